@@ -1,0 +1,79 @@
+import { SqlState, type SqlStateCode } from './sqlstate.ts';
+
+export { SqlState, type SqlStateCode };
+
+/** Why Stint itself, rather than the rules of SQL, refused or ended a statement. */
+export type RefusalReason =
+  | 'cpu_debt'
+  | 'memory_quota'
+  | 'work_memory'
+  | 'disk_quota'
+  | 'max_connections'
+  | 'max_transaction_size'
+  | 'killed'
+  | 'statement_timeout';
+
+export interface ErrorFields {
+  detail?: string;
+  hint?: string;
+  reason?: RefusalReason;
+  retryAfterMs?: number;
+  /** The parser's byte offset into the statement. The session turns it into `position`. */
+  location?: number;
+  /** One-based, in characters, into the text that the client sent. */
+  position?: number;
+  where?: string;
+  schema?: string;
+  table?: string;
+  column?: string;
+  constraint?: string;
+  routine?: string;
+}
+
+/** An error or notice as plain data, which is how it crosses threads. */
+export interface ErrorData extends ErrorFields {
+  code: SqlStateCode;
+  message: string;
+}
+
+export interface Notice extends ErrorData {
+  severity: 'NOTICE' | 'WARNING';
+}
+
+/** The one error that users see. Anything else that is thrown is a bug. */
+export class SqlError extends Error {
+  override readonly name = 'SqlError';
+
+  constructor(
+    readonly code: SqlStateCode,
+    message: string,
+    readonly fields: ErrorFields = {},
+  ) {
+    super(message);
+  }
+
+  static fromData({ code, message, ...fields }: ErrorData): SqlError {
+    return new SqlError(code, message, fields);
+  }
+
+  /** Anything but a SqlError becomes XX000, keeping the original as its cause for the log. */
+  static from(error: unknown): SqlError {
+    if (error instanceof SqlError) return error;
+    const text = error instanceof Error ? error.message : String(error);
+    return Object.assign(new SqlError(SqlState.internalError, `internal error: ${text}`), { cause: error });
+  }
+
+  toData(): ErrorData {
+    return { code: this.code, message: this.message, ...this.fields };
+  }
+}
+
+/** Valid PostgreSQL that Stint lacks. */
+export function unsupported(feature: string, location?: number): SqlError {
+  return new SqlError(SqlState.featureNotSupported, `Stint does not support ${feature}`, { location });
+}
+
+/** Stays on in production: a broken invariant must stop the statement, not corrupt data. */
+export function invariant(condition: unknown, claim: string): asserts condition {
+  if (!condition) throw new Error(`invariant broken: ${claim}`);
+}

@@ -1,0 +1,47 @@
+import { SqlError, SqlState } from './errors.ts';
+
+const KB = 1024;
+const MB = 1024 * KB;
+
+/** Every fixed limit. Those that an administrator can change are database options instead. */
+export const LIMITS = {
+  // Statements
+  statementBytes: 16 * MB,
+  statementTokens: 500_000,
+  nestingDepth: 1000,
+  parameters: 65_535,
+  /** A cache miss longer than this is parsed on the parser's thread. */
+  inlineParseBytes: 4 * KB,
+
+  // Plans
+  /** Expression nodes that one statement may bind, apart from the rows of an INSERT and constant lists. */
+  planNodes: 20_000,
+  relationsPerQuery: 256,
+  resultColumns: 1664,
+
+  // Values
+  valueBytes: 16 * MB,
+
+  // Dates, JSON and arrays
+
+  // Storage
+  keyBytes: 2700,
+  rowBytes: 32 * MB,
+
+  // Schemas
+  tableColumns: 1600,
+  indexColumns: 32,
+  schemaObjects: 10_000,
+
+  // Operators
+
+  // Sessions
+
+  // Governor and monitor
+
+  // Doors
+} as const;
+
+export function overLimit(what: string, actual: number, limit: number, hint?: string): SqlError {
+  return new SqlError(SqlState.programLimitExceeded, `${what} is ${actual}, over the limit of ${limit}`, { hint });
+}

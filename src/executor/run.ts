@@ -1,0 +1,37 @@
+// The contract between operators. A plan is compiled once into an Operator, which is called for each run.
+// 1. An operator yields batches of rows, never empty, and passes its input's pauses upwards.
+// 2. A batch and its rows then belong to the consumer, which may keep or change them.
+// 3. It reads its input with `for...of`, so that stopping early or failing closes the input too.
+// 4. All state of a run lives in the generator or the Run, never in the compiled closure.
+
+import type { MemoryBudget } from '../base/memory.ts';
+import type { Pause, Task } from '../base/task.ts';
+import type { CallContext } from '../sql/functions/routine.ts';
+import type { SystemRelation } from '../sql/plan/plan.ts';
+import type { NameEnvironment } from '../sql/plan/statement.ts';
+import type { Row, Value } from '../sql/types/type.ts';
+import type { Transaction, View } from '../storage/contract.ts';
+
+export type Rows = Generator<Row[] | Pause, void, undefined>;
+export type Operator = (run: Run) => Rows;
+
+/** One execution of one statement. */
+export interface Run {
+  readonly parameters: readonly Value[];
+  /** Columns of enclosing queries and joins, by id. Starts empty. */
+  readonly outer: Value[];
+  /** What operators keep for the whole run, such as an uncorrelated subquery's result, by a key of their own. */
+  readonly kept: Map<object, unknown>;
+  readonly context: CallContext;
+  readonly names: NameEnvironment;
+  readonly transaction: Transaction;
+  readonly view: View;
+  readonly memory: MemoryBudget;
+  readonly lockTimeoutMs: number;
+  /** Work that must wait for the statement's last row, such as foreign-key checks. The session runs it in order. */
+  readonly afterStatement: (() => Task)[];
+  /** Where sorts put their files. Emptied when the node starts. */
+  readonly spillDirectory: string;
+  /** Only the rows that the session's user may see. */
+  systemRows(relation: SystemRelation): Rows;
+}

@@ -1,0 +1,143 @@
+// The shapes in which functions, operators, casts and aggregates are declared.
+
+import type { MemoryBudget } from '../../base/memory.ts';
+import type { Task } from '../../base/task.ts';
+import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
+
+/** What a function may know of, and do to, the session that calls it. */
+export interface CallContext extends FormatContext {
+  readonly statementStartUs: number;
+  readonly databaseName: string;
+  readonly userName: string;
+  readonly sessionId: number;
+  /** The running statement's; whatever it still holds is released when the statement ends. */
+  readonly memory: MemoryBudget;
+  /** The schemas of `search_path` that exist, in order. */
+  currentSchemas(): readonly string[];
+  /** Undefined for an unknown name. */
+  getSetting(name: string): string | undefined;
+  setSetting(name: string, value: string | null, isLocal: boolean): string;
+  readonly sequences: SequenceAccess;
+  /** Cancels the statement of a session, or ends the session. False if the user can see no such session. */
+  signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean>;
+}
+
+/** Sequences are named as `regclass` input is: qualified or not, quoted or not. */
+export interface SequenceAccess {
+  next(name: string): Int8;
+  current(name: string): Int8;
+  last(): Int8;
+  set(name: string, value: Int8, isCalled: boolean): Int8;
+  /** For `pg_get_serial_sequence`. */
+  ownedBy(table: string, column: string): string | null;
+}
+
+/** `any` takes each argument as it comes; the others are resolved together, as PostgreSQL's `anycompatible` family. */
+export type Polymorphic = 'any' | 'anyelement' | 'anynonarray' | 'anyarray' | 'anyenum';
+export type Formal = Type | Polymorphic;
+export type Volatility = 'immutable' | 'stable' | 'volatile';
+
+/** The concrete types of one call. */
+export interface CallTypes {
+  readonly args: readonly Type[];
+  readonly result: Type;
+}
+
+/** `never` lets each body declare the representations that its signature promises. */
+export type Body<Result> = (context: CallContext, ...args: never[]) => Result;
+
+interface Signature {
+  /** A function's name, or an operator's symbol. A prefix operator has one argument. */
+  readonly name: string;
+  readonly args: readonly Formal[];
+  /** The last formal stands for any number of arguments, at least one, each passed on its own. */
+  readonly variadic?: boolean;
+  readonly result: Formal;
+}
+
+interface Callable extends Signature {
+  /** Default: immutable. */
+  readonly volatility?: Volatility;
+  /** By default a NULL argument gives NULL, or no rows, without a call. */
+  readonly acceptsNull?: boolean;
+}
+
+/** Runs to its end, so it bounds its own work and reports it with `spend`. */
+export interface ScalarRoutine extends Callable {
+  readonly kind: 'scalar';
+  bind(types: CallTypes): Body<Value>;
+}
+
+/** May wait or pause, and is never folded into a constant. */
+export interface PausingRoutine extends Callable {
+  readonly kind: 'pausing';
+  bind(types: CallTypes): Body<Task<Value>>;
+}
+
+/** Returns rows lazily, so the caller can pause between them. */
+export interface SetRoutine extends Callable {
+  readonly kind: 'set';
+  /** Named output columns, as `json_each` has. Without them each row is one value of the result type. */
+  readonly outputs?: readonly Field[];
+  bind(types: CallTypes): Body<Iterable<Row>>;
+}
+
+/** A fold over the rows of a group. A state is private to its group, so `add` may change it in place. */
+export interface Accumulator<State = unknown> {
+  start(): State;
+  /** A state that grows with its input reserves that from `context.memory`. */
+  add(state: State, context: CallContext, ...args: never[]): State;
+  /** Leaves the state usable, since a window asks again after more rows. */
+  finish(state: State, context: CallContext): Value;
+}
+
+export interface AggregateRoutine extends Signature {
+  readonly kind: 'aggregate';
+  /** By default a row with a NULL argument is skipped. `count(*)` is `count` with no arguments. */
+  readonly acceptsNull?: boolean;
+  bind(types: CallTypes): Accumulator;
+}
+
+/** Ranking and offset functions, which the window operator computes itself. */
+export interface WindowRoutine extends Signature {
+  readonly kind: 'window';
+}
+
+export type Routine = ScalarRoutine | PausingRoutine | SetRoutine | AggregateRoutine | WindowRoutine;
+
+/** A routine chosen for one call. Each argument is to be cast to its entry in `types.args`. */
+export interface Resolved<R extends Routine = Routine> {
+  readonly routine: R;
+  readonly types: CallTypes;
+}
+
+/** Where a cast applies, weakest claim last: each context also allows those before it. */
+export type CastContext = 'implicit' | 'assignment' | 'explicit';
+
+export interface Cast {
+  readonly from: Type;
+  readonly to: Type;
+  readonly context: CastContext;
+  /** Default: immutable. */
+  readonly volatility?: Volatility;
+  /** Absent where the value stays as it is, as from int4 to int8. Never given NULL. */
+  readonly convert?: (context: CallContext, value: never) => Value;
+}
+
+/** What one file of declarations contributes. */
+export interface Library {
+  readonly functions?: readonly Routine[];
+  readonly operators?: readonly (ScalarRoutine | PausingRoutine)[];
+  readonly casts?: readonly Cast[];
+}
+
+/** Declares a scalar function or operator whose body does not depend on the call's types. */
+export function scalar(
+  name: string,
+  args: readonly Formal[],
+  result: Formal,
+  body: Body<Value>,
+  traits: Pick<ScalarRoutine, 'volatility' | 'acceptsNull' | 'variadic'> = {},
+): ScalarRoutine {
+  return { kind: 'scalar', name, args, result, ...traits, bind: () => body };
+}

@@ -1,0 +1,330 @@
+// Plans: the binder builds one, the optimiser's rules rewrite it, and the executor compiles it to operators.
+// 1. `columns` lists a node's output, in the order of its rows.
+// 2. An expression that can pause (a subquery or a pausing call) stands only in `filter`, `project`,
+//    `values` and the write nodes. Everywhere else expressions run straight through.
+
+import type { AggregateRoutine, Resolved, SetRoutine, WindowRoutine } from '../functions/routine.ts';
+import type { Index, Table } from '../schema/objects.ts';
+import type { Field, Type } from '../types/type.ts';
+import type { ColumnId, Expression } from './expression.ts';
+
+export interface PlanColumn {
+  readonly id: ColumnId;
+  /** For EXPLAIN. */
+  readonly name: string;
+  readonly type: Type;
+}
+
+interface Producer {
+  readonly columns: readonly PlanColumn[];
+}
+
+interface Unary extends Producer {
+  readonly input: Plan;
+}
+
+export interface SortKey {
+  readonly value: Expression;
+  readonly descending: boolean;
+  readonly nullsFirst: boolean;
+}
+
+export type KeyMatch =
+  | { readonly kind: 'value'; readonly value: Expression }
+  | { readonly kind: 'any'; readonly array: Expression }
+  | { readonly kind: 'null' };
+
+export interface KeyBound {
+  readonly value: Expression;
+  readonly inclusive: boolean;
+}
+
+/**
+ * Keys whose leading parts match `equal`, and whose next part is within the bounds, in terms of values
+ * whatever the part's direction. A bound excludes NULLs, and a value or bound that is NULL matches nothing.
+ * The expressions are evaluated when the scan starts, and have the Order of their part.
+ */
+export interface KeyRange {
+  readonly equal: readonly KeyMatch[];
+  readonly low?: KeyBound;
+  readonly high?: KeyBound;
+}
+
+/** Rows of one table in the order of its key or of `index`. Only the optimiser sees one of a partitioned table. */
+export interface Scan extends Producer {
+  readonly kind: 'scan';
+  readonly table: Table;
+  readonly alias: string;
+  /** For each of `columns`, its position in the table, ascending. */
+  readonly positions: readonly number[];
+  readonly index?: Index;
+  /** Their union, which may overlap; absent for everything. */
+  readonly ranges?: readonly KeyRange[];
+  readonly reverse: boolean;
+}
+
+/** A relation whose rows the node makes on request, such as a view in `sys`. */
+export interface SystemRelation {
+  readonly schema: string;
+  readonly name: string;
+  readonly fields: readonly Field[];
+}
+
+export interface SystemScan extends Producer {
+  readonly kind: 'systemScan';
+  readonly relation: SystemRelation;
+}
+
+export interface Values extends Producer {
+  readonly kind: 'values';
+  readonly rows: readonly (readonly Expression[])[];
+}
+
+/** The outputs of set-returning calls side by side, the shorter padded with NULLs, then the ordinal if asked for. */
+export interface FunctionScan extends Producer {
+  readonly kind: 'functionScan';
+  readonly calls: readonly { readonly callee: Resolved<SetRoutine>; readonly args: readonly Expression[] }[];
+  readonly ordinality: boolean;
+}
+
+export interface Filter extends Unary {
+  readonly kind: 'filter';
+  readonly condition: Expression;
+}
+
+export interface Project extends Unary {
+  readonly kind: 'project';
+  readonly values: readonly Expression[];
+}
+
+/** `semi` and `anti` give the left columns alone; the others give the left, then the right. */
+export type JoinType = 'inner' | 'left' | 'full' | 'semi' | 'anti';
+
+interface Binary extends Producer {
+  readonly left: Plan;
+  readonly right: Plan;
+}
+
+/**
+ * Runs `right` for each left row, whose columns it may use: a lateral join, or an index join.
+ * A `right` that uses none is run once and kept. It keeps the left's order, and is never `full`.
+ */
+export interface LoopJoin extends Binary {
+  readonly kind: 'loopJoin';
+  readonly type: JoinType;
+  readonly condition?: Expression;
+}
+
+/** Builds a table of `right` and probes it with `left`. NULL keys match nothing; with no keys, all rows meet. */
+export interface HashJoin extends Binary {
+  readonly kind: 'hashJoin';
+  readonly type: JoinType | 'right';
+  readonly leftKeys: readonly Expression[];
+  readonly rightKeys: readonly Expression[];
+  readonly condition?: Expression;
+}
+
+/** A join as written, whose `right` may use columns of `left`. The optimiser replaces every one. */
+export interface Join extends Binary {
+  readonly kind: 'join';
+  readonly type: JoinType;
+  readonly conditions: readonly Expression[];
+}
+
+export interface AggregateCall {
+  readonly callee: Resolved<AggregateRoutine>;
+  readonly args: readonly Expression[];
+  readonly distinct: boolean;
+  readonly filter?: Expression;
+  readonly order: readonly SortKey[];
+}
+
+/** Gives the groups, then the calls. With no groups there is exactly one row. */
+export interface Aggregate extends Unary {
+  readonly kind: 'aggregate';
+  readonly groups: readonly Expression[];
+  readonly calls: readonly AggregateCall[];
+}
+
+/** Keeps the first row for each value of the keys, in the input's order. NULLs are equal. */
+export interface Distinct extends Unary {
+  readonly kind: 'distinct';
+  readonly keys: readonly Expression[];
+}
+
+export type FrameEdge =
+  | { readonly kind: 'unbounded' | 'current' }
+  /** In `rows` and `groups` mode: an int8 that is the same for every row. */
+  | { readonly kind: 'preceding' | 'following'; readonly offset: Expression }
+  /** In `range` mode: the current row's sort value moved by `offset`, with the Order of the sort key. */
+  | { readonly kind: 'value'; readonly value: Expression; readonly offset: Expression };
+
+export interface Frame {
+  readonly mode: 'rows' | 'range' | 'groups';
+  readonly start: FrameEdge;
+  readonly end: FrameEdge;
+  readonly exclude: 'none' | 'current' | 'group' | 'ties';
+}
+
+export interface WindowCall {
+  readonly callee: Resolved<AggregateRoutine | WindowRoutine>;
+  readonly args: readonly Expression[];
+  readonly filter?: Expression;
+  readonly frame: Frame;
+}
+
+/** Gives the input's columns, then the calls. The input is already sorted by `partition`, then `order`. */
+export interface Window extends Unary {
+  readonly kind: 'window';
+  readonly partition: readonly Expression[];
+  readonly order: readonly SortKey[];
+  readonly calls: readonly WindowCall[];
+}
+
+/** A stable sort. `keep` holds int8s whose sum is all the rows that will be read; a NULL among them means all. */
+export interface Sort extends Unary {
+  readonly kind: 'sort';
+  readonly keys: readonly SortKey[];
+  readonly keep?: readonly Expression[];
+}
+
+export interface Limit extends Unary {
+  readonly kind: 'limit';
+  readonly count?: Expression;
+  readonly offset?: Expression;
+  /** WITH TIES: further rows that equal the last one in these. */
+  readonly ties?: readonly Expression[];
+}
+
+/** The rows of each input in turn, matched to `columns` by place. */
+export interface Append extends Producer {
+  readonly kind: 'append';
+  readonly inputs: readonly Plan[];
+  /** Input `i` reads `partitions[i]` of `table`, and is skipped unless that can hold a partition key in `ranges`. */
+  readonly pruning?: {
+    readonly table: Table;
+    readonly partitions: readonly Table[];
+    readonly ranges: readonly KeyRange[];
+  };
+}
+
+export interface SetOperation extends Binary {
+  readonly kind: 'setOperation';
+  readonly operation: 'intersect' | 'except';
+  readonly all: boolean;
+}
+
+/**
+ * Runs `input`, in which `cteScan`s read the definitions; a definition may read those before it.
+ * Each is run once, only as far as it is read, except that one that `writes` is always run to its end.
+ */
+export interface With extends Unary {
+  readonly kind: 'with';
+  readonly definitions: readonly {
+    readonly id: number;
+    readonly name: string;
+    readonly plan: Plan;
+    readonly writes: boolean;
+  }[];
+}
+
+/** Reads a definition of an enclosing `with`, or the last round of an enclosing `recursive`, by place. */
+export interface CteScan extends Producer {
+  readonly kind: 'cteScan';
+  readonly id: number;
+  readonly name: string;
+}
+
+/** Gives `left`, then `right` over the previous round until a round is empty. */
+export interface Recursive extends Binary {
+  readonly kind: 'recursive';
+  readonly id: number;
+  readonly distinct: boolean;
+}
+
+/** A table whose whole row, hidden columns too, is among the input's columns. */
+export interface Target {
+  readonly table: Table;
+  /** By position in the table. */
+  readonly row: readonly ColumnId[];
+}
+
+/**
+ * Locks the targets' rows and passes the input's row on; a target whose key is NULL came from an outer join.
+ * A row that changed after the snapshot is read again, and dropped unless `recheck` is still true of it.
+ */
+export interface LockRows extends Unary {
+  readonly kind: 'lockRows';
+  readonly targets: readonly (Target & {
+    readonly strength: 'keyShare' | 'share' | 'noKeyUpdate' | 'update';
+    readonly whenLocked: 'wait' | 'error' | 'skip';
+  })[];
+  readonly recheck?: Expression;
+}
+
+export interface Assignment {
+  readonly position: number;
+  readonly value: Expression;
+}
+
+export interface OnConflict {
+  /** The unique indexes of the insert's table that count as a conflict; absent for all of them. */
+  readonly arbiters?: readonly Index[];
+  /** Absent for DO NOTHING. Its expressions see the `existing` row and the `excluded` one, each by position. */
+  readonly update?: {
+    readonly existing: readonly ColumnId[];
+    readonly excluded: readonly ColumnId[];
+    readonly assignments: readonly Assignment[];
+    readonly condition?: Expression;
+  };
+}
+
+/**
+ * The input has one column for each of the table's, defaults included, with NULL for hidden and generated ones.
+ * Gives each row as it was written.
+ */
+export interface Insert extends Unary {
+  readonly kind: 'insert';
+  readonly table: Table;
+  readonly onConflict?: OnConflict;
+}
+
+/** Locks and rechecks as `lockRows` does, changes each row once, and gives the input's row, then the new table row. */
+export interface Update extends Unary {
+  readonly kind: 'update';
+  readonly target: Target;
+  readonly recheck?: Expression;
+  readonly assignments: readonly Assignment[];
+}
+
+/** Locks and rechecks as `lockRows` does, and gives the input's row for each row deleted. */
+export interface Delete extends Unary {
+  readonly kind: 'delete';
+  readonly target: Target;
+  readonly recheck?: Expression;
+}
+
+export type Plan =
+  | Scan
+  | SystemScan
+  | Values
+  | FunctionScan
+  | Filter
+  | Project
+  | Join
+  | LoopJoin
+  | HashJoin
+  | Aggregate
+  | Distinct
+  | Window
+  | Sort
+  | Limit
+  | Append
+  | SetOperation
+  | With
+  | CteScan
+  | Recursive
+  | LockRows
+  | Insert
+  | Update
+  | Delete;

@@ -1,0 +1,57 @@
+// What planning takes and gives.
+
+import type { CallContext } from '../functions/routine.ts';
+import type { Oid, Table } from '../schema/objects.ts';
+import type { Schema } from '../schema/schema.ts';
+import type { Type } from '../types/type.ts';
+import type { Plan, SystemRelation } from './plan.ts';
+
+/** What names mean. */
+export interface NameEnvironment {
+  readonly schema: Schema;
+  /** Names of namespaces, in order. */
+  readonly searchPath: readonly string[];
+  /** For reading literals and folding immutable calls. */
+  readonly context: CallContext;
+  systemRelation(schema: string, name: string): SystemRelation | undefined;
+}
+
+export interface PlanEnvironment extends NameEnvironment {
+  /** As the client declared them; the binder infers the rest. Absent where parameters are not allowed. */
+  readonly parameterTypes?: readonly (Type | undefined)[];
+  /** The ordinal of the lexer's literal that starts at this byte of the statement, if there is one. */
+  literalAt(location: number): number | undefined;
+  rowCount(table: Table): number;
+}
+
+export interface ResultColumn {
+  readonly name: string;
+  readonly type: Type;
+  readonly typmod: number;
+  /** Where the column is a table's own. */
+  readonly origin?: { readonly table: Oid; readonly position: number };
+}
+
+/** A literal that the plan takes as a parameter: each run reads that literal's text as `type`. */
+export interface LiftedLiteral {
+  readonly ordinal: number;
+  readonly type: Type;
+}
+
+export interface PlannedStatement {
+  readonly command: 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE';
+  /** Gives one row for each row returned or written. Its first columns are `columns`. */
+  readonly plan: Plan;
+  /** Absent for a write without RETURNING. */
+  readonly columns?: readonly ResultColumn[];
+  readonly parameterTypes: readonly Type[];
+  /** They follow the client's parameters. Every other literal is part of the plan, which fits only equal ones. */
+  readonly lifted: readonly LiftedLiteral[];
+  /** False if the plan holds a value that depends on the time or the session, such as `'today'`. */
+  readonly reusable: boolean;
+  /** Tables that it writes or locks rows of. */
+  readonly writes: readonly Table[];
+  /** Tables that it reads, each with the row count that the optimiser assumed. */
+  readonly reads: readonly { readonly table: Table; readonly rowCount: number }[];
+  readonly readsSystem: boolean;
+}

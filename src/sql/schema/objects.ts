@@ -1,0 +1,148 @@
+// The objects of one database. They are immutable plain data, stored as JSON, and name each other by oid.
+// An oid is unique in its database. Expressions are kept as SQL text, which outlives any parser's tree.
+
+export type Oid = number;
+
+export interface Namespace {
+  readonly kind: 'namespace';
+  readonly oid: Oid;
+  readonly name: string;
+}
+
+interface Named {
+  readonly oid: Oid;
+  readonly namespace: Oid;
+  readonly name: string;
+}
+
+export interface Column {
+  readonly name: string;
+  readonly type: Oid;
+  readonly typmod: number;
+  readonly notNull: boolean;
+  /** A dropped column keeps its place in stored rows. A `rowid` column keys a table that has no primary key. */
+  readonly hidden?: 'dropped' | 'rowid';
+  readonly default?: string;
+  /** The expression of GENERATED ALWAYS AS. */
+  readonly generated?: string;
+  readonly identity?: 'always' | 'by default';
+  /** Gives the value where there is no `default`, for serial and identity columns and `DEFAULT nextval(...)`. */
+  readonly sequence?: Oid;
+  /** For rows stored before the column was added: its value in stored form, as hex. Absent means NULL. */
+  readonly missing?: string;
+}
+
+/** The tree that holds a table's rows or an index's entries. */
+export interface Storage {
+  readonly id: number;
+  readonly residence: 'disk' | 'memory';
+}
+
+export interface Check {
+  readonly name: string;
+  readonly expression: string;
+}
+
+export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
+
+export interface ForeignKey {
+  readonly name: string;
+  readonly columns: readonly number[];
+  readonly parent: Oid;
+  readonly parentColumns: readonly number[];
+  readonly matchFull: boolean;
+  readonly onUpdate: ReferentialAction;
+  readonly onDelete: ReferentialAction;
+  readonly timing: 'immediate' | 'deferrable' | 'deferred';
+}
+
+/** A column, by its position in `Table.columns`, or an expression over the table's columns. */
+export type KeySource = { readonly column: number } | { readonly expression: string; readonly type: Oid };
+
+export interface Partitioning {
+  readonly strategy: 'range' | 'list' | 'hash';
+  readonly key: readonly KeySource[];
+}
+
+/** Values are in their text form under UTC. */
+export type RangeEdge = 'minvalue' | 'maxvalue' | { readonly value: string };
+
+export type PartitionBound =
+  | { readonly kind: 'default' }
+  | { readonly kind: 'range'; readonly from: readonly RangeEdge[]; readonly to: readonly RangeEdge[] }
+  | { readonly kind: 'list'; readonly values: readonly (string | null)[] }
+  | { readonly kind: 'hash'; readonly modulus: number; readonly remainder: number };
+
+/** A row has a value for every entry of `columns`, so its key and its partition both follow from the row. */
+export interface Table extends Named {
+  readonly kind: 'table';
+  /** A partition has the same columns, in the same places, and the same key as its parent. */
+  readonly columns: readonly Column[];
+  /** Positions of the columns that order its tree: the primary key, or the `rowid` column. */
+  readonly key: readonly number[];
+  /** Stays empty if the table is partitioned. */
+  readonly storage: Storage;
+  readonly checks: readonly Check[];
+  readonly foreignKeys: readonly ForeignKey[];
+  readonly partitioning?: Partitioning;
+  readonly partitionOf?: { readonly parent: Oid; readonly bound: PartitionBound };
+}
+
+export type IndexPart = KeySource & { readonly descending: boolean; readonly nullsFirst: boolean };
+
+/** An entry's key is its parts followed by the row's key, and its value is the row's key. */
+export interface Index extends Named {
+  readonly kind: 'index';
+  readonly table: Oid;
+  readonly parts: readonly IndexPart[];
+  readonly unique: boolean;
+  readonly nullsNotDistinct: boolean;
+  readonly constraint?: 'primary' | 'unique';
+  readonly predicate?: string;
+  /** Absent for a primary key that orders the table's own tree, and for an index of a partitioned table. */
+  readonly storage?: Storage;
+  /** The index of the partitioned table that this one serves. */
+  readonly parent?: Oid;
+}
+
+/** What a name in a view's text meant when the view was made, so that renames and new columns leave it alone. */
+export interface ViewReference {
+  /** The name as written: `schema.name` or `name`. */
+  readonly written: string;
+  readonly relation: Oid;
+  /** The relation's column names then, by position; null for a hidden column. */
+  readonly columns: readonly (string | null)[];
+  /** Positions of the columns that the view uses. */
+  readonly used: readonly number[];
+}
+
+export interface View extends Named {
+  readonly kind: 'view';
+  readonly query: string;
+  readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod'>[];
+  readonly references: readonly ViewReference[];
+}
+
+/** Numbers are decimal text, because JSON has no 64-bit integers. */
+export interface Sequence extends Named {
+  readonly kind: 'sequence';
+  readonly type: Oid;
+  readonly start: string;
+  readonly increment: string;
+  readonly min: string;
+  readonly max: string;
+  readonly cycle: boolean;
+  /** The store's counter that holds its position. RESTART takes a new one, so that it can be rolled back. */
+  readonly counter: number;
+  readonly ownedBy?: { readonly table: Oid; readonly column: number };
+}
+
+export interface EnumType extends Named {
+  readonly kind: 'enum';
+  readonly arrayOid: Oid;
+  /** In order. `rank` is what is stored: it survives a rename, and a label added between two gets a fraction. */
+  readonly labels: readonly { readonly label: string; readonly rank: number }[];
+}
+
+export type Relation = Table | Index | View | Sequence;
+export type SchemaObject = Namespace | Relation | EnumType;

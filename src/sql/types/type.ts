@@ -1,0 +1,76 @@
+import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
+
+/** A 64-bit integer in its one canonical form: a number while it is a safe integer, a bigint beyond. */
+export type Int8 = number | bigint;
+
+/**
+ * A value carries no type; the plan knows it. Values are never changed once made.
+ * Integers of every width are Int8, floats are numbers, the text types, uuid, json and enum labels are
+ * strings, bytea is a Buffer, and arrays and records are arrays. Other types say what they use.
+ */
+export type Datum = boolean | number | bigint | string | object;
+export type Value = Datum | null;
+export type Row = Value[];
+
+/** The session's settings and clock, as far as they change how values are read and written. */
+export interface FormatContext {
+  /** The canonical name of the TimeZone setting. */
+  readonly timeZone: string;
+  readonly extraFloatDigits: number;
+  /** Microseconds since 2000-01-01 UTC, for `now()` and for input such as `'today'`. */
+  readonly transactionStartUs: number;
+}
+
+/** PostgreSQL's `typcategory`: array, boolean, datetime, enum, numeric, pseudo, string, timespan, user, unknown, internal. */
+export type Category = 'A' | 'B' | 'D' | 'E' | 'N' | 'P' | 'S' | 'T' | 'U' | 'X' | 'Z';
+
+/** How a type's values compare. Types with the same Order object compare with each other without a cast. */
+export interface Order<T = Datum> {
+  compare(a: T, b: T): number;
+  /** Appends bytes that sort as `compare` does and are equal just when it says so. No key is a prefix of another. */
+  writeKey(value: T, out: ByteWriter): void;
+}
+
+/** The `(10, 2)` of `numeric(10, 2)`. A typmod is encoded as in PostgreSQL, and -1 means none. */
+export interface Modifier<T = Datum> {
+  encode(args: readonly number[]): number;
+  /** The whole name with its modifier, such as `timestamp(3) with time zone`. */
+  describe(typmod: number): string;
+  /** An explicit cast cuts a long string where an assignment refuses it. */
+  apply(value: T, typmod: number, explicit: boolean): T;
+}
+
+/** No method is ever given NULL. */
+export interface Type<T = Datum> {
+  readonly oid: number;
+  /** As in `pg_type`: `int4`. */
+  readonly name: string;
+  /** As in messages: `integer`. */
+  readonly sqlName: string;
+  readonly category: Category;
+  readonly preferred: boolean;
+  /** `typlen`: bytes, or -1 where that varies. */
+  readonly length: number;
+  /** Only for arrays. */
+  readonly element?: Type;
+  /** Only for records. */
+  readonly fields?: readonly Field[];
+  /** Absent where there is no equality, as for json. */
+  readonly order?: Order<T>;
+  readonly modifier?: Modifier<T>;
+
+  parse(text: string, context: FormatContext): T;
+  format(value: T, context: FormatContext): string;
+  /** The wire protocol's binary form. `receive` checks its input, and keeps no reference to it. */
+  receive(bytes: Buffer): T;
+  send(value: T, out: ByteWriter): void;
+  /** The stored form, which carries its own length. `read` keeps no reference to the reader's bytes. */
+  write(value: T, out: ByteWriter): void;
+  read(reader: ByteReader): T;
+  skip(reader: ByteReader): void;
+}
+
+export interface Field {
+  readonly name: string;
+  readonly type: Type;
+}

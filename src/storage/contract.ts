@@ -1,0 +1,136 @@
+// What a database's store offers the executor, and what it needs in return. It knows bytes, not SQL.
+// 1. A tree is an ordered map of byte strings. One that was never written is empty.
+// 2. A transaction's writes are private until it commits, and a commit is whole or absent after any crash.
+// 3. A span that the store hands out is valid until the next call on the store or the next pause.
+//    One that it is handed is copied before the call returns or first pauses.
+
+import type { Span } from '../base/bytes.ts';
+import type { Task } from '../base/task.ts';
+
+export const PAGE_BYTES = 8192;
+
+export type TreeId = number;
+
+/** The pages of a memory tree stay resident. Both kinds are durable. */
+export type Residence = 'disk' | 'memory';
+
+export interface Tree {
+  readonly id: TreeId;
+  readonly residence: Residence;
+}
+
+export type Isolation = 'read committed' | 'repeatable read' | 'serializable';
+
+/** PostgreSQL's four row-lock strengths, weakest first, with its table of conflicts. */
+export type LockMode = 'keyShare' | 'share' | 'noKeyUpdate' | 'update';
+
+/** Logical reads are pages visited, physical ones missed the cache, and writes are pages changed. */
+export interface IoCounters {
+  logicalReads: number;
+  physicalReads: number;
+  pageWrites: number;
+}
+
+/** Survives pauses, evictions and writes of its own transaction. */
+export interface Cursor {
+  /**
+   * `entry`: `key` and `value` hold the next entry. `end`: there is none.
+   * `again`: it passed over many deleted entries; pause if the slice is over, then call again.
+   */
+  next(): 'entry' | 'end' | 'again';
+  readonly key: Span;
+  readonly value: Span;
+}
+
+export interface Reader {
+  get(tree: Tree, key: Span): Span | undefined;
+  /** Keys with `low <= key < high`; an absent bound is open. */
+  scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor;
+  /** Differs between two readers whenever a commit between them changed the tree. Own writes do not count. */
+  stamp(tree: Tree): number;
+}
+
+/** One snapshot, plus what the transaction had written when the view was opened. */
+export interface View extends Reader {
+  release(): void;
+}
+
+export interface Transaction {
+  /** Shown to those who wait for its locks. */
+  readonly owner: number;
+  /** May be changed until the first view is opened. */
+  isolation: Isolation;
+  /** While true, which is the default, `put` refuses growth past a page quota. */
+  enforcesQuotas: boolean;
+  readonly hasWrites: boolean;
+
+  /** READ COMMITTED takes a new snapshot each time; the other levels keep their first. */
+  openView(): View;
+  /** The newest published commit plus every own write: what to read after taking a lock. */
+  readonly latest: Reader;
+  /** Whether another transaction wrote this key, even with the same value, after the view's snapshot. */
+  changedSince(view: View, tree: Tree, key: Span): boolean;
+
+  /** The caller holds the lock that covers the key. */
+  put(tree: Tree, key: Span, value: Span): void;
+  delete(tree: Tree, key: Span): void;
+  /** Empties the tree; its pages go back in the background. The id may be written again afterwards. */
+  clear(tree: Tree): void;
+
+  /** Takes a lock, held to the end, if that needs no waiting. Any bytes may name one, the empty key too. */
+  tryLock(tree: Tree, key: Span, mode: LockMode): boolean;
+  /** Waits in order. Throws 40P01 on deadlock, and 55P03 after `timeoutMs` unless that is 0. */
+  lock(tree: Tree, key: Span, mode: LockMode, timeoutMs: number): Task;
+
+  /** Counters back sequences: a write is seen by all at once, outlives rollback, and is durable with the commit. */
+  readCounter(id: number): number | bigint | undefined;
+  writeCounter(id: number, value: number | bigint | undefined): void;
+
+  mark(): number;
+  /** Undoes the writes made, and frees the locks taken, since the mark. */
+  rollbackTo(mark: number): Task;
+  /** Ends the transaction whatever happens, and returns once it is durable. Must not be cancelled. */
+  commit(): Task;
+  /** Ends the transaction without pausing; freeing many locks carries on in the background. */
+  rollback(): void;
+}
+
+export interface TreeSize {
+  readonly entries: number;
+  readonly pages: number;
+}
+
+export interface PageUsage {
+  /** Live pages of memory trees. */
+  readonly memoryPages: number;
+  /** Live pages of all trees. */
+  readonly diskPages: number;
+  readonly cachePages: number;
+}
+
+export interface Store {
+  begin(isolation: Isolation, owner: number): Transaction;
+  /** As of the newest published commit. */
+  sizeOf(tree: Tree): TreeSize;
+  usage(): PageUsage;
+  /** Running totals; the difference across a slice belongs to the statement that ran in it. */
+  readonly io: Readonly<IoCounters>;
+  /** Checkpoints and closes. Every transaction has ended. */
+  close(): Task;
+}
+
+/** The database's quotas, which may change at any time. */
+export interface PageBudget {
+  /** Throws the `memory_quota` or `disk_quota` refusal if the database may not grow to this many pages. */
+  checkPages(residence: Residence, pages: number): void;
+  /** Throws the `max_transaction_size` refusal. */
+  checkTransactionBytes(bytes: number): void;
+}
+
+/** The database that owns a store. */
+export interface StoreHost extends PageBudget {
+  /** Runs upkeep, such as a checkpoint, in slices that are charged but never paced or cancelled. */
+  runInBackground(task: Task): void;
+  /** Bytes handed to level, by which the CPU of its threads is shared out. */
+  chargeWrite(bytes: number): void;
+}

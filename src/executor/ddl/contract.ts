@@ -1,0 +1,84 @@
+// What a session gives, and calls, to see the schema, change it, lock tables and copy rows.
+//
+//   once per database      new SchemaCache()                                      ./cache.ts
+//   once per transaction   new TransactionSchema(cache, transaction)              ./access.ts
+//   once per session       new SessionSequences(host)                             ../write/sequences.ts
+//   a statement            isCommand(node), runCommand(node, context): Task<tag>  ./command.ts
+//   COPY                   runCopy(statement, context, channel): Task<rows>       ../copy/copy.ts
+
+import type { Span } from '../../base/bytes.ts';
+import type { Notice } from '../../base/errors.ts';
+import type { Task, Wait } from '../../base/task.ts';
+import type { PlanEnvironment } from '../../sql/plan/statement.ts';
+import type { Sequence, Table } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Reader, Residence, Transaction } from '../../storage/contract.ts';
+import type { Run } from '../run.ts';
+
+/** One transaction's dealings with the schema. It needs no closing. */
+export interface SchemaAccess {
+  readonly transaction: Transaction;
+  /** The schema of a view, or of `transaction.latest`, with the transaction's own changes: `peek(r) ?? yield* load(r)`. */
+  peek(reader: Reader): Schema | undefined;
+  load(reader: Reader): Task<Schema>;
+
+  /**
+   * Before running a plan that writes `tables` at the view whose schema was last asked for. True means go ahead.
+   * Otherwise call `lockForWriting`, and then start again with a new view, its schema and a plan for that.
+   */
+  tryLockForWriting(tables: readonly Table[]): boolean;
+  /** Throws 40001 if the transaction keeps its snapshot and one of the tables has been redefined since. */
+  lockForWriting(tables: readonly Table[], timeoutMs: number): Task;
+
+  /** To be taken, and gone back to, along with the transaction's own marks for savepoints. */
+  mark(): SchemaMark;
+  rollbackTo(mark: SchemaMark): void;
+
+  /** The value of `Run.deferred`. Before committing: `if (deferred.pending) yield* deferred.check(run)`. */
+  readonly deferred: DeferredChecks;
+
+  /** The schema last asked for, or as the running command has changed it so far. */
+  readonly current: Schema;
+  /** Sequences are outside snapshots, so this gives the newest definition. Undefined once it has been dropped. */
+  newestSequence(sequence: Sequence): Sequence | undefined;
+}
+
+export type SchemaMark = object;
+
+/** Foreign-key checks that wait for the commit. */
+export interface DeferredChecks {
+  readonly pending: boolean;
+  check(run: Run): Task;
+}
+
+/** The session as its sequences see it, read at each call. */
+export interface SequenceHost {
+  readonly schemaAccess: SchemaAccess;
+  readonly searchPath: readonly string[];
+  readonly readOnly: boolean;
+}
+
+/** A command takes its own locks, and makes its own checks for read-only transactions and transaction blocks. */
+export interface CommandContext {
+  readonly schemaAccess: SchemaAccess;
+  /** Made as for any statement, and its `afterStatement` is run afterwards as for any. */
+  readonly run: Run;
+  readonly environment: PlanEnvironment;
+  readonly readOnly: boolean;
+  readonly inTransactionBlock: boolean;
+  /** The `system` database holds no objects. */
+  readonly isSystemDatabase: boolean;
+  /** From `default_table_access_method`. */
+  readonly defaultResidence: Residence;
+  notice(notice: Notice): void;
+}
+
+/** The client's side of a COPY. A door that has none throws from the `begin` methods. */
+export interface CopyChannel {
+  beginIn(columnCount: number): void;
+  /** The next chunk, which the caller may keep, or undefined after the last. Throws if the client gave up. */
+  read(): Task<Buffer | undefined>;
+  beginOut(columnCount: number): void;
+  /** Copies one row with its newline. Gives something to wait for if the client is behind. */
+  write(row: Span): Wait | undefined;
+}

@@ -1,0 +1,83 @@
+// The hash behind PARTITION BY HASH. It decides where rows are stored, so it can never change.
+// It is Bob Jenkins's lookup3 with PostgreSQL's seed, so integer, text and uuid keys land in the same
+// partitions as there, and a dump of one partition loads here. Other types hash their key bytes.
+
+import type { ByteWriter } from '../../base/bytes.ts';
+import { spend } from '../../base/task.ts';
+import type { Datum, Int8, Type, Value } from '../types/type.ts';
+
+const SEED_HIGH = 0x7a5b2236;
+const SEED_LOW = 0x7996dcfd;
+const MIX_ROTATIONS = [4, 6, 8, 16, 19, 4];
+const FINAL_ROTATIONS = [14, 11, 25, 16, 4, 14, 24];
+const BLOCK_BYTES = 12;
+
+export function hashPartitionKey(key: readonly Value[], types: readonly Type[], scratch: ByteWriter): bigint {
+  let hash = 0n;
+  for (const [part, value] of key.entries()) {
+    if (value === null) continue;
+    writeHashed(value, types[part], scratch.reset());
+    hash = BigInt.asUintN(64, hash ^ (lookup3(scratch) + 0x49a0f4dd15e5a8e3n + (hash << 54n) + (hash >> 7n)));
+  }
+  return hash;
+}
+
+function writeHashed(value: Datum, type: Type, out: ByteWriter): void {
+  switch (type.name) {
+    case 'int2':
+    case 'int4':
+    case 'int8':
+      out.int32(foldInteger(value as Int8));
+      out.bytes.subarray(0, 4).reverse();
+      break;
+    case 'text':
+    case 'varchar':
+    case 'uuid':
+      type.send(value, out);
+      break;
+    default:
+      type.order?.writeKey(value, out);
+  }
+}
+
+/** Leaves a value that fits 32 bits as it is, so that equal integers of any width agree. */
+function foldInteger(value: Int8): number {
+  if (typeof value === 'number' && value === (value | 0)) return value;
+  const wide = BigInt(value);
+  return Number(BigInt.asIntN(32, wide ^ (wide < 0n ? ~(wide >> 32n) : wide >> 32n)));
+}
+
+const state = new Uint32Array(3);
+
+function lookup3({ bytes, end }: ByteWriter): bigint {
+  spend(5 + (end >> 4));
+  state.fill(0x9e3779b9 + end + 3923095);
+  state[0] += SEED_HIGH;
+  state[1] += SEED_LOW;
+  mix();
+  const tailStart = end - (end % BLOCK_BYTES);
+  for (let at = 0; at < end; at++) {
+    const place = at % BLOCK_BYTES;
+    // The last block leaves the lowest byte of its third word free.
+    const byteInWord = (place & 3) + (at >= tailStart && place >= 8 ? 1 : 0);
+    state[place >> 2] += bytes[at] << (8 * byteInWord);
+    if (place === BLOCK_BYTES - 1) mix();
+  }
+  for (const [step, bits] of FINAL_ROTATIONS.entries()) {
+    const source = state[(step + 1) % 3];
+    state[(step + 2) % 3] = (state[(step + 2) % 3] ^ source) - rotate(source, bits);
+  }
+  return (BigInt(state[1]) << 32n) | BigInt(state[2]);
+}
+
+function mix(): void {
+  for (const [step, bits] of MIX_ROTATIONS.entries()) {
+    const source = (step + 2) % 3;
+    state[step % 3] = (state[step % 3] - state[source]) ^ rotate(state[source], bits);
+    state[source] += state[(step + 1) % 3];
+  }
+}
+
+function rotate(word: number, bits: number): number {
+  return (word << bits) | (word >>> (32 - bits));
+}

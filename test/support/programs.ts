@@ -1,0 +1,57 @@
+// Tests that need a program other than Node.
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { test } from 'vitest';
+
+/** A need is a program on PATH, or a file given by its absolute path. */
+function isPresent(need: string): boolean {
+  if (need.startsWith('/')) return existsSync(need);
+  return (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, need)));
+}
+
+/** Like `test`, but skipped loudly where a need is missing, and failed instead under STINT_REQUIRE_PROGRAMS=1. */
+export function testWith(needs: readonly string[], name: string, body: () => Promise<void>): void {
+  const missing = needs.filter((need) => !isPresent(need)).join(', ');
+  if (missing === '') {
+    test(name, body);
+  } else if (process.env.STINT_REQUIRE_PROGRAMS === '1') {
+    test(name, () => {
+      throw new Error(`this test needs ${missing}, and STINT_REQUIRE_PROGRAMS=1 forbids skipping it`);
+    });
+  } else {
+    process.stderr.write(`SKIPPED "${name}": it needs ${missing}\n`);
+    test.skip(`${name} (needs ${missing})`, body);
+  }
+}
+
+export interface Outcome {
+  /** Null if a signal ended the program. */
+  exitCode: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+export interface RunOptions {
+  env?: Record<string, string>;
+  input?: string;
+}
+
+export interface RunningProgram extends Promise<Outcome> {
+  signal(name: NodeJS.Signals): void;
+}
+
+/** Runs a program to its end. A non-zero exit is an outcome, not an error. */
+export function runProgram(program: string, args: readonly string[], options: RunOptions = {}): RunningProgram {
+  let finish: (outcome: Outcome) => void;
+  const outcome = new Promise<Outcome>((resolve) => {
+    finish = resolve;
+  });
+  const settings = { env: { ...process.env, ...options.env }, maxBuffer: 256 * 1024 * 1024, timeout: 110_000 };
+  const child = execFile(program, args, settings, (_error, stdout, stderr) =>
+    finish({ exitCode: child.exitCode, stdout, stderr }),
+  );
+  // A program may exit without reading its input; its exit code tells the story.
+  child.stdin?.on('error', () => {}).end(options.input);
+  return Object.assign(outcome, { signal: (name: NodeJS.Signals): void => void child.kill(name) });
+}

@@ -1,0 +1,22 @@
+// What a node's compiler may ask of the compiler of the whole plan.
+
+import type { Expression } from '../../sql/plan/expression.ts';
+import type { Plan } from '../../sql/plan/plan.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
+import type { Operator } from '../run.ts';
+
+export interface Compiler {
+  readonly schema: Schema;
+  /** Whether what it compiles may run many times in one run, as the right side of a loop join does. */
+  readonly repeats: boolean;
+  /** True under EXPLAIN ANALYZE, where every node counts its own rows. */
+  readonly measures: boolean;
+  plan(plan: Plan): Operator;
+  /** For any expression. One that cannot pause needs no compiler: see `compileExpression`. */
+  expression(expression: Expression, layout: Layout): CompiledExpression;
+  /** The compiler for an input that may run many times. */
+  repeated(): Compiler;
+  /** The key in `Run.kept` of the rows that a `cteScan` with this id reads. */
+  cteKey(id: number): object;
+}

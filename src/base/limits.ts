@@ -21,6 +21,9 @@ export const LIMITS = {
 
   // Values
   valueBytes: 16 * MB,
+  /** Digits of a numeric before and after its point. */
+  numericWholeDigits: 4000,
+  numericScale: 2000,
 
   // Dates, JSON and arrays
 

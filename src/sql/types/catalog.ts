@@ -1,0 +1,47 @@
+// Every built-in type.
+
+import { bool } from './boolean.ts';
+import { bytea } from './bytea.ts';
+import { float4, float8 } from './float.ts';
+import { int2, int4, int8, oid } from './integer.ts';
+import { numeric } from './numeric/numeric.ts';
+import { regclass } from './regclass.ts';
+import { bpchar, char, name, text, unknown, varchar, voidType } from './text.ts';
+import type { Type } from './type.ts';
+import { uuid } from './uuid.ts';
+
+const builtins = {
+  bool,
+  int2,
+  int4,
+  int8,
+  oid,
+  float4,
+  float8,
+  numeric,
+  text,
+  varchar,
+  bpchar,
+  name,
+  char,
+  bytea,
+  uuid,
+  regclass,
+  unknown,
+  void: voidType,
+};
+
+/** By their names in `pg_type`. */
+export const Types: Readonly<Record<keyof typeof builtins, Type>> = builtins;
+
+const all = Object.values(Types);
+const byOid = new Map(all.map((type) => [type.oid, type]));
+const byName = new Map(all.map((type) => [type.name, type]));
+
+export function builtinTypeByOid(typeOid: number): Type | undefined {
+  return byOid.get(typeOid);
+}
+
+export function builtinTypeByName(typeName: string): Type | undefined {
+  return byName.get(typeName);
+}

@@ -26,6 +26,9 @@ export const LIMITS = {
   numericScale: 2000,
 
   // Dates, JSON and arrays
+  arrayElements: 200_000,
+  /** Backslash escapes in the text of one array or record. */
+  escapesPerValue: 400_000,
 
   // Storage
   keyBytes: 2700,

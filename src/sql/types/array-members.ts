@@ -1,0 +1,85 @@
+// What arrays and records have in common: a list of members, any of which may be NULL.
+
+import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { spend } from '../../base/task.ts';
+import { checkCompositeBytes } from './array-size.ts';
+import type { Order, Type, Value } from './type.ts';
+
+export type Members = readonly Value[];
+
+// In a key, a shorter list sorts first and a NULL member last.
+const KEY_END = 0;
+const KEY_VALUE = 1;
+const KEY_NULL = 2;
+
+export function membersOrder(orderAt: (index: number) => Order): Order<Members> {
+  return {
+    compare(a: Members, b: Members): number {
+      const shared = Math.min(a.length, b.length);
+      spend(shared >> 2);
+      for (let i = 0; i < shared; i++) {
+        const left = a[i];
+        const right = b[i];
+        if (left === right) continue;
+        if (left === null || right === null) return left === null ? 1 : -1;
+        const sign = orderAt(i).compare(left, right);
+        if (sign !== 0) return sign;
+      }
+      return a.length - b.length;
+    },
+    writeKey(members: Members, out: ByteWriter): void {
+      const start = out.end;
+      spend(members.length);
+      members.forEach((member, i) => {
+        out.uint8(member === null ? KEY_NULL : KEY_VALUE);
+        if (member !== null) orderAt(i).writeKey(member, out);
+        checkCompositeBytes(out.end - start);
+      });
+      out.uint8(KEY_END);
+    },
+  };
+}
+
+/** Stored as their length in bytes, so that a scan can skip them, their count, and each behind a presence byte. */
+export function membersStorage(typeAt: (index: number) => Type): Pick<Type<Members>, 'write' | 'read' | 'skip'> {
+  return {
+    write(members: Members, out: ByteWriter): void {
+      out.int32(0);
+      const start = out.end;
+      out.varint(members.length);
+      spend(members.length);
+      members.forEach((member, i) => {
+        out.uint8(member === null ? 0 : 1);
+        if (member !== null) typeAt(i).write(member, out);
+        checkCompositeBytes(out.end - start);
+      });
+      out.int32At(start - 4, out.end - start);
+    },
+    read(reader: ByteReader): Members {
+      reader.at += 4;
+      const count = reader.varint();
+      spend(count);
+      const members: Value[] = [];
+      for (let i = 0; i < count; i++) members.push(reader.uint8() === 0 ? null : typeAt(i).read(reader));
+      return members;
+    },
+    skip(reader: ByteReader): void {
+      const length = reader.int32();
+      reader.at += length;
+    },
+  };
+}
+
+/** The wire's form of one member: its length, or -1 for NULL, then its bytes. */
+export function sendMember(member: Value, type: Type, out: ByteWriter): void {
+  out.int32(-1);
+  if (member === null) return;
+  const start = out.end;
+  type.send(member, out);
+  out.int32At(start - 4, out.end - start);
+}
+
+export function badBinary(message: string): SqlError {
+  return new SqlError(SqlState.invalidBinaryRepresentation, message);
+}

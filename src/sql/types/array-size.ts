@@ -1,0 +1,30 @@
+// Arrays and records share their members, so a cheap one can stand for far more bytes than we could ever write.
+
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { spend } from '../../base/task.ts';
+import type { Value } from './type.ts';
+
+/** About what a value takes when written out. Fixed-size values count as eight bytes. */
+export function approximateBytes(value: Value): number {
+  if (typeof value === 'string' || Buffer.isBuffer(value)) return value.length + 1;
+  if (!Array.isArray(value)) return 8;
+  spend(value.length >> 3);
+  let bytes = 1;
+  for (const member of value) bytes += approximateBytes(member);
+  return bytes;
+}
+
+export function checkElementCount(count: number): void {
+  if (count > LIMITS.arrayElements) throw overLimit('the number of array elements', count, LIMITS.arrayElements);
+}
+
+export function checkCompositeBytes(bytes: number): void {
+  if (bytes > LIMITS.valueBytes) throw overLimit('the size in bytes of an array or record', bytes, LIMITS.valueBytes);
+}
+
+/** Returns the array if it is within the limits. */
+export function checkedArray(elements: readonly Value[]): readonly Value[] {
+  checkElementCount(elements.length);
+  checkCompositeBytes(approximateBytes(elements));
+  return elements;
+}

@@ -1,0 +1,118 @@
+// One-dimensional arrays that start at 1. A value is a JavaScript array of its elements.
+
+import type { ByteWriter } from '../../base/bytes.ts';
+import { invariant, SqlError, SqlState } from '../../base/errors.ts';
+import { spend } from '../../base/task.ts';
+import { formatArray, multidimensional, otherLowerBound, parseArray } from './array-literal.ts';
+import { badBinary, type Members, membersOrder, membersStorage, sendMember } from './array-members.ts';
+import { checkCompositeBytes, checkElementCount } from './array-size.ts';
+import type { Modifier, Type, Value } from './type.ts';
+
+/** PostgreSQL's `typarray`, by the name of the element type. */
+// biome-ignore format: a table
+const ARRAY_OIDS: Readonly<Record<string, number>> = {
+  bool: 1000, bytea: 1001, char: 1002, name: 1003, int2: 1005, int4: 1007, int8: 1016, oid: 1028,
+  text: 1009, bpchar: 1014, varchar: 1015, float4: 1021, float8: 1022, numeric: 1231, uuid: 2951,
+  date: 1182, time: 1183, timestamp: 1115, timestamptz: 1185, interval: 1187, json: 199, jsonb: 3807,
+  record: 2287, regproc: 1008, regclass: 2210, regtype: 2211, regnamespace: 4090,
+};
+
+const arrayTypes = new WeakMap<Type, Type<Members>>();
+
+/** The same element type always gives the same object. A user's type names its array's `oid` when it is made. */
+export function arrayOf(element: Type, oid: number | undefined = ARRAY_OIDS[element.name]): Type<Members> {
+  const known = arrayTypes.get(element);
+  if (known) return known;
+  if (element.element) throw multidimensional();
+  if (oid === undefined) {
+    throw new SqlError(SqlState.undefinedObject, `could not find array type for data type ${element.sqlName}`);
+  }
+  const { order, modifier } = element;
+  const type: Type<Members> = {
+    oid,
+    name: `_${element.name}`,
+    sqlName: `${element.sqlName}[]`,
+    category: 'A',
+    preferred: false,
+    length: -1,
+    element,
+    order: order && membersOrder(() => order),
+    modifier: modifier && elementwise(modifier),
+    parse: (text, context) => parseArray(text, element, context),
+    format: (values, context) => formatArray(values, element, context),
+    receive: (bytes) => receiveArray(bytes, element),
+    send: (values, out) => sendArray(values, element, out),
+    ...membersStorage(() => element),
+  };
+  arrayTypes.set(element, type);
+  return type;
+}
+
+export function elementOf(array: Type): Type {
+  invariant(array.element, `${array.name} is an array type`);
+  return array.element;
+}
+
+function elementwise(modifier: Modifier): Modifier<Members> {
+  return {
+    encode: (args) => modifier.encode(args),
+    describe: (typmod) => `${modifier.describe(typmod)}[]`,
+    apply(values: Members, typmod: number, explicit: boolean): Members {
+      spend(values.length);
+      let bytes = 0;
+      return values.map((value) => {
+        const applied = value === null ? null : modifier.apply(value, typmod, explicit);
+        // Padding to char(n) is the one modifier that makes a value larger.
+        if (typeof applied === 'string') bytes += applied.length;
+        checkCompositeBytes(bytes);
+        return applied;
+      });
+    },
+  };
+}
+
+function sendArray(values: Members, element: Type, out: ByteWriter): void {
+  const start = out.end;
+  spend(values.length);
+  out.int32(values.length === 0 ? 0 : 1);
+  out.int32(values.includes(null) ? 1 : 0);
+  out.int32(element.oid);
+  if (values.length === 0) return;
+  out.int32(values.length);
+  out.int32(1);
+  for (const value of values) {
+    sendMember(value, element, out);
+    checkCompositeBytes(out.end - start);
+  }
+}
+
+function receiveArray(bytes: Buffer, element: Type): Members {
+  let at = 0;
+  const advance = (length: number): number => {
+    if (length < 0 || at + length > bytes.length) throw badBinary('insufficient data left in message');
+    at += length;
+    return at - length;
+  };
+  const int32 = (): number => bytes.readInt32BE(advance(4));
+
+  const dimensions = int32();
+  if (dimensions < 0) throw badBinary(`invalid number of dimensions: ${dimensions}`);
+  if (dimensions > 1) throw multidimensional();
+  if (int32() >>> 1 !== 0) throw badBinary('invalid array flags');
+  const oid = int32() >>> 0;
+  if (oid !== element.oid) {
+    const message = `binary data has array element type ${oid} instead of expected ${element.oid} (${element.sqlName})`;
+    throw new SqlError(SqlState.datatypeMismatch, message);
+  }
+  const count = dimensions === 0 ? 0 : int32() >>> 0;
+  checkElementCount(count);
+  if (dimensions === 1 && int32() !== 1 && count > 0) throw otherLowerBound();
+  spend(2 * count);
+  const values: Value[] = [];
+  while (values.length < count) {
+    const length = int32();
+    values.push(length === -1 ? null : element.receive(bytes.subarray(advance(length), at)));
+  }
+  if (at !== bytes.length) throw badBinary('incorrect binary data format');
+  return values;
+}

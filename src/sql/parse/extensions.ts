@@ -1,0 +1,51 @@
+// The statements that Stint adds to PostgreSQL's grammar.
+
+import type { Node } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Source } from './lexer.ts';
+import { Scanner, Token } from './scanner.ts';
+
+export interface KillQuery {
+  readonly nodeId: string;
+  readonly queryNumber: number;
+}
+
+export type Tree = Node | { readonly KillQuery: KillQuery };
+
+/** Neither statement comes near this, so longer ones need no second look. */
+const LONGEST_CHARACTERS = 4096;
+
+const KILL_QUERY = /^kill query ?('?)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\1 ?(\d{1,15})|_(\d{1,15})\1)$/i;
+const SET_STATISTICS = /^set statistics (on|off)$/i;
+
+/** Undefined for anything that is PostgreSQL's to parse. */
+export function parseExtension({ text }: Source): Tree | undefined {
+  if (text.length > LONGEST_CHARACTERS || !/^(kill|set)\b/i.test(text)) return undefined;
+  const plain = withoutComments(text);
+  if (/^kill\b/i.test(plain)) return { KillQuery: parseKill(plain) };
+  const sval = SET_STATISTICS.exec(plain)?.[1];
+  if (sval === undefined) return undefined;
+  return { VariableSetStmt: { kind: 'VAR_SET_VALUE', name: 'statistics', args: [{ A_Const: { sval: { sval } } }] } };
+}
+
+function parseKill(plain: string): KillQuery {
+  const match = KILL_QUERY.exec(plain);
+  if (match) return { nodeId: match[2].toLowerCase(), queryNumber: Number(match[3] ?? match[4]) };
+  throw new SqlError(SqlState.syntaxError, 'KILL QUERY needs the id of a query', {
+    hint: "Write KILL QUERY '<query_id>' or KILL QUERY '<node id>' <number>, with the values from sys.queries.",
+  });
+}
+
+/** The tokens, with one space wherever any two were apart. */
+function withoutComments(text: string): string {
+  const scanner = new Scanner(text);
+  let plain = '';
+  let previousEnd = 0;
+  for (let token = scanner.next(); token !== Token.End; token = scanner.next()) {
+    const word = text.slice(scanner.start, scanner.end);
+    if (token === Token.Again || token === Token.Comment || word === ';') continue;
+    plain += scanner.start > previousEnd ? ` ${word}` : word;
+    previousEnd = scanner.end;
+  }
+  return plain;
+}

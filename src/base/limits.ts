@@ -40,6 +40,12 @@ export const LIMITS = {
   schemaObjects: 10_000,
 
   // Operators
+  /** One hash table or row buffer, whatever the work memory. */
+  collectionBytes: 2048 * MB,
+  /** What one sort may write to its file. */
+  spillBytes: 8192 * MB,
+  /** Past this many key intervals a scan uses a shorter prefix of its key. */
+  keyIntervals: 50_000,
 
   // Sessions
 

@@ -11,6 +11,7 @@ import type { SystemRelation } from '../sql/plan/plan.ts';
 import type { NameEnvironment } from '../sql/plan/statement.ts';
 import type { Row, Value } from '../sql/types/type.ts';
 import type { Transaction, View } from '../storage/contract.ts';
+import type { DeferredChecks } from './ddl/contract.ts';
 
 export type Rows = Generator<Row[] | Pause, void, undefined>;
 export type Operator = (run: Run) => Rows;
@@ -26,10 +27,13 @@ export interface Run {
   readonly names: NameEnvironment;
   readonly transaction: Transaction;
   readonly view: View;
+  /** Whatever the run still holds of it is released when the statement ends. */
   readonly memory: MemoryBudget;
   readonly lockTimeoutMs: number;
   /** Work that must wait for the statement's last row, such as foreign-key checks. The session runs it in order. */
   readonly afterStatement: (() => Task)[];
+  /** Checks that wait for the commit. */
+  readonly deferred: DeferredChecks;
   /** Where sorts put their files. Emptied when the node starts. */
   readonly spillDirectory: string;
   /** Only the rows that the session's user may see. */

@@ -1,6 +1,7 @@
 // The forms of a compiled expression.
 
 import type { Task } from '../../base/task.ts';
+import type { CallContext } from '../../sql/functions/routine.ts';
 import type { ColumnId, Expression } from '../../sql/plan/expression.ts';
 import type { PlanColumn } from '../../sql/plan/plan.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
@@ -16,6 +17,9 @@ export type PausingEvaluator = (row: Row, run: Run) => Task<Value>;
 export type CompiledExpression =
   | { readonly pauses: false; readonly evaluate: Evaluator }
   | { readonly pauses: true; readonly evaluate: PausingEvaluator };
+
+/** A routine's body as the executor calls it. The binder has already matched the arguments to their types. */
+export type Callee<Result> = (context: CallContext, ...args: Value[]) => Result;
 
 /** The row for an expression that uses no column of one. */
 export const NO_ROW: Row = [];

@@ -1,0 +1,144 @@
+// `(values) operator ANY (subquery)`: true if some row compares true, else NULL if some row compares NULL.
+
+import { ByteWriter } from '../../base/bytes.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import type { AnySubquery } from '../../sql/plan/expression.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import { NOWHERE } from '../collections/arena.ts';
+import { KeyTable } from '../collections/key-table.ts';
+import { RowBuffer } from '../collections/row-buffer.ts';
+import { sizeOfRow, unitsOfBytes } from '../collections/size.ts';
+import type { Compiler } from '../operators/compiler.ts';
+import { keyPart, orderOf, writeKey } from '../rows/key-codec.ts';
+import { RowCodec } from '../rows/row-codec.ts';
+import type { Operator, Rows, Run } from '../run.ts';
+import { type Comparer, comparerFor } from './comparison.ts';
+import { Correlation } from './correlation.ts';
+import type { Layout, PausingEvaluator } from './evaluator.ts';
+import { UNITS_PER_START } from './subquery.ts';
+
+type Outcome = boolean | null;
+/** What is kept of a subquery that runs once: enough to answer for any values. */
+type Summary = (values: Row) => Task<Outcome>;
+type Summariser = (run: Run, memory: MemoryBudget) => Task<Summary>;
+
+const scratch = new ByteWriter();
+
+export function compileAnySubquery(
+  expression: AnySubquery,
+  evaluateArgs: (row: Row, run: Run) => Task<Row>,
+  layout: Layout,
+  compiler: Compiler,
+): PausingEvaluator {
+  const { operator, plan, args } = expression;
+  const correlation = new Correlation(plan, layout, compiler);
+  const input = compiler.repeated().plan(plan);
+  const comparers = args.map(({ type }) => comparerFor(operator, type));
+  if (!correlation.reusable) {
+    return function* (row, run) {
+      const values = yield* evaluateArgs(row, run);
+      if (sliceOver(UNITS_PER_START)) yield;
+      correlation.bind(row, run);
+      return yield* search(input(run), values, comparers, true);
+    };
+  }
+  const summarise = (operator === '=' ? summariseByHash : summariseByExtremes)(expression, input, comparers);
+  return function* (row, run) {
+    const summary = correlation.kept<Summary>(run) ?? (yield* correlation.keep(run, summarise));
+    return yield* summary(yield* evaluateArgs(row, run));
+  };
+}
+
+function compare(values: Row, row: Row, comparers: readonly Comparer[]): Outcome {
+  let outcome: Outcome = true;
+  for (let i = 0; i < comparers.length; i++) {
+    const value = values[i];
+    const other = row[i];
+    if (value === null || other === null) outcome = null;
+    else if (!comparers[i](value, other)) return false;
+  }
+  return outcome;
+}
+
+/** Stops at the first row that compares as `best`, the best outcome that is still possible. */
+function* search(rows: Rows, values: Row, comparers: readonly Comparer[], best: true | null): Task<Outcome> {
+  let result: Outcome = false;
+  for (const batch of rows) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    for (const row of batch) {
+      const outcome = compare(values, row, comparers);
+      if (outcome === best) return best;
+      if (outcome === null) result = null;
+    }
+    if (sliceOver(batch.length)) yield;
+  }
+  return result;
+}
+
+function summariseByHash({ args, plan }: AnySubquery, input: Operator, comparers: readonly Comparer[]): Summariser {
+  const parts = args.map(({ type }) => keyPart(type));
+  const slots = [...args.keys()];
+  const codec = new RowCodec(slots.map((slot) => plan.columns[slot].type));
+  const keyOf = (row: Row): ByteWriter => {
+    writeKey(parts, slots, row, scratch.reset());
+    spend(unitsOfBytes(scratch.end));
+    return scratch;
+  };
+  return function* (run, memory) {
+    const keys = new KeyTable(memory);
+    const withNulls = new RowBuffer(codec, memory);
+    // These matter only to values with a NULL, and for a single column one such row says as much as all.
+    const withoutNulls = new RowBuffer(codec, memory);
+    for (const batch of input(run)) {
+      if (!Array.isArray(batch)) {
+        yield batch;
+        continue;
+      }
+      for (const row of batch) {
+        if (sliceOver()) yield;
+        if (!keys.add(keyOf(row))) continue;
+        if (slots.some((slot) => row[slot] === null)) withNulls.add(row);
+        else if (slots.length > 1 || withoutNulls.length === 0) withoutNulls.add(row);
+      }
+    }
+    return function* (values) {
+      if (values.includes(null)) {
+        if ((yield* search(withoutNulls.read(), values, comparers, null)) === null) return null;
+      } else if (keys.find(keyOf(values)) !== NOWHERE) return true;
+      return withNulls.length > 0 && (yield* search(withNulls.read(), values, comparers, null));
+    };
+  };
+}
+
+/** For any operator but `=`, if it holds of some value then it holds of the least or of the greatest. */
+function summariseByExtremes({ args }: AnySubquery, input: Operator, comparers: readonly Comparer[]): Summariser {
+  const order = orderOf(args[0].type);
+  return function* (run, memory) {
+    let least: Value = null;
+    let greatest: Value = null;
+    let hasNull = false;
+    for (const batch of input(run)) {
+      if (!Array.isArray(batch)) {
+        yield batch;
+        continue;
+      }
+      for (const [value] of batch) {
+        hasNull ||= value === null;
+        if (value !== null && (least === null || order.compare(value, least) < 0)) least = value;
+        if (value !== null && (greatest === null || order.compare(value, greatest) > 0)) greatest = value;
+      }
+      if (sliceOver(batch.length)) yield;
+    }
+    memory.reserve(sizeOfRow([least, greatest]));
+    const witnesses: Row[] = [...(least === null ? [] : [[least], [greatest]]), ...(hasNull ? [[null]] : [])];
+    return (values) => search(rowsOf(witnesses), values, comparers, true);
+  };
+}
+
+function* rowsOf(rows: Row[]): Rows {
+  if (rows.length > 0) yield rows;
+}

@@ -1,0 +1,80 @@
+// Comparisons, with closures of their own for integers, which most filters and joins compare.
+
+import type { Compare, Comparison } from '../../sql/plan/expression.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { Datum, Int8, Type, Value } from '../../sql/types/type.ts';
+import { orderOf } from '../rows/key-codec.ts';
+import { type Evaluator, type Layout, slotOf } from './evaluator.ts';
+
+export type Comparer = (a: Datum, b: Datum) => boolean;
+
+const LESS = 1;
+const EQUAL = 2;
+const GREATER = 4;
+
+/** The outcomes that make each comparison true. */
+const ACCEPTED: Record<Comparison, number> = {
+  '<': LESS,
+  '<=': LESS | EQUAL,
+  '=': EQUAL,
+  '<>': LESS | GREATER,
+  '>=': GREATER | EQUAL,
+  '>': GREATER,
+};
+
+export function comparerFor(operator: Comparison, type: Type): Comparer {
+  const order = orderOf(type);
+  const accepted = ACCEPTED[operator];
+  if (operator === '=' && (order === Types.text.order || order === Types.int8.order)) return (a, b) => a === b;
+  return (a, b) => {
+    const difference = order.compare(a, b);
+    return (accepted & (difference < 0 ? LESS : difference > 0 ? GREATER : EQUAL)) !== 0;
+  };
+}
+
+export function compileComparison(comparison: Compare, [left, right]: readonly Evaluator[], layout: Layout): Evaluator {
+  const { operator, args } = comparison;
+  const { type } = args[0];
+  if (operator === 'same') return compileSame(left, right, comparerFor('=', type));
+  if (type.order === Types.int8.order) {
+    const accepted = ACCEPTED[operator];
+    return (
+      compileIntegerColumn(accepted, args, layout) ??
+      ((row, run) => compareIntegers(accepted, left(row, run), right(row, run)))
+    );
+  }
+  const holds = comparerFor(operator, type);
+  return (row, run) => {
+    const a = left(row, run);
+    const b = right(row, run);
+    return a === null || b === null ? null : holds(a, b);
+  };
+}
+
+function compileSame(left: Evaluator, right: Evaluator, equal: Comparer): Evaluator {
+  return (row, run) => {
+    const a = left(row, run);
+    const b = right(row, run);
+    return a === null || b === null ? a === b : equal(a, b);
+  };
+}
+
+/** A column against a constant or a parameter needs no further calls. */
+function compileIntegerColumn(accepted: number, [left, right]: Compare['args'], layout: Layout): Evaluator | undefined {
+  const slot = slotOf(left, layout);
+  const operand = right.kind === 'cast' && !right.cast.convert ? right.args[0] : right;
+  if (slot >= 0 && operand.kind === 'constant') {
+    const { value } = operand;
+    return (row) => compareIntegers(accepted, row[slot], value);
+  }
+  if (slot >= 0 && operand.kind === 'parameter') {
+    const { index } = operand;
+    return (row, run) => compareIntegers(accepted, row[slot], run.parameters[index]);
+  }
+  return undefined;
+}
+
+function compareIntegers(accepted: number, a: Value, b: Value): boolean | null {
+  if (a === null || b === null) return null;
+  return (accepted & ((a as Int8) < (b as Int8) ? LESS : a === b ? EQUAL : GREATER)) !== 0;
+}

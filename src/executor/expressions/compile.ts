@@ -1,0 +1,202 @@
+// Compiles an expression that cannot pause to a tree of closures.
+
+import { invariant } from '../../base/errors.ts';
+import { spend } from '../../base/task.ts';
+import type { Call, ColumnId, Conversion, Expression, Fit, Let, Test } from '../../sql/plan/expression.ts';
+import type { Datum, Order, Row, Value } from '../../sql/types/type.ts';
+import { orderOf } from '../rows/key-codec.ts';
+import { nullRow } from '../rows/row-codec.ts';
+import type { Run } from '../run.ts';
+import { compileComparison } from './comparison.ts';
+import type { Callee, Evaluator, Layout } from './evaluator.ts';
+import { compileQuantified } from './quantified.ts';
+
+export function compileExpression(expression: Expression, layout: Layout): Evaluator {
+  switch (expression.kind) {
+    case 'constant': {
+      const { value } = expression;
+      return () => value;
+    }
+    case 'parameter': {
+      const { index } = expression;
+      return (_row, run) => run.parameters[index];
+    }
+    case 'column':
+      return compileColumn(expression.id, layout);
+    case 'let':
+      return compileLet(expression, layout);
+    case 'subquery':
+    case 'anySubquery':
+      invariant(false, 'a subquery stands only where a pause is possible');
+  }
+  const args = compileAll(expression.args, layout);
+  switch (expression.kind) {
+    case 'call':
+      return compileCall(expression, args);
+    case 'cast':
+      return compileCast(expression, args[0]);
+    case 'fit':
+      return compileFit(expression, args[0]);
+    case 'compare':
+      return compileComparison(expression, args, layout);
+    case 'quantified':
+      return compileQuantified(expression, args);
+    case 'and':
+    case 'or':
+      return compileConnective(args, expression.kind === 'or');
+    case 'coalesce':
+      return compileCoalesce(args);
+    case 'array':
+    case 'row':
+      return compileRow(args);
+    case 'greatest':
+    case 'least':
+      return compileExtreme(args, orderOf(expression.type), expression.kind === 'greatest' ? 1 : -1);
+    case 'case':
+      return compileCase(args);
+    default:
+      return compileTest(expression.kind, args[0]);
+  }
+}
+
+export function compileAll(expressions: readonly Expression[], layout: Layout): Evaluator[] {
+  return expressions.map((expression) => compileExpression(expression, layout));
+}
+
+/** Gives a new row of the evaluators' values. */
+export function compileRow(values: readonly Evaluator[]): (row: Row, run: Run) => Row {
+  const blank = nullRow(values.length);
+  return (row, run) => {
+    const result = blank.slice();
+    for (let i = 0; i < values.length; i++) result[i] = values[i](row, run);
+    return result;
+  };
+}
+
+/** The layout in which the body of a `let` finds its column in `Run.outer`. */
+export function layoutWithout(id: ColumnId, layout: Layout): Layout {
+  return layout.includes(id) ? layout.map((other) => (other === id ? Number.NaN : other)) : layout;
+}
+
+function compileColumn(id: ColumnId, layout: Layout): Evaluator {
+  const slot = layout.indexOf(id);
+  return slot >= 0 ? (row) => row[slot] : (_row, run) => run.outer[id];
+}
+
+function compileLet({ id, args }: Let, layout: Layout): Evaluator {
+  const value = compileExpression(args[0], layout);
+  const body = compileExpression(args[1], layoutWithout(id, layout));
+  return (row, run) => {
+    // A table's stored expressions number their columns apart from the statement that runs them.
+    const shadowed = run.outer[id];
+    run.outer[id] = value(row, run);
+    const result = body(row, run);
+    run.outer[id] = shadowed;
+    return result;
+  };
+}
+
+function compileCall({ callee: { routine, types } }: Call, args: readonly Evaluator[]): Evaluator {
+  invariant(routine.kind === 'scalar', 'a pausing call stands only where a pause is possible');
+  const body = routine.bind(types) as Callee<Value>;
+  const strict = !routine.acceptsNull;
+  const [first, second, third] = args;
+  switch (args.length) {
+    case 1:
+      return (row, run) => {
+        const a = first(row, run);
+        return strict && a === null ? null : body(run.context, a);
+      };
+    case 2:
+      return (row, run) => {
+        const a = first(row, run);
+        const b = second(row, run);
+        return strict && (a === null || b === null) ? null : body(run.context, a, b);
+      };
+    case 3:
+      return (row, run) => {
+        const a = first(row, run);
+        const b = second(row, run);
+        const c = third(row, run);
+        return strict && (a === null || b === null || c === null) ? null : body(run.context, a, b, c);
+      };
+  }
+  const evaluateArgs = compileRow(args);
+  return (row, run) => {
+    const values = evaluateArgs(row, run);
+    return strict && values.includes(null) ? null : body(run.context, ...values);
+  };
+}
+
+function compileCast({ cast }: Conversion, source: Evaluator): Evaluator {
+  const convert = cast.convert as Callee<Value> | undefined;
+  if (!convert) return source;
+  return (row, run) => {
+    const value = source(row, run);
+    return value === null ? null : convert(run.context, value);
+  };
+}
+
+function compileFit({ type, typmod, explicit }: Fit, source: Evaluator): Evaluator {
+  const { modifier } = type.element ?? type;
+  invariant(modifier, `type ${type.name} has a modifier`);
+  const fit = (value: Value): Value => (value === null ? null : modifier.apply(value, typmod, explicit));
+  if (!type.element) return (row, run) => fit(source(row, run));
+  return (row, run) => {
+    const array = source(row, run) as Value[] | null;
+    if (array === null) return null;
+    spend(array.length);
+    return array.map(fit);
+  };
+}
+
+/** `decisive` ends it early: true for OR, false for AND. */
+function compileConnective(args: readonly Evaluator[], decisive: boolean): Evaluator {
+  return (row, run) => {
+    let result: boolean | null = !decisive;
+    for (let i = 0; i < args.length; i++) {
+      const value = args[i](row, run);
+      if (value === decisive) return decisive;
+      if (value === null) result = null;
+    }
+    return result;
+  };
+}
+
+function compileCoalesce(args: readonly Evaluator[]): Evaluator {
+  return (row, run) => {
+    let value: Value = null;
+    for (let i = 0; value === null && i < args.length; i++) value = args[i](row, run);
+    return value;
+  };
+}
+
+function compileExtreme(args: readonly Evaluator[], order: Order, sign: 1 | -1): Evaluator {
+  return (row, run) => {
+    let best: Datum | null = null;
+    for (const arg of args) {
+      const value = arg(row, run);
+      if (value !== null && (best === null || order.compare(value, best) * sign > 0)) best = value;
+    }
+    return best;
+  };
+}
+
+function compileCase(args: readonly Evaluator[]): Evaluator {
+  const otherwise = args.length - 1;
+  return (row, run) => {
+    for (let i = 0; i < otherwise; i += 2) if (args[i](row, run) === true) return args[i + 1](row, run);
+    return args[otherwise](row, run);
+  };
+}
+
+function compileTest(kind: Test['kind'], operand: Evaluator): Evaluator {
+  if (kind === 'not') {
+    return (row, run) => {
+      const value = operand(row, run);
+      return value === null ? null : !value;
+    };
+  }
+  const wanted = kind === 'isNull' ? null : kind === 'isTrue';
+  return (row, run) => operand(row, run) === wanted;
+}

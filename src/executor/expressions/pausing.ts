@@ -1,0 +1,152 @@
+// Compiles an expression that can pause to generators. Only the nodes above a subquery or a pausing call become
+// generators; each branch without one stays an ordinary closure.
+
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { PausingRoutine, Resolved } from '../../sql/functions/routine.ts';
+import type { Expression, Let } from '../../sql/plan/expression.ts';
+import { canPause } from '../../sql/plan/walk.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import type { Compiler } from '../operators/compiler.ts';
+import { nullRow } from '../rows/row-codec.ts';
+import type { Run } from '../run.ts';
+import { compileAnySubquery } from './any-subquery.ts';
+import { compileExpression, layoutWithout } from './compile.ts';
+import type { Callee, CompiledExpression, Layout, PausingEvaluator } from './evaluator.ts';
+import { compileSubquery } from './subquery.ts';
+
+type Args = readonly CompiledExpression[];
+type Parent = Extract<Expression, { args: unknown }>;
+
+export function compileEither(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
+  return 'args' in expression && canPause(expression)
+    ? { pauses: true, evaluate: compilePausing(expression, layout, compiler) }
+    : { pauses: false, evaluate: compileExpression(expression, layout) };
+}
+
+function compilePausing(expression: Parent, layout: Layout, compiler: Compiler): PausingEvaluator {
+  if (expression.kind === 'subquery') return compileSubquery(expression, layout, compiler);
+  if (expression.kind === 'let') return compileLet(expression, layout, compiler);
+  const args = expression.args.map((arg) => compileEither(arg, layout, compiler));
+  switch (expression.kind) {
+    case 'and':
+    case 'or':
+      return compileConnective(args, expression.kind === 'or');
+    case 'coalesce':
+      return compileCoalesce(args);
+    case 'case':
+      return compileCase(args);
+    case 'anySubquery':
+      return compileAnySubquery(expression, compilePausingRow(args), layout, compiler);
+    case 'call':
+      if (isPausing(expression.callee)) return compileCall(expression.callee, args);
+      break;
+    case 'quantified': {
+      const { operator, quantifier } = expression;
+      if (typeof operator === 'object' && isPausing(operator)) {
+        return compileQuantified(operator, args, quantifier === 'any');
+      }
+    }
+  }
+  return compileEager(expression, args);
+}
+
+function isPausing(callee: Resolved): callee is Resolved<PausingRoutine> {
+  return callee.routine.kind === 'pausing';
+}
+
+function compilePausingRow(args: Args): (row: Row, run: Run) => Task<Row> {
+  const blank = nullRow(args.length);
+  return function* (row, run) {
+    const values = blank.slice();
+    for (let i = 0; i < args.length; i++) {
+      const arg = args[i];
+      values[i] = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+    }
+    return values;
+  };
+}
+
+/** A node that always needs all its arguments is the ordinary closure, run over a row of their values. */
+function compileEager(expression: Parent, args: Args): PausingEvaluator {
+  const columns = expression.args.map(({ type }, id): Expression => ({ kind: 'column', id, type }));
+  const apply = compileExpression({ ...expression, args: columns } as Expression, [...columns.keys()]);
+  const evaluateArgs = compilePausingRow(args);
+  return function* (row, run) {
+    return apply(yield* evaluateArgs(row, run), run);
+  };
+}
+
+function compileCall({ routine, types }: Resolved<PausingRoutine>, args: Args): PausingEvaluator {
+  const body = routine.bind(types) as Callee<Task<Value>>;
+  const evaluateArgs = compilePausingRow(args);
+  return function* (row, run) {
+    const values = yield* evaluateArgs(row, run);
+    return !routine.acceptsNull && values.includes(null) ? null : yield* body(run.context, ...values);
+  };
+}
+
+function compileQuantified(operator: Resolved<PausingRoutine>, args: Args, decisive: boolean): PausingEvaluator {
+  const body = operator.routine.bind(operator.types) as Callee<Task<Value>>;
+  const strict = !operator.routine.acceptsNull;
+  const evaluateArgs = compilePausingRow(args);
+  return function* (row, run) {
+    const [value, elements] = yield* evaluateArgs(row, run);
+    if (elements === null) return null;
+    let result: boolean | null = !decisive;
+    for (const element of elements as Value[]) {
+      const outcome = strict && (value === null || element === null) ? null : yield* body(run.context, value, element);
+      if (outcome === decisive) return decisive;
+      if (outcome === null) result = null;
+      if (sliceOver()) yield;
+    }
+    return result;
+  };
+}
+
+function compileLet({ id, args }: Let, layout: Layout, compiler: Compiler): PausingEvaluator {
+  const value = compileEither(args[0], layout, compiler);
+  const body = compileEither(args[1], layoutWithout(id, layout), compiler);
+  return function* (row, run) {
+    const shadowed = run.outer[id];
+    run.outer[id] = value.pauses ? yield* value.evaluate(row, run) : value.evaluate(row, run);
+    const result = body.pauses ? yield* body.evaluate(row, run) : body.evaluate(row, run);
+    run.outer[id] = shadowed;
+    return result;
+  };
+}
+
+function compileConnective(args: Args, decisive: boolean): PausingEvaluator {
+  return function* (row, run) {
+    let result: boolean | null = !decisive;
+    for (const arg of args) {
+      const value = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+      if (value === decisive) return decisive;
+      if (value === null) result = null;
+    }
+    return result;
+  };
+}
+
+function compileCoalesce(args: Args): PausingEvaluator {
+  return function* (row, run) {
+    for (const arg of args) {
+      const value = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+      if (value !== null) return value;
+    }
+    return null;
+  };
+}
+
+function compileCase(args: Args): PausingEvaluator {
+  const otherwise = args.length - 1;
+  return function* (row, run) {
+    let chosen = args[otherwise];
+    for (let i = 0; i < otherwise; i += 2) {
+      const condition = args[i];
+      if ((condition.pauses ? yield* condition.evaluate(row, run) : condition.evaluate(row, run)) !== true) continue;
+      chosen = args[i + 1];
+      break;
+    }
+    return chosen.pauses ? yield* chosen.evaluate(row, run) : chosen.evaluate(row, run);
+  };
+}

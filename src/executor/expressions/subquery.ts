@@ -1,0 +1,85 @@
+// Scalar, EXISTS and ARRAY subqueries.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Subquery } from '../../sql/plan/expression.ts';
+import type { Value } from '../../sql/types/type.ts';
+import { Reservation } from '../collections/reservation.ts';
+import { sizeOfValue } from '../collections/size.ts';
+import type { Compiler } from '../operators/compiler.ts';
+import type { Rows, Run } from '../run.ts';
+import { Correlation } from './correlation.ts';
+import type { Layout, PausingEvaluator } from './evaluator.ts';
+
+const READERS: Record<Subquery['form'], (rows: Rows, memory: MemoryBudget) => Task<Value>> = {
+  scalar: readScalar,
+  exists: readExistence,
+  array: readArray,
+};
+
+/** Starting a plan's generators costs about a microsecond. */
+export const UNITS_PER_START = 10;
+
+export function compileSubquery({ form, plan }: Subquery, layout: Layout, compiler: Compiler): PausingEvaluator {
+  const correlation = new Correlation(plan, layout, compiler);
+  const input = compiler.repeated().plan(plan);
+  const read = READERS[form];
+  const compute = (run: Run, memory: MemoryBudget): Task<Value> => read(input(run), memory);
+  if (correlation.reusable) {
+    return function* (_row, run) {
+      const kept = correlation.kept<Value>(run);
+      return kept === undefined ? yield* correlation.keep(run, compute) : kept;
+    };
+  }
+  return function* (row, run) {
+    if (sliceOver(UNITS_PER_START)) yield;
+    correlation.bind(row, run);
+    const memory = new Reservation(run.memory);
+    try {
+      return yield* compute(run, memory);
+    } finally {
+      memory.releaseAll();
+    }
+  };
+}
+
+function* readScalar(rows: Rows, memory: MemoryBudget): Task<Value> {
+  let value: Value | undefined;
+  for (const batch of rows) {
+    if (!Array.isArray(batch)) yield batch;
+    else if (value === undefined && batch.length === 1) value = batch[0][0];
+    else {
+      const message = 'more than one row returned by a subquery used as an expression';
+      throw new SqlError(SqlState.cardinalityViolation, message);
+    }
+  }
+  memory.reserve(sizeOfValue(value ?? null));
+  return value ?? null;
+}
+
+function* readExistence(rows: Rows): Task<Value> {
+  for (const batch of rows) {
+    if (Array.isArray(batch)) return true;
+    yield batch;
+  }
+  return false;
+}
+
+function* readArray(rows: Rows, memory: MemoryBudget): Task<Value> {
+  const elements: Value[] = [];
+  let totalBytes = 0;
+  for (const batch of rows) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    const bytes = batch.reduce((sum, row) => sum + sizeOfValue(row[0]), 0);
+    totalBytes += bytes;
+    if (totalBytes > LIMITS.valueBytes) throw overLimit('the size in bytes of an array', totalBytes, LIMITS.valueBytes);
+    memory.reserve(bytes);
+    for (const row of batch) elements.push(row[0]);
+  }
+  return elements;
+}

@@ -29,6 +29,12 @@ export const LIMITS = {
   arrayElements: 200_000,
   /** Backslash escapes in the text of one array or record. */
   escapesPerValue: 400_000,
+  /** The text of a date, time, interval or time zone. */
+  datetimeCharacters: 256,
+  /** A pattern of to_char, to_date or to_timestamp. */
+  datetimePatternCharacters: 4 * KB,
+  /** Spans of three days whose offsets from UTC a thread remembers, over all zones. */
+  cachedZoneSpans: 50_000,
 
   // Storage
   keyBytes: 2700,

@@ -59,7 +59,8 @@ export interface Type<T = Datum> {
   readonly order?: Order<T>;
   readonly modifier?: Modifier<T>;
 
-  parse(text: string, context: FormatContext): T;
+  /** Only interval reads the typmod, as in `INTERVAL '3' DAY`. The caller still applies it to the result. */
+  parse(text: string, context: FormatContext, typmod?: number): T;
   format(value: T, context: FormatContext): string;
   /** The wire protocol's binary form. `receive` checks its input, and keeps no reference to it. */
   receive(bytes: Buffer): T;

@@ -20,7 +20,16 @@ import {
   yearNear2020,
 } from './calendar.ts';
 import { datetimeOverflow, dayOf, timeOf } from './timestamp.ts';
-import { findZoneOrAbbreviation, fixedZone, secondsOf, sessionZone, toLocal, UTC, unknownZone, type Zone } from './zones.ts';
+import {
+  findZoneOrAbbreviation,
+  fixedZone,
+  secondsOf,
+  sessionZone,
+  toLocal,
+  UTC,
+  unknownZone,
+  type Zone,
+} from './zones.ts';
 
 /** What the text said. `days` is infinite for the infinities, and otherwise not yet checked against a range. */
 export interface Moment {
@@ -49,11 +58,21 @@ const OFFSET = /^([+-])\s*(?:(\d+):(\d+)(?::(\d+))?|(\d{1,2})|(\d+)(\d\d))$/;
 const MAX_OFFSET_HOURS = 15;
 
 function spellingsOf(names: readonly string[]): [string, number][] {
-  return names.flatMap((name, i) => [name, name.slice(0, 3)].map((word): [string, number] => [word.toLowerCase(), i + 1]));
+  return names.flatMap((name, i) =>
+    [name, name.slice(0, 3)].map((word): [string, number] => [word.toLowerCase(), i + 1]),
+  );
 }
 
 const MONTHS = new Map([...spellingsOf(MONTH_NAMES), ['sept', 9]]);
-const IGNORED = new Set([...spellingsOf(WEEKDAY_NAMES).map(([word]) => word), 'tues', 'weds', 'thur', 'thurs', 'at', 'on']);
+const IGNORED = new Set([
+  ...spellingsOf(WEEKDAY_NAMES).map(([word]) => word),
+  'tues',
+  'weds',
+  'thur',
+  'thurs',
+  'at',
+  'on',
+]);
 const DAYS_FROM_TODAY = new Map(Object.entries({ yesterday: -1, today: 0, tomorrow: 1 }));
 const SPECIAL_DAYS = new Map(
   Object.entries({ epoch: UNIX_EPOCH_DAY, infinity: Infinity, '+infinity': Infinity, '-infinity': -Infinity }),
@@ -275,7 +294,9 @@ function parsePlainIso(text: string): Moment | undefined {
   const year = Number(match[1]);
   const month = Number(match[2]);
   const day = Number(match[3]);
-  const timeUs = match[4] ? timeOfClock(Number(match[4]), Number(match[5]), Math.round(Number(match[6]) * US_PER_SECOND)) : 0;
+  const timeUs = match[4]
+    ? timeOfClock(Number(match[4]), Number(match[5]), Math.round(Number(match[6]) * US_PER_SECOND))
+    : 0;
   if (timeUs === undefined || year === 0 || !isValidDate(year, month, day)) return undefined;
   spend(3);
   return { days: daysOf(year, month, day), timeUs, zone: match[7] ? UTC : undefined };

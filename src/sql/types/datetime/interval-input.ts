@@ -66,7 +66,8 @@ class IntervalReader {
     const designated = ISO_DESIGNATED.exec(this.text);
     if (!designated) return false;
     for (const [i, units] of [ISO_DATE_UNITS, ISO_TIME_UNITS].entries()) {
-      for (const [, count, letter] of (designated[i + 1] ?? '').matchAll(/([^A-Z]+)(.)/g)) this.add(count, units[letter]);
+      for (const [, count, letter] of (designated[i + 1] ?? '').matchAll(/([^A-Z]+)(.)/g))
+        this.add(count, units[letter]);
     }
     return true;
   }

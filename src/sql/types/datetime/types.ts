@@ -38,7 +38,8 @@ function precisionModifier(name: string, zoneWords: string): Modifier<Int8> {
       return checkPrecision(name.toUpperCase(), args[0]);
     },
     describe: (typmod) => `${name}(${typmod}) ${zoneWords}`,
-    apply: (value, typmod) => (timestampInfinity(value) === 0 ? checkTimestamp(roundMicroseconds(value, typmod)) : value),
+    apply: (value, typmod) =>
+      timestampInfinity(value) === 0 ? checkTimestamp(roundMicroseconds(value, typmod)) : value,
   };
 }
 
@@ -89,7 +90,8 @@ function parseTimestamp(text: string, context: FormatContext, withZone: boolean)
   const { days, timeUs, zone } = parseMoment(text, withZone ? 'timestamp with time zone' : 'timestamp', context);
   if (!Number.isFinite(days)) return infiniteTimestamp(days);
   let value = timestampOf(days, timeUs);
-  if (withZone && zone !== UTC) value = addExact(value, -offsetOfLocal(value, zone ?? sessionZone(context)) * US_PER_SECOND);
+  if (withZone && zone !== UTC)
+    value = addExact(value, -offsetOfLocal(value, zone ?? sessionZone(context)) * US_PER_SECOND);
   if (!isTimestampInRange(value)) throw datetimeOverflow(`timestamp out of range: ${quoted(text)}`);
   return value;
 }

@@ -8,14 +8,7 @@ import { spend } from '../../../base/task.ts';
 import { invalidParameter, quoted } from '../errors.ts';
 import { addExact } from '../int8.ts';
 import { ABBREVIATIONS } from './abbreviations.ts';
-import {
-  DAYS_PER_400_YEARS,
-  daysOf,
-  modulo,
-  SECONDS_PER_DAY,
-  UNIX_EPOCH_DAY,
-  US_PER_SECOND,
-} from './calendar.ts';
+import { DAYS_PER_400_YEARS, daysOf, modulo, SECONDS_PER_DAY, UNIX_EPOCH_DAY, US_PER_SECOND } from './calendar.ts';
 import { formatOffset } from './output.ts';
 import { checkTimestamp, dayOf, type Timestamp, timeOf, timestampInfinity } from './timestamp.ts';
 
@@ -136,7 +129,9 @@ function namedZone(name: string): Zone | undefined {
 function properName(key: string): string {
   const { timeZone } = new Intl.DateTimeFormat('en-US', { timeZone: key }).resolvedOptions();
   if (timeZone.toLowerCase() === key) return timeZone;
-  return key.replace(/^(?:us|gb|nz)\b|\b(?:utc|uct|gmt)|^\w{3}(?:\d\w+)?$|(?<![a-z])[a-z]/g, (part) => part.toUpperCase());
+  return key.replace(/^(?:us|gb|nz)\b|\b(?:utc|uct|gmt)|^\w{3}(?:\d\w+)?$|(?<![a-z])[a-z]/g, (part) =>
+    part.toUpperCase(),
+  );
 }
 
 function posixZone(name: string): Zone | undefined {

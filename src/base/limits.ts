@@ -49,6 +49,18 @@ export const LIMITS = {
   tableColumns: 1600,
   indexColumns: 32,
   schemaObjects: 10_000,
+  /** Definitions as they are stored: one object's, and a whole database's. */
+  definitionBytes: 256 * KB,
+  schemaBytes: 16 * MB,
+  /** The text of a default, check or index expression, and of a view, which are parsed without a pause. */
+  storedExpressionBytes: 8 * KB,
+  viewBytes: 32 * KB,
+  indexesPerTable: 128,
+  partitionsPerTable: 2048,
+  partitionDepth: 16,
+  /** Over all the list partitions of one table. */
+  partitionListValues: 4096,
+  copyLineBytes: 32 * MB,
 
   // Operators
   /** One hash table or row buffer, whatever the work memory. */

@@ -14,6 +14,8 @@ import type { Sequence, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Reader, Residence, Transaction } from '../../storage/contract.ts';
 import type { Run } from '../run.ts';
+import type { ReferenceEvent } from '../write/reference.ts';
+import type { TransactionSchema } from './access.ts';
 
 /** One transaction's dealings with the schema. It needs no closing. */
 export interface SchemaAccess {
@@ -49,6 +51,8 @@ export type SchemaMark = object;
 export interface DeferredChecks {
   readonly pending: boolean;
   check(run: Run): Task;
+  /** Keeps the event for later if its key is deferred just now. */
+  postpone(event: ReferenceEvent): boolean;
 }
 
 /** The session as its sequences see it, read at each call. */
@@ -60,7 +64,7 @@ export interface SequenceHost {
 
 /** A command takes its own locks, and makes its own checks for read-only transactions and transaction blocks. */
 export interface CommandContext {
-  readonly schemaAccess: SchemaAccess;
+  readonly schemaAccess: TransactionSchema;
   /** Made as for any statement, and its `afterStatement` is run afterwards as for any. */
   readonly run: Run;
   readonly environment: PlanEnvironment;

@@ -7,12 +7,14 @@ export interface Namespace {
   readonly kind: 'namespace';
   readonly oid: Oid;
   readonly name: string;
+  readonly comment?: string;
 }
 
 interface Named {
   readonly oid: Oid;
   readonly namespace: Oid;
   readonly name: string;
+  readonly comment?: string;
 }
 
 export interface Column {
@@ -30,6 +32,7 @@ export interface Column {
   readonly sequence?: Oid;
   /** For rows stored before the column was added: its value in stored form, as hex. Absent means NULL. */
   readonly missing?: string;
+  readonly comment?: string;
 }
 
 /** The tree that holds a table's rows or an index's entries. */
@@ -41,6 +44,8 @@ export interface Storage {
 export interface Check {
   readonly name: string;
   readonly expression: string;
+  /** NOT VALID: the rows from before it was added have not been checked. */
+  readonly unchecked?: boolean;
 }
 
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
@@ -53,7 +58,11 @@ export interface ForeignKey {
   readonly matchFull: boolean;
   readonly onUpdate: ReferentialAction;
   readonly onDelete: ReferentialAction;
+  /** The columns of ON DELETE SET NULL or SET DEFAULT, where it names some. */
+  readonly resetOnDelete?: readonly number[];
   readonly timing: 'immediate' | 'deferrable' | 'deferred';
+  /** NOT VALID: the rows from before it was added have not been checked. */
+  readonly unchecked?: boolean;
 }
 
 /** A column, by its position in `Table.columns`, or an expression over the table's columns. */
@@ -82,6 +91,7 @@ export interface Table extends Named {
   readonly key: readonly number[];
   /** Stays empty if the table is partitioned. */
   readonly storage: Storage;
+  /** Its own. Those of the tables that it is a partition of hold for it too, as do their foreign keys. */
   readonly checks: readonly Check[];
   readonly foreignKeys: readonly ForeignKey[];
   readonly partitioning?: Partitioning;
@@ -99,6 +109,8 @@ export interface Index extends Named {
   readonly nullsNotDistinct: boolean;
   readonly constraint?: 'primary' | 'unique';
   readonly predicate?: string;
+  /** The columns of INCLUDE. Scans always visit the table, so entries do not hold them. */
+  readonly included?: readonly number[];
   /** Absent for a primary key that orders the table's own tree, and for an index of a partitioned table. */
   readonly storage?: Storage;
   /** The index of the partitioned table that this one serves. */
@@ -132,7 +144,10 @@ export interface Sequence extends Named {
   readonly min: string;
   readonly max: string;
   readonly cycle: boolean;
-  /** The store's counter that holds its position. RESTART takes a new one, so that it can be rolled back. */
+  /**
+   * The store's counter that holds the last value given. While there is none, the counter after it holds the first.
+   * RESTART takes a new pair, so that it can be rolled back.
+   */
   readonly counter: number;
   readonly ownedBy?: { readonly table: Oid; readonly column: number };
 }

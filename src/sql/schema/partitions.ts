@@ -6,7 +6,7 @@ import { spend } from '../../base/task.ts';
 import type { Datum, FormatContext, Order, Type, Value } from '../types/type.ts';
 import { hashPartitionKey } from './hash.ts';
 import type { KeySource, PartitionBound, RangeEdge, Table } from './objects.ts';
-import type { Schema } from './schema.ts';
+import { type Schema, SchemaMemo } from './schema.ts';
 
 export interface ValueBound {
   readonly value: Datum;
@@ -33,7 +33,7 @@ export const BOUND_FORMAT: FormatContext = { timeZone: 'UTC', extraFloatDigits: 
 /** Past this many combinations of listed values, pruning would cost more than it saves. */
 const MOST_PREFIXES = 1000;
 
-const routers = new WeakMap<Schema, Map<Table, Router>>();
+const routers = new SchemaMemo<Table, Router>();
 
 /** The direct partitions of `table` that may hold a partition key in any of the ranges. */
 export function partitionsWithin(schema: Schema, table: Table, ranges: readonly ValueRange[]): Set<Table> {
@@ -76,14 +76,10 @@ export function typeOfSource(schema: Schema, table: Table, source: KeySource): T
 }
 
 export function routerOf(schema: Schema, table: Table): Router {
-  const known = routers.get(schema) ?? new Map<Table, Router>();
-  const router = known.get(table) ?? buildRouter(schema, table);
-  routers.set(schema, known.set(table, router));
-  return router;
+  return routers.get(schema, table) ?? routers.set(schema, table, buildRouter(schema, table));
 }
 
-/** For a schema that is still being changed, where `routerOf` would remember too much. */
-export function buildRouter(schema: Schema, table: Table): Router {
+function buildRouter(schema: Schema, table: Table): Router {
   invariant(table.partitioning, 'only a partitioned table routes rows');
   const types = table.partitioning.key.map((source) => typeOfSource(schema, table, source));
   const partitions = schema.partitionsOf(table);

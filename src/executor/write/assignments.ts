@@ -1,0 +1,28 @@
+// The SET list of an UPDATE or of ON CONFLICT.
+
+import type { Task } from '../../base/task.ts';
+import type { Assignment } from '../../sql/plan/plan.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
+import type { Compiler } from '../operators/compiler.ts';
+import type { Run } from '../run.ts';
+
+/** Gives a copy of the table's row with the assignments made, which are evaluated over `input`. */
+export type Assigner = (row: Row, input: Row, run: Run) => Task<Row>;
+
+export function compileAssignments(assignments: readonly Assignment[], layout: Layout, compiler: Compiler): Assigner {
+  const compiled = assignments.map(({ position, value }) => ({ position, value: compiler.expression(value, layout) }));
+  return function* assign(row, input, run) {
+    const changed = row.slice();
+    for (const { position, value } of compiled) {
+      changed[position] = value.pauses ? yield* value.evaluate(input, run) : value.evaluate(input, run);
+    }
+    return changed;
+  };
+}
+
+/** An absent condition holds. */
+export function* holds(condition: CompiledExpression | undefined, input: Row, run: Run): Task<boolean> {
+  if (!condition) return true;
+  return (condition.pauses ? yield* condition.evaluate(input, run) : condition.evaluate(input, run)) === true;
+}

@@ -1,0 +1,95 @@
+// Inserting, changing and deleting one row, with every rule of its table.
+
+import { ByteWriter, type Span } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { Task } from '../../base/task.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { LockMode } from '../../storage/contract.ts';
+import { MOVED_TREE } from '../ddl/layout.ts';
+import type { Run } from '../run.ts';
+import { noteRemoved, noteStored } from './reference-queue.ts';
+import { type TableWriter, tryLock, waitFor } from './table-writer.ts';
+import { finishRow, leafFor, nextRowid, type WriteTarget } from './target.ts';
+import { concurrentWrite } from './violations.ts';
+
+const key = new ByteWriter();
+const movedKey = new ByteWriter();
+
+/** Completes a new row in place, and gives the table that is to store it. */
+export function* prepareRow(run: Run, target: WriteTarget, row: Row): Task<WriteTarget> {
+  if (target.rowid >= 0) row[target.rowid] = nextRowid(run.transaction);
+  const leaf = target.routing || target.parent ? yield* leafFor(run, target, row) : target;
+  finishRow(run, leaf, row);
+  return leaf;
+}
+
+export function* storeRow(run: Run, leaf: WriteTarget, row: Row): Task {
+  const { writer } = leaf;
+  for (let blocked = writer.insert(run, row); blocked; blocked = writer.insert(run, row)) yield* waitFor(run, blocked);
+  noteStored(run, leaf, row);
+}
+
+/** `before` is the newest version of a locked row of `leaf`, which is `target` or a partition of it. */
+export function* updateRow(run: Run, target: WriteTarget, leaf: WriteTarget, before: Row, after: Row): Task {
+  const { writer } = leaf;
+  const newLeaf = leaf.parent ? yield* leafFor(run, target, after) : leaf;
+  finishRow(run, newLeaf, after);
+  if (newLeaf === leaf) {
+    for (let blocked = writer.update(run, before, after); blocked; blocked = writer.update(run, before, after)) {
+      yield* waitFor(run, blocked);
+    }
+    noteRemoved(run, leaf, before, leaf, after);
+    noteStored(run, leaf, after, before);
+  } else {
+    const blocked = tryLock(run, writer.tree, writer.writeKey(before, key), 'update');
+    if (blocked) yield* waitFor(run, blocked);
+    writer.delete(run, before);
+    noteRemoved(run, leaf, before, newLeaf, after);
+    yield* storeRow(run, newLeaf, after);
+  }
+  if (newLeaf !== leaf || writer.changesKey(before, after)) {
+    run.transaction.delete(MOVED_TREE, movedKeyOf(writer, writer.writeKey(before, key)));
+  }
+}
+
+export function deleteRow(run: Run, leaf: WriteTarget, row: Row): void {
+  leaf.writer.delete(run, row);
+  noteRemoved(run, leaf, row);
+}
+
+/**
+ * Locks a row that the statement's view holds. Gives that same row if nobody has changed it, its newest version
+ * if somebody has, and undefined if it is gone, was skipped, or has been written by this very statement.
+ */
+export function* lockRow(
+  run: Run,
+  { writer }: WriteTarget,
+  row: Row,
+  mode: LockMode,
+  whenLocked: 'wait' | 'error' | 'skip',
+): Task<Row | undefined> {
+  const { transaction, view } = run;
+  const blocked = tryLock(run, writer.tree, writer.writeKey(row, key), mode);
+  if (blocked) {
+    if (whenLocked === 'skip') return undefined;
+    if (whenLocked === 'error') {
+      throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on row in relation "${writer.table.name}"`);
+    }
+    yield* waitFor(run, blocked);
+  }
+  const rowKey = blocked?.key ?? key;
+  if (transaction.wroteSince(view, writer.tree, rowKey)) return undefined;
+  if (!transaction.changedSince(view, writer.tree, rowKey)) return row;
+  const newest = writer.readLatest(run, rowKey);
+  const moved = transaction.changedSince(view, MOVED_TREE, movedKeyOf(writer, rowKey));
+  if (moved || transaction.isolation !== 'read committed') throw concurrentWrite(newest || moved ? 'update' : 'delete');
+  return newest;
+}
+
+function movedKeyOf({ tree }: TableWriter, rowKey: Span): Span {
+  movedKey.reset().int32(tree.id);
+  movedKey.span(rowKey);
+  movedKey.end = Math.min(movedKey.end, LIMITS.keyBytes);
+  return movedKey;
+}

@@ -1,0 +1,109 @@
+// The operators that lock rows and change them.
+
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Delete, Insert, LockRows, Target, Update } from '../../sql/plan/plan.ts';
+import type { Row } from '../../sql/types/type.ts';
+import { type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import type { Compiler } from '../operators/compiler.ts';
+import { nullRow } from '../rows/row-codec.ts';
+import type { Operator, Run } from '../run.ts';
+import { compileAssignments, holds } from './assignments.ts';
+import { deleteRow, lockRow, updateRow } from './changes.ts';
+import { compileInsert } from './insert.ts';
+import { descend, targetOf } from './target.ts';
+
+export function compileWrite(plan: Insert | Update | Delete | LockRows, compiler: Compiler): Operator {
+  if (plan.kind === 'insert') return compileInsert(plan, compiler);
+  return plan.kind === 'lockRows' ? compileLockRows(plan, compiler) : compileChange(plan, compiler);
+}
+
+/** Where a table's row is among the input's columns. */
+class Embedding {
+  private readonly slots: readonly number[];
+  private readonly blank: Row;
+
+  constructor(target: Target, layout: Layout) {
+    this.slots = target.row.map((id) => layout.indexOf(id));
+    this.blank = nullRow(this.slots.length);
+  }
+
+  read(input: Row): Row {
+    const row = this.blank.slice();
+    for (let position = 0; position < row.length; position++) row[position] = input[this.slots[position]];
+    return row;
+  }
+
+  write(row: Row, input: Row): void {
+    for (let position = 0; position < row.length; position++) input[this.slots[position]] = row[position];
+  }
+}
+
+function compileChange(plan: Update | Delete, compiler: Compiler): Operator {
+  const source = compiler.plan(plan.input);
+  const layout = layoutOf(plan.input.columns);
+  const embedding = new Embedding(plan.target, layout);
+  const recheck = plan.recheck && compiler.expression(plan.recheck, layout);
+  const assign = plan.kind === 'update' ? compileAssignments(plan.assignments, layout, compiler) : undefined;
+  const units = plan.kind === 'update' ? unitsOf(plan.assignments.map(({ value }) => value)) : 0;
+  return function* change(run) {
+    const target = yield* targetOf(run.names, plan.target.table);
+    for (const batch of source(run)) {
+      if (!Array.isArray(batch)) {
+        yield batch;
+        continue;
+      }
+      const written: Row[] = [];
+      for (const input of batch) {
+        const seen = embedding.read(input);
+        const leaf = target.routing ? yield* descend(run, target, seen) : target;
+        if (sliceOver(leaf.units + units)) yield;
+        const row = yield* lockRow(run, leaf, seen, assign ? 'noKeyUpdate' : 'update', 'wait');
+        if (!row) continue;
+        if (row !== seen) {
+          embedding.write(row, input);
+          if (!(yield* holds(recheck, input, run))) continue;
+        }
+        const changed = assign && (yield* assign(row, input, run));
+        if (changed) yield* updateRow(run, target, leaf, row, changed);
+        else deleteRow(run, leaf, row);
+        written.push(changed ? input.concat(changed) : input);
+      }
+      if (written.length > 0) yield written;
+    }
+  };
+}
+
+function compileLockRows(plan: LockRows, compiler: Compiler): Operator {
+  const source = compiler.plan(plan.input);
+  const layout = layoutOf(plan.input.columns);
+  const targets = plan.targets.map((target) => ({ ...target, embedding: new Embedding(target, layout) }));
+  const recheck = plan.recheck && compiler.expression(plan.recheck, layout);
+
+  function* lockAll(run: Run, input: Row): Task<boolean> {
+    let changed = false;
+    for (const { table, embedding, strength, whenLocked } of targets) {
+      const seen = embedding.read(input);
+      if (seen[table.key[0]] === null) continue;
+      const leaf = yield* descend(run, yield* targetOf(run.names, table), seen);
+      const row = yield* lockRow(run, leaf, seen, strength, whenLocked);
+      if (!row) return false;
+      if (row !== seen) embedding.write(row, input);
+      changed ||= row !== seen;
+    }
+    return !changed || (yield* holds(recheck, input, run));
+  }
+
+  return function* lockRows(run) {
+    for (const batch of source(run)) {
+      if (!Array.isArray(batch)) {
+        yield batch;
+        continue;
+      }
+      for (const input of batch) {
+        // One row at a time, so that a LIMIT above stops the locking too.
+        if (yield* lockAll(run, input)) yield [input];
+        if (sliceOver(20 * targets.length)) yield;
+      }
+    }
+  };
+}

@@ -1,0 +1,93 @@
+// Finds the newest rows with given values in some columns: by the table's key, by an index, or else by a scan.
+
+import { ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { sliceOver } from '../../base/task.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import type { Reader, Tree } from '../../storage/contract.ts';
+import { type KeyPart, orderOf, writeKey } from '../rows/key-codec.ts';
+import { nullRow, type RowDecoder } from '../rows/row-codec.ts';
+import { scanPrefix } from './index-writer.ts';
+import type { TableWriter } from './table-writer.ts';
+
+/** A tree whose keys start with some of the columns. */
+interface Path {
+  readonly tree: Tree;
+  readonly parts: readonly KeyPart[];
+  /** For each leading part, its place among the columns. */
+  readonly slots: readonly number[];
+}
+
+const finders = new WeakMap<TableWriter, Map<readonly number[], RowFinder>>();
+
+export function finderOf(writer: TableWriter, columns: readonly number[]): RowFinder {
+  const known = finders.get(writer) ?? new Map<readonly number[], RowFinder>();
+  const finder = known.get(columns) ?? new RowFinder(writer, columns);
+  finders.set(writer, known.set(columns, finder));
+  return finder;
+}
+
+export class RowFinder {
+  private readonly path: Path;
+  private readonly decode: RowDecoder;
+
+  constructor(
+    private readonly writer: TableWriter,
+    private readonly columns: readonly number[],
+  ) {
+    const pathOf = (tree: Tree, parts: readonly KeyPart[], positions: readonly number[]): Path => {
+      const slots = positions.map((position) => columns.indexOf(position));
+      return { tree, parts, slots: slots.includes(-1) ? slots.slice(0, slots.indexOf(-1)) : slots };
+    };
+    this.path = writer.indexes
+      .filter(({ index }) => index.predicate === undefined)
+      .map(({ index, tree, parts }) =>
+        pathOf(
+          tree,
+          parts,
+          index.parts.map((part) => ('column' in part ? part.column : -1)),
+        ),
+      )
+      .reduce(
+        (best, path) => (path.slots.length > best.slots.length ? path : best),
+        pathOf(writer.tree, writer.keyParts, writer.table.key),
+      );
+    this.decode = writer.codec.decoder(columns);
+  }
+
+  /** Gives the key of each row, and undefined where the caller is to pause. */
+  *find(reader: Reader, values: Row): Generator<Span | undefined, void, undefined> {
+    const { tree, parts, slots } = this.path;
+    const byKey = tree === this.writer.tree;
+    const isExact = new Set(slots).size === this.columns.length;
+    const prefix = new ByteWriter();
+    writeKey(parts, slots, values, prefix);
+    if (prefix.end > LIMITS.keyBytes) return;
+    if (byKey && isExact && slots.length === parts.length) {
+      if (reader.get(tree, prefix)) yield prefix;
+      return;
+    }
+    const cursor = scanPrefix(reader, tree, prefix);
+    for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
+      if (step === 'entry' && (isExact || !byKey || this.storedMatches(cursor.value, values))) {
+        const rowKey = spanOf(copyOf(byKey ? cursor.key : cursor.value));
+        if (isExact || byKey || this.storedMatches(reader.get(this.writer.tree, rowKey), values)) yield rowKey;
+      }
+      if (sliceOver(step === 'entry' ? 2 : 100)) yield;
+    }
+  }
+
+  matches(row: Row, values: Row): boolean {
+    return this.columns.every((position, slot) => this.equal(position, row[position], values[slot]));
+  }
+
+  private storedMatches(stored: Span | undefined, values: Row): boolean {
+    if (!stored) return true;
+    const found = this.decode(stored, nullRow(values.length));
+    return this.columns.every((position, slot) => this.equal(position, found[slot], values[slot]));
+  }
+
+  private equal(position: number, a: Value, b: Value): boolean {
+    return a !== null && b !== null && orderOf(this.writer.codec.types[position]).compare(a, b) === 0;
+  }
+}

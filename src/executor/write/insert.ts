@@ -1,0 +1,102 @@
+// The insert operator, with ON CONFLICT.
+
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Insert, OnConflict } from '../../sql/plan/plan.ts';
+import type { Index } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { LockMode } from '../../storage/contract.ts';
+import { unitsOf } from '../expressions/evaluator.ts';
+import type { Compiler } from '../operators/compiler.ts';
+import type { Operator, Run } from '../run.ts';
+import { compileAssignments, holds } from './assignments.ts';
+import { prepareRow, storeRow, updateRow } from './changes.ts';
+import { type Conflict, tryLock, waitFor } from './table-writer.ts';
+import { leafFor, targetOf, type WriteTarget } from './target.ts';
+import { concurrentWrite } from './violations.ts';
+
+/** Gives the row as it was written, if one was. */
+type Upsert = (run: Run, target: WriteTarget, leaf: WriteTarget, row: Row) => Task<Row | undefined>;
+
+export function compileInsert(plan: Insert, compiler: Compiler): Operator {
+  const input = compiler.plan(plan.input);
+  const upsert = plan.onConflict && compileUpsert(plan.onConflict, compiler);
+  const units = unitsOf(plan.onConflict?.update?.assignments.map(({ value }) => value) ?? []);
+  return function* insert(run) {
+    const target = yield* targetOf(run.names, plan.table);
+    for (const batch of input(run)) {
+      if (!Array.isArray(batch)) {
+        yield batch;
+        continue;
+      }
+      const written: Row[] = upsert ? [] : batch;
+      for (const row of batch) {
+        const leaf = yield* prepareRow(run, target, row);
+        const result = upsert ? yield* upsert(run, target, leaf, row) : yield* storeRow(run, leaf, row);
+        if (result) written.push(result);
+        if (sliceOver(leaf.units + units)) yield;
+      }
+      if (written.length > 0) yield written;
+    }
+  };
+}
+
+function compileUpsert({ arbiters, update }: OnConflict, compiler: Compiler): Upsert {
+  const isArbiter = arbiters && ((index: Index): boolean => serves(compiler.schema, index, arbiters));
+  const layout = update ? [...update.existing, ...update.excluded] : [];
+  const assign = update && compileAssignments(update.assignments, layout, compiler);
+  const condition = update?.condition && compiler.expression(update.condition, layout);
+  return function* upsert(run, target, leaf, row) {
+    const conflict = yield* settleConflict(run, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
+    if (!conflict) return row;
+    if (!assign) return undefined;
+    if (run.transaction.wroteSince(run.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
+    const existing = leaf.writer.readLatest(run, conflict.rowKey) as Row;
+    const both = existing.concat(row);
+    if (!(yield* holds(condition, both, run))) return undefined;
+    const changed = yield* assign(existing, both, run);
+    if (target.routing && (yield* leafFor(run, target, changed)) !== leaf) {
+      throw unsupported('ON CONFLICT DO UPDATE that moves a row to another partition');
+    }
+    yield* updateRow(run, target, leaf, existing, changed);
+    return changed;
+  };
+}
+
+/** Inserts the row, or locks the one that is in its way. */
+function* settleConflict(
+  run: Run,
+  leaf: WriteTarget,
+  row: Row,
+  isArbiter: ((index: Index) => boolean) | undefined,
+  mode: LockMode,
+): Task<Conflict | undefined> {
+  const { transaction, view } = run;
+  const { writer } = leaf;
+  for (let found = writer.claim(run, row, isArbiter); found; found = writer.claim(run, row, isArbiter)) {
+    const blocked = found.kind === 'blocked' ? found : tryLock(run, writer.tree, found.rowKey, mode);
+    if (blocked) {
+      yield* waitFor(run, blocked);
+    } else if (found.kind === 'conflict') {
+      const isUnseen =
+        transaction.isolation !== 'read committed' && transaction.changedSince(view, writer.tree, found.rowKey);
+      if (isUnseen) throw concurrentWrite('update');
+      return found;
+    }
+  }
+  yield* storeRow(run, leaf, row);
+  return undefined;
+}
+
+/** Whether an index is one of the arbiters, or stands for one in a partition. */
+function serves(schema: Schema, index: Index, arbiters: readonly Index[]): boolean {
+  if (arbiters.includes(index)) return true;
+  return index.parent !== undefined && serves(schema, schema.get('index', index.parent), arbiters);
+}
+
+function secondTime(): SqlError {
+  return new SqlError(SqlState.cardinalityViolation, 'ON CONFLICT DO UPDATE command cannot affect row a second time', {
+    hint: 'Ensure that no rows proposed for insertion within the same command have duplicate constrained values.',
+  });
+}

@@ -1,0 +1,126 @@
+// Whether a foreign key holds for one value. It does unless a child has the value and no parent does.
+// Checks read the newest rows, not the snapshot, and pin what they find with `keyShare`.
+
+import type { Span } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import { leavesOf } from '../../sql/schema/partitions.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { LockMode } from '../../storage/contract.ts';
+import { nullRow } from '../rows/row-codec.ts';
+import type { Run } from '../run.ts';
+import { finderOf } from './finder.ts';
+import type { Reference, ReferenceEvent } from './reference.ts';
+import { tryLock, waitFor } from './table-writer.ts';
+import { descend, targetOf, type WriteTarget } from './target.ts';
+import { concurrentWrite, describeKey, fieldsOf } from './violations.ts';
+
+/** Gives true to stop the search. */
+type Visitor = (leaf: WriteTarget, row: Row, rowKey: Span) => Task<boolean>;
+
+/** Locks and visits the rows of `leaf` that have the values. Gives true if the visitor stopped it. */
+export function* visitMatches(
+  run: Run,
+  leaf: WriteTarget,
+  columns: readonly number[],
+  values: Row,
+  mode: LockMode,
+  visit?: Visitor,
+): Task<boolean> {
+  const { writer } = leaf;
+  const finder = finderOf(writer, columns);
+  // A row that vanished may only have changed its key, so the search is made again.
+  for (let again = true; again; ) {
+    again = false;
+    for (const rowKey of finder.find(run.transaction.latest, values)) {
+      if (!rowKey || sliceOver(20)) yield;
+      if (!rowKey) continue;
+      const blocked = tryLock(run, writer.tree, rowKey, mode);
+      if (blocked) yield* waitFor(run, blocked);
+      const row = writer.readLatest(run, rowKey);
+      if (!row || !finder.matches(row, values)) again = true;
+      else if (!visit || (yield* visit(leaf, row, rowKey))) return true;
+    }
+  }
+  return false;
+}
+
+export function* visitChildren(
+  run: Run,
+  { reference, values }: ReferenceEvent,
+  mode: LockMode,
+  visit?: Visitor,
+): Task<Table | undefined> {
+  for (const table of leavesOf(run.names.schema, reference.child)) {
+    const leaf = yield* targetOf(run.names, table);
+    if (yield* visitMatches(run, leaf, reference.key.columns, values, mode, visit)) return table;
+    if (sliceOver(20)) yield;
+  }
+  return undefined;
+}
+
+/** The table that would store the parent row. */
+function* parentLeaf(run: Run, { key, parent }: Reference, values: Row): Task<WriteTarget> {
+  const target = yield* targetOf(run.names, parent);
+  if (!target.routing) return target;
+  const probe = nullRow(parent.columns.length);
+  for (const [slot, position] of key.parentColumns.entries()) probe[position] = values[slot];
+  return yield* descend(run, target, probe);
+}
+
+export function* hasParent(run: Run, reference: Reference, values: Row): Task<boolean> {
+  const leaf = yield* parentLeaf(run, reference, values);
+  return yield* visitMatches(run, leaf, reference.key.parentColumns, values, 'keyShare');
+}
+
+export function* checkReference(run: Run, event: ReferenceEvent): Task {
+  const { reference, kind, values } = event;
+  if (yield* hasParent(run, reference, values)) return;
+  const child = yield* visitChildren(run, event, 'keyShare');
+  if (!child) return;
+  if (kind !== 'referenced') throw stillReferenced(run, event);
+  if (run.transaction.isolation !== 'read committed') yield* refuseIfJustDeleted(run, reference, values);
+  throw missingParent(run, reference, child, values);
+}
+
+function* refuseIfJustDeleted(run: Run, reference: Reference, values: Row): Task {
+  const { writer } = yield* parentLeaf(run, reference, values);
+  for (const rowKey of finderOf(writer, reference.key.parentColumns).find(run.view, values)) {
+    if (!rowKey) yield;
+    else if (run.transaction.changedSince(run.view, writer.tree, rowKey)) throw concurrentWrite('delete');
+  }
+}
+
+function keyOf(run: Run, table: Table, columns: readonly number[], values: Row): string {
+  return describeKey(
+    run,
+    table,
+    columns.map((column) => ({ column })),
+    values,
+  );
+}
+
+/** For values with some NULLs, which only MATCH FULL refuses, or with no parent. */
+export function missingParent(run: Run, { key, parent }: Reference, child: Table, values: Row): SqlError {
+  const message = `insert or update on table "${child.name}" violates foreign key constraint "${key.name}"`;
+  const detail = values.includes(null)
+    ? 'MATCH FULL does not allow mixing of null and nonnull key values.'
+    : `Key ${keyOf(run, child, key.columns, values)} is not present in table "${parent.name}".`;
+  return new SqlError(SqlState.foreignKeyViolation, message, { ...fieldsOf(run, child), constraint: key.name, detail });
+}
+
+export function stillReferenced(run: Run, { reference, values }: ReferenceEvent, restricted = false): SqlError {
+  const { key, child, parent } = reference;
+  const rule = `${restricted ? 'RESTRICT setting of ' : ''}foreign key constraint "${key.name}"`;
+  const described = keyOf(run, parent, key.parentColumns, values);
+  return new SqlError(
+    restricted ? SqlState.restrictViolation : SqlState.foreignKeyViolation,
+    `update or delete on table "${parent.name}" violates ${rule} on table "${child.name}"`,
+    {
+      ...fieldsOf(run, child),
+      constraint: key.name,
+      detail: `Key ${described} is ${restricted ? '' : 'still '}referenced from table "${child.name}".`,
+    },
+  );
+}

@@ -1,0 +1,99 @@
+// The foreign-key events of one statement, kept as bytes until its last row is written.
+// 1. Events are enforced in order, and those that a cascade causes join the end, so depth needs no stack.
+// 2. Every queued byte is reserved from the statement's memory.
+
+import { ByteReader, ByteWriter } from '../../base/bytes.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Datum, Row } from '../../sql/types/type.ts';
+import { orderOf } from '../rows/key-codec.ts';
+import type { Run } from '../run.ts';
+import { enforce } from './cascade.ts';
+import { type Reference, type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
+import { missingParent } from './reference-checks.ts';
+import type { WriteTarget } from './target.ts';
+
+const SLAB_BYTES = 32 * 1024;
+
+class ReferenceQueue {
+  private readonly slabs: ByteWriter[] = [];
+
+  constructor(private readonly run: Run) {}
+
+  add(event: ReferenceEvent): void {
+    let slab = this.slabs.at(-1);
+    const reservedBytes = slab && slab.end < SLAB_BYTES ? slab.bytes.length : 0;
+    if (!slab || reservedBytes === 0) {
+      slab = new ByteWriter();
+      this.slabs.push(slab);
+    }
+    writeEvent(event, slab);
+    if (slab.bytes.length > reservedBytes) this.run.memory.reserve(slab.bytes.length - reservedBytes);
+  }
+
+  *drain(): Task {
+    const { run } = this;
+    const reader = new ByteReader();
+    for (let slab = this.slabs.shift(); slab; slab = this.slabs.shift()) {
+      for (reader.open(slab); reader.at < reader.end; ) {
+        yield* enforce(run, readEvent(reader, run.names.schema));
+        if (sliceOver(20)) yield;
+      }
+      run.memory.release(slab.bytes.length);
+    }
+    run.kept.delete(ReferenceQueue);
+  }
+}
+
+function enqueue(run: Run, event: ReferenceEvent): void {
+  const queue = (run.kept.get(ReferenceQueue) as ReferenceQueue | undefined) ?? startQueue(run);
+  queue.add(event);
+}
+
+function startQueue(run: Run): ReferenceQueue {
+  const queue = new ReferenceQueue(run);
+  run.kept.set(ReferenceQueue, queue);
+  run.afterStatement.push(() => queue.drain());
+  return queue;
+}
+
+function pick(row: Row, positions: readonly number[]): Row {
+  return positions.map((position) => row[position]);
+}
+
+function keeps({ writer }: WriteTarget, positions: readonly number[], before: Row, after: Row): boolean {
+  return positions.every((position) => {
+    if (before[position] === after[position]) return true;
+    if (before[position] === null || after[position] === null) return false;
+    return orderOf(writer.codec.types[position]).compare(before[position] as Datum, after[position] as Datum) === 0;
+  });
+}
+
+/** Whether the values have to be found in the parent. Throws for those that MATCH FULL refuses outright. */
+export function needsParent(run: Run, reference: Reference, { table }: WriteTarget, values: Row): boolean {
+  if (!values.includes(null)) return true;
+  if (reference.key.matchFull && values.some((value) => value !== null))
+    throw missingParent(run, reference, table, values);
+  return false;
+}
+
+/** After `row` was stored in `leaf`, in place of `before` if it is an update within the table. */
+export function noteStored(run: Run, leaf: WriteTarget, row: Row, before?: Row): void {
+  for (const reference of leaf.outgoing) {
+    if (before && keeps(leaf, reference.key.columns, before, row)) continue;
+    const values = pick(row, reference.key.columns);
+    if (needsParent(run, reference, leaf, values)) enqueue(run, { reference, kind: 'referenced', values });
+  }
+}
+
+/** After `row` left `leaf`, to become `after` in `newLeaf` if it was updated. */
+export function noteRemoved(run: Run, leaf: WriteTarget, row: Row, newLeaf?: WriteTarget, after?: Row): void {
+  for (const reference of leaf.incoming) {
+    const { parentColumns } = reference.key;
+    const survivor = newLeaf?.incoming.includes(reference) ? after : undefined;
+    if (survivor && keeps(leaf, parentColumns, row, survivor)) continue;
+    const values = pick(row, parentColumns);
+    if (values.includes(null)) continue;
+    const newValues = survivor && pick(survivor, parentColumns);
+    enqueue(run, { reference, kind: survivor ? 'updated' : 'deleted', values, newValues });
+  }
+}

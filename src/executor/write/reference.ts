@@ -1,0 +1,83 @@
+// A foreign key with both its tables, and the events that call for it to be enforced.
+
+import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
+import type { ForeignKey, Table } from '../../sql/schema/objects.ts';
+import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
+import type { Row } from '../../sql/types/type.ts';
+import { RowCodec } from '../rows/row-codec.ts';
+
+export interface Reference {
+  readonly key: ForeignKey;
+  /** The table that declares the key. */
+  readonly child: Table;
+  readonly parent: Table;
+  /** For the values of the key's columns on each side. */
+  readonly childCodec: RowCodec;
+  readonly parentCodec: RowCodec;
+}
+
+const KINDS = ['referenced', 'deleted', 'updated'] as const;
+
+/** A child row now refers to `values`, or the parent row that had them lost them. None of them is NULL. */
+export interface ReferenceEvent {
+  readonly reference: Reference;
+  readonly kind: (typeof KINDS)[number];
+  readonly values: Row;
+  /** What an updated parent has instead. */
+  readonly newValues?: Row;
+}
+
+const declared = new SchemaMemo<Table, readonly Reference[]>();
+
+export function referencesFrom(schema: Schema, child: Table): readonly Reference[] {
+  const codecOf = (table: Table, positions: readonly number[]): RowCodec =>
+    new RowCodec(positions.map((position) => schema.type(table.columns[position].type)));
+  const describe = (key: ForeignKey): Reference => {
+    const parent = schema.get('table', key.parent);
+    return {
+      key,
+      child,
+      parent,
+      childCodec: codecOf(child, key.columns),
+      parentCodec: codecOf(parent, key.parentColumns),
+    };
+  };
+  return declared.get(schema, child) ?? declared.set(schema, child, child.foreignKeys.map(describe));
+}
+
+export function referencesTo(schema: Schema, parent: Table): Reference[] {
+  const candidates = schema.referencing(parent).flatMap((child) => referencesFrom(schema, child));
+  return candidates.filter(({ key }) => key.parent === parent.oid);
+}
+
+/** The bytes stay meaningful while the child table is not redefined. */
+export function writeEvent({ reference, kind, values, newValues }: ReferenceEvent, out: ByteWriter): void {
+  const { child, key, childCodec, parentCodec } = reference;
+  out.varint(child.oid);
+  out.varint(child.foreignKeys.indexOf(key));
+  out.uint8(KINDS.indexOf(kind));
+  for (const row of newValues ? [values, newValues] : [values]) {
+    const lengthAt = out.end;
+    out.int32(0);
+    (kind === 'referenced' ? childCodec : parentCodec).encode(row, out);
+    out.int32At(lengthAt, out.end - lengthAt - 4);
+  }
+}
+
+export function readEvent(reader: ByteReader, schema: Schema): ReferenceEvent {
+  const reference = referencesFrom(schema, schema.get('table', reader.varint()))[reader.varint()];
+  const kind = KINDS[reader.uint8()];
+  const values = readValues(reader, kind === 'referenced' ? reference.childCodec : reference.parentCodec);
+  return {
+    reference,
+    kind,
+    values,
+    newValues: kind === 'updated' ? readValues(reader, reference.parentCodec) : undefined,
+  };
+}
+
+function readValues(reader: ByteReader, codec: RowCodec): Row {
+  const length = reader.int32();
+  reader.at += length;
+  return codec.decode({ bytes: reader.bytes, start: reader.at - length, end: reader.at });
+}

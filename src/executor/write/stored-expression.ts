@@ -1,0 +1,55 @@
+// The expressions in a table's definition, from their stored text to functions of a row.
+
+import { sliceOver, type Task } from '../../base/task.ts';
+import { parseExpression } from '../../sql/parse/parser.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import { columnsUsed } from '../../sql/plan/walk.ts';
+import { bindTableExpression } from '../../sql/planner.ts';
+import type { KeySource, Table } from '../../sql/schema/objects.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { Type } from '../../sql/types/type.ts';
+import { compileExpression } from '../expressions/compile.ts';
+import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';
+
+export interface RowFunction {
+  readonly evaluate: Evaluator;
+  /** The columns that it reads. */
+  readonly positions: readonly number[];
+  readonly units: number;
+}
+
+export function rowFunctionOf(expression: Expression, table: Table): RowFunction {
+  const layout = table.columns.map((_, position) => position);
+  return {
+    evaluate: compileExpression(expression, layout),
+    positions: [...columnsUsed(expression)],
+    units: unitsOf([expression]),
+  };
+}
+
+export function* compileStored(
+  text: string,
+  table: Table,
+  names: NameEnvironment,
+  type: Type = Types.bool,
+  typmod = -1,
+): Task<RowFunction> {
+  if (sliceOver(100 + table.columns.length)) yield;
+  const options = { clause: 'stored expressions', type, typmod };
+  return rowFunctionOf(bindTableExpression(parseExpression(text), table, names, options), table);
+}
+
+export function* compileSources(
+  sources: readonly KeySource[],
+  table: Table,
+  names: NameEnvironment,
+): Task<RowFunction[]> {
+  const compiled: RowFunction[] = [];
+  for (const source of sources) {
+    if ('column' in source)
+      compiled.push({ evaluate: (row) => row[source.column], positions: [source.column], units: 1 });
+    else compiled.push(yield* compileStored(source.expression, table, names, names.schema.type(source.type)));
+  }
+  return compiled;
+}

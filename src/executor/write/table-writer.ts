@@ -1,0 +1,196 @@
+// Stores the rows of one table and keeps its indexes in step. Nothing here pauses: a method that needs a lock
+// which it cannot have says so before it has written anything, and is called again once the lock is held.
+// 1. Whoever adds a unique key locks that key, so a second inserter waits to learn whether the first commits.
+// 2. Whoever takes a unique key from a row holds `update` on the row, so `keyShare` on a row pins all its keys.
+
+import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { spend, type Task } from '../../base/task.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import type { Index, Table } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { LockMode, Tree } from '../../storage/contract.ts';
+import { type KeyPart, tableKeyParts, writeKey } from '../rows/key-codec.ts';
+import { type RowCodec, tableCodec } from '../rows/row-codec.ts';
+import type { Run } from '../run.ts';
+import { checkKeySize, IndexWriter } from './index-writer.ts';
+import { concurrentWrite, uniqueViolation } from './violations.ts';
+
+export interface Blocked {
+  readonly kind: 'blocked';
+  readonly tree: Tree;
+  readonly key: Span;
+  readonly mode: LockMode;
+}
+
+/** Another row has one of the unique keys. */
+export interface Conflict {
+  readonly kind: 'conflict';
+  /** Absent for the table's own key. */
+  readonly index: IndexWriter | undefined;
+  readonly rowKey: Span;
+}
+
+const KEPT_SCRATCH_BYTES = 64 * 1024;
+
+const key = new ByteWriter();
+const oldKey = new ByteWriter();
+const entry = new ByteWriter();
+const oldEntry = new ByteWriter();
+let stored = new ByteWriter();
+
+export function tryLock(run: Run, tree: Tree, name: Span, mode: LockMode): Blocked | undefined {
+  if (run.transaction.tryLock(tree, name, mode)) return undefined;
+  return { kind: 'blocked', tree, key: spanOf(copyOf(name)), mode };
+}
+
+export function waitFor(run: Run, { tree, key: name, mode }: Blocked): Task {
+  return run.transaction.lock(tree, name, mode, run.lockTimeoutMs);
+}
+
+export class TableWriter {
+  readonly tree: Tree;
+  readonly codec: RowCodec;
+  readonly keyParts: readonly KeyPart[];
+  readonly units: number;
+  /** Absent if rows are keyed by rowid, which needs no check. */
+  private readonly primary: Index | undefined;
+  private readonly uniques: readonly IndexWriter[];
+
+  private constructor(
+    readonly table: Table,
+    readonly indexes: readonly IndexWriter[],
+    schema: Schema,
+  ) {
+    this.tree = table.storage;
+    this.codec = tableCodec(table, schema);
+    this.keyParts = tableKeyParts(table, schema);
+    this.primary = schema.indexesOf(table).find((index) => !index.storage && index.constraint === 'primary');
+    this.uniques = indexes.filter(({ index }) => index.unique);
+    this.units = indexes.reduce((sum, { units }) => sum + units, 30 + table.columns.length);
+  }
+
+  static *compile(table: Table, names: NameEnvironment): Task<TableWriter> {
+    const indexes: IndexWriter[] = [];
+    for (const index of names.schema.indexesOf(table)) {
+      if (index.storage) indexes.push(yield* IndexWriter.compile(index, index.storage, table, names));
+    }
+    return new TableWriter(table, indexes, names.schema);
+  }
+
+  /** Replaces `out` with the row's key. */
+  writeKey(row: Row, out: ByteWriter): ByteWriter {
+    writeKey(this.keyParts, this.table.key, row, out.reset());
+    return out;
+  }
+
+  readLatest(run: Run, rowKey: Span): Row | undefined {
+    const found = run.transaction.latest.get(this.tree, rowKey);
+    return found && this.codec.decode(found);
+  }
+
+  /** Locks the row's keys in the unique indexes that `counts`, unless another row has one of them. */
+  claim(run: Run, row: Row, counts?: (index: Index) => boolean): Conflict | Blocked | undefined {
+    this.writeKey(row, key);
+    let obstacle = this.primary && (!counts || counts(this.primary)) ? this.claimKey(run, this.primary) : undefined;
+    for (const unique of this.uniques) {
+      if (obstacle || (counts && !counts(unique.index))) continue;
+      if (unique.writeValues(run, row, entry) === 'unique') obstacle = claimEntry(run, unique);
+    }
+    return obstacle;
+  }
+
+  insert(run: Run, row: Row): Blocked | undefined {
+    const obstacle = this.claim(run, row);
+    if (obstacle) return this.refuse(run, row, obstacle);
+    this.putRow(run, row);
+    for (const index of this.indexes) {
+      if (index.writeEntry(run, row, key, entry)) run.transaction.put(index.tree, entry, key);
+    }
+    return undefined;
+  }
+
+  /** The caller holds `noKeyUpdate` on the row. */
+  update(run: Run, before: Row, after: Row): Blocked | undefined {
+    const { transaction } = run;
+    const moves = this.changesKey(before, after);
+    const obstacle = this.claimChanged(run, before, after, moves);
+    if (obstacle) return this.refuse(run, after, obstacle);
+    if (moves) transaction.delete(this.tree, oldKey);
+    this.putRow(run, after);
+    for (const index of this.indexes) {
+      if (!moves && !index.mayDiffer(before, after)) continue;
+      const hadEntry = index.writeEntry(run, before, oldKey, oldEntry);
+      const hasEntry = index.writeEntry(run, after, key, entry);
+      if (hadEntry && hasEntry && compareSpans(oldEntry, entry) === 0) continue;
+      if (hadEntry) transaction.delete(index.tree, oldEntry);
+      if (hasEntry) transaction.put(index.tree, entry, key);
+    }
+    return undefined;
+  }
+
+  /** The caller holds `update` on the row. */
+  delete(run: Run, row: Row): void {
+    run.transaction.delete(this.tree, this.writeKey(row, key));
+    for (const index of this.indexes) {
+      if (index.writeEntry(run, row, key, entry)) run.transaction.delete(index.tree, entry);
+    }
+  }
+
+  changesKey(before: Row, after: Row): boolean {
+    return compareSpans(this.writeKey(before, oldKey), this.writeKey(after, key)) !== 0;
+  }
+
+  private claimKey(run: Run, primary: Index): Conflict | Blocked | undefined {
+    checkKeySize(key, primary.name);
+    if (!run.transaction.latest.get(this.tree, key)) return tryLock(run, this.tree, key, 'noKeyUpdate');
+    return { kind: 'conflict', index: undefined, rowKey: spanOf(copyOf(key)) };
+  }
+
+  private claimChanged(run: Run, before: Row, after: Row, moves: boolean): Conflict | Blocked | undefined {
+    let obstacle: Conflict | Blocked | undefined;
+    if (moves) obstacle = tryLock(run, this.tree, oldKey, 'update') ?? this.claimKey(run, this.primary as Index);
+    for (const unique of this.uniques) {
+      if (obstacle || !unique.mayDiffer(before, after)) continue;
+      const hadKey = unique.writeValues(run, before, oldEntry) === 'unique';
+      const hasKey = unique.writeValues(run, after, entry) === 'unique';
+      if (hadKey && hasKey && compareSpans(oldEntry, entry) === 0) continue;
+      if (hadKey) obstacle = tryLock(run, this.tree, oldKey, 'update');
+      if (hasKey) obstacle ??= claimEntry(run, unique);
+    }
+    return obstacle;
+  }
+
+  /** A conflict is final once the other row can no longer be giving its key up. */
+  private refuse(run: Run, row: Row, obstacle: Conflict | Blocked): Blocked {
+    if (obstacle.kind === 'blocked') return obstacle;
+    const { index, rowKey } = obstacle;
+    const blocked = tryLock(run, this.tree, rowKey, 'keyShare');
+    if (blocked) return blocked;
+    const { transaction, view } = run;
+    // The transaction may have looked for the key and found none, which no serial order could explain.
+    if (transaction.isolation === 'serializable' && transaction.changedSince(view, this.tree, rowKey)) {
+      throw concurrentWrite('update');
+    }
+    const values = index ? index.valuesOf(run, row) : this.table.key.map((position) => row[position]);
+    throw uniqueViolation(run, this.table, index?.index ?? (this.primary as Index), values);
+  }
+
+  private putRow(run: Run, row: Row): void {
+    const encoded = stored.reset();
+    try {
+      this.codec.encode(row, encoded);
+      if (encoded.end > LIMITS.rowBytes) throw overLimit('the size of a row in bytes', encoded.end, LIMITS.rowBytes);
+      spend(encoded.end >> 7);
+      run.transaction.put(this.tree, key, encoded);
+    } finally {
+      if (encoded.bytes.length > KEPT_SCRATCH_BYTES) stored = new ByteWriter();
+    }
+  }
+}
+
+function claimEntry(run: Run, index: IndexWriter): Conflict | Blocked | undefined {
+  const rowKey = index.holderOf(run.transaction.latest, entry);
+  return rowKey ? { kind: 'conflict', index, rowKey } : tryLock(run, index.tree, entry, 'noKeyUpdate');
+}

@@ -1,0 +1,115 @@
+// All that is compiled for writing one table, once for each schema: its rules, its routing and its writer.
+
+import type { Task } from '../../base/task.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import { lineageOf, type Router, routerOf } from '../../sql/schema/partitions.ts';
+import { SchemaMemo } from '../../sql/schema/schema.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import type { Transaction } from '../../storage/contract.ts';
+import { ROWID_COUNTER } from '../ddl/layout.ts';
+import type { Run } from '../run.ts';
+import { type Reference, referencesFrom, referencesTo } from './reference.ts';
+import { compileSources, compileStored, type RowFunction } from './stored-expression.ts';
+import { TableWriter } from './table-writer.ts';
+import { checkViolation, noPartition, nullViolation, partitionViolation } from './violations.ts';
+
+export interface WriteTarget {
+  readonly table: Table;
+  readonly writer: TableWriter;
+  /** The position of the rowid column, or -1. */
+  readonly rowid: number;
+  readonly generated: readonly (RowFunction & { readonly position: number })[];
+  readonly required: readonly number[];
+  /** By name, which is the order in which PostgreSQL tries them. */
+  readonly checks: readonly (RowFunction & { readonly name: string })[];
+  /** Foreign keys of this table, and to it. */
+  readonly outgoing: readonly Reference[];
+  readonly incoming: readonly Reference[];
+  readonly routing: { readonly key: readonly RowFunction[]; readonly router: Router } | undefined;
+  /** What it is a partition of. */
+  readonly parent: WriteTarget | undefined;
+  /** Of `sliceOver`, for writing one row. */
+  readonly units: number;
+}
+
+const targets = new SchemaMemo<Table, WriteTarget>();
+
+export function* targetOf(names: NameEnvironment, table: Table): Task<WriteTarget> {
+  return targets.get(names.schema, table) ?? targets.set(names.schema, table, yield* compileTarget(names, table));
+}
+
+function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget> {
+  const { schema } = names;
+  const { columns, partitioning, partitionOf } = table;
+  const parent = partitionOf && (yield* targetOf(names, schema.get('table', partitionOf.parent)));
+  const generated = [];
+  for (const [position, { generated: text, type, typmod }] of columns.entries()) {
+    if (text === undefined) continue;
+    generated.push({ position, ...(yield* compileStored(text, table, names, schema.type(type), typmod)) });
+  }
+  const checks = [...(parent?.checks ?? [])];
+  for (const { name, expression } of table.checks) {
+    checks.push({ name, ...(yield* compileStored(expression, table, names)) });
+  }
+  const lineage = lineageOf(schema, table);
+  const writer = yield* TableWriter.compile(table, names);
+  return {
+    table,
+    writer,
+    rowid: columns.findIndex((column) => column.hidden === 'rowid'),
+    generated,
+    required: columns.flatMap((column, position) => (column.notNull ? position : [])),
+    checks: checks.sort((a, b) => (a.name < b.name ? -1 : 1)),
+    outgoing: lineage.flatMap((member) => referencesFrom(schema, member)),
+    incoming: lineage.flatMap((member) => referencesTo(schema, member)),
+    routing: partitioning && {
+      key: yield* compileSources(partitioning.key, table, names),
+      router: routerOf(schema, table),
+    },
+    parent,
+    units: [...generated, ...checks].reduce((sum, { units }) => sum + units, writer.units),
+  };
+}
+
+/** One counter serves all tables, so a row keeps its id when it moves between partitions. */
+export function nextRowid(transaction: Transaction): number {
+  const rowid = ((transaction.readCounter(ROWID_COUNTER) as number | undefined) ?? 0) + 1;
+  transaction.writeCounter(ROWID_COUNTER, rowid);
+  return rowid;
+}
+
+/** Computes the generated columns, and checks what can be checked of a row on its own. */
+export function finishRow(run: Run, { table, generated, required, checks }: WriteTarget, row: Row): void {
+  for (const { position, evaluate } of generated) row[position] = evaluate(row, run);
+  for (const position of required) if (row[position] === null) throw nullViolation(run, table, position, row);
+  for (const { name, evaluate } of checks)
+    if (evaluate(row, run) === false) throw checkViolation(run, table, name, row);
+}
+
+function partitionKeyOf(run: Run, { routing }: WriteTarget, row: Row): Value[] {
+  return routing?.key.map((part) => part.evaluate(row, run)) ?? [];
+}
+
+/** Follows the row down from `target`, to a table that stores rows or to one with no partition for it. */
+export function* descend(run: Run, target: WriteTarget, row: Row): Task<WriteTarget> {
+  for (let reached = target; ; ) {
+    const partition = reached.routing?.router.route(partitionKeyOf(run, reached, row));
+    if (!partition) return reached;
+    reached = targets.get(run.names.schema, partition) ?? (yield* targetOf(run.names, partition));
+  }
+}
+
+/** Whether the row is within the bounds of the table, and of all above it. */
+export function belongsIn(run: Run, { table, parent }: WriteTarget, row: Row): boolean {
+  if (!parent) return true;
+  return parent.routing?.router.route(partitionKeyOf(run, parent, row)) === table && belongsIn(run, parent, row);
+}
+
+/** The table that is to store a row written to `target`. */
+export function* leafFor(run: Run, target: WriteTarget, row: Row): Task<WriteTarget> {
+  if (!belongsIn(run, target, row)) throw partitionViolation(run, target.table, row);
+  const leaf = yield* descend(run, target, row);
+  if (leaf.routing) throw noPartition(run, leaf.table, partitionKeyOf(run, leaf, row));
+  return leaf;
+}

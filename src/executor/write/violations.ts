@@ -1,0 +1,80 @@
+// The errors for rows that break a constraint, with PostgreSQL's details and fields.
+
+import { type ErrorFields, SqlError, SqlState } from '../../base/errors.ts';
+import { quoteName } from '../../sql/schema/identifiers.ts';
+import type { Index, KeySource, Table } from '../../sql/schema/objects.ts';
+import { typeOfSource } from '../../sql/schema/partitions.ts';
+import type { Type, Value } from '../../sql/types/type.ts';
+import type { Run } from '../run.ts';
+
+const ROW_VALUE_CHARACTERS = 64;
+const KEY_VALUE_CHARACTERS = 4096;
+
+export function fieldsOf(run: Run, table: Table): ErrorFields {
+  return { schema: run.names.schema.get('namespace', table.namespace).name, table: table.name };
+}
+
+function show(run: Run, type: Type, value: Value, characters: number): string {
+  const text = value === null ? 'null' : type.format(value, run.context);
+  return text.length > characters ? `${text.slice(0, characters)}...` : text;
+}
+
+/** `(a, b)=(1, 2)` */
+export function describeKey(
+  run: Run,
+  table: Table,
+  sources: readonly KeySource[],
+  values: readonly Value[],
+  equals = '=',
+): string {
+  const names = sources.map((part) =>
+    'column' in part ? quoteName(table.columns[part.column].name) : part.expression,
+  );
+  const texts = sources.map((part, i) =>
+    show(run, typeOfSource(run.names.schema, table, part), values[i], KEY_VALUE_CHARACTERS),
+  );
+  return `(${names.join(', ')})${equals}(${texts.join(', ')})`;
+}
+
+function failingRow(run: Run, table: Table, row: readonly Value[]): ErrorFields {
+  const texts = table.columns.flatMap((column, position) =>
+    column.hidden ? [] : show(run, run.names.schema.type(column.type), row[position], ROW_VALUE_CHARACTERS),
+  );
+  return { ...fieldsOf(run, table), detail: `Failing row contains (${texts.join(', ')}).` };
+}
+
+export function nullViolation(run: Run, table: Table, position: number, row: readonly Value[]): SqlError {
+  const column = table.columns[position].name;
+  const message = `null value in column "${column}" of relation "${table.name}" violates not-null constraint`;
+  return new SqlError(SqlState.notNullViolation, message, { ...failingRow(run, table, row), column });
+}
+
+export function checkViolation(run: Run, table: Table, constraint: string, row: readonly Value[]): SqlError {
+  const message = `new row for relation "${table.name}" violates check constraint "${constraint}"`;
+  return new SqlError(SqlState.checkViolation, message, { ...failingRow(run, table, row), constraint });
+}
+
+export function partitionViolation(run: Run, table: Table, row: readonly Value[]): SqlError {
+  const message = `new row for relation "${table.name}" violates partition constraint`;
+  return new SqlError(SqlState.checkViolation, message, failingRow(run, table, row));
+}
+
+export function noPartition(run: Run, table: Table, key: readonly Value[]): SqlError {
+  const described = describeKey(run, table, table.partitioning?.key ?? [], key, ' = ');
+  return new SqlError(SqlState.checkViolation, `no partition of relation "${table.name}" found for row`, {
+    ...fieldsOf(run, table),
+    detail: `Partition key of the failing row contains ${described}.`,
+  });
+}
+
+export function uniqueViolation(run: Run, table: Table, index: Index, values: readonly Value[]): SqlError {
+  return new SqlError(SqlState.uniqueViolation, `duplicate key value violates unique constraint "${index.name}"`, {
+    ...fieldsOf(run, table),
+    constraint: index.name,
+    detail: `Key ${describeKey(run, table, index.parts, values)} already exists.`,
+  });
+}
+
+export function concurrentWrite(what: 'update' | 'delete'): SqlError {
+  return new SqlError(SqlState.serializationFailure, `could not serialize access due to concurrent ${what}`);
+}

@@ -1,0 +1,46 @@
+// Names as text: quoting them, and reading the dotted form that `regclass` input has.
+
+import { QuoteUtils } from 'pgsql-deparser';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { truncateName } from '../types/text.ts';
+import type { EnumType, Relation } from './objects.ts';
+import type { Schema } from './schema.ts';
+
+export function quoteName(name: string): string {
+  return QuoteUtils.quoteIdentifier(name);
+}
+
+export function qualifiedName(schema: Schema, object: Relation | EnumType): string {
+  return `${quoteName(schema.get('namespace', object.namespace).name)}.${quoteName(object.name)}`;
+}
+
+const LONGEST_TEXT = 1000;
+const PART = /\s*(?:"((?:[^"]|"")+)"|([^\s."]+))\s*(\.|$)/y;
+
+function splitName(text: string): string[] {
+  const parts: string[] = [];
+  PART.lastIndex = 0;
+  for (let match = text.length > LONGEST_TEXT ? null : PART.exec(text); match; match = PART.exec(text)) {
+    const [, quoted, bare, separator] = match;
+    parts.push(truncateName(quoted?.replaceAll('""', '"') ?? bare.replace(/[A-Z]+/g, (word) => word.toLowerCase())));
+    if (separator === '') return parts;
+  }
+  throw new SqlError(SqlState.invalidName, 'invalid name syntax');
+}
+
+export function relationNamed(schema: Schema, searchPath: readonly string[], text: string): Relation {
+  const parts = splitName(text);
+  const [name, qualifier] = parts.toReversed();
+  if (parts.length > 2) {
+    throw new SqlError(SqlState.syntaxError, `improper relation name (too many dotted names): ${parts.join('.')}`);
+  }
+  if (qualifier !== undefined && !schema.namespace(qualifier)) {
+    throw new SqlError(SqlState.invalidSchemaName, `schema "${qualifier}" does not exist`);
+  }
+  for (const candidate of qualifier === undefined ? searchPath : [qualifier]) {
+    const namespace = schema.namespace(candidate);
+    const relation = namespace && schema.relation(namespace.oid, name);
+    if (relation) return relation;
+  }
+  throw new SqlError(SqlState.undefinedTable, `relation "${parts.join('.')}" does not exist`);
+}

@@ -17,6 +17,10 @@ const ARRAY_OIDS: Readonly<Record<string, number>> = {
   record: 2287, regproc: 1008, regclass: 2210, regtype: 2211, regnamespace: 4090,
 };
 
+export function hasBuiltinArray(builtin: Type): boolean {
+  return builtin.name in ARRAY_OIDS;
+}
+
 const arrayTypes = new WeakMap<Type, Type<Members>>();
 
 /** The same element type always gives the same object. A user's type names its array's `oid` when it is made. */

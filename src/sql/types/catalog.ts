@@ -1,14 +1,21 @@
 // Every built-in type.
 
+import { arrayOf, hasBuiltinArray } from './array.ts';
 import { bool } from './boolean.ts';
 import { bytea } from './bytea.ts';
+import { dateType, intervalType, timestampType, timestamptzType, timeType } from './datetime/types.ts';
 import { float4, float8 } from './float.ts';
 import { int2, int4, int8, oid } from './integer.ts';
+import { jsonbType, jsonType } from './json/types.ts';
 import { numeric } from './numeric/numeric.ts';
+import { recordOf } from './record.ts';
 import { regclass } from './regclass.ts';
 import { bpchar, char, name, text, unknown, varchar, voidType } from './text.ts';
 import type { Type } from './type.ts';
 import { uuid } from './uuid.ts';
+
+export { enumType } from './enum.ts';
+export { arrayOf, recordOf };
 
 const builtins = {
   bool,
@@ -26,6 +33,14 @@ const builtins = {
   char,
   bytea,
   uuid,
+  date: dateType,
+  time: timeType,
+  timestamp: timestampType,
+  timestamptz: timestamptzType,
+  interval: intervalType,
+  json: jsonType,
+  jsonb: jsonbType,
+  record: recordOf([]),
   regclass,
   unknown,
   void: voidType,
@@ -34,7 +49,7 @@ const builtins = {
 /** By their names in `pg_type`. */
 export const Types: Readonly<Record<keyof typeof builtins, Type>> = builtins;
 
-const all = Object.values(Types);
+const all = Object.values(Types).flatMap((type) => (hasBuiltinArray(type) ? [type, arrayOf(type)] : [type]));
 const byOid = new Map(all.map((type) => [type.oid, type]));
 const byName = new Map(all.map((type) => [type.name, type]));
 

@@ -1,0 +1,100 @@
+// From names in the parser's tree to relations and types.
+
+import type { Node, RangeVar, TypeName } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { NameEnvironment } from '../plan/statement.ts';
+import type { Oid, Relation } from '../schema/objects.ts';
+import { arrayOf, builtinTypeByName, Types } from '../types/catalog.ts';
+import type { Type } from '../types/type.ts';
+
+/** PostgreSQL's types that Stint lacks, so that they are refused as such and not as misspellings. */
+const MISSING_TYPES = new Set(
+  `bit varbit box circle line lseg path point polygon cidr inet macaddr macaddr8 money timetz tsquery tsvector xml
+   jsonpath int4range int8range numrange tsrange tstzrange daterange int4multirange int8multirange nummultirange
+   tsmultirange tstzmultirange datemultirange pg_lsn pg_snapshot txid_snapshot tid xid xid8 cid regtype regproc
+   regprocedure regnamespace regrole regoper regoperator regconfig regdictionary int2vector oidvector`.split(/\s+/),
+);
+
+export function nameParts(nodes: readonly Node[] | undefined): string[] {
+  return (nodes ?? []).map((node) => ('String' in node ? (node.String.sval ?? '') : '*'));
+}
+
+/** The last part of the name of a function or operator, all of which live in `pg_catalog`. */
+export function builtinName(nodes: readonly Node[] | undefined): string {
+  const parts = nameParts(nodes);
+  return parts.length === 2 && parts[0] === 'pg_catalog' ? parts[1] : parts.join('.');
+}
+
+export function writtenName({ schemaname, relname = '' }: RangeVar): string {
+  return schemaname ? `${schemaname}.${relname}` : relname;
+}
+
+function search<Found>(
+  schemaName: string | undefined,
+  env: NameEnvironment,
+  find: (namespace: Oid) => Found | undefined,
+): Found | undefined {
+  for (const name of schemaName ? [schemaName] : env.searchPath) {
+    const namespace = env.schema.namespace(name);
+    const found = namespace && find(namespace.oid);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+export function findRelation(range: RangeVar, env: NameEnvironment): Relation | undefined {
+  if (range.catalogname && range.catalogname !== env.context.databaseName) {
+    throw unsupported(`cross-database references: "${range.catalogname}.${writtenName(range)}"`, range.location);
+  }
+  return search(range.schemaname, env, (namespace) => env.schema.relation(namespace, range.relname ?? ''));
+}
+
+export function resolveRelation(range: RangeVar, env: NameEnvironment): Relation {
+  const relation = findRelation(range, env);
+  if (relation) return relation;
+  const { schemaname, relname = '', location } = range;
+  if (schemaname && env.systemRelation(schemaname, relname)) {
+    throw new SqlError(SqlState.wrongObjectType, `"${writtenName(range)}" is a system view, which can only be read`, {
+      location,
+    });
+  }
+  if (schemaname ? ['pg_catalog', 'information_schema'].includes(schemaname) : relname.startsWith('pg_')) {
+    throw unsupported(`the system catalog "${writtenName(range)}"`, location);
+  }
+  throw new SqlError(SqlState.undefinedTable, `relation "${writtenName(range)}" does not exist`, { location });
+}
+
+export function resolveTypeName(typeName: TypeName, env: NameEnvironment): { type: Type; typmod: number } {
+  if (typeName.setof || typeName.pct_type) throw unsupported('SETOF and %TYPE', typeName.location);
+  const base = findType(typeName, env);
+  const typmod = encodeTypmod(base, typeName);
+  return { type: typeName.arrayBounds ? arrayOf(base) : base, typmod };
+}
+
+function findType({ names, location }: TypeName, env: NameEnvironment): Type {
+  const parts = nameParts(names);
+  const name = parts[parts.length - 1];
+  const schemaName = parts.at(-2);
+  const mayBeBuiltin = schemaName === undefined || schemaName === 'pg_catalog';
+  const builtin = mayBeBuiltin ? builtinTypeByName(name) : undefined;
+  if (builtin) return builtin;
+  const declared = search(schemaName, env, (namespace) => env.schema.enumNamed(namespace, name));
+  if (declared) return env.schema.type(declared.oid);
+  if (mayBeBuiltin && MISSING_TYPES.has(name)) throw unsupported(`the type ${name}`, location);
+  if (search(schemaName, env, (namespace) => env.schema.relation(namespace, name))) {
+    throw unsupported(`the row type of relation "${name}"`, location);
+  }
+  throw new SqlError(SqlState.undefinedObject, `type "${parts.join('.')}" does not exist`, { location });
+}
+
+function encodeTypmod(type: Type, { typmods, location }: TypeName): number {
+  if (!typmods) return -1;
+  if (!type.modifier || type === Types.unknown) {
+    throw new SqlError(SqlState.syntaxError, `type modifier is not allowed for type "${type.name}"`, { location });
+  }
+  const args = typmods.map((node) => {
+    if ('A_Const' in node && node.A_Const.ival) return node.A_Const.ival.ival ?? 0;
+    throw new SqlError(SqlState.syntaxError, 'type modifiers must be simple constants or identifiers', { location });
+  });
+  return type.modifier.encode(args);
+}

@@ -24,6 +24,8 @@ export const LIMITS = {
   /** Digits of a numeric before and after its point. */
   numericWholeDigits: 4000,
   numericScale: 2000,
+  /** Digits to which an exponential, logarithm or inexact power is computed. */
+  numericWorkingDigits: 1500,
 
   // Dates, JSON and arrays
   arrayElements: 200_000,

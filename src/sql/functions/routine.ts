@@ -87,6 +87,8 @@ export interface Accumulator<State = unknown> {
   start(): State;
   /** A state that grows with its input reserves that from `context.memory`. */
   add(state: State, context: CallContext, ...args: never[]): State;
+  /** Takes back the oldest row that was added. Undefined means that it cannot, and the state is then spoilt. */
+  remove?(state: State, context: CallContext, ...args: never[]): State | undefined;
   /** Leaves the state usable, since a window asks again after more rows. */
   finish(state: State, context: CallContext): Value;
 }
@@ -140,4 +142,25 @@ export function scalar(
   traits: Pick<ScalarRoutine, 'volatility' | 'acceptsNull' | 'variadic'> = {},
 ): ScalarRoutine {
   return { kind: 'scalar', name, args, result, ...traits, bind: () => body };
+}
+
+/** Declares a pausing function or operator whose body does not depend on the call's types. */
+export function pausing(
+  name: string,
+  args: readonly Formal[],
+  result: Formal,
+  body: Body<Task<Value>>,
+  traits: Pick<PausingRoutine, 'volatility' | 'acceptsNull'> = {},
+): PausingRoutine {
+  return { kind: 'pausing', name, args, result, ...traits, bind: () => body };
+}
+
+/** Declares an aggregate whose accumulator does not depend on the call's types. */
+export function aggregate<State>(
+  name: string,
+  args: readonly Formal[],
+  result: Formal,
+  accumulator: Accumulator<State>,
+): AggregateRoutine {
+  return { kind: 'aggregate', name, args, result, bind: () => accumulator };
 }

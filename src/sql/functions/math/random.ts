@@ -1,0 +1,71 @@
+// Random numbers and UUIDs.
+
+import { randomBytes, randomFillSync, randomUUID } from 'node:crypto';
+import { v7 } from 'uuid';
+import { spend } from '../../../base/task.ts';
+import { Types } from '../../types/catalog.ts';
+import { invalidParameter } from '../../types/errors.ts';
+import { addExact, narrow, subtractExact } from '../../types/int8.ts';
+import { Decimal } from '../../types/numeric/decimal.ts';
+import type { Int8 } from '../../types/type.ts';
+import { type Library, scalar } from '../routine.ts';
+
+const { int2, int4, int8, float8, numeric, uuid } = Types;
+const volatile = { volatility: 'volatile' } as const;
+
+const pool = new Uint32Array(1024);
+let poolLeft = 0;
+
+/** Not `Math.random`: its state is the thread's, so one tenant could work out the numbers that another gets. */
+function randomFraction(): number {
+  if (poolLeft === 0) poolLeft = randomFillSync(pool).length;
+  poolLeft -= 2;
+  return (pool[poolLeft] * 2 ** 21 + (pool[poolLeft + 1] >>> 11)) / 2 ** 53;
+}
+
+function randomBetween(low: Int8, high: Int8): Int8 {
+  if (low > high) throw invalidParameter('lower bound must be less than or equal to upper bound');
+  const count = addExact(subtractExact(high, low), 1);
+  if (count <= 2 ** 32) return addExact(low, Math.floor(randomFraction() * Number(count)));
+  spend(40);
+  // With eight bytes to spare, the remainder's bias is too small to see.
+  const wide = BigInt(`0x${randomBytes((count.toString(16).length >> 1) + 9).toString('hex')}`);
+  return addExact(low, narrow(wide % BigInt(count)));
+}
+
+function randomNumeric(low: Decimal, high: Decimal): Decimal {
+  for (const [which, bound] of Object.entries({ lower: low, upper: high })) {
+    if (!bound.isFinite) throw invalidParameter(`${which} bound cannot be ${bound.isNaN ? 'NaN' : 'infinity'}`);
+  }
+  const scale = Math.max(low.scale, high.scale);
+  return new Decimal(randomBetween(low.round(scale).coefficient, high.round(scale).coefficient), scale);
+}
+
+/** By the Box-Muller transform. */
+function randomNormal(mean = 0, deviation = 1): number {
+  return mean + deviation * Math.sqrt(-2 * Math.log(1 - randomFraction())) * Math.sin(2 * Math.PI * randomFraction());
+}
+
+export const randomValues: Library = {
+  functions: [
+    scalar('random', [], float8, randomFraction, volatile),
+    ...[int4, int8].map((type) =>
+      scalar('random', [type, type], type, (_, low: Int8, high: Int8) => randomBetween(low, high), volatile),
+    ),
+    scalar(
+      'random',
+      [numeric, numeric],
+      numeric,
+      (_, low: Decimal, high: Decimal) => randomNumeric(low, high),
+      volatile,
+    ),
+    ...[[], [float8], [float8, float8]].map((args) =>
+      scalar('random_normal', args, float8, (_, ...shape: number[]) => randomNormal(...shape), volatile),
+    ),
+    ...['gen_random_uuid', 'uuidv4'].map((name) => scalar(name, [], uuid, () => randomUUID(), volatile)),
+    scalar('uuidv7', [], uuid, () => v7(), volatile),
+    scalar('uuid_extract_version', [uuid], int2, (_, id: string) =>
+      '89ab'.includes(id[19]) ? Number.parseInt(id[14], 16) : null,
+    ),
+  ],
+};

@@ -1,0 +1,38 @@
+// Every built-in function, operator and cast, gathered from the files that declare them.
+
+import { generalAggregates } from './aggregates/general.ts';
+import { statisticalAggregates } from './aggregates/statistics.ts';
+import { sumAggregates } from './aggregates/sums.ts';
+import { conversions } from './conversions.ts';
+import { floatMath } from './math/float.ts';
+import { integerMath } from './math/integer.ts';
+import { numericMath } from './math/numeric.ts';
+import { randomValues } from './math/random.ts';
+import { series } from './math/series.ts';
+import type { Library, Routine } from './routine.ts';
+import { sessionFunctions } from './session.ts';
+import { windowFunctions } from './windows.ts';
+
+const libraries: readonly Library[] = [
+  conversions,
+  integerMath,
+  floatMath,
+  numericMath,
+  randomValues,
+  series,
+  generalAggregates,
+  sumAggregates,
+  statisticalAggregates,
+  windowFunctions,
+  sessionFunctions,
+];
+
+function byName<R extends Routine>(routines: readonly R[]): ReadonlyMap<string, readonly R[]> {
+  const overloads = new Map<string, R[]>();
+  for (const routine of routines) overloads.set(routine.name, [...(overloads.get(routine.name) ?? []), routine]);
+  return overloads;
+}
+
+export const functionsByName = byName(libraries.flatMap((library) => library.functions ?? []));
+export const operatorsBySymbol = byName(libraries.flatMap((library) => library.operators ?? []));
+export const declaredCasts = libraries.flatMap((library) => library.casts ?? []);

@@ -1,0 +1,96 @@
+// Functions that ask about, or act on, the session and the server.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { type Task, Wait } from '../../base/task.ts';
+import { arrayOf, Types } from '../types/catalog.ts';
+import { quoted } from '../types/errors.ts';
+import type { Int8 } from '../types/type.ts';
+import { type CallContext, type Library, pausing, scalar } from './routine.ts';
+
+const { bool, int4, int8, float8, text, name, regclass } = Types;
+const stable = { volatility: 'stable' } as const;
+const volatile = { volatility: 'volatile' } as const;
+
+/** Clients read PostgreSQL's version from the start of this. */
+const VERSION = 'PostgreSQL 18.0 (Stint)';
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function currentSetting(context: CallContext, setting: string, isMissingOk = false): string | null {
+  const value = context.getSetting(setting);
+  if (value !== undefined || isMissingOk) return value ?? null;
+  throw new SqlError(SqlState.undefinedObject, `unrecognized configuration parameter ${quoted(setting)}`);
+}
+
+function setConfig(
+  context: CallContext,
+  setting: string | null,
+  value: string | null,
+  isLocal: boolean | null,
+): string {
+  if (setting === null) throw new SqlError(SqlState.nullValueNotAllowed, 'SET requires parameter name');
+  return context.setSetting(setting, value, isLocal ?? false);
+}
+
+function currentSchemas(context: CallContext, includesImplicit: boolean): readonly string[] {
+  const schemas = context.currentSchemas();
+  return includesImplicit && !schemas.includes('pg_catalog') ? ['pg_catalog', ...schemas] : schemas;
+}
+
+function* sleep(_: CallContext, seconds: number): Task<string> {
+  const endsAtMs = performance.now() + seconds * 1000;
+  while (performance.now() < endsAtMs) {
+    const wait = new Wait('sleep');
+    const timer = setTimeout(() => wait.wake(), Math.min(Math.ceil(endsAtMs - performance.now()), LONGEST_TIMER_MS));
+    try {
+      yield wait;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+  return '';
+}
+
+function setValue(context: CallContext, sequence: string, value: Int8, isCalled = true): Int8 {
+  return context.sequences.set(sequence, value, isCalled);
+}
+
+const sequenceFunctions = [
+  scalar('nextval', [regclass], int8, (context, sequence: string) => context.sequences.next(sequence), volatile),
+  scalar('currval', [regclass], int8, (context, sequence: string) => context.sequences.current(sequence), volatile),
+  scalar('lastval', [], int8, (context) => context.sequences.last(), volatile),
+  scalar('setval', [regclass, int8], int8, setValue, volatile),
+  scalar('setval', [regclass, int8, bool], int8, setValue, volatile),
+  scalar(
+    'pg_get_serial_sequence',
+    [text, text],
+    text,
+    (context, table: string, column: string) => context.sequences.ownedBy(table, column),
+    stable,
+  ),
+];
+
+export const sessionFunctions: Library = {
+  functions: [
+    scalar('version', [], text, () => VERSION, stable),
+    scalar('current_database', [], name, (context) => context.databaseName, stable),
+    scalar('current_schema', [], name, (context) => context.currentSchemas()[0] ?? null, stable),
+    scalar('current_schemas', [bool], arrayOf(name), currentSchemas, stable),
+    ...['current_user', 'session_user'].map((role) => scalar(role, [], name, (context) => context.userName, stable)),
+    scalar('pg_backend_pid', [], int4, (context) => context.sessionId, stable),
+    scalar('pg_is_in_recovery', [], bool, () => false, volatile),
+    scalar('current_setting', [text], text, currentSetting, stable),
+    scalar('current_setting', [text, bool], text, currentSetting, stable),
+    scalar('set_config', [text, text, bool], text, setConfig, { ...volatile, acceptsNull: true }),
+    ...(['cancel', 'terminate'] as const).map((signal) =>
+      pausing(
+        `pg_${signal}_backend`,
+        [int4],
+        bool,
+        (context, id: number) => context.signalSession(id, signal),
+        volatile,
+      ),
+    ),
+    pausing('pg_sleep', [float8], Types.void, sleep, volatile),
+    ...sequenceFunctions,
+  ],
+};

@@ -12,6 +12,12 @@ export const LIMITS = {
   parameters: 65_535,
   /** A cache miss longer than this is parsed on the parser's thread. */
   inlineParseBytes: 4 * KB,
+  /** One unquoted name or number. */
+  wordCharacters: 64 * KB,
+  /** A statement that is longer than this without its literals is planned afresh each time. */
+  planKeyCharacters: 16_000,
+  /** Statistics group statements by this much of their normal form. */
+  normalFormCharacters: 2 * KB,
 
   // Plans
   /** Expression nodes that one statement may bind, apart from the rows of an INSERT and constant lists. */
@@ -73,6 +79,19 @@ export const LIMITS = {
   keyIntervals: 50_000,
 
   // Sessions
+  /** Estimated sizes of cached plans: in one database, and over all those of an executor. */
+  planCacheBytes: 8 * MB,
+  executorPlanCacheBytes: 128 * MB,
+  /** Plans kept for statements that differ only in their literals, parameter types or search path. */
+  planVariants: 8,
+  /** In one session. What they hold also counts as work memory. */
+  preparedStatements: 10_000,
+  portals: 1000,
+  savepoints: 10_000,
+  /** The settings that one session has changed: their number, and their names and values together. */
+  changedSettings: 256,
+  settingCharacters: 64 * KB,
+  searchPathSchemas: 100,
 
   // Governor and monitor
 

@@ -102,6 +102,9 @@ export interface Session {
   /** Every reported setting, for the ParameterStatus messages that follow login. */
   reportedParameters(): Iterable<readonly [name: string, value: string]>;
 
+  /** Changes a setting as SET does, without a statement. */
+  setParameter(name: string, value: string): void;
+
   /**
    * Schedules the door's task, charged to the session's database: typically "decode and answer every message that
    * has arrived, then write". The task handles its own errors. `done` is called once it has ended, however it did.

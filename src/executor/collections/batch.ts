@@ -34,4 +34,10 @@ export class Batch {
     yield;
     if (this.hasRows) yield this.take();
   }
+
+  /** Hands on the rows before the one that failed, so that a consumer that stops there never sees the error. */
+  *fail(error: unknown): Rows {
+    if (this.hasRows) yield this.take();
+    throw error;
+  }
 }

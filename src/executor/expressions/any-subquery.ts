@@ -1,29 +1,28 @@
 // `(values) operator ANY (subquery)`: true if some row compares true, else NULL if some row compares NULL.
 
-import { ByteWriter } from '../../base/bytes.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import type { AnySubquery } from '../../sql/plan/expression.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import { NOWHERE } from '../collections/arena.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
-import { sizeOfRow, unitsOfBytes } from '../collections/size.ts';
+import { sizeOfRow } from '../collections/size.ts';
 import type { Compiler } from '../operators/compiler.ts';
-import { keyPart, orderOf, writeKey } from '../rows/key-codec.ts';
+import { consume } from '../operators/stream.ts';
+import { orderOf } from '../rows/key-codec.ts';
 import { RowCodec } from '../rows/row-codec.ts';
 import type { Operator, Rows, Run } from '../run.ts';
 import { type Comparer, comparerFor } from './comparison.ts';
 import { Correlation } from './correlation.ts';
 import type { Layout, PausingEvaluator } from './evaluator.ts';
+import { compileRowKey } from './key.ts';
 import { UNITS_PER_START } from './subquery.ts';
 
 type Outcome = boolean | null;
 /** What is kept of a subquery that runs once: enough to answer for any values. */
 type Summary = (values: Row) => Task<Outcome>;
 type Summariser = (run: Run, memory: MemoryBudget) => Task<Summary>;
-
-const scratch = new ByteWriter();
 
 export function compileAnySubquery(
   expression: AnySubquery,
@@ -80,31 +79,18 @@ function* search(rows: Rows, values: Row, comparers: readonly Comparer[], best: 
 }
 
 function summariseByHash({ args, plan }: AnySubquery, input: Operator, comparers: readonly Comparer[]): Summariser {
-  const parts = args.map(({ type }) => keyPart(type));
-  const slots = [...args.keys()];
-  const codec = new RowCodec(slots.map((slot) => plan.columns[slot].type));
-  const keyOf = (row: Row): ByteWriter => {
-    writeKey(parts, slots, row, scratch.reset());
-    spend(unitsOfBytes(scratch.end));
-    return scratch;
-  };
+  const codec = new RowCodec(args.map((_, slot) => plan.columns[slot].type));
+  const keyOf = compileRowKey(args);
   return function* (run, memory) {
     const keys = new KeyTable(memory);
     const withNulls = new RowBuffer(codec, memory);
     // These matter only to values with a NULL, and for a single column one such row says as much as all.
     const withoutNulls = new RowBuffer(codec, memory);
-    for (const batch of input(run)) {
-      if (!Array.isArray(batch)) {
-        yield batch;
-        continue;
-      }
-      for (const row of batch) {
-        if (sliceOver()) yield;
-        if (!keys.add(keyOf(row))) continue;
-        if (slots.some((slot) => row[slot] === null)) withNulls.add(row);
-        else if (slots.length > 1 || withoutNulls.length === 0) withoutNulls.add(row);
-      }
-    }
+    yield* consume(input(run), 1, (row) => {
+      if (!keys.add(keyOf(row))) return;
+      if (args.some((_, slot) => row[slot] === null)) withNulls.add(row);
+      else if (args.length > 1 || withoutNulls.length === 0) withoutNulls.add(row);
+    });
     return function* (values) {
       if (values.includes(null)) {
         if ((yield* search(withoutNulls.read(), values, comparers, null)) === null) return null;
@@ -121,18 +107,11 @@ function summariseByExtremes({ args }: AnySubquery, input: Operator, comparers: 
     let least: Value = null;
     let greatest: Value = null;
     let hasNull = false;
-    for (const batch of input(run)) {
-      if (!Array.isArray(batch)) {
-        yield batch;
-        continue;
-      }
-      for (const [value] of batch) {
-        hasNull ||= value === null;
-        if (value !== null && (least === null || order.compare(value, least) < 0)) least = value;
-        if (value !== null && (greatest === null || order.compare(value, greatest) > 0)) greatest = value;
-      }
-      if (sliceOver(batch.length)) yield;
-    }
+    yield* consume(input(run), 1, ([value]) => {
+      hasNull ||= value === null;
+      if (value !== null && (least === null || order.compare(value, least) < 0)) least = value;
+      if (value !== null && (greatest === null || order.compare(value, greatest) > 0)) greatest = value;
+    });
     memory.reserve(sizeOfRow([least, greatest]));
     const witnesses: Row[] = [...(least === null ? [] : [[least], [greatest]]), ...(hasNull ? [[null]] : [])];
     return (values) => search(rowsOf(witnesses), values, comparers, true);

@@ -88,3 +88,7 @@ export function tableCodec(table: Table, schema: Schema): RowCodec {
   );
   return new RowCodec(types, missing);
 }
+
+export function columnsCodec(columns: readonly { readonly type: Type }[]): RowCodec {
+  return new RowCodec(columns.map((column) => column.type));
+}

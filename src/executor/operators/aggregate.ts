@@ -1,0 +1,201 @@
+// Hash aggregation. A call with DISTINCT or ORDER BY sorts its arguments by group and folds them at the end.
+
+import type { MemoryBudget } from '../../base/memory.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Accumulator, CallContext } from '../../sql/functions/routine.ts';
+import type { Aggregate, AggregateCall } from '../../sql/plan/plan.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { Row } from '../../sql/types/type.ts';
+import { Batch } from '../collections/batch.ts';
+import { KeyTable } from '../collections/key-table.ts';
+import { Reservation } from '../collections/reservation.ts';
+import { RowBuffer } from '../collections/row-buffer.ts';
+import { sizeOfRow } from '../collections/size.ts';
+import { compareRows, Sorter, type SortOrder } from '../collections/sorter.ts';
+import { compileAll, compileExpression, compileRow } from '../expressions/compile.ts';
+import { type Evaluator, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { compileRowKey } from '../expressions/key.ts';
+import { keyPart } from '../rows/key-codec.ts';
+import { columnsCodec } from '../rows/row-codec.ts';
+import type { Operator, Rows, Run } from '../run.ts';
+import type { Compiler } from './compiler.ts';
+import { compileFold, contextWith, type Fold, slotReaders, type Transition } from './fold.ts';
+import { consume } from './stream.ts';
+
+interface CompiledCall {
+  readonly accumulator: Accumulator;
+  /** Over a row of the input or, with `sorting`, over one that it made. */
+  readonly fold: Fold;
+  readonly sorting: Sorting | undefined;
+}
+
+/** What is sorted is the group's number, the ORDER BY values, then the arguments. */
+interface Sorting {
+  readonly order: SortOrder;
+  readonly distinct: boolean;
+  readonly filter: Evaluator | undefined;
+  readonly rowOf: (row: Row, run: Run) => Row;
+}
+
+/** Numbers the groups of one run from 0, in order of appearance. */
+interface Grouping {
+  groupOf(row: Row): number;
+  valuesOf(group: number): Row;
+}
+
+const ONE_GROUP: Grouping = { groupOf: () => 0, valuesOf: () => [] };
+const PAGE_BITS = 8;
+/** A slot and a small object. */
+const STATE_BYTES = 64;
+
+export function compileAggregate({ input, groups, calls }: Aggregate, compiler: Compiler): Operator {
+  const source = compiler.plan(input);
+  const layout = layoutOf(input.columns);
+  const compiled = calls.map((call) => compileCall(call, layout));
+  const startGrouping = compileGrouping(groups, layout);
+  const units = unitsOf([...groups, ...calls.flatMap((call) => [call.filter, ...call.args])]);
+  return function* (run) {
+    const memory = new Reservation(run.memory);
+    const context = compiler.repeats ? contextWith(memory, run.context) : run.context;
+    const states = new GroupStates(compiled, run, context, memory);
+    try {
+      const grouping = startGrouping(run, memory);
+      if (groups.length === 0) states.addGroup();
+      yield* consume(source(run), units, (row) => states.add(grouping.groupOf(row), row));
+      yield* states.finish(grouping, units);
+    } finally {
+      states.close();
+      memory.releaseAll();
+    }
+  };
+}
+
+function compileGrouping(groups: Aggregate['groups'], layout: Layout): (run: Run, memory: MemoryBudget) => Grouping {
+  if (groups.length === 0) return () => ONE_GROUP;
+  const evaluate = compileRow(compileAll(groups, layout));
+  const keyOf = compileRowKey(groups);
+  const codec = columnsCodec(groups);
+  return (run, memory) => {
+    const keys = new KeyTable(memory);
+    const firstValues = new RowBuffer(codec, memory);
+    return {
+      groupOf(row) {
+        const values = evaluate(row, run);
+        const group = keys.arena.tag(keys.intern(keyOf(values)));
+        if (group === firstValues.length) firstValues.add(values);
+        return group;
+      },
+      valuesOf: (group) => firstValues.get(group),
+    };
+  };
+}
+
+function compileCall({ callee, args, distinct, filter, order }: AggregateCall, layout: Layout): CompiledCall {
+  const accumulator = callee.routine.bind(callee.types);
+  const add = accumulator.add.bind(accumulator) as Transition;
+  const acceptsNull = callee.routine.acceptsNull ?? false;
+  const passes = filter && compileExpression(filter, layout);
+  if (!distinct && order.length === 0) {
+    return { accumulator, fold: compileFold(add, acceptsNull, compileAll(args, layout), passes), sorting: undefined };
+  }
+  const values = [{ kind: 'constant', type: Types.int4, value: 0 } as const, ...order.map((key) => key.value), ...args];
+  const parts = [
+    keyPart(Types.int4),
+    ...order.map((key) => keyPart(key.value.type, key.descending, key.nullsFirst)),
+    ...(distinct ? args.map((arg) => keyPart(arg.type)) : []),
+  ];
+  return {
+    accumulator,
+    fold: compileFold(add, acceptsNull, slotReaders(1 + order.length, args.length)),
+    sorting: {
+      order: { codec: columnsCodec(values), parts, slots: [...parts.keys()] },
+      distinct,
+      filter: passes,
+      rowOf: compileRow(compileAll(values, layout)),
+    },
+  };
+}
+
+/** The state of every call for every group, in pages so that growing never copies much. */
+class GroupStates {
+  private readonly pages: unknown[][] = [];
+  private readonly sorters: (Sorter | undefined)[];
+  private groupCount = 0;
+
+  constructor(
+    private readonly calls: readonly CompiledCall[],
+    private readonly run: Run,
+    private readonly context: CallContext,
+    private readonly memory: MemoryBudget,
+  ) {
+    this.sorters = calls.map(({ sorting }) => sorting && new Sorter(sorting.order, run));
+  }
+
+  addGroup(): void {
+    this.memory.reserve(this.calls.length * STATE_BYTES);
+    if (this.groupCount >>> PAGE_BITS === this.pages.length) this.pages.push([]);
+    const page = this.pages[this.groupCount++ >>> PAGE_BITS];
+    for (const { accumulator } of this.calls) page.push(accumulator.start());
+  }
+
+  add(group: number, row: Row): Task | undefined {
+    const { calls, run, context } = this;
+    if (group === this.groupCount) this.addGroup();
+    const page = this.pages[group >>> PAGE_BITS];
+    const first = this.firstSlot(group);
+    let sortersFull = false;
+    for (let i = 0; i < calls.length; i++) {
+      const { fold, sorting } = calls[i];
+      if (sorting === undefined) {
+        page[first + i] = fold(page[first + i], context, row, run);
+      } else if (!sorting.filter || sorting.filter(row, run) === true) {
+        const sorted = sorting.rowOf(row, run);
+        sorted[0] = group;
+        if (this.sorters[i]?.add(sorted)) sortersFull = true;
+      }
+    }
+    return sortersFull ? this.flushSorters() : undefined;
+  }
+
+  *finish(grouping: Grouping, units: number): Rows {
+    const { calls, context } = this;
+    for (let i = 0; i < calls.length; i++) if (calls[i].sorting) yield* this.foldSorted(i);
+    const batch = new Batch();
+    for (let group = 0; group < this.groupCount; group++) {
+      const row = grouping.valuesOf(group);
+      const page = this.pages[group >>> PAGE_BITS];
+      const first = this.firstSlot(group);
+      for (let i = 0; i < calls.length; i++) row.push(calls[i].accumulator.finish(page[first + i], context));
+      if (batch.add(row, sizeOfRow(row))) yield batch.take();
+      if (sliceOver(units)) yield;
+    }
+    if (batch.hasRows) yield batch.take();
+  }
+
+  close(): void {
+    for (const sorter of this.sorters) sorter?.close();
+  }
+
+  private firstSlot(group: number): number {
+    return (group & ((1 << PAGE_BITS) - 1)) * this.calls.length;
+  }
+
+  private *flushSorters(): Task {
+    for (const sorter of this.sorters) if (sorter) yield* sorter.flush();
+  }
+
+  private *foldSorted(call: number): Task {
+    const { fold, sorting } = this.calls[call];
+    const { order, distinct } = sorting as Sorting;
+    const sorter = this.sorters[call] as Sorter;
+    let previous: Row | undefined;
+    yield* consume(sorter.sorted(), 1, (row) => {
+      if (distinct && previous && compareRows(order, previous, row) === 0) return;
+      previous = row;
+      const group = row[0] as number;
+      const page = this.pages[group >>> PAGE_BITS];
+      const slot = this.firstSlot(group) + call;
+      page[slot] = fold(page[slot], this.context, row, this.run);
+    });
+  }
+}

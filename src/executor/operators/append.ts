@@ -1,0 +1,22 @@
+import { sliceOver } from '../../base/task.ts';
+import type { Append } from '../../sql/plan/plan.ts';
+import { partitionsWithin } from '../../sql/schema/partitions.ts';
+import { compileRanges } from '../expressions/ranges.ts';
+import { UNITS_PER_START } from '../expressions/subquery.ts';
+import type { Operator } from '../run.ts';
+import type { Compiler } from './compiler.ts';
+
+/** Compiles an input when it is first needed, since pruning may leave few of thousands. */
+export function compileAppend({ inputs, pruning }: Append, compiler: Compiler): Operator {
+  const sources: Operator[] = [];
+  const rangesOf = compileRanges(pruning?.ranges ?? []);
+  return function* (run) {
+    const wanted = pruning && partitionsWithin(compiler.schema, pruning.table, rangesOf(run));
+    for (let i = 0; i < inputs.length; i++) {
+      if (wanted && !wanted.has(pruning.partitions[i])) continue;
+      sources[i] ??= compiler.plan(inputs[i]);
+      yield* sources[i](run);
+      if (sliceOver(UNITS_PER_START)) yield;
+    }
+  };
+}

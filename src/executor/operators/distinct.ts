@@ -1,0 +1,27 @@
+import type { Distinct } from '../../sql/plan/plan.ts';
+import { KeyTable } from '../collections/key-table.ts';
+import { Reservation } from '../collections/reservation.ts';
+import { compileAll, compileRow } from '../expressions/compile.ts';
+import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { compileRowKey } from '../expressions/key.ts';
+import type { Operator } from '../run.ts';
+import type { Compiler } from './compiler.ts';
+import { transform } from './stream.ts';
+
+export function compileDistinct({ input, keys }: Distinct, compiler: Compiler): Operator {
+  const source = compiler.plan(input);
+  const evaluate = compileRow(compileAll(keys, layoutOf(input.columns)));
+  const keyOf = compileRowKey(keys);
+  const units = unitsOf(keys);
+  return function* (run) {
+    const memory = new Reservation(run.memory);
+    try {
+      const seen = new KeyTable(memory);
+      yield* transform(source(run), run, units, (row, _run, output) => {
+        return seen.add(keyOf(evaluate(row, run))) && output.add(row, 0);
+      });
+    } finally {
+      memory.releaseAll();
+    }
+  };
+}

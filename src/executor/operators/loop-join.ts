@@ -1,0 +1,75 @@
+import type { MemoryBudget } from '../../base/memory.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { LoopJoin, Plan } from '../../sql/plan/plan.ts';
+import type { Row } from '../../sql/types/type.ts';
+import { Batch } from '../collections/batch.ts';
+import { RowBuffer } from '../collections/row-buffer.ts';
+import { sizeOfRow } from '../collections/size.ts';
+import { Correlation } from '../expressions/correlation.ts';
+import { layoutOf } from '../expressions/evaluator.ts';
+import { UNITS_PER_START } from '../expressions/subquery.ts';
+import { columnsCodec } from '../rows/row-codec.ts';
+import type { Operator, Rows, Run } from '../run.ts';
+import type { Compiler } from './compiler.ts';
+import { Pairing } from './pairing.ts';
+import { consume } from './stream.ts';
+
+export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
+  const left = compiler.plan(join.left);
+  const correlation = new Correlation(join.right, layoutOf(join.left.columns), compiler);
+  const right = compileRight(join.right, correlation, compiler.repeated());
+  const pairing = new Pairing(join);
+
+  function* joinRow(row: Row, run: Run, output: Batch): Rows {
+    let pair = pairing.pad(row);
+    let matched = false;
+    correlation.bind(row, run);
+    candidates: for (const batch of right(run)) {
+      if (!Array.isArray(batch)) yield batch;
+      else {
+        for (const other of batch) {
+          for (let slot = 0; slot < other.length; slot++) pair[pairing.leftWidth + slot] = other[slot];
+          if (pairing.matches(pair, run)) {
+            matched = true;
+            if (!pairing.givesPairs) break candidates;
+            if (output.add(pair, sizeOfRow(other))) yield output.take();
+            pair = pairing.pad(row);
+          }
+          if (sliceOver(pairing.units)) yield* output.pause();
+          correlation.bind(row, run);
+        }
+      }
+    }
+    const last = pairing.conclude(row, matched);
+    if (last && output.add(last, 0)) yield output.take();
+  }
+
+  return function* (run) {
+    const output = new Batch();
+    for (const batch of left(run)) {
+      if (!Array.isArray(batch)) {
+        yield batch;
+        continue;
+      }
+      for (const row of batch) {
+        yield* joinRow(row, run, output);
+        if (sliceOver(UNITS_PER_START)) yield* output.pause();
+      }
+      if (output.hasRows) yield output.take();
+    }
+  };
+}
+
+function compileRight(plan: Plan, correlation: Correlation, compiler: Compiler): Operator {
+  const source = compiler.plan(plan);
+  if (!correlation.reusable) return source;
+  const codec = columnsCodec(plan.columns);
+  function* buffer(run: Run, memory: MemoryBudget): Task<RowBuffer> {
+    const rows = new RowBuffer(codec, memory);
+    yield* consume(source(run), 1, (row) => rows.add(row));
+    return rows;
+  }
+  return function* (run) {
+    yield* (correlation.kept<RowBuffer>(run) ?? (yield* correlation.keep(run, buffer))).read();
+  };
+}

@@ -1,0 +1,18 @@
+import type { Project } from '../../sql/plan/plan.ts';
+import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import type { Operator } from '../run.ts';
+import type { Compiler } from './compiler.ts';
+import { compileProjection } from './projection.ts';
+import { transform, transformPausing } from './stream.ts';
+
+export function compileProject({ input, values }: Project, compiler: Compiler): Operator {
+  const source = compiler.plan(input);
+  const layout = layoutOf(input.columns);
+  const unchanged = values.every((value, slot) => value.kind === 'column' && value.id === layout[slot]);
+  if (unchanged && values.length === layout.length) return source;
+  const projection = compileProjection(values, layout, compiler);
+  const units = unitsOf(values);
+  return projection.pauses
+    ? (run) => transformPausing(source(run), units, (row) => projection.evaluate(row, run))
+    : (run) => transform(source(run), run, units, projection.step);
+}

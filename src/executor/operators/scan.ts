@@ -1,0 +1,142 @@
+// Reads a table, by its own key or through an index. It can apply the filter above it,
+// decoding the filter's columns first and the others only for rows that pass.
+
+import { ByteWriter, type Span } from '../../base/bytes.ts';
+import { invariant } from '../../base/errors.ts';
+import { sliceOver } from '../../base/task.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
+import type { Scan } from '../../sql/plan/plan.ts';
+import { columnsUsed } from '../../sql/plan/walk.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { Cursor } from '../../storage/contract.ts';
+import { Batch } from '../collections/batch.ts';
+import { Reservation } from '../collections/reservation.ts';
+import { compileExpression } from '../expressions/compile.ts';
+import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
+import { compileStrictKey } from '../expressions/key.ts';
+import { compileRanges } from '../expressions/ranges.ts';
+import { keyIntervals } from '../rows/intervals.ts';
+import { indexKeyParts, tableKeyParts } from '../rows/key-codec.ts';
+import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
+import type { Operator, Run } from '../run.ts';
+
+/** Decodes into `row`, and says whether it passes the filter. */
+type RowReader = (stored: Span, row: Row, run: Run) => boolean;
+/** Reads on until the batch is full, the slice is over or the cursor ends. */
+type Filler = (cursor: Cursor, batch: Batch, run: Run) => 'full' | 'pause' | 'end';
+
+const EVERYTHING = [{ low: undefined, high: undefined }];
+/** One descent of a tree. */
+const UNITS_PER_SEEK = 10;
+/** Passing over many deleted entries. */
+const UNITS_PER_SKIP = 256;
+const BYTES_PER_UNIT_BITS = 9;
+
+const rowKey = new ByteWriter();
+
+/** `condition` must not be volatile: a call on the store would take away the bytes of the row being read. */
+export function compileScan(scan: Scan, schema: Schema, condition?: Expression): Operator {
+  const read = compileReader(scan, schema, condition);
+  const key = wholeKeyOf(scan);
+  return key ? compileLookup(scan, key, read) : compileWalk(scan, schema, compileFiller(scan, read, condition));
+}
+
+function compileReader({ table, columns, positions }: Scan, schema: Schema, condition?: Expression): RowReader {
+  const codec = tableCodec(table, schema);
+  const used = condition && columnsUsed(condition);
+  const decoderOf = (early: boolean): RowDecoder => {
+    const slots = [...columns.keys()].filter((slot) => (used?.has(columns[slot].id) ?? false) === early);
+    return codec.decoder(
+      slots.map((slot) => positions[slot]),
+      slots,
+    );
+  };
+  const decodeRest = decoderOf(false);
+  const decodeUsed = decoderOf(true);
+  const passes = condition && compileExpression(condition, layoutOf(columns));
+  return (stored, row, run) => {
+    if (passes && passes(decodeUsed(stored, row), run) !== true) return false;
+    decodeRest(stored, row);
+    return true;
+  };
+}
+
+/** The values of the table's key, if the scan names exactly one row by it. */
+function wholeKeyOf({ table, index, ranges }: Scan): Expression[] | undefined {
+  if (index?.storage || ranges?.length !== 1) return undefined;
+  const values = ranges[0].equal.flatMap((match) => (match.kind === 'value' ? [match.value] : []));
+  return values.length === table.key.length ? values : undefined;
+}
+
+function compileLookup({ table, columns }: Scan, values: readonly Expression[], read: RowReader): Operator {
+  const keyOf = compileStrictKey(values, []);
+  const blank = nullRow(columns.length);
+  return function* (run) {
+    const key = keyOf(NO_ROW, run);
+    const stored = key && run.view.get(table.storage, key);
+    if (!stored) return;
+    const row = blank.slice();
+    if (read(stored, row, run)) yield [row];
+  };
+}
+
+function compileFiller({ table, index, columns }: Scan, read: RowReader, condition?: Expression): Filler {
+  const blank = nullRow(columns.length);
+  const fetches = index?.storage !== undefined && columns.length > 0;
+  const units = unitsOf([condition]) + (fetches ? UNITS_PER_SEEK : 0);
+  return (cursor, batch, run) => {
+    let row = blank.slice();
+    for (;;) {
+      const step = cursor.next();
+      if (step === 'end') return 'end';
+      if (step === 'again') {
+        if (sliceOver(UNITS_PER_SKIP)) return 'pause';
+        continue;
+      }
+      const stored = fetches ? fetchRow(table, cursor.value, run) : cursor.value;
+      const bytes = stored.end - stored.start;
+      if (read(stored, row, run)) {
+        if (batch.add(row, bytes)) return 'full';
+        row = blank.slice();
+      }
+      if (sliceOver(units + (bytes >> BYTES_PER_UNIT_BITS))) return 'pause';
+    }
+  };
+}
+
+function fetchRow(table: Scan['table'], key: Span, run: Run): Span {
+  rowKey.reset().span(key);
+  const stored = run.view.get(table.storage, rowKey);
+  invariant(stored, 'every index entry has its row');
+  return stored;
+}
+
+function compileWalk({ table, index, ranges, reverse }: Scan, schema: Schema, fill: Filler): Operator {
+  const tree = index?.storage ?? table.storage;
+  const parts = index?.storage ? indexKeyParts(index, table, schema) : tableKeyParts(table, schema);
+  const rangesOf = ranges && compileRanges(ranges);
+  return function* (run) {
+    const batch = new Batch();
+    const memory = new Reservation(run.memory);
+    try {
+      const intervals = rangesOf ? yield* keyIntervals(parts, rangesOf(run), run, memory) : EVERYTHING;
+      for (let i = 0; i < intervals.length; i++) {
+        const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
+        const cursor = run.view.scan(tree, low, high, reverse);
+        for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
+          try {
+            state = fill(cursor, batch, run);
+          } catch (error) {
+            return yield* batch.fail(error);
+          }
+          if (state === 'full') yield batch.take();
+          if (state === 'pause' || sliceOver(UNITS_PER_SEEK)) yield* batch.pause();
+        }
+      }
+      if (batch.hasRows) yield batch.take();
+    } finally {
+      memory.releaseAll();
+    }
+  };
+}

@@ -1,0 +1,47 @@
+import type { Expression } from '../../sql/plan/expression.ts';
+import type { Sort } from '../../sql/plan/plan.ts';
+import { Sorter, type SortOrder } from '../collections/sorter.ts';
+import { compileAll } from '../expressions/compile.ts';
+import { type Evaluator, layoutOf, NO_ROW, slotOf, unitsOf } from '../expressions/evaluator.ts';
+import { keyPart } from '../rows/key-codec.ts';
+import { columnsCodec } from '../rows/row-codec.ts';
+import type { Operator, Run } from '../run.ts';
+import type { Compiler } from './compiler.ts';
+import { consume } from './stream.ts';
+
+/** A key that is not a column of the input rides at the end of its row while that is sorted. */
+export function compileSort({ input, keys, keep }: Sort, compiler: Compiler): Operator {
+  const source = compiler.plan(input);
+  const layout = layoutOf(input.columns);
+  const computed: Expression[] = [];
+  const slots = keys.map(({ value }) => {
+    const slot = slotOf(value, layout);
+    return slot >= 0 ? slot : layout.length + computed.push(value) - 1;
+  });
+  const parts = keys.map((key) => keyPart(key.value.type, key.descending, key.nullsFirst));
+  const order: SortOrder = { codec: columnsCodec([...input.columns, ...computed]), parts, slots };
+  const extras = compileAll(computed, layout);
+  const counts = keep && compileAll(keep, []);
+  const units = unitsOf(computed);
+  return function* (run) {
+    const sorter = new Sorter(order, run, counts && rowsWanted(counts, run));
+    try {
+      yield* consume(source(run), units, (row) => {
+        for (let i = 0; i < extras.length; i++) row.push(extras[i](row, run));
+        return sorter.add(row) ? sorter.flush() : undefined;
+      });
+      for (const batch of sorter.sorted()) {
+        if (extras.length > 0 && Array.isArray(batch)) for (const row of batch) row.length = layout.length;
+        yield batch;
+      }
+    } finally {
+      sorter.close();
+    }
+  };
+}
+
+function rowsWanted(counts: readonly Evaluator[], run: Run): number {
+  let sum = 0;
+  for (const count of counts) sum += Number(count(NO_ROW, run) ?? Number.POSITIVE_INFINITY);
+  return Math.max(sum, 1);
+}

@@ -1,0 +1,61 @@
+// The two loops over an input that most operators are made of. `units` is the cost of one row, for `sliceOver`.
+
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Row } from '../../sql/types/type.ts';
+import { Batch } from '../collections/batch.ts';
+import type { Rows, Run } from '../run.ts';
+
+/** Adds to `output` what the row gives, if anything. True when `output` is to be handed on at once. */
+export type Step = (row: Row, run: Run, output: Batch) => boolean;
+
+/** Visits every row. A visit that cannot finish without pausing returns the rest of its work. */
+export function* consume(input: Rows, units: number, visit: (row: Row) => Task | void): Task {
+  for (const batch of input) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    for (let i = 0; i < batch.length; i++) {
+      const rest = visit(batch[i]);
+      if (rest) yield* rest;
+      if (sliceOver(units)) yield;
+    }
+  }
+}
+
+/** Maps each row to one row or none, and never reads a batch ahead of its consumer. */
+export function* transform(input: Rows, run: Run, units: number, step: Step): Rows {
+  const output = new Batch();
+  for (const batch of input) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    for (let i = 0; i < batch.length; i++) {
+      let full: boolean;
+      try {
+        full = step(batch[i], run, output);
+      } catch (error) {
+        return yield* output.fail(error);
+      }
+      if (full) yield output.take();
+      if (sliceOver(units)) yield;
+    }
+    if (output.hasRows) yield output.take();
+  }
+}
+
+/** As `transform`, for a step that can pause. It works one row at a time, so only on rows that are asked for. */
+export function* transformPausing(input: Rows, units: number, step: (row: Row) => Task<Row | undefined>): Rows {
+  for (const batch of input) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    for (let i = 0; i < batch.length; i++) {
+      const result = yield* step(batch[i]);
+      if (result) yield [result];
+      if (sliceOver(units)) yield;
+    }
+  }
+}

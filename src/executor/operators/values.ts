@@ -1,0 +1,31 @@
+import { sliceOver } from '../../base/task.ts';
+import type { Values } from '../../sql/plan/plan.ts';
+import { Batch } from '../collections/batch.ts';
+import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
+import type { Operator } from '../run.ts';
+import type { Compiler } from './compiler.ts';
+import { compileProjection, type Projection } from './projection.ts';
+
+/** A longer list is most likely a load, whose closures would only take up the plan cache. */
+const KEPT_ROWS = 256;
+const UNITS_TO_COMPILE_A_VALUE = 4;
+
+/** Compiles each row when it is first reached, since there may be too many for one slice. */
+export function compileValues({ rows }: Values, compiler: Compiler): Operator {
+  const projections: Projection[] = [];
+  return function* (run) {
+    const batch = new Batch();
+    for (let i = 0; i < rows.length; i++) {
+      const projection = projections[i] ?? compileProjection(rows[i], [], compiler);
+      if (i < KEPT_ROWS || compiler.repeats) projections[i] = projection;
+      if (projection.pauses) {
+        batch.add(yield* projection.evaluate(NO_ROW, run), 0);
+        yield batch.take();
+      } else if (projection.step(NO_ROW, run, batch)) {
+        yield batch.take();
+      }
+      if (i + 1 < rows.length && sliceOver(unitsOf(rows[i]) + rows[i].length * UNITS_TO_COMPILE_A_VALUE)) yield;
+    }
+    if (batch.hasRows) yield batch.take();
+  };
+}

@@ -1,0 +1,125 @@
+// Functions that make a date or time from numbers, or from the clock.
+
+import { unsupported } from '../../../base/errors.ts';
+import {
+  daysOf,
+  isValidDate,
+  SECONDS_PER_DAY,
+  timeOfClock,
+  UNIX_EPOCH_DAY,
+  US_PER_HOUR,
+  US_PER_MINUTE,
+  US_PER_SECOND,
+} from '../../types/datetime/calendar.ts';
+import { parseOffset } from '../../types/datetime/input.ts';
+import { exactMicroseconds, type Interval, intervalOf } from '../../types/datetime/interval.ts';
+import {
+  checkDate,
+  checkTimestamp,
+  datetimeOverflow,
+  dayOf,
+  infiniteTimestamp,
+  type Timestamp,
+  timeOf,
+  timestampOf,
+  timestampOfUnixMs,
+} from '../../types/datetime/timestamp.ts';
+import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
+import { resolveZone, sessionZone, toLocal, toUtc } from '../../types/datetime/zones.ts';
+import { float8, roundHalfEven } from '../../types/float.ts';
+import { addExact, multiplyExact } from '../../types/int8.ts';
+import { int4 } from '../../types/integer.ts';
+import { text } from '../../types/text.ts';
+import { type CallContext, type Routine, scalar } from '../routine.ts';
+import { STABLE } from './arithmetic.ts';
+
+type DateArguments = [year: number, month: number, day: number];
+type TimeArguments = [hour: number, minute: number, seconds: number];
+type TimestampArguments = [...DateArguments, ...TimeArguments, zone?: string];
+
+const DATE_FORMALS = [int4, int4, int4];
+const TIME_FORMALS = [int4, int4, float8];
+const TIMESTAMP_FORMALS = [...DATE_FORMALS, ...TIME_FORMALS];
+const INTERVAL_FORMALS = [int4, int4, int4, int4, ...TIME_FORMALS];
+
+function two(value: number): string {
+  return String(value).padStart(2, '0');
+}
+
+/** A negative year is BC. */
+function makeDate(...[written, month, day]: DateArguments): number {
+  const year = written < 0 ? written + 1 : written;
+  if (written !== 0 && isValidDate(year, month, day)) return checkDate(daysOf(year, month, day));
+  throw datetimeOverflow(`date field value out of range: ${written}-${two(month)}-${two(day)}`);
+}
+
+function makeTime(...[hour, minute, seconds]: TimeArguments): number {
+  const secondUs = roundHalfEven(seconds * US_PER_SECOND);
+  const timeUs = seconds <= 60 ? timeOfClock(hour, minute, secondUs) : undefined;
+  if (timeUs !== undefined) return timeUs;
+  throw datetimeOverflow(`time field value out of range: ${hour}:${two(minute)}:${two(seconds)}`);
+}
+
+function makeTimestamp(_: CallContext, ...[year, month, day, hour, minute, seconds]: TimestampArguments): Timestamp {
+  return checkTimestamp(timestampOf(makeDate(year, month, day), makeTime(hour, minute, seconds)));
+}
+
+function makeTimestamptz(context: CallContext, ...args: TimestampArguments): Timestamp {
+  const name = args[6];
+  const zone = name === undefined ? sessionZone(context) : (parseOffset(name, name) ?? resolveZone(name));
+  return toUtc(makeTimestamp(context, ...args), zone);
+}
+
+function makeInterval(
+  _: CallContext,
+  years = 0,
+  months = 0,
+  weeks = 0,
+  days = 0,
+  hours = 0,
+  mins = 0,
+  secs = 0,
+): Interval {
+  const us = addExact(multiplyExact(hours, US_PER_HOUR), multiplyExact(mins, US_PER_MINUTE));
+  return intervalOf(
+    years * 12 + months,
+    weeks * 7 + days,
+    addExact(us, exactMicroseconds(roundHalfEven(secs * US_PER_SECOND))),
+  );
+}
+
+function fromUnixSeconds(_: CallContext, seconds: number): Timestamp {
+  if (Number.isNaN(seconds)) throw datetimeOverflow('timestamp cannot be NaN');
+  if (!Number.isFinite(seconds)) return infiniteTimestamp(seconds);
+  const us = roundHalfEven((seconds + UNIX_EPOCH_DAY * SECONDS_PER_DAY) * US_PER_SECOND);
+  return checkTimestamp(exactMicroseconds(us));
+}
+
+function localNow(context: CallContext): Timestamp {
+  return toLocal(context.transactionStartUs, sessionZone(context));
+}
+
+function refuseTimetz(): never {
+  throw unsupported('time with time zone, which CURRENT_TIME gives; use LOCALTIME or CURRENT_TIMESTAMP');
+}
+
+export const constructFunctions: readonly Routine[] = [
+  ...['now', 'transaction_timestamp', 'current_timestamp'].map((name) =>
+    scalar(name, [], timestamptzType, (context) => context.transactionStartUs, STABLE),
+  ),
+  scalar('statement_timestamp', [], timestamptzType, (context) => context.statementStartUs, STABLE),
+  scalar('clock_timestamp', [], timestamptzType, () => timestampOfUnixMs(Date.now()), { volatility: 'volatile' }),
+  scalar('localtimestamp', [], timestampType, localNow, STABLE),
+  scalar('current_date', [], dateType, (context) => dayOf(localNow(context)), STABLE),
+  scalar('localtime', [], timeType, (context) => timeOf(localNow(context)), STABLE),
+  scalar('current_time', [], timeType, refuseTimetz, STABLE),
+  scalar('make_date', DATE_FORMALS, dateType, (_, ...args: DateArguments) => makeDate(...args)),
+  scalar('make_time', TIME_FORMALS, timeType, (_, ...args: TimeArguments) => makeTime(...args)),
+  scalar('make_timestamp', TIMESTAMP_FORMALS, timestampType, makeTimestamp),
+  scalar('make_timestamptz', TIMESTAMP_FORMALS, timestamptzType, makeTimestamptz, STABLE),
+  scalar('make_timestamptz', [...TIMESTAMP_FORMALS, text], timestamptzType, makeTimestamptz),
+  ...Array.from({ length: INTERVAL_FORMALS.length + 1 }, (_, count) =>
+    scalar('make_interval', INTERVAL_FORMALS.slice(0, count), intervalType, makeInterval),
+  ),
+  scalar('to_timestamp', [float8], timestamptzType, fromUnixSeconds),
+];

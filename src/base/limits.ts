@@ -94,6 +94,13 @@ export const LIMITS = {
   searchPathSchemas: 100,
 
   // Governor and monitor
+  /** Longer statements are cut to this in the `sys` views and the statistics. */
+  monitoredSqlChars: 2048,
+  /** The newest are kept. */
+  eventsPerDatabase: 200,
+  usageHistoryDays: 7,
+  /** What one executor contributes to one read of a `sys` view. */
+  viewAnswerBytes: 32 * MB,
 
   // Doors
 } as const;

@@ -1,0 +1,176 @@
+// A session as the governor and the monitor see it. The session calls, from inside its job:
+//
+//   beginStatement   on arrival, so that a queued statement can be seen and killed
+//   admit            before any statement but COMMIT, ROLLBACK and KILL (`admitSystem` if it reads only `sys`)
+//   uninterruptible  around a commit
+//   endTransaction   after a commit or rollback; from anywhere, and again
+//   endStatement     however the statement ended
+//
+// 1. A transaction is admitted once. Its later statements are only paced, and may run in other jobs.
+// 2. A cancellation reaches the statement that it was meant for, or none.
+
+import { SqlError, SqlState } from '../base/errors.ts';
+import type { Task, Wait } from '../base/task.ts';
+import type { Ticket, TransactionKind } from '../governor/admission.ts';
+import type { Job, JobWatcher } from '../governor/job.ts';
+import type { Scheduler } from '../governor/scheduler.ts';
+import { type Outcome, Query } from '../monitor/query.ts';
+import type { Database } from './database.ts';
+
+export interface BackendLogin {
+  readonly sessionId: number;
+  readonly userName: string;
+  readonly isAdministrator: boolean;
+  readonly clientAddress: string;
+}
+
+/** Read only when a view or a signal asks. */
+export interface SessionState {
+  readonly applicationName: string;
+  readonly label: string;
+  readonly status: 'idle' | 'active' | 'failed';
+  /** Must lead to `Backend.close`. */
+  terminate(error: SqlError): void;
+}
+
+export class Backend implements JobWatcher {
+  query: Query | undefined = undefined;
+  /** Runs `query`. */
+  job: Job | undefined = undefined;
+  /** By the monotonic clock. */
+  transactionStartedAtMs: number | undefined = undefined;
+  private readonly scheduler: Scheduler;
+  private ticket: Ticket | undefined = undefined;
+  private cancelTimeout: (() => void) | undefined = undefined;
+  private startCpuUs = 0;
+  private pausedAtMs = 0;
+  // The store's totals when the statement last began to run.
+  private logicalReads = 0;
+  private physicalReads = 0;
+  private pageWrites = 0;
+
+  constructor(
+    readonly database: Database,
+    readonly login: BackendLogin,
+    readonly session: SessionState,
+  ) {
+    this.scheduler = database.executor.scheduler;
+  }
+
+  /** `timeoutMs` is statement_timeout, with 0 for none. */
+  beginStatement(sql: string, timeoutMs: number): Query {
+    const { scheduler } = this;
+    const nowMs = scheduler.clock.nowMs();
+    const job = scheduler.current;
+    this.query = new Query(this.database.executor.queryNumbers.next(), sql, nowMs);
+    this.job = job;
+    job.watcher = this;
+    this.startCpuUs = scheduler.unbilledUs(nowMs) + job.cpuUs;
+    this.markIo();
+    if (timeoutMs > 0) this.cancelTimeout = scheduler.clock.after(timeoutMs, () => job.interrupt(timedOut()));
+    return this.query;
+  }
+
+  /** May wait, or throw the `cpu_debt` refusal. `kind` counts only if this starts a transaction: `block` for BEGIN. */
+  *admit(kind: TransactionKind): Task {
+    const { governor } = this.database;
+    const job = this.scheduler.current;
+    if (this.ticket) {
+      if (governor.proceed(job, this.ticket)) yield;
+      return;
+    }
+    this.ticket = yield* governor.admit(job, kind);
+    this.transactionStartedAtMs = this.query?.startedAtMs ?? this.scheduler.clock.nowMs();
+  }
+
+  /** Never refuses. A transaction that goes on to other work must then be admitted as usual. */
+  *admitSystem(): Task {
+    if (this.database.governor.proceedOnSpare(this.scheduler.current)) yield;
+  }
+
+  /** Runs the task unpaced. A cancellation that comes meanwhile is dropped, and `Job.cancel` waits for the end. */
+  uninterruptible<Result>(task: Task<Result>): Task<Result> {
+    return this.scheduler.current.uninterruptible(task);
+  }
+
+  endTransaction(): void {
+    if (this.ticket) this.database.governor.finish(this.ticket);
+    this.ticket = undefined;
+    this.transactionStartedAtMs = undefined;
+  }
+
+  /** Completes the Query's figures. Without a normal form, as for a Parse that succeeded, nothing is recorded. */
+  endStatement(form: string | undefined, rows: number, error?: SqlError): void {
+    const { query, job, database } = this;
+    if (!query || !job) return;
+    const nowMs = this.scheduler.clock.nowMs();
+    query.timeMs = nowMs - query.startedAtMs;
+    query.cpuUs = Math.max(0, this.scheduler.unbilledUs(nowMs) + job.cpuUs - this.startCpuUs);
+    this.countIo(query);
+    this.release(job);
+    if (error) database.noteRefusal(error, this.login.userName, query.number);
+    if (form === undefined) return;
+    database.statistics.record(form, query, outcomeOf(error), rows, nowMs);
+    database.latency.observe(query.timeMs);
+  }
+
+  /** Ends the running statement with 57014, unless it is committing. */
+  cancel(hint?: string): void {
+    const message = 'canceling statement due to user request';
+    this.job?.interrupt(new SqlError(SqlState.queryCanceled, message, { reason: 'killed', hint }));
+  }
+
+  /** Once the session's transaction has ended. May be called again. */
+  close(): void {
+    if (this.job) this.release(this.job);
+    this.endTransaction();
+    this.database.disconnect(this);
+  }
+
+  paused(nowMs: number): void {
+    if (!this.query || !this.job) return;
+    this.pausedAtMs = nowMs;
+    this.query.cpuUs = Math.max(0, this.job.cpuUs - this.startCpuUs);
+    this.countIo(this.query);
+  }
+
+  resumed(wait: Wait | undefined, readyAtMs: number, nowMs: number): void {
+    if (wait) this.query?.addWait(wait.reason, readyAtMs - this.pausedAtMs);
+    this.query?.addWait('cpu', nowMs - readyAtMs);
+    this.markIo();
+  }
+
+  private release(job: Job): void {
+    this.cancelTimeout?.();
+    job.withdrawInterruption();
+    job.watcher = undefined;
+    if (job.standing !== 'refused') job.standing = 'between';
+    this.query = this.job = this.cancelTimeout = undefined;
+  }
+
+  private markIo(): void {
+    const io = this.database.store?.io;
+    if (!io) return;
+    this.logicalReads = io.logicalReads;
+    this.physicalReads = io.physicalReads;
+    this.pageWrites = io.pageWrites;
+  }
+
+  private countIo(query: Query): void {
+    const io = this.database.store?.io;
+    if (!io) return;
+    query.logicalReads += io.logicalReads - this.logicalReads;
+    query.physicalReads += io.physicalReads - this.physicalReads;
+    query.pageWrites += io.pageWrites - this.pageWrites;
+  }
+}
+
+function timedOut(): SqlError {
+  const message = 'canceling statement due to statement timeout';
+  return new SqlError(SqlState.queryCanceled, message, { reason: 'statement_timeout' });
+}
+
+function outcomeOf(error: SqlError | undefined): Outcome {
+  if (!error) return 'success';
+  return error.code === SqlState.queryCanceled || error.code === SqlState.adminShutdown ? 'cancellation' : 'failure';
+}

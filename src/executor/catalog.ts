@@ -1,0 +1,29 @@
+// The cluster's databases and settings, as an executor needs them. Everything here is plain data.
+
+import type { OptionChanges, StoredOptions } from '../governor/options.ts';
+
+/** The administrator's database: it holds no tables and is never throttled. It has a record like any other. */
+export const SYSTEM_DATABASE = 'system';
+/** Another name for it, which clients try by default. */
+export const SYSTEM_DATABASE_ALIAS = 'postgres';
+
+export interface DatabaseRecord {
+  /** A UUID, which is how everything but SQL knows a database. */
+  readonly id: string;
+  readonly name: string;
+  readonly owner: string;
+  readonly options: StoredOptions;
+}
+
+/**
+ * A change has been stored, and given to the executors that it concerns (`Executor.update`, `Executor.configure`),
+ * by the time its promise resolves. Options are merged with `applyChanges`.
+ */
+export interface Catalog {
+  databases(): Promise<DatabaseRecord[]>;
+  createDatabase(name: string, owner: string, options: StoredOptions): Promise<'done' | 'duplicate' | 'no such owner'>;
+  alterDatabase(name: string, changes: OptionChanges): Promise<'done' | 'missing'>;
+  /** Calls `Executor.close` on its owner, then forgets the record, then removes `databaseDirectory`. */
+  dropDatabase(name: string, force: boolean): Promise<'done' | 'missing' | 'in use'>;
+  alterSystem(changes: OptionChanges): Promise<void>;
+}

@@ -1,0 +1,228 @@
+// One database, on the executor that owns it: its store, its limits and its sessions.
+// 1. The store is opened by the first statement that needs it, and never twice at once.
+// 2. Once closing has begun nobody can connect, and the store closes only after the last session has.
+
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { SqlError } from '../base/errors.ts';
+import { awaited, type Task } from '../base/task.ts';
+import type { AdmissionState } from '../governor/admission.ts';
+import { Governor, type GovernorObserver } from '../governor/governor.ts';
+import type { Job, JobEnd } from '../governor/job.ts';
+import { WorkMemory } from '../governor/memory.ts';
+import { DATABASE_OPTION_NAMES, type Options, resolveOptions } from '../governor/options.ts';
+import { checkConnections, checkQuota } from '../governor/quotas.ts';
+import { EventLog } from '../monitor/events.ts';
+import { Latency } from '../monitor/latency.ts';
+import { StatementStatistics } from '../monitor/statistics.ts';
+import { PAGE_BYTES, type PageUsage, type Residence, type Store, type StoreHost } from '../storage/contract.ts';
+import { openStore } from '../storage/store.ts';
+import { Backend, type BackendLogin, type SessionState } from './backend.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from './catalog.ts';
+import { SchemaCache } from './ddl/cache.ts';
+import type { Executor } from './executor.ts';
+import { databaseDirectory } from './node.ts';
+
+/** Counters run from when the database was opened. */
+export interface DatabaseMetrics extends PageUsage {
+  readonly name: string;
+  readonly state: AdmissionState;
+  readonly cpuUs: number;
+  readonly cpuDebtUs: number;
+  readonly queued: number;
+  readonly throttledMs: number;
+  readonly transactions: number;
+  readonly sessions: number;
+  readonly workMemoryBytes: number;
+  /** By reason. */
+  readonly refusals: Readonly<Record<string, number>>;
+  /** One count for each of `LATENCY_BOUNDS_MS`, and one for the rest. */
+  readonly latency: Pick<Latency, 'counts' | 'sumMs'>;
+}
+
+/** What level's threads are likely to spend on a synced write, and on each byte with its compactions. */
+const WRITE_US = 150;
+const WRITTEN_BYTE_US = 0.012;
+
+const NO_PAGES: PageUsage = { memoryPages: 0, diskPages: 0, cachePages: 0 };
+
+export class Database implements StoreHost, GovernorObserver {
+  readonly isSystem: boolean;
+  readonly directory: string;
+  readonly governor: Governor;
+  readonly memory = new WorkMemory();
+  readonly schemas = new SchemaCache();
+  readonly backends = new Set<Backend>();
+  readonly statistics: StatementStatistics;
+  readonly events = new EventLog();
+  readonly latency = new Latency();
+  readonly refusals: Record<string, number> = {};
+  options: Options;
+  /** Undefined until `openStore` has run. */
+  store: Store | undefined = undefined;
+  /** Whether it has used CPU that the usage history has yet to hear of. */
+  isActive = false;
+  private opening: Promise<Store> | undefined = undefined;
+  private closedWith: SqlError | undefined = undefined;
+  private pagesAtClose = NO_PAGES;
+  private readonly onEmpty = new Set<() => void>();
+
+  constructor(
+    readonly executor: Executor,
+    public record: DatabaseRecord,
+  ) {
+    this.isSystem = record.name === SYSTEM_DATABASE;
+    this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
+    this.governor = new Governor(executor.scheduler, this);
+    this.options = this.resolve();
+    this.statistics = new StatementStatistics(this.options);
+    this.configure(record);
+  }
+
+  get name(): string {
+    return this.record.name;
+  }
+
+  /** Takes effect at once, on running and queued work too. */
+  configure(record: DatabaseRecord): void {
+    const before = this.options;
+    this.record = record;
+    this.options = this.resolve();
+    this.governor.configure(this.options);
+    this.memory.limitBytes = this.options.work_memory;
+    this.statistics.configure(this.options);
+    const changes = DATABASE_OPTION_NAMES.filter((name) => before[name] !== this.options[name]);
+    const described = changes.map((name) => `${name} changed from ${before[name]} to ${this.options[name]}`);
+    if (changes.length > 0) this.events.add('options_changed', described.join('; '));
+  }
+
+  /** Runs a task at this database's expense. It starts after this returns. */
+  spawn(task: Task<unknown>, onEnd: JobEnd): Job {
+    return this.governor.spawn(task, onEnd);
+  }
+
+  /** Registers a session, or throws the `max_connections` refusal. */
+  connect(login: BackendLogin, session: SessionState): Backend {
+    if (this.closedWith) throw this.closedWith;
+    try {
+      checkConnections(this.name, this.backends.size, this.options.max_connections);
+    } catch (error) {
+      this.noteRefusal(error as SqlError, login.userName);
+      throw error;
+    }
+    const backend = new Backend(this, login, session);
+    this.backends.add(backend);
+    return backend;
+  }
+
+  disconnect(backend: Backend): void {
+    this.backends.delete(backend);
+    if (this.backends.size === 0) for (const notify of this.onEmpty) notify();
+  }
+
+  /** `database.store ?? (yield* database.openStore())` */
+  *openStore(): Task<Store> {
+    if (this.closedWith) throw this.closedWith;
+    this.opening ??= this.createStore();
+    return this.store ?? (yield* awaited(this.opening, 'io'));
+  }
+
+  /** Notes that the main thread has spent about this long for the database, as on a login or an HTTP request. */
+  chargeRelay(likelyUs: number): void {
+    this.executor.scheduler.meter.expect(this.governor, likelyUs);
+  }
+
+  /** Counts and logs an error if it is one of Stint's own refusals. */
+  noteRefusal({ message, fields: { reason } }: SqlError, userName: string, queryNumber?: number): void {
+    if (!reason) return;
+    this.refusals[reason] = (this.refusals[reason] ?? 0) + 1;
+    this.events.add(reason, message, userName, queryNumber);
+  }
+
+  pages(): PageUsage {
+    return this.store?.usage() ?? this.pagesAtClose;
+  }
+
+  metrics(): DatabaseMetrics {
+    const { state, cpuUs, debtUs, queued, throttledMs, transactions } = this.governor;
+    const { name, refusals, latency } = this;
+    const held = { sessions: this.backends.size, workMemoryBytes: this.memory.usedBytes, ...this.pages() };
+    return { name, state, cpuUs, cpuDebtUs: debtUs, queued, throttledMs, transactions, refusals, latency, ...held };
+  }
+
+  /** Whether the last session leaves in time. Without `timeoutMs` it waits for as long as that takes. */
+  emptiesWithin(timeoutMs?: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      const settle = (): void => {
+        clearTimeout(timer);
+        this.onEmpty.delete(settle);
+        resolve(this.backends.size === 0);
+      };
+      const timer = timeoutMs === undefined ? undefined : setTimeout(settle, timeoutMs);
+      this.onEmpty.add(settle);
+      if (this.backends.size === 0) settle();
+    });
+  }
+
+  /** Ends every session with the error, and closes the store. */
+  async close(error: SqlError): Promise<void> {
+    this.closedWith = error;
+    this.governor.configure({ ...this.options, cpu_rate: 0 });
+    for (const backend of [...this.backends]) backend.session.terminate(error);
+    await this.emptiesWithin();
+    const store = await this.opening?.catch(() => undefined);
+    if (!store || this.store !== store) return;
+    await this.executor.usage.summarise(this);
+    this.pagesAtClose = { ...store.usage(), cachePages: 0 };
+    this.store = undefined;
+    await this.governor.perform(store.close());
+  }
+
+  charged(): void {
+    if (!this.isActive) this.executor.usage.watch(this);
+  }
+
+  entered(state: AdmissionState): void {
+    const { debtUs, queued } = this.governor;
+    this.events.add(state, `the database is now ${state}, with ${Math.ceil(debtUs)} us of debt and ${queued} queued`);
+  }
+
+  checkPages(residence: Residence, pages: number): void {
+    const quota = residence === 'memory' ? 'memory_quota' : 'disk_quota';
+    checkQuota(quota, pages * PAGE_BYTES, this.options[quota]);
+  }
+
+  checkTransactionBytes(bytes: number): void {
+    checkQuota('max_transaction_size', bytes, this.options.max_transaction_size);
+  }
+
+  runInBackground(task: Task): void {
+    const onEnd: JobEnd = (error) => {
+      if (error !== undefined) this.executor.logError(error, `upkeep of database ${this.record.id} failed`);
+    };
+    this.spawn(task, onEnd).shield();
+  }
+
+  chargeWrite(bytes: number): void {
+    this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
+  }
+
+  private resolve(): Options {
+    const options = resolveOptions(this.record.options, this.executor.settings);
+    if (!this.isSystem) return options;
+    // No default for tenants may lock the administrator out.
+    const { stats_window, stats_max_statements, io_statistics } = options;
+    return resolveOptions({}, { stats_window, stats_max_statements, io_statistics });
+  }
+
+  private async createStore(): Promise<Store> {
+    try {
+      await mkdir(this.directory, { recursive: true });
+      this.store = await openStore(join(this.directory, 'store'), this.executor.cache, this);
+      return this.store;
+    } catch (error) {
+      this.opening = undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,121 @@
+// One executor thread: its scheduler, its page cache, and the databases that it owns.
+// 1. A database is open on at most one executor of a node. The caller of `open` sees to that.
+// 2. Opening costs nothing until a statement needs the store.
+
+import { SqlError, SqlState } from '../base/errors.ts';
+import type { Task } from '../base/task.ts';
+import { systemClock } from '../governor/clock.ts';
+import { Governor } from '../governor/governor.ts';
+import { Meter } from '../governor/meter.ts';
+import { resolveOptions, type StoredOptions } from '../governor/options.ts';
+import { Scheduler } from '../governor/scheduler.ts';
+import { QueryNumbers } from '../monitor/numbers.ts';
+import { PageCache } from '../storage/cache.ts';
+import type { Catalog, DatabaseRecord } from './catalog.ts';
+import { Database, type DatabaseMetrics } from './database.ts';
+import type { NodeShare } from './node.ts';
+import type { PeerReply, PeerRequest, Peers } from './peers.ts';
+import { answer } from './system/answer.ts';
+import { UsageRecorder } from './usage.ts';
+
+export interface ExecutorSetup {
+  readonly node: NodeShare;
+  /** From 0. */
+  readonly index: number;
+  /** What ALTER SYSTEM has set. */
+  readonly settings: StoredOptions;
+  readonly catalog: Catalog;
+  readonly peers: Peers;
+  /** For bugs, and failures that no client is waiting to hear of. */
+  logError(error: unknown, message: string): void;
+}
+
+/** A client that has just hung up may not have been noticed yet. PostgreSQL waits as long. */
+const LEAVING_MS = 5000;
+
+export class Executor {
+  readonly node: NodeShare;
+  readonly index: number;
+  readonly catalog: Catalog;
+  readonly peers: Peers;
+  readonly logError: ExecutorSetup['logError'];
+  readonly scheduler: Scheduler;
+  readonly cache: PageCache;
+  readonly queryNumbers: QueryNumbers;
+  readonly usage: UsageRecorder;
+  /** By id. */
+  readonly databases = new Map<string, Database>();
+  settings: StoredOptions;
+  /** Runs the executor's own work, which no database's limits may delay. */
+  private readonly upkeep: Governor;
+
+  constructor({ node, index, settings, catalog, peers, logError }: ExecutorSetup) {
+    this.node = node;
+    this.index = index;
+    this.settings = settings;
+    this.catalog = catalog;
+    this.peers = peers;
+    this.logError = logError;
+    this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
+    this.cache = new PageCache(Math.floor(node.cacheBytes / node.executors));
+    this.queryNumbers = new QueryNumbers(node.queryCounter);
+    this.usage = new UsageRecorder(this);
+    this.upkeep = new Governor(this.scheduler);
+    this.upkeep.configure(resolveOptions({}, {}));
+  }
+
+  /** The database, made ready on first use. */
+  open(record: DatabaseRecord): Database {
+    const database = this.databases.get(record.id) ?? new Database(this, record);
+    this.databases.set(record.id, database);
+    return database;
+  }
+
+  /** After ALTER DATABASE. */
+  update(record: DatabaseRecord): void {
+    this.databases.get(record.id)?.configure(record);
+  }
+
+  /** After ALTER SYSTEM. */
+  configure(settings: StoredOptions): void {
+    this.settings = settings;
+    for (const database of this.databases.values()) database.configure(database.record);
+  }
+
+  /** For DROP DATABASE. False, with nothing changed, if it is in use and `force` is not set. */
+  async close(databaseId: string, force: boolean): Promise<boolean> {
+    const database = this.databases.get(databaseId);
+    if (!database) return true;
+    if (!force && !(await database.emptiesWithin(LEAVING_MS))) return false;
+    await database.close(terminated()).catch((error) => this.logError(error, 'closing a dropped database failed'));
+    this.usage.forget(database);
+    this.databases.delete(databaseId);
+    return true;
+  }
+
+  /** Ends every session and closes every store. */
+  async shutDown(): Promise<void> {
+    const closings = [...this.databases.values()].map((database) => database.close(terminated()));
+    for (const closing of await Promise.allSettled(closings)) {
+      if (closing.status === 'rejected') this.logError(closing.reason, 'closing a database failed');
+    }
+    await this.usage.flush();
+  }
+
+  answer(request: PeerRequest): Promise<PeerReply> {
+    return this.perform(answer(this, request));
+  }
+
+  metrics(): DatabaseMetrics[] {
+    return [...this.databases.values()].map((database) => database.metrics());
+  }
+
+  /** Runs a task of the executor's own in slices. */
+  perform<Result>(task: Task<Result>): Promise<Result> {
+    return this.upkeep.perform(task);
+  }
+}
+
+export function terminated(): SqlError {
+  return new SqlError(SqlState.adminShutdown, 'terminating connection due to administrator command');
+}

@@ -1,0 +1,32 @@
+// What the executors of one node have in common. The main thread makes it, and sends it to each.
+
+import { join } from 'node:path';
+import { createLedger } from '../governor/meter.ts';
+import { openQueryCounter, type QueryCounter } from '../monitor/numbers.ts';
+
+export interface NodeDescription {
+  readonly id: string;
+  readonly address: string;
+  readonly dataDirectory: string;
+  readonly executors: number;
+  /** For the whole node. */
+  readonly cacheBytes: number;
+}
+
+export interface NodeShare extends NodeDescription {
+  readonly startedAtUnixMs: number;
+  /** The node's overhead is the process's CPU less `billedCpuUs(ledger)`. */
+  readonly ledger: SharedArrayBuffer;
+  readonly queryCounter: QueryCounter;
+}
+
+/** Once per start, with the data folder locked. */
+export function createNodeShare(node: NodeDescription): NodeShare {
+  const queryCounter = openQueryCounter(node.dataDirectory);
+  return { ...node, startedAtUnixMs: Date.now(), ledger: createLedger(node.executors), queryCounter };
+}
+
+/** Holds all that the node stores of one database. */
+export function databaseDirectory(dataDirectory: string, databaseId: string): string {
+  return join(dataDirectory, 'databases', databaseId);
+}

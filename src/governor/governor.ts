@@ -1,0 +1,254 @@
+// The CPU of one database: its allowances, its admission queue and its paced jobs.
+// 1. Admitted work runs on, so that it frees its locks, until the debt passes `cpu_burst`. Then it is paced.
+// 2. Two small side allowances keep a database in debt answering: a spare one for `sys`, KILL and error reports,
+//    and one for refusals, so that clients who retry at once neither deepen the debt nor run free.
+// 3. There is a timer only while somebody waits.
+
+import { SqlError, SqlState } from '../base/errors.ts';
+import { type Task, Wait } from '../base/task.ts';
+import { CpuAccount } from './account.ts';
+import { Admission, type AdmissionState, type Ticket, type TransactionKind } from './admission.ts';
+import type { Job, JobEnd } from './job.ts';
+import { Lane, type Owner } from './lane.ts';
+import type { DatabaseOptions } from './options.ts';
+import type { Scheduler } from './scheduler.ts';
+
+export type CpuOptions = Pick<DatabaseOptions, 'cpu_rate' | 'cpu_burst' | 'cpu_weight' | 'max_queue_wait'>;
+
+export interface GovernorObserver {
+  charged(): void;
+  /** Heard when a transaction arrives to find a new state. */
+  entered(state: AdmissionState): void;
+}
+
+/** A side allowance is this fraction of the rate, but enough to be of use. */
+const SIDE_FRACTION = 0.02;
+const LEAST_SPARE_RATE = 10_000;
+const LEAST_REFUSAL_RATE = 2000;
+const SIDE_BURST_US = 100_000;
+/** Waking the thread costs as much as a statement, so each wake-up lets this much allowance gather first. */
+const GATHERING_MS = 20;
+/** A database that runs at its rate is in and out of debt all the time. It is normal again after this long out. */
+const CALM_MS = 1000;
+
+export class Governor implements Owner {
+  weight = 1;
+  likelyUs = 0;
+  /** The bill: everything charged, to any allowance. */
+  cpuUs = 0;
+  /** Summed over all that waited for admission or were paced. */
+  throttledMs = 0;
+  rejected = 0;
+  transactions = 0;
+  private readonly lane = new Lane(this);
+  private readonly main = new CpuAccount();
+  private readonly spare = new CpuAccount();
+  private readonly refusals = new CpuAccount();
+  private readonly admission = new Admission(this.main);
+  private readonly paced = new Map<Job, { wait: Wait; sinceMs: number }>();
+  private timer: { atMs: number; cancel(): void } | undefined = undefined;
+  private wasQueuesTurn = false;
+  private reported: AdmissionState = 'normal';
+  private heldBackAtMs = 0;
+
+  constructor(
+    private readonly scheduler: Scheduler,
+    private readonly observer?: GovernorObserver,
+  ) {}
+
+  get queued(): number {
+    return this.admission.queued;
+  }
+
+  get state(): AdmissionState {
+    return this.admission.state(this.scheduler.clock.nowMs());
+  }
+
+  get debtUs(): number {
+    return this.main.debtUs(this.scheduler.clock.nowMs());
+  }
+
+  configure({ cpu_rate, cpu_burst, cpu_weight, max_queue_wait }: CpuOptions): void {
+    const nowMs = this.scheduler.clock.nowMs();
+    const sideRate = (least: number): number => (cpu_rate === 0 ? 0 : Math.max(least, cpu_rate * SIDE_FRACTION));
+    const isSame = cpu_rate === this.main.rate && max_queue_wait === this.admission.maxWaitMs;
+    this.weight = cpu_weight;
+    this.main.configure(cpu_rate, cpu_burst, nowMs);
+    this.spare.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
+    this.refusals.configure(sideRate(LEAST_REFUSAL_RATE), SIDE_BURST_US, nowMs);
+    this.admission.maxWaitMs = max_queue_wait;
+    if (!isSame) this.admission.reconsider(nowMs);
+    this.wasQueuesTurn = false;
+    this.release();
+  }
+
+  spawn(task: Task<unknown>, onEnd: JobEnd): Job {
+    return this.scheduler.spawn(this.lane, task, onEnd);
+  }
+
+  /** Runs upkeep, which is charged and sliced but never paced or cancelled. */
+  perform<Result>(task: Task<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      function* resolving(): Task {
+        resolve(yield* task);
+      }
+      this.spawn(resolving(), (error) => error === undefined || reject(error)).shield();
+    });
+  }
+
+  /** Waits for the turn of a new transaction, or throws the `cpu_debt` refusal. `finish` must follow success. */
+  *admit(job: Job, kind: TransactionKind): Task<Ticket> {
+    const { clock } = this.scheduler;
+    const nowMs = clock.nowMs();
+    const ticket = this.admission.request(kind, nowMs);
+    this.report(ticket, nowMs);
+    if (ticket.turn) yield* this.queue(job, ticket, ticket.turn);
+    if (ticket.state === 'refused') throw this.refuse(job, clock.nowMs());
+    this.transactions++;
+    this.enter(job, ticket);
+    return ticket;
+  }
+
+  /** Starts a later statement of an admitted transaction. True if the job must pause first, to be paced. */
+  proceed(job: Job, ticket: Ticket): boolean {
+    this.enter(job, ticket);
+    return this.main.rate > 0 && this.main.balanceUs(this.scheduler.clock.nowMs()) < this.floorUs(job, this.main);
+  }
+
+  /** Starts a statement that reads only `sys`. True if the job must pause first. */
+  proceedOnSpare(job: Job): boolean {
+    job.standing = 'system';
+    job.account = this.spare;
+    return this.spare.isOverdrawn(this.scheduler.clock.nowMs());
+  }
+
+  finish(ticket: Ticket): void {
+    const nowMs = this.scheduler.clock.nowMs();
+    this.admission.finish(ticket, this.main.rate > 0 ? this.scheduler.unbilledUs(nowMs) : 0, nowMs);
+    this.awaitQueuesTurn(nowMs);
+  }
+
+  pace(job: Job, nowMs: number): Wait | undefined {
+    const account = this.accountFor(job, nowMs);
+    job.account = account;
+    if (this.paced.size > 0) this.stopPacing(job, nowMs);
+    if (account.rate === 0 || job.isShielded || job.isDoomed) return undefined;
+    const shortUs = this.floorUs(job, account) - account.balanceUs(nowMs);
+    if (shortUs <= 0) return undefined;
+    const wait = new Wait('cpu');
+    this.paced.set(job, { wait, sinceMs: nowMs });
+    this.releaseAfter(account, shortUs, nowMs);
+    return wait;
+  }
+
+  charge(job: Job, cpuUs: number, nowMs: number): void {
+    this.observer?.charged();
+    this.cpuUs += cpuUs;
+    const account = job.isShielded ? this.main : (job.account ?? this.main);
+    if (account === this.main && job.ticket) this.admission.charge(job.ticket, cpuUs, nowMs);
+    else account.charge(cpuUs, nowMs);
+  }
+
+  chargeShared(cpuUs: number, nowMs: number): void {
+    this.observer?.charged();
+    this.cpuUs += cpuUs;
+    // A blocked database causes little but refusals, and its retry time must hold however many of those there are.
+    const isRefusing = this.admission.queued === 0 && this.admission.state(nowMs) === 'blocked';
+    (isRefusing && this.paced.size === 0 ? this.refusals : this.main).charge(cpuUs, nowMs);
+  }
+
+  private report(ticket: Ticket, nowMs: number): void {
+    const state = ticket.state === 'admitted' ? 'normal' : ticket.state === 'queued' ? 'slowed' : 'blocked';
+    if (state !== 'normal') this.heldBackAtMs = nowMs;
+    if (state === this.reported) return;
+    if (state === 'normal' && this.reported === 'slowed' && nowMs - this.heldBackAtMs < CALM_MS) return;
+    this.reported = state;
+    this.observer?.entered(state);
+  }
+
+  private enter(job: Job, ticket: Ticket): void {
+    job.standing = 'admitted';
+    job.account = this.main;
+    job.ticket = ticket;
+  }
+
+  private *queue(job: Job, ticket: Ticket, turn: Wait): Task {
+    const { clock } = this.scheduler;
+    const sinceMs = clock.nowMs();
+    job.standing = 'between';
+    job.account = this.main;
+    this.awaitQueuesTurn(sinceMs);
+    try {
+      yield turn;
+    } catch (error) {
+      this.finish(ticket);
+      throw error;
+    } finally {
+      this.throttledMs += clock.nowMs() - sinceMs;
+    }
+  }
+
+  private refuse(job: Job, nowMs: number): SqlError {
+    this.rejected++;
+    job.standing = 'refused';
+    job.account = this.refusals;
+    const retryAfterMs = Math.max(1, Math.ceil(this.admission.waitMs(nowMs)));
+    const message =
+      `database is over its cpu_rate of ${this.main.rate} microseconds a second: it owes ` +
+      `${Math.ceil(this.main.debtUs(nowMs))} microseconds and has ${this.queued} transactions queued, ` +
+      `and the wait has passed its max_queue_wait of ${this.admission.maxWaitMs} ms`;
+    const hint = `Retry in ${retryAfterMs} ms, send less work, or ask an administrator to raise cpu_rate.`;
+    return new SqlError(SqlState.configurationLimitExceeded, message, { reason: 'cpu_debt', retryAfterMs, hint });
+  }
+
+  private accountFor(job: Job, nowMs: number): CpuAccount {
+    if (job.standing === 'admitted' || this.main.rate === 0) return this.main;
+    if (job.standing === 'system') return this.spare;
+    if (job.standing === 'refused' && this.admission.state(nowMs) === 'blocked') return this.refusals;
+    return this.main.isOverdrawn(nowMs) ? this.spare : this.main;
+  }
+
+  /** The balance below which the job is paced. */
+  private floorUs(job: Job, account: CpuAccount): number {
+    return this.yieldsToQueue(job) ? 0 : -account.burstUs;
+  }
+
+  /** A long transaction would keep the debt from ever being paid, and so the queue from ever moving. */
+  private yieldsToQueue(job: Job): boolean {
+    return this.admission.queued > 0 && job.standing === 'admitted' && (job.ticket?.usedUs ?? 0) > this.main.burstUs;
+  }
+
+  private stopPacing(job: Job, nowMs: number): void {
+    this.throttledMs += nowMs - (this.paced.get(job)?.sinceMs ?? nowMs);
+    this.paced.delete(job);
+  }
+
+  private awaitQueuesTurn(nowMs: number): void {
+    if (this.admission.queued > 0) this.releaseAfter(this.main, this.main.debtUs(nowMs), nowMs);
+  }
+
+  private releaseAfter(account: CpuAccount, shortUs: number, nowMs: number): void {
+    // Gathering for longer than the burst can hold would waste allowance.
+    const gatheringMs = Math.max(1, Math.min(GATHERING_MS, account.msToEarn(account.burstUs / 2)));
+    const delayMs = account.msToEarn(shortUs) + gatheringMs;
+    if (this.timer && this.timer.atMs <= nowMs + delayMs + gatheringMs) return;
+    this.timer?.cancel();
+    this.timer = { atMs: nowMs + delayMs, cancel: this.scheduler.clock.after(delayMs, this.release) };
+  }
+
+  /** Paced jobs all try again, in order. The queue takes turns with the long ones among them. */
+  private readonly release = (): void => {
+    const nowMs = this.scheduler.clock.nowMs();
+    this.timer?.cancel();
+    this.timer = undefined;
+    let isContested = false;
+    for (const [job, { wait }] of this.paced) {
+      isContested ||= this.yieldsToQueue(job);
+      wait.wake();
+    }
+    if (this.main.balanceUs(nowMs) >= 0) {
+      this.wasQueuesTurn = !(isContested && this.wasQueuesTurn) && this.admission.release(nowMs);
+    }
+    this.awaitQueuesTurn(nowMs);
+  };
+}

@@ -1,0 +1,98 @@
+// What an administrator can set, for one database or as the cluster's default. The names are stored.
+
+import { SqlError, SqlState, unsupported } from '../base/errors.ts';
+import { parseQuantity, type Unit } from './quantity.ts';
+
+interface Definition {
+  readonly unit: Unit;
+  readonly initial: number;
+  readonly min?: number;
+  readonly max?: number;
+}
+
+const MB = 1024 * 1024;
+const MINUTE_MS = 60_000;
+const LEAST_DEFAULT_BURST_US = 20_000;
+
+const DATABASE_OPTIONS = {
+  cpu_rate: { unit: 'count', initial: 0 },
+  /** Unless it is set, it follows the rate. */
+  cpu_burst: { unit: 'count', initial: LEAST_DEFAULT_BURST_US, min: 1 },
+  cpu_weight: { unit: 'count', initial: 100, min: 1, max: 10_000 },
+  max_queue_wait: { unit: 'ms', initial: 10_000 },
+  memory_quota: { unit: 'bytes', initial: 0 },
+  disk_quota: { unit: 'bytes', initial: 0 },
+  work_memory: { unit: 'bytes', initial: 256 * MB },
+  max_transaction_size: { unit: 'bytes', initial: 256 * MB },
+  max_connections: { unit: 'count', initial: 1000 },
+} as const satisfies Record<string, Definition>;
+
+const CLUSTER_OPTIONS = {
+  stats_window: { unit: 'ms', initial: 15 * MINUTE_MS, min: 1000, max: 7 * 24 * 60 * MINUTE_MS },
+  stats_max_statements: { unit: 'count', initial: 1000, min: 1, max: 10_000 },
+  io_statistics: { unit: 'switch', initial: 1 },
+} as const satisfies Record<string, Definition>;
+
+const NOT_YET_SUPPORTED = new Set([
+  'max_statement_cpu',
+  'max_idle_in_transaction',
+  'strict_mode',
+  'strict_sort_limit',
+  'dry_run',
+  'replicas',
+  'replication',
+  'primary_node',
+]);
+
+export type DatabaseOptionName = keyof typeof DATABASE_OPTIONS;
+export type OptionName = DatabaseOptionName | keyof typeof CLUSTER_OPTIONS;
+export type OptionScope = 'database' | 'cluster';
+
+/** Sizes are in bytes, times in ms, and a switch is 0 or 1. */
+export type Options = Readonly<Record<OptionName, number>>;
+export type DatabaseOptions = Pick<Options, DatabaseOptionName>;
+/** Only what has been set. */
+export type StoredOptions = Partial<Options>;
+/** Null returns an option to its default. */
+export type OptionChanges = Partial<Record<OptionName, number | null>>;
+
+const DEFINITIONS: Record<OptionName, Definition> = { ...DATABASE_OPTIONS, ...CLUSTER_OPTIONS };
+const INITIAL = Object.fromEntries(
+  Object.entries(DEFINITIONS).map(([name, { initial }]) => [name, initial]),
+) as Options;
+
+export const DATABASE_OPTION_NAMES = Object.keys(DATABASE_OPTIONS) as readonly DatabaseOptionName[];
+
+export function optionNames(scope: OptionScope): readonly OptionName[] {
+  return scope === 'database' ? DATABASE_OPTION_NAMES : (Object.keys(DEFINITIONS) as OptionName[]);
+}
+
+export function optionNamed(written: string, scope: OptionScope): OptionName {
+  const name = written.toLowerCase();
+  const known = optionNames(scope).find((candidate) => candidate === name);
+  if (known) return known;
+  if (NOT_YET_SUPPORTED.has(name)) throw unsupported(`the option ${name}`);
+  const hint = Object.hasOwn(CLUSTER_OPTIONS, name)
+    ? 'It applies to the whole cluster: use ALTER SYSTEM SET.'
+    : `The options are ${optionNames(scope).join(', ')}.`;
+  throw new SqlError(SqlState.undefinedObject, `unrecognized ${scope} option "${written}"`, { hint });
+}
+
+export function parseOption(name: OptionName, text: string): number {
+  const { unit, min = 0, max = Number.MAX_SAFE_INTEGER } = DEFINITIONS[name];
+  const value = parseQuantity(name, text, unit);
+  if (value >= min && value <= max) return value;
+  const message = `${text} is outside the valid range for option "${name}" (${min} .. ${max})`;
+  throw new SqlError(SqlState.invalidParameterValue, message);
+}
+
+export function applyChanges(stored: StoredOptions, changes: OptionChanges): StoredOptions {
+  return Object.fromEntries(Object.entries({ ...stored, ...changes }).filter(([, value]) => value !== null));
+}
+
+/** A database's own options over the cluster's, over the built-in defaults. */
+export function resolveOptions(own: StoredOptions, cluster: StoredOptions): Options {
+  const set = { ...cluster, ...own };
+  const cpu_burst = Math.max(LEAST_DEFAULT_BURST_US, Math.round((set.cpu_rate ?? 0) / 10));
+  return { ...INITIAL, cpu_burst, ...set };
+}

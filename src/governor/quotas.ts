@@ -1,0 +1,47 @@
+// The limits on what a database stores and holds, each with its refusal. A limit of 0 is no limit.
+
+import { SqlError, SqlState } from '../base/errors.ts';
+import { formatBytes } from './quantity.ts';
+
+const REFUSALS = {
+  memory_quota: {
+    code: SqlState.outOfMemory,
+    what: 'memory tables would take',
+    remedy: 'Delete rows from memory tables, drop one',
+  },
+  disk_quota: {
+    code: SqlState.diskFull,
+    what: 'the database would take',
+    remedy: 'Delete rows, drop a table or index',
+  },
+  work_memory: {
+    code: SqlState.outOfMemory,
+    what: "the database's running statements would hold",
+    remedy: 'Sort, group or join fewer rows, run fewer statements at once',
+  },
+  max_transaction_size: {
+    code: SqlState.programLimitExceeded,
+    what: 'the transaction would write',
+    remedy: 'Commit in smaller batches',
+  },
+} as const;
+
+export type ByteQuota = keyof typeof REFUSALS;
+
+export function fits(amount: number, limit: number): boolean {
+  return limit === 0 || amount <= limit;
+}
+
+export function checkQuota(quota: ByteQuota, bytes: number, limitBytes: number): void {
+  if (fits(bytes, limitBytes)) return;
+  const { code, what, remedy } = REFUSALS[quota];
+  const message = `${quota} of ${formatBytes(limitBytes)} exceeded: ${what} ${formatBytes(bytes)} (${bytes} bytes)`;
+  throw new SqlError(code, message, { reason: quota, hint: `${remedy}, or ask an administrator to raise ${quota}.` });
+}
+
+export function checkConnections(database: string, open: number, limit: number): void {
+  if (fits(open + 1, limit)) return;
+  const message = `too many connections for database "${database}": max_connections is ${limit} and ${open} are open`;
+  const hint = 'Close a connection, or ask an administrator to raise max_connections.';
+  throw new SqlError(SqlState.tooManyConnections, message, { reason: 'max_connections', hint });
+}

@@ -1,0 +1,181 @@
+// Runs the jobs of one executor in slices.
+// 1. One job runs at a time, and every slice is charged to its lane's owner.
+// 2. Sockets are polled after each slice's worth of time.
+// 3. A lane gains no credit by being idle, beyond going first when it wakes.
+// 4. Only waking a `client` Wait can run a job before the call returns. Other wakers need not be re-entrant.
+
+import { invariant } from '../base/errors.ts';
+import { startSlice, type Task } from '../base/task.ts';
+import type { Clock } from './clock.ts';
+import { Job, type JobEnd } from './job.ts';
+import { type Lane, LaneHeap } from './lane.ts';
+import type { Meter } from './meter.ts';
+
+const SLICE_MS = 0.2;
+/** How far behind the others a waking lane may be: about five slices at the default weight. */
+const WAKING_CREDIT_US = 10;
+/** A shorter gap between slices means that the thread never went to sleep. */
+const BACK_TO_BACK_MS = 0.05;
+/** A database that has had the executor to itself for this long has nobody to be fair to. */
+const ALONE_MS = 1000;
+
+export class Scheduler {
+  private running: Job | undefined = undefined;
+  private readonly lanes = new LaneHeap();
+  private virtualUs = 0;
+  private isTurnComing = false;
+  /** When the meter was last read for the running job. */
+  private meteredAtMs = 0;
+  private sliceEndedAtMs = 0;
+  private busySinceMs = 0;
+  private lastLane: Lane | undefined = undefined;
+  private switchedAtMs = 0;
+
+  constructor(
+    readonly clock: Clock,
+    readonly meter: Meter,
+  ) {}
+
+  /** The job whose task is calling. */
+  get current(): Job {
+    invariant(this.running, 'the caller runs in a job');
+    return this.running;
+  }
+
+  /** The job first runs after this returns. */
+  spawn(lane: Lane, task: Task<unknown>, onEnd: JobEnd): Job {
+    const job = new Job(lane, task, onEnd, this.wake);
+    this.wake(job);
+    return job;
+  }
+
+  /** The CPU of the running job that its `cpuUs` does not yet include. */
+  unbilledUs(nowMs: number): number {
+    if (!this.running) return 0;
+    // Elapsed time is as good as the CPU clock and ten times cheaper, unless the kernel ran something else meanwhile.
+    if (nowMs - this.meteredAtMs < SLICE_MS) return (nowMs - this.meteredAtMs) * 1000;
+    this.bill(this.running, nowMs - this.meteredAtMs, nowMs);
+    return 0;
+  }
+
+  private readonly wake = (job: Job): void => {
+    const nowMs = this.clock.nowMs();
+    job.readyAtMs = nowMs;
+    const isRequest = !this.running && job.wait?.reason === 'client' && !job.isDoomed;
+    if (isRequest && !this.isTurnComing && this.mayRunAtOnce(nowMs)) {
+      this.catchUp(job.lane);
+      this.runSlice(job, nowMs, nowMs + SLICE_MS);
+    } else {
+      // Reading the request is this database's cost, not that of whichever runs next.
+      if (isRequest) this.bill(job, 0, nowMs);
+      this.enqueue(job);
+    }
+    this.planTurn();
+  };
+
+  /** Serving requests as they are read is first come, first served, which favours whoever has most connections. */
+  private mayRunAtOnce(nowMs: number): boolean {
+    if (nowMs - this.sliceEndedAtMs > BACK_TO_BACK_MS) this.busySinceMs = nowMs;
+    return nowMs - this.busySinceMs < SLICE_MS || nowMs - this.switchedAtMs > ALONE_MS;
+  }
+
+  private catchUp(lane: Lane): void {
+    lane.virtualUs = Math.max(lane.virtualUs, this.virtualUs - WAKING_CREDIT_US);
+  }
+
+  private enqueue(job: Job): void {
+    job.state = 'ready';
+    job.lane.push(job);
+    // The running lane is listed when its slice has been charged.
+    if (job.lane !== this.running?.lane) this.list(job.lane);
+  }
+
+  private list(lane: Lane): void {
+    if (lane.isListed || lane.isEmpty) return;
+    lane.isListed = true;
+    this.catchUp(lane);
+    this.lanes.push(lane);
+  }
+
+  private planTurn(): void {
+    if (this.isTurnComing || this.running || this.lanes.isEmpty) return;
+    this.isTurnComing = true;
+    this.clock.defer(this.turn);
+  }
+
+  private readonly turn = (): void => {
+    let nowMs = this.clock.nowMs();
+    const endsAtMs = nowMs + SLICE_MS;
+    while (nowMs < endsAtMs) {
+      const lane = this.lanes.pop();
+      const job = lane?.shift();
+      if (!lane || !job) break;
+      lane.isListed = false;
+      this.runSlice(job, nowMs, Math.max(endsAtMs, nowMs + SLICE_MS / 2));
+      nowMs = this.clock.nowMs();
+    }
+    this.busySinceMs = nowMs;
+    this.isTurnComing = false;
+    this.planTurn();
+  };
+
+  private runSlice(job: Job, nowMs: number, endsAtMs: number): void {
+    const { lane } = job;
+    const pacing = lane.owner.pace(job, nowMs);
+    if (pacing) {
+      job.watcher?.resumed(job.wait, job.readyAtMs, nowMs);
+      job.watcher?.paused(nowMs);
+      job.park(pacing);
+    } else {
+      if (lane !== this.lastLane) this.switchedAtMs = nowMs;
+      this.lastLane = lane;
+      this.virtualUs = Math.max(this.virtualUs, lane.virtualUs);
+      startSlice(endsAtMs);
+      this.step(job, nowMs);
+    }
+    this.list(lane);
+  }
+
+  private step(job: Job, nowMs: number): void {
+    this.running = job;
+    this.meteredAtMs = nowMs;
+    job.state = 'running';
+    job.watcher?.resumed(job.wait, job.readyAtMs, nowMs);
+    job.wait = undefined;
+    let outcome: ReturnType<Job['step']> | undefined;
+    let failure: unknown;
+    try {
+      outcome = job.step();
+    } catch (error) {
+      failure = error;
+    }
+    this.endSlice(job);
+    if (!outcome || outcome.done) {
+      job.state = 'done';
+      job.onEnd(failure);
+    } else if (outcome.value && !outcome.value.woken && !job.isDoomed) {
+      job.park(outcome.value);
+    } else {
+      job.readyAtMs = this.sliceEndedAtMs;
+      this.enqueue(job);
+    }
+  }
+
+  private endSlice(job: Job): void {
+    const nowMs = this.clock.nowMs();
+    this.bill(job, nowMs - this.meteredAtMs, nowMs);
+    job.watcher?.paused(nowMs);
+    this.meter.shareOutIfDue(nowMs);
+    this.sliceEndedAtMs = nowMs;
+    this.running = undefined;
+  }
+
+  private bill(job: Job, elapsedMs: number, nowMs: number): void {
+    const { lane } = job;
+    const cpuUs = this.meter.read(lane.owner, elapsedMs);
+    this.meteredAtMs = nowMs;
+    job.cpuUs += cpuUs;
+    lane.virtualUs += cpuUs / lane.owner.weight;
+    lane.owner.charge(job, cpuUs, nowMs);
+  }
+}

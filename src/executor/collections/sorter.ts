@@ -6,6 +6,7 @@
 
 import { ByteWriter, copyOf } from '../../base/bytes.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { compareKeyPart, type KeyPart, writeKey } from '../rows/key-codec.ts';
 import type { RowCodec } from '../rows/row-codec.ts';
@@ -13,7 +14,7 @@ import type { Rows, Run } from '../run.ts';
 import { Batch } from './batch.ts';
 import { type Block, LENGTH_BYTES, Merge, type Sequence } from './merge.ts';
 import { Reservation } from './reservation.ts';
-import { sizeOfRow, unitsOfBytes } from './size.ts';
+import { unitsOfBytes } from './size.ts';
 import { SpillFile } from './spill-file.ts';
 
 /** What is sorted, and by which of its slots. */
@@ -63,7 +64,7 @@ export class Sorter {
   /** Takes the row over. True when it is time to `flush`. */
   add(row: Row): boolean {
     if (this.cutoff !== undefined && compareRows(this.order, row, this.cutoff) >= 0) return false;
-    this.chunkBytes += sizeOfRow(row);
+    this.chunkBytes += approximateBytes(row);
     return this.chunk.push(row) >= CHUNK_ROWS || this.chunkBytes >= CHUNK_BYTES;
   }
 
@@ -105,7 +106,7 @@ export class Sorter {
     if (chunk.length < keep) return;
     chunk.length = keep;
     this.cutoff = chunk[keep - 1];
-    this.chunkBytes = chunk.reduce((bytes, row) => bytes + sizeOfRow(row), 0);
+    this.chunkBytes = chunk.reduce((bytes, row) => bytes + approximateBytes(row), 0);
   }
 
   private *storeChunk(): Task {

@@ -3,11 +3,11 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { AnySubquery } from '../../sql/plan/expression.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import { NOWHERE } from '../collections/arena.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
-import { sizeOfRow } from '../collections/size.ts';
 import type { Compiler } from '../operators/compiler.ts';
 import { consume } from '../operators/stream.ts';
 import { orderOf } from '../rows/key-codec.ts';
@@ -112,7 +112,7 @@ function summariseByExtremes({ args }: AnySubquery, input: Operator, comparers: 
       if (value !== null && (least === null || order.compare(value, least) < 0)) least = value;
       if (value !== null && (greatest === null || order.compare(value, greatest) > 0)) greatest = value;
     });
-    memory.reserve(sizeOfRow([least, greatest]));
+    memory.reserve(approximateBytes([least, greatest]));
     const witnesses: Row[] = [...(least === null ? [] : [[least], [greatest]]), ...(hasNull ? [[null]] : [])];
     return (values) => search(rowsOf(witnesses), values, comparers, true);
   };

@@ -3,6 +3,7 @@
 import { invariant } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import type { Call, ColumnId, Conversion, Expression, Fit, Let, Test } from '../../sql/plan/expression.ts';
+import { checkedArray } from '../../sql/types/array-size.ts';
 import type { Datum, Order, Row, Value } from '../../sql/types/type.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { nullRow } from '../rows/row-codec.ts';
@@ -47,8 +48,10 @@ export function compileExpression(expression: Expression, layout: Layout): Evalu
     case 'coalesce':
       return compileCoalesce(args);
     case 'array':
-    case 'row':
-      return compileRow(args);
+    case 'row': {
+      const evaluate = compileRow(args);
+      return (row, run) => checkedArray(evaluate(row, run));
+    }
     case 'greatest':
     case 'least':
       return compileExtreme(args, orderOf(expression.type), expression.kind === 'greatest' ? 1 : -1);

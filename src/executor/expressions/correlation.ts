@@ -6,7 +6,7 @@ import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { ColumnId } from '../../sql/plan/expression.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
-import { childrenOf, expressionsOf, freeColumns, someExpression, volatilityOf } from '../../sql/plan/walk.ts';
+import { freeColumns, hasEffects, somePlan } from '../../sql/plan/walk.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Reservation } from '../collections/reservation.ts';
 import type { Compiler } from '../operators/compiler.ts';
@@ -29,13 +29,12 @@ export class Correlation {
 
   /** `layout` is that of the row for which `plan` is run. */
   constructor(plan: Plan, layout: Layout, compiler: Compiler) {
-    const nodes = nodesOf(plan);
     this.outerIds = [...freeColumns(plan)];
     this.rowIds = this.outerIds.filter((id) => layout.includes(id));
     this.rowSlots = this.rowIds.map((id) => layout.indexOf(id));
-    this.cteKeys = freeCtes(nodes).map((id) => compiler.cteKey(id));
+    this.cteKeys = freeCtes(plan).map((id) => compiler.cteKey(id));
     // As in PostgreSQL, a plan that uses no outer column runs once even if it is volatile.
-    this.reusable = this.outerIds.length === 0 || (this.rowIds.length === 0 && !nodes.some(isVolatile));
+    this.reusable = this.outerIds.length === 0 || (this.rowIds.length === 0 && !hasEffects(plan));
   }
 
   bind(row: Row, run: Run): void {
@@ -66,30 +65,15 @@ export class Correlation {
   }
 }
 
-/** Every node of a plan, those of its subqueries included. */
-function nodesOf(plan: Plan): Plan[] {
-  const nodes = new Set([plan]);
-  for (const node of nodes) {
-    for (const child of childrenOf(node)) nodes.add(child);
-    for (const expression of expressionsOf(node)) {
-      someExpression(expression, (part) => {
-        if ('plan' in part) nodes.add(part.plan);
-        return false;
-      });
-    }
-  }
-  return [...nodes];
-}
-
-function freeCtes(nodes: readonly Plan[]): number[] {
-  const scanned = new Set(nodes.flatMap((node) => (node.kind === 'cteScan' ? [node.id] : [])));
-  for (const node of nodes) {
-    if (node.kind === 'recursive') scanned.delete(node.id);
-    if (node.kind === 'with') for (const { id } of node.definitions) scanned.delete(id);
-  }
-  return [...scanned];
-}
-
-function isVolatile(node: Plan): boolean {
-  return expressionsOf(node).some((expression) => volatilityOf(expression) === 'volatile');
+/** The CTEs that a plan scans but does not define. */
+function freeCtes(plan: Plan): number[] {
+  const scanned = new Set<number>();
+  const defined = new Set<number>();
+  somePlan(plan, (node) => {
+    if (node.kind === 'cteScan') scanned.add(node.id);
+    if (node.kind === 'recursive') defined.add(node.id);
+    if (node.kind === 'with') for (const { id } of node.definitions) defined.add(id);
+    return false;
+  });
+  return [...scanned].filter((id) => !defined.has(id));
 }

@@ -5,7 +5,7 @@ import { invariant } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { spend } from '../../base/task.ts';
 import type { Expression, Quantified } from '../../sql/plan/expression.ts';
-import { someExpression, volatilityOf } from '../../sql/plan/walk.ts';
+import { isVolatile, someExpression } from '../../sql/plan/walk.ts';
 import type { Datum, Order, Row, Value } from '../../sql/types/type.ts';
 import { NOWHERE } from '../collections/arena.ts';
 import { KeyTable } from '../collections/key-table.ts';
@@ -60,7 +60,7 @@ function elementTest({ operator, args }: Quantified): Callee<Value> {
 
 /** Whether it has one value for a whole run. */
 function isFixed(expression: Expression): boolean {
-  return volatilityOf(expression) !== 'volatile' && !someExpression(expression, (node) => node.kind === 'column');
+  return !isVolatile(expression) && !someExpression(expression, (node) => node.kind === 'column');
 }
 
 function oncePerRun<Result>(evaluate: (row: Row, run: Run) => Result): (row: Row, run: Run) => Result {

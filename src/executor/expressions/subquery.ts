@@ -1,13 +1,12 @@
 // Scalar, EXISTS and ARRAY subqueries.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Subquery } from '../../sql/plan/expression.ts';
+import { approximateBytes, checkCompositeBytes, checkElementCount } from '../../sql/types/array-size.ts';
 import type { Value } from '../../sql/types/type.ts';
 import { Reservation } from '../collections/reservation.ts';
-import { sizeOfValue } from '../collections/size.ts';
 import type { Compiler } from '../operators/compiler.ts';
 import type { Rows, Run } from '../run.ts';
 import { Correlation } from './correlation.ts';
@@ -55,7 +54,7 @@ function* readScalar(rows: Rows, memory: MemoryBudget): Task<Value> {
       throw new SqlError(SqlState.cardinalityViolation, message);
     }
   }
-  memory.reserve(sizeOfValue(value ?? null));
+  memory.reserve(approximateBytes(value ?? null));
   return value ?? null;
 }
 
@@ -75,9 +74,10 @@ function* readArray(rows: Rows, memory: MemoryBudget): Task<Value> {
       yield batch;
       continue;
     }
-    const bytes = batch.reduce((sum, row) => sum + sizeOfValue(row[0]), 0);
+    const bytes = batch.reduce((sum, row) => sum + approximateBytes(row[0]), 0);
     totalBytes += bytes;
-    if (totalBytes > LIMITS.valueBytes) throw overLimit('the size in bytes of an array', totalBytes, LIMITS.valueBytes);
+    checkCompositeBytes(totalBytes);
+    checkElementCount(elements.length + batch.length);
     memory.reserve(bytes);
     for (const row of batch) elements.push(row[0]);
   }

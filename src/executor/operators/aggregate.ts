@@ -4,13 +4,13 @@ import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Accumulator, CallContext } from '../../sql/functions/routine.ts';
 import type { Aggregate, AggregateCall } from '../../sql/plan/plan.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch } from '../collections/batch.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
-import { sizeOfRow } from '../collections/size.ts';
 import { compareRows, Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileExpression, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
@@ -166,7 +166,7 @@ class GroupStates {
       const page = this.pages[group >>> PAGE_BITS];
       const first = this.firstSlot(group);
       for (let i = 0; i < calls.length; i++) row.push(calls[i].accumulator.finish(page[first + i], context));
-      if (batch.add(row, sizeOfRow(row))) yield batch.take();
+      if (batch.add(row, approximateBytes(row))) yield batch.take();
       if (sliceOver(units)) yield;
     }
     if (batch.hasRows) yield batch.take();

@@ -1,5 +1,5 @@
 import type { Filter } from '../../sql/plan/plan.ts';
-import { canPause, volatilityOf } from '../../sql/plan/walk.ts';
+import { canPause, isVolatile } from '../../sql/plan/walk.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import type { Operator } from '../run.ts';
 import type { Compiler } from './compiler.ts';
@@ -7,7 +7,7 @@ import { compileScan } from './scan.ts';
 import { type Step, transform, transformPausing } from './stream.ts';
 
 export function compileFilter({ input, condition }: Filter, compiler: Compiler): Operator {
-  const volatile = volatilityOf(condition) === 'volatile';
+  const volatile = isVolatile(condition);
   if (input.kind === 'scan' && !volatile && !canPause(condition) && !compiler.measures) {
     return compileScan(input, compiler.schema, condition);
   }

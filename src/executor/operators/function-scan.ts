@@ -1,8 +1,9 @@
 import { sliceOver } from '../../base/task.ts';
 import type { FunctionScan } from '../../sql/plan/plan.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch } from '../collections/batch.ts';
-import { sizeOfRow, unitsOfBytes } from '../collections/size.ts';
+import { unitsOfBytes } from '../collections/size.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Callee, NO_ROW } from '../expressions/evaluator.ts';
 import { nullRow } from '../rows/row-codec.ts';
@@ -19,7 +20,7 @@ export function compileFunctionScan({ calls, columns, ordinality }: FunctionScan
       const row = blank.slice();
       if (!fill(row, sources, widths)) break;
       if (ordinality) row[row.length - 1] = ordinal;
-      const bytes = sizeOfRow(row);
+      const bytes = approximateBytes(row);
       if (batch.add(row, bytes)) yield batch.take();
       if (sliceOver(unitsOfBytes(bytes))) yield;
     }

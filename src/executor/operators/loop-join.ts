@@ -1,10 +1,10 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { LoopJoin, Plan } from '../../sql/plan/plan.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch } from '../collections/batch.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
-import { sizeOfRow } from '../collections/size.ts';
 import { Correlation } from '../expressions/correlation.ts';
 import { layoutOf } from '../expressions/evaluator.ts';
 import { UNITS_PER_START } from '../expressions/subquery.ts';
@@ -32,7 +32,7 @@ export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
           if (pairing.matches(pair, run)) {
             matched = true;
             if (!pairing.givesPairs) break candidates;
-            if (output.add(pair, sizeOfRow(other))) yield output.take();
+            if (output.add(pair, approximateBytes(other))) yield output.take();
             pair = pairing.pad(row);
           }
           if (sliceOver(pairing.units)) yield* output.pause();
@@ -66,7 +66,7 @@ function compileRight(plan: Plan, correlation: Correlation, compiler: Compiler):
   const codec = columnsCodec(plan.columns);
   function* buffer(run: Run, memory: MemoryBudget): Task<RowBuffer> {
     const rows = new RowBuffer(codec, memory);
-    yield* consume(source(run), 1, (row) => rows.add(row));
+    yield* consume(source(run), 1, (row) => void rows.add(row));
     return rows;
   }
   return function* (run) {

@@ -3,9 +3,9 @@
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
-import { volatilityOf } from '../../sql/plan/walk.ts';
+import { isVolatile } from '../../sql/plan/walk.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import { sizeOfValue } from '../collections/size.ts';
 import type { CompiledExpression, Evaluator, Layout } from '../expressions/evaluator.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
@@ -23,7 +23,7 @@ export function compileProjection(values: readonly Expression[], layout: Layout,
   if (compiled.some(({ pauses }) => pauses)) return { pauses: true, evaluate: pausingRow(compiled, measured) };
   const evaluators = compiled.map(({ evaluate }) => evaluate as Evaluator);
   // A volatile call is not made for a further row until the consumer asks for one.
-  const volatile = values.some((value) => volatilityOf(value) === 'volatile');
+  const volatile = values.some(isVolatile);
   const blank = nullRow(values.length);
   const step: Step = (row, run, output) => {
     const result = blank.slice();
@@ -53,7 +53,7 @@ function pausingRow(values: readonly CompiledExpression[], measured: boolean[]):
 }
 
 function grow(rowBytes: number, value: Value): number {
-  const bytes = rowBytes + sizeOfValue(value);
+  const bytes = rowBytes + approximateBytes(value);
   if (bytes > LIMITS.rowBytes) throw overLimit('the size in bytes of a row', bytes, LIMITS.rowBytes);
   return bytes;
 }

@@ -9,7 +9,7 @@ import type { Rows, Run } from '../run.ts';
 export type Step = (row: Row, run: Run, output: Batch) => boolean;
 
 /** Visits every row. A visit that cannot finish without pausing returns the rest of its work. */
-export function* consume(input: Rows, units: number, visit: (row: Row) => Task | void): Task {
+export function* consume(input: Rows, units: number, visit: (row: Row) => Task | undefined): Task {
   for (const batch of input) {
     if (!Array.isArray(batch)) {
       yield batch;

@@ -3,10 +3,10 @@
 import { sliceOver, type Task } from '../../../base/task.ts';
 import type { AggregateRoutine } from '../../../sql/functions/routine.ts';
 import type { SortKey, Window, WindowCall } from '../../../sql/plan/plan.ts';
+import { approximateBytes } from '../../../sql/types/array-size.ts';
 import type { Value } from '../../../sql/types/type.ts';
 import { Batch } from '../../collections/batch.ts';
 import { Reservation } from '../../collections/reservation.ts';
-import { sizeOfRow } from '../../collections/size.ts';
 import { compileChange } from '../../expressions/change.ts';
 import { compileAll, compileRow } from '../../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../../expressions/evaluator.ts';
@@ -82,7 +82,7 @@ function* emit(partition: Partition, calls: readonly OpenCall[], operandCount: n
       row.push(pauses ? yield* compute(place) : compute(place));
       if (sliceOver(UNITS_PER_CALL)) yield;
     }
-    if (output.add(row, sizeOfRow(row))) yield output.take();
+    if (output.add(row, approximateBytes(row))) yield output.take();
   }
 }
 

@@ -1,0 +1,32 @@
+// A throwaway Stint node on loopback, with its default settings.
+
+import { randomUUID } from 'node:crypto';
+import { mkdtemp } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { launch, type Server } from './server.ts';
+
+/** This file runs from dist/bench/. */
+const COMMAND = fileURLToPath(new URL('../../bin/stint.cjs', import.meta.url));
+
+/** `nodeFlags` are for Node itself. Stint's own settings come from the STINT_ variables of the environment. */
+export async function startStint(nodeFlags: readonly string[] = []): Promise<Server> {
+  const directory = await mkdtemp(join(tmpdir(), 'stint-bench-'));
+  const password = randomUUID();
+  const flags = ['--data-dir', directory, '--host', '127.0.0.1', '--pg-port', '0', '--http-port', '0'];
+  const { pid, match, stop } = await launch(process.execPath, [...nodeFlags, COMMAND, 'serve', ...flags], {
+    env: { ...process.env, STINT_ADMIN_PASSWORD: password },
+    directory,
+    ready: /postgres:\/\/\S+:(\d+)\/[\s\S]*?(http:\/\/\S+:\d+)\//,
+    stopSignal: 'SIGTERM',
+    abortSignal: 'SIGKILL',
+  });
+  return {
+    name: 'Stint',
+    url: `postgres://admin:${password}@127.0.0.1:${match[1]}/system`,
+    httpUrl: match[2],
+    pid,
+    stop,
+  };
+}

@@ -32,6 +32,14 @@ export const LIMITS = {
   numericScale: 2000,
   /** Digits to which an exponential, logarithm or inexact power is computed. */
   numericWorkingDigits: 1500,
+  /** Work of one function call that cannot pause, in steps of about 5 ns. */
+  callSteps: 4_000_000,
+  /** Characters of a regular expression, and also its atoms with counted repetitions written out. */
+  regexSize: 2000,
+  regexDepth: 100,
+  /** Instructions of a regular expression times characters of the text that it searches. */
+  regexSearchCost: 1_000_000,
+  cachedRegexes: 64,
 
   // Dates, JSON and arrays
   arrayElements: 200_000,

@@ -15,6 +15,7 @@ export const SqlState = {
   invalidDatetimeFormat: '22007',
   datetimeFieldOverflow: '22008',
   invalidTimeZoneDisplacementValue: '22009',
+  invalidUseOfEscapeCharacter: '2200C',
   invalidEscapeCharacter: '22019',
   sequenceGeneratorLimitExceeded: '2200H',
   substringError: '22011',

@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
+import { approximateBytes, checkCompositeBytes } from '../types/array-size.ts';
 import { recordOf, Types } from '../types/catalog.ts';
 import { checkValueSize } from '../types/errors.ts';
 import type { Datum, Field, Type, Value } from '../types/type.ts';
@@ -36,9 +37,13 @@ function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Ca
   if (parts.every((part) => !part.convert)) return { from, to, context };
   const convert = (call: CallContext, values: readonly Value[]): Value => {
     spend(values.length);
+    let sizeBytes = 0;
     return values.map((value, at) => {
       const part = parts[from.element ? 0 : at];
-      return value === null || !part.convert ? value : part.convert(call, value as never);
+      const converted = value === null || !part.convert ? value : part.convert(call, value as never);
+      sizeBytes += approximateBytes(converted);
+      checkCompositeBytes(sizeBytes);
+      return converted;
     });
   };
   const volatility = parts.some((part) => part.volatility === 'stable') ? 'stable' : 'immutable';

@@ -4,7 +4,8 @@ const FAMILIES =
   /^(?:pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_|array_|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
-  `abbrev acldefault aclexplode area bit_count box broadcast casefold center circle convert crc32 crc32c current_query
+  `abbrev acosd asind atan2d atand cosd cotd get_bit set_bit sind tand
+  acldefault aclexplode area bit_count box broadcast center circle convert crc32c current_query
   date_add date_subtract enum_first enum_last enum_range erf erfc family format_type gamma generate_subscripts host
   hostmask isempty is_normalized lgamma line lower_inc lower_inf lseg masklen mode netmask network normalize numnode
   overlaps parse_ident path percentile_cont percentile_disc point polygon row_security_active set_masklen setseed

@@ -4,13 +4,20 @@ import { generalAggregates } from './aggregates/general.ts';
 import { statisticalAggregates } from './aggregates/statistics.ts';
 import { sumAggregates } from './aggregates/sums.ts';
 import { conversions } from './conversions.ts';
+import { inspectionFunctions } from './inspection.ts';
 import { floatMath } from './math/float.ts';
 import { integerMath } from './math/integer.ts';
 import { numericMath } from './math/numeric.ts';
 import { randomValues } from './math/random.ts';
 import { series } from './math/series.ts';
+import { regexPatterns } from './patterns/functions.ts';
+import { likePatterns } from './patterns/like.ts';
 import type { Library, Routine } from './routine.ts';
 import { sessionFunctions } from './session.ts';
+import { binaryFunctions } from './strings/binary.ts';
+import { formatFunctions } from './strings/format.ts';
+import { numberFormats } from './strings/number-format.ts';
+import { textFunctions } from './strings/text.ts';
 import { windowFunctions } from './windows.ts';
 
 const libraries: readonly Library[] = [
@@ -20,6 +27,13 @@ const libraries: readonly Library[] = [
   numericMath,
   randomValues,
   series,
+  textFunctions,
+  binaryFunctions,
+  formatFunctions,
+  numberFormats,
+  likePatterns,
+  regexPatterns,
+  inspectionFunctions,
   generalAggregates,
   sumAggregates,
   statisticalAggregates,

@@ -1,0 +1,172 @@
+// Functions on bytea, digests, and the encodings between bytes and text.
+
+import { createHash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
+import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
+import { spend } from '../../../base/task.ts';
+import { decodeEscapes, decodeHex } from '../../types/bytea.ts';
+import { Types } from '../../types/catalog.ts';
+import { checkValueSize, invalidParameter, quoted } from '../../types/errors.ts';
+import { decodeUtf8, spendOnText } from '../../types/string.ts';
+import { type CallContext, type Library, scalar } from '../routine.ts';
+import { chargeSteps, Work } from '../work.ts';
+import { lower } from './case.ts';
+import { find } from './search.ts';
+import { substringRange, TRIM_SIDES, trim } from './text.ts';
+
+const { bytea, text, name, int4, int8 } = Types;
+const BASE64_LINE_BYTES = 57;
+
+function encodeBase64(bytes: Buffer): string {
+  chargeSteps(bytes.length);
+  const lines: string[] = [];
+  // A full last line is followed by an empty one, as in PostgreSQL.
+  for (let at = 0; at <= bytes.length; at += BASE64_LINE_BYTES) {
+    lines.push(bytes.toString('base64', at, at + BASE64_LINE_BYTES));
+  }
+  return lines.join('\n');
+}
+
+function decodeBase64(encoded: string): Buffer {
+  chargeSteps(encoded.length / 2);
+  const symbols = encoded.replace(/[ \t\r\n]+/g, '');
+  const stray = /[^A-Za-z0-9+/=]/u.exec(symbols);
+  if (stray) throw invalidParameter(`invalid symbol "${stray[0]}" found while decoding base64 sequence`);
+  const padding = symbols.indexOf('=');
+  if (padding >= 0 && padding % 4 < 2) throw invalidParameter('unexpected "=" while decoding base64 sequence');
+  if (symbols.length % 4 !== 0 || (padding >= 0 && !/^==?$/.test(symbols.slice(padding)))) {
+    throw invalidParameter('invalid base64 end sequence');
+  }
+  return Buffer.from(symbols, 'base64');
+}
+
+function encodeEscapes(bytes: Buffer): string {
+  chargeSteps(32 * bytes.length);
+  return bytes
+    .toString('latin1')
+    .replace(/[\0\\\x80-\xff]/g, (byte) =>
+      byte === '\\' ? '\\\\' : `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`,
+    );
+}
+
+function encodeHex(bytes: Buffer): string {
+  checkValueSize(2 * bytes.length);
+  spendOnText(2 * bytes.length);
+  return bytes.toString('hex');
+}
+
+interface Encoding {
+  encode(bytes: Buffer): string;
+  decode(encoded: string): Buffer;
+}
+
+const ENCODINGS = new Map<string, Encoding>([
+  ['hex', { encode: encodeHex, decode: decodeHex }],
+  ['base64', { encode: encodeBase64, decode: decodeBase64 }],
+  ['escape', { encode: encodeEscapes, decode: decodeEscapes }],
+]);
+
+function encodingOf(format: string): Encoding {
+  const encoding = ENCODINGS.get(lower(format));
+  if (!encoding) throw invalidParameter(`unrecognized encoding: ${quoted(format)}`);
+  return encoding;
+}
+
+/** Whether a character set is LATIN1 rather than UTF8, the only other that Stint converts. */
+function isLatin1(characterSet: string): boolean {
+  const key = characterSet.toLowerCase().replace(/[^a-z0-9]/g, '');
+  if (key === 'utf8' || key === 'unicode') return false;
+  if (key === 'latin1' || key === 'iso88591') return true;
+  throw unsupported(`the encoding ${quoted(characterSet)}`);
+}
+
+function convertFrom(_: CallContext, bytes: Buffer, characterSet: string): string {
+  spend(bytes.length >> 5);
+  const utf8 = isLatin1(characterSet) ? Buffer.from(bytes.toString('latin1')) : bytes;
+  checkValueSize(utf8.length);
+  return decodeUtf8(utf8);
+}
+
+function convertTo(_: CallContext, value: string, characterSet: string): Buffer {
+  spend(value.length >> 5);
+  if (!isLatin1(characterSet)) return Buffer.from(value);
+  const stray = /[^\0-\xff]/u.exec(value);
+  if (!stray) return Buffer.from(value, 'latin1');
+  const sequence = [...Buffer.from(stray[0])].map((byte) => `0x${byte.toString(16)}`).join(' ');
+  const message = `character with byte sequence ${sequence} in encoding "UTF8" has no equivalent in encoding "LATIN1"`;
+  throw new SqlError(SqlState.untranslatableCharacter, message);
+}
+
+function digest(algorithm: string, data: Buffer | string): Buffer {
+  spend(10 + (data.length >> 5));
+  return createHash(algorithm).update(data).digest();
+}
+
+function substring(_: CallContext, bytes: Buffer, start: number, length = Infinity): Buffer {
+  const [skipped, kept] = substringRange(start, length);
+  return copy(bytes.subarray(skipped, skipped + kept));
+}
+
+function copy(bytes: Buffer): Buffer {
+  spendOnText(bytes.length);
+  return Buffer.from(bytes);
+}
+
+/** One character for each byte, so that the text functions serve for bytes too. */
+function asText(bytes: Buffer): string {
+  spendOnText(bytes.length);
+  return bytes.toString('latin1');
+}
+
+function checkIndex(bytes: Buffer, index: number): number {
+  if (index >= 0 && index < bytes.length) return index;
+  throw new SqlError(SqlState.arraySubscriptError, `index ${index} out of valid range, 0..${bytes.length - 1}`);
+}
+
+function concatenate(_: CallContext, a: Buffer, b: Buffer): Buffer {
+  checkValueSize(a.length + b.length);
+  spendOnText(a.length + b.length);
+  return Buffer.concat([a, b]);
+}
+
+export const binaryFunctions: Library = {
+  operators: [scalar('||', [bytea, bytea], bytea, concatenate)],
+  functions: [
+    ...['length', 'octet_length'].map((length) => scalar(length, [bytea], int4, (_, bytes: Buffer) => bytes.length)),
+    scalar('bit_length', [bytea], int4, (_, bytes: Buffer) => 8 * bytes.length),
+    ...['substring', 'substr'].flatMap((cut) => [
+      scalar(cut, [bytea, int4], bytea, substring),
+      scalar(cut, [bytea, int4, int4], bytea, substring),
+    ]),
+    ...TRIM_SIDES.map((side) =>
+      scalar(side, [bytea, bytea], bytea, (_, bytes: Buffer, trimmed: Buffer) =>
+        Buffer.from(trim(asText(bytes), asText(trimmed), side), 'latin1'),
+      ),
+    ),
+    scalar(
+      'position',
+      [bytea, bytea],
+      int4,
+      (_, bytes: Buffer, needle: Buffer) => find(asText(bytes), asText(needle), 0, new Work()) + 1,
+    ),
+    scalar('reverse', [bytea], bytea, (_, bytes: Buffer) => copy(bytes).reverse()),
+    scalar('get_byte', [bytea, int4], int4, (_, bytes: Buffer, index: number) => bytes[checkIndex(bytes, index)]),
+    scalar('set_byte', [bytea, int4, int4], bytea, (_, bytes: Buffer, index: number, byte: number) =>
+      copy(bytes).fill(byte, checkIndex(bytes, index), index + 1),
+    ),
+    scalar('encode', [bytea, text], text, (_, bytes: Buffer, format: string) => encodingOf(format).encode(bytes)),
+    scalar('decode', [text, text], bytea, (_, encoded: string, format: string) => encodingOf(format).decode(encoded)),
+    scalar('convert_from', [bytea, name], text, convertFrom, { volatility: 'stable' }),
+    scalar('convert_to', [text, name], bytea, convertTo, { volatility: 'stable' }),
+    ...[text, bytea].map((type) =>
+      scalar('md5', [type], text, (_, data: Buffer | string) => digest('md5', data).toString('hex')),
+    ),
+    ...['sha224', 'sha256', 'sha384', 'sha512'].map((algorithm) =>
+      scalar(algorithm, [bytea], bytea, (_, bytes: Buffer) => digest(algorithm, bytes)),
+    ),
+    scalar('crc32', [bytea], int8, (_, bytes: Buffer) => {
+      spendOnText(bytes.length);
+      return crc32(bytes);
+    }),
+  ],
+};

@@ -60,6 +60,13 @@ export const LIMITS = {
   // Storage
   keyBytes: 2700,
   rowBytes: 32 * MB,
+  /** Replaced pages that a database's snapshots may keep, or twice its size if that is more. */
+  retainedPages: 32_768,
+  /** Keys and ranges that a SERIALIZABLE transaction remembers before it remembers whole trees instead. */
+  trackedReads: 1024,
+  trackedReadBytes: 256 * KB,
+  /** Holds even where `max_transaction_size` is 0. */
+  transactionBytes: 4096 * MB,
 
   // Schemas
   tableColumns: 1600,

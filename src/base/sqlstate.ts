@@ -114,6 +114,7 @@ export const SqlState = {
   databaseDropped: '57P04',
   idleSessionTimeout: '57P05',
   ioError: '58030',
+  snapshotTooOld: '72000',
   internalError: 'XX000',
   dataCorrupted: 'XX001',
 } as const;

@@ -11,6 +11,9 @@ export const PAGE_BYTES = 8192;
 
 export type TreeId = number;
 
+/** The tree that holds the schema. It is exempt from page quotas and from SERIALIZABLE's validation. */
+export const SCHEMA_TREE_ID: TreeId = 0;
+
 /** The pages of a memory tree stay resident. Both kinds are durable. */
 export type Residence = 'disk' | 'memory';
 
@@ -68,8 +71,13 @@ export interface Transaction {
   openView(): View;
   /** The newest published commit plus every own write: what to read after taking a lock. */
   readonly latest: Reader;
-  /** Whether another transaction wrote this key, even with the same value, after the view's snapshot. */
+  /**
+   * Whether another transaction wrote this key, even with the same value, after the view's snapshot. For a key that
+   * is absent both then and now, it tells of deletions made while it was absent, and may mistake another key's for one.
+   */
   changedSince(view: View, tree: Tree, key: Span): boolean;
+  /** Whether this transaction put or deleted the key after the view was opened. */
+  wroteSince(view: View, tree: Tree, key: Span): boolean;
 
   /** The caller holds the lock that covers the key. */
   put(tree: Tree, key: Span, value: Span): void;

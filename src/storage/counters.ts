@@ -1,0 +1,44 @@
+import type { ByteReader, ByteWriter } from '../base/bytes.ts';
+
+export type CounterValue = number | bigint | undefined;
+
+const Tag = { absent: 0, number: 1, bigint: 2 } as const;
+
+/** A store's counters. They have no versions: a commit logs the present value of each one that has changed. */
+export class Counters {
+  readonly values = new Map<number, number | bigint>();
+  /** Those whose present value is in no log record. */
+  readonly unlogged = new Set<number>();
+
+  set(id: number, value: CounterValue): void {
+    this.restore(id, value);
+    this.unlogged.add(id);
+  }
+
+  encode(id: number, writer: ByteWriter): void {
+    const value = this.values.get(id);
+    writer.varint(id);
+    if (value === undefined) writer.uint8(Tag.absent);
+    else if (typeof value === 'number') {
+      writer.uint8(Tag.number);
+      writer.float64(value);
+    } else {
+      const digits = value.toString();
+      writer.uint8(Tag.bigint);
+      writer.varint(digits.length);
+      writer.utf8(digits);
+    }
+  }
+
+  decode(reader: ByteReader): void {
+    const id = reader.varint();
+    const tag = reader.uint8();
+    if (tag === Tag.absent) this.restore(id, undefined);
+    else this.restore(id, tag === Tag.number ? reader.float64() : BigInt(reader.utf8(reader.varint())));
+  }
+
+  private restore(id: number, value: CounterValue): void {
+    if (value === undefined) this.values.delete(id);
+    else this.values.set(id, value);
+  }
+}

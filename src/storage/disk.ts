@@ -1,0 +1,157 @@
+// A store's level database: its keys, its checksums and its one queue of writes.
+// 1. Every value ends with the CRC-32 of its key and contents, and no value is returned unverified.
+// 2. One write is in flight at a time, and each is synced: level syncs only its newest log file.
+// 3. After a failed write nothing is written until level has been reopened.
+
+import { crc32 } from 'node:zlib';
+import { Level } from 'level';
+import { SqlError, SqlState } from '../base/errors.ts';
+
+export const CHECKSUM_BYTES = 4;
+
+export type Change = { type: 'put'; key: Buffer; value: Buffer } | { type: 'del'; key: Buffer };
+
+const LAST_NUMBER = 2 ** 48 - 1;
+
+function numberedKey(prefix: string, number: number): Buffer {
+  const key = Buffer.allocUnsafe(7);
+  key[0] = prefix.charCodeAt(0);
+  key.writeUIntBE(number, 1, 6);
+  return key;
+}
+
+export const CHECKPOINT_KEY = Buffer.from('r');
+export const FORMAT_KEY = Buffer.from('v');
+
+export function pageKey(id: number): Buffer {
+  return numberedKey('p', id);
+}
+
+/** Descending, so that new chunks sort next to new pages and level's compactions leave older keys alone. */
+export function chunkKey(sequence: number): Buffer {
+  return numberedKey('w', LAST_NUMBER - sequence);
+}
+
+/** Fills in the checksum, for which `value` has room at its end. */
+export function sealed(key: Buffer, value: Buffer): Buffer {
+  const end = value.length - CHECKSUM_BYTES;
+  value.writeUInt32BE(crc32(value.subarray(0, end), crc32(key)), end);
+  return value;
+}
+
+export function corrupted(what: string): SqlError {
+  return new SqlError(SqlState.dataCorrupted, `the database's stored data is damaged: ${what}`, {
+    hint: 'Restore the database from a backup.',
+  });
+}
+
+function diskError(action: string, error: unknown): SqlError {
+  const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+  if (code === 'LEVEL_CORRUPTION') return corrupted(message);
+  const state = message.includes('No space left') ? SqlState.diskFull : SqlState.ioError;
+  return new SqlError(state, `could not ${action} the database's files: ${message}`);
+}
+
+// Naming the encodings in each call saves level from copying the options.
+const ENCODINGS = { keyEncoding: 'buffer', valueEncoding: 'buffer' };
+const READ = { ...ENCODINGS, fillCache: false };
+const WRITE = { ...ENCODINGS, sync: true };
+const OPEN = { ...ENCODINGS, compression: false, writeBufferSize: 2 ** 21, cacheSize: 2 ** 16, maxOpenFiles: 74 };
+
+export class Disk {
+  private queue: Promise<void> = Promise.resolve();
+  private queued = 0;
+  private mustReopen = false;
+
+  private constructor(
+    private readonly level: Level<Buffer, Buffer>,
+    private readonly chargeWrite: (bytes: number) => void,
+  ) {}
+
+  static async open(directory: string, chargeWrite: (bytes: number) => void): Promise<Disk> {
+    const level = new Level<Buffer, Buffer>(directory, OPEN);
+    await level.open().catch((error: unknown) => {
+      throw diskError('open', error);
+    });
+    return new Disk(level, chargeWrite);
+  }
+
+  /** `what` names the value in the error for a wrong checksum. */
+  read(key: Buffer, what: string): Buffer | undefined {
+    const value = this.readUnverified(key);
+    if (!value) return undefined;
+    const end = value.length - CHECKSUM_BYTES;
+    const contents = value.subarray(0, end);
+    if (end > 0 && crc32(contents, crc32(key)) === value.readUInt32BE(end)) return contents;
+    throw corrupted(`${what} has a wrong checksum`);
+  }
+
+  private readUnverified(key: Buffer): Buffer | undefined {
+    try {
+      return this.level.getSync(key, READ);
+    } catch (error) {
+      // A database that is only read must also get over a reopening that failed.
+      if (this.mustReopen && this.queued === 0) void this.enqueue(() => Promise.resolve());
+      throw diskError('read', error);
+    }
+  }
+
+  async isEmpty(): Promise<boolean> {
+    return (await this.level.keys({ limit: 1 }).all()).length === 0;
+  }
+
+  async newestChunk(): Promise<number | undefined> {
+    const [key] = await this.level.keys({ gte: chunkKey(LAST_NUMBER), limit: 1 }).all();
+    return key && LAST_NUMBER - key.readUIntBE(1, 6);
+  }
+
+  put(key: Buffer, value: Buffer): Promise<void> {
+    this.chargeWrite(key.length + value.length);
+    return this.enqueue(() => this.level.put(key, value, WRITE));
+  }
+
+  /** All or nothing. */
+  write(changes: Change[]): Promise<void> {
+    let bytes = 0;
+    for (const change of changes) bytes += change.key.length + (change.type === 'put' ? change.value.length : 0);
+    this.chargeWrite(bytes);
+    return this.enqueue(() => this.level.batch(changes, WRITE));
+  }
+
+  /** Removes the pages from `firstPageId` up and the chunks before `firstChunk`. */
+  sweep(firstPageId: number, firstChunk: number): Promise<void> {
+    return this.enqueue(async () => {
+      await this.level.clear({ gte: pageKey(firstPageId), lte: pageKey(LAST_NUMBER) });
+      await this.level.clear({ gt: chunkKey(firstChunk) });
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.queue;
+    this.mustReopen = false;
+    await this.level.close();
+  }
+
+  private enqueue(write: () => Promise<void>): Promise<void> {
+    const written = this.queued++ === 0 ? this.attempt(write) : this.queue.then(() => this.attempt(write));
+    // The caller hears of a failure; the queue only needs to know that the write is over.
+    this.queue = written.catch(() => undefined);
+    return written;
+  }
+
+  private async attempt(write: () => Promise<void>): Promise<void> {
+    try {
+      if (this.mustReopen) {
+        await this.level.close();
+        await this.level.open({ createIfMissing: false });
+        this.mustReopen = false;
+      }
+      await write();
+    } catch (error) {
+      this.mustReopen = true;
+      throw diskError('write to', error);
+    } finally {
+      this.queued--;
+    }
+  }
+}

@@ -1,0 +1,178 @@
+// One store's locks, and the transactions that wait for them.
+// 1. A request waits for conflicting holders and for conflicting requests ahead of it. One from a locker that
+//    already holds the lock goes first and waits only for holders, as those in the queue may be waiting for it.
+// 2. A lock with a queue has a holder.
+// 3. Only a new wait can close a cycle, so that is when deadlocks are looked for, and the newcomer is the victim.
+
+import type { Span } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, spend, type Task, Wait } from '../../base/task.ts';
+import type { LockMode, TreeId } from '../contract.ts';
+import { CONFLICTS, Holds, type Locker, MODES } from './holds.ts';
+
+const RELEASE_UNITS = 2;
+
+interface Request {
+  readonly locker: Locker;
+  readonly lock: number;
+  readonly mode: number;
+  /** The modes in which the locker already holds the lock. */
+  readonly ownModes: number;
+  readonly wait: Wait;
+}
+
+export class LockTable {
+  private readonly holds = new Holds();
+  private readonly queues = new Map<number, Request[]>();
+  private readonly waiting = new Map<Locker, Request>();
+
+  tryLock(locker: Locker, tree: TreeId, key: Span, mode: LockMode): boolean {
+    return this.tryGrant(locker, this.holds.lockFor(tree, key), MODES[mode]);
+  }
+
+  *lock(locker: Locker, tree: TreeId, key: Span, mode: LockMode, timeoutMs: number): Task {
+    const lock = this.holds.lockFor(tree, key);
+    if (this.tryGrant(locker, lock, MODES[mode])) return;
+    const request = this.enqueue(locker, lock, MODES[mode]);
+    const timer = timeoutMs > 0 ? setTimeout(() => request.wait.wake(), timeoutMs) : undefined;
+    try {
+      this.resolveCycles(request);
+      yield request.wait;
+      if (this.waiting.has(locker)) throw lockTimeout();
+    } finally {
+      clearTimeout(timer);
+      this.withdraw(locker);
+    }
+  }
+
+  /** Gives up the locker's wait, if it has one. */
+  withdraw(locker: Locker): void {
+    const request = this.waiting.get(locker);
+    if (!request) return;
+    this.dequeue(request);
+    this.serveQueue(request.lock);
+  }
+
+  releaseNewest(locker: Locker): void {
+    const lock = this.holds.pop(locker);
+    if (this.queues.size > 0) this.serveQueue(lock);
+    this.holds.forgetIfFree(lock);
+  }
+
+  /** Frees the locker's newest locks until it holds only `kept`. */
+  *releaseTo(locker: Locker, kept: number): Task {
+    while (locker.holds > kept) {
+      this.releaseNewest(locker);
+      if (sliceOver(RELEASE_UNITS)) yield;
+    }
+  }
+
+  private tryGrant(locker: Locker, lock: number, mode: number): boolean {
+    const ownModes = this.holds.modesOf(lock, locker);
+    if (ownModes >> mode !== 0) return true;
+    if (this.holds.conflicts(lock, mode, ownModes)) return false;
+    const queue = ownModes === 0 && this.queues.size > 0 ? this.queues.get(lock) : undefined;
+    if (queue?.some((ahead) => CONFLICTS[mode] & (1 << ahead.mode))) return false;
+    this.holds.push(lock, locker, mode);
+    return true;
+  }
+
+  private enqueue(locker: Locker, lock: number, mode: number): Request {
+    const wait = new Wait('lock', () => this.blockerOf(locker)?.owner);
+    const request = { locker, lock, mode, ownModes: this.holds.modesOf(lock, locker), wait };
+    const queue = this.queues.get(lock) ?? [];
+    const firstStranger = request.ownModes === 0 ? -1 : queue.findIndex((other) => other.ownModes === 0);
+    queue.splice(firstStranger < 0 ? queue.length : firstStranger, 0, request);
+    this.queues.set(lock, queue);
+    this.waiting.set(locker, request);
+    return request;
+  }
+
+  private dequeue(request: Request): void {
+    const queue = this.queues.get(request.lock) as Request[];
+    queue.splice(queue.indexOf(request), 1);
+    if (queue.length === 0) this.queues.delete(request.lock);
+    this.waiting.delete(request.locker);
+  }
+
+  private grant(request: Request): void {
+    this.dequeue(request);
+    this.holds.push(request.lock, request.locker, request.mode);
+    request.wait.wake();
+  }
+
+  private isBlockedByHolder({ lock, mode, ownModes }: Request): boolean {
+    return this.holds.conflicts(lock, mode, ownModes);
+  }
+
+  private serveQueue(lock: number): void {
+    const queue = this.queues.get(lock);
+    if (!queue) return;
+    spend(queue.length >> 3);
+    let modesAhead = 0;
+    for (const request of queue.slice()) {
+      const mustQueue = request.ownModes === 0 && (CONFLICTS[request.mode] & modesAhead) !== 0;
+      if (mustQueue || this.isBlockedByHolder(request)) modesAhead |= 1 << request.mode;
+      else this.grant(request);
+    }
+  }
+
+  private blockerOf(locker: Locker): Locker | undefined {
+    const request = this.waiting.get(locker);
+    return request && this.blockers(request, locker)[0];
+  }
+
+  /**
+   * The holders that a request waits for, directly or through the requests ahead of it. Of those requests, which
+   * wait for nothing else, only that of `origin` can matter to a cycle.
+   */
+  private blockers(request: Request, origin: Locker): Locker[] {
+    const queue = this.queues.get(request.lock) as Request[];
+    let modes = CONFLICTS[request.mode];
+    for (let at = request.ownModes === 0 ? queue.indexOf(request) - 1 : -1; at >= 0; at--) {
+      if ((modes & (1 << queue[at].mode)) === 0) continue;
+      if (queue[at].locker === origin) return [origin];
+      modes |= CONFLICTS[queue[at].mode];
+    }
+    const holders = this.holds.holders(request.lock, modes);
+    spend((queue.length + holders.length) >> 3);
+    return holders.filter((holder) => holder !== request.locker);
+  }
+
+  /** The requests of a cycle through `origin`, if there is one. */
+  private findCycle(origin: Request): Request[] | undefined {
+    const reachedFrom = new Map<Request, Request | undefined>([[origin, undefined]]);
+    for (const request of reachedFrom.keys()) {
+      for (const blocker of this.blockers(request, origin.locker)) {
+        const next = this.waiting.get(blocker);
+        if (next === origin) {
+          const cycle: Request[] = [];
+          for (let at: Request | undefined = request; at; at = reachedFrom.get(at)) cycle.unshift(at);
+          return cycle;
+        }
+        if (next && !reachedFrom.has(next)) reachedFrom.set(next, request);
+      }
+    }
+    return undefined;
+  }
+
+  /** As in PostgreSQL, a cycle that is due only to the order of a queue is broken by letting a request pass. */
+  private resolveCycles(request: Request): void {
+    while (this.waiting.has(request.locker)) {
+      const cycle = this.findCycle(request);
+      if (!cycle) return;
+      const passer = cycle.find((member) => !this.isBlockedByHolder(member));
+      if (!passer) throw deadlock(cycle.map((member) => member.locker.owner));
+      this.grant(passer);
+    }
+  }
+}
+
+function lockTimeout(): SqlError {
+  return new SqlError(SqlState.lockNotAvailable, 'canceling statement due to lock timeout');
+}
+
+function deadlock(owners: number[]): SqlError {
+  const waits = owners.map((owner, at) => `Session ${owner} waits for session ${owners[(at + 1) % owners.length]}.`);
+  return new SqlError(SqlState.deadlockDetected, 'deadlock detected', { detail: waits.join('\n') });
+}

@@ -1,0 +1,90 @@
+// One checkpoint, in steps of one write each, any of which can be repeated after a failure.
+// 1. The version's pages are synced before the manifest that names them.
+// 2. Only after that are the pages and log chunks of the previous manifest deleted.
+// 3. The manifest lists every older page that it does not reach, so a crash at any point leaks none.
+
+import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import type { Counters } from '../counters.ts';
+import { CHECKPOINT_KEY, type Change, chunkKey, type Disk, pageKey } from '../disk.ts';
+import { PAGES_PER_WRITE, type Pager } from '../pages/pager.ts';
+import type { Version, Versions } from '../tree/versions.ts';
+import { encodeManifest, type Manifest } from './manifest.ts';
+
+const DELETIONS_PER_WRITE = 256;
+
+/** The parts of a store that last. */
+export interface StoreState {
+  readonly epoch: number;
+  readonly disk: Disk;
+  readonly pager: Pager;
+  readonly versions: Versions;
+  readonly counters: Counters;
+}
+
+export class Checkpoint {
+  readonly version: Version;
+  /** Until it has been written. */
+  private manifest: Manifest | undefined;
+  private readonly dirtyIds: number[];
+  private readonly garbage: number[];
+  private pagesWritten = 0;
+  private keysDeleted = 0;
+
+  constructor(
+    private readonly store: StoreState,
+    private readonly firstChunk: number,
+  ) {
+    const { epoch, pager, versions, counters } = store;
+    const { pages, subtrees } = versions.orphans();
+    const version = versions.pin();
+    version.isCheckpointing = true;
+    this.version = version;
+    this.dirtyIds = pager.dirtyIdsBelow(version.nextPageId);
+    this.garbage = pager.garbage;
+    pager.garbage = [];
+    this.manifest = { epoch, version, counters, orphans: { pages: pages.concat(this.garbage), subtrees } };
+  }
+
+  get isDone(): boolean {
+    return !this.manifest && this.keysDeleted === this.keysToDelete;
+  }
+
+  /** The fraction of its writes that are behind it. */
+  get progress(): number {
+    const done = this.pagesWritten / PAGES_PER_WRITE + this.keysDeleted / DELETIONS_PER_WRITE;
+    return done / (this.dirtyIds.length / PAGES_PER_WRITE + this.keysToDelete / DELETIONS_PER_WRITE + 1);
+  }
+
+  private get keysToDelete(): number {
+    return this.garbage.length + this.version.nextChunk - this.firstChunk;
+  }
+
+  *step(): Task {
+    if (this.pagesWritten < this.dirtyIds.length) {
+      const ids = this.dirtyIds.slice(this.pagesWritten, this.pagesWritten + PAGES_PER_WRITE);
+      yield* this.store.pager.flush(ids);
+      this.pagesWritten += ids.length;
+    } else if (this.manifest) yield* this.switchRoot(this.manifest);
+    else yield* this.deleteSome();
+  }
+
+  private *switchRoot(manifest: Manifest): Task {
+    yield* awaited(this.store.disk.put(CHECKPOINT_KEY, yield* encodeManifest(manifest)), 'io');
+    this.manifest = undefined;
+    this.version.isCheckpointing = false;
+    this.store.versions.unpin(this.version);
+  }
+
+  private *deleteSome(): Task {
+    const { garbage } = this;
+    const end = Math.min(this.keysToDelete, this.keysDeleted + DELETIONS_PER_WRITE);
+    const changes: Change[] = [];
+    for (let at = this.keysDeleted; at < end; at++) {
+      const key = at < garbage.length ? pageKey(garbage[at]) : chunkKey(this.firstChunk + at - garbage.length);
+      changes.push({ type: 'del', key });
+      if (sliceOver(2)) yield;
+    }
+    yield* awaited(this.store.disk.write(changes), 'io');
+    this.keysDeleted = end;
+  }
+}

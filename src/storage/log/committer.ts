@@ -1,0 +1,144 @@
+// Turns transactions' writes into versions and log records.
+// 1. Commits build one at a time, in order of arrival, each on the newest built version.
+// 2. A commit that fails before its last piece is logged leaves nothing behind.
+// 3. When a write to the log fails, so does every unpublished commit, since each rests on the one before.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { type Task, Wait } from '../../base/task.ts';
+import type { Directory } from '../tree/directory.ts';
+import { Draft } from '../tree/draft.ts';
+import type { Version } from '../tree/versions.ts';
+import type { StoreState } from './checkpoint.ts';
+import type { Chunk, Log } from './log.ts';
+import { applyChanges, ChangeWriter } from './record.ts';
+import type { Upkeep } from './upkeep.ts';
+
+/** What replaying a record costs beyond its changes. */
+const RECORD_BYTES = 128;
+
+/** What a transaction asks to have committed. Its checks throw to refuse the commit. */
+export interface Proposal {
+  readonly reads: { validate(base: Version): Task } | undefined;
+  /** `fill` adds changes until the writer is full, and returns whether they are all in. */
+  readonly changes: { fill(writer: ChangeWriter): Task<boolean> };
+  /** The last check: if it passes, `after` is what the next commit builds on. */
+  readonly reservation: { settle(before: Directory, after: Directory): void } | undefined;
+}
+
+export class Committer {
+  private isBuilding = false;
+  private readonly queue: Wait[] = [];
+  /** Of the commit that is building. */
+  private replayBytes = 0;
+
+  constructor(
+    private readonly store: StoreState,
+    private readonly log: Log,
+    private readonly upkeep: Upkeep,
+  ) {}
+
+  /** Returns once the commit is durable and published. */
+  *commit(proposal: Proposal): Task {
+    let chunk: Chunk;
+    const turn = this.takeTurn();
+    if (turn) yield turn;
+    try {
+      if (this.log.failure) yield* this.repair();
+      if (proposal.reads) yield* proposal.reads.validate(this.store.versions.built);
+      chunk = yield* this.build(proposal);
+      if (this.log.isBacklogged) yield chunk.settled();
+    } catch (error) {
+      // A retry would meet the same conflict until the commit that won is published.
+      const winner = this.log.pending?.settled();
+      this.passTurn();
+      if (winner) yield winner;
+      throw error;
+    }
+    const { replayBytes } = this;
+    this.passTurn();
+    yield chunk.settled();
+    if (chunk.failure) throw yield* this.explain(chunk, chunk.failure);
+    this.upkeep.noteLogged(replayBytes);
+  }
+
+  private *build(proposal: Proposal): Task<Chunk> {
+    const draft = new Draft(this.store.pager, this.store.versions);
+    const { position } = draft;
+    const { log } = this;
+    const { epoch } = this.store;
+    this.replayBytes = RECORD_BYTES;
+    const changes = new ChangeWriter(1024);
+    for (let isFirst = true; ; isFirst = false) {
+      const isLast = yield* this.buildPiece(proposal, draft, changes);
+      if (isLast) this.addCounters(changes);
+      const chunk = log.append({ isFirst, isLast, epoch, position, changes }, isLast ? draft.seal() : undefined);
+      this.store.pager.cache.requestFlushes();
+      if (isLast) return chunk;
+      if (log.isBacklogged) yield chunk.settled();
+    }
+  }
+
+  private *buildPiece(proposal: Proposal, draft: Draft, changes: ChangeWriter): Task<boolean> {
+    try {
+      const isLast = yield* proposal.changes.fill(changes.reset());
+      const replayBytes = yield* applyChanges(changes, draft, this.store.counters, this.upkeep);
+      this.replayBytes += replayBytes;
+      if (this.log.failure) throw this.log.failure;
+      if (isLast) proposal.reservation?.settle(this.store.versions.built.directory, draft.finishTree());
+      return isLast;
+    } catch (error) {
+      draft.abandon();
+      throw error;
+    }
+  }
+
+  /** Counters change outside commits, so they are logged here without being applied. */
+  private addCounters(changes: ChangeWriter): void {
+    const { counters } = this.store;
+    if (counters.unlogged.size === 0) return;
+    for (const id of counters.unlogged) changes.counter(counters, id);
+    counters.unlogged.clear();
+  }
+
+  private *repair(): Task {
+    for (const id of this.store.counters.values.keys()) this.store.counters.unlogged.add(id);
+    yield* this.log.repair();
+  }
+
+  /** A write that failed may have reached the disk all the same; only a repair settles that it has not. */
+  private *explain(chunk: Chunk, failure: SqlError): Task<SqlError> {
+    const turn = this.takeTurn();
+    if (turn) yield turn;
+    try {
+      if (this.log.failure) yield* this.repair();
+      return failure;
+    } catch {
+      if (chunk.state === 'open') return failure;
+      return new SqlError(
+        SqlState.transactionResolutionUnknown,
+        `the commit's outcome is unknown: ${failure.message}`,
+        {
+          hint: 'Once the disk works again, check whether the transaction took effect before repeating it.',
+        },
+      );
+    } finally {
+      this.passTurn();
+    }
+  }
+
+  private takeTurn(): Wait | undefined {
+    if (!this.isBuilding) {
+      this.isBuilding = true;
+      return undefined;
+    }
+    const wait = new Wait('commit');
+    this.queue.push(wait);
+    return wait;
+  }
+
+  private passTurn(): void {
+    const next = this.queue.shift();
+    if (next) next.wake();
+    else this.isBuilding = false;
+  }
+}

@@ -1,0 +1,103 @@
+// Bringing a store back to its last synced commit.
+// 1. A record whose last piece is missing was never acknowledged, and is left out.
+// 2. Replay only adds pages, so a crash during it changes nothing.
+
+import { ByteReader, ByteWriter, spanOf } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { awaited, type Task } from '../../base/task.ts';
+import { CHECKPOINT_KEY, chunkKey, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk.ts';
+import { Draft } from '../tree/draft.ts';
+import type { StoreState } from './checkpoint.ts';
+import { decodeManifest, emptyManifest, encodeManifest, type Manifest } from './manifest.ts';
+import { applyChanges, decodePiece, type Piece } from './record.ts';
+import type { Upkeep } from './upkeep.ts';
+
+const FORMAT_VERSION = 1;
+
+/** Reads the durable root and removes what was written after it, or starts a new store. */
+export function* loadManifest(disk: Disk): Task<Manifest> {
+  const format = disk.read(FORMAT_KEY, 'the format version')?.readUInt32BE(0);
+  if (format === undefined) return yield* create(disk);
+  if (format !== FORMAT_VERSION) {
+    throw new SqlError(
+      SqlState.objectNotInPrerequisiteState,
+      `the database is stored in format ${format}, but this version of Stint reads format ${FORMAT_VERSION}`,
+      { hint: 'Run the version of Stint that wrote it, or a later one.' },
+    );
+  }
+  const bytes = disk.read(CHECKPOINT_KEY, 'the manifest');
+  if (!bytes) throw corrupted('the manifest is missing');
+  const manifest = yield* decodeManifest(bytes);
+  yield* awaited(disk.sweep(manifest.version.nextPageId, manifest.version.nextChunk), 'io');
+  return manifest;
+}
+
+function* create(disk: Disk): Task<Manifest> {
+  if (!(yield* awaited(disk.isEmpty(), 'io'))) throw corrupted('the format version is missing');
+  const manifest = emptyManifest();
+  const format = new ByteWriter();
+  format.int32(FORMAT_VERSION);
+  format.int32(0);
+  const written = disk.write([
+    { type: 'put', key: FORMAT_KEY, value: sealed(FORMAT_KEY, format.bytes.subarray(0, format.end)) },
+    { type: 'put', key: CHECKPOINT_KEY, value: yield* encodeManifest(manifest) },
+  ]);
+  yield* awaited(written, 'io');
+  return manifest;
+}
+
+/** Replays the log after the manifest. Records share a draft, which spares them from copying pages. */
+export class Replay {
+  private draft: Draft | undefined = undefined;
+  /** Whether the draft holds the start of a record whose end has not been seen, and nothing else. */
+  private isMidRecord = false;
+  private position: number;
+  private replayBytes = 0;
+
+  constructor(
+    private readonly store: StoreState,
+    private readonly upkeep: Upkeep,
+  ) {
+    this.position = store.versions.published.position;
+  }
+
+  /** Returns the number of the next chunk to write. */
+  *run(): Task<number> {
+    const { disk, versions } = this.store;
+    const newest = (yield* awaited(disk.newestChunk(), 'io')) ?? -1;
+    let sequence = versions.published.nextChunk;
+    for (; sequence <= newest; sequence++) {
+      const chunk = disk.read(chunkKey(sequence), `log chunk ${sequence}`);
+      if (!chunk) throw corrupted(`log chunk ${sequence} is missing`);
+      const reader = new ByteReader().open(spanOf(chunk));
+      while (reader.at < reader.end) yield* this.apply(decodePiece(reader), sequence);
+    }
+    this.closeDraft(sequence);
+    this.upkeep.noteLogged(this.replayBytes);
+    return sequence;
+  }
+
+  private *apply({ isFirst, isLast, position, changes }: Piece, sequence: number): Task {
+    const { pager, versions, counters } = this.store;
+    if (position <= this.position) return;
+    if (position !== this.position + 1 || !(isFirst || this.isMidRecord)) {
+      throw corrupted(`the log lacks the start of commit ${this.position + 1}`);
+    }
+    if (isFirst && (this.isMidRecord || !isLast)) this.closeDraft(sequence);
+    this.draft ??= new Draft(pager, versions);
+    this.draft.position = position;
+    const replayBytes = yield* applyChanges(changes, this.draft, counters, this.upkeep);
+    this.replayBytes += replayBytes;
+    this.isMidRecord = !isLast;
+    if (!isLast) return;
+    this.draft.finishTree();
+    this.position = position;
+  }
+
+  private closeDraft(nextChunk: number): void {
+    if (this.isMidRecord) this.draft?.abandon();
+    else if (this.draft) this.store.versions.publish(this.draft.seal(), nextChunk);
+    this.draft = undefined;
+    this.isMidRecord = false;
+  }
+}

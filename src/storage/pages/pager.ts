@@ -1,0 +1,198 @@
+// One store's pages, wherever they are: in the cache, on disk, or both.
+// 1. Ids only go up, so a page's id tells which versions are too old to reach it.
+// 2. A page that is not in the cache is on disk. A dirty one stays in the cache until its write is synced.
+// 3. A freed page that may be on disk waits in `garbage` for a checkpoint, since the durable root may reach it.
+
+import { randomInt } from 'node:crypto';
+import { ByteWriter } from '../../base/bytes.ts';
+import { awaited, sliceOver, spend, type Task } from '../../base/task.ts';
+import { type IoCounters, PAGE_BYTES } from '../contract.ts';
+import { CHECKSUM_BYTES, type Change, corrupted, type Disk, pageKey, sealed } from '../disk.ts';
+import type { PageCache } from './cache.ts';
+import { type Frame, FrameList } from './frame.ts';
+import { packPage, unpackPage } from './page.ts';
+
+export const PAGES_PER_WRITE = 32;
+
+/** Reading or writing a page, in the units of `sliceOver`. */
+const TRANSFER_UNITS = 128;
+const MAX_SECOND_CHANCES = 64;
+
+export class Pager {
+  readonly io: IoCounters = { logicalReads: 0, physicalReads: 0, pageWrites: 0 };
+  /** Keeps stores, whose ids all start at 1, out of each other's buckets. */
+  readonly salt = randomInt(2 ** 24);
+  readonly clean = new FrameList();
+  readonly dirty = new FrameList();
+  private readonly residentClean = new FrameList();
+  private readonly residentDirty = new FrameList();
+  garbage: number[] = [];
+  /** Called when the cache wants this store to write some of its dirty pages. */
+  onPressure: () => void = () => undefined;
+
+  constructor(
+    readonly cache: PageCache,
+    private readonly disk: Disk,
+    public nextPageId: number,
+  ) {
+    cache.pagers.add(this);
+  }
+
+  get shouldFlush(): boolean {
+    return this.cache.isTooDirty(this, 0.5);
+  }
+
+  /** Whether commits must wait for dirty pages to be written. */
+  get isCongested(): boolean {
+    return this.cache.isTooDirty(this, 0.75);
+  }
+
+  read(id: number, resident: boolean): Frame {
+    this.io.logicalReads++;
+    const frame = this.cache.find(this, id);
+    if (!frame) return this.load(id, resident);
+    frame.referenced = true;
+    return frame;
+  }
+
+  allocate(resident: boolean): Frame {
+    this.io.pageWrites++;
+    return this.admit(this.nextPageId++, true, resident);
+  }
+
+  /** Precedes every change in place, with no pause in between. */
+  touch(frame: Frame): void {
+    frame.flushing = false;
+    if (!frame.dirty) this.move(frame, true, frame.resident);
+  }
+
+  /** Lets a page be evicted now that only snapshots need it. */
+  demote(id: number): void {
+    const frame = this.cache.find(this, id);
+    if (frame?.resident) this.move(frame, frame.dirty, false);
+  }
+
+  free(id: number): void {
+    const frame = this.cache.find(this, id);
+    if (!frame || frame.stored) this.garbage.push(id);
+    if (frame) this.drop(frame);
+  }
+
+  /** Gives up a clean page that has not been used of late. */
+  surrender(): Frame | undefined {
+    for (let chances = MAX_SECOND_CHANCES; chances > 0 && this.clean.first?.referenced; chances--) {
+      const spared = this.clean.first;
+      spared.referenced = false;
+      this.clean.remove(spared);
+      this.clean.push(spared);
+    }
+    const frame = this.clean.first;
+    if (frame) this.unlist(frame);
+    return frame;
+  }
+
+  dirtyIdsBelow(limit: number): number[] {
+    const ids: number[] = [];
+    for (const list of [this.dirty, this.residentDirty]) {
+      for (let frame = list.first; frame; frame = frame.next) if (frame.id < limit) ids.push(frame.id);
+    }
+    return ids;
+  }
+
+  /** A commit replaces the pages it changes, so the oldest dirty pages are also the coldest. */
+  *flushOldest(): Task {
+    const ids: number[] = [];
+    for (let frame = this.dirty.first; frame && ids.length < PAGES_PER_WRITE; frame = frame.next) ids.push(frame.id);
+    yield* this.flush(ids);
+  }
+
+  /** Writes those of the pages that are still dirty. One flush runs at a time. */
+  *flush(ids: number[]): Task {
+    const writer = new ByteWriter(ids.length * (PAGE_BYTES + CHECKSUM_BYTES));
+    const changes: Change[] = [];
+    for (const id of ids) {
+      const frame = this.cache.find(this, id);
+      if (!frame?.dirty) continue;
+      changes.push(this.changeFor(frame, writer));
+      if (sliceOver(TRANSFER_UNITS)) yield;
+    }
+    if (changes.length === 0) return;
+    yield* awaited(this.disk.write(changes), 'io');
+    for (const id of ids) {
+      const frame = this.cache.find(this, id);
+      if (frame?.flushing) this.move(frame, false, frame.resident);
+    }
+  }
+
+  *close(): Task {
+    for (const list of [this.dirty, this.residentDirty, this.clean, this.residentClean]) {
+      while (list.first) {
+        this.drop(list.first);
+        if (sliceOver()) yield;
+      }
+    }
+    this.cache.pagers.delete(this);
+  }
+
+  private changeFor(frame: Frame, writer: ByteWriter): Change {
+    const key = pageKey(frame.id);
+    const start = writer.end;
+    packPage(frame.page, writer);
+    writer.int32(0);
+    frame.flushing = true;
+    frame.stored = true;
+    return { type: 'put', key, value: sealed(key, writer.bytes.subarray(start, writer.end)) };
+  }
+
+  private load(id: number, resident: boolean): Frame {
+    this.io.physicalReads++;
+    spend(TRANSFER_UNITS);
+    const packed = this.disk.read(pageKey(id), `page ${id}`);
+    if (!packed) throw corrupted(`page ${id} is missing`);
+    const frame = this.admit(id, false, resident);
+    unpackPage(packed, frame.page);
+    return frame;
+  }
+
+  private admit(id: number, dirty: boolean, resident: boolean): Frame {
+    const frame = this.cache.claim(this, id);
+    frame.stored = !dirty;
+    frame.flushing = false;
+    frame.referenced = false;
+    this.list(frame, dirty, resident);
+    return frame;
+  }
+
+  private drop(frame: Frame): void {
+    this.unlist(frame);
+    this.cache.release(this, frame);
+  }
+
+  private move(frame: Frame, dirty: boolean, resident: boolean): void {
+    this.unlist(frame);
+    this.list(frame, dirty, resident);
+  }
+
+  private list(frame: Frame, dirty: boolean, resident: boolean): void {
+    frame.dirty = dirty;
+    frame.resident = resident;
+    this.listOf(frame).push(frame);
+    this.count(frame, 1);
+  }
+
+  private unlist(frame: Frame): void {
+    this.listOf(frame).remove(frame);
+    this.count(frame, -1);
+  }
+
+  private listOf({ dirty, resident }: Frame): FrameList {
+    if (resident) return dirty ? this.residentDirty : this.residentClean;
+    return dirty ? this.dirty : this.clean;
+  }
+
+  private count({ dirty, resident }: Frame, change: number): void {
+    if (resident) return;
+    this.cache.pages += change;
+    if (dirty) this.cache.dirtyPages += change;
+  }
+}

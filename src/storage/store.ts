@@ -1,0 +1,91 @@
+import { awaited, type Task } from '../base/task.ts';
+import type { IoCounters, Isolation, PageUsage, Store, StoreHost, Transaction, Tree, TreeSize } from './contract.ts';
+import { Disk } from './disk.ts';
+import { LockTable } from './locks/table.ts';
+import type { StoreState } from './log/checkpoint.ts';
+import { Committer } from './log/committer.ts';
+import { Log } from './log/log.ts';
+import { loadManifest, Replay } from './log/recovery.ts';
+import { Upkeep } from './log/upkeep.ts';
+import type { PageCache } from './pages/cache.ts';
+import { Pager } from './pages/pager.ts';
+import { type SharedState, StoreTransaction } from './transaction/transaction.ts';
+import { Lookup } from './tree/lookup.ts';
+import { Versions } from './tree/versions.ts';
+
+export { PageCache } from './pages/cache.ts';
+
+/** Creates the store, or recovers it, as background work of the host. A directory must not be opened twice at once. */
+export async function openStore(directory: string, cache: PageCache, host: StoreHost): Promise<Store> {
+  const disk = await Disk.open(directory, (bytes) => host.chargeWrite(bytes));
+  return new Promise((resolve, reject) => {
+    function* open(): Task {
+      try {
+        resolve(yield* recover(disk, cache, host));
+      } catch (error) {
+        void disk.close().then(() => reject(error), reject);
+      }
+    }
+    host.runInBackground(open());
+  });
+}
+
+function* recover(disk: Disk, cache: PageCache, host: StoreHost): Task<Store> {
+  const { epoch, version, counters, orphans } = yield* loadManifest(disk);
+  const pager = new Pager(cache, disk, version.nextPageId);
+  const versions = new Versions(pager, version);
+  const state: StoreState = { epoch, disk, pager, versions, counters };
+  const upkeep = new Upkeep(state, host);
+  pager.garbage = orphans.pages;
+  for (const id of orphans.subtrees) versions.unreachable.subtrees.push(id);
+  try {
+    const log = new Log(disk, versions, yield* new Replay(state, upkeep).run());
+    const committer = new Committer(state, log, upkeep);
+    const reserved = { disk: 0, memory: 0 };
+    return new OpenStore(
+      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks: new LockTable() },
+      upkeep,
+    );
+  } catch (error) {
+    yield* upkeep.stop();
+    yield* pager.close();
+    throw error;
+  }
+}
+
+class OpenStore implements Store {
+  readonly io: Readonly<IoCounters>;
+
+  constructor(
+    private readonly state: SharedState,
+    private readonly upkeep: Upkeep,
+  ) {
+    this.io = state.pager.io;
+  }
+
+  begin(isolation: Isolation, owner: number): Transaction {
+    return new StoreTransaction(this.state, isolation, owner);
+  }
+
+  sizeOf(tree: Tree): TreeSize {
+    const root = this.state.versions.published.directory.find(tree.id);
+    return { entries: root?.entries ?? 0, pages: root?.pages ?? 0 };
+  }
+
+  usage(): PageUsage {
+    const { memoryPages, diskPages } = this.state.versions.published.directory;
+    const { clean, dirty } = this.state.pager;
+    return { memoryPages, diskPages, cachePages: clean.size + dirty.size };
+  }
+
+  /** If the checkpoint fails, the store still closes, and the log still has every commit. */
+  *close(): Task {
+    try {
+      yield* this.upkeep.finish();
+    } finally {
+      yield* this.upkeep.stop();
+      yield* this.state.pager.close();
+      yield* awaited(this.state.disk.close(), 'io');
+    }
+  }
+}

@@ -1,0 +1,102 @@
+import type { Span } from '../../base/bytes.ts';
+import { invariant } from '../../base/errors.ts';
+import type { Cursor, Reader, Tree, TreeId, View } from '../contract.ts';
+import type { Pager } from '../pages/pager.ts';
+import { TreeCursor } from '../tree/cursor.ts';
+import type { Version } from '../tree/versions.ts';
+import { MergeCursor } from './merge.ts';
+import { NO_WRITES } from './overlay.ts';
+import { ScanRange } from './range.ts';
+import type { ReadSet } from './read-set.ts';
+import type { StoreTransaction } from './transaction.ts';
+import type { WriteList } from './write-list.ts';
+
+/** Reads a transaction's writes below a horizon, laid over a version. */
+export abstract class LayeredReader implements Reader {
+  abstract readonly version: Version;
+  abstract readonly horizon: number;
+
+  constructor(protected readonly transaction: StoreTransaction) {}
+
+  get pager(): Pager {
+    return this.transaction.store.pager;
+  }
+
+  get undos(): number {
+    return this.transaction.overlay?.undos ?? 0;
+  }
+
+  listAt(tree: TreeId, horizon: number): WriteList | undefined {
+    return horizon === NO_WRITES ? undefined : this.transaction.overlay?.listAt(tree, horizon);
+  }
+
+  get(tree: Tree, key: Span): Span | undefined {
+    const list = this.listAt(tree.id, this.horizon);
+    if (list) {
+      const write = list.find(key, this.horizon);
+      if (write !== 0) return list.valueAt(write);
+      if (list.isCleared) return undefined;
+    }
+    return this.transaction.store.lookup.value(this.version, tree.id, key);
+  }
+
+  abstract scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor;
+
+  stamp(tree: Tree): number {
+    return this.version.directory.stamp(tree.id);
+  }
+}
+
+/** It pins nothing: a scan that outlasts a commit goes on in the newer version. */
+export class LatestReader extends LayeredReader {
+  get version(): Version {
+    return this.transaction.store.versions.published;
+  }
+
+  get horizon(): number {
+    return this.transaction.horizon;
+  }
+
+  scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor {
+    return new MergeCursor(this, tree.id, new ScanRange(low, high, reverse), this.horizon);
+  }
+}
+
+export class SnapshotView extends LayeredReader implements View {
+  /** Lowered when the writes that it saw are undone. */
+  horizon: number;
+  private isReleased = false;
+
+  /** Takes over one pin of the version. */
+  constructor(
+    transaction: StoreTransaction,
+    readonly version: Version,
+    private readonly reads: ReadSet | undefined,
+  ) {
+    super(transaction);
+    this.horizon = transaction.horizon;
+  }
+
+  override get(tree: Tree, key: Span): Span | undefined {
+    invariant(!this.isReleased, 'a view is not read after its release');
+    this.reads?.addKey(tree.id, key);
+    return super.get(tree, key);
+  }
+
+  scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor {
+    invariant(!this.isReleased, 'a view is not read after its release');
+    if (!this.reads?.tracks(tree.id) && !this.listAt(tree.id, this.horizon)) {
+      return new TreeCursor(this.pager, this.version, tree.id, low, high, reverse);
+    }
+    const range = new ScanRange(low, high, reverse);
+    this.reads?.addRange(tree.id, range);
+    return new MergeCursor(this, tree.id, range, this.horizon);
+  }
+
+  release(): void {
+    if (this.isReleased) return;
+    this.isReleased = true;
+    this.transaction.forgetView(this);
+    this.transaction.store.versions.unpin(this.version);
+  }
+}

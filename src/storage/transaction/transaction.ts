@@ -1,0 +1,258 @@
+// One transaction: its snapshots, private writes, locks and reservation.
+// 1. Each part is made on first use, so a transaction that only reads costs two small objects and a pin.
+// 2. A write that is refused changes nothing.
+// 3. Locks outlast the commit's publication, so the next holder finds its writes in `latest`.
+
+import type { Span } from '../../base/bytes.ts';
+import { invariant, SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { spend, type Task } from '../../base/task.ts';
+import {
+  type Isolation,
+  type LockMode,
+  PAGE_BYTES,
+  type Reader,
+  SCHEMA_TREE_ID,
+  type StoreHost,
+  type Transaction,
+  type Tree,
+  type View,
+} from '../contract.ts';
+import type { CounterValue } from '../counters.ts';
+import { LOCK_BYTES, Locker } from '../locks/holds.ts';
+import type { LockTable } from '../locks/table.ts';
+import type { StoreState } from '../log/checkpoint.ts';
+import type { Committer } from '../log/committer.ts';
+import { footprintBytes } from '../tree/cell.ts';
+import type { Lookup } from '../tree/lookup.ts';
+import type { Version } from '../tree/versions.ts';
+import { ALL_WRITES, NO_WRITES, Overlay } from './overlay.ts';
+import { ReadSet } from './read-set.ts';
+import { LatestReader, SnapshotView } from './reader.ts';
+import { type Growth, Reservation } from './reservation.ts';
+
+/** As many as can be freed without a pause. */
+const LOCKS_FREED_AT_ONCE = 512;
+/** A mark is the index of this many numbers: the horizon, the count of locks, and the two reservations. */
+const MARK_FIELDS = 4;
+
+/** What the transactions of a store share. */
+export interface SharedState extends StoreState {
+  readonly host: StoreHost;
+  readonly lookup: Lookup;
+  readonly locks: LockTable;
+  readonly committer: Committer;
+  readonly reserved: Growth;
+}
+
+export class StoreTransaction implements Transaction {
+  enforcesQuotas = true;
+  overlay: Overlay | undefined = undefined;
+  private isOpen = true;
+  private wroteCounter = false;
+  private readonly views: SnapshotView[] = [];
+  private snapshot: Version | undefined = undefined;
+  private reads: ReadSet | undefined = undefined;
+  private latestReader: LatestReader | undefined = undefined;
+  private locker: Locker | undefined = undefined;
+  private reservation: Reservation | undefined = undefined;
+  private marks: number[] | undefined = undefined;
+
+  constructor(
+    readonly store: SharedState,
+    public isolation: Isolation,
+    readonly owner: number,
+  ) {}
+
+  /** Admits every write made so far, and none to come. */
+  get horizon(): number {
+    return this.overlay?.arena.top ?? NO_WRITES;
+  }
+
+  get hasWrites(): boolean {
+    return this.horizon !== NO_WRITES;
+  }
+
+  get latest(): Reader {
+    this.latestReader ??= new LatestReader(this);
+    return this.latestReader;
+  }
+
+  openView(): View {
+    this.checkOpen();
+    const { versions, pager } = this.store;
+    if (!this.snapshot && this.isolation !== 'read committed') {
+      this.snapshot = versions.pin();
+      if (this.isolation === 'serializable') this.reads = new ReadSet(pager, this.snapshot);
+    }
+    const view = new SnapshotView(this, versions.pin(this.snapshot), this.reads);
+    this.views.push(view);
+    this.reservation?.recheck();
+    return view;
+  }
+
+  forgetView(view: SnapshotView): void {
+    const last = this.views.pop() as SnapshotView;
+    if (last !== view) this.views[this.views.indexOf(view)] = last;
+  }
+
+  changedSince(view: View, tree: Tree, key: Span): boolean {
+    const { version } = view as SnapshotView;
+    const { lookup, versions } = this.store;
+    if (version.directory.stamp(tree.id) === versions.published.directory.stamp(tree.id)) return false;
+    const stamp = lookup.stamp(version, tree.id, key);
+    if (stamp !== lookup.stamp(versions.published, tree.id, key)) return true;
+    return stamp === undefined && versions.absentDeletions.happenedAfter(tree.id, key, version.position);
+  }
+
+  wroteSince(view: View, tree: Tree, key: Span): boolean {
+    const { horizon } = view as SnapshotView;
+    return horizon < this.horizon && (this.overlay?.listAt(tree.id, ALL_WRITES)?.find(key, ALL_WRITES) ?? 0) >= horizon;
+  }
+
+  put(tree: Tree, key: Span, value: Span): void {
+    const keyBytes = key.end - key.start;
+    const valueBytes = value.end - value.start;
+    if (keyBytes > LIMITS.keyBytes) throw keyTooLong(keyBytes);
+    if (valueBytes > LIMITS.rowBytes) throw overLimit('the size of a row in bytes', valueBytes, LIMITS.rowBytes);
+    this.checkSize(keyBytes + valueBytes);
+    // An entry with no value is an index's, which is seldom rewritten and not worth looking for.
+    const oldBytes = valueBytes > 0 ? this.valueBytes(tree, key) : undefined;
+    const growthBytes =
+      footprintBytes(keyBytes, valueBytes) - (oldBytes === undefined ? 0 : footprintBytes(keyBytes, oldBytes));
+    const reservation = this.reserving();
+    if (this.enforcesQuotas && tree.id !== SCHEMA_TREE_ID) {
+      reservation.check(this.store.versions.built.directory, tree.residence, growthBytes);
+    }
+    if (growthBytes > 0) reservation.add(tree.residence, growthBytes);
+    this.writing().write(tree, key, value);
+    spend(2 + (valueBytes >> 9));
+  }
+
+  delete(tree: Tree, key: Span): void {
+    if (key.end - key.start > LIMITS.keyBytes) return;
+    this.checkSize(key.end - key.start);
+    this.writing().write(tree, key, undefined);
+  }
+
+  clear(tree: Tree): void {
+    this.checkSize(0);
+    const overlay = this.writing();
+    if (!overlay.listAt(tree.id, ALL_WRITES)?.isCleared) {
+      const pages = this.store.versions.published.directory.find(tree.id)?.pages ?? 0;
+      this.reserving().add(tree.residence, -pages * PAGE_BYTES);
+    }
+    overlay.clear(tree);
+  }
+
+  tryLock(tree: Tree, key: Span, mode: LockMode): boolean {
+    return this.store.locks.tryLock(this.locking(), tree.id, key, mode);
+  }
+
+  lock(tree: Tree, key: Span, mode: LockMode, timeoutMs: number): Task {
+    return this.store.locks.lock(this.locking(), tree.id, key, mode, timeoutMs);
+  }
+
+  readCounter(id: number): CounterValue {
+    return this.store.counters.values.get(id);
+  }
+
+  writeCounter(id: number, value: CounterValue): void {
+    this.store.counters.set(id, value);
+    this.wroteCounter = true;
+  }
+
+  mark(): number {
+    const holds = this.locker?.holds ?? 0;
+    this.marks ??= [];
+    const { marks, horizon } = this;
+    const last = marks.length - MARK_FIELDS;
+    if (last >= 0 && marks[last] === horizon && marks[last + 1] === holds) return last;
+    return marks.push(horizon, holds, this.reservation?.own.disk ?? 0, this.reservation?.own.memory ?? 0) - MARK_FIELDS;
+  }
+
+  *rollbackTo(mark: number): Task {
+    this.checkOpen();
+    invariant(this.marks && mark < this.marks.length, 'a mark is not used after a rollback to an earlier one');
+    this.marks.length = mark + MARK_FIELDS;
+    const [horizon, holds, diskBytes, memoryBytes] = this.marks.slice(mark);
+    for (const view of this.views) view.horizon = Math.min(view.horizon, horizon);
+    if (this.overlay) yield* this.overlay.undo(horizon);
+    this.reservation?.set(diskBytes, memoryBytes);
+    if (this.locker) yield* this.store.locks.releaseTo(this.locker, holds);
+  }
+
+  *commit(): Task {
+    this.checkOpen();
+    try {
+      if (!this.hasWrites && !this.wroteCounter) return;
+      const reads = this.hasWrites ? this.reads : undefined;
+      const changes = this.writing().drain();
+      yield* this.store.committer.commit({ reads, changes, reservation: this.reservation });
+    } finally {
+      this.rollback();
+    }
+  }
+
+  rollback(): void {
+    if (!this.isOpen) return;
+    this.isOpen = false;
+    while (this.views.length > 0) this.views[this.views.length - 1].release();
+    if (this.snapshot) this.store.versions.unpin(this.snapshot);
+    this.overlay?.release();
+    this.reservation?.set(0, 0);
+    if (this.locker) this.releaseLocks(this.locker);
+  }
+
+  private releaseLocks(locker: Locker): void {
+    const { locks, host } = this.store;
+    locks.withdraw(locker);
+    for (let left = Math.min(locker.holds, LOCKS_FREED_AT_ONCE); left > 0; left--) locks.releaseNewest(locker);
+    if (locker.holds > 0) host.runInBackground(locks.releaseTo(locker, 0));
+  }
+
+  /** The length of the value that a `put` would replace. */
+  private valueBytes(tree: Tree, key: Span): number | undefined {
+    const list = this.overlay?.listAt(tree.id, ALL_WRITES);
+    const write = list?.find(key, ALL_WRITES);
+    const own = write ? list?.valueAt(write) : undefined;
+    if (own) return own.end - own.start;
+    return list?.isCleared ? undefined : this.store.lookup.valueBytes(this.store.versions.published, tree.id, key);
+  }
+
+  private checkOpen(): void {
+    invariant(this.isOpen, 'a transaction is not used after its end');
+  }
+
+  /** Locks and marks count too: they are memory that the transaction holds until it ends. */
+  private checkSize(addedBytes: number): void {
+    this.checkOpen();
+    const heldBytes = (this.locker?.holds ?? 0) * LOCK_BYTES + (this.marks?.length ?? 0) * 8;
+    const bytes = (this.overlay?.arena.sizeBytes ?? 0) + heldBytes + addedBytes;
+    this.store.host.checkTransactionBytes(bytes);
+    if (bytes > LIMITS.transactionBytes)
+      throw overLimit('the size of a transaction in bytes', bytes, LIMITS.transactionBytes);
+  }
+
+  private writing(): Overlay {
+    this.overlay ??= new Overlay();
+    return this.overlay;
+  }
+
+  private reserving(): Reservation {
+    this.reservation ??= new Reservation(this.store.host, this.store.reserved);
+    return this.reservation;
+  }
+
+  private locking(): Locker {
+    this.checkSize(0);
+    this.locker ??= new Locker(this.owner);
+    return this.locker;
+  }
+}
+
+function keyTooLong(bytes: number): SqlError {
+  return new SqlError(SqlState.programLimitExceeded, `index row size ${bytes} exceeds maximum ${LIMITS.keyBytes}`, {
+    hint: 'Index a shorter value, such as a hash of this one.',
+  });
+}

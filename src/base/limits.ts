@@ -118,6 +118,24 @@ export const LIMITS = {
   viewAnswerBytes: 32 * MB,
 
   // Doors
+  loginMs: 10_000,
+  loginMessageBytes: 10_000,
+  /** Wire connections that have not logged in yet. A new one past this ends the oldest. */
+  pendingLogins: 2000,
+  /** A wire message or an HTTP body: the longest statement or value, and what frames it. */
+  requestBytes: 17 * MB,
+  /** What a connection buffers in each direction before it makes the other side wait. */
+  connectionBufferBytes: 64 * KB,
+  /** One row of a result, as encoded for the client. */
+  resultRowBytes: 128 * MB,
+  /** Notices in one HTTP response. Later ones are dropped. */
+  httpNotices: 1000,
+  /** The time in which an HTTP request must arrive whole. */
+  httpRequestMs: 60_000,
+  httpSessions: 10_000,
+  httpSessionIdleMs: 5 * 60_000,
+  /** Databases in /metrics: those that have used the most CPU. */
+  metricsDatabases: 200,
 } as const;
 
 export function overLimit(what: string, actual: number, limit: number, hint?: string): SqlError {

@@ -2,6 +2,7 @@
 export const SqlState = {
   successfulCompletion: '00000',
   warning: '01000',
+  connectionDoesNotExist: '08003',
   connectionFailure: '08006',
   transactionResolutionUnknown: '08007',
   protocolViolation: '08P01',

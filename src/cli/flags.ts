@@ -1,0 +1,34 @@
+// Flags and the parsers of their values.
+import { InvalidArgumentError, Option } from 'commander';
+import { SqlError } from '../base/errors.ts';
+import { formatBytes, parseQuantity } from '../governor/quantity.ts';
+
+/** A flag that can also be given as `STINT_<NAME>` in the environment. */
+export function flag(syntax: string, description: string): Option {
+  const option = new Option(syntax, description);
+  return option.env(`STINT_${option.name().replaceAll('-', '_').toUpperCase()}`);
+}
+
+export function nonEmpty(text: string): string {
+  if (text === '') throw new InvalidArgumentError('It must not be empty.');
+  return text;
+}
+
+export function integerBetween(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Write a whole number from ${min} to ${max}.`);
+  };
+}
+
+export function sizeFrom(minBytes: number): (text: string) => number {
+  return (text) => {
+    try {
+      const bytes = parseQuantity('size', text, 'bytes');
+      if (bytes >= minBytes && Number.isSafeInteger(bytes)) return bytes;
+    } catch (error) {
+      if (!(error instanceof SqlError)) throw error;
+    }
+    throw new InvalidArgumentError(`Write a size of at least ${formatBytes(minBytes)}, such as 512MB or 1.5GB.`);
+  };
+}

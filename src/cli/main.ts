@@ -1,0 +1,21 @@
+// The `stint` command. It exits with 2 for a mistake in its use, and with 1 for any other failure.
+import { Command, CommanderError } from 'commander';
+import { VERSION } from '../server/version.ts';
+import { addServeCommand } from './serve.ts';
+
+const USAGE_EXIT_CODE = 2;
+
+const program = new Command('stint')
+  .description('A SQL server that meters every database and keeps one from hurting another')
+  .version(VERSION)
+  .exitOverride();
+addServeCommand(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Commander has already printed its own errors.
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : USAGE_EXIT_CODE);
+  process.stderr.write(`error: ${error instanceof Error ? error.message : error}\n`);
+  process.exit(1);
+}

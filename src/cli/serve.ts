@@ -1,0 +1,60 @@
+// `stint serve`: runs a node until it is signalled.
+import { isIPv6 } from 'node:net';
+import { availableParallelism } from 'node:os';
+import type { Command } from 'commander';
+import { LOG_LEVELS } from '../server/log.ts';
+import type { NodeSettings, RunningNode } from '../server/node.ts';
+import { flag, integerBetween, nonEmpty, sizeFrom } from './flags.ts';
+
+const MB = 2 ** 20;
+const MOST_EXECUTORS = 256;
+const port = integerBetween(0, 65_535);
+
+type ServeFlags = Omit<NodeSettings, 'cacheBytes' | 'adminPassword'> & { cacheSize: number };
+
+function banner(host: string, { nodeId, pgPort, httpPort, passwordFile }: RunningNode): string {
+  const address = isIPv6(host) ? `[${host}]` : host;
+  const password = passwordFile ? `in ${passwordFile}` : 'as set at the first start';
+  return `Stint is ready (node ${nodeId}).
+  SQL       psql postgres://admin@${address}:${pgPort}/system
+  HTTP      curl -u admin http://${address}:${httpPort}/v1/sql --json '{"sql": "SELECT 1"}'
+  Password  ${password}
+`;
+}
+
+/** It then stops listening, so a second signal ends the process at once. */
+function firstSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    const onSignal = (): void => {
+      process.off('SIGTERM', onSignal).off('SIGINT', onSignal);
+      resolve();
+    };
+    process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
+  });
+}
+
+async function serve({ cacheSize, ...flags }: ServeFlags): Promise<void> {
+  const signalled = firstSignal();
+  // Loaded here, so that other commands do not pay for the server's modules.
+  const { startNode } = await import('../server/node.ts');
+  const adminPassword = process.env.STINT_ADMIN_PASSWORD || undefined;
+  const node = await startNode({ ...flags, cacheBytes: cacheSize, adminPassword });
+  process.stdout.write(banner(flags.host, node));
+  await Promise.race([signalled, node.failed]).finally(node.stop);
+}
+
+export function addServeCommand(program: Command): void {
+  const executors = flag('--executors <count>', 'threads that run SQL').argParser(integerBetween(1, MOST_EXECUTORS));
+  const cacheSize = flag('--cache-size <size>', 'page cache of the node').argParser(sizeFrom(MB));
+  program
+    .command('serve')
+    .description('run a node')
+    .addOption(flag('--data-dir <path>', 'where the node keeps its data').argParser(nonEmpty).default('./stint-data'))
+    .addOption(flag('--host <address>', 'address to listen on').argParser(nonEmpty).default('127.0.0.1'))
+    .addOption(flag('--http-port <port>', 'HTTP port; 0 picks a free one').argParser(port).default(7480))
+    .addOption(flag('--pg-port <port>', 'PostgreSQL protocol port; 0 picks a free one').argParser(port).default(7432))
+    .addOption(executors.default(availableParallelism(), 'the number of cores'))
+    .addOption(cacheSize.default(512 * MB, '512MB'))
+    .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))
+    .action(serve);
+}

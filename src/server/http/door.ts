@@ -1,0 +1,134 @@
+// The HTTP listener and its routes, on the main thread.
+import swagger from '@fastify/swagger';
+import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { UserRecord } from '../../cluster/catalog.ts';
+import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { log } from '../log.ts';
+import type { Authenticator } from '../login/authenticator.ts';
+import { METRICS_CONTENT_TYPE } from '../metrics.ts';
+import type { Router, Seat } from '../router.ts';
+import { VERSION } from '../version.ts';
+import { badRequest, describeInvalid, sendError } from './errors.ts';
+import {
+  CLOSE_SESSION_SCHEMA,
+  HEALTH_SCHEMA,
+  METRICS_SCHEMA,
+  OPEN_SESSION_SCHEMA,
+  OPENAPI_SCHEMA,
+  type SessionBody,
+  SQL_SCHEMA,
+  type SqlBody,
+} from './schemas.ts';
+import { HttpSessions } from './sessions.ts';
+import { answerSql, settingsOf, toSqlRequest } from './sql.ts';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    user: UserRecord;
+  }
+}
+
+export interface HttpParts {
+  readonly authenticator: Authenticator;
+  readonly router: Router;
+  renderMetrics(): Promise<string>;
+}
+
+async function logIn(request: FastifyRequest, authenticator: Authenticator): Promise<UserRecord> {
+  const encoded = /^Basic +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
+  const credentials = Buffer.from(encoded, 'base64').toString();
+  const colon = credentials.indexOf(':');
+  if (colon < 0) throw new SqlError(SqlState.invalidPassword, 'this route needs a user and password, sent by Basic login');
+  try {
+    return await authenticator.checkPassword(credentials.slice(0, colon), credentials.slice(colon + 1));
+  } catch (error) {
+    log.warn({ client: request.ip, code: SqlState.invalidPassword }, SqlError.from(error).message);
+    throw error;
+  }
+}
+
+function parseBody(_request: FastifyRequest, text: string): Promise<unknown> {
+  try {
+    return Promise.resolve(text === '' ? undefined : JSON.parse(text));
+  } catch (error) {
+    return Promise.reject(badRequest(`the body is not valid JSON: ${(error as Error).message}`));
+  }
+}
+
+function addSqlRoutes(app: FastifyInstance, router: Router): void {
+  const sessions = new HttpSessions();
+  const seatFor = ({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): Seat =>
+    router.seat(user, body.database ?? SYSTEM_DATABASE, ip, settingsOf(body));
+
+  app.post<{ Body: SqlBody }>('/v1/sql', { schema: SQL_SCHEMA }, async (request, reply) => {
+    const { session, database } = request.body;
+    const sqlRequest = toSqlRequest(request.body, request.headers.accept);
+    if (session === undefined) {
+      const seat = seatFor(request);
+      await answerSql('runOnce', seat, sqlRequest, reply).finally(seat.leave);
+    } else {
+      await sessions.use(session, request.user.name, (seat) => {
+        if (database !== undefined && router.find(database).id !== seat.target.database.id) {
+          throw badRequest(`the session does not belong to the database "${database}"`);
+        }
+        return answerSql('runInSession', seat, sqlRequest, reply);
+      });
+    }
+    return reply;
+  });
+
+  app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
+    session: await sessions.open(seatFor(request)),
+  }));
+
+  app.delete<{ Params: { id: string } }>('/v1/sessions/:id', { schema: CLOSE_SESSION_SCHEMA }, (request, reply) => {
+    sessions.close(request.params.id, request.user.name);
+    reply.code(204).send();
+  });
+}
+
+function addNodeRoutes(app: FastifyInstance, renderMetrics: HttpParts['renderMetrics']): void {
+  app.get('/health', { schema: HEALTH_SCHEMA }, () => ({ status: 'ok' }));
+  app.get('/openapi.json', { schema: OPENAPI_SCHEMA }, () => app.swagger());
+  app.get('/metrics', { schema: METRICS_SCHEMA }, async (request, reply) => {
+    if (!request.user.isAdministrator) {
+      throw new SqlError(SqlState.insufficientPrivilege, 'only administrators may read the metrics');
+    }
+    return reply.type(METRICS_CONTENT_TYPE).send(await renderMetrics());
+  });
+}
+
+export async function createHttpDoor({ authenticator, router, renderMetrics }: HttpParts): Promise<FastifyInstance> {
+  const app = Fastify({
+    bodyLimit: LIMITS.requestBytes,
+    requestTimeout: LIMITS.httpRequestMs,
+    ajv: { customOptions: { coerceTypes: false, removeAdditional: false } },
+    schemaErrorFormatter: describeInvalid,
+    frameworkErrors: (error, _request, reply) => sendError(reply, error),
+  });
+  await app.register(swagger, {
+    openapi: {
+      info: { title: 'Stint', version: VERSION },
+      components: { securitySchemes: { basic: { type: 'http', scheme: 'basic' } } },
+      security: [{ basic: [] }],
+    },
+  });
+  // Response schemas only document. Compiling them would slow the start, and results arrive already encoded.
+  app.setSerializerCompiler(() => (data) => JSON.stringify(data));
+  // JSON alone, which a page of another origin cannot send without the browser asking us first.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('application/json', { parseAs: 'string' }, parseBody);
+  app.decorateRequest('user');
+  app.addHook('onRequest', async (request) => {
+    if (request.routeOptions.url !== '/health') request.user = await logIn(request, authenticator);
+  });
+  app.setErrorHandler((error, _request, reply) => sendError(reply, error));
+  app.setNotFoundHandler(({ method, url }, reply) => {
+    sendError(reply, { statusCode: 404, message: `there is no route ${method} ${url}; see /openapi.json` });
+  });
+  addSqlRoutes(app, router);
+  addNodeRoutes(app, renderMetrics);
+  return app;
+}

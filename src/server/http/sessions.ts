@@ -1,0 +1,83 @@
+// The sessions that span HTTP requests, as the main thread knows them.
+// 1. A session is found only by its random token, and only by the user who opened it.
+// 2. It runs one request at a time, and expires only between requests.
+import { v4 as uuid } from 'uuid';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { Seat } from '../router.ts';
+
+/** The SQLSTATEs with which a session is ended: by an operator, a crash or a timeout. */
+const ENDINGS = /^(57P..|25P0[34])$/;
+
+interface Entry {
+  readonly seat: Seat;
+  readonly expiry: NodeJS.Timeout;
+  busy: boolean;
+}
+
+export class HttpSessions {
+  private readonly entries = new Map<string, Entry>();
+
+  /** Takes over the seat, and gives the session's token. */
+  async open(seat: Seat): Promise<string> {
+    if (this.entries.size >= LIMITS.httpSessions) {
+      seat.leave();
+      throw new SqlError(SqlState.tooManyConnections, `the node has its limit of ${LIMITS.httpSessions} HTTP sessions`, {
+        reason: 'max_connections',
+        hint: 'Close sessions with DELETE /v1/sessions/:id when you are done with them.',
+      });
+    }
+    const token = uuid();
+    const expire = (): void => void (entry.busy || this.remove(token));
+    const entry: Entry = { seat, busy: false, expiry: setTimeout(expire, LIMITS.httpSessionIdleMs).unref() };
+    this.entries.set(token, entry);
+    try {
+      await seat.executor.call('openHttpSession', seat.target);
+      return token;
+    } catch (error) {
+      this.remove(token);
+      throw error;
+    }
+  }
+
+  async use(token: string, userName: string, request: (seat: Seat) => Promise<void>): Promise<void> {
+    const entry = this.find(token, userName);
+    if (entry.busy) throw new SqlError(SqlState.objectInUse, 'the session is still running another request');
+    entry.busy = true;
+    try {
+      await request(entry.seat);
+    } catch (error) {
+      if (error instanceof SqlError && ENDINGS.test(error.code)) this.remove(token);
+      throw error;
+    } finally {
+      entry.busy = false;
+      if (this.entries.has(token)) entry.expiry.refresh();
+    }
+  }
+
+  close(token: string, userName: string): void {
+    this.find(token, userName);
+    this.remove(token);
+  }
+
+  private find(token: string, userName: string): Entry {
+    const entry = this.entries.get(token);
+    if (entry?.seat.target.login.userName === userName) return entry;
+    throw unknownSession();
+  }
+
+  private remove(token: string): void {
+    const entry = this.entries.get(token);
+    if (!entry) return;
+    this.entries.delete(token);
+    clearTimeout(entry.expiry);
+    entry.seat.executor.tell('closeHttpSession', entry.seat.target.login.sessionId);
+    entry.seat.leave();
+  }
+}
+
+function unknownSession(): SqlError {
+  return new SqlError(SqlState.connectionDoesNotExist, 'there is no such session', {
+    hint: `It may have been closed, or been idle for ${LIMITS.httpSessionIdleMs / 1000} s. Open another with POST /v1/sessions.`,
+  });
+}

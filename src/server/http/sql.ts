@@ -1,0 +1,123 @@
+// POST /v1/sql on the main thread: it passes the request to an executor, and the executor's bytes to the client.
+import type { FastifyReply } from 'fastify';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { reportable } from '../log.ts';
+import type { Seat } from '../router.ts';
+import type { HttpParameter, ResultFormat, SqlRequest } from '../threads/protocol.ts';
+import { badRequest, errorJson } from './errors.ts';
+import type { SessionBody, SqlBody } from './schemas.ts';
+
+const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
+  json: 'application/json; charset=utf-8',
+  ndjson: 'application/x-ndjson',
+  csv: 'text/csv; charset=utf-8',
+};
+
+/** From here up a number prints with an exponent, and so does not pass for an exact integer. */
+const EXPONENT_FROM = 1e21;
+
+function formatFor(accept = ''): ResultFormat {
+  const first = /application\/(?:json|x-ndjson)|text\/csv/i.exec(accept)?.[0].toLowerCase();
+  if (first === 'text/csv') return 'csv';
+  return first === 'application/x-ndjson' ? 'ndjson' : 'json';
+}
+
+function checkExact(_key: string, value: unknown): unknown {
+  if (typeof value !== 'number') return value;
+  const size = Math.abs(value);
+  if (size <= Number.MAX_SAFE_INTEGER || (size >= EXPONENT_FROM && Number.isFinite(size))) return value;
+  throw new SqlError(SqlState.numericValueOutOfRange, `a parameter near ${value} is too large for a JSON number`, {
+    hint: 'Send it as a string.',
+  });
+}
+
+function toParameter(value: unknown): HttpParameter {
+  if (value === null || typeof value === 'string') return value;
+  try {
+    return { json: JSON.stringify(value, checkExact) };
+  } catch (error) {
+    throw error instanceof RangeError ? badRequest('a parameter is nested too deeply') : error;
+  }
+}
+
+export function settingsOf({ application, label }: SessionBody): Record<string, string> {
+  const settings: Record<string, string> = {};
+  if (application !== undefined) settings.application_name = application;
+  if (label !== undefined) settings.label = label;
+  return settings;
+}
+
+export function toSqlRequest(body: SqlBody, accept: string | undefined): SqlRequest {
+  const params = body.params?.map(toParameter) ?? [];
+  return { sql: body.sql, params, settings: settingsOf(body), format: formatFor(accept) };
+}
+
+function clientGone(): SqlError {
+  return new SqlError(SqlState.queryCanceled, 'canceling statement: the client has hung up');
+}
+
+/** One response under way. Its status is sent with its first bytes, so an error before those is an ordinary one. */
+class Exchange {
+  private failDelivery: ((error: SqlError) => void) | undefined;
+
+  constructor(
+    private readonly reply: FastifyReply,
+    private readonly format: ResultFormat,
+  ) {}
+
+  deliver(chunk: Uint8Array): Promise<void> {
+    const response = this.reply.raw;
+    if (response.destroyed) return Promise.reject(clientGone());
+    if (!response.headersSent) {
+      this.reply.hijack();
+      response.writeHead(200, { 'content-type': CONTENT_TYPES[this.format] });
+    }
+    return new Promise((resolve, reject) => {
+      this.failDelivery = reject;
+      response.write(chunk, (error) => (error ? reject(clientGone()) : resolve()));
+    });
+  }
+
+  hungUp(): void {
+    this.failDelivery?.(clientGone());
+  }
+
+  succeed(last: Uint8Array): void {
+    if (this.reply.raw.headersSent) this.reply.raw.end(last);
+    else this.reply.type(CONTENT_TYPES[this.format]).send(Buffer.from(last.buffer));
+  }
+
+  fail(error: unknown): void {
+    const response = this.reply.raw;
+    if (!response.headersSent) throw error;
+    // Only NDJSON has a place for an error. The others are cut short, which every HTTP client reports.
+    if (this.format === 'ndjson') response.end(`${errorJson(reportable(error))}\n`);
+    else response.destroy();
+  }
+}
+
+/** `runOnce` gives the request a session of its own; `runInSession` uses the one that is open at the seat. */
+export async function answerSql(
+  method: 'runOnce' | 'runInSession',
+  { executor, target }: Seat,
+  request: SqlRequest,
+  reply: FastifyReply,
+): Promise<void> {
+  if (reply.raw.destroyed) throw clientGone();
+  const { sessionId } = target.login;
+  const exchange = new Exchange(reply, request.format);
+  const onClose = (): void => {
+    executor.tell('abandon', sessionId);
+    exchange.hungUp();
+  };
+  reply.raw.once('close', onClose);
+  executor.deliveries.set(sessionId, (chunk) => exchange.deliver(chunk));
+  try {
+    exchange.succeed(await executor.call(method, target, request));
+  } catch (error) {
+    exchange.fail(error);
+  } finally {
+    reply.raw.off('close', onClose);
+    executor.deliveries.delete(sessionId);
+  }
+}

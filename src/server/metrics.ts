@@ -1,0 +1,81 @@
+// /metrics. The executors do the counting, and are asked only when somebody scrapes.
+import { AggregatorRegistry, prometheusContentType } from 'prom-client';
+import { LIMITS } from '../base/limits.ts';
+import type { DatabaseMetrics } from '../executor/database.ts';
+import type { NodeShare } from '../executor/node.ts';
+import { systemClock } from '../governor/clock.ts';
+import { billedCpuUs } from '../governor/meter.ts';
+import { LATENCY_BOUNDS_MS } from '../monitor/latency.ts';
+
+export const METRICS_CONTENT_TYPE = prometheusContentType;
+
+interface Sample {
+  value: number;
+  labels?: Record<string, string | number>;
+  metricName?: string;
+}
+
+type Measure = (database: DatabaseMetrics) => number | Sample[];
+
+const LATENCY = 'statement_duration_seconds';
+
+function latencySamples({ latency }: DatabaseMetrics): Sample[] {
+  const name = `stint_database_${LATENCY}`;
+  let total = 0;
+  const buckets = latency.counts.map((count, i) => {
+    total += count;
+    const le = i < LATENCY_BOUNDS_MS.length ? LATENCY_BOUNDS_MS[i] / 1000 : '+Inf';
+    return { metricName: `${name}_bucket`, labels: { le }, value: total };
+  });
+  return [...buckets, { metricName: `${name}_sum`, value: latency.sumMs / 1000 }, { metricName: `${name}_count`, value: total }];
+}
+
+function labelled(label: string, values: Readonly<Record<string, number>>): Sample[] {
+  return Object.entries(values).map(([key, value]) => ({ labels: { [label]: key }, value }));
+}
+
+const DATABASE_FAMILIES: readonly [name: string, help: string, measure: Measure][] = [
+  ['cpu_seconds_total', 'CPU charged to the database.', (d) => d.cpuUs / 1e6],
+  ['cpu_debt_seconds', 'CPU used beyond its allowance.', (d) => d.cpuDebtUs / 1e6],
+  ['blocked', '1 while new transactions are refused for debt.', (d) => Number(d.state === 'blocked')],
+  ['queued_transactions', 'Transactions waiting for admission.', (d) => d.queued],
+  ['throttled_seconds_total', 'Time its work has waited because of debt.', (d) => d.throttledMs / 1000],
+  ['transactions_total', 'Transactions admitted.', (d) => d.transactions],
+  ['refusals_total', 'Statements and connections refused or ended by Stint.', (d) => labelled('reason', d.refusals)],
+  ['sessions', 'Open sessions.', (d) => d.sessions],
+  ['work_memory_bytes', 'Work memory reserved.', (d) => d.workMemoryBytes],
+  ['pages', 'Pages of 8 KiB.', (d) => labelled('kind', { memory: d.memoryPages, disk: d.diskPages, cache: d.cachePages })],
+  [LATENCY, 'Time taken by statements, waits included.', latencySamples],
+];
+
+function family(name: string, help: string, samples: number | Sample[]): object {
+  const type = name.endsWith('_total') ? 'counter' : name.endsWith(LATENCY) ? 'histogram' : 'gauge';
+  const values = typeof samples === 'number' ? [{ labels: {}, value: samples }] : samples;
+  return { name, help, type, values, aggregator: 'first' };
+}
+
+function samplesOf(database: DatabaseMetrics, measure: Measure): Sample[] {
+  const measured = measure(database);
+  const samples: Sample[] = typeof measured === 'number' ? [{ value: measured }] : measured;
+  return samples.map((sample) => ({ ...sample, labels: { database: database.name, ...sample.labels } }));
+}
+
+export function renderMetrics(node: NodeShare, databases: readonly DatabaseMetrics[]): Promise<string> {
+  const shown = databases.toSorted((a, b) => b.cpuUs - a.cpuUs).slice(0, LIMITS.metricsDatabases);
+  const cpuUs = systemClock.processCpuUs();
+  const billedUs = billedCpuUs(node.ledger);
+  const families = [
+    family('process_cpu_seconds_total', 'CPU used by the process.', cpuUs / 1e6),
+    family('process_resident_memory_bytes', 'Resident memory of the process.', process.memoryUsage.rss()),
+    family('process_start_time_seconds', 'When the node started, since the epoch.', node.startedAtUnixMs / 1000),
+    family('stint_billed_cpu_seconds_total', 'CPU charged to all databases together.', billedUs / 1e6),
+    // A gauge, because CPU counts as overhead until it is shared out.
+    family('stint_overhead_cpu_seconds', 'CPU of the process that is charged to no database.', (cpuUs - billedUs) / 1e6),
+    family('stint_open_databases', 'Databases used since the node started.', databases.length),
+    family('stint_omitted_databases', 'Open databases left out of these metrics.', databases.length - shown.length),
+    ...DATABASE_FAMILIES.map(([name, help, measure]) =>
+      family(`stint_database_${name}`, help, shown.flatMap((database) => samplesOf(database, measure))),
+    ),
+  ];
+  return AggregatorRegistry.aggregate([families]).metrics();
+}

@@ -1,0 +1,100 @@
+// The body of one HTTP response, encoded on the executor and sent to the main thread in chunks.
+// 1. A streamed body has one chunk in flight, and its query waits for the client to take it.
+// 2. Any other body is held, under the database's work memory, until the request has succeeded.
+import { ByteWriter } from '../../base/bytes.ts';
+import type { Notice } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import type { Completion } from '../../executor/session/contract.ts';
+import type { ResultColumn } from '../../sql/plan/statement.ts';
+import type { FormatContext, Row } from '../../sql/types/type.ts';
+import type { Reservation } from '../reservation.ts';
+import { checkRowSize } from '../row-size.ts';
+import type { Deliver } from '../threads/protocol.ts';
+import type { Encoding } from './encoding.ts';
+
+const START_BYTES = 512;
+
+export class ResponseBody {
+  private readonly out = new ByteWriter(START_BYTES);
+  private readonly chunks: Uint8Array[] = [];
+  private heldBytes = 0;
+  private readonly notices: Notice[] = [];
+
+  constructor(
+    private readonly encoding: Encoding,
+    private readonly reservation: Reservation,
+    private readonly deliver: Deliver,
+  ) {}
+
+  describe(columns: readonly ResultColumn[]): void {
+    this.write(this.encoding.columns(columns));
+  }
+
+  *rows(rows: readonly Row[], columns: readonly ResultColumn[], context: FormatContext): Task {
+    const { encoding } = this;
+    for (const row of rows) {
+      const rowAt = this.heldBytes + this.out.end;
+      this.write(encoding.rowStart());
+      for (let i = 0; i < columns.length; i++) {
+        const text = encoding.value(row[i], columns[i].type, context);
+        if (i > 0) this.out.uint8(0x2c);
+        this.write(text);
+        checkRowSize(this.heldBytes + this.out.end - rowAt);
+        if (sliceOver(2 + (text.length >> 5))) yield;
+      }
+      this.write(encoding.rowEnd);
+      if (encoding.streams && this.chunks.length > 0) {
+        // Chunks in flight end with a row, so that an error can follow on a line of its own.
+        this.cut();
+        yield* this.send();
+      }
+    }
+  }
+
+  complete(completion: Completion): void {
+    // The statement may have been committed, so this must not be refused.
+    this.out.utf8(this.encoding.complete(completion));
+  }
+
+  notice(notice: Notice): void {
+    if (this.notices.length < LIMITS.httpNotices) this.notices.push(notice);
+  }
+
+  /** Sends what is held, and gives the last bytes. */
+  *finish(): Task<Uint8Array> {
+    this.out.utf8(this.encoding.end(this.notices));
+    if (this.chunks.length > 0) yield* this.send();
+    return this.take();
+  }
+
+  release(): void {
+    this.reservation.resize(0);
+  }
+
+  private write(text: string): void {
+    this.out.utf8(text);
+    if (this.out.end >= LIMITS.connectionBufferBytes) this.cut();
+  }
+
+  private cut(): void {
+    this.heldBytes += this.out.end;
+    this.reservation.resize(this.heldBytes);
+    if (this.out.end > 0) this.chunks.push(this.take());
+  }
+
+  /** An exact copy, since a view would carry its whole buffer across threads. */
+  private take(): Uint8Array {
+    const chunk = new Uint8Array(this.out.bytes.subarray(0, this.out.end));
+    this.out.reset();
+    return chunk;
+  }
+
+  private *send(): Task {
+    for (let chunk = this.chunks.shift(); chunk; chunk = this.chunks.shift()) {
+      yield* awaited(this.deliver(chunk), 'client');
+      this.heldBytes -= chunk.length;
+      this.reservation.resize(this.heldBytes);
+    }
+  }
+}

@@ -1,0 +1,142 @@
+// A session driven by HTTP requests, on the executor that owns its database.
+// 1. It answers one request at a time; the main thread sees to that.
+// 2. Every request settles, even if the session is ended under it.
+import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { Database } from '../../executor/database.ts';
+import { openSession } from '../../executor/session/session.ts';
+import type { Task } from '../../base/task.ts';
+import type { Client, Completion, Login, ResultShape, Session } from '../../executor/session/contract.ts';
+import type { Row } from '../../sql/types/type.ts';
+import { reportable } from '../log.ts';
+import { Reservation } from '../reservation.ts';
+import type { Deliver, SqlRequest } from '../threads/protocol.ts';
+import { ResponseBody } from './body.ts';
+import { createEncoding } from './encoding.ts';
+import { checkText, parameterText } from './parameters.ts';
+
+function refuseCopy(): never {
+  throw unsupported('COPY over HTTP; use the wire protocol, or SELECT with "Accept: text/csv"');
+}
+
+export class HttpSession implements Client {
+  private readonly session: Session;
+  private body: ResponseBody | undefined = undefined;
+  private abandoned = false;
+  private endedBy: SqlError | undefined = undefined;
+
+  readonly startCopyIn = refuseCopy;
+  readonly readCopyData = refuseCopy;
+  readonly startCopyOut = refuseCopy;
+  readonly writeCopyRow = refuseCopy;
+  readonly endCopyOut = refuseCopy;
+
+  constructor(
+    readonly database: Database,
+    login: Login,
+    readonly span: 'one request' | 'many requests',
+  ) {
+    this.session = openSession(database, login, this);
+  }
+
+  /** Gives the last bytes of the response, after any that went through `deliver`. */
+  answer(request: SqlRequest, deliver: Deliver): Promise<Uint8Array> {
+    if (this.endedBy) return Promise.reject(this.endedBy);
+    const { executor, memory } = this.database;
+    const body = new ResponseBody(createEncoding(request.format, executor.node.id), new Reservation(memory), deliver);
+    this.body = body;
+    this.abandoned = false;
+    return new Promise((resolve, reject) => {
+      this.session.run(this.respond(request, body, resolve, reject), () => {
+        this.body = undefined;
+        body.release();
+        // A task that was ended from outside has settled nothing.
+        if (this.endedBy) reject(this.endedBy);
+      });
+    });
+  }
+
+  /** The client has hung up on the current request. */
+  abandon(): void {
+    this.abandoned = true;
+    this.session.cancel();
+  }
+
+  close(): void {
+    this.endedBy ??= new SqlError(SqlState.adminShutdown, 'the session was closed');
+    this.session.close();
+  }
+
+  describe({ columns }: ResultShape): void {
+    this.body?.describe(columns);
+  }
+
+  rows(rows: readonly Row[], { columns }: ResultShape): Task {
+    return (this.body as ResponseBody).rows(rows, columns, this.session.format);
+  }
+
+  complete(completion: Completion): void {
+    this.body?.complete(completion);
+  }
+
+  notice(notice: Notice): void {
+    this.body?.notice(notice);
+  }
+
+  empty(): void {}
+
+  parameterChanged(): void {}
+
+  terminated(error: SqlError): void {
+    this.endedBy ??= error;
+  }
+
+  private *respond(
+    request: SqlRequest,
+    body: ResponseBody,
+    resolve: (last: Uint8Array) => void,
+    reject: (error: SqlError) => void,
+  ): Task {
+    try {
+      yield* this.execute(request);
+      resolve(yield* body.finish());
+    } catch (error) {
+      reject(this.endedBy ?? SqlError.fromData(reportable(error)));
+    }
+  }
+
+  private *execute({ sql, params, settings }: SqlRequest): Task {
+    const { session } = this;
+    checkText(sql);
+    for (const [name, value] of Object.entries(settings)) session.setParameter(name, checkText(value));
+    this.checkWanted();
+    if (params.length === 0) yield* session.query(sql);
+    else yield* this.executeWithParameters(sql, params);
+    if (session.status === 'idle' || this.span === 'many requests') return;
+    throw new SqlError(SqlState.activeSqlTransaction, 'the request left a transaction open, so it was rolled back', {
+      hint: 'End the request with COMMIT, or use a session (POST /v1/sessions) to span requests.',
+    });
+  }
+
+  private *executeWithParameters(sql: string, params: SqlRequest['params']): Task {
+    const { session } = this;
+    try {
+      yield* session.prepare('', sql, []);
+      const { parameterTypes } = yield* session.describeStatement('');
+      const texts = params.map((param, i) => parameterText(param, parameterTypes[i]));
+      yield* session.bind('', '', texts, []);
+      const shape = session.describePortal('');
+      if (shape) this.describe(shape);
+      this.checkWanted();
+      yield* session.execute('', 0);
+    } catch (error) {
+      session.fail();
+      throw error;
+    }
+    yield* session.sync();
+  }
+
+  /** A cancellation reaches only a running statement, so a hang-up just before one would be missed. */
+  private checkWanted(): void {
+    if (this.abandoned) throw new SqlError(SqlState.queryCanceled, 'canceling statement: the client has hung up');
+  }
+}

@@ -1,0 +1,79 @@
+// The node's executor threads, and which of them owns each database.
+// 1. A database keeps its executor until it is dropped, so no two threads ever open its store.
+// 2. A dead executor's place is taken only after its thread has exited.
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { log } from '../log.ts';
+import { type ExecutorThread, shuttingDown } from './thread.ts';
+
+export class Executors {
+  private readonly threads: ExecutorThread[] = [];
+  /** The index of each database's executor, by the database's id. */
+  private readonly places = new Map<string, number>();
+  /** How many tenants each executor has. */
+  private readonly counts: number[];
+  private isStopping = false;
+
+  constructor(
+    count: number,
+    private readonly startThread: (index: number) => ExecutorThread,
+  ) {
+    this.counts = new Array(count).fill(0);
+  }
+
+  /** Starts the threads and replaces any that dies. Rejects if one dies while starting, as its successor would too. */
+  async run(): Promise<void> {
+    await Promise.all(this.counts.map((_, index) => this.supervise(index)));
+  }
+
+  /** Settles when every thread serves. If one cannot, it is `run` that says why. */
+  ready(): Promise<unknown> {
+    return new Promise((resolve) => Promise.all(this.threads.map((thread) => thread.call('ready'))).then(resolve, () => {}));
+  }
+
+  all(): readonly ExecutorThread[] {
+    return this.threads;
+  }
+
+  /** The owner of a database that has been used since the node started. */
+  ownerOf({ id }: DatabaseRecord): ExecutorThread | undefined {
+    const index = this.places.get(id);
+    return index === undefined ? undefined : this.threads[index];
+  }
+
+  /** The owner, which on first use is the least loaded executor. */
+  place(database: DatabaseRecord): ExecutorThread {
+    if (this.isStopping) throw shuttingDown();
+    const owner = this.ownerOf(database);
+    if (owner) return owner;
+    const loads = this.threads.map((thread, index) => this.counts[index] + (thread.isBusy() ? this.places.size : 0));
+    // Tenants fill from the first executor, so the administrator's database is least in their way on the last.
+    const isSystem = database.name === SYSTEM_DATABASE;
+    const index = isSystem ? loads.length - 1 : loads.indexOf(Math.min(...loads));
+    this.places.set(database.id, index);
+    if (!isSystem) this.counts[index]++;
+    return this.threads[index];
+  }
+
+  forget({ id }: DatabaseRecord): void {
+    const index = this.places.get(id);
+    if (index !== undefined) this.counts[index]--;
+    this.places.delete(id);
+  }
+
+  async stop(): Promise<void> {
+    this.isStopping = true;
+    for (const thread of this.threads) thread.tell('stop');
+    await Promise.all(this.threads.map((thread) => thread.ended));
+  }
+
+  private async supervise(index: number): Promise<void> {
+    while (!this.isStopping) {
+      const thread = this.startThread(index);
+      this.threads[index] = thread;
+      const [start] = await Promise.allSettled([thread.call('ready')]);
+      const cause = await thread.ended;
+      if (start.status === 'rejected') throw new Error(`an executor could not start: ${cause}`);
+      if (cause !== undefined) log.error({ err: cause, executor: index }, 'an executor has died');
+    }
+  }
+}

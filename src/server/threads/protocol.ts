@@ -1,0 +1,82 @@
+// What the main thread and an executor ask of each other. Everything that crosses is plain data.
+import type { MessagePort } from 'node:worker_threads';
+import type { Catalog, DatabaseRecord } from '../../executor/catalog.ts';
+import type { DatabaseMetrics } from '../../executor/database.ts';
+import type { NodeShare } from '../../executor/node.ts';
+import type { PeerReply, PeerRequest, Peers } from '../../executor/peers.ts';
+import type { Login } from '../../executor/session/contract.ts';
+import type { StoredOptions } from '../../governor/options.ts';
+import type { LogLevel } from '../log.ts';
+
+export interface ExecutorSettings {
+  readonly node: NodeShare;
+  readonly index: number;
+  readonly settings: StoredOptions;
+  readonly logLevel: LogLevel;
+}
+
+export interface ExecutorStart extends ExecutorSettings {
+  readonly port: MessagePort;
+}
+
+/** Who a session is, and where. */
+export interface Target {
+  readonly database: DatabaseRecord;
+  readonly login: Login;
+}
+
+export interface Handover {
+  /** The main thread's own, which stays open until `serveWire` has settled. */
+  readonly descriptor: number;
+  /** What a CancelRequest must quote. */
+  readonly secret: number;
+  /** What the client sent after its login, and the main thread has already read. */
+  readonly unread: Uint8Array;
+}
+
+export type ResultFormat = 'json' | 'ndjson' | 'csv';
+
+/** Anything but a string or null crosses as JSON text, whose meaning depends on the parameter's type. */
+export type HttpParameter = string | null | { readonly json: string };
+
+export interface SqlRequest {
+  readonly sql: string;
+  readonly params: readonly HttpParameter[];
+  readonly settings: Readonly<Record<string, string>>;
+  readonly format: ResultFormat;
+}
+
+/** Sends on part of a response. Settles once the client has taken it, and rejects if the client has gone. */
+export type Deliver = (chunk: Uint8Array) => Promise<void>;
+
+export interface ExecutorApi {
+  /** Answered, like every call, once the thread has started. */
+  ready(): void;
+  /** Ends every session, closes every store, and lets the thread exit. */
+  stop(): void;
+
+  /** Settles when the connection has ended. It rejects if the session could not be opened. */
+  serveWire(target: Target, handover: Handover): Promise<void>;
+  cancel(sessionId: number): void;
+
+  /** These two give the last bytes of the response, after any that went through `MainApi.deliver`. */
+  runOnce(target: Target, request: SqlRequest): Promise<Uint8Array>;
+  runInSession(target: Target, request: SqlRequest): Promise<Uint8Array>;
+  /** The client of the session's current HTTP request has hung up. */
+  abandon(sessionId: number): void;
+  openHttpSession(target: Target): void;
+  closeHttpSession(sessionId: number): void;
+
+  update(record: DatabaseRecord): void;
+  configure(settings: StoredOptions): void;
+  closeDatabase(databaseId: string, force: boolean): Promise<boolean>;
+  answer(request: PeerRequest): Promise<PeerReply>;
+  metrics(): DatabaseMetrics[];
+}
+
+/** What the main thread does alike for every executor. */
+export interface NodeServices extends Catalog, Peers {}
+
+export interface MainApi extends NodeServices {
+  deliver(sessionId: number, chunk: Uint8Array): Promise<void> | undefined;
+}

@@ -1,0 +1,78 @@
+// The main thread's handle on one executor thread, from its start to its end.
+// 1. It never restarts: a replacement is a new handle.
+// 2. When `ended` settles, every call has settled and the thread has exited, so its stores may be opened again.
+import type { EventLoopUtilization } from 'node:perf_hooks';
+import { MessageChannel } from 'node:worker_threads';
+import { Piscina } from 'piscina';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { logBug } from '../log.ts';
+import { Link } from './link.ts';
+import type { Deliver, ExecutorApi, ExecutorSettings, ExecutorStart, MainApi, NodeServices } from './protocol.ts';
+
+const RESOURCE_LIMITS = {
+  // A third of this is the nursery. A statement's garbage dies young, so a roomy one is collected rarely and cheaply.
+  maxYoungGenerationSizeMb: 48,
+  // Binding and evaluating recurse, by several frames for each level of nesting that a statement may have.
+  stackSizeMb: 16,
+};
+
+const LOAD_WINDOW_MS = 1000;
+const BUSY_UTILIZATION = 0.5;
+
+export function shuttingDown(): SqlError {
+  return new SqlError(SqlState.cannotConnectNow, 'the node is shutting down');
+}
+
+function crashed(): SqlError {
+  return new SqlError(SqlState.crashShutdown, 'terminating connection because its executor has died', {
+    hint: 'Reconnect. A commit that was under way may or may not have happened.',
+  });
+}
+
+export class ExecutorThread extends Link<ExecutorApi> {
+  /** Where the chunks of each session's HTTP response go. */
+  readonly deliveries: Map<number, Deliver>;
+  /** Gives what killed the thread, or nothing if it stopped on request. */
+  readonly ended: Promise<unknown>;
+  private readonly pool = new Piscina({
+    filename: new URL('./entry.js', import.meta.url).href,
+    minThreads: 1,
+    maxThreads: 1,
+    // By default an idle worker blocks in Atomics.wait, which would freeze its sockets and timers.
+    atomics: 'disabled',
+    recordTiming: false,
+    resourceLimits: RESOURCE_LIMITS,
+  });
+  private loadSample: EventLoopUtilization | undefined;
+  private wasBusy = false;
+
+  /** Calls may be made at once; they wait for the thread to start. */
+  constructor(settings: ExecutorSettings, services: NodeServices) {
+    const { port1, port2 } = new MessageChannel();
+    const deliveries = new Map<number, Deliver>();
+    const local: MainApi = { ...services, deliver: (sessionId, chunk) => deliveries.get(sessionId)?.(chunk) };
+    super(port1, local, logBug);
+    this.deliveries = deliveries;
+    this.ended = this.run({ ...settings, port: port2 });
+  }
+
+  /** Whether the thread was mostly at work, over the last window that has closed. Asking closes one that is due. */
+  isBusy(): boolean {
+    const clock = this.pool.threads.at(0)?.performance;
+    this.loadSample ??= clock?.eventLoopUtilization();
+    const window = clock?.eventLoopUtilization(this.loadSample);
+    if (window && window.idle + window.active >= LOAD_WINDOW_MS) {
+      this.wasBusy = window.utilization > BUSY_UTILIZATION;
+      this.loadSample = clock?.eventLoopUtilization();
+    }
+    return this.wasBusy;
+  }
+
+  private async run(start: ExecutorStart): Promise<unknown> {
+    this.pool.on('error', logBug);
+    const cause = await this.pool.run(start, { transferList: [start.port] }).catch((error: unknown) => error);
+    await this.pool.destroy();
+    this.close(cause === undefined ? shuttingDown() : crashed());
+    return cause;
+  }
+}

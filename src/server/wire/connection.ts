@@ -1,0 +1,281 @@
+// One logged-in wire connection, on the executor that owns its database.
+// 1. Messages are decoded and answered only inside a task of the session, so all of it is charged and sliced.
+// 2. After an error in the extended protocol, messages are skipped until Sync.
+// 3. The socket is not read while the inbox is full, and no message is answered while the client is not reading.
+// 4. However the stream ends, the session is closed, which rolls it back.
+import { copyOf } from '../../base/bytes.ts';
+import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { Database } from '../../executor/database.ts';
+import { openSession } from '../../executor/session/session.ts';
+import { sliceOver, type Task, Wait } from '../../base/task.ts';
+import {
+  type Client,
+  type Completion,
+  type Login,
+  type ResultShape,
+  type Session,
+  statisticsNotice,
+} from '../../executor/session/contract.ts';
+import type { Row } from '../../sql/types/type.ts';
+import { reportable } from '../log.ts';
+import { Reservation } from '../reservation.ts';
+import { answerBind, answerClose, answerDescribe, answerExecute, answerParse } from './extended.ts';
+import { BROKEN, Inbox, NO_MESSAGE, Request } from './inbox.ts';
+import { Outbox } from './outbox.ts';
+import { violation } from './reader.ts';
+import { writeCommandTag, writeCopyStart, writeRowDescription, writeRows } from './results.ts';
+import type { ByteStream, StreamListener } from './stream.ts';
+import { Reply } from './writer.ts';
+
+const STATUS_CODES = { idle: 0x49, active: 0x54, failed: 0x45 } as const;
+
+export class WireConnection implements Client, StreamListener {
+  readonly session: Session;
+  private readonly stream: ByteStream;
+  private readonly inbox: Inbox;
+  private readonly inboxReservation: Reservation;
+  private readonly out: Outbox;
+  private running = false;
+  private skipping = false;
+  private paused = false;
+  private ended = false;
+  /** Where COPY waits for its next message. */
+  private arrival: Wait | undefined = undefined;
+
+  constructor(
+    database: Database,
+    login: Login,
+    openStream: (listener: StreamListener) => ByteStream,
+    private readonly onClosed: () => void,
+  ) {
+    this.session = openSession(database, login, this);
+    try {
+      this.stream = openStream(this);
+    } catch (error) {
+      this.session.close();
+      throw error;
+    }
+    this.inboxReservation = new Reservation(database.memory);
+    this.inbox = new Inbox(this.inboxReservation);
+    this.out = new Outbox(this.stream, new Reservation(database.memory));
+  }
+
+  /** Ends the login with what a client expects before its first query. */
+  greet(cancelSecret: number): void {
+    const { out, session } = this;
+    for (const [name, value] of session.reportedParameters()) this.parameterChanged(name, value);
+    out.begin(Reply.backendKey);
+    out.int32(session.id);
+    out.int32(cancelSecret);
+    out.finish();
+    this.ready();
+  }
+
+  received(bytes: Buffer, length: number): void {
+    this.inbox.append(bytes, length);
+    if (this.inbox.full && !this.paused) {
+      this.paused = true;
+      this.stream.pause();
+    }
+    if (!this.inbox.ready) return;
+    if (this.running) this.arrival?.wake();
+    else this.start();
+  }
+
+  drained(): void {
+    this.out.drained();
+  }
+
+  closed(): void {
+    this.hangUp();
+    this.inboxReservation.resize(0);
+    this.out.drained();
+    this.onClosed();
+  }
+
+  describe(shape: ResultShape): void {
+    writeRowDescription(this.out, shape);
+    // Many statements with empty results never pass through `rows`, where a slow client is waited for.
+    if (this.out.full) this.out.reserve();
+  }
+
+  rows(rows: readonly Row[], shape: ResultShape): Task {
+    return writeRows(this.out, rows, shape, this.session.format);
+  }
+
+  complete(completion: Completion): void {
+    if (completion.statistics) this.notice(statisticsNotice(completion.statistics));
+    writeCommandTag(this.out, completion);
+  }
+
+  empty(): void {
+    this.out.signal(Reply.emptyQuery);
+  }
+
+  notice(notice: Notice): void {
+    this.out.report(notice.severity, notice);
+  }
+
+  parameterChanged(name: string, value: string): void {
+    const { out } = this;
+    out.begin(Reply.parameterStatus);
+    out.string(name);
+    out.string(value);
+    out.finish();
+  }
+
+  startCopyIn(columnCount: number): void {
+    writeCopyStart(this.out, Reply.copyIn, columnCount);
+    this.out.flush();
+  }
+
+  *readCopyData(): Task<Buffer | undefined> {
+    for (;;) {
+      const type = this.nextMessage();
+      if (type === Request.copyDone) return undefined;
+      if (type === Request.copyData) {
+        const { bytes, at, end } = this.inbox.body();
+        return copyOf({ bytes, start: at, end });
+      }
+      if (type === NO_MESSAGE) {
+        this.arrival = new Wait('client');
+        yield this.arrival;
+      } else if (type !== Request.flush && type !== Request.sync) {
+        throw this.copyError(type);
+      } else if (sliceOver()) {
+        yield;
+      }
+    }
+  }
+
+  startCopyOut(columnCount: number): void {
+    writeCopyStart(this.out, Reply.copyOut, columnCount);
+  }
+
+  *writeCopyRow(line: string): Task {
+    const { out } = this;
+    out.begin(Reply.copyData);
+    out.utf8(line);
+    if (out.full) out.reserve();
+    out.finish();
+    if (out.full) yield* out.relieve();
+    if (sliceOver(1 + (line.length >> 6))) yield;
+  }
+
+  endCopyOut(): void {
+    this.out.signal(Reply.copyDone);
+  }
+
+  terminated(error: SqlError): void {
+    this.out.report('FATAL', error.toData());
+    this.out.flush();
+    this.hangUp();
+  }
+
+  private start(): void {
+    this.running = true;
+    this.session.run(this.serve(), this.onServed);
+  }
+
+  private readonly onServed = (): void => {
+    this.running = false;
+    if (this.ended) return;
+    this.inbox.rewind();
+    this.out.shrink();
+    if (this.inbox.ready) this.start();
+  };
+
+  /** Answers every whole message that has arrived. */
+  private *serve(): Task {
+    const { inbox, out, session } = this;
+    for (;;) {
+      if (out.full || this.stream.congested) yield* out.relieve();
+      const type = this.ended ? NO_MESSAGE : this.nextMessage();
+      if (type === NO_MESSAGE) return;
+      if (type === BROKEN) return this.terminated(inbox.fault as SqlError);
+      if (type === Request.terminate) return this.hangUp();
+      const endsRequest = type === Request.query || type === Request.sync || type === Request.functionCall;
+      if (type === Request.sync) this.skipping = false;
+      if (!this.skipping) {
+        try {
+          const task = this.answer(type);
+          if (task) yield* task;
+        } catch (error) {
+          if (this.ended) return;
+          session.fail();
+          out.report('ERROR', reportable(error));
+          this.skipping = !endsRequest;
+          if (this.skipping) out.flush();
+        }
+        if (endsRequest) this.ready();
+      }
+      if (sliceOver(4) && inbox.ready) yield;
+    }
+  }
+
+  /** Answers a message, or gives the task that will. */
+  private answer(type: number): Task | undefined {
+    const { out, session } = this;
+    // What is left of a COPY that has already failed.
+    if (type === Request.copyData || type === Request.copyDone || type === Request.copyFail) return undefined;
+    const message = this.inbox.body();
+    switch (type) {
+      case Request.query: {
+        const sql = message.string();
+        message.finish();
+        return session.query(sql);
+      }
+      case Request.parse:
+        return answerParse(message, session, out);
+      case Request.bind:
+        return answerBind(message, session, out);
+      case Request.describe:
+        return answerDescribe(message, session, out);
+      case Request.execute:
+        return answerExecute(message, session, out);
+      case Request.sync:
+        message.finish();
+        return session.sync();
+      case Request.close:
+        answerClose(message, session, out);
+        return undefined;
+      case Request.flush:
+        message.finish();
+        out.flush();
+        return undefined;
+      default:
+        throw unsupported('the FunctionCall message');
+    }
+  }
+
+  private nextMessage(): number {
+    const type = this.inbox.next();
+    if (type === NO_MESSAGE && this.paused) {
+      this.paused = false;
+      this.stream.resume();
+    }
+    return type;
+  }
+
+  private copyError(type: number): SqlError {
+    if (type === BROKEN) return this.inbox.fault as SqlError;
+    if (type === Request.copyFail) {
+      return new SqlError(SqlState.queryCanceled, `COPY from stdin failed: ${this.inbox.body().string()}`);
+    }
+    return violation(`unexpected message type 0x${type.toString(16).toUpperCase()} during COPY from stdin`);
+  }
+
+  private ready(): void {
+    const { out } = this;
+    out.begin(Reply.ready);
+    out.uint8(STATUS_CODES[this.session.status]);
+    out.finish();
+    out.flush();
+  }
+
+  private hangUp(): void {
+    this.ended = true;
+    this.session.close();
+    this.stream.close();
+  }
+}

@@ -1,0 +1,110 @@
+// The wire protocol's listener, on the main thread. It logs clients in and hands their sockets to executors.
+// 1. A login is bounded in time and size, and so is the number of logins under way.
+// 2. The main thread keeps a descriptor of its own for each connection until the executor is done with it. So each
+//    descriptor has one closer, and the client can be told if the executor dies.
+import { randomBytes } from 'node:crypto';
+import { closeSync, write } from 'node:fs';
+import { createServer, type Server, type Socket } from 'node:net';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { log, reportable } from '../log.ts';
+import type { Authenticator } from '../login/authenticator.ts';
+import type { Router, Seat } from '../router.ts';
+import { shuttingDown } from '../threads/thread.ts';
+import { descriptorOf, duplicate } from './descriptor.ts';
+import { Handshake } from './handshake.ts';
+import { fatalMessage } from './writer.ts';
+
+const KEEP_ALIVE_MS = 60_000;
+
+export class WireDoor {
+  readonly server: Server;
+  /** Oldest first. */
+  private readonly loggingIn = new Set<Socket>();
+  private readonly connections = new Map<number, { seat: Seat; secret: number }>();
+
+  constructor(
+    private readonly authenticator: Authenticator,
+    private readonly router: Router,
+  ) {
+    const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
+    this.server = createServer(options, (socket) => void this.accept(socket));
+  }
+
+  /** Stops taking connections. Those that have logged in are ended by their executors. */
+  close(): void {
+    this.server.close();
+    for (const socket of this.loggingIn) this.refuse(socket, shuttingDown());
+  }
+
+  private async accept(socket: Socket): Promise<void> {
+    // A failed socket also closes, which is what the handshake watches for.
+    socket.on('error', () => {});
+    this.makeRoom();
+    this.loggingIn.add(socket);
+    const timer = setTimeout(() => {
+      this.refuse(socket, new SqlError(SqlState.queryCanceled, `login took more than ${LIMITS.loginMs} ms`));
+    }, LIMITS.loginMs);
+    try {
+      await this.open(socket);
+    } catch (error) {
+      this.refuse(socket, error);
+    } finally {
+      clearTimeout(timer);
+      this.loggingIn.delete(socket);
+      socket.destroy();
+    }
+  }
+
+  /** Ending the oldest, not the newest, means that silent sockets cannot keep real clients out. */
+  private makeRoom(): void {
+    if (this.loggingIn.size < LIMITS.pendingLogins) return;
+    const [oldest] = this.loggingIn;
+    this.refuse(oldest, new SqlError(SqlState.tooManyConnections, `over ${LIMITS.pendingLogins} logins are under way`));
+  }
+
+  private async open(socket: Socket): Promise<void> {
+    const opening = await new Handshake(socket, this.authenticator).run();
+    if (opening.kind === 'cancel') {
+      // Clients wait for this socket to close before they send more, so the cancel cannot hit their next statement.
+      const target = this.connections.get(opening.sessionId);
+      if (target?.secret === opening.secret) await target.seat.executor.call('cancel', opening.sessionId);
+      return;
+    }
+    if (socket.destroyed) return;
+    const { user, databaseName, parameters } = opening;
+    const seat = this.router.seat(user, databaseName, socket.remoteAddress ?? '', parameters);
+    try {
+      const descriptor = duplicate(descriptorOf(socket));
+      const unread = new Uint8Array(socket.read() ?? 0);
+      socket.destroy();
+      void this.serve(seat, descriptor, unread);
+    } catch (error) {
+      seat.leave();
+      throw error;
+    }
+  }
+
+  private async serve(seat: Seat, descriptor: number, unread: Uint8Array): Promise<void> {
+    const { sessionId } = seat.target.login;
+    const secret = randomBytes(4).readInt32BE();
+    this.connections.set(sessionId, { seat, secret });
+    try {
+      await seat.executor.call('serveWire', seat.target, { descriptor, secret, unread });
+    } catch (error) {
+      await new Promise((resolve) => write(descriptor, fatalMessage(reportable(error)), resolve));
+    }
+    closeSync(descriptor);
+    this.connections.delete(sessionId);
+    seat.leave();
+  }
+
+  private refuse(socket: Socket, thrown: unknown): void {
+    this.loggingIn.delete(socket);
+    const error = reportable(thrown);
+    const level = error.code === SqlState.invalidPassword ? 'warn' : 'debug';
+    log[level]({ client: socket.remoteAddress, code: error.code }, error.message);
+    if (socket.writable) socket.write(fatalMessage(error));
+    socket.destroy();
+  }
+}

@@ -1,0 +1,58 @@
+// What a connection has to say and has not yet written.
+// 1. Only whole messages are written.
+// 2. Work that produces output waits in `relieve` while the client is slow, so the buffer stays bounded.
+import { LIMITS } from '../../base/limits.ts';
+import { type Task, Wait } from '../../base/task.ts';
+import type { Reservation } from '../reservation.ts';
+import type { ByteStream } from './stream.ts';
+import { MessageWriter } from './writer.ts';
+
+const IDLE_BYTES = 2048;
+/** A buffer that has grown this far is kept, so that ordinary results allocate nothing. */
+const KEPT_BYTES = 32 * 1024;
+
+export class Outbox extends MessageWriter {
+  private drain: Wait | undefined = undefined;
+
+  constructor(
+    private readonly stream: ByteStream,
+    private readonly reservation: Reservation,
+  ) {
+    super(IDLE_BYTES);
+  }
+
+  get full(): boolean {
+    return this.end >= LIMITS.connectionBufferBytes;
+  }
+
+  /** Reserves work memory for what is buffered. */
+  reserve(): void {
+    this.reservation.resize(this.end);
+  }
+
+  flush(): void {
+    if (this.end === 0) return;
+    this.stream.write(this.bytes, this.end);
+    this.end = 0;
+    if (!this.stream.congested) this.reservation.resize(0);
+  }
+
+  /** Writes, and waits until the client has taken it all. */
+  *relieve(): Task {
+    this.flush();
+    if (!this.stream.congested) return;
+    this.drain = new Wait('client');
+    yield this.drain;
+  }
+
+  /** The stream has written all it held, or never will. */
+  drained(): void {
+    this.reservation.resize(0);
+    this.drain?.wake();
+  }
+
+  /** Called between tasks, so that an idle connection holds little. */
+  shrink(): void {
+    if (this.end === 0 && this.bytes.length > KEPT_BYTES) this.bytes = Buffer.allocUnsafe(IDLE_BYTES);
+  }
+}

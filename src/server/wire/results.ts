@@ -1,0 +1,106 @@
+// Results as wire messages.
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import type { Completion, ResultFormats, ResultShape } from '../../executor/session/contract.ts';
+import type { ResultColumn } from '../../sql/plan/statement.ts';
+import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
+import { checkRowSize } from '../row-size.ts';
+import type { Outbox } from './outbox.ts';
+import { MessageWriter, Reply } from './writer.ts';
+
+export const TEXT = 0;
+export const BINARY = 1;
+
+export function formatAt(formats: ResultFormats, position: number): number {
+  return formats.length === 0 ? TEXT : formats[formats.length === 1 ? 0 : position];
+}
+
+/** A whole RowDescription that says text for every column, and the place of each of those format codes. */
+interface Description {
+  message: MessageWriter;
+  formatOffsets: number[];
+}
+
+const descriptions = new WeakMap<readonly ResultColumn[], Description>();
+
+function describe(columns: readonly ResultColumn[]): Description {
+  const message = new MessageWriter();
+  message.begin(Reply.rowDescription);
+  message.int16(columns.length);
+  const formatOffsets = columns.map(({ name, type, typmod, origin }) => {
+    message.string(name);
+    message.int32(origin?.table ?? 0);
+    message.int16(origin ? origin.position + 1 : 0);
+    message.int32(type.oid);
+    message.int16(type.length);
+    message.int32(typmod);
+    message.int16(TEXT);
+    return message.end - 1;
+  });
+  message.finish();
+  const description = { message, formatOffsets };
+  descriptions.set(columns, description);
+  return description;
+}
+
+export function writeRowDescription(out: MessageWriter, { columns, formats }: ResultShape): void {
+  const { message, formatOffsets } = descriptions.get(columns) ?? describe(columns);
+  const start = out.end;
+  out.span(message);
+  if (formats.length === 0) return;
+  for (let i = 0; i < formatOffsets.length; i++) out.bytes[start + formatOffsets[i]] = formatAt(formats, i);
+}
+
+export function writeParameterDescription(out: MessageWriter, types: readonly Type[]): void {
+  out.begin(Reply.parameterDescription);
+  out.int16(types.length);
+  for (const type of types) out.int32(type.oid);
+  out.finish();
+  spend(types.length);
+}
+
+export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape, context: FormatContext): Task {
+  const { columns, formats } = shape;
+  for (let r = 0; r < rows.length; r++) {
+    const row = rows[r];
+    const rowAt = out.end;
+    out.begin(Reply.dataRow);
+    out.int16(columns.length);
+    for (let i = 0; i < columns.length; i++) {
+      const value = row[i];
+      out.int32(-1);
+      const valueAt = out.end;
+      if (value !== null) {
+        if (formatAt(formats, i) === BINARY) columns[i].type.send(value, out);
+        else out.utf8(columns[i].type.format(value, context));
+        out.int32At(valueAt - 4, out.end - valueAt);
+      }
+      if (out.full) {
+        checkRowSize(out.end - rowAt);
+        out.reserve();
+      }
+      if (sliceOver(1 + ((out.end - valueAt) >> 6))) yield;
+    }
+    out.finish();
+    if (out.full) yield* out.relieve();
+  }
+}
+
+export function writeCommandTag(out: MessageWriter, { command, rowCount }: Completion): void {
+  out.begin(Reply.commandComplete);
+  out.utf8(command);
+  if (rowCount !== undefined) {
+    // The zero is where PostgreSQL once gave the new row's oid.
+    out.utf8(command === 'INSERT' ? ' 0 ' : ' ');
+    out.utf8(String(rowCount));
+  }
+  out.uint8(0);
+  out.finish();
+}
+
+export function writeCopyStart(out: MessageWriter, type: number, columnCount: number): void {
+  out.begin(type);
+  out.uint8(TEXT);
+  out.int16(columnCount);
+  for (let i = 0; i < columnCount; i++) out.int16(TEXT);
+  out.finish();
+}

@@ -1,0 +1,6 @@
+// Preloaded into a node under test: SIGUSR2 ends its threads as a crash would.
+const threads = [];
+process.on('worker', (thread) => threads.push(thread));
+process.on('SIGUSR2', () => {
+  for (const thread of threads.splice(0)) thread.terminate();
+});

@@ -1,0 +1,77 @@
+// Runs a load and measures the seconds after its warm-up.
+
+import type { Database } from './database.ts';
+import { builtinDriver, type Counts, type Load } from './driver.ts';
+import { progress, ratio } from './report.ts';
+import { sysbenchDriver } from './sysbench.ts';
+import { cpuUs } from './usage.ts';
+
+export interface Measurement {
+  readonly figures: {
+    readonly tps: number;
+    readonly p50_ms: number | null;
+    readonly p95_ms: number | null;
+    readonly p99_ms: number | null;
+    readonly conflicts: number;
+    readonly errors: number;
+    /** The server's, by the kernel's count, in cores. */
+    readonly cpu: number | null;
+    readonly cpu_us_per_tx: number | null;
+  };
+  /** What each meter counted over the same seconds, in cores. */
+  readonly metered: readonly number[];
+  /** On the monotonic clock. */
+  readonly startUs: number;
+  readonly endUs: number;
+}
+
+/** Reads a running total of microseconds of CPU. */
+type Meter = () => Promise<number>;
+
+const COUNTED = ['transactions', 'conflicts', 'errors'] as const;
+
+interface Sample {
+  readonly atUs: number;
+  readonly cpuUs: number | null;
+  readonly meteredUs: Promise<number[]>;
+}
+
+export async function measure(database: Database, load: Load, meters: readonly Meter[] = []): Promise<Measurement> {
+  const { server } = database;
+  const samples: Sample[] = [];
+  const total: Counts = { transactions: 0, conflicts: 0, errors: 0 };
+  const driver = load.driver === 'sysbench' ? sysbenchDriver : builtinDriver;
+  const latencyMs = await driver(database, load, (second, counts) => {
+    const done = second - load.warmup;
+    if (done > load.seconds) return;
+    if (done > 0) for (const name of COUNTED) total[name] += counts[name];
+    if (done === 0 || done === load.seconds) samples.push(takeSample(server.pid, meters));
+    const stage = done > 0 ? `${done}/${load.seconds} s` : 'warming up';
+    const rates = `${counts.transactions.toFixed(0)} tps, ${counts.errors} errors`;
+    progress(`${server.name}, ${load.workload}, ${load.threads} threads: ${stage}, ${rates}`);
+  });
+  const [start, end] = samples;
+  if (!end) throw new Error('the load generator skipped a report, so the machine is too busy to measure');
+  const elapsedUs = end.atUs - start.atUs;
+  const usedUs = end.cpuUs === null || start.cpuUs === null ? null : end.cpuUs - start.cpuUs;
+  const [before, after] = await Promise.all([start.meteredUs, end.meteredUs]);
+  const figures = {
+    tps: (total.transactions * 1e6) / elapsedUs,
+    p50_ms: latencyMs(50),
+    p95_ms: latencyMs(95),
+    p99_ms: latencyMs(99),
+    conflicts: Math.round(total.conflicts),
+    errors: total.errors,
+    cpu: ratio(usedUs, elapsedUs),
+    cpu_us_per_tx: ratio(usedUs, total.transactions),
+  };
+  const metered = after.map((us, i) => (us - before[i]) / elapsedUs);
+  return { figures, metered, startUs: start.atUs, endUs: end.atUs };
+}
+
+function takeSample(pid: number | undefined, meters: readonly Meter[]): Sample {
+  const meteredUs = Promise.all(meters.map((meter) => meter()));
+  // A failure is reported when the run has ended and this is awaited.
+  meteredUs.catch(() => undefined);
+  return { atUs: Number(process.hrtime.bigint() / 1000n), cpuUs: cpuUs(pid), meteredUs };
+}

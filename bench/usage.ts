@@ -1,0 +1,44 @@
+// What the kernel says a process uses. Everything is null where there is no /proc, or no process to ask about.
+
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+
+/** /proc counts in hundredths of a second on every Linux. */
+const TICK_US = 10_000;
+
+interface Stat {
+  readonly pid: number;
+  readonly parent: number;
+  /** User and system time: its own, and that of the children that it has reaped. */
+  readonly ticks: number;
+}
+
+function isVisible(pid: number | undefined): pid is number {
+  return pid !== undefined && existsSync(`/proc/${pid}`);
+}
+
+/** The CPU time of a process and all its descendants, living or dead. */
+export function cpuUs(pid: number | undefined): number | null {
+  if (!isVisible(pid)) return null;
+  const stats = readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? readStat(Number(name)) : []));
+  const family = stats.filter((stat) => stat.pid === pid);
+  for (const member of family) family.push(...stats.filter((stat) => stat.parent === member.pid));
+  return family.reduce((sum, stat) => sum + stat.ticks, 0) * TICK_US;
+}
+
+/** None if the process ended after it was listed. */
+function readStat(pid: number): Stat[] {
+  let text: string;
+  try {
+    text = readFileSync(`/proc/${pid}/stat`, 'latin1');
+  } catch {
+    return [];
+  }
+  // The name before these fields may hold spaces and brackets.
+  const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
+  return [{ pid, parent: Number(fields[1]), ticks: fields.slice(11, 15).reduce((sum, field) => sum + +field, 0) }];
+}
+
+export function residentMb(pid: number | undefined): number | null {
+  if (!isVisible(pid)) return null;
+  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))?.[1]) / 1024;
+}

@@ -1,0 +1,134 @@
+// `stint bench`: the flags of each scenario in bench/scenarios/, which is loaded only when it is run.
+import { type Command, InvalidArgumentError, type Option } from 'commander';
+import type { Report } from '../../bench/report.ts';
+import { flag, integerBetween } from './flags.ts';
+
+interface Scenario {
+  readonly name: string;
+  readonly description: string;
+  readonly flags: readonly Option[];
+  /** `never` lets each scenario declare the settings that its flags give it. */
+  load(): Promise<{ run(settings: never): Promise<Report> }>;
+}
+
+const MOST_THREADS = 1000;
+const MOST_SECONDS = 86_400;
+const MOST_ROWS = 100_000_000;
+const INTERRUPTED_EXIT_CODE = 130;
+
+function count(syntax: string, description: string, most: number, initial: number): Option {
+  return flag(syntax, description).argParser(integerBetween(1, most)).default(initial);
+}
+
+function counts(syntax: string, description: string, most: number, initial: readonly number[]): Option {
+  return flag(syntax, `${description}, separated by commas`)
+    .argParser((text) => text.split(',').map(integerBetween(1, most)))
+    .default(initial, initial.join(','));
+}
+
+function url(syntax: string, description: string, protocols: readonly string[]): Option {
+  return flag(syntax, description).argParser((text) => {
+    if (URL.canParse(text) && protocols.includes(new URL(text).protocol)) return text;
+    throw new InvalidArgumentError(`Write a URL that starts with ${protocols[0]}//.`);
+  });
+}
+
+const WIRE = ['postgres:', 'postgresql:'];
+const target = [
+  url('--url <url>', "an administrator's URL of a running server, instead of a Stint started for the run", WIRE),
+  url('--http-url <url>', "that server's HTTP API", ['http:']),
+  flag('--pid <pid>', "that server's process, for its CPU and memory").argParser(integerBetween(1, 2 ** 31)),
+];
+const peer = url('--postgres-url <url>', 'a running PostgreSQL, instead of one started with initdb', WIRE);
+const driver = flag('--driver <name>', 'load generator').choices(['builtin', 'sysbench']).default('builtin');
+const timing = [
+  count('--rows <count>', 'rows in the table', MOST_ROWS, 100_000),
+  count('--warmup <seconds>', 'unmeasured time before each run', MOST_SECONDS, 5),
+  count('--seconds <seconds>', 'measured time of each run', MOST_SECONDS, 10),
+];
+const workload = [
+  flag('--workload <name>', 'transactions').choices(['point-select', 'read-only', 'read-write']).default('read-write'),
+  flag('--door <name>', 'protocol').choices(['wire', 'http']).default('wire'),
+  driver,
+  ...timing,
+];
+const threads = (initial: number): Option => count('--threads <count>', 'clients', MOST_THREADS, initial);
+const rounds = (initial: number): Option => count('--rounds <count>', 'repetitions', 10_000, initial);
+
+const SCENARIOS: readonly Scenario[] = [
+  {
+    name: 'run',
+    description: 'throughput, latency and CPU of one workload (the default)',
+    flags: [...target, ...workload, counts('--threads <counts>', 'clients', MOST_THREADS, [16])],
+    load: () => import('../../bench/scenarios/run.ts'),
+  },
+  {
+    name: 'rate',
+    description: 'whether a database gets its cpu_rate, however many clients it has',
+    flags: [
+      ...target,
+      ...workload,
+      counts('--threads <counts>', 'clients', MOST_THREADS, [1, 16, 256]),
+      counts('--rates <rates>', 'values of cpu_rate', 1e9, [100_000, 500_000]),
+    ],
+    load: () => import('../../bench/scenarios/rate.ts'),
+  },
+  {
+    name: 'compare',
+    description: 'one workload against Stint and PostgreSQL in turn',
+    flags: [...target, peer, ...workload, threads(16), rounds(3)],
+    load: () => import('../../bench/scenarios/compare.ts'),
+  },
+  {
+    name: 'scan',
+    description: 'an aggregate and a hash join over large tables, against PostgreSQL',
+    flags: [
+      ...target,
+      peer,
+      count('--rows <count>', 'rows in the larger table', MOST_ROWS, 1_000_000),
+      counts('--scales <factors>', 'multiples of those rows', 1000, [1, 10]),
+      rounds(5),
+    ],
+    load: () => import('../../bench/scenarios/scan.ts'),
+  },
+  {
+    name: 'kill',
+    description: 'how quickly KILL QUERY ends a statement in each state',
+    flags: [...target, rounds(20)],
+    load: () => import('../../bench/scenarios/kill.ts'),
+  },
+  {
+    name: 'bills',
+    description: "how much of the process's CPU the bills of several busy databases cover",
+    flags: [...target, ...timing, threads(4)],
+    load: () => import('../../bench/scenarios/bills.ts'),
+  },
+  {
+    name: 'statistics',
+    description: 'the CPU and memory of the query registry and statement statistics',
+    flags: [driver, ...timing, threads(16), count('--statements <count>', 'distinct ones to run', MOST_ROWS, 1e6)],
+    load: () => import('../../bench/scenarios/statistics.ts'),
+  },
+];
+
+async function bench(scenario: Scenario, { json, ...settings }: Record<string, unknown>): Promise<void> {
+  // Exiting, unlike dying of the signal, stops the servers that were started and removes their data.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(INTERRUPTED_EXIT_CODE));
+  const [{ run }, { formatJson, formatTable }] = await Promise.all([scenario.load(), import('../../bench/report.ts')]);
+  const report = await run(settings as never);
+  // These URLs may hold passwords.
+  const shown = { ...settings, url: undefined, httpUrl: undefined, postgresUrl: undefined };
+  process.stdout.write(json ? formatJson(scenario.name, shown, report) : formatTable(report));
+}
+
+export function addBenchCommand(program: Command): void {
+  const parent = program.command('bench').description('measure Stint, alone or against PostgreSQL');
+  for (const scenario of SCENARIOS) {
+    const command = parent
+      .command(scenario.name, { isDefault: scenario.name === 'run' })
+      .description(scenario.description)
+      .action((settings) => bench(scenario, settings));
+    for (const option of [...scenario.flags, flag('--json', 'print JSON instead of a table')])
+      command.addOption(option);
+  }
+}

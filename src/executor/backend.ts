@@ -165,6 +165,10 @@ export class Backend implements JobWatcher {
   }
 }
 
+export function terminated(): SqlError {
+  return new SqlError(SqlState.adminShutdown, 'terminating connection due to administrator command');
+}
+
 function timedOut(): SqlError {
   const message = 'canceling statement due to statement timeout';
   return new SqlError(SqlState.queryCanceled, message, { reason: 'statement_timeout' });

@@ -10,7 +10,7 @@ import type { AdmissionState } from '../governor/admission.ts';
 import { Governor, type GovernorObserver } from '../governor/governor.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import { WorkMemory } from '../governor/memory.ts';
-import { DATABASE_OPTION_NAMES, type Options, resolveOptions } from '../governor/options.ts';
+import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { checkConnections, checkQuota } from '../governor/quotas.ts';
 import { EventLog } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
@@ -74,7 +74,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.isSystem = record.name === SYSTEM_DATABASE;
     this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
     this.governor = new Governor(executor.scheduler, this);
-    this.options = this.resolve();
+    this.options = optionsOf(record, this.executor.settings);
     this.statistics = new StatementStatistics(this.options);
     this.configure(record);
   }
@@ -85,15 +85,11 @@ export class Database implements StoreHost, GovernorObserver {
 
   /** Takes effect at once, on running and queued work too. */
   configure(record: DatabaseRecord): void {
-    const before = this.options;
     this.record = record;
-    this.options = this.resolve();
+    this.options = optionsOf(record, this.executor.settings);
     this.governor.configure(this.options);
     this.memory.limitBytes = this.options.work_memory;
     this.statistics.configure(this.options);
-    const changes = DATABASE_OPTION_NAMES.filter((name) => before[name] !== this.options[name]);
-    const described = changes.map((name) => `${name} changed from ${before[name]} to ${this.options[name]}`);
-    if (changes.length > 0) this.events.add('options_changed', described.join('; '));
   }
 
   /** Runs a task at this database's expense. It starts after this returns. */
@@ -136,7 +132,7 @@ export class Database implements StoreHost, GovernorObserver {
   noteRefusal({ message, fields: { reason } }: SqlError, userName: string, queryNumber?: number): void {
     if (!reason) return;
     this.refusals[reason] = (this.refusals[reason] ?? 0) + 1;
-    this.events.add(reason, message, userName, queryNumber);
+    this.events.add({ reason, message, userName, queryNumber });
   }
 
   pages(): PageUsage {
@@ -184,7 +180,8 @@ export class Database implements StoreHost, GovernorObserver {
 
   entered(state: AdmissionState): void {
     const { debtUs, queued } = this.governor;
-    this.events.add(state, `the database is now ${state}, with ${Math.ceil(debtUs)} us of debt and ${queued} queued`);
+    const message = `the database is now ${state}, with ${Math.ceil(debtUs)} microseconds of debt and ${queued} queued`;
+    this.events.add({ reason: state, message });
   }
 
   checkPages(residence: Residence, pages: number): void {
@@ -207,14 +204,6 @@ export class Database implements StoreHost, GovernorObserver {
     this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
   }
 
-  private resolve(): Options {
-    const options = resolveOptions(this.record.options, this.executor.settings);
-    if (!this.isSystem) return options;
-    // No default for tenants may lock the administrator out.
-    const { stats_window, stats_max_statements, io_statistics } = options;
-    return resolveOptions({}, { stats_window, stats_max_statements, io_statistics });
-  }
-
   private async createStore(): Promise<Store> {
     try {
       await mkdir(this.directory, { recursive: true });
@@ -225,4 +214,12 @@ export class Database implements StoreHost, GovernorObserver {
       throw error;
     }
   }
+}
+
+export function optionsOf(record: DatabaseRecord, settings: StoredOptions): Options {
+  const options = resolveOptions(record.options, settings);
+  if (record.name !== SYSTEM_DATABASE) return options;
+  // No default for tenants may lock the administrator out.
+  const { stats_window, stats_max_statements, io_statistics } = options;
+  return resolveOptions({}, { stats_window, stats_max_statements, io_statistics });
 }

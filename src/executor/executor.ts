@@ -2,15 +2,16 @@
 // 1. A database is open on at most one executor of a node. The caller of `open` sees to that.
 // 2. Opening costs nothing until a statement needs the store.
 
-import { SqlError, SqlState } from '../base/errors.ts';
 import type { Task } from '../base/task.ts';
 import { systemClock } from '../governor/clock.ts';
 import { Governor } from '../governor/governor.ts';
 import { Meter } from '../governor/meter.ts';
 import { resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { Scheduler } from '../governor/scheduler.ts';
+import { EventLog } from '../monitor/events.ts';
 import { QueryNumbers } from '../monitor/numbers.ts';
 import { PageCache } from '../storage/cache.ts';
+import { terminated } from './backend.ts';
 import type { Catalog, DatabaseRecord } from './catalog.ts';
 import { Database, type DatabaseMetrics } from './database.ts';
 import type { NodeShare } from './node.ts';
@@ -45,6 +46,8 @@ export class Executor {
   readonly usage: UsageRecorder;
   /** By id. */
   readonly databases = new Map<string, Database>();
+  /** What administrators have done from this executor, to any database. */
+  readonly events = new EventLog();
   settings: StoredOptions;
   /** Runs the executor's own work, which no database's limits may delay. */
   private readonly upkeep: Governor;
@@ -114,8 +117,4 @@ export class Executor {
   perform<Result>(task: Task<Result>): Promise<Result> {
     return this.upkeep.perform(task);
   }
-}
-
-export function terminated(): SqlError {
-  return new SqlError(SqlState.adminShutdown, 'terminating connection due to administrator command');
 }

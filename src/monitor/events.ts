@@ -4,19 +4,21 @@ import { LIMITS } from '../base/limits.ts';
 
 export interface Event {
   readonly unixMs: number;
-  /** A refusal's reason, a state that the database entered, or `options_changed`. */
+  /** A refusal's reason, a state that the database entered, or what an administrator did. */
   readonly reason: string;
   readonly message: string;
   readonly userName?: string;
   readonly queryNumber?: number;
+  /** Only in a log that is not the database's own. */
+  readonly database?: { readonly id?: string; readonly name: string };
 }
 
 export class EventLog {
   private readonly events: Event[] = [];
 
-  add(reason: string, message: string, userName?: string, queryNumber?: number): void {
-    if (this.events.length === LIMITS.eventsPerDatabase) this.makeRoomFor(reason);
-    this.events.push({ unixMs: Date.now(), reason, message, userName, queryNumber });
+  add(event: Omit<Event, 'unixMs'>): void {
+    if (this.events.length === LIMITS.eventsPerDatabase) this.makeRoomFor(event.reason);
+    this.events.push({ unixMs: Date.now(), ...event });
   }
 
   read(): Event[] {

@@ -1,0 +1,130 @@
+// CREATE, ALTER and DROP DATABASE, and ALTER SYSTEM. They change the catalog at once, outside any transaction.
+
+import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
+import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { awaited, type Task } from '../../base/task.ts';
+import { applyChanges, type OptionChanges } from '../../governor/options.ts';
+import type { Backend } from '../backend.ts';
+import { type Catalog, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../catalog.ts';
+import { changesOf, changesOfSet, writtenOptions } from './options.ts';
+
+export interface AdminContext {
+  readonly backend: Backend;
+  /** Also true among several statements of one request. */
+  readonly inTransactionBlock: boolean;
+  notice(notice: Notice): void;
+}
+
+const TAGS: Record<string, string | undefined> = {
+  CreatedbStmt: 'CREATE DATABASE',
+  AlterDatabaseStmt: 'ALTER DATABASE',
+  AlterDatabaseSetStmt: 'ALTER DATABASE',
+  DropdbStmt: 'DROP DATABASE',
+  AlterSystemStmt: 'ALTER SYSTEM',
+};
+
+function tagOf(node: Node): string | undefined {
+  if ('RenameStmt' in node && node.RenameStmt.renameType === 'OBJECT_DATABASE') return 'ALTER DATABASE';
+  if ('AlterOwnerStmt' in node && node.AlterOwnerStmt.objectType === 'OBJECT_DATABASE') return 'ALTER DATABASE';
+  return TAGS[Object.keys(node)[0]];
+}
+
+export function isAdminCommand(node: Node): boolean {
+  return tagOf(node) !== undefined;
+}
+
+/** Returns the command tag. It needs no admission: an administrator can always lift a limit. */
+export function* runAdminCommand(node: Node, context: AdminContext): Task<string> {
+  const { backend } = context;
+  const tag = tagOf(node) ?? '';
+  if (!backend.login.isAdministrator) {
+    throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
+  }
+  if (context.inTransactionBlock) {
+    throw new SqlError(SqlState.activeSqlTransaction, `${tag} cannot run inside a transaction block`);
+  }
+  // A request to the catalog cannot be taken back, so a cancellation would report a failure that was none.
+  yield* backend.uninterruptible(dispatch(node, context));
+  return tag;
+}
+
+function dispatch(node: Node, context: AdminContext): Task {
+  const { backend } = context;
+  if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, backend);
+  if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
+  if ('AlterSystemStmt' in node)
+    return alterSystem(changesOfSet(node.AlterSystemStmt.setstmt ?? {}, 'cluster'), backend);
+  if ('AlterDatabaseStmt' in node) {
+    const { dbname = '', options } = node.AlterDatabaseStmt;
+    return alterDatabase(dbname, changesOf(writtenOptions(options)), backend);
+  }
+  if ('AlterDatabaseSetStmt' in node) {
+    const { dbname = '', setstmt = {} } = node.AlterDatabaseSetStmt;
+    return alterDatabase(dbname, changesOfSet(setstmt, 'database'), backend);
+  }
+  throw unsupported('RenameStmt' in node ? 'renaming a database' : "changing a database's owner");
+}
+
+function* createDatabase({ dbname = '', options }: CreatedbStmt, backend: Backend): Task {
+  const written = writtenOptions(options);
+  const owner = written.get('owner') ?? backend.login.userName;
+  written.delete('owner');
+  const changes = changesOf(written);
+  const outcome = isSystem(dbname)
+    ? 'duplicate'
+    : yield* awaited(catalogOf(backend).createDatabase(dbname, owner, applyChanges({}, changes)), 'io');
+  if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
+  if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
+  yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
+}
+
+function* alterDatabase(name: string, changes: OptionChanges, backend: Backend): Task {
+  if (isSystem(name))
+    throw new SqlError(SqlState.wrongObjectType, `database "${name}" is never limited, and has no options`);
+  const outcome = yield* awaited(catalogOf(backend).alterDatabase(name, changes), 'io');
+  if (outcome === 'missing') throw missing(name);
+  yield* note(backend, 'option_changed', name, describe(changes));
+}
+
+function* alterSystem(changes: OptionChanges, backend: Backend): Task {
+  yield* awaited(catalogOf(backend).alterSystem(changes), 'io');
+  yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
+}
+
+function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context: AdminContext): Task {
+  const { backend } = context;
+  if (isSystem(dbname)) throw new SqlError(SqlState.wrongObjectType, 'cannot drop the system database');
+  if (dbname === backend.database.name)
+    throw new SqlError(SqlState.objectInUse, 'cannot drop the currently open database');
+  const outcome = yield* awaited(catalogOf(backend).dropDatabase(dbname, writtenOptions(options).has('force')), 'io');
+  if (outcome === 'in use') {
+    const hint = 'Close its sessions, or use DROP DATABASE ... WITH (FORCE).';
+    throw new SqlError(SqlState.objectInUse, `database "${dbname}" is being accessed by other users`, { hint });
+  }
+  if (outcome === 'done') return yield* note(backend, 'database_dropped', dbname, ['dropped']);
+  if (!missing_ok) throw missing(dbname);
+  const message = `${missing(dbname).message}, skipping`;
+  context.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+}
+
+function* note(backend: Backend, reason: string, name: string, clauses: readonly string[]): Task {
+  const id = (yield* awaited(catalogOf(backend).databases(), 'io')).find((record) => record.name === name)?.id;
+  const origin = { userName: backend.login.userName, queryNumber: backend.query?.number };
+  backend.database.executor.events.add({ reason, message: clauses.join('; '), database: { id, name }, ...origin });
+}
+
+function describe(changes: OptionChanges): string[] {
+  return Object.entries(changes).map(([name, value]) => (value === null ? `${name} reset` : `${name} set to ${value}`));
+}
+
+function catalogOf(backend: Backend): Catalog {
+  return backend.database.executor.catalog;
+}
+
+function isSystem(name: string): boolean {
+  return name === SYSTEM_DATABASE || name === SYSTEM_DATABASE_ALIAS;
+}
+
+function missing(name: string): SqlError {
+  return new SqlError(SqlState.invalidCatalogName, `database "${name}" does not exist`);
+}

@@ -1,0 +1,106 @@
+// The views of what exists: nodes, databases and tables, with their sizes.
+
+import { sliceOver } from '../../base/task.ts';
+import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
+import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { DatabaseRecord } from '../catalog.ts';
+import { type Database, optionsOf } from '../database.ts';
+import type { Executor } from '../executor.ts';
+import { databaseDirectory } from '../node.ts';
+import { visibleDatabases } from './gather.ts';
+import { readSummary, tableRows } from './summary.ts';
+import { type Columns, type Reading, type RowStream, relation, type SystemView } from './view.ts';
+
+export const nodes: SystemView = {
+  ...relation('nodes', {
+    node_id: 'text',
+    address: 'text',
+    cell: 'text',
+    role: 'text',
+    state: 'text',
+    started_at: 'timestamptz',
+    executors: 'int4',
+  }),
+  ofExecutor({ index, node }: Executor): RowStream {
+    const startedAt = timestampOfUnixMs(node.startedAtUnixMs);
+    // A lone node has the cell and role that a cluster gives by default.
+    return index === 0 ? [[node.id, node.address, 'default', 'replica', 'serving', startedAt, node.executors]] : [];
+  },
+};
+
+const OPTION_COLUMNS: Columns = Object.fromEntries(DATABASE_OPTION_NAMES.map((name) => [name, 'int8']));
+
+export const databases: SystemView = {
+  ...relation('databases', { name: 'text', owner: 'text', ...OPTION_COLUMNS, database_id: 'text' }),
+  *assemble({ backend }: Reading): RowStream {
+    for (const record of yield* visibleDatabases(backend)) {
+      const options = optionsOf(record, backend.database.executor.settings);
+      yield [record.name, record.owner, ...DATABASE_OPTION_NAMES.map((name) => options[name]), record.id];
+    }
+  },
+};
+
+export const databaseUsage: SystemView = {
+  ...relation('database_usage', {
+    database: 'text',
+    node_id: 'text',
+    state: 'text',
+    cpu_us: 'int8',
+    cpu_debt_us: 'int8',
+    queued: 'int4',
+    throttled_ms: 'int8',
+    rejected: 'int8',
+    transactions: 'int8',
+    memory_pages: 'int8',
+    disk_pages: 'int8',
+    cache_pages: 'int8',
+    work_memory_bytes: 'int8',
+    sessions: 'int4',
+    stats_evictions: 'int8',
+  }),
+  ofDatabase(database: Database): RowStream {
+    const { state, cpuUs, debtUs, queued, throttledMs, rejected, transactions } = database.governor;
+    const { memoryPages, diskPages } = database.store?.usage() ?? readSummary(database.directory);
+    const cpu = [cpuUs, Math.ceil(debtUs), queued, throttledMs, rejected, transactions];
+    const held = [database.pages().cachePages, database.memory.usedBytes, database.backends.size];
+    const figures = [...cpu, memoryPages, diskPages, ...held, database.statistics.evictions].map(Math.round);
+    return [[database.name, database.executor.node.id, state, ...figures]];
+  },
+  assemble: withClosed(({ name }, directory, nodeId) => {
+    const { memoryPages, diskPages } = readSummary(directory);
+    return [[name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0]];
+  }),
+};
+
+export const tables: SystemView = {
+  ...relation('tables', {
+    database: 'text',
+    name: 'text',
+    kind: 'text',
+    storage: 'text',
+    row_count: 'int8',
+    pages: 'int8',
+    schema_name: 'text',
+    table_name: 'text',
+  }),
+  *ofDatabase(database: Database): RowStream {
+    const { store, name, directory } = database;
+    for (const row of store ? yield* tableRows(database, store) : readSummary(directory).tables) yield [name, ...row];
+  },
+  assemble: withClosed(({ name }, directory) => readSummary(directory).tables.map((row) => [name, ...row])),
+};
+
+/** Adds the rows of the databases that no executor has open. */
+function withClosed(
+  rowsOf: (record: DatabaseRecord, directory: string, nodeId: string) => Row[],
+): SystemView['assemble'] {
+  return function* ({ backend }: Reading, sent: RowStream, openIds: ReadonlySet<string>): RowStream {
+    yield* sent;
+    const { node } = backend.database.executor;
+    for (const record of yield* visibleDatabases(backend)) {
+      if (!openIds.has(record.id)) yield* rowsOf(record, databaseDirectory(node.dataDirectory, record.id), node.id);
+      if (sliceOver()) yield;
+    }
+  };
+}

@@ -1,0 +1,82 @@
+// The views in `sys`: finding one, and reading it.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
+import { sliceOver } from '../../base/task.ts';
+import { formatBytes } from '../../governor/quantity.ts';
+import type { SystemRelation } from '../../sql/plan/plan.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { Backend } from '../backend.ts';
+import { Batch } from '../collections/batch.ts';
+import type { PeerReply } from '../peers.ts';
+import type { Rows } from '../run.ts';
+import { events, queries, sessions } from './activity.ts';
+import { gather } from './gather.ts';
+import { usageHistory } from './history.ts';
+import { databases, databaseUsage, nodes, tables } from './inventory.ts';
+import { nodeQueryStats, queryStats } from './statistics.ts';
+import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
+
+const VIEWS: readonly SystemView[] = [
+  nodes,
+  databases,
+  databaseUsage,
+  tables,
+  sessions,
+  queries,
+  queryStats,
+  nodeQueryStats,
+  events,
+  usageHistory,
+];
+
+const UNITS_PER_ROW = 20;
+
+export function systemRelation(schema: string, name: string): SystemView | undefined {
+  return schema === SYSTEM_SCHEMA ? VIEWS.find((view) => view.name === name) : undefined;
+}
+
+/** The rows that the session's user may see, of a relation that `systemRelation` gave. */
+export function* systemRows(backend: Backend, relation: SystemRelation, memory: MemoryBudget): Rows {
+  const view: SystemView = relation;
+  const isGathered = view.ofDatabase ?? view.ofExecutor;
+  const replies = isGathered ? yield* gather(backend, { kind: 'rows', view: view.name }) : [];
+  if (replies.some((reply) => reply.isOverLimit)) throw tooLarge(view);
+  const chunks = replies.flatMap((reply) => reply.chunks);
+  const bytes = chunks.reduce((total, chunk) => total + chunk.length, 0);
+  memory.reserve(bytes);
+  try {
+    const sent = decode(chunks);
+    yield* batches(view.assemble?.({ backend, memory }, sent, openIds(replies)) ?? sent);
+  } finally {
+    memory.release(bytes);
+  }
+}
+
+function openIds(replies: readonly PeerReply[]): Set<string> {
+  return new Set(replies.flatMap((reply) => reply.databaseIds));
+}
+
+function* decode(chunks: readonly string[]): RowStream {
+  for (const chunk of chunks) {
+    yield* JSON.parse(chunk) as Row[];
+    if (sliceOver(chunk.length >> 3)) yield;
+  }
+}
+
+function* batches(rows: RowStream): Rows {
+  const batch = new Batch();
+  for (const row of rows) {
+    if (!Array.isArray(row)) yield row;
+    else if (batch.add(row, 0)) yield batch.take();
+    if (sliceOver(UNITS_PER_ROW)) yield;
+  }
+  if (batch.hasRows) yield batch.take();
+}
+
+function tooLarge({ name }: SystemView): SqlError {
+  const message = `sys.${name} holds over ${formatBytes(LIMITS.viewAnswerBytes)} on one executor, which is the limit`;
+  const hint = 'For statistics, lower stats_max_statements or stats_window.';
+  return new SqlError(SqlState.programLimitExceeded, message, { hint });
+}

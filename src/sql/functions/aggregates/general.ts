@@ -75,7 +75,9 @@ function orderOf(type: Type): Order {
 
 /** The other string types reach min and max as text. */
 const ORDERED: readonly Formal[] = [
-  ...Object.values(Types).filter((type) => type.order && (type === text || type.order !== text.order)),
+  ...Object.values(Types).filter(
+    (type) => type.order && ![Types.varchar, Types.name, Types.char, Types.unknown].includes(type),
+  ),
   'anyarray',
   'anyenum',
 ];
@@ -115,6 +117,7 @@ export const generalAggregates: Library = {
   functions: [
     aggregate('count', [], int8, count),
     aggregate('count', ['any'], int8, count),
+    aggregate('regr_count', [Types.float8, Types.float8], int8, count),
     ...ORDERED.flatMap((formal) => [extreme('min', -1, formal), extreme('max', 1, formal)]),
     {
       kind: 'aggregate',

@@ -42,6 +42,32 @@ function exactSpread({ lostRows, isRoot }: Spread): Accumulator<{ rows: number; 
   };
 }
 
+/** A sum, and the sum of squared distances from the mean, by the method of Youngs and Cramer. */
+function floatSpread({ lostRows, isRoot }: Spread): Accumulator<{ rows: number; sum: number; squares: number }> {
+  return {
+    start: () => ({ rows: 0, sum: 0, squares: 0 }),
+    add(state, _, value: number) {
+      const rows = ++state.rows;
+      state.sum = checkOverflow(state.sum + value, state.sum, value);
+      const distance = value * rows - state.sum;
+      state.squares = accumulate(
+        state.squares,
+        rows === 1 ? 0 : (distance * distance) / (rows * (rows - 1)),
+        state.sum,
+      );
+      return state;
+    },
+    finish({ rows, squares }) {
+      if (rows <= lostRows) return null;
+      return isRoot ? Math.sqrt(squares / (rows - lostRows)) : squares / (rows - lostRows);
+    },
+  };
+}
+
+function accumulate(moment: number, term: number, sum: number): number {
+  return Number.isFinite(sum) ? checkOverflow(moment + term, moment) : Number.NaN;
+}
+
 /** The sums of x and y, and of the products of their distances from their means. */
 interface Moments {
   rows: number;
@@ -52,11 +78,10 @@ interface Moments {
   xy: number;
 }
 
-/** By the method of Youngs and Cramer, which does not subtract large squares. One argument is both x and y. */
 function moments(finish: (state: Moments) => Value): Accumulator<Moments> {
   return {
     start: () => ({ rows: 0, x: 0, y: 0, xx: 0, yy: 0, xy: 0 }),
-    add(state, _, y: number, x: number = y) {
+    add(state, _, y: number, x: number) {
       const rows = ++state.rows;
       state.x = checkOverflow(state.x + x, state.x, x);
       state.y = checkOverflow(state.y + y, state.y, y);
@@ -68,22 +93,10 @@ function moments(finish: (state: Moments) => Value): Accumulator<Moments> {
       state.xy = accumulate(state.xy, dx * dy * weight, state.x + state.y);
       return state;
     },
-    finish,
+    finish: (state) => (state.rows === 0 ? null : finish(state)),
   };
 }
 
-function accumulate(moment: number, term: number, sum: number): number {
-  return Number.isFinite(sum) ? checkOverflow(moment + term, moment) : Number.NaN;
-}
-
-function floatSpread({ lostRows, isRoot }: Spread): Accumulator<Moments> {
-  return moments(({ rows, xx }) => {
-    if (rows <= lostRows) return null;
-    return isRoot ? Math.sqrt(xx / (rows - lostRows)) : xx / (rows - lostRows);
-  });
-}
-
-/** Each is asked only when there is a row. */
 const PAIRED: Record<string, (state: Moments) => Value> = {
   covar_pop: ({ rows, xy }) => xy / rows,
   covar_samp: ({ rows, xy }) => (rows < 2 ? null : xy / (rows - 1)),
@@ -107,19 +120,6 @@ export const statisticalAggregates: Library = {
       ...[int2, int4, int8, numeric].map((type) => aggregate(name, [type], numeric, exactSpread(spread))),
       ...[float4, float8].map((type) => aggregate(name, [type], float8, floatSpread(spread))),
     ]),
-    ...Object.entries(PAIRED).map(([name, finish]) =>
-      aggregate(
-        name,
-        [float8, float8],
-        float8,
-        moments((state) => (state.rows === 0 ? null : finish(state))),
-      ),
-    ),
-    aggregate(
-      'regr_count',
-      [float8, float8],
-      int8,
-      moments(({ rows }) => rows),
-    ),
+    ...Object.entries(PAIRED).map(([name, finish]) => aggregate(name, [float8, float8], float8, moments(finish))),
   ],
 };

@@ -52,7 +52,7 @@ function expFixed(x: bigint, bits: bigint): bigint {
   const small = x << halvings;
   let sum = 1n << working;
   for (let term = sum, n = 1n; term > 1n || term < -1n; n++) {
-    term = ((term * small) >> (working + halvings)) / n;
+    term = ((term * small) >> working) / n;
     sum += term;
   }
   for (let i = 0n; i < halvings; i++) sum = (sum * sum) >> working;

@@ -156,7 +156,9 @@ class Translator {
     this.size = size + (this.size - size) * Math.max(max, 1);
     checkPatternSize(this.size);
     if (!least || range) this.prefers = prefers ?? (lazy ? 'shortest' : 'longest');
-    return atom + token.replace(/\d+/g, (count) => String(Number(count))) + (lazy ? '' : ' ');
+    // A lazy `{1,1}?` has no choice of its own, and makes what it holds as short as it can be.
+    const body = lazy && range && min === max ? atom.replaceAll(' ', '?') : atom;
+    return body + token.replace(/\d+/g, (count) => String(Number(count))) + (lazy ? '' : ' ');
   }
 
   private atom(depth: number): string {

@@ -4,6 +4,7 @@ import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { Types } from '../../types/catalog.ts';
 import { FLOAT4_DIGITS, FLOAT8_DIGITS, roundHalfEven } from '../../types/float.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
+import { fitPrecision } from '../../types/numeric/numeric.ts';
 import type { Int8 } from '../../types/type.ts';
 import { type Library, scalar } from '../routine.ts';
 import { chargeSteps } from '../work.ts';
@@ -14,6 +15,8 @@ const TOKEN =
   /"((?:[^"\\]|\\.)*)"?|\\(")|(FM|MI|PL|PR|SG|TH|RN|EEEE|fm|mi|pl|pr|sg|th|rn|eeee|[09.,BCDGLSVbcdglsv])|(.)/gsu;
 const SYNONYMS: Record<string, string> = { D: '.', G: ',' };
 const LACKING = ['TH', 'RN', 'EEEE', 'V'];
+/** The keywords that put a sign at their own place. */
+const SIGNS = ['MI', 'PL', 'SG'];
 const STEPS_PER_TOKEN = 200;
 
 /** A keyword in upper case, or text to copy, which follows a double quote. */
@@ -39,14 +42,14 @@ function checkTokens(tokens: readonly Token[]): void {
   };
   if (count('.') > 1) refuse('multiple decimal points');
   if (count('S') > 1) refuse('cannot use "S" twice');
-  if (count('S', 'PR') > 0 && count('S', 'PR', 'MI', 'PL', 'SG') > 1) {
+  if (count('S', 'PR') > 0 && count('S', 'PR', ...SIGNS) > 1) {
     refuse(`cannot use "${count('PR') > 0 ? 'PR" and "S"/"PL"/"MI"/"SG' : 'S" and "PL"/"MI"/"SG"/"PR'}" together`);
   }
   if (count('PR') > 0 && tokens.findLastIndex(isDigit) > tokens.indexOf('PR')) refuse('"9" must be ahead of "PR"');
 }
 
 function parseTemplate(source: string): Template {
-  chargeSteps(STEPS_PER_TOKEN * source.length);
+  chargeSteps(source.length * (STEPS_PER_TOKEN + source.length));
   const tokens = [...source.matchAll(TOKEN)].map(([, inQuotes, quote, keyword, other]) => {
     if (keyword) return SYNONYMS[keyword.toUpperCase()] ?? keyword.toUpperCase();
     return `"${inQuotes?.replace(/\\(.)/gs, '$1') ?? quote ?? other}`;
@@ -82,9 +85,9 @@ function signsOf(isNegative: boolean, { tokens, whole }: Template, blank: string
   return tokens.slice(0, tokens.indexOf('S')).filter(isDigit).length < whole.length ? [sign, ''] : ['', sign];
 }
 
-function formatNumber(value: Decimal, template: Template): string {
+function formatNumber(value: Decimal, template: Template, keepsMinus = false): string {
   const rounded = value.round(template.fraction.length);
-  const isNegative = rounded.sign < 0;
+  const isNegative = keepsMinus || rounded.sign < 0;
   const blank = template.tokens.includes('FM') ? '' : ' ';
   const cells = cellsOf(rounded, template);
   const first = cells.findIndex((cell) => cell !== '');
@@ -105,7 +108,9 @@ function formatNumber(value: Decimal, template: Template): string {
       (at === first ? before : '') + (cells[at] || (at < first ? blank : '')) + (at === cells.length - 1 ? after : '')
     );
   });
-  return parts.join('');
+  // As in PostgreSQL, a point with no digits after it ends the text.
+  const endsAtPoint = template.fraction === '' && cells.at(-1) === '.';
+  return (endsAtPoint ? parts.slice(0, template.tokens.indexOf('.')) : parts).join('');
 }
 
 /** A float shows no more digits than it holds, and an exact tie goes to the even digit. */
@@ -122,35 +127,36 @@ function formatFloat(value: number, source: string, digits: number): string {
     .toReversed()
     .filter((token) => !isDigit(token) || dropped-- <= 0)
     .reverse();
-  return formatNumber(rounded, { ...template, tokens, fraction: template.fraction.slice(0, scale) });
+  return formatNumber(rounded, { ...template, tokens, fraction: template.fraction.slice(0, scale) }, value < 0);
 }
 
-/** Each place of the template reads at most one digit, after any space or sign. */
-function parseNumber(input: string, { tokens, fraction }: Template): Decimal {
+/** Each place of the template reads one character, after any space or sign, and keeps it if it is a digit. */
+function parseNumber(input: string, { tokens, whole, fraction }: Template): Decimal {
   let at = 0;
   let digits = '';
-  let isNegative = false;
-  const accept = (characters: string): boolean => at < input.length && characters.includes(input[at]) && ++at > 0;
-  const acceptSign = (): void => {
-    if (accept('-<')) isNegative = true;
-    else accept('+');
+  let sign = '';
+  const accept = (wanted: RegExp): string => (wanted.test(input[at] ?? '') ? input[at++] : '');
+  const decimals = (): number => (digits.includes('.') ? digits.length - digits.indexOf('.') - 1 : -1);
+  const readPlace = (): void => {
+    accept(/ /);
+    if (digits === '') sign ||= accept(tokens.includes('PR') ? /[<+-]/ : /[+-]/);
+    const character = input[at++] ?? '';
+    if (
+      /\d/.test(character) ? decimals() < fraction.length : character === '.' && decimals() < 0 && tokens.includes('.')
+    ) {
+      digits += character;
+      if (tokens.includes('S')) sign ||= accept(/[+-]/);
+    } else if (/[+-]/.test(character) && tokens.some((token) => SIGNS.includes(token))) sign ||= character;
   };
   for (const token of tokens) {
-    if (token === ',') accept(',');
-    else if (['MI', 'PL', 'SG'].includes(token) || (token === 'S' && digits !== '')) acceptSign();
-    else if (isDigit(token) || token === '.') {
-      accept(' ');
-      if (digits === '') acceptSign();
-      const decimals = digits.includes('.') ? digits.length - digits.indexOf('.') - 1 : -1;
-      if (/\d/.test(input[at] ?? '') && decimals < fraction.length) digits += input[at];
-      else if (input[at] === '.' && decimals < 0 && tokens.includes('.')) digits += '.';
-      else if (input[at] === '-' && digits !== '') isNegative = true;
-      at++;
-    } else if (token[0] === '"' || token === 'L') {
-      for (let left = Math.max(token.length - 1, 1); left > 0 && /[^\d.,+-]/.test(input[at] ?? ''); left--) at++;
-    }
+    if (isDigit(token) || token === '.') readPlace();
+    else if (token[0] === '"') at += token.length - 1;
+    else if (token === ',' && !tokens.includes('FM')) accept(/,/);
+    else if (token === 'L') accept(/[^\d.,+-]/);
+    else if (SIGNS.includes(token)) sign = accept(/[^\d.,]/).replace(/[^+-]/, '') || sign;
   }
-  return Decimal.parse((isNegative ? '-' : ' ') + digits);
+  const value = Decimal.parse((sign === '-' || sign === '<' ? '-' : ' ') + digits);
+  return fitPrecision(value, whole.length + value.scale, value.scale);
 }
 
 export const numberFormats: Library = {

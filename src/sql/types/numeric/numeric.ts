@@ -24,6 +24,14 @@ function fieldOverflow(precision: number, scale: number, rule: string): SqlError
   });
 }
 
+export function fitPrecision(value: Decimal, precision: number, scale: number): Decimal {
+  if (!value.isFinite) throw fieldOverflow(precision, scale, 'cannot hold an infinite value');
+  const rounded = value.round(scale);
+  if (rounded.digits().length <= precision - Math.min(scale, 0)) return rounded;
+  const bound = precision === scale ? '1' : `10^${precision - scale}`;
+  throw fieldOverflow(precision, scale, `must round to an absolute value less than ${bound}`);
+}
+
 const modifier: Modifier<Decimal> = {
   encode(args) {
     if (args.length < 1 || args.length > 2) throw invalidParameter('invalid NUMERIC type modifier');
@@ -43,11 +51,7 @@ const modifier: Modifier<Decimal> = {
   apply(value, typmod) {
     if (typmod < TYPMOD_HEADER || value.isNaN) return value;
     const { precision, scale } = decodeTypmod(typmod);
-    if (!value.isFinite) throw fieldOverflow(precision, scale, 'cannot hold an infinite value');
-    const rounded = value.round(scale);
-    if (rounded.digits().length <= precision - Math.min(scale, 0)) return rounded;
-    const bound = precision === scale ? '1' : `10^${precision - scale}`;
-    throw fieldOverflow(precision, scale, `must round to an absolute value less than ${bound}`);
+    return fitPrecision(value, precision, scale);
   },
 };
 

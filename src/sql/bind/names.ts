@@ -19,6 +19,10 @@ export function nameParts(nodes: readonly Node[] | undefined): string[] {
   return (nodes ?? []).map((node) => ('String' in node ? (node.String.sval ?? '') : '*'));
 }
 
+export function listItems(list: Node | undefined): Node[] {
+  return list && 'List' in list ? (list.List.items ?? []) : [];
+}
+
 /** The last part of the name of a function or operator, all of which live in `pg_catalog`. */
 export function builtinName(nodes: readonly Node[] | undefined): string {
   const parts = nameParts(nodes);

@@ -2,9 +2,18 @@
 
 import { Types } from '../types/catalog.ts';
 import type { Type, Value } from '../types/type.ts';
-import type { ColumnReference, Compare, Constant, Expression, Test } from './expression.ts';
+import type { ColumnReference, Compare, Comparison, Constant, Expression, Test } from './expression.ts';
 import type { Join, JoinType, LoopJoin, Plan, PlanColumn, Project, Values } from './plan.ts';
 import { joinColumns } from './rewrite.ts';
+
+export const NEGATED: Readonly<Record<Comparison, Comparison>> = {
+  '=': '<>',
+  '<>': '=',
+  '<': '>=',
+  '<=': '>',
+  '>': '<=',
+  '>=': '<',
+};
 
 export function constant(value: Value, type: Type): Constant {
   return { kind: 'constant', value, type };

@@ -115,7 +115,10 @@ export interface LoopJoin extends Binary {
   readonly condition?: Expression;
 }
 
-/** Builds a table of `right` and probes it with `left`. NULL keys match nothing; with no keys, all rows meet. */
+/**
+ * Builds a table of `right` and probes it with `left`. NULL keys match nothing; with no keys, all rows meet.
+ * Unless it is `right` or `full`, it keeps the left's order.
+ */
 export interface HashJoin extends Binary {
   readonly kind: 'hashJoin';
   readonly type: JoinType | 'right';
@@ -225,6 +228,8 @@ export interface With extends Unary {
     readonly name: string;
     readonly plan: Plan;
     readonly writes: boolean;
+    /** Written with MATERIALIZED, so never merged into the query that reads it. */
+    readonly materialised: boolean;
   }[];
 }
 

@@ -1,7 +1,7 @@
 // Copies of expressions and plans with some parts replaced.
 
 import type { ColumnId, Expression } from './expression.ts';
-import type { Assignment, FrameEdge, JoinType, KeyRange, Plan, PlanColumn, SortKey } from './plan.ts';
+import type { Assignment, FrameEdge, JoinType, KeyRange, Plan, PlanColumn, SortKey, WindowCall } from './plan.ts';
 
 export type Rewrite<Tree> = (tree: Tree) => Tree;
 
@@ -59,6 +59,11 @@ function mapEdge(edge: FrameEdge, rewrite: Rewrite<Expression>): FrameEdge {
   return 'offset' in edge ? { ...edge, offset: rewrite(edge.offset) } : edge;
 }
 
+export function mapWindowCall({ callee, args, filter, frame }: WindowCall, rewrite: Rewrite<Expression>): WindowCall {
+  const edges = { start: mapEdge(frame.start, rewrite), end: mapEdge(frame.end, rewrite) };
+  return { callee, args: mapShared(args, rewrite), filter: filter && rewrite(filter), frame: { ...frame, ...edges } };
+}
+
 /** Rewrites the node's own expressions, not its children's. */
 export function mapExpressions<Node extends Plan>(node: Node, rewrite: Rewrite<Expression>): Node {
   const changes = rewrittenFields(node, rewrite);
@@ -103,12 +108,7 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
       return {
         partition: all(plan.partition),
         order: mapSortKeys(plan.order, rewrite),
-        calls: plan.calls.map(({ callee, args, filter, frame }) => ({
-          callee,
-          args: all(args),
-          filter: maybe(filter),
-          frame: { ...frame, start: mapEdge(frame.start, rewrite), end: mapEdge(frame.end, rewrite) },
-        })),
+        calls: plan.calls.map((call) => mapWindowCall(call, rewrite)),
       };
     case 'sort':
       return { keys: mapSortKeys(plan.keys, rewrite), keep: plan.keep && all(plan.keep) };

@@ -1,0 +1,119 @@
+// The state of binding one statement: its columns, parameters, literals and the tables that it touches.
+// 1. Binding does not pause, so it is bounded by counting the nodes and relations that it visits.
+// 2. A literal is lifted only if the plan holds no other copy of it.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { spend } from '../../base/task.ts';
+import type { ColumnId, Expression } from '../plan/expression.ts';
+import type { PlanColumn, Project } from '../plan/plan.ts';
+import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
+import type { Relation, Table, View } from '../schema/objects.ts';
+import type { Type } from '../types/type.ts';
+import { Parameters } from './parameters.ts';
+import type { Level } from './scope.ts';
+
+const UNITS_PER_NODE = 20;
+
+/** What is known of a column. Only those of FROM items have a level and a label. */
+export interface ColumnSource {
+  readonly level?: Level;
+  readonly label?: string;
+  readonly typmod: number;
+  readonly origin?: ResultColumn['origin'];
+  /** Columns that determine this one: its table's primary key. */
+  readonly key?: readonly ColumnId[];
+}
+
+/** A relation named by the statement's own text, kept when the statement defines a view. */
+export interface Mention {
+  readonly written: string;
+  readonly relation: Relation;
+  readonly names: readonly (string | null)[];
+  readonly ids: readonly ColumnId[];
+}
+
+export class Binding {
+  readonly sources: (ColumnSource | undefined)[] = [];
+  readonly reads = new Set<Table>();
+  readonly writes = new Set<Table>();
+  readsSystem = false;
+  /** The views being expanded, innermost last. */
+  readonly views: View[] = [];
+  definition: { readonly mentions: Mention[]; readonly used: Set<ColumnId> } | undefined;
+  private nextId = 0;
+  private nodes = 0;
+  private relations = 0;
+  private storedDepth = 0;
+
+  constructor(
+    readonly env: NameEnvironment,
+    readonly parameters = new Parameters(env.context),
+  ) {}
+
+  newId(): number {
+    return this.nextId++;
+  }
+
+  newColumn(name: string, type: Type): PlanColumn {
+    return { id: this.newId(), name, type };
+  }
+
+  typmodOf(expression: Expression): number {
+    if (expression.kind === 'fit') return expression.typmod;
+    return expression.kind === 'column' ? (this.sources[expression.id]?.typmod ?? -1) : -1;
+  }
+
+  originOf(expression: Expression): ResultColumn['origin'] {
+    return expression.kind === 'column' ? this.sources[expression.id]?.origin : undefined;
+  }
+
+  /** Lets a projection's columns keep the typmod and origin of those that they pass on. */
+  inherit({ columns, values }: Project): void {
+    columns.forEach(({ id }, i) => {
+      this.sources[id] = { typmod: this.typmodOf(values[i]), origin: this.originOf(values[i]) };
+    });
+  }
+
+  countNodes(count: number): void {
+    spend(count * UNITS_PER_NODE);
+    this.nodes += count;
+    if (this.nodes > LIMITS.planNodes) throw tooComplex('expression nodes', LIMITS.planNodes);
+  }
+
+  /** Binds one of many rows, between which the caller pauses, against an allowance of its own. */
+  separately<Result>(bind: () => Result): Result {
+    const before = this.nodes;
+    const result = bind();
+    this.nodes = before;
+    return result;
+  }
+
+  countRelation(columns: number): void {
+    this.countNodes(columns / 8);
+    if (++this.relations > LIMITS.relationsPerQuery) throw tooComplex('relations', LIMITS.relationsPerQuery);
+  }
+
+  /** True while the text being bound is a view's or a default's, whose locations mean nothing to the client. */
+  get inStoredText(): boolean {
+    return this.storedDepth > 0;
+  }
+
+  stored<Result>(bind: () => Result): Result {
+    this.storedDepth++;
+    try {
+      return bind();
+    } catch (error) {
+      if (error instanceof SqlError) error.fields.location = undefined;
+      throw error;
+    } finally {
+      this.storedDepth--;
+    }
+  }
+}
+
+function tooComplex(what: string, limit: number): SqlError {
+  return new SqlError(SqlState.statementTooComplex, `statement has more than ${limit} ${what}, counting its views`, {
+    hint: 'Split it into smaller statements, or pass long lists as an array parameter.',
+  });
+}

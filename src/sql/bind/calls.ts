@@ -1,0 +1,178 @@
+// Function calls. Those over many rows are handed to their query's Level, and stand as its columns.
+
+import type { FuncCall } from '@pgsql/types';
+import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { resolveFunction } from '../functions/resolve.ts';
+import type { AggregateRoutine, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
+import { reference } from '../plan/build.ts';
+import { sameExpression, sameExpressions, sameSortKeys } from '../plan/equality.ts';
+import type { ColumnId, Expression } from '../plan/expression.ts';
+import type { AggregateCall } from '../plan/plan.ts';
+import { columnsUsed, isVolatile } from '../plan/walk.ts';
+import { builtinTypeByName, Types } from '../types/catalog.ts';
+import type { Field } from '../types/type.ts';
+import type { Binding } from './binding.ts';
+import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
+import { rowOf } from './composites.ts';
+import { bindCondition, bindExpression } from './expressions.ts';
+import { builtinName } from './names.ts';
+import { sortKey } from './ordering.ts';
+import type { Scope } from './scope.ts';
+import { bindWindowCall } from './windows.ts';
+
+export function isKind<Kind extends Routine['kind']>(
+  callee: Resolved,
+  ...kinds: Kind[]
+): callee is Resolved<Extract<Routine, { kind: Kind }>> {
+  return kinds.includes(callee.routine.kind as Kind);
+}
+
+export function coerceArguments(callee: Resolved, args: readonly Expression[], binding: Binding): Expression[] {
+  return args.map((arg, i) => settleUnknown(coerce(arg, callee.types.args[i], 'implicit', binding), binding));
+}
+
+export function callOf(callee: Resolved, args: readonly Expression[], binding: Binding): Expression {
+  invariant(isKind(callee, 'scalar', 'pausing'), `${callee.routine.name} takes one row`);
+  return { kind: 'call', callee, args: coerceArguments(callee, args, binding), type: callee.types.result };
+}
+
+export function resolveCall(name: string, args: readonly Expression[]): Resolved {
+  const types = args.map((arg) => arg.type);
+  return resolveFunction(name, types);
+}
+
+export function callNamed(name: string, args: readonly Expression[], binding: Binding): Expression {
+  return callOf(resolveCall(name, args), args, binding);
+}
+
+export function bindCall(node: FuncCall, scope: Scope): Expression {
+  const { binding } = scope;
+  const name = builtinName(node.funcname);
+  if (node.agg_within_group) throw unsupported('WITHIN GROUP');
+  if (node.func_variadic) throw unsupported('VARIADIC arguments');
+  const args = (node.args ?? []).map((arg) => bindExpression(arg, scope));
+  // A type's name called as a function, such as date(created_at), is a cast.
+  const type = args.length === 1 ? builtinTypeByName(name) : undefined;
+  const cast = type && tryCoerce(args[0], type, 'explicit', binding);
+  if (cast) return cast;
+  const callee = resolveCall(name, args);
+  if (node.over) return bindWindowCall(node, callee, coerceArguments(callee, args, binding), scope);
+  if (isKind(callee, 'aggregate')) return bindAggregate(node, callee, coerceArguments(callee, args, binding), scope);
+  if (isKind(callee, 'window')) {
+    throw new SqlError(SqlState.wrongObjectType, `window function ${name} requires an OVER clause`);
+  }
+  refuseAggregateSyntax(node, name);
+  return isKind(callee, 'set')
+    ? bindSetCall(callee, coerceArguments(callee, args, binding), scope)
+    : callOf(callee, args, binding);
+}
+
+function refuseAggregateSyntax({ agg_star, agg_distinct, agg_order, agg_filter }: FuncCall, name: string): void {
+  const written =
+    (agg_star && `${name}(*)`) || (agg_distinct && 'DISTINCT') || (agg_order && 'ORDER BY') || (agg_filter && 'FILTER');
+  if (!written) return;
+  throw new SqlError(SqlState.wrongObjectType, `${written} specified, but ${name} is not an aggregate function`);
+}
+
+export function bindFilter({ agg_filter }: FuncCall, scope: Scope): Expression | undefined {
+  return agg_filter && bindCondition(agg_filter, scope, 'FILTER');
+}
+
+function bindAggregate(
+  node: FuncCall,
+  callee: Resolved<AggregateRoutine>,
+  args: Expression[],
+  scope: Scope,
+): Expression {
+  const { binding } = scope;
+  if (args.length === 0 && !node.agg_star) {
+    throw new SqlError(SqlState.wrongObjectType, 'count(*) must be used to call a parameterless aggregate function');
+  }
+  const order = (node.agg_order ?? []).map((item) => sortKey(item, (value) => bindExpression(value, scope), binding));
+  const call: AggregateCall = {
+    callee,
+    args,
+    distinct: node.agg_distinct ?? false,
+    filter: bindFilter(node, scope),
+    order,
+  };
+  if (call.distinct) checkDistinctCall(call, binding);
+  const used = new Set<ColumnId>();
+  for (const part of [...args, ...order.map((key) => key.value), ...(call.filter ? [call.filter] : [])])
+    columnsUsed(part, used);
+  const { level, clause } = owningScope(used, scope);
+  refuseNested(used, scope);
+  if (!clause.aggregates)
+    throw new SqlError(SqlState.groupingError, `aggregate functions are not allowed in ${clause.name}`);
+  binding.countNodes(level.aggregates.length / 64);
+  let pending = level.aggregates.find((other) => sameAggregate(other.call, call));
+  if (!pending) {
+    pending = { column: binding.newColumn(callee.routine.name, callee.types.result), call };
+    level.aggregates.push(pending);
+  }
+  return reference(pending.column);
+}
+
+function checkDistinctCall({ args, order }: AggregateCall, binding: Binding): void {
+  for (const arg of args) requireOrder(arg, 'equality', binding);
+  const isArgument = (value: Expression): boolean =>
+    args.some((arg) => sameExpression(arg, value) || (arg.kind === 'cast' && sameExpression(arg.args[0], value)));
+  if (order.every((key) => isArgument(key.value))) return;
+  throw new SqlError(
+    SqlState.invalidColumnReference,
+    'in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list',
+  );
+}
+
+/** An aggregate belongs to the innermost query whose columns it uses. */
+function owningScope(used: ReadonlySet<ColumnId>, scope: Scope): Scope {
+  const depth = Math.max(-1, ...[...used].map((id) => scope.binding.sources[id]?.level?.depth ?? -1));
+  let owner = scope;
+  while (depth >= 0 && owner.parent && owner.level.depth > depth) owner = owner.parent;
+  return owner;
+}
+
+function refuseNested(used: ReadonlySet<ColumnId>, { level }: Scope): void {
+  if (level.aggregates.some(({ column }) => used.has(column.id))) {
+    throw new SqlError(SqlState.groupingError, 'aggregate function calls cannot be nested');
+  }
+  if (level.windows.some(({ column }) => used.has(column.id))) {
+    throw new SqlError(SqlState.groupingError, 'aggregate function calls cannot contain window function calls');
+  }
+  if (level.sets.some(({ columns }) => columns.some((column) => used.has(column.id)))) {
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      'aggregate function calls cannot contain set-returning function calls',
+    );
+  }
+}
+
+function sameAggregate(a: AggregateCall, b: AggregateCall): boolean {
+  return (
+    a.callee.routine === b.callee.routine &&
+    a.distinct === b.distinct &&
+    sameExpressions(a.args, b.args) &&
+    sameExpressions(a.filter ? [a.filter] : [], b.filter ? [b.filter] : []) &&
+    sameSortKeys(a.order, b.order) &&
+    !a.args.some(isVolatile)
+  );
+}
+
+export function outputsOf({ routine, types }: Resolved<SetRoutine>): readonly Field[] {
+  return routine.outputs ?? [{ name: routine.name, type: types.result === Types.unknown ? Types.text : types.result }];
+}
+
+function bindSetCall(callee: Resolved<SetRoutine>, args: Expression[], { binding, level, clause }: Scope): Expression {
+  if (!clause.sets) {
+    throw new SqlError(SqlState.featureNotSupported, `set-returning functions are not allowed in ${clause.name}`);
+  }
+  let pending = level.sets.find(
+    (other) => other.callee.routine === callee.routine && sameExpressions(other.args, args),
+  );
+  if (!pending) {
+    pending = { columns: outputsOf(callee).map(({ name, type }) => binding.newColumn(name, type)), callee, args };
+    level.sets.push(pending);
+  }
+  const fields = pending.columns.map((column) => ({ name: column.name, value: reference(column) }));
+  return fields.length === 1 ? fields[0].value : rowOf(fields);
+}

@@ -1,0 +1,109 @@
+// Giving expressions the types that their places need.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { commonType, findCast } from '../functions/casts.ts';
+import type { CastContext } from '../functions/routine.ts';
+import type { Expression } from '../plan/expression.ts';
+import { Types } from '../types/catalog.ts';
+import type { Type } from '../types/type.ts';
+import type { Binding } from './binding.ts';
+
+export function tryCoerce(
+  value: Expression,
+  type: Type,
+  context: CastContext,
+  binding: Binding,
+  typmod = -1,
+): Expression | undefined {
+  const converted = convert(value, type, context, binding, typmod);
+  if (!converted || typmod < 0 || (converted === value && binding.typmodOf(value) === typmod)) return converted;
+  return { kind: 'fit', typmod, explicit: context === 'explicit', args: [converted], type };
+}
+
+function convert(
+  value: Expression,
+  type: Type,
+  context: CastContext,
+  binding: Binding,
+  typmod: number,
+): Expression | undefined {
+  if (sameType(value.type, type)) return value;
+  if (value.type === Types.unknown) {
+    if (value.kind === 'constant') return binding.parameters.read(value, type, typmod);
+    if (value.kind === 'parameter') return binding.parameters.infer(value, type);
+  }
+  const cast = findCast(value.type, type, context);
+  return cast && { kind: 'cast', cast, args: [value], type };
+}
+
+/** Each record has a Type of its own, so records are alike when their fields are. */
+export function sameType(a: Type, b: Type): boolean {
+  if (a === b) return true;
+  if (a.element && b.element) return sameType(a.element, b.element);
+  const others = b.fields;
+  return (
+    !!others && a.fields?.length === others.length && a.fields.every(({ type }, i) => sameType(type, others[i].type))
+  );
+}
+
+export function coerce(value: Expression, type: Type, context: CastContext, binding: Binding, typmod = -1): Expression {
+  const coerced = tryCoerce(value, type, context, binding, typmod);
+  if (coerced) return coerced;
+  throw new SqlError(SqlState.cannotCoerce, `cannot cast type ${value.type.sqlName} to ${type.sqlName}`);
+}
+
+/** For a clause that takes one type, such as WHERE or LIMIT. */
+export function coerceArgument(value: Expression, type: Type, construct: string, binding: Binding): Expression {
+  const coerced = tryCoerce(value, type, 'assignment', binding);
+  if (coerced) return coerced;
+  throw new SqlError(
+    SqlState.datatypeMismatch,
+    `argument of ${construct} must be type ${type.sqlName}, not type ${value.type.sqlName}`,
+  );
+}
+
+export function coerceToColumn(
+  value: Expression,
+  column: { readonly name: string; readonly type: Type; readonly typmod: number },
+  binding: Binding,
+): Expression {
+  const coerced = tryCoerce(value, column.type, 'assignment', binding, column.typmod);
+  if (coerced) return coerced;
+  throw new SqlError(
+    SqlState.datatypeMismatch,
+    `column "${column.name}" is of type ${column.type.sqlName} but expression is of type ${value.type.sqlName}`,
+    { hint: 'You will need to rewrite or cast the expression.' },
+  );
+}
+
+/** A literal or parameter that nothing gave a type is text. */
+export function settleUnknown(value: Expression, binding: Binding): Expression {
+  return value.type === Types.unknown ? coerce(value, Types.text, 'implicit', binding) : value;
+}
+
+/** Brings values to one type, as the branches of CASE or UNION need. */
+export function unify(values: readonly Expression[], construct: string, binding: Binding): Expression[] {
+  const types = [...new Set(values.map((value) => value.type))];
+  const type =
+    types[0] !== Types.unknown && types.every((one) => sameType(one, types[0]))
+      ? types[0]
+      : commonType(types, construct);
+  return values.map((value) => {
+    const coerced = tryCoerce(value, type, 'implicit', binding);
+    if (coerced) return coerced;
+    throw new SqlError(
+      SqlState.cannotCoerce,
+      `${construct} could not convert type ${value.type.sqlName} to ${type.sqlName}`,
+    );
+  });
+}
+
+/** For a value that is sorted, grouped or made distinct. */
+export function requireOrder(value: Expression, need: 'ordering' | 'equality', binding: Binding): Expression {
+  const settled = settleUnknown(value, binding);
+  if (settled.type.order) return settled;
+  throw new SqlError(
+    SqlState.undefinedFunction,
+    `could not identify an ${need} operator for type ${settled.type.sqlName}`,
+  );
+}

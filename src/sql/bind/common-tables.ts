@@ -1,0 +1,150 @@
+// WITH, recursive and data-modifying forms included.
+
+import type { CommonTableExpr, SelectStmt, WithClause } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { reference } from '../plan/build.ts';
+import type { Plan, PlanColumn, With } from '../plan/plan.ts';
+import { requireOrder, sameType } from './coercion.ts';
+import { nameParts } from './names.ts';
+import { fromPlan, type Query, settleOutputs, toPlan } from './query.ts';
+import type { Scope } from './scope.ts';
+import { bindSelect } from './select.ts';
+import { alignQueries } from './set-operations.ts';
+import { bindStatement } from './statement.ts';
+
+export function withCommonTables(
+  clause: WithClause | undefined,
+  outer: Scope,
+  bindBody: (scope: Scope) => Query,
+): Query {
+  const { scope, wrap } = bindCommonTables(clause, outer);
+  return wrap(bindBody(scope));
+}
+
+/** Gives the scope in which to bind the body, and what to wrap the bound body in. */
+export function bindCommonTables(
+  clause: WithClause | undefined,
+  outer: Scope,
+): { scope: Scope; wrap(body: Query): Query } {
+  if (!clause) return { scope: outer, wrap: (body) => body };
+  const { ctes = [], recursive } = clause;
+  const { binding } = outer;
+  const definitions: With['definitions'][number][] = [];
+  let scope = outer;
+  for (const node of ctes.flatMap((item) => ('CommonTableExpr' in item ? [item.CommonTableExpr] : []))) {
+    const { ctename: name = '', ctequery = { SelectStmt: {} } } = node;
+    if (definitions.some((other) => other.name === name)) {
+      throw new SqlError(SqlState.duplicateAlias, `WITH query name "${name}" specified more than once`);
+    }
+    if (node.search_clause || node.cycle_clause) throw unsupported('SEARCH and CYCLE', node.location);
+    const writes = !('SelectStmt' in ctequery);
+    if (writes && outer.level.depth > 0) {
+      throw new SqlError(
+        SqlState.featureNotSupported,
+        'WITH clause containing a data-modifying statement must be at the top level',
+      );
+    }
+    binding.countRelation(0);
+    const query =
+      recursive && 'SelectStmt' in ctequery
+        ? bindRecursive(node, ctequery.SelectStmt, scope)
+        : bindStatement(ctequery, scope.nested());
+    const plan = toPlan(query, binding);
+    const columns = renamed(plan.columns, node);
+    const id = binding.newId();
+    definitions.push({ id, name, plan, writes, materialised: node.ctematerialized === 'CTEMaterializeAlways' });
+    scope = scope.defining(name, {
+      id,
+      reference() {
+        if (!writes || columns.length > 0) return columns;
+        throw new SqlError(SqlState.featureNotSupported, `WITH query "${name}" does not have a RETURNING clause`);
+      },
+    });
+  }
+  const wrap = (body: Query): Query => {
+    // The outputs may read the definitions, so they are computed inside.
+    const input = toPlan(body, binding);
+    binding.inherit(input);
+    return fromPlan({ kind: 'with', definitions, input, columns: input.columns });
+  };
+  return { scope, wrap };
+}
+
+function renamed(columns: readonly PlanColumn[], { ctename, aliascolnames }: CommonTableExpr): readonly PlanColumn[] {
+  const names = nameParts(aliascolnames);
+  if (names.length > columns.length) {
+    throw new SqlError(
+      SqlState.invalidColumnReference,
+      `WITH query "${ctename}" has ${columns.length} columns available but ${names.length} columns specified`,
+    );
+  }
+  return columns.map((column, i) => ({ ...column, name: names[i] ?? column.name }));
+}
+
+function recursionError(message: string): SqlError {
+  return new SqlError(SqlState.invalidRecursion, message);
+}
+
+/** Under WITH RECURSIVE, a query that never names itself is an ordinary one. */
+function bindRecursive(node: CommonTableExpr, select: SelectStmt, outer: Scope): Query {
+  const { binding } = outer;
+  const name = node.ctename ?? '';
+  if (!mentions(select, name)) return bindSelect(select, outer.nested());
+  if (select.op !== 'SETOP_UNION' || !select.larg || !select.rarg) {
+    throw recursionError(
+      `recursive query "${name}" does not have the form non-recursive-term UNION [ALL] recursive-term`,
+    );
+  }
+  if (select.sortClause || select.limitCount || select.limitOffset || select.lockingClause) {
+    throw unsupported('ORDER BY, LIMIT, OFFSET or FOR UPDATE in a recursive query');
+  }
+  const { larg, rarg } = select;
+  const id = binding.newId();
+  return withCommonTables(select.withClause, outer.nested(), (scope) => {
+    const refusing = (): never => {
+      throw recursionError(`recursive reference to query "${name}" must not appear within its non-recursive term`);
+    };
+    const start = settleOutputs(bindSelect(larg, scope.defining(name, { id, reference: refusing }).nested()), binding);
+    const left = toPlan(start, binding);
+    let references = 0;
+    const once = (from: Scope): readonly PlanColumn[] => {
+      if (++references > 1)
+        throw recursionError(`recursive reference to query "${name}" must not appear more than once`);
+      if (
+        from.level.depth > scope.level.depth + 1 &&
+        from.parent?.clause.name !== 'FROM' &&
+        from.parent?.clause !== scope.clause
+      ) {
+        throw recursionError(`recursive reference to query "${name}" must not appear within a subquery`);
+      }
+      return renamed(left.columns, node);
+    };
+    const stepScope = scope.defining(name, { id, reference: once }).nested();
+    const [aligned, step] = alignQueries(start, bindSelect(rarg, stepScope), 'UNION', binding);
+    if (stepScope.level.aggregates.length > 0) {
+      throw recursionError("aggregate functions are not allowed in a recursive query's recursive term");
+    }
+    checkStartTypes(name, left, aligned);
+    const columns = left.columns.map((column) => binding.newColumn(column.name, column.type));
+    if (!select.all) for (const column of columns) requireOrder(reference(column), 'equality', binding);
+    return fromPlan({ kind: 'recursive', id, distinct: !select.all, left, right: toPlan(step, binding), columns });
+  });
+}
+
+function checkStartTypes(name: string, start: Plan, aligned: Query): void {
+  start.columns.forEach(({ type }, i) => {
+    const overall = aligned.outputs[i].value.type;
+    if (sameType(type, overall)) return;
+    throw new SqlError(
+      SqlState.datatypeMismatch,
+      `recursive query "${name}" column ${i + 1} has type ${type.sqlName} in non-recursive term but type ${overall.sqlName} overall`,
+      { hint: 'Cast the output of the non-recursive term to the correct type.' },
+    );
+  });
+}
+
+function mentions(tree: unknown, name: string): boolean {
+  if (typeof tree !== 'object' || tree === null) return false;
+  if ('relname' in tree) return tree.relname === name && !('schemaname' in tree);
+  return Object.values(tree).some((child) => mentions(child, name));
+}

@@ -1,0 +1,110 @@
+// Comparisons. They are not routines: two values compare through the Order of a type that both can take.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { findCast } from '../functions/casts.ts';
+import { compare, connect, reference } from '../plan/build.ts';
+import type { Compare, Comparison, Expression } from '../plan/expression.ts';
+import { isCopyable } from '../plan/walk.ts';
+import { Types } from '../types/catalog.ts';
+import type { Type } from '../types/type.ts';
+import type { Binding } from './binding.ts';
+import { coerce, sameType, settleUnknown } from './coercion.ts';
+
+const COMPARISONS: readonly string[] = ['=', '<>', '<', '<=', '>', '>='];
+
+/** Copies of small expressions keep indexes usable; the bound keeps nested copies from doubling without end. */
+const COPIED_NODES = 12;
+
+export function isComparison(symbol: string): symbol is Comparison {
+  return COMPARISONS.includes(symbol);
+}
+
+/** The types that the two sides take in order to be compared, as PostgreSQL's operators would have it. */
+export function comparedTypes(left: Type, right: Type, operator: Compare['operator']): [Type, Type] {
+  const types = findComparedTypes(left, right);
+  if (types?.[0].order) return types;
+  throw new SqlError(
+    SqlState.undefinedFunction,
+    `operator does not exist: ${left.sqlName} ${operator === 'same' ? '=' : operator} ${right.sqlName}`,
+    { hint: 'No operator matches the given name and argument types. You might need to add explicit type casts.' },
+  );
+}
+
+function findComparedTypes(left: Type, right: Type): [Type, Type] | undefined {
+  const guess = (other: Type): Type => (other === Types.unknown || other === Types.varchar ? Types.text : other);
+  if (left === Types.unknown) return [guess(right), right === Types.unknown ? Types.text : right];
+  if (right === Types.unknown) return [left, guess(left)];
+  if (sameType(left, right) || (left.order && left.order === right.order)) return [left, right];
+  if (left.element || right.element) return undefined;
+  const isFloat = (type: Type): boolean => type.order === Types.float8.order;
+  if (left.category === 'N' && right.category === 'N' && (isFloat(left) || isFloat(right))) {
+    return [isFloat(left) ? left : Types.float8, isFloat(right) ? right : Types.float8];
+  }
+  if (left.category === 'S' && right.category === 'S') {
+    const common = left === Types.varchar || right === Types.varchar ? Types.bpchar : Types.text;
+    return [common, common];
+  }
+  if (findCast(left, right, 'implicit')) return [right, right];
+  return findCast(right, left, 'implicit') && [left, left];
+}
+
+export function bindComparison(
+  operator: Compare['operator'],
+  left: Expression,
+  right: Expression,
+  binding: Binding,
+): Expression {
+  if (left.kind === 'row' && right.kind === 'row') return compareRows(operator, left.args, right.args, binding);
+  const [leftType, rightType] = comparedTypes(left.type, right.type, operator);
+  return compare(operator, coerce(left, leftType, 'implicit', binding), coerce(right, rightType, 'implicit', binding));
+}
+
+function compareRows(
+  operator: Compare['operator'],
+  left: readonly Expression[],
+  right: readonly Expression[],
+  binding: Binding,
+): Expression {
+  if (left.length !== right.length) {
+    throw new SqlError(SqlState.syntaxError, 'unequal number of entries in row expressions');
+  }
+  if (operator === '=' || operator === '<>' || operator === 'same' || left.length <= 1) {
+    const pairs = left.map((value, i) => bindComparison(operator, value, right[i], binding));
+    return connect(operator === '<>' ? 'or' : 'and', pairs);
+  }
+  // `a >= x AND (a > x OR rest)` gives an index a bound on the leading column.
+  const [loose, strict] = operator.startsWith('<') ? (['<=', '<'] as const) : (['>=', '>'] as const);
+  const rest = compareRows(operator, left.slice(1), right.slice(1), binding);
+  return share(left[0], binding, (a) =>
+    share(right[0], binding, (b) =>
+      connect('and', [
+        bindComparison(loose, a, b, binding),
+        connect('or', [bindComparison(strict, a, b, binding), rest]),
+      ]),
+    ),
+  );
+}
+
+/** Builds an expression that mentions `value` several times, yet has its effects once. */
+export function share(value: Expression, binding: Binding, build: (shared: Expression) => Expression): Expression {
+  if (isCopyable(value, COPIED_NODES)) {
+    binding.parameters.pin(value);
+    return build(value);
+  }
+  if (value.kind === 'row') return shareFields(value.args, [], binding, (args) => build({ ...value, args }));
+  const settled = settleUnknown(value, binding);
+  const column = binding.newColumn('value', settled.type);
+  const body = build(reference(column));
+  return { kind: 'let', id: column.id, args: [settled, body], type: body.type };
+}
+
+/** A row stays a row, so that it still compares field by field. */
+function shareFields(
+  fields: readonly Expression[],
+  shared: readonly Expression[],
+  binding: Binding,
+  build: (shared: readonly Expression[]) => Expression,
+): Expression {
+  if (shared.length === fields.length) return build(shared);
+  return share(fields[shared.length], binding, (field) => shareFields(fields, [...shared, field], binding, build));
+}

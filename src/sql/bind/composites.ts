@@ -1,0 +1,131 @@
+// Arrays and rows: building them and reaching into them.
+
+import type { A_ArrayExpr, A_Indices, A_Indirection, Node, RowExpr } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { scalar } from '../functions/routine.ts';
+import { constant, test } from '../plan/build.ts';
+import type { Expression } from '../plan/expression.ts';
+import { arrayOf, recordOf, Types } from '../types/catalog.ts';
+import type { Row, Type } from '../types/type.ts';
+import type { Binding } from './binding.ts';
+import { callNamed } from './calls.ts';
+import { coerce, coerceArgument, settleUnknown, unify } from './coercion.ts';
+import { bindExpression } from './expressions.ts';
+import { nameParts } from './names.ts';
+import { applyOperator } from './operators.ts';
+import type { NamedValue, Scope } from './scope.ts';
+
+const MAX_SUBSCRIPT = 2 ** 31 - 1;
+
+/** `element` is given where the constructor is cast at once, which is how an empty one gets its type. */
+export function bindArray({ elements = [] }: A_ArrayExpr, scope: Scope, element?: Type): Expression {
+  const { binding } = scope;
+  const items = elements.map((node) => bindExpression(node, scope));
+  if (items.some((item) => item.type.element)) throw unsupported('arrays of more than one dimension');
+  if (element) {
+    return {
+      kind: 'array',
+      args: items.map((item) => coerce(item, element, 'explicit', binding)),
+      type: arrayOf(element),
+    };
+  }
+  if (items.length === 0) {
+    throw new SqlError(SqlState.indeterminateDatatype, 'cannot determine type of empty array', {
+      hint: 'Explicitly cast to the desired type, for example ARRAY[]::integer[].',
+    });
+  }
+  const args = unify(items, 'ARRAY', binding);
+  return { kind: 'array', args, type: arrayOf(args[0].type) };
+}
+
+export function rowOf(fields: readonly NamedValue[]): Expression {
+  const type = recordOf(fields.map(({ name, value }) => ({ name, type: value.type })));
+  return { kind: 'row', args: fields.map((field) => field.value), type };
+}
+
+function anonymousRow(values: readonly Expression[]): Expression {
+  return rowOf(values.map((value, i) => ({ name: `f${i + 1}`, value })));
+}
+
+export function bindRow({ args = [] }: RowExpr, scope: Scope): Expression {
+  return anonymousRow(
+    args.flatMap((node) => expandStar(node, scope)?.map((field) => field.value) ?? bindExpression(node, scope)),
+  );
+}
+
+export function settleRow(value: Expression, binding: Binding): Expression {
+  if (value.kind !== 'row' || !value.args.some((arg) => arg.type === Types.unknown)) return value;
+  return anonymousRow(value.args.map((arg) => settleUnknown(arg, binding)));
+}
+
+/** The values that `*`, `alias.*` or `(row).*` stands for, if the node is one of these. */
+export function expandStar(node: Node | undefined, scope: Scope): readonly NamedValue[] | undefined {
+  const endsInStar = (parts: Node[] | undefined): parts is Node[] => !!parts && 'A_Star' in parts[parts.length - 1];
+  if (node && 'ColumnRef' in node && endsInStar(node.ColumnRef.fields)) {
+    return scope.expand(nameParts(node.ColumnRef.fields).at(-2));
+  }
+  if (!node || !('A_Indirection' in node) || !endsInStar(node.A_Indirection.indirection)) return undefined;
+  const row = bindIndirection(
+    { arg: node.A_Indirection.arg, indirection: node.A_Indirection.indirection.slice(0, -1) },
+    scope,
+  );
+  const { fields } = row.type;
+  if (!fields) throw new SqlError(SqlState.wrongObjectType, `type ${row.type.sqlName} is not composite`);
+  return fieldsOf(row).map((value, i) => ({ name: fields[i].name, value }));
+}
+
+export function wholeRow(alias: string, scope: Scope): Expression {
+  const { presence, nullable } = scope.requireRange(alias);
+  const row = rowOf(scope.expand(alias));
+  if (!nullable || !presence) return row;
+  return { kind: 'case', args: [test('isNull', presence), constant(null, row.type), row], type: row.type };
+}
+
+export function fieldsOf(row: Expression): readonly Expression[] {
+  if (row.kind === 'row') return row.args;
+  return (row.type.fields ?? []).map(({ name, type }, index) => {
+    const routine = scalar(`field ${name}`, [row.type], type, (_context, record: Row) => record[index]);
+    return { kind: 'call', callee: { routine, types: { args: [row.type], result: type } }, args: [row], type };
+  });
+}
+
+export function bindIndirection({ arg, indirection = [] }: A_Indirection, scope: Scope): Expression {
+  let value = bindExpression(arg, scope);
+  for (const step of indirection) {
+    value = 'A_Indices' in step ? bindSubscript(value, step.A_Indices, scope) : bindField(value, nameParts([step])[0]);
+  }
+  return value;
+}
+
+function bindField(row: Expression, name: string): Expression {
+  if (!row.type.fields) {
+    throw new SqlError(
+      SqlState.wrongObjectType,
+      `column notation .${name} applied to type ${row.type.sqlName}, which is not a composite type`,
+    );
+  }
+  const index = row.type.fields.findIndex((field) => field.name === name);
+  if (index >= 0) return fieldsOf(row)[index];
+  throw new SqlError(SqlState.undefinedColumn, `could not identify column "${name}" in record data type`);
+}
+
+export function bindArrayIndex(node: Node | undefined, scope: Scope): Expression {
+  return coerceArgument(bindExpression(node, scope), Types.int4, 'array subscript', scope.binding);
+}
+
+function bindSubscript(value: Expression, { is_slice, lidx, uidx }: A_Indices, scope: Scope): Expression {
+  const { binding } = scope;
+  if (value.type === Types.jsonb && !is_slice) {
+    return applyOperator('->', [value, settleUnknown(bindExpression(uidx, scope), binding)], binding);
+  }
+  if (!value.type.element) {
+    throw new SqlError(
+      SqlState.datatypeMismatch,
+      `cannot subscript type ${value.type.sqlName} because it does not support subscripting`,
+    );
+  }
+  if (!is_slice) return callNamed('array_subscript', [value, bindArrayIndex(uidx, scope)], binding);
+  const low = lidx ? bindArrayIndex(lidx, scope) : constant(1, Types.int4);
+  const high = uidx ? bindArrayIndex(uidx, scope) : constant(MAX_SUBSCRIPT, Types.int4);
+  return callNamed('array_slice', [value, low, high], binding);
+}

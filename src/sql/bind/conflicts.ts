@@ -1,0 +1,72 @@
+// ON CONFLICT.
+
+import type { Alias, InferClause, OnConflictClause } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { conjunctsOf, reference } from '../plan/build.ts';
+import { sameExpression } from '../plan/equality.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { OnConflict } from '../plan/plan.ts';
+import type { Index, Table } from '../schema/objects.ts';
+import { bindCondition, bindExpression } from './expressions.ts';
+import { rangeOver, tableColumns, visibleNames } from './relations.ts';
+import type { Scope } from './scope.ts';
+import { bindKeySource, bindStored } from './table-expressions.ts';
+import { bindAssignments, positionOf } from './targets.ts';
+
+export function bindOnConflict(node: OnConflictClause, table: Table, alias: Alias, outer: Scope): OnConflict {
+  const existing = tableColumns(table, outer);
+  const row = existing.map(reference);
+  const own = rangeOver(existing, visibleNames(table), alias, outer);
+  const arbiters =
+    node.infer && findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions' }));
+  if (node.action !== 'ONCONFLICT_UPDATE') return { arbiters };
+  if (!arbiters) {
+    throw new SqlError(
+      SqlState.syntaxError,
+      'ON CONFLICT DO UPDATE requires inference specification or constraint name',
+      {
+        hint: 'For example, ON CONFLICT (column_name).',
+        location: node.location,
+      },
+    );
+  }
+  const excluded = tableColumns(table, outer);
+  const scope = outer.seeing([own, rangeOver(excluded, visibleNames(table), { aliasname: 'excluded' }, outer)]);
+  const update = {
+    existing: existing.map(({ id }) => id),
+    excluded: excluded.map(({ id }) => id),
+    assignments: bindAssignments(node.targetList, table, (position) => row[position], scope),
+    condition: node.whereClause && bindCondition(node.whereClause, scope.within({ name: 'WHERE' }), 'WHERE'),
+  };
+  return { arbiters, update };
+}
+
+function findArbiters(node: InferClause, table: Table, row: readonly Expression[], scope: Scope): Index[] {
+  const { env } = scope.binding;
+  const unique = env.schema.indexesOf(table).filter((index) => index.unique);
+  if (node.conname) {
+    const named = unique.filter((index) => index.constraint && index.name === node.conname);
+    if (named.length > 0) return named;
+    throw new SqlError(
+      SqlState.undefinedObject,
+      `constraint "${node.conname}" for table "${table.name}" does not exist`,
+    );
+  }
+  const wanted = (node.indexElems ?? []).map((item) => {
+    const { name, expr } = 'IndexElem' in item ? item.IndexElem : {};
+    return name ? row[positionOf({ name }, table)] : bindExpression(expr, scope);
+  });
+  const given = node.whereClause ? conjunctsOf(bindCondition(node.whereClause, scope, 'WHERE')) : [];
+  const covers = (some: readonly Expression[], others: readonly Expression[]): boolean =>
+    others.every((other) => some.some((one) => sameExpression(one, other)));
+  const matching = unique.filter((index) => {
+    const parts = index.parts.map((part) => bindKeySource(part, table, row, env));
+    const required = index.predicate ? conjunctsOf(bindStored(index.predicate, table, row, env)) : [];
+    return covers(parts, wanted) && covers(wanted, parts) && covers(given, required);
+  });
+  if (matching.length > 0) return matching;
+  throw new SqlError(
+    SqlState.invalidColumnReference,
+    'there is no unique or exclusion constraint matching the ON CONFLICT specification',
+  );
+}

@@ -1,0 +1,63 @@
+// Functions in FROM.
+
+import type { Node, RangeFunction } from '@pgsql/types';
+import { unsupported } from '../../base/errors.ts';
+import { constant } from '../plan/build.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { Plan, PlanColumn } from '../plan/plan.ts';
+import { Types } from '../types/catalog.ts';
+import type { Binding } from './binding.ts';
+import { settleUnknown } from './coercion.ts';
+import { bindExpression } from './expressions.ts';
+import { labelOf } from './labels.ts';
+import { builtinName, listItems } from './names.ts';
+import { Precomputed, withStartInputs } from './query.ts';
+import { rangeOver, type Source, sourceOver } from './relations.ts';
+import type { PendingSet, Scope } from './scope.ts';
+
+export function functionScan(sets: readonly PendingSet[], ordinal: PlanColumn | undefined, binding: Binding): Plan {
+  const computed = new Precomputed(binding);
+  const calls = sets.map(({ callee, args }) => ({ callee, args: args.map(computed.take) }));
+  const columns = [...sets.flatMap((set) => set.columns), ...(ordinal ? [ordinal] : [])];
+  return withStartInputs({ kind: 'functionScan', calls, ordinality: !!ordinal, columns }, computed);
+}
+
+export function bindFunctions({ functions = [], ordinality, alias, coldeflist }: RangeFunction, outer: Scope): Source {
+  const { binding } = outer;
+  const items = functions.map(listItems);
+  if (coldeflist || items.some(([, definitions]) => listItems(definitions).length > 0))
+    throw unsupported('column definition lists');
+  const nodes = items.flatMap(([node]) => splitUnnest(node));
+  const name = { ...alias, aliasname: alias?.aliasname ?? labelOf(nodes[0]) };
+  const ordinal = ordinality ? binding.newColumn('ordinality', Types.int8) : undefined;
+  const sets = nodes.map((node): PendingSet | Expression => {
+    const scope = outer.nested().within({ name: 'functions in FROM', sets: true });
+    const value = settleUnknown(bindExpression(node, scope), binding);
+    const [set, ...nested] = scope.level.sets;
+    if (nested.length > 0 || (set && value.kind !== 'column' && value.kind !== 'row')) {
+      throw unsupported('a set-returning function inside another function in FROM');
+    }
+    return set ?? value;
+  });
+  const [first] = sets;
+  if (sets.length === 1 && !('columns' in first)) {
+    const columns = [binding.newColumn(name.aliasname, first.type), ...(ordinal ? [ordinal] : [])];
+    return sourceOver(
+      { kind: 'values', rows: [ordinal ? [first, constant(1, Types.int8)] : [first]], columns },
+      name,
+      outer,
+    );
+  }
+  if (!sets.every((set) => 'columns' in set)) throw unsupported('ROWS FROM with a function that returns one row');
+  const plan = functionScan(sets, ordinal, binding);
+  const names = plan.columns.map((column) => column.name);
+  // A lone function without named outputs lends its alias to its column.
+  if (sets.length === 1 && !sets[0].callee.routine.outputs) names[0] = name.aliasname;
+  return { plan, ranges: [rangeOver(plan.columns, names, name, outer)] };
+}
+
+/** `unnest(a, b)` in FROM stands for one call on each array. */
+function splitUnnest(node: Node): Node[] {
+  if (!('FuncCall' in node) || builtinName(node.FuncCall.funcname) !== 'unnest' || !node.FuncCall.args) return [node];
+  return node.FuncCall.args.map((arg) => ({ FuncCall: { ...node.FuncCall, args: [arg] } }));
+}

@@ -1,0 +1,139 @@
+// INSERT. Its rows may run to hundreds of thousands of literals, so binding them is a task.
+
+import type { InsertStmt, Node, ResTarget, SelectStmt } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { Plan, PlanColumn } from '../plan/plan.ts';
+import type { Table } from '../schema/objects.ts';
+import { bindCommonTables } from './common-tables.ts';
+import { bindOnConflict } from './conflicts.ts';
+import { bindExpression, located } from './expressions.ts';
+import { listItems } from './names.ts';
+import type { Query } from './query.ts';
+import { rangeOver, tableColumns, visibleNames } from './relations.ts';
+import type { Scope } from './scope.ts';
+import { bindQuery } from './select.ts';
+import { checkRowLength } from './set-operations.ts';
+import {
+  assignTo,
+  bindDefault,
+  bindReturning,
+  generatedColumnError,
+  positionOf,
+  resolveTarget,
+  targetsOf,
+} from './targets.ts';
+
+/** A statement with more rows is unlikely to come again with as many, so its literals are not worth lifting. */
+const LIFTED_ROWS = 100;
+
+export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
+  const { scope, wrap } = bindCommonTables(node.withClause, outer);
+  const { relation = {}, selectStmt } = node;
+  const table = resolveTarget(relation, scope.binding);
+  const shaper = new RowShaper(table, node, scope);
+  const select = selectStmt && 'SelectStmt' in selectStmt ? selectStmt.SelectStmt : undefined;
+  let input: Plan;
+  if (select && !isPlainValues(select)) {
+    const query = bindQuery(selectStmt, scope);
+    const values = shaper.shape(query.outputs.map((output) => output.value));
+    input = { kind: 'project', input: query.input, values, columns: shaper.columns };
+  } else {
+    const rows = select?.valuesLists ? yield* bindRows(select.valuesLists, shaper, scope) : [shaper.shape([])];
+    input = { kind: 'values', rows, columns: shaper.columns };
+  }
+  const alias = relation.alias ?? { aliasname: table.name };
+  const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, table, alias, scope);
+  const columns = tableColumns(table, scope);
+  const written = rangeOver(columns, visibleNames(table), alias, scope);
+  return wrap(
+    bindReturning(node.returningClause, { kind: 'insert', input, table, onConflict, columns }, scope.seeing([written])),
+  );
+}
+
+function isPlainValues({ valuesLists, sortClause, limitCount, limitOffset, withClause }: SelectStmt): boolean {
+  return !!valuesLists && !sortClause && !limitCount && !limitOffset && !withClause;
+}
+
+function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Task<Expression[][]> {
+  const { binding } = outer;
+  const scope = outer.within({ name: 'VALUES' });
+  const width = listItems(lists[0]).length;
+  if (lists.length > LIFTED_ROWS) binding.parameters.stopLifting();
+  const rows: Expression[][] = [];
+  for (const list of lists) {
+    const items = listItems(list);
+    checkRowLength(items, width);
+    const bind = (item: Node): Expression | undefined =>
+      'SetToDefault' in item ? undefined : bindExpression(item, scope);
+    const bindRow = (): Expression[] => shaper.shape(items.map(bind), items);
+    rows.push(outer.level.depth === 0 ? binding.separately(bindRow) : bindRow());
+    if (sliceOver()) yield;
+  }
+  return rows;
+}
+
+/** Turns the values that an INSERT gives into whole rows of its table. */
+class RowShaper {
+  readonly columns: readonly PlanColumn[];
+  private readonly positions: readonly number[];
+  private readonly defaults: Expression[] = [];
+
+  constructor(
+    private readonly table: Table,
+    private readonly node: InsertStmt,
+    private readonly scope: Scope,
+  ) {
+    this.columns = tableColumns(table, scope);
+    const visible = table.columns.flatMap((column, position) => (column.hidden ? [] : [position]));
+    this.positions = node.cols ? namedPositions(targetsOf(node.cols), table) : visible;
+  }
+
+  /** An undefined value stands for DEFAULT. */
+  shape(given: readonly (Expression | undefined)[], nodes: readonly Node[] = []): Expression[] {
+    const { table, positions, scope } = this;
+    if (given.length > positions.length) {
+      throw new SqlError(SqlState.syntaxError, 'INSERT has more expressions than target columns');
+    }
+    if (this.node.cols && given.length < positions.length) {
+      throw new SqlError(SqlState.syntaxError, 'INSERT has more target columns than expressions');
+    }
+    const row: (Expression | undefined)[] = [];
+    given.forEach((value, i) => {
+      if (!value || !this.accepts(positions[i])) return;
+      const assigned = located(nodes[i], () => assignTo(table, positions[i], value, scope.binding));
+      // The outputs of a SELECT may also stand in its GROUP BY or ORDER BY.
+      row[positions[i]] = nodes[i] ? scope.binding.parameters.lift(assigned) : assigned;
+    });
+    scope.binding.countNodes(table.columns.length / 8);
+    return table.columns.map((_, position) => row[position] ?? this.defaultOf(position));
+  }
+
+  private defaultOf(position: number): Expression {
+    this.defaults[position] ??= bindDefault(this.table, position, this.scope.binding);
+    return this.defaults[position];
+  }
+
+  private accepts(position: number): boolean {
+    const { name, generated, identity } = this.table.columns[position];
+    const { override } = this.node;
+    if (identity && override === 'OVERRIDING_USER_VALUE') return false;
+    if (!generated && (identity !== 'always' || override === 'OVERRIDING_SYSTEM_VALUE')) return true;
+    const message = `cannot insert a non-DEFAULT value into column "${name}"`;
+    throw generatedColumnError(this.table, position, message, 'Use OVERRIDING SYSTEM VALUE to override.');
+  }
+}
+
+function namedPositions(targets: readonly ResTarget[], table: Table): number[] {
+  const positions = new Set<number>();
+  for (const target of targets) {
+    const { name, indirection, location } = target;
+    if (indirection) throw unsupported('inserting into part of a column', location);
+    const position = positionOf(target, table);
+    if (positions.has(position))
+      throw new SqlError(SqlState.duplicateColumn, `column "${name}" specified more than once`, { location });
+    positions.add(position);
+  }
+  return [...positions];
+}

@@ -1,0 +1,138 @@
+// Operator syntax: symbols, ANY and ALL, IN, BETWEEN, NULLIF and IS DISTINCT FROM.
+
+import type { A_Expr, Node } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { resolveOperator } from '../functions/resolve.ts';
+import { connect, constant, test } from '../plan/build.ts';
+import type { Comparison, Expression, Quantified } from '../plan/expression.ts';
+import { someExpression } from '../plan/walk.ts';
+import { arrayOf, Types } from '../types/catalog.ts';
+import type { Binding } from './binding.ts';
+import { callOf } from './calls.ts';
+import { coerce, unify } from './coercion.ts';
+import { bindComparison, comparedTypes, isComparison, share } from './comparisons.ts';
+import { bindExpression, bindOperand } from './expressions.ts';
+import { bindLiteral } from './literals.ts';
+import { builtinName, listItems } from './names.ts';
+import type { Scope } from './scope.ts';
+
+export function bindOperator(node: A_Expr, scope: Scope): Expression {
+  const { binding } = scope;
+  const symbol = builtinName(node.name);
+  if (!node.lexpr) return applyOperator(symbol, [bindExpression(node.rexpr, scope)], binding);
+  const left = bindOperand(node.lexpr, scope);
+  switch (node.kind) {
+    case 'AEXPR_OP_ANY':
+    case 'AEXPR_OP_ALL':
+      return quantify(
+        node.kind === 'AEXPR_OP_ANY' ? 'any' : 'all',
+        symbol,
+        left,
+        bindExpression(node.rexpr, scope),
+        binding,
+      );
+    case 'AEXPR_DISTINCT':
+      return test('not', bindSame(left, bindOperand(node.rexpr, scope), binding));
+    case 'AEXPR_NOT_DISTINCT':
+      return bindSame(left, bindOperand(node.rexpr, scope), binding);
+    case 'AEXPR_NULLIF':
+      return bindNullIf(left, bindExpression(node.rexpr, scope), binding);
+    case 'AEXPR_IN':
+      return bindIn(symbol === '=' ? '=' : '<>', left, listItems(node.rexpr), scope);
+    case 'AEXPR_BETWEEN':
+    case 'AEXPR_NOT_BETWEEN':
+    case 'AEXPR_BETWEEN_SYM':
+    case 'AEXPR_NOT_BETWEEN_SYM': {
+      const [low, high] = listItems(node.rexpr).map((item) => bindOperand(item, scope));
+      const inside = bindBetween(left, low, high, node.kind.endsWith('SYM'), binding);
+      return node.kind.includes('NOT') ? test('not', inside) : inside;
+    }
+    default:
+      return applyOperator(symbol, [left, bindOperand(node.rexpr, scope)], binding);
+  }
+}
+
+export function applyOperator(symbol: string, args: readonly Expression[], binding: Binding): Expression {
+  if (args.length === 2 && isComparison(symbol)) return bindComparison(symbol, args[0], args[1], binding);
+  const types = args.map((arg) => arg.type);
+  return callOf(resolveOperator(symbol, types), args, binding);
+}
+
+function bindSame(left: Expression, right: Expression, binding: Binding): Expression {
+  const isBareNull = (side: Expression): boolean =>
+    side.kind === 'constant' && side.value === null && side.type === Types.unknown;
+  if (isBareNull(right)) return test('isNull', left);
+  return isBareNull(left) ? test('isNull', right) : bindComparison('same', left, right, binding);
+}
+
+function bindNullIf(left: Expression, right: Expression, binding: Binding): Expression {
+  const [compared] = comparedTypes(left.type, right.type, '=');
+  const value = coerce(left, compared === Types.varchar ? Types.text : compared, 'implicit', binding);
+  return share(value, binding, (shared) => ({
+    kind: 'case',
+    args: [bindComparison('=', shared, right, binding), constant(null, shared.type), shared],
+    type: shared.type,
+  }));
+}
+
+function bindBetween(
+  value: Expression,
+  low: Expression,
+  high: Expression,
+  symmetric: boolean,
+  binding: Binding,
+): Expression {
+  return share(value, binding, (shared) => {
+    const between = (from: Expression, to: Expression): Expression =>
+      connect('and', [bindComparison('>=', shared, from, binding), bindComparison('<=', shared, to, binding)]);
+    if (!symmetric) return between(low, high);
+    return share(low, binding, (a) => share(high, binding, (b) => connect('or', [between(a, b), between(b, a)])));
+  });
+}
+
+function bindIn(operator: Comparison, left: Expression, nodes: readonly Node[], scope: Scope): Expression {
+  const { binding } = scope;
+  // Plain literals are cheap, and generated lists of them are long.
+  const items = nodes.map((node) =>
+    'A_Const' in node ? bindLiteral(node.A_Const, binding) : bindOperand(node, scope),
+  );
+  const array = items.length > 1 ? arrayOfItems(left, items, binding) : undefined;
+  if (array) return quantify(operator === '=' ? 'any' : 'all', operator, left, array, binding);
+  binding.countNodes(items.length);
+  return share(left, binding, (shared) => {
+    const comparisons = items.map((item) => bindComparison(operator, shared, item, binding));
+    return connect(operator === '=' ? 'or' : 'and', comparisons);
+  });
+}
+
+/** The items as one array, if they are the same for every row and have a type in common with the left side. */
+function arrayOfItems(left: Expression, items: readonly Expression[], binding: Binding): Expression | undefined {
+  if (items.some((item) => someExpression(item, (part) => part.kind === 'column' || 'plan' in part))) return undefined;
+  const categories = new Set([left, ...items].map(({ type }) => type.category));
+  categories.delete('X');
+  if (categories.size > 1 || categories.has('A') || categories.has('P')) return undefined;
+  const [, ...args] = unify([constant(null, left.type), ...items], 'IN', binding);
+  return { kind: 'array', args, type: arrayOf(args[0].type) };
+}
+
+function quantify(
+  quantifier: Quantified['quantifier'],
+  symbol: string,
+  left: Expression,
+  array: Expression,
+  binding: Binding,
+): Expression {
+  const element = array.type === Types.unknown ? Types.unknown : array.type.element;
+  if (!element) throw new SqlError(SqlState.wrongObjectType, 'op ANY/ALL (array) requires array on right side');
+  const operator = isComparison(symbol) ? symbol : resolveOperator(symbol, [left.type, element]);
+  if (typeof operator !== 'string' && operator.types.result !== Types.bool) {
+    throw new SqlError(SqlState.wrongObjectType, 'op ANY/ALL (array) requires operator to yield boolean');
+  }
+  const [leftType, elementType] =
+    typeof operator === 'string' ? comparedTypes(left.type, element, operator) : operator.types.args;
+  const args = [
+    coerce(left, leftType, 'implicit', binding),
+    coerce(array, arrayOf(elementType), 'implicit', binding),
+  ] as const;
+  return { kind: 'quantified', quantifier, operator, args, type: Types.bool };
+}

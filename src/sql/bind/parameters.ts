@@ -1,0 +1,136 @@
+// A statement's inputs: the client's `$n`, whose types are inferred, and the literals that become parameters.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { constant } from '../plan/build.ts';
+import type { Constant, Expression, Parameter } from '../plan/expression.ts';
+import { mapArguments } from '../plan/rewrite.ts';
+import type { LiftedLiteral, PlanEnvironment } from '../plan/statement.ts';
+import { argumentsOf, someExpression } from '../plan/walk.ts';
+import { Types } from '../types/catalog.ts';
+import type { FormatContext, Type } from '../types/type.ts';
+
+/** A longer list is cheaper as one constant array than as parameters that every run reads again. */
+const LIFTED_LIST_ITEMS = 100;
+
+export class Parameters {
+  private readonly types: (Type | undefined)[] | undefined;
+  /** Where each literal that may still be lifted was written. */
+  private readonly locations = new Map<Expression, number>();
+  private readonly lifted: (LiftedLiteral & { readonly slot: { index: number } })[] = [];
+  /** Constants whose value came from the clock or the time zone. */
+  private readonly sessionValues = new Set<Expression>();
+  private lifts = true;
+
+  constructor(
+    private readonly context: FormatContext,
+    private readonly client?: Pick<PlanEnvironment, 'parameterTypes' | 'literalAt'>,
+  ) {
+    this.types = client?.parameterTypes?.map((type) => (type === Types.unknown ? undefined : type));
+  }
+
+  reference(number: number): Parameter {
+    if (!this.types || number < 1 || number > LIMITS.parameters) {
+      throw new SqlError(SqlState.undefinedParameter, `there is no parameter $${number}`);
+    }
+    const type = this.types[number - 1] ?? Types.unknown;
+    this.types[number - 1] = type;
+    return { kind: 'parameter', index: number - 1, type };
+  }
+
+  infer({ index }: Parameter, type: Type): Parameter {
+    const known = this.types?.[index];
+    if (known !== type && known !== Types.unknown) {
+      throw new SqlError(SqlState.ambiguousParameter, `inconsistent types deduced for parameter $${index + 1}`, {
+        detail: `${known?.sqlName} versus ${type.sqlName}`,
+      });
+    }
+    if (this.types) this.types[index] = type;
+    return { kind: 'parameter', index, type };
+  }
+
+  written(literal: Constant, location: number): void {
+    if (this.lifts) this.locations.set(literal, location);
+  }
+
+  /** Gives a quoted literal its type. */
+  read(literal: Constant, type: Type, typmod: number): Constant {
+    if (literal.value === null) return constant(null, type);
+    const location = this.locations.get(literal);
+    const context = new WatchedContext(this.context);
+    let typed: Constant;
+    try {
+      typed = constant(type.parse(literal.value as string, context, typmod), type);
+    } catch (error) {
+      if (error instanceof SqlError) error.fields.location ??= location;
+      throw error;
+    }
+    if (context.consulted) this.sessionValues.add(typed);
+    // A run reads a lifted literal without a typmod, which changes what an interval's text means.
+    if (location !== undefined && (typmod < 0 || type.category !== 'T')) this.locations.set(typed, location);
+    return typed;
+  }
+
+  /** Keeps the literals of an expression that is about to be copied in the plan. */
+  pin(expression: Expression): void {
+    this.locations.delete(expression);
+    for (const arg of argumentsOf(expression)) this.pin(arg);
+  }
+
+  /** For a statement whose plan depends on the values of its literals. */
+  stopLifting(): void {
+    this.lifts = false;
+  }
+
+  lift(expression: Expression): Expression {
+    if (expression.kind === 'array' && expression.args.length > LIFTED_LIST_ITEMS) return expression;
+    if (expression.kind !== 'constant') return mapArguments(expression, (arg) => this.lift(arg));
+    const location = this.lifts ? this.locations.get(expression) : undefined;
+    const ordinal = location === undefined ? undefined : this.client?.literalAt(location);
+    if (ordinal === undefined || expression.type === Types.unknown) return expression;
+    const slot = { kind: 'parameter' as const, index: this.lifted.length, type: expression.type };
+    this.lifted.push({ ordinal, type: expression.type, slot });
+    this.sessionValues.delete(expression);
+    return slot;
+  }
+
+  /** Lifts what columns are compared with. Other literals may decide the plan, as in `1 = 0` or a LIKE prefix. */
+  liftCondition(condition: Expression): Expression {
+    if (condition.kind === 'and' || condition.kind === 'or' || condition.kind === 'not') {
+      return mapArguments(condition, (arg) => this.liftCondition(arg));
+    }
+    if (condition.kind !== 'compare' && condition.kind !== 'quantified') return condition;
+    const hasColumn = (side: Expression): boolean => someExpression(side, (part) => part.kind === 'column');
+    if (!hasColumn(condition)) return condition;
+    return mapArguments(condition, (side) => (hasColumn(side) ? side : this.lift(side)));
+  }
+
+  /** Only now is the number of the client's parameters known, after which the lifted ones come. */
+  finish(): { parameterTypes: Type[]; lifted: LiftedLiteral[]; reusable: boolean } {
+    const parameterTypes = Array.from(this.types ?? [], (type, index) => {
+      if (type) return type === Types.unknown ? Types.text : type;
+      throw new SqlError(SqlState.indeterminateDatatype, `could not determine data type of parameter $${index + 1}`);
+    });
+    for (const { slot } of this.lifted) slot.index += parameterTypes.length;
+    return { parameterTypes, lifted: this.lifted, reusable: this.sessionValues.size === 0 };
+  }
+}
+
+class WatchedContext implements FormatContext {
+  consulted = false;
+  readonly extraFloatDigits: number;
+
+  constructor(private readonly session: FormatContext) {
+    this.extraFloatDigits = session.extraFloatDigits;
+  }
+
+  get timeZone(): string {
+    this.consulted = true;
+    return this.session.timeZone;
+  }
+
+  get transactionStartUs(): number {
+    this.consulted = true;
+    return this.session.transactionStartUs;
+  }
+}

@@ -1,0 +1,70 @@
+// A bound query, and the steps that several clauses share in building its plan.
+
+import { extend, loopJoin, oneRow, reference, select } from '../plan/build.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { Plan, PlanColumn, Project } from '../plan/plan.ts';
+import { mapExpressions, withInput } from '../plan/rewrite.ts';
+import { canPause, isVolatile } from '../plan/walk.ts';
+import type { Binding } from './binding.ts';
+import { settleUnknown } from './coercion.ts';
+import type { NamedValue } from './scope.ts';
+
+/** The outputs are not yet computed, so that INSERT and UNION can still give bare literals their types. */
+export interface Query {
+  readonly input: Plan;
+  readonly outputs: readonly NamedValue[];
+}
+
+export function settleOutputs({ input, outputs }: Query, binding: Binding): Query {
+  return { input, outputs: outputs.map(({ name, value }) => ({ name, value: settleUnknown(value, binding) })) };
+}
+
+export function toPlan(query: Query, binding: Binding): Project {
+  const { input, outputs } = settleOutputs(query, binding);
+  const columns = outputs.map(({ name, value }) => binding.newColumn(name, value.type));
+  return { kind: 'project', input, values: outputs.map((output) => output.value), columns };
+}
+
+export function fromPlan(plan: Plan): Query {
+  return { input: plan, outputs: plan.columns.map((column) => ({ name: column.name, value: reference(column) })) };
+}
+
+/** Gathers expressions that must be computed once, by a node of their own, and stands columns in for them. */
+export class Precomputed {
+  private readonly columns = new Map<Expression, PlanColumn>();
+
+  constructor(private readonly binding: Binding) {}
+
+  /** Takes the expression if it can pause or could give another value the second time. */
+  readonly take = (value: Expression): Expression => {
+    if (!this.columns.has(value) && (canPause(value) || isVolatile(value))) {
+      this.columns.set(value, this.binding.newColumn('?column?', value.type));
+    }
+    return this.recall(value);
+  };
+
+  recall(value: Expression): Expression {
+    const column = this.columns.get(value);
+    return column ? reference(column) : value;
+  }
+
+  over(input: Plan): Plan {
+    return extend(input, [...this.columns.values()], [...this.columns.keys()]);
+  }
+
+  get isEmpty(): boolean {
+    return this.columns.size === 0;
+  }
+}
+
+/** For a node that evaluates its expressions on each input row, and cannot pause in them. */
+export function withRowInputs(node: Extract<Plan, { kind: 'aggregate' | 'window' }>, binding: Binding): Plan {
+  const computed = new Precomputed(binding);
+  const rewritten = mapExpressions(node, (value) => (canPause(value) ? computed.take(value) : value));
+  return withInput(rewritten, computed.over(node.input));
+}
+
+/** For a node that evaluates its expressions as it starts, and cannot pause in them. */
+export function withStartInputs(node: Plan, computed: Precomputed): Plan {
+  return computed.isEmpty ? node : select(loopJoin('inner', computed.over(oneRow()), node), node.columns);
+}

@@ -1,0 +1,161 @@
+// The FROM items that are named: tables, views, WITH queries and system relations.
+
+import type { Alias, RangeVar } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { parseQuery } from '../parse/parser.ts';
+import { reference } from '../plan/build.ts';
+import type { Plan, PlanColumn, Target } from '../plan/plan.ts';
+import type { Relation, Table, View } from '../schema/objects.ts';
+import { Types } from '../types/catalog.ts';
+import type { Field } from '../types/type.ts';
+import { nameParts, resolveRelation, writtenName } from './names.ts';
+import { type Query, toPlan } from './query.ts';
+import { type NamedValue, type Range, Scope } from './scope.ts';
+import { bindQuery } from './select.ts';
+
+/** One or more FROM items: their rows, and the names that they offer. */
+export interface Source {
+  readonly plan: Plan;
+  readonly ranges: readonly Range[];
+}
+
+/** Offers columns under an alias. A column whose name is null cannot be named. */
+export function rangeOver(
+  columns: readonly PlanColumn[],
+  names: readonly (string | null)[],
+  alias: Alias,
+  { binding, level }: Scope,
+): Range {
+  binding.countRelation(columns.length);
+  const renames = nameParts(alias.colnames);
+  const values: NamedValue[] = [];
+  columns.forEach((column, i) => {
+    const own = names[i];
+    if (own === null || own === undefined) return;
+    const name = renames[values.length] ?? own;
+    const known = binding.sources[column.id];
+    const label = `${alias.aliasname ?? 'unnamed_subquery'}.${name}`;
+    binding.sources[column.id] = { level, label, typmod: known?.typmod ?? -1, origin: known?.origin, key: known?.key };
+    values.push({ name, value: reference(column) });
+  });
+  if (renames.length <= values.length) return { alias: alias.aliasname, values };
+  throw new SqlError(
+    SqlState.invalidColumnReference,
+    `table "${alias.aliasname}" has ${values.length} columns available but ${renames.length} columns specified`,
+  );
+}
+
+export function sourceOver(plan: Plan, alias: Alias, scope: Scope): Source {
+  const names = plan.columns.map((column) => column.name);
+  return { plan, ranges: [rangeOver(plan.columns, names, alias, scope)] };
+}
+
+export function derivedSource(query: Query, names: readonly (string | null)[], alias: Alias, scope: Scope): Source {
+  const plan = toPlan(query, scope.binding);
+  scope.binding.inherit(plan);
+  return { plan, ranges: [{ ...rangeOver(plan.columns, names, alias, scope), derived: true }] };
+}
+
+export function bindRelation(node: RangeVar, scope: Scope): Source {
+  const { binding } = scope;
+  const { relname = '', schemaname } = node;
+  const alias = node.alias ?? { aliasname: relname };
+  const fresh = (fields: readonly Field[]): PlanColumn[] =>
+    fields.map(({ name, type }) => binding.newColumn(name, type));
+  const common = schemaname ? undefined : scope.commonTables.get(relname);
+  if (common) {
+    return sourceOver(
+      { kind: 'cteScan', id: common.id, name: relname, columns: fresh(common.reference(scope)) },
+      alias,
+      scope,
+    );
+  }
+  const system = schemaname ? binding.env.systemRelation(schemaname, relname) : undefined;
+  if (system) {
+    binding.readsSystem = true;
+    return sourceOver({ kind: 'systemScan', relation: system, columns: fresh(system.fields) }, alias, scope);
+  }
+  const { relation, names } = lookUp(node, scope);
+  let source: Source;
+  if (relation.kind === 'table') source = bindTable(relation, names, alias, node.inh ?? false, scope);
+  else if (relation.kind === 'view') source = expandView(relation, names, alias, scope);
+  else if (relation.kind === 'sequence') throw unsupported(`reading the sequence "${relname}" as a table`);
+  else
+    throw new SqlError(SqlState.wrongObjectType, `cannot open relation "${relname}"`, {
+      detail: 'This operation is not supported for indexes.',
+    });
+  if (binding.views.length === 0) {
+    binding.definition?.mentions.push({
+      written: writtenName(node),
+      relation,
+      names,
+      ids: source.plan.columns.map(({ id }) => id),
+    });
+  }
+  return source;
+}
+
+export function visibleNames(relation: Relation): (string | null)[] {
+  if (relation.kind === 'table') return relation.columns.map((column) => (column.hidden ? null : column.name));
+  return relation.kind === 'view' ? relation.columns.map((column) => column.name) : [];
+}
+
+/** Inside a view, a name means what it meant when the view was made. */
+function lookUp(node: RangeVar, { binding }: Scope): { relation: Relation; names: readonly (string | null)[] } {
+  const frozen = binding.views.at(-1)?.references.find(({ written }) => written === writtenName(node));
+  const relation = frozen
+    ? (binding.env.schema.objects.get(frozen.relation) as Relation)
+    : resolveRelation(node, binding.env);
+  const now = visibleNames(relation);
+  return { relation, names: frozen ? frozen.columns.map((name, i) => (now[i] === null ? null : name)) : now };
+}
+
+/** A column for each of the table's, hidden ones too. */
+export function tableColumns(table: Table, { binding }: Scope): PlanColumn[] {
+  const { schema } = binding.env;
+  // The type of a dropped column may be gone.
+  const columns = table.columns.map(({ name, type }) =>
+    binding.newColumn(name, schema.findType(type) ?? Types.unknown),
+  );
+  const key = table.key.map((position) => columns[position].id);
+  table.columns.forEach(({ typmod }, position) => {
+    binding.sources[columns[position].id] = { typmod, origin: { table: table.oid, position }, key };
+  });
+  return columns;
+}
+
+export function bindTable(
+  table: Table,
+  names: readonly (string | null)[],
+  alias: Alias,
+  withPartitions: boolean,
+  scope: Scope,
+): Source & { readonly target: Target } {
+  const { binding } = scope;
+  binding.reads.add(table);
+  // Whether a partial index applies depends on the values that the query compares with.
+  if (binding.env.schema.indexesOf(table).some((index) => index.predicate)) binding.parameters.stopLifting();
+  const columns = tableColumns(table, scope);
+  const positions = columns.map((_, position) => position);
+  const plan: Plan =
+    table.partitioning && !withPartitions
+      ? { kind: 'values', rows: [], columns }
+      : { kind: 'scan', table, alias: alias.aliasname ?? table.name, positions, reverse: false, columns };
+  const target = { table, row: columns.map(({ id }) => id) };
+  const range = { ...rangeOver(columns, names, alias, scope), presence: reference(columns[table.key[0]]), target };
+  return { plan, ranges: [range], target };
+}
+
+function expandView(view: View, names: readonly (string | null)[], alias: Alias, scope: Scope): Source {
+  const { binding } = scope;
+  if (binding.views.includes(view)) {
+    throw new SqlError(
+      SqlState.invalidObjectDefinition,
+      `infinite recursion detected in rules for relation "${view.name}"`,
+    );
+  }
+  binding.views.push(view);
+  const query = binding.stored(() => bindQuery(parseQuery(view.query), Scope.root(binding)));
+  binding.views.pop();
+  return derivedSource(query, names, alias, scope);
+}

@@ -1,0 +1,154 @@
+// The names that an expression can see, and what may be written where it stands.
+
+import type { WindowDef } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Resolved, SetRoutine } from '../functions/routine.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { AggregateCall, PlanColumn, SortKey, Target, WindowCall } from '../plan/plan.ts';
+import { columnsUsed } from '../plan/walk.ts';
+import type { Binding } from './binding.ts';
+
+export interface NamedValue {
+  readonly name: string;
+  readonly value: Expression;
+}
+
+/** A FROM item as names see it. */
+export interface Range {
+  /** Absent for a join without an alias. */
+  readonly alias?: string;
+  readonly values: readonly NamedValue[];
+  /** The tables inside a join are reached only through their aliases, since the join offers their columns. */
+  readonly qualifiedOnly?: boolean;
+  /** NULL just where an outer join found no row of it. */
+  readonly presence?: Expression;
+  readonly nullable?: boolean;
+  readonly target?: Target;
+  /** True of a view or subquery, whose tables are out of reach. */
+  readonly derived?: boolean;
+}
+
+export interface PendingWindow {
+  readonly column: PlanColumn;
+  readonly call: WindowCall;
+  readonly partition: readonly Expression[];
+  readonly order: readonly SortKey[];
+}
+
+export interface PendingSet {
+  readonly columns: readonly PlanColumn[];
+  readonly callee: Resolved<SetRoutine>;
+  readonly args: readonly Expression[];
+}
+
+/** One SELECT. Its calls over many rows are gathered here, and stand in its expressions as columns. */
+export class Level {
+  readonly aggregates: { readonly column: PlanColumn; readonly call: AggregateCall }[] = [];
+  readonly windows: PendingWindow[] = [];
+  readonly sets: PendingSet[] = [];
+  readonly namedWindows = new Map<string, WindowDef>();
+
+  constructor(readonly depth: number) {}
+}
+
+export interface Clause {
+  /** As in "aggregate functions are not allowed in WHERE". */
+  readonly name: string;
+  readonly aggregates?: boolean;
+  readonly windows?: boolean;
+  readonly sets?: boolean;
+  readonly noSubqueries?: boolean;
+  readonly noColumns?: boolean;
+}
+
+/** A WITH query as names see it. Asking for its columns may refuse a reference that is not allowed. */
+export interface CommonTable {
+  readonly id: number;
+  reference(from: Scope): readonly PlanColumn[];
+}
+
+export class Scope {
+  private constructor(
+    readonly binding: Binding,
+    readonly parent: Scope | undefined,
+    readonly level: Level,
+    readonly ranges: readonly Range[],
+    readonly clause: Clause,
+    readonly commonTables: ReadonlyMap<string, CommonTable>,
+  ) {}
+
+  static root(binding: Binding, clause: Clause = { name: 'this place' }): Scope {
+    return new Scope(binding, undefined, new Level(0), [], clause, new Map());
+  }
+
+  /** The scope of a query nested in this one. */
+  nested(): Scope {
+    return new Scope(this.binding, this, new Level(this.level.depth + 1), [], this.clause, this.commonTables);
+  }
+
+  seeing(ranges: readonly Range[]): Scope {
+    return new Scope(this.binding, this.parent, this.level, ranges, this.clause, this.commonTables);
+  }
+
+  within(clause: Clause): Scope {
+    return new Scope(this.binding, this.parent, this.level, this.ranges, clause, this.commonTables);
+  }
+
+  defining(name: string, table: CommonTable): Scope {
+    const tables = new Map(this.commonTables).set(name, table);
+    return new Scope(this.binding, this.parent, this.level, this.ranges, this.clause, tables);
+  }
+
+  /** Searches this query's FROM items alone. */
+  findOwnColumn(name: string): Expression | undefined {
+    const visible = this.ranges.filter((range) => !range.qualifiedOnly);
+    return this.pick(visible, name);
+  }
+
+  findColumn(name: string): Expression | undefined {
+    return this.findOwnColumn(name) ?? this.parent?.findColumn(name);
+  }
+
+  findRange(alias: string): Range | undefined {
+    return this.ranges.find((range) => range.alias === alias) ?? this.parent?.findRange(alias);
+  }
+
+  requireRange(alias: string): Range {
+    const range = this.findRange(alias);
+    if (range) return range;
+    throw new SqlError(SqlState.undefinedTable, `missing FROM-clause entry for table "${alias}"`);
+  }
+
+  pick(ranges: readonly Range[], name: string): Expression | undefined {
+    let found: Expression | undefined;
+    for (const range of ranges) {
+      for (const candidate of range.values) {
+        if (candidate.name !== name) continue;
+        if (found) throw new SqlError(SqlState.ambiguousColumn, `column reference "${name}" is ambiguous`);
+        found = candidate.value;
+      }
+      // Wide tables make the search itself a cost.
+      if (range.values.length > 64) this.binding.countNodes(range.values.length / 256);
+    }
+    return found && this.use(found);
+  }
+
+  /** What `*` or `alias.*` stands for. */
+  expand(alias: string | undefined): readonly NamedValue[] {
+    if (alias === undefined && this.ranges.length === 0) {
+      throw new SqlError(SqlState.syntaxError, 'SELECT * with no tables specified is not valid');
+    }
+    const ranges =
+      alias === undefined ? this.ranges.filter((range) => !range.qualifiedOnly) : [this.requireRange(alias)];
+    const values = ranges.flatMap((range) => range.values);
+    this.binding.countNodes(values.length / 4);
+    for (const { value } of values) this.use(value);
+    return values;
+  }
+
+  private use(value: Expression): Expression {
+    const { definition } = this.binding;
+    if (definition) columnsUsed(value, definition.used);
+    return value;
+  }
+}

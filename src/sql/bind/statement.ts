@@ -1,0 +1,30 @@
+// Whole statements, at the top or inside WITH.
+
+import type { Node } from '@pgsql/types';
+import { unsupported } from '../../base/errors.ts';
+import type { PlannedStatement } from '../plan/statement.ts';
+import { describeSyntax } from './expressions.ts';
+import { bindInsert } from './insert.ts';
+import type { Query } from './query.ts';
+import type { Scope } from './scope.ts';
+import { bindSelect } from './select.ts';
+import { bindDelete, bindUpdate } from './update.ts';
+
+export function commandOf(node: Node): PlannedStatement['command'] {
+  if ('InsertStmt' in node) return 'INSERT';
+  if ('UpdateStmt' in node) return 'UPDATE';
+  return 'DeleteStmt' in node ? 'DELETE' : 'SELECT';
+}
+
+/** Binds without pausing, so even an INSERT's rows count against the statement's allowance of nodes. */
+export function bindStatement(node: Node, scope: Scope): Query {
+  if ('SelectStmt' in node) return bindSelect(node.SelectStmt, scope);
+  if ('UpdateStmt' in node) return bindUpdate(node.UpdateStmt, scope);
+  if ('DeleteStmt' in node) return bindDelete(node.DeleteStmt, scope);
+  if (!('InsertStmt' in node)) throw unsupported(describeSyntax(node));
+  const task = bindInsert(node.InsertStmt, scope);
+  for (;;) {
+    const step = task.next();
+    if (step.done) return step.value;
+  }
+}

@@ -1,0 +1,153 @@
+// What INSERT, UPDATE and DELETE share: their table, its columns' defaults, SET lists and RETURNING.
+
+import type { Node, RangeVar, ResTarget, ReturningClause } from '@pgsql/types';
+import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { parseExpression } from '../parse/parser.ts';
+import { constant } from '../plan/build.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { Assignment, Plan } from '../plan/plan.ts';
+import { hasEffects } from '../plan/walk.ts';
+import { quoteIdentifier } from '../schema/identifiers.ts';
+import type { Table } from '../schema/objects.ts';
+import { Types } from '../types/catalog.ts';
+import type { Binding } from './binding.ts';
+import { callNamed } from './calls.ts';
+import { coerceToColumn } from './coercion.ts';
+import { bindArrayIndex } from './composites.ts';
+import { bindExpression, located } from './expressions.ts';
+import { resolveRelation } from './names.ts';
+import { type Query, settleOutputs, toPlan } from './query.ts';
+import { Scope } from './scope.ts';
+import { bindOutputs, bindQuery } from './select.ts';
+
+export function resolveTarget(node: RangeVar, binding: Binding): Table {
+  const relation = resolveRelation(node, binding.env);
+  if (relation.kind === 'view') throw unsupported(`writing through the view "${relation.name}"`, node.location);
+  if (relation.kind !== 'table')
+    throw new SqlError(SqlState.wrongObjectType, `cannot change ${relation.kind} "${relation.name}"`);
+  binding.writes.add(relation);
+  return relation;
+}
+
+export function targetsOf(nodes: readonly Node[] | undefined): ResTarget[] {
+  return (nodes ?? []).flatMap((node) => ('ResTarget' in node ? [node.ResTarget] : []));
+}
+
+export function positionOf({ name, location }: ResTarget, table: Table): number {
+  const position = table.columns.findIndex((column) => column.name === name && !column.hidden);
+  if (position >= 0) return position;
+  throw new SqlError(SqlState.undefinedColumn, `column "${name}" of relation "${table.name}" does not exist`, {
+    location,
+  });
+}
+
+export function assignTo(table: Table, position: number, value: Expression, binding: Binding): Expression {
+  const { name, type, typmod } = table.columns[position];
+  return coerceToColumn(value, { name, type: binding.env.schema.type(type), typmod }, binding);
+}
+
+/** NULL for hidden and generated columns, which the writer fills. */
+export function bindDefault(table: Table, position: number, binding: Binding): Expression {
+  const column = table.columns[position];
+  const { schema } = binding.env;
+  const text = column.default;
+  if (column.hidden || column.generated || (!text && !column.sequence)) {
+    return constant(null, schema.findType(column.type) ?? Types.unknown);
+  }
+  return binding.stored(() => {
+    const scope = Scope.root(binding, { name: 'DEFAULT expression', noColumns: true, noSubqueries: true });
+    return assignTo(
+      table,
+      position,
+      text ? bindExpression(parseExpression(text), scope) : nextValue(column.sequence, binding),
+      binding,
+    );
+  });
+}
+
+function nextValue(oid: number | undefined, binding: Binding): Expression {
+  const { schema } = binding.env;
+  invariant(oid, 'the column has a sequence');
+  const sequence = schema.get('sequence', oid);
+  const name = [schema.get('namespace', sequence.namespace).name, sequence.name].map(quoteIdentifier).join('.');
+  return callNamed('nextval', [constant(name, Types.unknown)], binding);
+}
+
+export function generatedColumnError(table: Table, position: number, message: string, hint?: string): SqlError {
+  const { name, generated } = table.columns[position];
+  const detail = `Column "${name}" is ${generated ? 'a generated column' : 'an identity column defined as GENERATED ALWAYS'}.`;
+  return new SqlError(SqlState.generatedAlways, message, { detail, hint: generated ? undefined : hint });
+}
+
+/** `current` gives a column's value before the update. */
+export function bindAssignments(
+  nodes: readonly Node[] | undefined,
+  table: Table,
+  current: (position: number) => Expression,
+  outer: Scope,
+): Assignment[] {
+  const scope = outer.within({ name: 'UPDATE' });
+  const { binding } = scope;
+  const values = new Map<number, Expression>();
+  for (const target of targetsOf(nodes)) {
+    const position = positionOf(target, table);
+    const { name, generated, identity } = table.columns[position];
+    if (values.has(position) && !target.indirection) {
+      throw new SqlError(SqlState.syntaxError, `multiple assignments to same column "${name}"`);
+    }
+    let value = bindSource(target.val, scope);
+    if (value && (generated || identity === 'always')) {
+      throw generatedColumnError(table, position, `column "${name}" can only be updated to DEFAULT`);
+    }
+    if (value && target.indirection)
+      value = assignElement(values.get(position) ?? current(position), target.indirection, value, scope);
+    const written = value;
+    const assigned =
+      written && located(target.val, () => binding.parameters.lift(assignTo(table, position, written, binding)));
+    values.set(position, assigned ?? bindDefault(table, position, binding));
+  }
+  return [...values].map(([position, value]) => ({ position, value }));
+}
+
+/** Undefined for DEFAULT. */
+function bindSource(node: Node | undefined, scope: Scope): Expression | undefined {
+  if (node && 'SetToDefault' in node) return undefined;
+  if (!node || !('MultiAssignRef' in node)) return bindExpression(node, scope);
+  const { source, colno = 1, ncolumns } = node.MultiAssignRef;
+  const checkWidth = (width: number | undefined): void => {
+    if (width !== ncolumns)
+      throw new SqlError(SqlState.syntaxError, 'number of columns does not match number of values');
+  };
+  if (source && 'RowExpr' in source) {
+    checkWidth(source.RowExpr.args?.length);
+    return bindSource(source.RowExpr.args?.[colno - 1], scope);
+  }
+  if (!source || !('SubLink' in source)) {
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      'source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression',
+    );
+  }
+  // The subquery is bound once for each column, so no one copy of its literals may be lifted.
+  const { binding } = scope;
+  binding.parameters.stopLifting();
+  const { input, outputs } = settleOutputs(bindQuery(source.SubLink.subselect, scope), binding);
+  checkWidth(outputs.length);
+  const plan = toPlan({ input, outputs: [outputs[colno - 1]] }, binding);
+  if (hasEffects(plan)) throw unsupported('assigning several columns from a volatile subquery');
+  return { kind: 'subquery', form: 'scalar', plan, args: [], type: plan.columns[0].type };
+}
+
+function assignElement(array: Expression, [step, ...more]: Node[], value: Expression, scope: Scope): Expression {
+  const { element } = array.type;
+  if (!element || more.length > 0 || !('A_Indices' in step) || step.A_Indices.is_slice) {
+    throw unsupported('assigning to part of a column, other than one element of an array');
+  }
+  const item = coerceToColumn(value, { name: 'element', type: element, typmod: -1 }, scope.binding);
+  return callNamed('array_assign', [array, bindArrayIndex(step.A_Indices.uidx, scope), item], scope.binding);
+}
+
+export function bindReturning(clause: ReturningClause | undefined, input: Plan, scope: Scope): Query {
+  if (clause?.options) throw unsupported('RETURNING WITH');
+  return { input, outputs: bindOutputs(clause?.exprs, scope.within({ name: 'RETURNING' })) };
+}

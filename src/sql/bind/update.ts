@@ -1,0 +1,66 @@
+// UPDATE and DELETE.
+
+import type { DeleteStmt, Node, RangeVar, UpdateStmt } from '@pgsql/types';
+import { reference } from '../plan/build.ts';
+import type { Plan, Target } from '../plan/plan.ts';
+import { withCommonTables } from './common-tables.ts';
+import { bindFrom } from './from.ts';
+import type { Query } from './query.ts';
+import { bindTable, rangeOver, tableColumns, visibleNames } from './relations.ts';
+import type { Range, Scope } from './scope.ts';
+import { bindWhere } from './select.ts';
+import { bindAssignments, bindReturning, resolveTarget } from './targets.ts';
+
+/** The rows to change. The target's range comes first in the scope. */
+function bindRows(
+  relation: RangeVar = {},
+  from: readonly Node[] = [],
+  where: Node | undefined,
+  outer: Scope,
+): { input: Plan; target: Target; scope: Scope } {
+  const table = resolveTarget(relation, outer.binding);
+  const own = bindTable(
+    table,
+    visibleNames(table),
+    relation.alias ?? { aliasname: table.name },
+    relation.inh ?? false,
+    outer,
+  );
+  const source = bindFrom(from, outer, own);
+  const scope = outer.seeing(source.ranges);
+  return { input: bindWhere(where, source.plan, scope), target: own.target, scope };
+}
+
+/** RETURNING can also name the row as `old` or `new`, unless a table goes by that name. */
+function versions(scope: Scope, rows: Readonly<Record<string, Range>>): Range[] {
+  return Object.entries(rows)
+    .filter(([alias]) => !scope.findRange(alias))
+    .map(([alias, range]) => ({ ...range, alias, qualifiedOnly: true }));
+}
+
+export function bindUpdate(node: UpdateStmt, outer: Scope): Query {
+  return withCommonTables(node.withClause, outer, (inner) => {
+    const { input, target, scope } = bindRows(node.relation, node.fromClause, node.whereClause, inner);
+    const { table } = target;
+    const assignments = bindAssignments(
+      node.targetList,
+      table,
+      (position) => reference(input.columns[position]),
+      scope,
+    );
+    const updated = tableColumns(table, scope);
+    const plan: Plan = { kind: 'update', input, target, assignments, columns: [...input.columns, ...updated] };
+    const [before, ...others] = scope.ranges;
+    const after = rangeOver(updated, visibleNames(table), { aliasname: before.alias }, scope);
+    const returning = scope.seeing([after, ...others, ...versions(scope, { old: before, new: after })]);
+    return bindReturning(node.returningClause, plan, returning);
+  });
+}
+
+export function bindDelete(node: DeleteStmt, outer: Scope): Query {
+  return withCommonTables(node.withClause, outer, (inner) => {
+    const { input, target, scope } = bindRows(node.relation, node.usingClause, node.whereClause, inner);
+    const returning = scope.seeing([...scope.ranges, ...versions(scope, { old: scope.ranges[0] })]);
+    return bindReturning(node.returningClause, { kind: 'delete', input, target, columns: input.columns }, returning);
+  });
+}

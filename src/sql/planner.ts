@@ -1,0 +1,67 @@
+// From the parser's tree to a plan: bind, then optimise.
+
+import type { Node } from '@pgsql/types';
+import { sliceOver, type Task } from '../base/task.ts';
+import { Binding } from './bind/binding.ts';
+import { bindInsert } from './bind/insert.ts';
+import { Parameters } from './bind/parameters.ts';
+import { type Query, settleOutputs, toPlan } from './bind/query.ts';
+import { Scope } from './bind/scope.ts';
+import { bindQuery } from './bind/select.ts';
+import { bindStatement, commandOf } from './bind/statement.ts';
+import { bindDefault } from './bind/targets.ts';
+import { optimise } from './optimise/optimise.ts';
+import type { Expression } from './plan/expression.ts';
+import type { NameEnvironment, PlanEnvironment, PlannedStatement, ResultColumn } from './plan/statement.ts';
+import type { Table, ViewReference } from './schema/objects.ts';
+
+export { bindTableExpression } from './bind/table-expressions.ts';
+
+export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedStatement> {
+  const binding = new Binding(env, new Parameters(env.context, env));
+  const scope = Scope.root(binding);
+  const query = settleOutputs(
+    'InsertStmt' in node ? yield* bindInsert(node.InsertStmt, scope) : bindStatement(node, scope),
+    binding,
+  );
+  const bound = toPlan(query, binding);
+  const inputs = binding.parameters.finish();
+  if (sliceOver()) yield;
+  const command = commandOf(node);
+  return {
+    command,
+    plan: yield* optimise(bound, env, binding),
+    columns: command === 'SELECT' || query.outputs.length > 0 ? resultColumns(query, binding) : undefined,
+    ...inputs,
+    writes: [...binding.writes],
+    reads: [...binding.reads].map((table) => ({ table, rowCount: env.rowCount(table) })),
+    readsSystem: binding.readsSystem,
+  };
+}
+
+function resultColumns({ outputs }: Query, binding: Binding): ResultColumn[] {
+  return outputs.map(({ name, value }) => ({
+    name,
+    type: value.type,
+    typmod: binding.typmodOf(value),
+    origin: binding.originOf(value),
+  }));
+}
+
+export function bindView(node: Node, env: NameEnvironment): { columns: ResultColumn[]; references: ViewReference[] } {
+  const binding = new Binding(env);
+  binding.definition = { mentions: [], used: new Set() };
+  const { mentions, used } = binding.definition;
+  const query = settleOutputs(bindQuery(node, Scope.root(binding)), binding);
+  const references = new Map<string, ViewReference>();
+  for (const { written, relation, names, ids } of mentions) {
+    const positions = ids.flatMap((id, position) => (used.has(id) ? [position] : []));
+    const all = new Set([...(references.get(written)?.used ?? []), ...positions]);
+    references.set(written, { written, relation: relation.oid, columns: names, used: [...all] });
+  }
+  return { columns: resultColumns(query, binding), references: [...references.values()] };
+}
+
+export function defaultOf(table: Table, position: number, env: NameEnvironment): Expression {
+  return bindDefault(table, position, new Binding(env));
+}

@@ -43,8 +43,7 @@ export function* runAdminCommand(node: Node, context: AdminContext): Task<string
   if (context.inTransactionBlock) {
     throw new SqlError(SqlState.activeSqlTransaction, `${tag} cannot run inside a transaction block`);
   }
-  // A request to the catalog cannot be taken back, so a cancellation would report a failure that was none.
-  yield* backend.uninterruptible(dispatch(node, context));
+  yield* dispatch(node, context);
   return tag;
 }
 
@@ -72,7 +71,7 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, backend: Backen
   const changes = changesOf(written);
   const outcome = isSystem(dbname)
     ? 'duplicate'
-    : yield* awaited(catalogOf(backend).createDatabase(dbname, owner, applyChanges({}, changes)), 'io');
+    : yield* irrevocable(catalogOf(backend).createDatabase(dbname, owner, applyChanges({}, changes)));
   if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
   if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
   yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
@@ -81,13 +80,13 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, backend: Backen
 function* alterDatabase(name: string, changes: OptionChanges, backend: Backend): Task {
   if (isSystem(name))
     throw new SqlError(SqlState.wrongObjectType, `database "${name}" is never limited, and has no options`);
-  const outcome = yield* awaited(catalogOf(backend).alterDatabase(name, changes), 'io');
+  const outcome = yield* irrevocable(catalogOf(backend).alterDatabase(name, changes));
   if (outcome === 'missing') throw missing(name);
   yield* note(backend, 'option_changed', name, describe(changes));
 }
 
 function* alterSystem(changes: OptionChanges, backend: Backend): Task {
-  yield* awaited(catalogOf(backend).alterSystem(changes), 'io');
+  yield* irrevocable(catalogOf(backend).alterSystem(changes));
   yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
 }
 
@@ -96,7 +95,7 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
   if (isSystem(dbname)) throw new SqlError(SqlState.wrongObjectType, 'cannot drop the system database');
   if (dbname === backend.database.name)
     throw new SqlError(SqlState.objectInUse, 'cannot drop the currently open database');
-  const outcome = yield* awaited(catalogOf(backend).dropDatabase(dbname, writtenOptions(options).has('force')), 'io');
+  const outcome = yield* irrevocable(catalogOf(backend).dropDatabase(dbname, writtenOptions(options).has('force')));
   if (outcome === 'in use') {
     const hint = 'Close its sessions, or use DROP DATABASE ... WITH (FORCE).';
     throw new SqlError(SqlState.objectInUse, `database "${dbname}" is being accessed by other users`, { hint });
@@ -108,9 +107,21 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
 }
 
 function* note(backend: Backend, reason: string, name: string, clauses: readonly string[]): Task {
-  const id = (yield* awaited(catalogOf(backend).databases(), 'io')).find((record) => record.name === name)?.id;
+  const id = (yield* irrevocable(catalogOf(backend).databases())).find((record) => record.name === name)?.id;
   const origin = { userName: backend.login.userName, queryNumber: backend.query?.number };
   backend.database.executor.events.add({ reason, message: clauses.join('; '), database: { id, name }, ...origin });
+}
+
+/** A request to the catalog cannot be taken back, so only the end of the session stops the wait for its outcome. */
+function* irrevocable<Result>(request: Promise<Result>): Task<Result> {
+  for (;;) {
+    try {
+      return yield* awaited(request, 'io');
+    } catch (error) {
+      const { reason } = SqlError.from(error).fields;
+      if (reason !== 'killed' && reason !== 'statement_timeout') throw error;
+    }
+  }
 }
 
 function describe(changes: OptionChanges): string[] {

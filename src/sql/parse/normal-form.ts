@@ -12,6 +12,12 @@ const ABOUT_USERS = /^(create|alter) (user|role|group)\b/i;
 /** Longer groups are not compared with their neighbours, which bounds the work at each bracket. */
 const COMPARED_PIECES = 256;
 
+export interface NormalForm {
+  readonly text: string;
+  /** If so, the statement's own text must not be shown. */
+  readonly mayHoldPassword: boolean;
+}
+
 interface Group {
   /** Where its opening bracket is among the pieces. */
   readonly start: number;
@@ -19,7 +25,7 @@ interface Group {
 }
 
 /** `IN (1, 2, 3)` becomes `IN (...)`, and a run of like rows of VALUES becomes its first. */
-export function* normalForm(text: string): Task<string> {
+export function* normalForm(text: string): Task<NormalForm> {
   const scanner = new Scanner(text);
   const form = new Form();
   let previousEnd = 0;
@@ -31,12 +37,11 @@ export function* normalForm(text: string): Task<string> {
     if (word !== ';') form.add(word, start > previousEnd ? ' ' : '');
     previousEnd = end;
   }
-  return form.toString();
+  return describedAs(form.toString());
 }
 
-/** Whether the statement with this normal form may hold a password, so that its own text must not be shown. */
-export function mayHoldPassword(form: string): boolean {
-  return ABOUT_USERS.test(form);
+export function describedAs(text: string): NormalForm {
+  return { text, mayHoldPassword: ABOUT_USERS.test(text) };
 }
 
 class Form {
@@ -67,7 +72,7 @@ class Form {
   toString(): string {
     const text = this.pieces.slice(0, LIMITS.normalFormCharacters).join('').trimStart();
     // A password that was left unquoted by mistake is a password still.
-    const safe = mayHoldPassword(text) ? text.replace(/\bpassword\b.*/is, 'PASSWORD ?') : text;
+    const safe = ABOUT_USERS.test(text) ? text.replace(/\bpassword\b.*/is, 'PASSWORD ?') : text;
     return Buffer.from(safe.slice(0, LIMITS.normalFormCharacters)).toString();
   }
 

@@ -30,6 +30,10 @@ export function tooDeep(): SqlError {
   });
 }
 
+export function isStackOverflow(error: unknown): boolean {
+  return error instanceof RangeError && error.message.includes('call stack');
+}
+
 /** The tree of a text that holds one statement. An error's `position` counts characters of that text. */
 export function parseQuery(sql: string): Node {
   spend(sql.length * UNITS_PER_CHARACTER);

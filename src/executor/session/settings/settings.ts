@@ -18,6 +18,10 @@ export interface TransactionModes {
   readonly transaction_deferrable: string;
 }
 
+export function isTransactionMode(key: string): key is keyof TransactionModes {
+  return key === 'transaction_isolation' || key === 'transaction_read_only' || key === 'transaction_deferrable';
+}
+
 export interface Effective {
   readonly timeZone: string;
   readonly extraFloatDigits: number;

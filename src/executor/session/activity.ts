@@ -1,0 +1,170 @@
+// What a session is doing, as the governor and the monitor see it, and the ways in which that is cut short.
+// 1. There is at most one job, and at most one registered statement, which begins and ends within that job.
+// 2. An ended session runs and commits nothing more. It is cleaned up once its job is over, so never during a commit.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import type { TransactionKind } from '../../governor/admission.ts';
+import type { Job } from '../../governor/job.ts';
+import type { Query } from '../../monitor/query.ts';
+import type { Source } from '../../sql/parse/lexer.ts';
+import type { NormalForm } from '../../sql/parse/normal-form.ts';
+import type { Backend } from '../backend.ts';
+import type { SessionContext } from './context.ts';
+import type { Completion, StatementStatistics } from './contract.ts';
+import { Deadline } from './deadline.ts';
+import type { Result } from './result.ts';
+
+export class Activity {
+  readonly backend: Backend;
+  /** The statement in hand, to which the places in errors refer. */
+  source: Source | undefined = undefined;
+  private form: string | undefined = undefined;
+  private job: Job | undefined = undefined;
+  private endedBy: SqlError | undefined = undefined;
+  private owesFarewell = false;
+  private readonly idleDeadline: Deadline;
+  private readonly transactionDeadline: Deadline;
+
+  constructor(private readonly session: SessionContext) {
+    const { database, login } = session;
+    const { clock } = database.executor.scheduler;
+    this.backend = database.connect(login, session);
+    this.idleDeadline = new Deadline(clock, () => this.terminate(idleTooLong(session.transactions.current)));
+    this.transactionDeadline = new Deadline(clock, () => this.terminate(transactionTooLong()));
+    this.idleDeadline.set(session.settings.effective.idleTimeoutMs);
+  }
+
+  run(task: Task, done: () => void): void {
+    const { database, settings, transactions } = this.session;
+    this.idleDeadline.clear();
+    this.job = database.spawn(task, (error) => {
+      this.job = undefined;
+      if (error !== undefined && error !== this.endedBy) {
+        database.executor.logError(error, 'the task of a session failed');
+        this.terminate(SqlError.from(error));
+      }
+      const { idleInTransactionTimeoutMs, idleTimeoutMs } = settings.effective;
+      if (this.endedBy) this.cleanUp();
+      else this.idleDeadline.set(transactions.current ? idleInTransactionTimeoutMs : idleTimeoutMs);
+      done();
+    });
+    if (this.endedBy) this.job.cancel(this.endedBy);
+  }
+
+  checkAlive(): void {
+    if (this.endedBy) throw this.endedBy;
+  }
+
+  /** Registers a statement, or says more exactly what the registered one is. */
+  begin(form: NormalForm, source: Source | undefined): void {
+    const { backend } = this;
+    const sql = source && !form.mayHoldPassword ? source.text : form.text;
+    this.checkAlive();
+    this.source = source;
+    this.form = form.text;
+    if (backend.query) backend.query.sql = sql;
+    else backend.beginStatement(sql, this.session.settings.effective.statementTimeoutMs);
+  }
+
+  complete({ command, rowCount }: Result): Completion {
+    const query = this.backend.query as Query;
+    this.end(this.form, rowCount ?? 0, undefined);
+    const statistics = this.session.settings.effective.statistics ? this.statisticsOf(query) : undefined;
+    return { command, rowCount, queryNumber: query.number, statistics };
+  }
+
+  /** For work that is only part of an execution, such as a Parse. */
+  forget(): void {
+    this.end(undefined, 0, undefined);
+  }
+
+  fail(error: SqlError): void {
+    this.end(this.form, 0, error);
+  }
+
+  /** Waits for a transaction's turn, or paces one that has had it. The store is open afterwards. */
+  admit(kind: TransactionKind): Task {
+    return this.withStore(this.backend.admit(kind));
+  }
+
+  admitSystem(): Task {
+    return this.withStore(this.backend.admitSystem());
+  }
+
+  transactionStarted(): void {
+    this.transactionDeadline.set(this.session.settings.effective.transactionTimeoutMs);
+  }
+
+  transactionEnded(): void {
+    this.transactionDeadline.clear();
+    this.backend.endTransaction();
+  }
+
+  terminate(error: SqlError): void {
+    if (this.endedBy) return;
+    // A client whose commit is under way hears how that ended first.
+    this.owesFarewell = this.job?.isShielded ?? false;
+    this.close(error);
+    if (!this.owesFarewell) this.session.client.terminated(error);
+  }
+
+  close(error: SqlError): void {
+    if (this.endedBy) return;
+    this.endedBy = error;
+    if (this.job) this.job.cancel(error);
+    else this.cleanUp();
+  }
+
+  private cleanUp(): void {
+    this.idleDeadline.close();
+    this.transactionDeadline.close();
+    this.session.release();
+    this.backend.close();
+    if (!this.owesFarewell) return;
+    this.owesFarewell = false;
+    this.session.client.terminated(this.endedBy as SqlError);
+  }
+
+  private end(form: string | undefined, rowCount: number, error: SqlError | undefined): void {
+    this.source = undefined;
+    this.backend.endStatement(form, rowCount, error);
+  }
+
+  private withStore(admission: Task): Task {
+    return this.session.database.store ? admission : this.openingStore(admission);
+  }
+
+  private *openingStore(admission: Task): Task {
+    yield* admission;
+    yield* this.session.database.openStore();
+  }
+
+  private statisticsOf(query: Query): StatementStatistics {
+    const toMicrosecond = (ms: number): number => Math.round(ms * 1000) / 1000;
+    const io = (count: number): number | null => (this.session.database.options.io_statistics ? count : null);
+    return {
+      timeMs: toMicrosecond(query.timeMs),
+      cpuUs: Math.round(query.cpuUs),
+      waitCpuMs: toMicrosecond(query.waitCpuMs),
+      waitLockMs: toMicrosecond(query.waitLockMs),
+      waitLagMs: toMicrosecond(query.waitLagMs),
+      logicalReads: io(query.logicalReads),
+      physicalReads: io(query.physicalReads),
+      pageWrites: io(query.pageWrites),
+    };
+  }
+}
+
+function idleTooLong(transaction: object | undefined): SqlError {
+  return transaction
+    ? new SqlError(
+        SqlState.idleInTransactionSessionTimeout,
+        'terminating connection due to idle-in-transaction timeout',
+      )
+    : new SqlError(SqlState.idleSessionTimeout, 'terminating connection due to idle-session timeout');
+}
+
+function transactionTooLong(): SqlError {
+  return new SqlError(SqlState.transactionTimeout, 'terminating connection due to transaction timeout');
+}

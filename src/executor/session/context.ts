@@ -1,0 +1,183 @@
+// The state of one session, which is also all that functions, sequences and the monitor know of it.
+
+import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
+import type { Task } from '../../base/task.ts';
+import type { WorkBudget } from '../../governor/memory.ts';
+import type { CallContext } from '../../sql/functions/routine.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
+import type { Store } from '../../storage/contract.ts';
+import type { SessionState } from '../backend.ts';
+import type { Database } from '../database.ts';
+import type { TransactionSchema } from '../ddl/access.ts';
+import type { SequenceHost } from '../ddl/contract.ts';
+import { signalSession } from '../system/signals.ts';
+import { systemRelation } from '../system/views.ts';
+import { SessionSequences } from '../write/sequences.ts';
+import { Activity } from './activity.ts';
+import type { Client, Login, TransactionStatus } from './contract.ts';
+import { ParserThread } from './planning/parser-thread.ts';
+import { PlanCache } from './planning/plan-cache.ts';
+import { Portals } from './portals.ts';
+import { PreparedStatements } from './prepared.ts';
+import { isTransactionMode, Settings } from './settings/settings.ts';
+import { Transactions } from './transactions.ts';
+
+/** What the sessions of one database have in common. */
+interface Shared {
+  readonly plans: PlanCache;
+  readonly parser: ParserThread;
+}
+
+const sharedByDatabase = new WeakMap<Database, Shared>();
+
+function sharedIn(database: Database): Shared {
+  const shared = sharedByDatabase.get(database) ?? {
+    plans: new PlanCache(),
+    parser: new ParserThread((cpuUs) => database.chargeRelay(cpuUs)),
+  };
+  sharedByDatabase.set(database, shared);
+  return shared;
+}
+
+export class SessionContext implements CallContext, SequenceHost, SessionState {
+  readonly shared: Shared;
+  readonly settings: Settings;
+  readonly transactions: Transactions;
+  readonly prepared: PreparedStatements;
+  readonly portals: Portals;
+  readonly sequences = new SessionSequences(this);
+  readonly activity: Activity;
+  /** For trees and the like, until the end of the request. */
+  readonly requestMemory: WorkBudget;
+  memory: MemoryBudget;
+  statementStartUs = 0;
+  /** For prepared statements and portals. */
+  private readonly lastingMemory: WorkBudget;
+
+  constructor(
+    readonly database: Database,
+    readonly login: Login,
+    readonly client: Client,
+  ) {
+    this.shared = sharedIn(database);
+    this.settings = new Settings(login);
+    this.transactions = new Transactions(this);
+    this.memory = this.requestMemory = database.memory.budget();
+    this.lastingMemory = database.memory.budget();
+    this.prepared = new PreparedStatements(this.lastingMemory);
+    this.portals = new Portals(this.lastingMemory);
+    // Last, since nothing may fail once the session has been registered.
+    this.activity = new Activity(this);
+  }
+
+  get sessionId(): number {
+    return this.login.sessionId;
+  }
+
+  get userName(): string {
+    return this.login.userName;
+  }
+
+  get databaseName(): string {
+    return this.database.name;
+  }
+
+  /** Open from admission onwards. */
+  get store(): Store {
+    return this.database.store as Store;
+  }
+
+  get applicationName(): string {
+    return this.settings.effective.applicationName;
+  }
+
+  get label(): string {
+    return this.settings.effective.label;
+  }
+
+  get timeZone(): string {
+    return this.settings.effective.timeZone;
+  }
+
+  get extraFloatDigits(): number {
+    return this.settings.effective.extraFloatDigits;
+  }
+
+  get searchPath(): readonly string[] {
+    return this.settings.effective.searchPath;
+  }
+
+  get status(): TransactionStatus {
+    const state = this.transactions.current?.state;
+    if (state === 'failed') return state;
+    return state === 'explicit' ? 'active' : 'idle';
+  }
+
+  get transactionStartUs(): number {
+    return this.transactions.current?.startUs ?? this.statementStartUs;
+  }
+
+  get readOnly(): boolean {
+    return this.transactions.open().readOnly;
+  }
+
+  get schemaAccess(): TransactionSchema {
+    return this.transactions.open().access;
+  }
+
+  /** When a message from the client is taken up. */
+  startRequest(): void {
+    this.activity.checkAlive();
+    this.statementStartUs = timestampOfUnixMs(Date.now());
+  }
+
+  names(schema: Schema): NameEnvironment {
+    return { schema, searchPath: this.searchPath, context: this, systemRelation };
+  }
+
+  currentSchemas(): readonly string[] {
+    const schema = this.schemaAccess.current;
+    return [...new Set(this.searchPath)].filter((name) => name === 'pg_catalog' || schema.namespace(name));
+  }
+
+  getSetting(name: string): string | undefined {
+    const key = name.toLowerCase();
+    return isTransactionMode(key) ? this.transactions.open().modes[key] : this.settings.get(key);
+  }
+
+  setSetting(name: string, text: string | null, isLocal: boolean): string {
+    const key = name.toLowerCase();
+    const value = this.settings.read(key, text);
+    if (isTransactionMode(key)) this.transactions.open().setMode(key, value);
+    else this.settings.set(key, value, isLocal);
+    if (key === 'transaction_timeout' && this.transactions.current) this.activity.transactionStarted();
+    return value;
+  }
+
+  signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean> {
+    return signalSession(this.activity.backend, sessionId, signal);
+  }
+
+  readonly notice = (notice: Notice): void => {
+    const least = this.settings.get('client_min_messages');
+    if (least !== 'error' && (least !== 'warning' || notice.severity === 'WARNING')) this.client.notice(notice);
+  };
+
+  warn(code: SqlStateCode, message: string): void {
+    this.notice({ severity: 'WARNING', code, message });
+  }
+
+  terminate(error: SqlError): void {
+    this.activity.terminate(error);
+  }
+
+  /** Gives up everything that the session holds. */
+  release(): void {
+    this.transactions.rollback();
+    this.requestMemory.releaseAll();
+    this.lastingMemory.releaseAll();
+  }
+}

@@ -1,0 +1,67 @@
+// Admits a statement and starts it, whichever protocol it came by.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import type { Value } from '../../sql/types/type.ts';
+import type { SessionContext } from './context.ts';
+import { readsOnlySystem, startQuery } from './execution.ts';
+import { currentPlan, declaredType } from './planning/plans.ts';
+import { type Statement, treeOf } from './planning/statement.ts';
+import type { Result } from './result.ts';
+import { describeUtility, startUtility } from './utility/utility.ts';
+
+export function checkNotFailed(session: SessionContext, statement: Statement | undefined): void {
+  if (session.transactions.open().state !== 'failed' || !statement || statement.template.kind === 'exit') return;
+  throw new SqlError(
+    SqlState.inFailedSqlTransaction,
+    'current transaction is aborted, commands ignored until end of transaction block',
+  );
+}
+
+/** Registers the statement, and gives the admission that it has to pass, if any. */
+function enter(session: SessionContext, statement: Statement): Task | undefined {
+  const { template, source } = statement;
+  session.activity.begin(template.form, source);
+  checkNotFailed(session, statement);
+  if (template.namesSystem) return admitByPlan(session, statement);
+  if (template.kind === 'query' || template.kind === 'utility') return session.activity.admit('statement');
+  return template.kind === 'begin' ? session.activity.admit('block') : undefined;
+}
+
+/** A statement that reads only `sys` gets through even when its database is blocked. */
+function* admitByPlan(session: SessionContext, statement: Statement): Task {
+  yield* session.activity.admitSystem();
+  const { planned } = yield* currentPlan(session, statement);
+  if (!readsOnlySystem(planned)) yield* session.activity.admit('statement');
+}
+
+export function* start(session: SessionContext, statement: Statement, parameters: readonly Value[]): Task<Result> {
+  const admission = enter(session, statement);
+  if (admission) yield* admission;
+  if (statement.template.kind === 'query') return yield* startQuery(session, statement, parameters);
+  return yield* startUtility(session, statement, statement.tree ?? (yield* treeOf(session, statement)), parameters);
+}
+
+/** Works out the `parameterTypes` and `columns` of a statement that is being prepared, or checks that they hold. */
+export function* describe(session: SessionContext, statement: Statement): Task {
+  const admission = enter(session, statement);
+  if (admission) yield* admission;
+  if (statement.template.kind === 'query') {
+    statement.describeAs((yield* currentPlan(session, statement)).planned);
+    return;
+  }
+  const { columns, parameterTypes } = yield* describeUtility(session, statement, yield* treeOf(session, statement));
+  statement.columns = columns;
+  statement.parameterTypes = parameterTypes ?? (yield* declaredTypes(session, statement.declared ?? []));
+}
+
+function* declaredTypes(session: SessionContext, oids: readonly number[]): Task<Statement['parameterTypes']> {
+  if (oids.length === 0) return [];
+  yield* session.activity.admit('statement');
+  const schema = yield* session.transactions.open().currentSchema();
+  return oids.map((oid, index) => {
+    const type = declaredType(schema, oid);
+    if (type) return type;
+    throw new SqlError(SqlState.indeterminateDatatype, `could not determine data type of parameter $${index + 1}`);
+  });
+}

@@ -1,0 +1,185 @@
+// One run of a statement: its snapshot, its memory, and the work that follows its last row.
+
+import { join } from 'node:path';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import type { WorkBudget } from '../../governor/memory.ts';
+import type { Plan, SystemRelation } from '../../sql/plan/plan.ts';
+import type { NameEnvironment, PlannedStatement, ResultColumn } from '../../sql/plan/statement.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Value } from '../../sql/types/type.ts';
+import type { Transaction, View } from '../../storage/contract.ts';
+import { RowBuffer } from '../collections/row-buffer.ts';
+import type { DeferredChecks } from '../ddl/contract.ts';
+import { compilePlan } from '../operators/compile.ts';
+import type { Actual } from '../operators/measure.ts';
+import { RowCodec } from '../rows/row-codec.ts';
+import type { Operator, Rows, Run } from '../run.ts';
+import { systemRows } from '../system/views.ts';
+import type { SessionContext } from './context.ts';
+import type { ResultShape } from './contract.ts';
+import { findPlan, makePlan, parametersFor } from './planning/plans.ts';
+import type { Statement } from './planning/statement.ts';
+import { ALL_ROWS, Result, type RowSink } from './result.ts';
+
+export class StatementRun implements Run {
+  readonly outer: Value[] = [];
+  readonly afterStatement: (() => Task)[] = [];
+  readonly names: NameEnvironment;
+  readonly transaction: Transaction;
+  readonly deferred: DeferredChecks;
+  readonly memory: WorkBudget;
+  readonly lockTimeoutMs: number;
+  private keptSoFar: Map<object, unknown> | undefined = undefined;
+  private isClosed = false;
+
+  /** Takes over the view. */
+  constructor(
+    readonly context: SessionContext,
+    readonly view: View,
+    schema: Schema,
+    readonly parameters: readonly Value[],
+  ) {
+    const access = context.schemaAccess;
+    this.names = context.names(schema);
+    this.transaction = access.transaction;
+    this.deferred = access.deferred;
+    this.memory = context.memory = context.database.memory.budget();
+    this.lockTimeoutMs = context.settings.effective.lockTimeoutMs;
+  }
+
+  get kept(): Map<object, unknown> {
+    this.keptSoFar ??= new Map();
+    return this.keptSoFar;
+  }
+
+  get spillDirectory(): string {
+    return join(this.context.database.executor.node.dataDirectory, 'spill');
+  }
+
+  systemRows(relation: SystemRelation): Rows {
+    return systemRows(this.context.activity.backend, relation, this.memory);
+  }
+
+  /** The work may add more. */
+  *finish(): Task {
+    for (const work of this.afterStatement) yield* work();
+    this.afterStatement.length = 0;
+  }
+
+  close(): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.view.release();
+    this.memory.releaseAll();
+    this.context.memory = this.context.requestMemory;
+  }
+}
+
+/** Gives a run to work that has no plan, such as a command. */
+export function* withRun<Outcome>(
+  session: SessionContext,
+  view: View,
+  parameters: readonly Value[],
+  work: (run: StatementRun) => Task<Outcome>,
+): Task<Outcome> {
+  let run: StatementRun | undefined;
+  try {
+    run = new StatementRun(session, view, yield* session.schemaAccess.load(view), parameters);
+    const outcome = yield* work(run);
+    yield* run.finish();
+    return outcome;
+  } finally {
+    if (run) run.close();
+    else view.release();
+  }
+}
+
+export class Execution extends Result {
+  private hasWritesToDo: boolean;
+
+  constructor(
+    readonly planned: PlannedStatement,
+    private readonly run: StatementRun,
+    operator: Operator,
+  ) {
+    super(planned.command, planned.columns, operator(run));
+    this.rowCount = 0;
+    this.readsOnlySystem = readsOnlySystem(planned);
+    this.hasWritesToDo = planned.writes.length > 0;
+  }
+
+  override *read(limit: number, sink: RowSink, shape: ResultShape | undefined): Task {
+    const { run } = this;
+    run.context.memory = run.memory;
+    if (this.hasWritesToDo && limit !== ALL_ROWS) yield* this.runToEnd();
+    yield* super.read(limit, sink, shape);
+    if (!this.isFinished) return;
+    if (run.afterStatement.length > 0) yield* run.finish();
+    this.hasWritesToDo = false;
+    run.close();
+  }
+
+  override close(): void {
+    try {
+      super.close();
+    } finally {
+      this.run.close();
+    }
+  }
+
+  /** A write is whole even if the client reads only some of what it returns. */
+  private *runToEnd(): Task {
+    const columns: readonly ResultColumn[] = this.columns ?? [];
+    const buffer = new RowBuffer(new RowCodec(columns.map(({ type }) => type)), this.run.memory);
+    for (const batch of this.rows as Rows) {
+      if (Array.isArray(batch)) for (const row of batch) buffer.add(row);
+      else yield batch;
+    }
+    yield* this.run.finish();
+    this.rows = buffer.read();
+    this.hasWritesToDo = false;
+  }
+}
+
+/** Takes a snapshot, a plan for its schema, and the locks that the plan needs. With `actuals` the run is measured. */
+export function* startQuery(
+  session: SessionContext,
+  statement: Statement,
+  given: readonly Value[],
+  actuals?: Map<Plan, Actual>,
+): Task<Execution> {
+  const transaction = session.transactions.open();
+  const { access } = transaction;
+  for (;;) {
+    const view = transaction.openView();
+    let execution: Execution | undefined;
+    try {
+      const schema = access.peek(view) ?? (yield* access.load(view));
+      const plan = findPlan(session, statement, schema) ?? (yield* makePlan(session, statement, schema));
+      const { planned } = plan;
+      if (statement.parameterTypes) statement.describeAs(planned);
+      if (planned.writes.length > 0 && transaction.readOnly) throw readOnlyViolation(actionOf(planned));
+      if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
+        const run = new StatementRun(session, view, schema, parametersFor(session, statement, planned, given));
+        execution = new Execution(planned, run, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);
+        return execution;
+      }
+      yield* access.lockForWriting(planned.writes, session.settings.effective.lockTimeoutMs);
+    } finally {
+      if (!execution) view.release();
+    }
+  }
+}
+
+export function readsOnlySystem({ readsSystem, reads, writes }: PlannedStatement): boolean {
+  return readsSystem && reads.length === 0 && writes.length === 0;
+}
+
+function actionOf({ command, plan }: PlannedStatement): string {
+  return command === 'SELECT' && plan.kind !== 'with' ? 'SELECT FOR UPDATE' : command;
+}
+
+export function readOnlyViolation(action: string): SqlError {
+  return new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${action} in a read-only transaction`);
+}

@@ -1,0 +1,155 @@
+// Finds or makes the plan for a statement under one schema.
+
+import type { Node } from '@pgsql/types';
+import { invariant, SqlError, SqlState } from '../../../base/errors.ts';
+import { spend, type Task } from '../../../base/task.ts';
+import { literalIndex, literalText, locateLiterals } from '../../../sql/parse/literals.ts';
+import type { PlanEnvironment, PlannedStatement } from '../../../sql/plan/statement.ts';
+import { planStatement } from '../../../sql/planner.ts';
+import type { Table } from '../../../sql/schema/objects.ts';
+import { leavesOf } from '../../../sql/schema/partitions.ts';
+import type { Schema } from '../../../sql/schema/schema.ts';
+import type { Type, Value } from '../../../sql/types/type.ts';
+import { compilePlan } from '../../operators/compile.ts';
+import type { SessionContext } from '../context.ts';
+import { detach } from './plan-cache.ts';
+import { estimateBytes, type Statement, treeOf } from './statement.ts';
+import type { CompiledPlan } from './template.ts';
+
+const PLAN_BYTES = 4096;
+/** Each column of a table that a plan touches costs memory, however short the statement. */
+const COLUMN_BYTES = 300;
+const RECOUNT_AFTER_US = 5000;
+/** A plan is made again once a table has this many times more or fewer rows, give or take a page of them. */
+const DRIFT_FACTOR = 3;
+const DRIFT_ROWS = 50;
+
+export function findPlan(session: SessionContext, statement: Statement, schema: Schema): CompiledPlan | undefined {
+  const { searchPathKey } = session.settings.effective;
+  const { template, parameterKey, source } = statement;
+  for (const plan of template.plansFor(schema)) {
+    if (plan.searchPathKey !== searchPathKey || plan.parameterKey !== parameterKey) continue;
+    if (!hasLiterals(plan, source.literals)) continue;
+    if (!hasDrifted(session, plan)) return agreesOnParameters(statement, plan.planned) ? plan : undefined;
+    template.remove(plan);
+  }
+  return undefined;
+}
+
+function hasLiterals({ fixedLiterals }: CompiledPlan, literals: readonly string[]): boolean {
+  for (const fixed of fixedLiterals) if (literals[fixed[0]] !== fixed[1]) return false;
+  return true;
+}
+
+function hasDrifted(session: SessionContext, plan: CompiledPlan): boolean {
+  if (Math.abs(session.statementStartUs - plan.checkedAtUs) < RECOUNT_AFTER_US) return false;
+  plan.checkedAtUs = session.statementStartUs;
+  return plan.planned.reads.some(({ table, rowCount: assumed }) => {
+    const actual = countRows(session, plan.schema, table);
+    return Math.max(actual, assumed) > Math.min(actual, assumed) * DRIFT_FACTOR + DRIFT_ROWS;
+  });
+}
+
+function countRows({ store }: SessionContext, schema: Schema, table: Table): number {
+  const leaves = leavesOf(schema, table);
+  spend(leaves.length);
+  return leaves.reduce((sum, leaf) => sum + store.sizeOf(leaf.storage).entries, 0);
+}
+
+function agreesOnParameters({ parameterTypes: told }: Statement, { parameterTypes }: PlannedStatement): boolean {
+  if (told === undefined || told === parameterTypes) return true;
+  for (let i = 0; i < told.length; i++) if (told[i].oid !== parameterTypes[i]?.oid) return false;
+  return true;
+}
+
+export function* makePlan(session: SessionContext, statement: Statement, schema: Schema): Task<CompiledPlan> {
+  const { source, template } = statement;
+  const tree = (yield* treeOf(session, statement)) as Node;
+  const ordinals = yield* locateLiterals(source);
+  const planned = yield* planStatement(tree, planEnvironment(session, statement, schema, ordinals));
+  if (!agreesOnParameters(statement, planned)) {
+    // The schema has changed what would be inferred, but the client still sends the types that it was told.
+    const told = (statement.parameterTypes ?? []).map(({ oid }) => oid);
+    invariant(told.join() !== statement.parameterKey, 'a plan takes the parameters that were declared');
+    return yield* makePlan(session, statement.declare(told), schema);
+  }
+  const lifted = new Set(planned.lifted.map(({ ordinal }) => literalIndex(ordinal)));
+  const tables = [...planned.writes, ...planned.reads.map(({ table }) => table)];
+  const plan: CompiledPlan = {
+    planned,
+    schema,
+    operator: compilePlan(planned.plan, schema),
+    searchPathKey: session.settings.effective.searchPathKey,
+    parameterKey: statement.parameterKey,
+    fixedLiterals: source.literals.flatMap((text, index) =>
+      lifted.has(index) ? [] : [[index, detach(text)] as const],
+    ),
+    bytes: tables.reduce((sum, table) => sum + table.columns.length * COLUMN_BYTES, PLAN_BYTES + estimateBytes(source)),
+    checkedAtUs: session.statementStartUs,
+  };
+  if (!planned.reusable) return plan;
+  const bytes = template.add(plan);
+  if (source.key !== undefined) session.shared.plans.put(source.key, template, bytes);
+  return plan;
+}
+
+/** For describing a statement, which takes no snapshot. */
+export function* currentPlan(session: SessionContext, statement: Statement): Task<CompiledPlan> {
+  const schema = yield* session.transactions.open().currentSchema();
+  return findPlan(session, statement, schema) ?? (yield* makePlan(session, statement, schema));
+}
+
+/** Describes a query if that takes no real work, and so no admission. */
+export function describeFromCache(session: SessionContext, statement: Statement): boolean {
+  if (statement.template.kind !== 'query' || !session.database.store) return false;
+  const schema = session.transactions.open().peekSchema();
+  const plan = schema && findPlan(session, statement, schema);
+  if (plan) statement.describeAs(plan.planned);
+  return plan !== undefined;
+}
+
+/** `ordinals` holds the literals that may be lifted. */
+export function planEnvironment(
+  session: SessionContext,
+  statement: Statement,
+  schema: Schema,
+  ordinals?: ReadonlyMap<number, number>,
+): PlanEnvironment {
+  return {
+    ...session.names(schema),
+    parameterTypes: statement.declared?.map((oid) => declaredType(schema, oid)),
+    literalAt: (location) => ordinals?.get(location),
+    rowCount: (table) => countRows(session, schema, table),
+  };
+}
+
+const UNKNOWN_OID = 705;
+
+export function declaredType(schema: Schema, oid: number): Type | undefined {
+  if (oid === 0 || oid === UNKNOWN_OID) return undefined;
+  const type = schema.findType(oid);
+  if (!type) throw new SqlError(SqlState.undefinedObject, `type with OID ${oid} does not exist`);
+  return type;
+}
+
+/** The client's parameters, then the statement's lifted literals. */
+export function parametersFor(
+  session: SessionContext,
+  { source }: Statement,
+  { lifted }: PlannedStatement,
+  given: readonly Value[],
+): readonly Value[] {
+  if (lifted.length === 0) return given;
+  const values = given.slice();
+  spend(2 * lifted.length);
+  for (const { ordinal, type } of lifted) {
+    try {
+      values.push(type.parse(literalText(source, ordinal), session));
+    } catch (error) {
+      if (!(error instanceof SqlError)) throw error;
+      const location = Buffer.byteLength(source.text.slice(0, source.literalStarts[literalIndex(ordinal)]));
+      throw new SqlError(error.code, error.message, { ...error.fields, location });
+    }
+  }
+  return values;
+}

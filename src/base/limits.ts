@@ -88,6 +88,8 @@ export const LIMITS = {
   // Operators
   /** One hash table or row buffer, whatever the work memory. */
   collectionBytes: 2048 * MB,
+  /** The computed values that one expression holds at once. */
+  expressionBytes: 128 * MB,
   /** What one sort may write to its file. */
   spillBytes: 8192 * MB,
   /** Past this many key intervals a scan uses a shorter prefix of its key. */

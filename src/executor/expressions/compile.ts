@@ -10,9 +10,21 @@ import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import { compileComparison } from './comparison.ts';
 import type { Callee, Evaluator, Layout } from './evaluator.ts';
+import { Footprint, growRow } from './footprint.ts';
 import { compileQuantified } from './quantified.ts';
 
 export function compileExpression(expression: Expression, layout: Layout): Evaluator {
+  const footprint = Footprint.of(expression);
+  const evaluate = compilePart(expression, layout, footprint);
+  return footprint?.whole(evaluate) ?? evaluate;
+}
+
+function compilePart(expression: Expression, layout: Layout, footprint: Footprint | undefined): Evaluator {
+  const evaluate = compileNode(expression, layout, footprint);
+  return footprint && 'args' in expression ? footprint.part(evaluate) : evaluate;
+}
+
+function compileNode(expression: Expression, layout: Layout, footprint: Footprint | undefined): Evaluator {
   switch (expression.kind) {
     case 'constant': {
       const { value } = expression;
@@ -25,12 +37,12 @@ export function compileExpression(expression: Expression, layout: Layout): Evalu
     case 'column':
       return compileColumn(expression.id, layout);
     case 'let':
-      return compileLet(expression, layout);
+      return compileLet(expression, layout, footprint);
     case 'subquery':
     case 'anySubquery':
       invariant(false, 'a subquery stands only where a pause is possible');
   }
-  const args = compileAll(expression.args, layout);
+  const args = expression.args.map((arg) => compilePart(arg, layout, footprint));
   switch (expression.kind) {
     case 'call':
       return compileCall(expression, args);
@@ -71,7 +83,10 @@ export function compileRow(values: readonly Evaluator[]): (row: Row, run: Run) =
   const blank = nullRow(values.length);
   return (row, run) => {
     const result = blank.slice();
-    for (let i = 0; i < values.length; i++) result[i] = values[i](row, run);
+    for (let i = 0, bytes = 0; i < values.length; i++) {
+      result[i] = values[i](row, run);
+      if (typeof result[i] !== 'number') bytes = growRow(bytes, result[i]);
+    }
     return result;
   };
 }
@@ -86,9 +101,9 @@ function compileColumn(id: ColumnId, layout: Layout): Evaluator {
   return slot >= 0 ? (row) => row[slot] : (_row, run) => run.outer[id];
 }
 
-function compileLet({ id, args }: Let, layout: Layout): Evaluator {
-  const value = compileExpression(args[0], layout);
-  const body = compileExpression(args[1], layoutWithout(id, layout));
+function compileLet({ id, args }: Let, layout: Layout, footprint: Footprint | undefined): Evaluator {
+  const value = compilePart(args[0], layout, footprint);
+  const body = compilePart(args[1], layoutWithout(id, layout), footprint);
   return (row, run) => {
     // A table's stored expressions number their columns apart from the statement that runs them.
     const shadowed = run.outer[id];

@@ -9,6 +9,7 @@ import { keyPart, orderOf, writeKey } from '../rows/key-codec.ts';
 import type { Run } from '../run.ts';
 import { compileAll } from './compile.ts';
 import type { Layout } from './evaluator.ts';
+import { growRow } from './footprint.ts';
 
 const scratch = new ByteWriter();
 
@@ -35,6 +36,7 @@ export function compileStrictKey(
     for (let i = 0; i < values.length; i++) {
       const value = values[i](row, run);
       if (value === null) return undefined;
+      if (typeof value !== 'number') growRow(scratch.end, value);
       orders[i].writeKey(value, scratch);
     }
     spend(unitsOfBytes(scratch.end));

@@ -12,10 +12,13 @@ import type { Run } from '../run.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
 import type { Callee, CompiledExpression, Layout, PausingEvaluator } from './evaluator.ts';
+import { growRow } from './footprint.ts';
 import { compileSubquery } from './subquery.ts';
 
 type Args = readonly CompiledExpression[];
 type Parent = Extract<Expression, { args: unknown }>;
+
+const UNRESERVED_BYTES = 64 * 1024;
 
 export function compileEither(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
   return 'args' in expression && canPause(expression)
@@ -54,15 +57,27 @@ function isPausing(callee: Resolved): callee is Resolved<PausingRoutine> {
   return callee.routine.kind === 'pausing';
 }
 
-function compilePausingRow(args: Args): (row: Row, run: Run) => Task<Row> {
+/** Long values are reserved while they wait for the later ones. */
+export function compilePausingRow(args: Args): (row: Row, run: Run) => Task<Row> {
   const blank = nullRow(args.length);
   return function* (row, run) {
     const values = blank.slice();
-    for (let i = 0; i < args.length; i++) {
-      const arg = args[i];
-      values[i] = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+    let reservedBytes = 0;
+    try {
+      for (let i = 0, bytes = 0; i < args.length; i++) {
+        const arg = args[i];
+        if (bytes - reservedBytes > UNRESERVED_BYTES) {
+          run.memory.reserve(bytes - reservedBytes);
+          reservedBytes = bytes;
+        }
+        values[i] = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+        bytes = growRow(bytes, values[i]);
+        if (sliceOver()) yield;
+      }
+      return values;
+    } finally {
+      if (reservedBytes > 0) run.memory.release(reservedBytes);
     }
-    return values;
   };
 }
 

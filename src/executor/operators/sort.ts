@@ -1,7 +1,7 @@
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Sort } from '../../sql/plan/plan.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
-import { compileAll } from '../expressions/compile.ts';
+import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, layoutOf, NO_ROW, slotOf, unitsOf } from '../expressions/evaluator.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
@@ -20,18 +20,18 @@ export function compileSort({ input, keys, keep }: Sort, compiler: Compiler): Op
   });
   const parts = keys.map((key) => keyPart(key.value.type, key.descending, key.nullsFirst));
   const order: SortOrder = { codec: columnsCodec([...input.columns, ...computed]), parts, slots };
-  const extras = compileAll(computed, layout);
+  const evaluateKeys = compileRow(compileAll(computed, layout));
   const counts = keep && compileAll(keep, []);
   const units = unitsOf(computed);
   return function* (run) {
     const sorter = new Sorter(order, run, counts && rowsWanted(counts, run));
     try {
       yield* consume(source(run), units, (row) => {
-        for (let i = 0; i < extras.length; i++) row.push(extras[i](row, run));
+        if (computed.length > 0) row.push(...evaluateKeys(row, run));
         return sorter.add(row) ? sorter.flush() : undefined;
       });
       for (const batch of sorter.sorted()) {
-        if (extras.length > 0 && Array.isArray(batch)) for (const row of batch) row.length = layout.length;
+        if (computed.length > 0 && Array.isArray(batch)) for (const row of batch) row.length = layout.length;
         yield batch;
       }
     } finally {

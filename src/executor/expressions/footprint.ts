@@ -1,0 +1,55 @@
+// Bounds the values that are alive while one row is computed. Each is within its own limit,
+// but an expression can hold thousands, and nothing reserves memory for them.
+
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
+import { argumentsOf } from '../../sql/plan/walk.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
+import type { Value } from '../../sql/types/type.ts';
+import type { Evaluator } from './evaluator.ts';
+
+/** Whether it computes a value whose size varies. */
+export function makesBytes(expression: Expression): boolean {
+  return 'args' in expression && expression.type.length < 0;
+}
+
+/** The size of a row so far, with one more value. */
+export function growRow(rowBytes: number, value: Value): number {
+  const bytes = rowBytes + approximateBytes(value);
+  if (bytes > LIMITS.rowBytes) throw overLimit('the size in bytes of a row', bytes, LIMITS.rowBytes);
+  return bytes;
+}
+
+/** Sums what one evaluation of an expression makes. It never pauses, so all runs of a plan can share the sum. */
+export class Footprint {
+  private bytes = 0;
+
+  /** Undefined for an expression that is too small ever to pass the limit. */
+  static of(expression: Expression): Footprint | undefined {
+    return countMakers(expression) * LIMITS.valueBytes > LIMITS.expressionBytes ? new Footprint() : undefined;
+  }
+
+  whole(evaluate: Evaluator): Evaluator {
+    return (row, run) => {
+      this.bytes = 0;
+      return evaluate(row, run);
+    };
+  }
+
+  part(evaluate: Evaluator): Evaluator {
+    return (row, run) => {
+      const before = this.bytes;
+      const value = evaluate(row, run);
+      // Its arguments are garbage by now.
+      this.bytes = before + approximateBytes(value);
+      if (this.bytes > LIMITS.expressionBytes) {
+        throw overLimit('the size in bytes of the values in one expression', this.bytes, LIMITS.expressionBytes);
+      }
+      return value;
+    };
+  }
+}
+
+function countMakers(expression: Expression): number {
+  return argumentsOf(expression).reduce((count, arg) => count + countMakers(arg), makesBytes(expression) ? 1 : 0);
+}

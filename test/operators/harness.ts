@@ -1,0 +1,36 @@
+import { SqlError, SqlState } from '../../src/base/errors.ts';
+import type { MemoryBudget } from '../../src/base/memory.ts';
+import { complete } from '../../src/base/task.ts';
+import { consume } from '../../src/executor/operators/stream.ts';
+import type { Rows } from '../../src/executor/run.ts';
+import type { Row } from '../../src/sql/types/type.ts';
+
+export const SEEDED = { seed: 7, numRuns: 200 };
+
+export class Budget implements MemoryBudget {
+  heldBytes = 0;
+  peakBytes = 0;
+
+  constructor(private readonly limitBytes = Number.POSITIVE_INFINITY) {}
+
+  reserve(bytes: number): void {
+    if (!this.tryReserve(bytes)) throw new SqlError(SqlState.outOfMemory, 'out of work memory');
+  }
+
+  tryReserve(bytes: number): boolean {
+    if (this.heldBytes + bytes > this.limitBytes) return false;
+    this.heldBytes += bytes;
+    this.peakBytes = Math.max(this.peakBytes, this.heldBytes);
+    return true;
+  }
+
+  release(bytes: number): void {
+    this.heldBytes -= bytes;
+  }
+}
+
+export async function collect(rows: Rows): Promise<Row[]> {
+  const all: Row[] = [];
+  await complete(consume(rows, 1, (row) => void all.push(row)));
+  return all;
+}

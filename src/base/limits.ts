@@ -79,6 +79,7 @@ export const LIMITS = {
   storedExpressionBytes: 8 * KB,
   viewBytes: 32 * KB,
   indexesPerTable: 128,
+  enumLabels: 2048,
   partitionsPerTable: 2048,
   partitionDepth: 16,
   /** Over all the list partitions of one table. */

@@ -9,13 +9,18 @@ import type { Row, Value } from '../../sql/types/type.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import type { Run } from '../run.ts';
 import { deleteRow, updateRow } from './changes.ts';
+import { withoutQuotas } from './quotas.ts';
 import type { ReferenceEvent } from './reference.ts';
 import { checkReference, stillReferenced, visitChildren } from './reference-checks.ts';
 import { rowFunctionOf } from './stored-expression.ts';
 import { targetOf, type WriteTarget } from './target.ts';
 import { concurrentWrite } from './violations.ts';
 
-export function* enforce(run: Run, event: ReferenceEvent): Task {
+export function enforce(run: Run, event: ReferenceEvent): Task {
+  return event.kind === 'deleted' ? withoutQuotas(run.transaction, act(run, event)) : act(run, event);
+}
+
+function* act(run: Run, event: ReferenceEvent): Task {
   const { key } = event.reference;
   const action = { referenced: 'no action' as const, deleted: key.onDelete, updated: key.onUpdate }[event.kind];
   if (action === 'no action') {
@@ -50,13 +55,7 @@ function* changeChildren(run: Run, event: ReferenceEvent, action: ReferentialAct
     yield* updateRow(run, target, leaf, row, changed);
     return false;
   }
-  const { enforcesQuotas } = transaction;
-  if (isDelete) transaction.enforcesQuotas = false;
-  try {
-    yield* visitChildren(run, event, removes ? 'update' : 'noKeyUpdate', change);
-  } finally {
-    transaction.enforcesQuotas = enforcesQuotas;
-  }
+  yield* visitChildren(run, event, removes ? 'update' : 'noKeyUpdate', change);
 }
 
 function replacement(

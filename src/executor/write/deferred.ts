@@ -9,7 +9,6 @@ import type { Transaction } from '../../storage/contract.ts';
 import type { DeferredChecks } from '../ddl/contract.ts';
 import { DEFERRED_TREE } from '../ddl/layout.ts';
 import type { Run } from '../run.ts';
-import { withoutQuotas } from './quotas.ts';
 import { type Reference, type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
 import { checkReference } from './reference-checks.ts';
 
@@ -48,7 +47,7 @@ export class DeferredQueue implements DeferredChecks {
     const value = new ByteWriter();
     key.float64(this.count++);
     writeEvent(event, value);
-    withoutQuotas(this.transaction, () => this.transaction.put(DEFERRED_TREE, key, value));
+    this.transaction.put(DEFERRED_TREE, key, value);
     return true;
   }
 

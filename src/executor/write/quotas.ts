@@ -1,11 +1,12 @@
+import type { Task } from '../../base/task.ts';
 import type { Transaction } from '../../storage/contract.ts';
 
-/** For writes that are part of freeing space, which must work in a database that is full. */
-export function withoutQuotas<Result>(transaction: Transaction, write: () => Result): Result {
+/** For work that is part of freeing space, which must succeed in a database that is full. */
+export function* withoutQuotas<Result>(transaction: Transaction, work: Task<Result>): Task<Result> {
   const { enforcesQuotas } = transaction;
   transaction.enforcesQuotas = false;
   try {
-    return write();
+    return yield* work;
   } finally {
     transaction.enforcesQuotas = enforcesQuotas;
   }

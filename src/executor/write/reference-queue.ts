@@ -4,6 +4,7 @@
 
 import { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import type { Table } from '../../sql/schema/objects.ts';
 import type { Datum, Row } from '../../sql/types/type.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import type { Run } from '../run.ts';
@@ -69,7 +70,7 @@ function keeps({ writer }: WriteTarget, positions: readonly number[], before: Ro
 }
 
 /** Whether the values have to be found in the parent. Throws for those that MATCH FULL refuses outright. */
-export function needsParent(run: Run, reference: Reference, { table }: WriteTarget, values: Row): boolean {
+export function needsParent(run: Run, reference: Reference, table: Table, values: Row): boolean {
   if (!values.includes(null)) return true;
   if (reference.key.matchFull && values.some((value) => value !== null))
     throw missingParent(run, reference, table, values);
@@ -81,7 +82,7 @@ export function noteStored(run: Run, leaf: WriteTarget, row: Row, before?: Row):
   for (const reference of leaf.outgoing) {
     if (before && keeps(leaf, reference.key.columns, before, row)) continue;
     const values = pick(row, reference.key.columns);
-    if (needsParent(run, reference, leaf, values)) enqueue(run, { reference, kind: 'referenced', values });
+    if (needsParent(run, reference, leaf.table, values)) enqueue(run, { reference, kind: 'referenced', values });
   }
 }
 

@@ -111,6 +111,15 @@ export class TableWriter {
     return undefined;
   }
 
+  /** Fills a tree that nobody else can see yet, without its indexes. False if the key is taken. */
+  load(run: Run, row: Row): boolean {
+    this.writeKey(row, key);
+    checkKeySize(key, this.primary?.name ?? this.table.name);
+    if (run.transaction.latest.get(this.tree, key)) return false;
+    this.putRow(run, row);
+    return true;
+  }
+
   /** The caller holds `noKeyUpdate` on the row. */
   update(run: Run, before: Row, after: Row): Blocked | undefined {
     const { transaction } = run;

@@ -22,6 +22,8 @@ export interface Column {
   readonly type: Oid;
   readonly typmod: number;
   readonly notNull: boolean;
+  /** Where the NOT NULL constraint was given one. */
+  readonly notNullName?: string;
   /** A dropped column keeps its place in stored rows. A `rowid` column keys a table that has no primary key. */
   readonly hidden?: 'dropped' | 'rowid';
   readonly default?: string;

@@ -1,0 +1,175 @@
+// ALTER TABLE. Its commands take effect one after another.
+
+import type { AlterTableCmd, AlterTableStmt, ColumnDef } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Check, ForeignKey, Index, Table } from '../../sql/schema/objects.ts';
+import { lineageOf } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { addColumn, alterIdentity, dropColumn, dropExpression, dropNotNull, setDefault } from './alter-column.ts';
+import { changeType } from './alter-type.ts';
+import { addConstraints, setNotNull, validateCheck } from './constraints.ts';
+import { residenceOf } from './create-table.ts';
+import { whole } from './dependencies.ts';
+import { drop } from './drop.ts';
+import type { SchemaEdit } from './edit.ts';
+import { timingOf, validateForeignKey } from './foreign-keys.ts';
+import { refuseOnly } from './indexes.ts';
+import { relationToAlter, requireColumn } from './lookup.ts';
+import { composeName } from './naming.ts';
+import { attachPartition, detachPartition } from './partitions.ts';
+import { bodiesOf, bodyOf, checkStorageOptions, wordsOf } from './syntax.ts';
+import { rewriteTables } from './table-rows.ts';
+
+export type NamedConstraint =
+  | { readonly kind: 'check'; readonly check: Check }
+  | { readonly kind: 'foreign key'; readonly key: ForeignKey }
+  | { readonly kind: 'key'; readonly index: Index }
+  | { readonly kind: 'not null'; readonly position: number };
+
+/** Commands for which ONLY makes sense on a table with partitions. */
+const LOCAL = ['AT_ColumnDefault', 'AT_AttachPartition', 'AT_DetachPartition', 'AT_SetAccessMethod'];
+
+export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
+  const relation = relationToAlter(edit, statement.relation, statement.objtype, statement.missing_ok);
+  if (!relation) return;
+  for (const command of bodiesOf(statement.cmds, 'AlterTableCmd')) {
+    const { subtype = '' } = command;
+    if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
+      checkStorageOptions(bodyOf(command.def, 'List')?.items);
+    // Everything in a database belongs to all its users, so there is no owner to change.
+    else if (subtype !== 'AT_ChangeOwner') {
+      if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
+      const only = !statement.relation?.inh;
+      refuseOnly(edit, relation, only && !LOCAL.includes(subtype));
+      yield* edit.lock(edit.table(relation));
+      yield* apply(edit, edit.table(relation), command, only);
+    }
+    if (sliceOver(50)) yield;
+  }
+}
+
+function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boolean): Task {
+  const { subtype, name, def } = command;
+  switch (subtype) {
+    case 'AT_AddColumn':
+      return addColumn(edit, table, command);
+    case 'AT_DropColumn':
+      return dropColumn(edit, table, command);
+    case 'AT_ColumnDefault':
+      return setDefault(edit, table, requireColumn(table, name), def, only);
+    case 'AT_SetNotNull':
+      return setNotNull(edit, table, requireColumn(table, name));
+    case 'AT_DropNotNull':
+      return dropNotNull(edit, table, requireColumn(table, name));
+    case 'AT_DropExpression':
+      return dropExpression(edit, table, requireColumn(table, name), command.missing_ok ?? false);
+    case 'AT_AlterColumnType':
+      return changeType(edit, table, requireColumn(table, name), bodyOf(def, 'ColumnDef') as ColumnDef);
+    case 'AT_AddIdentity':
+    case 'AT_SetIdentity':
+    case 'AT_DropIdentity':
+      return alterIdentity(edit, table, requireColumn(table, name), command);
+    case 'AT_AddConstraint':
+      return addConstraints(edit, table, [bodyOf(def, 'Constraint') ?? {}]);
+    case 'AT_DropConstraint':
+      return dropConstraint(edit, table, command);
+    case 'AT_ValidateConstraint':
+    case 'AT_AlterConstraint':
+      return alterConstraint(edit, table, command);
+    case 'AT_AttachPartition':
+      return attachPartition(edit, table, bodyOf(def, 'PartitionCmd') ?? {});
+    case 'AT_DetachPartition':
+      return detachPartition(edit, table, bodyOf(def, 'PartitionCmd') ?? {});
+    case 'AT_SetAccessMethod':
+      return setResidence(edit, table, name);
+    default:
+      throw unsupported(`ALTER TABLE ... ${wordsOf(subtype)}`);
+  }
+}
+
+function* setResidence(edit: SchemaEdit, table: Table, accessMethod: string | undefined): Task {
+  const residence = residenceOf(accessMethod, edit.context.defaultResidence);
+  if (residence === table.storage.residence) return;
+  edit.put({ ...table, storage: edit.newStorage(residence) });
+  yield* rewriteTables(edit, [table], (row) => row);
+}
+
+function findConstraint(schema: Schema, table: Table, name: string): NamedConstraint | undefined {
+  const check = table.checks.find((candidate) => candidate.name === name);
+  if (check) return { kind: 'check', check };
+  const key = table.foreignKeys.find((candidate) => candidate.name === name);
+  if (key) return { kind: 'foreign key', key };
+  const index = schema.indexesOf(table).find((candidate) => candidate.constraint && candidate.name === name);
+  if (index) return { kind: 'key', index };
+  const position = table.columns.findIndex(
+    (column) => column.notNull && (column.notNullName ?? composeName(table.name, [column.name], 'not_null')) === name,
+  );
+  return position < 0 ? undefined : { kind: 'not null', position };
+}
+
+function missingConstraint(table: Table, name: string): SqlError {
+  return new SqlError(SqlState.undefinedObject, `constraint "${name}" of relation "${table.name}" does not exist`);
+}
+
+export function requireConstraint(schema: Schema, table: Table, name: string): NamedConstraint {
+  const found = findConstraint(schema, table, name);
+  if (!found) throw missingConstraint(table, name);
+  return found;
+}
+
+function* dropConstraint(edit: SchemaEdit, table: Table, { name = '', missing_ok, behavior }: AlterTableCmd): Task {
+  const [found, ...above] = lineageOf(edit.schema, table).map((member) => findConstraint(edit.schema, member, name));
+  if (found ? found.kind === 'key' && found.index.parent : above.some((other) => other && other.kind !== 'key')) {
+    throw new SqlError(
+      SqlState.invalidTableDefinition,
+      `cannot drop inherited constraint "${name}" of relation "${table.name}"`,
+    );
+  }
+  if (!found) {
+    if (!missing_ok) throw missingConstraint(table, name);
+    edit.notice(`${missingConstraint(table, name).message}, skipping`);
+  } else if (found.kind === 'not null') {
+    yield* dropNotNull(edit, table, found.position);
+  } else {
+    yield* drop(
+      edit,
+      [found.kind === 'key' ? whole(found.index) : { kind: 'constraint', object: table, name }],
+      behavior === 'DROP_CASCADE',
+    );
+  }
+}
+
+/** Changes a check or foreign key of the table, whichever has the name. */
+export function changeConstraint(
+  edit: SchemaEdit,
+  table: Table,
+  name: string,
+  change: Partial<Check & ForeignKey>,
+): void {
+  edit.changeTable(table, ({ checks, foreignKeys }) => ({
+    checks: checks.map((check) => (check.name === name ? { ...check, ...change } : check)),
+    foreignKeys: foreignKeys.map((key) => (key.name === name ? { ...key, ...change } : key)),
+  }));
+}
+
+function* alterConstraint(edit: SchemaEdit, table: Table, command: AlterTableCmd): Task {
+  const change = bodyOf(command.def, 'ATAlterConstraint');
+  const name = change?.conname ?? command.name ?? '';
+  const found = requireConstraint(edit.schema, table, name);
+  if (change?.alterEnforceability || change?.alterInheritability)
+    throw unsupported('changing whether a constraint is enforced or inherited');
+  if (found.kind === 'foreign key') {
+    yield* edit.lock(edit.schema.get('table', found.key.parent));
+    if (!change && found.key.unchecked) yield* validateForeignKey(edit, table, found.key);
+  } else if (change || found.kind === 'key') {
+    const wanted = change ? 'a foreign key' : 'a foreign key, check, or not-null';
+    throw new SqlError(
+      SqlState.wrongObjectType,
+      `constraint "${name}" of relation "${table.name}" is not ${wanted} constraint`,
+    );
+  } else if (found.kind === 'check' && found.check.unchecked) {
+    yield* validateCheck(edit, table, found.check);
+  }
+  changeConstraint(edit, table, name, change ? { timing: timingOf(change) } : { unchecked: undefined });
+}

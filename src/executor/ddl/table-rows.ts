@@ -1,0 +1,157 @@
+// Passes over all the rows of a locked table: to check them, index them, or store them afresh.
+
+import { ByteWriter } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Index, Storage, Table } from '../../sql/schema/objects.ts';
+import { leavesOf } from '../../sql/schema/partitions.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import { tableKeyParts, writeKey } from '../rows/key-codec.ts';
+import { tableCodec } from '../rows/row-codec.ts';
+import { IndexWriter } from '../write/index-writer.ts';
+import { TableWriter } from '../write/table-writer.ts';
+import { nextRowid } from '../write/target.ts';
+import { describeKey, fieldsOf } from '../write/violations.ts';
+import { concurrentChange } from './access.ts';
+import type { SchemaEdit } from './edit.ts';
+
+/** The newest rows of a table that is not partitioned, and undefined where the caller is to pause. */
+export function* newestRows(
+  edit: SchemaEdit,
+  table: Table,
+  unitsPerRow: number,
+): Generator<Row | undefined, void, undefined> {
+  const codec = tableCodec(table, edit.schema);
+  const cursor = edit.transaction.latest.scan(table.storage, undefined, undefined, false);
+  for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
+    if (step === 'entry') yield codec.decode(cursor.value);
+    if (sliceOver(unitsPerRow + table.columns.length)) yield;
+  }
+  if (sliceOver(20 + table.columns.length)) yield;
+}
+
+/** Gives the first table, of `table` and its partitions, that holds a row which passes the test. */
+export function* findLeafWith(
+  edit: SchemaEdit,
+  table: Table,
+  units: number,
+  test: (row: Row) => boolean,
+): Task<Table | undefined> {
+  for (const leaf of leavesOf(edit.schema, edit.table(table))) {
+    for (const row of newestRows(edit, leaf, units)) {
+      if (!row) yield;
+      else if (test(row)) return leaf;
+    }
+  }
+  return undefined;
+}
+
+/** What is built from the newest rows must also be true of the snapshot that the transaction goes on reading. */
+function requireSnapshotIsNewest({ transaction, run }: SchemaEdit, { storage }: Table): void {
+  if (transaction.isolation === 'read committed') return;
+  if (run.view.stamp(storage) !== transaction.latest.stamp(storage)) throw concurrentChange();
+}
+
+function duplicated(edit: SchemaEdit, table: Table, index: Index, values: readonly Value[]): SqlError {
+  return new SqlError(SqlState.uniqueViolation, `could not create unique index "${index.name}"`, {
+    ...fieldsOf(edit.run, table),
+    constraint: index.name,
+    detail: `Key ${describeKey(edit.run, table, index.parts, values)} is duplicated.`,
+  });
+}
+
+export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task {
+  const { run, transaction } = edit;
+  const table = edit.schema.get('table', index.table);
+  requireSnapshotIsNewest(edit, table);
+  const writer = yield* IndexWriter.compile(index, tree, table, edit.names);
+  const keyParts = tableKeyParts(table, edit.schema);
+  const key = new ByteWriter();
+  const entry = new ByteWriter();
+  for (const row of newestRows(edit, table, writer.units)) {
+    if (!row) {
+      yield;
+      continue;
+    }
+    if (
+      index.unique &&
+      writer.writeValues(run, row, entry) === 'unique' &&
+      writer.holderOf(transaction.latest, entry)
+    ) {
+      throw duplicated(edit, table, index, writer.valuesOf(run, row));
+    }
+    writeKey(keyParts, table.key, row, key.reset());
+    if (writer.writeEntry(run, row, key, entry)) transaction.put(tree, entry, key);
+  }
+}
+
+/** Whether the index is the primary key by which the table's own tree is ordered. */
+export function ordersTable(table: Table, { constraint, parts }: Pick<Index, 'constraint' | 'parts'>): boolean {
+  if (constraint !== 'primary' || parts.length !== table.key.length) return false;
+  return parts.every((part, i) => 'column' in part && part.column === table.key[i]);
+}
+
+export function storageFor(
+  edit: SchemaEdit,
+  table: Table,
+  index: Pick<Index, 'constraint' | 'parts'>,
+): Storage | undefined {
+  return table.partitioning || ordersTable(table, index) ? undefined : edit.newStorage(table.storage.residence);
+}
+
+/**
+ * Moves the rows of tables into new trees, under the definitions that they have now.
+ * `originals` are those that the rows were stored under, and `convert` takes a row from one to the other.
+ */
+export function* rewriteTables(
+  edit: SchemaEdit,
+  originals: readonly Table[],
+  convert: (row: Row, table: Table) => Row,
+): Task {
+  const { schema, transaction } = edit;
+  for (const original of originals) {
+    if (original.partitioning) continue;
+    requireSnapshotIsNewest(edit, original);
+    const table = edit.changeTable(original, ({ columns, storage }) => ({
+      columns: columns.map((column) => ({ ...column, missing: undefined })),
+      storage: edit.newStorage(storage.residence),
+    }));
+    for (const index of schema.indexesOf(table)) {
+      if (index.storage) transaction.clear(index.storage);
+      edit.put({ ...index, storage: storageFor(edit, table, index) });
+    }
+    yield* copyRows(edit, original, table, convert);
+    transaction.clear(original.storage);
+    for (const index of schema.indexesOf(table)) if (index.storage) yield* buildIndex(edit, index, index.storage);
+  }
+}
+
+function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (row: Row, table: Table) => Row): Task {
+  const writer = yield* TableWriter.compile(table, edit.names);
+  for (const old of newestRows(edit, original, 50)) {
+    if (!old) {
+      yield;
+      continue;
+    }
+    const row = convert(old, table);
+    for (const [position, { hidden, notNull }] of table.columns.entries()) {
+      if (hidden === 'rowid') row[position] ??= nextRowid(edit.transaction);
+      else if (hidden) row[position] = null;
+      else if (notNull && row[position] === null) throw containsNulls(edit, table, position);
+    }
+    if (writer.load(edit.run, row)) continue;
+    const primary = edit.schema.indexesOf(table).find((index) => ordersTable(table, index)) as Index;
+    throw duplicated(
+      edit,
+      table,
+      primary,
+      table.key.map((position) => row[position]),
+    );
+  }
+}
+
+export function containsNulls(edit: SchemaEdit, table: Table, position: number): SqlError {
+  const column = table.columns[position].name;
+  const message = `column "${column}" of relation "${table.name}" contains null values`;
+  return new SqlError(SqlState.notNullViolation, message, { ...fieldsOf(edit.run, table), column });
+}

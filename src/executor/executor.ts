@@ -10,7 +10,7 @@ import { resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { Scheduler } from '../governor/scheduler.ts';
 import { EventLog } from '../monitor/events.ts';
 import { QueryNumbers } from '../monitor/numbers.ts';
-import { PageCache } from '../storage/pages/cache.ts';
+import { PageCache } from '../storage/store.ts';
 import { terminated } from './backend.ts';
 import type { Catalog, DatabaseRecord } from './catalog.ts';
 import { Database, type DatabaseMetrics } from './database.ts';

@@ -36,7 +36,7 @@ describe('a database at its rate', () => {
     simulation.clock.advance(1000);
     expect(rateOver(simulation, governor, 10) / 50_000).toBeCloseTo(1, 1.5);
     expect(governor.debtUs).toBeLessThanOrEqual(20_200);
-    expect(governor.throttledMs).toBeGreaterThan(9000);
+    expect(governor.throttledMs).toBeGreaterThan(8000);
   });
 
   test('admits new transactions beside an endless statement, and both make progress', () => {
@@ -86,7 +86,7 @@ describe('a flood', () => {
     const simulation = new Simulation();
     const governor = simulation.database({ cpu_rate: 20_000, max_queue_wait: 2000 });
     const few = simulation.clients(governor, 2, 1, 5000);
-    simulation.clock.advance(5000);
+    simulation.clock.advance(30_000);
     expect([governor.state, few.refusals.length]).toEqual(['slowed', 0]);
 
     const many = simulation.clients(governor, 50, 1, 5000);

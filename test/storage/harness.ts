@@ -161,32 +161,32 @@ export class Fixture {
     this.opened = await openStore(this.directory, this.cache, this.host);
   }
 
-  /** Opens a copy of the files as a crash would leave them now. Level may be compacting, so it copies until steady. */
-  async crashCopy(): Promise<Fixture> {
+  /** Copies the files as a crash would leave them now. Level may be compacting, so it repeats until they are steady. */
+  async copyFiles(): Promise<string> {
     await this.host.idle();
-    const copy = temporaryDirectory();
-    for (let listing = '', previous = '?'; listing !== previous; listing = listFiles(this.directory)) {
-      previous = listFiles(this.directory);
-      rmSync(copy, { recursive: true, force: true });
+    for (;;) {
+      const copy = temporaryDirectory();
+      const listing = listFiles(this.directory);
       try {
         cpSync(this.directory, copy, { recursive: true });
-      } catch {
-        previous = '?';
+        if (listing === listFiles(this.directory)) return copy;
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
       }
     }
-    return Fixture.open(cacheOf(this.cache.capacityPages), copy);
   }
 
-  /** Closes the store and hands its level database to `use`. */
-  async withLevel<Result>(use: (level: Level<Buffer, Buffer>) => Promise<Result>): Promise<Result> {
-    await this.close();
-    return withLevel(this.directory, use);
+  async crashCopy(): Promise<Fixture> {
+    return Fixture.open(cacheOf(this.cache.capacityPages), await this.copyFiles());
   }
 
   /** Closes the store, and counts the pages it claims and those that its files really hold. */
   async recount(): Promise<{ live: number; stored: number }> {
     const live = this.store.usage().diskPages;
-    const keys = await this.withLevel((level) => level.keys({ gte: Buffer.from('p'), lt: Buffer.from('q') }).all());
+    await this.close();
+    const keys = await withLevel(this.directory, (level) =>
+      level.keys({ gte: Buffer.from('p'), lt: Buffer.from('q') }).all(),
+    );
     return { live, stored: keys.length };
   }
 }

@@ -18,6 +18,8 @@ interface Request {
   readonly mode: number;
   /** The modes in which the locker already holds the lock. */
   readonly ownModes: number;
+  /** Whether it waits only for holders, and not for the requests ahead of it. */
+  passesQueue: boolean;
   readonly wait: Wait;
 }
 
@@ -79,10 +81,11 @@ export class LockTable {
 
   private enqueue(locker: Locker, lock: number, mode: number): Request {
     const wait = new Wait('lock', () => this.blockerOf(locker)?.owner);
-    const request = { locker, lock, mode, ownModes: this.holds.modesOf(lock, locker), wait };
+    const ownModes = this.holds.modesOf(lock, locker);
+    const request = { locker, lock, mode, ownModes, passesQueue: ownModes !== 0, wait };
     const queue = this.queues.get(lock) ?? [];
-    const firstStranger = request.ownModes === 0 ? -1 : queue.findIndex((other) => other.ownModes === 0);
-    queue.splice(firstStranger < 0 ? queue.length : firstStranger, 0, request);
+    const place = request.passesQueue ? queue.findIndex((other) => !other.passesQueue) : -1;
+    queue.splice(place < 0 ? queue.length : place, 0, request);
     this.queues.set(lock, queue);
     this.waiting.set(locker, request);
     return request;
@@ -101,18 +104,14 @@ export class LockTable {
     request.wait.wake();
   }
 
-  private isBlockedByHolder({ lock, mode, ownModes }: Request): boolean {
-    return this.holds.conflicts(lock, mode, ownModes);
-  }
-
   private serveQueue(lock: number): void {
     const queue = this.queues.get(lock);
     if (!queue) return;
     spend(queue.length >> 3);
     let modesAhead = 0;
     for (const request of queue.slice()) {
-      const mustQueue = request.ownModes === 0 && (CONFLICTS[request.mode] & modesAhead) !== 0;
-      if (mustQueue || this.isBlockedByHolder(request)) modesAhead |= 1 << request.mode;
+      const mustQueue = !request.passesQueue && (CONFLICTS[request.mode] & modesAhead) !== 0;
+      if (mustQueue || this.holds.conflicts(lock, request.mode, request.ownModes)) modesAhead |= 1 << request.mode;
       else this.grant(request);
     }
   }
@@ -129,10 +128,13 @@ export class LockTable {
   private blockers(request: Request, origin: Locker): Locker[] {
     const queue = this.queues.get(request.lock) as Request[];
     let modes = CONFLICTS[request.mode];
-    for (let at = request.ownModes === 0 ? queue.indexOf(request) - 1 : -1; at >= 0; at--) {
-      if ((modes & (1 << queue[at].mode)) === 0) continue;
-      if (queue[at].locker === origin) return [origin];
-      modes |= CONFLICTS[queue[at].mode];
+    let modesAhead = request.passesQueue ? 0 : modes;
+    for (let at = queue.indexOf(request) - 1; at >= 0; at--) {
+      const ahead = queue[at];
+      if ((modesAhead & (1 << ahead.mode)) === 0) continue;
+      if (ahead.locker === origin) return [origin];
+      modes |= CONFLICTS[ahead.mode];
+      if (!ahead.passesQueue) modesAhead |= CONFLICTS[ahead.mode];
     }
     const holders = this.holds.holders(request.lock, modes);
     spend((queue.length + holders.length) >> 3);
@@ -161,9 +163,12 @@ export class LockTable {
     while (this.waiting.has(request.locker)) {
       const cycle = this.findCycle(request);
       if (!cycle) return;
-      const passer = cycle.find((member) => !this.isBlockedByHolder(member));
+      const passer = cycle.find(({ lock, mode }, at) => {
+        return !this.holds.holders(lock, CONFLICTS[mode]).includes(cycle[(at + 1) % cycle.length].locker);
+      });
       if (!passer) throw deadlock(cycle.map((member) => member.locker.owner));
-      this.grant(passer);
+      passer.passesQueue = true;
+      this.serveQueue(passer.lock);
     }
   }
 }

@@ -40,7 +40,7 @@ export function oneOf(...choices: string[]): ValueReader {
 export function integer(low: number, high: number): ValueReader {
   return (text, name) => {
     const match = QUANTITY.exec(text.trim());
-    if (!match || match[2] !== '') throw invalid(name, text);
+    if (match?.[2] !== '') throw invalid(name, text);
     const value = Math.round(Number(match[1]));
     if (value < low || value > high) throw outOfRange(`${value}`, name, `${low}`, `${high}`);
     return `${value}`;

@@ -24,7 +24,8 @@ import { createView } from './views.ts';
 type Handler<Statement> = (context: CommandContext, statement: Statement) => Task<string>;
 
 /** Its result, if it has one, replaces the tag. */
-type Change<Statement> = (edit: SchemaEdit, statement: Statement) => Task<unknown> | void;
+type Change<Statement> =
+  ((edit: SchemaEdit, statement: Statement) => Task<unknown>) | ((edit: SchemaEdit, statement: Statement) => void);
 
 const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   CreateStmt: defining(() => 'CREATE TABLE', createTable),

@@ -30,7 +30,7 @@ const ORDER = ['CONSTR_NOTNULL', 'CONSTR_CHECK', 'CONSTR_PRIMARY', 'CONSTR_UNIQU
 /** For constraints declared together, of which a UNIQUE that repeats a key adds nothing. */
 export function* addConstraints(edit: SchemaEdit, table: Table, constraints: readonly Constraint[]): Task {
   const keys = new Set<string>();
-  const rank = ({ contype = '' }: Constraint): number => ORDER.indexOf(contype);
+  const rank = ({ contype }: Constraint): number => ORDER.indexOf(contype ?? '');
   for (const constraint of constraints.toSorted((a, b) => rank(a) - rank(b))) {
     const { contype, conname, including, nulls_not_distinct, deferrable } = constraint;
     if (contype === 'CONSTR_PRIMARY' || contype === 'CONSTR_UNIQUE') {

@@ -4,11 +4,10 @@
 //   once per transaction   new TransactionSchema(cache, transaction)              ./access.ts
 //   once per session       new SessionSequences(host)                             ../write/sequences.ts
 //   a statement            isCommand(node), runCommand(node, context): Task<tag>  ./command.ts
-//   COPY                   runCopy(statement, context, channel): Task<rows>       ../copy/copy.ts
+//   COPY                   runCopy(statement, context, client): Task<rows>        ../copy/copy.ts
 
-import type { Span } from '../../base/bytes.ts';
 import type { Notice } from '../../base/errors.ts';
-import type { Task, Wait } from '../../base/task.ts';
+import type { Task } from '../../base/task.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { Sequence, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -75,14 +74,4 @@ export interface CommandContext {
   /** From `default_table_access_method`. */
   readonly defaultResidence: Residence;
   notice(notice: Notice): void;
-}
-
-/** The client's side of a COPY. A door that has none throws from the `begin` methods. */
-export interface CopyChannel {
-  beginIn(columnCount: number): void;
-  /** The next chunk, which the caller may keep, or undefined after the last. Throws if the client gave up. */
-  read(): Task<Buffer | undefined>;
-  beginOut(columnCount: number): void;
-  /** Copies one row with its newline. Gives something to wait for if the client is behind. */
-  write(row: Span): Wait | undefined;
 }

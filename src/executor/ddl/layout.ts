@@ -2,10 +2,10 @@
 
 import { type Span, spanOf } from '../../base/bytes.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
-import type { Tree } from '../../storage/contract.ts';
+import { SCHEMA_TREE_ID, type Tree } from '../../storage/contract.ts';
 
 /** One JSON entry for each object, by oid, after a header at oid 0. */
-export const SCHEMA_TREE: Tree = { id: 0, residence: 'disk' };
+export const SCHEMA_TREE: Tree = { id: SCHEMA_TREE_ID, residence: 'disk' };
 /** A transaction's deferred checks, all gone before it commits. */
 export const DEFERRED_TREE: Tree = { id: 1, residence: 'disk' };
 /** Always empty. Deleting a row's old key here tells concurrent writers that the row moved rather than died. */

@@ -1,0 +1,59 @@
+// Writes the rows of a COPY TO as lines.
+
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { PlannedStatement } from '../../sql/plan/statement.ts';
+import { compilePlan } from '../operators/compile.ts';
+import type { Run } from '../run.ts';
+import type { CopyClient } from './copy.ts';
+import { csvWriter, textWriter } from './escapes.ts';
+import { type CopyOptions, chosenAmong } from './options.ts';
+
+/** A line up to this long needs no reservation. */
+const SMALL_CHARACTERS = 64 * 1024;
+
+/** Gives the number of rows. */
+export function* unload(
+  { plan, columns = [] }: PlannedStatement,
+  run: Run,
+  options: CopyOptions,
+  client: CopyClient,
+): Task<number> {
+  const names = columns.map(({ name }) => name);
+  const forceQuote = chosenAmong(options.forceQuote, names, 'FORCE_QUOTE');
+  const writer = options.isCsv ? csvWriter(options, columns.length === 1) : textWriter(options);
+  let reservedCharacters = SMALL_CHARACTERS;
+
+  function* writeLine(textAt: (field: number) => string | null, forced: readonly boolean[]): Task {
+    let line = '';
+    for (let field = 0; field < columns.length; field++) {
+      const text = textAt(field);
+      if (field > 0) line += options.delimiter;
+      if (text === null) line += options.nullText;
+      else line += !forced[field] && writer.isPlain(text) ? text : yield* writer.protect(text);
+      if (line.length > reservedCharacters) {
+        run.memory.reserve(2 * (line.length - reservedCharacters));
+        reservedCharacters = line.length;
+      }
+      if (sliceOver(2 + ((text?.length ?? 0) >> 7))) yield;
+    }
+    yield* client.writeCopyRow(`${line}\n`);
+  }
+
+  client.startCopyOut(columns.length);
+  if (options.header) yield* writeLine((field) => names[field], []);
+  let rowCount = 0;
+  for (const batch of compilePlan(plan, run.names.schema)(run)) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    for (const row of batch) {
+      yield* writeLine(
+        (field) => (row[field] === null ? null : columns[field].type.format(row[field], run.context)),
+        forceQuote,
+      );
+    }
+    rowCount += batch.length;
+  }
+  return rowCount;
+}

@@ -24,6 +24,9 @@ export const LIMITS = {
   planNodes: 20_000,
   relationsPerQuery: 256,
   resultColumns: 1664,
+  /** Time and results that planning may spend on computing constants; the rest are computed when the plan runs. */
+  foldingMs: 10,
+  foldedBytes: 1 * MB,
 
   // Values
   valueBytes: 16 * MB,

@@ -1,0 +1,143 @@
+// Rule: read a table by whichever of its key and indexes is cheapest for the conditions and the wanted order.
+
+import { bindKeySource, bindStored } from '../bind/table-expressions.ts';
+import { conjunctsOf, filter, reference } from '../plan/build.ts';
+import { sameExpression } from '../plan/equality.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { KeyRange, Scan, SortKey } from '../plan/plan.ts';
+import type { PlanEnvironment } from '../plan/statement.ts';
+import { columnsUsed, idsOf, usesAny } from '../plan/walk.ts';
+import type { Index } from '../schema/objects.ts';
+import { COST, type Costed, cheapest, type Estimator, itemsIn, type Wanted } from './estimates.ts';
+import { rejectsNulls } from './inference.ts';
+import { bare, Constraints, isSame } from './key-ranges.ts';
+
+/** An empty table is usually about to be filled, and its plans should suit that. */
+const FEWEST_ROWS = 10;
+
+interface Path {
+  readonly index?: Index;
+  readonly parts: readonly SortKey[];
+  readonly unique: boolean;
+}
+
+export function chooseIndex(
+  scan: Scan,
+  conditions: readonly Expression[],
+  wanted: Wanted,
+  env: PlanEnvironment,
+  estimator: Estimator,
+): Costed {
+  const rowCount = Math.max(FEWEST_ROWS, env.rowCount(scan.table));
+  const paths = pathsOf(scan, conditions, env);
+  learnColumns(scan, paths, rowCount, env, estimator);
+  const constraints = new Constraints(conditions, idsOf(scan));
+  let rows = estimator.rowsAfter(rowCount, conditions);
+  const candidates = paths.map(({ index, parts, unique }): Costed => {
+    const values = parts.map((part) => part.value);
+    const ranges = constraints.rangesOf(values);
+    const points = unique && ranges ? countPoints(ranges, parts.length) : undefined;
+    const read = points ?? Math.max(1, rowCount * (ranges ? estimator.shareOf(ranges, values) : 1));
+    rows = Math.min(rows, read);
+    const order = index ? [...parts, ...paths[0].parts] : parts;
+    const direction = wanted.order && (points === 1 ? 'forward' : directionFor(wanted.order, order, scan, constraints));
+    const startup = COST.seek * (points ?? ranges?.length ?? 1);
+    const plan = filter({ ...scan, index, ranges, reverse: direction === 'reverse' }, conditions);
+    // Between equal costs a range wins, since the table may have grown by the time the plan runs.
+    const cost = startup + read * (index ? COST.indexedRow : 1) + (ranges ? 0 : rowCount / 2 + 4 * COST.seek);
+    return { plan, rows, cost, startup, ordered: direction !== undefined };
+  });
+  const ordered = candidates.filter((candidate) => candidate.ordered);
+  return { ...cheapest(ordered.length > 0 ? ordered : candidates, wanted), rows };
+}
+
+/** The table's own key comes first. */
+function pathsOf({ table, columns }: Scan, conditions: readonly Expression[], env: PlanEnvironment): Path[] {
+  const row = columns.map(reference);
+  const key = table.key.map((position) => ({ value: row[position], descending: false, nullsFirst: false }));
+  const usable = env.schema.indexesOf(table).filter(({ storage, predicate }) => {
+    if (!storage) return false;
+    return (
+      !predicate || conjunctsOf(bindStored(predicate, table, row, env)).every((needed) => implies(conditions, needed))
+    );
+  });
+  const indexed = usable.map((index) => ({
+    index,
+    parts: index.parts.map((part) => ({
+      value: bindKeySource(part, table, row, env),
+      descending: part.descending,
+      nullsFirst: part.nullsFirst,
+    })),
+    unique: index.unique,
+  }));
+  return [{ parts: key, unique: true }, ...indexed];
+}
+
+function implies(conditions: readonly Expression[], needed: Expression): boolean {
+  const tested = needed.kind === 'not' && needed.args[0].kind === 'isNull' ? needed.args[0].args[0] : undefined;
+  return conditions.some(
+    (condition) =>
+      sameExpression(condition, needed) || (tested?.kind === 'column' && rejectsNulls(condition, columnsUsed(tested))),
+  );
+}
+
+function learnColumns(
+  { table, columns }: Scan,
+  paths: readonly Path[],
+  rowCount: number,
+  env: PlanEnvironment,
+  estimator: Estimator,
+): void {
+  for (const { id } of columns) estimator.learnPlain(id, rowCount);
+  for (const {
+    columns: [position, ...others],
+    parent,
+  } of table.foreignKeys) {
+    const parents = Math.max(FEWEST_ROWS, env.rowCount(env.schema.get('table', parent)));
+    if (others.length === 0) estimator.learn(columns[position].id, Math.min(rowCount, parents));
+  }
+  for (const { parts, unique } of paths) {
+    const [{ value }] = parts;
+    if (unique && parts.length === 1 && value.kind === 'column') estimator.learn(value.id, rowCount);
+  }
+}
+
+/** How many keys the ranges name, if they name whole keys. */
+function countPoints(ranges: readonly KeyRange[], partCount: number): number | undefined {
+  let total = 0;
+  for (const { equal } of ranges) {
+    if (equal.length < partCount || equal.some(({ kind }) => kind === 'null')) return undefined;
+    total += equal.reduce((product, match) => product * (match.kind === 'any' ? itemsIn(match.array) : 1), 1);
+  }
+  // A list of unknown length must never pass for a single row.
+  return ranges.length === 1 && ranges[0].equal.every(({ kind }) => kind === 'value') ? 1 : Math.max(2, total);
+}
+
+/** The direction in which a scan in the order of `parts` gives the wanted order, if there is one. */
+function directionFor(
+  wanted: readonly SortKey[],
+  parts: readonly SortKey[],
+  scan: Scan,
+  constraints: Constraints,
+): 'forward' | 'reverse' | undefined {
+  const local = idsOf(scan);
+  const varies = ({ value }: SortKey): boolean => usesAny(value, local) && !constraints.fixes(value);
+  const keys = wanted.filter(varies);
+  const given = parts.filter(varies);
+  const reverse = keys.length > 0 && given.length > 0 && keys[0].descending !== given[0].descending;
+  const neverNull = (value: Expression): boolean => {
+    const column = bare(value);
+    return column.kind === 'column' && scan.table.columns[scan.columns.findIndex(({ id }) => id === column.id)].notNull;
+  };
+  // The parts end in the table's key, so once they are used up the order is settled.
+  const matches = keys.slice(0, given.length).every((key, i) => {
+    const { value, descending, nullsFirst } = given[i];
+    return (
+      isSame(key.value, value) &&
+      (key.descending !== descending) === reverse &&
+      ((key.nullsFirst !== nullsFirst) === reverse || neverNull(value))
+    );
+  });
+  if (!matches) return undefined;
+  return reverse ? 'reverse' : 'forward';
+}

@@ -1,0 +1,59 @@
+// Rule: order inner joins greedily. Start from the smallest input, or from one that gives the wanted order,
+// and always add the linked input that is cheapest to add.
+
+import { filter } from '../plan/build.ts';
+import type { ColumnId, Expression } from '../plan/expression.ts';
+import type { Join, Plan } from '../plan/plan.ts';
+import { canPause, columnsUsed, freeColumns, idsOf, isVolatile, usesAny } from '../plan/walk.ts';
+import { type Costed, costFor, type Wanted } from './estimates.ts';
+import { chooseJoin } from './join-methods.ts';
+import type { PhysicalPlanner } from './physical.ts';
+import { flattenJoins, split } from './push-filters.ts';
+
+/** How many of the smallest linked inputs are costed at each step, which keeps a wide join linear. */
+const CANDIDATES = 6;
+
+interface Link {
+  readonly condition: Expression;
+  readonly inputs: readonly Plan[];
+}
+
+export function orderJoins(plan: Join, wanted: Wanted, planner: PhysicalPlanner): Costed {
+  const { inputs, conditions } = flattenJoins(plan);
+  const owners = new Map(inputs.flatMap((input) => input.columns.map(({ id }) => [id, input] as const)));
+  const ownersOf = (ids: ReadonlySet<ColumnId>): Plan[] => [...new Set([...ids].flatMap((id) => owners.get(id) ?? []))];
+  const [last, linking] = split(conditions, (condition) => canPause(condition) || isVolatile(condition));
+  let links: Link[] = linking.map((condition) => ({ condition, inputs: ownersOf(columnsUsed(condition)) }));
+  const needs = new Map(inputs.map((input) => [input, ownersOf(freeColumns(input))]));
+  const waiting = new Set(inputs.toSorted((a, b) => planner.plan(a).rows - planner.plan(b).rows));
+  const ready = (): Plan[] => [...waiting].filter((input) => !needs.get(input)?.some((other) => waiting.has(other)));
+
+  const first = (wanted.order && ready().find((input) => ownsOrder(input, wanted, owners))) ?? ready()[0];
+  let joined = planner.plan(first, ownsOrder(first, wanted, owners) ? wanted : undefined);
+  waiting.delete(first);
+  while (waiting.size > 0) {
+    const completed = new Map<Plan, Expression[]>();
+    for (const link of links) {
+      const [missing, ...more] = link.inputs.filter((input) => waiting.has(input));
+      if (more.length === 0) completed.set(missing, [...(completed.get(missing) ?? []), link.condition]);
+    }
+    const linked = ready().filter((input) => completed.has(input) || needs.get(input)?.length);
+    const left = joined;
+    const steps = (linked.length > 0 ? linked.slice(0, CANDIDATES) : ready().slice(0, 1)).map((right) => ({
+      right,
+      result: chooseJoin({ type: 'inner', left, right, conditions: completed.get(right) ?? [] }, wanted, planner),
+    }));
+    const best = steps.reduce((a, b) => (costFor(b.result, wanted) < costFor(a.result, wanted) ? b : a));
+    joined = best.result;
+    waiting.delete(best.right);
+    links = links.filter((link) => link.inputs.some((input) => waiting.has(input)));
+  }
+  return { ...joined, plan: filter(joined.plan, last), rows: planner.estimator.rowsAfter(joined.rows, last) };
+}
+
+function ownsOrder(input: Plan, { order }: Wanted, owners: ReadonlyMap<ColumnId, Plan>): boolean {
+  if (!order) return false;
+  const own = idsOf(input);
+  const others = new Set([...owners.keys()].filter((id) => !own.has(id)));
+  return !order.some(({ value }) => usesAny(value, others));
+}

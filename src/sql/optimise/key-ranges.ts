@@ -1,0 +1,146 @@
+// From conditions to the ranges of a key that can meet them. The ranges may hold more, so the conditions stay.
+
+import { conjunctsOf, constant } from '../plan/build.ts';
+import { sameExpression } from '../plan/equality.ts';
+import type { ColumnId, Comparison, Expression } from '../plan/expression.ts';
+import type { KeyBound, KeyMatch, KeyRange } from '../plan/plan.ts';
+import { canPause, isVolatile, usesAny } from '../plan/walk.ts';
+import { Types } from '../types/catalog.ts';
+
+const MOST_RANGES = 1000;
+
+const MIRRORED: Readonly<Record<Comparison, Comparison>> = {
+  '=': '=',
+  '<>': '<>',
+  '<': '>',
+  '<=': '>=',
+  '>': '<',
+  '>=': '<=',
+};
+
+interface Constraint {
+  readonly subject: Expression;
+  readonly match?: KeyMatch;
+  readonly low?: KeyBound;
+  readonly high?: KeyBound;
+}
+
+/** What a list of conditions says about single expressions: digested once, then asked about each key. */
+export class Constraints {
+  private readonly simple: Constraint[] = [];
+  private readonly alternatives: Constraints[][] = [];
+
+  /** `local` holds the columns of the table; any other is fixed while it is scanned. */
+  constructor(conditions: readonly Expression[], local: ReadonlySet<ColumnId>) {
+    for (const condition of conditions) {
+      if (condition.kind === 'or' && condition.args.length <= MOST_RANGES) {
+        this.alternatives.push(condition.args.map((branch) => new Constraints(conjunctsOf(branch), local)));
+      }
+      const constraint = constraintOf(condition, local);
+      if (constraint) this.simple.push(constraint);
+    }
+  }
+
+  /** Whether the expression has one value in all rows that meet the conditions. */
+  fixes(value: Expression): boolean {
+    return this.simple.some(({ subject, match }) => match && match.kind !== 'any' && isSame(subject, value));
+  }
+
+  /** Undefined if the conditions do not limit the key's first part. */
+  rangesOf(parts: readonly Expression[], inherited: readonly Constraint[] = []): KeyRange[] | undefined {
+    const known = [...this.simple.slice(0, MOST_RANGES), ...inherited];
+    const own = rangeOf(parts, known);
+    let best = own && [own];
+    if (own?.equal.length === parts.length) return best;
+    for (const branches of this.alternatives) {
+      const ranges = branches.map((branch) => branch.rangesOf(parts, known.slice(0, parts.length * 4)));
+      if (!ranges.every((some) => some !== undefined)) continue;
+      const union = ranges.flat();
+      if (union.length <= MOST_RANGES && (!best || tightness(union) > tightness(best))) best = union;
+    }
+    return best;
+  }
+}
+
+function tightness(ranges: readonly KeyRange[]): number {
+  return Math.min(...ranges.map(({ equal, low, high }) => equal.length * 3 + (low ? 1 : 0) + (high ? 1 : 0)));
+}
+
+function rangeOf(parts: readonly Expression[], constraints: readonly Constraint[]): KeyRange | undefined {
+  const equal: KeyMatch[] = [];
+  for (const part of parts) {
+    const about = constraints.filter(({ subject }) => isSame(subject, part));
+    const matches = about.flatMap(({ match }) => match ?? []);
+    const match = matches.find(({ kind }) => kind !== 'any') ?? matches[0];
+    if (!match) {
+      const low = about.find((one) => one.low)?.low;
+      const high = about.find((one) => one.high)?.high;
+      return low || high || equal.length > 0 ? { equal, low, high } : undefined;
+    }
+    equal.push(match);
+  }
+  return { equal };
+}
+
+/** Looks through casts that change neither the value nor its order, such as varchar to text. */
+export function bare(value: Expression): Expression {
+  return value.kind === 'cast' && !value.cast.convert && value.type.order === value.args[0].type.order
+    ? bare(value.args[0])
+    : value;
+}
+
+export function isSame(a: Expression, b: Expression): boolean {
+  return sameExpression(bare(a), bare(b));
+}
+
+function constraintOf(condition: Expression, local: ReadonlySet<ColumnId>): Constraint | undefined {
+  const isFixed = (value: Expression): boolean => !usesAny(value, local) && !canPause(value) && !isVolatile(value);
+  const is = (subject: Expression, value: boolean): Constraint => ({
+    subject,
+    match: { kind: 'value', value: constant(value, Types.bool) },
+  });
+  switch (condition.kind) {
+    case 'column':
+      return is(condition, true);
+    case 'not':
+      return is(condition.args[0], false);
+    case 'isNull':
+      return { subject: condition.args[0], match: { kind: 'null' } };
+    case 'quantified': {
+      const [subject, array] = condition.args;
+      const isList = condition.quantifier === 'any' && condition.operator === '=' && isFixed(array);
+      return isList ? { subject, match: { kind: 'any', array } } : undefined;
+    }
+    case 'compare': {
+      const { operator, args } = condition;
+      if (operator === 'same') return undefined;
+      if (isFixed(args[1])) return compared(args[0], operator, args[1]);
+      return isFixed(args[0]) ? compared(args[1], MIRRORED[operator], args[0]) : undefined;
+    }
+    case 'call':
+      return condition.callee.routine.name === '~~' ? likePrefix(condition.args[0], condition.args[1]) : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function compared(subject: Expression, operator: Comparison, value: Expression): Constraint | undefined {
+  if (operator === '<>') return undefined;
+  if (operator === '=') return { subject, match: { kind: 'value', value } };
+  const bound = { value, inclusive: operator.endsWith('=') };
+  return operator.startsWith('>') ? { subject, low: bound } : { subject, high: bound };
+}
+
+function likePrefix(subject: Expression, pattern: Expression): Constraint | undefined {
+  if (subject.type.order !== Types.text.order || pattern.kind !== 'constant' || typeof pattern.value !== 'string')
+    return undefined;
+  // Stopping short of the surrogates keeps "the next character" a simple increment.
+  const prefix = /^[^%_\\\ud7ff-\uffff]{1,100}/.exec(pattern.value)?.[0];
+  if (!prefix) return undefined;
+  const next = prefix.slice(0, -1) + String.fromCharCode(prefix.charCodeAt(prefix.length - 1) + 1);
+  return {
+    subject,
+    low: { value: constant(prefix, Types.text), inclusive: true },
+    high: { value: constant(next, Types.text), inclusive: false },
+  };
+}

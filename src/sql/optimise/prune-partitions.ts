@@ -1,0 +1,69 @@
+// Rule: a partitioned table becomes the partitions that can hold its rows, chosen now or when the plan runs.
+
+import { bindKeySource } from '../bind/table-expressions.ts';
+import { filter, reference } from '../plan/build.ts';
+import type { Expression } from '../plan/expression.ts';
+import type { KeyBound, KeyRange, Scan } from '../plan/plan.ts';
+import type { PlanEnvironment } from '../plan/statement.ts';
+import { canPause, idsOf, isVolatile } from '../plan/walk.ts';
+import type { Partitioning } from '../schema/objects.ts';
+import { partitionsWithin, type ValueBound, type ValueRange } from '../schema/partitions.ts';
+import type { Value } from '../types/type.ts';
+import type { Costed } from './estimates.ts';
+import { Constraints } from './key-ranges.ts';
+import { split } from './push-filters.ts';
+
+/** Partitions have their parent's columns, so each one's scan keeps the parent's column ids. */
+export function prunePartitions(
+  scan: Scan,
+  { key }: Partitioning,
+  conditions: readonly Expression[],
+  env: PlanEnvironment,
+  planPartition: (scan: Scan, conditions: readonly Expression[]) => Costed,
+): Costed {
+  const { table, columns } = scan;
+  const [above, pushed] = split(conditions, (condition) => canPause(condition) || isVolatile(condition));
+  const parts = key.map((source) => bindKeySource(source, table, columns.map(reference), env));
+  const ranges = new Constraints(pushed, idsOf(scan)).rangesOf(parts);
+  const known = ranges?.map(valuesOf);
+  const possible = known?.every((range) => range !== undefined)
+    ? partitionsWithin(env.schema, table, known)
+    : undefined;
+  const partitions = env.schema.partitionsOf(table).filter((partition) => possible?.has(partition) ?? true);
+  const planned = partitions.map((partition) =>
+    planPartition({ ...scan, table: partition, alias: partition.name }, pushed),
+  );
+  const pruning = ranges && !possible ? { table, partitions, ranges } : undefined;
+  const share = pruning?.ranges.every(({ equal }) => equal.length > 0)
+    ? Math.min(1, pruning.ranges.length / partitions.length)
+    : 1;
+  const total = (field: 'rows' | 'cost'): number =>
+    Math.max(1, share * planned.reduce((sum, one) => sum + one[field], 0));
+  const inputs = planned.map((one) => one.plan);
+  return {
+    plan: filter({ kind: 'append', inputs, pruning, columns }, above),
+    rows: total('rows'),
+    cost: total('cost'),
+    startup: 0,
+  };
+}
+
+/** The range as values, if it holds only constants that are not NULL. */
+function valuesOf({ equal, low, high }: KeyRange): ValueRange | undefined {
+  let isKnown = true;
+  const known = (expression: Expression): NonNullable<Value> => {
+    if (expression.kind === 'constant' && expression.value !== null) return expression.value;
+    isKnown = false;
+    return [];
+  };
+  const bound = (written: KeyBound | undefined): ValueBound | undefined =>
+    written && { ...written, value: known(written.value) };
+  const lists = equal.map((match) => {
+    if (match.kind === 'null') return [null];
+    return match.kind === 'any'
+      ? (known(match.array) as Value[]).filter((item) => item !== null)
+      : [known(match.value)];
+  });
+  const range = { equal: lists, low: bound(low), high: bound(high) };
+  return isKnown ? range : undefined;
+}

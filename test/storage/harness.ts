@@ -62,7 +62,7 @@ export async function run<Result>(task: Task<Result>): Promise<Result> {
   }
 }
 
-export class TestHost implements StoreHost {
+class TestHost implements StoreHost {
   readonly quotaPages = { disk: Number.POSITIVE_INFINITY, memory: Number.POSITIVE_INFINITY };
   maxTransactionBytes = Number.POSITIVE_INFINITY;
   writtenBytes = 0;

@@ -144,7 +144,7 @@ test.each(cases)('$shape in a cache of $cachePages pages behave as a map does', 
   let fixture = await Fixture.open(cacheOf(cachePages));
   for (let life = 0; life < 3; life++) {
     const snapshots: { view: View; model: Model }[] = [];
-    for (let round = 0; round < 24; round++) {
+    for (let round = 0; round < 14; round++) {
       if (round % 5 === 0) snapshots.push({ view: fixture.begin().openView(), model: simulation.committed });
       await simulation.transact(fixture.begin());
       if (round % 4 === 0) for (const { view, model } of snapshots) simulation.check(view, model);

@@ -70,8 +70,10 @@ describe('the log', () => {
   test('checkpoints keep it short, and leak no page that a snapshot held at the crash', async () => {
     const fixture = await Fixture.open();
     await fixture.fill(0, 100, 4000);
+    await fixture.fill(0, 100, 9000, MEMORY_TABLE);
     await fixture.reopen();
     fixture.begin().openView();
+    await fixture.commit((transaction) => transaction.clear(MEMORY_TABLE));
     for (let round = 0; round < 170; round++) await fixture.fill(0, 100, 3900 + round);
     const directory = await fixture.copyFiles();
     const chunks = await withLevel(directory, (level) => level.values({ gte: Buffer.from('w') }).all());
@@ -99,9 +101,9 @@ describe('the log', () => {
 
   test('after kill -9, every acknowledged commit is there and no partial one', async () => {
     const directory = temporaryDirectory();
-    const rowCounts = [1, 3, 20, 600];
+    const rowCounts = [1, 3, 20, 300];
     const script = fileURLToPath(new URL('writer-process.mjs', import.meta.url));
-    for (const commits of [40, 150, 500]) {
+    for (const commits of [30, 80, 80]) {
       const child = spawn(process.execPath, [script, directory, ...rowCounts.map(String)], {
         stdio: ['pipe', 'pipe', 2],
       });

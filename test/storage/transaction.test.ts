@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
 import { complete } from '../../src/base/task.ts';
 import { PAGE_BYTES, SCHEMA_TREE_ID, type Tree, type View } from '../../src/storage/contract.ts';
@@ -257,5 +257,13 @@ describe('quotas', () => {
       await run(transaction.rollbackTo(mark));
     }
     expect(transaction.hasWrites).toBe(false);
+  });
+
+  test('a transaction has a fixed limit too', async () => {
+    const limit = vi.spyOn(LIMITS, 'transactionBytes', 'get').mockReturnValue(50_000);
+    onTestFinished(() => limit.mockRestore());
+    const fixture = await Fixture.open();
+    await fixture.fill(0, 100, 186);
+    await expect(fixture.fill(0, 1000, 186)).rejects.toThrow('over the limit of 50000');
   });
 });

@@ -95,6 +95,16 @@ describe('the cache', () => {
     expect(cache.dirtyPages).toBeLessThanOrEqual(128);
   });
 
+  test("does not make a small store write its pages for a neighbour's load", async () => {
+    const cache = cacheOf(128);
+    const [small, large] = [await Fixture.open(cache), await Fixture.open(cache)];
+    for (let bystanders = 0; bystanders < 10; bystanders++) await Fixture.open(cache);
+    await small.fill(0, 400, VALUE_BYTES);
+    const { writtenBytes } = small.host;
+    await large.fill(0, ROWS, VALUE_BYTES);
+    expect(small.host.writtenBytes).toBe(writtenBytes);
+  });
+
   test('lets a key that lies on one page be looked up through others', async () => {
     const fixture = await Fixture.open(cacheOf(1));
     await fixture.fill(0, 1000, VALUE_BYTES);

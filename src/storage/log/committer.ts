@@ -17,7 +17,7 @@ import type { Upkeep } from './upkeep.ts';
 const RECORD_BYTES = 128;
 
 /** What a transaction asks to have committed. Its checks throw to refuse the commit. */
-export interface Proposal {
+interface Proposal {
   readonly reads: { validate(base: Version): Task } | undefined;
   /** `fill` adds changes until the writer is full, and returns whether they are all in. */
   readonly changes: { fill(writer: ChangeWriter): Task<boolean> };

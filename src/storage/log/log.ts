@@ -86,6 +86,7 @@ export class Log {
     );
   }
 
+  /** Synchronous replication's gate belongs before the versions are published here. */
   private publish(chunk: Chunk): void {
     const sequence = this.nextChunk++;
     this.submitted = undefined;

@@ -25,6 +25,7 @@ export class PageCache {
   private readonly free: Frame[] = [];
   private readonly cooling: Frame[] = [];
   private victim: Pager | undefined = undefined;
+  private dirtiest: Pager | undefined = undefined;
   private evictions = 0;
 
   constructor(capacityBytes: number) {
@@ -58,14 +59,15 @@ export class PageCache {
     this.free.push(frame);
   }
 
-  /** Whether dirty pages fill more than `fraction` of the cache, and this store has at least its share of them. */
+  /** Whether dirty pages fill more than `fraction` of the cache, and this store is among those with the most. */
   isTooDirty(pager: Pager, fraction: number): boolean {
-    return this.dirtyPages > this.capacityPages * fraction && pager.dirty.size * this.pagers.size >= this.dirtyPages;
+    return this.dirtyPages > this.capacityPages * fraction && pager.dirty.size * 2 > (this.dirtiest?.dirty.size ?? 0);
   }
 
   /** Idle stores hold dirty pages too, and have nothing else to wake them. */
   requestFlushes(): void {
     if (this.dirtyPages * 2 <= this.capacityPages) return;
+    this.dirtiest = this.holderOfMost('dirty');
     for (const pager of this.pagers) if (pager.shouldFlush) pager.onPressure();
   }
 
@@ -86,7 +88,8 @@ export class PageCache {
   }
 
   private evict(): void {
-    if (this.evictions++ % EVICTIONS_PER_VICTIM === 0 || !this.victim?.clean.size) this.victim = this.largest();
+    if (this.evictions++ % EVICTIONS_PER_VICTIM === 0 || !this.victim?.clean.size)
+      this.victim = this.holderOfMost('clean');
     const frame = this.victim?.surrender();
     if (!this.victim || !frame) return;
     this.forget(this.victim, frame);
@@ -94,9 +97,9 @@ export class PageCache {
     if (this.cooling.length > COOLING_FRAMES) this.free.push(this.cooling.shift() as Frame);
   }
 
-  private largest(): Pager | undefined {
+  private holderOfMost(list: 'clean' | 'dirty'): Pager | undefined {
     let largest: Pager | undefined;
-    for (const pager of this.pagers) if (pager.clean.size > (largest?.clean.size ?? 0)) largest = pager;
+    for (const pager of this.pagers) if (pager[list].size > (largest?.[list].size ?? 0)) largest = pager;
     return largest;
   }
 

@@ -64,7 +64,7 @@ export class Overlay {
 }
 
 /** Turns the last write of each key into changes for the log: tree by tree, in key order, a piece at a time. */
-export class OverlayDrain {
+class OverlayDrain {
   private list: WriteList | undefined = undefined;
   private node = 0;
   /** How much of the node's long value has gone out in parts. */

@@ -1,7 +1,17 @@
 import { copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import type { Cursor, TreeId } from '../contract.ts';
 import { Frame } from '../pages/frame.ts';
-import { CELL_HEADER_BYTES, cellAt, cellCount, kindOf, OVERFLOWS, PageKind, rank, uint16 } from '../pages/page.ts';
+import {
+  CELL_HEADER_BYTES,
+  cellAt,
+  cellCount,
+  kindOf,
+  OVERFLOWS,
+  PageKind,
+  prefetch,
+  rank,
+  uint16,
+} from '../pages/page.ts';
 import type { Pager } from '../pages/pager.ts';
 import { childAt, type Overflow, overflowOf, readOverflow, STAMP_BYTES, stampOf } from './cell.ts';
 import type { Version } from './versions.ts';
@@ -153,6 +163,7 @@ export class TreeCursor implements Cursor {
       else {
         path.push(index);
         this.descend(childAt(page, index), undefined);
+        prefetch(this.frame.page);
       }
     }
     return true;

@@ -32,12 +32,14 @@ function isSpace(code: number): boolean {
   return code === 0x20 || (code >= 0x09 && code <= 0x0d);
 }
 
-/** Unlike `trim`, this knows only ASCII's white space. */
+const MOST_SPACES = 65_536;
+
+/** For the input of a type. It knows only ASCII's white space, and leaves an absurd amount for the parser to refuse. */
 export function trimSpace(text: string): string {
   let start = 0;
   let end = text.length;
-  while (start < end && isSpace(text.charCodeAt(start))) start++;
-  while (end > start && isSpace(text.charCodeAt(end - 1))) end--;
+  while (start < MOST_SPACES && isSpace(text.charCodeAt(start))) start++;
+  while (end > start && text.length - end < MOST_SPACES && isSpace(text.charCodeAt(end - 1))) end--;
   return text.slice(start, end);
 }
 

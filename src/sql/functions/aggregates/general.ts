@@ -58,7 +58,7 @@ function pick(type: Type, replaces: (value: Datum, kept: Datum) => boolean): Acc
 function extreme(name: string, direction: number, formal: Formal): AggregateRoutine {
   const bind: AggregateRoutine['bind'] = ({ result }): Accumulator<Value> => {
     const { compare } = orderOf(result);
-    // Equal values can look different, as 1.0 and 1.00 do, and PostgreSQL keeps the later.
+    // Equal values can look different, as 1.0 and 1.00 do. Of those, PostgreSQL's numeric keeps the later.
     const replaces = (value: Datum, kept: Datum): boolean => direction * compare(value, kept) >= 0;
     return {
       ...pick(result, replaces),

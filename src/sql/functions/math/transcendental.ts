@@ -126,7 +126,8 @@ export function naturalLogarithm(value: Decimal): Decimal {
 
 export function logarithm(base: Decimal, value: Decimal): Decimal {
   if (base.isNaN || value.isNaN) return Decimal.NAN;
-  checkLogarithm(Math.min(base.sign, value.sign));
+  checkLogarithm(base.sign);
+  checkLogarithm(value.sign);
   if (!base.isFinite) return value.isFinite ? Decimal.ZERO : Decimal.NAN;
   if (!value.isFinite) return value;
   if (base.compare(Decimal.ONE) === 0) throw divisionByZero();

@@ -11,14 +11,14 @@ import { decodeUtf8, spendOnText } from '../../types/string.ts';
 import { type CallContext, type Library, scalar } from '../routine.ts';
 import { chargeSteps, Work } from '../work.ts';
 import { lower } from './case.ts';
-import { find } from './search.ts';
+import { find, replaceAll } from './search.ts';
 import { substringRange, TRIM_SIDES, trim } from './text.ts';
 
 const { bytea, text, name, int4, int8 } = Types;
 const BASE64_LINE_BYTES = 57;
 
 function encodeBase64(bytes: Buffer): string {
-  chargeSteps(bytes.length);
+  chargeSteps(2 * bytes.length);
   const lines: string[] = [];
   // A full last line is followed by an empty one, as in PostgreSQL.
   for (let at = 0; at <= bytes.length; at += BASE64_LINE_BYTES) {
@@ -28,8 +28,8 @@ function encodeBase64(bytes: Buffer): string {
 }
 
 function decodeBase64(encoded: string): Buffer {
-  chargeSteps(encoded.length / 2);
-  const symbols = encoded.replace(/[ \t\r\n]+/g, '');
+  chargeSteps(encoded.length);
+  const symbols = ['\n', '\r', '\t', ' '].reduce((rest, space) => replaceAll(rest, space, ''), encoded);
   const stray = /[^A-Za-z0-9+/=]/u.exec(symbols);
   if (stray) throw invalidParameter(`invalid symbol "${stray[0]}" found while decoding base64 sequence`);
   const padding = symbols.indexOf('=');

@@ -109,7 +109,7 @@ function formatNumber(value: Decimal, template: Template, keepsMinus = false): s
     );
   });
   // As in PostgreSQL, a point with no digits after it ends the text.
-  const endsAtPoint = template.fraction === '' && cells.at(-1) === '.';
+  const endsAtPoint = cells.includes('.') && !cells.includes('#') && (template.fraction === '' || value.isNaN);
   return (endsAtPoint ? parts.slice(0, template.tokens.indexOf('.')) : parts).join('');
 }
 

@@ -15,7 +15,7 @@ import { find, hasAt, replaceAll, split } from './search.ts';
 const { text, bpchar, int4, bool } = Types;
 
 /** For loops that make a string of each character. */
-const STEPS_PER_CHARACTER = 12;
+const STEPS_PER_CHARACTER = 16;
 
 function negativeLength(): SqlError {
   return new SqlError(SqlState.substringError, 'negative substring length not allowed');
@@ -58,7 +58,7 @@ function position(_: CallContext, value: string, needle: string): number {
 export function trim(value: string, characters: string, side: 'btrim' | 'ltrim' | 'rtrim'): string {
   const work = new Work();
   const isTrimmed = (from: number, to: number): boolean => {
-    work.add(4 + (characters.length >> 2));
+    work.add(STEPS_PER_CHARACTER + (characters.length >> 2));
     return characters.includes(value.slice(from, to));
   };
   let start = 0;
@@ -88,10 +88,7 @@ export function pad(value: string, length: number, fill: string, side: 'lpad' | 
 
 function splitPart(_: CallContext, value: string, delimiter: string, field: number): string {
   if (field === 0) throw invalidParameter('field position must not be zero');
-  if (field < 0) return [...split(value, delimiter)].at(field) ?? '';
-  let left = field;
-  for (const part of split(value, delimiter)) if (--left === 0) return part;
-  return '';
+  return (field < 0 ? split(value, delimiter).at(field) : split(value, delimiter, field)[field - 1]) ?? '';
 }
 
 function translate(_: CallContext, value: string, from: string, to: string): string {

@@ -1,0 +1,62 @@
+import { describe, expect, test } from 'vitest';
+import { LIMITS } from '../../../src/base/limits.ts';
+import { compileRegex } from '../../../src/sql/functions/patterns/regex.ts';
+import { evaluate } from './evaluate.ts';
+
+const { valueBytes, callSteps, regexSize, regexDepth, regexSearchCost, numericWholeDigits, numericScale } = LIMITS;
+
+describe('limits', () => {
+  test.each([
+    [`length(repeat('a', ${valueBytes}))`, `repeat('a', ${valueBytes + 1})`],
+    [`length(repeat('é', ${valueBytes / 2}))`, `repeat('é', ${valueBytes / 2}) || 'a'`],
+    [`length(lpad('a', ${valueBytes}))`, `lpad('a', 2147483647)`],
+    [`length(replace('aa', 'a', repeat('b', ${valueBytes / 2})))`, `replace('aaa', 'a', repeat('b', ${valueBytes / 2}))`],
+    [`length(format('%1000s', 1))`, `format('%2000000000s', 1)`],
+    [`strpos(repeat('a', ${callSteps - 100}), 'bc')`, `strpos(repeat('a', ${callSteps}) || 'bc', 'bc')`],
+    [`repeat('a', 10000) like '%a_b%'`, `repeat('a', ${callSteps}) like '%a_b%'`],
+    [`'a' ~ repeat('a', ${regexSize})`, `'a' ~ repeat('a', ${regexSize + 1})`],
+    [`'a' ~ '(a{30}){30}'`, `'a' ~ '(a{200}){200}'`],
+    [
+      `'a' ~ (repeat('(', ${regexDepth}) || repeat(')', ${regexDepth}))`,
+      `'a' ~ (repeat('(', ${regexDepth + 1}) || repeat(')', ${regexDepth + 1}))`,
+    ],
+    [`repeat('a', ${regexSearchCost / 10}) ~ 'b+'`, `repeat('a', ${regexSearchCost}) ~ 'b+'`],
+    ['exp(3000.0)', `exp(${LIMITS.numericWorkingDigits * 2.5}.0)`],
+  ])('%s is answered, and %s is refused', async (within, past) => {
+    expect(await evaluate(within)).toMatch(/^(int4|bool|numeric) /);
+    expect(await evaluate(past)).toMatch(/^54000 .* over the limit of/);
+  });
+
+  test.each([
+    [`9e${numericWholeDigits - 1}`, `9e${numericWholeDigits - 1} * 2`],
+    [`1e-${numericScale}`, `1e-${numericScale + 1}`],
+    ['factorial(1000)', 'factorial(2000000000)'],
+    ['round(1.0, -2000000000)', 'round(1.0, 2000000000)'],
+    ['0.5 ^ 1e100', '1.5 ^ 1e100'],
+  ])('%s fits in a numeric, and %s does not', async (within, past) => {
+    expect(await evaluate(within)).toMatch(/^numeric \d/);
+    expect(await evaluate(past)).toBe('22003 value overflows numeric format');
+  });
+
+  test('the cache of regular expressions drops the least recently used', () => {
+    const [used, unused] = [compileRegex('used', ''), compileRegex('unused', '')];
+    for (let i = 0; i < LIMITS.cachedRegexes; i++) {
+      compileRegex(`other${i}`, '');
+      expect(compileRegex('used', '')).toBe(used);
+    }
+    expect(compileRegex('unused', '')).not.toBe(unused);
+  });
+});
+
+test.each([
+  String.raw`'aa' ~ '(a)\1'`,
+  `'a' ~ 'a(?=b)'`,
+  String.raw`'a' ~ '\m.'`,
+  `regexp_like('a', 'a', 'b')`,
+  `to_char(4, 'RN')`,
+  `convert_to('a', 'KOI8R')`,
+  `to_tsvector('a')`,
+  `'a' @@ 'b'`,
+])('%s is valid PostgreSQL that Stint lacks', async (sql) => {
+  expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
+});

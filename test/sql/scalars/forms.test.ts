@@ -21,9 +21,15 @@ function bytesOf(write: (value: Datum, out: ByteWriter) => void, value: Datum): 
 const edgeIntegers = fc
   .tuple(fc.bigInt(0n, 63n), fc.bigInt(-2n, 1n), fc.constantFrom(1n, -1n))
   .map(([bits, offset, sign]) => BigInt.asIntN(64, sign * 2n ** bits + offset));
-const strings = fc.string({ unit: fc.constantFrom('a', 'b', ' ', '\x01', 'é', '\uffff', '😀'), maxLength: 80, size: 'max' });
+const strings = fc.string({
+  unit: fc.constantFrom('a', 'b', ' ', '\x01', 'é', '\uffff', '😀'),
+  maxLength: 80,
+  size: 'max',
+});
 const decimals = fc.oneof(
-  fc.tuple(fc.oneof(edgeIntegers, fc.bigInt(), fc.bigInt(-200n, 200n)), fc.nat(9)).map(([digits, scale]) => new Decimal(narrow(digits), scale)),
+  fc
+    .tuple(fc.oneof(edgeIntegers, fc.bigInt(), fc.bigInt(-200n, 200n)), fc.nat(9))
+    .map(([digits, scale]) => new Decimal(narrow(digits), scale)),
   fc.constantFrom('NaN', 'Infinity', '-Infinity', '0', '0.00', '1', '1.0', '10', '-1', '-1.01').map(Decimal.parse),
 );
 
@@ -36,7 +42,13 @@ const VALUES: [keyof typeof Types, fc.Arbitrary<Datum>][] = [
   ['float4', fc.float()],
   ['float8', fc.double()],
   ['numeric', decimals],
-  ['text', fc.oneof(strings, strings.map((tail) => 'a'.repeat(3000) + tail))],
+  [
+    'text',
+    fc.oneof(
+      strings,
+      strings.map((tail) => 'a'.repeat(3000) + tail),
+    ),
+  ],
   ['bpchar', fc.oneof(strings, fc.constantFrom('', ' ', 'a', 'a ', 'a\x01', 'a'.padEnd(600)))],
   ['char', fc.nat(255).map((byte) => Types.char.receive(Buffer.of(byte)))],
   ['bytea', fc.array(fc.constantFrom(0, 1, 2, 0x5c, 255)).map((bytes) => Buffer.from(bytes))],

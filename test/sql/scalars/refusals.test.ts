@@ -10,7 +10,10 @@ describe('limits', () => {
     [`length(repeat('a', ${valueBytes}))`, `repeat('a', ${valueBytes + 1})`],
     [`length(repeat('é', ${valueBytes / 2}))`, `repeat('é', ${valueBytes / 2}) || 'a'`],
     [`length(lpad('a', ${valueBytes}))`, `lpad('a', 2147483647)`],
-    [`length(replace('aa', 'a', repeat('b', ${valueBytes / 2})))`, `replace('aaa', 'a', repeat('b', ${valueBytes / 2}))`],
+    [
+      `length(replace('aa', 'a', repeat('b', ${valueBytes / 2})))`,
+      `replace('aaa', 'a', repeat('b', ${valueBytes / 2}))`,
+    ],
     [`length(format('%1000s', 1))`, `format('%2000000000s', 1)`],
     [`strpos(repeat('a', ${callSteps - 100}), 'bc')`, `strpos(repeat('a', ${callSteps}) || 'bc', 'bc')`],
     [`repeat('a', 10000) like '%a_b%'`, `repeat('a', ${callSteps}) like '%a_b%'`],

@@ -27,7 +27,10 @@ describe('types of expressions', () => {
 
   test('records unite field by field', () => {
     const rowOf = (...types: Type[]): Type => recordOf(types.map((type) => ({ name: 'f', type })));
-    expect(commonType([rowOf(int4, numeric), rowOf(int8, int2)], 'UNION').fields?.map(({ type }) => type)).toEqual([int8, numeric]);
+    expect(commonType([rowOf(int4, numeric), rowOf(int8, int2)], 'UNION').fields?.map(({ type }) => type)).toEqual([
+      int8,
+      numeric,
+    ]);
   });
 
   test('different categories have no common type', () => {
@@ -47,7 +50,10 @@ describe('types of expressions', () => {
   });
 
   test('polymorphic arguments are brought to one type', () => {
-    expect(resolveFunction('lag', [int4, unknown, numeric]).types).toEqual({ args: [numeric, int4, numeric], result: numeric });
+    expect(resolveFunction('lag', [int4, unknown, numeric]).types).toEqual({
+      args: [numeric, int4, numeric],
+      result: numeric,
+    });
     expect(() => resolveFunction('lag', [int4, int4, text])).toThrow('does not exist');
   });
 
@@ -75,7 +81,8 @@ describe('aggregates', () => {
     ['min', numeric, decimals],
   ])('%s without its oldest row is as if it never had it (%#)', (name, type, values) => {
     const accumulator = accumulatorOf(name, type);
-    const over = (rows: Datum[]): unknown => rows.reduce((state: unknown, row) => accumulator.add(state, context, row as never), accumulator.start());
+    const over = (rows: Datum[]): unknown =>
+      rows.reduce((state: unknown, row) => accumulator.add(state, context, row as never), accumulator.start());
     const property = fc.property(fc.array(values, { minLength: 1 }), (rows) => {
       const state = accumulator.remove?.(over(rows), context, rows[0] as never);
       fc.pre(state !== undefined);
@@ -89,7 +96,12 @@ describe('aggregates', () => {
     ['max', [text]],
   ])('%s reserves what it keeps', (name, args) => {
     let reservedBytes = 0;
-    const memory = { ...context.memory, reserve(bytes: number): void { reservedBytes += bytes; } };
+    const memory = {
+      ...context.memory,
+      reserve(bytes: number): void {
+        reservedBytes += bytes;
+      },
+    };
     const accumulator = accumulatorOf(name, ...args);
     accumulator.add(accumulator.start(), { ...context, memory }, ...(['a'.repeat(10_000), ','] as never[]));
     expect(reservedBytes).toBeGreaterThan(10_000);

@@ -1,0 +1,35 @@
+import { expect, test } from 'vitest';
+import { LIMITS } from '../../src/base/limits.ts';
+import { PlanCache } from '../../src/executor/session/planning/plan-cache.ts';
+import { type CompiledPlan, Template } from '../../src/executor/session/planning/template.ts';
+import { describedAs } from '../../src/sql/parse/normal-form.ts';
+import { Schema } from '../../src/sql/schema/schema.ts';
+
+const template = new Template({ SelectStmt: {} }, describedAs('SELECT'));
+const TENTH_BYTES = LIMITS.planCacheBytes / 10;
+
+test('a database keeps what it uses, within its limit', () => {
+  const cache = new PlanCache();
+  const keys = Array.from({ length: 100 }, (_, i) => `key ${i}`);
+  for (const key of keys) {
+    cache.put(key, template, TENTH_BYTES);
+    expect(cache.get(keys[0])).toBe(template);
+  }
+  expect(keys.filter((key) => cache.get(key))).toHaveLength(9);
+});
+
+test('the databases of an executor have a limit together', () => {
+  const room = Math.floor(LIMITS.executorPlanCacheBytes / TENTH_BYTES);
+  const caches = Array.from({ length: 3 * room }, () => new PlanCache());
+  for (const cache of caches) cache.put('key', template, TENTH_BYTES);
+  expect(caches.filter((cache) => cache.get('key')).length).toBeLessThanOrEqual(room);
+  expect(caches.at(-1)?.get('key')).toBe(template);
+});
+
+test('a template keeps its newest few plans for a schema', () => {
+  const schema = new Schema(new Map());
+  const plans = Array.from({ length: LIMITS.planVariants + 1 }, (_, bytes) => ({ schema, bytes }) as CompiledPlan);
+  for (const plan of plans) template.add(plan);
+  expect(template.plansFor(schema)).toEqual(plans.slice(1).reverse());
+  expect(template.plansFor(new Schema(new Map()))).toEqual([]);
+});

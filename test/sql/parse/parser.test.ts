@@ -1,0 +1,68 @@
+import { beforeAll, expect, test } from 'vitest';
+import { complete } from '../../../src/base/task.ts';
+import { deparse, loadParser, parseExpression, parseQuery } from '../../../src/sql/parse/parser.ts';
+import { fromPieces, toPieces } from '../../../src/sql/parse/pieces.ts';
+
+beforeAll(loadParser);
+
+function errorOf(sql: string): unknown {
+  try {
+    return parseQuery(sql);
+  } catch (error) {
+    return error;
+  }
+}
+
+test.each([
+  ['SELEC 1', '42601', 1],
+  ["SELECT 'é😀' FROM FROM", '42601', 18],
+  ['SELECT sum(1) OVER (ROWS UNBOUNDED FOLLOWING)', '42P20', 26],
+  ['SELECT 1::float(0)', '22023', 17],
+])('%s gives %s at %i', (sql, code, position) => {
+  expect(errorOf(sql)).toMatchObject({ code, fields: { position } });
+});
+
+test('a tree too deep to build is refused, and the parser still works', () => {
+  expect(errorOf(`SELECT 1${'+1'.repeat(100_000)}`)).toMatchObject({ code: '54001' });
+  expect(parseExpression('7')).toMatchObject({ A_Const: { ival: { ival: 7 } } });
+});
+
+test.each([
+  '(a + b) * -c',
+  'a - (b - c)',
+  '(-1)::text',
+  'NOT (a OR b) AND c IS NOT NULL',
+  'a AND (b AND c)',
+  "\"Odd name\" LIKE 'it''s\\_%' ESCAPE '\\'",
+  "nextval('t_id_seq'::regclass)",
+  "CAST(x AS numeric(5, 2)) BETWEEN 0 AND 1e3 OR y IN ('a', 'b')",
+  "CASE WHEN a THEN CURRENT_TIMESTAMP ELSE now() AT TIME ZONE 'UTC' + interval '1' day END",
+  "status = ANY (ARRAY['a'::character varying, 'b'::varchar(3)]::text[])",
+  "extract(year FROM d) > 0 AND trim(both 'x' FROM s) <> substring(s FROM 1 FOR 2)",
+  '(data ->> \'n\')::int > (xs)[1] COLLATE "C"',
+  "N'a' || 'b'::char || 'c'::bpchar || 'd'::\"char\"",
+  '(a = b) = (c IS TRUE)',
+])('the expression %s can be stored', (sql) => {
+  const text = deparse(parseExpression(sql));
+  expect(deparse(parseExpression(text))).toBe(text);
+});
+
+test.each([
+  'SELECT DISTINCT ON (a) a, count(*) FILTER (WHERE b) OVER w FROM t WINDOW w AS (ORDER BY a ROWS 1 PRECEDING)',
+  'WITH RECURSIVE r(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM r) (SELECT * FROM r LIMIT 3) EXCEPT SELECT 2 ORDER BY 1',
+  'SELECT * FROM a LEFT JOIN (b JOIN c USING (id)) ON true, LATERAL unnest(a.xs) WITH ORDINALITY u(x, i) OFFSET 0',
+])('the query %s can be stored', (sql) => {
+  const text = deparse(parseQuery(sql));
+  expect(deparse(parseQuery(text))).toBe(text);
+});
+
+test.each([
+  ['many rows', `INSERT INTO t VALUES ${"(1, 'é'), ".repeat(2000)}(2, '${'\n😀'.repeat(10_000)}')`],
+  ['a deep tree', `SELECT 1${'+1'.repeat(300)}`],
+])('%s crosses threads whole, in short pieces', async (_, sql) => {
+  const tree = parseQuery(sql);
+  const pieces = toPieces(tree);
+  expect(JSON.stringify(await complete(fromPieces(pieces)))).toBe(JSON.stringify(tree));
+  const lines = Buffer.from(pieces).toString().split('\n');
+  expect(Math.max(...lines.map((line) => line.length))).toBeLessThan(10_000);
+});

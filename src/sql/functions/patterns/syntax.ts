@@ -41,7 +41,7 @@ const CONSTRAINT_ESCAPES: Record<string, string> = { A: '\\A', Z: '\\z', y: '\\b
 const CLASS_NAMES = /^(?:alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit)$/;
 const MAX_REPETITIONS = 255;
 
-export interface Translation {
+interface Translation {
   readonly source: string;
   /** Where PostgreSQL would prefer the shortest match: the same, with every quantifier lazy. */
   readonly shortestSource?: string;

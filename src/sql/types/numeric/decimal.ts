@@ -9,7 +9,7 @@ import { trimSpace } from '../string.ts';
 import type { Int8 } from '../type.ts';
 
 /** `nearest` takes a half away from zero, and `truncate` goes towards zero. */
-export type Rounding = 'nearest' | 'truncate' | 'floor' | 'ceiling';
+type Rounding = 'nearest' | 'truncate' | 'floor' | 'ceiling';
 
 /** Inexact results keep at least this many digits, to be no worse than float8, and at most this many decimals. */
 export const MIN_SIGNIFICANT_DIGITS = 16;

@@ -69,6 +69,8 @@ export interface Transaction {
 
   /** READ COMMITTED takes a new snapshot each time; the other levels keep their first. */
   openView(): View;
+  /** A snapshot of the newest published commit at any isolation level. SERIALIZABLE does not track its reads. */
+  openNewestView(): View;
   /** The newest published commit plus every own write: what to read after taking a lock. */
   readonly latest: Reader;
   /**

@@ -84,6 +84,22 @@ describe('the log', () => {
     expect(stored).toBe(live);
   });
 
+  test('orphans go even if nothing is replayed, and then opening and closing write nothing', async () => {
+    const fixture = await Fixture.open();
+    await fixture.fill(0, 400, 186);
+    await fixture.reopen();
+    await fixture.fill(0, 400, 186);
+    // The pages, then the manifest, then the deletions.
+    interceptWrites((write) => (write === 3 ? 'lost' : undefined));
+    await expect(fixture.close()).rejects.toMatchObject({ code: '58030' });
+    await fixture.reopen();
+    expect(await fixture.recount()).toEqual({ live: 11, stored: 11 });
+    const { writtenBytes } = fixture.host;
+    await fixture.reopen();
+    await fixture.close();
+    expect(fixture.host.writtenBytes).toBe(writtenBytes);
+  });
+
   test('counters outlive a rollback, and last from the next commit on', async () => {
     const fixture = await Fixture.open();
     const values = (from: Fixture): unknown[] => [1, 2, 3].map((id) => from.begin().readCounter(id));

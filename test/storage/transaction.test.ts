@@ -18,6 +18,7 @@ describe('snapshots', () => {
     expect(entriesOf(committed.openView())).toHaveLength(1);
     expect(entriesOf(repeatable.openView())).toEqual([]);
     expect(entriesOf(repeatable.latest)).toHaveLength(1);
+    expect(entriesOf(repeatable.openNewestView())).toHaveLength(1);
     expect(first.stamp(TABLE)).not.toBe(committed.latest.stamp(TABLE));
   });
 

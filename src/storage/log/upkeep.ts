@@ -25,6 +25,8 @@ export class Upkeep {
   private isStopped = false;
   /** Whether the running checkpoint goes at full speed. */
   private isUrgent = false;
+  /** Whether the manifest lists deleted pages, which the next opening would take for orphans. */
+  private listsGarbage = false;
   private failure: unknown = undefined;
   private readonly waits: Wait[] = [];
   private checkpoint: Checkpoint | undefined = undefined;
@@ -131,7 +133,8 @@ export class Upkeep {
 
   private isCheckpointDue(): boolean {
     if (this.pressure >= 1 || this.droppedGarbage >= LARGE_DROP_PAGES) return true;
-    return this.isClosing && this.logBytes + this.droppedGarbage + this.store.counters.unlogged.size > 0;
+    const { pager, counters } = this.store;
+    return this.isClosing && (this.listsGarbage || this.logBytes + pager.garbage.length + counters.unlogged.size > 0);
   }
 
   private isBehind(checkpoint: Checkpoint): boolean {
@@ -148,10 +151,11 @@ export class Upkeep {
   }
 
   private beginCheckpoint(): Checkpoint {
+    this.isUrgent = this.droppedGarbage >= LARGE_DROP_PAGES || this.pressure >= 2;
+    this.listsGarbage = this.store.pager.garbage.length > 0;
     const checkpoint = new Checkpoint(this.store, this.firstChunk);
     this.checkpoint = checkpoint;
     this.firstChunk = checkpoint.version.nextChunk;
-    this.isUrgent = this.droppedGarbage >= LARGE_DROP_PAGES || this.pressure >= 2;
     this.logBytes = this.droppedGarbage = 0;
     if (this.isClosing) this.store.counters.unlogged.clear();
     return checkpoint;

@@ -85,10 +85,13 @@ export class StoreTransaction implements Transaction {
       this.snapshot = versions.pin();
       if (this.isolation === 'serializable') this.reads = new ReadSet(pager, this.snapshot);
     }
-    const view = new SnapshotView(this, versions.pin(this.snapshot), this.reads);
-    this.views.push(view);
     this.reservation?.recheck();
-    return view;
+    return this.addView(versions.pin(this.snapshot), this.reads);
+  }
+
+  openNewestView(): View {
+    this.checkOpen();
+    return this.addView(this.store.versions.pin(), undefined);
   }
 
   forgetView(view: SnapshotView): void {
@@ -202,6 +205,12 @@ export class StoreTransaction implements Transaction {
     this.overlay?.release();
     this.reservation?.set(0, 0);
     if (this.locker) this.releaseLocks(this.locker);
+  }
+
+  private addView(pinned: Version, reads: ReadSet | undefined): View {
+    const view = new SnapshotView(this, pinned, reads);
+    this.views.push(view);
+    return view;
   }
 
   private releaseLocks(locker: Locker): void {

@@ -166,7 +166,9 @@ export class LocalCatalog implements ClusterCatalog {
   }
 
   private async write(entries: readonly Entry[], removed?: Entry): Promise<void> {
-    const batch = entries.map((value): BatchOperation<Store, string, Entry> => ({ type: 'put', key: keyOf(value), value }));
+    const batch = entries.map(
+      (value): BatchOperation<Store, string, Entry> => ({ type: 'put', key: keyOf(value), value }),
+    );
     if (removed) batch.push({ type: 'del', key: keyOf(removed) });
     await this.store.batch(batch, { sync: true });
     for (const entry of entries) this.remember(entry);

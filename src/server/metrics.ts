@@ -27,7 +27,11 @@ function latencySamples({ latency }: DatabaseMetrics): Sample[] {
     const le = i < LATENCY_BOUNDS_MS.length ? LATENCY_BOUNDS_MS[i] / 1000 : '+Inf';
     return { metricName: `${name}_bucket`, labels: { le }, value: total };
   });
-  return [...buckets, { metricName: `${name}_sum`, value: latency.sumMs / 1000 }, { metricName: `${name}_count`, value: total }];
+  return [
+    ...buckets,
+    { metricName: `${name}_sum`, value: latency.sumMs / 1000 },
+    { metricName: `${name}_count`, value: total },
+  ];
 }
 
 function labelled(label: string, values: Readonly<Record<string, number>>): Sample[] {
@@ -44,7 +48,11 @@ const DATABASE_FAMILIES: readonly [name: string, help: string, measure: Measure]
   ['refusals_total', 'Statements and connections refused or ended by Stint.', (d) => labelled('reason', d.refusals)],
   ['sessions', 'Open sessions.', (d) => d.sessions],
   ['work_memory_bytes', 'Work memory reserved.', (d) => d.workMemoryBytes],
-  ['pages', 'Pages of 8 KiB.', (d) => labelled('kind', { memory: d.memoryPages, disk: d.diskPages, cache: d.cachePages })],
+  [
+    'pages',
+    'Pages of 8 KiB.',
+    (d) => labelled('kind', { memory: d.memoryPages, disk: d.diskPages, cache: d.cachePages }),
+  ],
   [LATENCY, 'Time taken by statements, waits included.', latencySamples],
 ];
 
@@ -70,11 +78,19 @@ export function renderMetrics(node: NodeShare, databases: readonly DatabaseMetri
     family('process_start_time_seconds', 'When the node started, since the epoch.', node.startedAtUnixMs / 1000),
     family('stint_billed_cpu_seconds_total', 'CPU charged to all databases together.', billedUs / 1e6),
     // A gauge, because CPU counts as overhead until it is shared out.
-    family('stint_overhead_cpu_seconds', 'CPU of the process that is charged to no database.', (cpuUs - billedUs) / 1e6),
+    family(
+      'stint_overhead_cpu_seconds',
+      'CPU of the process that is charged to no database.',
+      (cpuUs - billedUs) / 1e6,
+    ),
     family('stint_open_databases', 'Databases used since the node started.', databases.length),
     family('stint_omitted_databases', 'Open databases left out of these metrics.', databases.length - shown.length),
     ...DATABASE_FAMILIES.map(([name, help, measure]) =>
-      family(`stint_database_${name}`, help, shown.flatMap((database) => samplesOf(database, measure))),
+      family(
+        `stint_database_${name}`,
+        help,
+        shown.flatMap((database) => samplesOf(database, measure)),
+      ),
     ),
   ];
   return AggregatorRegistry.aggregate([families]).metrics();

@@ -57,7 +57,8 @@ async function listen(server: Server, host: string, port: number, flag: string):
     await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    if (code === 'EADDRINUSE') throw new Error(`port ${port} on ${host} is already in use; choose another with ${flag}`);
+    if (code === 'EADDRINUSE')
+      throw new Error(`port ${port} on ${host} is already in use; choose another with ${flag}`);
     throw new Error(`cannot listen on port ${port} of ${host}: ${message}`);
   }
   server.on('error', (error) => log.error({ err: error }, 'a connection could not be accepted'));

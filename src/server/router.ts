@@ -84,7 +84,8 @@ export class Router {
     if (this.dropping.has(database.id)) return 'in use';
     this.dropping.add(database.id);
     try {
-      if ((await this.executors.ownerOf(database)?.call('closeDatabase', database.id, force)) === false) return 'in use';
+      if ((await this.executors.ownerOf(database)?.call('closeDatabase', database.id, force)) === false)
+        return 'in use';
       await this.catalog.dropDatabase(database);
     } finally {
       this.dropping.delete(database.id);

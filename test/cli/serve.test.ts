@@ -10,7 +10,9 @@ let spareDir: string;
 
 function serve(flags: string[], env: Record<string, string> = {}): Promise<Outcome> {
   const safe = { STINT_DATA_DIR: spareDir, STINT_PG_PORT: '0', STINT_HTTP_PORT: '0', STINT_EXECUTORS: '1' };
-  return runProgram(process.execPath, [STINT, 'serve', ...flags], { env: { ...safe, STINT_LOG_LEVEL: 'warn', ...env } });
+  return runProgram(process.execPath, [STINT, 'serve', ...flags], {
+    env: { ...safe, STINT_LOG_LEVEL: 'warn', ...env },
+  });
 }
 
 beforeAll(async () => {

@@ -14,7 +14,8 @@ beforeAll(async () => {
 afterAll(() => node.stop());
 
 testWith(['psql'], 'psql runs a script with COPY both ways', async () => {
-  const input = "CREATE TABLE t (id int, name text);\nCOPY t FROM STDIN;\n1\tone\n\\.\n\\copy t TO STDOUT csv\nSELECT 'é';";
+  const input =
+    "CREATE TABLE t (id int, name text);\nCOPY t FROM STDIN;\n1\tone\n\\.\n\\copy t TO STDOUT csv\nSELECT 'é';";
   const outcome = await runProgram('psql', ['-XAt'], { env: node.libpqEnv('shop'), input });
   expect(outcome).toEqual({ exitCode: 0, stdout: 'CREATE TABLE\nCOPY 1\n1,one\né\n', stderr: '' });
 });

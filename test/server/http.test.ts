@@ -52,14 +52,17 @@ describe('login', () => {
     expect((await node.http('/health', { headers: { authorization: '' } })).status).toBe(200);
   });
 
-  test.each(['/metrics', '/openapi.json', '/nowhere'])('%s needs the right password, however often it was given', async (path) => {
-    await rowsOf({ sql: 'SELECT 1' });
-    for (const authorization of ['', 'Basic ?', basicLogin('admin', 'wrong'), basicLogin('nobody', '')]) {
-      const response = await node.http(path, { headers: { authorization } });
-      expect(response.headers.get('www-authenticate')).toContain('Basic');
-      expect(await read(Promise.resolve(response))).toMatchObject({ status: 401, error: { code: '28P01' } });
-    }
-  });
+  test.each(['/metrics', '/openapi.json', '/nowhere'])(
+    '%s needs the right password, however often it was given',
+    async (path) => {
+      await rowsOf({ sql: 'SELECT 1' });
+      for (const authorization of ['', 'Basic ?', basicLogin('admin', 'wrong'), basicLogin('nobody', '')]) {
+        const response = await node.http(path, { headers: { authorization } });
+        expect(response.headers.get('www-authenticate')).toContain('Basic');
+        expect(await read(Promise.resolve(response))).toMatchObject({ status: 401, error: { code: '28P01' } });
+      }
+    },
+  );
 });
 
 describe('results', () => {
@@ -123,7 +126,10 @@ describe('results', () => {
       database: 'tight',
       sql: `SELECT repeat('x', 999) AS x FROM generate_series(1, ${count})`,
     });
-    expect(await read(post(body(5000)))).toMatchObject({ status: 507, error: { code: '53200', reason: 'work_memory' } });
+    expect(await read(post(body(5000)))).toMatchObject({
+      status: 507,
+      error: { code: '53200', reason: 'work_memory' },
+    });
     for (let i = 0; i < 3; i++) expect(await rowsOf(body(1000))).toHaveLength(1000);
     expect(await (await post(body(5000), { headers: CSV })).text()).toHaveLength(2 + 5000 * 1000);
   });
@@ -132,7 +138,10 @@ describe('results', () => {
 describe('streams', () => {
   const failing = { sql: "SELECT repeat('x', 100), 1 / (5000 - n) FROM generate_series(1, 5000) AS n" };
   const linesOf = async (response: Response): Promise<unknown[]> =>
-    (await response.text()).trimEnd().split('\n').map((line) => JSON.parse(line));
+    (await response.text())
+      .trimEnd()
+      .split('\n')
+      .map((line) => JSON.parse(line));
 
   test('NDJSON has columns, rows and a summary', async () => {
     expect(await linesOf(await post({ sql: 'SELECT generate_series(1, 2) AS n' }, { headers: NDJSON }))).toEqual([
@@ -176,7 +185,9 @@ describe('sessions', () => {
     const session = await openSession();
     await rowsOf({ session, sql: 'BEGIN', application: 'billing' });
     await rowsOf({ session, sql: 'INSERT INTO kept VALUES ($1)', params: [1] });
-    expect(await rowsOf({ session, sql: "SELECT id, current_setting('application_name') FROM kept" })).toEqual([[1, 'billing']]);
+    expect(await rowsOf({ session, sql: "SELECT id, current_setting('application_name') FROM kept" })).toEqual([
+      [1, 'billing'],
+    ]);
     expect(await read(post({ session, sql: 'SELECT 1', database: 'system' }))).toMatchObject({ status: 400 });
     expect((await node.http(`/v1/sessions/${session}`, { method: 'DELETE' })).status).toBe(204);
     expect(await rowsOf({ sql: 'INSERT INTO kept VALUES (1) RETURNING id' })).toEqual([[1]]);
@@ -249,7 +260,10 @@ describe('documents', () => {
     const { paths } = (await (await node.http('/openapi.json')).json()) as { paths: object };
     const routes = ['/health', '/metrics', '/openapi.json', '/v1/sessions', '/v1/sessions/{id}', '/v1/sql'];
     expect(Object.keys(paths).sort()).toEqual(routes);
-    expect(paths).toHaveProperty(['/v1/sql', 'post', 'requestBody', 'content', 'application/json', 'schema', 'required'], ['sql']);
+    expect(paths).toHaveProperty(
+      ['/v1/sql', 'post', 'requestBody', 'content', 'application/json', 'schema', 'required'],
+      ['sql'],
+    );
   });
 
   test('/metrics counts the work of a database', async () => {
@@ -265,6 +279,10 @@ describe('documents', () => {
     await node.query('CREATE DATABASE "odd ""name"" \\ é"');
     await node.connect('odd "name" \\ é');
     const input = await (await node.http('/metrics')).text();
-    expect(await runProgram('promtool', ['check', 'metrics'], { input })).toEqual({ exitCode: 0, stdout: '', stderr: '' });
+    expect(await runProgram('promtool', ['check', 'metrics'], { input })).toEqual({
+      exitCode: 0,
+      stdout: '',
+      stderr: '',
+    });
   });
 });

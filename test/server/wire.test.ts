@@ -214,7 +214,8 @@ describe('streams', () => {
     client.send(query("SELECT nextval('progress'), repeat('x', 1000) FROM generate_series(1, 1000000)"));
     await client.next();
     const observer = await node.connect('shop');
-    const draw = async (): Promise<number> => Number((await observer.query("SELECT nextval('progress') AS n")).rows[0].n);
+    const draw = async (): Promise<number> =>
+      Number((await observer.query("SELECT nextval('progress') AS n")).rows[0].n);
     await vi.waitFor(async () => {
       const before = await draw();
       await observer.query('SELECT pg_sleep(0.05)');

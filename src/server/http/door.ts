@@ -40,7 +40,8 @@ async function logIn(request: FastifyRequest, authenticator: Authenticator): Pro
   const encoded = /^Basic +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
   const credentials = Buffer.from(encoded, 'base64').toString();
   const colon = credentials.indexOf(':');
-  if (colon < 0) throw new SqlError(SqlState.invalidPassword, 'this route needs a user and password, sent by Basic login');
+  if (colon < 0)
+    throw new SqlError(SqlState.invalidPassword, 'this route needs a user and password, sent by Basic login');
   try {
     return await authenticator.checkPassword(credentials.slice(0, colon), credentials.slice(colon + 1));
   } catch (error) {

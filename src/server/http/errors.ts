@@ -27,8 +27,14 @@ const STATUSES: Readonly<Record<string, number>> = {
 };
 
 const FASTIFY_ERRORS: Readonly<Record<string, [SqlStateCode, string]>> = {
-  FST_ERR_CTP_BODY_TOO_LARGE: [SqlState.programLimitExceeded, `the body is over the limit of ${LIMITS.requestBytes} bytes`],
-  FST_ERR_CTP_INVALID_MEDIA_TYPE: [SqlState.protocolViolation, 'the body must be sent as "Content-Type: application/json"'],
+  FST_ERR_CTP_BODY_TOO_LARGE: [
+    SqlState.programLimitExceeded,
+    `the body is over the limit of ${LIMITS.requestBytes} bytes`,
+  ],
+  FST_ERR_CTP_INVALID_MEDIA_TYPE: [
+    SqlState.protocolViolation,
+    'the body must be sent as "Content-Type: application/json"',
+  ],
 };
 
 export function badRequest(message: string): SqlError {

@@ -22,10 +22,14 @@ export class HttpSessions {
   async open(seat: Seat): Promise<string> {
     if (this.entries.size >= LIMITS.httpSessions) {
       seat.leave();
-      throw new SqlError(SqlState.tooManyConnections, `the node has its limit of ${LIMITS.httpSessions} HTTP sessions`, {
-        reason: 'max_connections',
-        hint: 'Close sessions with DELETE /v1/sessions/:id when you are done with them.',
-      });
+      throw new SqlError(
+        SqlState.tooManyConnections,
+        `the node has its limit of ${LIMITS.httpSessions} HTTP sessions`,
+        {
+          reason: 'max_connections',
+          hint: 'Close sessions with DELETE /v1/sessions/:id when you are done with them.',
+        },
+      );
     }
     const token = uuid();
     const expire = (): void => void (entry.busy || this.remove(token));

@@ -4,7 +4,14 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
-import { hmac, matchesPassword, parseVerifier, SALT_BYTES, SCRAM_ITERATIONS, type Verifier } from '../../cluster/verifier.ts';
+import {
+  hmac,
+  matchesPassword,
+  parseVerifier,
+  SALT_BYTES,
+  SCRAM_ITERATIONS,
+  type Verifier,
+} from '../../cluster/verifier.ts';
 
 export function loginFailure(userName: string): SqlError {
   return new SqlError(SqlState.invalidPassword, `password authentication failed for user "${userName}"`);

@@ -2,10 +2,10 @@
 // 1. It answers one request at a time; the main thread sees to that.
 // 2. Every request settles, even if the session is ended under it.
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import type { Database } from '../../executor/database.ts';
-import { openSession } from '../../executor/session/session.ts';
 import type { Task } from '../../base/task.ts';
+import type { Database } from '../../executor/database.ts';
 import type { Client, Completion, Login, ResultShape, Session } from '../../executor/session/contract.ts';
+import { openSession } from '../../executor/session/session.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';

@@ -27,7 +27,9 @@ export class Executors {
 
   /** Settles when every thread serves. If one cannot, it is `run` that says why. */
   ready(): Promise<unknown> {
-    return new Promise((resolve) => Promise.all(this.threads.map((thread) => thread.call('ready'))).then(resolve, () => {}));
+    return new Promise((resolve) =>
+      Promise.all(this.threads.map((thread) => thread.call('ready'))).then(resolve, () => {}),
+    );
   }
 
   all(): readonly ExecutorThread[] {

@@ -62,7 +62,12 @@ class Rehearsal implements ByteStream {
   constructor(executor: Executor) {
     const database = executor.open({ id: 'scratch', name: 'scratch', owner: 'scratch', options: {} });
     const login = { sessionId: 1, userName: 'scratch', isAdministrator: false, clientAddress: '', parameters: {} };
-    this.connection = new WireConnection(database, login, () => this, () => {});
+    this.connection = new WireConnection(
+      database,
+      login,
+      () => this,
+      () => {},
+    );
   }
 
   /** With a parameter, it uses the extended protocol. */

@@ -5,9 +5,8 @@
 // 4. However the stream ends, the session is closed, which rolls it back.
 import { copyOf } from '../../base/bytes.ts';
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import type { Database } from '../../executor/database.ts';
-import { openSession } from '../../executor/session/session.ts';
 import { sliceOver, type Task, Wait } from '../../base/task.ts';
+import type { Database } from '../../executor/database.ts';
 import {
   type Client,
   type Completion,
@@ -16,6 +15,7 @@ import {
   type Session,
   statisticsNotice,
 } from '../../executor/session/contract.ts';
+import { openSession } from '../../executor/session/session.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';

@@ -1,6 +1,6 @@
 // The node's log: one JSON object a line, on standard error. Each thread writes its own lines.
 import { destination, pino, stdTimeFunctions } from 'pino';
-import { type ErrorData, SqlError, SqlState } from '../base/errors.ts';
+import { type ErrorData, SqlError } from '../base/errors.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
@@ -14,9 +14,9 @@ export function logBug(error: unknown): void {
   log.error({ err: error }, 'internal error');
 }
 
-/** What a client is told of an error. One that is a bug is also logged, with its stack. */
+/** What a client is told of an error. A bug of the door's own is also logged, with its stack. */
 export function reportable(thrown: unknown): ErrorData {
   const error = SqlError.from(thrown);
-  if (error.code === SqlState.internalError) logBug(error.cause ?? error);
+  if (error !== thrown) logBug(thrown);
   return error.toData();
 }

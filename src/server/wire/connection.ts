@@ -55,9 +55,9 @@ export class WireConnection implements Client, StreamListener {
       this.session.close();
       throw error;
     }
-    this.inboxReservation = new Reservation(database.memory);
+    this.inboxReservation = new Reservation(database.memory.budget());
     this.inbox = new Inbox(this.inboxReservation);
-    this.out = new Outbox(this.stream, new Reservation(database.memory));
+    this.out = new Outbox(this.stream, new Reservation(database.memory.budget()));
   }
 
   /** Ends the login with what a client expects before its first query. */

@@ -5,29 +5,38 @@ import { type CompiledPlan, Template } from '../../src/executor/session/planning
 import { describedAs } from '../../src/sql/parse/normal-form.ts';
 import { Schema } from '../../src/sql/schema/schema.ts';
 
-const template = new Template({ SelectStmt: {} }, describedAs('SELECT'));
+const newTemplate = (): Template => new Template({ SelectStmt: {} }, describedAs('SELECT'));
+const schema = new Schema(new Map());
 const TENTH_BYTES = LIMITS.planCacheBytes / 10;
 
 test('a database keeps what it uses, within its limit', () => {
   const cache = new PlanCache();
   const keys = Array.from({ length: 100 }, (_, i) => `key ${i}`);
   for (const key of keys) {
-    cache.put(key, template, TENTH_BYTES);
-    expect(cache.get(keys[0])).toBe(template);
+    cache.put(key, newTemplate(), TENTH_BYTES);
+    expect(cache.get(keys[0])).toBeDefined();
   }
   expect(keys.filter((key) => cache.get(key))).toHaveLength(9);
+});
+
+test('a template that is held elsewhere loses its plans when it is evicted', () => {
+  const cache = new PlanCache();
+  const held = newTemplate();
+  cache.put(undefined, held, held.add({ schema, bytes: TENTH_BYTES } as CompiledPlan));
+  for (let i = 0; i < 30; i++) cache.put(`key ${i}`, newTemplate(), TENTH_BYTES);
+  expect(held.plansFor(schema)).toEqual([]);
 });
 
 test('the databases of an executor have a limit together', () => {
   const room = Math.floor(LIMITS.executorPlanCacheBytes / TENTH_BYTES);
   const caches = Array.from({ length: 3 * room }, () => new PlanCache());
-  for (const cache of caches) cache.put('key', template, TENTH_BYTES);
+  for (const cache of caches) cache.put('key', newTemplate(), TENTH_BYTES);
   expect(caches.filter((cache) => cache.get('key')).length).toBeLessThanOrEqual(room);
-  expect(caches.at(-1)?.get('key')).toBe(template);
+  expect(caches.at(-1)?.get('key')).toBeDefined();
 });
 
 test('a template keeps its newest few plans for a schema', () => {
-  const schema = new Schema(new Map());
+  const template = newTemplate();
   const plans = Array.from({ length: LIMITS.planVariants + 1 }, (_, bytes) => ({ schema, bytes }) as CompiledPlan);
   for (const plan of plans) template.add(plan);
   expect(template.plansFor(schema)).toEqual(plans.slice(1).reverse());

@@ -3,7 +3,8 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
-import { estimateBytes, type Statement } from './planning/statement.ts';
+import { estimateBytes } from './planning/size.ts';
+import type { Statement } from './planning/statement.ts';
 
 const PREPARED_BYTES = 2048;
 

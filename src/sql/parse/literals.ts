@@ -45,7 +45,7 @@ function positionOfByte(text: string, location: number): number | undefined {
 }
 
 /** PostgreSQL counts a surrogate pair as one character. */
-export function characterCount(text: string, end: number): number {
+function characterCount(text: string, end: number): number {
   const first = text.search(/[\udc00-\udfff]/);
   let count = end;
   for (let at = first; at >= 0 && at < end; at++) if ((text.charCodeAt(at) & 0xfc00) === 0xdc00) count--;

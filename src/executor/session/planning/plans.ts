@@ -13,12 +13,10 @@ import type { Type, Value } from '../../../sql/types/type.ts';
 import { compilePlan } from '../../operators/compile.ts';
 import type { SessionContext } from '../context.ts';
 import { detach } from './plan-cache.ts';
-import { estimateBytes, type Statement, treeOf } from './statement.ts';
+import { estimateBytes, sizeOfPlan } from './size.ts';
+import { type Statement, treeOf } from './statement.ts';
 import type { CompiledPlan } from './template.ts';
 
-const PLAN_BYTES = 4096;
-/** Each column of a table that a plan touches costs memory, however short the statement. */
-const COLUMN_BYTES = 300;
 const RECOUNT_AFTER_US = 5000;
 /** A plan is made again once a table has this many times more or fewer rows, give or take a page of them. */
 const DRIFT_FACTOR = 3;
@@ -63,7 +61,7 @@ function agreesOnParameters({ parameterTypes: told }: Statement, { parameterType
 }
 
 export function* makePlan(session: SessionContext, statement: Statement, schema: Schema): Task<CompiledPlan> {
-  const { source, template } = statement;
+  const { source } = statement;
   const tree = (yield* treeOf(session, statement)) as Node;
   const ordinals = yield* locateLiterals(source);
   const planned = yield* planStatement(tree, planEnvironment(session, statement, schema, ordinals));
@@ -74,7 +72,6 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
     return yield* makePlan(session, statement.declare(told), schema);
   }
   const lifted = new Set(planned.lifted.map(({ ordinal }) => literalIndex(ordinal)));
-  const tables = [...planned.writes, ...planned.reads.map(({ table }) => table)];
   const plan: CompiledPlan = {
     planned,
     schema,
@@ -84,13 +81,18 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
     fixedLiterals: source.literals.flatMap((text, index) =>
       lifted.has(index) ? [] : [[index, detach(text)] as const],
     ),
-    bytes: tables.reduce((sum, table) => sum + table.columns.length * COLUMN_BYTES, PLAN_BYTES + estimateBytes(source)),
+    bytes: sizeOfPlan(planned.plan, source),
     checkedAtUs: session.statementStartUs,
   };
-  if (!planned.reusable) return plan;
-  const bytes = template.add(plan);
-  if (source.key !== undefined) session.shared.plans.put(source.key, template, bytes);
+  if (planned.reusable && (source.key !== undefined || statement.declared)) keep(session, statement, plan);
   return plan;
+}
+
+function keep(session: SessionContext, { source, template }: Statement, plan: CompiledPlan): void {
+  if (session.shared.plans.put(source.key, template, template.add(plan))) return;
+  template.forgetPlans();
+  // A plan that is large only because its text is has been paid for by the statement that keeps that text.
+  if (plan.bytes <= 2 * estimateBytes(source)) template.add(plan);
 }
 
 /** For describing a statement, which takes no snapshot. */

@@ -13,10 +13,9 @@ import type { Type } from '../../../sql/types/type.ts';
 import type { SessionContext } from '../context.ts';
 import { checkResultShape } from '../result.ts';
 import { detach } from './plan-cache.ts';
+import { estimateBytes } from './size.ts';
 import { Template } from './template.ts';
 
-/** A token's share of a tree and its plan. */
-const TOKEN_BYTES = 300;
 const UNREAD = describedAs('(a long request, not yet read)');
 
 export class Statement {
@@ -52,15 +51,11 @@ export class Statement {
 
   /** The query inside EXPLAIN, PREPARE or DECLARE, as a statement of its own that shares no plans. */
   inner(tree: Node): Statement {
-    const text = detach(this.source.text);
-    const { tokenCount } = this.source;
+    const { tokenCount, request, text: slice } = this.source;
+    const text = request.length > 2 * slice.length ? detach(slice) : slice;
     const source = { text, request: text, offset: 0, tokenCount, key: undefined, literals: [], literalStarts: [] };
     return new Statement(source, new Template(tree, this.template.form), tree).declare(this.declared);
   }
-}
-
-export function estimateBytes({ tokenCount, text }: Source): number {
-  return tokenCount * TOKEN_BYTES + 2 * text.length;
 }
 
 /** Lexes a request. A long one is a query in the registry from the start, and waits for admission first. */
@@ -85,9 +80,10 @@ export function* parseStatement(session: SessionContext, source: Source): Task<S
   session.activity.begin(form, source);
   const tree = yield* parse(session, source);
   const template = new Template(tree, form);
-  if (template.kind !== 'query' && source.literals.length === 0 && source.key !== undefined) template.tree = tree;
-  if (source.key !== undefined)
+  if (source.key !== undefined && !form.mayHoldPassword) {
+    if (template.kind !== 'query' && source.literals.length === 0) template.tree = tree;
     session.shared.plans.put(source.key, template, template.tree ? estimateBytes(source) : 0);
+  }
   return new Statement(source, template, tree);
 }
 

@@ -36,8 +36,10 @@ export class Template {
   readonly namesSystem: boolean;
   /** Kept where it is all that running the statement needs, as for BEGIN. */
   tree: Tree | undefined = undefined;
+  /** Set by each use, and cleared by the plan cache. */
+  isUsed = false;
   /** Weak, so that a statement which is never run again does not keep an old schema alive. */
-  private readonly plans = new WeakMap<Schema, readonly CompiledPlan[]>();
+  private plans = new WeakMap<Schema, readonly CompiledPlan[]>();
 
   constructor(
     tree: Tree,
@@ -48,6 +50,7 @@ export class Template {
   }
 
   plansFor(schema: Schema): readonly CompiledPlan[] {
+    this.isUsed = true;
     return this.plans.get(schema) ?? NO_PLANS;
   }
 
@@ -56,6 +59,10 @@ export class Template {
     const plans = [plan, ...this.plansFor(plan.schema)].slice(0, LIMITS.planVariants);
     this.plans.set(plan.schema, plans);
     return plans.reduce((sum, { bytes }) => sum + bytes, 0);
+  }
+
+  forgetPlans(): void {
+    this.plans = new WeakMap();
   }
 
   remove(plan: CompiledPlan): void {

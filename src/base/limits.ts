@@ -16,6 +16,10 @@ export const LIMITS = {
   wordCharacters: 64 * KB,
   /** A statement that is longer than this without its literals is planned afresh each time. */
   planKeyCharacters: 16_000,
+  /** The plan of a longer text is kept only if it is prepared, and an error further into a request has no position. */
+  longTextCharacters: 512 * KB,
+  /** A syntax error quotes its token, which may be a whole unterminated string. */
+  syntaxErrorCharacters: 1 * KB,
   /** Statistics group statements by this much of their normal form. */
   normalFormCharacters: 2 * KB,
 

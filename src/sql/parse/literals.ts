@@ -2,6 +2,7 @@
 // The parser folds a minus sign into the number after it, so a literal has two ordinals: even as written, odd negated.
 
 import { SqlError } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Source } from './lexer.ts';
 
@@ -33,21 +34,21 @@ export function* locateLiterals({ text, literalStarts }: Source): Task<Map<numbe
 export function placeInRequest(error: SqlError, { text, request, offset }: Source): SqlError {
   const { location, position, ...fields } = error.fields;
   if (position === undefined && location === undefined) return error;
-  const inText = location === undefined ? position : positionOfByte(text, location);
-  if (inText === undefined) return new SqlError(error.code, error.message, fields);
-  return new SqlError(error.code, error.message, { ...fields, position: characterCount(request, offset) + inText });
+  const place = location ?? (position as number);
+  // Counting characters cannot be paused.
+  if (place < 0 || offset + place > LIMITS.longTextCharacters) return new SqlError(error.code, error.message, fields);
+  const inText = location === undefined ? place : positionOfByte(text, location);
+  const before = characterCount(request.slice(0, offset));
+  return new SqlError(error.code, error.message, { ...fields, position: before + inText });
 }
 
-function positionOfByte(text: string, location: number): number | undefined {
-  if (location < 0) return undefined;
-  const before = Buffer.from(text.slice(0, location)).toString('utf8', 0, location);
-  return characterCount(before, before.length) + 1;
+function positionOfByte(text: string, location: number): number {
+  return characterCount(Buffer.from(text.slice(0, location)).toString('utf8', 0, location)) + 1;
 }
 
 /** PostgreSQL counts a surrogate pair as one character. */
-function characterCount(text: string, end: number): number {
-  const first = text.search(/[\udc00-\udfff]/);
-  let count = end;
-  for (let at = first; at >= 0 && at < end; at++) if ((text.charCodeAt(at) & 0xfc00) === 0xdc00) count--;
+function characterCount(text: string): number {
+  let count = text.length;
+  for (let at = 0; at < text.length; at++) if ((text.charCodeAt(at) & 0xfc00) === 0xdc00) count--;
   return count;
 }

@@ -4,6 +4,7 @@ import type { Node } from '@pgsql/types';
 import { hasSqlDetails, loadModule, parseSync } from 'libpg-query';
 import { deparseSync } from 'pgsql-deparser';
 import { invariant, SqlError, SqlState, type SqlStateCode, unsupported } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 
 /** The parser takes about 0.5 µs a character. */
@@ -52,7 +53,9 @@ function parseAll(sql: string): Node[] {
     // The library reports "no position" as 0, the same as the first character.
     const cursor = error.sqlDetails?.cursorPosition ?? 0;
     const placed = cursor > 0 || error.message.includes(' at or near ');
-    throw new SqlError(code, error.message, placed ? { position: cursor + 1 } : {});
+    const isLong = error.message.length > LIMITS.syntaxErrorCharacters;
+    const message = isLong ? `${error.message.slice(0, LIMITS.syntaxErrorCharacters)}..."` : error.message;
+    throw new SqlError(code, message, placed ? { position: cursor + 1 } : {});
   }
 }
 

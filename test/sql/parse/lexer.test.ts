@@ -170,4 +170,5 @@ test('an error is placed by characters in the whole request', async () => {
   expect(place({ location: Buffer.byteLength("SELECT 'é😀', ") })).toEqual({ position: 26 });
   expect(place({ position: 14 })).toEqual({ position: 26 });
   expect(place({ location: -1 })).toEqual({});
+  expect(place({ position: LIMITS.longTextCharacters })).toEqual({});
 });

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
+import { LIMITS } from '../../../src/base/limits.ts';
 import { complete } from '../../../src/base/task.ts';
 import { deparse, loadParser, parseExpression, parseQuery } from '../../../src/sql/parse/parser.ts';
 import { fromPieces, toPieces } from '../../../src/sql/parse/pieces.ts';
@@ -20,6 +21,12 @@ test.each([
   ['SELECT 1::float(0)', '22023', 17],
 ])('%s gives %s at %i', (sql, code, position) => {
   expect(errorOf(sql)).toMatchObject({ code, fields: { position } });
+});
+
+test('an error quotes only the start of a long token', () => {
+  const { message } = errorOf(`SELECT '${'x'.repeat(100_000)}`) as Error;
+  expect(message).toMatch(/^unterminated quoted string at or near "'x+\.\.\."$/);
+  expect(message).toHaveLength(LIMITS.syntaxErrorCharacters + 4);
 });
 
 test('a tree too deep to build is refused, and the parser still works', () => {

@@ -2,6 +2,7 @@
 
 import type { Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState } from '../../../base/errors.ts';
+import { LIMITS } from '../../../base/limits.ts';
 import { spend, type Task } from '../../../base/task.ts';
 import { literalIndex, literalText, locateLiterals } from '../../../sql/parse/literals.ts';
 import type { PlanEnvironment, PlannedStatement } from '../../../sql/plan/statement.ts';
@@ -72,19 +73,19 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
     return yield* makePlan(session, statement.declare(told), schema);
   }
   const lifted = new Set(planned.lifted.map(({ ordinal }) => literalIndex(ordinal)));
+  const fixedLiterals = [...source.literals.entries()].filter(([index]) => !lifted.has(index));
+  const isLong = source.text.length > LIMITS.longTextCharacters;
   const plan: CompiledPlan = {
     planned,
     schema,
     operator: compilePlan(planned.plan, schema),
     searchPathKey: session.settings.effective.searchPathKey,
     parameterKey: statement.parameterKey,
-    fixedLiterals: source.literals.flatMap((text, index) =>
-      lifted.has(index) ? [] : [[index, detach(text)] as const],
-    ),
+    fixedLiterals: isLong ? fixedLiterals : fixedLiterals.map(([index, text]) => [index, detach(text)]),
     bytes: sizeOfPlan(planned.plan, source),
     checkedAtUs: session.statementStartUs,
   };
-  if (planned.reusable && (source.key !== undefined || statement.declared)) keep(session, statement, plan);
+  if (planned.reusable && (statement.declared || (source.key !== undefined && !isLong))) keep(session, statement, plan);
   return plan;
 }
 

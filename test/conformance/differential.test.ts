@@ -1,0 +1,73 @@
+// Stint against a real PostgreSQL. STINT_SEEDS=500 runs more seeds than the few that CI has time for.
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect } from 'vitest';
+import { ask, describeAnswer, judge } from '../../bench/conformance/answers.ts';
+import { withDatabase } from '../../bench/database.ts';
+import { startPostgres } from '../../bench/postgres.ts';
+import { givenServer, type Server } from '../../bench/server.ts';
+import { TestNode } from '../support/node.ts';
+import { testWith } from '../support/programs.ts';
+import { type Statement, Writer } from './queries.ts';
+import { Random } from './random.ts';
+import { makeTable } from './schemas.ts';
+
+const SEEDS = Number(process.env.STINT_SEEDS ?? 12);
+const STATEMENTS = 150;
+
+let node: TestNode;
+let postgres: Promise<Server> | undefined;
+
+beforeAll(async () => {
+  node = await TestNode.start();
+});
+
+afterAll(async () => {
+  await node.stop();
+  await (await postgres)?.stop();
+});
+
+/** Runs the statements on both servers, and gives those on which they differ and how many returned rows. */
+async function compare(statements: readonly Statement[]): Promise<{ differences: string[]; withRows: number }> {
+  postgres ??= startPostgres({ fsync: 'off', jit: 'off' });
+  const reference = await postgres;
+  return withDatabase(await givenServer(node.url()), (ours) =>
+    withDatabase(reference, async (theirs) => {
+      const clients = [await ours.connect(), await theirs.connect()];
+      const differences: string[] = [];
+      let withRows = 0;
+      for (const { sql, ordered } of statements) {
+        const [got, expected] = await Promise.all(clients.map((client) => ask(client, sql)));
+        if (expected.kind === 'rows' && expected.rows.length > 0) withRows++;
+        if (judge(got, expected, ordered) === 'agreed') continue;
+        const [a, b] = [got, expected].map((answer) => describeAnswer(answer, ordered).slice(0, 400));
+        differences.push(`${sql}\n  Stint:      ${a}\n  PostgreSQL: ${b}`);
+      }
+      return { differences, withRows };
+    }),
+  );
+}
+
+for (let seed = 1; seed <= SEEDS; seed++) {
+  testWith(['initdb'], `random schemas, rows and statements of seed ${seed} agree`, async () => {
+    const random = new Random(seed);
+    const made = ['t0', 't1', 't2'].map((name) => makeTable(random, name));
+    const writer = new Writer(
+      random,
+      made.map(({ table }) => table),
+    );
+    const setup = made.flatMap(({ statements }) => statements.map((sql) => ({ sql, ordered: false })));
+    const { differences, withRows } = await compare([
+      ...setup,
+      ...random.list(STATEMENTS, STATEMENTS, () => writer.statement()),
+    ]);
+    expect(differences.join('\n\n')).toBe('');
+    expect(withRows).toBeGreaterThan(STATEMENTS / 20);
+  });
+}
+
+testWith(['initdb'], "applications' statements and mistakes agree", async () => {
+  const lines = readFileSync(new URL('statements.sql', import.meta.url), 'utf8').split('\n');
+  const written = lines.filter((line) => line !== '' && !line.startsWith('--'));
+  const { differences } = await compare(written.map((sql) => ({ sql, ordered: /ORDER BY [^()]*$/.test(sql) })));
+  expect(differences.join('\n\n')).toBe('');
+});

@@ -82,7 +82,7 @@ function conversionOf(
   const clause = 'transform expressions';
   const from = storeExpression(node, table, edit.names, { clause }).bound;
   if (from.type === type || from.kind === 'constant' || findCast(from.type, type, 'assignment')) {
-    return storeExpression(node, table, edit.names, { clause, type, typmod }).bound;
+    return storeExpression(node, table, edit.names, { clause, type, typmod, column: old.name }).bound;
   }
   const subject = `${using ? 'result of USING clause for ' : ''}column "${old.name}"`;
   throw new SqlError(SqlState.datatypeMismatch, `${subject} cannot be cast automatically to type ${type.sqlName}`, {

@@ -156,8 +156,9 @@ export function defaultFrom(
 ): Pick<Column, 'default' | 'sequence'> {
   const { schema, names } = edit;
   if (!node || bodyOf(node, 'A_Const')?.isnull) return { default: undefined, sequence: undefined };
-  const type = schema.type(table.columns[position].type);
-  const { text } = storeExpression(node, table, names, { clause: 'DEFAULT expressions', type, allowColumns: false });
+  const { name: column, type } = table.columns[position];
+  const options = { clause: 'DEFAULT expressions', type: schema.type(type), column, allowColumns: false };
+  const { text } = storeExpression(node, table, names, options);
   const name = sequenceNamedBy(node, ['nextval']);
   if (name === undefined) return { default: text, sequence: undefined };
   return { default: undefined, sequence: asKind(relationNamed(schema, names.searchPath, name), 'sequence').oid };
@@ -165,8 +166,9 @@ export function defaultFrom(
 
 export function generationFrom(edit: SchemaEdit, table: Table, position: number, node: Node): string {
   const current = edit.table(table);
-  const type = edit.schema.type(current.columns[position].type);
-  const stored = storeExpression(node, current, edit.names, { clause: 'column generation expressions', type });
+  const { name: column, type } = current.columns[position];
+  const options = { clause: 'column generation expressions', type: edit.schema.type(type), column };
+  const stored = storeExpression(node, current, edit.names, options);
   requireImmutable(stored, 'generation expression is not immutable');
   for (const used of columnsUsed(stored.bound)) {
     if (used !== position && current.columns[used].generated === undefined) continue;

@@ -126,7 +126,7 @@ export function* inheritIndex(edit: SchemaEdit, partition: Table, parent: Index)
   const wanted = JSON.stringify(definition);
   const own = edit.schema
     .indexesOf(partition)
-    .find((index) => !index.parent && JSON.stringify(definitionOf(index)) === wanted);
+    .find((index) => (index.parent ?? parent.oid) === parent.oid && JSON.stringify(definitionOf(index)) === wanted);
   if (own) edit.put({ ...own, parent: parent.oid });
   else yield* addIndex(edit, partition, undefined, definition, parent);
   if (sliceOver(100)) yield;

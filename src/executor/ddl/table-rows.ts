@@ -110,12 +110,12 @@ export function* rewriteTables(
 ): Task {
   const { schema, transaction } = edit;
   for (const original of originals) {
-    if (original.partitioning) continue;
     requireSnapshotIsNewest(edit, original);
     const table = edit.changeTable(original, ({ columns, storage }) => ({
       columns: columns.map((column) => ({ ...column, missing: undefined })),
       storage: edit.newStorage(storage.residence),
     }));
+    if (table.partitioning) continue;
     for (const index of schema.indexesOf(table)) {
       if (index.storage) transaction.clear(index.storage);
       edit.put({ ...index, storage: storageFor(edit, table, index) });

@@ -1,6 +1,7 @@
-// Finds the newest rows with given values in some columns: by the table's key, by an index, or else by a scan.
+// Finds the rows with given values in some columns: by the table's key, by an index, or else by a scan.
 
 import { ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
+import { invariant } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver } from '../../base/task.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
@@ -82,7 +83,7 @@ export class RowFinder {
   }
 
   private storedMatches(stored: Span | undefined, values: Row): boolean {
-    if (!stored) return true;
+    invariant(stored, 'an index entry has its row');
     const found = this.decode(stored, nullRow(values.length));
     return this.columns.every((position, slot) => this.equal(position, found[slot], values[slot]));
   }

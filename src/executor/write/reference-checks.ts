@@ -20,7 +20,7 @@ import { concurrentWrite, describeKey, fieldsOf } from './violations.ts';
 type Visitor = (leaf: WriteTarget, row: Row, rowKey: Span) => Task<boolean>;
 
 /** Locks and visits the rows of `leaf` that have the values. Gives true if the visitor stopped it. */
-export function* visitMatches(
+function* visitMatches(
   run: Run,
   leaf: WriteTarget,
   columns: readonly number[],
@@ -33,14 +33,19 @@ export function* visitMatches(
   // A row that vanished may only have changed its key, so the search is made again.
   for (let again = true; again; ) {
     again = false;
-    for (const rowKey of finder.find(run.transaction.latest, values)) {
-      if (!rowKey || sliceOver(20)) yield;
-      if (!rowKey) continue;
-      const blocked = tryLock(run, writer.tree, rowKey, mode);
-      if (blocked) yield* waitFor(run, blocked);
-      const row = writer.readLatest(run, rowKey);
-      if (!row || !finder.matches(row, values)) again = true;
-      else if (!visit || (yield* visit(leaf, row, rowKey))) return true;
+    const view = run.transaction.openNewestView();
+    try {
+      for (const rowKey of finder.find(view, values)) {
+        if (!rowKey || sliceOver(20)) yield;
+        if (!rowKey) continue;
+        const blocked = tryLock(run, writer.tree, rowKey, mode);
+        if (blocked) yield* waitFor(run, blocked);
+        const row = writer.readLatest(run, rowKey);
+        if (!row || !finder.matches(row, values)) again = true;
+        else if (!visit || (yield* visit(leaf, row, rowKey))) return true;
+      }
+    } finally {
+      view.release();
     }
   }
   return false;

@@ -1,7 +1,7 @@
 // The CPU of one database: its allowances, its admission queue and its paced jobs.
 // 1. Admitted work runs on, so that it frees its locks, until the debt passes `cpu_burst`. Then it is paced.
-// 2. Two small side allowances keep a database in debt answering: a spare one for `sys`, KILL and error reports,
-//    and one for refusals, so that clients who retry at once neither deepen the debt nor run free.
+// 2. Three small side allowances keep a database in debt answering: a spare one for `sys`; an advance for reading
+//    requests, KILL and error reports; and one for refusals, so that instant retries neither add debt nor run free.
 // 3. There is a timer only while somebody waits.
 
 import { SqlError, SqlState } from '../base/errors.ts';
@@ -43,6 +43,7 @@ export class Governor implements Owner {
   private readonly lane = new Lane(this);
   private readonly main = new CpuAccount();
   private readonly spare = new CpuAccount();
+  private readonly advance = new CpuAccount();
   private readonly refusals = new CpuAccount();
   private readonly admission = new Admission(this.main);
   private readonly paced = new Map<Job, { wait: Wait; sinceMs: number }>();
@@ -75,6 +76,7 @@ export class Governor implements Owner {
     this.weight = cpu_weight;
     this.main.configure(cpu_rate, cpu_burst, nowMs);
     this.spare.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
+    this.advance.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
     this.refusals.configure(sideRate(LEAST_REFUSAL_RATE), SIDE_BURST_US, nowMs);
     this.admission.maxWaitMs = max_queue_wait;
     if (!isSame) this.admission.reconsider(nowMs);
@@ -147,6 +149,9 @@ export class Governor implements Owner {
     const account = job.isShielded ? this.main : (job.account ?? this.main);
     if (account === this.main && job.ticket) this.admission.charge(job.ticket, cpuUs, nowMs);
     else account.charge(cpuUs, nowMs);
+    // An advance lets work through early, but it is still owed. Only a blocked database is let off, so that it recovers.
+    const isAdvance = account === this.advance && this.admission.state(nowMs) !== 'blocked';
+    if (isAdvance) this.main.charge(cpuUs, nowMs);
   }
 
   chargeShared(cpuUs: number, nowMs: number): void {
@@ -205,7 +210,7 @@ export class Governor implements Owner {
     if (job.standing === 'admitted' || this.main.rate === 0) return this.main;
     if (job.standing === 'system') return this.spare;
     if (job.standing === 'refused' && this.admission.state(nowMs) === 'blocked') return this.refusals;
-    return this.main.isOverdrawn(nowMs) ? this.spare : this.main;
+    return this.main.isOverdrawn(nowMs) ? this.advance : this.main;
   }
 
   /** The balance below which the job is paced. */

@@ -19,6 +19,9 @@ const SHARING_PERIOD_MS = 100;
 /** V8's helper threads collect and compile in rough proportion to the work done. */
 const HELPER_US_PER_US = 0.25;
 const MOST_TIMES_LIKELY = 4;
+/** Compiling and compacting come in lumps, so some of what one period cannot pay for is left to the next ones. */
+const MOST_CARRIED_US = 50_000;
+const LONGEST_CARRY_MS = 500;
 
 // An executor's totals in the ledger. A line of its own keeps it out of the other cores' caches.
 const DIRECT = 0;
@@ -49,6 +52,7 @@ export class Meter {
   private readUs: number;
   private sharedAtMs: number;
   private unownedUs = 0;
+  private carriedUs = 0;
   private likelyUs = 0;
 
   constructor(
@@ -88,13 +92,17 @@ export class Meter {
   private shareOut(nowMs: number): void {
     const unownedUs = this.clock.processCpuUs() - sum(this.totals, DIRECT);
     const likelyUs = sum(this.totals, LIKELY);
-    const price = Math.min(Math.max(0, unownedUs - this.unownedUs) / (likelyUs - this.likelyUs), MOST_TIMES_LIKELY);
+    const ownLikelyUs = this.payers.reduce((total, payer) => total + payer.likelyUs, 0);
+    const fraction = ownLikelyUs > 0 ? ownLikelyUs / Math.max(ownLikelyUs, likelyUs - this.likelyUs) : 0;
+    const carriedUs = nowMs - this.sharedAtMs < LONGEST_CARRY_MS ? this.carriedUs : 0;
+    const dueUs = carriedUs + Math.max(0, unownedUs - this.unownedUs) * fraction;
+    const sharedUs = Math.min(dueUs, ownLikelyUs * MOST_TIMES_LIKELY);
     for (const payer of this.payers) {
-      const cpuUs = payer.likelyUs * price || 0;
+      payer.chargeShared((sharedUs * payer.likelyUs) / ownLikelyUs, nowMs);
       payer.likelyUs = 0;
-      payer.chargeShared(cpuUs, nowMs);
-      this.totals[this.line + SHARED] += cpuUs;
     }
+    this.totals[this.line + SHARED] += sharedUs;
+    this.carriedUs = Math.min(dueUs - sharedUs, MOST_CARRIED_US);
     this.payers = [];
     this.sharedAtMs = nowMs;
     // It can step back, when another executor bills a slice that was under way at the last reading.

@@ -142,6 +142,8 @@ export const LIMITS = {
   httpNotices: 1000,
   /** The time in which an HTTP request must arrive whole. */
   httpRequestMs: 60_000,
+  /** Values in an HTTP body, which the main thread parses without a pause. */
+  httpBodyValues: 100_000,
   httpSessions: 10_000,
   httpSessionIdleMs: 5 * 60_000,
   /** Databases in /metrics: those that have used the most CPU. */

@@ -1,13 +1,16 @@
 // The `stint` command. It exits with 2 for a mistake in its use, and with 1 for any other failure.
+import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { VERSION } from '../server/version.ts';
 import { addServeCommand } from './serve.ts';
 
 const USAGE_EXIT_CODE = 2;
 
+// The path is from dist/src/cli, where this runs.
+const { version } = createRequire(import.meta.url)('../../../package.json');
+
 const program = new Command('stint')
   .description('A SQL server that meters every database and keeps one from hurting another')
-  .version(VERSION)
+  .version(version)
   .exitOverride();
 addServeCommand(program);
 

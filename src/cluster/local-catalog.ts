@@ -127,8 +127,8 @@ export class LocalCatalog implements ClusterCatalog {
   }
 
   private async load(): Promise<void> {
-    const node = await this.store.get('node');
-    if (node?.kind === 'node' && node.format !== FORMAT_VERSION) {
+    const node = await this.store.get<string, { format: number } | undefined>('node', {});
+    if (node && node.format !== FORMAT_VERSION) {
       throw new Error(`it has format ${node.format}, and this version of Stint reads format ${FORMAT_VERSION}`);
     }
     const entries = await this.store.values().all();

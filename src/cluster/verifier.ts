@@ -21,7 +21,7 @@ function sha256(bytes: Buffer): Buffer {
 }
 
 async function saltPassword(password: string, salt: Buffer, iterations: number): Promise<Buffer> {
-  // Clients apply SASLprep, which for text that it accepts comes down to this normal form.
+  // Clients apply SASLprep, which differs from this normal form only for invisible and forbidden characters.
   return promisify(pbkdf2)(password.normalize('NFKC'), salt, iterations, 32, 'sha256');
 }
 

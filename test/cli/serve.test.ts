@@ -77,6 +77,8 @@ test('SIGTERM ends sessions, exits with 0, and keeps databases, options and rows
   expect(await node.query('SELECT id FROM t', 'kept')).toEqual([{ id: 1 }]);
   const databases = "SELECT name, cpu_weight::int4 FROM sys.databases WHERE name <> 'system'";
   expect(await node.query(databases)).toEqual([{ name: 'kept', cpu_weight: 7 }]);
+  const countFolders = async (): Promise<number> => (await readdir(join(node.dataDir, 'databases'))).length;
+  const before = await countFolders();
   await node.query('DROP DATABASE kept WITH (FORCE)');
-  expect(await readdir(join(node.dataDir, 'databases'))).toEqual([]);
+  expect(await countFolders()).toBe(before - 1);
 });

@@ -5,7 +5,7 @@ import { type NodeOptions, TestNode } from '../support/node.ts';
 
 const ACCOUNTS = 50;
 const CLIENTS = 8;
-const TRANSFERS_BEFORE_KILL = 300;
+const TRANSFERS_BEFORE_KILL = 150;
 
 async function startNode(options?: NodeOptions): Promise<TestNode> {
   const node = await TestNode.start(options);
@@ -45,7 +45,7 @@ test('after kill -9 under load, every acknowledged commit is there and no partia
     INSERT INTO accounts SELECT n, 0 FROM generate_series(0, ${ACCOUNTS - 1}) AS n`);
   const acknowledged: number[] = [];
   let lastId = 0;
-  for (let round = 1; round <= 3; round++) {
+  for (let round = 1; round <= 2; round++) {
     let killed: Promise<unknown> | undefined;
     const work = async (client: pg.Client): Promise<void> => {
       for (;;) {

@@ -1,6 +1,9 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
-import { basicLogin, type HttpOptions, TestNode } from '../support/node.ts';
+import { ADMIN_PASSWORD, basicLogin, type HttpOptions, TestNode } from '../support/node.ts';
 import { runProgram, testWith } from '../support/programs.ts';
 
 const PATIENCE = { timeout: 60_000 };
@@ -105,6 +108,11 @@ describe('results', () => {
     const params = [1, true, null, "it's", ['a"\\', null, 'NULL'], [1, { a: 2 }], '9007199254740993'];
     const sql = 'SELECT $1::int4, $2::bool, $3::text, $4::text, $5::text[], $6::jsonb, $7::int8';
     expect(await rowsOf({ sql, params })).toEqual([params]);
+  });
+
+  test('punctuation inside a string does not count as values', async () => {
+    const params = ['",[{\\'.repeat(LIMITS.httpBodyValues)];
+    expect(await rowsOf({ sql: 'SELECT $1::text', params })).toEqual([params]);
   });
 
   test('a request is one transaction, and may not leave one open', async () => {
@@ -229,6 +237,7 @@ describe('errors', () => {
     ['too many parameters', withParameter('1, 2'), 400, '08P01', '2 parameters'],
     ['an inexact integer', withParameter('9007199254740993'), 400, '22003', 'too large'],
     ['deep nesting', withParameter('['.repeat(50_000) + ']'.repeat(50_000)), 400, '08P01', 'nested too deeply'],
+    ['too many values', withParameter(`[${'0,'.repeat(LIMITS.httpBodyValues)}0]`), 400, '54000', 'values'],
     ['COPY', { sql: 'COPY (SELECT 1) TO STDOUT' }, 400, '0A000', 'COPY over HTTP'],
   ])('%s is named', async (_name, body, status, code, words) => {
     const error = { code, message: expect.stringContaining(words) };
@@ -239,6 +248,18 @@ describe('errors', () => {
     const headers = { 'content-type': 'text/plain' };
     expect(await read(post({ sql: '' }, { headers }))).toMatchObject({ status: 415, error: { code: '08P01' } });
     expect(await read(node.http('/v2/sql'))).toMatchObject({ status: 404, error: { code: '08P01' } });
+  });
+
+  test('a body past the limit is refused before it is sent', async () => {
+    const headers = {
+      authorization: basicLogin('admin', ADMIN_PASSWORD),
+      'content-type': 'application/json',
+      'content-length': LIMITS.requestBytes + 1,
+    };
+    const sent = request({ host: '127.0.0.1', port: node.httpPort, path: '/v1/sql', method: 'POST', headers });
+    sent.flushHeaders();
+    const [response] = await once(sent, 'response');
+    expect([response.statusCode, await json(response)]).toMatchObject([413, { error: { code: '54000' } }]);
   });
 
   test('a database in debt is refused with a time to retry, on both doors', async () => {

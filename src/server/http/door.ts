@@ -9,7 +9,7 @@ import { log } from '../log.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import { METRICS_CONTENT_TYPE } from '../metrics.ts';
 import type { Router, Seat } from '../router.ts';
-import { VERSION } from '../version.ts';
+import { parseBody } from './body.ts';
 import { badRequest, describeInvalid, sendError } from './errors.ts';
 import {
   CLOSE_SESSION_SCHEMA,
@@ -47,14 +47,6 @@ async function logIn(request: FastifyRequest, authenticator: Authenticator): Pro
   } catch (error) {
     log.warn({ client: request.ip, code: SqlState.invalidPassword }, SqlError.from(error).message);
     throw error;
-  }
-}
-
-function parseBody(_request: FastifyRequest, text: string): Promise<unknown> {
-  try {
-    return Promise.resolve(text === '' ? undefined : JSON.parse(text));
-  } catch (error) {
-    return Promise.reject(badRequest(`the body is not valid JSON: ${(error as Error).message}`));
   }
 }
 
@@ -111,7 +103,7 @@ export async function createHttpDoor({ authenticator, router, renderMetrics }: H
   });
   await app.register(swagger, {
     openapi: {
-      info: { title: 'Stint', version: VERSION },
+      info: { title: 'Stint', version: '1' },
       components: { securitySchemes: { basic: { type: 'http', scheme: 'basic' } } },
       security: [{ basic: [] }],
     },
@@ -120,7 +112,9 @@ export async function createHttpDoor({ authenticator, router, renderMetrics }: H
   app.setSerializerCompiler(() => (data) => JSON.stringify(data));
   // JSON alone, which a page of another origin cannot send without the browser asking us first.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('application/json', { parseAs: 'string' }, parseBody);
+  app.addContentTypeParser('application/json', { parseAs: 'buffer' }, async (_: FastifyRequest, body: Buffer) =>
+    parseBody(body),
+  );
   app.decorateRequest('user');
   app.addHook('onRequest', async (request) => {
     if (request.routeOptions.url !== '/health') request.user = await logIn(request, authenticator);

@@ -1,5 +1,6 @@
 // The body of one HTTP response, encoded on the executor and sent to the main thread in chunks.
 // 1. A streamed body has one chunk in flight, and its query waits for the client to take it.
+//    Each chunk ends with a row, so that an error can follow on a line of its own.
 // 2. Any other body is held, under the database's work memory, until the request has succeeded.
 import { ByteWriter } from '../../base/bytes.ts';
 import type { Notice } from '../../base/errors.ts';
@@ -44,8 +45,7 @@ export class ResponseBody {
         if (sliceOver(2 + (text.length >> 5))) yield;
       }
       this.write(encoding.rowEnd);
-      if (encoding.streams && this.chunks.length > 0) {
-        // Chunks in flight end with a row, so that an error can follow on a line of its own.
+      if (encoding.streams && this.out.end >= LIMITS.connectionBufferBytes) {
         this.cut();
         yield* this.send();
       }
@@ -74,13 +74,15 @@ export class ResponseBody {
 
   private write(text: string): void {
     this.out.utf8(text);
-    if (this.out.end >= LIMITS.connectionBufferBytes) this.cut();
+    if (this.out.end < LIMITS.connectionBufferBytes) return;
+    if (this.encoding.streams) this.reservation.resize(this.out.end);
+    else this.cut();
   }
 
   private cut(): void {
     this.heldBytes += this.out.end;
     this.reservation.resize(this.heldBytes);
-    if (this.out.end > 0) this.chunks.push(this.take());
+    this.chunks.push(this.take());
   }
 
   /** An exact copy, since a view would carry its whole buffer across threads. */

@@ -42,7 +42,11 @@ export class HttpSession implements Client {
   answer(request: SqlRequest, deliver: Deliver): Promise<Uint8Array> {
     if (this.endedBy) return Promise.reject(this.endedBy);
     const { executor, memory } = this.database;
-    const body = new ResponseBody(createEncoding(request.format, executor.node.id), new Reservation(memory.budget()), deliver);
+    const body = new ResponseBody(
+      createEncoding(request.format, executor.node.id),
+      new Reservation(memory.budget()),
+      deliver,
+    );
     this.body = body;
     this.abandoned = false;
     return new Promise((resolve, reject) => {

@@ -1,0 +1,62 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Level } from 'level';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { LocalCatalog } from '../../src/cluster/local-catalog.ts';
+import type { DatabaseRecord } from '../../src/executor/catalog.ts';
+import { databaseDirectory } from '../../src/executor/node.ts';
+import { TestNode } from '../support/node.ts';
+
+let node: TestNode;
+
+/** Stops the node and opens its catalog. */
+async function withCatalog<Result>(use: (catalog: LocalCatalog) => Promise<Result>): Promise<Result> {
+  await node.kill();
+  const catalog = await LocalCatalog.open(node.dataDir, () => Promise.reject(new Error('the folder is not new')));
+  return use(catalog).finally(() => catalog.close());
+}
+
+beforeAll(async () => {
+  node = await TestNode.start();
+});
+afterAll(() => node.stop());
+
+test('a drop that a crash cut short is finished by the next start', async () => {
+  await (await node.createDatabase('doomed')).query('CREATE TABLE t (id int)');
+  const folder = await withCatalog(async (catalog) => {
+    const record = catalog.database('doomed') as DatabaseRecord;
+    await catalog.dropDatabase(record);
+    return databaseDirectory(node.dataDir, record.id);
+  });
+  expect(existsSync(folder)).toBe(true);
+  await node.restart();
+  expect(existsSync(folder)).toBe(false);
+  expect(await withCatalog(async (catalog) => catalog.tombstones())).toEqual([]);
+});
+
+test('changes made at once are applied in turn, and kept', async () => {
+  const outcomes = await withCatalog((catalog) =>
+    Promise.all([
+      catalog.createDatabase('café', 'admin', { cpu_weight: 1 }),
+      catalog.createDatabase('café', 'admin', {}),
+      catalog.createDatabase('orphan', 'nobody', {}),
+      catalog.alterDatabase('café', { cpu_rate: 2 }),
+      catalog.alterDatabase('café', { cpu_burst: 3, cpu_weight: null }),
+      catalog.alterSystem({ cpu_rate: 4 }),
+    ]),
+  );
+  expect(outcomes.slice(0, 3)).toEqual(['done', 'duplicate', 'no such owner']);
+  await withCatalog(async (catalog) => {
+    expect(catalog.database('café')?.options).toEqual({ cpu_rate: 2, cpu_burst: 3 });
+    expect(catalog.settings).toEqual({ cpu_rate: 4 });
+    expect(node.output).toContain(`node ${catalog.nodeId}`);
+  });
+});
+
+test('a folder in a later format is refused', async () => {
+  await node.kill();
+  const store = new Level<string, object>(join(node.dataDir, 'catalog'), { valueEncoding: 'json' });
+  await store.put('node', { format: 2 });
+  await store.close();
+  await expect(node.restart()).rejects.toThrow('it has format 2, and this version of Stint reads format 1');
+});

@@ -1,10 +1,12 @@
 // Reads the values of a Bind message.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { FormatContext, Type, Value } from '../../sql/types/type.ts';
 import type { ParameterInput, ResultFormats, ResultShape } from './contract.ts';
 import type { Statement } from './planning/statement.ts';
+import { PORTAL_BYTES } from './portals.ts';
 
 /** A portal's cost apart from the text of its values, which may grow a few times over when it is read. */
 const VALUE_BYTES = 32;
@@ -40,10 +42,11 @@ export function* readParameters(
   return values;
 }
 
-export function bytesOfInputs(inputs: readonly ParameterInput[]): number {
+/** A small unnamed portal is free, as a short unnamed statement is. */
+export function bytesToBind(portal: string, inputs: readonly ParameterInput[]): number {
   let bytes = 0;
   for (const input of inputs) bytes += VALUE_BYTES + BYTES_PER_CHARACTER * (input?.length ?? 0);
-  return bytes;
+  return portal === '' && bytes <= LIMITS.inlineParseBytes ? 0 : PORTAL_BYTES + 2 * portal.length + bytes;
 }
 
 export function shapeOf(statement: Statement | undefined, formats: ResultFormats): ResultShape | undefined {

@@ -22,7 +22,7 @@ import { findPlan, makePlan, parametersFor } from './planning/plans.ts';
 import type { Statement } from './planning/statement.ts';
 import { ALL_ROWS, Result, type RowSink } from './result.ts';
 
-export class StatementRun implements Run {
+class StatementRun implements Run {
   readonly outer: Value[] = [];
   readonly afterStatement: (() => Task)[] = [];
   readonly names: NameEnvironment;

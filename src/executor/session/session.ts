@@ -1,14 +1,13 @@
 // The simple and extended protocols, as contract.ts describes them.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { placeInRequest } from '../../sql/parse/literals.ts';
 import { describedAs } from '../../sql/parse/normal-form.ts';
 import { isStackOverflow, tooDeep } from '../../sql/parse/parser.ts';
 import type { FormatContext } from '../../sql/types/type.ts';
 import type { Database } from '../database.ts';
-import { bytesOfInputs, checkParameterCount, readParameters, shapeOf } from './binding.ts';
+import { bytesToBind, checkParameterCount, readParameters, shapeOf } from './binding.ts';
 import { SessionContext } from './context.ts';
 import type {
   Client,
@@ -23,7 +22,7 @@ import type {
 import { checkNotFailed, describe, start } from './dispatch.ts';
 import { describeFromCache } from './planning/plans.ts';
 import { knownStatement, parseStatement, type Statement, splitRequest } from './planning/statement.ts';
-import { PORTAL_BYTES, type Portal } from './portals.ts';
+import type { Portal } from './portals.ts';
 import { ALL_ROWS, checkResultShape, type Result } from './result.ts';
 
 const NONE: readonly never[] = [];
@@ -99,11 +98,11 @@ class ClientSession implements Session {
       if (second) throw new SqlError(SqlState.syntaxError, 'cannot insert multiple commands into a prepared statement');
       const statement = source && (knownStatement(context, source) ?? (yield* parseStatement(context, source)));
       checkNotFailed(context, statement);
-      if (statement && !describeFromCache(context, statement.declare(parameterOids)))
-        yield* describe(context, statement);
+      statement?.declare(parameterOids);
+      if (statement && !describeFromCache(context, statement)) yield* describe(context, statement);
+      context.activity.forget();
       context.requestMemory.releaseAll();
       context.prepared.add(name, statement);
-      context.activity.forget();
     } catch (error) {
       throw yield* this.recover(error);
     }
@@ -133,9 +132,7 @@ class ClientSession implements Session {
       if (statement?.takesEnums && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
       const types = statement?.parameterTypes ?? NONE;
       const parameters = inputs.length === 0 ? NONE : yield* readParameters(portal, types, inputs, context);
-      const bytes = bytesOfInputs(inputs);
-      const reservedBytes =
-        portal === '' && bytes <= LIMITS.inlineParseBytes ? 0 : bytes + PORTAL_BYTES + 2 * portal.length;
+      const reservedBytes = bytesToBind(portal, inputs);
       const shape = shapeOf(statement, formats);
       const serial = context.portals.nextSerial++;
       context.portals.add(portal, { statement, parameters, shape, result: undefined, serial, reservedBytes });

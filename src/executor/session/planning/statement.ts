@@ -42,7 +42,7 @@ export class Statement {
 
   /** Throws if the client has already been told of a different result. */
   describeAs({ parameterTypes, columns }: PlannedStatement): void {
-    if (this.parameterTypes === parameterTypes) return;
+    if (this.parameterTypes === parameterTypes && this.columns === columns) return;
     if (this.parameterTypes) checkResultShape(this.columns, columns);
     this.parameterTypes = parameterTypes;
     this.columns = columns;

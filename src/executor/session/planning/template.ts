@@ -12,7 +12,7 @@ import type { Operator } from '../../run.ts';
  * `query` has a plan. `exit` may end a failed transaction, and neither it nor `kill` is ever refused or paced.
  * `setting` needs no admission, since drivers send it before they can do anything else.
  */
-export type StatementKind = 'query' | 'begin' | 'exit' | 'kill' | 'setting' | 'utility';
+type StatementKind = 'query' | 'begin' | 'exit' | 'kill' | 'setting' | 'utility';
 
 export interface CompiledPlan {
   readonly planned: PlannedStatement;

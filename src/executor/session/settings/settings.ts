@@ -22,7 +22,7 @@ export function isTransactionMode(key: string): key is keyof TransactionModes {
   return key === 'transaction_isolation' || key === 'transaction_read_only' || key === 'transaction_deferrable';
 }
 
-export interface Effective {
+interface Effective {
   readonly timeZone: string;
   readonly extraFloatDigits: number;
   readonly searchPath: readonly string[];

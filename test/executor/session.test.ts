@@ -238,3 +238,19 @@ test('no password reaches the statistics', async () => {
   const { rows } = await client.query("SELECT sql FROM sys.query_stats WHERE sql LIKE '%nobody PASS%' ORDER BY 1");
   expect(rows).toEqual([{ sql: 'ALTER USER nobody PASSWORD ?' }, { sql: 'CREATE USER nobody PASSWORD ?' }]);
 });
+
+test('a blocked database still takes settings, sys queries and the end of a transaction', async () => {
+  const own = await node.createDatabase('owing');
+  const other = await node.connect('owing');
+  await own.query('CREATE TABLE t (id int)');
+  await own.query('BEGIN; INSERT INTO t VALUES (1)');
+  await node.query("ALTER DATABASE owing WITH cpu_rate = 1 max_queue_wait = '1ms'");
+  await other.query("SET statement_timeout = '300ms'");
+  const burn = 'SELECT count(*) FROM generate_series(1, 1000000000)';
+  await expect.poll(() => other.query(burn).catch(({ code }) => code), { timeout: 60_000 }).toBe('53400');
+  await other.query('RESET statement_timeout');
+  await expect(other.query('BEGIN')).rejects.toMatchObject({ code: '53400' });
+  await expect(other.query('SELECT * FROM sys.nodes, t')).rejects.toMatchObject({ code: '53400' });
+  expect(await scalar('SELECT state FROM sys.database_usage WHERE database = $1', ['owing'], other)).toBe('blocked');
+  expect((await own.query('COMMIT')).command).toBe('COMMIT');
+});

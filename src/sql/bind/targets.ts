@@ -7,7 +7,7 @@ import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Assignment, Plan } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
-import { quoteName } from '../schema/identifiers.ts';
+import { qualifiedName } from '../schema/identifiers.ts';
 import type { Table } from '../schema/objects.ts';
 import { Types } from '../types/catalog.ts';
 import type { Binding } from './binding.ts';
@@ -69,7 +69,7 @@ function nextValue(oid: number | undefined, binding: Binding): Expression {
   const { schema } = binding.env;
   invariant(oid, 'the column has a sequence');
   const sequence = schema.get('sequence', oid);
-  const name = [schema.get('namespace', sequence.namespace).name, sequence.name].map(quoteName).join('.');
+  const name = qualifiedName(schema, sequence);
   return callNamed('nextval', [constant(name, Types.unknown)], binding);
 }
 

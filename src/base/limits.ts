@@ -87,7 +87,10 @@ export const LIMITS = {
   viewBytes: 32 * KB,
   indexesPerTable: 128,
   enumLabels: 2048,
-  partitionsPerTable: 2048,
+  /** Those of a table, and those to it. */
+  foreignKeysPerTable: 512,
+  /** On all levels together. */
+  partitionsPerTable: 1024,
   partitionDepth: 16,
   /** Over all the list partitions of one table. */
   partitionListValues: 4096,

@@ -2,7 +2,8 @@
 
 import type { Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import type { Task } from '../../base/task.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { spend, type Task } from '../../base/task.ts';
 import { findCast } from '../../sql/functions/casts.ts';
 import type { ForeignKey, Index, ReferentialAction, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
@@ -61,11 +62,21 @@ export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Const
     timing: timingOf(constraint),
     unchecked: constraint.skip_validation,
   };
+  checkKeyCount(edit.schema, table, parent);
   checkColumns(table, key);
   checkKeyTypes(edit.schema, table, key);
   yield* edit.lock(parent);
   const child = edit.changeTable(table, ({ foreignKeys }) => ({ foreignKeys: [...foreignKeys, key] }));
   if (!key.unchecked) yield* validateForeignKey(edit, child, key);
+}
+
+/** Writing a row goes through all the keys of its table, and to it, without a pause. */
+function checkKeyCount(schema: Schema, table: Table, parent: Table): void {
+  const keys = schema.referencing(parent).flatMap(({ foreignKeys }) => foreignKeys);
+  spend(keys.length >> 2);
+  const count = 1 + Math.max(table.foreignKeys.length, keys.filter((key) => key.parent === parent.oid).length);
+  if (count <= LIMITS.foreignKeysPerTable) return;
+  throw overLimit('the number of foreign keys of one table, or to one', count, LIMITS.foreignKeysPerTable);
 }
 
 function invalidKey(message: string): SqlError {

@@ -13,6 +13,7 @@ import {
   familyOf,
   lineageOf,
   readEdge,
+  rootOf,
   routerOf,
   typeOfSource,
 } from '../../sql/schema/partitions.ts';
@@ -82,14 +83,14 @@ export function* readBound(
   throw invalidDefinition(`partition "${name}" ${clash} partition "${rival.name}"`);
 }
 
-/** After a partition was added to `parent`. */
-export function checkFamilySize(schema: Schema, parent: Table): void {
-  const root = lineageOf(schema, parent).at(-1) as Table;
+/** After `partition` was added to `parent`. */
+export function checkFamilySize(schema: Schema, parent: Table, partition: Table): void {
+  const root = rootOf(schema, parent);
   const family = familyOf(schema, root);
   if (family.length - 1 > LIMITS.partitionsPerTable) {
     throw overLimit(`the number of partitions of "${root.name}"`, family.length - 1, LIMITS.partitionsPerTable);
   }
-  const depth = Math.max(...family.map((member) => lineageOf(schema, member).length - 1));
+  const depth = Math.max(...familyOf(schema, partition).map((member) => lineageOf(schema, member).length - 1));
   if (depth > LIMITS.partitionDepth) throw overLimit('the depth of partitioning', depth, LIMITS.partitionDepth);
   const bounds = schema.partitionsOf(parent).map(({ partitionOf }) => partitionOf?.bound);
   checkListLength(bounds.reduce((count, bound) => count + (bound?.kind === 'list' ? bound.values.length : 0), 0));

@@ -20,7 +20,7 @@ import { findLeafWith, rewriteTables } from './table-rows.ts';
 export function* joinParent(edit: SchemaEdit, parent: Table, table: Table, bound: PartitionBound): Task {
   const { schema } = edit;
   const partition = edit.changeTable(table, () => ({ partitionOf: { parent: parent.oid, bound } }));
-  checkFamilySize(schema, parent);
+  checkFamilySize(schema, parent, partition);
   const fallback = schema.partitionsOf(parent).find((sibling) => sibling.partitionOf?.bound.kind === 'default');
   const crowded = fallback && fallback !== partition && (yield* findStrayRow(edit, fallback));
   if (!crowded) return;

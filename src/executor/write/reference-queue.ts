@@ -3,7 +3,7 @@
 // 2. Every queued byte is reserved from the statement's memory.
 
 import { ByteReader, ByteWriter } from '../../base/bytes.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { Datum, Row } from '../../sql/types/type.ts';
 import { orderOf } from '../rows/key-codec.ts';
@@ -46,6 +46,7 @@ class ReferenceQueue {
 }
 
 function enqueue(run: Run, event: ReferenceEvent): void {
+  spend(5);
   const queue = (run.kept.get(ReferenceQueue) as ReferenceQueue | undefined) ?? startQueue(run);
   queue.add(event);
 }

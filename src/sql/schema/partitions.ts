@@ -59,7 +59,10 @@ export function leavesOf(schema: Schema, table: Table): Table[] {
 
 /** The table and all partitions below it, parents first. */
 export function familyOf(schema: Schema, table: Table): Table[] {
-  return [table, ...schema.partitionsOf(table).flatMap((partition) => familyOf(schema, partition))];
+  const family = [table];
+  for (const member of family) if (member.partitioning) family.push(...schema.partitionsOf(member));
+  spend(family.length >> 2);
+  return family;
 }
 
 /** The table and all that it is a partition of, the root last. */

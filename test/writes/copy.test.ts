@@ -1,0 +1,171 @@
+import fc from 'fast-check';
+import type pg from 'pg';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { LIMITS } from '../../src/base/limits.ts';
+import { TestNode } from '../support/node.ts';
+import { copy } from './copy-client.ts';
+
+let node: TestNode;
+let client: pg.Client;
+
+beforeAll(async () => {
+  node = await TestNode.start();
+  client = await node.createDatabase('copying');
+});
+
+afterAll(() => node.stop());
+
+beforeEach(async () => {
+  await client.query(
+    "DROP TABLE IF EXISTS t CASCADE; CREATE TABLE t (id int PRIMARY KEY, a text, b varchar(5) DEFAULT 'd')",
+  );
+});
+
+async function rows(): Promise<unknown[][]> {
+  return (await client.query({ text: 'SELECT * FROM t ORDER BY id', rowMode: 'array' })).rows;
+}
+
+function byteByByte(data: string): Buffer[] {
+  return [...Buffer.from(data)].map((byte) => Buffer.of(byte));
+}
+
+const X_AND_Y = [
+  [1, 'x', 'y'],
+  [2, 'z', null],
+];
+
+test.each<[string, string, string, unknown[][]]>([
+  [
+    'escapes',
+    '',
+    '1\ta\\tb\\\\\\101\\x42\\q\\\tc\t\\\\N\n2\t\\N\t\n',
+    [
+      [1, 'a\tb\\ABq\tc', '\\N'],
+      [2, null, ''],
+    ],
+  ],
+  ['the end marker', '', '1\tx\ty\n2\tz\t\\N\n\\.\nignored', X_AND_Y],
+  ['CRLF', '', '1\tx\ty\r\n2\tz\t\\N\r\n\\.\r\n', X_AND_Y],
+  ['lone carriage returns', '(FORMAT csv)', '1,x,y\r2,z,\r', X_AND_Y],
+  ['no last line break', 'CSV', '1,x,y\n2,z,', X_AND_Y],
+  ["an older psql's end marker", 'CSV', '1,x,y\n2,z,\n\\.\n', X_AND_Y],
+  ['a byte-order mark', '(FORMAT csv, HEADER match)', '\ufeff"id",a,b\r\n1,x,y\r\n2,z,\r\n', X_AND_Y],
+  ['a header', "WITH DELIMITER ';' NULL 'nil' CSV HEADER", 'any;thing\n1;x;y\n2;z;nil\n', X_AND_Y],
+  [
+    'quotes',
+    'CSV',
+    '1,"é,""\r\n😀",""\n2,a"b,c"d,\n',
+    [
+      [1, 'é,"\r\n😀', ''],
+      [2, 'ab,cd', null],
+    ],
+  ],
+  ['another quote and escape', "(FORMAT csv, QUOTE '''', ESCAPE '\\')", "1,'a\\'\\\\\\b',\\\n", [[1, "a'\\\\b", '\\']]],
+  ['FORCE options', '(FORMAT csv, FORCE_NOT_NULL (a), FORCE_NULL (b))', '1,,""\n', [[1, '', null]]],
+  ['a default marker', "(DEFAULT '\\D', FREEZE, ENCODING 'UTF8')", '1\t\\\\D\t\\D\n', [[1, '\\D', 'd']]],
+  ['a filter', 'CSV WHERE id < 3', '1,x,y\n3,,\n2,z,\n', X_AND_Y],
+])('reads %s, wherever the stream is cut', async (_name, options, data, expected) => {
+  for (const chunks of [[data], byteByByte(data)]) {
+    await client.query('TRUNCATE t');
+    expect((await copy(client, `COPY t FROM STDIN ${options}`, chunks)).tag).toBe(`COPY ${expected.length}`);
+    expect(await rows()).toEqual(expected);
+  }
+});
+
+test('columns that are left out take their defaults', async () => {
+  await client.query('ALTER TABLE t ADD n serial, ADD twice int GENERATED ALWAYS AS (id * 2) STORED');
+  await copy(client, 'COPY t (a, id) FROM STDIN', ['x\t7\ny\t8\n']);
+  expect(await rows()).toEqual([
+    [7, 'x', 'd', 1, 14],
+    [8, 'y', 'd', 2, 16],
+  ]);
+  expect((await copy(client, 'COPY t TO STDOUT')).output).toBe('7\tx\td\t1\n8\ty\td\t2\n');
+});
+
+test('in CSV a line like the end marker is data when more follows', async () => {
+  await client.query('ALTER TABLE t ALTER id ADD GENERATED ALWAYS AS IDENTITY');
+  await copy(client, 'COPY t (a) FROM STDIN CSV', ['\\.\n', 'x\n']);
+  expect((await copy(client, 'COPY t (a) TO STDOUT CSV')).output).toBe('"\\."\nx\n');
+});
+
+test.each<[string, string | Buffer, string, string, RegExp?]>([
+  ['CSV', '1,"x\ny",z\nbad,x,y\n', '22P02', 'line 3, column id: "bad"'],
+  ['CSV', '1,x,toolong\n', '22001', 'line 1, column b: "toolong"'],
+  ['CSV', '1,x,y\n1,x,y\n', '23505', 'line 2: "1,x,y"'],
+  ['CSV', '1,x,y\n2,x,y,z\n', '22P04', 'line 2: "2,x,y,z"', /4 fields, where 3/],
+  ['CSV', '1,x,y\n\n', '22P04', 'line 2: ""', /empty/],
+  ['CSV', '1,x,y\n2,"x,y\n', '22P04', 'line 2: "2,"x,y\n"'],
+  ['CSV', '1,x,y\n2,x\r,y\n', '22P04', 'line 2: "2,x"', /carriage return/],
+  ['CSV', '1;x;y\n', '22P04', 'line 1: "1;x;y"', /DELIMITER ';'/],
+  ['CSV', 'ID,a,b\n', '22P02', 'line 1, column id: "ID"', /HEADER/],
+  ['CSV', Buffer.from('1,x,y\n2,é,y\n', 'latin1'), '22021', 'line 2', /UTF-8/],
+  ['(FORMAT csv, HEADER match)', 'id,b,a\n', '22P04', 'line 1: "id,b,a"'],
+  ['', '1,x,y\n', '22P04', 'line 1: "1,x,y"', /FORMAT csv/],
+  ['', '1\tx\\0\ty\n', '22021', 'line 1'],
+  ['', '1\tx\ty\\.\n', '22P04', 'line 1: "1\tx\ty\\."'],
+])('COPY %s names the bad line of %j and loads nothing', async (options, data, code, place, hint) => {
+  const error: pg.DatabaseError = await copy(client, `COPY t FROM STDIN ${options}`, [data]).catch((thrown) => thrown);
+  expect([error.code, error.where]).toEqual([code, `COPY t, ${place}`]);
+  if (hint) expect(error.hint).toMatch(hint);
+  expect(await rows()).toEqual([]);
+});
+
+test('foreign keys are checked once all rows are in', async () => {
+  await client.query('ALTER TABLE t ADD parent int REFERENCES t');
+  expect((await copy(client, 'COPY t (id, parent) FROM STDIN', ['1\t2\n2\t1\n'])).tag).toBe('COPY 2');
+  await expect(copy(client, 'COPY t (id, parent) FROM STDIN', ['3\t4\n'])).rejects.toMatchObject({ code: '23503' });
+});
+
+test('a line past the limit is refused before it ends', async () => {
+  const data = `1,"${'x'.repeat(LIMITS.copyLineBytes)}`.match(/.{1,1000000}/g) ?? [];
+  const refusal = { code: '54000', hint: 'A quote may have been left open.' };
+  await expect(copy(client, 'COPY t FROM STDIN CSV', data)).rejects.toMatchObject(refusal);
+});
+
+test.each([
+  ["COPY t FROM 'rows.csv'", '42501'],
+  ["COPY t TO PROGRAM 'cat'", '42501'],
+  ['COPY t FROM STDIN (FORMAT binary)', '0A000'],
+  ["COPY t FROM STDIN (ENCODING 'latin1')", '0A000'],
+  ['COPY t FROM STDIN (ON_ERROR ignore)', '0A000'],
+  ["COPY t FROM STDIN (QUOTE '!')", '0A000'],
+  ["COPY t FROM STDIN (DELIMITER 'é')", '0A000'],
+  ["COPY t FROM STDIN (DELIMITER 'n')", '22023'],
+  ['COPY t FROM STDIN (FORMAT csv, FORCE_QUOTE *)', '22023'],
+  ['COPY t FROM STDIN (HEADER, HEADER)', '42601'],
+  ['COPY t (id, id) FROM STDIN', '42701'],
+  ['COPY t (id) FROM STDIN (FORMAT csv, FORCE_NULL (a))', '42P10'],
+  ['COPY (DELETE FROM t) TO STDOUT', '0A000'],
+])('%s is refused with %s', async (sql, code) => {
+  await expect(copy(client, sql)).rejects.toMatchObject({ code });
+});
+
+test('writes text and CSV', async () => {
+  await client.query(`INSERT INTO t VALUES (1, E'a\\t"b",\\\\\\n', ''), (2, NULL, 'x')`);
+  const outputOf = async (sql: string): Promise<string> => (await copy(client, sql)).output;
+  expect(await outputOf('COPY t TO STDOUT')).toBe('1\ta\\t"b",\\\\\\n\t\n2\t\\N\tx\n');
+  expect(await outputOf('COPY t TO STDOUT CSV HEADER')).toBe('id,a,b\n1,"a\t""b"",\\\n",""\n2,,x\n');
+  expect(await outputOf('COPY t (b, id) TO STDOUT (FORMAT csv, FORCE_QUOTE (id))')).toBe('"","1"\nx,"2"\n');
+  expect(await copy(client, 'COPY (DELETE FROM t WHERE id = 2 RETURNING id + 1) TO STDOUT')).toEqual({
+    tag: 'COPY 1',
+    output: '3\n',
+  });
+});
+
+test('whatever is written is read back the same', async () => {
+  const text = fc.option(fc.string({ unit: fc.constantFrom(...'aN.,|\t\r\n\\"\'é😀'), maxLength: 5 }));
+  const formats = ['', "(DELIMITER '|', NULL '')", 'CSV', "(FORMAT csv, QUOTE '''', ESCAPE '\\', NULL 'N', HEADER)"];
+  const property = fc.asyncProperty(
+    fc.array(text, { minLength: 20, maxLength: 20 }),
+    fc.constantFrom(...formats),
+    async (values, options) => {
+      await client.query('TRUNCATE t');
+      await client.query('INSERT INTO t SELECT n, v, v FROM unnest($1::text[]) WITH ORDINALITY AS u (v, n)', [values]);
+      const { output } = await copy(client, `COPY t TO STDOUT ${options}`);
+      await client.query('TRUNCATE t');
+      await copy(client, `COPY t FROM STDIN ${options}`, [output]);
+      expect(await rows()).toEqual(values.map((value, i) => [i + 1, value, value]));
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: 30 });
+});

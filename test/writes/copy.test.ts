@@ -110,6 +110,20 @@ test.each<[string, string | Buffer, string, string, RegExp?]>([
   expect(await rows()).toEqual([]);
 });
 
+test.each([
+  ['CSV', 'a,b\nx,y\n', /first line names the columns/],
+  ['CSV HEADER', 'B,A\nx,y\n', /another order/],
+  ['CSV HEADER', 'a,b\nx,y\n,\n,\n', /line 3 has only empty fields/],
+])('COPY %s loads %j as PostgreSQL does, but warns once', async (options, data, warning) => {
+  await client.query('ALTER TABLE t ALTER id ADD GENERATED ALWAYS AS IDENTITY');
+  const warnings: unknown[] = [];
+  client.on('notice', ({ message }) => warnings.push(message));
+  await copy(client, `COPY t (a, b) FROM STDIN ${options}`, [data]);
+  client.removeAllListeners('notice');
+  expect(warnings).toEqual([expect.stringMatching(warning)]);
+  expect((await rows()).map((row) => row.slice(1))).toContainEqual(['x', 'y']);
+});
+
 test('foreign keys are checked once all rows are in', async () => {
   await client.query('ALTER TABLE t ADD parent int REFERENCES t');
   expect((await copy(client, 'COPY t (id, parent) FROM STDIN', ['1\t2\n2\t1\n'])).tag).toBe('COPY 2');

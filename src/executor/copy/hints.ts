@@ -1,6 +1,7 @@
-// Guesses at why a line of COPY could not be read. They are only ever advice: nothing is read differently.
+// Guesses at why a line of COPY could not be read, or may have been misread. They are only advice.
 
 import { SqlState, type SqlStateCode } from '../../base/errors.ts';
+import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { CopyOptions } from './options.ts';
 
 const DELIMITERS = new Map([
@@ -13,20 +14,46 @@ const DELIMITERS = new Map([
 /** Of a line, as much as a guess needs. */
 const SAMPLE_CHARACTERS = 4096;
 
+export interface Doubt {
+  readonly message: string;
+  readonly hint: string;
+}
+
 export interface FailedLine {
   readonly text: string;
   readonly number: number;
   readonly fieldCount: number;
 }
 
-export function looksLikeHeader(line: string, columns: readonly string[], { delimiter }: CopyOptions): boolean {
+/** For each field of a line that looks like a header, the column that it names. Otherwise undefined. */
+function namedColumns(line: string, columns: readonly string[], { delimiter }: CopyOptions): number[] | undefined {
   const simplify = (name: string): string => name.toLowerCase().replace(/["\s_]/g, '');
-  const fields = line.slice(0, SAMPLE_CHARACTERS).split(delimiter).map(simplify);
-  const names = new Set(columns.map(simplify));
-  return fields.length === columns.length && fields.every((field) => names.has(field));
+  const fields = line.slice(0, SAMPLE_CHARACTERS).split(delimiter);
+  if (fields.length !== columns.length) return undefined;
+  const places = new Map(columns.map((name, place) => [simplify(name), place]));
+  const named = fields.map((field) => places.get(simplify(field)) ?? -1);
+  return named.includes(-1) || places.size < columns.length ? undefined : named;
 }
 
-export const HEADER_HINT = 'The line looks like a header. The option HEADER skips the first line.';
+const HEADER_HINT = 'The line looks like a header. The option HEADER skips the first line.';
+
+/** For a first line that was read without error, but perhaps not as its author meant. */
+export function doubtAboutHeader(line: string, columns: readonly string[], options: CopyOptions): Doubt | undefined {
+  const named = namedColumns(line, columns, options);
+  if (!named) return undefined;
+  if (!options.header)
+    return { message: 'the first line names the columns, but was loaded as a row', hint: HEADER_HINT };
+  if (named.every((column, place) => column === place)) return undefined;
+  return {
+    message: 'the header names the columns in another order than they are loaded in',
+    hint: `Fields are matched to columns by place. List the columns as (${named.map((column) => quoteName(columns[column])).join(', ')}).`,
+  };
+}
+
+export function doubtAboutEmptyFields(lineNumber: number): Doubt {
+  const hint = 'A spreadsheet writes such lines for its empty rows. A WHERE clause can leave them out.';
+  return { message: `line ${lineNumber} has only empty fields, and was loaded as a row`, hint };
+}
 
 export function hintFor(
   code: SqlStateCode,
@@ -38,7 +65,7 @@ export function hintFor(
   if (!code.startsWith('22')) return undefined;
   const sample = line.text.slice(0, SAMPLE_CHARACTERS);
   if (sample.trim() === '') return 'The line is empty. Remove it.';
-  if (looksLikeHeader(sample, columns, options)) {
+  if (namedColumns(sample, columns, options)) {
     return line.number === 1
       ? HEADER_HINT
       : 'The line looks like a header. Only one can be skipped, so remove the lines above it.';

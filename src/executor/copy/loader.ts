@@ -13,7 +13,7 @@ import { prepareRow, storeRow } from '../write/changes.ts';
 import { rowFunctionOf } from '../write/stored-expression.ts';
 import type { WriteTarget } from '../write/target.ts';
 import { Fields } from './fields.ts';
-import { HEADER_HINT, hintFor, looksLikeHeader } from './hints.ts';
+import { type Doubt, doubtAboutEmptyFields, doubtAboutHeader, hintFor } from './hints.ts';
 import { badFormat, LineReader } from './line-reader.ts';
 import { type CopyOptions, chosenAmong } from './options.ts';
 
@@ -60,6 +60,7 @@ export class Loader {
   private readonly omitted: readonly (readonly [position: number, evaluate: Evaluator])[];
   private readonly blank: Row;
   private hasEnded = false;
+  private hasWarned = false;
   /** The field being read, and its text, for errors. */
   private field = -1;
   private fieldText = '';
@@ -126,14 +127,19 @@ export class Loader {
       if (!filter || filter(row, run) === true) {
         yield* storeRow(run, yield* prepareRow(run, target, row), row);
         this.rowCount++;
-      }
-      if (isFirst && looksLikeHeader(this.fields.text, this.names, options)) {
-        const message = 'the first line names the columns, but was loaded as a row';
-        this.context.notice({ severity: 'WARNING', code: SqlState.warning, message, hint: HEADER_HINT });
+        const isEmpty = options.isCsv && this.inputs.length > 1 && this.fields.text.length < this.inputs.length;
+        if (isEmpty) this.warn(doubtAboutEmptyFields(reader.lineNumber));
       }
     }
+    if (isFirst) this.warn(doubtAboutHeader(this.fields.text, this.names, options));
     reader.startLine();
     if (sliceOver(target.units + 3 * this.inputs.length)) yield;
+  }
+
+  private warn(doubt: Doubt | undefined): void {
+    if (!doubt || this.hasWarned) return;
+    this.hasWarned = true;
+    this.context.notice({ severity: 'WARNING', code: SqlState.warning, ...doubt });
   }
 
   private matchHeader(given: readonly string[]): void {

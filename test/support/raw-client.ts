@@ -99,8 +99,8 @@ export class RawClient {
   /** Undefined once the server has hung up. */
   async bytes(count: number): Promise<Buffer | undefined> {
     while (this.buffered.length < count) {
-      const { done, value } = await this.chunks.next().catch(() => ({ done: true, value: undefined }));
-      if (done) return undefined;
+      const { value } = await this.chunks.next().catch(() => ({ value: undefined }));
+      if (!value) return undefined;
       this.buffered = Buffer.concat([this.buffered, value]);
     }
     const bytes = this.buffered.subarray(0, count);

@@ -14,6 +14,9 @@ import { ResponseBody } from './body.ts';
 import { createEncoding } from './encoding.ts';
 import { checkText, parameterText } from './parameters.ts';
 
+/** Made once: most requests close a session, and capturing a stack costs as much as a statement. */
+const CLOSED = new SqlError(SqlState.adminShutdown, 'the session was closed');
+
 function refuseCopy(): never {
   throw unsupported('COPY over HTTP; use the wire protocol, or SELECT with "Accept: text/csv"');
 }
@@ -66,7 +69,7 @@ export class HttpSession implements Client {
   }
 
   close(): void {
-    this.endedBy ??= new SqlError(SqlState.adminShutdown, 'the session was closed');
+    this.endedBy ??= CLOSED;
     this.session.close();
   }
 

@@ -32,7 +32,7 @@ interface Decoding extends SchemaVersion {
   nextOid: Oid | undefined;
 }
 
-export const PUBLIC_NAMESPACE: Namespace = { kind: 'namespace', oid: PUBLIC_OID, name: 'public' };
+const PUBLIC_NAMESPACE: Namespace = { kind: 'namespace', oid: PUBLIC_OID, name: 'public' };
 
 export function decodeEntry<Entry>({ bytes, start, end }: Span): Entry {
   spend(20 + ((end - start) >> 3));

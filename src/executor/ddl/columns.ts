@@ -164,7 +164,7 @@ export function defaultFrom(
   return { default: undefined, sequence: asKind(relationNamed(schema, names.searchPath, name), 'sequence').oid };
 }
 
-export function generationFrom(edit: SchemaEdit, table: Table, position: number, node: Node): string {
+function generationFrom(edit: SchemaEdit, table: Table, position: number, node: Node): string {
   const current = edit.table(table);
   const { name: column, type } = current.columns[position];
   const options = { clause: 'column generation expressions', type: edit.schema.type(type), column };

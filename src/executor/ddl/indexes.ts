@@ -218,6 +218,7 @@ function generatedName(schema: Schema, table: Table, { parts, included = [], con
 function wordFor(node: Node | undefined): string {
   if (node && 'TypeCast' in node) return wordFor(node.TypeCast.arg);
   if (node && 'CoalesceExpr' in node) return 'coalesce';
+  if (node && 'CaseExpr' in node) return 'case';
   return namesOf(bodyOf(node, 'FuncCall')?.funcname ?? bodyOf(node, 'ColumnRef')?.fields).at(-1) ?? 'expr';
 }
 

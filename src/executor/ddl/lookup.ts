@@ -48,7 +48,7 @@ export function lookUpRelation(names: NameEnvironment, range: RangeVar): Relatio
     : undefined;
 }
 
-export function missingRelation(names: NameEnvironment, { schemaname, relname }: RangeVar): SqlError {
+function missingRelation(names: NameEnvironment, { schemaname, relname }: RangeVar): SqlError {
   if (schemaname !== undefined && !names.schema.namespace(schemaname)) return missingNamespace(schemaname);
   const written = schemaname === undefined ? relname : `${schemaname}.${relname}`;
   return new SqlError(SqlState.undefinedTable, `relation "${written}" does not exist`);

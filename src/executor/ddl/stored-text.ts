@@ -14,7 +14,7 @@ import { bindTableExpression } from '../../sql/planner.ts';
 import { qualifiedName, relationNamed } from '../../sql/schema/identifiers.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { BOUND_FORMAT } from '../../sql/schema/partitions.ts';
-import type { Datum, Type } from '../../sql/types/type.ts';
+import type { Datum, FormatContext, Type } from '../../sql/types/type.ts';
 import { findColumn, lookUpEnum } from './lookup.ts';
 import { bodyOf, namesOf, rangeOf } from './syntax.ts';
 
@@ -120,23 +120,25 @@ export function storeExpression(node: Node, table: Table, names: NameEnvironment
   return { text: textOf(node, rewriter, LIMITS.storedExpressionBytes), bound };
 }
 
+/** A literal that the expression also reads in some other way, such as text, has to stay as it was written. */
 function settleLiteral(text: string, bound: Expression, { context }: NameEnvironment): string {
-  let settled = text;
+  const readings = new Set<string>();
   someExpression(bound, (part) => {
-    if (part.kind !== 'constant' || part.value === null || part.type.category !== 'D') return false;
-    if (!reads(part.type, text, part.value)) return false;
-    settled = part.type.format(part.value, BOUND_FORMAT);
-    return true;
+    if (part.kind !== 'constant' || part.value === null) return false;
+    const { type, value } = part;
+    if (type.category === 'D' && readsAs(text, type, value, context)) readings.add(type.format(value, BOUND_FORMAT));
+    else if (value === text) readings.add(text);
+    return false;
   });
-  return settled;
+  return readings.size === 1 ? [...readings][0] : text;
+}
 
-  function reads(type: Type, input: string, value: Datum): boolean {
-    try {
-      return type.order?.compare(type.parse(input, context), value) === 0;
-    } catch (error) {
-      if (error instanceof SqlError) return false;
-      throw error;
-    }
+function readsAs(text: string, type: Type, value: Datum, context: FormatContext): boolean {
+  try {
+    return type.order?.compare(type.parse(text, context), value) === 0;
+  } catch (error) {
+    if (error instanceof SqlError) return false;
+    throw error;
   }
 }
 

@@ -28,7 +28,7 @@ export function finderOf(writer: TableWriter, columns: readonly number[]): RowFi
   return finder;
 }
 
-export class RowFinder {
+class RowFinder {
   private readonly path: Path;
   private readonly decode: RowDecoder;
 

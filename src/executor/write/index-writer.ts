@@ -63,8 +63,8 @@ export class IndexWriter {
       const value = sources[i].evaluate(row, run);
       if (value === null && !index.nullsNotDistinct) unique = false;
       writeKeyPart(parts[i], value, out);
+      checkKeySize(out, index.name);
     }
-    checkKeySize(out, index.name);
     return unique ? 'unique' : 'shared';
   }
 

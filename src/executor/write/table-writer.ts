@@ -4,7 +4,7 @@
 // 2. Whoever takes a unique key from a row holds `update` on the row, so `keyShare` on a row pins all its keys.
 
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
-import { LIMITS, overLimit } from '../../base/limits.ts';
+
 import { spend, type Task } from '../../base/task.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
@@ -190,7 +190,7 @@ export class TableWriter {
     const encoded = stored.reset();
     try {
       this.codec.encode(row, encoded);
-      if (encoded.end > LIMITS.rowBytes) throw overLimit('the size of a row in bytes', encoded.end, LIMITS.rowBytes);
+
       spend(encoded.end >> 7);
       run.transaction.put(this.tree, key, encoded);
     } finally {

@@ -10,6 +10,10 @@ export type RefusalReason =
   | 'disk_quota'
   | 'max_connections'
   | 'max_transaction_size'
+  | 'MANDATORY_PARTITION_CONSTRAINT'
+  | 'DISALLOW_CROSS_JOIN'
+  | 'LIMITED_SORT'
+  | 'MANDATORY_WRITE_FILTER'
   | 'killed'
   | 'statement_timeout';
 

@@ -14,6 +14,7 @@ import { optimise } from './optimise/optimise.ts';
 import type { Expression } from './plan/expression.ts';
 import type { NameEnvironment, PlanEnvironment, PlannedStatement, ResultColumn } from './plan/statement.ts';
 import type { Table, ViewReference } from './schema/objects.ts';
+import { StrictFacts } from './strict/check.ts';
 
 export { bindTableExpression } from './bind/table-expressions.ts';
 
@@ -28,9 +29,11 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
   const inputs = binding.parameters.finish();
   if (sliceOver()) yield;
   const command = commandOf(node);
+  const plan = yield* optimise(bound, env, binding);
   return {
     command,
-    plan: yield* optimise(bound, env, binding),
+    plan,
+    strict: new StrictFacts(plan),
     columns: command === 'SELECT' || query.outputs.length > 0 ? resultColumns(query, binding) : undefined,
     ...inputs,
     writes: [...binding.writes],

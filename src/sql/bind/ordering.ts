@@ -106,7 +106,7 @@ export function finishQuery(node: SelectStmt, query: Query, ordering: Ordering, 
   let plan = computed.over(query.input);
   const { columns } = plan;
   if (keys && ordering.distinct === 'rows') plan = { kind: 'distinct', input: plan, keys, columns };
-  if (sort.length > 0) plan = { kind: 'sort', input: plan, keys: sort, columns };
+  if (sort.length > 0) plan = { kind: 'sort', input: plan, keys: sort, incidental: !node.sortClause, columns };
   if (keys && ordering.distinct !== 'rows') plan = { kind: 'distinct', input: plan, keys, columns };
   plan = lockRows(node, plan, scope);
   if (!count && !offset) return { input: plan, outputs };

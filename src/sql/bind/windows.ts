@@ -180,7 +180,10 @@ export function planWindows(input: Plan, windows: readonly PendingWindow[], bind
     const order = mapSortKeys(group[0].order, computed.take);
     const keys = [...partition.map((value) => ({ value, descending: false, nullsFirst: false })), ...order];
     const keyed = computed.over(below);
-    const sorted: Plan = keys.length > 0 ? { kind: 'sort', input: keyed, keys, columns: keyed.columns } : keyed;
+    const sorted: Plan =
+      keys.length > 0
+        ? { kind: 'sort', input: keyed, keys, incidental: order.length === 0, columns: keyed.columns }
+        : keyed;
     const calls = group.map((pending) => pending.call);
     const columns = [...sorted.columns, ...group.map((pending) => pending.column)];
     return withRowInputs({ kind: 'window', input: sorted, partition, order, calls, columns }, binding);

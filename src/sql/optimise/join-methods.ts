@@ -39,8 +39,10 @@ export function chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPlan
   const pauses = conditions.some(canPause);
   if (pauses && type === 'full') throw unsupported('a subquery in the condition of a FULL JOIN');
   const isLateral = overlaps(freeColumns(step.right), idsOf(left.plan));
+  const rightIds = idsOf(step.right);
+  const isLinked = conditions.some((condition) => usesAny(condition, rightIds));
   const candidates: Costed[] = [];
-  if (type !== 'full' && (pauses || isLateral || (conditions.length > 0 && isSearchable(step.right)))) {
+  if (type !== 'full' && (pauses || isLateral || (isLinked && isSearchable(step.right)))) {
     const inner = isSearchable(step.right)
       ? planner.plan(pushFilters(step.right, conditions))
       : { ...right, plan: filter(right.plan, conditions) };

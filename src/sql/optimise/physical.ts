@@ -127,9 +127,10 @@ export class PhysicalPlanner {
   private planSort(sort: Sort, { fraction }: Wanted): Costed {
     const input = this.plan(sort.input);
     const cost = input.cost + COST.start + input.rows * (fraction < 1 ? COST.topRow : COST.sortedRow);
-    const sorted = { plan: withInput(sort, input.plan), rows: input.rows, cost, startup: cost };
     const wanted = { order: sort.keys, fraction };
     const direct = this.plan(sort.input, wanted);
+    const plan = withInput({ ...sort, incidental: sort.incidental || direct.ordered }, input.plan);
+    const sorted = { plan, rows: input.rows, cost, startup: cost };
     return direct.ordered ? { ...cheapest([direct, sorted], wanted), ordered: false } : sorted;
   }
 

@@ -16,7 +16,7 @@ import { split } from './push-filters.ts';
 /** Partitions have their parent's columns, so each one's scan keeps the parent's column ids. */
 export function prunePartitions(
   scan: Scan,
-  { key }: Partitioning,
+  { strategy, key }: Partitioning,
   conditions: readonly Expression[],
   env: PlanEnvironment,
   planPartition: (scan: Scan, conditions: readonly Expression[]) => Costed,
@@ -39,9 +39,13 @@ export function prunePartitions(
     : 1;
   const total = (field: 'rows' | 'cost'): number =>
     Math.max(1, share * planned.reduce((sum, one) => sum + one[field], 0));
-  const inputs = planned.map((one) => one.plan);
+  const isLimited = ranges?.every(({ equal }) => strategy !== 'hash' || equal.length === key.length);
+  const keyName = 'column' in key[0] ? table.columns[key[0].column].name : key[0].expression;
+  const unlimited = !isLimited && partitions.length > 1 ? { table: table.name, key: keyName } : undefined;
+  // Strict mode asks only about the key of the table that the query names.
+  const inputs = planned.map(({ plan }) => (plan.kind === 'append' ? { ...plan, unlimited: undefined } : plan));
   return {
-    plan: filter({ kind: 'append', inputs, pruning, columns }, above),
+    plan: filter({ kind: 'append', inputs, pruning, unlimited, columns }, above),
     rows: total('rows'),
     cost: total('cost'),
     startup: 0,

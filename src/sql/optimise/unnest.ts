@@ -3,7 +3,7 @@
 import { compare, conjunctsOf, filter, join, reference } from '../plan/build.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { Filter, Plan, PlanColumn } from '../plan/plan.ts';
-import { mapChildren } from '../plan/rewrite.ts';
+import { mapArguments, mapChildren } from '../plan/rewrite.ts';
 import { canPause, freeColumns, hasEffects, idsOf, isVolatile, overlaps, usesAny } from '../plan/walk.ts';
 import type { Type } from '../types/type.ts';
 
@@ -44,12 +44,13 @@ export function joinSubqueryValues(plan: Plan, maker: ColumnMaker): Plan {
       const rows: Plan = { kind: 'distinct', input: joinSubqueryValues(query, maker), keys, columns: query.columns };
       return { input: join('inner', input, rows), conditions: args.map((arg, i) => compare('=', arg, keys[i])) };
     }
-    if (condition.kind !== 'compare' || condition.operator !== '=') return undefined;
+    if (condition.kind !== 'compare' || condition.operator === '<>') return undefined;
     const [own, query] = isPlain(condition.args[0]) ? condition.args : condition.args.toReversed();
     if (!isPlain(own) || query.kind !== 'subquery' || usesAny(query, local)) return undefined;
     const column = maker.newColumn('(SubPlan)', query.type);
     const value: Plan = { kind: 'values', rows: [[query]], columns: [column] };
-    return { input: join('inner', input, value), conditions: [compare('=', own, reference(column))] };
+    const compared = mapArguments(condition, (side) => (side === query ? reference(column) : side));
+    return { input: join('inner', input, value), conditions: [compared] };
   });
 }
 

@@ -3,7 +3,7 @@
 import { formatConstant } from './equality.ts';
 import type { ColumnId, Expression } from './expression.ts';
 import type { KeyRange, Plan, Scan, SortKey } from './plan.ts';
-import { childrenOf, expressionsOf, someExpression } from './walk.ts';
+import { childrenOf, subqueriesOf } from './walk.ts';
 
 export interface Actuals {
   readonly rows: number;
@@ -19,12 +19,6 @@ export function explainPlan(plan: Plan, actuals?: ReadonlyMap<Plan, Actuals>): s
   explainer.learnNames(plan);
   explainer.node(plan, '', '');
   return explainer.lines;
-}
-
-function subqueriesOf(plan: Plan): Plan[] {
-  const found = new Set<Plan>();
-  for (const root of expressionsOf(plan)) someExpression(root, (part) => 'plan' in part && !found.add(part.plan));
-  return [...found];
 }
 
 class Explainer {

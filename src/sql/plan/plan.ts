@@ -189,6 +189,8 @@ export interface Sort extends Unary {
   readonly kind: 'sort';
   readonly keys: readonly SortKey[];
   readonly keep?: readonly Expression[];
+  /** No ORDER BY needs it, or an index could have given its order, so strict mode lets it be. */
+  readonly incidental?: boolean;
 }
 
 export interface Limit extends Unary {
@@ -203,6 +205,8 @@ export interface Limit extends Unary {
 export interface Append extends Producer {
   readonly kind: 'append';
   readonly inputs: readonly Plan[];
+  /** For strict mode: these are the partitions of a table whose key no condition limits. */
+  readonly unlimited?: { readonly table: string; readonly key: string };
   /** Input `i` reads `partitions[i]` of `table`, and is skipped unless that can hold a partition key in `ranges`. */
   readonly pruning?: {
     readonly table: Table;

@@ -3,6 +3,7 @@
 import type { CallContext } from '../functions/routine.ts';
 import type { Oid, Table } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
+import type { StrictFacts } from '../strict/check.ts';
 import type { Type } from '../types/type.ts';
 import type { Plan, SystemRelation } from './plan.ts';
 
@@ -54,4 +55,5 @@ export interface PlannedStatement {
   /** Tables that it reads, each with the row count that the optimiser assumed. */
   readonly reads: readonly { readonly table: Table; readonly rowCount: number }[];
   readonly readsSystem: boolean;
+  readonly strict: StrictFacts;
 }

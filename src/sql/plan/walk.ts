@@ -22,6 +22,13 @@ export function expressionsOf(plan: Plan): Expression[] {
   return found;
 }
 
+/** The plans of the subqueries in the node's own expressions. */
+export function subqueriesOf(plan: Plan): Plan[] {
+  const found = new Set<Plan>();
+  for (const root of expressionsOf(plan)) someExpression(root, (part) => 'plan' in part && !found.add(part.plan));
+  return [...found];
+}
+
 export function argumentsOf(expression: Expression): readonly Expression[] {
   return 'args' in expression ? expression.args : [];
 }

@@ -14,7 +14,7 @@ import { bindTableExpression } from '../../sql/planner.ts';
 import { qualifiedName, relationNamed } from '../../sql/schema/identifiers.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { BOUND_FORMAT } from '../../sql/schema/partitions.ts';
-import type { Datum, FormatContext, Type } from '../../sql/types/type.ts';
+import type { FormatContext, Type, Value } from '../../sql/types/type.ts';
 import { findColumn, lookUpEnum } from './lookup.ts';
 import { bodyOf, namesOf, rangeOf } from './syntax.ts';
 
@@ -115,29 +115,37 @@ export function storeExpression(node: Node, table: Table, names: NameEnvironment
   const rewriter: Rewriter = {
     ...qualifier(names),
     column: (fields) => fields.slice(-1),
-    literal: (text) => settleLiteral(text, bound, names),
+    literal: literalSettler(bound, names.context),
   };
   return { text: textOf(node, rewriter, LIMITS.storedExpressionBytes), bound };
 }
 
-/** A literal that the expression also reads in some other way, such as text, has to stay as it was written. */
-function settleLiteral(text: string, bound: Expression, { context }: NameEnvironment): string {
-  const readings = new Set<string>();
+/** A literal that the expression reads in more than one way, such as also as text, has to stay as it was written. */
+function literalSettler(bound: Expression, context: FormatContext): (text: string) => string {
+  const times = new Map<Type, Set<string>>();
+  const others = new Set<Value>();
   someExpression(bound, (part) => {
     if (part.kind !== 'constant' || part.value === null) return false;
     const { type, value } = part;
-    if (type.category === 'D' && readsAs(text, type, value, context)) readings.add(type.format(value, BOUND_FORMAT));
-    else if (value === text) readings.add(text);
+    if (type.category === 'D')
+      times.set(type, (times.get(type) ?? new Set<string>()).add(type.format(value, BOUND_FORMAT)));
+    else others.add(value);
     return false;
   });
-  return readings.size === 1 ? [...readings][0] : text;
+  return (text) => {
+    const readings = [...times].flatMap(([type, known]) => {
+      const reading = writtenInFull(text, type, context);
+      return reading !== undefined && known.has(reading) ? reading : [];
+    });
+    return readings.length === 1 && !others.has(text) ? readings[0] : text;
+  };
 }
 
-function readsAs(text: string, type: Type, value: Datum, context: FormatContext): boolean {
+function writtenInFull(text: string, type: Type, context: FormatContext): string | undefined {
   try {
-    return type.order?.compare(type.parse(text, context), value) === 0;
+    return type.format(type.parse(text, context), BOUND_FORMAT);
   } catch (error) {
-    if (error instanceof SqlError) return false;
+    if (error instanceof SqlError) return undefined;
     throw error;
   }
 }

@@ -87,6 +87,7 @@ export const LIMITS = {
   viewBytes: 32 * KB,
   indexesPerTable: 128,
   enumLabels: 2048,
+  checksPerTable: 512,
   /** Those of a table, and those to it. */
   foreignKeysPerTable: 512,
   /** On all levels together. */

@@ -34,6 +34,8 @@ test.each<[keyof typeof LIMITS, string, (limit: number) => string]>([
     '54000',
     (limit) => `CREATE TABLE u (a int UNIQUE ${repeat(limit + 1, (i) => `CONSTRAINT k${i} REFERENCES u (a)`, ' ')})`,
   ],
+  ['checksPerTable', '54000', (limit) => `CREATE TABLE u (${repeat(limit + 1, () => 'CHECK (true)')})`],
+  ['rowBytes', '54000', (limit) => `CREATE TABLE u AS SELECT s a, s b, s c, s d, s e FROM repeat('x', ${limit / 4}) s`],
   ['keyBytes', '54000', (limit) => `CREATE INDEX ON t (s); INSERT INTO t VALUES (1, ${literal(limit)})`],
   ['storedExpressionBytes', '54000', (limit) => `ALTER TABLE t ALTER s SET DEFAULT ${literal(limit)}`],
   ['viewBytes', '54000', (limit) => `CREATE VIEW v AS SELECT ${literal(limit)}`],

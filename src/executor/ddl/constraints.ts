@@ -2,7 +2,8 @@
 
 import type { Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import type { Task } from '../../base/task.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { Check, Index, Table } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/catalog.ts';
@@ -32,6 +33,7 @@ export function* addConstraints(edit: SchemaEdit, table: Table, constraints: rea
   const keys = new Set<string>();
   const rank = ({ contype }: Constraint): number => ORDER.indexOf(contype ?? '');
   for (const constraint of constraints.toSorted((a, b) => rank(a) - rank(b))) {
+    if (sliceOver(20)) yield;
     const { contype, conname, including, nulls_not_distinct, deferrable } = constraint;
     if (contype === 'CONSTR_PRIMARY' || contype === 'CONSTR_UNIQUE') {
       const signature = JSON.stringify([namesOf(constraint.keys), namesOf(including), nulls_not_distinct, deferrable]);
@@ -79,6 +81,9 @@ export function* setNotNull(edit: SchemaEdit, table: Table, position: number, na
 }
 
 function* addCheck(edit: SchemaEdit, table: Table, { conname, raw_expr, skip_validation }: Constraint): Task {
+  if (table.checks.length >= LIMITS.checksPerTable) {
+    throw overLimit(`the number of checks of "${table.name}"`, table.checks.length + 1, LIMITS.checksPerTable);
+  }
   const options = { clause: 'check constraints', type: Types.bool };
   const { text, bound } = storeExpression(raw_expr as NonNullable<typeof raw_expr>, table, edit.names, options);
   const used = [...columnsUsed(bound)].map((position) => table.columns[position].name);

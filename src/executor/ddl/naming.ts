@@ -45,6 +45,8 @@ export function claimTypeName({ schema }: SchemaEdit, { namespace, name }: Place
 
 /** `first_second_label`, where the longer of the two names gives way until it all fits. */
 export function composeName(first: string, second: readonly string[], label: string): string {
+  const whole = [first, ...second, label].join('_');
+  if (Buffer.byteLength(whole) <= NAME_BYTES) return whole;
   const parts = (second.length > 0 ? [first, second.join('_')] : [first]).map((part) => Buffer.from(part));
   const lengths = parts.map((part) => Math.min(part.length, NAME_BYTES));
   const room = NAME_BYTES - label.length - parts.length;
@@ -62,7 +64,7 @@ function firstFree(
 ): string {
   let name = composeName(table.name, columns, label);
   for (let attempt = 1; isTaken(name); attempt++) {
-    spend(50);
+    spend(5);
     name = composeName(table.name, columns, `${label}${attempt}`);
   }
   return name;

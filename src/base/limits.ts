@@ -24,8 +24,10 @@ export const LIMITS = {
   normalFormCharacters: 2 * KB,
 
   // Plans
-  /** Expression nodes that one statement may bind, apart from the rows of an INSERT and constant lists. */
-  planNodes: 20_000,
+  /** Expression nodes that one statement may bind, apart from the rows of an INSERT. */
+  planNodes: 10_000,
+  /** Literals and parameters in IN, ARRAY and VALUES lists, which share the allowance of nodes. */
+  listItems: 70_000,
   relationsPerQuery: 256,
   resultColumns: 1664,
   /** Time and results that planning may spend on computing constants; the rest are computed when the plan runs. */

@@ -78,7 +78,8 @@ export class Binding {
   countNodes(count: number): void {
     spend(count * UNITS_PER_NODE);
     this.nodes += count;
-    if (this.nodes > LIMITS.planNodes) throw tooComplex('expression nodes', LIMITS.planNodes);
+    if (this.nodes > LIMITS.planNodes)
+      throw tooComplex(`${LIMITS.planNodes} expression nodes or ${LIMITS.listItems} list items`);
   }
 
   /** Binds one of many rows, between which the caller pauses, against an allowance of its own. */
@@ -91,7 +92,7 @@ export class Binding {
 
   countRelation(columns: number): void {
     this.countNodes(columns / 8);
-    if (++this.relations > LIMITS.relationsPerQuery) throw tooComplex('relations', LIMITS.relationsPerQuery);
+    if (++this.relations > LIMITS.relationsPerQuery) throw tooComplex(`${LIMITS.relationsPerQuery} relations`);
   }
 
   /** True while the text being bound is a view's or a default's, whose locations mean nothing to the client. */
@@ -112,8 +113,8 @@ export class Binding {
   }
 }
 
-function tooComplex(what: string, limit: number): SqlError {
-  return new SqlError(SqlState.statementTooComplex, `statement has more than ${limit} ${what}, counting its views`, {
+function tooComplex(limit: string): SqlError {
+  return new SqlError(SqlState.statementTooComplex, `statement has more than ${limit}, counting its views`, {
     hint: 'Split it into smaller statements, or pass long lists as an array parameter.',
   });
 }

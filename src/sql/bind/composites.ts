@@ -11,6 +11,7 @@ import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
 import { coerce, coerceArgument, settleUnknown, unify } from './coercion.ts';
 import { bindExpression } from './expressions.ts';
+import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
 import { applyOperator } from './operators.ts';
 import type { NamedValue, Scope } from './scope.ts';
@@ -20,7 +21,7 @@ const MAX_SUBSCRIPT = 2 ** 31 - 1;
 /** `element` is given where the constructor is cast at once, which is how an empty one gets its type. */
 export function bindArray({ elements = [] }: A_ArrayExpr, scope: Scope, element?: Type): Expression {
   const { binding } = scope;
-  const items = elements.map((node) => bindExpression(node, scope));
+  const items = elements.map((node) => settleRow(bindListed(node, elements.length, scope), binding));
   if (items.some((item) => item.type.element)) throw unsupported('arrays of more than one dimension');
   if (element) {
     return {

@@ -9,6 +9,7 @@ import type { Table } from '../schema/objects.ts';
 import { bindCommonTables } from './common-tables.ts';
 import { bindOnConflict } from './conflicts.ts';
 import { bindExpression, located } from './expressions.ts';
+import { LIFTED_ITEMS } from './literals.ts';
 import { listItems } from './names.ts';
 import type { Query } from './query.ts';
 import { rangeOver, tableColumns, visibleNames } from './relations.ts';
@@ -24,9 +25,6 @@ import {
   resolveTarget,
   targetsOf,
 } from './targets.ts';
-
-/** A statement with more rows is unlikely to come again with as many, so its literals are not worth lifting. */
-const LIFTED_ROWS = 100;
 
 export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
   const { scope, wrap } = bindCommonTables(node.withClause, outer);
@@ -60,7 +58,7 @@ function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Tas
   const { binding } = outer;
   const scope = outer.within({ name: 'VALUES' });
   const width = listItems(lists[0]).length;
-  if (lists.length > LIFTED_ROWS) binding.parameters.stopLifting();
+  if (lists.length > LIFTED_ITEMS) binding.parameters.stopLifting();
   const rows: Expression[][] = [];
   for (const list of lists) {
     const items = listItems(list);

@@ -1,21 +1,34 @@
-import type { A_Const } from '@pgsql/types';
+import type { A_Const, Node } from '@pgsql/types';
 import { unsupported } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { constant } from '../plan/build.ts';
-import type { Constant } from '../plan/expression.ts';
+import type { Constant, Expression } from '../plan/expression.ts';
 import { Types } from '../types/catalog.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
+import { bindOperand } from './expressions.ts';
+import type { Scope } from './scope.ts';
+
+/** A longer list is unlikely to come again with as many items, so its literals are not worth lifting. */
+export const LIFTED_ITEMS = 100;
 
 /** A number takes the smallest type that holds it. A quoted string has none until its place gives it one. */
-export function bindLiteral(node: A_Const, binding: Binding): Constant {
+export function bindLiteral(node: A_Const, binding: Binding, mayLift = true): Constant {
   if (node.bsval) throw unsupported('bit strings', node.location);
   if (node.boolval) return constant(node.boolval.boolval ?? false, Types.bool);
   if (node.isnull) return constant(null, Types.unknown);
-  spend(4);
   const literal = writtenValue(node, binding);
-  if (!binding.inStoredText) binding.parameters.written(literal, node.location ?? 0);
+  if (mayLift && !binding.inStoredText) binding.parameters.written(literal, node.location ?? 0);
   return literal;
+}
+
+/** Generated lists are long and their items cheap, so a plain literal or parameter counts as part of a node. */
+export function bindListed(node: Node, listLength: number, scope: Scope): Expression {
+  const { binding } = scope;
+  if (!('A_Const' in node) && !('ParamRef' in node)) return bindOperand(node, scope);
+  binding.countNodes(LIMITS.planNodes / LIMITS.listItems);
+  if ('ParamRef' in node) return binding.parameters.reference(node.ParamRef.number ?? 0);
+  return bindLiteral(node.A_Const, binding, listLength <= LIFTED_ITEMS);
 }
 
 function writtenValue({ ival, fval, sval }: A_Const, binding: Binding): Constant {

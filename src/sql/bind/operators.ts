@@ -12,7 +12,7 @@ import { callOf } from './calls.ts';
 import { coerce, unify } from './coercion.ts';
 import { bindComparison, comparedTypes, isComparison, share } from './comparisons.ts';
 import { bindExpression, bindOperand } from './expressions.ts';
-import { bindLiteral } from './literals.ts';
+import { bindListed } from './literals.ts';
 import { builtinName, listItems } from './names.ts';
 import type { Scope } from './scope.ts';
 
@@ -92,10 +92,7 @@ function bindBetween(
 
 function bindIn(operator: Comparison, left: Expression, nodes: readonly Node[], scope: Scope): Expression {
   const { binding } = scope;
-  // Plain literals are cheap, and generated lists of them are long.
-  const items = nodes.map((node) =>
-    'A_Const' in node ? bindLiteral(node.A_Const, binding) : bindOperand(node, scope),
-  );
+  const items = nodes.map((node) => bindListed(node, nodes.length, scope));
   const array = items.length > 1 ? arrayOfItems(left, items, binding) : undefined;
   if (array) return quantify(operator === '=' ? 'any' : 'all', operator, left, array, binding);
   binding.countNodes(items.length);

@@ -10,9 +10,6 @@ import { argumentsOf, someExpression } from '../plan/walk.ts';
 import { Types } from '../types/catalog.ts';
 import type { FormatContext, Type } from '../types/type.ts';
 
-/** A longer list is cheaper as one constant array than as parameters that every run reads again. */
-const LIFTED_LIST_ITEMS = 100;
-
 export class Parameters {
   private readonly types: (Type | undefined)[] | undefined;
   /** Where each literal that may still be lifted was written. */
@@ -83,7 +80,6 @@ export class Parameters {
   }
 
   lift(expression: Expression): Expression {
-    if (expression.kind === 'array' && expression.args.length > LIFTED_LIST_ITEMS) return expression;
     if (expression.kind !== 'constant') return mapArguments(expression, (arg) => this.lift(arg));
     const location = this.lifts ? this.locations.get(expression) : undefined;
     const ordinal = location === undefined ? undefined : this.client?.literalAt(location);

@@ -7,8 +7,8 @@ import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Binding } from './binding.ts';
 import { requireOrder, unify } from './coercion.ts';
-import { bindExpression } from './expressions.ts';
-import { bindLiteral } from './literals.ts';
+import { settleRow } from './composites.ts';
+import { bindListed } from './literals.ts';
 import { listItems } from './names.ts';
 import { fromPlan, type Query, toPlan } from './query.ts';
 import type { Scope } from './scope.ts';
@@ -74,9 +74,8 @@ export function bindValues(lists: readonly Node[], outer: Scope): Query {
   for (const list of lists) {
     const items = listItems(list);
     checkRowLength(items, cells.length);
-    binding.countNodes(items.length / 4);
     items.forEach((item, i) => {
-      cells[i].push('A_Const' in item ? bindLiteral(item.A_Const, binding) : bindExpression(item, scope));
+      cells[i].push(settleRow(bindListed(item, lists.length, scope), binding));
     });
   }
   const typed = cells.map((values) => unify(values, 'VALUES', binding));

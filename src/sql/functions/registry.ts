@@ -4,6 +4,7 @@ import { generalAggregates } from './aggregates/general.ts';
 import { statisticalAggregates } from './aggregates/statistics.ts';
 import { sumAggregates } from './aggregates/sums.ts';
 import { conversions } from './conversions.ts';
+import { datetimeLibrary } from './datetime/library.ts';
 import { inspectionFunctions } from './inspection.ts';
 import { floatMath } from './math/float.ts';
 import { integerMath } from './math/integer.ts';
@@ -39,6 +40,7 @@ const libraries: readonly Library[] = [
   statisticalAggregates,
   windowFunctions,
   sessionFunctions,
+  datetimeLibrary,
 ];
 
 function byName<R extends Routine>(routines: readonly R[]): ReadonlyMap<string, readonly R[]> {

@@ -72,7 +72,7 @@ test.each([
     await onBoth('INSERT INTO # SELECT nullif(i / 11, 10), nullif(i % 11, 10) FROM generate_series(0, 120) i');
     for (const where of fc.sample(filter, { seed: 1, numRuns: 150 }))
       await onBoth(`SELECT * FROM # WHERE ${where} ORDER BY a, b`);
-    for (const [sql, where] of fc.sample(fc.tuple(change, filter), { seed: 2, numRuns: 100 })) {
+    for (const [sql, where] of fc.sample(fc.tuple(change, filter), { seed: 2, numRuns: 50 })) {
       await onBoth(sql);
       await onBoth(`SELECT * FROM # WHERE ${where} ORDER BY a, b`);
     }

@@ -174,7 +174,8 @@ test('whatever is written is read back the same', async () => {
     fc.constantFrom(...formats),
     async (values, options) => {
       await client.query('TRUNCATE t');
-      await client.query('INSERT INTO t SELECT n, v, v FROM unnest($1::text[]) WITH ORDINALITY AS u (v, n)', [values]);
+      const tuples = values.map((_, i) => `(${i + 1}, $${i + 1}::text, $${i + 1})`);
+      await client.query(`INSERT INTO t VALUES ${tuples.join(', ')}`, values);
       const { output } = await copy(client, `COPY t TO STDOUT ${options}`);
       await client.query('TRUNCATE t');
       await copy(client, `COPY t FROM STDIN ${options}`, [output]);

@@ -26,6 +26,8 @@ import type { Portal } from './portals.ts';
 import { ALL_ROWS, checkResultShape, type Result } from './result.ts';
 
 const NONE: readonly never[] = [];
+/** Made once, since every HTTP request closes a session and capturing a stack is slow. */
+const CLOSED = new SqlError(SqlState.adminShutdown, 'the client has closed the session');
 const COMMIT = describedAs('COMMIT');
 
 /** Throws if a startup parameter is bad, or if the database has no room for another session. */
@@ -212,7 +214,7 @@ class ClientSession implements Session {
   }
 
   close(): void {
-    this.context.activity.close(new SqlError(SqlState.adminShutdown, 'the client has closed the session'));
+    this.context.activity.close(CLOSED);
   }
 
   private *readWhole(result: Result): Task {

@@ -123,13 +123,12 @@ export class Settings {
   private stateOf(current: Values, lasting: Values): SettingsState {
     spend(50 + 2 * current.size);
     const text = (key: string): string => this.valueIn(current, key) as string;
-    const path = namesIn(text('search_path'), 'search_path');
-    const searchPath = path.map((name) => (name === '$user' ? this.login.userName : name));
+    const { searchPath, searchPathKey } = readSearchPath(text('search_path'), this.login.userName);
     const effective: Effective = {
       timeZone: text('timezone'),
       extraFloatDigits: Number(text('extra_float_digits')),
       searchPath,
-      searchPathKey: JSON.stringify(searchPath),
+      searchPathKey,
       applicationName: text('application_name'),
       label: text('label'),
       statistics: text('statistics') === 'on',
@@ -146,6 +145,17 @@ export class Settings {
     };
     return { current, lasting, effective };
   }
+}
+
+/** Nearly every session has the same path as the last one, and each HTTP request is a session. */
+let lastPath = { text: '', userName: '', searchPath: [] as readonly string[], searchPathKey: '[]' };
+
+function readSearchPath(text: string, userName: string): Pick<Effective, 'searchPath' | 'searchPathKey'> {
+  if (text !== lastPath.text || userName !== lastPath.userName) {
+    const searchPath = namesIn(text, 'search_path').map((name) => (name === '$user' ? userName : name));
+    lastPath = { text, userName, searchPath, searchPathKey: JSON.stringify(searchPath) };
+  }
+  return lastPath;
 }
 
 export function charactersIn(values: Values): number {

@@ -3,7 +3,7 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 /** The settings that a client asked for at login: those inside `options` first, so that the others win. */
 export function startupSettings(parameters: Readonly<Record<string, string>>): [name: string, value: string][] {
   const { options = '', ...others } = parameters;
-  return [...settingsIn(options), ...Object.entries(others)];
+  return [...(options === '' ? [] : settingsIn(options)), ...Object.entries(others)];
 }
 
 /** `-c name=value`, `-cname=value` and `--name=value`, where a backslash protects the next character. */

@@ -49,6 +49,7 @@ export function integer(low: number, high: number): ValueReader {
 
 /** NaN unless the text is a time. Without a unit it is in milliseconds. */
 export function millisecondsOf(text: string): number {
+  if (text === '0') return 0;
   const match = QUANTITY.exec(text.trim());
   return match ? Math.round(Number(match[1]) * (UNIT_MS.get(match[2] || 'ms') ?? Number.NaN)) : Number.NaN;
 }

@@ -61,7 +61,7 @@ describe('the optimiser', () => {
       'Hash Join (anti)',
       'SubPlan',
     ],
-    ['SELECT * FROM events WHERE day = 2 + 1', 'pruned when run', 'Sort'],
+    ['SELECT * FROM events WHERE day = 2 + 1', 'early', 'late'],
     ['SELECT * FROM events WHERE day = (random() * 5)::int', 'late', 'pruned'],
   ])('%s', async ([sql, shown, absent]) => {
     const plan = (await rowsOf(`EXPLAIN ${sql}`)).join('\n');
@@ -80,7 +80,7 @@ describe('statements that differ only in their literals', () => {
   test.for([
     ['SELECT name FROM customers WHERE id = #', ['1', 'n1'], ['2', 'n2']],
     ['SELECT # FROM customers WHERE id = 1', ['1', 1], ['2', 2]],
-    ['SELECT id FROM (VALUES (1, 9), (2, 8)) v(id, n) ORDER BY # LIMIT 1', ['1', 1], ['2', 2]],
+    ['SELECT (SELECT s.a FROM (VALUES (1, 9), (2, 8) ORDER BY # LIMIT 1) s(a, b))', ['1', 1], ['2', 2]],
     ['SELECT count(*)::int FROM customers WHERE # BETWEEN id AND 3', ['2', 2], ['4', 0]],
     ['SELECT count(*)::int FROM customers WHERE id IN (#, 2, 3)', ['1', 3], ['-1', 2]],
     ['SELECT count(*)::int FROM customers WHERE name LIKE #', ["'n10%'", 11], ["'n499%'", 1]],

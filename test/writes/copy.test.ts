@@ -168,7 +168,7 @@ test('writes text and CSV', async () => {
 
 test('whatever is written is read back the same', async () => {
   const text = fc.option(fc.string({ unit: fc.constantFrom(...'aN.,|\t\r\n\\"\'é😀'), maxLength: 5 }));
-  const formats = ['', "(DELIMITER '|', NULL '')", 'CSV', "(FORMAT csv, QUOTE '''', ESCAPE '\\', NULL 'N', HEADER)"];
+  const formats = ['', "(DELIMITER '|', NULL '-')", 'CSV', "(FORMAT csv, QUOTE '''', ESCAPE '\\', NULL 'N', HEADER)"];
   const property = fc.asyncProperty(
     fc.array(text, { minLength: 20, maxLength: 20 }),
     fc.constantFrom(...formats),

@@ -12,6 +12,8 @@ export type TransactionKind = 'block' | 'statement';
 export type AdmissionState = 'normal' | 'slowed' | 'blocked';
 
 const FIRST_ESTIMATE_US = 1000;
+/** A run of cheap transactions must not open the door to a crowd of dear ones, which would all be paced, holding locks. */
+const LEAST_PREPAYMENT_US = { block: 2000, statement: 200 };
 
 /** One transaction's passage through admission. */
 export class Ticket {
@@ -122,7 +124,8 @@ export class Admission {
   private admit(ticket: Ticket, nowMs: number): void {
     ticket.state = 'admitted';
     if (this.account.rate === 0) return;
-    ticket.prepaidUs = Math.min(this.estimateUs[ticket.kind], this.account.burstUs);
+    const likelyUs = Math.max(this.estimateUs[ticket.kind], LEAST_PREPAYMENT_US[ticket.kind]);
+    ticket.prepaidUs = Math.min(likelyUs, this.account.burstUs);
     this.account.charge(ticket.prepaidUs, nowMs);
   }
 

@@ -26,8 +26,8 @@ const SIDE_FRACTION = 0.02;
 const LEAST_SPARE_RATE = 10_000;
 const LEAST_REFUSAL_RATE = 2000;
 const SIDE_BURST_US = 100_000;
-/** Waking the thread costs as much as a statement, so each wake-up lets this much allowance gather first. */
-const GATHERING_MS = 20;
+/** Work costs nearly twice as much on a thread that has just slept, so each wake-up lets this much allowance gather first. */
+const GATHERING_MS = 50;
 /** A database that runs at its rate is in and out of debt all the time. It is normal again after this long out. */
 const CALM_MS = 1000;
 
@@ -127,6 +127,8 @@ export class Governor implements Owner {
   finish(ticket: Ticket): void {
     const nowMs = this.scheduler.clock.nowMs();
     this.admission.finish(ticket, this.main.rate > 0 ? this.scheduler.unbilledUs(nowMs) : 0, nowMs);
+    // Its refund may cover the next, and the thread is awake anyway.
+    if (this.admission.queued > 0 && this.paced.size === 0) this.admission.release(nowMs);
     this.awaitQueuesTurn(nowMs);
   }
 

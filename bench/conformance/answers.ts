@@ -20,6 +20,7 @@ export type Answer =
 export type Verdict = 'agreed' | 'wrong' | 'refused' | 'lenient' | 'otherError';
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
+const FIRST_USER_OID = 16_384;
 const FLOATS: readonly number[] = [pg.types.builtins.FLOAT4, pg.types.builtins.FLOAT8];
 
 export async function ask(client: pg.Client, sql: string): Promise<Answer> {
@@ -29,7 +30,9 @@ export async function ask(client: pg.Client, sql: string): Promise<Answer> {
     // A sum of floats depends on the order of its terms, which SQL leaves open.
     const rounded = (value: string | null, i: number): string | null =>
       value !== null && FLOATS.includes(fields[i].dataTypeID) ? Number(value).toPrecision(5) : value;
-    const columns = fields.map(({ name, dataTypeID }) => `${name}:${dataTypeID}`);
+    const columns = fields.map(
+      ({ name, dataTypeID }) => `${name}:${dataTypeID < FIRST_USER_OID ? dataTypeID : 'user'}`,
+    );
     return { kind: 'rows', columns, rowCount, rows: rows.map((row) => row.map(rounded)) };
   } catch (error) {
     if (!(error instanceof pg.DatabaseError)) throw error;

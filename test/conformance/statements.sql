@@ -63,9 +63,9 @@ SELECT * FROM bag x NATURAL FULL JOIN (VALUES (1::int8, 'k'), (9, 'l')) y(a, c)
 SELECT j.* FROM (bag x RIGHT JOIN bag y USING (b)) j
 SELECT k.a FROM bag x JOIN bag y USING (a) AS k
 SELECT * FROM bag JOIN users USING (nothing)
-SELECT u.id, to_json(b), b IS NULL FROM users u LEFT JOIN bag b ON b.a = u.id
+SELECT u.id, to_json(r), r IS NULL FROM users u LEFT JOIN bag r ON r.a = u.id
 SELECT u.id, row_to_json(s) FROM users u LEFT JOIN (SELECT a FROM bag) s ON s.a = u.id
-SELECT (b).a, (b).*, b FROM bag b
+SELECT (r).a, (r).*, r::text FROM bag r
 SELECT count(b.*), count(DISTINCT (a, b)) FROM bag b
 -- Grouping
 SELECT u.id, u.name, u.profile, count(o.id), coalesce(sum(o.total), 0) FROM users u LEFT JOIN orders o ON o.user_id = u.id GROUP BY u.id ORDER BY u.id

@@ -62,7 +62,7 @@ function bindSimpleSelect(node: SelectStmt, outer: Scope): Query {
   const { binding, level } = scope;
   declareWindows(node.windowClause, scope);
   let outputs = bindOutputs(node.targetList, scope);
-  if (node.sortClause || node.distinctClause || node.groupClause) {
+  if (node.distinctClause) {
     outputs = outputs.map(({ name, value }) => ({ name, value: settleUnknown(value, binding) }));
   }
   let plan = bindWhere(node.whereClause, from.plan, scope);

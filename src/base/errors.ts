@@ -14,6 +14,7 @@ export type RefusalReason =
   | 'DISALLOW_CROSS_JOIN'
   | 'LIMITED_SORT'
   | 'MANDATORY_WRITE_FILTER'
+  | 'max_statement_cpu'
   | 'killed'
   | 'statement_timeout';
 

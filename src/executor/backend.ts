@@ -9,10 +9,11 @@
 // 1. A transaction is admitted once. Its later statements are only paced, and may run in other jobs.
 // 2. A cancellation reaches the statement that it was meant for, or none.
 
-import { SqlError, SqlState } from '../base/errors.ts';
+import { type Notice, SqlError, SqlState } from '../base/errors.ts';
 import type { Task, Wait } from '../base/task.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
 import type { Job, JobWatcher } from '../governor/job.ts';
+import { overStatementCpu } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
 import { type Outcome, Query } from '../monitor/query.ts';
 import type { Database } from './database.ts';
@@ -29,6 +30,7 @@ export interface SessionState {
   readonly applicationName: string;
   readonly label: string;
   readonly status: 'idle' | 'active' | 'failed';
+  readonly client: { notice(notice: Notice): void };
   /** Must lead to `Backend.close`. */
   terminate(error: SqlError): void;
 }
@@ -42,6 +44,8 @@ export class Backend implements JobWatcher {
   private readonly scheduler: Scheduler;
   private ticket: Ticket | undefined = undefined;
   private cancelTimeout: (() => void) | undefined = undefined;
+  /** The reasons that the running statement has been warned of. */
+  private warned: Set<string> | undefined = undefined;
   private startCpuUs = 0;
   private pausedAtMs = 0;
   // The store's totals when the statement last began to run.
@@ -120,6 +124,16 @@ export class Backend implements JobWatcher {
     this.job?.interrupt(new SqlError(SqlState.queryCanceled, message, { reason: 'killed', hint }));
   }
 
+  /** In a dry run: tells the client and the event log of a refusal that was not made, once for each statement. */
+  warn(reason: string, refusal: () => SqlError): void {
+    if (!this.query || this.warned?.has(reason)) return;
+    this.warned = (this.warned ?? new Set()).add(reason);
+    const { message: cause, fields } = refusal();
+    const message = `dry run: ${cause}`;
+    this.database.events.add({ reason, message, userName: this.login.userName, queryNumber: this.query.number });
+    this.session.client.notice({ ...fields, severity: 'WARNING', code: SqlState.warning, message });
+  }
+
   /** Once the session's transaction has ended. May be called again. */
   close(): void {
     if (this.job) this.release(this.job);
@@ -132,6 +146,7 @@ export class Backend implements JobWatcher {
     this.pausedAtMs = nowMs;
     this.query.cpuUs = Math.max(0, this.job.cpuUs - this.startCpuUs);
     this.countIo(this.query);
+    this.limitCpu(this.query.cpuUs, this.job);
   }
 
   resumed(wait: Wait | undefined, readyAtMs: number, nowMs: number): void {
@@ -140,12 +155,20 @@ export class Backend implements JobWatcher {
     this.markIo();
   }
 
+  private limitCpu(cpuUs: number, job: Job): void {
+    const { max_statement_cpu: limitMs, dry_run } = this.database.options;
+    if (limitMs === 0 || cpuUs <= limitMs * 1000 || job.standing === 'between') return;
+    const refusal = (): SqlError => overStatementCpu(cpuUs, limitMs);
+    if (dry_run) this.warn('max_statement_cpu', refusal);
+    else job.interrupt(refusal());
+  }
+
   private release(job: Job): void {
     this.cancelTimeout?.();
     job.withdrawInterruption();
     job.watcher = undefined;
     if (job.standing !== 'refused') job.standing = 'between';
-    this.query = this.job = this.cancelTimeout = undefined;
+    this.query = this.job = this.cancelTimeout = this.warned = undefined;
   }
 
   private markIo(): void {

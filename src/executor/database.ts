@@ -11,10 +11,11 @@ import { Governor, type GovernorObserver } from '../governor/governor.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import { WorkMemory } from '../governor/memory.ts';
 import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
-import { checkConnections, checkQuota } from '../governor/quotas.ts';
+import { checkConnections, fits, overQuota } from '../governor/quotas.ts';
 import { EventLog } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
 import { StatementStatistics } from '../monitor/statistics.ts';
+import { parseRestrictions, type Restriction } from '../sql/strict/restrictions.ts';
 import { PAGE_BYTES, type PageUsage, type Residence, type Store, type StoreHost } from '../storage/contract.ts';
 import { openStore } from '../storage/store.ts';
 import { Backend, type BackendLogin, type SessionState } from './backend.ts';
@@ -58,6 +59,7 @@ export class Database implements StoreHost, GovernorObserver {
   readonly latency = new Latency();
   readonly refusals: Record<string, number> = {};
   options: Options;
+  restrictions: readonly Restriction[] = [];
   /** Undefined until `openStore` has run. */
   store: Store | undefined = undefined;
   /** Whether it has used CPU that the usage history has yet to hear of. */
@@ -87,6 +89,7 @@ export class Database implements StoreHost, GovernorObserver {
   configure(record: DatabaseRecord): void {
     this.record = record;
     this.options = optionsOf(record, this.executor.settings);
+    this.restrictions = parseRestrictions(this.options.strict_mode);
     this.governor.configure(this.options);
     this.memory.limitBytes = this.options.work_memory;
     this.statistics.configure(this.options);
@@ -180,17 +183,25 @@ export class Database implements StoreHost, GovernorObserver {
 
   entered(state: AdmissionState): void {
     const { debtUs, queued } = this.governor;
-    const message = `the database is now ${state}, with ${Math.ceil(debtUs)} microseconds of debt and ${queued} queued`;
+    const message = `${this.options.dry_run ? 'dry run: ' : ''}the database is now ${state}, with ${Math.ceil(debtUs)} microseconds of debt and ${queued} queued`;
     this.events.add({ reason: state, message });
+  }
+
+  spared(refusal: () => SqlError): void {
+    this.warn('cpu_debt', refusal);
   }
 
   checkPages(residence: Residence, pages: number): void {
     const quota = residence === 'memory' ? 'memory_quota' : 'disk_quota';
-    checkQuota(quota, pages * PAGE_BYTES, this.options[quota]);
+    const bytes = pages * PAGE_BYTES;
+    if (fits(bytes, this.options[quota])) return;
+    if (!this.options.dry_run) throw overQuota(quota, bytes, this.options[quota]);
+    this.warn(quota, () => overQuota(quota, bytes, this.options[quota]));
   }
 
   checkTransactionBytes(bytes: number): void {
-    checkQuota('max_transaction_size', bytes, this.options.max_transaction_size);
+    const limitBytes = this.options.max_transaction_size;
+    if (!fits(bytes, limitBytes)) throw overQuota('max_transaction_size', bytes, limitBytes);
   }
 
   runInBackground(task: Task): void {
@@ -202,6 +213,11 @@ export class Database implements StoreHost, GovernorObserver {
 
   chargeWrite(bytes: number): void {
     this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
+  }
+
+  private warn(reason: string, refusal: () => SqlError): void {
+    const { watcher } = this.executor.scheduler;
+    if (watcher instanceof Backend) watcher.warn(reason, refusal);
   }
 
   private async createStore(): Promise<Store> {

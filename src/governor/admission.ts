@@ -71,6 +71,25 @@ export class Admission {
     return ticket;
   }
 
+  /** For a dry run: admits whatever the state. */
+  waveThrough(kind: TransactionKind): Ticket {
+    return Object.assign(new Ticket(kind), { state: 'admitted' });
+  }
+
+  waveQueueThrough(): void {
+    for (const ticket of this.queue) {
+      this.dequeue(ticket);
+      ticket.state = 'admitted';
+    }
+  }
+
+  /** For a dry run: forgets debt that could never have been run up, so that the warnings end soon after the load. */
+  capDebt(nowMs: number): void {
+    const { account } = this;
+    const excessUs = account.debtUs(nowMs) - account.burstUs - (account.rate * this.maxWaitMs) / 1000;
+    if (excessUs > 0) account.charge(-excessUs, nowMs);
+  }
+
   /** Admits as many from the head of the queue as the balance covers, and says whether there were any. */
   release(nowMs: number): boolean {
     const before = this.queue.size;

@@ -10,15 +10,15 @@ import { CpuAccount } from './account.ts';
 import { Admission, type AdmissionState, type Ticket, type TransactionKind } from './admission.ts';
 import type { Job, JobEnd } from './job.ts';
 import { Lane, type Owner } from './lane.ts';
-import type { DatabaseOptions } from './options.ts';
+import type { Options } from './options.ts';
 import type { Scheduler } from './scheduler.ts';
-
-export type CpuOptions = Pick<DatabaseOptions, 'cpu_rate' | 'cpu_burst' | 'cpu_weight' | 'max_queue_wait'>;
 
 export interface GovernorObserver {
   charged(): void;
   /** Heard when a transaction arrives to find a new state. */
   entered(state: AdmissionState): void;
+  /** In a dry run, the transaction that is arriving would have been slowed or refused. */
+  spared(refusal: () => SqlError): void;
 }
 
 /** A side allowance is this fraction of the rate, but enough to be of use. */
@@ -48,6 +48,7 @@ export class Governor implements Owner {
   private readonly admission = new Admission(this.main);
   private readonly paced = new Map<Job, { wait: Wait; sinceMs: number }>();
   private timer: { atMs: number; cancel(): void } | undefined = undefined;
+  private isDryRun = false;
   private wasQueuesTurn = false;
   private reported: AdmissionState = 'normal';
   private heldBackAtMs = 0;
@@ -69,17 +70,21 @@ export class Governor implements Owner {
     return this.main.debtUs(this.scheduler.clock.nowMs());
   }
 
-  configure({ cpu_rate, cpu_burst, cpu_weight, max_queue_wait }: CpuOptions): void {
+  configure({ cpu_rate, cpu_burst, cpu_weight, max_queue_wait, dry_run }: Options): void {
     const nowMs = this.scheduler.clock.nowMs();
     const sideRate = (least: number): number => (cpu_rate === 0 ? 0 : Math.max(least, cpu_rate * SIDE_FRACTION));
     const isSame = cpu_rate === this.main.rate && max_queue_wait === this.admission.maxWaitMs;
+    // Work in a dry run was never held back, so its debt is not real.
+    if (this.isDryRun !== (dry_run !== 0)) this.main.configure(0, cpu_burst, nowMs);
+    this.isDryRun = dry_run !== 0;
     this.weight = cpu_weight;
     this.main.configure(cpu_rate, cpu_burst, nowMs);
     this.spare.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
     this.advance.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
     this.refusals.configure(sideRate(LEAST_REFUSAL_RATE), SIDE_BURST_US, nowMs);
     this.admission.maxWaitMs = max_queue_wait;
-    if (!isSame) this.admission.reconsider(nowMs);
+    if (this.isDryRun) this.admission.waveQueueThrough();
+    else if (!isSame) this.admission.reconsider(nowMs);
     this.wasQueuesTurn = false;
     this.release();
   }
@@ -102,8 +107,10 @@ export class Governor implements Owner {
   *admit(job: Job, kind: TransactionKind): Task<Ticket> {
     const { clock } = this.scheduler;
     const nowMs = clock.nowMs();
-    const ticket = this.admission.request(kind, nowMs);
-    this.report(ticket, nowMs);
+    const state = this.admission.state(nowMs);
+    this.report(state, nowMs);
+    if (this.isDryRun && state !== 'normal') this.observer?.spared(() => this.describeDebt(state, nowMs));
+    const ticket = this.isDryRun ? this.admission.waveThrough(kind) : this.admission.request(kind, nowMs);
     if (ticket.turn) yield* this.queue(job, ticket, ticket.turn);
     if (ticket.state === 'refused') throw this.refuse(job, clock.nowMs());
     this.transactions++;
@@ -114,7 +121,11 @@ export class Governor implements Owner {
   /** Starts a later statement of an admitted transaction. True if the job must pause first, to be paced. */
   proceed(job: Job, ticket: Ticket): boolean {
     this.enter(job, ticket);
-    return this.main.rate > 0 && this.main.balanceUs(this.scheduler.clock.nowMs()) < this.floorUs(job, this.main);
+    return (
+      this.main.rate > 0 &&
+      !this.isDryRun &&
+      this.main.balanceUs(this.scheduler.clock.nowMs()) < this.floorUs(job, this.main)
+    );
   }
 
   /** Starts a statement that reads only `sys`. True if the job must pause first. */
@@ -136,7 +147,7 @@ export class Governor implements Owner {
     const account = this.accountFor(job, nowMs);
     job.account = account;
     if (this.paced.size > 0) this.stopPacing(job, nowMs);
-    if (account.rate === 0 || job.isShielded || job.isDoomed) return undefined;
+    if (account.rate === 0 || this.isDryRun || job.isShielded || job.isDoomed) return undefined;
     const shortUs = this.floorUs(job, account) - account.balanceUs(nowMs);
     if (shortUs <= 0) return undefined;
     const wait = new Wait('cpu');
@@ -154,6 +165,7 @@ export class Governor implements Owner {
     // An advance lets work through early, but it is still owed. Only a blocked database is let off, so that it recovers.
     const isAdvance = account === this.advance && this.admission.state(nowMs) !== 'blocked';
     if (isAdvance) this.main.charge(cpuUs, nowMs);
+    if (this.isDryRun) this.admission.capDebt(nowMs);
   }
 
   chargeShared(cpuUs: number, nowMs: number): void {
@@ -164,8 +176,7 @@ export class Governor implements Owner {
     (isRefusing && this.paced.size === 0 ? this.refusals : this.main).charge(cpuUs, nowMs);
   }
 
-  private report(ticket: Ticket, nowMs: number): void {
-    const state = ticket.state === 'admitted' ? 'normal' : ticket.state === 'queued' ? 'slowed' : 'blocked';
+  private report(state: AdmissionState, nowMs: number): void {
     if (state !== 'normal') this.heldBackAtMs = nowMs;
     if (state === this.reported) return;
     if (state === 'normal' && this.reported === 'slowed' && nowMs - this.heldBackAtMs < CALM_MS) return;
@@ -199,17 +210,21 @@ export class Governor implements Owner {
     this.rejected++;
     job.standing = 'refused';
     job.account = this.refusals;
+    return this.describeDebt('blocked', nowMs);
+  }
+
+  private describeDebt(state: AdmissionState, nowMs: number): SqlError {
     const retryAfterMs = Math.max(1, Math.ceil(this.admission.waitMs(nowMs)));
     const message =
       `database is over its cpu_rate of ${this.main.rate} microseconds a second: it owes ` +
-      `${Math.ceil(this.main.debtUs(nowMs))} microseconds and has ${this.queued} transactions queued, ` +
-      `and the wait has passed its max_queue_wait of ${this.admission.maxWaitMs} ms`;
+      `${Math.ceil(this.main.debtUs(nowMs))} microseconds and has ${this.queued} transactions queued` +
+      (state === 'blocked' ? `, and the wait has passed its max_queue_wait of ${this.admission.maxWaitMs} ms` : '');
     const hint = `Retry in ${retryAfterMs} ms, send less work, or ask an administrator to raise cpu_rate.`;
     return new SqlError(SqlState.configurationLimitExceeded, message, { reason: 'cpu_debt', retryAfterMs, hint });
   }
 
   private accountFor(job: Job, nowMs: number): CpuAccount {
-    if (job.standing === 'admitted' || this.main.rate === 0) return this.main;
+    if (job.standing === 'admitted' || this.main.rate === 0 || this.isDryRun) return this.main;
     if (job.standing === 'system') return this.spare;
     if (job.standing === 'refused' && this.admission.state(nowMs) === 'blocked') return this.refusals;
     return this.main.isOverdrawn(nowMs) ? this.advance : this.main;

@@ -3,7 +3,7 @@
 // 2. A budget gives back no more than it holds, so releasing late, after `releaseAll`, is harmless.
 
 import type { MemoryBudget } from '../base/memory.ts';
-import { checkQuota, fits } from './quotas.ts';
+import { fits, overQuota } from './quotas.ts';
 
 export class WorkMemory {
   limitBytes = 0;
@@ -21,7 +21,7 @@ export class WorkBudget implements MemoryBudget {
   constructor(private readonly memory: WorkMemory) {}
 
   reserve(bytes: number): void {
-    if (!this.tryReserve(bytes)) checkQuota('work_memory', this.memory.usedBytes + bytes, this.memory.limitBytes);
+    if (!this.tryReserve(bytes)) throw overQuota('work_memory', this.memory.usedBytes + bytes, this.memory.limitBytes);
   }
 
   tryReserve(bytes: number): boolean {

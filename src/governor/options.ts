@@ -20,11 +20,15 @@ const DATABASE_OPTIONS = {
   cpu_burst: { unit: 'count', initial: LEAST_DEFAULT_BURST_US, min: 1 },
   cpu_weight: { unit: 'count', initial: 100, min: 1, max: 10_000 },
   max_queue_wait: { unit: 'ms', initial: 10_000 },
+  max_statement_cpu: { unit: 'ms', initial: 0 },
   memory_quota: { unit: 'bytes', initial: 0 },
   disk_quota: { unit: 'bytes', initial: 0 },
   work_memory: { unit: 'bytes', initial: 256 * MB },
   max_transaction_size: { unit: 'bytes', initial: 256 * MB },
   max_connections: { unit: 'count', initial: 1000 },
+  max_idle_in_transaction: { unit: 'ms', initial: 5 * MINUTE_MS },
+  strict_sort_limit: { unit: 'count', initial: 100_000 },
+  dry_run: { unit: 'switch', initial: 0 },
 } as const satisfies Record<string, Definition>;
 
 const CLUSTER_OPTIONS = {
@@ -33,38 +37,31 @@ const CLUSTER_OPTIONS = {
   io_statistics: { unit: 'switch', initial: 1 },
 } as const satisfies Record<string, Definition>;
 
-const NOT_YET_SUPPORTED = new Set([
-  'max_statement_cpu',
-  'max_idle_in_transaction',
-  'strict_mode',
-  'strict_sort_limit',
-  'dry_run',
-  'replicas',
-  'replication',
-  'primary_node',
-]);
+const NOT_YET_SUPPORTED = new Set(['replicas', 'replication', 'primary_node']);
 
-export type DatabaseOptionName = keyof typeof DATABASE_OPTIONS;
-export type OptionName = DatabaseOptionName | keyof typeof CLUSTER_OPTIONS;
+/** `strict_mode` is the one option that is not a quantity. The planner reads it. */
+export type QuantityName = keyof typeof DATABASE_OPTIONS | keyof typeof CLUSTER_OPTIONS;
+export type OptionName = QuantityName | 'strict_mode';
+export type DatabaseOptionName = Exclude<OptionName, keyof typeof CLUSTER_OPTIONS>;
 export type OptionScope = 'database' | 'cluster';
 
 /** Sizes are in bytes, times in ms, and a switch is 0 or 1. */
-export type Options = Readonly<Record<OptionName, number>>;
-export type DatabaseOptions = Pick<Options, DatabaseOptionName>;
+export type Options = Readonly<Record<QuantityName, number> & { strict_mode: string }>;
 /** Only what has been set. */
 export type StoredOptions = Partial<Options>;
 /** Null returns an option to its default. */
-export type OptionChanges = Partial<Record<OptionName, number | null>>;
+export type OptionChanges = { -readonly [Name in OptionName]?: Options[Name] | null };
 
-const DEFINITIONS: Record<OptionName, Definition> = { ...DATABASE_OPTIONS, ...CLUSTER_OPTIONS };
-const INITIAL = Object.fromEntries(
-  Object.entries(DEFINITIONS).map(([name, { initial }]) => [name, initial]),
-) as Options;
+const DEFINITIONS: Record<QuantityName, Definition> = { ...DATABASE_OPTIONS, ...CLUSTER_OPTIONS };
+const INITIAL = {
+  ...Object.fromEntries(Object.entries(DEFINITIONS).map(([name, { initial }]) => [name, initial])),
+  strict_mode: 'NONE',
+} as Options;
 
-export const DATABASE_OPTION_NAMES = Object.keys(DATABASE_OPTIONS) as readonly DatabaseOptionName[];
+export const DATABASE_OPTION_NAMES = [...Object.keys(DATABASE_OPTIONS), 'strict_mode'] as readonly DatabaseOptionName[];
 
 export function optionNames(scope: OptionScope): readonly OptionName[] {
-  return scope === 'database' ? DATABASE_OPTION_NAMES : (Object.keys(DEFINITIONS) as OptionName[]);
+  return scope === 'database' ? DATABASE_OPTION_NAMES : (Object.keys(INITIAL) as OptionName[]);
 }
 
 export function optionNamed(written: string, scope: OptionScope): OptionName {
@@ -78,7 +75,7 @@ export function optionNamed(written: string, scope: OptionScope): OptionName {
   throw new SqlError(SqlState.undefinedObject, `unrecognized ${scope} option "${written}"`, { hint });
 }
 
-export function parseOption(name: OptionName, text: string): number {
+export function parseOption(name: QuantityName, text: string): number {
   const { unit, min = 0, max = Number.MAX_SAFE_INTEGER } = DEFINITIONS[name];
   const value = parseQuantity(name, text, unit);
   if (value >= min && value <= max) return value;

@@ -32,11 +32,16 @@ export function fits(amount: number, limit: number): boolean {
   return limit === 0 || amount <= limit;
 }
 
-export function checkQuota(quota: ByteQuota, bytes: number, limitBytes: number): void {
-  if (fits(bytes, limitBytes)) return;
+export function overQuota(quota: ByteQuota, bytes: number, limitBytes: number): SqlError {
   const { code, what, remedy } = REFUSALS[quota];
   const message = `${quota} of ${formatBytes(limitBytes)} exceeded: ${what} ${formatBytes(bytes)} (${bytes} bytes)`;
-  throw new SqlError(code, message, { reason: quota, hint: `${remedy}, or ask an administrator to raise ${quota}.` });
+  return new SqlError(code, message, { reason: quota, hint: `${remedy}, or ask an administrator to raise ${quota}.` });
+}
+
+export function overStatementCpu(cpuUs: number, limitMs: number): SqlError {
+  const message = `max_statement_cpu of ${limitMs} ms exceeded: the statement has used ${(cpuUs / 1000).toFixed(1)} ms`;
+  const hint = 'Make it do less, as with an index or a LIMIT, or ask an administrator to raise max_statement_cpu.';
+  return new SqlError(SqlState.queryCanceled, message, { reason: 'max_statement_cpu', hint });
 }
 
 export function checkConnections(database: string, open: number, limit: number): void {

@@ -7,7 +7,7 @@
 import { invariant } from '../base/errors.ts';
 import { startSlice, type Task } from '../base/task.ts';
 import type { Clock } from './clock.ts';
-import { Job, type JobEnd } from './job.ts';
+import { Job, type JobEnd, type JobWatcher } from './job.ts';
 import { type Lane, LaneHeap } from './lane.ts';
 import type { Meter } from './meter.ts';
 
@@ -40,6 +40,11 @@ export class Scheduler {
   get current(): Job {
     invariant(this.running, 'the caller runs in a job');
     return this.running;
+  }
+
+  /** Who watches the running job, if there is one. */
+  get watcher(): JobWatcher | undefined {
+    return this.running?.watcher;
   }
 
   /** The job first runs after this returns. */
@@ -124,8 +129,8 @@ export class Scheduler {
     const pacing = lane.owner.pace(job, nowMs);
     if (pacing) {
       job.watcher?.resumed(job.wait, job.readyAtMs, nowMs);
-      job.watcher?.paused(nowMs);
       job.park(pacing);
+      job.watcher?.paused(nowMs);
     } else {
       if (lane !== this.lastLane) this.switchedAtMs = nowMs;
       this.lastLane = lane;

@@ -1,8 +1,14 @@
 import { expect, test } from 'vitest';
 import { WorkMemory } from '../../src/governor/memory.ts';
-import { applyChanges, type OptionName, optionNamed, parseOption, resolveOptions } from '../../src/governor/options.ts';
+import {
+  applyChanges,
+  optionNamed,
+  parseOption,
+  type QuantityName,
+  resolveOptions,
+} from '../../src/governor/options.ts';
 
-test.each<[OptionName, string, number]>([
+test.each<[QuantityName, string, number]>([
   ['memory_quota', '64 mb', 64 * 2 ** 20],
   ['disk_quota', '1.5GB', 1.5 * 2 ** 30],
   ['disk_quota', '8192', 8192],
@@ -16,7 +22,7 @@ test.each<[OptionName, string, number]>([
   expect(parseOption(name, text)).toBe(value);
 });
 
-test.each<[OptionName, string]>([
+test.each<[QuantityName, string]>([
   ['cpu_rate', '-1'],
   ['cpu_rate', '0.1'],
   ['cpu_rate', '10ms'],

@@ -3,6 +3,7 @@
 import type { A_Const, Node, VariableSetStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { type OptionChanges, type OptionScope, optionNamed, optionNames, parseOption } from '../../governor/options.ts';
+import { parseRestrictions } from '../../sql/strict/restrictions.ts';
 
 /** By lower-case name. Null stands for DEFAULT. */
 export type WrittenOptions = Map<string, string | null>;
@@ -64,7 +65,13 @@ export function changesOfSet({ kind, name = '', args = [] }: VariableSetStmt, sc
 
 function change(written: string, text: string | null, scope: OptionScope): OptionChanges {
   const name = optionNamed(written, scope);
-  return { [name]: text === null ? null : parseOption(name, text) };
+  if (text === null) return { [name]: null };
+  return { [name]: name === 'strict_mode' ? strictModeOf(text) : parseOption(name, text) };
+}
+
+/** The stored form of a list of restrictions. */
+export function strictModeOf(text: string): string {
+  return parseRestrictions(text).join(';') || 'NONE';
 }
 
 /** PostgreSQL writes no limit as -1, and means "nobody" by 0. */

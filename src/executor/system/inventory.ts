@@ -32,10 +32,18 @@ export const nodes: SystemView = {
 const OPTION_COLUMNS: Columns = Object.fromEntries(DATABASE_OPTION_NAMES.map((name) => [name, 'int8']));
 
 export const databases: SystemView = {
-  ...relation('databases', { name: 'text', owner: 'text', ...OPTION_COLUMNS, database_id: 'text' }),
+  ...relation('databases', {
+    name: 'text',
+    owner: 'text',
+    ...OPTION_COLUMNS,
+    dry_run: 'bool',
+    strict_mode: 'text',
+    database_id: 'text',
+  }),
   *assemble({ backend }: Reading): RowStream {
     for (const record of yield* visibleDatabases(backend)) {
-      const options = optionsOf(record, backend.database.executor.settings);
+      const inForce = optionsOf(record, backend.database.executor.settings);
+      const options = { ...inForce, dry_run: inForce.dry_run !== 0 };
       yield [record.name, record.owner, ...DATABASE_OPTION_NAMES.map((name) => options[name]), record.id];
     }
   },

@@ -151,6 +151,17 @@ export const LIMITS = {
   /** Values in an HTTP body, which the main thread parses without a pause. */
   httpBodyValues: 100_000,
   httpSessions: 10_000,
+  httpConnections: 20_000,
+  /** Over all databases and both doors. Administrators may pass it. */
+  nodeSessions: 50_000,
+  /** Failed logins at once, after which one is allowed each second. */
+  failedLoginsPerUser: 10,
+  /** The same over all names at one address, after which 50 are allowed each second. */
+  failedLoginsPerAddress: 200,
+  failedLoginKeys: 10_000,
+  passwordBytes: 1024,
+  /** Users or databases in one GRANT, REVOKE or DROP USER. */
+  namesPerGrant: 100,
   httpSessionIdleMs: 5 * 60_000,
   /** Databases in /metrics: those that have used the most CPU. */
   metricsDatabases: 200,

@@ -4,20 +4,26 @@ import { availableParallelism } from 'node:os';
 import type { Command } from 'commander';
 import { LOG_LEVELS } from '../server/log.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
+import { loadCertificate } from '../server/tls.ts';
 import { flag, integerBetween, nonEmpty, sizeFrom } from './flags.ts';
 
 const MB = 2 ** 20;
 const MOST_EXECUTORS = 256;
 const port = integerBetween(0, 65_535);
 
-type ServeFlags = Omit<NodeSettings, 'cacheBytes' | 'adminPassword'> & { cacheSize: number };
+interface ServeFlags extends Omit<NodeSettings, 'cacheBytes' | 'adminPassword' | 'certificate' | 'defaults'> {
+  readonly cacheSize: number;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+}
 
-function banner(host: string, { nodeId, pgPort, httpPort, passwordFile }: RunningNode): string {
+function banner({ host, tlsCert }: ServeFlags, { nodeId, pgPort, httpPort, passwordFile }: RunningNode): string {
+  const scheme = tlsCert ? 'https' : 'http';
   const address = isIPv6(host) ? `[${host}]` : host;
   const password = passwordFile ? `in ${passwordFile}` : 'as set at the first start';
   return `Stint is ready (node ${nodeId}).
   SQL       psql postgres://admin@${address}:${pgPort}/system
-  HTTP      curl -u admin http://${address}:${httpPort}/v1/sql --json '{"sql": "SELECT 1"}'
+  HTTP      curl -u admin ${scheme}://${address}:${httpPort}/v1/sql --json '{"sql": "SELECT 1"}'
   Password  ${password}
 `;
 }
@@ -33,13 +39,16 @@ function firstSignal(): Promise<void> {
   });
 }
 
-async function serve({ cacheSize, ...flags }: ServeFlags): Promise<void> {
+async function serve(flags: ServeFlags, command: Command): Promise<void> {
+  const { cacheSize: cacheBytes, tlsCert, tlsKey } = flags;
+  if (!tlsCert !== !tlsKey) command.error('error: --tls-cert and --tls-key must be given together');
+  const certificate = tlsCert && tlsKey ? await loadCertificate(tlsCert, tlsKey) : undefined;
   const signalled = firstSignal();
   // Loaded here, so that other commands do not pay for the server's modules.
   const { startNode } = await import('../server/node.ts');
   const adminPassword = process.env.STINT_ADMIN_PASSWORD || undefined;
-  const node = await startNode({ ...flags, cacheBytes: cacheSize, adminPassword });
-  process.stdout.write(banner(flags.host, node));
+  const node = await startNode({ ...flags, cacheBytes, certificate, defaults: {}, adminPassword });
+  process.stdout.write(banner(flags, node));
   await Promise.race([signalled, node.failed]).finally(node.stop);
 }
 
@@ -55,6 +64,8 @@ export function addServeCommand(program: Command): void {
     .addOption(flag('--pg-port <port>', 'PostgreSQL protocol port; 0 picks a free one').argParser(port).default(7432))
     .addOption(executors.default(availableParallelism(), 'the number of cores'))
     .addOption(cacheSize.default(512 * MB, '512MB'))
+    .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
+    .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))
     .action(serve);
 }

@@ -9,8 +9,16 @@ export const ADMIN_USER = 'admin';
 export interface UserRecord {
   readonly name: string;
   readonly isAdministrator: boolean;
-  /** As made by `createVerifier`. */
-  readonly verifier: string;
+  readonly canLogIn: boolean;
+  /** As made by `createVerifier`, or null for a user without a password. */
+  readonly verifier: string | null;
+}
+
+/** Records to add or replace, and users to remove, all or none. */
+export interface CatalogEdit {
+  readonly databases?: readonly DatabaseRecord[];
+  readonly users?: readonly UserRecord[];
+  readonly droppedUsers?: readonly UserRecord[];
 }
 
 export interface ClusterCatalog {
@@ -18,6 +26,8 @@ export interface ClusterCatalog {
   /** What ALTER SYSTEM has set. */
   readonly settings: StoredOptions;
   user(name: string): UserRecord | undefined;
+  users(): UserRecord[];
+  databaseById(id: string): DatabaseRecord | undefined;
   database(name: string): DatabaseRecord | undefined;
   databases(): DatabaseRecord[];
   /** Ids of dropped databases whose files may still be on this node. */
@@ -30,5 +40,7 @@ export interface ClusterCatalog {
   dropDatabase(record: DatabaseRecord): Promise<void>;
   clearTombstone(databaseId: string): Promise<void>;
   alterSystem(changes: OptionChanges): Promise<void>;
+  /** `decide` reads this catalog, which does not change before its edit is stored. It may throw a SqlError. */
+  edit(decide: () => CatalogEdit): Promise<CatalogEdit>;
   close(): Promise<void>;
 }

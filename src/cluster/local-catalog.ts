@@ -8,7 +8,7 @@ import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
-import { ADMIN_USER, type ClusterCatalog, type UserRecord } from './catalog.ts';
+import { ADMIN_USER, type CatalogEdit, type ClusterCatalog, type UserRecord } from './catalog.ts';
 import { createVerifier } from './verifier.ts';
 
 const FORMAT_VERSION = 1;
@@ -38,8 +38,9 @@ function explainOpening(error: unknown, dataDirectory: string): Error {
 export class LocalCatalog implements ClusterCatalog {
   nodeId = '';
   settings: StoredOptions = {};
-  private readonly users = new Map<string, UserRecord>();
+  private readonly usersByName = new Map<string, UserRecord>();
   private readonly records = new Map<string, DatabaseRecord>();
+  private readonly recordsById = new Map<string, DatabaseRecord>();
   private readonly dropped = new Set<string>();
   private lastChange: Promise<unknown> = Promise.resolve();
   private mustReopen = false;
@@ -62,7 +63,15 @@ export class LocalCatalog implements ClusterCatalog {
   }
 
   user(name: string): UserRecord | undefined {
-    return this.users.get(name);
+    return this.usersByName.get(name);
+  }
+
+  users(): UserRecord[] {
+    return [...this.usersByName.values()];
+  }
+
+  databaseById(id: string): DatabaseRecord | undefined {
+    return this.recordsById.get(id);
   }
 
   database(name: string): DatabaseRecord | undefined {
@@ -80,7 +89,7 @@ export class LocalCatalog implements ClusterCatalog {
   createDatabase(name: string, owner: string, options: StoredOptions): ReturnType<ClusterCatalog['createDatabase']> {
     return this.change(async () => {
       if (this.records.has(name)) return 'duplicate';
-      if (!this.users.has(owner)) return 'no such owner';
+      if (!this.usersByName.has(owner)) return 'no such owner';
       await this.write([{ kind: 'database', database: { id: uuid(), name, owner, options } }]);
       return 'done';
     });
@@ -96,16 +105,20 @@ export class LocalCatalog implements ClusterCatalog {
   }
 
   dropDatabase(database: DatabaseRecord): Promise<void> {
-    return this.change(async () => {
-      await this.write([{ kind: 'tombstone', id: database.id }], { kind: 'database', database });
-      this.records.delete(database.name);
-    });
+    return this.change(() => this.write([{ kind: 'tombstone', id: database.id }], [{ kind: 'database', database }]));
   }
 
   clearTombstone(id: string): Promise<void> {
+    return this.change(() => this.write([], [{ kind: 'tombstone', id }]));
+  }
+
+  edit(decide: () => CatalogEdit): Promise<CatalogEdit> {
     return this.change(async () => {
-      await this.write([], { kind: 'tombstone', id });
-      this.dropped.delete(id);
+      const edit = decide();
+      const userEntries = (users: readonly UserRecord[] = []): Entry[] => users.map((user) => ({ kind: 'user', user }));
+      const databases = (edit.databases ?? []).map((database): Entry => ({ kind: 'database', database }));
+      await this.write([...databases, ...userEntries(edit.users)], userEntries(edit.droppedUsers));
+      return edit;
     });
   }
 
@@ -119,9 +132,10 @@ export class LocalCatalog implements ClusterCatalog {
   }
 
   private async initialise(password: string): Promise<void> {
+    const verifier = await createVerifier(password);
     await this.write([
       { kind: 'node', format: FORMAT_VERSION, id: uuid() },
-      { kind: 'user', user: { name: ADMIN_USER, isAdministrator: true, verifier: await createVerifier(password) } },
+      { kind: 'user', user: { name: ADMIN_USER, isAdministrator: true, canLogIn: true, verifier } },
       { kind: 'database', database: { id: uuid(), name: SYSTEM_DATABASE, owner: ADMIN_USER, options: {} } },
     ]);
   }
@@ -132,16 +146,30 @@ export class LocalCatalog implements ClusterCatalog {
       throw new Error(`it has format ${node.format}, and this version of Stint reads format ${FORMAT_VERSION}`);
     }
     const entries = await this.store.values().all();
-    this.records.clear();
+    for (const map of [this.usersByName, this.records, this.recordsById]) map.clear();
     for (const entry of entries) this.remember(entry);
   }
 
   private remember(entry: Entry): void {
+    this.forget(entry);
     if (entry.kind === 'node') this.nodeId = entry.id;
     else if (entry.kind === 'settings') this.settings = entry.options;
-    else if (entry.kind === 'user') this.users.set(entry.user.name, entry.user);
-    else if (entry.kind === 'database') this.records.set(entry.database.name, entry.database);
-    else this.dropped.add(entry.id);
+    else if (entry.kind === 'user') this.usersByName.set(entry.user.name, entry.user);
+    else if (entry.kind === 'tombstone') this.dropped.add(entry.id);
+    else {
+      this.records.set(entry.database.name, entry.database);
+      this.recordsById.set(entry.database.id, entry.database);
+    }
+  }
+
+  private forget(entry: Entry): void {
+    if (entry.kind === 'user') this.usersByName.delete(entry.user.name);
+    if (entry.kind === 'tombstone') this.dropped.delete(entry.id);
+    // By id, since its name may be changing.
+    const known = entry.kind === 'database' ? this.recordsById.get(entry.database.id) : undefined;
+    if (!known) return;
+    this.records.delete(known.name);
+    this.recordsById.delete(known.id);
   }
 
   private change<Result>(action: () => Promise<Result>): Promise<Result> {
@@ -150,6 +178,7 @@ export class LocalCatalog implements ClusterCatalog {
         if (this.mustReopen) await this.reopen();
         return await action();
       } catch (error) {
+        if (error instanceof SqlError) throw error;
         this.mustReopen = true;
         throw new SqlError(SqlState.ioError, `could not write the catalog: ${(error as Error).message}`);
       }
@@ -165,12 +194,13 @@ export class LocalCatalog implements ClusterCatalog {
     this.mustReopen = false;
   }
 
-  private async write(entries: readonly Entry[], removed?: Entry): Promise<void> {
+  private async write(entries: readonly Entry[], removed: readonly Entry[] = []): Promise<void> {
     const batch = entries.map(
       (value): BatchOperation<Store, string, Entry> => ({ type: 'put', key: keyOf(value), value }),
     );
-    if (removed) batch.push({ type: 'del', key: keyOf(removed) });
+    for (const entry of removed) batch.push({ type: 'del', key: keyOf(entry) });
     await this.store.batch(batch, { sync: true });
+    for (const entry of removed) this.forget(entry);
     for (const entry of entries) this.remember(entry);
   }
 }

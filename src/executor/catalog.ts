@@ -1,6 +1,7 @@
 // The cluster's databases and settings, as an executor needs them. Everything here is plain data.
 
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
+import type { AccessCatalog } from './admin/access.ts';
 
 /** The administrator's database: it holds no tables and is never throttled. It has a record like any other. */
 export const SYSTEM_DATABASE = 'system';
@@ -12,6 +13,8 @@ export interface DatabaseRecord {
   readonly id: string;
   readonly name: string;
   readonly owner: string;
+  /** The users who may use it besides its owner and the administrators. */
+  readonly grantees?: readonly string[];
   readonly options: StoredOptions;
 }
 
@@ -19,8 +22,10 @@ export interface DatabaseRecord {
  * A change has been stored, and given to the executors that it concerns (`Executor.update`, `Executor.configure`),
  * by the time its promise resolves. Options are merged with `applyChanges`.
  */
-export interface Catalog {
-  databases(): Promise<DatabaseRecord[]>;
+export interface Catalog extends AccessCatalog {
+  database(name: string): Promise<DatabaseRecord | undefined>;
+  /** All of them, or those that the user may use. */
+  databases(userName?: string): Promise<DatabaseRecord[]>;
   createDatabase(name: string, owner: string, options: StoredOptions): Promise<'done' | 'duplicate' | 'no such owner'>;
   alterDatabase(name: string, changes: OptionChanges): Promise<'done' | 'missing'>;
   /** Calls `Executor.close` on its owner, then forgets the record, then removes `databaseDirectory`. */

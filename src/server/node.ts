@@ -8,13 +8,16 @@ import { join, resolve } from 'node:path';
 import type { ClusterCatalog } from '../cluster/catalog.ts';
 import { LocalCatalog } from '../cluster/local-catalog.ts';
 import { createNodeShare, type NodeShare } from '../executor/node.ts';
+import type { StoredOptions } from '../governor/options.ts';
 import { createHttpDoor } from './http/door.ts';
 import { type LogLevel, log } from './log.ts';
 import { Authenticator } from './login/authenticator.ts';
 import { renderMetrics } from './metrics.ts';
 import { Router } from './router.ts';
+import { createServices, type ServiceParts, sweepDropped } from './services.ts';
 import { Executors } from './threads/executors.ts';
 import { ExecutorThread } from './threads/thread.ts';
+import type { Certificate } from './tls.ts';
 import { WireDoor } from './wire/door.ts';
 
 export interface NodeSettings {
@@ -25,6 +28,9 @@ export interface NodeSettings {
   readonly executors: number;
   readonly cacheBytes: number;
   readonly logLevel: LogLevel;
+  readonly certificate: Certificate | undefined;
+  /** Options of every database, where neither it nor ALTER SYSTEM says otherwise. */
+  readonly defaults: StoredOptions;
   /** Used by the first start only. Without it, a password is generated. */
   readonly adminPassword: string | undefined;
 }
@@ -70,21 +76,31 @@ async function gatherMetrics(node: NodeShare, executors: Executors): Promise<str
   return renderMetrics(node, databases.flat());
 }
 
+function createCore(catalog: ClusterCatalog, node: NodeShare, { logLevel, defaults }: NodeSettings): ServiceParts {
+  const settings = (): StoredOptions => ({ ...defaults, ...catalog.settings });
+  const executors: Executors = new Executors(
+    node.executors,
+    (index) => new ExecutorThread({ node, index, settings: settings(), logLevel }, services),
+  );
+  const router = new Router(catalog, executors);
+  const parts = { catalog, executors, router, settings, dataDirectory: node.dataDirectory };
+  const services = createServices(parts);
+  return parts;
+}
+
 async function serve(catalog: ClusterCatalog, settings: NodeSettings): Promise<Omit<RunningNode, 'passwordFile'>> {
-  const { dataDir: dataDirectory, host, cacheBytes, logLevel } = settings;
+  const { dataDir: dataDirectory, host, cacheBytes, certificate } = settings;
   const { nodeId } = catalog;
   const node = createNodeShare({ id: nodeId, address: host, dataDirectory, executors: settings.executors, cacheBytes });
-  const executors: Executors = new Executors(
-    settings.executors,
-    (index) => new ExecutorThread({ node, index, settings: catalog.settings, logLevel }, router.services()),
-  );
-  const router = new Router(catalog, executors, dataDirectory);
+  const core = createCore(catalog, node, settings);
+  const { executors, router } = core;
   const authenticator = new Authenticator(catalog);
   const failed = executors.run();
   const ready = Promise.race([executors.ready(), failed]);
-  const wire = new WireDoor(authenticator, router);
-  const http = await createHttpDoor({ authenticator, router, renderMetrics: () => gatherMetrics(node, executors) });
-  await Promise.all([ready, http.ready(), router.sweep()]);
+  const wire = new WireDoor(authenticator, router, certificate?.context);
+  const renderMetrics = (): Promise<string> => gatherMetrics(node, executors);
+  const http = await createHttpDoor({ authenticator, router, tls: certificate?.options, renderMetrics });
+  await Promise.all([ready, http.ready(), sweepDropped(core)]);
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');
   const stop = async (): Promise<void> => {

@@ -1,107 +1,130 @@
-// Leads sessions to the executors of their databases, and carries out changes to the catalog.
-// 1. While a database is being dropped nobody is seated in it, so its executor cannot open it again.
-// 2. A drop is stored before any file is removed, and a tombstone stays until all are gone.
-import { rm } from 'node:fs/promises';
+// Leads sessions to the executors of their databases, and knows every session of the node.
+// 1. A session is seated only if its user may use its database now, and is ended once that stops being so.
+// 2. While a database is being dropped nobody is seated in it, so its executor cannot open it again.
 import { SqlError, SqlState } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
+import { databaseFor, mayUse } from '../cluster/access.ts';
 import type { ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
-import { type Catalog, type DatabaseRecord, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../executor/catalog.ts';
-import { databaseDirectory } from '../executor/node.ts';
-import type { OptionChanges } from '../governor/options.ts';
-import { log } from './log.ts';
-import { SessionIds } from './session-ids.ts';
+import type { DatabaseRecord } from '../executor/catalog.ts';
+import { loginFailure } from './login/authenticator.ts';
 import type { Executors } from './threads/executors.ts';
-import type { NodeServices, Target } from './threads/protocol.ts';
+import type { Target } from './threads/protocol.ts';
 import type { ExecutorThread } from './threads/thread.ts';
 
-/** A session's place on the node. Its first call to the executor must be made in the tick in which it was taken. */
+/** A session's place on the node. Its first call to the executor must be made before the event loop turns. */
 export interface Seat {
   readonly executor: ExecutorThread;
   readonly target: Target;
   leave(): void;
 }
 
+export interface Applicant {
+  /** The record that the password was checked against. */
+  readonly user: UserRecord;
+  readonly databaseName: string;
+  readonly clientAddress: string;
+  readonly parameters: Record<string, string>;
+}
+
+/** The wire protocol holds a session's id to 32 bits. */
+const LARGEST_SESSION_ID = 2 ** 31 - 1;
+
 export class Router {
-  private readonly sessionIds = new SessionIds();
+  /** By session id, each with the verifier that its user logged in by. */
+  private readonly sessions = new Map<number, { seat: Seat; verifier: string | null }>();
   private readonly dropping = new Set<string>();
+  private lastSessionId = 0;
 
   constructor(
     private readonly catalog: ClusterCatalog,
     private readonly executors: Executors,
-    private readonly dataDirectory: string,
   ) {}
 
-  find(name: string): DatabaseRecord {
-    const database = this.catalog.database(name === SYSTEM_DATABASE_ALIAS ? SYSTEM_DATABASE : name);
-    if (!database) throw new SqlError(SqlState.invalidCatalogName, `database "${name}" does not exist`);
-    return database;
+  find(user: UserRecord, databaseName: string): DatabaseRecord {
+    return databaseFor(this.catalog, user, databaseName);
   }
 
-  seat(user: UserRecord, databaseName: string, clientAddress: string, parameters: Record<string, string>): Seat {
-    const database = this.find(databaseName);
-    if (this.dropping.has(database.id)) {
-      throw new SqlError(SqlState.objectInUse, `database "${databaseName}" is being dropped`);
+  async seat(applicant: Applicant): Promise<Seat> {
+    for (;;) {
+      const user = this.stillValid(applicant.user);
+      const database = this.find(user, applicant.databaseName);
+      const move = this.executors.moveOf(database);
+      if (!move) return this.admit({ ...applicant, user }, database);
+      await move;
     }
-    const executor = this.executors.place(database);
-    const sessionId = this.sessionIds.take();
-    const login = { sessionId, userName: user.name, isAdministrator: user.isAdministrator, clientAddress, parameters };
-    return { executor, target: { database, login }, leave: () => this.sessionIds.release(sessionId) };
   }
 
-  services(): NodeServices {
-    const { catalog, executors } = this;
-    return {
-      databases: async () => catalog.databases(),
-      createDatabase: (...args) => catalog.createDatabase(...args),
-      alterDatabase: (name, changes) => this.alterDatabase(name, changes),
-      dropDatabase: (name, force) => this.dropDatabase(name, force),
-      alterSystem: (changes) => this.alterSystem(changes),
-      ask: (request) => Promise.all(executors.all().map((executor) => executor.call('answer', request))),
-    };
+  /** Gives a changed record to the database's executor. */
+  async publish({ id }: DatabaseRecord): Promise<void> {
+    await this.executors.moveOf({ id });
+    const database = this.catalog.databaseById(id);
+    if (database) await this.executors.ownerOf(database)?.call('update', database);
   }
 
-  /** Finishes the drops that a crash cut short. */
-  async sweep(): Promise<void> {
-    for (const id of this.catalog.tombstones()) await this.removeFiles(id);
+  /** Ends the sessions that the catalog no longer allows. The one that made the change outlives its own password. */
+  async enforceAccess(changerId: number): Promise<void> {
+    const changer = this.sessions.get(changerId);
+    if (changer) changer.verifier = this.catalog.user(changer.seat.target.login.userName)?.verifier ?? null;
+    const endings: Promise<void>[] = [];
+    for (const [sessionId, { seat, verifier }] of this.sessions) {
+      const why = this.objectionTo(seat.target, verifier);
+      if (why) endings.push(seat.executor.call('terminate', sessionId, `terminating connection because ${why}`));
+    }
+    await Promise.allSettled(endings);
   }
 
-  private async alterDatabase(name: string, changes: OptionChanges): ReturnType<Catalog['alterDatabase']> {
-    const database = await this.catalog.alterDatabase(name, changes);
-    if (!database) return 'missing';
-    await this.executors.ownerOf(database)?.call('update', database);
-    log.info({ database: name, changes }, 'database altered');
-    return 'done';
-  }
-
-  private async alterSystem(changes: OptionChanges): Promise<void> {
-    await this.catalog.alterSystem(changes);
-    await Promise.all(this.executors.all().map((executor) => executor.call('configure', this.catalog.settings)));
-    log.info({ changes }, 'system altered');
-  }
-
-  private async dropDatabase(name: string, force: boolean): ReturnType<Catalog['dropDatabase']> {
-    const database = this.catalog.database(name);
-    if (!database) return 'missing';
-    if (this.dropping.has(database.id)) return 'in use';
+  /** Closes the database and removes it from the catalog. False if it is in use and `force` is not set. */
+  async drop(database: DatabaseRecord, force: boolean): Promise<boolean> {
+    if (this.dropping.has(database.id)) return false;
     this.dropping.add(database.id);
     try {
-      if ((await this.executors.ownerOf(database)?.call('closeDatabase', database.id, force)) === false)
-        return 'in use';
+      if (!(await this.executors.close(database, force))) return false;
       await this.catalog.dropDatabase(database);
+      return true;
     } finally {
       this.dropping.delete(database.id);
     }
-    this.executors.forget(database);
-    log.info({ database: name }, 'database dropped');
-    await this.removeFiles(database.id);
-    return 'done';
   }
 
-  private async removeFiles(databaseId: string): Promise<void> {
-    try {
-      await rm(databaseDirectory(this.dataDirectory, databaseId), { recursive: true, force: true });
-      await this.catalog.clearTombstone(databaseId);
-    } catch (error) {
-      log.error({ err: error, databaseId }, 'the files of a dropped database stay until the next start');
+  /** A user may have been changed while their login was under way. */
+  private stillValid({ name, verifier }: UserRecord): UserRecord {
+    const user = this.catalog.user(name);
+    if (!user || user.verifier !== verifier) throw loginFailure(name);
+    if (user.canLogIn) return user;
+    throw new SqlError(SqlState.invalidAuthorizationSpecification, `role "${name}" is not permitted to log in`);
+  }
+
+  private objectionTo({ login, database }: Target, verifier: string | null): string | undefined {
+    const user = this.catalog.user(login.userName);
+    if (!user?.canLogIn) return 'its user may no longer log in';
+    if (user.verifier !== verifier) return 'the password of its user has changed';
+    if (user.isAdministrator !== login.isAdministrator) return 'the rights of its user have changed';
+    const record = this.catalog.databaseById(database.id);
+    return record && !mayUse(user, record) ? 'its user may no longer use the database' : undefined;
+  }
+
+  private admit({ user, clientAddress, parameters }: Applicant, database: DatabaseRecord): Seat {
+    if (this.dropping.has(database.id)) {
+      throw new SqlError(SqlState.objectInUse, `database "${database.name}" is being dropped`);
     }
+    if (this.sessions.size >= LIMITS.nodeSessions && !user.isAdministrator) {
+      const message = `the node has its limit of ${LIMITS.nodeSessions} sessions`;
+      throw new SqlError(SqlState.tooManyConnections, message, { reason: 'max_connections' });
+    }
+    const executor = this.executors.enter(database);
+    const sessionId = this.nextSessionId();
+    const login = { sessionId, userName: user.name, isAdministrator: user.isAdministrator, clientAddress, parameters };
+    const leave = (): void => {
+      if (this.sessions.delete(sessionId)) this.executors.leave(database);
+    };
+    const seat = { executor, target: { database, login }, leave };
+    this.sessions.set(sessionId, { seat, verifier: user.verifier });
+    return seat;
+  }
+
+  private nextSessionId(): number {
+    do this.lastSessionId = (this.lastSessionId % LARGEST_SESSION_ID) + 1;
+    while (this.sessions.has(this.lastSessionId));
+    return this.lastSessionId;
   }
 }

@@ -136,7 +136,7 @@ export class TestNode {
     return new Promise((resolve, reject) => {
       const collect = (text: string): void => {
         this.output += text;
-        const ports = /postgres:\/\/\S+:(\d+)\/[\s\S]*?http:\/\/\S+:(\d+)\//.exec(this.output);
+        const ports = /postgres:\/\/\S+:(\d+)\/[\s\S]*?https?:\/\/\S+:(\d+)\//.exec(this.output);
         if (!ports) return;
         [this.pgPort, this.httpPort] = [Number(ports[1]), Number(ports[2])];
         resolve();

@@ -1,12 +1,14 @@
-// CREATE, ALTER and DROP DATABASE, and ALTER SYSTEM. They change the catalog at once, outside any transaction.
+// The statements about databases, users and the system. They change the catalog at once, outside any transaction.
 
 import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
-import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import { applyChanges, type OptionChanges } from '../../governor/options.ts';
 import type { Backend } from '../backend.ts';
 import { type Catalog, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../catalog.ts';
+import type { AccessChange } from './access.ts';
 import { changesOf, changesOfSet, writtenOptions } from './options.ts';
+import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 
 export interface AdminContext {
   readonly backend: Backend;
@@ -14,6 +16,9 @@ export interface AdminContext {
   readonly inTransactionBlock: boolean;
   notice(notice: Notice): void;
 }
+
+/** What other threads are likely to spend on a synced write and on hashing a password. */
+const ACCESS_CHANGE_US = 2000;
 
 const TAGS: Record<string, string | undefined> = {
   CreatedbStmt: 'CREATE DATABASE',
@@ -24,9 +29,7 @@ const TAGS: Record<string, string | undefined> = {
 };
 
 function tagOf(node: Node): string | undefined {
-  if ('RenameStmt' in node && node.RenameStmt.renameType === 'OBJECT_DATABASE') return 'ALTER DATABASE';
-  if ('AlterOwnerStmt' in node && node.AlterOwnerStmt.objectType === 'OBJECT_DATABASE') return 'ALTER DATABASE';
-  return TAGS[Object.keys(node)[0]];
+  return accessTagOf(node) ?? TAGS[Object.keys(node)[0]];
 }
 
 export function isAdminCommand(node: Node): boolean {
@@ -37,7 +40,8 @@ export function isAdminCommand(node: Node): boolean {
 export function* runAdminCommand(node: Node, context: AdminContext): Task<string> {
   const { backend } = context;
   const tag = tagOf(node) ?? '';
-  if (!backend.login.isAdministrator) {
+  // Tenants may make some changes of access, so it is the catalog that judges those.
+  if (!backend.login.isAdministrator && !accessTagOf(node)) {
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
   }
   if (context.inTransactionBlock) {
@@ -61,7 +65,28 @@ function dispatch(node: Node, context: AdminContext): Task {
     const { dbname = '', setstmt = {} } = node.AlterDatabaseSetStmt;
     return alterDatabase(dbname, changesOfSet(setstmt, 'database'), backend);
   }
-  throw unsupported('RenameStmt' in node ? 'renaming a database' : "changing a database's owner");
+  return changeAccess(accessChangeOf(node, backend.login.userName), context);
+}
+
+function* changeAccess(change: AccessChange, { backend, notice }: AdminContext): Task {
+  const { database, login, query } = backend;
+  const { sessionId, userName } = login;
+  database.chargeRelay(ACCESS_CHANGE_US);
+  const skipped = yield* irrevocable(catalogOf(backend).changeAccess({ sessionId, userName }, change));
+  for (const name of skipped) {
+    const message = `role "${name}" does not exist, skipping`;
+    notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+  }
+  const event = {
+    reason: 'access_changed',
+    message: describeAccessChange(change),
+    userName,
+    queryNumber: query?.number,
+  };
+  // A tenant's changes go in its own log, where they cannot crowd out what administrators did.
+  if (login.isAdministrator)
+    database.executor.events.add({ ...event, database: { id: undefined, name: SYSTEM_DATABASE } });
+  else database.events.add(event);
 }
 
 function* createDatabase({ dbname = '', options }: CreatedbStmt, backend: Backend): Task {
@@ -107,7 +132,7 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
 }
 
 function* note(backend: Backend, reason: string, name: string, clauses: readonly string[]): Task {
-  const id = (yield* irrevocable(catalogOf(backend).databases())).find((record) => record.name === name)?.id;
+  const id = (yield* irrevocable(catalogOf(backend).database(name)))?.id;
   const origin = { userName: backend.login.userName, queryNumber: backend.query?.number };
   backend.database.executor.events.add({ reason, message: clauses.join('; '), database: { id, name }, ...origin });
 }

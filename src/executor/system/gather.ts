@@ -5,12 +5,9 @@ import type { Backend } from '../backend.ts';
 import type { DatabaseRecord } from '../catalog.ts';
 import type { PeerReply, Question } from '../peers.ts';
 
-/** All for an administrator. Others see those that they own, and the one that they are in. */
-export function* visibleDatabases({ database, login }: Backend): Task<DatabaseRecord[]> {
-  const records = yield* awaited(database.executor.catalog.databases(), 'io');
-  return records.filter(
-    ({ id, owner }) => login.isAdministrator || owner === login.userName || id === database.record.id,
-  );
+/** All for an administrator. Others see those that they own or have been granted. */
+export function visibleDatabases({ database, login }: Backend): Task<DatabaseRecord[]> {
+  return awaited(database.executor.catalog.databases(login.userName), 'io');
 }
 
 export function* gather(backend: Backend, question: Question): Task<PeerReply[]> {

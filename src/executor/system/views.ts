@@ -16,10 +16,12 @@ import { gather } from './gather.ts';
 import { usageHistory } from './history.ts';
 import { databases, databaseUsage, nodes, tables } from './inventory.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
+import { users } from './users.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
 
 const VIEWS: readonly SystemView[] = [
   nodes,
+  users,
   databases,
   databaseUsage,
   tables,

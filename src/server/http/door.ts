@@ -1,16 +1,17 @@
 // The HTTP listener and its routes, on the main thread.
+import type { SecureContextOptions } from 'node:tls';
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
-import { log } from '../log.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import { METRICS_CONTENT_TYPE } from '../metrics.ts';
 import type { Router, Seat } from '../router.ts';
 import { parseBody } from './body.ts';
 import { badRequest, describeInvalid, sendError } from './errors.ts';
+import { BasicLogin, checkOrigin } from './login.ts';
 import {
   CLOSE_SESSION_SCHEMA,
   HEALTH_SCHEMA,
@@ -33,37 +34,29 @@ declare module 'fastify' {
 export interface HttpParts {
   readonly authenticator: Authenticator;
   readonly router: Router;
+  readonly tls: SecureContextOptions | undefined;
   renderMetrics(): Promise<string>;
-}
-
-async function logIn(request: FastifyRequest, authenticator: Authenticator): Promise<UserRecord> {
-  const encoded = /^Basic +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
-  const credentials = Buffer.from(encoded, 'base64').toString();
-  const colon = credentials.indexOf(':');
-  if (colon < 0)
-    throw new SqlError(SqlState.invalidPassword, 'this route needs a user and password, sent by Basic login');
-  try {
-    return await authenticator.checkPassword(credentials.slice(0, colon), credentials.slice(colon + 1));
-  } catch (error) {
-    log.warn({ client: request.ip, code: SqlState.invalidPassword }, SqlError.from(error).message);
-    throw error;
-  }
 }
 
 function addSqlRoutes(app: FastifyInstance, router: Router): void {
   const sessions = new HttpSessions();
-  const seatFor = ({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): Seat =>
-    router.seat(user, body.database ?? SYSTEM_DATABASE, ip, settingsOf(body));
+  const seatFor = ({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): Promise<Seat> =>
+    router.seat({
+      user,
+      databaseName: body.database ?? SYSTEM_DATABASE,
+      clientAddress: ip,
+      parameters: settingsOf(body),
+    });
 
   app.post<{ Body: SqlBody }>('/v1/sql', { schema: SQL_SCHEMA }, async (request, reply) => {
     const { session, database } = request.body;
     const sqlRequest = toSqlRequest(request.body, request.headers.accept);
     if (session === undefined) {
-      const seat = seatFor(request);
+      const seat = await seatFor(request);
       await answerSql('runOnce', seat, sqlRequest, reply).finally(seat.leave);
     } else {
       await sessions.use(session, request.user.name, (seat) => {
-        if (database !== undefined && router.find(database).id !== seat.target.database.id) {
+        if (database !== undefined && router.find(request.user, database).id !== seat.target.database.id) {
           throw badRequest(`the session does not belong to the database "${database}"`);
         }
         return answerSql('runInSession', seat, sqlRequest, reply);
@@ -73,7 +66,7 @@ function addSqlRoutes(app: FastifyInstance, router: Router): void {
   });
 
   app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
-    session: await sessions.open(seatFor(request)),
+    session: await sessions.open(await seatFor(request)),
   }));
 
   app.delete<{ Params: { id: string } }>('/v1/sessions/:id', { schema: CLOSE_SESSION_SCHEMA }, (request, reply) => {
@@ -93,8 +86,14 @@ function addNodeRoutes(app: FastifyInstance, renderMetrics: HttpParts['renderMet
   });
 }
 
-export async function createHttpDoor({ authenticator, router, renderMetrics }: HttpParts): Promise<FastifyInstance> {
+export async function createHttpDoor({
+  authenticator,
+  router,
+  tls,
+  renderMetrics,
+}: HttpParts): Promise<FastifyInstance> {
   const app = Fastify({
+    https: tls ? { ...tls, handshakeTimeout: LIMITS.loginMs } : null,
     bodyLimit: LIMITS.requestBytes,
     requestTimeout: LIMITS.httpRequestMs,
     ajv: { customOptions: { coerceTypes: false, removeAdditional: false } },
@@ -115,9 +114,13 @@ export async function createHttpDoor({ authenticator, router, renderMetrics }: H
   app.addContentTypeParser('application/json', { parseAs: 'buffer' }, async (_: FastifyRequest, body: Buffer) =>
     parseBody(body),
   );
+  app.server.maxConnections = LIMITS.httpConnections;
+  const login = new BasicLogin(authenticator);
   app.decorateRequest('user');
   app.addHook('onRequest', async (request) => {
-    if (request.routeOptions.url !== '/health') request.user = await logIn(request, authenticator);
+    if (request.routeOptions.url === '/health') return;
+    checkOrigin(request);
+    request.user = await login.userOf(request);
   });
   app.setErrorHandler((error, _request, reply) => sendError(reply, error));
   app.setNotFoundHandler(({ method, url }, reply) => {

@@ -6,6 +6,7 @@ import { reportable } from '../log.ts';
 
 /** By SQLSTATE, then by its class. Any other error is the request's fault: 400. */
 const STATUSES: Readonly<Record<string, number>> = {
+  [SqlState.invalidAuthorizationSpecification]: 401,
   [SqlState.invalidPassword]: 401,
   [SqlState.insufficientPrivilege]: 403,
   [SqlState.invalidCatalogName]: 404,

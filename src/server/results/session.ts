@@ -22,7 +22,7 @@ function refuseCopy(): never {
 }
 
 export class HttpSession implements Client {
-  private readonly session: Session;
+  readonly session: Session;
   private body: ResponseBody | undefined = undefined;
   private abandoned = false;
   private endedBy: SqlError | undefined = undefined;

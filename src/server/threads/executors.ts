@@ -5,10 +5,19 @@ import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts'
 import { log } from '../log.ts';
 import { type ExecutorThread, shuttingDown } from './thread.ts';
 
+type Identity = Pick<DatabaseRecord, 'id'>;
+
+interface Place {
+  index: number;
+  sessions: number;
+  /** Settles, and never rejects, when the move under way is over. */
+  move: Promise<void> | undefined;
+}
+
 export class Executors {
   private readonly threads: ExecutorThread[] = [];
-  /** The index of each database's executor, by the database's id. */
-  private readonly places = new Map<string, number>();
+  /** By the database's id. */
+  private readonly places = new Map<string, Place>();
   /** How many tenants each executor has. */
   private readonly counts: number[];
   private isStopping = false;
@@ -37,35 +46,54 @@ export class Executors {
   }
 
   /** The owner of a database that has been used since the node started. */
-  ownerOf({ id }: DatabaseRecord): ExecutorThread | undefined {
-    const index = this.places.get(id);
-    return index === undefined ? undefined : this.threads[index];
+  ownerOf({ id }: Identity): ExecutorThread | undefined {
+    const place = this.places.get(id);
+    return place && this.threads[place.index];
   }
 
-  /** The owner, which on first use is the least loaded executor. */
-  place(database: DatabaseRecord): ExecutorThread {
+  moveOf({ id }: Identity): Promise<void> | undefined {
+    return this.places.get(id)?.move;
+  }
+
+  /** Counts a new session, and gives the database's owner. */
+  enter(database: DatabaseRecord): ExecutorThread {
     if (this.isStopping) throw shuttingDown();
-    const owner = this.ownerOf(database);
-    if (owner) return owner;
-    const loads = this.threads.map((thread, index) => this.counts[index] + (thread.isBusy() ? this.places.size : 0));
-    // Tenants fill from the first executor, so the administrator's database is least in their way on the last.
-    const isSystem = database.name === SYSTEM_DATABASE;
-    const index = isSystem ? loads.length - 1 : loads.indexOf(Math.min(...loads));
-    this.places.set(database.id, index);
-    if (!isSystem) this.counts[index]++;
-    return this.threads[index];
+    const place = this.places.get(database.id) ?? this.place(database);
+    place.sessions++;
+    return this.threads[place.index];
   }
 
-  forget({ id }: DatabaseRecord): void {
-    const index = this.places.get(id);
-    if (index !== undefined) this.counts[index]--;
+  leave({ id }: Identity): void {
+    const place = this.places.get(id);
+    if (place) place.sessions--;
+  }
+
+  /** For DROP DATABASE. False if it is in use and `force` is not set. */
+  async close({ id }: Identity, force: boolean): Promise<boolean> {
+    const place = this.places.get(id);
+    if (!place) return true;
+    await place.move;
+    if (!(await this.threads[place.index].call('closeDatabase', id, force))) return false;
+    this.counts[place.index]--;
     this.places.delete(id);
+    return true;
   }
 
   async stop(): Promise<void> {
     this.isStopping = true;
     for (const thread of this.threads) thread.tell('stop');
     await Promise.all(this.threads.map((thread) => thread.ended));
+  }
+
+  private place({ id, name }: DatabaseRecord): Place {
+    const loads = this.threads.map((thread, index) => this.counts[index] + (thread.isBusy() ? this.places.size : 0));
+    // Tenants fill from the first executor, so the administrator's database is least in their way on the last.
+    const isSystem = name === SYSTEM_DATABASE;
+    const index = isSystem ? loads.length - 1 : loads.indexOf(Math.min(...loads));
+    if (!isSystem) this.counts[index]++;
+    const place = { index, sessions: 0, move: undefined };
+    this.places.set(id, place);
+    return place;
   }
 
   private async supervise(index: number): Promise<void> {

@@ -32,6 +32,8 @@ export interface Handover {
   readonly secret: number;
   /** What the client sent after its login, and the main thread has already read. */
   readonly unread: Uint8Array;
+  /** Whether the bytes pass through the main thread, as they do under TLS. */
+  readonly isRelayed: boolean;
 }
 
 export type ResultFormat = 'json' | 'ndjson' | 'csv';
@@ -58,6 +60,8 @@ export interface ExecutorApi {
   /** Settles when the connection has ended. It rejects if the session could not be opened. */
   serveWire(target: Target, handover: Handover): Promise<void>;
   cancel(sessionId: number): void;
+  /** Ends a session of either door. */
+  terminate(sessionId: number, message: string): void;
 
   /** These two give the last bytes of the response, after any that went through `MainApi.deliver`. */
   runOnce(target: Target, request: SqlRequest): Promise<Uint8Array>;

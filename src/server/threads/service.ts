@@ -1,4 +1,5 @@
 // An executor as the main thread calls it. It owns the executor's side of both doors.
+import { SqlError, SqlState } from '../../base/errors.ts';
 import type { DatabaseRecord } from '../../executor/catalog.ts';
 import type { Database, DatabaseMetrics } from '../../executor/database.ts';
 import { Executor } from '../../executor/executor.ts';
@@ -15,11 +16,15 @@ import type { ExecutorApi, ExecutorStart, Handover, MainApi, NodeServices, SqlRe
 // What the main thread is likely to spend. These are weights, by which the meter shares out its real CPU.
 const LOGIN_US = 500;
 const REQUEST_US = 150;
+const RELAYED_WRITE_US = 25;
 const RELAYED_BYTE_US = 0.005;
 
 function remoteServices(link: Link<MainApi>): NodeServices {
   return {
-    databases: () => link.call('databases'),
+    database: (name) => link.call('database', name),
+    databases: (userName) => link.call('databases', userName),
+    changeAccess: (...args) => link.call('changeAccess', ...args),
+    users: (readerName) => link.call('users', readerName),
     createDatabase: (...args) => link.call('createDatabase', ...args),
     alterDatabase: (...args) => link.call('alterDatabase', ...args),
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
@@ -50,11 +55,13 @@ export class ExecutorService implements ExecutorApi {
     await this.executor.shutDown().finally(this.onStopped);
   }
 
-  async serveWire(target: Target, { descriptor, secret, unread }: Handover): Promise<void> {
+  async serveWire(target: Target, { descriptor, secret, unread, isRelayed }: Handover): Promise<void> {
     const { login } = target;
     const database = this.enter(target, LOGIN_US);
+    const onTraffic = (bytes: number): void => database.chargeRelay(RELAYED_WRITE_US + bytes * RELAYED_BYTE_US);
     await new Promise<void>((onClosed) => {
-      const openStream = (listener: StreamListener): SocketStream => new SocketStream(duplicate(descriptor), listener);
+      const openStream = (listener: StreamListener): SocketStream =>
+        new SocketStream(duplicate(descriptor), listener, isRelayed ? onTraffic : undefined);
       const connection = new WireConnection(database, login, openStream, onClosed);
       this.connections.set(login.sessionId, connection);
       connection.greet(secret);
@@ -65,6 +72,11 @@ export class ExecutorService implements ExecutorApi {
 
   cancel(sessionId: number): void {
     this.connections.get(sessionId)?.session.cancel();
+  }
+
+  terminate(sessionId: number, message: string): void {
+    const door = this.connections.get(sessionId) ?? this.httpSessions.get(sessionId);
+    door?.session.terminate(new SqlError(SqlState.adminShutdown, message));
   }
 
   async runOnce(target: Target, request: SqlRequest): Promise<Uint8Array> {

@@ -5,27 +5,41 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, write } from 'node:fs';
 import { createServer, type Server, type Socket } from 'node:net';
+import { type SecureContext, TLSSocket } from 'node:tls';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { log, reportable } from '../log.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import type { Router, Seat } from '../router.ts';
+import type { Handover } from '../threads/protocol.ts';
 import { shuttingDown } from '../threads/thread.ts';
 import { descriptorOf, duplicate } from './descriptor.ts';
 import { Handshake } from './handshake.ts';
+import { relay } from './relay.ts';
 import { fatalMessage } from './writer.ts';
 
 const KEEP_ALIVE_MS = 60_000;
 
+type Transport = Omit<Handover, 'secret'>;
+
+function detach(socket: Socket): Transport {
+  if (socket instanceof TLSSocket) return { descriptor: relay(socket), unread: new Uint8Array(0), isRelayed: true };
+  const descriptor = duplicate(descriptorOf(socket));
+  const unread = new Uint8Array(socket.read() ?? 0);
+  socket.destroy();
+  return { descriptor, unread, isRelayed: false };
+}
+
 export class WireDoor {
   readonly server: Server;
   /** Oldest first. */
-  private readonly loggingIn = new Set<Socket>();
+  private readonly loggingIn = new Set<Handshake>();
   private readonly connections = new Map<number, { seat: Seat; secret: number }>();
 
   constructor(
     private readonly authenticator: Authenticator,
     private readonly router: Router,
+    private readonly tls?: SecureContext,
   ) {
     const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     this.server = createServer(options, (socket) => void this.accept(socket));
@@ -34,25 +48,23 @@ export class WireDoor {
   /** Stops taking connections. Those that have logged in are ended by their executors. */
   close(): void {
     this.server.close();
-    for (const socket of this.loggingIn) this.refuse(socket, shuttingDown());
+    for (const handshake of this.loggingIn) this.refuse(handshake, shuttingDown());
   }
 
   private async accept(socket: Socket): Promise<void> {
-    // A failed socket also closes, which is what the handshake watches for.
-    socket.on('error', () => {});
+    const handshake = new Handshake(socket, this.authenticator, this.tls);
     this.makeRoom();
-    this.loggingIn.add(socket);
+    this.loggingIn.add(handshake);
     const timer = setTimeout(() => {
-      this.refuse(socket, new SqlError(SqlState.queryCanceled, `login took more than ${LIMITS.loginMs} ms`));
+      this.refuse(handshake, new SqlError(SqlState.queryCanceled, `login took more than ${LIMITS.loginMs} ms`));
     }, LIMITS.loginMs);
     try {
-      await this.open(socket);
+      await this.open(handshake);
     } catch (error) {
-      this.refuse(socket, error);
+      this.refuse(handshake, error);
     } finally {
       clearTimeout(timer);
-      this.loggingIn.delete(socket);
-      socket.destroy();
+      this.loggingIn.delete(handshake);
     }
   }
 
@@ -63,34 +75,33 @@ export class WireDoor {
     this.refuse(oldest, new SqlError(SqlState.tooManyConnections, `over ${LIMITS.pendingLogins} logins are under way`));
   }
 
-  private async open(socket: Socket): Promise<void> {
-    const opening = await new Handshake(socket, this.authenticator).run();
+  private async open(handshake: Handshake): Promise<void> {
+    const opening = await handshake.run();
+    const { socket } = handshake;
     if (opening.kind === 'cancel') {
       // Clients wait for this socket to close before they send more, so the cancel cannot hit their next statement.
       const target = this.connections.get(opening.sessionId);
       if (target?.secret === opening.secret) await target.seat.executor.call('cancel', opening.sessionId);
+      socket.end(() => socket.destroy());
       return;
     }
-    if (socket.destroyed) return;
-    const { user, databaseName, parameters } = opening;
-    const seat = this.router.seat(user, databaseName, socket.remoteAddress ?? '', parameters);
+    const seat = await this.router.seat(opening);
     try {
-      const descriptor = duplicate(descriptorOf(socket));
-      const unread = new Uint8Array(socket.read() ?? 0);
-      socket.destroy();
-      void this.serve(seat, descriptor, unread);
+      if (socket.destroyed) seat.leave();
+      else void this.serve(seat, detach(socket));
     } catch (error) {
       seat.leave();
       throw error;
     }
   }
 
-  private async serve(seat: Seat, descriptor: number, unread: Uint8Array): Promise<void> {
+  private async serve(seat: Seat, transport: Transport): Promise<void> {
+    const { descriptor } = transport;
     const { sessionId } = seat.target.login;
     const secret = randomBytes(4).readInt32BE();
     this.connections.set(sessionId, { seat, secret });
     try {
-      await seat.executor.call('serveWire', seat.target, { descriptor, secret, unread });
+      await seat.executor.call('serveWire', seat.target, { ...transport, secret });
     } catch (error) {
       await new Promise((resolve) => write(descriptor, fatalMessage(reportable(error)), resolve));
     }
@@ -99,11 +110,11 @@ export class WireDoor {
     seat.leave();
   }
 
-  private refuse(socket: Socket, thrown: unknown): void {
-    this.loggingIn.delete(socket);
+  private refuse(handshake: Handshake, thrown: unknown): void {
+    this.loggingIn.delete(handshake);
+    const { socket } = handshake;
     const error = reportable(thrown);
-    const level = error.code === SqlState.invalidPassword ? 'warn' : 'debug';
-    log[level]({ client: socket.remoteAddress, code: error.code }, error.message);
+    log.debug({ client: socket.remoteAddress, code: error.code }, error.message);
     if (socket.writable) socket.write(fatalMessage(error));
     socket.destroy();
   }

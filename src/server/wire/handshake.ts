@@ -1,10 +1,12 @@
 // A wire connection from its first byte to the end of its login, on the main thread.
 import type { Socket } from 'node:net';
+import { type SecureContext, TLSSocket } from 'node:tls';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
 import { type Authenticator, loginFailure } from '../login/authenticator.ts';
 import { SCRAM_MECHANISM, ScramExchange } from '../login/scram.ts';
+import type { Applicant } from '../router.ts';
 import { MessageReader, violation } from './reader.ts';
 import { MessageWriter, Reply } from './writer.ts';
 
@@ -12,37 +14,64 @@ const PROTOCOL_MAJOR = 3;
 const CANCEL_REQUEST = 80877102;
 const SSL_REQUEST = 80877103;
 const GSS_REQUEST = 80877104;
+const LOOPBACK = /^(::1$|(::ffff:)?127\.)/;
 const PASSWORD_MESSAGE = 0x70;
 const Authentication = { ok: 0, sasl: 10, saslContinue: 11, saslFinal: 12 } as const;
 
-export type Opening =
-  | { kind: 'cancel'; sessionId: number; secret: number }
-  | { kind: 'login'; user: UserRecord; databaseName: string; parameters: Record<string, string> };
+export type Opening = { kind: 'cancel'; sessionId: number; secret: number } | ({ kind: 'login' } & Applicant);
+
+function clientLeft(): SqlError {
+  return new SqlError(SqlState.connectionFailure, 'the client left during login');
+}
 
 export class Handshake {
   private readonly out = new MessageWriter();
   private wakeReader: (() => void) | undefined;
 
+  private readonly wake = (): void => this.wakeReader?.();
+  private readonly address: string;
+
   constructor(
-    private readonly socket: Socket,
+    /** Replaced if the client asks for TLS. */
+    public socket: Socket,
     private readonly authenticator: Authenticator,
+    private readonly tls: SecureContext | undefined,
   ) {
-    // One listener for the whole login: adding one while part of a message is buffered would fire it at once.
-    const wake = (): void => this.wakeReader?.();
-    socket.on('readable', wake).on('close', wake);
+    this.address = socket.remoteAddress ?? '';
+    this.watch();
   }
 
   /** When this settles, all that it wrote has left the process. */
   async run(): Promise<Opening> {
-    const refusable = new Set([SSL_REQUEST, GSS_REQUEST]);
+    const unasked = new Set([SSL_REQUEST, GSS_REQUEST]);
     for (;;) {
       const message = await this.readSized('startup packet');
       const code = message.int32();
       if (code === CANCEL_REQUEST) return { kind: 'cancel', sessionId: message.int32(), secret: message.int32() };
-      if (!refusable.delete(code)) return this.logIn(code, message);
-      this.out.utf8('N');
-      await this.flush();
+      if (!unasked.delete(code)) return this.logIn(code, message);
+      if (code === SSL_REQUEST && this.tls) {
+        await this.encrypt(this.tls);
+      } else {
+        this.out.utf8('N');
+        await this.flush();
+      }
     }
+  }
+
+  private watch(): void {
+    // One listener for the whole login: adding one while part of a message is buffered would fire it at once.
+    this.socket.on('readable', this.wake).on('close', this.wake);
+    // A failed socket also closes.
+    this.socket.on('error', () => {});
+  }
+
+  private async encrypt(secureContext: SecureContext): Promise<void> {
+    if (this.socket.readableLength > 0) throw violation('received unencrypted data after SSL request');
+    this.out.utf8('S');
+    await this.flush();
+    if (this.socket.destroyed) throw clientLeft();
+    this.socket = new TLSSocket(this.socket.off('readable', this.wake), { isServer: true, secureContext });
+    this.watch();
   }
 
   private async logIn(version: number, message: MessageReader): Promise<Opening> {
@@ -50,8 +79,13 @@ export class Handshake {
     if (!userName) {
       throw new SqlError(SqlState.invalidAuthorizationSpecification, 'no user name specified in startup packet');
     }
+    if (this.tls && !(this.socket instanceof TLSSocket) && !LOOPBACK.test(this.address)) {
+      const hint = 'Connect with sslmode=verify-full.';
+      throw new SqlError(SqlState.invalidAuthorizationSpecification, 'this node requires TLS', { hint });
+    }
     const user = await this.authenticate(userName);
-    return { kind: 'login', user, databaseName: database || userName, parameters };
+    this.socket.off('readable', this.wake);
+    return { kind: 'login', user, databaseName: database || userName, clientAddress: this.address, parameters };
   }
 
   private readStartup(version: number, message: MessageReader): Record<string, string> {
@@ -86,8 +120,9 @@ export class Handshake {
     const exchange = new ScramExchange(verifier, first.text(first.int32()));
     this.writeAuthentication(Authentication.saslContinue, exchange.challenge);
     const final = await this.readAnswer();
-    const signature = exchange.finish(final.text(final.end - final.at));
-    if (!user || signature === undefined) throw loginFailure(userName);
+    const proof = final.text(final.end - final.at);
+    const signature = this.authenticator.checkProof(this.address, userName, () => exchange.finish(proof));
+    if (!user) throw loginFailure(userName);
     this.writeAuthentication(Authentication.saslFinal, signature);
     this.writeAuthentication(Authentication.ok, '');
     await this.flush();
@@ -125,7 +160,7 @@ export class Handshake {
     for (;;) {
       const bytes: Buffer | null = socket.read(count);
       if (bytes?.length === count) return bytes;
-      if (bytes || !socket.readable) throw new SqlError(SqlState.connectionFailure, 'the client left during login');
+      if (bytes || !socket.readable) throw clientLeft();
       await new Promise<void>((resolve) => {
         this.wakeReader = resolve;
       });

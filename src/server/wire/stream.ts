@@ -32,8 +32,14 @@ export class SocketStream implements ByteStream {
   constructor(
     private readonly descriptor: number,
     private readonly listener: StreamListener,
+    /** Hears the size of each read and write. */
+    private readonly onTraffic?: (bytes: number) => void,
   ) {
-    const onread = { buffer: readBuffer, callback: (length: number): void => listener.received(readBuffer, length) };
+    const callback = (length: number): void => {
+      onTraffic?.(length);
+      listener.received(readBuffer, length);
+    };
+    const onread = { buffer: readBuffer, callback };
     this.socket = new Socket({ fd: descriptor, readable: true, writable: true, onread } as SocketConstructorOpts);
     this.socket.on('end', () => this.close());
     this.socket.on('error', () => this.close());
@@ -47,6 +53,7 @@ export class SocketStream implements ByteStream {
   write(bytes: Buffer, length: number): void {
     // Once closed, the descriptor's number may belong to another tenant's socket or file.
     if (this.socket.destroyed) return;
+    this.onTraffic?.(length);
     const written = this.congested ? 0 : this.writeNow(bytes, length);
     if (written === length) return;
     this.queuedWrites++;

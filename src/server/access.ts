@@ -1,0 +1,59 @@
+// Carries out changes of users, owners and grants, and ends the sessions that they shut out.
+import { SqlError, SqlState } from '../base/errors.ts';
+import { decideAccess, denied } from '../cluster/access.ts';
+import type { ClusterCatalog } from '../cluster/catalog.ts';
+import { verifierFor } from '../cluster/verifier.ts';
+import type { AccessCatalog, AccessChange, Actor, UserSummary } from '../executor/admin/access.ts';
+import { describeAccessChange } from '../executor/admin/users.ts';
+import { log } from './log.ts';
+import type { Router } from './router.ts';
+
+async function withVerifier(change: AccessChange): Promise<AccessChange> {
+  if (!('attributes' in change) || typeof change.attributes.password !== 'string') return change;
+  return { ...change, attributes: { ...change.attributes, password: await verifierFor(change.attributes.password) } };
+}
+
+export class AccessDesk implements AccessCatalog {
+  /** Changes are made one at a time, so a tenant with many connections could otherwise queue ahead of everyone. */
+  private readonly tenantsWaiting = new Set<string>();
+
+  constructor(
+    private readonly catalog: ClusterCatalog,
+    private readonly router: Router,
+  ) {}
+
+  async changeAccess(actor: Actor, change: AccessChange): Promise<string[]> {
+    const { userName } = actor;
+    if (this.tenantsWaiting.has(userName)) {
+      throw new SqlError(SqlState.objectInUse, `user "${userName}" has another change of access under way`);
+    }
+    if (!this.catalog.user(userName)?.isAdministrator) this.tenantsWaiting.add(userName);
+    try {
+      return await this.apply(actor, await withVerifier(change));
+    } finally {
+      this.tenantsWaiting.delete(userName);
+    }
+  }
+
+  async users(readerName: string): Promise<UserSummary[]> {
+    const reader = this.catalog.user(readerName);
+    const visible = reader?.isAdministrator ? this.catalog.users() : reader ? [reader] : [];
+    return visible.map(({ name, isAdministrator, canLogIn }) => ({ name, isAdministrator, canLogIn }));
+  }
+
+  private async apply({ sessionId, userName }: Actor, change: AccessChange): Promise<string[]> {
+    const { catalog, router } = this;
+    const edit = await catalog.edit(() => {
+      const actor = catalog.user(userName);
+      if (!actor) throw denied(`: user "${userName}" has been dropped`);
+      return decideAccess(catalog, actor, change);
+    });
+    log.info({ user: userName }, describeAccessChange(change));
+    await Promise.all([
+      router.enforceAccess(sessionId),
+      ...(edit.databases ?? []).map((record) => router.publish(record)),
+    ]);
+    const dropped = new Set(edit.droppedUsers?.map(({ name }) => name));
+    return change.kind === 'drop users' ? change.names.filter((name) => !dropped.has(name)) : [];
+  }
+}

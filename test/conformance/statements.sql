@@ -33,6 +33,8 @@ SELECT 5 BETWEEN SYMMETRIC 9 AND 1, NULL IS UNKNOWN, (1 = NULL) IS NOT TRUE, 1 I
 SELECT 'a_b' LIKE 'a#_b' ESCAPE '#', 'AB' ILIKE 'a%', 'abc' SIMILAR TO '(a|b)%', 'abc' NOT SIMILAR TO 'x%', 'abc' ~ '^a', 1 OPERATOR(pg_catalog.+) 2
 SELECT interval '3' day, interval '1:30' minute to second, '1.239'::numeric(4,2), 'abcdef'::char(3), '{1.25}'::numeric(3,1)[], ARRAY[]::int[], ARRAY['1', '2']::int[]
 SELECT extract(year FROM born), substring(name FROM 2 FOR 1), position('n' IN name), trim(BOTH 'A' FROM name), placed AT TIME ZONE 'Asia/Tokyo' FROM users, orders WHERE orders.id = 1
+SELECT nullif(born, now()), nullif(id, 1.5), nullif(id, 2::int8), nullif(code, 'a') FROM users
+SELECT relname, relkind FROM pg_catalog.pg_class WHERE oid = 'users'::regclass OR relname IN ('users_lower', 'orders_id_seq')
 SELECT 1 = 'a'
 SELECT 1 = true
 SELECT name = 1 FROM users

@@ -72,6 +72,10 @@ export class SessionSequences implements SequenceAccess {
     return value;
   }
 
+  oidOf(name: string): number {
+    return relationNamed(this.host.schemaAccess.current, this.host.searchPath, name).oid;
+  }
+
   ownedBy(tableName: string, columnName: string): string | null {
     const schema = this.host.schemaAccess.current;
     const table = relationNamed(schema, this.host.searchPath, tableName);

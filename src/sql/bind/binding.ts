@@ -38,6 +38,8 @@ export class Binding {
   readonly reads = new Set<Table>();
   readonly writes = new Set<Table>();
   readsSystem = false;
+  /** Our catalog lacks most of PostgreSQL's columns, so a missing one is then no misspelling. */
+  readsCatalog = false;
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];
   definition: { readonly mentions: Mention[]; readonly used: Set<ColumnId> } | undefined;

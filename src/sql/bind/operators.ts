@@ -67,7 +67,9 @@ function bindSame(left: Expression, right: Expression, binding: Binding): Expres
 
 function bindNullIf(left: Expression, right: Expression, binding: Binding): Expression {
   const [compared] = comparedTypes(left.type, right.type, '=');
-  const value = coerce(left, compared === Types.varchar ? Types.text : compared, 'implicit', binding);
+  // PostgreSQL compares dates and timestamps as they are, so the result keeps the left one's type.
+  const type = left.type.category === 'D' ? left.type : compared === Types.varchar ? Types.text : compared;
+  const value = coerce(left, type, 'implicit', binding);
   return share(value, binding, (shared) => ({
     kind: 'case',
     args: [bindComparison('=', shared, right, binding), constant(null, shared.type), shared],

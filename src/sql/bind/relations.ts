@@ -9,6 +9,7 @@ import type { Relation, Table, View } from '../schema/objects.ts';
 import { Types } from '../types/catalog.ts';
 import type { Field } from '../types/type.ts';
 import { nameParts, resolveRelation, writtenName } from './names.ts';
+import { isPgClass, pgClass } from './pg-class.ts';
 import { type Query, toPlan } from './query.ts';
 import { type NamedValue, type Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
@@ -70,6 +71,7 @@ export function bindRelation(node: RangeVar, scope: Scope): Source {
       scope,
     );
   }
+  if (isPgClass(node)) return sourceOver(pgClass(binding), alias, scope);
   const system = schemaname ? binding.env.systemRelation(schemaname, relname) : undefined;
   if (system) {
     binding.readsSystem = true;

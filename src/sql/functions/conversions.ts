@@ -89,6 +89,10 @@ const numberCasts = [
 ];
 
 const stringCasts = [
+  {
+    ...cast(regclass, oid, 'implicit', (context, name: string) => context.sequences.oidOf(name)),
+    volatility: 'stable' as const,
+  },
   cast(text, varchar, 'implicit'),
   cast(varchar, text, 'implicit'),
   ...[text, varchar].flatMap((type) => [

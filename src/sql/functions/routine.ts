@@ -28,6 +28,8 @@ export interface SequenceAccess {
   current(name: string): Int8;
   last(): Int8;
   set(name: string, value: Int8, isCalled: boolean): Int8;
+  /** Of any relation, for the cast from `regclass`. */
+  oidOf(name: string): number;
   /** For `pg_get_serial_sequence`. */
   ownedBy(table: string, column: string): string | null;
 }

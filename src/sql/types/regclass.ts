@@ -6,7 +6,7 @@ function refuseBinary(): never {
   throw unsupported('the binary form of regclass');
 }
 
-/** A relation's name as it was written. Whoever takes one looks it up, so it has no OID and no equality. */
+/** A relation's name as it was written. Whoever takes one looks it up, so it has no equality of its own. */
 export const regclass: Type<string> = {
   ...text,
   oid: 2205,

@@ -1,6 +1,7 @@
 // The `stint` command. It exits with 2 for a mistake in its use, and with 1 for any other failure.
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { addBenchCommand } from './bench.ts';
 import { addServeCommand } from './serve.ts';
 
 const USAGE_EXIT_CODE = 2;
@@ -13,6 +14,7 @@ const program = new Command('stint')
   .version(version)
   .exitOverride();
 addServeCommand(program);
+addBenchCommand(program);
 
 try {
   await program.parseAsync();

@@ -31,6 +31,8 @@ export interface SessionState {
   readonly label: string;
   readonly status: 'idle' | 'active' | 'failed';
   readonly client: { notice(notice: Notice): void };
+  /** Called after each change to the database's options. */
+  optionsChanged(): void;
   /** Must lead to `Backend.close`. */
   terminate(error: SqlError): void;
 }

@@ -93,6 +93,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.governor.configure(this.options);
     this.memory.limitBytes = this.options.work_memory;
     this.statistics.configure(this.options);
+    for (const { session } of this.backends) session.optionsChanged();
   }
 
   /** Runs a task at this database's expense. It starts after this returns. */

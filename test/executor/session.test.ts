@@ -254,3 +254,72 @@ test('a blocked database still takes settings, sys queries and the end of a tran
   expect(await scalar('SELECT state FROM sys.database_usage WHERE database = $1', ['owing'], other)).toBe('blocked');
   expect((await own.query('COMMIT')).command).toBe('COMMIT');
 });
+
+test('max_idle_in_transaction reaches a session that is already idle, whatever it has set', async () => {
+  const [own, outside] = [await node.createDatabase('idling'), await node.connect('idling')];
+  const ended = once(own, 'error');
+  await own.query("SET idle_in_transaction_session_timeout = '1h'; BEGIN");
+  await node.query("ALTER DATABASE idling SET max_idle_in_transaction = '10ms'");
+  expect((await ended)[0]).toMatchObject({ code: '25P03', hint: expect.stringContaining('max_idle_in_transaction') });
+  expect(await scalar('SELECT 1', [], outside)).toBe(1);
+});
+
+describe('strict mode', () => {
+  const SORT = 'SELECT n FROM t ORDER BY n';
+  let strict: pg.Client;
+
+  beforeAll(async () => {
+    strict = await node.createDatabase('strict');
+    await strict.query(`CREATE TABLE t (n int); ${SORT}; PREPARE sorted AS ${SORT}`);
+    await node.query("ALTER DATABASE strict WITH strict_mode = 'LIMITED_SORT' strict_sort_limit = 10");
+  });
+
+  test.each([
+    SORT,
+    'EXECUTE sorted',
+    `EXPLAIN ANALYZE ${SORT}`,
+    `CREATE TABLE u AS ${SORT}`,
+    `COPY (${SORT}) TO STDOUT`,
+    `SELECT 1; DECLARE c CURSOR FOR ${SORT}`,
+  ])('refuses %s', async (sql) => {
+    await expect(strict.query(sql)).rejects.toMatchObject({ code: '54000', detail: 'reason=LIMITED_SORT' });
+  });
+
+  test('judges each run of one plan by its own values', async () => {
+    const outcomes = [];
+    for (const count of [10, 11, 10]) {
+      for (const sent of [
+        { text: `${SORT} LIMIT ${count}` },
+        { name: 'top', text: `${SORT} LIMIT $1`, values: [count] },
+      ]) {
+        outcomes.push(
+          await strict.query(sent).then(
+            () => 'ran',
+            ({ code }) => code,
+          ),
+        );
+      }
+    }
+    expect(outcomes).toEqual(['ran', 'ran', '54000', '54000', 'ran', 'ran']);
+  });
+
+  test('EXPLAIN gives the verdict, and sys is exempt', async () => {
+    const verdict = async (sql: string): Promise<string> =>
+      (await strict.query(`EXPLAIN ${sql}`)).rows.at(-1)['QUERY PLAN'];
+    expect(await verdict(SORT)).toMatch(/^Strict mode error: ORDER BY/);
+    expect(await verdict(`${SORT} LIMIT 3`)).toBe('Strict mode: allowed');
+    expect(await verdict('SELECT * FROM sys.query_stats ORDER BY executions')).toBe('Strict mode: allowed');
+  });
+
+  test('a dry run warns and records', async () => {
+    const dry = await node.createDatabase('dry', "strict_mode = 'MANDATORY_WRITE_FILTER' dry_run = true");
+    const warned = once(dry, 'notice');
+    await dry.query('CREATE TABLE t AS SELECT 1 AS n');
+    expect((await dry.query('DELETE FROM t')).rowCount).toBe(1);
+    expect((await warned)[0]).toMatchObject({
+      severity: 'WARNING',
+      message: expect.stringContaining('Strict mode error'),
+    });
+    expect(await scalar("SELECT count(*)::int FROM sys.events WHERE reason = 'MANDATORY_WRITE_FILTER'")).toBe(1);
+  });
+});

@@ -46,7 +46,11 @@ export function* runCopy(statement: CopyStmt, context: CommandContext, client: C
   const rowCount = yield* runStatement(
     context,
     (names) => planSource(statement, names, context),
-    (planned, run) => unload(planned, run, options, client),
+    (planned, run) => {
+      // A whole table is what was asked for by name, and dumps need it.
+      if (statement.query) context.enforceStrictMode(planned, run);
+      return unload(planned, run, options, client);
+    },
   );
   client.endCopyOut();
   return rowCount;

@@ -8,7 +8,7 @@
 
 import type { Notice } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import type { PlanEnvironment } from '../../sql/plan/statement.ts';
+import type { PlanEnvironment, PlannedStatement } from '../../sql/plan/statement.ts';
 import type { Sequence, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Reader, Residence, Transaction } from '../../storage/contract.ts';
@@ -74,4 +74,6 @@ export interface CommandContext {
   /** From `default_table_access_method`. */
   readonly defaultResidence: Residence;
   notice(notice: Notice): void;
+  /** To be called before running a query that the user wrote. */
+  enforceStrictMode(planned: PlannedStatement, run: Run): void;
 }

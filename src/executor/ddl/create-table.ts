@@ -198,6 +198,7 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
   checkStorageOptions(into.options);
   if (!claimRelationName(edit, place, ifNotExists)) return 'CREATE TABLE AS';
   function* create(planned: PlannedStatement, run: Run): Task<string> {
+    if (!into.skipData) edit.context.enforceStrictMode(planned, run);
     const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
     const residence = residenceOf(into.accessMethod, edit.context.defaultResidence);
     const table = addTable(

@@ -23,6 +23,7 @@ export class Activity {
   private job: Job | undefined = undefined;
   private endedBy: SqlError | undefined = undefined;
   private owesFarewell = false;
+  private idleSinceMs: number;
   private readonly idleDeadline: Deadline;
   private readonly transactionDeadline: Deadline;
 
@@ -30,13 +31,14 @@ export class Activity {
     const { database, login } = session;
     const { clock } = database.executor.scheduler;
     this.backend = database.connect(login, session);
-    this.idleDeadline = new Deadline(clock, () => this.terminate(idleTooLong(session.transactions.current)));
+    this.idleDeadline = new Deadline(clock, () => this.terminate(idleTooLong(session)));
     this.transactionDeadline = new Deadline(clock, () => this.terminate(transactionTooLong()));
-    this.idleDeadline.set(session.settings.effective.idleTimeoutMs);
+    this.idleSinceMs = clock.nowMs();
+    this.watchIdleness();
   }
 
   run(task: Task, done: () => void): void {
-    const { database, settings, transactions } = this.session;
+    const { database } = this.session;
     this.idleDeadline.clear();
     this.job = database.spawn(task, (error) => {
       this.job = undefined;
@@ -44,12 +46,22 @@ export class Activity {
         database.executor.logError(error, 'the task of a session failed');
         this.terminate(SqlError.from(error));
       }
-      const { idleInTransactionTimeoutMs, idleTimeoutMs } = settings.effective;
+      this.idleSinceMs = database.executor.scheduler.clock.nowMs();
       if (this.endedBy) this.cleanUp();
-      else this.idleDeadline.set(transactions.current ? idleInTransactionTimeoutMs : idleTimeoutMs);
+      else this.watchIdleness();
       done();
     });
     if (this.endedBy) this.job.cancel(this.endedBy);
+  }
+
+  /** Sets the time at which the session, if it is idle, will have been so for too long. */
+  watchIdleness(): void {
+    if (this.job || this.endedBy) return;
+    const { database, settings, transactions } = this.session;
+    const { idleInTransactionTimeoutMs: ownMs, idleTimeoutMs } = settings.effective;
+    const mostMs = database.options.max_idle_in_transaction;
+    const inTransactionMs = ownMs > 0 && mostMs > 0 ? Math.min(ownMs, mostMs) : ownMs || mostMs;
+    this.idleDeadline.set(transactions.current ? inTransactionMs : idleTimeoutMs, this.idleSinceMs);
   }
 
   checkAlive(): void {
@@ -156,13 +168,16 @@ export class Activity {
   }
 }
 
-function idleTooLong(transaction: object | undefined): SqlError {
-  return transaction
-    ? new SqlError(
-        SqlState.idleInTransactionSessionTimeout,
-        'terminating connection due to idle-in-transaction timeout',
-      )
-    : new SqlError(SqlState.idleSessionTimeout, 'terminating connection due to idle-session timeout');
+function idleTooLong({ transactions, settings, database }: SessionContext): SqlError {
+  if (!transactions.current) {
+    return new SqlError(SqlState.idleSessionTimeout, 'terminating connection due to idle-session timeout');
+  }
+  const mostMs = database.options.max_idle_in_transaction;
+  const ownMs = settings.effective.idleInTransactionTimeoutMs;
+  const hint = `The database's max_idle_in_transaction is ${mostMs} ms. Commit or roll back sooner.`;
+  const fields = mostMs > 0 && (ownMs === 0 || mostMs < ownMs) ? { hint } : {};
+  const message = 'terminating connection due to idle-in-transaction timeout';
+  return new SqlError(SqlState.idleInTransactionSessionTimeout, message, fields);
 }
 
 function transactionTooLong(): SqlError {

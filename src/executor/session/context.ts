@@ -12,6 +12,7 @@ import type { Store } from '../../storage/contract.ts';
 import type { SessionState } from '../backend.ts';
 import type { Database } from '../database.ts';
 import type { TransactionSchema } from '../ddl/access.ts';
+import type { SchemaCache } from '../ddl/cache.ts';
 import type { SequenceHost } from '../ddl/contract.ts';
 import { signalSession } from '../system/signals.ts';
 import { systemRelation } from '../system/views.ts';
@@ -31,19 +32,16 @@ interface Shared {
   readonly parser: ParserThread;
 }
 
-const sharedByDatabase = new WeakMap<Database, Shared>();
+/** A database replaces its SchemaCache when it closes its store, and so frees its plans too. */
+const sharedBySchemas = new WeakMap<SchemaCache, Shared>();
 
-function sharedIn(database: Database): Shared {
-  const shared = sharedByDatabase.get(database) ?? {
-    plans: new PlanCache(),
-    parser: new ParserThread((cpuUs) => database.chargeRelay(cpuUs)),
-  };
-  sharedByDatabase.set(database, shared);
+function startSharing(database: Database): Shared {
+  const shared = { plans: new PlanCache(), parser: new ParserThread((cpuUs) => database.chargeRelay(cpuUs)) };
+  sharedBySchemas.set(database.schemas, shared);
   return shared;
 }
 
 export class SessionContext implements CallContext, SequenceHost, SessionState {
-  readonly shared: Shared;
   readonly settings: Settings;
   readonly transactions: Transactions;
   readonly prepared: PreparedStatements;
@@ -62,7 +60,6 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
     readonly login: Login,
     readonly client: Client,
   ) {
-    this.shared = sharedIn(database);
     this.settings = new Settings(login);
     this.transactions = new Transactions(this);
     this.memory = this.requestMemory = database.memory.budget();
@@ -71,6 +68,10 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
     this.portals = new Portals(this.lastingMemory);
     // Last, since nothing may fail once the session has been registered.
     this.activity = new Activity(this);
+  }
+
+  get shared(): Shared {
+    return sharedBySchemas.get(this.database.schemas) ?? startSharing(this.database);
   }
 
   get sessionId(): number {
@@ -168,6 +169,10 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
 
   warn(code: SqlStateCode, message: string): void {
     this.notice({ severity: 'WARNING', code, message });
+  }
+
+  optionsChanged(): void {
+    this.activity.watchIdleness();
   }
 
   terminate(error: SqlError): void {

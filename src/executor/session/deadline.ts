@@ -15,10 +15,10 @@ export class Deadline {
     private readonly expire: () => void,
   ) {}
 
-  /** A limit of 0 is none. */
-  set(limitMs: number): void {
-    this.dueAtMs = limitMs === 0 ? NEVER : this.clock.nowMs() + limitMs;
-    if (this.dueAtMs < this.timerAtMs) this.startTimer(limitMs);
+  /** A limit of 0 is none. It runs from now unless `sinceMs` says otherwise. */
+  set(limitMs: number, sinceMs?: number): void {
+    this.dueAtMs = limitMs === 0 ? NEVER : (sinceMs ?? this.clock.nowMs()) + limitMs;
+    if (this.dueAtMs < this.timerAtMs) this.startTimer(Math.max(0, this.dueAtMs - this.clock.nowMs()));
   }
 
   clear(): void {

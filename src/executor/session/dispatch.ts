@@ -4,10 +4,11 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { SessionContext } from './context.ts';
-import { readsOnlySystem, startQuery } from './execution.ts';
+import { startQuery } from './execution.ts';
 import { currentPlan, declaredType } from './planning/plans.ts';
 import { type Statement, treeOf } from './planning/statement.ts';
 import type { Result } from './result.ts';
+import { readsOnlySystem } from './strict-mode.ts';
 import { describeUtility, startUtility } from './utility/utility.ts';
 
 export function checkNotFailed(session: SessionContext, statement: Statement | undefined): void {
@@ -24,8 +25,7 @@ function enter(session: SessionContext, statement: Statement): Task | undefined 
   session.activity.begin(template.form, source);
   checkNotFailed(session, statement);
   if (template.namesSystem) return admitByPlan(session, statement);
-  if (template.kind === 'query' || template.kind === 'utility') return session.activity.admit('statement');
-  return template.kind === 'begin' ? session.activity.admit('block') : undefined;
+  return template.kind === 'query' || template.kind === 'utility' ? session.activity.admit('statement') : undefined;
 }
 
 /** A statement that reads only `sys` gets through even when its database is blocked. */
@@ -38,6 +38,8 @@ function* admitByPlan(session: SessionContext, statement: Statement): Task {
 export function* start(session: SessionContext, statement: Statement, parameters: readonly Value[]): Task<Result> {
   const admission = enter(session, statement);
   if (admission) yield* admission;
+  // Not when BEGIN is only being prepared, which would teach admission that a block costs nothing.
+  else if (statement.template.kind === 'begin') yield* session.activity.admit('block');
   if (statement.template.kind === 'query') return yield* startQuery(session, statement, parameters);
   return yield* startUtility(session, statement, statement.tree ?? (yield* treeOf(session, statement)), parameters);
 }

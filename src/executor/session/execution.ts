@@ -21,6 +21,7 @@ import type { ResultShape } from './contract.ts';
 import { findPlan, makePlan, parametersFor } from './planning/plans.ts';
 import type { Statement } from './planning/statement.ts';
 import { ALL_ROWS, Result, type RowSink } from './result.ts';
+import { enforceStrictMode, readsOnlySystem } from './strict-mode.ts';
 
 class StatementRun implements Run {
   readonly outer: Value[] = [];
@@ -153,6 +154,7 @@ export function* startQuery(
   const { access } = transaction;
   for (;;) {
     const view = transaction.openView();
+    let run: StatementRun | undefined;
     let execution: Execution | undefined;
     try {
       const schema = access.peek(view) ?? (yield* access.load(view));
@@ -161,19 +163,17 @@ export function* startQuery(
       if (statement.parameterTypes) statement.describeAs(planned);
       if (planned.writes.length > 0 && transaction.readOnly) throw readOnlyViolation(actionOf(planned));
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
-        const run = new StatementRun(session, view, schema, parametersFor(session, statement, planned, given));
+        run = new StatementRun(session, view, schema, parametersFor(session, statement, planned, given));
+        enforceStrictMode(session, planned, run);
         execution = new Execution(planned, run, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);
         return execution;
       }
       yield* access.lockForWriting(planned.writes, session.settings.effective.lockTimeoutMs);
     } finally {
-      if (!execution) view.release();
+      if (!run) view.release();
+      else if (!execution) run.close();
     }
   }
-}
-
-export function readsOnlySystem({ readsSystem, reads, writes }: PlannedStatement): boolean {
-  return readsSystem && reads.length === 0 && writes.length === 0;
 }
 
 function actionOf({ command, plan }: PlannedStatement): string {

@@ -53,7 +53,7 @@ const REPORTED_DEFINITIONS = [
 const OTHER_DEFINITIONS = [
   setting('label', '', value.shortText, 'Marks the statements of the session in sys.queries.'),
   setting('statistics', 'off', boolean, 'Whether each result carries its time, CPU, waits and IO.'),
-  setting('query_parts', 'auto', only(oneOf('auto', 'off', 'always'), 'auto', 'off'), 'When reads are split.'),
+  setting('query_parts', 'auto', oneOf('auto', 'off', 'always'), 'When reads are split.'),
   setting('statement_timeout', '0', duration, 'Cancels a statement that takes longer.'),
   setting('lock_timeout', '0', duration, 'Cancels a statement that waits longer for one lock.'),
   setting('transaction_timeout', '0', duration, 'Ends a session whose transaction takes longer.'),

@@ -31,6 +31,7 @@ interface Effective {
   readonly applicationName: string;
   readonly label: string;
   readonly statistics: boolean;
+  readonly queryParts: 'auto' | 'off' | 'always';
   readonly statementTimeoutMs: number;
   readonly lockTimeoutMs: number;
   readonly transactionTimeoutMs: number;
@@ -132,6 +133,7 @@ export class Settings {
       applicationName: text('application_name'),
       label: text('label'),
       statistics: text('statistics') === 'on',
+      queryParts: text('query_parts') as Effective['queryParts'],
       statementTimeoutMs: millisecondsOf(text('statement_timeout')),
       lockTimeoutMs: millisecondsOf(text('lock_timeout')),
       transactionTimeoutMs: millisecondsOf(text('transaction_timeout')),

@@ -2,17 +2,18 @@
 
 import type { DefElem, ExplainStmt, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
-import type { Task } from '../../../base/task.ts';
+import { sliceOver, type Task } from '../../../base/task.ts';
 import { explainPlan } from '../../../sql/plan/explain.ts';
 import type { Plan } from '../../../sql/plan/plan.ts';
 import type { Value } from '../../../sql/types/type.ts';
 import type { Actual } from '../../operators/measure.ts';
 import type { SessionContext } from '../context.ts';
-import { startQuery } from '../execution.ts';
-import { currentPlan } from '../planning/plans.ts';
+import { startQuery, withRun } from '../execution.ts';
+import { currentPlan, parametersFor } from '../planning/plans.ts';
 import type { Statement } from '../planning/statement.ts';
 import { ALL_ROWS, listed, Result, textColumns } from '../result.ts';
 import { boolean } from '../settings/values.ts';
+import { strictVerdict } from '../strict-mode.ts';
 import { resolveExecute } from './prepare.ts';
 
 export const EXPLAIN_COLUMNS = textColumns('QUERY PLAN');
@@ -37,8 +38,17 @@ export function* explain(
     throw unsupported('EXPLAIN of anything but SELECT, INSERT, UPDATE or DELETE');
   const lines = chosen.get('analyze')
     ? yield* analyze(session, statement, parameters, chosen.get('summary') ?? true)
-    : explainPlan((yield* currentPlan(session, statement)).planned.plan);
+    : yield* describePlan(session, statement, parameters);
   return new Result('EXPLAIN', EXPLAIN_COLUMNS, listed(lines.map((line) => [line])));
+}
+
+function* describePlan(session: SessionContext, statement: Statement, given: readonly Value[]): Task<string[]> {
+  const { planned } = yield* currentPlan(session, statement);
+  const parameters = parametersFor(session, statement, planned, given);
+  return yield* withRun(session, session.transactions.open().glance(), parameters, function* (run) {
+    if (sliceOver()) yield;
+    return [...explainPlan(planned.plan), ...strictVerdict(session, planned, run)];
+  });
 }
 
 function* analyze(

@@ -16,6 +16,7 @@ import { readOnlyViolation, withRun } from '../execution.ts';
 import { currentPlan, planEnvironment } from '../planning/plans.ts';
 import type { Statement } from '../planning/statement.ts';
 import { Result } from '../result.ts';
+import { enforceStrictMode } from '../strict-mode.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
@@ -90,6 +91,7 @@ function command(session: SessionContext, statement: Statement, tree: Node, give
       isSystemDatabase: session.database.isSystem,
       defaultResidence: session.getSetting('default_table_access_method') === 'memory' ? 'memory' : 'disk',
       notice: session.notice,
+      enforceStrictMode: (planned, planRun) => enforceStrictMode(session, planned, planRun),
     };
     if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, context, session.client));
     const tag = yield* runCommand(tree, context);

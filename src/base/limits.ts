@@ -130,6 +130,11 @@ export const LIMITS = {
   /** The newest are kept. */
   eventsPerDatabase: 200,
   usageHistoryDays: 7,
+  /** On a node. Fewer where descriptors or memory are short. */
+  openStores: 1200,
+  idleStoreMs: 120_000,
+  /** Statements in the statistics of one executor, past which a database with more than a few gets no more. */
+  statisticsPerExecutor: 30_000,
   /** What one executor contributes to one read of a `sys` view. */
   viewAnswerBytes: 32 * MB,
 

@@ -70,6 +70,7 @@ export class Backend implements JobWatcher {
     const job = scheduler.current;
     this.query = new Query(this.database.executor.queryNumbers.next(), sql, nowMs);
     this.job = job;
+    this.database.handle.usedAtMs = nowMs;
     job.watcher = this;
     this.startCpuUs = scheduler.unbilledUs(nowMs) + job.cpuUs;
     this.markIo();

@@ -1,28 +1,25 @@
 // One database, on the executor that owns it: its store, its limits and its sessions.
-// 1. The store is opened by the first statement that needs it, and never twice at once.
-// 2. Once closing has begun nobody can connect, and the store closes only after the last session has.
+// 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
-import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { SqlError } from '../base/errors.ts';
 import { awaited, type Task } from '../base/task.ts';
 import type { AdmissionState } from '../governor/admission.ts';
-import { Governor, type GovernorObserver } from '../governor/governor.ts';
+import { Governor, type GovernorHandoff, type GovernorObserver } from '../governor/governor.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import { WorkMemory } from '../governor/memory.ts';
 import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { checkConnections, fits, overQuota } from '../governor/quotas.ts';
-import { EventLog } from '../monitor/events.ts';
+import { type Event, EventLog } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
-import { StatementStatistics } from '../monitor/statistics.ts';
+import { StatementStatistics, type StatisticsHandoff } from '../monitor/statistics.ts';
 import { parseRestrictions, type Restriction } from '../sql/strict/restrictions.ts';
 import { PAGE_BYTES, type PageUsage, type Residence, type Store, type StoreHost } from '../storage/contract.ts';
-import { openStore } from '../storage/store.ts';
 import { Backend, type BackendLogin, type SessionState } from './backend.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from './catalog.ts';
-import { SchemaCache } from './ddl/cache.ts';
+import type { SchemaCache } from './ddl/cache.ts';
 import type { Executor } from './executor.ts';
 import { databaseDirectory } from './node.ts';
+import { StoreHandle } from './store-handle.ts';
 
 /** Counters run from when the database was opened. */
 export interface DatabaseMetrics extends PageUsage {
@@ -45,14 +42,19 @@ export interface DatabaseMetrics extends PageUsage {
 const WRITE_US = 150;
 const WRITTEN_BYTE_US = 0.012;
 
-const NO_PAGES: PageUsage = { memoryPages: 0, diskPages: 0, cachePages: 0 };
+/** What a database takes with it to another executor. */
+export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
+  readonly governor: GovernorHandoff;
+  readonly statistics: StatisticsHandoff;
+  readonly events: readonly Event[];
+}
 
 export class Database implements StoreHost, GovernorObserver {
   readonly isSystem: boolean;
   readonly directory: string;
   readonly governor: Governor;
   readonly memory = new WorkMemory();
-  readonly schemas = new SchemaCache();
+  readonly handle = new StoreHandle(this);
   readonly backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
@@ -60,13 +62,9 @@ export class Database implements StoreHost, GovernorObserver {
   readonly refusals: Record<string, number> = {};
   options: Options;
   restrictions: readonly Restriction[] = [];
-  /** Undefined until `openStore` has run. */
-  store: Store | undefined = undefined;
   /** Whether it has used CPU that the usage history has yet to hear of. */
   isActive = false;
-  private opening: Promise<Store> | undefined = undefined;
   private closedWith: SqlError | undefined = undefined;
-  private pagesAtClose = NO_PAGES;
   private readonly onEmpty = new Set<() => void>();
 
   constructor(
@@ -77,12 +75,21 @@ export class Database implements StoreHost, GovernorObserver {
     this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
     this.governor = new Governor(executor.scheduler, this);
     this.options = optionsOf(record, this.executor.settings);
-    this.statistics = new StatementStatistics(this.options);
+    this.statistics = new StatementStatistics(this.options, executor.statisticsRoom);
     this.configure(record);
   }
 
   get name(): string {
     return this.record.name;
+  }
+
+  /** Undefined until `openStore` has run. It stays open while a session has a statement or a transaction. */
+  get store(): Store | undefined {
+    return this.handle.current;
+  }
+
+  get schemas(): SchemaCache {
+    return this.handle.schemas;
   }
 
   /** Takes effect at once, on running and queued work too. */
@@ -123,8 +130,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** `database.store ?? (yield* database.openStore())` */
   *openStore(): Task<Store> {
     if (this.closedWith) throw this.closedWith;
-    this.opening ??= this.createStore();
-    return this.store ?? (yield* awaited(this.opening, 'io'));
+    return this.store ?? (yield* awaited(this.handle.open(), 'io'));
   }
 
   /** Notes that the main thread has spent about this long for the database, as on a login or an HTTP request. */
@@ -139,14 +145,26 @@ export class Database implements StoreHost, GovernorObserver {
     this.events.add({ reason, message, userName, queryNumber });
   }
 
-  pages(): PageUsage {
-    return this.store?.usage() ?? this.pagesAtClose;
+  /** Once it is closed. */
+  surrender(): Handoff {
+    const { refusals, latency, governor, events } = this;
+    const statistics = this.statistics.surrender(this.executor.scheduler.clock.nowMs());
+    return { refusals, latency, statistics, governor: governor.handoff(), events: events.read() };
+  }
+
+  /** Before it is used. */
+  adopt({ refusals, latency, statistics, governor, events }: Handoff): void {
+    Object.assign(this.refusals, refusals);
+    Object.assign(this.latency, latency);
+    this.statistics.adopt(statistics, this.executor.scheduler.clock.nowMs());
+    this.governor.adopt(governor);
+    this.events.adopt(events);
   }
 
   metrics(): DatabaseMetrics {
     const { state, cpuUs, debtUs, queued, throttledMs, transactions } = this.governor;
     const { name, refusals, latency } = this;
-    const held = { sessions: this.backends.size, workMemoryBytes: this.memory.usedBytes, ...this.pages() };
+    const held = { sessions: this.backends.size, workMemoryBytes: this.memory.usedBytes, ...this.handle.pages() };
     return { name, state, cpuUs, cpuDebtUs: debtUs, queued, throttledMs, transactions, refusals, latency, ...held };
   }
 
@@ -167,15 +185,10 @@ export class Database implements StoreHost, GovernorObserver {
   /** Ends every session with the error, and closes the store. */
   async close(error: SqlError): Promise<void> {
     this.closedWith = error;
-    this.governor.configure({ ...this.options, cpu_rate: 0 });
+    if (this.backends.size > 0) this.governor.configure({ ...this.options, cpu_rate: 0 });
     for (const backend of [...this.backends]) backend.session.terminate(error);
     await this.emptiesWithin();
-    const store = await this.opening?.catch(() => undefined);
-    if (!store || this.store !== store) return;
-    await this.executor.usage.summarise(this);
-    this.pagesAtClose = { ...store.usage(), cachePages: 0 };
-    this.store = undefined;
-    await this.governor.perform(store.close());
+    await this.handle.close();
   }
 
   charged(): void {
@@ -195,9 +208,12 @@ export class Database implements StoreHost, GovernorObserver {
   checkPages(residence: Residence, pages: number): void {
     const quota = residence === 'memory' ? 'memory_quota' : 'disk_quota';
     const bytes = pages * PAGE_BYTES;
-    if (fits(bytes, this.options[quota])) return;
-    if (!this.options.dry_run) throw overQuota(quota, bytes, this.options[quota]);
-    this.warn(quota, () => overQuota(quota, bytes, this.options[quota]));
+    if (!fits(bytes, this.options[quota])) {
+      const refusal = (): SqlError => overQuota(quota, bytes, this.options[quota]);
+      if (!this.options.dry_run) throw refusal();
+      this.warn(quota, refusal);
+    }
+    if (residence === 'memory') this.executor.stores.growResident(this.handle, pages);
   }
 
   checkTransactionBytes(bytes: number): void {
@@ -219,17 +235,6 @@ export class Database implements StoreHost, GovernorObserver {
   private warn(reason: string, refusal: () => SqlError): void {
     const { watcher } = this.executor.scheduler;
     if (watcher instanceof Backend) watcher.warn(reason, refusal);
-  }
-
-  private async createStore(): Promise<Store> {
-    try {
-      await mkdir(this.directory, { recursive: true });
-      this.store = await openStore(join(this.directory, 'store'), this.executor.cache, this);
-      return this.store;
-    } catch (error) {
-      this.opening = undefined;
-      throw error;
-    }
   }
 }
 

@@ -10,12 +10,14 @@ import { resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { Scheduler } from '../governor/scheduler.ts';
 import { EventLog } from '../monitor/events.ts';
 import { QueryNumbers } from '../monitor/numbers.ts';
+import type { StatisticsRoom } from '../monitor/statistics.ts';
 import { PageCache } from '../storage/store.ts';
 import { terminated } from './backend.ts';
 import type { Catalog, DatabaseRecord } from './catalog.ts';
-import { Database, type DatabaseMetrics } from './database.ts';
+import { Database, type DatabaseMetrics, type Handoff } from './database.ts';
 import type { NodeShare } from './node.ts';
 import type { PeerReply, PeerRequest, Peers } from './peers.ts';
+import { poolLimits, StorePool } from './store-pool.ts';
 import { answer } from './system/answer.ts';
 import { UsageRecorder } from './usage.ts';
 
@@ -42,6 +44,8 @@ export class Executor {
   readonly logError: ExecutorSetup['logError'];
   readonly scheduler: Scheduler;
   readonly cache: PageCache;
+  readonly stores: StorePool;
+  readonly statisticsRoom: StatisticsRoom = { statements: 0 };
   readonly queryNumbers: QueryNumbers;
   readonly usage: UsageRecorder;
   /** By id. */
@@ -61,6 +65,7 @@ export class Executor {
     this.logError = logError;
     this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
     this.cache = new PageCache(Math.floor(node.cacheBytes / node.executors));
+    this.stores = new StorePool(systemClock, poolLimits(node.executors));
     this.queryNumbers = new QueryNumbers(node.queryCounter);
     this.usage = new UsageRecorder(this);
     this.upkeep = new Governor(this.scheduler);
@@ -90,18 +95,31 @@ export class Executor {
     const database = this.databases.get(databaseId);
     if (!database) return true;
     if (!force && !(await database.emptiesWithin(LEAVING_MS))) return false;
-    await database.close(terminated()).catch((error) => this.logError(error, 'closing a dropped database failed'));
+    await database.close(terminated());
     this.usage.forget(database);
-    this.databases.delete(databaseId);
+    this.remove(database);
     return true;
+  }
+
+  /** For a move. Undefined, with nothing changed, if it has sessions or is not here. Nobody may connect meanwhile. */
+  async release(databaseId: string): Promise<Handoff | undefined> {
+    const database = this.databases.get(databaseId);
+    if (!database || database.backends.size > 0) return undefined;
+    await database.close(terminated());
+    await this.usage.flush();
+    return this.remove(database);
+  }
+
+  /** Takes a database that another executor has released, before anybody connects to it here. */
+  adopt(record: DatabaseRecord, handoff: Handoff): void {
+    const database = this.open(record);
+    database.adopt(handoff);
+    this.usage.adopt(database);
   }
 
   /** Ends every session and closes every store. */
   async shutDown(): Promise<void> {
-    const closings = [...this.databases.values()].map((database) => database.close(terminated()));
-    for (const closing of await Promise.allSettled(closings)) {
-      if (closing.status === 'rejected') this.logError(closing.reason, 'closing a database failed');
-    }
+    await Promise.all([...this.databases.values()].map((database) => database.close(terminated())));
     await this.usage.flush();
   }
 
@@ -116,5 +134,10 @@ export class Executor {
   /** Runs a task of the executor's own in slices. */
   perform<Result>(task: Task<Result>): Promise<Result> {
     return this.upkeep.perform(task);
+  }
+
+  private remove(database: Database): Handoff {
+    this.databases.delete(database.record.id);
+    return database.surrender();
   }
 }

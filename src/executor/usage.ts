@@ -1,10 +1,10 @@
 // Writes down what an executor's databases have used, at the end of each minute in which any of them worked.
 // 1. There is a timer only while some database has usage that is not yet written.
 
+import type { Task } from '../base/task.ts';
 import { MINUTE_MS, UsageHistory, type UsageLine } from '../monitor/history.ts';
 import type { Database } from './database.ts';
 import type { Executor } from './executor.ts';
-import { storeSummary } from './system/summary.ts';
 
 type Totals = readonly [cpuUs: number, throttledMs: number, transactions: number];
 
@@ -37,7 +37,7 @@ export class UsageRecorder {
     if (!this.active.has(database)) return [];
     const before = this.written.get(database) ?? [0, 0, 0];
     const [cpuUs, throttledMs, transactions] = totalsOf(database).map((total, at) => total - before[at]);
-    const { memoryPages, diskPages } = database.pages();
+    const { memoryPages, diskPages } = database.handle.pages();
     return [[this.minuteUnixMs, database.record.id, cpuUs, throttledMs, transactions, memoryPages, diskPages]];
   }
 
@@ -51,18 +51,21 @@ export class UsageRecorder {
       database.isActive = false;
       this.written.set(database, totalsOf(database));
     }
-    if (lines.length > 0) await this.logged(this.history.append(lines, this.minuteUnixMs));
-    for (const database of databases) await this.summarise(database);
+    if (lines.length === 0) return;
+    const { executor, history, minuteUnixMs } = this;
+    await history.append(lines, minuteUnixMs).catch((error) => executor.logError(error, 'recording usage failed'));
+    for (const database of databases) await database.handle.summarise();
+    await executor.perform(expireStatistics(executor));
   }
 
-  /** Stores what the views show of a database while it is closed. */
-  summarise(database: Database): Promise<void> {
-    return this.logged(this.executor.perform(storeSummary(database)));
+  /** For a database that brings totals from another executor, which has written them. */
+  adopt(database: Database): void {
+    this.written.set(database, totalsOf(database));
   }
+}
 
-  private logged(work: Promise<void>): Promise<void> {
-    return work.catch((error) => this.executor.logError(error, 'recording usage failed'));
-  }
+function* expireStatistics({ databases, scheduler }: Executor): Task {
+  for (const { statistics } of [...databases.values()]) yield* statistics.expire(scheduler.clock.nowMs());
 }
 
 function totalsOf({ governor }: Database): Totals {

@@ -21,6 +21,12 @@ export interface GovernorObserver {
   spared(refusal: () => SqlError): void;
 }
 
+/** Plain data, for moving to another thread. */
+export interface GovernorHandoff {
+  readonly totals: Pick<Governor, 'cpuUs' | 'throttledMs' | 'rejected' | 'transactions'>;
+  readonly spentUs: number;
+}
+
 /** A side allowance is this fraction of the rate, but enough to be of use. */
 const SIDE_FRACTION = 0.02;
 const LEAST_SPARE_RATE = 10_000;
@@ -87,6 +93,18 @@ export class Governor implements Owner {
     else if (!isSame) this.admission.reconsider(nowMs);
     this.wasQueuesTurn = false;
     this.release();
+  }
+
+  handoff(): GovernorHandoff {
+    const { cpuUs, throttledMs, rejected, transactions, main } = this;
+    const spentUs = main.burstUs - main.balanceUs(this.scheduler.clock.nowMs());
+    return { totals: { cpuUs, throttledMs, rejected, transactions }, spentUs };
+  }
+
+  /** For a new governor, so that a move neither forgives debt nor refills the burst. */
+  adopt({ totals, spentUs }: GovernorHandoff): void {
+    Object.assign(this, totals);
+    this.main.charge(spentUs, this.scheduler.clock.nowMs());
   }
 
   spawn(task: Task<unknown>, onEnd: JobEnd): Job {

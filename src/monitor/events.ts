@@ -21,6 +21,11 @@ export class EventLog {
     this.events.push({ unixMs: Date.now(), ...event });
   }
 
+  /** Takes over what `read` gave on another executor. */
+  adopt(events: readonly Event[]): void {
+    this.events.unshift(...events.slice(this.events.length));
+  }
+
   read(): Event[] {
     return [...this.events];
   }

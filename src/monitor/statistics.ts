@@ -2,8 +2,10 @@
 // 1. The window slides in steps of a fifth of its length: an execution is counted for at least four fifths of it,
 //    and never for longer than all of it.
 // 2. At most `stats_max_statements` are kept. A new one evicts one that has not run again lately.
+// 3. Once the executor's room is full, only a database that has few statements can add to their number.
 
 import { LIMITS } from '../base/limits.ts';
+import { sliceOver, type Task } from '../base/task.ts';
 import { clip, type Outcome, type Query } from './query.ts';
 import { count, emptyTally, merge, type Tally } from './tally.ts';
 
@@ -24,13 +26,28 @@ interface Entry {
   hasRunAgain: boolean;
 }
 
+/** Shared by the databases of an executor. */
+export interface StatisticsRoom {
+  statements: number;
+}
+
+/** Plain data, for moving to another thread. */
+export interface StatisticsHandoff {
+  readonly evictions: number;
+  readonly entries: [form: string, steps: Step[]][];
+}
+
 const STEPS = 5;
+const FEW_STATEMENTS = 10;
 
 export class StatementStatistics {
   evictions = 0;
   private readonly entries = new Map<string, Entry>();
 
-  constructor(private options: StatisticsOptions) {}
+  constructor(
+    private options: StatisticsOptions,
+    private readonly room: StatisticsRoom,
+  ) {}
 
   configure(options: StatisticsOptions): void {
     this.options = options;
@@ -54,6 +71,32 @@ export class StatementStatistics {
     }
   }
 
+  /** Forgets the statements that have left the window. */
+  *expire(nowMs: number): Task {
+    for (const [form, { steps }] of this.entries) {
+      if (nowMs - steps[0].startedAtMs >= this.options.stats_window) this.remove(form);
+      if (sliceOver()) yield;
+    }
+    if (sliceOver()) yield;
+  }
+
+  /** Empties it. Times are relative to `nowMs`, because each thread has its own clock. */
+  surrender(nowMs: number): StatisticsHandoff {
+    const entries = [...this.entries].map(([form, { steps }]): [string, Step[]] => [form, shifted(steps, -nowMs)]);
+    for (const [form] of entries) this.remove(form);
+    return { evictions: this.evictions, entries };
+  }
+
+  adopt({ evictions, entries }: StatisticsHandoff, nowMs: number): void {
+    this.evictions += evictions;
+    for (const [form, steps] of entries) this.entryFor(form).steps = shifted(steps, nowMs);
+  }
+
+  private remove(form: string): void {
+    this.entries.delete(form);
+    this.room.statements--;
+  }
+
   private stepsInWindow(entry: Entry, nowMs: number): Step[] {
     return entry.steps.filter((step) => nowMs - step.startedAtMs < this.options.stats_window).slice(0, STEPS);
   }
@@ -64,7 +107,10 @@ export class StatementStatistics {
       known.hasRunAgain = true;
       return known;
     }
-    this.evictDownTo(this.options.stats_max_statements - 1);
+    const isFull = this.room.statements >= LIMITS.statisticsPerExecutor;
+    const allowed = isFull ? Math.max(FEW_STATEMENTS, this.entries.size) : Number.POSITIVE_INFINITY;
+    this.evictDownTo(Math.min(allowed, this.options.stats_max_statements) - 1);
+    this.room.statements++;
     const entry: Entry = { steps: [], hasRunAgain: false };
     this.entries.set(clip(form), entry);
     return entry;
@@ -74,10 +120,18 @@ export class StatementStatistics {
   private evictDownTo(size: number): void {
     for (const [form, entry] of this.entries) {
       if (this.entries.size <= size) return;
-      this.entries.delete(form);
-      if (entry.hasRunAgain) this.entries.set(form, entry);
-      else this.evictions++;
-      entry.hasRunAgain = false;
+      if (entry.hasRunAgain) {
+        entry.hasRunAgain = false;
+        this.entries.delete(form);
+        this.entries.set(form, entry);
+      } else {
+        this.remove(form);
+        this.evictions++;
+      }
     }
   }
+}
+
+function shifted(steps: readonly Step[], byMs: number): Step[] {
+  return steps.map(({ startedAtMs, tally }) => ({ startedAtMs: startedAtMs + byMs, tally }));
 }

@@ -125,6 +125,8 @@ export interface Store {
   usage(): PageUsage;
   /** Running totals; the difference across a slice belongs to the statement that ran in it. */
   readonly io: Readonly<IoCounters>;
+  /** Begun and not yet ended. */
+  readonly openTransactions: number;
   /** Checkpoints and closes. Every transaction has ended. */
   close(): Task;
 }

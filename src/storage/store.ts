@@ -43,7 +43,7 @@ function* recover(disk: Disk, cache: PageCache, host: StoreHost): Task<Store> {
     const committer = new Committer(state, log, upkeep);
     const reserved = { disk: 0, memory: 0 };
     return new OpenStore(
-      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks: new LockTable() },
+      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks: new LockTable(), openTransactions: 0 },
       upkeep,
     );
   } catch (error) {
@@ -61,6 +61,10 @@ class OpenStore implements Store {
     private readonly upkeep: Upkeep,
   ) {
     this.io = state.pager.io;
+  }
+
+  get openTransactions(): number {
+    return this.state.openTransactions;
   }
 
   begin(isolation: Isolation, owner: number): Transaction {

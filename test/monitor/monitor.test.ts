@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
+import { complete } from '../../src/base/task.ts';
 import { EventLog } from '../../src/monitor/events.ts';
 import { UsageHistory, type UsageLine } from '../../src/monitor/history.ts';
 import { openQueryCounter, QueryNumbers } from '../../src/monitor/numbers.ts';
@@ -23,7 +24,7 @@ function temporaryDirectory(): string {
 }
 
 test('statistics give the least, most, mean and p99 over all steps of the window', () => {
-  const statistics = new StatementStatistics(OPTIONS);
+  const statistics = new StatementStatistics(OPTIONS, { statements: 0 });
   for (let run = 1; run <= 1000; run++)
     statistics.record('a', taking(run / 10), run % 10 ? 'success' : 'failure', 2, run / 2);
   for (let run = 0; run < 5; run++) statistics.record('a', taking(5000), 'cancellation', 0, 900);
@@ -37,7 +38,7 @@ test('statistics give the least, most, mean and p99 over all steps of the window
 });
 
 test('executions slide out of the window', () => {
-  const statistics = new StatementStatistics(OPTIONS);
+  const statistics = new StatementStatistics(OPTIONS, { statements: 0 });
   for (const nowMs of [0, 500, 900]) statistics.record('a', taking(1), 'success', 0, nowMs);
   const executionsAt = (nowMs: number): number[] =>
     [...statistics.read(nowMs)].map(([, tally]) => tally[Sum.executions]);
@@ -45,7 +46,7 @@ test('executions slide out of the window', () => {
 });
 
 test('a stream of distinct statements is bounded, counted, and spares a statement in use', () => {
-  const statistics = new StatementStatistics(OPTIONS);
+  const statistics = new StatementStatistics(OPTIONS, { statements: 0 });
   for (let run = 0; run < 1000; run++) {
     statistics.record('hot', taking(1), 'success', 0, 0);
     statistics.record(`cold ${run} ${'x'.repeat(5000)}`, taking(1), 'success', 0, 0);
@@ -53,6 +54,15 @@ test('a stream of distinct statements is bounded, counted, and spares a statemen
   const kept = new Map(statistics.read(0));
   expect([kept.size, statistics.evictions, kept.get('hot')?.[Sum.executions]]).toEqual([10, 991, 1000]);
   expect(Math.max(...[...kept.keys()].map((sql) => sql.length))).toBe(LIMITS.monitoredSqlChars);
+});
+
+test('in a full executor a database keeps a few statements, and expired ones make room', async () => {
+  const room = { statements: LIMITS.statisticsPerExecutor };
+  const statistics = new StatementStatistics({ ...OPTIONS, stats_max_statements: 1000 }, room);
+  for (let run = 0; run < 100; run++) statistics.record(`cold ${run}`, taking(1), 'success', 0, 0);
+  expect([...statistics.read(0)]).toHaveLength(10);
+  await complete(statistics.expire(1000));
+  expect(room.statements).toBe(LIMITS.statisticsPerExecutor);
 });
 
 test('a flood of events is bounded, and keeps the event that explains it', () => {

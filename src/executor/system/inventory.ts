@@ -71,7 +71,7 @@ export const databaseUsage: SystemView = {
     const { state, cpuUs, debtUs, queued, throttledMs, rejected, transactions } = database.governor;
     const { memoryPages, diskPages } = database.store?.usage() ?? readSummary(database.directory);
     const cpu = [cpuUs, Math.ceil(debtUs), queued, throttledMs, rejected, transactions];
-    const held = [database.pages().cachePages, database.memory.usedBytes, database.backends.size];
+    const held = [database.handle.pages().cachePages, database.memory.usedBytes, database.backends.size];
     const figures = [...cpu, memoryPages, diskPages, ...held, database.statistics.evictions].map(Math.round);
     return [[database.name, database.executor.node.id, state, ...figures]];
   },
@@ -93,8 +93,8 @@ export const tables: SystemView = {
     table_name: 'text',
   }),
   *ofDatabase(database: Database): RowStream {
-    const { store, name, directory } = database;
-    for (const row of store ? yield* tableRows(database, store) : readSummary(directory).tables) yield [name, ...row];
+    const { store, schemas, name, directory } = database;
+    for (const row of store ? yield* tableRows(store, schemas) : readSummary(directory).tables) yield [name, ...row];
   },
   assemble: withClosed(({ name }, directory) => readSummary(directory).tables.map((row) => [name, ...row])),
 };

@@ -8,7 +8,7 @@ import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Store } from '../../storage/contract.ts';
-import type { Database } from '../database.ts';
+import type { SchemaCache } from '../ddl/cache.ts';
 
 interface Summary {
   readonly memoryPages: number;
@@ -31,18 +31,16 @@ export function readSummary(directory: string): Summary {
   }
 }
 
-export function* storeSummary(database: Database): Task {
-  const { store } = database;
-  if (!store) return;
+export function* storeSummary(directory: string, store: Store, schemas: SchemaCache): Task {
   const { memoryPages, diskPages } = store.usage();
-  const summary: Summary = { memoryPages, diskPages, tables: yield* tableRows(database, store) };
-  const path = join(database.directory, FILE);
+  const summary: Summary = { memoryPages, diskPages, tables: yield* tableRows(store, schemas) };
+  const path = join(directory, FILE);
   writeFileSync(`${path}.new`, JSON.stringify(summary));
   renameSync(`${path}.new`, path);
 }
 
-export function* tableRows(database: Database, store: Store): Task<Row[]> {
-  const schema = yield* newestSchema(database, store);
+export function* tableRows(store: Store, schemas: SchemaCache): Task<Row[]> {
+  const schema = yield* newestSchema(store, schemas);
   const rows: Row[] = [];
   for (const object of schema.objects.values()) {
     if (object.kind === 'table' || object.kind === 'index') rows.push(tableRow(object, schema, store));
@@ -51,11 +49,11 @@ export function* tableRows(database: Database, store: Store): Task<Row[]> {
   return rows;
 }
 
-function* newestSchema(database: Database, store: Store): Task<Schema> {
+function* newestSchema(store: Store, schemas: SchemaCache): Task<Schema> {
   const transaction = store.begin('read committed', NO_SESSION);
   const view = transaction.openView();
   try {
-    return (yield* database.schemas.load(view)).schema;
+    return (yield* schemas.load(view)).schema;
   } finally {
     view.release();
     transaction.rollback();

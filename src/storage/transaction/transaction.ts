@@ -43,6 +43,7 @@ export interface SharedState extends StoreState {
   readonly locks: LockTable;
   readonly committer: Committer;
   readonly reserved: Growth;
+  openTransactions: number;
 }
 
 export class StoreTransaction implements Transaction {
@@ -62,7 +63,9 @@ export class StoreTransaction implements Transaction {
     readonly store: SharedState,
     public isolation: Isolation,
     readonly owner: number,
-  ) {}
+  ) {
+    store.openTransactions++;
+  }
 
   /** Admits every write made so far, and none to come. */
   get horizon(): number {
@@ -200,6 +203,7 @@ export class StoreTransaction implements Transaction {
   rollback(): void {
     if (!this.isOpen) return;
     this.isOpen = false;
+    this.store.openTransactions--;
     while (this.views.length > 0) this.views[this.views.length - 1].release();
     if (this.snapshot) this.store.versions.unpin(this.snapshot);
     this.overlay?.release();

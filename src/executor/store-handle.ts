@@ -1,0 +1,87 @@
+// A database's store, which is open only while it is in use.
+// 1. It is never open twice: an opening waits for the closing before it.
+// 2. `current` is set only between the two, so whoever finds it set may begin a transaction.
+
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { PageUsage, Store } from '../storage/contract.ts';
+import { openStore } from '../storage/store.ts';
+import type { Database } from './database.ts';
+import { SchemaCache } from './ddl/cache.ts';
+import { storeSummary } from './system/summary.ts';
+
+export class StoreHandle {
+  current: Store | undefined = undefined;
+  /** Replaced with the store, whose stamps mean nothing to the next one. */
+  schemas = new SchemaCache();
+  /** By the monotonic clock. */
+  usedAtMs = 0;
+  private opening: Promise<Store> | undefined = undefined;
+  private closing: Promise<void> = Promise.resolve();
+  private pagesAtClose: PageUsage = { memoryPages: 0, diskPages: 0, cachePages: 0 };
+
+  constructor(private readonly database: Database) {}
+
+  /** Whether it is open, and no session would notice it close. */
+  get isIdle(): boolean {
+    if (this.current?.openTransactions !== 0) return false;
+    for (const { query, session } of this.database.backends) if (query || session.status !== 'idle') return false;
+    return true;
+  }
+
+  pages(): PageUsage {
+    return this.current?.usage() ?? this.pagesAtClose;
+  }
+
+  open(): Promise<Store> {
+    this.opening ??= this.create();
+    return this.opening;
+  }
+
+  /** Takes the store away before returning, if it is open. A failure is logged: the store's log has every commit. */
+  async close(): Promise<void> {
+    if (!this.current) await this.opening?.catch(() => undefined);
+    const { current: store, schemas } = this;
+    if (store) {
+      this.pagesAtClose = { ...store.usage(), cachePages: 0 };
+      this.current = this.opening = undefined;
+      this.schemas = new SchemaCache();
+      this.closing = this.finish(store, schemas);
+    }
+    await this.closing;
+  }
+
+  /** Stores what the views show of the database while it is closed. */
+  async summarise(store = this.current, schemas = this.schemas): Promise<void> {
+    const { directory, executor } = this.database;
+    if (store) await executor.perform(storeSummary(directory, store, schemas)).catch(this.logged('summarising'));
+  }
+
+  private async create(): Promise<Store> {
+    const { database } = this;
+    const { stores, cache } = database.executor;
+    await this.closing;
+    try {
+      await stores.enter(this);
+      await mkdir(database.directory, { recursive: true });
+      this.current = await openStore(join(database.directory, 'store'), cache, database);
+      stores.claimResident(this, this.current.usage().memoryPages);
+      return this.current;
+    } catch (error) {
+      this.opening = undefined;
+      stores.leave(this);
+      throw error;
+    }
+  }
+
+  private async finish(store: Store, schemas: SchemaCache): Promise<void> {
+    await this.summarise(store, schemas);
+    await this.database.governor.perform(store.close()).catch(this.logged('closing'));
+    this.database.executor.stores.leave(this);
+  }
+
+  private logged(doing: string): (error: unknown) => void {
+    const { executor, record } = this.database;
+    return (error) => executor.logError(error, `${doing} database ${record.id} failed`);
+  }
+}

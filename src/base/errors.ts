@@ -16,6 +16,8 @@ export type RefusalReason =
   | 'LIMITED_SORT'
   | 'MANDATORY_WRITE_FILTER'
   | 'max_statement_cpu'
+  | 'no_primary'
+  | 'commit_unknown'
   | 'killed'
   | 'statement_timeout';
 

@@ -1,0 +1,26 @@
+// This node's lease, as every thread of it can read it.
+// 1. The deadline is on the process's monotonic clock, which runs on while the process is frozen.
+// 2. It comes before the moment at which etcd can end the lease, so a node that holds its lease has not been replaced.
+
+const DEADLINE_NS = 0;
+const INCARNATION = 1;
+
+export class Lease {
+  private readonly cells: BigInt64Array;
+
+  constructor(readonly shared = new SharedArrayBuffer(2 * BigInt64Array.BYTES_PER_ELEMENT)) {
+    this.cells = new BigInt64Array(shared);
+  }
+
+  /** Whether the lease that was taken as `incarnation` is sure to be alive. */
+  isHeld(incarnation: number): boolean {
+    // In this order, a new lease's deadline is never taken for an old one's.
+    const isRunning = process.hrtime.bigint() < Atomics.load(this.cells, DEADLINE_NS);
+    return isRunning && Number(Atomics.load(this.cells, INCARNATION)) === incarnation;
+  }
+
+  extend(incarnation: number, deadlineNs: bigint): void {
+    Atomics.store(this.cells, INCARNATION, BigInt(incarnation));
+    Atomics.store(this.cells, DEADLINE_NS, deadlineNs);
+  }
+}

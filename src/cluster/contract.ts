@@ -1,0 +1,135 @@
+// What a node knows of its cluster, and how it reaches the other nodes. All of it lives on the main thread.
+// Members and placements mirror etcd. They change in etcd's order, and a listener runs once its change can be read.
+import type { Socket } from 'node:net';
+import type { DatabaseRecord } from '../executor/catalog.ts';
+
+export const NODE_ROLES = ['replica', 'rdonly'] as const;
+export type NodeRole = (typeof NODE_ROLES)[number];
+
+/** A node that holds a lease. */
+export interface Member {
+  readonly id: string;
+  /** Of its cluster port. */
+  readonly host: string;
+  readonly port: number;
+  readonly cell: string;
+  readonly role: NodeRole;
+  /** A draining node is handing its primaries over, and takes no new ones. */
+  readonly state: 'serving' | 'draining';
+  readonly startedAtUnixMs: number;
+  readonly executors: number;
+  /** Grows with each lease that the node takes: at a start, and after losing one. */
+  readonly incarnation: number;
+}
+
+export interface Membership {
+  /** This node, under its latest lease. */
+  readonly self: Member;
+  member(nodeId: string): Member | undefined;
+  members(): Member[];
+  /** `member` is absent once the node's lease has ended. */
+  onChange(listener: (nodeId: string, member: Member | undefined) => void): void;
+  /**
+   * Whether this node's lease is sure to be alive; executors ask `Lease.isHeld`. It can turn true again under the same
+   * incarnation if etcd was only slow, and under a new one only after the mirrors have caught up.
+   */
+  holdsLease(): boolean;
+}
+
+/** Stored as JSON. */
+export interface Placement {
+  readonly primary: string;
+  readonly epoch: number;
+  /** Every node that holds the database or is being given it, the primary too. */
+  readonly copies: readonly string[];
+  readonly inSync: readonly string[];
+}
+
+export interface StoredPlacement extends Placement {
+  /** Grows with each change. */
+  readonly version: number;
+}
+
+export interface SwapConditions {
+  /** This node has no lease. */
+  readonly absent?: string;
+  /** This node still has the lease of this incarnation. */
+  readonly present?: Pick<Member, 'id' | 'incarnation'>;
+}
+
+export interface Placements {
+  get(databaseId: string): StoredPlacement | undefined;
+  all(): ReadonlyMap<string, StoredPlacement>;
+  /** `placement` is absent once the database has been dropped. After an outage, changes may have been merged. */
+  onChange(listener: (databaseId: string, placement: StoredPlacement | undefined) => void): void;
+  /**
+   * Replaces the record if it still has `version` (0: there is none), the database exists and the conditions hold.
+   * Either way the mirrors have then caught up. If it rejects, etcd did not answer, and the swap may yet happen.
+   */
+  swap(databaseId: string, version: number, next: Placement, conditions?: SwapConditions): Promise<boolean>;
+  /** Settles once the mirrors hold all that etcd held at the call. Rejects if etcd does not answer. */
+  catchUp(): Promise<void>;
+}
+
+/** A name, and the types of what it takes and gives: plain data, which may hold bigints and Uint8Arrays. */
+export interface Service<Request, Reply = void> {
+  readonly name: string;
+  readonly types?: (request: Request) => Reply;
+}
+
+/** The other node could not be reached, or did not answer in time. It may still have got the request. */
+export class LinkError extends Error {
+  override readonly name = 'LinkError';
+}
+
+/**
+ * Each service has a connection of its own to each node, so that bulk does not delay what is urgent. Its calls and
+ * messages arrive in the order sent, at most once. Some are lost only when the connection breaks.
+ * A request or reply has at most `LIMITS.linkFrameBytes`. A node can be its own peer.
+ */
+export interface Links {
+  /** Handlers start in order, and do not wait for each other. A SqlError that one throws reaches the caller. */
+  serve<Request, Reply>(
+    service: Service<Request, Reply>,
+    handler: (request: Request, from: string) => Reply | Promise<Reply>,
+  ): void;
+  /** Rejects with a LinkError on the deadline, when the connection breaks, and when the node's lease ends. */
+  call<Request, Reply>(
+    nodeId: string,
+    service: Service<Request, Reply>,
+    request: Request,
+    timeoutMs: number,
+  ): Promise<Reply>;
+  /** Wants no answer. Settles when there is room for more, and gives false if the connection broke first. */
+  send<Request>(nodeId: string, service: Service<Request, unknown>, message: Request): Promise<boolean>;
+}
+
+/** Connections that carry bytes, after one request and its reply. */
+export interface Streams {
+  /** `accept` may refuse with a SqlError. What it returns is handed the socket once the caller has been told. */
+  serveStream<Request>(
+    service: Service<Request>,
+    accept: (request: Request, from: string) => Promise<(socket: Socket) => void>,
+  ): void;
+  /** The socket is destroyed when the node's lease ends. */
+  openStream<Request>(nodeId: string, service: Service<Request>, request: Request, timeoutMs: number): Promise<Socket>;
+}
+
+export interface Cluster {
+  readonly membership: Membership;
+  readonly placements: Placements;
+  readonly links: Links;
+}
+
+/** What the doors need of replication. */
+export interface Primaries {
+  /**
+   * The id of the node that serves the database, placing or promoting it if need be, or a `no_primary` error.
+   * If that is this node, sessions may be opened. A node that is relayed a client asks again for itself.
+   */
+  primaryOf(database: DatabaseRecord): Promise<string>;
+  /** The database has been dropped. Settles when nothing will open its files again. */
+  forget(databaseId: string): Promise<void>;
+  /** Moves this node's primaries to others, before it stops. The node is already draining, and still serves. */
+  handOver(): Promise<void>;
+}

@@ -1,6 +1,6 @@
 // What the kernel says a process uses. Everything is null where there is no /proc, or no process to ask about.
 
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 
 /** /proc counts in hundredths of a second on every Linux. */
 const TICK_US = 10_000;
@@ -38,7 +38,20 @@ function readStat(pid: number): Stat[] {
   return [{ pid, parent: Number(fields[1]), ticks: fields.slice(11, 15).reduce((sum, field) => sum + +field, 0) }];
 }
 
-export function residentMb(pid: number | undefined): number | null {
+function statusMb(pid: number | undefined, field: string): number | null {
   if (!isVisible(pid)) return null;
-  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'latin1'))?.[1]) / 1024;
+  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'latin1'))?.[1]) / 1024;
+}
+
+export function residentMb(pid: number | undefined): number | null {
+  return statusMb(pid, 'VmRSS');
+}
+
+/** Since the process started, or `resetPeakResident`. */
+export function peakResidentMb(pid: number | undefined): number | null {
+  return statusMb(pid, 'VmHWM');
+}
+
+export function resetPeakResident(pid: number | undefined): void {
+  if (isVisible(pid)) writeFileSync(`/proc/${pid}/clear_refs`, '5');
 }

@@ -98,6 +98,22 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/kill.ts'),
   },
   {
+    name: 'neighbour',
+    description: "a database's latency beside cross joins and a bulk loader, against PostgreSQL",
+    flags: [
+      peer,
+      count('--joins <count>', 'cross joins at once', MOST_THREADS, 32),
+      count('--seconds <seconds>', 'measured time of each trial', MOST_SECONDS, 5),
+    ],
+    load: () => import('../../bench/scenarios/neighbour.ts'),
+  },
+  {
+    name: 'hostile',
+    description: 'the delay and memory that the worst statements and clients cause on one executor',
+    flags: [flag('--only <names>', 'the cases whose names start with one of these, separated by commas')],
+    load: () => import('../../bench/scenarios/hostile.ts'),
+  },
+  {
     name: 'bills',
     description: "how much of the process's CPU the bills of several busy databases cover",
     flags: [...target, ...timing, threads(4)],

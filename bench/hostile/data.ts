@@ -1,0 +1,62 @@
+// Work that grows with the rows or the objects of a database.
+
+import { LIMITS } from '../../src/base/limits.ts';
+import { BRIEFLY, type Case, crowd, ENDLESS, list } from './case.ts';
+
+const T = 'CREATE TABLE t (id bigint PRIMARY KEY, s text)';
+const FILL = 'INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, 100000) n';
+const PADDED = `(SELECT n, repeat('x', 20000) || n AS s FROM ${ENDLESS} n) padded`;
+const LARGEST = `repeat('x', ${LIMITS.valueBytes - 100})`;
+const PARTITIONS = list(
+  LIMITS.partitionsPerTable,
+  (i) => `CREATE TABLE p${i} PARTITION OF p FOR VALUES FROM (${i}) TO (${i + 1})`,
+  ';',
+);
+
+export const DATA: Record<string, Case> = {
+  'rows-cross-joins': crowd(32, [BRIEFLY, `SELECT count(*) FROM generate_series(1, 10000) a, ${ENDLESS} b`]),
+  'rows-sort': 'SELECT n FROM generate_series(1, 500000) n ORDER BY random() OFFSET 499999',
+  'rows-sort-spilling': ['SET statement_timeout = 1500', `SELECT s FROM ${PADDED} ORDER BY s`],
+  'rows-hash': `SELECT count(DISTINCT s) FROM ${PADDED}`,
+  'rows-groups': ['SET statement_timeout = 1500', `SELECT n, avg(n), array_agg(n) FROM ${ENDLESS} n GROUP BY n`],
+  'rows-one-key': [BRIEFLY, `SELECT count(*) FROM ${ENDLESS} a JOIN generate_series(1, 100000) b ON a * 0 = b * 0`],
+  'rows-window': [
+    BRIEFLY,
+    'SELECT sum(m) FROM (SELECT max(n) OVER (ROWS 20000 PRECEDING) AS m FROM generate_series(1, 100000) n) s',
+  ],
+  'rows-recursion': [BRIEFLY, 'WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT n + 1 FROM r) SELECT count(*) FROM r'],
+  'write-commit': [T, FILL, 'CREATE INDEX ON t (s)', 'UPDATE t SET id = -id', 'DELETE FROM t'],
+  'write-rollback': [T, FILL, 'BEGIN; SAVEPOINT s', 'DELETE FROM t', 'ROLLBACK TO s', 'TABLE t FOR UPDATE', 'ROLLBACK'],
+  'write-rewrite': [T, FILL, 'ALTER TABLE t ALTER id TYPE numeric', 'DROP TABLE t'],
+  'write-too-much': [T, `INSERT INTO t SELECT * FROM ${PADDED}`],
+  'write-many-transactions': crowd(16, `INSERT INTO u SELECT s FROM ${PADDED}`, ['CREATE TABLE u (s text)']),
+  'write-largest-row': ['CREATE TABLE u (a text, b text)', `INSERT INTO u VALUES (${LARGEST}, ${LARGEST})`, 'TABLE u'],
+  'write-row-too-large': [
+    `CREATE TABLE u (${list(300, (i) => `c${i} text`)})`,
+    `INSERT INTO u SELECT ${list(300, () => 'v')} FROM (SELECT ${LARGEST} AS v OFFSET 0) s`,
+  ],
+  'write-many-checks': [
+    `CREATE TABLE u (s text, ${list(200, (i) => `CHECK (md5(s) <> '${i}')`)})`,
+    BRIEFLY,
+    "INSERT INTO u VALUES (repeat('x', 1000000))",
+  ],
+  'write-cascade': [
+    'CREATE TABLE u (id integer PRIMARY KEY, parent integer REFERENCES u ON DELETE CASCADE); CREATE INDEX ON u (parent)',
+    'INSERT INTO u SELECT n, nullif(n - 1, 0) FROM generate_series(1, 20000) n',
+    'DELETE FROM u WHERE id = 1',
+  ],
+  'schema-tables': [
+    'CREATE SCHEMA s',
+    list(3000, (i) => `CREATE TABLE s.t${i} (id serial PRIMARY KEY)`, ';'),
+    'SELECT count(*) FROM sys.tables',
+    'DROP SCHEMA s CASCADE',
+  ],
+  'schema-partitions': [
+    'CREATE TABLE p (id integer PRIMARY KEY, k integer) PARTITION BY RANGE (id)',
+    PARTITIONS,
+    'CREATE INDEX ON p (k)',
+    `SELECT 1 FROM p ${list(100, (i) => `JOIN p p${i} USING (k)`, ' ')}`,
+    'DROP TABLE p',
+  ],
+  'schema-long-definition': `CREATE TABLE u (${list(100_000, (i) => `c${i} integer`)})`,
+};

@@ -1,0 +1,63 @@
+// Each way in which a tenant might stall a thread or exhaust memory, beside a neighbour on the same executor.
+
+import pg from 'pg';
+import { type Database, withDatabase } from '../database.ts';
+import { type Case, send } from '../hostile/case.ts';
+import { CONNECTIONS } from '../hostile/connections.ts';
+import { DATA } from '../hostile/data.ts';
+import { TEXTS } from '../hostile/texts.ts';
+import { VALUES } from '../hostile/values.ts';
+import { type Lap, withProbe } from '../probe.ts';
+import { type Figures, progress, type Report } from '../report.ts';
+import { type Server, withServer } from '../server.ts';
+import { startStint } from '../stint.ts';
+import { peakResidentMb, resetPeakResident } from '../usage.ts';
+
+interface HostileSettings {
+  readonly only?: string;
+}
+
+const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...DATA, ...CONNECTIONS };
+const DELAY_TARGET_MS = 50;
+const INTERNAL_ERROR = 'XX000';
+
+export function run({ only = '' }: HostileSettings): Promise<Report> {
+  const names = Object.keys(CASES).filter((name) => only.split(',').some((prefix) => name.startsWith(prefix)));
+  if (names.length === 0) throw new Error(`no case starts with "${only}"; there are ${Object.keys(CASES).join(', ')}`);
+  return withServer(startStint([], ['--executors', '1']), (server) =>
+    withDatabase(server, (neighbour) => withProbe(neighbour, 'reads', (lap) => runCases(server, names, lap))),
+  );
+}
+
+async function runCases(server: Server, names: readonly string[], lap: Lap): Promise<Report> {
+  const rows: Figures[] = [];
+  for (const name of names) {
+    resetPeakResident(server.pid);
+    await lap();
+    const startMs = performance.now();
+    const outcome = await withDatabase(server, (database) => outcomeOf(CASES[name], database));
+    const seconds = (performance.now() - startMs) / 1000;
+    const { worst_ms } = await lap();
+    rows.push({ case: name, outcome, seconds, worst_delay_ms: worst_ms, peak_mb: peakResidentMb(server.pid) });
+    progress(`${name}: ${outcome}, ${worst_ms.toFixed(0)} ms`);
+  }
+  const most = (figure: string): number => Math.max(...rows.map((row) => Number(row[figure])));
+  const summary = {
+    cases: rows.length,
+    [`cases_over_${DELAY_TARGET_MS}_ms`]: rows.filter((row) => Number(row.worst_delay_ms) > DELAY_TARGET_MS).length,
+    internal_errors: rows.filter((row) => String(row.outcome).startsWith(INTERNAL_ERROR)).length,
+    worst_delay_ms: most('worst_delay_ms'),
+    peak_mb: most('peak_mb'),
+  };
+  return { rows, summary };
+}
+
+async function outcomeOf(hostile: Case, database: Database): Promise<string> {
+  try {
+    await (typeof hostile === 'function' ? hostile(database) : send(await database.connect(), hostile));
+    return 'done';
+  } catch (error) {
+    if (!(error instanceof pg.DatabaseError)) throw error;
+    return `${error.code} ${error.message.slice(0, 60)}`;
+  }
+}

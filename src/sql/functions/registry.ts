@@ -3,8 +3,12 @@
 import { generalAggregates } from './aggregates/general.ts';
 import { statisticalAggregates } from './aggregates/statistics.ts';
 import { sumAggregates } from './aggregates/sums.ts';
+import { arraySearches } from './arrays/search.ts';
+import { arrayFunctions } from './arrays/shape.ts';
+import { arrayTexts } from './arrays/text.ts';
 import { conversions } from './conversions.ts';
 import { datetimeLibrary } from './datetime/library.ts';
+import { enumFunctions } from './enums.ts';
 import { inspectionFunctions } from './inspection.ts';
 import { floatMath } from './math/float.ts';
 import { integerMath } from './math/integer.ts';
@@ -41,6 +45,10 @@ const libraries: readonly Library[] = [
   windowFunctions,
   sessionFunctions,
   datetimeLibrary,
+  arrayFunctions,
+  arraySearches,
+  arrayTexts,
+  enumFunctions,
 ];
 
 function byName<R extends Routine>(routines: readonly R[]): ReadonlyMap<string, readonly R[]> {

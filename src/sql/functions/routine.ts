@@ -157,6 +157,17 @@ export function pausing(
   return { kind: 'pausing', name, args, result, ...traits, bind: () => body };
 }
 
+/** Declares a set-returning function whose body does not depend on the call's types. */
+export function setOf(
+  name: string,
+  args: readonly Formal[],
+  result: Formal,
+  body: Body<Iterable<Row>>,
+  traits: Pick<SetRoutine, 'outputs' | 'acceptsNull'> = {},
+): SetRoutine {
+  return { kind: 'set', name, args, result, ...traits, bind: () => body };
+}
+
 /** Declares an aggregate whose accumulator does not depend on the call's types. */
 export function aggregate<State>(
   name: string,

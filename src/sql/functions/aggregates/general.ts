@@ -68,7 +68,7 @@ function extreme(name: string, direction: number, formal: Formal): AggregateRout
   return { kind: 'aggregate', name, args: [formal], result: formal, bind };
 }
 
-function orderOf(type: Type): Order {
+export function orderOf(type: Type): Order {
   if (type.order) return type.order;
   throw new SqlError(SqlState.undefinedFunction, `could not identify a comparison function for type ${type.sqlName}`);
 }

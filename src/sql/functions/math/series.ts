@@ -3,7 +3,7 @@ import { invalidParameter } from '../../types/errors.ts';
 import { addExact } from '../../types/int8.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
 import type { Int8, Row, Type } from '../../types/type.ts';
-import type { Body, CallContext, Library, SetRoutine } from '../routine.ts';
+import { type Body, type CallContext, type Library, type SetRoutine, setOf } from '../routine.ts';
 
 function checkStep(sign: Int8): void {
   if (sign === 0) throw invalidParameter('step size cannot equal zero');
@@ -23,11 +23,7 @@ function* numericSeries(_: CallContext, start: Decimal, stop: Decimal, step = De
 }
 
 function generateSeries(type: Type, body: Body<Iterable<Row>>): SetRoutine[] {
-  const declaration = { kind: 'set', name: 'generate_series', result: type, bind: () => body } as const;
-  return [
-    { ...declaration, args: [type, type] },
-    { ...declaration, args: [type, type, type] },
-  ];
+  return [setOf('generate_series', [type, type], type, body), setOf('generate_series', [type, type, type], type, body)];
 }
 
 export const series: Library = {

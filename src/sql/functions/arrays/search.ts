@@ -1,0 +1,134 @@
+// What compares an array's elements: containment, searching, replacing and sorting.
+
+import { SqlError, SqlState } from '../../../base/errors.ts';
+import { spend } from '../../../base/task.ts';
+import { elementOf } from '../../types/array.ts';
+import type { Members } from '../../types/array-members.ts';
+import { approximateBytes, checkedArray } from '../../types/array-size.ts';
+import { arrayOf, Types } from '../../types/catalog.ts';
+import type { Datum, Type, Value } from '../../types/type.ts';
+import { orderOf } from '../aggregates/general.ts';
+import type { Formal, Library, ScalarRoutine } from '../routine.ts';
+import { Work } from '../work.ts';
+
+const { bool, int4, jsonb } = Types;
+const STEPS_PER_COMPARISON = 4;
+const STEPS_PER_PARSED_BYTE = 8;
+
+type Compare = (a: Datum, b: Datum) => number;
+
+/** The comparison for one call, which counts its work. */
+function comparer(element: Type): Compare {
+  const { compare } = orderOf(element);
+  const work = new Work();
+  const mayParse = element === jsonb || element.fields !== undefined;
+  return (a, b) => {
+    const [left, right] = [approximateBytes(a), approximateBytes(b)];
+    work.add(STEPS_PER_COMPARISON + (mayParse ? STEPS_PER_PARSED_BYTE * (left + right) : Math.min(left, right) >> 4));
+    return compare(a, b);
+  };
+}
+
+/** Declares a routine whose first argument is an array, and whose body is given the comparison of its elements. */
+function comparing(
+  name: string,
+  args: readonly Formal[],
+  result: Formal,
+  body: (compare: Compare, ...args: never[]) => Value,
+): ScalarRoutine {
+  const bind: ScalarRoutine['bind'] = (types) => {
+    const element = elementOf(types.args[0]);
+    return (_, ...values) => {
+      if (values[0] === null) return null;
+      // NULLs are passed over without a comparison, but not for free.
+      for (const value of values as Value[]) if (Array.isArray(value)) spend(value.length >> 3);
+      return body(comparer(element), ...values);
+    };
+  };
+  // An element to look for may be NULL.
+  const acceptsNull = args.includes('anyelement');
+  return { kind: 'scalar', name, args: ['anyarray', ...args], result, acceptsNull, bind };
+}
+
+function present(values: Members): Datum[] {
+  return values.filter((value) => value !== null);
+}
+
+/** -1 if it is not there. */
+function indexIn(sorted: readonly Datum[], value: Value, compare: Compare): number {
+  for (let low = 0, high = sorted.length; value !== null && low < high; ) {
+    const middle = (low + high) >> 1;
+    const sign = compare(value, sorted[middle]);
+    if (sign === 0) return middle;
+    if (sign < 0) high = middle;
+    else low = middle + 1;
+  }
+  return -1;
+}
+
+function overlaps(compare: Compare, a: Members, b: Members): boolean {
+  const [few, many] = a.length < b.length ? [a, b] : [b, a];
+  const sorted = present(few).sort(compare);
+  return many.some((value) => indexIn(sorted, value, compare) >= 0);
+}
+
+/** Only the shorter array is sorted. */
+function contains(compare: Compare, whole: Members, part: Members): boolean {
+  if (part.includes(null)) return false;
+  if (whole.length <= part.length) {
+    const sorted = present(whole).sort(compare);
+    return part.every((value) => indexIn(sorted, value, compare) >= 0);
+  }
+  const wanted = present(part)
+    .sort(compare)
+    .filter((value, i, sorted) => i === 0 || compare(value, sorted[i - 1]) !== 0);
+  const found = new Set<number>();
+  for (let i = 0; i < whole.length && found.size < wanted.length; i++) {
+    const index = indexIn(wanted, whole[i], compare);
+    if (index >= 0) found.add(index);
+  }
+  return found.size === wanted.length;
+}
+
+function isSame(compare: Compare, a: Value, b: Value): boolean {
+  return a === null || b === null ? a === b : compare(a, b) === 0;
+}
+
+function position(compare: Compare, values: Members, wanted: Value, start: number | null = 1): number | null {
+  if (start === null) throw new SqlError(SqlState.nullValueNotAllowed, 'initial position must not be null');
+  return values.findIndex((value, i) => i + 1 >= start && isSame(compare, value, wanted)) + 1 || null;
+}
+
+function positions(compare: Compare, values: Members, wanted: Value): Members {
+  return values.map((_, i) => i + 1).filter((at) => isSame(compare, values[at - 1], wanted));
+}
+
+function remove(compare: Compare, values: Members, unwanted: Value): Members {
+  return checkedArray(values.filter((value) => !isSame(compare, value, unwanted)));
+}
+
+function replace(compare: Compare, values: Members, from: Value, to: Value): Members {
+  return checkedArray(values.map((value) => (isSame(compare, value, from) ? to : value)));
+}
+
+function sort(compare: Compare, values: Members, descending = false, nullsFirst = descending): Members {
+  const sorted: Value[] = present(values).sort(descending ? (a, b) => compare(b, a) : compare);
+  const nulls: Value[] = Array(values.length - sorted.length).fill(null);
+  return checkedArray(nullsFirst ? nulls.concat(sorted) : sorted.concat(nulls));
+}
+
+export const arraySearches: Library = {
+  operators: [
+    comparing('@>', ['anyarray'], bool, contains),
+    comparing('<@', ['anyarray'], bool, (compare, part: Members, whole: Members) => contains(compare, whole, part)),
+    comparing('&&', ['anyarray'], bool, overlaps),
+  ],
+  functions: [
+    comparing('array_position', ['anyelement'], int4, position),
+    comparing('array_position', ['anyelement', int4], int4, position),
+    comparing('array_positions', ['anyelement'], arrayOf(int4), positions),
+    comparing('array_remove', ['anyelement'], 'anyarray', remove),
+    comparing('array_replace', ['anyelement', 'anyelement'], 'anyarray', replace),
+    ...[[], [bool], [bool, bool]].map((flags) => comparing('array_sort', flags, 'anyarray', sort)),
+  ],
+};

@@ -133,6 +133,16 @@ export const LIMITS = {
   /** On a node. Fewer where descriptors or memory are short. */
   openStores: 1200,
   idleStoreMs: 120_000,
+  /** Over which the loads of executors are compared. */
+  balanceWindowMs: 1000,
+  /** How long a database that is to change executor has its new transactions held, for the open ones to end. */
+  moveHoldMs: 250,
+  /** Before a database is moved again, and before one that could not be is tried again. */
+  movedRestMs: 60_000,
+  unmovedRestMs: 15_000,
+  /** A database stays where it is with more than this in memory tables, or in one session's prepared statements. */
+  movedMemoryPages: 8192,
+  movedStatementCharacters: 64 * 1024,
   /** Statements in the statistics of one executor, past which a database with more than a few gets no more. */
   statisticsPerExecutor: 30_000,
   /** What one executor contributes to one read of a `sys` view. */

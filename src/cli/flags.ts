@@ -21,6 +21,18 @@ export function integerBetween(min: number, max: number): (text: string) => numb
   };
 }
 
+/** For a value that SQL can set too, and whose parser gives a SqlError. */
+export function parsedBy<Value>(parse: (text: string) => Value): (text: string) => Value {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      if (!(error instanceof SqlError)) throw error;
+      throw new InvalidArgumentError(`${error.message}. ${error.fields.hint ?? ''}`);
+    }
+  };
+}
+
 export function sizeFrom(minBytes: number): (text: string) => number {
   return (text) => {
     try {

@@ -2,10 +2,11 @@
 import { isIPv6 } from 'node:net';
 import { availableParallelism } from 'node:os';
 import type { Command } from 'commander';
+import { strictModeOf } from '../executor/admin/options.ts';
 import { LOG_LEVELS } from '../server/log.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { loadCertificate } from '../server/tls.ts';
-import { flag, integerBetween, nonEmpty, sizeFrom } from './flags.ts';
+import { flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags.ts';
 
 const MB = 2 ** 20;
 const MOST_EXECUTORS = 256;
@@ -13,6 +14,7 @@ const port = integerBetween(0, 65_535);
 
 interface ServeFlags extends Omit<NodeSettings, 'cacheBytes' | 'adminPassword' | 'certificate' | 'defaults'> {
   readonly cacheSize: number;
+  readonly strictModeRestrictions: string;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
 }
@@ -47,7 +49,13 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   // Loaded here, so that other commands do not pay for the server's modules.
   const { startNode } = await import('../server/node.ts');
   const adminPassword = process.env.STINT_ADMIN_PASSWORD || undefined;
-  const node = await startNode({ ...flags, cacheBytes, certificate, defaults: {}, adminPassword });
+  const node = await startNode({
+    ...flags,
+    cacheBytes,
+    certificate,
+    defaults: { strict_mode: flags.strictModeRestrictions },
+    adminPassword,
+  });
   process.stdout.write(banner(flags, node));
   await Promise.race([signalled, node.failed]).finally(node.stop);
 }
@@ -55,6 +63,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 export function addServeCommand(program: Command): void {
   const executors = flag('--executors <count>', 'threads that run SQL').argParser(integerBetween(1, MOST_EXECUTORS));
   const cacheSize = flag('--cache-size <size>', 'page cache of the node').argParser(sizeFrom(MB));
+  const strictMode = flag('--strict-mode-restrictions <list>', 'default strict_mode of every database');
   program
     .command('serve')
     .description('run a node')
@@ -66,6 +75,7 @@ export function addServeCommand(program: Command): void {
     .addOption(cacheSize.default(512 * MB, '512MB'))
     .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
     .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
+    .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))
     .action(serve);
 }

@@ -17,13 +17,7 @@ import { overStatementCpu } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
 import { type Outcome, Query } from '../monitor/query.ts';
 import type { Database } from './database.ts';
-
-export interface BackendLogin {
-  readonly sessionId: number;
-  readonly userName: string;
-  readonly isAdministrator: boolean;
-  readonly clientAddress: string;
-}
+import type { Login } from './session/contract.ts';
 
 /** Read only when a view or a signal asks. */
 export interface SessionState {
@@ -57,7 +51,7 @@ export class Backend implements JobWatcher {
 
   constructor(
     readonly database: Database,
-    readonly login: BackendLogin,
+    readonly login: Login,
     readonly session: SessionState,
   ) {
     this.scheduler = database.executor.scheduler;

@@ -14,11 +14,12 @@ import { Latency } from '../monitor/latency.ts';
 import { StatementStatistics, type StatisticsHandoff } from '../monitor/statistics.ts';
 import { parseRestrictions, type Restriction } from '../sql/strict/restrictions.ts';
 import { PAGE_BYTES, type PageUsage, type Residence, type Store, type StoreHost } from '../storage/contract.ts';
-import { Backend, type BackendLogin, type SessionState } from './backend.ts';
+import { Backend, type SessionState } from './backend.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from './catalog.ts';
 import type { SchemaCache } from './ddl/cache.ts';
 import type { Executor } from './executor.ts';
 import { databaseDirectory } from './node.ts';
+import type { Login } from './session/contract.ts';
 import { StoreHandle } from './store-handle.ts';
 
 /** Counters run from when the database was opened. */
@@ -44,6 +45,7 @@ const WRITTEN_BYTE_US = 0.012;
 
 /** What a database takes with it to another executor. */
 export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
+  readonly record: DatabaseRecord;
   readonly governor: GovernorHandoff;
   readonly statistics: StatisticsHandoff;
   readonly events: readonly Event[];
@@ -109,7 +111,7 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   /** Registers a session, or throws the `max_connections` refusal. */
-  connect(login: BackendLogin, session: SessionState): Backend {
+  connect(login: Login, session: SessionState): Backend {
     if (this.closedWith) throw this.closedWith;
     try {
       checkConnections(this.name, this.backends.size, this.options.max_connections);
@@ -147,9 +149,9 @@ export class Database implements StoreHost, GovernorObserver {
 
   /** Once it is closed. */
   surrender(): Handoff {
-    const { refusals, latency, governor, events } = this;
+    const { record, refusals, latency, governor, events } = this;
     const statistics = this.statistics.surrender(this.executor.scheduler.clock.nowMs());
-    return { refusals, latency, statistics, governor: governor.handoff(), events: events.read() };
+    return { record, refusals, latency, statistics, governor: governor.handoff(), events: events.read() };
   }
 
   /** Before it is used. */
@@ -159,6 +161,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.statistics.adopt(statistics, this.executor.scheduler.clock.nowMs());
     this.governor.adopt(governor);
     this.events.adopt(events);
+    this.events.add({ reason: 'moved', message: `the database has moved to executor ${this.executor.index}` });
   }
 
   metrics(): DatabaseMetrics {

@@ -101,20 +101,19 @@ export class Executor {
     return true;
   }
 
-  /** For a move. Undefined, with nothing changed, if it has sessions or is not here. Nobody may connect meanwhile. */
-  async release(databaseId: string): Promise<Handoff | undefined> {
-    const database = this.databases.get(databaseId);
-    if (!database || database.backends.size > 0) return undefined;
+  /** For a move, once its sessions have left. */
+  async release(database: Database): Promise<Handoff> {
     await database.close(terminated());
-    await this.usage.flush();
+    await this.usage.settle(database);
     return this.remove(database);
   }
 
   /** Takes a database that another executor has released, before anybody connects to it here. */
-  adopt(record: DatabaseRecord, handoff: Handoff): void {
-    const database = this.open(record);
+  adopt(handoff: Handoff): Database {
+    const database = this.open(handoff.record);
     database.adopt(handoff);
     this.usage.adopt(database);
+    return database;
   }
 
   /** Ends every session and closes every store. */

@@ -1,7 +1,11 @@
 // Writes down what an executor's databases have used, at the end of each minute in which any of them worked.
 // 1. There is a timer only while some database has usage that is not yet written.
 
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LIMITS } from '../base/limits.ts';
 import type { Task } from '../base/task.ts';
+import type { Tenant } from '../governor/balance.ts';
+import { fits } from '../governor/quotas.ts';
 import { MINUTE_MS, UsageHistory, type UsageLine } from '../monitor/history.ts';
 import type { Database } from './database.ts';
 import type { Executor } from './executor.ts';
@@ -52,16 +56,45 @@ export class UsageRecorder {
       this.written.set(database, totalsOf(database));
     }
     if (lines.length === 0) return;
-    const { executor, history, minuteUnixMs } = this;
-    await history.append(lines, minuteUnixMs).catch((error) => executor.logError(error, 'recording usage failed'));
+    await this.append(lines);
     for (const database of databases) await database.handle.summarise();
-    await executor.perform(expireStatistics(executor));
+    await this.executor.perform(expireStatistics(this.executor));
   }
 
   /** For a database that brings totals from another executor, which has written them. */
   adopt(database: Database): void {
     this.written.set(database, totalsOf(database));
   }
+
+  /** Writes down what a database that is leaving has used here. */
+  async settle(database: Database): Promise<void> {
+    const lines = this.unwritten(database);
+    this.forget(database);
+    if (lines.length > 0) await this.append(lines);
+  }
+
+  /** The databases that could change executor, by their use of the CPU over the coming window. */
+  async watchTenants(windowMs: number): Promise<Tenant[]> {
+    const watched = [...this.active].map((database) => ({ database, beforeUs: database.governor.cpuUs }));
+    await sleep(windowMs);
+    const used = watched.map(({ database, beforeUs }) => ({ database, cpuUs: database.governor.cpuUs - beforeUs }));
+    const totalUs = used.reduce((sum, { cpuUs }) => sum + cpuUs, 0);
+    return used
+      .filter(({ database, cpuUs }) => cpuUs > 0 && mayMove(database))
+      .map(({ database, cpuUs }) => ({ id: database.record.id, share: cpuUs / totalUs }));
+  }
+
+  private async append(lines: UsageLine[]): Promise<void> {
+    const { executor, history, minuteUnixMs } = this;
+    await history.append(lines, minuteUnixMs).catch((error) => executor.logError(error, 'recording usage failed'));
+  }
+}
+
+/** Memory tables are read back whole. A queue would hold the move up, and has a rate to blame, not the executor. */
+function mayMove({ isSystem, handle, governor, backends, memory, options }: Database): boolean {
+  // Sessions that have outlived the lowering of a limit would not be let in again.
+  const isWithinLimits = fits(backends.size, options.max_connections) && fits(memory.usedBytes, options.work_memory);
+  return !isSystem && isWithinLimits && governor.queued === 0 && handle.pages().memoryPages <= LIMITS.movedMemoryPages;
 }
 
 function* expireStatistics({ databases, scheduler }: Executor): Task {

@@ -15,6 +15,8 @@ import type { ExecutorThread } from './threads/thread.ts';
 export interface Seat {
   readonly executor: ExecutorThread;
   readonly target: Target;
+  /** Gives the executor once any move of the database is over. Calls after the first must go through this. */
+  settled(): Promise<ExecutorThread>;
   leave(): void;
 }
 
@@ -68,7 +70,10 @@ export class Router {
     const endings: Promise<void>[] = [];
     for (const [sessionId, { seat, verifier }] of this.sessions) {
       const why = this.objectionTo(seat.target, verifier);
-      if (why) endings.push(seat.executor.call('terminate', sessionId, `terminating connection because ${why}`));
+      if (why) {
+        const message = `terminating connection because ${why}`;
+        endings.push(seat.settled().then((executor) => executor.call('terminate', sessionId, message)));
+      }
     }
     await Promise.allSettled(endings);
   }
@@ -117,7 +122,12 @@ export class Router {
     const leave = (): void => {
       if (this.sessions.delete(sessionId)) this.executors.leave(database);
     };
-    const seat = { executor, target: { database, login }, leave };
+    const settled = async (): Promise<ExecutorThread> => {
+      await this.executors.moveOf(database);
+      seat.executor = this.executors.ownerOf(database) ?? seat.executor;
+      return seat.executor;
+    };
+    const seat = { executor, target: { database, login }, settled, leave };
     this.sessions.set(sessionId, { seat, verifier: user.verifier });
     return seat;
   }

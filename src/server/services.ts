@@ -4,7 +4,7 @@
 import { rm } from 'node:fs/promises';
 import { mayUse } from '../cluster/access.ts';
 import type { ClusterCatalog } from '../cluster/catalog.ts';
-import type { Catalog, DatabaseRecord } from '../executor/catalog.ts';
+import { type Catalog, type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { databaseDirectory } from '../executor/node.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import { AccessDesk } from './access.ts';
@@ -32,6 +32,7 @@ export function createServices(parts: ServiceParts): NodeServices {
     alterDatabase: (name, changes) => alterDatabase(parts, name, changes),
     dropDatabase: (name, force) => dropDatabase(parts, name, force),
     alterSystem: (changes) => alterSystem(parts, changes),
+    promisedRate: async () => promisedRate(parts),
     changeAccess: (actor, change) => access.changeAccess(actor, change),
     users: (readerName) => access.users(readerName),
     ask: (request) => Promise.all(executors.all().map((executor) => executor.call('answer', request))),
@@ -47,6 +48,12 @@ function usableBy(catalog: ClusterCatalog, userName: string | undefined): Databa
   if (userName === undefined) return catalog.databases();
   const user = catalog.user(userName);
   return user ? catalog.databases().filter((record) => mayUse(user, record)) : [];
+}
+
+function promisedRate({ catalog, settings }: ServiceParts): number {
+  const { cpu_rate: byDefault = 0 } = settings();
+  const tenants = catalog.databases().filter(({ name }) => name !== SYSTEM_DATABASE);
+  return tenants.reduce((sum, { options }) => sum + (options.cpu_rate ?? byDefault), 0);
 }
 
 async function alterDatabase(

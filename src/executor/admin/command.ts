@@ -1,5 +1,6 @@
 // The statements about databases, users and the system. They change the catalog at once, outside any transaction.
 
+import { availableParallelism } from 'node:os';
 import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
@@ -19,6 +20,8 @@ export interface AdminContext {
 
 /** What other threads are likely to spend on a synced write and on hashing a password. */
 const ACCESS_CHANGE_US = 2000;
+
+const CORE_RATE = 1_000_000;
 
 const TAGS: Record<string, string | undefined> = {
   CreatedbStmt: 'CREATE DATABASE',
@@ -53,17 +56,17 @@ export function* runAdminCommand(node: Node, context: AdminContext): Task<string
 
 function dispatch(node: Node, context: AdminContext): Task {
   const { backend } = context;
-  if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, backend);
+  if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, context);
   if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
   if ('AlterSystemStmt' in node)
-    return alterSystem(changesOfSet(node.AlterSystemStmt.setstmt ?? {}, 'cluster'), backend);
+    return alterSystem(changesOfSet(node.AlterSystemStmt.setstmt ?? {}, 'cluster'), context);
   if ('AlterDatabaseStmt' in node) {
     const { dbname = '', options } = node.AlterDatabaseStmt;
-    return alterDatabase(dbname, changesOf(writtenOptions(options)), backend);
+    return alterDatabase(dbname, changesOf(writtenOptions(options)), context);
   }
   if ('AlterDatabaseSetStmt' in node) {
     const { dbname = '', setstmt = {} } = node.AlterDatabaseSetStmt;
-    return alterDatabase(dbname, changesOfSet(setstmt, 'database'), backend);
+    return alterDatabase(dbname, changesOfSet(setstmt, 'database'), context);
   }
   return changeAccess(accessChangeOf(node, backend.login.userName), context);
 }
@@ -89,7 +92,8 @@ function* changeAccess(change: AccessChange, { backend, notice }: AdminContext):
   else database.events.add(event);
 }
 
-function* createDatabase({ dbname = '', options }: CreatedbStmt, backend: Backend): Task {
+function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminContext): Task {
+  const { backend } = context;
   const written = writtenOptions(options);
   const owner = written.get('owner') ?? backend.login.userName;
   written.delete('owner');
@@ -100,19 +104,36 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, backend: Backen
   if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
   if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
   yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
+  if (changes.cpu_rate ?? backend.database.executor.settings.cpu_rate) yield* checkPromises(context);
 }
 
-function* alterDatabase(name: string, changes: OptionChanges, backend: Backend): Task {
+function* alterDatabase(name: string, changes: OptionChanges, context: AdminContext): Task {
+  const { backend } = context;
   if (isSystem(name))
     throw new SqlError(SqlState.wrongObjectType, `database "${name}" is never limited, and has no options`);
   const outcome = yield* irrevocable(catalogOf(backend).alterDatabase(name, changes));
   if (outcome === 'missing') throw missing(name);
   yield* note(backend, 'option_changed', name, describe(changes));
+  if ('cpu_rate' in changes) yield* checkPromises(context);
 }
 
-function* alterSystem(changes: OptionChanges, backend: Backend): Task {
+function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
+  const { backend } = context;
   yield* irrevocable(catalogOf(backend).alterSystem(changes));
   yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
+  if ('cpu_rate' in changes) yield* checkPromises(context);
+}
+
+/** A rate reserves nothing, so promising too much is allowed. */
+function* checkPromises({ backend, notice }: AdminContext): Task {
+  const { executor } = backend.database;
+  const promised = yield* irrevocable(executor.catalog.promisedRate());
+  const capacity = Math.min(executor.node.executors, availableParallelism()) * CORE_RATE;
+  if (promised <= capacity) return;
+  const message = `the databases' cpu_rate adds up to ${promised}, more than the ${capacity} that this node can run`;
+  const hint = 'When they are all busy, they share the node by cpu_weight and some get less than their rate.';
+  notice({ severity: 'WARNING', code: SqlState.warning, message, hint });
+  yield* note(backend, 'overcommitted', SYSTEM_DATABASE, [message]);
 }
 
 function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context: AdminContext): Task {

@@ -129,6 +129,12 @@ export interface Session {
   /** For an error of the door's own, such as a malformed Bind: aborts the transaction as a failed statement does. */
   fail(): void;
 
+  /** Between tasks: whether `pack` could give all that the session is. */
+  readonly isPortable: boolean;
+  /** For `unpack` on a new session of the same login, on another executor. */
+  pack(): Uint8Array;
+  unpack(packed: Uint8Array): void;
+
   /** Ends the running statement with 57014. Does nothing if none is running, or if it is committing. */
   cancel(): void;
   /** Cancels what runs, closes, and calls `Client.terminated`. */

@@ -54,6 +54,11 @@ export class PreparedStatements {
     else this.named.delete(name);
   }
 
+  *entries(): Iterable<readonly [name: string, statement: Statement | undefined]> {
+    if (this.unnamed) yield ['', this.unnamed.statement];
+    for (const [name, { statement }] of this.named) yield [name, statement];
+  }
+
   closeNamed(): void {
     for (const name of this.named.keys()) this.close(name);
   }

@@ -20,6 +20,7 @@ import type {
   TransactionStatus,
 } from './contract.ts';
 import { checkNotFailed, describe, start } from './dispatch.ts';
+import { isPortable, pack, unpack } from './handoff.ts';
 import { describeFromCache } from './planning/plans.ts';
 import { knownStatement, parseStatement, type Statement, splitRequest } from './planning/statement.ts';
 import type { Portal } from './portals.ts';
@@ -203,6 +204,18 @@ class ClientSession implements Session {
 
   fail(): void {
     this.context.transactions.fail();
+  }
+
+  get isPortable(): boolean {
+    return isPortable(this.context);
+  }
+
+  pack(): Uint8Array {
+    return pack(this.context);
+  }
+
+  unpack(packed: Uint8Array): void {
+    unpack(this.context, packed);
   }
 
   cancel(): void {

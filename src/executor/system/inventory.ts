@@ -66,6 +66,7 @@ export const databaseUsage: SystemView = {
     work_memory_bytes: 'int8',
     sessions: 'int4',
     stats_evictions: 'int8',
+    executor: 'int4',
   }),
   ofDatabase(database: Database): RowStream {
     const { state, cpuUs, debtUs, queued, throttledMs, rejected, transactions } = database.governor;
@@ -73,11 +74,11 @@ export const databaseUsage: SystemView = {
     const cpu = [cpuUs, Math.ceil(debtUs), queued, throttledMs, rejected, transactions];
     const held = [database.handle.pages().cachePages, database.memory.usedBytes, database.backends.size];
     const figures = [...cpu, memoryPages, diskPages, ...held, database.statistics.evictions].map(Math.round);
-    return [[database.name, database.executor.node.id, state, ...figures]];
+    return [[database.name, database.executor.node.id, state, ...figures, database.executor.index]];
   },
   assemble: withClosed(({ name }, directory, nodeId) => {
     const { memoryPages, diskPages } = readSummary(directory);
-    return [[name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0]];
+    return [[name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null]];
   }),
 };
 

@@ -33,10 +33,18 @@ export function positionOf(transaction: Transaction, { counter }: Sequence): Int
 }
 
 export class SessionSequences implements SequenceAccess {
-  private readonly values = new Map<Oid, Int8>();
+  private values = new Map<Oid, Int8>();
   private lastUsed: Oid | undefined = undefined;
 
   constructor(private readonly host: SequenceHost) {}
+
+  save(): readonly [values: Map<Oid, Int8>, lastUsed: Oid | undefined] {
+    return [this.values, this.lastUsed];
+  }
+
+  adopt(saved: ReturnType<SessionSequences['save']>): void {
+    [this.values, this.lastUsed] = saved;
+  }
 
   next(name: string): Int8 {
     const stepper = this.findToChange(name, 'nextval');

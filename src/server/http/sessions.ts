@@ -49,6 +49,7 @@ export class HttpSessions {
     if (entry.busy) throw new SqlError(SqlState.objectInUse, 'the session is still running another request');
     entry.busy = true;
     try {
+      await entry.seat.settled();
       await request(entry.seat);
     } catch (error) {
       if (error instanceof SqlError && ENDINGS.test(error.code)) this.remove(token);
@@ -75,7 +76,7 @@ export class HttpSessions {
     if (!entry) return;
     this.entries.delete(token);
     clearTimeout(entry.expiry);
-    entry.seat.executor.tell('closeHttpSession', entry.seat.target.login.sessionId);
+    void entry.seat.settled().then((executor) => executor.tell('closeHttpSession', entry.seat.target.login.sessionId));
     entry.seat.leave();
   }
 }

@@ -62,6 +62,10 @@ export class HttpSession implements Client {
     });
   }
 
+  get isResting(): boolean {
+    return !this.body && this.span === 'many requests' && this.session.isPortable;
+  }
+
   /** The client has hung up on the current request. */
   abandon(): void {
     this.abandoned = true;

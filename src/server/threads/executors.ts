@@ -1,15 +1,19 @@
 // The node's executor threads, and which of them owns each database.
-// 1. A database keeps its executor until it is dropped, so no two threads ever open its store.
+// 1. A database has one executor, and moves only once that has closed its store, so no two threads ever have it open.
 // 2. A dead executor's place is taken only after its thread has exited.
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import { log } from '../log.ts';
+import { Balancer } from './balancer.ts';
 import { type ExecutorThread, shuttingDown } from './thread.ts';
 
 type Identity = Pick<DatabaseRecord, 'id'>;
 
+const BUSY_LOAD = 0.5;
+
 interface Place {
   index: number;
   sessions: number;
+  closings: number;
   /** Settles, and never rejects, when the move under way is over. */
   move: Promise<void> | undefined;
 }
@@ -31,6 +35,7 @@ export class Executors {
 
   /** Starts the threads and replaces any that dies. Rejects if one dies while starting, as its successor would too. */
   async run(): Promise<void> {
+    if (this.counts.length > 1) void new Balancer(this).run(() => !this.isStopping);
     await Promise.all(this.counts.map((_, index) => this.supervise(index)));
   }
 
@@ -68,12 +73,31 @@ export class Executors {
     if (place) place.sessions--;
   }
 
+  /** Moves a database with its sessions. False if they were not all between transactions in time. */
+  async move({ id }: Identity, from: number, to: number): Promise<boolean> {
+    const place = this.places.get(id);
+    if (place?.index !== from || place.move || place.closings > 0 || this.isStopping) return false;
+    const moving = this.carry(id, place, to).finally(() => {
+      place.move = undefined;
+    });
+    place.move = moving.then(
+      () => {},
+      () => {},
+    );
+    return moving;
+  }
+
   /** For DROP DATABASE. False if it is in use and `force` is not set. */
   async close({ id }: Identity, force: boolean): Promise<boolean> {
     const place = this.places.get(id);
     if (!place) return true;
-    await place.move;
-    if (!(await this.threads[place.index].call('closeDatabase', id, force))) return false;
+    place.closings++;
+    try {
+      await place.move;
+      if (!(await this.threads[place.index].call('closeDatabase', id, force))) return false;
+    } finally {
+      place.closings--;
+    }
     this.counts[place.index]--;
     this.places.delete(id);
     return true;
@@ -81,17 +105,32 @@ export class Executors {
 
   async stop(): Promise<void> {
     this.isStopping = true;
+    await Promise.all([...this.places.values()].map(({ move }) => move));
     for (const thread of this.threads) thread.tell('stop');
     await Promise.all(this.threads.map((thread) => thread.ended));
   }
 
+  private async carry(id: string, place: Place, to: number): Promise<boolean> {
+    const from = place.index;
+    const database = await this.threads[from].call('release', id);
+    if (!database) return false;
+    this.counts[from]--;
+    this.counts[to]++;
+    place.index = to;
+    await this.threads[to].call('adopt', database);
+    log.info({ database: database.record.name, from, to, sessions: database.sessions.length }, 'database moved');
+    return true;
+  }
+
   private place({ id, name }: DatabaseRecord): Place {
-    const loads = this.threads.map((thread, index) => this.counts[index] + (thread.isBusy() ? this.places.size : 0));
+    const loads = this.threads.map(
+      (thread, index) => this.counts[index] + (thread.load > BUSY_LOAD ? this.places.size : 0),
+    );
     // Tenants fill from the first executor, so the administrator's database is least in their way on the last.
     const isSystem = name === SYSTEM_DATABASE;
     const index = isSystem ? loads.length - 1 : loads.indexOf(Math.min(...loads));
     if (!isSystem) this.counts[index]++;
-    const place = { index, sessions: 0, move: undefined };
+    const place = { index, sessions: 0, closings: 0, move: undefined };
     this.places.set(id, place);
     return place;
   }

@@ -1,10 +1,11 @@
 // What the main thread and an executor ask of each other. Everything that crosses is plain data.
 import type { MessagePort } from 'node:worker_threads';
 import type { Catalog, DatabaseRecord } from '../../executor/catalog.ts';
-import type { DatabaseMetrics } from '../../executor/database.ts';
+import type { DatabaseMetrics, Handoff } from '../../executor/database.ts';
 import type { NodeShare } from '../../executor/node.ts';
 import type { PeerReply, PeerRequest, Peers } from '../../executor/peers.ts';
 import type { Login } from '../../executor/session/contract.ts';
+import type { Tenant } from '../../governor/balance.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { LogLevel } from '../log.ts';
 
@@ -36,6 +37,19 @@ export interface Handover {
   readonly isRelayed: boolean;
 }
 
+/** A session on its way to another executor. Only one of the wire protocol has a `handover`. */
+export interface MovingSession {
+  readonly login: Login;
+  readonly packed: Uint8Array;
+  readonly handover?: Handover;
+}
+
+export interface MovingDatabase extends Handoff {
+  readonly sessions: readonly MovingSession[];
+}
+
+export type WireEnd = 'closed' | 'moved';
+
 export type ResultFormat = 'json' | 'ndjson' | 'csv';
 
 /** Anything but a string or null crosses as JSON text, whose meaning depends on the parameter's type. */
@@ -58,7 +72,9 @@ export interface ExecutorApi {
   stop(): void;
 
   /** Settles when the connection has ended. It rejects if the session could not be opened. */
-  serveWire(target: Target, handover: Handover): Promise<void>;
+  serveWire(target: Target, handover: Handover): Promise<WireEnd>;
+  /** The same, for a connection that has moved here. */
+  followWire(sessionId: number): Promise<WireEnd> | WireEnd;
   cancel(sessionId: number): void;
   /** Ends a session of either door. */
   terminate(sessionId: number, message: string): void;
@@ -74,6 +90,11 @@ export interface ExecutorApi {
   update(record: DatabaseRecord): void;
   configure(settings: StoredOptions): void;
   closeDatabase(databaseId: string, force: boolean): Promise<boolean>;
+  /** The databases that could move, by their use of the CPU over the coming window. */
+  watchTenants(windowMs: number): Promise<Tenant[]>;
+  /** Undefined, with nothing changed, if it cannot move now. No session may be opened until it has been adopted. */
+  release(databaseId: string): Promise<MovingDatabase | undefined>;
+  adopt(database: MovingDatabase): Promise<void>;
   answer(request: PeerRequest): Promise<PeerReply>;
   metrics(): DatabaseMetrics[];
 }

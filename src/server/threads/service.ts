@@ -1,9 +1,12 @@
 // An executor as the main thread calls it. It owns the executor's side of both doors.
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { DatabaseRecord } from '../../executor/catalog.ts';
 import type { Database, DatabaseMetrics } from '../../executor/database.ts';
 import { Executor } from '../../executor/executor.ts';
 import type { PeerReply, PeerRequest } from '../../executor/peers.ts';
+import type { Login } from '../../executor/session/contract.ts';
+import type { Tenant } from '../../governor/balance.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import { log, logBug } from '../log.ts';
 import { HttpSession } from '../results/session.ts';
@@ -11,7 +14,19 @@ import { WireConnection } from '../wire/connection.ts';
 import { duplicate } from '../wire/descriptor.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
 import { Link } from './link.ts';
-import type { ExecutorApi, ExecutorStart, Handover, MainApi, NodeServices, SqlRequest, Target } from './protocol.ts';
+import { evacuate, type Traveller } from './moves.ts';
+import type {
+  ExecutorApi,
+  ExecutorStart,
+  Handover,
+  MainApi,
+  MovingDatabase,
+  MovingSession,
+  NodeServices,
+  SqlRequest,
+  Target,
+  WireEnd,
+} from './protocol.ts';
 
 // What the main thread is likely to spend. These are weights, by which the meter shares out its real CPU.
 const LOGIN_US = 500;
@@ -29,14 +44,22 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     alterDatabase: (...args) => link.call('alterDatabase', ...args),
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
     alterSystem: (changes) => link.call('alterSystem', changes),
+    promisedRate: () => link.call('promisedRate'),
     ask: (request) => link.call('ask', request),
   };
+}
+
+interface Wire {
+  readonly connection: WireConnection;
+  readonly handover: Handover;
+  readonly ended: Promise<WireEnd>;
+  hasMoved: boolean;
 }
 
 export class ExecutorService implements ExecutorApi {
   private readonly link: Link<MainApi>;
   private readonly executor: Executor;
-  private readonly connections = new Map<number, WireConnection>();
+  private readonly connections = new Map<number, Wire>();
   private readonly httpSessions = new Map<number, HttpSession>();
 
   constructor(
@@ -55,27 +78,21 @@ export class ExecutorService implements ExecutorApi {
     await this.executor.shutDown().finally(this.onStopped);
   }
 
-  async serveWire(target: Target, { descriptor, secret, unread, isRelayed }: Handover): Promise<void> {
-    const { login } = target;
+  serveWire(target: Target, handover: Handover): Promise<WireEnd> {
     const database = this.enter(target, LOGIN_US);
-    const onTraffic = (bytes: number): void => database.chargeRelay(RELAYED_WRITE_US + bytes * RELAYED_BYTE_US);
-    await new Promise<void>((onClosed) => {
-      const openStream = (listener: StreamListener): SocketStream =>
-        new SocketStream(duplicate(descriptor), listener, isRelayed ? onTraffic : undefined);
-      const connection = new WireConnection(database, login, openStream, onClosed);
-      this.connections.set(login.sessionId, connection);
-      connection.greet(secret);
-      connection.received(Buffer.from(unread.buffer), unread.length);
-    });
-    this.connections.delete(login.sessionId);
+    return this.openWire(database, target.login, handover, (connection) => connection.greet(handover.secret));
+  }
+
+  followWire(sessionId: number): Promise<WireEnd> | WireEnd {
+    return this.connections.get(sessionId)?.ended ?? 'closed';
   }
 
   cancel(sessionId: number): void {
-    this.connections.get(sessionId)?.session.cancel();
+    this.connections.get(sessionId)?.connection.session.cancel();
   }
 
   terminate(sessionId: number, message: string): void {
-    const door = this.connections.get(sessionId) ?? this.httpSessions.get(sessionId);
+    const door = this.connections.get(sessionId)?.connection ?? this.httpSessions.get(sessionId);
     door?.session.terminate(new SqlError(SqlState.adminShutdown, message));
   }
 
@@ -89,7 +106,8 @@ export class ExecutorService implements ExecutorApi {
   }
 
   runInSession({ login: { sessionId } }: Target, request: SqlRequest): Promise<Uint8Array> {
-    const session = this.httpSessions.get(sessionId) as HttpSession;
+    const session = this.httpSessions.get(sessionId);
+    if (!session) throw new SqlError(SqlState.crashShutdown, 'the session has ended, and its executor has lost it');
     const { database } = session;
     database.chargeRelay(REQUEST_US + request.sql.length * RELAYED_BYTE_US);
     return session.answer(request, (chunk) => {
@@ -123,12 +141,87 @@ export class ExecutorService implements ExecutorApi {
     return this.executor.close(databaseId, force);
   }
 
+  watchTenants(windowMs: number): Promise<Tenant[]> {
+    return this.executor.usage.watchTenants(windowMs);
+  }
+
+  async release(databaseId: string): Promise<MovingDatabase | undefined> {
+    const database = this.executor.databases.get(databaseId);
+    const sessions = database && (await evacuate(database, (login) => this.travellerOf(login)));
+    return sessions && { ...(await this.executor.release(database)), sessions };
+  }
+
+  async adopt({ sessions, ...handoff }: MovingDatabase): Promise<void> {
+    const database = this.executor.adopt(handoff);
+    for (const session of sessions) {
+      try {
+        this.resume(database, session);
+      } catch (error) {
+        // As when max_connections has been lowered since it logged in.
+        log.warn({ err: error, database: database.name }, 'a session was lost in a move');
+        this.terminate(session.login.sessionId, 'terminating connection because it could not change executor');
+      }
+      await nextTurn();
+    }
+  }
+
   answer(request: PeerRequest): Promise<PeerReply> {
     return this.executor.answer(request);
   }
 
   metrics(): DatabaseMetrics[] {
     return this.executor.metrics();
+  }
+
+  private openWire(
+    database: Database,
+    login: Login,
+    handover: Handover,
+    begin: (connection: WireConnection) => void,
+  ): Promise<WireEnd> {
+    const { descriptor, unread, isRelayed } = handover;
+    const onTraffic = (bytes: number): void => database.chargeRelay(RELAYED_WRITE_US + bytes * RELAYED_BYTE_US);
+    const openStream = (listener: StreamListener): SocketStream =>
+      new SocketStream(duplicate(descriptor), listener, isRelayed ? onTraffic : undefined);
+    let settle: (end: WireEnd) => void;
+    const ended = new Promise<WireEnd>((resolve) => {
+      settle = resolve;
+    });
+    const connection = new WireConnection(database, login, openStream, () => {
+      this.connections.delete(login.sessionId);
+      settle(wire.hasMoved ? 'moved' : 'closed');
+    });
+    const wire: Wire = { connection, handover, ended, hasMoved: false };
+    this.connections.set(login.sessionId, wire);
+    begin(connection);
+    connection.received(Buffer.from(unread.buffer), unread.length);
+    return ended;
+  }
+
+  private travellerOf(login: Login): Traveller<MovingSession> | undefined {
+    const wire = this.connections.get(login.sessionId);
+    const door = wire?.connection ?? this.httpSessions.get(login.sessionId);
+    const depart = (): MovingSession => {
+      const packed = (door as WireConnection | HttpSession).session.pack();
+      if (!wire) {
+        this.closeHttpSession(login.sessionId);
+        return { login, packed };
+      }
+      wire.hasMoved = true;
+      return { login, packed, handover: { ...wire.handover, unread: wire.connection.depart() } };
+    };
+    // The main thread holds back HTTP requests.
+    return door && { isResting: door.isResting, hold: (isHeld) => wire?.connection.hold(isHeld), depart };
+  }
+
+  private resume(database: Database, { login, packed, handover }: MovingSession): void {
+    if (handover) {
+      void this.openWire(database, login, handover, ({ session }) => session.unpack(packed));
+      return;
+    }
+    const door = new HttpSession(database, login, 'many requests');
+    this.httpSessions.set(login.sessionId, door);
+    door.session.unpack(packed);
   }
 
   private enter(target: Target, likelyUs: number): Database {

@@ -16,9 +16,6 @@ const RESOURCE_LIMITS = {
   stackSizeMb: 16,
 };
 
-const LOAD_WINDOW_MS = 1000;
-const BUSY_UTILIZATION = 0.5;
-
 export function shuttingDown(): SqlError {
   return new SqlError(SqlState.cannotConnectNow, 'the node is shutting down');
 }
@@ -34,6 +31,8 @@ export class ExecutorThread extends Link<ExecutorApi> {
   readonly deliveries: Map<number, Deliver>;
   /** Gives what killed the thread, or nothing if it stopped on request. */
   readonly ended: Promise<unknown>;
+  /** As last sampled. */
+  load = 0;
   private readonly pool = new Piscina({
     filename: new URL('./entry.js', import.meta.url).href,
     minThreads: 1,
@@ -44,7 +43,6 @@ export class ExecutorThread extends Link<ExecutorApi> {
     resourceLimits: RESOURCE_LIMITS,
   });
   private loadSample: EventLoopUtilization | undefined;
-  private wasBusy = false;
 
   /** Calls may be made at once; they wait for the thread to start. */
   constructor(settings: ExecutorSettings, services: NodeServices) {
@@ -56,16 +54,13 @@ export class ExecutorThread extends Link<ExecutorApi> {
     this.ended = this.run({ ...settings, port: port2 });
   }
 
-  /** Whether the thread was mostly at work, over the last window that has closed. Asking closes one that is due. */
-  isBusy(): boolean {
+  /** The fraction of the time that the thread was at work, since this was last called. */
+  sampleLoad(): number {
     const clock = this.pool.threads.at(0)?.performance;
-    this.loadSample ??= clock?.eventLoopUtilization();
-    const window = clock?.eventLoopUtilization(this.loadSample);
-    if (window && window.idle + window.active >= LOAD_WINDOW_MS) {
-      this.wasBusy = window.utilization > BUSY_UTILIZATION;
-      this.loadSample = clock?.eventLoopUtilization();
-    }
-    return this.wasBusy;
+    const before = this.loadSample;
+    this.loadSample = clock?.eventLoopUtilization();
+    this.load = (before && clock?.eventLoopUtilization(this.loadSample, before).utilization) || 0;
+    return this.load;
   }
 
   private async run(start: ExecutorStart): Promise<unknown> {

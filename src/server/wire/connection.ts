@@ -39,6 +39,7 @@ export class WireConnection implements Client, StreamListener {
   private skipping = false;
   private paused = false;
   private ended = false;
+  private isHeld = false;
   /** Where COPY waits for its next message. */
   private arrival: Wait | undefined = undefined;
 
@@ -172,7 +173,26 @@ export class WireConnection implements Client, StreamListener {
     this.hangUp();
   }
 
+  get isResting(): boolean {
+    if (this.running || this.skipping || this.ended) return false;
+    this.out.flush();
+    return !this.stream.congested && this.inbox.isPortable && this.session.isPortable;
+  }
+
+  /** While held, it answers nothing more once it is at rest. */
+  hold(isHeld: boolean): void {
+    this.isHeld = isHeld;
+    if (!this.running && !this.ended && this.inbox.ready) this.start();
+  }
+
+  /** Lets go of the socket, which the main thread keeps open, and gives what the client has sent meanwhile. */
+  depart(): Uint8Array {
+    this.hangUp();
+    return this.inbox.unread();
+  }
+
   private start(): void {
+    if (this.isHeld && this.isResting) return;
     this.running = true;
     this.session.run(this.serve(), this.onServed);
   }

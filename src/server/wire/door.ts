@@ -81,7 +81,7 @@ export class WireDoor {
     if (opening.kind === 'cancel') {
       // Clients wait for this socket to close before they send more, so the cancel cannot hit their next statement.
       const target = this.connections.get(opening.sessionId);
-      if (target?.secret === opening.secret) await target.seat.executor.call('cancel', opening.sessionId);
+      if (target?.secret === opening.secret) await (await target.seat.settled()).call('cancel', opening.sessionId);
       socket.end(() => socket.destroy());
       return;
     }
@@ -101,7 +101,8 @@ export class WireDoor {
     const secret = randomBytes(4).readInt32BE();
     this.connections.set(sessionId, { seat, secret });
     try {
-      await seat.executor.call('serveWire', seat.target, { ...transport, secret });
+      let end = await seat.executor.call('serveWire', seat.target, { ...transport, secret });
+      while (end === 'moved') end = await (await seat.settled()).call('followWire', sessionId);
     } catch (error) {
       await new Promise((resolve) => write(descriptor, fatalMessage(reportable(error)), resolve));
     }

@@ -56,6 +56,15 @@ export class Inbox {
     return this.ready && this.end - this.start >= LIMITS.connectionBufferBytes;
   }
 
+  /** Whether `unread` is all that another inbox would need to go on. */
+  get isPortable(): boolean {
+    return this.discardBytes === 0 && !this.fault;
+  }
+
+  unread(): Uint8Array {
+    return new Uint8Array(this.bytes.subarray(this.start, this.end));
+  }
+
   append(chunk: Buffer, length: number): void {
     const discarded = Math.min(this.discardBytes, length);
     this.discardBytes -= discarded;

@@ -42,10 +42,10 @@ export class Template {
   private plans = new WeakMap<Schema, readonly CompiledPlan[]>();
 
   constructor(
-    tree: Tree,
+    tree: Tree | StatementKind,
     readonly form: NormalForm,
   ) {
-    this.kind = kindOf(tree);
+    this.kind = typeof tree === 'string' ? tree : kindOf(tree);
     this.namesSystem = this.kind === 'query' && /\bsys"? ?\./i.test(form.text);
   }
 

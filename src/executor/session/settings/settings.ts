@@ -97,6 +97,12 @@ export class Settings {
     this.state = this.stateOf(values, values);
   }
 
+  /** Takes the values that the session had on another executor, of which its client knows. */
+  adopt(values: Values): void {
+    this.reported = values;
+    this.state = this.stateOf(values, values);
+  }
+
   commit(): void {
     const { current, lasting } = this.state;
     if (current !== lasting) this.state = this.stateOf(lasting, lasting);

@@ -67,7 +67,7 @@ function integerCasts({ type, check }: IntegerWidth): Cast[] {
   ];
 }
 
-const numberCasts = [
+export const numberCasts = [
   ...INTEGER_WIDTHS.flatMap(integerCasts),
   cast(float4, float8, 'implicit'),
   cast(float8, float4, 'assignment', (_, value: number) =>

@@ -1,7 +1,7 @@
 // What PostgreSQL has and Stint lacks, so that a call is refused as unsupported rather than as misspelt.
 
 const FAMILIES =
-  /^(?:pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
+  /^(?:pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|to_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
   `abbrev acosd asind atan2d atand cosd cotd get_bit set_bit sind tand

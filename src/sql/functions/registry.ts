@@ -10,6 +10,12 @@ import { conversions } from './conversions.ts';
 import { datetimeLibrary } from './datetime/library.ts';
 import { enumFunctions } from './enums.ts';
 import { inspectionFunctions } from './inspection.ts';
+import { jsonAccess } from './json/access.ts';
+import { jsonAggregates } from './json/aggregates.ts';
+import { jsonBuilders } from './json/build.ts';
+import { jsonCasts } from './json/casts.ts';
+import { jsonChanges } from './json/change.ts';
+import { jsonContainment } from './json/containment.ts';
 import { floatMath } from './math/float.ts';
 import { integerMath } from './math/integer.ts';
 import { numericMath } from './math/numeric.ts';
@@ -49,6 +55,12 @@ const libraries: readonly Library[] = [
   arraySearches,
   arrayTexts,
   enumFunctions,
+  jsonAccess,
+  jsonAggregates,
+  jsonBuilders,
+  jsonCasts,
+  jsonChanges,
+  jsonContainment,
 ];
 
 function byName<R extends Routine>(routines: readonly R[]): ReadonlyMap<string, readonly R[]> {

@@ -36,6 +36,7 @@ function elementOf(routine: Routine, actuals: readonly Type[]): Type | undefined
   const element = findCommonType(elements);
   if (element?.element && routine.args.some((formal) => formal === 'anynonarray' || formal === 'anyarray'))
     return undefined;
+  if (!element?.fields && routine.args.includes('anyrecord')) return undefined;
   return element?.category !== 'E' && routine.args.includes('anyenum') ? undefined : element;
 }
 

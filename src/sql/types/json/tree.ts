@@ -18,17 +18,21 @@ function compareKeys(a: string, b: string): number {
   return Buffer.byteLength(a) - Buffer.byteLength(b) || compareText(a, b);
 }
 
+/** Of entries with the same key, the last wins. */
+export function inKeyOrder<Entry extends readonly [string, unknown]>(entries: readonly Entry[]): Entry[] {
+  const sorted = entries
+    .map((entry) => ({ entry, keyBytes: Buffer.byteLength(entry[0]) }))
+    .sort((a, b) => a.keyBytes - b.keyBytes || compareText(a.entry[0], b.entry[0]))
+    .map(({ entry }) => entry);
+  return sorted.filter(([key], i) => key !== sorted[i + 1]?.[0]);
+}
+
 export class JsonObject {
   /** The entries are in jsonb's order, and no key repeats. */
   constructor(readonly entries: readonly JsonEntry[]) {}
 
-  /** Of entries with the same key, the last wins. */
   static from(entries: readonly JsonEntry[]): JsonObject {
-    const sorted = entries
-      .map((entry) => ({ entry, keyBytes: Buffer.byteLength(entry[0]) }))
-      .sort((a, b) => a.keyBytes - b.keyBytes || compareText(a.entry[0], b.entry[0]))
-      .map(({ entry }) => entry);
-    return new JsonObject(sorted.filter(([key], i) => key !== sorted[i + 1]?.[0]));
+    return new JsonObject(inKeyOrder(entries));
   }
 
   get(key: string): Json | undefined {

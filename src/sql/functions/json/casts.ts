@@ -1,0 +1,34 @@
+import { Types } from '../../types/catalog.ts';
+import { invalidParameter } from '../../types/errors.ts';
+import { JsonScanner } from '../../types/json/scanner.ts';
+import { parseJsonb } from '../../types/json/types.ts';
+import { Decimal } from '../../types/numeric/decimal.ts';
+import type { Type, Value } from '../../types/type.ts';
+import { numberCasts } from '../conversions.ts';
+import type { CallContext, Cast, Library } from '../routine.ts';
+
+const { bool, numeric, json, jsonb } = Types;
+
+function fromScalar(to: Type, read: (context: CallContext, text: string) => Value): Cast {
+  const convert = (context: CallContext, value: string): Value => {
+    const kind = new JsonScanner(value).kind();
+    if (kind === 'null') return null;
+    if (kind === (to === bool ? 'boolean' : 'number')) return read(context, value);
+    throw invalidParameter(`cannot cast jsonb ${kind === 'number' ? 'numeric' : kind} to type ${to.sqlName}`);
+  };
+  return { from: jsonb, to, context: 'explicit', convert };
+}
+
+export const jsonCasts: Library = {
+  casts: [
+    { from: json, to: jsonb, context: 'assignment', convert: (_, value: string) => parseJsonb(value) },
+    { from: jsonb, to: json, context: 'assignment' },
+    fromScalar(bool, (_, text) => text === 'true'),
+    fromScalar(numeric, (_, text) => Decimal.parse(text)),
+    ...numberCasts.flatMap(({ from, to, convert }) =>
+      from === numeric && convert
+        ? fromScalar(to, (context, text) => convert(context, Decimal.parse(text) as never))
+        : [],
+    ),
+  ],
+};

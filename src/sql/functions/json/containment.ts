@@ -1,0 +1,83 @@
+// Whether one jsonb value contains another, or has a key.
+
+import { spend } from '../../../base/task.ts';
+import type { Members } from '../../types/array-members.ts';
+import { arrayOf, Types } from '../../types/catalog.ts';
+import { isContainer, type Json, JsonNumber, JsonObject, treeOf } from '../../types/json/tree.ts';
+import { type CallContext, type Library, scalar } from '../routine.ts';
+import { Work } from '../work.ts';
+
+const { bool, text, jsonb } = Types;
+const textArray = arrayOf(text);
+const STEPS_PER_VISIT = 2;
+const STEPS_PER_LOOKUP = 16;
+
+/** Equal numbers differ only in the zeros that end their fractions. */
+function withoutScale({ text: digits }: JsonNumber): string {
+  if (!digits.includes('.')) return digits;
+  let end = digits.length;
+  while (digits[end - 1] === '0') end--;
+  return digits.slice(0, digits[end - 1] === '.' ? end - 1 : end);
+}
+
+function includes(whole: Json | undefined, part: Json, work: Work): boolean {
+  work.add(STEPS_PER_VISIT + (typeof part === 'string' ? part.length >> 4 : 0));
+  if (part instanceof JsonObject) {
+    return (
+      whole instanceof JsonObject &&
+      part.entries.every(([key, value]) => includes(lookUp(whole, key, work), value, work))
+    );
+  }
+  if (Array.isArray(part)) {
+    return Array.isArray(whole) && part.every((wanted) => whole.some((element) => includes(element, wanted, work)));
+  }
+  if (!(part instanceof JsonNumber && whole instanceof JsonNumber)) return whole === part;
+  work.add((whole.text.length + part.text.length) >> 1);
+  return withoutScale(whole) === withoutScale(part);
+}
+
+function lookUp(object: JsonObject, key: string, work: Work): Json | undefined {
+  work.add((STEPS_PER_LOOKUP + (key.length >> 3)) * Math.log2(object.entries.length + 1));
+  return object.get(key);
+}
+
+/** Only at the top does an array contain a bare scalar. */
+function contains(_: CallContext, whole: string, part: string): boolean {
+  const [outer, inner] = [treeOf(whole), treeOf(part)];
+  return includes(outer, Array.isArray(outer) && !isContainer(inner) ? [inner] : inner, new Work());
+}
+
+function containedIn(context: CallContext, part: string, whole: string): boolean {
+  return contains(context, whole, part);
+}
+
+/** Tests for a key of an object, a string in an array, or the string that the value is. */
+function keyTest(value: string): (key: string) => boolean {
+  const tree = treeOf(value);
+  const work = new Work();
+  if (tree instanceof JsonObject) return (key) => lookUp(tree, key, work) !== undefined;
+  return (key) => includes(Array.isArray(tree) ? tree : [tree], [key], work);
+}
+
+export function keysIn(keys: Members): string[] {
+  spend(keys.length >> 3);
+  return keys.filter((key) => typeof key === 'string');
+}
+
+/** Drivers that take `?` for a parameter call these by name. */
+const bySymbol = {
+  '@>': scalar('jsonb_contains', [jsonb, jsonb], bool, contains),
+  '<@': scalar('jsonb_contained', [jsonb, jsonb], bool, containedIn),
+  '?': scalar('jsonb_exists', [jsonb, text], bool, (_, value: string, key: string) => keyTest(value)(key)),
+  '?|': scalar('jsonb_exists_any', [jsonb, textArray], bool, (_, value: string, keys: Members) =>
+    keysIn(keys).some(keyTest(value)),
+  ),
+  '?&': scalar('jsonb_exists_all', [jsonb, textArray], bool, (_, value: string, keys: Members) =>
+    keysIn(keys).every(keyTest(value)),
+  ),
+};
+
+export const jsonContainment: Library = {
+  functions: Object.values(bySymbol),
+  operators: Object.entries(bySymbol).map(([name, routine]) => ({ ...routine, name })),
+};

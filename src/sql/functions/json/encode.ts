@@ -1,0 +1,56 @@
+// SQL values as the text of json, spaced as PostgreSQL spaces it. jsonb is made by normalising that text.
+
+import { SqlError, SqlState } from '../../../base/errors.ts';
+import type { Members } from '../../types/array-members.ts';
+import { Types } from '../../types/catalog.ts';
+import { invalidParameter } from '../../types/errors.ts';
+import { parseJsonb } from '../../types/json/types.ts';
+import type { JsonWriter } from '../../types/json/writer.ts';
+import type { Datum, FormatContext, Type, Value } from '../../types/type.ts';
+
+const { bool, int2, int4, int8, float4, float8, numeric, timestamp, timestamptz, json, jsonb } = Types;
+const NUMBERS = new Set([int2, int4, int8, float4, float8, numeric]);
+/** NaN and the infinities are written as strings. */
+const FINITE = /^-?\d/;
+const WHOLE_HOURS_OFFSET = /[+-]\d\d(?= BC$|$)/;
+
+function textOf(value: Datum, type: Type, context: FormatContext): string {
+  if (type === bool) return String(value);
+  const text = type.format(value, context);
+  if (type !== timestamp && type !== timestamptz) return text;
+  return text.replace(' ', 'T').replace(WHOLE_HOURS_OFFSET, '$&:00');
+}
+
+/** `separator` goes between the members of the outermost array or record. */
+export function encode(value: Value, type: Type, out: JsonWriter, context: FormatContext, separator = ','): JsonWriter {
+  if (value === null) return out.raw('null');
+  const { element, fields } = type;
+  if (!element && !fields) {
+    const text = textOf(value, type, context);
+    const isBare = type === bool || type === json || type === jsonb || (NUMBERS.has(type) && FINITE.test(text));
+    return isBare ? out.raw(text) : out.string(text);
+  }
+  out.raw(fields ? '{' : '[');
+  (value as Members).forEach((member, i) => {
+    if (i > 0) out.punctuation(separator);
+    if (fields) out.string(fields[i].name).punctuation(':');
+    encode(member, fields ? fields[i].type : (element as Type), out, context);
+  });
+  return out.punctuation(fields ? '}' : ']');
+}
+
+/** The key of an object of type `target`. */
+export function keyOf(value: Value, type: Type, target: Type, context: FormatContext): string {
+  if (value === null) {
+    const code = target === json ? SqlState.nullValueNotAllowed : SqlState.invalidParameterValue;
+    throw new SqlError(code, 'null value not allowed for object key');
+  }
+  if (type.element || type.fields || type === json || type === jsonb) {
+    throw invalidParameter('key value must be scalar, not array, composite, or json');
+  }
+  return textOf(value, type, context);
+}
+
+export function finishAs(target: Type, out: JsonWriter): string {
+  return target === jsonb ? parseJsonb(out.finish()) : out.finish();
+}

@@ -57,8 +57,6 @@ export const LIMITS = {
   /** Keys, values and escapes that one call may read or write in a JSON value. A long string counts as several. */
   jsonTokens: 400_000,
   jsonDepth: 1000,
-  /** Comparisons that one containment test of arrays or jsonb may make. */
-  containmentSteps: 4_000_000,
   /** The text of a date, time, interval or time zone. */
   datetimeCharacters: 256,
   /** A pattern of to_char, to_date or to_timestamp. */

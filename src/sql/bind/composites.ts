@@ -13,7 +13,6 @@ import { coerce, coerceArgument, settleUnknown, unify } from './coercion.ts';
 import { bindExpression } from './expressions.ts';
 import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
-import { applyOperator } from './operators.ts';
 import type { NamedValue, Scope } from './scope.ts';
 
 const MAX_SUBSCRIPT = 2 ** 31 - 1;
@@ -76,7 +75,8 @@ export function expandStar(node: Node | undefined, scope: Scope): readonly Named
 }
 
 export function wholeRow(alias: string, scope: Scope): Expression {
-  const { presence, nullable } = scope.requireRange(alias);
+  const { presence, nullable, scalar: isScalar } = scope.requireRange(alias);
+  if (isScalar) return scope.expand(alias)[0].value;
   const row = rowOf(scope.expand(alias));
   if (!nullable || !presence) return row;
   return { kind: 'case', args: [test('isNull', presence), constant(null, row.type), row], type: row.type };
@@ -114,10 +114,19 @@ export function bindArrayIndex(node: Node | undefined, scope: Scope): Expression
   return coerceArgument(bindExpression(node, scope), Types.int4, 'array subscript', scope.binding);
 }
 
+/** A subscript of jsonb is a step of a path: a key or an index, as text. */
+export function bindJsonStep(node: Node | undefined, scope: Scope): Expression {
+  const step = settleUnknown(bindExpression(node, scope), scope.binding);
+  if (step.type.category === 'S' || step.type === Types.int4 || step.type === Types.int2) {
+    return coerce(step, Types.text, 'assignment', scope.binding);
+  }
+  throw new SqlError(SqlState.datatypeMismatch, `subscript type ${step.type.sqlName} is not supported`);
+}
+
 function bindSubscript(value: Expression, { is_slice, lidx, uidx }: A_Indices, scope: Scope): Expression {
   const { binding } = scope;
   if (value.type === Types.jsonb && !is_slice) {
-    return applyOperator('->', [value, settleUnknown(bindExpression(uidx, scope), binding)], binding);
+    return callNamed('jsonb_extract_path', [value, bindJsonStep(uidx, scope)], binding);
   }
   if (!value.type.element) {
     throw new SqlError(

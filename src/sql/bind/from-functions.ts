@@ -53,7 +53,7 @@ export function bindFunctions({ functions = [], ordinality, alias, coldeflist }:
   const names = plan.columns.map((column) => column.name);
   // A lone function without named outputs lends its alias to its column.
   if (sets.length === 1 && !sets[0].callee.routine.outputs) names[0] = name.aliasname;
-  return { plan, ranges: [rangeOver(plan.columns, names, name, outer)] };
+  return { plan, ranges: [{ ...rangeOver(plan.columns, names, name, outer), scalar: names.length === 1 }] };
 }
 
 /** `unnest(a, b)` in FROM stands for one call on each array. */

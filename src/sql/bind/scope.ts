@@ -26,6 +26,8 @@ export interface Range {
   readonly target?: Target;
   /** True of a view or subquery, whose tables are out of reach. */
   readonly derived?: boolean;
+  /** True of a function with one output, whose alias stands for that value and not for a row. */
+  readonly scalar?: boolean;
 }
 
 export interface PendingWindow {

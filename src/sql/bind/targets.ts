@@ -9,11 +9,11 @@ import type { Assignment, Plan } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
 import { qualifiedName } from '../schema/identifiers.ts';
 import type { Table } from '../schema/objects.ts';
-import { Types } from '../types/catalog.ts';
+import { arrayOf, Types } from '../types/catalog.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
 import { coerceToColumn } from './coercion.ts';
-import { bindArrayIndex } from './composites.ts';
+import { bindArrayIndex, bindJsonStep } from './composites.ts';
 import { bindExpression, located } from './expressions.ts';
 import { resolveRelation } from './names.ts';
 import { type Query, settleOutputs, toPlan } from './query.ts';
@@ -100,7 +100,7 @@ export function bindAssignments(
       throw generatedColumnError(table, position, `column "${name}" can only be updated to DEFAULT`);
     }
     if (value && target.indirection)
-      value = assignElement(values.get(position) ?? current(position), target.indirection, value, scope);
+      value = assignPart(values.get(position) ?? current(position), target.indirection, value, scope);
     const written = value;
     const assigned =
       written && located(target.val, () => binding.parameters.lift(assignTo(table, position, written, binding)));
@@ -136,6 +136,16 @@ function bindSource(node: Node | undefined, scope: Scope): Expression | undefine
   const plan = toPlan({ input, outputs: [outputs[colno - 1]] }, binding);
   if (hasEffects(plan)) throw unsupported('assigning several columns from a volatile subquery');
   return { kind: 'subquery', form: 'scalar', plan, args: [], type: plan.columns[0].type };
+}
+
+function assignPart(whole: Expression, steps: Node[], value: Expression, scope: Scope): Expression {
+  if (whole.type !== Types.jsonb) return assignElement(whole, steps, value, scope);
+  const args = steps.map((step) => {
+    if ('A_Indices' in step && !step.A_Indices.is_slice) return bindJsonStep(step.A_Indices.uidx, scope);
+    throw new SqlError(SqlState.datatypeMismatch, 'a part of a jsonb column is named by subscripts, without slices');
+  });
+  const item = coerceToColumn(value, { name: 'element', type: Types.jsonb, typmod: -1 }, scope.binding);
+  return callNamed('jsonb_assign', [whole, { kind: 'array', args, type: arrayOf(Types.text) }, item], scope.binding);
 }
 
 function assignElement(array: Expression, [step, ...more]: Node[], value: Expression, scope: Scope): Expression {

@@ -146,6 +146,10 @@ export const LIMITS = {
   /** What one executor contributes to one read of a `sys` view. */
   viewAnswerBytes: 32 * MB,
 
+  // Replication
+  /** For a replica that is behind, a primary keeps the log of this many checkpoints: about 32 MB each. */
+  keptCheckpoints: 32,
+
   // Doors
   loginMs: 10_000,
   loginMessageBytes: 10_000,

@@ -5,6 +5,7 @@
 //    One that it is handed is copied before the call returns or first pauses.
 
 import type { Span } from '../base/bytes.ts';
+import type { SqlError } from '../base/errors.ts';
 import type { Task } from '../base/task.ts';
 
 export const PAGE_BYTES = 8192;
@@ -120,6 +121,7 @@ export interface PageUsage {
 
 export interface Store {
   begin(isolation: Isolation, owner: number): Transaction;
+  readonly log: CopyLog;
   /** As of the newest published commit. */
   sizeOf(tree: Tree): TreeSize;
   usage(): PageUsage;
@@ -129,6 +131,68 @@ export interface Store {
   readonly openTransactions: number;
   /** Checkpoints and closes. Every transaction has ended. */
   close(): Task;
+}
+
+/** A commit: its number in the log, from 1, and the epoch of the primary that wrote it. A lone node's is 0. */
+export interface Mark {
+  readonly epoch: number;
+  readonly position: number;
+}
+
+/** Stands between a commit's sync and its publication. */
+export interface CommitGate {
+  /** Asked before each piece is logged. Gives the epoch to write in, or throws, which undoes the commit. */
+  admit(): number;
+  /** A chunk is synced. Its commits wait for `CopyLog.release`. `cost` is what applying it takes, in bytes of log. */
+  logged(cost: number): void;
+  /** The commits after this position stay in the log, within a limit, for as long as the store is open. */
+  readonly keptAfter: number;
+}
+
+export interface SnapshotBatch {
+  readonly entries: readonly (readonly [key: Uint8Array, value: Uint8Array])[];
+  readonly isLast: boolean;
+}
+
+/** The newest published version, to be sent to another node. It is released before the store closes. */
+export interface Snapshot {
+  readonly mark: Mark;
+  next(): Task<SnapshotBatch>;
+  release(): void;
+}
+
+/** A store being made from a snapshot. It can be opened once it has the last batch and is closed. */
+export interface Seed {
+  add(batch: SnapshotBatch): Task;
+  close(): Task;
+}
+
+/** The log of one copy of a database: numbered chunks, each with pieces of commits. The numbers are the copy's own. */
+export interface CopyLog {
+  /** The last commit that is synced. */
+  readonly tail: Mark;
+  /** The position of the last commit that readers see. */
+  readonly published: number;
+
+  /** Whether no commit is being synced or is waiting at the gate. */
+  readonly isQuiet: boolean;
+  /** The chunks before this one are synced. */
+  readonly nextChunk: number;
+  /** Publishes the commits up to this position. With a `failure`, their transactions are told that instead. */
+  release(position: number, failure?: SqlError): void;
+  /** The chunk from which to send to a copy that ends at this mark. Undefined if it has diverged or is too old. */
+  locate(tail: Mark): Task<number | undefined>;
+  /** Undefined once it has been trimmed. */
+  read(chunk: number): Uint8Array | undefined;
+  snapshot(): Snapshot;
+
+  /** Syncs a primary's chunks, one call at a time. False, with nothing stored, if they do not continue this log. */
+  append(chunks: readonly Uint8Array[]): Task<boolean>;
+  readonly unappliedBytes: number;
+  /** Applies and publishes some of what is unapplied, one call at a time. After a failure the store must close. */
+  applySome(): Task;
+  /** Once all is applied, and before any commit. */
+  stopFollowing(): void;
 }
 
 /** The database's quotas, which may change at any time. */
@@ -141,6 +205,8 @@ export interface PageBudget {
 
 /** The database that owns a store. */
 export interface StoreHost extends PageBudget {
+  /** Absent on a lone node. */
+  readonly gate?: CommitGate;
   /** Runs upkeep, such as a checkpoint, in slices that are charged but never paced or cancelled. */
   runInBackground(task: Task): void;
   /** Bytes handed to level, by which the CPU of its threads is shared out. */

@@ -39,6 +39,14 @@ export function sealed(key: Buffer, value: Buffer): Buffer {
   return value;
 }
 
+/** The value without its checksum. `what` names it in the error for a wrong one. */
+export function verified(key: Buffer, value: Buffer, what: string): Buffer {
+  const end = value.length - CHECKSUM_BYTES;
+  const contents = value.subarray(0, end);
+  if (end > 0 && crc32(contents, crc32(key)) === value.readUInt32BE(end)) return contents;
+  throw corrupted(`${what} has a wrong checksum`);
+}
+
 export function corrupted(what: string): SqlError {
   return new SqlError(SqlState.dataCorrupted, `the database's stored data is damaged: ${what}`, {
     hint: 'Restore the database from a backup.',
@@ -76,14 +84,9 @@ export class Disk {
     return new Disk(level, chargeWrite);
   }
 
-  /** `what` names the value in the error for a wrong checksum. */
   read(key: Buffer, what: string): Buffer | undefined {
     const value = this.readUnverified(key);
-    if (!value) return undefined;
-    const end = value.length - CHECKSUM_BYTES;
-    const contents = value.subarray(0, end);
-    if (end > 0 && crc32(contents, crc32(key)) === value.readUInt32BE(end)) return contents;
-    throw corrupted(`${what} has a wrong checksum`);
+    return value && verified(key, value, what);
   }
 
   private readUnverified(key: Buffer): Buffer | undefined {

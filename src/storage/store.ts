@@ -4,6 +4,7 @@ import { Disk } from './disk.ts';
 import { LockTable } from './locks/table.ts';
 import type { StoreState } from './log/checkpoint.ts';
 import { Committer } from './log/committer.ts';
+import { StoreLog } from './log/copy-log.ts';
 import { Log } from './log/log.ts';
 import { loadManifest, Replay } from './log/recovery.ts';
 import { Upkeep } from './log/upkeep.ts';
@@ -13,6 +14,7 @@ import { type SharedState, StoreTransaction } from './transaction/transaction.ts
 import { Lookup } from './tree/lookup.ts';
 import { Versions } from './tree/versions.ts';
 
+export { openSeed } from './log/snapshot.ts';
 export { PageCache } from './pages/cache.ts';
 
 /** Creates the store, or recovers it, as background work of the host. A directory must not be opened twice at once. */
@@ -31,20 +33,21 @@ export async function openStore(directory: string, cache: PageCache, host: Store
 }
 
 function* recover(disk: Disk, cache: PageCache, host: StoreHost): Task<Store> {
-  const { epoch, version, counters, orphans } = yield* loadManifest(disk);
+  const { history, version, counters, orphans } = yield* loadManifest(disk);
   const pager = new Pager(cache, disk, version.nextPageId);
   const versions = new Versions(pager, version);
-  const state: StoreState = { epoch, disk, pager, versions, counters };
+  const state: StoreState = { history, disk, pager, versions, counters };
   const upkeep = new Upkeep(state, host);
   pager.garbage = orphans.pages;
   for (const id of orphans.subtrees) versions.unreachable.subtrees.push(id);
   try {
-    const log = new Log(disk, versions, yield* new Replay(state, upkeep).run());
+    const log = new Log(state, host, yield* new Replay(state, upkeep).run());
     const committer = new Committer(state, log, upkeep);
     const reserved = { disk: 0, memory: 0 };
     return new OpenStore(
       { ...state, host, committer, reserved, lookup: new Lookup(pager), locks: new LockTable(), openTransactions: 0 },
       upkeep,
+      new StoreLog(state, log, upkeep),
     );
   } catch (error) {
     yield* upkeep.stop();
@@ -59,6 +62,7 @@ class OpenStore implements Store {
   constructor(
     private readonly state: SharedState,
     private readonly upkeep: Upkeep,
+    readonly log: StoreLog,
   ) {
     this.io = state.pager.io;
   }
@@ -85,6 +89,7 @@ class OpenStore implements Store {
   /** If the checkpoint fails, the store still closes, and the log still has every commit. */
   *close(): Task {
     try {
+      this.log.stopFollowing();
       yield* this.upkeep.finish();
     } finally {
       yield* this.upkeep.stop();

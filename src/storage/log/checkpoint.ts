@@ -8,13 +8,14 @@ import type { Counters } from '../counters.ts';
 import { CHECKPOINT_KEY, type Change, chunkKey, type Disk, pageKey } from '../disk.ts';
 import { PAGES_PER_WRITE, type Pager } from '../pages/pager.ts';
 import type { Version, Versions } from '../tree/versions.ts';
+import type { History } from './history.ts';
 import { encodeManifest, type Manifest } from './manifest.ts';
 
 const DELETIONS_PER_WRITE = 256;
 
 /** The parts of a store that last. */
 export interface StoreState {
-  readonly epoch: number;
+  readonly history: History;
   readonly disk: Disk;
   readonly pager: Pager;
   readonly versions: Versions;
@@ -22,7 +23,7 @@ export interface StoreState {
 }
 
 export class Checkpoint {
-  readonly version: Version;
+  private readonly version: Version;
   /** Until it has been written. */
   private manifest: Manifest | undefined;
   private readonly dirtyIds: number[];
@@ -30,11 +31,13 @@ export class Checkpoint {
   private pagesWritten = 0;
   private keysDeleted = 0;
 
+  /** It deletes the chunks from `firstChunk` up to `firstKeptChunk`. */
   constructor(
     private readonly store: StoreState,
     private readonly firstChunk: number,
+    private readonly firstKeptChunk: number,
   ) {
-    const { epoch, pager, versions, counters } = store;
+    const { history, pager, versions, counters } = store;
     const { pages, subtrees } = versions.orphans();
     const version = versions.pin();
     version.isCheckpointing = true;
@@ -42,7 +45,7 @@ export class Checkpoint {
     this.dirtyIds = pager.dirtyIdsBelow(version.nextPageId);
     this.garbage = pager.garbage;
     pager.garbage = [];
-    this.manifest = { epoch, version, counters, orphans: { pages: pages.concat(this.garbage), subtrees } };
+    this.manifest = { history, version, counters, orphans: { pages: pages.concat(this.garbage), subtrees } };
   }
 
   get isDone(): boolean {
@@ -56,7 +59,7 @@ export class Checkpoint {
   }
 
   private get keysToDelete(): number {
-    return this.garbage.length + this.version.nextChunk - this.firstChunk;
+    return this.garbage.length + this.firstKeptChunk - this.firstChunk;
   }
 
   *step(): Task {

@@ -13,8 +13,8 @@ import type { Chunk, Log } from './log.ts';
 import { applyChanges, ChangeWriter } from './record.ts';
 import type { Upkeep } from './upkeep.ts';
 
-/** What replaying a record costs beyond its changes. */
-const RECORD_BYTES = 128;
+/** What replaying a piece costs beyond its changes. */
+const PIECE_COST = 128;
 
 /** What a transaction asks to have committed. Its checks throw to refuse the commit. */
 interface Proposal {
@@ -23,6 +23,12 @@ interface Proposal {
   readonly changes: { fill(writer: ChangeWriter): Task<boolean> };
   /** The last check: if it passes, `after` is what the next commit builds on. */
   readonly reservation: { settle(before: Directory, after: Directory): void } | undefined;
+}
+
+interface BuiltPiece {
+  readonly isLast: boolean;
+  readonly epoch: number;
+  readonly cost: number;
 }
 
 export class Committer {
@@ -57,35 +63,35 @@ export class Committer {
     const { replayBytes } = this;
     this.passTurn();
     yield chunk.settled();
-    if (chunk.failure) throw yield* this.explain(chunk, chunk.failure);
+    if (chunk.failure && chunk.state !== 'published') throw yield* this.explain(chunk, chunk.failure);
     this.upkeep.noteLogged(replayBytes);
+    if (chunk.failure) throw chunk.failure;
   }
 
   private *build(proposal: Proposal): Task<Chunk> {
     const draft = new Draft(this.store.pager, this.store.versions);
     const { position } = draft;
     const { log } = this;
-    const { epoch } = this.store;
-    this.replayBytes = RECORD_BYTES;
+    this.replayBytes = 0;
     const changes = new ChangeWriter(1024);
     for (let isFirst = true; ; isFirst = false) {
-      const isLast = yield* this.buildPiece(proposal, draft, changes);
+      const { isLast, epoch, cost } = yield* this.buildPiece(proposal, draft, changes);
+      this.replayBytes += cost;
       if (isLast) this.addCounters(changes);
-      const chunk = log.append({ isFirst, isLast, epoch, position, changes }, isLast ? draft.seal() : undefined);
+      const chunk = log.append({ isFirst, isLast, epoch, position, changes }, cost, isLast ? draft.seal() : undefined);
       this.store.pager.cache.requestFlushes();
       if (isLast) return chunk;
       if (log.isBacklogged) yield chunk.settled();
     }
   }
 
-  private *buildPiece(proposal: Proposal, draft: Draft, changes: ChangeWriter): Task<boolean> {
+  private *buildPiece(proposal: Proposal, draft: Draft, changes: ChangeWriter): Task<BuiltPiece> {
     try {
       const isLast = yield* proposal.changes.fill(changes.reset());
-      const replayBytes = yield* applyChanges(changes, draft, this.store.counters, this.upkeep);
-      this.replayBytes += replayBytes;
-      if (this.log.failure) throw this.log.failure;
+      const cost = PIECE_COST + (yield* applyChanges(changes, draft, this.store.counters, this.upkeep));
+      const epoch = this.log.admit();
       if (isLast) proposal.reservation?.settle(this.store.versions.built.directory, draft.finishTree());
-      return isLast;
+      return { isLast, epoch, cost };
     } catch (error) {
       draft.abandon();
       throw error;
@@ -118,6 +124,7 @@ export class Committer {
         SqlState.transactionResolutionUnknown,
         `the commit's outcome is unknown: ${failure.message}`,
         {
+          reason: 'commit_unknown',
           hint: 'Once the disk works again, check whether the transaction took effect before repeating it.',
         },
       );

@@ -1,35 +1,41 @@
 // One store's commit log: numbered chunks, each holding the pieces that arrived during the previous one's write.
 // 1. A version is published only after its last piece is synced, and in log order.
-// 2. After a failed write nothing is appended until `repair` has made sure that the chunk is gone.
+// 2. Behind a gate it also waits to be released. A synced chunk is never taken back, since a replica may have it.
+// 3. After a failed write nothing is appended until `repair` has made sure that the chunk is gone.
 
 import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError } from '../../base/errors.ts';
 import { awaited, type Task, Wait } from '../../base/task.ts';
-import { chunkKey, type Disk, sealed } from '../disk.ts';
-import type { Version, Versions } from '../tree/versions.ts';
+import type { StoreHost } from '../contract.ts';
+import { CHECKSUM_BYTES, type Change, chunkKey, sealed } from '../disk.ts';
+import type { Version } from '../tree/versions.ts';
+import type { StoreState } from './checkpoint.ts';
 import { encodePiece, PIECE_BYTES, type Piece } from './record.ts';
 
 /** Pieces that are written, and so succeed or fail, together. */
 export class Chunk {
   readonly writer = new ByteWriter(2048);
-  state: 'open' | 'submitted' | 'synced' = 'open';
+  state: 'open' | 'submitted' | 'synced' | 'published' = 'open';
+  sequence = 0;
+  epoch = 0;
+  /** Of replaying it. */
+  cost = 0;
   failure: SqlError | undefined = undefined;
   /** The newest version whose record ends here. */
   version: Version | undefined = undefined;
   endsMidRecord = false;
   private readonly waits: Wait[] = [];
 
-  /** Woken once the chunk is synced or has failed. */
+  /** Woken once the chunk is published or has failed. */
   settled(): Wait {
     const wait = new Wait('commit');
-    if (this.state === 'synced' || this.failure) wait.wake();
+    if (this.state === 'published' || this.failure) wait.wake();
     else this.waits.push(wait);
     return wait;
   }
 
   settle(failure: SqlError | undefined): void {
-    if (failure) this.failure = failure;
-    else this.state = 'synced';
+    this.failure = failure;
     for (const wait of this.waits) wait.wake();
   }
 }
@@ -38,16 +44,20 @@ export class Log {
   failure: SqlError | undefined = undefined;
   private open: Chunk | undefined = undefined;
   private submitted: Chunk | undefined = undefined;
+  /** Synced, and waiting at the gate. */
+  private readonly held: Chunk[] = [];
+  /** How many the last write had. */
+  private chunksWritten = 1;
 
   constructor(
-    private readonly disk: Disk,
-    private readonly versions: Versions,
-    private nextChunk: number,
+    private readonly state: StoreState,
+    private readonly host: StoreHost,
+    public nextChunk: number,
   ) {}
 
-  /** The last chunk that has yet to be synced. */
+  /** The last chunk that has yet to be published. */
   get pending(): Chunk | undefined {
-    return this.open ?? this.submitted;
+    return this.open ?? this.submitted ?? this.held.at(-1);
   }
 
   /** Whether writers must let the disk catch up. */
@@ -55,11 +65,19 @@ export class Log {
     return this.open !== undefined && this.open.writer.end >= PIECE_BYTES;
   }
 
-  /** `version` comes with a record's last piece. The caller has checked `failure`. */
-  append(piece: Piece, version: Version | undefined): Chunk {
+  /** The epoch to write the next piece in. Throws if none may be written. */
+  admit(): number {
+    if (this.failure) throw this.failure;
+    return this.host.gate?.admit() ?? 0;
+  }
+
+  /** `version` comes with a record's last piece. The caller has not paused since `admit`. */
+  append(piece: Piece, cost: number, version: Version | undefined): Chunk {
     this.open ??= new Chunk();
     const chunk = this.open;
     encodePiece(piece, chunk.writer);
+    chunk.cost += cost;
+    chunk.epoch = piece.epoch;
     chunk.version = version ?? chunk.version;
     chunk.endsMidRecord = !piece.isLast;
     if (!this.submitted) this.submit(chunk);
@@ -68,9 +86,35 @@ export class Log {
 
   /** No draft may be open, since it could rest on a version that is discarded here. */
   *repair(): Task {
-    this.versions.discardUnpublished();
-    yield* awaited(this.disk.write([{ type: 'del', key: chunkKey(this.nextChunk) }]), 'io');
+    const lastHeld = this.held.at(-1);
+    if (lastHeld) yield lastHeld.settled();
+    this.state.versions.discardUnpublished();
+    const keys = Array.from({ length: this.chunksWritten }, (_, index) => chunkKey(this.nextChunk + index));
+    yield* awaited(this.state.disk.write(keys.map((key) => ({ type: 'del', key }))), 'io');
     this.failure = undefined;
+  }
+
+  release(position: number, failure: SqlError | undefined): void {
+    const { held } = this;
+    while (held.length > 0 && (held[0].version as Version).position <= position) {
+      this.publish(held.shift() as Chunk, failure);
+    }
+  }
+
+  /** Writes chunks that a primary made. */
+  *store(chunks: readonly Buffer[]): Task {
+    const changes = chunks.map((pieces, index): Change => {
+      const key = chunkKey(this.nextChunk + index);
+      return { type: 'put', key, value: sealed(key, Buffer.concat([pieces], pieces.length + CHECKSUM_BYTES)) };
+    });
+    this.chunksWritten = chunks.length;
+    try {
+      yield* awaited(this.state.disk.write(changes), 'io');
+    } catch (error) {
+      this.failure = SqlError.from(error);
+      throw error;
+    }
+    this.nextChunk += chunks.length;
   }
 
   private submit(chunk: Chunk): void {
@@ -80,19 +124,30 @@ export class Log {
     this.submitted = chunk;
     chunk.state = 'submitted';
     writer.int32(0);
-    this.disk.put(key, sealed(key, writer.bytes.subarray(0, writer.end))).then(
-      () => this.publish(chunk),
+    this.chunksWritten = 1;
+    this.state.disk.put(key, sealed(key, writer.bytes.subarray(0, writer.end))).then(
+      () => this.synced(chunk),
       (error: unknown) => this.fail(chunk, SqlError.from(error)),
     );
   }
 
-  /** Synchronous replication's gate belongs before the versions are published here. */
-  private publish(chunk: Chunk): void {
-    const sequence = this.nextChunk++;
+  private synced(chunk: Chunk): void {
+    const { gate } = this.host;
+    chunk.state = 'synced';
+    chunk.sequence = this.nextChunk++;
     this.submitted = undefined;
     if (this.open) this.submit(this.open);
-    if (chunk.version) this.versions.publish(chunk.version, chunk.endsMidRecord ? sequence : sequence + 1);
-    chunk.settle(undefined);
+    if (chunk.version) this.state.history.extend(chunk.epoch, chunk.version.position);
+    if (gate && chunk.version) this.held.push(chunk);
+    else this.publish(chunk, undefined);
+    gate?.logged(chunk.cost);
+  }
+
+  private publish(chunk: Chunk, failure: SqlError | undefined): void {
+    const { version, sequence, endsMidRecord } = chunk;
+    if (version) this.state.versions.publish(version, endsMidRecord ? sequence : sequence + 1);
+    chunk.state = 'published';
+    chunk.settle(failure);
   }
 
   private fail(chunk: Chunk, failure: SqlError): void {

@@ -7,9 +7,10 @@ import { Counters } from '../counters.ts';
 import { CHECKPOINT_KEY, sealed } from '../disk.ts';
 import { Directory } from '../tree/directory.ts';
 import { type Orphans, Version } from '../tree/versions.ts';
+import { History } from './history.ts';
 
 export interface Manifest {
-  readonly epoch: number;
+  readonly history: History;
   readonly version: Version;
   readonly counters: Counters;
   readonly orphans: Orphans;
@@ -17,13 +18,14 @@ export interface Manifest {
 
 export function emptyManifest(): Manifest {
   const version = new Version(0, Directory.EMPTY, 1);
-  return { epoch: 0, version, counters: new Counters(), orphans: { pages: [], subtrees: [] } };
+  return { history: new History(0), version, counters: new Counters(), orphans: { pages: [], subtrees: [] } };
 }
 
-export function* encodeManifest({ epoch, version, counters, orphans }: Manifest): Task<Buffer> {
+export function* encodeManifest({ history, version, counters, orphans }: Manifest): Task<Buffer> {
   const writer = new ByteWriter(1024);
   const trees = version.directory.all();
-  for (const number of [epoch, version.position, version.nextPageId, version.nextChunk]) writer.varint(number);
+  for (const number of [version.position, version.nextPageId, version.nextChunk]) writer.varint(number);
+  history.encode(version.position, writer);
   writer.varint(trees.length);
   for (const { id, resident, rootId, entries, pages, stamp } of trees) {
     for (const number of [id, Number(resident), rootId, entries, pages, stamp]) writer.varint(number);
@@ -45,8 +47,11 @@ export function* encodeManifest({ epoch, version, counters, orphans }: Manifest)
 export function* decodeManifest(bytes: Buffer): Task<Manifest> {
   const reader = new ByteReader().open(spanOf(bytes));
   const numbers = (count: number): number[] => Array.from({ length: count }, () => reader.varint());
-  const [epoch, position, nextPageId, nextChunk] = numbers(4);
-  let directory = Directory.EMPTY;
+  const [position, nextPageId, nextChunk] = numbers(3);
+  const history = new History(position).decode(reader);
+  // When a tree was emptied is not stored, so its stamp is the latest that it can be.
+  const emptied = { id: 0, resident: false, rootId: 0, firstPageId: 0, entries: 0, pages: 0, stamp: position };
+  let directory = Directory.EMPTY.with(emptied);
   for (let left = reader.varint(); left > 0; left--) {
     const [id, resident, rootId, entries, pages, stamp] = numbers(6);
     directory = directory.with({ id, resident: resident === 1, rootId, firstPageId: 0, entries, pages, stamp });
@@ -59,5 +64,5 @@ export function* decodeManifest(bytes: Buffer): Task<Manifest> {
   const subtrees = numbers(reader.varint());
   const version = new Version(position, directory, nextPageId);
   version.nextChunk = nextChunk;
-  return { epoch, version, counters, orphans: { pages, subtrees } };
+  return { history, version, counters, orphans: { pages, subtrees } };
 }

@@ -2,10 +2,10 @@
 // 1. A record whose last piece is missing was never acknowledged, and is left out.
 // 2. Replay only adds pages, so a crash during it changes nothing.
 
-import { ByteReader, ByteWriter, spanOf } from '../../base/bytes.ts';
+import { ByteReader, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
-import { CHECKPOINT_KEY, chunkKey, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk.ts';
+import { CHECKPOINT_KEY, CHECKSUM_BYTES, chunkKey, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk.ts';
 import { Draft } from '../tree/draft.ts';
 import type { StoreState } from './checkpoint.ts';
 import { decodeManifest, emptyManifest, encodeManifest, type Manifest } from './manifest.ts';
@@ -35,15 +35,24 @@ export function* loadManifest(disk: Disk): Task<Manifest> {
 function* create(disk: Disk): Task<Manifest> {
   if (!(yield* awaited(disk.isEmpty(), 'io'))) throw corrupted('the format version is missing');
   const manifest = emptyManifest();
-  const format = new ByteWriter();
-  format.int32(FORMAT_VERSION);
-  format.int32(0);
   const written = disk.write([
-    { type: 'put', key: FORMAT_KEY, value: sealed(FORMAT_KEY, format.bytes.subarray(0, format.end)) },
+    { type: 'put', key: FORMAT_KEY, value: encodeFormat() },
     { type: 'put', key: CHECKPOINT_KEY, value: yield* encodeManifest(manifest) },
   ]);
   yield* awaited(written, 'io');
   return manifest;
+}
+
+export function encodeFormat(): Buffer {
+  const value = Buffer.alloc(4 + CHECKSUM_BYTES);
+  value.writeUInt32BE(FORMAT_VERSION);
+  return sealed(FORMAT_KEY, value);
+}
+
+export function readChunk(disk: Disk, sequence: number): Buffer {
+  const chunk = disk.read(chunkKey(sequence), `log chunk ${sequence}`);
+  if (!chunk) throw corrupted(`log chunk ${sequence} is missing`);
+  return chunk;
 }
 
 /** Replays the log after the manifest. Records share a draft, which spares them from copying pages. */
@@ -66,19 +75,36 @@ export class Replay {
     const { disk, versions } = this.store;
     const newest = (yield* awaited(disk.newestChunk(), 'io')) ?? -1;
     let sequence = versions.published.nextChunk;
-    for (; sequence <= newest; sequence++) {
-      const chunk = disk.read(chunkKey(sequence), `log chunk ${sequence}`);
-      if (!chunk) throw corrupted(`log chunk ${sequence} is missing`);
-      const reader = new ByteReader().open(spanOf(chunk));
-      while (reader.at < reader.end) yield* this.apply(decodePiece(reader), sequence);
-    }
-    this.closeDraft(sequence);
-    this.upkeep.noteLogged(this.replayBytes);
+    for (; sequence <= newest; sequence++) yield* this.applyChunk(sequence);
+    this.publish(sequence);
+    this.abandon();
     return sequence;
   }
 
-  private *apply({ isFirst, isLast, position, changes }: Piece, sequence: number): Task {
-    const { pager, versions, counters } = this.store;
+  /** Returns its size. */
+  *applyChunk(sequence: number): Task<number> {
+    const chunk = readChunk(this.store.disk, sequence);
+    const reader = new ByteReader().open(spanOf(chunk));
+    while (reader.at < reader.end) yield* this.apply(decodePiece(reader), sequence);
+    return chunk.length;
+  }
+
+  /** Publishes the whole records applied so far. */
+  publish(nextChunk: number): void {
+    if (!this.isMidRecord) this.closeDraft(nextChunk);
+    this.upkeep.noteLogged(this.replayBytes);
+    this.replayBytes = 0;
+  }
+
+  /** Drops what has not been published. */
+  abandon(): void {
+    this.draft?.abandon();
+    this.draft = undefined;
+    this.isMidRecord = false;
+  }
+
+  private *apply({ isFirst, isLast, epoch, position, changes }: Piece, sequence: number): Task {
+    const { pager, versions, counters, history } = this.store;
     if (position <= this.position) return;
     if (position !== this.position + 1 || !(isFirst || this.isMidRecord)) {
       throw corrupted(`the log lacks the start of commit ${this.position + 1}`);
@@ -92,12 +118,12 @@ export class Replay {
     if (!isLast) return;
     this.draft.finishTree();
     this.position = position;
+    history.extend(epoch, position);
   }
 
   private closeDraft(nextChunk: number): void {
-    if (this.isMidRecord) this.draft?.abandon();
+    if (this.isMidRecord) this.abandon();
     else if (this.draft) this.store.versions.publish(this.draft.seal(), nextChunk);
     this.draft = undefined;
-    this.isMidRecord = false;
   }
 }

@@ -5,6 +5,7 @@
 // 4. After a failure the work stops until the next commit wakes it.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task, Wait } from '../../base/task.ts';
 import type { StoreHost } from '../contract.ts';
 import { cellAt, cellCount, kindOf, PageKind } from '../pages/page.ts';
@@ -19,6 +20,16 @@ const CHECKPOINT_SPREAD = 0.9;
 /** Dropping this much is worth a checkpoint at full speed, to give the space back. */
 const LARGE_DROP_PAGES = 1024;
 
+/** Where the commits after a position start. */
+interface LogStart {
+  readonly position: number;
+  readonly nextChunk: number;
+}
+
+function startAfter({ position, nextChunk }: LogStart): LogStart {
+  return { position, nextChunk };
+}
+
 export class Upkeep {
   private isRunning = false;
   private isClosing = false;
@@ -30,8 +41,8 @@ export class Upkeep {
   private failure: unknown = undefined;
   private readonly waits: Wait[] = [];
   private checkpoint: Checkpoint | undefined = undefined;
-  /** The oldest chunk that no checkpoint has undertaken to delete. */
-  private firstChunk: number;
+  /** The checkpoints whose logs nothing has undertaken to delete, oldest first. */
+  private readonly kept: LogStart[];
   // Since the last checkpoint began.
   private logBytes = 0;
   private droppedGarbage = 0;
@@ -40,11 +51,15 @@ export class Upkeep {
     private readonly store: StoreState,
     private readonly host: StoreHost,
   ) {
-    this.firstChunk = store.versions.published.nextChunk;
+    this.kept = [startAfter(store.versions.published)];
     store.pager.onPressure = () => {
       if (!this.failure) this.wake();
     };
     store.versions.onUnreachable = store.pager.onPressure;
+  }
+
+  get oldestKept(): LogStart {
+    return this.kept[0];
   }
 
   /** Counts a published commit towards the next checkpoint. */
@@ -153,12 +168,20 @@ export class Upkeep {
   private beginCheckpoint(): Checkpoint {
     this.isUrgent = this.droppedGarbage >= LARGE_DROP_PAGES || this.pressure >= 2;
     this.listsGarbage = this.store.pager.garbage.length > 0;
-    const checkpoint = new Checkpoint(this.store, this.firstChunk);
+    const firstChunk = this.oldestKept.nextChunk;
+    this.trim();
+    const checkpoint = new Checkpoint(this.store, firstChunk, this.oldestKept.nextChunk);
     this.checkpoint = checkpoint;
-    this.firstChunk = checkpoint.version.nextChunk;
     this.logBytes = this.droppedGarbage = 0;
     if (this.isClosing) this.store.counters.unlogged.clear();
     return checkpoint;
+  }
+
+  private trim(): void {
+    const { kept, host } = this;
+    const keptAfter = host.gate && !this.isClosing ? host.gate.keptAfter : Number.POSITIVE_INFINITY;
+    kept.push(startAfter(this.store.versions.published));
+    while (kept.length > LIMITS.keptCheckpoints || (kept.length > 1 && kept[1].position <= keptAfter)) kept.shift();
   }
 
   private *freePages(): Task {

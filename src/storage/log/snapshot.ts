@@ -1,0 +1,95 @@
+// A copy of one version, as the keys and values of a new store: its pages under their own ids, then its manifest.
+// 1. The sender holds one batch and the ids along one path at a time, and commits go on meanwhile.
+// 2. The new store has no format key, and so does not open, until it is whole.
+
+import { ByteWriter } from '../../base/bytes.ts';
+import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import { type Mark, PAGE_BYTES, type Seed, type Snapshot, type SnapshotBatch } from '../contract.ts';
+import { CHECKPOINT_KEY, CHECKSUM_BYTES, type Change, Disk, FORMAT_KEY, pageKey, sealed, verified } from '../disk.ts';
+import { cellAt, cellCount, kindOf, PageKind, packPage } from '../pages/page.ts';
+import { PAGES_PER_WRITE } from '../pages/pager.ts';
+import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
+import { Version } from '../tree/versions.ts';
+import type { StoreState } from './checkpoint.ts';
+import { encodeManifest } from './manifest.ts';
+import { encodeFormat } from './recovery.ts';
+
+/** Pages with consecutive ids. */
+interface Run {
+  id: number;
+  count: number;
+  readonly resident: boolean;
+}
+
+export class VersionSnapshot implements Snapshot {
+  readonly mark: Mark;
+  private readonly version: Version;
+  private readonly runs: Run[];
+
+  constructor(private readonly store: StoreState) {
+    this.version = store.versions.pin();
+    const { position, directory } = this.version;
+    this.mark = { epoch: store.history.epochAt(position) ?? 0, position };
+    this.runs = directory.all().map(({ rootId, resident }) => ({ id: rootId, count: 1, resident }));
+  }
+
+  *next(): Task<SnapshotBatch> {
+    const entries: [Buffer, Buffer][] = [];
+    const writer = new ByteWriter(PAGES_PER_WRITE * (PAGE_BYTES + CHECKSUM_BYTES));
+    while (this.runs.length > 0 && entries.length < PAGES_PER_WRITE) {
+      entries.push(this.nextPage(writer));
+      if (sliceOver(128)) yield;
+    }
+    if (this.runs.length > 0) return { entries, isLast: false };
+    const { history, counters } = this.store;
+    const { position, directory, nextPageId } = this.version;
+    const version = new Version(position, directory, nextPageId);
+    const manifest = yield* encodeManifest({ history, version, counters, orphans: { pages: [], subtrees: [] } });
+    return { entries: [...entries, [CHECKPOINT_KEY, manifest], [FORMAT_KEY, encodeFormat()]], isLast: true };
+  }
+
+  release(): void {
+    this.store.versions.unpin(this.version);
+  }
+
+  private nextPage(writer: ByteWriter): [Buffer, Buffer] {
+    const run = this.runs[this.runs.length - 1];
+    this.version.checkReadable();
+    const { page } = this.store.pager.read(run.id, run.resident);
+    const key = pageKey(run.id++);
+    if (--run.count === 0) this.runs.pop();
+    if (kindOf(page) !== PageKind.overflow) this.queueBelow(page, run.resident);
+    const start = writer.end;
+    packPage(page, writer);
+    writer.int32(0);
+    return [key, sealed(key, writer.bytes.subarray(start, writer.end))];
+  }
+
+  private queueBelow(page: Buffer, resident: boolean): void {
+    for (let index = cellCount(page) - 1; index >= 0; index--) {
+      if (kindOf(page) === PageKind.branch) this.runs.push({ id: childAt(page, index), count: 1, resident });
+      else {
+        const overflow = overflowOf(page, cellAt(page, index));
+        if (overflow) this.runs.push({ id: overflow.firstId, count: overflowPages(overflow.length), resident });
+      }
+    }
+  }
+}
+
+/** Starts a store from a snapshot, in a directory that does not exist yet. */
+export async function openSeed(directory: string, chargeWrite: (bytes: number) => void): Promise<Seed> {
+  const disk = await Disk.open(directory, chargeWrite);
+  return {
+    *add({ entries }) {
+      const changes: Change[] = [];
+      for (const entry of entries) {
+        const [key, value] = entry.map(({ buffer, byteOffset, length }) => Buffer.from(buffer, byteOffset, length));
+        verified(key, value, 'a page of a snapshot');
+        changes.push({ type: 'put', key, value });
+        if (sliceOver(64)) yield;
+      }
+      yield* awaited(disk.write(changes), 'io');
+    },
+    close: () => awaited(disk.close(), 'io'),
+  };
+}

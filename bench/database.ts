@@ -33,7 +33,7 @@ export class Database {
   }
 
   /** Only Stint has these. */
-  async setOption(name: 'cpu_rate', value: number): Promise<void> {
+  async setOption(name: 'cpu_rate' | 'cpu_weight' | 'max_queue_wait', value: number): Promise<void> {
     await this.admin.query(`ALTER DATABASE ${this.name} SET ${name} = ${value}`);
   }
 

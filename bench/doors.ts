@@ -3,6 +3,7 @@
 import { Agent, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { connect, type Database } from './database.ts';
+import type { Server } from './server.ts';
 
 export const DOORS = ['wire', 'http'] as const;
 export type Door = (typeof DOORS)[number];
@@ -31,12 +32,13 @@ async function openWire(database: Database): Promise<Session> {
   };
 }
 
-async function openHttp({ server, name }: Database): Promise<Session> {
+type Send = (method: string, path: string, body?: object) => Promise<{ session?: string }>;
+
+export function httpSender(server: Server, agent: Agent): Send {
   if (!server.httpUrl) throw new Error('the HTTP door of a given server needs --http-url');
   const { username, password } = new URL(server.url);
   const auth = decodeURIComponent(`${username}:${password}`);
-  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
-  const send = (method: string, path: string, body?: object): Promise<{ session?: string }> =>
+  return (method, path, body) =>
     new Promise((resolve, reject) => {
       const headers = body && { 'content-type': 'application/json' };
       request(new URL(path, server.httpUrl), { method, agent, auth, headers }, (response) => {
@@ -45,6 +47,11 @@ async function openHttp({ server, name }: Database): Promise<Session> {
         .on('error', reject)
         .end(JSON.stringify(body));
     });
+}
+
+async function openHttp({ server, name }: Database): Promise<Session> {
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  const send = httpSender(server, agent);
   const { session } = await send('POST', '/v1/sessions', { database: name });
   return {
     run: (sql, params) => send('POST', '/v1/sql', { session, sql, params }),

@@ -10,10 +10,12 @@ import { launch, type Server } from './server.ts';
 /** This file runs from dist/bench/. */
 const COMMAND = fileURLToPath(new URL('../../bin/stint.cjs', import.meta.url));
 
+/** One for the whole run, so that a node can be started again on a folder that `settings` names. */
+const password = randomUUID();
+
 /** `nodeFlags` are for Node itself. Stint's own settings come from `settings` and the STINT_ variables. */
 export async function startStint(nodeFlags: readonly string[] = [], settings: readonly string[] = []): Promise<Server> {
   const directory = await mkdtemp(join(tmpdir(), 'stint-bench-'));
-  const password = randomUUID();
   const flags = ['--data-dir', directory, '--host', '127.0.0.1', '--pg-port', '0', '--http-port', '0', ...settings];
   const { pid, match, stop } = await launch(process.execPath, [...nodeFlags, COMMAND, 'serve', ...flags], {
     env: { ...process.env, STINT_ADMIN_PASSWORD: password },

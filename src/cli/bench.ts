@@ -53,6 +53,8 @@ const workload = [
   ...timing,
 ];
 const threads = (initial: number): Option => count('--threads <count>', 'clients', MOST_THREADS, initial);
+const seconds = (initial: number): Option =>
+  count('--seconds <seconds>', 'measured time of each run', MOST_SECONDS, initial);
 const rounds = (initial: number): Option => count('--rounds <count>', 'repetitions', 10_000, initial);
 
 const SCENARIOS: readonly Scenario[] = [
@@ -72,6 +74,28 @@ const SCENARIOS: readonly Scenario[] = [
       counts('--rates <rates>', 'values of cpu_rate', 1e9, [100_000, 500_000]),
     ],
     load: () => import('../../bench/scenarios/rate.ts'),
+  },
+  {
+    name: 'debt',
+    description: 'what an endless statement and a flood get from a cpu_rate',
+    flags: [...target, count('--rate <rate>', 'cpu_rate', 1e9, 100_000), seconds(10), threads(200)],
+    load: () => import('../../bench/scenarios/debt.ts'),
+  },
+  {
+    name: 'weights',
+    description: 'how two saturating databases split one executor, with 1 connection against many',
+    flags: [threads(200), count('--warmup <seconds>', 'unmeasured time before each run', MOST_SECONDS, 2), seconds(8)],
+    load: () => import('../../bench/scenarios/weights.ts'),
+  },
+  {
+    name: 'density',
+    description: 'the start, idle cost and first queries of a node with thousands of databases',
+    flags: [
+      count('--databases <count>', 'on the node', 1e6, 10_000),
+      count('--active <count>', 'databases at work at once', 5000, 1000),
+      seconds(5),
+    ],
+    load: () => import('../../bench/scenarios/density.ts'),
   },
   {
     name: 'compare',

@@ -69,6 +69,8 @@ export const LIMITS = {
   rowBytes: 32 * MB,
   /** Replaced pages that a database's snapshots may keep, or twice its size if that is more. */
   retainedPages: 32_768,
+  /** Rows in the result of CHECK DATABASE. */
+  reportedProblems: 100,
   /** Keys and ranges that a SERIALIZABLE transaction remembers before it remembers whole trees instead. */
   trackedReads: 1024,
   trackedReadBytes: 256 * KB,

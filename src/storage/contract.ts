@@ -6,6 +6,7 @@
 
 import type { Span } from '../base/bytes.ts';
 import type { SqlError } from '../base/errors.ts';
+import type { MemoryBudget } from '../base/memory.ts';
 import type { Task } from '../base/task.ts';
 
 export const PAGE_BYTES = 8192;
@@ -59,6 +60,15 @@ export interface View extends Reader {
   release(): void;
 }
 
+/** What verifying a store needs of its caller. */
+export interface Inspection {
+  readonly memory: MemoryBudget;
+  /** Whether the tree has any reason to hold entries. */
+  owns(tree: TreeId): boolean;
+  /** Without a tree, the problem is the store's. */
+  report(tree: TreeId | undefined, problem: string): void;
+}
+
 export interface Transaction {
   /** Shown to those who wait for its locks. */
   readonly owner: number;
@@ -76,7 +86,8 @@ export interface Transaction {
   readonly latest: Reader;
   /**
    * Whether another transaction wrote this key, even with the same value, after the view's snapshot. For a key that
-   * is absent both then and now, it tells of deletions made while it was absent, and may mistake another key's for one.
+   * is absent both then and now, it tells of deletions made while it was absent, and may mistake those of the tree's
+   * other keys for one. False for a key of which the view sees this transaction's own write.
    */
   changedSince(view: View, tree: Tree, key: Span): boolean;
   /** Whether this transaction put or deleted the key after the view was opened. */
@@ -92,6 +103,12 @@ export interface Transaction {
   tryLock(tree: Tree, key: Span, mode: LockMode): boolean;
   /** Waits in order. Throws 40P01 on deadlock, and 55P03 after `timeoutMs` unless that is 0. */
   lock(tree: Tree, key: Span, mode: LockMode, timeoutMs: number): Task;
+  readonly lockCount: number;
+  /** Frees the few locks taken since `lockCount` was this. Nothing was written, and no mark made, in between. */
+  unlockTo(lockCount: number): void;
+
+  /** Verifies the view's snapshot: checksums, the shape and order of trees, their counts, and leaked pages. */
+  verify(view: View, inspection: Inspection): Task;
 
   /** Counters back sequences: a write is seen by all at once, outlives rollback, and is durable with the commit. */
   readCounter(id: number): number | bigint | undefined;

@@ -1,15 +1,24 @@
 // A store's level database: its keys, its checksums and its one queue of writes.
 // 1. Every value ends with the CRC-32 of its key and contents, and no value is returned unverified.
 // 2. One write is in flight at a time, and each is synced: level syncs only its newest log file.
-// 3. After a failed write nothing is written until level has been reopened.
+// 3. After a failed write nothing is written until level has been reopened. That needs room, and reads need level
+//    open, so it waits until there is some.
 
+import { statfsSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { Level } from 'level';
 import { SqlError, SqlState } from '../base/errors.ts';
+import { Witness } from './witness.ts';
 
 export const CHECKSUM_BYTES = 4;
 
 export type Change = { type: 'put'; key: Buffer; value: Buffer } | { type: 'del'; key: Buffer };
+
+/**
+ * The room that each kind of write must leave on the file system. Level writes in order to open, so what is left
+ * keeps every database on the disk readable, and lets their users delete.
+ */
+export const SPARE_BYTES = { growth: 32 * 2 ** 20, pages: 16 * 2 ** 20, deletion: 8 * 2 ** 20, reopening: 6 * 2 ** 20 };
 
 const LAST_NUMBER = 2 ** 48 - 1;
 
@@ -54,9 +63,10 @@ export function corrupted(what: string): SqlError {
 }
 
 function diskError(action: string, error: unknown): SqlError {
+  if (error instanceof SqlError) return error;
   const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
   if (code === 'LEVEL_CORRUPTION') return corrupted(message);
-  const state = message.includes('No space left') ? SqlState.diskFull : SqlState.ioError;
+  const state = /No space left|quota exceeded/.test(message) ? SqlState.diskFull : SqlState.ioError;
   return new SqlError(state, `could not ${action} the database's files: ${message}`);
 }
 
@@ -73,15 +83,28 @@ export class Disk {
 
   private constructor(
     private readonly level: Level<Buffer, Buffer>,
+    private readonly witness: Witness,
     private readonly chargeWrite: (bytes: number) => void,
   ) {}
 
   static async open(directory: string, chargeWrite: (bytes: number) => void): Promise<Disk> {
-    const level = new Level<Buffer, Buffer>(directory, OPEN);
+    const witness = await Witness.read(directory);
+    // Level would take a folder that has lost its CURRENT file for a new one, and delete the rest.
+    const level = new Level<Buffer, Buffer>(directory, { ...OPEN, createIfMissing: witness.chunk === undefined });
     await level.open().catch((error: unknown) => {
       throw diskError('open', error);
     });
-    return new Disk(level, chargeWrite);
+    return new Disk(level, witness, chargeWrite);
+  }
+
+  /** Throws 53100 unless the file system has this much free. */
+  requireRoom(bytes: number): void {
+    const { bavail, bsize } = statfsSync(this.level.location);
+    if (bavail * bsize >= bytes) return;
+    throw new SqlError(SqlState.diskFull, "could not write to the database's files: the node's disk is full", {
+      detail: `It has ${bavail * bsize} bytes free, and this write needs ${bytes}.`,
+      hint: 'Writes work again once there is room.',
+    });
   }
 
   read(key: Buffer, what: string): Buffer | undefined {
@@ -100,12 +123,31 @@ export class Disk {
   }
 
   async isEmpty(): Promise<boolean> {
-    return (await this.level.keys({ limit: 1 }).all()).length === 0;
+    return (await this.keys({ limit: 1 })).length === 0;
   }
 
+  /** The newest that there is, or ought to be. */
   async newestChunk(): Promise<number | undefined> {
-    const [key] = await this.level.keys({ gte: chunkKey(LAST_NUMBER), limit: 1 }).all();
-    return key && LAST_NUMBER - key.readUIntBE(1, 6);
+    const [key] = await this.keys({ gte: chunkKey(LAST_NUMBER), limit: 1 });
+    return key ? Math.max(LAST_NUMBER - key.readUIntBE(1, 6), this.witness.chunk ?? 0) : this.witness.chunk;
+  }
+
+  /** Call once a chunk is synced and will never be taken back. A store that lacks it will refuse to open. */
+  noteDurable(chunk: number): void {
+    this.witness.note(chunk);
+  }
+
+  async pageIds(fromId: number, belowId: number, limit: number): Promise<number[]> {
+    const keys = await this.keys({ gte: pageKey(fromId), lt: pageKey(belowId), limit });
+    return keys.map((key) => key.readUIntBE(1, 6));
+  }
+
+  private async keys(range: { gte?: Buffer; lt?: Buffer; limit: number }): Promise<Buffer[]> {
+    try {
+      return await this.level.keys(range).all();
+    } catch (error) {
+      throw diskError('read', error);
+    }
   }
 
   put(key: Buffer, value: Buffer): Promise<void> {
@@ -132,7 +174,7 @@ export class Disk {
   async close(): Promise<void> {
     await this.queue;
     this.mustReopen = false;
-    await this.level.close();
+    await Promise.all([this.level.close(), this.witness.save()]);
   }
 
   private enqueue(write: () => Promise<void>): Promise<void> {
@@ -145,6 +187,7 @@ export class Disk {
   private async attempt(write: () => Promise<void>): Promise<void> {
     try {
       if (this.mustReopen) {
+        this.requireRoom(SPARE_BYTES.reopening);
         await this.level.close();
         await this.level.open({ createIfMissing: false });
         this.mustReopen = false;

@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { Level } from 'level';
@@ -7,6 +9,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { complete } from '../../src/base/task.ts';
 import type { Tree } from '../../src/storage/contract.ts';
 import { CHECKPOINT_KEY, chunkKey, FORMAT_KEY, pageKey, sealed } from '../../src/storage/disk.ts';
+import { WITNESS_FILE } from '../../src/storage/witness.ts';
 import { bytes, cacheOf, Fixture, keyOf, MEMORY_TABLE, TABLE, temporaryDirectory, withLevel } from './harness.ts';
 
 afterEach(() => vi.restoreAllMocks());
@@ -59,6 +62,7 @@ describe('the log', () => {
     expect(writes.count).toBeGreaterThan(2);
     const directory = await fixture.copyFiles();
     await withLevel(directory, (level) => level.del(chunkKey(writes.count)));
+    rmSync(join(directory, WITNESS_FILE), { force: true });
     const recovered = await Fixture.open(cacheOf(16), directory);
     expect(recovered.entries()).toHaveLength(5);
     await recovered.fill(5, 6, 10);

@@ -8,8 +8,11 @@ import { SCHEMA_TREE_ID, type Tree } from '../../storage/contract.ts';
 export const SCHEMA_TREE: Tree = { id: SCHEMA_TREE_ID, residence: 'disk' };
 /** A transaction's deferred checks, all gone before it commits. */
 export const DEFERRED_TREE: Tree = { id: 1, residence: 'disk' };
+
 /** Always empty. Deleting a row's old key here tells concurrent writers that the row moved rather than died. */
-export const MOVED_TREE: Tree = { id: 2, residence: 'disk' };
+export function movedFrom({ id }: Tree): Tree {
+  return { id: 2 ** 31 + id, residence: 'disk' };
+}
 
 export const HEADER_OID = 0;
 export const PUBLIC_OID = 2200;

@@ -1,20 +1,18 @@
 // Inserting, changing and deleting one row, with every rule of its table.
 
-import { ByteWriter, type Span } from '../../base/bytes.ts';
+import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
-import { MOVED_TREE } from '../ddl/layout.ts';
+import { movedFrom } from '../ddl/layout.ts';
 import type { Run } from '../run.ts';
 import { noteRemoved, noteStored } from './reference-queue.ts';
-import { type TableWriter, tryLock, waitFor } from './table-writer.ts';
+import { tryLock, waitFor } from './table-writer.ts';
 import { finishRow, leafFor, nextRowid, type WriteTarget } from './target.ts';
 import { concurrentWrite } from './violations.ts';
 
 const key = new ByteWriter();
-const movedKey = new ByteWriter();
 
 /** Completes a new row in place, and gives the table that is to store it. */
 export function* prepareRow(run: Run, target: WriteTarget, row: Row): Task<WriteTarget> {
@@ -49,7 +47,7 @@ export function* updateRow(run: Run, target: WriteTarget, leaf: WriteTarget, bef
     yield* storeRow(run, newLeaf, after);
   }
   if (newLeaf !== leaf || writer.changesKey(before, after)) {
-    run.transaction.delete(MOVED_TREE, movedKeyOf(writer, writer.writeKey(before, key)));
+    run.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
   }
 }
 
@@ -82,14 +80,7 @@ export function* lockRow(
   if (transaction.wroteSince(view, writer.tree, rowKey)) return undefined;
   if (!transaction.changedSince(view, writer.tree, rowKey)) return row;
   const newest = writer.readLatest(run, rowKey);
-  const moved = transaction.changedSince(view, MOVED_TREE, movedKeyOf(writer, rowKey));
+  const moved = transaction.changedSince(view, movedFrom(writer.tree), rowKey);
   if (moved || transaction.isolation !== 'read committed') throw concurrentWrite(newest || moved ? 'update' : 'delete');
   return newest;
-}
-
-function movedKeyOf({ tree }: TableWriter, rowKey: Span): Span {
-  movedKey.reset().int32(tree.id);
-  movedKey.span(rowKey);
-  movedKey.end = Math.min(movedKey.end, LIMITS.keyBytes);
-  return movedKey;
 }

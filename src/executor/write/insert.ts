@@ -48,9 +48,10 @@ function compileUpsert({ arbiters, update }: OnConflict, compiler: Compiler): Up
   const assign = update && compileAssignments(update.assignments, layout, compiler);
   const condition = update?.condition && compiler.expression(update.condition, layout);
   return function* upsert(run, target, leaf, row) {
+    const { lockCount } = run.transaction;
     const conflict = yield* settleConflict(run, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
     if (!conflict) return row;
-    if (!assign) return undefined;
+    if (!assign) return leaveAlone(run, leaf, conflict, lockCount);
     if (run.transaction.wroteSince(run.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
     const existing = leaf.writer.readLatest(run, conflict.rowKey) as Row;
     const both = existing.concat(row);
@@ -62,6 +63,13 @@ function compileUpsert({ arbiters, update }: OnConflict, compiler: Compiler): Up
     yield* updateRow(run, target, leaf, existing, changed);
     return changed;
   };
+}
+
+/** DO NOTHING keeps no lock: two sessions that each went on to lock the row would deadlock. */
+function leaveAlone({ transaction, view }: Run, leaf: WriteTarget, { rowKey }: Conflict, lockCount: number): undefined {
+  // Reading the row makes the commit depend on its still being there.
+  if (transaction.isolation === 'serializable') view.get(leaf.writer.tree, rowKey);
+  transaction.unlockTo(lockCount);
 }
 
 /** Inserts the row, or locks the one that is in its way. */

@@ -10,9 +10,9 @@ export interface KillQuery {
   readonly queryNumber: number;
 }
 
-export type Tree = Node | { readonly KillQuery: KillQuery };
+export type Tree = Node | { readonly KillQuery: KillQuery } | { readonly CheckDatabase: true };
 
-/** Neither statement comes near this, so longer ones need no second look. */
+/** None of them comes near this, so longer ones need no second look. */
 const LONGEST_CHARACTERS = 4096;
 
 const KILL_QUERY = /^kill query ?('?)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\1 ?(\d{1,15})|_(\d{1,15})\1)$/i;
@@ -20,9 +20,10 @@ const SET_STATISTICS = /^set statistics (on|off)$/i;
 
 /** Undefined for anything that is PostgreSQL's to parse. */
 export function parseExtension({ text }: Source): Tree | undefined {
-  if (text.length > LONGEST_CHARACTERS || !/^(kill|set)\b/i.test(text)) return undefined;
+  if (text.length > LONGEST_CHARACTERS || !/^(kill|set|check)\b/i.test(text)) return undefined;
   const plain = withoutComments(text);
   if (/^kill\b/i.test(plain)) return { KillQuery: parseKill(plain) };
+  if (/^check database$/i.test(plain)) return { CheckDatabase: true };
   const sval = SET_STATISTICS.exec(plain)?.[1];
   if (sval === undefined) return undefined;
   return { VariableSetStmt: { kind: 'VAR_SET_VALUE', name: 'statistics', args: [{ A_Const: { sval: { sval } } }] } };

@@ -43,8 +43,7 @@ export class Checkpoint {
     version.isCheckpointing = true;
     this.version = version;
     this.dirtyIds = pager.dirtyIdsBelow(version.nextPageId);
-    this.garbage = pager.garbage;
-    pager.garbage = [];
+    this.garbage = pager.condemnGarbage();
     this.manifest = { history, version, counters, orphans: { pages: pages.concat(this.garbage), subtrees } };
   }
 

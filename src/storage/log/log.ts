@@ -115,6 +115,7 @@ export class Log {
       throw error;
     }
     this.nextChunk += chunks.length;
+    if (chunks.length > 0) this.state.disk.noteDurable(this.nextChunk - 1);
   }
 
   private submit(chunk: Chunk): void {
@@ -135,6 +136,7 @@ export class Log {
     const { gate } = this.host;
     chunk.state = 'synced';
     chunk.sequence = this.nextChunk++;
+    this.state.disk.noteDurable(chunk.sequence);
     this.submitted = undefined;
     if (this.open) this.submit(this.open);
     if (chunk.version) this.state.history.extend(chunk.epoch, chunk.version.position);

@@ -7,7 +7,7 @@ import { randomInt } from 'node:crypto';
 import { ByteWriter } from '../../base/bytes.ts';
 import { awaited, sliceOver, spend, type Task } from '../../base/task.ts';
 import { type IoCounters, PAGE_BYTES } from '../contract.ts';
-import { CHECKSUM_BYTES, type Change, corrupted, type Disk, pageKey, sealed } from '../disk.ts';
+import { CHECKSUM_BYTES, type Change, corrupted, type Disk, pageKey, SPARE_BYTES, sealed } from '../disk.ts';
 import type { PageCache } from './cache.ts';
 import { type Frame, FrameList } from './frame.ts';
 import { packPage, unpackPage } from './page.ts';
@@ -27,6 +27,8 @@ export class Pager {
   private readonly residentClean = new FrameList();
   private readonly residentDirty = new FrameList();
   garbage: number[] = [];
+  /** The garbage that the latest checkpoint undertook to delete. */
+  condemned: number[] = [];
   /** Called when the cache wants this store to write some of its dirty pages. */
   onPressure: () => void = () => undefined;
 
@@ -55,6 +57,14 @@ export class Pager {
     return frame;
   }
 
+  /** Copies a page as the disk has it, unless the disk is not yet meant to. The cache is left as it is. */
+  readStored(id: number, page: Buffer): Buffer {
+    const frame = this.cache.find(this, id);
+    if (frame?.dirty) page.set(frame.page);
+    else unpackPage(this.fetch(id), page);
+    return page;
+  }
+
   allocate(resident: boolean): Frame {
     this.io.pageWrites++;
     return this.admit(this.nextPageId++, true, resident);
@@ -76,6 +86,12 @@ export class Pager {
     const frame = this.cache.find(this, id);
     if (!frame || frame.stored) this.garbage.push(id);
     if (frame) this.drop(frame);
+  }
+
+  condemnGarbage(): number[] {
+    this.condemned = this.garbage;
+    this.garbage = [];
+    return this.condemned;
   }
 
   /** Gives up a clean page that has not been used of late. */
@@ -108,6 +124,7 @@ export class Pager {
 
   /** Writes those of the pages that are still dirty. One flush runs at a time. */
   *flush(ids: number[]): Task {
+    this.disk.requireRoom(SPARE_BYTES.pages);
     const writer = new ByteWriter(ids.length * (PAGE_BYTES + CHECKSUM_BYTES));
     const changes: Change[] = [];
     for (const id of ids) {
@@ -144,11 +161,16 @@ export class Pager {
     return { type: 'put', key, value: sealed(key, writer.bytes.subarray(start, writer.end)) };
   }
 
-  private load(id: number, resident: boolean): Frame {
+  private fetch(id: number): Buffer {
     this.io.physicalReads++;
     spend(TRANSFER_UNITS);
     const packed = this.disk.read(pageKey(id), `page ${id}`);
     if (!packed) throw corrupted(`page ${id} is missing`);
+    return packed;
+  }
+
+  private load(id: number, resident: boolean): Frame {
+    const packed = this.fetch(id);
     const frame = this.admit(id, false, resident);
     unpackPage(packed, frame.page);
     return frame;

@@ -20,7 +20,8 @@ export class Reservation {
   readonly own: Growth = { disk: 0, memory: 0 };
   /** The last sizes that the quotas allowed, or 0. Asking again for each row would repeat dry-run warnings. */
   private readonly allowed = { disk: 0, memory: 0 };
-  private isChecked = false;
+  /** Whether any write was subject to the quotas. */
+  isChecked = false;
 
   constructor(
     private readonly budget: PageBudget,

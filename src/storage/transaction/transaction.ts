@@ -7,7 +7,9 @@ import type { Span } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, type Task } from '../../base/task.ts';
+import { checkVersion } from '../check/store.ts';
 import {
+  type Inspection,
   type Isolation,
   type LockMode,
   PAGE_BYTES,
@@ -19,6 +21,7 @@ import {
   type View,
 } from '../contract.ts';
 import type { CounterValue } from '../counters.ts';
+import { SPARE_BYTES } from '../disk.ts';
 import { LOCK_BYTES, Locker } from '../locks/holds.ts';
 import type { LockTable } from '../locks/table.ts';
 import type { StoreState } from '../log/checkpoint.ts';
@@ -103,9 +106,10 @@ export class StoreTransaction implements Transaction {
   }
 
   changedSince(view: View, tree: Tree, key: Span): boolean {
-    const { version } = view as SnapshotView;
+    const { version, horizon } = view as SnapshotView;
     const { lookup, versions } = this.store;
     if (version.directory.stamp(tree.id) === versions.published.directory.stamp(tree.id)) return false;
+    if (this.overlay?.listAt(tree.id, horizon)?.find(key, horizon)) return false;
     const stamp = lookup.stamp(version, tree.id, key);
     if (stamp !== lookup.stamp(versions.published, tree.id, key)) return true;
     return stamp === undefined && versions.absentDeletions.happenedAfter(tree.id, key, version.position);
@@ -159,6 +163,18 @@ export class StoreTransaction implements Transaction {
     return this.store.locks.lock(this.locking(), tree.id, key, mode, timeoutMs);
   }
 
+  get lockCount(): number {
+    return this.locker?.holds ?? 0;
+  }
+
+  unlockTo(lockCount: number): void {
+    while (this.locker && this.locker.holds > lockCount) this.store.locks.releaseNewest(this.locker);
+  }
+
+  verify(view: View, inspection: Inspection): Task {
+    return checkVersion(this.store, (view as SnapshotView).version, inspection);
+  }
+
   readCounter(id: number): CounterValue {
     return this.store.counters.values.get(id);
   }
@@ -169,7 +185,7 @@ export class StoreTransaction implements Transaction {
   }
 
   mark(): number {
-    const holds = this.locker?.holds ?? 0;
+    const holds = this.lockCount;
     this.marks ??= [];
     const { marks, horizon } = this;
     const last = marks.length - MARK_FIELDS;
@@ -193,7 +209,10 @@ export class StoreTransaction implements Transaction {
     try {
       if (!this.hasWrites && !this.wroteCounter) return;
       const reads = this.hasWrites ? this.reads : undefined;
-      const changes = this.writing().drain();
+      const overlay = this.writing();
+      const spareBytes = this.reservation?.isChecked ? SPARE_BYTES.growth : SPARE_BYTES.deletion;
+      this.store.disk.requireRoom(overlay.arena.sizeBytes + spareBytes);
+      const changes = overlay.drain();
       yield* this.store.committer.commit({ reads, changes, reservation: this.reservation });
     } finally {
       this.rollback();
@@ -240,7 +259,7 @@ export class StoreTransaction implements Transaction {
   /** Locks and marks count too: they are memory that the transaction holds until it ends. */
   private checkSize(addedBytes: number): void {
     this.checkOpen();
-    const heldBytes = (this.locker?.holds ?? 0) * LOCK_BYTES + (this.marks?.length ?? 0) * 8;
+    const heldBytes = this.lockCount * LOCK_BYTES + (this.marks?.length ?? 0) * 8;
     const bytes = (this.overlay?.arena.sizeBytes ?? 0) + heldBytes + addedBytes;
     this.store.host.checkTransactionBytes(bytes);
     if (bytes > LIMITS.transactionBytes)

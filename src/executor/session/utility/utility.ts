@@ -17,6 +17,7 @@ import { currentPlan, planEnvironment } from '../planning/plans.ts';
 import type { Statement } from '../planning/statement.ts';
 import { Result } from '../result.ts';
 import { enforceStrictMode } from '../strict-mode.ts';
+import { CHECK_COLUMNS, check } from './check.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
@@ -46,6 +47,7 @@ export function* startUtility(
     yield* killQuery(session.activity.backend, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
     return new Result('KILL QUERY');
   }
+  if ('CheckDatabase' in tree) return yield* check(session);
   if (isAdminCommand(tree)) return yield* administer(session, tree);
   if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters);
   throw unsupported(nameOf(statement));
@@ -58,6 +60,7 @@ export function* describeUtility(
   tree: Tree,
 ): Task<Partial<StatementDescription>> {
   if ('VariableShowStmt' in tree) return { columns: columnsToShow(session, tree.VariableShowStmt) };
+  if ('CheckDatabase' in tree) return { columns: CHECK_COLUMNS };
   if ('ExecuteStmt' in tree) return { columns: session.prepared.get(tree.ExecuteStmt.name ?? '')?.columns };
   if ('FetchStmt' in tree && !tree.FetchStmt.ismove) {
     return { columns: session.portals.find(tree.FetchStmt.portalname ?? '')?.shape?.columns };

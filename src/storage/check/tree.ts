@@ -1,0 +1,116 @@
+// Verifies one B+tree page by page, reading from the disk whatever the disk should have.
+
+import { compareSpans, type Span, spanOf } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import { PAGE_BYTES } from '../contract.ts';
+import { cellAt, cellCount, entryBytes, keyAt, kindOf, PAGE_CAPACITY, PageKind, usedBytes } from '../pages/page.ts';
+import type { Pager } from '../pages/pager.ts';
+import { childAt, type Overflow, overflowOf, overflowPages } from '../tree/cell.ts';
+import type { TreeRoot } from '../tree/directory.ts';
+import type { Version } from '../tree/versions.ts';
+import type { PageSet } from './page-set.ts';
+
+const LOWEST_KEY = spanOf(Buffer.alloc(0));
+
+export function isDamage(error: unknown): error is SqlError {
+  return error instanceof SqlError && error.code === SqlState.dataCorrupted;
+}
+
+export class TreeCheck {
+  /** Whether every page could be visited. */
+  isWhole = true;
+  private entries = 0;
+  private pages = 0;
+  private leafDepth: number | undefined = undefined;
+  /** One for each depth. */
+  private readonly buffers: Buffer[] = [];
+
+  constructor(
+    private readonly pager: Pager,
+    private readonly version: Version,
+    private readonly reached: PageSet,
+    private readonly report: (problem: string) => void,
+  ) {}
+
+  *run({ rootId, entries, pages }: TreeRoot): Task {
+    yield* this.visit(rootId, 0, LOWEST_KEY, undefined);
+    if (!this.isWhole) return;
+    if (this.entries !== entries) this.report(`it counts ${entries} entries but has ${this.entries}`);
+    if (this.pages !== pages) this.report(`it counts ${pages} pages but has ${this.pages}`);
+  }
+
+  private *visit(id: number, depth: number, low: Span, high: Span | undefined): Task {
+    const page = this.read(id, depth);
+    if (sliceOver(page ? 2 * cellCount(page) : 1)) yield;
+    if (!page) return;
+    const flaw = layoutFlaw(page) ?? orderFlaw(page, low, high);
+    if (flaw) return this.abandon(`page ${id} ${flaw}`);
+    const count = cellCount(page);
+    if (kindOf(page) === PageKind.branch) {
+      for (let index = 0; index < count; index++) {
+        const next = index + 1 < count ? keyAt(page, index + 1) : high;
+        yield* this.visit(childAt(page, index), depth + 1, keyAt(page, index), next);
+      }
+      return;
+    }
+    this.leafDepth ??= depth;
+    if (depth !== this.leafDepth) this.report(`page ${id} is a leaf at depth ${depth}, not ${this.leafDepth}`);
+    this.entries += count;
+    for (let index = 0; index < count; index++) {
+      const overflow = overflowOf(page, cellAt(page, index));
+      if (overflow) yield* this.visitValue(overflow, depth + 1);
+    }
+  }
+
+  private *visitValue({ firstId, length }: Overflow, depth: number): Task {
+    for (let at = 0; at < overflowPages(length); at++) {
+      const page = this.read(firstId + at, depth);
+      const bytes = Math.min(PAGE_CAPACITY, length - at * PAGE_CAPACITY);
+      if (page && (kindOf(page) !== PageKind.overflow || usedBytes(page) !== bytes)) {
+        this.report(`page ${firstId + at} is not the part of a long value that it should be`);
+      }
+      if (sliceOver()) yield;
+    }
+  }
+
+  private read(id: number, depth: number): Buffer | undefined {
+    this.version.checkReadable();
+    this.pages++;
+    if (id >= this.version.nextPageId) return this.abandon(`page ${id} is newer than its tree`);
+    if (!this.reached.add(id)) return this.abandon(`page ${id} is used twice`);
+    this.buffers[depth] ??= Buffer.allocUnsafe(PAGE_BYTES);
+    try {
+      return this.pager.readStored(id, this.buffers[depth]);
+    } catch (error) {
+      if (isDamage(error)) return this.abandon(error.message);
+      throw error;
+    }
+  }
+
+  private abandon(problem: string): undefined {
+    this.isWhole = false;
+    this.report(problem);
+  }
+}
+
+function layoutFlaw(page: Buffer): string | undefined {
+  const kind = kindOf(page);
+  if (kind !== PageKind.leaf && kind !== PageKind.branch) return 'is neither a leaf nor a branch';
+  if (kind === PageKind.branch && cellCount(page) === 0) return 'is a branch without children';
+  let bytes = 0;
+  for (let index = 0; index < cellCount(page); index++) bytes += entryBytes(page, index);
+  return bytes === usedBytes(page) ? undefined : 'has cells that do not add up to its size';
+}
+
+function orderFlaw(page: Buffer, low: Span, high: Span | undefined): string | undefined {
+  const count = cellCount(page);
+  if (count === 0) return undefined;
+  for (let index = 1; index < count; index++) {
+    if (compareSpans(keyAt(page, index - 1), keyAt(page, index)) >= 0) return 'has keys out of order';
+  }
+  const first = compareSpans(keyAt(page, 0), low);
+  const startsRight = kindOf(page) === PageKind.branch ? first === 0 : first >= 0;
+  const endsRight = !high || compareSpans(keyAt(page, count - 1), high) < 0;
+  return startsRight && endsRight ? undefined : 'has keys outside the range that its parent gives it';
+}

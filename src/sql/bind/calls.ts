@@ -2,6 +2,8 @@
 
 import type { FuncCall } from '@pgsql/types';
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
+import { isRecordExpander } from '../functions/json/records.ts';
 import { resolveFunction } from '../functions/resolve.ts';
 import type { AggregateRoutine, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
 import { reference } from '../plan/build.ts';
@@ -15,6 +17,7 @@ import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
 import { rowOf } from './composites.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
+import { bindArguments } from './named-arguments.ts';
 import { builtinName } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
@@ -48,9 +51,12 @@ export function callNamed(name: string, args: readonly Expression[], binding: Bi
 export function bindCall(node: FuncCall, scope: Scope): Expression {
   const { binding } = scope;
   const name = builtinName(node.funcname);
-  if (node.agg_within_group) throw unsupported('WITHIN GROUP');
   if (node.func_variadic) throw unsupported('VARIADIC arguments');
-  const args = (node.args ?? []).map((arg) => bindExpression(arg, scope));
+  if (isRecordExpander(name)) {
+    throw new SqlError(SqlState.syntaxError, `a column definition list is required for ${name}, which belongs in FROM`);
+  }
+  const args = bindArguments(name, node.args ?? [], scope);
+  if (node.agg_within_group || isOrderedSet(name)) args.push(bindSortedArgument(node, name, args, scope));
   // A type's name called as a function, such as date(created_at), is a cast.
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;
   const cast = type && tryCoerce(args[0], type, 'explicit', binding);
@@ -65,6 +71,20 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   return isKind(callee, 'set')
     ? bindSetCall(callee, coerceArguments(callee, args, binding), scope)
     : callOf(callee, args, binding);
+}
+
+/** The value after WITHIN GROUP is passed as one more argument. */
+function bindSortedArgument(node: FuncCall, name: string, direct: readonly Expression[], scope: Scope): Expression {
+  if (!isOrderedSet(name)) throw unsupported(`WITHIN GROUP for ${name}`);
+  if (!node.agg_within_group) {
+    throw new SqlError(SqlState.wrongObjectType, `WITHIN GROUP is required for ordered-set aggregate ${name}`);
+  }
+  const [item, ...more] = node.agg_order ?? [];
+  if (node.over || more.length > 0) throw unsupported(`${name} over a window or over several sort keys`);
+  const used = new Set<ColumnId>();
+  for (const arg of direct) columnsUsed(arg, used);
+  if (used.size > 0) throw unsupported(`a column in the fraction of ${name}`);
+  return sortKey(item, (value) => bindExpression(value, scope), scope.binding).value;
 }
 
 function refuseAggregateSyntax({ agg_star, agg_distinct, agg_order, agg_filter }: FuncCall, name: string): void {

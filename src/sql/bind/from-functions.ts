@@ -1,16 +1,19 @@
 // Functions in FROM.
 
 import type { Node, RangeFunction } from '@pgsql/types';
-import { unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { findCast } from '../functions/casts.ts';
+import { isRecordExpander, recordExpander } from '../functions/json/records.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
 import { Types } from '../types/catalog.ts';
 import type { Binding } from './binding.ts';
+import { coerceArguments } from './calls.ts';
 import { settleUnknown } from './coercion.ts';
 import { bindExpression } from './expressions.ts';
 import { labelOf } from './labels.ts';
-import { builtinName, listItems } from './names.ts';
+import { builtinName, listItems, resolveTypeName } from './names.ts';
 import { Precomputed, withStartInputs } from './query.ts';
 import { rangeOver, type Source, sourceOver } from './relations.ts';
 import type { PendingSet, Scope } from './scope.ts';
@@ -25,13 +28,14 @@ export function functionScan(sets: readonly PendingSet[], ordinal: PlanColumn | 
 export function bindFunctions({ functions = [], ordinality, alias, coldeflist }: RangeFunction, outer: Scope): Source {
   const { binding } = outer;
   const items = functions.map(listItems);
-  if (coldeflist || items.some(([, definitions]) => listItems(definitions).length > 0))
-    throw unsupported('column definition lists');
+  if (items.some(([, definitions]) => listItems(definitions).length > 0))
+    throw unsupported('column definition lists in ROWS FROM');
   const nodes = items.flatMap(([node]) => splitUnnest(node));
   const name = { ...alias, aliasname: alias?.aliasname ?? labelOf(nodes[0]) };
   const ordinal = ordinality ? binding.newColumn('ordinality', Types.int8) : undefined;
   const sets = nodes.map((node): PendingSet | Expression => {
     const scope = outer.nested().within({ name: 'functions in FROM', sets: true });
+    if (coldeflist) return bindRecordCall(node, coldeflist, scope.within({ name: 'functions in FROM' }));
     const value = settleUnknown(bindExpression(node, scope), binding);
     const [set, ...nested] = scope.level.sets;
     if (nested.length > 0 || (set && value.kind !== 'column' && value.kind !== 'row')) {
@@ -53,7 +57,31 @@ export function bindFunctions({ functions = [], ordinality, alias, coldeflist }:
   const names = plan.columns.map((column) => column.name);
   // A lone function without named outputs lends its alias to its column.
   if (sets.length === 1 && !sets[0].callee.routine.outputs) names[0] = name.aliasname;
-  return { plan, ranges: [{ ...rangeOver(plan.columns, names, name, outer), scalar: names.length === 1 }] };
+  return {
+    plan,
+    ranges: [{ ...rangeOver(plan.columns, names, name, outer), scalar: names.length === 1 && !coldeflist }],
+  };
+}
+
+function bindRecordCall(node: Node, definitions: readonly Node[], scope: Scope): PendingSet {
+  const { binding } = scope;
+  const call = 'FuncCall' in node ? node.FuncCall : {};
+  const name = builtinName(call.funcname);
+  if (!isRecordExpander(name)) throw unsupported('a column definition list for this function');
+  const fields = definitions.map((definition) => {
+    const { colname = '', typeName = {} } = 'ColumnDef' in definition ? definition.ColumnDef : {};
+    return { name: colname, ...resolveTypeName(typeName, binding.env) };
+  });
+  if (new Set(fields.map((field) => field.name)).size < fields.length) {
+    throw new SqlError(SqlState.duplicateColumn, 'a column name is specified more than once');
+  }
+  const callee = recordExpander(name, fields);
+  const args = (call.args ?? []).map((arg) => bindExpression(arg, scope));
+  if (args.length !== 1 || !findCast(args[0].type, callee.types.args[0], 'implicit')) {
+    throw new SqlError(SqlState.undefinedFunction, `function ${name} takes one ${callee.types.args[0].name} argument`);
+  }
+  const columns = fields.map((field) => binding.newColumn(field.name, field.type));
+  return { columns, callee, args: coerceArguments(callee, args, binding) };
 }
 
 /** `unnest(a, b)` in FROM stands for one call on each array. */

@@ -1,6 +1,7 @@
 // Every built-in function, operator and cast, gathered from the files that declare them.
 
 import { generalAggregates } from './aggregates/general.ts';
+import { orderedSetAggregates } from './aggregates/ordered-sets.ts';
 import { statisticalAggregates } from './aggregates/statistics.ts';
 import { sumAggregates } from './aggregates/sums.ts';
 import { arraySearches } from './arrays/search.ts';
@@ -29,6 +30,7 @@ import { binaryFunctions } from './strings/binary.ts';
 import { formatFunctions } from './strings/format.ts';
 import { numberFormats } from './strings/number-format.ts';
 import { textFunctions } from './strings/text.ts';
+import { unicodeFunctions } from './strings/unicode.ts';
 import { windowFunctions } from './windows.ts';
 
 const libraries: readonly Library[] = [
@@ -42,12 +44,14 @@ const libraries: readonly Library[] = [
   binaryFunctions,
   formatFunctions,
   numberFormats,
+  unicodeFunctions,
   likePatterns,
   regexPatterns,
   inspectionFunctions,
   generalAggregates,
   sumAggregates,
   statisticalAggregates,
+  orderedSetAggregates,
   windowFunctions,
   sessionFunctions,
   datetimeLibrary,

@@ -117,6 +117,18 @@ function sort(compare: Compare, values: Members, descending = false, nullsFirst 
   return checkedArray(nullsFirst ? nulls.concat(sorted) : sorted.concat(nulls));
 }
 
+/** How many of the thresholds, which must be in order, are not above the value. */
+const bindBucket: ScalarRoutine['bind'] =
+  ({ args: [element] }) =>
+  (_, value: Datum, thresholds: Members) => {
+    spend(thresholds.length >> 3);
+    if (thresholds.includes(null))
+      throw new SqlError(SqlState.nullValueNotAllowed, 'thresholds array must not contain NULLs');
+    const compare = comparer(element);
+    const above = thresholds.findIndex((threshold) => compare(threshold as Datum, value) > 0);
+    return above < 0 ? thresholds.length : above;
+  };
+
 export const arraySearches: Library = {
   operators: [
     comparing('@>', ['anyarray'], bool, contains),
@@ -129,6 +141,7 @@ export const arraySearches: Library = {
     comparing('array_positions', ['anyelement'], arrayOf(int4), positions),
     comparing('array_remove', ['anyelement'], 'anyarray', remove),
     comparing('array_replace', ['anyelement', 'anyelement'], 'anyarray', replace),
+    { kind: 'scalar', name: 'width_bucket', args: ['anyelement', 'anyarray'], result: int4, bind: bindBucket },
     ...[[], [bool], [bool, bool]].map((flags) => comparing('array_sort', flags, 'anyarray', sort)),
   ],
 };

@@ -13,7 +13,7 @@ const { bool, int4, text } = Types;
 const int4Array = arrayOf(int4);
 const acceptsNull = { acceptsNull: true };
 /** What the heap takes for an element beyond its characters, with its slot in the state and in the result. */
-const ELEMENT_OVERHEAD_BYTES = 48;
+export const ELEMENT_OVERHEAD_BYTES = 48;
 
 function slice(values: Members, start: number, end: number): Members {
   const part = values.slice(Math.max(start, 0), Math.max(end, 0));

@@ -3,7 +3,13 @@
 import { spend } from '../../../base/task.ts';
 import { bool } from '../../types/boolean.ts';
 import { US_PER_SECOND } from '../../types/datetime/calendar.ts';
-import { type Interval, intervalInfinity, intervalOrder, ZERO_INTERVAL } from '../../types/datetime/interval.ts';
+import {
+  type Interval,
+  intervalInfinity,
+  intervalOrder,
+  negateInterval,
+  ZERO_INTERVAL,
+} from '../../types/datetime/interval.ts';
 import { formatInterval } from '../../types/datetime/output.ts';
 import { dateInfinity, type Timestamp, timestampInfinity } from '../../types/datetime/timestamp.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
@@ -85,6 +91,16 @@ function generateSeries(type: Type, zoneArgs: Type[], zoneOf: (context: CallCont
   };
 }
 
+/** `+` and `-` by name, which may also be told the zone in which days are counted. */
+function zonedShifts(name: string, signed: (span: Interval) => Interval): Routine[] {
+  const body = (context: CallContext, value: Timestamp, span: Interval, zone?: string): Timestamp =>
+    addInterval(value, signed(span), zone === undefined ? sessionZone(context) : resolveZone(zone));
+  return [
+    scalar(name, [timestamptzType, intervalType], timestamptzType, body, STABLE),
+    scalar(name, [timestamptzType, intervalType, text], timestamptzType, body),
+  ];
+}
+
 export const datetimeLibrary: Library = {
   operators: datetimeOperators,
   casts: datetimeCasts,
@@ -102,6 +118,8 @@ export const datetimeLibrary: Library = {
     ...overlaps(timestamptzType, (context, start: Timestamp, length) =>
       addInterval(start, length, sessionZone(context)),
     ),
+    ...zonedShifts('date_add', (span) => span),
+    ...zonedShifts('date_subtract', negateInterval),
     generateSeries(timestampType, [], () => UTC),
     generateSeries(timestamptzType, [], sessionZone),
     generateSeries(timestamptzType, [text], (_, name) => resolveZone(name)),

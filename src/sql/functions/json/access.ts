@@ -14,7 +14,7 @@ type Reader = (scanner: JsonScanner) => string | null;
 
 const asJson: Reader = (scanner) => scanner.raw();
 
-const asText: Reader = (scanner) => {
+export const asText: Reader = (scanner) => {
   if (scanner.kind() === 'string') return scanner.string();
   const raw = scanner.raw();
   return raw === 'null' ? null : raw;
@@ -112,7 +112,12 @@ function open(value: string, kind: JsonKind, refusal: (found: string) => string)
   throw invalidParameter(refusal(isScalar(found) ? 'a scalar' : `an ${found}`));
 }
 
-function* members(value: string, kind: JsonKind, name: string, rowOf: (scanner: JsonScanner) => Row): Iterable<Row> {
+export function* members(
+  value: string,
+  kind: JsonKind,
+  name: string,
+  rowOf: (scanner: JsonScanner) => Row,
+): Iterable<Row> {
   const scanner = open(value, kind, (found) => `cannot call ${name} on ${found}`);
   for (let more = scanner.enter(); more; more = scanner.more(kind)) yield rowOf(scanner);
 }

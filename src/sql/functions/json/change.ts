@@ -1,7 +1,6 @@
 // Functions that give a changed copy of a JSON value.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { spend } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { arrayOf, Types } from '../../types/catalog.ts';
 import { invalidParameter, quoted } from '../../types/errors.ts';
@@ -12,7 +11,7 @@ import { JsonWriter, jsonbOf } from '../../types/json/writer.ts';
 import { type CallContext, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
 import { indexOf } from './access.ts';
-import { keysIn } from './containment.ts';
+import { keysIn, lookUp, STEPS_PER_LOOKUP } from './containment.ts';
 import { finishAs } from './encode.ts';
 
 const { bool, int4, text, json, jsonb } = Types;
@@ -107,9 +106,10 @@ function assign(_: CallContext, target: string | null, path: Members, value: str
 
 function deleteKeys(value: string, keys: readonly string[]): string {
   const tree = containerOf(value, 'delete from');
-  spend(keys.length);
+  const work = new Work();
+  work.add(STEPS_PER_LOOKUP * keys.length * Math.log2(keys.length + 1));
   const unwanted = JsonObject.from(keys.map((key) => [key, null]));
-  const keeps = (member: Json): boolean => typeof member !== 'string' || unwanted.get(member) === undefined;
+  const keeps = (member: Json): boolean => typeof member !== 'string' || lookUp(unwanted, member, work) === undefined;
   return jsonbOf(Array.isArray(tree) ? tree.filter(keeps) : new JsonObject(tree.entries.filter(([key]) => keeps(key))));
 }
 

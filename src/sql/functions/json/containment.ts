@@ -10,7 +10,7 @@ import { Work } from '../work.ts';
 const { bool, text, jsonb } = Types;
 const textArray = arrayOf(text);
 const STEPS_PER_VISIT = 2;
-const STEPS_PER_LOOKUP = 16;
+export const STEPS_PER_LOOKUP = 16;
 
 /** Equal numbers differ only in the zeros that end their fractions. */
 function withoutScale({ text: digits }: JsonNumber): string {
@@ -36,7 +36,7 @@ function includes(whole: Json | undefined, part: Json, work: Work): boolean {
   return withoutScale(whole) === withoutScale(part);
 }
 
-function lookUp(object: JsonObject, key: string, work: Work): Json | undefined {
+export function lookUp(object: JsonObject, key: string, work: Work): Json | undefined {
   work.add((STEPS_PER_LOOKUP + (key.length >> 3)) * Math.log2(object.entries.length + 1));
   return object.get(key);
 }

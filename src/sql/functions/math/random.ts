@@ -4,6 +4,7 @@ import { randomBytes, randomFillSync, randomUUID } from 'node:crypto';
 import { v7 } from 'uuid';
 import { spend } from '../../../base/task.ts';
 import { Types } from '../../types/catalog.ts';
+import { UNIX_EPOCH_US } from '../../types/datetime/timestamp.ts';
 import { invalidParameter } from '../../types/errors.ts';
 import { addExact, narrow, subtractExact } from '../../types/int8.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
@@ -46,6 +47,19 @@ function randomNormal(mean = 0, deviation = 1): number {
   return mean + deviation * Math.sqrt(-2 * Math.log(1 - randomFraction())) * Math.sin(2 * Math.PI * randomFraction());
 }
 
+function versionOf(id: string): number | null {
+  return '89ab'.includes(id[19]) ? Number.parseInt(id[14], 16) : null;
+}
+
+/** Version 1 counts tenths of a microsecond from the first day of the Gregorian calendar. */
+const GREGORIAN_TO_2000_US = 13_165_977_600_000_000n;
+
+function timestampOfUuid(id: string): Int8 | null {
+  const [low, middle, high] = id.split('-');
+  if (versionOf(id) === 7) return narrow(BigInt(`0x${low}${middle}`) * 1000n + BigInt(UNIX_EPOCH_US));
+  return versionOf(id) === 1 ? narrow(BigInt(`0x${high.slice(1)}${middle}${low}`) / 10n - GREGORIAN_TO_2000_US) : null;
+}
+
 export const randomValues: Library = {
   functions: [
     scalar('random', [], float8, randomFraction, volatile),
@@ -64,8 +78,7 @@ export const randomValues: Library = {
     ),
     ...['gen_random_uuid', 'uuidv4'].map((name) => scalar(name, [], uuid, () => randomUUID(), volatile)),
     scalar('uuidv7', [], uuid, () => v7(), volatile),
-    scalar('uuid_extract_version', [uuid], int2, (_, id: string) =>
-      '89ab'.includes(id[19]) ? Number.parseInt(id[14], 16) : null,
-    ),
+    scalar('uuid_extract_version', [uuid], int2, (_, id: string) => versionOf(id)),
+    scalar('uuid_extract_timestamp', [uuid], Types.timestamptz, (_, id: string) => timestampOfUuid(id)),
   ],
 };

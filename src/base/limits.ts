@@ -51,11 +51,11 @@ export const LIMITS = {
   cachedRegexes: 64,
 
   // Dates, JSON and arrays
-  arrayElements: 200_000,
+  arrayElements: 100_000,
   /** Backslash escapes in the text of one array or record. */
-  escapesPerValue: 400_000,
+  escapesPerValue: 100_000,
   /** Keys, values and escapes that one call may read or write in a JSON value. A long string counts as several. */
-  jsonTokens: 400_000,
+  jsonTokens: 100_000,
   jsonDepth: 1000,
   /** The text of a date, time, interval or time zone. */
   datetimeCharacters: 256,

@@ -186,3 +186,67 @@ DELETE FROM bag b USING users u WHERE u.id = b.a RETURNING b.*, u.name
 DELETE FROM users WHERE NOT EXISTS (SELECT FROM users other WHERE other.boss = users.id) RETURNING id
 SELECT * FROM bag
 SELECT * FROM orders ORDER BY id
+-- JSON, arrays and ordered sets
+CREATE TABLE docs (id int PRIMARY KEY, doc jsonb, tags text[], m mood, v varchar(5)[], at timestamptz)
+INSERT INTO docs VALUES (1,'{"items":[{"n":1},{"n":2}]}','{a,b}','ok','{x}','2024-01-01'),(2,NULL,NULL,NULL,NULL,NULL)
+CREATE INDEX ON docs ((doc->>'k'))
+SELECT id, e->>'n', e.value, e FROM docs, jsonb_array_elements(doc->'items') e ORDER BY 2
+SELECT id, e FROM docs LEFT JOIN jsonb_array_elements(doc->'items') e ON true ORDER BY 1,2
+SELECT e FROM jsonb_array_elements('[1]') WITH ORDINALITY e
+SELECT t, v FROM unnest(ARRAY[1]) t(v)
+SELECT * FROM jsonb_each('{"a":1,"b":"x"}')
+SELECT (json_each_text('{"a":1,"b":"x"}')).*
+SELECT jsonb_each('{"a":1}')
+SELECT * FROM unnest(ARRAY[1,2],ARRAY['a']) WITH ORDINALITY
+SELECT json_agg(d ORDER BY id), jsonb_agg(d ORDER BY id), json_agg(tags ORDER BY id), json_agg(id ORDER BY id), json_agg_strict(m) FROM docs d
+SELECT json_agg(id), jsonb_object_agg(id,id), array_agg(id) FROM docs WHERE false
+SELECT json_object_agg(id, tags ORDER BY id), jsonb_object_agg(id % 1, m ORDER BY id) FROM docs
+SELECT jsonb_object_agg(m, 1) FROM docs
+SELECT json_object_agg(m, 1) FROM docs
+SELECT row_to_json(d), to_jsonb(d) - 'doc', row_to_json(ROW(1,'a'), true) FROM docs d ORDER BY id
+SELECT array_to_json(array_agg(row_to_json(t))), array_to_json(array_agg(t)) FROM (SELECT id, m FROM docs ORDER BY 1) t
+SELECT array_agg(m ORDER BY id), array_agg(DISTINCT id), array_remove(array_agg(m), NULL) FROM docs
+SELECT array_agg(id) OVER (ORDER BY id), json_agg(id) OVER (ORDER BY id) FROM docs
+SELECT coalesce(json_agg(id) FILTER (WHERE id > 5), '[]') FROM docs
+UPDATE docs SET doc['a'][2]['b'] = '1' RETURNING doc
+UPDATE docs SET doc['items'][0] = '5', doc['z'] = NULL RETURNING doc
+UPDATE docs SET doc['z']['y'] = '5' RETURNING doc
+UPDATE docs SET doc['a'][-9] = '5' RETURNING doc
+SELECT doc['items']['0'], doc['a'][2]['b'], doc[0] FROM docs ORDER BY id
+UPDATE docs SET tags[4] = 'd' WHERE id = 1 RETURNING tags, tags[2:], tags[:1], tags[0], tags[3:2], tags[-1:1]
+UPDATE docs SET tags = array_append(tags,'z'), v = v || 'y'::varchar WHERE id = 1 RETURNING tags, v
+SELECT v @> ARRAY['x']::varchar[], v && '{y}', array_to_string(v,'-'), array_position(v,'y') FROM docs ORDER BY id
+SELECT ARRAY(SELECT unnest(tags) ORDER BY 1) FROM docs ORDER BY id
+SELECT jsonb_set(doc,'{q}',to_jsonb(id)) || jsonb_build_object('m', m) FROM docs ORDER BY id
+SELECT x FROM jsonb_array_elements_text('["a"]') x WHERE x = 'a'
+SELECT * FROM jsonb_to_recordset('[{"a":1}]') AS x(a int)
+SELECT jsonb_build_object('a', 1) = '{"a":1}', 'a' || 1, 1 || 'a', 'a' || NULL, '{"a":1}'::jsonb || 'x'::text
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY id) FROM docs
+SELECT stddev(id), variance(id), corr(id,id), bool_and(id>1), string_agg(id::text, ',' ORDER BY id DESC), avg(interval '1 day'), sum(interval '1 h') FROM docs
+SET timezone = 'Asia/Kolkata'
+SELECT to_json(at), to_json(at::date) FROM docs ORDER BY id
+SET timezone = 'UTC'
+SELECT percentile_cont(ARRAY[0,0.25,NULL,1]) WITHIN GROUP (ORDER BY i DESC), percentile_disc(0.5) WITHIN GROUP (ORDER BY i::text), percentile_disc(ARRAY[0,0.9]) WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY i % 3) FROM generate_series(1,10) i
+SELECT i % 2, percentile_cont(0.9) WITHIN GROUP (ORDER BY nullif(i, 3) * 1.5) FILTER (WHERE i > 1), mode() WITHIN GROUP (ORDER BY i DESC) FROM generate_series(1,10) i GROUP BY 1 ORDER BY 1
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY id), mode() WITHIN GROUP (ORDER BY m) FROM docs WHERE false
+SELECT percentile_cont(1.5) WITHIN GROUP (ORDER BY id) FROM docs
+SELECT percentile_cont(0.5, id) FROM docs
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY at - at) FROM docs
+SELECT make_interval(1, days => 3, secs => 1.5), jsonb_set('{}', '{a}', '1', create_if_missing => false), make_date(day => 1, year => 2020, month => 2)
+SELECT make_interval(day => 3)
+SELECT make_interval(days => 3, 1)
+SELECT make_date(day => 3)
+SELECT * FROM json_to_recordset('[{"a":1,"b":"x","c":[1,null],"d":{"e": 1},"z":0,"n":1.234},{"a":"2","b":[1],"d":"s","c":"{3}"}]') AS x(a int, b text, c int[], d jsonb, n numeric(4,1))
+SELECT id, r.*, r FROM docs, jsonb_to_record(doc) r(items jsonb) ORDER BY id
+SELECT * FROM jsonb_to_recordset('[1]') AS x(a int)
+SELECT * FROM jsonb_to_recordset('{}') AS x(a int)
+SELECT * FROM jsonb_to_record('{"a":"x"}') AS x(a int)
+SELECT * FROM jsonb_to_record('{"a":"long"}') AS x(a varchar(2))
+SELECT * FROM jsonb_to_record('{}')
+SELECT * FROM jsonb_to_record('{"m":"ok"}') AS (m mood)
+SELECT enum_range(NULL::mood), enum_first(NULL::mood), enum_last('ok'::mood), enum_range('ok'::mood, NULL), enum_range('happy'::mood, 'sad')
+SELECT '{1}'::json[] @> '{1}'
+SELECT array_fill(7, '{-1}')
+SELECT jsonb_array_elements('{}')
+SELECT jsonb_build_object(NULL, 1)
+SELECT percentile_cont(0.3) WITHIN GROUP (ORDER BY i * interval '1 day') FROM generate_series(1, 4) i

@@ -85,7 +85,6 @@ export function describeSyntax(node: Node): string {
   if (tag.startsWith('Json')) return 'SQL/JSON expressions';
   if (tag.startsWith('Xml') || tag === 'RangeTableFunc') return 'XML expressions';
   const names: Record<string, string | undefined> = {
-    NamedArgExpr: 'named arguments',
     GroupingFunc: 'GROUPING',
     GroupingSet: 'GROUPING SETS, ROLLUP and CUBE',
     CurrentOfExpr: 'WHERE CURRENT OF',

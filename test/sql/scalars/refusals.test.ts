@@ -4,6 +4,9 @@ import { compileRegex } from '../../../src/sql/functions/patterns/regex.ts';
 import { evaluate } from './evaluate.ts';
 
 const { valueBytes, callSteps, regexSize, regexDepth, regexSearchCost, numericWholeDigits, numericScale } = LIMITS;
+const { arrayElements, jsonTokens } = LIMITS;
+const zeros = (count: number): string => `array_fill(0, '{${count}}')`;
+const counting = `array_positions(${zeros(arrayElements)}, 0)`;
 
 describe('limits', () => {
   test.each([
@@ -24,6 +27,14 @@ describe('limits', () => {
       `'a' ~ (repeat('(', ${regexDepth + 1}) || repeat(')', ${regexDepth + 1}))`,
     ],
     [`repeat('a', ${regexSearchCost / 10}) ~ 'b+'`, `repeat('a', ${regexSearchCost}) ~ 'b+'`],
+    [`cardinality(${zeros(arrayElements)})`, `${zeros(arrayElements)} || 0`],
+    [`cardinality(array_fill(repeat('a', 1000), '{1000}'))`, `array_fill(repeat('a', 1000), '{20000}')`],
+    [`cardinality(string_to_array('a,b', ','))`, `string_to_array(repeat(',', ${arrayElements}), ',')`],
+    [`${zeros(arrayElements)} @> '{1}'`, `${counting} @> ${counting}`],
+    [`json_array_length(to_json(${zeros(jsonTokens - 1)}))`, `to_json(${zeros(jsonTokens)})`],
+    [`to_jsonb(${zeros(2000)}) @> '[1]'`, `(to_jsonb(${zeros(2000)}) || '1') @> to_jsonb(array_fill(1, '{2000}'))`],
+    [`jsonb_array_length(jsonb_assign('[]', '{1000}', '1'))`, `jsonb_assign('[]', '{2000000000}', '1')`],
+    [`length(normalize('a' || repeat(chr(769), 100)))`, `normalize('a' || repeat(chr(769), 10000))`],
     ['exp(3000.0)', `exp(${LIMITS.numericWorkingDigits * 2.5}.0)`],
   ])('%s is answered, and %s is refused', async (within, past) => {
     expect(await evaluate(within)).toMatch(/^(int4|bool|numeric) /);
@@ -60,6 +71,8 @@ test.each([
   `convert_to('a', 'KOI8R')`,
   `to_tsvector('a')`,
   `'a' @@ 'b'`,
+  `jsonb_path_query('1', '$')`,
+  `array_fill(0, '{2,2}')`,
 ])('%s is valid PostgreSQL that Stint lacks', async (sql) => {
   expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
 });

@@ -4,13 +4,14 @@ import { spend } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { approximateBytes, checkedArray } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/catalog.ts';
+import { addIntervals, type Interval, multiplyInterval, subtractIntervals } from '../../types/datetime/interval.ts';
 import { outOfRange } from '../../types/errors.ts';
 import type { Datum, Value } from '../../types/type.ts';
 import { ELEMENT_OVERHEAD_BYTES } from '../arrays/shape.ts';
 import { type Accumulator, type AggregateRoutine, aggregate, type Formal, type Library } from '../routine.ts';
 import { orderOf } from './general.ts';
 
-const { float8 } = Types;
+const { float8, interval } = Types;
 /** With the room that a growing list leaves spare. */
 const NUMBER_BYTES = 16;
 
@@ -18,11 +19,16 @@ type Percentile<T> = (sorted: readonly T[], fraction: number) => T;
 
 const discrete: Percentile<Datum> = (sorted, fraction) => sorted[Math.max(Math.ceil(fraction * sorted.length) - 1, 0)];
 
-const continuous: Percentile<number> = (sorted, fraction) => {
-  const place = fraction * (sorted.length - 1);
-  const [low, high] = [sorted[Math.floor(place)], sorted[Math.ceil(place)]];
-  return Number.isInteger(place) ? low : low + (place - Math.floor(place)) * (high - low);
-};
+function continuous<T>(between: (low: T, high: T, share: number) => T): Percentile<T> {
+  return (sorted, fraction) => {
+    const place = fraction * (sorted.length - 1);
+    const below = Math.floor(place);
+    return place === below ? sorted[below] : between(sorted[below], sorted[below + 1], place - below);
+  };
+}
+
+const ofNumbers = continuous<number>((low, high, share) => low + share * (high - low));
+const ofIntervals = continuous<Interval>((low, high, share) => addIntervals(multiplyInterval(subtractIntervals(high, low), share), low));
 
 /** For one fraction, and for an array of them. */
 function percentiles<T extends Datum>(
@@ -80,7 +86,8 @@ const bindMode: AggregateRoutine['bind'] = ({ result }): Accumulator<{ longest?:
 };
 
 const routines: AggregateRoutine[] = [
-  ...percentiles('percentile_cont', float8, arrayOf(float8), continuous),
+  ...percentiles('percentile_cont', float8, arrayOf(float8), ofNumbers),
+  ...percentiles('percentile_cont', interval, arrayOf(interval), ofIntervals),
   ...percentiles('percentile_disc', 'anyelement', 'anyarray', discrete),
   { kind: 'aggregate', name: 'mode', args: ['anyelement'], result: 'anyelement', bind: bindMode },
 ];

@@ -12,7 +12,7 @@ import type { Formal, Library, ScalarRoutine } from '../routine.ts';
 import { Work } from '../work.ts';
 
 const { bool, int4, jsonb } = Types;
-const STEPS_PER_COMPARISON = 4;
+const STEPS_PER_COMPARISON = 12;
 const STEPS_PER_PARSED_BYTE = 8;
 
 type Compare = (a: Datum, b: Datum) => number;

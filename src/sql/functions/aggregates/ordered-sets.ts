@@ -28,7 +28,9 @@ function continuous<T>(between: (low: T, high: T, share: number) => T): Percenti
 }
 
 const ofNumbers = continuous<number>((low, high, share) => low + share * (high - low));
-const ofIntervals = continuous<Interval>((low, high, share) => addIntervals(multiplyInterval(subtractIntervals(high, low), share), low));
+const ofIntervals = continuous<Interval>((low, high, share) =>
+  addIntervals(multiplyInterval(subtractIntervals(high, low), share), low),
+);
 
 /** For one fraction, and for an array of them. */
 function percentiles<T extends Datum>(

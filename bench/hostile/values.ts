@@ -16,7 +16,7 @@ const ACCENTS = `repeat('é', ${LARGEST / 2})`;
 const BYTES = `repeat('a', ${LARGEST / 2})::bytea`;
 const ARRAY = `string_to_array(repeat('ab,', ${ELEMENTS - 1}), ',')`;
 const JSON_TEXT = `'[' || repeat('{"a":1},', ${LIMITS.jsonTokens / 4}) || '1]'`;
-const FRESH = `upper(repeat('a', ${LARGEST / 4} + n))`;
+const FRESH = `upper(repeat('a', ${LARGEST / 4} + n::integer))`;
 
 export const VALUES: Record<string, Case> = {
   'string-too-long': "SELECT repeat('x', 2000000000)",
@@ -52,7 +52,7 @@ export const VALUES: Record<string, Case> = {
   ],
   'string-held-by-sessions': crowd(100, [
     'SET statement_timeout = 2000',
-    `SELECT pg_sleep(10), v FROM (SELECT upper(repeat('a', ${LARGEST} - n)) AS v FROM ${ENDLESS} n OFFSET 0) s`,
+    `SELECT pg_sleep(10), v FROM (SELECT upper(repeat('a', ${LARGEST} - n::integer)) AS v FROM ${ENDLESS} n OFFSET 0) s`,
   ]),
   'string-result': `SELECT ${ACCENTS}, ${ASCII}`,
   'string-aggregate': `SELECT string_agg(repeat('x', 1000), '') FROM ${ENDLESS}`,

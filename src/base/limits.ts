@@ -43,6 +43,8 @@ export const LIMITS = {
   numericWorkingDigits: 1500,
   /** Work of one function call that cannot pause, in steps of about 5 ns. */
   callSteps: 4_000_000,
+  /** Work on one row, where no pause is possible, after which no further call on a long value starts. */
+  rowSteps: 2_400_000,
   /** Characters of a regular expression, and also its atoms with counted repetitions written out. */
   regexSize: 2000,
   regexDepth: 100,

@@ -54,6 +54,11 @@ export function spend(units: number): void {
   slice.unitsLeft -= units;
 }
 
+/** The work done since a pause was last possible, give or take one look's worth. */
+export function unitsSinceLook(): number {
+  return -slice.unitsLeft;
+}
+
 /** Waits for a promise from inside a task. */
 export function* awaited<Result>(promise: Promise<Result>, reason: WaitReason): Task<Result> {
   const wait = new Wait(reason);

@@ -2,8 +2,10 @@
 
 import type { Compare, Comparison } from '../../sql/plan/expression.ts';
 import { Types } from '../../sql/types/catalog.ts';
+import { spendOnText } from '../../sql/types/string.ts';
 import type { Datum, Int8, Type, Value } from '../../sql/types/type.ts';
 import { orderOf } from '../rows/key-codec.ts';
+import { checkEffort } from './effort.ts';
 import { type Evaluator, type Layout, slotOf } from './evaluator.ts';
 
 export type Comparer = (a: Datum, b: Datum) => boolean;
@@ -25,11 +27,20 @@ const ACCEPTED: Record<Comparison, number> = {
 export function comparerFor(operator: Comparison, type: Type): Comparer {
   const order = orderOf(type);
   const accepted = ACCEPTED[operator];
-  if (operator === '=' && (order === Types.text.order || order === Types.int8.order)) return (a, b) => a === b;
+  if (operator === '=' && order === Types.int8.order) return (a, b) => a === b;
+  if (operator === '=' && order === Types.text.order) return equalTexts as Comparer;
   return (a, b) => {
+    checkEffort(a, b);
     const difference = order.compare(a, b);
     return (accepted & (difference < 0 ? LESS : difference > 0 ? GREATER : EQUAL)) !== 0;
   };
+}
+
+function equalTexts(a: string, b: string): boolean {
+  if (a.length !== b.length) return false;
+  checkEffort(a);
+  spendOnText(a.length);
+  return a === b;
 }
 
 export function compileComparison(comparison: Compare, [left, right]: readonly Evaluator[], layout: Layout): Evaluator {

@@ -9,6 +9,7 @@ import { orderOf } from '../rows/key-codec.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import { compileComparison } from './comparison.ts';
+import { checkEffort } from './effort.ts';
 import type { Callee, Evaluator, Layout } from './evaluator.ts';
 import { Footprint, growRow } from './footprint.ts';
 import { compileQuantified } from './quantified.ts';
@@ -123,12 +124,14 @@ function compileCall({ callee: { routine, types } }: Call, args: readonly Evalua
     case 1:
       return (row, run) => {
         const a = first(row, run);
+        checkEffort(a);
         return strict && a === null ? null : body(run.context, a);
       };
     case 2:
       return (row, run) => {
         const a = first(row, run);
         const b = second(row, run);
+        checkEffort(a, b);
         return strict && (a === null || b === null) ? null : body(run.context, a, b);
       };
     case 3:
@@ -136,12 +139,14 @@ function compileCall({ callee: { routine, types } }: Call, args: readonly Evalua
         const a = first(row, run);
         const b = second(row, run);
         const c = third(row, run);
+        checkEffort(a, b);
         return strict && (a === null || b === null || c === null) ? null : body(run.context, a, b, c);
       };
   }
   const evaluateArgs = compileRow(args);
   return (row, run) => {
     const values = evaluateArgs(row, run);
+    checkEffort(values);
     return strict && values.includes(null) ? null : body(run.context, ...values);
   };
 }
@@ -151,6 +156,7 @@ function compileCast({ cast }: Conversion, source: Evaluator): Evaluator {
   if (!convert) return source;
   return (row, run) => {
     const value = source(row, run);
+    checkEffort(value);
     return value === null ? null : convert(run.context, value);
   };
 }
@@ -159,12 +165,12 @@ function compileFit({ type, typmod, explicit }: Fit, source: Evaluator): Evaluat
   const { modifier } = type.element ?? type;
   invariant(modifier, `type ${type.name} has a modifier`);
   const fit = (value: Value): Value => (value === null ? null : modifier.apply(value, typmod, explicit));
-  if (!type.element) return (row, run) => fit(source(row, run));
   return (row, run) => {
-    const array = source(row, run) as Value[] | null;
-    if (array === null) return null;
-    spend(array.length);
-    return array.map(fit);
+    const value = source(row, run);
+    checkEffort(value);
+    if (!type.element || value === null) return fit(value);
+    spend((value as Value[]).length);
+    return (value as Value[]).map(fit);
   };
 }
 
@@ -194,6 +200,7 @@ function compileExtreme(args: readonly Evaluator[], order: Order, sign: 1 | -1):
     let best: Datum | null = null;
     for (const arg of args) {
       const value = arg(row, run);
+      checkEffort(value);
       if (value !== null && (best === null || order.compare(value, best) * sign > 0)) best = value;
     }
     return best;

@@ -6,7 +6,10 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import { argumentsOf } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Value } from '../../sql/types/type.ts';
+import type { Run } from '../run.ts';
 import type { Evaluator } from './evaluator.ts';
+
+export const UNRESERVED_ROW_BYTES = 64 * 1024;
 
 /** Whether it computes a value whose size varies. */
 export function makesBytes(expression: Expression): boolean {
@@ -18,6 +21,15 @@ export function growRow(rowBytes: number, value: Value): number {
   const bytes = rowBytes + approximateBytes(value);
   if (bytes > LIMITS.rowBytes) throw overLimit('the size in bytes of a row', bytes, LIMITS.rowBytes);
   return bytes;
+}
+
+/** Reserves for the longest row that `maker` has made in this run, since its consumer may hold one across a pause. */
+export function holdRow(run: Run, maker: object, bytes: number): void {
+  if (bytes <= UNRESERVED_ROW_BYTES) return;
+  const heldBytes = (run.kept.get(maker) as number | undefined) ?? 0;
+  if (bytes <= heldBytes) return;
+  run.memory.reserve(bytes - heldBytes);
+  run.kept.set(maker, bytes);
 }
 
 /** Sums what one evaluation of an expression makes. It never pauses, so all runs of a plan can share the sum. */

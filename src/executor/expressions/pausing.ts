@@ -11,14 +11,13 @@ import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
-import type { Callee, CompiledExpression, Layout, PausingEvaluator } from './evaluator.ts';
-import { growRow } from './footprint.ts';
+import { countLongOperations, TooMuchAtOnce } from './effort.ts';
+import type { Callee, CompiledExpression, Evaluator, Layout, PausingEvaluator } from './evaluator.ts';
+import { growRow, UNRESERVED_ROW_BYTES } from './footprint.ts';
 import { compileSubquery } from './subquery.ts';
 
 type Args = readonly CompiledExpression[];
 type Parent = Extract<Expression, { args: unknown }>;
-
-const UNRESERVED_BYTES = 64 * 1024;
 
 export function compileEither(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
   return 'args' in expression && canPause(expression)
@@ -26,10 +25,29 @@ export function compileEither(expression: Expression, layout: Layout, compiler: 
     : { pauses: false, evaluate: compileExpression(expression, layout) };
 }
 
+/** For a caller that can pause anyway. Costly calls that prove too many to make at once are made again in steps. */
+export function compilePatient(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
+  const compiled = compileEither(expression, layout, compiler);
+  if (compiled.pauses || countLongOperations(expression) === 0) return compiled;
+  let inSteps: PausingEvaluator | undefined;
+  function* evaluate(row: Row, run: Run): Task<Value> {
+    if (sliceOver()) yield;
+    try {
+      return (compiled.evaluate as Evaluator)(row, run);
+    } catch (error) {
+      if (!(error instanceof TooMuchAtOnce)) throw error;
+    }
+    yield;
+    inSteps ??= compilePausing(expression as Parent, layout, compiler);
+    return yield* inSteps(row, run);
+  }
+  return { pauses: true, evaluate };
+}
+
 function compilePausing(expression: Parent, layout: Layout, compiler: Compiler): PausingEvaluator {
   if (expression.kind === 'subquery') return compileSubquery(expression, layout, compiler);
   if (expression.kind === 'let') return compileLet(expression, layout, compiler);
-  const args = expression.args.map((arg) => compileEither(arg, layout, compiler));
+  const args = expression.args.map((arg) => compilePatient(arg, layout, compiler));
   switch (expression.kind) {
     case 'and':
     case 'or':
@@ -66,7 +84,7 @@ export function compilePausingRow(args: Args): (row: Row, run: Run) => Task<Row>
     try {
       for (let i = 0, bytes = 0; i < args.length; i++) {
         const arg = args[i];
-        if (bytes - reservedBytes > UNRESERVED_BYTES) {
+        if (bytes - reservedBytes > UNRESERVED_ROW_BYTES) {
           run.memory.reserve(bytes - reservedBytes);
           reservedBytes = bytes;
         }
@@ -119,8 +137,8 @@ function compileQuantified(operator: Resolved<PausingRoutine>, args: Args, decis
 }
 
 function compileLet({ id, args }: Let, layout: Layout, compiler: Compiler): PausingEvaluator {
-  const value = compileEither(args[0], layout, compiler);
-  const body = compileEither(args[1], layoutWithout(id, layout), compiler);
+  const value = compilePatient(args[0], layout, compiler);
+  const body = compilePatient(args[1], layoutWithout(id, layout), compiler);
   return function* (row, run) {
     const shadowed = run.outer[id];
     run.outer[id] = value.pauses ? yield* value.evaluate(row, run) : value.evaluate(row, run);

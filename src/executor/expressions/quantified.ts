@@ -13,6 +13,7 @@ import { unitsOfBytes } from '../collections/size.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import type { Run } from '../run.ts';
 import { type Comparer, comparerFor } from './comparison.ts';
+import { checkEffort } from './effort.ts';
 import type { Callee, Evaluator } from './evaluator.ts';
 
 type Elements = readonly Value[];
@@ -36,6 +37,7 @@ export function compileQuantified(expression: Quantified, [operand, array]: read
     const value = operand(row, run);
     const elements = elementsOf(row, run) as Elements | null;
     if (elements === null) return null;
+    checkEffort(elements);
     spend(Math.floor(elements.length / ELEMENTS_PER_UNIT));
     let result: boolean | null = !decisive;
     for (const element of elements) {
@@ -55,7 +57,10 @@ function elementTest({ operator, args }: Quantified): Callee<Value> {
   const { routine, types } = operator;
   invariant(routine.kind === 'scalar', 'a pausing operator stands only where a pause is possible');
   const body = routine.bind(types) as Callee<Value>;
-  return routine.acceptsNull ? body : (context, a, b) => (a === null || b === null ? null : body(context, a, b));
+  return (context, a, b) => {
+    checkEffort(a, b);
+    return !routine.acceptsNull && (a === null || b === null) ? null : body(context, a, b);
+  };
 }
 
 /** Whether it has one value for a whole run. */
@@ -85,6 +90,7 @@ function compileMembership({ quantifier, args }: Quantified, operand: Evaluator,
   const whenFound = quantifier === 'any';
   return (row, run) => {
     const value = operand(row, run);
+    checkEffort(value);
     const found = setOf(row, run)?.has(value) ?? null;
     return found === null ? null : found === whenFound;
   };

@@ -1,26 +1,38 @@
+import type { Expression } from '../../sql/plan/expression.ts';
 import type { Filter } from '../../sql/plan/plan.ts';
-import { canPause, isVolatile } from '../../sql/plan/walk.ts';
+import { canPause, isVolatile, someExpression } from '../../sql/plan/walk.ts';
+import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { compilePatient } from '../expressions/pausing.ts';
 import type { Operator } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import { compileScan } from './scan.ts';
-import { type Step, transform, transformPausing } from './stream.ts';
+import { type PausingStep, type Step, transform, transformPausing } from './stream.ts';
 
 export function compileFilter({ input, condition }: Filter, compiler: Compiler): Operator {
   const volatile = isVolatile(condition);
-  if (input.kind === 'scan' && !volatile && !canPause(condition) && !compiler.measures) {
+  if (input.kind === 'scan' && !volatile && !canPause(condition) && suitsScan(condition) && !compiler.measures) {
     return compileScan(input, compiler.schema, condition);
   }
   const source = compiler.plan(input);
   const units = unitsOf([condition]);
-  const { pauses, evaluate } = compiler.expression(condition, layoutOf(input.columns));
-  if (pauses) {
-    return (run) =>
-      transformPausing(source(run), units, function* (row) {
-        return (yield* evaluate(row, run)) === true ? row : undefined;
-      });
-  }
+  const layout = layoutOf(input.columns);
+  let patient = canPause(condition) ? compilePatient(condition, layout, compiler) : undefined;
+  const inSteps: PausingStep = function* (row, run) {
+    patient ??= compilePatient(condition, layout, compiler);
+    const outcome = patient.pauses ? yield* patient.evaluate(row, run) : patient.evaluate(row, run);
+    return outcome === true ? row : undefined;
+  };
+  if (patient) return (run) => transformPausing(source(run), run, units, inSteps);
+  const evaluate = compileExpression(condition, layout);
   // A volatile condition is not tried on a further row until the consumer asks for one.
   const step: Step = (row, run, output) => evaluate(row, run) === true && (output.add(row, 0) || volatile);
-  return (run) => transform(source(run), run, units, step);
+  return (run) => transform(source(run), run, units, step, inSteps);
+}
+
+/** A scan cannot pause inside a row, so it takes no condition with several calls on values that can be very long. */
+function suitsScan(condition: Expression): boolean {
+  let calls = 0;
+  const isLong = ({ type }: Expression): boolean => type.length < 0 && type.category !== 'N';
+  return !someExpression(condition, (part) => part.kind === 'call' && part.args.some(isLong) && ++calls > 1);
 }

@@ -52,6 +52,7 @@ export function compileHashJoin(join: HashJoin, compiler: Compiler): Operator {
           continue;
         }
         built ??= yield* build(run, memory);
+        if (sliceOver()) yield;
         if (!built.table.hasKeys && (type === 'inner' || type === 'semi')) return;
         yield* probe(prober, built, batch, run, output);
       }

@@ -27,6 +27,8 @@ export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
     candidates: for (const batch of right(run)) {
       if (!Array.isArray(batch)) yield batch;
       else {
+        if (sliceOver()) yield* output.pause();
+        correlation.bind(row, run);
         for (const other of batch) {
           for (let slot = 0; slot < other.length; slot++) pair[pairing.leftWidth + slot] = other[slot];
           if (pairing.matches(pair, run)) {

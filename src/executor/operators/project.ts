@@ -10,9 +10,9 @@ export function compileProject({ input, values }: Project, compiler: Compiler): 
   const layout = layoutOf(input.columns);
   const unchanged = values.every((value, slot) => value.kind === 'column' && value.id === layout[slot]);
   if (unchanged && values.length === layout.length) return source;
-  const projection = compileProjection(values, layout, compiler);
+  const { step, evaluate } = compileProjection(values, layout, compiler);
   const units = unitsOf(values);
-  return projection.pauses
-    ? (run) => transformPausing(source(run), units, (row) => projection.evaluate(row, run))
-    : (run) => transform(source(run), run, units, projection.step);
+  return step
+    ? (run) => transform(source(run), run, units, step, evaluate)
+    : (run) => transformPausing(source(run), run, units, evaluate);
 }

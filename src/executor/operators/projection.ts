@@ -2,37 +2,62 @@
 
 import type { Task } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
-import { isVolatile } from '../../sql/plan/walk.ts';
+import { canPause, isVolatile } from '../../sql/plan/walk.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { Evaluator, Layout } from '../expressions/evaluator.ts';
-import { growRow, makesBytes } from '../expressions/footprint.ts';
-import { compilePausingRow } from '../expressions/pausing.ts';
+import { compileAll } from '../expressions/compile.ts';
+import type { Layout } from '../expressions/evaluator.ts';
+import { growRow, holdRow, makesBytes } from '../expressions/footprint.ts';
+import { compilePatient, compilePausingRow } from '../expressions/pausing.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import type { Step } from './stream.ts';
 
-export type Projection =
-  | { readonly pauses: false; readonly step: Step }
-  | { readonly pauses: true; readonly evaluate: (row: Row, run: Run) => Task<Row> };
+export interface Projection {
+  /** Absent if an expression can pause. */
+  readonly step: Step | undefined;
+  /** For every row if there is no `step`, and otherwise for those that were too much for it. */
+  evaluate(row: Row, run: Run): Task<Row>;
+}
 
-export function compileProjection(values: readonly Expression[], layout: Layout, compiler: Compiler): Projection {
-  const compiled = values.map((value) => compiler.expression(value, layout));
-  if (compiled.some(({ pauses }) => pauses)) return { pauses: true, evaluate: compilePausingRow(compiled) };
-  const evaluators = compiled.map(({ evaluate }) => evaluate as Evaluator);
+/** Projections that never hold rows at the same time may share a `maker`. */
+export function compileProjection(
+  values: readonly Expression[],
+  layout: Layout,
+  compiler: Compiler,
+  maker: object = values,
+): Projection {
+  const compileInSteps = (): Projection['evaluate'] =>
+    compilePausingRow(values.map((value) => compilePatient(value, layout, compiler)));
+  let pausing = values.some(canPause) ? compileInSteps() : undefined;
+  return {
+    step: pausing ? undefined : compileStep(values, layout, maker),
+    *evaluate(row, run) {
+      pausing ??= compileInSteps();
+      const result = yield* pausing(row, run);
+      holdRow(run, maker, approximateBytes(result));
+      return result;
+    },
+  };
+}
+
+function compileStep(values: readonly Expression[], layout: Layout, maker: object): Step {
+  const evaluators = compileAll(values, layout);
+  const measured = values.map(({ type }) => type.length < 0);
   // Only a computed value of varying size can make a batch larger than its input was.
-  const measured = values.map(makesBytes);
+  const makes = values.some(makesBytes);
   // A volatile call is not made for a further row until the consumer asks for one.
   const volatile = values.some(isVolatile);
   const blank = nullRow(values.length);
-  const step: Step = (row, run, output) => {
+  return (row, run, output) => {
     const result = blank.slice();
     let bytes = 0;
     for (let i = 0; i < evaluators.length; i++) {
       result[i] = evaluators[i](row, run);
       if (measured[i]) bytes = growRow(bytes, result[i]);
     }
-    return output.add(result, bytes) || volatile;
+    if (makes) holdRow(run, maker, bytes);
+    return output.add(result, makes ? bytes : 0) || volatile;
   };
-  return { pauses: false, step };
 }

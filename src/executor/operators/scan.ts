@@ -8,12 +8,14 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import type { Scan } from '../../sql/plan/plan.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Cursor } from '../../storage/contract.ts';
 import { Batch } from '../collections/batch.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
+import { holdRow, UNRESERVED_ROW_BYTES } from '../expressions/footprint.ts';
 import { compileStrictKey } from '../expressions/key.ts';
 import { compileRanges } from '../expressions/ranges.ts';
 import { keyIntervals } from '../rows/intervals.ts';
@@ -58,6 +60,7 @@ function compileReader({ table, columns, positions }: Scan, schema: Schema, cond
   return (stored, row, run) => {
     if (passes && passes(decodeUsed(stored, row), run) !== true) return false;
     decodeRest(stored, row);
+    if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(run, codec, approximateBytes(row));
     return true;
   };
 }

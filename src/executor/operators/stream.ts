@@ -3,10 +3,13 @@
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch } from '../collections/batch.ts';
+import { TooMuchAtOnce } from '../expressions/effort.ts';
 import type { Rows, Run } from '../run.ts';
 
 /** Adds to `output` what the row gives, if anything. True when `output` is to be handed on at once. */
 export type Step = (row: Row, run: Run, output: Batch) => boolean;
+
+export type PausingStep = (row: Row, run: Run) => Task<Row | undefined>;
 
 /** Visits every row. A visit that cannot finish without pausing returns the rest of its work. */
 export function* consume(input: Rows, units: number, visit: (row: Row) => Task | undefined): Task {
@@ -15,6 +18,7 @@ export function* consume(input: Rows, units: number, visit: (row: Row) => Task |
       yield batch;
       continue;
     }
+    if (sliceOver()) yield;
     for (let i = 0; i < batch.length; i++) {
       const rest = visit(batch[i]);
       if (rest) yield* rest;
@@ -23,20 +27,24 @@ export function* consume(input: Rows, units: number, visit: (row: Row) => Task |
   }
 }
 
-/** Maps each row to one row or none, and never reads a batch ahead of its consumer. */
-export function* transform(input: Rows, run: Run, units: number, step: Step): Rows {
+/** Maps each row to one row or none, and never reads a batch ahead of its consumer. `retry` is `step` with pauses. */
+export function* transform(input: Rows, run: Run, units: number, step: Step, retry?: PausingStep): Rows {
   const output = new Batch();
   for (const batch of input) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
     }
+    if (sliceOver()) yield;
     for (let i = 0; i < batch.length; i++) {
       let full: boolean;
       try {
         full = step(batch[i], run, output);
       } catch (error) {
-        return yield* output.fail(error);
+        if (!retry || !(error instanceof TooMuchAtOnce)) return yield* output.fail(error);
+        yield* output.pause();
+        yield* transformPausing([[batch[i]]], run, units, retry);
+        continue;
       }
       if (full) yield output.take();
       if (sliceOver(units)) yield;
@@ -46,14 +54,14 @@ export function* transform(input: Rows, run: Run, units: number, step: Step): Ro
 }
 
 /** As `transform`, for a step that can pause. It works one row at a time, so only on rows that are asked for. */
-export function* transformPausing(input: Rows, units: number, step: (row: Row) => Task<Row | undefined>): Rows {
+export function* transformPausing(input: Rows | Row[][], run: Run, units: number, step: PausingStep): Rows {
   for (const batch of input) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
     }
     for (let i = 0; i < batch.length; i++) {
-      const result = yield* step(batch[i]);
+      const result = yield* step(batch[i], run);
       if (result) yield [result];
       if (sliceOver(units)) yield;
     }

@@ -1,8 +1,9 @@
 import { sliceOver } from '../../base/task.ts';
 import type { Values } from '../../sql/plan/plan.ts';
 import { Batch } from '../collections/batch.ts';
+import { TooMuchAtOnce } from '../expressions/effort.ts';
 import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
-import type { Operator } from '../run.ts';
+import type { Operator, Run } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import { compileProjection, type Projection } from './projection.ts';
 
@@ -16,16 +17,23 @@ export function compileValues({ rows }: Values, compiler: Compiler): Operator {
   return function* (run) {
     const batch = new Batch();
     for (let i = 0; i < rows.length; i++) {
-      const projection = projections[i] ?? compileProjection(rows[i], [], compiler);
+      const projection = projections[i] ?? compileProjection(rows[i], [], compiler, rows);
       if (i < KEPT_ROWS || compiler.repeats) projections[i] = projection;
-      if (projection.pauses) {
-        batch.add(yield* projection.evaluate(NO_ROW, run), 0);
-        yield batch.take();
-      } else if (projection.step(NO_ROW, run, batch)) {
-        yield batch.take();
-      }
+      const full = tryAtOnce(projection, run, batch);
+      if (full === undefined) batch.add(yield* projection.evaluate(NO_ROW, run), 0);
+      if (full !== false) yield batch.take();
       if (i + 1 < rows.length && sliceOver(unitsOf(rows[i]) + rows[i].length * UNITS_TO_COMPILE_A_VALUE)) yield;
     }
     if (batch.hasRows) yield batch.take();
   };
+}
+
+/** Whether the batch is full, or undefined if the row needs pauses. */
+function tryAtOnce({ step }: Projection, run: Run, batch: Batch): boolean | undefined {
+  try {
+    return step?.(NO_ROW, run, batch);
+  } catch (error) {
+    if (error instanceof TooMuchAtOnce) return undefined;
+    throw error;
+  }
 }

@@ -2,6 +2,7 @@
 // A row that was stored before a column was added is shorter than its table, and takes that column's `missing`.
 
 import { ByteReader, type ByteWriter, type Span, spanOf } from '../../base/bytes.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row, Type, Value } from '../../sql/types/type.ts';
@@ -42,6 +43,9 @@ export class RowCodec {
       const value = row[position];
       if (value === null) out.bytes[bitmapAt + (position >> 3)] |= 1 << (position & 7);
       else types[position].write(value, out);
+      // One long value may stand in every column.
+      if (out.end - bitmapAt > LIMITS.rowBytes)
+        throw overLimit('the size of a row in bytes', out.end - bitmapAt, LIMITS.rowBytes);
     }
   }
 

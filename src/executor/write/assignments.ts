@@ -4,6 +4,7 @@ import type { Task } from '../../base/task.ts';
 import type { Assignment } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
+import { compilePatient } from '../expressions/pausing.ts';
 import type { Compiler } from '../operators/compiler.ts';
 import type { Run } from '../run.ts';
 
@@ -11,7 +12,10 @@ import type { Run } from '../run.ts';
 export type Assigner = (row: Row, input: Row, run: Run) => Task<Row>;
 
 export function compileAssignments(assignments: readonly Assignment[], layout: Layout, compiler: Compiler): Assigner {
-  const compiled = assignments.map(({ position, value }) => ({ position, value: compiler.expression(value, layout) }));
+  const compiled = assignments.map(({ position, value }) => ({
+    position,
+    value: compilePatient(value, layout, compiler),
+  }));
   return function* assign(row, input, run) {
     const changed = row.slice();
     for (const { position, value } of compiled) {

@@ -3,7 +3,7 @@
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 
-const STEPS_PER_UNIT = 16;
+export const STEPS_PER_UNIT = 16;
 
 /** Counts a call's work as it goes. */
 export class Work {

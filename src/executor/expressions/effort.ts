@@ -1,0 +1,37 @@
+// Bounds the work that the calls of one row do without a pause. Each call is within its own limit, but a row can
+// make thousands. An operator that can pause inside an expression catches the refusal and starts again in steps.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { unitsSinceLook } from '../../base/task.ts';
+import { STEPS_PER_UNIT } from '../../sql/functions/work.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
+import type { Value } from '../../sql/types/type.ts';
+
+const ROW_UNITS = LIMITS.rowSteps / STEPS_PER_UNIT;
+/** Calls on short values may still follow the longest call, so that its result can be cast or tested. */
+const ROW_UNITS_FOR_SHORT = (LIMITS.rowSteps + LIMITS.callSteps) / STEPS_PER_UNIT;
+const SHORT_BYTES = 1024;
+
+export class TooMuchAtOnce extends SqlError {
+  constructor() {
+    super(SqlState.programLimitExceeded, `the calls on one row take more than the limit of ${LIMITS.rowSteps} steps`, {
+      hint: 'Compute them in the select list of a subquery, which has no such limit.',
+    });
+  }
+}
+
+/** Before a call with these arguments. */
+export function checkEffort(a: Value, b: Value = null): void {
+  if (unitsSinceLook() <= ROW_UNITS) return;
+  if (unitsSinceLook() > ROW_UNITS_FOR_SHORT || approximateBytes([a, b]) > SHORT_BYTES) throw new TooMuchAtOnce();
+}
+
+/** How many of its nodes take or make a value that can be long. */
+export function countLongOperations(expression: Expression): number {
+  if (!('args' in expression)) return 0;
+  const args: readonly Expression[] = expression.args;
+  const isLong = expression.type.length < 0 || args.some(({ type }) => type.length < 0);
+  return args.reduce((count, arg) => count + countLongOperations(arg), isLong ? 1 : 0);
+}

@@ -65,7 +65,7 @@ export class StoreHandle {
       await stores.enter(this);
       await mkdir(database.directory, { recursive: true });
       this.current = await openStore(join(database.directory, 'store'), cache, database);
-      stores.claimResident(this, this.current.usage().memoryPages);
+      void stores.loaded(this);
       return this.current;
     } catch (error) {
       this.opening = undefined;

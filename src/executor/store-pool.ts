@@ -68,9 +68,19 @@ export class StorePool {
     this.cancelSweep = undefined;
   }
 
-  claimResident(store: PooledStore, pages: number): void {
+  private claimResident(store: PooledStore, pages: number): void {
     this.residentPages += pages - (this.open.get(store) ?? 0);
     this.open.set(store, pages);
+  }
+
+  /** After opening. Tables that exist cannot be refused, so idle ones make way for them. */
+  async loaded(store: PooledStore): Promise<void> {
+    this.claimResident(store, store.pages().memoryPages);
+    const resident = [...this.open].flatMap(([other, pages]) => (other !== store && pages > 0 ? [other] : []));
+    for (const other of resident.sort((a, b) => a.usedAtMs - b.usedAtMs)) {
+      if (this.residentPages <= this.limits.residentPages) return;
+      if (other.isIdle) await other.close();
+    }
   }
 
   /** Throws if the store's memory tables may not grow to this many pages, whatever its own quota. */

@@ -12,6 +12,8 @@ export type TransactionKind = 'block' | 'statement';
 export type AdmissionState = 'normal' | 'slowed' | 'blocked';
 
 const FIRST_ESTIMATE_US = 1000;
+/** This many transactions running, each over twice the estimate, are a change of workload and not chance. */
+const PROOF_OF_DEARER = 3;
 /** A run of cheap transactions must not open the door to a crowd of dear ones, which would all be paced, holding locks. */
 const LEAST_PREPAYMENT_US = { block: 2000, statement: 200 };
 
@@ -33,6 +35,7 @@ export class Admission {
   private readonly queue = new Set<Ticket>();
   private readonly queuedOf = { block: 0, statement: 0 };
   private readonly estimateUs = { block: FIRST_ESTIMATE_US, statement: FIRST_ESTIMATE_US };
+  private readonly dearInARow = { block: 0, statement: 0 };
 
   constructor(private readonly account: CpuAccount) {}
 
@@ -154,10 +157,11 @@ export class Admission {
     if (wake) ticket.turn?.wake();
   }
 
-  /** Too high an estimate refuses clients and too low a one only paces them, so it rises slowly and falls fast. */
+  /** Too high an estimate refuses clients and too low a one only paces them, so it falls fast but needs proof to rise fast. */
   private learn(kind: TransactionKind, costUs: number): void {
     const estimateUs = this.estimateUs[kind];
-    const weight = costUs < estimateUs / 4 ? 1 / 2 : 1 / 16;
+    this.dearInARow[kind] = costUs > estimateUs * 2 ? this.dearInARow[kind] + 1 : 0;
+    const weight = costUs < estimateUs / 4 || this.dearInARow[kind] >= PROOF_OF_DEARER ? 1 / 2 : 1 / 16;
     this.estimateUs[kind] = Math.max(1, estimateUs + (Math.min(costUs, estimateUs * 4) - estimateUs) * weight);
   }
 }

@@ -34,7 +34,12 @@ async function isServed(client: RawClient): Promise<boolean> {
 
 function seat(leave = (): void => {}): Seat {
   const executor = { call: async () => {}, tell: () => {} };
-  return { executor, target: { login: { userName: 'admin', sessionId: 1 } }, leave } as unknown as Seat;
+  return {
+    executor,
+    settled: async () => executor,
+    target: { login: { userName: 'admin', sessionId: 1 } },
+    leave,
+  } as unknown as Seat;
 }
 
 test('a login has a deadline, which talking does not move', async () => {

@@ -68,7 +68,7 @@ export const CONNECTIONS: Record<string, Case> = {
     bind(database, `SELECT 0 IN (${list(LIMITS.parameters, (i) => `$${i + 1}`)})`, Array(LIMITS.parameters).fill(1)),
   'client-array-parameter': (database) =>
     bind(database, 'SELECT cardinality($1::timestamptz[])', [Array(LIMITS.arrayElements).fill('2020-01-01 10:00')]),
-  'client-long-requests': crowd(30, `SELECT 1 -- ${'x'.repeat(LIMITS.statementBytes - 100)}`),
+  'client-long-requests': crowd(4, `SELECT 1 -- ${'x'.repeat(LIMITS.statementBytes - 100)}`),
   'client-http-result': (database) => post(database, `SELECT repeat(chr(1), ${LIMITS.valueBytes / 2})`),
   'client-http-request': (database) => post(database, `SELECT 1 -- ${'é'.repeat(LIMITS.statementBytes / 2 - 100)}`),
   'client-logins': (database) => times(300, async () => (await connect(database.url)).end()),

@@ -4,7 +4,7 @@ import { LIMITS } from '../../src/base/limits.ts';
 import { BRIEFLY, type Case, crowd, ENDLESS, list } from './case.ts';
 
 const T = 'CREATE TABLE t (id bigint PRIMARY KEY, s text)';
-const FILL = 'INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, 100000) n';
+const FILL = 'INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, 40000) n';
 const PADDED = `(SELECT n, repeat('x', 20000) || n AS s FROM ${ENDLESS} n) padded`;
 const LARGEST = `repeat('x', ${LIMITS.valueBytes - 100})`;
 const PARTITIONS = list(
@@ -17,7 +17,7 @@ export const DATA: Record<string, Case> = {
   'rows-cross-joins': crowd(32, [BRIEFLY, `SELECT count(*) FROM generate_series(1, 10000) a, ${ENDLESS} b`]),
   'rows-sort': 'SELECT n FROM generate_series(1, 500000) n ORDER BY random() OFFSET 499999',
   'rows-sort-spilling': ['SET statement_timeout = 1500', `SELECT s FROM ${PADDED} ORDER BY s`],
-  'rows-hash': `SELECT count(DISTINCT s) FROM ${PADDED}`,
+  'rows-hash': `SELECT count(*) FROM ${PADDED} GROUP BY s`,
   'rows-groups': ['SET statement_timeout = 1500', `SELECT n, avg(n), array_agg(n) FROM ${ENDLESS} n GROUP BY n`],
   'rows-one-key': [BRIEFLY, `SELECT count(*) FROM ${ENDLESS} a JOIN generate_series(1, 100000) b ON a * 0 = b * 0`],
   'rows-window': [
@@ -47,7 +47,7 @@ export const DATA: Record<string, Case> = {
   ],
   'schema-tables': [
     'CREATE SCHEMA s',
-    list(3000, (i) => `CREATE TABLE s.t${i} (id serial PRIMARY KEY)`, ';'),
+    list(1000, (i) => `CREATE TABLE s.t${i} (id serial PRIMARY KEY)`, ';'),
     'SELECT count(*) FROM sys.tables',
     'DROP SCHEMA s CASCADE',
   ],

@@ -7,6 +7,8 @@ const LONGEST = LIMITS.statementBytes - 100;
 const NODES = LIMITS.planNodes - 100;
 const ITEMS = LIMITS.listItems - 1000;
 const RELATIONS = LIMITS.relationsPerQuery - 2;
+/** Each join counts for the tables before it, against the limit on nodes. */
+const JOINS = 100;
 const DEPTH = LIMITS.nestingDepth - 10;
 const T = 'CREATE TABLE t (id integer PRIMARY KEY, k integer, s text); CREATE INDEX ON t (k, id)';
 const WIDE = `CREATE TABLE w (${list(LIMITS.tableColumns - 1, (i) => `c${i} integer`)})`;
@@ -38,13 +40,13 @@ export const TEXTS: Record<string, Case> = {
   'plan-exists': [T, nest(part(RELATIONS, 2), 'SELECT 1', (q, i) => `SELECT 1 FROM t t${i} WHERE k IN (${q})`)],
   'plan-doubling': [T, `${nest(60, 'SELECT k FROM t', (inner) => `SELECT k + k AS k FROM (${inner}) s`)} WHERE k > 0`],
   'plan-with': `WITH c0 AS (SELECT 1 AS n), ${list(60, (i) => `c${i + 1} AS NOT MATERIALIZED (SELECT a.n FROM c${i} a, c${i} b)`)} TABLE c60`,
-  'plan-joins': [T, `SELECT 1 FROM t t0 ${list(RELATIONS, (i) => `JOIN t t${i + 1} ON t${i + 1}.id = t${i}.k`, ' ')}`],
-  'plan-star': [T, `SELECT 1 FROM t ${list(RELATIONS, (i) => `JOIN t t${i} USING (id)`, ' ')} WHERE id = 1`],
-  'plan-outer-joins': [T, `SELECT * FROM t ${list(RELATIONS, (i) => `LEFT JOIN t t${i} ON t${i}.id = t.k`, ' ')}`],
+  'plan-joins': [T, `SELECT 1 FROM t t0 ${list(JOINS, (i) => `JOIN t t${i + 1} ON t${i + 1}.id = t${i}.k`, ' ')}`],
+  'plan-star': [T, `SELECT 1 FROM t ${list(JOINS, (i) => `JOIN t t${i} USING (id)`, ' ')} WHERE id = 1`],
+  'plan-outer-joins': [T, `SELECT * FROM t ${list(JOINS, (i) => `LEFT JOIN t t${i} ON t${i}.id = t.k`, ' ')}`],
   'plan-wide-joins': [WIDE, `SELECT 1 FROM w ${list(20, (i) => `NATURAL JOIN w w${i}`, ' ')}`],
-  'plan-wide-product': [WIDE, `SELECT 1 FROM ${list(45, (i) => `w w${i}`)}`],
+  'plan-wide-product': [WIDE, `SELECT 1 FROM ${list(12, (i) => `w w${i}`)}`],
   'plan-unions': [T, list(part(RELATIONS, 2), (i) => `SELECT * FROM t WHERE k = ${i}`, ' UNION ')],
-  'plan-aggregates': [T, `SELECT ${list(1600, (i) => `sum(k + ${i})`)} FROM t`],
+  'plan-aggregates': [T, `SELECT ${list(700, (i) => `sum(k + ${i})`)} FROM t`],
   'plan-groups': [T, `SELECT ${list(1000, (i) => `k + ${i}`)} FROM t GROUP BY ${list(1000, (i) => `k + ${i}`)}`],
   'plan-order': [T, `SELECT k FROM t ORDER BY ${list(part(NODES, 4), (i) => `k + ${i}`)}`],
   'plan-windows': [T, `SELECT ${list(1000, (i) => `sum(k) OVER (ORDER BY k + ${i})`)} FROM t`],

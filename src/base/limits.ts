@@ -14,6 +14,10 @@ export const LIMITS = {
   inlineParseBytes: 4 * KB,
   /** One unquoted name or number. */
   wordCharacters: 64 * KB,
+  /** Over a request: the operator characters that directly follow each operator character or comment opening. */
+  operatorRunCost: 1_000_000,
+  /** Longer texts are parsed on a second thread, so that shorter ones never wait for them. */
+  quickParseBytes: 64 * KB,
   /** A statement that is longer than this without its literals is planned afresh each time. */
   planKeyCharacters: 16_000,
   /** The plan of a longer text is kept only if it is prepared, and an error further into a request has no position. */
@@ -78,6 +82,8 @@ export const LIMITS = {
   trackedReadBytes: 256 * KB,
   /** Holds even where `max_transaction_size` is 0. */
   transactionBytes: 4096 * MB,
+  /** A database's open transactions together may hold this many times `max_transaction_size`. */
+  largestTransactions: 4,
 
   // Schemas
   tableColumns: 1600,

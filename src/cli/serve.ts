@@ -1,8 +1,10 @@
 // `stint serve`: runs a node until it is signalled.
+
 import { isIPv6 } from 'node:net';
 import { availableParallelism } from 'node:os';
 import type { Command } from 'commander';
 import { strictModeOf } from '../executor/admin/options.ts';
+import { machineBytes } from '../governor/memory.ts';
 import { LOG_LEVELS } from '../server/log.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { loadCertificate } from '../server/tls.ts';
@@ -12,8 +14,10 @@ const MB = 2 ** 20;
 const MOST_EXECUTORS = 256;
 const port = integerBetween(0, 65_535);
 
-interface ServeFlags extends Omit<NodeSettings, 'cacheBytes' | 'adminPassword' | 'certificate' | 'defaults'> {
+interface ServeFlags
+  extends Omit<NodeSettings, 'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults'> {
   readonly cacheSize: number;
+  readonly workMemorySize: number;
   readonly strictModeRestrictions: string;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
@@ -52,6 +56,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const node = await startNode({
     ...flags,
     cacheBytes,
+    workMemoryBytes: flags.workMemorySize,
     certificate,
     defaults: { strict_mode: flags.strictModeRestrictions },
     adminPassword,
@@ -63,6 +68,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 export function addServeCommand(program: Command): void {
   const executors = flag('--executors <count>', 'threads that run SQL').argParser(integerBetween(1, MOST_EXECUTORS));
   const cacheSize = flag('--cache-size <size>', 'page cache of the node').argParser(sizeFrom(MB));
+  const workMemory = flag('--work-memory-size <size>', 'what all statements and open transactions may hold');
   const strictMode = flag('--strict-mode-restrictions <list>', 'default strict_mode of every database');
   program
     .command('serve')
@@ -73,6 +79,7 @@ export function addServeCommand(program: Command): void {
     .addOption(flag('--pg-port <port>', 'PostgreSQL protocol port; 0 picks a free one').argParser(port).default(7432))
     .addOption(executors.default(availableParallelism(), 'the number of cores'))
     .addOption(cacheSize.default(512 * MB, '512MB'))
+    .addOption(workMemory.argParser(sizeFrom(MB)).default(machineBytes() / 4, 'a quarter of the memory'))
     .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
     .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
     .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))

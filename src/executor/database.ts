@@ -2,13 +2,14 @@
 // 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
 import type { SqlError } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
 import { awaited, type Task } from '../base/task.ts';
 import type { AdmissionState } from '../governor/admission.ts';
 import { Governor, type GovernorHandoff, type GovernorObserver } from '../governor/governor.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import { WorkMemory } from '../governor/memory.ts';
 import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
-import { checkConnections, fits, overQuota } from '../governor/quotas.ts';
+import { checkConnections, fits, overOpenTransactions, overQuota } from '../governor/quotas.ts';
 import { type Event, EventLog } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
 import { StatementStatistics, type StatisticsHandoff } from '../monitor/statistics.ts';
@@ -55,7 +56,9 @@ export class Database implements StoreHost, GovernorObserver {
   readonly isSystem: boolean;
   readonly directory: string;
   readonly governor: Governor;
-  readonly memory = new WorkMemory();
+  readonly memory: WorkMemory;
+  /** The uncommitted writes and locks of all its transactions. */
+  readonly transactionMemory: WorkMemory;
   readonly handle = new StoreHandle(this);
   readonly backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
@@ -73,6 +76,10 @@ export class Database implements StoreHost, GovernorObserver {
     readonly executor: Executor,
     public record: DatabaseRecord,
   ) {
+    this.memory = new WorkMemory(executor.memory);
+    this.transactionMemory = new WorkMemory(executor.memory, (bytes) =>
+      overOpenTransactions(bytes, this.options.max_transaction_size),
+    );
     this.isSystem = record.name === SYSTEM_DATABASE;
     this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
     this.governor = new Governor(executor.scheduler, this);
@@ -101,6 +108,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.restrictions = parseRestrictions(this.options.strict_mode);
     this.governor.configure(this.options);
     this.memory.limitBytes = this.options.work_memory;
+    this.transactionMemory.limitBytes = LIMITS.largestTransactions * this.options.max_transaction_size;
     this.statistics.configure(this.options);
     for (const { session } of this.backends) session.optionsChanged();
   }
@@ -191,6 +199,8 @@ export class Database implements StoreHost, GovernorObserver {
     if (this.backends.size > 0) this.governor.configure({ ...this.options, cpu_rate: 0 });
     for (const backend of [...this.backends]) backend.session.terminate(error);
     await this.emptiesWithin();
+    this.memory.leavePool();
+    this.transactionMemory.leavePool();
     await this.handle.close();
   }
 

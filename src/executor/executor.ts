@@ -5,6 +5,7 @@
 import type { Task } from '../base/task.ts';
 import { systemClock } from '../governor/clock.ts';
 import { Governor } from '../governor/governor.ts';
+import { MemoryPool } from '../governor/memory.ts';
 import { Meter } from '../governor/meter.ts';
 import { resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { Scheduler } from '../governor/scheduler.ts';
@@ -44,6 +45,7 @@ export class Executor {
   readonly logError: ExecutorSetup['logError'];
   readonly scheduler: Scheduler;
   readonly cache: PageCache;
+  readonly memory: MemoryPool;
   readonly stores: StorePool;
   readonly statisticsRoom: StatisticsRoom = { statements: 0 };
   readonly queryNumbers: QueryNumbers;
@@ -65,6 +67,7 @@ export class Executor {
     this.logError = logError;
     this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
     this.cache = new PageCache(Math.floor(node.cacheBytes / node.executors));
+    this.memory = new MemoryPool(node.workMemoryBytes / node.executors);
     this.stores = new StorePool(systemClock, poolLimits(node.executors));
     this.queryNumbers = new QueryNumbers(node.queryCounter);
     this.usage = new UsageRecorder(this);

@@ -11,6 +11,7 @@ export interface NodeDescription {
   readonly executors: number;
   /** For the whole node. */
   readonly cacheBytes: number;
+  readonly workMemoryBytes: number;
 }
 
 export interface NodeShare extends NodeDescription {

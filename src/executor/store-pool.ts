@@ -3,11 +3,11 @@
 // 2. A store left idle closes, unless it has memory tables: those go only to make room, and last.
 // 3. There is one timer, and only while some store could close.
 
-import { totalmem } from 'node:os';
 import koffi from 'koffi';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import type { Clock } from '../governor/clock.ts';
+import { machineBytes } from '../governor/memory.ts';
 import { formatBytes } from '../governor/quantity.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';
 import type { StoreHandle } from './store-handle.ts';
@@ -31,7 +31,7 @@ const getrlimit = koffi.load(null).func('int getrlimit(int resource, void *limit
 export function poolLimits(executors: number): PoolLimits {
   const descriptorLimits = new BigUint64Array(2);
   getrlimit(RLIMIT_NOFILE, descriptorLimits);
-  const memoryBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  const memoryBytes = machineBytes();
   const byDescriptors = Number(descriptorLimits[0]) / 2 / STORE_DESCRIPTORS;
   const stores = Math.min(LIMITS.openStores, byDescriptors, memoryBytes / 4 / STORE_BYTES);
   return { stores: Math.ceil(stores / executors), residentPages: Math.floor(memoryBytes / 2 / executors / PAGE_BYTES) };

@@ -1,6 +1,7 @@
 // The limits on what a database stores and holds, each with its refusal. A limit of 0 is no limit.
 
 import { SqlError, SqlState } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
 import { formatBytes } from './quantity.ts';
 
 const REFUSALS = {
@@ -36,6 +37,13 @@ export function overQuota(quota: ByteQuota, bytes: number, limitBytes: number): 
   const { code, what, remedy } = REFUSALS[quota];
   const message = `${quota} of ${formatBytes(limitBytes)} exceeded: ${what} ${formatBytes(bytes)} (${bytes} bytes)`;
   return new SqlError(code, message, { reason: quota, hint: `${remedy}, or ask an administrator to raise ${quota}.` });
+}
+
+export function overOpenTransactions(bytes: number, limitBytes: number): SqlError {
+  const limit = `${LIMITS.largestTransactions} times max_transaction_size of ${formatBytes(limitBytes)}`;
+  const message = `the database's open transactions would hold ${formatBytes(bytes)}, over ${limit}`;
+  const hint = 'Run fewer large transactions at once, or commit in smaller batches.';
+  return new SqlError(SqlState.programLimitExceeded, message, { reason: 'max_transaction_size', hint });
 }
 
 export function overStatementCpu(cpuUs: number, limitMs: number): SqlError {

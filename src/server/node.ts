@@ -27,6 +27,7 @@ export interface NodeSettings {
   readonly pgPort: number;
   readonly executors: number;
   readonly cacheBytes: number;
+  readonly workMemoryBytes: number;
   readonly logLevel: LogLevel;
   readonly certificate: Certificate | undefined;
   /** Options of every database, where neither it nor ALTER SYSTEM says otherwise. */
@@ -89,9 +90,16 @@ function createCore(catalog: ClusterCatalog, node: NodeShare, { logLevel, defaul
 }
 
 async function serve(catalog: ClusterCatalog, settings: NodeSettings): Promise<Omit<RunningNode, 'passwordFile'>> {
-  const { dataDir: dataDirectory, host, cacheBytes, certificate } = settings;
+  const { dataDir: dataDirectory, host, cacheBytes, workMemoryBytes, certificate } = settings;
   const { nodeId } = catalog;
-  const node = createNodeShare({ id: nodeId, address: host, dataDirectory, executors: settings.executors, cacheBytes });
+  const node = createNodeShare({
+    id: nodeId,
+    address: host,
+    dataDirectory,
+    executors: settings.executors,
+    cacheBytes,
+    workMemoryBytes,
+  });
   const core = createCore(catalog, node, settings);
   const { executors, router } = core;
   const authenticator = new Authenticator(catalog);

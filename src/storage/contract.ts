@@ -222,6 +222,8 @@ export interface PageBudget {
 
 /** The database that owns a store. */
 export interface StoreHost extends PageBudget {
+  /** Gives each transaction a budget for its writes and locks. */
+  readonly transactionMemory?: { budget(): MemoryBudget };
   /** Absent on a lone node. */
   readonly gate?: CommitGate;
   /** Runs upkeep, such as a checkpoint, in slices that are charged but never paced or cancelled. */

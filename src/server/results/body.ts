@@ -8,6 +8,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { Completion } from '../../executor/session/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { FormatContext, Row } from '../../sql/types/type.ts';
 import type { Reservation } from '../reservation.ts';
 import { checkRowSize } from '../row-size.ts';
@@ -38,11 +39,14 @@ export class ResponseBody {
       const rowAt = this.heldBytes + this.out.end;
       this.write(encoding.rowStart());
       for (let i = 0; i < columns.length; i++) {
-        const text = encoding.value(row[i], columns[i].type, context);
+        const [value, { type }] = [row[i], columns[i]];
         if (i > 0) this.out.uint8(0x2c);
-        this.write(text);
-        checkRowSize(this.heldBytes + this.out.end - rowAt);
-        if (sliceOver(2 + (text.length >> 5))) yield;
+        const isLong = value !== null && approximateBytes(value) > LIMITS.connectionBufferBytes;
+        for (const text of isLong ? encoding.pieces(value, type, context) : [encoding.value(value, type, context)]) {
+          this.write(text);
+          checkRowSize(this.heldBytes + this.out.end - rowAt);
+          if (sliceOver(2 + (text.length >> 5))) yield;
+        }
       }
       this.write(encoding.rowEnd);
       if (encoding.streams && this.out.end >= LIMITS.connectionBufferBytes) {

@@ -3,7 +3,8 @@ import type { Notice } from '../../base/errors.ts';
 import type { Completion } from '../../executor/session/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { Types } from '../../sql/types/catalog.ts';
-import type { FormatContext, Type, Value } from '../../sql/types/type.ts';
+import { isHighSurrogate } from '../../sql/types/string.ts';
+import type { Datum, FormatContext, Type, Value } from '../../sql/types/type.ts';
 import type { ResultFormat } from '../threads/protocol.ts';
 
 export interface Encoding {
@@ -12,6 +13,8 @@ export interface Encoding {
   columns(columns: readonly ResultColumn[]): string;
   rowStart(): string;
   value(value: Value, type: Type, context: FormatContext): string;
+  /** The same for a long value, whose escaping must be able to pause. */
+  pieces(value: Datum, type: Type, context: FormatContext): Iterable<string>;
   readonly rowEnd: string;
   complete(completion: Completion): string;
   end(notices: readonly Notice[]): string;
@@ -31,13 +34,46 @@ function jsonValue(value: Value, type: Type, context: FormatContext): string {
     case Types.float8:
       return Number.isFinite(value) ? type.format(value, context) : `"${type.format(value, context)}"`;
     case Types.json:
-      // In JSON text a raw line break can only be white space, and it would cut an NDJSON line.
-      return type.format(value, context).replace(/[\r\n]/g, ' ');
+      return onOneLine(type.format(value, context));
     case Types.jsonb:
       return type.format(value, context);
     default:
       return JSON.stringify(type.format(value, context));
   }
+}
+
+const PIECE_CHARACTERS = 16 * 1024;
+
+function* escapeInPieces(text: string, quote: string, escapePiece: (piece: string) => string): Generator<string> {
+  yield quote;
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    end = start + PIECE_CHARACTERS;
+    if (isHighSurrogate(text.charCodeAt(end - 1))) end++;
+    yield escapePiece(text.slice(start, end));
+  }
+  yield quote;
+}
+
+function* jsonPieces(value: Value, type: Type, context: FormatContext): Generator<string> {
+  if (value !== null && type.element) {
+    yield '[';
+    for (const [i, item] of (value as Value[]).entries()) {
+      if (i > 0) yield ',';
+      yield* jsonPieces(item, type.element, context);
+    }
+    yield ']';
+  } else if (value === null || type.length > 0) {
+    yield jsonValue(value, type, context);
+  } else if (type === Types.json || type === Types.jsonb) {
+    yield* escapeInPieces(type.format(value, context), '', onOneLine);
+  } else {
+    yield* escapeInPieces(type.format(value, context), '"', (piece) => JSON.stringify(piece).slice(1, -1));
+  }
+}
+
+/** In JSON text a raw line break can only be white space, and it would cut an NDJSON line. */
+function onOneLine(json: string): string {
+  return json.replace(/[\r\n]/g, ' ');
 }
 
 function jsonColumns(columns: readonly ResultColumn[]): string {
@@ -51,6 +87,7 @@ function summary(nodeId: string, { command, rowCount, queryNumber, statistics }:
 class JsonEncoding implements Encoding {
   readonly streams = false;
   readonly value = jsonValue;
+  readonly pieces = jsonPieces;
   readonly rowEnd = ']';
   private resultCount = 0;
   private place: 'between results' | 'before rows' | 'among rows' = 'between results';
@@ -82,6 +119,7 @@ class JsonEncoding implements Encoding {
 class NdjsonEncoding implements Encoding {
   readonly streams = true;
   readonly value = jsonValue;
+  readonly pieces = jsonPieces;
   readonly rowEnd = ']\n';
 
   constructor(private readonly nodeId: string) {}
@@ -113,6 +151,8 @@ const CSV: Encoding = {
   columns: (columns) => `${columns.map(({ name }) => csvField(name)).join(',')}\n`,
   rowStart: () => '',
   value: (value, type, context) => (value === null ? '' : csvField(type.format(value, context))),
+  pieces: (value, type, context) =>
+    escapeInPieces(type.format(value, context), '"', (piece) => piece.replaceAll('"', '""')),
   rowEnd: '\n',
   complete: () => '',
   end: () => '',

@@ -15,6 +15,8 @@ const RESOURCE_LIMITS = {
   // Binding and evaluating recurse, by several frames for each level of nesting that a statement may have.
   stackSizeMb: 16,
 };
+/** For what is not reserved: sessions, plans, schemas and statistics. */
+const HEAP_MARGIN_MB = 2048;
 
 export function shuttingDown(): SqlError {
   return new SqlError(SqlState.cannotConnectNow, 'the node is shutting down');
@@ -26,6 +28,20 @@ function crashed(): SqlError {
   });
 }
 
+function startPool({ node }: ExecutorSettings): Piscina {
+  // Passing this can abort the process, so reservations must refuse first. A character may take two bytes.
+  const maxOldGenerationSizeMb = HEAP_MARGIN_MB + (2 * node.workMemoryBytes) / node.executors / 2 ** 20;
+  return new Piscina({
+    filename: new URL('./entry.js', import.meta.url).href,
+    minThreads: 1,
+    maxThreads: 1,
+    // By default an idle worker blocks in Atomics.wait, which would freeze its sockets and timers.
+    atomics: 'disabled',
+    recordTiming: false,
+    resourceLimits: { ...RESOURCE_LIMITS, maxOldGenerationSizeMb },
+  });
+}
+
 export class ExecutorThread extends Link<ExecutorApi> {
   /** Where the chunks of each session's HTTP response go. */
   readonly deliveries: Map<number, Deliver>;
@@ -33,15 +49,7 @@ export class ExecutorThread extends Link<ExecutorApi> {
   readonly ended: Promise<unknown>;
   /** As last sampled. */
   load = 0;
-  private readonly pool = new Piscina({
-    filename: new URL('./entry.js', import.meta.url).href,
-    minThreads: 1,
-    maxThreads: 1,
-    // By default an idle worker blocks in Atomics.wait, which would freeze its sockets and timers.
-    atomics: 'disabled',
-    recordTiming: false,
-    resourceLimits: RESOURCE_LIMITS,
-  });
+  private readonly pool: Piscina;
   private loadSample: EventLoopUtilization | undefined;
 
   /** Calls may be made at once; they wait for the thread to start. */
@@ -51,6 +59,7 @@ export class ExecutorThread extends Link<ExecutorApi> {
     const local: MainApi = { ...services, deliver: (sessionId, chunk) => deliveries.get(sessionId)?.(chunk) };
     super(port1, local, logBug);
     this.deliveries = deliveries;
+    this.pool = startPool(settings);
     this.ended = this.run({ ...settings, port: port2 });
   }
 

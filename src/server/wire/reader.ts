@@ -1,5 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { decodeUtf8 } from '../../sql/types/string.ts';
 
 export function violation(message: string): SqlError {
   return new SqlError(SqlState.protocolViolation, message);
@@ -40,6 +42,7 @@ export class MessageReader {
 
   text(length: number): string {
     const start = this.take(length);
+    if (length > LIMITS.connectionBufferBytes) return decodeUtf8(this.bytes.subarray(start, this.at));
     const text = this.bytes.toString('utf8', start, this.at);
     // Decoding turns bad bytes into U+FFFD, so text without one needs no second look.
     if (text.includes('\0') || (text.includes('\ufffd') && !isUtf8(this.bytes.subarray(start, this.at)))) {

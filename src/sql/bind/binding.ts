@@ -92,6 +92,16 @@ export class Binding {
     return result;
   }
 
+  /** Planning a join copies and searches the columns and names of both its sides. */
+  countJoin(columns: number, ranges: number): void {
+    this.countNodes(columns / 16 + ranges * 1.5);
+  }
+
+  /** Before stored text is parsed. */
+  countText(text: string): void {
+    this.countNodes(text.length / 8);
+  }
+
   countRelation(columns: number): void {
     this.countNodes(columns / 8);
     if (++this.relations > LIMITS.relationsPerQuery) throw tooComplex(`${LIMITS.relationsPerQuery} relations`);

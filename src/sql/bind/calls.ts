@@ -124,7 +124,7 @@ function bindAggregate(
   refuseNested(used, scope);
   if (!clause.aggregates)
     throw new SqlError(SqlState.groupingError, `aggregate functions are not allowed in ${clause.name}`);
-  binding.countNodes(level.aggregates.length / 64);
+  binding.countNodes(level.aggregates.length / 32);
   let pending = level.aggregates.find((other) => sameAggregate(other.call, call));
   if (!pending) {
     pending = { column: binding.newColumn(callee.routine.name, callee.types.result), call };

@@ -21,14 +21,14 @@ export function bindFrom(nodes: readonly Node[], outer: Scope, first?: Source): 
   let source = first;
   for (const node of nodes) {
     const item = bindItem(node, scope.seeing(source?.ranges ?? []));
-    source = source
-      ? { plan: join('inner', source.plan, item.plan), ranges: together(source.ranges, item.ranges) }
-      : item;
+    source = source ? { plan: join('inner', source.plan, item.plan), ranges: together(source, item, scope) } : item;
   }
   return source ?? { plan: oneRow(), ranges: [] };
 }
 
-function together(left: readonly Range[], right: readonly Range[]): Range[] {
+function together(first: Source, second: Source, { binding }: Scope): Range[] {
+  const [left, right] = [first.ranges, second.ranges];
+  binding.countJoin(first.plan.columns.length + second.plan.columns.length, left.length + right.length);
   const twice = right.find(({ alias }) => alias !== undefined && left.some((other) => other.alias === alias));
   if (twice) throw new SqlError(SqlState.duplicateAlias, `table name "${twice.alias}" specified more than once`);
   return [...left, ...right];
@@ -64,7 +64,7 @@ function bindJoin(node: JoinExpr, scope: Scope): Source {
   }
   const left = keepsRight ? nullable(written, scope) : written;
   const right = keepsLeft ? nullable(other, scope) : other;
-  const sides = together(left.ranges, right.ranges);
+  const sides = together(left, right, scope);
   const { conditions, merged, rest } = matchColumns(node, left, right, scope);
   if (node.quals) {
     const condition = bindCondition(node.quals, scope.seeing(sides).within({ name: 'JOIN conditions' }), 'JOIN/ON');
@@ -108,7 +108,7 @@ function matchColumns(
   const offered = ({ ranges }: Source): NamedValue[] =>
     ranges.flatMap((range) => (range.qualifiedOnly ? [] : range.values));
   const [leftValues, rightValues] = [offered(left), offered(right)];
-  binding.countNodes((leftValues.length + rightValues.length) / 64);
+  if (isNatural) binding.countNodes((leftValues.length * rightValues.length) / 512);
   const shared = (): string[] =>
     leftValues.map(({ name }) => name).filter((name) => rightValues.some((value) => value.name === name));
   const names = isNatural ? shared() : nameParts(usingClause);

@@ -135,6 +135,10 @@ export function bindTable(
 ): Source & { readonly target: Target } {
   const { binding } = scope;
   binding.reads.add(table);
+  // The optimiser will parse these.
+  for (const { predicate = '', parts } of binding.env.schema.indexesOf(table)) {
+    binding.countText(predicate + parts.map((part) => ('expression' in part ? part.expression : '')).join(''));
+  }
   // Whether a partial index applies depends on the values that the query compares with.
   if (binding.env.schema.indexesOf(table).some((index) => index.predicate)) binding.parameters.stopLifting();
   const columns = tableColumns(table, scope);
@@ -156,6 +160,7 @@ function expandView(view: View, names: readonly (string | null)[], alias: Alias,
       `infinite recursion detected in rules for relation "${view.name}"`,
     );
   }
+  binding.countText(view.query);
   binding.views.push(view);
   const query = binding.stored(() => bindQuery(parseQuery(view.query), Scope.root(binding)));
   binding.views.pop();

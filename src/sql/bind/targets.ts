@@ -54,6 +54,7 @@ export function bindDefault(table: Table, position: number, binding: Binding): E
   if (column.hidden || column.generated || (!text && !column.sequence)) {
     return constant(null, schema.findType(column.type) ?? Types.unknown);
   }
+  binding.countText(text ?? '');
   return binding.stored(() => {
     const scope = Scope.root(binding, { name: 'DEFAULT expression', noColumns: true, noSubqueries: true });
     return assignTo(

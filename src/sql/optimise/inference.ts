@@ -6,10 +6,12 @@ import { substitute } from '../plan/rewrite.ts';
 import { columnsUsed, isCopyable, usesAny } from '../plan/walk.ts';
 
 const MOST_INFERRED = 64;
+const MOST_CONDITIONS = 512;
 const COPIED_NODES = 128;
 
 /** From `a = b` and `a < 5`, infers `b < 5`, which may let another table use an index or skip partitions. */
 export function inferConditions(conditions: readonly Expression[], local: ReadonlySet<ColumnId>): Expression[] {
+  if (conditions.length > MOST_CONDITIONS) return [];
   const equals = new Map<ColumnId, ColumnReference[]>();
   for (const condition of conditions) {
     if (condition.kind !== 'compare' || condition.operator !== '=') continue;

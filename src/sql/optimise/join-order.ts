@@ -35,7 +35,8 @@ export function orderJoins(plan: Join, wanted: Wanted, planner: PhysicalPlanner)
     const completed = new Map<Plan, Expression[]>();
     for (const link of links) {
       const [missing, ...more] = link.inputs.filter((input) => waiting.has(input));
-      if (more.length === 0) completed.set(missing, [...(completed.get(missing) ?? []), link.condition]);
+      if (more.length > 0) continue;
+      if (!completed.get(missing)?.push(link.condition)) completed.set(missing, [link.condition]);
     }
     const linked = ready().filter((input) => completed.has(input) || needs.get(input)?.length);
     const left = joined;

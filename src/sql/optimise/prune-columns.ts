@@ -99,7 +99,7 @@ function mergeProjects(upper: Project): Project {
   const lower = upper.input;
   if (lower.kind !== 'project' || upper.values.some(canPause)) return upper;
   const isTrivial = ({ kind }: Expression): boolean => kind === 'column' || kind === 'constant';
-  const lowerIds = idsOf(lower);
+  const lowerIds = new Set(idsOf(lower));
   const eachOnce =
     upper.values.length === lowerIds.size &&
     upper.values.every((value) => value.kind === 'column' && lowerIds.delete(value.id));

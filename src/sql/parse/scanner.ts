@@ -39,6 +39,8 @@ const isSpace = (c: number): boolean => c === 0x20 || (c >= 0x09 && c <= 0x0d);
 const isDigit = (c: number): boolean => c >= 0x30 && c <= 0x39;
 const isLetter = (c: number): boolean => ((c | CASE_BIT) >= 0x61 && (c | CASE_BIT) <= 0x7a) || c === 0x5f || c >= 0x80;
 
+const OPERATOR_CHARACTERS = new Set([...'~!@#^&|`?+-*/%<>='].map(code));
+
 type Inside = 'nothing' | 'quotes' | 'dollar quotes' | 'line comment' | 'block comment';
 
 export class Scanner {
@@ -52,6 +54,7 @@ export class Scanner {
   private delimiter = '';
   private commentDepth = 0;
   private afterString = false;
+  private rereadCharacters = 0;
 
   constructor(private readonly text: string) {}
 
@@ -76,7 +79,16 @@ export class Scanner {
     if (first === QUOTE) return this.openQuotes(at, Token.String, false);
     if (first === DOUBLE_QUOTE) return this.openQuotes(at, Token.QuotedName, false);
     if (first === DOLLAR) return this.dollar(second);
+    if (OPERATOR_CHARACTERS.has(first)) this.countRereading(at + 1);
     return this.finish(at + 1, Token.Symbol);
+  }
+
+  /** From each operator or comment opening, the parser reads to the end of the run of such characters: quadratic. */
+  private countRereading(from: number): void {
+    for (let at = from; OPERATOR_CHARACTERS.has(this.peek(at)); at++) {
+      if (++this.rereadCharacters <= LIMITS.operatorRunCost) continue;
+      throw overLimit('the cost of runs of operator characters', this.rereadCharacters, LIMITS.operatorRunCost);
+    }
   }
 
   /** Reading past the end would make V8 give up its fast code. */
@@ -208,6 +220,7 @@ export class Scanner {
       const c = this.text.charCodeAt(at);
       if (c === SLASH && this.peek(at + 1) === STAR) {
         this.commentDepth++;
+        this.countRereading(at + 2);
         at++;
       } else if (c === STAR && this.peek(at + 1) === SLASH) {
         if (--this.commentDepth === 0) return this.finish(at + 2, Token.Comment);

@@ -137,7 +137,7 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
 }
 
 export function joinColumns(type: JoinType | 'right', left: Plan, right: Plan): readonly PlanColumn[] {
-  return type === 'semi' || type === 'anti' ? left.columns : [...left.columns, ...right.columns];
+  return type === 'semi' || type === 'anti' ? left.columns : left.columns.concat(right.columns);
 }
 
 /** Replaces a node's input. The columns that it passes on follow the new input's. */

@@ -119,8 +119,12 @@ export function freeColumns(plan: Plan): ReadonlySet<ColumnId> {
   return used;
 }
 
-export function idsOf(plan: Plan): Set<ColumnId> {
-  return new Set(plan.columns.map((column) => column.id));
+const idSets = new WeakMap<Plan['columns'], ReadonlySet<ColumnId>>();
+
+export function idsOf({ columns }: Plan): ReadonlySet<ColumnId> {
+  const ids = idSets.get(columns) ?? new Set(columns.map((column) => column.id));
+  idSets.set(columns, ids);
+  return ids;
 }
 
 export function overlaps(some: ReadonlySet<ColumnId>, others: ReadonlySet<ColumnId>): boolean {

@@ -4,7 +4,7 @@
 /// <reference lib="es2024.string" />
 
 import { isUtf8 } from 'node:buffer';
-import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
+import { type ByteReader, type ByteWriter, utf8Text } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import type { Order } from './type.ts';
@@ -16,7 +16,7 @@ function invalidBytes(which: string): SqlError {
 /** A client's bytes as text. */
 export function decodeUtf8(bytes: Buffer): string {
   if (!isUtf8(bytes)) throw invalidBytes('');
-  const text = bytes.toString();
+  const text = utf8Text(bytes);
   if (text.includes('\0')) throw invalidBytes(': 0x00');
   return text;
 }

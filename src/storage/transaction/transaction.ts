@@ -6,6 +6,7 @@
 import type { Span } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
 import { spend, type Task } from '../../base/task.ts';
 import { checkVersion } from '../check/store.ts';
 import {
@@ -60,6 +61,8 @@ export class StoreTransaction implements Transaction {
   private latestReader: LatestReader | undefined = undefined;
   private locker: Locker | undefined = undefined;
   private reservation: Reservation | undefined = undefined;
+  private memory: MemoryBudget | undefined = undefined;
+  private reservedBytes = 0;
   private marks: number[] | undefined = undefined;
 
   constructor(
@@ -226,6 +229,7 @@ export class StoreTransaction implements Transaction {
     while (this.views.length > 0) this.views[this.views.length - 1].release();
     if (this.snapshot) this.store.versions.unpin(this.snapshot);
     this.overlay?.release();
+    this.memory?.release(this.reservedBytes);
     this.reservation?.set(0, 0);
     if (this.locker) this.releaseLocks(this.locker);
   }
@@ -264,6 +268,10 @@ export class StoreTransaction implements Transaction {
     this.store.host.checkTransactionBytes(bytes);
     if (bytes > LIMITS.transactionBytes)
       throw overLimit('the size of a transaction in bytes', bytes, LIMITS.transactionBytes);
+    if (bytes <= this.reservedBytes) return;
+    this.memory ??= this.store.host.transactionMemory?.budget();
+    this.memory?.reserve(bytes - this.reservedBytes);
+    this.reservedBytes = bytes;
   }
 
   private writing(): Overlay {

@@ -1,22 +1,24 @@
-// One database's use of the executor's parser thread, which starts when it is needed and stops when idle.
+// One database's use of the executor's parser threads, which start when they are needed and stop when idle.
 // 1. A database has one text there at a time, so however many sessions it has, others wait for one parse at most.
 // 2. A parse cannot be stopped, so it is charged when it ends, even if its statement has been cancelled.
 
 import type { Node } from '@pgsql/types';
 import { Piscina } from 'piscina';
 import { SqlError } from '../../../base/errors.ts';
+import { LIMITS } from '../../../base/limits.ts';
 import { awaited, type Task } from '../../../base/task.ts';
 import { fromPieces } from '../../../sql/parse/pieces.ts';
 import type { ParseReply } from './parser-worker.ts';
 
 const IDLE_MS = 30_000;
 
-let pool: Piscina<string, ParseReply> | undefined;
+const pools: Partial<Record<'quick' | 'slow', Piscina<string, ParseReply>>> = {};
 
-function parserPool(): Piscina<string, ParseReply> {
+function parserPool(sql: string): Piscina<string, ParseReply> {
   const filename = new URL('./parser-worker.js', import.meta.url).href;
-  pool ??= new Piscina({ filename, minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false });
-  return pool;
+  const lane = sql.length > LIMITS.quickParseBytes ? 'slow' : 'quick';
+  pools[lane] ??= new Piscina({ filename, minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false });
+  return pools[lane];
 }
 
 export class ParserThread {
@@ -40,7 +42,7 @@ export class ParserThread {
 
   private async send(sql: string): Promise<ParseReply | undefined> {
     if (sql === '') return undefined;
-    const reply = await parserPool().run(sql);
+    const reply = await parserPool(sql).run(sql);
     this.charge(reply.cpuUs);
     return reply;
   }

@@ -98,7 +98,7 @@ function convertTo(_: CallContext, value: string, characterSet: string): Buffer 
 }
 
 function digest(algorithm: string, data: Buffer | string): Buffer {
-  spend(10 + (data.length >> 5));
+  spend(10 + (data.length >> 4));
   return createHash(algorithm).update(data).digest();
 }
 

@@ -141,6 +141,8 @@ export const LIMITS = {
   /** On a node. Fewer where descriptors or memory are short. */
   openStores: 1200,
   idleStoreMs: 120_000,
+  /** With none of them coming idle for this long, another opens all the same. */
+  storeWaitMs: 1000,
   /** Over which the loads of executors are compared. */
   balanceWindowMs: 1000,
   /** How long a database that is to change executor has its new transactions held, for the open ones to end. */

@@ -1,5 +1,6 @@
 // The open stores of one executor, and the memory that their memory tables take.
-// 1. At the cap, opening one first closes the idle one that was used longest ago. If none is idle it goes ahead.
+// 1. At the cap, opening one first closes the idle one that was used longest ago. Openers wait their turn, and
+//    go ahead only when none has come idle for a while, so that long transactions lock nobody out.
 // 2. A store left idle closes, unless it has memory tables: those go only to make room, and last.
 // 3. There is one timer, and only while some store could close.
 
@@ -22,6 +23,7 @@ export interface PoolLimits {
 /** What an open store may hold: its descriptors, and level's write buffer. */
 const STORE_DESCRIPTORS = 6;
 const STORE_BYTES = 2 * 1024 * 1024;
+const POLL_MS = 2;
 const SWEEPS_PER_IDLE_TIME = 4;
 
 const RLIMIT_NOFILE = process.platform === 'darwin' ? 8 : 7;
@@ -41,6 +43,10 @@ export class StorePool {
   /** Each with the resident pages that it has or is about to have. One that is opening or closing counts. */
   private readonly open = new Map<PooledStore, number>();
   private residentPages = 0;
+  private queue: Promise<unknown> = Promise.resolve();
+  /** How many are closing for another that is already counted. */
+  private vacating = 0;
+  private vacatedAtMs = 0;
   private cancelSweep: (() => void) | undefined = undefined;
 
   constructor(
@@ -50,13 +56,10 @@ export class StorePool {
 
   /** Before opening. */
   async enter(store: PooledStore): Promise<void> {
-    while (this.open.size >= this.limits.stores) {
-      const victim = this.leastNeeded();
-      if (!victim) break;
-      await victim.close();
-    }
-    this.open.set(store, 0);
-    this.planSweep();
+    const arrivedAtMs = this.clock.nowMs();
+    const turn = this.queue.then(() => this.takePlace(store, arrivedAtMs));
+    this.queue = turn;
+    await (await turn).vacating;
   }
 
   /** After closing. */
@@ -92,6 +95,21 @@ export class StorePool {
       if (wanted() > this.limits.residentPages) throw outOfMemory(this.limits.residentPages);
     }
     this.claimResident(store, pages);
+  }
+
+  /** It does not wait for the store that gives way to close, so that several can be closing at once. */
+  private async takePlace(store: PooledStore, arrivedAtMs: number): Promise<{ vacating?: Promise<void> }> {
+    const { clock } = this;
+    const isFull = (): boolean => this.open.size - this.vacating >= this.limits.stores;
+    const isStuck = (): boolean => clock.nowMs() - Math.max(arrivedAtMs, this.vacatedAtMs) >= LIMITS.storeWaitMs;
+    while (isFull() && !this.leastNeeded() && !isStuck()) await new Promise<void>((wake) => clock.after(POLL_MS, wake));
+    const victim = isFull() ? this.leastNeeded() : undefined;
+    this.open.set(store, 0);
+    this.planSweep();
+    if (!victim) return {};
+    this.vacating++;
+    this.vacatedAtMs = clock.nowMs();
+    return { vacating: victim.close().finally(() => this.vacating--) };
   }
 
   private leastNeeded(): PooledStore | undefined {

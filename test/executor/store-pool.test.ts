@@ -14,7 +14,7 @@ beforeEach(() => {
 afterEach(() => vi.useRealTimers());
 
 async function open(name: string, memoryPages = 0) {
-  await vi.advanceTimersByTimeAsync(1);
+  vi.advanceTimersByTime(1);
   const store = {
     usedAtMs: performance.now(),
     isIdle: true,
@@ -37,8 +37,15 @@ test('at the cap, the idle store used longest ago closes, and those with memory 
   await open('idle');
   (await open('fourth')).isIdle = false;
   (await open('fifth')).isIdle = false;
-  await open('over the cap');
   expect(closed).toEqual(['idle', 'resident']);
+
+  const waiting = open('sixth');
+  await vi.advanceTimersByTimeAsync(LIMITS.storeWaitMs / 2);
+  busy.isIdle = true;
+  await vi.advanceTimersByTimeAsync(10);
+  (await waiting).isIdle = false;
+  await Promise.all([open('over the cap'), vi.advanceTimersByTimeAsync(2 * LIMITS.storeWaitMs)]);
+  expect(closed).toEqual(['idle', 'resident', 'busy']);
 });
 
 test('a store left idle closes, and then there is no timer', async () => {

@@ -53,7 +53,6 @@ function argumentsFor(url: URL, database: Database, load: Load): string[] {
     'table-size': load.rows,
     'rand-type': 'uniform',
     threads: load.threads,
-    'thread-init-timeout': 120,
     // One second more, because the report of its last second races with its end.
     time: load.warmup + load.seconds + 1,
     'report-interval': 1,

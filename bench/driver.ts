@@ -7,7 +7,9 @@ import { type Door, openSession, type Session } from './doors.ts';
 import { WORKLOADS, type Workload } from './workloads.ts';
 
 export interface Load {
-  readonly driver: 'builtin' | 'sysbench';
+  readonly driver: 'builtin' | 'sysbench' | 'pgbench';
+  /** Statements are sent as plain text, with their values in it. */
+  readonly unprepared?: boolean;
   readonly door: Door;
   readonly workload: Workload;
   readonly threads: number;
@@ -37,6 +39,7 @@ const CONFLICTS = ['40001', '40P01', '23505'];
 const SQLSTATE = /^\d[\dA-Z]{4}$/;
 
 export const builtinDriver: Driver = async (database, load, onSecond) => {
+  if (load.unprepared) throw new Error('--unprepared needs --driver sysbench or --driver pgbench');
   const latenciesUs = createHistogram();
   let counts: Counts = { transactions: 0, conflicts: 0, errors: 0 };
   let phase: 'warming' | 'measuring' | 'over' = 'warming';

@@ -2,6 +2,7 @@
 
 import type { Database } from './database.ts';
 import { builtinDriver, type Counts, type Load } from './driver.ts';
+import { pgbenchDriver } from './pgbench.ts';
 import { progress, ratio } from './report.ts';
 import { sysbenchDriver } from './sysbench.ts';
 import { cpuUs } from './usage.ts';
@@ -28,6 +29,7 @@ export interface Measurement {
 /** Reads a running total of microseconds of CPU. */
 type Meter = () => Promise<number>;
 
+const DRIVERS = { builtin: builtinDriver, sysbench: sysbenchDriver, pgbench: pgbenchDriver };
 const COUNTED = ['transactions', 'conflicts', 'errors'] as const;
 
 interface Sample {
@@ -40,8 +42,7 @@ export async function measure(database: Database, load: Load, meters: readonly M
   const { server } = database;
   const samples: Sample[] = [];
   const total: Counts = { transactions: 0, conflicts: 0, errors: 0 };
-  const driver = load.driver === 'sysbench' ? sysbenchDriver : builtinDriver;
-  const latencyMs = await driver(database, load, (second, counts) => {
+  const latencyMs = await DRIVERS[load.driver](database, load, (second, counts) => {
     const done = second - load.warmup;
     if (done > load.seconds) return;
     if (done > 0) for (const name of COUNTED) total[name] += counts[name];

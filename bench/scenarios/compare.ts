@@ -1,32 +1,52 @@
 // Stint against PostgreSQL. The runs alternate, so that a machine whose speed drifts treats both alike.
 
-import { versionOf } from '../database.ts';
+import { type Database, versionOf } from '../database.ts';
 import type { Load } from '../driver.ts';
-import { measure } from '../measure.ts';
+import { type Measurement, measure } from '../measure.ts';
 import { withPair } from '../pair.ts';
+import { createPgbenchTables } from '../pgbench.ts';
 import { type Figures, median, type Report, ratio } from '../report.ts';
 import type { Targets } from '../target.ts';
 import { createTable } from '../workloads.ts';
 
-interface CompareSettings extends Targets, Load {
+interface CompareSettings extends Targets, Omit<Load, 'threads'> {
+  readonly threads: readonly number[];
   readonly rounds: number;
 }
 
+type Run = Measurement['figures'] & { readonly server: string; readonly threads: number; readonly round: number };
+
 export function run(settings: CompareSettings): Promise<Report> {
-  return withPair(settings, settings.threads, async (stint, postgres) => {
-    await createTable(stint, settings.rows);
-    await createTable(postgres, settings.rows);
-    const rows: Figures[] = [];
-    const ours: number[] = [];
-    const theirs: number[] = [];
-    for (let round = 1; round <= settings.rounds; round++) {
-      for (const database of [stint, postgres]) {
-        const { figures } = await measure(database, database === stint ? settings : { ...settings, door: 'wire' });
-        rows.push({ server: database.server.name, round, ...figures });
-        (database === stint ? ours : theirs).push(figures.tps);
+  return withPair(settings, Math.max(...settings.threads), async (stint, postgres) => {
+    const create = settings.driver === 'pgbench' ? createPgbenchTables : createTable;
+    await create(stint, settings.rows);
+    await create(postgres, settings.rows);
+    const rows: Run[] = [];
+    const summary: Figures = {};
+    for (const threads of settings.threads) {
+      const ours: Run[] = [];
+      const theirs: Run[] = [];
+      for (let round = 1; round <= settings.rounds; round++) {
+        ours.push(await runOnce(stint, { ...settings, threads }, round));
+        theirs.push(await runOnce(postgres, { ...settings, threads, door: 'wire' }, round));
+      }
+      rows.push(...ours, ...theirs);
+      for (const name of ['tps', 'cpu_us_per_tx'] as const) {
+        const [own, peer] = [medianOf(ours, name), medianOf(theirs, name)];
+        summary[`stint_${name}_at_${threads}`] = own;
+        summary[`postgres_${name}_at_${threads}`] = peer;
+        summary[`${name}_over_postgres_at_${threads}`] = ratio(own, peer);
       }
     }
-    const summary = { median_tps_over_postgres: ratio(median(ours), median(theirs)) };
     return { rows, summary: { ...summary, postgres: await versionOf(postgres) } };
   });
+}
+
+async function runOnce(database: Database, load: Load, round: number): Promise<Run> {
+  return { server: database.server.name, threads: load.threads, round, ...(await measure(database, load)).figures };
+}
+
+function medianOf(runs: readonly Run[], name: 'tps' | 'cpu_us_per_tx'): number | null {
+  const figures = runs.flatMap((one) => one[name] ?? []);
+  return figures.length > 0 ? median(figures) : null;
 }

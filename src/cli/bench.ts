@@ -40,7 +40,9 @@ const target = [
   flag('--pid <pid>', "that server's process, for its CPU and memory").argParser(integerBetween(1, 2 ** 31)),
 ];
 const peer = url('--postgres-url <url>', 'a running PostgreSQL, instead of one started with initdb', WIRE);
-const driver = flag('--driver <name>', 'load generator').choices(['builtin', 'sysbench']).default('builtin');
+const driverAmong = (...names: string[]): Option =>
+  flag('--driver <name>', 'load generator').choices(names).default('builtin');
+const driver = driverAmong('builtin', 'sysbench');
 const timing = [
   count('--rows <count>', 'rows in the table', MOST_ROWS, 100_000),
   count('--warmup <seconds>', 'unmeasured time before each run', MOST_SECONDS, 5),
@@ -100,7 +102,15 @@ const SCENARIOS: readonly Scenario[] = [
   {
     name: 'compare',
     description: 'one workload against Stint and PostgreSQL in turn',
-    flags: [...target, peer, ...workload, threads(16), rounds(3)],
+    flags: [
+      ...target,
+      peer,
+      ...workload.filter((option) => option !== driver),
+      driverAmong('builtin', 'sysbench', 'pgbench'),
+      flag('--unprepared', 'have sysbench or pgbench send plain text instead of prepared statements'),
+      counts('--threads <counts>', 'clients', MOST_THREADS, [16]),
+      rounds(3),
+    ],
     load: () => import('../../bench/scenarios/compare.ts'),
   },
   {

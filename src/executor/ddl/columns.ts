@@ -45,8 +45,8 @@ const ATTRIBUTES: Partial<Record<string, Constraint>> = {
 
 export const ROWID: Column = { name: 'rowid', type: Types.int8.oid, typmod: -1, notNull: false, hidden: 'rowid' };
 
-export function droppedColumn({ type, typmod }: Column): Column {
-  return { name: '', type, typmod, notNull: false, hidden: 'dropped' };
+export function droppedColumn({ type, typmod, hidden }: Column): Column {
+  return { name: '', type, typmod, notNull: false, hidden: hidden === 'rowid' ? 'dropped rowid' : 'dropped' };
 }
 
 export function checkColumnCount(count: number): void {
@@ -65,7 +65,6 @@ export function checkColumnNames(columns: readonly Pick<Column, 'name'>[]): void
 
 function checkColumnType(name: string, type: Type): void {
   const base = type.element ?? type;
-  if (base === Types.regclass) throw unsupported('columns of type regclass');
   if (base.category !== 'P' && base.category !== 'X') return;
   throw new SqlError(SqlState.invalidTableDefinition, `column "${name}" has pseudo-type ${type.sqlName}`);
 }

@@ -57,7 +57,6 @@ export interface DeferredChecks {
 /** The session as its sequences see it, read at each call. */
 export interface SequenceHost {
   readonly schemaAccess: SchemaAccess;
-  readonly searchPath: readonly string[];
   readonly readOnly: boolean;
 }
 

@@ -20,6 +20,7 @@ import {
   FIRST_USER_OID,
   HEADER_OID,
   keyOfOid,
+  LAST_OID,
   OID_COUNTER,
   PUBLIC_OID,
   SCHEMA_TREE,
@@ -27,8 +28,6 @@ import {
   WHOLE,
 } from './layout.ts';
 import { lockOf } from './table-locks.ts';
-
-const LAST_OID = 2 ** 31 - 1;
 
 export class SchemaEdit {
   readonly schema: Schema;

@@ -14,8 +14,10 @@ import type { Database } from '../database.ts';
 import type { TransactionSchema } from '../ddl/access.ts';
 import type { SchemaCache } from '../ddl/cache.ts';
 import type { SequenceHost } from '../ddl/contract.ts';
+import { isSystemNamespace } from '../ddl/lookup.ts';
+import { SessionCatalog } from '../pg-catalog/catalog.ts';
+import { systemRelation } from '../pg-catalog/registry.ts';
 import { signalSession } from '../system/signals.ts';
-import { systemRelation } from '../system/views.ts';
 import { SessionSequences } from '../write/sequences.ts';
 import { Activity } from './activity.ts';
 import type { Client, Login, TransactionStatus } from './contract.ts';
@@ -47,6 +49,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
   readonly prepared: PreparedStatements;
   readonly portals: Portals;
   readonly sequences = new SessionSequences(this);
+  readonly catalog = new SessionCatalog(this);
   readonly activity: Activity;
   /** For trees and the like, until the end of the request. */
   readonly requestMemory: WorkBudget;
@@ -141,7 +144,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
 
   currentSchemas(): readonly string[] {
     const schema = this.schemaAccess.current;
-    return [...new Set(this.searchPath)].filter((name) => name === 'pg_catalog' || schema.namespace(name));
+    return [...new Set(this.searchPath)].filter((name) => isSystemNamespace(name) || schema.namespace(name));
   }
 
   getSetting(name: string): string | undefined {

@@ -13,9 +13,10 @@ import { RowBuffer } from '../collections/row-buffer.ts';
 import type { DeferredChecks } from '../ddl/contract.ts';
 import { compilePlan } from '../operators/compile.ts';
 import type { Actual } from '../operators/measure.ts';
+import { type CatalogRelation, catalogRows } from '../pg-catalog/relation.ts';
 import { RowCodec } from '../rows/row-codec.ts';
 import type { Operator, Rows, Run } from '../run.ts';
-import { systemRows } from '../system/views.ts';
+import { batches, systemRows } from '../system/views.ts';
 import type { SessionContext } from './context.ts';
 import type { ResultShape } from './contract.ts';
 import { findPlan, makePlan, parametersFor } from './planning/plans.ts';
@@ -59,6 +60,7 @@ class StatementRun implements Run {
   }
 
   systemRows(relation: SystemRelation): Rows {
+    if ('entries' in relation) return batches(catalogRows(relation as CatalogRelation, this.context.catalog));
     return systemRows(this.context.activity.backend, relation, this.memory);
   }
 

@@ -31,7 +31,7 @@ export function isPortable({ transactions, prepared }: SessionContext): boolean 
   for (const [, statement] of prepared.entries()) {
     if (!statement) continue;
     characters += statement.source.request.length;
-    if (characters > LIMITS.movedStatementCharacters || statement.takesEnums) return false;
+    if (characters > LIMITS.movedStatementCharacters || statement.takesNames) return false;
     if (statement.columns?.some(({ type }) => !builtinTypeByOid(type.oid))) return false;
   }
   return true;

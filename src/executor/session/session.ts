@@ -132,7 +132,7 @@ class ClientSession implements Session {
       checkParameterCount(name, statement?.parameterTypes ?? NONE, inputs);
       checkNotFailed(context, statement);
       // Otherwise nothing here depends on the schema, and the plan is checked when the portal is executed.
-      if (statement?.takesEnums && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
+      if (statement?.takesNames && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
       const types = statement?.parameterTypes ?? NONE;
       const parameters = inputs.length === 0 ? NONE : yield* readParameters(portal, types, inputs, context);
       const reservedBytes = bytesToBind(portal, inputs);

@@ -19,7 +19,7 @@ import { nodeQueryStats, queryStats } from './statistics.ts';
 import { users } from './users.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
 
-const VIEWS: readonly SystemView[] = [
+export const VIEWS: readonly SystemView[] = [
   nodes,
   users,
   databases,
@@ -67,7 +67,7 @@ function* decode(chunks: readonly string[]): RowStream {
   }
 }
 
-function* batches(rows: RowStream): Rows {
+export function* batches(rows: RowStream): Rows {
   const batch = new Batch();
   for (const row of rows) {
     if (!Array.isArray(row)) yield row;

@@ -3,7 +3,6 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import type { SequenceAccess } from '../../sql/functions/routine.ts';
-import { qualifiedName, relationNamed } from '../../sql/schema/identifiers.ts';
 import type { Oid, Sequence } from '../../sql/schema/objects.ts';
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import { addExact, narrow } from '../../sql/types/int8.ts';
@@ -19,8 +18,7 @@ interface Stepper {
   readonly max: Int8;
 }
 
-/** By the name that column defaults use, which means the same under any search path. */
-const steppers = new SchemaMemo<string, Stepper>();
+const steppers = new SchemaMemo<Oid, Stepper>();
 
 export function setPosition(transaction: Transaction, counter: number, value: Int8, isCalled: boolean): void {
   transaction.writeCounter(counter, isCalled ? value : undefined);
@@ -46,8 +44,8 @@ export class SessionSequences implements SequenceAccess {
     [this.values, this.lastUsed] = saved;
   }
 
-  next(name: string): Int8 {
-    const stepper = this.findToChange(name, 'nextval');
+  next(oid: Oid): Int8 {
+    const stepper = this.findToChange(oid, 'nextval');
     const { sequence } = stepper;
     const { transaction } = this.host.schemaAccess;
     const last = transaction.readCounter(sequence.counter);
@@ -58,8 +56,8 @@ export class SessionSequences implements SequenceAccess {
     return value;
   }
 
-  current(name: string): Int8 {
-    const { sequence } = this.find(name);
+  current(oid: Oid): Int8 {
+    const { sequence } = this.find(oid);
     return this.values.get(sequence.oid) ?? notYetDefined(`currval of sequence "${sequence.name}"`);
   }
 
@@ -69,8 +67,8 @@ export class SessionSequences implements SequenceAccess {
     return (exists ? this.values.get(lastUsed) : undefined) ?? notYetDefined('lastval');
   }
 
-  set(name: string, value: Int8, isCalled: boolean): Int8 {
-    const { sequence, min, max } = this.findToChange(name, 'setval');
+  set(oid: Oid, value: Int8, isCalled: boolean): Int8 {
+    const { sequence, min, max } = this.findToChange(oid, 'setval');
     if (value < min || value > max) {
       const message = `setval: value ${value} is out of bounds for sequence "${sequence.name}" (${min}..${max})`;
       throw new SqlError(SqlState.numericValueOutOfRange, message);
@@ -78,26 +76,6 @@ export class SessionSequences implements SequenceAccess {
     setPosition(this.host.schemaAccess.transaction, sequence.counter, value, isCalled);
     if (isCalled) this.remember(sequence, value);
     return value;
-  }
-
-  oidOf(name: string): number {
-    return relationNamed(this.host.schemaAccess.current, this.host.searchPath, name).oid;
-  }
-
-  ownedBy(tableName: string, columnName: string): string | null {
-    const schema = this.host.schemaAccess.current;
-    const table = relationNamed(schema, this.host.searchPath, tableName);
-    const columns = table.kind === 'table' ? table.columns : [];
-    const position = columns.findIndex((column) => !column.hidden && column.name === columnName);
-    if (position < 0) {
-      throw new SqlError(SqlState.undefinedColumn, `column "${columnName}" of relation "${table.name}" does not exist`);
-    }
-    spend(schema.objects.size);
-    for (const object of schema.objects.values()) {
-      if (object.kind !== 'sequence' || object.ownedBy?.table !== table.oid) continue;
-      if (object.ownedBy.column === position) return qualifiedName(schema, object);
-    }
-    return null;
   }
 
   /** For DISCARD. */
@@ -112,8 +90,8 @@ export class SessionSequences implements SequenceAccess {
     for (const known of this.values.keys()) if (!objects.has(known)) this.values.delete(known);
   }
 
-  private findToChange(name: string, action: string): Stepper {
-    const stepper = this.find(name);
+  private findToChange(oid: Oid, action: string): Stepper {
+    const stepper = this.find(oid);
     if (this.host.readOnly) {
       throw new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${action}() in a read-only transaction`);
     }
@@ -122,16 +100,16 @@ export class SessionSequences implements SequenceAccess {
     return newest === stepper.sequence ? stepper : stepperOf(newest);
   }
 
-  private find(name: string): Stepper {
+  private find(oid: Oid): Stepper {
     const schema = this.host.schemaAccess.current;
-    const known = steppers.get(schema, name);
+    const known = steppers.get(schema, oid);
     if (known) return known;
     spend(20);
-    const relation = relationNamed(schema, this.host.searchPath, name);
+    const relation = schema.objects.get(oid);
+    if (!relation) throw new SqlError(SqlState.undefinedTable, `relation with OID ${oid} does not exist`);
     if (relation.kind !== 'sequence')
       throw new SqlError(SqlState.wrongObjectType, `"${relation.name}" is not a sequence`);
-    const stepper = stepperOf(relation);
-    return name === qualifiedName(schema, relation) ? steppers.set(schema, name, stepper) : stepper;
+    return steppers.set(schema, oid, stepperOf(relation));
   }
 }
 

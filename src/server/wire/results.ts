@@ -29,7 +29,7 @@ function describe(columns: readonly ResultColumn[]): Description {
   const formatOffsets = columns.map(({ name, type, typmod, origin }) => {
     message.string(name);
     message.int32(origin?.table ?? 0);
-    message.int16(origin ? origin.position + 1 : 0);
+    message.int16(origin?.attributeNumber ?? 0);
     message.int32(type.oid);
     message.int16(type.length);
     message.int32(typmod);

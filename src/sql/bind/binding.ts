@@ -38,7 +38,7 @@ export class Binding {
   readonly reads = new Set<Table>();
   readonly writes = new Set<Table>();
   readsSystem = false;
-  /** Our catalog lacks most of PostgreSQL's columns, so a missing one is then no misspelling. */
+  /** Our catalog lacks some of PostgreSQL's columns, so a missing one may then be no misspelling. */
   readsCatalog = false;
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];

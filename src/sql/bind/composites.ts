@@ -6,6 +6,7 @@ import { scalar } from '../functions/routine.ts';
 import { constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { arrayOf, recordOf, Types } from '../types/catalog.ts';
+import { isVector } from '../types/introspection.ts';
 import type { Row, Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
@@ -13,6 +14,7 @@ import { coerce, coerceArgument, settleUnknown, unify } from './coercion.ts';
 import { bindExpression } from './expressions.ts';
 import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
+import { applyOperator } from './operators.ts';
 import type { NamedValue, Scope } from './scope.ts';
 
 const MAX_SUBSCRIPT = 2 ** 31 - 1;
@@ -134,8 +136,12 @@ function bindSubscript(value: Expression, { is_slice, lidx, uidx }: A_Indices, s
       `cannot subscript type ${value.type.sqlName} because it does not support subscripting`,
     );
   }
-  if (!is_slice) return callNamed('array_subscript', [value, bindArrayIndex(uidx, scope)], binding);
-  const low = lidx ? bindArrayIndex(lidx, scope) : constant(1, Types.int4);
-  const high = uidx ? bindArrayIndex(uidx, scope) : constant(MAX_SUBSCRIPT, Types.int4);
+  const index = (node: Node | undefined): Expression => {
+    const written = bindArrayIndex(node, scope);
+    return isVector(value.type) ? applyOperator('+', [written, constant(1, Types.int4)], binding) : written;
+  };
+  if (!is_slice) return callNamed('array_subscript', [value, index(uidx)], binding);
+  const low = lidx ? index(lidx) : constant(1, Types.int4);
+  const high = uidx ? index(uidx) : constant(MAX_SUBSCRIPT, Types.int4);
   return callNamed('array_slice', [value, low, high], binding);
 }

@@ -2,6 +2,7 @@
 
 import type { Node, RangeVar, TypeName } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { SystemRelation } from '../plan/plan.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import type { Oid, Relation } from '../schema/objects.ts';
 import { arrayOf, builtinTypeByName, Types } from '../types/catalog.ts';
@@ -11,8 +12,8 @@ import type { Type } from '../types/type.ts';
 const MISSING_TYPES = new Set(
   `bit varbit box circle line lseg path point polygon cidr inet macaddr macaddr8 money timetz tsquery tsvector xml
    jsonpath int4range int8range numrange tsrange tstzrange daterange int4multirange int8multirange nummultirange
-   tsmultirange tstzmultirange datemultirange pg_lsn pg_snapshot txid_snapshot tid xid xid8 cid regtype regproc
-   regprocedure regnamespace regrole regoper regoperator regconfig regdictionary int2vector oidvector`.split(/\s+/),
+   tsmultirange tstzmultirange datemultirange pg_lsn pg_snapshot txid_snapshot tid xid8 cid regprocedure
+   regoper regoperator regconfig regdictionary regcollation`.split(/\s+/),
 );
 
 export function nameParts(nodes: readonly Node[] | undefined): string[] {
@@ -53,11 +54,23 @@ export function findRelation(range: RangeVar, env: NameEnvironment): Relation | 
   return search(range.schemaname, env, (namespace) => env.schema.relation(namespace, range.relname ?? ''));
 }
 
+/** `pg_catalog` is searched first unless the search path says where. */
+export function findSystemRelation(range: RangeVar, env: NameEnvironment): SystemRelation | undefined {
+  const { schemaname, relname = '' } = range;
+  if (schemaname) return env.systemRelation(schemaname, relname);
+  const { searchPath } = env;
+  for (const name of searchPath.includes('pg_catalog') ? searchPath : ['pg_catalog', ...searchPath]) {
+    const system = env.systemRelation(name, relname);
+    if (system || findRelation({ schemaname: name, relname }, env)) return system;
+  }
+  return undefined;
+}
+
 export function resolveRelation(range: RangeVar, env: NameEnvironment): Relation {
   const relation = findRelation(range, env);
   if (relation) return relation;
   const { schemaname, relname = '', location } = range;
-  if (schemaname && env.systemRelation(schemaname, relname)) {
+  if (findSystemRelation(range, env)) {
     throw new SqlError(SqlState.wrongObjectType, `"${writtenName(range)}" is a system view, which can only be read`, {
       location,
     });

@@ -115,9 +115,12 @@ export class Parameters {
 class WatchedContext implements FormatContext {
   consulted = false;
   readonly extraFloatDigits: number;
+  /** Not watched, since a plan is kept for one schema and search path. */
+  readonly catalog: FormatContext['catalog'];
 
   constructor(private readonly session: FormatContext) {
     this.extraFloatDigits = session.extraFloatDigits;
+    this.catalog = session.catalog;
   }
 
   get timeZone(): string {

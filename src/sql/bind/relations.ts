@@ -1,15 +1,15 @@
 // The FROM items that are named: tables, views, WITH queries and system relations.
 
 import type { Alias, RangeVar } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sequenceData } from '../functions/catalog.ts';
 import { parseQuery } from '../parse/parser.ts';
-import { reference } from '../plan/build.ts';
+import { constant, reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, Target } from '../plan/plan.ts';
-import type { Relation, Table, View } from '../schema/objects.ts';
+import { attributeNumbers, type Relation, type Table, type View } from '../schema/objects.ts';
 import { Types } from '../types/catalog.ts';
 import type { Field } from '../types/type.ts';
-import { nameParts, resolveRelation, writtenName } from './names.ts';
-import { isPgClass, pgClass } from './pg-class.ts';
+import { findSystemRelation, nameParts, resolveRelation, writtenName } from './names.ts';
 import { type Query, toPlan } from './query.ts';
 import { type NamedValue, type Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
@@ -71,17 +71,17 @@ export function bindRelation(node: RangeVar, scope: Scope): Source {
       scope,
     );
   }
-  if (isPgClass(node)) return sourceOver(pgClass(binding), alias, scope);
-  const system = schemaname ? binding.env.systemRelation(schemaname, relname) : undefined;
+  const system = findSystemRelation(node, binding.env);
   if (system) {
-    binding.readsSystem = true;
+    if (system.schema === 'sys') binding.readsSystem = true;
+    else binding.readsCatalog = true;
     return sourceOver({ kind: 'systemScan', relation: system, columns: fresh(system.fields) }, alias, scope);
   }
   const { relation, names } = lookUp(node, scope);
   let source: Source;
   if (relation.kind === 'table') source = bindTable(relation, names, alias, node.inh ?? false, scope);
   else if (relation.kind === 'view') source = expandView(relation, names, alias, scope);
-  else if (relation.kind === 'sequence') throw unsupported(`reading the sequence "${relname}" as a table`);
+  else if (relation.kind === 'sequence') source = sourceOver(sequenceScan(relation.oid, fresh), alias, scope);
   else
     throw new SqlError(SqlState.wrongObjectType, `cannot open relation "${relname}"`, {
       detail: 'This operation is not supported for indexes.',
@@ -95,6 +95,12 @@ export function bindRelation(node: RangeVar, scope: Scope): Source {
     });
   }
   return source;
+}
+
+function sequenceScan(oid: number, fresh: (fields: readonly Field[]) => PlanColumn[]): Plan {
+  const callee = { routine: sequenceData, types: { args: [Types.regclass], result: Types.record } };
+  const calls = [{ callee, args: [constant(oid, Types.regclass)] }];
+  return { kind: 'functionScan', calls, ordinality: false, columns: fresh(sequenceData.outputs ?? []) };
 }
 
 export function visibleNames(relation: Relation): (string | null)[] {
@@ -120,8 +126,10 @@ export function tableColumns(table: Table, { binding }: Scope): PlanColumn[] {
     binding.newColumn(name, schema.findType(type) ?? Types.unknown),
   );
   const key = table.key.map((position) => columns[position].id);
+  const numbers = attributeNumbers(table);
   table.columns.forEach(({ typmod }, position) => {
-    binding.sources[columns[position].id] = { typmod, origin: { table: table.oid, position }, key };
+    const origin = { table: table.oid, attributeNumber: numbers[position] };
+    binding.sources[columns[position].id] = { typmod, origin, key };
   });
   return columns;
 }

@@ -7,7 +7,6 @@ import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Assignment, Plan } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
-import { qualifiedName } from '../schema/identifiers.ts';
 import type { Table } from '../schema/objects.ts';
 import { arrayOf, Types } from '../types/catalog.ts';
 import type { Binding } from './binding.ts';
@@ -67,11 +66,8 @@ export function bindDefault(table: Table, position: number, binding: Binding): E
 }
 
 function nextValue(oid: number | undefined, binding: Binding): Expression {
-  const { schema } = binding.env;
   invariant(oid, 'the column has a sequence');
-  const sequence = schema.get('sequence', oid);
-  const name = qualifiedName(schema, sequence);
-  return callNamed('nextval', [constant(name, Types.unknown)], binding);
+  return callNamed('nextval', [constant(oid, Types.regclass)], binding);
 }
 
 export function generatedColumnError(table: Table, position: number, message: string, hint?: string): SqlError {

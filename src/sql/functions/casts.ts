@@ -5,6 +5,7 @@ import { spend } from '../../base/task.ts';
 import { approximateBytes, checkCompositeBytes } from '../types/array-size.ts';
 import { recordOf, Types } from '../types/catalog.ts';
 import { checkValueSize } from '../types/errors.ts';
+import { isObjectId } from '../types/introspection.ts';
 import type { Datum, Field, Type, Value } from '../types/type.ts';
 import { declaredCasts } from './registry.ts';
 import type { CallContext, Cast, CastContext, Volatility } from './routine.ts';
@@ -17,6 +18,7 @@ for (const cast of declaredCasts) declared.set(cast.from, (declared.get(cast.fro
 /** The text of a date depends on the session, and the labels of an enum can change. */
 function textVolatility(type: Type): Volatility {
   if (type.element) return textVolatility(type.element);
+  if (isObjectId(type)) return 'stable';
   return type.category === 'D' || type.category === 'E' || type.category === 'P' ? 'stable' : 'immutable';
 }
 

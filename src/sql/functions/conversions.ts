@@ -13,8 +13,7 @@ import { checkOverflow, checkUnderflow } from './math/float.ts';
 import { INTEGER_WIDTHS, type IntegerWidth } from './math/integer.ts';
 import type { Cast, CastContext, Library } from './routine.ts';
 
-const { bool, int2, int4, int8, oid, float4, float8, numeric, text, varchar, bpchar, name, char, bytea, regclass } =
-  Types;
+const { bool, int2, int4, int8, oid, float4, float8, numeric, text, varchar, bpchar, name, char, bytea } = Types;
 
 function cast(from: Type, to: Type, context: CastContext, convert?: Cast['convert']): Cast {
   return { from, to, context, convert };
@@ -89,17 +88,12 @@ export const numberCasts = [
 ];
 
 const stringCasts = [
-  {
-    ...cast(regclass, oid, 'implicit', (context, name: string) => context.sequences.oidOf(name)),
-    volatility: 'stable' as const,
-  },
   cast(text, varchar, 'implicit'),
   cast(varchar, text, 'implicit'),
   ...[text, varchar].flatMap((type) => [
     cast(type, bpchar, 'implicit'),
     cast(bpchar, type, 'implicit', (_, value: string) => trimPadding(value)),
     cast(type, name, 'implicit', (_, value: string) => truncateName(value)),
-    cast(type, regclass, 'implicit'),
   ]),
   cast(bpchar, name, 'implicit', (_, value: string) => trimPadding(truncateName(value))),
   ...[text, varchar, bpchar].flatMap((type) => [

@@ -20,8 +20,8 @@ function prettySize(sizeBytes: Decimal): string {
 }
 
 function typeOf(formal: Formal): ScalarRoutine {
-  const bind: ScalarRoutine['bind'] = (types) => () => types.args[0].sqlName;
-  return { kind: 'scalar', name: 'pg_typeof', args: [formal], result: text, acceptsNull: true, bind };
+  const bind: ScalarRoutine['bind'] = (types) => () => types.args[0].oid;
+  return { kind: 'scalar', name: 'pg_typeof', args: [formal], result: Types.regtype, acceptsNull: true, bind };
 }
 
 function countWhere(name: string, counts: (value: Value) => boolean): ScalarRoutine {

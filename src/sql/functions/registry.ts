@@ -7,6 +7,7 @@ import { sumAggregates } from './aggregates/sums.ts';
 import { arraySearches } from './arrays/search.ts';
 import { arrayFunctions } from './arrays/shape.ts';
 import { arrayTexts } from './arrays/text.ts';
+import { catalogFunctions } from './catalog.ts';
 import { conversions } from './conversions.ts';
 import { datetimeLibrary } from './datetime/library.ts';
 import { enumFunctions } from './enums.ts';
@@ -54,6 +55,7 @@ const libraries: readonly Library[] = [
   orderedSetAggregates,
   windowFunctions,
   sessionFunctions,
+  catalogFunctions,
   datetimeLibrary,
   arrayFunctions,
   arraySearches,

@@ -3,6 +3,7 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
+import type { CatalogAccess } from './catalog.ts';
 
 /** What a function may know of, and do to, the session that calls it. */
 export interface CallContext extends FormatContext {
@@ -18,20 +19,17 @@ export interface CallContext extends FormatContext {
   getSetting(name: string): string | undefined;
   setSetting(name: string, value: string | null, isLocal: boolean): string;
   readonly sequences: SequenceAccess;
+  readonly catalog: CatalogAccess;
   /** Cancels the statement of a session, or ends the session. False if the user can see no such session. */
   signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean>;
 }
 
-/** Sequences are named as `regclass` input is: qualified or not, quoted or not. */
+/** Sequences are known by oid. */
 export interface SequenceAccess {
-  next(name: string): Int8;
-  current(name: string): Int8;
+  next(oid: number): Int8;
+  current(oid: number): Int8;
   last(): Int8;
-  set(name: string, value: Int8, isCalled: boolean): Int8;
-  /** Of any relation, for the cast from `regclass`. */
-  oidOf(name: string): number;
-  /** For `pg_get_serial_sequence`. */
-  ownedBy(table: string, column: string): string | null;
+  set(oid: number, value: Int8, isCalled: boolean): Int8;
 }
 
 /** `any` takes each argument as it comes; the others are resolved together, as PostgreSQL's `anycompatible` family. */

@@ -50,23 +50,16 @@ function* sleep(_: CallContext, seconds: number): Task<string> {
   return '';
 }
 
-function setValue(context: CallContext, sequence: string, value: Int8, isCalled = true): Int8 {
+function setValue(context: CallContext, sequence: number, value: Int8, isCalled = true): Int8 {
   return context.sequences.set(sequence, value, isCalled);
 }
 
 const sequenceFunctions = [
-  scalar('nextval', [regclass], int8, (context, sequence: string) => context.sequences.next(sequence), volatile),
-  scalar('currval', [regclass], int8, (context, sequence: string) => context.sequences.current(sequence), volatile),
+  scalar('nextval', [regclass], int8, (context, sequence: number) => context.sequences.next(sequence), volatile),
+  scalar('currval', [regclass], int8, (context, sequence: number) => context.sequences.current(sequence), volatile),
   scalar('lastval', [], int8, (context) => context.sequences.last(), volatile),
   scalar('setval', [regclass, int8], int8, setValue, volatile),
   scalar('setval', [regclass, int8, bool], int8, setValue, volatile),
-  scalar(
-    'pg_get_serial_sequence',
-    [text, text],
-    text,
-    (context, table: string, column: string) => context.sequences.ownedBy(table, column),
-    stable,
-  ),
 ];
 
 export const sessionFunctions: Library = {

@@ -30,7 +30,7 @@ export interface ResultColumn {
   readonly type: Type;
   readonly typmod: number;
   /** Where the column is a table's own. */
-  readonly origin?: { readonly table: Oid; readonly position: number };
+  readonly origin?: { readonly table: Oid; readonly attributeNumber: number };
 }
 
 /** A literal that the plan takes as a parameter: each run reads that literal's text as `type`. */

@@ -10,6 +10,10 @@ export function quoteName(name: string): string {
   return QuoteUtils.quoteIdentifier(name);
 }
 
+export function quoteLiteral(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
 export function qualifiedName(schema: Schema, object: Relation | EnumType): string {
   return `${quoteName(schema.get('namespace', object.namespace).name)}.${quoteName(object.name)}`;
 }
@@ -17,7 +21,7 @@ export function qualifiedName(schema: Schema, object: Relation | EnumType): stri
 const LONGEST_TEXT = 1000;
 const PART = /\s*(?:"((?:[^"]|"")+)"|([^\s."]+))\s*(\.|$)/y;
 
-function splitName(text: string): string[] {
+export function splitName(text: string): string[] {
   const parts: string[] = [];
   PART.lastIndex = 0;
   for (let match = text.length > LONGEST_TEXT ? null : PART.exec(text); match; match = PART.exec(text)) {

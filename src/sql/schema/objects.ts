@@ -25,7 +25,7 @@ export interface Column {
   /** Where the NOT NULL constraint was given one. */
   readonly notNullName?: string;
   /** A dropped column keeps its place in stored rows. A `rowid` column keys a table that has no primary key. */
-  readonly hidden?: 'dropped' | 'rowid';
+  readonly hidden?: 'dropped' | 'rowid' | 'dropped rowid';
   readonly default?: string;
   /** The expression of GENERATED ALWAYS AS. */
   readonly generated?: string;
@@ -163,3 +163,9 @@ export interface EnumType extends Named {
 
 export type Relation = Table | Index | View | Sequence;
 export type SchemaObject = Namespace | Relation | EnumType;
+
+/** `attnum` by position. PostgreSQL has no rowid column, so one has the number 0 and leaves no gap. */
+export function attributeNumbers({ columns }: Table): number[] {
+  let last = 0;
+  return columns.map(({ hidden }) => (hidden === 'rowid' || hidden === 'dropped rowid' ? 0 : ++last));
+}

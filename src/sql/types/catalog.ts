@@ -6,10 +6,10 @@ import { bytea } from './bytea.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from './datetime/types.ts';
 import { float4, float8 } from './float.ts';
 import { int2, int4, int8, oid } from './integer.ts';
+import { objectIdTypes, opaqueTypes, vectorTypes } from './introspection.ts';
 import { jsonbType, jsonType } from './json/types.ts';
 import { numeric } from './numeric/numeric.ts';
 import { recordOf } from './record.ts';
-import { regclass } from './regclass.ts';
 import { bpchar, char, name, text, unknown, varchar, voidType } from './text.ts';
 import type { Type } from './type.ts';
 import { uuid } from './uuid.ts';
@@ -41,7 +41,9 @@ const builtins = {
   json: jsonType,
   jsonb: jsonbType,
   record: recordOf([]),
-  regclass,
+  ...objectIdTypes,
+  ...vectorTypes,
+  ...opaqueTypes,
   unknown,
   void: voidType,
 };
@@ -49,9 +51,11 @@ const builtins = {
 /** By their names in `pg_type`. */
 export const Types: Readonly<Record<keyof typeof builtins, Type>> = builtins;
 
-const all = Object.values(Types).flatMap((type) => (hasBuiltinArray(type) ? [type, arrayOf(type)] : [type]));
-const byOid = new Map(all.map((type) => [type.oid, type]));
-const byName = new Map(all.map((type) => [type.name, type]));
+export const BUILTIN_TYPES: readonly Type[] = Object.values(Types).flatMap((type) =>
+  hasBuiltinArray(type) ? [type, arrayOf(type)] : [type],
+);
+const byOid = new Map(BUILTIN_TYPES.map((type) => [type.oid, type]));
+const byName = new Map(BUILTIN_TYPES.map((type) => [type.name, type]));
 
 export function builtinTypeByOid(typeOid: number): Type | undefined {
   return byOid.get(typeOid);

@@ -12,6 +12,15 @@ export type Datum = boolean | number | bigint | string | object;
 export type Value = Datum | null;
 export type Row = Value[];
 
+export type ObjectKind = 'regclass' | 'regtype' | 'regnamespace' | 'regrole' | 'regproc';
+
+/** The names of a database's objects, as its search path reads and writes them. */
+export interface ObjectNames {
+  /** Throws if the text names nothing. */
+  oidOf(kind: ObjectKind, text: string): number;
+  nameOf(kind: ObjectKind, oid: number): string | undefined;
+}
+
 /** The session's settings and clock, as far as they change how values are read and written. */
 export interface FormatContext {
   /** The canonical name of the TimeZone setting. */
@@ -19,6 +28,7 @@ export interface FormatContext {
   readonly extraFloatDigits: number;
   /** Microseconds since 2000-01-01 UTC, for `now()` and for input such as `'today'`. */
   readonly transactionStartUs: number;
+  readonly catalog?: ObjectNames;
 }
 
 /** PostgreSQL's `typcategory`: array, boolean, datetime, enum, numeric, pseudo, string, timespan, user, unknown, internal. */

@@ -10,13 +10,14 @@ import { functionsByName } from '../../../src/sql/functions/registry.ts';
 import { resolveFunction, resolveOperator } from '../../../src/sql/functions/resolve.ts';
 import type { CallContext, Resolved } from '../../../src/sql/functions/routine.ts';
 import { loadParser, parseExpression } from '../../../src/sql/parse/parser.ts';
-import { arrayOf, builtinTypeByName, Types } from '../../../src/sql/types/catalog.ts';
+import { arrayOf, builtinTypeByName, builtinTypeByOid, Types } from '../../../src/sql/types/catalog.ts';
 import type { Type, Value } from '../../../src/sql/types/type.ts';
 
 await loadParser();
 
 const memory: MemoryBudget = { reserve() {}, tryReserve: () => true, release() {} };
-export const context = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0, memory } as CallContext;
+const catalog = { nameOf: (_kind: string, oid: number) => builtinTypeByOid(oid)?.sqlName };
+export const context = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0, memory, catalog } as CallContext;
 
 interface Typed {
   readonly type: Type;

@@ -9,6 +9,7 @@ import { describedAs, normalForm } from '../../../sql/parse/normal-form.ts';
 import { parseQuery } from '../../../sql/parse/parser.ts';
 import type { PlannedStatement, ResultColumn } from '../../../sql/plan/statement.ts';
 import { builtinTypeByOid } from '../../../sql/types/catalog.ts';
+import { isObjectId } from '../../../sql/types/introspection.ts';
 import type { Type } from '../../../sql/types/type.ts';
 import type { SessionContext } from '../context.ts';
 import { checkResultShape } from '../result.ts';
@@ -26,7 +27,7 @@ export class Statement {
   parameterTypes: readonly Type[] | undefined = undefined;
   columns: readonly ResultColumn[] | undefined = undefined;
   /** If so, reading its parameters depends on the schema. */
-  takesEnums = false;
+  takesNames = false;
 
   constructor(
     readonly source: Source,
@@ -46,7 +47,7 @@ export class Statement {
     if (this.parameterTypes) checkResultShape(this.columns, columns);
     this.parameterTypes = parameterTypes;
     this.columns = columns;
-    this.takesEnums = parameterTypes.some(({ oid }) => !builtinTypeByOid(oid));
+    this.takesNames = parameterTypes.some((type) => !builtinTypeByOid(type.oid) || isObjectId(type.element ?? type));
   }
 
   /** The query inside EXPLAIN, PREPARE or DECLARE, as a statement of its own that shares no plans. */

@@ -39,7 +39,7 @@ export function* resolveExecute(
 ): Task<{ statement: Statement; parameters: Value[] }> {
   const statement = session.prepared.get(name);
   if (statement?.template.kind !== 'query') throw unsupported('EXECUTE of anything but a query');
-  if (statement.takesEnums) statement.describeAs((yield* currentPlan(session, statement)).planned);
+  if (statement.takesNames) statement.describeAs((yield* currentPlan(session, statement)).planned);
   const types = statement.parameterTypes ?? [];
   if (types.length === 0) return { statement, parameters: [] };
   if (params.length !== types.length) {

@@ -1,0 +1,167 @@
+// Every constraint of a database, as pg_constraint and information_schema list them.
+
+import type { MemoryBudget } from '../../base/memory.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import {
+  attributeNumbers,
+  type Check,
+  type ForeignKey,
+  type Index,
+  type Oid,
+  type Table,
+} from '../../sql/schema/objects.ts';
+import { lineageOf } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { composeName } from '../ddl/naming.ts';
+import { positionsIn } from '../ddl/stored-text.ts';
+import type { SessionCatalog } from './catalog.ts';
+import { treeOf } from './definitions.ts';
+import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
+
+export interface Constraint {
+  readonly name: string;
+  readonly table: Table;
+  /** `contype`: primary key, unique, check, foreign key or not null. */
+  readonly type: 'p' | 'u' | 'c' | 'f' | 'n';
+  /** Positions. A check's are in its text. */
+  readonly columns: readonly number[];
+  /** A partition has the constraints of the table that it belongs to. */
+  readonly inherits?: { readonly table: Oid; readonly name: string };
+  readonly index?: Index;
+  readonly check?: Check;
+  readonly foreignKey?: ForeignKey;
+}
+
+const CONSTRAINT_BYTES = 300;
+const ACTION_CODES = { 'no action': 'a', restrict: 'r', cascade: 'c', 'set null': 'n', 'set default': 'd' };
+
+export function keyColumns({ parts }: Index): number[] {
+  return parts.flatMap((part) => ('column' in part ? part.column : []));
+}
+
+function* constraintsOf(table: Table, schema: Schema): Iterable<Constraint> {
+  for (const index of schema.indexesOf(table)) {
+    if (!index.constraint) continue;
+    const inherits = index.parent === undefined ? undefined : schema.get('index', index.parent);
+    const type = index.constraint === 'primary' ? 'p' : 'u';
+    yield { name: index.name, table, type, columns: keyColumns(index), inherits, index };
+  }
+  const lineage = lineageOf(schema, table);
+  const inherited = (owner: Table, name: string): Constraint['inherits'] =>
+    owner === table ? undefined : { table: lineage[1].oid, name };
+  for (const owner of lineage) {
+    for (const check of owner.checks) {
+      yield { name: check.name, table, type: 'c', columns: [], inherits: inherited(owner, check.name), check };
+    }
+    for (const foreignKey of owner.foreignKeys) {
+      const { name, columns } = foreignKey;
+      yield { name, table, type: 'f', columns, inherits: inherited(owner, name), foreignKey };
+    }
+  }
+  for (const [position, column] of table.columns.entries()) {
+    if (!column.notNull || column.hidden) continue;
+    const owner = lineage.findLast(({ columns }) => columns[position].notNull) as Table;
+    const name = column.notNullName ?? composeName(owner.name, [column.name], 'not_null');
+    yield { name, table, type: 'n', columns: [position], inherits: inherited(owner, name) };
+  }
+}
+
+/** By the memory of the statement that paid for the list, so that it goes when that does. */
+const listed = new WeakMap<MemoryBudget, { revision: object; constraints: Map<Oid, Constraint> }>();
+
+export function* constraintsByOid({ schema, session }: SessionCatalog): Task<ReadonlyMap<Oid, Constraint>> {
+  const { memory } = session;
+  const known = listed.get(memory);
+  if (known?.revision === schema.revision) return known.constraints;
+  const constraints = new Map<Oid, Constraint>();
+  for (const table of schema.objects.values()) {
+    for (const constraint of table.kind === 'table' ? constraintsOf(table, schema) : []) {
+      memory.reserve(CONSTRAINT_BYTES);
+      let oid = derivedOid(table.oid, constraint.name);
+      while (constraints.has(oid)) oid = derivedOid(oid);
+      constraints.set(oid, constraint);
+      if (sliceOver(30)) yield;
+    }
+    if (sliceOver()) yield;
+  }
+  listed.set(memory, { revision: schema.revision, constraints });
+  return constraints;
+}
+
+export function* eachConstraint(
+  catalog: SessionCatalog,
+  describe: (constraint: Constraint, oid: Oid) => readonly Entry[],
+): Entries {
+  for (const [oid, constraint] of yield* constraintsByOid(catalog)) {
+    yield* describe(constraint, oid);
+    if (sliceOver()) yield;
+  }
+}
+
+export function columnsOf({ check, columns, table }: Constraint): readonly number[] {
+  return check ? positionsIn(check.expression, table) : columns;
+}
+
+/** The unique index that a foreign key points at. */
+export function referencedIndex({ parent, parentColumns }: ForeignKey, schema: Schema): Index | undefined {
+  const covers = (index: Index): boolean =>
+    index.parts.length === parentColumns.length && parentColumns.every((column) => keyColumns(index).includes(column));
+  return schema
+    .indexesOf(schema.get('table', parent))
+    .find((index) => index.unique && !index.predicate && covers(index));
+}
+
+function numbered(table: Table, positions: readonly number[] | undefined): number[] | null {
+  const numbers = attributeNumbers(table);
+  return positions?.length ? positions.map((position) => numbers[position]) : null;
+}
+
+function describeForeignKey(key: ForeignKey, table: Table, schema: Schema): Entry {
+  return {
+    condeferrable: key.timing !== 'immediate',
+    condeferred: key.timing === 'deferred',
+    conindid: referencedIndex(key, schema)?.oid,
+    confrelid: key.parent,
+    confupdtype: ACTION_CODES[key.onUpdate],
+    confdeltype: ACTION_CODES[key.onDelete],
+    confmatchtype: key.matchFull ? 'f' : 's',
+    confkey: numbered(schema.get('table', key.parent), key.parentColumns),
+    confdelsetcols: numbered(table, key.resetOnDelete),
+  };
+}
+
+export const pgConstraint = catalogRelation(
+  2606,
+  'pg_constraint',
+  `oid oid, conname name, connamespace oid, contype char, condeferrable bool, condeferred, conenforced, convalidated,
+   conrelid oid, contypid, conindid, conparentid, confrelid, confupdtype char, confdeltype, confmatchtype,
+   conislocal bool, coninhcount int2, connoinherit bool, conperiod, conkey int2[], confkey, conpfeqop oid[], conppeqop,
+   conffeqop, confdelsetcols int2[], conexclop oid[], conbin pg_node_tree`,
+  (catalog) =>
+    eachConstraint(catalog, (constraint, oid) => {
+      const { name, table, type, inherits, index, check, foreignKey } = constraint;
+      const isKey = !!(index ?? foreignKey);
+      return [
+        {
+          oid,
+          conname: name,
+          connamespace: table.namespace,
+          contype: type,
+          conenforced: true,
+          convalidated: !(check ?? foreignKey)?.unchecked,
+          conrelid: table.oid,
+          conindid: index?.oid,
+          conparentid: inherits && isKey ? derivedOid(inherits.table, inherits.name) : 0,
+          confupdtype: ' ',
+          confdeltype: ' ',
+          confmatchtype: ' ',
+          conislocal: !inherits,
+          coninhcount: inherits ? 1 : 0,
+          connoinherit: isKey && !inherits,
+          conkey: numbered(table, columnsOf(constraint)),
+          conbin: check && treeOf(table, [check.expression]),
+          ...(foreignKey && describeForeignKey(foreignKey, table, catalog.schema)),
+        },
+      ];
+    }),
+);

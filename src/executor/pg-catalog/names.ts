@@ -1,0 +1,129 @@
+// Between the oid of an object and its name, as the reg* types and format_type read and write it.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { spend } from '../../base/task.ts';
+import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
+import { parseExpression } from '../../sql/parse/parser.ts';
+import { quoteName, relationNamed, splitName } from '../../sql/schema/identifiers.ts';
+import type { EnumType, Oid, Relation } from '../../sql/schema/objects.ts';
+import { builtinTypeByName, Types } from '../../sql/types/catalog.ts';
+import { quoted } from '../../sql/types/errors.ts';
+import type { ObjectKind } from '../../sql/types/type.ts';
+import { lookUpEnum, missingNamespace } from '../ddl/lookup.ts';
+import { bodyOf, rangeOf } from '../ddl/syntax.ts';
+import type { SessionCatalog } from './catalog.ts';
+import { derivedOid } from './relation.ts';
+import { ROUTINE_NAMES } from './types.ts';
+
+const LONGEST_TYPE_NAME = 1000;
+const UNITS_PER_LOOKUP = 20;
+
+export function oidOf(catalog: SessionCatalog, kind: ObjectKind, text: string): Oid {
+  spend(UNITS_PER_LOOKUP);
+  if (kind === 'regtype') return typeOid(catalog, text);
+  const parts = splitName(text);
+  const name = parts.join('.');
+  if (kind === 'regclass') {
+    const system = parts.length > 2 ? undefined : findSystemRelation(rangeOf(parts), catalog.names);
+    const listed = system && catalog.systemRelations.find((view) => isListedAs(catalog, view, system));
+    return (listed ?? relationNamed(catalog.schema, catalog.session.searchPath, text)).oid;
+  }
+  if (kind === 'regnamespace') {
+    const namespace = catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.schema.namespace(name);
+    if (namespace) return namespace.oid;
+    throw missingNamespace(name);
+  }
+  if (kind === 'regrole') {
+    if (catalog.knownRoles.includes(name)) return derivedOid(name);
+    throw new SqlError(
+      SqlState.undefinedObject,
+      `role "${name}" is neither the session's user nor the database's owner`,
+    );
+  }
+  const oid = derivedOid(name.replace(/^pg_catalog\./, ''));
+  if (ROUTINE_NAMES.has(oid)) return oid;
+  throw new SqlError(SqlState.undefinedFunction, `function "${name}" does not exist`);
+}
+
+function isListedAs(
+  catalog: SessionCatalog,
+  view: Relation,
+  { schema, name }: { schema: string; name: string },
+): boolean {
+  return view.name === name && catalog.namespace(view.namespace).name === schema;
+}
+
+function typeOid(catalog: SessionCatalog, text: string): Oid {
+  const isShort = text.length <= LONGEST_TYPE_NAME && !text.includes(';');
+  spend(10 * UNITS_PER_LOOKUP);
+  try {
+    const typeName = isShort ? bodyOf(parseExpression(`CAST(NULL AS ${text})`), 'TypeCast')?.typeName : undefined;
+    if (typeName) return resolveTypeName(typeName, catalog.names).type.oid;
+    throw new SqlError(SqlState.syntaxError, `invalid type name ${quoted(text)}`);
+  } catch (error) {
+    // The place is in text that the client never wrote.
+    if (error instanceof SqlError) error.fields.location = undefined;
+    throw error;
+  }
+}
+
+export function nameOf(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): string | undefined {
+  spend(UNITS_PER_LOOKUP);
+  if (kind === 'regtype') return catalog.schema.findType(oid) && formatType(catalog, oid, null);
+  if (kind === 'regproc') return ROUTINE_NAMES.get(oid);
+  if (kind === 'regclass') {
+    const relation = relationAt(catalog, oid);
+    return relation && shortestName(catalog, relation);
+  }
+  const namespace = catalog.systemNamespaces.find((own) => own.oid === oid) ?? catalog.schema.objects.get(oid);
+  const name =
+    kind === 'regrole'
+      ? catalog.knownRoles.find((role) => derivedOid(role) === oid)
+      : namespace?.kind === 'namespace' && namespace.name;
+  return name ? quoteName(name) : undefined;
+}
+
+function relationAt({ schema, systemRelations }: SessionCatalog, oid: Oid): Relation | undefined {
+  const object = schema.objects.get(oid) ?? systemRelations.find((view) => view.oid === oid);
+  return object?.kind === 'namespace' || object?.kind === 'enum' ? undefined : object;
+}
+
+function enumBehind({ schema }: SessionCatalog, oid: Oid): EnumType | undefined {
+  const type = schema.findType(oid);
+  const base = type?.element ?? type;
+  return base?.category === 'E' ? schema.get('enum', base.oid) : undefined;
+}
+
+function isFoundBare(catalog: SessionCatalog, object: Relation | EnumType): boolean {
+  const { names } = catalog;
+  const range = { relname: object.name };
+  if (object.kind === 'enum') return !builtinTypeByName(object.name) && lookUpEnum(names, range) === object;
+  const system = findSystemRelation(range, names);
+  return system ? isListedAs(catalog, object, system) : findRelation(range, names) === object;
+}
+
+export function isVisible(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): boolean | null {
+  const object = kind === 'regclass' ? relationAt(catalog, oid) : enumBehind(catalog, oid);
+  if (object) return isFoundBare(catalog, object);
+  return nameOf(catalog, kind, oid) === undefined ? null : true;
+}
+
+export function fullName(catalog: SessionCatalog, { namespace, name }: Relation | EnumType): string {
+  return `${quoteName(catalog.namespace(namespace).name)}.${quoteName(name)}`;
+}
+
+export function shortestName(catalog: SessionCatalog, object: Relation | EnumType): string {
+  return isFoundBare(catalog, object) ? quoteName(object.name) : fullName(catalog, object);
+}
+
+export function formatType(catalog: SessionCatalog, oid: Oid, typmod: number | null): string {
+  const type = catalog.schema.findType(oid);
+  if (!type) return oid === 0 ? '-' : '???';
+  const brackets = type.element ? '[]' : '';
+  const declared = enumBehind(catalog, oid);
+  if (declared) return shortestName(catalog, declared) + brackets;
+  if (typmod === null) return type.sqlName;
+  if (typmod >= 0 && type.modifier) return type.modifier.describe(typmod);
+  // Plain `character` would be read back as character(1).
+  return (type.element ?? type) === Types.bpchar ? `bpchar${brackets}` : type.sqlName;
+}

@@ -1,0 +1,72 @@
+// The types that exist for the columns of pg_catalog.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { arrayOf } from './array.ts';
+import { checkElementCount } from './array-size.ts';
+import { int2, oid } from './integer.ts';
+import { text } from './text.ts';
+import type { Int8, ObjectKind, Type, Value } from './type.ts';
+
+/** An oid that is read and written as the name of its object. Without a catalog it stays a number. */
+function objectId(name: ObjectKind, typeOid: number): Type<Int8> {
+  return {
+    ...oid,
+    oid: typeOid,
+    name,
+    sqlName: name,
+    preferred: false,
+    parse(input, context) {
+      if (input === '-') return 0;
+      return /^\d+$/.test(input) || !context.catalog ? oid.parse(input, context) : context.catalog.oidOf(name, input);
+    },
+    format: (value, { catalog }) => (value === 0 ? '-' : (catalog?.nameOf(name, value as number) ?? String(value))),
+  };
+}
+
+export const objectIdTypes = {
+  regproc: objectId('regproc', 24),
+  regclass: objectId('regclass', 2205),
+  regtype: objectId('regtype', 2206),
+  regnamespace: objectId('regnamespace', 4089),
+  regrole: objectId('regrole', 4096),
+};
+
+export function isObjectId(type: Type): boolean {
+  return Object.values<Type>(objectIdTypes).includes(type);
+}
+
+/** An array that is written with spaces and whose first subscript is 0. */
+function vectorOf(element: Type<Int8>, typeOid: number): Type<readonly Value[]> {
+  const name = `${element.name}vector`;
+  return {
+    ...arrayOf(element),
+    oid: typeOid,
+    name,
+    sqlName: name,
+    parse(input, context) {
+      checkElementCount(input.length);
+      return (input.match(/\S+/g) ?? []).map((item) => element.parse(item, context));
+    },
+    format: (values) => values.join(' '),
+  };
+}
+
+export const vectorTypes = { int2vector: vectorOf(int2, 22), oidvector: vectorOf(oid, 30) };
+
+export function isVector(type: Type): boolean {
+  return Object.values<Type>(vectorTypes).includes(type);
+}
+
+/** Only the catalog makes its values, so whoever reads one can trust it. */
+function opaque(name: string, typeOid: number, category: Type['category']): Type<string> {
+  const refuse = (): never => {
+    throw new SqlError(SqlState.featureNotSupported, `cannot accept a value of type ${name}`);
+  };
+  return { ...text, oid: typeOid, name, sqlName: name, category, preferred: false, parse: refuse, receive: refuse };
+}
+
+export const opaqueTypes = {
+  pg_node_tree: opaque('pg_node_tree', 194, 'Z'),
+  aclitem: opaque('aclitem', 1033, 'U'),
+  xid: { ...oid, oid: 28, name: 'xid', sqlName: 'xid', category: 'U', preferred: false } satisfies Type<Int8>,
+};

@@ -1,0 +1,114 @@
+// One schema on Stint and on a real PostgreSQL, as the catalog and psql describe it.
+import { readFileSync } from 'node:fs';
+import pg from 'pg';
+import { afterAll, expect } from 'vitest';
+import { ask, describeAnswer } from '../../bench/conformance/answers.ts';
+import { startPostgres } from '../../bench/postgres.ts';
+import type { Server } from '../../bench/server.ts';
+import { TestNode } from '../support/node.ts';
+import { runProgram, testWith } from '../support/programs.ts';
+
+const PSQL_15 = '/usr/lib/postgresql/15/bin/psql';
+const read = (name: string) => readFileSync(new URL(name, import.meta.url), 'utf8');
+
+let node: TestNode | undefined;
+let postgres: Server | undefined;
+let started: Promise<string[]> | undefined;
+
+async function withClient<Result>(url: string, use: (client: pg.Client) => Promise<Result>) {
+  const client = new pg.Client(url);
+  await client.connect();
+  return use(client).finally(() => client.end());
+}
+
+/** The URLs of the same database and user on both servers. */
+async function start() {
+  [node, postgres] = await Promise.all([TestNode.start(), startPostgres({ fsync: 'off' })]);
+  return Promise.all(
+    [node.url(), postgres.url].map(async (adminUrl) => {
+      await withClient(adminUrl, async (admin) => {
+        await admin.query("CREATE USER app PASSWORD 'secret'");
+        await admin.query('CREATE DATABASE shop OWNER app');
+      });
+      const url = `postgres://app:secret@${new URL(adminUrl).host}/shop`;
+      await withClient(url, (client) => client.query(read('schema.sql')));
+      return url;
+    }),
+  );
+}
+
+async function onBoth<Result>(action: (url: string) => Promise<Result>) {
+  started ??= start();
+  return Promise.all((await started).map(action));
+}
+
+afterAll(() => Promise.all([node?.stop(), postgres?.stop()]));
+
+testWith(['initdb'], 'queries of the catalog get the same answers', async () => {
+  const [ours, theirs] = await onBoth((url) =>
+    withClient(url, async (client) => {
+      const lines: string[] = [];
+      for (const sql of read('questions.sql').trim().split('\n')) {
+        const answer = await ask(client, sql);
+        lines.push(
+          sql,
+          ...(answer.kind === 'rows' ? answer.rows.toSorted() : [describeAnswer(answer, false).slice(0, 11)]),
+        );
+      }
+      return lines.join('\n');
+    }),
+  );
+  expect(ours).toBe(theirs);
+});
+
+testWith(['initdb'], "each column of the catalog has PostgreSQL's name and type", async () => {
+  const sql = `SELECT table_schema || '.' || table_name || '.' || column_name || ' ' || udt_name AS line
+    FROM information_schema.columns WHERE table_schema IN ('pg_catalog', 'information_schema')`;
+  const [ours, theirs] = await onBoth((url) =>
+    withClient(url, async (client) => (await client.query(sql)).rows.map(({ line }) => line)),
+  );
+  expect(ours.length).toBeGreaterThan(400);
+  expect(ours.filter((line) => !theirs.includes(line))).toEqual([
+    'pg_catalog.pg_attribute.attmissingval _text',
+    // For psql 15.
+    'pg_catalog.pg_database.daticulocale text',
+  ]);
+});
+
+const DESCRIBED =
+  'people billing.invoices events events_old shards_low names people_lower people_id_seq billing.numbers';
+const COMMANDS = [
+  ...['\\d', '\\dt', '\\dt billing.*', '\\di', '\\dv', '\\ds', '\\dn billing', '\\dT', '\\dT billing.*', '\\dP'],
+  ...DESCRIBED.split(' ').map((name) => `\\d ${name}`),
+  ...['people', 'events', 'shards'].map((name) => `\\d+ ${name}`),
+];
+
+for (const psql of ['psql', PSQL_15]) {
+  testWith(['initdb', psql], `${psql} describes relations as it does on PostgreSQL`, async () => {
+    const [ours, theirs] = await onBoth((url) => runProgram(psql, ['-X', url], { input: COMMANDS.join('\n') }));
+    expect(ours.stderr).toBe('');
+    expect(ours.stdout).toBe(theirs.stdout);
+    expect(ours.stdout).toContain('"invoices_person_fkey" FOREIGN KEY (person) REFERENCES people(id)');
+  });
+
+  testWith(['initdb', psql], `${psql} lists only the databases and users that the reader may know of`, async () => {
+    const [url] = await onBoth(async (either) => either);
+    const listed = async (asUrl: string) => {
+      const { stdout, stderr } = await runProgram(psql, ['-XAt', asUrl], { input: '\\l\n\\du\n\\df' });
+      return (
+        stderr ||
+        stdout
+          .trim()
+          .split('\n')
+          .map((line) => line.split('|', 2).join(' ').trim())
+      );
+    };
+    expect(await listed(url)).toEqual(['shop app', 'app']);
+    expect(await listed((node as TestNode).url())).toEqual([
+      'shop app',
+      'system admin',
+      'admin Superuser, Create role, Create DB',
+      'app',
+    ]);
+  });
+}

@@ -5,7 +5,7 @@ import { spend } from '../../base/task.ts';
 import { approximateBytes, checkCompositeBytes } from '../types/array-size.ts';
 import { recordOf, Types } from '../types/catalog.ts';
 import { checkValueSize } from '../types/errors.ts';
-import { isObjectId } from '../types/introspection.ts';
+import { isObjectId, isVector } from '../types/introspection.ts';
 import type { Datum, Field, Type, Value } from '../types/type.ts';
 import { declaredCasts } from './registry.ts';
 import type { CallContext, Cast, CastContext, Volatility } from './routine.ts';
@@ -59,7 +59,7 @@ function castBetween(from: Type, to: Type): Cast | undefined {
   if (from === Types.unknown) return throughText(from, to, 'implicit');
   if (to.category === 'S') return throughText(from, to, 'assignment');
   if (from.category === 'S') return throughText(from, to, 'explicit');
-  if (from.element && to.element) return byParts(from, to, [castBetween(from.element, to.element)]);
+  if (from.element && to.element && !isVector(to)) return byParts(from, to, [castBetween(from.element, to.element)]);
   const targets = to.fields;
   if (!targets || from.fields?.length !== targets.length) return undefined;
   return byParts(

@@ -3,6 +3,7 @@
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import { arrayOf, Types } from '../types/catalog.ts';
+import { isVector } from '../types/introspection.ts';
 import type { Category, Type } from '../types/type.ts';
 import { findCast, findCommonType } from './casts.ts';
 import { isLackingFunction, isLackingOperator } from './lacking.ts';
@@ -44,7 +45,9 @@ function accepts(routine: Routine, actuals: readonly Type[]): boolean {
   if (routine.variadic ? actuals.length < routine.args.length : actuals.length !== routine.args.length) return false;
   const fits = actuals.every((actual, position) => {
     const formal = formalAt(routine, position);
-    return typeof formal === 'string' || actual === unknown || findCast(actual, formal, 'implicit') !== undefined;
+    if (typeof formal === 'string') return true;
+    // The overloads for vectors must not compete with those for arrays.
+    return actual === unknown ? !isVector(formal) : findCast(actual, formal, 'implicit') !== undefined;
   });
   return fits && elementOf(routine, actuals) !== undefined;
 }

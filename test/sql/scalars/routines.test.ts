@@ -58,8 +58,8 @@ describe('types of expressions', () => {
   });
 
   test('pg_typeof names the type, even of NULL', async () => {
-    expect(await evaluate('pg_typeof(NULL::int8)')).toBe('text bigint');
-    expect(await evaluate(`pg_typeof('a')`)).toBe('text unknown');
+    expect(await evaluate('pg_typeof(NULL::int8)')).toBe('regtype bigint');
+    expect(await evaluate(`pg_typeof('a')`)).toBe('regtype unknown');
   });
 });
 

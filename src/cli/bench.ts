@@ -148,6 +148,12 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/hostile.ts'),
   },
   {
+    name: 'crash',
+    description: 'whether kill -9 under load ever loses a commit, leaves part of one or damages a store',
+    flags: [threads(8), rounds(20)],
+    load: () => import('../../bench/scenarios/crash.ts'),
+  },
+  {
     name: 'bills',
     description: "how much of the process's CPU the bills of several busy databases cover",
     flags: [...target, ...timing, threads(4)],

@@ -1,11 +1,11 @@
+import { spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { type NodeOptions, TestNode } from '../support/node.ts';
-
-const ACCOUNTS = 50;
-const CLIENTS = 8;
-const TRANSFERS_BEFORE_KILL = 150;
+import { type NodeOptions, STINT, TestNode } from '../support/node.ts';
+import { runProgram } from '../support/programs.ts';
 
 async function startNode(options?: NodeOptions): Promise<TestNode> {
   const node = await TestNode.start(options);
@@ -13,52 +13,65 @@ async function startNode(options?: NodeOptions): Promise<TestNode> {
   return node;
 }
 
-async function transfer(client: pg.Client, id: number): Promise<void> {
-  // Locked in rising order, so that transfers never deadlock.
-  const payer = id % (ACCOUNTS / 2);
-  const payee = ACCOUNTS / 2 + ((id * 7) % (ACCOUNTS / 2));
-  await client.query('BEGIN');
-  await client.query('UPDATE accounts SET balance = balance - $1 WHERE id = $2', [id, payer]);
-  await client.query('UPDATE accounts SET balance = balance + $1 WHERE id = $2', [id, payee]);
-  await client.query('INSERT INTO transfers VALUES ($1, $2, $3)', [id, payer, payee]);
-  await client.query('COMMIT');
-}
+test('after kill -9 under load, every acknowledged commit is there, none is partial, and the store is sound', async () => {
+  const args = [STINT, 'bench', 'crash', '--rounds', '2', '--json'];
+  const { exitCode, stdout, stderr } = await runProgram(process.execPath, args);
+  expect(exitCode, stderr).toBe(0);
+  expect(JSON.parse(stdout).rows[0].acknowledged_commits).toBeGreaterThan(0);
+});
 
-/** Every acknowledged transfer is there, and the balances are those that the stored transfers make. */
-async function audit(node: TestNode, acknowledged: readonly number[]): Promise<void> {
-  const transfers = await node.query<Record<'id' | 'payer' | 'payee', number>>('SELECT * FROM transfers', 'bank');
-  const stored = new Set(transfers.map(({ id }) => id));
-  expect(acknowledged.filter((id) => !stored.has(id))).toEqual([]);
-  const balances = Array.from({ length: ACCOUNTS }, (_, id) => ({ id, balance: 0 }));
-  for (const { id, payer, payee } of transfers) {
-    balances[payer].balance -= id;
-    balances[payee].balance += id;
-  }
-  expect(await node.query('SELECT * FROM accounts ORDER BY id', 'bank')).toEqual(balances);
-}
-
-test('after kill -9 under load, every acknowledged commit is there and no partial one', async () => {
+test('a flipped byte on disk fails its own database and no other', async () => {
   const node = await startNode();
-  await (await node.createDatabase('bank')).query(`
-    CREATE TABLE accounts (id int PRIMARY KEY, balance int) USING memory;
-    CREATE TABLE transfers (id int PRIMARY KEY, payer int, payee int);
-    INSERT INTO accounts SELECT n, 0 FROM generate_series(0, ${ACCOUNTS - 1}) AS n`);
-  const acknowledged: number[] = [];
-  let lastId = 0;
-  for (let round = 1; round <= 2; round++) {
-    let killed: Promise<unknown> | undefined;
-    const work = async (client: pg.Client): Promise<void> => {
-      for (;;) {
-        const id = ++lastId;
-        await transfer(client, id);
-        if (acknowledged.push(id) >= round * TRANSFERS_BEFORE_KILL) killed ??= node.kill('SIGKILL');
-      }
-    };
-    const clients = await Promise.all(Array.from({ length: CLIENTS }, () => node.connect('bank')));
-    await Promise.all(clients.map((client) => work(client).catch((error) => killed ?? Promise.reject(error))));
-    await node.restart();
-    await audit(node, acknowledged);
+  for (const name of ['hurt', 'spared']) {
+    await (await node.createDatabase(name)).query(`CREATE TABLE t AS SELECT 'row of ' || '${name}' AS s`);
   }
+  await node.kill('SIGTERM');
+  for (const entry of readdirSync(node.dataDir, { recursive: true, withFileTypes: true })) {
+    const path = join(entry.parentPath, entry.name);
+    if (entry.isFile())
+      writeFileSync(path, readFileSync(path, 'latin1').replaceAll('row of hurt', 'row of hurl'), 'latin1');
+  }
+  await node.restart();
+  await expect(node.query('SELECT * FROM t', 'hurt')).rejects.toMatchObject({ code: 'XX001' });
+  expect(await node.query('SELECT * FROM t', 'spared')).toEqual([{ s: 'row of spared' }]);
+  await node.query('DROP DATABASE hurt');
+});
+
+/** Runs a command with a small file system of its own on a folder. */
+function onSmallDisk(folder: string): string[] {
+  return ['unshare', '-Urm', 'sh', '-c', 'mount -t tmpfs -o size=48m none "$0" && exec "$@"', folder];
+}
+
+const [unshare, ...probe] = onSmallDisk(tmpdir());
+const mayMount = spawnSync(unshare, [...probe, 'true']).status === 0;
+if (!mayMount) process.stderr.write('SKIPPED the test of a full disk: it needs unshare and user namespaces\n');
+
+test.runIf(mayMount)('a full disk refuses writes, keeps reads working, and recovers once there is room', async () => {
+  const node = await startNode({ launcher: onSmallDisk, flags: ['--cache-size', '1MB'] });
+  const filler = `/proc/${node.pid}/root${node.dataDir}/filler`;
+  writeFileSync(filler, Buffer.alloc(10 * 2 ** 20));
+  const client = await node.createDatabase('shop');
+  const count = async (): Promise<number> => (await client.query('SELECT count(pad)::int FROM t')).rows[0].count;
+  const insert = "INSERT INTO t (pad) SELECT repeat('x', 2000) FROM generate_series(1, 250)";
+  await client.query('CREATE TABLE t (id serial PRIMARY KEY, pad text)');
+  let rows = 0;
+  const fill = async (): Promise<void> => {
+    for (; rows < 50_000; rows += 250) await client.query(insert);
+  };
+  await expect(fill()).rejects.toMatchObject({ code: '53100' });
+  expect(await count()).toBe(rows);
+  expect((await client.query('DELETE FROM t WHERE id = 1')).rowCount).toBe(1);
+
+  expect(() => writeFileSync(filler, Buffer.alloc(48 * 2 ** 20))).toThrow('ENOSPC');
+  for (const sql of [insert, 'DELETE FROM t']) {
+    await expect(client.query(sql)).rejects.toMatchObject({ code: '53100' });
+  }
+  expect(await count()).toBe(rows - 1);
+
+  rmSync(filler);
+  await client.query(insert);
+  expect(await count()).toBe(rows + 249);
+  expect((await client.query('CHECK DATABASE')).rows).toEqual([]);
 });
 
 test('a dead executor is replaced, its clients are told, and its commits are kept', async () => {

@@ -161,19 +161,9 @@ export class Fixture {
     this.opened = await openStore(this.directory, this.cache, this.host);
   }
 
-  /** Copies the files as a crash would leave them now. Level may be compacting, so it repeats until they are steady. */
   async copyFiles(): Promise<string> {
     await this.host.idle();
-    for (;;) {
-      const copy = temporaryDirectory();
-      const listing = listFiles(this.directory);
-      try {
-        cpSync(this.directory, copy, { recursive: true });
-        if (listing === listFiles(this.directory)) return copy;
-      } catch (error) {
-        if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-      }
-    }
+    return copySteadily(this.directory);
   }
 
   async crashCopy(): Promise<Fixture> {
@@ -200,6 +190,20 @@ export async function withLevel<Result>(
     return await use(level);
   } finally {
     await level.close();
+  }
+}
+
+/** Copies the files as a crash would leave them now. Level may be compacting, so it repeats until they are steady. */
+export function copySteadily(directory: string): string {
+  for (;;) {
+    const copy = temporaryDirectory();
+    const listing = listFiles(directory);
+    try {
+      cpSync(directory, copy, { recursive: true });
+      if (listing === listFiles(directory)) return copy;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+    }
   }
 }
 

@@ -14,6 +14,8 @@ export interface NodeOptions {
   /** Added to the command line, where they override the test defaults. */
   flags?: readonly string[];
   env?: Record<string, string | undefined>;
+  /** The start of a command line that prepares something, and then becomes the node. */
+  launcher?(dataDir: string): string[];
 }
 
 export interface HttpOptions {
@@ -125,7 +127,8 @@ export class TestNode {
   private launch(): Promise<void> {
     const { flags = [], env } = this.options;
     const defaults = ['--data-dir', this.dataDir, '--pg-port', '0', '--http-port', '0', '--executors', '1'];
-    const child = spawn(process.execPath, [STINT, 'serve', ...defaults, ...flags], {
+    const [program, ...before] = [...(this.options.launcher?.(this.dataDir) ?? []), process.execPath];
+    const child = spawn(program, [...before, STINT, 'serve', ...defaults, ...flags], {
       env: { ...process.env, STINT_ADMIN_PASSWORD: ADMIN_PASSWORD, ...env },
     });
     this.child = child;

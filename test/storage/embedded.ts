@@ -22,7 +22,12 @@ export class Embedded {
 
   private constructor(cachePages: number) {
     const place = { id: 'node', address: '', dataDirectory: temporaryDirectory() };
-    const node = createNodeShare({ ...place, executors: 1, workMemoryBytes: 2 ** 28, cacheBytes: cachePages * PAGE_BYTES });
+    const node = createNodeShare({
+      ...place,
+      executors: 1,
+      workMemoryBytes: 2 ** 28,
+      cacheBytes: cachePages * PAGE_BYTES,
+    });
     const logError = (error: unknown): void => void this.logged.push(error);
     this.executor = new Executor({ node, index: 0, settings: {}, catalog: {} as never, peers: {} as never, logError });
     onTestFinished(() => this.executor.shutDown());

@@ -12,6 +12,11 @@ const PARTITIONS = list(
   (i) => `CREATE TABLE p${i} PARTITION OF p FOR VALUES FROM (${i}) TO (${i + 1})`,
   ';',
 );
+const WIDE = `CREATE TABLE w (${list(LIMITS.tableColumns, (i) => `c${i} integer NOT NULL DEFAULT ${i} + 1`)})`;
+const CATALOGS = [
+  ...'class attribute attrdef index indexes constraint depend sequences views'.split(' ').map((name) => `pg_${name}`),
+  ...['columns', 'key_column_usage', 'check_constraints'].map((name) => `information_schema.${name}`),
+].map((relation) => `TABLE ${relation}`);
 
 export const DATA: Record<string, Case> = {
   'rows-cross-joins': crowd(32, [BRIEFLY, `SELECT count(*) FROM generate_series(1, 10000) a, ${ENDLESS} b`]),
@@ -57,6 +62,20 @@ export const DATA: Record<string, Case> = {
     'CREATE INDEX ON p (k)',
     `SELECT 1 FROM p ${list(100, (i) => `JOIN p p${i} USING (k)`, ' ')}`,
     'DROP TABLE p',
+  ],
+  'catalog-many-tables': [
+    list(LIMITS.schemaObjects / 4, (i) => `CREATE TABLE t${i} (id serial PRIMARY KEY, k integer CHECK (k > 0))`, ';'),
+    ...CATALOGS,
+    BRIEFLY,
+    "SELECT pg_get_serial_sequence(relname, 'id') FROM pg_class WHERE relname ~ '^t[0-9]+$'",
+  ],
+  'catalog-wide-table': [WIDE, ...CATALOGS],
+  'catalog-definitions': [
+    `CREATE VIEW v AS SELECT 1 WHERE 0 IN (${list(5000, (i) => i)})`,
+    `CREATE TABLE u (k integer); CREATE INDEX i ON u (${list(16, () => `(k IN (${list(1400, (i) => i)}))`)})`,
+    ...CATALOGS,
+    BRIEFLY,
+    `SELECT ${list(100, () => "pg_get_viewdef('v'), pg_get_indexdef('i'::regclass)")} FROM ${ENDLESS}`,
   ],
   'schema-long-definition': `CREATE TABLE u (${list(100_000, (i) => `c${i} integer`)})`,
 };

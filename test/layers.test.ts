@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 
 const SOURCE = fileURLToPath(new URL('../src', import.meta.url));
 
-/** A folder may import itself and those of a lower rank. */
+/** A folder may import itself and those of a lower rank. The console has none: it knows the node only by HTTP. */
 const RANKS: Record<string, number> = {
   base: 0,
   governor: 1,
@@ -20,7 +20,7 @@ const RANKS: Record<string, number> = {
 };
 
 test('imports follow the layers', () => {
-  const files = readdirSync(SOURCE, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
+  const files = readdirSync(SOURCE, { recursive: true, encoding: 'utf8' }).filter((file) => /\.tsx?$/.test(file));
   const imports = files.flatMap((file) =>
     [...readFileSync(join(SOURCE, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']+)'/g)].map(([, path]) => ({
       file,

@@ -5,7 +5,7 @@ import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { databaseFor, mayUse } from '../cluster/access.ts';
 import type { ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
-import type { DatabaseRecord } from '../executor/catalog.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { loginFailure } from './login/authenticator.ts';
 import type { Executors } from './threads/executors.ts';
 import type { Target } from './threads/protocol.ts';
@@ -44,6 +44,13 @@ export class Router {
 
   find(user: UserRecord, databaseName: string): DatabaseRecord {
     return databaseFor(this.catalog, user, databaseName);
+  }
+
+  /** The name of a database that the user may enter. */
+  homeOf(user: UserRecord): string | undefined {
+    return user.isAdministrator
+      ? SYSTEM_DATABASE
+      : this.catalog.databases().find((record) => mayUse(user, record))?.name;
   }
 
   async seat(applicant: Applicant): Promise<Seat> {

@@ -6,8 +6,14 @@ import { test } from 'vitest';
 
 /** A need is a program on PATH, or a file given by its absolute path. */
 function isPresent(need: string): boolean {
-  if (need.startsWith('/')) return existsSync(need);
-  return (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, need)));
+  return need.startsWith('/') ? existsSync(need) : findProgram(need) !== undefined;
+}
+
+export function findProgram(name: string): string | undefined {
+  return (process.env.PATH ?? '')
+    .split(delimiter)
+    .map((folder) => join(folder, name))
+    .find(existsSync);
 }
 
 /** Like `test`, but skipped loudly where a need is missing, and failed instead under STINT_REQUIRE_PROGRAMS=1. */

@@ -10,11 +10,13 @@ import type { Authenticator } from '../login/authenticator.ts';
 import { METRICS_CONTENT_TYPE } from '../metrics.ts';
 import type { Router, Seat } from '../router.ts';
 import { parseBody } from './body.ts';
+import { addConsoleRoutes } from './console.ts';
 import { badRequest, describeInvalid, sendError } from './errors.ts';
 import { BasicLogin, checkOrigin } from './login.ts';
 import {
   CLOSE_SESSION_SCHEMA,
   HEALTH_SCHEMA,
+  ME_SCHEMA,
   METRICS_SCHEMA,
   OPEN_SESSION_SCHEMA,
   OPENAPI_SCHEMA,
@@ -28,6 +30,10 @@ import { answerSql, settingsOf, toSqlRequest } from './sql.ts';
 declare module 'fastify' {
   interface FastifyRequest {
     user: UserRecord;
+  }
+  interface FastifyContextConfig {
+    /** The route needs no login. */
+    isPublic?: boolean;
   }
 }
 
@@ -65,6 +71,12 @@ function addSqlRoutes(app: FastifyInstance, router: Router): void {
     return reply;
   });
 
+  app.get('/v1/me', { schema: ME_SCHEMA }, ({ user }) => ({
+    user: user.name,
+    administrator: user.isAdministrator,
+    database: router.homeOf(user) ?? null,
+  }));
+
   app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
     session: await sessions.open(await seatFor(request)),
   }));
@@ -76,7 +88,7 @@ function addSqlRoutes(app: FastifyInstance, router: Router): void {
 }
 
 function addNodeRoutes(app: FastifyInstance, renderMetrics: HttpParts['renderMetrics']): void {
-  app.get('/health', { schema: HEALTH_SCHEMA }, () => ({ status: 'ok' }));
+  app.get('/health', { schema: HEALTH_SCHEMA, config: { isPublic: true } }, () => ({ status: 'ok' }));
   app.get('/openapi.json', { schema: OPENAPI_SCHEMA }, () => app.swagger());
   app.get('/metrics', { schema: METRICS_SCHEMA }, async (request, reply) => {
     if (!request.user.isAdministrator) {
@@ -118,7 +130,7 @@ export async function createHttpDoor({
   const login = new BasicLogin(authenticator);
   app.decorateRequest('user');
   app.addHook('onRequest', async (request) => {
-    if (request.routeOptions.url === '/health') return;
+    if (request.routeOptions.config.isPublic) return;
     checkOrigin(request);
     request.user = await login.userOf(request);
   });
@@ -128,5 +140,6 @@ export async function createHttpDoor({
   });
   addSqlRoutes(app, router);
   addNodeRoutes(app, renderMetrics);
+  addConsoleRoutes(app);
   return app;
 }

@@ -88,6 +88,21 @@ export const CLOSE_SESSION_SCHEMA: FastifySchema = {
   response: { 204: { type: 'null', description: 'The session is closed.' }, ...FAILURES },
 };
 
+export const ME_SCHEMA: FastifySchema = {
+  summary: 'Who is logged in.',
+  response: {
+    200: {
+      ...objectOf({
+        user: { type: 'string' },
+        administrator: { type: 'boolean' },
+        database: { ...text('One that the user may enter, in which to read the views of `sys`.'), nullable: true },
+      }),
+      description: 'The user.',
+    },
+    ...FAILURES,
+  },
+};
+
 export const HEALTH_SCHEMA: FastifySchema = {
   summary: 'Whether the node serves.',
   security: [],

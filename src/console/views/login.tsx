@@ -1,0 +1,39 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { Api, type Report, reportOf } from '../api.ts';
+import { Problem } from '../messages.tsx';
+
+export function Login({ enter }: { enter: (api: Api) => void }): JSX.Element {
+  const [failure, setFailure] = useState<Report>();
+  const submit = async (event: Event): Promise<void> => {
+    event.preventDefault();
+    const form = new FormData(event.currentTarget as HTMLFormElement);
+    try {
+      const api = await Api.logIn(String(form.get('user')), String(form.get('password')));
+      if (api.me.database === null)
+        setFailure({ message: `${api.me.user} neither owns nor has been granted a database.` });
+      else enter(api);
+    } catch (thrown) {
+      setFailure(reportOf(thrown));
+    }
+  };
+  return (
+    <section class="login">
+      <form onSubmit={submit}>
+        <h1>Stint</h1>
+        <label>
+          User
+          <input name="user" autocomplete="username" required />
+        </label>
+        <label>
+          Password
+          <input name="password" type="password" autocomplete="current-password" required />
+        </label>
+        <button type="submit" class="main">
+          Log in
+        </button>
+        <Problem report={failure} />
+      </form>
+    </section>
+  );
+}

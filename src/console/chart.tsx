@@ -12,13 +12,15 @@ export interface ChartProps {
   readonly format: (value: number) => string;
   /** The least top of the axis, so that noise does not fill the chart. */
   readonly floor: number;
+  /** The steps that the axis may take, where decimal ones would look odd. */
+  readonly steps?: number[];
 }
 
 const HEIGHT = 130;
 const LEAST_SPAN_S = 30;
 const [USED, LIMIT, INK, GRID] = ['#2f7ed8', '#d9480f', '#848d97', '#848d9733'];
 
-function optionsFor({ format, floor }: ChartProps): uPlot.Options {
+function optionsFor({ format, floor, steps }: ChartProps): uPlot.Options {
   const axis = { stroke: INK, grid: { stroke: GRID, width: 1 }, ticks: { show: false } };
   const clock = (_: uPlot, times: number[]): string[] =>
     times.map((s) => new Date(s * 1000).toLocaleTimeString('en-GB'));
@@ -33,7 +35,7 @@ function optionsFor({ format, floor }: ChartProps): uPlot.Options {
     },
     axes: [
       { ...axis, size: 24, space: 90, values: clock },
-      { ...axis, size: 62, space: 24, values: (_, ticks) => ticks.map(format) },
+      { ...axis, size: 62, space: 24, ...(steps && { incrs: steps }), values: (_, ticks) => ticks.map(format) },
     ],
     series: [
       {},

@@ -42,7 +42,8 @@ export class LoadTracker {
     for (const row of objectsOf<Usage>(usage)) now.set(row.database, [...(now.get(row.database) ?? []), row]);
     const loads = objectsOf<Limits>(limits).map((row) => this.loadOf(row, now.get(row.name) ?? [], atS));
     loads.sort((a, b) => b.cpus - a.cpus || b.billUs - a.billUs || (a.name < b.name ? -1 : 1));
-    const kept = loads.filter(({ name }, rank) => rank < TRAILS || name === watched);
+    // The first reading has none before it to give a rate.
+    const kept = this.beforeS ? loads.filter(({ name }, rank) => rank < TRAILS || name === watched) : [];
     this.trails = new Map(kept.map((load) => [load.name, [...this.trail(load.name), load].slice(-TRAIL_POINTS)]));
     [this.before, this.beforeS] = [now, atS];
     return loads;

@@ -12,6 +12,7 @@ import { Queries } from './queries.tsx';
 import { Quotas } from './quotas.tsx';
 
 const PAGE_ROWS = 20;
+const BYTE_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
 function against(used: number, limit: number, format: (value: number) => string): JSX.Element {
   return (
@@ -83,7 +84,7 @@ function Ranking({ loads, shown, choose }: RankingProps): JSX.Element {
 }
 
 function Charts({ name, trail }: { name: string; trail: readonly Load[] }): JSX.Element {
-  const pages = { trail, format: bytes, floor: 2 ** 20 };
+  const pages = { trail, format: bytes, floor: 2 ** 20, steps: BYTE_STEPS };
   return (
     <section>
       <h2>{name}</h2>

@@ -9,6 +9,7 @@ export type RefusalReason =
   | 'work_memory'
   | 'disk_quota'
   | 'max_connections'
+  | 'replication_lag'
   | 'failed_logins'
   | 'max_transaction_size'
   | 'MANDATORY_PARTITION_CONSTRAINT'

@@ -106,6 +106,8 @@ export const LIMITS = {
   /** Over all the list partitions of one table. */
   partitionListValues: 4096,
   copyLineBytes: 32 * MB,
+  /** A little more than the longest row. */
+  backupBlockBytes: 36 * MB,
 
   // Operators
   /** One hash table or row buffer, whatever the work memory. */

@@ -37,6 +37,8 @@ export class Backend implements JobWatcher {
   job: Job | undefined = undefined;
   /** By the monotonic clock. */
   transactionStartedAtMs: number | undefined = undefined;
+  /** Whether the running statement is charged to the node. */
+  isInspecting = false;
   private readonly scheduler: Scheduler;
   private ticket: Ticket | undefined = undefined;
   private cancelTimeout: (() => void) | undefined = undefined;
@@ -87,6 +89,13 @@ export class Backend implements JobWatcher {
   /** Never refuses. A transaction that goes on to other work must then be admitted as usual. */
   *admitSystem(): Task {
     if (this.database.governor.proceedOnSpare(this.scheduler.current)) yield;
+  }
+
+  /** A backup or a check of a throttled database must end, and must not leave it in debt. So the node pays. */
+  *admitInspection(): Task {
+    if (!this.login.isAdministrator) return yield* this.admit('statement');
+    this.isInspecting = true;
+    this.database.executor.inspections.takeOver(this.scheduler.current);
   }
 
   /** Runs the task unpaced. A cancellation that comes meanwhile is dropped, and `Job.cancel` waits for the end. */
@@ -162,6 +171,8 @@ export class Backend implements JobWatcher {
 
   private release(job: Job): void {
     this.cancelTimeout?.();
+    if (this.isInspecting) this.database.governor.takeOver(job);
+    this.isInspecting = false;
     job.withdrawInterruption();
     job.watcher = undefined;
     if (job.standing !== 'refused') job.standing = 'between';

@@ -54,6 +54,8 @@ export class Executor {
   readonly databases = new Map<string, Database>();
   /** What administrators have done from this executor, to any database. */
   readonly events = new EventLog();
+  /** Runs administrators' backups and checks, which together get the share of one database. */
+  readonly inspections: Governor;
   settings: StoredOptions;
   /** Runs the executor's own work, which no database's limits may delay. */
   private readonly upkeep: Governor;
@@ -72,7 +74,8 @@ export class Executor {
     this.queryNumbers = new QueryNumbers(node.queryCounter);
     this.usage = new UsageRecorder(this);
     this.upkeep = new Governor(this.scheduler);
-    this.upkeep.configure(resolveOptions({}, {}));
+    this.inspections = new Governor(this.scheduler);
+    for (const governor of [this.upkeep, this.inspections]) governor.configure(resolveOptions({}, {}));
   }
 
   /** The database, made ready on first use. */

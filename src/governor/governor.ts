@@ -111,6 +111,12 @@ export class Governor implements Owner {
     return this.scheduler.spawn(this.lane, task, onEnd);
   }
 
+  /** Pays for another governor's running job from here on. */
+  takeOver(job: Job): void {
+    job.lane = this.lane;
+    job.account = this.main;
+  }
+
   /** Runs upkeep, which is charged and sliced but never paced or cancelled. */
   perform<Result>(task: Task<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {

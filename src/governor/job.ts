@@ -43,7 +43,8 @@ export class Job {
   private readonly onWake = (): void => this.makeReady(this);
 
   constructor(
-    readonly lane: Lane,
+    /** Changes only while the job runs. */
+    public lane: Lane,
     private readonly task: Task<unknown>,
     readonly onEnd: JobEnd,
     private readonly makeReady: (job: Job) => void,

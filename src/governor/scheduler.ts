@@ -139,6 +139,7 @@ export class Scheduler {
       this.step(job, nowMs);
     }
     this.list(lane);
+    if (job.lane !== lane) this.list(job.lane);
   }
 
   private step(job: Job, nowMs: number): void {

@@ -5,6 +5,8 @@ import type { ClusterCatalog } from '../cluster/catalog.ts';
 import { verifierFor } from '../cluster/verifier.ts';
 import type { AccessCatalog, AccessChange, Actor, UserSummary } from '../executor/admin/access.ts';
 import { describeAccessChange } from '../executor/admin/users.ts';
+import type { Description } from '../executor/backup/description.ts';
+import { SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { log } from './log.ts';
 import type { Router } from './router.ts';
 
@@ -39,6 +41,16 @@ export class AccessDesk implements AccessCatalog {
     const reader = this.catalog.user(readerName);
     const visible = reader?.isAdministrator ? this.catalog.users() : reader ? [reader] : [];
     return visible.map(({ name, isAdministrator, canLogIn }) => ({ name, isAdministrator, canLogIn }));
+  }
+
+  async describe(databaseId: string): Promise<Description> {
+    const { catalog } = this;
+    const record = catalog.databaseById(databaseId);
+    if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
+    const { name, owner, grantees = [], options } = record;
+    if (name === SYSTEM_DATABASE) return { name, owner, grantees, options: catalog.settings, users: catalog.users() };
+    const users = [...new Set([owner, ...grantees])].flatMap((userName) => catalog.user(userName) ?? []);
+    return { name, owner, grantees, options, users };
   }
 
   private async apply({ sessionId, userName }: Actor, change: AccessChange): Promise<string[]> {

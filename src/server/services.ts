@@ -35,6 +35,7 @@ export function createServices(parts: ServiceParts): NodeServices {
     promisedRate: async () => promisedRate(parts),
     changeAccess: (actor, change) => access.changeAccess(actor, change),
     users: (readerName) => access.users(readerName),
+    describe: (databaseId) => access.describe(databaseId),
     ask: (request) => Promise.all(executors.all().map((executor) => executor.call('answer', request))),
   };
 }

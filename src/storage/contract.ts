@@ -69,6 +69,13 @@ export interface Inspection {
   report(tree: TreeId | undefined, problem: string): void;
 }
 
+/** All that a store holds. */
+export interface Contents {
+  /** Those that have entries. */
+  readonly trees: readonly (Tree & TreeSize)[];
+  readonly counters: ReadonlyMap<number, number | bigint>;
+}
+
 export interface Transaction {
   /** Shown to those who wait for its locks. */
   readonly owner: number;
@@ -109,6 +116,9 @@ export interface Transaction {
 
   /** Verifies the view's snapshot: checksums, the shape and order of trees, their counts, and leaked pages. */
   verify(view: View, inspection: Inspection): Task;
+
+  /** Counters have no versions, so this is called before any pause that follows the view's opening. */
+  contents(view: View): Contents;
 
   /** Counters back sequences: a write is seen by all at once, outlives rollback, and is durable with the commit. */
   readCounter(id: number): number | bigint | undefined;

@@ -1,5 +1,7 @@
 // Who may do what: users, owners and grants, as requests to the catalog. Everything here is plain data.
 
+import type { Description } from '../backup/description.ts';
+
 export interface UserAttributes {
   readonly isAdministrator?: boolean;
   readonly canLogIn?: boolean;
@@ -35,4 +37,6 @@ export interface AccessCatalog {
   changeAccess(actor: Actor, change: AccessChange): Promise<string[]>;
   /** All for an administrator; anyone else sees only themselves. */
   users(readerName: string): Promise<UserSummary[]>;
+  /** For an administrator's backup: it holds password verifiers. */
+  describe(databaseId: string): Promise<Description>;
 }

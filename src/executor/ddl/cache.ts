@@ -67,7 +67,9 @@ export class SchemaCache {
     const ready = [this.offered, this.peek(this.newest?.stamp ?? stamp)].find(
       (known) => known?.header.version === header.version,
     );
-    const decoding = { stamp, header, schema: ready?.schema ?? new Schema(), nextOid: ready ? undefined : PUBLIC_OID };
+    // Objects without a header are those of a restore that has not finished.
+    const nextOid = ready || header.version === 0 ? undefined : PUBLIC_OID;
+    const decoding = { stamp, header, schema: ready?.schema ?? new Schema(), nextOid };
     if (header.version === 0 && !ready) decoding.schema.put(PUBLIC_NAMESPACE);
     if (header.version >= (this.newest?.header.version ?? 0)) this.newest = decoding;
     return decoding;

@@ -104,6 +104,10 @@ export class Activity {
     return this.withStore(this.backend.admitSystem());
   }
 
+  admitInspection(): Task {
+    return this.withStore(this.backend.admitInspection());
+  }
+
   transactionStarted(): void {
     this.transactionDeadline.set(this.session.settings.effective.transactionTimeoutMs);
   }

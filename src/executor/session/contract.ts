@@ -74,8 +74,8 @@ export interface Client {
   readCopyData(): Task<Buffer | undefined>;
   /** Starts COPY TO STDOUT, or throws if this door has none. */
   startCopyOut(columnCount: number): void;
-  /** One row with its line end. It waits as `rows` does. */
-  writeCopyRow(line: string): Task;
+  /** One row with its line end, or bytes of a backup. It waits as `rows` does. */
+  writeCopyRow(line: string | Buffer): Task;
   endCopyOut(): void;
 
   /** The session was ended from within: by a timeout, pg_terminate_backend or DROP DATABASE. Send FATAL and hang up. */

@@ -25,6 +25,7 @@ function enter(session: SessionContext, statement: Statement): Task | undefined 
   session.activity.begin(template.form, source);
   checkNotFailed(session, statement);
   if (template.namesSystem) return admitByPlan(session, statement);
+  if (template.kind === 'inspection') return session.activity.admitInspection();
   return template.kind === 'query' || template.kind === 'utility' ? session.activity.admit('statement') : undefined;
 }
 

@@ -38,6 +38,7 @@ function remoteServices(link: Link<MainApi>): NodeServices {
   return {
     database: (name) => link.call('database', name),
     databases: (userName) => link.call('databases', userName),
+    describe: (databaseId) => link.call('describe', databaseId),
     changeAccess: (...args) => link.call('changeAccess', ...args),
     users: (readerName) => link.call('users', readerName),
     createDatabase: (...args) => link.call('createDatabase', ...args),

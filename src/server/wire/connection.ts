@@ -3,7 +3,7 @@
 // 2. After an error in the extended protocol, messages are skipped until Sync.
 // 3. The socket is not read while the inbox is full, and no message is answered while the client is not reading.
 // 4. However the stream ends, the session is closed, which rolls it back.
-import { copyOf } from '../../base/bytes.ts';
+import { copyOf, spanOf } from '../../base/bytes.ts';
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task, Wait } from '../../base/task.ts';
 import type { Database } from '../../executor/database.ts';
@@ -153,10 +153,11 @@ export class WireConnection implements Client, StreamListener {
     writeCopyStart(this.out, Reply.copyOut, columnCount);
   }
 
-  *writeCopyRow(line: string): Task {
+  *writeCopyRow(line: string | Buffer): Task {
     const { out } = this;
     out.begin(Reply.copyData);
-    out.utf8(line);
+    if (typeof line === 'string') out.utf8(line);
+    else out.span(spanOf(line));
     if (out.full) out.reserve();
     out.finish();
     if (out.full) yield* out.relieve();

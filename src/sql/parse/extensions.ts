@@ -10,20 +10,24 @@ export interface KillQuery {
   readonly queryNumber: number;
 }
 
-export type Tree = Node | { readonly KillQuery: KillQuery } | { readonly CheckDatabase: true };
+export type Maintenance = 'CHECK' | 'BACKUP' | 'RESTORE';
+
+export type Tree = Node | { readonly KillQuery: KillQuery } | { readonly Maintenance: Maintenance };
 
 /** None of them comes near this, so longer ones need no second look. */
 const LONGEST_CHARACTERS = 4096;
 
 const KILL_QUERY = /^kill query ?('?)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\1 ?(\d{1,15})|_(\d{1,15})\1)$/i;
+const MAINTENANCE = /^(check|backup|restore) database$/i;
 const SET_STATISTICS = /^set statistics (on|off)$/i;
 
 /** Undefined for anything that is PostgreSQL's to parse. */
 export function parseExtension({ text }: Source): Tree | undefined {
-  if (text.length > LONGEST_CHARACTERS || !/^(kill|set|check)\b/i.test(text)) return undefined;
+  if (text.length > LONGEST_CHARACTERS || !/^(kill|set|check|backup|restore)\b/i.test(text)) return undefined;
   const plain = withoutComments(text);
   if (/^kill\b/i.test(plain)) return { KillQuery: parseKill(plain) };
-  if (/^check database$/i.test(plain)) return { CheckDatabase: true };
+  const action = MAINTENANCE.exec(plain)?.[1];
+  if (action) return { Maintenance: action.toUpperCase() as Maintenance };
   const sval = SET_STATISTICS.exec(plain)?.[1];
   if (sval === undefined) return undefined;
   return { VariableSetStmt: { kind: 'VAR_SET_VALUE', name: 'statistics', args: [{ A_Const: { sval: { sval } } }] } };

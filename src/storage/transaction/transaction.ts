@@ -10,6 +10,7 @@ import type { MemoryBudget } from '../../base/memory.ts';
 import { spend, type Task } from '../../base/task.ts';
 import { checkVersion } from '../check/store.ts';
 import {
+  type Contents,
   type Inspection,
   type Isolation,
   type LockMode,
@@ -176,6 +177,19 @@ export class StoreTransaction implements Transaction {
 
   verify(view: View, inspection: Inspection): Task {
     return checkVersion(this.store, (view as SnapshotView).version, inspection);
+  }
+
+  contents(view: View): Contents {
+    const roots = (view as SnapshotView).version.directory.all();
+    return {
+      trees: roots.map(({ id, resident, entries, pages }) => ({
+        id,
+        residence: resident ? 'memory' : 'disk',
+        entries,
+        pages,
+      })),
+      counters: new Map(this.store.counters.values),
+    };
   }
 
   readCounter(id: number): CounterValue {

@@ -11,8 +11,9 @@ import type { Operator } from '../../run.ts';
 /**
  * `query` has a plan. `exit` may end a failed transaction, and neither it nor `kill` is ever refused or paced.
  * `setting` needs no admission, since drivers send it before they can do anything else.
+ * `inspection` reads the whole database, which an administrator does at the node's expense.
  */
-type StatementKind = 'query' | 'begin' | 'exit' | 'kill' | 'setting' | 'utility';
+type StatementKind = 'query' | 'begin' | 'exit' | 'kill' | 'setting' | 'inspection' | 'utility';
 
 export interface CompiledPlan {
   readonly planned: PlannedStatement;
@@ -75,6 +76,7 @@ export class Template {
 
 function kindOf(tree: Tree): StatementKind {
   if ('KillQuery' in tree) return 'kill';
+  if ('Maintenance' in tree) return tree.Maintenance === 'RESTORE' ? 'utility' : 'inspection';
   if ('VariableSetStmt' in tree || 'VariableShowStmt' in tree) return 'setting';
   if ('TransactionStmt' in tree) {
     const { kind = '' } = tree.TransactionStmt;

@@ -17,10 +17,10 @@ import { currentPlan, planEnvironment } from '../planning/plans.ts';
 import type { Statement } from '../planning/statement.ts';
 import { Result } from '../result.ts';
 import { enforceStrictMode } from '../strict-mode.ts';
-import { CHECK_COLUMNS, check } from './check.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
+import { CHECK_COLUMNS, maintain } from './maintenance.ts';
 import { deallocate, discard, executePrepared, prepareByName } from './prepare.ts';
 import { columnsToShow, runSet, runShow } from './set.ts';
 
@@ -47,7 +47,7 @@ export function* startUtility(
     yield* killQuery(session.activity.backend, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
     return new Result('KILL QUERY');
   }
-  if ('CheckDatabase' in tree) return yield* check(session);
+  if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
   if (isAdminCommand(tree)) return yield* administer(session, tree);
   if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters);
   throw unsupported(nameOf(statement));
@@ -60,7 +60,7 @@ export function* describeUtility(
   tree: Tree,
 ): Task<Partial<StatementDescription>> {
   if ('VariableShowStmt' in tree) return { columns: columnsToShow(session, tree.VariableShowStmt) };
-  if ('CheckDatabase' in tree) return { columns: CHECK_COLUMNS };
+  if ('Maintenance' in tree && tree.Maintenance === 'CHECK') return { columns: CHECK_COLUMNS };
   if ('ExecuteStmt' in tree) return { columns: session.prepared.get(tree.ExecuteStmt.name ?? '')?.columns };
   if ('FetchStmt' in tree && !tree.FetchStmt.ismove) {
     return { columns: session.portals.find(tree.FetchStmt.portalname ?? '')?.shape?.columns };

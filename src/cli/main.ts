@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { addBenchCommand } from './bench.ts';
+import { addDumpCommand } from './dump/command.ts';
 import { addServeCommand } from './serve.ts';
 
 const USAGE_EXIT_CODE = 2;
@@ -15,6 +16,7 @@ const program = new Command('stint')
   .exitOverride();
 addServeCommand(program);
 addBenchCommand(program);
+addDumpCommand(program);
 
 try {
   await program.parseAsync();

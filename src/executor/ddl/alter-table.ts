@@ -14,10 +14,9 @@ import { whole } from './dependencies.ts';
 import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
 import { timingOf, validateForeignKey } from './foreign-keys.ts';
-import { refuseOnly } from './indexes.ts';
-import { relationToAlter, requireColumn } from './lookup.ts';
+import { asKind, relationToAlter, requireColumn } from './lookup.ts';
 import { composeName } from './naming.ts';
-import { attachPartition, detachPartition } from './partitions.ts';
+import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { bodiesOf, bodyOf, checkStorageOptions, wordsOf } from './syntax.ts';
 import { rewriteTables } from './table-rows.ts';
 
@@ -30,6 +29,16 @@ export type NamedConstraint =
 /** Commands for which ONLY makes sense on a table with partitions. */
 const LOCAL = ['AT_ColumnDefault', 'AT_AttachPartition', 'AT_DetachPartition', 'AT_SetAccessMethod'];
 
+function suitsOnly({ subtype, def }: AlterTableCmd): boolean {
+  const constraint = bodyOf(def, 'Constraint')?.contype;
+  return constraint === 'CONSTR_PRIMARY' || constraint === 'CONSTR_UNIQUE' || LOCAL.includes(subtype ?? '');
+}
+
+export function refuseOnly(edit: SchemaEdit, table: Table, only: boolean): void {
+  if (!only || edit.schema.partitionsOf(table).length === 0) return;
+  throw unsupported('this change to ONLY a partitioned table, without its partitions');
+}
+
 export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   const relation = relationToAlter(edit, statement.relation, statement.objtype, statement.missing_ok);
   if (!relation) return;
@@ -37,11 +46,13 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
     const { subtype = '' } = command;
     if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
       checkStorageOptions(bodyOf(command.def, 'List')?.items);
+    else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
+      attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
     // Everything in a database belongs to all its users, so there is no owner to change.
     else if (subtype !== 'AT_ChangeOwner') {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
       const only = !statement.relation?.inh;
-      refuseOnly(edit, relation, only && !LOCAL.includes(subtype));
+      refuseOnly(edit, relation, only && !suitsOnly(command));
       yield* edit.lock(edit.table(relation));
       yield* apply(edit, edit.table(relation), command, only);
     }
@@ -71,7 +82,7 @@ function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boo
     case 'AT_DropIdentity':
       return alterIdentity(edit, table, requireColumn(table, name), command);
     case 'AT_AddConstraint':
-      return addConstraints(edit, table, [bodyOf(def, 'Constraint') ?? {}]);
+      return addConstraints(edit, table, [bodyOf(def, 'Constraint') ?? {}], only);
     case 'AT_DropConstraint':
       return dropConstraint(edit, table, command);
     case 'AT_ValidateConstraint':

@@ -17,6 +17,7 @@ import {
   checkIndexWidth,
   definitionOf,
   type IndexDefinition,
+  nameStandIn,
   refuseSecondPrimaryKey,
 } from './indexes.ts';
 import { requireColumn, requireColumns } from './lookup.ts';
@@ -29,7 +30,12 @@ import { containsNulls, findLeafWith, ordersTable } from './table-rows.ts';
 const ORDER = ['CONSTR_NOTNULL', 'CONSTR_CHECK', 'CONSTR_PRIMARY', 'CONSTR_UNIQUE', 'CONSTR_FOREIGN'];
 
 /** For constraints declared together, of which a UNIQUE that repeats a key adds nothing. */
-export function* addConstraints(edit: SchemaEdit, table: Table, constraints: readonly Constraint[]): Task {
+export function* addConstraints(
+  edit: SchemaEdit,
+  table: Table,
+  constraints: readonly Constraint[],
+  only = false,
+): Task {
   const keys = new Set<string>();
   const rank = ({ contype }: Constraint): number => ORDER.indexOf(contype ?? '');
   for (const constraint of constraints.toSorted((a, b) => rank(a) - rank(b))) {
@@ -40,11 +46,11 @@ export function* addConstraints(edit: SchemaEdit, table: Table, constraints: rea
       if (contype === 'CONSTR_UNIQUE' && keys.has(signature) && !conname) continue;
       keys.add(signature);
     }
-    yield* addConstraint(edit, edit.table(table), constraint);
+    yield* addConstraint(edit, edit.table(table), constraint, only);
   }
 }
 
-function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint): Task {
+function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
   const { contype, location } = constraint;
   if (constraint.is_no_inherit) throw unsupported('NO INHERIT constraints', location);
   if (constraint.deferrable && contype !== 'CONSTR_FOREIGN')
@@ -60,7 +66,7 @@ function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint): 
       return addCheck(edit, table, constraint);
     case 'CONSTR_PRIMARY':
     case 'CONSTR_UNIQUE':
-      return addKey(edit, table, constraint);
+      return addKey(edit, table, constraint, only);
     case 'CONSTR_FOREIGN':
       return addForeignKey(edit, table, constraint);
     default:
@@ -112,7 +118,7 @@ export function keyColumnsOf(table: Pick<Table, 'columns'>, { contype, keys }: C
   return requireColumns(table, names, ' named in key');
 }
 
-function* addKey(edit: SchemaEdit, table: Table, constraint: Constraint): Task {
+function* addKey(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
   if (constraint.without_overlaps) throw unsupported('WITHOUT OVERLAPS', constraint.location);
   checkStorageOptions(constraint.options);
   checkTablespace(constraint.indexspace);
@@ -123,14 +129,16 @@ function* addKey(edit: SchemaEdit, table: Table, constraint: Constraint): Task {
     return;
   }
   checkIndexWidth((constraint.keys?.length ?? 0) + (constraint.including?.length ?? 0));
-  yield* addKeyIndex(edit, table, constraint.conname, {
+  const definition: IndexDefinition = {
     parts: keyColumnsOf(table, constraint).map((column) => ({ column, descending: false, nullsFirst: false })),
     unique: true,
     nullsNotDistinct: constraint.nulls_not_distinct ?? false,
     constraint: kind,
     predicate: undefined,
     included: constraint.including && requireColumns(table, namesOf(constraint.including), ' named in key'),
-  });
+  };
+  if (!nameStandIn(edit, table, constraint.conname, definition))
+    yield* addKeyIndex(edit, table, constraint.conname, definition, only);
 }
 
 /** For USING INDEX: removes the index, so that the constraint's own can take its place. */
@@ -157,6 +165,7 @@ export function* addKeyIndex(
   table: Table,
   name: string | undefined,
   definition: IndexDefinition,
+  only = false,
 ): Task {
   const positions = definition.parts.flatMap((part) => ('column' in part ? part.column : []));
   const isPrimary = definition.constraint === 'primary';
@@ -164,7 +173,7 @@ export function* addKeyIndex(
     refuseSecondPrimaryKey(edit.schema, table);
     for (const position of positions) yield* setNotNull(edit, table, position);
   }
-  const declare = addIndex(edit, table, name, definition);
+  const declare = addIndex(edit, table, name, definition, { only });
   // A partition keeps its parent's key, so a primary key of its own is an ordinary unique index.
   yield* isPrimary && !table.partitionOf && !ordersTable(table, definition)
     ? changeKey(edit, table, positions, declare)

@@ -34,7 +34,6 @@ export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
   checkStorageOptions(statement.options);
   if (idxname && !claimRelationName(edit, { namespace: table.namespace, name: idxname }, statement.if_not_exists))
     return;
-  refuseOnly(edit, table, !relation?.inh);
   const elements = bodiesOf(statement.indexParams, 'IndexElem');
   const included = bodiesOf(statement.indexIncludingParams, 'IndexElem').map(({ name }) => name ?? '');
   checkIndexWidth(elements.length + included.length);
@@ -50,24 +49,20 @@ export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
     whereClause && storeExpression(whereClause, table, edit.names, { clause: 'index predicates', type: Types.bool });
   if (predicate) requireImmutable(predicate, 'functions in index predicate must be marked IMMUTABLE');
   yield* edit.lock(table);
-  yield* addIndex(edit, table, idxname, {
+  const definition = {
     parts,
     unique: statement.unique ?? false,
     nullsNotDistinct: statement.nulls_not_distinct ?? false,
     predicate: predicate?.text,
     included: included.length > 0 ? requireColumns(table, included) : undefined,
-  });
+  };
+  if (!nameStandIn(edit, table, idxname, definition))
+    yield* addIndex(edit, table, idxname, definition, { only: !relation?.inh });
 }
 
 export function refuseInTransactionBlock({ context }: Pick<SchemaEdit, 'context'>, command: string): void {
   if (!context.inTransactionBlock) return;
   throw new SqlError(SqlState.activeSqlTransaction, `${command} cannot run inside a transaction block`);
-}
-
-export function refuseOnly(edit: SchemaEdit, table: Table, only: boolean): void {
-  if (only && edit.schema.partitionsOf(table).length > 0) {
-    throw unsupported('this change to ONLY a partitioned table, without its partitions');
-  }
 }
 
 export function checkIndexWidth(count: number): void {
@@ -107,29 +102,51 @@ export function checkOrdered(schema: Schema, table: Table, sources: readonly Key
   );
 }
 
-/** Adds the index to a locked table and to its partitions, and fills it. */
+/**
+ * Adds the index to a locked table and to its partitions, and fills it. Under ONLY, PostgreSQL leaves the index
+ * invalid until each partition's is made and attached. No index is ever invalid here, so the partitions get stand-ins.
+ */
 export function* addIndex(
   edit: SchemaEdit,
   table: Table,
   name: string | undefined,
   definition: IndexDefinition,
-  parent?: Index,
+  { parent, only }: { parent?: Index; only?: boolean } = {},
 ): Task {
-  const index = declareIndex(edit, edit.table(table), name, definition, parent);
+  const isStandIn = parent && only;
+  const given = isStandIn ? chooseRelationName(edit.schema, table, [parent.name], 'part') : name;
+  const index = declareIndex(edit, edit.table(table), given, definition, parent);
+  if (isStandIn) edit.put({ ...index, awaits: 'name' });
   if (index.storage) yield* buildIndex(edit, index, index.storage);
-  for (const partition of edit.schema.partitionsOf(table)) yield* inheritIndex(edit, partition, index);
+  for (const partition of edit.schema.partitionsOf(table)) yield* inheritIndex(edit, partition, index, only);
 }
 
 /** Lets an index that the partition already has stand for its parent's, or else adds one. */
-export function* inheritIndex(edit: SchemaEdit, partition: Table, parent: Index): Task {
+export function* inheritIndex(edit: SchemaEdit, partition: Table, parent: Index, only = false): Task {
   const definition = definitionOf(parent);
-  const wanted = JSON.stringify(definition);
   const own = edit.schema
     .indexesOf(partition)
-    .find((index) => (index.parent ?? parent.oid) === parent.oid && JSON.stringify(definitionOf(index)) === wanted);
-  if (own) edit.put({ ...own, parent: parent.oid });
-  else yield* addIndex(edit, partition, undefined, definition, parent);
+    .find((index) => (index.parent ?? parent.oid) === parent.oid && isDefinedAs(index, definition));
+  if (own) edit.put({ ...own, parent: parent.oid, awaits: only ? 'attachment' : undefined });
+  else yield* addIndex(edit, partition, undefined, definition, { parent, only });
   if (sliceOver(100)) yield;
+}
+
+/** True if the table has a stand-in with this definition, which has now become the index that was asked for. */
+export function nameStandIn(
+  edit: SchemaEdit,
+  table: Table,
+  given: string | undefined,
+  definition: IndexDefinition,
+): boolean {
+  const { schema } = edit;
+  const standIn = schema.indexesOf(table).find((index) => index.awaits === 'name' && isDefinedAs(index, definition));
+  if (standIn) edit.put({ ...standIn, name: claimIndexName(edit, table, given, definition), awaits: 'attachment' });
+  return standIn !== undefined;
+}
+
+export function isDefinedAs(index: Index, definition: IndexDefinition): boolean {
+  return JSON.stringify(definitionOf(index)) === JSON.stringify(definitionOf(definition));
 }
 
 export function definitionOf({
@@ -139,7 +156,7 @@ export function definitionOf({
   constraint,
   predicate,
   included,
-}: Index): IndexDefinition {
+}: IndexDefinition): IndexDefinition {
   return { parts, unique, nullsNotDistinct, constraint, predicate, included };
 }
 
@@ -158,10 +175,7 @@ function declareIndex(
   if (definition.constraint === 'primary') refuseSecondPrimaryKey(schema, table);
   checkOrdered(schema, table, definition.parts);
   if (definition.unique) checkCoversPartitionKey(table, definition);
-  const name = given ?? generatedName(schema, table, definition);
-  const place = { namespace: table.namespace, name };
-  claimRelationName(edit, place);
-  if (definition.constraint) claimConstraintName(schema, table, name);
+  const place = { namespace: table.namespace, name: claimIndexName(edit, table, given, definition) };
   const storage = storageFor(edit, table, definition);
   return edit.put({
     kind: 'index',
@@ -172,6 +186,18 @@ function declareIndex(
     storage,
     parent: parent?.oid,
   });
+}
+
+function claimIndexName(
+  edit: SchemaEdit,
+  table: Table,
+  given: string | undefined,
+  definition: IndexDefinition,
+): string {
+  const name = given ?? generatedName(edit.schema, table, definition);
+  claimRelationName(edit, { namespace: table.namespace, name });
+  if (definition.constraint) claimConstraintName(edit.schema, table, name);
+  return name;
 }
 
 export function refuseSecondPrimaryKey(schema: Schema, table: Table): void {

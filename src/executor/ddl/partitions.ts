@@ -3,15 +3,15 @@
 import type { PartitionCmd } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Column, KeySource, PartitionBound, Table } from '../../sql/schema/objects.ts';
+import type { Column, Index, KeySource, PartitionBound, Table } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
 import { referencesTo } from '../write/reference.ts';
 import { belongsIn, targetOf } from '../write/target.ts';
 import { fieldsOf } from '../write/violations.ts';
 import type { SchemaEdit } from './edit.ts';
 import { validateForeignKey } from './foreign-keys.ts';
-import { inheritIndex, refuseInTransactionBlock } from './indexes.ts';
-import { findColumn, requireTable } from './lookup.ts';
+import { inheritIndex, isDefinedAs, refuseInTransactionBlock } from './indexes.ts';
+import { asKind, findColumn, requireRelation, requireTable } from './lookup.ts';
 import { checkFamilySize, partitioningOf, readBound } from './partition-bounds.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 import { findLeafWith, rewriteTables } from './table-rows.ts';
@@ -65,6 +65,26 @@ export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound:
       yield* validateForeignKey(edit, member, key, table);
     }
   }
+}
+
+/** Every partition already has an index that serves the parent's, so this only settles which. */
+export function attachIndex(edit: SchemaEdit, parent: Index, { name }: PartitionCmd): void {
+  const { schema } = edit;
+  const index = asKind(requireRelation(edit.names, name), 'index');
+  const table = schema.get('table', index.table);
+  const message = `cannot attach index "${index.name}" as a partition of index "${parent.name}"`;
+  const refusal = (detail: string): SqlError =>
+    new SqlError(SqlState.objectNotInPrerequisiteState, message, { detail });
+  const serving = schema.indexesOf(table).find((sibling) => sibling.parent === parent.oid);
+  if (!serving) throw refusal(`Index "${index.name}" is not an index on any partition of the other's table.`);
+  if (serving !== index) {
+    if (!serving.awaits) throw refusal(`Another index is already attached for partition "${table.name}".`);
+    if (index.parent && !index.awaits) throw refusal(`Index "${index.name}" is already attached to another index.`);
+    if (!isDefinedAs(index, parent))
+      throw new SqlError(SqlState.invalidObjectDefinition, message, { detail: 'The index definitions do not match.' });
+    edit.put({ ...serving, parent: index.parent, awaits: index.parent ? serving.awaits : undefined });
+  }
+  edit.put({ ...index, parent: parent.oid, awaits: undefined });
 }
 
 function* rewriteUnder(edit: SchemaEdit, parent: Table, originals: readonly Table[], sources: readonly number[]): Task {
@@ -199,7 +219,7 @@ export function* detachPartition(edit: SchemaEdit, parent: Table, { name, concur
     foreignKeys: [...lineage.flatMap(({ foreignKeys }) => foreignKeys), ...table.foreignKeys],
   });
   yield* edit.lock(detached);
-  for (const index of schema.indexesOf(table)) edit.put({ ...index, parent: undefined });
+  for (const index of schema.indexesOf(table)) edit.put({ ...index, parent: undefined, awaits: undefined });
   for (const [position, { identity }] of table.columns.entries()) {
     if (identity) yield* edit.changeColumn(detached, position, { identity: undefined, sequence: undefined });
   }

@@ -1,5 +1,6 @@
 // Text to tree, by PostgreSQL's own grammar. Nothing here can be paused, so long texts go through thread.ts.
 
+import { isDeepStrictEqual } from 'node:util';
 import type { Node } from '@pgsql/types';
 import { hasSqlDetails, loadModule, parseSync } from 'libpg-query';
 import { deparseSync } from 'pgsql-deparser';
@@ -81,7 +82,7 @@ export function deparse(node: Node): string {
 
 function parsesBackTo(node: Node, parse: () => Node): boolean {
   try {
-    return meaningOf(parse()) === meaningOf(node);
+    return isDeepStrictEqual(meaningOf(parse()), meaningOf(node));
   } catch (error) {
     if (error instanceof SqlError) return false;
     throw error;
@@ -91,6 +92,6 @@ function parsesBackTo(node: Node, parse: () => Node): boolean {
 /** Fields that say where or how something was written, not what it means. */
 const SPELLING = /location$|^(rexpr_)?list_(start|end)$|^funcformat$/;
 
-function meaningOf(node: Node): string {
-  return JSON.stringify(node, (key, value: unknown) => (SPELLING.test(key) ? undefined : value));
+function meaningOf(node: Node): unknown {
+  return JSON.parse(JSON.stringify(node, (key, value: unknown) => (SPELLING.test(key) ? undefined : value)));
 }

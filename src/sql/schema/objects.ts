@@ -117,6 +117,8 @@ export interface Index extends Named {
   readonly storage?: Storage;
   /** The index of the partitioned table that this one serves. */
   readonly parent?: Oid;
+  /** Where the parent was made with ONLY: what this one has yet to be given. It works in full meanwhile. */
+  readonly awaits?: 'name' | 'attachment';
 }
 
 /** What a name in a view's text meant when the view was made, so that renames and new columns leave it alone. */

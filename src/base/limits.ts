@@ -196,6 +196,20 @@ export const LIMITS = {
   httpSessionIdleMs: 5 * 60_000,
   /** Databases in /metrics: those that have used the most CPU. */
   metricsDatabases: 200,
+
+  // Cluster
+  /** Nodes that a cluster knows, running or not. Each has a range of session ids. */
+  clusterNodes: 1024,
+  /** One message between nodes. The longest request fits, at two bytes a character. */
+  linkFrameBytes: 64 * MB,
+  /** What may wait to be sent to one service of one node, before further messages are refused. */
+  linkBacklogBytes: 256 * MB,
+  /** Connections to the cluster port that have not proved the secret yet. A new one past this ends the oldest. */
+  pendingLinks: 2000,
+  /** How long a new session waits for its database to have a primary. */
+  primaryWaitMs: 5000,
+  /** How long a read of a `sys` view waits for a node that has stopped answering. */
+  gatherMs: 2000,
 } as const;
 
 export function overLimit(what: string, actual: number, limit: number, hint?: string): SqlError {

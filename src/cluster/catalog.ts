@@ -1,6 +1,7 @@
 // What the cluster knows of its databases, users and settings.
 // 1. Reads are answered from memory, and see every change whose promise has resolved.
-// 2. A change is durable when its promise resolves. Records are replaced, never modified.
+// 2. A change is durable, and every node's listeners have settled, when its promise resolves.
+// 3. Records are replaced, never modified.
 import type { Catalog, DatabaseRecord } from '../executor/catalog.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 
@@ -21,6 +22,20 @@ export interface CatalogEdit {
   readonly droppedUsers?: readonly UserRecord[];
 }
 
+/** One stored item, as JSON. */
+export type Entry =
+  | { readonly kind: 'settings'; readonly options: StoredOptions }
+  | { readonly kind: 'user'; readonly user: UserRecord }
+  | { readonly kind: 'database'; readonly database: DatabaseRecord }
+  | { readonly kind: 'tombstone'; readonly id: string };
+
+export interface CatalogChange {
+  readonly added: readonly Entry[];
+  /** In their new form. */
+  readonly replaced: readonly Entry[];
+  readonly removed: readonly Entry[];
+}
+
 export interface ClusterCatalog {
   readonly nodeId: string;
   /** What ALTER SYSTEM has set. */
@@ -32,13 +47,16 @@ export interface ClusterCatalog {
   databases(): DatabaseRecord[];
   /** Ids of dropped databases whose files may still be on this node. */
   tombstones(): string[];
+  /** Hears of changes made through any node, once they can be read. It must not reject. */
+  onChange(listener: (change: CatalogChange) => Promise<void> | void): void;
 
   createDatabase: Catalog['createDatabase'];
   /** Gives the new record, or nothing if there is no such database. */
   alterDatabase(name: string, changes: OptionChanges): Promise<DatabaseRecord | undefined>;
   /** Leaves a tombstone in the record's place. */
   dropDatabase(record: DatabaseRecord): Promise<void>;
-  clearTombstone(databaseId: string): Promise<void>;
+  /** This node's files are gone. The tombstones stay if another node's may not be. */
+  clearTombstones(databaseIds: readonly string[]): Promise<void>;
   alterSystem(changes: OptionChanges): Promise<void>;
   /** `decide` reads this catalog, which does not change before its edit is stored. It may throw a SqlError. */
   edit(decide: () => CatalogEdit): Promise<CatalogEdit>;

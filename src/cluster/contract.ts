@@ -1,6 +1,5 @@
 // What a node knows of its cluster, and how it reaches the other nodes. All of it lives on the main thread.
 // Members and placements mirror etcd. They change in etcd's order, and a listener runs once its change can be read.
-import type { Socket } from 'node:net';
 import type { DatabaseRecord } from '../executor/catalog.ts';
 
 export const NODE_ROLES = ['replica', 'rdonly'] as const;
@@ -77,9 +76,17 @@ export interface Service<Request, Reply = void> {
   readonly types?: (request: Request) => Reply;
 }
 
-/** The other node could not be reached, or did not answer in time. It may still have got the request. */
+/** The other node could not be reached, or did not answer in time. */
 export class LinkError extends Error {
   override readonly name = 'LinkError';
+
+  constructor(
+    message: string,
+    /** Whether it may still have got the request. */
+    readonly wasSent = true,
+  ) {
+    super(message);
+  }
 }
 
 /**
@@ -102,17 +109,6 @@ export interface Links {
   ): Promise<Reply>;
   /** Wants no answer. Settles when there is room for more, and gives false if the connection broke first. */
   send<Request>(nodeId: string, service: Service<Request, unknown>, message: Request): Promise<boolean>;
-}
-
-/** Connections that carry bytes, after one request and its reply. */
-export interface Streams {
-  /** `accept` may refuse with a SqlError. What it returns is handed the socket once the caller has been told. */
-  serveStream<Request>(
-    service: Service<Request>,
-    accept: (request: Request, from: string) => Promise<(socket: Socket) => void>,
-  ): void;
-  /** The socket is destroyed when the node's lease ends. */
-  openStream<Request>(nodeId: string, service: Service<Request>, request: Request, timeoutMs: number): Promise<Socket>;
 }
 
 export interface Cluster {

@@ -1,0 +1,119 @@
+// A cluster's catalog: entries in etcd, mirrored on every node.
+// 1. A change is stored only if the catalog is still the one that it was decided on.
+// 2. It is acknowledged once every member has it in force, or has been silent for longer than a lease.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Entry } from '../catalog.ts';
+import type { Links, Service } from '../contract.ts';
+import { type Decision, keyOf, MirroredCatalog } from '../mirrored-catalog.ts';
+import { EtcdError } from './client.ts';
+import { FORMAT_VERSION, HEAD, type Head, type Keys } from './keys.ts';
+import { type EtcdMembership, LEASE_SECONDS } from './membership.ts';
+import type { Mirror, Operation } from './mirror.ts';
+
+/** Answered when the catalog, as of this revision, is in force on the node. */
+const SETTLE: Service<number> = { name: 'settle' };
+const SETTLE_MS = (LEASE_SECONDS + 1) * 1000;
+const RETRY_MS = 100;
+/** etcd allows 128 operations in a transaction. */
+export const OPERATIONS_PER_CHANGE = 120;
+
+function explain(error: unknown, wasSent: boolean): unknown {
+  if (!(error instanceof EtcdError)) return error;
+  if (wasSent) {
+    const message = `the catalog may or may not have been changed: ${error.message}`;
+    return new SqlError(SqlState.transactionResolutionUnknown, message, { reason: 'commit_unknown' });
+  }
+  const fields = { reason: 'no_primary', hint: 'Nothing was done. Retry when etcd is back.' } as const;
+  return new SqlError(SqlState.cannotConnectNow, `the catalog cannot be changed now: ${error.message}`, fields);
+}
+
+export class EtcdCatalog extends MirroredCatalog {
+  constructor(
+    readonly nodeId: string,
+    private readonly mirror: Mirror,
+    private readonly keys: Keys,
+    private readonly membership: EtcdMembership,
+    private readonly links: Links,
+  ) {
+    super();
+    keys.catalog.listeners.push((changes) => {
+      const put = changes.flatMap(({ row }) => row ?? []);
+      const removed = changes.flatMap(({ row, old }) => (row ? [] : (old ?? [])));
+      this.absorb(put, removed);
+    });
+    links.serve(SETTLE, async (revision) => {
+      await mirror.reach(revision).catch((error) => Promise.reject(explain(error, false)));
+      await this.inForce();
+    });
+  }
+
+  get head(): (Head & { version: number }) | undefined {
+    return this.keys.cluster.rows.get(HEAD);
+  }
+
+  /** Does nothing if another node has been quicker. */
+  async found(clusterId: string, entries: readonly Entry[]): Promise<void> {
+    await this.store({ format: FORMAT_VERSION, clusterId }, 0, { put: entries, result: undefined }, []);
+  }
+
+  /** Like any change, with `placing` done in the same transaction. It does not wait for the other nodes. */
+  async commit<Result>(decide: () => Decision<Result>, placing?: (put: readonly Entry[]) => Operation[]) {
+    for (;;) {
+      await this.mirror.catchUpWith(this.keys.cluster.key(HEAD)).catch((error) => Promise.reject(explain(error, false)));
+      const { version, ...head } = this.head as Head & { version: number };
+      const decision = decide();
+      const { put = [], remove = [] } = decision;
+      if (put.length + remove.length === 0) return decision.result;
+      const storing = this.store(head, version, decision, placing?.(put) ?? []);
+      if (await storing.catch((error) => Promise.reject(explain(error, true)))) return decision.result;
+    }
+  }
+
+  /** A node that is away has yet to remove its files. It clears the tombstones itself when it is back. */
+  override async clearTombstones(ids: readonly string[]): Promise<void> {
+    const nodeIds = this.membership.known().map(({ id }) => id);
+    if (!nodeIds.every((id) => this.membership.member(id)) || !(await this.settle(nodeIds))) return;
+    for (let at = 0; at < ids.length; at += OPERATIONS_PER_CHANGE) {
+      await super.clearTombstones(ids.slice(at, at + OPERATIONS_PER_CHANGE));
+    }
+  }
+
+  protected async change<Result>(decide: () => Decision<Result>): Promise<Result> {
+    const result = await this.inTurn(() => this.commit(decide));
+    await this.settle(this.membership.members().map(({ id }) => id));
+    return result;
+  }
+
+  private store(head: Head, version: number, decision: Decision<unknown>, more: Operation[]): Promise<boolean> {
+    const { cluster, catalog, placements } = this.keys;
+    const { put = [], remove = [] } = decision;
+    const operations = [
+      cluster.put(HEAD, head),
+      ...put.map((entry) => catalog.put(keyOf(entry), entry)),
+      ...remove.map((entry) => catalog.delete(keyOf(entry))),
+      ...remove.flatMap((entry) => (entry.kind === 'database' ? placements.delete(entry.database.id) : [])),
+    ];
+    return this.mirror.transact([cluster.hasVersion(HEAD, version)], [...operations, ...more]);
+  }
+
+  /** Whether all of them have confirmed it. */
+  private async settle(nodeIds: readonly string[]): Promise<boolean> {
+    const others = nodeIds.filter((id) => id !== this.nodeId).map((id) => this.settleOn(id, this.head?.version ?? 0));
+    await this.inForce();
+    return (await Promise.all(others)).every(Boolean);
+  }
+
+  private async settleOn(nodeId: string, revision: number): Promise<boolean> {
+    const deadlineMs = performance.now() + SETTLE_MS;
+    while (this.membership.member(nodeId) && performance.now() < deadlineMs) {
+      try {
+        await this.links.call(nodeId, SETTLE, revision, deadlineMs - performance.now());
+        return true;
+      } catch {
+        await sleep(RETRY_MS);
+      }
+    }
+    return false;
+  }
+}

@@ -1,0 +1,88 @@
+// A data folder's entry into a cluster. A lone node brings its databases and users with it.
+// 1. Whatever can refuse the folder is checked before it or the cluster is changed.
+// 2. The folder is marked as the cluster's before any entry is copied, and emptied only after the last. A start that is
+//    cut short in between is finished by the next.
+import { isDeepStrictEqual } from 'node:util';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
+import { ADMIN_USER, type Entry, type UserRecord } from '../catalog.ts';
+import type { NodeRole } from '../contract.ts';
+import type { LocalCatalog } from '../local-catalog.ts';
+import { databaseEntries, userEntries } from '../mirrored-catalog.ts';
+import { type EtcdCatalog, OPERATIONS_PER_CHANGE } from './catalog.ts';
+import { FORMAT_VERSION, type Keys } from './keys.ts';
+import type { Operation } from './mirror.ts';
+
+const NAMES_SHOWN = 10;
+
+export function checkCluster({ clusterId }: LocalCatalog, { head }: EtcdCatalog): void {
+  if (head && head.format !== FORMAT_VERSION) {
+    throw new Error(`the cluster has format ${head.format}, and this version of Stint reads format ${FORMAT_VERSION}`);
+  }
+  if (clusterId === undefined || clusterId === head?.clusterId) return;
+  const found = head ? `cluster ${head.clusterId}` : 'no cluster';
+  const advice = 'check --etcd, or restore etcd from a backup';
+  throw new Error(`the data folder belongs to cluster ${clusterId}, and this etcd holds ${found}; ${advice}`);
+}
+
+/** Gives whether the folder's `admin` has been replaced by the cluster's. */
+export async function enrol(local: LocalCatalog, shared: EtcdCatalog, keys: Keys, role: NodeRole): Promise<boolean> {
+  const system = local.database(SYSTEM_DATABASE);
+  if (!system) return false;
+  const tenants = local.databases().filter((database) => database !== system);
+  if (role === 'rdonly' && tenants.length > 0) {
+    throw new Error('a node that brings databases must be their primary; join with --role replica first');
+  }
+  // A cluster is known by its `system` database, so a founder that crashed here still knows that it is one.
+  if (!shared.head) await shared.found(system.id, foundingEntries(local, system));
+  const clusterId = shared.head?.clusterId as string;
+  const isFounder = clusterId === system.id;
+  const users = local.users().filter(({ name }) => isFounder || name !== ADMIN_USER || !shared.user(name));
+  const databases = tenants.map((database) => (isFounder ? database : withSettings(database, local)));
+  const entries = [...userEntries(users), ...databaseEntries(databases)];
+  const tombstones = local.tombstones().map((id): Entry => ({ kind: 'tombstone', id }));
+  missingFrom(shared, entries);
+  await local.commitTo(clusterId);
+  await copy([...entries, ...tombstones], shared, keys);
+  await local.empty();
+  return !isFounder;
+}
+
+function foundingEntries(local: LocalCatalog, system: DatabaseRecord): Entry[] {
+  const administrator = local.users().find((user) => user.isAdministrator && user.canLogIn) as UserRecord;
+  return [{ kind: 'settings', options: local.settings }, ...userEntries([administrator]), ...databaseEntries([system])];
+}
+
+/** The cluster has defaults of its own, so what ALTER SYSTEM had set moves into the database. */
+function withSettings(database: DatabaseRecord, { settings }: LocalCatalog): DatabaseRecord {
+  const inherited = Object.entries(settings).filter(([name]) => DATABASE_OPTION_NAMES.some((own) => own === name));
+  return { ...database, options: { ...Object.fromEntries(inherited), ...database.options } };
+}
+
+async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements }: Keys): Promise<void> {
+  const here = [shared.nodeId];
+  const placement = { primary: shared.nodeId, epoch: 1, copies: here, inSync: here };
+  const placing = (put: readonly Entry[]): Operation[] =>
+    put.flatMap((entry) => (entry.kind === 'database' ? placements.put(entry.database.id, placement) : []));
+  const step = OPERATIONS_PER_CHANGE / 2;
+  for (let at = 0; at < entries.length; at += step) {
+    await shared.commit(() => ({ put: missingFrom(shared, entries.slice(at, at + step)), result: undefined }), placing);
+  }
+}
+
+/** Those that the cluster does not have yet. Throws if it has something else under one of their names. */
+function missingFrom(shared: EtcdCatalog, entries: readonly Entry[]): Entry[] {
+  const dropped = new Set(shared.tombstones());
+  const missing = entries.filter((entry) => {
+    if (entry.kind === 'user') return !isDeepStrictEqual(entry.user, shared.user(entry.user.name));
+    return entry.kind !== 'database' || !(shared.databaseById(entry.database.id) || dropped.has(entry.database.id));
+  });
+  const clashes = missing.flatMap((entry) => {
+    if (entry.kind === 'user' && shared.user(entry.user.name)) return `user "${entry.user.name}"`;
+    return entry.kind === 'database' && shared.database(entry.database.name) ? `database "${entry.database.name}"` : [];
+  });
+  if (clashes.length === 0) return missing;
+  const more = clashes.length > NAMES_SHOWN ? ` and ${clashes.length - NAMES_SHOWN} more` : '';
+  const names = clashes.slice(0, NAMES_SHOWN).join(', ') + more;
+  throw new Error(`cannot join: both this node and the cluster have ${names}; rename or drop one of each pair`);
+}

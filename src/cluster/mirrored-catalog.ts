@@ -1,0 +1,159 @@
+// The catalog in memory, and what each change to it comes to. A subclass stores the entries.
+import { v4 as uuid } from 'uuid';
+import type { DatabaseRecord } from '../executor/catalog.ts';
+import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
+import type { CatalogChange, CatalogEdit, ClusterCatalog, Entry, UserRecord } from './catalog.ts';
+
+/** What to store, all or none, and what to tell the caller then. */
+export interface Decision<Result> {
+  readonly put?: readonly Entry[];
+  readonly remove?: readonly Entry[];
+  readonly result: Result;
+}
+
+export function keyOf(entry: Entry): string {
+  if (entry.kind === 'user') return `user/${entry.user.name}`;
+  if (entry.kind === 'database') return `database/${entry.database.id}`;
+  return entry.kind === 'tombstone' ? `tombstone/${entry.id}` : entry.kind;
+}
+
+export function userEntries(users: readonly UserRecord[] = []): Entry[] {
+  return users.map((user) => ({ kind: 'user', user }));
+}
+
+export function databaseEntries(databases: readonly DatabaseRecord[] = []): Entry[] {
+  return databases.map((database) => ({ kind: 'database', database }));
+}
+
+export abstract class MirroredCatalog implements ClusterCatalog {
+  abstract readonly nodeId: string;
+  settings: StoredOptions = {};
+  protected readonly entries = new Map<string, Entry>();
+  private readonly usersByName = new Map<string, UserRecord>();
+  private readonly records = new Map<string, DatabaseRecord>();
+  private readonly recordsById = new Map<string, DatabaseRecord>();
+  private readonly dropped = new Set<string>();
+  private readonly listeners: Parameters<ClusterCatalog['onChange']>[0][] = [];
+  private readonly effects = new Set<Promise<unknown>>();
+  private lastTurn: Promise<unknown> = Promise.resolve();
+
+  user(name: string): UserRecord | undefined {
+    return this.usersByName.get(name);
+  }
+
+  users(): UserRecord[] {
+    return [...this.usersByName.values()];
+  }
+
+  databaseById(id: string): DatabaseRecord | undefined {
+    return this.recordsById.get(id);
+  }
+
+  database(name: string): DatabaseRecord | undefined {
+    return this.records.get(name);
+  }
+
+  databases(): DatabaseRecord[] {
+    return [...this.records.values()];
+  }
+
+  tombstones(): string[] {
+    return [...this.dropped];
+  }
+
+  onChange(listener: (change: CatalogChange) => Promise<void> | void): void {
+    this.listeners.push(listener);
+  }
+
+  createDatabase(name: string, owner: string, options: StoredOptions): ReturnType<ClusterCatalog['createDatabase']> {
+    return this.change(() => {
+      if (this.records.has(name)) return { result: 'duplicate' };
+      if (!this.usersByName.has(owner)) return { result: 'no such owner' };
+      return { put: databaseEntries([{ id: uuid(), name, owner, options }]), result: 'done' };
+    });
+  }
+
+  alterDatabase(name: string, changes: OptionChanges): Promise<DatabaseRecord | undefined> {
+    return this.change(() => {
+      const old = this.records.get(name);
+      const database = old && { ...old, options: applyChanges(old.options, changes) };
+      return { put: databaseEntries(database && [database]), result: database };
+    });
+  }
+
+  dropDatabase(database: DatabaseRecord): Promise<void> {
+    const put: Entry[] = [{ kind: 'tombstone', id: database.id }];
+    return this.change(() => ({ put, remove: databaseEntries([database]), result: undefined }));
+  }
+
+  clearTombstones(ids: readonly string[]): Promise<void> {
+    return this.change(() => ({ remove: ids.map((id) => ({ kind: 'tombstone', id })), result: undefined }));
+  }
+
+  edit(decide: () => CatalogEdit): Promise<CatalogEdit> {
+    return this.change(() => {
+      const edit = decide();
+      const put = [...databaseEntries(edit.databases), ...userEntries(edit.users)];
+      return { put, remove: userEntries(edit.droppedUsers), result: edit };
+    });
+  }
+
+  alterSystem(changes: OptionChanges): Promise<void> {
+    return this.change(() => {
+      return { put: [{ kind: 'settings', options: applyChanges(this.settings, changes) }], result: undefined };
+    });
+  }
+
+  /** Waits for the changes under way. */
+  async close(): Promise<void> {
+    await this.lastTurn;
+  }
+
+  /** Stores what `decide` gives, if the catalog has not changed since it was called. It may be called again. */
+  protected abstract change<Result>(decide: () => Decision<Result>): Promise<Result>;
+
+  /** Runs this node's changes one at a time. */
+  protected inTurn<Result>(action: () => Promise<Result>): Promise<Result> {
+    const result = this.lastTurn.then(action);
+    this.lastTurn = result.catch(() => {});
+    return result;
+  }
+
+  /** Takes in what has been stored. */
+  protected absorb(put: readonly Entry[], removed: readonly Entry[]): void {
+    const added = put.filter((entry) => !this.entries.has(keyOf(entry)));
+    const replaced = put.filter((entry) => this.entries.has(keyOf(entry)));
+    // All are forgotten first, since one database may be taking another's name.
+    for (const entry of [...removed, ...replaced]) this.forget(keyOf(entry));
+    for (const entry of put) this.remember(entry);
+    const effect = Promise.all(this.listeners.map((listener) => listener({ added, replaced, removed })));
+    this.effects.add(effect);
+    void effect.then(() => this.effects.delete(effect));
+  }
+
+  /** Settles when the listeners have dealt with all that has been absorbed. */
+  protected async inForce(): Promise<void> {
+    await Promise.all(this.effects);
+  }
+
+  private remember(entry: Entry): void {
+    this.entries.set(keyOf(entry), entry);
+    if (entry.kind === 'settings') this.settings = entry.options;
+    if (entry.kind === 'user') this.usersByName.set(entry.user.name, entry.user);
+    if (entry.kind === 'tombstone') this.dropped.add(entry.id);
+    if (entry.kind !== 'database') return;
+    this.records.set(entry.database.name, entry.database);
+    this.recordsById.set(entry.database.id, entry.database);
+  }
+
+  private forget(key: string): void {
+    const entry = this.entries.get(key);
+    this.entries.delete(key);
+    if (entry?.kind === 'settings') this.settings = {};
+    if (entry?.kind === 'user') this.usersByName.delete(entry.user.name);
+    if (entry?.kind === 'tombstone') this.dropped.delete(entry.id);
+    if (entry?.kind !== 'database') return;
+    this.records.delete(entry.database.name);
+    this.recordsById.delete(entry.database.id);
+  }
+}

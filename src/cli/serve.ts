@@ -8,6 +8,7 @@ import { machineBytes } from '../governor/memory.ts';
 import { LOG_LEVELS } from '../server/log.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { loadCertificate } from '../server/tls.ts';
+import { addClusterFlags, type ClusterFlags, clusterSettings } from './cluster-flags.ts';
 import { flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags.ts';
 
 const MB = 2 ** 20;
@@ -15,7 +16,8 @@ const MOST_EXECUTORS = 256;
 const port = integerBetween(0, 65_535);
 
 interface ServeFlags
-  extends Omit<NodeSettings, 'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults'> {
+  extends Omit<NodeSettings, 'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults' | 'cluster'>,
+    ClusterFlags {
   readonly cacheSize: number;
   readonly workMemorySize: number;
   readonly strictModeRestrictions: string;
@@ -23,10 +25,10 @@ interface ServeFlags
   readonly tlsKey?: string;
 }
 
-function banner({ host, tlsCert }: ServeFlags, { nodeId, pgPort, httpPort, passwordFile }: RunningNode): string {
+function banner({ host, tlsCert, etcd }: ServeFlags, { nodeId, pgPort, httpPort, passwordFile }: RunningNode): string {
   const scheme = tlsCert ? 'https' : 'http';
   const address = isIPv6(host) ? `[${host}]` : host;
-  const password = passwordFile ? `in ${passwordFile}` : 'as set at the first start';
+  const password = passwordFile ? `in ${passwordFile}` : `as set at the first start${etcd ? ' of the cluster' : ''}`;
   return `Stint is ready (node ${nodeId}).
   SQL       psql postgres://admin@${address}:${pgPort}/system
   HTTP      curl -u admin ${scheme}://${address}:${httpPort}/v1/sql --json '{"sql": "SELECT 1"}'
@@ -49,6 +51,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const { cacheSize: cacheBytes, tlsCert, tlsKey } = flags;
   if (!tlsCert !== !tlsKey) command.error('error: --tls-cert and --tls-key must be given together');
   const certificate = tlsCert && tlsKey ? await loadCertificate(tlsCert, tlsKey) : undefined;
+  const cluster = await clusterSettings(flags, command);
   const signalled = firstSignal();
   // Loaded here, so that other commands do not pay for the server's modules.
   const { startNode } = await import('../server/node.ts');
@@ -58,6 +61,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     cacheBytes,
     workMemoryBytes: flags.workMemorySize,
     certificate,
+    cluster,
     defaults: { strict_mode: flags.strictModeRestrictions },
     adminPassword,
   });
@@ -70,7 +74,7 @@ export function addServeCommand(program: Command): void {
   const cacheSize = flag('--cache-size <size>', 'page cache of the node').argParser(sizeFrom(MB));
   const workMemory = flag('--work-memory-size <size>', 'what all statements and open transactions may hold');
   const strictMode = flag('--strict-mode-restrictions <list>', 'default strict_mode of every database');
-  program
+  const command = program
     .command('serve')
     .description('run a node')
     .addOption(flag('--data-dir <path>', 'where the node keeps its data').argParser(nonEmpty).default('./stint-data'))
@@ -85,4 +89,5 @@ export function addServeCommand(program: Command): void {
     .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))
     .action(serve);
+  addClusterFlags(command);
 }

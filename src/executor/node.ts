@@ -12,6 +12,8 @@ export interface NodeDescription {
   /** For the whole node. */
   readonly cacheBytes: number;
   readonly workMemoryBytes: number;
+  /** For `new Lease`. Absent on a lone node. */
+  readonly lease?: SharedArrayBuffer;
 }
 
 export interface NodeShare extends NodeDescription {

@@ -1,7 +1,7 @@
 // Carries out changes of users, owners and grants, and ends the sessions that they shut out.
 import { SqlError, SqlState } from '../base/errors.ts';
 import { decideAccess, denied } from '../cluster/access.ts';
-import type { ClusterCatalog } from '../cluster/catalog.ts';
+import type { CatalogEdit, ClusterCatalog } from '../cluster/catalog.ts';
 import { verifierFor } from '../cluster/verifier.ts';
 import type { AccessCatalog, AccessChange, Actor, UserSummary } from '../executor/admin/access.ts';
 import { describeAccessChange } from '../executor/admin/users.ts';
@@ -55,16 +55,13 @@ export class AccessDesk implements AccessCatalog {
 
   private async apply({ sessionId, userName }: Actor, change: AccessChange): Promise<string[]> {
     const { catalog, router } = this;
-    const edit = await catalog.edit(() => {
+    const decide = (): CatalogEdit => {
       const actor = catalog.user(userName);
       if (!actor) throw denied(`: user "${userName}" has been dropped`);
       return decideAccess(catalog, actor, change);
-    });
+    };
+    const edit = await router.changeAccess(sessionId, () => catalog.edit(decide));
     log.info({ user: userName }, describeAccessChange(change));
-    await Promise.all([
-      router.enforceAccess(sessionId),
-      ...(edit.databases ?? []).map((record) => router.publish(record)),
-    ]);
     const dropped = new Set(edit.droppedUsers?.map(({ name }) => name));
     return change.kind === 'drop users' ? change.names.filter((name) => !dropped.has(name)) : [];
   }

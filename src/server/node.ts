@@ -1,20 +1,21 @@
 // A node: its catalog, its executors and its two doors, wired together on the main thread.
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import type { AddressInfo, Server } from 'node:net';
 import { join, resolve } from 'node:path';
-import type { ClusterCatalog } from '../cluster/catalog.ts';
 import { LocalCatalog } from '../cluster/local-catalog.ts';
 import { createNodeShare, type NodeShare } from '../executor/node.ts';
 import type { StoredOptions } from '../governor/options.ts';
+import type { ClusterNode, ClusterSettings } from './cluster/join.ts';
+import { clearTombstones, enforce, sweepDropped } from './effects.ts';
+import { LocalDesk } from './http/desk.ts';
 import { createHttpDoor } from './http/door.ts';
+import { listen } from './listen.ts';
 import { type LogLevel, log } from './log.ts';
 import { Authenticator } from './login/authenticator.ts';
 import { renderMetrics } from './metrics.ts';
 import { Router } from './router.ts';
-import { createServices, type ServiceParts, sweepDropped } from './services.ts';
+import { createServices, type ServiceParts } from './services.ts';
 import { Executors } from './threads/executors.ts';
 import { ExecutorThread } from './threads/thread.ts';
 import type { Certificate } from './tls.ts';
@@ -32,6 +33,8 @@ export interface NodeSettings {
   readonly certificate: Certificate | undefined;
   /** Options of every database, where neither it nor ALTER SYSTEM says otherwise. */
   readonly defaults: StoredOptions;
+  /** Absent for a lone node. */
+  readonly cluster: ClusterSettings | undefined;
   /** Used by the first start only. Without it, a password is generated. */
   readonly adminPassword: string | undefined;
 }
@@ -47,9 +50,6 @@ export interface RunningNode {
   stop(): Promise<void>;
 }
 
-/** Connections that the kernel holds until they are accepted. Linux caps it at `somaxconn`. */
-const BACKLOG = 4096;
-
 /** The file is written before the catalog is, so that a crash between the two loses no password. */
 async function firstPassword(file: string, given: string | undefined): Promise<string> {
   await rm(file, { force: true });
@@ -59,39 +59,37 @@ async function firstPassword(file: string, given: string | undefined): Promise<s
   return password;
 }
 
-async function listen(server: Server, host: string, port: number, flag: string): Promise<number> {
-  try {
-    await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    if (code === 'EADDRINUSE')
-      throw new Error(`port ${port} on ${host} is already in use; choose another with ${flag}`);
-    throw new Error(`cannot listen on port ${port} of ${host}: ${message}`);
-  }
-  server.on('error', (error) => log.error({ err: error }, 'a connection could not be accepted'));
-  return (server.address() as AddressInfo).port;
-}
-
 async function gatherMetrics(node: NodeShare, executors: Executors): Promise<string> {
   const databases = await Promise.all(executors.all().map((executor) => executor.call('metrics')));
   return renderMetrics(node, databases.flat());
 }
 
-function createCore(catalog: ClusterCatalog, node: NodeShare, { logLevel, defaults }: NodeSettings): ServiceParts {
+function createCore(
+  local: LocalCatalog,
+  cluster: ClusterNode | undefined,
+  node: NodeShare,
+  { logLevel, defaults }: NodeSettings,
+): ServiceParts {
+  const catalog = cluster?.catalog ?? local;
   const settings = (): StoredOptions => ({ ...defaults, ...catalog.settings });
   const executors: Executors = new Executors(
     node.executors,
     (index) => new ExecutorThread({ node, index, settings: settings(), logLevel }, services),
   );
   const router = new Router(catalog, executors);
-  const parts = { catalog, executors, router, settings, dataDirectory: node.dataDirectory };
+  const parts = { catalog, cluster, executors, router, settings, dataDirectory: node.dataDirectory };
   const services = createServices(parts);
+  catalog.onChange((change) => enforce(parts, change));
   return parts;
 }
 
-async function serve(catalog: ClusterCatalog, settings: NodeSettings): Promise<Omit<RunningNode, 'passwordFile'>> {
+async function serve(
+  local: LocalCatalog,
+  cluster: ClusterNode | undefined,
+  settings: NodeSettings,
+): Promise<Omit<RunningNode, 'passwordFile'>> {
   const { dataDir: dataDirectory, host, cacheBytes, workMemoryBytes, certificate } = settings;
-  const { nodeId } = catalog;
+  const { nodeId } = local;
   const node = createNodeShare({
     id: nodeId,
     address: host,
@@ -99,28 +97,50 @@ async function serve(catalog: ClusterCatalog, settings: NodeSettings): Promise<O
     executors: settings.executors,
     cacheBytes,
     workMemoryBytes,
+    lease: cluster?.membership.lease.shared,
   });
-  const core = createCore(catalog, node, settings);
-  const { executors, router } = core;
+  const core = createCore(local, cluster, node, settings);
+  const { catalog, executors, router } = core;
   const authenticator = new Authenticator(catalog);
-  const failed = executors.run();
-  const ready = Promise.race([executors.ready(), failed]);
+  const running = executors.run();
+  await Promise.all([Promise.race([executors.ready(), running]), sweepDropped(core)]);
   const wire = new WireDoor(authenticator, router, certificate?.context);
+  const localDesk = new LocalDesk(router, nodeId);
+  const desk = (await cluster?.join(node, core, wire, localDesk)) ?? localDesk;
+  const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
+  void clearTombstones(core, catalog.tombstones());
   const renderMetrics = (): Promise<string> => gatherMetrics(node, executors);
-  const http = await createHttpDoor({ authenticator, router, tls: certificate?.options, renderMetrics });
-  await Promise.all([ready, http.ready(), sweepDropped(core)]);
+  const http = await createHttpDoor({ authenticator, desk, tls: certificate?.options, renderMetrics });
+  await Promise.race([http.ready(), failed]);
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');
   const stop = async (): Promise<void> => {
+    await cluster?.drain();
     wire.close();
     await executors.stop();
     http.server.closeAllConnections();
     http.server.close();
-    await catalog.close();
+    await cluster?.leave();
+    await local.close();
     log.info('node stopped');
   };
   log.info({ nodeId, host, pgPort, httpPort, executors: settings.executors, dataDirectory }, 'node started');
   return { nodeId, pgPort, httpPort, failed, stop };
+}
+
+async function meetCluster(
+  local: LocalCatalog,
+  settings: NodeSettings,
+  passwordFile: string,
+): Promise<ClusterNode | undefined> {
+  if (!settings.cluster) {
+    if (local.clusterId === undefined) return undefined;
+    throw new Error(`the data folder belongs to cluster ${local.clusterId}; start the node with that cluster's --etcd`);
+  }
+  const { ClusterNode } = await import('./cluster/join.ts');
+  const cluster = new ClusterNode(local, settings.cluster, settings.certificate);
+  await cluster.meet(passwordFile);
+  return cluster;
 }
 
 /** If it fails, threads may be left running, and the process should exit. */
@@ -131,7 +151,7 @@ export async function startNode(settings: NodeSettings): Promise<RunningNode> {
     throw new Error(`cannot create the data folder: ${error.message}`);
   });
   const file = join(dataDir, 'admin-password');
-  const catalog = await LocalCatalog.open(dataDir, () => firstPassword(file, settings.adminPassword));
-  const running = await serve(catalog, { ...settings, dataDir });
+  const local = await LocalCatalog.open(dataDir, () => firstPassword(file, settings.adminPassword));
+  const running = await serve(local, await meetCluster(local, settings, file), { ...settings, dataDir });
   return { ...running, passwordFile: existsSync(file) ? file : undefined };
 }

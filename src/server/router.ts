@@ -1,10 +1,11 @@
 // Leads sessions to the executors of their databases, and knows every session of the node.
 // 1. A session is seated only if its user may use its database now, and is ended once that stops being so.
 // 2. While a database is being dropped nobody is seated in it, so its executor cannot open it again.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { databaseFor, mayUse } from '../cluster/access.ts';
-import type { ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
+import type { CatalogEdit, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { loginFailure } from './login/authenticator.ts';
 import type { Executors } from './threads/executors.ts';
@@ -28,14 +29,25 @@ export interface Applicant {
   readonly parameters: Record<string, string>;
 }
 
-/** The wire protocol holds a session's id to 32 bits. */
-const LARGEST_SESSION_ID = 2 ** 31 - 1;
+/** The wire protocol holds a session's id to 32 bits, and each node of a cluster has its own range. */
+const IDS_PER_SLOT = 2 ** 31 / LIMITS.clusterNodes;
+/** A client that has just hung up may not have been noticed yet. PostgreSQL waits as long. */
+const LEAVING_MS = 5000;
+const LEAVING_POLL_MS = 10;
+
+export function slotOfSession(sessionId: number): number {
+  return Math.floor(sessionId / IDS_PER_SLOT);
+}
 
 export class Router {
+  /** Which range of session ids is this node's. */
+  slot = 0;
   /** By session id, each with the verifier that its user logged in by. */
   private readonly sessions = new Map<number, { seat: Seat; verifier: string | null }>();
   private readonly dropping = new Set<string>();
-  private lastSessionId = 0;
+  /** Sessions that are making a change of access. */
+  private readonly changers = new Set<number>();
+  private lastSessionNumber = 0;
 
   constructor(
     private readonly catalog: ClusterCatalog,
@@ -70,27 +82,50 @@ export class Router {
     if (database) await this.executors.ownerOf(database)?.call('update', database);
   }
 
-  /** Ends the sessions that the catalog no longer allows. The one that made the change outlives its own password. */
-  async enforceAccess(changerId: number): Promise<void> {
-    const changer = this.sessions.get(changerId);
-    if (changer) changer.verifier = this.catalog.user(changer.seat.target.login.userName)?.verifier ?? null;
+  /** Ends the sessions that the catalog no longer allows. */
+  async enforceAccess(sessionIds: Iterable<number> = this.sessions.keys()): Promise<void> {
     const endings: Promise<void>[] = [];
-    for (const [sessionId, { seat, verifier }] of this.sessions) {
-      const why = this.objectionTo(seat.target, verifier);
-      if (why) {
-        const message = `terminating connection because ${why}`;
-        endings.push(seat.settled().then((executor) => executor.call('terminate', sessionId, message)));
-      }
+    for (const sessionId of sessionIds) {
+      const session = this.sessions.get(sessionId);
+      const why = session && !this.changers.has(sessionId) && this.objectionTo(session.seat.target, session.verifier);
+      if (why) endings.push(this.end(session.seat, why));
     }
-    await Promise.allSettled(endings);
+    await Promise.all(endings);
   }
 
-  /** Closes the database and removes it from the catalog. False if it is in use and `force` is not set. */
+  /** The session that makes a change outlives a password that it has set itself. */
+  async changeAccess(sessionId: number, change: () => Promise<CatalogEdit>): Promise<CatalogEdit> {
+    this.changers.add(sessionId);
+    try {
+      const edit = await change();
+      const session = this.sessions.get(sessionId);
+      const own = edit.users?.find(({ name }) => name === session?.seat.target.login.userName);
+      if (session && own) session.verifier = own.verifier;
+      return edit;
+    } finally {
+      this.changers.delete(sessionId);
+      await this.enforceAccess([sessionId]);
+    }
+  }
+
+  async end(seat: Seat, why: string): Promise<void> {
+    const executor = await seat.settled();
+    // It fails only if the executor has died, and the session with it.
+    await executor
+      .call('terminate', seat.target.login.sessionId, `terminating connection because ${why}`)
+      .catch(() => {});
+  }
+
+  /** Removes the database from the catalog. False if it is in use on this node and `force` is not set. */
   async drop(database: DatabaseRecord, force: boolean): Promise<boolean> {
     if (this.dropping.has(database.id)) return false;
     this.dropping.add(database.id);
     try {
-      if (!(await this.executors.close(database, force))) return false;
+      const deadlineMs = performance.now() + LEAVING_MS;
+      while (!force && this.executors.isInUse(database)) {
+        if (performance.now() > deadlineMs) return false;
+        await sleep(LEAVING_POLL_MS);
+      }
       await this.catalog.dropDatabase(database);
       return true;
     } finally {
@@ -140,8 +175,9 @@ export class Router {
   }
 
   private nextSessionId(): number {
-    do this.lastSessionId = (this.lastSessionId % LARGEST_SESSION_ID) + 1;
-    while (this.sessions.has(this.lastSessionId));
-    return this.lastSessionId;
+    const first = this.slot * IDS_PER_SLOT;
+    do this.lastSessionNumber = (this.lastSessionNumber % (IDS_PER_SLOT - 1)) + 1;
+    while (this.sessions.has(first + this.lastSessionNumber));
+    return first + this.lastSessionNumber;
   }
 }

@@ -60,7 +60,9 @@ export class EtcdCatalog extends MirroredCatalog {
   /** Like any change, with `placing` done in the same transaction. It does not wait for the other nodes. */
   async commit<Result>(decide: () => Decision<Result>, placing?: (put: readonly Entry[]) => Operation[]) {
     for (;;) {
-      await this.mirror.catchUpWith(this.keys.cluster.key(HEAD)).catch((error) => Promise.reject(explain(error, false)));
+      await this.mirror
+        .catchUpWith(this.keys.cluster.key(HEAD))
+        .catch((error) => Promise.reject(explain(error, false)));
       const { version, ...head } = this.head as Head & { version: number };
       const decision = decide();
       const { put = [], remove = [] } = decision;

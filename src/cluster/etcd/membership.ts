@@ -27,6 +27,7 @@ interface LeaseAnswer extends Answer {
 
 export class EtcdMembership implements Membership {
   readonly lease = new Lease();
+  /** From `join` on. */
   self!: NodeRecord & Member;
   slot = 0;
   private leaseId = '';
@@ -70,12 +71,8 @@ export class EtcdMembership implements Membership {
     return this.lease.isHeld(this.self.incarnation);
   }
 
-  /** Before `join`, the node has a description but no lease. */
-  describe(record: NodeRecord): void {
+  async join(record: NodeRecord): Promise<void> {
     this.self = { ...record, incarnation: 0 };
-  }
-
-  async join(): Promise<void> {
     this.clusterId = this.keys.cluster.rows.get(HEAD)?.clusterId;
     await this.takeLease();
   }
@@ -117,6 +114,17 @@ export class EtcdMembership implements Membership {
     this.client.close();
   }
 
+  /** The lease of this node's last process, or one that this process took without hearing so. */
+  async outwaitOldLease(nodeId: string, startedAtUnixMs: number): Promise<void> {
+    const deadlineMs = performance.now() + OLD_LEASE_MS;
+    while (this.member(nodeId) && performance.now() < deadlineMs) await sleep(20);
+    if (this.member(nodeId)) await this.mirror.catchUp();
+    const twin = this.member(nodeId);
+    if (!twin) return;
+    if (twin.startedAtUnixMs === startedAtUnixMs) throw new EtcdError('an old lease has not ended yet');
+    throw new Error(`node ${nodeId} is already running at ${twin.host}:${twin.port}; is this data folder a copy?`);
+  }
+
   /** Gives etcd's revision. */
   private async renew(): Promise<number> {
     const askedAtNs = process.hrtime.bigint();
@@ -144,7 +152,7 @@ export class EtcdMembership implements Membership {
     const { members, nodes } = this.keys;
     const { id } = this.self;
     for (;;) {
-      await this.outwaitOldLease();
+      await this.outwaitOldLease(id, this.self.startedAtUnixMs);
       const askedAtNs = process.hrtime.bigint();
       const granted = await this.client.callAny<LeaseAnswer>('lease/grant', { TTL: LEASE_SECONDS });
       const slot = this.chooseSlot();
@@ -161,18 +169,6 @@ export class EtcdMembership implements Membership {
       for (const listener of members.listeners) listener([{ id, row: this.self, old: this.self }]);
       return;
     }
-  }
-
-  /** The lease of this node's last process, or one that it took without hearing so. */
-  private async outwaitOldLease(): Promise<void> {
-    const deadlineMs = performance.now() + OLD_LEASE_MS;
-    while (this.member(this.self.id) && performance.now() < deadlineMs) await sleep(20);
-    if (!this.member(this.self.id)) return;
-    await this.mirror.catchUp();
-    const twin = this.member(this.self.id);
-    if (!twin) return;
-    if (twin.startedAtUnixMs === this.self.startedAtUnixMs) throw new EtcdError('an old lease has not ended yet');
-    throw new Error(`node ${twin.id} is already running at ${twin.host}:${twin.port}; is this data folder a copy?`);
   }
 
   /** Its own, or that of a stopped node whose address it has taken, as one with a wiped folder does, or a free one. */

@@ -14,7 +14,7 @@ export const UNANSWERED = 0;
 
 export type Outcome = { readonly value: unknown } | { readonly error: ErrorData };
 
-export function settle({ ...outcome }: Outcome): unknown {
+export function settle(outcome: Outcome): unknown {
   if ('error' in outcome) throw SqlError.fromData(outcome.error);
   return outcome.value;
 }

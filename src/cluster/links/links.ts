@@ -2,7 +2,7 @@
 // 1. A node is lost when its lease ends, or when it has not answered a heartbeat for `SILENT_MS`. Every connection with
 //    it is then closed, so nothing waits for ever on a node that is frozen or cut off.
 // 2. A node that was lost can be called again at once, if it is a member.
-import { once, setMaxListeners } from 'node:events';
+import { once } from 'node:events';
 import { connect, type Server, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { SqlError } from '../../base/errors.ts';
@@ -12,7 +12,7 @@ import { encodeFrame, type Outcome, readFrame, settle, UNANSWERED } from './fram
 import { proveAsCaller } from './handshake.ts';
 import { type LinkSettings, Listener, type Opening, type StreamHandler } from './listener.ts';
 
-export const PING: Service<null> = { name: 'ping' };
+const PING: Service<null> = { name: 'ping' };
 const HEARTBEAT_MS = 1000;
 const SILENT_MS = 5000;
 const CONNECT_MS = 3000;
@@ -21,12 +21,10 @@ const CONNECT_MS = 3000;
 class Peer {
   readonly channels = new Map<string, Channel>();
   readonly sockets = new Set<Socket>();
-  readonly loss = new AbortController();
+  readonly lossListeners = new Set<() => void>();
   isBeingPinged = false;
 
-  constructor(public incarnation: number | undefined) {
-    setMaxListeners(0, this.loss.signal);
-  }
+  constructor(public incarnation: number | undefined) {}
 
   keep(socket: Socket): void {
     this.sockets.add(socket.on('close', () => this.sockets.delete(socket)));
@@ -104,9 +102,11 @@ export class NodeLinks implements Links {
     (await this.connect(nodeId, PING.name, undefined, CONNECT_MS)).destroy();
   }
 
-  /** Aborted when the node is next lost. */
-  lossOf(nodeId: string): AbortSignal {
-    return this.peer(nodeId).loss.signal;
+  /** The listener runs when the node is next lost. Gives what removes it. */
+  onLoss(nodeId: string, listener: () => void): () => void {
+    const { lossListeners } = this.peer(nodeId);
+    lossListeners.add(listener);
+    return () => lossListeners.delete(listener);
   }
 
   /** Whether the last heartbeat failed. */
@@ -166,7 +166,7 @@ export class NodeLinks implements Links {
     const peer = this.peers.get(nodeId);
     this.peers.delete(nodeId);
     for (const socket of peer?.sockets ?? []) socket.destroy(new Error(why));
-    peer?.loss.abort();
+    for (const listener of peer?.lossListeners ?? []) listener();
   }
 
   private pingAll(): void {

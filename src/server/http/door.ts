@@ -8,10 +8,11 @@ import type { UserRecord } from '../../cluster/catalog.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import { METRICS_CONTENT_TYPE } from '../metrics.ts';
-import type { Router, Seat } from '../router.ts';
+import type { Applicant } from '../router.ts';
 import { parseBody } from './body.ts';
 import { addConsoleRoutes } from './console.ts';
-import { badRequest, describeInvalid, sendError } from './errors.ts';
+import type { Desk } from './desk.ts';
+import { describeInvalid, sendError } from './errors.ts';
 import { BasicLogin, checkOrigin } from './login.ts';
 import {
   CLOSE_SESSION_SCHEMA,
@@ -24,7 +25,6 @@ import {
   SQL_SCHEMA,
   type SqlBody,
 } from './schemas.ts';
-import { HttpSessions } from './sessions.ts';
 import { answerSql, settingsOf, toSqlRequest } from './sql.ts';
 
 declare module 'fastify' {
@@ -39,55 +39,48 @@ declare module 'fastify' {
 
 export interface HttpParts {
   readonly authenticator: Authenticator;
-  readonly router: Router;
+  readonly desk: Desk;
   readonly tls: SecureContextOptions | undefined;
+  homeOf(user: UserRecord): string | undefined;
   renderMetrics(): Promise<string>;
 }
 
-function addSqlRoutes(app: FastifyInstance, router: Router): void {
-  const sessions = new HttpSessions();
-  const seatFor = ({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): Promise<Seat> =>
-    router.seat({
-      user,
-      databaseName: body.database ?? SYSTEM_DATABASE,
-      clientAddress: ip,
-      parameters: settingsOf(body),
-    });
+function applicantOf({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): Applicant {
+  return { user, databaseName: body.database ?? SYSTEM_DATABASE, clientAddress: ip, parameters: settingsOf(body) };
+}
 
+function addSqlRoutes(app: FastifyInstance, desk: Desk): void {
   app.post<{ Body: SqlBody }>('/v1/sql', { schema: SQL_SCHEMA }, async (request, reply) => {
-    const { session, database } = request.body;
+    const { session: token, database: databaseName } = request.body;
     const sqlRequest = toSqlRequest(request.body, request.headers.accept);
-    if (session === undefined) {
-      const seat = await seatFor(request);
-      await answerSql('runOnce', seat, sqlRequest, reply).finally(seat.leave);
-    } else {
-      await sessions.use(session, request.user.name, (seat) => {
-        if (database !== undefined && router.find(request.user, database).id !== seat.target.database.id) {
-          throw badRequest(`the session does not belong to the database "${database}"`);
-        }
-        return answerSql('runInSession', seat, sqlRequest, reply);
-      });
-    }
+    await answerSql(reply, sqlRequest.format, (recipient) =>
+      token === undefined
+        ? desk.runOnce(applicantOf(request), sqlRequest, recipient)
+        : desk.run({ token, user: request.user, databaseName }, sqlRequest, recipient),
+    );
     return reply;
   });
 
+  app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
+    session: await desk.open(applicantOf(request)),
+  }));
+
+  app.delete<{ Params: { id: string } }>(
+    '/v1/sessions/:id',
+    { schema: CLOSE_SESSION_SCHEMA },
+    async (request, reply) => {
+      await desk.close({ token: request.params.id, user: request.user });
+      return reply.code(204).send();
+    },
+  );
+}
+
+function addNodeRoutes(app: FastifyInstance, { homeOf, renderMetrics }: HttpParts): void {
   app.get('/v1/me', { schema: ME_SCHEMA }, ({ user }) => ({
     user: user.name,
     administrator: user.isAdministrator,
-    database: router.homeOf(user) ?? null,
+    database: homeOf(user) ?? null,
   }));
-
-  app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
-    session: await sessions.open(await seatFor(request)),
-  }));
-
-  app.delete<{ Params: { id: string } }>('/v1/sessions/:id', { schema: CLOSE_SESSION_SCHEMA }, (request, reply) => {
-    sessions.close(request.params.id, request.user.name);
-    reply.code(204).send();
-  });
-}
-
-function addNodeRoutes(app: FastifyInstance, renderMetrics: HttpParts['renderMetrics']): void {
   app.get('/health', { schema: HEALTH_SCHEMA, config: { isPublic: true } }, () => ({ status: 'ok' }));
   app.get('/openapi.json', { schema: OPENAPI_SCHEMA }, () => app.swagger());
   app.get('/metrics', { schema: METRICS_SCHEMA }, async (request, reply) => {
@@ -98,12 +91,8 @@ function addNodeRoutes(app: FastifyInstance, renderMetrics: HttpParts['renderMet
   });
 }
 
-export async function createHttpDoor({
-  authenticator,
-  router,
-  tls,
-  renderMetrics,
-}: HttpParts): Promise<FastifyInstance> {
+export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance> {
+  const { authenticator, desk, tls } = parts;
   const app = Fastify({
     https: tls ? { ...tls, handshakeTimeout: LIMITS.loginMs } : null,
     bodyLimit: LIMITS.requestBytes,
@@ -138,8 +127,8 @@ export async function createHttpDoor({
   app.setNotFoundHandler(({ method, url }, reply) => {
     sendError(reply, { statusCode: 404, message: `there is no route ${method} ${url}; see /openapi.json` });
   });
-  addSqlRoutes(app, router);
-  addNodeRoutes(app, renderMetrics);
+  addSqlRoutes(app, desk);
+  addNodeRoutes(app, parts);
   addConsoleRoutes(app);
   return app;
 }

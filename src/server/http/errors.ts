@@ -42,6 +42,10 @@ export function badRequest(message: string): SqlError {
   return new SqlError(SqlState.protocolViolation, message);
 }
 
+export function clientGone(): SqlError {
+  return new SqlError(SqlState.queryCanceled, 'canceling statement: the client has hung up');
+}
+
 export function describeInvalid([first]: FastifySchemaValidationError[]): Error {
   const { additionalProperty, missingProperty } = first.params;
   if (additionalProperty !== undefined) return badRequest(`unknown field "${additionalProperty}"`);

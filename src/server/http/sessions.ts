@@ -18,6 +18,8 @@ interface Entry {
 export class HttpSessions {
   private readonly entries = new Map<string, Entry>();
 
+  constructor(private readonly nodeId: string) {}
+
   /** Takes over the seat, and gives the session's token. */
   async open(seat: Seat): Promise<string> {
     if (this.entries.size >= LIMITS.httpSessions) {
@@ -31,7 +33,7 @@ export class HttpSessions {
         },
       );
     }
-    const token = uuid();
+    const token = `${this.nodeId}_${uuid()}`;
     const expire = (): void => void (entry.busy || this.remove(token));
     const entry: Entry = { seat, busy: false, expiry: setTimeout(expire, LIMITS.httpSessionIdleMs).unref() };
     this.entries.set(token, entry);
@@ -44,13 +46,13 @@ export class HttpSessions {
     }
   }
 
-  async use(token: string, userName: string, request: (seat: Seat) => Promise<void>): Promise<void> {
+  async use<Result>(token: string, userName: string, request: (seat: Seat) => Promise<Result>): Promise<Result> {
     const entry = this.find(token, userName);
     if (entry.busy) throw new SqlError(SqlState.objectInUse, 'the session is still running another request');
     entry.busy = true;
     try {
       await entry.seat.settled();
-      await request(entry.seat);
+      return await request(entry.seat);
     } catch (error) {
       if (error instanceof SqlError && ENDINGS.test(error.code)) this.remove(token);
       throw error;
@@ -81,7 +83,11 @@ export class HttpSessions {
   }
 }
 
-function unknownSession(): SqlError {
+export function nodeOfToken(token: string): string {
+  return token.split('_', 1)[0];
+}
+
+export function unknownSession(): SqlError {
   return new SqlError(SqlState.connectionDoesNotExist, 'there is no such session', {
     hint: `It may have been closed, or been idle for ${LIMITS.httpSessionIdleMs / 1000} s. Open another with POST /v1/sessions.`,
   });

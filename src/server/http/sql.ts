@@ -2,9 +2,9 @@
 import type { FastifyReply } from 'fastify';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { reportable } from '../log.ts';
-import type { Seat } from '../router.ts';
 import type { HttpParameter, ResultFormat, SqlRequest } from '../threads/protocol.ts';
-import { badRequest, errorJson } from './errors.ts';
+import type { Recipient } from './desk.ts';
+import { badRequest, clientGone, errorJson } from './errors.ts';
 import type { SessionBody, SqlBody } from './schemas.ts';
 
 const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
@@ -52,12 +52,9 @@ export function toSqlRequest(body: SqlBody, accept: string | undefined): SqlRequ
   return { sql: body.sql, params, settings: settingsOf(body), format: formatFor(accept) };
 }
 
-function clientGone(): SqlError {
-  return new SqlError(SqlState.queryCanceled, 'canceling statement: the client has hung up');
-}
-
 /** One response under way. Its status is sent with its first bytes, so an error before those is an ordinary one. */
-class Exchange {
+class Exchange implements Recipient {
+  onHangUp: (() => void) | undefined;
   private failDelivery: ((error: SqlError) => void) | undefined;
 
   constructor(
@@ -65,7 +62,11 @@ class Exchange {
     private readonly format: ResultFormat,
   ) {}
 
-  deliver(chunk: Uint8Array): Promise<void> {
+  get hasHungUp(): boolean {
+    return this.reply.raw.destroyed;
+  }
+
+  readonly deliver = (chunk: Uint8Array): Promise<void> => {
     const response = this.reply.raw;
     if (response.destroyed) return Promise.reject(clientGone());
     if (!response.headersSent) {
@@ -76,15 +77,16 @@ class Exchange {
       this.failDelivery = reject;
       response.write(chunk, (error) => (error ? reject(clientGone()) : resolve()));
     });
-  }
+  };
 
-  hungUp(): void {
+  readonly hungUp = (): void => {
+    this.onHangUp?.();
     this.failDelivery?.(clientGone());
-  }
+  };
 
   succeed(last: Uint8Array): void {
     if (this.reply.raw.headersSent) this.reply.raw.end(last);
-    else this.reply.type(CONTENT_TYPES[this.format]).send(Buffer.from(last.buffer));
+    else this.reply.type(CONTENT_TYPES[this.format]).send(Buffer.from(last.buffer, last.byteOffset, last.length));
   }
 
   fail(error: unknown): void {
@@ -96,28 +98,18 @@ class Exchange {
   }
 }
 
-/** `runOnce` gives the request a session of its own; `runInSession` uses the one that is open at the seat. */
 export async function answerSql(
-  method: 'runOnce' | 'runInSession',
-  { executor, target }: Seat,
-  request: SqlRequest,
   reply: FastifyReply,
+  format: ResultFormat,
+  run: (recipient: Recipient) => Promise<Uint8Array>,
 ): Promise<void> {
-  if (reply.raw.destroyed) throw clientGone();
-  const { sessionId } = target.login;
-  const exchange = new Exchange(reply, request.format);
-  const onClose = (): void => {
-    executor.tell('abandon', sessionId);
-    exchange.hungUp();
-  };
-  reply.raw.once('close', onClose);
-  executor.deliveries.set(sessionId, (chunk) => exchange.deliver(chunk));
+  const exchange = new Exchange(reply, format);
+  reply.raw.once('close', exchange.hungUp);
   try {
-    exchange.succeed(await executor.call(method, target, request));
+    exchange.succeed(await run(exchange));
   } catch (error) {
     exchange.fail(error);
   } finally {
-    reply.raw.off('close', onClose);
-    executor.deliveries.delete(sessionId);
+    reply.raw.off('close', exchange.hungUp);
   }
 }

@@ -56,6 +56,10 @@ export class Executors {
     return place && this.threads[place.index];
   }
 
+  isInUse({ id }: Identity): boolean {
+    return (this.places.get(id)?.sessions ?? 0) > 0;
+  }
+
   moveOf({ id }: Identity): Promise<void> | undefined {
     return this.places.get(id)?.move;
   }

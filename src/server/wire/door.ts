@@ -10,7 +10,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { log, reportable } from '../log.ts';
 import type { Authenticator } from '../login/authenticator.ts';
-import type { Router, Seat } from '../router.ts';
+import type { Applicant, Router, Seat } from '../router.ts';
 import type { Handover } from '../threads/protocol.ts';
 import { shuttingDown } from '../threads/thread.ts';
 import { descriptorOf, duplicate } from './descriptor.ts';
@@ -22,6 +22,21 @@ const KEEP_ALIVE_MS = 60_000;
 
 type Transport = Omit<Handover, 'secret'>;
 
+export interface CancelKey {
+  readonly sessionId: number;
+  readonly secret: number;
+}
+
+/** What the door needs of a cluster. */
+export interface WireRelay {
+  /** Takes over the socket, unless the session belongs on this node. */
+  forward(applicant: Applicant, socket: Socket): Promise<boolean>;
+  cancel(key: CancelKey): Promise<void>;
+}
+
+/** Calls `end` if the node that relays the client is lost. Gives what stops it watching. */
+type Watch = (end: () => void) => () => void;
+
 function detach(socket: Socket): Transport {
   if (socket instanceof TLSSocket) return { descriptor: relay(socket), unread: new Uint8Array(0), isRelayed: true };
   const descriptor = duplicate(descriptorOf(socket));
@@ -32,6 +47,7 @@ function detach(socket: Socket): Transport {
 
 export class WireDoor {
   readonly server: Server;
+  relay: WireRelay | undefined;
   /** Oldest first. */
   private readonly loggingIn = new Set<Handshake>();
   private readonly connections = new Map<number, { seat: Seat; secret: number }>();
@@ -49,6 +65,20 @@ export class WireDoor {
   close(): void {
     this.server.close();
     for (const handshake of this.loggingIn) this.refuse(handshake, shuttingDown());
+  }
+
+  async cancel({ sessionId, secret }: CancelKey): Promise<void> {
+    const target = this.connections.get(sessionId);
+    if (target?.secret === secret) await (await target.seat.settled()).call('cancel', sessionId);
+  }
+
+  /** Serves a client that another node has logged in. */
+  async host(applicant: Applicant, socket: Socket, watch: Watch): Promise<void> {
+    try {
+      await this.admit(applicant, socket, watch);
+    } catch (error) {
+      socket.end(fatalMessage(reportable(error)), () => socket.destroy());
+    }
   }
 
   private async accept(socket: Socket): Promise<void> {
@@ -80,32 +110,37 @@ export class WireDoor {
     const { socket } = handshake;
     if (opening.kind === 'cancel') {
       // Clients wait for this socket to close before they send more, so the cancel cannot hit their next statement.
-      const target = this.connections.get(opening.sessionId);
-      if (target?.secret === opening.secret) await (await target.seat.settled()).call('cancel', opening.sessionId);
+      await Promise.all([this.cancel(opening), this.relay?.cancel(opening)]);
       socket.end(() => socket.destroy());
-      return;
+    } else if (!(await this.relay?.forward(opening, socket))) {
+      await this.admit(opening, socket);
     }
-    const seat = await this.router.seat(opening);
+  }
+
+  private async admit(applicant: Applicant, socket: Socket, watch?: Watch): Promise<void> {
+    const seat = await this.router.seat(applicant);
     try {
       if (socket.destroyed) seat.leave();
-      else void this.serve(seat, detach(socket));
+      else void this.serve(seat, detach(socket), watch);
     } catch (error) {
       seat.leave();
       throw error;
     }
   }
 
-  private async serve(seat: Seat, transport: Transport): Promise<void> {
+  private async serve(seat: Seat, transport: Transport, watch?: Watch): Promise<void> {
     const { descriptor } = transport;
     const { sessionId } = seat.target.login;
     const secret = randomBytes(4).readInt32BE();
     this.connections.set(sessionId, { seat, secret });
+    const stopWatching = watch?.(() => void this.router.end(seat, 'the node that relays it was lost'));
     try {
       let end = await seat.executor.call('serveWire', seat.target, { ...transport, secret });
       while (end === 'moved') end = await (await seat.settled()).call('followWire', sessionId);
     } catch (error) {
       await new Promise((resolve) => write(descriptor, fatalMessage(reportable(error)), resolve));
     }
+    stopWatching?.();
     closeSync(descriptor);
     this.connections.delete(sessionId);
     seat.leave();

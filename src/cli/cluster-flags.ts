@@ -1,0 +1,85 @@
+// The flags of `stint serve` that make a node part of a cluster.
+import { readFile } from 'node:fs/promises';
+import { isIP } from 'node:net';
+import { createSecureContext } from 'node:tls';
+import { type Command, InvalidArgumentError } from 'commander';
+import { NODE_ROLES, type NodeRole } from '../cluster/contract.ts';
+import type { EtcdSettings } from '../cluster/etcd/client.ts';
+import type { ClusterSettings } from '../server/cluster/join.ts';
+import { flag, integerBetween, nonEmpty } from './flags.ts';
+
+export interface ClusterFlags {
+  readonly host: string;
+  readonly etcd?: readonly string[];
+  readonly etcdCa?: string;
+  readonly etcdCert?: string;
+  readonly etcdKey?: string;
+  readonly clusterPort: number;
+  readonly advertiseHost?: string;
+  readonly advertisePort?: number;
+  readonly cell: string;
+  readonly role: NodeRole;
+}
+
+const EVERY_ADDRESS = new Set(['0.0.0.0', '::']);
+
+function etcdUrls(text: string): string[] {
+  return text.split(',').map((item) => {
+    const url = URL.parse(item.trim());
+    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+    throw new InvalidArgumentError('Write URLs such as http://10.0.0.1:2379, separated by commas.');
+  });
+}
+
+function hostName(text: string): string {
+  if (isIP(text) || /^[\w.-]+$/.test(text)) return text;
+  throw new InvalidArgumentError('Write a host name or an address, without a port.');
+}
+
+function cellName(text: string): string {
+  if (/^[^\s,]{1,63}$/.test(text)) return text;
+  throw new InvalidArgumentError('Write up to 63 characters, without spaces or commas.');
+}
+
+export function addClusterFlags(command: Command): void {
+  const port = flag('--cluster-port <port>', 'port for other nodes; 0 picks a free one');
+  const advertisedPort = flag('--advertise-port <port>', 'where others reach that port, if it is forwarded');
+  const role = flag('--role <role>', 'an rdonly node is never promoted or waited for');
+  command
+    .addOption(flag('--etcd <urls>', 'join the cluster in this etcd; needs STINT_CLUSTER_SECRET').argParser(etcdUrls))
+    .addOption(flag('--etcd-ca <file>', "who signed etcd's certificate, in PEM").argParser(nonEmpty))
+    .addOption(flag('--etcd-cert <file>', 'client certificate for etcd, in PEM').argParser(nonEmpty))
+    .addOption(flag('--etcd-key <file>', 'its private key, in PEM').argParser(nonEmpty))
+    .addOption(port.argParser(integerBetween(0, 65_535)).default(7490))
+    .addOption(flag('--advertise-host <host>', 'where others reach this node (default: --host)').argParser(hostName))
+    .addOption(advertisedPort.argParser(integerBetween(1, 65_535)))
+    .addOption(
+      flag('--cell <name>', 'failure zone, over which copies are spread').argParser(cellName).default('default'),
+    )
+    .addOption(role.choices(NODE_ROLES).default('replica'));
+}
+
+async function etcdTls({ etcdCa, etcdCert, etcdKey }: ClusterFlags): Promise<EtcdSettings['tls']> {
+  try {
+    const [ca, cert, key] = await Promise.all([etcdCa, etcdCert, etcdKey].map((file) => file && readFile(file)));
+    createSecureContext({ ca, cert, key });
+    return { ca, cert, key };
+  } catch (error) {
+    throw new Error(`cannot use --etcd-ca, --etcd-cert and --etcd-key: ${(error as Error).message}`);
+  }
+}
+
+export async function clusterSettings(flags: ClusterFlags, command: Command): Promise<ClusterSettings | undefined> {
+  const { etcd: urls, host, clusterPort: port, advertiseHost = host, advertisePort, cell, role } = flags;
+  if (!urls) {
+    if (role === 'rdonly') command.error('error: --role rdonly needs --etcd');
+    return undefined;
+  }
+  const secret = process.env.STINT_CLUSTER_SECRET?.trim();
+  if (!secret) command.error('error: --etcd needs STINT_CLUSTER_SECRET, the same on every node');
+  if (EVERY_ADDRESS.has(advertiseHost)) {
+    command.error(`error: other nodes cannot reach this one at ${advertiseHost}; give its address as --advertise-host`);
+  }
+  if (!flags.etcdCert !== !flags.etcdKey) command.error('error: --etcd-cert and --etcd-key must be given together');
+  return { etcd: { urls, tls: await etcdTls(flags) }, secret, host, port, advertiseHost, advertisePort, cell, role };
+}

@@ -1,0 +1,96 @@
+// Finds the node on which a new session belongs, and carries a login there.
+// 1. A session is tried again only while it is certain that nothing of it has run.
+// 2. The node that runs it checks the user's rights again, against its own catalog.
+import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { databaseFor } from '../../cluster/access.ts';
+import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
+import { LinkError, type Primaries } from '../../cluster/contract.ts';
+import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { loginFailure } from '../login/authenticator.ts';
+import type { Applicant } from '../router.ts';
+
+const RETRY_MS = 100;
+
+/** The value with its user named, and a digest of the verifier that the password was checked against. */
+export type Vouched<Value> = Omit<Value, 'user'> & { readonly userName: string; readonly digest: string };
+
+function digestOf({ verifier }: UserRecord): string {
+  return hash('sha256', verifier ?? '', 'base64');
+}
+
+export function vouch<Value extends { user: UserRecord }>({ user, ...rest }: Value): Vouched<Value> {
+  return { ...rest, userName: user.name, digest: digestOf(user) };
+}
+
+export function noPrimary(why: string): SqlError {
+  const fields = { reason: 'no_primary', retryAfterMs: RETRY_MS, hint: 'Nothing was done. Retry.' } as const;
+  return new SqlError(SqlState.cannotConnectNow, `the database's primary cannot be reached: ${why}`, fields);
+}
+
+export function commitUnknown(why: string): SqlError {
+  return new SqlError(SqlState.transactionResolutionUnknown, `the database's primary was lost: ${why}`, {
+    reason: 'commit_unknown',
+    hint: 'If the request held a commit, that may or may not have happened. Reconnect, and check.',
+  });
+}
+
+export function explainLoss(error: unknown): unknown {
+  if (!(error instanceof LinkError)) return error;
+  return error.wasSent ? commitUnknown(error.message) : noPrimary(error.message);
+}
+
+export class Dispatcher {
+  constructor(
+    private readonly catalog: ClusterCatalog,
+    private readonly primaries: Primaries,
+  ) {}
+
+  /** Gives nothing if the session belongs here. `relay` gives nothing if the other node says that it does not there. */
+  async relayed<Result>(
+    applicant: Applicant,
+    relay: (nodeId: string) => Promise<Result | undefined>,
+  ): Promise<Result | undefined> {
+    const deadlineMs = performance.now() + LIMITS.primaryWaitMs;
+    for (;;) {
+      const nodeId = await this.homeOf(applicant);
+      if (nodeId === this.catalog.nodeId) return undefined;
+      let failure = nodeId;
+      try {
+        const result = typeof nodeId === 'string' ? await relay(nodeId) : undefined;
+        if (result !== undefined) return result;
+      } catch (error) {
+        if (!(error instanceof LinkError) || error.wasSent) throw explainLoss(error);
+        failure = noPrimary(error.message);
+      }
+      if (performance.now() > deadlineMs) {
+        throw typeof failure === 'string' ? noPrimary(`node ${failure} does not serve it now`) : failure;
+      }
+      await sleep(RETRY_MS);
+    }
+  }
+
+  async belongsHere(applicant: Applicant): Promise<boolean> {
+    return (await this.homeOf(applicant)) === this.catalog.nodeId;
+  }
+
+  accept<Value>({ userName, digest, ...rest }: Vouched<Value>): Value {
+    const user = this.catalog.user(userName);
+    if (!user || digestOf(user) !== digest) throw loginFailure(userName);
+    return { ...rest, user } as Value;
+  }
+
+  /** A node's id, or why there is none now. */
+  private async homeOf({ user, databaseName }: Applicant): Promise<string | SqlError> {
+    const database = databaseFor(this.catalog, user, databaseName);
+    if (database.name === SYSTEM_DATABASE) return this.catalog.nodeId;
+    try {
+      return await this.primaries.primaryOf(database);
+    } catch (error) {
+      if (error instanceof SqlError && error.code === SqlState.cannotConnectNow) return error;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,141 @@
+// HTTP requests for a database whose primary is another node.
+// 1. The node that took the request has checked the password and read the body; the other runs it.
+// 2. A response comes back one piece at a time, each after the client has taken the last.
+// 3. A session's token names its node, so it can be used through any.
+import { LinkError, type Membership, type Service } from '../../cluster/contract.ts';
+import type { NodeLinks } from '../../cluster/links/links.ts';
+import type { Desk, Recipient, SessionClaim } from '../http/desk.ts';
+import { clientGone } from '../http/errors.ts';
+import { nodeOfToken, unknownSession } from '../http/sessions.ts';
+import type { Applicant } from '../router.ts';
+import type { SqlRequest } from '../threads/protocol.ts';
+import { type Dispatcher, explainLoss, type Vouched, vouch } from './dispatch.ts';
+
+type Place = { readonly applicant: Vouched<Applicant> } | { readonly claim: Vouched<SessionClaim> };
+
+/** The id is the sender's. A request and its abandoning share a service, so that they arrive in order. */
+type Run = { readonly id: number } & ((Place & { readonly request: SqlRequest }) | { readonly isAbandoned: true });
+
+const RUN: Service<Run, Uint8Array | undefined> = { name: 'http' };
+const DELIVER: Service<{ id: number; piece: Uint8Array }> = { name: 'http piece' };
+const OPEN: Service<Vouched<Applicant>, string | undefined> = { name: 'http open' };
+const CLOSE: Service<Vouched<SessionClaim>> = { name: 'http close' };
+
+const PIECE_BYTES = 256 * 1024;
+const FOREVER = Number.POSITIVE_INFINITY;
+
+/** A client of another node. */
+class FarRecipient implements Recipient {
+  hasHungUp = false;
+  onHangUp: (() => void) | undefined;
+
+  constructor(private readonly send: (piece: Uint8Array) => Promise<void>) {}
+
+  readonly deliver = async (chunk: Uint8Array): Promise<void> => {
+    for (let at = 0; at < chunk.length; at += PIECE_BYTES) {
+      await this.send(chunk.subarray(at, at + PIECE_BYTES)).catch(() => Promise.reject(clientGone()));
+    }
+  };
+
+  readonly hangUp = (): void => {
+    this.hasHungUp = true;
+    this.onHangUp?.();
+  };
+}
+
+export class RelayDesk implements Desk {
+  /** This node's clients, whose requests run elsewhere. */
+  private readonly waiting = new Map<number, Recipient>();
+  /** Other nodes' clients, by node and id. */
+  private readonly guests = new Map<string, FarRecipient>();
+  /** An earlier process of this node may still have requests running. */
+  private lastId = Date.now() * 1000;
+
+  constructor(
+    private readonly local: Desk,
+    private readonly dispatcher: Dispatcher,
+    private readonly links: NodeLinks,
+    private readonly membership: Membership,
+  ) {
+    links.serve(RUN, (run, from) => this.host(run, from));
+    links.serve(DELIVER, ({ id, piece }) => this.waiting.get(id)?.deliver(piece) ?? Promise.reject(clientGone()));
+    links.serve(CLOSE, (claim) => local.close(dispatcher.accept<SessionClaim>(claim)));
+    links.serve(OPEN, async (vouched) => {
+      const applicant = dispatcher.accept<Applicant>(vouched);
+      return (await dispatcher.belongsHere(applicant)) ? local.open(applicant) : undefined;
+    });
+  }
+
+  async runOnce(applicant: Applicant, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
+    const relay = (nodeId: string) => this.runOn(nodeId, { applicant: vouch(applicant) }, request, recipient);
+    return (await this.dispatcher.relayed(applicant, relay)) ?? this.local.runOnce(applicant, request, recipient);
+  }
+
+  async open(applicant: Applicant): Promise<string> {
+    const relay = (nodeId: string) => this.links.call(nodeId, OPEN, vouch(applicant), FOREVER).catch(asUnsent);
+    return (await this.dispatcher.relayed(applicant, relay)) ?? this.local.open(applicant);
+  }
+
+  async run(claim: SessionClaim, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
+    const nodeId = this.otherNodeOf(claim);
+    if (!nodeId) return this.local.run(claim, request, recipient);
+    const running = this.runOn(nodeId, { claim: vouch(claim) }, request, recipient) as Promise<Uint8Array>;
+    return running.catch((error) => Promise.reject(explainLoss(error)));
+  }
+
+  async close(claim: SessionClaim): Promise<void> {
+    const nodeId = this.otherNodeOf(claim);
+    if (!nodeId) return this.local.close(claim);
+    const closing = this.links.call(nodeId, CLOSE, vouch(claim), FOREVER).catch(asUnsent);
+    return closing.catch((error) => Promise.reject(explainLoss(error)));
+  }
+
+  private otherNodeOf({ token }: SessionClaim): string | undefined {
+    const nodeId = nodeOfToken(token);
+    if (nodeId === this.membership.self.id) return undefined;
+    if (this.membership.member(nodeId)) return nodeId;
+    throw unknownSession();
+  }
+
+  private async runOn(nodeId: string, place: Place, request: SqlRequest, recipient: Recipient) {
+    if (recipient.hasHungUp) throw clientGone();
+    const id = ++this.lastId;
+    this.waiting.set(id, recipient);
+    recipient.onHangUp = () => void this.links.send(nodeId, RUN, { id, isAbandoned: true });
+    try {
+      return await this.links.call(nodeId, RUN, { id, ...place, request }, FOREVER);
+    } finally {
+      recipient.onHangUp = undefined;
+      this.waiting.delete(id);
+    }
+  }
+
+  private async host(run: Run, from: string): Promise<Uint8Array | undefined> {
+    const key = `${from} ${run.id}`;
+    if ('isAbandoned' in run) return void this.guests.get(key)?.hangUp();
+    const guest = new FarRecipient((piece) => this.links.call(from, DELIVER, { id: run.id, piece }, FOREVER));
+    this.guests.set(key, guest);
+    const stopWatching = this.links.onLoss(from, guest.hangUp);
+    try {
+      const last = await this.runHere(run, run.request, guest);
+      if (!last || last.length <= PIECE_BYTES) return last;
+      await guest.deliver(last);
+      return new Uint8Array(0);
+    } finally {
+      stopWatching();
+      this.guests.delete(key);
+    }
+  }
+
+  private async runHere(place: Place, request: SqlRequest, guest: Recipient): Promise<Uint8Array | undefined> {
+    const { dispatcher, local } = this;
+    if ('claim' in place) return local.run(dispatcher.accept<SessionClaim>(place.claim), request, guest);
+    const applicant = dispatcher.accept<Applicant>(place.applicant);
+    return (await dispatcher.belongsHere(applicant)) ? local.runOnce(applicant, request, guest) : undefined;
+  }
+}
+
+/** For a request that commits nothing. */
+function asUnsent(error: unknown): never {
+  throw error instanceof LinkError ? new LinkError(error.message, false) : error;
+}

@@ -1,0 +1,153 @@
+// A node's part in a cluster, from its first word with etcd to its leaving. A lone node never loads this.
+import { rm } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Cluster, NodeRole, Primaries } from '../../cluster/contract.ts';
+import { EtcdCatalog } from '../../cluster/etcd/catalog.ts';
+import { EtcdClient, EtcdError, type EtcdSettings } from '../../cluster/etcd/client.ts';
+import { checkCluster, enrol } from '../../cluster/etcd/enrol.ts';
+import { declareKeys, type Keys } from '../../cluster/etcd/keys.ts';
+import { EtcdMembership } from '../../cluster/etcd/membership.ts';
+import { Mirror } from '../../cluster/etcd/mirror.ts';
+import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
+import { WrongSecret } from '../../cluster/links/handshake.ts';
+import { NodeLinks } from '../../cluster/links/links.ts';
+import type { LocalCatalog } from '../../cluster/local-catalog.ts';
+import type { NodeShare } from '../../executor/node.ts';
+import type { Desk } from '../http/desk.ts';
+import { listen } from '../listen.ts';
+import { log, logBug } from '../log.ts';
+import type { ServiceParts } from '../services.ts';
+import type { Certificate } from '../tls.ts';
+import type { WireDoor } from '../wire/door.ts';
+import { Dispatcher, noPrimary } from './dispatch.ts';
+import { RelayDesk } from './http-relay.ts';
+import { Neighbours } from './neighbours.ts';
+import { ClusterWireRelay } from './wire-relay.ts';
+
+export interface ClusterSettings {
+  readonly etcd: EtcdSettings;
+  readonly secret: string;
+  readonly host: string;
+  readonly port: number;
+  readonly advertiseHost: string;
+  /** By default, the port that it listens on. */
+  readonly advertisePort: number | undefined;
+  readonly cell: string;
+  readonly role: NodeRole;
+}
+
+/** etcd and the nodes are often started together. */
+const ETCD_WAIT_MS = 10_000;
+const ETCD_RETRY_MS = 250;
+
+export class ClusterNode implements Cluster {
+  readonly membership: EtcdMembership;
+  readonly placements: EtcdPlacements;
+  readonly links: NodeLinks;
+  readonly catalog: EtcdCatalog;
+  readonly neighbours: Neighbours;
+  /** Once the node has joined. */
+  primaries: Primaries | undefined;
+  private readonly mirror: Mirror;
+  private readonly keys: Keys;
+
+  constructor(
+    private readonly local: LocalCatalog,
+    private readonly settings: ClusterSettings,
+    private readonly certificate: Certificate | undefined,
+  ) {
+    const { nodeId } = local;
+    this.mirror = new Mirror(new EtcdClient(settings.etcd), logBug);
+    this.keys = declareKeys(this.mirror);
+    this.membership = new EtcdMembership(this.mirror, this.keys, log);
+    this.placements = new EtcdPlacements(this.mirror, this.keys);
+    this.links = new NodeLinks({ nodeId, secret: settings.secret, tls: certificate?.context, log }, this.membership);
+    this.catalog = new EtcdCatalog(nodeId, this.mirror, this.keys, this.membership, this.links);
+    this.neighbours = new Neighbours(this);
+  }
+
+  /** Reads the cluster's catalog, and adds to it what the folder held as a lone node's. */
+  async meet(passwordFile: string): Promise<void> {
+    await this.reachEtcd();
+    checkCluster(this.local, this.catalog);
+    await this.checkMembers();
+    if (await enrol(this.local, this.catalog, this.keys, this.settings.role)) await rm(passwordFile, { force: true });
+  }
+
+  /** Becomes a member, once the executors serve. Gives the desk for the HTTP door. */
+  async join(node: NodeShare, core: ServiceParts, wire: WireDoor, desk: Desk): Promise<Desk> {
+    const { membership, links, settings } = this;
+    const { id, startedAtUnixMs, executors } = node;
+    this.neighbours.serve(core);
+    // Until then, others take this address for the last process's.
+    await membership.outwaitOldLease(id, startedAtUnixMs);
+    const port = await listen(links.server, settings.host, settings.port, '--cluster-port');
+    const place = { host: settings.advertiseHost, port: settings.advertisePort ?? port, cell: settings.cell };
+    const usesTls = this.certificate !== undefined;
+    await membership.join({ id, ...place, role: settings.role, state: 'serving', startedAtUnixMs, executors, usesTls });
+    core.router.slot = membership.slot;
+    this.primaries = this.startReplication(core);
+    const dispatcher = new Dispatcher(this.catalog, this.primaries);
+    wire.relay = new ClusterWireRelay(wire, dispatcher, links, membership);
+    log.info({ ...place, role: settings.role, members: membership.members().length }, 'joined the cluster');
+    return new RelayDesk(desk, dispatcher, links, membership);
+  }
+
+  /** The node still serves afterwards, but should be primary for nothing. */
+  async drain(): Promise<void> {
+    if (!this.membership.holdsLease()) return;
+    try {
+      await this.membership.drain();
+      await this.primaries?.handOver();
+    } catch (error) {
+      log.warn({ err: error }, 'stopping without having handed every primary over');
+    }
+  }
+
+  /** After the executors have stopped. */
+  async leave(): Promise<void> {
+    await this.catalog.close();
+    await this.membership.leave();
+    this.links.close();
+    this.mirror.close();
+  }
+
+  private startReplication(_core: ServiceParts): Primaries {
+    const { placements, membership } = this;
+    const primaryOf: Primaries['primaryOf'] = async ({ id }) => {
+      const here = [membership.self.id];
+      if (!placements.get(id)) await placements.swap(id, 0, { primary: here[0], epoch: 1, copies: here, inSync: here });
+      return placements.get(id)?.primary ?? Promise.reject(noPrimary('it has been dropped'));
+    };
+    return { primaryOf, forget: async () => {}, handOver: async () => {} };
+  }
+
+  private async reachEtcd(): Promise<void> {
+    const deadlineMs = performance.now() + ETCD_WAIT_MS;
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.mirror.open();
+      } catch (error) {
+        if (!(error instanceof EtcdError)) throw error;
+        if (performance.now() > deadlineMs) throw new Error(`cannot reach ${error.message}; check --etcd`);
+        if (attempt === 0) log.warn({ cause: error.message }, 'waiting for etcd');
+        await sleep(ETCD_RETRY_MS);
+      }
+    }
+  }
+
+  /** A node that the others cannot talk to would be given copies all the same. */
+  private async checkMembers(): Promise<void> {
+    const others = [...this.keys.members.rows.values()].filter(({ id }) => id !== this.local.nodeId);
+    const unlike = others.find(({ usesTls }) => usesTls !== (this.certificate !== undefined));
+    if (unlike) {
+      const difference = unlike.usesTls ? 'uses TLS and this node does not' : 'does not use TLS and this node does';
+      throw new Error(`cannot join: node ${unlike.id} ${difference}; give --tls-cert to all nodes or to none`);
+    }
+    const probes = others.map(async ({ id }) => {
+      const error = await this.links.probe(id).catch((thrown: unknown) => thrown);
+      if (error instanceof WrongSecret) throw new Error(`cannot join: node ${id} has another STINT_CLUSTER_SECRET`);
+    });
+    await Promise.all(probes);
+  }
+}

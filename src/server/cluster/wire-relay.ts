@@ -1,0 +1,78 @@
+// Wire connections for a database whose primary is another node.
+// 1. The node that took the connection logs the client in, and from then on only passes bytes. The other hands its end
+//    to an executor like any client's socket.
+// 2. If the primary is lost, the client is told whether it had a request under way, and so perhaps a commit.
+import type { Socket } from 'node:net';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { Service } from '../../cluster/contract.ts';
+import type { EtcdMembership } from '../../cluster/etcd/membership.ts';
+import type { NodeLinks } from '../../cluster/links/links.ts';
+import { type Applicant, slotOfSession } from '../router.ts';
+import type { CancelKey, WireDoor, WireRelay } from '../wire/door.ts';
+import { closeGently } from '../wire/relay.ts';
+import { fatalMessage } from '../wire/writer.ts';
+import { Conversation } from './conversation.ts';
+import { commitUnknown, type Dispatcher, noPrimary, type Vouched, vouch } from './dispatch.ts';
+
+const SESSION: Service<Vouched<Applicant>> = { name: 'wire' };
+const CANCEL: Service<CancelKey> = { name: 'cancel' };
+
+export class ClusterWireRelay implements WireRelay {
+  /** The connections to primaries. */
+  private readonly upstreams = new Set<Socket>();
+
+  constructor(
+    door: WireDoor,
+    private readonly dispatcher: Dispatcher,
+    private readonly links: NodeLinks,
+    private readonly membership: EtcdMembership,
+  ) {
+    links.serve(CANCEL, (key) => door.cancel(key));
+    links.serveStream(SESSION, async (vouched, from) => {
+      const applicant = dispatcher.accept<Applicant>(vouched);
+      if (!(await dispatcher.belongsHere(applicant))) throw noPrimary('it is moving');
+      return (socket) => void door.host(applicant, socket, (end) => links.onLoss(from, end));
+    });
+  }
+
+  async forward(applicant: Applicant, client: Socket): Promise<boolean> {
+    if (this.upstreams.size >= LIMITS.nodeSessions && !applicant.user.isAdministrator) {
+      const message = `the node relays its limit of ${LIMITS.nodeSessions} sessions`;
+      throw new SqlError(SqlState.tooManyConnections, message, { reason: 'max_connections' });
+    }
+    const upstream = await this.dispatcher.relayed(applicant, (nodeId) =>
+      this.links.openStream(nodeId, SESSION, vouch(applicant), LIMITS.primaryWaitMs).catch((error) => {
+        return error instanceof SqlError && error.fields.reason === 'no_primary' ? undefined : Promise.reject(error);
+      }),
+    );
+    if (!upstream) return false;
+    if (client.destroyed) upstream.destroy();
+    else this.join(client, upstream);
+    return true;
+  }
+
+  async cancel(key: CancelKey): Promise<void> {
+    const nodeId = this.membership.nodeInSlot(slotOfSession(key.sessionId));
+    if (nodeId === undefined || nodeId === this.membership.self.id) return;
+    // The protocol has no way to say that a cancel failed.
+    await this.links.call(nodeId, CANCEL, key, LIMITS.gatherMs).catch(() => {});
+  }
+
+  private join(client: Socket, upstream: Socket): void {
+    const conversation = new Conversation();
+    this.upstreams.add(upstream);
+    client.on('data', (bytes) => conversation.clientSent(bytes)).pipe(upstream);
+    upstream.on('data', (bytes) => conversation.serverSent(bytes)).pipe(client, { end: false });
+    client.on('close', () => upstream.destroy());
+    upstream.on('close', () => {
+      this.upstreams.delete(upstream);
+      const why = upstream.errored?.message ?? 'it closed the connection';
+      const { ending } = conversation;
+      if (ending !== 'nothing to add' && client.writable) {
+        client.write(fatalMessage((ending === 'idle' ? noPrimary(why) : commitUnknown(why)).toData()));
+      }
+      closeGently(client.resume());
+    });
+  }
+}

@@ -2,12 +2,11 @@
 
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { chown, mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { freePort } from './ports.ts';
 import { launch, type Server } from './server.ts';
 
 /** PostgreSQL refuses to run as root. */
@@ -44,12 +43,4 @@ async function initialise(directory: string, password: string, user: typeof NOBO
     if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
     throw new Error("initdb is not on PATH: add PostgreSQL's bin folder to it", { cause: error });
   }
-}
-
-async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), 'close');
-  return port;
 }

@@ -17,7 +17,7 @@ export interface Server {
 
 export interface Launch extends SpawnOptions {
   /** Removed when the server has ended. */
-  readonly directory: string;
+  readonly directory?: string;
   /** What it prints once it serves. */
   readonly ready: RegExp;
   readonly stopSignal: NodeJS.Signals;
@@ -33,7 +33,9 @@ export interface Launched {
 
 export function launch(program: string, args: readonly string[], options: Launch): Promise<Launched> {
   const child = spawn(program, args, { ...options, stdio: 'pipe' });
-  const remove = (): void => rmSync(options.directory, { recursive: true, force: true, maxRetries: 5 });
+  const remove = (): void => {
+    if (options.directory) rmSync(options.directory, { recursive: true, force: true, maxRetries: 5 });
+  };
   const abort = (): void => {
     child.kill(options.abortSignal);
     remove();

@@ -209,7 +209,9 @@ export const LIMITS = {
   /** How long a new session waits for its database to have a primary. */
   primaryWaitMs: 5000,
   /** How long a read of a `sys` view waits for a node that has stopped answering. */
-  gatherMs: 2000,
+  silentNodeMs: 1500,
+  /** And for one that answers, but has not finished. */
+  gatherMs: 10_000,
 } as const;
 
 export function overLimit(what: string, actual: number, limit: number, hint?: string): SqlError {

@@ -16,7 +16,10 @@ const MOST_EXECUTORS = 256;
 const port = integerBetween(0, 65_535);
 
 interface ServeFlags
-  extends Omit<NodeSettings, 'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults' | 'cluster'>,
+  extends Omit<
+      NodeSettings,
+      'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults' | 'cluster'
+    >,
     ClusterFlags {
   readonly cacheSize: number;
   readonly workMemorySize: number;

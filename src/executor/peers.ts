@@ -1,28 +1,68 @@
-// How one executor asks all the others about what only they know. Everything here is plain data.
+// How one executor asks all the others, on every node, about what only they know. Everything here is plain data.
+
+import type { HistoryPosition } from '../monitor/history.ts';
+import type { DatabaseRecord } from './catalog.ts';
 
 export type Question =
-  | { readonly kind: 'rows'; readonly view: string }
+  | {
+      readonly kind: 'rows';
+      readonly view: string;
+      /** Whether the databases that no executor has open have rows too. */
+      readonly withClosed: boolean;
+      /** Whether only one of a database's copies answers for it. */
+      readonly oncePerDatabase: boolean;
+    }
+  /** A node asks this of one of its own executors, to complete its `rows`. */
+  | { readonly kind: 'closed'; readonly view: string; readonly databases: readonly DatabaseRecord[] }
+  /** One page of a node's files, which any one executor can read. */
+  | { readonly kind: 'history'; readonly from?: HistoryPosition }
   | { readonly kind: 'kill'; readonly nodeId: string; readonly queryNumber: number }
   | { readonly kind: 'signal'; readonly sessionId: number; readonly signal: 'cancel' | 'terminate' };
 
-export interface PeerRequest {
+export interface Inquiry {
   readonly question: Question;
   readonly userName: string;
-  /** What the user may see and signal. Absent for an administrator. */
+  /** By default, every node that the question concerns. */
+  readonly nodeIds?: readonly string[];
+}
+
+/** An inquiry, as a node puts it to its executors. */
+export interface PeerRequest extends Inquiry {
+  /** What the user may see and signal. Absent if that is everything. */
   readonly databaseIds?: readonly string[];
 }
 
 export interface PeerReply {
+  readonly nodeId: string;
   /** Each is a short JSON array of rows, so that the asker can pause between them. */
   readonly chunks: readonly string[];
   /** The databases that it answered for. */
   readonly databaseIds: readonly string[];
   readonly isOverLimit: boolean;
+  /** Where the next page of history starts, if there is one. */
+  readonly next?: HistoryPosition;
   /** What answering took, which the asker pays. */
   readonly cpuUs: number;
 }
 
+export interface Gathering {
+  readonly replies: readonly PeerReply[];
+  /** Those that did not answer in time. */
+  readonly silentNodeIds: readonly string[];
+}
+
+export interface NodeSummary {
+  readonly id: string;
+  readonly address: string;
+  readonly cell: string;
+  readonly role: string;
+  readonly state: 'serving' | 'draining' | 'unreachable' | 'down';
+  readonly startedAtUnixMs: number;
+  readonly executors: number;
+}
+
 export interface Peers {
-  /** Calls `Executor.answer` on every executor, the asker too, and gives all the replies. */
-  ask(request: PeerRequest): Promise<PeerReply[]>;
+  /** Calls `Executor.answer` on the executors, the asker too. */
+  ask(inquiry: Inquiry): Promise<Gathering>;
+  nodes(): Promise<NodeSummary[]>;
 }

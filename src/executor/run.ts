@@ -36,6 +36,6 @@ export interface Run {
   readonly deferred: DeferredChecks;
   /** Where sorts put their files. Emptied when the node starts. */
   readonly spillDirectory: string;
-  /** Only the rows that the session's user may see. */
-  systemRows(relation: SystemRelation): Rows;
+  /** Only the rows that the session's user may see, and at least those of the nodes that are wanted. */
+  systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows;
 }

@@ -23,6 +23,12 @@ export type UsageLine = [
   diskPages: number,
 ];
 
+/** Where a reading goes on. */
+export interface HistoryPosition {
+  readonly file: string;
+  readonly offset: number;
+}
+
 export class UsageHistory {
   private readonly directory: string;
 
@@ -41,17 +47,22 @@ export class UsageHistory {
   }
 
   /** In small batches, oldest first. */
-  async *read(): AsyncGenerator<UsageLine[]> {
+  async *read(
+    from: HistoryPosition = { file: '', offset: 0 },
+  ): AsyncGenerator<{ lines: UsageLine[]; next: HistoryPosition }> {
     await mkdir(this.directory, { recursive: true });
-    for (const file of (await readdir(this.directory)).sort()) {
+    for (const file of (await readdir(this.directory)).filter((name) => name >= from.file).sort()) {
       let rest = '';
-      const options = { encoding: 'utf8', highWaterMark: CHUNK_BYTES } as const;
+      let offset = file === from.file ? from.offset : 0;
+      // The lines are ASCII, and in this encoding even a damaged one has a character for each byte.
+      const options = { encoding: 'latin1', highWaterMark: CHUNK_BYTES, start: offset } as const;
       for await (const chunk of createReadStream(join(this.directory, file), options)) {
         const texts = (rest + chunk).split('\n');
         rest = texts.pop() ?? '';
-        yield decode(texts);
+        offset += chunk.length;
+        yield { lines: decode(texts), next: { file, offset: offset - rest.length } };
       }
-      yield decode([rest]);
+      yield { lines: decode([rest]), next: { file, offset } };
     }
   }
 }

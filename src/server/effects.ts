@@ -22,11 +22,11 @@ async function effectOf(parts: ServiceParts, entry: Entry): Promise<void> {
   if (entry.kind === 'settings') await Promise.all(executors.all().map((each) => each.call('configure', settings())));
 }
 
-async function removeDatabase({ cluster, executors, dataDirectory }: ServiceParts, id: string): Promise<void> {
+async function removeDatabase({ cluster, executors, node }: ServiceParts, id: string): Promise<void> {
   try {
     await cluster?.primaries?.forget(id);
     await executors.close({ id }, true);
-    await rm(databaseDirectory(dataDirectory, id), { recursive: true, force: true });
+    await rm(databaseDirectory(node.dataDirectory, id), { recursive: true, force: true });
   } catch (error) {
     log.error({ err: error, databaseId: id }, 'the files of a dropped database could not be removed');
   }
@@ -38,8 +38,8 @@ export async function sweepDropped(parts: ServiceParts): Promise<void> {
 }
 
 /** A tombstone that stays does no harm, and the next start tries again. */
-export async function clearTombstones({ catalog, dataDirectory }: ServiceParts, ids: readonly string[]): Promise<void> {
-  const swept = ids.filter((id) => !existsSync(databaseDirectory(dataDirectory, id)));
+export async function clearTombstones({ catalog, node }: ServiceParts, ids: readonly string[]): Promise<void> {
+  const swept = ids.filter((id) => !existsSync(databaseDirectory(node.dataDirectory, id)));
   if (swept.length === 0) return;
   await catalog.clearTombstones(swept).catch((error) => log.warn({ err: error }, 'a tombstone could not be cleared'));
 }

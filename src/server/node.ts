@@ -77,7 +77,7 @@ function createCore(
     (index) => new ExecutorThread({ node, index, settings: settings(), logLevel }, services),
   );
   const router = new Router(catalog, executors);
-  const parts = { catalog, cluster, executors, router, settings, dataDirectory: node.dataDirectory };
+  const parts = { catalog, cluster, executors, router, settings, node };
   const services = createServices(parts);
   catalog.onChange((change) => enforce(parts, change));
   return parts;
@@ -106,11 +106,12 @@ async function serve(
   await Promise.all([Promise.race([executors.ready(), running]), sweepDropped(core)]);
   const wire = new WireDoor(authenticator, router, certificate?.context);
   const localDesk = new LocalDesk(router, nodeId);
-  const desk = (await cluster?.join(node, core, wire, localDesk)) ?? localDesk;
+  const desk = (await cluster?.join(core, wire, localDesk)) ?? localDesk;
   const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
   void clearTombstones(core, catalog.tombstones());
   const renderMetrics = (): Promise<string> => gatherMetrics(node, executors);
-  const http = await createHttpDoor({ authenticator, desk, tls: certificate?.options, renderMetrics });
+  const homeOf = router.homeOf.bind(router);
+  const http = await createHttpDoor({ authenticator, desk, homeOf, tls: certificate?.options, renderMetrics });
   await Promise.race([http.ready(), failed]);
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');

@@ -1,11 +1,14 @@
 // What executors ask of the main thread: changes to the catalog, and questions for each other.
-import { mayUse } from '../cluster/access.ts';
+
 import type { ClusterCatalog } from '../cluster/catalog.ts';
-import { type Catalog, type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
+import { type Catalog, SYSTEM_DATABASE } from '../executor/catalog.ts';
+import type { NodeShare } from '../executor/node.ts';
+import type { Gathering, Inquiry, NodeSummary } from '../executor/peers.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import { AccessDesk } from './access.ts';
 import type { ClusterNode } from './cluster/join.ts';
 import { clearTombstones } from './effects.ts';
+import { answerHere, usableBy } from './inquiries.ts';
 import { log } from './log.ts';
 import type { Router } from './router.ts';
 import type { Executors } from './threads/executors.ts';
@@ -17,13 +20,13 @@ export interface ServiceParts {
   readonly cluster: ClusterNode | undefined;
   readonly executors: Executors;
   readonly router: Router;
-  readonly dataDirectory: string;
+  readonly node: NodeShare;
   /** What ALTER SYSTEM has set, over what the node's flags have. */
   settings(): StoredOptions;
 }
 
 export function createServices(parts: ServiceParts): NodeServices {
-  const { catalog, executors, router } = parts;
+  const { catalog, cluster, router } = parts;
   const access = new AccessDesk(catalog, router);
   return {
     database: async (name) => catalog.database(name),
@@ -36,21 +39,26 @@ export function createServices(parts: ServiceParts): NodeServices {
     changeAccess: (actor, change) => access.changeAccess(actor, change),
     users: (readerName) => access.users(readerName),
     describe: (databaseId) => access.describe(databaseId),
-    ask: (request) => Promise.all(executors.all().map((executor) => executor.call('answer', request))),
+    ask: async (inquiry) => cluster?.neighbours.ask(parts, inquiry) ?? askAlone(parts, inquiry),
+    nodes: async () => cluster?.neighbours.nodes() ?? [describeAlone(parts.node)],
   };
 }
 
-function usableBy(catalog: ClusterCatalog, userName: string | undefined): DatabaseRecord[] {
-  if (userName === undefined) return catalog.databases();
-  const user = catalog.user(userName);
-  return user ? catalog.databases().filter((record) => mayUse(user, record)) : [];
+async function askAlone(parts: ServiceParts, inquiry: Inquiry): Promise<Gathering> {
+  const isWanted = inquiry.nodeIds?.includes(parts.node.id) ?? true;
+  return { replies: isWanted ? await answerHere(parts, inquiry) : [], silentNodeIds: [] };
+}
+
+/** A lone node has the cell and role that a cluster gives by default. */
+function describeAlone({ id, address, startedAtUnixMs, executors }: NodeShare): NodeSummary {
+  return { id, address, cell: 'default', role: 'replica', state: 'serving', startedAtUnixMs, executors };
 }
 
 function promisedRate({ catalog, cluster, settings }: ServiceParts): number {
   const { cpu_rate: byDefault = 0 } = settings();
   const tenants = catalog
     .databases()
-    .filter(({ id, name }) => name !== SYSTEM_DATABASE && (cluster?.neighbours.hasCopyHere(id) ?? true));
+    .filter(({ id, name }) => name !== SYSTEM_DATABASE && (cluster?.neighbours.hasCopy(id) ?? true));
   return tenants.reduce((sum, { options }) => sum + (options.cpu_rate ?? byDefault), 0);
 }
 

@@ -96,6 +96,6 @@ test('usage history passes over a torn line, and forgets old days', async () => 
   appendFileSync(join(directory, 'usage', readdirSync(join(directory, 'usage'))[1]), '\n[8640');
   for (const day of [1, lastDay]) await history.append([lineOn(day)], lineOn(day)[0]);
   const lines: UsageLine[] = [];
-  for await (const batch of history.read()) lines.push(...batch);
+  for await (const batch of history.read()) lines.push(...batch.lines);
   expect(lines).toEqual([1, 1, lastDay].map(lineOn));
 });

@@ -40,7 +40,7 @@ export class TestNode {
 
   private constructor(
     readonly dataDir: string,
-    private readonly options: NodeOptions,
+    private options: NodeOptions,
   ) {}
 
   static async start(options: NodeOptions = {}): Promise<TestNode> {
@@ -51,6 +51,19 @@ export class TestNode {
 
   get pid(): number {
     return this.child.pid as number;
+  }
+
+  get id(): string {
+    return /\(node (\S+)\)/.exec(this.output)?.[1] as string;
+  }
+
+  /** Stops the process where it is, as a long pause of its machine would. */
+  freeze(): void {
+    this.child.kill('SIGSTOP');
+  }
+
+  thaw(): void {
+    this.child.kill('SIGCONT');
   }
 
   /** The environment in which psql, pgbench and other libpq programs reach this node as admin. */
@@ -113,8 +126,9 @@ export class TestNode {
   }
 
   /** Ends the process, if it still runs, and starts another on the same folder. The ports change. */
-  async restart(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
+  async restart(signal: NodeJS.Signals = 'SIGKILL', options = this.options): Promise<void> {
     await this.kill(signal);
+    this.options = options;
     await this.launch();
   }
 

@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { test } from 'vitest';
+import { describe, test } from 'vitest';
 
 /** A need is a program on PATH, or a file given by its absolute path. */
 function isPresent(need: string): boolean {
@@ -29,6 +29,12 @@ export function testWith(needs: readonly string[], name: string, body: () => Pro
     process.stderr.write(`SKIPPED "${name}": it needs ${missing}\n`);
     test.skip(`${name} (needs ${missing})`, body);
   }
+}
+
+/** The same for a group of tests, whose hooks need the programs too. */
+export function describeWith(needs: readonly string[], name: string, body: () => void): void {
+  if (needs.every(isPresent)) describe(name, body);
+  else testWith(needs, name, async () => {});
 }
 
 export interface Outcome {

@@ -12,7 +12,7 @@ import { encodeFrame, type Outcome, readFrame, settle, UNANSWERED } from './fram
 import { proveAsCaller } from './handshake.ts';
 import { type LinkSettings, Listener, type Opening, type StreamHandler } from './listener.ts';
 
-const PING: Service<null> = { name: 'ping' };
+export const PING: Service<null> = { name: 'ping' };
 const HEARTBEAT_MS = 1000;
 const SILENT_MS = 5000;
 const CONNECT_MS = 3000;

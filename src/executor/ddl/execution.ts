@@ -36,7 +36,7 @@ export function runAt(run: Run, names: NameEnvironment, view: View): Run {
     afterStatement: [],
     deferred,
     spillDirectory,
-    systemRows: (relation) => run.systemRows(relation),
+    systemRows: (...args) => run.systemRows(...args),
   };
 }
 

@@ -8,13 +8,15 @@ import type { Operator } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import { compileScan } from './scan.ts';
 import { type PausingStep, type Step, transform, transformPausing } from './stream.ts';
+import { compileSystemScan } from './system-scan.ts';
 
 export function compileFilter({ input, condition }: Filter, compiler: Compiler): Operator {
   const volatile = isVolatile(condition);
   if (input.kind === 'scan' && !volatile && !canPause(condition) && suitsScan(condition) && !compiler.measures) {
     return compileScan(input, compiler.schema, condition);
   }
-  const source = compiler.plan(input);
+  const source =
+    input.kind === 'systemScan' && !compiler.measures ? compileSystemScan(input, condition) : compiler.plan(input);
   const units = unitsOf([condition]);
   const layout = layoutOf(input.columns);
   let patient = canPause(condition) ? compilePatient(condition, layout, compiler) : undefined;

@@ -59,9 +59,9 @@ class StatementRun implements Run {
     return join(this.context.database.executor.node.dataDirectory, 'spill');
   }
 
-  systemRows(relation: SystemRelation): Rows {
+  systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows {
     if ('entries' in relation) return batches(catalogRows(relation as CatalogRelation, this.context.catalog));
-    return systemRows(this.context.activity.backend, relation, this.memory);
+    return systemRows(this.context.activity.backend, relation, this.memory, wantsNode);
   }
 
   /** The work may add more. */

@@ -4,42 +4,53 @@ import { invariant } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
+import type { DatabaseRecord } from '../catalog.ts';
 import type { Database } from '../database.ts';
 import type { Executor } from '../executor.ts';
+import { databaseDirectory, type NodeShare } from '../node.ts';
 import type { PeerReply, PeerRequest } from '../peers.ts';
+import { historyPage } from './history.ts';
 import { deliverSignal } from './signals.ts';
-import { type RowStream, SYSTEM_SCHEMA } from './view.ts';
+import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
 import { systemRelation } from './views.ts';
 
 const ROWS_PER_CHUNK = 16;
 const UNITS_PER_ROW = 50;
 
 export function* answer(executor: Executor, request: PeerRequest): Task<PeerReply> {
-  const { question, userName } = request;
+  const { question } = request;
   const visible = request.databaseIds && new Set<string | undefined>(request.databaseIds);
   const isVisible = (id: string | undefined): boolean => visible?.has(id) ?? true;
   const databases = [...executor.databases.values()].filter(({ record }) => isVisible(record.id));
-  const rows =
-    question.kind === 'rows'
-      ? viewRows(question.view, executor, databases, isVisible)
-      : deliverSignal(question, databases, userName);
-  const chunks = yield* encode(rows);
+  const page = question.kind === 'history' ? yield* historyPage(executor, question.from, isVisible) : undefined;
+  const chunks = yield* encode(page?.lines ?? rowsFor(request, executor, databases, isVisible));
   const { scheduler } = executor;
   const cpuUs = scheduler.unbilledUs(scheduler.clock.nowMs()) + scheduler.current.cpuUs;
-  return { chunks: chunks ?? [], isOverLimit: !chunks, databaseIds: databases.map(({ record }) => record.id), cpuUs };
+  const databaseIds = databases.map(({ record }) => record.id);
+  return { nodeId: executor.node.id, chunks: chunks ?? [], isOverLimit: !chunks, databaseIds, next: page?.next, cpuUs };
 }
 
-function* viewRows(
-  name: string,
+function* rowsFor(
+  { question, userName }: PeerRequest,
   executor: Executor,
   databases: readonly Database[],
   isVisible: (id: string | undefined) => boolean,
 ): RowStream {
-  const view = systemRelation(SYSTEM_SCHEMA, name);
-  invariant(view, `sys.${name} exists`);
+  if (question.kind === 'kill' || question.kind === 'signal')
+    return yield* deliverSignal(question, databases, userName);
+  const view = 'view' in question && systemRelation(SYSTEM_SCHEMA, question.view);
+  invariant(view, 'the view exists');
+  if (question.kind === 'closed') return yield* closedRows(view, question.databases, executor.node);
   yield* view.ofExecutor?.(executor, isVisible) ?? [];
   for (const database of databases) {
     yield* view.ofDatabase?.(database) ?? [];
+    if (sliceOver()) yield;
+  }
+}
+
+function* closedRows(view: SystemView, records: readonly DatabaseRecord[], node: NodeShare): RowStream {
+  for (const record of records) {
+    yield* view.ofClosed?.(record, databaseDirectory(node.dataDirectory, record.id), node.id) ?? [];
     if (sliceOver()) yield;
   }
 }

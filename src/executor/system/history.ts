@@ -1,10 +1,13 @@
-// The view of past usage. It streams from the node's files, followed by the minute that executors have yet to write.
+// The view of past usage. It streams from each node's files, followed by the minute that its executors have yet to write.
 
-import { awaited, sliceOver } from '../../base/task.ts';
-import { MINUTE_MS, type UsageHistory, type UsageLine } from '../../monitor/history.ts';
+import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import { type HistoryPosition, MINUTE_MS, type UsageLine } from '../../monitor/history.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
+import type { Backend } from '../backend.ts';
 import type { Database } from '../database.ts';
-import { visibleDatabases } from './gather.ts';
+import type { Executor } from '../executor.ts';
+import type { PeerReply } from '../peers.ts';
+import { gatherRows, rowsOf, visibleDatabases } from './gather.ts';
 import { type Reading, type RowStream, relation, type SystemView } from './view.ts';
 
 export const usageHistory: SystemView = {
@@ -19,33 +22,56 @@ export const usageHistory: SystemView = {
     disk_pages: 'int8',
   }),
   ofDatabase: (database: Database): RowStream => database.executor.usage.unwritten(database),
-  *assemble({ backend }: Reading, unwritten: RowStream): RowStream {
-    const { node, usage } = backend.database.executor;
+  *assemble({ backend, replies }: Reading): RowStream {
     const names = new Map((yield* visibleDatabases(backend)).map(({ id, name }) => [id, name]));
-    for (const line of mergeMinutes(allLines(usage.history, unwritten))) {
-      if (!Array.isArray(line)) {
-        yield line;
-        continue;
+    for (const nodeId of new Set(replies.map((reply) => reply.nodeId))) {
+      const unwritten = rowsOf(replies.filter((reply) => reply.nodeId === nodeId));
+      for (const line of mergeMinutes(allLines(backend, nodeId, unwritten))) {
+        if (!Array.isArray(line)) {
+          yield line;
+          continue;
+        }
+        const [minuteUnixMs, databaseId, ...figures] = line as UsageLine;
+        const name = names.get(databaseId);
+        if (name !== undefined) yield [timestampOfUnixMs(minuteUnixMs), name, nodeId, ...figures];
+        if (sliceOver()) yield;
       }
-      const [minuteUnixMs, databaseId, ...figures] = line as UsageLine;
-      const name = names.get(databaseId);
-      if (name !== undefined) yield [timestampOfUnixMs(minuteUnixMs), name, node.id, ...figures];
-      if (sliceOver()) yield;
     }
   },
 };
 
-function* allLines(history: UsageHistory, unwritten: RowStream): RowStream {
-  const batches = history.read();
+/** Of the node's files, with the lines that the reader may not see. */
+const PAGE_LINES = 4000;
+
+export function* historyPage(
+  { usage }: Executor,
+  from: HistoryPosition | undefined,
+  isVisible: (databaseId: string) => boolean,
+): Task<{ lines: UsageLine[]; next?: HistoryPosition }> {
+  const batches = usage.history.read(from);
+  const lines: UsageLine[] = [];
   try {
-    for (;;) {
-      const batch = yield* awaited(batches.next(), 'io');
-      if (batch.done) break;
-      yield* batch.value;
+    for (let count = 0; ; ) {
+      const { done, value } = yield* awaited(batches.next(), 'io');
+      if (done) return { lines };
+      lines.push(...value.lines.filter(([, databaseId]) => isVisible(databaseId)));
+      count += value.lines.length;
+      if (count >= PAGE_LINES) return { lines, next: value.next };
     }
   } finally {
     void batches.return(undefined);
   }
+}
+
+function* allLines(backend: Backend, nodeId: string, unwritten: RowStream): RowStream {
+  let from: HistoryPosition | undefined;
+  do {
+    const replies: readonly PeerReply[] = yield* gatherRows(backend, usageHistory.name, { kind: 'history', from }, [
+      nodeId,
+    ]);
+    yield* rowsOf(replies);
+    from = replies[0]?.next;
+  } while (from);
   yield* unwritten;
 }
 

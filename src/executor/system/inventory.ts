@@ -1,14 +1,10 @@
 // The views of what exists: nodes, databases and tables, with their sizes.
 
-import { sliceOver } from '../../base/task.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
-import type { Row } from '../../sql/types/type.ts';
 import type { DatabaseRecord } from '../catalog.ts';
 import { type Database, optionsOf } from '../database.ts';
-import type { Executor } from '../executor.ts';
-import { databaseDirectory } from '../node.ts';
-import { visibleDatabases } from './gather.ts';
+import { knownNodes, visibleDatabases } from './gather.ts';
 import { readSummary, tableRows } from './summary.ts';
 import { type Columns, type Reading, type RowStream, relation, type SystemView } from './view.ts';
 
@@ -22,10 +18,10 @@ export const nodes: SystemView = {
     started_at: 'timestamptz',
     executors: 'int4',
   }),
-  ofExecutor({ index, node }: Executor): RowStream {
-    const startedAt = timestampOfUnixMs(node.startedAtUnixMs);
-    // A lone node has the cell and role that a cluster gives by default.
-    return index === 0 ? [[node.id, node.address, 'default', 'replica', 'serving', startedAt, node.executors]] : [];
+  *assemble({ backend }: Reading): RowStream {
+    for (const { id, address, cell, role, state, startedAtUnixMs, executors } of yield* knownNodes(backend)) {
+      yield [id, address, cell, role, state, timestampOfUnixMs(startedAtUnixMs), executors];
+    }
   },
 };
 
@@ -76,10 +72,10 @@ export const databaseUsage: SystemView = {
     const figures = [...cpu, memoryPages, diskPages, ...held, database.statistics.evictions].map(Math.round);
     return [[database.name, database.executor.node.id, state, ...figures, database.executor.index]];
   },
-  assemble: withClosed(({ name }, directory, nodeId) => {
+  ofClosed({ name }: DatabaseRecord, directory: string, nodeId: string): RowStream {
     const { memoryPages, diskPages } = readSummary(directory);
     return [[name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null]];
-  }),
+  },
 };
 
 export const tables: SystemView = {
@@ -97,19 +93,6 @@ export const tables: SystemView = {
     const { store, schemas, name, directory } = database;
     for (const row of store ? yield* tableRows(store, schemas) : readSummary(directory).tables) yield [name, ...row];
   },
-  assemble: withClosed(({ name }, directory) => readSummary(directory).tables.map((row) => [name, ...row])),
+  ofClosed: ({ name }, directory) => readSummary(directory).tables.map((row) => [name, ...row]),
+  oncePerDatabase: true,
 };
-
-/** Adds the rows of the databases that no executor has open. */
-function withClosed(
-  rowsOf: (record: DatabaseRecord, directory: string, nodeId: string) => Row[],
-): SystemView['assemble'] {
-  return function* ({ backend }: Reading, sent: RowStream, openIds: ReadonlySet<string>): RowStream {
-    yield* sent;
-    const { node } = backend.database.executor;
-    for (const record of yield* visibleDatabases(backend)) {
-      if (!openIds.has(record.id)) yield* rowsOf(record, databaseDirectory(node.dataDirectory, record.id), node.id);
-      if (sliceOver()) yield;
-    }
-  };
-}

@@ -9,7 +9,7 @@ import type { Question } from '../peers.ts';
 import { gather } from './gather.ts';
 import type { RowStream } from './view.ts';
 
-type Signal = Exclude<Question, { kind: 'rows' }>;
+type Signal = Extract<Question, { kind: 'kill' | 'signal' }>;
 
 export function* killQuery(backend: Backend, nodeId: string, queryNumber: number): Task {
   if (yield* send(backend, { kind: 'kill', nodeId: nodeId.toLowerCase(), queryNumber })) return;
@@ -24,7 +24,15 @@ export function signalSession(backend: Backend, sessionId: number, signal: 'canc
 }
 
 function* send(backend: Backend, signal: Signal): Task<boolean> {
-  return (yield* gather(backend, signal)).some(({ chunks }) => chunks.length > 0);
+  const {
+    replies,
+    silentNodeIds: [silent],
+  } = yield* gather(backend, signal);
+  if (silent !== undefined) {
+    const hint = 'The signal may yet arrive. If the node is lost, its queries end with it.';
+    throw new SqlError(SqlState.cannotConnectNow, `node ${silent} did not answer`, { hint });
+  }
+  return replies.some(({ chunks }) => chunks.length > 0);
 }
 
 /** Gives one row if the target is here. */

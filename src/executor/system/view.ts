@@ -7,8 +7,10 @@ import { Types } from '../../sql/types/catalog.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Backend } from '../backend.ts';
+import type { DatabaseRecord } from '../catalog.ts';
 import type { Database } from '../database.ts';
 import type { Executor } from '../executor.ts';
+import type { PeerReply } from '../peers.ts';
 
 export const SYSTEM_SCHEMA = 'sys';
 
@@ -18,16 +20,21 @@ export type RowStream = Iterable<Row | Pause>;
 export interface Reading {
   readonly backend: Backend;
   readonly memory: MemoryBudget;
+  readonly replies: readonly PeerReply[];
 }
 
 /** What executors send is JSON, so it holds only strings, finite numbers, booleans, nulls and arrays of those. */
 export interface SystemView extends SystemRelation {
   /** Runs on the executor of each open database that the reader may see. */
   ofDatabase?(database: Database): RowStream;
+  /** Runs for each other database that the reader may see, on the nodes that hold its files. */
+  ofClosed?(record: DatabaseRecord, directory: string, nodeId: string): RowStream;
+  /** Whether one copy of a database gives its rows, rather than each. */
+  readonly oncePerDatabase?: boolean;
   /** Runs on every executor. */
   ofExecutor?(executor: Executor, isVisible: (databaseId: string | undefined) => boolean): RowStream;
   /** Runs on the reader's executor, and makes the rows from what the others sent. By default those are the rows. */
-  assemble?(reading: Reading, sent: RowStream, openIds: ReadonlySet<string>): RowStream;
+  assemble?(reading: Reading, sent: RowStream): RowStream;
 }
 
 export type Columns = Record<string, 'text' | 'bool' | 'int4' | 'int8' | 'float8' | 'timestamptz'>;

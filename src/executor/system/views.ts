@@ -3,16 +3,15 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
-import { sliceOver } from '../../base/task.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import { formatBytes } from '../../governor/quantity.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
-import type { Row } from '../../sql/types/type.ts';
 import type { Backend } from '../backend.ts';
 import { Batch } from '../collections/batch.ts';
 import type { PeerReply } from '../peers.ts';
 import type { Rows } from '../run.ts';
 import { events, queries, sessions } from './activity.ts';
-import { gather } from './gather.ts';
+import { gatherRows, knownNodes, rowsOf } from './gather.ts';
 import { usageHistory } from './history.ts';
 import { databases, databaseUsage, nodes, tables } from './inventory.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
@@ -40,31 +39,36 @@ export function systemRelation(schema: string, name: string): SystemView | undef
 }
 
 /** The rows that the session's user may see, of a relation that `systemRelation` gave. */
-export function* systemRows(backend: Backend, relation: SystemRelation, memory: MemoryBudget): Rows {
+export function* systemRows(
+  backend: Backend,
+  relation: SystemRelation,
+  memory: MemoryBudget,
+  wantsNode?: (nodeId: string) => boolean,
+): Rows {
   const view: SystemView = relation;
   const isGathered = view.ofDatabase ?? view.ofExecutor;
-  const replies = isGathered ? yield* gather(backend, { kind: 'rows', view: view.name }) : [];
+  const replies = isGathered ? yield* ask(backend, view, wantsNode) : [];
   if (replies.some((reply) => reply.isOverLimit)) throw tooLarge(view);
-  const chunks = replies.flatMap((reply) => reply.chunks);
-  const bytes = chunks.reduce((total, chunk) => total + chunk.length, 0);
+  const bytes = replies.flatMap((reply) => reply.chunks).reduce((total, chunk) => total + chunk.length, 0);
   memory.reserve(bytes);
   try {
-    const sent = decode(chunks);
-    yield* batches(view.assemble?.({ backend, memory }, sent, openIds(replies)) ?? sent);
+    const sent = rowsOf(replies);
+    yield* batches(view.assemble?.({ backend, memory, replies }, sent) ?? sent);
   } finally {
     memory.release(bytes);
   }
 }
 
-function openIds(replies: readonly PeerReply[]): Set<string> {
-  return new Set(replies.flatMap((reply) => reply.databaseIds));
-}
-
-function* decode(chunks: readonly string[]): RowStream {
-  for (const chunk of chunks) {
-    yield* JSON.parse(chunk) as Row[];
-    if (sliceOver(chunk.length >> 3)) yield;
-  }
+function* ask(backend: Backend, view: SystemView, wantsNode?: (nodeId: string) => boolean): Task<readonly PeerReply[]> {
+  const { name, ofClosed, oncePerDatabase = false } = view;
+  const live = wantsNode && (yield* knownNodes(backend)).filter(({ state }) => state !== 'down');
+  const question = { kind: 'rows', view: name, withClosed: ofClosed !== undefined, oncePerDatabase } as const;
+  return yield* gatherRows(
+    backend,
+    name,
+    question,
+    live?.map(({ id }) => id).filter((id) => wantsNode?.(id)),
+  );
 }
 
 export function* batches(rows: RowStream): Rows {

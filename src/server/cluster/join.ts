@@ -12,7 +12,6 @@ import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
 import { WrongSecret } from '../../cluster/links/handshake.ts';
 import { NodeLinks } from '../../cluster/links/links.ts';
 import type { LocalCatalog } from '../../cluster/local-catalog.ts';
-import type { NodeShare } from '../../executor/node.ts';
 import type { Desk } from '../http/desk.ts';
 import { listen } from '../listen.ts';
 import { log, logBug } from '../log.ts';
@@ -75,9 +74,9 @@ export class ClusterNode implements Cluster {
   }
 
   /** Becomes a member, once the executors serve. Gives the desk for the HTTP door. */
-  async join(node: NodeShare, core: ServiceParts, wire: WireDoor, desk: Desk): Promise<Desk> {
+  async join(core: ServiceParts, wire: WireDoor, desk: Desk): Promise<Desk> {
     const { membership, links, settings } = this;
-    const { id, startedAtUnixMs, executors } = node;
+    const { id, startedAtUnixMs, executors } = core.node;
     this.neighbours.serve(core);
     // Until then, others take this address for the last process's.
     await membership.outwaitOldLease(id, startedAtUnixMs);

@@ -1,18 +1,52 @@
 // What one node's main thread asks of the others on behalf of its executors.
+import { isIPv6 } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { LinkError, type Service } from '../../cluster/contract.ts';
+import { PING } from '../../cluster/links/links.ts';
+import type { Gathering, Inquiry, NodeSummary, PeerReply } from '../../executor/peers.ts';
+import { answerHere } from '../inquiries.ts';
+import { slotOfSession } from '../router.ts';
 import type { ServiceParts } from '../services.ts';
 import type { ClusterNode } from './join.ts';
 
 const DROP: Service<{ databaseId: string; force: boolean }, boolean> = { name: 'drop' };
+const VIEW: Service<Inquiry, PeerReply[]> = { name: 'view' };
+/** Apart from views, so that a KILL never queues behind a large answer. */
+const SIGNAL: typeof VIEW = { name: 'signal' };
+
+const PING_MS = 200;
 
 export class Neighbours {
   constructor(private readonly cluster: ClusterNode) {}
 
-  serve({ router, catalog }: ServiceParts): void {
-    this.cluster.links.serve(DROP, ({ databaseId, force }) => {
-      const database = catalog.databaseById(databaseId);
-      return database ? router.drop(database, force) : true;
+  serve(parts: ServiceParts): void {
+    const { links } = this.cluster;
+    for (const service of [VIEW, SIGNAL]) links.serve(service, (inquiry) => answerHere(parts, inquiry));
+    links.serve(DROP, ({ databaseId, force }) => {
+      const database = parts.catalog.databaseById(databaseId);
+      return database ? parts.router.drop(database, force) : true;
     });
+  }
+
+  nodes(): NodeSummary[] {
+    const { membership, links } = this.cluster;
+    return membership.known().map(({ id, host, port, cell, role, startedAtUnixMs, executors }) => {
+      const state = links.isUnreachable(id) ? 'unreachable' : (membership.member(id)?.state ?? 'down');
+      const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+      return { id, address, cell, role, state, startedAtUnixMs, executors };
+    });
+  }
+
+  async ask(parts: ServiceParts, inquiry: Inquiry): Promise<Gathering> {
+    const here = this.cluster.membership.self.id;
+    const nodeIds = this.concernedBy(inquiry);
+    const answers = await Promise.all(
+      nodeIds.map((id) => (id === here ? answerHere(parts, inquiry) : this.askNode(id, inquiry))),
+    );
+    const silentNodeIds = nodeIds.filter((_, index) => !answers[index]);
+    return { replies: answers.flatMap((replies) => replies ?? []), silentNodeIds };
   }
 
   /** Only the primary knows whether a database is in use. Gives nothing if that is this node, or is lost. */
@@ -20,12 +54,56 @@ export class Neighbours {
     const { placements, links, membership } = this.cluster;
     const primary = placements.get(databaseId)?.primary;
     if (primary === undefined || primary === membership.self.id) return undefined;
-    const dropping = links.call(primary, DROP, { databaseId, force }, Number.POSITIVE_INFINITY);
-    return dropping.catch((error) => (error instanceof LinkError ? undefined : Promise.reject(error)));
+    try {
+      return await links.call(primary, DROP, { databaseId, force }, Number.POSITIVE_INFINITY);
+    } catch (error) {
+      if (!(error instanceof LinkError)) throw error;
+      if (force || !membership.member(primary)) return undefined;
+      const hint = 'Retry, or use DROP DATABASE ... WITH (FORCE).';
+      const message = `cannot learn whether the database is in use: ${error.message}`;
+      throw new SqlError(SqlState.cannotConnectNow, message, { reason: 'no_primary', hint });
+    }
   }
 
-  hasCopyHere(databaseId: string): boolean {
+  hasCopy(databaseId: string): boolean {
     const { placements, membership } = this.cluster;
     return placements.get(databaseId)?.copies.includes(membership.self.id) ?? false;
+  }
+
+  /** Whether this node is the primary or, while that is down, the first copy that could be. */
+  speaksFor(databaseId: string): boolean {
+    const { placements, membership } = this.cluster;
+    const placement = placements.get(databaseId);
+    const speaker = placement && [placement.primary, ...placement.inSync].find((id) => membership.member(id));
+    return speaker === membership.self.id;
+  }
+
+  private concernedBy({ question, nodeIds }: Inquiry): readonly string[] {
+    if (nodeIds) return nodeIds;
+    const { membership } = this.cluster;
+    const live = [...new Set([membership.self, ...membership.members()].map(({ id }) => id))];
+    if (question.kind === 'kill') return live.filter((id) => id === question.nodeId);
+    if (question.kind !== 'signal') return live;
+    return live.filter((id) => id === membership.nodeInSlot(slotOfSession(question.sessionId)));
+  }
+
+  /** Nothing if it is silent. A node that is only slow shows so by answering pings, and is given longer. */
+  private async askNode(nodeId: string, inquiry: Inquiry): Promise<PeerReply[] | undefined> {
+    const { links } = this.cluster;
+    const { kind } = inquiry.question;
+    const service = kind === 'kill' || kind === 'signal' ? SIGNAL : VIEW;
+    let isWaiting = true;
+    const watch = async (): Promise<undefined> => {
+      while (await sleep(PING_MS).then(() => isWaiting)) await links.call(nodeId, PING, null, LIMITS.silentNodeMs);
+    };
+    try {
+      return await Promise.race([links.call(nodeId, service, inquiry, LIMITS.gatherMs), watch()]);
+    } catch (error) {
+      // The node's own failures, such as an executor that has died, are not those of the reader's session.
+      if (error instanceof SqlError && error.code === SqlState.programLimitExceeded) throw error;
+      return undefined;
+    } finally {
+      isWaiting = false;
+    }
   }
 }

@@ -56,7 +56,7 @@ export class ClusterWireRelay implements WireRelay {
     const nodeId = this.membership.nodeInSlot(slotOfSession(key.sessionId));
     if (nodeId === undefined || nodeId === this.membership.self.id) return;
     // The protocol has no way to say that a cancel failed.
-    await this.links.call(nodeId, CANCEL, key, LIMITS.gatherMs).catch(() => {});
+    await this.links.call(nodeId, CANCEL, key, LIMITS.silentNodeMs).catch(() => {});
   }
 
   private join(client: Socket, upstream: Socket): void {

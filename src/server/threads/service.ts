@@ -46,7 +46,8 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
     alterSystem: (changes) => link.call('alterSystem', changes),
     promisedRate: () => link.call('promisedRate'),
-    ask: (request) => link.call('ask', request),
+    ask: (inquiry) => link.call('ask', inquiry),
+    nodes: () => link.call('nodes'),
   };
 }
 

@@ -1,0 +1,29 @@
+// A `sys` view under a filter, which asks only the nodes that the filter can accept.
+
+import { SqlError } from '../../base/errors.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
+import type { SystemScan } from '../../sql/plan/plan.ts';
+import { canPause, idsOf, isVolatile, usesAny } from '../../sql/plan/walk.ts';
+import { compileExpression } from '../expressions/compile.ts';
+import { layoutOf } from '../expressions/evaluator.ts';
+import type { Operator, Run } from '../run.ts';
+
+/** The filter must still be applied to the rows. */
+export function compileSystemScan(scan: SystemScan, condition: Expression): Operator {
+  const { relation, columns } = scan;
+  const column = columns[relation.fields.findIndex(({ name }) => name === 'node_id')];
+  const others = new Set([...idsOf(scan)].filter((id) => id !== column?.id));
+  const tests = (condition.kind === 'and' ? condition.args : [condition])
+    .filter((term) => column && !usesAny(term, others) && !isVolatile(term) && !canPause(term))
+    .map((term) => compileExpression(term, layoutOf([column])));
+  const wants = (nodeId: string, run: Run): boolean => {
+    try {
+      return tests.every((test) => test([nodeId], run) === true);
+    } catch (error) {
+      // The filter raises it, if the node has a row that gets so far.
+      if (error instanceof SqlError) return true;
+      throw error;
+    }
+  };
+  return (run) => run.systemRows(relation, tests.length > 0 ? (nodeId) => wants(nodeId, run) : undefined);
+}

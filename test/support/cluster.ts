@@ -1,0 +1,102 @@
+// A real cluster for tests: etcd and nodes as child processes on loopback. Each node reaches etcd, and is reached by
+// the others, through a proxy of its own, so that a test can cut it off.
+import { expect, vi } from 'vitest';
+import { Etcd } from '../../bench/etcd.ts';
+import { freePort } from '../../bench/ports.ts';
+import { type NodeOptions, TestNode } from './node.ts';
+import { CuttableProxy } from './proxy.ts';
+
+export const CLUSTER_SECRET = 'test-secret';
+
+/** For `expect.poll` and `vi.waitFor`. */
+export const PATIENTLY = { timeout: 60_000, interval: 50 };
+
+export class TestCluster {
+  readonly nodes: TestNode[] = [];
+  private readonly proxies = new Map<TestNode, { toEtcd: CuttableProxy; fromPeers: CuttableProxy }>();
+  private readonly cutFromEtcd = new Set<TestNode>();
+  private readonly cutFromPeers = new Set<TestNode>();
+
+  private constructor(readonly etcd: Etcd) {}
+
+  /** Takes a number of nodes, or the options of each. They start together. */
+  static async start(nodes: number | readonly NodeOptions[]): Promise<TestCluster> {
+    const cluster = new TestCluster(await Etcd.start());
+    const options = typeof nodes === 'number' ? Array.from({ length: nodes }, () => ({})) : nodes;
+    const starts = options.map((each) => cluster.launch(each));
+    cluster.nodes.push(...(await Promise.allSettled(starts)).flatMap((start) => ('value' in start ? start.value : [])));
+    try {
+      for (const node of await Promise.all(starts)) await cluster.untilServing(options.length, node);
+      return cluster;
+    } catch (error) {
+      await cluster.stop();
+      throw error;
+    }
+  }
+
+  /** Starts another node, or restarts a lone one as a member. */
+  async add(options: NodeOptions = {}, lone?: TestNode): Promise<TestNode> {
+    const node = await this.launch(options, lone);
+    this.nodes.push(node);
+    return node;
+  }
+
+  node(id: string): TestNode {
+    return this.nodes.find((node) => node.id === id) as TestNode;
+  }
+
+  /** Waits until `observer` sees that many nodes serving. */
+  async untilServing(count: number, observer: TestNode): Promise<void> {
+    const serving = async () => (await observer.query("SELECT 1 FROM sys.nodes WHERE state = 'serving'")).length;
+    await vi.waitFor(async () => expect(await serving()).toBe(count), PATIENTLY);
+  }
+
+  /** The node on which the database's sessions run. */
+  async primaryOf(database: string, through = this.nodes[0]): Promise<TestNode> {
+    const sql = 'SELECT node_id FROM sys.sessions WHERE session_id = pg_backend_pid()';
+    return this.node((await through.query<{ node_id: string }>(sql, database))[0].node_id);
+  }
+
+  /** Packets are dropped, and no connection is refused or closed. Under TLS only calls to the node are cut. */
+  cut(node: TestNode, from: 'etcd' | 'peers'): void {
+    (from === 'etcd' ? this.cutFromEtcd : this.cutFromPeers).add(node);
+  }
+
+  /** Ends every cut of the node. */
+  mend(node: TestNode): void {
+    this.cutFromEtcd.delete(node);
+    this.cutFromPeers.delete(node);
+    for (const proxy of this.allProxies()) proxy.mend();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.nodes.map((node) => node.stop()));
+    for (const proxy of this.allProxies()) proxy.stop();
+    await this.etcd.stop();
+  }
+
+  private allProxies(): CuttableProxy[] {
+    return [...this.proxies.values()].flatMap(({ toEtcd, fromPeers }) => [toEtcd, fromPeers]);
+  }
+
+  private async launch({ flags = [], env }: NodeOptions, lone?: TestNode): Promise<TestNode> {
+    const port = await freePort();
+    const [toEtcd, fromPeers] = await Promise.all([CuttableProxy.start(this.etcd.port), CuttableProxy.start(port)]);
+    const ports = ['--cluster-port', String(port), '--advertise-port', String(fromPeers.port)];
+    const options = {
+      flags: ['--etcd', `http://127.0.0.1:${toEtcd.port}`, ...ports, ...flags],
+      env: { STINT_CLUSTER_SECRET: CLUSTER_SECRET, ...env },
+    };
+    try {
+      await lone?.restart('SIGTERM', options);
+      const node = lone ?? (await TestNode.start(options));
+      toEtcd.isCut = () => this.cutFromEtcd.has(node);
+      fromPeers.isCut = (opening) => [...this.cutFromPeers].some((cut) => cut === node || opening.includes(cut.id));
+      this.proxies.set(node, { toEtcd, fromPeers });
+      return node;
+    } catch (error) {
+      for (const proxy of [toEtcd, fromPeers]) proxy.stop();
+      throw error;
+    }
+  }
+}

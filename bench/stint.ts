@@ -11,7 +11,7 @@ import { launch, type Server } from './server.ts';
 const COMMAND = fileURLToPath(new URL('../../bin/stint.cjs', import.meta.url));
 
 /** One for the whole run, so that a node can be started again on a folder that `settings` names. */
-const password = randomUUID();
+const password = process.env.STINT_ADMIN_PASSWORD || randomUUID();
 
 /** `nodeFlags` are for Node itself. Stint's own settings come from `settings` and the STINT_ variables. */
 export async function startStint(nodeFlags: readonly string[] = [], settings: readonly string[] = []): Promise<Server> {
@@ -26,7 +26,7 @@ export async function startStint(nodeFlags: readonly string[] = [], settings: re
   });
   return {
     name: 'Stint',
-    url: `postgres://admin:${password}@127.0.0.1:${match[1]}/system`,
+    url: `postgres://admin:${encodeURIComponent(password)}@127.0.0.1:${match[1]}/system`,
     httpUrl: match[2],
     pid,
     stop,

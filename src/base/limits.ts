@@ -119,6 +119,19 @@ export const LIMITS = {
   /** Past this many key intervals a scan uses a shorter prefix of its key. */
   keyIntervals: 50_000,
 
+  // Parts
+  /** Under way at once for one database, and on one executor for all others. */
+  partsPerDatabase: 16,
+  helpersPerExecutor: 256,
+  /** The plan that a part runs, as text. A larger one runs whole. */
+  partPlanCharacters: 64 * KB,
+  /** One part's copies of pages, its hashes and sorts, and its rows. What does not fit is read by its owner. */
+  partPageBytes: 2 * MB,
+  partWorkBytes: 4 * MB,
+  partOutputBytes: 1 * MB,
+  /** Parts whose pages one executor has on loan. */
+  partBuffers: 32,
+
   // Sessions
   /** Estimated sizes of cached plans: in one database, and over all those of an executor. */
   planCacheBytes: 8 * MB,

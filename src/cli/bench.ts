@@ -142,6 +142,17 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/neighbour.ts'),
   },
   {
+    name: 'mixed',
+    description: 'a database at a thousandth of a CPU, beside one whose scans may use one and a half',
+    flags: [
+      ...target,
+      count('--rows <count>', 'rows in the scanned table', MOST_ROWS, 500_000),
+      count('--threads <count>', 'clients that scan', MOST_THREADS, 2),
+      seconds(30),
+    ],
+    load: () => import('../../bench/scenarios/mixed.ts'),
+  },
+  {
     name: 'hostile',
     description: 'the delay and memory that the worst statements and clients cause on one executor',
     flags: [flag('--only <names>', 'the cases whose names start with one of these, separated by commas')],

@@ -17,6 +17,7 @@ import { overStatementCpu } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
 import { type Outcome, Query } from '../monitor/query.ts';
 import type { Database } from './database.ts';
+import type { Usage } from './parts/protocol.ts';
 import type { Login } from './session/contract.ts';
 
 /** Read only when a view or a signal asks. */
@@ -138,6 +139,17 @@ export class Backend implements JobWatcher {
     const message = `dry run: ${cause}`;
     this.database.events.add({ reason, message, userName: this.login.userName, queryNumber: this.query.number });
     this.session.client.notice({ ...fields, severity: 'WARNING', code: SqlState.warning, message });
+  }
+
+  /** Counts work that other jobs, threads or nodes have done for the running statement. */
+  addUsage({ cpuUs, logicalReads, physicalReads }: Usage): void {
+    const { query, job } = this;
+    if (!query || !job) return;
+    this.startCpuUs -= cpuUs;
+    query.cpuUs += cpuUs;
+    query.logicalReads += logicalReads;
+    query.physicalReads += physicalReads;
+    this.limitCpu(query.cpuUs, job);
   }
 
   /** Once the session's transaction has ended. May be called again. */

@@ -17,6 +17,8 @@ import { terminated } from './backend.ts';
 import type { Catalog, DatabaseRecord } from './catalog.ts';
 import { Database, type DatabaseMetrics, type Handoff } from './database.ts';
 import type { NodeShare } from './node.ts';
+import { PartHost } from './parts/host.ts';
+import type { PartRoutes } from './parts/protocol.ts';
 import type { PeerReply, PeerRequest, Peers } from './peers.ts';
 import { poolLimits, StorePool } from './store-pool.ts';
 import { answer } from './system/answer.ts';
@@ -30,6 +32,7 @@ export interface ExecutorSetup {
   readonly settings: StoredOptions;
   readonly catalog: Catalog;
   readonly peers: Peers;
+  readonly routes: PartRoutes;
   /** For bugs, and failures that no client is waiting to hear of. */
   logError(error: unknown, message: string): void;
 }
@@ -50,6 +53,7 @@ export class Executor {
   readonly statisticsRoom: StatisticsRoom = { statements: 0 };
   readonly queryNumbers: QueryNumbers;
   readonly usage: UsageRecorder;
+  readonly parts: PartHost;
   /** By id. */
   readonly databases = new Map<string, Database>();
   /** What administrators have done from this executor, to any database. */
@@ -60,7 +64,7 @@ export class Executor {
   /** Runs the executor's own work, which no database's limits may delay. */
   private readonly upkeep: Governor;
 
-  constructor({ node, index, settings, catalog, peers, logError }: ExecutorSetup) {
+  constructor({ node, index, settings, catalog, peers, routes, logError }: ExecutorSetup) {
     this.node = node;
     this.index = index;
     this.settings = settings;
@@ -73,6 +77,7 @@ export class Executor {
     this.stores = new StorePool(systemClock, poolLimits(node.executors));
     this.queryNumbers = new QueryNumbers(node.queryCounter);
     this.usage = new UsageRecorder(this);
+    this.parts = new PartHost(this, routes);
     this.upkeep = new Governor(this.scheduler);
     this.inspections = new Governor(this.scheduler);
     for (const governor of [this.upkeep, this.inspections]) governor.configure(resolveOptions({}, {}));

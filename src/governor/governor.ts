@@ -192,6 +192,11 @@ export class Governor implements Owner {
     if (this.isDryRun) this.admission.capDebt(nowMs);
   }
 
+  /** Takes CPU that another executor is about to use out of the account, but not yet onto the bill. Negative undoes it. */
+  setAside(cpuUs: number): void {
+    this.main.charge(cpuUs, this.scheduler.clock.nowMs());
+  }
+
   chargeShared(cpuUs: number, nowMs: number): void {
     this.observer?.charged();
     this.cpuUs += cpuUs;

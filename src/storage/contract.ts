@@ -8,6 +8,7 @@ import type { Span } from '../base/bytes.ts';
 import type { SqlError } from '../base/errors.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Task } from '../base/task.ts';
+import type { SharedTree } from './tree/excerpt.ts';
 
 export const PAGE_BYTES = 8192;
 
@@ -57,6 +58,8 @@ export interface Reader {
 
 /** One snapshot, plus what the transaction had written when the view was opened. */
 export interface View extends Reader {
+  /** For other threads to read. Undefined if they would miss the transaction's writes, or SERIALIZABLE their reads. */
+  share(tree: Tree): SharedTree | undefined;
   release(): void;
 }
 

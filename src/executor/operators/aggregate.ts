@@ -40,16 +40,21 @@ interface Sorting {
 /** Numbers the groups of one run from 0, in order of appearance. */
 interface Grouping {
   groupOf(row: Row): number;
+  groupWith(values: Row): number;
   valuesOf(group: number): Row;
 }
 
-const ONE_GROUP: Grouping = { groupOf: () => 0, valuesOf: () => [] };
+/** Takes a part's row of group values and saved states. A running aggregate keeps one in `Run.kept`, by its node. */
+export type StateMerger = (row: Row) => undefined;
+
+const ONE_GROUP: Grouping = { groupOf: () => 0, groupWith: () => 0, valuesOf: () => [] };
 const PAGE_BITS = 8;
 /** A slot and a small object. */
 const STATE_BYTES = 64;
 
-export function compileAggregate({ input, groups, calls }: Aggregate, compiler: Compiler): Operator {
-  const source = compiler.plan(input);
+export function compileAggregate(aggregate: Aggregate, compiler: Compiler): Operator {
+  const { input, groups, calls } = aggregate;
+  const source = compiler.plan(input, aggregate);
   const layout = layoutOf(input.columns);
   const compiled = calls.map((call) => compileCall(call, layout));
   const startGrouping = compileGrouping(groups, layout);
@@ -61,9 +66,12 @@ export function compileAggregate({ input, groups, calls }: Aggregate, compiler: 
     try {
       const grouping = startGrouping(run, memory);
       if (groups.length === 0) states.addGroup();
+      const merge: StateMerger = (row) => states.merge(grouping.groupWith(row.splice(0, groups.length)), row);
+      if (!compiler.repeats) run.kept.set(aggregate, merge);
       yield* consume(source(run), units, (row) => states.add(grouping.groupOf(row), row));
       yield* states.finish(grouping, units);
     } finally {
+      if (!compiler.repeats) run.kept.delete(aggregate);
       states.close();
       memory.releaseAll();
     }
@@ -78,15 +86,12 @@ function compileGrouping(groups: Aggregate['groups'], layout: Layout): (run: Run
   return (run, memory) => {
     const keys = new KeyTable(memory);
     const firstValues = new RowBuffer(codec, memory);
-    return {
-      groupOf(row) {
-        const values = evaluate(row, run);
-        const group = keys.arena.tag(keys.intern(keyOf(values)));
-        if (group === firstValues.length) firstValues.add(values);
-        return group;
-      },
-      valuesOf: (group) => firstValues.get(group),
+    const groupWith = (values: Row): number => {
+      const group = keys.arena.tag(keys.intern(keyOf(values)));
+      if (group === firstValues.length) firstValues.add(values);
+      return group;
     };
+    return { groupOf: (row) => groupWith(evaluate(row, run)), groupWith, valuesOf: (group) => firstValues.get(group) };
   };
 }
 
@@ -155,6 +160,16 @@ class GroupStates {
       }
     }
     return sortersFull ? this.flushSorters() : undefined;
+  }
+
+  merge(group: number, saved: Row): undefined {
+    if (group === this.groupCount) this.addGroup();
+    const page = this.pages[group >>> PAGE_BITS];
+    const first = this.firstSlot(group);
+    for (let i = 0; i < saved.length; i++) {
+      if (saved[i] === null) continue;
+      page[first + i] = this.calls[i].accumulator.partial?.merge(page[first + i], this.context, saved[i] as never);
+    }
   }
 
   *finish(grouping: Grouping, units: number): Rows {

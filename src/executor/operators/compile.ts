@@ -6,6 +6,7 @@ import type { Plan } from '../../sql/plan/plan.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
 import { compileEither } from '../expressions/pausing.ts';
+import { driversOf, type Shape } from '../parts/shape.ts';
 import type { Operator } from '../run.ts';
 import { compileWrite } from '../write/compile.ts';
 import { compileAggregate } from './aggregate.ts';
@@ -43,7 +44,15 @@ class PlanCompiler implements Compiler {
     return this.actuals !== undefined;
   }
 
-  plan(plan: Plan): Operator {
+  plan(plan: Plan, parent?: Plan): Operator {
+    const whole = this.measured(plan);
+    const drivers = this.repeats ? undefined : driversOf(plan);
+    if (!drivers?.length) return whole;
+    const shape: Shape = { plan, parent, drivers, whole, schema: this.schema, actuals: this.actuals };
+    return (run) => run.split?.(shape) ?? whole(run);
+  }
+
+  private measured(plan: Plan): Operator {
     const operator = compileNode(plan, this);
     if (!this.actuals) return operator;
     const actual = this.actuals.get(plan) ?? { rows: 0, loops: 0, timeMs: 0 };

@@ -12,7 +12,8 @@ export interface Compiler {
   readonly repeats: boolean;
   /** True under EXPLAIN ANALYZE, where every node counts its own rows. */
   readonly measures: boolean;
-  plan(plan: Plan): Operator;
+  /** A node that names itself as `parent` may be applied to parts of the plan's rows before it is given them. */
+  plan(plan: Plan, parent?: Plan): Operator;
   /** For any expression. One that cannot pause needs no compiler: see `compileExpression`. */
   expression(expression: Expression, layout: Layout): CompiledExpression;
   /** The compiler for an input that may run many times. */

@@ -8,8 +8,9 @@ import type { Operator } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import { transform } from './stream.ts';
 
-export function compileDistinct({ input, keys }: Distinct, compiler: Compiler): Operator {
-  const source = compiler.plan(input);
+export function compileDistinct(distinct: Distinct, compiler: Compiler): Operator {
+  const { input, keys } = distinct;
+  const source = compiler.plan(input, distinct);
   const evaluate = compileRow(compileAll(keys, layoutOf(input.columns)));
   const keyOf = compileRowKey(keys);
   const units = unitsOf(keys);

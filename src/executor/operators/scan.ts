@@ -3,7 +3,8 @@
 
 import { ByteWriter, type Span } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
-import { sliceOver } from '../../base/task.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Scan } from '../../sql/plan/plan.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
@@ -27,6 +28,14 @@ import type { Operator, Run } from '../run.ts';
 type RowReader = (stored: Span, row: Row, run: Run) => boolean;
 /** Reads on until the batch is full, the slice is over or the cursor ends. */
 type Filler = (cursor: Cursor, batch: Batch, run: Run) => 'full' | 'pause' | 'end';
+
+/** Keys with `low <= key < high`; an absent bound is open. */
+export interface Bounds {
+  readonly low: Span | undefined;
+  readonly high: Span | undefined;
+}
+
+export type IntervalFinder = (run: Run, memory: MemoryBudget) => Task<readonly Bounds[]>;
 
 const EVERYTHING = [{ low: undefined, high: undefined }];
 /** One descent of a tree. */
@@ -66,7 +75,7 @@ function compileReader({ table, columns, positions }: Scan, schema: Schema, cond
 }
 
 /** The values of the table's key, if the scan names exactly one row by it. */
-function wholeKeyOf({ table, index, ranges }: Scan): Expression[] | undefined {
+export function wholeKeyOf({ table, index, ranges }: Scan): Expression[] | undefined {
   if (index?.storage || ranges?.length !== 1) return undefined;
   const values = ranges[0].equal.flatMap((match) => (match.kind === 'value' ? [match.value] : []));
   return values.length === table.key.length ? values : undefined;
@@ -115,15 +124,24 @@ function fetchRow(table: Scan['table'], key: Span, run: Run): Span {
   return stored;
 }
 
-function compileWalk({ table, index, ranges, reverse }: Scan, schema: Schema, fill: Filler): Operator {
-  const tree = index?.storage ?? table.storage;
+export function compileIntervals({ table, index, ranges }: Scan, schema: Schema): IntervalFinder {
   const parts = index?.storage ? indexKeyParts(index, table, schema) : tableKeyParts(table, schema);
   const rangesOf = ranges && compileRanges(ranges);
+  return function* (run, memory) {
+    return rangesOf ? yield* keyIntervals(parts, rangesOf(run), run, memory) : EVERYTHING;
+  };
+}
+
+/** A scan that is run in parts finds its intervals in `Run.kept`. */
+function compileWalk(scan: Scan, schema: Schema, fill: Filler): Operator {
+  const { table, index, reverse } = scan;
+  const tree = index?.storage ?? table.storage;
+  const findIntervals = compileIntervals(scan, schema);
   return function* (run) {
     const batch = new Batch();
     const memory = new Reservation(run.memory);
     try {
-      const intervals = rangesOf ? yield* keyIntervals(parts, rangesOf(run), run, memory) : EVERYTHING;
+      const intervals = (run.kept.get(scan) as Bounds[] | undefined) ?? (yield* findIntervals(run, memory));
       for (let i = 0; i < intervals.length; i++) {
         const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
         const cursor = run.view.scan(tree, low, high, reverse);

@@ -10,8 +10,9 @@ import type { Compiler } from './compiler.ts';
 import { consume } from './stream.ts';
 
 /** A key that is not a column of the input rides at the end of its row while that is sorted. */
-export function compileSort({ input, keys, keep }: Sort, compiler: Compiler): Operator {
-  const source = compiler.plan(input);
+export function compileSort(sort: Sort, compiler: Compiler): Operator {
+  const { input, keys, keep } = sort;
+  const source = compiler.plan(input, sort);
   const layout = layoutOf(input.columns);
   const computed: Expression[] = [];
   const slots = keys.map(({ value }) => {

@@ -14,6 +14,9 @@ import type { DeferredChecks } from '../ddl/contract.ts';
 import { compilePlan } from '../operators/compile.ts';
 import type { Actual } from '../operators/measure.ts';
 import { type CatalogRelation, catalogRows } from '../pg-catalog/relation.ts';
+import { PartCounts } from '../parts/report.ts';
+import type { Shape } from '../parts/shape.ts';
+import { split } from '../parts/split.ts';
 import { RowCodec } from '../rows/row-codec.ts';
 import type { Operator, Rows, Run } from '../run.ts';
 import { batches, systemRows } from '../system/views.ts';
@@ -32,6 +35,9 @@ class StatementRun implements Run {
   readonly deferred: DeferredChecks;
   readonly memory: WorkBudget;
   readonly lockTimeoutMs: number;
+  /** Only a statement that writes nothing is read in parts. */
+  maySplit = false;
+  parts: PartCounts | undefined = undefined;
   private keptSoFar: Map<object, unknown> | undefined = undefined;
   private isClosed = false;
 
@@ -57,6 +63,14 @@ class StatementRun implements Run {
 
   get spillDirectory(): string {
     return join(this.context.database.executor.node.dataDirectory, 'spill');
+  }
+
+  split(shape: Shape): Rows | undefined {
+    const { queryParts } = this.context.settings.effective;
+    if (!this.maySplit || queryParts === 'off') return undefined;
+    this.parts ??= new PartCounts();
+    const { backend } = this.context.activity;
+    return split(shape, { run: this, backend, counts: this.parts, isForced: queryParts === 'always' });
   }
 
   systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows {
@@ -110,6 +124,10 @@ export class Execution extends Result {
     this.rowCount = 0;
     this.readsOnlySystem = readsOnlySystem(planned);
     this.hasWritesToDo = planned.writes.length > 0;
+  }
+
+  get parts(): PartCounts | undefined {
+    return this.run.parts;
   }
 
   override *read(limit: number, sink: RowSink, shape: ResultShape | undefined): Task {
@@ -167,6 +185,7 @@ export function* startQuery(
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
         run = new StatementRun(session, view, schema, parametersFor(session, statement, planned, given));
         enforceStrictMode(session, planned, run);
+        run.maySplit = planned.writes.length === 0;
         execution = new Execution(planned, run, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);
         return execution;
       }

@@ -8,6 +8,7 @@ import type { Row } from '../../sql/types/type.ts';
 import type { Backend } from '../backend.ts';
 import type { Database } from '../database.ts';
 import type { Executor } from '../executor.ts';
+import type { PartWorker } from '../parts/worker.ts';
 import { type RowStream, relation, roundMs, type SystemView, timestampOfClockMs } from './view.ts';
 
 const IDLE_STATES = { idle: 'idle', active: 'idle in transaction', failed: 'idle in transaction (aborted)' };
@@ -70,6 +71,10 @@ export const queries: SystemView = {
       if (backend.query && backend.job) yield queryRow(backend, backend.query, backend.job);
     }
   },
+  ofExecutor(executor: Executor, isVisible: (databaseId: string | undefined) => boolean): RowStream {
+    const workers = [...executor.parts.workers].filter(({ assignment }) => isVisible(assignment.databaseId));
+    return workers.map((worker) => partRow(executor, worker));
+  },
 };
 
 /** A statement as a whole is part 0. */
@@ -83,6 +88,26 @@ function queryRow({ database, login, session }: Backend, query: Query, job: Job)
   const io = database.options.io_statistics ? [query.logicalReads, query.physicalReads] : [null, null];
   const used = [...time, Math.round(query.cpuUs), ...io];
   return [...identity, ...source, ...progress(job), ...used, login.sessionId, login.clientAddress];
+}
+
+/** Between parts, a helper shows the last one that it ran. */
+function partRow({ node, scheduler }: Executor, { assignment, part, job, startedAtMs, usage }: PartWorker): Row {
+  const { origin, facts } = assignment;
+  const identity = [queryId(origin.nodeId, origin.queryNumber), origin.nodeId, origin.queryNumber, node.id, part];
+  const source = [facts.databaseName, facts.userName, origin.applicationName, origin.label, origin.sql];
+  const time = [timestampOfClockMs(startedAtMs), roundMs(scheduler.clock.nowMs() - startedAtMs)];
+  const io = origin.showsIo ? [usage.logicalReads, usage.physicalReads] : [null, null];
+  const state = job ? progress(job) : ['waiting', 'part', null];
+  return [
+    ...identity,
+    ...source,
+    ...state,
+    ...time,
+    Math.round(usage.cpuUs),
+    ...io,
+    facts.sessionId,
+    origin.clientAddress,
+  ];
 }
 
 function progress({ wait, standing }: Job): [state: string, waitingFor: string | null, blockedBy: number | null] {

@@ -3,6 +3,7 @@ import type { MessagePort } from 'node:worker_threads';
 import type { Catalog, DatabaseRecord } from '../../executor/catalog.ts';
 import type { DatabaseMetrics, Handoff } from '../../executor/database.ts';
 import type { NodeShare } from '../../executor/node.ts';
+import type { PartCall, PartReply, PartRoutes } from '../../executor/parts/protocol.ts';
 import type { PeerReply, PeerRequest, Peers } from '../../executor/peers.ts';
 import type { Login } from '../../executor/session/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
@@ -96,11 +97,12 @@ export interface ExecutorApi {
   release(databaseId: string): Promise<MovingDatabase | undefined>;
   adopt(database: MovingDatabase): Promise<void>;
   answer(request: PeerRequest): Promise<PeerReply>;
+  answerPart(call: PartCall): PartReply | Promise<PartReply>;
   metrics(): DatabaseMetrics[];
 }
 
 /** What the main thread does alike for every executor. */
-export interface NodeServices extends Catalog, Peers {}
+export interface NodeServices extends Catalog, Peers, PartRoutes {}
 
 export interface MainApi extends NodeServices {
   deliver(sessionId: number, chunk: Uint8Array): Promise<void> | undefined;

@@ -4,6 +4,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { DatabaseRecord } from '../../executor/catalog.ts';
 import type { Database, DatabaseMetrics } from '../../executor/database.ts';
 import { Executor } from '../../executor/executor.ts';
+import type { PartCall, PartReply } from '../../executor/parts/protocol.ts';
 import type { PeerReply, PeerRequest } from '../../executor/peers.ts';
 import type { Login } from '../../executor/session/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
@@ -46,6 +47,7 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
     alterSystem: (changes) => link.call('alterSystem', changes),
     promisedRate: () => link.call('promisedRate'),
+    callPart: (...args) => link.call('callPart', ...args),
     ask: (inquiry) => link.call('ask', inquiry),
     nodes: () => link.call('nodes'),
   };
@@ -71,7 +73,15 @@ export class ExecutorService implements ExecutorApi {
     this.link = new Link(port, this, logBug);
     const services = remoteServices(this.link);
     const logError = (error: unknown, message: string): void => log.error({ err: error, executor: index }, message);
-    this.executor = new Executor({ node, index, settings, catalog: services, peers: services, logError });
+    this.executor = new Executor({
+      node,
+      index,
+      settings,
+      catalog: services,
+      peers: services,
+      routes: services,
+      logError,
+    });
   }
 
   ready(): void {}
@@ -169,6 +179,10 @@ export class ExecutorService implements ExecutorApi {
 
   answer(request: PeerRequest): Promise<PeerReply> {
     return this.executor.answer(request);
+  }
+
+  answerPart(call: PartCall): PartReply | Promise<PartReply> {
+    return this.executor.parts.answer(call);
   }
 
   metrics(): DatabaseMetrics[] {

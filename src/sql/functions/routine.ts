@@ -91,6 +91,16 @@ export interface Accumulator<State = unknown> {
   remove?(state: State, context: CallContext, ...args: never[]): State | undefined;
   /** Leaves the state usable, since a window asks again after more rows. */
   finish(state: State, context: CallContext): Value;
+  /** Only where folding runs of rows apart and merging them in order gives the very same result, so not for floats' sums. */
+  readonly partial?: Merging<State>;
+}
+
+export interface Merging<State> {
+  readonly type: Type;
+  /** NULL stands for no rows, and is never merged. */
+  save(state: State): Value;
+  /** Takes in the saved state of the rows that follow. */
+  merge(state: State, context: CallContext, saved: never): State;
 }
 
 export interface AggregateRoutine extends Signature {

@@ -218,3 +218,6 @@ export class Pager {
     if (dirty) this.cache.dirtyPages += change;
   }
 }
+
+/** All that reading a tree needs. */
+export type PageSource = Pick<Pager, 'read'>;

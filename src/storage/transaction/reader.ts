@@ -3,6 +3,7 @@ import { invariant } from '../../base/errors.ts';
 import type { Cursor, Reader, Tree, TreeId, View } from '../contract.ts';
 import type { Pager } from '../pages/pager.ts';
 import { TreeCursor } from '../tree/cursor.ts';
+import { SharedTree } from '../tree/excerpt.ts';
 import type { Version } from '../tree/versions.ts';
 import { MergeCursor } from './merge.ts';
 import { NO_WRITES } from './overlay.ts';
@@ -91,6 +92,12 @@ export class SnapshotView extends LayeredReader implements View {
     const range = new ScanRange(low, high, reverse);
     this.reads?.addRange(tree.id, range);
     return new MergeCursor(this, tree.id, range, this.horizon);
+  }
+
+  share(tree: Tree): SharedTree | undefined {
+    return this.reads || this.listAt(tree.id, this.horizon)
+      ? undefined
+      : new SharedTree(this.pager, this.version, tree);
   }
 
   release(): void {

@@ -22,7 +22,7 @@ import {
   setUint16,
   uint16,
 } from '../pages/page.ts';
-import type { Pager } from '../pages/pager.ts';
+import type { PageSource } from '../pages/pager.ts';
 
 export const STAMP_BYTES = 4;
 const ID_BYTES = 6;
@@ -87,7 +87,7 @@ export function inlineValue(leaf: Buffer, cell: number): Span {
   return { bytes: leaf, start: payloadStart(leaf, cell) + STAMP_BYTES, end: cellEnd(leaf, cell) };
 }
 
-export function readOverflow(pager: Pager, { firstId, length }: Overflow, resident: boolean): Buffer {
+export function readOverflow(pager: PageSource, { firstId, length }: Overflow, resident: boolean): Buffer {
   const value = Buffer.allocUnsafe(length);
   for (let id = firstId, at = 0; at < length; id++, at += PAGE_CAPACITY) {
     copyOverflow(pager.read(id, resident).page, value, at);

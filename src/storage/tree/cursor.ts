@@ -12,7 +12,7 @@ import {
   rank,
   uint16,
 } from '../pages/page.ts';
-import type { Pager } from '../pages/pager.ts';
+import type { PageSource } from '../pages/pager.ts';
 import { childAt, type Overflow, overflowOf, readOverflow, STAMP_BYTES, stampOf } from './cell.ts';
 import type { Version } from './versions.ts';
 
@@ -37,7 +37,7 @@ export class TreeCursor implements Cursor {
   private limit: Span | undefined;
 
   constructor(
-    private readonly pager: Pager,
+    private readonly pager: PageSource,
     private readonly version: Version,
     tree: TreeId,
     low: Span | undefined,

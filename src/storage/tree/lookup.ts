@@ -2,7 +2,7 @@ import { type Span, spanOf } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 import type { TreeId } from '../contract.ts';
 import { cellAt, kindOf, PageKind, search } from '../pages/page.ts';
-import type { Pager } from '../pages/pager.ts';
+import type { PageSource } from '../pages/pager.ts';
 import { childAt, childIndex, inlineValue, overflowOf, readOverflow, stampOf } from './cell.ts';
 import type { Version } from './versions.ts';
 
@@ -15,7 +15,7 @@ export class Lookup {
   private cell = 0;
   private resident = false;
 
-  constructor(private readonly pager: Pager) {}
+  constructor(private readonly pager: PageSource) {}
 
   value(version: Version, tree: TreeId, key: Span): Span | undefined {
     if (!this.find(version, tree, key)) return undefined;

@@ -70,7 +70,11 @@ function* analyze(
     `Planning Time: ${(plannedAtMs - startedAtMs).toFixed(3)} ms`,
     `Execution Time: ${(performance.now() - plannedAtMs).toFixed(3)} ms`,
   ];
-  return [...explainPlan(execution.planned.plan, actuals), ...(withSummary ? summary : [])];
+  return [
+    ...explainPlan(execution.planned.plan, actuals),
+    ...(execution.parts?.describe() ?? []),
+    ...(withSummary ? summary : []),
+  ];
 }
 
 function readOptions(options: Node[]): Map<string, boolean> {

@@ -16,6 +16,7 @@ const count: Accumulator<number> = {
   add: (rows) => rows + 1,
   remove: (rows) => rows - 1,
   finish: (rows) => rows,
+  partial: { type: int8, save: (rows) => rows, merge: (rows, _, more: number) => rows + more },
 };
 
 /** An aggregate whose state is its result so far. */
@@ -25,6 +26,11 @@ export function fold<T extends Datum>(combine: (state: T, value: T) => T): Accum
     add: (state, _, value: T) => (state === null ? value : combine(state, value)),
     finish: (state) => state,
   };
+}
+
+/** For a state that is also a value of the input's type, and can be added as one. */
+function associative<State extends Value>(type: Type, accumulator: Accumulator<State>): Accumulator<State> {
+  return { ...accumulator, partial: { type, save: (state) => state, merge: accumulator.add } };
 }
 
 /** A kept value this small counts as part of its group's own overhead. */
@@ -41,7 +47,7 @@ function sizeOf(value: Datum, type: Type): number {
 function pick(type: Type, replaces: (value: Datum, kept: Datum) => boolean): Accumulator<Value> {
   const excessBytes = (value: Value): number =>
     value === null ? 0 : Math.max(sizeOf(value, type) - UNRESERVED_BYTES, 0);
-  return {
+  return associative<Value>(type, {
     start: () => null,
     add(kept, { memory }, value: Datum) {
       if (kept !== null && !replaces(value, kept)) return kept;
@@ -52,7 +58,7 @@ function pick(type: Type, replaces: (value: Datum, kept: Datum) => boolean): Acc
       return value;
     },
     finish: (kept) => kept,
-  };
+  });
 }
 
 function extreme(name: string, direction: number, formal: Formal): AggregateRoutine {
@@ -131,17 +137,25 @@ export const generalAggregates: Library = {
         name,
         [bool],
         bool,
-        fold<boolean>((a, b) => a && b),
+        associative(
+          bool,
+          fold<boolean>((a, b) => a && b),
+        ),
       ),
     ),
     aggregate(
       'bool_or',
       [bool],
       bool,
-      fold<boolean>((a, b) => a || b),
+      associative(
+        bool,
+        fold<boolean>((a, b) => a || b),
+      ),
     ),
     ...INTEGER_WIDTHS.flatMap(({ type }) =>
-      Object.entries(BITWISE).map(([name, combine]) => aggregate(`bit_${name}`, [type], type, fold(combine))),
+      Object.entries(BITWISE).map(([name, combine]) =>
+        aggregate(`bit_${name}`, [type], type, associative(type, fold(combine))),
+      ),
     ),
     stringAgg(text, (out) => out.bytes.toString('utf8', 0, out.end)),
     stringAgg(bytea, copyOf),

@@ -6,6 +6,7 @@ import type { Int8, Value } from '../../types/type.ts';
 import { checkOverflow } from '../math/float.ts';
 import { squareRoot } from '../math/transcendental.ts';
 import { type Accumulator, aggregate, type Library } from '../routine.ts';
+import { savedAs } from './sums.ts';
 
 const { int2, int4, int8, float4, float8, numeric } = Types;
 
@@ -38,6 +39,15 @@ function exactSpread({ lostRows, isRoot }: Spread): Accumulator<{ rows: number; 
       if (numerator.sign <= 0) return Decimal.ZERO;
       const variance = numerator.divide(count.multiply(Decimal.fromInteger(rows - lostRows)));
       return isRoot ? squareRoot(variance, variance.scale) : variance;
+    },
+    partial: {
+      type: savedAs(int8, numeric, numeric),
+      save: ({ rows, sum, squares }) => [rows, sum, squares],
+      merge: (state, _, [rows, sum, squares]: [number, Decimal, Decimal]) => ({
+        rows: state.rows + rows,
+        sum: state.sum.add(sum),
+        squares: state.squares.add(squares),
+      }),
     },
   };
 }

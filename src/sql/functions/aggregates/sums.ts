@@ -1,15 +1,20 @@
 // sum and avg of numbers.
 
-import { Types } from '../../types/catalog.ts';
+import { recordOf, Types } from '../../types/catalog.ts';
 import { addExact } from '../../types/int8.ts';
 import { checkInt8 } from '../../types/integer.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
-import type { Int8, Value } from '../../types/type.ts';
+import type { Int8, Type, Value } from '../../types/type.ts';
 import { checkOverflow } from '../math/float.ts';
 import { type Accumulator, aggregate, type Library } from '../routine.ts';
 import { fold } from './general.ts';
 
-const { int2, int4, int8, float4, float8, numeric } = Types;
+const { int2, int4, int8, float4, float8, numeric, text } = Types;
+
+/** The type of a state that is saved as several values. */
+export function savedAs(...types: Type[]): Type {
+  return recordOf(types.map((type) => ({ name: '', type })));
+}
 
 /** The total is `recent + carried`. Rows go to the first while it is safe, which keeps bigints off their path. */
 interface IntegerTotal {
@@ -34,6 +39,15 @@ function integerTotal(finish: (sum: Int8, rows: number) => Value): Accumulator<I
     add: (total, _, value: Int8) => include(total, value, 1),
     remove: (total, _, value: Int8) => include(total, -value, -1),
     finish: ({ rows, recent, carried }) => (rows === 0 ? null : finish(addExact(carried, recent), rows)),
+    partial: {
+      // The sum may pass int8.
+      type: savedAs(int8, text),
+      save: ({ rows, recent, carried }) => [rows, String(addExact(carried, recent))],
+      merge(total, _, [rows, digits]: [number, string]) {
+        const sum = Number(digits);
+        return include(total, Number.isSafeInteger(sum) ? sum : BigInt(digits), rows);
+      },
+    },
   };
 }
 
@@ -61,6 +75,15 @@ function numericTotal(finish: (sum: Decimal, rows: number) => Value): Accumulato
       return total;
     },
     finish: ({ rows, sum }) => (rows === 0 ? null : finish(sum, rows)),
+    partial: {
+      type: savedAs(int8, numeric),
+      save: ({ rows, sum }) => [rows, sum],
+      merge: (total, _, [rows, sum]: [number, Decimal]) => ({
+        ...total,
+        rows: total.rows + rows,
+        sum: total.sum.add(sum),
+      }),
+    },
   };
 }
 

@@ -39,7 +39,7 @@ export function createServices(parts: ServiceParts): NodeServices {
     changeAccess: (actor, change) => access.changeAccess(actor, change),
     users: (readerName) => access.users(readerName),
     describe: (databaseId) => access.describe(databaseId),
-    callPart: (site, _, call) => executors.all()[(site as { index: number }).index].call('answerPart', call),
+    callPart: (site, _, call) => parts.executors.all()[(site as { index: number }).index].call('answerPart', call),
     ask: async (inquiry) => cluster?.neighbours.ask(parts, inquiry) ?? askAlone(parts, inquiry),
     nodes: async () => cluster?.neighbours.nodes() ?? [describeAlone(parts.node)],
   };

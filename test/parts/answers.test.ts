@@ -151,7 +151,10 @@ for (let seed = 1; seed <= SEEDS; seed++) {
       random,
       made.map(({ table }) => table),
     );
-    const statements = [...made.flatMap((table) => table.statements), ...random.list(150, 150, () => writer.statement().sql)];
+    const statements = [
+      ...made.flatMap((table) => table.statements),
+      ...random.list(150, 150, () => writer.statement().sql),
+    ];
     const elsewhere = await compare(`seed${seed}`, statements);
     if (seed === 1) expect(elsewhere).toBeGreaterThan(0);
   });

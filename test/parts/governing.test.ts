@@ -117,7 +117,9 @@ test('by default, only a large read of a database that may use more than one CPU
   await client.query(`RESET query_parts;
     CREATE TABLE large (id int PRIMARY KEY, pad text);
     INSERT INTO large SELECT i, repeat('x', 200) FROM generate_series(1, 30000) i`);
-  await vi.waitFor(async () => expect((await partsOf(client, SCAN))?.executors).toBeGreaterThan(0), { timeout: 60_000 });
+  await vi.waitFor(async () => expect((await partsOf(client, SCAN))?.executors).toBeGreaterThan(0), {
+    timeout: 60_000,
+  });
   expect(await partsOf(client, `${SCAN} AND id BETWEEN 100 AND 200`)).toBeUndefined();
   expect(await partsOf(client, 'SELECT * FROM large')).toBeUndefined();
   await admin.query('ALTER DATABASE automatic SET cpu_rate = 900000');

@@ -120,7 +120,8 @@ export async function warmUp({ node, index }: ExecutorSettings): Promise<void> {
     index,
     settings: {},
     catalog: services,
-    peers: services, routes: services,
+    peers: services,
+    routes: services,
     logError: logBug,
   });
   try {

@@ -176,6 +176,18 @@ export const LIMITS = {
   // Replication
   /** For a replica that is behind, a primary keeps the log of this many checkpoints: about 32 MB each. */
   keptCheckpoints: 32,
+  /** What a primary sends to one copy of a database before it hears that some is stored. */
+  replicaWindowBytes: 1 * MB,
+  /** A replica with more to apply stores no more for now. */
+  unappliedBytes: 64 * MB,
+  /** A copy that gets no further for this long is out of sync. */
+  replicaSilenceMs: 2000,
+  /** The copies of a node that has been gone for this long are replaced. */
+  lostNodeMs: 15_000,
+  /** Databases that one node repairs at a time. */
+  repairsAtOnce: 4,
+  /** How long a stopping node spends on handing its primaries over. */
+  handOverMs: 10_000,
 
   // Doors
   loginMs: 10_000,

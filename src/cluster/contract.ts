@@ -38,10 +38,15 @@ export interface Membership {
 /** Stored as JSON. */
 export interface Placement {
   readonly primary: string;
+  /** The lease under which it serves. Without that one, the database has no primary until it is given a new epoch. */
+  readonly incarnation: number;
   readonly epoch: number;
   /** Every node that holds the database or is being given it, the primary too. */
   readonly copies: readonly string[];
+  /** Those that have every acknowledged commit, or with `async` are being sent them. */
   readonly inSync: readonly string[];
+  /** Those that are never waited for or promoted. */
+  readonly rdonly: readonly string[];
 }
 
 export interface StoredPlacement extends Placement {

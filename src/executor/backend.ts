@@ -41,6 +41,7 @@ export class Backend implements JobWatcher {
   /** Whether the running statement is charged to the node. */
   isInspecting = false;
   private readonly scheduler: Scheduler;
+  private committingJob: Job | undefined = undefined;
   private ticket: Ticket | undefined = undefined;
   private cancelTimeout: (() => void) | undefined = undefined;
   /** The reasons that the running statement has been warned of. */
@@ -101,7 +102,13 @@ export class Backend implements JobWatcher {
 
   /** Runs the task unpaced. A cancellation that comes meanwhile is dropped, and `Job.cancel` waits for the end. */
   uninterruptible<Result>(task: Task<Result>): Task<Result> {
-    return this.scheduler.current.uninterruptible(task);
+    this.committingJob = this.scheduler.current;
+    return this.committingJob.uninterruptible(task);
+  }
+
+  /** Whether the request in hand has begun a commit, of which the client may not have heard. */
+  get mayHaveCommitted(): boolean {
+    return this.committingJob !== undefined && this.committingJob.state !== 'done';
   }
 
   endTransaction(): void {

@@ -14,12 +14,20 @@ import { type Event, EventLog } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
 import { StatementStatistics, type StatisticsHandoff } from '../monitor/statistics.ts';
 import { parseRestrictions, type Restriction } from '../sql/strict/restrictions.ts';
-import { PAGE_BYTES, type PageUsage, type Residence, type Store, type StoreHost } from '../storage/contract.ts';
+import {
+  type CommitGate,
+  PAGE_BYTES,
+  type PageUsage,
+  type Residence,
+  type Store,
+  type StoreHost,
+} from '../storage/contract.ts';
 import { Backend, type SessionState } from './backend.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from './catalog.ts';
 import type { SchemaCache } from './ddl/cache.ts';
 import type { Executor } from './executor.ts';
 import { databaseDirectory } from './node.ts';
+import type { DatabaseCopy } from './replication.ts';
 import type { Login } from './session/contract.ts';
 import { StoreHandle } from './store-handle.ts';
 
@@ -59,6 +67,8 @@ export class Database implements StoreHost, GovernorObserver {
   readonly memory: WorkMemory;
   /** The uncommitted writes and locks of all its transactions. */
   readonly transactionMemory: WorkMemory;
+  /** Absent on a lone node, and for the system database. */
+  readonly copy: DatabaseCopy | undefined;
   readonly handle = new StoreHandle(this);
   readonly backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
@@ -86,6 +96,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.options = optionsOf(record, this.executor.settings);
     this.statistics = new StatementStatistics(this.options, executor.statisticsRoom);
     this.configure(record);
+    this.copy = this.isSystem ? undefined : executor.replication?.copyOf(this);
   }
 
   get name(): string {
@@ -95,6 +106,15 @@ export class Database implements StoreHost, GovernorObserver {
   /** Undefined until `openStore` has run. It stays open while a session has a statement or a transaction. */
   get store(): Store | undefined {
     return this.handle.current;
+  }
+
+  get gate(): CommitGate | undefined {
+    return this.copy;
+  }
+
+  /** Whether a statement may run without `openStore`. */
+  get isReady(): boolean {
+    return this.store !== undefined && (this.copy?.isServing ?? true);
   }
 
   get schemas(): SchemaCache {
@@ -137,9 +157,10 @@ export class Database implements StoreHost, GovernorObserver {
     if (this.backends.size === 0) for (const notify of this.onEmpty) notify();
   }
 
-  /** `database.store ?? (yield* database.openStore())` */
+  /** In a cluster it first waits to be the primary, or throws `no_primary`. */
   *openStore(): Task<Store> {
     if (this.closedWith) throw this.closedWith;
+    if (this.copy) yield* this.copy.serve();
     return this.store ?? (yield* awaited(this.handle.open(), 'io'));
   }
 
@@ -201,6 +222,7 @@ export class Database implements StoreHost, GovernorObserver {
     await this.emptiesWithin();
     this.memory.leavePool();
     this.transactionMemory.leavePool();
+    if (this.copy) await this.governor.perform(this.copy.close());
     await this.handle.close();
   }
 

@@ -20,6 +20,7 @@ import type { NodeShare } from './node.ts';
 import { PartHost } from './parts/host.ts';
 import type { PartRoutes } from './parts/protocol.ts';
 import type { PeerReply, PeerRequest, Peers } from './peers.ts';
+import type { Replication } from './replication.ts';
 import { poolLimits, StorePool } from './store-pool.ts';
 import { answer } from './system/answer.ts';
 import { UsageRecorder } from './usage.ts';
@@ -33,6 +34,8 @@ export interface ExecutorSetup {
   readonly catalog: Catalog;
   readonly peers: Peers;
   readonly routes: PartRoutes;
+  /** Absent on a lone node. */
+  readonly replication?: Replication;
   /** For bugs, and failures that no client is waiting to hear of. */
   logError(error: unknown, message: string): void;
 }
@@ -45,6 +48,7 @@ export class Executor {
   readonly index: number;
   readonly catalog: Catalog;
   readonly peers: Peers;
+  readonly replication: Replication | undefined;
   readonly logError: ExecutorSetup['logError'];
   readonly scheduler: Scheduler;
   readonly cache: PageCache;
@@ -64,12 +68,13 @@ export class Executor {
   /** Runs the executor's own work, which no database's limits may delay. */
   private readonly upkeep: Governor;
 
-  constructor({ node, index, settings, catalog, peers, routes, logError }: ExecutorSetup) {
+  constructor({ node, index, settings, catalog, peers, routes, replication, logError }: ExecutorSetup) {
     this.node = node;
     this.index = index;
     this.settings = settings;
     this.catalog = catalog;
     this.peers = peers;
+    this.replication = replication;
     this.logError = logError;
     this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
     this.cache = new PageCache(Math.floor(node.cacheBytes / node.executors));

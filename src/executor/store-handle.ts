@@ -24,7 +24,7 @@ export class StoreHandle {
 
   /** Whether it is open, and no session would notice it close. */
   get isIdle(): boolean {
-    if (this.current?.openTransactions !== 0) return false;
+    if (this.current?.openTransactions !== 0 || this.database.copy?.isBusy) return false;
     for (const { query, session } of this.database.backends) if (query || session.status !== 'idle') return false;
     return true;
   }

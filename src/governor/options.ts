@@ -1,6 +1,6 @@
 // What an administrator can set, for one database or as the cluster's default. The names are stored.
 
-import { SqlError, SqlState, unsupported } from '../base/errors.ts';
+import { SqlError, SqlState } from '../base/errors.ts';
 import { parseQuantity, type Unit } from './quantity.ts';
 
 interface Definition {
@@ -29,6 +29,7 @@ const DATABASE_OPTIONS = {
   max_idle_in_transaction: { unit: 'ms', initial: 5 * MINUTE_MS },
   strict_sort_limit: { unit: 'count', initial: 100_000 },
   dry_run: { unit: 'switch', initial: 0 },
+  replicas: { unit: 'count', initial: 1, max: 16 },
 } as const satisfies Record<string, Definition>;
 
 const CLUSTER_OPTIONS = {
@@ -37,16 +38,17 @@ const CLUSTER_OPTIONS = {
   io_statistics: { unit: 'switch', initial: 1 },
 } as const satisfies Record<string, Definition>;
 
-const NOT_YET_SUPPORTED = new Set(['replicas', 'replication', 'primary_node']);
+/** The options of a database that are not quantities. An empty `primary_node` leaves the choice to the cluster. */
+const TEXT_OPTIONS = { strict_mode: 'NONE', replication: 'sync', primary_node: '' };
 
-/** `strict_mode` is the one option that is not a quantity. The planner reads it. */
+export type TextName = keyof typeof TEXT_OPTIONS;
 export type QuantityName = keyof typeof DATABASE_OPTIONS | keyof typeof CLUSTER_OPTIONS;
-export type OptionName = QuantityName | 'strict_mode';
+export type OptionName = QuantityName | TextName;
 export type DatabaseOptionName = Exclude<OptionName, keyof typeof CLUSTER_OPTIONS>;
 export type OptionScope = 'database' | 'cluster';
 
 /** Sizes are in bytes, times in ms, and a switch is 0 or 1. */
-export type Options = Readonly<Record<QuantityName, number> & { strict_mode: string }>;
+export type Options = Readonly<Record<QuantityName, number> & Record<TextName, string>>;
 /** Only what has been set. */
 export type StoredOptions = Partial<Options>;
 /** Null returns an option to its default. */
@@ -55,10 +57,13 @@ export type OptionChanges = { -readonly [Name in OptionName]?: Options[Name] | n
 const DEFINITIONS: Record<QuantityName, Definition> = { ...DATABASE_OPTIONS, ...CLUSTER_OPTIONS };
 const INITIAL = {
   ...Object.fromEntries(Object.entries(DEFINITIONS).map(([name, { initial }]) => [name, initial])),
-  strict_mode: 'NONE',
+  ...TEXT_OPTIONS,
 } as Options;
 
-export const DATABASE_OPTION_NAMES = [...Object.keys(DATABASE_OPTIONS), 'strict_mode'] as readonly DatabaseOptionName[];
+export const DATABASE_OPTION_NAMES = Object.keys({
+  ...DATABASE_OPTIONS,
+  ...TEXT_OPTIONS,
+}) as readonly DatabaseOptionName[];
 
 export function optionNames(scope: OptionScope): readonly OptionName[] {
   return scope === 'database' ? DATABASE_OPTION_NAMES : (Object.keys(INITIAL) as OptionName[]);
@@ -68,7 +73,6 @@ export function optionNamed(written: string, scope: OptionScope): OptionName {
   const name = written.toLowerCase();
   const known = optionNames(scope).find((candidate) => candidate === name);
   if (known) return known;
-  if (NOT_YET_SUPPORTED.has(name)) throw unsupported(`the option ${name}`);
   const hint = Object.hasOwn(CLUSTER_OPTIONS, name)
     ? 'It applies to the whole cluster: use ALTER SYSTEM SET.'
     : `The options are ${optionNames(scope).join(', ')}.`;

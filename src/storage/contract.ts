@@ -204,7 +204,7 @@ export interface CopyLog {
   /** The position of the last commit that readers see. */
   readonly published: number;
 
-  /** Whether no commit is being synced or is waiting at the gate. */
+  /** Whether no commit is being built or synced, or is waiting at the gate. */
   readonly isQuiet: boolean;
   /** The chunks before this one are synced. */
   readonly nextChunk: number;

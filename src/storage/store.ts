@@ -47,7 +47,7 @@ function* recover(disk: Disk, cache: PageCache, host: StoreHost): Task<Store> {
     return new OpenStore(
       { ...state, host, committer, reserved, lookup: new Lookup(pager), locks: new LockTable(), openTransactions: 0 },
       upkeep,
-      new StoreLog(state, log, upkeep),
+      new StoreLog(state, log, committer, upkeep),
     );
   } catch (error) {
     yield* upkeep.stop();

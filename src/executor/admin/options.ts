@@ -8,6 +8,7 @@ import { parseRestrictions } from '../../sql/strict/restrictions.ts';
 /** By lower-case name. Null stands for DEFAULT. */
 export type WrittenOptions = Map<string, string | null>;
 
+const NODE_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 const C_LOCALE = /^(c|posix|c\.utf-?8)$/i;
 
 /** PostgreSQL's own options, with the values that describe what every Stint database is like anyway. */
@@ -66,7 +67,16 @@ export function changesOfSet({ kind, name = '', args = [] }: VariableSetStmt, sc
 function change(written: string, text: string | null, scope: OptionScope): OptionChanges {
   const name = optionNamed(written, scope);
   if (text === null) return { [name]: null };
-  return { [name]: name === 'strict_mode' ? strictModeOf(text) : parseOption(name, text) };
+  if (name === 'strict_mode') return { [name]: strictModeOf(text) };
+  if (name === 'replication') return { [name]: wordOf(name, text, /^a?sync$/, 'It is sync or async.') };
+  if (name === 'primary_node') return { [name]: wordOf(name, text, NODE_ID, 'Give a node_id from sys.nodes.') };
+  return { [name]: parseOption(name, text) };
+}
+
+function wordOf(name: string, text: string, form: RegExp, hint: string): string {
+  const word = text.trim().toLowerCase();
+  if (form.test(word)) return word;
+  throw new SqlError(SqlState.invalidParameterValue, `invalid value for option "${name}": "${text}"`, { hint });
 }
 
 /** The stored form of a list of restrictions. */

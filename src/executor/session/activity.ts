@@ -148,7 +148,7 @@ export class Activity {
   }
 
   private withStore(admission: Task): Task {
-    return this.session.database.store ? admission : this.openingStore(admission);
+    return this.session.database.isReady ? admission : this.openingStore(admission);
   }
 
   private *openingStore(admission: Task): Task {

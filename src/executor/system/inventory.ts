@@ -34,12 +34,14 @@ export const databases: SystemView = {
     ...OPTION_COLUMNS,
     dry_run: 'bool',
     strict_mode: 'text',
+    replication: 'text',
+    primary_node: 'text',
     database_id: 'text',
   }),
   *assemble({ backend }: Reading): RowStream {
     for (const record of yield* visibleDatabases(backend)) {
       const inForce = optionsOf(record, backend.database.executor.settings);
-      const options = { ...inForce, dry_run: inForce.dry_run !== 0 };
+      const options = { ...inForce, dry_run: inForce.dry_run !== 0, primary_node: inForce.primary_node || null };
       yield [record.name, record.owner, ...DATABASE_OPTION_NAMES.map((name) => options[name]), record.id];
     }
   },

@@ -14,6 +14,7 @@ import { events, queries, sessions } from './activity.ts';
 import { gatherRows, knownNodes, rowsOf } from './gather.ts';
 import { usageHistory } from './history.ts';
 import { databases, databaseUsage, nodes, tables } from './inventory.ts';
+import { replication } from './replication.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
 import { users } from './users.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
@@ -30,6 +31,7 @@ export const VIEWS: readonly SystemView[] = [
   nodeQueryStats,
   events,
   usageHistory,
+  replication,
 ];
 
 const UNITS_PER_ROW = 20;

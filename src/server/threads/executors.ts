@@ -72,6 +72,13 @@ export class Executors {
     return this.threads[place.index];
   }
 
+  /** The same owner, for work that has no session. */
+  ownerFor(database: DatabaseRecord): ExecutorThread {
+    const owner = this.enter(database);
+    this.leave(database);
+    return owner;
+  }
+
   leave({ id }: Identity): void {
     const place = this.places.get(id);
     if (place) place.sessions--;

@@ -1,5 +1,6 @@
 // What the main thread and an executor ask of each other. Everything that crosses is plain data.
 import type { MessagePort } from 'node:worker_threads';
+import type { Message, Situation } from '../../cluster/replication/contract.ts';
 import type { Catalog, DatabaseRecord } from '../../executor/catalog.ts';
 import type { DatabaseMetrics, Handoff } from '../../executor/database.ts';
 import type { NodeShare } from '../../executor/node.ts';
@@ -9,6 +10,7 @@ import type { Login } from '../../executor/session/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { LogLevel } from '../log.ts';
+import type { CopyOrder, ReplicationServices } from './copies.ts';
 
 export interface ExecutorSettings {
   readonly node: NodeShare;
@@ -99,11 +101,13 @@ export interface ExecutorApi {
   answer(request: PeerRequest): Promise<PeerReply>;
   answerPart(call: PartCall): PartReply | Promise<PartReply>;
   metrics(): DatabaseMetrics[];
+  orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): Promise<void>;
+  deliverToCopy(databaseId: string, from: string, message: Message): void;
 }
 
 /** What the main thread does alike for every executor. */
 export interface NodeServices extends Catalog, Peers, PartRoutes {}
 
-export interface MainApi extends NodeServices {
+export interface MainApi extends NodeServices, ReplicationServices {
   deliver(sessionId: number, chunk: Uint8Array): Promise<void> | undefined;
 }

@@ -1,6 +1,8 @@
 // An executor as the main thread calls it. It owns the executor's side of both doors.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { Lease } from '../../base/lease.ts';
+import type { Message, Situation } from '../../cluster/replication/contract.ts';
 import type { DatabaseRecord } from '../../executor/catalog.ts';
 import type { Database, DatabaseMetrics } from '../../executor/database.ts';
 import { Executor } from '../../executor/executor.ts';
@@ -14,6 +16,7 @@ import { HttpSession } from '../results/session.ts';
 import { WireConnection } from '../wire/connection.ts';
 import { duplicate } from '../wire/descriptor.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
+import { type CopyOrder, carryOut, deliverTo, replicationOver } from './copies.ts';
 import { Link } from './link.ts';
 import { evacuate, type Traveller } from './moves.ts';
 import type {
@@ -80,6 +83,7 @@ export class ExecutorService implements ExecutorApi {
       catalog: services,
       peers: services,
       routes: services,
+      replication: node.lease && replicationOver(this.link, new Lease(node.lease)),
       logError,
     });
   }
@@ -187,6 +191,14 @@ export class ExecutorService implements ExecutorApi {
 
   metrics(): DatabaseMetrics[] {
     return this.executor.metrics();
+  }
+
+  orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): Promise<void> {
+    return carryOut(this.executor.open(record), situation, order);
+  }
+
+  deliverToCopy(databaseId: string, from: string, message: Message): void {
+    deliverTo(this.executor.databases.get(databaseId), from, message);
   }
 
   private openWire(

@@ -32,7 +32,7 @@ interface BuiltPiece {
 }
 
 export class Committer {
-  private isBuilding = false;
+  isBuilding = false;
   private readonly queue: Wait[] = [];
   /** Of the commit that is building. */
   private replayBytes = 0;

@@ -5,6 +5,7 @@ import type { SqlError } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { CopyLog, Mark, Snapshot } from '../contract.ts';
 import type { StoreState } from './checkpoint.ts';
+import type { Committer } from './committer.ts';
 import { Follower } from './follower.ts';
 import type { Log } from './log.ts';
 import { decodePiece } from './record.ts';
@@ -18,6 +19,7 @@ export class StoreLog implements CopyLog {
   constructor(
     private readonly store: StoreState,
     private readonly log: Log,
+    private readonly committer: Committer,
     private readonly upkeep: Upkeep,
   ) {}
 
@@ -30,7 +32,7 @@ export class StoreLog implements CopyLog {
   }
 
   get isQuiet(): boolean {
-    return this.log.pending === undefined;
+    return this.log.pending === undefined && !this.committer.isBuilding;
   }
 
   get nextChunk(): number {

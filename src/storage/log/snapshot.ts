@@ -5,7 +5,17 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { type Mark, PAGE_BYTES, type Seed, type Snapshot, type SnapshotBatch } from '../contract.ts';
-import { CHECKPOINT_KEY, CHECKSUM_BYTES, type Change, Disk, FORMAT_KEY, pageKey, sealed, verified } from '../disk.ts';
+import {
+  CHECKPOINT_KEY,
+  CHECKSUM_BYTES,
+  type Change,
+  Disk,
+  FORMAT_KEY,
+  pageKey,
+  SPARE_BYTES,
+  sealed,
+  verified,
+} from '../disk.ts';
 import { cellAt, cellCount, kindOf, PageKind, packPage } from '../pages/page.ts';
 import { PAGES_PER_WRITE } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
@@ -88,6 +98,7 @@ export async function openSeed(directory: string, chargeWrite: (bytes: number) =
         changes.push({ type: 'put', key, value });
         if (sliceOver(64)) yield;
       }
+      disk.requireRoom(SPARE_BYTES.growth);
       yield* awaited(disk.write(changes), 'io');
     },
     close: () => awaited(disk.close(), 'io'),

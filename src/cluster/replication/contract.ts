@@ -1,0 +1,84 @@
+// What the state machines of one copy are given, and what they say to those of the other copies.
+
+import type { SqlError } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import type { Clock } from '../../governor/clock.ts';
+import type { CopyLog, Mark, Seed, SnapshotBatch } from '../../storage/contract.ts';
+import type { Member, Placement, StoredPlacement } from '../contract.ts';
+
+export type Timers = Pick<Clock, 'nowMs' | 'after'>;
+
+/** A node under one of its leases. */
+export type Incarnation = Pick<Member, 'id' | 'incarnation'>;
+
+/** What a node's main thread knows of one database. */
+export interface Situation {
+  readonly placement: StoredPlacement;
+  /** The copies whose nodes have leases. */
+  readonly present: readonly string[];
+}
+
+/**
+ * A stream starts with `hello` and its `welcome`, whose token all later messages quote, so that none of an earlier
+ * stream is taken for its own. Any message may be lost. An `offset` counts the bytes of the stream that came before,
+ * and an empty shipment only asks how far the replica has got.
+ */
+export type PrimaryMessage =
+  | { readonly kind: 'hello'; readonly id: string; readonly epoch: number; readonly version: number }
+  | { readonly kind: 'chunks'; readonly token: string; readonly offset: number; readonly chunks: readonly Uint8Array[] }
+  | { readonly kind: 'snapshot'; readonly token: string; readonly offset: number; readonly batch?: SnapshotBatch };
+
+export type Shipment = Exclude<PrimaryMessage, { kind: 'hello' }>;
+
+export interface Progress {
+  /** How much of the stream is on disk. */
+  readonly offset: number;
+  /** Positions in the log. */
+  readonly stored: number;
+  readonly applied: number;
+  /** Grows while the replica works, even within one long commit. */
+  readonly steps: number;
+}
+
+export type ReplicaMessage =
+  /** A damaged copy has no tail. */
+  | { readonly kind: 'welcome'; readonly id: string; readonly token: string; readonly tail: Mark | undefined }
+  | ({ readonly kind: 'progress'; readonly token: string } & Progress)
+  | { readonly kind: 'lost'; readonly token: string };
+
+export type Message = PrimaryMessage | ReplicaMessage;
+
+export function bytesOf(shipment: Shipment): number {
+  const parts = shipment.kind === 'chunks' ? shipment.chunks : (shipment.batch?.entries.flat() ?? []);
+  return parts.reduce((bytes, part) => bytes + part.length, 0);
+}
+
+/** The database, and the node around it. */
+export interface CopyHost {
+  readonly nodeId: string;
+  readonly clock: Timers;
+  /** Whether commits wait for the replicas. */
+  readonly isSync: boolean;
+  /** While the store is open. It is not closed for being idle while the copy is busy. */
+  readonly log: CopyLog | undefined;
+  openLog(): Task<CopyLog>;
+  closeLog(): Task;
+  /** Beside the store, in place of any unfinished one. */
+  openSeed(): Task<Seed>;
+  /** Puts the finished seed in the place of the store. */
+  installSeed(): Task;
+
+  /** Runs the task in slices that are charged but never paced. It starts after this returns. */
+  spawn(task: Task): void;
+  holdsLease(incarnation: number): boolean;
+  /** Never the same twice, across restarts too. */
+  uniqueId(): string;
+  send(nodeId: string, message: Message): void;
+  /** Has `Copy.observe` called, now and after every change. */
+  watch(): void;
+  /** Replaces the placement if it still has this version. Only a later `Situation` tells whether it did. */
+  propose(version: number, next: Placement): Task;
+  /** Ends the sessions. */
+  evict(refusal: SqlError): void;
+  report(what: string, error?: unknown): void;
+}

@@ -1,0 +1,245 @@
+// Replication on a node's main thread: it finds or promotes primaries, keeps the executors' copies informed, and repairs.
+// 1. A database is promoted when it is used. One that is not waits until its primary's node counts as lost.
+// 2. Only the primary's node changes the list of copies, one step at a time.
+// 3. A copy that is in use hears of every change that concerns it. The others cost nothing.
+
+import { SqlError } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { Member, Membership, Placement, Placements, Primaries, StoredPlacement } from '../contract.ts';
+import { Chores } from './chores.ts';
+import type { Incarnation, Message, Situation, Timers } from './contract.ts';
+import { noPrimary } from './errors.ts';
+import {
+  firstPlacement,
+  hasPrimary,
+  ledBy,
+  nextRepair,
+  promotion,
+  type Repair,
+  successorOf,
+  type Wishes,
+} from './placement.ts';
+import { TICK_MS } from './role.ts';
+import { NodeRoster } from './roster.ts';
+
+/** Handing over copies nothing, so many go at once. */
+const HANDOVERS_AT_ONCE = 32;
+
+/** The `Copy` of each database, wherever it runs. Calls for one database arrive in order, and bring it into use. */
+export interface LocalCopies {
+  observe(databaseId: string): void;
+  receive(databaseId: string, from: string, message: Message): void;
+  mend(databaseId: string): Promise<void>;
+  yieldTo(databaseId: string, successor: Incarnation): Promise<void>;
+  /** Closes it, and removes its files. */
+  discard(databaseId: string): Promise<void>;
+}
+
+export interface CoordinatorSetup {
+  readonly membership: Membership;
+  readonly placements: Placements;
+  readonly copies: LocalCopies;
+  readonly clock: Timers;
+  /** Undefined for a database that does not exist, or is not replicated. */
+  wishesOf(databaseId: string): Wishes | undefined;
+  databaseIds(): Iterable<string>;
+  report(databaseId: string, what: string, error?: unknown): void;
+}
+
+export class Coordinator implements Primaries {
+  private readonly roster: NodeRoster;
+  private readonly chores: Chores;
+  private readonly inUse = new Set<string>();
+  /** Those that may have files here. */
+  private readonly held: Set<string>;
+  private readonly discards = new Map<string, Promise<void>>();
+  private readonly swaps = new Map<string, Promise<unknown>>();
+  private heldLease = true;
+
+  /** `stored` names the databases that have files on this node. */
+  constructor(
+    private readonly setup: CoordinatorSetup,
+    stored: Iterable<string>,
+  ) {
+    const { membership, placements, clock, report } = setup;
+    this.held = new Set(stored);
+    this.roster = new NodeRoster(membership, placements, clock);
+    const onFailure = (id: string, error: unknown): void => report(id, 'a repair failed, and will be repeated', error);
+    this.chores = new Chores(clock, LIMITS.repairsAtOnce, (id) => this.choreOf(id), onFailure);
+    placements.onChange((databaseId) => this.review(databaseId));
+    membership.onChange(() => this.reviewNowAndWhenLost());
+  }
+
+  start(): void {
+    this.reviewNowAndWhenLost();
+    this.watchLease();
+  }
+
+  private get self(): Member {
+    return this.setup.membership.self;
+  }
+
+  async primaryOf({ id }: { readonly id: string }): Promise<string> {
+    const { membership, placements, wishesOf } = this.setup;
+    for (;;) {
+      const [placement, wishes] = [placements.get(id), wishesOf(id)];
+      if (!wishes) throw noPrimary('it has been dropped');
+      const isLed = placement !== undefined && hasPrimary(placement, this.roster);
+      if (isLed && placement.primary !== this.self.id) return placement.primary;
+      if (!membership.holdsLease()) throw noPrimary('this node has lost touch with etcd');
+      if (isLed && placement.incarnation === this.self.incarnation) return placement.primary;
+      if (isLed) throw noPrimary('this node is rejoining the cluster');
+      const next = placement ? promotion(placement, wishes, this.roster) : firstPlacement(wishes, this.roster);
+      if (!next) throw noPrimary(placement ? `it is waiting for ${awaitedIn(placement)}` : 'no node can hold it');
+      await this.swap(id, placement, next).catch(() => Promise.reject(noPrimary('etcd does not answer')));
+    }
+  }
+
+  async forget(databaseId: string): Promise<void> {
+    this.inUse.delete(databaseId);
+    this.held.delete(databaseId);
+    await this.discards.get(databaseId);
+  }
+
+  async handOver(): Promise<void> {
+    const { placements, clock } = this.setup;
+    const untilMs = clock.nowMs() + LIMITS.handOverMs;
+    const led = [...placements.all()].filter(([, { primary }]) => primary === this.self.id).map(([id]) => id);
+    // Those in use go first, from the end. The rest lose nothing by failing over.
+    led.sort((a, b) => Number(this.inUse.has(a)) - Number(this.inUse.has(b)));
+    const work = async (): Promise<void> => {
+      for (let id = led.pop(); id !== undefined && clock.nowMs() < untilMs; id = led.pop()) {
+        await this.handOverOne(id).catch((error) => this.setup.report(id, 'it could not be handed over', error));
+      }
+    };
+    await Promise.all(Array.from({ length: HANDOVERS_AT_ONCE }, work));
+  }
+
+  /** Undefined unless the copy is in use. */
+  situationOf(databaseId: string): Situation | undefined {
+    const placement = this.inUse.has(databaseId) ? this.setup.placements.get(databaseId) : undefined;
+    return placement && { placement, present: placement.copies.filter((id) => this.roster.member(id)) };
+  }
+
+  /** For `CopyHost.watch`. */
+  watch(databaseId: string): void {
+    this.inUse.add(databaseId);
+    this.held.add(databaseId);
+    this.setup.copies.observe(databaseId);
+  }
+
+  async receive(databaseId: string, from: string, message: Message): Promise<void> {
+    const { placements, copies } = this.setup;
+    if (message.kind === 'hello' && (placements.get(databaseId)?.version ?? 0) < message.version) {
+      await placements.catchUp();
+    }
+    if (!placements.get(databaseId)?.copies.includes(this.self.id) || this.discards.has(databaseId)) return;
+    if (message.kind === 'hello') this.watch(databaseId);
+    copies.receive(databaseId, from, message);
+  }
+
+  /** After a change to the database's record or placement. */
+  review(databaseId: string): void {
+    const { placements, copies } = this.setup;
+    if (this.inUse.has(databaseId)) copies.observe(databaseId);
+    const isUnwanted = placements.get(databaseId)?.copies.includes(this.self.id) === false;
+    if (isUnwanted && this.held.has(databaseId)) this.discard(databaseId);
+    this.chores.add(databaseId);
+  }
+
+  reviewAll(): void {
+    for (const databaseId of this.setup.databaseIds()) this.review(databaseId);
+  }
+
+  private reviewNowAndWhenLost(): void {
+    this.reviewAll();
+    this.setup.clock.after(LIMITS.lostNodeMs + TICK_MS, () => this.reviewAll());
+  }
+
+  /** Nothing announces that a deadline has passed, and idle sessions must hear of it too. */
+  private watchLease(): void {
+    const { membership, clock } = this.setup;
+    const heldLease = membership.holdsLease();
+    const hasChanged = heldLease !== this.heldLease;
+    this.heldLease = heldLease;
+    if (hasChanged) this.reviewAll();
+    clock.after(TICK_MS, () => this.watchLease());
+  }
+
+  private discard(databaseId: string): void {
+    if (this.discards.has(databaseId)) return;
+    this.inUse.delete(databaseId);
+    this.held.delete(databaseId);
+    const discarding = this.setup.copies
+      .discard(databaseId)
+      .catch((error) => this.setup.report(databaseId, 'a copy that is no longer wanted could not be removed', error))
+      .finally(() => this.discards.delete(databaseId));
+    this.discards.set(databaseId, discarding);
+  }
+
+  private choreOf(id: string): Promise<unknown> | undefined {
+    const { membership, placements, wishesOf } = this.setup;
+    const [placement, wishes, { self, roster }] = [placements.get(id), wishesOf(id), this];
+    if (!wishes || self.state !== 'serving' || !membership.holdsLease()) return undefined;
+    if (!placement) {
+      const isMine = roster.members().every((other) => other.id >= self.id || other.state !== 'serving');
+      const first = isMine && firstPlacement(wishes, roster);
+      return first ? this.swap(id, undefined, first) : undefined;
+    }
+    if (placement.primary === self.id) {
+      const repair = nextRepair(placement, wishes, roster);
+      if (!repair) return undefined;
+      return hasPrimary(placement, roster) ? this.repair(id, placement, repair) : this.primaryOf({ id });
+    }
+    const isHeir = roster.isLost(placement.primary) && placement.inSync.includes(self.id);
+    return isHeir && promotion(placement, wishes, roster) ? this.primaryOf({ id }) : undefined;
+  }
+
+  private repair(id: string, placement: StoredPlacement, repair: Repair): Promise<unknown> {
+    if (repair.kind === 'swap') return this.swap(id, placement, repair.next);
+    if (repair.kind === 'move') return this.move(id, placement, repair.successor);
+    this.watch(id);
+    return this.setup.copies.mend(id);
+  }
+
+  private async handOverOne(id: string): Promise<void> {
+    const [placement, wishes] = [this.setup.placements.get(id), this.setup.wishesOf(id)];
+    if (!wishes || placement?.primary !== this.self.id) return;
+    const successor = successorOf(placement, wishes, this.roster);
+    if (!successor) return;
+    if (!hasPrimary(placement, this.roster)) await this.primaryOf({ id });
+    await this.move(id, this.setup.placements.get(id) ?? placement, successor);
+  }
+
+  /** One that is not in use need not be opened: a term that starts meanwhile races this swap with its own. */
+  private move(id: string, placement: StoredPlacement, successor: Member): Promise<unknown> {
+    const isSettled = !this.inUse.has(id) && this.setup.wishesOf(id)?.replication === 'sync';
+    const isFit = placement.primary === this.self.id && placement.inSync.includes(successor.id);
+    if (isSettled && isFit) return this.swap(id, placement, ledBy(placement, successor));
+    this.watch(id);
+    const moving = this.setup.copies.yieldTo(id, { id: successor.id, incarnation: successor.incarnation });
+    return moving.catch((error) =>
+      error instanceof SqlError && error.fields.reason ? undefined : Promise.reject(error),
+    );
+  }
+
+  /** Clients that arrive together share one. */
+  private swap(id: string, before: StoredPlacement | undefined, next: Placement): Promise<unknown> {
+    const running = this.swaps.get(id);
+    if (running) return running;
+    const swapping = this.setup.placements
+      .swap(id, before?.version ?? 0, next)
+      .then((isDone) => {
+        if (isDone && before && next.epoch !== before.epoch) {
+          this.setup.report(id, `node ${next.primary} is the primary in epoch ${next.epoch}`);
+        }
+      })
+      .finally(() => this.swaps.delete(id));
+    this.swaps.set(id, swapping);
+    return swapping;
+  }
+}
+
+function awaitedIn({ inSync, rdonly }: Placement): string {
+  return `a node that has all its commits: ${inSync.filter((id) => !rdonly.includes(id)).join(' or ')}`;
+}

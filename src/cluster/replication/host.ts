@@ -1,0 +1,139 @@
+// Gives a copy's state machines their database, on its executor.
+
+import { randomUUID } from 'node:crypto';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { SqlError } from '../../base/errors.ts';
+import type { Lease } from '../../base/lease.ts';
+import { awaited, type Task } from '../../base/task.ts';
+import { terminated } from '../../executor/backend.ts';
+import type { Database } from '../../executor/database.ts';
+import type { CopyLog, Seed } from '../../storage/contract.ts';
+import { openSeed } from '../../storage/store.ts';
+import type { Placement } from '../contract.ts';
+import { bytesOf, type CopyHost, type Message, type Timers } from './contract.ts';
+import { commitUnknown } from './errors.ts';
+
+/** What the main thread is likely to spend on a message, each way, and on each of its bytes. */
+const MESSAGE_US = 60;
+const MESSAGE_BYTE_US = 0.005;
+const READER_POLL_MS = 10;
+
+/** The node's main thread. */
+export interface Switchboard {
+  send(databaseId: string, nodeId: string, message: Message): void;
+  watch(databaseId: string): void;
+  propose(databaseId: string, version: number, next: Placement): Promise<void>;
+  report(databaseId: string, what: string, error?: unknown): void;
+}
+
+export function chargeMessage(database: Database, message: Message): void {
+  const bytes = message.kind === 'chunks' || message.kind === 'snapshot' ? bytesOf(message) : 0;
+  database.chargeRelay(MESSAGE_US + bytes * MESSAGE_BYTE_US);
+}
+
+export class DatabaseHost implements CopyHost {
+  readonly nodeId: string;
+  readonly clock: Timers;
+
+  constructor(
+    private readonly database: Database,
+    private readonly lease: Lease,
+    private readonly switchboard: Switchboard,
+  ) {
+    this.nodeId = database.executor.node.id;
+    this.clock = database.executor.scheduler.clock;
+  }
+
+  get isSync(): boolean {
+    return this.database.options.replication === 'sync';
+  }
+
+  get log(): CopyLog | undefined {
+    return this.database.store?.log;
+  }
+
+  private get seedDirectory(): string {
+    return join(this.database.directory, 'seed');
+  }
+
+  *openLog(): Task<CopyLog> {
+    return (yield* awaited(this.database.handle.open(), 'io')).log;
+  }
+
+  closeLog(): Task {
+    return awaited(this.closeStore(), 'io');
+  }
+
+  openSeed(): Task<Seed> {
+    const { database, seedDirectory } = this;
+    const opening = async (): Promise<Seed> => {
+      await mkdir(database.directory, { recursive: true });
+      await rm(seedDirectory, { recursive: true, force: true });
+      return openSeed(seedDirectory, (bytes) => database.chargeWrite(bytes));
+    };
+    return awaited(opening(), 'io');
+  }
+
+  installSeed(): Task {
+    return awaited(this.replaceStore(), 'io');
+  }
+
+  spawn(task: Task): void {
+    this.database.runInBackground(task);
+  }
+
+  holdsLease(incarnation: number): boolean {
+    return this.lease.isHeld(incarnation);
+  }
+
+  uniqueId(): string {
+    return randomUUID();
+  }
+
+  send(nodeId: string, message: Message): void {
+    chargeMessage(this.database, message);
+    this.switchboard.send(this.database.record.id, nodeId, message);
+  }
+
+  watch(): void {
+    this.switchboard.watch(this.database.record.id);
+  }
+
+  propose(version: number, next: Placement): Task {
+    return awaited(this.switchboard.propose(this.database.record.id, version, next), 'io');
+  }
+
+  /** A client whose commit may have gone through must not hear that nothing was done. */
+  evict(refusal: SqlError): void {
+    for (const backend of [...this.database.backends]) {
+      backend.session.terminate(backend.mayHaveCommitted ? commitUnknown() : refusal);
+    }
+  }
+
+  report(what: string, error?: unknown): void {
+    this.database.events.add({ reason: 'replication', message: what });
+    this.switchboard.report(this.database.record.id, what, error);
+  }
+
+  private async closeStore(): Promise<void> {
+    const { database } = this;
+    this.evict(terminated());
+    while ((database.store?.openTransactions ?? 0) > 0) await sleep(READER_POLL_MS);
+    await database.handle.close();
+  }
+
+  /** A crash between the renames leaves no store, which is an empty copy that is not in sync. */
+  private async replaceStore(): Promise<void> {
+    const { directory } = this.database;
+    const [store, old] = [join(directory, 'store'), join(directory, 'old')];
+    await this.closeStore();
+    await rm(old, { recursive: true, force: true });
+    await rename(store, old).catch((error) => (error.code === 'ENOENT' ? undefined : Promise.reject(error)));
+    await rename(this.seedDirectory, store);
+    const folder = await open(directory, 'r');
+    await folder.sync().finally(() => folder.close());
+    await rm(old, { recursive: true });
+  }
+}

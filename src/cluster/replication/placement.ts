@@ -1,0 +1,160 @@
+// Where a database's copies belong, and the next step towards that. Every function is pure.
+// 1. Only a copy listed as in sync is promoted, and only once the old primary's lease has ended or it has stopped.
+// 2. Only a serving primary lists a copy. Anybody may strike one off, which makes the primary wait for less.
+// 3. A copy is removed only when enough others are in sync.
+
+import { crc32 } from 'node:zlib';
+import type { Options } from '../../governor/options.ts';
+import type { Member, Placement } from '../contract.ts';
+import type { Incarnation } from './contract.ts';
+
+export interface Wishes extends Pick<Options, 'replicas' | 'replication' | 'primary_node'> {
+  readonly databaseId: string;
+}
+
+export interface Load {
+  primaries: number;
+  copies: number;
+}
+
+export interface Roster {
+  member(nodeId: string): Member | undefined;
+  members(): Member[];
+  loadOf(nodeId: string): Readonly<Load>;
+  /** Whether it has been gone for so long that its copies should be replaced. */
+  isLost(nodeId: string): boolean;
+}
+
+export type Repair =
+  | { readonly kind: 'swap'; readonly next: Placement }
+  | { readonly kind: 'mend' }
+  | { readonly kind: 'move'; readonly successor: Member };
+
+/** For a database that a lone node brings into a cluster. */
+export function adoptedPlacement({ id, incarnation }: Incarnation): Placement {
+  return { primary: id, incarnation, epoch: 1, copies: [id], inSync: [id], rdonly: [] };
+}
+
+/** For a new database, whose copies are all empty and so in sync. */
+export function firstPlacement(wishes: Wishes, roster: Roster): Placement | undefined {
+  const primary = bestPrimary(roster.members().filter(mayLead), wishes, roster);
+  if (!primary) return undefined;
+  let placement = adoptedPlacement(primary);
+  while (placement.copies.length <= wishes.replicas) {
+    const member = bestNewCopy(placement.copies, wishes, roster);
+    if (!member) break;
+    placement = withCopy(placement, member);
+  }
+  return { ...placement, inSync: placement.copies };
+}
+
+export function hasPrimary({ primary, incarnation }: Placement, roster: Roster): boolean {
+  return roster.member(primary)?.incarnation === incarnation;
+}
+
+export function ledBy(placement: Placement, { id, incarnation }: Incarnation): Placement {
+  const { copies, inSync, rdonly } = placement;
+  return { primary: id, incarnation, epoch: placement.epoch + 1, copies, inSync, rdonly };
+}
+
+/** For a placement that has no primary. An old primary that is back has the longest log. */
+export function promotion(placement: Placement, wishes: Wishes, roster: Roster): Placement | undefined {
+  const successor = roster.member(placement.primary) ?? successorOf(placement, wishes, roster);
+  if (!successor) return undefined;
+  return ledBy({ ...placement, inSync: placement.inSync.filter((id) => roster.member(id)) }, successor);
+}
+
+export function successorOf(placement: Placement, wishes: Wishes, roster: Roster): Member | undefined {
+  const others = placement.inSync.filter((id) => id !== placement.primary && !placement.rdonly.includes(id));
+  return bestPrimary(membersAmong(others, roster).filter(mayLead), wishes, roster);
+}
+
+/** What the node of a live primary should do next, if anything. */
+export function nextRepair(placement: Placement, wishes: Wishes, roster: Roster): Repair | undefined {
+  const { primary, copies, inSync, rdonly } = placement;
+  const swap = (next: Placement): Repair => ({ kind: 'swap', next });
+  const present = membersAmong(copies, roster);
+  const recast = present.find(({ id, role }) => id !== primary && rdonly.includes(id) !== (role === 'rdonly'));
+  if (recast) return swap(withCopy(withoutCopy(placement, recast.id), recast));
+  const successor = wantedSuccessor(placement, wishes, roster);
+  if (successor && inSync.includes(successor.id)) return { kind: 'move', successor };
+  const newcomer = successor && !copies.includes(successor.id) ? successor : wantedCopy(placement, wishes, roster);
+  if (newcomer) return swap(withCopy(placement, newcomer));
+  const sound = present.filter(({ id }) => inSync.includes(id));
+  const absent = copies.find((id) => !roster.member(id));
+  if (absent && sound.length > wishes.replicas) return swap(withoutCopy(placement, absent));
+  if (sound.length < present.length) return { kind: 'mend' };
+  if (sound.length <= wishes.replicas + 1) return undefined;
+  return swap(withoutCopy(placement, leastUseful(sound, primary, wishes, roster).id));
+}
+
+function wantedSuccessor(placement: Placement, wishes: Wishes, roster: Roster): Member | undefined {
+  const chosen = roster.member(wishes.primary_node);
+  if (chosen && mayLead(chosen)) return chosen.id === placement.primary ? undefined : chosen;
+  return roster.member(placement.primary)?.role === 'rdonly' ? successorOf(placement, wishes, roster) : undefined;
+}
+
+function wantedCopy({ primary, copies, rdonly }: Placement, wishes: Wishes, roster: Roster): Member | undefined {
+  if (wishes.replicas === 0) return undefined;
+  const kept = copies.filter((id) => !roster.isLost(id));
+  const isShort = kept.length <= wishes.replicas;
+  if (!isShort && kept.some((id) => id !== primary && !rdonly.includes(id))) return undefined;
+  const member = bestNewCopy(copies, wishes, roster);
+  return isShort || member?.role === 'replica' ? member : undefined;
+}
+
+function mayLead({ role, state }: Member): boolean {
+  return role === 'replica' && state === 'serving';
+}
+
+function bestPrimary(candidates: Member[], wishes: Wishes, roster: Roster): Member | undefined {
+  return least(candidates, wishes, ({ id }) => {
+    const { primaries, copies } = roster.loadOf(id);
+    return [Number(id !== wishes.primary_node), primaries, copies];
+  });
+}
+
+/** First one that could be promoted, if there is none yet; then by cell, then by load. */
+function bestNewCopy(copies: readonly string[], wishes: Wishes, roster: Roster): Member | undefined {
+  const holders = membersAmong(copies, roster);
+  const hasStandby = holders.filter(({ role }) => role === 'replica').length > 1;
+  const candidates = roster.members().filter(({ id, state }) => state === 'serving' && !copies.includes(id));
+  return least(candidates, wishes, ({ id, role, cell }) => [
+    Number(!hasStandby && role === 'rdonly'),
+    holders.filter((holder) => holder.cell === cell).length,
+    roster.loadOf(id).copies,
+  ]);
+}
+
+function leastUseful(holders: Member[], primary: string, wishes: Wishes, roster: Roster): Member {
+  const others = holders.filter(({ id }) => id !== primary);
+  const standbys = others.filter(({ role }) => role === 'replica');
+  return least(others, wishes, (member) => [
+    Number(standbys.length === 1 && standbys[0] === member),
+    -holders.filter(({ cell }) => cell === member.cell).length,
+    -roster.loadOf(member.id).copies,
+  ]) as Member;
+}
+
+/** Ties fall differently for each database, so that many placed at once are spread too. */
+function least(members: Member[], { databaseId }: Wishes, rank: (member: Member) => number[]): Member | undefined {
+  const lot = (id: string): number => Math.imul(crc32(id) ^ crc32(databaseId), 0x9e3779b1) >>> 0;
+  const ranked = members.map((member) => ({ member, ranks: [...rank(member), lot(member.id)] }));
+  ranked.sort((a, b) => a.ranks.map((rank, index) => rank - b.ranks[index]).find(Boolean) ?? 0);
+  return ranked[0]?.member;
+}
+
+function membersAmong(nodeIds: readonly string[], roster: Roster): Member[] {
+  return nodeIds.flatMap((id) => roster.member(id) ?? []);
+}
+
+function withCopy(placement: Placement, { id, role }: Member): Placement {
+  const { copies, rdonly } = placement;
+  return { ...placement, copies: [...copies, id], rdonly: role === 'rdonly' ? [...rdonly, id] : rdonly };
+}
+
+function withoutCopy(placement: Placement, nodeId: string): Placement {
+  const without = (ids: readonly string[]): string[] => ids.filter((id) => id !== nodeId);
+  const { copies, inSync, rdonly } = placement;
+  return { ...placement, copies: without(copies), inSync: without(inSync), rdonly: without(rdonly) };
+}

@@ -1,0 +1,51 @@
+// What an executor needs of replication. A lone node has none.
+
+import type { Task } from '../base/task.ts';
+import type { CommitGate } from '../storage/contract.ts';
+import type { Database } from './database.ts';
+
+/** One copy, as its primary sees it. A position is -1 until the copy has answered. */
+export interface CopyProgress {
+  readonly nodeId: string;
+  readonly isRdonly: boolean;
+  /** Whether it is being sent the log. One that is silent, gone or being rebuilt is not. */
+  readonly isFollowing: boolean;
+  readonly stored: number;
+  readonly applied: number;
+  /** The age of the oldest commit that it has not applied, on this node's clock. */
+  readonly lagMs: number;
+  /** The cost of what it has applied since this node became the primary, in the units of `CommitGate.logged`. */
+  readonly appliedCost: number;
+}
+
+/** This node's copy of a database. */
+export interface DatabaseCopy extends CommitGate {
+  /** Whether it is the primary, and may run a statement now. */
+  readonly isServing: boolean;
+  /** Returns once it is, or throws `no_primary`. */
+  serve(): Task;
+  /** Whether it needs the store to stay open. */
+  readonly isBusy: boolean;
+  /** Undefined unless it serves, or is a replica whose rows are known to be those of that epoch's primary. */
+  readonly epoch: number | undefined;
+  /** On the primary: itself, then the other copies. Elsewhere, nothing. */
+  progress(): CopyProgress[];
+  /** After the last session has gone, and before the store closes. */
+  close(): Task;
+}
+
+/** A copy, as the cluster's records have it. */
+export interface PlacedCopy {
+  readonly databaseId: string;
+  readonly nodeId: string;
+  readonly role: 'primary' | 'replica' | 'rdonly';
+  /** Null while its node is away. */
+  readonly cell: string | null;
+  readonly epoch: number;
+  readonly isInSync: boolean;
+}
+
+export interface Replication {
+  copyOf(database: Database): DatabaseCopy;
+  placedCopies(databaseIds: readonly string[]): Promise<PlacedCopy[]>;
+}

@@ -170,11 +170,16 @@ export class Coordinator implements Primaries {
     if (this.discards.has(databaseId)) return;
     this.inUse.delete(databaseId);
     this.held.delete(databaseId);
-    const discarding = this.setup.copies
-      .discard(databaseId)
-      .catch((error) => this.setup.report(databaseId, 'a copy that is no longer wanted could not be removed', error))
-      .finally(() => this.discards.delete(databaseId));
-    this.discards.set(databaseId, discarding);
+    const { copies, clock, report } = this.setup;
+    const discarding = copies.discard(databaseId).catch((error) => {
+      report(databaseId, 'a copy that is no longer wanted could not be removed', error);
+      this.held.add(databaseId);
+      clock.after(LIMITS.lostNodeMs, () => this.review(databaseId));
+    });
+    this.discards.set(
+      databaseId,
+      discarding.finally(() => this.discards.delete(databaseId)),
+    );
   }
 
   private choreOf(id: string): Promise<unknown> | undefined {

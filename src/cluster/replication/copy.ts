@@ -54,7 +54,8 @@ export class Copy implements DatabaseCopy {
 
   receive(from: string, message: Message): void {
     if (message.kind === 'welcome' || message.kind === 'progress' || message.kind === 'lost') {
-      return this.primary?.receive(from, message);
+      this.primary?.receive(from, message);
+      return;
     }
     const { situation, host } = this;
     if (message.kind === 'hello') {

@@ -52,9 +52,14 @@ export function hasPrimary({ primary, incarnation }: Placement, roster: Roster):
   return roster.member(primary)?.incarnation === incarnation;
 }
 
+/** Leaves out the version of a stored placement. */
+export function changed(placement: Placement, changes: Partial<Placement>): Placement {
+  const { primary, incarnation, epoch, copies, inSync, rdonly } = placement;
+  return { primary, incarnation, epoch, copies, inSync, rdonly, ...changes };
+}
+
 export function ledBy(placement: Placement, { id, incarnation }: Incarnation): Placement {
-  const { copies, inSync, rdonly } = placement;
-  return { primary: id, incarnation, epoch: placement.epoch + 1, copies, inSync, rdonly };
+  return changed(placement, { primary: id, incarnation, epoch: placement.epoch + 1 });
 }
 
 /** For a placement that has no primary. An old primary that is back has the longest log. */
@@ -150,11 +155,11 @@ function membersAmong(nodeIds: readonly string[], roster: Roster): Member[] {
 
 function withCopy(placement: Placement, { id, role }: Member): Placement {
   const { copies, rdonly } = placement;
-  return { ...placement, copies: [...copies, id], rdonly: role === 'rdonly' ? [...rdonly, id] : rdonly };
+  return changed(placement, { copies: [...copies, id], rdonly: role === 'rdonly' ? [...rdonly, id] : rdonly });
 }
 
 function withoutCopy(placement: Placement, nodeId: string): Placement {
   const without = (ids: readonly string[]): string[] => ids.filter((id) => id !== nodeId);
   const { copies, inSync, rdonly } = placement;
-  return { ...placement, copies: without(copies), inSync: without(inSync), rdonly: without(rdonly) };
+  return changed(placement, { copies: without(copies), inSync: without(inSync), rdonly: without(rdonly) });
 }

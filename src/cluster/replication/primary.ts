@@ -14,7 +14,7 @@ import { Backlog } from './backlog.ts';
 import type { Incarnation, ReplicaMessage, Situation } from './contract.ts';
 import { commitUnknown, noPrimary } from './errors.ts';
 import { Feed } from './feed.ts';
-import { ledBy } from './placement.ts';
+import { changed, ledBy } from './placement.ts';
 import { Role, TICK_MS } from './role.ts';
 
 /** A successor further behind than this would keep clients waiting while it applies. */
@@ -54,7 +54,8 @@ export class Primary extends Role {
     const { placement } = situation;
     const before = this.situation.placement;
     this.situation = situation;
-    if (placement.epoch !== this.term.epoch) return this.end(noPrimary('this node is no longer the primary'));
+    if (placement.epoch !== this.term.epoch) this.end(noPrimary('this node is no longer the primary'));
+    if (this.hasEnded) return;
     if (this.successor && placement.version !== before.version) this.resume();
     for (const feed of this.feeds.values()) {
       const { nodeId, isRdonly } = feed;
@@ -84,8 +85,8 @@ export class Primary extends Role {
 
   /** Draws the consequences of whatever has changed. */
   review(): void {
+    if (!this.host.holdsLease(this.term.incarnation)) this.end(noPrimary('its node has lost touch with etcd'));
     if (this.hasEnded) return;
-    if (!this.host.holdsLease(this.term.incarnation)) return this.end(noPrimary('its node has lost touch with etcd'));
     const isClaimed = this.situation.placement.version > this.term.version;
     if (this.phase === 'gathering' && isClaimed && this.storedByAll() >= this.position) this.phase = 'serving';
     if (this.phase === 'serving' || this.phase === 'yielding') {
@@ -187,12 +188,13 @@ export class Primary extends Role {
   }
 
   private proposal(): Placement {
-    const { version, ...placement } = this.situation.placement;
-    const listed = [...this.feeds.values()].filter((feed) => feed.deservesListing);
-    for (const feed of listed) feed.proposedAt = version;
-    const next = { ...placement, inSync: [this.host.nodeId, ...listed.map((feed) => feed.nodeId)] };
-    return this.successor
-      ? ledBy({ ...next, inSync: [...new Set([...next.inSync, this.successor.id])] }, this.successor)
-      : next;
+    const { successor, position, situation } = this;
+    // A successor may stay unused, and so send nothing, for long. Repair brings back those that are behind.
+    const isKept = (feed: Feed): boolean =>
+      successor ? feed.isListed && feed.stored >= position : feed.deservesListing;
+    const listed = [...this.feeds.values()].filter(isKept);
+    for (const feed of listed) feed.proposedAt = situation.placement.version;
+    const next = changed(situation.placement, { inSync: [this.host.nodeId, ...listed.map((feed) => feed.nodeId)] });
+    return successor ? ledBy(next, successor) : next;
   }
 }

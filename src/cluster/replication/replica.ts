@@ -59,7 +59,8 @@ export class Replica extends Role {
         this.stream = { helloId: message.id, token, isWelcomed: false, inbox: [], receivedBytes: 0, storedBytes: 0 };
       }
     } else if (message.token !== stream?.token || message.offset !== stream.receivedBytes) {
-      return this.send({ kind: 'lost', token: message.token });
+      this.send({ kind: 'lost', token: message.token });
+      return;
     } else {
       stream.receivedBytes += bytesOf(message);
       stream.inbox.push(message);

@@ -1,0 +1,78 @@
+// The product's coordinator and copies, in virtual time, under seeded schedules of faults.
+// STINT_SCHEDULES sets how many. A failure names its seed, and lists what happened.
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { Feed } from '../../src/cluster/replication/feed.ts';
+import { Primary } from '../../src/cluster/replication/primary.ts';
+import { Etcd } from './simulation/etcd.ts';
+import { ModelLog } from './simulation/log.ts';
+import { Host } from './simulation/node.ts';
+import { runSchedule } from './simulation/schedule.ts';
+
+const SCHEDULES = Number(process.env.STINT_SCHEDULES ?? 2000);
+
+async function runAll() {
+  const totals = { acknowledgements: 0, epochs: 0, rebuilds: 0 };
+  for (let seed = 0; seed < SCHEDULES; seed++) {
+    for (const [name, count] of Object.entries(await runSchedule(seed))) totals[name] += count;
+  }
+  return totals;
+}
+
+it('loses no commit, has one primary, and settles, under every schedule', { timeout: 100 * SCHEDULES }, async () => {
+  const { acknowledgements, epochs, rebuilds } = await runAll();
+  expect(acknowledgements).toBeGreaterThan(10 * SCHEDULES);
+  expect(epochs).toBeGreaterThan(2 * SCHEDULES);
+  expect(rebuilds).toBeGreaterThan(SCHEDULES / 10);
+});
+
+it('replays a seed', async () => {
+  expect(await runSchedule(7)).toEqual(await runSchedule(7));
+});
+
+describe('catches a planted bug', () => {
+  afterEach(() => vi.restoreAllMocks());
+
+  it('a primary that ignores its deadline', async () => {
+    vi.spyOn(Host.prototype, 'holdsLease').mockReturnValue(true);
+    await expect(runAll()).rejects.toThrow(/two primaries|a stale read/);
+  });
+
+  it('a primary that stops waiting for a copy before it is struck off', async () => {
+    vi.spyOn(Feed.prototype, 'mayBeListed', 'get').mockImplementation(function () {
+      return this.isListed && !this.isOut;
+    });
+    await expect(runAll()).rejects.toThrow('a lost commit');
+  });
+
+  it('a primary that forgets a proposal which may yet take effect', async () => {
+    vi.spyOn(Feed.prototype, 'mayBeListed', 'get').mockImplementation(function () {
+      return this.isListed;
+    });
+    await expect(runAll()).rejects.toThrow('a lost commit');
+  });
+
+  it('a primary that serves before its replicas have its log', async () => {
+    const { review } = Primary.prototype;
+    vi.spyOn(Primary.prototype, 'review').mockImplementation(function () {
+      if (this.phase === 'gathering') this.phase = 'serving';
+      review.call(this);
+    });
+    await expect(runAll()).rejects.toThrow(/a lost commit|two primaries/);
+  });
+
+  it('a swap that does not compare', async () => {
+    const { swap } = Etcd.prototype;
+    vi.spyOn(Etcd.prototype, 'swap').mockImplementation(function (_, next) {
+      return swap.call(this, this.now.placement?.version ?? 0, next);
+    });
+    await expect(runAll()).rejects.toThrow(/a lost commit|two primaries|a stale read/);
+  });
+
+  it('a log that takes a diverged copy for its own', async () => {
+    const { locate } = ModelLog.prototype;
+    vi.spyOn(ModelLog.prototype, 'locate').mockImplementation(function ({ position }) {
+      return locate.call(this, { position, epoch: this.disk.commits[position - 1]?.epoch ?? 0 });
+    });
+    await expect(runAll()).rejects.toThrow(/a lost commit|the copies differ/);
+  });
+});

@@ -1,0 +1,153 @@
+// A model of a store. A chunk is one commit, and the rows are the list of the commits' values.
+import assert from 'node:assert';
+import type { SqlError } from '../../../src/base/errors.ts';
+import { type Task, Wait } from '../../../src/base/task.ts';
+import type { CommitGate, CopyLog, Mark, Snapshot } from '../../../src/storage/contract.ts';
+import type { Thread, World } from './world.ts';
+
+export interface Commit extends Mark {
+  readonly value: number;
+}
+
+/** What outlives a process. */
+export interface Disk {
+  readonly commits: Commit[];
+  /** The log starts after this position. */
+  checkpoint: number;
+}
+
+const COMMITS_PER_BATCH = 16;
+
+function encode({ epoch, position, value }: Commit): Uint8Array {
+  return Uint8Array.of(epoch, position, position >> 8, value, value >> 8);
+}
+
+export function decode(bytes: Uint8Array): Commit {
+  return { epoch: bytes[0], position: bytes[1] + (bytes[2] << 8), value: bytes[3] + (bytes[4] << 8) };
+}
+
+export function* diskTime(world: World, thread: Thread): Task {
+  const wait = new Wait('io');
+  thread.after(world.delay(), () => wait.wake());
+  yield wait;
+}
+
+export class ModelLog implements CopyLog {
+  published: number;
+  /** What is on disk may be ahead of this, as a write is done before its caller hears so. */
+  nextChunk: number;
+  private keptAfter: number;
+  private isFollowing = false;
+  private isClosed = false;
+  private isAppending = false;
+  private readonly pending: { commit: Commit; wait: Wait; failure?: SqlError }[] = [];
+
+  constructor(
+    private readonly world: World,
+    private readonly thread: Thread,
+    readonly disk: Disk,
+    private readonly gate: CommitGate,
+    private readonly onAcknowledged: (commit: Commit) => void,
+  ) {
+    this.published = this.nextChunk = disk.commits.length;
+    this.keptAfter = disk.checkpoint;
+  }
+
+  get tail(): Mark {
+    return { epoch: this.disk.commits[this.nextChunk - 1]?.epoch ?? 0, position: this.nextChunk };
+  }
+
+  get isQuiet(): boolean {
+    return this.pending.length === 0;
+  }
+
+  get unappliedBytes(): number {
+    return this.isFollowing ? this.nextChunk - this.published : 0;
+  }
+
+  *commit(value: number): Task {
+    const epoch = this.gate.admit();
+    assert(!this.isFollowing && !this.isClosed, 'a commit ran on a store that was following or closed');
+    const commit = { epoch, position: this.published + this.pending.length + 1, value };
+    const entry: ModelLog['pending'][0] = { commit, wait: new Wait('commit') };
+    this.pending.push(entry);
+    while (this.nextChunk < commit.position - 1) yield* diskTime(this.world, this.thread);
+    yield* this.write([commit]);
+    this.gate.logged(1);
+    yield entry.wait;
+    if (entry.failure) throw entry.failure;
+  }
+
+  release(position: number, failure?: SqlError): void {
+    while (this.pending.length > 0 && this.published < Math.min(position, this.nextChunk)) {
+      const entry = this.pending.shift();
+      this.published++;
+      entry.failure = failure;
+      if (!failure) this.onAcknowledged(entry.commit);
+      entry.wait.wake();
+    }
+  }
+
+  checkpoint(): void {
+    this.disk.checkpoint = this.published;
+    this.keptAfter = Math.max(this.keptAfter, Math.min(this.published, this.gate.keptAfter));
+  }
+
+  close(): void {
+    assert(this.isQuiet && !this.isAppending, 'a store was closed during a write');
+    this.disk.checkpoint = this.published;
+    this.isClosed = true;
+  }
+
+  *locate({ epoch, position }: Mark): Task<number | undefined> {
+    yield;
+    const isKnown = position <= this.nextChunk && (this.disk.commits[position - 1]?.epoch ?? 0) === epoch;
+    return isKnown && position >= this.keptAfter ? Math.max(this.keptAfter, position - 1) : undefined;
+  }
+
+  read(chunk: number): Uint8Array | undefined {
+    assert(!this.isClosed, 'a closed store was read');
+    return chunk < this.keptAfter ? undefined : encode(this.disk.commits[chunk]);
+  }
+
+  snapshot(): Snapshot {
+    const { world, thread } = this;
+    const left = this.disk.commits.slice(0, this.published);
+    return {
+      mark: left.at(-1) ?? { epoch: 0, position: 0 },
+      *next() {
+        yield* diskTime(world, thread);
+        const entries = left.splice(0, COMMITS_PER_BATCH).map((commit) => [Uint8Array.of(0), encode(commit)] as const);
+        return { entries: [...entries, [Uint8Array.of(1), Uint8Array.of()]], isLast: left.length === 0 };
+      },
+      release() {},
+    };
+  }
+
+  *append(chunks: readonly Uint8Array[]): Task<boolean> {
+    assert(this.isQuiet && !this.isAppending && !this.isClosed, 'a store that was busy or closed was appended to');
+    const fresh = chunks.map(decode).filter(({ position }) => position > this.nextChunk);
+    if (fresh.some(({ position }, index) => position !== this.nextChunk + index + 1)) return false;
+    this.isFollowing = this.isAppending = true;
+    yield* this.write(fresh);
+    this.isAppending = false;
+    return true;
+  }
+
+  *applySome(): Task {
+    yield* diskTime(this.world, this.thread);
+    this.published = Math.min(this.nextChunk, this.published + 3);
+  }
+
+  stopFollowing(): void {
+    assert.equal(this.unappliedBytes, 0, 'a copy began to lead before it had applied its log');
+    this.isFollowing = false;
+  }
+
+  private *write(commits: Commit[]): Task {
+    yield* diskTime(this.world, this.thread);
+    this.disk.commits.push(...commits);
+    yield* diskTime(this.world, this.thread);
+    this.nextChunk += commits.length;
+  }
+}

@@ -1,0 +1,257 @@
+// A node whose coordinator and copy are the product's own, around models of its threads, links and disk.
+import assert from 'node:assert';
+import { SqlError } from '../../../src/base/errors.ts';
+import { type Task, Wait } from '../../../src/base/task.ts';
+import type { NodeRole } from '../../../src/cluster/contract.ts';
+import type { CopyHost, Message } from '../../../src/cluster/replication/contract.ts';
+import { Coordinator } from '../../../src/cluster/replication/coordinator.ts';
+import { Copy } from '../../../src/cluster/replication/copy.ts';
+import type { Wishes } from '../../../src/cluster/replication/placement.ts';
+import { DATABASE, type Etcd, EtcdSession } from './etcd.ts';
+import { type Commit, type Disk, decode, diskTime, ModelLog } from './log.ts';
+import { Pipe, Thread, type World } from './world.ts';
+
+export interface Surroundings {
+  readonly world: World;
+  readonly etcd: Etcd;
+  readonly wishes: Wishes;
+  send(from: Node, to: string, message: Message): void;
+  acknowledged(node: Node, commit: Commit): void;
+}
+
+/** The database on an executor. */
+export class Host implements CopyHost {
+  readonly copy: Copy;
+  readonly nodeId: string;
+  log: ModelLog | undefined;
+  /** A session lasts for as long as this stays the same. */
+  evictions = 0;
+  statements = 0;
+  isClosing = false;
+  private seed: Commit[] = [];
+
+  constructor(
+    private readonly process: Process,
+    readonly clock: Thread,
+  ) {
+    this.nodeId = process.node.id;
+    this.copy = new Copy(this);
+  }
+
+  get isSync(): boolean {
+    return this.process.around.wishes.replication === 'sync';
+  }
+
+  *openLog(): Task<ModelLog> {
+    const { node, around } = this.process;
+    yield* this.pause();
+    node.disk ??= { commits: [], checkpoint: 0 };
+    const onAcknowledged = (commit) => around.acknowledged(node, commit);
+    this.log ??= new ModelLog(around.world, this.clock, node.disk, this.copy, onAcknowledged);
+    return this.log;
+  }
+
+  *closeLog(): Task {
+    while (this.statements > 0) yield* this.pause();
+    this.log?.close();
+    this.log = undefined;
+  }
+
+  *openSeed() {
+    this.seed = [];
+    const add = ({ entries }) => {
+      for (const [key, value] of entries) if (key[0] === 0) this.seed.push(decode(value));
+      return this.pause();
+    };
+    yield* this.pause();
+    return { add, close: () => this.pause() };
+  }
+
+  *installSeed(): Task {
+    const { node } = this.process;
+    yield* this.closeLog();
+    node.disk = undefined;
+    yield* this.pause();
+    node.disk = { commits: this.seed, checkpoint: this.seed.length };
+  }
+
+  /** As `Database.close` does it. */
+  *close(): Task {
+    this.isClosing = true;
+    this.evict();
+    while (this.statements > 0) yield* this.pause();
+    yield* this.copy.close();
+    yield* this.closeLog();
+  }
+
+  *propose(version, next): Task {
+    const { process } = this;
+    const wait = new Wait('io');
+    const answer = () => process.toExecutor(() => wait.wake());
+    process.toMain(() => process.session.placements.swap(DATABASE, version, next).then(answer, answer));
+    yield wait;
+  }
+
+  holdsLease(incarnation: number): boolean {
+    return this.process.session.holdsLease(incarnation);
+  }
+
+  spawn = (task: Task) => this.clock.spawn(task);
+  uniqueId = () => String(this.process.around.world.random.below(2 ** 32));
+  send = (to, message) => this.process.toMain(() => this.process.around.send(this.process.node, to, message));
+  watch = () => this.process.toMain(() => this.process.coordinator.watch(DATABASE));
+  evict = () => void this.evictions++;
+  report = (what: string, error?: unknown) => this.process.report(what, error);
+
+  private *pause(): Task {
+    const wait = new Wait('io');
+    this.clock.after(1, () => wait.wake());
+    yield wait;
+    yield* diskTime(this.process.around.world, this.clock);
+  }
+}
+
+export class Process {
+  readonly main: Thread;
+  executor: Thread;
+  readonly session: EtcdSession;
+  readonly coordinator: Coordinator;
+  private host: Host | undefined;
+  private readonly up: Pipe;
+  private readonly down: Pipe;
+  private readonly calls = new Set<() => void>();
+
+  constructor(
+    readonly node: Node,
+    readonly around: Surroundings,
+  ) {
+    const { world, etcd } = around;
+    const { id, cell, role } = node;
+    [this.main, this.executor] = [new Thread(world, true), new Thread(world, false)];
+    [this.up, this.down] = [new Pipe(world), new Pipe(world)];
+    const self = { id, cell, role, state: 'serving', incarnation: 0 };
+    this.session = new EtcdSession(world, etcd, this.main, self, () => node.isCutFromEtcd);
+    const copies = {
+      observe: () => void this.order(function* () {}),
+      mend: () => this.order((copy) => copy.mend()).catch(() => {}),
+      yieldTo: (_, successor) => this.order((copy) => copy.yieldTo(successor)),
+      receive: (_, from, message) => this.toExecutor(() => this.host?.copy.receive(from, message)),
+      discard: () => this.perform(this.discard()),
+    };
+    const setup = { membership: this.session, placements: this.session.placements, copies, clock: this.main };
+    const catalog = { wishesOf: () => around.wishes, databaseIds: () => [DATABASE] };
+    const report = (_, what, error) => this.report(what, error instanceof assert.AssertionError ? error : undefined);
+    this.coordinator = new Coordinator({ ...setup, ...catalog, report }, node.disk ? [DATABASE] : []);
+    this.main.run(() => this.coordinator.start());
+  }
+
+  get openHost(): Host | undefined {
+    return this.host;
+  }
+
+  open(): Host {
+    this.host ??= new Host(this, this.executor);
+    return this.host;
+  }
+
+  /** The models never fail, so an error that a state machine has caught is a broken rule of theirs. */
+  report(what: string, error: unknown): void {
+    this.around.world.note(`${this.node.id}: ${what}`);
+    if (error === undefined) return;
+    this.around.world.after(0, () => {
+      throw error;
+    });
+  }
+
+  toMain(action: () => void): void {
+    this.up.carry(() => this.main.run(action));
+  }
+
+  toExecutor(action: () => void): void {
+    const { executor } = this;
+    this.down.carry(() => executor.run(action));
+  }
+
+  replaceExecutor(): void {
+    this.executor.isDead = true;
+    this.executor = new Thread(this.around.world, false);
+    this.host = undefined;
+    for (const fail of this.calls) this.main.run(fail);
+    this.calls.clear();
+  }
+
+  /** What a move to another executor, or stopping, does to the database. */
+  *close(): Task {
+    const { host } = this;
+    if (host && !host.isClosing) {
+      yield* host.close();
+      this.host = undefined;
+    }
+    while (host && this.host === host) yield* diskTime(this.around.world, this.executor);
+  }
+
+  perform(task: Task, prepare = () => {}): Promise<void> {
+    const process = this;
+    return new Promise((resolve, reject) => {
+      const fail = () => reject(new Error('the executor has died'));
+      function* answering(): Task {
+        try {
+          yield* task;
+          process.toMain(resolve);
+        } catch (error) {
+          if (!(error instanceof SqlError)) throw error;
+          process.toMain(() => reject(error));
+        }
+        process.calls.delete(fail);
+      }
+      this.calls.add(fail);
+      this.toExecutor(() => {
+        prepare();
+        this.executor.spawn(answering());
+      });
+    });
+  }
+
+  private *discard(): Task {
+    yield* this.close();
+    this.node.disk = undefined;
+  }
+
+  private order(work: (copy: Copy) => Task): Promise<void> {
+    const situation = this.coordinator.situationOf(DATABASE);
+    if (!situation) return Promise.resolve();
+    let copy: Copy;
+    function* working(): Task {
+      yield* work(copy);
+    }
+    const done = this.perform(working(), () => {
+      copy = this.open().copy;
+      copy.observe(situation);
+    });
+    done.catch(() => {});
+    return done;
+  }
+}
+
+export class Node {
+  disk: Disk | undefined;
+  process: Process | undefined;
+  isCutFromEtcd = false;
+  isCutFromPeers = false;
+
+  constructor(
+    readonly id: string,
+    readonly cell: string,
+    readonly role: NodeRole,
+    private readonly around: Surroundings,
+  ) {}
+
+  start(): void {
+    this.process ??= new Process(this, this.around);
+  }
+
+  kill(): void {
+    if (this.process) this.process.main.isDead = this.process.executor.isDead = true;
+    this.process = undefined;
+  }
+}

@@ -7,6 +7,7 @@ import { LocalCatalog } from '../cluster/local-catalog.ts';
 import { createNodeShare, type NodeShare } from '../executor/node.ts';
 import type { StoredOptions } from '../governor/options.ts';
 import type { ClusterNode, ClusterSettings } from './cluster/join.ts';
+import { replicationServices } from './cluster/replication.ts';
 import { clearTombstones, enforce, sweepDropped } from './effects.ts';
 import { LocalDesk } from './http/desk.ts';
 import { createHttpDoor } from './http/door.ts';
@@ -78,7 +79,7 @@ function createCore(
   );
   const router = new Router(catalog, executors);
   const parts = { catalog, cluster, executors, router, settings, node };
-  const services = createServices(parts);
+  const services = { ...createServices(parts), ...replicationServices(parts) };
   catalog.onChange((change) => enforce(parts, change));
   return parts;
 }

@@ -9,6 +9,7 @@ import { ADMIN_USER, type Entry, type UserRecord } from '../catalog.ts';
 import type { NodeRole } from '../contract.ts';
 import type { LocalCatalog } from '../local-catalog.ts';
 import { databaseEntries, userEntries } from '../mirrored-catalog.ts';
+import { adoptedPlacement } from '../replication/placement.ts';
 import { type EtcdCatalog, OPERATIONS_PER_CHANGE } from './catalog.ts';
 import { FORMAT_VERSION, type Keys } from './keys.ts';
 import type { Operation } from './mirror.ts';
@@ -60,8 +61,8 @@ function withSettings(database: DatabaseRecord, { settings }: LocalCatalog): Dat
 }
 
 async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements }: Keys): Promise<void> {
-  const here = [shared.nodeId];
-  const placement = { primary: shared.nodeId, epoch: 1, copies: here, inSync: here };
+  // The node has no lease yet, so each is given a new epoch on first use.
+  const placement = adoptedPlacement({ id: shared.nodeId, incarnation: 0 });
   const placing = (put: readonly Entry[]): Operation[] =>
     put.flatMap((entry) => (entry.kind === 'database' ? placements.put(entry.database.id, placement) : []));
   const step = OPERATIONS_PER_CHANGE / 2;

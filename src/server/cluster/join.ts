@@ -1,7 +1,7 @@
 // A node's part in a cluster, from its first word with etcd to its leaving. A lone node never loads this.
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Cluster, NodeRole, Primaries } from '../../cluster/contract.ts';
+import type { Cluster, NodeRole } from '../../cluster/contract.ts';
 import { EtcdCatalog } from '../../cluster/etcd/catalog.ts';
 import { EtcdClient, EtcdError, type EtcdSettings } from '../../cluster/etcd/client.ts';
 import { checkCluster, enrol } from '../../cluster/etcd/enrol.ts';
@@ -12,15 +12,17 @@ import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
 import { WrongSecret } from '../../cluster/links/handshake.ts';
 import { NodeLinks } from '../../cluster/links/links.ts';
 import type { LocalCatalog } from '../../cluster/local-catalog.ts';
+import type { Coordinator } from '../../cluster/replication/coordinator.ts';
 import type { Desk } from '../http/desk.ts';
 import { listen } from '../listen.ts';
 import { log, logBug } from '../log.ts';
 import type { ServiceParts } from '../services.ts';
 import type { Certificate } from '../tls.ts';
 import type { WireDoor } from '../wire/door.ts';
-import { Dispatcher, noPrimary } from './dispatch.ts';
+import { Dispatcher } from './dispatch.ts';
 import { RelayDesk } from './http-relay.ts';
 import { Neighbours } from './neighbours.ts';
+import { startCoordinator } from './replication.ts';
 import { ClusterWireRelay } from './wire-relay.ts';
 
 export interface ClusterSettings {
@@ -46,7 +48,7 @@ export class ClusterNode implements Cluster {
   readonly catalog: EtcdCatalog;
   readonly neighbours: Neighbours;
   /** Once the node has joined. */
-  primaries: Primaries | undefined;
+  primaries: Coordinator | undefined;
   private readonly mirror: Mirror;
   private readonly keys: Keys;
 
@@ -85,7 +87,7 @@ export class ClusterNode implements Cluster {
     const usesTls = this.certificate !== undefined;
     await membership.join({ id, ...place, role: settings.role, state: 'serving', startedAtUnixMs, executors, usesTls });
     core.router.slot = membership.slot;
-    this.primaries = this.startReplication(core);
+    this.primaries = await startCoordinator(this, core);
     const dispatcher = new Dispatcher(this.catalog, this.primaries);
     wire.relay = new ClusterWireRelay(wire, dispatcher, links, membership);
     log.info({ ...place, role: settings.role, members: membership.members().length }, 'joined the cluster');
@@ -109,16 +111,6 @@ export class ClusterNode implements Cluster {
     await this.membership.leave();
     this.links.close();
     this.mirror.close();
-  }
-
-  private startReplication(_core: ServiceParts): Primaries {
-    const { placements, membership } = this;
-    const primaryOf: Primaries['primaryOf'] = async ({ id }) => {
-      const here = [membership.self.id];
-      if (!placements.get(id)) await placements.swap(id, 0, { primary: here[0], epoch: 1, copies: here, inSync: here });
-      return placements.get(id)?.primary ?? Promise.reject(noPrimary('it has been dropped'));
-    };
-    return { primaryOf, forget: async () => {}, handOver: async () => {} };
   }
 
   private async reachEtcd(): Promise<void> {

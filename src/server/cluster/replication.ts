@@ -20,8 +20,8 @@ const LOG: Service<Envelope> = { name: 'log' };
 const SNAPSHOT: Service<Envelope> = { name: 'snapshot' };
 
 export async function startCoordinator(cluster: Cluster, parts: ServiceParts): Promise<Coordinator> {
-  const { catalog, dataDirectory } = parts;
-  const stored = await readdir(dirname(databaseDirectory(dataDirectory, 'any'))).catch(() => []);
+  const { catalog, node } = parts;
+  const stored = await readdir(dirname(databaseDirectory(node.dataDirectory, 'any'))).catch(() => []);
   const coordinator: Coordinator = new Coordinator(
     {
       ...{ membership: cluster.membership, placements: cluster.placements, clock: systemClock, report: reportOn },
@@ -67,7 +67,7 @@ function wishesOf({ catalog, settings }: ServiceParts, databaseId: string): Wish
   return { databaseId, replicas, replication, primary_node };
 }
 
-function localCopies({ catalog, executors, dataDirectory }: ServiceParts, coordinator: () => Coordinator): LocalCopies {
+function localCopies({ catalog, executors, node }: ServiceParts, coordinator: () => Coordinator): LocalCopies {
   const order = async (id: string, what: CopyOrder): Promise<void> => {
     while (executors.moveOf({ id })) await executors.moveOf({ id });
     const [record, situation] = [catalog.databaseById(id), coordinator().situationOf(id)];
@@ -81,7 +81,7 @@ function localCopies({ catalog, executors, dataDirectory }: ServiceParts, coordi
     receive: (id, from, message) => executors.ownerOf({ id })?.tell('deliverToCopy', id, from, message),
     discard: async (id) => {
       await executors.close({ id }, true);
-      await rm(databaseDirectory(dataDirectory, id), { recursive: true, force: true });
+      await rm(databaseDirectory(node.dataDirectory, id), { recursive: true, force: true });
     },
   };
 }

@@ -7,7 +7,7 @@ import { Piscina } from 'piscina';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { logBug } from '../log.ts';
 import { Link } from './link.ts';
-import type { Deliver, ExecutorApi, ExecutorSettings, ExecutorStart, MainApi, NodeServices } from './protocol.ts';
+import type { Deliver, ExecutorApi, ExecutorSettings, ExecutorStart, MainApi } from './protocol.ts';
 
 const RESOURCE_LIMITS = {
   // A third of this is the nursery. A statement's garbage dies young, so a roomy one is collected rarely and cheaply.
@@ -53,7 +53,7 @@ export class ExecutorThread extends Link<ExecutorApi> {
   private loadSample: EventLoopUtilization | undefined;
 
   /** Calls may be made at once; they wait for the thread to start. */
-  constructor(settings: ExecutorSettings, services: NodeServices) {
+  constructor(settings: ExecutorSettings, services: Omit<MainApi, 'deliver'>) {
     const { port1, port2 } = new MessageChannel();
     const deliveries = new Map<number, Deliver>();
     const local: MainApi = { ...services, deliver: (sessionId, chunk) => deliveries.get(sessionId)?.(chunk) };

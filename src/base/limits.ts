@@ -142,6 +142,8 @@ export const LIMITS = {
   preparedStatements: 10_000,
   portals: 1000,
   savepoints: 10_000,
+  /** All are freed without a pause when their transaction or session ends. */
+  advisoryLocks: 1000,
   /** The settings that one session has changed: their number, and their names and values together. */
   changedSettings: 256,
   settingCharacters: 64 * KB,

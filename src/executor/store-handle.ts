@@ -5,6 +5,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { PageUsage, Store } from '../storage/contract.ts';
+import { LockTable } from '../storage/locks/table.ts';
 import { openStore } from '../storage/store.ts';
 import type { Database } from './database.ts';
 import { SchemaCache } from './ddl/cache.ts';
@@ -14,6 +15,8 @@ export class StoreHandle {
   current: Store | undefined = undefined;
   /** Replaced with the store, whose stamps mean nothing to the next one. */
   schemas = new SchemaCache();
+  /** Outlasts the store while a session holds an advisory lock. */
+  locks = new LockTable();
   /** By the monotonic clock. */
   usedAtMs = 0;
   private opening: Promise<Store> | undefined = undefined;
@@ -46,6 +49,7 @@ export class StoreHandle {
       this.pagesAtClose = { ...store.usage(), cachePages: 0 };
       this.current = this.opening = undefined;
       this.schemas = new SchemaCache();
+      if (this.locks.isEmpty) this.locks = new LockTable();
       this.closing = this.finish(store, schemas);
     }
     await this.closing;
@@ -64,7 +68,7 @@ export class StoreHandle {
     try {
       await stores.enter(this);
       await mkdir(database.directory, { recursive: true });
-      this.current = await openStore(join(database.directory, 'store'), cache, database);
+      this.current = await openStore(join(database.directory, 'store'), cache, database, this.locks);
       void stores.loaded(this);
       return this.current;
     } catch (error) {

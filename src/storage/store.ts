@@ -18,12 +18,17 @@ export { openSeed } from './log/snapshot.ts';
 export { PageCache } from './pages/cache.ts';
 
 /** Creates the store, or recovers it, as background work of the host. A directory must not be opened twice at once. */
-export async function openStore(directory: string, cache: PageCache, host: StoreHost): Promise<Store> {
+export async function openStore(
+  directory: string,
+  cache: PageCache,
+  host: StoreHost,
+  locks = new LockTable(),
+): Promise<Store> {
   const disk = await Disk.open(directory, (bytes) => host.chargeWrite(bytes));
   return new Promise((resolve, reject) => {
     function* open(): Task {
       try {
-        resolve(yield* recover(disk, cache, host));
+        resolve(yield* recover(disk, cache, host, locks));
       } catch (error) {
         void disk.close().then(() => reject(error), reject);
       }
@@ -32,7 +37,7 @@ export async function openStore(directory: string, cache: PageCache, host: Store
   });
 }
 
-function* recover(disk: Disk, cache: PageCache, host: StoreHost): Task<Store> {
+function* recover(disk: Disk, cache: PageCache, host: StoreHost, locks: LockTable): Task<Store> {
   const { history, version, counters, orphans } = yield* loadManifest(disk);
   const pager = new Pager(cache, disk, version.nextPageId);
   const versions = new Versions(pager, version);
@@ -45,7 +50,7 @@ function* recover(disk: Disk, cache: PageCache, host: StoreHost): Task<Store> {
     const committer = new Committer(state, log, upkeep);
     const reserved = { disk: 0, memory: 0 };
     return new OpenStore(
-      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks: new LockTable(), openTransactions: 0 },
+      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks, openTransactions: 0 },
       upkeep,
       new StoreLog(state, log, committer, upkeep),
     );

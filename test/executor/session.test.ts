@@ -163,6 +163,7 @@ describe('limits', () => {
     ['prepared statements', repeat(LIMITS.preparedStatements + 1, (i) => `PREPARE p${i} AS SELECT;`)],
     ['cursors', `BEGIN;${repeat(LIMITS.portals + 1, (i) => `DECLARE c${i} CURSOR FOR SELECT;`)}`],
     ['savepoints', `BEGIN;${'SAVEPOINT s;'.repeat(LIMITS.savepoints + 1)}`],
+    ['advisory locks', `SELECT pg_advisory_xact_lock(n) FROM generate_series(0, ${LIMITS.advisoryLocks}) n`],
     ['changed settings', repeat(LIMITS.changedSettings + 1, (i) => `SET app.x${i} = 1;`)],
     ["session's settings", repeat(2, (i) => `SET app.x${i} = '${'x'.repeat(LIMITS.settingCharacters / 2)}';`)],
     ['search_path', `SELECT set_config('search_path', '${'a,'.repeat(LIMITS.searchPathSchemas)}a', false)`],
@@ -176,7 +177,7 @@ describe('limits', () => {
     const own = await node.createDatabase('tidy');
     const used = async (): Promise<number> =>
       Number(await scalar("SELECT work_memory_bytes FROM sys.database_usage WHERE database = 'tidy'"));
-    await own.query(`PREPARE p AS SELECT 1; BEGIN; SAVEPOINT s;
+    await own.query(`PREPARE p AS SELECT 1; SELECT pg_advisory_lock(1); BEGIN; SAVEPOINT s;
       DECLARE c CURSOR FOR SELECT x FROM generate_series(1, 10000) x ORDER BY -x; FETCH c`);
     expect(await used()).toBeGreaterThan(10_000);
     await own.end();

@@ -103,6 +103,8 @@ export function cacheOf(pages: number): PageCache {
   return new PageCache(pages * PAGE_BYTES);
 }
 
+let lastOwner = 1000;
+
 /** A store that is closed when its test ends. */
 export class Fixture {
   readonly host = new TestHost();
@@ -124,7 +126,7 @@ export class Fixture {
     return this.opened as Store;
   }
 
-  begin(owner = 1): Transaction {
+  begin(owner = ++lastOwner): Transaction {
     return this.store.begin('read committed', owner);
   }
 

@@ -20,6 +20,7 @@ import { systemRelation } from '../pg-catalog/registry.ts';
 import { signalSession } from '../system/signals.ts';
 import { SessionSequences } from '../write/sequences.ts';
 import { Activity } from './activity.ts';
+import { AdvisoryLocks } from './advisory-locks.ts';
 import type { Client, Login, TransactionStatus } from './contract.ts';
 import { ParserThread } from './planning/parser-thread.ts';
 import { PlanCache } from './planning/plan-cache.ts';
@@ -48,6 +49,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
   readonly transactions: Transactions;
   readonly prepared: PreparedStatements;
   readonly portals: Portals;
+  readonly advisoryLocks: AdvisoryLocks;
   readonly sequences = new SessionSequences(this);
   readonly catalog = new SessionCatalog(this);
   readonly activity: Activity;
@@ -55,7 +57,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
   readonly requestMemory: WorkBudget;
   memory: MemoryBudget;
   statementStartUs = 0;
-  /** For prepared statements and portals. */
+  /** For prepared statements, portals and advisory locks. */
   private readonly lastingMemory: WorkBudget;
 
   constructor(
@@ -69,6 +71,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
     this.lastingMemory = database.memory.budget();
     this.prepared = new PreparedStatements(this.lastingMemory);
     this.portals = new Portals(this.lastingMemory);
+    this.advisoryLocks = new AdvisoryLocks(this, this.lastingMemory);
     // Last, since nothing may fail once the session has been registered.
     this.activity = new Activity(this);
   }
@@ -185,6 +188,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
   /** Gives up everything that the session holds. */
   release(): void {
     this.transactions.rollback();
+    this.advisoryLocks.unlockAll();
     this.requestMemory.releaseAll();
     this.lastingMemory.releaseAll();
   }

@@ -1,5 +1,5 @@
 // What an idle session takes with it when its database moves to another executor.
-// 1. Only a session outside any transaction moves, so it has no portals, locks or snapshot.
+// 1. Only a session with no transaction or advisory lock moves, so it has no portals, locks or snapshot.
 // 2. Plans stay behind. A prepared statement keeps what its client was told, and is planned again on first use.
 
 import { deserialize, serialize } from 'node:v8';
@@ -25,8 +25,8 @@ interface PackedSession {
 }
 
 /** Packing cannot pause, and an enum's type belongs to the schema that this executor has read. */
-export function isPortable({ transactions, prepared }: SessionContext): boolean {
-  if (transactions.current) return false;
+export function isPortable({ transactions, prepared, advisoryLocks }: SessionContext): boolean {
+  if (transactions.current || !advisoryLocks.isEmpty) return false;
   let characters = 0;
   for (const [, statement] of prepared.entries()) {
     if (!statement) continue;

@@ -13,6 +13,7 @@ export interface Savepoint {
   readonly name: string;
   readonly mark: number;
   readonly schemaMark: SchemaMark;
+  readonly advisoryMark: number;
   readonly settings: SettingsState;
   readonly modes: TransactionModes;
   /** Portals with this serial number or a higher one end when it is rolled back to. */

@@ -78,7 +78,8 @@ export class Transactions {
     const settingsBytes = keepsSettings ? 4 * charactersIn(settings.current) + 100 * settings.current.size : 0;
     const reservedBytes = SAVEPOINT_BYTES + settingsBytes;
     this.savepointMemory.reserve(reservedBytes);
-    const marks = { mark: access.transaction.mark(), schemaMark: access.mark() };
+    const advisoryMark = this.session.advisoryLocks.mark();
+    const marks = { mark: access.transaction.mark(), schemaMark: access.mark(), advisoryMark };
     savepoints.push({ name, ...marks, settings, modes, firstPortal: this.session.portals.nextSerial, reservedBytes });
   }
 
@@ -105,6 +106,7 @@ export class Transactions {
     transaction.modes = savepoint.modes;
     transaction.access.rollbackTo(savepoint.schemaMark);
     yield* session.activity.backend.uninterruptible(transaction.access.transaction.rollbackTo(savepoint.mark));
+    session.advisoryLocks.rollbackTo(savepoint.advisoryMark);
   }
 
   private indexOf(name: string): number {
@@ -123,11 +125,13 @@ export class Transactions {
     this.session.portals.closeFrom(0);
     transaction.stored?.transaction.rollback();
     transaction.stored = undefined;
+    this.session.advisoryLocks.rollbackTo(0);
     this.session.settings.state = transaction.settingsBefore;
   }
 
   private end(): void {
     this.current = undefined;
+    this.session.advisoryLocks.rollbackTo(0);
     this.savepointMemory.releaseAll();
     this.session.activity.transactionEnded();
   }

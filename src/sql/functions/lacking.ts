@@ -6,7 +6,7 @@ const FAMILIES =
 const NAMES = new Set(
   `abbrev acldefault aclexplode acosd area array_sample array_shuffle asind atan2d atand bit_count box
   broadcast center circle convert cosd cotd crc32c current_query erf erfc family gamma get_bit
-  hashtext hashtextextended host hostmask isempty lgamma line lower_inc lower_inf lseg masklen netmask
+  host hostmask isempty lgamma line lower_inc lower_inf lseg masklen netmask
   network numnode parse_ident path point polygon row_security_active set_bit set_masklen setseed setweight
   sind strip tand timeofday to_ascii unistr upper_inc upper_inf`.split(/\s+/),
 );

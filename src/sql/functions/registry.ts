@@ -1,5 +1,6 @@
 // Every built-in function, operator and cast, gathered from the files that declare them.
 
+import { advisoryFunctions } from './advisory.ts';
 import { generalAggregates } from './aggregates/general.ts';
 import { orderedSetAggregates } from './aggregates/ordered-sets.ts';
 import { statisticalAggregates } from './aggregates/statistics.ts';
@@ -55,6 +56,7 @@ const libraries: readonly Library[] = [
   orderedSetAggregates,
   windowFunctions,
   sessionFunctions,
+  advisoryFunctions,
   catalogFunctions,
   datetimeLibrary,
   arrayFunctions,

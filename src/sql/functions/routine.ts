@@ -3,6 +3,7 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
+import type { AdvisoryAccess } from './advisory.ts';
 import type { CatalogAccess } from './catalog.ts';
 
 /** What a function may know of, and do to, the session that calls it. */
@@ -20,6 +21,7 @@ export interface CallContext extends FormatContext {
   setSetting(name: string, value: string | null, isLocal: boolean): string;
   readonly sequences: SequenceAccess;
   readonly catalog: CatalogAccess;
+  readonly advisoryLocks: AdvisoryAccess;
   /** Cancels the statement of a session, or ends the session. False if the user can see no such session. */
   signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean>;
 }

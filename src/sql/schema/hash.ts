@@ -6,8 +6,7 @@ import type { ByteWriter } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 import type { Datum, Int8, Type, Value } from '../types/type.ts';
 
-const SEED_HIGH = 0x7a5b2236;
-const SEED_LOW = 0x7996dcfd;
+const PARTITION_SEED = 0x7a5b22367996dcfdn;
 const MIX_ROTATIONS = [4, 6, 8, 16, 19, 4];
 const FINAL_ROTATIONS = [14, 11, 25, 16, 4, 14, 24];
 const BLOCK_BYTES = 12;
@@ -17,7 +16,10 @@ export function hashPartitionKey(key: readonly Value[], types: readonly Type[], 
   for (const [part, value] of key.entries()) {
     if (value === null) continue;
     writeHashed(value, types[part], scratch.reset());
-    hash = BigInt.asUintN(64, hash ^ (lookup3(scratch) + 0x49a0f4dd15e5a8e3n + (hash << 54n) + (hash >> 7n)));
+    hash = BigInt.asUintN(
+      64,
+      hash ^ (lookup3(scratch, PARTITION_SEED) + 0x49a0f4dd15e5a8e3n + (hash << 54n) + (hash >> 7n)),
+    );
   }
   return hash;
 }
@@ -49,12 +51,14 @@ function foldInteger(value: Int8): number {
 
 const state = new Uint32Array(3);
 
-function lookup3({ bytes, end }: ByteWriter): bigint {
+export function lookup3({ bytes, end }: Pick<ByteWriter, 'bytes' | 'end'>, seed: bigint): bigint {
   spend(5 + (end >> 4));
   state.fill(0x9e3779b9 + end + 3923095);
-  state[0] += SEED_HIGH;
-  state[1] += SEED_LOW;
-  mix();
+  if (seed !== 0n) {
+    state[0] += Number(seed >> 32n);
+    state[1] += Number(BigInt.asUintN(32, seed));
+    mix();
+  }
   const tailStart = end - (end % BLOCK_BYTES);
   for (let at = 0; at < end; at++) {
     const place = at % BLOCK_BYTES;

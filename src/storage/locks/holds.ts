@@ -25,12 +25,14 @@ const PREVIOUS_HOLD = FIRST_FIELD;
 const NEXT_HOLD = FIRST_FIELD + 1;
 const BELOW_IN_STACK = FIRST_FIELD + 2;
 
-/** A transaction, as the lock table knows it. */
+/** A transaction, or a session's hold on one advisory key, as the lock table knows it. */
 export class Locker {
   /** Its number while it holds anything. */
   slot = -1;
   topHold = 0;
   holds = 0;
+  /** Its locks are being freed, whatever its owner goes on to wait for. */
+  hasEnded = false;
 
   constructor(readonly owner: number) {}
 }
@@ -41,6 +43,10 @@ export class Holds {
   private readonly lockers: Locker[] = [];
   private readonly freeSlots: number[] = [];
   private readonly seeds = [randomInt(2 ** 30), randomInt(2 ** 30)];
+
+  get isEmpty(): boolean {
+    return this.freeSlots.length === this.lockers.length;
+  }
 
   /** The lock with this name. A new one has no holder, and the caller must give it one. */
   lockFor(tree: TreeId, { bytes, start, end }: Span): number {

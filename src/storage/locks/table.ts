@@ -3,6 +3,7 @@
 //    already holds the lock goes first and waits only for holders, as those in the queue may be waiting for it.
 // 2. A lock with a queue has a holder.
 // 3. Only a new wait can close a cycle, so that is when deadlocks are looked for, and the newcomer is the victim.
+// 4. An owner may have several lockers. While one of them waits, none of them frees anything.
 
 import type { Span } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
@@ -27,6 +28,11 @@ export class LockTable {
   private readonly holds = new Holds();
   private readonly queues = new Map<number, Request[]>();
   private readonly waiting = new Map<Locker, Request>();
+  private readonly waitingOwners = new Map<number, Request>();
+
+  get isEmpty(): boolean {
+    return this.holds.isEmpty;
+  }
 
   tryLock(locker: Locker, tree: TreeId, key: Span, mode: LockMode): boolean {
     return this.tryGrant(locker, this.holds.lockFor(tree, key), MODES[mode]);
@@ -61,6 +67,14 @@ export class LockTable {
     this.holds.forgetIfFree(lock);
   }
 
+  /** For a locker that holds one lock, in this mode or a stronger one: leaves it with just this mode. */
+  weaken(locker: Locker, mode: LockMode): void {
+    const lock = this.holds.pop(locker);
+    while (locker.holds > 0) this.holds.pop(locker);
+    this.holds.push(lock, locker, MODES[mode]);
+    this.serveQueue(lock);
+  }
+
   /** Frees the locker's newest locks until it holds only `kept`. */
   *releaseTo(locker: Locker, kept: number): Task {
     while (locker.holds > kept) {
@@ -88,6 +102,7 @@ export class LockTable {
     queue.splice(place < 0 ? queue.length : place, 0, request);
     this.queues.set(lock, queue);
     this.waiting.set(locker, request);
+    this.waitingOwners.set(locker.owner, request);
     return request;
   }
 
@@ -96,6 +111,7 @@ export class LockTable {
     queue.splice(queue.indexOf(request), 1);
     if (queue.length === 0) this.queues.delete(request.lock);
     this.waiting.delete(request.locker);
+    this.waitingOwners.delete(request.locker.owner);
   }
 
   private grant(request: Request): void {
@@ -141,12 +157,17 @@ export class LockTable {
     return holders.filter((holder) => holder !== request.locker);
   }
 
+  /** The request that must end before the holder frees anything. */
+  private delaying(holder: Locker): Request | undefined {
+    return holder.hasEnded ? undefined : this.waitingOwners.get(holder.owner);
+  }
+
   /** The requests of a cycle through `origin`, if there is one. */
   private findCycle(origin: Request): Request[] | undefined {
     const reachedFrom = new Map<Request, Request | undefined>([[origin, undefined]]);
     for (const request of reachedFrom.keys()) {
       for (const blocker of this.blockers(request, origin.locker)) {
-        const next = this.waiting.get(blocker);
+        const next = this.delaying(blocker);
         if (next === origin) {
           const cycle: Request[] = [];
           for (let at: Request | undefined = request; at; at = reachedFrom.get(at)) cycle.unshift(at);
@@ -164,7 +185,8 @@ export class LockTable {
       const cycle = this.findCycle(request);
       if (!cycle) return;
       const passer = cycle.find(({ lock, mode }, at) => {
-        return !this.holds.holders(lock, CONFLICTS[mode]).includes(cycle[(at + 1) % cycle.length].locker);
+        const next = cycle[(at + 1) % cycle.length];
+        return !this.holds.holders(lock, CONFLICTS[mode]).some((holder) => this.delaying(holder) === next);
       });
       if (!passer) throw deadlock(cycle.map((member) => member.locker.owner));
       passer.passesQueue = true;

@@ -256,6 +256,7 @@ export class StoreTransaction implements Transaction {
 
   private releaseLocks(locker: Locker): void {
     const { locks, host } = this.store;
+    locker.hasEnded = true;
     locks.withdraw(locker);
     for (let left = Math.min(locker.holds, LOCKS_FREED_AT_ONCE); left > 0; left--) locks.releaseNewest(locker);
     if (locker.holds > 0) host.runInBackground(locks.releaseTo(locker, 0));

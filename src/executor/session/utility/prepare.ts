@@ -96,6 +96,7 @@ export function discard(session: SessionContext, { target = 'DISCARD_ALL' }: Dis
     }
     session.prepared.closeNamed();
     session.settings.resetAll();
+    session.advisoryLocks.unlockAll();
   }
   if (target === 'DISCARD_ALL' || target === 'DISCARD_SEQUENCES') session.sequences.forget();
   return new Result(target.replace('_', ' '));

@@ -7,6 +7,8 @@ import type { AccessCatalog } from './admin/access.ts';
 export const SYSTEM_DATABASE = 'system';
 /** Another name for it, which clients try by default. */
 export const SYSTEM_DATABASE_ALIAS = 'postgres';
+/** An administrator who logs in with this set to `on` is let past `max_connections`, so a tenant cannot stop a backup. */
+export const RESERVED_CONNECTION = 'stint.reserved_connection';
 
 export interface DatabaseRecord {
   /** A UUID, which is how everything but SQL knows a database. */

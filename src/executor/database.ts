@@ -23,12 +23,13 @@ import {
   type StoreHost,
 } from '../storage/contract.ts';
 import { Backend, type SessionState } from './backend.ts';
-import { type DatabaseRecord, SYSTEM_DATABASE } from './catalog.ts';
+import { type DatabaseRecord, RESERVED_CONNECTION, SYSTEM_DATABASE } from './catalog.ts';
 import type { SchemaCache } from './ddl/cache.ts';
 import type { Executor } from './executor.ts';
 import { databaseDirectory } from './node.ts';
 import type { DatabaseCopy } from './replication.ts';
 import type { Login } from './session/contract.ts';
+import { startupSettings } from './session/settings/startup.ts';
 import { StoreHandle } from './store-handle.ts';
 
 /** Counters run from when the database was opened. */
@@ -142,7 +143,7 @@ export class Database implements StoreHost, GovernorObserver {
   connect(login: Login, session: SessionState): Backend {
     if (this.closedWith) throw this.closedWith;
     try {
-      checkConnections(this.name, this.backends.size, this.options.max_connections);
+      if (!isReserved(login)) checkConnections(this.name, this.backends.size, this.options.max_connections);
     } catch (error) {
       this.noteRefusal(error as SqlError, login.userName);
       throw error;
@@ -271,6 +272,10 @@ export class Database implements StoreHost, GovernorObserver {
     const { watcher } = this.executor.scheduler;
     if (watcher instanceof Backend) watcher.warn(reason, refusal);
   }
+}
+
+function isReserved({ isAdministrator, parameters }: Login): boolean {
+  return isAdministrator && new Map(startupSettings(parameters)).get(RESERVED_CONNECTION) === 'on';
 }
 
 export function optionsOf(record: DatabaseRecord, settings: StoredOptions): Options {

@@ -1,26 +1,12 @@
 // `stint dump`.
-import { createWriteStream } from 'node:fs';
-import { rename, rm, stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import { addConnectionFlags, type ConnectionFlags, connect } from '../connection.ts';
 import { flag, nonEmpty } from '../flags.ts';
+import { save } from '../save.ts';
 
 interface DumpFlags extends ConnectionFlags {
   readonly output?: string;
-}
-
-/** A dump that fails leaves an older file of that name as it was. */
-async function save(pieces: AsyncIterable<string | Buffer>, path: string): Promise<void> {
-  const existing = await stat(path).catch(() => undefined);
-  if (existing && !existing.isFile()) throw new Error(`--output ${path} is not a plain file`);
-  const partial = `${path}.${process.pid}.partial`;
-  try {
-    await pipeline(pieces, createWriteStream(partial, { mode: 0o600, flush: true }));
-    await rename(partial, path);
-  } finally {
-    await rm(partial, { force: true });
-  }
 }
 
 async function dump(database: string | undefined, flags: DumpFlags, command: Command): Promise<void> {

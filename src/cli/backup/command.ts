@@ -1,0 +1,79 @@
+// `stint backup` and `stint restore`.
+import { pipeline } from 'node:stream/promises';
+import type { Command } from 'commander';
+import { addConnectionFlags, type ConnectionFlags } from '../connection.ts';
+import { flag, nonEmpty } from '../flags.ts';
+import { connectorFor, interruption, namedDatabases } from '../maintenance.ts';
+import { save } from '../save.ts';
+
+interface BackupFlags extends ConnectionFlags {
+  readonly all?: boolean;
+  readonly except?: string[];
+  readonly output?: string;
+  readonly quiet?: boolean;
+}
+
+interface RestoreFlags extends ConnectionFlags {
+  readonly as?: string;
+  readonly list?: boolean;
+  readonly quiet?: boolean;
+}
+
+async function backup(names: string[], flags: BackupFlags, command: Command): Promise<void> {
+  const named = namedDatabases(names, flags);
+  if (flags.all ? names.length > 0 : named.length === 0) command.error('error: either name databases or give --all');
+  if (flags.except && !flags.all) command.error('error: --except needs --all');
+  if (!flags.output && process.stdout.isTTY) command.error('error: give --output, or redirect the standard output');
+  const [{ Backup }, { encodeBackup }] = await Promise.all([import('./backup.ts'), import('./format.ts')]);
+  const job = new Backup(await connectorFor(flags, 'stint backup'), interruption(), flags.quiet);
+  const bytes = encodeBackup(flags.all ? job.all(flags.except ?? []) : job.only(named));
+  await (flags.output ? save(bytes, flags.output) : pipeline(bytes, process.stdout));
+}
+
+async function restore(file: string, names: string[], flags: RestoreFlags, command: Command): Promise<void> {
+  const [{ Restore }, { listing, readContents }] = await Promise.all([import('./restore.ts'), import('./contents.ts')]);
+  const contents = await readContents(file, flags.quiet);
+  const missing = names.find((name) => !contents.databases.has(name));
+  if (missing !== undefined) throw new Error(`the backup has no database "${missing}"; --list shows what it has`);
+  if (flags.list) return void process.stdout.write(listing(contents));
+  const chosen = names.length > 0 ? [...new Set(names)] : [...contents.databases.keys()];
+  if (flags.as && chosen.length !== 1) command.error('error: --as needs exactly one database; name it after the file');
+  const job = new Restore(await connectorFor(flags, 'stint restore'), interruption(), flags.quiet);
+  const system = names.length > 0 || flags.as ? undefined : contents.system;
+  await job.run(file, { ...contents, system }, new Map(chosen.map((name) => [name, flags.as ?? name])));
+}
+
+const BACKUP_HELP = `
+Examples:
+  stint backup shop -o shop.stint
+  stint backup --all -o node.stint`;
+
+const RESTORE_HELP = `
+A damaged file is refused, and a database that exists is never overwritten.
+
+Examples:
+  stint restore node.stint
+  stint restore node.stint shop --as shop_copy
+  stint restore node.stint --list`;
+
+export function addBackupCommands(program: Command): void {
+  const quiet = flag('-q, --quiet', 'print no progress');
+  const backupCommand = program
+    .command('backup')
+    .description('save databases with their options and users, while they serve')
+    .argument('[databases...]', 'unless --url names one')
+    .addOption(flag('--all', 'every database and user, and what ALTER SYSTEM has set'))
+    .addOption(flag('--except <databases...>', 'with --all, leave these out'))
+    .addOption(flag('-o, --output <file>', 'instead of the standard output').argParser(nonEmpty))
+    .addOption(quiet);
+  addConnectionFlags(backupCommand).addHelpText('after', BACKUP_HELP).action(backup);
+  const restoreCommand = program
+    .command('restore')
+    .description('create databases from a backup')
+    .argument('<file>', 'from `stint backup`')
+    .argument('[databases...]', 'only these, instead of all that it holds')
+    .addOption(flag('--as <name>', 'a new name for one database').argParser(nonEmpty))
+    .addOption(flag('--list', 'only verify the file and list what it holds; needs no node').conflicts('as'))
+    .addOption(quiet);
+  addConnectionFlags(restoreCommand).addHelpText('after', RESTORE_HELP).action(restore);
+}

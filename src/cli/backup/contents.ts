@@ -1,0 +1,59 @@
+// Reads a backup file.
+
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import type { Description } from '../../executor/backup/description.ts';
+import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { formatBytes } from '../../governor/quantity.ts';
+import { counted, Progress } from '../progress.ts';
+import { printable } from '../table.ts';
+import { type Block, decodeBackup, Intake } from './format.ts';
+
+export interface Contents {
+  /** By name. `bytes` are those of its records. */
+  readonly databases: ReadonlyMap<string, Description & { bytes: number }>;
+  /** In a backup of everything. */
+  readonly system: Description | undefined;
+}
+
+export async function* blocksOf(file: string): AsyncIterable<Block> {
+  const stream = createReadStream(file, { highWaterMark: 1024 * 1024 });
+  try {
+    yield* decodeBackup(new Intake(stream[Symbol.asyncIterator]()));
+  } finally {
+    stream.destroy();
+  }
+}
+
+/** Verifies the whole file. */
+export async function readContents(file: string, isQuiet?: boolean): Promise<Contents> {
+  if (!(await stat(file)).isFile()) throw new Error(`${file} must be a plain file, since it is read twice`);
+  const progress = new Progress(isQuiet);
+  const databases = new Map<string, Description & { bytes: number }>();
+  let current = { name: '', bytes: 0 };
+  try {
+    for await (const block of blocksOf(file)) {
+      if (block.kind === 'database') {
+        const database = { ...block.description, bytes: 0 };
+        databases.set(database.name, database);
+        current = database;
+      } else {
+        current.bytes += block.records.length;
+      }
+      progress.update(`${current.name}: verified ${formatBytes(current.bytes)}`);
+    }
+  } finally {
+    progress.clear();
+  }
+  const system = databases.get(SYSTEM_DATABASE);
+  databases.delete(SYSTEM_DATABASE);
+  return { databases, system };
+}
+
+export function listing({ databases, system }: Contents): string {
+  const lines = [...databases.values()].map(
+    ({ name, owner, bytes }) => `${name}: ${formatBytes(bytes)}, owned by ${owner}`,
+  );
+  if (system) lines.push(`${counted(system.users.length, 'user')}, and the system's settings`);
+  return lines.map((line) => `${printable(line)}\n`).join('');
+}

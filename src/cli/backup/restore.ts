@@ -1,0 +1,163 @@
+// Creates databases from a verified backup.
+// 1. Each is loaded and checked under a temporary name, where only administrators can reach it.
+// 2. Users, options and names follow once all have loaded.
+// 3. Every step is undone if a later one fails.
+
+import { randomBytes } from 'node:crypto';
+import { pipeline } from 'node:stream/promises';
+import { type Client, escapeIdentifier, escapeLiteral } from 'pg';
+import { from as copyFrom } from 'pg-copy-streams';
+import { LIMITS } from '../../base/limits.ts';
+import type { Description, SavedUser } from '../../executor/backup/description.ts';
+import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../executor/catalog.ts';
+import { formatBytes } from '../../governor/quantity.ts';
+import { type Connector, databaseNames, using } from '../maintenance.ts';
+import { counted, Progress } from '../progress.ts';
+import { blocksOf, type Contents } from './contents.ts';
+
+/** So that no default for tenants slows or refuses the load. It still gets only one database's share of the CPU. */
+const LOADING_OPTIONS = `cpu_rate = 0 max_statement_cpu = 0 memory_quota = 0 disk_quota = 0
+  work_memory = ${4 * LIMITS.backupBlockBytes} max_transaction_size = 0`;
+const MESSAGE_BYTES = 64 * 1024;
+
+interface Target {
+  readonly saved: Description & { readonly bytes: number };
+  readonly name: string;
+  /** Its name on the node at present. */
+  current: string;
+}
+
+function* messagesOf(records: Buffer): Iterable<Buffer> {
+  for (let at = 0; at < records.length; at += MESSAGE_BYTES) yield records.subarray(at, at + MESSAGE_BYTES);
+}
+
+/** Where a primary was says nothing about the nodes that there are now. */
+function assignments({ options }: Description): string[] {
+  return Object.entries(options)
+    .filter(([name]) => name !== 'primary_node')
+    .map(([name, value]) => `SET ${escapeIdentifier(name)} = ${escapeLiteral(String(value))}`);
+}
+
+function creation({ name, isAdministrator, canLogIn, verifier }: SavedUser): string {
+  const rights = `${isAdministrator ? '' : 'NO'}SUPERUSER ${canLogIn ? '' : 'NO'}LOGIN`;
+  return `CREATE USER ${escapeIdentifier(name)} ${rights} PASSWORD ${verifier ? escapeLiteral(verifier) : 'NULL'}`;
+}
+
+export class Restore {
+  private readonly progress: Progress;
+  private readonly created: Target[] = [];
+  private readonly createdUsers: string[] = [];
+
+  constructor(
+    private readonly connector: Connector,
+    private readonly signal: AbortSignal,
+    isQuiet?: boolean,
+  ) {
+    this.progress = new Progress(isQuiet);
+  }
+
+  /** `names` gives the new name of each database to restore. */
+  async run(file: string, { databases, system }: Contents, names: ReadonlyMap<string, string>): Promise<void> {
+    const targets = new Map<string, Target>();
+    for (const saved of databases.values()) {
+      const name = names.get(saved.name);
+      if (name) targets.set(saved.name, { saved, name, current: `restoring_${randomBytes(8).toString('hex')}` });
+    }
+    await using(this.connector(SYSTEM_DATABASE), async (admin) => {
+      const taken = new Set([SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS, ...(await databaseNames(admin))]);
+      const clash = [...names.values()].find((name) => taken.has(name));
+      if (clash) throw new Error(`database "${clash}" already exists. Drop it first, or choose a new name with --as.`);
+      try {
+        await this.load(admin, file, targets);
+        await this.publish(admin, system);
+      } catch (error) {
+        this.progress.clear();
+        throw new Error(`${(error as Error).message}\n${await this.undo(admin)}`);
+      }
+    });
+    this.progress.say(
+      `Restored ${counted(targets.size, 'database')} and ${counted(this.createdUsers.length, 'user')}.`,
+    );
+  }
+
+  private async load(admin: Client, file: string, targets: ReadonlyMap<string, Target>): Promise<void> {
+    let loading: { target: Target; client: Client; bytes: number } | undefined;
+    try {
+      for await (const block of blocksOf(file)) {
+        this.signal.throwIfAborted();
+        if (block.kind === 'database') {
+          if (loading) await this.check(loading.target, loading.client);
+          const target = targets.get(block.description.name);
+          loading = target && { target, client: await this.create(admin, target), bytes: 0 };
+        } else if (loading) {
+          await pipeline(messagesOf(block.records), loading.client.query(copyFrom('RESTORE DATABASE')));
+          loading.bytes += block.records.length;
+          const percent = Math.floor((100 * loading.bytes) / loading.target.saved.bytes);
+          this.progress.update(`${loading.target.name}: ${percent}%, ${formatBytes(loading.bytes)}`);
+        }
+      }
+      if (loading) await this.check(loading.target, loading.client);
+    } finally {
+      await loading?.client.end();
+    }
+    if (this.created.length < targets.size) throw new Error('the file changed while it was being read');
+  }
+
+  private async create(admin: Client, target: Target): Promise<Client> {
+    await admin.query(`CREATE DATABASE ${target.current} ${LOADING_OPTIONS}`);
+    this.created.push(target);
+    return this.connector(target.current);
+  }
+
+  private async check({ name, saved }: Target, client: Client): Promise<void> {
+    this.progress.update(`${name}: checking`);
+    const [first] = (await client.query('CHECK DATABASE')).rows;
+    if (first) throw new Error(`"${saved.name}" in the backup is not sound: ${first.object}: ${first.problem}`);
+    await client.end();
+    this.progress.say(`${name}: loaded and checked ${formatBytes(saved.bytes)}`);
+  }
+
+  private async publish(admin: Client, system: Description | undefined): Promise<void> {
+    const run = (sql: string): Promise<unknown> => {
+      this.signal.throwIfAborted();
+      return admin.query(sql);
+    };
+    const existing = new Set((await admin.query('SELECT name FROM sys.users')).rows.map(({ name }) => name));
+    const saved = [...(system?.users ?? []), ...this.created.flatMap(({ saved }) => saved.users)];
+    for (const user of new Map(saved.map((user) => [user.name, user])).values()) {
+      if (existing.has(user.name)) {
+        this.progress.say(`user ${user.name} exists, and keeps its password and rights`);
+      } else {
+        await run(creation(user));
+        this.createdUsers.push(user.name);
+      }
+    }
+    for (const { current, saved } of this.created) {
+      const changes = ['RESET ALL', ...assignments(saved), `OWNER TO ${escapeIdentifier(saved.owner)}`];
+      for (const change of changes) await run(`ALTER DATABASE ${current} ${change}`);
+      for (const user of saved.grantees) await run(`GRANT ALL ON DATABASE ${current} TO ${escapeIdentifier(user)}`);
+    }
+    for (const target of this.created) {
+      await run(`ALTER DATABASE ${target.current} RENAME TO ${escapeIdentifier(target.name)}`);
+      target.current = target.name;
+    }
+    // The databases may be in use by now, so a setting that is refused must not undo them.
+    for (const assignment of system ? assignments(system) : []) {
+      await admin.query(`ALTER SYSTEM ${assignment}`).catch(({ message }: Error) => {
+        process.stderr.write(`error: ALTER SYSTEM ${assignment} was refused: ${message}\n`);
+        process.exitCode = 1;
+      });
+    }
+  }
+
+  /** Says how that went. */
+  private async undo(admin: Client): Promise<string> {
+    const steps = [
+      ...this.created.map(({ current }) => `DROP DATABASE ${escapeIdentifier(current)} WITH (FORCE)`),
+      ...this.createdUsers.map((name) => `DROP USER ${escapeIdentifier(name)}`),
+    ];
+    const left: string[] = [];
+    for (const step of steps) await admin.query(step).catch(() => left.push(`  ${step};`));
+    return left.length === 0 ? 'Nothing was changed.' : `To remove what was left behind, run:\n${left.join('\n')}`;
+  }
+}

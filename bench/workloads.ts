@@ -23,6 +23,7 @@ export const WORKLOADS = {
   'point-select': pointSelect,
   'read-only': inTransaction(read),
   'read-write': inTransaction(read, write),
+  'write-only': inTransaction(write),
 } satisfies Record<string, Transaction>;
 
 export type Workload = keyof typeof WORKLOADS;

@@ -49,7 +49,9 @@ const timing = [
   count('--seconds <seconds>', 'measured time of each run', MOST_SECONDS, 10),
 ];
 const workload = [
-  flag('--workload <name>', 'transactions').choices(['point-select', 'read-only', 'read-write']).default('read-write'),
+  flag('--workload <name>', 'transactions')
+    .choices(['point-select', 'read-only', 'read-write', 'write-only'])
+    .default('read-write'),
   flag('--door <name>', 'protocol').choices(['wire', 'http']).default('wire'),
   driver,
   ...timing,
@@ -163,6 +165,12 @@ const SCENARIOS: readonly Scenario[] = [
     description: 'whether kill -9 under load ever loses a commit, leaves part of one or damages a store',
     flags: [threads(8), rounds(20)],
     load: () => import('../../bench/scenarios/crash.ts'),
+  },
+  {
+    name: 'soak',
+    description: 'whether memory and disk stay bounded under writes to a table ten times the cache',
+    flags: [count('--cache-mb <size>', 'page cache of the node', 1024, 8), threads(16), seconds(50)],
+    load: () => import('../../bench/scenarios/soak.ts'),
   },
   {
     name: 'bills',

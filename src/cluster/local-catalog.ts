@@ -2,12 +2,15 @@
 // 1. Holding the store open is what locks the data folder.
 // 2. Changes run one at a time, and each is one synced batch.
 // 3. After a failed write level loses later ones silently, so the store is reopened before the next.
+// 4. Level passes over damage in silence, so each batch also stores a checksum of the whole catalog, and a witness counts them.
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { crc32 } from 'node:zlib';
 import { Level } from 'level';
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { SYSTEM_DATABASE } from '../executor/catalog.ts';
+import { Witness } from '../storage/witness.ts';
 import { ADMIN_USER, type Entry } from './catalog.ts';
 import { type Decision, keyOf, MirroredCatalog } from './mirrored-catalog.ts';
 import { createVerifier } from './verifier.ts';
@@ -21,9 +24,22 @@ interface Identity {
   readonly format: number;
   readonly id: string;
   readonly clusterId?: string;
+  /** How many batches have been written. */
+  readonly writes: number;
 }
 
-type Store = Level<string, Entry | Identity>;
+/** The checksum is the exclusive or of those of the identity and of every entry. */
+type SealedIdentity = Identity & { readonly checksum: number };
+
+type Store = Level<string, Entry | SealedIdentity>;
+
+function checksumOf(key: string, value: Entry | Identity): number {
+  return crc32(JSON.stringify(value), crc32(key));
+}
+
+function damaged(what: string): Error {
+  return new Error(`its catalog is damaged: ${what}`);
+}
 
 function explainOpening(error: unknown, dataDirectory: string): Error {
   const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
@@ -32,20 +48,29 @@ function explainOpening(error: unknown, dataDirectory: string): Error {
 }
 
 export class LocalCatalog extends MirroredCatalog {
-  private identity: Identity = { kind: 'node', format: FORMAT_VERSION, id: uuid() };
+  private identity: Identity = { kind: 'node', format: FORMAT_VERSION, id: uuid(), writes: 0 };
+  /** Of the stored entries, by key and combined. */
+  private checksums = new Map<string, number>();
+  private checksum = 0;
   private mustReopen = false;
 
-  private constructor(private readonly store: Store) {
+  private constructor(
+    private readonly store: Store,
+    private readonly witness: Witness,
+  ) {
     super();
   }
 
   /** `firstPassword` is asked for the administrator's password if the folder is new. */
   static async open(dataDirectory: string, firstPassword: () => Promise<string>): Promise<LocalCatalog> {
-    const store: Store = new Level(join(dataDirectory, 'catalog'), { valueEncoding: 'json' });
-    const catalog = new LocalCatalog(store);
+    const directory = join(dataDirectory, 'catalog');
+    const witness = await Witness.read(directory);
+    const mayBeNew = witness.chunk === undefined;
+    const store: Store = new Level(directory, { valueEncoding: 'json', createIfMissing: mayBeNew });
+    const catalog = new LocalCatalog(store, witness);
     try {
       await store.open();
-      if (await store.has(IDENTITY_KEY)) await catalog.load();
+      if (!mayBeNew || (await store.has(IDENTITY_KEY))) await catalog.load();
       else await catalog.initialise(await firstPassword());
       return catalog;
     } catch (error) {
@@ -76,6 +101,7 @@ export class LocalCatalog extends MirroredCatalog {
 
   override async close(): Promise<void> {
     await super.close();
+    await this.witness.save();
     await this.store.close();
   }
 
@@ -104,12 +130,20 @@ export class LocalCatalog extends MirroredCatalog {
   }
 
   private async load(): Promise<void> {
-    this.identity = (await this.store.get(IDENTITY_KEY)) as Identity;
-    const { format } = this.identity;
+    const sealed = (await this.store.get(IDENTITY_KEY)) as SealedIdentity | undefined;
+    if (!sealed) throw damaged("the node's identity is missing");
+    const { checksum, ...identity } = sealed;
+    const { format } = identity;
     if (format !== FORMAT_VERSION) {
       throw new Error(`it has format ${format}, and this version of Stint reads format ${FORMAT_VERSION}`);
     }
-    const stored = (await this.store.values().all()).filter((entry) => entry.kind !== 'node');
+    const pairs = (await this.store.iterator().all()).filter(([key]) => key !== IDENTITY_KEY) as [string, Entry][];
+    const checksums = new Map(pairs.map(([key, entry]) => [key, checksumOf(key, entry)]));
+    const combined = [...checksums.values()].reduce((all, one) => all ^ one, 0);
+    if ((combined ^ checksumOf(IDENTITY_KEY, identity)) !== checksum) throw damaged('it has a wrong checksum');
+    if (identity.writes < (this.witness.chunk ?? 0)) throw damaged('its newest changes are missing');
+    [this.identity, this.checksums, this.checksum] = [identity, checksums, combined];
+    const stored = pairs.map(([, entry]) => entry);
     const keys = new Set(stored.map(keyOf));
     this.absorb(
       stored.filter((entry) => !isDeepStrictEqual(entry, this.entries.get(keyOf(entry)))),
@@ -127,8 +161,18 @@ export class LocalCatalog extends MirroredCatalog {
   private async write(entries: readonly Entry[], removed: readonly Entry[]): Promise<void> {
     const puts = entries.map((value) => ({ type: 'put', key: keyOf(value), value }) as const);
     const deletions = removed.map((entry) => ({ type: 'del', key: keyOf(entry) }) as const);
-    const identity = { type: 'put', key: IDENTITY_KEY, value: this.identity } as const;
-    await this.store.batch<string, Entry | Identity>([identity, ...puts, ...deletions], { sync: true });
+    // If the batch fails, these are read again before the next.
+    for (const change of [...puts, ...deletions]) {
+      const checksum = change.type === 'put' ? checksumOf(change.key, change.value) : 0;
+      this.checksum ^= (this.checksums.get(change.key) ?? 0) ^ checksum;
+      if (change.type === 'put') this.checksums.set(change.key, checksum);
+      else this.checksums.delete(change.key);
+    }
+    this.identity = { ...this.identity, writes: this.identity.writes + 1 };
+    const value = { ...this.identity, checksum: this.checksum ^ checksumOf(IDENTITY_KEY, this.identity) };
+    const identity = { type: 'put', key: IDENTITY_KEY, value } as const;
+    await this.store.batch<string, Entry | SealedIdentity>([identity, ...puts, ...deletions], { sync: true });
+    this.witness.note(value.writes);
     this.absorb(entries, removed);
   }
 }

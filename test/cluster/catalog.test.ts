@@ -1,10 +1,11 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Level } from 'level';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { LocalCatalog } from '../../src/cluster/local-catalog.ts';
 import type { DatabaseRecord } from '../../src/executor/catalog.ts';
 import { databaseDirectory } from '../../src/executor/node.ts';
+import { temporaryDirectory } from '../storage/harness.ts';
 import { TestNode } from '../support/node.ts';
 
 let node: TestNode;
@@ -51,6 +52,30 @@ test('changes made at once are applied in turn, and kept', async () => {
     expect(catalog.settings).toEqual({ cpu_rate: 4 });
     expect(node.output).toContain(`node ${catalog.nodeId}`);
   });
+});
+
+const flip = (path: string, text: string): void => {
+  const bytes = readFileSync(path);
+  bytes[bytes.lastIndexOf(text)] ^= 1;
+  writeFileSync(path, bytes);
+};
+
+// Each opening moves level's log into a table file.
+test.each<[string, number, string, (path: string) => void]>([
+  ['a flipped byte in its first change', 0, '.log', (path) => flip(path, 'verifier')],
+  ['a flipped byte in its last change', 0, '.log', (path) => flip(path, 'Shop')],
+  ['a flipped byte in a table file', 1, '.ldb', (path) => flip(path, 'Shop')],
+  ['a lost CURRENT file', 1, 'CURRENT', rmSync],
+])('a catalog with %s is refused, and never taken for a new one', async (_, reopenings, ending, damage) => {
+  const folder = temporaryDirectory();
+  const open = (): Promise<LocalCatalog> => LocalCatalog.open(folder, async () => 'password');
+  const catalog = await open();
+  await catalog.createDatabase('Shop', 'admin', {});
+  await catalog.close();
+  if (reopenings > 0) await (await open()).close();
+  const files = join(folder, 'catalog');
+  damage(join(files, readdirSync(files).find((name) => name.endsWith(ending)) as string));
+  for (let attempt = 0; attempt < 2; attempt++) await expect(open()).rejects.toThrow(/is damaged|does not exist/);
 });
 
 test('a folder in a later format is refused', async () => {

@@ -1,7 +1,7 @@
 // A real node for tests: the built `stint serve` as a child process, on free loopback ports, in a temporary folder.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -14,6 +14,8 @@ export interface NodeOptions {
   /** Added to the command line, where they override the test defaults. */
   flags?: readonly string[];
   env?: Record<string, string | undefined>;
+  /** A data folder to start from a copy of. */
+  copyOf?: string;
   /** The start of a command line that prepares something, and then becomes the node. */
   launcher?(dataDir: string): string[];
 }
@@ -45,6 +47,7 @@ export class TestNode {
 
   static async start(options: NodeOptions = {}): Promise<TestNode> {
     const node = new TestNode(await mkdtemp(join(tmpdir(), 'stint-test-')), options);
+    if (options.copyOf) await cp(options.copyOf, node.dataDir, { recursive: true });
     await node.launch();
     return node;
   }

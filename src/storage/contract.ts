@@ -14,7 +14,7 @@ export const PAGE_BYTES = 8192;
 
 export type TreeId = number;
 
-/** The tree that holds the schema. It is exempt from page quotas and from SERIALIZABLE's validation. */
+/** The tree that holds the schema. It is exempt from page quotas, and every SERIALIZABLE transaction has read it. */
 export const SCHEMA_TREE_ID: TreeId = 0;
 
 /** The pages of a memory tree stay resident. Both kinds are durable. */

@@ -9,7 +9,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Oid, SchemaObject, Sequence, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import type { Reader, Transaction, View } from '../../storage/contract.ts';
+import type { Reader, Transaction, Tree, View } from '../../storage/contract.ts';
 import { DeferredQueue, type DeferredState } from '../write/deferred.ts';
 import { decodeEntry, type SchemaCache, type SchemaVersion } from './cache.ts';
 import type { SchemaAccess, SchemaMark } from './contract.ts';
@@ -94,8 +94,7 @@ export class TransactionSchema implements SchemaAccess {
     const { transaction } = this;
     yield* transaction.lock(SCHEMA_TREE, WHOLE, 'update', timeoutMs);
     if (!this.own) {
-      const keepsSnapshot = transaction.isolation !== 'read committed';
-      if (keepsSnapshot && view.stamp(SCHEMA_TREE) !== transaction.latest.stamp(SCHEMA_TREE)) throw concurrentChange();
+      requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
       this.freeCounters = countersFreeIn(yield* this.load(transaction.latest));
     }
     this.own = { header: this.version.header, schema: yield* this.current.fork() };
@@ -132,7 +131,13 @@ export class TransactionSchema implements SchemaAccess {
   }
 }
 
-export function concurrentChange(): SqlError {
+/** What a command makes of the newest state must also be true of a snapshot that the transaction goes on reading. */
+export function requireSnapshotIsNewest(transaction: Transaction, view: View, tree: Tree): void {
+  if (transaction.isolation === 'read committed') return;
+  if (view.stamp(tree) !== transaction.latest.stamp(tree)) throw concurrentChange();
+}
+
+function concurrentChange(): SqlError {
   return new SqlError(SqlState.serializationFailure, 'could not serialize access due to concurrent schema change', {
     hint: 'The transaction might succeed if retried.',
   });

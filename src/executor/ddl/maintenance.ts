@@ -8,11 +8,12 @@ import type { Table } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import { constraintId } from '../write/deferred.ts';
+import { requireSnapshotIsNewest } from './access.ts';
 import type { CommandContext } from './contract.ts';
 import { refuseIfChecksPending, type SchemaEdit } from './edit.ts';
 import { environmentAt } from './execution.ts';
 import { refuseInTransactionBlock } from './indexes.ts';
-import { WHOLE } from './layout.ts';
+import { SCHEMA_TREE, WHOLE } from './layout.ts';
 import { requireColumn, requireRelation, requireTable } from './lookup.ts';
 import { restartSequence, sequencesOwnedBy } from './sequences.ts';
 import { bodiesOf, namesOf } from './syntax.ts';
@@ -60,7 +61,8 @@ export function* lockTables(context: CommandContext, { relations, mode = 0, nowa
 export function* truncate(context: CommandContext, statement: TruncateStmt, edit?: SchemaEdit): Task {
   const tables = yield* lockNewest(context, 'update', false, (names) => tablesToTruncate(context, names, statement));
   const schema = context.schemaAccess.current;
-  const { transaction } = context.run;
+  const { transaction, view } = context.run;
+  requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
   for (const table of tables) {
     refuseIfChecksPending(context, schema, table, 'TRUNCATE');
     for (const { storage } of [table, ...schema.indexesOf(table)]) if (storage) transaction.clear(storage);

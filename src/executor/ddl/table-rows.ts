@@ -12,7 +12,7 @@ import { IndexWriter } from '../write/index-writer.ts';
 import { TableWriter } from '../write/table-writer.ts';
 import { nextRowid } from '../write/target.ts';
 import { describeKey, fieldsOf } from '../write/violations.ts';
-import { concurrentChange } from './access.ts';
+import { requireSnapshotIsNewest } from './access.ts';
 import type { SchemaEdit } from './edit.ts';
 
 /** The newest rows of a table that is not partitioned, and undefined where the caller is to pause. */
@@ -46,12 +46,6 @@ export function* findLeafWith(
   return undefined;
 }
 
-/** What is built from the newest rows must also be true of the snapshot that the transaction goes on reading. */
-function requireSnapshotIsNewest({ transaction, run }: SchemaEdit, { storage }: Table): void {
-  if (transaction.isolation === 'read committed') return;
-  if (run.view.stamp(storage) !== transaction.latest.stamp(storage)) throw concurrentChange();
-}
-
 function duplicated(edit: SchemaEdit, table: Table, index: Index, values: readonly Value[]): SqlError {
   return new SqlError(SqlState.uniqueViolation, `could not create unique index "${index.name}"`, {
     ...fieldsOf(edit.run, table),
@@ -63,7 +57,7 @@ function duplicated(edit: SchemaEdit, table: Table, index: Index, values: readon
 export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task {
   const { run, transaction } = edit;
   const table = edit.schema.get('table', index.table);
-  requireSnapshotIsNewest(edit, table);
+  requireSnapshotIsNewest(transaction, run.view, table.storage);
   const writer = yield* IndexWriter.compile(index, tree, table, edit.names);
   const keyParts = tableKeyParts(table, edit.schema);
   const key = new ByteWriter();
@@ -110,7 +104,7 @@ export function* rewriteTables(
 ): Task {
   const { schema, transaction } = edit;
   for (const original of originals) {
-    requireSnapshotIsNewest(edit, original);
+    requireSnapshotIsNewest(transaction, edit.run.view, original.storage);
     const table = edit.changeTable(original, ({ columns, storage }) => ({
       columns: columns.map((column) => ({ ...column, missing: undefined })),
       storage: edit.newStorage(storage.residence),

@@ -40,10 +40,11 @@ function* changeChildren(run: Run, event: ReferenceEvent, action: ReferentialAct
   const isDelete = event.kind === 'deleted';
   const removes = isDelete && action === 'cascade';
   const target = yield* targetOf(run.names, child);
-  function* change(leaf: WriteTarget, row: Row, rowKey: Span): Task<boolean> {
+  function* change(leaf: WriteTarget, rowKey: Span): Task<boolean> {
     if (transaction.isolation !== 'read committed' && transaction.changedSince(run.view, leaf.writer.tree, rowKey)) {
       throw concurrentWrite('update');
     }
+    const row = leaf.writer.readLatest(run, rowKey) as Row;
     if (removes) {
       deleteRow(run, leaf, row);
       return false;

@@ -68,6 +68,7 @@ export function* lockRow(
   whenLocked: 'wait' | 'error' | 'skip',
 ): Task<Row | undefined> {
   const { transaction, view } = run;
+  const { lockCount } = transaction;
   const blocked = tryLock(run, writer.tree, writer.writeKey(row, key), mode);
   if (blocked) {
     if (whenLocked === 'skip') return undefined;
@@ -81,6 +82,9 @@ export function* lockRow(
   if (!transaction.changedSince(view, writer.tree, rowKey)) return row;
   const newest = writer.readLatest(run, rowKey);
   const moved = transaction.changedSince(view, movedFrom(writer.tree), rowKey);
+  if (mode === 'keyShare' && newest && !moved && writer.keepsUniqueKeys(run, row, newest)) return row;
   if (moved || transaction.isolation !== 'read committed') throw concurrentWrite(newest || moved ? 'update' : 'delete');
+  // The lock is the key's, and would hold up whoever inserts it next.
+  if (!newest) transaction.unlockTo(lockCount);
   return newest;
 }

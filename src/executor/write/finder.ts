@@ -70,19 +70,15 @@ class RowFinder {
     }
     const cursor = scanPrefix(reader, tree, prefix);
     for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
-      if (step === 'entry' && (isExact || !byKey || this.storedMatches(cursor.value, values))) {
+      if (step === 'entry' && (isExact || !byKey || this.matches(cursor.value, values))) {
         const rowKey = spanOf(copyOf(byKey ? cursor.key : cursor.value));
-        if (isExact || byKey || this.storedMatches(reader.get(this.writer.tree, rowKey), values)) yield rowKey;
+        if (isExact || byKey || this.matches(reader.get(this.writer.tree, rowKey), values)) yield rowKey;
       }
       if (sliceOver(step === 'entry' ? 2 : 100)) yield;
     }
   }
 
-  matches(row: Row, values: Row): boolean {
-    return this.columns.every((position, slot) => this.equal(position, row[position], values[slot]));
-  }
-
-  private storedMatches(stored: Span | undefined, values: Row): boolean {
+  matches(stored: Span | undefined, values: Row): boolean {
     invariant(stored, 'an index entry has its row');
     const found = this.decode(stored, nullRow(values.length));
     return this.columns.every((position, slot) => this.equal(position, found[slot], values[slot]));

@@ -17,7 +17,7 @@ import { descend, targetOf, type WriteTarget } from './target.ts';
 import { concurrentWrite, describeKey, fieldsOf } from './violations.ts';
 
 /** Gives true to stop the search. */
-type Visitor = (leaf: WriteTarget, row: Row, rowKey: Span) => Task<boolean>;
+type Visitor = (leaf: WriteTarget, rowKey: Span) => Task<boolean>;
 
 /** Locks and visits the rows of `leaf` that have the values. Gives true if the visitor stopped it. */
 function* visitMatches(
@@ -40,9 +40,9 @@ function* visitMatches(
         if (!rowKey) continue;
         const blocked = tryLock(run, writer.tree, rowKey, mode);
         if (blocked) yield* waitFor(run, blocked);
-        const row = writer.readLatest(run, rowKey);
-        if (!row || !finder.matches(row, values)) again = true;
-        else if (!visit || (yield* visit(leaf, row, rowKey))) return true;
+        const stored = run.transaction.latest.get(writer.tree, rowKey);
+        if (!stored || !finder.matches(stored, values)) again = true;
+        else if (!visit || (yield* visit(leaf, rowKey))) return true;
       }
     } finally {
       view.release();
@@ -79,13 +79,37 @@ export function* hasParent(run: Run, reference: Reference, values: Row): Task<bo
   return yield* visitMatches(run, leaf, reference.key.parentColumns, values, 'keyShare');
 }
 
+/** A parent that another transaction added after the snapshot does not count. */
+function* hasVisibleParent(run: Run, reference: Reference, values: Row): Task<boolean> {
+  const { transaction, view } = run;
+  const { parentColumns } = reference.key;
+  function* isVisible({ writer }: WriteTarget, rowKey: Span): Task<boolean> {
+    if (!transaction.changedSince(view, writer.tree, rowKey)) return true;
+    if (transaction.wroteSince(view, writer.tree, rowKey)) return true;
+    for (const seen of finderOf(writer, parentColumns).find(view, values)) {
+      if (seen) return true;
+      yield;
+    }
+    return false;
+  }
+  return yield* visitMatches(
+    run,
+    yield* parentLeaf(run, reference, values),
+    parentColumns,
+    values,
+    'keyShare',
+    isVisible,
+  );
+}
+
 export function* checkReference(run: Run, event: ReferenceEvent): Task {
   const { reference, kind, values } = event;
-  if (yield* hasParent(run, reference, values)) return;
+  const keepsSnapshot = run.transaction.isolation !== 'read committed';
+  if (yield* (keepsSnapshot && kind === 'referenced' ? hasVisibleParent : hasParent)(run, reference, values)) return;
   const child = yield* visitChildren(run, event, 'keyShare');
   if (!child) return;
   if (kind !== 'referenced') throw stillReferenced(run, event);
-  if (run.transaction.isolation !== 'read committed') yield* refuseIfJustDeleted(run, reference, values);
+  if (keepsSnapshot) yield* refuseIfJustDeleted(run, reference, values);
   throw missingParent(run, reference, child, values);
 }
 

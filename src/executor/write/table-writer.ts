@@ -151,6 +151,14 @@ export class TableWriter {
     return compareSpans(this.writeKey(before, oldKey), this.writeKey(after, key)) !== 0;
   }
 
+  keepsUniqueKeys(run: Run, before: Row, after: Row): boolean {
+    return this.uniques.every(
+      (unique) =>
+        unique.writeValues(run, before, oldEntry) === unique.writeValues(run, after, entry) &&
+        compareSpans(oldEntry, entry) === 0,
+    );
+  }
+
   private claimKey(run: Run, primary: Index): Conflict | Blocked | undefined {
     checkKeySize(key, primary.name);
     if (!run.transaction.latest.get(this.tree, key)) return tryLock(run, this.tree, key, 'noKeyUpdate');

@@ -66,8 +66,13 @@ function createEnumType({ oid, name, labels }: EnumType): Type<string> {
     write: (label, out) => out.float64(rankOf(label)),
     read(reader: ByteReader): string {
       const label = labelByRank.get(reader.float64());
-      invariant(label !== undefined, `a stored rank of enum ${name} has a label`);
-      return label;
+      if (label !== undefined) return label;
+      // A writer reads the newest version of a row, which can be newer than its definitions.
+      throw new SqlError(
+        SqlState.serializationFailure,
+        `could not serialize access due to a concurrent change of enum ${sqlName}`,
+        { hint: 'The transaction might succeed if retried.' },
+      );
     },
     skip(reader: ByteReader): void {
       reader.at += RANK_BYTES;

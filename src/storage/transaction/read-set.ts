@@ -17,7 +17,8 @@ function boundBytes({ low, high }: Bounds): number {
 
 export class ReadSet {
   private readonly ranges = new Map<TreeId, ScanRange[]>();
-  private readonly wholeTrees = new Set<TreeId>();
+  /** The schema says which trees to read, so a change to it can put a row where no read was noted. */
+  private readonly wholeTrees = new Set<TreeId>([SCHEMA_TREE_ID]);
   private count = 0;
   private bytes = 0;
 
@@ -26,9 +27,8 @@ export class ReadSet {
     private readonly snapshot: Version,
   ) {}
 
-  /** Table locks, not validation, keep the schema steady. */
   tracks(tree: TreeId): boolean {
-    return tree !== SCHEMA_TREE_ID && !this.wholeTrees.has(tree);
+    return !this.wholeTrees.has(tree);
   }
 
   addKey(tree: TreeId, key: Span): void {

@@ -173,6 +173,12 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/soak.ts'),
   },
   {
+    name: 'lag',
+    description: 'the lag and throughput that the throttler holds beside a replica that runs a tenth of the time',
+    flags: [threads(8), seconds(20)],
+    load: () => import('../../bench/scenarios/lag.ts'),
+  },
+  {
     name: 'bills',
     description: "how much of the process's CPU the bills of several busy databases cover",
     flags: [...target, ...timing, threads(4)],

@@ -10,6 +10,7 @@ import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { loadCertificate } from '../server/tls.ts';
 import { addClusterFlags, type ClusterFlags, clusterSettings } from './cluster-flags.ts';
 import { flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags.ts';
+import { addThrottlerFlags, type ThrottlerFlags, throttlerSettings } from './throttler-flags.ts';
 
 const MB = 2 ** 20;
 const MOST_EXECUTORS = 256;
@@ -18,9 +19,10 @@ const port = integerBetween(0, 65_535);
 interface ServeFlags
   extends Omit<
       NodeSettings,
-      'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults' | 'cluster'
+      'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults' | 'cluster' | 'throttling'
     >,
-    ClusterFlags {
+    ClusterFlags,
+    ThrottlerFlags {
   readonly cacheSize: number;
   readonly workMemorySize: number;
   readonly strictModeRestrictions: string;
@@ -65,6 +67,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     workMemoryBytes: flags.workMemorySize,
     certificate,
     cluster,
+    throttling: throttlerSettings(flags, command),
     defaults: { strict_mode: flags.strictModeRestrictions },
     adminPassword,
   });
@@ -93,4 +96,5 @@ export function addServeCommand(program: Command): void {
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))
     .action(serve);
   addClusterFlags(command);
+  addThrottlerFlags(command);
 }

@@ -2,6 +2,7 @@
 //
 //   beginStatement   on arrival, so that a queued statement can be seen and killed
 //   admit            before any statement but COMMIT, ROLLBACK and KILL (`admitSystem` if it reads only `sys`)
+//   admitWriter      at a BEGIN that is not read-only, and before any write
 //   uninterruptible  around a commit
 //   endTransaction   after a commit or rollback; from anywhere, and again
 //   endStatement     however the statement ended
@@ -13,6 +14,7 @@ import { type Notice, SqlError, SqlState } from '../base/errors.ts';
 import type { Task, Wait } from '../base/task.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
 import type { Job, JobWatcher } from '../governor/job.ts';
+import type { LagThrottler } from '../governor/lag-throttler.ts';
 import { overStatementCpu } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
 import { type Outcome, Query } from '../monitor/query.ts';
@@ -43,6 +45,8 @@ export class Backend implements JobWatcher {
   private readonly scheduler: Scheduler;
   private committingJob: Job | undefined = undefined;
   private ticket: Ticket | undefined = undefined;
+  /** Set once the transaction has passed it. */
+  private throttler: LagThrottler | undefined = undefined;
   private cancelTimeout: (() => void) | undefined = undefined;
   /** The reasons that the running statement has been warned of. */
   private warned: Set<string> | undefined = undefined;
@@ -88,6 +92,18 @@ export class Backend implements JobWatcher {
     this.transactionStartedAtMs = this.query?.startedAtMs ?? this.scheduler.clock.nowMs();
   }
 
+  /** May throw the `replication_lag` refusal, but not for a transaction that has passed before. */
+  admitWriter(): void {
+    const { copy, options } = this.database;
+    const throttler = copy?.throttler;
+    if (!throttler || this.throttler) return;
+    const refusal = throttler.refusal(this.scheduler.clock.nowMs());
+    if (refusal && !options.dry_run) throw refusal;
+    if (refusal) this.warn('replication_lag', () => refusal);
+    throttler.reserve();
+    this.throttler = throttler;
+  }
+
   /** Never refuses. A transaction that goes on to other work must then be admitted as usual. */
   *admitSystem(): Task {
     if (this.database.governor.proceedOnSpare(this.scheduler.current)) yield;
@@ -113,7 +129,8 @@ export class Backend implements JobWatcher {
 
   endTransaction(): void {
     if (this.ticket) this.database.governor.finish(this.ticket);
-    this.ticket = undefined;
+    this.throttler?.settle();
+    this.ticket = this.throttler = undefined;
     this.transactionStartedAtMs = undefined;
   }
 

@@ -1,6 +1,7 @@
 // What the executors of one node have in common. The main thread makes it, and sends it to each.
 
 import { join } from 'node:path';
+import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
 import { createLedger } from '../governor/meter.ts';
 import { openQueryCounter, type QueryCounter } from '../monitor/numbers.ts';
 
@@ -14,6 +15,8 @@ export interface NodeDescription {
   readonly workMemoryBytes: number;
   /** For `new Lease`. Absent on a lone node. */
   readonly lease?: SharedArrayBuffer;
+  /** Absent unless the lag throttler is on. */
+  readonly throttling?: ThrottlerSettings;
 }
 
 export interface NodeShare extends NodeDescription {

@@ -1,6 +1,7 @@
 // What an executor needs of replication. A lone node has none.
 
 import type { Task } from '../base/task.ts';
+import type { LagThrottler } from '../governor/lag-throttler.ts';
 import type { CommitGate } from '../storage/contract.ts';
 import type { Database } from './database.ts';
 
@@ -14,8 +15,6 @@ export interface CopyProgress {
   readonly applied: number;
   /** The age of the oldest commit that it has not applied, on this node's clock. */
   readonly lagMs: number;
-  /** The cost of what it has applied since this node became the primary, in the units of `CommitGate.logged`. */
-  readonly appliedCost: number;
 }
 
 /** This node's copy of a database. */
@@ -28,6 +27,8 @@ export interface DatabaseCopy extends CommitGate {
   readonly isBusy: boolean;
   /** Undefined unless it serves, or is a replica whose rows are known to be those of that epoch's primary. */
   readonly epoch: number | undefined;
+  /** On the primary, if the lag throttler is on. */
+  readonly throttler: LagThrottler | undefined;
   /** On the primary: itself, then the other copies. Elsewhere, nothing. */
   progress(): CopyProgress[];
   /** After the last session has gone, and before the store closes. */

@@ -5,6 +5,7 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { LocalCatalog } from '../cluster/local-catalog.ts';
 import { createNodeShare, type NodeShare } from '../executor/node.ts';
+import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
 import type { StoredOptions } from '../governor/options.ts';
 import type { ClusterNode, ClusterSettings } from './cluster/join.ts';
 import { replicationServices } from './cluster/replication.ts';
@@ -36,6 +37,7 @@ export interface NodeSettings {
   readonly defaults: StoredOptions;
   /** Absent for a lone node. */
   readonly cluster: ClusterSettings | undefined;
+  readonly throttling: ThrottlerSettings | undefined;
   /** Used by the first start only. Without it, a password is generated. */
   readonly adminPassword: string | undefined;
 }
@@ -98,6 +100,7 @@ async function serve(
     executors: settings.executors,
     cacheBytes,
     workMemoryBytes,
+    throttling: settings.throttling,
     lease: cluster?.membership.lease.shared,
   });
   const core = createCore(local, cluster, node, settings);

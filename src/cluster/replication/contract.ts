@@ -3,6 +3,7 @@
 import type { SqlError } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { Clock } from '../../governor/clock.ts';
+import type { ThrottlerSettings } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Mark, Seed, SnapshotBatch } from '../../storage/contract.ts';
 import type { Member, Placement, StoredPlacement } from '../contract.ts';
 
@@ -14,8 +15,8 @@ export type Incarnation = Pick<Member, 'id' | 'incarnation'>;
 /** What a node's main thread knows of one database. */
 export interface Situation {
   readonly placement: StoredPlacement;
-  /** The copies whose nodes have leases. */
-  readonly present: readonly string[];
+  /** The copies whose nodes have leases, each with its cell. */
+  readonly present: ReadonlyMap<string, string>;
 }
 
 /**
@@ -59,6 +60,8 @@ export interface CopyHost {
   readonly clock: Timers;
   /** Whether commits wait for the replicas. */
   readonly isSync: boolean;
+  /** Absent unless the lag throttler is on. */
+  readonly throttling?: ThrottlerSettings;
   /** While the store is open. It is not closed for being idle while the copy is busy. */
   readonly log: CopyLog | undefined;
   openLog(): Task<CopyLog>;

@@ -118,7 +118,8 @@ export class Coordinator implements Primaries {
   /** Undefined unless the copy is in use. */
   situationOf(databaseId: string): Situation | undefined {
     const placement = this.inUse.has(databaseId) ? this.setup.placements.get(databaseId) : undefined;
-    return placement && { placement, present: placement.copies.filter((id) => this.roster.member(id)) };
+    const members = placement?.copies.flatMap((id) => this.roster.member(id) ?? []);
+    return placement && { placement, present: new Map(members?.map(({ id, cell }) => [id, cell])) };
   }
 
   /** For `CopyHost.watch`. */

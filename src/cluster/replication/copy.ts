@@ -5,6 +5,7 @@
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { CopyProgress, DatabaseCopy } from '../../executor/replication.ts';
+import type { LagThrottler } from '../../governor/lag-throttler.ts';
 import type { CopyLog } from '../../storage/contract.ts';
 import type { CopyHost, Incarnation, Message, Situation } from './contract.ts';
 import { commitUnknown, noPrimary } from './errors.ts';
@@ -40,6 +41,10 @@ export class Copy implements DatabaseCopy {
   get epoch(): number | undefined {
     const isSound = this.role instanceof Replica ? this.role.isFollowing : this.isServing;
     return isSound ? this.situation?.placement.epoch : undefined;
+  }
+
+  get throttler(): LagThrottler | undefined {
+    return this.primary?.throttler;
   }
 
   private get primary(): Primary | undefined {
@@ -104,7 +109,6 @@ export class Copy implements DatabaseCopy {
       ...{ nodeId, isRdonly, stored, applied },
       isFollowing: !isOut && stored >= 0,
       lagMs: backlog.lagMs(applied, nowMs),
-      appliedCost: backlog.costUpTo(applied),
     }));
   }
 

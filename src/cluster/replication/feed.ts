@@ -65,7 +65,7 @@ export class Feed {
   }
 
   get isPresent(): boolean {
-    return this.primary.situation.present.includes(this.nodeId);
+    return this.primary.situation.present.has(this.nodeId);
   }
 
   /** There may be something to send. */

@@ -9,6 +9,7 @@ import type { Lease } from '../../base/lease.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import { terminated } from '../../executor/backend.ts';
 import type { Database } from '../../executor/database.ts';
+import type { ThrottlerSettings } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Seed } from '../../storage/contract.ts';
 import { openSeed } from '../../storage/store.ts';
 import type { Placement } from '../contract.ts';
@@ -48,6 +49,10 @@ export class DatabaseHost implements CopyHost {
 
   get isSync(): boolean {
     return this.database.options.replication === 'sync';
+  }
+
+  get throttling(): ThrottlerSettings | undefined {
+    return this.database.executor.node.throttling;
   }
 
   get log(): CopyLog | undefined {

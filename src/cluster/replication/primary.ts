@@ -8,6 +8,7 @@
 
 import { SqlError } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import { LagThrottler, type ReplicaState } from '../../governor/lag-throttler.ts';
 import type { CopyLog } from '../../storage/contract.ts';
 import type { Placement } from '../contract.ts';
 import { Backlog } from './backlog.ts';
@@ -26,6 +27,7 @@ export class Primary extends Role {
   /** Why it ended. */
   refusal: SqlError | undefined = undefined;
   readonly backlog = new Backlog();
+  readonly throttler = this.host.throttling && new LagThrottler(this.host.throttling);
   readonly feeds = new Map<string, Feed>();
   /** Of the last commit that is synced here. */
   position = 0;
@@ -95,6 +97,7 @@ export class Primary extends Role {
     let applied = this.position;
     for (const feed of this.feeds.values()) applied = Math.min(applied, feed.applied);
     this.backlog.forgetUpTo(applied);
+    if (this.throttler) this.informThrottler(this.throttler);
     if (!this.isProposing && this.hasProposal()) {
       this.isProposing = true;
       this.host.spawn(this.propose());
@@ -135,6 +138,20 @@ export class Primary extends Role {
     else this.resume();
     this.review();
     while (this.successor && !this.hasEnded) yield bell.wait();
+  }
+
+  /** A copy that has been given up on is left out, so a dead replica holds up writes only until then. */
+  private informThrottler(throttler: LagThrottler): void {
+    const { backlog, position, situation } = this;
+    const nowMs = this.host.clock.nowMs();
+    const replicas: ReplicaState[] = [];
+    for (const { nodeId, isRdonly, isOut, applied } of this.feeds.values()) {
+      const cell = situation.present.get(nodeId);
+      if (isRdonly || isOut || applied < 0 || cell === undefined) continue;
+      const lagMs = applied < position ? backlog.lagMs(applied, nowMs) : undefined;
+      replicas.push({ nodeId, cell, appliedCost: backlog.costUpTo(applied), lagMs });
+    }
+    throttler.observe(backlog.cost, replicas, nowMs);
   }
 
   private resume(): void {

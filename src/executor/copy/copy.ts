@@ -10,7 +10,7 @@ import type { Table } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
 import type { CommandContext } from '../ddl/contract.ts';
-import { refuseIfReadOnly, runStatement } from '../ddl/execution.ts';
+import { runStatement } from '../ddl/execution.ts';
 import { requireColumn, visiblePositions } from '../ddl/lookup.ts';
 import { storeExpression } from '../ddl/stored-text.ts';
 import { bodyOf, namesOf } from '../ddl/syntax.ts';
@@ -34,7 +34,7 @@ export function* runCopy(statement: CopyStmt, context: CommandContext, client: C
   }
   const options = readOptions(statement.options, statement.is_from ? 'FROM' : 'TO');
   if (statement.is_from) {
-    refuseIfReadOnly(context, 'COPY FROM');
+    context.admitWrite('COPY FROM');
     function* prepare(names: PlanEnvironment): Task<{ target: WriteTarget; writes: Table[] }> {
       const table = tableOf(statement, names);
       return { target: yield* targetOf(names, table), writes: [table] };
@@ -116,7 +116,7 @@ function* planSource(statement: CopyStmt, names: PlanEnvironment, context: Comma
     throw new SqlError(SqlState.featureNotSupported, 'COPY (SELECT INTO) is not supported');
   const planned = yield* planStatement(query, names);
   if (!planned.columns) throw new SqlError(SqlState.featureNotSupported, 'COPY query must have a RETURNING clause');
-  if (planned.writes.length > 0) refuseIfReadOnly(context, planned.command);
+  if (planned.writes.length > 0) context.admitWrite(planned.command);
   return planned;
 }
 

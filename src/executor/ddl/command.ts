@@ -11,7 +11,6 @@ import { createTable, createTableAs } from './create-table.ts';
 import { dropObjects } from './drop.ts';
 import { SchemaEdit } from './edit.ts';
 import { alterEnum, createEnum } from './enums.ts';
-import { refuseIfReadOnly } from './execution.ts';
 import { createIndex } from './indexes.ts';
 import { requireEnum, resolveNamespace } from './lookup.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
@@ -60,7 +59,7 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
         () => tag,
         (edit) => truncate(context, statement, edit),
       )(context, statement);
-    refuseIfReadOnly(context, tag);
+    context.admitWrite(tag);
     return yield* tagged(tag, truncate(context, statement));
   }),
   LockStmt: (context, statement) => tagged('LOCK TABLE', lockTables(context, statement)),
@@ -86,7 +85,7 @@ function* tagged(tag: string, work: Task): Task<string> {
 function defining<Statement>(tagOf: (statement: Statement) => string, change: Change<Statement>): Handler<Statement> {
   return function* define(context, statement) {
     const tag = tagOf(statement);
-    refuseIfReadOnly(context, tag);
+    context.admitWrite(tag);
     if (context.isSystemDatabase && !tag.startsWith('DROP')) {
       throw new SqlError(
         SqlState.insufficientPrivilege,

@@ -66,7 +66,8 @@ export interface CommandContext {
   /** Made as for any statement, and its `afterStatement` is run afterwards as for any. */
   readonly run: Run;
   readonly environment: PlanEnvironment;
-  readonly readOnly: boolean;
+  /** Throws unless the transaction may write. */
+  admitWrite(action: string): void;
   readonly inTransactionBlock: boolean;
   /** The `system` database holds no objects. */
   readonly isSystemDatabase: boolean;

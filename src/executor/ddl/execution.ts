@@ -1,6 +1,5 @@
 // Reading and writing rows from inside a command, which may have waited or changed the schema since its run was made.
 
-import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { NameEnvironment, PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { Table } from '../../sql/schema/objects.ts';
@@ -38,11 +37,6 @@ export function runAt(run: Run, names: NameEnvironment, view: View): Run {
     spillDirectory,
     systemRows: (...args) => run.systemRows(...args),
   };
-}
-
-export function refuseIfReadOnly(context: CommandContext, command: string): void {
-  if (!context.readOnly) return;
-  throw new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${command} in a read-only transaction`);
 }
 
 /** Prepares work and does it as one statement: at a view of its own, with the tables that it writes locked. */

@@ -181,7 +181,7 @@ export function* startQuery(
       const plan = findPlan(session, statement, schema) ?? (yield* makePlan(session, statement, schema));
       const { planned } = plan;
       if (statement.parameterTypes) statement.describeAs(planned);
-      if (planned.writes.length > 0 && transaction.readOnly) throw readOnlyViolation(actionOf(planned));
+      if (planned.writes.length > 0) admitWrite(session, actionOf(planned));
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
         run = new StatementRun(session, view, schema, parametersFor(session, statement, planned, given));
         enforceStrictMode(session, planned, run);
@@ -199,6 +199,12 @@ export function* startQuery(
 
 function actionOf({ command, plan }: PlannedStatement): string {
   return command === 'SELECT' && plan.kind !== 'with' ? 'SELECT FOR UPDATE' : command;
+}
+
+/** Throws unless the transaction may write. */
+export function admitWrite(session: SessionContext, action: string): void {
+  if (session.readOnly) throw readOnlyViolation(action);
+  session.activity.backend.admitWriter();
 }
 
 export function readOnlyViolation(action: string): SqlError {

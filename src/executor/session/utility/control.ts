@@ -47,6 +47,7 @@ function begin(session: SessionContext, { options }: TransactionStmt, command: s
     session.warn(SqlState.activeSqlTransaction, 'there is already a transaction in progress');
   }
   if (options) setModes(session, options, '', true);
+  if (!transaction.readOnly) session.activity.backend.admitWriter();
   transaction.makeExplicit();
   return new Result(command);
 }

@@ -7,7 +7,7 @@ import { backUp } from '../../backup/backup.ts';
 import { restore } from '../../backup/restore.ts';
 import { checkDatabase } from '../../check/database.ts';
 import type { SessionContext } from '../context.ts';
-import { readOnlyViolation, withRun } from '../execution.ts';
+import { admitWrite, withRun } from '../execution.ts';
 import { listed, Result, textColumns } from '../result.ts';
 
 /** One row for each problem. */
@@ -31,7 +31,7 @@ export function* maintain(session: SessionContext, action: Maintenance): Task<Re
     yield* backUp(session);
     return new Result(tag);
   }
-  if (transaction.readOnly) throw readOnlyViolation(tag);
+  admitWrite(session, tag);
   if (session.database.isSystem) throw new SqlError(SqlState.wrongObjectType, 'the system database holds no tables');
   const count = yield* withRun(session, transaction.openView(), [], (run) => restore(run, session.client));
   return new Result(tag).counting(count);

@@ -12,7 +12,7 @@ import type { CommandContext } from '../../ddl/contract.ts';
 import { killQuery } from '../../system/signals.ts';
 import type { SessionContext } from '../context.ts';
 import type { StatementDescription } from '../contract.ts';
-import { readOnlyViolation, withRun } from '../execution.ts';
+import { admitWrite, readOnlyViolation, withRun } from '../execution.ts';
 import { currentPlan, planEnvironment } from '../planning/plans.ts';
 import type { Statement } from '../planning/statement.ts';
 import { Result } from '../result.ts';
@@ -89,7 +89,7 @@ function command(session: SessionContext, statement: Statement, tree: Node, give
       schemaAccess: transaction.access,
       run,
       environment: planEnvironment(session, statement, run.names.schema),
-      readOnly: transaction.readOnly,
+      admitWrite: (action) => admitWrite(session, action),
       inTransactionBlock: transaction.isBlock,
       isSystemDatabase: session.database.isSystem,
       defaultResidence: session.getSetting('default_table_access_method') === 'memory' ? 'memory' : 'disk',

@@ -33,6 +33,8 @@ export interface Catalog extends AccessCatalog {
   /** Calls `Executor.close` on its owner, then forgets the record, then removes `databaseDirectory`. */
   dropDatabase(name: string, force: boolean): Promise<'done' | 'missing' | 'in use'>;
   alterSystem(changes: OptionChanges): Promise<void>;
+  /** Forgets a node that is down for good. */
+  dropNode(nodeId: string): Promise<void>;
   /** The sum of `cpu_rate` over the databases of this node. */
   promisedRate(): Promise<number>;
 }

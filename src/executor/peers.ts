@@ -47,7 +47,7 @@ export interface PeerReply {
 
 export interface Gathering {
   readonly replies: readonly PeerReply[];
-  /** Those that did not answer in time. */
+  /** Those that are down, or did not answer in time. */
   readonly silentNodeIds: readonly string[];
 }
 

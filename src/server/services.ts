@@ -1,5 +1,6 @@
 // What executors ask of the main thread: changes to the catalog, and questions for each other.
 
+import { SqlError, SqlState } from '../base/errors.ts';
 import type { ClusterCatalog } from '../cluster/catalog.ts';
 import { type Catalog, SYSTEM_DATABASE } from '../executor/catalog.ts';
 import type { NodeShare } from '../executor/node.ts';
@@ -35,6 +36,7 @@ export function createServices(parts: ServiceParts): NodeServices {
     alterDatabase: (name, changes) => alterDatabase(parts, name, changes),
     dropDatabase: (name, force) => dropDatabase(parts, name, force),
     alterSystem: (changes) => alterSystem(parts, changes),
+    dropNode: (nodeId) => dropNode(parts, nodeId),
     promisedRate: async () => promisedRate(parts),
     changeAccess: (actor, change) => access.changeAccess(actor, change),
     users: (readerName) => access.users(readerName),
@@ -87,4 +89,13 @@ async function dropDatabase(parts: ServiceParts, name: string, force: boolean): 
   log.info({ database: name }, 'database dropped');
   await clearTombstones(parts, [database.id]);
   return 'done';
+}
+
+async function dropNode(parts: ServiceParts, nodeId: string): Promise<void> {
+  const { cluster, catalog } = parts;
+  if (!cluster) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not part of a cluster');
+  await cluster.catalog.dropNode(nodeId);
+  log.info({ nodeId }, 'node dropped');
+  // They were kept for as long as it might come back.
+  await clearTombstones(parts, catalog.tombstones());
 }

@@ -74,17 +74,44 @@ export class EtcdCatalog extends MirroredCatalog {
 
   /** A node that is away has yet to remove its files. It clears the tombstones itself when it is back. */
   override async clearTombstones(ids: readonly string[]): Promise<void> {
-    const nodeIds = this.membership.known().map(({ id }) => id);
-    if (!nodeIds.every((id) => this.membership.member(id)) || !(await this.settle(nodeIds))) return;
+    if (!this.membership.known().every(({ id }) => this.membership.member(id)) || !(await this.settle())) return;
     for (let at = 0; at < ids.length; at += OPERATIONS_PER_CHANGE) {
       await super.clearTombstones(ids.slice(at, at + OPERATIONS_PER_CHANGE));
     }
   }
 
+  async dropNode(nodeId: string): Promise<void> {
+    const { nodes, members } = this.keys;
+    await this.mirror.catchUp().catch((error) => Promise.reject(explain(error, false)));
+    for (;;) {
+      const [slot, node] = [...nodes.rows].find(([, { id }]) => id === nodeId) ?? [];
+      if (!slot || !node) throw new SqlError(SqlState.undefinedObject, `node "${nodeId}" does not exist`);
+      this.checkUnneeded(nodeId);
+      const conditions = [members.wasCreated(nodeId, 0), nodes.hasVersion(slot, node.version)];
+      const dropping = this.mirror.transact(conditions, [nodes.delete(slot)]);
+      if (await dropping.catch((error) => Promise.reject(explain(error, true)))) break;
+    }
+    await this.settle(this.mirror.revision);
+  }
+
   protected async change<Result>(decide: () => Decision<Result>): Promise<Result> {
     const result = await this.inTurn(() => this.commit(decide));
-    await this.settle(this.membership.members().map(({ id }) => id));
+    await this.settle();
     return result;
+  }
+
+  private checkUnneeded(nodeId: string): void {
+    if (this.membership.member(nodeId)) {
+      throw new SqlError(SqlState.objectInUse, `node "${nodeId}" is running`, { hint: 'Stop it first.' });
+    }
+    const stranded = this.databases().find(({ id }) => {
+      const inSync = this.keys.placements.rows.get(id)?.inSync;
+      return inSync?.includes(nodeId) && !inSync.some((other) => this.membership.member(other));
+    });
+    if (!stranded) return;
+    const message = `no running node has all that node "${nodeId}" has of database "${stranded.name}"`;
+    const hint = 'Start a node that has, or drop the database.';
+    throw new SqlError(SqlState.dependentObjectsStillExist, message, { hint });
   }
 
   private store(head: Head, version: number, decision: Decision<unknown>, more: Operation[]): Promise<boolean> {
@@ -99,9 +126,10 @@ export class EtcdCatalog extends MirroredCatalog {
     return this.mirror.transact([cluster.hasVersion(HEAD, version)], [...operations, ...more]);
   }
 
-  /** Whether all of them have confirmed it. */
-  private async settle(nodeIds: readonly string[]): Promise<boolean> {
-    const others = nodeIds.filter((id) => id !== this.nodeId).map((id) => this.settleOn(id, this.head?.version ?? 0));
+  /** Whether every member has confirmed it. */
+  private async settle(revision = this.head?.version ?? 0): Promise<boolean> {
+    const nodeIds = this.membership.members().map(({ id }) => id);
+    const others = nodeIds.filter((id) => id !== this.nodeId).map((id) => this.settleOn(id, revision));
     await this.inForce();
     return (await Promise.all(others)).every(Boolean);
   }

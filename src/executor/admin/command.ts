@@ -1,15 +1,18 @@
-// The statements about databases, users and the system. They change the catalog at once, outside any transaction.
+// The statements about databases, users, nodes and the system. They take effect at once, outside any transaction.
 
 import { availableParallelism } from 'node:os';
 import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import { applyChanges, type OptionChanges } from '../../governor/options.ts';
+import type { Tree } from '../../sql/parse/extensions.ts';
 import type { Backend } from '../backend.ts';
 import { type Catalog, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../catalog.ts';
 import type { AccessChange } from './access.ts';
 import { changesOf, changesOfSet, writtenOptions } from './options.ts';
 import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
+
+export type AdminCommand = Node | Extract<Tree, { DropNode: string }>;
 
 export interface AdminContext {
   readonly backend: Backend;
@@ -31,8 +34,8 @@ const TAGS: Record<string, string | undefined> = {
   AlterSystemStmt: 'ALTER SYSTEM',
 };
 
-function tagOf(node: Node): string | undefined {
-  return accessTagOf(node) ?? TAGS[Object.keys(node)[0]];
+function tagOf(node: AdminCommand): string | undefined {
+  return 'DropNode' in node ? 'DROP NODE' : (accessTagOf(node) ?? TAGS[Object.keys(node)[0]]);
 }
 
 export function isAdminCommand(node: Node): boolean {
@@ -40,11 +43,11 @@ export function isAdminCommand(node: Node): boolean {
 }
 
 /** Returns the command tag. It needs no admission: an administrator can always lift a limit. */
-export function* runAdminCommand(node: Node, context: AdminContext): Task<string> {
+export function* runAdminCommand(node: AdminCommand, context: AdminContext): Task<string> {
   const { backend } = context;
   const tag = tagOf(node) ?? '';
   // Tenants may make some changes of access, so it is the catalog that judges those.
-  if (!backend.login.isAdministrator && !accessTagOf(node)) {
+  if (!backend.login.isAdministrator && ('DropNode' in node || !accessTagOf(node))) {
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
   }
   if (context.inTransactionBlock) {
@@ -54,8 +57,9 @@ export function* runAdminCommand(node: Node, context: AdminContext): Task<string
   return tag;
 }
 
-function dispatch(node: Node, context: AdminContext): Task {
+function dispatch(node: AdminCommand, context: AdminContext): Task {
   const { backend } = context;
+  if ('DropNode' in node) return dropNode(node.DropNode, backend);
   if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, context);
   if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
   if ('AlterSystemStmt' in node)
@@ -150,6 +154,11 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
   if (!missing_ok) throw missing(dbname);
   const message = `${missing(dbname).message}, skipping`;
   context.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+}
+
+function* dropNode(nodeId: string, backend: Backend): Task {
+  yield* irrevocable(catalogOf(backend).dropNode(nodeId));
+  yield* note(backend, 'node_dropped', SYSTEM_DATABASE, [`node ${nodeId} dropped`]);
 }
 
 function* note(backend: Backend, reason: string, name: string, clauses: readonly string[]): Task {

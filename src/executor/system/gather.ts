@@ -35,7 +35,8 @@ export function* gatherRows(
   const { replies, silentNodeIds } = yield* gather(backend, question, nodeIds);
   for (const nodeId of silentNodeIds) {
     const message = `node ${nodeId} did not answer, so sys.${view} lacks its rows`;
-    backend.session.client.notice({ severity: 'WARNING', code: SqlState.warning, message });
+    const hint = 'sys.nodes shows its state. DROP NODE forgets a node that is down for good.';
+    backend.session.client.notice({ severity: 'WARNING', code: SqlState.warning, message, hint });
   }
   return replies;
 }

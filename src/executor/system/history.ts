@@ -6,7 +6,7 @@ import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { Backend } from '../backend.ts';
 import type { Database } from '../database.ts';
 import type { Executor } from '../executor.ts';
-import type { PeerReply } from '../peers.ts';
+import type { Question } from '../peers.ts';
 import { gatherRows, rowsOf, visibleDatabases } from './gather.ts';
 import { type Reading, type RowStream, relation, type SystemView } from './view.ts';
 
@@ -66,9 +66,8 @@ export function* historyPage(
 function* allLines(backend: Backend, nodeId: string, unwritten: RowStream): RowStream {
   let from: HistoryPosition | undefined;
   do {
-    const replies: readonly PeerReply[] = yield* gatherRows(backend, usageHistory.name, { kind: 'history', from }, [
-      nodeId,
-    ]);
+    const question: Question = { kind: 'history', from };
+    const replies = yield* gatherRows(backend, usageHistory.name, question, [nodeId]);
     yield* rowsOf(replies);
     from = replies[0]?.next;
   } while (from);

@@ -24,10 +24,8 @@ export function signalSession(backend: Backend, sessionId: number, signal: 'canc
 }
 
 function* send(backend: Backend, signal: Signal): Task<boolean> {
-  const {
-    replies,
-    silentNodeIds: [silent],
-  } = yield* gather(backend, signal);
+  const { replies, silentNodeIds } = yield* gather(backend, signal);
+  const [silent] = silentNodeIds;
   if (silent !== undefined) {
     const hint = 'The signal may yet arrive. If the node is lost, its queries end with it.';
     throw new SqlError(SqlState.cannotConnectNow, `node ${silent} did not answer`, { hint });

@@ -63,14 +63,9 @@ export function* systemRows(
 
 function* ask(backend: Backend, view: SystemView, wantsNode?: (nodeId: string) => boolean): Task<readonly PeerReply[]> {
   const { name, ofClosed, oncePerDatabase = false } = view;
-  const live = wantsNode && (yield* knownNodes(backend)).filter(({ state }) => state !== 'down');
+  const nodeIds = wantsNode && (yield* knownNodes(backend)).map(({ id }) => id).filter(wantsNode);
   const question = { kind: 'rows', view: name, withClosed: ofClosed !== undefined, oncePerDatabase } as const;
-  return yield* gatherRows(
-    backend,
-    name,
-    question,
-    live?.map(({ id }) => id).filter((id) => wantsNode?.(id)),
-  );
+  return yield* gatherRows(backend, name, question, nodeIds);
 }
 
 export function* batches(rows: RowStream): Rows {

@@ -1,29 +1,17 @@
-// Finds the node on which a new session belongs, and carries a login there.
+// Finds the node on which a new session belongs.
 // 1. A session is tried again only while it is certain that nothing of it has run.
 // 2. The node that runs it checks the user's rights again, against its own catalog.
-import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { databaseFor } from '../../cluster/access.ts';
-import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
+import type { ClusterCatalog } from '../../cluster/catalog.ts';
 import { LinkError, type Primaries } from '../../cluster/contract.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
-import { loginFailure } from '../login/authenticator.ts';
 import type { Applicant } from '../router.ts';
+import { accept, type Vouched } from './vouch.ts';
 
 const RETRY_MS = 100;
-
-/** The value with its user named, and a digest of the verifier that the password was checked against. */
-export type Vouched<Value> = Omit<Value, 'user'> & { readonly userName: string; readonly digest: string };
-
-function digestOf({ verifier }: UserRecord): string {
-  return hash('sha256', verifier ?? '', 'base64');
-}
-
-export function vouch<Value extends { user: UserRecord }>({ user, ...rest }: Value): Vouched<Value> {
-  return { ...rest, userName: user.name, digest: digestOf(user) };
-}
 
 export function noPrimary(why: string): SqlError {
   const fields = { reason: 'no_primary', retryAfterMs: RETRY_MS, hint: 'Nothing was done. Retry.' } as const;
@@ -76,10 +64,8 @@ export class Dispatcher {
     return (await this.homeOf(applicant)) === this.catalog.nodeId;
   }
 
-  accept<Value>({ userName, digest, ...rest }: Vouched<Value>): Value {
-    const user = this.catalog.user(userName);
-    if (!user || digestOf(user) !== digest) throw loginFailure(userName);
-    return { ...rest, user } as Value;
+  accept<Value>(vouched: Vouched<Value>): Value {
+    return accept(this.catalog, vouched);
   }
 
   /** A node's id, or why there is none now. */

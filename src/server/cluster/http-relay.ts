@@ -9,7 +9,8 @@ import { clientGone } from '../http/errors.ts';
 import { nodeOfToken, unknownSession } from '../http/sessions.ts';
 import type { Applicant } from '../router.ts';
 import type { SqlRequest } from '../threads/protocol.ts';
-import { type Dispatcher, explainLoss, type Vouched, vouch } from './dispatch.ts';
+import { type Dispatcher, explainLoss } from './dispatch.ts';
+import { type Vouched, vouch } from './vouch.ts';
 
 type Place = { readonly applicant: Vouched<Applicant> } | { readonly claim: Vouched<SessionClaim> };
 

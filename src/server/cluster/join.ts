@@ -85,8 +85,11 @@ export class ClusterNode implements Cluster {
     const port = await listen(links.server, settings.host, settings.port, '--cluster-port');
     const place = { host: settings.advertiseHost, port: settings.advertisePort ?? port, cell: settings.cell };
     const usesTls = this.certificate !== undefined;
+    // A node that was dropped while it was cut off comes back with another slot.
+    membership.onChange(() => {
+      core.router.slot = membership.slot;
+    });
     await membership.join({ id, ...place, role: settings.role, state: 'serving', startedAtUnixMs, executors, usesTls });
-    core.router.slot = membership.slot;
     this.primaries = await startCoordinator(this, core);
     const dispatcher = new Dispatcher(this.catalog, this.primaries);
     wire.relay = new ClusterWireRelay(wire, dispatcher, links, membership);

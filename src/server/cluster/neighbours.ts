@@ -3,16 +3,24 @@ import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import type { UserRecord } from '../../cluster/catalog.ts';
 import { LinkError, type Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
-import type { Gathering, Inquiry, NodeSummary, PeerReply } from '../../executor/peers.ts';
+import type { Gathering, Inquiry, NodeSummary, PeerReply, Question } from '../../executor/peers.ts';
 import { answerHere } from '../inquiries.ts';
 import { slotOfSession } from '../router.ts';
 import type { ServiceParts } from '../services.ts';
 import type { ClusterNode } from './join.ts';
+import { accept, type Vouched, vouch } from './vouch.ts';
+
+interface Asking {
+  readonly question: Question;
+  readonly user: UserRecord;
+}
 
 const DROP: Service<{ databaseId: string; force: boolean }, boolean> = { name: 'drop' };
-const VIEW: Service<Inquiry, PeerReply[]> = { name: 'view' };
+/** Vouched for, so that a node that has missed a change of password cannot ask in that user's name. */
+const VIEW: Service<Vouched<Asking>, PeerReply[]> = { name: 'view' };
 /** Apart from views, so that a KILL never queues behind a large answer. */
 const SIGNAL: typeof VIEW = { name: 'signal' };
 
@@ -23,7 +31,11 @@ export class Neighbours {
 
   serve(parts: ServiceParts): void {
     const { links } = this.cluster;
-    for (const service of [VIEW, SIGNAL]) links.serve(service, (inquiry) => answerHere(parts, inquiry));
+    const answer = (vouched: Vouched<Asking>): Promise<PeerReply[]> => {
+      const { question, user } = accept<Asking>(parts.catalog, vouched);
+      return answerHere(parts, { question, userName: user.name });
+    };
+    for (const service of [VIEW, SIGNAL]) links.serve(service, answer);
     links.serve(DROP, ({ databaseId, force }) => {
       const database = parts.catalog.databaseById(databaseId);
       return database ? parts.router.drop(database, force) : true;
@@ -81,23 +93,24 @@ export class Neighbours {
   private concernedBy({ question, nodeIds }: Inquiry): readonly string[] {
     if (nodeIds) return nodeIds;
     const { membership } = this.cluster;
-    const live = [...new Set([membership.self, ...membership.members()].map(({ id }) => id))];
-    if (question.kind === 'kill') return live.filter((id) => id === question.nodeId);
-    if (question.kind !== 'signal') return live;
-    return live.filter((id) => id === membership.nodeInSlot(slotOfSession(question.sessionId)));
+    if (question.kind !== 'kill' && question.kind !== 'signal') return membership.known().map(({ id }) => id);
+    const id = question.kind === 'kill' ? question.nodeId : membership.nodeInSlot(slotOfSession(question.sessionId));
+    // What ran on a node that is down has ended with it.
+    return id !== undefined && (id === membership.self.id || membership.member(id)) ? [id] : [];
   }
 
   /** Nothing if it is silent. A node that is only slow shows so by answering pings, and is given longer. */
-  private async askNode(nodeId: string, inquiry: Inquiry): Promise<PeerReply[] | undefined> {
-    const { links } = this.cluster;
-    const { kind } = inquiry.question;
-    const service = kind === 'kill' || kind === 'signal' ? SIGNAL : VIEW;
+  private async askNode(nodeId: string, { question, userName }: Inquiry): Promise<PeerReply[] | undefined> {
+    const { links, catalog } = this.cluster;
+    const user = catalog.user(userName);
+    if (!user) return undefined;
+    const service = question.kind === 'kill' || question.kind === 'signal' ? SIGNAL : VIEW;
     let isWaiting = true;
     const watch = async (): Promise<undefined> => {
       while (await sleep(PING_MS).then(() => isWaiting)) await links.call(nodeId, PING, null, LIMITS.silentNodeMs);
     };
     try {
-      return await Promise.race([links.call(nodeId, service, inquiry, LIMITS.gatherMs), watch()]);
+      return await Promise.race([links.call(nodeId, service, vouch({ question, user }), LIMITS.gatherMs), watch()]);
     } catch (error) {
       // The node's own failures, such as an executor that has died, are not those of the reader's session.
       if (error instanceof SqlError && error.code === SqlState.programLimitExceeded) throw error;

@@ -13,7 +13,8 @@ import type { CancelKey, WireDoor, WireRelay } from '../wire/door.ts';
 import { closeGently } from '../wire/relay.ts';
 import { fatalMessage } from '../wire/writer.ts';
 import { Conversation } from './conversation.ts';
-import { commitUnknown, type Dispatcher, noPrimary, type Vouched, vouch } from './dispatch.ts';
+import { commitUnknown, type Dispatcher, noPrimary } from './dispatch.ts';
+import { type Vouched, vouch } from './vouch.ts';
 
 const SESSION: Service<Vouched<Applicant>> = { name: 'wire' };
 const CANCEL: Service<CancelKey> = { name: 'cancel' };

@@ -49,6 +49,7 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     alterDatabase: (...args) => link.call('alterDatabase', ...args),
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
     alterSystem: (changes) => link.call('alterSystem', changes),
+    dropNode: (nodeId) => link.call('dropNode', nodeId),
     promisedRate: () => link.call('promisedRate'),
     callPart: (...args) => link.call('callPart', ...args),
     ask: (inquiry) => link.call('ask', inquiry),

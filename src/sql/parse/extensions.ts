@@ -12,20 +12,23 @@ export interface KillQuery {
 
 export type Maintenance = 'CHECK' | 'BACKUP' | 'RESTORE';
 
-export type Tree = Node | { readonly KillQuery: KillQuery } | { readonly Maintenance: Maintenance };
+export type Tree =
+  Node | { readonly KillQuery: KillQuery } | { readonly DropNode: string } | { readonly Maintenance: Maintenance };
 
 /** None of them comes near this, so longer ones need no second look. */
 const LONGEST_CHARACTERS = 4096;
 
 const KILL_QUERY = /^kill query ?('?)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\1 ?(\d{1,15})|_(\d{1,15})\1)$/i;
+const DROP_NODE = /^drop node ?('?)([0-9a-f-]{36})\1$/i;
 const MAINTENANCE = /^(check|backup|restore) database$/i;
 const SET_STATISTICS = /^set statistics (on|off)$/i;
 
 /** Undefined for anything that is PostgreSQL's to parse. */
 export function parseExtension({ text }: Source): Tree | undefined {
-  if (text.length > LONGEST_CHARACTERS || !/^(kill|set|check|backup|restore)\b/i.test(text)) return undefined;
+  if (text.length > LONGEST_CHARACTERS || !/^(kill|drop|set|check|backup|restore)\b/i.test(text)) return undefined;
   const plain = withoutComments(text);
   if (/^kill\b/i.test(plain)) return { KillQuery: parseKill(plain) };
+  if (/^drop node\b/i.test(plain)) return { DropNode: parseDropNode(plain) };
   const action = MAINTENANCE.exec(plain)?.[1];
   if (action) return { Maintenance: action.toUpperCase() as Maintenance };
   const sval = SET_STATISTICS.exec(plain)?.[1];
@@ -38,6 +41,14 @@ function parseKill(plain: string): KillQuery {
   if (match) return { nodeId: match[2].toLowerCase(), queryNumber: Number(match[3] ?? match[4]) };
   throw new SqlError(SqlState.syntaxError, 'KILL QUERY needs the id of a query', {
     hint: "Write KILL QUERY '<query_id>' or KILL QUERY '<node id>' <number>, with the values from sys.queries.",
+  });
+}
+
+function parseDropNode(plain: string): string {
+  const match = DROP_NODE.exec(plain);
+  if (match) return match[2].toLowerCase();
+  throw new SqlError(SqlState.syntaxError, 'DROP NODE needs the id of a node', {
+    hint: "Write DROP NODE '<node_id>', with the value from sys.nodes.",
   });
 }
 

@@ -5,7 +5,7 @@ import { unsupported } from '../../../base/errors.ts';
 import type { Task } from '../../../base/task.ts';
 import type { Tree } from '../../../sql/parse/extensions.ts';
 import type { Value } from '../../../sql/types/type.ts';
-import { isAdminCommand, runAdminCommand } from '../../admin/command.ts';
+import { type AdminCommand, isAdminCommand, runAdminCommand } from '../../admin/command.ts';
 import { runCopy } from '../../copy/copy.ts';
 import { isCommand, runCommand } from '../../ddl/command.ts';
 import type { CommandContext } from '../../ddl/contract.ts';
@@ -48,7 +48,7 @@ export function* startUtility(
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
-  if (isAdminCommand(tree)) return yield* administer(session, tree);
+  if ('DropNode' in tree || isAdminCommand(tree)) return yield* administer(session, tree);
   if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters);
   throw unsupported(nameOf(statement));
 }
@@ -73,7 +73,7 @@ export function* describeUtility(
   return { columns, parameterTypes: (yield* currentPlan(session, inner)).planned.parameterTypes };
 }
 
-function* administer(session: SessionContext, tree: Node): Task<Result> {
+function* administer(session: SessionContext, tree: AdminCommand): Task<Result> {
   const { isBlock: inTransactionBlock, readOnly } = session.transactions.open();
   const { activity, notice } = session;
   if (readOnly) throw readOnlyViolation('administrative statements');

@@ -1,0 +1,21 @@
+// How one node tells another who has logged in. The other believes it only if both know the same password.
+import { hash } from 'node:crypto';
+import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
+import { loginFailure } from '../login/authenticator.ts';
+
+/** The value with its user named, and a digest of the verifier that the password was checked against. */
+export type Vouched<Value> = Omit<Value, 'user'> & { readonly userName: string; readonly digest: string };
+
+function digestOf({ verifier, canLogIn }: UserRecord): string {
+  return hash('sha256', `${canLogIn} ${verifier}`, 'base64');
+}
+
+export function vouch<Value extends { user: UserRecord }>({ user, ...rest }: Value): Vouched<Value> {
+  return { ...rest, userName: user.name, digest: digestOf(user) };
+}
+
+export function accept<Value>(catalog: ClusterCatalog, { userName, digest, ...rest }: Vouched<Value>): Value {
+  const user = catalog.user(userName);
+  if (!user || digestOf(user) !== digest) throw loginFailure(userName);
+  return { ...rest, user } as Value;
+}

@@ -14,13 +14,10 @@ import { normalForm } from '../src/sql/parse/normal-form.ts';
 import { parseRestrictions } from '../src/sql/strict/restrictions.ts';
 import { arrayOf, Types } from '../src/sql/types/catalog.ts';
 import type { Type } from '../src/sql/types/type.ts';
+import { damagedBytes, runs } from './support/fuzz.ts';
 import { TestNode } from './support/node.ts';
 import { bind, brief, execute, int16, message, parse, query, RawClient, SYNC } from './support/raw-client.ts';
 import { copy } from './writes/copy-client.ts';
-
-const SEED = Number(process.env.FUZZ_SEED ?? 1);
-const SCALE = Number(process.env.FUZZ_SCALE ?? 1);
-const runs = (count: number) => ({ seed: SEED, numRuns: count * SCALE });
 
 const SPLINTERS = [
   ...'\'"\\{}[](),;:.+-eE$/* \t\r\n09é😀',
@@ -48,17 +45,6 @@ function damaged(samples: readonly string[]): fc.Arbitrary<string> {
     const characters = [...sample];
     for (const [at, length, text] of edits) characters.splice(at % (characters.length + 1), length, text);
     return characters.join('');
-  });
-}
-
-function damagedBytes(samples: readonly Buffer[]): fc.Arbitrary<Buffer> {
-  const byte = fc.oneof(fc.constantFrom(0, 1, 0x7f, 0x80, 0xff), fc.nat(255));
-  const edit = fc.tuple(fc.nat(999), fc.constantFrom(1, 1, 1, 0, 4), fc.constantFrom(1, 1, 1, 0, 4), byte);
-  return fc.tuple(fc.constantFrom(...samples), fc.array(edit, { maxLength: 3 })).map(([sample, edits]) => {
-    const bytes = [...sample];
-    for (const [at, removed, added, value] of edits)
-      bytes.splice(at % (bytes.length + 1), removed, ...Array(added).fill(value));
-    return Buffer.from(bytes);
   });
 }
 

@@ -2,7 +2,9 @@
 
 import { once } from 'node:events';
 import { connect as connectSocket } from 'node:net';
+import { finished, pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import copyStreams from 'pg-copy-streams';
 import { LIMITS } from '../../src/base/limits.ts';
 import { connect, type Database } from '../database.ts';
 import { type Case, crowd, ENDLESS, list, send } from './case.ts';
@@ -48,6 +50,13 @@ async function post({ server, name }: Database, sql: string): Promise<void> {
   if (!response.ok) throw new Error(body);
 }
 
+async function copyInAndOut(database: Database, columns: string, line: string, count: number): Promise<void> {
+  const client = await database.connect();
+  await send(client, `CREATE TABLE t (${columns})`);
+  await pipeline([`${line}\n`.repeat(count)], client.query(copyStreams.from('COPY t FROM STDIN')));
+  await finished(client.query(copyStreams.to('COPY t TO STDOUT')).resume());
+}
+
 export const CONNECTIONS: Record<string, Case> = {
   'hoard-prepared': list(LIMITS.preparedStatements + 1, (i) => `PREPARE p${i} AS SELECT ${i}`, ';'),
   'hoard-cursors': `BEGIN; ${list(LIMITS.portals + 1, (i) => `DECLARE c${i} CURSOR FOR SELECT ${i}`, ';')}`,
@@ -68,6 +77,15 @@ export const CONNECTIONS: Record<string, Case> = {
     bind(database, `SELECT 0 IN (${list(LIMITS.parameters, (i) => `$${i + 1}`)})`, Array(LIMITS.parameters).fill(1)),
   'client-array-parameter': (database) =>
     bind(database, 'SELECT cardinality($1::timestamptz[])', [Array(LIMITS.arrayElements).fill('2020-01-01 10:00')]),
+  'copy-rows': (database) => copyInAndOut(database, 'n integer, s text', '1\tabc', 200_000),
+  'copy-escapes': (database) => copyInAndOut(database, 's text', '\\t'.repeat(LIMITS.valueBytes / 8), 1),
+  'copy-costly-fields': (database) =>
+    copyInAndOut(
+      database,
+      list(50, (i) => `c${i} jsonb`),
+      list(50, () => `[${list(30_000, (i) => i)}]`, '\t'),
+      1,
+    ),
   'client-long-requests': crowd(4, `SELECT 1 -- ${'x'.repeat(LIMITS.statementBytes - 100)}`),
   'client-http-result': (database) => post(database, `SELECT repeat(chr(1), ${LIMITS.valueBytes / 2})`),
   'client-http-request': (database) => post(database, `SELECT 1 -- ${'é'.repeat(LIMITS.statementBytes / 2 - 100)}`),

@@ -12,6 +12,7 @@ const PARTITIONS = list(
   (i) => `CREATE TABLE p${i} PARTITION OF p FOR VALUES FROM (${i}) TO (${i + 1})`,
   ';',
 );
+const PARTITIONED = ['CREATE TABLE p (id integer PRIMARY KEY, k integer) PARTITION BY RANGE (id)', PARTITIONS];
 const WIDE = `CREATE TABLE w (${list(LIMITS.tableColumns, (i) => `c${i} integer NOT NULL DEFAULT ${i} + 1`)})`;
 const CATALOGS = [
   ...'class attribute attrdef index indexes constraint depend sequences views'.split(' ').map((name) => `pg_${name}`),
@@ -32,6 +33,8 @@ export const DATA: Record<string, Case> = {
   'rows-recursion': [BRIEFLY, 'WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT n + 1 FROM r) SELECT count(*) FROM r'],
   'write-commit': [T, FILL, 'CREATE INDEX ON t (s)', 'UPDATE t SET id = -id', 'DELETE FROM t'],
   'write-rollback': [T, FILL, 'BEGIN; SAVEPOINT s', 'DELETE FROM t', 'ROLLBACK TO s', 'TABLE t FOR UPDATE', 'ROLLBACK'],
+  'write-index': [T, FILL, 'CREATE UNIQUE INDEX ON t (upper(s), id)', 'TRUNCATE t'],
+  'write-one-row': crowd(300, 'UPDATE t SET s = pg_sleep(0.001)::text', [T, "INSERT INTO t VALUES (1, '')"]),
   'write-rewrite': [T, FILL, 'ALTER TABLE t ALTER id TYPE numeric', 'DROP TABLE t'],
   'write-too-much': [T, `INSERT INTO t SELECT * FROM ${PADDED}`],
   'write-many-transactions': crowd(16, `INSERT INTO u SELECT s FROM ${PADDED}`, ['CREATE TABLE u (s text)']),
@@ -57,12 +60,26 @@ export const DATA: Record<string, Case> = {
     'DROP SCHEMA s CASCADE',
   ],
   'schema-partitions': [
-    'CREATE TABLE p (id integer PRIMARY KEY, k integer) PARTITION BY RANGE (id)',
-    PARTITIONS,
+    ...PARTITIONED,
     'CREATE INDEX ON p (k)',
-    `SELECT 1 FROM p ${list(100, (i) => `JOIN p p${i} USING (k)`, ' ')}`,
+    'EXPLAIN SELECT 1 FROM p a JOIN p b USING (k) JOIN p c USING (k) ORDER BY k',
+    `SELECT 1 FROM p WHERE ${list(120, (i) => `k = ${i}`, ' OR ')}`,
+    'TRUNCATE p',
     'DROP TABLE p',
   ],
+  'schema-partition-joins': [...PARTITIONED, `SELECT 1 FROM p ${list(100, (i) => `JOIN p p${i} USING (k)`, ' ')}`],
+  'schema-many-indexes': [
+    T,
+    list(LIMITS.indexesPerTable - 1, (i) => `CREATE INDEX ON t (s, (id + ${i}))`, ';'),
+    BRIEFLY,
+    FILL,
+  ],
+  'schema-enum': [
+    `CREATE TYPE e AS ENUM (${list(LIMITS.enumLabels, (i) => `'label ${i}'`)})`,
+    BRIEFLY,
+    `SELECT max(cardinality(enum_range(('label ' || n % 9)::e, NULL))) FROM ${ENDLESS} n`,
+  ],
+  'schema-long-default': `CREATE TABLE u (s text DEFAULT '${'x'.repeat(LIMITS.statementBytes - 100)}')`,
   'catalog-many-tables': [
     list(LIMITS.schemaObjects / 4, (i) => `CREATE TABLE t${i} (id serial PRIMARY KEY, k integer CHECK (k > 0))`, ';'),
     ...CATALOGS,
@@ -72,7 +89,7 @@ export const DATA: Record<string, Case> = {
   'catalog-wide-table': [WIDE, ...CATALOGS],
   'catalog-definitions': [
     `CREATE VIEW v AS SELECT 1 WHERE 0 IN (${list(5000, (i) => i)})`,
-    `CREATE TABLE u (k integer); CREATE INDEX i ON u (${list(16, () => `(k IN (${list(1400, (i) => i)}))`)})`,
+    `CREATE TABLE u (k integer); CREATE INDEX i ON u ((k IN (${list(1400, (i) => i)}))) WHERE k IN (${list(1400, (i) => i)})`,
     ...CATALOGS,
     BRIEFLY,
     `SELECT ${list(100, () => "pg_get_viewdef('v'), pg_get_indexdef('i'::regclass)")} FROM ${ENDLESS}`,

@@ -12,6 +12,7 @@ const JOINS = 100;
 const DEPTH = LIMITS.nestingDepth - 10;
 const T = 'CREATE TABLE t (id integer PRIMARY KEY, k integer, s text); CREATE INDEX ON t (k, id)';
 const WIDE = `CREATE TABLE w (${list(LIMITS.tableColumns - 1, (i) => `c${i} integer`)})`;
+const DOCUMENT = `'[${list(10_000, (i) => `{"a":${i}}`)}]'`;
 
 const part = (count: number, share: number): number => Math.floor(count / share);
 
@@ -25,6 +26,13 @@ export const TEXTS: Record<string, Case> = {
   'text-unterminated': `SELECT '${'x'.repeat(LONGEST)}`,
   'text-statements': [BRIEFLY, 'SELECT 1;'.repeat(50_000)],
   'text-insert': [T, `INSERT INTO t VALUES ${list(60_000, (i) => `(${i}, ${i}, 'row ${i}')`)}`],
+  'text-insert-json': [
+    'CREATE TABLE j (v jsonb)',
+    ...Array(2).fill(`INSERT INTO j VALUES ${list(50, () => `(${DOCUMENT})`)}`),
+  ],
+  'plan-json-literals': `SELECT ${list(50, () => `${DOCUMENT}::jsonb`)}`,
+  'plan-time-literals': `SELECT now() IN (${list(ITEMS, () => "'2020-01-01 10:00'")})`,
+  'plan-long-names': `SELECT 1 AS "${'é'.repeat(part(LONGEST, 2))}"`,
   'plan-in-list': [T, `SELECT * FROM t WHERE id IN (${list(ITEMS, (i) => i)})`],
   'plan-in-lists': [T, `SELECT * FROM t WHERE k IN (${list(9000, (i) => i)}) AND id IN (${list(9000, (i) => i)})`],
   'plan-in-rows': [T, `SELECT * FROM t WHERE (k, id) IN (${list(part(NODES, 8), (i) => `(${i}, ${i})`)})`],

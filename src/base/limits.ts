@@ -32,7 +32,11 @@ export const LIMITS = {
   planNodes: 10_000,
   /** Literals and parameters in IN, ARRAY and VALUES lists, which share the allowance of nodes. */
   listItems: 70_000,
+  /** Work on the literals of a statement, or of one row of an INSERT, after which no further long one is read. */
+  bindingSteps: 3_000_000,
   relationsPerQuery: 256,
+  /** Partition scans in one plan. Wide tables and long conditions make a scan count for more. */
+  plannedPartitions: 4096,
   resultColumns: 1664,
   /** Time and results that planning may spend on computing constants; the rest are computed when the plan runs. */
   foldingMs: 10,

@@ -168,7 +168,14 @@ export class Loader {
         row[input.position] = this.defaultFor(i);
       } else if (raw !== nullText || input.forceNotNull) {
         const text = fields.isEscaped(raw) ? yield* fields.unescape(i) : raw;
-        if (!input.forceNull || raw === nullText || text !== nullText) row[input.position] = this.parse(i, text);
+        if (input.forceNull && raw !== nullText && text === nullText) continue;
+        const { type, typmod } = input;
+        this.field = i;
+        this.fieldText = text;
+        const parsed = type.sliced ? yield* type.sliced.parse(text, run.context) : type.parse(text, run.context);
+        row[input.position] = typmod >= 0 && type.modifier ? type.modifier.apply(parsed, typmod, false) : parsed;
+        this.field = -1;
+        if (sliceOver(0)) yield;
       }
     }
     for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, run);
@@ -181,16 +188,6 @@ export class Loader {
     throw new SqlError(SqlState.badCopyFileFormat, 'unexpected default marker in COPY data', {
       detail: `Column "${this.names[field]}" has no default value.`,
     });
-  }
-
-  private parse(field: number, text: string): Value {
-    const { type, typmod } = this.inputs[field];
-    this.field = field;
-    this.fieldText = text;
-    const parsed = type.parse(text, this.run.context);
-    const value = typmod >= 0 && type.modifier ? type.modifier.apply(parsed, typmod, false) : parsed;
-    this.field = -1;
-    return value;
   }
 
   private locate({ code, message, fields: known }: SqlError): SqlError {

@@ -2,6 +2,8 @@
 
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { PlannedStatement } from '../../sql/plan/statement.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { Row, Type } from '../../sql/types/type.ts';
 import { compilePlan } from '../operators/compile.ts';
 import type { Run } from '../run.ts';
 import type { CopyClient } from './copy.ts';
@@ -19,14 +21,19 @@ export function* unload(
   client: CopyClient,
 ): Task<number> {
   const names = columns.map(({ name }) => name);
+  const columnTypes = columns.map(({ type }) => type);
   const forceQuote = chosenAmong(options.forceQuote, names, 'FORCE_QUOTE');
   const writer = options.isCsv ? csvWriter(options, columns.length === 1) : textWriter(options);
   let reservedCharacters = SMALL_CHARACTERS;
 
-  function* writeLine(textAt: (field: number) => string | null, forced: readonly boolean[]): Task {
+  function* writeLine(values: Row, types: readonly Type[], forced: readonly boolean[]): Task {
     let line = '';
     for (let field = 0; field < columns.length; field++) {
-      const text = textAt(field);
+      const value = values[field];
+      const type = types[field];
+      let text: string | null = null;
+      if (value !== null)
+        text = type.sliced ? yield* type.sliced.format(value, run.context) : type.format(value, run.context);
       if (field > 0) line += options.delimiter;
       if (text === null) line += options.nullText;
       else line += !forced[field] && writer.isPlain(text) ? text : yield* writer.protect(text);
@@ -40,19 +47,19 @@ export function* unload(
   }
 
   client.startCopyOut(columns.length);
-  if (options.header) yield* writeLine((field) => names[field], []);
+  if (options.header)
+    yield* writeLine(
+      names,
+      names.map(() => Types.text),
+      [],
+    );
   let rowCount = 0;
   for (const batch of compilePlan(plan, run.names.schema)(run)) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
     }
-    for (const row of batch) {
-      yield* writeLine(
-        (field) => (row[field] === null ? null : columns[field].type.format(row[field], run.context)),
-        forceQuote,
-      );
-    }
+    for (const row of batch) yield* writeLine(row, columnTypes, forceQuote);
     rowCount += batch.length;
   }
   return rowCount;

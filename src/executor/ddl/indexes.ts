@@ -43,6 +43,7 @@ export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
     const nullsFirst =
       element.nulls_ordering === 'SORTBY_NULLS_FIRST' || (descending && element.nulls_ordering !== 'SORTBY_NULLS_LAST');
     parts.push({ ...keySourceOf(edit, table, element, 'index'), descending, nullsFirst });
+    checkExpressionsSize(parts);
     if (sliceOver()) yield;
   }
   const predicate =
@@ -63,6 +64,16 @@ export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
 export function refuseInTransactionBlock({ context }: Pick<SchemaEdit, 'context'>, command: string): void {
   if (!context.inTransactionBlock) return;
   throw new SqlError(SqlState.activeSqlTransaction, `${command} cannot run inside a transaction block`);
+}
+
+/** They are parsed together, without a pause, whenever the index is planned or described. */
+function checkExpressionsSize(parts: readonly IndexPart[]): void {
+  const sizeBytes = parts.reduce(
+    (sum, part) => sum + ('expression' in part ? Buffer.byteLength(part.expression) : 0),
+    0,
+  );
+  if (sizeBytes <= LIMITS.storedExpressionBytes) return;
+  throw overLimit("the size in bytes of an index's expressions", sizeBytes, LIMITS.storedExpressionBytes);
 }
 
 export function checkIndexWidth(count: number): void {

@@ -51,14 +51,17 @@ export function sequenceNamedBy(node: Node | undefined, functions = SEQUENCE_FUN
   return call && functions.includes(namesOf(call.funcname).at(-1) ?? '') ? literalIn(call.args?.[0]) : undefined;
 }
 
-/** Copies a tree. One with more nodes than `limitBytes` is refused at once, since its text could not fit. */
+/** Copies a tree. One that could not fit in `limitBytes` of text is refused at once. Long strings count as many nodes. */
 export function rewriteTree(root: Node, rewriter: Rewriter, limitBytes: number = LIMITS.viewBytes): Node {
   let nodes = 0;
   function copy(value: unknown): unknown {
+    if (typeof value === 'string') nodes += value.length >> 3;
+    if (nodes > 2 * limitBytes) throw overLimit('the number of nodes in a stored definition', nodes, 2 * limitBytes);
     if (typeof value !== 'object' || value === null) return value;
     if (Array.isArray(value)) return value.map(copy);
-    if (++nodes > 2 * limitBytes) throw overLimit('the number of nodes in a stored definition', nodes, 2 * limitBytes);
-    const copied = Object.fromEntries(Object.entries(value).map(([field, child]) => [field, copy(child)]));
+    nodes++;
+    const copied: Record<string, unknown> = { ...value };
+    for (const field in copied) copied[field] = copy(copied[field]);
     rewriteInPlace(copied, rewriter);
     return copied;
   }

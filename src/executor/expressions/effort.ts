@@ -3,16 +3,23 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { STEPS_PER_UNIT } from '../../base/stretch.ts';
 import { unitsSinceLook } from '../../base/task.ts';
-import { STEPS_PER_UNIT } from '../../sql/functions/work.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
-import type { Value } from '../../sql/types/type.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import type { Run } from '../run.ts';
+import type { Evaluator } from './evaluator.ts';
 
 const ROW_UNITS = LIMITS.rowSteps / STEPS_PER_UNIT;
 /** Calls on short values may still follow the longest call, so that its result can be cast or tested. */
 const ROW_UNITS_FOR_SHORT = (LIMITS.rowSteps + LIMITS.callSteps) / STEPS_PER_UNIT;
 const SHORT_BYTES = 1024;
+
+/** Where the calls can be made again in steps, it is better to find that out early. */
+const PATIENT_UNITS = ROW_UNITS / 8;
+
+let allowedUnits = ROW_UNITS;
 
 export class TooMuchAtOnce extends SqlError {
   constructor() {
@@ -24,8 +31,21 @@ export class TooMuchAtOnce extends SqlError {
 
 /** Before a call with these arguments. */
 export function checkEffort(a: Value, b: Value = null): void {
-  if (unitsSinceLook() <= ROW_UNITS) return;
+  if (unitsSinceLook() <= allowedUnits) return;
   if (unitsSinceLook() > ROW_UNITS_FOR_SHORT || approximateBytes([a, b]) > SHORT_BYTES) throw new TooMuchAtOnce();
+}
+
+/** Gives undefined if the calls proved too many to make at once. */
+export function tryAtOnce(evaluate: Evaluator, row: Row, run: Run): Value | undefined {
+  allowedUnits = PATIENT_UNITS;
+  try {
+    return evaluate(row, run);
+  } catch (error) {
+    if (error instanceof TooMuchAtOnce) return undefined;
+    throw error;
+  } finally {
+    allowedUnits = ROW_UNITS;
+  }
 }
 
 /** How many of its nodes take or make a value that can be long. */

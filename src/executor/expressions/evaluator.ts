@@ -4,6 +4,7 @@ import type { Task } from '../../base/task.ts';
 import type { CallContext } from '../../sql/functions/routine.ts';
 import type { ColumnId, Expression } from '../../sql/plan/expression.ts';
 import type { PlanColumn } from '../../sql/plan/plan.ts';
+import { countNodes } from '../../sql/plan/walk.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Run } from '../run.ts';
 
@@ -38,10 +39,4 @@ const NODES_PER_UNIT = 8;
 /** The units of `sliceOver` for one row through these expressions, apart from what their calls `spend`. */
 export function unitsOf(expressions: readonly (Expression | undefined)[]): number {
   return 1 + Math.floor(countNodes(expressions) / NODES_PER_UNIT);
-}
-
-function countNodes(expressions: readonly (Expression | undefined)[]): number {
-  let count = expressions.length;
-  for (const expression of expressions) if (expression && 'args' in expression) count += countNodes(expression.args);
-  return count;
 }

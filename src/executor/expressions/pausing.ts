@@ -11,7 +11,7 @@ import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
-import { countLongOperations, TooMuchAtOnce } from './effort.ts';
+import { countLongOperations, tryAtOnce } from './effort.ts';
 import type { Callee, CompiledExpression, Evaluator, Layout, PausingEvaluator } from './evaluator.ts';
 import { growRow, UNRESERVED_ROW_BYTES } from './footprint.ts';
 import { compileSubquery } from './subquery.ts';
@@ -32,11 +32,8 @@ export function compilePatient(expression: Expression, layout: Layout, compiler:
   let inSteps: PausingEvaluator | undefined;
   function* evaluate(row: Row, run: Run): Task<Value> {
     if (sliceOver()) yield;
-    try {
-      return (compiled.evaluate as Evaluator)(row, run);
-    } catch (error) {
-      if (!(error instanceof TooMuchAtOnce)) throw error;
-    }
+    const value = tryAtOnce(compiled.evaluate as Evaluator, row, run);
+    if (value !== undefined) return value;
     yield;
     inSteps ??= compilePausing(expression as Parent, layout, compiler);
     return yield* inSteps(row, run);

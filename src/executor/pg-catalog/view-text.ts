@@ -16,6 +16,7 @@ export function viewText(view: View, names: NameEnvironment): string {
   /** `hidden` holds the names of the WITH queries in scope. */
   function visit(value: unknown, hidden: readonly unknown[]): unknown {
     if (typeof value !== 'object' || value === null) return value;
+    if ('A_Const' in value || 'ColumnRef' in value) return value;
     if (Array.isArray(value)) return value.map((item) => visit(item, hidden));
     const range = bodyOf(value as Node, 'RangeVar');
     if (range) {

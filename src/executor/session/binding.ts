@@ -30,7 +30,10 @@ export function* readParameters(
   try {
     for (let i = 0; i < inputs.length; i++) {
       const input = inputs[i];
+      const { sliced } = types[i];
       if (input === null) values.push(null);
+      else if (sliced)
+        values.push(yield* typeof input === 'string' ? sliced.parse(input, context) : sliced.receive(input));
       else values.push(typeof input === 'string' ? types[i].parse(input, context) : types[i].receive(input));
       if (sliceOver(1 + ((input?.length ?? 0) >> 5))) yield;
     }

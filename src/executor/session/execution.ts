@@ -183,7 +183,7 @@ export function* startQuery(
       if (statement.parameterTypes) statement.describeAs(planned);
       if (planned.writes.length > 0) admitWrite(session, actionOf(planned));
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
-        run = new StatementRun(session, view, schema, parametersFor(session, statement, planned, given));
+        run = new StatementRun(session, view, schema, yield* parametersFor(session, statement, planned, given));
         enforceStrictMode(session, planned, run);
         run.maySplit = planned.writes.length === 0;
         execution = new Execution(planned, run, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);

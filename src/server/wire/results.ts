@@ -70,8 +70,12 @@ export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape
       out.int32(-1);
       const valueAt = out.end;
       if (value !== null) {
-        if (formatAt(formats, i) === BINARY) columns[i].type.send(value, out);
-        else out.utf8(columns[i].type.format(value, context));
+        const { type } = columns[i];
+        const { sliced } = type;
+        if (formatAt(formats, i) !== BINARY)
+          out.utf8(sliced ? yield* sliced.format(value, context) : type.format(value, context));
+        else if (sliced) yield* sliced.send(value, out);
+        else type.send(value, out);
         out.int32At(valueAt - 4, out.end - valueAt);
       }
       if (out.full) {

@@ -3,7 +3,8 @@
 // 2. A literal is lifted only if the plan holds no other copy of it.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { STEPS_PER_UNIT, Stretch } from '../../base/stretch.ts';
 import { spend } from '../../base/task.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { PlanColumn, Project } from '../plan/plan.ts';
@@ -14,6 +15,7 @@ import { Parameters } from './parameters.ts';
 import type { Level } from './scope.ts';
 
 const UNITS_PER_NODE = 20;
+const SHORT_LITERAL = 1024;
 
 /** What is known of a column. Only those of FROM items have a level and a label. */
 export interface ColumnSource {
@@ -45,6 +47,8 @@ export class Binding {
   definition: { readonly mentions: Mention[]; readonly used: Set<ColumnId> } | undefined;
   private nextId = 0;
   private nodes = 0;
+  private stretch = new Stretch();
+  private nodeSteps = 0;
   private relations = 0;
   private storedDepth = 0;
 
@@ -79,14 +83,26 @@ export class Binding {
 
   countNodes(count: number): void {
     spend(count * UNITS_PER_NODE);
+    this.nodeSteps += count * UNITS_PER_NODE * STEPS_PER_UNIT;
     this.nodes += count;
     if (this.nodes > LIMITS.planNodes)
       throw tooComplex(`${LIMITS.planNodes} expression nodes or ${LIMITS.listItems} list items`);
   }
 
+  /** Before a literal is read. Short ones may still follow the longest. */
+  checkSteps(literal: string): void {
+    const steps = Math.ceil(this.stretch.steps - this.nodeSteps);
+    const limit = LIMITS.bindingSteps + (literal.length > SHORT_LITERAL ? 0 : LIMITS.bindingSteps);
+    if (steps <= limit) return;
+    const hint = 'Pass long values and lists as parameters.';
+    throw overLimit("the number of steps to read a statement's literals", steps, limit, hint);
+  }
+
   /** Binds one of many rows, between which the caller pauses, against an allowance of its own. */
   separately<Result>(bind: () => Result): Result {
     const before = this.nodes;
+    this.stretch = new Stretch();
+    this.nodeSteps = 0;
     const result = bind();
     this.nodes = before;
     return result;

@@ -29,7 +29,10 @@ function convert(
 ): Expression | undefined {
   if (sameType(value.type, type)) return value;
   if (value.type === Types.unknown) {
-    if (value.kind === 'constant') return binding.parameters.read(value, type, typmod);
+    if (value.kind === 'constant') {
+      binding.checkSteps(String(value.value));
+      return binding.parameters.read(value, type, typmod);
+    }
     if (value.kind === 'parameter') return binding.parameters.infer(value, type);
   }
   const cast = findCast(value.type, type, context);

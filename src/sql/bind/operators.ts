@@ -104,13 +104,20 @@ function bindIn(operator: Comparison, left: Expression, nodes: readonly Node[], 
   });
 }
 
+function varies(part: Expression): boolean {
+  return part.kind === 'column' || 'plan' in part;
+}
+
 /** The items as one array, if they are the same for every row and have a type in common with the left side. */
 function arrayOfItems(left: Expression, items: readonly Expression[], binding: Binding): Expression | undefined {
-  if (items.some((item) => someExpression(item, (part) => part.kind === 'column' || 'plan' in part))) return undefined;
-  const categories = new Set([left, ...items].map(({ type }) => type.category));
+  const categories = new Set([left.type.category]);
+  for (let i = 0; i < items.length; i++) {
+    if (someExpression(items[i], varies)) return undefined;
+    categories.add(items[i].type.category);
+  }
   categories.delete('X');
   if (categories.size > 1 || categories.has('A') || categories.has('P')) return undefined;
-  const [, ...args] = unify([constant(null, left.type), ...items], 'IN', binding);
+  const args = unify([constant(null, left.type) as Expression].concat(items), 'IN', binding).slice(1);
   return { kind: 'array', args, type: arrayOf(args[0].type) };
 }
 

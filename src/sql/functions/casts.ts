@@ -1,7 +1,8 @@
 // Finds casts: the declared ones, and those that follow from the shape of a type.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
+import { Stretch } from '../../base/stretch.ts';
+import { unitsToFormat } from '../types/array-members.ts';
 import { approximateBytes, checkCompositeBytes } from '../types/array-size.ts';
 import { recordOf, Types } from '../types/catalog.ts';
 import { checkValueSize } from '../types/errors.ts';
@@ -38,10 +39,11 @@ function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Ca
   const context = parts.reduce<CastContext>((a, { context: b }) => (STRENGTH[a] > STRENGTH[b] ? a : b), 'implicit');
   if (parts.every((part) => !part.convert)) return { from, to, context };
   const convert = (call: CallContext, values: readonly Value[]): Value => {
-    spend(values.length);
+    const stretch = new Stretch();
     let sizeBytes = 0;
     return values.map((value, at) => {
       const part = parts[from.element ? 0 : at];
+      stretch.add(part.to.category === 'S' ? unitsToFormat(part.from) : 1);
       const converted = value === null || !part.convert ? value : part.convert(call, value as never);
       sizeBytes += approximateBytes(converted);
       checkCompositeBytes(sizeBytes);

@@ -5,6 +5,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Oid } from '../schema/objects.ts';
 import { Types } from '../types/catalog.ts';
 import { quoted } from '../types/errors.ts';
+import { truncateName } from '../types/text.ts';
 import type { ObjectKind } from '../types/type.ts';
 import { type CallContext, type Routine, scalar } from './routine.ts';
 
@@ -35,7 +36,7 @@ export const privilegeFunctions: readonly Routine[] = SUBJECTS.flatMap(([subject
   }
   function holdsByName(context: CallContext, name: string, list: string): boolean | null {
     // A schema's name is taken as it is, where a table's is read as SQL.
-    const written = kind === 'regnamespace' ? `"${name.replaceAll('"', '""')}"` : name;
+    const written = kind === 'regnamespace' ? `"${truncateName(name).replaceAll('"', '""')}"` : name;
     return holds(context, context.catalog.oidOf(kind, written), list);
   }
   return [

@@ -1,9 +1,8 @@
 // A scalar function cannot pause, so the work of one call is limited. A step is one turn of a tight loop, about 5 ns.
 
 import { LIMITS, overLimit } from '../../base/limits.ts';
+import { STEPS_PER_UNIT } from '../../base/stretch.ts';
 import { spend } from '../../base/task.ts';
-
-export const STEPS_PER_UNIT = 16;
 
 /** Counts a call's work as it goes. */
 export class Work {

@@ -1,6 +1,7 @@
 // Rule: join two inputs by a hash, by looking each left row up in an index, or by trying every pair.
 
 import { unsupported } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
 import { conjunction, filter, loopJoin } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { HashJoin, JoinType, Plan } from '../plan/plan.ts';
@@ -19,9 +20,9 @@ export interface JoinStep {
 }
 
 /** Keeps the left's order if that is the wanted one. */
-export function chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPlanner): Costed {
+export function* chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPlanner): Task<Costed> {
   const { type, left, conditions } = step;
-  const right = planner.plan(step.right);
+  const right = yield* planner.plan(step.right);
   const matches = planner.estimator.rowsAfter(left.rows * right.rows, conditions);
   const rows =
     type === 'inner'
@@ -44,7 +45,7 @@ export function chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPlan
   const candidates: Costed[] = [];
   if (type !== 'full' && (pauses || isLateral || (isLinked && isSearchable(step.right)))) {
     const inner = isSearchable(step.right)
-      ? planner.plan(pushFilters(step.right, conditions))
+      ? yield* planner.plan(pushFilters(step.right, conditions))
       : { ...right, plan: filter(right.plan, conditions) };
     const probe =
       type === 'semi' || type === 'anti' ? inner.startup + (inner.cost - inner.startup) / inner.rows : inner.cost;

@@ -1,6 +1,7 @@
 // Rule: order inner joins greedily. Start from the smallest input, or from one that gives the wanted order,
 // and always add the linked input that is cheapest to add.
 
+import { sliceOver, type Task } from '../../base/task.ts';
 import { filter } from '../plan/build.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { Join, Plan } from '../plan/plan.ts';
@@ -12,24 +13,27 @@ import { flattenJoins, split } from './push-filters.ts';
 
 /** How many of the smallest linked inputs are costed at each step, which keeps a wide join linear. */
 const CANDIDATES = 6;
+const UNITS_PER_STEP = 256;
 
 interface Link {
   readonly condition: Expression;
   readonly inputs: readonly Plan[];
 }
 
-export function orderJoins(plan: Join, wanted: Wanted, planner: PhysicalPlanner): Costed {
+export function* orderJoins(plan: Join, wanted: Wanted, planner: PhysicalPlanner): Task<Costed> {
   const { inputs, conditions } = flattenJoins(plan);
   const owners = new Map(inputs.flatMap((input) => input.columns.map(({ id }) => [id, input] as const)));
   const ownersOf = (ids: ReadonlySet<ColumnId>): Plan[] => [...new Set([...ids].flatMap((id) => owners.get(id) ?? []))];
   const [last, linking] = split(conditions, (condition) => canPause(condition) || isVolatile(condition));
   let links: Link[] = linking.map((condition) => ({ condition, inputs: ownersOf(columnsUsed(condition)) }));
   const needs = new Map(inputs.map((input) => [input, ownersOf(freeColumns(input))]));
-  const waiting = new Set(inputs.toSorted((a, b) => planner.plan(a).rows - planner.plan(b).rows));
+  const sized: { input: Plan; rows: number }[] = [];
+  for (const input of inputs) sized.push({ input, rows: (yield* planner.plan(input)).rows });
+  const waiting = new Set(sized.sort((a, b) => a.rows - b.rows).map(({ input }) => input));
   const ready = (): Plan[] => [...waiting].filter((input) => !needs.get(input)?.some((other) => waiting.has(other)));
 
   const first = (wanted.order && ready().find((input) => ownsOrder(input, wanted, owners))) ?? ready()[0];
-  let joined = planner.plan(first, ownsOrder(first, wanted, owners) ? wanted : undefined);
+  let joined = yield* planner.plan(first, ownsOrder(first, wanted, owners) ? wanted : undefined);
   waiting.delete(first);
   while (waiting.size > 0) {
     const completed = new Map<Plan, Expression[]>();
@@ -40,10 +44,12 @@ export function orderJoins(plan: Join, wanted: Wanted, planner: PhysicalPlanner)
     }
     const linked = ready().filter((input) => completed.has(input) || needs.get(input)?.length);
     const left = joined;
-    const steps = (linked.length > 0 ? linked.slice(0, CANDIDATES) : ready().slice(0, 1)).map((right) => ({
-      right,
-      result: chooseJoin({ type: 'inner', left, right, conditions: completed.get(right) ?? [] }, wanted, planner),
-    }));
+    const steps: { right: Plan; result: Costed }[] = [];
+    for (const right of linked.length > 0 ? linked.slice(0, CANDIDATES) : ready().slice(0, 1)) {
+      const step = { type: 'inner', left, right, conditions: completed.get(right) ?? [] } as const;
+      steps.push({ right, result: yield* chooseJoin(step, wanted, planner) });
+      if (sliceOver(UNITS_PER_STEP)) yield;
+    }
     const best = steps.reduce((a, b) => (costFor(b.result, wanted) < costFor(a.result, wanted) ? b : a));
     joined = best.result;
     waiting.delete(best.right);

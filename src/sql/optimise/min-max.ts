@@ -1,5 +1,6 @@
 // Rule: min and max alone read one row from an end of an index.
 
+import type { Task } from '../../base/task.ts';
 import { constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Aggregate, Plan } from '../plan/plan.ts';
@@ -13,21 +14,21 @@ import { pushFilters } from './push-filters.ts';
 
 const MOST_CALLS = 8;
 
-export function readExtremes(
+export function* readExtremes(
   { input, groups, calls, columns }: Aggregate,
   planner: PhysicalPlanner,
-): Costed | undefined {
+): Task<Costed | undefined> {
   const areExtremes = calls.every(({ callee, filter }) => !filter && ['min', 'max'].includes(callee.routine.name));
   if (groups.length > 0 || calls.length === 0 || calls.length > MOST_CALLS || !areExtremes) return undefined;
   if (!isSearchable(input) || hasAggregate(input)) return undefined;
-  const fraction = 1 / planner.plan(input).rows;
+  const fraction = 1 / (yield* planner.plan(input)).rows;
   const row: Expression[] = [];
   let cost = 0;
   for (const [i, { callee, args }] of calls.entries()) {
     const [value] = args;
     const descending = callee.routine.name === 'max';
     const wanted = { order: [{ value, descending, nullsFirst: descending }], fraction };
-    const found = planner.plan(pushFilters(input, [test('not', test('isNull', value))]), wanted);
+    const found = yield* planner.plan(pushFilters(input, [test('not', test('isNull', value))]), wanted);
     if (!found.ordered) return undefined;
     const first: Plan = {
       kind: 'limit',

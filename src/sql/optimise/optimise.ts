@@ -4,36 +4,50 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Plan } from '../plan/plan.ts';
 import { mapSubqueries, type Rewrite, rewriteUpwards } from '../plan/rewrite.ts';
 import type { PlanEnvironment } from '../plan/statement.ts';
+import { childrenOf, subqueriesOf } from '../plan/walk.ts';
 import { ConstantFolder } from './fold-constants.ts';
 import { inlineCommonTables } from './inline-common-tables.ts';
 import { PhysicalPlanner } from './physical.ts';
 import { pruneColumns } from './prune-columns.ts';
+import { PartitionAllowance } from './prune-partitions.ts';
 import { pushFilters } from './push-filters.ts';
 import { deriveRechecks } from './rechecks.ts';
 import { type ColumnMaker, joinExists, joinSubqueryValues } from './unnest.ts';
 
 export function* optimise(bound: Plan, env: PlanEnvironment, columns: ColumnMaker): Task<Plan> {
-  const folder = new ConstantFolder(env.context);
+  const partitions = new PartitionAllowance();
   const subqueries = new Map<Plan, Plan>();
-  const planSubquery = (plan: Plan): Plan => {
-    const planned = subqueries.get(plan) ?? eachQuery.reduce((current, rule) => rule(current), plan);
-    subqueries.set(plan, planned);
-    return planned;
-  };
-  // The first rules reach into subqueries themselves; these are applied to each in turn.
-  const eachQuery: Rewrite<Plan>[] = [
-    (plan) => joinSubqueryValues(plan, columns),
-    deriveRechecks,
-    (plan) => joinExists(plan, columns),
-    (plan) => pushFilters(plan, []),
-    (plan) => rewriteUpwards(plan, (node) => mapSubqueries(node, planSubquery)),
-    (plan) => new PhysicalPlanner(env).plan(plan).plan,
-    pruneColumns,
-  ];
-  let plan = bound;
-  for (const rule of [folder.foldPlan, inlineCommonTables, ...eachQuery]) {
+
+  function* planQuery(query: Plan): Task<Plan> {
+    const logical = yield* applyRules(query, [
+      (plan) => joinSubqueryValues(plan, columns),
+      deriveRechecks,
+      (plan) => joinExists(plan, columns),
+      (plan) => pushFilters(plan, []),
+    ]);
+    const inner = subqueriesUnder(logical);
+    for (const subquery of inner) {
+      if (!subqueries.has(subquery)) subqueries.set(subquery, yield* planQuery(subquery));
+    }
+    const withPlanned: Rewrite<Plan> = (node) => mapSubqueries(node, (subquery) => subqueries.get(subquery) as Plan);
+    const whole = inner.length > 0 ? rewriteUpwards(logical, withPlanned) : logical;
+    const { plan } = yield* new PhysicalPlanner(env, partitions).plan(whole);
+    return yield* applyRules(plan, [pruneColumns]);
+  }
+
+  // These rules reach into subqueries themselves; the others are applied to each in turn.
+  return yield* planQuery(yield* applyRules(bound, [new ConstantFolder(env.context).foldPlan, inlineCommonTables]));
+}
+
+function* applyRules(start: Plan, rules: readonly Rewrite<Plan>[]): Task<Plan> {
+  let plan = start;
+  for (const rule of rules) {
     plan = rule(plan);
     if (sliceOver(256)) yield;
   }
   return plan;
+}
+
+function subqueriesUnder(plan: Plan): Plan[] {
+  return [...childrenOf(plan).flatMap(subqueriesUnder), ...subqueriesOf(plan)];
 }

@@ -2,6 +2,7 @@
 // 1. Whatever is asked, the answer has the same columns, though perhaps in another order.
 // 2. A node is planned once for all rows and at most once more for each sort above it.
 
+import { sliceOver, type Task } from '../../base/task.ts';
 import { conjunctsOf, filter } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Aggregate, Filter, Join, Limit, Plan, Project, Scan, Sort } from '../plan/plan.ts';
@@ -13,40 +14,47 @@ import { ALL_ROWS, COST, type Costed, cheapest, costFor, Estimator, type Wanted 
 import { chooseJoin } from './join-methods.ts';
 import { orderJoins } from './join-order.ts';
 import { readExtremes } from './min-max.ts';
-import { prunePartitions } from './prune-partitions.ts';
+import { type PartitionAllowance, prunePartitions } from './prune-partitions.ts';
 
 /** For a function, a WITH query or a LIMIT parameter, whose rows cannot be known. */
 const GUESSED_ROWS = 100;
 const ORDER_NODES = 32;
+const UNITS_PER_NODE = 256;
 
 export class PhysicalPlanner {
   readonly estimator = new Estimator();
   private readonly planned = new Map<Plan, Costed>();
 
-  constructor(private readonly env: PlanEnvironment) {}
+  constructor(
+    private readonly env: PlanEnvironment,
+    private readonly partitions: PartitionAllowance,
+  ) {}
 
-  plan(plan: Plan, wanted: Wanted = ALL_ROWS): Costed {
-    if (wanted !== ALL_ROWS) return this.choose(plan, wanted) ?? this.plan(plan);
-    const known = this.planned.get(plan) ?? this.choose(plan, wanted) ?? this.planBlocking(plan);
+  *plan(plan: Plan, wanted: Wanted = ALL_ROWS): Task<Costed> {
+    if (wanted !== ALL_ROWS) return (yield* this.choose(plan, wanted)) ?? (yield* this.plan(plan));
+    let known = this.planned.get(plan);
+    if (known) return known;
+    known = (yield* this.choose(plan, wanted)) ?? (yield* this.planBlocking(plan));
     this.planned.set(plan, known);
+    if (sliceOver(UNITS_PER_NODE)) yield;
     return known;
   }
 
   /** The nodes that can heed what is wanted. */
-  private choose(plan: Plan, wanted: Wanted): Costed | undefined {
+  private *choose(plan: Plan, wanted: Wanted): Task<Costed | undefined> {
     switch (plan.kind) {
       case 'scan':
-        return this.planScan(plan, [], wanted);
+        return yield* this.planScan(plan, [], wanted);
       case 'filter':
-        return this.planFilter(plan, wanted);
+        return yield* this.planFilter(plan, wanted);
       case 'project':
-        return this.planProject(plan, wanted);
+        return yield* this.planProject(plan, wanted);
       case 'join':
-        return plan.type === 'inner' ? orderJoins(plan, wanted, this) : this.planOuterJoin(plan, wanted);
+        return plan.type === 'inner' ? yield* orderJoins(plan, wanted, this) : yield* this.planOuterJoin(plan, wanted);
       case 'sort':
-        return wanted.order ? undefined : this.planSort(plan, wanted);
+        return wanted.order ? undefined : yield* this.planSort(plan, wanted);
       case 'lockRows': {
-        const input = this.plan(plan.input, wanted.order ? ALL_ROWS : wanted);
+        const input = yield* this.plan(plan.input, wanted.order ? ALL_ROWS : wanted);
         return { ...input, plan: withInput(plan, input.plan) };
       }
       default:
@@ -54,14 +62,15 @@ export class PhysicalPlanner {
     }
   }
 
-  private planBlocking(plan: Plan): Costed {
-    if (plan.kind === 'limit') return this.planLimit(plan);
-    if (plan.kind === 'aggregate') return this.planAggregate(plan);
-    const children = childrenOf(plan).map((child) => this.plan(child));
+  private *planBlocking(plan: Plan): Task<Costed> {
+    if (plan.kind === 'limit') return yield* this.planLimit(plan);
+    if (plan.kind === 'aggregate') return yield* this.planAggregate(plan);
+    const children: Costed[] = [];
+    for (const child of childrenOf(plan)) children.push(yield* this.plan(child));
     const rows = Math.max(1, this.rowsOf(plan, children));
     const cost = children.reduce((sum, child) => sum + child.cost + child.rows, rows);
     return {
-      plan: mapChildren(plan, (child) => this.plan(child).plan),
+      plan: mapChildren(plan, (child) => (this.planned.get(child) as Costed).plan),
       rows,
       cost,
       startup: children[0]?.startup ?? 0,
@@ -87,71 +96,72 @@ export class PhysicalPlanner {
     }
   }
 
-  private planScan(scan: Scan, conditions: readonly Expression[], wanted: Wanted): Costed {
+  private *planScan(scan: Scan, conditions: readonly Expression[], wanted: Wanted): Task<Costed> {
     const { partitioning } = scan.table;
     if (!partitioning) return chooseIndex(scan, conditions, wanted, this.env, this.estimator);
-    return prunePartitions(scan, partitioning, conditions, this.env, (partition, pushed) =>
+    return yield* prunePartitions(scan, partitioning, conditions, this.env, this.partitions, (partition, pushed) =>
       this.planScan(partition, pushed, ALL_ROWS),
     );
   }
 
-  private planFilter(plan: Filter, wanted: Wanted): Costed {
+  private *planFilter(plan: Filter, wanted: Wanted): Task<Costed> {
     const conditions = conjunctsOf(plan.condition);
-    if (plan.input.kind === 'scan') return this.planScan(plan.input, conditions, wanted);
-    const input = this.plan(plan.input, wanted);
+    if (plan.input.kind === 'scan') return yield* this.planScan(plan.input, conditions, wanted);
+    const input = yield* this.plan(plan.input, wanted);
     return { ...input, plan: filter(input.plan, conditions), rows: this.estimator.rowsAfter(input.rows, conditions) };
   }
 
-  private planProject(plan: Project, wanted: Wanted): Costed {
+  private *planProject(plan: Project, wanted: Wanted): Task<Costed> {
     const values = wanted.order && new Map(plan.columns.map(({ id }, i) => [id, plan.values[i]]));
     const order = wanted.order && values && mapSortKeys(wanted.order, (value) => substitute(value, values));
     const canPass = order?.every(({ value }) => isCopyable(value, ORDER_NODES));
-    const input = this.plan(plan.input, order ? (canPass ? { ...wanted, order } : ALL_ROWS) : wanted);
+    const input = yield* this.plan(plan.input, order ? (canPass ? { ...wanted, order } : ALL_ROWS) : wanted);
     plan.values.forEach((value, i) => {
       this.estimator.learn(plan.columns[i].id, this.estimator.distinctValues(value));
     });
     return { ...input, plan: withInput(plan, input.plan) };
   }
 
-  private planOuterJoin({ type, left, right, conditions }: Join, wanted: Wanted): Costed {
+  private *planOuterJoin({ type, left, right, conditions }: Join, wanted: Wanted): Task<Costed> {
     const rightIds = idsOf(right);
     const leftCanOrder = type !== 'full' && wanted.order?.every(({ value }) => !usesAny(value, rightIds));
-    return chooseJoin(
-      { type, left: this.plan(left, leftCanOrder ? wanted : ALL_ROWS), right, conditions },
+    return yield* chooseJoin(
+      { type, left: yield* this.plan(left, leftCanOrder ? wanted : ALL_ROWS), right, conditions },
       wanted,
       this,
     );
   }
 
   /** Rule: a sort goes if an index gives its order for less. */
-  private planSort(sort: Sort, { fraction }: Wanted): Costed {
-    const input = this.plan(sort.input);
+  private *planSort(sort: Sort, { fraction }: Wanted): Task<Costed> {
+    const input = yield* this.plan(sort.input);
     const cost = input.cost + COST.start + input.rows * (fraction < 1 ? COST.topRow : COST.sortedRow);
     const wanted = { order: sort.keys, fraction };
-    const direct = this.plan(sort.input, wanted);
+    const direct = yield* this.plan(sort.input, wanted);
     const plan = withInput({ ...sort, incidental: sort.incidental || direct.ordered }, input.plan);
     const sorted = { plan, rows: input.rows, cost, startup: cost };
     return direct.ordered ? { ...cheapest([direct, sorted], wanted), ordered: false } : sorted;
   }
 
   /** Rule: a sort under a limit keeps only the top rows. */
-  private planLimit(limit: Limit): Costed {
+  private *planLimit(limit: Limit): Task<Costed> {
     const { count, offset, ties } = limit;
     const guess = (value: Expression | undefined, absent: number): number => {
       if (!value) return absent;
       return value.kind === 'constant' ? Math.max(0, Number(value.value ?? absent)) : GUESSED_ROWS;
     };
-    const all = this.plan(limit.input);
+    const all = yield* this.plan(limit.input);
     const rows = Math.max(1, Math.min(all.rows, guess(count, all.rows)));
     const wanted = { fraction: Math.min(1, (rows + guess(offset, 0)) / all.rows) };
-    const input = limit.input.kind === 'sort' || limit.input.kind === 'lockRows' ? this.plan(limit.input, wanted) : all;
+    const input =
+      limit.input.kind === 'sort' || limit.input.kind === 'lockRows' ? yield* this.plan(limit.input, wanted) : all;
     const keep = count && !ties ? [count, ...(offset ? [offset] : [])] : undefined;
     const below = input.plan.kind === 'sort' && keep ? { ...input.plan, keep } : input.plan;
     return { plan: withInput(limit, below), rows, cost: costFor(input, wanted), startup: input.startup };
   }
 
-  private planAggregate(plan: Aggregate): Costed {
-    const input = this.plan(plan.input);
+  private *planAggregate(plan: Aggregate): Task<Costed> {
+    const input = yield* this.plan(plan.input);
     const cost = input.cost + input.rows * (plan.groups.length > 0 ? COST.hashBuild : 1);
     const whole = {
       plan: withInput(plan, input.plan),
@@ -159,7 +169,7 @@ export class PhysicalPlanner {
       cost,
       startup: cost,
     };
-    const extremes = readExtremes(plan, this);
+    const extremes = yield* readExtremes(plan, this);
     return extremes ? cheapest([extremes, whole], ALL_ROWS) : whole;
   }
 }

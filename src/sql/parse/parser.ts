@@ -1,6 +1,5 @@
 // Text to tree, by PostgreSQL's own grammar. Nothing here can be paused, so long texts go through thread.ts.
 
-import { isDeepStrictEqual } from 'node:util';
 import type { Node } from '@pgsql/types';
 import { hasSqlDetails, loadModule, parseSync } from 'libpg-query';
 import { deparseSync } from 'pgsql-deparser';
@@ -82,7 +81,7 @@ export function deparse(node: Node): string {
 
 function parsesBackTo(node: Node, parse: () => Node): boolean {
   try {
-    return isDeepStrictEqual(meaningOf(parse()), meaningOf(node));
+    return meansTheSame(parse(), node);
   } catch (error) {
     if (error instanceof SqlError) return false;
     throw error;
@@ -92,6 +91,12 @@ function parsesBackTo(node: Node, parse: () => Node): boolean {
 /** Fields that say where or how something was written, not what it means. */
 const SPELLING = /location$|^(rexpr_)?list_(start|end)$|^funcformat$/;
 
-function meaningOf(node: Node): unknown {
-  return JSON.parse(JSON.stringify(node, (key, value: unknown) => (SPELLING.test(key) ? undefined : value)));
+function meansTheSame(a: unknown, b: unknown): boolean {
+  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return a === b;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, i) => meansTheSame(item, b[i]));
+  const [left, right] = [a as Record<string, unknown>, b as Record<string, unknown>];
+  for (const field in left) if (!meansTheSame(left[field], right[field]) && !SPELLING.test(field)) return false;
+  for (const field in right) if (!(field in left) && right[field] !== undefined && !SPELLING.test(field)) return false;
+  return true;
 }

@@ -5,7 +5,31 @@ import { argumentsOf } from './walk.ts';
 
 /** Whether two expressions are written alike, as GROUP BY and expression indexes need. */
 export function sameExpression(a: Expression, b: Expression): boolean {
-  return a === b || (a.type === b.type && sameNode(a, b) && sameExpressions(argumentsOf(a), argumentsOf(b)));
+  if (a === b) return true;
+  if (a.type !== b.type || !sameNode(a, b)) return false;
+  return !('args' in a) || (fingerprintOf(a) === fingerprintOf(b) && sameExpressions(a.args, argumentsOf(b)));
+}
+
+const fingerprints = new WeakMap<Expression, number>();
+const FINGERPRINTED_CHARACTERS = 256;
+
+/** Equal for expressions that are alike, so that comparing each of a long list with all the others stays quick. */
+function fingerprintOf(expression: Expression): number {
+  let print = fingerprints.get(expression);
+  if (print !== undefined) return print;
+  const own = ownText(expression);
+  print = own.length;
+  for (let at = 0; at < Math.min(own.length, FINGERPRINTED_CHARACTERS); at++)
+    print = (print * 31 + own.charCodeAt(at)) | 0;
+  for (const arg of argumentsOf(expression)) print = (print * 1021 + fingerprintOf(arg)) | 0;
+  fingerprints.set(expression, print);
+  return print;
+}
+
+function ownText(expression: Expression): string {
+  if (expression.kind === 'constant') return typeof expression.value === 'object' ? '' : String(expression.value);
+  if (expression.kind === 'column') return String(expression.id);
+  return expression.kind === 'call' ? expression.callee.routine.name : expression.kind;
 }
 
 export function sameExpressions(some: readonly Expression[], others: readonly Expression[]): boolean {
@@ -52,5 +76,13 @@ export function formatConstant(value: NonNullable<Value>, type: Type): string {
 /** By text rather than by order, since 1.0 and 1.00 are equal but not the same. */
 function sameValue(a: Value, b: Value, type: Type): boolean {
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return Object.is(a, b);
-  return formatConstant(a, type) === formatConstant(b, type);
+  return a === b || textOf(a, type) === textOf(b, type);
+}
+
+const texts = new WeakMap<object, string>();
+
+function textOf(value: object, type: Type): string {
+  const text = texts.get(value) ?? formatConstant(value, type);
+  texts.set(value, text);
+  return text;
 }

@@ -33,6 +33,12 @@ export function argumentsOf(expression: Expression): readonly Expression[] {
   return 'args' in expression ? expression.args : [];
 }
 
+export function countNodes(expressions: readonly (Expression | undefined)[]): number {
+  let count = expressions.length;
+  for (const expression of expressions) if (expression && 'args' in expression) count += countNodes(expression.args);
+  return count;
+}
+
 /** Does not look inside the plans of subqueries. */
 export function someExpression(expression: Expression, test: (part: Expression) => boolean): boolean {
   return test(expression) || ('args' in expression && expression.args.some((arg) => someExpression(arg, test)));

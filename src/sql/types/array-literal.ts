@@ -2,12 +2,16 @@
 
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import { spend } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { unitsToFormat } from './array-members.ts';
 import { checkCompositeBytes, checkElementCount } from './array-size.ts';
+import { quoted } from './errors.ts';
+import { MOST_SPACES, spendOnText } from './string.ts';
 import type { FormatContext, Type, Value } from './type.ts';
 
 const BOUNDS = /^[ \t-\r]*\[(?:([+-]?\d+):)?([+-]?\d+)\][ \t-\r]*(\[|=)/;
 const NEEDS_QUOTES = /[{},"\\ \t-\r]|^$|^null$/i;
+const SPACES = /[ \t-\r]*/y;
 const QUOTED_STOP = /["\\]/g;
 const BARE_STOP = /[{},"\\]/g;
 
@@ -29,7 +33,7 @@ class LiteralReader {
 
   constructor(private readonly text: string) {}
 
-  elements(): (string | null)[] {
+  *elements(): Task<(string | null)[]> {
     const declaredLength = this.bounds();
     if (this.peek() !== '{') throw this.malformed('Array value must start with "{" or dimension information.');
     this.at++;
@@ -37,8 +41,11 @@ class LiteralReader {
     const elements: (string | null)[] = [];
     if (this.peek() === '}') this.at++;
     else {
-      do checkElementCount(elements.push(this.element()));
-      while (this.separator());
+      do {
+        const start = this.at;
+        checkElementCount(elements.push(this.element()));
+        if (sliceOver(1 + ((this.at - start) >> 5))) yield;
+      } while (this.separator());
     }
     if (this.peek() !== undefined) throw this.malformed('Junk after closing right brace.');
     if (declaredLength !== undefined && declaredLength !== elements.length) {
@@ -48,7 +55,7 @@ class LiteralReader {
   }
 
   private bounds(): number | undefined {
-    const match = BOUNDS.exec(this.text);
+    const match = BOUNDS.exec(this.text.slice(0, MOST_SPACES));
     if (!match) return undefined;
     if (match[3] === '[') throw multidimensional();
     if (Number(match[1] ?? 1) !== 1) throw otherLowerBound();
@@ -58,7 +65,12 @@ class LiteralReader {
 
   /** The next character that is not a space. */
   private peek(): string | undefined {
-    while (isSpace(this.text.charCodeAt(this.at))) this.at++;
+    if (isSpace(this.text.charCodeAt(this.at))) {
+      SPACES.lastIndex = this.at;
+      SPACES.test(this.text);
+      spendOnText(4 * (SPACES.lastIndex - this.at));
+      this.at = SPACES.lastIndex;
+    }
     return this.text[this.at];
   }
 
@@ -89,7 +101,8 @@ class LiteralReader {
     }
     if (this.text[this.at] === '{') throw this.unexpected('{');
     let end = tail.length;
-    while (isSpace(tail.charCodeAt(end - 1))) end--;
+    while (isSpace(tail.charCodeAt(end - 1)))
+      if (tail.length - --end > MOST_SPACES) throw this.malformed('Too much white space.');
     const value = escapedPart + tail.slice(0, end);
     return escapedPart === '' && end === 4 && value.toUpperCase() === 'NULL' ? null : value;
   }
@@ -113,19 +126,30 @@ class LiteralReader {
   }
 
   private malformed(detail: string): SqlError {
-    return new SqlError(SqlState.invalidTextRepresentation, `malformed array literal: "${this.text}"`, { detail });
+    return new SqlError(SqlState.invalidTextRepresentation, `malformed array literal: ${quoted(this.text)}`, {
+      detail,
+    });
   }
 }
 
-export function parseArray(text: string, element: Type, context: FormatContext): Value[] {
-  const elements = new LiteralReader(text).elements();
-  spend(2 * elements.length + (text.length >> 5));
-  return elements.map((item) => (item === null ? null : element.parse(item, context)));
+export function* parseArray(text: string, element: Type, context: FormatContext): Task<Value[]> {
+  const values: Value[] = yield* new LiteralReader(text).elements();
+  for (let i = 0; i < values.length; i++) {
+    if (values[i] !== null) values[i] = element.parse(values[i] as string, context);
+    if (sliceOver()) yield;
+  }
+  return values;
 }
 
-export function formatArray(values: readonly Value[], element: Type, context: FormatContext): string {
+export function* formatArray(values: readonly Value[], element: Type, context: FormatContext): Task<string> {
   const quoter = new Quoter(NEEDS_QUOTES, '\\$&');
-  const texts = values.map((value) => (value === null ? 'NULL' : quoter.quote(element.format(value, context))));
+  const units = unitsToFormat(element);
+  const texts: string[] = [];
+  for (let i = 0; i < values.length; i++) {
+    const value = values[i];
+    texts.push(value === null ? 'NULL' : quoter.quote(element.format(value, context)));
+    if (sliceOver(units)) yield;
+  }
   return `{${texts.join(',')}}`;
 }
 
@@ -147,7 +171,7 @@ export class Quoter {
     const before = this.escapes;
     QUOTED_STOP.lastIndex = 0;
     while (QUOTED_STOP.test(text)) checkEscapeCount(++this.escapes);
-    spend(this.escapes - before);
+    spend(2 * (this.escapes - before));
     return `"${this.escapes === before ? text : text.replace(QUOTED_STOP, this.replacement)}"`;
   }
 }

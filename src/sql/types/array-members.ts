@@ -2,6 +2,7 @@
 
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { Stretch } from '../../base/stretch.ts';
 import { spend } from '../../base/task.ts';
 import { checkCompositeBytes } from './array-size.ts';
 import type { Order, Type, Value } from './type.ts';
@@ -13,16 +14,24 @@ const KEY_END = 0;
 const KEY_VALUE = 1;
 const KEY_NULL = 2;
 
+/** What printing a value costs, apart from what its length makes the type report. */
+export function unitsToFormat({ category, name }: Type): number {
+  if (category === 'D' || category === 'T' || name === 'float4') return 12;
+  return name === 'float8' || name === 'numeric' ? 4 : 1;
+}
+
 export function membersOrder(orderAt: (index: number) => Order): Order<Members> {
   return {
     compare(a: Members, b: Members): number {
       const shared = Math.min(a.length, b.length);
       spend(shared >> 2);
+      const stretch = new Stretch();
       for (let i = 0; i < shared; i++) {
         const left = a[i];
         const right = b[i];
         if (left === right) continue;
         if (left === null || right === null) return left === null ? 1 : -1;
+        stretch.add();
         const sign = orderAt(i).compare(left, right);
         if (sign !== 0) return sign;
       }
@@ -30,8 +39,9 @@ export function membersOrder(orderAt: (index: number) => Order): Order<Members> 
     },
     writeKey(members: Members, out: ByteWriter): void {
       const start = out.end;
-      spend(members.length);
+      const stretch = new Stretch();
       members.forEach((member, i) => {
+        stretch.add(1);
         out.uint8(member === null ? KEY_NULL : KEY_VALUE);
         if (member !== null) orderAt(i).writeKey(member, out);
         checkCompositeBytes(out.end - start);

@@ -2,11 +2,12 @@
 
 import type { ByteWriter } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
+import { atOnce, Stretch } from '../../base/stretch.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import { formatArray, multidimensional, otherLowerBound, parseArray } from './array-literal.ts';
-import { badBinary, type Members, membersOrder, membersStorage, sendMember } from './array-members.ts';
+import { badBinary, type Members, membersOrder, membersStorage, sendMember, unitsToFormat } from './array-members.ts';
 import { checkCompositeBytes, checkElementCount } from './array-size.ts';
-import type { Modifier, Type, Value } from './type.ts';
+import type { Modifier, SlicedForms, Type, Value } from './type.ts';
 
 /** PostgreSQL's `typarray`, by the name of the element type. */
 // biome-ignore format: a table
@@ -33,6 +34,12 @@ export function arrayOf(element: Type, oid: number | undefined = ARRAY_OIDS[elem
     throw new SqlError(SqlState.undefinedObject, `could not find array type for data type ${element.sqlName}`);
   }
   const { order, modifier } = element;
+  const sliced: SlicedForms<Members> = {
+    parse: (text, context) => parseArray(text, element, context),
+    format: (values, context) => formatArray(values, element, context),
+    receive: (bytes) => receiveArray(bytes, element),
+    send: (values, out) => sendArray(values, element, out),
+  };
   const type: Type<Members> = {
     oid,
     name: `_${element.name}`,
@@ -43,10 +50,11 @@ export function arrayOf(element: Type, oid: number | undefined = ARRAY_OIDS[elem
     element,
     order: order && membersOrder(() => order),
     modifier: modifier && elementwise(modifier),
-    parse: (text, context) => parseArray(text, element, context),
-    format: (values, context) => formatArray(values, element, context),
-    receive: (bytes) => receiveArray(bytes, element),
-    send: (values, out) => sendArray(values, element, out),
+    sliced,
+    parse: (text, context) => atOnce(sliced.parse(text, context)),
+    format: (values, context) => atOnce(sliced.format(values, context)),
+    receive: (bytes) => atOnce(sliced.receive(bytes)),
+    send: (values, out) => atOnce(sliced.send(values, out)),
     ...membersStorage(() => element),
   };
   arrayTypes.set(element, type);
@@ -63,9 +71,10 @@ function elementwise(modifier: Modifier): Modifier<Members> {
     encode: (args) => modifier.encode(args),
     describe: (typmod) => `${modifier.describe(typmod)}[]`,
     apply(values: Members, typmod: number, explicit: boolean): Members {
-      spend(values.length);
+      const stretch = new Stretch();
       let bytes = 0;
       return values.map((value) => {
+        stretch.add(1);
         const applied = value === null ? null : modifier.apply(value, typmod, explicit);
         // Padding to char(n) is the one modifier that makes a value larger.
         if (typeof applied === 'string') bytes += applied.length;
@@ -76,9 +85,8 @@ function elementwise(modifier: Modifier): Modifier<Members> {
   };
 }
 
-function sendArray(values: Members, element: Type, out: ByteWriter): void {
+function* sendArray(values: Members, element: Type, out: ByteWriter): Task {
   const start = out.end;
-  spend(values.length);
   out.int32(values.length === 0 ? 0 : 1);
   out.int32(values.includes(null) ? 1 : 0);
   out.int32(element.oid);
@@ -88,10 +96,11 @@ function sendArray(values: Members, element: Type, out: ByteWriter): void {
   for (const value of values) {
     sendMember(value, element, out);
     checkCompositeBytes(out.end - start);
+    if (sliceOver(unitsToFormat(element))) yield;
   }
 }
 
-function receiveArray(bytes: Buffer, element: Type): Members {
+function* receiveArray(bytes: Buffer, element: Type): Task<Members> {
   let at = 0;
   const advance = (length: number): number => {
     if (length < 0 || at + length > bytes.length) throw badBinary('insufficient data left in message');
@@ -112,11 +121,11 @@ function receiveArray(bytes: Buffer, element: Type): Members {
   const count = dimensions === 0 ? 0 : int32() >>> 0;
   checkElementCount(count);
   if (dimensions === 1 && int32() !== 1 && count > 0) throw otherLowerBound();
-  spend(2 * count);
   const values: Value[] = [];
   while (values.length < count) {
     const length = int32();
     values.push(length === -1 ? null : element.receive(bytes.subarray(advance(length), at)));
+    if (sliceOver(2 + (Math.max(0, length) >> 5))) yield;
   }
   if (at !== bytes.length) throw badBinary('incorrect binary data format');
   return values;

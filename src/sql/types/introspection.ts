@@ -43,6 +43,7 @@ function vectorOf(element: Type<Int8>, typeOid: number): Type<readonly Value[]> 
     oid: typeOid,
     name,
     sqlName: name,
+    sliced: undefined,
     parse(input, context) {
       checkElementCount(input.length);
       return (input.match(/\S+/g) ?? []).map((item) => element.parse(item, context));

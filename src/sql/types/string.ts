@@ -32,7 +32,7 @@ function isSpace(code: number): boolean {
   return code === 0x20 || (code >= 0x09 && code <= 0x0d);
 }
 
-const MOST_SPACES = 65_536;
+export const MOST_SPACES = 65_536;
 
 /** For the input of a type. It knows only ASCII's white space, and leaves an absurd amount for the parser to refuse. */
 export function trimSpace(text: string): string {

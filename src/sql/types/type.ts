@@ -1,4 +1,5 @@
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
+import type { Task } from '../../base/task.ts';
 
 /** A 64-bit integer in its one canonical form: a number while it is a safe integer, a bigint beyond. */
 export type Int8 = number | bigint;
@@ -50,6 +51,14 @@ export interface Modifier<T = Datum> {
   apply(value: T, typmod: number, explicit: boolean): T;
 }
 
+/** A type's conversions, for a caller that can pause. */
+export interface SlicedForms<T = Datum> {
+  parse(text: string, context: FormatContext): Task<T>;
+  format(value: T, context: FormatContext): Task<string>;
+  receive(bytes: Buffer): Task<T>;
+  send(value: T, out: ByteWriter): Task;
+}
+
 /** No method is ever given NULL. */
 export interface Type<T = Datum> {
   readonly oid: number;
@@ -68,6 +77,8 @@ export interface Type<T = Datum> {
   /** Absent where there is no equality, as for json. */
   readonly order?: Order<T>;
   readonly modifier?: Modifier<T>;
+  /** Only for arrays, whose plain conversions refuse more than one call's worth of work. */
+  readonly sliced?: SlicedForms<T>;
 
   /** Only interval reads the typmod, as in `INTERVAL '3' DAY`. The caller still applies it to the result. */
   parse(text: string, context: FormatContext, typmod?: number): T;

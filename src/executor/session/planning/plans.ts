@@ -3,7 +3,7 @@
 import type { Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
-import { spend, type Task } from '../../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../../base/task.ts';
 import { literalIndex, literalText, locateLiterals } from '../../../sql/parse/literals.ts';
 import type { PlanEnvironment, PlannedStatement } from '../../../sql/plan/statement.ts';
 import { planStatement } from '../../../sql/planner.ts';
@@ -136,15 +136,14 @@ export function declaredType(schema: Schema, oid: number): Type | undefined {
 }
 
 /** The client's parameters, then the statement's lifted literals. */
-export function parametersFor(
+export function* parametersFor(
   session: SessionContext,
   { source }: Statement,
   { lifted }: PlannedStatement,
   given: readonly Value[],
-): readonly Value[] {
+): Task<readonly Value[]> {
   if (lifted.length === 0) return given;
   const values = given.slice();
-  spend(2 * lifted.length);
   for (const { ordinal, type } of lifted) {
     try {
       values.push(type.parse(literalText(source, ordinal), session));
@@ -153,6 +152,7 @@ export function parametersFor(
       const location = Buffer.byteLength(source.text.slice(0, source.literalStarts[literalIndex(ordinal)]));
       throw new SqlError(error.code, error.message, { ...error.fields, location });
     }
+    if (sliceOver(2)) yield;
   }
   return values;
 }

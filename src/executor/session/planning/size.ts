@@ -23,8 +23,12 @@ export function sizeOfPlan(plan: Plan, source: Source): number {
   // The walk cannot be paused, and such a text outweighs whatever it could expand to.
   if (source.tokenCount > LIMITS.planNodes) return estimateBytes(source);
   let bytes = 0;
+  // One constant may stand in many places.
+  const counted = new Set<unknown>();
   const count = (expression: Expression): boolean => {
-    bytes += EXPRESSION_BYTES + (expression.kind === 'constant' ? sizeOfValue(expression.value) : 0);
+    bytes += EXPRESSION_BYTES;
+    if (expression.kind === 'constant' && !counted.has(expression)) bytes += sizeOfValue(expression.value);
+    if (expression.kind === 'constant') counted.add(expression);
     spend(1);
     return false;
   };
@@ -39,5 +43,6 @@ function sizeOfValue(value: unknown): number {
   spend(1);
   if (typeof value === 'string' || value instanceof Uint8Array) return 2 * value.length;
   if (typeof value !== 'object' || value === null) return 0;
-  return Object.values(value).reduce((sum: number, part) => sum + MEMBER_BYTES + sizeOfValue(part), 0);
+  const parts: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  return parts.reduce((sum: number, part) => sum + MEMBER_BYTES + sizeOfValue(part), 0);
 }

@@ -44,7 +44,7 @@ export function* explain(
 
 function* describePlan(session: SessionContext, statement: Statement, given: readonly Value[]): Task<string[]> {
   const { planned } = yield* currentPlan(session, statement);
-  const parameters = parametersFor(session, statement, planned, given);
+  const parameters = yield* parametersFor(session, statement, planned, given);
   return yield* withRun(session, session.transactions.open().glance(), parameters, function* (run) {
     if (sliceOver()) yield;
     return [...explainPlan(planned.plan), ...strictVerdict(session, planned, run)];

@@ -1,9 +1,10 @@
 // Joining an array into a string, and splitting a string into one.
 
 import { LIMITS } from '../../../base/limits.ts';
+import { Stretch } from '../../../base/stretch.ts';
 import { spend } from '../../../base/task.ts';
 import { elementOf } from '../../types/array.ts';
-import type { Members } from '../../types/array-members.ts';
+import { type Members, unitsToFormat } from '../../types/array-members.ts';
 import { checkElementCount } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/catalog.ts';
 import { countCharacters } from '../../types/string.ts';
@@ -29,10 +30,11 @@ const bindJoin: ScalarRoutine['bind'] = ({ args }) => {
   const element = elementOf(args[0]);
   return (context, values: Members | null, delimiter: Text, nullText: Text = null) => {
     if (values === null || delimiter === null) return null;
-    spend(values.length);
+    const stretch = new Stretch();
     const joined = new TextBuilder();
     let before = '';
     for (const value of values) {
+      stretch.add(1 + unitsToFormat(element));
       const part = value === null ? nullText : element.format(value, context);
       if (part === null) continue;
       joined.add(before + part);

@@ -1,7 +1,7 @@
 import { Types } from '../../types/catalog.ts';
 import { invalidParameter } from '../../types/errors.ts';
+import { parseJsonb } from '../../types/json/canonical.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
-import { parseJsonb } from '../../types/json/types.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
 import type { Type, Value } from '../../types/type.ts';
 import { numberCasts } from '../conversions.ts';

@@ -4,9 +4,9 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 import type { Members } from '../../types/array-members.ts';
 import { arrayOf, Types } from '../../types/catalog.ts';
 import { invalidParameter, quoted } from '../../types/errors.ts';
-import { checkDepth } from '../../types/json/budget.ts';
+import { checkDepth, TokenBudget } from '../../types/json/budget.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
-import { isContainer, type Json, JsonObject, treeOf } from '../../types/json/tree.ts';
+import { isContainer, type Json, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
 import { JsonWriter, jsonbOf } from '../../types/json/writer.ts';
 import { type CallContext, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
@@ -24,8 +24,8 @@ type Edit =
   | { readonly kind: 'replace' | 'set' | 'before' | 'after'; readonly value: Json }
   | { readonly kind: 'assign'; readonly value: Json; readonly padding: Work };
 
-function containerOf(value: string, action: string): Json[] | JsonObject {
-  const tree = treeOf(value);
+function containerOf(value: string, action: string, budget?: TokenBudget): Json[] | JsonObject {
+  const tree = treeOf(value, budget);
   if (isContainer(tree)) return tree;
   throw invalidParameter(`cannot ${action} scalar`);
 }
@@ -35,7 +35,7 @@ function editObject(object: JsonObject, key: string, edit: Edit): Json {
   const exists = object.get(key) !== undefined;
   if (exists && (edit.kind === 'before' || edit.kind === 'after'))
     throw invalidParameter('cannot replace existing key');
-  return exists || edit.kind !== 'replace' ? JsonObject.from([...object.entries, [key, edit.value]]) : object;
+  return exists || edit.kind !== 'replace' ? object.with(key, edit.value) : object;
 }
 
 /** `index` counts from the start, and may lie beyond either end. */
@@ -84,24 +84,29 @@ function editPath(tree: Json | undefined, path: Members, level: number, edit: Ed
   return apply(edit.kind === 'assign' ? { ...edit, value } : { kind: 'replace', value });
 }
 
-function editAt(value: string, path: Members, edit: Edit): string {
-  const tree = containerOf(value, edit.kind === 'delete' ? 'delete path in' : 'set path in');
+function editAt(value: string, path: Members, edit: Edit, budget?: TokenBudget): string {
+  const tree = containerOf(value, edit.kind === 'delete' ? 'delete path in' : 'set path in', budget);
   const addsNothing = edit.kind === 'delete' || edit.kind === 'replace';
   if (path.length === 0 || (addsNothing && (value === '[]' || value === '{}'))) return value;
   return jsonbOf(editPath(tree, path, 0, edit));
 }
 
 function set(_: CallContext, target: string, path: Members, value: string, creates = true): string {
-  return editAt(target, path, { kind: creates ? 'set' : 'replace', value: treeOf(value) });
+  const budget = new TokenBudget();
+  return editAt(target, path, { kind: creates ? 'set' : 'replace', value: treeOf(value, budget) }, budget);
 }
 
 function insert(_: CallContext, target: string, path: Members, value: string, after = false): string {
-  return editAt(target, path, { kind: after ? 'after' : 'before', value: treeOf(value) });
+  const budget = new TokenBudget();
+  return editAt(target, path, { kind: after ? 'after' : 'before', value: treeOf(value, budget) }, budget);
 }
 
 function assign(_: CallContext, target: string | null, path: Members, value: string | null): string {
-  const tree = target === null ? undefined : treeOf(target);
-  return jsonbOf(editPath(tree, path, 0, { kind: 'assign', value: treeOf(value ?? 'null'), padding: new Work() }));
+  const budget = new TokenBudget();
+  const tree = target === null ? undefined : treeOf(target, budget);
+  return jsonbOf(
+    editPath(tree, path, 0, { kind: 'assign', value: treeOf(value ?? 'null', budget), padding: new Work() }),
+  );
 }
 
 function deleteKeys(value: string, keys: readonly string[]): string {
@@ -120,7 +125,7 @@ function deleteIndex(_: CallContext, value: string, index: number): string {
 }
 
 function concatenate(_: CallContext, left: string, right: string): string {
-  const [a, b] = [treeOf(left), treeOf(right)];
+  const [a, b] = treesOf(left, right);
   if (a instanceof JsonObject && b instanceof JsonObject) return jsonbOf(JsonObject.from(a.entries.concat(b.entries)));
   return jsonbOf(([] as Json[]).concat(a, b));
 }

@@ -3,13 +3,13 @@
 import { spend } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { arrayOf, Types } from '../../types/catalog.ts';
-import { isContainer, type Json, JsonNumber, JsonObject, treeOf } from '../../types/json/tree.ts';
+import { isContainer, type Json, JsonNumber, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
 import { type CallContext, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
 
 const { bool, text, jsonb } = Types;
 const textArray = arrayOf(text);
-const STEPS_PER_VISIT = 2;
+const STEPS_PER_VISIT = 3;
 export const STEPS_PER_LOOKUP = 16;
 
 /** Equal numbers differ only in the zeros that end their fractions. */
@@ -43,7 +43,7 @@ export function lookUp(object: JsonObject, key: string, work: Work): Json | unde
 
 /** Only at the top does an array contain a bare scalar. */
 function contains(_: CallContext, whole: string, part: string): boolean {
-  const [outer, inner] = [treeOf(whole), treeOf(part)];
+  const [outer, inner] = treesOf(whole, part);
   return includes(outer, Array.isArray(outer) && !isContainer(inner) ? [inner] : inner, new Work());
 }
 

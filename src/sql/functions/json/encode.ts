@@ -1,10 +1,12 @@
 // SQL values as the text of json, spaced as PostgreSQL spaces it. jsonb is made by normalising that text.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import type { Members } from '../../types/array-members.ts';
+import { Stretch } from '../../../base/stretch.ts';
+import { spend } from '../../../base/task.ts';
+import { type Members, unitsToFormat } from '../../types/array-members.ts';
 import { Types } from '../../types/catalog.ts';
 import { invalidParameter } from '../../types/errors.ts';
-import { parseJsonb } from '../../types/json/types.ts';
+import { parseJsonb } from '../../types/json/canonical.ts';
 import type { JsonWriter } from '../../types/json/writer.ts';
 import type { Datum, FormatContext, Type, Value } from '../../types/type.ts';
 
@@ -26,12 +28,17 @@ export function encode(value: Value, type: Type, out: JsonWriter, context: Forma
   if (value === null) return out.raw('null');
   const { element, fields } = type;
   if (!element && !fields) {
+    spend(unitsToFormat(type) - 1);
     const text = textOf(value, type, context);
     const isBare = type === bool || type === json || type === jsonb || (NUMBERS.has(type) && FINITE.test(text));
     return isBare ? out.raw(text) : out.string(text);
   }
   out.raw(fields ? '{' : '[');
+  // The budget of tokens is enough for members that are cheap to print.
+  const isCostly = !!element && (!!element.fields || unitsToFormat(element) > 1);
+  const stretch = new Stretch();
   (value as Members).forEach((member, i) => {
+    if (isCostly) stretch.add();
     if (i > 0) out.punctuation(separator);
     if (fields) out.string(fields[i].name).punctuation(':');
     encode(member, fields ? fields[i].type : (element as Type), out, context);

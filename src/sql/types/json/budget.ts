@@ -5,13 +5,27 @@ import { LIMITS, overLimit } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
 
 const UNITS_PER_TOKEN = 3;
+const CHARACTERS_PER_COMPARISON = 16;
+const COMPARED_PER_TOKEN = 256;
 
 export class TokenBudget {
   private tokens = 0;
+  private comparedCharacters = 0;
 
   /** Counts one token of this many characters. */
   count(characters = 0): void {
-    const tokens = 1 + (characters >> 7);
+    this.add(1 + (characters >> 7));
+  }
+
+  /** Counts one comparison of keys, of at most this many characters. */
+  countComparison(characters: number): void {
+    this.comparedCharacters += CHARACTERS_PER_COMPARISON + characters;
+    if (this.comparedCharacters < COMPARED_PER_TOKEN) return;
+    this.add(Math.floor(this.comparedCharacters / COMPARED_PER_TOKEN));
+    this.comparedCharacters %= COMPARED_PER_TOKEN;
+  }
+
+  private add(tokens: number): void {
     spend(UNITS_PER_TOKEN * tokens);
     this.tokens += tokens;
     if (this.tokens > LIMITS.jsonTokens) {

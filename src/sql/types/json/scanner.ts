@@ -26,7 +26,7 @@ function syntaxError(detail: string): SqlError {
 }
 
 /** json may hold escapes that text cannot, so they are refused only here. */
-function decodeString(token: string): string {
+export function decodeString(token: string): string {
   if (!token.includes('\\')) return token.slice(1, -1);
   const value: string = JSON.parse(token);
   if (!value.isWellFormed()) throw syntaxError('Unicode surrogates must come in pairs.');
@@ -39,9 +39,11 @@ function decodeString(token: string): string {
 export class JsonScanner {
   /** Going back to an earlier value is allowed, and its reading counts again. */
   at = 0;
-  readonly budget = new TokenBudget();
 
-  constructor(private readonly text: string) {}
+  constructor(
+    private readonly text: string,
+    readonly budget = new TokenBudget(),
+  ) {}
 
   /** Of the value that comes next. */
   kind(): JsonKind {
@@ -83,10 +85,14 @@ export class JsonScanner {
 
   /** Reads a key and its colon. */
   key(): string {
+    return decodeString(this.rawKey());
+  }
+
+  rawKey(): string {
     this.expect(QUOTE, 'string');
-    const key = this.string();
+    const token = this.raw();
     this.skipColon();
-    return key;
+    return token;
   }
 
   string(): string {

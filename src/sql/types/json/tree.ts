@@ -2,7 +2,7 @@
 
 import { Decimal } from '../numeric/decimal.ts';
 import { compareText } from '../string.ts';
-import { checkDepth } from './budget.ts';
+import { checkDepth, TokenBudget } from './budget.ts';
 import { JsonScanner } from './scanner.ts';
 
 export type Json = null | boolean | string | JsonNumber | Json[] | JsonObject;
@@ -19,12 +19,18 @@ function compareKeys(a: string, b: string): number {
 }
 
 /** Of entries with the same key, the last wins. */
-export function inKeyOrder<Entry extends readonly [string, unknown]>(entries: readonly Entry[]): Entry[] {
-  const sorted = entries
-    .map((entry) => ({ entry, keyBytes: Buffer.byteLength(entry[0]) }))
-    .sort((a, b) => a.keyBytes - b.keyBytes || compareText(a.entry[0], b.entry[0]))
-    .map(({ entry }) => entry);
-  return sorted.filter(([key], i) => key !== sorted[i + 1]?.[0]);
+export function inKeyOrder<Entry extends readonly [string, unknown]>(
+  entries: readonly Entry[],
+  budget = new TokenBudget(),
+): readonly Entry[] {
+  if (entries.length < 2) return entries;
+  const keyBytes = entries.map((entry) => Buffer.byteLength(entry[0]));
+  const places = keyBytes.map((_, place) => place);
+  places.sort((a, b) => {
+    budget.countComparison(keyBytes[a] === keyBytes[b] ? keyBytes[a] : 0);
+    return keyBytes[a] - keyBytes[b] || compareText(entries[a][0], entries[b][0]);
+  });
+  return places.map((place) => entries[place]).filter((entry, i, sorted) => entry[0] !== sorted[i + 1]?.[0]);
 }
 
 export class JsonObject {
@@ -36,14 +42,24 @@ export class JsonObject {
   }
 
   get(key: string): Json | undefined {
-    for (let low = 0, high = this.entries.length; low < high; ) {
+    const entry = this.entries[this.placeOf(key)];
+    return entry?.[0] === key ? entry[1] : undefined;
+  }
+
+  with(key: string, value: Json): JsonObject {
+    const place = this.placeOf(key);
+    return new JsonObject(this.entries.toSpliced(place, this.entries[place]?.[0] === key ? 1 : 0, [key, value]));
+  }
+
+  /** Where the key is, or would go. */
+  private placeOf(key: string): number {
+    let low = 0;
+    for (let high = this.entries.length; low < high; ) {
       const middle = (low + high) >> 1;
-      const sign = compareKeys(key, this.entries[middle][0]);
-      if (sign === 0) return this.entries[middle][1];
-      if (sign < 0) high = middle;
+      if (compareKeys(key, this.entries[middle][0]) <= 0) high = middle;
       else low = middle + 1;
     }
-    return undefined;
+    return low;
   }
 }
 
@@ -54,19 +70,19 @@ export function isContainer(value: Json): value is Json[] | JsonObject {
 /** Already as numeric prints it: short, without an exponent, and not a negative zero. */
 const PLAIN_NUMBER = /^(?!-[0.]+$)[-\d.]{1,100}$/;
 
-function readNumber(scanner: JsonScanner): JsonNumber {
+export function readNumber(scanner: JsonScanner): string {
   const written = scanner.raw();
-  if (PLAIN_NUMBER.test(written)) return new JsonNumber(written);
+  if (PLAIN_NUMBER.test(written)) return written;
   const text = Decimal.parse(written).toString();
   // Converting a digit costs about as much as reading a token.
   scanner.budget.count((written.length + text.length) << 7);
-  return new JsonNumber(text);
+  return text;
 }
 
-function readValue(scanner: JsonScanner, isCanonical: boolean, depth: number): Json {
+function readValue(scanner: JsonScanner, depth: number): Json {
   const kind = scanner.kind();
   if (kind === 'string') return scanner.string();
-  if (kind === 'number') return readNumber(scanner);
+  if (kind === 'number') return new JsonNumber(scanner.raw());
   if (kind === 'boolean') return scanner.raw() === 'true';
   if (kind === 'null') {
     scanner.skip();
@@ -75,27 +91,23 @@ function readValue(scanner: JsonScanner, isCanonical: boolean, depth: number): J
   checkDepth(depth);
   if (kind === 'array') {
     const elements: Json[] = [];
-    for (let more = scanner.enter(); more; more = scanner.more(kind)) {
-      elements.push(readValue(scanner, isCanonical, depth + 1));
-    }
+    for (let more = scanner.enter(); more; more = scanner.more(kind)) elements.push(readValue(scanner, depth + 1));
     return elements;
   }
   const entries: JsonEntry[] = [];
   for (let more = scanner.enter(); more; more = scanner.more(kind)) {
-    entries.push([scanner.key(), readValue(scanner, isCanonical, depth + 1)]);
+    entries.push([scanner.key(), readValue(scanner, depth + 1)]);
   }
-  return isCanonical ? new JsonObject(entries) : JsonObject.from(entries);
+  // A list that has been pushed to keeps room for 16 more, which the collector would copy.
+  return new JsonObject(entries.slice());
 }
 
-/** From any text. */
-export function parseJson(text: string): Json {
-  const scanner = new JsonScanner(text);
-  const value = readValue(scanner, false, 1);
-  scanner.expectEnd();
-  return value;
+/** From a jsonb value, whose keys and numbers are canonical already. The values of one call share a budget. */
+export function treeOf(jsonb: string, budget?: TokenBudget): Json {
+  return readValue(new JsonScanner(jsonb, budget), 1);
 }
 
-/** From a jsonb value, whose keys are in order already. */
-export function treeOf(jsonb: string): Json {
-  return readValue(new JsonScanner(jsonb), true, 1);
+export function treesOf(a: string, b: string): [Json, Json] {
+  const budget = new TokenBudget();
+  return [treeOf(a, budget), treeOf(b, budget)];
 }

@@ -5,10 +5,9 @@ import type { ByteWriter } from '../../../base/bytes.ts';
 import { badBinary } from '../array-members.ts';
 import { decodeUtf8, textStorage } from '../string.ts';
 import type { Type } from '../type.ts';
+import { parseJsonb } from './canonical.ts';
 import { jsonbOrder } from './order.ts';
 import { JsonScanner } from './scanner.ts';
-import { parseJson } from './tree.ts';
-import { jsonbOf } from './writer.ts';
 
 const JSONB_WIRE_VERSION = 1;
 
@@ -17,10 +16,6 @@ function checkJson(text: string): string {
   scanner.skip();
   scanner.expectEnd();
   return text;
-}
-
-export function parseJsonb(text: string): string {
-  return jsonbOf(parseJson(text));
 }
 
 const common = { category: 'U', preferred: false, length: -1, format: (text: string) => text, ...textStorage } as const;

@@ -13,7 +13,6 @@ export async function connect(url: string, applicationName = 'stint bench'): Pro
 }
 
 export class Database {
-  readonly name = `bench_${randomBytes(6).toString('hex')}`;
   readonly url: string;
   private readonly clients: pg.Client[] = [];
 
@@ -21,6 +20,7 @@ export class Database {
   constructor(
     readonly server: Server,
     readonly admin: pg.Client,
+    readonly name = `bench_${randomBytes(6).toString('hex')}`,
   ) {
     this.url = Object.assign(new URL(server.url), { pathname: `/${this.name}` }).href;
   }

@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { launch, type Server } from './server.ts';
 
 /** This file runs from dist/bench/. */
-const COMMAND = fileURLToPath(new URL('../../bin/stint.cjs', import.meta.url));
+export const COMMAND = fileURLToPath(new URL('../../bin/stint.cjs', import.meta.url));
 
 /** One for the whole run, so that a node can be started again on a folder that `settings` names. */
 const password = process.env.STINT_ADMIN_PASSWORD || randomUUID();
@@ -18,7 +18,7 @@ export async function startStint(nodeFlags: readonly string[] = [], settings: re
   const directory = await mkdtemp(join(tmpdir(), 'stint-bench-'));
   const flags = ['--data-dir', directory, '--host', '127.0.0.1', '--pg-port', '0', '--http-port', '0', ...settings];
   const { pid, match, stop } = await launch(process.execPath, [...nodeFlags, COMMAND, 'serve', ...flags], {
-    env: { ...process.env, STINT_ADMIN_PASSWORD: password },
+    env: { ...process.env, STINT_ADMIN_PASSWORD: password, STINT_DRAIN_TIMEOUT: '0' },
     directory,
     ready: /postgres:\/\/\S+:(\d+)\/[\s\S]*?(http:\/\/\S+:\d+)\//,
     stopSignal: 'SIGTERM',

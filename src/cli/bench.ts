@@ -179,6 +179,16 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/lag.ts'),
   },
   {
+    name: 'backup',
+    description:
+      "the memory, speed and neighbour's latency of backing up and restoring a database larger than the cache",
+    flags: [
+      count('--cache-mb <count>', "the node's page cache", 100_000, 16),
+      counts('--scales <factors>', 'sizes of the database, in caches', 1000, [2, 10]),
+    ],
+    load: () => import('../../bench/scenarios/backup.ts'),
+  },
+  {
     name: 'bills',
     description: "how much of the process's CPU the bills of several busy databases cover",
     flags: [...target, ...timing, threads(4)],

@@ -33,6 +33,12 @@ export function parsedBy<Value>(parse: (text: string) => Value): (text: string) 
   };
 }
 
+/** In ms. A bare number is refused, since some would mean seconds by it. */
+export function duration(text: string): number {
+  if (/^0$|^\d[\d.]* *(ms|s|min|h)$/i.test(text)) return parsedBy((time) => parseQuantity('time', time, 'ms'))(text);
+  throw new InvalidArgumentError('Write 0, or a time with its unit, such as 500ms, 10s or 2min.');
+}
+
 export function sizeFrom(minBytes: number): (text: string) => number {
   return (text) => {
     try {

@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { addBackupCommands } from './backup/command.ts';
 import { addBenchCommand } from './bench.ts';
 import { addCheckCommand } from './check.ts';
+import { addDemoCommand } from './demo.ts';
 import { addDumpCommand } from './dump/command.ts';
 import { addServeCommand } from './serve.ts';
 import { addSqlCommand } from './sql/command.ts';
@@ -26,6 +27,7 @@ addTopCommand(program);
 addDumpCommand(program);
 addBackupCommands(program);
 addCheckCommand(program);
+addDemoCommand(program);
 addBenchCommand(program);
 
 // A reader such as `head` may leave early, which needs no message.

@@ -9,7 +9,7 @@ import { LOG_LEVELS } from '../server/log.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { loadCertificate } from '../server/tls.ts';
 import { addClusterFlags, type ClusterFlags, clusterSettings } from './cluster-flags.ts';
-import { flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags.ts';
+import { duration, flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags.ts';
 import { addThrottlerFlags, type ThrottlerFlags, throttlerSettings } from './throttler-flags.ts';
 
 const MB = 2 ** 20;
@@ -19,11 +19,19 @@ const port = integerBetween(0, 65_535);
 interface ServeFlags
   extends Omit<
       NodeSettings,
-      'cacheBytes' | 'workMemoryBytes' | 'adminPassword' | 'certificate' | 'defaults' | 'cluster' | 'throttling'
+      | 'cacheBytes'
+      | 'workMemoryBytes'
+      | 'drainMs'
+      | 'adminPassword'
+      | 'certificate'
+      | 'defaults'
+      | 'cluster'
+      | 'throttling'
     >,
     ClusterFlags,
     ThrottlerFlags {
   readonly cacheSize: number;
+  readonly drainTimeout: number;
   readonly workMemorySize: number;
   readonly strictModeRestrictions: string;
   readonly tlsCert?: string;
@@ -37,6 +45,7 @@ function banner({ host, tlsCert, etcd }: ServeFlags, { nodeId, pgPort, httpPort,
   return `Stint is ready (node ${nodeId}).
   SQL       psql postgres://admin@${address}:${pgPort}/system
   HTTP      curl -u admin ${scheme}://${address}:${httpPort}/v1/sql --json '{"sql": "SELECT 1"}'
+  Console   ${scheme}://${address}:${httpPort}/
   Password  ${password}
 `;
 }
@@ -65,6 +74,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     ...flags,
     cacheBytes,
     workMemoryBytes: flags.workMemorySize,
+    drainMs: flags.drainTimeout,
     certificate,
     cluster,
     throttling: throttlerSettings(flags, command),
@@ -80,6 +90,7 @@ export function addServeCommand(program: Command): void {
   const cacheSize = flag('--cache-size <size>', 'page cache of the node').argParser(sizeFrom(MB));
   const workMemory = flag('--work-memory-size <size>', 'what all statements and open transactions may hold');
   const strictMode = flag('--strict-mode-restrictions <list>', 'default strict_mode of every database');
+  const drain = flag('--drain-timeout <time>', 'how long a stop waits for open transactions');
   const command = program
     .command('serve')
     .description('run a node')
@@ -93,6 +104,7 @@ export function addServeCommand(program: Command): void {
     .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
     .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
     .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))
+    .addOption(drain.argParser(duration).default(10_000, '10s'))
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))
     .action(serve);
   addClusterFlags(command);

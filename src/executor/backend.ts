@@ -88,6 +88,7 @@ export class Backend implements JobWatcher {
       if (governor.proceed(job, this.ticket)) yield;
       return;
     }
+    if (this.database.executor.isDraining) throw shuttingDown();
     this.ticket = yield* governor.admit(job, kind);
     this.transactionStartedAtMs = this.query?.startedAtMs ?? this.scheduler.clock.nowMs();
   }
@@ -125,6 +126,11 @@ export class Backend implements JobWatcher {
   /** Whether the request in hand has begun a commit, of which the client may not have heard. */
   get mayHaveCommitted(): boolean {
     return this.committingJob !== undefined && this.committingJob.state !== 'done';
+  }
+
+  /** Whether ending the session now would cut something short. */
+  get isAtWork(): boolean {
+    return this.query !== undefined || this.ticket !== undefined || this.mayHaveCommitted;
   }
 
   endTransaction(): void {
@@ -230,6 +236,10 @@ export class Backend implements JobWatcher {
     query.physicalReads += io.physicalReads - this.physicalReads;
     query.pageWrites += io.pageWrites - this.pageWrites;
   }
+}
+
+export function shuttingDown(): SqlError {
+  return new SqlError(SqlState.cannotConnectNow, 'the node is shutting down');
 }
 
 export function terminated(): SqlError {

@@ -43,6 +43,7 @@ export interface DatabaseMetrics extends PageUsage {
   readonly transactions: number;
   readonly sessions: number;
   readonly workMemoryBytes: number;
+  readonly options: Pick<Options, 'memory_quota' | 'disk_quota'>;
   /** By reason. */
   readonly refusals: Readonly<Record<string, number>>;
   /** One count for each of `LATENCY_BOUNDS_MS`, and one for the rest. */
@@ -197,7 +198,13 @@ export class Database implements StoreHost, GovernorObserver {
   metrics(): DatabaseMetrics {
     const { state, cpuUs, debtUs, queued, throttledMs, transactions } = this.governor;
     const { name, refusals, latency } = this;
-    const held = { sessions: this.backends.size, workMemoryBytes: this.memory.usedBytes, ...this.handle.pages() };
+    const options = { memory_quota: this.options.memory_quota, disk_quota: this.options.disk_quota };
+    const held = {
+      options,
+      sessions: this.backends.size,
+      workMemoryBytes: this.memory.usedBytes,
+      ...this.handle.pages(),
+    };
     return { name, state, cpuUs, cpuDebtUs: debtUs, queued, throttledMs, transactions, refusals, latency, ...held };
   }
 

@@ -2,6 +2,7 @@
 // 1. A database is open on at most one executor of a node. The caller of `open` sees to that.
 // 2. Opening costs nothing until a statement needs the store.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Task } from '../base/task.ts';
 import { systemClock } from '../governor/clock.ts';
 import { Governor } from '../governor/governor.ts';
@@ -42,6 +43,7 @@ export interface ExecutorSetup {
 
 /** A client that has just hung up may not have been noticed yet. PostgreSQL waits as long. */
 const LEAVING_MS = 5000;
+const DRAIN_POLL_MS = 20;
 
 export class Executor {
   readonly node: NodeShare;
@@ -65,6 +67,8 @@ export class Executor {
   /** Runs administrators' backups and checks, which together get the share of one database. */
   readonly inspections: Governor;
   settings: StoredOptions;
+  /** No new transaction is admitted. */
+  isDraining = false;
   /** Runs the executor's own work, which no database's limits may delay. */
   private readonly upkeep: Governor;
 
@@ -130,6 +134,17 @@ export class Executor {
     database.adopt(handoff);
     this.usage.adopt(database);
     return database;
+  }
+
+  /** Ends each session once it has no statement or transaction, until none is left or the time is up. */
+  async drain(timeoutMs: number): Promise<void> {
+    const { clock } = this.scheduler;
+    this.isDraining = true;
+    for (const untilMs = clock.nowMs() + timeoutMs; clock.nowMs() < untilMs; await sleep(DRAIN_POLL_MS)) {
+      const backends = [...this.databases.values()].flatMap((database) => [...database.backends]);
+      for (const { isAtWork, session } of backends) if (!isAtWork) session.terminate(terminated());
+      if (!backends.some(({ isAtWork }) => isAtWork)) return;
+    }
   }
 
   /** Ends every session and closes every store. */

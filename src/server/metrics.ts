@@ -6,6 +6,7 @@ import type { NodeShare } from '../executor/node.ts';
 import { systemClock } from '../governor/clock.ts';
 import { billedCpuUs } from '../governor/meter.ts';
 import { LATENCY_BOUNDS_MS } from '../monitor/latency.ts';
+import { PAGE_BYTES } from '../storage/contract.ts';
 
 export const METRICS_CONTENT_TYPE = prometheusContentType;
 
@@ -38,6 +39,11 @@ function labelled(label: string, values: Readonly<Record<string, number>>): Samp
   return Object.entries(values).map(([key, value]) => ({ labels: { [label]: key }, value }));
 }
 
+function quotaSamples({ options }: DatabaseMetrics): Sample[] {
+  const pages = { memory: options.memory_quota / PAGE_BYTES, disk: options.disk_quota / PAGE_BYTES };
+  return labelled('kind', pages).filter(({ value }) => value > 0);
+}
+
 const DATABASE_FAMILIES: readonly [name: string, help: string, measure: Measure][] = [
   ['cpu_seconds_total', 'CPU charged to the database.', (d) => d.cpuUs / 1e6],
   ['cpu_debt_seconds', 'CPU used beyond its allowance.', (d) => d.cpuDebtUs / 1e6],
@@ -53,6 +59,7 @@ const DATABASE_FAMILIES: readonly [name: string, help: string, measure: Measure]
     'Pages of 8 KiB.',
     (d) => labelled('kind', { memory: d.memoryPages, disk: d.diskPages, cache: d.cachePages }),
   ],
+  ['quota_pages', 'Its memory_quota and disk_quota, where it has them.', quotaSamples],
   [LATENCY, 'Time taken by statements, waits included.', latencySamples],
 ];
 

@@ -31,6 +31,8 @@ export interface NodeSettings {
   readonly executors: number;
   readonly cacheBytes: number;
   readonly workMemoryBytes: number;
+  /** How long a stop waits for transactions. */
+  readonly drainMs: number;
   readonly logLevel: LogLevel;
   readonly certificate: Certificate | undefined;
   /** Options of every database, where neither it nor ALTER SYSTEM says otherwise. */
@@ -115,14 +117,24 @@ async function serve(
   void clearTombstones(core, catalog.tombstones());
   const renderMetrics = (): Promise<string> => gatherMetrics(node, executors);
   const homeOf = router.homeOf.bind(router);
-  const http = await createHttpDoor({ authenticator, desk, homeOf, tls: certificate?.options, renderMetrics });
+  let isStopping = false;
+  const http = await createHttpDoor({
+    authenticator,
+    desk,
+    homeOf,
+    isStopping: () => isStopping,
+    tls: certificate?.options,
+    renderMetrics,
+  });
   await Promise.race([http.ready(), failed]);
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');
   const stop = async (): Promise<void> => {
+    isStopping = true;
+    log.info({ drainMs: settings.drainMs }, 'node stopping');
     await cluster?.drain();
     wire.close();
-    await executors.stop();
+    await executors.stop(settings.drainMs);
     http.server.closeAllConnections();
     http.server.close();
     await cluster?.leave();

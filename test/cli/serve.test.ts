@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -29,6 +30,7 @@ test.each([
   [['--pg-port', '70000'], {}, '--pg-port'],
   [['--executors', '0'], {}, '--executors'],
   [['--cache-size', 'large'], {}, '--cache-size'],
+  [['--drain-timeout', '30'], {}, 'with its unit'],
   [[], { STINT_HTTP_PORT: 'web' }, 'STINT_HTTP_PORT'],
 ])('misuse exits with 2 and is named: %j %j', async (flags, env, words) => {
   expect(await serve(flags, env)).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(words) });
@@ -62,7 +64,35 @@ test('without STINT_ADMIN_PASSWORD, one is generated and kept private', async ()
   }
 });
 
-test('SIGTERM ends sessions, exits with 0, and keeps databases, options and rows', async () => {
+test('SIGTERM admits nothing new, and lets open transactions finish at both doors', async () => {
+  const draining = await TestNode.start({ flags: ['--drain-timeout', '1h'] });
+  try {
+    const busy = await draining.createDatabase('shop');
+    await busy.query('CREATE TABLE t (id int)');
+    await busy.query('BEGIN; INSERT INTO t VALUES (1)');
+    const { session } = await (await draining.http('/v1/sessions', { body: { database: 'shop' } })).json();
+    const send = async (body: object): Promise<number> => (await draining.http('/v1/sql', { body })).status;
+    await send({ session, sql: 'BEGIN; INSERT INTO t VALUES (2)' });
+    const idleEnded = once(await draining.connect('shop'), 'error');
+
+    const exitCode = draining.kill('SIGTERM');
+    expect(await idleEnded).toMatchObject([{ code: '57P01' }]);
+    expect((await draining.http('/health')).status).toBe(503);
+    expect(await send({ database: 'shop', sql: 'SELECT 1' })).toBe(503);
+    await expect(draining.connect('shop')).rejects.toMatchObject({ code: 'ECONNREFUSED' });
+    await busy.query('INSERT INTO t VALUES (3)');
+    await expect(busy.query('COMMIT; INSERT INTO t VALUES (4)')).rejects.toMatchObject({ code: '57P03' });
+    expect(await send({ session, sql: 'COMMIT' })).toBe(200);
+    expect(await exitCode).toBe(0);
+
+    await draining.restart();
+    expect(await draining.query('SELECT id FROM t ORDER BY 1', 'shop')).toEqual([{ id: 1 }, { id: 2 }, { id: 3 }]);
+  } finally {
+    await draining.stop();
+  }
+});
+
+test('past the drain timeout SIGTERM ends sessions, exits with 0, and keeps databases, options and rows', async () => {
   const client = await node.createDatabase('kept', 'cpu_weight = 7');
   await node.query('CREATE TABLE t (id int); INSERT INTO t VALUES (1)', 'kept');
   await (await node.createDatabase('dropped')).end();

@@ -5,6 +5,7 @@ import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
+import { shuttingDown } from '../../executor/backend.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import { METRICS_CONTENT_TYPE } from '../metrics.ts';
@@ -42,6 +43,7 @@ export interface HttpParts {
   readonly desk: Desk;
   readonly tls: SecureContextOptions | undefined;
   homeOf(user: UserRecord): string | undefined;
+  isStopping(): boolean;
   renderMetrics(): Promise<string>;
 }
 
@@ -75,13 +77,16 @@ function addSqlRoutes(app: FastifyInstance, desk: Desk): void {
   );
 }
 
-function addNodeRoutes(app: FastifyInstance, { homeOf, renderMetrics }: HttpParts): void {
+function addNodeRoutes(app: FastifyInstance, { homeOf, isStopping, renderMetrics }: HttpParts): void {
   app.get('/v1/me', { schema: ME_SCHEMA }, ({ user }) => ({
     user: user.name,
     administrator: user.isAdministrator,
     database: homeOf(user) ?? null,
   }));
-  app.get('/health', { schema: HEALTH_SCHEMA, config: { isPublic: true } }, () => ({ status: 'ok' }));
+  app.get('/health', { schema: HEALTH_SCHEMA, config: { isPublic: true } }, () => {
+    if (isStopping()) throw shuttingDown();
+    return { status: 'ok' };
+  });
   app.get('/openapi.json', { schema: OPENAPI_SCHEMA }, () => app.swagger());
   app.get('/metrics', { schema: METRICS_SCHEMA }, async (request, reply) => {
     if (!request.user.isAdministrator) {

@@ -1,10 +1,12 @@
 // The node's executor threads, and which of them owns each database.
 // 1. A database has one executor, and moves only once that has closed its store, so no two threads ever have it open.
 // 2. A dead executor's place is taken only after its thread has exited.
+
+import { shuttingDown } from '../../executor/backend.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import { log } from '../log.ts';
 import { Balancer } from './balancer.ts';
-import { type ExecutorThread, shuttingDown } from './thread.ts';
+import type { ExecutorThread } from './thread.ts';
 
 type Identity = Pick<DatabaseRecord, 'id'>;
 
@@ -114,10 +116,11 @@ export class Executors {
     return true;
   }
 
-  async stop(): Promise<void> {
+  /** Transactions under way get `drainMs` to finish. */
+  async stop(drainMs: number): Promise<void> {
     this.isStopping = true;
     await Promise.all([...this.places.values()].map(({ move }) => move));
-    for (const thread of this.threads) thread.tell('stop');
+    for (const thread of this.threads) thread.tell('stop', drainMs);
     await Promise.all(this.threads.map((thread) => thread.ended));
   }
 

@@ -72,7 +72,7 @@ export interface ExecutorApi {
   /** Answered, like every call, once the thread has started. */
   ready(): void;
   /** Ends every session, closes every store, and lets the thread exit. */
-  stop(): void;
+  stop(drainMs: number): void;
 
   /** Settles when the connection has ended. It rejects if the session could not be opened. */
   serveWire(target: Target, handover: Handover): Promise<WireEnd>;

@@ -91,7 +91,8 @@ export class ExecutorService implements ExecutorApi {
 
   ready(): void {}
 
-  async stop(): Promise<void> {
+  async stop(drainMs: number): Promise<void> {
+    await this.executor.drain(drainMs);
     await this.executor.shutDown().finally(this.onStopped);
   }
 

@@ -5,6 +5,7 @@ import type { EventLoopUtilization } from 'node:perf_hooks';
 import { MessageChannel } from 'node:worker_threads';
 import { Piscina } from 'piscina';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { shuttingDown } from '../../executor/backend.ts';
 import { logBug } from '../log.ts';
 import { Link } from './link.ts';
 import type { Deliver, ExecutorApi, ExecutorSettings, ExecutorStart, MainApi } from './protocol.ts';
@@ -17,10 +18,6 @@ const RESOURCE_LIMITS = {
 };
 /** For what is not reserved: sessions, plans, schemas and statistics. */
 const HEAP_MARGIN_MB = 2048;
-
-export function shuttingDown(): SqlError {
-  return new SqlError(SqlState.cannotConnectNow, 'the node is shutting down');
-}
 
 function crashed(): SqlError {
   return new SqlError(SqlState.crashShutdown, 'terminating connection because its executor has died', {

@@ -131,8 +131,9 @@ class ClientSession implements Session {
       const statement = context.prepared.get(name);
       checkParameterCount(name, statement?.parameterTypes ?? NONE, inputs);
       checkNotFailed(context, statement);
-      // Otherwise nothing here depends on the schema, and the plan is checked when the portal is executed.
-      if (statement?.takesNames && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
+      // A driver prepares again only if it hears at Bind that a result has changed. Other plans are checked when run.
+      const needsSchema = statement && (statement.takesNames || (name !== '' && statement.columns));
+      if (needsSchema && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
       const types = statement?.parameterTypes ?? NONE;
       const parameters = inputs.length === 0 ? NONE : yield* readParameters(portal, types, inputs, context);
       const reservedBytes = bytesToBind(portal, inputs);

@@ -1,6 +1,6 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { LoopJoin, Plan } from '../../sql/plan/plan.ts';
+import type { LoopJoin } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch } from '../collections/batch.ts';
@@ -17,7 +17,7 @@ import { consume } from './stream.ts';
 export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
   const left = compiler.plan(join.left);
   const correlation = new Correlation(join.right, layoutOf(join.left.columns), compiler);
-  const right = compileRight(join.right, correlation, compiler.repeated());
+  const right = compileRight(join, correlation, compiler.repeated());
   const pairing = new Pairing(join);
 
   function* joinRow(row: Row, run: Run, output: Batch): Rows {
@@ -62,9 +62,11 @@ export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
   };
 }
 
-function compileRight(plan: Plan, correlation: Correlation, compiler: Compiler): Operator {
+function compileRight({ left, right: plan }: LoopJoin, correlation: Correlation, compiler: Compiler): Operator {
   const source = compiler.plan(plan);
-  if (!correlation.reusable) return source;
+  // As in `SELECT generate_series(...)`, whose rows are read once and so need not be kept.
+  const isReadOnce = plan.kind === 'functionScan' && left.kind === 'values' && left.rows.length === 1;
+  if (isReadOnce || !correlation.reusable) return source;
   const codec = columnsCodec(plan.columns);
   function* buffer(run: Run, memory: MemoryBudget): Task<RowBuffer> {
     const rows = new RowBuffer(codec, memory);

@@ -43,7 +43,7 @@ export function* chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPla
   const rightIds = idsOf(step.right);
   const isLinked = conditions.some((condition) => usesAny(condition, rightIds));
   const candidates: Costed[] = [];
-  if (type !== 'full' && (pauses || isLateral || (isLinked && isSearchable(step.right)))) {
+  if (type !== 'full' && (pauses || isLateral || (isLinked && isSearchable(step.right) && !readsSystem(step.right)))) {
     const inner = isSearchable(step.right)
       ? yield* planner.plan(pushFilters(step.right, conditions))
       : { ...right, plan: filter(right.plan, conditions) };
@@ -73,6 +73,11 @@ export function* chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPla
 export function isSearchable(plan: Plan): boolean {
   const hasJoin = (node: Plan): boolean => 'left' in node || childrenOf(node).some(hasJoin);
   return !hasJoin(plan) && !hasEffects(plan);
+}
+
+/** A system relation has no index and no row count, and is made anew each time that it is read. */
+function readsSystem(plan: Plan): boolean {
+  return plan.kind === 'systemScan' || childrenOf(plan).some(readsSystem);
 }
 
 function hashJoin(type: HashJoin['type'], left: Plan, right: Plan, conditions: readonly Expression[]): HashJoin {

@@ -6,9 +6,8 @@ import { ask, describeAnswer } from '../../bench/conformance/answers.ts';
 import { startPostgres } from '../../bench/postgres.ts';
 import type { Server } from '../../bench/server.ts';
 import { TestNode } from '../support/node.ts';
-import { runProgram, testWith } from '../support/programs.ts';
+import { PSQL_15, runProgram, testWith } from '../support/programs.ts';
 
-const PSQL_15 = '/usr/lib/postgresql/15/bin/psql';
 const read = (name: string) => readFileSync(new URL(name, import.meta.url), 'utf8');
 
 let node: TestNode | undefined;

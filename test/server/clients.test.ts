@@ -1,9 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, vi } from 'vitest';
 import { ADMIN_PASSWORD, TestNode } from '../support/node.ts';
-import { runProgram, testWith } from '../support/programs.ts';
-
-const JDBC_JAR = '/usr/share/java/postgresql.jar';
+import { JDBC_JAR, runProgram, testWith } from '../support/programs.ts';
 
 let node: TestNode;
 

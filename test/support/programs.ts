@@ -1,8 +1,15 @@
 // Tests that need a program other than Node.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { describe, test } from 'vitest';
+
+/** Where Debian puts them. */
+export const JDBC_JAR = '/usr/share/java/postgresql.jar';
+export const PSQL_15 = '/usr/lib/postgresql/15/bin/psql';
+
+/** STINT_TEST_DATA names a folder whose subfolder `chinook` holds the Chinook sample database's script. */
+export const CHINOOK = resolve(process.env.STINT_TEST_DATA ?? '/$STINT_TEST_DATA', 'chinook', 'Chinook_PostgreSql.sql');
 
 /** A need is a program on PATH, or a file given by its absolute path. */
 function isPresent(need: string): boolean {

@@ -1,11 +1,7 @@
 // Real programs that create, load and write tables.
-import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { TestNode } from '../support/node.ts';
-import { runProgram, testWith } from '../support/programs.ts';
-
-/** STINT_TEST_DATA names a folder whose subfolder `chinook` holds the Chinook sample database's script. */
-const CHINOOK = join(resolve(process.env.STINT_TEST_DATA ?? '/$STINT_TEST_DATA'), 'chinook', 'Chinook_PostgreSql.sql');
+import { CHINOOK, runProgram, testWith } from '../support/programs.ts';
 
 let node: TestNode;
 

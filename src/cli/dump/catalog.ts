@@ -102,7 +102,7 @@ const COLUMNS = `
     LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum
     LEFT JOIN pg_description d ON d.objoid = c.oid AND objsubid = attnum
     LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'n' AND conkey[1] = attnum
-  WHERE relkind IN ('r', 'p', 'v') AND NOT attisdropped ORDER BY attnum`;
+  WHERE relkind IN ('r', 'p', 'v') AND NOT attisdropped ORDER BY 1, attnum`;
 
 const CONSTRAINTS = `
   SELECT conrelid::regclass::text AS relation, conislocal AS "isOwn", contype = 'f' OR NOT convalidated AS "followsRows",

@@ -2,7 +2,7 @@
 import { readdir, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Cluster, Service } from '../../cluster/contract.ts';
-import type { Message } from '../../cluster/replication/contract.ts';
+import type { Message, Timers } from '../../cluster/replication/contract.ts';
 import { Coordinator, type LocalCopies } from '../../cluster/replication/coordinator.ts';
 import type { Wishes } from '../../cluster/replication/placement.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
@@ -19,12 +19,21 @@ type Envelope = [databaseId: string, message: Message];
 const LOG: Service<Envelope> = { name: 'log' };
 const SNAPSHOT: Service<Envelope> = { name: 'snapshot' };
 
+/** Its timers do not keep a stopped node's process alive. */
+const clock: Timers = {
+  nowMs: systemClock.nowMs,
+  after(delayMs, action) {
+    const timer = setTimeout(action, delayMs).unref();
+    return () => clearTimeout(timer);
+  },
+};
+
 export async function startCoordinator(cluster: Cluster, parts: ServiceParts): Promise<Coordinator> {
   const { catalog, node } = parts;
   const stored = await readdir(dirname(databaseDirectory(node.dataDirectory, 'any'))).catch(() => []);
   const coordinator: Coordinator = new Coordinator(
     {
-      ...{ membership: cluster.membership, placements: cluster.placements, clock: systemClock, report: reportOn },
+      ...{ membership: cluster.membership, placements: cluster.placements, clock, report: reportOn },
       copies: localCopies(parts, () => coordinator),
       wishesOf: (databaseId) => wishesOf(parts, databaseId),
       databaseIds: () => catalog.databases().map(({ id }) => id),

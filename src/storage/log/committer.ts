@@ -62,7 +62,7 @@ export class Committer {
     }
     const { replayBytes } = this;
     this.passTurn();
-    yield chunk.settled();
+    yield* chunk.untilSettled();
     if (chunk.failure && chunk.state !== 'published') throw yield* this.explain(chunk, chunk.failure);
     this.upkeep.noteLogged(replayBytes);
     if (chunk.failure) throw chunk.failure;

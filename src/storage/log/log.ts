@@ -25,13 +25,28 @@ export class Chunk {
   version: Version | undefined = undefined;
   endsMidRecord = false;
   private readonly waits: Wait[] = [];
+  private readonly syncWaits: Wait[] = [];
 
   /** Woken once the chunk is published or has failed. */
   settled(): Wait {
-    const wait = new Wait('commit');
+    const wait = new Wait(this.state === 'synced' ? 'replication' : 'commit');
     if (this.state === 'published' || this.failure) wait.wake();
     else this.waits.push(wait);
     return wait;
+  }
+
+  /** The same in two steps, so that the time at the gate is told apart from the disk's. */
+  *untilSettled(): Task {
+    if (this.state === 'open' || this.state === 'submitted') {
+      const wait = this.settled();
+      this.syncWaits.push(wait);
+      yield wait;
+    }
+    if (this.state === 'synced') yield this.settled();
+  }
+
+  hold(): void {
+    for (const wait of this.syncWaits) wait.wake();
   }
 
   settle(failure: SqlError | undefined): void {
@@ -144,6 +159,7 @@ export class Log {
     if (gate && chunk.version) this.held.push(chunk);
     else this.publish(chunk, undefined);
     gate?.logged(chunk.cost);
+    if (this.held.at(-1) === chunk) chunk.hold();
   }
 
   private publish(chunk: Chunk, failure: SqlError | undefined): void {

@@ -6,6 +6,7 @@ import type pg from 'pg';
 const ACCOUNTS = 1000;
 /** Rewriting them all is a commit of several log pieces, and forty of those make a checkpoint due. */
 const DOCUMENTS = 100;
+const NO_PRIMARY = '57P03';
 
 const SCHEMA = `
   CREATE TABLE accounts (id int PRIMARY KEY, opening int, balance int) USING memory;
@@ -30,6 +31,8 @@ export class Bank {
   private lastTransfer = 0;
   /** Those acknowledged since the last audit. */
   private transfers: number[] = [];
+  /** Those whose client was told that nothing was done. */
+  private refused: number[] = [];
   /** The last acknowledged edition of each table that is replaced whole. */
   private readonly editions = { documents: 0, extract: 0 };
 
@@ -45,8 +48,11 @@ export class Bank {
     const amount = randomInt(1, 100);
     await client.query(`BEGIN; UPDATE accounts SET balance = balance - ${amount} WHERE id = ${payer}`);
     await client.query(`UPDATE accounts SET balance = balance + ${amount} WHERE id = ${payee}`);
-    await client.query(`
-      INSERT INTO transfers (id, payer, payee, amount) VALUES (${id}, ${payer}, ${payee}, ${amount}); COMMIT`);
+    const entry = `INSERT INTO transfers (id, payer, payee, amount) VALUES (${id}, ${payer}, ${payee}, ${amount})`;
+    await client.query(`${entry}; COMMIT`).catch((error: pg.DatabaseError) => {
+      if (error.code === NO_PRIMARY) this.refused.push(id);
+      throw error;
+    });
     this.transfers.push(id);
     this.acknowledged++;
   };
@@ -73,6 +79,7 @@ export class Bank {
     const stored = new Set((await rowsOf('SELECT id FROM transfers')).map(({ id }) => id));
     const problems = [
       ...this.transfers.filter((id) => !stored.has(id)).map((id) => `transfer ${id} was acknowledged, and is lost`),
+      ...this.refused.filter((id) => stored.has(id)).map((id) => `transfer ${id} was refused, and took effect`),
       ...(await rowsOf(UNBALANCED)).map(({ id }) => `account ${id} has part of a transfer`),
       ...(await rowsOf('CHECK DATABASE')).map(({ object, problem }) => `${object}: ${problem}`),
     ];
@@ -85,6 +92,7 @@ export class Bank {
     }
     await client.query('UPDATE accounts SET opening = balance; DELETE FROM transfers');
     this.transfers = [];
+    this.refused = [];
     return problems;
   }
 }

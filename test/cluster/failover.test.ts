@@ -1,0 +1,119 @@
+// Real faults under load. Each strikes a node that is the primary of one bank and a replica of another.
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Bank } from '../../bench/bank.ts';
+import { Tellers } from '../../bench/tellers.ts';
+import { TestCluster } from '../support/cluster.ts';
+import { Copies } from '../support/copies.ts';
+import type { TestNode } from '../support/node.ts';
+import { describeWith } from '../support/programs.ts';
+
+const DIGESTS = `
+  SELECT md5(string_agg(concat_ws(' ', id, opening, balance), ',' ORDER BY id)) FROM accounts UNION ALL
+  SELECT md5(string_agg(concat_ws(' ', id, entry, payer, payee, amount), ',' ORDER BY id)) FROM transfers UNION ALL
+  SELECT md5(string_agg(concat_ws(' ', id, edition, md5(body)), ',' ORDER BY id)) FROM documents UNION ALL
+  SELECT md5(string_agg(concat_ws(' ', edition, n), ',' ORDER BY n)) FROM extract`;
+
+describeWith(['etcd'], 'a cluster under faults', () => {
+  let cluster: TestCluster;
+  let victim: TestNode;
+  let books: { bank: Bank; copies: Copies; home: TestNode }[];
+
+  beforeAll(async () => {
+    cluster = await TestCluster.start(3);
+    const [door] = cluster.nodes;
+    victim = cluster.nodes[2];
+    books = [victim, door].map((home, at) => ({ bank: new Bank(), copies: new Copies(door, `bank${at}`), home }));
+    for (const { bank, copies, home } of books) {
+      await bank.create(await door.createDatabase(copies.database, `replicas = 2 primary_node = '${home.id}'`));
+    }
+  });
+  afterAll(() => cluster?.stop());
+
+  /** Writes must resume between `strike` and `heal`. Gives the SQLSTATEs that clients saw. */
+  async function survive(strike: () => unknown, heal: () => unknown): Promise<string[]> {
+    const loads = books.map(({ bank, copies: { database } }) => {
+      const doors = cluster.nodes.map((node) => () => node.url(database));
+      return new Tellers(bank, doors);
+    });
+    const served = () => Promise.all(loads.map((load) => load.untilServed()));
+    try {
+      for (let round = 0; round < 3; round++) await served();
+      try {
+        await strike();
+        await served();
+      } finally {
+        await heal();
+      }
+      await cluster.untilServing(3, cluster.nodes[0]);
+      for (const { copies, home } of books) await copies.untilInSync(3, home);
+      await served();
+    } finally {
+      await Promise.all(loads.map((load) => load.stop()));
+    }
+    await Promise.all(books.map(audit));
+    const codes = loads.flatMap(({ errors }) => Object.keys(errors));
+    console.log(loads.map(({ errors, longestPauseMs }) => JSON.stringify({ errors, longestPauseMs })));
+    expect(['57P03', '08007', '57P01']).toEqual(expect.arrayContaining(codes));
+    return codes;
+  }
+
+  async function audit({ bank, copies, home }: (typeof books)[number]): Promise<void> {
+    const [first, ...rest] = await copies.readEach([...cluster.nodes.filter((node) => node !== home), home], DIGESTS);
+    expect(rest).toEqual([first, first]);
+    expect(await bank.audit(await home.connect(copies.database))).toEqual([]);
+  }
+
+  const untilReplaced = () =>
+    expect.poll(async () => (await books[0].copies.list())[0].node_id, { timeout: 60_000 }).not.toBe(victim.id);
+
+  test('kill -9', async () => {
+    await survive(
+      () => victim.kill(),
+      () => victim.restart(),
+    );
+  });
+
+  test('a freeze that outlasts the lease', async () => {
+    await survive(
+      () => victim.freeze(),
+      () => victim.thaw(),
+    );
+  });
+
+  test('a cut from etcd, while clients and replicas still reach the primary', async () => {
+    const strike = async () => {
+      cluster.cut(victim, 'etcd');
+      await untilReplaced();
+    };
+    expect(await survive(strike, () => cluster.mend(victim))).toContain('57P03');
+  });
+
+  test('a cut from the other nodes', async () => {
+    const heal = async () => {
+      const copies = await victim.query("SELECT node_id FROM sys.replication WHERE database = 'bank0' AND in_sync");
+      cluster.mend(victim);
+      expect(copies).toEqual([{ node_id: victim.id }]);
+    };
+    await survive(() => cluster.cut(victim, 'peers'), heal);
+  });
+
+  test('a restart of etcd that outlasts the leases', async () => {
+    const strike = async () => {
+      const idle = await victim.connect('bank0');
+      const ended = new Promise((resolve) => idle.once('error', resolve));
+      await cluster.etcd.kill();
+      expect(await ended).toMatchObject({ code: '57P03', detail: expect.stringContaining('reason=no_primary') });
+      await cluster.etcd.restart();
+    };
+    await survive(strike, () => {});
+  });
+
+  test('SIGTERM hands the primaries over before the node goes', async () => {
+    const strike = async () => {
+      const [before] = await books[0].copies.list();
+      expect(await victim.kill('SIGTERM')).toBe(0);
+      expect((await books[0].copies.list())[0].node_id).not.toBe(before.node_id);
+    };
+    await survive(strike, () => victim.restart());
+  });
+});

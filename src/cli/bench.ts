@@ -167,6 +167,12 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/crash.ts'),
   },
   {
+    name: 'failover',
+    description: 'how long writes stop under each fault of a cluster, and when the primary of many databases dies',
+    flags: [rounds(1), threads(8), count('--databases <count>', 'on the node that dies', 10_000, 1000)],
+    load: () => import('../../bench/scenarios/failover.ts'),
+  },
+  {
     name: 'soak',
     description: 'whether memory and disk stay bounded under writes to a table ten times the cache',
     flags: [count('--cache-mb <size>', 'page cache of the node', 1024, 8), threads(16), seconds(50)],

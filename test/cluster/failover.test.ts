@@ -52,7 +52,6 @@ describeWith(['etcd'], 'a cluster under faults', () => {
     }
     await Promise.all(books.map(audit));
     const codes = loads.flatMap(({ errors }) => Object.keys(errors));
-    console.log(loads.map(({ errors, longestPauseMs }) => JSON.stringify({ errors, longestPauseMs })));
     expect(['57P03', '08007', '57P01']).toEqual(expect.arrayContaining(codes));
     return codes;
   }
@@ -66,11 +65,18 @@ describeWith(['etcd'], 'a cluster under faults', () => {
   const untilReplaced = () =>
     expect.poll(async () => (await books[0].copies.list())[0].node_id, { timeout: 60_000 }).not.toBe(victim.id);
 
-  test('kill -9', async () => {
-    await survive(
-      () => victim.kill(),
-      () => victim.restart(),
-    );
+  test('kill -9, after which idle databases serve on first use', async () => {
+    const idle = ['idle0', 'idle1', 'idle2', 'idle3'];
+    for (const name of idle) {
+      const client = await victim.createDatabase(name, `primary_node = '${victim.id}'`);
+      await client.query(`CREATE TABLE t AS SELECT '${name}' AS name`);
+    }
+    const strike = async () => {
+      await victim.kill();
+      await untilReplaced();
+      for (const name of idle) expect(await cluster.nodes[1].query('TABLE t', name)).toEqual([{ name }]);
+    };
+    await survive(strike, () => victim.restart());
   });
 
   test('a freeze that outlasts the lease', async () => {

@@ -1,4 +1,5 @@
 // Copies of databases on real nodes: where they go, how they are filled, and what a commit waits for.
+import { once } from 'node:events';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -44,7 +45,9 @@ describeWith(['etcd'], 'replication', () => {
 
   test('an rdonly copy follows, and is neither promoted nor waited for', async () => {
     const { client, copies } = await create('reports', 'replicas = 2');
-    await east.query(`ALTER DATABASE reports SET primary_node = '${rdonly.id}'`);
+    const warned = once(client, 'notice');
+    await client.query(`ALTER DATABASE reports SET primary_node = '${rdonly.id}'`);
+    expect(await warned).toMatchObject([{ message: expect.stringMatching(/no effect .* is rdonly/) }]);
     await client.query('INSERT INTO t VALUES (1)');
     const level = { in_sync: true, epoch: '1', log_position: '2', lag_ms: 0 };
     await expect
@@ -56,8 +59,11 @@ describeWith(['etcd'], 'replication', () => {
       ]);
     await rdonly.kill();
     await client.query('INSERT INTO t VALUES (2)');
-    // A commit that had waited would have had the copy struck off first.
-    expect(await eventsOf('reports')).not.toContain('out of sync');
+    // A commit that waited would have ended only once the copy was reported as out of sync.
+    const events = await client.query(
+      `SELECT 1 FROM sys.events WHERE reason = 'replication' AND node_id = '${east.id}'`,
+    );
+    expect(events.rows).toEqual([]);
   });
 
   test('applying is charged to the database on the node of its replica, and its tables are listed once', async () => {
@@ -140,7 +146,10 @@ describeWith(['etcd'], 'replication', () => {
     ["replication = 'semi'", /invalid value for option "replication"/],
     ["primary_node = 'west'", /invalid value for option "primary_node"/],
   ])('%s is refused', async (option, message) => {
-    await expect(east.query(`CREATE DATABASE bad ${option}`)).rejects.toMatchObject({ code: '22023', message });
+    await expect(east.query(`CREATE DATABASE bad ${option}`)).rejects.toMatchObject({
+      code: '22023',
+      message: expect.stringMatching(message),
+    });
   });
 
   test('the copy on a node that stays away is replaced', async () => {

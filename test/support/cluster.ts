@@ -3,8 +3,8 @@
 import { expect, vi } from 'vitest';
 import { Etcd } from '../../bench/etcd.ts';
 import { freePort } from '../../bench/ports.ts';
+import { CuttableProxy } from '../../bench/proxy.ts';
 import { type NodeOptions, TestNode } from './node.ts';
-import { CuttableProxy } from './proxy.ts';
 
 export const CLUSTER_SECRET = 'test-secret';
 

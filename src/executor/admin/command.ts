@@ -109,6 +109,7 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
   if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
   yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
   if (changes.cpu_rate ?? backend.database.executor.settings.cpu_rate) yield* checkPromises(context);
+  if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
 }
 
 function* alterDatabase(name: string, changes: OptionChanges, context: AdminContext): Task {
@@ -118,14 +119,28 @@ function* alterDatabase(name: string, changes: OptionChanges, context: AdminCont
   const outcome = yield* irrevocable(catalogOf(backend).alterDatabase(name, changes));
   if (outcome === 'missing') throw missing(name);
   yield* note(backend, 'option_changed', name, describe(changes));
-  if ('cpu_rate' in changes) yield* checkPromises(context);
+  yield* warnOf(changes, context);
 }
 
 function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
   const { backend } = context;
   yield* irrevocable(catalogOf(backend).alterSystem(changes));
   yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
+  yield* warnOf(changes, context);
+}
+
+function* warnOf(changes: OptionChanges, context: AdminContext): Task {
   if ('cpu_rate' in changes) yield* checkPromises(context);
+  if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
+}
+
+/** It is no error, since a backup from another cluster must still restore. */
+function* checkPrimaryNode(nodeId: string, { backend, notice }: AdminContext): Task {
+  const node = (yield* irrevocable(backend.database.executor.peers.nodes())).find(({ id }) => id === nodeId);
+  const obstacle = node?.role === 'rdonly' ? node.role : (node?.state ?? 'not in sys.nodes');
+  if (obstacle === 'serving') return;
+  const message = `primary_node has no effect for as long as node ${nodeId} is ${obstacle}`;
+  notice({ severity: 'WARNING', code: SqlState.warning, message });
 }
 
 /** A rate reserves nothing, so promising too much is allowed. */

@@ -1,4 +1,4 @@
-// A TCP proxy on loopback, whose connections a test can cut.
+// A TCP proxy on loopback, whose connections can be cut.
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 

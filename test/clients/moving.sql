@@ -33,7 +33,8 @@ CREATE TABLE readings (
   value float8 DEFAULT 0, PRIMARY KEY (site, day, id), UNIQUE (day, site, batch)
 ) PARTITION BY LIST (site);
 CREATE TABLE a_north PARTITION OF readings FOR VALUES IN ('north') PARTITION BY HASH (day);
-CREATE TABLE north_0 PARTITION OF a_north FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+CREATE TABLE north_0 PARTITION OF a_north FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE north_1 PARTITION OF a_north FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 CREATE TABLE south PARTITION OF readings (value DEFAULT 1 CHECK (value < 100)) FOR VALUES IN ('south');
 CREATE INDEX a_spare ON south (value);
 CREATE INDEX by_value ON south (value);
@@ -55,3 +56,21 @@ COMMENT ON SCHEMA billing IS 'Money';
 COMMENT ON TYPE mood IS E'It''s\n\\. a mood';
 COMMENT ON VIEW owing IS 'Open invoices';
 COMMENT ON INDEX people_lower IS 'For logins';
+COMMENT ON COLUMN owing.net IS 'Before tax';
+COMMENT ON CONSTRAINT known_code ON people IS 'A check';
+COMMENT ON CONSTRAINT people_pkey ON people IS 'A key';
+COMMENT ON CONSTRAINT readings_person_fkey ON readings IS 'Not its partitions''';
+
+-- pg_dump copies into each partition, so both servers must hash each type alike.
+CREATE TABLE hashed (
+  flag bool, day date, clock time, at timestamp, moment timestamptz, span interval, single real, double float8,
+  exact numeric, padded char(9), bytes bytea
+) PARTITION BY HASH (flag, day, clock, at, moment, span, single, double, exact, padded, bytes);
+CREATE TABLE hashed_0 PARTITION OF hashed FOR VALUES WITH (MODULUS 3, REMAINDER 0);
+CREATE TABLE hashed_1 PARTITION OF hashed FOR VALUES WITH (MODULUS 3, REMAINDER 1);
+CREATE TABLE hashed_2 PARTITION OF hashed FOR VALUES WITH (MODULUS 3, REMAINDER 2);
+INSERT INTO hashed
+  SELECT n > 0, at, at, at, at, make_interval(0, n, 0, -n, n), exact, exact, exact, n, convert_to(n::text, 'UTF8')
+  FROM generate_series(-20, 20) n, LATERAL (
+    SELECT timestamp '2000-01-01' + n * interval '100 days 1.5 s' AS at,
+      (ARRAY['0', 'NaN', '-Infinity', '10000', '-0.00001', '123456.70'])[1 + abs(n) % 6]::numeric AS exact) picked;

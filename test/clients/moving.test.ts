@@ -77,6 +77,25 @@ testWith(PROGRAMS, 'every kind of object goes to Stint and back, and is identica
   expect(await portrait(await load(server, 'awkward_back', await stintDump(ours)))).toBe(await portrait(original));
 });
 
+testWith(
+  [...PROGRAMS, 'pg_restore'],
+  "an archive with PostgreSQL's tuning restores, and again over itself",
+  async () => {
+    const original = await load(
+      await postgresUrl(),
+      'tuned',
+      `CREATE TABLE t (id serial PRIMARY KEY, body text) WITH (fillfactor = 70);
+     ALTER TABLE t ALTER body SET STATISTICS 200, ALTER body SET STORAGE EXTERNAL, ALTER body SET COMPRESSION pglz,
+       ALTER body SET (n_distinct = 5), CLUSTER ON t_pkey, REPLICA IDENTITY FULL;
+     INSERT INTO t (body) VALUES ('kept');`,
+    );
+    const ours = await load(node.url(), 'tuned', '');
+    const restore = 'pg_dump -Fc "$1" | pg_restore --clean --if-exists --single-transaction -d "$2"';
+    for (const _ of ['into nothing', 'over itself']) await succeed('sh', ['-c', restore, 'sh', original, ours]);
+    expect(await psql(ours, "INSERT INTO t (body) VALUES ('new'); TABLE t")).toBe('1|kept\n2|new\n');
+  },
+);
+
 testWith(PROGRAMS, 'a database made on Stint loads into both servers', async () => {
   const server = await postgresUrl();
   const script = `${AWKWARD} CREATE TABLE hot (id int PRIMARY KEY) USING memory; INSERT INTO hot VALUES (1);`;

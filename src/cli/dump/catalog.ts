@@ -31,7 +31,7 @@ export interface Column {
   readonly comment: string | null;
 }
 
-export interface Constraint {
+export interface Constraint extends Commented {
   readonly relation: string;
   readonly definition: string;
   readonly isOwn: boolean;
@@ -106,8 +106,9 @@ const COLUMNS = `
 
 const CONSTRAINTS = `
   SELECT conrelid::regclass::text AS relation, conislocal AS "isOwn", contype = 'f' OR NOT convalidated AS "followsRows",
-    'CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid) AS definition
-  FROM pg_constraint WHERE contype <> 'n' ORDER BY conname`;
+    'CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid) AS definition,
+    quote_ident(conname) AS name, d.description AS comment
+  FROM pg_constraint LEFT JOIN pg_description d ON d.objoid = oid WHERE contype <> 'n' ORDER BY conname`;
 
 const VIEW_SOURCES = `
   SELECT objid::regclass::text AS relation, refobjid::regclass::text AS source FROM pg_depend WHERE deptype = 'n'

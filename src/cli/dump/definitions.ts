@@ -84,13 +84,14 @@ function* createViews({ relations, columns, viewSources }: Catalog): Iterable<st
   for (const name of waiting.keys()) yield* create(name);
 }
 
-function* comments({ schemas, enums, relations, columns }: Catalog): Iterable<string> {
+function* comments({ schemas, enums, relations, columns, constraints }: Catalog): Iterable<string> {
   const subjects = [
     ...schemas.map(({ name, comment }) => [`SCHEMA ${name}`, comment]),
     ...enums.map(({ name, comment }) => [`TYPE ${name}`, comment]),
     ...relations.flatMap(({ kind, name, comment }) => [
       [`${KIND_WORDS[kind]} ${name}`, comment],
       ...(columns.get(name) ?? []).map((column) => [`COLUMN ${name}.${column.name}`, column.comment]),
+      ...(constraints.get(name) ?? []).map((one) => [`CONSTRAINT ${one.name} ON ${name}`, one.comment]),
     ]),
   ];
   for (const [subject, comment] of subjects) if (comment) yield `COMMENT ON ${subject} IS ${quoteLiteral(comment)}`;

@@ -3,7 +3,7 @@
 import type { AlterTableCmd, AlterTableStmt, ColumnDef } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Check, ForeignKey, Index, Table } from '../../sql/schema/objects.ts';
+import type { Check, ForeignKey, Index, Relation, Table } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { addColumn, alterIdentity, dropColumn, dropExpression, dropNotNull, setDefault } from './alter-column.ts';
@@ -29,7 +29,17 @@ export type NamedConstraint =
 /** Commands for which ONLY makes sense on a table with partitions. */
 const LOCAL = ['AT_ColumnDefault', 'AT_AttachPartition', 'AT_DetachPartition', 'AT_SetAccessMethod'];
 
-function suitsOnly({ subtype, def }: AlterTableCmd): boolean {
+/** These tune machinery of PostgreSQL's that Stint does not have, and change no answer. */
+const TUNING = [
+  ...['AT_SetStatistics', 'AT_SetStorage', 'AT_SetCompression', 'AT_SetOptions', 'AT_ResetOptions'],
+  ...['AT_ClusterOn', 'AT_DropCluster', 'AT_ReplicaIdentity'],
+];
+
+function suitsOnly(schema: Schema, table: Table, { subtype, def, name = '' }: AlterTableCmd): boolean {
+  if (subtype === 'AT_DropConstraint') {
+    const kind = findConstraint(schema, table, name)?.kind;
+    return kind !== 'check' && kind !== 'not null';
+  }
   const constraint = bodyOf(def, 'Constraint')?.contype;
   return constraint === 'CONSTR_PRIMARY' || constraint === 'CONSTR_UNIQUE' || LOCAL.includes(subtype ?? '');
 }
@@ -48,15 +58,25 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
       checkStorageOptions(bodyOf(command.def, 'List')?.items);
     else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
+    else if (TUNING.includes(subtype)) checkTuned(edit, relation, command);
     // Everything in a database belongs to all its users, so there is no owner to change.
     else if (subtype !== 'AT_ChangeOwner') {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
       const only = !statement.relation?.inh;
-      refuseOnly(edit, relation, only && !suitsOnly(command));
+      refuseOnly(edit, relation, only && !suitsOnly(edit.schema, relation, command));
       yield* edit.lock(edit.table(relation));
       yield* apply(edit, edit.table(relation), command, only);
     }
     if (sliceOver(50)) yield;
+  }
+}
+
+function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name }: AlterTableCmd): void {
+  if (name === undefined) return;
+  const table = asKind(relation, 'table');
+  if (subtype !== 'AT_ClusterOn') requireColumn(table, name);
+  else if (!edit.schema.indexesOf(table).some((index) => index.name === name)) {
+    throw new SqlError(SqlState.undefinedObject, `index "${name}" for table "${table.name}" does not exist`);
   }
 }
 

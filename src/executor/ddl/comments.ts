@@ -3,8 +3,9 @@
 import type { CommentStmt } from '@pgsql/types';
 import { unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import { changeConstraint, requireConstraint } from './alter-table.ts';
 import type { SchemaEdit } from './edit.ts';
-import { asKind, requireColumn, requireEnum, requireRelation, requireTable, resolveNamespace } from './lookup.ts';
+import { asKind, requireColumns, requireEnum, requireRelation, requireTable, resolveNamespace } from './lookup.ts';
 import { dottedName, rangeOf, wordsOf } from './syntax.ts';
 
 export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
@@ -13,8 +14,18 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
   const comment = statement.comment || undefined;
   const name = (): string[] => dottedName(statement.object);
   if (kind === 'column') {
+    const relation = requireRelation(names, rangeOf(name().slice(0, -1)));
+    const object = relation.kind === 'view' ? relation : asKind(relation, 'table');
+    const position = requireColumns(object, name().slice(-1))[0];
+    if (object.kind === 'table') yield* edit.changeColumn(object, position, { comment }, true);
+    else edit.put({ ...object, columns: object.columns.with(position, { ...object.columns[position], comment }) });
+  } else if (kind === 'tabconstraint') {
     const table = requireTable(names, rangeOf(name().slice(0, -1)));
-    yield* edit.changeColumn(table, requireColumn(table, name().at(-1)), { comment }, true);
+    const constraintName = name().at(-1) as string;
+    const found = requireConstraint(edit.schema, table, constraintName);
+    if (found.kind === 'not null') throw unsupported('COMMENT ON a NOT NULL constraint');
+    if (found.kind === 'key') edit.put({ ...found.index, constraintComment: comment });
+    else changeConstraint(edit, table, constraintName, { comment });
   } else if (kind === 'schema') {
     edit.put({ ...resolveNamespace(names, name()[0]), comment });
   } else if (kind === 'type') {

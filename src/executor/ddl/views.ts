@@ -24,8 +24,10 @@ export function createView(edit: SchemaEdit, statement: ViewStmt): void {
   const definition = { query: storeQuery(query, edit.names), columns, references: bound.references };
   const existing = statement.replace ? edit.schema.relation(place.namespace, place.name) : undefined;
   if (existing) {
-    checkReplacement(edit.schema, asKind(existing, 'view'), columns);
-    refuseCycle(edit.schema, edit.put({ ...asKind(existing, 'view'), ...definition }));
+    const old = asKind(existing, 'view');
+    checkReplacement(edit.schema, old, columns);
+    const commented = columns.map((column, position) => old.columns[position] ?? column);
+    refuseCycle(edit.schema, edit.put({ ...old, ...definition, columns: commented }));
   } else {
     claimRelationName(edit, place);
     claimTypeName(edit, place);

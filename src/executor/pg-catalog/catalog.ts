@@ -10,7 +10,7 @@ import { PAGE_BYTES } from '../../storage/contract.ts';
 import type { UserSummary } from '../admin/access.ts';
 import type { SessionContext } from '../session/context.ts';
 import { positionOf } from '../write/sequences.ts';
-import { constraintsByOid } from './constraints.ts';
+import { commentOn, constraintsByOid } from './constraints.ts';
 import { Definitions } from './definitions.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
 import { SYSTEM_NAMESPACES, SYSTEM_VIEWS } from './registry.ts';
@@ -115,6 +115,13 @@ export class SessionCatalog implements CatalogAccess {
   *constraintDefinition(oid: Oid, pretty: boolean): Task<string | null> {
     const constraint = (yield* constraintsByOid(this)).get(oid);
     return constraint ? this.definitions(pretty).constraint(constraint) : null;
+  }
+
+  *comment(oid: Oid): Task<string | null> {
+    const object = this.schema.objects.get(oid);
+    if (object) return object.comment ?? null;
+    const constraint = (yield* constraintsByOid(this)).get(oid);
+    return (constraint && commentOn(constraint)) ?? null;
   }
 
   partitionKeyDefinition(oid: Oid): string | null {

@@ -98,6 +98,10 @@ export function* eachConstraint(
   }
 }
 
+export function commentOn({ inherits, index, check, foreignKey }: Constraint): string | undefined {
+  return index?.constraintComment ?? (inherits ? undefined : (check ?? foreignKey)?.comment);
+}
+
 export function columnsOf({ check, columns, table }: Constraint): readonly number[] {
   return check ? positionsIn(check.expression, table) : columns;
 }

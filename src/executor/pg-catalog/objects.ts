@@ -14,12 +14,13 @@ import { lineageOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { narrow } from '../../sql/types/int8.ts';
 import type { SessionCatalog } from './catalog.ts';
+import { commentOn, eachConstraint } from './constraints.ts';
 import { expressionsIn, treeOf, valueSourceOf } from './definitions.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry, FIRST_VIEW_OID } from './relation.ts';
 import { ACCESS_METHODS, collationOf, layoutOf, operatorClassOf } from './types.ts';
 
 const EVERY_KIND = ['table', 'view', 'index', 'sequence'] as const;
-const CLASS_OIDS = { relation: 1259, namespace: 2615, enum: 1247, default: 2604 };
+const CLASS_OIDS = { relation: 1259, namespace: 2615, enum: 1247, default: 2604, constraint: 2606 };
 
 export interface Attribute {
   readonly number: number;
@@ -177,12 +178,17 @@ function* namespaces({ schema, systemNamespaces, ownerOid }: SessionCatalog): En
   }
 }
 
-function* comments({ schema }: SessionCatalog): Entries {
+function* comments(catalog: SessionCatalog): Entries {
+  const { schema } = catalog;
+  yield* eachConstraint(catalog, (constraint, objoid) => {
+    const description = commentOn(constraint);
+    return description ? [{ objoid, classoid: CLASS_OIDS.constraint, description }] : [];
+  });
   for (const object of schema.objects.values()) {
     const { kind, oid: objoid, comment } = object;
     const classoid = kind === 'namespace' || kind === 'enum' ? CLASS_OIDS[kind] : CLASS_OIDS.relation;
     if (comment) yield { objoid, classoid, description: comment };
-    for (const { number, column } of kind === 'table' ? attributesOf(object, schema) : []) {
+    for (const { number, column } of kind === 'table' || kind === 'view' ? attributesOf(object, schema) : []) {
       if (column.comment) yield { objoid, classoid, objsubid: number, description: column.comment };
     }
     if (sliceOver()) yield;

@@ -33,6 +33,7 @@ export interface CatalogAccess extends ObjectNames {
   /** With a `column` other than 0, only that column. */
   indexDefinition(oid: Oid, column: number, pretty: boolean): string | null;
   constraintDefinition(oid: Oid, pretty: boolean): Task<string | null>;
+  comment(oid: Oid): Task<string | null>;
   partitionKeyDefinition(oid: Oid): string | null;
   viewDefinition(oid: Oid): string | null;
   roleName(oid: Oid): Task<string | undefined>;
@@ -65,6 +66,7 @@ function oidOrNull({ catalog }: CallContext, kind: ObjectKind, written: string):
 
 function columnComment(context: CallContext, id: Oid, number: number): string | null {
   const table = relationAt(context, id);
+  if (table?.kind === 'view') return table.columns[number - 1]?.comment ?? null;
   if (table?.kind !== 'table') return null;
   return table.columns[attributeNumbers(table).indexOf(number)]?.comment ?? null;
 }
@@ -245,7 +247,7 @@ export const catalogFunctions: Library = {
     ),
     // One sequence numbers every kind of object, so the name of the catalog adds nothing.
     ...[[oid], [oid, name]].map((args) =>
-      asking('obj_description', args, text, ({ catalog }, id: Oid) => catalog.schema.objects.get(id)?.comment ?? null),
+      pausing('obj_description', args, text, ({ catalog }, id: Oid) => catalog.comment(id), stable),
     ),
     asking('shobj_description', [oid, name], text, () => null),
     asking('col_description', [oid, int4], text, columnComment),

@@ -1,6 +1,6 @@
 // The hash behind PARTITION BY HASH. It decides where rows are stored, so it can never change.
-// It is Bob Jenkins's lookup3 with PostgreSQL's seed, so integer, text and uuid keys land in the same
-// partitions as there, and a dump of one partition loads here. Other types hash their key bytes.
+// It is Bob Jenkins's lookup3 with PostgreSQL's seed, over the bytes that PostgreSQL hashes, so rows land in the same
+// partitions as there, and a dump of one partition loads here. Arrays, jsonb and enums hash their key bytes.
 
 import type { ByteWriter } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
@@ -10,36 +10,81 @@ const PARTITION_SEED = 0x7a5b22367996dcfdn;
 const MIX_ROTATIONS = [4, 6, 8, 16, 19, 4];
 const FINAL_ROTATIONS = [14, 11, 25, 16, 4, 14, 24];
 const BLOCK_BYTES = 12;
+const DAY_US = 86_400_000_000n;
+const NAN_BITS = 0x7ff8n << 48n;
+const SPACE = 0x20;
 
 export function hashPartitionKey(key: readonly Value[], types: readonly Type[], scratch: ByteWriter): bigint {
   let hash = 0n;
   for (const [part, value] of key.entries()) {
     if (value === null) continue;
-    writeHashed(value, types[part], scratch.reset());
-    hash = BigInt.asUintN(
-      64,
-      hash ^ (lookup3(scratch, PARTITION_SEED) + 0x49a0f4dd15e5a8e3n + (hash << 54n) + (hash >> 7n)),
-    );
+    const own = hashValue(value, types[part], scratch.reset());
+    hash = BigInt.asUintN(64, hash ^ (own + 0x49a0f4dd15e5a8e3n + (hash << 54n) + (hash >> 7n)));
   }
   return hash;
 }
 
-function writeHashed(value: Datum, type: Type, out: ByteWriter): void {
+function hashValue(value: Datum, type: Type, out: ByteWriter): bigint {
   switch (type.name) {
     case 'int2':
     case 'int4':
     case 'int8':
-      out.int32(foldInteger(value as Int8));
-      out.bytes.subarray(0, 4).reverse();
+      return hashInteger(value as Int8, out);
+    case 'bool':
+      return hashInteger(Number(value), out);
+    case 'date':
+      type.send(value, out);
+      return hashInteger(out.bytes.readInt32BE(), out);
+    case 'time':
+    case 'timestamp':
+    case 'timestamptz':
+      type.send(value, out);
+      return hashInteger(out.bytes.readBigInt64BE(), out);
+    case 'interval': {
+      type.send(value, out);
+      const days = out.bytes.readInt32BE(8) + 30 * out.bytes.readInt32BE(12);
+      return hashInteger(BigInt.asIntN(64, out.bytes.readBigInt64BE() + BigInt(days) * DAY_US), out);
+    }
+    case 'float4':
+    case 'float8':
+      if (value === 0) return PARTITION_SEED;
+      out.ensure(8);
+      // NaN has many forms, which are all equal.
+      out.end = Number.isNaN(value) ? out.bytes.writeBigInt64LE(NAN_BITS) : out.bytes.writeDoubleLE(value as number);
+      break;
+    case 'numeric':
+      type.send(value, out);
+      return hashNumeric(out);
+    case 'bpchar':
+      type.send(value, out);
+      while (out.end > 0 && out.bytes[out.end - 1] === SPACE) out.end--;
       break;
     case 'text':
     case 'varchar':
+    case 'bytea':
     case 'uuid':
       type.send(value, out);
       break;
     default:
       type.order?.writeKey(value, out);
   }
+  return lookup3(out, PARTITION_SEED);
+}
+
+function hashInteger(value: Int8, out: ByteWriter): bigint {
+  out.reset().int32(foldInteger(value));
+  out.bytes.subarray(0, 4).reverse();
+  return lookup3(out, PARTITION_SEED);
+}
+
+/** From its binary form: a count, a weight, a sign and a scale, and then groups of digits. */
+function hashNumeric({ bytes, end }: ByteWriter): bigint {
+  const isNanOrInfinite = bytes.readInt16BE(4) < 0;
+  if (isNanOrInfinite) return PARTITION_SEED;
+  const groups = bytes.subarray(8, end).swap16();
+  if (groups.length === 0) return PARTITION_SEED - 1n;
+  const weight = BigInt.asUintN(64, BigInt(bytes.readInt16BE(2)));
+  return lookup3({ bytes: groups, end: groups.length }, PARTITION_SEED) ^ weight;
 }
 
 /** Leaves a value that fits 32 bits as it is, so that equal integers of any width agree. */

@@ -48,6 +48,7 @@ export interface Check {
   readonly expression: string;
   /** NOT VALID: the rows from before it was added have not been checked. */
   readonly unchecked?: boolean;
+  readonly comment?: string;
 }
 
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
@@ -65,6 +66,7 @@ export interface ForeignKey {
   readonly timing: 'immediate' | 'deferrable' | 'deferred';
   /** NOT VALID: the rows from before it was added have not been checked. */
   readonly unchecked?: boolean;
+  readonly comment?: string;
 }
 
 /** A column, by its position in `Table.columns`, or an expression over the table's columns. */
@@ -110,6 +112,7 @@ export interface Index extends Named {
   readonly unique: boolean;
   readonly nullsNotDistinct: boolean;
   readonly constraint?: 'primary' | 'unique';
+  readonly constraintComment?: string;
   readonly predicate?: string;
   /** The columns of INCLUDE. Scans always visit the table, so entries do not hold them. */
   readonly included?: readonly number[];
@@ -135,7 +138,7 @@ export interface ViewReference {
 export interface View extends Named {
   readonly kind: 'view';
   readonly query: string;
-  readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod'>[];
+  readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'comment'>[];
   readonly references: readonly ViewReference[];
 }
 

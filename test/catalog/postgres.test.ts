@@ -23,6 +23,8 @@ async function withClient<Result>(url: string, use: (client: pg.Client) => Promi
 /** The URLs of the same database and user on both servers. */
 async function start() {
   [node, postgres] = await Promise.all([TestNode.start(), startPostgres({ fsync: 'off' })]);
+  // Strict mode must not get in the way of tools.
+  await node.query("ALTER SYSTEM SET strict_mode = 'DISALLOW_CROSS_JOIN;LIMITED_SORT'");
   return Promise.all(
     [node.url(), postgres.url].map(async (adminUrl) => {
       await withClient(adminUrl, async (admin) => {

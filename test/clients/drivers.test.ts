@@ -131,7 +131,7 @@ for (const [index, psql] of ['psql', PSQL_15].entries()) {
 }
 
 testWith(['java', JDBC_JAR], 'pgjdbc: batches, keys, fetch size, binary transfer and metadata', async () => {
-  await node.query('CREATE DATABASE jdbc');
+  await node.query("CREATE DATABASE jdbc strict_mode = 'DISALLOW_CROSS_JOIN;LIMITED_SORT'");
   const url = `jdbc:postgresql://127.0.0.1:${node.pgPort}/jdbc`;
   const source = fileURLToPath(new URL('Jdbc.java', import.meta.url));
   const { stdout, stderr } = await runProgram('java', ['-cp', JDBC_JAR, source, url, 'admin', ADMIN_PASSWORD]);

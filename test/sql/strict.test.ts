@@ -86,6 +86,7 @@ const VERDICTS: Record<string, { refused: Case[]; allowed: Case[] }> = {
       'SELECT * FROM (SELECT * FROM plain LIMIT 10) s ORDER BY x',
       'SELECT * FROM generate_series(1, 10) i ORDER BY i DESC',
       'SELECT * FROM sys.databases ORDER BY name',
+      'SELECT n FROM pg_constraint, unnest(conkey) n ORDER BY n',
     ],
   },
   MANDATORY_WRITE_FILTER: {

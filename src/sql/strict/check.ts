@@ -33,23 +33,32 @@ const NOTHING_ABOVE: Above = { conditions: [] };
 export class StrictFacts {
   readonly definitions = new Map<number, Plan>();
   private found: Suspect[] | undefined;
+  private readonly sources = new Set<ReturnType<typeof sourceOf>>();
 
   constructor(private readonly plan: Plan) {}
 
   /** Searched on first use, so that a database without restrictions pays nothing. */
   get suspects(): readonly Suspect[] {
     this.found ??= this.search(this.plan, NOTHING_ABOVE, []);
-    return this.found;
+    // Tools ask the catalog in ways that their users cannot change.
+    return this.sources.has('catalog') && !this.sources.has('table') ? [] : this.found;
   }
 
   private search(plan: Plan, above: Above, found: Suspect[]): Suspect[] {
     const suspect = suspectOf(plan, above);
     if (suspect) found.push(suspect);
+    this.sources.add(sourceOf(plan));
     if (plan.kind === 'with') for (const { id, plan: query } of plan.definitions) this.definitions.set(id, query);
     for (const child of childrenOf(plan)) this.search(child, passedDown(plan, above), found);
     for (const subquery of subqueriesOf(plan)) this.search(subquery, NOTHING_ABOVE, found);
     return found;
   }
+}
+
+function sourceOf(plan: Plan): 'table' | 'catalog' | undefined {
+  if (plan.kind === 'scan' || 'target' in plan) return 'table';
+  const asksCatalog = plan.kind === 'functionScan' && plan.calls[0].callee.routine.name.startsWith('pg_');
+  return asksCatalog || plan.kind === 'systemScan' ? 'catalog' : undefined;
 }
 
 export function findViolations(

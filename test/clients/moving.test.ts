@@ -120,12 +120,12 @@ test('a dump is of one snapshot, whatever is committed meanwhile', async () => {
   onTestFinished(() => reader.end());
   let dump = '';
   for await (const piece of dumpDatabase(reader)) {
-    if (dump === '') await writer.query('INSERT INTO a DEFAULT VALUES; DROP TABLE b; CREATE TABLE c ()');
+    if (dump === '') await writer.query('TRUNCATE a RESTART IDENTITY; DROP TABLE b; CREATE TABLE c ()');
     dump += piece;
   }
   expect(dump).toContain('COPY public.a (id) FROM stdin;\n1\n\\.');
   expect(dump).toContain('\n50000\n\\.\n\nCOPY public.b (n) FROM stdin;\n50001\n\\.');
-  expect(dump).toContain("setval('public.a_id_seq', 2, true)");
+  expect(dump).toContain("setval('public.a_id_seq', 1, true)");
   expect(dump).not.toContain('public.c');
 });
 

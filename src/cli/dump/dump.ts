@@ -61,12 +61,14 @@ async function* tableRows(client: Client, { relations, columns }: Catalog): Asyn
   }
 }
 
-/** Positions are outside snapshots, so each is at or past every value in the rows. */
-async function* sequencePositions(client: Client, { sequences }: Catalog): AsyncIterable<string> {
+/** Positions are outside snapshots. Read soon after one is taken, each is at or past every value in its rows. */
+async function readPositions(client: Client, { sequences }: Catalog): Promise<string[]> {
+  const statements: string[] = [];
   for (const { name } of sequences) {
     const [position] = (await client.query(`SELECT last_value::text, is_called FROM ${name}`)).rows;
-    yield `SELECT setval(${quoteLiteral(name)}, ${position.last_value}, ${position.is_called});\n\n`;
+    statements.push(`SELECT setval(${quoteLiteral(name)}, ${position.last_value}, ${position.is_called})`);
   }
+  return statements;
 }
 
 /** It changes the client's settings. If it fails or is abandoned, the client is fit only to be ended. */
@@ -74,10 +76,11 @@ export async function* dumpDatabase(client: Client): AsyncGenerator<string | Buf
   await client.query(SETTINGS);
   await client.query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
   const catalog = await readCatalog(client);
+  const positions = await readPositions(client, catalog);
   yield `-- A dump of a Stint database. Load it into an empty one: psql -v ON_ERROR_STOP=1 -f FILE\n\n${SETTINGS}\n`;
   yield* terminated(beforeRows(catalog));
   yield* tableRows(client, catalog);
-  yield* sequencePositions(client, catalog);
+  yield* terminated(positions);
   await client.query('COMMIT');
   yield* terminated(afterRows(catalog));
   yield LAST_LINE;

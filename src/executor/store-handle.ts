@@ -46,6 +46,7 @@ export class StoreHandle {
     if (!this.current) await this.opening?.catch(() => undefined);
     const { current: store, schemas } = this;
     if (store) {
+      this.database.executor.parts.evict(this.database.record.id);
       this.pagesAtClose = { ...store.usage(), cachePages: 0 };
       this.current = this.opening = undefined;
       this.schemas = new SchemaCache();

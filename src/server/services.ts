@@ -41,7 +41,10 @@ export function createServices(parts: ServiceParts): NodeServices {
     changeAccess: (actor, change) => access.changeAccess(actor, change),
     users: (readerName) => access.users(readerName),
     describe: (databaseId) => access.describe(databaseId),
-    callPart: (site, _, call) => parts.executors.all()[(site as { index: number }).index].call('answerPart', call),
+    callPart: (site, databaseId, call) =>
+      site.kind === 'executor'
+        ? parts.executors.all()[site.index].call('answerPart', databaseId, call)
+        : (cluster as ClusterNode).neighbours.callPart(site.nodeId, databaseId, call),
     ask: async (inquiry) => cluster?.neighbours.ask(parts, inquiry) ?? askAlone(parts, inquiry),
     nodes: async () => cluster?.neighbours.nodes() ?? [describeAlone(parts.node)],
   };

@@ -125,7 +125,10 @@ export class DatabaseHost implements CopyHost {
   private async closeStore(): Promise<void> {
     const { database } = this;
     this.evict(terminated());
-    while ((database.store?.openTransactions ?? 0) > 0) await sleep(READER_POLL_MS);
+    while ((database.store?.openTransactions ?? 0) > 0) {
+      database.executor.parts.evict(database.record.id);
+      await sleep(READER_POLL_MS);
+    }
     await database.handle.close();
   }
 

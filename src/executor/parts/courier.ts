@@ -15,6 +15,7 @@ import {
   type PartCall,
   type PartReply,
   type Progress,
+  SILENT_MS,
   type Site,
   type Source,
   Unsuitable,
@@ -26,9 +27,9 @@ import { PartWorker, reportBug } from './worker.ts';
 export type Place = Site | { readonly kind: 'here' };
 
 const TURN_US = 10_000;
-const SILENT_MS = 2000;
-/** What the main thread is likely to spend on passing on a call and its answer. */
+/** What the main thread is likely to spend on passing on a call and its answer, and on each byte of rows. */
 const RELAY_US = 60;
+const RELAYED_BYTE_US = 0.002;
 
 export class Courier {
   private readonly job: Job;
@@ -52,7 +53,7 @@ export class Courier {
       this.stop();
       crew.left(this, hasFailed);
     });
-    this.job.watcher = new Tally(this.job, database.store?.io, (usage) => {
+    this.job.watcher = new Tally(this.job, database.store, (usage) => {
       if (this.worker) addUsage(this.worker.usage, usage);
       crew.count(usage);
     });
@@ -101,7 +102,7 @@ export class Courier {
 
   private *runAt(site: Site, part: Part): Task<Progress> {
     const { helperId, crew } = this;
-    const source = yield* this.copyPages(part);
+    const source = site.kind === 'replica' ? this.snapshotOf(part) : yield* this.copyPages(part);
     if (!source) return { kind: 'too large' };
     const assignment = this.isEngaged ? undefined : crew.assignment;
     this.isEngaged = true;
@@ -110,6 +111,14 @@ export class Courier {
       progress = yield* this.call(site, { kind: 'resume', helperId, cpuUs: TURN_US });
     }
     return progress;
+  }
+
+  private snapshotOf({ stretches }: Part): Source {
+    const { driverTrees, sideTrees, database } = this.crew;
+    const epoch = database.copy?.epoch;
+    if (epoch === undefined) throw new Unsuitable('this node has stopped being the primary');
+    const trees = [...sideTrees, ...stretches.map(({ driver }) => driverTrees[driver])];
+    return { kind: 'snapshot', epoch, eras: trees.map(({ era }) => era) };
   }
 
   /** Undefined if there are too many. */
@@ -147,6 +156,7 @@ export class Courier {
       .callPart(site, database.record.id, call)
       .finally(() => governor.setAside(-prepaidUs));
     if (site.kind === 'executor') governor.charge(this.job, reply.usage.cpuUs, executor.scheduler.clock.nowMs());
+    if (reply.progress.kind === 'done') database.chargeRelay(reply.progress.output.rows.length * RELAYED_BYTE_US);
     this.crew.count(reply.usage);
     return reply;
   }

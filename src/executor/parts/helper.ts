@@ -55,7 +55,7 @@ export class Helper {
       else this.answer(progress);
     });
     job.standing = 'admitted';
-    job.watcher = new Tally(job, ground.io, (usage) => this.spent(usage));
+    job.watcher = new Tally(job, ground, (usage) => this.spent(usage));
     worker.begin(part, job);
     return this.resume(cpuUs);
   }

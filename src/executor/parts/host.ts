@@ -9,12 +9,15 @@ import type { Executor } from '../executor.ts';
 import { Guest } from './guest.ts';
 import { type Ground, Helper } from './helper.ts';
 import type { Assignment, PartCall, PartReply, PartRoutes, Progress, Source, Start } from './protocol.ts';
+import { isFitReplica, ReplicaGround } from './replica.ts';
 import { noUsage } from './tally.ts';
 import { PartWorker } from './worker.ts';
 
 const LOAD_WINDOW_MS = 100;
 /** An executor has room while its own databases use less than this much of it. */
 const BUSY_SHARE = 0.3;
+/** What the main thread is likely to spend on a call from another node, and its answer. */
+const LINK_CALL_US = 120;
 
 function only(kind: Exclude<Progress['kind'], 'done'>): PartReply {
   return { progress: { kind }, usage: noUsage() };
@@ -41,13 +44,23 @@ export class PartHost {
     this.load = { atMs: clock.nowMs(), ownUs: clock.threadCpuUs(), share: 0 };
   }
 
-  answer(call: PartCall): PartReply | Promise<PartReply> {
-    if (call.kind === 'ask') return only(this.hasRoom() ? 'has room' : 'failed');
+  answer(databaseId: string, call: PartCall): PartReply | Promise<PartReply> {
+    const replica = this.executor.databases.get(databaseId);
+    replica?.chargeRelay(LINK_CALL_US);
+    if (call.kind === 'ask') {
+      const isFit = call.epoch === undefined || isFitReplica(replica, call.epoch);
+      return only(isFit && this.hasRoom() ? 'has room' : 'failed');
+    }
     const helper =
       call.kind === 'start' && call.assignment ? this.engage(call, call.assignment) : this.helpers.get(call.helperId);
     if (!helper) return only('failed');
     if (call.kind === 'end') return helper.end();
     return call.kind === 'start' ? helper.start(call) : helper.resume(call.cpuUs);
+  }
+
+  /** Ends the parts that are reading this node's copy of the database, whose store is about to close. */
+  evict(databaseId: string): void {
+    for (const helper of this.helpers.values()) if (helper.worker.assignment.databaseId === databaseId) helper.end();
   }
 
   borrowBuffer(): SharedArrayBuffer | undefined {
@@ -70,16 +83,24 @@ export class PartHost {
     return this.load.share < BUSY_SHARE && this.helpers.size < LIMITS.helpersPerExecutor;
   }
 
-  private engage({ helperId }: Start, assignment: Assignment): Helper | undefined {
+  private engage({ helperId, source }: Start, assignment: Assignment): Helper | undefined {
     if (this.helpers.size >= LIMITS.helpersPerExecutor) return undefined;
+    const { databaseId } = assignment;
+    const ground = source.kind === 'pages' ? this.guestGround(databaseId) : this.replicaGround(databaseId);
+    if (!ground) return undefined;
     const worker = new PartWorker(this.executor, assignment);
-    const helper = new Helper(this.executor, worker, this.guestGround(assignment.databaseId), () => {
+    const helper = new Helper(this.executor, worker, ground, () => {
       this.helpers.delete(helperId);
       this.workers.delete(worker);
     });
     this.helpers.set(helperId, helper);
     this.workers.add(worker);
     return helper;
+  }
+
+  private replicaGround(databaseId: string): Ground | undefined {
+    const database = this.executor.databases.get(databaseId);
+    return database && new ReplicaGround(database);
   }
 
   private guestGround(databaseId: string): Ground {

@@ -5,11 +5,13 @@
 
 import type { CallContext } from '../../sql/functions/routine.ts';
 import type { IoCounters } from '../../storage/contract.ts';
-import type { Excerpt } from '../../storage/tree/excerpt.ts';
+import type { Era, Excerpt } from '../../storage/tree/excerpt.ts';
 import type { Actual } from '../operators/measure.ts';
 import type { PortablePlan } from './portable.ts';
 
 export const TURN_MS = 200;
+/** A helper that has not answered for this long is given up on. */
+export const SILENT_MS = 2000;
 
 export type Site =
   { readonly kind: 'executor'; readonly index: number } | { readonly kind: 'replica'; readonly nodeId: string };
@@ -64,7 +66,7 @@ export interface Part {
 /** Where a helper finds the rows. */
 export type Source =
   | { readonly kind: 'pages'; readonly excerpt: Excerpt; readonly weight: number }
-  | { readonly kind: 'snapshot'; readonly epoch: number; readonly position: number };
+  | { readonly kind: 'snapshot'; readonly epoch: number; readonly eras: readonly Era[] };
 
 export interface Start {
   readonly kind: 'start';
@@ -77,7 +79,8 @@ export interface Start {
 }
 
 export type PartCall =
-  | { readonly kind: 'ask' }
+  /** A replica is told the epoch that it must be following. */
+  | { readonly kind: 'ask'; readonly epoch: number | undefined }
   | Start
   | { readonly kind: 'resume'; readonly helperId: string; readonly cpuUs: number }
   | { readonly kind: 'end'; readonly helperId: string };

@@ -18,7 +18,7 @@ export class Tally implements JobWatcher {
 
   constructor(
     private readonly job: Job,
-    private readonly io: Readonly<IoCounters> | undefined,
+    private readonly reader: { readonly io: Readonly<IoCounters> | undefined } | undefined,
     private readonly report: (usage: Usage) => void,
   ) {}
 
@@ -37,7 +37,7 @@ export class Tally implements JobWatcher {
   }
 
   private totals(): Usage {
-    const { job, io } = this;
-    return { cpuUs: job.cpuUs, logicalReads: io?.logicalReads ?? 0, physicalReads: io?.physicalReads ?? 0 };
+    const io = this.reader?.io;
+    return { cpuUs: this.job.cpuUs, logicalReads: io?.logicalReads ?? 0, physicalReads: io?.physicalReads ?? 0 };
   }
 }

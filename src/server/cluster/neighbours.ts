@@ -6,6 +6,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
 import { LinkError, type Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
+import { type PartCall, type PartReply, SILENT_MS } from '../../executor/parts/protocol.ts';
 import type { Gathering, Inquiry, NodeSummary, PeerReply, Question } from '../../executor/peers.ts';
 import { answerHere } from '../inquiries.ts';
 import { slotOfSession } from '../router.ts';
@@ -23,8 +24,11 @@ const DROP: Service<{ databaseId: string; force: boolean }, boolean> = { name: '
 const VIEW: Service<Vouched<Asking>, PeerReply[]> = { name: 'view' };
 /** Apart from views, so that a KILL never queues behind a large answer. */
 const SIGNAL: typeof VIEW = { name: 'signal' };
+const PART: Service<{ databaseId: string; call: PartCall }, PartReply> = { name: 'part' };
 
 const PING_MS = 200;
+/** A read has no other help until every site has said whether it has room. */
+const ROOM_ANSWER_MS = 100;
 
 export class Neighbours {
   constructor(private readonly cluster: ClusterNode) {}
@@ -36,6 +40,11 @@ export class Neighbours {
       return answerHere(parts, { question, userName: user.name });
     };
     for (const service of [VIEW, SIGNAL]) links.serve(service, answer);
+    links.serve(PART, ({ databaseId, call }) => {
+      const owner = parts.executors.ownerOf({ id: databaseId });
+      if (!owner) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not following the database');
+      return owner.call('answerPart', databaseId, call);
+    });
     links.serve(DROP, ({ databaseId, force }) => {
       const database = parts.catalog.databaseById(databaseId);
       return database ? parts.router.drop(database, force) : true;
@@ -75,6 +84,14 @@ export class Neighbours {
       const message = `cannot learn whether the database is in use: ${error.message}`;
       throw new SqlError(SqlState.cannotConnectNow, message, { reason: 'no_primary', hint });
     }
+  }
+
+  /** A failure is no bug of this node's: the read that called does the part itself. */
+  callPart(nodeId: string, databaseId: string, call: PartCall): Promise<PartReply> {
+    const timeoutMs = call.kind === 'ask' ? ROOM_ANSWER_MS : SILENT_MS;
+    return this.cluster.links.call(nodeId, PART, { databaseId, call }, timeoutMs).catch((error: unknown) => {
+      throw error instanceof LinkError ? new SqlError(SqlState.cannotConnectNow, error.message) : error;
+    });
   }
 
   hasCopy(databaseId: string): boolean {

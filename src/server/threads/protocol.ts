@@ -99,7 +99,7 @@ export interface ExecutorApi {
   release(databaseId: string): Promise<MovingDatabase | undefined>;
   adopt(database: MovingDatabase): Promise<void>;
   answer(request: PeerRequest): Promise<PeerReply>;
-  answerPart(call: PartCall): PartReply | Promise<PartReply>;
+  answerPart(databaseId: string, call: PartCall): PartReply | Promise<PartReply>;
   metrics(): DatabaseMetrics[];
   orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): Promise<void>;
   deliverToCopy(databaseId: string, from: string, message: Message): void;

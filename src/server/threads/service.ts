@@ -187,8 +187,8 @@ export class ExecutorService implements ExecutorApi {
     return this.executor.answer(request);
   }
 
-  answerPart(call: PartCall): PartReply | Promise<PartReply> {
-    return this.executor.parts.answer(call);
+  answerPart(databaseId: string, call: PartCall): PartReply | Promise<PartReply> {
+    return this.executor.parts.answer(databaseId, call);
   }
 
   metrics(): DatabaseMetrics[] {

@@ -30,6 +30,19 @@ export interface Cut {
   readonly leaves: number;
 }
 
+/** A tree did not change from one position of the log until another. */
+export interface Era {
+  readonly tree: Tree;
+  readonly since: number;
+  readonly until: number;
+}
+
+/** Whether the view has the tree as it was in that era. Both must come of one log, though not of one copy of it. */
+export function isInEra(view: View, { tree, since, until }: Era): boolean {
+  const own = view.share(tree)?.era;
+  return own !== undefined && own.since <= until && since <= own.until;
+}
+
 /** One tree of a snapshot. */
 export class SharedTree {
   private readonly root: TreeRoot | undefined;
@@ -37,9 +50,14 @@ export class SharedTree {
   constructor(
     private readonly pager: PageSource,
     private readonly version: Version,
-    tree: Tree,
+    private readonly tree: Tree,
   ) {
     this.root = version.directory.find(tree.id);
+  }
+
+  get era(): Era {
+    const { tree, version } = this;
+    return { tree, since: version.directory.stamp(tree.id), until: version.position };
   }
 
   get pages(): number {

@@ -3,7 +3,8 @@
 import { createHistogram } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { type Database, loadInPieces, withDatabase } from '../database.ts';
+import { type Database, withDatabase } from '../database.ts';
+import { loadNotes, SCAN } from '../notes.ts';
 import { type Figures, median, progress, type Report, ratio } from '../report.ts';
 import { withServer } from '../server.ts';
 import { subject, type Targets } from '../target.ts';
@@ -21,7 +22,6 @@ const READ_EVERY_MS = 500;
 const WARM_UP_MS = 3000;
 const SMALL_ROWS = 1000;
 const CPU_DEBT = '53400';
-const SCAN = "SELECT k, count(*), sum(id), max(note) FROM t WHERE note LIKE '%a%' GROUP BY k";
 
 export function run(settings: MixedSettings): Promise<Report> {
   return withServer(subject(settings), (server) =>
@@ -29,17 +29,9 @@ export function run(settings: MixedSettings): Promise<Report> {
   );
 }
 
-async function load(database: Database, rows: number): Promise<pg.Client> {
-  const client = await database.connect();
-  await client.query('CREATE TABLE t (id integer PRIMARY KEY, k integer, note text)');
-  const fill = 'INSERT INTO t SELECT n, n % 20, md5(n::text) FROM generate_series($1::int, $2::int) n';
-  await loadInPieces(client, fill, rows);
-  return client;
-}
-
 async function compare(small: Database, large: Database, { rows, threads, seconds }: MixedSettings): Promise<Report> {
   progress(`loading ${rows} rows`);
-  const [reader, checker] = await Promise.all([load(small, SMALL_ROWS), load(large, rows)]);
+  const [reader, checker] = await Promise.all([loadNotes(small, SMALL_ROWS), loadNotes(large, rows)]);
   await checker.query("SET query_parts = 'off'");
   const expected = JSON.stringify((await checker.query(SCAN)).rows);
   const scanners = await Promise.all(Array.from({ length: threads }, () => large.connect()));

@@ -134,6 +134,16 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/kill.ts'),
   },
   {
+    name: 'parts',
+    description: 'what a replica adds to a large read, and how soon a KILL through a third node ends both parts',
+    flags: [
+      count('--rows <count>', 'rows in the scanned table', MOST_ROWS, 300_000),
+      count('--rate <microseconds>', 'the cpu_rate during the scans', 1_000_000, 300_000),
+      rounds(20),
+    ],
+    load: () => import('../../bench/scenarios/parts.ts'),
+  },
+  {
     name: 'neighbour',
     description: "a database's latency beside cross joins and a bulk loader, against PostgreSQL",
     flags: [

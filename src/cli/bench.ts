@@ -138,7 +138,7 @@ const SCENARIOS: readonly Scenario[] = [
     description: 'what a replica adds to a large read, and how soon a KILL through a third node ends both parts',
     flags: [
       count('--rows <count>', 'rows in the scanned table', MOST_ROWS, 300_000),
-      count('--rate <microseconds>', 'the cpu_rate during the scans', 1_000_000, 300_000),
+      count('--rate <rate>', 'cpu_rate during the scans', 1e9, 300_000),
       rounds(20),
     ],
     load: () => import('../../bench/scenarios/parts.ts'),

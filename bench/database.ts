@@ -37,9 +37,10 @@ export class Database {
     await this.admin.query(`ALTER DATABASE ${this.name} SET ${name} = ${value}`);
   }
 
-  async billUs(): Promise<number> {
-    const sql = 'SELECT sum(cpu_us) AS bill FROM sys.database_usage WHERE database = $1';
-    return Number((await this.admin.query(sql, [this.name])).rows[0].bill);
+  /** On one node, or on all. */
+  async billUs(nodeId?: string): Promise<number> {
+    const sql = 'SELECT sum(cpu_us) AS bill FROM sys.database_usage WHERE database = $1 AND node_id LIKE $2';
+    return Number((await this.admin.query(sql, [this.name, nodeId ?? '%'])).rows[0].bill);
   }
 
   async drop(): Promise<void> {

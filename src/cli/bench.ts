@@ -76,6 +76,7 @@ const SCENARIOS: readonly Scenario[] = [
       ...workload,
       counts('--threads <counts>', 'clients', MOST_THREADS, [1, 16, 256]),
       counts('--rates <rates>', 'values of cpu_rate', 1e9, [100_000, 500_000]),
+      count('--nodes <count>', 'a primary and its replicas; more than 1 needs etcd', 9, 1).conflicts('url'),
     ],
     load: () => import('../../bench/scenarios/rate.ts'),
   },

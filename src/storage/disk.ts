@@ -76,6 +76,12 @@ const READ = { ...ENCODINGS, fillCache: false };
 const WRITE = { ...ENCODINGS, sync: true };
 const OPEN = { ...ENCODINGS, compression: false, writeBufferSize: 2 ** 21, cacheSize: 2 ** 16, maxOpenFiles: 74 };
 
+/** What level has on Node, beyond the interface that it shares with browsers. */
+interface Compactable {
+  approximateSize(low: Buffer, high: Buffer, options: typeof ENCODINGS): Promise<number>;
+  compactRange(low: Buffer, high: Buffer, options: typeof ENCODINGS): Promise<void>;
+}
+
 export class Disk {
   private queue: Promise<void> = Promise.resolve();
   private queued = 0;
@@ -169,6 +175,17 @@ export class Disk {
       await this.level.clear({ gte: pageKey(firstPageId), lte: pageKey(LAST_NUMBER) });
       await this.level.clear({ gt: chunkKey(firstChunk) });
     });
+  }
+
+  /** Of the table files, deleted values included. */
+  sizeBetween(low: Buffer, high: Buffer): Promise<number> {
+    return (this.level as unknown as Compactable).approximateSize(low, high, ENCODINGS);
+  }
+
+  /** Rewrites the files of a range without its deleted values. Writes go on meanwhile. */
+  async compact(low: Buffer, high: Buffer): Promise<void> {
+    this.chargeWrite(await this.sizeBetween(low, high));
+    await (this.level as unknown as Compactable).compactRange(low, high, ENCODINGS);
   }
 
   async close(): Promise<void> {

@@ -1,3 +1,5 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
 import { bytes, cacheOf, drain, Fixture, keyOf, MEMORY_TABLE, seededRandom, TABLE, text } from './harness.ts';
@@ -57,6 +59,19 @@ describe('page counts', () => {
     const copy = await fixture.crashCopy();
     expect(await copy.recount()).toEqual({ live: 0, stored: 0 });
   });
+
+  test('the files shrink when pages and log are deleted, with no later write to push them', async () => {
+    const fixture = await Fixture.open();
+    await fixture.fill(0, 10, VALUE_BYTES, MEMORY_TABLE);
+    await fixture.fill(0, 12, 2 ** 20);
+    await fixture.reopen();
+    await fixture.commit((transaction) => transaction.clear(TABLE));
+    await fixture.close();
+    const sizes = readdirSync(fixture.directory).map((name) => statSync(join(fixture.directory, name)).size);
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(2 ** 20);
+    await fixture.reopen();
+    expect(fixture.entries(MEMORY_TABLE)).toHaveLength(10);
+  });
 });
 
 describe('the cache', () => {
@@ -75,11 +90,11 @@ describe('the cache', () => {
     const [small, large] = [await Fixture.open(cache), await Fixture.open(cache)];
     await small.fill(0, 400, VALUE_BYTES);
     await small.fill(0, ROWS, VALUE_BYTES, MEMORY_TABLE);
-    await small.reopen();
+    await large.fill(0, ROWS, VALUE_BYTES);
+    await Promise.all([small.reopen(), large.reopen()]);
     const readAll = (): number => small.entries().length + small.entries(MEMORY_TABLE).length;
     readAll();
     const { physicalReads } = small.store.io;
-    await large.fill(0, ROWS, VALUE_BYTES);
     expect(large.entries()).toHaveLength(ROWS);
     expect(readAll()).toBe(400 + ROWS);
     expect(small.store.io.physicalReads).toBe(physicalReads);

@@ -23,11 +23,11 @@ export interface StoreState {
 }
 
 export class Checkpoint {
-  private readonly version: Version;
+  readonly version: Version;
   /** Until it has been written. */
   private manifest: Manifest | undefined;
   private readonly dirtyIds: number[];
-  private readonly garbage: number[];
+  readonly garbage: readonly number[];
   private pagesWritten = 0;
   private keysDeleted = 0;
 

@@ -6,15 +6,18 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { sliceOver, type Task, Wait } from '../../base/task.ts';
-import type { StoreHost } from '../contract.ts';
+import { awaited, sliceOver, type Task, Wait } from '../../base/task.ts';
+import { PAGE_BYTES, type StoreHost } from '../contract.ts';
 import { cellAt, cellCount, kindOf, PageKind } from '../pages/page.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
 import { Checkpoint, type StoreState } from './checkpoint.ts';
+import { Reclaimer } from './reclaimer.ts';
 
 /** Recovery replays up to twice this much log, and rereads up to twice this many pages. */
 const CHECKPOINT_LOG_BYTES = 32 * 1024 * 1024;
 const CHECKPOINT_GARBAGE_PAGES = 32_768;
+/** A small store keeps garbage in proportion to its size, down to this. */
+const LEAST_GARBAGE_PAGES = 2048;
 /** A checkpoint ends when the next is this far along. */
 const CHECKPOINT_SPREAD = 0.9;
 /** Dropping this much is worth a checkpoint at full speed, to give the space back. */
@@ -43,6 +46,9 @@ export class Upkeep {
   private checkpoint: Checkpoint | undefined = undefined;
   /** The checkpoints whose logs nothing has undertaken to delete, oldest first. */
   private readonly kept: LogStart[];
+  private readonly reclaimer: Reclaimer;
+  /** Of the log that the running checkpoint replaces. */
+  private replacedLogBytes = 0;
   // Since the last checkpoint began.
   private logBytes = 0;
   private droppedGarbage = 0;
@@ -52,6 +58,7 @@ export class Upkeep {
     private readonly host: StoreHost,
   ) {
     this.kept = [startAfter(store.versions.published)];
+    this.reclaimer = new Reclaimer(store.disk, store.versions.published);
     store.pager.onPressure = () => {
       if (!this.failure) this.wake();
     };
@@ -92,6 +99,7 @@ export class Upkeep {
   *stop(): Task {
     this.isStopped = true;
     while (this.isRunning) yield this.stepDone();
+    yield* awaited(this.reclaimer.stop(), 'io');
   }
 
   private *awaitStep(): Task {
@@ -143,7 +151,11 @@ export class Upkeep {
 
   /** How near the next checkpoint is to being due, from 0 up. */
   private get pressure(): number {
-    return Math.max(this.logBytes / CHECKPOINT_LOG_BYTES, this.store.pager.garbage.length / CHECKPOINT_GARBAGE_PAGES);
+    const { pager, versions } = this.store;
+    // More than the store's size, which is all that commits can replace unless the cache is writing pages early.
+    const inProportion = Math.max(LEAST_GARBAGE_PAGES, 1.5 * versions.published.directory.diskPages);
+    const garbagePages = Math.min(CHECKPOINT_GARBAGE_PAGES, inProportion);
+    return Math.max(this.logBytes / CHECKPOINT_LOG_BYTES, pager.garbage.length / garbagePages);
   }
 
   private isCheckpointDue(): boolean {
@@ -162,7 +174,9 @@ export class Upkeep {
   private *advance(running: Checkpoint | undefined): Task {
     const checkpoint = running ?? this.beginCheckpoint();
     yield* checkpoint.step();
-    if (checkpoint.isDone) this.checkpoint = undefined;
+    if (!checkpoint.isDone) return;
+    this.checkpoint = undefined;
+    this.reclaimer.noteDeleted(this.replacedLogBytes + checkpoint.garbage.length * PAGE_BYTES, checkpoint.version);
   }
 
   private beginCheckpoint(): Checkpoint {
@@ -172,6 +186,7 @@ export class Upkeep {
     this.trim();
     const checkpoint = new Checkpoint(this.store, firstChunk, this.oldestKept.nextChunk);
     this.checkpoint = checkpoint;
+    this.replacedLogBytes = this.logBytes;
     this.logBytes = this.droppedGarbage = 0;
     if (this.isClosing) this.store.counters.unlogged.clear();
     return checkpoint;

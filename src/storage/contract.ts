@@ -52,7 +52,7 @@ export interface Reader {
   get(tree: Tree, key: Span): Span | undefined;
   /** Keys with `low <= key < high`; an absent bound is open. */
   scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor;
-  /** Differs between two readers whenever a commit between them changed the tree. Own writes do not count. */
+  /** Differs between two readers whenever the commits between them left the tree different. Own writes do not count. */
   stamp(tree: Tree): number;
 }
 

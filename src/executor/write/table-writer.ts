@@ -104,6 +104,7 @@ export class TableWriter {
   insert(run: Run, row: Row): Blocked | undefined {
     const obstacle = this.claim(run, row);
     if (obstacle) return this.refuse(run, row, obstacle);
+    this.hideVanished(run);
     this.putRow(run, row);
     for (const index of this.indexes) {
       if (index.writeEntry(run, row, key, entry)) run.transaction.put(index.tree, entry, key);
@@ -126,7 +127,10 @@ export class TableWriter {
     const moves = this.changesKey(before, after);
     const obstacle = this.claimChanged(run, before, after, moves);
     if (obstacle) return this.refuse(run, after, obstacle);
-    if (moves) transaction.delete(this.tree, oldKey);
+    if (moves) {
+      transaction.delete(this.tree, oldKey);
+      this.hideVanished(run);
+    }
     this.putRow(run, after);
     for (const index of this.indexes) {
       if (!moves && !index.mayDiffer(before, after)) continue;
@@ -142,9 +146,7 @@ export class TableWriter {
   /** The caller holds `update` on the row. */
   delete(run: Run, row: Row): void {
     run.transaction.delete(this.tree, this.writeKey(row, key));
-    for (const index of this.indexes) {
-      if (index.writeEntry(run, row, key, entry)) run.transaction.delete(index.tree, entry);
-    }
+    this.deleteEntries(run, row);
   }
 
   changesKey(before: Row, after: Row): boolean {
@@ -157,6 +159,20 @@ export class TableWriter {
         unique.writeValues(run, before, oldEntry) === unique.writeValues(run, after, entry) &&
         compareSpans(oldEntry, entry) === 0,
     );
+  }
+
+  private deleteEntries(run: Run, row: Row): void {
+    for (const index of this.indexes) {
+      if (index.writeEntry(run, row, key, entry)) run.transaction.delete(index.tree, entry);
+    }
+  }
+
+  /** A kept snapshot may have a row at the free key. The new row hides it in the table, so the indexes must too. */
+  private hideVanished(run: Run): void {
+    const { transaction, view } = run;
+    if (transaction.isolation === 'read committed' || !transaction.changedSince(view, this.tree, key)) return;
+    const vanished = view.get(this.tree, key);
+    if (vanished) this.deleteEntries(run, this.codec.decode(vanished));
   }
 
   private claimKey(run: Run, primary: Index): Conflict | Blocked | undefined {

@@ -44,7 +44,7 @@ export abstract class LayeredReader implements Reader {
   abstract scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor;
 
   stamp(tree: Tree): number {
-    return this.version.directory.stamp(tree.id);
+    return this.version.directory.contentStamp(tree.id);
   }
 }
 

@@ -35,6 +35,11 @@ export class Directory {
     return this.find(id)?.stamp ?? this.emptyStamp;
   }
 
+  /** Unlike `stamp`, it is the same whenever the tree is empty. */
+  contentStamp(id: TreeId): number {
+    return this.find(id)?.stamp ?? 0;
+  }
+
   all(): TreeRoot[] {
     return this.buckets.flat();
   }

@@ -165,7 +165,7 @@ export class ExcerptView implements View {
   }
 
   stamp(tree: Tree): number {
-    return this.version.directory.stamp(tree.id);
+    return this.version.directory.contentStamp(tree.id);
   }
 
   share(): undefined {}

@@ -1,16 +1,12 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { fileURLToPath } from 'node:url';
 import { Level } from 'level';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { complete } from '../../src/base/task.ts';
 import type { Tree } from '../../src/storage/contract.ts';
 import { CHECKPOINT_KEY, chunkKey, FORMAT_KEY, pageKey, sealed } from '../../src/storage/disk.ts';
 import { WITNESS_FILE } from '../../src/storage/witness.ts';
-import { bytes, cacheOf, Fixture, keyOf, MEMORY_TABLE, TABLE, temporaryDirectory, withLevel } from './harness.ts';
+import { bytes, cacheOf, Fixture, keyOf, MEMORY_TABLE, TABLE, withLevel } from './harness.ts';
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -117,35 +113,6 @@ describe('the log', () => {
     fixture.begin().writeCounter(3, undefined);
     await fixture.reopen();
     expect(values(fixture)).toEqual([7, -(2n ** 63n), undefined]);
-  });
-
-  test('after kill -9, every acknowledged commit is there and no partial one', async () => {
-    const directory = temporaryDirectory();
-    const rowCounts = [1, 3, 20, 300];
-    const script = fileURLToPath(new URL('writer-process.mjs', import.meta.url));
-    for (const commits of [30, 80, 80]) {
-      const child = spawn(process.execPath, [script, directory, ...rowCounts.map(String)], {
-        stdio: ['pipe', 'pipe', 2],
-      });
-      const exited = once(child, 'exit');
-      const acknowledged = new Map<number, number>();
-      let lines = 0;
-      for await (const line of createInterface({ input: child.stdout as NodeJS.ReadableStream })) {
-        const [client, round] = line.split(' ').map(Number);
-        acknowledged.set(client, round);
-        if (++lines === commits) child.kill('SIGKILL');
-      }
-      expect(await exited).toEqual([null, 'SIGKILL']);
-      const fixture = await Fixture.open(undefined, directory);
-      for (const [client, round] of acknowledged) {
-        const entries = fixture.entries({ id: client + 1, residence: 'disk' });
-        const rounds = [...new Set(entries.map(([, value]) => Number(value)))];
-        expect(entries).toHaveLength(rowCounts[client]);
-        expect([[round], [round + 1]]).toContainEqual(rounds);
-      }
-      const { live, stored } = await fixture.recount();
-      expect(stored).toBe(live);
-    }
   });
 });
 

@@ -131,7 +131,7 @@ test('foreign keys are checked once all rows are in', async () => {
 });
 
 test('a line past the limit is refused before it ends', async () => {
-  const data = `1,"${'x'.repeat(LIMITS.copyLineBytes)}`.match(/.{1,1000000}/g) ?? [];
+  const data = ['1,"', ...Array(32).fill('x'.repeat(LIMITS.copyLineBytes / 32))];
   const refusal = { code: '54000', hint: 'A quote may have been left open.' };
   await expect(copy(client, 'COPY t FROM STDIN CSV', data)).rejects.toMatchObject(refusal);
 });
@@ -170,7 +170,7 @@ test('whatever is written is read back the same', async () => {
   const text = fc.option(fc.string({ unit: fc.constantFrom(...'aN.,|\t\r\n\\"\'é😀'), maxLength: 5 }));
   const formats = ['', "(DELIMITER '|', NULL '-')", 'CSV', "(FORMAT csv, QUOTE '''', ESCAPE '\\', NULL 'N', HEADER)"];
   const property = fc.asyncProperty(
-    fc.array(text, { minLength: 20, maxLength: 20 }),
+    fc.array(text, { minLength: 50, maxLength: 50 }),
     fc.constantFrom(...formats),
     async (values, options) => {
       await client.query('TRUNCATE t');
@@ -182,5 +182,5 @@ test('whatever is written is read back the same', async () => {
       expect(await rows()).toEqual(values.map((value, i) => [i + 1, value, value]));
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 30 });
+  await fc.assert(property, { seed: 1, numRuns: 12 });
 });

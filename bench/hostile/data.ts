@@ -38,7 +38,11 @@ export const DATA: Record<string, Case> = {
   'write-rewrite': [T, FILL, 'ALTER TABLE t ALTER id TYPE numeric', 'DROP TABLE t'],
   'write-too-much': [T, `INSERT INTO t SELECT * FROM ${PADDED}`],
   'write-many-transactions': crowd(16, `INSERT INTO u SELECT s FROM ${PADDED}`, ['CREATE TABLE u (s text)']),
-  'write-largest-row': ['CREATE TABLE u (a text, b text)', `INSERT INTO u VALUES (${LARGEST}, ${LARGEST})`, 'TABLE u'],
+  'write-largest-row': [
+    'CREATE TABLE u (a text, b text)',
+    `INSERT INTO u VALUES (${LARGEST}, repeat('x', ${LIMITS.rowBytes - LIMITS.valueBytes}))`,
+    'TABLE u',
+  ],
   'write-row-too-large': [
     `CREATE TABLE u (${list(300, (i) => `c${i} text`)})`,
     `INSERT INTO u SELECT ${list(300, () => 'v')} FROM (SELECT ${LARGEST} AS v OFFSET 0) s`,

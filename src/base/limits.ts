@@ -32,8 +32,8 @@ export const LIMITS = {
   planNodes: 10_000,
   /** Literals and parameters in IN, ARRAY and VALUES lists, which share the allowance of nodes. */
   listItems: 70_000,
-  /** Work on the literals of a statement, or of one row of an INSERT, after which no further long one is read. */
-  bindingSteps: 3_000_000,
+  /** Work on binding a statement, or one row of an INSERT, after which no further long literal is read. */
+  bindingSteps: 3_500_000,
   relationsPerQuery: 256,
   /** Partition scans in one plan. Wide tables and long conditions make a scan count for more. */
   plannedPartitions: 4096,
@@ -76,7 +76,7 @@ export const LIMITS = {
 
   // Storage
   keyBytes: 2700,
-  rowBytes: 32 * MB,
+  rowBytes: 20 * MB,
   /** Replaced pages that a database's snapshots may keep, or twice its size if that is more. */
   retainedPages: 32_768,
   /** Rows in the result of CHECK DATABASE. */
@@ -212,6 +212,8 @@ export const LIMITS = {
   httpRequestMs: 60_000,
   /** Values in an HTTP body, which the main thread parses without a pause. */
   httpBodyValues: 100_000,
+  /** One user's bodies over `connectionBufferBytes` that are arriving or being answered. */
+  httpBodyBytesPerUser: 64 * MB,
   httpSessions: 10_000,
   httpConnections: 20_000,
   /** Over all databases and both doors. Administrators may pass it. */

@@ -30,10 +30,11 @@ export type Task<Result = void> = Generator<Pause, Result, undefined>;
 /** Work between looks at the clock, in the units of `sliceOver`: about 25 µs. */
 const UNITS_PER_LOOK = 256;
 
-const slice = { endsAtMs: Number.POSITIVE_INFINITY, unitsLeft: UNITS_PER_LOOK };
+const slice = { endsAtMs: Number.POSITIVE_INFINITY, isOver: false, unitsLeft: UNITS_PER_LOOK };
 
 export function startSlice(endsAtMs: number): void {
   slice.endsAtMs = endsAtMs;
+  slice.isOver = false;
   slice.unitsLeft = UNITS_PER_LOOK;
 }
 
@@ -44,7 +45,8 @@ export function startSlice(endsAtMs: number): void {
 export function sliceOver(units = 1): boolean {
   slice.unitsLeft -= units;
   if (slice.unitsLeft > 0) return false;
-  if (performance.now() >= slice.endsAtMs) return true;
+  slice.isOver ||= performance.now() >= slice.endsAtMs;
+  if (slice.isOver) return true;
   slice.unitsLeft = UNITS_PER_LOOK;
   return false;
 }

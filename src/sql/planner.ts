@@ -26,6 +26,7 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
     binding,
   );
   const bound = toPlan(query, binding);
+  if (sliceOver()) yield;
   const inputs = binding.parameters.finish();
   if (sliceOver()) yield;
   const command = commandOf(node);

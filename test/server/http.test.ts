@@ -233,7 +233,7 @@ describe('errors', () => {
     ['a field of the wrong type', { sql: 1 }, 400, '08P01', '"sql" must be string'],
     ['bad SQL', { sql: 'SELEC 1' }, 400, '42601', 'syntax error at or near "SELEC"'],
     ['an unknown database', { sql: '', database: 'nowhere' }, 404, '3D000', '"nowhere" does not exist'],
-    ['a zero character', { sql: 'SELECT 1\0' }, 400, '22021', '\\u0000'],
+    ['a zero character', { sql: 'SELECT 1\0' }, 400, '22021', '0x00'],
     ['too many parameters', withParameter('1, 2'), 400, '08P01', '2 parameters'],
     ['an inexact integer', withParameter('9007199254740993'), 400, '22003', 'too large'],
     ['deep nesting', withParameter('['.repeat(50_000) + ']'.repeat(50_000)), 400, '08P01', 'nested too deeply'],

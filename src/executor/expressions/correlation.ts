@@ -6,7 +6,7 @@ import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { ColumnId } from '../../sql/plan/expression.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
-import { freeColumns, hasEffects, somePlan } from '../../sql/plan/walk.ts';
+import { childrenOf, freeColumns, hasEffects, subqueriesOf } from '../../sql/plan/walk.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Reservation } from '../collections/reservation.ts';
 import type { Compiler } from '../operators/compiler.ts';
@@ -65,15 +65,17 @@ export class Correlation {
   }
 }
 
-/** The CTEs that a plan scans but does not define. */
-function freeCtes(plan: Plan): number[] {
-  const scanned = new Set<number>();
-  const defined = new Set<number>();
-  somePlan(plan, (node) => {
-    if (node.kind === 'cteScan') scanned.add(node.id);
-    if (node.kind === 'recursive') defined.add(node.id);
-    if (node.kind === 'with') for (const { id } of node.definitions) defined.add(id);
-    return false;
-  });
-  return [...scanned].filter((id) => !defined.has(id));
+const freeCtesByPlan = new WeakMap<Plan, readonly number[]>();
+
+/** The CTEs that a plan scans but does not define. Remembered, since each level of nested subqueries asks. */
+function freeCtes(plan: Plan): readonly number[] {
+  const known = freeCtesByPlan.get(plan);
+  if (known) return known;
+  const scanned = new Set([...childrenOf(plan), ...subqueriesOf(plan)].flatMap(freeCtes));
+  if (plan.kind === 'cteScan') scanned.add(plan.id);
+  if (plan.kind === 'recursive') scanned.delete(plan.id);
+  if (plan.kind === 'with') for (const { id } of plan.definitions) scanned.delete(id);
+  const free = [...scanned];
+  freeCtesByPlan.set(plan, free);
+  return free;
 }

@@ -108,12 +108,14 @@ class ElementSet {
     private readonly equal: Comparer,
     private readonly memory: MemoryBudget,
   ) {
+    spend(Math.floor(elements.length / ELEMENTS_PER_UNIT));
     this.hasNull = elements.includes(null);
   }
 
   has(value: Value): boolean | null {
     const { elements } = this;
     if (value === null) return elements.length > 0 ? null : false;
+    if (this.hashedLength < elements.length) checkEffort(elements);
     if (elements.length > SHORT_LENGTH && this.hashMore().find(this.keyOf(value)) !== NOWHERE) return true;
     spend(Math.floor((elements.length - this.hashedLength) / ELEMENTS_PER_UNIT));
     for (let i = this.hashedLength; i < elements.length; i++) {

@@ -1,4 +1,5 @@
 // The HTTP listener and its routes, on the main thread.
+import type { Readable } from 'node:stream';
 import type { SecureContextOptions } from 'node:tls';
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
@@ -10,7 +11,7 @@ import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import { METRICS_CONTENT_TYPE } from '../metrics.ts';
 import type { Applicant } from '../router.ts';
-import { parseBody } from './body.ts';
+import { BodyReader } from './body-reader.ts';
 import { addConsoleRoutes } from './console.ts';
 import type { Desk } from './desk.ts';
 import { describeInvalid, sendError } from './errors.ts';
@@ -100,7 +101,6 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   const { authenticator, desk, tls } = parts;
   const app = Fastify({
     https: tls ? { ...tls, handshakeTimeout: LIMITS.loginMs } : null,
-    bodyLimit: LIMITS.requestBytes,
     requestTimeout: LIMITS.httpRequestMs,
     ajv: { customOptions: { coerceTypes: false, removeAdditional: false } },
     schemaErrorFormatter: describeInvalid,
@@ -117,16 +117,18 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   app.setSerializerCompiler(() => (data) => JSON.stringify(data));
   // JSON alone, which a page of another origin cannot send without the browser asking us first.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('application/json', { parseAs: 'buffer' }, async (_: FastifyRequest, body: Buffer) =>
-    parseBody(body),
+  const bodies = new BodyReader();
+  app.addContentTypeParser('application/json', async (request: FastifyRequest, payload: Readable) =>
+    bodies.read(request, payload),
   );
   app.server.maxConnections = LIMITS.httpConnections;
   const login = new BasicLogin(authenticator);
   app.decorateRequest('user');
-  app.addHook('onRequest', async (request) => {
+  app.addHook('onRequest', async (request, reply) => {
     if (request.routeOptions.config.isPublic) return;
     checkOrigin(request);
     request.user = await login.userOf(request);
+    reply.raw.on('finish', () => bodies.release(request));
   });
   app.setErrorHandler((error, _request, reply) => sendError(reply, error));
   app.setNotFoundHandler(({ method, url }, reply) => {

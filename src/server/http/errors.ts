@@ -28,10 +28,7 @@ const STATUSES: Readonly<Record<string, number>> = {
 };
 
 const FASTIFY_ERRORS: Readonly<Record<string, [SqlStateCode, string]>> = {
-  FST_ERR_CTP_BODY_TOO_LARGE: [
-    SqlState.programLimitExceeded,
-    `the body is over the limit of ${LIMITS.requestBytes} bytes`,
-  ],
+  BODY_TOO_LARGE: [SqlState.programLimitExceeded, `the body is over the limit of ${LIMITS.requestBytes} bytes`],
   FST_ERR_CTP_INVALID_MEDIA_TYPE: [
     SqlState.protocolViolation,
     'the body must be sent as "Content-Type: application/json"',
@@ -40,6 +37,10 @@ const FASTIFY_ERRORS: Readonly<Record<string, [SqlStateCode, string]>> = {
 
 export function badRequest(message: string): SqlError {
   return new SqlError(SqlState.protocolViolation, message);
+}
+
+export function bodyTooLarge(): Error {
+  return Object.assign(new Error('body too large'), { code: 'BODY_TOO_LARGE', statusCode: 413 });
 }
 
 export function clientGone(): SqlError {

@@ -1,5 +1,7 @@
 // The JSON Schemas of the routes, which both check requests and make /openapi.json.
+
 import type { FastifySchema } from 'fastify';
+import type { HttpParameter } from '../threads/protocol.ts';
 
 export interface SessionBody {
   database?: string;
@@ -9,7 +11,7 @@ export interface SessionBody {
 
 export interface SqlBody extends SessionBody {
   sql: string;
-  params?: unknown[];
+  params?: HttpParameter[];
   session?: string;
 }
 

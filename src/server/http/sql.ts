@@ -1,10 +1,10 @@
 // POST /v1/sql on the main thread: it passes the request to an executor, and the executor's bytes to the client.
 import type { FastifyReply } from 'fastify';
-import { SqlError, SqlState } from '../../base/errors.ts';
+import type { SqlError } from '../../base/errors.ts';
 import { reportable } from '../log.ts';
-import type { HttpParameter, ResultFormat, SqlRequest } from '../threads/protocol.ts';
+import type { ResultFormat, SqlRequest } from '../threads/protocol.ts';
 import type { Recipient } from './desk.ts';
-import { badRequest, clientGone, errorJson } from './errors.ts';
+import { clientGone, errorJson } from './errors.ts';
 import type { SessionBody, SqlBody } from './schemas.ts';
 
 const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
@@ -13,31 +13,10 @@ const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
   csv: 'text/csv; charset=utf-8',
 };
 
-/** From here up a number prints with an exponent, and so does not pass for an exact integer. */
-const EXPONENT_FROM = 1e21;
-
 function formatFor(accept = ''): ResultFormat {
   const first = /application\/(?:json|x-ndjson)|text\/csv/i.exec(accept)?.[0].toLowerCase();
   if (first === 'text/csv') return 'csv';
   return first === 'application/x-ndjson' ? 'ndjson' : 'json';
-}
-
-function checkExact(_key: string, value: unknown): unknown {
-  if (typeof value !== 'number') return value;
-  const size = Math.abs(value);
-  if (size <= Number.MAX_SAFE_INTEGER || (size >= EXPONENT_FROM && Number.isFinite(size))) return value;
-  throw new SqlError(SqlState.numericValueOutOfRange, `a parameter near ${value} is too large for a JSON number`, {
-    hint: 'Send it as a string.',
-  });
-}
-
-function toParameter(value: unknown): HttpParameter {
-  if (value === null || typeof value === 'string') return value;
-  try {
-    return { json: JSON.stringify(value, checkExact) };
-  } catch (error) {
-    throw error instanceof RangeError ? badRequest('a parameter is nested too deeply') : error;
-  }
 }
 
 export function settingsOf({ application, label }: SessionBody): Record<string, string> {
@@ -48,8 +27,7 @@ export function settingsOf({ application, label }: SessionBody): Record<string, 
 }
 
 export function toSqlRequest(body: SqlBody, accept: string | undefined): SqlRequest {
-  const params = body.params?.map(toParameter) ?? [];
-  return { sql: body.sql, params, settings: settingsOf(body), format: formatFor(accept) };
+  return { sql: body.sql, params: body.params ?? [], settings: settingsOf(body), format: formatFor(accept) };
 }
 
 /** One response under way. Its status is sent with its first bytes, so an error before those is an ordinary one. */

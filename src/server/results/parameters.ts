@@ -1,30 +1,15 @@
 // The parameters of an HTTP request, as the text that their types read.
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { multidimensional } from '../../sql/types/array-literal.ts';
 import { Types } from '../../sql/types/catalog.ts';
+import { checkText } from '../../sql/types/string.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { HttpParameter } from '../threads/protocol.ts';
 
-/** JSON can spell two things that SQL text cannot hold: a zero, and half of a surrogate pair. */
-export function checkText(text: string): string {
-  if (!/[\0\p{Surrogate}]/u.test(text)) return text;
-  throw new SqlError(SqlState.characterNotInRepertoire, 'text must not hold \\u0000 or an unpaired surrogate');
-}
-
-function elementLiteral(item: unknown, element: Type): string {
-  if (item === null) return 'NULL';
-  const isJson = element === Types.json || element === Types.jsonb;
-  if (Array.isArray(item) && !isJson) return arrayLiteral(item, element);
-  const text = typeof item === 'string' ? item : JSON.stringify(item);
-  return `"${text.replace(/["\\]/g, '\\$&')}"`;
-}
-
-function arrayLiteral(items: readonly unknown[], element: Type): string {
-  return `{${items.map((item) => elementLiteral(item, element)).join(',')}}`;
-}
-
+/** A JSON array also comes as the `literal` of an SQL array, in which any arrays inside it are JSON text. */
 export function parameterText(param: HttpParameter, type: Type | undefined): string | null {
   if (param === null) return null;
   if (typeof param === 'string') return checkText(param);
-  if (!type?.element || !param.json.startsWith('[')) return param.json;
-  return checkText(arrayLiteral(JSON.parse(param.json), type.element));
+  if (!type?.element || param.literal === undefined) return param.json;
+  if (param.isNested && type.element !== Types.json && type.element !== Types.jsonb) throw multidimensional();
+  return checkText(param.literal);
 }

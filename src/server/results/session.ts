@@ -1,18 +1,20 @@
 // A session driven by HTTP requests, on the executor that owns its database.
 // 1. It answers one request at a time; the main thread sees to that.
 // 2. Every request settles, even if the session is ended under it.
+
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { Database } from '../../executor/database.ts';
 import type { Client, Completion, Login, ResultShape, Session } from '../../executor/session/contract.ts';
 import { openSession } from '../../executor/session/session.ts';
+import { checkText } from '../../sql/types/string.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';
 import type { Deliver, SqlRequest } from '../threads/protocol.ts';
 import { ResponseBody } from './body.ts';
 import { createEncoding } from './encoding.ts';
-import { checkText, parameterText } from './parameters.ts';
+import { parameterText } from './parameters.ts';
 
 /** Made once: most requests close a session, and capturing a stack costs as much as a statement. */
 const CLOSED = new SqlError(SqlState.adminShutdown, 'the session was closed');

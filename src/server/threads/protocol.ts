@@ -56,7 +56,8 @@ export type WireEnd = 'closed' | 'moved';
 export type ResultFormat = 'json' | 'ndjson' | 'csv';
 
 /** Anything but a string or null crosses as JSON text, whose meaning depends on the parameter's type. */
-export type HttpParameter = string | null | { readonly json: string };
+export type HttpParameter =
+  string | null | { readonly json: string; readonly literal?: string; readonly isNested?: boolean };
 
 export interface SqlRequest {
   readonly sql: string;

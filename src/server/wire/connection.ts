@@ -19,7 +19,7 @@ import { openSession } from '../../executor/session/session.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';
-import { answerBind, answerClose, answerDescribe, answerExecute, answerParse } from './extended.ts';
+import { answerBind, answerClose, answerDescribe, answerExecute, answerLongQuery, answerParse } from './extended.ts';
 import { BROKEN, Inbox, NO_MESSAGE, Request } from './inbox.ts';
 import { Outbox } from './outbox.ts';
 import { violation } from './reader.ts';
@@ -242,6 +242,7 @@ export class WireConnection implements Client, StreamListener {
     const message = this.inbox.body();
     switch (type) {
       case Request.query: {
+        if (message.isLong) return answerLongQuery(message, session);
         const sql = message.string();
         message.finish();
         return session.query(sql);

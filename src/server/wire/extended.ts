@@ -1,5 +1,7 @@
 // The extended protocol's messages, decoded into calls on a session.
+
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { ParameterInput, ResultFormats, ResultShape, Session } from '../../executor/session/contract.ts';
 import { type MessageReader, violation } from './reader.ts';
@@ -25,8 +27,7 @@ function readFormats(message: MessageReader): ResultFormats {
   return formats;
 }
 
-function readParameter(message: MessageReader, format: number): ParameterInput {
-  const length = message.int32();
+function readParameter(message: MessageReader, format: number, length: number): ParameterInput {
   if (length === -1) return null;
   if (format === TEXT) return message.text(length);
   return message.bytes.subarray(message.take(length), message.at);
@@ -37,9 +38,15 @@ function writeShape(out: MessageWriter, shape: ResultShape | undefined): void {
   else out.signal(Reply.noData);
 }
 
+export function* answerLongQuery(message: MessageReader, session: Session): Task {
+  const sql = yield* message.longString();
+  message.finish();
+  yield* session.query(sql);
+}
+
 export function* answerParse(message: MessageReader, session: Session, out: MessageWriter): Task {
   const name = message.string();
-  const sql = message.string();
+  const sql = message.isLong ? yield* message.longString() : message.string();
   const oids: number[] = [];
   for (let count = message.uint16(); count > 0; count--) oids.push(message.int32() >>> 0);
   message.finish();
@@ -58,7 +65,10 @@ export function* answerBind(message: MessageReader, session: Session, out: Messa
   const parameters: ParameterInput[] = [];
   for (let i = 0; i < count; i++) {
     const start = message.at;
-    parameters.push(readParameter(message, formatAt(formats, i)));
+    const format = formatAt(formats, i);
+    const length = message.int32();
+    const isLongText = format === TEXT && length > LIMITS.connectionBufferBytes;
+    parameters.push(isLongText ? yield* message.longText(length) : readParameter(message, format, length));
     if (sliceOver(1 + ((message.at - start) >> 7))) yield;
   }
   const resultFormats = readFormats(message);

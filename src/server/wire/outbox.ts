@@ -10,6 +10,8 @@ import { MessageWriter } from './writer.ts';
 const IDLE_BYTES = 2048;
 /** A buffer that has grown this far is kept, so that ordinary results allocate nothing. */
 const KEPT_BYTES = 32 * 1024;
+/** A buffer that holds more than this goes to the stream, since copying it could not pause. */
+const GIVEN_BYTES = 1024 * 1024;
 
 export class Outbox extends MessageWriter {
   private drain: Wait | undefined = undefined;
@@ -25,14 +27,16 @@ export class Outbox extends MessageWriter {
     return this.end >= LIMITS.connectionBufferBytes;
   }
 
-  /** Reserves work memory for what is buffered. */
-  reserve(): void {
-    this.reservation.resize(this.end);
+  /** Reserves work memory for what is buffered, and what is about to be. */
+  reserve(comingBytes = 0): void {
+    this.reservation.resize(this.end + comingBytes);
   }
 
   flush(): void {
     if (this.end === 0) return;
-    this.stream.write(this.bytes, this.end);
+    const isGiven = this.end > GIVEN_BYTES;
+    this.stream.write(this.bytes, this.end, isGiven);
+    if (isGiven) this.bytes = Buffer.allocUnsafe(IDLE_BYTES);
     this.end = 0;
     if (!this.stream.congested) this.reservation.resize(0);
   }

@@ -1,7 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import { decodeUtf8 } from '../../sql/types/string.ts';
+
+const PIECE_BYTES = LIMITS.connectionBufferBytes;
 
 export function violation(message: string): SqlError {
   return new SqlError(SqlState.protocolViolation, message);
@@ -42,7 +45,7 @@ export class MessageReader {
 
   text(length: number): string {
     const start = this.take(length);
-    if (length > LIMITS.connectionBufferBytes) return decodeUtf8(this.bytes.subarray(start, this.at));
+    if (length > PIECE_BYTES) throw violation('a name in the message is too long');
     const text = this.bytes.toString('utf8', start, this.at);
     // Decoding turns bad bytes into U+FFFD, so text without one needs no second look.
     if (text.includes('\0') || (text.includes('\ufffd') && !isUtf8(this.bytes.subarray(start, this.at)))) {
@@ -51,13 +54,45 @@ export class MessageReader {
     return text;
   }
 
+  /** Whether what is left may hold a text that only `longText` or `longString` reads. */
+  get isLong(): boolean {
+    return this.end - this.at > PIECE_BYTES;
+  }
+
+  *longText(length: number): Task<string> {
+    if (length <= PIECE_BYTES) return this.text(length);
+    const { bytes } = this;
+    const pieces: string[] = [];
+    for (let start = this.take(length), end = start; start < this.at; start = end) {
+      end = Math.min(this.at, start + PIECE_BYTES);
+      // A character has at most three bytes after its first.
+      for (let extra = 0; extra < 3 && end < this.at && (bytes[end] & 0xc0) === 0x80; extra++) end++;
+      pieces.push(decodeUtf8(bytes.subarray(start, end)));
+      if (sliceOver(PIECE_BYTES >> 6)) yield;
+    }
+    const text = pieces.join('');
+    if (sliceOver(length >> 7)) yield;
+    return text;
+  }
+
   /** Text that ends at a zero byte. */
   string(): string {
-    const zero = this.bytes[this.at] === 0 ? this.at : this.bytes.indexOf(0, this.at);
-    if (zero < 0 || zero >= this.end) throw violation('invalid string in message');
-    const text = zero === this.at ? '' : this.text(zero - this.at);
+    const length = this.stringLength();
+    const text = length === 0 ? '' : this.text(length);
     this.at++;
     return text;
+  }
+
+  *longString(): Task<string> {
+    const text = yield* this.longText(this.stringLength());
+    this.at++;
+    return text;
+  }
+
+  private stringLength(): number {
+    const zero = this.bytes[this.at] === 0 ? this.at : this.bytes.indexOf(0, this.at);
+    if (zero < 0 || zero >= this.end) throw violation('invalid string in message');
+    return zero - this.at;
   }
 
   finish(): void {

@@ -1,7 +1,9 @@
 // Results as wire messages.
+
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { Completion, ResultFormats, ResultShape } from '../../executor/session/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
+import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
 import { checkRowSize } from '../row-size.ts';
 import type { Outbox } from './outbox.ts';
@@ -58,6 +60,21 @@ export function writeParameterDescription(out: MessageWriter, types: readonly Ty
   spend(types.length);
 }
 
+const PIECE_CHARACTERS = 64 * 1024;
+
+function* writeLongText(out: Outbox, text: string): Task {
+  const bytes = Buffer.byteLength(text);
+  if (sliceOver(bytes >> 7)) yield;
+  out.ensure(bytes + PIECE_CHARACTERS);
+  out.reserve(bytes);
+  for (let start = 0, end = 0; start < text.length; start = end) {
+    end = start + PIECE_CHARACTERS;
+    if (isHighSurrogate(text.charCodeAt(end - 1))) end++;
+    out.utf8(text.slice(start, end));
+    if (sliceOver(PIECE_CHARACTERS >> 6)) yield;
+  }
+}
+
 export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape, context: FormatContext): Task {
   const { columns, formats } = shape;
   for (let r = 0; r < rows.length; r++) {
@@ -72,9 +89,11 @@ export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape
       if (value !== null) {
         const { type } = columns[i];
         const { sliced } = type;
-        if (formatAt(formats, i) !== BINARY)
-          out.utf8(sliced ? yield* sliced.format(value, context) : type.format(value, context));
-        else if (sliced) yield* sliced.send(value, out);
+        if (formatAt(formats, i) !== BINARY) {
+          const text = sliced ? yield* sliced.format(value, context) : type.format(value, context);
+          if (text.length > PIECE_CHARACTERS) yield* writeLongText(out, text);
+          else out.utf8(text);
+        } else if (sliced) yield* sliced.send(value, out);
         else type.send(value, out);
         out.int32At(valueAt - 4, out.end - valueAt);
       }

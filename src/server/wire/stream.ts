@@ -14,8 +14,8 @@ export interface StreamListener {
 export interface ByteStream {
   /** True while the client has not taken all that was written. */
   readonly congested: boolean;
-  /** The bytes are borrowed for the call. */
-  write(bytes: Buffer, length: number): void;
+  /** The bytes are borrowed for the call, unless they are given for good. */
+  write(bytes: Buffer, length: number, isGiven?: boolean): void;
   pause(): void;
   resume(): void;
   close(): void;
@@ -50,14 +50,15 @@ export class SocketStream implements ByteStream {
     return this.queuedWrites > 0;
   }
 
-  write(bytes: Buffer, length: number): void {
+  write(bytes: Buffer, length: number, isGiven = false): void {
     // Once closed, the descriptor's number may belong to another tenant's socket or file.
     if (this.socket.destroyed) return;
     this.onTraffic?.(length);
     const written = this.congested ? 0 : this.writeNow(bytes, length);
     if (written === length) return;
     this.queuedWrites++;
-    this.socket.write(Buffer.from(bytes.subarray(written, length)), () => {
+    const rest = bytes.subarray(written, length);
+    this.socket.write(isGiven ? rest : Buffer.from(rest), () => {
       if (--this.queuedWrites === 0) this.listener.drained();
     });
   }

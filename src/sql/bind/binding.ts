@@ -4,7 +4,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import { STEPS_PER_UNIT, Stretch } from '../../base/stretch.ts';
+import { Stretch } from '../../base/stretch.ts';
 import { spend } from '../../base/task.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { PlanColumn, Project } from '../plan/plan.ts';
@@ -48,7 +48,6 @@ export class Binding {
   private nextId = 0;
   private nodes = 0;
   private stretch = new Stretch();
-  private nodeSteps = 0;
   private relations = 0;
   private storedDepth = 0;
 
@@ -83,7 +82,6 @@ export class Binding {
 
   countNodes(count: number): void {
     spend(count * UNITS_PER_NODE);
-    this.nodeSteps += count * UNITS_PER_NODE * STEPS_PER_UNIT;
     this.nodes += count;
     if (this.nodes > LIMITS.planNodes)
       throw tooComplex(`${LIMITS.planNodes} expression nodes or ${LIMITS.listItems} list items`);
@@ -91,18 +89,17 @@ export class Binding {
 
   /** Before a literal is read. Short ones may still follow the longest. */
   checkSteps(literal: string): void {
-    const steps = Math.ceil(this.stretch.steps - this.nodeSteps);
+    const steps = Math.ceil(this.stretch.steps);
     const limit = LIMITS.bindingSteps + (literal.length > SHORT_LITERAL ? 0 : LIMITS.bindingSteps);
     if (steps <= limit) return;
     const hint = 'Pass long values and lists as parameters.';
-    throw overLimit("the number of steps to read a statement's literals", steps, limit, hint);
+    throw overLimit('the number of steps to read a statement and its literals', steps, limit, hint);
   }
 
   /** Binds one of many rows, between which the caller pauses, against an allowance of its own. */
   separately<Result>(bind: () => Result): Result {
     const before = this.nodes;
     this.stretch = new Stretch();
-    this.nodeSteps = 0;
     const result = bind();
     this.nodes = before;
     return result;

@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { spend } from '../../base/task.ts';
 import { constant } from '../plan/build.ts';
 import type { Constant, Expression, Parameter } from '../plan/expression.ts';
 import { mapArguments } from '../plan/rewrite.ts';
@@ -107,6 +108,7 @@ export class Parameters {
       if (type) return type === Types.unknown ? Types.text : type;
       throw new SqlError(SqlState.indeterminateDatatype, `could not determine data type of parameter $${index + 1}`);
     });
+    spend(parameterTypes.length);
     for (const { slot } of this.lifted) slot.index += parameterTypes.length;
     return { parameterTypes, lifted: this.lifted, reusable: this.sessionValues.size === 0 };
   }

@@ -1,7 +1,7 @@
 // Carries a large tree between threads as lines of JSON, each short enough to read in one slice.
 // A line is a step that adds to the container most recently opened.
 
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 
 type Container = Record<string, unknown> | unknown[];
 type Key = string | number;
@@ -10,6 +10,7 @@ type Step =
   | readonly ['set', Key, unknown]
   | readonly ['push', readonly unknown[]]
   | readonly ['append', Key, string]
+  | readonly ['join', Key]
   | readonly ['close'];
 
 /** Dense JSON of this size takes about 100 µs to read. */
@@ -41,8 +42,15 @@ function apply(step: Step, open: Container[]): void {
   if (step[0] === 'close') open.pop();
   else if (step[0] === 'push') container.push(...step[1]);
   else if (step[0] === 'append') container[step[1]] = `${container[step[1]] ?? ''}${step[2]}`;
+  else if (step[0] === 'join') join(container[step[1]] as string);
   else container[step[1]] = step[2];
   if (step[0] === 'open') open.push(step[2]);
+}
+
+/** V8 copies the pieces of a string together when it is first read, which deserves a slice of its own. */
+function join(text: string): void {
+  text.charCodeAt(0);
+  spend(Math.floor(text.length / CHARACTERS_PER_UNIT));
 }
 
 class Cutter {
@@ -61,6 +69,7 @@ class Cutter {
       for (let at = 0; at < value.length; at += PIECE_CHARACTERS) {
         this.emit(['append', key, value.slice(at, at + PIECE_CHARACTERS)]);
       }
+      this.emit(['join', key]);
     } else {
       this.emit(['open', key, Array.isArray(value) ? [] : {}]);
       if (Array.isArray(value)) this.cutItems(value);

@@ -15,11 +15,18 @@ function hexDigit(text: string, at: number): number {
   throw invalidParameter(`invalid hexadecimal digit: "${String.fromCodePoint(text.codePointAt(at) as number)}"`);
 }
 
+/** Node widens all that it is given to two bytes a character. */
+const HEX_PIECE = 64 * 1024;
+
 export function decodeHex(text: string): Buffer {
   spend(text.length >> 5);
   const bytes = Buffer.allocUnsafe(text.length >> 1);
   // Node stops at the first pair that is not hex, and reads only the low byte of each character.
-  let end = Buffer.byteLength(text) === text.length ? bytes.write(text, 'hex') : 0;
+  let end = 0;
+  for (let at = 0; at < text.length && at === end * 2; at += HEX_PIECE) {
+    const piece = text.slice(at, at + HEX_PIECE);
+    if (Buffer.byteLength(piece) === piece.length) end += bytes.write(piece, end, 'hex');
+  }
   for (let at = end * 2; at < text.length; ) {
     const code = text.charCodeAt(at);
     if (code === 0x20 || code === 0x09 || code === 0x0a || code === 0x0d) at++;

@@ -31,8 +31,10 @@ export const objectIdTypes = {
   regrole: objectId('regrole', 4096),
 };
 
+const OBJECT_ID_TYPES = new Set<Type>(Object.values(objectIdTypes));
+
 export function isObjectId(type: Type): boolean {
-  return Object.values<Type>(objectIdTypes).includes(type);
+  return OBJECT_ID_TYPES.has(type);
 }
 
 /** An array that is written with spaces and whose first subscript is 0. */

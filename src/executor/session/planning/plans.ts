@@ -75,14 +75,18 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
   const lifted = new Set(planned.lifted.map(({ ordinal }) => literalIndex(ordinal)));
   const fixedLiterals = [...source.literals.entries()].filter(([index]) => !lifted.has(index));
   const isLong = source.text.length > LIMITS.longTextCharacters;
+  const operator = compilePlan(planned.plan, schema);
+  if (sliceOver(source.tokenCount)) yield;
+  const bytes = sizeOfPlan(planned.plan, source);
+  if (sliceOver()) yield;
   const plan: CompiledPlan = {
     planned,
     schema,
-    operator: compilePlan(planned.plan, schema),
+    operator,
     searchPathKey: session.settings.effective.searchPathKey,
     parameterKey: statement.parameterKey,
     fixedLiterals: isLong ? fixedLiterals : fixedLiterals.map(([index, text]) => [index, detach(text)]),
-    bytes: sizeOfPlan(planned.plan, source),
+    bytes,
     checkedAtUs: session.statementStartUs,
   };
   if (planned.reusable && (statement.declared || (source.key !== undefined && !isLong))) keep(session, statement, plan);

@@ -28,7 +28,12 @@ export function inKeyOrder<Entry extends readonly [string, unknown]>(
   const places = keyBytes.map((_, place) => place);
   places.sort((a, b) => {
     budget.countComparison(keyBytes[a] === keyBytes[b] ? keyBytes[a] : 0);
-    return keyBytes[a] - keyBytes[b] || compareText(entries[a][0], entries[b][0]);
+    if (keyBytes[a] !== keyBytes[b]) return keyBytes[a] - keyBytes[b];
+    const left = entries[a][0];
+    const right = entries[b][0];
+    // Where either is ASCII, JavaScript's quicker order is the right one.
+    if (left.length !== keyBytes[a]) return compareText(left, right);
+    return left < right ? -1 : Number(left > right);
   });
   return places.map((place) => entries[place]).filter((entry, i, sorted) => entry[0] !== sorted[i + 1]?.[0]);
 }

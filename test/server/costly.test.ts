@@ -29,7 +29,8 @@ test('a long array of times passes as a parameter, a result and COPY, but not th
   expect(await one('TABLE times')).toHaveLength(30_000);
   await copy(client, 'COPY times FROM STDIN', [`${times}\n`]);
   expect((await copy(client, 'COPY times TO STDOUT')).output).toBe(`${times}\n${times}\n`);
-  await expect(one('SELECT $1::text::timestamp[]', [times])).rejects.toMatchObject(refusal(/steps on one array/));
+  const spelled = times.replaceAll('2020-01-01', 'January 1 2020');
+  await expect(one('SELECT $1::text::timestamp[]', [spelled])).rejects.toMatchObject(refusal(/steps on one array/));
 });
 
 test('costly literals are limited in one row, and not over the rows of an INSERT', async () => {

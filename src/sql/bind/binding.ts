@@ -49,6 +49,7 @@ export class Binding {
   private nodes = 0;
   private stretch = new Stretch();
   private relations = 0;
+  private partitions = 0;
   private storedDepth = 0;
 
   constructor(
@@ -118,6 +119,12 @@ export class Binding {
   countRelation(columns: number): void {
     this.countNodes(columns / 8);
     if (++this.relations > LIMITS.relationsPerQuery) throw tooComplex(`${LIMITS.relationsPerQuery} relations`);
+  }
+
+  /** A lifted literal prunes only when the plan runs, so a statement with many partitions keeps its literals. */
+  countPartitions(count: number): void {
+    this.partitions += count;
+    if (this.partitions > LIMITS.plannedPartitions / 2) this.parameters.stopLifting();
   }
 
   /** True while the text being bound is a view's or a default's, whose locations mean nothing to the client. */

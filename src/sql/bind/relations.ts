@@ -7,6 +7,7 @@ import { parseQuery } from '../parse/parser.ts';
 import { constant, reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, Target } from '../plan/plan.ts';
 import { attributeNumbers, type Relation, type Table, type View } from '../schema/objects.ts';
+import { leavesOf } from '../schema/partitions.ts';
 import { Types } from '../types/catalog.ts';
 import type { Field } from '../types/type.ts';
 import { findSystemRelation, nameParts, resolveRelation, writtenName } from './names.ts';
@@ -143,6 +144,7 @@ export function bindTable(
 ): Source & { readonly target: Target } {
   const { binding } = scope;
   binding.reads.add(table);
+  if (table.partitioning) binding.countPartitions(leavesOf(binding.env.schema, table).length);
   // The optimiser will parse these.
   for (const { predicate = '', parts } of binding.env.schema.indexesOf(table)) {
     binding.countText(predicate + parts.map((part) => ('expression' in part ? part.expression : '')).join(''));

@@ -36,6 +36,12 @@ const SIDE_BURST_US = 100_000;
 const GATHERING_MS = 50;
 /** A database that runs at its rate is in and out of debt all the time. It is normal again after this long out. */
 const CALM_MS = 1000;
+/**
+ * After a pause a database finds the processor's caches filled by its neighbours, and its code no longer optimised: a
+ * point read then takes 600 to 800 µs. That is not its doing, so the bill has it but the account is let off this much.
+ */
+const WAKING_US = 500;
+const ASLEEP_MS = 250;
 
 export class Governor implements Owner {
   weight = 1;
@@ -58,6 +64,8 @@ export class Governor implements Owner {
   private wasQueuesTurn = false;
   private reported: AdmissionState = 'normal';
   private heldBackAtMs = 0;
+  /** When a transaction last arrived or ended. */
+  private activeAtMs = 0;
 
   constructor(
     private readonly scheduler: Scheduler,
@@ -131,6 +139,8 @@ export class Governor implements Owner {
   *admit(job: Job, kind: TransactionKind): Task<Ticket> {
     const { clock } = this.scheduler;
     const nowMs = clock.nowMs();
+    if (nowMs - this.activeAtMs >= ASLEEP_MS) this.wakeUp(nowMs);
+    this.activeAtMs = nowMs;
     const state = this.admission.state(nowMs);
     this.report(state, nowMs);
     if (this.isDryRun && state !== 'normal') this.observer?.spared(() => this.describeDebt(state, nowMs));
@@ -161,6 +171,7 @@ export class Governor implements Owner {
 
   finish(ticket: Ticket): void {
     const nowMs = this.scheduler.clock.nowMs();
+    this.activeAtMs = nowMs;
     this.admission.finish(ticket, this.main.rate > 0 ? this.scheduler.unbilledUs(nowMs) : 0, nowMs);
     // Its refund may cover the next, and the thread is awake anyway.
     if (this.admission.queued > 0 && this.paced.size === 0) this.admission.release(nowMs);
@@ -203,6 +214,12 @@ export class Governor implements Owner {
     // A blocked database causes little but refusals, and its retry time must hold however many of those there are.
     const isRefusing = this.admission.queued === 0 && this.admission.state(nowMs) === 'blocked';
     (isRefusing && this.paced.size === 0 ? this.refusals : this.main).charge(cpuUs, nowMs);
+  }
+
+  /** A database with work waiting was held back, not asleep. */
+  private wakeUp(nowMs: number): void {
+    const isHeldBack = this.admission.queued > 0 || this.paced.size > 0 || this.admission.state(nowMs) === 'blocked';
+    if (!isHeldBack) this.main.charge(-WAKING_US, nowMs);
   }
 
   private report(state: AdmissionState, nowMs: number): void {

@@ -51,6 +51,25 @@ describe('a database at its rate', () => {
     expect(endless.cpuUs - beforeUs).toBeGreaterThan(250_000);
   });
 
+  test.each([
+    { eachUs: 900, pauseMs: 500, mostUs: 2000, isSlowed: false },
+    { eachUs: 900, pauseMs: 200, mostUs: 1000, isSlowed: true },
+    { eachUs: 5000, pauseMs: 250, mostUs: 1200, isSlowed: true },
+  ])('allows for waking up cold, and for no more: $eachUs µs after each $pauseMs ms', (client) => {
+    const simulation = new Simulation();
+    const governor = simulation.database({ cpu_rate: 1000 });
+    function* readNowAndThen() {
+      for (;;) {
+        yield* simulation.transaction(governor, 1, client.eachUs);
+        yield simulation.roundTrip(client.pauseMs);
+      }
+    }
+    simulation.start(governor, readNowAndThen());
+    simulation.clock.advance(600_000);
+    expect(governor.throttledMs > 0).toBe(client.isSlowed);
+    expect(governor.cpuUs).toBeLessThan(600 * client.mostUs + 40_000);
+  });
+
   test('is not held up by transactions left idle', () => {
     const simulation = new Simulation();
     const governor = simulation.database({ cpu_rate: 100_000 });

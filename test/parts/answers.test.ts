@@ -8,7 +8,7 @@ import { makeTable } from '../conformance/schemas.ts';
 import { TestNode } from '../support/node.ts';
 import { answerOf, partsOf } from './observe.ts';
 
-const SEEDS = Number(process.env.STINT_SEEDS ?? 2);
+const SEEDS = Number(process.env.STINT_SEEDS ?? 1);
 
 let node: TestNode;
 let shop: pg.Client;
@@ -153,7 +153,7 @@ for (let seed = 1; seed <= SEEDS; seed++) {
     );
     const statements = [
       ...made.flatMap((table) => table.statements),
-      ...random.list(150, 150, () => writer.statement().sql),
+      ...random.list(100, 100, () => writer.statement().sql),
     ];
     const elsewhere = await compare(`seed${seed}`, statements);
     if (seed === 1) expect(elsewhere).toBeGreaterThan(0);

@@ -35,7 +35,7 @@ export class Victim {
     this.signal('SIGSTOP');
   }
 
-  /** Nothing that they send reaches it, and no connection is refused or closed. */
+  /** Its calls to etcd, or its peers' calls to it, are dropped, and no connection is refused or closed. */
   cutFrom(others: 'etcd' | 'peers'): void {
     this.proxies[others].isCut = () => true;
   }

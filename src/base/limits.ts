@@ -194,6 +194,8 @@ export const LIMITS = {
   repairsAtOnce: 4,
   /** How long a stopping node spends on handing its primaries over. */
   handOverMs: 10_000,
+  /** How long a primary that is handing over lets open transactions go on, while new ones wait. */
+  handOverHoldMs: 1000,
 
   // Doors
   loginMs: 10_000,

@@ -54,23 +54,16 @@ export interface StoredPlacement extends Placement {
   readonly version: number;
 }
 
-export interface SwapConditions {
-  /** This node has no lease. */
-  readonly absent?: string;
-  /** This node still has the lease of this incarnation. */
-  readonly present?: Pick<Member, 'id' | 'incarnation'>;
-}
-
 export interface Placements {
   get(databaseId: string): StoredPlacement | undefined;
   all(): ReadonlyMap<string, StoredPlacement>;
   /** `placement` is absent once the database has been dropped. After an outage, changes may have been merged. */
   onChange(listener: (databaseId: string, placement: StoredPlacement | undefined) => void): void;
   /**
-   * Replaces the record if it still has `version` (0: there is none), the database exists and the conditions hold.
+   * Replaces the record if it still has `version` (0: there is none) and the database exists.
    * Either way the mirrors have then caught up. If it rejects, etcd did not answer, and the swap may yet happen.
    */
-  swap(databaseId: string, version: number, next: Placement, conditions?: SwapConditions): Promise<boolean>;
+  swap(databaseId: string, version: number, next: Placement): Promise<boolean>;
   /** Settles once the mirrors hold all that etcd held at the call. Rejects if etcd does not answer. */
   catchUp(): Promise<void>;
 }

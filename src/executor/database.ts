@@ -160,9 +160,9 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   /** In a cluster it first waits to be the primary, or throws `no_primary`. */
-  *openStore(): Task<Store> {
+  *openStore(isMidTransaction = false): Task<Store> {
     if (this.closedWith) throw this.closedWith;
-    if (this.copy) yield* this.copy.serve();
+    if (this.copy) yield* this.copy.serve(isMidTransaction);
     return this.store ?? (yield* awaited(this.handle.open(), 'io'));
   }
 

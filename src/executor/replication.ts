@@ -21,8 +21,8 @@ export interface CopyProgress {
 export interface DatabaseCopy extends CommitGate {
   /** Whether it is the primary, and may run a statement now. */
   readonly isServing: boolean;
-  /** Returns once it is, or throws `no_primary`. */
-  serve(): Task;
+  /** Returns once it is, or throws `no_primary`. A handover lets transactions that are under way go on for a moment. */
+  serve(isMidTransaction: boolean): Task;
   /** Whether it needs the store to stay open. */
   readonly isBusy: boolean;
   /** Undefined unless it serves, or is a replica whose rows are known to be those of that epoch's primary. */

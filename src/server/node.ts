@@ -134,7 +134,7 @@ async function serve(
     log.info({ drainMs: settings.drainMs }, 'node stopping');
     await cluster?.drain();
     wire.close();
-    await executors.stop(settings.drainMs);
+    await Promise.all([executors.stop(settings.drainMs), cluster?.drainRelays(settings.drainMs)]);
     http.server.closeAllConnections();
     http.server.close();
     await cluster?.leave();

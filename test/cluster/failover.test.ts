@@ -114,7 +114,7 @@ describeWith(['etcd'], 'a cluster under faults', () => {
     await survive(strike, () => {});
   });
 
-  test('SIGTERM hands the primaries over before the node goes', async () => {
+  test('SIGTERM, which hands the primaries over and leaves no commit in doubt', async () => {
     const strike = async () => {
       const [before] = await books[0].copies.list();
       expect(await victim.kill('SIGTERM')).toBe(0);

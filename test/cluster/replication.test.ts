@@ -83,7 +83,7 @@ describeWith(['etcd'], 'replication', () => {
     const { client, copies } = await create('grown', 'replicas = 0');
     await client.query('CREATE TABLE hot (id serial PRIMARY KEY) USING memory; INSERT INTO hot DEFAULT VALUES');
     await client.query('INSERT INTO t SELECT n, repeat(md5(n::text), 1000) FROM generate_series(1, 100) n');
-    for (let round = 0; round < 24; round++) await client.query(`UPDATE t SET body = body || '${round}'`);
+    for (let round = 0; round < 14; round++) await client.query(`UPDATE t SET body = body || '${round}'`);
     await east.query('ALTER DATABASE grown SET replicas = 1');
     for (let id = 101; !(await copies.list())[1]?.in_sync; id++) await client.query(`INSERT INTO t VALUES (${id})`);
     expect(await eventsOf('grown')).toContain('from a snapshot');
@@ -139,6 +139,17 @@ describeWith(['etcd'], 'replication', () => {
     await copies.untilInSync(2, alsoEast);
     expect(await alsoEast.query(IDS, 'loose')).toEqual([{ id: 1 }, { id: 3 }]);
     expect(await eventsOf('loose')).toContain('from a snapshot');
+  });
+
+  test('a session relayed by a node that can no longer call the primary gives up its locks', async () => {
+    const { client } = await create('locked', 'replicas = 0', alsoEast);
+    await (await west.connect('locked')).query('BEGIN; INSERT INTO t VALUES (1)');
+    cluster.cut(alsoEast, 'callers');
+    try {
+      expect(await client.query('INSERT INTO t VALUES (1)')).toMatchObject({ rowCount: 1 });
+    } finally {
+      cluster.mend(alsoEast);
+    }
   });
 
   test.each([

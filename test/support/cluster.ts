@@ -14,8 +14,7 @@ export const PATIENTLY = { timeout: 60_000, interval: 50 };
 export class TestCluster {
   readonly nodes: TestNode[] = [];
   private readonly proxies = new Map<TestNode, { toEtcd: CuttableProxy; fromPeers: CuttableProxy }>();
-  private readonly cutFromEtcd = new Set<TestNode>();
-  private readonly cutFromPeers = new Set<TestNode>();
+  private readonly cuts = { etcd: new Set<TestNode>(), peers: new Set<TestNode>(), callers: new Set<TestNode>() };
 
   private constructor(readonly etcd: Etcd) {}
 
@@ -57,15 +56,14 @@ export class TestCluster {
     return this.node((await through.query<{ node_id: string }>(sql, database))[0].node_id);
   }
 
-  /** Packets are dropped, and no connection is refused or closed. Under TLS only calls to the node are cut. */
-  cut(node: TestNode, from: 'etcd' | 'peers'): void {
-    (from === 'etcd' ? this.cutFromEtcd : this.cutFromPeers).add(node);
+  /** Packets are dropped, and no connection is refused or closed. With `callers`, or TLS, only calls to it are cut. */
+  cut(node: TestNode, from: 'etcd' | 'peers' | 'callers'): void {
+    this.cuts[from].add(node);
   }
 
   /** Ends every cut of the node. */
   mend(node: TestNode): void {
-    this.cutFromEtcd.delete(node);
-    this.cutFromPeers.delete(node);
+    for (const cut of Object.values(this.cuts)) cut.delete(node);
     for (const proxy of this.allProxies()) proxy.mend();
   }
 
@@ -90,8 +88,9 @@ export class TestCluster {
     try {
       await lone?.restart('SIGTERM', options);
       const node = lone ?? (await TestNode.start(options));
-      toEtcd.isCut = () => this.cutFromEtcd.has(node);
-      fromPeers.isCut = (opening) => [...this.cutFromPeers].some((cut) => cut === node || opening.includes(cut.id));
+      toEtcd.isCut = () => this.cuts.etcd.has(node);
+      fromPeers.isCut = (opening) =>
+        this.cuts.callers.has(node) || [...this.cuts.peers].some((cut) => cut === node || opening.includes(cut.id));
       this.proxies.set(node, { toEtcd, fromPeers });
       return node;
     } catch (error) {

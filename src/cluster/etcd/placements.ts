@@ -1,5 +1,5 @@
 // Where each database is, as etcd has it.
-import type { Placement, Placements, StoredPlacement, SwapConditions } from '../contract.ts';
+import type { Placement, Placements, StoredPlacement } from '../contract.ts';
 import type { Keys } from './keys.ts';
 import type { Mirror } from './mirror.ts';
 
@@ -23,11 +23,9 @@ export class EtcdPlacements implements Placements {
     });
   }
 
-  swap(id: string, version: number, next: Placement, { absent, present }: SwapConditions = {}): Promise<boolean> {
-    const { placements, catalog, members } = this.keys;
+  swap(id: string, version: number, next: Placement): Promise<boolean> {
+    const { placements, catalog } = this.keys;
     const conditions = [placements.hasVersion(id, version), catalog.exists(`database/${id}`)];
-    if (absent) conditions.push(members.wasCreated(absent, 0));
-    if (present) conditions.push(members.wasCreated(present.id, present.incarnation));
     return this.mirror.transact(conditions, [placements.put(id, next)]);
   }
 

@@ -1,7 +1,8 @@
 // This node's connections to the others.
 // 1. A node is lost when its lease ends, or when it has not answered a heartbeat for `SILENT_MS`. Every connection with
 //    it is then closed, so nothing waits for ever on a node that is frozen or cut off.
-// 2. A node that was lost can be called again at once, if it is a member.
+// 2. A node that has given up on this one says so when pinged, since the closing of its connections may not arrive.
+// 3. A node that was lost can be called again at once, if it is a member.
 import { once } from 'node:events';
 import { connect, type Server, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
@@ -12,9 +13,11 @@ import { encodeFrame, type Outcome, readFrame, settle, UNANSWERED } from './fram
 import { proveAsCaller } from './handshake.ts';
 import { type LinkSettings, Listener, type Opening, type StreamHandler } from './listener.ts';
 
-export const PING: Service<null> = { name: 'ping' };
+/** Gives how often the caller has been given up on as silent. */
+export const PING: Service<null, number> = { name: 'ping' };
 const HEARTBEAT_MS = 1000;
-const SILENT_MS = 5000;
+/** Until then, the sessions that the node relays keep their locks. */
+const SILENT_MS = 3000;
 const CONNECT_MS = 3000;
 
 /** Another node, from one loss to the next. */
@@ -23,6 +26,8 @@ class Peer {
   readonly sockets = new Set<Socket>();
   readonly lossListeners = new Set<() => void>();
   isBeingPinged = false;
+  /** Its last answer to a ping. */
+  silences: number | undefined;
 
   constructor(public incarnation: number | undefined) {}
 
@@ -35,6 +40,7 @@ export class NodeLinks implements Links {
   private readonly listener: Listener;
   private readonly peers = new Map<string, Peer>();
   private readonly unreachable = new Set<string>();
+  private readonly silences = new Map<string, number>();
   private readonly heartbeat = setInterval(() => this.pingAll(), HEARTBEAT_MS).unref();
   private isClosed = false;
 
@@ -43,7 +49,7 @@ export class NodeLinks implements Links {
     private readonly membership: Pick<Membership, 'member' | 'members' | 'onChange'>,
   ) {
     this.listener = new Listener(settings, (from, socket) => this.peer(from).keep(socket));
-    this.serve(PING, () => {});
+    this.serve(PING, (_, from) => this.silences.get(from) ?? 0);
     membership.onChange((nodeId, member) => {
       const peer = this.peers.get(nodeId);
       if (!member) this.unreachable.delete(nodeId);
@@ -178,14 +184,18 @@ export class NodeLinks implements Links {
     peer.isBeingPinged = true;
     const startedAtMs = performance.now();
     try {
-      await this.call(nodeId, PING, null, SILENT_MS);
+      const silences = await this.call(nodeId, PING, null, SILENT_MS);
+      if (silences > (peer.silences ?? silences)) this.lose(nodeId, 'it cannot reach this node');
+      peer.silences = silences;
       if (this.unreachable.delete(nodeId)) this.settings.log.info({ nodeId }, 'a node can be reached again');
     } catch (error) {
       if (this.peers.get(nodeId) !== peer) return;
       if (!this.unreachable.has(nodeId)) this.settings.log.warn({ cause: String(error) }, 'a node cannot be reached');
       this.unreachable.add(nodeId);
       // A refusal comes at once, and says nothing of the connections that are open.
-      if (performance.now() - startedAtMs >= CONNECT_MS - 1) this.lose(nodeId, 'it has gone silent');
+      if (performance.now() - startedAtMs < CONNECT_MS - 1) return;
+      this.silences.set(nodeId, (this.silences.get(nodeId) ?? 0) + 1);
+      this.lose(nodeId, 'it has gone silent');
     } finally {
       peer.isBeingPinged = false;
     }

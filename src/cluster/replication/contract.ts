@@ -64,6 +64,8 @@ export interface CopyHost {
   readonly throttling?: ThrottlerSettings;
   /** While the store is open. It is not closed for being idle while the copy is busy. */
   readonly log: CopyLog | undefined;
+  /** Whether a session is in the middle of one. */
+  readonly hasTransactions: boolean;
   openLog(): Task<CopyLog>;
   closeLog(): Task;
   /** Beside the store, in place of any unfinished one. */

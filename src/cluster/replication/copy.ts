@@ -71,8 +71,8 @@ export class Copy implements DatabaseCopy {
     else if (message.kind !== 'hello') host.send(from, { kind: 'lost', token: message.token });
   }
 
-  *serve(): Task {
-    yield* this.lead();
+  *serve(isMidTransaction: boolean): Task {
+    if (!(isMidTransaction && this.primary?.mayCommit)) yield* this.lead();
   }
 
   *mend(): Task {
@@ -85,7 +85,7 @@ export class Copy implements DatabaseCopy {
 
   admit(): number {
     const { primary } = this;
-    if (primary?.isServing) return primary.situation.placement.epoch;
+    if (primary?.mayCommit) return primary.situation.placement.epoch;
     throw noPrimary('this node has stopped being the primary');
   }
 

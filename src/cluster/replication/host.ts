@@ -59,6 +59,10 @@ export class DatabaseHost implements CopyHost {
     return this.database.store?.log;
   }
 
+  get hasTransactions(): boolean {
+    return (this.database.store?.openTransactions ?? 0) > 0;
+  }
+
   private get seedDirectory(): string {
     return join(this.database.directory, 'seed');
   }
@@ -125,7 +129,7 @@ export class DatabaseHost implements CopyHost {
   private async closeStore(): Promise<void> {
     const { database } = this;
     this.evict(terminated());
-    while ((database.store?.openTransactions ?? 0) > 0) {
+    while (this.hasTransactions) {
       database.executor.parts.evict(database.record.id);
       await sleep(READER_POLL_MS);
     }

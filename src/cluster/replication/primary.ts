@@ -7,6 +7,7 @@
 // 4. It serves nothing until the listed copies have its whole log, so a failover takes back no row that was read.
 
 import { SqlError } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import { LagThrottler, type ReplicaState } from '../../governor/lag-throttler.ts';
 import type { CopyLog } from '../../storage/contract.ts';
@@ -23,7 +24,8 @@ const HANDOVER_LAG_MS = 500;
 const HANDOVER_PATIENCE_MS = 2000;
 
 export class Primary extends Role {
-  phase: 'opening' | 'gathering' | 'serving' | 'yielding' = 'opening';
+  /** A handover starts no transaction while `finishing`, and no commit while `yielding`. */
+  phase: 'opening' | 'gathering' | 'serving' | 'finishing' | 'yielding' = 'opening';
   /** Why it ended. */
   refusal: SqlError | undefined = undefined;
   readonly backlog = new Backlog();
@@ -38,7 +40,14 @@ export class Primary extends Role {
   private successor: Incarnation | undefined = undefined;
 
   get isServing(): boolean {
-    return this.phase === 'serving' && !this.hasEnded && this.host.holdsLease(this.term.incarnation);
+    return this.phase === 'serving' && this.mayCommit;
+  }
+
+  get mayCommit(): boolean {
+    const { phase } = this;
+    return (
+      (phase === 'serving' || phase === 'finishing') && !this.hasEnded && this.host.holdsLease(this.term.incarnation)
+    );
   }
 
   get keptAfter(): number {
@@ -91,7 +100,7 @@ export class Primary extends Role {
     if (this.hasEnded) return;
     const isClaimed = this.situation.placement.version > this.term.version;
     if (this.phase === 'gathering' && isClaimed && this.storedByAll() >= this.position) this.phase = 'serving';
-    if (this.phase === 'serving' || this.phase === 'yielding') {
+    if (this.phase !== 'opening' && this.phase !== 'gathering') {
       this.host.log?.release(this.host.isSync ? this.storedByAll() : this.position);
     }
     let applied = this.position;
@@ -132,6 +141,9 @@ export class Primary extends Role {
     const isBehind = (nowMs: number): boolean => backlog.lagMs(feed?.applied ?? 0, nowMs) > HANDOVER_LAG_MS;
     while (isFit() && host.clock.nowMs() < untilMs && isBehind(host.clock.nowMs())) yield bell.wait();
     if (!feed || !isFit() || !this.isServing) return;
+    this.phase = 'finishing';
+    const holdEndsAtMs = host.clock.nowMs() + LIMITS.handOverHoldMs;
+    while (isFit() && host.hasTransactions && host.clock.nowMs() < holdEndsAtMs) yield bell.wait();
     this.phase = 'yielding';
     while (isFit() && (host.log?.isQuiet === false || feed.stored < this.position)) yield bell.wait();
     if (isFit()) this.successor = successor;

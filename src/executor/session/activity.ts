@@ -153,7 +153,8 @@ export class Activity {
 
   private *openingStore(admission: Task): Task {
     yield* admission;
-    yield* this.session.database.openStore();
+    const { database, transactions } = this.session;
+    yield* database.openStore(transactions.current?.stored !== undefined);
   }
 
   private statisticsOf(query: Query): StatementStatistics {

@@ -6,6 +6,8 @@ const HEADER_BYTES = 5;
 const AWAITS_READY = new Set([0x51, 0x53]);
 const EXECUTE = 0x45;
 const TERMINATE = 0x58;
+/** The last byte of a ReadyForQuery outside a transaction. */
+const NO_TRANSACTION = 0x49;
 
 class Messages {
   lastType = 0;
@@ -39,6 +41,7 @@ export class Conversation {
   private due = 1;
   /** An Execute may commit, and need not have been followed by a Sync yet. */
   private isUnsynced = false;
+  private lastServerByte: number | undefined;
   private readonly client = new Messages((type) => {
     if (AWAITS_READY.has(type)) this.due++;
     this.isUnsynced = type === EXECUTE || (this.isUnsynced && !AWAITS_READY.has(type));
@@ -53,6 +56,11 @@ export class Conversation {
 
   serverSent(bytes: Buffer): void {
     this.server.pass(bytes);
+    this.lastServerByte = bytes.at(-1);
+  }
+
+  get isBetweenTransactions(): boolean {
+    return this.ending === 'idle' && this.server.lastType === Reply.ready && this.lastServerByte === NO_TRANSACTION;
   }
 
   /** What the client must be told if the server goes now. In doubt it is `busy`. */

@@ -4,6 +4,7 @@
 // 3. A session's token names its node, so it can be used through any.
 import { LinkError, type Membership, type Service } from '../../cluster/contract.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
+import { shuttingDown } from '../../executor/backend.ts';
 import type { Desk, Recipient, SessionClaim } from '../http/desk.ts';
 import { clientGone } from '../http/errors.ts';
 import { nodeOfToken, unknownSession } from '../http/sessions.ts';
@@ -51,6 +52,7 @@ export class RelayDesk implements Desk {
   private readonly guests = new Map<string, FarRecipient>();
   /** An earlier process of this node may still have requests running. */
   private lastId = Date.now() * 1000;
+  private isDraining = false;
 
   constructor(
     private readonly local: Desk,
@@ -91,6 +93,15 @@ export class RelayDesk implements Desk {
     return closing.catch((error) => Promise.reject(explainLoss(error)));
   }
 
+  get isIdle(): boolean {
+    return this.waiting.size === 0;
+  }
+
+  /** From now on, no request is relayed. */
+  drain(): void {
+    this.isDraining = true;
+  }
+
   private otherNodeOf({ token }: SessionClaim): string | undefined {
     const nodeId = nodeOfToken(token);
     if (nodeId === this.membership.self.id) return undefined;
@@ -100,6 +111,7 @@ export class RelayDesk implements Desk {
 
   private async runOn(nodeId: string, place: Place, request: SqlRequest, recipient: Recipient) {
     if (recipient.hasHungUp) throw clientGone();
+    if (this.isDraining) throw shuttingDown();
     const id = ++this.lastId;
     this.waiting.set(id, recipient);
     recipient.onHangUp = () => void this.links.send(nodeId, RUN, { id, isAbandoned: true });

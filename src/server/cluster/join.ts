@@ -40,6 +40,7 @@ export interface ClusterSettings {
 /** etcd and the nodes are often started together. */
 const ETCD_WAIT_MS = 10_000;
 const ETCD_RETRY_MS = 250;
+const DRAIN_POLL_MS = 20;
 
 export class ClusterNode implements Cluster {
   readonly membership: EtcdMembership;
@@ -49,6 +50,7 @@ export class ClusterNode implements Cluster {
   readonly neighbours: Neighbours;
   /** Once the node has joined. */
   primaries: Coordinator | undefined;
+  private relays: (ClusterWireRelay | RelayDesk)[] = [];
   private readonly mirror: Mirror;
   private readonly keys: Keys;
 
@@ -92,9 +94,12 @@ export class ClusterNode implements Cluster {
     await membership.join({ id, ...place, role: settings.role, state: 'serving', startedAtUnixMs, executors, usesTls });
     this.primaries = await startCoordinator(this, core);
     const dispatcher = new Dispatcher(this.catalog, this.primaries);
-    wire.relay = new ClusterWireRelay(wire, dispatcher, links, membership);
+    const wireRelay = new ClusterWireRelay(wire, dispatcher, links, membership);
+    const relayDesk = new RelayDesk(desk, dispatcher, links, membership);
+    wire.relay = wireRelay;
+    this.relays = [wireRelay, relayDesk];
     log.info({ ...place, role: settings.role, members: membership.members().length }, 'joined the cluster');
-    return new RelayDesk(desk, dispatcher, links, membership);
+    return relayDesk;
   }
 
   /** The node still serves afterwards, but should be primary for nothing. */
@@ -106,6 +111,13 @@ export class ClusterNode implements Cluster {
     } catch (error) {
       log.warn({ err: error }, 'stopping without having handed every primary over');
     }
+  }
+
+  /** Lets the work that this node relays finish, so that no client is left in doubt about a commit. */
+  async drainRelays(timeoutMs: number): Promise<void> {
+    const untilMs = performance.now() + timeoutMs;
+    for (const relay of this.relays) relay.drain();
+    while (performance.now() < untilMs && !this.relays.every(({ isIdle }) => isIdle)) await sleep(DRAIN_POLL_MS);
   }
 
   /** After the executors have stopped. */

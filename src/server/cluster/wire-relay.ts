@@ -21,7 +21,8 @@ const CANCEL: Service<CancelKey> = { name: 'cancel' };
 
 export class ClusterWireRelay implements WireRelay {
   /** The connections to primaries. */
-  private readonly upstreams = new Set<Socket>();
+  private readonly upstreams = new Map<Socket, Conversation>();
+  private isDraining = false;
 
   constructor(
     door: WireDoor,
@@ -60,11 +61,26 @@ export class ClusterWireRelay implements WireRelay {
     await this.links.call(nodeId, CANCEL, key, LIMITS.silentNodeMs).catch(() => {});
   }
 
+  get isIdle(): boolean {
+    return this.upstreams.size === 0;
+  }
+
+  /** From now on, each connection ends as soon as it is between transactions. */
+  drain(): void {
+    this.isDraining = true;
+    for (const [upstream, conversation] of this.upstreams) this.endIfDrained(upstream, conversation);
+  }
+
+  private endIfDrained(upstream: Socket, conversation: Conversation): void {
+    if (this.isDraining && conversation.isBetweenTransactions) upstream.destroy(new Error('this node is stopping'));
+  }
+
   private join(client: Socket, upstream: Socket): void {
     const conversation = new Conversation();
-    this.upstreams.add(upstream);
+    this.upstreams.set(upstream, conversation);
     client.on('data', (bytes) => conversation.clientSent(bytes)).pipe(upstream);
     upstream.on('data', (bytes) => conversation.serverSent(bytes)).pipe(client, { end: false });
+    upstream.on('data', () => this.endIfDrained(upstream, conversation));
     client.on('close', () => upstream.destroy());
     upstream.on('close', () => {
       this.upstreams.delete(upstream);

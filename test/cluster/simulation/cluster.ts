@@ -133,7 +133,7 @@ export class SimulatedCluster implements Surroundings {
     if (host.isClosing) return;
     host.statements++;
     try {
-      yield* host.copy.serve();
+      yield* host.copy.serve(value % 2 === 0);
       const log = host.log ?? (yield* host.openLog());
       if (host.evictions !== evictions) return;
       const isSync = this.wishes.replication === 'sync';

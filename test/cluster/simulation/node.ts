@@ -42,6 +42,10 @@ export class Host implements CopyHost {
     return this.process.around.wishes.replication === 'sync';
   }
 
+  get hasTransactions(): boolean {
+    return this.statements > 0;
+  }
+
   *openLog(): Task<ModelLog> {
     const { node, around } = this.process;
     yield* this.pause();

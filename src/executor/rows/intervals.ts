@@ -1,5 +1,5 @@
-// Turns ranges of values into intervals of key bytes. They may cover more than the ranges do,
-// because the filter above a scan has the last word.
+// Turns ranges of values into intervals of key bytes. One range with no list of values is covered exactly.
+// Otherwise the intervals may cover more, and the filter above the scan has the last word.
 
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { LIMITS } from '../../base/limits.ts';

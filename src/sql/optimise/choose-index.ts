@@ -42,7 +42,9 @@ export function chooseIndex(
     const order = index ? [...parts, ...paths[0].parts] : parts;
     const direction = wanted.order && (points === 1 ? 'forward' : directionFor(wanted.order, order, scan, constraints));
     const startup = COST.seek * (points ?? ranges?.length ?? 1);
-    const plan = filter({ ...scan, index, ranges, reverse: direction === 'reverse' }, conditions);
+    const met = constraints.metBy(ranges);
+    const left = conditions.filter((condition) => !met.has(condition));
+    const plan = filter({ ...scan, index, ranges, reverse: direction === 'reverse' }, left);
     // Between equal costs a range wins, since the table may have grown by the time the plan runs.
     const cost = startup + read * (index ? COST.indexedRow : 1) + (ranges ? 0 : rowCount / 2 + 4 * COST.seek);
     return { plan, rows, cost, startup, ordered: direction !== undefined };

@@ -1,4 +1,4 @@
-// From conditions to the ranges of a key that can meet them. The ranges may hold more, so the conditions stay.
+// From conditions to the ranges of a key that can meet them. The ranges may hold more, so most conditions stay.
 
 import { conjunctsOf, constant } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
@@ -23,6 +23,8 @@ interface Constraint {
   readonly match?: KeyMatch;
   readonly low?: KeyBound;
   readonly high?: KeyBound;
+  /** The condition that says just this and no more. */
+  readonly equivalent?: Expression;
 }
 
 /** What a list of conditions says about single expressions: digested once, then asked about each key. */
@@ -37,7 +39,8 @@ export class Constraints {
         this.alternatives.push(condition.args.map((branch) => new Constraints(conjunctsOf(branch), local)));
       }
       const constraint = constraintOf(condition, local);
-      if (constraint) this.simple.push(constraint);
+      if (!constraint) continue;
+      this.simple.push(condition.kind === 'compare' ? { ...constraint, equivalent: condition } : constraint);
     }
   }
 
@@ -59,6 +62,15 @@ export class Constraints {
       if (union.length <= MOST_RANGES && (!best || tightness(union) > tightness(best))) best = union;
     }
     return best;
+  }
+
+  /** The conditions that every row within the ranges meets. A scan may widen a list of keys or of ranges. */
+  metBy(ranges: readonly KeyRange[] | undefined): Set<Expression> {
+    if (ranges?.length !== 1 || ranges[0].equal.some(({ kind }) => kind === 'any')) return new Set();
+    const [{ equal, low, high }] = ranges;
+    const used = new Set([...equal, ...(low ? [low] : []), ...(high ? [high] : [])]);
+    const met = this.simple.filter((one) => used.has((one.match ?? one.low ?? one.high) as KeyMatch | KeyBound));
+    return new Set(met.flatMap(({ equivalent }) => equivalent ?? []));
   }
 }
 

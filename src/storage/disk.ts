@@ -20,6 +20,9 @@ export type Change = { type: 'put'; key: Buffer; value: Buffer } | { type: 'del'
  */
 export const SPARE_BYTES = { growth: 32 * 2 ** 20, pages: 16 * 2 ** 20, deletion: 8 * 2 ** 20, reopening: 6 * 2 ** 20 };
 
+/** No disk fills faster. */
+const MOST_BYTES_PER_MS = 32 * 2 ** 20;
+
 const LAST_NUMBER = 2 ** 48 - 1;
 
 function numberedKey(prefix: string, number: number): Buffer {
@@ -86,6 +89,8 @@ export class Disk {
   private queue: Promise<void> = Promise.resolve();
   private queued = 0;
   private mustReopen = false;
+  /** What was free when last asked. Asking costs as much as a statement. */
+  private room = { bytes: 0, atMs: 0 };
 
   private constructor(
     private readonly level: Level<Buffer, Buffer>,
@@ -105,7 +110,10 @@ export class Disk {
 
   /** Throws 53100 unless the file system has this much free. */
   requireRoom(bytes: number): void {
+    const nowMs = performance.now();
+    if (this.room.bytes - (nowMs - this.room.atMs) * MOST_BYTES_PER_MS >= bytes) return;
     const { bavail, bsize } = statfsSync(this.level.location);
+    this.room = { bytes: bavail * bsize, atMs: nowMs };
     if (bavail * bsize >= bytes) return;
     throw new SqlError(SqlState.diskFull, "could not write to the database's files: the node's disk is full", {
       detail: `It has ${bavail * bsize} bytes free, and this write needs ${bytes}.`,

@@ -7,6 +7,7 @@ import { Committer } from './log/committer.ts';
 import { StoreLog } from './log/copy-log.ts';
 import { Log } from './log/log.ts';
 import { loadManifest, Replay } from './log/recovery.ts';
+import { Traffic } from './log/traffic.ts';
 import { Upkeep } from './log/upkeep.ts';
 import type { PageCache } from './pages/cache.ts';
 import { Pager } from './pages/pager.ts';
@@ -46,11 +47,12 @@ function* recover(disk: Disk, cache: PageCache, host: StoreHost, locks: LockTabl
   pager.garbage = orphans.pages;
   for (const id of orphans.subtrees) versions.unreachable.subtrees.push(id);
   try {
-    const log = new Log(state, host, yield* new Replay(state, upkeep).run());
+    const traffic = new Traffic(locks);
+    const log = new Log(state, host, traffic, yield* new Replay(state, upkeep).run());
     const committer = new Committer(state, log, upkeep);
     const reserved = { disk: 0, memory: 0 };
     return new OpenStore(
-      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks, openTransactions: 0 },
+      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks, traffic },
       upkeep,
       new StoreLog(state, log, committer, upkeep),
     );
@@ -73,7 +75,7 @@ class OpenStore implements Store {
   }
 
   get openTransactions(): number {
-    return this.state.openTransactions;
+    return this.state.traffic.openTransactions;
   }
 
   begin(isolation: Isolation, owner: number): Transaction {

@@ -34,6 +34,10 @@ export class LockTable {
     return this.holds.isEmpty;
   }
 
+  get hasWaiters(): boolean {
+    return this.waiting.size > 0;
+  }
+
   tryLock(locker: Locker, tree: TreeId, key: Span, mode: LockMode): boolean {
     return this.tryGrant(locker, this.holds.lockFor(tree, key), MODES[mode]);
   }

@@ -1,4 +1,4 @@
-// One store's commit log: numbered chunks, each holding the pieces that arrived during the previous one's write.
+// One store's commit log: numbered chunks, each holding the pieces that arrived since the previous one's write began.
 // 1. A version is published only after its last piece is synced, and in log order.
 // 2. Behind a gate it also waits to be released. A synced chunk is never taken back, since a replica may have it.
 // 3. After a failed write nothing is appended until `repair` has made sure that the chunk is gone.
@@ -11,6 +11,7 @@ import { CHECKSUM_BYTES, type Change, chunkKey, SPARE_BYTES, sealed } from '../d
 import type { Version } from '../tree/versions.ts';
 import type { StoreState } from './checkpoint.ts';
 import { encodePiece, PIECE_BYTES, type Piece } from './record.ts';
+import type { Traffic } from './traffic.ts';
 
 /** Pieces that are written, and so succeed or fail, together. */
 export class Chunk {
@@ -24,6 +25,7 @@ export class Chunk {
   /** The newest version whose record ends here. */
   version: Version | undefined = undefined;
   endsMidRecord = false;
+  pieces = 0;
   private readonly waits: Wait[] = [];
   private readonly syncWaits: Wait[] = [];
 
@@ -63,10 +65,13 @@ export class Log {
   private readonly held: Chunk[] = [];
   /** How many the last write had. */
   private chunksWritten = 1;
+  /** Set while the open chunk could be written, but waits for more commits. */
+  private stopWaiting: (() => void) | undefined = undefined;
 
   constructor(
     private readonly state: StoreState,
     private readonly host: StoreHost,
+    private readonly traffic: Traffic,
     public nextChunk: number,
   ) {}
 
@@ -95,7 +100,8 @@ export class Log {
     chunk.epoch = piece.epoch;
     chunk.version = version ?? chunk.version;
     chunk.endsMidRecord = !piece.isLast;
-    if (!this.submitted) this.submit(chunk);
+    chunk.pieces++;
+    if (!this.submitted) this.submitOrWait(chunk);
     return chunk;
   }
 
@@ -134,7 +140,14 @@ export class Log {
     if (chunks.length > 0) this.state.disk.noteDurable(this.nextChunk - 1);
   }
 
+  private submitOrWait(chunk: Chunk): void {
+    if (this.isBacklogged || !this.traffic.allowsMore(chunk.pieces)) this.submit(chunk);
+    else this.stopWaiting ??= this.traffic.awaitLull(() => this.submit(chunk));
+  }
+
   private submit(chunk: Chunk): void {
+    this.stopWaiting?.();
+    this.stopWaiting = undefined;
     const { writer } = chunk;
     const key = chunkKey(this.nextChunk);
     this.open = undefined;
@@ -154,7 +167,7 @@ export class Log {
     chunk.sequence = this.nextChunk++;
     this.state.disk.noteDurable(chunk.sequence);
     this.submitted = undefined;
-    if (this.open) this.submit(this.open);
+    if (this.open) this.submitOrWait(this.open);
     if (chunk.version) this.state.history.extend(chunk.epoch, chunk.version.position);
     if (gate && chunk.version) this.held.push(chunk);
     else this.publish(chunk, undefined);

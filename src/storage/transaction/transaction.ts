@@ -28,6 +28,7 @@ import { LOCK_BYTES, Locker } from '../locks/holds.ts';
 import type { LockTable } from '../locks/table.ts';
 import type { StoreState } from '../log/checkpoint.ts';
 import type { Committer } from '../log/committer.ts';
+import type { Traffic } from '../log/traffic.ts';
 import { footprintBytes } from '../tree/cell.ts';
 import type { Lookup } from '../tree/lookup.ts';
 import type { Version } from '../tree/versions.ts';
@@ -48,7 +49,7 @@ export interface SharedState extends StoreState {
   readonly locks: LockTable;
   readonly committer: Committer;
   readonly reserved: Growth;
-  openTransactions: number;
+  readonly traffic: Traffic;
 }
 
 export class StoreTransaction implements Transaction {
@@ -71,7 +72,7 @@ export class StoreTransaction implements Transaction {
     public isolation: Isolation,
     readonly owner: number,
   ) {
-    store.openTransactions++;
+    store.traffic.openTransactions++;
   }
 
   /** Admits every write made so far, and none to come. */
@@ -90,7 +91,8 @@ export class StoreTransaction implements Transaction {
 
   openView(): View {
     this.checkOpen();
-    const { versions, pager } = this.store;
+    const { versions, pager, traffic } = this.store;
+    traffic.viewsOpened++;
     if (!this.snapshot && this.isolation !== 'read committed') {
       this.snapshot = versions.pin();
       if (this.isolation === 'serializable') this.reads = new ReadSet(pager, this.snapshot);
@@ -239,7 +241,7 @@ export class StoreTransaction implements Transaction {
   rollback(): void {
     if (!this.isOpen) return;
     this.isOpen = false;
-    this.store.openTransactions--;
+    this.store.traffic.openTransactions--;
     while (this.views.length > 0) this.views[this.views.length - 1].release();
     if (this.snapshot) this.store.versions.unpin(this.snapshot);
     this.overlay?.release();

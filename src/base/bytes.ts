@@ -1,6 +1,6 @@
 // Byte ranges without allocation: a Buffer view costs more than decoding a small row.
 
-import { isAscii, transcode } from 'node:buffer';
+import { Buffer, isAscii, transcode } from 'node:buffer';
 
 /** A borrowed range of a buffer. Whoever hands one out says how long it stays valid. */
 export interface Span {

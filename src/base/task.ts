@@ -3,6 +3,8 @@
 // 2. A task is cancelled by throwing into it at a pause, so its `finally` blocks must not pause.
 // 3. Only one task runs on a thread at a time, so the current slice is the thread's own state.
 
+import { performance } from 'node:perf_hooks';
+
 export type WaitReason = 'cpu' | 'lock' | 'commit' | 'replication' | 'client' | 'io' | 'sleep';
 
 /** A one-shot signal. The task that yields it resumes after `wake`, even if that came first. */

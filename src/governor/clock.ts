@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import koffi from 'koffi';
 
 /** All that the governor knows of time, so that a test can supply its own. */

@@ -8,7 +8,7 @@ let closed: string[];
 
 beforeEach(() => {
   vi.useFakeTimers();
-  pool = new StorePool(systemClock, { stores: 3, residentPages: 100 });
+  pool = new StorePool({ ...systemClock, nowMs: () => performance.now() }, { stores: 3, residentPages: 100 });
   closed = [];
 });
 afterEach(() => vi.useRealTimers());

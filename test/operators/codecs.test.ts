@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../src/base/bytes.ts';
 import { LIMITS } from '../../src/base/limits.ts';
 import { complete } from '../../src/base/task.ts';
-import { compareRows } from '../../src/executor/collections/sorter.ts';
+import { compareRows, sortRows } from '../../src/executor/collections/sort-rows.ts';
 import { type Interval, keyIntervals } from '../../src/executor/rows/intervals.ts';
 import { type KeyPart, keyPart, prefixEnd, writeKey } from '../../src/executor/rows/key-codec.ts';
 import { nullRow, RowCodec } from '../../src/executor/rows/row-codec.ts';
@@ -59,10 +59,25 @@ describe('keys', () => {
     const flags = fc.tuple(fc.boolean(), fc.boolean());
     const property = fc.property(anyRow, anyRow, flags, flags, (a, b, first, second) => {
       const parts = [keyPart(Types.text, ...first), keyPart(Types.int4, ...second)];
-      const expected = compareRows({ codec: new RowCodec([]), parts, slots: [0, 1] }, a, b);
+      const expected = compareRows({ parts, slots: [0, 1] }, a, b);
       expect(Math.sign(compareSpans(keyOf(parts, a), keyOf(parts, b)))).toBe(Math.sign(expected));
     });
     fc.assert(property, { ...SEEDED, numRuns: 2000 });
+  });
+
+  const texts = fc.string({ unit: fc.constantFrom(...'\t !a~\x7f\xe9\uffff😀'), maxLength: 8 });
+  const integers = fc.oneof(fc.nat(3), fc.maxSafeInteger(), fc.constantFrom(2 ** 42 - 1, -(2 ** 42), 2n ** 62n));
+  test.each([
+    ['text', texts],
+    ['bpchar', texts],
+    ['int8', integers],
+  ] as const)('rows sorted by abbreviations of %s are as a stable sort by comparing leaves them', (type, values) => {
+    const rows = fc.array(fc.tuple(fc.option<Row[0]>(values), fc.nat(1), fc.nat()), { maxLength: 200, size: 'max' });
+    const property = fc.property(rows, fc.boolean(), fc.boolean(), (given, descending, nullsFirst) => {
+      const order = { parts: [keyPart(Types[type], descending, nullsFirst), keyPart(Types.int4)], slots: [0, 1] };
+      expect(sortRows(order, [...given])).toEqual(given.toSorted((a, b) => compareRows(order, a, b)));
+    });
+    fc.assert(property, { ...SEEDED, numRuns: 40 });
   });
 
   test('a descending part with NULLs last puts 2 before 1 before NULL', () => {

@@ -13,7 +13,7 @@ export const NOWHERE: Address = -1;
 const OFFSET_BITS = 16;
 const SLAB_BYTES = 1 << OFFSET_BITS;
 const FIRST_SLAB_BYTES = 1024;
-const GROWTH = 4;
+const GROWTH = 16;
 const TAG_BYTES = 4;
 /** In place of a one-byte length: four bytes of length follow. */
 const LONG = 0xff;

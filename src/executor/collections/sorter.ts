@@ -8,20 +8,18 @@ import { ByteWriter, copyOf } from '../../base/bytes.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
-import { compareKeyPart, type KeyPart, writeKey } from '../rows/key-codec.ts';
+import { writeKey } from '../rows/key-codec.ts';
 import type { RowCodec } from '../rows/row-codec.ts';
 import type { Rows, Run } from '../run.ts';
 import { Batch } from './batch.ts';
 import { type Block, LENGTH_BYTES, Merge, type Sequence } from './merge.ts';
 import { Reservation } from './reservation.ts';
 import { unitsOfBytes } from './size.ts';
+import { compareRows, type RowOrder, sortRows } from './sort-rows.ts';
 import { SpillFile } from './spill-file.ts';
 
-/** What is sorted, and by which of its slots. */
-export interface SortOrder {
+export interface SortOrder extends RowOrder {
   readonly codec: RowCodec;
-  readonly parts: readonly KeyPart[];
-  readonly slots: readonly number[];
 }
 
 const CHUNK_ROWS = 512;
@@ -32,14 +30,6 @@ const SEQUENCE_BYTES = 256;
 const UNITS_PER_SORTED_ROW = 3;
 
 const scratch = new ByteWriter();
-
-export function compareRows({ parts, slots }: SortOrder, a: Row, b: Row): number {
-  for (let i = 0; i < slots.length; i++) {
-    const difference = compareKeyPart(parts[i], a[slots[i]], b[slots[i]]);
-    if (difference !== 0) return difference;
-  }
-  return 0;
-}
 
 /** Use: `if (sorter.add(row)) yield* sorter.flush()`, then read `sorted()`, and `close()` in a `finally`. */
 export class Sorter {
@@ -100,8 +90,8 @@ export class Sorter {
   }
 
   private sortChunk(): void {
-    const { chunk, order, keep } = this;
-    chunk.sort((a, b) => compareRows(order, a, b));
+    this.chunk = sortRows(this.order, this.chunk);
+    const { chunk, keep } = this;
     spend(chunk.length * UNITS_PER_SORTED_ROW);
     if (chunk.length < keep) return;
     chunk.length = keep;

@@ -6,11 +6,12 @@ import type { Value } from './type.ts';
 
 /** About what a value takes when written out. Fixed-size values count as eight bytes. */
 export function approximateBytes(value: Value): number {
-  if (typeof value === 'string' || Buffer.isBuffer(value)) return value.length + 1;
-  if (!Array.isArray(value)) return 8;
+  if (typeof value === 'string') return value.length + 1;
+  if (typeof value !== 'object') return 8;
+  if (!Array.isArray(value)) return Buffer.isBuffer(value) ? value.length + 1 : 8;
   spend(value.length >> 3);
   let bytes = 1;
-  for (const member of value) bytes += approximateBytes(member);
+  for (let i = 0; i < value.length; i++) bytes += approximateBytes(value[i]);
   return bytes;
 }
 

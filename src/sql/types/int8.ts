@@ -1,7 +1,7 @@
 // 64-bit integers: their canonical form, exact arithmetic, and their bytes.
 
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
-import type { Int8, Order } from './type.ts';
+import { ABBREVIATIONS, type Int8, type Order } from './type.ts';
 
 const MAX_SAFE = BigInt(Number.MAX_SAFE_INTEGER);
 const MIN_SAFE = -MAX_SAFE;
@@ -116,8 +116,12 @@ export function compareInt8(a: Int8, b: Int8): number {
   return a > b ? 1 : 0;
 }
 
+function abbreviateInt8(value: Int8): number {
+  return Math.max(0, Math.min(ABBREVIATIONS - 1, Number(value) + ABBREVIATIONS / 2));
+}
+
 /** Shared by the integers of every width. Any other type needs an Order of its own. */
-export const integerOrder: Order<Int8> = { compare: compareInt8, writeKey: writeInt8 };
+export const integerOrder: Order<Int8> = { compare: compareInt8, writeKey: writeInt8, abbreviate: abbreviateInt8 };
 
 /** The stored form, to spread into a Type. */
 export const int8Storage = { write: writeInt8, read: readInt8, skip: skipInt8 };

@@ -96,7 +96,20 @@ export function writeTextKey(text: string, out: ByteWriter): void {
   out.uint8(0);
 }
 
-export const textOrder: Order<string> = { compare: compareText, writeKey: writeTextKey };
+const ABBREVIATED_CHARACTERS = 6;
+
+/** Seven bits a character, as far as the first that is not visible ASCII, so that padding makes no difference. */
+function abbreviateText(text: string): number {
+  let abbreviation = 0;
+  for (let at = 0, end = text.length; at < ABBREVIATED_CHARACTERS; at++) {
+    const code = at < end ? text.charCodeAt(at) : 0;
+    if (code <= 0x20 || code >= 0x7f) end = 0;
+    abbreviation = abbreviation * 0x80 + (code <= 0x20 ? 0 : Math.min(code, 0x7f));
+  }
+  return abbreviation;
+}
+
+export const textOrder: Order<string> = { compare: compareText, writeKey: writeTextKey, abbreviate: abbreviateText };
 
 // Stored: a varint of twice the length in bytes, plus one unless all are ASCII; then the UTF-8.
 

@@ -87,6 +87,7 @@ export const bpchar: Type<string> = {
   sqlName: 'character',
   modifier: lengthModifier('char', 'character', true),
   order: {
+    ...textOrder,
     compare: (a, b) => compareText(trimPadding(a), trimPadding(b)),
     writeKey: (value, out) => writeTextKey(trimPadding(value), out),
   },

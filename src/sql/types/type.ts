@@ -40,7 +40,11 @@ export interface Order<T = Datum> {
   compare(a: T, b: T): number;
   /** Appends bytes that sort as `compare` does and are equal just when it says so. No key is a prefix of another. */
   writeKey(value: T, out: ByteWriter): void;
+  /** A whole number below `ABBREVIATIONS`. Where those of two values differ, they sort as the values do. */
+  abbreviate?(value: T): number;
 }
+
+export const ABBREVIATIONS = 2 ** 43;
 
 /** The `(10, 2)` of `numeric(10, 2)`. A typmod is encoded as in PostgreSQL, and -1 means none. */
 export interface Modifier<T = Datum> {

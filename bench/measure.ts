@@ -29,7 +29,7 @@ export interface Measurement {
 /** Reads a running total of microseconds of CPU. */
 type Meter = () => Promise<number>;
 
-const DRIVERS = { builtin: builtinDriver, sysbench: sysbenchDriver, pgbench: pgbenchDriver };
+export const DRIVERS = { builtin: builtinDriver, sysbench: sysbenchDriver, pgbench: pgbenchDriver };
 const COUNTED = ['transactions', 'conflicts', 'errors'] as const;
 
 interface Sample {

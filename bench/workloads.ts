@@ -12,6 +12,8 @@ const C_GROUPS = 10;
 const PAD_GROUPS = 5;
 const GROUP_DIGITS = 11;
 
+export const POINT_SELECT = 'SELECT c FROM sbtest1 WHERE id = $1';
+
 const RANGE_QUERIES = [
   'SELECT c FROM sbtest1 WHERE id BETWEEN $1 AND $2',
   'SELECT sum(k) FROM sbtest1 WHERE id BETWEEN $1 AND $2',
@@ -42,7 +44,7 @@ export async function createTable(database: Database, rows: number): Promise<voi
   await client.query('VACUUM ANALYZE sbtest1');
 }
 
-function randomId(rows: number): number {
+export function randomId(rows: number): number {
   return 1 + Math.floor(Math.random() * rows);
 }
 
@@ -52,7 +54,7 @@ function randomDigits(groups: number): string {
 }
 
 function pointSelect(session: Session, rows: number): Promise<unknown> {
-  return session.run('SELECT c FROM sbtest1 WHERE id = $1', [randomId(rows)]);
+  return session.run(POINT_SELECT, [randomId(rows)]);
 }
 
 async function read(session: Session, rows: number): Promise<void> {

@@ -117,6 +117,40 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/compare.ts'),
   },
   {
+    name: 'spread',
+    description: 'one workload spread over many small databases, against PostgreSQL',
+    flags: [
+      ...target,
+      peer,
+      ...workload.filter((option) => !timing.includes(option)),
+      count('--databases <count>', 'databases at work at once', MOST_THREADS, 200),
+      count('--threads <count>', 'clients of each database', MOST_THREADS, 1),
+      count('--rows <count>', "rows in each database's table", MOST_ROWS, 1000),
+      count('--warmup <seconds>', 'unmeasured time before each run', MOST_SECONDS, 3),
+      seconds(10),
+      rounds(1),
+    ],
+    load: () => import('../../bench/scenarios/spread.ts'),
+  },
+  {
+    name: 'http',
+    description: 'a point read over HTTP, against a fastify route that does no work',
+    flags: [
+      ...target,
+      count('--rows <count>', 'rows in the table', MOST_ROWS, 100_000),
+      threads(64),
+      seconds(4),
+      rounds(3),
+    ],
+    load: () => import('../../bench/scenarios/http.ts'),
+  },
+  {
+    name: 'copy',
+    description: 'COPY into a table and out again, against PostgreSQL',
+    flags: [...target, peer, count('--rows <count>', 'rows in the file', 1_000_000, 500_000), rounds(3)],
+    load: () => import('../../bench/scenarios/copy.ts'),
+  },
+  {
     name: 'scan',
     description: 'an aggregate and a hash join over large tables, against PostgreSQL',
     flags: [

@@ -1,0 +1,99 @@
+// One workload spread evenly over many small databases, against PostgreSQL.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Database, versionOf } from '../database.ts';
+import type { Load } from '../driver.ts';
+import { DRIVERS } from '../measure.ts';
+import { withPair } from '../pair.ts';
+import { type Figures, median, progress, type Report, ratio } from '../report.ts';
+import type { Targets } from '../target.ts';
+import { cpuUs } from '../usage.ts';
+import { createTable } from '../workloads.ts';
+
+interface SpreadSettings extends Targets, Load {
+  readonly databases: number;
+  readonly rounds: number;
+}
+
+interface Run extends Figures {
+  readonly tps: number;
+  readonly cpu_us_per_tx: number | null;
+}
+
+/** The load generators start one by one, so that their logins do not wait for each other. */
+const START_GAP_MS = 20;
+/** How much later than planned the last may start. */
+const SLACK_S = 3;
+
+export function run(settings: SpreadSettings): Promise<Report> {
+  return withPair(settings, settings.databases * (settings.threads + 1), async (stint, postgres) => {
+    const ours: Database[] = [];
+    const theirs: Database[] = [];
+    try {
+      await addDatabases(ours, stint, settings);
+      await addDatabases(theirs, postgres, settings);
+      const own: Run[] = [];
+      const peer: Run[] = [];
+      for (let round = 1; round <= settings.rounds; round++) {
+        own.push({ server: stint.server.name, round, ...(await measureAll(ours, settings)) });
+        peer.push({
+          server: postgres.server.name,
+          round,
+          ...(await measureAll(theirs, { ...settings, door: 'wire' })),
+        });
+      }
+      const over = (name: 'tps' | 'cpu_us_per_tx'): number | null =>
+        ratio(median(own.map((one) => one[name] ?? 0)), median(peer.map((one) => one[name] ?? 0)));
+      const summary = { tps_over_postgres: over('tps'), cpu_us_per_tx_over_postgres: over('cpu_us_per_tx') };
+      return { rows: [...own, ...peer], summary: { ...summary, postgres: await versionOf(postgres) } };
+    } finally {
+      for (const database of [...ours, ...theirs]) await database.drop();
+    }
+  });
+}
+
+async function addDatabases(list: Database[], { server, admin }: Database, settings: SpreadSettings): Promise<void> {
+  while (list.length < settings.databases) {
+    const database = new Database(server, admin);
+    list.push(database);
+    await admin.query(`CREATE DATABASE ${database.name}`);
+    await createTable(database, settings.rows);
+  }
+}
+
+/** Counts what is reported over `seconds`, from when the last load generator has had its warm-up. */
+async function measureAll(databases: readonly Database[], load: Load): Promise<Run> {
+  const { server } = databases[0];
+  const total = { transactions: 0, errors: 0 };
+  let cold = databases.length;
+  let ended = 0;
+  let onWarm: () => void;
+  const warm = new Promise<void>((resolve) => {
+    onWarm = resolve;
+  });
+  const generators = databases.map(async (database, i) => {
+    await sleep(i * START_GAP_MS);
+    const seconds = load.seconds + SLACK_S + Math.ceil(((databases.length - i) * START_GAP_MS) / 1000);
+    let isWarm = false;
+    await DRIVERS[load.driver](database, { ...load, seconds }, (second, counts) => {
+      total.transactions += counts.transactions;
+      total.errors += counts.errors;
+      if (isWarm || second < load.warmup) return;
+      isWarm = true;
+      if (--cold === 0) onWarm();
+    });
+    ended++;
+  });
+  const all = Promise.all(generators);
+  await Promise.race([warm, all]);
+  const start = { ...total, atMs: performance.now(), cpuUs: cpuUs(server.pid) };
+  await Promise.race([sleep(load.seconds * 1000), all]);
+  const end = { ...total, atMs: performance.now(), cpuUs: cpuUs(server.pid) };
+  if (ended > 0) throw new Error('the load generators started too far apart, so the machine is too busy to measure');
+  await all;
+  const transactions = end.transactions - start.transactions;
+  const tps = (transactions * 1000) / (end.atMs - start.atMs);
+  const usedUs = start.cpuUs === null || end.cpuUs === null ? null : end.cpuUs - start.cpuUs;
+  progress(`${server.name}, ${databases.length} databases: ${tps.toFixed(0)} tps`);
+  return { tps, errors: end.errors - start.errors, cpu_us_per_tx: ratio(usedUs, transactions) };
+}

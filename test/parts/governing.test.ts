@@ -93,6 +93,7 @@ test("a part is held to its database's rate", async () => {
   const part = await partOf('slow', `cpu_us > ${2 * burstUs + 3 * turnUs}`);
   const allowedUs = (rate * (performance.now() - startMs)) / 1000 + 2 * burstUs + 2 * turnUs;
   expect(Number(part.cpu_us)).toBeLessThan(allowedUs);
+  await partOf('slow', "part = 1 AND waiting_for = 'part'");
   await admin.query(`KILL QUERY '${part.query_id}'`);
   await ended;
 });

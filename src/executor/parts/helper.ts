@@ -28,7 +28,6 @@ const ABANDONED_MS = 10_000;
 export class Helper {
   private unreported = noUsage();
   private creditUs = 0;
-  private topUp: Wait | undefined = undefined;
   private respond: ((reply: PartReply) => void) | undefined = undefined;
   private cancelTimer: (() => void) | undefined = undefined;
   /** How a part ended while there was no call to answer. */
@@ -64,7 +63,7 @@ export class Helper {
     const { finished } = this;
     this.finished = undefined;
     this.creditUs = cpuUs;
-    this.topUp?.wake();
+    this.worker.topUp?.wake();
     return new Promise((resolve) => {
       this.respond = resolve;
       this.after(TURN_MS, () => this.answer({ kind: 'starved' }));
@@ -88,9 +87,9 @@ export class Helper {
     for (const pause of task) {
       yield pause;
       if (this.creditUs > 0) continue;
-      this.topUp = new Wait('cpu');
+      this.worker.topUp = new Wait('cpu');
       if (this.respond) this.answer({ kind: 'unfinished' });
-      yield this.topUp;
+      yield this.worker.topUp;
     }
   }
 

@@ -5,7 +5,7 @@ import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, type Task, type Wait } from '../../base/task.ts';
 import type { Job } from '../../governor/job.ts';
 import { WorkMemory } from '../../governor/memory.ts';
 import type { CallContext } from '../../sql/functions/routine.ts';
@@ -65,6 +65,8 @@ export class PartWorker {
   usage = noUsage();
   /** Only while a part is in hand. */
   job: Job | undefined = undefined;
+  /** The part has spent what it was allowed, and waits to hear from its owner. */
+  topUp: Wait | undefined = undefined;
   private compiled: Compiled | undefined = undefined;
 
   constructor(

@@ -91,13 +91,13 @@ function queryRow({ database, login, session }: Backend, query: Query, job: Job)
 }
 
 /** Between parts, a helper shows the last one that it ran. */
-function partRow({ node, scheduler }: Executor, { assignment, part, job, startedAtMs, usage }: PartWorker): Row {
+function partRow({ node, scheduler }: Executor, { assignment, part, job, topUp, startedAtMs, usage }: PartWorker): Row {
   const { origin, facts } = assignment;
   const identity = [queryId(origin.nodeId, origin.queryNumber), origin.nodeId, origin.queryNumber, node.id, part];
   const source = [facts.databaseName, facts.userName, origin.applicationName, origin.label, origin.sql];
   const time = [timestampOfClockMs(startedAtMs), roundMs(scheduler.clock.nowMs() - startedAtMs)];
   const io = origin.showsIo ? [usage.logicalReads, usage.physicalReads] : [null, null];
-  const state = job ? progress(job) : ['waiting', 'part', null];
+  const state = job && !(topUp && job.wait === topUp) ? progress(job) : ['waiting', 'part', null];
   return [
     ...identity,
     ...source,

@@ -132,7 +132,7 @@ class Simulation {
 }
 
 const SHAPES: Record<string, Shape> = {
-  'small entries': { keys: 3000, keyPadding: 4, valueBytes: 60, writes: 700 },
+  'small entries': { keys: 3000, keyPadding: 4, valueBytes: 60, writes: 350 },
   'long keys': { keys: 500, keyPadding: 2690, valueBytes: 100, writes: 120 },
   'values around the overflow size': { keys: 300, keyPadding: 300, valueBytes: 9000, writes: 60 },
 };

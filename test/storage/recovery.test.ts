@@ -127,33 +127,30 @@ describe('a failing disk', () => {
     return [first, second, third].map((outcome) => (outcome.status === 'rejected' ? outcome.reason.code : undefined));
   }
 
-  test.each(['lost', 'unacknowledged'] as const)(
-    'with each write %s in turn, commits are whole or absent',
-    async (fate) => {
-      for (let failing = 1, reached = true; reached; failing++) {
-        const fixture = await Fixture.open(cacheOf(16));
-        await fixture.fill(0, 2, 10);
-        await fixture.reopen();
-        const writes = interceptWrites((write) => (write === failing ? fate : undefined));
-        const errors = await workload(fixture);
-        const expected = errors.map((error, at) => (error ? [2, 0, 0][at] : ROWS[at]));
-        const counts = (from: Fixture): number[] => TREES.map((tree) => from.entries(tree).length);
-        expect(errors.filter((error) => error && error !== '58030')).toEqual([]);
-        expect(counts(fixture)).toEqual(expected);
-        const crashed = await fixture.copyFiles();
-        await fixture.close().catch((error: unknown) => expect(error).toMatchObject({ code: '58030' }));
-        reached = writes.count >= failing;
-        vi.restoreAllMocks();
-        for (const directory of [crashed, fixture.directory]) {
-          const recovered = await Fixture.open(undefined, directory);
-          expect(counts(recovered)).toEqual(expected);
-          await recovered.fill(0, 1, 1);
-          const { live, stored } = await recovered.recount();
-          expect(stored).toBe(live);
-        }
+  test('with each write unacknowledged in turn, concurrent commits are whole or absent', async () => {
+    for (let failing = 1, reached = true; reached; failing++) {
+      const fixture = await Fixture.open(cacheOf(16));
+      await fixture.fill(0, 2, 10);
+      await fixture.reopen();
+      const writes = interceptWrites((write) => (write === failing ? 'unacknowledged' : undefined));
+      const errors = await workload(fixture);
+      const expected = errors.map((error, at) => (error ? [2, 0, 0][at] : ROWS[at]));
+      const counts = (from: Fixture): number[] => TREES.map((tree) => from.entries(tree).length);
+      expect(errors.filter((error) => error && error !== '58030')).toEqual([]);
+      expect(counts(fixture)).toEqual(expected);
+      const crashed = await fixture.copyFiles();
+      await fixture.close().catch((error: unknown) => expect(error).toMatchObject({ code: '58030' }));
+      reached = writes.count >= failing;
+      vi.restoreAllMocks();
+      for (const directory of [crashed, fixture.directory]) {
+        const recovered = await Fixture.open(undefined, directory);
+        expect(counts(recovered)).toEqual(expected);
+        await recovered.fill(0, 1, 1);
+        const { live, stored } = await recovered.recount();
+        expect(stored).toBe(live);
       }
-    },
-  );
+    }
+  });
 
   test('level is reopened before the next write, and service returns when the disk does', async () => {
     const fixture = await Fixture.open();

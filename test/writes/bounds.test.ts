@@ -60,7 +60,7 @@ test.each<[keyof typeof LIMITS, string, (limit: number) => string]>([
   [
     'schemaObjects',
     '54000',
-    (limit) => statements(limit / 1000, (i) => `CREATE TABLE u${i} (${repeat(1000, (column) => `c${column} serial`)})`),
+    (limit) => statements(limit / 100, (i) => `CREATE TABLE u${i} (${repeat(100, (column) => `c${column} serial`)})`),
   ],
   [
     'schemaBytes',

@@ -63,8 +63,8 @@ test.each([
   ],
 ])('%s agree with a plain table', async (_name, definition) => {
   const onBoth = async (sql: string): Promise<void> => {
-    const plain = await client.query(sql.replace('#', 'plain'));
-    const { rows, rowCount } = await client.query(sql.replace('#', 't'));
+    const both = `${sql.replace('#', 'plain')}; ${sql.replace('#', 't')}`;
+    const [plain, { rows, rowCount }] = (await client.query(both)) as unknown as pg.QueryResult[];
     expect({ rows, rowCount }, sql).toEqual({ rows: plain.rows, rowCount: plain.rowCount });
   };
   await client.query(`BEGIN; CREATE TABLE plain (a int, b int); ${definition}`);

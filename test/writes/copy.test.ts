@@ -66,9 +66,13 @@ test.each<[string, string, string, unknown[][]]>([
   ['a filter', 'CSV WHERE id < 3', '1,x,y\n3,,\n2,z,\n', X_AND_Y],
 ])('reads %s, wherever the stream is cut', async (_name, options, data, expected) => {
   for (const chunks of [[data], byteByByte(data)]) {
-    await client.query('TRUNCATE t');
-    expect((await copy(client, `COPY t FROM STDIN ${options}`, chunks)).tag).toBe(`COPY ${expected.length}`);
-    expect(await rows()).toEqual(expected);
+    await client.query('BEGIN');
+    try {
+      expect((await copy(client, `COPY t FROM STDIN ${options}`, chunks)).tag).toBe(`COPY ${expected.length}`);
+      expect(await rows()).toEqual(expected);
+    } finally {
+      await client.query('ROLLBACK');
+    }
   }
 });
 

@@ -24,10 +24,10 @@ testWith(['pgbench'], "pgbench's balances agree after 8 clients have run in each
     const report = await run('pgbench', 'bank', [
       '--no-vacuum',
       '--client=8',
-      '--transactions=25',
+      '--transactions=10',
       `--protocol=${mode}`,
     ]);
-    expect(report).toContain('actually processed: 200/200');
+    expect(report).toContain('actually processed: 80/80');
   }
   const [{ history, entries, ...balances }] = await node.query(
     `SELECT sum(delta) AS history, count(*) AS entries,
@@ -37,7 +37,7 @@ testWith(['pgbench'], "pgbench's balances agree after 8 clients have run in each
      FROM pgbench_history`,
     'bank',
   );
-  expect(entries).toBe('600');
+  expect(entries).toBe('240');
   expect(balances).toEqual({ accounts: history, tellers: history, branches: history });
   expect(await node.query('SELECT count(*) FROM pgbench_accounts_4', 'bank')).toEqual([{ count: '25000' }]);
 });

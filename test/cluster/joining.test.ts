@@ -137,6 +137,18 @@ describeWith(['etcd', 'openssl'], 'joining', () => {
     await expect.poll(logIn, PATIENTLY).toBe('28P01');
   });
 
+  test('of three members of etcd, the one that answers is found', async () => {
+    const [silent, alien] = [await CuttableProxy.start(cluster.etcd.port), await CuttableProxy.start(founder.httpPort)];
+    silent.isCut = () => true;
+    const urls = [silent, alien, cluster.etcd].map(({ port }) => `http://127.0.0.1:${port}`);
+    const etcd = new EtcdClient({ urls, tls: {} });
+    onTestFinished(() => {
+      etcd.close();
+      for (const proxy of [silent, alien]) proxy.stop();
+    });
+    expect(await etcd.callAny('kv/range', { key: encode('/stint/cluster/head') })).toMatchObject({ count: '1' });
+  });
+
   test('a mirror whose missed changes were compacted away reads etcd afresh', async () => {
     const proxy = await CuttableProxy.start(cluster.etcd.port);
     const etcd = new EtcdClient({ urls: [cluster.etcd.url], tls: {} });

@@ -68,7 +68,7 @@ export class EtcdClient {
   async callAny<Reply extends Answer>(path: string, body: object): Promise<Reply> {
     for (let others = this.endpoints.length - 1; ; others--) {
       try {
-        return await this.call(path, body, TIMEOUT_MS / Math.min(this.endpoints.length, 3));
+        return await this.call(path, body, Math.floor(TIMEOUT_MS / Math.min(this.endpoints.length, 3)));
       } catch (error) {
         if (others === 0) throw error;
       }

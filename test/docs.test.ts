@@ -1,0 +1,45 @@
+// The README's commands run as written, and the manual's links lead somewhere.
+import { execFile } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { ADMIN_PASSWORD, STINT, TestNode } from './support/node.ts';
+
+const ROOT = join(import.meta.dirname, '..');
+const PAGES = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)]
+  .filter((name) => name.endsWith('.md'))
+  .map((name) => join(ROOT, name));
+const read = (path) => readFileSync(path, 'utf8');
+
+test("the README's SQL does what it says", async () => {
+  const node = await TestNode.start();
+  onTestFinished(() => node.stop());
+  const env = { ...process.env, STINT_PG_PORT: String(node.pgPort), STINT_ADMIN_PASSWORD: ADMIN_PASSWORD };
+  const outputs = [];
+  for (const [, rest] of read(PAGES[0]).matchAll(/^npx stint (sql .*)$/gm)) {
+    const args = ['-c', `"$0" "$1" ${rest} 2>&1`, process.execPath, STINT];
+    outputs.push(await new Promise((resolve) => execFile('sh', args, { env }, (_, output) => resolve(output))));
+  }
+  expect(outputs).toEqual([
+    expect.stringContaining('CREATE DATABASE'),
+    expect.stringContaining('canceling statement due to statement timeout'),
+    expect.stringMatching(/shop\W+(normal|slowed)\W+[1-9]\d+/),
+  ]);
+});
+
+test('every link names a file and a heading that exist', () => {
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-');
+  const anchorsIn = (path) => [...read(path).matchAll(/^#+ (.*)$/gm)].map(([, heading]) => anchorOf(heading));
+  const links = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].map(([link, file, anchor]) => {
+      const target = file ? join(dirname(page), file) : page;
+      return { page, link, isSound: existsSync(target) && (!anchor || anchorsIn(target).includes(anchor)) };
+    }),
+  );
+  expect(links).not.toEqual([]);
+  expect(links.filter(({ isSound }) => !isSound)).toEqual([]);
+});

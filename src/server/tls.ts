@@ -14,6 +14,7 @@ export async function loadCertificate(certFile: string, keyFile: string): Promis
     const options = { cert, key, secureOptions: constants.SSL_OP_NO_RENEGOTIATION };
     return { options, context: createSecureContext(options) };
   } catch (error) {
-    throw new Error(`cannot use --tls-cert and --tls-key: ${(error as Error).message}`);
+    const need = 'They must be PEM files, of a certificate chain and of its unencrypted key.';
+    throw new Error(`cannot use --tls-cert and --tls-key: ${(error as Error).message}. ${need}`);
   }
 }

@@ -26,6 +26,8 @@ const SHOP = `
   INSERT INTO items (size, note) VALUES ('small', repeat('é', 100000)), ('large', NULL);
   INSERT INTO sales VALUES ('2026-03-01', 1, 1.50), ('2026-03-02', 1, 2.25)`;
 const TAKINGS = [{ size: 'small', sum: '3.75', max: 100_000 }];
+/** A record of a tree that no table owns. */
+const STRAY = Buffer.from([0, 0, 9, 9, 9, 0, 1, 0, 0, 0, 0, 7]);
 
 let node: TestNode;
 let folder: string;
@@ -135,8 +137,7 @@ test('a refused restore changes nothing, at whatever step it fails', async () =>
   await writeFile(cut, (await readFile(FIRST_FORMAT)).subarray(0, -1));
   await refuses([cut, '--as', 'fresh'], 'cut short');
   await refuses([FIRST_FORMAT], 'database "shop" already exists');
-  const stray = Buffer.from([0, 0, 9, 9, 9, 0, 1, 0, 0, 0, 0, 7]);
-  const unsound = await rewritten((block) => ('records' in block ? [{ ...block, records: stray }, block] : [block]));
+  const unsound = await rewritten((block) => ('records' in block ? [{ ...block, records: STRAY }, block] : [block]));
   await refuses([unsound, '--as', 'fresh'], 'is not sound');
   const newer = await rewritten((block) => {
     if (block.kind === 'records') return [block];
@@ -174,4 +175,13 @@ test('the node takes records only from an administrator, into an empty database,
   });
   await fc.assert(property, { seed: 8, numRuns: 200 });
   expect(node.output).not.toContain('"level":"error"');
+});
+
+test('check names a problem, goes on to the next database and exits with 1', async () => {
+  await pipeline([STRAY], (await node.createDatabase('unsound')).query(copyFrom('RESTORE DATABASE')));
+  expect(await stint(node, ['check', 'unsound', 'shop'])).toEqual({
+    exitCode: 1,
+    stdout: expect.stringMatching(/^unsound: tree 592137: .*\nshop: ok\n$/),
+    stderr: 'error: 1 of 2 databases did not pass\n',
+  });
 });

@@ -1,9 +1,10 @@
 // The README's commands run as written, and the manual's links lead somewhere.
-import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { ADMIN_PASSWORD, STINT, TestNode } from './support/node.ts';
+import { clientEnv } from './support/command.ts';
+import { STINT, TestNode } from './support/node.ts';
+import { runProgram } from './support/programs.ts';
 
 const ROOT = join(import.meta.dirname, '..');
 const PAGES = ['README.md', 'CONTRIBUTING.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)]
@@ -14,11 +15,10 @@ const read = (path) => readFileSync(path, 'utf8');
 test("the README's SQL does what it says", async () => {
   const node = await TestNode.start();
   onTestFinished(() => node.stop());
-  const env = { ...process.env, STINT_PG_PORT: String(node.pgPort), STINT_ADMIN_PASSWORD: ADMIN_PASSWORD };
   const outputs = [];
   for (const [, rest] of read(PAGES[0]).matchAll(/^npx stint (sql .*)$/gm)) {
     const args = ['-c', `"$0" "$1" ${rest} 2>&1`, process.execPath, STINT];
-    outputs.push(await new Promise((resolve) => execFile('sh', args, { env }, (_, output) => resolve(output))));
+    outputs.push((await runProgram('sh', args, { env: clientEnv(node) })).stdout);
   }
   expect(outputs).toEqual([
     expect.stringContaining('CREATE DATABASE'),

@@ -43,6 +43,12 @@ export class Etcd {
     await this.launch();
   }
 
+  async wipe(): Promise<void> {
+    await this.kill();
+    this.remove();
+    await this.launch();
+  }
+
   async stop(): Promise<void> {
     await this.kill();
     process.off('exit', this.remove);

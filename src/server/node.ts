@@ -10,7 +10,7 @@ import type { StoredOptions } from '../governor/options.ts';
 import type { ClusterNode, ClusterSettings } from './cluster/join.ts';
 import { replicationServices } from './cluster/replication.ts';
 import { clearTombstones, enforce, sweepDropped } from './effects.ts';
-import { LocalDesk } from './http/desk.ts';
+import { type Desk, LocalDesk } from './http/desk.ts';
 import { createHttpDoor } from './http/door.ts';
 import { listen } from './listen.ts';
 import { type LogLevel, log } from './log.ts';
@@ -112,21 +112,23 @@ async function serve(
   await Promise.all([Promise.race([executors.ready(), running]), sweepDropped(core)]);
   const wire = new WireDoor(authenticator, router, certificate?.context);
   const localDesk = new LocalDesk(router, nodeId);
-  const desk = (await cluster?.join(core, wire, localDesk)) ?? localDesk;
-  const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
-  void clearTombstones(core, catalog.tombstones());
+  let desk: Desk = localDesk;
   const renderMetrics = (): Promise<string> => gatherMetrics(node, executors);
   const homeOf = router.homeOf.bind(router);
   let isStopping = false;
   const http = await createHttpDoor({
     authenticator,
-    desk,
+    desk: () => desk,
     homeOf,
     isStopping: () => isStopping,
     tls: certificate?.options,
     renderMetrics,
   });
-  await Promise.race([http.ready(), failed]);
+  // Before the lease is taken: compiling the routes holds the thread for longer than a lease on a busy machine.
+  await Promise.race([http.ready(), running]);
+  if (cluster) desk = await cluster.join(core, wire, localDesk);
+  const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
+  void clearTombstones(core, catalog.tombstones());
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');
   const stop = async (): Promise<void> => {

@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { connect } from 'node:tls';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { CuttableProxy } from '../../bench/proxy.ts';
 import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
 import { Mirror } from '../../src/cluster/etcd/mirror.ts';
 import { encodeFrame, readFrame } from '../../src/cluster/links/frames.ts';
@@ -15,7 +16,6 @@ import { CLUSTER_SECRET, PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { runs } from '../support/fuzz.ts';
 import { STINT, TestNode } from '../support/node.ts';
 import { describeWith, runProgram } from '../support/programs.ts';
-import { CuttableProxy } from '../support/proxy.ts';
 
 describeWith(['etcd', 'openssl'], 'joining', () => {
   let folder: string;
@@ -176,6 +176,12 @@ describeWith(['etcd', 'openssl'], 'joining', () => {
 
   test('a member cannot start alone again', async () => {
     await expect(lone.restart('SIGKILL', {})).rejects.toThrow("start the node with that cluster's --etcd");
+  });
+
+  test('a node exits when etcd is wiped, and does not found a cluster again', async () => {
+    await cluster.etcd.wipe();
+    await expect.poll(() => founder.output, PATIENTLY).toContain("etcd no longer holds this node's cluster");
+    await expect(founder.restart()).rejects.toThrow('this etcd holds no cluster');
   });
 });
 

@@ -41,7 +41,7 @@ declare module 'fastify' {
 
 export interface HttpParts {
   readonly authenticator: Authenticator;
-  readonly desk: Desk;
+  desk(): Desk;
   readonly tls: SecureContextOptions | undefined;
   homeOf(user: UserRecord): string | undefined;
   isStopping(): boolean;
@@ -52,27 +52,27 @@ function applicantOf({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>):
   return { user, databaseName: body.database ?? SYSTEM_DATABASE, clientAddress: ip, parameters: settingsOf(body) };
 }
 
-function addSqlRoutes(app: FastifyInstance, desk: Desk): void {
+function addSqlRoutes(app: FastifyInstance, desk: HttpParts['desk']): void {
   app.post<{ Body: SqlBody }>('/v1/sql', { schema: SQL_SCHEMA }, async (request, reply) => {
     const { session: token, database: databaseName } = request.body;
     const sqlRequest = toSqlRequest(request.body, request.headers.accept);
     await answerSql(reply, sqlRequest.format, (recipient) =>
       token === undefined
-        ? desk.runOnce(applicantOf(request), sqlRequest, recipient)
-        : desk.run({ token, user: request.user, databaseName }, sqlRequest, recipient),
+        ? desk().runOnce(applicantOf(request), sqlRequest, recipient)
+        : desk().run({ token, user: request.user, databaseName }, sqlRequest, recipient),
     );
     return reply;
   });
 
   app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
-    session: await desk.open(applicantOf(request)),
+    session: await desk().open(applicantOf(request)),
   }));
 
   app.delete<{ Params: { id: string } }>(
     '/v1/sessions/:id',
     { schema: CLOSE_SESSION_SCHEMA },
     async (request, reply) => {
-      await desk.close({ token: request.params.id, user: request.user });
+      await desk().close({ token: request.params.id, user: request.user });
       return reply.code(204).send();
     },
   );

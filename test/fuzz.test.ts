@@ -5,13 +5,13 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ByteWriter } from '../src/base/bytes.ts';
 import { SqlError } from '../src/base/errors.ts';
 import { complete } from '../src/base/task.ts';
+import { changesOfSet } from '../src/executor/admin/options.ts';
 import { DEFINITIONS, readerOf } from '../src/executor/session/settings/definitions.ts';
 import { startupSettings } from '../src/executor/session/settings/startup.ts';
-import { optionNames, parseOption } from '../src/governor/options.ts';
+import { optionNames } from '../src/governor/options.ts';
 import { parseExtension } from '../src/sql/parse/extensions.ts';
 import { lex } from '../src/sql/parse/lexer.ts';
 import { normalForm } from '../src/sql/parse/normal-form.ts';
-import { parseRestrictions } from '../src/sql/strict/restrictions.ts';
 import { arrayOf, Types } from '../src/sql/types/catalog.ts';
 import type { Type } from '../src/sql/types/type.ts';
 import { damagedBytes, runs } from './support/fuzz.ts';
@@ -152,8 +152,9 @@ test('options and settings', () => {
     '-c a=b\\ c --d=e',
   ];
   const property = fc.property(damaged(samples), (text) => {
-    for (const name of optionNames('cluster')) {
-      const value = attempt(() => (name === 'strict_mode' ? parseRestrictions(text) : parseOption(name, text)));
+    const args = [{ A_Const: { sval: { sval: text } } }];
+    for (const name of optionNames('database')) {
+      const value = attempt(() => changesOfSet({ kind: 'VAR_SET_VALUE', name, args }, 'database'))?.[name];
       if (typeof value === 'number') expect(value >= 0 && value <= Number.MAX_SAFE_INTEGER).toBe(true);
     }
     for (const key of DEFINITIONS.keys()) attempt(() => readerOf(key)(text));
@@ -232,6 +233,16 @@ describe('on a node', () => {
       expect(answers.join()).not.toContain('XX000');
     });
     await fc.assert(property, runs(300));
+  });
+
+  test('HTTP bodies', async () => {
+    const sql = 'SELECT $1::int[], $2::jsonb, $3::text';
+    const sample = JSON.stringify({ sql, database: 'fuzzed', params: [[1, null], { a: [1.5e3] }, 'é'], label: 'l' });
+    const property = fc.asyncProperty(damaged([sample]), async (body) => {
+      const response = await node.http('/v1/sql', { body });
+      expect(response.status, await response.text()).toBeLessThan(500);
+    });
+    await fc.assert(property, runs(100));
   });
 
   test('startup packets', async () => {

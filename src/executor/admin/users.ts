@@ -26,12 +26,14 @@ const CLAUSES: Record<string, string | undefined> = {
 const TAGS: Record<string, string | undefined> = {
   CreateRoleStmt: 'CREATE ROLE',
   AlterRoleStmt: 'ALTER ROLE',
+  AlterRoleSetStmt: 'ALTER ROLE',
   DropRoleStmt: 'DROP ROLE',
 };
 
 /** Undefined for any other statement. */
 export function accessTagOf(node: Node): string | undefined {
   if ('RenameStmt' in node && node.RenameStmt.renameType === 'OBJECT_DATABASE') return 'ALTER DATABASE';
+  if ('RenameStmt' in node && node.RenameStmt.renameType === 'OBJECT_ROLE') return 'ALTER ROLE';
   if ('AlterOwnerStmt' in node && node.AlterOwnerStmt.objectType === 'OBJECT_DATABASE') return 'ALTER DATABASE';
   if ('GrantStmt' in node) return node.GrantStmt.is_grant ? 'GRANT' : 'REVOKE';
   return TAGS[Object.keys(node)[0]];
@@ -52,7 +54,9 @@ export function accessChangeOf(node: Node, self: string): AccessChange {
     const { roles, missing_ok = false } = node.DropRoleStmt;
     return { kind: 'drop users', names: rolesIn(roles).map((role) => nameOf(role, self)), missingOk: missing_ok };
   }
+  if ('AlterRoleSetStmt' in node) throw unsupported('settings for a user');
   if ('RenameStmt' in node) {
+    if (node.RenameStmt.renameType === 'OBJECT_ROLE') throw unsupported('renaming a user');
     return { kind: 'rename database', database: node.RenameStmt.subname ?? '', name: node.RenameStmt.newname ?? '' };
   }
   if ('AlterOwnerStmt' in node) {

@@ -91,7 +91,7 @@ export class Binding {
   /** Before a literal is read. Short ones may still follow the longest. */
   checkSteps(literal: string): void {
     const steps = Math.ceil(this.stretch.steps);
-    const limit = LIMITS.bindingSteps + (literal.length > SHORT_LITERAL ? 0 : LIMITS.bindingSteps);
+    const limit = LIMITS.bindingSteps * (literal.length > SHORT_LITERAL ? 1 : 1.5);
     if (steps <= limit) return;
     const hint = 'Pass long values and lists as parameters.';
     throw overLimit('the number of steps to read a statement and its literals', steps, limit, hint);

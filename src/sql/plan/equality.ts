@@ -33,7 +33,9 @@ function ownText(expression: Expression): string {
 }
 
 export function sameExpressions(some: readonly Expression[], others: readonly Expression[]): boolean {
-  return some.length === others.length && some.every((one, i) => sameExpression(one, others[i]));
+  if (some.length !== others.length) return false;
+  for (let i = 0; i < some.length; i++) if (!sameExpression(some[i], others[i])) return false;
+  return true;
 }
 
 export function sameSortKeys(some: readonly SortKey[], others: readonly SortKey[]): boolean {

@@ -84,17 +84,21 @@ test("a part's CPU counts towards max_statement_cpu", async () => {
   await untilNoParts();
 });
 
-test("a part is held to its database's rate", async () => {
-  const [rate, burstUs, turnUs] = [20_000, 20_000, 10_000];
-  const client = await createDatabase('slow');
-  const startMs = performance.now();
+test("a part is held to its database's rate, and is not given up while its statement waits out the debt", async () => {
+  // Paying for one turn takes longer than a helper may be silent.
+  const [rate, burstUs, turnUs] = [1000, 1000, 10_000];
+  const ended = failure(await createDatabase('slow'), ENDLESS);
+  await partOf('slow');
   await admin.query(`ALTER DATABASE slow WITH cpu_rate = ${rate} cpu_burst = ${burstUs}`);
-  const ended = failure(client, ENDLESS);
-  const part = await partOf('slow', `cpu_us > ${2 * burstUs + 3 * turnUs}`);
+  const startMs = performance.now();
+  const before = await partOf('slow', "part = 1 AND waiting_for = 'part'");
+  await admin.query('SELECT pg_sleep(2.2)');
+  const usedUs = Number((await partOf('slow')).cpu_us);
   const allowedUs = (rate * (performance.now() - startMs)) / 1000 + 2 * burstUs + 2 * turnUs;
-  expect(Number(part.cpu_us)).toBeLessThan(allowedUs);
-  await partOf('slow', "part = 1 AND waiting_for = 'part'");
-  await admin.query(`KILL QUERY '${part.query_id}'`);
+  expect(usedUs - Number(before.cpu_us)).toBeLessThan(allowedUs);
+  await admin.query('ALTER DATABASE slow RESET ALL');
+  await partOf('slow', `part = 1 AND cpu_us > ${usedUs + turnUs}`);
+  await admin.query(`KILL QUERY '${before.query_id}'`);
   await ended;
 });
 

@@ -136,13 +136,10 @@ export class Courier {
   private *call(site: Site, call: PartCall): Task<Progress> {
     const { clock } = this.crew.database.executor.scheduler;
     const cancelTimer = clock.after(SILENT_MS, () => this.job.cancel(new Unsuitable('the helper is silent')));
-    try {
-      const { progress, usage } = yield* awaited(this.send(site, call), 'io');
-      this.partUs += usage.cpuUs;
-      return progress;
-    } finally {
-      cancelTimer();
-    }
+    // The timer ends with the answer, since this job may then be paced for longer.
+    const { progress, usage } = yield* awaited(this.send(site, call).finally(cancelTimer), 'io');
+    this.partUs += usage.cpuUs;
+    return progress;
   }
 
   /** Settles the bill even if the job has ended by then. A replica charges its own account. */

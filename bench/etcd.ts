@@ -12,7 +12,7 @@ export class Etcd {
   private readonly remove = (): void => rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 });
 
   private constructor(
-    private readonly directory: string,
+    readonly directory: string,
     readonly port: number,
     private readonly peerPort: number,
   ) {}

@@ -47,6 +47,8 @@ export interface Placement {
   readonly inSync: readonly string[];
   /** Those that are never waited for or promoted. */
   readonly rdonly: readonly string[];
+  /** Nodes whose copies have been removed from it, and which may delete their files. */
+  readonly retired: readonly string[];
 }
 
 export interface StoredPlacement extends Placement {

@@ -113,6 +113,7 @@ const READY = message('Z', Buffer.from('I'));
 test.each([
   ['an answered query', [query('a')], [message('C', 'a'), READY], 'idle'],
   ['an unanswered one', [query('a'), query('b')], [READY], 'busy'],
+  ['one after a FunctionCall', [message('F', 'a'), query('b')], [message('E', 'SERROR', ''), READY], 'busy'],
   ['an Execute without Sync', [execute('')], [message('C', 'a')], 'busy'],
   ['one with it', [execute(''), SYNC], [message('C', 'a'), READY], 'idle'],
   ['half a row', [query('a')], [message('D', 'abc').subarray(0, 6)], 'nothing to add'],

@@ -1,9 +1,8 @@
-import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { mayMount, onSmallDisk } from '../support/disk.ts';
 import { type NodeOptions, STINT, TestNode } from '../support/node.ts';
 import { runProgram } from '../support/programs.ts';
 
@@ -36,15 +35,6 @@ test('a flipped byte on disk fails its own database and no other', async () => {
   expect(await node.query('SELECT * FROM t', 'spared')).toEqual([{ s: 'row of spared' }]);
   await node.query('DROP DATABASE hurt');
 });
-
-/** Runs a command with a small file system of its own on a folder. */
-function onSmallDisk(folder: string): string[] {
-  return ['unshare', '-Urm', 'sh', '-c', 'mount -t tmpfs -o size=48m none "$0" && exec "$@"', folder];
-}
-
-const [unshare, ...probe] = onSmallDisk(tmpdir());
-const mayMount = spawnSync(unshare, [...probe, 'true']).status === 0;
-if (!mayMount) process.stderr.write('SKIPPED the test of a full disk: it needs unshare and user namespaces\n');
 
 test.runIf(mayMount)('a full disk refuses writes, keeps reads working, and recovers once there is room', async () => {
   const node = await startNode({ launcher: onSmallDisk, flags: ['--cache-size', '1MB'] });

@@ -77,13 +77,14 @@ export class TestCluster {
     return [...this.proxies.values()].flatMap(({ toEtcd, fromPeers }) => [toEtcd, fromPeers]);
   }
 
-  private async launch({ flags = [], env }: NodeOptions, lone?: TestNode): Promise<TestNode> {
+  private async launch({ flags = [], env, launcher }: NodeOptions, lone?: TestNode): Promise<TestNode> {
     const port = await freePort();
     const [toEtcd, fromPeers] = await Promise.all([CuttableProxy.start(this.etcd.port), CuttableProxy.start(port)]);
     const ports = ['--cluster-port', String(port), '--advertise-port', String(fromPeers.port)];
     const options = {
       flags: ['--etcd', `http://127.0.0.1:${toEtcd.port}`, ...ports, ...flags],
       env: { STINT_CLUSTER_SECRET: CLUSTER_SECRET, ...env },
+      launcher,
     };
     try {
       await lone?.restart('SIGTERM', options);

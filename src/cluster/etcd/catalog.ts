@@ -105,8 +105,9 @@ export class EtcdCatalog extends MirroredCatalog {
       throw new SqlError(SqlState.objectInUse, `node "${nodeId}" is running`, { hint: 'Stop it first.' });
     }
     const stranded = this.databases().find(({ id }) => {
-      const inSync = this.keys.placements.rows.get(id)?.inSync;
-      return inSync?.includes(nodeId) && !inSync.some((other) => this.membership.member(other));
+      const { inSync = [], rdonly = [] } = this.keys.placements.rows.get(id) ?? {};
+      const whole = inSync.filter((other) => !rdonly.includes(other));
+      return whole.includes(nodeId) && !whole.some((other) => this.membership.member(other));
     });
     if (!stranded) return;
     const message = `no running node has all that node "${nodeId}" has of database "${stranded.name}"`;

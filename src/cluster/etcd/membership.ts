@@ -18,6 +18,7 @@ const RENEW_TIMEOUT_MS = 1000;
 const TRUSTED_SHARE = 0.95;
 /** An etcd that has restarted gives every lease its full time again, and more. */
 const OLD_LEASE_MS = 4 * LEASE_SECONDS * 1000;
+const NO_LEASE = '0';
 
 interface LeaseAnswer extends Answer {
   readonly ID: string;
@@ -30,7 +31,7 @@ export class EtcdMembership implements Membership {
   /** From `join` on. */
   self!: NodeRecord & Member;
   slot = 0;
-  private leaseId = '';
+  private leaseId = NO_LEASE;
   private clusterId: string | undefined;
   /** Its own connections, so that a renewal never queues behind other requests. */
   private readonly client: EtcdClient;
@@ -128,9 +129,13 @@ export class EtcdMembership implements Membership {
   /** Gives etcd's revision. */
   private async renew(): Promise<number> {
     const askedAtNs = process.hrtime.bigint();
+    const { revision } = this.mirror;
     const answer = await this.client.call<LeaseAnswer>('lease/keepalive', { ID: this.leaseId }, RENEW_TIMEOUT_MS);
+    // A backup holds leases too. A low revision may also come from a member of etcd that is merely behind.
+    if (Number(answer.header.revision) < revision && (await this.mirror.hasGoneBack())) this.leaseId = NO_LEASE;
     if (this.leaving.signal.aborted) return 0;
-    if (Number(answer.TTL) > 0 && this.member(this.self.id)?.incarnation === this.self.incarnation) {
+    const isAlive = Number(answer.TTL) > 0 && this.leaseId !== NO_LEASE;
+    if (isAlive && this.member(this.self.id)?.incarnation === this.self.incarnation) {
       this.extend(askedAtNs, answer);
       return Number(answer.header.revision);
     }

@@ -146,6 +146,13 @@ export class Mirror {
     }
   }
 
+  /** As after a restore from a backup. A watch would then wait, silently, for revisions that it has had. */
+  async hasGoneBack(): Promise<boolean> {
+    const { revision } = this;
+    const { header } = await this.client.callAny('kv/range', { key: RANGE.key });
+    return Number(header.revision) < revision;
+  }
+
   /** Reads everything afresh. etcd may have been restored from a backup, and its revisions gone back. */
   async reload(): Promise<void> {
     this.mustReload = true;

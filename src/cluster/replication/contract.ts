@@ -45,7 +45,8 @@ export type ReplicaMessage =
   /** A damaged copy has no tail. */
   | { readonly kind: 'welcome'; readonly id: string; readonly token: string; readonly tail: Mark | undefined }
   | ({ readonly kind: 'progress'; readonly token: string } & Progress)
-  | { readonly kind: 'lost'; readonly token: string };
+  /** After a `failure`, another stream would most likely fare no better. */
+  | { readonly kind: 'lost'; readonly token: string; readonly failure?: string };
 
 export type Message = PrimaryMessage | ReplicaMessage;
 
@@ -70,6 +71,7 @@ export interface CopyHost {
   closeLog(): Task;
   /** Beside the store, in place of any unfinished one. */
   openSeed(): Task<Seed>;
+  discardSeed(): Task;
   /** Puts the finished seed in the place of the store. */
   installSeed(): Task;
 

@@ -143,7 +143,8 @@ export class Coordinator implements Primaries {
   review(databaseId: string): void {
     const { placements, copies } = this.setup;
     if (this.inUse.has(databaseId)) copies.observe(databaseId);
-    const isUnwanted = placements.get(databaseId)?.copies.includes(this.self.id) === false;
+    // Being left out is not enough: an etcd that has been restored may not know of the only copy.
+    const isUnwanted = placements.get(databaseId)?.retired.includes(this.self.id);
     if (isUnwanted && this.held.has(databaseId)) this.discard(databaseId);
     this.chores.add(databaseId);
   }

@@ -36,6 +36,8 @@ export class Feed {
   proposedAt = UNKNOWN;
   /** Given up on, until it is mended. */
   isOut: boolean;
+  /** Whether its log was found to end later than the primary's. */
+  isAhead = false;
   private isRunning = false;
   private stream: Stream | undefined = undefined;
   private helloId = '';
@@ -99,6 +101,7 @@ export class Feed {
       this.helloId = '';
       this.stream = { token, tail, nextChunk: undefined, sentBytes: 0, storedBytes: 0, steps: 0 };
     } else if (message.token !== stream?.token) return;
+    else if (message.kind === 'lost' && message.failure) this.giveUp(message.failure);
     else if (message.kind === 'lost') this.stream = undefined;
     else if (message.steps >= stream.steps) {
       if (message.steps > stream.steps) this.silentMs = 0;
@@ -164,7 +167,10 @@ export class Feed {
       this.primary.review();
     } else if (this.mayBeListed || this.joinsAt !== undefined) {
       this.keptAfter = Number.POSITIVE_INFINITY;
-      this.giveUp('its log has diverged, is damaged or ends too early');
+      this.isAhead = tail !== undefined && (tail.epoch - log.tail.epoch || tail.position - log.tail.position) > 0;
+      if (!this.isAhead) return this.giveUp('its log has diverged, is damaged or ends too early');
+      this.primary.host.report(`the copy on node ${this.nodeId} has commits that the primary lacks`);
+      this.giveUp();
     } else yield* this.rebuild(log, stream);
   }
 

@@ -9,6 +9,7 @@ import type { Lease } from '../../base/lease.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import { terminated } from '../../executor/backend.ts';
 import type { Database } from '../../executor/database.ts';
+import { SchemaCache } from '../../executor/ddl/cache.ts';
 import type { ThrottlerSettings } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Seed } from '../../storage/contract.ts';
 import { openSeed } from '../../storage/store.ts';
@@ -75,14 +76,16 @@ export class DatabaseHost implements CopyHost {
     return awaited(this.closeStore(), 'io');
   }
 
-  openSeed(): Task<Seed> {
+  *openSeed(): Task<Seed> {
     const { database, seedDirectory } = this;
-    const opening = async (): Promise<Seed> => {
-      await mkdir(database.directory, { recursive: true });
-      await rm(seedDirectory, { recursive: true, force: true });
-      return openSeed(seedDirectory, (bytes) => database.chargeWrite(bytes));
-    };
-    return awaited(opening(), 'io');
+    yield* awaited(mkdir(database.directory, { recursive: true }), 'io');
+    yield* this.discardSeed();
+    const chargeWrite = (bytes: number): void => database.chargeWrite(bytes);
+    return yield* awaited(openSeed(seedDirectory, chargeWrite), 'io');
+  }
+
+  discardSeed(): Task {
+    return awaited(rm(this.seedDirectory, { recursive: true, force: true }), 'io');
   }
 
   installSeed(): Task {
@@ -119,6 +122,8 @@ export class DatabaseHost implements CopyHost {
     for (const backend of [...this.database.backends]) {
       backend.session.terminate(backend.mayHaveCommitted ? commitUnknown() : refusal);
     }
+    // The next primary may use again the version numbers of changes to the schema that were rolled back here.
+    this.database.handle.schemas = new SchemaCache();
   }
 
   report(what: string, error?: unknown): void {

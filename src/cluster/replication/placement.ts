@@ -8,6 +8,9 @@ import type { Options } from '../../governor/options.ts';
 import type { Member, Placement } from '../contract.ts';
 import type { Incarnation } from './contract.ts';
 
+/** A node that is away for more removals than this keeps its files until the database is dropped. */
+const RETIRED_KEPT = 32;
+
 export interface Wishes extends Pick<Options, 'replicas' | 'replication' | 'primary_node'> {
   readonly databaseId: string;
 }
@@ -32,7 +35,7 @@ export type Repair =
 
 /** For a database that a lone node brings into a cluster. */
 export function adoptedPlacement({ id, incarnation }: Incarnation): Placement {
-  return { primary: id, incarnation, epoch: 1, copies: [id], inSync: [id], rdonly: [] };
+  return { primary: id, incarnation, epoch: 1, copies: [id], inSync: [id], rdonly: [], retired: [] };
 }
 
 /** For a new database, whose copies are all empty and so in sync. */
@@ -54,8 +57,8 @@ export function hasPrimary({ primary, incarnation }: Placement, roster: Roster):
 
 /** Leaves out the version of a stored placement. */
 export function changed(placement: Placement, changes: Partial<Placement>): Placement {
-  const { primary, incarnation, epoch, copies, inSync, rdonly } = placement;
-  return { primary, incarnation, epoch, copies, inSync, rdonly, ...changes };
+  const { primary, incarnation, epoch, copies, inSync, rdonly, retired } = placement;
+  return { primary, incarnation, epoch, copies, inSync, rdonly, retired, ...changes };
 }
 
 export function ledBy(placement: Placement, { id, incarnation }: Incarnation): Placement {
@@ -155,11 +158,13 @@ function membersAmong(nodeIds: readonly string[], roster: Roster): Member[] {
 
 function withCopy(placement: Placement, { id, role }: Member): Placement {
   const { copies, rdonly } = placement;
-  return changed(placement, { copies: [...copies, id], rdonly: role === 'rdonly' ? [...rdonly, id] : rdonly });
+  const retired = placement.retired.filter((other) => other !== id);
+  return changed(placement, { copies: [...copies, id], rdonly: role === 'rdonly' ? [...rdonly, id] : rdonly, retired });
 }
 
 function withoutCopy(placement: Placement, nodeId: string): Placement {
   const without = (ids: readonly string[]): string[] => ids.filter((id) => id !== nodeId);
   const { copies, inSync, rdonly } = placement;
-  return changed(placement, { copies: without(copies), inSync: without(inSync), rdonly: without(rdonly) });
+  const retired = [...placement.retired, nodeId].slice(-RETIRED_KEPT);
+  return changed(placement, { copies: without(copies), inSync: without(inSync), rdonly: without(rdonly), retired });
 }

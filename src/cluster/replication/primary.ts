@@ -5,8 +5,9 @@
 // 3. A proposal may take effect at any time until the placement's version changes, so it is repeated until then.
 //    A term starts with one, which voids those of any earlier term.
 // 4. It serves nothing until the listed copies have its whole log, so a failover takes back no row that was read.
+// 5. Its own files may be old or damaged. If it finds so before it serves, it gives way to a listed copy.
 
-import { SqlError } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import { LagThrottler, type ReplicaState } from '../../governor/lag-throttler.ts';
@@ -38,6 +39,7 @@ export class Primary extends Role {
   private proposedAt = this.term.version;
   private isProposing = false;
   private successor: Incarnation | undefined = undefined;
+  private isDamaged = false;
 
   get isServing(): boolean {
     return this.phase === 'serving' && this.mayCommit;
@@ -54,6 +56,19 @@ export class Primary extends Role {
     let position = Number.POSITIVE_INFINITY;
     for (const feed of this.feeds.values()) position = Math.min(position, feed.keptAfter);
     return position;
+  }
+
+  /** The copy to give way to. */
+  private get heir(): Feed | undefined {
+    if (this.phase !== 'opening' && this.phase !== 'gathering') return undefined;
+    const isBetter = (feed: Feed): boolean => feed.isAhead || (this.isDamaged && feed.isPresent);
+    return [...this.feeds.values()].find((feed) => feed.isListed && !feed.isRdonly && isBetter(feed));
+  }
+
+  /** Whether a commit waits for etcd to strike a copy off. */
+  private get awaitsEtcd(): boolean {
+    const isInTheWay = (feed: Feed): boolean => feed.isOut && feed.mayBeListed && feed.stored < this.position;
+    return this.host.isSync && [...this.feeds.values()].some((feed) => !feed.isRdonly && isInTheWay(feed));
   }
 
   start(): void {
@@ -180,7 +195,12 @@ export class Primary extends Role {
       this.phase = 'gathering';
       this.logged(log, 0);
     } catch (error) {
-      this.end(SqlError.from(error));
+      const failure = SqlError.from(error);
+      // With `async`, the damaged store may hold commits that no other has.
+      this.isDamaged = failure.code === SqlState.dataCorrupted && this.host.isSync;
+      if (this.heir) this.host.report('the primary is damaged, and gives way to a replica', error);
+      for (this.review(); this.heir && !this.hasEnded; ) yield this.bell.wait();
+      this.end(failure);
       yield* this.host.closeLog();
     }
   }
@@ -199,15 +219,20 @@ export class Primary extends Role {
   }
 
   private hasProposal(): boolean {
-    if (this.successor || this.proposedAt === this.situation.placement.version) return true;
+    if (this.successor || this.heir || this.proposedAt === this.situation.placement.version) return true;
     for (const feed of this.feeds.values()) if (feed.deservesListing !== feed.isListed) return true;
     return false;
   }
 
   private *propose(): Task {
     const { host } = this;
+    let sinceMs = host.clock.nowMs();
     while (!this.hasEnded && this.hasProposal()) {
       const { version } = this.situation.placement;
+      if (version !== this.proposedAt) sinceMs = host.clock.nowMs();
+      // An etcd that is out of space still renews leases.
+      const isOverdue = host.clock.nowMs() - sinceMs >= LIMITS.primaryWaitMs;
+      if (isOverdue && this.awaitsEtcd) return this.end(noPrimary('etcd takes no changes'));
       this.proposedAt = version;
       yield* host.propose(version, this.proposal());
       const untilMs = host.clock.nowMs() + TICK_MS;
@@ -217,7 +242,12 @@ export class Primary extends Role {
   }
 
   private proposal(): Placement {
-    const { successor, position, situation } = this;
+    const { successor, heir, position, situation } = this;
+    if (heir) {
+      const inSync = situation.placement.inSync.filter((id) => id !== this.host.nodeId);
+      // No lease has this number, so the heir is promoted on first use.
+      return ledBy({ ...situation.placement, inSync }, { id: heir.nodeId, incarnation: 0 });
+    }
     // A successor may stay unused, and so send nothing, for long. Repair brings back those that are behind.
     const isKept = (feed: Feed): boolean =>
       successor ? feed.isListed && feed.stored >= position : feed.deservesListing;

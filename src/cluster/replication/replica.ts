@@ -85,7 +85,7 @@ export class Replica extends Role {
         else break;
       } catch (error) {
         this.host.report('the replica could not store what it was sent', error);
-        if (stream === this.stream) this.stream = undefined;
+        if (stream) this.lose(stream, SqlError.from(error).message);
       }
     }
     this.isStoring = false;
@@ -157,6 +157,8 @@ export class Replica extends Role {
       lastBytes = yield* this.fill(seed, stream);
     } finally {
       yield* seed.close();
+      // It may be what has filled the disk.
+      if (lastBytes === undefined) yield* this.host.discardSeed();
     }
     while (this.isApplying) yield this.bell.wait();
     if (lastBytes === undefined || stream !== this.stream) return this.lose(stream);
@@ -201,9 +203,9 @@ export class Replica extends Role {
     this.send({ kind: 'progress', token, offset, stored: tail.position, applied: published, steps });
   }
 
-  private lose(stream: Stream): void {
+  private lose(stream: Stream, failure?: string): void {
     if (stream === this.stream) this.stream = undefined;
-    this.send({ kind: 'lost', token: stream.token });
+    this.send({ kind: 'lost', token: stream.token, failure });
   }
 
   private send(message: ReplicaMessage): void {

@@ -2,8 +2,8 @@
 import { Reply } from '../wire/writer.ts';
 
 const HEADER_BYTES = 5;
-/** Query and Sync, each of which the server answers with one ReadyForQuery. */
-const AWAITS_READY = new Set([0x51, 0x53]);
+/** Query, Sync and FunctionCall, each of which the server answers with one ReadyForQuery. */
+const AWAITS_READY = new Set([0x51, 0x53, 0x46]);
 const EXECUTE = 0x45;
 const TERMINATE = 0x58;
 /** The last byte of a ReadyForQuery outside a transaction. */

@@ -71,6 +71,11 @@ export class Host implements CopyHost {
     return { add, close: () => this.pause() };
   }
 
+  *discardSeed(): Task {
+    this.seed = [];
+    yield;
+  }
+
   *installSeed(): Task {
     const { node } = this.process;
     yield* this.closeLog();

@@ -47,6 +47,11 @@ export function residentMb(pid: number | undefined): number | null {
   return statusMb(pid, 'VmRSS');
 }
 
+/** Resident memory without mapped files, such as level's tables, which the kernel takes back at will. */
+export function anonymousMb(pid: number | undefined): number | null {
+  return statusMb(pid, 'RssAnon');
+}
+
 /** Since the process started, or `resetPeakResident`. */
 export function peakResidentMb(pid: number | undefined): number | null {
   return statusMb(pid, 'VmHWM');

@@ -12,7 +12,7 @@ import { type Lap, withProbe } from '../probe.ts';
 import { type Figures, progress, type Report, ratio } from '../report.ts';
 import { type Server, withServer } from '../server.ts';
 import { COMMAND, startStint } from '../stint.ts';
-import { peakResidentMb, resetPeakResident } from '../usage.ts';
+import { anonymousMb, peakResidentMb, resetPeakResident } from '../usage.ts';
 
 interface BackupSettings {
   readonly cacheMb: number;
@@ -50,13 +50,15 @@ async function timeCommand(server: Server, lap: Lap, args: readonly string[]): P
   const env = { ...process.env, STINT_URL: server.url };
   const child = spawn(process.execPath, [COMMAND, ...args, '--quiet'], { env, stdio: ['ignore', 'ignore', 'inherit'] });
   let commandMb: number | null = null;
+  let nodeMb: number | null = null;
   const sampler = setInterval(() => {
     commandMb = peakResidentMb(child.pid) || commandMb;
+    nodeMb = Math.max(nodeMb ?? 0, anonymousMb(server.pid) ?? 0) || null;
   }, SAMPLE_MS);
   const [code] = await once(child, 'close').finally(() => clearInterval(sampler));
   if (code !== 0) throw new Error(`stint ${args[0]} exited with ${code}`);
   const seconds = (performance.now() - startMs) / 1000;
-  const peaks = { node_peak_mb: peakResidentMb(server.pid), command_peak_mb: commandMb };
+  const peaks = { node_peak_mb: nodeMb, with_files_mb: peakResidentMb(server.pid), command_peak_mb: commandMb };
   return { step: args[0], seconds, ...peaks, neighbour_p99_ms: (await lap()).p99_ms };
 }
 

@@ -1,5 +1,6 @@
 // What the executors of one node have in common. The main thread makes it, and sends it to each.
 
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
 import { createLedger } from '../governor/meter.ts';
@@ -35,4 +36,14 @@ export function createNodeShare(node: NodeDescription): NodeShare {
 /** Holds all that the node stores of one database. */
 export function databaseDirectory(dataDirectory: string, databaseId: string): string {
   return join(dataDirectory, 'databases', databaseId);
+}
+
+/** An empty file which says that the database has had a store here. It lies apart, so as to outlast a stray `rm`. */
+export function openedMarker(dataDirectory: string, databaseId: string): string {
+  return join(dataDirectory, 'opened', databaseId);
+}
+
+export async function removeDatabaseFiles(dataDirectory: string, databaseId: string): Promise<void> {
+  await rm(openedMarker(dataDirectory, databaseId), { force: true });
+  await rm(databaseDirectory(dataDirectory, databaseId), { recursive: true, force: true });
 }

@@ -2,13 +2,16 @@
 // 1. It is never open twice: an opening waits for the closing before it.
 // 2. `current` is set only between the two, so whoever finds it set may begin a transaction.
 
-import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { PageUsage, Store } from '../storage/contract.ts';
+import { corrupted } from '../storage/disk.ts';
 import { LockTable } from '../storage/locks/table.ts';
 import { openStore } from '../storage/store.ts';
 import type { Database } from './database.ts';
 import { SchemaCache } from './ddl/cache.ts';
+import { openedMarker } from './node.ts';
 import { storeSummary } from './system/summary.ts';
 
 export class StoreHandle {
@@ -63,13 +66,11 @@ export class StoreHandle {
   }
 
   private async create(): Promise<Store> {
-    const { database } = this;
-    const { stores, cache } = database.executor;
+    const { stores } = this.database.executor;
     await this.closing;
     try {
       await stores.enter(this);
-      await mkdir(database.directory, { recursive: true });
-      this.current = await openStore(join(database.directory, 'store'), cache, database, this.locks);
+      this.current = await this.openFiles();
       void stores.loaded(this);
       return this.current;
     } catch (error) {
@@ -77,6 +78,21 @@ export class StoreHandle {
       stores.leave(this);
       throw error;
     }
+  }
+
+  /** A store that has vanished is not taken for a new one, except the administrator's, who must be able to log in. */
+  private async openFiles(): Promise<Store> {
+    const { database } = this;
+    const { cache, node } = database.executor;
+    const [files, marker] = [join(database.directory, 'store'), openedMarker(node.dataDirectory, database.record.id)];
+    await mkdir(files, { recursive: true });
+    const isMarked = existsSync(marker);
+    if (isMarked && (await readdir(files)).length === 0) throw corrupted('its files are missing');
+    const store = await openStore(files, cache, database, this.locks);
+    if (isMarked || database.isSystem) return store;
+    const marking = mkdir(dirname(marker), { recursive: true }).then(() => writeFile(marker, ''));
+    await marking.catch(this.logged('marking'));
+    return store;
   }
 
   private async finish(store: Store, schemas: SchemaCache): Promise<void> {

@@ -53,6 +53,8 @@ describeWith(['etcd'], 'mishaps', () => {
     await cp(`${first.dataDir}/saved`, old.folder, { recursive: true });
     await writeFile(join(damaged.folder, 'store', 'CURRENT'), 'nonsense');
     await first.restart();
+    await cluster.untilServing(1, first);
+    await expect(first.query(IDS, 'gone')).rejects.toMatchObject({ code: 'XX001' });
     cluster.mend(second);
     await cluster.untilServing(2, second);
     await cluster.untilServing(2, first);

@@ -19,19 +19,23 @@ test('after kill -9 under load, every acknowledged commit is there, none is part
   expect(JSON.parse(stdout).rows[0].acknowledged_commits).toBeGreaterThan(0);
 });
 
-test('a flipped byte on disk fails its own database and no other', async () => {
+test('a flipped byte on disk, or a deleted folder, fails its own database and no other', async () => {
   const node = await startNode();
-  for (const name of ['hurt', 'spared']) {
+  for (const name of ['hurt', 'gone', 'spared']) {
     await (await node.createDatabase(name)).query(`CREATE TABLE t AS SELECT 'row of ' || '${name}' AS s`);
   }
+  const [{ database_id }] = await node.query("SELECT database_id FROM sys.databases WHERE name = 'gone'");
   await node.kill('SIGTERM');
+  rmSync(join(node.dataDir, 'databases', `${database_id}`), { recursive: true });
   for (const entry of readdirSync(node.dataDir, { recursive: true, withFileTypes: true })) {
     const path = join(entry.parentPath, entry.name);
     if (entry.isFile())
       writeFileSync(path, readFileSync(path, 'latin1').replaceAll('row of hurt', 'row of hurl'), 'latin1');
   }
   await node.restart();
-  await expect(node.query('SELECT * FROM t', 'hurt')).rejects.toMatchObject({ code: 'XX001' });
+  for (const name of ['hurt', 'gone']) {
+    await expect(node.query('SELECT * FROM t', name)).rejects.toMatchObject({ code: 'XX001' });
+  }
   expect(await node.query('SELECT * FROM t', 'spared')).toEqual([{ s: 'row of spared' }]);
   await node.query('DROP DATABASE hurt');
 });

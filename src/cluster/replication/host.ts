@@ -141,7 +141,7 @@ export class DatabaseHost implements CopyHost {
     await database.handle.close();
   }
 
-  /** A crash between the renames leaves no store, which is an empty copy that is not in sync. */
+  /** A crash between the renames leaves no store, which is a damaged copy that is not in sync. */
   private async replaceStore(): Promise<void> {
     const { directory } = this.database;
     const [store, old] = [join(directory, 'store'), join(directory, 'old')];

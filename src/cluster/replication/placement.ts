@@ -67,7 +67,10 @@ export function ledBy(placement: Placement, { id, incarnation }: Incarnation): P
 
 /** For a placement that has no primary. An old primary that is back has the longest log. */
 export function promotion(placement: Placement, wishes: Wishes, roster: Roster): Placement | undefined {
-  const successor = roster.member(placement.primary) ?? successorOf(placement, wishes, roster);
+  const returned = roster.member(placement.primary);
+  // It strikes the absent off itself, once its store has opened. If that is damaged, they are needed.
+  if (returned) return ledBy(placement, returned);
+  const successor = successorOf(placement, wishes, roster);
   if (!successor) return undefined;
   return ledBy({ ...placement, inSync: placement.inSync.filter((id) => roster.member(id)) }, successor);
 }

@@ -1,5 +1,5 @@
 // Connects the coordinator to this node's catalog, links and executors.
-import { readdir, rm } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Cluster, Service } from '../../cluster/contract.ts';
 import type { Message, Timers } from '../../cluster/replication/contract.ts';
@@ -7,7 +7,7 @@ import { Coordinator, type LocalCopies } from '../../cluster/replication/coordin
 import type { Wishes } from '../../cluster/replication/placement.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import { optionsOf } from '../../executor/database.ts';
-import { databaseDirectory } from '../../executor/node.ts';
+import { databaseDirectory, removeDatabaseFiles } from '../../executor/node.ts';
 import type { PlacedCopy } from '../../executor/replication.ts';
 import { systemClock } from '../../governor/clock.ts';
 import type { ServiceParts } from '../services.ts';
@@ -90,7 +90,7 @@ function localCopies({ catalog, executors, node }: ServiceParts, coordinator: ()
     receive: (id, from, message) => executors.ownerOf({ id })?.tell('deliverToCopy', id, from, message),
     discard: async (id) => {
       await executors.close({ id }, true);
-      await rm(databaseDirectory(node.dataDirectory, id), { recursive: true, force: true });
+      await removeDatabaseFiles(node.dataDirectory, id);
     },
   };
 }

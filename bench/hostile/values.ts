@@ -77,7 +77,7 @@ export const VALUES: Record<string, Case> = {
   'json-change': over(`(${JSON_TEXT})::jsonb`, "jsonb_pretty(jsonb_set(v, '{0,a}', '2'))"),
   'json-sort': [BRIEFLY, `SELECT 1 FROM generate_series(1, 100) n ORDER BY replace(${JSON_TEXT}, '1', n::text)::jsonb`],
   'json-deep': over("repeat('[', 1000000)", 'v::jsonb'),
-  'json-contains': over(`(${JSON_TEXT})::jsonb`, `v @> to_jsonb(array_fill(v -> 0, '{10000}'))`),
+  'json-contains': over(`(${JSON_TEXT})::jsonb`, `v @> to_jsonb(array_fill(v -> 0, '{8000}'))`),
   'json-aggregate': `SELECT jsonb_agg(n) FROM ${ENDLESS} n`,
   'array-text': over(ARRAY, 'v::text::text[]'),
   'array-costly-cast': over(`array_fill('2020-01-01 10:00'::text, '{${ELEMENTS}}')`, 'v::timestamptz[]'),

@@ -42,6 +42,7 @@ export async function createTable(database: Database, rows: number): Promise<voi
   await loadInPieces(client, `INSERT INTO sbtest1 SELECT ${values} FROM generate_series($1::int, $2::int) n`, rows);
   await client.query('CREATE INDEX k_1 ON sbtest1 (k)');
   await client.query('VACUUM ANALYZE sbtest1');
+  await client.end();
 }
 
 export function randomId(rows: number): number {

@@ -26,7 +26,7 @@ const START_GAP_MS = 20;
 const SLACK_S = 3;
 
 export function run(settings: SpreadSettings): Promise<Report> {
-  return withPair(settings, settings.databases * (settings.threads + 1), async (stint, postgres) => {
+  return withPair(settings, settings.databases * settings.threads, async (stint, postgres) => {
     const ours: Database[] = [];
     const theirs: Database[] = [];
     try {
@@ -47,7 +47,9 @@ export function run(settings: SpreadSettings): Promise<Report> {
       const summary = { tps_over_postgres: over('tps'), cpu_us_per_tx_over_postgres: over('cpu_us_per_tx') };
       return { rows: [...own, ...peer], summary: { ...summary, postgres: await versionOf(postgres) } };
     } finally {
-      for (const database of [...ours, ...theirs]) await database.drop();
+      // Each drop costs PostgreSQL a checkpoint, and a server that the harness started is removed whole.
+      const given = [...(settings.url ? ours : []), ...(settings.postgresUrl ? theirs : [])];
+      for (const database of given) await database.drop();
     }
   });
 }

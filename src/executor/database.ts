@@ -1,6 +1,7 @@
 // One database, on the executor that owns it: its store, its limits and its sessions.
 // 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
+import { without } from '../base/churn.ts';
 import type { SqlError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { awaited, type Task } from '../base/task.ts';
@@ -72,7 +73,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** Absent on a lone node, and for the system database. */
   readonly copy: DatabaseCopy | undefined;
   readonly handle = new StoreHandle(this);
-  readonly backends = new Set<Backend>();
+  backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
   readonly latency = new Latency();
@@ -155,7 +156,7 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   disconnect(backend: Backend): void {
-    this.backends.delete(backend);
+    this.backends = without(this.backends, backend);
     if (this.backends.size === 0) for (const notify of this.onEmpty) notify();
   }
 

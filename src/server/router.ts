@@ -1,7 +1,9 @@
 // Leads sessions to the executors of their databases, and knows every session of the node.
 // 1. A session is seated only if its user may use its database now, and is ended once that stops being so.
 // 2. While a database is being dropped nobody is seated in it, so its executor cannot open it again.
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import { without } from '../base/churn.ts';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { databaseFor, mayUse } from '../cluster/access.ts';
@@ -43,7 +45,7 @@ export class Router {
   /** Which range of session ids is this node's. */
   slot = 0;
   /** By session id, each with the verifier that its user logged in by. */
-  private readonly sessions = new Map<number, { seat: Seat; verifier: string | null }>();
+  private sessions = new Map<number, { seat: Seat; verifier: string | null }>();
   private readonly dropping = new Set<string>();
   /** Sessions that are making a change of access. */
   private readonly changers = new Set<number>();
@@ -162,7 +164,9 @@ export class Router {
     const sessionId = this.nextSessionId();
     const login = { sessionId, userName: user.name, isAdministrator: user.isAdministrator, clientAddress, parameters };
     const leave = (): void => {
-      if (this.sessions.delete(sessionId)) this.executors.leave(database);
+      if (!this.sessions.has(sessionId)) return;
+      this.sessions = without(this.sessions, sessionId);
+      this.executors.leave(database);
     };
     const settled = async (): Promise<ExecutorThread> => {
       await this.executors.moveOf(database);

@@ -44,6 +44,7 @@ function arrayLiteral(items: readonly unknown[]): string {
 /** Only the executor knows a parameter's type, and converting a long one there could not pause. */
 function toParameter(value: unknown): HttpParameter {
   if (value === null || typeof value === 'string') return value;
+  if (Number.isSafeInteger(value)) return { json: String(value) };
   try {
     const json = JSON.stringify(value, checkExact);
     return Array.isArray(value)
@@ -60,7 +61,8 @@ export function parseBody(bytes: Buffer): unknown {
   if (!Array.isArray(body?.params)) return body;
   if (body.params.length > LIMITS.parameters)
     throw overLimit('the number of parameters', body.params.length, LIMITS.parameters);
-  return { ...body, params: body.params.map(toParameter) };
+  body.params = body.params.map(toParameter);
+  return body;
 }
 
 function parseJson(body: Buffer): unknown {

@@ -1,4 +1,5 @@
 // Where the HTTP door has its requests run.
+import { without } from '../../base/churn.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
 import type { Applicant, Router, Seat } from '../router.ts';
 import type { Deliver, SqlRequest } from '../threads/protocol.ts';
@@ -74,9 +75,11 @@ async function runAt(
   recipient.onHangUp = () => executor.tell('abandon', sessionId);
   executor.deliveries.set(sessionId, recipient.deliver);
   try {
-    return await executor.call(method, target, request);
+    const last =
+      method === 'runOnce' ? executor.call(method, target, request) : executor.call(method, sessionId, request);
+    return Buffer.from(await last, 'latin1');
   } finally {
     recipient.onHangUp = undefined;
-    executor.deliveries.delete(sessionId);
+    executor.deliveries = without(executor.deliveries, sessionId);
   }
 }

@@ -12,7 +12,7 @@ import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { FormatContext, Row } from '../../sql/types/type.ts';
 import type { Reservation } from '../reservation.ts';
 import { checkRowSize } from '../row-size.ts';
-import type { Deliver } from '../threads/protocol.ts';
+import type { Deliver, Latin1 } from '../threads/protocol.ts';
 import type { Encoding } from './encoding.ts';
 
 const START_BYTES = 512;
@@ -66,10 +66,10 @@ export class ResponseBody {
   }
 
   /** Sends what is held, and gives the last bytes. */
-  *finish(): Task<Uint8Array> {
+  *finish(): Task<Latin1> {
     this.out.utf8(this.encoding.end(this.notices));
     if (this.chunks.length > 0) yield* this.send();
-    return this.take();
+    return this.out.bytes.toString('latin1', 0, this.out.end);
   }
 
   release(): void {

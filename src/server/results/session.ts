@@ -11,7 +11,7 @@ import { checkText } from '../../sql/types/string.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';
-import type { Deliver, SqlRequest } from '../threads/protocol.ts';
+import type { Deliver, Latin1, SqlRequest } from '../threads/protocol.ts';
 import { ResponseBody } from './body.ts';
 import { createEncoding } from './encoding.ts';
 import { parameterText } from './parameters.ts';
@@ -44,7 +44,7 @@ export class HttpSession implements Client {
   }
 
   /** Gives the last bytes of the response, after any that went through `deliver`. */
-  answer(request: SqlRequest, deliver: Deliver): Promise<Uint8Array> {
+  answer(request: SqlRequest, deliver: Deliver): Promise<Latin1> {
     if (this.endedBy) return Promise.reject(this.endedBy);
     const { executor, memory } = this.database;
     const body = new ResponseBody(
@@ -106,7 +106,7 @@ export class HttpSession implements Client {
   private *respond(
     request: SqlRequest,
     body: ResponseBody,
-    resolve: (last: Uint8Array) => void,
+    resolve: (last: Latin1) => void,
     reject: (error: SqlError) => void,
   ): Task {
     try {

@@ -2,23 +2,26 @@
 // 1. Messages arrive in the order sent. Those of one turn of the event loop cross as one batch.
 // 2. Errors cross as data, since a thrown one would lose its class.
 // 3. Every call settles: with its answer, or with the error that the link was closed with.
+
 import type { MessagePort } from 'node:worker_threads';
+import { without } from '../../base/churn.ts';
 import { type ErrorData, SqlError } from '../../base/errors.ts';
 
 type Methods<Service> = { [Name in keyof Service]: (...args: never[]) => unknown };
 type Handlers = Record<string, (...args: unknown[]) => unknown>;
 
+/** Tuples, since the name of every field would be copied and looked up again. */
 type Message =
-  | { kind: 'call'; id: number; method: string; args: unknown[] }
-  | { kind: 'return'; id: number; value: unknown }
-  | { kind: 'throw'; id: number; error: ErrorData };
+  | [kind: 'call', id: number, method: string, ...args: unknown[]]
+  | [kind: 'return', id: number, value: unknown]
+  | [kind: 'throw', id: number, error: ErrorData];
 
 /** The id of a call that wants no answer. */
 const UNANSWERED = 0;
 
 export class Link<Remote extends Methods<Remote>> {
   private outbox: Message[] = [];
-  private readonly calls = new Map<number, { resolve(value: unknown): void; reject(error: SqlError): void }>();
+  private calls = new Map<number, { resolve(value: unknown): void; reject(error: SqlError): void }>();
   private lastId = UNANSWERED;
   private closedWith: SqlError | undefined;
 
@@ -38,12 +41,12 @@ export class Link<Remote extends Methods<Remote>> {
   ): Promise<Awaited<ReturnType<Remote[Name]>>> {
     if (this.closedWith) return Promise.reject(this.closedWith);
     const id = ++this.lastId;
-    this.post({ kind: 'call', id, method, args });
+    this.post(['call', id, method, ...args]);
     return new Promise((resolve, reject) => this.calls.set(id, { resolve, reject }));
   }
 
   tell<Name extends keyof Remote & string>(method: Name, ...args: Parameters<Remote[Name]>): void {
-    this.post({ kind: 'call', id: UNANSWERED, method, args });
+    this.post(['call', UNANSWERED, method, ...args]);
   }
 
   close(reason: SqlError): void {
@@ -63,23 +66,24 @@ export class Link<Remote extends Methods<Remote>> {
   }
 
   private receive(message: Message): void {
-    if (message.kind === 'call') {
-      void this.answer(message.id, message.method, message.args);
+    const id = message[1];
+    if (message[0] === 'call') {
+      void this.answer(id, message[2], message.slice(3));
       return;
     }
-    const call = this.calls.get(message.id);
-    this.calls.delete(message.id);
-    if (message.kind === 'return') call?.resolve(message.value);
-    else call?.reject(SqlError.fromData(message.error));
+    const call = this.calls.get(id);
+    this.calls = without(this.calls, id);
+    if (message[0] === 'return') call?.resolve(message[2]);
+    else call?.reject(SqlError.fromData(message[2]));
   }
 
   private async answer(id: number, method: string, args: unknown[]): Promise<void> {
     try {
       const value = await (this.local as Handlers)[method](...args);
-      if (id !== UNANSWERED) this.post({ kind: 'return', id, value });
+      if (id !== UNANSWERED) this.post(['return', id, value]);
     } catch (error) {
       if (!(error instanceof SqlError)) this.onBug(error);
-      if (id !== UNANSWERED) this.post({ kind: 'throw', id, error: SqlError.from(error).toData() });
+      if (id !== UNANSWERED) this.post(['throw', id, SqlError.from(error).toData()]);
     }
   }
 }

@@ -34,9 +34,9 @@ export async function evacuate<Luggage>(
     await sleep(POLL_MS);
   } while (!present().every((traveller) => traveller?.isResting));
   const luggage: Luggage[] = [];
-  // A set's iterator passes over the sessions that end between turns.
-  for (const { login } of database.backends) {
-    const traveller = travellerOf(login);
+  for (const backend of [...database.backends]) {
+    // A session may end between turns.
+    const traveller = database.backends.has(backend) && travellerOf(backend.login);
     if (traveller) luggage.push(traveller.depart());
     await nextTurn();
   }

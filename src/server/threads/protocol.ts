@@ -66,6 +66,9 @@ export interface SqlRequest {
   readonly format: ResultFormat;
 }
 
+/** Bytes, one to a character. A short string crosses threads for far less than an ArrayBuffer. */
+export type Latin1 = string;
+
 /** Sends on part of a response. Settles once the client has taken it, and rejects if the client has gone. */
 export type Deliver = (chunk: Uint8Array) => Promise<void>;
 
@@ -84,8 +87,8 @@ export interface ExecutorApi {
   terminate(sessionId: number, message: string): void;
 
   /** These two give the last bytes of the response, after any that went through `MainApi.deliver`. */
-  runOnce(target: Target, request: SqlRequest): Promise<Uint8Array>;
-  runInSession(target: Target, request: SqlRequest): Promise<Uint8Array>;
+  runOnce(target: Target, request: SqlRequest): Promise<Latin1>;
+  runInSession(sessionId: number, request: SqlRequest): Promise<Latin1>;
   /** The client of the session's current HTTP request has hung up. */
   abandon(sessionId: number): void;
   openHttpSession(target: Target): void;

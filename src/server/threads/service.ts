@@ -1,5 +1,7 @@
 // An executor as the main thread calls it. It owns the executor's side of both doors.
+
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { without } from '../../base/churn.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { Lease } from '../../base/lease.ts';
 import type { Message, Situation } from '../../cluster/replication/contract.ts';
@@ -23,6 +25,7 @@ import type {
   ExecutorApi,
   ExecutorStart,
   Handover,
+  Latin1,
   MainApi,
   MovingDatabase,
   MovingSession,
@@ -68,7 +71,7 @@ export class ExecutorService implements ExecutorApi {
   private readonly link: Link<MainApi>;
   private readonly executor: Executor;
   private readonly connections = new Map<number, Wire>();
-  private readonly httpSessions = new Map<number, HttpSession>();
+  private httpSessions = new Map<number, HttpSession>();
 
   constructor(
     { port, node, index, settings }: ExecutorStart,
@@ -114,16 +117,16 @@ export class ExecutorService implements ExecutorApi {
     door?.session.terminate(new SqlError(SqlState.adminShutdown, message));
   }
 
-  async runOnce(target: Target, request: SqlRequest): Promise<Uint8Array> {
+  async runOnce(target: Target, request: SqlRequest): Promise<Latin1> {
     this.addHttpSession(target, 'one request');
     try {
-      return await this.runInSession(target, request);
+      return await this.runInSession(target.login.sessionId, request);
     } finally {
       this.closeHttpSession(target.login.sessionId);
     }
   }
 
-  runInSession({ login: { sessionId } }: Target, request: SqlRequest): Promise<Uint8Array> {
+  runInSession(sessionId: number, request: SqlRequest): Promise<Latin1> {
     const session = this.httpSessions.get(sessionId);
     if (!session) throw new SqlError(SqlState.crashShutdown, 'the session has ended, and its executor has lost it');
     const { database } = session;
@@ -144,7 +147,7 @@ export class ExecutorService implements ExecutorApi {
 
   closeHttpSession(sessionId: number): void {
     this.httpSessions.get(sessionId)?.close();
-    this.httpSessions.delete(sessionId);
+    this.httpSessions = without(this.httpSessions, sessionId);
   }
 
   update(record: DatabaseRecord): void {

@@ -41,7 +41,7 @@ function startPool({ node }: ExecutorSettings): Piscina {
 
 export class ExecutorThread extends Link<ExecutorApi> {
   /** Where the chunks of each session's HTTP response go. */
-  readonly deliveries: Map<number, Deliver>;
+  deliveries = new Map<number, Deliver>();
   /** Gives what killed the thread, or nothing if it stopped on request. */
   readonly ended: Promise<unknown>;
   /** As last sampled. */
@@ -52,10 +52,8 @@ export class ExecutorThread extends Link<ExecutorApi> {
   /** Calls may be made at once; they wait for the thread to start. */
   constructor(settings: ExecutorSettings, services: Omit<MainApi, 'deliver'>) {
     const { port1, port2 } = new MessageChannel();
-    const deliveries = new Map<number, Deliver>();
-    const local: MainApi = { ...services, deliver: (sessionId, chunk) => deliveries.get(sessionId)?.(chunk) };
+    const local: MainApi = { ...services, deliver: (sessionId, chunk) => this.deliveries.get(sessionId)?.(chunk) };
     super(port1, local, logBug);
-    this.deliveries = deliveries;
     this.pool = startPool(settings);
     this.ended = this.run({ ...settings, port: port2 });
   }

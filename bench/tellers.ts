@@ -6,6 +6,7 @@ import type { Bank } from './bank.ts';
 import { connect } from './database.ts';
 
 const RETRY_MS = 50;
+const LARGE_JOB_REST_MS = 250;
 const POLL_MS = 10;
 
 type Job = (client: pg.Client) => Promise<void>;
@@ -25,7 +26,10 @@ export class Tellers {
   constructor(bank: Bank, doors: readonly (() => string)[]) {
     const transfers = [...doors, ...doors].map((door) => this.persist(door, bank.transfer));
     // An audit allows for only one of these with an unknown outcome.
-    this.running = [...transfers, ...[bank.rewrite, bank.redefine].map((job) => this.work(doors[0], job, RETRY_MS))];
+    this.running = [
+      ...transfers,
+      ...[bank.rewrite, bank.redefine].map((job) => this.work(doors[0], job, LARGE_JOB_REST_MS)),
+    ];
   }
 
   /** Settles once a transaction that begins after this call has been acknowledged. */

@@ -19,7 +19,7 @@ describeWith(['etcd'], 'a cluster under faults', () => {
   let books: { bank: Bank; copies: Copies; home: TestNode }[];
 
   beforeAll(async () => {
-    cluster = await TestCluster.start(3);
+    cluster = await TestCluster.start([{}, {}, { flags: ['--drain-timeout', '60s'] }]);
     const [door] = cluster.nodes;
     victim = cluster.nodes[2];
     books = [victim, door].map((home, at) => ({ bank: new Bank(), copies: new Copies(door, `bank${at}`), home }));
@@ -29,12 +29,15 @@ describeWith(['etcd'], 'a cluster under faults', () => {
   });
   afterAll(() => cluster?.stop());
 
-  /** Writes must resume between `strike` and `heal`. Gives the SQLSTATEs that clients saw. */
-  async function survive(strike: () => unknown, heal: () => unknown): Promise<string[]> {
-    const loads = books.map(({ bank, copies: { database } }) => {
+  const startLoads = () =>
+    books.map(({ bank, copies: { database } }) => {
       const doors = cluster.nodes.map((node) => () => node.url(database));
       return new Tellers(bank, doors);
     });
+
+  /** Writes must resume between `strike` and `heal`. Gives the SQLSTATEs that clients saw. */
+  async function survive(strike: () => unknown, heal: () => unknown): Promise<string[]> {
+    const loads = startLoads();
     const served = () => Promise.all(loads.map((load) => load.untilServed()));
     try {
       for (let round = 0; round < 3; round++) await served();
@@ -120,6 +123,27 @@ describeWith(['etcd'], 'a cluster under faults', () => {
       expect(await victim.kill('SIGTERM')).toBe(0);
       expect((await books[0].copies.list())[0].node_id).not.toBe(before.node_id);
     };
-    await survive(strike, () => victim.restart());
+    expect(await survive(strike, () => victim.restart())).not.toContain('08007');
+  });
+
+  test('a drop whose replica is behind, and then SIGTERM to every node at once', async () => {
+    const [door] = cluster.nodes;
+    await door.query("ALTER DATABASE bank1 SET replication = 'async'");
+    const loads = startLoads();
+    try {
+      await loads[1].untilServed();
+      victim.freeze();
+      await door
+        .query('CREATE TABLE backlog AS SELECT generate_series(1, 50000)', 'bank1')
+        .finally(() => victim.thaw());
+      await door.query('DROP DATABASE bank1 WITH (FORCE)');
+      await loads[0].untilServed();
+      expect(await Promise.all(cluster.nodes.map((node) => node.kill('SIGTERM')))).toEqual([0, 0, 0]);
+    } finally {
+      await Promise.all(loads.map((load) => load.stop()));
+    }
+    await Promise.all(cluster.nodes.map((node) => node.restart()));
+    await books[0].copies.untilInSync(3, victim);
+    await audit(books[0]);
   });
 });

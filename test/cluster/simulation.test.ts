@@ -44,6 +44,13 @@ describe('catches a planted bug', () => {
     await expect(runAll()).rejects.toThrow('a lost commit');
   });
 
+  it('a primary that forgets a proposal which may yet take effect', async () => {
+    vi.spyOn(Feed.prototype, 'mayBeListed', 'get').mockImplementation(function () {
+      return this.isListed;
+    });
+    await expect(runAll()).rejects.toThrow('a lost commit');
+  });
+
   it('a primary that serves before its replicas have its log', async () => {
     const { review } = Primary.prototype;
     vi.spyOn(Primary.prototype, 'review').mockImplementation(function () {

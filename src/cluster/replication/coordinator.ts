@@ -112,7 +112,8 @@ export class Coordinator implements Primaries {
         await this.handOverOne(id).catch((error) => this.setup.report(id, 'it could not be handed over', error));
       }
     };
-    await Promise.all(Array.from({ length: HANDOVERS_AT_ONCE }, work));
+    const timeout = new Promise<void>((resolve) => clock.after(LIMITS.handOverMs, resolve));
+    await Promise.race([timeout, Promise.all(Array.from({ length: HANDOVERS_AT_ONCE }, work))]);
   }
 
   /** Undefined unless the copy is in use. */

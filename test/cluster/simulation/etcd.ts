@@ -16,6 +16,8 @@ interface Revision {
 export class Etcd {
   now: Revision = { number: 1, members: new Map(), placement: undefined };
   isDown = false;
+  /** Of swaps; leases are renewed without a write to disk. */
+  latePercent = 2;
   readonly watchers = new Set<(revision: Revision) => void>();
   private readonly expiries = new Map<string, number>();
 
@@ -96,15 +98,15 @@ export class EtcdSession {
     get: () => this.seen.placement,
     all: () => new Map(this.seen.placement ? [[DATABASE, this.seen.placement]] : []),
     onChange: (listener) => void this.placementListeners.push(listener),
-    swap: (_, version, next) => this.call(() => this.etcd.swap(version, next)),
+    swap: (_, version, next) => this.call(() => this.etcd.swap(version, next), this.etcd.latePercent),
     catchUp: () => this.call(() => {}),
   };
 
   /** A request may take effect after its caller has given up, or died. */
-  call<Result>(request: () => Result): Promise<Result> {
+  call<Result>(request: () => Result, latePercent = 2): Promise<Result> {
     const { world, etcd } = this;
     return new Promise((resolve, reject) => {
-      const isLate = world.random.chance(2);
+      const isLate = world.random.chance(latePercent);
       this.thread.after(TIMEOUT_MS, () => reject(new Error('etcd does not answer')));
       if (this.isCut()) return;
       world.after(isLate ? world.random.below(2 * TIMEOUT_MS) : world.delay(), () => {

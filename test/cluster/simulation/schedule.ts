@@ -88,7 +88,9 @@ export async function runSchedule(seed: number): Promise<Outcome> {
       cluster.addNode(role);
     }
     for (let client = 0; client < 2; client++) cluster.startClient();
+    cluster.etcd.latePercent = random.pick([2, 2, 2, 80]);
     await suffer(cluster);
+    cluster.etcd.latePercent = 2;
     await recover(cluster);
   } catch (error) {
     error.message = `seed ${seed}: ${error.message}\n${world.trace.join('\n')}\n${world.nowMs} failed`;

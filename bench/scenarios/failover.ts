@@ -14,6 +14,7 @@ interface FailoverSettings {
   readonly rounds: number;
   readonly databases: number;
   readonly threads: number;
+  readonly only?: 'faults' | 'databases';
 }
 
 interface Stage {
@@ -41,10 +42,10 @@ const FAULTS: Record<string, (stage: Stage) => unknown> = {
 
 /** Longer than a lease, and its noticing. */
 const FAULT_MS = 4000;
-const POLL_MS = 100;
+const POLL_MS = 500;
 const PATIENCE_MS = 300_000;
 
-export async function run({ rounds, databases, threads }: FailoverSettings): Promise<Report> {
+export async function run({ rounds, databases, threads, only }: FailoverSettings): Promise<Report> {
   const cluster = await startCluster([[], []]);
   let victim: Victim | undefined;
   try {
@@ -57,11 +58,9 @@ export async function run({ rounds, databases, threads }: FailoverSettings): Pro
       'SELECT node_id FROM sys.sessions WHERE session_id = pg_backend_pid()',
     );
     const stage = { cluster, victim, victimId, admin };
-    const books = [await openBook(stage, 'led', victimId), await openBook(stage, 'followed', otherIds[0])];
-    const rows: Figures[] = [];
-    for (const fault of Object.keys(FAULTS)) rows.push(await measureFault(stage, books, fault, rounds));
-    for (const { name } of books) await admin.query(`DROP DATABASE ${name} WITH (FORCE)`);
-    return { rows, summary: await loseMany(stage, databases, threads) };
+    if (only === 'databases') return { rows: [await loseMany(stage, databases, threads)] };
+    const rows = await measureFaults(stage, otherIds[0], rounds);
+    return { rows, summary: only ? undefined : await loseMany(stage, databases, threads) };
   } finally {
     await victim?.stop();
     await cluster.stop();
@@ -99,6 +98,14 @@ async function openBook({ admin, cluster }: Stage, name: string, homeId: string)
   await admin.query(`CREATE DATABASE ${name} replicas = 2 primary_node = '${homeId}'`);
   await withClient(cluster.nodes[0], name, (client) => bank.create(client));
   return { name, bank, homeId };
+}
+
+async function measureFaults(stage: Stage, otherId: string, rounds: number): Promise<Figures[]> {
+  const books = [await openBook(stage, 'led', stage.victimId), await openBook(stage, 'followed', otherId)];
+  const rows: Figures[] = [];
+  for (const fault of Object.keys(FAULTS)) rows.push(await measureFault(stage, books, fault, rounds));
+  for (const { name } of books) await stage.admin.query(`DROP DATABASE ${name} WITH (FORCE)`);
+  return rows;
 }
 
 async function measureFault(stage: Stage, books: Book[], fault: string, rounds: number): Promise<Figures> {
@@ -178,6 +185,7 @@ async function loseMany(stage: Stage, databases: number, threads: number): Promi
     if (rows.length !== 1 || rows[0].name !== name) throw new Error(`database ${name} has lost its row`);
     uses.push({ tookMs: sinceKillMs() - startMs, endedAtMs: sinceKillMs() });
   });
+  progress(`all have served after ${sinceKillMs().toFixed(0)} ms; waiting for their new replicas`);
   await untilInSync(stage, 2 * databases, `node_id <> '${victimId}'`);
   return {
     databases,

@@ -214,7 +214,12 @@ const SCENARIOS: readonly Scenario[] = [
   {
     name: 'failover',
     description: 'how long writes stop under each fault of a cluster, and when the primary of many databases dies',
-    flags: [rounds(1), threads(8), count('--databases <count>', 'on the node that dies', 10_000, 1000)],
+    flags: [
+      rounds(1),
+      threads(8),
+      count('--databases <count>', 'on the node that dies', 10_000, 1000),
+      flag('--only <half>', 'one half of the scenario').choices(['faults', 'databases']),
+    ],
     load: () => import('../../bench/scenarios/failover.ts'),
   },
   {

@@ -196,6 +196,8 @@ export const LIMITS = {
   handOverMs: 10_000,
   /** How long a primary that is handing over lets open transactions go on, while new ones wait. */
   handOverHoldMs: 1000,
+  /** How long a database that is being dropped or closed lets its commits wait for replicas. */
+  closingCommitMs: 1000,
 
   // Doors
   loginMs: 10_000,

@@ -228,10 +228,14 @@ export class Database implements StoreHost, GovernorObserver {
     this.closedWith = error;
     if (this.backends.size > 0) this.governor.configure({ ...this.options, cpu_rate: 0 });
     for (const backend of [...this.backends]) backend.session.terminate(error);
+    if (this.copy) {
+      // A commit may be waiting for a replica that has been dropped, and ends only with the copy.
+      await this.emptiesWithin(LIMITS.closingCommitMs);
+      await this.governor.perform(this.copy.close());
+    }
     await this.emptiesWithin();
     this.memory.leavePool();
     this.transactionMemory.leavePool();
-    if (this.copy) await this.governor.perform(this.copy.close());
     await this.handle.close();
   }
 

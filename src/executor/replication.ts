@@ -31,7 +31,7 @@ export interface DatabaseCopy extends CommitGate {
   readonly throttler: LagThrottler | undefined;
   /** On the primary: itself, then the other copies. Elsewhere, nothing. */
   progress(): CopyProgress[];
-  /** After the last session has gone, and before the store closes. */
+  /** Before the store closes. Commits that still wait for a replica end with `commit_unknown`. */
   close(): Task;
 }
 

@@ -126,17 +126,14 @@ describeWith(['etcd'], 'a cluster under faults', () => {
     expect(await survive(strike, () => victim.restart())).not.toContain('08007');
   });
 
-  test('a drop whose replica is behind, and then SIGTERM to every node at once', async () => {
-    const [door] = cluster.nodes;
-    await door.query("ALTER DATABASE bank1 SET replication = 'async'");
+  test('a drop while commits wait for a replica, and then SIGTERM to every node at once', async () => {
     const loads = startLoads();
     try {
       await loads[1].untilServed();
       victim.freeze();
-      await door
-        .query('CREATE TABLE backlog AS SELECT generate_series(1, 50000)', 'bank1')
-        .finally(() => victim.thaw());
-      await door.query('DROP DATABASE bank1 WITH (FORCE)');
+      const drop = cluster.nodes[0].query('DROP DATABASE bank1 WITH (FORCE)');
+      await drop.finally(() => victim.thaw());
+      await books[0].copies.untilInSync(3, victim);
       await loads[0].untilServed();
       expect(await Promise.all(cluster.nodes.map((node) => node.kill('SIGTERM')))).toEqual([0, 0, 0]);
     } finally {

@@ -80,7 +80,9 @@ function localCopies({ catalog, executors, node }: ServiceParts, coordinator: ()
   const order = async (id: string, what: CopyOrder): Promise<void> => {
     while (executors.moveOf({ id })) await executors.moveOf({ id });
     const [record, situation] = [catalog.databaseById(id), coordinator().situationOf(id)];
-    if (record && situation) await executors.ownerFor(record).call('orderCopy', record, situation, what);
+    if (!record || !situation) return;
+    // A stopping node opens no more databases, but the commits of those that are open wait for this news.
+    await (executors.ownerOf(record) ?? executors.ownerFor(record)).call('orderCopy', record, situation, what);
   };
   return {
     // It fails only if the executor has gone, and the next one asks for itself.

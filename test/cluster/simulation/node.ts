@@ -1,6 +1,7 @@
 // A node whose coordinator and copy are the product's own, around models of its threads, links and disk.
 import assert from 'node:assert';
 import { SqlError } from '../../../src/base/errors.ts';
+import { LIMITS } from '../../../src/base/limits.ts';
 import { type Task, Wait } from '../../../src/base/task.ts';
 import type { NodeRole } from '../../../src/cluster/contract.ts';
 import type { CopyHost, Message } from '../../../src/cluster/replication/contract.ts';
@@ -88,7 +89,8 @@ export class Host implements CopyHost {
   *close(): Task {
     this.isClosing = true;
     this.evict();
-    while (this.statements > 0) yield* this.pause();
+    const untilMs = this.clock.nowMs() + LIMITS.closingCommitMs;
+    while (this.statements > 0 && this.clock.nowMs() < untilMs) yield* this.pause();
     yield* this.copy.close();
     yield* this.closeLog();
   }

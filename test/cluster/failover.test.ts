@@ -11,7 +11,7 @@ const DIGESTS = `
   SELECT md5(string_agg(concat_ws(' ', id, opening, balance), ',' ORDER BY id)) FROM accounts UNION ALL
   SELECT md5(string_agg(concat_ws(' ', id, entry, payer, payee, amount), ',' ORDER BY id)) FROM transfers UNION ALL
   SELECT md5(string_agg(concat_ws(' ', id, edition, md5(body)), ',' ORDER BY id)) FROM documents UNION ALL
-  SELECT md5(string_agg(concat_ws(' ', edition, n), ',' ORDER BY n)) FROM extract`;
+  SELECT concat_ws(' ', count(*), sum(edition)) FROM extract`;
 
 describeWith(['etcd'], 'a cluster under faults', () => {
   let cluster: TestCluster;

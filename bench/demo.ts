@@ -25,7 +25,7 @@ async function watch(noisy: Database, lap: Lap, seconds: number): Promise<void> 
     await sleep(1000);
     const [now, { p50_ms, p99_ms }] = await Promise.all([read(), lap()]);
     const cpus = (now.cpu_us - before.cpu_us) / (now.atMs - before.atMs) / 1000;
-    const bar = '#'.repeat(Math.round(20 * cpus)).padEnd(20, '.');
+    const bar = '#'.repeat(Math.round(20 * Math.min(1, cpus))).padEnd(20, '.');
     const reads = `median ${p50_ms.toFixed(1)} ms, p99 ${p99_ms.toFixed(1)} ms`;
     say(`   noisy ${bar} ${cpus.toFixed(2)} CPU, ${now.state.padEnd(7)}  quiet's reads: ${reads}`);
     before = now;

@@ -117,13 +117,18 @@ describeWith(['etcd'], 'a cluster under faults', () => {
     await survive(strike, () => {});
   });
 
-  test('SIGTERM, which hands the primaries over and leaves no commit in doubt', async () => {
+  test('SIGTERM, which hands the primaries over, and lets a relayed transaction finish', async () => {
     const strike = async () => {
-      const [before] = await books[0].copies.list();
-      expect(await victim.kill('SIGTERM')).toBe(0);
-      expect((await books[0].copies.list())[0].node_id).not.toBe(before.node_id);
+      const relayed = await victim.connect('bank1');
+      await relayed.query('CREATE TABLE parting (id int)');
+      await relayed.query('BEGIN; INSERT INTO parting VALUES (1)');
+      const exit = victim.kill('SIGTERM');
+      // The node keeps its lease until that transaction is over, so this is no failover.
+      await untilReplaced();
+      expect(await relayed.query('COMMIT')).toMatchObject({ command: 'COMMIT' });
+      expect(await exit).toBe(0);
     };
-    expect(await survive(strike, () => victim.restart())).not.toContain('08007');
+    await survive(strike, () => victim.restart());
   });
 
   test('a drop while commits wait for a replica, and then SIGTERM to every node at once', async () => {

@@ -78,7 +78,7 @@ export class ClusterWireRelay implements WireRelay {
   private join(client: Socket, upstream: Socket): void {
     const conversation = new Conversation();
     this.upstreams.set(upstream, conversation);
-    client.on('data', (bytes) => conversation.clientSent(bytes)).pipe(upstream);
+    client.on('data', (bytes) => upstream.destroyed || conversation.clientSent(bytes)).pipe(upstream);
     upstream.on('data', (bytes) => conversation.serverSent(bytes)).pipe(client, { end: false });
     upstream.on('data', () => this.endIfDrained(upstream, conversation));
     client.on('close', () => upstream.destroy());

@@ -17,6 +17,8 @@ export interface Load {
   /** In seconds, at least one. */
   readonly warmup: number;
   readonly seconds: number;
+  /** Ends it before its time, which is no failure. */
+  readonly stop?: AbortSignal;
 }
 
 /** What happened in one second. */
@@ -61,7 +63,7 @@ export const builtinDriver: Driver = async (database, load, onSecond) => {
 
   async function keepTime(): Promise<void> {
     const startMs = performance.now();
-    for (let second = 1; second <= load.warmup + load.seconds && phase !== 'over'; second++) {
+    for (let second = 1; second <= load.warmup + load.seconds && phase !== 'over' && !load.stop?.aborted; second++) {
       await sleep(startMs + second * 1000 - performance.now());
       onSecond(second, counts);
       counts = { transactions: 0, conflicts: 0, errors: 0 };

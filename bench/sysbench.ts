@@ -10,13 +10,14 @@ const BUCKET = /^\s*([\d.]+) \|[* ]* (\d+)$/;
 export const sysbenchDriver: Driver = async (database, load, onSecond) => {
   if (load.door !== 'wire') throw new Error('sysbench speaks only the wire protocol');
   const buckets: { ms: number; count: number }[] = [];
-  await runGenerator('sysbench', argumentsFor(new URL(database.url), database, load), database, (line) => {
+  const read = (line: string): boolean => {
     const second = SECOND.exec(line)?.map(Number);
     const bucket = BUCKET.exec(line)?.map(Number);
     if (second) onSecond(second[1], { transactions: second[2], conflicts: second[3], errors: 0 });
     else if (bucket) buckets.push({ ms: bucket[1], count: bucket[2] });
     return (second ?? bucket) !== undefined;
-  });
+  };
+  await runGenerator('sysbench', argumentsFor(new URL(database.url), database, load), database, read, load.stop);
   const total = buckets.reduce((sum, { count }) => sum + count, 0);
   return (percentile) => {
     let seen = 0;

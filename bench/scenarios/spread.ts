@@ -1,5 +1,6 @@
 // One workload spread evenly over many small databases, against PostgreSQL.
 
+import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Database, versionOf } from '../database.ts';
 import type { Load } from '../driver.ts';
@@ -20,10 +21,8 @@ interface Run extends Figures {
   readonly cpu_us_per_tx: number | null;
 }
 
-/** The load generators start one by one, so that their logins do not wait for each other. */
-const START_GAP_MS = 20;
-/** How much later than planned the last may start. */
-const SLACK_S = 3;
+/** How long after the first load generator the last may start. */
+const LONGEST_START_S = 120;
 
 export function run(settings: SpreadSettings): Promise<Report> {
   return withPair(settings, settings.databases * settings.threads, async (stint, postgres) => {
@@ -67,35 +66,32 @@ async function addDatabases(list: Database[], { server, admin }: Database, setti
 async function measureAll(databases: readonly Database[], load: Load): Promise<Run> {
   const { server } = databases[0];
   const total = { transactions: 0, errors: 0 };
-  let cold = databases.length;
-  let ended = 0;
-  let onWarm: () => void;
-  const warm = new Promise<void>((resolve) => {
-    onWarm = resolve;
-  });
-  const generators = databases.map(async (database, i) => {
-    await sleep(i * START_GAP_MS);
-    const seconds = load.seconds + SLACK_S + Math.ceil(((databases.length - i) * START_GAP_MS) / 1000);
-    let isWarm = false;
-    await DRIVERS[load.driver](database, { ...load, seconds }, (second, counts) => {
+  const stopper = new AbortController();
+  const cold = new Set(databases);
+  const events = new EventEmitter();
+  // Each generator listens for both.
+  setMaxListeners(0, process, stopper.signal);
+  const long = { ...load, seconds: load.seconds + LONGEST_START_S, stop: stopper.signal };
+  const generators = databases.map((database) =>
+    DRIVERS[load.driver](database, long, (second, counts) => {
       total.transactions += counts.transactions;
       total.errors += counts.errors;
-      if (isWarm || second < load.warmup) return;
-      isWarm = true;
-      if (--cold === 0) onWarm();
-    });
-    ended++;
-  });
-  const all = Promise.all(generators);
-  await Promise.race([warm, all]);
-  const start = { ...total, atMs: performance.now(), cpuUs: cpuUs(server.pid) };
-  await Promise.race([sleep(load.seconds * 1000), all]);
-  const end = { ...total, atMs: performance.now(), cpuUs: cpuUs(server.pid) };
-  if (ended > 0) throw new Error('the load generators started too far apart, so the machine is too busy to measure');
-  await all;
-  const transactions = end.transactions - start.transactions;
-  const tps = (transactions * 1000) / (end.atMs - start.atMs);
-  const usedUs = start.cpuUs === null || end.cpuUs === null ? null : end.cpuUs - start.cpuUs;
-  progress(`${server.name}, ${databases.length} databases: ${tps.toFixed(0)} tps`);
-  return { tps, errors: end.errors - start.errors, cpu_us_per_tx: ratio(usedUs, transactions) };
+      if (second >= load.warmup && cold.delete(database) && cold.size === 0) events.emit('warm');
+    }),
+  );
+  const ended = Promise.race(generators).then(() => Promise.reject(new Error('a load generator ended too soon')));
+  try {
+    await Promise.race([once(events, 'warm'), ended]);
+    const start = { ...total, atMs: performance.now(), cpuUs: cpuUs(server.pid) };
+    await Promise.race([sleep(load.seconds * 1000), ended]);
+    const transactions = total.transactions - start.transactions;
+    const tps = (transactions * 1000) / (performance.now() - start.atMs);
+    const endUs = cpuUs(server.pid);
+    const usedUs = start.cpuUs === null || endUs === null ? null : endUs - start.cpuUs;
+    progress(`${server.name}, ${databases.length} databases: ${tps.toFixed(0)} tps`);
+    return { tps, errors: total.errors - start.errors, cpu_us_per_tx: ratio(usedUs, transactions) };
+  } finally {
+    stopper.abort();
+    await Promise.allSettled(generators);
+  }
 }

@@ -3,6 +3,7 @@
 // 2. Sockets are polled after each slice's worth of time.
 // 3. A lane gains no credit by being idle, beyond going first when it wakes.
 // 4. Only waking a `client` Wait can run a job before the call returns. Other wakers need not be re-entrant.
+// 5. Replies that are held are sent, and charged, before another lane runs or sockets are polled.
 
 import { invariant } from '../base/errors.ts';
 import { startSlice, type Task } from '../base/task.ts';
@@ -18,6 +19,8 @@ const WAKING_CREDIT_US = 10;
 const BACK_TO_BACK_MS = 0.05;
 /** A database that has had the executor to itself for this long has nobody to be fair to. */
 const ALONE_MS = 1000;
+/** About what sending a reply takes, which a turn must leave time for. */
+const REPLY_MS = 0.008;
 
 export class Scheduler {
   private running: Job | undefined = undefined;
@@ -30,6 +33,9 @@ export class Scheduler {
   private busySinceMs = 0;
   private lastLane: Lane | undefined = undefined;
   private switchedAtMs = 0;
+  private readonly replies: (() => void)[] = [];
+  /** The last job to have had a reply held, while any is. */
+  private replier: Job | undefined = undefined;
 
   constructor(
     readonly clock: Clock,
@@ -52,6 +58,16 @@ export class Scheduler {
     const job = new Job(lane, task, onEnd, this.wake);
     this.wake(job);
     return job;
+  }
+
+  /**
+   * Sends a reply now, or together with those of the database's next few jobs. Each wakes a client, which the kernel
+   * tends to run on this core at once: sent one by one, point reads took a quarter more CPU.
+   */
+  reply(send: () => void): void {
+    this.replies.push(send);
+    if (this.isTurnComing && this.running?.lane.isEmpty === false) this.replier = this.running;
+    else this.sendReplies();
   }
 
   /** The CPU of the running job that its `cpuUs` does not yet include. */
@@ -111,18 +127,34 @@ export class Scheduler {
   private readonly turn = (): void => {
     let nowMs = this.clock.nowMs();
     const endsAtMs = nowMs + SLICE_MS;
-    while (nowMs < endsAtMs) {
+    while (nowMs + this.replies.length * REPLY_MS < endsAtMs) {
       const lane = this.lanes.pop();
       const job = lane?.shift();
       if (!lane || !job) break;
       lane.isListed = false;
+      if (this.replier && this.replier.lane !== lane) nowMs = this.settleReplies(this.replier, nowMs);
       this.runSlice(job, nowMs, Math.max(endsAtMs, nowMs + SLICE_MS / 2));
       nowMs = this.clock.nowMs();
     }
+    if (this.replier) nowMs = this.settleReplies(this.replier, nowMs);
     this.busySinceMs = nowMs;
     this.isTurnComing = false;
     this.planTurn();
   };
+
+  private sendReplies(): void {
+    this.replier = undefined;
+    for (let i = 0; i < this.replies.length; i++) this.replies[i]();
+    this.replies.length = 0;
+  }
+
+  /** Between slices. Gives the time afterwards. */
+  private settleReplies(payer: Job, sinceMs: number): number {
+    this.sendReplies();
+    const nowMs = this.clock.nowMs();
+    this.bill(payer, nowMs - sinceMs, nowMs);
+    return nowMs;
+  }
 
   private runSlice(job: Job, nowMs: number, endsAtMs: number): void {
     const { lane } = job;

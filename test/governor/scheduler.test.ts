@@ -44,6 +44,42 @@ test.each<[WaitReason, string]>([
   expect(job.state).toBe(state);
 });
 
+test("a database's replies go out together, at its expense, before another database runs", () => {
+  const simulation = new Simulation();
+  const { clock, scheduler } = simulation;
+  const [crowd, other] = [simulation.database({ cpu_weight: 1000 }), simulation.database()];
+  const events: string[] = [];
+  function* request(name: string): Task {
+    yield* simulation.work(10);
+    events.push(`run ${name}`);
+    scheduler.reply(() => {
+      clock.burn(5);
+      events.push(`send ${name}`);
+    });
+  }
+  for (const name of 'abc') simulation.start(crowd, request(name));
+  simulation.start(other, request('x'));
+  clock.advance(1);
+  expect(events).toEqual(['run a', 'send a', 'run x', 'send x', 'run b', 'run c', 'send b', 'send c']);
+  expect([crowd.cpuUs, other.cpuUs]).toEqual([45, 15]);
+});
+
+test('a reply is not held beyond its turn by a long job of the same database', () => {
+  const simulation = new Simulation();
+  const governor = simulation.database();
+  let sentAtMs = FOREVER;
+  function* request(): Task {
+    yield* simulation.work(10);
+    simulation.scheduler.reply(() => {
+      sentAtMs = simulation.clock.nowMs();
+    });
+  }
+  simulation.start(governor, request());
+  simulation.start(governor, simulation.work(FOREVER));
+  simulation.clock.advance(10);
+  expect(sentAtMs).toBeCloseTo(0.21);
+});
+
 test('an interrupted job is not woken again by the wait that it left', () => {
   const simulation = new Simulation();
   const [first, second] = [new Wait('lock'), new Wait('lock')];

@@ -16,6 +16,7 @@ import {
   statisticsNotice,
 } from '../../executor/session/contract.ts';
 import { openSession } from '../../executor/session/session.ts';
+import type { Scheduler } from '../../governor/scheduler.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';
@@ -31,6 +32,7 @@ const STATUS_CODES = { idle: 0x49, active: 0x54, failed: 0x45 } as const;
 
 export class WireConnection implements Client, StreamListener {
   readonly session: Session;
+  private readonly scheduler: Scheduler;
   private readonly stream: ByteStream;
   private readonly inbox: Inbox;
   private readonly inboxReservation: Reservation;
@@ -49,6 +51,7 @@ export class WireConnection implements Client, StreamListener {
     openStream: (listener: StreamListener) => ByteStream,
     private readonly onClosed: () => void,
   ) {
+    this.scheduler = database.executor.scheduler;
     this.session = openSession(database, login, this);
     try {
       this.stream = openStream(this);
@@ -292,8 +295,15 @@ export class WireConnection implements Client, StreamListener {
     out.begin(Reply.ready);
     out.uint8(STATUS_CODES[this.session.status]);
     out.finish();
-    out.flush();
+    // A further request could pause in the middle of a message, and only whole ones may be written.
+    if (this.inbox.ready) out.flush();
+    else this.scheduler.reply(this.sendReply);
   }
+
+  private readonly sendReply = (): void => {
+    this.out.flush();
+    this.out.shrink();
+  };
 
   private hangUp(): void {
     this.ended = true;

@@ -90,9 +90,10 @@ export class Bank {
       if (unheardOf < 0 || unheardOf > 1) problems.push(`${table} is at ${edition}, not ${this.editions[table]}`);
       this.editions[table] = edition;
     }
-    await client.query('UPDATE accounts SET opening = balance; DELETE FROM transfers');
+    // First, since a deletion that fails may have happened, and the next audit would call its rows lost.
     this.transfers = [];
     this.refused = [];
+    await client.query('UPDATE accounts SET opening = balance; DELETE FROM transfers');
     return problems;
   }
 }

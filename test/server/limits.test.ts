@@ -6,6 +6,7 @@ import { LIMITS } from '../../src/base/limits.ts';
 import type { DatabaseMetrics } from '../../src/executor/database.ts';
 import type { NodeShare } from '../../src/executor/node.ts';
 import { createLedger } from '../../src/governor/meter.ts';
+import { resolveOptions } from '../../src/governor/options.ts';
 import { Latency } from '../../src/monitor/latency.ts';
 import { createHttpDoor, type HttpParts } from '../../src/server/http/door.ts';
 import { HttpSessions } from '../../src/server/http/sessions.ts';
@@ -85,7 +86,14 @@ test('an HTTP request has a deadline', async () => {
 });
 
 test('/metrics leaves out the databases that have used least CPU', async () => {
-  const held = { sessions: 0, workMemoryBytes: 0, memoryPages: 0, diskPages: 0, cachePages: 0 };
+  const held = {
+    sessions: 0,
+    workMemoryBytes: 0,
+    memoryPages: 0,
+    diskPages: 0,
+    cachePages: 0,
+    options: resolveOptions({}, {}),
+  };
   const work = { cpuDebtUs: 0, queued: 0, throttledMs: 0, transactions: 0, refusals: {}, latency: new Latency() };
   const used = (cpuUs: number): DatabaseMetrics => ({ name: `d${cpuUs}`, state: 'normal', cpuUs, ...held, ...work });
   const databases = Array.from({ length: LIMITS.metricsDatabases + 1 }, (_, i) => used(i));

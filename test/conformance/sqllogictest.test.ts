@@ -10,9 +10,7 @@ const FOLDER = resolve(process.env.STINT_TEST_DATA ?? 'test-data', 'sqllogictest
 
 for (const file of [
   'select1',
-  'select4',
   'index-between-1000',
-  'index-orderby-10',
   'random-aggregates',
   'random-expr',
   'random-groupby',

@@ -42,7 +42,9 @@ async function ask(node: TestNode, questions: readonly string[]): Promise<string
   return answers;
 }
 
-test.runIf(NEW_FIXTURE)('makes a fixture', async () => {
+if (NEW_FIXTURE) test('makes a fixture', makeFixture);
+
+async function makeFixture() {
   const folder = join(FIXTURES, NEW_FIXTURE as string);
   expect(existsSync(folder), `${folder} exists`).toBe(false);
   const node = await startNode();
@@ -55,7 +57,7 @@ test.runIf(NEW_FIXTURE)('makes a fixture', async () => {
   cpSync(node.dataDir, join(folder, 'data'), { recursive: true, filter: (path) => !/^LO(G|CK)/.test(basename(path)) });
   const answers = await ask(node, read(HERE, 'questions.sql').trim().split('\n'));
   writeFileSync(join(folder, 'answers.json'), `${JSON.stringify(answers, undefined, 2)}\n`);
-});
+}
 
 test.each(readdirSync(FIXTURES))('the data folder of format %s gives the answers that it gave', async (name) => {
   const answers: string[][] = JSON.parse(read(FIXTURES, name, 'answers.json'));

@@ -8,13 +8,7 @@ import { runProgram, testWith } from '../support/programs.ts';
 const COMMAND = fileURLToPath(new URL('../../dist/bench/conformance/main.js', import.meta.url));
 const FOLDER = resolve(process.env.STINT_TEST_DATA ?? 'test-data', 'sqllogictest');
 
-for (const file of [
-  'select1',
-  'index-between-1000',
-  'random-aggregates',
-  'random-expr',
-  'random-groupby',
-]) {
+for (const file of ['select1', 'index-between-1000', 'random-aggregates', 'random-expr', 'random-groupby']) {
   testWith(['initdb', FOLDER], `a sample of sqllogictest's ${file} agrees with PostgreSQL`, async () => {
     const { exitCode, stdout, stderr } = await runProgram(process.execPath, [
       COMMAND,

@@ -10,6 +10,7 @@ interface Stat {
   readonly parent: number;
   /** User and system time: its own, and that of the children that it has reaped. */
   readonly ticks: number;
+  readonly reapedTicks: number;
 }
 
 function isVisible(pid: number | undefined): pid is number {
@@ -19,10 +20,19 @@ function isVisible(pid: number | undefined): pid is number {
 /** The CPU time of a process and all its descendants, living or dead. */
 export function cpuUs(pid: number | undefined): number | null {
   if (!isVisible(pid)) return null;
+  for (;;) {
+    const reaped = readStat(pid)[0]?.reapedTicks;
+    const ticks = familyTicks(pid);
+    // A child that ended during the walk is counted neither by itself nor in its parent.
+    if (readStat(pid)[0]?.reapedTicks === reaped) return ticks * TICK_US;
+  }
+}
+
+function familyTicks(pid: number): number {
   const stats = readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? readStat(Number(name)) : []));
   const family = stats.filter((stat) => stat.pid === pid);
   for (const member of family) family.push(...stats.filter((stat) => stat.parent === member.pid));
-  return family.reduce((sum, stat) => sum + stat.ticks, 0) * TICK_US;
+  return family.reduce((sum, stat) => sum + stat.ticks, 0);
 }
 
 /** None if the process ended after it was listed. */
@@ -35,7 +45,9 @@ function readStat(pid: number): Stat[] {
   }
   // The name before these fields may hold spaces and brackets.
   const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
-  return [{ pid, parent: Number(fields[1]), ticks: fields.slice(11, 15).reduce((sum, field) => sum + +field, 0) }];
+  const [user, system, reapedUser, reapedSystem] = fields.slice(11, 15).map(Number);
+  const reapedTicks = reapedUser + reapedSystem;
+  return [{ pid, parent: Number(fields[1]), ticks: user + system + reapedTicks, reapedTicks }];
 }
 
 function statusMb(pid: number | undefined, field: string): number | null {

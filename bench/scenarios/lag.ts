@@ -22,7 +22,7 @@ interface Sample {
 const TARGET_MS = 2000;
 const SETTLING_MS = 10_000;
 const WARMING_MS = 5000;
-const FLOODING_MS = 5000;
+const FLOODING_MS = 3000;
 const SAMPLE_MS = 200;
 const LIGHT_PAUSE_MS = 50;
 const ROWS = 100_000;
@@ -124,24 +124,24 @@ async function compare(heavy: Database, light: Database, pid: number, settings: 
       write(lightClient, 1, LIGHT_PAUSE_MS, untilMs),
       flood(untilMs),
     ]);
-    progress('building a backlog with the throttler in a dry run, to time the replica alone');
+    progress('building a backlog with the throttler in a dry run, to find the most that the replica can do');
     await heavy.admin.query(`ALTER DATABASE ${heavy.name} SET dry_run = on`);
+    const beforeFlood = await sample(heavy);
     await flood(performance.now() + FLOODING_MS);
-    const lastMs = performance.now() + settings.seconds * 1000;
-    const draining = await watch(heavy, ({ atMs, lagMs }) => lagMs > 0 && atMs < lastMs);
+    const draining = await watch(heavy, ({ lagMs }) => lagMs > 0);
 
     const settled = samples.filter(({ atMs }) => atMs >= startMs + SETTLING_MS);
     const lags = settled.map(({ lagMs }) => lagMs).sort((a, b) => a - b);
     const lastHigh = samples.findLast(({ lagMs }) => lagMs > 1.5 * TARGET_MS);
-    const [tps, replica_alone_tps] = [settled, draining.filter(({ lagMs }) => lagMs > 0)].map(appliedPerSecond);
+    const [tps, capacity_tps, apply_only_tps] = [settled, [beforeFlood, ...draining], draining].map(appliedPerSecond);
     const [p50_lag_ms, p95_lag_ms] = [0.5, 0.95].map((share) => lags[Math.floor(lags.length * share)]);
     const peak_lag_ms = Math.max(...samples.map(({ lagMs }) => lagMs));
     return {
-      rows: [{ target_ms: TARGET_MS, p50_lag_ms, p95_lag_ms, peak_lag_ms, tps, replica_alone_tps }],
+      rows: [{ target_ms: TARGET_MS, p50_lag_ms, p95_lag_ms, peak_lag_ms, tps, capacity_tps, apply_only_tps }],
       summary: {
         settled_after_s: ((lastHigh?.atMs ?? startMs) - startMs) / 1000,
         p95_over_target: p95_lag_ms / TARGET_MS,
-        tps_over_replica_alone: tps / replica_alone_tps,
+        tps_over_capacity: tps / capacity_tps,
         light_writer_refused_percent: 100 * lightRefused,
       },
     };

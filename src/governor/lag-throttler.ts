@@ -1,6 +1,6 @@
 // Decides whether one database may start a transaction that writes, given how far behind its replicas are.
 // 1. The cost that a replica has yet to apply, with an estimate for each open transaction, stays within a window:
-//    the replica's capacity times the target lag. A full window is then applied in exactly the target.
+//    the replica's capacity times the target lag. A full window is then applied within the target.
 // 2. Capacity is measured only while work is waiting, so it is what the replica can do and not what it was given.
 // 3. It is measured for this database alone. A replica shares its CPU by `cpu_weight`, which divides its capacity into
 //    windows by weight, whichever threads and nodes the primaries are on. Only a database that fills its own is refused.
@@ -26,6 +26,8 @@ export interface ReplicaState {
 
 /** Up to this part of the target, lag is the ordinary delay of a replica that keeps up. */
 const ORDINARY_LAG = 0.1;
+/** A replica applies more slowly during a checkpoint, which took a whole window to 1.6 times the target. */
+const FULLNESS = 0.8;
 /** While lag is within the target, so small a backlog is not held against a database. */
 const LEAST_WINDOW = 16 * 1024;
 const ESTIMATE_WEIGHT = 1 / 16;
@@ -113,7 +115,7 @@ export class LagThrottler {
     const { targetLagMs, maxLagMs } = this.settings;
     if (lagMs <= targetLagMs * ORDINARY_LAG) return 0;
     if (lagMs > maxLagMs) return targetLagMs;
-    const window = Math.max(capacity * targetLagMs, lagMs <= targetLagMs ? LEAST_WINDOW : 0);
+    const window = Math.max(capacity * targetLagMs * FULLNESS, lagMs <= targetLagMs ? LEAST_WINDOW : 0);
     const excess = this.loggedCost - state.appliedCost + this.open * this.estimate - window;
     if (excess <= 0) return 0;
     // Clients that come back in time find the replica still busy. Sooner than the least, they would only be refused again.

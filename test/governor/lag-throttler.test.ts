@@ -56,8 +56,8 @@ const steady = (speed) => () => speed;
 const stuttering = (speed) => (nowMs) => (nowMs % 100 < 10 ? speed * 10 : 0);
 
 function expectHeld(lags, targetMs = 2000) {
-  expect(lags.reduce((a, b) => Math.max(a, b))).toBeLessThan(1.25 * targetMs);
-  expect(lags.reduce((a, b) => a + b) / lags.length).toBeGreaterThan(0.75 * targetMs);
+  expect(lags.reduce((a, b) => Math.max(a, b))).toBeLessThan(1.1 * targetMs);
+  expect(lags.reduce((a, b) => a + b) / lags.length).toBeGreaterThan(0.6 * targetMs);
 }
 
 describe('the lag throttler', () => {

@@ -28,11 +28,11 @@ const PATIENCE_MS = 20_000;
 
 const STATES: Record<string, State> = {
   running: { sql: ENDLESS, reached: 'q.cpu_us > 5000' },
-  queued: { arrange: runIntoDebt, sql: 'SELECT 1', reached: "q.waiting_for = 'cpu'" },
+  queued: { arrange: runIntoDebt, sql: 'SELECT 1', reached: "q.waiting_for = 'cpu_debt'" },
   paced: {
     arrange: (database) => database.setOption('cpu_rate', 5000),
     sql: ENDLESS,
-    reached: "q.waiting_for = 'cpu' AND q.cpu_us > 5000",
+    reached: "q.waiting_for = 'cpu_debt' AND q.cpu_us > 5000",
   },
   'waiting for a lock': {
     arrange: async (_database, other) => {

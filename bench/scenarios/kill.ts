@@ -92,8 +92,9 @@ async function timeKill(database: Database, state: State): Promise<number> {
   return atMs - startMs;
 }
 
-/** Leaves a debt that takes seconds to pay, but not so many that new transactions are refused. */
+/** Leaves a debt that takes seconds to pay. Compiling can add to it in a lump, which must not block the database. */
 async function runIntoDebt(database: Database, other: pg.Client): Promise<void> {
+  await database.setOption('max_queue_wait', 0);
   await database.setOption('cpu_rate', 5000);
   const ended = other.query(ENDLESS).catch((error: unknown) => error);
   await database.admin.query(`KILL QUERY '${await awaitState(database, 'u.cpu_debt_us > 15000')}'`);

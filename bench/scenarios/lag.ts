@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { startCluster } from '../cluster.ts';
+import { nodeIdOf, spread, startCluster } from '../cluster.ts';
 import { type Database, withDatabase } from '../database.ts';
 import { progress, type Report } from '../report.ts';
 import { createTable } from '../workloads.ts';
@@ -32,9 +32,10 @@ export async function run(settings: LagSettings): Promise<Report> {
   const cluster = await startCluster([['--enable-tx-throttler'], []]);
   const [primary, replica] = cluster.nodes;
   try {
+    const nodeIds = await Promise.all(cluster.nodes.map(nodeIdOf));
     return await withDatabase(primary, (heavy) =>
       withDatabase(primary, async (light) => {
-        for (const database of [heavy, light]) await prepare(database);
+        for (const database of [heavy, light]) await prepare(database, nodeIds);
         return compare(heavy, light, replica.pid as number, settings);
       }),
     );
@@ -44,12 +45,9 @@ export async function run(settings: LagSettings): Promise<Report> {
 }
 
 /** With `sync`, commits would wait for the replica to store them, which itself slows the writers. */
-async function prepare(database: Database): Promise<void> {
-  const { admin, name } = database;
-  const { rows } = await admin.query('SELECT node_id FROM sys.sessions WHERE session_id = pg_backend_pid()');
-  await admin.query(`ALTER DATABASE ${name} WITH primary_node = '${rows[0].node_id}' replication = 'async'`);
-  const led = "SELECT 1 FROM sys.replication WHERE database = $1 AND node_id = $2 AND role = 'primary'";
-  while ((await admin.query(led, [name, rows[0].node_id])).rowCount === 0) await sleep(SAMPLE_MS);
+async function prepare(database: Database, nodeIds: readonly string[]): Promise<void> {
+  await spread(database, nodeIds);
+  await database.admin.query(`ALTER DATABASE ${database.name} SET replication = 'async'`);
   await createTable(database, ROWS);
 }
 

@@ -287,7 +287,9 @@ export class Database implements StoreHost, GovernorObserver {
 }
 
 function isReserved({ isAdministrator, parameters }: Login): boolean {
-  return isAdministrator && new Map(startupSettings(parameters)).get(RESERVED_CONNECTION) === 'on';
+  return (
+    isAdministrator && startupSettings(parameters).findLast(([name]) => name === RESERVED_CONNECTION)?.[1] === 'on'
+  );
 }
 
 export function optionsOf(record: DatabaseRecord, settings: StoredOptions): Options {

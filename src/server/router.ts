@@ -72,7 +72,7 @@ export class Router {
       const user = this.stillValid(applicant.user);
       const database = this.find(user, applicant.databaseName);
       const move = this.executors.moveOf(database);
-      if (!move) return this.admit({ ...applicant, user }, database);
+      if (!move) return this.admit(user, applicant, database);
       await move;
     }
   }
@@ -152,7 +152,7 @@ export class Router {
     return record && !mayUse(user, record) ? 'its user may no longer use the database' : undefined;
   }
 
-  private admit({ user, clientAddress, parameters }: Applicant, database: DatabaseRecord): Seat {
+  private admit(user: UserRecord, { clientAddress, parameters }: Applicant, database: DatabaseRecord): Seat {
     if (this.dropping.has(database.id)) {
       throw new SqlError(SqlState.objectInUse, `database "${database.name}" is being dropped`);
     }

@@ -2,7 +2,7 @@
 // 1. A long body counts against its user from its arrival to the end of its response.
 // 2. It is parsed on another thread, where each user has one body at a time.
 import type { Readable } from 'node:stream';
-import type { FastifyRequest } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Piscina } from 'piscina';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -11,6 +11,8 @@ import { bodyTooLarge, clientGone } from './errors.ts';
 import type { ParsedBody } from './long-body.ts';
 
 const IDLE_MS = 30_000;
+
+type Done = (error: Error | null, body?: unknown) => void;
 
 interface Sender {
   bodies: number;
@@ -31,36 +33,57 @@ export class BodyReader {
   private readonly holdings = new WeakMap<FastifyRequest, Holding>();
   private pool: Piscina<Buffer[], ParsedBody> | undefined;
 
-  async read(request: FastifyRequest, payload: Readable): Promise<unknown> {
+  /** Calls `done` once. */
+  read(request: FastifyRequest, payload: Readable, done: Done): void {
     if (Number(request.headers['content-length']) > LIMITS.requestBytes) throw bodyTooLarge();
-    const chunks = await this.receive(request, payload);
-    const holding = this.holdings.get(request);
-    if (!holding) return parseBody(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
-    const parsing = holding.sender.lastParse.then(() => this.parseElsewhere(request, chunks.splice(0)));
-    holding.parsed = holding.sender.lastParse = parsing.then(nothing, nothing);
-    return parsing;
+    let chunks: Buffer[] | undefined = [];
+    let bytes = 0;
+    const fail = (error: unknown): void => {
+      if (!chunks) return;
+      chunks = undefined;
+      done(error as Error);
+    };
+    payload.on('data', (chunk: Buffer) => {
+      if (!chunks) return;
+      chunks.push(chunk);
+      bytes += chunk.length;
+      try {
+        if (bytes > LIMITS.requestBytes) throw bodyTooLarge();
+        if (bytes > LIMITS.connectionBufferBytes) this.hold(request, bytes);
+      } catch (error) {
+        fail(error);
+      }
+    });
+    payload.on('end', () => {
+      const whole = chunks;
+      chunks = undefined;
+      if (whole) this.parse(request, whole, done);
+    });
+    payload.on('error', () => fail(clientGone()));
   }
 
-  private receive(request: FastifyRequest, payload: Readable): Promise<Buffer[]> {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    return new Promise((resolve, reject) => {
-      const take = (chunk: Buffer): void => {
-        chunks.push(chunk);
-        bytes += chunk.length;
-        try {
-          if (bytes > LIMITS.requestBytes) throw bodyTooLarge();
-          if (bytes > LIMITS.connectionBufferBytes) this.hold(request, bytes);
-        } catch (error) {
-          payload.off('data', take);
-          chunks.length = 0;
-          reject(error);
-        }
-      };
-      payload.on('data', take);
-      payload.on('end', () => resolve(chunks.splice(0)));
-      payload.on('error', () => reject(clientGone()));
-    });
+  /** If the body turns out to be long, it is held until the response has been sent. */
+  releaseAfter(request: FastifyRequest, reply: FastifyReply): void {
+    if (Number(request.headers['content-length']) <= LIMITS.connectionBufferBytes) return;
+    reply.raw.on('finish', () => this.holdings.get(request)?.release());
+  }
+
+  private parse(request: FastifyRequest, chunks: Buffer[], done: Done): void {
+    const holding = this.holdings.get(request);
+    if (holding) {
+      const parsing = holding.sender.lastParse.then(() => this.parseElsewhere(request, chunks.splice(0)));
+      holding.parsed = holding.sender.lastParse = parsing.then(nothing, nothing);
+      parsing.then((body) => done(null, body), done);
+      return;
+    }
+    let body: unknown;
+    try {
+      body = parseBody(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
+    } catch (error) {
+      done(error as Error);
+      return;
+    }
+    done(null, body);
   }
 
   private hold(request: FastifyRequest, bytes: number): void {
@@ -91,11 +114,6 @@ export class BodyReader {
     socket.on('close', release);
     this.holdings.set(request, holding);
     return holding;
-  }
-
-  /** Once the response has been sent. */
-  release(request: FastifyRequest): void {
-    this.holdings.get(request)?.release();
   }
 
   private async parseElsewhere(request: FastifyRequest, chunks: Buffer[]): Promise<unknown> {

@@ -44,7 +44,7 @@ function arrayLiteral(items: readonly unknown[]): string {
 /** Only the executor knows a parameter's type, and converting a long one there could not pause. */
 function toParameter(value: unknown): HttpParameter {
   if (value === null || typeof value === 'string') return value;
-  if (Number.isSafeInteger(value)) return { json: String(value) };
+  if (Number.isSafeInteger(value)) return value as number;
   try {
     const json = JSON.stringify(value, checkExact);
     return Array.isArray(value)

@@ -3,6 +3,7 @@ import { without } from '../../base/churn.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
 import type { Applicant, Router, Seat } from '../router.ts';
 import type { Deliver, SqlRequest } from '../threads/protocol.ts';
+import type { ExecutorThread } from '../threads/thread.ts';
 import { badRequest, clientGone } from './errors.ts';
 import { HttpSessions } from './sessions.ts';
 
@@ -41,9 +42,34 @@ export class LocalDesk implements Desk {
     this.sessions = new HttpSessions(nodeId);
   }
 
-  async runOnce(applicant: Applicant, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
+  async runOnce(
+    applicant: Applicant,
+    { sql, format, params, settings }: SqlRequest,
+    recipient: Recipient,
+  ): Promise<Uint8Array> {
     const seat = await this.router.seat(applicant);
-    return runAt('runOnce', seat, request, recipient).finally(seat.leave);
+    const { executor, target } = seat;
+    const { sessionId, userName, isAdministrator, clientAddress, parameters } = target.login;
+    try {
+      attend(executor, sessionId, recipient);
+      const last = await executor.call(
+        'runOnce',
+        target.database,
+        sessionId,
+        userName,
+        isAdministrator,
+        clientAddress,
+        parameters,
+        sql,
+        format,
+        params,
+        settings,
+      );
+      return Buffer.from(last, 'latin1');
+    } finally {
+      dismiss(executor, sessionId, recipient);
+      seat.leave();
+    }
   }
 
   async open(applicant: Applicant): Promise<string> {
@@ -55,7 +81,7 @@ export class LocalDesk implements Desk {
       if (databaseName !== undefined && this.router.find(user, databaseName).id !== seat.target.database.id) {
         throw badRequest(`the session does not belong to the database "${databaseName}"`);
       }
-      return runAt('runInSession', seat, request, recipient);
+      return runInSession(seat, request, recipient);
     });
   }
 
@@ -64,22 +90,28 @@ export class LocalDesk implements Desk {
   }
 }
 
-async function runAt(
-  method: 'runOnce' | 'runInSession',
+async function runInSession(
   { executor, target }: Seat,
-  request: SqlRequest,
+  { sql, format, params, settings }: SqlRequest,
   recipient: Recipient,
 ): Promise<Uint8Array> {
-  if (recipient.hasHungUp) throw clientGone();
   const { sessionId } = target.login;
+  try {
+    attend(executor, sessionId, recipient);
+    return Buffer.from(await executor.call('runInSession', sessionId, sql, format, params, settings), 'latin1');
+  } finally {
+    dismiss(executor, sessionId, recipient);
+  }
+}
+
+/** Joins a recipient to the session that is about to run its request. */
+function attend(executor: ExecutorThread, sessionId: number, recipient: Recipient): void {
+  if (recipient.hasHungUp) throw clientGone();
   recipient.onHangUp = () => executor.tell('abandon', sessionId);
   executor.deliveries.set(sessionId, recipient.deliver);
-  try {
-    const last =
-      method === 'runOnce' ? executor.call(method, target, request) : executor.call(method, sessionId, request);
-    return Buffer.from(await last, 'latin1');
-  } finally {
-    recipient.onHangUp = undefined;
-    executor.deliveries = without(executor.deliveries, sessionId);
-  }
+}
+
+function dismiss(executor: ExecutorThread, sessionId: number, recipient: Recipient): void {
+  recipient.onHangUp = undefined;
+  executor.deliveries = without(executor.deliveries, sessionId);
 }

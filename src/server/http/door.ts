@@ -1,5 +1,4 @@
 // The HTTP listener and its routes, on the main thread.
-import type { Readable } from 'node:stream';
 import type { SecureContextOptions } from 'node:tls';
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
@@ -53,15 +52,14 @@ function applicantOf({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>):
 }
 
 function addSqlRoutes(app: FastifyInstance, desk: HttpParts['desk']): void {
-  app.post<{ Body: SqlBody }>('/v1/sql', { schema: SQL_SCHEMA }, async (request, reply) => {
+  app.post<{ Body: SqlBody }>('/v1/sql', { schema: SQL_SCHEMA }, (request, reply) => {
     const { session: token, database: databaseName } = request.body;
     const sqlRequest = toSqlRequest(request.body, request.headers.accept);
-    await answerSql(reply, sqlRequest.format, (recipient) =>
+    answerSql(reply, sqlRequest.format, (recipient) =>
       token === undefined
         ? desk().runOnce(applicantOf(request), sqlRequest, recipient)
         : desk().run({ token, user: request.user, databaseName }, sqlRequest, recipient),
     );
-    return reply;
   });
 
   app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
@@ -118,17 +116,22 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   // JSON alone, which a page of another origin cannot send without the browser asking us first.
   app.removeAllContentTypeParsers();
   const bodies = new BodyReader();
-  app.addContentTypeParser('application/json', async (request: FastifyRequest, payload: Readable) =>
-    bodies.read(request, payload),
-  );
+  app.addContentTypeParser('application/json', (request, payload, done) => bodies.read(request, payload, done));
   app.server.maxConnections = LIMITS.httpConnections;
   const login = new BasicLogin(authenticator);
   app.decorateRequest('user');
-  app.addHook('onRequest', async (request, reply) => {
-    if (request.routeOptions.config.isPublic) return;
+  // Not async: most requests repeat their connection's login, and need not wait for anything.
+  app.addHook('onRequest', (request, reply, done) => {
+    const admit = (user: UserRecord): void => {
+      request.user = user;
+      bodies.releaseAfter(request, reply);
+      done();
+    };
+    const proved = request.headers.origin === undefined && login.provedUserOf(request);
+    if (proved) return admit(proved);
+    if (request.routeOptions.config.isPublic) return done();
     checkOrigin(request);
-    request.user = await login.userOf(request);
-    reply.raw.on('finish', () => bodies.release(request));
+    login.userOf(request).then(admit, done);
   });
   app.setErrorHandler((error, _request, reply) => sendError(reply, error));
   app.setNotFoundHandler(({ method, url }, reply) => {

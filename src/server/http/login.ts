@@ -18,10 +18,18 @@ export class BasicLogin {
 
   constructor(private readonly authenticator: Authenticator) {}
 
-  async userOf({ headers, socket, ip }: FastifyRequest): Promise<UserRecord> {
-    const header = headers.authorization ?? '';
+  /** The user, if the request repeats what its connection last proved. */
+  provedUserOf({ headers, socket }: FastifyRequest): UserRecord | undefined {
     const proved = this.proved.get(socket);
-    if (proved?.header === header && this.authenticator.isCurrent(proved.user)) return proved.user;
+    if (!proved || proved.header !== headers.authorization) return undefined;
+    return this.authenticator.isCurrent(proved.user) ? proved.user : undefined;
+  }
+
+  async userOf(request: FastifyRequest): Promise<UserRecord> {
+    const proved = this.provedUserOf(request);
+    if (proved) return proved;
+    const { headers, socket, ip } = request;
+    const header = headers.authorization ?? '';
     // A proxy's connection carries many clients, so any other header ends the exemption.
     this.proved.delete(socket);
     const credentials = Buffer.from(/^Basic +(\S+)$/i.exec(header)?.[1] ?? '', 'base64').toString();

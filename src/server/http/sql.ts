@@ -4,7 +4,7 @@ import type { SqlError } from '../../base/errors.ts';
 import { reportable } from '../log.ts';
 import type { ResultFormat, SqlRequest } from '../threads/protocol.ts';
 import type { Recipient } from './desk.ts';
-import { clientGone, errorJson } from './errors.ts';
+import { clientGone, errorJson, sendError } from './errors.ts';
 import type { SessionBody, SqlBody } from './schemas.ts';
 
 const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
@@ -19,7 +19,11 @@ function formatFor(accept = ''): ResultFormat {
   return first === 'application/x-ndjson' ? 'ndjson' : 'json';
 }
 
-export function settingsOf({ application, label }: SessionBody): Record<string, string> {
+/** Shared, since an object that many messages hold crosses threads once. */
+const NO_SETTINGS: SqlRequest['settings'] = Object.freeze({});
+
+export function settingsOf({ application, label }: SessionBody): SqlRequest['settings'] {
+  if (application === undefined && label === undefined) return NO_SETTINGS;
   const settings: Record<string, string> = {};
   if (application !== undefined) settings.application_name = application;
   if (label !== undefined) settings.label = label;
@@ -59,35 +63,33 @@ class Exchange implements Recipient {
 
   readonly hungUp = (): void => {
     this.onHangUp?.();
-    this.failDelivery?.(clientGone());
+    if (!this.reply.raw.writableEnded) this.failDelivery?.(clientGone());
   };
 
-  succeed(last: Uint8Array): void {
-    if (this.reply.raw.headersSent) this.reply.raw.end(last);
-    else this.reply.type(CONTENT_TYPES[this.format]).send(Buffer.from(last.buffer, last.byteOffset, last.length));
-  }
-
-  fail(error: unknown): void {
+  readonly succeed = (last: Uint8Array): void => {
     const response = this.reply.raw;
-    if (!response.headersSent) throw error;
+    if (!response.headersSent) {
+      this.reply.hijack();
+      response.writeHead(200, ['content-type', CONTENT_TYPES[this.format], 'content-length', `${last.length}`]);
+    }
+    response.end(last);
+  };
+
+  readonly fail = (error: unknown): void => {
+    const response = this.reply.raw;
+    if (!response.headersSent) sendError(this.reply, error);
     // Only NDJSON has a place for an error. The others are cut short, which every HTTP client reports.
-    if (this.format === 'ndjson') response.end(`${errorJson(reportable(error))}\n`);
+    else if (this.format === 'ndjson') response.end(`${errorJson(reportable(error))}\n`);
     else response.destroy();
-  }
+  };
 }
 
-export async function answerSql(
+export function answerSql(
   reply: FastifyReply,
   format: ResultFormat,
   run: (recipient: Recipient) => Promise<Uint8Array>,
-): Promise<void> {
+): void {
   const exchange = new Exchange(reply, format);
-  reply.raw.once('close', exchange.hungUp);
-  try {
-    exchange.succeed(await run(exchange));
-  } catch (error) {
-    exchange.fail(error);
-  } finally {
-    reply.raw.off('close', exchange.hungUp);
-  }
+  reply.raw.on('close', exchange.hungUp);
+  run(exchange).then(exchange.succeed, exchange.fail);
 }

@@ -9,6 +9,7 @@ import type { HttpParameter } from '../threads/protocol.ts';
 export function parameterText(param: HttpParameter, type: Type | undefined): string | null {
   if (param === null) return null;
   if (typeof param === 'string') return checkText(param);
+  if (typeof param === 'number') return String(param);
   if (!type?.element || param.literal === undefined) return param.json;
   if (param.isNested && type.element !== Types.json && type.element !== Types.jsonb) throw multidimensional();
   return checkText(param.literal);

@@ -1,5 +1,5 @@
 // Calls between two threads over a MessagePort.
-// 1. Messages arrive in the order sent. Those of one turn of the event loop cross as one batch.
+// 1. Messages arrive in the order sent. Those of one turn of the event loop cross in batches.
 // 2. Errors cross as data, since a thrown one would lose its class.
 // 3. Every call settles: with its answer, or with the error that the link was closed with.
 
@@ -10,17 +10,21 @@ import { type ErrorData, SqlError } from '../../base/errors.ts';
 type Methods<Service> = { [Name in keyof Service]: (...args: never[]) => unknown };
 type Handlers = Record<string, (...args: unknown[]) => unknown>;
 
-/** Tuples, since the name of every field would be copied and looked up again. */
-type Message =
-  | [kind: 'call', id: number, method: string, ...args: unknown[]]
-  | [kind: 'return', id: number, value: unknown]
-  | [kind: 'throw', id: number, error: ErrorData];
+/** Messages lie end to end, each as its kind, its id, a count and that many values. Nesting them doubles the cost. */
+type Batch = unknown[];
+
+/** The values of a call are its method and arguments. The others have one: a result, or an error as data. */
+const [CALL, RETURN, THROW] = [0, 1, 2];
+
+/** A full batch leaves at once, so that the other thread works while this one reads on. */
+const BATCH_MESSAGES = 32;
 
 /** The id of a call that wants no answer. */
 const UNANSWERED = 0;
 
 export class Link<Remote extends Methods<Remote>> {
-  private outbox: Message[] = [];
+  private outbox: Batch = [];
+  private waiting = 0;
   private calls = new Map<number, { resolve(value: unknown): void; reject(error: SqlError): void }>();
   private lastId = UNANSWERED;
   private closedWith: SqlError | undefined;
@@ -30,9 +34,7 @@ export class Link<Remote extends Methods<Remote>> {
     private readonly local: object,
     private readonly onBug: (error: unknown) => void,
   ) {
-    port.on('message', (batch: Message[]) => {
-      for (const message of batch) this.receive(message);
-    });
+    port.on('message', (batch: Batch) => this.receive(batch));
   }
 
   call<Name extends keyof Remote & string>(
@@ -41,12 +43,14 @@ export class Link<Remote extends Methods<Remote>> {
   ): Promise<Awaited<ReturnType<Remote[Name]>>> {
     if (this.closedWith) return Promise.reject(this.closedWith);
     const id = ++this.lastId;
-    this.post(['call', id, method, ...args]);
+    this.outbox.push(CALL, id, 1 + args.length, method, ...args);
+    this.posted();
     return new Promise((resolve, reject) => this.calls.set(id, { resolve, reject }));
   }
 
   tell<Name extends keyof Remote & string>(method: Name, ...args: Parameters<Remote[Name]>): void {
-    this.post(['call', UNANSWERED, method, ...args]);
+    this.outbox.push(CALL, UNANSWERED, 1 + args.length, method, ...args);
+    this.posted();
   }
 
   close(reason: SqlError): void {
@@ -56,34 +60,46 @@ export class Link<Remote extends Methods<Remote>> {
     this.calls.clear();
   }
 
-  private post(message: Message): void {
-    if (this.outbox.push(message) > 1) return;
-    setImmediate(() => {
-      const batch = this.outbox;
-      this.outbox = [];
-      this.port.postMessage(batch);
-    });
+  private posted(): void {
+    if (++this.waiting === 1) setImmediate(this.flush);
+    else if (this.waiting === BATCH_MESSAGES) this.flush();
   }
 
-  private receive(message: Message): void {
-    const id = message[1];
-    if (message[0] === 'call') {
-      void this.answer(id, message[2], message.slice(3));
-      return;
+  private readonly flush = (): void => {
+    if (this.waiting === 0) return;
+    const batch = this.outbox;
+    this.outbox = [];
+    this.waiting = 0;
+    this.port.postMessage(batch);
+  };
+
+  private receive(batch: Batch): void {
+    for (let at = 0, end = 0; at < batch.length; at = end) {
+      const id = batch[at + 1] as number;
+      end = at + 3 + (batch[at + 2] as number);
+      if (batch[at] === CALL) {
+        void this.answer(id, batch[at + 3] as string, batch.slice(at + 4, end));
+        continue;
+      }
+      const call = this.calls.get(id);
+      this.calls = without(this.calls, id);
+      if (batch[at] === RETURN) call?.resolve(batch[at + 3]);
+      else call?.reject(SqlError.fromData(batch[at + 3] as ErrorData));
     }
-    const call = this.calls.get(id);
-    this.calls = without(this.calls, id);
-    if (message[0] === 'return') call?.resolve(message[2]);
-    else call?.reject(SqlError.fromData(message[2]));
   }
 
   private async answer(id: number, method: string, args: unknown[]): Promise<void> {
     try {
-      const value = await (this.local as Handlers)[method](...args);
-      if (id !== UNANSWERED) this.post(['return', id, value]);
+      this.reply(RETURN, id, await (this.local as Handlers)[method](...args));
     } catch (error) {
       if (!(error instanceof SqlError)) this.onBug(error);
-      if (id !== UNANSWERED) this.post(['throw', id, SqlError.from(error).toData()]);
+      this.reply(THROW, id, SqlError.from(error).toData());
     }
+  }
+
+  private reply(kind: number, id: number, value: unknown): void {
+    if (id === UNANSWERED) return;
+    this.outbox.push(kind, id, 1, value);
+    this.posted();
   }
 }

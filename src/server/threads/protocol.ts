@@ -55,9 +55,9 @@ export type WireEnd = 'closed' | 'moved';
 
 export type ResultFormat = 'json' | 'ndjson' | 'csv';
 
-/** Anything but a string or null crosses as JSON text, whose meaning depends on the parameter's type. */
+/** Anything but a string, an exact integer or null crosses as JSON text, whose meaning depends on the parameter's type. */
 export type HttpParameter =
-  string | null | { readonly json: string; readonly literal?: string; readonly isNested?: boolean };
+  string | number | null | { readonly json: string; readonly literal?: string; readonly isNested?: boolean };
 
 export interface SqlRequest {
   readonly sql: string;
@@ -65,6 +65,21 @@ export interface SqlRequest {
   readonly settings: Readonly<Record<string, string>>;
   readonly format: ResultFormat;
 }
+
+/** A request and a login as they cross threads: an object costs several times as much to copy as its fields do. */
+export type RequestFields = [
+  sql: string,
+  format: ResultFormat,
+  params: SqlRequest['params'],
+  settings: SqlRequest['settings'],
+];
+export type LoginFields = [
+  sessionId: number,
+  userName: string,
+  isAdministrator: boolean,
+  clientAddress: string,
+  parameters: Login['parameters'],
+];
 
 /** Bytes, one to a character. A short string crosses threads for far less than an ArrayBuffer. */
 export type Latin1 = string;
@@ -87,8 +102,8 @@ export interface ExecutorApi {
   terminate(sessionId: number, message: string): void;
 
   /** These two give the last bytes of the response, after any that went through `MainApi.deliver`. */
-  runOnce(target: Target, request: SqlRequest): Promise<Latin1>;
-  runInSession(sessionId: number, request: SqlRequest): Promise<Latin1>;
+  runOnce(database: DatabaseRecord, ...fields: [...LoginFields, ...RequestFields]): Promise<Latin1>;
+  runInSession(sessionId: number, ...request: RequestFields): Promise<Latin1>;
   /** The client of the session's current HTTP request has hung up. */
   abandon(sessionId: number): void;
   openHttpSession(target: Target): void;

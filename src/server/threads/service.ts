@@ -30,7 +30,7 @@ import type {
   MovingDatabase,
   MovingSession,
   NodeServices,
-  SqlRequest,
+  RequestFields,
   Target,
   WireEnd,
 } from './protocol.ts';
@@ -117,21 +117,29 @@ export class ExecutorService implements ExecutorApi {
     door?.session.terminate(new SqlError(SqlState.adminShutdown, message));
   }
 
-  async runOnce(target: Target, request: SqlRequest): Promise<Latin1> {
-    this.addHttpSession(target, 'one request');
-    try {
-      return await this.runInSession(target.login.sessionId, request);
-    } finally {
-      this.closeHttpSession(target.login.sessionId);
-    }
+  runOnce(
+    record: DatabaseRecord,
+    sessionId: number,
+    userName: string,
+    isAdministrator: boolean,
+    clientAddress: string,
+    parameters: Login['parameters'],
+    ...request: RequestFields
+  ): Promise<Latin1> {
+    const login = { sessionId, userName, isAdministrator, clientAddress, parameters };
+    this.httpSessions.set(sessionId, new HttpSession(this.executor.open(record), login, 'one request'));
+    const answer = this.runInSession(sessionId, ...request);
+    const close = (): void => this.closeHttpSession(sessionId);
+    answer.then(close, close);
+    return answer;
   }
 
-  runInSession(sessionId: number, request: SqlRequest): Promise<Latin1> {
+  runInSession(sessionId: number, ...[sql, format, params, settings]: RequestFields): Promise<Latin1> {
     const session = this.httpSessions.get(sessionId);
     if (!session) throw new SqlError(SqlState.crashShutdown, 'the session has ended, and its executor has lost it');
     const { database } = session;
-    database.chargeRelay(REQUEST_US + request.sql.length * RELAYED_BYTE_US);
-    return session.answer(request, (chunk) => {
+    database.chargeRelay(REQUEST_US + sql.length * RELAYED_BYTE_US);
+    return session.answer({ sql, format, params, settings }, (chunk) => {
       database.chargeRelay(REQUEST_US + chunk.length * RELAYED_BYTE_US);
       return this.link.call('deliver', sessionId, chunk);
     });
@@ -142,7 +150,8 @@ export class ExecutorService implements ExecutorApi {
   }
 
   openHttpSession(target: Target): void {
-    this.addHttpSession(target, 'many requests');
+    const database = this.enter(target, REQUEST_US);
+    this.httpSessions.set(target.login.sessionId, new HttpSession(database, target.login, 'many requests'));
   }
 
   closeHttpSession(sessionId: number): void {
@@ -261,10 +270,5 @@ export class ExecutorService implements ExecutorApi {
     const database = this.executor.open(target.database);
     database.chargeRelay(likelyUs);
     return database;
-  }
-
-  private addHttpSession(target: Target, span: HttpSession['span']): void {
-    const database = this.enter(target, span === 'one request' ? 0 : REQUEST_US);
-    this.httpSessions.set(target.login.sessionId, new HttpSession(database, target.login, span));
   }
 }

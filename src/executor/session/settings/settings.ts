@@ -47,19 +47,48 @@ export interface SettingsState {
   readonly effective: Effective;
 }
 
+/** How a session's settings begin. Nothing in it ever changes, so sessions that log in alike can share it. */
+interface Start {
+  readonly login: Login;
+  readonly atLogin: Values;
+  readonly state: SettingsState;
+}
+
+/** Each HTTP request is a session, and most log in as the one before did. */
+let lastStart: Start | undefined;
+
+function isAlike(a: Login, b: Login): boolean {
+  if (a.userName !== b.userName || a.isAdministrator !== b.isAdministrator) return false;
+  if (a.parameters === b.parameters) return true;
+  const [names, others] = [Object.keys(a.parameters), Object.keys(b.parameters)];
+  return (
+    names.length === others.length &&
+    names.every((name, i) => name === others[i] && a.parameters[name] === b.parameters[name])
+  );
+}
+
 export class Settings {
   state: SettingsState;
   /** What RESET goes back to, where that is not the definition's initial value. */
-  private readonly atLogin = new Map<string, string>();
+  private readonly atLogin: Values;
   private reported: Values;
 
   constructor(private readonly login: Login) {
-    this.atLogin.set('is_superuser', login.isAdministrator ? 'on' : 'off').set('session_authorization', login.userName);
-    for (const [name, text] of startupSettings(login.parameters)) {
-      checkSize(this.atLogin.set(name.toLowerCase(), this.read(name.toLowerCase(), text)));
+    if (lastStart && isAlike(lastStart.login, login)) {
+      this.atLogin = lastStart.atLogin;
+      this.state = lastStart.state;
+    } else {
+      const atLogin = new Map<string, string>();
+      this.atLogin = atLogin;
+      atLogin.set('is_superuser', login.isAdministrator ? 'on' : 'off').set('session_authorization', login.userName);
+      for (const [name, text] of startupSettings(login.parameters)) {
+        checkSize(atLogin.set(name.toLowerCase(), this.read(name.toLowerCase(), text)));
+      }
+      const unchanged: Values = new Map();
+      this.state = this.stateOf(unchanged, unchanged);
+      lastStart = { login, atLogin, state: this.state };
     }
-    this.reported = new Map();
-    this.state = this.stateOf(this.reported, this.reported);
+    this.reported = this.state.current;
   }
 
   get effective(): Effective {

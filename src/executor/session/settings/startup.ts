@@ -2,6 +2,7 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 
 /** The settings that a client asked for at login: those inside `options` first, so that the others win. */
 export function startupSettings(parameters: Readonly<Record<string, string>>): [name: string, value: string][] {
+  if (Object.keys(parameters).length === 0) return [];
   const { options = '', ...others } = parameters;
   return [...(options === '' ? [] : settingsIn(options)), ...Object.entries(others)];
 }

@@ -167,3 +167,25 @@ test('under contention nobody hangs, no conflicting locks coexist, and no update
   expect(fixture.entries().reduce((sum, [, count]) => sum + Number(count), 0)).toBe(totals.increments);
   expect(totals.deadlocks).toBeGreaterThan(0);
 });
+
+test('locks that are taken and freed at random are granted as a list of holds would have it', async () => {
+  const random = seededRandom(1);
+  const all = await transactions(4);
+  const stacks = all.map((): { key: number; mode: LockMode }[] => []);
+  for (let step = 0; step < 30_000; step++) {
+    const asker = random(all.length);
+    const [transaction, stack] = [all[asker], stacks[asker]];
+    if (random(step % 10_000 < 5000 ? 2000 : 20) === 0) {
+      stack.length = random(stack.length + 1);
+      transaction.unlockTo(stack.length);
+    }
+    const key = random(random(2) === 0 ? 8 : 1500);
+    const mode = MODES[random(2) === 0 ? 0 : random(MODES.length)];
+    const isHeld = stack.some((hold) => hold.key === key && MODES.indexOf(hold.mode) >= MODES.indexOf(mode));
+    const isBlocked = stacks.some(
+      (other) => other !== stack && other.some((hold) => hold.key === key && CONFLICTS[mode].includes(hold.mode)),
+    );
+    if (!isHeld && !isBlocked) stack.push({ key, mode });
+    expect([transaction.tryLock(TABLE, keyOf(key), mode), transaction.lockCount]).toEqual([!isBlocked, stack.length]);
+  }
+});

@@ -1,13 +1,14 @@
 // Who holds which lock, in which mode. Who waits is the lock table's business.
 // 1. A lock is known by a seeded 64-bit hash of its tree and key. A collision could only cause a needless wait.
 // 2. A lock counts its holders by mode, so granting it takes the same time however many there are.
-// 3. A locker's holds form a stack, which is how savepoints free those taken since.
+// 3. A lock's holds form a list. Only those after the first can be found by hash, so most never are hashed.
+// 4. A locker's holds form a stack, which is how savepoints free those taken since.
 
 import { randomInt } from 'node:crypto';
 import type { Span } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 import type { LockMode, TreeId } from '../contract.ts';
-import { FIRST_FIELD, RECORD_BYTES, RecordTable } from './records.ts';
+import { FIRST_FIELD, placeOf, RECORD_BYTES, RecordTable } from './records.ts';
 
 /** Modes by strength. A set of modes has bit `1 << mode` for each. */
 export const MODES: Record<LockMode, number> = { keyShare: 0, share: 1, noKeyUpdate: 2, update: 3 };
@@ -52,20 +53,32 @@ export class Holds {
   lockFor(tree: TreeId, { bytes, start, end }: Span): number {
     let high = Math.imul(this.seeds[0] ^ tree, 0x7feb352d);
     let low = Math.imul(this.seeds[1] ^ tree, 0x31848bab);
-    for (let at = start; at < end; at++) {
-      high = Math.imul(high ^ (high >>> 15) ^ bytes[at], 0x7feb352d) + 1;
-      low = Math.imul(low ^ (low >>> 13) ^ bytes[at], 0x31848bab) + high;
+    for (let at = start; at < end - 1; at++) {
+      high = (Math.imul(high ^ (high >>> 15) ^ bytes[at], 0x7feb352d) + 1) | 0;
+      low = (Math.imul(low ^ (low >>> 13) ^ bytes[at], 0x31848bab) + high) | 0;
     }
+    // The last byte is only added, so that ascending keys have neighbouring buckets.
+    high = ((high ^ (high >>> 15)) + (end > start ? bytes[end - 1] : -1)) | 0;
     spend(2 + ((end - start) >> 5));
-    return this.locks.find(high | 0, low | 0) || this.locks.insert(high | 0, low | 0);
+    const found = this.locks.find(high, low);
+    if (found !== 0) return found;
+    const lock = this.locks.add(high, low);
+    this.locks.link(lock);
+    return lock;
+  }
+
+  isFree(lock: number): boolean {
+    return this.locks.get(lock, FIRST_HOLD) === 0;
   }
 
   /** The set of modes in which the locker holds the lock. */
   modesOf(lock: number, locker: Locker): number {
+    const first = this.locks.get(lock, FIRST_HOLD);
     let modes = 0;
     for (let mode = 0; mode < MODE_COUNT && locker.holds > 0; mode++) {
-      const isHeld = this.locks.get(lock, HOLDERS_BY_MODE + mode) > 0;
-      if (isHeld && this.holds.find(lock, locker.slot * MODE_COUNT + mode) !== 0) modes |= 1 << mode;
+      if (this.locks.get(lock, HOLDERS_BY_MODE + mode) === 0) continue;
+      const holder = locker.slot * MODE_COUNT + mode;
+      if (this.holds.keyLow(first) === holder || this.holds.find(lock, holder) !== 0) modes |= 1 << mode;
     }
     return modes;
   }
@@ -95,14 +108,19 @@ export class Holds {
       locker.slot = this.freeSlots.pop() ?? this.lockers.length;
       this.lockers[locker.slot] = locker;
     }
-    const hold = holds.insert(lock, locker.slot * MODE_COUNT + mode);
-    const first = locks.get(lock, FIRST_HOLD);
-    if (first !== 0) holds.set(first, PREVIOUS_HOLD, hold);
-    holds.set(hold, NEXT_HOLD, first);
+    const hold = holds.add(lock, locker.slot * MODE_COUNT + mode);
+    const lockSlab = locks.slabOf(lock);
+    const lockAt = placeOf(lock);
+    const first = lockSlab[lockAt + FIRST_HOLD];
+    if (first !== 0) {
+      holds.set(first, PREVIOUS_HOLD, hold);
+      holds.link(first);
+      holds.set(hold, NEXT_HOLD, first);
+    }
     holds.set(hold, BELOW_IN_STACK, locker.topHold);
     locker.topHold = hold;
-    locks.set(lock, FIRST_HOLD, hold);
-    this.count(lock, mode, 1);
+    lockSlab[lockAt + FIRST_HOLD] = hold;
+    lockSlab[lockAt + HOLDERS_BY_MODE + mode]++;
   }
 
   /** Removes the locker's newest hold and returns its lock, to be granted again or passed to `forgetIfFree`. */
@@ -110,23 +128,30 @@ export class Holds {
     const { locks, holds } = this;
     const hold = locker.topHold;
     const lock = holds.keyHigh(hold);
-    const previous = holds.get(hold, PREVIOUS_HOLD);
-    const next = holds.get(hold, NEXT_HOLD);
-    if (previous === 0) locks.set(lock, FIRST_HOLD, next);
-    else holds.set(previous, NEXT_HOLD, next);
+    const slab = holds.slabOf(hold);
+    const at = placeOf(hold);
+    const previous = slab[at + PREVIOUS_HOLD];
+    const next = slab[at + NEXT_HOLD];
+    const lockSlab = locks.slabOf(lock);
+    const lockAt = placeOf(lock);
+    if (previous === 0) {
+      lockSlab[lockAt + FIRST_HOLD] = next;
+      if (next !== 0) holds.unlink(next);
+    } else {
+      holds.set(previous, NEXT_HOLD, next);
+      holds.unlink(hold);
+    }
     if (next !== 0) holds.set(next, PREVIOUS_HOLD, previous);
-    this.count(lock, holds.keyLow(hold) % MODE_COUNT, -1);
-    locker.topHold = holds.get(hold, BELOW_IN_STACK);
-    holds.remove(hold);
+    lockSlab[lockAt + HOLDERS_BY_MODE + (holds.keyLow(hold) % MODE_COUNT)]--;
+    locker.topHold = slab[at + BELOW_IN_STACK];
+    holds.free(hold);
     if (--locker.holds === 0) this.freeSlots.push(locker.slot);
     return lock;
   }
 
   forgetIfFree(lock: number): void {
-    if (this.locks.get(lock, FIRST_HOLD) === 0) this.locks.remove(lock);
-  }
-
-  private count(lock: number, mode: number, change: number): void {
-    this.locks.set(lock, HOLDERS_BY_MODE + mode, this.locks.get(lock, HOLDERS_BY_MODE + mode) + change);
+    if (!this.isFree(lock)) return;
+    this.locks.unlink(lock);
+    this.locks.free(lock);
   }
 }

@@ -1,6 +1,8 @@
 // A hash table of fixed-size records in slabs, keyed by two 32-bit words.
 // 1. A record is named by its number, which is never 0 and does not change while it is in the table.
 // 2. It grows by linear hashing, splitting one bucket for each new record, so no insertion rehashes the table.
+// 3. Keys with the same low word and consecutive high words have consecutive buckets, which spares a run of them
+//    the cache misses. Spreading the high word is up to the user.
 
 const KEY_HIGH = 0;
 const KEY_LOW = 1;
@@ -15,6 +17,10 @@ export const RECORD_BYTES = RECORD_WORDS * 4;
 const SLAB_BITS = 9;
 const SLAB_RECORDS = 1 << SLAB_BITS;
 
+export function placeOf(record: number): number {
+  return (record & (SLAB_RECORDS - 1)) * RECORD_WORDS;
+}
+
 export class RecordTable {
   private readonly slabs: Int32Array[] = [];
   private buckets = 1;
@@ -22,11 +28,11 @@ export class RecordTable {
   private size = 0;
 
   get(record: number, field: number): number {
-    return this.slabs[record >> SLAB_BITS][(record & (SLAB_RECORDS - 1)) * RECORD_WORDS + field];
+    return this.slabs[record >> SLAB_BITS][placeOf(record) + field];
   }
 
   set(record: number, field: number, value: number): void {
-    this.slabs[record >> SLAB_BITS][(record & (SLAB_RECORDS - 1)) * RECORD_WORDS + field] = value;
+    this.slabs[record >> SLAB_BITS][placeOf(record) + field] = value;
   }
 
   keyHigh(record: number): number {
@@ -37,34 +43,62 @@ export class RecordTable {
     return this.get(record, KEY_LOW);
   }
 
-  /** The record with this key, or 0. */
+  /** With `placeOf`, for reaching several fields of a record at the cost of one. */
+  slabOf(record: number): Int32Array {
+    return this.slabs[record >> SLAB_BITS];
+  }
+
+  /** The linked record with this key, or 0. */
   find(high: number, low: number): number {
     if (this.size === 0) return 0;
     let record = this.get(this.bucketOf(high, low), BUCKET);
-    while (record !== 0 && (this.keyHigh(record) !== high || this.keyLow(record) !== low)) {
-      record = this.get(record, NEXT);
+    while (record !== 0) {
+      const slab = this.slabOf(record);
+      const at = placeOf(record);
+      if (slab[at + KEY_HIGH] === high && slab[at + KEY_LOW] === low) break;
+      record = slab[at + NEXT];
     }
     return record;
   }
 
-  /** Adds a record whose fields are 0. */
-  insert(high: number, low: number): number {
-    let record = this.firstFree;
-    if (record === 0) record = this.grow();
-    else this.firstFree = this.get(record, NEXT);
-    this.set(record, KEY_HIGH, high);
-    this.set(record, KEY_LOW, low);
-    for (let field = FIRST_FIELD; field < RECORD_WORDS; field++) this.set(record, field, 0);
-    this.link(record);
+  /** Adds a record whose fields are 0. It is not found until it is linked. */
+  add(high: number, low: number): number {
+    const isReused = this.firstFree !== 0;
+    const record = isReused ? this.firstFree : this.grow();
+    const slab = this.slabOf(record);
+    const at = placeOf(record);
+    if (isReused) {
+      this.firstFree = slab[at + NEXT];
+      for (let field = FIRST_FIELD; field < RECORD_WORDS; field++) slab[at + field] = 0;
+    }
+    slab[at + KEY_HIGH] = high;
+    slab[at + KEY_LOW] = low;
     this.size++;
     return record;
   }
 
-  remove(record: number): void {
+  /** Puts the record first in its bucket, and gives the one that it had after it. */
+  link(record: number): number {
+    const slab = this.slabOf(record);
+    const at = placeOf(record);
+    const next = slab[at + NEXT];
+    const bucket = this.bucketOf(slab[at + KEY_HIGH], slab[at + KEY_LOW]);
+    const bucketSlab = this.slabOf(bucket);
+    const bucketAt = placeOf(bucket) + BUCKET;
+    slab[at + NEXT] = bucketSlab[bucketAt];
+    bucketSlab[bucketAt] = record;
+    return next;
+  }
+
+  unlink(record: number): void {
     let before = this.bucketOf(this.keyHigh(record), this.keyLow(record));
     let field = BUCKET;
     for (; this.get(before, field) !== record; field = NEXT) before = this.get(before, field);
     this.set(before, field, this.get(record, NEXT));
+  }
+
+  /** For a record that is not linked. */
+  free(record: number): void {
     this.set(record, NEXT, this.firstFree);
     this.firstFree = record;
     if (--this.size > 0 || this.slabs.length === 1) return;
@@ -74,16 +108,10 @@ export class RecordTable {
   }
 
   private bucketOf(high: number, low: number): number {
-    const mixed = Math.imul(high ^ Math.imul(low, 0x2c1b3c6d), 0x297a2d39);
+    const mixed = Math.imul(low, 0x2c1b3c6d);
     const mask = -1 >>> Math.clz32(this.buckets);
-    const bucket = (mixed ^ (mixed >>> 15)) & mask;
+    const bucket = (high + (mixed ^ (mixed >>> 15))) & mask;
     return bucket < this.buckets ? bucket : bucket & (mask >> 1);
-  }
-
-  private link(record: number): void {
-    const bucket = this.bucketOf(this.keyHigh(record), this.keyLow(record));
-    this.set(record, NEXT, this.get(bucket, BUCKET));
-    this.set(bucket, BUCKET, record);
   }
 
   private grow(): number {
@@ -92,11 +120,7 @@ export class RecordTable {
     const split = added - (1 << (31 - Math.clz32(added)));
     let record = this.get(split, BUCKET);
     this.set(split, BUCKET, 0);
-    while (record !== 0) {
-      const next = this.get(record, NEXT);
-      this.link(record);
-      record = next;
-    }
+    while (record !== 0) record = this.link(record);
     return added;
   }
 }

@@ -88,6 +88,10 @@ export class LockTable {
   }
 
   private tryGrant(locker: Locker, lock: number, mode: number): boolean {
+    if (this.holds.isFree(lock)) {
+      this.holds.push(lock, locker, mode);
+      return true;
+    }
     const ownModes = this.holds.modesOf(lock, locker);
     if (ownModes >> mode !== 0) return true;
     if (this.holds.conflicts(lock, mode, ownModes)) return false;

@@ -123,7 +123,7 @@ function applyChange(reader: ByteReader, draft: Draft, counters: Counters): void
   else if (code === Code.delete) draft.tree.delete(readBytes(reader));
   else if (code === Code.diskTree || code === Code.memoryTree) draft.select(reader.varint(), code === Code.memoryTree);
   else if (code === Code.part) draft.tree.addPart(readBytes(reader));
-  else if (code === Code.clear) draft.tree.pages.drop();
+  else if (code === Code.clear) draft.tree.clear();
   else if (code === Code.counter) counters.decode(reader);
   else throw corrupted(`the log has a change of unknown kind ${code}`);
 }

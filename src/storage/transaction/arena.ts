@@ -72,6 +72,15 @@ export class Arena {
     return { bytes: this.bytesAt(address), start, end: start + length };
   }
 
+  /** With `indexAt`, reaches several words of one allocation at the cost of one. */
+  wordsAt(address: number): Int32Array {
+    return this.slabs[address >> SLAB_BITS].words;
+  }
+
+  indexAt(address: number): number {
+    return address & (SLAB_WORDS - 1);
+  }
+
   /** With `startAt`, finds a short string without allocating a span. */
   bytesAt(address: number): Buffer {
     return this.slabs[address >> SLAB_BITS].bytes;

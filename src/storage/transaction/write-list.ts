@@ -89,7 +89,8 @@ export class WriteList {
 
   /** The key's newest write below the horizon, or 0. */
   find(key: Span, horizon: number): number {
-    const node = this.seek(key);
+    if (this.isBeyondLast(key)) return 0;
+    const node = this.search(key);
     return node !== 0 && this.compare(node, key) === 0 ? this.visibleWrite(node, horizon) : 0;
   }
 
@@ -100,13 +101,14 @@ export class WriteList {
 
   write(key: Span, value: Span | undefined): void {
     const { arena } = this;
-    const found = this.seek(key);
-    const node = found !== 0 && this.compare(found, key) === 0 ? found : this.insert(key);
+    const node = this.nodeFor(key);
     const write = arena.allocateWith(VALUE, value ?? NOTHING);
-    arena.set(write + OLDER_WRITE, arena.get(node + NEWEST_WRITE));
-    arena.set(write + NODE, node);
-    arena.set(write + PREVIOUS_IN_TIME, this.lastWrite);
-    arena.set(write + IS_DELETE, value ? 0 : 1);
+    const words = arena.wordsAt(write);
+    const at = arena.indexAt(write);
+    words[at + OLDER_WRITE] = arena.get(node + NEWEST_WRITE);
+    words[at + NODE] = node;
+    words[at + PREVIOUS_IN_TIME] = this.lastWrite;
+    words[at + IS_DELETE] = value ? 0 : 1;
     arena.set(node + NEWEST_WRITE, write);
     this.lastWrite = write;
   }
@@ -125,14 +127,19 @@ export class WriteList {
   }
 
   private seek(key: Span): number {
-    const { arena, head, tails } = this;
-    const last = arena.get(tails);
-    if (last === head || this.compare(last, key) < 0) {
-      for (let level = 0; level < this.height; level++) before[level] = arena.get(tails + level);
-      return 0;
-    }
+    if (!this.isBeyondLast(key)) return this.search(key);
+    for (let level = 0; level < this.height; level++) before[level] = this.arena.get(this.tails + level);
+    return 0;
+  }
+
+  private isBeyondLast(key: Span): boolean {
+    const last = this.arena.get(this.tails);
+    return last === this.head || this.compare(last, key) < 0;
+  }
+
+  private search(key: Span): number {
     spend(this.height);
-    let node = head;
+    let node = this.head;
     let next = 0;
     for (let level = this.height - 1; level >= 0; level--) {
       const bound = next;
@@ -154,16 +161,21 @@ export class WriteList {
     else if (level === 0) this.arena.set(next + PREVIOUS_NODE, node);
   }
 
-  /** Follows a `seek` of the key. */
-  private insert(key: Span): number {
+  /** Inserts one if the key has none. */
+  private nodeFor(key: Span): number {
+    const { arena } = this;
+    const isLast = this.isBeyondLast(key);
+    const found = isLast ? 0 : this.search(key);
+    if (found !== 0 && this.compare(found, key) === 0) return found;
     // One node in four reaches each next level.
     const height = Math.min(MAX_HEIGHT, 1 + (Math.clz32(Math.random() * 2 ** 32) >> 1));
-    const node = this.arena.allocateWith(height + KEY, key) + height;
-    this.arena.set(node + NEWEST_WRITE, 0);
+    const node = arena.allocateWith(height + KEY, key) + height;
+    arena.set(node + NEWEST_WRITE, 0);
     while (this.height < height) before[this.height++] = this.head;
     for (let level = 0; level < height; level++) {
-      this.link(node, level, this.next(before[level], level));
-      this.link(before[level], level, node);
+      const previous = isLast ? arena.get(this.tails + level) : before[level];
+      this.link(node, level, this.next(previous, level));
+      this.link(previous, level, node);
     }
     return node;
   }

@@ -59,6 +59,11 @@ export class TreePages {
     return frame.page;
   }
 
+  /** For a page that the draft has allocated. */
+  ownPage(id: number): Buffer {
+    return this.writable(id).page;
+  }
+
   retire(id: number): void {
     const { pager, retiredPages } = this.draft;
     this.count--;

@@ -1,4 +1,4 @@
-import { copyBytes, type Span, spanOf } from '../../base/bytes.ts';
+import { compareSpans, copyBytes, type Span, spanOf } from '../../base/bytes.ts';
 import {
   cellAt,
   cellCount,
@@ -7,6 +7,7 @@ import {
   fillOverflow,
   freeBytes,
   insertCell,
+  keyAt,
   kindOf,
   PAGE_CAPACITY,
   PageKind,
@@ -36,6 +37,8 @@ const taken: number[] = [];
 /** Insertion into and deletion from one B+tree of a draft. */
 export class TreeWriter {
   private depth = 0;
+  /** The tree's last leaf, while the latest change was an insertion at its end. Otherwise 0. */
+  private lastLeafId = 0;
   /** The long value that is being gathered. */
   private readonly overflow = { firstId: 0, length: 0 };
 
@@ -53,6 +56,8 @@ export class TreeWriter {
   /** After `addPart`, the parts are the value. */
   put(key: Span, value: Span): void {
     const { pages } = this;
+    if (this.lastLeafId !== 0 && this.tryAppend(key, value)) return;
+    this.lastLeafId = 0;
     if (pages.rootId === 0) pages.rootId = pages.allocate(PageKind.leaf).id;
     if (!this.tryPut(key, value, true)) this.tryPut(key, value, false);
     this.overflow.length = 0;
@@ -61,10 +66,29 @@ export class TreeWriter {
 
   delete(key: Span): void {
     const { pages } = this;
+    this.lastLeafId = 0;
     const leaf = pages.rootId === 0 ? undefined : this.descend(key);
     const index = leaf ? search(leaf, key) : -1;
     if (leaf && index >= 0) this.remove(leaf, index);
     else pages.draft.versions.absentDeletions.note(pages.id, key, pages.draft.position);
+  }
+
+  clear(): void {
+    this.lastLeafId = 0;
+    this.pages.drop();
+  }
+
+  /** Spares ascending keys the descent. */
+  private tryAppend(key: Span, value: Span): boolean {
+    if (this.overflow.length > 0) return false;
+    const leaf = this.pages.ownPage(this.lastLeafId);
+    const count = cellCount(leaf);
+    if (compareSpans(keyAt(leaf, count - 1), key) >= 0) return false;
+    makeLeafCell(key, this.pages.draft.position, value);
+    if (newEntryBytes() > freeBytes(leaf)) return false;
+    insertCell(leaf, count, newCell, 0);
+    this.pages.entries++;
+    return true;
   }
 
   private remove(leaf: Buffer, index: number): void {
@@ -97,6 +121,9 @@ export class TreeWriter {
     }
     if (found < 0) {
       pages.entries++;
+      if (~found === cellCount(leaf) && growthBytes <= freeBytes(leaf) && this.followsLastChildren(parent)) {
+        this.lastLeafId = parent < 0 ? pages.rootId : childAt(branches[parent], taken[parent]);
+      }
       this.insert(leaf, ~found);
       return true;
     }

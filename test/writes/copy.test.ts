@@ -188,3 +188,47 @@ test('whatever is written is read back the same', async () => {
   );
   await fc.assert(property, { seed: 1, numRuns: 12 });
 });
+
+test.each(['', 'CSV', "(DELIMITER ':', NULL '777')", "(FORMAT csv, DELIMITER '.', QUOTE '1', NULL '0')"])(
+  'short rows are copied with options %j as they are beside an array, which has no short cuts',
+  async (options) => {
+    await client.query(`
+      DROP TABLE t;
+      CREATE TABLE t (id int PRIMARY KEY, n numeric(12, 3), at timestamp(2), d date, f float8, a text, list int[]);
+      INSERT INTO t SELECT i, nullif(i % 9, 4) * 1.37 - 5, '1999-12-30'::timestamp + i * interval '7654.321 s',
+        '2024-02-01'::date + i, i / 8.0,
+        CASE WHEN i = 150 THEN repeat('x,', 2000) ELSE substr(E'a.b:é"1,\\\\\\t0', i % 13, i % 4) END
+      FROM generate_series(0, 199) i`);
+    const expected = await rows();
+    const columns = 'id, n, at, d, f, a';
+    const short = (await copy(client, `COPY t (${columns}) TO STDOUT ${options}`)).output;
+    const general = (await copy(client, `COPY t (${columns}, list) TO STDOUT ${options}`)).output;
+    expect(short).toBe(general.replace(/(\t\\N|,|:777|\.0)$/gm, ''));
+    for (const [list, data] of [
+      [columns, short],
+      [`${columns}, list`, general],
+    ]) {
+      await client.query('TRUNCATE t');
+      await copy(client, `COPY t (${list}) FROM STDIN ${options}`, [data]);
+      expect(await rows()).toEqual(expected);
+    }
+  },
+);
+
+test('a plain number that does not fit its column is named as it was written', async () => {
+  await client.query('ALTER TABLE t ADD n numeric(3, 1)');
+  await expect(copy(client, 'COPY t (id, n) FROM STDIN CSV', ['1,1\n2,099.95\n'])).rejects.toMatchObject({
+    code: '22003',
+    where: 'COPY t, line 2, column n: "099.95"',
+  });
+});
+
+test('a line waits for a key that another transaction is inserting', async () => {
+  const other = await node.connect('copying');
+  await other.query('BEGIN; INSERT INTO t VALUES (2)');
+  const copied = copy(client, 'COPY t (id) FROM STDIN', ['1\n2\n3\n']);
+  await expect.poll(() => node.query("SELECT 1 FROM sys.queries WHERE waiting_for = 'lock'")).toHaveLength(1);
+  await other.query('ROLLBACK');
+  expect((await copied).tag).toBe('COPY 3');
+  expect((await rows()).map(([id]) => id)).toEqual([1, 2, 3]);
+});

@@ -22,7 +22,10 @@ import { compileDefaults, Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
 import { unload } from './unload.ts';
 
-export type CopyClient = Pick<Client, 'startCopyIn' | 'readCopyData' | 'startCopyOut' | 'writeCopyRow' | 'endCopyOut'>;
+export type CopyClient = Pick<
+  Client,
+  'startCopyIn' | 'readCopyData' | 'startCopyOut' | 'writeCopyRow' | 'writeCopyRows' | 'endCopyOut'
+>;
 
 /** Gives the number of rows copied. */
 export function* runCopy(statement: CopyStmt, context: CommandContext, client: CopyClient): Task<number> {

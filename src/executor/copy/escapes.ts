@@ -1,7 +1,7 @@
 // A field as it is written in text or CSV, from its value and back. A field may be long, so both are tasks.
 
 import { ByteWriter, type Span } from '../../base/bytes.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { decodeUtf8 } from '../../sql/types/string.ts';
 import { BACKSLASH, badFormat } from './line-reader.ts';
 import type { CopyOptions } from './options.ts';
@@ -54,9 +54,14 @@ export function* unquoteCsv({ bytes, start, end }: Span, options: CopyOptions): 
 }
 
 export interface FieldWriter {
+  /** The characters that a field cannot have as they are. */
+  readonly specials: string;
+  /** Whether the text would be read back as NULL or as the end of the data. */
+  isMarker(text: string): boolean;
   /** Whether the text can stand as it is. */
   isPlain(text: string): boolean;
   protect(text: string): Task<string>;
+  protectShort(text: string): string;
 }
 
 function anyOf(characters: string, flags: string): RegExp {
@@ -64,23 +69,31 @@ function anyOf(characters: string, flags: string): RegExp {
   return new RegExp(`[${codes.join('')}]`, flags);
 }
 
+function replaceAtOnce(text: string, pattern: RegExp, replace: (character: string) => string): string {
+  const replaced = text.replace(pattern, replace);
+  spend(2 + (text.length >> 6) + replaced.length - text.length);
+  return replaced;
+}
+
 function* replaceInStrides(text: string, pattern: RegExp, replace: (character: string) => string): Task<string> {
   let result = '';
   for (let at = 0; at < text.length; at += STRIDE) {
-    const stride = text.slice(at, at + STRIDE);
-    const replaced = stride.replace(pattern, replace);
-    result += replaced;
-    if (sliceOver(2 + (stride.length >> 6) + replaced.length - stride.length)) yield;
+    result += replaceAtOnce(text.slice(at, at + STRIDE), pattern, replace);
+    if (sliceOver(0)) yield;
   }
   return result;
 }
 
 export function textWriter({ delimiter }: CopyOptions): FieldWriter {
-  const special = anyOf(`\\${delimiter}${Object.values(CONTROLS).join('')}`, 'g');
+  const specials = `\\${delimiter}${Object.values(CONTROLS).join('')}`;
+  const special = anyOf(specials, 'g');
+  const escapeOne = (character: string): string => `\\${LETTER_OF_CONTROL.get(character) ?? character}`;
   return {
+    specials,
+    isMarker: () => false,
     isPlain: (text) => text.search(special) < 0,
-    protect: (text) =>
-      replaceInStrides(text, special, (character) => `\\${LETTER_OF_CONTROL.get(character) ?? character}`),
+    protect: (text) => replaceInStrides(text, special, escapeOne),
+    protectShort: (text) => replaceAtOnce(text, special, escapeOne),
   };
 }
 
@@ -88,12 +101,18 @@ export function csvWriter(
   { delimiter, quote, escape: escaper, nullText }: CopyOptions,
   isOnlyField: boolean,
 ): FieldWriter {
-  const special = anyOf(`${delimiter}${quote}\r\n`, '');
+  const specials = `${delimiter}${quote}\r\n`;
+  const special = anyOf(specials, '');
   const escaped = anyOf(`${quote}${escaper}`, 'g');
+  const escapeOne = (character: string): string => escaper + character;
+  const isMarker = (text: string): boolean => text === nullText || (isOnlyField && text === '\\.');
   return {
-    isPlain: (text) => text !== nullText && !special.test(text) && !(isOnlyField && text === '\\.'),
+    specials,
+    isMarker,
+    isPlain: (text) => !isMarker(text) && !special.test(text),
     *protect(text) {
-      return `${quote}${yield* replaceInStrides(text, escaped, (character) => escaper + character)}${quote}`;
+      return `${quote}${yield* replaceInStrides(text, escaped, escapeOne)}${quote}`;
     },
+    protectShort: (text) => `${quote}${replaceAtOnce(text, escaped, escapeOne)}${quote}`,
   };
 }

@@ -3,18 +3,18 @@
 import { spend, type Task } from '../../base/task.ts';
 import { checkValueSize } from '../../sql/types/errors.ts';
 import { decodeUtf8 } from '../../sql/types/string.ts';
+import type { Datum } from '../../sql/types/type.ts';
 import { unescapeText, unquoteCsv } from './escapes.ts';
 import type { LineReader } from './line-reader.ts';
 import type { CopyOptions } from './options.ts';
+import { type PlainForm, readPlain } from './plain-values.ts';
 
 const BYTE_ORDER_MARK = '\ufeff';
 const BYTE_ORDER_MARK_BYTES = 3;
 
 export class Fields {
-  /** The whole line as it was written. */
-  text = '';
+  private decoded: string | undefined = undefined;
   private start = 0;
-  private isAscii = true;
 
   constructor(
     private readonly reader: LineReader,
@@ -22,17 +22,39 @@ export class Fields {
   ) {}
 
   get count(): number {
-    return this.reader.fieldEnds.length;
+    return this.reader.fieldCount;
   }
 
-  decode(): void {
-    const { line, lineNumber } = this.reader;
-    const bytes = line.bytes.subarray(0, line.end);
-    spend(5 + (line.end >> 6));
-    this.text = decodeUtf8(bytes);
-    this.isAscii = this.text.length === line.end;
-    this.start = lineNumber === 1 && this.text.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK_BYTES : 0;
-    if (this.start > 0) this.text = this.text.slice(1);
+  /** The whole line as it was written. */
+  get text(): string {
+    const { line } = this.reader;
+    this.decoded ??= line.bytes.toString('latin1', 0, line.end);
+    return this.decoded;
+  }
+
+  /** Turns to the reader's new line, and refuses one that is not valid text. */
+  open(): void {
+    const { line, lineNumber, isAscii } = this.reader;
+    spend(2 + (line.end >> 6));
+    this.decoded = undefined;
+    this.start = 0;
+    if (isAscii) return;
+    spend(3);
+    this.decoded = decodeUtf8(line.bytes.subarray(0, line.end));
+    if (lineNumber > 1 || !this.decoded.startsWith(BYTE_ORDER_MARK)) return;
+    this.start = BYTE_ORDER_MARK_BYTES;
+    this.decoded = this.decoded.slice(1);
+  }
+
+  /** Whether the line has fewer characters than this. */
+  isShorterThan(characters: number): boolean {
+    return (this.decoded?.length ?? this.reader.line.end) < characters;
+  }
+
+  /** The field's value, if it is a number or a time in its usual spelling. */
+  plain(index: number, form: PlainForm): Datum | undefined {
+    const { line, fieldEnds } = this.reader;
+    return readPlain(form, line.bytes, this.startOf(index), fieldEnds[index]);
   }
 
   /** A field as it was written. */
@@ -40,7 +62,7 @@ export class Fields {
     const { line, fieldEnds } = this.reader;
     const start = this.startOf(index);
     checkValueSize(fieldEnds[index] - start);
-    return this.isAscii
+    return this.reader.isAscii
       ? this.text.slice(start, fieldEnds[index])
       : line.bytes.toString('utf8', start, fieldEnds[index]);
   }

@@ -24,6 +24,10 @@ export class LineReader {
   readonly line = new ByteWriter(1024);
   /** Where each field of the line ends. Past the limit on columns no more are noted. */
   readonly fieldEnds: number[] = [];
+  /** How many of `fieldEnds` are this line's. */
+  fieldCount = 0;
+  /** Whether the line has only ASCII and no zero byte, and so is valid text. */
+  isAscii = true;
   /** Whether the line has a quote, or a backslash in text. */
   hasEscapes = false;
   isComplete = false;
@@ -58,13 +62,21 @@ export class LineReader {
     const { isSpecial, fieldEnds } = this;
     const offset = this.line.end - start;
     for (let at = start; at < end; at++) {
+      const from = at;
+      let bits = 0;
+      for (; at < end; at++) {
+        const ordinary = bytes[at];
+        if (isSpecial[ordinary] !== 0) break;
+        bits |= ordinary | (ordinary - 1);
+      }
+      if (bits & 0x80) this.isAscii = false;
+      if (at > from) this.isEscaped = false;
+      if (at === end) break;
       const byte = bytes[at];
-      if (isSpecial[byte] === 0) {
-        this.isEscaped = false;
-      } else if (this.isEscaped || this.isQuoted) {
+      if (this.isEscaped || this.isQuoted) {
         this.readProtected(byte);
       } else if (byte === this.delimiter) {
-        if (fieldEnds.length <= LIMITS.tableColumns) fieldEnds.push(offset + at);
+        if (this.fieldCount <= LIMITS.tableColumns) fieldEnds[this.fieldCount++] = offset + at;
       } else if (byte === LF || byte === CR) {
         this.append(bytes, start, at);
         if (byte === CR) this.isAfterReturn = true;
@@ -90,7 +102,8 @@ export class LineReader {
     this.lineNumber += 1 + this.breaksInLine;
     this.breaksInLine = 0;
     this.line.reset();
-    this.fieldEnds.length = 0;
+    this.fieldCount = 0;
+    this.isAscii = true;
     this.hasEscapes = false;
     this.isComplete = false;
   }
@@ -115,7 +128,7 @@ export class LineReader {
   }
 
   private complete(): void {
-    this.fieldEnds.push(this.line.end);
+    this.fieldEnds[this.fieldCount++] = this.line.end;
     this.isAfterReturn = false;
     this.isComplete = true;
   }

@@ -1,21 +1,22 @@
 // Turns the lines of a COPY FROM into rows of its table. An error names the line, and the column if it has one.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { defaultOf } from '../../sql/planner.ts';
 import type { Table } from '../../sql/schema/objects.ts';
-import type { Row, Type, Value } from '../../sql/types/type.ts';
+import type { Datum, Modifier, Row, Type, Value } from '../../sql/types/type.ts';
 import type { CommandContext } from '../ddl/contract.ts';
 import { type Evaluator, NO_ROW } from '../expressions/evaluator.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
-import { prepareRow, storeRow } from '../write/changes.ts';
+import { prepareOwnRow, prepareRow, storeRow, tryStoreRow } from '../write/changes.ts';
 import { rowFunctionOf } from '../write/stored-expression.ts';
 import type { WriteTarget } from '../write/target.ts';
 import { Fields } from './fields.ts';
 import { type Doubt, doubtAboutEmptyFields, doubtAboutHeader, hintFor } from './hints.ts';
 import { badFormat, LineReader } from './line-reader.ts';
 import { type CopyOptions, chosenAmong } from './options.ts';
+import { type PlainForm, plainFormOf } from './plain-values.ts';
 
 export interface Load {
   readonly target: WriteTarget;
@@ -31,6 +32,8 @@ interface Input {
   readonly position: number;
   readonly type: Type;
   readonly typmod: number;
+  readonly modifier: Modifier | undefined;
+  readonly form: PlainForm;
   readonly forceNotNull: boolean;
   readonly forceNull: boolean;
 }
@@ -59,11 +62,13 @@ export class Loader {
   private readonly inputs: readonly Input[];
   private readonly omitted: readonly (readonly [position: number, evaluate: Evaluator])[];
   private readonly blank: Row;
+  /** Whether no value needs a pause to be parsed, and no row to be routed. */
+  private readonly isSimple: boolean;
   private hasEnded = false;
   private hasWarned = false;
-  /** The field being read, and its text, for errors. */
+  /** The field being read, and its text unless that is just as written, for errors. */
   private field = -1;
-  private fieldText = '';
+  private fieldText: string | undefined = undefined;
 
   constructor(
     private readonly load: Load,
@@ -77,15 +82,16 @@ export class Loader {
     this.names = positions.map((position) => columns[position].name);
     const forceNotNull = chosenAmong(options.forceNotNull, this.names, 'FORCE_NOT_NULL');
     const forceNull = chosenAmong(options.forceNull, this.names, 'FORCE_NULL');
-    this.inputs = positions.map((position, i) => ({
-      position,
-      type: target.writer.codec.types[position],
-      typmod: columns[position].typmod,
-      forceNotNull: forceNotNull[i],
-      forceNull: forceNull[i],
-    }));
+    this.inputs = positions.map((position, i) => {
+      const type = target.writer.codec.types[position];
+      const { typmod } = columns[position];
+      const modifier = typmod >= 0 ? type.modifier : undefined;
+      const form = plainFormOf(type, options);
+      return { position, type, typmod, modifier, form, forceNotNull: forceNotNull[i], forceNull: forceNull[i] };
+    });
     this.omitted = [...load.defaults].filter(([position]) => !positions.includes(position));
     this.blank = nullRow(columns.length);
+    this.isSimple = !target.routing && !target.parent && this.inputs.every(({ type }) => !type.sliced);
   }
 
   /** Takes the next piece of the stream, or undefined at its end. */
@@ -97,7 +103,10 @@ export class Loader {
         if (reader.isComplete) yield* this.takeLine();
         const from = at;
         at = reader.read(chunk, at, Math.min(chunk.length, at + STRIDE_BYTES));
-        if (reader.isComplete && this.admitLine()) yield* this.takeLine();
+        if (reader.isComplete && this.admitLine()) {
+          const rest = this.isSimpleLine() ? this.takeSimpleLine() : this.takeLine();
+          if (rest) yield* rest;
+        }
         if (sliceOver(1 + ((at - from) >> 5))) yield;
       }
       if (chunk || this.hasEnded || reader.isComplete) return;
@@ -110,10 +119,41 @@ export class Loader {
 
   /** In CSV the end marker counts only as the last line, where psql before version 18 puts it. */
   private admitLine(): boolean {
-    this.fields.decode();
-    if (this.fields.text !== END_MARKER) return true;
+    const { fields } = this;
+    fields.open();
+    if (!fields.isShorterThan(END_MARKER.length + 1) || fields.text !== END_MARKER) return true;
     this.hasEnded = !this.load.options.isCsv;
     return false;
+  }
+
+  private isSimpleLine(): boolean {
+    const { reader } = this;
+    return this.isSimple && reader.lineNumber > 1 && !reader.hasEscapes && reader.line.end <= STRIDE_BYTES;
+  }
+
+  /** As `takeLine`, without the cost of its generators. If the row has to wait for a lock, gives the task that will. */
+  private takeSimpleLine(): Task | undefined {
+    const { run, inputs } = this;
+    const { target, filter } = this.load;
+    const row = this.startRow();
+    for (let i = 0; i < inputs.length; i++) {
+      const raw = this.readUnlessText(i, row);
+      if (raw !== undefined) row[inputs[i].position] = this.parse(i, raw);
+    }
+    this.addOmitted(row);
+    if (!filter || filter(row, run) === true) {
+      prepareOwnRow(run, target, row);
+      if (!tryStoreRow(run, target, row)) return this.storeAfterWait(row);
+      this.countRow();
+    }
+    this.endLine();
+    return undefined;
+  }
+
+  private *storeAfterWait(row: Row): Task {
+    yield* storeRow(this.run, this.load.target, row);
+    this.countRow();
+    this.endLine();
   }
 
   private *takeLine(): Task {
@@ -126,14 +166,23 @@ export class Loader {
       const row = yield* this.readRow();
       if (!filter || filter(row, run) === true) {
         yield* storeRow(run, yield* prepareRow(run, target, row), row);
-        this.rowCount++;
-        const isEmpty = options.isCsv && this.inputs.length > 1 && this.fields.text.length < this.inputs.length;
-        if (isEmpty) this.warn(doubtAboutEmptyFields(reader.lineNumber));
+        this.countRow();
       }
     }
     if (isFirst) this.warn(doubtAboutHeader(this.fields.text, this.names, options));
-    reader.startLine();
-    if (sliceOver(target.units + 3 * this.inputs.length)) yield;
+    this.endLine();
+    if (sliceOver(0)) yield;
+  }
+
+  private countRow(): void {
+    this.rowCount++;
+    const isEmpty = this.load.options.isCsv && this.inputs.length > 1 && this.fields.isShorterThan(this.inputs.length);
+    if (isEmpty) this.warn(doubtAboutEmptyFields(this.reader.lineNumber));
+  }
+
+  private endLine(): void {
+    this.reader.startLine();
+    spend(this.load.target.units + 3 * this.inputs.length);
   }
 
   private warn(doubt: Doubt | undefined): void {
@@ -156,30 +205,69 @@ export class Loader {
 
   private *readRow(): Task<Row> {
     const { fields, inputs, run } = this;
-    const { nullText, defaultText } = this.load.options;
+    const { nullText } = this.load.options;
+    const row = this.startRow();
+    for (let i = 0; i < inputs.length; i++) {
+      const raw = this.readUnlessText(i, row);
+      if (raw === undefined) continue;
+      const { type, position, forceNull } = inputs[i];
+      const text = fields.isEscaped(raw) ? yield* fields.unescape(i) : raw;
+      if (forceNull && raw !== nullText && text === nullText) continue;
+      if (type.sliced) {
+        this.blame(i, text);
+        row[position] = this.fit(i, yield* type.sliced.parse(text, run.context));
+      } else row[position] = this.parse(i, text);
+      if (sliceOver(0)) yield;
+    }
+    this.addOmitted(row);
+    return row;
+  }
+
+  private startRow(): Row {
+    const { fields, inputs } = this;
     const count = inputs.length === 0 && fields.text === '' ? 0 : fields.count;
     if (count > inputs.length) throw badFormat('extra data after last expected column');
     if (count < inputs.length) throw badFormat(`missing data for column "${this.names[count]}"`);
-    const row = this.blank.slice();
-    for (let i = 0; i < count; i++) {
-      const input = inputs[i];
-      const raw = fields.raw(i);
-      if (raw === defaultText) {
-        row[input.position] = this.defaultFor(i);
-      } else if (raw !== nullText || input.forceNotNull) {
-        const text = fields.isEscaped(raw) ? yield* fields.unescape(i) : raw;
-        if (input.forceNull && raw !== nullText && text === nullText) continue;
-        const { type, typmod } = input;
-        this.field = i;
-        this.fieldText = text;
-        const parsed = type.sliced ? yield* type.sliced.parse(text, run.context) : type.parse(text, run.context);
-        row[input.position] = typmod >= 0 && type.modifier ? type.modifier.apply(parsed, typmod, false) : parsed;
-        this.field = -1;
-        if (sliceOver(0)) yield;
-      }
+    return this.blank.slice();
+  }
+
+  /** Puts a marker's value or a plain one in the row. Any other field it gives back, as it was written. */
+  private readUnlessText(field: number, row: Row): string | undefined {
+    const { form, position, forceNotNull } = this.inputs[field];
+    const plain = this.fields.plain(field, form);
+    if (plain !== undefined) {
+      this.blame(field, undefined);
+      row[position] = this.fit(field, plain);
+      return undefined;
     }
-    for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, run);
-    return row;
+    const { nullText, defaultText } = this.load.options;
+    const raw = this.fields.raw(field);
+    if (raw !== defaultText) return raw !== nullText || forceNotNull ? raw : undefined;
+    row[position] = this.defaultFor(field);
+    return undefined;
+  }
+
+  private parse(field: number, text: string): Datum {
+    const { type, form } = this.inputs[field];
+    this.blame(field, text);
+    return this.fit(field, form === 'text' ? text : type.parse(text, this.run.context));
+  }
+
+  /** Errors name this field until `fit` has returned. */
+  private blame(field: number, text: string | undefined): void {
+    this.field = field;
+    this.fieldText = text;
+  }
+
+  private fit(field: number, value: Datum): Datum {
+    const { modifier, typmod } = this.inputs[field];
+    const fitted = modifier ? modifier.apply(value, typmod, false) : value;
+    this.field = -1;
+    return fitted;
+  }
+
+  private addOmitted(row: Row): void {
+    for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, this.run);
   }
 
   private defaultFor(field: number): Value {
@@ -195,7 +283,7 @@ export class Loader {
     const { target, options } = this.load;
     const text = reader.line.bytes.toString('utf8', 0, Math.min(reader.line.end, STRIDE_BYTES));
     let where = `COPY ${target.table.name}, line ${reader.lineNumber}`;
-    if (field >= 0) where += `, column ${names[field]}: "${clip(this.fieldText)}"`;
+    if (field >= 0) where += `, column ${names[field]}: "${clip(this.fieldText ?? this.fields.raw(field))}"`;
     else if (code !== SqlState.characterNotInRepertoire) where += `: "${clip(text)}"`;
     const line = { text, number: reader.lineNumber, fieldCount: reader.isComplete ? this.fields.count : names.length };
     return new SqlError(code, message, { ...known, where, hint: known.hint ?? hintFor(code, line, names, options) });

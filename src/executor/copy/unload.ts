@@ -9,6 +9,7 @@ import type { Run } from '../run.ts';
 import type { CopyClient } from './copy.ts';
 import { csvWriter, textWriter } from './escapes.ts';
 import { type CopyOptions, chosenAmong } from './options.ts';
+import { ShortLines } from './short-lines.ts';
 
 /** A line up to this long needs no reservation. */
 const SMALL_CHARACTERS = 64 * 1024;
@@ -24,6 +25,9 @@ export function* unload(
   const columnTypes = columns.map(({ type }) => type);
   const forceQuote = chosenAmong(options.forceQuote, names, 'FORCE_QUOTE');
   const writer = options.isCsv ? csvWriter(options, columns.length === 1) : textWriter(options);
+  const shortLines = columnTypes.every(ShortLines.suits)
+    ? new ShortLines(columnTypes, forceQuote, options, writer, run.context)
+    : undefined;
   let reservedCharacters = SMALL_CHARACTERS;
 
   function* writeLine(values: Row, types: readonly Type[], forced: readonly boolean[]): Task {
@@ -59,7 +63,9 @@ export function* unload(
       yield batch;
       continue;
     }
-    for (const row of batch) yield* writeLine(row, columnTypes, forceQuote);
+    // Rows of one batch tend to be alike, so after a long one the rest are not tried as short.
+    let written = shortLines ? yield* client.writeCopyRows(batch, shortLines) : 0;
+    for (; written < batch.length; written++) yield* writeLine(batch[written], columnTypes, forceQuote);
     rowCount += batch.length;
   }
   return rowCount;

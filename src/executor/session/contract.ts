@@ -4,6 +4,7 @@
 //    The door reports the error; the session stays usable.
 // 3. A cancellation is thrown only inside the session's own Tasks, which includes the Client's Tasks that they call.
 
+import type { ByteWriter } from '../../base/bytes.ts';
 import type { Notice, SqlError } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
@@ -76,10 +77,17 @@ export interface Client {
   startCopyOut(columnCount: number): void;
   /** One row with its line end, or bytes of a backup. It waits as `rows` does. */
   writeCopyRow(line: string | Buffer): Task;
+  /** Writes rows until `lines` gives one up, and says how many it wrote. */
+  writeCopyRows(rows: readonly Row[], lines: LineWriter): Task<number>;
   endCopyOut(): void;
 
   /** The session was ended from within: by a timeout, pg_terminate_backend or DROP DATABASE. Send FATAL and hang up. */
   terminated(error: SqlError): void;
+}
+
+export interface LineWriter {
+  /** Appends the row and its line end. False if it gives up, and then what it appended is dropped. */
+  write(row: Row, out: ByteWriter): boolean;
 }
 
 export interface StatementDescription {

@@ -22,6 +22,19 @@ export function* prepareRow(run: Run, target: WriteTarget, row: Row): Task<Write
   return leaf;
 }
 
+/** The same for a table that has no partitions and is not one. */
+export function prepareOwnRow(run: Run, target: WriteTarget, row: Row): void {
+  if (target.rowid >= 0) row[target.rowid] = nextRowid(run.transaction);
+  finishRow(run, target, row);
+}
+
+/** False if it would have to wait for a lock, and then `storeRow` is to follow. */
+export function tryStoreRow(run: Run, leaf: WriteTarget, row: Row): boolean {
+  if (leaf.writer.insert(run, row)) return false;
+  noteStored(run, leaf, row);
+  return true;
+}
+
 export function* storeRow(run: Run, leaf: WriteTarget, row: Row): Task {
   const { writer } = leaf;
   for (let blocked = writer.insert(run, row); blocked; blocked = writer.insert(run, row)) yield* waitFor(run, blocked);

@@ -33,6 +33,7 @@ export class HttpSession implements Client {
   readonly readCopyData = refuseCopy;
   readonly startCopyOut = refuseCopy;
   readonly writeCopyRow = refuseCopy;
+  readonly writeCopyRows = refuseCopy;
   readonly endCopyOut = refuseCopy;
 
   constructor(

@@ -10,6 +10,7 @@ import type { Database } from '../../executor/database.ts';
 import {
   type Client,
   type Completion,
+  type LineWriter,
   type Login,
   type ResultShape,
   type Session,
@@ -165,6 +166,25 @@ export class WireConnection implements Client, StreamListener {
     out.finish();
     if (out.full) yield* out.relieve();
     if (sliceOver(1 + (line.length >> 6))) yield;
+  }
+
+  *writeCopyRows(rows: readonly Row[], lines: LineWriter): Task<number> {
+    const { out } = this;
+    for (let written = 0; written < rows.length; written++) {
+      const start = out.end;
+      out.begin(Reply.copyData);
+      const isWhole = lines.write(rows[written], out);
+      out.finish();
+      const units = 2 + ((out.end - start) >> 4);
+      if (!isWhole) out.end = start;
+      if (out.full) {
+        out.reserve();
+        yield* out.relieve();
+      }
+      if (sliceOver(units)) yield;
+      if (!isWhole) return written;
+    }
+    return rows.length;
   }
 
   endCopyOut(): void {

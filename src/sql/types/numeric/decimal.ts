@@ -138,6 +138,13 @@ export class Decimal {
     return digits;
   }
 
+  /** For a finite value, and a count from 1 up. */
+  hasAtMostDigits(count: number): boolean {
+    const { coefficient } = this;
+    if (typeof coefficient !== 'number') return this.digits().length <= count;
+    return count >= SAFE_POWERS.length || Math.abs(coefficient) < SAFE_POWERS[count];
+  }
+
   toString(): string {
     if (!this.isFinite) return String(this.coefficient);
     const sign = this.coefficient < 0 ? '-' : '';

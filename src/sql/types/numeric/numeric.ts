@@ -27,7 +27,7 @@ function fieldOverflow(precision: number, scale: number, rule: string): SqlError
 export function fitPrecision(value: Decimal, precision: number, scale: number): Decimal {
   if (!value.isFinite) throw fieldOverflow(precision, scale, 'cannot hold an infinite value');
   const rounded = value.round(scale);
-  if (rounded.digits().length <= precision - Math.min(scale, 0)) return rounded;
+  if (rounded.hasAtMostDigits(precision - Math.min(scale, 0))) return rounded;
   const bound = precision === scale ? '1' : `10^${precision - scale}`;
   throw fieldOverflow(precision, scale, `must round to an absolute value less than ${bound}`);
 }

@@ -204,6 +204,9 @@ test.each(['', 'CSV', "(DELIMITER ':', NULL '777')", "(FORMAT csv, DELIMITER '.'
     const short = (await copy(client, `COPY t (${columns}) TO STDOUT ${options}`)).output;
     const general = (await copy(client, `COPY t (${columns}, list) TO STDOUT ${options}`)).output;
     expect(short).toBe(general.replace(/(\t\\N|,|:777|\.0)$/gm, ''));
+    expect((await copy(client, `COPY (SELECT ${columns} FROM t WHERE id >= 0) TO STDOUT ${options}`)).output).toBe(
+      short,
+    );
     for (const [list, data] of [
       [columns, short],
       [`${columns}, list`, general],
@@ -214,6 +217,25 @@ test.each(['', 'CSV', "(DELIMITER ':', NULL '777')", "(FORMAT csv, DELIMITER '.'
     }
   },
 );
+
+test('a table is written as a query of it is, with added and dropped columns and uncommitted changes', async () => {
+  await client.query(`
+    INSERT INTO t SELECT i, repeat('é', i % 7 * 2), nullif(i % 3, 0) FROM generate_series(1, 3000) i;
+    ALTER TABLE t ADD gone numeric DEFAULT 1.5, ADD later bigint DEFAULT 9007199254740993, ADD flag bool;
+    UPDATE t SET flag = true, later = -id WHERE id % 2 = 0;
+    UPDATE t SET a = repeat('long', 20000) WHERE id = 2990;
+    ALTER TABLE t DROP gone`);
+  await client.query('BEGIN; DELETE FROM t WHERE id BETWEEN 100 AND 2900; INSERT INTO t VALUES (0)');
+  try {
+    for (const columns of ['id, a, b, later, flag', 'a', 'b, flag', 'later, id']) {
+      const expected = await copy(client, `COPY (SELECT ${columns} FROM t WHERE id >= 0) TO STDOUT CSV`);
+      expect(expected.tag).toBe('COPY 200');
+      expect(await copy(client, `COPY t (${columns}) TO STDOUT CSV`)).toEqual(expected);
+    }
+  } finally {
+    await client.query('ROLLBACK');
+  }
+});
 
 test('a plain number that does not fit its column is named as it was written', async () => {
   await client.query('ALTER TABLE t ADD n numeric(3, 1)');

@@ -4,7 +4,7 @@ import { ByteWriter, type Span } from '../../base/bytes.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { decodeUtf8 } from '../../sql/types/string.ts';
 import { BACKSLASH, badFormat } from './line-reader.ts';
-import type { CopyOptions } from './options.ts';
+import { type CopyOptions, END_MARKER } from './options.ts';
 
 const CONTROLS = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 const CONTROL_OF_LETTER = new Map(
@@ -105,7 +105,7 @@ export function csvWriter(
   const special = anyOf(specials, '');
   const escaped = anyOf(`${quote}${escaper}`, 'g');
   const escapeOne = (character: string): string => escaper + character;
-  const isMarker = (text: string): boolean => text === nullText || (isOnlyField && text === '\\.');
+  const isMarker = (text: string): boolean => text === nullText || (isOnlyField && text === END_MARKER);
   return {
     specials,
     isMarker,

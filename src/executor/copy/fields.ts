@@ -28,19 +28,19 @@ export class Fields {
   /** The whole line as it was written. */
   get text(): string {
     const { line } = this.reader;
-    this.decoded ??= line.bytes.toString('latin1', 0, line.end);
+    this.decoded ??= line.bytes.toString('latin1', line.start, line.end);
     return this.decoded;
   }
 
   /** Turns to the reader's new line, and refuses one that is not valid text. */
   open(): void {
-    const { line, lineNumber, isAscii } = this.reader;
-    spend(2 + (line.end >> 6));
+    const { line, lineBytes, lineNumber, isAscii } = this.reader;
+    spend(2 + (lineBytes >> 6));
     this.decoded = undefined;
     this.start = 0;
     if (isAscii) return;
     spend(3);
-    this.decoded = decodeUtf8(line.bytes.subarray(0, line.end));
+    this.decoded = decodeUtf8(line.bytes.subarray(line.start, line.end));
     if (lineNumber > 1 || !this.decoded.startsWith(BYTE_ORDER_MARK)) return;
     this.start = BYTE_ORDER_MARK_BYTES;
     this.decoded = this.decoded.slice(1);
@@ -48,13 +48,13 @@ export class Fields {
 
   /** Whether the line has fewer characters than this. */
   isShorterThan(characters: number): boolean {
-    return (this.decoded?.length ?? this.reader.line.end) < characters;
+    return (this.decoded?.length ?? this.reader.lineBytes) < characters;
   }
 
   /** The field's value, if it is a number or a time in its usual spelling. */
   plain(index: number, form: PlainForm): Datum | undefined {
     const { line, fieldEnds } = this.reader;
-    return readPlain(form, line.bytes, this.startOf(index), fieldEnds[index]);
+    return readPlain(form, line.bytes, line.start + this.startOf(index), line.start + fieldEnds[index]);
   }
 
   /** A field as it was written. */
@@ -64,7 +64,7 @@ export class Fields {
     checkValueSize(fieldEnds[index] - start);
     return this.reader.isAscii
       ? this.text.slice(start, fieldEnds[index])
-      : line.bytes.toString('utf8', start, fieldEnds[index]);
+      : line.bytes.toString('utf8', line.start + start, line.start + fieldEnds[index]);
   }
 
   /** Whether the field's value differs from how it was written. */
@@ -74,7 +74,7 @@ export class Fields {
 
   unescape(index: number): Task<string> {
     const { line, fieldEnds } = this.reader;
-    const span = { bytes: line.bytes, start: this.startOf(index), end: fieldEnds[index] };
+    const span = { bytes: line.bytes, start: line.start + this.startOf(index), end: line.start + fieldEnds[index] };
     return this.options.isCsv ? unquoteCsv(span, this.options) : unescapeText(span);
   }
 

@@ -12,6 +12,7 @@ const LF = 0x0a;
 const CR = 0x0d;
 export const BACKSLASH = 0x5c;
 const NONE = -1;
+const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** The line's buffer, its decoded text and the values made from that. */
 const COPIES_OF_A_LINE = 3;
@@ -21,8 +22,9 @@ export function badFormat(message: string, hint?: string): SqlError {
 }
 
 export class LineReader {
-  readonly line = new ByteWriter(1024);
-  /** Where each field of the line ends. Past the limit on columns no more are noted. */
+  /** Part of the bytes last read if the line lay whole among them, and otherwise of `gathered`. */
+  readonly line = { bytes: NO_BYTES, start: 0, end: 0 };
+  /** Where each field ends, counted from the line's start. Past the limit on columns no more are noted. */
   readonly fieldEnds: number[] = [];
   /** How many of `fieldEnds` are this line's. */
   fieldCount = 0;
@@ -33,6 +35,7 @@ export class LineReader {
   isComplete = false;
   /** Of the line's first byte, counting line breaks inside quotes, as an editor does. */
   lineNumber = 1;
+  private readonly gathered = new ByteWriter(1024);
   private breaksInLine = 0;
   private isQuoted = false;
   private isEscaped = false;
@@ -56,11 +59,18 @@ export class LineReader {
     for (const byte of [LF, CR, this.delimiter, this.quote, this.escape]) if (byte !== NONE) this.isSpecial[byte] = 1;
   }
 
-  /** Reads until the line is complete or the bytes run out, and gives the place of the first byte not read. */
+  get lineBytes(): number {
+    return this.line.end - this.line.start;
+  }
+
+  /**
+   * Reads until the line is complete or the bytes run out, and gives the place of the first byte not read.
+   * The bytes must not change afterwards.
+   */
   read(bytes: Buffer, start: number, end: number): number {
     if (this.isAfterReturn) return this.endAtReturn(bytes[start] === LF) ? start + 1 : start;
     const { isSpecial, fieldEnds } = this;
-    const offset = this.line.end - start;
+    const offset = this.lineBytes - start;
     for (let at = start; at < end; at++) {
       const from = at;
       let bits = 0;
@@ -95,13 +105,13 @@ export class LineReader {
   /** At the end of the stream, completes a last line that has no line break. */
   finish(): void {
     if (this.isQuoted) throw badFormat('unterminated CSV quoted field');
-    if (this.line.end > 0 || this.isAfterReturn) this.complete();
+    if (this.lineBytes > 0 || this.isAfterReturn) this.complete();
   }
 
   startLine(): void {
     this.lineNumber += 1 + this.breaksInLine;
     this.breaksInLine = 0;
-    this.line.reset();
+    this.line.start = this.line.end = 0;
     this.fieldCount = 0;
     this.isAscii = true;
     this.hasEscapes = false;
@@ -128,13 +138,13 @@ export class LineReader {
   }
 
   private complete(): void {
-    this.fieldEnds[this.fieldCount++] = this.line.end;
+    this.fieldEnds[this.fieldCount++] = this.lineBytes;
     this.isAfterReturn = false;
     this.isComplete = true;
   }
 
   private append(bytes: Buffer, start: number, end: number): void {
-    const sizeBytes = this.line.end + end - start;
+    const sizeBytes = this.lineBytes + end - start;
     if (sizeBytes > LIMITS.copyLineBytes) {
       const hint = this.isQuoted ? 'A quote may have been left open.' : undefined;
       throw overLimit('the size of a line in bytes', sizeBytes, LIMITS.copyLineBytes, hint);
@@ -143,6 +153,17 @@ export class LineReader {
       this.memory.reserve(COPIES_OF_A_LINE * (sizeBytes - this.reservedBytes));
       this.reservedBytes = sizeBytes;
     }
-    this.line.span({ bytes, start, end });
+    const { line, gathered } = this;
+    if (line.start === line.end) {
+      line.bytes = bytes;
+      line.start = start;
+      line.end = end;
+      return;
+    }
+    if (line.bytes !== gathered.bytes) gathered.reset().span(line);
+    gathered.span({ bytes, start, end });
+    line.bytes = gathered.bytes;
+    line.start = 0;
+    line.end = gathered.end;
   }
 }

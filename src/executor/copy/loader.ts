@@ -15,7 +15,7 @@ import type { WriteTarget } from '../write/target.ts';
 import { Fields } from './fields.ts';
 import { type Doubt, doubtAboutEmptyFields, doubtAboutHeader, hintFor } from './hints.ts';
 import { badFormat, LineReader } from './line-reader.ts';
-import { type CopyOptions, chosenAmong } from './options.ts';
+import { type CopyOptions, chosenAmong, END_MARKER } from './options.ts';
 import { type PlainForm, plainFormOf } from './plain-values.ts';
 
 export interface Load {
@@ -38,7 +38,6 @@ interface Input {
   readonly forceNull: boolean;
 }
 
-const END_MARKER = '\\.';
 const SHOWN_CHARACTERS = 100;
 /** Scanned between looks at the clock. */
 const STRIDE_BYTES = 4096;
@@ -128,7 +127,7 @@ export class Loader {
 
   private isSimpleLine(): boolean {
     const { reader } = this;
-    return this.isSimple && reader.lineNumber > 1 && !reader.hasEscapes && reader.line.end <= STRIDE_BYTES;
+    return this.isSimple && reader.lineNumber > 1 && !reader.hasEscapes && reader.lineBytes <= STRIDE_BYTES;
   }
 
   /** As `takeLine`, without the cost of its generators. If the row has to wait for a lock, gives the task that will. */
@@ -281,7 +280,8 @@ export class Loader {
   private locate({ code, message, fields: known }: SqlError): SqlError {
     const { reader, names, field } = this;
     const { target, options } = this.load;
-    const text = reader.line.bytes.toString('utf8', 0, Math.min(reader.line.end, STRIDE_BYTES));
+    const { bytes, start, end } = reader.line;
+    const text = bytes.toString('utf8', start, Math.min(end, start + STRIDE_BYTES));
     let where = `COPY ${target.table.name}, line ${reader.lineNumber}`;
     if (field >= 0) where += `, column ${names[field]}: "${clip(this.fieldText ?? this.fields.raw(field))}"`;
     else if (code !== SqlState.characterNotInRepertoire) where += `: "${clip(text)}"`;

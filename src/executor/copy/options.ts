@@ -6,6 +6,8 @@ import { invalidParameter } from '../../sql/types/errors.ts';
 import { dottedName, optionFlag, optionsOf, optionText } from '../ddl/syntax.ts';
 
 /** Names of columns, or all of them. */
+export const END_MARKER = '\\.';
+
 export type ColumnChoice = readonly string[] | '*';
 
 export interface CopyOptions {

@@ -1,18 +1,23 @@
 // Writes the rows of a COPY TO as lines.
 
+import type { ByteWriter } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { PlannedStatement } from '../../sql/plan/statement.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
 import { compilePlan } from '../operators/compile.ts';
 import type { Run } from '../run.ts';
+import type { LineSource } from '../session/contract.ts';
 import type { CopyClient } from './copy.ts';
 import { csvWriter, textWriter } from './escapes.ts';
 import { type CopyOptions, chosenAmong } from './options.ts';
 import { ShortLines } from './short-lines.ts';
+import { TableLines, wholeScanOf } from './table-lines.ts';
 
 /** A line up to this long needs no reservation. */
 const SMALL_CHARACTERS = 64 * 1024;
+/** Passing over many deleted entries. */
+const UNITS_PER_SKIP = 256;
 
 /** Gives the number of rows. */
 export function* unload(
@@ -57,6 +62,9 @@ export function* unload(
       names.map(() => Types.text),
       [],
     );
+  const writeRow = (row: Row): Task => writeLine(row, columnTypes, forceQuote);
+  const scan = shortLines && wholeScanOf(plan);
+  if (scan) return yield* unloadTable(new TableLines(scan, shortLines, run), writeRow, client);
   let rowCount = 0;
   for (const batch of compilePlan(plan, run.names.schema)(run)) {
     if (!Array.isArray(batch)) {
@@ -64,9 +72,34 @@ export function* unload(
       continue;
     }
     // Rows of one batch tend to be alike, so after a long one the rest are not tried as short.
-    let written = shortLines ? yield* client.writeCopyRows(batch, shortLines) : 0;
-    for (; written < batch.length; written++) yield* writeLine(batch[written], columnTypes, forceQuote);
+    const lines = shortLines && new BatchLines(batch, shortLines);
+    if (lines) yield* client.writeCopyRows(lines);
+    for (let at = lines?.written ?? 0; at < batch.length; at++) yield* writeRow(batch[at]);
     rowCount += batch.length;
   }
   return rowCount;
+}
+
+function* unloadTable(lines: TableLines, writeLongRow: (row: Row) => Task, client: CopyClient): Task<number> {
+  for (;;) {
+    yield* client.writeCopyRows(lines);
+    if (lines.stop === 'end') return lines.rowCount;
+    if (lines.stop !== 'again') yield* writeLongRow(lines.stop);
+    else if (sliceOver(UNITS_PER_SKIP)) yield;
+  }
+}
+
+class BatchLines implements LineSource {
+  written = 0;
+
+  constructor(
+    private readonly rows: readonly Row[],
+    private readonly lines: ShortLines,
+  ) {}
+
+  next(out: ByteWriter): boolean {
+    if (this.written === this.rows.length || !this.lines.write(this.rows[this.written], out)) return false;
+    this.written++;
+    return true;
+  }
 }

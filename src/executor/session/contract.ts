@@ -77,17 +77,17 @@ export interface Client {
   startCopyOut(columnCount: number): void;
   /** One row with its line end, or bytes of a backup. It waits as `rows` does. */
   writeCopyRow(line: string | Buffer): Task;
-  /** Writes rows until `lines` gives one up, and says how many it wrote. */
-  writeCopyRows(rows: readonly Row[], lines: LineWriter): Task<number>;
+  /** Writes a row for each line, until `lines` gives none. */
+  writeCopyRows(lines: LineSource): Task;
   endCopyOut(): void;
 
   /** The session was ended from within: by a timeout, pg_terminate_backend or DROP DATABASE. Send FATAL and hang up. */
   terminated(error: SqlError): void;
 }
 
-export interface LineWriter {
-  /** Appends the row and its line end. False if it gives up, and then what it appended is dropped. */
-  write(row: Row, out: ByteWriter): boolean;
+export interface LineSource {
+  /** Appends a short row and its line end. False if it has none for now, and then what it appended is dropped. */
+  next(out: ByteWriter): boolean;
 }
 
 export interface StatementDescription {

@@ -10,7 +10,7 @@ import type { Database } from '../../executor/database.ts';
 import {
   type Client,
   type Completion,
-  type LineWriter,
+  type LineSource,
   type Login,
   type ResultShape,
   type Session,
@@ -168,23 +168,21 @@ export class WireConnection implements Client, StreamListener {
     if (sliceOver(1 + (line.length >> 6))) yield;
   }
 
-  *writeCopyRows(rows: readonly Row[], lines: LineWriter): Task<number> {
+  *writeCopyRows(lines: LineSource): Task {
     const { out } = this;
-    for (let written = 0; written < rows.length; written++) {
+    for (let hasLine = true; hasLine; ) {
       const start = out.end;
       out.begin(Reply.copyData);
-      const isWhole = lines.write(rows[written], out);
+      hasLine = lines.next(out);
       out.finish();
       const units = 2 + ((out.end - start) >> 4);
-      if (!isWhole) out.end = start;
+      if (!hasLine) out.end = start;
       if (out.full) {
         out.reserve();
         yield* out.relieve();
       }
       if (sliceOver(units)) yield;
-      if (!isWhole) return written;
     }
-    return rows.length;
   }
 
   endCopyOut(): void {

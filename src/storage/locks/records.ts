@@ -26,6 +26,7 @@ export class RecordTable {
   private buckets = 1;
   private firstFree = 0;
   private size = 0;
+  private linked = 0;
 
   get(record: number, field: number): number {
     return this.slabs[record >> SLAB_BITS][placeOf(record) + field];
@@ -50,7 +51,7 @@ export class RecordTable {
 
   /** The linked record with this key, or 0. */
   find(high: number, low: number): number {
-    if (this.size === 0) return 0;
+    if (this.linked === 0) return 0;
     let record = this.get(this.bucketOf(high, low), BUCKET);
     while (record !== 0) {
       const slab = this.slabOf(record);
@@ -77,17 +78,9 @@ export class RecordTable {
     return record;
   }
 
-  /** Puts the record first in its bucket, and gives the one that it had after it. */
-  link(record: number): number {
-    const slab = this.slabOf(record);
-    const at = placeOf(record);
-    const next = slab[at + NEXT];
-    const bucket = this.bucketOf(slab[at + KEY_HIGH], slab[at + KEY_LOW]);
-    const bucketSlab = this.slabOf(bucket);
-    const bucketAt = placeOf(bucket) + BUCKET;
-    slab[at + NEXT] = bucketSlab[bucketAt];
-    bucketSlab[bucketAt] = record;
-    return next;
+  link(record: number): void {
+    this.linked++;
+    this.enterBucket(record);
   }
 
   unlink(record: number): void {
@@ -95,6 +88,7 @@ export class RecordTable {
     let field = BUCKET;
     for (; this.get(before, field) !== record; field = NEXT) before = this.get(before, field);
     this.set(before, field, this.get(record, NEXT));
+    this.linked--;
   }
 
   /** For a record that is not linked. */
@@ -114,13 +108,27 @@ export class RecordTable {
     return bucket < this.buckets ? bucket : bucket & (mask >> 1);
   }
 
+  /** Puts the record first in its bucket, and gives the one that it had after it. */
+  private enterBucket(record: number): number {
+    const slab = this.slabOf(record);
+    const at = placeOf(record);
+    const next = slab[at + NEXT];
+    const bucket = this.bucketOf(slab[at + KEY_HIGH], slab[at + KEY_LOW]);
+    const bucketSlab = this.slabOf(bucket);
+    const bucketAt = placeOf(bucket) + BUCKET;
+    slab[at + NEXT] = bucketSlab[bucketAt];
+    bucketSlab[bucketAt] = record;
+    return next;
+  }
+
   private grow(): number {
     const added = this.buckets++;
     if (added >> SLAB_BITS === this.slabs.length) this.slabs.push(new Int32Array(SLAB_RECORDS * RECORD_WORDS));
+    if (this.linked === 0) return added;
     const split = added - (1 << (31 - Math.clz32(added)));
     let record = this.get(split, BUCKET);
     this.set(split, BUCKET, 0);
-    while (record !== 0) record = this.link(record);
+    while (record !== 0) record = this.enterBucket(record);
     return added;
   }
 }

@@ -17,16 +17,18 @@ export class Overlay {
   /** Goes up when writes are undone, after which cursors must find their place again. */
   undos = 0;
   private readonly lists = new Map<TreeId, WriteList>();
+  /** The entry of `lists` that was last asked for. Writing a row asks three times. */
+  private recent: WriteList | undefined = undefined;
 
   /** The tree's list as a reader with this horizon sees it. */
   listAt(tree: TreeId, horizon: number): WriteList | undefined {
-    let list = this.lists.get(tree);
+    let list = this.newestList(tree);
     while (list && list.head >= horizon) list = list.earlier;
     return list;
   }
 
   write(tree: Tree, key: Span, value: Span | undefined): void {
-    (this.lists.get(tree.id) ?? this.startList(tree, false)).write(key, value);
+    (this.newestList(tree.id) ?? this.startList(tree, false)).write(key, value);
   }
 
   clear(tree: Tree): void {
@@ -37,6 +39,7 @@ export class Overlay {
     if (horizon >= this.arena.top) return;
     for (const tree of this.lists.keys()) {
       const list = this.listAt(tree, horizon);
+      this.recent = undefined;
       if (list) {
         this.lists.set(tree, list);
         yield* list.undo(horizon);
@@ -48,6 +51,7 @@ export class Overlay {
 
   release(): void {
     this.lists.clear();
+    this.recent = undefined;
     this.arena.truncate(NO_WRITES);
     this.undos++;
   }
@@ -56,9 +60,15 @@ export class Overlay {
     return new OverlayDrain(this.lists.values());
   }
 
+  private newestList(tree: TreeId): WriteList | undefined {
+    if (this.recent?.tree.id !== tree) this.recent = this.lists.get(tree);
+    return this.recent;
+  }
+
   private startList(tree: Tree, isCleared: boolean): WriteList {
     const list = new WriteList(this.arena, tree, isCleared, this.lists.get(tree.id));
     this.lists.set(tree.id, list);
+    this.recent = list;
     return list;
   }
 }

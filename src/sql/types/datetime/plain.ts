@@ -2,7 +2,7 @@
 // A reader gives undefined for any other spelling and for a field out of range, which are left to the type's `parse`.
 
 import type { ByteWriter } from '../../../base/bytes.ts';
-import { readDigits, writeDigits } from '../numeric/plain.ts';
+import { readDigits, writeDigits, writePair } from '../numeric/plain.ts';
 import { civilOf, daysOf, isValidDate, US_PER_DAY, US_PER_SECOND } from './calendar.ts';
 import { type Timestamp, timestampOf } from './timestamp.ts';
 
@@ -56,12 +56,6 @@ export function readPlainTimestamp(bytes: Buffer, start: number, end: number): T
   if (days === undefined || (hour | minute | second | fractionUs) < 0) return undefined;
   if (hour > 23 || minute > 59 || second > 59) return undefined;
   return timestampOf(days, (hour * 3600 + minute * 60 + second) * US_PER_SECOND + fractionUs);
-}
-
-function writePair(value: number, bytes: Buffer, at: number): void {
-  const tens = (value / 10) | 0;
-  bytes[at] = ZERO + tens;
-  bytes[at + 1] = ZERO + value - tens * 10;
 }
 
 /** False, with nothing written, for a date in another year. */

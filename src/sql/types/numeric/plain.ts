@@ -10,6 +10,7 @@ const ZERO = 0x30;
 /** Any number with this many digits is a safe integer. */
 const SAFE_DIGITS = 15;
 const BILLION_DIGITS = 9;
+const POWERS_OF_TEN = Int32Array.from({ length: 10 }, (_, exponent) => 10 ** exponent);
 
 /** The number that the bytes spell, or -1 if one of them is not a digit. */
 export function readDigits(bytes: Buffer, start: number, end: number): number {
@@ -46,17 +47,28 @@ export function readPlainDecimal(bytes: Buffer, start: number, end: number): Dec
 
 /** Writes an integer from 0 to 2^31 - 1, with zeros in front up to `width`. */
 export function writeDigits(value: number, width: number, out: ByteWriter): void {
-  let length = 1;
-  for (let bound = 10; bound <= value; bound *= 10) length++;
-  if (length < width) length = width;
+  let rest = value | 0;
+  // 1233 / 4096 is log10(2), so the estimate is the number of digits or one fewer.
+  const estimate = ((32 - Math.clz32(rest)) * 1233) >> 12;
+  const length = Math.max(width, rest < POWERS_OF_TEN[estimate] ? estimate : estimate + 1);
   out.ensure(length);
   const { bytes, end } = out;
-  for (let at = end + length - 1, rest = value | 0; at >= end; at--) {
-    const tens = (rest / 10) | 0;
-    bytes[at] = ZERO + rest - tens * 10;
-    rest = tens;
+  let at = end + length;
+  out.end = at;
+  while (at - end >= 2) {
+    const hundreds = (rest / 100) | 0;
+    at -= 2;
+    writePair(rest - Math.imul(hundreds, 100), bytes, at);
+    rest = hundreds;
   }
-  out.end = end + length;
+  if (at > end) bytes[end] = ZERO + rest;
+}
+
+/** For a number from 0 to 99. */
+export function writePair(value: number, bytes: Buffer, at: number): void {
+  const tens = Math.imul(value, 103) >> 10;
+  bytes[at] = ZERO + tens;
+  bytes[at + 1] = ZERO + value - Math.imul(tens, 10);
 }
 
 function writeMagnitude(magnitude: number, width: number, out: ByteWriter): void {

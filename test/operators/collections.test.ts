@@ -7,11 +7,13 @@ import { copyOf, type Span, spanOf } from '../../src/base/bytes.ts';
 import { LIMITS } from '../../src/base/limits.ts';
 import { complete, startSlice } from '../../src/base/task.ts';
 import { Arena, NOWHERE } from '../../src/executor/collections/arena.ts';
+import { KeySet } from '../../src/executor/collections/key-set.ts';
 import { KeyTable } from '../../src/executor/collections/key-table.ts';
 import { RowBuffer } from '../../src/executor/collections/row-buffer.ts';
 import { RowTable } from '../../src/executor/collections/row-table.ts';
 import { Sorter, type SortOrder } from '../../src/executor/collections/sorter.ts';
 import { SpillFile } from '../../src/executor/collections/spill-file.ts';
+import { compileRowKey } from '../../src/executor/expressions/key.ts';
 import { keyPart } from '../../src/executor/rows/key-codec.ts';
 import { RowCodec } from '../../src/executor/rows/row-codec.ts';
 import type { Rows } from '../../src/executor/run.ts';
@@ -158,4 +160,22 @@ describe('the sorter', () => {
     await expect(complete(file.append(tooLong))).rejects.toMatchObject({ code: '54000' });
     file.close();
   });
+});
+
+test('a key set tells new keys from seen ones, whether or not their abbreviations differ', () => {
+  const text = fc.oneof(fc.string({ maxLength: 7 }), fc.constantFrom('abcdef1', 'abcdef2', 'a', 'a ', null));
+  const few = fc.array(fc.tuple(text, fc.nat(1)));
+  const property = fc.property(fc.nat(300), few, (leading, rest) => {
+    const keys = [...Array.from({ length: leading }, (_, i) => [String(i), 0]), ...rest, ['0', 0], ...rest];
+    const set = new KeySet(
+      Types.bpchar.order,
+      compileRowKey([{ type: Types.bpchar }, { type: Types.int4 }]),
+      new Budget(),
+    );
+    const names = keys.map(([first, second]) =>
+      JSON.stringify([String(first).replace(/ +$/, ''), first === null, second]),
+    );
+    expect(keys.map((key) => set.add([...key]))).toEqual(names.map((name, i) => names.indexOf(name) === i));
+  });
+  fc.assert(property, SEEDED);
 });

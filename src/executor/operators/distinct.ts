@@ -1,5 +1,5 @@
 import type { Distinct } from '../../sql/plan/plan.ts';
-import { KeyTable } from '../collections/key-table.ts';
+import { KeySet } from '../collections/key-set.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
@@ -17,9 +17,9 @@ export function compileDistinct(distinct: Distinct, compiler: Compiler): Operato
   return function* (run) {
     const memory = new Reservation(run.memory);
     try {
-      const seen = new KeyTable(memory);
+      const seen = new KeySet(keys.at(0)?.type.order, keyOf, memory);
       yield* transform(source(run), run, units, (row, _run, output) => {
-        return seen.add(keyOf(evaluate(row, run))) && output.add(row, 0);
+        return seen.add(evaluate(row, run)) && output.add(row, 0);
       });
     } finally {
       memory.releaseAll();

@@ -99,24 +99,29 @@ export function continuesRun(page: Buffer, index: number): boolean {
   return index > 0 && index === uint16(page, AFTER_INSERTION);
 }
 
-/** The index of the key, or the complement (`~`) of the index where it would go. */
-export function search(page: Buffer, { bytes, start, end }: Span): number {
+/**
+ * The index of the key, or the complement (`~`) of the index where it would go. `likelyPlace`, from 0 to 1, says where
+ * to look first: in a leaf that is not in the processor's cache, each look costs as much as all the branches above.
+ */
+export function search(page: Buffer, { bytes, start, end }: Span, likelyPlace = -1): number {
   let low = 0;
   let high = cellCount(page);
-  while (low < high) {
-    const middle = (low + high) >> 1;
+  let guess = Math.min(high - 1, Math.floor(likelyPlace * high + 0.5));
+  for (let looks = 0; low < high; looks++) {
+    const middle = looks < 2 && guess >= low && guess < high ? guess : (low + high) >> 1;
     const cell = cellAt(page, middle);
     const order = compareBytes(page, cell + CELL_HEADER_BYTES, payloadStart(page, cell), bytes, start, end);
     if (order === 0) return middle;
     if (order < 0) low = middle + 1;
     else high = middle;
+    if (guess === middle) guess += order < 0 ? 2 : -2;
   }
   return ~low;
 }
 
 /** How many of the page's keys are below this one. */
-export function rank(page: Buffer, key: Span): number {
-  const found = search(page, key);
+export function rank(page: Buffer, key: Span, likelyPlace = -1): number {
+  const found = search(page, key, likelyPlace);
   return found < 0 ? ~found : found;
 }
 

@@ -12,6 +12,7 @@ import { PAGE_BYTES } from '../contract.ts';
 import {
   CELL_HEADER_BYTES,
   cellAt,
+  cellCount,
   cellEnd,
   copyOverflow,
   OVERFLOWS,
@@ -71,6 +72,27 @@ export function setChild(branch: Buffer, index: number, id: number): void {
 export function childIndex(branch: Buffer, key: Span): number {
   const found = search(branch, key);
   return found < 0 ? ~found - 1 : found;
+}
+
+/** Where a key of this child lies between its lowest key and the next child's, from 0 to 1. Negative if unknown. */
+export function placeInChild(branch: Buffer, index: number, key: Span): number {
+  if (index === 0 || index + 1 >= cellCount(branch)) return -1;
+  const low = cellAt(branch, index);
+  const high = cellAt(branch, index + 1);
+  const lowEnd = payloadStart(branch, low);
+  let lowAt = low + CELL_HEADER_BYTES;
+  let highAt = high + CELL_HEADER_BYTES;
+  let keyAt = key.start;
+  for (; lowAt < lowEnd && branch[lowAt] === branch[highAt]; keyAt++, lowAt++) highAt++;
+  const least = leadingNumber(branch, lowAt, lowEnd);
+  const width = leadingNumber(branch, highAt, payloadStart(branch, high)) - least;
+  return width > 0 ? (leadingNumber(key.bytes, keyAt, key.end) - least) / width : -1;
+}
+
+function leadingNumber(bytes: Buffer, start: number, end: number): number {
+  let number = 0;
+  for (let at = start; at < start + 3; at++) number = (number << 8) | (at < end ? bytes[at] : 0);
+  return number;
 }
 
 export function stampOf(leaf: Buffer, cell: number): number {

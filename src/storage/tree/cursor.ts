@@ -13,7 +13,7 @@ import {
   uint16,
 } from '../pages/page.ts';
 import type { PageSource } from '../pages/pager.ts';
-import { childAt, type Overflow, overflowOf, readOverflow, STAMP_BYTES, stampOf } from './cell.ts';
+import { childAt, type Overflow, overflowOf, placeInChild, readOverflow, STAMP_BYTES, stampOf } from './cell.ts';
 import type { Version } from './versions.ts';
 
 const NO_FRAME = new Frame(Buffer.alloc(0));
@@ -125,14 +125,16 @@ export class TreeCursor implements Cursor {
   private descend(id: number, origin: Span | undefined): void {
     const forward = this.step > 0;
     let frame = this.read(id);
-    for (;;) {
+    for (let place = -1; ; ) {
       const { page } = frame;
-      const below = origin ? rank(page, origin) : forward ? 0 : cellCount(page);
+      const below = origin ? rank(page, origin, place) : forward ? 0 : cellCount(page);
       if (kindOf(page) === PageKind.leaf) {
+        if (!origin) prefetch(page);
         this.enter(frame, forward ? below : below - 1);
         return;
       }
       const index = Math.max(0, below - 1);
+      if (origin) place = placeInChild(page, index, origin);
       this.path.push(frame.id, index);
       frame = this.read(childAt(page, index));
     }
@@ -143,11 +145,11 @@ export class TreeCursor implements Cursor {
     this.hold(leaf);
     this.index = index;
     if (this.step > 0) {
-      const end = this.limit ? rank(leaf.page, this.limit) : count;
+      const end = this.limit ? rank(leaf.page, this.limit, 1) : count;
       this.stop = Math.max(index, end);
       this.isLastLeaf = end < count;
     } else {
-      const start = this.limit ? rank(leaf.page, this.limit) : 0;
+      const start = this.limit ? rank(leaf.page, this.limit, 0) : 0;
       this.stop = Math.min(index, start - 1);
       this.isLastLeaf = start > 0;
     }
@@ -163,7 +165,6 @@ export class TreeCursor implements Cursor {
       else {
         path.push(index);
         this.descend(childAt(page, index), undefined);
-        prefetch(this.frame.page);
       }
     }
     return true;

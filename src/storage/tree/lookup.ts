@@ -3,7 +3,7 @@ import { spend } from '../../base/task.ts';
 import type { TreeId } from '../contract.ts';
 import { cellAt, kindOf, PageKind, search } from '../pages/page.ts';
 import type { PageSource } from '../pages/pager.ts';
-import { childAt, childIndex, inlineValue, overflowOf, readOverflow, stampOf } from './cell.ts';
+import { childAt, childIndex, inlineValue, overflowOf, placeInChild, readOverflow, stampOf } from './cell.ts';
 import type { Version } from './versions.ts';
 
 const DESCENT_UNITS = 4;
@@ -39,10 +39,13 @@ export class Lookup {
     if (!root) return false;
     spend(DESCENT_UNITS);
     let { page } = this.pager.read(root.rootId, root.resident);
+    let place = -1;
     while (kindOf(page) === PageKind.branch) {
-      page = this.pager.read(childAt(page, childIndex(page, key)), root.resident).page;
+      const child = childIndex(page, key);
+      place = placeInChild(page, child, key);
+      page = this.pager.read(childAt(page, child), root.resident).page;
     }
-    const index = search(page, key);
+    const index = search(page, key, place);
     if (index < 0) return false;
     this.leaf = page;
     this.cell = cellAt(page, index);

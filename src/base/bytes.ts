@@ -20,7 +20,8 @@ export function copyOf({ bytes, start, end }: Span): Buffer {
 }
 
 /** Below this length a loop beats the call into Node's native code. */
-const SHORT_BYTES = 32;
+const SHORT_BYTES = 80;
+const SHORT_CHARACTERS = 32;
 
 export function copyBytes(source: Buffer, start: number, end: number, target: Buffer, at: number): void {
   if (end - start > SHORT_BYTES) {
@@ -74,7 +75,7 @@ export class ByteWriter implements Span {
   /** Makes room for `count` more bytes. This may replace `bytes`. */
   ensure(count: number): void {
     if (this.end + count <= this.bytes.length) return;
-    const larger = Buffer.allocUnsafe(Math.max(this.bytes.length * 2, this.end + count));
+    const larger = this.allocate(Math.max(this.bytes.length * 2, this.end + count));
     this.bytes.copy(larger, 0, 0, this.end);
     this.bytes = larger;
   }
@@ -125,9 +126,14 @@ export class ByteWriter implements Span {
   }
 
   utf8(text: string): void {
-    if (text.length <= SHORT_BYTES && this.ascii(text)) return;
+    if (text.length <= SHORT_CHARACTERS && this.ascii(text)) return;
     this.ensure(text.length < 4096 ? text.length * 3 : Buffer.byteLength(text));
     this.end += this.bytes.write(text, this.end);
+  }
+
+  /** At least this large. */
+  protected allocate(capacity: number): Buffer {
+    return Buffer.allocUnsafe(capacity);
   }
 
   private ascii(text: string): boolean {

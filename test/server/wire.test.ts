@@ -96,6 +96,15 @@ describe('the extended protocol', () => {
     expect(await client.ask()).toEqual(['1', '2', 'D 4', 'C SELECT 1', 'Z I']);
   });
 
+  test('many statements are told apart by their names, however alike, long or foreign', async () => {
+    const client = await logIn();
+    const stems = ['s', 'é', 'Ã©', 'x'.repeat(61), 'x'.repeat(70)];
+    const names = stems.flatMap((stem) => Array.from({ length: 70 }, (_, i) => stem + i));
+    await client.ask(...names.map((name, i) => parse(name, `SELECT ${i}`)), SYNC);
+    const answers = await client.ask(...names.flatMap((name) => [bind('', name), bind('', name), execute('')]), SYNC);
+    expect(answers.filter((answer) => answer.startsWith('D'))).toEqual(names.map((_, i) => `D ${i}`));
+  });
+
   test('a portal gives its rows in parts, on Flush', async () => {
     const client = await logIn();
     client.send(parse('s', 'SELECT generate_series(1, 3)'), bind('p', 's'), execute('p', 2), message('H'));

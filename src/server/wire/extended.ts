@@ -45,7 +45,7 @@ export function* answerLongQuery(message: MessageReader, session: Session): Task
 }
 
 export function* answerParse(message: MessageReader, session: Session, out: MessageWriter): Task {
-  const name = message.string();
+  const name = message.name();
   const sql = message.isLong ? yield* message.longString() : message.string();
   const oids: number[] = [];
   for (let count = message.uint16(); count > 0; count--) oids.push(message.int32() >>> 0);
@@ -56,7 +56,7 @@ export function* answerParse(message: MessageReader, session: Session, out: Mess
 
 export function* answerBind(message: MessageReader, session: Session, out: MessageWriter): Task {
   const portal = message.string();
-  const statement = message.string();
+  const statement = message.name();
   const formats = readFormats(message);
   const count = message.uint16();
   if (formats.length > 1 && formats.length !== count) {
@@ -77,19 +77,20 @@ export function* answerBind(message: MessageReader, session: Session, out: Messa
   out.signal(Reply.bindComplete);
 }
 
-export function* answerDescribe(message: MessageReader, session: Session, out: MessageWriter): Task {
+export function answerDescribe(message: MessageReader, session: Session, out: MessageWriter): Task | undefined {
   const kind = message.uint8();
   const name = message.string();
   message.finish();
-  if (kind === PORTAL) {
-    writeShape(out, session.describePortal(name));
-  } else if (kind === STATEMENT) {
-    const { parameterTypes, columns } = yield* session.describeStatement(name);
-    writeParameterDescription(out, parameterTypes);
-    writeShape(out, columns && { columns, formats: ALL_TEXT });
-  } else {
-    throw violation(`invalid DESCRIBE message subtype ${kind}`);
-  }
+  if (kind === STATEMENT) return describeStatement(name, session, out);
+  if (kind !== PORTAL) throw violation(`invalid DESCRIBE message subtype ${kind}`);
+  writeShape(out, session.describePortal(name));
+  return undefined;
+}
+
+function* describeStatement(name: string, session: Session, out: MessageWriter): Task {
+  const { parameterTypes, columns } = yield* session.describeStatement(name);
+  writeParameterDescription(out, parameterTypes);
+  writeShape(out, columns && { columns, formats: ALL_TEXT });
 }
 
 export function* answerExecute(message: MessageReader, session: Session, out: MessageWriter): Task {

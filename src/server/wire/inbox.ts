@@ -29,7 +29,8 @@ export const NO_MESSAGE = -1;
 /** What `next` gives, from then on, once the bytes make no sense as messages. */
 export const BROKEN = -2;
 
-const REQUEST_TYPES: ReadonlySet<number> = new Set(Object.values(Request));
+const IS_REQUEST = new Uint8Array(256);
+for (const type of Object.values(Request)) IS_REQUEST[type] = 1;
 const HEADER_BYTES = 5;
 const IDLE_BYTES = 2048;
 /** As in PostgreSQL, a longer length is taken for noise rather than for a message. */
@@ -80,7 +81,7 @@ export class Inbox {
     const type = this.bytes[this.start];
     const size = 1 + int32At(this.bytes, this.start + 1);
     this.fault = undefined;
-    if (!REQUEST_TYPES.has(type)) this.fault = violation(`invalid frontend message type ${type}`);
+    if (!IS_REQUEST[type]) this.fault = violation(`invalid frontend message type ${type}`);
     else if (size < HEADER_BYTES || size > PLAUSIBLE_BYTES) this.fault = violation('invalid message length');
     if (this.fault) return BROKEN;
     if (this.end - this.start < size) return this.expect(size) ? NO_MESSAGE : type;

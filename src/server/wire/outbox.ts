@@ -8,13 +8,17 @@ import type { ByteStream } from './stream.ts';
 import { MessageWriter } from './writer.ts';
 
 const IDLE_BYTES = 2048;
-/** A buffer that has grown this far is kept, so that ordinary results allocate nothing. */
-const KEPT_BYTES = 32 * 1024;
+/** The thread's connections share a few buffers of this size, which therefore stay in the processor's cache. */
+const SHARED_BYTES = 32 * 1024;
+const MOST_SHARED = 32;
 /** A buffer that holds more than this goes to the stream, since copying it could not pause. */
 const GIVEN_BYTES = 1024 * 1024;
 
+const shared: Buffer[] = [];
+
 export class Outbox extends MessageWriter {
   private drain: Wait | undefined = undefined;
+  private readonly idleBytes = this.bytes;
 
   constructor(
     private readonly stream: ByteStream,
@@ -36,7 +40,7 @@ export class Outbox extends MessageWriter {
     if (this.end === 0) return;
     const isGiven = this.end > GIVEN_BYTES;
     this.stream.write(this.bytes, this.end, isGiven);
-    if (isGiven) this.bytes = Buffer.allocUnsafe(IDLE_BYTES);
+    if (isGiven) this.bytes = this.idleBytes;
     this.end = 0;
     if (!this.stream.congested) this.reservation.resize(0);
   }
@@ -57,6 +61,12 @@ export class Outbox extends MessageWriter {
 
   /** Called between tasks, so that an idle connection holds little. */
   shrink(): void {
-    if (this.end === 0 && this.bytes.length > KEPT_BYTES) this.bytes = Buffer.allocUnsafe(IDLE_BYTES);
+    if (this.end > 0) return;
+    if (this.bytes.length === SHARED_BYTES && shared.length < MOST_SHARED) shared.push(this.bytes);
+    this.bytes = this.idleBytes;
+  }
+
+  protected override allocate(capacity: number): Buffer {
+    return capacity > SHARED_BYTES ? super.allocate(capacity) : (shared.pop() ?? super.allocate(SHARED_BYTES));
   }
 }

@@ -5,6 +5,10 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import { decodeUtf8 } from '../../sql/types/string.ts';
 
 const PIECE_BYTES = LIMITS.connectionBufferBytes;
+/** Up to this length, joining characters beats the call into Node's native code. */
+const JOINED_BYTES = 8;
+const KEPT_NAMES = 64;
+const KEPT_NAME_BYTES = 64;
 
 export function violation(message: string): SqlError {
   return new SqlError(SqlState.protocolViolation, message);
@@ -15,6 +19,8 @@ export class MessageReader {
   bytes: Buffer = Buffer.alloc(0);
   at = 0;
   end = 0;
+  /** By a hash of their bytes. Decoding a statement's name anew, and hashing that, took a tenth of a point read. */
+  private names: string[] | undefined = undefined;
 
   open(bytes: Buffer, start: number, end: number): this {
     this.bytes = bytes;
@@ -46,6 +52,8 @@ export class MessageReader {
   text(length: number): string {
     const start = this.take(length);
     if (length > PIECE_BYTES) throw violation('a name in the message is too long');
+    const short = length <= JOINED_BYTES ? this.plainText(start, this.at) : undefined;
+    if (short !== undefined) return short;
     const text = this.bytes.toString('utf8', start, this.at);
     // Decoding turns bad bytes into U+FFFD, so text without one needs no second look.
     if (text.includes('\0') || (text.includes('\ufffd') && !isUtf8(this.bytes.subarray(start, this.at)))) {
@@ -83,10 +91,45 @@ export class MessageReader {
     return text;
   }
 
+  /** A `string` that is likely to come again. */
+  name(): string {
+    const { bytes, at: start } = this;
+    const limit = Math.min(this.end, start + KEPT_NAME_BYTES);
+    let end = start;
+    let hash = 0;
+    for (; end < limit && bytes[end] !== 0; end++) hash = (hash * 31 + bytes[end]) | 0;
+    if (end === start || end === limit) return this.string();
+    this.names ??= new Array<string>(KEPT_NAMES).fill('');
+    const slot = (hash ^ (hash >> 6)) & (KEPT_NAMES - 1);
+    if (this.spells(this.names[slot], start, end)) this.at = end + 1;
+    else this.names[slot] = this.string();
+    return this.names[slot];
+  }
+
   *longString(): Task<string> {
     const text = yield* this.longText(this.stringLength());
     this.at++;
     return text;
+  }
+
+  /** Undefined unless the bytes are ASCII, and not zero. */
+  private plainText(start: number, end: number): string | undefined {
+    let text = '';
+    for (let at = start; at < end; at++) {
+      const byte = this.bytes[at];
+      if (byte === 0 || byte >= 0x80) return undefined;
+      text += String.fromCharCode(byte);
+    }
+    return text;
+  }
+
+  private spells(text: string, start: number, end: number): boolean {
+    if (text.length !== end - start) return false;
+    for (let at = start; at < end; at++) {
+      const byte = this.bytes[at];
+      if (byte >= 0x80 || byte !== text.charCodeAt(at - start)) return false;
+    }
+    return true;
   }
 
   private stringLength(): number {

@@ -5,7 +5,8 @@
 
 import { performance } from 'node:perf_hooks';
 
-export type WaitReason = 'cpu' | 'lock' | 'commit' | 'replication' | 'client' | 'io' | 'sleep';
+/** `cpu` is for a database's allowance, and `turn` for a busy executor. */
+export type WaitReason = 'cpu' | 'turn' | 'lock' | 'commit' | 'replication' | 'client' | 'io' | 'sleep';
 
 /** A one-shot signal. The task that yields it resumes after `wake`, even if that came first. */
 export class Wait {
@@ -28,6 +29,15 @@ export class Wait {
 
 export type Pause = Wait | undefined;
 export type Task<Result = void> = Generator<Pause, Result, undefined>;
+
+function* nothing(): Task {}
+
+/** What a function gives when its work needed no pause and is already done. Making a generator costs 0.1 µs. */
+export const FINISHED = nothing();
+
+export function* pause(): Task {
+  yield;
+}
 
 /** Work between looks at the clock, in the units of `sliceOver`: about 25 µs. */
 const UNITS_PER_LOOK = 256;

@@ -11,7 +11,7 @@
 // 2. A cancellation reaches the statement that it was meant for, or none.
 
 import { type Notice, SqlError, SqlState } from '../base/errors.ts';
-import type { Task, Wait } from '../base/task.ts';
+import { FINISHED, pause, type Task, type Wait } from '../base/task.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
 import type { Job, JobWatcher } from '../governor/job.ts';
 import type { LagThrottler } from '../governor/lag-throttler.ts';
@@ -81,16 +81,16 @@ export class Backend implements JobWatcher {
   }
 
   /** May wait, or throw the `cpu_debt` refusal. `kind` counts only if this starts a transaction: `block` for BEGIN. */
-  *admit(kind: TransactionKind): Task {
+  admit(kind: TransactionKind): Task {
     const { governor } = this.database;
     const job = this.scheduler.current;
-    if (this.ticket) {
-      if (governor.proceed(job, this.ticket)) yield;
-      return;
-    }
+    if (this.ticket) return governor.proceed(job, this.ticket) ? pause() : FINISHED;
     if (this.database.executor.isDraining) throw shuttingDown();
-    this.ticket = yield* governor.admit(job, kind);
-    this.transactionStartedAtMs = this.query?.startedAtMs ?? this.scheduler.clock.nowMs();
+    const ticket = governor.request(kind);
+    const admission = governor.admit(job, ticket);
+    if (admission !== FINISHED) return this.startAfter(admission, ticket);
+    this.startTransaction(ticket);
+    return FINISHED;
   }
 
   /** May throw the `replication_lag` refusal, but not for a transaction that has passed before. */
@@ -201,6 +201,16 @@ export class Backend implements JobWatcher {
     if (wait) this.query?.addWait(wait.reason, readyAtMs - this.pausedAtMs);
     this.query?.addWait('cpu', nowMs - readyAtMs);
     this.markIo();
+  }
+
+  private *startAfter(admission: Task, ticket: Ticket): Task {
+    yield* admission;
+    this.startTransaction(ticket);
+  }
+
+  private startTransaction(ticket: Ticket): void {
+    this.ticket = ticket;
+    this.transactionStartedAtMs = this.query?.startedAtMs ?? this.scheduler.clock.nowMs();
   }
 
   private limitCpu(cpuUs: number, job: Job): void {

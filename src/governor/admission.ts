@@ -20,10 +20,12 @@ const LEAST_PREPAYMENT_US = { block: 2000, statement: 200 };
 /** One transaction's passage through admission. */
 export class Ticket {
   state: 'queued' | 'admitted' | 'refused' | 'finished' = 'queued';
-  /** Only if it had to queue. Woken when the state changes. */
+  /** Only if it had to queue, here or at the turnstile. Woken when it leaves that queue. */
   turn: Wait | undefined = undefined;
   prepaidUs = 0;
   usedUs = 0;
+  /** Kept by the turnstile. */
+  isShortBlock = false;
 
   constructor(readonly kind: TransactionKind) {}
 }

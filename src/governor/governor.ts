@@ -5,7 +5,7 @@
 // 3. There is a timer only while somebody waits.
 
 import { SqlError, SqlState } from '../base/errors.ts';
-import { type Task, Wait } from '../base/task.ts';
+import { FINISHED, type Task, Wait } from '../base/task.ts';
 import { CpuAccount } from './account.ts';
 import { Admission, type AdmissionState, type Ticket, type TransactionKind } from './admission.ts';
 import type { Job, JobEnd } from './job.ts';
@@ -135,21 +135,32 @@ export class Governor implements Owner {
     });
   }
 
-  /** Waits for the turn of a new transaction, or throws the `cpu_debt` refusal. `finish` must follow success. */
-  *admit(job: Job, kind: TransactionKind): Task<Ticket> {
-    const { clock } = this.scheduler;
-    const nowMs = clock.nowMs();
+  /** Announces a new transaction. `admit` must follow. */
+  request(kind: TransactionKind): Ticket {
+    const nowMs = this.scheduler.clock.nowMs();
     if (nowMs - this.activeAtMs >= ASLEEP_MS) this.wakeUp(nowMs);
     this.activeAtMs = nowMs;
     const state = this.admission.state(nowMs);
     this.report(state, nowMs);
     if (this.isDryRun && state !== 'normal') this.observer?.spared(() => this.describeDebt(state, nowMs));
-    const ticket = this.isDryRun ? this.admission.waveThrough(kind) : this.admission.request(kind, nowMs);
-    if (ticket.turn) yield* this.queue(job, ticket, ticket.turn);
-    if (ticket.state === 'refused') throw this.refuse(job, clock.nowMs());
+    return this.isDryRun ? this.admission.waveThrough(kind) : this.admission.request(kind, nowMs);
+  }
+
+  /** Waits for its turn, or throws the `cpu_debt` refusal. `finish` must follow success. */
+  admit(job: Job, ticket: Ticket): Task {
+    if (ticket.state !== 'admitted' || ticket.kind === 'block') return this.admitInTurn(job, ticket);
     this.transactions++;
     this.enter(job, ticket);
-    return ticket;
+    return FINISHED;
+  }
+
+  private *admitInTurn(job: Job, ticket: Ticket): Task {
+    if (ticket.turn) yield* this.queue(job, ticket, ticket.turn);
+    if (ticket.state === 'refused') throw this.refuse(job, this.scheduler.clock.nowMs());
+    const entry = ticket.kind === 'block' ? this.scheduler.beginBlock(this.lane, ticket) : undefined;
+    if (entry) yield* this.waitFor(entry, ticket);
+    this.transactions++;
+    this.enter(job, ticket);
   }
 
   /** Starts a later statement of an admitted transaction. True if the job must pause first, to be paced. */
@@ -172,6 +183,7 @@ export class Governor implements Owner {
   finish(ticket: Ticket): void {
     const nowMs = this.scheduler.clock.nowMs();
     this.activeAtMs = nowMs;
+    if (ticket.kind === 'block') this.scheduler.endBlock(this.lane, ticket);
     this.admission.finish(ticket, this.main.rate > 0 ? this.scheduler.unbilledUs(nowMs) : 0, nowMs);
     // Its refund may cover the next, and the thread is awake anyway.
     if (this.admission.queued > 0 && this.paced.size === 0) this.admission.release(nowMs);
@@ -243,12 +255,18 @@ export class Governor implements Owner {
     job.account = this.main;
     this.awaitQueuesTurn(sinceMs);
     try {
-      yield turn;
+      yield* this.waitFor(turn, ticket);
+    } finally {
+      this.throttledMs += clock.nowMs() - sinceMs;
+    }
+  }
+
+  private *waitFor(wait: Wait, ticket: Ticket): Task {
+    try {
+      yield wait;
     } catch (error) {
       this.finish(ticket);
       throw error;
-    } finally {
-      this.throttledMs += clock.nowMs() - sinceMs;
     }
   }
 

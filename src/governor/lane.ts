@@ -51,6 +51,15 @@ export class LaneHeap {
     return this.lanes.length === 0;
   }
 
+  get first(): Lane | undefined {
+    return this.lanes.length > 0 ? this.lanes[0] : undefined;
+  }
+
+  /** The time that the first lane had on entry. */
+  get firstVirtualUs(): number {
+    return this.keys.length > 0 ? this.keys[0] : Number.POSITIVE_INFINITY;
+  }
+
   push(lane: Lane): void {
     let at = this.lanes.length;
     while (at > 0) {

@@ -70,8 +70,18 @@ export class Meter {
   /** The CPU that belongs to the payer, whose work has run for `elapsedMs` since the last reading. */
   read(payer: Payer, elapsedMs: number): number {
     const readUs = this.clock.threadCpuUs();
-    const cpuUs = Math.min(readUs - this.readUs, elapsedMs * 1000 + LONGEST_WAKE_UP_US);
-    this.readUs = readUs;
+    const cpuUs = Math.max(0, Math.min(readUs - this.readUs, elapsedMs * 1000 + LONGEST_WAKE_UP_US));
+    this.readUs = Math.max(this.readUs, readUs);
+    return this.count(payer, cpuUs);
+  }
+
+  /** Takes the elapsed time for CPU, which spares a system call. The next reading must be for the same payer. */
+  assume(payer: Payer, elapsedMs: number): number {
+    this.readUs += elapsedMs * 1000;
+    return this.count(payer, elapsedMs * 1000);
+  }
+
+  private count(payer: Payer, cpuUs: number): number {
     this.totals[this.line + DIRECT] += cpuUs;
     this.expect(payer, cpuUs * HELPER_US_PER_US);
     return cpuUs;

@@ -6,11 +6,13 @@
 // 5. Replies that are held are sent, and charged, before another lane runs or sockets are polled.
 
 import { invariant } from '../base/errors.ts';
-import { startSlice, type Task } from '../base/task.ts';
+import { startSlice, type Task, type Wait } from '../base/task.ts';
+import type { Ticket } from './admission.ts';
 import type { Clock } from './clock.ts';
 import { Job, type JobEnd, type JobWatcher } from './job.ts';
 import { type Lane, LaneHeap } from './lane.ts';
 import type { Meter } from './meter.ts';
+import { Turnstile } from './turnstile.ts';
 
 const SLICE_MS = 0.2;
 /** How far behind the others a waking lane may be: about five slices at the default weight. */
@@ -21,10 +23,13 @@ const BACK_TO_BACK_MS = 0.05;
 const ALONE_MS = 1000;
 /** About what sending a reply takes, which a turn must leave time for. */
 const REPLY_MS = 0.008;
+/** The kernel can hardly have run anything else within so short a slice. */
+const UNINTERRUPTED_MS = 0.025;
 
 export class Scheduler {
   private running: Job | undefined = undefined;
   private readonly lanes = new LaneHeap();
+  private readonly turnstile = new Turnstile();
   private virtualUs = 0;
   private isTurnComing = false;
   /** When the meter was last read for the running job. */
@@ -70,6 +75,20 @@ export class Scheduler {
     else this.sendReplies();
   }
 
+  /** Gives what a new transaction block must wait for, if anything. `endBlock` must follow. */
+  beginBlock(lane: Lane, ticket: Ticket): Wait | undefined {
+    const { turnstile } = this;
+    const isLight = lane.virtualUs < this.paceUs - WAKING_CREDIT_US / 2;
+    const hasBacklog = !(this.lanes.isEmpty && lane.isEmpty && turnstile.isEmpty);
+    if (hasBacklog && !isLight && (turnstile.isCrowded || !turnstile.isEmpty)) return turnstile.queue(lane, ticket);
+    turnstile.enter(ticket);
+    return undefined;
+  }
+
+  endBlock(lane: Lane, ticket: Ticket): void {
+    this.turnstile.leave(lane, ticket);
+  }
+
   /** The CPU of the running job that its `cpuUs` does not yet include. */
   unbilledUs(nowMs: number): number {
     if (!this.running) return 0;
@@ -100,8 +119,14 @@ export class Scheduler {
     return nowMs - this.busySinceMs < SLICE_MS || nowMs - this.switchedAtMs > ALONE_MS;
   }
 
+  /** The weighted CPU time of the databases that have work. Waiting at the turnstile is not being idle. */
+  private get paceUs(): number {
+    return Math.min(this.virtualUs, this.turnstile.leastVirtualUs);
+  }
+
   private catchUp(lane: Lane): void {
-    lane.virtualUs = Math.max(lane.virtualUs, this.virtualUs - WAKING_CREDIT_US);
+    if (this.turnstile.holds(lane)) return;
+    lane.virtualUs = Math.max(lane.virtualUs, this.paceUs - WAKING_CREDIT_US);
   }
 
   private enqueue(job: Job): void {
@@ -119,7 +144,7 @@ export class Scheduler {
   }
 
   private planTurn(): void {
-    if (this.isTurnComing || this.running || this.lanes.isEmpty) return;
+    if (this.isTurnComing || this.running || (this.lanes.isEmpty && this.turnstile.isEmpty)) return;
     this.isTurnComing = true;
     this.clock.defer(this.turn);
   }
@@ -137,6 +162,7 @@ export class Scheduler {
       nowMs = this.clock.nowMs();
     }
     if (this.replier) nowMs = this.settleReplies(this.replier, nowMs);
+    this.turnstile.release();
     this.busySinceMs = nowMs;
     this.isTurnComing = false;
     this.planTurn();
@@ -169,6 +195,7 @@ export class Scheduler {
       this.virtualUs = Math.max(this.virtualUs, lane.virtualUs);
       startSlice(endsAtMs);
       this.step(job, nowMs);
+      this.turnstile.noteSlice(lane, job.ticket);
     }
     this.list(lane);
     if (job.lane !== lane) this.list(job.lane);
@@ -201,7 +228,11 @@ export class Scheduler {
 
   private endSlice(job: Job): void {
     const nowMs = this.clock.nowMs();
-    this.bill(job, nowMs - this.meteredAtMs, nowMs);
+    const elapsedMs = nowMs - this.meteredAtMs;
+    // Sending its reply will read the CPU clock for the same database, and make up any difference.
+    if (this.replier === job && elapsedMs < UNINTERRUPTED_MS) {
+      this.charge(job, this.meter.assume(job.lane.owner, elapsedMs), nowMs);
+    } else this.bill(job, elapsedMs, nowMs);
     job.watcher?.paused(nowMs);
     this.meter.shareOutIfDue(nowMs);
     this.sliceEndedAtMs = nowMs;
@@ -209,8 +240,11 @@ export class Scheduler {
   }
 
   private bill(job: Job, elapsedMs: number, nowMs: number): void {
+    this.charge(job, this.meter.read(job.lane.owner, elapsedMs), nowMs);
+  }
+
+  private charge(job: Job, cpuUs: number, nowMs: number): void {
     const { lane } = job;
-    const cpuUs = this.meter.read(lane.owner, elapsedMs);
     this.meteredAtMs = nowMs;
     job.cpuUs += cpuUs;
     lane.virtualUs += cpuUs / lane.owner.weight;

@@ -23,7 +23,7 @@ export class Query {
   ) {}
 
   addWait(reason: WaitReason, waitedMs: number): void {
-    if (reason === 'cpu') this.waitCpuMs += waitedMs;
+    if (reason === 'cpu' || reason === 'turn') this.waitCpuMs += waitedMs;
     else if (reason === 'lock') this.waitLockMs += waitedMs;
     else if (reason === 'replication') this.waitLagMs += waitedMs;
   }

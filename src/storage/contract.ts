@@ -87,6 +87,8 @@ export interface Transaction {
   /** While true, which is the default, `put` refuses growth past a page quota. */
   enforcesQuotas: boolean;
   readonly hasWrites: boolean;
+  /** Writes or counters. Without any, a commit is the same as a rollback. */
+  readonly hasChanges: boolean;
 
   /** READ COMMITTED takes a new snapshot each time; the other levels keep their first. */
   openView(): View;

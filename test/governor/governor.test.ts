@@ -74,7 +74,7 @@ describe('a database at its rate', () => {
     const simulation = new Simulation();
     const governor = simulation.database({ cpu_rate: 100_000 });
     function* idle(): Task {
-      yield* governor.admit(simulation.scheduler.current, 'block');
+      yield* governor.admit(simulation.scheduler.current, governor.request('block'));
       yield simulation.roundTrip(1e9);
     }
     for (let client = 0; client < 100; client++) simulation.start(governor, idle());

@@ -135,6 +135,16 @@ test('a small payer pays for its wake-up, but not for what the node did while it
   expect(small.sharedUs).toBe(230);
 });
 
+test('time that was taken for CPU is made up for by the next readings', () => {
+  const clock = new VirtualClock();
+  const meter = new Meter(clock, createLedger(1), 0);
+  const owner = payer();
+  clock.burn(10);
+  expect([meter.assume(owner, 0.02), meter.read(owner, 0.005)]).toEqual([20, 0]);
+  clock.burn(50);
+  expect(meter.read(owner, 0.05)).toBe(40);
+});
+
 test("the thread's clock counts work but not sleep", () => {
   const beforeUs = systemClock.threadCpuUs();
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);

@@ -84,7 +84,8 @@ export class Simulation {
 
   *transaction(governor: Governor, statements: number, eachUs: number): Task {
     const job = this.scheduler.current;
-    const ticket = yield* governor.admit(job, statements > 1 ? 'block' : 'statement');
+    const ticket = governor.request(statements > 1 ? 'block' : 'statement');
+    yield* governor.admit(job, ticket);
     try {
       for (let statement = 0; statement < statements; statement++) {
         if (statement > 0) yield this.roundTrip();

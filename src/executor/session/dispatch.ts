@@ -1,7 +1,7 @@
 // Admits a statement and starts it, whichever protocol it came by.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import type { Task } from '../../base/task.ts';
+import { FINISHED, type Task } from '../../base/task.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { SessionContext } from './context.ts';
 import { startQuery } from './execution.ts';
@@ -19,14 +19,14 @@ export function checkNotFailed(session: SessionContext, statement: Statement | u
   );
 }
 
-/** Registers the statement, and gives the admission that it has to pass, if any. */
-function enter(session: SessionContext, statement: Statement): Task | undefined {
+/** Registers the statement, and gives the admission that it has to pass. */
+function enter(session: SessionContext, statement: Statement): Task {
   const { template, source } = statement;
   session.activity.begin(template.form, source);
   checkNotFailed(session, statement);
   if (template.namesSystem) return admitByPlan(session, statement);
   if (template.kind === 'inspection') return session.activity.admitInspection();
-  return template.kind === 'query' || template.kind === 'utility' ? session.activity.admit('statement') : undefined;
+  return template.kind === 'query' || template.kind === 'utility' ? session.activity.admit('statement') : FINISHED;
 }
 
 /** A statement that reads only `sys` gets through even when its database is blocked. */
@@ -36,19 +36,28 @@ function* admitByPlan(session: SessionContext, statement: Statement): Task {
   if (!readsOnlySystem(planned)) yield* session.activity.admit('statement');
 }
 
-export function* start(session: SessionContext, statement: Statement, parameters: readonly Value[]): Task<Result> {
+export function start(session: SessionContext, statement: Statement, parameters: readonly Value[]): Task<Result> {
   const admission = enter(session, statement);
-  if (admission) yield* admission;
+  if (admission === FINISHED && statement.template.kind === 'query') return startQuery(session, statement, parameters);
+  return startAfter(admission, session, statement, parameters);
+}
+
+function* startAfter(
+  admission: Task,
+  session: SessionContext,
+  statement: Statement,
+  parameters: readonly Value[],
+): Task<Result> {
+  yield* admission;
   // Not when BEGIN is only being prepared, which would teach admission that a block costs nothing.
-  else if (statement.template.kind === 'begin') yield* session.activity.admit('block');
+  if (statement.template.kind === 'begin') yield* session.activity.admit('block');
   if (statement.template.kind === 'query') return yield* startQuery(session, statement, parameters);
   return yield* startUtility(session, statement, statement.tree ?? (yield* treeOf(session, statement)), parameters);
 }
 
 /** Works out the `parameterTypes` and `columns` of a statement that is being prepared, or checks that they hold. */
 export function* describe(session: SessionContext, statement: Statement): Task {
-  const admission = enter(session, statement);
-  if (admission) yield* admission;
+  yield* enter(session, statement);
   if (statement.template.kind === 'query') {
     statement.describeAs((yield* currentPlan(session, statement)).planned);
     return;

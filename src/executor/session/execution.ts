@@ -130,15 +130,11 @@ export class Execution extends Result {
     return this.run.parts;
   }
 
-  override *read(limit: number, sink: RowSink, shape: ResultShape | undefined): Task {
+  override read(limit: number, sink: RowSink, shape: ResultShape | undefined): Task {
     const { run } = this;
     run.context.memory = run.memory;
-    if (this.hasWritesToDo && limit !== ALL_ROWS) yield* this.runToEnd();
-    yield* super.read(limit, sink, shape);
-    if (!this.isFinished) return;
-    if (run.afterStatement.length > 0) yield* run.finish();
-    this.hasWritesToDo = false;
-    run.close();
+    const reading = super.read(limit, sink, shape);
+    return this.hasWritesToDo && limit !== ALL_ROWS ? this.runToEndBefore(reading) : reading;
   }
 
   override close(): void {
@@ -150,7 +146,7 @@ export class Execution extends Result {
   }
 
   /** A write is whole even if the client reads only some of what it returns. */
-  private *runToEnd(): Task {
+  private *runToEndBefore(reading: Task): Task {
     const columns: readonly ResultColumn[] = this.columns ?? [];
     const buffer = new RowBuffer(new RowCodec(columns.map(({ type }) => type)), this.run.memory);
     for (const batch of this.rows as Rows) {
@@ -160,6 +156,19 @@ export class Execution extends Result {
     yield* this.run.finish();
     this.rows = buffer.read();
     this.hasWritesToDo = false;
+    yield* reading;
+  }
+
+  protected override afterLastRow(): Task | undefined {
+    if (this.run.afterStatement.length > 0) return this.finishRun();
+    this.hasWritesToDo = false;
+    this.run.close();
+    return undefined;
+  }
+
+  private *finishRun(): Task {
+    yield* this.run.finish();
+    this.afterLastRow();
   }
 }
 
@@ -183,7 +192,8 @@ export function* startQuery(
       if (statement.parameterTypes) statement.describeAs(planned);
       if (planned.writes.length > 0) admitWrite(session, actionOf(planned));
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
-        run = new StatementRun(session, view, schema, yield* parametersFor(session, statement, planned, given));
+        const parameters = planned.lifted.length > 0 ? yield* parametersFor(session, statement, planned, given) : given;
+        run = new StatementRun(session, view, schema, parameters);
         enforceStrictMode(session, planned, run);
         run.maySplit = planned.writes.length === 0;
         execution = new Execution(planned, run, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);

@@ -54,6 +54,13 @@ export class Result {
     }
     if (rows && this.rowCount !== undefined) this.rowCount = count;
     this.isFinished = count < limit;
+    const rest = this.isFinished ? this.afterLastRow() : undefined;
+    if (rest) yield* rest;
+  }
+
+  /** Ends the statement's work, or gives the task that will. */
+  protected afterLastRow(): Task | undefined {
+    return undefined;
   }
 
   /** For a few rows that the session itself needs. */

@@ -1,7 +1,7 @@
 // The simple and extended protocols, as contract.ts describes them.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { FINISHED, sliceOver, type Task } from '../../base/task.ts';
 import { placeInRequest } from '../../sql/parse/literals.ts';
 import { describedAs } from '../../sql/parse/normal-form.ts';
 import { isStackOverflow, tooDeep } from '../../sql/parse/parser.ts';
@@ -25,6 +25,7 @@ import { describeFromCache } from './planning/plans.ts';
 import { knownStatement, parseStatement, type Statement, splitRequest } from './planning/statement.ts';
 import type { Portal } from './portals.ts';
 import { ALL_ROWS, checkResultShape, type Result } from './result.ts';
+import type { SessionTransaction } from './transaction.ts';
 
 const NONE: readonly never[] = [];
 /** Made once, since every HTTP request closes a session and capturing a stack is slow. */
@@ -187,11 +188,16 @@ class ClientSession implements Session {
     this.context.portals.close(name);
   }
 
-  *sync(): Task {
+  sync(): Task {
+    const { transactions, settings, client } = this.context;
+    if (transactions.current?.state === 'implicit') return this.commitAtSync(transactions.current);
+    settings.reportChanges(client);
+    return FINISHED;
+  }
+
+  private *commitAtSync(current: SessionTransaction): Task {
     const { transactions, activity, settings, client } = this.context;
-    const { current } = transactions;
     try {
-      if (current?.state !== 'implicit') return;
       // Deferred checks can take long, so they must be possible to see and to cancel.
       if (current.stored?.deferred.pending) activity.begin(COMMIT, undefined);
       yield* transactions.commit(current);

@@ -6,7 +6,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import { spend, type Task } from '../../base/task.ts';
+import { FINISHED, spend, type Task } from '../../base/task.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import type { SessionContext } from './context.ts';
 import { withRun } from './execution.ts';
@@ -31,7 +31,20 @@ export class Transactions {
   }
 
   /** Ends the transaction whatever happens. */
-  *commit(transaction: SessionTransaction): Task {
+  commit(transaction: SessionTransaction): Task {
+    const { session } = this;
+    const { stored } = transaction;
+    if (stored?.deferred.pending || stored?.transaction.hasChanges) return this.commitChanges(transaction);
+    // If this throws, the session is ending, which rolls it back.
+    session.activity.checkAlive();
+    session.portals.closeFrom(0);
+    stored?.transaction.rollback();
+    session.settings.commit();
+    this.end();
+    return FINISHED;
+  }
+
+  private *commitChanges(transaction: SessionTransaction): Task {
     const { session } = this;
     const { stored } = transaction;
     try {

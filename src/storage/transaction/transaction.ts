@@ -84,6 +84,10 @@ export class StoreTransaction implements Transaction {
     return this.horizon !== NO_WRITES;
   }
 
+  get hasChanges(): boolean {
+    return this.hasWrites || this.wroteCounter;
+  }
+
   get latest(): Reader {
     this.latestReader ??= new LatestReader(this);
     return this.latestReader;
@@ -226,7 +230,7 @@ export class StoreTransaction implements Transaction {
   *commit(): Task {
     this.checkOpen();
     try {
-      if (!this.hasWrites && !this.wroteCounter) return;
+      if (!this.hasChanges) return;
       const reads = this.hasWrites ? this.reads : undefined;
       const overlay = this.writing();
       const spareBytes = this.reservation?.isChecked ? SPARE_BYTES.growth : SPARE_BYTES.deletion;

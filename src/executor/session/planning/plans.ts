@@ -146,7 +146,6 @@ export function* parametersFor(
   { lifted }: PlannedStatement,
   given: readonly Value[],
 ): Task<readonly Value[]> {
-  if (lifted.length === 0) return given;
   const values = given.slice();
   for (const { ordinal, type } of lifted) {
     try {

@@ -123,6 +123,21 @@ describe('results', () => {
     expect(await rowsOf({ sql: 'SELECT * FROM whole' })).toEqual([]);
   });
 
+  test('a request starts with its own settings, whatever the one before it set', async () => {
+    const sql = `SELECT current_setting('TimeZone'), current_setting('label'), current_setting('my.own', true)`;
+    await rowsOf({ sql: `SET TimeZone = 'Asia/Tokyo'; SET label = 'set'; SET my.own = 'x'` });
+    expect(await rowsOf({ sql })).toEqual([['UTC', '', null]]);
+    for (const label of ['a', 'a', 'b']) expect(await rowsOf({ sql, label })).toEqual([['UTC', label, null]]);
+    expect(await rowsOf({ sql: `RESET label; ${sql}` })).toEqual([['UTC', '', null]]);
+  });
+
+  test.each(['é', '😀', 'x'.repeat(2000)])(
+    'a result may start as short ASCII and go on otherwise: %#',
+    async (text) => {
+      expect(await rowsOf({ sql: `SELECT 'a', $1::text, 'b'`, params: [text] })).toEqual([['a', text, 'b']]);
+    },
+  );
+
   test('notices past the limit are dropped', async () => {
     const { notices } = await read(post({ sql: 'DROP TABLE IF EXISTS absent;'.repeat(LIMITS.httpNotices + 1) }));
     expect(notices).toHaveLength(LIMITS.httpNotices);

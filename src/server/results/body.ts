@@ -2,7 +2,6 @@
 // 1. A streamed body has one chunk in flight, and its query waits for the client to take it.
 //    Each chunk ends with a row, so that an error can follow on a line of its own.
 // 2. Any other body is held, under the database's work memory, until the request has succeeded.
-import { ByteWriter } from '../../base/bytes.ts';
 import type { Notice } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
@@ -14,11 +13,10 @@ import type { Reservation } from '../reservation.ts';
 import { checkRowSize } from '../row-size.ts';
 import type { Deliver, Latin1 } from '../threads/protocol.ts';
 import type { Encoding } from './encoding.ts';
-
-const START_BYTES = 512;
+import { TextBuffer } from './text-buffer.ts';
 
 export class ResponseBody {
-  private readonly out = new ByteWriter(START_BYTES);
+  private readonly out = new TextBuffer();
   private readonly chunks: Uint8Array[] = [];
   private heldBytes = 0;
   private readonly notices: Notice[] = [];
@@ -36,20 +34,20 @@ export class ResponseBody {
   *rows(rows: readonly Row[], columns: readonly ResultColumn[], context: FormatContext): Task {
     const { encoding } = this;
     for (const row of rows) {
-      const rowAt = this.heldBytes + this.out.end;
+      const rowAt = this.heldBytes + this.out.byteCount;
       this.write(encoding.rowStart());
       for (let i = 0; i < columns.length; i++) {
         const [value, { type }] = [row[i], columns[i]];
-        if (i > 0) this.out.uint8(0x2c);
+        if (i > 0) this.out.write(',');
         const isLong = value !== null && approximateBytes(value) > LIMITS.connectionBufferBytes;
         for (const text of isLong ? encoding.pieces(value, type, context) : [encoding.value(value, type, context)]) {
           this.write(text);
-          checkRowSize(this.heldBytes + this.out.end - rowAt);
+          checkRowSize(this.heldBytes + this.out.byteCount - rowAt);
           if (sliceOver(2 + (text.length >> 5))) yield;
         }
       }
       this.write(encoding.rowEnd);
-      if (encoding.streams && this.out.end >= LIMITS.connectionBufferBytes) {
+      if (encoding.streams && this.out.byteCount >= LIMITS.connectionBufferBytes) {
         this.cut();
         yield* this.send();
       }
@@ -58,7 +56,7 @@ export class ResponseBody {
 
   complete(completion: Completion): void {
     // The statement may have been committed, so this must not be refused.
-    this.out.utf8(this.encoding.complete(completion));
+    this.out.write(this.encoding.complete(completion));
   }
 
   notice(notice: Notice): void {
@@ -67,9 +65,9 @@ export class ResponseBody {
 
   /** Sends what is held, and gives the last bytes. */
   *finish(): Task<Latin1> {
-    this.out.utf8(this.encoding.end(this.notices));
+    this.out.write(this.encoding.end(this.notices));
     if (this.chunks.length > 0) yield* this.send();
-    return this.out.bytes.toString('latin1', 0, this.out.end);
+    return this.out.toLatin1();
   }
 
   release(): void {
@@ -77,23 +75,16 @@ export class ResponseBody {
   }
 
   private write(text: string): void {
-    this.out.utf8(text);
-    if (this.out.end < LIMITS.connectionBufferBytes) return;
-    if (this.encoding.streams) this.reservation.resize(this.out.end);
+    this.out.write(text);
+    if (this.out.byteCount < LIMITS.connectionBufferBytes) return;
+    if (this.encoding.streams) this.reservation.resize(this.out.byteCount);
     else this.cut();
   }
 
   private cut(): void {
-    this.heldBytes += this.out.end;
+    this.heldBytes += this.out.byteCount;
     this.reservation.resize(this.heldBytes);
-    this.chunks.push(this.take());
-  }
-
-  /** An exact copy, since a view would carry its whole buffer across threads. */
-  private take(): Uint8Array {
-    const chunk = new Uint8Array(this.out.bytes.subarray(0, this.out.end));
-    this.out.reset();
-    return chunk;
+    this.chunks.push(this.out.take());
   }
 
   private *send(): Task {

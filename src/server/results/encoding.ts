@@ -76,13 +76,24 @@ function onOneLine(json: string): string {
   return json.replace(/[\r\n]/g, ' ');
 }
 
+/** Longer text would be a plan's memory that nobody has reserved. */
+const KEPT_CHARACTERS = 1024;
+/** A cached plan gives the same list for each of its results. */
+const columnTexts = new WeakMap<readonly ResultColumn[], string>();
+
 function jsonColumns(columns: readonly ResultColumn[]): string {
-  return JSON.stringify(columns.map(({ name, type }) => ({ name, type: type.name })));
+  const known = columnTexts.get(columns);
+  if (known !== undefined) return known;
+  const text = JSON.stringify(columns.map(({ name, type }) => ({ name, type: type.name })));
+  if (text.length <= KEPT_CHARACTERS) columnTexts.set(columns, text);
+  return text;
 }
 
 function summary(nodeId: string, { command, rowCount, queryNumber, statistics }: Completion): string {
   return JSON.stringify({ queryId: `${nodeId}_${queryNumber}`, command, rowCount: rowCount ?? null, statistics });
 }
+
+const NO_COLUMNS: readonly ResultColumn[] = [];
 
 class JsonEncoding implements Encoding {
   readonly streams = false;
@@ -106,13 +117,13 @@ class JsonEncoding implements Encoding {
   }
 
   complete(completion: Completion): string {
-    const start = this.place === 'between results' ? this.columns([]) : '';
+    const start = this.place === 'between results' ? this.columns(NO_COLUMNS) : '';
     this.place = 'between results';
     return `${start}],${summary(this.nodeId, completion).slice(1)}`;
   }
 
   end(notices: readonly Notice[]): string {
-    return `${this.resultCount === 0 ? '{"results":[' : ''}],"notices":${JSON.stringify(notices)}}`;
+    return `${this.resultCount === 0 ? '{"results":[' : ''}],"notices":${notices.length === 0 ? '[]' : JSON.stringify(notices)}}`;
   }
 }
 

@@ -4,7 +4,6 @@
 // 3. Every call settles: with its answer, or with the error that the link was closed with.
 
 import type { MessagePort } from 'node:worker_threads';
-import { without } from '../../base/churn.ts';
 import { type ErrorData, SqlError } from '../../base/errors.ts';
 
 type Methods<Service> = { [Name in keyof Service]: (...args: never[]) => unknown };
@@ -20,13 +19,19 @@ const [CALL, RETURN, THROW] = [0, 1, 2];
 const BATCH_MESSAGES = 32;
 
 /** The id of a call that wants no answer. */
-const UNANSWERED = 0;
+const UNANSWERED = -1;
+
+interface Call {
+  resolve(value: unknown): void;
+  reject(error: SqlError): void;
+}
 
 export class Link<Remote extends Methods<Remote>> {
   private outbox: Batch = [];
   private waiting = 0;
-  private calls = new Map<number, { resolve(value: unknown): void; reject(error: SqlError): void }>();
-  private lastId = UNANSWERED;
+  /** By id. An id is free again once its call has been answered. */
+  private readonly calls: (Call | undefined)[] = [];
+  private readonly freeIds: number[] = [];
   private closedWith: SqlError | undefined;
 
   constructor(
@@ -42,10 +47,12 @@ export class Link<Remote extends Methods<Remote>> {
     ...args: Parameters<Remote[Name]>
   ): Promise<Awaited<ReturnType<Remote[Name]>>> {
     if (this.closedWith) return Promise.reject(this.closedWith);
-    const id = ++this.lastId;
+    const id = this.freeIds.pop() ?? this.calls.length;
     this.outbox.push(CALL, id, 1 + args.length, method, ...args);
     this.posted();
-    return new Promise((resolve, reject) => this.calls.set(id, { resolve, reject }));
+    return new Promise((resolve, reject) => {
+      this.calls[id] = { resolve, reject };
+    });
   }
 
   tell<Name extends keyof Remote & string>(method: Name, ...args: Parameters<Remote[Name]>): void {
@@ -56,8 +63,7 @@ export class Link<Remote extends Methods<Remote>> {
   close(reason: SqlError): void {
     this.closedWith = reason;
     this.port.close();
-    for (const call of this.calls.values()) call.reject(reason);
-    this.calls.clear();
+    for (const call of this.calls.splice(0)) call?.reject(reason);
   }
 
   private posted(): void {
@@ -81,8 +87,9 @@ export class Link<Remote extends Methods<Remote>> {
         void this.answer(id, batch[at + 3] as string, batch.slice(at + 4, end));
         continue;
       }
-      const call = this.calls.get(id);
-      this.calls = without(this.calls, id);
+      const call = this.calls[id];
+      this.calls[id] = undefined;
+      this.freeIds.push(id);
       if (batch[at] === RETURN) call?.resolve(batch[at + 3]);
       else call?.reject(SqlError.fromData(batch[at + 3] as ErrorData));
     }

@@ -5,9 +5,9 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { invalidParameter } from '../../sql/types/errors.ts';
 import { dottedName, optionFlag, optionsOf, optionText } from '../ddl/syntax.ts';
 
-/** Names of columns, or all of them. */
 export const END_MARKER = '\\.';
 
+/** Names of columns, or all of them. */
 export type ColumnChoice = readonly string[] | '*';
 
 export interface CopyOptions {

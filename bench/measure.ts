@@ -44,15 +44,15 @@ export async function measure(database: Database, load: Load, meters: readonly M
   const total: Counts = { transactions: 0, conflicts: 0, errors: 0 };
   const latencyMs = await DRIVERS[load.driver](database, load, (second, counts) => {
     const done = second - load.warmup;
-    if (done > load.seconds) return;
-    if (done > 0) for (const name of COUNTED) total[name] += counts[name];
-    if (done === 0 || done === load.seconds) samples.push(takeSample(server.pid, meters));
+    if (samples.length === 2) return;
+    if (samples.length === 1) for (const name of COUNTED) total[name] += counts[name];
+    if (done >= (samples.length === 0 ? 0 : load.seconds)) samples.push(takeSample(server.pid, meters));
     const stage = done > 0 ? `${done}/${load.seconds} s` : 'warming up';
     const rates = `${counts.transactions.toFixed(0)} tps, ${counts.errors} errors`;
     progress(`${server.name}, ${load.workload}, ${load.threads} threads: ${stage}, ${rates}`);
   });
   const [start, end] = samples;
-  if (!end) throw new Error('the load generator skipped a report, so the machine is too busy to measure');
+  if (!end) throw new Error('the load generator skipped its last reports, so the machine is too busy to measure');
   const elapsedUs = end.atUs - start.atUs;
   const usedUs = end.cpuUs === null || start.cpuUs === null ? null : end.cpuUs - start.cpuUs;
   const [before, after] = await Promise.all([start.meteredUs, end.meteredUs]);

@@ -10,10 +10,18 @@ const BUCKET = /^\s*([\d.]+) \|[* ]* (\d+)$/;
 export const sysbenchDriver: Driver = async (database, load, onSecond) => {
   if (load.door !== 'wire') throw new Error('sysbench speaks only the wire protocol');
   const buckets: { ms: number; count: number }[] = [];
+  let reportedAtMs: number | undefined;
+  // It reports rates, and on a busy machine late or not at all, so each counts for the time since the last.
+  const report = ([, second, tps, conflicts]: number[]): void => {
+    const nowMs = performance.now();
+    const seconds = reportedAtMs === undefined ? 1 : (nowMs - reportedAtMs) / 1000;
+    reportedAtMs = nowMs;
+    onSecond(second, { transactions: tps * seconds, conflicts: conflicts * seconds, errors: 0 });
+  };
   const read = (line: string): boolean => {
     const second = SECOND.exec(line)?.map(Number);
     const bucket = BUCKET.exec(line)?.map(Number);
-    if (second) onSecond(second[1], { transactions: second[2], conflicts: second[3], errors: 0 });
+    if (second) report(second);
     else if (bucket) buckets.push({ ms: bucket[1], count: bucket[2] });
     return (second ?? bucket) !== undefined;
   };

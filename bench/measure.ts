@@ -33,6 +33,8 @@ export const DRIVERS = { builtin: builtinDriver, sysbench: sysbenchDriver, pgben
 const COUNTED = ['transactions', 'conflicts', 'errors'] as const;
 
 interface Sample {
+  /** By the load generator's clock. A busy machine may let this process read its report seconds later. */
+  readonly second: number;
   readonly atUs: number;
   readonly cpuUs: number | null;
   readonly meteredUs: Promise<number[]>;
@@ -46,7 +48,7 @@ export async function measure(database: Database, load: Load, meters: readonly M
     const done = second - load.warmup;
     if (samples.length === 2) return;
     if (samples.length === 1) for (const name of COUNTED) total[name] += counts[name];
-    if (done >= (samples.length === 0 ? 0 : load.seconds)) samples.push(takeSample(server.pid, meters));
+    if (done >= (samples.length === 0 ? 0 : load.seconds)) samples.push(takeSample(second, server.pid, meters));
     const stage = done > 0 ? `${done}/${load.seconds} s` : 'warming up';
     const rates = `${counts.transactions.toFixed(0)} tps, ${counts.errors} errors`;
     progress(`${server.name}, ${load.workload}, ${load.threads} threads: ${stage}, ${rates}`);
@@ -56,23 +58,24 @@ export async function measure(database: Database, load: Load, meters: readonly M
   const elapsedUs = end.atUs - start.atUs;
   const usedUs = end.cpuUs === null || start.cpuUs === null ? null : end.cpuUs - start.cpuUs;
   const [before, after] = await Promise.all([start.meteredUs, end.meteredUs]);
+  const tps = total.transactions / (end.second - start.second);
   const figures = {
-    tps: (total.transactions * 1e6) / elapsedUs,
+    tps,
     p50_ms: latencyMs(50),
     p95_ms: latencyMs(95),
     p99_ms: latencyMs(99),
     conflicts: Math.round(total.conflicts),
     errors: total.errors,
     cpu: ratio(usedUs, elapsedUs),
-    cpu_us_per_tx: ratio(usedUs, total.transactions),
+    cpu_us_per_tx: ratio(usedUs, (tps * elapsedUs) / 1e6),
   };
   const metered = after.map((us, i) => (us - before[i]) / elapsedUs);
   return { figures, metered, startUs: start.atUs, endUs: end.atUs };
 }
 
-function takeSample(pid: number | undefined, meters: readonly Meter[]): Sample {
+function takeSample(second: number, pid: number | undefined, meters: readonly Meter[]): Sample {
   const meteredUs = Promise.all(meters.map((meter) => meter()));
   // A failure is reported when the run has ended and this is awaited.
   meteredUs.catch(() => undefined);
-  return { atUs: Number(process.hrtime.bigint() / 1000n), cpuUs: cpuUs(pid), meteredUs };
+  return { second, atUs: Number(process.hrtime.bigint() / 1000n), cpuUs: cpuUs(pid), meteredUs };
 }

@@ -10,12 +10,11 @@ const BUCKET = /^\s*([\d.]+) \|[* ]* (\d+)$/;
 export const sysbenchDriver: Driver = async (database, load, onSecond) => {
   if (load.door !== 'wire') throw new Error('sysbench speaks only the wire protocol');
   const buckets: { ms: number; count: number }[] = [];
-  let reportedAtMs: number | undefined;
+  let lastSecond = 0;
   // It reports rates, and on a busy machine late or not at all, so each counts for the time since the last.
   const report = ([, second, tps, conflicts]: number[]): void => {
-    const nowMs = performance.now();
-    const seconds = reportedAtMs === undefined ? 1 : (nowMs - reportedAtMs) / 1000;
-    reportedAtMs = nowMs;
+    const seconds = second - lastSecond;
+    lastSecond = second;
     onSecond(second, { transactions: tps * seconds, conflicts: conflicts * seconds, errors: 0 });
   };
   const read = (line: string): boolean => {

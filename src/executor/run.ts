@@ -3,6 +3,8 @@
 // 2. A batch and its rows then belong to the consumer, which may keep or change them.
 // 3. It reads its input with `for...of`, so that stopping early or failing closes the input too.
 // 4. All state of a run lives in the generator or the Run, never in the compiled closure.
+// 5. The common ones call a generator function that all plans share. V8 gives each such function a class of its own,
+//    so with one for every plan of every database, a call of `next` would miss all its caches.
 
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Pause, Task } from '../base/task.ts';

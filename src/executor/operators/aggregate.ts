@@ -23,6 +23,15 @@ import type { Compiler } from './compiler.ts';
 import { compileFold, contextWith, type Fold, slotReaders, type Transition } from './fold.ts';
 import { consume } from './stream.ts';
 
+interface CompiledAggregate {
+  readonly aggregate: Aggregate;
+  readonly source: Operator;
+  readonly calls: readonly CompiledCall[];
+  readonly startGrouping: (run: Run, memory: MemoryBudget) => Grouping;
+  readonly units: number;
+  readonly repeats: boolean;
+}
+
 interface CompiledCall {
   readonly accumulator: Accumulator;
   /** Over a row of the input or, with `sorting`, over one that it made. */
@@ -60,23 +69,30 @@ export function compileAggregate(aggregate: Aggregate, compiler: Compiler): Oper
   const compiled = calls.map((call) => compileCall(call, layout));
   const startGrouping = compileGrouping(groups, layout);
   const units = unitsOf([...groups, ...calls.flatMap((call) => [call.filter, ...call.args])]);
-  return function* (run) {
-    const memory = new Reservation(run.memory);
-    const context = compiler.repeats ? contextWith(memory, run.context) : run.context;
-    const states = new GroupStates(compiled, run, context, memory);
-    try {
-      const grouping = startGrouping(run, memory);
-      if (groups.length === 0) states.addGroup();
-      const merge: StateMerger = (row) => states.merge(grouping.groupWith(row.splice(0, groups.length)), row);
-      if (!compiler.repeats) run.kept.set(aggregate, merge);
-      yield* consume(source(run), units, (row) => states.add(grouping.groupOf(row), row));
-      yield* states.finish(grouping, units);
-    } finally {
-      if (!compiler.repeats) run.kept.delete(aggregate);
-      states.close();
-      memory.releaseAll();
-    }
-  };
+  const whole = { aggregate, source, calls: compiled, startGrouping, units, repeats: compiler.repeats };
+  return (run) => aggregateRows(run, whole);
+}
+
+function* aggregateRows(
+  run: Run,
+  { aggregate, source, calls, startGrouping, units, repeats }: CompiledAggregate,
+): Rows {
+  const { groups } = aggregate;
+  const memory = new Reservation(run.memory);
+  const context = repeats ? contextWith(memory, run.context) : run.context;
+  const states = new GroupStates(calls, run, context, memory);
+  try {
+    const grouping = startGrouping(run, memory);
+    if (groups.length === 0) states.addGroup();
+    const merge: StateMerger = (row) => states.merge(grouping.groupWith(row.splice(0, groups.length)), row);
+    if (!repeats) run.kept.set(aggregate, merge);
+    yield* consume(source(run), units, (row) => states.add(grouping.groupOf(row), row));
+    yield* states.finish(grouping, units);
+  } finally {
+    if (!repeats) run.kept.delete(aggregate);
+    states.close();
+    memory.releaseAll();
+  }
 }
 
 function compileGrouping(groups: Aggregate['groups'], layout: Layout): (run: Run, memory: MemoryBudget) => Grouping {

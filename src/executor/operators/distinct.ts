@@ -1,12 +1,22 @@
+import type { Span } from '../../base/bytes.ts';
 import type { Distinct } from '../../sql/plan/plan.ts';
+import type { Row, Type } from '../../sql/types/type.ts';
 import { KeySet } from '../collections/key-set.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import { compileRowKey } from '../expressions/key.ts';
-import type { Operator } from '../run.ts';
+import type { Operator, Rows, Run } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import { transform } from './stream.ts';
+
+interface CompiledDistinct {
+  readonly source: Operator;
+  readonly evaluate: (row: Row, run: Run) => Row;
+  readonly keyOf: (values: Row) => Span;
+  readonly units: number;
+  readonly order: Type['order'] | undefined;
+}
 
 export function compileDistinct(distinct: Distinct, compiler: Compiler): Operator {
   const { input, keys } = distinct;
@@ -14,15 +24,18 @@ export function compileDistinct(distinct: Distinct, compiler: Compiler): Operato
   const evaluate = compileRow(compileAll(keys, layoutOf(input.columns)));
   const keyOf = compileRowKey(keys);
   const units = unitsOf(keys);
-  return function* (run) {
-    const memory = new Reservation(run.memory);
-    try {
-      const seen = new KeySet(keys.at(0)?.type.order, keyOf, memory);
-      yield* transform(source(run), run, units, (row, _run, output) => {
-        return seen.add(evaluate(row, run)) && output.add(row, 0);
-      });
-    } finally {
-      memory.releaseAll();
-    }
-  };
+  const compiled = { source, evaluate, keyOf, units, order: keys.at(0)?.type.order };
+  return (run) => distinctRows(run, compiled);
+}
+
+function* distinctRows(run: Run, { source, evaluate, keyOf, units, order }: CompiledDistinct): Rows {
+  const memory = new Reservation(run.memory);
+  try {
+    const seen = new KeySet(order, keyOf, memory);
+    yield* transform(source(run), run, units, (row, _run, output) => {
+      return seen.add(evaluate(row, run)) && output.add(row, 0);
+    });
+  } finally {
+    memory.releaseAll();
+  }
 }

@@ -6,35 +6,47 @@ import type { Row } from '../../sql/types/type.ts';
 import { type ChangeDetector, compileChange } from '../expressions/change.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf, NO_ROW } from '../expressions/evaluator.ts';
-import type { Operator, Run } from '../run.ts';
+import type { Operator, Rows, Run } from '../run.ts';
 import type { Compiler } from './compiler.ts';
+
+type Counter = (run: Run) => number | null;
+
+interface CompiledLimit {
+  readonly source: Operator;
+  readonly offsetOf: Counter;
+  readonly countOf: Counter;
+  readonly watchTies: ((run: Run) => ChangeDetector) | undefined;
+}
 
 export function compileLimit({ input, count, offset, ties }: Limit, compiler: Compiler): Operator {
   const source = compiler.plan(input);
   const offsetOf = compileCount(offset, 'OFFSET', SqlState.invalidRowCountInResultOffsetClause);
   const countOf = compileCount(count, 'LIMIT', SqlState.invalidRowCountInLimitClause);
   const watchTies = ties && compileChange(ties, layoutOf(input.columns));
-  return function* (run) {
-    let toSkip = offsetOf(run) ?? 0;
-    let wanted = countOf(run) ?? Number.POSITIVE_INFINITY;
-    if (wanted === 0) return;
-    const differs = watchTies?.(run);
-    for (const batch of source(run)) {
-      if (!Array.isArray(batch)) {
-        yield batch;
-        continue;
-      }
-      const from = Math.min(toSkip, batch.length);
-      const counted = Math.min(from + wanted, batch.length);
-      toSkip -= from;
-      wanted -= counted - from;
-      const to = differs && wanted === 0 ? endOfTies(batch, counted, differs) : counted;
-      const ends = differs ? to < batch.length : wanted === 0;
-      if (to > from) yield to - from === batch.length ? batch : batch.slice(from, to);
-      if (ends) return;
-      if (sliceOver()) yield;
+  const compiled = { source, offsetOf, countOf, watchTies };
+  return (run) => limitedRows(run, compiled);
+}
+
+function* limitedRows(run: Run, { source, offsetOf, countOf, watchTies }: CompiledLimit): Rows {
+  let toSkip = offsetOf(run) ?? 0;
+  let wanted = countOf(run) ?? Number.POSITIVE_INFINITY;
+  if (wanted === 0) return;
+  const differs = watchTies?.(run);
+  for (const batch of source(run)) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
     }
-  };
+    const from = Math.min(toSkip, batch.length);
+    const counted = Math.min(from + wanted, batch.length);
+    toSkip -= from;
+    wanted -= counted - from;
+    const to = differs && wanted === 0 ? endOfTies(batch, counted, differs) : counted;
+    const ends = differs ? to < batch.length : wanted === 0;
+    if (to > from) yield to - from === batch.length ? batch : batch.slice(from, to);
+    if (ends) return;
+    if (sliceOver()) yield;
+  }
 }
 
 /** `counted` is 0 when the last row that counted was in an earlier batch. */
@@ -45,7 +57,7 @@ function endOfTies(batch: readonly Row[], counted: number, differs: ChangeDetect
   return end;
 }
 
-function compileCount(count: Expression | undefined, clause: string, code: SqlStateCode): (run: Run) => number | null {
+function compileCount(count: Expression | undefined, clause: string, code: SqlStateCode): Counter {
   const evaluate = count && compileExpression(count, []);
   return (run) => {
     const value = evaluate ? evaluate(NO_ROW, run) : null;

@@ -8,10 +8,11 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Scan } from '../../sql/plan/plan.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
+import type { ValueRange } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { Cursor } from '../../storage/contract.ts';
+import type { Cursor, Tree } from '../../storage/contract.ts';
 import { Batch } from '../collections/batch.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileExpression } from '../expressions/compile.ts';
@@ -20,9 +21,9 @@ import { holdRow, UNRESERVED_ROW_BYTES } from '../expressions/footprint.ts';
 import { compileStrictKey } from '../expressions/key.ts';
 import { compileRanges } from '../expressions/ranges.ts';
 import { keyIntervals } from '../rows/intervals.ts';
-import { indexKeyParts, tableKeyParts } from '../rows/key-codec.ts';
+import { indexKeyParts, type KeyPart, tableKeyParts } from '../rows/key-codec.ts';
 import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
-import type { Operator, Run } from '../run.ts';
+import type { Operator, Rows, Run } from '../run.ts';
 
 /** Decodes into `row`, and says whether it passes the filter. */
 type RowReader = (stored: Span, row: Row, run: Run) => boolean;
@@ -84,13 +85,16 @@ export function wholeKeyOf({ table, index, ranges }: Scan): Expression[] | undef
 function compileLookup({ table, columns }: Scan, values: readonly Expression[], read: RowReader): Operator {
   const keyOf = compileStrictKey(values, []);
   const blank = nullRow(columns.length);
-  return function* (run) {
-    const key = keyOf(NO_ROW, run);
-    const stored = key && run.view.get(table.storage, key);
-    if (!stored) return;
-    const row = blank.slice();
-    if (read(stored, row, run)) yield [row];
-  };
+  const tree = table.storage;
+  return (run) => lookUp(run, tree, keyOf, read, blank);
+}
+
+function* lookUp(run: Run, tree: Tree, keyOf: ReturnType<typeof compileStrictKey>, read: RowReader, blank: Row): Rows {
+  const key = keyOf(NO_ROW, run);
+  const stored = key && run.view.get(tree, key);
+  if (!stored) return;
+  const row = blank.slice();
+  if (read(stored, row, run)) yield [row];
 }
 
 function compileFiller({ table, index, columns }: Scan, read: RowReader, condition?: Expression): Filler {
@@ -127,37 +131,46 @@ function fetchRow(table: Scan['table'], key: Span, run: Run): Span {
 export function compileIntervals({ table, index, ranges }: Scan, schema: Schema): IntervalFinder {
   const parts = index?.storage ? indexKeyParts(index, table, schema) : tableKeyParts(table, schema);
   const rangesOf = ranges && compileRanges(ranges);
-  return function* (run, memory) {
-    return rangesOf ? yield* keyIntervals(parts, rangesOf(run), run, memory) : EVERYTHING;
-  };
+  return (run, memory) => intervalsOf(run, memory, parts, rangesOf?.(run));
+}
+
+function* intervalsOf(
+  run: Run,
+  memory: MemoryBudget,
+  parts: readonly KeyPart[],
+  ranges?: readonly ValueRange[],
+): Task<readonly Bounds[]> {
+  return ranges ? yield* keyIntervals(parts, ranges, run, memory) : EVERYTHING;
 }
 
 /** A scan that is run in parts finds its intervals in `Run.kept`. */
 function compileWalk(scan: Scan, schema: Schema, fill: Filler): Operator {
-  const { table, index, reverse } = scan;
-  const tree = index?.storage ?? table.storage;
+  const tree = scan.index?.storage ?? scan.table.storage;
   const findIntervals = compileIntervals(scan, schema);
-  return function* (run) {
-    const batch = new Batch();
-    const memory = new Reservation(run.memory);
-    try {
-      const intervals = (run.kept.get(scan) as Bounds[] | undefined) ?? (yield* findIntervals(run, memory));
-      for (let i = 0; i < intervals.length; i++) {
-        const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
-        const cursor = run.view.scan(tree, low, high, reverse);
-        for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
-          try {
-            state = fill(cursor, batch, run);
-          } catch (error) {
-            return yield* batch.fail(error);
-          }
-          if (state === 'full') yield batch.take();
-          if (state === 'pause' || sliceOver(UNITS_PER_SEEK)) yield* batch.pause();
+  return (run) => walk(run, scan, tree, findIntervals, fill);
+}
+
+function* walk(run: Run, scan: Scan, tree: Tree, findIntervals: IntervalFinder, fill: Filler): Rows {
+  const { reverse } = scan;
+  const batch = new Batch();
+  const memory = new Reservation(run.memory);
+  try {
+    const intervals = (run.kept.get(scan) as Bounds[] | undefined) ?? (yield* findIntervals(run, memory));
+    for (let i = 0; i < intervals.length; i++) {
+      const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
+      const cursor = run.view.scan(tree, low, high, reverse);
+      for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
+        try {
+          state = fill(cursor, batch, run);
+        } catch (error) {
+          return yield* batch.fail(error);
         }
+        if (state === 'full') yield batch.take();
+        if (state === 'pause' || sliceOver(UNITS_PER_SEEK)) yield* batch.pause();
       }
-      if (batch.hasRows) yield batch.take();
-    } finally {
-      memory.releaseAll();
     }
-  };
+    if (batch.hasRows) yield batch.take();
+  } finally {
+    memory.releaseAll();
+  }
 }

@@ -1,13 +1,24 @@
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Sort } from '../../sql/plan/plan.ts';
+import type { Row } from '../../sql/types/type.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, layoutOf, NO_ROW, slotOf, unitsOf } from '../expressions/evaluator.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
-import type { Operator, Run } from '../run.ts';
+import type { Operator, Rows, Run } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import { consume } from './stream.ts';
+
+interface CompiledSort {
+  readonly source: Operator;
+  readonly order: SortOrder;
+  readonly counts: readonly Evaluator[] | undefined;
+  /** Gives the keys that are not columns. */
+  readonly extend: ((row: Row, run: Run) => Row) | undefined;
+  readonly width: number;
+  readonly units: number;
+}
 
 /** A key that is not a column of the input rides at the end of its row while that is sorted. */
 export function compileSort(sort: Sort, compiler: Compiler): Operator {
@@ -21,24 +32,27 @@ export function compileSort(sort: Sort, compiler: Compiler): Operator {
   });
   const parts = keys.map((key) => keyPart(key.value.type, key.descending, key.nullsFirst));
   const order: SortOrder = { codec: columnsCodec([...input.columns, ...computed]), parts, slots };
-  const evaluateKeys = compileRow(compileAll(computed, layout));
   const counts = keep && compileAll(keep, []);
   const units = unitsOf(computed);
-  return function* (run) {
-    const sorter = new Sorter(order, run, counts && rowsWanted(counts, run));
-    try {
-      yield* consume(source(run), units, (row) => {
-        if (computed.length > 0) row.push(...evaluateKeys(row, run));
-        return sorter.add(row) ? sorter.flush() : undefined;
-      });
-      for (const batch of sorter.sorted()) {
-        if (computed.length > 0 && Array.isArray(batch)) for (const row of batch) row.length = layout.length;
-        yield batch;
-      }
-    } finally {
-      sorter.close();
+  const extend = computed.length > 0 ? compileRow(compileAll(computed, layout)) : undefined;
+  const compiled = { source, order, counts, extend, width: layout.length, units };
+  return (run) => sortedRows(run, compiled);
+}
+
+function* sortedRows(run: Run, { source, order, counts, extend, width, units }: CompiledSort): Rows {
+  const sorter = new Sorter(order, run, counts && rowsWanted(counts, run));
+  try {
+    yield* consume(source(run), units, (row) => {
+      if (extend) row.push(...extend(row, run));
+      return sorter.add(row) ? sorter.flush() : undefined;
+    });
+    for (const batch of sorter.sorted()) {
+      if (extend && Array.isArray(batch)) for (const row of batch) row.length = width;
+      yield batch;
     }
-  };
+  } finally {
+    sorter.close();
+  }
 }
 
 function rowsWanted(counts: readonly Evaluator[], run: Run): number {

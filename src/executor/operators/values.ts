@@ -3,7 +3,7 @@ import type { Values } from '../../sql/plan/plan.ts';
 import { Batch } from '../collections/batch.ts';
 import { TooMuchAtOnce } from '../expressions/effort.ts';
 import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
-import type { Operator, Run } from '../run.ts';
+import type { Operator, Rows, Run } from '../run.ts';
 import type { Compiler } from './compiler.ts';
 import { compileProjection, type Projection } from './projection.ts';
 
@@ -14,18 +14,20 @@ const UNITS_TO_COMPILE_A_VALUE = 4;
 /** Compiles each row when it is first reached, since there may be too many for one slice. */
 export function compileValues({ rows }: Values, compiler: Compiler): Operator {
   const projections: Projection[] = [];
-  return function* (run) {
-    const batch = new Batch();
-    for (let i = 0; i < rows.length; i++) {
-      const projection = projections[i] ?? compileProjection(rows[i], [], compiler, rows);
-      if (i < KEPT_ROWS || compiler.repeats) projections[i] = projection;
-      const full = tryAtOnce(projection, run, batch);
-      if (full === undefined) batch.add(yield* projection.evaluate(NO_ROW, run), 0);
-      if (full !== false) yield batch.take();
-      if (i + 1 < rows.length && sliceOver(unitsOf(rows[i]) + rows[i].length * UNITS_TO_COMPILE_A_VALUE)) yield;
-    }
-    if (batch.hasRows) yield batch.take();
-  };
+  return (run) => valueRows(run, rows, projections, compiler);
+}
+
+function* valueRows(run: Run, rows: Values['rows'], projections: Projection[], compiler: Compiler): Rows {
+  const batch = new Batch();
+  for (let i = 0; i < rows.length; i++) {
+    const projection = projections[i] ?? compileProjection(rows[i], [], compiler, rows);
+    if (i < KEPT_ROWS || compiler.repeats) projections[i] = projection;
+    const full = tryAtOnce(projection, run, batch);
+    if (full === undefined) batch.add(yield* projection.evaluate(NO_ROW, run), 0);
+    if (full !== false) yield batch.take();
+    if (i + 1 < rows.length && sliceOver(unitsOf(rows[i]) + rows[i].length * UNITS_TO_COMPILE_A_VALUE)) yield;
+  }
+  if (batch.hasRows) yield batch.take();
 }
 
 /** Whether the batch is full, or undefined if the row needs pauses. */

@@ -11,18 +11,25 @@ import type { Run } from '../run.ts';
 /** Gives a copy of the table's row with the assignments made, which are evaluated over `input`. */
 export type Assigner = (row: Row, input: Row, run: Run) => Task<Row>;
 
+interface CompiledAssignment {
+  readonly position: number;
+  readonly value: CompiledExpression;
+}
+
 export function compileAssignments(assignments: readonly Assignment[], layout: Layout, compiler: Compiler): Assigner {
   const compiled = assignments.map(({ position, value }) => ({
     position,
     value: compilePatient(value, layout, compiler),
   }));
-  return function* assign(row, input, run) {
-    const changed = row.slice();
-    for (const { position, value } of compiled) {
-      changed[position] = value.pauses ? yield* value.evaluate(input, run) : value.evaluate(input, run);
-    }
-    return changed;
-  };
+  return (row, input, run) => assign(compiled, row, input, run);
+}
+
+function* assign(compiled: readonly CompiledAssignment[], row: Row, input: Row, run: Run): Task<Row> {
+  const changed = row.slice();
+  for (const { position, value } of compiled) {
+    changed[position] = value.pauses ? yield* value.evaluate(input, run) : value.evaluate(input, run);
+  }
+  return changed;
 }
 
 /** An absent condition holds. */

@@ -3,11 +3,11 @@
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Delete, Insert, LockRows, Target, Update } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
-import { type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { type CompiledExpression, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../operators/compiler.ts';
 import { nullRow } from '../rows/row-codec.ts';
-import type { Operator, Run } from '../run.ts';
-import { compileAssignments, holds } from './assignments.ts';
+import type { Operator, Rows, Run } from '../run.ts';
+import { type Assigner, compileAssignments, holds } from './assignments.ts';
 import { deleteRow, lockRow, updateRow } from './changes.ts';
 import { compileInsert } from './insert.ts';
 import { descend, targetOf } from './target.ts';
@@ -38,6 +38,16 @@ class Embedding {
   }
 }
 
+interface CompiledChange {
+  readonly table: Target['table'];
+  readonly source: Operator;
+  readonly embedding: Embedding;
+  readonly recheck: CompiledExpression | undefined;
+  /** Absent in a DELETE. */
+  readonly assign: Assigner | undefined;
+  readonly units: number;
+}
+
 function compileChange(plan: Update | Delete, compiler: Compiler): Operator {
   const source = compiler.plan(plan.input);
   const layout = layoutOf(plan.input.columns);
@@ -45,32 +55,35 @@ function compileChange(plan: Update | Delete, compiler: Compiler): Operator {
   const recheck = plan.recheck && compiler.expression(plan.recheck, layout);
   const assign = plan.kind === 'update' ? compileAssignments(plan.assignments, layout, compiler) : undefined;
   const units = plan.kind === 'update' ? unitsOf(plan.assignments.map(({ value }) => value)) : 0;
-  return function* change(run) {
-    const target = yield* targetOf(run.names, plan.target.table);
-    for (const batch of source(run)) {
-      if (!Array.isArray(batch)) {
-        yield batch;
-        continue;
-      }
-      const written: Row[] = [];
-      for (const input of batch) {
-        const seen = embedding.read(input);
-        const leaf = target.routing ? yield* descend(run, target, seen) : target;
-        if (sliceOver(leaf.units + units)) yield;
-        const row = yield* lockRow(run, leaf, seen, assign ? 'noKeyUpdate' : 'update', 'wait');
-        if (!row) continue;
-        if (row !== seen) {
-          embedding.write(row, input);
-          if (!(yield* holds(recheck, input, run))) continue;
-        }
-        const changed = assign && (yield* assign(row, input, run));
-        if (changed) yield* updateRow(run, target, leaf, row, changed);
-        else deleteRow(run, leaf, row);
-        written.push(changed ? input.concat(changed) : input);
-      }
-      if (written.length > 0) yield written;
+  const compiled = { table: plan.target.table, source, embedding, recheck, assign, units };
+  return (run) => change(run, compiled);
+}
+
+function* change(run: Run, { table, source, embedding, recheck, assign, units }: CompiledChange): Rows {
+  const target = yield* targetOf(run.names, table);
+  for (const batch of source(run)) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
     }
-  };
+    const written: Row[] = [];
+    for (const input of batch) {
+      const seen = embedding.read(input);
+      const leaf = target.routing ? yield* descend(run, target, seen) : target;
+      if (sliceOver(leaf.units + units)) yield;
+      const row = yield* lockRow(run, leaf, seen, assign ? 'noKeyUpdate' : 'update', 'wait');
+      if (!row) continue;
+      if (row !== seen) {
+        embedding.write(row, input);
+        if (!(yield* holds(recheck, input, run))) continue;
+      }
+      const changed = assign && (yield* assign(row, input, run));
+      if (changed) yield* updateRow(run, target, leaf, row, changed);
+      else deleteRow(run, leaf, row);
+      written.push(changed ? input.concat(changed) : input);
+    }
+    if (written.length > 0) yield written;
+  }
 }
 
 function compileLockRows(plan: LockRows, compiler: Compiler): Operator {

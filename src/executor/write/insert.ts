@@ -9,7 +9,7 @@ import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import { unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../operators/compiler.ts';
-import type { Operator, Run } from '../run.ts';
+import type { Operator, Rows, Run } from '../run.ts';
 import { compileAssignments, holds } from './assignments.ts';
 import { prepareRow, storeRow, updateRow } from './changes.ts';
 import { type Conflict, tryLock, waitFor } from './table-writer.ts';
@@ -23,23 +23,25 @@ export function compileInsert(plan: Insert, compiler: Compiler): Operator {
   const input = compiler.plan(plan.input);
   const upsert = plan.onConflict && compileUpsert(plan.onConflict, compiler);
   const units = unitsOf(plan.onConflict?.update?.assignments.map(({ value }) => value) ?? []);
-  return function* insert(run) {
-    const target = yield* targetOf(run.names, plan.table);
-    for (const batch of input(run)) {
-      if (!Array.isArray(batch)) {
-        yield batch;
-        continue;
-      }
-      const written: Row[] = upsert ? [] : batch;
-      for (const row of batch) {
-        const leaf = yield* prepareRow(run, target, row);
-        const result = upsert ? yield* upsert(run, target, leaf, row) : yield* storeRow(run, leaf, row);
-        if (result) written.push(result);
-        if (sliceOver(leaf.units + units)) yield;
-      }
-      if (written.length > 0) yield written;
+  return (run) => insert(run, plan, input, upsert, units);
+}
+
+function* insert(run: Run, plan: Insert, input: Operator, upsert: Upsert | undefined, units: number): Rows {
+  const target = yield* targetOf(run.names, plan.table);
+  for (const batch of input(run)) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
     }
-  };
+    const written: Row[] = upsert ? [] : batch;
+    for (const row of batch) {
+      const leaf = yield* prepareRow(run, target, row);
+      const result = upsert ? yield* upsert(run, target, leaf, row) : yield* storeRow(run, leaf, row);
+      if (result) written.push(result);
+      if (sliceOver(leaf.units + units)) yield;
+    }
+    if (written.length > 0) yield written;
+  }
 }
 
 function compileUpsert({ arbiters, update }: OnConflict, compiler: Compiler): Upsert {

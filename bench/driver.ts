@@ -17,8 +17,8 @@ export interface Load {
   /** In seconds, at least one. */
   readonly warmup: number;
   readonly seconds: number;
-  /** Ends it before its time, which is no failure. */
-  readonly stop?: AbortSignal;
+  /** Of the same server. The threads are dealt out to these, in place of the one that the driver is given. */
+  readonly spreadOver?: readonly Database[];
 }
 
 /** What happened in one second. */
@@ -63,7 +63,7 @@ export const builtinDriver: Driver = async (database, load, onSecond) => {
 
   async function keepTime(): Promise<void> {
     const startMs = performance.now();
-    for (let second = 1; second <= load.warmup + load.seconds && phase !== 'over' && !load.stop?.aborted; second++) {
+    for (let second = 1; second <= load.warmup + load.seconds && phase !== 'over'; second++) {
       await sleep(startMs + second * 1000 - performance.now());
       onSecond(second, counts);
       counts = { transactions: 0, conflicts: 0, errors: 0 };
@@ -72,9 +72,10 @@ export const builtinDriver: Driver = async (database, load, onSecond) => {
     phase = 'over';
   }
 
+  const { spreadOver: databases = [database] } = load;
   const sessions: Session[] = [];
   try {
-    while (sessions.length < load.threads) sessions.push(await openSession(database, load.door));
+    for (let i = 0; i < load.threads; i++) sessions.push(await openSession(databases[i % databases.length], load.door));
     await Promise.all([keepTime(), ...sessions.map(work)]);
   } finally {
     phase = 'over';

@@ -13,7 +13,6 @@ export async function runGenerator(
   args: readonly string[],
   database: Database,
   read: (line: string) => boolean = () => false,
-  stop?: AbortSignal,
 ): Promise<void> {
   const url = new URL(database.url);
   const env = {
@@ -27,7 +26,6 @@ export async function runGenerator(
   const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
   const abort = (): void => void child.kill();
   process.once('exit', abort);
-  stop?.addEventListener('abort', abort);
   const unread = new Set<string>();
   for (const output of [child.stdout, child.stderr]) {
     createInterface(output).on('line', (line) => read(line) || unread.add(line));
@@ -36,7 +34,7 @@ export async function runGenerator(
     .catch((error: Error) => Promise.reject(new Error(`could not run ${program} from PATH: ${error.message}`)))
     .finally(() => process.off('exit', abort));
   const complaints = [...unread].filter((line) => /^FATAL|^invalid|error:/.test(line));
-  if ((exitCode === 0 || stop?.aborted) && complaints.length === 0) return;
+  if (exitCode === 0 && complaints.length === 0) return;
   const shown = complaints.length > 0 ? complaints : [...unread];
   throw new Error(`${program} failed:\n${shown.slice(-LINES_SHOWN).join('\n')}`);
 }

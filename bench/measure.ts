@@ -31,6 +31,8 @@ type Meter = () => Promise<number>;
 
 export const DRIVERS = { builtin: builtinDriver, sysbench: sysbenchDriver, pgbench: pgbenchDriver };
 const COUNTED = ['transactions', 'conflicts', 'errors'] as const;
+/** A reading of the server's CPU that took longer belongs to no one moment, and gives no figure. */
+const LONGEST_SAMPLE_US = 1_000_000;
 
 interface Sample {
   /** By the load generator's clock. A busy machine may let this process read its report seconds later. */
@@ -77,5 +79,11 @@ function takeSample(second: number, pid: number | undefined, meters: readonly Me
   const meteredUs = Promise.all(meters.map((meter) => meter()));
   // A failure is reported when the run has ended and this is awaited.
   meteredUs.catch(() => undefined);
-  return { second, atUs: Number(process.hrtime.bigint() / 1000n), cpuUs: cpuUs(pid), meteredUs };
+  const atUs = nowUs();
+  const usedUs = cpuUs(pid);
+  return { second, atUs, cpuUs: nowUs() - atUs < LONGEST_SAMPLE_US ? usedUs : null, meteredUs };
+}
+
+function nowUs(): number {
+  return Number(process.hrtime.bigint() / 1000n);
 }

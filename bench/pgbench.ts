@@ -17,6 +17,7 @@ export function createPgbenchTables(database: Database, rows: number): Promise<v
 
 export const pgbenchDriver: Driver = async (database, load, onSecond) => {
   if (load.door !== 'wire') throw new Error('pgbench speaks only the wire protocol');
+  if (load.spreadOver) throw new Error('pgbench loads only one database');
   if (load.workload !== 'point-select' && load.workload !== 'read-write')
     throw new Error('pgbench has only the point-select and read-write workloads');
   const args = [

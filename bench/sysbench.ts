@@ -1,11 +1,14 @@
 // The real sysbench as a load generator. It ends at any error but a conflict, and its latencies include the warm-up.
 
+import { fileURLToPath } from 'node:url';
 import type { Database } from './database.ts';
 import type { Driver, Load } from './driver.ts';
 import { runGenerator } from './generator.ts';
 
 const SECOND = /^\[ (\d+)s \].* tps: ([\d.]+).* err\/s:? ([\d.]+)/;
 const BUCKET = /^\s*([\d.]+) \|[* ]* (\d+)$/;
+/** This file runs from dist/bench/. */
+const SPREAD_SCRIPT = fileURLToPath(new URL('../../bench/spread.lua', import.meta.url));
 
 export const sysbenchDriver: Driver = async (database, load, onSecond) => {
   if (load.door !== 'wire') throw new Error('sysbench speaks only the wire protocol');
@@ -24,7 +27,7 @@ export const sysbenchDriver: Driver = async (database, load, onSecond) => {
     else if (bucket) buckets.push({ ms: bucket[1], count: bucket[2] });
     return (second ?? bucket) !== undefined;
   };
-  await runGenerator('sysbench', argumentsFor(new URL(database.url), database, load), database, read, load.stop);
+  await runGenerator('sysbench', argumentsFor(new URL(database.url), database, load), database, read);
   const total = buckets.reduce((sum, { count }) => sum + count, 0);
   return (percentile) => {
     let seen = 0;
@@ -42,7 +45,7 @@ function argumentsFor(url: URL, database: Database, load: Load): string[] {
     'pgsql-host': url.hostname,
     'pgsql-port': url.port || 5432,
     'pgsql-user': decodeURIComponent(url.username),
-    'pgsql-db': database.name,
+    'pgsql-db': load.spreadOver ? '' : database.name,
     'db-ps-mode': load.unprepared ? 'disable' : 'auto',
     'table-size': load.rows,
     'rand-type': 'uniform',
@@ -53,5 +56,8 @@ function argumentsFor(url: URL, database: Database, load: Load): string[] {
     histogram: 'on',
   };
   const flags = Object.entries(options).map(([name, value]) => `--${name}=${value}`);
-  return [`oltp_${load.workload.replace('-', '_')}`, ...flags, 'run'];
+  const script = `oltp_${load.workload.replace('-', '_')}`;
+  if (!load.spreadOver) return [script, ...flags, 'run'];
+  const names = load.spreadOver.map(({ name }) => name);
+  return [SPREAD_SCRIPT, ...flags, `--script=${script}`, `--databases=${names.join()}`, 'run'];
 }

@@ -1,6 +1,7 @@
 // What the kernel says a process uses. Everything is null where there is no /proc, or no process to ask about.
 
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { constants, getPriority, setPriority } from 'node:os';
 
 /** /proc counts in hundredths of a second on every Linux. */
 const TICK_US = 10_000;
@@ -20,12 +21,25 @@ function isVisible(pid: number | undefined): pid is number {
 /** The CPU time of a process and all its descendants, living or dead. */
 export function cpuUs(pid: number | undefined): number | null {
   if (!isVisible(pid)) return null;
-  for (;;) {
-    const reaped = readStat(pid)[0]?.reapedTicks;
-    const ticks = familyTicks(pid);
-    // A child that ended during the walk is counted neither by itself nor in its parent.
-    if (readStat(pid)[0]?.reapedTicks === reaped) return ticks * TICK_US;
+  const priority = getPriority();
+  goFirstIfAllowed();
+  try {
+    for (;;) {
+      const reaped = readStat(pid)[0]?.reapedTicks;
+      const ticks = familyTicks(pid);
+      // A child that ended during the walk is counted neither by itself nor in its parent.
+      if (readStat(pid)[0]?.reapedTicks === reaped) return ticks * TICK_US;
+    }
+  } finally {
+    setPriority(priority);
   }
+}
+
+/** Taking turns with hundreds of busy processes, a walk through /proc would last for seconds. */
+function goFirstIfAllowed(): void {
+  try {
+    setPriority(constants.priority.PRIORITY_HIGHEST);
+  } catch {}
 }
 
 function familyTicks(pid: number): number {

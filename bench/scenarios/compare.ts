@@ -21,25 +21,38 @@ export function run(settings: CompareSettings): Promise<Report> {
     const create = settings.driver === 'pgbench' ? createPgbenchTables : createTable;
     await create(stint, settings.rows);
     await create(postgres, settings.rows);
-    const rows: Run[] = [];
+    const rows: Figures[] = [];
     const summary: Figures = {};
     for (const threads of settings.threads) {
-      const ours: Run[] = [];
-      const theirs: Run[] = [];
-      for (let round = 1; round <= settings.rounds; round++) {
-        ours.push(await runOnce(stint, { ...settings, threads }, round));
-        theirs.push(await runOnce(postgres, { ...settings, threads, door: 'wire' }, round));
-      }
-      rows.push(...ours, ...theirs);
-      for (const name of ['tps', 'cpu_us_per_tx'] as const) {
-        const [own, peer] = [medianOf(ours, name), medianOf(theirs, name)];
-        summary[`stint_${name}_at_${threads}`] = own;
-        summary[`postgres_${name}_at_${threads}`] = peer;
-        summary[`${name}_over_postgres_at_${threads}`] = ratio(own, peer);
-      }
+      const runs = await alternate({ stint, postgres }, { ...settings, threads });
+      rows.push(...runs.rows);
+      for (const [name, figure] of Object.entries(runs.summary)) summary[`${name}_at_${threads}`] = figure;
     }
     return { rows, summary: { ...summary, postgres: await versionOf(postgres) } };
   });
+}
+
+type Sides<Side> = Readonly<Record<'stint' | 'postgres', Side>>;
+
+export async function alternate(
+  { stint, postgres }: Sides<Database>,
+  load: Load & { readonly rounds: number },
+  spreadOver?: Sides<readonly Database[]>,
+): Promise<Required<Report>> {
+  const ours: Run[] = [];
+  const theirs: Run[] = [];
+  for (let round = 1; round <= load.rounds; round++) {
+    ours.push(await runOnce(stint, { ...load, spreadOver: spreadOver?.stint }, round));
+    theirs.push(await runOnce(postgres, { ...load, spreadOver: spreadOver?.postgres, door: 'wire' }, round));
+  }
+  const summary: Figures = {};
+  for (const name of ['tps', 'cpu_us_per_tx'] as const) {
+    const [own, peer] = [medianOf(ours, name), medianOf(theirs, name)];
+    summary[`stint_${name}`] = own;
+    summary[`postgres_${name}`] = peer;
+    summary[`${name}_over_postgres`] = ratio(own, peer);
+  }
+  return { rows: [...ours, ...theirs], summary };
 }
 
 async function runOnce(database: Database, load: Load, round: number): Promise<Run> {

@@ -18,8 +18,9 @@ import type { Run } from '../run.ts';
 import type { Client } from '../session/contract.ts';
 import { rowFunctionOf } from '../write/stored-expression.ts';
 import { targetOf, type WriteTarget } from '../write/target.ts';
-import { compileDefaults, Loader } from './loader.ts';
+import { Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
+import { compileDefaults } from './row-parser.ts';
 import { unload } from './unload.ts';
 
 export type CopyClient = Pick<

@@ -5,8 +5,7 @@ import { text } from 'node:stream/consumers';
 import { connect, type Database } from './database.ts';
 import type { Server } from './server.ts';
 
-export const DOORS = ['wire', 'http'] as const;
-export type Door = (typeof DOORS)[number];
+export type Door = 'wire' | 'http';
 
 export interface Session {
   /** An error from the server carries its SQLSTATE as `code`. */

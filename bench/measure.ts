@@ -29,7 +29,7 @@ export interface Measurement {
 /** Reads a running total of microseconds of CPU. */
 type Meter = () => Promise<number>;
 
-export const DRIVERS = { builtin: builtinDriver, sysbench: sysbenchDriver, pgbench: pgbenchDriver };
+const DRIVERS = { builtin: builtinDriver, sysbench: sysbenchDriver, pgbench: pgbenchDriver };
 const COUNTED = ['transactions', 'conflicts', 'errors'] as const;
 /** A reading of the server's CPU that took longer belongs to no one moment, and gives no figure. */
 const LONGEST_SAMPLE_US = 1_000_000;

@@ -34,7 +34,7 @@ export interface SqlRequest {
   readonly label?: string;
 }
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(readonly report: Report) {
     super(report.message);
   }

@@ -178,7 +178,7 @@ function sameAggregate(a: AggregateCall, b: AggregateCall): boolean {
   );
 }
 
-export function outputsOf({ routine, types }: Resolved<SetRoutine>): readonly Field[] {
+function outputsOf({ routine, types }: Resolved<SetRoutine>): readonly Field[] {
   return routine.outputs ?? [{ name: routine.name, type: types.result === Types.unknown ? Types.text : types.result }];
 }
 

@@ -95,7 +95,7 @@ function restateOrdering({ sort, distinct }: Ordering, restate: (value: Expressi
 }
 
 /** The calls of a select list run side by side, after any whose results are their arguments. */
-export function planSets(input: Plan, sets: readonly PendingSet[], scope: Scope): Plan {
+function planSets(input: Plan, sets: readonly PendingSet[], scope: Scope): Plan {
   if (sets.length === 0) return input;
   const pending = new Set(sets.flatMap((set) => set.columns.map(({ id }) => id)));
   const isReady = (set: PendingSet): boolean => !set.args.some((arg) => usesAny(arg, pending));

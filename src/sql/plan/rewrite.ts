@@ -6,7 +6,7 @@ import type { Assignment, FrameEdge, JoinType, KeyRange, Plan, PlanColumn, SortK
 export type Rewrite<Tree> = (tree: Tree) => Tree;
 
 /** Returns the same list when nothing in it changed, so that untouched trees keep their identity. */
-export function mapShared<Item>(items: readonly Item[], rewrite: Rewrite<Item>): readonly Item[] {
+function mapShared<Item>(items: readonly Item[], rewrite: Rewrite<Item>): readonly Item[] {
   let copy: Item[] | undefined;
   for (let i = 0; i < items.length; i++) {
     const item = rewrite(items[i]);

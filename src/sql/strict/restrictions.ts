@@ -1,6 +1,6 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 
-export const RESTRICTIONS = [
+const RESTRICTIONS = [
   'MANDATORY_PARTITION_CONSTRAINT',
   'DISALLOW_CROSS_JOIN',
   'LIMITED_SORT',

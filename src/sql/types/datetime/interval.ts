@@ -20,7 +20,7 @@ export const ZERO_INTERVAL: Interval = { months: 0, days: 0, us: 0 };
 const INFINITY: Interval = { months: 0x7fffffff, days: 0x7fffffff, us: INT8_MAX };
 const MINUS_INFINITY: Interval = { months: -0x80000000, days: -0x80000000, us: INT8_MIN };
 
-export function intervalOverflow(): Error {
+function intervalOverflow(): Error {
   return datetimeOverflow('interval out of range');
 }
 

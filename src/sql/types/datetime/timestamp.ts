@@ -9,8 +9,8 @@ import { daysOf, JULIAN_EPOCH_DAY, UNIX_EPOCH_DAY, US_PER_DAY } from './calendar
 /** A number from 1715 to 2285, and a bigint beyond. */
 export type Timestamp = Int8;
 
-export const DATE_INFINITY = 0x7fffffff;
-export const DATE_MINUS_INFINITY = -0x80000000;
+const DATE_INFINITY = 0x7fffffff;
+const DATE_MINUS_INFINITY = -0x80000000;
 export const UNIX_EPOCH_US = UNIX_EPOCH_DAY * US_PER_DAY;
 
 const DATE_END = daysOf(5_874_898, 1, 1);

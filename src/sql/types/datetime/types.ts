@@ -103,7 +103,7 @@ function receiveTimestamp(bytes: Buffer): Timestamp {
 }
 
 /** JSON has ISO 8601's `T`, and always the minutes of the offset. */
-export function formatTimestamptz(value: Timestamp, context: FormatContext, forJson = false): string {
+function formatTimestamptz(value: Timestamp, context: FormatContext, forJson = false): string {
   if (timestampInfinity(value) !== 0) return formatTimestamp(value);
   const zone = sessionZone(context);
   if (zone === UTC && !forJson) return formatTimestamp(value, '+00');

@@ -51,7 +51,7 @@ export async function measure(database: Database, load: Load, meters: readonly M
     if (samples.length === 2) return;
     if (samples.length === 1) for (const name of COUNTED) total[name] += counts[name];
     if (done >= (samples.length === 0 ? 0 : load.seconds)) samples.push(takeSample(second, server.pid, meters));
-    const stage = done > 0 ? `${done}/${load.seconds} s` : 'warming up';
+    const stage = done > 0 ? `${Math.round(done)}/${load.seconds} s` : 'warming up';
     const rates = `${counts.transactions.toFixed(0)} tps, ${counts.errors} errors`;
     progress(`${server.name}, ${load.workload}, ${load.threads} threads: ${stage}, ${rates}`);
   });

@@ -5,25 +5,18 @@ import type { Database } from './database.ts';
 import type { Driver, Load } from './driver.ts';
 import { runGenerator } from './generator.ts';
 
-const SECOND = /^\[ (\d+)s \].* tps: ([\d.]+).* err\/s:? ([\d.]+)/;
+const SECOND = /^at ([\d.]+) s: (\d+) transactions, (\d+) conflicts$/;
 const BUCKET = /^\s*([\d.]+) \|[* ]* (\d+)$/;
 /** This file runs from dist/bench/. */
-const SPREAD_SCRIPT = fileURLToPath(new URL('../../bench/spread.lua', import.meta.url));
+const SCRIPT = fileURLToPath(new URL('../../bench/sysbench.lua', import.meta.url));
 
 export const sysbenchDriver: Driver = async (database, load, onSecond) => {
   if (load.door !== 'wire') throw new Error('sysbench speaks only the wire protocol');
   const buckets: { ms: number; count: number }[] = [];
-  let lastSecond = 0;
-  // It reports rates, and on a busy machine late or not at all, so each counts for the time since the last.
-  const report = ([, second, tps, conflicts]: number[]): void => {
-    const seconds = second - lastSecond;
-    lastSecond = second;
-    onSecond(second, { transactions: tps * seconds, conflicts: conflicts * seconds, errors: 0 });
-  };
   const read = (line: string): boolean => {
     const second = SECOND.exec(line)?.map(Number);
     const bucket = BUCKET.exec(line)?.map(Number);
-    if (second) report(second);
+    if (second) onSecond(second[1], { transactions: second[2], conflicts: second[3], errors: 0 });
     else if (bucket) buckets.push({ ms: bucket[1], count: bucket[2] });
     return (second ?? bucket) !== undefined;
   };
@@ -45,7 +38,9 @@ function argumentsFor(url: URL, database: Database, load: Load): string[] {
     'pgsql-host': url.hostname,
     'pgsql-port': url.port || 5432,
     'pgsql-user': decodeURIComponent(url.username),
-    'pgsql-db': load.spreadOver ? '' : database.name,
+    'pgsql-db': '',
+    databases: (load.spreadOver ?? [database]).map(({ name }) => name).join(),
+    script: `oltp_${load.workload.replace('-', '_')}`,
     'db-ps-mode': load.unprepared ? 'disable' : 'auto',
     'table-size': load.rows,
     'rand-type': 'uniform',
@@ -55,9 +50,5 @@ function argumentsFor(url: URL, database: Database, load: Load): string[] {
     'report-interval': 1,
     histogram: 'on',
   };
-  const flags = Object.entries(options).map(([name, value]) => `--${name}=${value}`);
-  const script = `oltp_${load.workload.replace('-', '_')}`;
-  if (!load.spreadOver) return [script, ...flags, 'run'];
-  const names = load.spreadOver.map(({ name }) => name);
-  return [SPREAD_SCRIPT, ...flags, `--script=${script}`, `--databases=${names.join()}`, 'run'];
+  return [SCRIPT, ...Object.entries(options).map(([name, value]) => `--${name}=${value}`), 'run'];
 }

@@ -1,5 +1,4 @@
--- One of sysbench's own scripts, with its threads dealt out to many databases.
--- A process for each database would spend more CPU on its reports than on its load.
+-- One of sysbench's own scripts, with its threads dealt out to the databases given.
 
 require("oltp_common")
 sysbench.cmdline.options.script = { "The script to run", "oltp_read_write" }
@@ -27,3 +26,9 @@ end
 
 -- sysbench wants to see one before any thread has started. The script replaces it.
 function event() end
+
+-- Counts, not rates: on a busy machine sysbench divides one interval's events by another's length.
+function sysbench.hooks.report_intermediate(stat)
+  print(string.format("at %.1f s: %d transactions, %d conflicts", stat.time_total, stat.events, stat.errors))
+  io.stdout:flush()
+end

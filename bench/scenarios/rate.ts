@@ -19,6 +19,8 @@ interface RateSettings extends RunSettings {
 type Meters = Record<string, () => Promise<number>>;
 
 const US_PER_SECOND = 1e6;
+/** On a slow machine, the turn of the last of 256 clients comes later than the default allows. */
+const MAX_QUEUE_WAIT_MS = 60_000;
 
 export function run(settings: RateSettings): Promise<Report> {
   if (settings.nodes > 1) return runOnCluster(settings);
@@ -49,6 +51,7 @@ async function runOnCluster(settings: RateSettings): Promise<Report> {
 
 async function sweep(database: Database, settings: RateSettings, meters: Meters): Promise<Report> {
   await createTable(database, settings.rows);
+  await database.setOption('max_queue_wait', MAX_QUEUE_WAIT_MS);
   // At a low rate, the warm-up of each run is too little work for V8 to finish compiling.
   await measure(database, { ...settings, threads: 16, seconds: settings.warmup });
   const rows: Figures[] = [];

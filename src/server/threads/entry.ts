@@ -1,6 +1,7 @@
 // An executor thread's entry point: one piscina task that lasts as long as the thread.
 import { loadParser } from '../../sql/parse/parser.ts';
 import { log } from '../log.ts';
+import { collectWhenIdle } from './collector.ts';
 import type { ExecutorStart } from './protocol.ts';
 import { ExecutorService } from './service.ts';
 import { warmUp } from './warm-up.ts';
@@ -10,5 +11,6 @@ export default async function runExecutor(start: ExecutorStart): Promise<void> {
   await loadParser();
   // A node with a full disk must still start, so that its administrator can drop something.
   await warmUp(start).catch((error: unknown) => log.warn({ err: error }, 'the executor starts without warming up'));
+  collectWhenIdle();
   await new Promise<void>((onStopped) => new ExecutorService(start, onStopped));
 }

@@ -2,11 +2,11 @@
 // 1. A database has one executor, and moves only once that has closed its store, so no two threads ever have it open.
 // 2. A dead executor's place is taken only after its thread has exited.
 
-import { setFlagsFromString } from 'node:v8';
 import { shuttingDown } from '../../executor/backend.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import { log } from '../log.ts';
 import { Balancer } from './balancer.ts';
+import { tuneCollector } from './collector.ts';
 import type { ExecutorThread } from './thread.ts';
 
 type Identity = Pick<DatabaseRecord, 'id'>;
@@ -38,9 +38,7 @@ export class Executors {
 
   /** Starts the threads and replaces any that dies. Rejects if one dies while starting, as its successor would too. */
   async run(): Promise<void> {
-    // Seeing a few hundred sessions or requests survive together, V8 would allocate all later ones as old. Those keep
-    // whatever they point to alive through every minor collection, which cost a tenth of an HTTP request's CPU.
-    setFlagsFromString('--no-allocation-site-pretenuring');
+    tuneCollector();
     if (this.counts.length > 1) void new Balancer(this).run(() => !this.isStopping);
     await Promise.all(this.counts.map((_, index) => this.supervise(index)));
   }

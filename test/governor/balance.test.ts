@@ -36,11 +36,18 @@ describe('a node', () => {
   const usageOf = (database: string, condition = 'true') =>
     eventually(admin, `SELECT * FROM sys.database_usage WHERE database = '${database}' AND ${condition}`);
 
+  /** Where a database is put depends on which executor was last busy, so it can take a few to get one there. */
+  async function createOn(executor: string): Promise<pg.Client> {
+    for (let attempt = 0; ; attempt++) {
+      const client = await node.createDatabase(`hog${attempt}`);
+      if ((await usageOf(`hog${attempt}`)).executor === executor) return client;
+    }
+  }
+
   test('moves a busy database off a crowded executor, and its sessions notice nothing', async () => {
-    const hog = await node.createDatabase('hog');
-    await node.createDatabase('spacer');
     const idle = await node.createDatabase('shop');
-    expect([(await usageOf('hog')).executor, (await usageOf('shop')).executor]).toEqual([0, 0]);
+    const { executor } = await usageOf('shop');
+    const hog = await createOn(executor);
 
     await idle.query('CREATE TABLE sales (id serial PRIMARY KEY, n int); INSERT INTO sales (n) VALUES (0)');
     await idle.query("SET TimeZone = 'Asia/Tokyo'; PREPARE twice (int) AS SELECT 2 * $1 AS n");
@@ -70,11 +77,11 @@ describe('a node', () => {
     // It is never between transactions, so it cannot be the one to go.
     const hogging = failure(hog, ENDLESS);
     const before = await usageOf('shop', 'transactions > 10');
-    const after = await Promise.race([usageOf('shop', 'executor = 1'), selling]);
+    const after = await Promise.race([usageOf('shop', `executor <> ${executor}`), selling]);
     await usageOf('shop', `transactions > ${after?.transactions} + 10`);
     isOver = true;
     await selling;
-    await admin.query("SELECT pg_cancel_backend(session_id) FROM sys.sessions WHERE database = 'hog'");
+    await admin.query('SELECT pg_cancel_backend(session_id) FROM sys.sessions WHERE database = $1', [hog.database]);
     expect(await hogging).toMatchObject({ code: '57014' });
 
     expect(Number(after?.cpu_us)).toBeGreaterThan(Number(before.cpu_us));

@@ -44,11 +44,12 @@ function untilNoParts(): Promise<unknown> {
 }
 
 test('a part is redone by its owner when the other executor dies', async () => {
-  // The first tenant is given the first executor, and `system` the last.
   const client = await createDatabase('survivor', 'cpu_rate = 20000');
   const counted = client.query('SELECT count(*) FROM one, generate_series(id, 3000000)');
   await partOf('survivor');
-  process.kill(node.pid, 'SIGTTOU');
+  // Either may be the owner: an executor that was busy starting is passed over.
+  const owner = await admin.query("SELECT executor FROM sys.database_usage WHERE database = 'survivor'");
+  process.kill(node.pid, owner.rows[0].executor === 0 ? 'SIGTTOU' : 'SIGTTIN');
   await vi.waitFor(() => expect(node.output).toContain('an executor has died'), { timeout: 60_000 });
   admin = await node.connect();
   await admin.query('ALTER DATABASE survivor RESET cpu_rate');

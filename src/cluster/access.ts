@@ -7,6 +7,8 @@ import type { AccessChange, UserAttributes } from '../executor/admin/access.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../executor/catalog.ts';
 import type { CatalogEdit, ClusterCatalog, UserRecord } from './catalog.ts';
 
+const FORMER_VERIFIERS = 3;
+
 type Change<Kind> = AccessChange & { kind: Kind };
 
 export function mayUse(user: UserRecord, database: DatabaseRecord): boolean {
@@ -61,8 +63,10 @@ function tenant(catalog: ClusterCatalog, actor: UserRecord, name: string): Datab
   throw new SqlError(SqlState.wrongObjectType, `database "${name}" is for administrators only, and cannot be changed`);
 }
 
-function withAttributes(user: UserRecord, { password, ...switches }: UserAttributes): UserRecord {
-  return { ...user, ...switches, verifier: password === undefined ? user.verifier : password };
+export function withAttributes(user: UserRecord, { password, ...switches }: UserAttributes): UserRecord {
+  const changed = { ...user, ...switches, verifier: password === undefined ? user.verifier : password };
+  if (user.verifier === null || user.verifier === changed.verifier) return changed;
+  return { ...changed, formerVerifiers: [user.verifier, ...(user.formerVerifiers ?? [])].slice(0, FORMER_VERIFIERS) };
 }
 
 function createUser(catalog: ClusterCatalog, { name, attributes }: Change<'create user'>): CatalogEdit {

@@ -13,6 +13,8 @@ export interface UserRecord {
   readonly canLogIn: boolean;
   /** As made by `createVerifier`, or null for a user without a password. */
   readonly verifier: string | null;
+  /** The last few, newest first. They let nobody in, and tell a client that is out of date from one that guesses. */
+  readonly formerVerifiers?: readonly string[];
 }
 
 /** Records to add or replace, and users to remove, all or none. */

@@ -10,9 +10,11 @@ import { SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { log } from './log.ts';
 import type { Router } from './router.ts';
 
-async function withVerifier(change: AccessChange): Promise<AccessChange> {
+async function withVerifier(catalog: ClusterCatalog, change: AccessChange): Promise<AccessChange> {
   if (!('attributes' in change) || typeof change.attributes.password !== 'string') return change;
-  return { ...change, attributes: { ...change.attributes, password: await verifierFor(change.attributes.password) } };
+  const user = catalog.user(change.name);
+  const password = await verifierFor(change.attributes.password, user?.verifier ?? user?.formerVerifiers?.[0]);
+  return { ...change, attributes: { ...change.attributes, password } };
 }
 
 export class AccessDesk implements AccessCatalog {
@@ -31,7 +33,7 @@ export class AccessDesk implements AccessCatalog {
     }
     if (!this.catalog.user(userName)?.isAdministrator) this.tenantsWaiting.add(userName);
     try {
-      return await this.apply(actor, await withVerifier(change));
+      return await this.apply(actor, await withVerifier(this.catalog, change));
     } finally {
       this.tenantsWaiting.delete(userName);
     }

@@ -1,5 +1,6 @@
 // Slows the guessing of passwords. Failures are counted by client address, and by user name at that address,
 // so nobody can lock a user out from another machine.
+import { LRUCache } from 'lru-cache';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 
@@ -8,8 +9,8 @@ const NAME_CHARACTERS = 64;
 
 /** Each failure is remembered for `intervalMs`, one after another, and `burst` of them may be outstanding. */
 class FailureCounts {
-  /** When each key's last failure will be forgotten. The key that failed longest ago is first. */
-  private readonly clearAtMs = new Map<string, number>();
+  /** When each key's last failure will be forgotten. */
+  private readonly clearAtMs = new LRUCache<string, number>({ max: LIMITS.failedLoginKeys });
 
   constructor(
     private readonly burst: number,
@@ -22,11 +23,8 @@ class FailureCounts {
 
   add(key: string, count: number, nowMs: number): void {
     const clearAtMs = Math.max(nowMs, this.clearAtMs.get(key) ?? 0) + count * this.intervalMs;
-    this.clearAtMs.delete(key);
     if (clearAtMs > nowMs) this.clearAtMs.set(key, clearAtMs);
-    if (this.clearAtMs.size <= LIMITS.failedLoginKeys) return;
-    const [oldest] = this.clearAtMs.keys();
-    this.clearAtMs.delete(oldest);
+    else this.clearAtMs.delete(key);
   }
 }
 
@@ -34,9 +32,13 @@ export class FailedLogins {
   private readonly byUser = new FailureCounts(LIMITS.failedLoginsPerUser, 1000);
   private readonly byAddress = new FailureCounts(LIMITS.failedLoginsPerAddress, 20);
 
+  waitMs(address: string, userName: string, nowMs: number): number {
+    return Math.max(this.byUser.waitMs(keyOf(address, userName), nowMs), this.byAddress.waitMs(address, nowMs));
+  }
+
   /** Throws while the client must wait, whether or not its password is right this time. */
   check(address: string, userName: string, nowMs: number): void {
-    const waitMs = Math.max(this.byUser.waitMs(keyOf(address, userName), nowMs), this.byAddress.waitMs(address, nowMs));
+    const waitMs = this.waitMs(address, userName, nowMs);
     if (waitMs <= 0) return;
     const fields = { reason: 'failed_logins', retryAfterMs: Math.ceil(waitMs) } as const;
     throw new SqlError(SqlState.tooManyConnections, `too many failed logins from ${address}`, fields);
@@ -49,6 +51,6 @@ export class FailedLogins {
   }
 }
 
-function keyOf(address: string, userName: string): string {
+export function keyOf(address: string, userName: string): string {
   return `${address} ${userName.slice(0, NAME_CHARACTERS)}`;
 }

@@ -1,7 +1,7 @@
 // The server's side of one SCRAM-SHA-256 exchange (RFC 5802), without channel binding.
 import { randomBytes } from 'node:crypto';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { hmac, matchesClientKey, type Verifier } from '../../cluster/verifier.ts';
+import { hmac, matchesClientKey, type ScramKeys, type Verifier } from '../../cluster/verifier.ts';
 
 export const SCRAM_MECHANISM = 'SCRAM-SHA-256';
 
@@ -19,10 +19,7 @@ export class ScramExchange {
   private readonly nonce: string;
   private readonly transcript: string;
 
-  constructor(
-    private readonly verifier: Verifier,
-    clientFirst: string,
-  ) {
+  constructor(verifier: Verifier, clientFirst: string) {
     const first = CLIENT_FIRST.exec(clientFirst)?.groups;
     if (!first) throw malformed();
     this.binding = Buffer.from(first.header).toString('base64');
@@ -31,14 +28,16 @@ export class ScramExchange {
     this.transcript = `${first.bare},${this.challenge}`;
   }
 
-  /** The server's last message, or nothing if the client has not proved that it knows the password. */
-  finish(clientFinal: string): string | undefined {
+  /** The server's last message, or nothing if the client has not proved that it knows the password of one of `keys`. */
+  finish(clientFinal: string, keys: readonly ScramKeys[]): string | undefined {
     const final = CLIENT_FINAL.exec(clientFinal)?.groups;
     if (!final || final.binding !== this.binding || final.nonce !== this.nonce) throw malformed();
     const transcript = `${this.transcript},${final.unproved}`;
-    const signature = hmac(this.verifier.storedKey, transcript);
-    const clientKey = Buffer.from(Buffer.from(final.proof, 'base64').map((byte, i) => byte ^ signature[i]));
-    if (!matchesClientKey(this.verifier, clientKey)) return undefined;
-    return `v=${hmac(this.verifier.serverKey, transcript).toString('base64')}`;
+    const proof = Buffer.from(final.proof, 'base64');
+    const proved = keys.find((candidate) => {
+      const signature = hmac(candidate.storedKey, transcript);
+      return matchesClientKey(candidate, Buffer.from(proof.map((byte, i) => byte ^ signature[i])));
+    });
+    return proved && `v=${hmac(proved.serverKey, transcript).toString('base64')}`;
   }
 }

@@ -113,7 +113,8 @@ export class Handshake {
   }
 
   private async authenticate(userName: string): Promise<UserRecord> {
-    const { user, verifier } = this.authenticator.credentialsOf(userName);
+    const credentials = this.authenticator.credentialsOf(userName);
+    const { user, verifier } = credentials;
     this.writeAuthentication(Authentication.sasl, `${SCRAM_MECHANISM}\0\0`);
     const first = await this.readAnswer();
     if (first.string() !== SCRAM_MECHANISM) throw violation('client selected an invalid SASL authentication mechanism');
@@ -121,7 +122,9 @@ export class Handshake {
     this.writeAuthentication(Authentication.saslContinue, exchange.challenge);
     const final = await this.readAnswer();
     const proof = final.text(final.end - final.at);
-    const signature = this.authenticator.checkProof(this.address, userName, () => exchange.finish(proof));
+    const signature = await this.authenticator.checkProof(this.address, credentials, (keys) =>
+      exchange.finish(proof, keys),
+    );
     if (!user) throw loginFailure(userName);
     this.writeAuthentication(Authentication.saslFinal, signature);
     this.writeAuthentication(Authentication.ok, '');

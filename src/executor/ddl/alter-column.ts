@@ -1,6 +1,6 @@
 // ALTER TABLE's commands for one column of a locked table.
 
-import type { AlterTableCmd, ColumnDef, Node } from '@pgsql/types';
+import type { AlterTableCmd, ColumnDef, Constraint, Node } from '@pgsql/types';
 import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
@@ -11,7 +11,6 @@ import { familyOf } from '../../sql/schema/partitions.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import { compileStored, rowFunctionOf } from '../write/stored-expression.ts';
 import { checkColumnCount, constraintsOf, defaultFrom, defineValue, identityOf, plainColumn } from './columns.ts';
-import { addConstraints } from './constraints.ts';
 import { whole } from './dependencies.ts';
 import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
@@ -31,14 +30,15 @@ function wrongState(message: string): SqlError {
   return new SqlError(SqlState.objectNotInPrerequisiteState, message);
 }
 
-export function* addColumn(edit: SchemaEdit, table: Table, command: AlterTableCmd): Task {
+/** Gives the column's constraints, which may name columns that the statement has yet to add. */
+export function* addColumn(edit: SchemaEdit, table: Table, command: AlterTableCmd): Task<Constraint[]> {
   const definition = bodyOf(command.def, 'ColumnDef') as ColumnDef;
   if (table.partitionOf) throw new SqlError(SqlState.wrongObjectType, 'cannot add column to a partition');
   const existing = table.columns[findColumn(table, definition.colname)];
   if (existing) {
     if (!command.missing_ok) throw new SqlError(SqlState.duplicateColumn, `${about(table, existing)} already exists`);
     edit.notice(`${about(table, existing)} already exists, skipping`, SqlState.duplicateColumn);
-    return;
+    return [];
   }
   const position = table.columns.length;
   checkColumnCount(position + 1);
@@ -46,7 +46,7 @@ export function* addColumn(edit: SchemaEdit, table: Table, command: AlterTableCm
   for (const member of familyOf(edit.schema, table)) edit.put({ ...member, columns: [...member.columns, column] });
   yield* defineValue(edit, edit.table(table), position, definition);
   yield* fillColumn(edit, edit.table(table), position);
-  yield* addConstraints(edit, table, constraintsOf(definition, table.name));
+  return constraintsOf(definition, table.name);
 }
 
 /** A value that is the same for all existing rows is kept once, in the definition. */

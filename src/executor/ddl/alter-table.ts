@@ -1,20 +1,21 @@
-// ALTER TABLE. Its commands take effect one after another.
+// ALTER TABLE. As in PostgreSQL, its commands take effect by kind and not as written: see `stageOf`.
 
-import type { AlterTableCmd, AlterTableStmt, ColumnDef } from '@pgsql/types';
+import type { AlterTableCmd, AlterTableStmt, Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { Check, ForeignKey, Index, Relation, Table } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { addColumn, alterIdentity, dropColumn, dropExpression, dropNotNull, setDefault } from './alter-column.ts';
-import { changeType } from './alter-type.ts';
+import { changeTypes, readTypeChange, type TypeChange } from './alter-type.ts';
 import { addConstraints, setNotNull, validateCheck } from './constraints.ts';
 import { residenceOf } from './create-table.ts';
 import { whole } from './dependencies.ts';
 import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
 import { timingOf, validateForeignKey } from './foreign-keys.ts';
-import { asKind, relationToAlter, requireColumn } from './lookup.ts';
+import { asKind, findColumn, relationToAlter, requireColumn } from './lookup.ts';
 import { composeName } from './naming.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { bodiesOf, bodyOf, checkStorageOptions, wordsOf } from './syntax.ts';
@@ -52,23 +53,84 @@ export function refuseOnly(edit: SchemaEdit, table: Table, only: boolean): void 
 export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   const relation = relationToAlter(edit, statement.relation, statement.objtype, statement.missing_ok);
   if (!relation) return;
+  const only = !statement.relation?.inh;
+  const changes: AlterTableCmd[] = [];
+  const tunings: AlterTableCmd[] = [];
   for (const command of bodiesOf(statement.cmds, 'AlterTableCmd')) {
     const { subtype = '' } = command;
     if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
       checkStorageOptions(bodyOf(command.def, 'List')?.items);
     else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
-    else if (TUNING.includes(subtype)) checkTuned(edit, relation, command);
+    else if (TUNING.includes(subtype)) tunings.push(command);
     // Everything in a database belongs to all its users, so there is no owner to change.
     else if (subtype !== 'AT_ChangeOwner') {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
-      const only = !statement.relation?.inh;
       refuseOnly(edit, relation, only && !suitsOnly(edit.schema, relation, command));
-      yield* edit.lock(edit.table(relation));
-      yield* apply(edit, edit.table(relation), command, only);
+      changes.push(command);
     }
     if (sliceOver(50)) yield;
   }
+  if (relation.kind === 'table' && changes.length > 0) yield* applyAll(edit, relation, changes, only);
+  for (const command of tunings) {
+    checkTuned(edit, relation.kind === 'table' ? edit.table(relation) : relation, command);
+    if (sliceOver(50)) yield;
+  }
+}
+
+type Stage = 'drop' | 'type' | 'column' | 'not null' | 'constraint' | 'foreign key' | 'rest';
+
+/** In this order, a new constraint sees the converted values, and a column or key can be dropped and added again. */
+function stageOf({ subtype, def }: AlterTableCmd): Stage {
+  if (subtype?.startsWith('AT_Drop') || (subtype === 'AT_ColumnDefault' && !def)) return 'drop';
+  if (subtype === 'AT_AlterColumnType') return 'type';
+  if (subtype === 'AT_AddColumn') return 'column';
+  if (subtype === 'AT_SetNotNull') return 'not null';
+  if (subtype !== 'AT_AddConstraint') return 'rest';
+  return bodyOf(def, 'Constraint')?.contype === 'CONSTR_FOREIGN' ? 'foreign key' : 'constraint';
+}
+
+function* applyAll(edit: SchemaEdit, table: Table, commands: readonly AlterTableCmd[], only: boolean): Task {
+  const inStage = (stage: Stage): AlterTableCmd[] => commands.filter((command) => stageOf(command) === stage);
+  function* applyEach(some: readonly AlterTableCmd[]): Task {
+    for (const command of some) {
+      yield* apply(edit, edit.table(table), command, only);
+      if (sliceOver(50)) yield;
+    }
+  }
+  yield* edit.lock(table);
+  const retypings = inStage('type');
+  const typeChanges: TypeChange[] = [];
+  const converted = new Set<number>();
+  for (const command of retypings) {
+    const change = readTypeChange(edit, table, command);
+    typeChanges.push(change);
+    columnsUsed(change.conversion, converted);
+    if (sliceOver(50)) yield;
+  }
+  for (const { position } of typeChanges) converted.delete(position);
+  // Another column that a USING reads has to outlast the conversion.
+  const isRead = ({ subtype, name }: AlterTableCmd): boolean =>
+    subtype === 'AT_DropColumn' && converted.has(findColumn(table, name));
+  yield* applyEach(inStage('drop').filter((command) => !isRead(command)));
+  for (const { name } of retypings) requireColumn(edit.table(table), name);
+  if (typeChanges.length > 0) yield* changeTypes(edit, edit.table(table), typeChanges);
+  yield* applyEach(inStage('drop').filter(isRead));
+  const ofColumns: Constraint[] = [];
+  for (const command of inStage('column')) {
+    ofColumns.push(...(yield* addColumn(edit, edit.table(table), command)));
+    if (sliceOver(50)) yield;
+  }
+  yield* applyEach(inStage('not null'));
+  const isForeign = ({ contype }: Constraint): boolean => contype === 'CONSTR_FOREIGN';
+  yield* addConstraints(
+    edit,
+    table,
+    ofColumns.filter((constraint) => !isForeign(constraint)),
+  );
+  yield* applyEach(inStage('constraint'));
+  yield* addConstraints(edit, table, ofColumns.filter(isForeign));
+  yield* applyEach([...inStage('foreign key'), ...inStage('rest')]);
 }
 
 function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name }: AlterTableCmd): void {
@@ -83,8 +145,6 @@ function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name }: Alt
 function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boolean): Task {
   const { subtype, name, def } = command;
   switch (subtype) {
-    case 'AT_AddColumn':
-      return addColumn(edit, table, command);
     case 'AT_DropColumn':
       return dropColumn(edit, table, command);
     case 'AT_ColumnDefault':
@@ -95,8 +155,6 @@ function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boo
       return dropNotNull(edit, table, requireColumn(table, name));
     case 'AT_DropExpression':
       return dropExpression(edit, table, requireColumn(table, name), command.missing_ok ?? false);
-    case 'AT_AlterColumnType':
-      return changeType(edit, table, requireColumn(table, name), bodyOf(def, 'ColumnDef') as ColumnDef);
     case 'AT_AddIdentity':
     case 'AT_SetIdentity':
     case 'AT_DropIdentity':

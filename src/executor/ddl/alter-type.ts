@@ -1,8 +1,8 @@
 // ALTER COLUMN ... TYPE.
 
-import type { ColumnDef, Node } from '@pgsql/types';
+import type { AlterTableCmd, ColumnDef, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { findCast } from '../../sql/functions/casts.ts';
 import { parseExpression } from '../../sql/parse/parser.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
@@ -20,43 +20,80 @@ import { describe, refuseIfPartitionKey, sitesUsing, viewsUsing } from './depend
 import type { SchemaEdit } from './edit.ts';
 import { checkKeyTypes, validateForeignKey } from './foreign-keys.ts';
 import { checkOrdered, keySourceOf } from './indexes.ts';
+import { requireColumn } from './lookup.ts';
 import { changeSequence } from './sequences.ts';
 import { requireImmutable, storeExpression } from './stored-text.ts';
+import { bodyOf } from './syntax.ts';
 import { rewriteTables } from './table-rows.ts';
 
-export function* changeType(edit: SchemaEdit, table: Table, position: number, definition: ColumnDef): Task {
-  const { schema } = edit;
+export interface TypeChange {
+  readonly position: number;
+  readonly type: Type;
+  readonly typmod: number;
+  /** The column's new value, from the row as it was before the statement. */
+  readonly conversion: Expression;
+  readonly keepsValues: boolean;
+}
+
+export function readTypeChange(edit: SchemaEdit, table: Table, { name, def }: AlterTableCmd): TypeChange {
+  const definition = bodyOf(def, 'ColumnDef') as ColumnDef;
+  const position = requireColumn(table, name);
   const old = table.columns[position];
+  if (table.partitionOf) throw new SqlError(SqlState.invalidTableDefinition, `cannot alter inherited column "${name}"`);
+  if (old.generated !== undefined) throw unsupported('changing the type of a generated column');
+  refuseIfPartitionKey(edit.schema, table, position, 'alter');
   const { type: typeOid, typmod } = plainColumn(edit, { ...definition, colname: old.name }, false);
-  const type = schema.type(typeOid);
-  const originals = familyOf(schema, table);
-  yield* refuseIfUsed(edit, originals, position);
+  const type = edit.schema.type(typeOid);
   const conversion = conversionOf(edit, table, old, definition.raw_default, type, typmod);
-  const isFree = !definition.raw_default && keepsBytes(schema.type(old.type), old.typmod, type, typmod);
+  const keepsValues = !definition.raw_default && keepsBytes(edit.schema.type(old.type), old.typmod, type, typmod);
+  return { position, type, typmod, conversion, keepsValues };
+}
+
+/** All the changes of one statement take one pass over the rows, and constraints are checked only after it. */
+export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly TypeChange[]): Task {
+  const { schema } = edit;
+  const originals = familyOf(schema, table);
+  for (const change of changes) yield* retypeColumn(edit, originals, change);
+  let rewrites = changes.some((change) => !change.keepsValues);
+  for (const member of familyOf(schema, edit.table(table))) {
+    for (const { position } of changes) {
+      checkDefault(edit, member, position);
+      for (const index of schema.indexesOf(member))
+        rewrites = (yield* retypeIndex(edit, member, index, position)) || rewrites;
+    }
+  }
+  if (rewrites) {
+    const conversions = changes.map(({ conversion }) => rowFunctionOf(conversion, table));
+    yield* rewriteTables(edit, originals, (old) => {
+      const row = old.slice();
+      conversions.forEach(({ evaluate, units }, i) => {
+        row[changes[i].position] = evaluate(old, edit.run);
+        spend(units);
+      });
+      return row;
+    });
+  }
+  for (const member of originals) {
+    for (const { position, keepsValues } of changes) yield* recheck(edit, edit.table(member), position, keepsValues);
+  }
+}
+
+function* retypeColumn(edit: SchemaEdit, originals: readonly Table[], { position, type, typmod }: TypeChange): Task {
+  const [table] = originals;
+  const old = table.columns[position];
+  const current = edit.table(table).columns[position];
+  if (current.type !== old.type || current.typmod !== old.typmod)
+    throw new SqlError(SqlState.featureNotSupported, `cannot alter type of column "${old.name}" twice`);
+  yield* refuseIfUsed(edit, originals, position);
   if (old.identity && old.sequence !== undefined) {
     checkIdentityType(type);
-    changeSequence(edit, schema.get('sequence', old.sequence), new Map(), type);
+    changeSequence(edit, edit.schema.get('sequence', old.sequence), new Map(), type);
   }
-  yield* edit.changeColumn(table, position, { type: typeOid, typmod });
-  let hasExpressions = false;
-  for (const member of familyOf(schema, edit.table(table))) {
-    checkDefault(edit, member, position);
-    for (const index of schema.indexesOf(member))
-      hasExpressions = (yield* retypeIndex(edit, member, index, position)) || hasExpressions;
-  }
-  if (!isFree || hasExpressions) {
-    const { evaluate } = rowFunctionOf(conversion, table);
-    yield* rewriteTables(edit, originals, (row) => row.with(position, evaluate(row, edit.run)));
-  }
-  for (const member of originals) yield* recheck(edit, edit.table(member), position, isFree);
+  yield* edit.changeColumn(table, position, { type: type.oid, typmod });
 }
 
 function* refuseIfUsed(edit: SchemaEdit, family: readonly Table[], position: number): Task {
-  const [table] = family;
-  const { name, generated } = table.columns[position];
-  if (table.partitionOf) throw new SqlError(SqlState.invalidTableDefinition, `cannot alter inherited column "${name}"`);
-  if (generated !== undefined) throw unsupported('changing the type of a generated column');
-  refuseIfPartitionKey(edit.schema, table, position, 'alter');
+  const { name } = family[0].columns[position];
   for (const member of family) {
     const [view] = yield* viewsUsing(edit.schema, member, position);
     if (view) {

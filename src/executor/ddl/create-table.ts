@@ -5,7 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { PlannedStatement } from '../../sql/plan/statement.ts';
 import { planStatement } from '../../sql/planner.ts';
-import type { Column, Table } from '../../sql/schema/objects.ts';
+import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Residence } from '../../storage/contract.ts';
 import { compilePlan } from '../operators/compile.ts';
@@ -137,6 +137,7 @@ function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statemen
     parent.key,
     residenceOf(statement.accessMethod, parent.storage.residence),
   );
+  edit.put({ ...table, declaredOrder: parent.declaredOrder });
   yield* joinParent(edit, parent, table, bound);
   return edit.table(table);
 }
@@ -145,8 +146,9 @@ function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClaus
   const model = requireRelation(edit.names, relation);
   if (model.kind === 'view') return model.columns.map((column) => ({ ...column, notNull: false }));
   const included = <Value>(bit: number, value: Value): Value | undefined => (options & bit ? value : undefined);
-  return requireTable(edit.names, relation)
-    .columns.filter((column) => !column.hidden)
+  const table = requireTable(edit.names, relation);
+  return visiblePositions(table)
+    .map((position) => table.columns[position])
     .map(({ name, type, typmod, notNull, ...column }) => ({
       name,
       type,

@@ -135,7 +135,3 @@ export function requireColumns(table: HasColumns, names: readonly string[], phra
     return position;
   });
 }
-
-export function visiblePositions(table: Table): number[] {
-  return table.columns.flatMap((column, position) => (column.hidden ? [] : position));
-}

@@ -3,7 +3,14 @@
 import type { PartitionCmd } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Column, Index, KeySource, PartitionBound, Table } from '../../sql/schema/objects.ts';
+import {
+  type Column,
+  type Index,
+  type KeySource,
+  type PartitionBound,
+  type Table,
+  visiblePositions,
+} from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
 import { referencesTo } from '../write/reference.ts';
 import { belongsIn, targetOf } from '../write/target.ts';
@@ -132,15 +139,24 @@ function hasLayoutOf(parent: Table, table: Table, sources: readonly number[]): b
   });
 }
 
-/** Gives the table and its partitions the parent's order of columns, and tells all that knows them by position. */
+function isInOrder(positions: readonly number[]): boolean {
+  return positions.every((position, i) => i === 0 || positions[i - 1] < position);
+}
+
+/**
+ * Stores the columns of the table and its partitions in the parent's places, and tells all that knows them by position.
+ * Users go on seeing them in the order that they had.
+ */
 function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: readonly number[]): Task {
   const { schema } = edit;
   const move = (position: number): number => sources.indexOf(position);
   const moveSource = <Source extends KeySource>(source: Source): Source =>
     'column' in source ? { ...source, column: move(source.column) } : source;
   for (const member of familyOf(schema, table)) {
+    const order = visiblePositions(member).map(move);
     edit.changeTable(member, ({ columns, partitioning, foreignKeys }) => ({
       columns: sources.map((source, position) => inheritedColumn(columns[source], parent.columns[position])),
+      declaredOrder: isInOrder(order) ? undefined : order,
       key: parent.key,
       partitioning: partitioning && { ...partitioning, key: partitioning.key.map(moveSource) },
       foreignKeys: foreignKeys.map((key) => ({

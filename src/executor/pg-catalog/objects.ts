@@ -4,6 +4,7 @@ import { sliceOver } from '../../base/task.ts';
 import {
   attributeNumbers,
   type Column,
+  declaredPositions,
   type Index,
   type KeySource,
   type Oid,
@@ -32,7 +33,9 @@ export function attributesOf(relation: Relation, schema: Schema): Attribute[] {
   if (relation.kind === 'sequence') return [];
   if (relation.kind === 'table') {
     const numbers = attributeNumbers(relation);
-    return relation.columns.flatMap((column, i) => (numbers[i] === 0 ? [] : { number: numbers[i], column }));
+    return declaredPositions(relation).flatMap((i) =>
+      numbers[i] === 0 ? [] : { number: numbers[i], column: relation.columns[i] },
+    );
   }
   const columns = relation.kind === 'view' ? relation.columns : indexColumns(relation, schema);
   return columns.map((column, i) => ({ number: i + 1, column }));

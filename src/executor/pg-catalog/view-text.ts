@@ -7,7 +7,7 @@ import { visibleNames } from '../../sql/bind/relations.ts';
 import { deparse, parseQuery } from '../../sql/parse/parser.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { qualifiedName, quoteName } from '../../sql/schema/identifiers.ts';
-import type { Relation, View, ViewReference } from '../../sql/schema/objects.ts';
+import { declaredPositions, type Relation, type View, type ViewReference } from '../../sql/schema/objects.ts';
 import { bodiesOf, bodyOf } from '../ddl/syntax.ts';
 
 export function viewText(view: View, names: NameEnvironment): string {
@@ -53,7 +53,9 @@ function restate(range: RangeVar, reference: ViewReference, names: NameEnvironme
     return { RangeVar: { ...range, schemaname, relname: relation.name, alias: keepsName ? range.alias : alias } };
   }
   // Columns have been added or renamed, so a subquery stands in that has just the old ones.
-  const outputs = reference.columns.flatMap((old, i) => {
+  const positions = relation.kind === 'table' ? declaredPositions(relation) : [...now.keys()];
+  const outputs = positions.flatMap((i) => {
+    const old = reference.columns[i] ?? null;
     const name = now[i];
     if (old === null || name === null) return [];
     return old === name ? quoteName(name) : `${quoteName(name)} AS ${quoteName(old)}`;

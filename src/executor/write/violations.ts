@@ -2,7 +2,7 @@
 
 import { type ErrorFields, SqlError, SqlState } from '../../base/errors.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
-import type { Index, KeySource, Table } from '../../sql/schema/objects.ts';
+import { type Index, type KeySource, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Type, Value } from '../../sql/types/type.ts';
 import type { Run } from '../run.ts';
@@ -37,8 +37,8 @@ export function describeKey(
 }
 
 function failingRow(run: Run, table: Table, row: readonly Value[]): ErrorFields {
-  const texts = table.columns.flatMap((column, position) =>
-    column.hidden ? [] : show(run, run.names.schema.type(column.type), row[position], ROW_VALUE_CHARACTERS),
+  const texts = visiblePositions(table).map((position) =>
+    show(run, run.names.schema.type(table.columns[position].type), row[position], ROW_VALUE_CHARACTERS),
   );
   return { ...fieldsOf(run, table), detail: `Failing row contains (${texts.join(', ')}).` };
 }

@@ -36,7 +36,13 @@ export function coerceArguments(callee: Resolved, args: readonly Expression[], b
 
 export function callOf(callee: Resolved, args: readonly Expression[], binding: Binding): Expression {
   invariant(isKind(callee, 'scalar', 'pausing'), `${callee.routine.name} takes one row`);
-  return { kind: 'call', callee, args: coerceArguments(callee, args, binding), type: callee.types.result };
+  const coerced = coerceArguments(callee, args, binding);
+  const { routine, types } = callee;
+  const type = types.result;
+  if (routine.kind !== 'scalar' || !routine.castsToText) return { kind: 'call', callee, args: coerced, type };
+  const texts = coerced.map((arg) => coerce(arg, Types.text, 'explicit', binding));
+  const onTexts = { routine, types: { args: texts.map(() => Types.text), result: type } };
+  return { kind: 'call', callee: onTexts, args: texts, type };
 }
 
 export function resolveCall(name: string, args: readonly Expression[]): Resolved {

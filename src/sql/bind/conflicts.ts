@@ -8,7 +8,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { OnConflict } from '../plan/plan.ts';
 import type { Index, Table } from '../schema/objects.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
-import { rangeOver, tableColumns, visibleNames } from './relations.ts';
+import { rangeOverTable, tableColumns } from './relations.ts';
 import type { Scope } from './scope.ts';
 import { bindKeySource, bindStored } from './table-expressions.ts';
 import { bindAssignments, positionOf } from './targets.ts';
@@ -16,7 +16,7 @@ import { bindAssignments, positionOf } from './targets.ts';
 export function bindOnConflict(node: OnConflictClause, table: Table, alias: Alias, outer: Scope): OnConflict {
   const existing = tableColumns(table, outer);
   const row = existing.map(reference);
-  const own = rangeOver(existing, visibleNames(table), alias, outer);
+  const own = rangeOverTable(table, existing, alias, outer);
   const arbiters =
     node.infer && findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions' }));
   if (node.action !== 'ONCONFLICT_UPDATE') return { arbiters };
@@ -31,7 +31,7 @@ export function bindOnConflict(node: OnConflictClause, table: Table, alias: Alia
     );
   }
   const excluded = tableColumns(table, outer);
-  const scope = outer.seeing([own, rangeOver(excluded, visibleNames(table), { aliasname: 'excluded' }, outer)]);
+  const scope = outer.seeing([own, rangeOverTable(table, excluded, { aliasname: 'excluded' }, outer)]);
   const update = {
     existing: existing.map(({ id }) => id),
     excluded: excluded.map(({ id }) => id),

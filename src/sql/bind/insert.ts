@@ -5,14 +5,14 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
-import type { Table } from '../schema/objects.ts';
+import { type Table, visiblePositions } from '../schema/objects.ts';
 import { bindCommonTables } from './common-tables.ts';
 import { bindOnConflict } from './conflicts.ts';
 import { bindExpression, located } from './expressions.ts';
 import { LIFTED_ITEMS } from './literals.ts';
 import { listItems } from './names.ts';
 import type { Query } from './query.ts';
-import { rangeOver, tableColumns, visibleNames } from './relations.ts';
+import { rangeOverTable, tableColumns } from './relations.ts';
 import type { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { checkRowLength } from './set-operations.ts';
@@ -44,7 +44,7 @@ export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
   const alias = relation.alias ?? { aliasname: table.name };
   const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, table, alias, scope);
   const columns = tableColumns(table, scope);
-  const written = rangeOver(columns, visibleNames(table), alias, scope);
+  const written = rangeOverTable(table, columns, alias, scope);
   return wrap(
     bindReturning(node.returningClause, { kind: 'insert', input, table, onConflict, columns }, scope.seeing([written])),
   );
@@ -84,8 +84,7 @@ class RowShaper {
     private readonly scope: Scope,
   ) {
     this.columns = tableColumns(table, scope);
-    const visible = table.columns.flatMap((column, position) => (column.hidden ? [] : [position]));
-    this.positions = node.cols ? namedPositions(targetsOf(node.cols), table) : visible;
+    this.positions = node.cols ? namedPositions(targetsOf(node.cols), table) : visiblePositions(table);
   }
 
   /** An undefined value stands for DEFAULT. */

@@ -6,7 +6,7 @@ import { sequenceData } from '../functions/catalog.ts';
 import { parseQuery } from '../parse/parser.ts';
 import { constant, reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, Target } from '../plan/plan.ts';
-import { attributeNumbers, type Relation, type Table, type View } from '../schema/objects.ts';
+import { attributeNumbers, declaredPositions, type Relation, type Table, type View } from '../schema/objects.ts';
 import { leavesOf } from '../schema/partitions.ts';
 import { Types } from '../types/catalog.ts';
 import type { Field } from '../types/type.ts';
@@ -44,6 +44,24 @@ export function rangeOver(
   throw new SqlError(
     SqlState.invalidColumnReference,
     `table "${alias.aliasname}" has ${values.length} columns available but ${renames.length} columns specified`,
+  );
+}
+
+/** Offers a table's columns, which are given by position, in the order in which they were declared. */
+export function rangeOverTable(
+  table: Table,
+  columns: readonly PlanColumn[],
+  alias: Alias,
+  scope: Scope,
+  names: readonly (string | null)[] = visibleNames(table),
+): Range {
+  if (!table.declaredOrder) return rangeOver(columns, names, alias, scope);
+  const positions = declaredPositions(table);
+  return rangeOver(
+    positions.map((at) => columns[at]),
+    positions.map((at) => names[at]),
+    alias,
+    scope,
   );
 }
 
@@ -158,7 +176,11 @@ export function bindTable(
       ? { kind: 'values', rows: [], columns }
       : { kind: 'scan', table, alias: alias.aliasname ?? table.name, positions, reverse: false, columns };
   const target = { table, row: columns.map(({ id }) => id) };
-  const range = { ...rangeOver(columns, names, alias, scope), presence: reference(columns[table.key[0]]), target };
+  const range = {
+    ...rangeOverTable(table, columns, alias, scope, names),
+    presence: reference(columns[table.key[0]]),
+    target,
+  };
   return { plan, ranges: [range], target };
 }
 

@@ -11,7 +11,7 @@ import type { Type } from '../types/type.ts';
 import { Binding } from './binding.ts';
 import { coerceArgument, coerceToColumn, settleUnknown } from './coercion.ts';
 import { bindExpression } from './expressions.ts';
-import { rangeOver, tableColumns, visibleNames } from './relations.ts';
+import { rangeOverTable, tableColumns } from './relations.ts';
 import { Scope } from './scope.ts';
 
 export interface TableExpressionOptions {
@@ -35,7 +35,7 @@ export function bindTableExpression(
   const { clause, type, typmod = -1, column = '?column?', allowColumns = true } = options;
   const binding = new Binding(env);
   const root = Scope.root(binding, { name: clause, noSubqueries: true, noColumns: !allowColumns });
-  const range = rangeOver(tableColumns(table, root), visibleNames(table), { aliasname: table.name }, root);
+  const range = rangeOverTable(table, tableColumns(table, root), { aliasname: table.name }, root);
   const value = bindExpression(node, root.seeing([range]));
   if (!type) return settleUnknown(value, binding);
   if (type === Types.bool && !options.column) return coerceArgument(value, type, clause, binding);

@@ -6,7 +6,7 @@ import type { Plan, Target } from '../plan/plan.ts';
 import { withCommonTables } from './common-tables.ts';
 import { bindFrom } from './from.ts';
 import type { Query } from './query.ts';
-import { bindTable, rangeOver, tableColumns, visibleNames } from './relations.ts';
+import { bindTable, rangeOverTable, tableColumns, visibleNames } from './relations.ts';
 import type { Range, Scope } from './scope.ts';
 import { bindWhere } from './select.ts';
 import { bindAssignments, bindReturning, resolveTarget } from './targets.ts';
@@ -51,7 +51,7 @@ export function bindUpdate(node: UpdateStmt, outer: Scope): Query {
     const updated = tableColumns(table, scope);
     const plan: Plan = { kind: 'update', input, target, assignments, columns: [...input.columns, ...updated] };
     const [before, ...others] = scope.ranges;
-    const after = rangeOver(updated, visibleNames(table), { aliasname: before.alias }, scope);
+    const after = rangeOverTable(table, updated, { aliasname: before.alias }, scope);
     const returning = scope.seeing([after, ...others, ...versions(scope, { old: before, new: after })]);
     return bindReturning(node.returningClause, plan, returning);
   });

@@ -67,6 +67,8 @@ interface Callable extends Signature {
 /** Runs to its end, so it bounds its own work and reports it with `spend`. */
 export interface ScalarRoutine extends Callable {
   readonly kind: 'scalar';
+  /** The binder casts its arguments to text, so a call is as stable as those casts are. */
+  readonly castsToText?: boolean;
   bind(types: CallTypes): Body<Value>;
 }
 

@@ -91,6 +91,11 @@ export interface Table extends Named {
   readonly kind: 'table';
   /** A partition has the same columns, in the same places, and the same key as its parent. */
   readonly columns: readonly Column[];
+  /**
+   * Positions in the order that users see, for a table whose columns were moved when it was attached as a partition.
+   * Those that it omits come last.
+   */
+  readonly declaredOrder?: readonly number[];
   /** Positions of the columns that order its tree: the primary key, or the `rowid` column. */
   readonly key: readonly number[];
   /** Stays empty if the table is partitioned. */
@@ -169,8 +174,22 @@ export interface EnumType extends Named {
 export type Relation = Table | Index | View | Sequence;
 export type SchemaObject = Namespace | Relation | EnumType;
 
+/** Every position, hidden ones too, in the order that `*`, INSERT and COPY give the columns. */
+export function declaredPositions({ columns, declaredOrder }: Table): number[] {
+  return declaredOrder ? [...new Set([...declaredOrder, ...columns.keys()])] : [...columns.keys()];
+}
+
+export function visiblePositions(table: Table): number[] {
+  return declaredPositions(table).filter((position) => !table.columns[position].hidden);
+}
+
 /** `attnum` by position. PostgreSQL has no rowid column, so one has the number 0 and leaves no gap. */
-export function attributeNumbers({ columns }: Table): number[] {
+export function attributeNumbers(table: Table): number[] {
+  const numbers = table.columns.map(() => 0);
   let last = 0;
-  return columns.map(({ hidden }) => (hidden === 'rowid' || hidden === 'dropped rowid' ? 0 : ++last));
+  for (const position of declaredPositions(table)) {
+    const { hidden } = table.columns[position];
+    if (hidden !== 'rowid' && hidden !== 'dropped rowid') numbers[position] = ++last;
+  }
+  return numbers;
 }

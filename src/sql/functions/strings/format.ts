@@ -111,7 +111,7 @@ function castToText(value: Datum, type: Type, context: CallContext): string {
 }
 
 function ofAnyType(name: string, args: readonly Formal[], bind: (...types: Type[]) => Body<Value>): ScalarRoutine {
-  return { kind: 'scalar', name, args, result: text, volatility: 'stable', bind: (types) => bind(...types.args) };
+  return { kind: 'scalar', name, args, result: text, castsToText: true, bind: (types) => bind(...types.args) };
 }
 
 function concatenateAny(left: Type, right: Type): Body<Value> {

@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, type Database } from './database.ts';
-import { Etcd } from './etcd.ts';
+import { Etcd, type EtcdOptions } from './etcd.ts';
 import type { Server } from './server.ts';
 import { startStint } from './stint.ts';
 
@@ -17,11 +17,15 @@ export interface LocalCluster {
 }
 
 /** Takes the further flags of each node. */
-export async function startCluster(flagsOfNodes: readonly (readonly string[])[]): Promise<LocalCluster> {
+export async function startCluster(
+  flagsOfNodes: readonly (readonly string[])[],
+  etcdOptions?: EtcdOptions,
+): Promise<LocalCluster> {
   // The nodes inherit it.
   process.env.STINT_CLUSTER_SECRET ||= randomUUID();
-  const etcd = await Etcd.start();
-  const starts = flagsOfNodes.map((flags) => startStint([], ['--etcd', etcd.url, '--cluster-port', '0', ...flags]));
+  const etcd = await Etcd.start(etcdOptions);
+  const urls = etcd.members.map(({ url }) => url).join();
+  const starts = flagsOfNodes.map((flags) => startStint([], ['--etcd', urls, '--cluster-port', '0', ...flags]));
   const stop = async (): Promise<void> => {
     await Promise.allSettled(starts.map(async (start) => (await start).stop()));
     await etcd.stop();

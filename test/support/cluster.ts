@@ -1,7 +1,7 @@
 // A real cluster for tests: etcd and nodes as child processes on loopback. Each node reaches etcd, and is reached by
 // the others, through a proxy of its own, so that a test can cut it off.
 import { expect, vi } from 'vitest';
-import { Etcd } from '../../bench/etcd.ts';
+import { Etcd, type EtcdMember, type EtcdOptions } from '../../bench/etcd.ts';
 import { freePort } from '../../bench/ports.ts';
 import { CuttableProxy } from '../../bench/proxy.ts';
 import { type NodeOptions, TestNode } from './node.ts';
@@ -13,14 +13,15 @@ export const PATIENTLY = { timeout: 60_000, interval: 50 };
 
 export class TestCluster {
   readonly nodes: TestNode[] = [];
-  private readonly proxies = new Map<TestNode, { toEtcd: CuttableProxy; fromPeers: CuttableProxy }>();
+  private readonly proxies = new Map<TestNode, { toEtcd: CuttableProxy[]; fromPeers: CuttableProxy }>();
   private readonly cuts = { etcd: new Set<TestNode>(), peers: new Set<TestNode>(), callers: new Set<TestNode>() };
+  private readonly memberCuts = new Map<TestNode, readonly EtcdMember[]>();
 
   private constructor(readonly etcd: Etcd) {}
 
   /** Takes a number of nodes, or the options of each. They start together. */
-  static async start(nodes: number | readonly NodeOptions[]): Promise<TestCluster> {
-    const cluster = new TestCluster(await Etcd.start());
+  static async start(nodes: number | readonly NodeOptions[], etcd?: EtcdOptions): Promise<TestCluster> {
+    const cluster = new TestCluster(await Etcd.start(etcd));
     const options = typeof nodes === 'number' ? Array.from({ length: nodes }, () => ({})) : nodes;
     const starts = options.map((each) => cluster.launch(each));
     cluster.nodes.push(...(await Promise.allSettled(starts)).flatMap((start) => ('value' in start ? start.value : [])));
@@ -61,8 +62,14 @@ export class TestCluster {
     this.cuts[from].add(node);
   }
 
+  /** Like a cut from etcd, but from these members only. */
+  cutFrom(node: TestNode, members: readonly EtcdMember[]): void {
+    this.memberCuts.set(node, members);
+  }
+
   /** Ends every cut of the node. */
   mend(node: TestNode): void {
+    this.memberCuts.delete(node);
     for (const cut of Object.values(this.cuts)) cut.delete(node);
     for (const proxy of this.allProxies()) proxy.mend();
   }
@@ -74,28 +81,32 @@ export class TestCluster {
   }
 
   private allProxies(): CuttableProxy[] {
-    return [...this.proxies.values()].flatMap(({ toEtcd, fromPeers }) => [toEtcd, fromPeers]);
+    return [...this.proxies.values()].flatMap(({ toEtcd, fromPeers }) => [...toEtcd, fromPeers]);
   }
 
   private async launch({ flags = [], env, launcher }: NodeOptions, lone?: TestNode): Promise<TestNode> {
     const port = await freePort();
-    const [toEtcd, fromPeers] = await Promise.all([CuttableProxy.start(this.etcd.port), CuttableProxy.start(port)]);
+    const toEtcd = await Promise.all(this.etcd.members.map((member) => CuttableProxy.start(member.port)));
+    const fromPeers = await CuttableProxy.start(port);
     const ports = ['--cluster-port', String(port), '--advertise-port', String(fromPeers.port)];
     const options = {
-      flags: ['--etcd', `http://127.0.0.1:${toEtcd.port}`, ...ports, ...flags],
+      flags: ['--etcd', toEtcd.map((proxy) => `http://127.0.0.1:${proxy.port}`).join(), ...ports, ...flags],
       env: { STINT_CLUSTER_SECRET: CLUSTER_SECRET, ...env },
       launcher,
     };
     try {
       await lone?.restart('SIGTERM', options);
       const node = lone ?? (await TestNode.start(options));
-      toEtcd.isCut = () => this.cuts.etcd.has(node);
+      for (const [index, proxy] of toEtcd.entries()) {
+        proxy.isCut = () =>
+          this.cuts.etcd.has(node) || this.memberCuts.get(node)?.includes(this.etcd.members[index]) === true;
+      }
       fromPeers.isCut = (opening) =>
         this.cuts.callers.has(node) || [...this.cuts.peers].some((cut) => cut === node || opening.includes(cut.id));
       this.proxies.set(node, { toEtcd, fromPeers });
       return node;
     } catch (error) {
-      for (const proxy of [toEtcd, fromPeers]) proxy.stop();
+      for (const proxy of [...toEtcd, fromPeers]) proxy.stop();
       throw error;
     }
   }

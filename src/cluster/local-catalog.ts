@@ -1,22 +1,30 @@
 // The catalog in a node's data folder: a level store. It holds the node's identity, and a lone node's entries.
-// 1. Holding the store open is what locks the data folder.
+// 1. The data folder is locked before anything in it is read, and until the catalog closes.
 // 2. Changes run one at a time, and each is one synced batch.
 // 3. After a failed write level loses later ones silently, so the store is reopened before the next.
 // 4. Level passes over damage in silence, so each batch also stores a checksum of the whole catalog, and a witness counts them.
+import { type FileHandle, open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
+import { getSystemErrorName, isDeepStrictEqual } from 'node:util';
 import { crc32 } from 'node:zlib';
-import { Level } from 'level';
+import koffi from 'koffi';
+import type { Level } from 'level';
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { SYSTEM_DATABASE } from '../executor/catalog.ts';
-import { Witness } from '../storage/witness.ts';
+import { syncFolders } from '../storage/level/folders.ts';
+import { openLevel } from '../storage/level/open.ts';
+import { LevelDamage, Witness } from '../storage/level/witness.ts';
 import { ADMIN_USER, type Entry } from './catalog.ts';
 import { type Decision, keyOf, MirroredCatalog } from './mirrored-catalog.ts';
 import { createVerifier } from './verifier.ts';
 
 const FORMAT_VERSION = 1;
 const IDENTITY_KEY = 'node';
+const STORE_OPTIONS = { valueEncoding: 'json' };
+
+const flock = koffi.load(null).func('int flock(int descriptor, int operation)');
+const EXCLUSIVE_WITHOUT_WAITING = 6;
 
 /** Only `format` is sure to keep its meaning in later versions. */
 interface Identity {
@@ -41,7 +49,16 @@ function damaged(what: string): Error {
   return new Error(`its catalog is damaged: ${what}`);
 }
 
+/** Level's own lock comes too late for what precedes its opening, and lapses while it reopens. */
+function lockFolder({ fd }: FileHandle): void {
+  if (flock(fd, EXCLUSIVE_WITHOUT_WAITING) === 0) return;
+  const errno = koffi.errno();
+  const code = errno === koffi.os.errno.EAGAIN ? 'LEVEL_LOCKED' : undefined;
+  throw Object.assign(new Error(`it cannot be locked: ${getSystemErrorName(-errno)}`), { code });
+}
+
 function explainOpening(error: unknown, dataDirectory: string): Error {
+  if (error instanceof LevelDamage) return explainOpening(damaged(error.message), dataDirectory);
   const cause = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
   if (cause.code === 'LEVEL_LOCKED') return new Error(`the data folder ${dataDirectory} is in use by another node`);
   return new Error(`cannot open the data folder ${dataDirectory}: ${cause.message}`);
@@ -55,7 +72,8 @@ export class LocalCatalog extends MirroredCatalog {
   private mustReopen = false;
 
   private constructor(
-    private readonly store: Store,
+    private readonly lock: FileHandle,
+    private store: Store,
     private readonly witness: Witness,
   ) {
     super();
@@ -64,17 +82,23 @@ export class LocalCatalog extends MirroredCatalog {
   /** `firstPassword` is asked for the administrator's password if the folder is new. */
   static async open(dataDirectory: string, firstPassword: () => Promise<string>): Promise<LocalCatalog> {
     const directory = join(dataDirectory, 'catalog');
-    const witness = await Witness.read(directory);
-    const mayBeNew = witness.chunk === undefined;
-    const store: Store = new Level(directory, { valueEncoding: 'json', createIfMissing: mayBeNew });
-    const catalog = new LocalCatalog(store, witness);
+    let lock: FileHandle | undefined;
+    let store: Store | undefined;
     try {
-      await store.open();
-      if (!mayBeNew || (await store.has(IDENTITY_KEY))) await catalog.load();
-      else await catalog.initialise(await firstPassword());
+      lock = await open(join(dataDirectory, 'lock'), 'a');
+      lockFolder(lock);
+      const witness = await Witness.read(directory);
+      store = await openLevel<string, Entry | SealedIdentity>(directory, witness, STORE_OPTIONS);
+      const catalog = new LocalCatalog(lock, store, witness);
+      if (witness.chunk !== undefined || (await store.keys({ limit: 1 }).all()).length > 0) await catalog.load();
+      else {
+        await syncFolders(directory);
+        await catalog.initialise(await firstPassword());
+      }
       return catalog;
     } catch (error) {
-      await store.close();
+      await store?.close();
+      await lock?.close();
       throw explainOpening(error, dataDirectory);
     }
   }
@@ -103,6 +127,7 @@ export class LocalCatalog extends MirroredCatalog {
     await super.close();
     await this.witness.save();
     await this.store.close();
+    await this.lock.close();
   }
 
   protected async change<Result>(decide: () => Decision<Result>): Promise<Result> {
@@ -153,7 +178,7 @@ export class LocalCatalog extends MirroredCatalog {
 
   private async reopen(): Promise<void> {
     await this.store.close();
-    await this.store.open();
+    this.store = await openLevel(this.store.location, this.witness, STORE_OPTIONS);
     await this.load();
     this.mustReopen = false;
   }

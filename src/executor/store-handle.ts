@@ -2,11 +2,11 @@
 // 1. It is never open twice: an opening waits for the closing before it.
 // 2. `current` is set only between the two, so whoever finds it set may begin a transaction.
 
-import { existsSync } from 'node:fs';
-import { mkdir, readdir, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { PageUsage, Store } from '../storage/contract.ts';
-import { corrupted } from '../storage/disk.ts';
+import { corrupted, diskError } from '../storage/disk.ts';
+import { ifMissing, syncFolders } from '../storage/level/folders.ts';
 import { LockTable } from '../storage/locks/table.ts';
 import { openStore } from '../storage/store.ts';
 import type { Database } from './database.ts';
@@ -80,15 +80,15 @@ export class StoreHandle {
     }
   }
 
-  /** A store that has vanished is not taken for a new one, except the administrator's, who must be able to log in. */
   private async openFiles(): Promise<Store> {
     const { database } = this;
     const { cache, node } = database.executor;
     const [files, marker] = [join(database.directory, 'store'), openedMarker(node.dataDirectory, database.record.id)];
-    await mkdir(files, { recursive: true });
-    const isMarked = existsSync(marker);
-    if (isMarked && (await readdir(files)).length === 0) throw corrupted('its files are missing');
+    const isMarked = await prepareFolder(files, marker, node.dataDirectory).catch((error: unknown) => {
+      throw diskError('open', error);
+    });
     const store = await openStore(files, cache, database, this.locks);
+    // The administrator must be able to log in even if this store has vanished.
     if (isMarked || database.isSystem) return store;
     const marking = mkdir(dirname(marker), { recursive: true }).then(() => writeFile(marker, ''));
     await marking.catch(this.logged('marking'));
@@ -105,4 +105,13 @@ export class StoreHandle {
     const { executor, record } = this.database;
     return (error) => executor.logError(error, `${doing} database ${record.id} failed`);
   }
+}
+
+/** Returns whether the database has had a store here. One that has vanished is not taken for a new one. */
+async function prepareFolder(files: string, marker: string, dataDirectory: string): Promise<boolean> {
+  await mkdir(files, { recursive: true });
+  const isMarked = (await stat(marker).catch(ifMissing)) !== undefined;
+  if (!isMarked) await syncFolders(dirname(files), dataDirectory);
+  else if (!(await readdir(files)).includes('CURRENT')) throw corrupted('its files are missing');
+  return isMarked;
 }

@@ -6,9 +6,10 @@
 
 import { statfsSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
-import { Level } from 'level';
+import type { KeyIteratorOptions, Level } from 'level';
 import { SqlError, SqlState } from '../base/errors.ts';
-import { Witness } from './witness.ts';
+import { openLevel } from './level/open.ts';
+import { Witness } from './level/witness.ts';
 
 export const CHECKSUM_BYTES = 4;
 
@@ -23,6 +24,7 @@ export const SPARE_BYTES = { growth: 32 * 2 ** 20, pages: 16 * 2 ** 20, deletion
 /** No disk fills faster. */
 const MOST_BYTES_PER_MS = 32 * 2 ** 20;
 
+const KEYS_PER_SWEEP = 512;
 const LAST_NUMBER = 2 ** 48 - 1;
 
 function numberedKey(prefix: string, number: number): Buffer {
@@ -65,11 +67,11 @@ export function corrupted(what: string): SqlError {
   });
 }
 
-function diskError(action: string, error: unknown): SqlError {
+export function diskError(action: string, error: unknown): SqlError {
   if (error instanceof SqlError) return error;
   const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
   if (code === 'LEVEL_CORRUPTION') return corrupted(message);
-  const state = /No space left|quota exceeded/.test(message) ? SqlState.diskFull : SqlState.ioError;
+  const state = /No space left|quota exceeded/i.test(message) ? SqlState.diskFull : SqlState.ioError;
   return new SqlError(state, `could not ${action} the database's files: ${message}`);
 }
 
@@ -93,19 +95,21 @@ export class Disk {
   private room = { bytes: 0, atMs: 0 };
 
   private constructor(
-    private readonly level: Level<Buffer, Buffer>,
+    private level: Level<Buffer, Buffer>,
     private readonly witness: Witness,
     private readonly chargeWrite: (bytes: number) => void,
   ) {}
 
   static async open(directory: string, chargeWrite: (bytes: number) => void): Promise<Disk> {
-    const witness = await Witness.read(directory);
-    // Level would take a folder that has lost its CURRENT file for a new one, and delete the rest.
-    const level = new Level<Buffer, Buffer>(directory, { ...OPEN, createIfMissing: witness.chunk === undefined });
-    await level.open().catch((error: unknown) => {
+    try {
+      const witness = await Witness.read(directory);
+      const level = await openLevel<Buffer, Buffer>(directory, witness, OPEN, (bytes) => {
+        if (bytes > 0) chargeWrite(bytes);
+      });
+      return new Disk(level, witness, chargeWrite);
+    } catch (error) {
       throw diskError('open', error);
-    });
-    return new Disk(level, witness, chargeWrite);
+    }
   }
 
   /** Throws 53100 unless the file system has this much free. */
@@ -156,7 +160,7 @@ export class Disk {
     return keys.map((key) => key.readUIntBE(1, 6));
   }
 
-  private async keys(range: { gte?: Buffer; lt?: Buffer; limit: number }): Promise<Buffer[]> {
+  private async keys(range: KeyIteratorOptions<Buffer>): Promise<Buffer[]> {
     try {
       return await this.level.keys(range).all();
     } catch (error) {
@@ -178,11 +182,18 @@ export class Disk {
   }
 
   /** Removes the pages from `firstPageId` up and the chunks before `firstChunk`. */
-  sweep(firstPageId: number, firstChunk: number): Promise<void> {
-    return this.enqueue(async () => {
-      await this.level.clear({ gte: pageKey(firstPageId), lte: pageKey(LAST_NUMBER) });
-      await this.level.clear({ gt: chunkKey(firstChunk) });
-    });
+  async sweep(firstPageId: number, firstChunk: number): Promise<void> {
+    await this.removeBetween(pageKey(firstPageId - 1), pageKey(LAST_NUMBER));
+    await this.removeBetween(chunkKey(firstChunk), chunkKey(0));
+  }
+
+  /** Level's own `clear` does not sync, so a power failure could leave a hole in the middle of its log. */
+  private async removeBetween(after: Buffer, last: Buffer): Promise<void> {
+    for (let gt: Buffer | undefined = after; gt; ) {
+      const keys = await this.keys({ gt, lte: last, limit: KEYS_PER_SWEEP });
+      if (keys.length > 0) await this.write(keys.map((key) => ({ type: 'del', key })));
+      gt = keys.at(KEYS_PER_SWEEP - 1);
+    }
   }
 
   /** Of the table files, deleted values included. */
@@ -214,7 +225,7 @@ export class Disk {
       if (this.mustReopen) {
         this.requireRoom(SPARE_BYTES.reopening);
         await this.level.close();
-        await this.level.open({ createIfMissing: false });
+        this.level = await openLevel<Buffer, Buffer>(this.level.location, this.witness, OPEN);
         this.mustReopen = false;
       }
       await write();

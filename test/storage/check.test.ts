@@ -143,14 +143,14 @@ describe("damage to level's own files", () => {
         rmSync(database.directory, { recursive: true });
       }
     }
-    expect([...refused].sort()).toEqual(['CURRENT', 'MANIFEST', 'ldb', 'log']);
+    expect([...refused].sort()).toEqual(['CURRENT', 'MANIFEST', 'WITNESS', 'ldb', 'log']);
   });
 
   test('a lost CURRENT file is an error, and the other files are kept', async () => {
     const { node, files, contents } = await closed();
     const database = node.create(files);
     rmSync(join(storeOf(database), 'CURRENT'));
-    await expect(query(database, CONTENTS)).rejects.toMatchObject({ code: '58030' });
+    await expect(query(database, CONTENTS)).rejects.toMatchObject({ code: 'XX001' });
     writeFileSync(join(storeOf(database), 'CURRENT'), readFileSync(join(files, 'CURRENT')));
     expect(await query(database, CONTENTS)).toEqual(contents);
   });

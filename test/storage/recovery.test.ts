@@ -5,7 +5,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { complete } from '../../src/base/task.ts';
 import type { Tree } from '../../src/storage/contract.ts';
 import { CHECKPOINT_KEY, chunkKey, FORMAT_KEY, pageKey, sealed } from '../../src/storage/disk.ts';
-import { WITNESS_FILE } from '../../src/storage/witness.ts';
+import { WITNESS_FILE } from '../../src/storage/level/witness.ts';
 import { bytes, cacheOf, Fixture, keyOf, MEMORY_TABLE, TABLE, withLevel } from './harness.ts';
 
 afterEach(() => vi.restoreAllMocks());

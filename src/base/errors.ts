@@ -18,6 +18,7 @@ export type RefusalReason =
   | 'MANDATORY_WRITE_FILTER'
   | 'max_statement_cpu'
   | 'no_primary'
+  | 'min_copies'
   | 'commit_unknown'
   | 'killed'
   | 'statement_timeout';

@@ -188,6 +188,12 @@ export const LIMITS = {
   unappliedBytes: 64 * MB,
   /** A copy that gets no further for this long is out of sync. */
   replicaSilenceMs: 2000,
+  /** How much longer a commit waits for a copy that `min_copies` needs, before its outcome is called unknown. */
+  neededCopyMs: 2000,
+  /** The least time between two records in etcd of how far one database's log has got. */
+  floorIntervalMs: 1000,
+  /** Such records that one executor makes a second, over all its databases. */
+  floorsPerSecond: 10,
   /** The copies of a node that has been gone for this long are replaced. */
   lostNodeMs: 15_000,
   /** Databases that one node repairs at a time. */

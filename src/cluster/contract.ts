@@ -1,6 +1,7 @@
 // What a node knows of its cluster, and how it reaches the other nodes. All of it lives on the main thread.
 // Members and placements mirror etcd. They change in etcd's order, and a listener runs once its change can be read.
 import type { DatabaseRecord } from '../executor/catalog.ts';
+import type { Mark } from '../storage/contract.ts';
 
 export const NODE_ROLES = ['replica', 'rdonly'] as const;
 export type NodeRole = (typeof NODE_ROLES)[number];
@@ -26,6 +27,9 @@ export interface Membership {
   readonly self: Member;
   member(nodeId: string): Member | undefined;
   members(): Member[];
+  /** Every node that has joined and has not been dropped, whether it runs or not. */
+  known(): Pick<Member, 'id' | 'role'>[];
+  onDrop(listener: () => void): void;
   /** `member` is absent once the node's lease has ended. */
   onChange(listener: (nodeId: string, member: Member | undefined) => void): void;
   /**
@@ -49,6 +53,34 @@ export interface Placement {
   readonly rdonly: readonly string[];
   /** Nodes whose copies have been removed from it, and which may delete their files. */
   readonly retired: readonly string[];
+  /** The copies of which `min_copies` takes most by default: those that could be promoted, once they have been made. */
+  readonly width?: number;
+  /** Absent until a primary has written one. */
+  readonly lineage?: Lineage;
+}
+
+/** What a copy's files are checked against, before they serve and before they are replaced. */
+export interface Lineage {
+  /** A commit that every copy in sync has. It lags the newest by a moment. */
+  readonly floor: Mark;
+  /** The node that last began a term as the primary, and the placement's epoch at the time. */
+  readonly writer: string;
+  readonly epoch: number;
+  /** A commit that the writer has acknowledged. With `async` it may be past the floor. */
+  readonly reach: Mark;
+  /** Whether every copy in sync has all that the writer has acknowledged. */
+  readonly isSync: boolean;
+  /**
+   * Absent while no commit past `reach` can have been acknowledged. Otherwise, by node, the leases under which copies
+   * were seen to follow the writer. A node under a later lease may have been started on older files.
+   */
+  readonly witnesses?: Readonly<Record<string, number>>;
+  /** The latest terms, oldest first. A log that ends in one, at or before its position, has nothing worth keeping. */
+  readonly terms: readonly Mark[];
+  /** Copies with damaged pages, which are to be rebuilt whatever their logs say. */
+  readonly damaged?: readonly string[];
+  /** A copy with commits of a term that this record never had. Nothing is served until an administrator has chosen. */
+  readonly rival?: { readonly nodeId: string; readonly tail: Mark };
 }
 
 export interface StoredPlacement extends Placement {

@@ -43,6 +43,11 @@ export function openedMarker(dataDirectory: string, databaseId: string): string 
   return join(dataDirectory, 'opened', databaseId);
 }
 
+/** Holds stores that were replaced while they may have had commits that no other copy has. */
+export function displacedDirectory(dataDirectory: string, databaseId: string): string {
+  return join(dataDirectory, 'displaced', databaseId);
+}
+
 export async function removeDatabaseFiles(dataDirectory: string, databaseId: string): Promise<void> {
   await rm(openedMarker(dataDirectory, databaseId), { force: true });
   await rm(databaseDirectory(dataDirectory, databaseId), { recursive: true, force: true });

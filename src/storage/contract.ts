@@ -165,7 +165,7 @@ export interface Store {
   close(): Task;
 }
 
-/** A commit: its number in the log, from 1, and the epoch of the primary that wrote it. A lone node's is 0. */
+/** A commit: its number in the log, from 1, and a number that only its primary's term uses. A lone node's is 0. */
 export interface Mark {
   readonly epoch: number;
   readonly position: number;
@@ -205,6 +205,10 @@ export interface CopyLog {
   readonly tail: Mark;
   /** The position of the last commit that readers see. */
   readonly published: number;
+  /** Whether the disk has room for the database to grow. */
+  readonly hasRoom: boolean;
+  /** Whether this commit is in the log's history. */
+  holds(mark: Mark): boolean;
 
   /** Whether no commit is being built or synced, or is waiting at the gate. */
   readonly isQuiet: boolean;
@@ -212,6 +216,8 @@ export interface CopyLog {
   readonly nextChunk: number;
   /** Publishes the commits up to this position. With a `failure`, their transactions are told that instead. */
   release(position: number, failure?: SqlError): void;
+  /** Tells the transactions at the gate this, and frees their locks. Their commits stay hidden until `release`. */
+  abandon(failure: SqlError): void;
   /** The chunk from which to send to a copy that ends at this mark. Undefined if it has diverged or is too old. */
   locate(tail: Mark): Task<number | undefined>;
   /** Undefined once it has been trimmed. */

@@ -61,8 +61,11 @@ export function verified(key: Buffer, value: Buffer, what: string): Buffer {
   throw corrupted(`${what} has a wrong checksum`);
 }
 
+/** A fault of a store's own files or disk, which another copy of the database may be free of. */
+export class StoreFault extends SqlError {}
+
 export function corrupted(what: string): SqlError {
-  return new SqlError(SqlState.dataCorrupted, `the database's stored data is damaged: ${what}`, {
+  return new StoreFault(SqlState.dataCorrupted, `the database's stored data is damaged: ${what}`, {
     hint: 'Restore the database from a backup.',
   });
 }
@@ -72,7 +75,7 @@ export function diskError(action: string, error: unknown): SqlError {
   const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
   if (code === 'LEVEL_CORRUPTION') return corrupted(message);
   const state = /No space left|quota exceeded/i.test(message) ? SqlState.diskFull : SqlState.ioError;
-  return new SqlError(state, `could not ${action} the database's files: ${message}`);
+  return new StoreFault(state, `could not ${action} the database's files: ${message}`);
 }
 
 // Naming the encodings in each call saves level from copying the options.
@@ -119,7 +122,7 @@ export class Disk {
     const { bavail, bsize } = statfsSync(this.level.location);
     this.room = { bytes: bavail * bsize, atMs: nowMs };
     if (bavail * bsize >= bytes) return;
-    throw new SqlError(SqlState.diskFull, "could not write to the database's files: the node's disk is full", {
+    throw new StoreFault(SqlState.diskFull, "could not write to the database's files: the node's disk is full", {
       detail: `It has ${bavail * bsize} bytes free, and this write needs ${bytes}.`,
       hint: 'Writes work again once there is room.',
     });

@@ -68,6 +68,12 @@ export class EtcdMembership implements Membership {
     });
   }
 
+  onDrop(listener: () => void): void {
+    this.keys.nodes.listeners.push((changes) => {
+      if (changes.some(({ row, old }) => old && old.id !== row?.id)) listener();
+    });
+  }
+
   holdsLease(): boolean {
     return this.lease.isHeld(this.self.incarnation);
   }

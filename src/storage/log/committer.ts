@@ -18,6 +18,8 @@ const PIECE_COST = 128;
 
 /** What a transaction asks to have committed. Its checks throw to refuse the commit. */
 interface Proposal {
+  /** The position that was published when the transaction began. */
+  readonly begunAt: number;
   readonly reads: { validate(base: Version): Task } | undefined;
   /** `fill` adds changes until the writer is full, and returns whether they are all in. */
   readonly changes: { fill(writer: ChangeWriter): Task<boolean> };
@@ -50,6 +52,7 @@ export class Committer {
     if (turn) yield turn;
     try {
       if (this.log.failure) yield* this.repair();
+      if (proposal.begunAt < this.log.abandonedAt) this.refuseOverlap();
       if (proposal.reads) yield* proposal.reads.validate(this.store.versions.built);
       chunk = yield* this.build(proposal);
       if (this.log.isBacklogged) yield chunk.settled();
@@ -66,6 +69,13 @@ export class Committer {
     if (chunk.failure && chunk.state !== 'published') throw yield* this.explain(chunk, chunk.failure);
     this.upkeep.noteLogged(replayBytes);
     if (chunk.failure) throw chunk.failure;
+  }
+
+  /** The transaction may have locked a row of an abandoned commit, and read what that commit replaced. */
+  private refuseOverlap(): never {
+    this.log.admit();
+    const message = 'could not serialize access due to a concurrent commit that had to wait for copies';
+    throw new SqlError(SqlState.serializationFailure, message, { hint: 'The transaction might succeed if retried.' });
   }
 
   private *build(proposal: Proposal): Task<Chunk> {

@@ -4,6 +4,7 @@ import { ByteReader, spanOf } from '../../base/bytes.ts';
 import type { SqlError } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { CopyLog, Mark, Snapshot } from '../contract.ts';
+import { SPARE_BYTES } from '../disk.ts';
 import type { StoreState } from './checkpoint.ts';
 import type { Committer } from './committer.ts';
 import { Follower } from './follower.ts';
@@ -41,6 +42,23 @@ export class StoreLog implements CopyLog {
 
   get unappliedBytes(): number {
     return this.follower?.unappliedBytes ?? 0;
+  }
+
+  get hasRoom(): boolean {
+    try {
+      this.store.disk.requireRoom(SPARE_BYTES.growth);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  holds({ epoch, position }: Mark): boolean {
+    return position === 0 || this.store.history.epochAt(position) === epoch;
+  }
+
+  abandon(failure: SqlError): void {
+    this.log.abandon(failure);
   }
 
   release(position: number, failure?: SqlError): void {

@@ -59,6 +59,8 @@ export class Chunk {
 
 export class Log {
   failure: SqlError | undefined = undefined;
+  /** The position of the last commit whose locks were freed before it was published. */
+  abandonedAt = 0;
   private open: Chunk | undefined = undefined;
   private submitted: Chunk | undefined = undefined;
   /** Synced, and waiting at the gate. */
@@ -109,6 +111,8 @@ export class Log {
   *repair(): Task {
     const lastHeld = this.held.at(-1);
     if (lastHeld) yield lastHeld.settled();
+    // Those that remain were abandoned, and their versions are still to be published.
+    if (this.held.length > 0) throw this.failure;
     this.state.versions.discardUnpublished();
     const keys = Array.from({ length: this.chunksWritten }, (_, index) => chunkKey(this.nextChunk + index));
     yield* awaited(this.state.disk.write(keys.map((key) => ({ type: 'del', key }))), 'io');
@@ -119,6 +123,13 @@ export class Log {
     const { held } = this;
     while (held.length > 0 && (held[0].version as Version).position <= position) {
       this.publish(held.shift() as Chunk, failure);
+    }
+  }
+
+  abandon(failure: SqlError): void {
+    for (const chunk of this.held) {
+      this.abandonedAt = (chunk.version as Version).position;
+      if (!chunk.failure) chunk.settle(failure);
     }
   }
 

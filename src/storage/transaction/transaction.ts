@@ -66,6 +66,7 @@ export class StoreTransaction implements Transaction {
   private memory: MemoryBudget | undefined = undefined;
   private reservedBytes = 0;
   private marks: number[] | undefined = undefined;
+  private readonly begunAt: number;
 
   constructor(
     readonly store: SharedState,
@@ -73,6 +74,7 @@ export class StoreTransaction implements Transaction {
     readonly owner: number,
   ) {
     store.traffic.openTransactions++;
+    this.begunAt = store.versions.published.position;
   }
 
   /** Admits every write made so far, and none to come. */
@@ -236,7 +238,7 @@ export class StoreTransaction implements Transaction {
       const spareBytes = this.reservation?.isChecked ? SPARE_BYTES.growth : SPARE_BYTES.deletion;
       this.store.disk.requireRoom(overlay.arena.sizeBytes + spareBytes);
       const changes = overlay.drain();
-      yield* this.store.committer.commit({ reads, changes, reservation: this.reservation });
+      yield* this.store.committer.commit({ begunAt: this.begunAt, reads, changes, reservation: this.reservation });
     } finally {
       this.rollback();
     }

@@ -2,6 +2,7 @@
 // 1. Rights are checked against the catalog as it is when the change is made, not as it was at login.
 // 2. Nobody can take away their own login or SUPERUSER, so there is always an administrator.
 // 3. To anyone but an administrator, a database that they may not use looks the same as one that does not exist.
+import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import type { AccessChange, UserAttributes } from '../executor/admin/access.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../executor/catalog.ts';
@@ -12,12 +13,12 @@ const FORMER_VERIFIERS = 3;
 type Change<Kind> = AccessChange & { kind: Kind };
 
 export function mayUse(user: UserRecord, database: DatabaseRecord): boolean {
-  return user.isAdministrator || isHeldBy(database, user.name);
+  return user.isAdministrator || isHeldBy(database, user.id);
 }
 
 /** Owning `system` gives no right: the first administrator does, and may be demoted or dropped. */
-function isHeldBy({ name, owner, grantees }: DatabaseRecord, userName: string): boolean {
-  return name !== SYSTEM_DATABASE && (owner === userName || (grantees?.includes(userName) ?? false));
+function isHeldBy({ name, ownerId, granteeIds }: DatabaseRecord, userId: string): boolean {
+  return name !== SYSTEM_DATABASE && (ownerId === userId || (granteeIds?.includes(userId) ?? false));
 }
 
 export function denied(message: string, hint?: string): SqlError {
@@ -41,10 +42,11 @@ export function decideAccess(catalog: ClusterCatalog, actor: UserRecord, change:
       return createUser(catalog, change);
     case 'drop users':
       return dropUsers(catalog, actor, change);
-    case 'change owner':
-      return {
-        databases: [{ ...tenant(catalog, actor, change.database), owner: userNamed(catalog, change.owner).name }],
-      };
+    case 'change owner': {
+      const database = tenant(catalog, actor, change.database);
+      const { name: owner, id: ownerId } = userNamed(catalog, change.owner);
+      return { databases: [{ ...database, owner, ownerId }] };
+    }
     default:
       return renameDatabase(catalog, actor, change as Change<'rename database'>);
   }
@@ -69,11 +71,12 @@ export function withAttributes(user: UserRecord, { password, ...switches }: User
   return { ...changed, formerVerifiers: [user.verifier, ...(user.formerVerifiers ?? [])].slice(0, FORMER_VERIFIERS) };
 }
 
-function createUser(catalog: ClusterCatalog, { name, attributes }: Change<'create user'>): CatalogEdit {
+function createUser(catalog: ClusterCatalog, { name, id = uuid(), attributes }: Change<'create user'>): CatalogEdit {
   if (catalog.user(name)) throw new SqlError(SqlState.duplicateObject, `role "${name}" already exists`);
+  if (catalog.userById(id)) throw new SqlError(SqlState.duplicateObject, `a role with the id ${id} already exists`);
   // Basic login ends the name at the first colon.
   if (name.includes(':')) throw new SqlError(SqlState.invalidName, 'the name of a user must not hold a colon');
-  return { users: [withAttributes({ name, isAdministrator: false, canLogIn: true, verifier: null }, attributes)] };
+  return { users: [withAttributes({ id, name, isAdministrator: false, canLogIn: true, verifier: null }, attributes)] };
 }
 
 function alterUser(
@@ -94,12 +97,12 @@ function alterUser(
 function dropUsers(catalog: ClusterCatalog, actor: UserRecord, change: Change<'drop users'>): CatalogEdit {
   const names = change.missingOk ? change.names.filter((name) => catalog.user(name)) : change.names;
   const droppedUsers = names.map((name) => userNamed(catalog, name));
-  for (const { name } of droppedUsers) {
+  for (const { id, name } of droppedUsers) {
     if (name === actor.name) throw new SqlError(SqlState.objectInUse, 'current user cannot be dropped');
-    const held = catalog.databases().find((record) => isHeldBy(record, name));
+    const held = catalog.databases().find((record) => isHeldBy(record, id));
     if (!held) continue;
     const message = `role "${name}" cannot be dropped because some objects depend on it`;
-    const detail = `${held.owner === name ? 'owner of' : 'privileges for'} database ${held.name}`;
+    const detail = `${held.ownerId === id ? 'owner of' : 'privileges for'} database ${held.name}`;
     throw new SqlError(SqlState.dependentObjectsStillExist, message, { detail });
   }
   return { droppedUsers };
@@ -107,12 +110,12 @@ function dropUsers(catalog: ClusterCatalog, actor: UserRecord, change: Change<'d
 
 function decideGrant(catalog: ClusterCatalog, actor: UserRecord, change: Change<'grant' | 'revoke'>): CatalogEdit {
   const records = change.databases.map((name) => tenant(catalog, actor, name));
-  const foreign = records.find(({ owner }) => !actor.isAdministrator && owner !== actor.name);
+  const foreign = records.find(({ ownerId }) => !actor.isAdministrator && ownerId !== actor.id);
   if (foreign) throw new SqlError(SqlState.insufficientPrivilege, `must be owner of database ${foreign.name}`);
-  const names = new Set(change.users.map((name) => userNamed(catalog, name).name));
+  const ids = new Set(change.users.map((name) => userNamed(catalog, name).id));
   const databases = records.map((record) => {
-    const others = (record.grantees ?? []).filter((name) => !names.has(name));
-    return { ...record, grantees: change.kind === 'grant' ? [...others, ...names] : others };
+    const others = (record.granteeIds ?? []).filter((id) => !ids.has(id));
+    return { ...record, granteeIds: change.kind === 'grant' ? [...others, ...ids] : others };
   });
   return { databases };
 }

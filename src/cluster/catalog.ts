@@ -6,8 +6,12 @@ import type { Catalog, DatabaseRecord } from '../executor/catalog.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 
 export const ADMIN_USER = 'admin';
+/** Of the entries, whether a data folder or etcd holds them. */
+export const FORMAT_VERSION = 2;
 
 export interface UserRecord {
+  /** A UUID, by which rights and sessions know the user. A new user of an old name has another. */
+  readonly id: string;
   readonly name: string;
   readonly isAdministrator: boolean;
   readonly canLogIn: boolean;
@@ -27,7 +31,8 @@ export interface CatalogEdit {
 /** One stored item, as JSON. */
 export type Entry =
   | { readonly kind: 'settings'; readonly options: StoredOptions }
-  | { readonly kind: 'user'; readonly user: UserRecord }
+  | { readonly kind: 'secret'; readonly secret: string }
+  | { readonly kind: 'login'; readonly user: UserRecord }
   | { readonly kind: 'database'; readonly database: DatabaseRecord }
   | { readonly kind: 'tombstone'; readonly id: string };
 
@@ -42,7 +47,10 @@ export interface ClusterCatalog {
   readonly nodeId: string;
   /** What ALTER SYSTEM has set. */
   readonly settings: StoredOptions;
+  /** Random, lasting and the same on every node. No client ever sees it. */
+  readonly secret: string;
   user(name: string): UserRecord | undefined;
+  userById(id: string): UserRecord | undefined;
   users(): UserRecord[];
   databaseById(id: string): DatabaseRecord | undefined;
   database(name: string): DatabaseRecord | undefined;

@@ -15,11 +15,11 @@ import { SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { syncFolders } from '../storage/level/folders.ts';
 import { openLevel } from '../storage/level/open.ts';
 import { LevelDamage, Witness } from '../storage/level/witness.ts';
-import { ADMIN_USER, type Entry } from './catalog.ts';
-import { type Decision, keyOf, MirroredCatalog } from './mirrored-catalog.ts';
+import { ADMIN_USER, type Entry, FORMAT_VERSION } from './catalog.ts';
+import { conversionsOf, OLD_FORMAT } from './migrate-catalog-1.ts';
+import { type Decision, keyOf, MirroredCatalog, newSecret } from './mirrored-catalog.ts';
 import { createVerifier } from './verifier.ts';
 
-const FORMAT_VERSION = 1;
 const IDENTITY_KEY = 'node';
 const STORE_OPTIONS = { valueEncoding: 'json' };
 
@@ -95,6 +95,8 @@ export class LocalCatalog extends MirroredCatalog {
         await syncFolders(directory);
         await catalog.initialise(await firstPassword());
       }
+      // A member's folder stays fit for its old version until the cluster has been migrated.
+      if (catalog.clusterId === undefined || catalog.database(SYSTEM_DATABASE)) await catalog.migrate();
       return catalog;
     } catch (error) {
       await store?.close();
@@ -110,6 +112,21 @@ export class LocalCatalog extends MirroredCatalog {
   /** The cluster that the folder belongs to, if any. */
   get clusterId(): string | undefined {
     return this.identity.clusterId;
+  }
+
+  /** Brings a folder of the last format up to date, in one batch. */
+  async migrate(): Promise<void> {
+    if (this.identity.format === FORMAT_VERSION) return;
+    const stored = (await this.store.values().all()).filter((value) => value.kind !== 'node');
+    const conversions = stored.length > 0 ? conversionsOf(stored) : [];
+    this.identity = { ...this.identity, format: FORMAT_VERSION };
+    const oldKeys = conversions.flatMap(({ oldKey }) => oldKey ?? []);
+    await this.write(
+      conversions.map(({ entry }) => entry),
+      [],
+      oldKeys,
+    );
+    await this.load();
   }
 
   /** From here on the folder serves only in that cluster. */
@@ -149,9 +166,9 @@ export class LocalCatalog extends MirroredCatalog {
 
   private async initialise(password: string): Promise<void> {
     const verifier = await createVerifier(password);
-    const admin: Entry = { kind: 'user', user: { name: ADMIN_USER, isAdministrator: true, canLogIn: true, verifier } };
-    const database = { id: uuid(), name: SYSTEM_DATABASE, owner: ADMIN_USER, options: {} };
-    await this.write([admin, { kind: 'database', database }], []);
+    const user = { id: uuid(), name: ADMIN_USER, isAdministrator: true, canLogIn: true, verifier };
+    const database = { id: uuid(), name: SYSTEM_DATABASE, owner: user.name, ownerId: user.id, options: {} };
+    await this.write([{ kind: 'login', user }, { kind: 'database', database }, newSecret()], []);
   }
 
   private async load(): Promise<void> {
@@ -159,7 +176,7 @@ export class LocalCatalog extends MirroredCatalog {
     if (!sealed) throw damaged("the node's identity is missing");
     const { checksum, ...identity } = sealed;
     const { format } = identity;
-    if (format !== FORMAT_VERSION) {
+    if (format !== FORMAT_VERSION && format !== OLD_FORMAT) {
       throw new Error(`it has format ${format}, and this version of Stint reads format ${FORMAT_VERSION}`);
     }
     const pairs = (await this.store.iterator().all()).filter(([key]) => key !== IDENTITY_KEY) as [string, Entry][];
@@ -183,9 +200,9 @@ export class LocalCatalog extends MirroredCatalog {
     this.mustReopen = false;
   }
 
-  private async write(entries: readonly Entry[], removed: readonly Entry[]): Promise<void> {
+  private async write(entries: readonly Entry[], removed: readonly Entry[], oldKeys: string[] = []): Promise<void> {
     const puts = entries.map((value) => ({ type: 'put', key: keyOf(value), value }) as const);
-    const deletions = removed.map((entry) => ({ type: 'del', key: keyOf(entry) }) as const);
+    const deletions = [...removed.map(keyOf), ...oldKeys].map((key) => ({ type: 'del', key }) as const);
     // If the batch fails, these are read again before the next.
     for (const change of [...puts, ...deletions]) {
       const checksum = change.type === 'put' ? checksumOf(change.key, change.value) : 0;

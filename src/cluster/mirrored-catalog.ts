@@ -1,4 +1,5 @@
 // The catalog in memory, and what each change to it comes to. A subclass stores the entries.
+import { randomBytes } from 'node:crypto';
 import { v4 as uuid } from 'uuid';
 import type { DatabaseRecord } from '../executor/catalog.ts';
 import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
@@ -12,13 +13,17 @@ export interface Decision<Result> {
 }
 
 export function keyOf(entry: Entry): string {
-  if (entry.kind === 'user') return `user/${entry.user.name}`;
+  if (entry.kind === 'login') return `login/${entry.user.id}`;
   if (entry.kind === 'database') return `database/${entry.database.id}`;
   return entry.kind === 'tombstone' ? `tombstone/${entry.id}` : entry.kind;
 }
 
+export function newSecret(): Entry {
+  return { kind: 'secret', secret: randomBytes(32).toString('base64') };
+}
+
 export function userEntries(users: readonly UserRecord[] = []): Entry[] {
-  return users.map((user) => ({ kind: 'user', user }));
+  return users.map((user) => ({ kind: 'login', user }));
 }
 
 export function databaseEntries(databases: readonly DatabaseRecord[] = []): Entry[] {
@@ -28,6 +33,7 @@ export function databaseEntries(databases: readonly DatabaseRecord[] = []): Entr
 export abstract class MirroredCatalog implements ClusterCatalog {
   abstract readonly nodeId: string;
   settings: StoredOptions = {};
+  secret = '';
   protected readonly entries = new Map<string, Entry>();
   private readonly usersByName = new Map<string, UserRecord>();
   private readonly records = new Map<string, DatabaseRecord>();
@@ -39,6 +45,11 @@ export abstract class MirroredCatalog implements ClusterCatalog {
 
   user(name: string): UserRecord | undefined {
     return this.usersByName.get(name);
+  }
+
+  userById(id: string): UserRecord | undefined {
+    const entry = this.entries.get(`login/${id}`);
+    return entry?.kind === 'login' ? entry.user : undefined;
   }
 
   users(): UserRecord[] {
@@ -68,8 +79,9 @@ export abstract class MirroredCatalog implements ClusterCatalog {
   createDatabase(name: string, owner: string, options: StoredOptions): ReturnType<ClusterCatalog['createDatabase']> {
     return this.change(() => {
       if (this.records.has(name)) return { result: 'duplicate' };
-      if (!this.usersByName.has(owner)) return { result: 'no such owner' };
-      return { put: databaseEntries([{ id: uuid(), name, owner, options }]), result: 'done' };
+      const ownerId = this.user(owner)?.id;
+      if (ownerId === undefined) return { result: 'no such owner' };
+      return { put: databaseEntries([{ id: uuid(), name, owner, ownerId, options }]), result: 'done' };
     });
   }
 
@@ -139,7 +151,8 @@ export abstract class MirroredCatalog implements ClusterCatalog {
   private remember(entry: Entry): void {
     this.entries.set(keyOf(entry), entry);
     if (entry.kind === 'settings') this.settings = entry.options;
-    if (entry.kind === 'user') this.usersByName.set(entry.user.name, entry.user);
+    if (entry.kind === 'secret') this.secret = entry.secret;
+    if (entry.kind === 'login') this.usersByName.set(entry.user.name, entry.user);
     if (entry.kind === 'tombstone') this.dropped.add(entry.id);
     if (entry.kind !== 'database') return;
     this.records.set(entry.database.name, entry.database);
@@ -150,7 +163,7 @@ export abstract class MirroredCatalog implements ClusterCatalog {
     const entry = this.entries.get(key);
     this.entries.delete(key);
     if (entry?.kind === 'settings') this.settings = {};
-    if (entry?.kind === 'user') this.usersByName.delete(entry.user.name);
+    if (entry?.kind === 'login') this.usersByName.delete(entry.user.name);
     if (entry?.kind === 'tombstone') this.dropped.delete(entry.id);
     if (entry?.kind !== 'database') return;
     this.records.delete(entry.database.name);

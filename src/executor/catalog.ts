@@ -14,9 +14,11 @@ export interface DatabaseRecord {
   /** A UUID, which is how everything but SQL knows a database. */
   readonly id: string;
   readonly name: string;
+  /** The name of the user `ownerId`, for showing. It gives no right. */
   readonly owner: string;
+  readonly ownerId: string;
   /** The users who may use it besides its owner and the administrators. */
-  readonly grantees?: readonly string[];
+  readonly granteeIds?: readonly string[];
   readonly options: StoredOptions;
 }
 

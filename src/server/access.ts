@@ -1,11 +1,11 @@
 // Carries out changes of users, owners and grants, and ends the sessions that they shut out.
 import { SqlError, SqlState } from '../base/errors.ts';
 import { decideAccess, denied } from '../cluster/access.ts';
-import type { CatalogEdit, ClusterCatalog } from '../cluster/catalog.ts';
+import type { CatalogEdit, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
 import { verifierFor } from '../cluster/verifier.ts';
 import type { AccessCatalog, AccessChange, Actor, UserSummary } from '../executor/admin/access.ts';
 import { describeAccessChange } from '../executor/admin/users.ts';
-import type { Description } from '../executor/backup/description.ts';
+import type { Description, SavedUser } from '../executor/backup/description.ts';
 import { SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { log } from './log.ts';
 import type { Router } from './router.ts';
@@ -15,6 +15,10 @@ async function withVerifier(catalog: ClusterCatalog, change: AccessChange): Prom
   const user = catalog.user(change.name);
   const password = await verifierFor(change.attributes.password, user?.verifier ?? user?.formerVerifiers?.[0]);
   return { ...change, attributes: { ...change.attributes, password } };
+}
+
+function saved({ id, name, isAdministrator, canLogIn, verifier }: UserRecord): SavedUser {
+  return { id, name, isAdministrator, canLogIn, verifier };
 }
 
 export class AccessDesk implements AccessCatalog {
@@ -49,10 +53,13 @@ export class AccessDesk implements AccessCatalog {
     const { catalog } = this;
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
-    const { name, owner, grantees = [], options } = record;
-    if (name === SYSTEM_DATABASE) return { name, owner, grantees, options: catalog.settings, users: catalog.users() };
-    const users = [...new Set([owner, ...grantees])].flatMap((userName) => catalog.user(userName) ?? []);
-    return { name, owner, grantees, options, users };
+    const { name, owner, ownerId, granteeIds = [], options } = record;
+    if (name === SYSTEM_DATABASE) {
+      return { name, owner, grantees: [], options: catalog.settings, users: catalog.users().map(saved) };
+    }
+    const grantees = granteeIds.flatMap((id) => catalog.userById(id)?.name ?? []);
+    const users = [...new Set([ownerId, ...granteeIds])].flatMap((id) => catalog.userById(id) ?? []);
+    return { name, owner, grantees, options, users: users.map(saved) };
   }
 
   private async apply({ sessionId, userName }: Actor, change: AccessChange): Promise<string[]> {

@@ -8,7 +8,7 @@ import type { ServiceParts } from './services.ts';
 
 export async function enforce(parts: ServiceParts, { added, replaced, removed }: CatalogChange): Promise<void> {
   const effects = [...added, ...replaced].map((entry) => effectOf(parts, entry));
-  const mayShutOut = ({ kind }: Entry): boolean => kind === 'user' || kind === 'database';
+  const mayShutOut = ({ kind }: Entry): boolean => kind === 'login' || kind === 'database';
   if (replaced.some(mayShutOut) || removed.some(mayShutOut)) effects.push(parts.router.enforceAccess());
   // A call fails only if its executor has died, and its successor starts from the catalog as it is.
   await Promise.allSettled(effects);

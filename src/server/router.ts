@@ -44,8 +44,8 @@ export function slotOfSession(sessionId: number): number {
 export class Router {
   /** Which range of session ids is this node's. */
   slot = 0;
-  /** By session id, each with the verifier that its user logged in by. */
-  private sessions = new Map<number, { seat: Seat; verifier: string | null }>();
+  /** By session id, each with its user as they were when they logged in. */
+  private sessions = new Map<number, { seat: Seat; user: UserRecord }>();
   private readonly dropping = new Set<string>();
   /** Sessions that are making a change of access. */
   private readonly changers = new Set<number>();
@@ -89,7 +89,7 @@ export class Router {
     const endings: Promise<void>[] = [];
     for (const sessionId of sessionIds) {
       const session = this.sessions.get(sessionId);
-      const why = session && !this.changers.has(sessionId) && this.objectionTo(session.seat.target, session.verifier);
+      const why = session && !this.changers.has(sessionId) && this.objectionTo(session.seat.target, session.user);
       if (why) endings.push(this.end(session.seat, why));
     }
     await Promise.all(endings);
@@ -101,8 +101,8 @@ export class Router {
     try {
       const edit = await change();
       const session = this.sessions.get(sessionId);
-      const own = edit.users?.find(({ name }) => name === session?.seat.target.login.userName);
-      if (session && own) session.verifier = own.verifier;
+      const own = edit.users?.find(({ id }) => id === session?.user.id);
+      if (session && own) session.user = own;
       return edit;
     } finally {
       this.changers.delete(sessionId);
@@ -136,15 +136,15 @@ export class Router {
   }
 
   /** A user may have been changed while their login was under way. */
-  private stillValid({ name, verifier }: UserRecord): UserRecord {
-    const user = this.catalog.user(name);
+  private stillValid({ id, name, verifier }: UserRecord): UserRecord {
+    const user = this.catalog.userById(id);
     if (!user || user.verifier !== verifier) throw loginFailure(name);
     if (user.canLogIn) return user;
     throw new SqlError(SqlState.invalidAuthorizationSpecification, `role "${name}" is not permitted to log in`);
   }
 
-  private objectionTo({ login, database }: Target, verifier: string | null): string | undefined {
-    const user = this.catalog.user(login.userName);
+  private objectionTo({ login, database }: Target, { id, verifier }: UserRecord): string | undefined {
+    const user = this.catalog.userById(id);
     if (!user?.canLogIn) return 'its user may no longer log in';
     if (user.verifier !== verifier) return 'the password of its user has changed';
     if (user.isAdministrator !== login.isAdministrator) return 'the rights of its user have changed';
@@ -174,7 +174,7 @@ export class Router {
       return seat.executor;
     };
     const seat = { executor, target: { database, login }, settled, leave };
-    this.sessions.set(sessionId, { seat, verifier: user.verifier });
+    this.sessions.set(sessionId, { seat, user });
     return seat;
   }
 

@@ -12,7 +12,15 @@ const database = (name: string): Block => ({
     owner: 'app',
     grantees: [],
     options: { cpu_rate: 5 },
-    users: [{ name: 'app', isAdministrator: false, canLogIn: true, verifier: null }],
+    users: [
+      {
+        id: 'b3c0624a-122c-46ea-9d65-67b56df00001',
+        name: 'app',
+        isAdministrator: false,
+        canLogIn: true,
+        verifier: null,
+      },
+    ],
   },
 });
 const records = (text: string): Block => ({ kind: 'records', records: Buffer.from(text) });
@@ -101,5 +109,5 @@ test('a block that would unpack to too much is refused, and so is a newer format
     ['R', bomb],
   ]);
   await expect(decode(bytes, 100_000)).rejects.toThrow('malformed');
-  await expect(decode(Buffer.from('STINTBAK\0\0\0\x02'))).rejects.toThrow('format 2');
+  await expect(decode(Buffer.from('STINTBAK\0\0\0\x03'))).rejects.toThrow('format 3');
 });

@@ -141,7 +141,7 @@ test('a refused restore changes nothing, at whatever step it fails', async () =>
   await refuses([unsound, '--as', 'fresh'], 'is not sound');
   const newer = await rewritten((block) => {
     if (block.kind === 'records') return [block];
-    const users = [{ ...block.description.users[0], name: 'newcomer' }];
+    const users = [{ ...block.description.users[0], id: crypto.randomUUID(), name: 'newcomer' }];
     return [{ ...block, description: { ...block.description, users, options: { colour: 1 } as never } }];
   });
   await refuses([newer, '--as', 'fresh'], 'option "colour"\nNothing was changed.');

@@ -81,7 +81,7 @@ test.each<[string, number, string, (path: string) => void]>([
 test('a folder in a later format is refused', async () => {
   await node.kill();
   const store = new Level<string, object>(join(node.dataDir, 'catalog'), { valueEncoding: 'json' });
-  await store.put('node', { format: 2 });
+  await store.put('node', { format: 3 });
   await store.close();
-  await expect(node.restart()).rejects.toThrow('it has format 2, and this version of Stint reads format 1');
+  await expect(node.restart()).rejects.toThrow('it has format 3, and this version of Stint reads format 2');
 });

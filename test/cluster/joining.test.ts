@@ -1,5 +1,4 @@
 // How nodes enter a cluster, or are kept out. This one uses TLS.
-import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -12,6 +11,7 @@ import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
 import { Mirror } from '../../src/cluster/etcd/mirror.ts';
 import { encodeFrame, readFrame } from '../../src/cluster/links/frames.ts';
 import { proveAsCaller } from '../../src/cluster/links/handshake.ts';
+import { vouch } from '../../src/server/cluster/vouch.ts';
 import { CLUSTER_SECRET, PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { runs } from '../support/fuzz.ts';
 import { STINT, TestNode } from '../support/node.ts';
@@ -83,10 +83,14 @@ describeWith(['etcd', 'openssl'], 'joining', () => {
 
   test("a member's damaged requests get an answer, and harm nothing", async () => {
     const etcd = new EtcdClient({ urls: [cluster.etcd.url], tls: {} });
-    const { kvs } = await etcd.call('kv/range', { key: encode('/stint/catalog/user/admin') });
+    const { kvs } = await etcd.call('kv/range', {
+      key: encode('/stint/catalog/login/'),
+      range_end: encode('/stint/catalog/login0'),
+    });
     etcd.close();
-    const digest = hash('sha256', `true ${JSON.parse(atob(kvs[0].value)).user.verifier}`, 'base64');
-    const user = { userName: 'admin', digest };
+    const user = vouch({
+      user: kvs.map(({ value }) => JSON.parse(atob(value)).user).find(({ name }) => name === 'admin'),
+    });
     const applicant = { ...user, databaseName: 'system', clientAddress: '', parameters: {} };
     const samples: [string, object][] = [
       ['view', { ...user, question: { kind: 'rows', view: 'tables', withClosed: true, oncePerDatabase: true } }],

@@ -41,7 +41,7 @@ export class Embedded {
   /** A new database, with a copy of a store's files if they are given. */
   create(files?: string): Database {
     const name = `d${++this.databases}`;
-    const database = this.executor.open({ id: name, name, owner: 'admin', options: {} });
+    const database = this.executor.open({ id: name, name, owner: 'admin', ownerId: '', options: {} });
     if (files) cpSync(files, storeOf(database), { recursive: true });
     return database;
   }

@@ -7,6 +7,7 @@
 import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
 import { LIMITS } from '../../base/limits.ts';
 import type { Description } from '../../executor/backup/description.ts';
+import { OLD_VERSION, oldDescriptionReader } from './migrate-backup-1.ts';
 
 /** `records` belong to the `database` before them. */
 export type Block =
@@ -15,7 +16,7 @@ export type Block =
 
 const SIGNATURE = Buffer.from('STINTBAK');
 /** Records hold rows as a store does, so a change to the row or key format needs a new version here too. */
-const VERSION = 1;
+const VERSION = 2;
 const Kind = { database: 0x44, records: 0x52, end: 0x45 } as const;
 const HEAD_BYTES = 5;
 /** Deflate adds far less than this to what it cannot shrink. */
@@ -72,19 +73,20 @@ function damaged(position: number, why: string): BadBackup {
   return new BadBackup(`the backup is damaged at byte ${position}: ${why}`);
 }
 
-/** Gives the checksum so far. */
-async function readStart(intake: Intake): Promise<number> {
+async function readStart(intake: Intake): Promise<{ version: number; checksum: number }> {
   const start = await intake.take(SIGNATURE.length + 4);
   if (start.length < SIGNATURE.length + 4 || !start.subarray(0, SIGNATURE.length).equals(SIGNATURE)) {
     throw new BadBackup('the file is not from `stint backup`. Unpack a compressed one; run SQL with `stint sql -f`.');
   }
   const version = start.readUInt32BE(SIGNATURE.length);
-  if (version !== VERSION) throw new BadBackup(`the backup is in format ${version}, and this Stint reads ${VERSION}`);
-  return crc32(start);
+  if (version !== VERSION && version !== OLD_VERSION)
+    throw new BadBackup(`the backup is in format ${version}, and this Stint reads ${VERSION}`);
+  return { version, checksum: crc32(start) };
 }
 
 export async function* decodeBackup(intake: Intake): AsyncIterable<Block> {
-  let checksum = await readStart(intake);
+  let { version, checksum } = await readStart(intake);
+  const migrate = version === OLD_VERSION ? oldDescriptionReader() : undefined;
   const take = async (count: number): Promise<Buffer> => {
     const bytes = await intake.take(count);
     if (bytes.length === count) return bytes;
@@ -99,7 +101,7 @@ export async function* decodeBackup(intake: Intake): AsyncIterable<Block> {
     checksum = crc32(body, crc32(head, checksum));
     if ((await take(4)).readUInt32BE() !== checksum) throw damaged(position, "the block's checksum is wrong");
     if (head[0] === Kind.end) break;
-    const block = blockOf(head[0], body);
+    const block = blockOf(head[0], body, migrate);
     if (!block) throw damaged(position, 'the block is malformed');
     if (block.kind === 'database' ? names.has(block.description.name) : names.size === 0) {
       throw damaged(position, 'the block is out of place');
@@ -111,11 +113,12 @@ export async function* decodeBackup(intake: Intake): AsyncIterable<Block> {
 }
 
 /** A right checksum shows only that the bytes are as their writer meant them. */
-function blockOf(kind: number, body: Buffer): Block | undefined {
+function blockOf(kind: number, body: Buffer, migrate?: (old: Description) => Description): Block | undefined {
   try {
     const plain = inflateRawSync(body, { maxOutputLength: LIMITS.backupBlockBytes });
     if (kind === Kind.records) return { kind: 'records', records: plain };
-    const description: Description = JSON.parse(plain.toString());
+    const written: Description = JSON.parse(plain.toString());
+    const description = migrate?.(written) ?? written;
     return kind === Kind.database && isWellFormed(description) ? { kind: 'database', description } : undefined;
   } catch {
     return undefined;
@@ -124,7 +127,12 @@ function blockOf(kind: number, body: Buffer): Block | undefined {
 
 /** False, or throws, for any other shape. */
 function isWellFormed({ name, owner, grantees, options, users }: Description): boolean {
-  const texts = [name, owner, ...grantees.values(), ...users.flatMap((user) => [user.name, user.verifier ?? ''])];
+  const texts = [
+    name,
+    owner,
+    ...grantees.values(),
+    ...users.flatMap((user) => [user.id, user.name, user.verifier ?? '']),
+  ];
   return (
     texts.every((text) => typeof text === 'string' && !text.includes('\0')) &&
     users.every((user) => typeof user.isAdministrator === 'boolean' && typeof user.canLogIn === 'boolean') &&

@@ -38,9 +38,9 @@ function assignments({ options }: Description): string[] {
     .map(([name, value]) => `SET ${escapeIdentifier(name)} = ${escapeLiteral(String(value))}`);
 }
 
-function creation({ name, isAdministrator, canLogIn, verifier }: SavedUser): string {
+function creation({ id, name, isAdministrator, canLogIn, verifier }: SavedUser): string {
   const rights = `${isAdministrator ? '' : 'NO'}SUPERUSER ${canLogIn ? '' : 'NO'}LOGIN`;
-  return `CREATE USER ${escapeIdentifier(name)} ${rights} PASSWORD ${verifier ? escapeLiteral(verifier) : 'NULL'}`;
+  return `RESTORE USER ${escapeLiteral(id)} ${escapeIdentifier(name)} ${rights} PASSWORD ${verifier ? escapeLiteral(verifier) : 'NULL'}`;
 }
 
 export class Restore {

@@ -3,11 +3,11 @@
 // 2. It is acknowledged once every member has it in force, or has been silent for longer than a lease.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import type { Entry } from '../catalog.ts';
+import { type Entry, FORMAT_VERSION } from '../catalog.ts';
 import type { Links, Service } from '../contract.ts';
 import { type Decision, keyOf, MirroredCatalog } from '../mirrored-catalog.ts';
 import { EtcdError } from './client.ts';
-import { FORMAT_VERSION, HEAD, type Head, type Keys } from './keys.ts';
+import { HEAD, type Head, type Keys } from './keys.ts';
 import { type EtcdMembership, LEASE_SECONDS } from './membership.ts';
 import type { Mirror, Operation } from './mirror.ts';
 
@@ -54,7 +54,7 @@ export class EtcdCatalog extends MirroredCatalog {
 
   /** Does nothing if another node has been quicker. */
   async found(clusterId: string, entries: readonly Entry[]): Promise<void> {
-    await this.store({ format: FORMAT_VERSION, clusterId }, 0, { put: entries, result: undefined }, []);
+    await this.store({ format: FORMAT_VERSION, id: clusterId }, 0, { put: entries, result: undefined }, []);
   }
 
   /** Like any change, with `placing` done in the same transaction. It does not wait for the other nodes. */

@@ -5,23 +5,23 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
-import { ADMIN_USER, type Entry, type UserRecord } from '../catalog.ts';
+import { ADMIN_USER, type Entry, FORMAT_VERSION, type UserRecord } from '../catalog.ts';
 import type { NodeRole } from '../contract.ts';
 import type { LocalCatalog } from '../local-catalog.ts';
 import { databaseEntries, userEntries } from '../mirrored-catalog.ts';
 import { adoptedPlacement } from '../replication/placement.ts';
 import { type EtcdCatalog, OPERATIONS_PER_CHANGE } from './catalog.ts';
-import { FORMAT_VERSION, type Keys } from './keys.ts';
+import type { Keys } from './keys.ts';
 import type { Operation } from './mirror.ts';
 
 const NAMES_SHOWN = 10;
 
 export function checkCluster({ clusterId }: LocalCatalog, { head }: EtcdCatalog): void {
-  if (head && head.format !== FORMAT_VERSION) {
+  if (head && head.format > FORMAT_VERSION) {
     throw new Error(`the cluster has format ${head.format}, and this version of Stint reads format ${FORMAT_VERSION}`);
   }
-  if (clusterId === undefined || clusterId === head?.clusterId) return;
-  const found = head ? `cluster ${head.clusterId}` : 'no cluster';
+  if (clusterId === undefined || clusterId === head?.id) return;
+  const found = head ? `cluster ${head.id}` : 'no cluster';
   const advice = 'check --etcd, or restore etcd from a backup';
   throw new Error(`the data folder belongs to cluster ${clusterId}, and this etcd holds ${found}; ${advice}`);
 }
@@ -36,10 +36,15 @@ export async function enrol(local: LocalCatalog, shared: EtcdCatalog, keys: Keys
   }
   // A cluster is known by its `system` database, so a founder that crashed here still knows that it is one.
   if (!shared.head) await shared.found(system.id, foundingEntries(local, system));
-  const clusterId = shared.head?.clusterId as string;
+  const clusterId = shared.head?.id as string;
   const isFounder = clusterId === system.id;
-  const users = local.users().filter(({ name }) => isFounder || name !== ADMIN_USER || !shared.user(name));
-  const databases = tenants.map((database) => (isFounder ? database : withSettings(database, local)));
+  // An ordinary user who has that name is no stand-in, and so clashes.
+  const admin = !isFounder && shared.user(ADMIN_USER)?.isAdministrator ? shared.user(ADMIN_USER) : undefined;
+  const replaced = admin && local.user(ADMIN_USER);
+  const users = local.users().filter((user) => user !== replaced);
+  const databases = tenants
+    .map((database) => (isFounder ? database : withSettings(database, local)))
+    .map((database) => (replaced ? withUserReplaced(database, replaced.id, admin.id) : database));
   const entries = [...userEntries(users), ...databaseEntries(databases)];
   const tombstones = local.tombstones().map((id): Entry => ({ kind: 'tombstone', id }));
   missingFrom(shared, entries);
@@ -51,7 +56,18 @@ export async function enrol(local: LocalCatalog, shared: EtcdCatalog, keys: Keys
 
 function foundingEntries(local: LocalCatalog, system: DatabaseRecord): Entry[] {
   const administrator = local.users().find((user) => user.isAdministrator && user.canLogIn) as UserRecord;
-  return [{ kind: 'settings', options: local.settings }, ...userEntries([administrator]), ...databaseEntries([system])];
+  const { settings: options, secret } = local;
+  return [
+    { kind: 'settings', options },
+    { kind: 'secret', secret },
+    ...userEntries([administrator]),
+    ...databaseEntries([system]),
+  ];
+}
+
+function withUserReplaced(database: DatabaseRecord, oldId: string, newId: string): DatabaseRecord {
+  const replace = (id: string): string => (id === oldId ? newId : id);
+  return { ...database, ownerId: replace(database.ownerId), granteeIds: database.granteeIds?.map(replace) };
 }
 
 /** The cluster has defaults of its own, so what ALTER SYSTEM had set moves into the database. */
@@ -75,11 +91,11 @@ async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements
 function missingFrom(shared: EtcdCatalog, entries: readonly Entry[]): Entry[] {
   const dropped = new Set(shared.tombstones());
   const missing = entries.filter((entry) => {
-    if (entry.kind === 'user') return !isDeepStrictEqual(entry.user, shared.user(entry.user.name));
+    if (entry.kind === 'login') return !isDeepStrictEqual(entry.user, shared.user(entry.user.name));
     return entry.kind !== 'database' || !(shared.databaseById(entry.database.id) || dropped.has(entry.database.id));
   });
   const clashes = missing.flatMap((entry) => {
-    if (entry.kind === 'user' && shared.user(entry.user.name)) return `user "${entry.user.name}"`;
+    if (entry.kind === 'login' && shared.user(entry.user.name)) return `user "${entry.user.name}"`;
     return entry.kind === 'database' && shared.database(entry.database.name) ? `database "${entry.database.name}"` : [];
   });
   if (clashes.length === 0) return missing;

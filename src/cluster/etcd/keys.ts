@@ -3,13 +3,13 @@ import type { Entry } from '../catalog.ts';
 import type { Member, Placement, StoredPlacement } from '../contract.ts';
 import type { Mirror, Table } from './mirror.ts';
 
-export const FORMAT_VERSION = 1;
 export const HEAD = 'head';
 
 /** Rewritten with every change to the catalog, so that its version is the catalog's. */
 export interface Head {
   readonly format: number;
-  readonly clusterId: string;
+  /** The cluster's. */
+  readonly id: string;
 }
 
 export type NodeRecord = Omit<Member, 'incarnation'> & { readonly usesTls: boolean };

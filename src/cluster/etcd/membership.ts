@@ -80,7 +80,7 @@ export class EtcdMembership implements Membership {
 
   async join(record: NodeRecord): Promise<void> {
     this.self = { ...record, incarnation: 0 };
-    this.clusterId = this.keys.cluster.rows.get(HEAD)?.clusterId;
+    this.clusterId = this.keys.cluster.rows.get(HEAD)?.id;
     await this.takeLease();
   }
 
@@ -148,7 +148,7 @@ export class EtcdMembership implements Membership {
     this.lease.extend(this.self.incarnation, 0n);
     this.log.warn({}, 'the lease has ended; joining the cluster again');
     await this.mirror.reload();
-    if (this.keys.cluster.rows.get(HEAD)?.clusterId !== this.clusterId) {
+    if (this.keys.cluster.rows.get(HEAD)?.id !== this.clusterId) {
       throw new Error("etcd no longer holds this node's cluster; restore etcd from a backup");
     }
     await this.takeLease();

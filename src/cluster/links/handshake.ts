@@ -9,7 +9,7 @@ import { TLSSocket } from 'node:tls';
 import { LinkError } from '../contract.ts';
 
 /** Its last byte is the version of all that nodes say to each other. */
-const GREETING = Buffer.from('STINT\0\0\x01');
+const GREETING = Buffer.from('STINT\0\0\x02');
 const BYTES = 32;
 
 export class WrongSecret extends LinkError {

@@ -10,7 +10,8 @@ export interface UserAttributes {
 }
 
 export type AccessChange =
-  | { readonly kind: 'create user'; readonly name: string; readonly attributes: UserAttributes }
+  /** Only a user from a backup comes with an id. */
+  | { readonly kind: 'create user'; readonly name: string; readonly id?: string; readonly attributes: UserAttributes }
   | { readonly kind: 'alter user'; readonly name: string; readonly attributes: UserAttributes }
   | { readonly kind: 'drop users'; readonly names: readonly string[]; readonly missingOk: boolean }
   | { readonly kind: 'grant' | 'revoke'; readonly databases: readonly string[]; readonly users: readonly string[] }

@@ -3,6 +3,7 @@
 import type { GrantStmt, Node, RoleSpec } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
+import type { RoleCreation } from '../../sql/parse/restore-user.ts';
 import type { AccessChange, UserAttributes } from './access.ts';
 
 /** PostgreSQL's other switches, each with the one value that is true of every Stint user. */
@@ -42,9 +43,9 @@ export function accessTagOf(node: Node): string | undefined {
 /** For a statement that `accessTagOf` knows. `self` is the session's user. */
 export function accessChangeOf(node: Node, self: string): AccessChange {
   if ('CreateRoleStmt' in node) {
-    const { role = '', stmt_type, options } = node.CreateRoleStmt;
+    const { role = '', stmt_type, options, id }: RoleCreation = node.CreateRoleStmt;
     const attributes = { canLogIn: stmt_type === 'ROLESTMT_USER', ...attributesOf(options) };
-    return { kind: 'create user', name: role, attributes };
+    return { kind: 'create user', name: role, id, attributes };
   }
   if ('AlterRoleStmt' in node) {
     const { role = {}, options } = node.AlterRoleStmt;

@@ -3,6 +3,7 @@
 import type { StoredOptions } from '../../governor/options.ts';
 
 export interface SavedUser {
+  readonly id: string;
   readonly name: string;
   readonly isAdministrator: boolean;
   readonly canLogIn: boolean;
@@ -12,6 +13,7 @@ export interface SavedUser {
 /** That of `system` has every user, and as its options what ALTER SYSTEM has set. */
 export interface Description {
   readonly name: string;
+  /** This and `grantees` name members of `users`. Only their ids say who they are on a node. */
   readonly owner: string;
   readonly grantees: readonly string[];
   /** Only those that have been set. */

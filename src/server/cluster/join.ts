@@ -7,6 +7,7 @@ import { EtcdClient, EtcdError, type EtcdSettings } from '../../cluster/etcd/cli
 import { checkCluster, enrol } from '../../cluster/etcd/enrol.ts';
 import { declareKeys, type Keys } from '../../cluster/etcd/keys.ts';
 import { EtcdMembership } from '../../cluster/etcd/membership.ts';
+import { migrateCluster } from '../../cluster/etcd/migrate-cluster-1.ts';
 import { Mirror } from '../../cluster/etcd/mirror.ts';
 import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
 import { WrongSecret } from '../../cluster/links/handshake.ts';
@@ -72,7 +73,9 @@ export class ClusterNode implements Cluster {
   /** Reads the cluster's catalog, and adds to it what the folder held as a lone node's. */
   async meet(passwordFile: string): Promise<void> {
     await this.reachEtcd();
+    await migrateCluster(this.mirror, this.keys, this.local.clusterId);
     checkCluster(this.local, this.catalog);
+    await this.local.migrate();
     await this.checkMembers();
     if (await enrol(this.local, this.catalog, this.keys, this.settings.role)) await rm(passwordFile, { force: true });
   }

@@ -1,13 +1,13 @@
-// How one node tells another who has logged in. The other believes it only if both know the same password.
+// How one node tells another who has logged in. The other believes it only if both know the same user and password.
 import { hash } from 'node:crypto';
 import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
 import { loginFailure } from '../login/authenticator.ts';
 
-/** The value with its user named, and a digest of the verifier that the password was checked against. */
+/** The value with its user named, and a digest of the user's id and of the verifier that the password was checked against. */
 export type Vouched<Value> = Omit<Value, 'user'> & { readonly userName: string; readonly digest: string };
 
-function digestOf({ verifier, canLogIn }: UserRecord): string {
-  return hash('sha256', `${canLogIn} ${verifier}`, 'base64');
+function digestOf({ id, verifier, canLogIn }: UserRecord): string {
+  return hash('sha256', `${id} ${canLogIn} ${verifier}`, 'base64');
 }
 
 export function vouch<Value extends { user: UserRecord }>({ user, ...rest }: Value): Vouched<Value> {

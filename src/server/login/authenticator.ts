@@ -56,11 +56,11 @@ export class Authenticator {
 
   constructor(private readonly catalog: ClusterCatalog) {}
 
-  /** For a name that has no password, a verifier that is the same each time and that nothing matches. */
+  /** For a name that has no password, a verifier that is the same each time, on every node, and that nothing matches. */
   credentialsOf(userName: string): Credentials {
     const user = this.catalog.user(userName);
     if (user?.verifier) return { userName, user, verifier: parseVerifier(user.verifier) };
-    const salt = hmac(this.secret, `salt of ${userName}`).subarray(0, SALT_BYTES);
+    const salt = hmac(Buffer.from(this.catalog.secret), `salt of ${userName}`).subarray(0, SALT_BYTES);
     const keys = [{ storedKey: this.secret, serverKey: this.secret }];
     return { userName, user: undefined, verifier: { iterations: SCRAM_ITERATIONS, salt, keys } };
   }

@@ -60,7 +60,7 @@ class Rehearsal implements ByteStream {
   private request: { resolve(): void; reject(error: Error): void } | undefined;
 
   constructor(executor: Executor) {
-    const database = executor.open({ id: 'scratch', name: 'scratch', owner: 'scratch', options: {} });
+    const database = executor.open({ id: 'scratch', name: 'scratch', owner: 'scratch', ownerId: '', options: {} });
     const login = { sessionId: 1, userName: 'scratch', isAdministrator: false, clientAddress: '', parameters: {} };
     this.connection = new WireConnection(
       database,

@@ -3,6 +3,7 @@
 import type { Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Source } from './lexer.ts';
+import { parseRestoreUser } from './restore-user.ts';
 import { Scanner, Token } from './scanner.ts';
 
 export interface KillQuery {
@@ -29,6 +30,7 @@ export function parseExtension({ text }: Source): Tree | undefined {
   const plain = withoutComments(text);
   if (/^kill\b/i.test(plain)) return { KillQuery: parseKill(plain) };
   if (/^drop node\b/i.test(plain)) return { DropNode: parseDropNode(plain) };
+  if (/^restore user\b/i.test(plain)) return parseRestoreUser(plain);
   const action = MAINTENANCE.exec(plain)?.[1];
   if (action) return { Maintenance: action.toUpperCase() as Maintenance };
   const sval = SET_STATISTICS.exec(plain)?.[1];

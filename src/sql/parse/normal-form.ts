@@ -7,7 +7,7 @@ import { Scanner, Token } from './scanner.ts';
 
 const LIST_FILLER = /^ ?([?,]|\$\d+|null|true|false|default)$/i;
 const BEFORE_SIGN = /^ ?([-+*/%<>=(,[]|select|between|and|or|when|then|else)$/i;
-const ABOUT_USERS = /^(create|alter) (user|role|group)\b/i;
+const ABOUT_USERS = /^(create|alter|restore) (user|role|group)\b/i;
 
 /** Longer groups are not compared with their neighbours, which bounds the work at each bracket. */
 const COMPARED_PIECES = 256;

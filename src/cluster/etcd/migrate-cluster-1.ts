@@ -1,0 +1,68 @@
+// Turns a cluster's keys from format 1 into format 2, before this node joins.
+// 1. It starts only when no node holds a lease, and its first write marks the cluster as format 2.
+// 2. Each step is one transaction, and whichever node starts next does the steps that remain.
+// 3. A node of format 1 that was cut off meanwhile finds no users and no `clusterId`. So it lets nobody in, and exits.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { FORMAT_VERSION } from '../catalog.ts';
+import { type Conversion, conversionsOf, OLD_FORMAT } from '../migrate-catalog-1.ts';
+import { keyOf } from '../mirrored-catalog.ts';
+import { HEAD, type Head, type Keys } from './keys.ts';
+import type { Condition, Mirror } from './mirror.ts';
+
+/** Long enough for the lease of a node that was killed to end. */
+const OLD_LEASES_MS = 8000;
+const RETRY_MS = 200;
+const STEP_ENTRIES = 50;
+const STEP_BYTES = 256 * 1024;
+
+/** The cluster's id, in either format. */
+function idOf(head: Head): string {
+  return head.format === OLD_FORMAT ? (head as unknown as { clusterId: string }).clusterId : head.id;
+}
+
+/** It leaves alone a cluster that the folder does not belong to, and one of a later format. */
+export async function migrateCluster(mirror: Mirror, keys: Keys, folderClusterId: string | undefined): Promise<void> {
+  const { cluster, catalog, members } = keys;
+  const deadlineMs = performance.now() + OLD_LEASES_MS;
+  for (;;) {
+    const stored = cluster.rows.get(HEAD);
+    if (!stored || stored.format > FORMAT_VERSION) return;
+    const head: Head = { format: FORMAT_VERSION, id: idOf(stored) };
+    if (folderClusterId !== undefined && folderClusterId !== head.id) return;
+    const step = firstStep(conversionsOf([...catalog.rows.values()]));
+    const isUntouched = stored.format === OLD_FORMAT;
+    if (!isUntouched && step.length === 0) return;
+    const [running] = isUntouched ? members.rows.values() : [];
+    if (running) {
+      if (performance.now() > deadlineMs) throw stillRunning(`${running.host}:${running.port}`);
+      await sleep(RETRY_MS);
+      continue;
+    }
+    const conditions = [cluster.hasVersion(HEAD, stored.version), ...(isUntouched ? [hasNoMembers(keys)] : [])];
+    const operations = step.flatMap(({ entry, oldKey }) => [
+      catalog.put(keyOf(entry), entry),
+      ...(oldKey === undefined ? [] : [catalog.delete(oldKey)]),
+    ]);
+    await mirror.transact(conditions, [cluster.put(HEAD, head), ...operations]);
+  }
+}
+
+function firstStep(conversions: readonly Conversion[]): Conversion[] {
+  const step: Conversion[] = [];
+  let bytes = 0;
+  for (const conversion of conversions) {
+    bytes += Buffer.byteLength(JSON.stringify(conversion));
+    if (step.length === STEP_ENTRIES || (step.length > 0 && bytes > STEP_BYTES)) break;
+    step.push(conversion);
+  }
+  return step;
+}
+
+function hasNoMembers({ members }: Keys): Condition {
+  return { ...members.wasCreated('', 0), range_end: members.key('\u{10ffff}') };
+}
+
+function stillRunning(address: string): Error {
+  const formats = `the cluster has format ${OLD_FORMAT}, and this version of Stint writes format ${FORMAT_VERSION}`;
+  return new Error(`${formats}. The node at ${address} still runs the old version; stop every node, then start them`);
+}

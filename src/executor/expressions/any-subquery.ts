@@ -13,13 +13,14 @@ import { consume } from '../operators/stream.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { RowCodec } from '../rows/row-codec.ts';
 import type { Operator, Rows, Run } from '../run.ts';
-import { type Comparer, comparerFor } from './comparison.ts';
+import { comparerFor } from './comparison.ts';
 import { Correlation } from './correlation.ts';
 import type { Layout, PausingEvaluator } from './evaluator.ts';
 import { compileRowKey } from './key.ts';
 import { UNITS_PER_START } from './subquery.ts';
 
 type Outcome = boolean | null;
+type RowComparer = (values: Row, row: Row) => Outcome;
 /** What is kept of a subquery that runs once: enough to answer for any values. */
 type Summary = (values: Row) => Task<Outcome>;
 type Summariser = (run: Run, memory: MemoryBudget) => Task<Summary>;
@@ -33,35 +34,47 @@ export function compileAnySubquery(
   const { operator, plan, args } = expression;
   const correlation = new Correlation(plan, layout, compiler);
   const input = compiler.repeated().plan(plan);
-  const comparers = args.map(({ type }) => comparerFor(operator, type));
+  const compare = compileRowComparison(expression);
   if (!correlation.reusable) {
     return function* (row, run) {
       const values = yield* evaluateArgs(row, run);
       if (sliceOver(UNITS_PER_START)) yield;
       correlation.bind(row, run);
-      return yield* search(input(run), values, comparers, true);
+      return yield* search(input(run), values, compare, true);
     };
   }
-  const summarise = (operator === '=' ? summariseByHash : summariseByExtremes)(expression, input, comparers);
+  const summarise = (operator === '=' ? summariseByHash : args.length > 1 ? keepRows : summariseByExtremes)(
+    expression,
+    input,
+    compare,
+  );
   return function* (row, run) {
     const summary = correlation.kept<Summary>(run) ?? (yield* correlation.keep(run, summarise));
     return yield* summary(yield* evaluateArgs(row, run));
   };
 }
 
-function compare(values: Row, row: Row, comparers: readonly Comparer[]): Outcome {
-  let outcome: Outcome = true;
-  for (let i = 0; i < comparers.length; i++) {
-    const value = values[i];
-    const other = row[i];
-    if (value === null || other === null) outcome = null;
-    else if (!comparers[i](value, other)) return false;
-  }
-  return outcome;
+function compileRowComparison({ operator, args }: AnySubquery): RowComparer {
+  const equal = args.map(({ type }) => comparerFor('=', type));
+  const holds = args.map(({ type }) => comparerFor(operator, type));
+  const isOrdering = operator !== '=' && operator !== '<>';
+  return (values, row) => {
+    let hasNull = false;
+    for (let i = 0; i < args.length; i++) {
+      const value = values[i];
+      const other = row[i];
+      if (value === null || other === null) {
+        // A later field can still show that the rows differ, but not which comes first.
+        if (isOrdering) return null;
+        hasNull = true;
+      } else if (!equal[i](value, other)) return isOrdering ? holds[i](value, other) : operator === '<>';
+    }
+    return hasNull ? null : operator.endsWith('=');
+  };
 }
 
 /** Stops at the first row that compares as `best`, the best outcome that is still possible. */
-function* search(rows: Rows, values: Row, comparers: readonly Comparer[], best: true | null): Task<Outcome> {
+function* search(rows: Rows, values: Row, compare: RowComparer, best: true | null): Task<Outcome> {
   let result: Outcome = false;
   for (const batch of rows) {
     if (!Array.isArray(batch)) {
@@ -69,7 +82,7 @@ function* search(rows: Rows, values: Row, comparers: readonly Comparer[], best: 
       continue;
     }
     for (const row of batch) {
-      const outcome = compare(values, row, comparers);
+      const outcome = compare(values, row);
       if (outcome === best) return best;
       if (outcome === null) result = null;
     }
@@ -78,7 +91,7 @@ function* search(rows: Rows, values: Row, comparers: readonly Comparer[], best: 
   return result;
 }
 
-function summariseByHash({ args, plan }: AnySubquery, input: Operator, comparers: readonly Comparer[]): Summariser {
+function summariseByHash({ args, plan }: AnySubquery, input: Operator, compare: RowComparer): Summariser {
   const codec = new RowCodec(args.map((_, slot) => plan.columns[slot].type));
   const keyOf = compileRowKey(args);
   return function* (run, memory) {
@@ -93,15 +106,24 @@ function summariseByHash({ args, plan }: AnySubquery, input: Operator, comparers
     });
     return function* (values) {
       if (values.includes(null)) {
-        if ((yield* search(withoutNulls.read(), values, comparers, null)) === null) return null;
+        if ((yield* search(withoutNulls.read(), values, compare, null)) === null) return null;
       } else if (keys.find(keyOf(values)) !== NOWHERE) return true;
-      return withNulls.length > 0 && (yield* search(withNulls.read(), values, comparers, null));
+      return withNulls.length > 0 && (yield* search(withNulls.read(), values, compare, null));
     };
   };
 }
 
+function keepRows({ args, plan }: AnySubquery, input: Operator, compare: RowComparer): Summariser {
+  const codec = new RowCodec(args.map((_, slot) => plan.columns[slot].type));
+  return function* (run, memory) {
+    const rows = new RowBuffer(codec, memory);
+    yield* consume(input(run), 1, (row) => void rows.add(row));
+    return (values) => search(rows.read(), values, compare, true);
+  };
+}
+
 /** For any operator but `=`, if it holds of some value then it holds of the least or of the greatest. */
-function summariseByExtremes({ args }: AnySubquery, input: Operator, comparers: readonly Comparer[]): Summariser {
+function summariseByExtremes({ args }: AnySubquery, input: Operator, compare: RowComparer): Summariser {
   const order = orderOf(args[0].type);
   return function* (run, memory) {
     let least: Value = null;
@@ -114,7 +136,7 @@ function summariseByExtremes({ args }: AnySubquery, input: Operator, comparers: 
     });
     memory.reserve(approximateBytes([least, greatest]));
     const witnesses: Row[] = [...(least === null ? [] : [[least], [greatest]]), ...(hasNull ? [[null]] : [])];
-    return (values) => search(rowsOf(witnesses), values, comparers, true);
+    return (values) => search(rowsOf(witnesses), values, compare, true);
   };
 }
 

@@ -1,11 +1,13 @@
 // Bounds the work that the calls of one row do without a pause. Each call is within its own limit, but a row can
 // make thousands. An operator that can pause inside an expression catches the refusal and starts again in steps.
+// A volatile call must not be made twice, so an expression that has one is never started again.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { STEPS_PER_UNIT } from '../../base/stretch.ts';
 import { unitsSinceLook } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
+import { isVolatile } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Run } from '../run.ts';
@@ -46,6 +48,11 @@ export function tryAtOnce(evaluate: Evaluator, row: Row, run: Run): Value | unde
   } finally {
     allowedUnits = ROW_UNITS;
   }
+}
+
+/** Whether these have to be computed in steps from the start, since they may prove too much and cannot be tried twice. */
+export function needsSteps(expressions: readonly Expression[]): boolean {
+  return expressions.some(isVolatile) && expressions.some((expression) => countLongOperations(expression) > 0);
 }
 
 /** How many of its nodes take or make a value that can be long. */

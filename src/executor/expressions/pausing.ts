@@ -11,7 +11,7 @@ import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
-import { countLongOperations, tryAtOnce } from './effort.ts';
+import { countLongOperations, needsSteps, tryAtOnce } from './effort.ts';
 import type { Callee, CompiledExpression, Evaluator, Layout, PausingEvaluator } from './evaluator.ts';
 import { growRow, UNRESERVED_ROW_BYTES } from './footprint.ts';
 import { compileSubquery } from './subquery.ts';
@@ -27,6 +27,8 @@ export function compileEither(expression: Expression, layout: Layout, compiler: 
 
 /** For a caller that can pause anyway. Costly calls that prove too many to make at once are made again in steps. */
 export function compilePatient(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
+  if (needsSteps([expression]))
+    return { pauses: true, evaluate: compilePausing(expression as Parent, layout, compiler) };
   const compiled = compileEither(expression, layout, compiler);
   if (compiled.pauses || countLongOperations(expression) === 0) return compiled;
   let inSteps: PausingEvaluator | undefined;

@@ -2,6 +2,7 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import type { Filter } from '../../sql/plan/plan.ts';
 import { canPause, isVolatile, someExpression } from '../../sql/plan/walk.ts';
 import { compileExpression } from '../expressions/compile.ts';
+import { needsSteps } from '../expressions/effort.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import { compilePatient } from '../expressions/pausing.ts';
 import type { Operator } from '../run.ts';
@@ -19,7 +20,8 @@ export function compileFilter({ input, condition }: Filter, compiler: Compiler):
     input.kind === 'systemScan' && !compiler.measures ? compileSystemScan(input, condition) : compiler.plan(input);
   const units = unitsOf([condition]);
   const layout = layoutOf(input.columns);
-  let patient = canPause(condition) ? compilePatient(condition, layout, compiler) : undefined;
+  let patient =
+    canPause(condition) || needsSteps([condition]) ? compilePatient(condition, layout, compiler) : undefined;
   const inSteps: PausingStep = function* (row, run) {
     patient ??= compilePatient(condition, layout, compiler);
     const outcome = patient.pauses ? yield* patient.evaluate(row, run) : patient.evaluate(row, run);
@@ -29,7 +31,7 @@ export function compileFilter({ input, condition }: Filter, compiler: Compiler):
   const evaluate = compileExpression(condition, layout);
   // A volatile condition is not tried on a further row until the consumer asks for one.
   const step: Step = (row, run, output) => evaluate(row, run) === true && (output.add(row, 0) || volatile);
-  return (run) => transform(source(run), run, units, step, inSteps);
+  return (run) => transform(source(run), run, units, step, volatile ? undefined : inSteps);
 }
 
 /** A scan cannot pause inside a row, so it takes no condition with several calls on values that can be very long. */

@@ -10,9 +10,9 @@ export function compileProject({ input, values }: Project, compiler: Compiler): 
   const layout = layoutOf(input.columns);
   const unchanged = values.every((value, slot) => value.kind === 'column' && value.id === layout[slot]);
   if (unchanged && values.length === layout.length) return source;
-  const { step, evaluate } = compileProjection(values, layout, compiler);
+  const { step, restarts, evaluate } = compileProjection(values, layout, compiler);
   const units = unitsOf(values);
   return step
-    ? (run) => transform(source(run), run, units, step, evaluate)
+    ? (run) => transform(source(run), run, units, step, restarts ? evaluate : undefined)
     : (run) => transformPausing(source(run), run, units, evaluate);
 }

@@ -6,6 +6,7 @@ import { canPause, isVolatile } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { compileAll } from '../expressions/compile.ts';
+import { needsSteps } from '../expressions/effort.ts';
 import type { Layout } from '../expressions/evaluator.ts';
 import { growRow, holdRow, makesBytes } from '../expressions/footprint.ts';
 import { compilePatient, compilePausingRow } from '../expressions/pausing.ts';
@@ -15,9 +16,11 @@ import type { Compiler } from './compiler.ts';
 import type { Step } from './stream.ts';
 
 export interface Projection {
-  /** Absent if an expression can pause. */
+  /** Absent if the expressions need pauses. */
   readonly step: Step | undefined;
-  /** For every row if there is no `step`, and otherwise for those that were too much for it. */
+  /** Whether a row that was too much for `step` may be computed again. */
+  readonly restarts: boolean;
+  /** For every row if there is no `step`, and otherwise for those that are computed again. */
   evaluate(row: Row, run: Run): Task<Row>;
 }
 
@@ -30,9 +33,10 @@ export function compileProjection(
 ): Projection {
   const compileInSteps = (): Projection['evaluate'] =>
     compilePausingRow(values.map((value) => compilePatient(value, layout, compiler)));
-  let pausing = values.some(canPause) ? compileInSteps() : undefined;
+  let pausing = values.some(canPause) || needsSteps(values) ? compileInSteps() : undefined;
   return {
     step: pausing ? undefined : compileStep(values, layout, maker),
+    restarts: !values.some(isVolatile),
     *evaluate(row, run) {
       pausing ??= compileInSteps();
       const result = yield* pausing(row, run);

@@ -31,11 +31,11 @@ function* valueRows(run: Run, rows: Values['rows'], projections: Projection[], c
 }
 
 /** Whether the batch is full, or undefined if the row needs pauses. */
-function tryAtOnce({ step }: Projection, run: Run, batch: Batch): boolean | undefined {
+function tryAtOnce({ step, restarts }: Projection, run: Run, batch: Batch): boolean | undefined {
   try {
     return step?.(NO_ROW, run, batch);
   } catch (error) {
-    if (error instanceof TooMuchAtOnce) return undefined;
+    if (restarts && error instanceof TooMuchAtOnce) return undefined;
     throw error;
   }
 }

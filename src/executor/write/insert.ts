@@ -9,6 +9,7 @@ import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import { unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../operators/compiler.ts';
+import { nullRow } from '../rows/row-codec.ts';
 import type { Operator, Rows, Run } from '../run.ts';
 import { compileAssignments, holds } from './assignments.ts';
 import { prepareRow, storeRow, updateRow } from './changes.ts';
@@ -16,12 +17,13 @@ import { type Conflict, tryLock, waitFor } from './table-writer.ts';
 import { leafFor, targetOf, type WriteTarget } from './target.ts';
 import { concurrentWrite } from './violations.ts';
 
-/** Gives the row as it was written, if one was. */
+/** Gives the operator's row, if one was written. */
 type Upsert = (run: Run, target: WriteTarget, leaf: WriteTarget, row: Row) => Task<Row | undefined>;
 
 export function compileInsert(plan: Insert, compiler: Compiler): Operator {
   const input = compiler.plan(plan.input);
-  const upsert = plan.onConflict && compileUpsert(plan.onConflict, compiler);
+  const upsert =
+    plan.onConflict && compileUpsert(plan.onConflict, plan.columns.length > plan.table.columns.length, compiler);
   const units = unitsOf(plan.onConflict?.update?.assignments.map(({ value }) => value) ?? []);
   return (run) => insert(run, plan, input, upsert, units);
 }
@@ -44,7 +46,7 @@ function* insert(run: Run, plan: Insert, input: Operator, upsert: Upsert | undef
   }
 }
 
-function compileUpsert({ arbiters, update }: OnConflict, compiler: Compiler): Upsert {
+function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, compiler: Compiler): Upsert {
   const isArbiter = arbiters && ((index: Index): boolean => serves(compiler.schema, index, arbiters));
   const layout = update ? [...update.existing, ...update.excluded] : [];
   const assign = update && compileAssignments(update.assignments, layout, compiler);
@@ -52,7 +54,7 @@ function compileUpsert({ arbiters, update }: OnConflict, compiler: Compiler): Up
   return function* upsert(run, target, leaf, row) {
     const { lockCount } = run.transaction;
     const conflict = yield* settleConflict(run, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
-    if (!conflict) return row;
+    if (!conflict) return givesOld ? row.concat(nullRow(row.length)) : row;
     if (!assign) return leaveAlone(run, leaf, conflict, lockCount);
     if (run.transaction.wroteSince(run.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
     const existing = leaf.writer.readLatest(run, conflict.rowKey) as Row;
@@ -63,7 +65,7 @@ function compileUpsert({ arbiters, update }: OnConflict, compiler: Compiler): Up
       throw unsupported('ON CONFLICT DO UPDATE that moves a row to another partition');
     }
     yield* updateRow(run, target, leaf, existing, changed);
-    return changed;
+    return givesOld ? changed.concat(existing) : changed;
   };
 }
 

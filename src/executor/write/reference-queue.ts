@@ -70,6 +70,20 @@ function keeps({ writer }: WriteTarget, positions: readonly number[], before: Ro
   });
 }
 
+const [oldBytes, newBytes] = [new ByteWriter(), new ByteWriter()];
+
+/** A parent's key has changed even if the new one is equal and only looks different, as 2.5 and 2.50 do. */
+function keepsExactly({ writer }: WriteTarget, positions: readonly number[], before: Row, after: Row): boolean {
+  return positions.every((position) => {
+    const [old, now] = [before[position], after[position]];
+    if (typeof old !== 'object' || old === null || now === null || old === now) return Object.is(old, now);
+    const type = writer.codec.types[position];
+    type.write(old, oldBytes.reset());
+    type.write(now, newBytes.reset());
+    return oldBytes.bytes.compare(newBytes.bytes, 0, newBytes.end, 0, oldBytes.end) === 0;
+  });
+}
+
 /** Whether the values have to be found in the parent. Throws for those that MATCH FULL refuses outright. */
 export function needsParent(run: Run, reference: Reference, table: Table, values: Row): boolean {
   if (!values.includes(null)) return true;
@@ -92,7 +106,7 @@ export function noteRemoved(run: Run, leaf: WriteTarget, row: Row, newLeaf?: Wri
   for (const reference of leaf.incoming) {
     const { parentColumns } = reference.key;
     const survivor = newLeaf?.incoming.includes(reference) ? after : undefined;
-    if (survivor && keeps(leaf, parentColumns, row, survivor)) continue;
+    if (survivor && keepsExactly(leaf, parentColumns, row, survivor)) continue;
     const values = pick(row, parentColumns);
     if (values.includes(null)) continue;
     const newValues = survivor && pick(survivor, parentColumns);

@@ -1,6 +1,6 @@
 // Function calls. Those over many rows are handed to their query's Level, and stand as its columns.
 
-import type { FuncCall } from '@pgsql/types';
+import type { FuncCall, Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
 import { isRecordExpander } from '../functions/json/records.ts';
@@ -101,7 +101,9 @@ function refuseAggregateSyntax({ agg_star, agg_distinct, agg_order, agg_filter }
 }
 
 export function bindFilter({ agg_filter }: FuncCall, scope: Scope): Expression | undefined {
-  return agg_filter && bindCondition(agg_filter, scope, 'FILTER');
+  return (
+    agg_filter && bindCondition(agg_filter, scope.within({ ...scope.clause, name: 'FILTER', sets: false }), 'FILTER')
+  );
 }
 
 function bindAggregate(
@@ -114,7 +116,11 @@ function bindAggregate(
   if (args.length === 0 && !node.agg_star) {
     throw new SqlError(SqlState.wrongObjectType, 'count(*) must be used to call a parameterless aggregate function');
   }
-  const order = (node.agg_order ?? []).map((item) => sortKey(item, (value) => bindExpression(value, scope), binding));
+  const bindKey = (written: Node | undefined): Expression => {
+    const value = bindExpression(written, scope);
+    return args.find((arg) => sameExpression(arg, value)) ?? value;
+  };
+  const order = (node.agg_order ?? []).map((item) => sortKey(item, bindKey, binding));
   const call: AggregateCall = {
     callee,
     args,
@@ -192,8 +198,10 @@ function bindSetCall(callee: Resolved<SetRoutine>, args: Expression[], { binding
   if (!clause.sets) {
     throw new SqlError(SqlState.featureNotSupported, `set-returning functions are not allowed in ${clause.name}`);
   }
+  // Other clauses refer to a call of the select list by repeating it, but there a volatile one is a call of its own.
+  const isOwn = clause.name === 'SELECT' && args.some(isVolatile);
   let pending = level.sets.find(
-    (other) => other.callee.routine === callee.routine && sameExpressions(other.args, args),
+    (other) => !isOwn && other.callee.routine === callee.routine && sameExpressions(other.args, args),
   );
   if (!pending) {
     pending = { columns: outputsOf(callee).map(({ name, type }) => binding.newColumn(name, type)), callee, args };

@@ -7,7 +7,8 @@ import type { Plan, PlanColumn, With } from '../plan/plan.ts';
 import { requireOrder, sameType } from './coercion.ts';
 import { nameParts } from './names.ts';
 import { fromPlan, type Query, settleOutputs, toPlan } from './query.ts';
-import type { Scope } from './scope.ts';
+import { commonTablesOf, inReadingOrder, recursionError, recursiveQueryOf } from './recursion.ts';
+import type { Level, Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
 import { alignQueries } from './set-operations.ts';
 import { bindStatement } from './statement.ts';
@@ -27,11 +28,13 @@ export function bindCommonTables(
   outer: Scope,
 ): { scope: Scope; wrap(body: Query): Query } {
   if (!clause) return { scope: outer, wrap: (body) => body };
-  const { ctes = [], recursive } = clause;
+  const { recursive } = clause;
+  const written = commonTablesOf(clause);
   const { binding } = outer;
   const definitions: With['definitions'][number][] = [];
   let scope = outer;
-  for (const node of ctes.flatMap((item) => ('CommonTableExpr' in item ? [item.CommonTableExpr] : []))) {
+  for (const _ of written) binding.countRelation(0);
+  for (const node of recursive ? inReadingOrder(written) : written) {
     const { ctename: name = '', ctequery = { SelectStmt: {} } } = node;
     if (definitions.some((other) => other.name === name)) {
       throw new SqlError(SqlState.duplicateAlias, `WITH query name "${name}" specified more than once`);
@@ -44,11 +47,8 @@ export function bindCommonTables(
         'WITH clause containing a data-modifying statement must be at the top level',
       );
     }
-    binding.countRelation(0);
-    const query =
-      recursive && 'SelectStmt' in ctequery
-        ? bindRecursive(node, ctequery.SelectStmt, scope)
-        : bindStatement(ctequery, scope.nested());
+    const recursion = recursive && recursiveQueryOf(node);
+    const query = recursion ? bindRecursive(node, recursion, scope) : bindStatement(ctequery, scope.nested());
     const plan = toPlan(query, binding);
     const columns = renamed(plan.columns, node);
     const id = binding.newId();
@@ -81,47 +81,22 @@ function renamed(columns: readonly PlanColumn[], { ctename, aliascolnames }: Com
   return columns.map((column, i) => ({ ...column, name: names[i] ?? column.name }));
 }
 
-function recursionError(message: string): SqlError {
-  return new SqlError(SqlState.invalidRecursion, message);
-}
-
-/** Under WITH RECURSIVE, a query that never names itself is an ordinary one. */
 function bindRecursive(node: CommonTableExpr, select: SelectStmt, outer: Scope): Query {
   const { binding } = outer;
   const name = node.ctename ?? '';
-  if (!mentions(select, name)) return bindSelect(select, outer.nested());
-  if (select.op !== 'SETOP_UNION' || !select.larg || !select.rarg) {
-    throw recursionError(
-      `recursive query "${name}" does not have the form non-recursive-term UNION [ALL] recursive-term`,
-    );
-  }
-  if (select.sortClause || select.limitCount || select.limitOffset || select.lockingClause) {
-    throw unsupported('ORDER BY, LIMIT, OFFSET or FOR UPDATE in a recursive query');
-  }
-  const { larg, rarg } = select;
+  const { larg = {}, rarg = {} } = select;
   const id = binding.newId();
   return withCommonTables(select.withClause, outer.nested(), (scope) => {
-    const refusing = (): never => {
-      throw recursionError(`recursive reference to query "${name}" must not appear within its non-recursive term`);
-    };
-    const start = settleOutputs(bindSelect(larg, scope.defining(name, { id, reference: refusing }).nested()), binding);
+    const start = settleOutputs(bindSelect(larg, scope.nested()), binding);
     const left = toPlan(start, binding);
-    let references = 0;
-    const once = (from: Scope): readonly PlanColumn[] => {
-      if (++references > 1)
-        throw recursionError(`recursive reference to query "${name}" must not appear more than once`);
-      if (
-        from.level.depth > scope.level.depth + 1 &&
-        from.parent?.clause.name !== 'FROM' &&
-        from.parent?.clause !== scope.clause
-      ) {
-        throw recursionError(`recursive reference to query "${name}" must not appear within a subquery`);
-      }
+    const readers: Level[] = [];
+    const read = ({ level }: Scope): readonly PlanColumn[] => {
+      readers.push(level);
       return renamed(left.columns, node);
     };
-    const stepScope = scope.defining(name, { id, reference: once }).nested();
+    const stepScope = scope.defining(name, { id, reference: read }).nested();
     const [aligned, step] = alignQueries(start, bindSelect(rarg, stepScope), 'UNION', binding);
-    if (stepScope.level.aggregates.length > 0) {
+    if (readers.some((level) => level.aggregates.length > 0)) {
       throw recursionError("aggregate functions are not allowed in a recursive query's recursive term");
     }
     checkStartTypes(name, left, aligned);
@@ -141,10 +116,4 @@ function checkStartTypes(name: string, start: Plan, aligned: Query): void {
       { hint: 'Cast the output of the non-recursive term to the correct type.' },
     );
   });
-}
-
-function mentions(tree: unknown, name: string): boolean {
-  if (typeof tree !== 'object' || tree === null) return false;
-  if ('relname' in tree) return tree.relname === name && !('schemaname' in tree);
-  return Object.values(tree).some((child) => mentions(child, name));
 }

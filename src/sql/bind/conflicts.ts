@@ -2,11 +2,14 @@
 
 import type { Alias, InferClause, OnConflictClause } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { conjunctsOf, reference } from '../plan/build.ts';
+import { ConstantFolder } from '../optimise/fold-constants.ts';
+import { Prover } from '../optimise/implication.ts';
+import { constant, reference } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { OnConflict } from '../plan/plan.ts';
 import type { Index, Table } from '../schema/objects.ts';
+import { Types } from '../types/catalog.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { rangeOverTable, tableColumns } from './relations.ts';
 import type { Scope } from './scope.ts';
@@ -18,7 +21,8 @@ export function bindOnConflict(node: OnConflictClause, table: Table, alias: Alia
   const row = existing.map(reference);
   const own = rangeOverTable(table, existing, alias, outer);
   const arbiters =
-    node.infer && findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions' }));
+    node.infer &&
+    findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions', noSubqueries: true }));
   if (node.action !== 'ONCONFLICT_UPDATE') return { arbiters };
   if (!arbiters) {
     throw new SqlError(
@@ -52,17 +56,22 @@ function findArbiters(node: InferClause, table: Table, row: readonly Expression[
       `constraint "${node.conname}" for table "${table.name}" does not exist`,
     );
   }
+  const { fold } = new ConstantFolder(env.context);
   const wanted = (node.indexElems ?? []).map((item) => {
-    const { name, expr } = 'IndexElem' in item ? item.IndexElem : {};
-    return name ? row[positionOf({ name }, table)] : bindExpression(expr, scope);
+    const { name, expr, ordering, nulls_ordering } = 'IndexElem' in item ? item.IndexElem : {};
+    if (ordering !== 'SORTBY_DEFAULT' || nulls_ordering !== 'SORTBY_NULLS_DEFAULT') {
+      throw new SqlError(SqlState.invalidColumnReference, 'ASC, DESC and NULLS are not allowed in ON CONFLICT clause');
+    }
+    return name ? row[positionOf({ name }, table)] : fold(bindExpression(expr, scope));
   });
-  const given = node.whereClause ? conjunctsOf(bindCondition(node.whereClause, scope, 'WHERE')) : [];
+  const given = node.whereClause ? fold(bindCondition(node.whereClause, scope, 'WHERE')) : constant(true, Types.bool);
   const covers = (some: readonly Expression[], others: readonly Expression[]): boolean =>
     others.every((other) => some.some((one) => sameExpression(one, other)));
-  const matching = unique.filter((index) => {
-    const parts = index.parts.map((part) => bindKeySource(part, table, row, env));
-    const required = index.predicate ? conjunctsOf(bindStored(index.predicate, table, row, env)) : [];
-    return covers(parts, wanted) && covers(wanted, parts) && covers(given, required);
+  const prover = new Prover();
+  const matching = unique.filter(({ parts: sources, predicate }) => {
+    const parts = sources.map((part) => fold(bindKeySource(part, table, row, env)));
+    if (!covers(parts, wanted) || !covers(wanted, parts)) return false;
+    return !predicate || prover.implies(given, fold(bindStored(predicate, table, row, env)));
   });
   if (matching.length > 0) return matching;
   throw new SqlError(

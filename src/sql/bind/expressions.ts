@@ -22,6 +22,7 @@ import { bindLiteral } from './literals.ts';
 import { builtinName, nameParts, resolveTypeName } from './names.ts';
 import { bindOperator } from './operators.ts';
 import type { Scope } from './scope.ts';
+import { refuseSetCondition, refuseSets } from './sets.ts';
 import { bindSubLink } from './subqueries.ts';
 
 export function bindExpression(node: Node | undefined, scope: Scope): Expression {
@@ -37,7 +38,9 @@ export function bindOperand(node: Node | undefined, scope: Scope): Expression {
 
 export function bindCondition(node: Node | undefined, scope: Scope, construct: string): Expression {
   const value = bindExpression(node, scope);
-  return located(node, () => coerceArgument(value, Types.bool, construct, scope.binding));
+  return located(node, () =>
+    refuseSetCondition(coerceArgument(value, Types.bool, construct, scope.binding), construct, scope),
+  );
 }
 
 /** Points errors that have no place yet at this node. */
@@ -160,7 +163,7 @@ function bindCase({ arg, args = [], defresult }: CaseExpr, scope: Scope): Expres
   const build = (subject?: Expression): Expression => {
     const bound = arms.map(({ expr, result }) => ({
       when: subject
-        ? bindComparison('=', subject, bindOperand(expr, scope), binding)
+        ? refuseSetCondition(bindComparison('=', subject, bindOperand(expr, scope), binding), 'CASE/WHEN', scope)
         : bindCondition(expr, scope, 'CASE/WHEN'),
       result: bindExpression(result, scope),
     }));
@@ -173,14 +176,16 @@ function bindCase({ arg, args = [], defresult }: CaseExpr, scope: Scope): Expres
       type: otherwise.type,
     };
   };
-  return arg ? share(settleUnknown(bindExpression(arg, scope), binding), binding, build) : build();
+  const subject = arg && refuseSets(settleUnknown(bindExpression(arg, scope), binding), 'CASE', scope);
+  return refuseSets(subject ? share(subject, binding, build) : build(), 'CASE', scope);
 }
 
 function bindChoice(kind: 'coalesce' | 'greatest' | 'least', nodes: Node[] | undefined, scope: Scope): Expression {
   const values = (nodes ?? []).map((node) => bindExpression(node, scope));
   const args = unify(values, kind.toUpperCase(), scope.binding);
   if (kind !== 'coalesce') requireOrder(args[0], 'ordering', scope.binding);
-  return { kind, args, type: args[0].type };
+  const choice: Expression = { kind, args, type: args[0].type };
+  return kind === 'coalesce' ? refuseSets(choice, 'COALESCE', scope) : choice;
 }
 
 export function valueFunctionName({ op = 'SVFOP_CURRENT_DATE' }: SQLValueFunction): string {

@@ -3,6 +3,7 @@
 import type { InsertStmt, Node, ResTarget, SelectStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { oneRow, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
 import { type Table, visiblePositions } from '../schema/objects.ts';
@@ -13,18 +14,12 @@ import { LIFTED_ITEMS } from './literals.ts';
 import { listItems } from './names.ts';
 import type { Query } from './query.ts';
 import { rangeOverTable, tableColumns } from './relations.ts';
+import { absentRow, bindReturning } from './returning.ts';
 import type { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { checkRowLength } from './set-operations.ts';
-import {
-  assignTo,
-  bindDefault,
-  bindReturning,
-  generatedColumnError,
-  positionOf,
-  resolveTarget,
-  targetsOf,
-} from './targets.ts';
+import { planSets } from './sets.ts';
+import { assignTo, bindDefault, generatedColumnError, positionOf, resolveTarget, targetsOf } from './targets.ts';
 
 export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
   const { scope, wrap } = bindCommonTables(node.withClause, outer);
@@ -39,15 +34,22 @@ export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
     input = { kind: 'project', input: query.input, values, columns: shaper.columns };
   } else {
     const rows = select?.valuesLists ? yield* bindRows(select.valuesLists, shaper, scope) : [shaper.shape([])];
-    input = { kind: 'values', rows, columns: shaper.columns };
+    const { sets } = scope.level;
+    input =
+      sets.length > 0
+        ? { kind: 'project', input: planSets(oneRow(), sets, scope.binding), values: rows[0], columns: shaper.columns }
+        : { kind: 'values', rows, columns: shaper.columns };
   }
   const alias = relation.alias ?? { aliasname: table.name };
   const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, table, alias, scope);
   const columns = tableColumns(table, scope);
   const written = rangeOverTable(table, columns, alias, scope);
-  return wrap(
-    bindReturning(node.returningClause, { kind: 'insert', input, table, onConflict, columns }, scope.seeing([written])),
-  );
+  const replaced = onConflict?.update && node.returningClause ? tableColumns(table, scope) : undefined;
+  const old = replaced
+    ? { ...rangeOverTable(table, replaced, alias, scope), presence: reference(replaced[table.key[0]]), nullable: true }
+    : absentRow(written);
+  const plan: Plan = { kind: 'insert', input, table, onConflict, columns: [...columns, ...(replaced ?? [])] };
+  return wrap(bindReturning(node.returningClause, plan, { old, new: written }, scope.seeing([written])));
 }
 
 function isPlainValues({ valuesLists, sortClause, limitCount, limitOffset, withClause }: SelectStmt): boolean {
@@ -56,7 +58,7 @@ function isPlainValues({ valuesLists, sortClause, limitCount, limitOffset, withC
 
 function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Task<Expression[][]> {
   const { binding } = outer;
-  const scope = outer.within({ name: 'VALUES' });
+  const scope = outer.within({ name: 'VALUES', sets: lists.length === 1 });
   const width = listItems(lists[0]).length;
   if (lists.length > LIFTED_ITEMS) binding.parameters.stopLifting();
   const rows: Expression[][] = [];

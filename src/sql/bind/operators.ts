@@ -11,10 +11,13 @@ import type { Binding } from './binding.ts';
 import { callOf } from './calls.ts';
 import { coerce, unify } from './coercion.ts';
 import { bindComparison, comparedTypes, isComparison, share } from './comparisons.ts';
+import { fieldsOf } from './composites.ts';
 import { bindExpression, bindOperand } from './expressions.ts';
 import { bindListed } from './literals.ts';
 import { builtinName, listItems } from './names.ts';
 import type { Scope } from './scope.ts';
+import { refuseSetCondition } from './sets.ts';
+import { bindRowSubquery } from './subqueries.ts';
 
 export function bindOperator(node: A_Expr, scope: Scope): Expression {
   const { binding } = scope;
@@ -43,13 +46,37 @@ export function bindOperator(node: A_Expr, scope: Scope): Expression {
     case 'AEXPR_NOT_BETWEEN':
     case 'AEXPR_BETWEEN_SYM':
     case 'AEXPR_NOT_BETWEEN_SYM': {
-      const [low, high] = listItems(node.rexpr).map((item) => bindOperand(item, scope));
-      const inside = bindBetween(left, low, high, node.kind.endsWith('SYM'), binding);
+      const [from, to] = listItems(node.rexpr);
+      const symmetric = node.kind.endsWith('SYM');
+      const inside = withOperand(node.lexpr, from, scope, (low) =>
+        withOperand(node.lexpr, to, scope, (high) => bindBetween(left, low, high, symmetric, binding)),
+      );
+      refuseSetCondition(inside, 'BETWEEN', scope);
       return node.kind.includes('NOT') ? test('not', inside) : inside;
     }
     default:
-      return applyOperator(symbol, [left, bindOperand(node.rexpr, scope)], binding);
+      return withOperand(node.lexpr, node.rexpr, scope, (right) => {
+        const result = applyOperator(symbol, [left, right], binding);
+        return left.kind === 'row' && right.kind === 'row'
+          ? refuseSetCondition(result, 'a row comparison', scope)
+          : result;
+      });
   }
+}
+
+/** Binds what stands to the right of `left`. Opposite a row that is written out, a subquery gives a row too. */
+function withOperand(
+  left: Node | undefined,
+  node: Node | undefined,
+  scope: Scope,
+  build: (operand: Expression) => Expression,
+): Expression {
+  const link = node && 'SubLink' in node ? node.SubLink : undefined;
+  if (!left || !('RowExpr' in left) || link?.subLinkType !== 'EXPR_SUBLINK') return build(bindOperand(node, scope));
+  scope.binding.countNodes(1);
+  return share(bindRowSubquery(link, scope), scope.binding, (row) =>
+    build({ kind: 'row', args: fieldsOf(row), type: row.type }),
+  );
 }
 
 export function applyOperator(symbol: string, args: readonly Expression[], binding: Binding): Expression {
@@ -98,10 +125,11 @@ function bindIn(operator: Comparison, left: Expression, nodes: readonly Node[], 
   const array = items.length > 1 ? arrayOfItems(left, items, binding) : undefined;
   if (array) return quantify(operator === '=' ? 'any' : 'all', operator, left, array, binding);
   binding.countNodes(items.length);
-  return share(left, binding, (shared) => {
+  const result = share(left, binding, (shared) => {
     const comparisons = items.map((item) => bindComparison(operator, shared, item, binding));
     return connect(operator === '=' ? 'or' : 'and', comparisons);
   });
+  return refuseSetCondition(result, 'IN', scope);
 }
 
 function varies(part: Expression): boolean {
@@ -121,7 +149,7 @@ function arrayOfItems(left: Expression, items: readonly Expression[], binding: B
   return { kind: 'array', args, type: arrayOf(args[0].type) };
 }
 
-function quantify(
+export function quantify(
   quantifier: Quantified['quantifier'],
   symbol: string,
   left: Expression,

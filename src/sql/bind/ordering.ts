@@ -6,7 +6,7 @@ import { constant } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, SortKey } from '../plan/plan.ts';
-import { mapSortKeys } from '../plan/rewrite.ts';
+import { mapSortKeys, type Rewrite } from '../plan/rewrite.ts';
 import { columnsUsed } from '../plan/walk.ts';
 import { Types } from '../types/catalog.ts';
 import type { Binding } from './binding.ts';
@@ -75,7 +75,11 @@ export function bindOrdering(node: SelectStmt, outputs: readonly NamedValue[], s
       'for SELECT DISTINCT, ORDER BY expressions must appear in select list',
     );
   }
-  const distinct = node.distinctClause.map((value) => requireOrder(item('DISTINCT ON')(value), 'equality', binding));
+  const distinct = node.distinctClause.map((written) => {
+    const value = requireOrder(item('DISTINCT ON')(written), 'equality', binding);
+    // Being the sort key's own object, a volatile one is computed once for both.
+    return sort.find((key) => sameExpression(key.value, value))?.value ?? value;
+  });
   const firstOther = sort.findIndex((key) => !isAmong(distinct, key.value));
   const leading = (firstOther < 0 ? sort : sort.slice(0, firstOther)).map((key) => key.value);
   const unsorted = distinct.filter((value) => !isAmong(leading, value));
@@ -89,8 +93,17 @@ export function bindOrdering(node: SelectStmt, outputs: readonly NamedValue[], s
   return { sort: [...sort, ...unsorted.map((value) => ({ value, descending: false, nullsFirst: false }))], distinct };
 }
 
-/** Outputs that no step here needs are left for last, so that they are computed only for the rows returned. */
-export function finishQuery(node: SelectStmt, query: Query, ordering: Ordering, scope: Scope): Query {
+/**
+ * Outputs that no step here needs are left for last, so that they are computed only for the rows returned.
+ * `expand` makes the rows that LIMIT counts out of those that DISTINCT kept.
+ */
+export function finishQuery(
+  node: SelectStmt,
+  query: Query,
+  ordering: Ordering,
+  scope: Scope,
+  expand: Rewrite<Plan> = (plan) => plan,
+): Query {
   const { binding } = scope;
   const computed = new Precomputed(binding);
   const sort = mapSortKeys(ordering.sort, computed.take);
@@ -108,7 +121,7 @@ export function finishQuery(node: SelectStmt, query: Query, ordering: Ordering, 
   if (keys && ordering.distinct === 'rows') plan = { kind: 'distinct', input: plan, keys, columns };
   if (sort.length > 0) plan = { kind: 'sort', input: plan, keys: sort, incidental: !node.sortClause, columns };
   if (keys && ordering.distinct !== 'rows') plan = { kind: 'distinct', input: plan, keys, columns };
-  plan = lockRows(node, plan, scope);
+  plan = expand(lockRows(node, plan, scope));
   if (!count && !offset) return { input: plan, outputs };
   const limited: Plan = {
     kind: 'limit',
@@ -116,7 +129,7 @@ export function finishQuery(node: SelectStmt, query: Query, ordering: Ordering, 
     count: count ?? constant(null, Types.int8),
     offset,
     ties,
-    columns,
+    columns: plan.columns,
   };
   return { input: withStartInputs(limited, start), outputs };
 }

@@ -1,9 +1,9 @@
 // A bound query, and the steps that several clauses share in building its plan.
 
-import { extend, loopJoin, oneRow, reference, select } from '../plan/build.ts';
+import { constant, extend, loopJoin, oneRow, reference, select } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
-import type { Plan, PlanColumn, Project } from '../plan/plan.ts';
-import { mapExpressions, withInput } from '../plan/rewrite.ts';
+import type { AggregateCall, Plan, PlanColumn, Project, WindowCall } from '../plan/plan.ts';
+import { mapExpressions, mapSortKeys, withInput } from '../plan/rewrite.ts';
 import { canPause, isVolatile } from '../plan/walk.ts';
 import type { Binding } from './binding.ts';
 import { settleUnknown } from './coercion.ts';
@@ -59,9 +59,37 @@ export class Precomputed {
 
 /** For a node that evaluates its expressions on each input row, and cannot pause in them. */
 export function withRowInputs(node: Extract<Plan, { kind: 'aggregate' | 'window' }>, binding: Binding): Plan {
+  const filters = new Precomputed(binding);
   const computed = new Precomputed(binding);
-  const rewritten = mapExpressions(node, (value) => (canPause(value) ? computed.take(value) : value));
-  return withInput(rewritten, computed.over(node.input));
+  const calls = node.calls.map((call) => withCallInputs(call, filters, computed));
+  const prepared = { ...node, calls } as typeof node;
+  const rewritten = mapExpressions(prepared, (value) => (canPause(value) ? computed.take(value) : value));
+  return withInput(rewritten, computed.over(filters.over(node.input)));
+}
+
+/** Computes ahead the arguments that can pause, or that are volatile and also sort keys, but only where FILTER holds. */
+function withCallInputs<Call extends AggregateCall | WindowCall>(
+  call: Call,
+  filters: Precomputed,
+  computed: Precomputed,
+): Call {
+  const order = 'order' in call ? call.order : [];
+  const keys = order.map((key) => key.value);
+  const early = [...call.args, ...keys].filter(
+    (value) => canPause(value) || (call.args.includes(value) && keys.includes(value) && isVolatile(value)),
+  );
+  if (early.length === 0) return call;
+  const filter = call.filter && filters.take(call.filter);
+  const guarded = (value: Expression): Expression =>
+    filter ? { kind: 'case', args: [filter, value, constant(null, value.type)], type: value.type } : value;
+  const taken = new Map([...new Set(early)].map((value) => [value, computed.take(guarded(value))]));
+  const recall = (value: Expression): Expression => taken.get(value) ?? value;
+  return {
+    ...call,
+    filter,
+    args: call.args.map(recall),
+    ...('order' in call && { order: mapSortKeys(order, recall) }),
+  };
 }
 
 /** For a node that evaluates its expressions as it starts, and cannot pause in them. */

@@ -3,23 +3,22 @@
 import type { Node, SelectStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { conjunctsOf, filter, loopJoin } from '../plan/build.ts';
+import { conjunctsOf, filter } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
 import { mapSortKeys } from '../plan/rewrite.ts';
-import { usesAny } from '../plan/walk.ts';
 import { settleUnknown } from './coercion.ts';
 import { withCommonTables } from './common-tables.ts';
 import { expandStar } from './composites.ts';
 import { bindCondition, bindExpression, describeSyntax, located } from './expressions.ts';
 import { bindFrom } from './from.ts';
-import { functionScan } from './from-functions.ts';
 import { bindGroupBy, Grouping } from './grouping.ts';
 import { labelOf } from './labels.ts';
 import { bindOrdering, finishQuery, type Ordering } from './ordering.ts';
 import type { Query } from './query.ts';
-import type { NamedValue, PendingSet, Scope } from './scope.ts';
+import type { NamedValue, Scope } from './scope.ts';
 import { bindSetOperation, bindValues } from './set-operations.ts';
+import { planSets, returnsSet, setsBehind } from './sets.ts';
 import { declareWindows, planWindows, restateWindow } from './windows.ts';
 
 /** Binds a query nested in the scope. */
@@ -71,10 +70,10 @@ function bindSimpleSelect(node: SelectStmt, outer: Scope): Query {
   let ordering = bindOrdering(node, outputs, scope);
   const groups = bindGroupBy(node.groupClause ?? [], outputs, scope);
 
-  const isGrouped = (set: PendingSet): boolean =>
-    groups.some((group) => usesAny(group, new Set(set.columns.map(({ id }) => id))));
-  let sets = level.sets.filter((set) => !isGrouped(set));
-  plan = planSets(plan, level.sets.filter(isGrouped), scope);
+  const grouped = setsBehind(groups, level.sets);
+  let sets = level.sets.filter((set) => !grouped.includes(set));
+  let { windows } = level;
+  plan = planSets(plan, grouped, binding);
   if (node.groupClause || having || level.aggregates.length > 0) {
     const grouping = new Grouping(plan, groups, scope);
     const { restate } = grouping;
@@ -82,24 +81,23 @@ function bindSimpleSelect(node: SelectStmt, outer: Scope): Query {
     ordering = restateOrdering(ordering, restate);
     sets = sets.map((set) => ({ ...set, args: set.args.map(restate) }));
     const conditions = having ? conjunctsOf(restate(having)) : [];
-    const windows = level.windows.map((pending) => restateWindow(pending, restate));
-    plan = planWindows(filter(grouping.plan(), conditions), windows, binding);
-  } else {
-    plan = planWindows(plan, level.windows, binding);
+    windows = windows.map((pending) => restateWindow(pending, restate));
+    plan = filter(grouping.plan(), conditions);
   }
-  return finishQuery(node, { input: planSets(plan, sets, scope), outputs }, ordering, scope);
+  const windowKeys = windows.flatMap(({ partition, order }) => [...partition, ...order.map((key) => key.value)]);
+  const windowed = setsBehind(windowKeys, sets);
+  plan = planWindows(planSets(plan, windowed, binding), windows, binding);
+  sets = sets.filter((set) => !windowed.includes(set));
+  if (sets.length < level.sets.length || !picksBeforeSets(node, ordering, scope))
+    return finishQuery(node, { input: planSets(plan, sets, binding), outputs }, ordering, scope);
+  return finishQuery(node, { input: plan, outputs }, ordering, scope, (picked) => planSets(picked, sets, binding));
+}
+
+/** As in PostgreSQL, DISTINCT ON with ORDER BY picks its rows before they are multiplied, unless a key needs that. */
+function picksBeforeSets({ sortClause }: SelectStmt, { sort, distinct }: Ordering, scope: Scope): boolean {
+  return !!sortClause && Array.isArray(distinct) && !sort.some((key) => returnsSet(key.value, scope));
 }
 
 function restateOrdering({ sort, distinct }: Ordering, restate: (value: Expression) => Expression): Ordering {
   return { sort: mapSortKeys(sort, restate), distinct: distinct === 'rows' ? distinct : distinct?.map(restate) };
-}
-
-/** The calls of a select list run side by side, after any whose results are their arguments. */
-function planSets(input: Plan, sets: readonly PendingSet[], scope: Scope): Plan {
-  if (sets.length === 0) return input;
-  const pending = new Set(sets.flatMap((set) => set.columns.map(({ id }) => id)));
-  const isReady = (set: PendingSet): boolean => !set.args.some((arg) => usesAny(arg, pending));
-  const joined = loopJoin('inner', input, functionScan(sets.filter(isReady), undefined, scope.binding));
-  const later = sets.filter((set) => !isReady(set));
-  return planSets(joined, later, scope);
 }

@@ -4,19 +4,35 @@ import type { SubLink } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { NEGATED, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
+import type { Plan } from '../plan/plan.ts';
 import { arrayOf, Types } from '../types/catalog.ts';
 import { coerce } from './coercion.ts';
 import { comparedTypes, isComparison } from './comparisons.ts';
+import { rowOf } from './composites.ts';
 import { bindOperand } from './expressions.ts';
 import { builtinName } from './names.ts';
+import { quantify } from './operators.ts';
 import { type Query, settleOutputs, toPlan } from './query.ts';
 import type { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 
-export function bindSubLink(node: SubLink, scope: Scope): Expression {
+function bindInner({ subselect }: SubLink, scope: Scope): Query {
   const { binding, clause } = scope;
   if (clause.noSubqueries) throw new SqlError(SqlState.featureNotSupported, `cannot use subquery in ${clause.name}`);
-  const query = settleOutputs(bindQuery(node.subselect, scope), binding);
+  return settleOutputs(bindQuery(subselect, scope), binding);
+}
+
+/** The subquery's one row as a record, or NULL if it has none. */
+export function bindRowSubquery(node: SubLink, scope: Scope): Expression {
+  const { input, outputs } = bindInner(node, scope);
+  const value = rowOf(outputs);
+  const plan = toPlan({ input, outputs: [{ name: 'row', value }] }, scope.binding);
+  return { kind: 'subquery', form: 'scalar', plan, args: [], type: value.type };
+}
+
+export function bindSubLink(node: SubLink, scope: Scope): Expression {
+  const { binding } = scope;
+  const query = bindInner(node, scope);
   if (node.subLinkType === 'ANY_SUBLINK' || node.subLinkType === 'ALL_SUBLINK')
     return bindQuantified(node, query, scope);
   if (node.subLinkType === 'EXISTS_SUBLINK') {
@@ -25,8 +41,12 @@ export function bindSubLink(node: SubLink, scope: Scope): Expression {
   }
   if (query.outputs.length !== 1) throw new SqlError(SqlState.syntaxError, 'subquery must return only one column');
   const plan = toPlan(query, binding);
+  if (node.subLinkType !== 'EXPR_SUBLINK') return arrayOfRows(plan);
+  return { kind: 'subquery', form: 'scalar', plan, args: [], type: plan.columns[0].type };
+}
+
+function arrayOfRows(plan: Plan): Expression {
   const { type } = plan.columns[0];
-  if (node.subLinkType === 'EXPR_SUBLINK') return { kind: 'subquery', form: 'scalar', plan, args: [], type };
   if (type.element) throw unsupported('arrays of more than one dimension');
   return { kind: 'subquery', form: 'array', plan, args: [], type: arrayOf(type) };
 }
@@ -34,7 +54,6 @@ export function bindSubLink(node: SubLink, scope: Scope): Expression {
 function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Query, scope: Scope): Expression {
   const { binding } = scope;
   const written = operName ? builtinName(operName) : '=';
-  if (!isComparison(written)) throw unsupported(`the operator ${written} with ANY or ALL of a subquery`);
   const left = bindOperand(testexpr, scope);
   const values = left.kind === 'row' ? left.args : [left];
   if (values.length !== query.outputs.length) {
@@ -42,8 +61,11 @@ function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Que
     throw new SqlError(SqlState.syntaxError, `subquery has too ${excess} columns`);
   }
   const isAll = subLinkType === 'ALL_SUBLINK';
+  if (!isComparison(written)) {
+    if (values.length > 1) throw unsupported(`comparing rows with ${written}`);
+    return quantify(isAll ? 'all' : 'any', written, values[0], arrayOfRows(toPlan(query, binding)), binding);
+  }
   const operator = isAll ? NEGATED[written] : written;
-  if (values.length > 1 && operator !== '=') throw unsupported(`comparing a row with ${written} to a subquery's rows`);
   const types = values.map((value, i) => comparedTypes(value.type, query.outputs[i].value.type, written));
   const args = values.map((value, i) => coerce(value, types[i][0], 'implicit', binding));
   const outputs = query.outputs.map(({ name, value }, i) => ({

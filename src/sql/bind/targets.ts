@@ -1,11 +1,11 @@
-// What INSERT, UPDATE and DELETE share: their table, its columns' defaults, SET lists and RETURNING.
+// What INSERT, UPDATE and DELETE share: their table, its columns' defaults, and SET lists.
 
-import type { Node, RangeVar, ResTarget, ReturningClause } from '@pgsql/types';
+import type { Node, RangeVar, ResTarget } from '@pgsql/types';
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { parseExpression } from '../parse/parser.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
-import type { Assignment, Plan } from '../plan/plan.ts';
+import type { Assignment } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
 import type { Table } from '../schema/objects.ts';
 import { arrayOf, Types } from '../types/catalog.ts';
@@ -15,9 +15,9 @@ import { coerceToColumn } from './coercion.ts';
 import { bindArrayIndex, bindJsonStep } from './composites.ts';
 import { bindExpression, located } from './expressions.ts';
 import { resolveRelation } from './names.ts';
-import { type Query, settleOutputs, toPlan } from './query.ts';
+import { settleOutputs, toPlan } from './query.ts';
 import { Scope } from './scope.ts';
-import { bindOutputs, bindQuery } from './select.ts';
+import { bindQuery } from './select.ts';
 
 export function resolveTarget(node: RangeVar, binding: Binding): Table {
   const relation = resolveRelation(node, binding.env);
@@ -152,9 +152,4 @@ function assignElement(array: Expression, [step, ...more]: Node[], value: Expres
   }
   const item = coerceToColumn(value, { name: 'element', type: element, typmod: -1 }, scope.binding);
   return callNamed('array_assign', [array, bindArrayIndex(step.A_Indices.uidx, scope), item], scope.binding);
-}
-
-export function bindReturning(clause: ReturningClause | undefined, input: Plan, scope: Scope): Query {
-  if (clause?.options) throw unsupported('RETURNING WITH');
-  return { input, outputs: bindOutputs(clause?.exprs, scope.within({ name: 'RETURNING' })) };
 }

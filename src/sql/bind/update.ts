@@ -7,9 +7,10 @@ import { withCommonTables } from './common-tables.ts';
 import { bindFrom } from './from.ts';
 import type { Query } from './query.ts';
 import { bindTable, rangeOverTable, tableColumns, visibleNames } from './relations.ts';
-import type { Range, Scope } from './scope.ts';
+import { absentRow, bindReturning } from './returning.ts';
+import type { Scope } from './scope.ts';
 import { bindWhere } from './select.ts';
-import { bindAssignments, bindReturning, resolveTarget } from './targets.ts';
+import { bindAssignments, resolveTarget } from './targets.ts';
 
 /** The rows to change. The target's range comes first in the scope. */
 function bindRows(
@@ -31,13 +32,6 @@ function bindRows(
   return { input: bindWhere(where, source.plan, scope), target: own.target, scope };
 }
 
-/** RETURNING can also name the row as `old` or `new`, unless a table goes by that name. */
-function versions(scope: Scope, rows: Readonly<Record<string, Range>>): Range[] {
-  return Object.entries(rows)
-    .filter(([alias]) => !scope.findRange(alias))
-    .map(([alias, range]) => ({ ...range, alias, qualifiedOnly: true }));
-}
-
 export function bindUpdate(node: UpdateStmt, outer: Scope): Query {
   return withCommonTables(node.withClause, outer, (inner) => {
     const { input, target, scope } = bindRows(node.relation, node.fromClause, node.whereClause, inner);
@@ -52,15 +46,15 @@ export function bindUpdate(node: UpdateStmt, outer: Scope): Query {
     const plan: Plan = { kind: 'update', input, target, assignments, columns: [...input.columns, ...updated] };
     const [before, ...others] = scope.ranges;
     const after = rangeOverTable(table, updated, { aliasname: before.alias }, scope);
-    const returning = scope.seeing([after, ...others, ...versions(scope, { old: before, new: after })]);
-    return bindReturning(node.returningClause, plan, returning);
+    return bindReturning(node.returningClause, plan, { old: before, new: after }, scope.seeing([after, ...others]));
   });
 }
 
 export function bindDelete(node: DeleteStmt, outer: Scope): Query {
   return withCommonTables(node.withClause, outer, (inner) => {
     const { input, target, scope } = bindRows(node.relation, node.usingClause, node.whereClause, inner);
-    const returning = scope.seeing([...scope.ranges, ...versions(scope, { old: scope.ranges[0] })]);
-    return bindReturning(node.returningClause, { kind: 'delete', input, target, columns: input.columns }, returning);
+    const plan: Plan = { kind: 'delete', input, target, columns: input.columns };
+    const [before] = scope.ranges;
+    return bindReturning(node.returningClause, plan, { old: before, new: absentRow(before) }, scope);
   });
 }

@@ -2,6 +2,7 @@
 
 import type { FuncCall, Node, WindowDef } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { offsetTypeOf } from '../functions/range-frames.ts';
 import type { Resolved } from '../functions/routine.ts';
 import { reference } from '../plan/build.ts';
 import { sameExpressions, sameSortKeys } from '../plan/equality.ts';
@@ -12,12 +13,12 @@ import { columnsUsed, usesAny } from '../plan/walk.ts';
 import { Types } from '../types/catalog.ts';
 import type { Binding } from './binding.ts';
 import { bindFilter, isKind } from './calls.ts';
-import { coerce, coerceArgument, requireOrder } from './coercion.ts';
+import { coerceArgument, requireOrder, tryCoerce } from './coercion.ts';
 import { bindExpression } from './expressions.ts';
-import { applyOperator } from './operators.ts';
 import { sortKey } from './ordering.ts';
 import { Precomputed, withRowInputs } from './query.ts';
 import type { PendingWindow, Scope } from './scope.ts';
+import { returnsSet } from './sets.ts';
 
 /** The parser's `frameOptions`. Each flag for a frame's end is twice that for its start. */
 const FRAME = {
@@ -80,9 +81,14 @@ export function bindWindowCall(node: FuncCall, callee: Resolved, args: Expressio
   }
   const windowIds = new Set(level.windows.map(({ column }) => column.id));
   if (args.some((arg) => usesAny(arg, windowIds))) throw windowError('window function calls cannot be nested');
+  if (args.some((arg) => returnsSet(arg, scope)))
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      'window function calls cannot contain set-returning function calls',
+    );
 
   const window = node.over?.name ? namedWindow(node.over.name, scope) : inherit(node.over ?? {}, scope);
-  const inner = scope.within({ name: 'window definitions', aggregates: true });
+  const inner = scope.within({ name: 'window definitions', aggregates: true, sets: true });
   const partition = (window.partitionClause ?? []).map((item) =>
     requireOrder(bindExpression(item, inner), 'equality', binding),
   );
@@ -113,7 +119,7 @@ function bindFrame(
       throw new SqlError(SqlState.invalidColumnReference, `argument of ${name} must not contain variables`);
     }
     const kind = has(FRAME.preceding << shift) ? 'preceding' : 'following';
-    if (mode === 'range') return rangeEdge(kind, offset, order, scope);
+    if (mode === 'range') return { kind, offset: rangeOffset(offset, order, scope) };
     return { kind, offset: coerceArgument(offset, Types.int8, name, scope.binding) };
   };
   const exclude = has(FRAME.excludeCurrent)
@@ -126,30 +132,18 @@ function bindFrame(
   return { mode, start: edge(0, startOffset), end: edge(1, endOffset), exclude };
 }
 
-function rangeEdge(
-  kind: 'preceding' | 'following',
-  written: Expression,
-  order: readonly SortKey[],
-  { binding }: Scope,
-): FrameEdge {
+function rangeOffset(written: Expression, order: readonly SortKey[], { binding }: Scope): Expression {
   if (order.length !== 1)
     throw windowError('RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column');
-  const [{ value: key, descending }] = order;
-  if (!['N', 'D', 'T'].includes(key.type.category)) {
-    throw new SqlError(
-      SqlState.featureNotSupported,
-      `RANGE with offset PRECEDING/FOLLOWING is not supported for column type ${key.type.sqlName}`,
-    );
-  }
-  // Integers move as int8, so that a frame near the end of a narrower type does not overflow it.
-  const numberType = key.type.order === Types.int8.order ? Types.int8 : key.type;
-  const offset = coerceArgument(written, key.type.category === 'N' ? numberType : Types.interval, 'RANGE', binding);
-  const moved = applyOperator((kind === 'preceding') !== descending ? '-' : '+', [key, offset], binding);
-  return {
-    kind: 'value',
-    value: moved.type.order === key.type.order ? moved : coerce(moved, key.type, 'assignment', binding),
-    offset,
-  };
+  const { type } = order[0].value;
+  const offsetType = offsetTypeOf(type);
+  const offset = offsetType && tryCoerce(written, offsetType, 'implicit', binding);
+  if (offset) return offset;
+  const types = `column type ${type.sqlName}${offsetType ? ` and offset type ${written.type.sqlName}` : ''}`;
+  throw new SqlError(
+    SqlState.featureNotSupported,
+    `RANGE with offset PRECEDING/FOLLOWING is not supported for ${types}`,
+  );
 }
 
 export function restateWindow(

@@ -4,7 +4,7 @@ import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { Types } from '../types/catalog.ts';
 import { outOfRange } from '../types/errors.ts';
-import { FLOAT4_DIGITS, parseFloat4, parseFloat8, roundHalfEven } from '../types/float.ts';
+import { FLOAT4_DIGITS, nearestFloat4, parseFloat4, parseFloat8, roundHalfEven } from '../types/float.ts';
 import { narrow } from '../types/int8.ts';
 import { Decimal } from '../types/numeric/decimal.ts';
 import { charOfByte, formatChar, parseChar, trimPadding, truncateName } from '../types/text.ts';
@@ -55,7 +55,9 @@ function integerCasts({ type, check }: IntegerWidth): Cast[] {
       cast(wider, type, 'assignment', (_, value: Int8) => check(value)),
     ]),
     cast(type, numeric, 'implicit', (_, value: Int8) => Decimal.fromInteger(value)),
-    cast(type, float4, 'implicit', (_, value: Int8) => Math.fround(Number(value))),
+    cast(type, float4, 'implicit', (_, value: Int8) =>
+      typeof value === 'number' ? Math.fround(value) : nearestFloat4(String(value)),
+    ),
     cast(type, float8, 'implicit', type === int8 ? (_, value: Int8) => Number(value) : undefined),
     cast(numeric, type, 'assignment', (_, value: Decimal) => check(numericToInteger(value, type))),
     ...[float4, float8].map((from) =>

@@ -1,15 +1,15 @@
 // Rule: read a table by whichever of its key and indexes is cheapest for the conditions and the wanted order.
 
 import { bindKeySource, bindStored } from '../bind/table-expressions.ts';
-import { conjunctsOf, filter, reference } from '../plan/build.ts';
-import { sameExpression } from '../plan/equality.ts';
+import { connect, filter, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { KeyRange, Scan, SortKey } from '../plan/plan.ts';
 import type { PlanEnvironment } from '../plan/statement.ts';
-import { columnsUsed, idsOf, usesAny } from '../plan/walk.ts';
+import { idsOf, usesAny } from '../plan/walk.ts';
 import type { Index } from '../schema/objects.ts';
 import { COST, type Costed, cheapest, type Estimator, itemsIn, type Wanted } from './estimates.ts';
-import { rejectsNulls } from './inference.ts';
+import { ConstantFolder } from './fold-constants.ts';
+import { Prover } from './implication.ts';
 import { bare, Constraints, isSame } from './key-ranges.ts';
 
 /** An empty table is usually about to be filled, and its plans should suit that. */
@@ -57,30 +57,25 @@ export function chooseIndex(
 function pathsOf({ table, columns }: Scan, conditions: readonly Expression[], env: PlanEnvironment): Path[] {
   const row = columns.map(reference);
   const key = table.key.map((position) => ({ value: row[position], descending: false, nullsFirst: false }));
-  const usable = env.schema.indexesOf(table).filter(({ storage, predicate }) => {
-    if (!storage) return false;
-    return (
-      !predicate || conjunctsOf(bindStored(predicate, table, row, env)).every((needed) => implies(conditions, needed))
+  const { fold } = new ConstantFolder(env.context);
+  const given = connect('and', conditions);
+  const prover = new Prover();
+  const usable = env.schema
+    .indexesOf(table)
+    .filter(
+      ({ storage, predicate }) =>
+        storage && (!predicate || prover.implies(given, fold(bindStored(predicate, table, row, env)))),
     );
-  });
   const indexed = usable.map((index) => ({
     index,
     parts: index.parts.map((part) => ({
-      value: bindKeySource(part, table, row, env),
+      value: fold(bindKeySource(part, table, row, env)),
       descending: part.descending,
       nullsFirst: part.nullsFirst,
     })),
     unique: index.unique,
   }));
   return [{ parts: key, unique: true }, ...indexed];
-}
-
-function implies(conditions: readonly Expression[], needed: Expression): boolean {
-  const tested = needed.kind === 'not' && needed.args[0].kind === 'isNull' ? needed.args[0].args[0] : undefined;
-  return conditions.some(
-    (condition) =>
-      sameExpression(condition, needed) || (tested?.kind === 'column' && rejectsNulls(condition, columnsUsed(tested))),
-  );
 }
 
 function learnColumns(

@@ -1,5 +1,6 @@
 // Rule: compute what is known now. As in PostgreSQL, an error here fails the statement even if no row
 // would have met it, and branches that cannot be reached are dropped before they are computed.
+// Plans are shared between sessions, so a call that reads a session's settings or clock is left to the run.
 
 import { LIMITS } from '../../base/limits.ts';
 import type { CallContext } from '../functions/routine.ts';
@@ -9,7 +10,7 @@ import type { Plan } from '../plan/plan.ts';
 import { mapArguments, mapExpressions, rewriteUpwards } from '../plan/rewrite.ts';
 import { approximateBytes, checkedArray } from '../types/array-size.ts';
 import { Types } from '../types/catalog.ts';
-import type { Datum, Value } from '../types/type.ts';
+import type { Datum, FormatContext, Value } from '../types/type.ts';
 
 const isConstant = (value: Expression): value is Constant => value.kind === 'constant';
 const isNull = (value: Expression): boolean => isConstant(value) && value.value === null;
@@ -18,12 +19,26 @@ export class ConstantFolder {
   /** Planning cannot pause or reserve memory, so past these allowances calls are left to the run. */
   private msLeft: number = LIMITS.foldingMs;
   private bytesLeft: number = LIMITS.foldedBytes;
+  private readonly context: CallContext;
+  private readsSession = false;
 
-  constructor(private readonly context: CallContext) {}
+  constructor(session: CallContext) {
+    const watched = (name: keyof FormatContext): PropertyDescriptor => ({
+      get: () => {
+        this.readsSession = true;
+        return session[name];
+      },
+    });
+    this.context = Object.create(session, {
+      timeZone: watched('timeZone'),
+      extraFloatDigits: watched('extraFloatDigits'),
+      transactionStartUs: watched('transactionStartUs'),
+    });
+  }
 
   readonly foldPlan = (plan: Plan): Plan => rewriteUpwards(plan, (node) => mapExpressions(node, this.fold));
 
-  private readonly fold = (written: Expression): Expression => {
+  readonly fold = (written: Expression): Expression => {
     if (!('args' in written)) return written;
     if (written.kind === 'and' || written.kind === 'or') return this.foldLogic(written.kind, written.args);
     if (written.kind === 'case') return this.foldCase(written);
@@ -126,8 +141,10 @@ export class ConstantFolder {
   private compute(expression: Expression, evaluate: () => Value): Expression {
     if (this.msLeft <= 0 || this.bytesLeft <= 0) return expression;
     const startMs = performance.now();
+    this.readsSession = false;
     const value = evaluate();
     this.msLeft -= performance.now() - startMs;
+    if (this.readsSession) return expression;
     this.bytesLeft -= approximateBytes(value);
     return this.bytesLeft < 0 ? expression : constant(value, expression.type);
   }
@@ -137,6 +154,10 @@ function foldCompare(comparison: Compare): Expression {
   const { operator, args } = comparison;
   const [left, right] = args;
   if (operator !== 'same' && args.some(isNull)) return constant(null, Types.bool);
+  if (isConstant(left) !== isConstant(right) && left.type === Types.bool && (operator === '=' || operator === '<>')) {
+    const [known, other] = isConstant(left) ? [left, right] : [right as Constant, left];
+    return known.value === (operator === '=') ? other : negate(other);
+  }
   if (!isConstant(left) || !isConstant(right)) return comparison;
   if (args.some(isNull)) return constant(args.every(isNull), Types.bool);
   const order = left.type.order?.compare(left.value as Datum, right.value as Datum) ?? 0;
@@ -159,5 +180,7 @@ function negate(value: Expression): Expression {
   if (value.kind === 'compare' && value.operator !== 'same') return compare(NEGATED[value.operator], ...value.args);
   if (value.kind === 'and' || value.kind === 'or')
     return connect(value.kind === 'and' ? 'or' : 'and', value.args.map(negate));
+  if (value.kind === 'quantified' && typeof value.operator === 'string')
+    return { ...value, quantifier: value.quantifier === 'any' ? 'all' : 'any', operator: NEGATED[value.operator] };
   return test('not', value);
 }

@@ -9,7 +9,7 @@ import { Types } from '../types/catalog.ts';
 
 const MOST_RANGES = 1000;
 
-const MIRRORED: Readonly<Record<Comparison, Comparison>> = {
+export const MIRRORED: Readonly<Record<Comparison, Comparison>> = {
   '=': '=',
   '<>': '<>',
   '<': '>',
@@ -130,7 +130,9 @@ function constraintOf(condition: Expression, local: ReadonlySet<ColumnId>): Cons
       return isFixed(args[0]) ? compared(args[1], MIRRORED[operator], args[0]) : undefined;
     }
     case 'call':
-      return condition.callee.routine.name === '~~' ? likePrefix(condition.args[0], condition.args[1]) : undefined;
+      return condition.callee.routine.name === '~~'
+        ? likePrefix(condition.args[0], condition.args[1])
+        : is(condition, true);
     default:
       return undefined;
   }

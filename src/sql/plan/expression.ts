@@ -100,7 +100,7 @@ export interface Subquery extends Typed {
 
 /**
  * `(args) operator ANY (plan)`, where the plan's columns pair up with `args`, each pair with one Order.
- * With several columns the operator is `=`. ALL is written as the negation of an ANY.
+ * Several columns compare as rows do. ALL is written as the negation of an ANY.
  */
 export interface AnySubquery extends Typed {
   readonly kind: 'anySubquery';

@@ -157,10 +157,8 @@ export interface Distinct extends Unary {
 
 export type FrameEdge =
   | { readonly kind: 'unbounded' | 'current' }
-  /** In `rows` and `groups` mode: an int8 that is the same for every row. */
-  | { readonly kind: 'preceding' | 'following'; readonly offset: Expression }
-  /** In `range` mode: the current row's sort value moved by `offset`, with the Order of the sort key. */
-  | { readonly kind: 'value'; readonly value: Expression; readonly offset: Expression };
+  /** The offset is the same for every row. It is an int8, or in `range` mode a distance between sort values. */
+  | { readonly kind: 'preceding' | 'following'; readonly offset: Expression };
 
 export interface Frame {
   readonly mode: 'rows' | 'range' | 'groups';
@@ -290,7 +288,7 @@ export interface OnConflict {
 
 /**
  * The input has one column for each of the table's, defaults included, with NULL for hidden and generated ones.
- * Gives each row as it was written.
+ * Gives each row as it was written and, if it has columns for that, then the row that it replaced or NULLs.
  */
 export interface Insert extends Unary {
   readonly kind: 'insert';

@@ -55,7 +55,6 @@ function mapRanges(ranges: readonly KeyRange[], rewrite: Rewrite<Expression>): K
 }
 
 function mapEdge(edge: FrameEdge, rewrite: Rewrite<Expression>): FrameEdge {
-  if (edge.kind === 'value') return { ...edge, value: rewrite(edge.value), offset: rewrite(edge.offset) };
   return 'offset' in edge ? { ...edge, offset: rewrite(edge.offset) } : edge;
 }
 

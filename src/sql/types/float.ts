@@ -1,6 +1,7 @@
 // A float4 is a number that `Math.fround` leaves alone, so both widths share an order.
 
 import type { ByteWriter } from '../../base/bytes.ts';
+import { spend } from '../../base/task.ts';
 import { checkBinaryLength, invalidInput, outOfRange, quoted } from './errors.ts';
 import { trimSpace } from './string.ts';
 import type { Order, Type } from './type.ts';
@@ -20,20 +21,44 @@ export function parseNonFinite(word: string): number | undefined {
   return /^nan$/i.test(word) ? Number.NaN : undefined;
 }
 
-function parseFloating(text: string, sqlName: string, round: (value: number) => number): number {
+function parseFloating(text: string, sqlName: string, round: (word: string) => number): number {
   const word = trimSpace(text);
   if (word.length > LONGEST_INPUT || !DECIMAL.test(word)) {
     const special = parseNonFinite(word);
     if (special === undefined) throw invalidInput(sqlName, text);
     return special;
   }
-  const value = round(Number(word));
+  const value = round(word);
   if (Number.isFinite(value) && (value !== 0 || !NOT_ZERO.test(word))) return value;
   throw outOfRange(`${quoted(word)} is out of range for type ${sqlName}`);
 }
 
+/** Whether a decimal's magnitude is below, at or above a float8 that lies between two float4s. */
+function compareWithMidpoint(word: string, midpoint: number): number {
+  const [mantissa, power = '0'] = word.replace(/^[+-]/, '').toLowerCase().split('e');
+  const [whole, fraction = ''] = mantissa.split('.');
+  const exponent = Number(power) - fraction.length;
+  const tens = (count: number): bigint => 10n ** BigInt(Math.max(count, 0));
+  // The smallest midpoint is 2 ** -150, so this makes whole numbers of them all.
+  const written = (BigInt(whole + fraction) * tens(exponent)) << 150n;
+  const exact = BigInt(midpoint * 2 ** 150) * tens(-exponent);
+  spend(word.length);
+  return written < exact ? -1 : Number(written > exact);
+}
+
+/** Rounding to a float8 first can land just midway between two float4s, and then only the digits tell which is nearer. */
+export function nearestFloat4(word: string): number {
+  const wide = Number(word);
+  const magnitude = Math.abs(wide);
+  const below = Math.fround(magnitude * (1 - 2 ** -40));
+  const above = Math.fround(magnitude * (1 + 2 ** -40));
+  if (below === above) return Math.fround(wide);
+  const midpoint = (below + Math.min(above, 2 ** 128)) / 2;
+  return Math.sign(wide) * [below, Math.fround(midpoint), above][compareWithMidpoint(word, midpoint) + 1];
+}
+
 export function parseFloat4(text: string): number {
-  return parseFloating(text, 'real', Math.fround);
+  return parseFloating(text, 'real', nearestFloat4);
 }
 
 export function parseFloat8(text: string): number {
@@ -70,7 +95,10 @@ function shortestFloat4(value: number): string {
     const text = toSignificant(value, digits);
     const near = Number(text);
     const mirrored = 2 * near - value;
-    if (Math.fround(near) === value && (near === value || Math.fround(mirrored) !== mirrored)) return text;
+    if (nearestFloat4(text) !== value) continue;
+    const isMidway =
+      near !== value && Math.fround(mirrored) === mirrored && compareWithMidpoint(text, Math.abs(near)) === 0;
+    if (!isMidway) return text;
   }
 }
 

@@ -1,12 +1,12 @@
 // Finds the rows of a window frame.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
+import { distancesOf, isNaNValue } from '../../../sql/functions/range-frames.ts';
 import type { Expression } from '../../../sql/plan/expression.ts';
 import type { Frame, FrameEdge, SortKey } from '../../../sql/plan/plan.ts';
-import type { Datum } from '../../../sql/types/type.ts';
+import type { Datum, Value } from '../../../sql/types/type.ts';
 import { compileExpression } from '../../expressions/compile.ts';
 import { NO_ROW } from '../../expressions/evaluator.ts';
-import { compareKeyPart, keyPart, orderOf } from '../../rows/key-codec.ts';
 import type { Run } from '../../run.ts';
 import type { Operands, Partition, Place } from './partition.ts';
 
@@ -67,47 +67,63 @@ function compileEdge(
       return () => moved(0);
     case 'preceding':
     case 'following': {
-      const offsetOf = compileOffset(edge.offset, side, `frame ${side} offset must not be negative`);
-      return (run) => moved(Number(offsetOf(run)) * (edge.kind === 'preceding' ? -1 : 1));
-    }
-    case 'value': {
-      const checkOffset = compileOffset(edge.offset, side, 'invalid preceding or following size in window function');
-      const search = compileSearch(edge.value, past, order[0], operands);
+      const offsetOf = compileOffset(edge.offset, side);
+      if (mode === 'range') return compileSearch(edge, offsetOf, past, order[0], operands);
       return (run) => {
-        checkOffset(run);
-        return search;
+        const distance = Number(offsetOf(run));
+        if (distance < 0) throw invalidOffset(`frame ${side} offset must not be negative`);
+        return moved(edge.kind === 'preceding' ? -distance : distance);
       };
     }
   }
 }
 
-function compileOffset(offset: Expression, side: Side, whenNegative: string): (run: Run) => Datum {
+function invalidOffset(message: string): SqlError {
+  return new SqlError(SqlState.invalidPrecedingOrFollowingSize, message);
+}
+
+function compileOffset(offset: Expression, side: Side): (run: Run) => Datum {
   const evaluate = compileExpression(offset, []);
-  const { type } = offset;
   return (run) => {
     const value = evaluate(NO_ROW, run);
     if (value === null) throw new SqlError(SqlState.nullValueNotAllowed, `frame ${side} offset must not be null`);
-    if (Number.isNaN(value) || orderOf(type).compare(value, type.parse('0', run.context)) < 0) {
-      throw new SqlError(SqlState.invalidPrecedingOrFollowingSize, whenNegative);
-    }
     return value;
   };
 }
 
-/** The first row that sorts at or, for an end, after the edge's value. A NULL finds the other NULLs. */
-function compileSearch(value: Expression, past: number, key: SortKey, operands: Operands): EdgeFinder {
-  const part = keyPart(key.value.type, key.descending, key.nullsFirst);
-  const slot = operands.add([value, key.value]);
-  const readKey = operands.reader(slot + 1, 1);
-  return (partition, place) => {
-    let low = 0;
-    let high = partition.rows.length;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      const difference = compareKeyPart(part, readKey(partition, middle)[0], place.row[slot]);
-      if (difference < 0 || (past === 1 && difference === 0)) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+/** The first row that sorts at or, for an end, after the current row's value moved by the offset. */
+function compileSearch(
+  edge: Extract<FrameEdge, { offset: Expression }>,
+  offsetOf: (run: Run) => Datum,
+  past: number,
+  { value: key, descending, nullsFirst }: SortKey,
+  operands: Operands,
+): (run: Run) => EdgeFinder {
+  const distances = distancesOf(key.type, edge.offset.type);
+  const downwards = (edge.kind === 'preceding') !== descending;
+  const direction = descending ? -1 : 1;
+  const slot = operands.add([key]);
+  const readKey = operands.reader(slot, 1);
+  return (run) => {
+    const offset = offsetOf(run);
+    return (partition, place) => {
+      const base = place.row[slot];
+      if (base === null) return partition.groupStart(place.group + past);
+      if (!distances.isValid(offset)) throw invalidOffset('invalid preceding or following size in window function');
+      const compare = distances.edgeAt(run.context, base, offset, downwards);
+      const sideOf = (value: Value): number => {
+        if (value === null) return nullsFirst ? -1 : 1;
+        return direction * (compare ? compare(value) : Number(isNaNValue(value)));
+      };
+      let low = 0;
+      let high = partition.rows.length;
+      while (low < high) {
+        const middle = (low + high) >>> 1;
+        const side = sideOf(readKey(partition, middle)[0]);
+        if (side < 0 || (past === 1 && side === 0)) low = middle + 1;
+        else high = middle;
+      }
+      return low;
+    };
   };
 }

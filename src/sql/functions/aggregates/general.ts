@@ -82,10 +82,11 @@ export function orderOf(type: Type): Order {
 /** The other string types reach min and max as text. */
 const ORDERED: readonly Formal[] = [
   ...Object.values(Types).filter(
-    (type) => type.order && ![Types.varchar, Types.name, Types.char, Types.unknown].includes(type),
+    (type) => type.order && ![Types.varchar, Types.name, Types.char, Types.unknown, Types.record].includes(type),
   ),
   'anyarray',
   'anyenum',
+  'anyrecord',
 ];
 
 interface Joined {

@@ -1,0 +1,59 @@
+// RETURNING, which can name the row as it was and as it is.
+
+import type { ReturningClause } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { constant } from '../plan/build.ts';
+import type { Plan } from '../plan/plan.ts';
+import { Types } from '../types/catalog.ts';
+import type { Query } from './query.ts';
+import type { Range, Scope } from './scope.ts';
+import { bindOutputs } from './select.ts';
+
+type Version = 'old' | 'new';
+
+/** Stands for the row that an INSERT replaced or that a DELETE left: a NULL, whose columns are NULL too. */
+export function absentRow({ values }: Range): Range {
+  return {
+    values: values.map(({ name, value }) => ({ name, value: constant(null, value.type) })),
+    presence: constant(null, Types.bool),
+    nullable: true,
+  };
+}
+
+export function bindReturning(
+  clause: ReturningClause | undefined,
+  input: Plan,
+  versions: Readonly<Record<Version, Range>>,
+  outer: Scope,
+): Query {
+  if (!clause) return { input, outputs: [] };
+  const named = [...aliasesOf(clause, outer)].map(([version, alias]) => ({
+    ...versions[version],
+    alias,
+    qualifiedOnly: true,
+  }));
+  const scope = outer.seeing([...outer.ranges, ...named]).within({ name: 'RETURNING' });
+  return { input, outputs: bindOutputs(clause.exprs, scope) };
+}
+
+/** `old` and `new` go by those names unless WITH gives others, or something else has the name. */
+function aliasesOf({ options = [] }: ReturningClause, { ranges }: Scope): Map<Version, string> {
+  const aliases = new Map<Version, string>();
+  const isTaken = (name: string): boolean =>
+    ranges.some(({ alias }) => alias === name) || [...aliases.values()].includes(name);
+  for (const node of options) {
+    const { option, value = '', location } = 'ReturningOption' in node ? node.ReturningOption : {};
+    const version = option === 'RETURNING_OPTION_NEW' ? 'new' : 'old';
+    if (aliases.has(version))
+      throw new SqlError(SqlState.syntaxError, `${version.toUpperCase()} cannot be specified multiple times`, {
+        location,
+      });
+    if (isTaken(value))
+      throw new SqlError(SqlState.duplicateAlias, `table name "${value}" specified more than once`, { location });
+    aliases.set(version, value);
+  }
+  for (const version of ['old', 'new'] as const) {
+    if (!aliases.has(version) && !isTaken(version)) aliases.set(version, version);
+  }
+  return aliases;
+}

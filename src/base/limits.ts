@@ -71,8 +71,6 @@ export const LIMITS = {
   datetimeCharacters: 256,
   /** A pattern of to_char, to_date or to_timestamp. */
   datetimePatternCharacters: 4 * KB,
-  /** Spans of three days whose offsets from UTC a thread remembers, over all zones. */
-  cachedZoneSpans: 50_000,
 
   // Storage
   keyBytes: 2700,

@@ -29,6 +29,13 @@ addBackupCommands(program);
 addCheckCommand(program);
 addDemoCommand(program);
 addBenchCommand(program);
+program
+  .command('version')
+  .description('show the versions of Stint, of its time zone rules and of Node')
+  .action(async () => {
+    const { ZONE_DATA_VERSION } = await import('../sql/types/datetime/zones.ts');
+    process.stdout.write(`stint ${version}\ntzdata ${ZONE_DATA_VERSION}\nnode ${process.versions.node}\n`);
+  });
 
 // A reader such as `head` may leave early, which needs no message.
 process.stdout.on('error', ({ code, message }: NodeJS.ErrnoException) => {

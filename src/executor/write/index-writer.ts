@@ -9,7 +9,7 @@ import type { Row, Value } from '../../sql/types/type.ts';
 import type { Cursor, Reader, Tree } from '../../storage/contract.ts';
 import { indexKeyParts, type KeyPart, prefixEnd, writeKeyPart } from '../rows/key-codec.ts';
 import type { Run } from '../run.ts';
-import { compileSources, compileStored, type RowFunction } from './stored-expression.ts';
+import { compileSources, compileStored, type RowFunction, sameInEverySession } from './stored-expression.ts';
 
 /** Whether a row has no entry, one whose values others may share, or one that must be the only one with them. */
 export type Membership = 'none' | 'shared' | 'unique';
@@ -43,7 +43,10 @@ export class IndexWriter {
 
   static *compile(index: Index, tree: Tree, table: Table, names: NameEnvironment): Task<IndexWriter> {
     const sources = yield* compileSources(index.parts, table, names);
-    const predicate = index.predicate === undefined ? undefined : yield* compileStored(index.predicate, table, names);
+    const predicate =
+      index.predicate === undefined
+        ? undefined
+        : sameInEverySession(yield* compileStored(index.predicate, table, names));
     return new IndexWriter(index, tree, indexKeyParts(index, table, names.schema), sources, predicate);
   }
 

@@ -11,6 +11,7 @@ import { Types } from '../../sql/types/catalog.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';
+import type { Run } from '../run.ts';
 
 export interface RowFunction {
   readonly evaluate: Evaluator;
@@ -40,6 +41,24 @@ export function* compileStored(
   return rowFunctionOf(bindTableExpression(parseExpression(text), table, names, options), table);
 }
 
+/**
+ * For what decides where a row is kept. An immutable function may still read a setting, as the text of a float or an
+ * abbreviated time zone does, and a session with another setting would then not find the row's entry to remove it.
+ */
+export function sameInEverySession({ evaluate, ...rest }: RowFunction): RowFunction {
+  return { ...rest, evaluate: (row, run) => evaluate(row, withDefaultFormats(run)) };
+}
+
+function withDefaultFormats(run: Run): Run {
+  const { context, kept } = run;
+  if (context.timeZone === 'UTC' && context.extraFloatDigits > 0) return run;
+  if (!kept.has(withDefaultFormats)) {
+    const defaults = Object.create(context, { timeZone: { value: 'UTC' }, extraFloatDigits: { value: 1 } });
+    kept.set(withDefaultFormats, Object.create(run, { context: { value: defaults } }));
+  }
+  return kept.get(withDefaultFormats) as Run;
+}
+
 export function* compileSources(
   sources: readonly KeySource[],
   table: Table,
@@ -49,7 +68,10 @@ export function* compileSources(
   for (const source of sources) {
     if ('column' in source)
       compiled.push({ evaluate: (row) => row[source.column], positions: [source.column], units: 1 });
-    else compiled.push(yield* compileStored(source.expression, table, names, names.schema.type(source.type)));
+    else
+      compiled.push(
+        sameInEverySession(yield* compileStored(source.expression, table, names, names.schema.type(source.type))),
+      );
   }
   return compiled;
 }

@@ -1,6 +1,7 @@
 // Every setting that a session has, apart from the custom ones, whose names have a dot.
 
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
+import { ZONE_DATA_VERSION } from '../../../sql/types/datetime/zones.ts';
 import * as value from './values.ts';
 
 export interface Definition {
@@ -94,6 +95,7 @@ const OTHER_DEFINITIONS = [
   fact('max_identifier_length', '63', 'Longer names are cut to this many bytes.'),
   fact('max_index_keys', '32', 'The most columns that an index may have.'),
   fact('server_version_num', '180000', 'The server_version as a number.'),
+  fact('tzdata_version', ZONE_DATA_VERSION, 'The release of the IANA time zone rules.'),
 ];
 
 const byKey = (definitions: Definition[]): ReadonlyMap<string, Definition> =>

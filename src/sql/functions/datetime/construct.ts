@@ -66,7 +66,7 @@ function makeTimestamp(_: CallContext, ...[year, month, day, hour, minute, secon
 
 function makeTimestamptz(context: CallContext, ...args: TimestampArguments): Timestamp {
   const name = args[6];
-  const zone = name === undefined ? sessionZone(context) : (parseOffset(name, name) ?? resolveZone(name));
+  const zone = name === undefined ? sessionZone(context) : (parseOffset(name, name) ?? resolveZone(name, context));
   return toUtc(makeTimestamp(context, ...args), zone);
 }
 

@@ -17,7 +17,7 @@ import {
 import { fieldOverflow, type Moment, parseOffset } from '../../types/datetime/input.ts';
 import { checkDate, roundMicroseconds, type Timestamp, timestampOf } from '../../types/datetime/timestamp.ts';
 import { dateType, timestamptzType } from '../../types/datetime/types.ts';
-import { findZoneOrAbbreviation, fixedZone, sessionZone, toUtc } from '../../types/datetime/zones.ts';
+import { findAbbreviation, fixedZone, sessionZone, toUtc, type Zone } from '../../types/datetime/zones.ts';
 import { quoted } from '../../types/errors.ts';
 import { text } from '../../types/text.ts';
 import { type CallContext, type Routine, scalar } from '../routine.ts';
@@ -75,11 +75,15 @@ class PatternReader {
   private rest: string;
   private precision = 6;
   private offsetSign = 1;
+  private zone: Zone | undefined;
   private hasShortYear = false;
   /** Whether the last character passed as a separator was a minus, which may turn out to be an offset's sign. */
   private afterMinus = false;
 
-  constructor(private readonly input: string) {
+  constructor(
+    private readonly input: string,
+    private readonly context: CallContext,
+  ) {
     if (input.length > LIMITS.datetimePatternCharacters) {
       throw overLimit('the length of a date', input.length, LIMITS.datetimePatternCharacters);
     }
@@ -93,7 +97,7 @@ class PatternReader {
       else this.readField(item, items[i + 1]);
     }
     const { offset } = this.slots;
-    return { days: this.days(), timeUs: this.timeUs(), zone: offset === undefined ? undefined : fixedZone(offset) };
+    return { days: this.days(), timeUs: this.timeUs(), zone: offset === undefined ? this.zone : fixedZone(offset) };
   }
 
   /** A separator matches any one separator, or none. Other text stands for as many characters of any kind. */
@@ -157,11 +161,12 @@ class PatternReader {
     const name = field.keyword === 'TZ' ? this.take(/^[a-z]+/i) : '';
     const digits = name ? '' : this.take(field.keyword === 'TZH' ? /^[+-]?\d\d?/ : /^[+-]?\d\d?(?::\d\d)?/);
     const signed = /^\d/.test(digits) ? (this.afterMinus ? '-' : '+') + digits : digits;
-    const zone = name ? findZoneOrAbbreviation(name) : parseOffset(signed, this.input);
+    const zone = name ? findAbbreviation(name, this.context) : parseOffset(signed, this.input);
     if (!zone) throw this.invalid(field, name || this.rest.slice(0, 2), 'Value must be a time zone.');
     this.afterMinus = false;
     this.offsetSign = signed[0] === '-' ? -1 : 1;
-    this.set(field, 'offset', zone.offsetAt(0));
+    if (name) this.zone = zone;
+    else this.set(field, 'offset', zone.offsetAt(0));
   }
 
   private readOffsetMinutes(field: PatternField): void {
@@ -234,12 +239,12 @@ class PatternReader {
   }
 }
 
-function toDate(_: CallContext, input: string, pattern: string): number {
-  return checkDate(new PatternReader(input).read(parsePattern(pattern)).days);
+function toDate(context: CallContext, input: string, pattern: string): number {
+  return checkDate(new PatternReader(input, context).read(parsePattern(pattern)).days);
 }
 
 function toTimestamp(context: CallContext, input: string, pattern: string): Timestamp {
-  const { days, timeUs, zone } = new PatternReader(input).read(parsePattern(pattern));
+  const { days, timeUs, zone } = new PatternReader(input, context).read(parsePattern(pattern));
   return toUtc(timestampOf(days, timeUs), zone ?? sessionZone(context));
 }
 

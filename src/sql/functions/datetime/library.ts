@@ -13,7 +13,15 @@ import {
 import { formatInterval } from '../../types/datetime/output.ts';
 import { dateInfinity, type Timestamp, timestampInfinity } from '../../types/datetime/timestamp.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
-import { fixedZone, resolveZone, sessionZone, toUtc, UTC, type Zone } from '../../types/datetime/zones.ts';
+import {
+  fixedZone,
+  resolveCalendarZone,
+  resolveZone,
+  sessionZone,
+  toUtc,
+  UTC,
+  type Zone,
+} from '../../types/datetime/zones.ts';
 import { invalidParameter } from '../../types/errors.ts';
 import { text } from '../../types/text.ts';
 import type { Int8, Row, Type } from '../../types/type.ts';
@@ -34,7 +42,9 @@ function zoneOfInterval(offset: Interval): Zone {
 /** AT TIME ZONE, by a name or an interval, and AT LOCAL. */
 function zoneConversions(from: Type, to: Type, convert: (value: Timestamp, zone: Zone) => Timestamp): Routine[] {
   return [
-    scalar('timezone', [text, from], to, (_, name: string, value: Timestamp) => convert(value, resolveZone(name))),
+    scalar('timezone', [text, from], to, (context, name: string, value: Timestamp) =>
+      convert(value, resolveZone(name, context)),
+    ),
     scalar('timezone', [intervalType, from], to, (_, by: Interval, value: Timestamp) =>
       convert(value, zoneOfInterval(by)),
     ),
@@ -94,7 +104,7 @@ function generateSeries(type: Type, zoneArgs: Type[], zoneOf: (context: CallCont
 /** `+` and `-` by name, which may also be told the zone in which days are counted. */
 function zonedShifts(name: string, signed: (span: Interval) => Interval): Routine[] {
   const body = (context: CallContext, value: Timestamp, span: Interval, zone?: string): Timestamp =>
-    addInterval(value, signed(span), zone === undefined ? sessionZone(context) : resolveZone(zone));
+    addInterval(value, signed(span), zone === undefined ? sessionZone(context) : resolveCalendarZone(zone, context));
   return [
     scalar(name, [timestamptzType, intervalType], timestamptzType, body, STABLE),
     scalar(name, [timestamptzType, intervalType, text], timestamptzType, body),
@@ -122,7 +132,7 @@ export const datetimeLibrary: Library = {
     ...zonedShifts('date_subtract', negateInterval),
     generateSeries(timestampType, [], () => UTC),
     generateSeries(timestamptzType, [], sessionZone),
-    generateSeries(timestamptzType, [text], (_, name) => resolveZone(name)),
+    generateSeries(timestamptzType, [text], (context, name) => resolveCalendarZone(name, context)),
     scalar('isfinite', [dateType], bool, (_, days: number) => dateInfinity(days) === 0),
     scalar('isfinite', [timestampType], bool, (_, value: Timestamp) => timestampInfinity(value) === 0),
     scalar('isfinite', [timestamptzType], bool, (_, value: Timestamp) => timestampInfinity(value) === 0),

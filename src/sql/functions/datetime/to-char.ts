@@ -144,7 +144,7 @@ function printField({ keyword, spelling, bare, ordinal }: PatternField, subject:
   const value = print(subject);
   if (typeof value === 'string') {
     const name = bare ? value : value.padEnd(width);
-    if (spelling === keyword) return name.toUpperCase();
+    if (spelling === keyword) return keyword === 'TZ' ? name : name.toUpperCase();
     return spelling[0] === keyword[0] ? name : name.toLowerCase();
   }
   const digits = (value < 0 ? '-' : '') + String(Math.abs(value)).padStart(bare ? 0 : width, '0');

@@ -21,7 +21,7 @@ import {
   timestampOf,
 } from '../../types/datetime/timestamp.ts';
 import { intervalType, timestampType, timestamptzType } from '../../types/datetime/types.ts';
-import { resolveZone, sessionZone, toLocal, toUtc, UTC, type Zone } from '../../types/datetime/zones.ts';
+import { resolveCalendarZone, sessionZone, toLocal, toUtc, UTC, type Zone } from '../../types/datetime/zones.ts';
 import { narrow, subtractExact } from '../../types/int8.ts';
 import { text } from '../../types/text.ts';
 import type { Type } from '../../types/type.ts';
@@ -120,7 +120,8 @@ export const truncateFunctions: readonly Routine[] = [
     'date_trunc',
     [text, timestamptzType, text],
     timestamptzType,
-    (_, unit: string, value: Timestamp, zone: string) => truncate(unit, value, resolveZone(zone), timestamptzType),
+    (context, unit: string, value: Timestamp, zone: string) =>
+      truncate(unit, value, resolveCalendarZone(zone, context), timestamptzType),
   ),
   scalar('date_trunc', [text, intervalType], intervalType, truncateInterval),
   ...[timestampType, timestamptzType].map((type) => scalar('date_bin', [intervalType, type, type], type, bin)),

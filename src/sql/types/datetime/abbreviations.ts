@@ -1,17 +1,39 @@
-// Common abbreviations of time zones, with the meanings that PostgreSQL gives them by default.
+// What abbreviations of time zones mean where the session's own zone does not use them. IANA's data cannot say, since
+// it has several meanings for some, such as IST, and has dropped others. The meanings are PostgreSQL's defaults.
 
 // biome-ignore format: a table
-const HOURS_EAST: Readonly<Record<string, number>> = {
-  z: 0, zulu: 0, ut: 0, utc: 0, uct: 0, gmt: 0,
-  hst: -10, akst: -9, akdt: -8, pst: -8, pdt: -7, mst: -7, mdt: -6, cst: -6, cdt: -5, est: -5, edt: -4,
-  ast: -4, adt: -3, nst: -3.5, ndt: -2.5, cot: -5, pet: -5, bot: -4, art: -3, brt: -3, brst: -2, uyt: -3,
-  wet: 0, bst: 1, cet: 1, cest: 2, met: 1, mest: 2, mez: 1, mesz: 2, eet: 2, eest: 3, msk: 3, msd: 4,
-  wat: 1, sast: 2, eat: 3, ist: 2, idt: 3, aft: 4.5, pkt: 5, npt: 5.75, bdt: 6, mmt: 6.5, ict: 7,
-  hkt: 8, myt: 8, pht: 8, sgt: 8, jst: 9, kst: 9,
-  awst: 8, acst: 9.5, acdt: 10.5, aest: 10, aedt: 11, nzst: 12, nzdt: 13,
+const BY_HOURS_EAST: readonly (readonly [hours: number, abbreviations: string])[] = [
+  [-10, 'HST TAHT'], [-9.5, 'MART'], [-9, 'AKST GAMT'], [-8, 'AKDT PST'], [-7, 'MST PDT'], [-6, 'CST GALT MDT'],
+  [-5, 'ACT CDT COT EST PET'], [-4, 'AMT AST BOT EDT'], [-3.5, 'NFT NST'],
+  [-3, 'ADT BRA BRT CLST GFT PMST PYST UYT WGT'], [-2.5, 'NDT'], [-2, 'BRST FNT PMDT UYST WGST'],
+  [-1, 'AZOT EGT FNST'], [0, 'AZOST EGST GMT UCT UT UTC WET Z ZULU'], [1, 'BST CET MET MEZ WAT WETDST'],
+  [2, 'BDST CEST CETDST EET IST MEST MESZ METDST SAST'], [3, 'EAT EEST EETDST FET IDT'], [3.5, 'IRT'],
+  [4, 'MSD MUT RET SCT'], [4.5, 'AFT'], [5, 'MUST MVT PKT TFT TJT UZT'], [5.75, 'NPT'],
+  [6, 'ALMT BDT BTT KGST PKST UZST XJT YEKST'], [6.5, 'MMT'], [7, 'ALMST CXT ICT WAST'],
+  [8, 'AWST BNT BORT CCT HKT MYT PHT WADT'], [8.75, 'ACWST'], [9, 'AWSST JAYT JST KST PWT ULAST WDT'],
+  [9.5, 'ACST CAST'], [10, 'AEST CHUT DDUT KDT LIGT MPT PGT TRUT YAPT'], [10.5, 'ACDT ACSST CADT LHST SADT'],
+  [11, 'AEDT AESST PONT VUT'], [12, 'FJT GILT MHT NZST NZT TVT WAKT WFT'], [12.75, 'CHAST'], [13, 'FJST NZDT TOT'],
+  [13.75, 'CHADT'],
+];
+
+/** These have meant different offsets over the years, and follow the history of a zone. */
+// biome-ignore format: a table
+const BY_ZONE: Readonly<Record<string, string>> = {
+  'America/Argentina/Buenos_Aires': 'ARST ART', 'America/Asuncion': 'PYT', 'America/Caracas': 'VET',
+  'America/Guyana': 'GYT', 'America/Santiago': 'CLT', 'Antarctica/Davis': 'DAVT', 'Antarctica/Mawson': 'MAWT',
+  'Asia/Anadyr': 'ANAST ANAT', 'Asia/Ashgabat': 'TMT', 'Asia/Baku': 'AZST AZT', 'Asia/Bishkek': 'KGT',
+  'Asia/Colombo': 'LKT', 'Asia/Irkutsk': 'IRKST IRKT', 'Asia/Kamchatka': 'PETST PETT',
+  'Asia/Krasnoyarsk': 'KRAST KRAT', 'Asia/Magadan': 'MAGST MAGT', 'Asia/Novosibirsk': 'NOVST NOVT',
+  'Asia/Omsk': 'OMSST OMST', 'Asia/Singapore': 'SGT', 'Asia/Tbilisi': 'GEST GET', 'Asia/Ulaanbaatar': 'ULAT',
+  'Asia/Vladivostok': 'VLAST VLAT', 'Asia/Yakutsk': 'YAKST YAKT', 'Asia/Yekaterinburg': 'YEKT', 'Asia/Yerevan': 'AMST',
+  'Atlantic/Stanley': 'FKST FKT', 'Australia/Lord_Howe': 'LHDT', 'Europe/Moscow': 'MSK', 'Europe/Volgograd': 'VOLT',
+  'Indian/Chagos': 'IOT', 'Pacific/Easter': 'EASST EAST', 'Pacific/Fakaofo': 'TKT', 'Pacific/Kiritimati': 'LINT',
+  'Pacific/Kosrae': 'KOST', 'Pacific/Niue': 'NUT', 'Pacific/Rarotonga': 'CKT',
 };
 
-/** Seconds east of UTC, by the abbreviation in lower case. */
-export const ABBREVIATIONS: ReadonlyMap<string, number> = new Map(
-  Object.entries(HOURS_EAST).map(([name, hours]) => [name, hours * 3600]),
+/** Seconds east of UTC, or else the name of a zone. */
+export const ABBREVIATIONS: ReadonlyMap<string, number | string> = new Map(
+  [...BY_HOURS_EAST.map(([hours, names]) => [hours * 3600, names] as const), ...Object.entries(BY_ZONE)].flatMap(
+    ([meaning, names]) => names.split(' ').map((name) => [name, meaning] as const),
+  ),
 );

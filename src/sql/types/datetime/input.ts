@@ -15,6 +15,8 @@ import {
   MONTH_NAMES,
   timeOfClock,
   UNIX_EPOCH_DAY,
+  US_PER_DAY,
+  US_PER_MINUTE,
   US_PER_SECOND,
   WEEKDAY_NAMES,
   yearNear2020,
@@ -143,7 +145,7 @@ class MomentReader {
   private readToken({ clock, date, number, offset, zone, word }: Partial<Record<string, string>>): void {
     const { prefix } = this;
     this.prefix = undefined;
-    if (number && prefix === 'j') this.setDays(Number.parseInt(number, 10) + JULIAN_EPOCH_DAY);
+    if (number && prefix === 'j') this.readJulian(number);
     else if (number) this.readNumber(number, prefix === 't' || this.wantsTime);
     else if (clock) this.readClock(clock);
     else if (prefix) throw this.invalid();
@@ -152,6 +154,13 @@ class MomentReader {
     else if (zone) this.readZone(zone);
     else if (word) this.readWord(word);
     else throw this.invalid();
+  }
+
+  private readJulian(token: string): void {
+    const [digits, fraction] = token.split('.');
+    if (Number(digits) > 0x7fffffff) throw fieldOverflow(this.text);
+    this.setDays(Number(digits) + JULIAN_EPOCH_DAY);
+    if (fraction !== undefined) this.setTime(Math.trunc(Number(`0.${fraction}`) * US_PER_DAY));
   }
 
   private readClock(token: string): void {
@@ -200,7 +209,7 @@ class MomentReader {
   }
 
   private readZone(name: string): void {
-    const zone = findZoneOrAbbreviation(name);
+    const zone = findZoneOrAbbreviation(name, this.context);
     if (!zone) throw this.fields.day === undefined && !this.fields.clock ? this.invalid() : unknownZone(name);
     this.set('zone', zone);
   }
@@ -208,25 +217,29 @@ class MomentReader {
   private readWord(word: string): void {
     const fromToday = DAYS_FROM_TODAY.get(word);
     if (MONTHS.has(word)) this.setMonthName(MONTHS.get(word));
-    else if (word === 't' || word === 'j') this.prefix = word;
+    else if (word === 't') this.prefix = word;
+    else if (word === 'j' || word === 'jd' || word === 'julian') this.prefix = 'j';
     else if (word === 'am' || word === 'pm') this.set('meridiem', word);
     else if (word === 'ad' || word === 'bc') this.set('era', word);
     else if (word === 'allballs') this.set('clock', [0, 0, 0]);
     else if (word === 'now') this.setNow();
     else if (fromToday !== undefined) {
       this.setDays(dayOf(toLocal(this.context.transactionStartUs, sessionZone(this.context))) + fromToday);
-    } else if (!IGNORED.has(word)) this.set('zone', findZoneOrAbbreviation(word));
+    } else if (!IGNORED.has(word)) this.set('zone', findZoneOrAbbreviation(word, this.context));
   }
 
   private setNow(): void {
     const now = this.context.transactionStartUs;
     const zone = fixedZone(sessionZone(this.context).offsetAt(secondsOf(now)));
     const local = toLocal(now, zone);
-    const seconds = Math.floor(timeOf(local) / US_PER_SECOND);
-    const minutes = Math.floor(seconds / 60);
     this.setDays(dayOf(local));
-    this.set('clock', [Math.floor(minutes / 60), minutes % 60, timeOf(local) - minutes * 60 * US_PER_SECOND]);
+    this.setTime(timeOf(local));
     this.set('zone', zone);
+  }
+
+  private setTime(timeUs: number): void {
+    const minutes = Math.floor(timeUs / US_PER_MINUTE);
+    this.set('clock', [Math.floor(minutes / 60), minutes % 60, timeUs % US_PER_MINUTE]);
   }
 
   private setMonthName(month: number | undefined): void {

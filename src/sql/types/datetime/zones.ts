@@ -1,12 +1,12 @@
-// Time zones. The rules come from Intl, through luxon; this module owns the caches that make them fast enough.
-// 1. `namedZones` holds only zones that exist, so the time zone database bounds it.
-// 2. `spans` is emptied when it is full, and no answer depends on what it holds.
+// Time zones. The rules are IANA's, from the moment-timezone package, so that updating it updates them.
+// 1. `namedZones` holds only zones that exist, so that data bounds it.
 
-import { IANAZone } from 'luxon';
+import moment from 'moment-timezone';
 import { LIMITS } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
 import { invalidParameter, quoted } from '../errors.ts';
 import { addExact } from '../int8.ts';
+import type { FormatContext } from '../type.ts';
 import { ABBREVIATIONS } from './abbreviations.ts';
 import { DAYS_PER_400_YEARS, daysOf, modulo, SECONDS_PER_DAY, UNIX_EPOCH_DAY, US_PER_SECOND } from './calendar.ts';
 import { formatOffset } from './output.ts';
@@ -17,121 +17,109 @@ export interface Zone {
   readonly name: string;
   offsetAt(instant: number): number;
   abbreviationAt(instant: number): string;
+  /** What an abbreviation, in capitals, stands for, if this zone has ever used it. */
+  meaningOf(abbreviation: string): Zone | undefined;
+  /** For an abbreviation with a history: the zone whose history that is. */
+  readonly region?: Zone;
 }
 
 export function fixedZone(offset: number, abbreviation = formatOffset(offset), name = abbreviation): Zone {
-  return { name, offsetAt: () => offset, abbreviationAt: () => abbreviation };
+  const meaningOf = (written: string): Zone | undefined => (written === abbreviation ? zone : undefined);
+  const zone: Zone = { name, offsetAt: () => offset, abbreviationAt: () => abbreviation, meaningOf };
+  return zone;
 }
 
 export const UTC = fixedZone(0, 'UTC');
 
-/** Three days, which is too short for a zone to change its offset twice. */
-const SPAN_SECONDS = 3 * SECONDS_PER_DAY;
-/** No zone changed before this, and after the other its rules repeat with the calendar. */
-const FIRST_INSTANT = daysOf(1800, 1, 1) * SECONDS_PER_DAY;
-const REPEATING_INSTANT = daysOf(2100, 1, 1) * SECONDS_PER_DAY;
-const MAX_ZONES = 4096;
-const LOOKUP_UNITS = 100;
-const FORMATTER_UNITS = 2000;
-/** Each knows the abbreviations of its own part of the world. */
-const ABBREVIATING_LOCALES = ['en-US', 'en-GB', 'en-AU', 'en-IN', 'en-CA', 'en-ZA', 'en-HK', 'ja-JP', 'id-ID'];
+/** IANA's name for the release of the rules, such as `2026f`. */
+export const ZONE_DATA_VERSION = moment.tz.dataVersion;
 
-interface Span {
-  readonly before: number;
-  readonly after: number;
-  readonly changesAt: number;
-}
+/** The data lists changes up to the year 2499, and from this year on the rules repeat with the calendar. */
+const REPEATING_INSTANT = daysOf(2099, 1, 1) * SECONDS_PER_DAY;
+const UNITS_PER_PERIOD = 4;
 
+const ZONE_NAMES = new Map(moment.tz.names().map((name) => [name.toLowerCase(), name]));
 const namedZones = new Map<string, Zone>([['utc', UTC]]);
-const spans = new Map<number, Span>();
 
 function unixMsOf(instant: number): number {
-  return (instant - UNIX_EPOCH_DAY * SECONDS_PER_DAY) * 1000;
+  const cycle = DAYS_PER_400_YEARS * SECONDS_PER_DAY;
+  const listed = instant < REPEATING_INSTANT ? instant : REPEATING_INSTANT + modulo(instant - REPEATING_INSTANT, cycle);
+  return (listed - UNIX_EPOCH_DAY * SECONDS_PER_DAY) * 1000;
 }
 
-function equivalentInstant(instant: number): number {
-  if (instant < REPEATING_INSTANT) return Math.max(instant, FIRST_INSTANT);
-  return REPEATING_INSTANT + modulo(instant - REPEATING_INSTANT, DAYS_PER_400_YEARS * SECONDS_PER_DAY);
+/** The first index whose entry is above the value, in a list that is in order. */
+function firstAbove(list: readonly number[], value: number): number {
+  let low = 0;
+  for (let high = list.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (list[middle] <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
+/** Its history is a list of periods, each with an end, an offset and an abbreviation. */
 class NamedZone implements Zone {
-  private readonly id = namedZones.size;
-  private readonly abbreviations = new Map<number, string>();
+  private readonly periodsByAbbreviation = new Map<string, number[]>();
+  /** The abbreviations that have stood for more than one offset. */
+  private readonly changeable = new Set<string>();
+  private readonly history: moment.MomentZone;
 
-  constructor(
-    readonly name: string,
-    private readonly rules: IANAZone,
-  ) {}
+  constructor(readonly name: string) {
+    this.history = moment.tz.zone(name) as moment.MomentZone;
+    for (const [period, written] of this.history.abbrs.entries()) {
+      const abbreviation = written.toUpperCase();
+      const periods = this.periodsByAbbreviation.get(abbreviation) ?? [];
+      this.periodsByAbbreviation.set(abbreviation, periods);
+      periods.push(period);
+      if (this.offsetIn(period) !== this.offsetIn(periods[0])) this.changeable.add(abbreviation);
+    }
+    spend(this.history.abbrs.length * UNITS_PER_PERIOD);
+  }
 
   offsetAt(instant: number): number {
-    const at = equivalentInstant(instant);
-    const index = Math.floor(at / SPAN_SECONDS);
-    const key = index * MAX_ZONES + this.id;
-    let span = spans.get(key);
-    if (!span) {
-      span = this.findSpan(index * SPAN_SECONDS);
-      if (spans.size >= LIMITS.cachedZoneSpans) spans.clear();
-      spans.set(key, span);
-    }
-    return at < span.changesAt ? span.before : span.after;
+    return this.offsetIn(this.periodAt(instant));
   }
 
   abbreviationAt(instant: number): string {
-    const offset = this.offsetAt(instant);
-    const abbreviation = this.abbreviations.get(offset) ?? this.findAbbreviation(instant) ?? formatOffset(offset);
-    this.abbreviations.set(offset, abbreviation);
-    return abbreviation;
+    return this.history.abbrs[this.periodAt(instant)];
   }
 
-  private findAbbreviation(instant: number): string | undefined {
-    for (const locale of ABBREVIATING_LOCALES) {
-      spend(FORMATTER_UNITS);
-      const name = this.rules.offsetName(unixMsOf(equivalentInstant(instant)), { format: 'short', locale });
-      if (name && /^[A-Z]+$/.test(name)) return name;
-    }
-    return undefined;
+  meaningOf(abbreviation: string): Zone | undefined {
+    const periods = this.periodsByAbbreviation.get(abbreviation);
+    if (!periods) return undefined;
+    if (!this.changeable.has(abbreviation)) return fixedZone(this.offsetIn(periods[0]), abbreviation);
+    // An abbreviation means what it last did here, or before its first use what it meant then.
+    const offsetAt = (instant: number): number =>
+      this.offsetIn(periods[Math.max(firstAbove(periods, this.periodAt(instant)) - 1, 0)]);
+    return {
+      name: abbreviation,
+      region: this,
+      offsetAt,
+      abbreviationAt: () => abbreviation,
+      meaningOf: () => undefined,
+    };
   }
 
-  private findSpan(start: number): Span {
-    let [low, high] = [start, start + SPAN_SECONDS];
-    const [before, after] = [this.lookUp(low), this.lookUp(high)];
-    while (before !== after && high - low > 1) {
-      const middle = Math.floor((low + high) / 2);
-      if (this.lookUp(middle) === before) low = middle;
-      else high = middle;
-    }
-    return { before, after, changesAt: high };
+  private periodAt(instant: number): number {
+    return firstAbove(this.history.untils, unixMsOf(instant));
   }
 
-  private lookUp(instant: number): number {
-    spend(LOOKUP_UNITS);
-    return Math.round(this.rules.offset(unixMsOf(instant)) * 60);
+  /** The data counts minutes westwards. */
+  private offsetIn(period: number): number {
+    return 0 - Math.round(this.history.offsets[period] * 60);
   }
 }
 
-/** Intl also takes three-letter names of its own, such as BST for Bangladesh, which would mislead. */
-const ZONE_NAME = /^(?:[a-z][\w+/-]{3,}|gmt|uct|[cemw]et|[ehm]st|prc|ro[ck]|gb|nz)$/;
 /** As in POSIX, this offset counts westwards: `UTC+3` is three hours behind. */
 const POSIX_ZONE = /^(?:<([^>]*)>|([a-z]*))([+-]?)(\d{1,3})(?::([0-5]?\d)(?::([0-5]?\d))?)?$/i;
 const MAX_POSIX_HOURS = 167;
 
-function namedZone(name: string): Zone | undefined {
-  const key = name.toLowerCase();
-  if (!namedZones.has(key) && ZONE_NAME.test(key)) {
-    spend(FORMATTER_UNITS);
-    if (!IANAZone.isValidZone(key)) return undefined;
-    namedZones.set(key, new NamedZone(properName(key), IANAZone.create(key)));
-  }
+function namedZone(written: string): Zone | undefined {
+  const key = written.toLowerCase();
+  const name = ZONE_NAMES.get(key);
+  if (name !== undefined && !namedZones.has(key)) namedZones.set(key, new NamedZone(name));
   return namedZones.get(key);
-}
-
-/** Intl answers an alias, such as Asia/Kolkata, with another name, so there we restore the capitals ourselves. */
-function properName(key: string): string {
-  const { timeZone } = new Intl.DateTimeFormat('en-US', { timeZone: key }).resolvedOptions();
-  if (timeZone.toLowerCase() === key) return timeZone;
-  return key.replace(/^(?:us|gb|nz)\b|\b(?:utc|uct|gmt)|^\w{3}(?:\d\w+)?$|(?<![a-z])[a-z]/g, (part) =>
-    part.toUpperCase(),
-  );
 }
 
 function posixZone(name: string): Zone | undefined {
@@ -146,23 +134,48 @@ function posixZone(name: string): Zone | undefined {
 /** By a full name or in POSIX's notation. */
 function findZone(name: string): Zone | undefined {
   if (name.length > LIMITS.datetimeCharacters) return undefined;
-  return namedZones.get(name.toLowerCase()) ?? posixZone(name) ?? namedZone(name);
+  return namedZone(name) ?? posixZone(name);
 }
 
-/** As in input and AT TIME ZONE, which take abbreviations too. */
-export function findZoneOrAbbreviation(name: string): Zone | undefined {
-  const offset = name.length <= 4 ? ABBREVIATIONS.get(name.toLowerCase()) : undefined;
-  return offset === undefined ? findZone(name) : fixedZone(offset, name.toUpperCase());
+type Session = Pick<FormatContext, 'timeZone'>;
+
+const ABBREVIATION = /^[a-z]{2,6}$/i;
+
+/** Those of the session's own zone come first. */
+export function findAbbreviation(written: string, session: Session): Zone | undefined {
+  const name = written.toUpperCase();
+  // No zone calls itself Z, so the most common suffix of all does not make a literal depend on the session.
+  if (name === 'Z') return UTC;
+  if (!ABBREVIATION.test(written)) return undefined;
+  const own = sessionZone(session).meaningOf(name);
+  const meaning = ABBREVIATIONS.get(name);
+  if (own || meaning === undefined) return own;
+  if (typeof meaning === 'number') return meaning === 0 ? UTC : fixedZone(meaning, name);
+  const zone = namedZone(meaning);
+  return zone?.meaningOf(name) ?? zone;
+}
+
+/** As in input and AT TIME ZONE. */
+export function findZoneOrAbbreviation(name: string, session: Session): Zone | undefined {
+  return findAbbreviation(name, session) ?? findZone(name);
 }
 
 export function unknownZone(name: string): Error {
   return invalidParameter(`time zone ${quoted(name)} not recognized`);
 }
 
-export function resolveZone(name: string): Zone {
-  const zone = findZoneOrAbbreviation(name);
-  if (!zone) throw unknownZone(name);
-  return zone;
+function throwUnknown(name: string): never {
+  throw unknownZone(name);
+}
+
+export function resolveZone(name: string, session: Session): Zone {
+  return findZoneOrAbbreviation(name, session) ?? throwUnknown(name);
+}
+
+/** For counting days and months, where an abbreviation whose offset has changed stands for its whole zone. */
+export function resolveCalendarZone(name: string, session: Session): Zone {
+  const zone = resolveZone(name, session);
+  return zone.region ?? zone;
 }
 
 /** What the TimeZone setting shows for this value. A plain number is hours east of UTC. */
@@ -175,8 +188,8 @@ export function canonicalTimeZone(name: string): string | undefined {
 
 let lastSessionZone = UTC;
 
-export function sessionZone({ timeZone }: { readonly timeZone: string }): Zone {
-  if (timeZone !== lastSessionZone.name) lastSessionZone = findZone(timeZone) ?? resolveZone(timeZone);
+export function sessionZone({ timeZone }: Session): Zone {
+  if (timeZone !== lastSessionZone.name) lastSessionZone = findZone(timeZone) ?? throwUnknown(timeZone);
   return lastSessionZone;
 }
 
@@ -193,6 +206,7 @@ export function toLocal(value: Timestamp, zone: Zone): Timestamp {
 /** A time that the clocks skipped takes the offset from before the change, and one they repeated that from after. */
 export function offsetOfLocal(local: Timestamp, zone: Zone): number {
   const seconds = secondsOf(local);
+  if (zone.region) return zone.offsetAt(seconds - offsetOfLocal(local, zone.region));
   const after = zone.offsetAt(seconds + SECONDS_PER_DAY);
   return zone.offsetAt(seconds - after) === after ? after : zone.offsetAt(seconds - SECONDS_PER_DAY);
 }

@@ -5,6 +5,7 @@ export { SqlState, type SqlStateCode };
 /** Why Stint itself, rather than the rules of SQL, refused or ended a statement. */
 export type RefusalReason =
   | 'cpu_debt'
+  | 'io_rate'
   | 'memory_quota'
   | 'work_memory'
   | 'disk_quota'

@@ -5,8 +5,9 @@
 
 import { performance } from 'node:perf_hooks';
 
-/** `cpu` is for a database's allowance, and `turn` for a busy executor. */
-export type WaitReason = 'cpu' | 'turn' | 'lock' | 'commit' | 'replication' | 'client' | 'io' | 'sleep';
+/** `cpu` and `io_rate` are for a database's allowances, `turn` for a busy executor, `call` for another thread or node. */
+export type WaitReason =
+  'cpu' | 'turn' | 'lock' | 'commit' | 'replication' | 'client' | 'io' | 'io_rate' | 'call' | 'sleep';
 
 /** A one-shot signal. The task that yields it resumes after `wake`, even if that came first. */
 export class Wait {
@@ -29,6 +30,11 @@ export class Wait {
 
 export type Pause = Wait | undefined;
 export type Task<Result = void> = Generator<Pause, Result, undefined>;
+
+/** For a generator that gives its results and its pauses in one stream. */
+export function isPause(item: unknown): item is Pause {
+  return item === undefined || item instanceof Wait;
+}
 
 function* nothing(): Task {}
 

@@ -7,6 +7,7 @@ import { LIMITS } from '../base/limits.ts';
 import { awaited, type Task } from '../base/task.ts';
 import type { AdmissionState } from '../governor/admission.ts';
 import { Governor, type GovernorHandoff, type GovernorObserver } from '../governor/governor.ts';
+import { IoAccount, type IoHandoff } from '../governor/io.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import { WorkMemory } from '../governor/memory.ts';
 import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
@@ -59,6 +60,7 @@ const WRITTEN_BYTE_US = 0.012;
 export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
   readonly record: DatabaseRecord;
   readonly governor: GovernorHandoff;
+  readonly io: IoHandoff;
   readonly statistics: StatisticsHandoff;
   readonly events: readonly Event[];
 }
@@ -67,6 +69,7 @@ export class Database implements StoreHost, GovernorObserver {
   readonly isSystem: boolean;
   readonly directory: string;
   readonly governor: Governor;
+  readonly io: IoAccount;
   readonly memory: WorkMemory;
   /** The uncommitted writes and locks of all its transactions. */
   readonly transactionMemory: WorkMemory;
@@ -96,6 +99,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.isSystem = record.name === SYSTEM_DATABASE;
     this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
     this.governor = new Governor(executor.scheduler, this);
+    this.io = new IoAccount(executor.scheduler, this.governor, (refusal) => this.warn('io_rate', refusal));
     this.options = optionsOf(record, this.executor.settings);
     this.statistics = new StatementStatistics(this.options, executor.statisticsRoom);
     this.configure(record);
@@ -130,6 +134,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.options = optionsOf(record, this.executor.settings);
     this.restrictions = parseRestrictions(this.options.strict_mode);
     this.governor.configure(this.options);
+    this.io.configure(this.options);
     this.memory.limitBytes = this.options.work_memory;
     this.transactionMemory.limitBytes = LIMITS.largestTransactions * this.options.max_transaction_size;
     this.statistics.configure(this.options);
@@ -183,15 +188,24 @@ export class Database implements StoreHost, GovernorObserver {
   surrender(): Handoff {
     const { record, refusals, latency, governor, events } = this;
     const statistics = this.statistics.surrender(this.executor.scheduler.clock.nowMs());
-    return { record, refusals, latency, statistics, governor: governor.handoff(), events: events.read() };
+    return {
+      record,
+      refusals,
+      latency,
+      statistics,
+      governor: governor.handoff(),
+      io: this.io.handoff(),
+      events: events.read(),
+    };
   }
 
   /** Before it is used. */
-  adopt({ refusals, latency, statistics, governor, events }: Handoff): void {
+  adopt({ refusals, latency, statistics, governor, io, events }: Handoff): void {
     Object.assign(this.refusals, refusals);
     Object.assign(this.latency, latency);
     this.statistics.adopt(statistics, this.executor.scheduler.clock.nowMs());
     this.governor.adopt(governor);
+    this.io.adopt(io);
     this.events.adopt(events);
     this.events.add({ reason: 'moved', message: `the database has moved to executor ${this.executor.index}` });
   }
@@ -276,7 +290,12 @@ export class Database implements StoreHost, GovernorObserver {
     this.spawn(task, onEnd).shield();
   }
 
+  read<Result>(likelyBytes: number, start: () => Promise<Result>, bytesOf: (result: Result) => number): Task<Result> {
+    return this.io.transfer('bytesRead', likelyBytes, start, bytesOf);
+  }
+
   chargeWrite(bytes: number): void {
+    this.io.chargeWrite(bytes);
     this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
   }
 

@@ -4,6 +4,7 @@
 
 import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import pLimit from 'p-limit';
 import type { PageUsage, Store } from '../storage/contract.ts';
 import { corrupted, diskError } from '../storage/disk.ts';
 import { ifMissing, syncFolders } from '../storage/level/folders.ts';
@@ -24,6 +25,7 @@ export class StoreHandle {
   usedAtMs = 0;
   private opening: Promise<Store> | undefined = undefined;
   private closing: Promise<void> = Promise.resolve();
+  private readonly summarising = pLimit(1);
   private pagesAtClose: PageUsage = { memoryPages: 0, diskPages: 0, cachePages: 0 };
 
   constructor(private readonly database: Database) {}
@@ -62,7 +64,10 @@ export class StoreHandle {
   /** Stores what the views show of the database while it is closed. */
   async summarise(store = this.current, schemas = this.schemas): Promise<void> {
     const { directory, executor } = this.database;
-    if (store) await executor.perform(storeSummary(directory, store, schemas)).catch(this.logged('summarising'));
+    if (!store) return;
+    await this.summarising(() => executor.perform(storeSummary(directory, store, schemas))).catch(
+      this.logged('summarising'),
+    );
   }
 
   private async create(): Promise<Store> {

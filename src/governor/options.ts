@@ -21,6 +21,7 @@ const DATABASE_OPTIONS = {
   cpu_weight: { unit: 'count', initial: 100, min: 1, max: 10_000 },
   max_queue_wait: { unit: 'ms', initial: 10_000 },
   max_statement_cpu: { unit: 'ms', initial: 0 },
+  io_rate: { unit: 'bytes', initial: 0 },
   memory_quota: { unit: 'bytes', initial: 0 },
   disk_quota: { unit: 'bytes', initial: 0 },
   work_memory: { unit: 'bytes', initial: 256 * MB },

@@ -3,10 +3,12 @@
 // 2. A file holds a ceiling that no number has reached. A restart begins there, so no number ever repeats.
 
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** The ceiling is raised twice per lease: minutes apart on the busiest node, so the write may be synchronous. */
+/** The ceiling is raised twice per lease, so a write has minutes to succeed in, even on the busiest node. */
 const LEASE = 100_000_000;
+const RETRY_MS = 1000;
 
 export interface QueryCounter {
   readonly path: string;
@@ -18,15 +20,11 @@ export function openQueryCounter(dataDirectory: string): QueryCounter {
   const path = join(dataDirectory, 'query-ceiling');
   const first = existsSync(path) ? Number(readFileSync(path, 'utf8')) : 1;
   if (!Number.isSafeInteger(first) || first < 1) throw new Error(`${path} is damaged: it should hold one number`);
-  storeCeiling(path, first + LEASE);
+  writeFileSync(`${path}.new`, `${first + LEASE}\n`, { flush: true });
+  renameSync(`${path}.new`, path);
   const shared = new SharedArrayBuffer(BigInt64Array.BYTES_PER_ELEMENT);
   new BigInt64Array(shared)[0] = BigInt(first);
   return { path, shared };
-}
-
-function storeCeiling(path: string, ceiling: number): void {
-  writeFileSync(`${path}.new`, `${ceiling}\n`, { flush: true });
-  renameSync(`${path}.new`, path);
 }
 
 export class QueryNumbers {
@@ -40,7 +38,18 @@ export class QueryNumbers {
 
   next(): number {
     const number = Number(Atomics.add(this.counter, 0, 1n));
-    if (number % (LEASE / 2) === 0) storeCeiling(this.path, number + LEASE);
+    if (number % (LEASE / 2) === 0) void this.raiseCeiling();
     return number;
+  }
+
+  private async raiseCeiling(): Promise<void> {
+    const { path } = this;
+    try {
+      await writeFile(`${path}.new`, `${Number(Atomics.load(this.counter, 0)) + LEASE}\n`, { flush: true });
+      await rename(`${path}.new`, path);
+    } catch {
+      // A full disk is reported to those who write rows, and must not fail a statement that only reads.
+      setTimeout(() => void this.raiseCeiling(), RETRY_MS).unref();
+    }
   }
 }

@@ -3,6 +3,8 @@
 // 2. A transaction's writes are private until it commits, and a commit is whole or absent after any crash.
 // 3. A span that the store hands out is valid until the next call on the store or the next pause.
 //    One that it is handed is copied before the call returns or first pauses.
+// 4. `get`, `next`, `changedSince` and `put` throw a PageMiss, having changed nothing, if they need a page that is not
+//    in the cache. Call them through `pages/miss.ts`. The schema's tree is always in memory, and never misses.
 
 import type { Span } from '../base/bytes.ts';
 import type { SqlError } from '../base/errors.ts';
@@ -87,6 +89,8 @@ export interface Transaction {
   /** While true, which is the default, `put` refuses growth past a page quota. */
   enforcesQuotas: boolean;
   readonly hasWrites: boolean;
+  /** About what its writes will take in the log. */
+  readonly writtenBytes: number;
   /** Writes or counters. Without any, a commit is the same as a rollback. */
   readonly hasChanges: boolean;
 
@@ -107,6 +111,8 @@ export interface Transaction {
 
   /** The caller holds the lock that covers the key. */
   put(tree: Tree, key: Span, value: Span): void;
+  /** `put` for a key that is new, or else had a value of this length until the transaction deleted it. Reads no page. */
+  add(tree: Tree, key: Span, value: Span): void;
   delete(tree: Tree, key: Span): void;
   /** Empties the tree; its pages go back in the background. The id may be written again afterwards. */
   clear(tree: Tree): void;
@@ -220,8 +226,8 @@ export interface CopyLog {
   abandon(failure: SqlError): void;
   /** The chunk from which to send to a copy that ends at this mark. Undefined if it has diverged or is too old. */
   locate(tail: Mark): Task<number | undefined>;
-  /** Undefined once it has been trimmed. */
-  read(chunk: number): Uint8Array | undefined;
+  /** A synced chunk and some that follow it, until they pass 128 kB. Undefined once it has been trimmed. */
+  read(chunk: number): Task<Uint8Array[] | undefined>;
   snapshot(): Snapshot;
 
   /** Syncs a primary's chunks, one call at a time. False, with nothing stored, if they do not continue this log. */
@@ -249,6 +255,8 @@ export interface StoreHost extends PageBudget {
   readonly gate?: CommitGate;
   /** Runs upkeep, such as a checkpoint, in slices that are charged but never paced or cancelled. */
   runInBackground(task: Task): void;
+  /** Calls `start` once the database may read, perhaps outside any slice, and charges it for `bytesOf` the result. */
+  read<Result>(likelyBytes: number, start: () => Promise<Result>, bytesOf: (result: Result) => number): Task<Result>;
   /** Bytes handed to level, by which the CPU of its threads is shared out. */
   chargeWrite(bytes: number): void;
 }

@@ -1,5 +1,5 @@
 // A store's level database: its keys, its checksums and its one queue of writes.
-// 1. Every value ends with the CRC-32 of its key and contents, and no value is returned unverified.
+// 1. Every value ends with the CRC-32 of its key and contents, and no value is used unverified.
 // 2. One write is in flight at a time, and each is synced: level syncs only its newest log file.
 // 3. After a failed write nothing is written until level has been reopened. That needs room, and reads need level
 //    open, so it waits until there is some.
@@ -14,6 +14,13 @@ import { Witness } from './level/witness.ts';
 export const CHECKSUM_BYTES = 4;
 
 export type Change = { type: 'put'; key: Buffer; value: Buffer } | { type: 'del'; key: Buffer };
+
+/** What the disk has under a key, or why it cannot tell. */
+export type Unverified = Buffer | SqlError | undefined;
+
+export function bytesIn(values: readonly Unverified[]): number {
+  return values.reduce((bytes, value) => bytes + (Buffer.isBuffer(value) ? value.length : 0), 0);
+}
 
 /**
  * The room that each kind of write must leave on the file system. Level writes in order to open, so what is left
@@ -128,19 +135,26 @@ export class Disk {
     });
   }
 
-  read(key: Buffer, what: string): Buffer | undefined {
-    const value = this.readUnverified(key);
+  async read(key: Buffer, what: string): Promise<Buffer | undefined> {
+    const [value] = await this.readMany([key]);
+    if (value instanceof SqlError) throw value;
     return value && verified(key, value, what);
   }
 
-  private readUnverified(key: Buffer): Buffer | undefined {
+  /** The caller verifies the values, in slices that it pays for. */
+  async readMany(keys: Buffer[]): Promise<Unverified[]> {
+    if (this.level.status !== 'open') await this.queue;
     try {
-      return this.level.getSync(key, READ);
+      return await this.level.getMany(keys, READ);
     } catch (error) {
       // A database that is only read must also get over a reopening that failed.
       if (this.mustReopen && this.queued === 0) void this.enqueue(() => Promise.resolve());
-      throw diskError('read', error);
+      if (keys.length === 1) return [diskError('read', error)];
     }
+    // One bad block must fail only the values that are in it.
+    const values: Unverified[] = [];
+    for (const key of keys) values.push(...(await this.readMany([key])));
+    return values;
   }
 
   async isEmpty(): Promise<boolean> {

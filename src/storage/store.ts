@@ -1,5 +1,6 @@
 import { awaited, type Task } from '../base/task.ts';
 import type { IoCounters, Isolation, PageUsage, Store, StoreHost, Transaction, Tree, TreeSize } from './contract.ts';
+import { SCHEMA_TREE_ID } from './contract.ts';
 import { Disk } from './disk.ts';
 import { LockTable } from './locks/table.ts';
 import type { StoreState } from './log/checkpoint.ts';
@@ -13,6 +14,7 @@ import type { PageCache } from './pages/cache.ts';
 import { Pager } from './pages/pager.ts';
 import { type SharedState, StoreTransaction } from './transaction/transaction.ts';
 import { Lookup } from './tree/lookup.ts';
+import { preloadTree } from './tree/preload.ts';
 import { Versions } from './tree/versions.ts';
 
 export { openSeed } from './log/snapshot.ts';
@@ -40,19 +42,20 @@ export async function openStore(
 
 function* recover(disk: Disk, cache: PageCache, host: StoreHost, locks: LockTable): Task<Store> {
   const { history, version, counters, orphans } = yield* loadManifest(disk);
-  const pager = new Pager(cache, disk, version.nextPageId);
+  const pager = new Pager(cache, disk, host, version.nextPageId);
   const versions = new Versions(pager, version);
-  const state: StoreState = { history, disk, pager, versions, counters };
+  const state: StoreState = { host, history, disk, pager, versions, counters };
   const upkeep = new Upkeep(state, host);
   pager.garbage = orphans.pages;
   for (const id of orphans.subtrees) versions.unreachable.subtrees.push(id);
   try {
+    yield* preloadTree(pager, version, SCHEMA_TREE_ID);
     const traffic = new Traffic(locks);
     const log = new Log(state, host, traffic, yield* new Replay(state, upkeep).run());
     const committer = new Committer(state, log, upkeep);
     const reserved = { disk: 0, memory: 0 };
     return new OpenStore(
-      { ...state, host, committer, reserved, lookup: new Lookup(pager), locks, traffic },
+      { ...state, committer, reserved, lookup: new Lookup(pager), locks, traffic },
       upkeep,
       new StoreLog(state, log, committer, upkeep),
     );

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { appendFileSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -77,13 +77,14 @@ test('a flood of events is bounded, and keeps the event that explains it', () =>
   ]);
 });
 
-test('query numbers grow across executors and restarts, however many were used', () => {
+test('query numbers grow across executors and restarts, however many were used', async () => {
   const directory = temporaryDirectory();
   const counter = openQueryCounter(directory);
   const [first, second] = [new QueryNumbers(counter), new QueryNumbers(counter)];
   expect([first.next(), second.next(), first.next()]).toEqual([1, 2, 3]);
   new BigInt64Array(counter.shared)[0] = 99_999_999n;
   const last = Math.max(first.next(), second.next(), first.next(), second.next());
+  await expect.poll(() => Number(readFileSync(counter.path, 'utf8'))).toBeGreaterThan(last);
   expect(new QueryNumbers(openQueryCounter(directory)).next()).toBeGreaterThan(last);
 });
 

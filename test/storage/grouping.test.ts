@@ -36,13 +36,13 @@ test('in a busy store, a commit waits for a quarter of the open transactions to 
   commits.push(commit(2));
   expect(hasWritten()).toBe(true);
   await Promise.all(commits);
-  expect((await fixture.crashCopy()).entries()).toHaveLength(3);
+  expect(await (await fixture.crashCopy()).entries()).toHaveLength(3);
 });
 
 test('transactions that are idle hold no commit back', async () => {
   const { fixture, commit } = await crowded();
   await commit(0);
-  expect(fixture.entries()).toHaveLength(1);
+  expect(await fixture.entries()).toHaveLength(1);
 });
 
 test.each(['time passes', 'a lock is waited for'])('the wait ends when %s', async (cause) => {

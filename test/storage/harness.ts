@@ -5,9 +5,10 @@ import { Level } from 'level';
 import { onTestFinished } from 'vitest';
 import { copyOf, type Span, spanOf } from '../../src/base/bytes.ts';
 import { SqlError, SqlState } from '../../src/base/errors.ts';
-import { complete, startSlice, type Task } from '../../src/base/task.ts';
+import { awaited, complete, startSlice, type Task } from '../../src/base/task.ts';
 import type { Cursor, Reader, Residence, Store, StoreHost, Transaction, Tree } from '../../src/storage/contract.ts';
 import { PAGE_BYTES } from '../../src/storage/contract.ts';
+import { advance, withPages } from '../../src/storage/pages/miss.ts';
 import { openStore, PageCache } from '../../src/storage/store.ts';
 
 export const TABLE: Tree = { id: 1, residence: 'disk' };
@@ -33,6 +34,25 @@ export function drain(cursor: Cursor, limit = Number.POSITIVE_INFINITY): [string
     if (step === 'entry') entries.push([text(cursor.key) as string, text(cursor.value) as string]);
   }
   return entries;
+}
+
+/** As `drain`, for pages that may not be in the cache. */
+export async function drainPausing(cursor: Cursor, limit = Number.POSITIVE_INFINITY): Promise<[string, string][]> {
+  const entries: [string, string][] = [];
+  function* read(): Task {
+    while (entries.length < limit) {
+      const step = yield* advance(cursor);
+      if (step === 'end') break;
+      if (step === 'entry') entries.push([text(cursor.key) as string, text(cursor.value) as string]);
+    }
+  }
+  await run(read());
+  return entries;
+}
+
+/** Runs a step that may need pages from the disk. */
+export function paged<Result>(step: () => Result): Promise<Result> {
+  return run(withPages(step));
 }
 
 export function entriesOf(reader: Reader, tree = TABLE): [string, string][] {
@@ -84,6 +104,10 @@ class TestHost implements StoreHost {
     this.tasks.add(running);
   }
 
+  read<Result>(_likelyBytes: number, start: () => Promise<Result>): Task<Result> {
+    return awaited(start(), 'io');
+  }
+
   chargeWrite(size: number): void {
     this.writtenBytes += size;
   }
@@ -130,10 +154,11 @@ export class Fixture {
     return this.store.begin('read committed', owner);
   }
 
-  async commit(write: (transaction: Transaction) => void): Promise<void> {
+  /** `write` is run again after a miss. */
+  async commit(write: (transaction: Transaction) => unknown): Promise<void> {
     const transaction = this.begin();
     try {
-      write(transaction);
+      await paged(() => write(transaction));
       await run(transaction.commit());
     } finally {
       transaction.rollback();
@@ -143,13 +168,14 @@ export class Fixture {
   /** Puts the keys from `from` up to `to`, each with a value of this size. */
   fill(from: number, to: number, valueBytes: number, tree = TABLE): Promise<void> {
     const value = bytes('v'.repeat(valueBytes));
+    let number = from;
     return this.commit((transaction) => {
-      for (let number = from; number < to; number++) transaction.put(tree, keyOf(number), value);
+      for (; number < to; number++) transaction.put(tree, keyOf(number), value);
     });
   }
 
-  entries(tree = TABLE): [string, string][] {
-    return entriesOf(this.begin().latest, tree);
+  entries(tree = TABLE): Promise<[string, string][]> {
+    return drainPausing(this.begin().latest.scan(tree, undefined, undefined, false));
   }
 
   async close(): Promise<void> {

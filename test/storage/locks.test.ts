@@ -164,7 +164,7 @@ test('under contention nobody hangs, no conflicting locks coexist, and no update
   }
 
   await Promise.all(Array.from({ length: 12 }, (_, owner) => client(owner)));
-  expect(fixture.entries().reduce((sum, [, count]) => sum + Number(count), 0)).toBe(totals.increments);
+  expect((await fixture.entries()).reduce((sum, [, count]) => sum + Number(count), 0)).toBe(totals.increments);
   expect(totals.deadlocks).toBeGreaterThan(0);
 });
 

@@ -1,6 +1,17 @@
 import { expect, test } from 'vitest';
 import type { Cursor, Reader, Transaction, Tree, View } from '../../src/storage/contract.ts';
-import { bytes, cacheOf, drain, Fixture, MEMORY_TABLE, run, seededRandom, TABLE, text } from './harness.ts';
+import {
+  bytes,
+  cacheOf,
+  drainPausing,
+  Fixture,
+  MEMORY_TABLE,
+  paged,
+  run,
+  seededRandom,
+  TABLE,
+  text,
+} from './harness.ts';
 
 const TREES = [TABLE, MEMORY_TABLE];
 
@@ -45,7 +56,7 @@ class Simulation {
     return number % 2 ? padding + number : String(number).padStart(6, '0') + padding;
   }
 
-  private write(transaction: Transaction, model: Model): void {
+  private async write(transaction: Transaction, model: Model): Promise<void> {
     const { random, shape } = this;
     const tree = TREES[random(2)];
     const entries = model.get(tree) as Map<string, string>;
@@ -64,7 +75,7 @@ class Simulation {
       }
       const length = random(300) === 0 ? random(200_000) : random(shape.valueBytes);
       const value = ''.padEnd(length, `${this.serial++},`);
-      transaction.put(tree, bytes(key), bytes(value));
+      await paged(() => transaction.put(tree, bytes(key), bytes(value)));
       entries.set(key, value);
     }
   }
@@ -83,19 +94,19 @@ class Simulation {
     return { cursor, expected };
   }
 
-  check(reader: Reader, model: Model): void {
+  async check(reader: Reader, model: Model): Promise<void> {
     const { cursor, expected } = this.scan(reader, model);
-    expectSame(drain(cursor), expected);
+    expectSame(await drainPausing(cursor), expected);
     for (const tree of TREES) {
       const key = this.key();
-      expect(text(reader.get(tree, bytes(key)))).toBe(model.get(tree)?.get(key));
+      expect(await paged(() => text(reader.get(tree, bytes(key))))).toBe(model.get(tree)?.get(key));
     }
   }
 
-  checkAll(fixture: Fixture): void {
+  async checkAll(fixture: Fixture): Promise<void> {
     for (const [tree, entries] of this.committed) {
       expectSame(
-        fixture.entries(tree),
+        await fixture.entries(tree),
         [...entries].sort(([a], [b]) => (a < b ? -1 : 1)),
       );
       expect(fixture.store.sizeOf(tree).entries).toBe(entries.size);
@@ -109,18 +120,18 @@ class Simulation {
       const before = copy(model);
       const view = transaction.openView();
       const { cursor, expected } = this.scan(view, before);
-      const seen = drain(cursor, this.random(20));
+      const seen = await drainPausing(cursor, this.random(20));
       const mark = transaction.mark();
-      this.write(transaction, model);
-      seen.push(...drain(cursor, this.random(20)));
+      await this.write(transaction, model);
+      seen.push(...(await drainPausing(cursor, this.random(20))));
       if (this.random(4) === 0) {
         await run(transaction.rollbackTo(mark));
         model = copy(before);
-        this.write(transaction, model);
+        await this.write(transaction, model);
       }
-      expectSame([...seen, ...drain(cursor)], expected);
-      this.check(view, before);
-      this.check(transaction.latest, model);
+      expectSame([...seen, ...(await drainPausing(cursor))], expected);
+      await this.check(view, before);
+      await this.check(transaction.latest, model);
       view.release();
     }
     if (this.random(8) === 0) transaction.rollback();
@@ -137,7 +148,7 @@ const SHAPES: Record<string, Shape> = {
   'values around the overflow size': { keys: 300, keyPadding: 300, valueBytes: 9000, writes: 60 },
 };
 
-const cases = Object.keys(SHAPES).flatMap((shape) => [8, 4096].map((cachePages) => ({ shape, cachePages })));
+const cases = Object.keys(SHAPES).flatMap((shape) => [4, 4096].map((cachePages) => ({ shape, cachePages })));
 
 test.each(cases)('$shape in a cache of $cachePages pages behave as a map does', async ({ shape, cachePages }) => {
   const simulation = new Simulation(cachePages + shape.length, SHAPES[shape]);
@@ -147,16 +158,17 @@ test.each(cases)('$shape in a cache of $cachePages pages behave as a map does', 
     for (let round = 0; round < 14; round++) {
       if (round % 5 === 0) snapshots.push({ view: fixture.begin().openView(), model: simulation.committed });
       await simulation.transact(fixture.begin());
-      if (round % 4 === 0) for (const { view, model } of snapshots) simulation.check(view, model);
+      if (round % 4 === 0) for (const { view, model } of snapshots) await simulation.check(view, model);
       if (round % 11 === 10) snapshots.splice(1, 1)[0].view.release();
     }
-    simulation.checkAll(fixture);
+    await simulation.checkAll(fixture);
     const copied = life === 1 ? await fixture.crashCopy() : undefined;
     for (const { view } of snapshots) view.release();
     if (copied) fixture = copied;
     else await fixture.reopen();
-    simulation.checkAll(fixture);
+    await simulation.checkAll(fixture);
   }
+  if (cachePages < 10) expect(fixture.store.io.physicalReads).toBeGreaterThan(cachePages);
   const { live, stored } = await fixture.recount();
   expect(stored).toBe(live);
   expect(fixture.cache.pages).toBe(0);

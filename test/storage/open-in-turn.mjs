@@ -12,8 +12,8 @@ const OPENERS = {
   async store(changes) {
     const disk = await Disk.open(copy, () => {});
     process.env.FAULT = '';
-    const read = (id) => `${id}:${disk.read(pageKey(id), 'a page')[0]}`;
-    const found = (await disk.pageIds(0, 1000, 1000)).map(read);
+    const read = async (id) => `${id}:${(await disk.read(pageKey(id), 'a page'))[0]}`;
+    const found = await Promise.all((await disk.pageIds(0, 1000, 1000)).map(read));
     if (changes) await disk.put(pageKey(1), sealed(pageKey(1), Buffer.alloc(10, 99)));
     await disk.close();
     return found.join();

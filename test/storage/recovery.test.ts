@@ -47,7 +47,7 @@ describe('the log', () => {
     });
     await Promise.all(commits);
     expect(writes.count).toBe(2);
-    expect((await fixture.crashCopy()).entries()).toHaveLength(100);
+    expect(await (await fixture.crashCopy()).entries()).toHaveLength(100);
   });
 
   test('a large commit without its last piece is absent, and later ones are not', async () => {
@@ -60,10 +60,10 @@ describe('the log', () => {
     await withLevel(directory, (level) => level.del(chunkKey(writes.count)));
     rmSync(join(directory, WITNESS_FILE), { force: true });
     const recovered = await Fixture.open(cacheOf(16), directory);
-    expect(recovered.entries()).toHaveLength(5);
+    expect(await recovered.entries()).toHaveLength(5);
     await recovered.fill(5, 6, 10);
     const again = await recovered.crashCopy();
-    expect(again.entries()).toHaveLength(6);
+    expect(await again.entries()).toHaveLength(6);
     expect(await again.recount()).toEqual({ live: 1, stored: 1 });
   });
 
@@ -79,7 +79,7 @@ describe('the log', () => {
     const chunks = await withLevel(directory, (level) => level.values({ gte: Buffer.from('w') }).all());
     expect(chunks.reduce((sum, chunk) => sum + chunk.length, 0)).toBeLessThan(40 * 2 ** 20);
     const recovered = await Fixture.open(undefined, directory);
-    expect(recovered.entries()).toEqual(fixture.entries());
+    expect(await recovered.entries()).toEqual(await fixture.entries());
     const { live, stored } = await recovered.recount();
     expect(stored).toBe(live);
   });
@@ -135,16 +135,16 @@ describe('a failing disk', () => {
       const writes = interceptWrites((write) => (write === failing ? 'unacknowledged' : undefined));
       const errors = await workload(fixture);
       const expected = errors.map((error, at) => (error ? [2, 0, 0][at] : ROWS[at]));
-      const counts = (from: Fixture): number[] => TREES.map((tree) => from.entries(tree).length);
+      const counts = (from: Fixture) => Promise.all(TREES.map(async (tree) => (await from.entries(tree)).length));
       expect(errors.filter((error) => error && error !== '58030')).toEqual([]);
-      expect(counts(fixture)).toEqual(expected);
+      expect(await counts(fixture)).toEqual(expected);
       const crashed = await fixture.copyFiles();
       await fixture.close().catch((error: unknown) => expect(error).toMatchObject({ code: '58030' }));
       reached = writes.count >= failing;
       vi.restoreAllMocks();
       for (const directory of [crashed, fixture.directory]) {
         const recovered = await Fixture.open(undefined, directory);
-        expect(counts(recovered)).toEqual(expected);
+        expect(await counts(recovered)).toEqual(expected);
         await recovered.fill(0, 1, 1);
         const { live, stored } = await recovered.recount();
         expect(stored).toBe(live);
@@ -159,10 +159,10 @@ describe('a failing disk', () => {
     interceptWrites((write) => (write <= 3 ? 'unacknowledged' : undefined));
     await expect(fixture.fill(1, 2, 1)).rejects.toMatchObject({ code: '08007' });
     await expect(fixture.fill(2, 3, 1)).rejects.toMatchObject({ code: '58030' });
-    expect(fixture.entries()).toHaveLength(1);
+    expect(await fixture.entries()).toHaveLength(1);
     await fixture.fill(3, 4, 1);
     expect(open).toHaveBeenCalledTimes(3);
-    expect((await fixture.crashCopy()).entries().map(([key]) => Number(key))).toEqual([0, 3]);
+    expect((await (await fixture.crashCopy()).entries()).map(([key]) => Number(key))).toEqual([0, 3]);
   });
 });
 
@@ -202,7 +202,7 @@ describe('damage', () => {
     await fixture.close();
     await flipByte(fixture.directory, pageKey(1));
     await fixture.reopen();
-    expect(() => fixture.entries()).toThrow('page 1 has a wrong checksum');
+    await expect(fixture.entries()).rejects.toThrow('page 1 has a wrong checksum');
     await expect(fixture.fill(0, 1, 1)).rejects.toMatchObject({ code: 'XX001' });
     await fixture.fill(399, 401, 1);
     await fixture.commit((transaction) => transaction.clear(TABLE));

@@ -27,9 +27,9 @@ describe('snapshots', () => {
     const writer = fixture.begin();
     writer.put(TABLE, keyOf(1), bytes('v'));
     const committing = complete(writer.commit());
-    expect(fixture.entries()).toEqual([]);
+    expect(await fixture.entries()).toEqual([]);
     await committing;
-    expect(fixture.entries()).toHaveLength(1);
+    expect(await fixture.entries()).toHaveLength(1);
   });
 
   test('a scan does not meet the rows that it causes, and pauses while it passes them', async () => {
@@ -48,7 +48,7 @@ describe('snapshots', () => {
     const cursor = fixture.begin().latest.scan(TABLE, undefined, undefined, false);
     expect(drain(cursor, 150)).toHaveLength(150);
     await fixture.fill(0, 300, 1);
-    expect(drain(cursor)).toEqual(fixture.entries().slice(150));
+    expect(drain(cursor)).toEqual((await fixture.entries()).slice(150));
   });
 
   test('an old snapshot retains only the pages that it can see', async () => {
@@ -122,7 +122,7 @@ describe('SERIALIZABLE', () => {
     await fixture.fill(written, written + 1, 1);
     const outcome = await run(transaction.commit()).catch((error: unknown) => error);
     if (outcome) expect(outcome).toEqual(code('40001'));
-    expect(fixture.entries(OTHER)).toHaveLength(outcome || !writes ? 0 : 1);
+    expect(await fixture.entries(OTHER)).toHaveLength(outcome || !writes ? 0 : 1);
     return !outcome;
   }
 
@@ -199,7 +199,7 @@ describe('quotas', () => {
       transaction.enforcesQuotas = false;
       transaction.put(TABLE, keyOf(1), ROW);
     });
-    expect(fixture.entries()).toHaveLength(2);
+    expect(await fixture.entries()).toHaveLength(2);
   });
 
   test('reservations add up, and end with a rollback or a savepoint', async () => {
@@ -238,7 +238,7 @@ describe('quotas', () => {
     for (let number = 20; number < 8000; number += 120) transaction.put(TABLE, bytes(`${text(keyOf(number))}+`), ROW);
     await expect(run(transaction.commit())).rejects.toEqual(code('53100'));
     await fixture.fill(0, 1, 186);
-    expect(fixture.entries()).toHaveLength(8000);
+    expect(await fixture.entries()).toHaveLength(8000);
     expect(await fixture.recount()).toEqual({ live: diskPages, stored: diskPages });
   });
 

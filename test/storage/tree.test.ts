@@ -2,7 +2,18 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
-import { bytes, cacheOf, drain, Fixture, keyOf, MEMORY_TABLE, seededRandom, TABLE, text } from './harness.ts';
+import {
+  bytes,
+  cacheOf,
+  drainPausing,
+  Fixture,
+  keyOf,
+  MEMORY_TABLE,
+  paged,
+  seededRandom,
+  TABLE,
+  text,
+} from './harness.ts';
 
 const ROWS = 8000;
 /** Forty entries of this size fill a leaf. */
@@ -70,7 +81,7 @@ describe('page counts', () => {
     const sizes = readdirSync(fixture.directory).map((name) => statSync(join(fixture.directory, name)).size);
     expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(2 ** 20);
     await fixture.reopen();
-    expect(fixture.entries(MEMORY_TABLE)).toHaveLength(10);
+    expect(await fixture.entries(MEMORY_TABLE)).toHaveLength(10);
   });
 });
 
@@ -80,7 +91,7 @@ describe('the cache', () => {
     await fixture.fill(0, ROWS, VALUE_BYTES);
     expect(fixture.store.usage().cachePages).toBeLessThanOrEqual(32);
     const before = fixture.store.io.physicalReads;
-    expect(fixture.entries()).toHaveLength(ROWS);
+    expect(await fixture.entries()).toHaveLength(ROWS);
     expect(fixture.store.io.physicalReads - before).toBeGreaterThanOrEqual(FULL_LEAVES - 32);
     expect(fixture.store.usage().cachePages).toBeLessThanOrEqual(32);
   });
@@ -92,11 +103,11 @@ describe('the cache', () => {
     await small.fill(0, ROWS, VALUE_BYTES, MEMORY_TABLE);
     await large.fill(0, ROWS, VALUE_BYTES);
     await Promise.all([small.reopen(), large.reopen()]);
-    const readAll = (): number => small.entries().length + small.entries(MEMORY_TABLE).length;
-    readAll();
+    const readAll = async () => (await small.entries()).length + (await small.entries(MEMORY_TABLE)).length;
+    await readAll();
     const { physicalReads } = small.store.io;
-    expect(large.entries()).toHaveLength(ROWS);
-    expect(readAll()).toBe(400 + ROWS);
+    expect(await large.entries()).toHaveLength(ROWS);
+    expect(await readAll()).toBe(400 + ROWS);
     expect(small.store.io.physicalReads).toBe(physicalReads);
   });
 
@@ -125,10 +136,11 @@ describe('the cache', () => {
     await fixture.fill(0, 1000, VALUE_BYTES);
     await fixture.reopen();
     const view = fixture.begin().openView();
-    const cursor = view.scan(TABLE, undefined, undefined, true);
-    let found = 0;
-    while (cursor.next() === 'entry') if (view.get(TABLE, cursor.key)) found++;
-    expect(found).toBe(1000);
+    const findAgain = (number: number) => {
+      const cursor = view.scan(TABLE, keyOf(number), undefined, false);
+      return cursor.next() === 'entry' && view.get(TABLE, cursor.key) !== undefined;
+    };
+    for (let number = 0; number < 1000; number += 7) expect(await paged(() => findAgain(number))).toBe(true);
   });
 });
 
@@ -142,7 +154,7 @@ describe('limits', () => {
         expect.objectContaining({ code: '54000', message: 'index row size 2701 exceeds maximum 2700' }),
       );
     });
-    expect(fixture.entries()).toEqual([[key, 'v']]);
+    expect(await fixture.entries()).toEqual([[key, 'v']]);
   });
 
   test('a value may be as long as the limit and no longer', async () => {
@@ -153,7 +165,7 @@ describe('limits', () => {
       expect(() => transaction.put(TABLE, keyOf(2), bytes(`${value}v`))).toThrow(/size of a row/);
     });
     const view = fixture.begin().openView();
-    expect(text(view.get(TABLE, keyOf(1))) === value).toBe(true);
-    expect(drain(view.scan(TABLE, keyOf(2), undefined, false))).toEqual([]);
+    expect((await paged(() => text(view.get(TABLE, keyOf(1))))) === value).toBe(true);
+    expect(await drainPausing(view.scan(TABLE, keyOf(2), undefined, false))).toEqual([]);
   });
 });

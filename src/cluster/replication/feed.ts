@@ -5,13 +5,12 @@
 // 4. Nothing is sent once the copy has applied everything, or has been given up on.
 
 import { LIMITS } from '../../base/limits.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import type { Task } from '../../base/task.ts';
 import type { CopyLog, Mark } from '../../storage/contract.ts';
 import { bytesOf, type ReplicaMessage, type Shipment } from './contract.ts';
 import type { Primary } from './primary.ts';
 import { TICK_MS } from './role.ts';
 
-const SHIPMENT_BYTES = 128 * 1024;
 const UNKNOWN = -1;
 
 interface Stream {
@@ -197,14 +196,9 @@ export class Feed {
   }
 
   private *ship(log: CopyLog, stream: Stream, from: number): Task {
-    const chunks: Uint8Array[] = [];
-    for (let bytes = 0; bytes < SHIPMENT_BYTES && from + chunks.length < log.nextChunk; ) {
-      const chunk = log.read(from + chunks.length);
-      if (!chunk) return this.giveUp('the log that it needs has been trimmed');
-      chunks.push(chunk);
-      bytes += chunk.length;
-      if (sliceOver()) yield;
-    }
+    const chunks = yield* log.read(from);
+    if (stream !== this.stream) return;
+    if (!chunks) return this.giveUp('the log that it needs has been trimmed');
     stream.nextChunk = from + chunks.length;
     this.send(stream, { kind: 'chunks', token: stream.token, offset: stream.sentBytes, chunks });
   }

@@ -186,7 +186,7 @@ function* note(backend: Backend, reason: string, name: string, clauses: readonly
 function* irrevocable<Result>(request: Promise<Result>): Task<Result> {
   for (;;) {
     try {
-      return yield* awaited(request, 'io');
+      return yield* awaited(request, 'call');
     } catch (error) {
       const { reason } = SqlError.from(error).fields;
       if (reason !== 'killed' && reason !== 'statement_timeout') throw error;

@@ -6,6 +6,7 @@ import { ByteWriter } from '../../base/bytes.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { type WorkBudget, WorkMemory } from '../../governor/memory.ts';
 import { type Contents, SCHEMA_TREE_ID, type View } from '../../storage/contract.ts';
+import { advance } from '../../storage/pages/miss.ts';
 import type { CopyClient } from '../copy/copy.ts';
 import type { SessionContext } from '../session/context.ts';
 import { PIECE_HEAD_BYTES } from './description.ts';
@@ -44,7 +45,7 @@ class Pieces {
 
 export function* backUp({ database, client, transactions }: SessionContext): Task {
   const { executor, record } = database;
-  const description = yield* awaited(executor.catalog.describe(record.id), 'io');
+  const description = yield* awaited(executor.catalog.describe(record.id), 'call');
   const transaction = transactions.open();
   const view = transaction.openView();
   // The node's memory, since the database's own may be full.
@@ -74,7 +75,7 @@ function* sendRecords({ trees, counters }: Contents, view: View, pieces: Pieces)
   let sent = 0;
   for (const tree of [...trees.filter((other) => !isSchema(other)), ...trees.filter(isSchema)]) {
     const cursor = view.scan(tree, undefined, undefined, isSchema(tree));
-    for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
+    for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
       if (step === 'entry') {
         writeEntry(pieces.out, tree, cursor.key, cursor.value);
         sent++;

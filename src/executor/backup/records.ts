@@ -6,6 +6,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { narrow } from '../../sql/types/int8.ts';
 import type { Transaction, Tree } from '../../storage/contract.ts';
+import { withPages } from '../../storage/pages/miss.ts';
 
 const Kind = { disk: 0, memory: 1, counter: 2 } as const;
 const HEAD_BYTES = 11;
@@ -46,7 +47,8 @@ export function* applyRecords({ bytes, start, end }: Span, transaction: Transact
       transaction.writeCounter(id, narrow(BigInt(text)));
     } else {
       const tree: Tree = { id, residence: kind === Kind.memory ? 'memory' : 'disk' };
-      transaction.put(tree, { bytes, start: keyAt, end: valueAt }, { bytes, start: valueAt, end: next });
+      const key = { bytes, start: keyAt, end: valueAt };
+      yield* withPages(() => transaction.put(tree, key, { bytes, start: valueAt, end: next }));
     }
     at = next;
     if (sliceOver(4)) yield;

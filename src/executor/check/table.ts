@@ -5,6 +5,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Tree, TreeId } from '../../storage/contract.ts';
+import { advance, withPages } from '../../storage/pages/miss.ts';
 import type { Run } from '../run.ts';
 import type { IndexWriter } from '../write/index-writer.ts';
 import { belongsIn, targetOf } from '../write/target.ts';
@@ -20,7 +21,7 @@ export function* checkTable(run: Run, table: Table, damaged: ReadonlySet<unknown
   const indexes = writer.indexes.filter(({ tree }) => !damaged.has(tree.id));
   const found = indexes.map(() => 0);
   const cursor = run.view.scan(writer.tree, undefined, undefined, false);
-  for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
+  for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
     if (step === 'entry') {
       const key = spanOf(copyOf(cursor.key));
       const row = writer.codec.decode(cursor.value);
@@ -28,7 +29,9 @@ export function* checkTable(run: Run, table: Table, damaged: ReadonlySet<unknown
         report(writer.tree.id, `${rowNamed(key)} is stored under another row's key`);
       }
       if (!belongsIn(run, target, row)) report(writer.tree.id, `${rowNamed(key)} is outside the partition's bounds`);
-      for (const [at, index] of indexes.entries()) if (hasEntry(run, index, row, key, report)) found[at]++;
+      for (const [at, index] of indexes.entries()) {
+        if (yield* withPages(() => hasEntry(run, index, row, key, report))) found[at]++;
+      }
     }
     if (sliceOver(writer.units)) yield;
   }
@@ -55,7 +58,7 @@ function hasEntry(run: Run, index: IndexWriter, row: Row, key: Span, report: Rep
 function* countEntries({ view }: Run, tree: Tree): Task<number> {
   let count = 0;
   const cursor = view.scan(tree, undefined, undefined, false);
-  for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
+  for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
     if (step === 'entry') count++;
     if (sliceOver()) yield;
   }

@@ -1,11 +1,12 @@
 // The lines of a COPY TO of a whole table, made from its stored rows without building values that are not needed.
 
 import { ByteReader, type ByteWriter, type Span } from '../../base/bytes.ts';
-import { spend } from '../../base/task.ts';
+import { spend, type Task } from '../../base/task.ts';
 import type { Plan, Scan } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Cursor } from '../../storage/contract.ts';
+import { afterMiss, PageMiss } from '../../storage/pages/miss.ts';
 import { holdRow, UNRESERVED_ROW_BYTES } from '../expressions/footprint.ts';
 import { nullRow, type RowCodec, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
@@ -27,8 +28,8 @@ export function wholeScanOf(plan: Plan): Scan | undefined {
 export class TableLines implements LineSource {
   /** Including those that were left to the caller. */
   rowCount = 0;
-  /** Why `next` last gave no line: what the cursor said, or a row that is too long to write without a pause. */
-  stop: 'end' | 'again' | Row = 'again';
+  /** Why `next` last gave no line: what the cursor said or threw, or a row too long to write without a pause. */
+  stop: 'end' | 'again' | PageMiss | Row = 'again';
   private readonly cursor: Cursor;
   private readonly codec: RowCodec;
   private readonly decode: RowDecoder;
@@ -48,8 +49,16 @@ export class TableLines implements LineSource {
     this.cursor = run.view.scan(table.storage, undefined, undefined, reverse);
   }
 
+  /** Reads on past a miss. Gives the row that it came to, if any. */
+  *fetch(miss: PageMiss): Task<Row | undefined> {
+    const step = yield* afterMiss(miss, () => this.cursor.next());
+    if (step !== 'entry') return undefined;
+    this.rowCount++;
+    return this.decodeRow(this.cursor.value);
+  }
+
   next(out: ByteWriter): boolean {
-    const step = this.cursor.next();
+    const step = this.step();
     if (step !== 'entry') {
       this.stop = step;
       return false;
@@ -60,11 +69,25 @@ export class TableLines implements LineSource {
     spend((stored.end - stored.start) >> 6);
     if (stored.end - stored.start <= SHORT_BYTES && this.transcribe(stored, out)) return true;
     out.end = start;
-    const row = this.decode(stored, this.blank.slice());
-    if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(this.run, this.codec, approximateBytes(row));
-    else if (this.lines.write(row, out)) return true;
+    const row = this.decodeRow(stored);
+    if (stored.end - stored.start <= UNRESERVED_ROW_BYTES && this.lines.write(row, out)) return true;
     this.stop = row;
     return false;
+  }
+
+  private step(): ReturnType<Cursor['next']> | PageMiss {
+    try {
+      return this.cursor.next();
+    } catch (error) {
+      if (error instanceof PageMiss) return error;
+      throw error;
+    }
+  }
+
+  private decodeRow(stored: Span): Row {
+    const row = this.decode(stored, this.blank.slice());
+    if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(this.run, this.codec, approximateBytes(row));
+    return row;
   }
 
   /** Follows the layout in `rows/row-codec.ts`. False for a long line, or a row older than one of the columns. */

@@ -5,6 +5,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { PlannedStatement } from '../../sql/plan/statement.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
+import { PageMiss } from '../../storage/pages/miss.ts';
 import { compilePlan } from '../operators/compile.ts';
 import type { Run } from '../run.ts';
 import type { LineSource } from '../session/contract.ts';
@@ -84,7 +85,8 @@ function* unloadTable(lines: TableLines, writeLongRow: (row: Row) => Task, clien
   for (;;) {
     yield* client.writeCopyRows(lines);
     if (lines.stop === 'end') return lines.rowCount;
-    if (lines.stop !== 'again') yield* writeLongRow(lines.stop);
+    const row = lines.stop instanceof PageMiss ? yield* lines.fetch(lines.stop) : lines.stop;
+    if (Array.isArray(row)) yield* writeLongRow(row);
     else if (sliceOver(UNITS_PER_SKIP)) yield;
   }
 }

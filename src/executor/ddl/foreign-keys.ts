@@ -3,7 +3,7 @@
 import type { Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import { spend, type Task } from '../../base/task.ts';
+import { isPause, spend, type Task } from '../../base/task.ts';
 import { findCast } from '../../sql/functions/casts.ts';
 import type { ForeignKey, Index, ReferentialAction, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
@@ -139,8 +139,8 @@ export function* validateForeignKey(edit: SchemaEdit, child: Table, { name }: Fo
   const reference = referencesFrom(schema, edit.table(child)).find(({ key }) => key.name === name) as Reference;
   for (const leaf of leavesOf(schema, edit.table(within))) {
     for (const row of newestRows(edit, leaf, 30)) {
-      if (!row) {
-        yield;
+      if (isPause(row)) {
+        yield row;
         continue;
       }
       const values = reference.key.columns.map((position) => row[position]);

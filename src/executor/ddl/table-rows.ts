@@ -2,10 +2,11 @@
 
 import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
 import type { Index, Storage, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
+import { advance, withPages } from '../../storage/pages/miss.ts';
 import { tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { tableCodec } from '../rows/row-codec.ts';
 import { IndexWriter } from '../write/index-writer.ts';
@@ -15,15 +16,15 @@ import { describeKey, fieldsOf } from '../write/violations.ts';
 import { requireSnapshotIsNewest } from './access.ts';
 import type { SchemaEdit } from './edit.ts';
 
-/** The newest rows of a table that is not partitioned, and undefined where the caller is to pause. */
+/** The newest rows of a table that is not partitioned, and the pauses that the caller is to pass on. */
 export function* newestRows(
   edit: SchemaEdit,
   table: Table,
   unitsPerRow: number,
-): Generator<Row | undefined, void, undefined> {
+): Generator<Row | Pause, void, undefined> {
   const codec = tableCodec(table, edit.schema);
   const cursor = edit.transaction.latest.scan(table.storage, undefined, undefined, false);
-  for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
+  for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
     if (step === 'entry') yield codec.decode(cursor.value);
     if (sliceOver(unitsPerRow + table.columns.length)) yield;
   }
@@ -39,7 +40,7 @@ export function* findLeafWith(
 ): Task<Table | undefined> {
   for (const leaf of leavesOf(edit.schema, edit.table(table))) {
     for (const row of newestRows(edit, leaf, units)) {
-      if (!row) yield;
+      if (isPause(row)) yield row;
       else if (test(row)) return leaf;
     }
   }
@@ -63,19 +64,19 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
   const key = new ByteWriter();
   const entry = new ByteWriter();
   for (const row of newestRows(edit, table, writer.units)) {
-    if (!row) {
-      yield;
+    if (isPause(row)) {
+      yield row;
       continue;
     }
     if (
       index.unique &&
       writer.writeValues(run, row, entry) === 'unique' &&
-      writer.holderOf(transaction.latest, entry)
+      (yield* withPages(() => writer.holderOf(transaction.latest, entry)))
     ) {
       throw duplicated(edit, table, index, writer.valuesOf(run, row));
     }
     writeKey(keyParts, table.key, row, key.reset());
-    if (writer.writeEntry(run, row, key, entry)) transaction.put(tree, entry, key);
+    if (writer.writeEntry(run, row, key, entry)) transaction.add(tree, entry, key);
   }
 }
 
@@ -123,8 +124,8 @@ export function* rewriteTables(
 function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (row: Row, table: Table) => Row): Task {
   const writer = yield* TableWriter.compile(table, edit.names);
   for (const old of newestRows(edit, original, 50)) {
-    if (!old) {
-      yield;
+    if (isPause(old)) {
+      yield old;
       continue;
     }
     const row = convert(old, table);
@@ -133,7 +134,7 @@ function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (ro
       else if (hidden) row[position] = null;
       else if (notNull && row[position] === null) throw containsNulls(edit, table, position);
     }
-    if (writer.load(edit.run, row)) continue;
+    if (yield* withPages(() => writer.load(edit.run, row))) continue;
     const primary = edit.schema.indexesOf(table).find((index) => ordersTable(table, index)) as Index;
     throw duplicated(
       edit,

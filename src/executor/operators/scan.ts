@@ -1,8 +1,7 @@
 // Reads a table, by its own key or through an index. It can apply the filter above it,
 // decoding the filter's columns first and the others only for rows that pass.
 
-import { ByteWriter, type Span } from '../../base/bytes.ts';
-import { invariant } from '../../base/errors.ts';
+import { copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
@@ -13,6 +12,7 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Cursor, Tree } from '../../storage/contract.ts';
+import { afterMiss, PageMiss } from '../../storage/pages/miss.ts';
 import { Batch } from '../collections/batch.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileExpression } from '../expressions/compile.ts';
@@ -24,11 +24,13 @@ import { keyIntervals } from '../rows/intervals.ts';
 import { indexKeyParts, type KeyPart, tableKeyParts } from '../rows/key-codec.ts';
 import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
 import type { Operator, Rows, Run } from '../run.ts';
+import { IndexedRows } from './indexed-rows.ts';
 
 /** Decodes into `row`, and says whether it passes the filter. */
 type RowReader = (stored: Span, row: Row, run: Run) => boolean;
-/** Reads on until the batch is full, the slice is over or the cursor ends. */
-type Filler = (cursor: Cursor, batch: Batch, run: Run) => 'full' | 'pause' | 'end';
+type Entries = Pick<Cursor, 'next' | 'value'>;
+/** Reads on until the batch is full, the slice is over or the cursor ends. With `isStep`, it stops after one entry. */
+type Filler = (cursor: Entries, batch: Batch, run: Run, isStep: boolean) => 'full' | 'pause' | 'end' | 'more';
 
 /** Keys with `low <= key < high`; an absent bound is open. */
 export interface Bounds {
@@ -44,8 +46,6 @@ const UNITS_PER_SEEK = 10;
 /** Passing over many deleted entries. */
 const UNITS_PER_SKIP = 256;
 const BYTES_PER_UNIT_BITS = 9;
-
-const rowKey = new ByteWriter();
 
 /** `condition` must not be volatile: a call on the store would take away the bytes of the row being read. */
 export function compileScan(scan: Scan, schema: Schema, condition?: Expression): Operator {
@@ -91,41 +91,50 @@ function compileLookup({ table, columns }: Scan, values: readonly Expression[], 
 
 function* lookUp(run: Run, tree: Tree, keyOf: ReturnType<typeof compileStrictKey>, read: RowReader, blank: Row): Rows {
   const key = keyOf(NO_ROW, run);
-  const stored = key && run.view.get(tree, key);
+  if (!key) return;
+  let stored: Span | undefined;
+  try {
+    stored = run.view.get(tree, key);
+  } catch (error) {
+    stored = yield* getAfterMiss(error, run, tree, spanOf(copyOf(key)));
+  }
   if (!stored) return;
   const row = blank.slice();
   if (read(stored, row, run)) yield [row];
 }
 
-function compileFiller({ table, index, columns }: Scan, read: RowReader, condition?: Expression): Filler {
-  const blank = nullRow(columns.length);
-  const fetches = index?.storage !== undefined && columns.length > 0;
-  const units = unitsOf([condition]) + (fetches ? UNITS_PER_SEEK : 0);
-  return (cursor, batch, run) => {
+function getAfterMiss(error: unknown, { view }: Run, tree: Tree, key: Span): Task<Span | undefined> {
+  return afterMiss(error, () => view.get(tree, key));
+}
+
+/** Whether it walks an index and needs the rows too. */
+function fetchesRows({ index, columns }: Scan): boolean {
+  return index?.storage !== undefined && columns.length > 0;
+}
+
+function compileFiller(scan: Scan, read: RowReader, condition?: Expression): Filler {
+  const blank = nullRow(scan.columns.length);
+  const units = unitsOf([condition]) + (fetchesRows(scan) ? UNITS_PER_SEEK : 0);
+  return (cursor, batch, run, isStep) => {
     let row = blank.slice();
     for (;;) {
       const step = cursor.next();
       if (step === 'end') return 'end';
       if (step === 'again') {
         if (sliceOver(UNITS_PER_SKIP)) return 'pause';
+        if (isStep) return 'more';
         continue;
       }
-      const stored = fetches ? fetchRow(table, cursor.value, run) : cursor.value;
+      const stored = cursor.value;
       const bytes = stored.end - stored.start;
       if (read(stored, row, run)) {
         if (batch.add(row, bytes)) return 'full';
         row = blank.slice();
       }
       if (sliceOver(units + (bytes >> BYTES_PER_UNIT_BITS))) return 'pause';
+      if (isStep) return 'more';
     }
   };
-}
-
-function fetchRow(table: Scan['table'], key: Span, run: Run): Span {
-  rowKey.reset().span(key);
-  const stored = run.view.get(table.storage, rowKey);
-  invariant(stored, 'every index entry has its row');
-  return stored;
 }
 
 export function compileIntervals({ table, index, ranges }: Scan, schema: Schema): IntervalFinder {
@@ -158,12 +167,16 @@ function* walk(run: Run, scan: Scan, tree: Tree, findIntervals: IntervalFinder, 
     const intervals = (run.kept.get(scan) as Bounds[] | undefined) ?? (yield* findIntervals(run, memory));
     for (let i = 0; i < intervals.length; i++) {
       const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
-      const cursor = run.view.scan(tree, low, high, reverse);
+      const entries = run.view.scan(tree, low, high, reverse);
+      const cursor = fetchesRows(scan) ? new IndexedRows(entries, run.view, scan.table.storage) : entries;
       for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
         try {
-          state = fill(cursor, batch, run);
+          state = fill(cursor, batch, run, false);
         } catch (error) {
-          return yield* batch.fail(error);
+          if (!(error instanceof PageMiss)) return yield* batch.fail(error);
+          // The rows so far may be all that the consumer wants.
+          if (batch.hasRows) yield batch.take();
+          state = yield* afterMiss(error, () => fill(cursor, batch, run, true));
         }
         if (state === 'full') yield batch.take();
         if (state === 'pause' || sliceOver(UNITS_PER_SEEK)) yield* batch.pause();

@@ -137,7 +137,7 @@ export class Courier {
     const { clock } = this.crew.database.executor.scheduler;
     const cancelTimer = clock.after(SILENT_MS, () => this.job.cancel(new Unsuitable('the helper is silent')));
     // The timer ends with the answer, since this job may then be paced for longer.
-    const { progress, usage } = yield* awaited(this.send(site, call).finally(cancelTimer), 'io');
+    const { progress, usage } = yield* awaited(this.send(site, call).finally(cancelTimer), 'call');
     this.partUs += usage.cpuUs;
     return progress;
   }

@@ -9,6 +9,7 @@ import type { Ticket } from '../../governor/admission.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import { fits } from '../../governor/quotas.ts';
 import type { View } from '../../storage/contract.ts';
+import { withPages } from '../../storage/pages/miss.ts';
 import type { SharedTree } from '../../storage/tree/excerpt.ts';
 import type { Backend } from '../backend.ts';
 import type { Database } from '../database.ts';
@@ -89,7 +90,7 @@ export class Crew {
 
   /** Ends at the next change to the couriers or their errands. */
   changed(): Wait {
-    const wait = new Wait(this.database.governor.debtUs > 0 ? 'cpu' : 'io');
+    const wait = new Wait(this.database.governor.debtUs > 0 ? 'cpu' : 'call');
     this.waits.add(wait);
     return wait;
   }
@@ -118,11 +119,14 @@ export class Crew {
     const { cutter, sizing, counts } = this.setup;
     const isNeeded = (): boolean => this.pays && !cutter.isDone && this.wanted.has(nameOf(courier.place));
     while (isNeeded() && this.errands.length >= 2 * this.couriers.size) if (!(yield* this.rest())) return undefined;
-    if (!isNeeded()) return undefined;
-    const { stretches, leaves } = cutter.take(sizing.leavesToSend(PART_US), this.isForced);
-    const errand = { part: { number: ++counts.started, stretches }, leaves, courier, outcome: undefined };
-    this.errands.push(errand);
-    return errand;
+    // Taking and listing are one step, so that no other courier's part comes between them.
+    return yield* withPages(() => {
+      if (!isNeeded()) return undefined;
+      const { stretches, leaves } = cutter.take(sizing.leavesToSend(PART_US), this.isForced);
+      const errand = { part: { number: ++counts.started, stretches }, leaves, courier, outcome: undefined };
+      this.errands.push(errand);
+      return errand;
+    });
   }
 
   /** Without an output, the part was too large. */

@@ -85,20 +85,25 @@ export class Cutter {
     return this.rangesLeft === 1 && !this.trees[range.driver].cut(range.low, range.high, leaves).end;
   }
 
-  /** Unless `isFine`, a table of one leaf is not cut. */
+  /** Unless `isFine`, a table of one leaf is not cut. After a PageMiss nothing has been taken. */
   take(most: number, isFine: boolean): Piece {
+    const { ranges } = this;
     const stretches: Stretch[] = [];
     let leaves = 0;
-    while (!this.isDone && leaves < most && stretches.length < MOST_STRETCHES) {
-      const { driver, low, high } = this.ranges[this.next];
+    let { next } = this;
+    let rest: Range | undefined;
+    while (next < ranges.length && leaves < most && stretches.length < MOST_STRETCHES) {
+      const { driver, low, high }: Range = rest ?? ranges[next];
       const tree = this.trees[driver];
       const cut = tree.pages > 1 || isFine ? tree.cut(low, high, most - leaves) : { end: undefined, leaves: 1 };
       stretches.push({ driver, low: textOf(low), high: textOf(cut.end ?? high) });
       leaves += cut.leaves;
-      if (cut.end) this.ranges[this.next] = { driver, low: cut.end, high };
-      else this.next++;
+      rest = cut.end && { driver, low: cut.end, high };
+      if (!rest) next++;
       spend(UNITS_PER_CUT);
     }
+    this.next = next;
+    if (rest) ranges[next] = rest;
     return { stretches, leaves };
   }
 

@@ -7,6 +7,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { sliceOver } from '../../base/task.ts';
 import { clip } from '../../monitor/query.ts';
 import { PAGE_BYTES } from '../../storage/contract.ts';
+import { withPages } from '../../storage/pages/miss.ts';
 import type { SharedTree } from '../../storage/tree/excerpt.ts';
 import type { Backend } from '../backend.ts';
 import { Batch } from '../collections/batch.ts';
@@ -18,7 +19,7 @@ import { consume } from '../operators/stream.ts';
 import { columnsCodec, type RowCodec } from '../rows/row-codec.ts';
 import type { Rows, Run } from '../run.ts';
 import { Crew } from './crew.ts';
-import { Cutter, confine } from './cutter.ts';
+import { Cutter, confine, type Piece } from './cutter.ts';
 import { packPlan } from './portable.ts';
 import { type Assignment, type Output, type Stretch, Unsuitable } from './protocol.ts';
 import type { PartCounts } from './report.ts';
@@ -101,7 +102,7 @@ class Split {
     const memory = new Reservation(run.memory);
     try {
       yield* cutter.findRanges(run, memory);
-      if (this.reading.isForced || this.isLarge()) yield* this.readInParts();
+      if (this.reading.isForced || (yield* withPages(() => this.isLarge()))) yield* this.readInParts();
       this.crew?.close();
       if (cutter.isDone) return;
       cutter.confineToRest(run);
@@ -129,13 +130,21 @@ class Split {
       else if (crew && (crew.errands.length > 0 || (crew.isAtWork && !cutter.isDone))) yield crew.changed();
       else if (cutter.isDone || crew?.pays === false) return;
       else {
-        const { stretches, leaves } = cutter.take(sizing.leavesFor(ALONE_US), false);
+        const piece = yield* withPages(() => this.takeOwnPiece());
+        if (!piece) continue;
+        const { stretches, leaves } = piece;
         const actual = { rows: 0, loops: 0, timeMs: 0 };
         yield* measure(() => this.readHere(stretches), actual)(this.run);
         sizing.learn(leaves, actual.timeMs * 1000);
         workedMs += actual.timeMs;
       }
     }
+  }
+
+  /** Undefined if, while a page was being read, a courier took a part: its rows come first. */
+  private takeOwnPiece(): Piece | undefined {
+    const { crew, cutter, sizing } = this;
+    return crew?.errands.length ? undefined : cutter.take(sizing.leavesFor(ALONE_US), false);
   }
 
   private callForHelp(): void {

@@ -49,7 +49,7 @@ export class SessionCatalog implements CatalogAccess {
   /** A tenant sees only themselves, and of the database's owner only the name. */
   *roles(): Task<readonly Partial<UserSummary>[]> {
     const { database, userName } = this.session;
-    const users = yield* awaited(database.executor.catalog.users(userName), 'io');
+    const users = yield* awaited(database.executor.catalog.users(userName), 'call');
     this.listedRoles = users;
     return users.some(({ name }) => name === this.owner) ? users : [...users, { name: this.owner }];
   }

@@ -10,7 +10,7 @@ const DEFAULT_TABLESPACE_OID = 1663;
 
 function* databases({ session }: SessionCatalog): Entries {
   const { database, userName } = session;
-  for (const { id, name, owner } of yield* awaited(database.executor.catalog.databases(userName), 'io')) {
+  for (const { id, name, owner } of yield* awaited(database.executor.catalog.databases(userName), 'call')) {
     yield {
       ...{ oid: derivedOid(id), datname: name, datdba: derivedOid(owner), dattablespace: DEFAULT_TABLESPACE_OID },
       ...{ encoding: UTF8_ENCODING, datlocprovider: 'c', datcollate: 'C', datctype: 'C' },

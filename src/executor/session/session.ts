@@ -196,10 +196,12 @@ class ClientSession implements Session {
   }
 
   private *commitAtSync(current: SessionTransaction): Task {
-    const { transactions, activity, settings, client } = this.context;
+    const { transactions, activity, settings, client, database } = this.context;
+    const { stored } = current;
     try {
-      // Deferred checks can take long, so they must be possible to see and to cancel.
-      if (current.stored?.deferred.pending) activity.begin(COMMIT, undefined);
+      // Deferred checks and the wait for io_rate can take long, so they must be possible to see and to cancel.
+      if (stored?.deferred.pending || (database.io.isLimited && stored?.transaction.hasChanges))
+        activity.begin(COMMIT, undefined);
       yield* transactions.commit(current);
       activity.forget();
     } catch (error) {

@@ -47,18 +47,24 @@ export class Transactions {
   private *commitChanges(transaction: SessionTransaction): Task {
     const { session } = this;
     const { stored } = transaction;
+    const { io } = session.database;
+    let paidBytes = 0;
     try {
       session.portals.closeFrom(0);
       if (stored?.deferred.pending) {
         yield* session.activity.admit('statement');
         yield* withRun(session, transaction.openView(), [], (run) => stored.deferred.check(run));
       }
+      // The commit itself can be neither paced nor cancelled, so it waits for its share of the disk here.
+      if (stored && io.isLimited) paidBytes = yield* io.prepay(stored.transaction.writtenBytes);
       session.activity.checkAlive();
       transaction.stored = undefined;
       if (stored) yield* session.activity.backend.uninterruptible(stored.transaction.commit());
     } catch (error) {
       this.rollback();
       throw error;
+    } finally {
+      io.refund(paidBytes);
     }
     session.settings.commit();
     this.end();

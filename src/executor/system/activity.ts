@@ -111,8 +111,9 @@ function partRow({ node, scheduler }: Executor, { assignment, part, job, topUp, 
 }
 
 function progress({ wait, standing }: Job): [state: string, waitingFor: string | null, blockedBy: number | null] {
-  if (!wait || wait.reason === 'io' || wait.reason === 'turn') return ['running', null, null];
+  if (!wait || wait.reason === 'call' || wait.reason === 'turn') return ['running', null, null];
   if (wait.reason === 'cpu') return [standing === 'between' ? 'queued' : 'paced', 'cpu_debt', null];
+  if (wait.reason === 'io_rate') return ['paced', 'io_rate', null];
   return ['waiting', wait.reason, wait.blockedBy?.() ?? null];
 }
 

@@ -11,11 +11,13 @@ import { databaseDirectory, type NodeShare } from '../node.ts';
 import type { PeerReply, PeerRequest } from '../peers.ts';
 import { historyPage } from './history.ts';
 import { deliverSignal } from './signals.ts';
+import { readSummaries } from './summary.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
 import { systemRelation } from './views.ts';
 
 const ROWS_PER_CHUNK = 16;
 const UNITS_PER_ROW = 50;
+const SUMMARIES_PER_READ = 16;
 
 export function* answer(executor: Executor, request: PeerRequest): Task<PeerReply> {
   const { question } = request;
@@ -49,9 +51,11 @@ function* rowsFor(
 }
 
 function* closedRows(view: SystemView, records: readonly DatabaseRecord[], node: NodeShare): RowStream {
-  for (const record of records) {
-    yield* view.ofClosed?.(record, databaseDirectory(node.dataDirectory, record.id), node.id) ?? [];
-    if (sliceOver()) yield;
+  if (!view.ofClosed) return;
+  for (let at = 0; at < records.length; at += SUMMARIES_PER_READ) {
+    const batch = records.slice(at, at + SUMMARIES_PER_READ);
+    const summaries = yield* readSummaries(batch.map(({ id }) => databaseDirectory(node.dataDirectory, id)));
+    for (const [index, record] of batch.entries()) yield* view.ofClosed(record, summaries[index], node.id);
   }
 }
 

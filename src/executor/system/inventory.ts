@@ -5,7 +5,7 @@ import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { DatabaseRecord } from '../catalog.ts';
 import { type Database, optionsOf } from '../database.ts';
 import { knownNodes, visibleDatabases } from './gather.ts';
-import { readSummary, tableRows } from './summary.ts';
+import { readSummary, type Summary, tableRows } from './summary.ts';
 import { type Columns, type Reading, type RowStream, relation, type SystemView } from './view.ts';
 
 export const nodes: SystemView = {
@@ -65,18 +65,28 @@ export const databaseUsage: SystemView = {
     sessions: 'int4',
     stats_evictions: 'int8',
     executor: 'int4',
+    bytes_read: 'int8',
+    bytes_written: 'int8',
   }),
-  ofDatabase(database: Database): RowStream {
+  *ofDatabase(database: Database): RowStream {
     const { state, cpuUs, debtUs, queued, throttledMs, rejected, transactions } = database.governor;
-    const { memoryPages, diskPages } = database.store?.usage() ?? readSummary(database.directory);
+    const { memoryPages, diskPages } = database.store?.usage() ?? (yield* readSummary(database.directory));
     const cpu = [cpuUs, Math.ceil(debtUs), queued, throttledMs, rejected, transactions];
     const held = [database.handle.pages().cachePages, database.memory.usedBytes, database.backends.size];
     const figures = [...cpu, memoryPages, diskPages, ...held, database.statistics.evictions].map(Math.round);
-    return [[database.name, database.executor.node.id, state, ...figures, database.executor.index]];
+    const { bytesRead, bytesWritten } = database.io.totals;
+    yield [
+      database.name,
+      database.executor.node.id,
+      state,
+      ...figures,
+      database.executor.index,
+      bytesRead,
+      bytesWritten,
+    ];
   },
-  ofClosed({ name }: DatabaseRecord, directory: string, nodeId: string): RowStream {
-    const { memoryPages, diskPages } = readSummary(directory);
-    return [[name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null]];
+  *ofClosed({ name }: DatabaseRecord, { memoryPages, diskPages }: Summary, nodeId: string): RowStream {
+    yield [name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null, 0, 0];
   },
 };
 
@@ -93,8 +103,9 @@ export const tables: SystemView = {
   }),
   *ofDatabase(database: Database): RowStream {
     const { store, schemas, name, directory } = database;
-    for (const row of store ? yield* tableRows(store, schemas) : readSummary(directory).tables) yield [name, ...row];
+    for (const row of store ? yield* tableRows(store, schemas) : (yield* readSummary(directory)).tables)
+      yield [name, ...row];
   },
-  ofClosed: ({ name }, directory) => readSummary(directory).tables.map((row) => [name, ...row]),
+  ofClosed: ({ name }, summary) => summary.tables.map((row) => [name, ...row]),
   oncePerDatabase: true,
 };

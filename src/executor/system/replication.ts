@@ -57,7 +57,7 @@ export const replication: SystemView = {
 };
 
 function* placedCopies({ replication, node }: Executor, databaseIds: string[]): Task<PlacedCopy[]> {
-  if (replication) return yield* awaited(replication.placedCopies(databaseIds), 'io');
+  if (replication) return yield* awaited(replication.placedCopies(databaseIds), 'call');
   const lone = { nodeId: node.id, role: 'primary', cell: 'default', epoch: 0, isInSync: true } as const;
   return databaseIds.map((databaseId) => ({ databaseId, ...lone }));
 }

@@ -1,16 +1,18 @@
 // The sizes of a database and its tables. A copy is kept in a file, so that a view need not open every store.
 // 1. The file is rewritten each minute in which the database works, and when it closes. After a crash it may be stale.
 
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
+import pLimit from 'p-limit';
+import { LIMITS } from '../../base/limits.ts';
+import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Store } from '../../storage/contract.ts';
 import type { SchemaCache } from '../ddl/cache.ts';
 
-interface Summary {
+export interface Summary {
   readonly memoryPages: number;
   readonly diskPages: number;
   /** As in `sys.tables`, without the database. */
@@ -19,24 +21,42 @@ interface Summary {
 
 const FILE = 'summary.json';
 const NO_SESSION = 0;
-const UNITS_PER_FILE = 300;
+const UNITS_PER_FILE = 20;
+const UNUSED: Summary = { memoryPages: 0, diskPages: 0, tables: [] };
 
-export function readSummary(directory: string): Summary {
-  spend(UNITS_PER_FILE);
+/** However many sessions read the views, they hold only a few threads of libuv's pool. */
+const reading = pLimit(LIMITS.transfersInFlight);
+
+export function* readSummaries(directories: readonly string[]): Task<Summary[]> {
+  const read = (directory: string): Promise<string> => readFile(join(directory, FILE), 'utf8').catch(() => '');
+  const summaries: Summary[] = [];
+  for (const text of yield* awaited(reading.map(directories, read), 'io')) {
+    summaries.push(parseSummary(text));
+    if (sliceOver(UNITS_PER_FILE + (text.length >> 3))) yield;
+  }
+  return summaries;
+}
+
+export function* readSummary(directory: string): Task<Summary> {
+  return (yield* readSummaries([directory]))[0];
+}
+
+/** A database may not have been used yet, or a crash came before its file was synced. Its next use writes another. */
+function parseSummary(text: string): Summary {
   try {
-    return JSON.parse(readFileSync(join(directory, FILE), 'utf8'));
+    return text ? JSON.parse(text) : UNUSED;
   } catch {
-    // It has not been used yet, or a crash came before the file was synced. Its next use writes another.
-    return { memoryPages: 0, diskPages: 0, tables: [] };
+    return UNUSED;
   }
 }
 
+/** One at a time for each directory. */
 export function* storeSummary(directory: string, store: Store, schemas: SchemaCache): Task {
   const { memoryPages, diskPages } = store.usage();
   const summary: Summary = { memoryPages, diskPages, tables: yield* tableRows(store, schemas) };
   const path = join(directory, FILE);
-  writeFileSync(`${path}.new`, JSON.stringify(summary));
-  renameSync(`${path}.new`, path);
+  yield* awaited(writeFile(`${path}.new`, JSON.stringify(summary)), 'io');
+  yield* awaited(rename(`${path}.new`, path), 'io');
 }
 
 export function* tableRows(store: Store, schemas: SchemaCache): Task<Row[]> {

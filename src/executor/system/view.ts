@@ -11,6 +11,7 @@ import type { DatabaseRecord } from '../catalog.ts';
 import type { Database } from '../database.ts';
 import type { Executor } from '../executor.ts';
 import type { PeerReply } from '../peers.ts';
+import type { Summary } from './summary.ts';
 
 export const SYSTEM_SCHEMA = 'sys';
 
@@ -28,7 +29,7 @@ export interface SystemView extends SystemRelation {
   /** Runs on the executor of each open database that the reader may see. */
   ofDatabase?(database: Database): RowStream;
   /** Runs for each other database that the reader may see, on the nodes that hold its files. */
-  ofClosed?(record: DatabaseRecord, directory: string, nodeId: string): RowStream;
+  ofClosed?(record: DatabaseRecord, summary: Summary, nodeId: string): RowStream;
   /** Whether one copy of a database gives its rows, rather than each. */
   readonly oncePerDatabase?: boolean;
   /** Runs on every executor. */

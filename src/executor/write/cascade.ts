@@ -6,6 +6,7 @@ import { findCast } from '../../sql/functions/casts.ts';
 import { defaultOf } from '../../sql/planner.ts';
 import type { ReferentialAction } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
+import { withPages } from '../../storage/pages/miss.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import type { Run } from '../run.ts';
 import { deleteRow, updateRow } from './changes.ts';
@@ -41,10 +42,13 @@ function* changeChildren(run: Run, event: ReferenceEvent, action: ReferentialAct
   const removes = isDelete && action === 'cascade';
   const target = yield* targetOf(run.names, child);
   function* change(leaf: WriteTarget, rowKey: Span): Task<boolean> {
-    if (transaction.isolation !== 'read committed' && transaction.changedSince(run.view, leaf.writer.tree, rowKey)) {
-      throw concurrentWrite('update');
-    }
-    const row = leaf.writer.readLatest(run, rowKey) as Row;
+    const { writer } = leaf;
+    const row = yield* withPages(() => {
+      if (transaction.isolation !== 'read committed' && transaction.changedSince(run.view, writer.tree, rowKey)) {
+        throw concurrentWrite('update');
+      }
+      return writer.readLatest(run, rowKey) as Row;
+    });
     if (removes) {
       deleteRow(run, leaf, row);
       return false;

@@ -5,10 +5,11 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
+import { PageMiss, withPages } from '../../storage/pages/miss.ts';
 import { movedFrom } from '../ddl/layout.ts';
 import type { Run } from '../run.ts';
 import { noteRemoved, noteStored } from './reference-queue.ts';
-import { tryLock, waitFor } from './table-writer.ts';
+import { type Blocked, type TableWriter, tryLock, waitFor } from './table-writer.ts';
 import { finishRow, leafFor, nextRowid, type WriteTarget } from './target.ts';
 import { concurrentWrite } from './violations.ts';
 
@@ -28,16 +29,22 @@ export function prepareOwnRow(run: Run, target: WriteTarget, row: Row): void {
   finishRow(run, target, row);
 }
 
-/** False if it would have to wait for a lock, and then `storeRow` is to follow. */
+/** False if it would have to wait for a lock or a page, and then `storeRow` is to follow. */
 export function tryStoreRow(run: Run, leaf: WriteTarget, row: Row): boolean {
-  if (leaf.writer.insert(run, row)) return false;
+  try {
+    if (leaf.writer.insert(run, row)) return false;
+  } catch (error) {
+    if (error instanceof PageMiss) return false;
+    throw error;
+  }
   noteStored(run, leaf, row);
   return true;
 }
 
 export function* storeRow(run: Run, leaf: WriteTarget, row: Row): Task {
-  const { writer } = leaf;
-  for (let blocked = writer.insert(run, row); blocked; blocked = writer.insert(run, row)) yield* waitFor(run, blocked);
+  const insert = (): Blocked | undefined => leaf.writer.insert(run, row);
+  for (let blocked = yield* withPages(insert); blocked; blocked = yield* withPages(insert))
+    yield* waitFor(run, blocked);
   noteStored(run, leaf, row);
 }
 
@@ -47,7 +54,8 @@ export function* updateRow(run: Run, target: WriteTarget, leaf: WriteTarget, bef
   const newLeaf = leaf.parent ? yield* leafFor(run, target, after) : leaf;
   finishRow(run, newLeaf, after);
   if (newLeaf === leaf) {
-    for (let blocked = writer.update(run, before, after); blocked; blocked = writer.update(run, before, after)) {
+    const update = (): Blocked | undefined => writer.update(run, before, after);
+    for (let blocked = yield* withPages(update); blocked; blocked = yield* withPages(update)) {
       yield* waitFor(run, blocked);
     }
     noteRemoved(run, leaf, before, leaf, after);
@@ -80,8 +88,7 @@ export function* lockRow(
   mode: LockMode,
   whenLocked: 'wait' | 'error' | 'skip',
 ): Task<Row | undefined> {
-  const { transaction, view } = run;
-  const { lockCount } = transaction;
+  const { lockCount } = run.transaction;
   const blocked = tryLock(run, writer.tree, writer.writeKey(row, key), mode);
   if (blocked) {
     if (whenLocked === 'skip') return undefined;
@@ -90,7 +97,13 @@ export function* lockRow(
     }
     yield* waitFor(run, blocked);
   }
-  const rowKey = blocked?.key ?? key;
+  return yield* withPages(() => newestLocked(run, writer, row, mode, lockCount));
+}
+
+/** The rest of `lockRow`, once the lock is held. `lockCount` is from before that. */
+function newestLocked(run: Run, writer: TableWriter, row: Row, mode: LockMode, lockCount: number): Row | undefined {
+  const { transaction, view } = run;
+  const rowKey = writer.writeKey(row, key);
   if (transaction.wroteSince(view, writer.tree, rowKey)) return undefined;
   if (!transaction.changedSince(view, writer.tree, rowKey)) return row;
   const newest = writer.readLatest(run, rowKey);

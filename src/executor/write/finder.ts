@@ -3,9 +3,10 @@
 import { ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { sliceOver } from '../../base/task.ts';
+import { type Pause, sliceOver } from '../../base/task.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Reader, Tree } from '../../storage/contract.ts';
+import { advance, withPages } from '../../storage/pages/miss.ts';
 import { type KeyPart, orderOf, writeKey } from '../rows/key-codec.ts';
 import { nullRow, type RowDecoder } from '../rows/row-codec.ts';
 import { scanPrefix } from './index-writer.ts';
@@ -56,8 +57,8 @@ class RowFinder {
     this.decode = writer.codec.decoder(columns);
   }
 
-  /** Gives the key of each row, and undefined where the caller is to pause. */
-  *find(reader: Reader, values: Row): Generator<Span | undefined, void, undefined> {
+  /** Gives the key of each row, and the pauses that the caller is to pass on. */
+  *find(reader: Reader, values: Row): Generator<Span | Pause, void, undefined> {
     const { tree, parts, slots } = this.path;
     const byKey = tree === this.writer.tree;
     const isExact = new Set(slots).size === this.columns.length;
@@ -65,14 +66,15 @@ class RowFinder {
     writeKey(parts, slots, values, prefix);
     if (prefix.end > LIMITS.keyBytes) return;
     if (byKey && isExact && slots.length === parts.length) {
-      if (reader.get(tree, prefix)) yield prefix;
+      if (yield* withPages(() => reader.get(tree, prefix))) yield prefix;
       return;
     }
     const cursor = scanPrefix(reader, tree, prefix);
-    for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
+    for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
       if (step === 'entry' && (isExact || !byKey || this.matches(cursor.value, values))) {
         const rowKey = spanOf(copyOf(byKey ? cursor.key : cursor.value));
-        if (isExact || byKey || this.matches(reader.get(this.writer.tree, rowKey), values)) yield rowKey;
+        const rowMatches = (): boolean => this.matches(reader.get(this.writer.tree, rowKey), values);
+        if (isExact || byKey || (yield* withPages(rowMatches))) yield rowKey;
       }
       if (sliceOver(step === 'entry' ? 2 : 100)) yield;
     }

@@ -7,13 +7,14 @@ import type { Index } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
+import { withPages } from '../../storage/pages/miss.ts';
 import { unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../operators/compiler.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Operator, Rows, Run } from '../run.ts';
 import { compileAssignments, holds } from './assignments.ts';
 import { prepareRow, storeRow, updateRow } from './changes.ts';
-import { type Conflict, tryLock, waitFor } from './table-writer.ts';
+import { type Blocked, type Conflict, tryLock, waitFor } from './table-writer.ts';
 import { leafFor, targetOf, type WriteTarget } from './target.ts';
 import { concurrentWrite } from './violations.ts';
 
@@ -55,9 +56,9 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
     const { lockCount } = run.transaction;
     const conflict = yield* settleConflict(run, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
     if (!conflict) return givesOld ? row.concat(nullRow(row.length)) : row;
-    if (!assign) return leaveAlone(run, leaf, conflict, lockCount);
+    if (!assign) return yield* withPages(() => leaveAlone(run, leaf, conflict, lockCount));
     if (run.transaction.wroteSince(run.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
-    const existing = leaf.writer.readLatest(run, conflict.rowKey) as Row;
+    const existing = (yield* withPages(() => leaf.writer.readLatest(run, conflict.rowKey))) as Row;
     const both = existing.concat(row);
     if (!(yield* holds(condition, both, run))) return undefined;
     const changed = yield* assign(existing, both, run);
@@ -86,16 +87,19 @@ function* settleConflict(
 ): Task<Conflict | undefined> {
   const { transaction, view } = run;
   const { writer } = leaf;
-  for (let found = writer.claim(run, row, isArbiter); found; found = writer.claim(run, row, isArbiter)) {
-    const blocked = found.kind === 'blocked' ? found : tryLock(run, writer.tree, found.rowKey, mode);
-    if (blocked) {
-      yield* waitFor(run, blocked);
-    } else if (found.kind === 'conflict') {
-      const isUnseen =
-        transaction.isolation !== 'read committed' && transaction.changedSince(view, writer.tree, found.rowKey);
-      if (isUnseen) throw concurrentWrite('update');
-      return found;
-    }
+  const findObstacle = (): Conflict | Blocked | undefined => {
+    const found = writer.claim(run, row, isArbiter);
+    if (found?.kind !== 'conflict') return found;
+    const blocked = tryLock(run, writer.tree, found.rowKey, mode);
+    if (blocked) return blocked;
+    const isUnseen =
+      transaction.isolation !== 'read committed' && transaction.changedSince(view, writer.tree, found.rowKey);
+    if (isUnseen) throw concurrentWrite('update');
+    return found;
+  };
+  for (let found = yield* withPages(findObstacle); found; found = yield* withPages(findObstacle)) {
+    if (found.kind === 'conflict') return found;
+    yield* waitFor(run, found);
   }
   yield* storeRow(run, leaf, row);
   return undefined;

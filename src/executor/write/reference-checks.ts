@@ -3,11 +3,12 @@
 
 import type { Span } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { isPause, sliceOver, type Task } from '../../base/task.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
+import { withPages } from '../../storage/pages/miss.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import { finderOf } from './finder.ts';
@@ -36,11 +37,14 @@ function* visitMatches(
     const view = run.transaction.openNewestView();
     try {
       for (const rowKey of finder.find(view, values)) {
-        if (!rowKey || sliceOver(20)) yield;
-        if (!rowKey) continue;
+        if (isPause(rowKey)) {
+          yield rowKey;
+          continue;
+        }
+        if (sliceOver(20)) yield;
         const blocked = tryLock(run, writer.tree, rowKey, mode);
         if (blocked) yield* waitFor(run, blocked);
-        const stored = run.transaction.latest.get(writer.tree, rowKey);
+        const stored = yield* withPages(() => run.transaction.latest.get(writer.tree, rowKey));
         if (!stored || !finder.matches(stored, values)) again = true;
         else if (!visit || (yield* visit(leaf, rowKey))) return true;
       }
@@ -84,11 +88,11 @@ function* hasVisibleParent(run: Run, reference: Reference, values: Row): Task<bo
   const { transaction, view } = run;
   const { parentColumns } = reference.key;
   function* isVisible({ writer }: WriteTarget, rowKey: Span): Task<boolean> {
-    if (!transaction.changedSince(view, writer.tree, rowKey)) return true;
+    if (!(yield* withPages(() => transaction.changedSince(view, writer.tree, rowKey)))) return true;
     if (transaction.wroteSince(view, writer.tree, rowKey)) return true;
     for (const seen of finderOf(writer, parentColumns).find(view, values)) {
-      if (seen) return true;
-      yield;
+      if (!isPause(seen)) return true;
+      yield seen;
     }
     return false;
   }
@@ -116,8 +120,9 @@ export function* checkReference(run: Run, event: ReferenceEvent): Task {
 function* refuseIfJustDeleted(run: Run, reference: Reference, values: Row): Task {
   const { writer } = yield* parentLeaf(run, reference, values);
   for (const rowKey of finderOf(writer, reference.key.parentColumns).find(run.view, values)) {
-    if (!rowKey) yield;
-    else if (run.transaction.changedSince(run.view, writer.tree, rowKey)) throw concurrentWrite('delete');
+    if (isPause(rowKey)) yield rowKey;
+    else if (yield* withPages(() => run.transaction.changedSince(run.view, writer.tree, rowKey)))
+      throw concurrentWrite('delete');
   }
 }
 

@@ -1,5 +1,6 @@
 // Stores the rows of one table and keeps its indexes in step. Nothing here pauses: a method that needs a lock
 // which it cannot have says so before it has written anything, and is called again once the lock is held.
+// Likewise each can be called again after a PageMiss, which comes before the row is put.
 // 1. Whoever adds a unique key locks that key, so a second inserter waits to learn whether the first commits.
 // 2. Whoever takes a unique key from a row holds `update` on the row, so `keyShare` on a row pins all its keys.
 
@@ -107,7 +108,7 @@ export class TableWriter {
     this.hideVanished(run);
     this.putRow(run, row);
     for (const index of this.indexes) {
-      if (index.writeEntry(run, row, key, entry)) run.transaction.put(index.tree, entry, key);
+      if (index.writeEntry(run, row, key, entry)) run.transaction.add(index.tree, entry, key);
     }
     return undefined;
   }
@@ -138,7 +139,7 @@ export class TableWriter {
       const hasEntry = index.writeEntry(run, after, key, entry);
       if (hadEntry && hasEntry && compareSpans(oldEntry, entry) === 0) continue;
       if (hadEntry) transaction.delete(index.tree, oldEntry);
-      if (hasEntry) transaction.put(index.tree, entry, key);
+      if (hasEntry) transaction.add(index.tree, entry, key);
     }
     return undefined;
   }

@@ -3,10 +3,10 @@
 // 2. Pages only ever move towards deletion, so one that is accounted for at any moment has not leaked.
 
 import type { MemoryBudget } from '../../base/memory.ts';
-import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import { type Inspection, PAGE_BYTES } from '../contract.ts';
 import type { StoreState } from '../log/checkpoint.ts';
-import { cellAt, cellCount, kindOf, PageKind } from '../pages/page.ts';
+import { cellAt, cellCount, kindOf, PageKind, unpackPage } from '../pages/page.ts';
 import type { Pager } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
 import type { Version } from '../tree/versions.ts';
@@ -54,7 +54,7 @@ function* addOrphans({ pager, versions }: StoreState, known: PageSet, memory: Me
   let isWhole = true;
   for (let id = subtrees.pop(); id !== undefined; id = subtrees.pop()) {
     known.add(id);
-    if (!tryRead(pager, id, page)) {
+    if (!(yield* tryRead(pager, id, page))) {
       isWhole = false;
       continue;
     }
@@ -70,20 +70,23 @@ function* addOrphans({ pager, versions }: StoreState, known: PageSet, memory: Me
   return isWhole;
 }
 
-function tryRead(pager: Pager, id: number, page: Buffer): boolean {
-  try {
-    pager.readStored(id, page);
-    return true;
-  } catch (error) {
-    if (isDamage(error)) return false;
-    throw error;
-  }
+function* tryRead(pager: Pager, id: number, page: Buffer): Task<boolean> {
+  const packed = (yield* pager.fetchStored([id])).get(id);
+  if (isDamage(packed)) return false;
+  if (!Buffer.isBuffer(packed)) throw packed;
+  unpackPage(packed, page);
+  return true;
 }
 
-function* findLeaks({ disk }: StoreState, known: PageSet, belowId: number): Task<{ count: number; firstId: number }> {
+function* findLeaks(
+  { disk, host }: StoreState,
+  known: PageSet,
+  belowId: number,
+): Task<{ count: number; firstId: number }> {
   const leaks = { count: 0, firstId: 0 };
   for (let from = 0; ; ) {
-    const ids = yield* awaited(disk.pageIds(from, belowId, IDS_PER_READ), 'io');
+    const list = (): Promise<number[]> => disk.pageIds(from, belowId, IDS_PER_READ);
+    const ids = yield* host.read(0, list, ({ length }) => length * PAGE_BYTES);
     for (const id of ids) if (!known.has(id) && leaks.count++ === 0) leaks.firstId = id;
     if (ids.length < IDS_PER_READ) return leaks;
     from = ids[IDS_PER_READ - 1] + 1;

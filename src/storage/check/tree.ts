@@ -4,14 +4,25 @@ import { compareSpans, type Span, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { PAGE_BYTES } from '../contract.ts';
-import { cellAt, cellCount, entryBytes, keyAt, kindOf, PAGE_CAPACITY, PageKind, usedBytes } from '../pages/page.ts';
-import type { Pager } from '../pages/pager.ts';
+import {
+  cellAt,
+  cellCount,
+  entryBytes,
+  keyAt,
+  kindOf,
+  PAGE_CAPACITY,
+  PageKind,
+  unpackPage,
+  usedBytes,
+} from '../pages/page.ts';
+import type { PackedPages, Pager } from '../pages/pager.ts';
 import { childAt, type Overflow, overflowOf, overflowPages } from '../tree/cell.ts';
 import type { TreeRoot } from '../tree/directory.ts';
 import type { Version } from '../tree/versions.ts';
 import type { PageSet } from './page-set.ts';
 
 const LOWEST_KEY = spanOf(Buffer.alloc(0));
+const PAGES_PER_FETCH = 16;
 
 export function isDamage(error: unknown): error is SqlError {
   return error instanceof SqlError && error.code === SqlState.dataCorrupted;
@@ -25,6 +36,8 @@ export class TreeCheck {
   private leafDepth: number | undefined = undefined;
   /** One for each depth. */
   private readonly buffers: Buffer[] = [];
+  /** For each depth, the pages that are next to be visited there. */
+  private readonly fetched: PackedPages[] = [];
 
   constructor(
     private readonly pager: Pager,
@@ -34,6 +47,7 @@ export class TreeCheck {
   ) {}
 
   *run({ rootId, entries, pages }: TreeRoot): Task {
+    yield* this.fetch(0, 1, () => rootId);
     yield* this.visit(rootId, 0, LOWEST_KEY, undefined);
     if (!this.isWhole) return;
     if (this.entries !== entries) this.report(`it counts ${entries} entries but has ${this.entries}`);
@@ -49,6 +63,7 @@ export class TreeCheck {
     const count = cellCount(page);
     if (kindOf(page) === PageKind.branch) {
       for (let index = 0; index < count; index++) {
+        if (index % PAGES_PER_FETCH === 0) yield* this.fetch(depth + 1, count - index, (n) => childAt(page, index + n));
         const next = index + 1 < count ? keyAt(page, index + 1) : high;
         yield* this.visit(childAt(page, index), depth + 1, keyAt(page, index), next);
       }
@@ -65,6 +80,7 @@ export class TreeCheck {
 
   private *visitValue({ firstId, length }: Overflow, depth: number): Task {
     for (let at = 0; at < overflowPages(length); at++) {
+      if (at % PAGES_PER_FETCH === 0) yield* this.fetch(depth, overflowPages(length) - at, (n) => firstId + at + n);
       const page = this.read(firstId + at, depth);
       const bytes = Math.min(PAGE_CAPACITY, length - at * PAGE_CAPACITY);
       if (page && (kindOf(page) !== PageKind.overflow || usedBytes(page) !== bytes)) {
@@ -74,18 +90,22 @@ export class TreeCheck {
     }
   }
 
+  private *fetch(depth: number, left: number, idOf: (n: number) => number): Task {
+    const ids = Array.from({ length: Math.min(left, PAGES_PER_FETCH) }, (_, n) => idOf(n));
+    this.fetched[depth] = yield* this.pager.fetchStored(ids);
+  }
+
   private read(id: number, depth: number): Buffer | undefined {
     this.version.checkReadable();
     this.pages++;
     if (id >= this.version.nextPageId) return this.abandon(`page ${id} is newer than its tree`);
     if (!this.reached.add(id)) return this.abandon(`page ${id} is used twice`);
+    const packed = this.fetched[depth].get(id) as Buffer | SqlError;
+    if (isDamage(packed)) return this.abandon(packed.message);
+    if (!Buffer.isBuffer(packed)) throw packed;
     this.buffers[depth] ??= Buffer.allocUnsafe(PAGE_BYTES);
-    try {
-      return this.pager.readStored(id, this.buffers[depth]);
-    } catch (error) {
-      if (isDamage(error)) return this.abandon(error.message);
-      throw error;
-    }
+    unpackPage(packed, this.buffers[depth]);
+    return this.buffers[depth];
   }
 
   private abandon(problem: string): undefined {

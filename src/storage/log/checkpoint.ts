@@ -4,6 +4,7 @@
 // 3. The manifest lists every older page that it does not reach, so a crash at any point leaks none.
 
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import type { StoreHost } from '../contract.ts';
 import type { Counters } from '../counters.ts';
 import { CHECKPOINT_KEY, type Change, chunkKey, type Disk, pageKey } from '../disk.ts';
 import { PAGES_PER_WRITE, type Pager } from '../pages/pager.ts';
@@ -15,6 +16,7 @@ const DELETIONS_PER_WRITE = 256;
 
 /** The parts of a store that last. */
 export interface StoreState {
+  readonly host: StoreHost;
   readonly history: History;
   readonly disk: Disk;
   readonly pager: Pager;

@@ -2,15 +2,15 @@
 
 import { ByteReader, spanOf } from '../../base/bytes.ts';
 import type { SqlError } from '../../base/errors.ts';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
+import type { Task } from '../../base/task.ts';
 import type { CopyLog, Mark, Snapshot } from '../contract.ts';
 import { SPARE_BYTES } from '../disk.ts';
 import type { StoreState } from './checkpoint.ts';
+import { readChunks } from './chunks.ts';
 import type { Committer } from './committer.ts';
 import { Follower } from './follower.ts';
 import type { Log } from './log.ts';
 import { decodePiece } from './record.ts';
-import { readChunk } from './recovery.ts';
 import { VersionSnapshot } from './snapshot.ts';
 import type { Upkeep } from './upkeep.ts';
 
@@ -66,27 +66,23 @@ export class StoreLog implements CopyLog {
   }
 
   *locate({ epoch, position }: Mark): Task<number | undefined> {
-    const { history, disk } = this.store;
+    const { history } = this.store;
     const oldest = this.upkeep.oldestKept;
     if (position < oldest.position || history.epochAt(position) !== epoch) return undefined;
     // The last chunk that starts with a commit which the copy has. Positions never fall along the log.
     let [low, high] = [oldest.nextChunk, this.log.nextChunk - 1];
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
-      if (middle < this.upkeep.oldestKept.nextChunk) return undefined;
-      const chunk = readChunk(disk, middle);
+      const [chunk] = (yield* this.readKept(middle, middle + 1)) ?? [];
+      if (!chunk) return undefined;
       if (decodePiece(new ByteReader().open(spanOf(chunk))).position <= position) low = middle;
       else high = middle - 1;
-      if (sliceOver(64 + (chunk.length >> 8))) yield;
     }
     return low;
   }
 
-  read(sequence: number): Uint8Array | undefined {
-    if (sequence < this.upkeep.oldestKept.nextChunk) return undefined;
-    const chunk = readChunk(this.store.disk, sequence);
-    spend(64 + (chunk.length >> 8));
-    return chunk;
+  *read(sequence: number): Task<Uint8Array[] | undefined> {
+    return this.log.recentFrom(sequence) ?? (yield* this.readKept(sequence, this.log.nextChunk));
   }
 
   snapshot(): Snapshot {
@@ -106,5 +102,16 @@ export class StoreLog implements CopyLog {
   stopFollowing(): void {
     this.follower?.end();
     this.follower = undefined;
+  }
+
+  /** Undefined if the first has been trimmed, which a checkpoint can do during the read. */
+  private *readKept(first: number, end: number): Task<Buffer[] | undefined> {
+    const isKept = (): boolean => first >= this.upkeep.oldestKept.nextChunk;
+    try {
+      return isKept() ? yield* readChunks(this.store, first, end) : undefined;
+    } catch (error) {
+      if (isKept()) throw error;
+      return undefined;
+    }
   }
 }

@@ -7,7 +7,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Mark } from '../contract.ts';
 import type { StoreState } from './checkpoint.ts';
 import type { Log } from './log.ts';
-import { decodePiece, PIECE_BYTES } from './record.ts';
+import { decodePiece } from './record.ts';
 import { Replay } from './recovery.ts';
 import type { Upkeep } from './upkeep.ts';
 
@@ -21,7 +21,9 @@ interface Reach {
 export class Follower {
   unappliedBytes = 0;
   private readonly replay: Replay;
+  /** The chunks from `nextChunk` and before `endChunk` are stored, and not yet applied. */
   private nextChunk: number;
+  private endChunk: number;
   private isMidRecord = false;
 
   constructor(
@@ -30,7 +32,7 @@ export class Follower {
     upkeep: Upkeep,
   ) {
     this.replay = new Replay(store, upkeep);
-    this.nextChunk = log.nextChunk;
+    this.nextChunk = this.endChunk = log.nextChunk;
   }
 
   *append(chunks: readonly Uint8Array[]): Task<boolean> {
@@ -46,15 +48,16 @@ export class Follower {
     if (fresh.length > 0) yield* this.log.store(fresh);
     for (const { epoch, position } of reach.ends) history.extend(epoch, position);
     for (const { length } of fresh) this.unappliedBytes += length;
+    this.endChunk += fresh.length;
     this.isMidRecord = reach.isMidRecord;
     return true;
   }
 
   /** Small chunks share a version, which spares a replica that is behind from copying pages. */
   *applySome(): Task {
-    let bytes = 0;
-    while (bytes < PIECE_BYTES && bytes < this.unappliedBytes) bytes += yield* this.replay.applyChunk(this.nextChunk++);
-    this.unappliedBytes -= bytes;
+    const chunks = yield* this.replay.applyFrom(this.nextChunk, this.endChunk);
+    this.nextChunk += chunks.length;
+    for (const { length } of chunks) this.unappliedBytes -= length;
     this.replay.publish(this.nextChunk);
     this.store.pager.cache.requestFlushes();
   }

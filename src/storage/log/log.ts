@@ -13,6 +13,10 @@ import type { StoreState } from './checkpoint.ts';
 import { encodePiece, PIECE_BYTES, type Piece } from './record.ts';
 import type { Traffic } from './traffic.ts';
 
+/** A replica that keeps up is sent its chunks from memory, which spares each commit a read. */
+const RECENT_CHUNKS = 4;
+const RECENT_CHUNK_BYTES = 16 * 1024;
+
 /** Pieces that are written, and so succeed or fail, together. */
 export class Chunk {
   readonly writer = new ByteWriter(2048);
@@ -65,6 +69,8 @@ export class Log {
   private submitted: Chunk | undefined = undefined;
   /** Synced, and waiting at the gate. */
   private readonly held: Chunk[] = [];
+  /** The newest chunks that were synced here, by their numbers, if they are small. */
+  private readonly recent = new Map<number, Buffer>();
   /** How many the last write had. */
   private chunksWritten = 1;
   /** Set while the open chunk could be written, but waits for more commits. */
@@ -85,6 +91,14 @@ export class Log {
   /** Whether writers must let the disk catch up. */
   get isBacklogged(): boolean {
     return this.open !== undefined && this.open.writer.end >= PIECE_BYTES;
+  }
+
+  /** This chunk and some after it, if it is still in memory. */
+  recentFrom(sequence: number): Buffer[] | undefined {
+    const chunks: Buffer[] = [];
+    for (let chunk = this.recent.get(sequence); chunk; chunk = this.recent.get(sequence + chunks.length))
+      chunks.push(chunk);
+    return chunks.length > 0 ? chunks : undefined;
   }
 
   /** The epoch to write the next piece in. Throws if none may be written. */
@@ -177,6 +191,7 @@ export class Log {
     chunk.state = 'synced';
     chunk.sequence = this.nextChunk++;
     this.state.disk.noteDurable(chunk.sequence);
+    if (gate) this.remember(chunk);
     this.submitted = undefined;
     if (this.open) this.submitOrWait(this.open);
     if (chunk.version) this.state.history.extend(chunk.epoch, chunk.version.position);
@@ -184,6 +199,12 @@ export class Log {
     else this.publish(chunk, undefined);
     gate?.logged(chunk.cost);
     if (this.held.at(-1) === chunk) chunk.hold();
+  }
+
+  private remember({ sequence, writer }: Chunk): void {
+    for (const old of this.recent.keys()) if (old <= sequence - RECENT_CHUNKS) this.recent.delete(old);
+    if (writer.end <= RECENT_CHUNK_BYTES)
+      this.recent.set(sequence, writer.bytes.subarray(0, writer.end - CHECKSUM_BYTES));
   }
 
   private publish(chunk: Chunk, failure: SqlError | undefined): void {

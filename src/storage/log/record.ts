@@ -11,6 +11,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Tree } from '../contract.ts';
 import type { Counters } from '../counters.ts';
 import { corrupted } from '../disk.ts';
+import { afterMiss } from '../pages/miss.ts';
 import { PAGE_CAPACITY } from '../pages/page.ts';
 import type { Draft } from '../tree/draft.ts';
 import type { Upkeep } from './upkeep.ts';
@@ -111,7 +112,14 @@ export function* applyChanges(changes: Span, draft: Draft, counters: Counters, u
   for (; reader.at < reader.end; count++) {
     if (draft.pager.isCongested) yield* upkeep.relieveCache();
     const start = reader.at;
-    applyChange(reader, draft, counters);
+    try {
+      applyChange(reader, draft, counters);
+    } catch (error) {
+      yield* afterMiss(error, () => {
+        reader.at = start;
+        applyChange(reader, draft, counters);
+      });
+    }
     if (sliceOver(CHANGE_UNITS + ((reader.at - start) >> 8))) yield;
   }
   return changes.end - changes.start + count * CHANGE_BYTES;

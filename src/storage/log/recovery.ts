@@ -5,9 +5,10 @@
 import { ByteReader, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
-import { CHECKPOINT_KEY, CHECKSUM_BYTES, chunkKey, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk.ts';
+import { CHECKPOINT_KEY, CHECKSUM_BYTES, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk.ts';
 import { Draft } from '../tree/draft.ts';
 import type { StoreState } from './checkpoint.ts';
+import { readChunks } from './chunks.ts';
 import { decodeManifest, emptyManifest, encodeManifest, type Manifest } from './manifest.ts';
 import { applyChanges, decodePiece, type Piece } from './record.ts';
 import type { Upkeep } from './upkeep.ts';
@@ -16,7 +17,7 @@ const FORMAT_VERSION = 1;
 
 /** Reads the durable root and removes what was written after it, or starts a new store. */
 export function* loadManifest(disk: Disk): Task<Manifest> {
-  const format = disk.read(FORMAT_KEY, 'the format version')?.readUInt32BE(0);
+  const format = (yield* awaited(disk.read(FORMAT_KEY, 'the format version'), 'io'))?.readUInt32BE(0);
   if (format === undefined) return yield* create(disk);
   if (format !== FORMAT_VERSION) {
     throw new SqlError(
@@ -25,7 +26,7 @@ export function* loadManifest(disk: Disk): Task<Manifest> {
       { hint: 'Run the version of Stint that wrote it, or a later one.' },
     );
   }
-  const bytes = disk.read(CHECKPOINT_KEY, 'the manifest');
+  const bytes = yield* awaited(disk.read(CHECKPOINT_KEY, 'the manifest'), 'io');
   if (!bytes) throw corrupted('the manifest is missing');
   const manifest = yield* decodeManifest(bytes);
   yield* awaited(disk.sweep(manifest.version.nextPageId, manifest.version.nextChunk), 'io');
@@ -49,12 +50,6 @@ export function encodeFormat(): Buffer {
   return sealed(FORMAT_KEY, value);
 }
 
-export function readChunk(disk: Disk, sequence: number): Buffer {
-  const chunk = disk.read(chunkKey(sequence), `log chunk ${sequence}`);
-  if (!chunk) throw corrupted(`log chunk ${sequence} is missing`);
-  return chunk;
-}
-
 /** Replays the log after the manifest. Records share a draft, which spares them from copying pages. */
 export class Replay {
   private draft: Draft | undefined = undefined;
@@ -75,18 +70,20 @@ export class Replay {
     const { disk, versions } = this.store;
     const newest = (yield* awaited(disk.newestChunk(), 'io')) ?? -1;
     let sequence = versions.published.nextChunk;
-    for (; sequence <= newest; sequence++) yield* this.applyChunk(sequence);
+    while (sequence <= newest) sequence += (yield* this.applyFrom(sequence, newest + 1)).length;
     this.publish(sequence);
     this.abandon();
     return sequence;
   }
 
-  /** Returns its size. */
-  *applyChunk(sequence: number): Task<number> {
-    const chunk = readChunk(this.store.disk, sequence);
-    const reader = new ByteReader().open(spanOf(chunk));
-    while (reader.at < reader.end) yield* this.apply(decodePiece(reader), sequence);
-    return chunk.length;
+  /** Applies the chunks from `first` and before `end`, or the first few of them, and gives those. */
+  *applyFrom(first: number, end: number): Task<Buffer[]> {
+    const chunks = yield* readChunks(this.store, first, end);
+    for (const [index, chunk] of chunks.entries()) {
+      const reader = new ByteReader().open(spanOf(chunk));
+      while (reader.at < reader.end) yield* this.apply(decodePiece(reader), first + index);
+    }
+    return chunks;
   }
 
   /** Publishes the whole records applied so far. */

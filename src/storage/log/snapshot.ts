@@ -16,6 +16,7 @@ import {
   sealed,
   verified,
 } from '../disk.ts';
+import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, kindOf, PageKind, packPage } from '../pages/page.ts';
 import { PAGES_PER_WRITE } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
@@ -47,7 +48,7 @@ export class VersionSnapshot implements Snapshot {
     const entries: [Buffer, Buffer][] = [];
     const writer = new ByteWriter(PAGES_PER_WRITE * (PAGE_BYTES + CHECKSUM_BYTES));
     while (this.runs.length > 0 && entries.length < PAGES_PER_WRITE) {
-      entries.push(this.nextPage(writer));
+      entries.push(yield* withPages(() => this.nextPage(writer)));
       if (sliceOver(128)) yield;
     }
     if (this.runs.length > 0) return { entries, isLast: false };
@@ -65,7 +66,7 @@ export class VersionSnapshot implements Snapshot {
   private nextPage(writer: ByteWriter): [Buffer, Buffer] {
     const run = this.runs[this.runs.length - 1];
     this.version.checkReadable();
-    const { page } = this.store.pager.read(run.id, run.resident);
+    const { page } = this.store.pager.read(run.id, run.resident, { version: this.version, ids: () => this.laterIds() });
     const key = pageKey(run.id++);
     if (--run.count === 0) this.runs.pop();
     if (kindOf(page) !== PageKind.overflow) this.queueBelow(page, run.resident);
@@ -73,6 +74,17 @@ export class VersionSnapshot implements Snapshot {
     packPage(page, writer);
     writer.int32(0);
     return [key, sealed(key, writer.bytes.subarray(start, writer.end))];
+  }
+
+  /** The pages that follow the next one, as far as is known, and as long as they are kept in the same way. */
+  private laterIds(): number[] {
+    const ids: number[] = [];
+    const runs = this.runs.slice(-PAGES_PER_WRITE).reverse();
+    for (const { id, count, resident } of runs) {
+      if (resident !== runs[0].resident) break;
+      for (let n = 0; n < count && ids.length <= PAGES_PER_WRITE; n++) ids.push(id + n);
+    }
+    return ids.slice(1);
   }
 
   private queueBelow(page: Buffer, resident: boolean): void {

@@ -8,7 +8,9 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task, Wait } from '../../base/task.ts';
 import { PAGE_BYTES, type StoreHost } from '../contract.ts';
+import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, kindOf, PageKind } from '../pages/page.ts';
+import { PAGES_PER_READ } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
 import { Checkpoint, type StoreState } from './checkpoint.ts';
 import { Reclaimer } from './reclaimer.ts';
@@ -204,8 +206,13 @@ export class Upkeep {
     if (sliceOver(256)) yield;
   }
 
-  /** Frees the top page of a dropped subtree, and queues what it pointed to. */
   private *freeSubtreeRoot(): Task {
+    yield* withPages(() => this.freeTopPage());
+    if (sliceOver(32)) yield;
+  }
+
+  /** Frees the top page of a dropped subtree, and queues what it pointed to. */
+  private freeTopPage(): void {
     const { pager, versions } = this.store;
     const { pages, subtrees } = versions.unreachable;
     const id = subtrees[subtrees.length - 1];
@@ -221,13 +228,14 @@ export class Upkeep {
     }
     pager.free(id);
     if (pager.garbage.length > garbage) this.droppedGarbage += 1 + pages.length;
-    if (sliceOver(32)) yield;
   }
 
   /** Dropping a damaged table must work, even though what lies below the damage is leaked. */
   private readUnlessDamaged(id: number): Buffer | undefined {
+    const { pager, versions } = this.store;
+    const ids = (): number[] => versions.unreachable.subtrees.slice(-PAGES_PER_READ, -1).reverse();
     try {
-      return this.store.pager.read(id, false).page;
+      return pager.read(id, false, { ids }).page;
     } catch (error) {
       if (error instanceof SqlError && error.code === SqlState.dataCorrupted) return undefined;
       throw error;

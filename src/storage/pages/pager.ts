@@ -5,18 +5,38 @@
 
 import { randomInt } from 'node:crypto';
 import { ByteWriter } from '../../base/bytes.ts';
+import { SqlError } from '../../base/errors.ts';
+import { Semaphore } from '../../base/semaphore.ts';
 import { awaited, sliceOver, spend, type Task } from '../../base/task.ts';
-import { type IoCounters, PAGE_BYTES } from '../contract.ts';
-import { CHECKSUM_BYTES, type Change, corrupted, type Disk, pageKey, SPARE_BYTES, sealed } from '../disk.ts';
+import { type IoCounters, PAGE_BYTES, type StoreHost } from '../contract.ts';
+import {
+  bytesIn,
+  CHECKSUM_BYTES,
+  type Change,
+  corrupted,
+  type Disk,
+  pageKey,
+  SPARE_BYTES,
+  sealed,
+  type Unverified,
+  verified,
+} from '../disk.ts';
 import type { PageCache } from './cache.ts';
 import { type Frame, FrameList } from './frame.ts';
+import { PageMiss, type ReadAhead } from './miss.ts';
 import { packPage, unpackPage } from './page.ts';
 
 export const PAGES_PER_WRITE = 32;
+export const PAGES_PER_READ = 64;
 
 /** Reading or writing a page, in the units of `sliceOver`. */
-const TRANSFER_UNITS = 128;
+export const TRANSFER_UNITS = 128;
 const MAX_SECOND_CHANCES = 64;
+/** Of long values that are being gathered outside the cache. */
+const MOST_GATHERED_PAGES = 1024;
+
+/** By id, each page without its free middle, or why it could not be read. */
+export type PackedPages = Map<number, Buffer | SqlError>;
 
 export class Pager {
   readonly io: IoCounters = { logicalReads: 0, physicalReads: 0, pageWrites: 0 };
@@ -31,10 +51,14 @@ export class Pager {
   condemned: number[] = [];
   /** Called when the cache wants this store to write some of its dirty pages. */
   onPressure: () => void = () => undefined;
+  readonly longValues = new Semaphore(MOST_GATHERED_PAGES, 'io');
+  /** What was fetched for the step that is running. */
+  private fetched: PackedPages | undefined = undefined;
 
   constructor(
     readonly cache: PageCache,
     private readonly disk: Disk,
+    private readonly host: StoreHost,
     public nextPageId: number,
   ) {
     cache.pagers.add(this);
@@ -49,20 +73,55 @@ export class Pager {
     return this.cache.isTooDirty(this, 0.75);
   }
 
-  read(id: number, resident: boolean): Frame {
-    this.io.logicalReads++;
+  /** May throw a PageMiss. */
+  read(id: number, resident: boolean, ahead?: ReadAhead): Frame {
     const frame = this.cache.find(this, id);
-    if (!frame) return this.load(id, resident);
+    if (!frame) return this.load(id, resident, ahead);
+    this.io.logicalReads++;
     frame.referenced = true;
     return frame;
   }
 
-  /** Copies a page as the disk has it, unless the disk is not yet meant to. The cache is left as it is. */
-  readStored(id: number, page: Buffer): Buffer {
-    const frame = this.cache.find(this, id);
-    if (frame?.dirty) page.set(frame.page);
-    else unpackPage(this.fetch(id), page);
-    return page;
+  /** Throws one PageMiss for all of a run of pages, unless they can all be read. */
+  require(firstId: number, count: number, resident: boolean, ahead?: ReadAhead): void {
+    for (let id = firstId; id < firstId + count; id++) {
+      if (!this.cache.find(this, id) && !this.fetched?.has(id))
+        throw new PageMiss(this, firstId, count, resident, ahead);
+    }
+  }
+
+  /** Runs a step, which finds these pages wherever the cache lacks them. */
+  runWith<Result>(fetched: PackedPages, step: () => Result): Result {
+    const { logicalReads } = this.io;
+    this.fetched = fetched;
+    try {
+      return step();
+    } catch (error) {
+      this.io.logicalReads = logicalReads;
+      // A draft changes its own pages in place, and they may be written out and evicted before the step runs again.
+      for (const id of fetched.keys()) {
+        const frame = this.cache.find(this, id);
+        if (frame?.dirty) fetched.set(id, packedCopy(frame));
+      }
+      throw error;
+    } finally {
+      this.fetched = undefined;
+    }
+  }
+
+  /** Gives every page that is `needed`, and those that are `likely` unless the cache has them. */
+  fetch(needed: readonly number[], likely: readonly number[]): Task<PackedPages> {
+    return this.gather(needed, likely, () => true);
+  }
+
+  /** Gives pages as the disk has them, unless the disk is not yet meant to. The cache is left as it is. */
+  fetchStored(ids: readonly number[]): Task<PackedPages> {
+    return this.gather(ids, [], (frame) => frame.dirty);
+  }
+
+  /** Puts a page of a live version in the cache, unless it is there. */
+  offer(id: number, packed: Buffer, resident: boolean): void {
+    if (!this.cache.find(this, id)) unpackPage(packed, this.admit(id, false, resident).page);
   }
 
   allocate(resident: boolean): Frame {
@@ -161,16 +220,38 @@ export class Pager {
     return { type: 'put', key, value: sealed(key, writer.bytes.subarray(start, writer.end)) };
   }
 
-  private fetch(id: number): Buffer {
-    this.io.physicalReads++;
-    spend(TRANSFER_UNITS);
-    const packed = this.disk.read(pageKey(id), `page ${id}`);
-    if (!packed) throw corrupted(`page ${id} is missing`);
-    return packed;
+  private *gather(
+    needed: readonly number[],
+    likely: readonly number[],
+    serves: (frame: Frame) => boolean,
+  ): Task<PackedPages> {
+    const pages: PackedPages = new Map();
+    const absent: number[] = [];
+    // The cache is asked only when the read's turn comes, since those ahead of it often bring the same pages.
+    const start = async (): Promise<Unverified[]> => {
+      for (const id of needed) {
+        const frame = this.cache.find(this, id);
+        if (frame && serves(frame)) pages.set(id, packedCopy(frame));
+        else absent.push(id);
+      }
+      absent.push(...likely.filter((id) => !this.cache.find(this, id)));
+      return absent.length > 0 ? this.disk.readMany(absent.map(pageKey)) : [];
+    };
+    const values = yield* this.host.read((needed.length + likely.length) * PAGE_BYTES, start, bytesIn);
+    for (const [index, id] of absent.entries()) {
+      this.io.physicalReads++;
+      pages.set(id, verifiedPage(id, values[index]));
+      if (sliceOver(TRANSFER_UNITS / 2)) yield;
+    }
+    return pages;
   }
 
-  private load(id: number, resident: boolean): Frame {
-    const packed = this.fetch(id);
+  private load(id: number, resident: boolean, ahead: ReadAhead | undefined): Frame {
+    const packed = this.fetched?.get(id);
+    if (!packed) throw new PageMiss(this, id, 1, resident, ahead);
+    if (packed instanceof SqlError) throw packed;
+    this.io.logicalReads++;
+    spend(TRANSFER_UNITS / 2);
     const frame = this.admit(id, false, resident);
     unpackPage(packed, frame.page);
     return frame;
@@ -219,5 +300,20 @@ export class Pager {
   }
 }
 
+function packedCopy({ page }: Frame): Buffer {
+  const writer = new ByteWriter(PAGE_BYTES);
+  packPage(page, writer);
+  return writer.bytes.subarray(0, writer.end);
+}
+
+function verifiedPage(id: number, value: Unverified): Buffer | SqlError {
+  if (!Buffer.isBuffer(value)) return value ?? corrupted(`page ${id} is missing`);
+  try {
+    return verified(pageKey(id), value, `page ${id}`);
+  } catch (error) {
+    return error as SqlError;
+  }
+}
+
 /** All that reading a tree needs. */
-export type PageSource = Pick<Pager, 'read'>;
+export type PageSource = Pick<Pager, 'read' | 'require'>;

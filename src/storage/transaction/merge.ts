@@ -45,11 +45,11 @@ export class MergeCursor implements Cursor {
         return committed && hasCommitted ? this.takeCommitted(committed) : this.finish();
       const order = committed && hasCommitted ? list.compare(this.node, committed.key) * (range.reverse ? -1 : 1) : -1;
       if (committed && order > 0) return this.takeCommitted(committed);
-      const write = this.passNode(list);
-      if (committed && order === 0) {
-        if (write === 0) return this.takeCommitted(committed);
-        committed.skip();
-      }
+      const write = list.visibleWrite(this.node, this.horizon);
+      // The node is left for the next call to pass, so that a miss on a long value finds nothing changed.
+      if (committed && order === 0 && write === 0) return this.takeCommitted(committed);
+      this.passNode(list);
+      if (committed && order === 0) committed.skip();
       const value = write === 0 ? undefined : list.valueAt(write);
       if (value) return this.deliver(value);
     }
@@ -77,12 +77,10 @@ export class MergeCursor implements Cursor {
     return reverse ? !low || list.compare(this.node, low) >= 0 : !high || list.compare(this.node, high) < 0;
   }
 
-  /** Returns the node's visible write, or 0. */
-  private passNode(list: WriteList): number {
+  private passNode(list: WriteList): void {
     const { node, range } = this;
     range.pass(list.keyOf(node));
     this.node = range.reverse ? list.previous(node) : list.next(node);
-    return list.visibleWrite(node, this.horizon);
   }
 
   private takeCommitted(committed: TreeCursor): 'entry' {

@@ -6,6 +6,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { SCHEMA_TREE_ID, type TreeId } from '../contract.ts';
+import { withPages } from '../pages/miss.ts';
 import type { Pager } from '../pages/pager.ts';
 import { TreeCursor } from '../tree/cursor.ts';
 import type { Version } from '../tree/versions.ts';
@@ -74,15 +75,19 @@ export class ReadSet {
   private *differs(newest: Version, tree: TreeId, { low, high }: Bounds): Task<boolean> {
     const then = new TreeCursor(this.pager, this.snapshot, tree, low, high, false);
     const now = new TreeCursor(this.pager, newest, tree, low, high, false);
-    for (;;) {
+    const compareNext = (): boolean | undefined => {
       const hadEntry = then.peek();
       if (hadEntry !== now.peek()) return true;
       if (!hadEntry) return false;
-      if (!then.skipSharedLeaf(now)) {
-        if (then.stamp !== now.stamp || compareSpans(then.key, now.key) !== 0) return true;
-        then.skip();
-        now.skip();
-      }
+      if (then.skipSharedLeaf(now)) return undefined;
+      if (then.stamp !== now.stamp || compareSpans(then.key, now.key) !== 0) return true;
+      then.skip();
+      now.skip();
+      return undefined;
+    };
+    for (;;) {
+      const differs = yield* withPages(compareNext);
+      if (differs !== undefined) return differs;
       if (sliceOver(2)) yield;
     }
   }

@@ -80,8 +80,9 @@ export class SnapshotView extends LayeredReader implements View {
 
   override get(tree: Tree, key: Span): Span | undefined {
     invariant(!this.isReleased, 'a view is not read after its release');
+    const value = super.get(tree, key);
     this.reads?.addKey(tree.id, key);
-    return super.get(tree, key);
+    return value;
   }
 
   scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor {

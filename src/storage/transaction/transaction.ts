@@ -17,7 +17,6 @@ import {
   PAGE_BYTES,
   type Reader,
   SCHEMA_TREE_ID,
-  type StoreHost,
   type Transaction,
   type Tree,
   type View,
@@ -44,7 +43,6 @@ const MARK_FIELDS = 4;
 
 /** What the transactions of a store share. */
 export interface SharedState extends StoreState {
-  readonly host: StoreHost;
   readonly lookup: Lookup;
   readonly locks: LockTable;
   readonly committer: Committer;
@@ -65,6 +63,8 @@ export class StoreTransaction implements Transaction {
   private reservation: Reservation | undefined = undefined;
   private memory: MemoryBudget | undefined = undefined;
   private reservedBytes = 0;
+  /** Of all keys and values written, those that were undone too. */
+  private entryBytes = 0;
   private marks: number[] | undefined = undefined;
   private readonly begunAt: number;
 
@@ -84,6 +84,10 @@ export class StoreTransaction implements Transaction {
 
   get hasWrites(): boolean {
     return this.horizon !== NO_WRITES;
+  }
+
+  get writtenBytes(): number {
+    return Math.min(this.entryBytes, this.overlay?.arena.sizeBytes ?? 0);
   }
 
   get hasChanges(): boolean {
@@ -133,28 +137,21 @@ export class StoreTransaction implements Transaction {
   }
 
   put(tree: Tree, key: Span, value: Span): void {
-    const keyBytes = key.end - key.start;
-    const valueBytes = value.end - value.start;
-    if (keyBytes > LIMITS.keyBytes) throw keyTooLong(keyBytes);
-    if (valueBytes > LIMITS.rowBytes) throw overLimit('the size of a row in bytes', valueBytes, LIMITS.rowBytes);
-    this.checkSize(keyBytes + valueBytes);
-    // An entry with no value is an index's, which is seldom rewritten and not worth looking for.
-    const oldBytes = valueBytes > 0 ? this.valueBytes(tree, key) : undefined;
-    const growthBytes =
-      footprintBytes(keyBytes, valueBytes) - (oldBytes === undefined ? 0 : footprintBytes(keyBytes, oldBytes));
-    const reservation = this.reserving();
-    if (this.enforcesQuotas && tree.id !== SCHEMA_TREE_ID) {
-      reservation.check(this.store.versions.built.directory, tree.residence, growthBytes);
-    }
-    if (growthBytes > 0) reservation.add(tree.residence, growthBytes);
-    this.writing().write(tree, key, value);
-    spend(2 + (valueBytes >> 9));
+    this.checkEntry(key, value);
+    this.write(tree, key, value, this.valueBytes(tree, key));
+  }
+
+  add(tree: Tree, key: Span, value: Span): void {
+    this.checkEntry(key, value);
+    const wasWritten = this.overlay?.listAt(tree.id, ALL_WRITES)?.find(key, ALL_WRITES);
+    this.write(tree, key, value, wasWritten ? value.end - value.start : undefined);
   }
 
   delete(tree: Tree, key: Span): void {
     if (key.end - key.start > LIMITS.keyBytes) return;
     this.checkSize(key.end - key.start);
     this.writing().write(tree, key, undefined);
+    this.entryBytes += key.end - key.start;
   }
 
   clear(tree: Tree): void {
@@ -268,6 +265,30 @@ export class StoreTransaction implements Transaction {
     locks.withdraw(locker);
     for (let left = Math.min(locker.holds, LOCKS_FREED_AT_ONCE); left > 0; left--) locks.releaseNewest(locker);
     if (locker.holds > 0) host.runInBackground(locks.releaseTo(locker, 0));
+  }
+
+  private checkEntry(key: Span, value: Span): void {
+    const keyBytes = key.end - key.start;
+    const valueBytes = value.end - value.start;
+    if (keyBytes > LIMITS.keyBytes) throw keyTooLong(keyBytes);
+    if (valueBytes > LIMITS.rowBytes) throw overLimit('the size of a row in bytes', valueBytes, LIMITS.rowBytes);
+    this.checkSize(keyBytes + valueBytes);
+  }
+
+  /** `oldBytes` is the length of the value that it replaces. */
+  private write(tree: Tree, key: Span, value: Span, oldBytes: number | undefined): void {
+    const keyBytes = key.end - key.start;
+    const valueBytes = value.end - value.start;
+    const growthBytes =
+      footprintBytes(keyBytes, valueBytes) - (oldBytes === undefined ? 0 : footprintBytes(keyBytes, oldBytes));
+    const reservation = this.reserving();
+    if (this.enforcesQuotas && tree.id !== SCHEMA_TREE_ID) {
+      reservation.check(this.store.versions.built.directory, tree.residence, growthBytes);
+    }
+    if (growthBytes > 0) reservation.add(tree.residence, growthBytes);
+    this.writing().write(tree, key, value);
+    this.entryBytes += keyBytes + valueBytes;
+    spend(2 + (valueBytes >> 9));
   }
 
   /** The length of the value that a `put` would replace. */

@@ -9,6 +9,7 @@
 import { copyBytes, type Span } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 import { PAGE_BYTES } from '../contract.ts';
+import type { ReadAhead } from '../pages/miss.ts';
 import {
   CELL_HEADER_BYTES,
   cellAt,
@@ -109,7 +110,13 @@ export function inlineValue(leaf: Buffer, cell: number): Span {
   return { bytes: leaf, start: payloadStart(leaf, cell) + STAMP_BYTES, end: cellEnd(leaf, cell) };
 }
 
-export function readOverflow(pager: PageSource, { firstId, length }: Overflow, resident: boolean): Buffer {
+export function readOverflow(
+  pager: PageSource,
+  { firstId, length }: Overflow,
+  resident: boolean,
+  ahead?: ReadAhead,
+): Buffer {
+  pager.require(firstId, overflowPages(length), resident, ahead);
   const value = Buffer.allocUnsafe(length);
   for (let id = firstId, at = 0; at < length; id++, at += PAGE_CAPACITY) {
     copyOverflow(pager.read(id, resident).page, value, at);

@@ -1,6 +1,7 @@
 import { copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import type { Cursor, TreeId } from '../contract.ts';
 import { Frame } from '../pages/frame.ts';
+import { PageMiss, type ReadAhead } from '../pages/miss.ts';
 import {
   CELL_HEADER_BYTES,
   cellAt,
@@ -12,13 +13,25 @@ import {
   rank,
   uint16,
 } from '../pages/page.ts';
-import type { PageSource } from '../pages/pager.ts';
-import { childAt, type Overflow, overflowOf, placeInChild, readOverflow, STAMP_BYTES, stampOf } from './cell.ts';
+import { PAGES_PER_READ, type PageSource } from '../pages/pager.ts';
+import {
+  childAt,
+  type Overflow,
+  overflowOf,
+  overflowPages,
+  placeInChild,
+  readOverflow,
+  STAMP_BYTES,
+  stampOf,
+} from './cell.ts';
 import type { Version } from './versions.ts';
 
 const NO_FRAME = new Frame(Buffer.alloc(0));
 
-/** Walks a range of one committed tree. It pins nothing: if its leaf has been evicted, it reads it again. */
+/**
+ * Walks a range of one committed tree. It pins nothing: if its leaf has been evicted, it reads it again.
+ * After a PageMiss, the same call carries on from the page that was missing.
+ */
 export class TreeCursor implements Cursor {
   readonly key = { bytes: NO_FRAME.page, start: 0, end: 0 };
   readonly value = { bytes: NO_FRAME.page, start: 0, end: 0 };
@@ -35,6 +48,13 @@ export class TreeCursor implements Cursor {
   private isLastLeaf = true;
   /** The bound that it is moving towards. */
   private limit: Span | undefined;
+  /** The page at which a descent has stopped, or 0, and the key that it is heading for. */
+  private descentId = 0;
+  private origin: Span | undefined = undefined;
+  /** The length of `path` at a leaf. */
+  private leafPathLength = 0;
+  /** It doubles with each miss, so a scan that stops early has wasted no more than it has read. */
+  private aheadPages = 0;
 
   constructor(
     private readonly pager: PageSource,
@@ -49,7 +69,7 @@ export class TreeCursor implements Cursor {
     this.step = reverse ? -1 : 1;
     this.resident = root?.resident ?? false;
     this.limit = reverse ? low : high;
-    if (root) this.descend(root.rootId, reverse ? high : low);
+    if (root) this.begin(root.rootId, reverse ? high : low);
     // Most ranges end on their first leaf, and are spared the copy.
     if (this.limit && !this.isLastLeaf) this.limit = spanOf(copyOf(this.limit));
   }
@@ -99,20 +119,65 @@ export class TreeCursor implements Cursor {
     return true;
   }
 
+  /** Leaves a miss for `next` to meet again. */
+  private begin(rootId: number, origin: Span | undefined): void {
+    try {
+      this.descend(rootId, origin);
+    } catch (error) {
+      if (!(error instanceof PageMiss)) throw error;
+      this.origin = origin && spanOf(copyOf(origin));
+      this.isLastLeaf = false;
+    }
+  }
+
   private gatherValue(): void {
     const { key, value } = this;
     this.version.checkReadable();
     const overflow = overflowOf(key.bytes, key.start - CELL_HEADER_BYTES) as Overflow;
-    value.bytes = readOverflow(this.pager, overflow, this.resident);
+    // Reading the value may evict the leaf.
+    const keyBytes = copyOf(key);
+    const ahead = { version: this.version, ids: () => this.laterValuePages() };
+    value.bytes = readOverflow(this.pager, overflow, this.resident, ahead);
     value.start = 0;
     value.end = overflow.length;
-    // Reading the value may have evicted the leaf.
-    this.peek();
+    key.bytes = keyBytes;
+    key.start = 0;
+    key.end = keyBytes.length;
   }
 
-  private read(id: number): Frame {
+  private read(id: number, ahead?: ReadAhead): Frame {
     this.version.checkReadable();
-    return this.pager.read(id, this.resident);
+    return this.pager.read(id, this.resident, ahead);
+  }
+
+  private widenReadAhead(): number {
+    const pages = this.aheadPages;
+    this.aheadPages = Math.min(PAGES_PER_READ, 2 * pages + 1);
+    return pages;
+  }
+
+  /** The children that the walk will enter after this one. */
+  private laterChildren(branch: Buffer, index: number): number[] {
+    const { limit, step } = this;
+    const count = this.widenReadAhead();
+    const first = limit && step < 0 ? Math.max(0, rank(branch, limit) - 1) : 0;
+    const end = limit && step > 0 ? rank(branch, limit) : cellCount(branch);
+    const ids: number[] = [];
+    for (let at = index + step; at >= first && at < end && ids.length < count; at += step)
+      ids.push(childAt(branch, at));
+    return ids;
+  }
+
+  /** Those of the long values that come next on this leaf. */
+  private laterValuePages(): number[] {
+    const { page } = this.frame;
+    const count = this.widenReadAhead();
+    const ids: number[] = [];
+    for (let at = this.index + this.step; at !== this.stop && ids.length < count; at += this.step) {
+      const { firstId = 0, length = 0 } = overflowOf(page, cellAt(page, at)) ?? {};
+      for (let n = 0; n < overflowPages(length) && ids.length < count; n++) ids.push(firstId + n);
+    }
+    return ids;
   }
 
   private hold(frame: Frame): void {
@@ -122,9 +187,10 @@ export class TreeCursor implements Cursor {
   }
 
   /** Goes down to the leaf where a walk from `origin`, or from the subtree's edge, starts. */
-  private descend(id: number, origin: Span | undefined): void {
+  private descend(id: number, origin: Span | undefined, ahead?: ReadAhead): void {
     const forward = this.step > 0;
-    let frame = this.read(id);
+    this.descentId = id;
+    let frame = this.read(id, ahead);
     for (let place = -1; ; ) {
       const { page } = frame;
       const below = origin ? rank(page, origin, place) : forward ? 0 : cellCount(page);
@@ -136,13 +202,17 @@ export class TreeCursor implements Cursor {
       const index = Math.max(0, below - 1);
       if (origin) place = placeInChild(page, index, origin);
       this.path.push(frame.id, index);
-      frame = this.read(childAt(page, index));
+      this.descentId = childAt(page, index);
+      frame = this.read(this.descentId);
     }
   }
 
   private enter(leaf: Frame, index: number): void {
     const count = cellCount(leaf.page);
     this.hold(leaf);
+    this.descentId = 0;
+    this.origin = undefined;
+    this.leafPathLength = this.path.length;
     this.index = index;
     if (this.step > 0) {
       const end = this.limit ? rank(leaf.page, this.limit, 1) : count;
@@ -157,14 +227,16 @@ export class TreeCursor implements Cursor {
 
   private nextLeaf(): boolean {
     const { path } = this;
+    if (this.descentId !== 0) this.descend(this.descentId, this.origin);
     while (this.index === this.stop) {
       if (this.isLastLeaf || path.length === 0) return false;
+      const { page } = this.read(path[path.length - 2]);
       const index = (path.pop() as number) + this.step;
-      const { page } = this.read(path[path.length - 1]);
       if (index < 0 || index >= cellCount(page)) path.pop();
       else {
-        path.push(index);
-        this.descend(childAt(page, index), undefined);
+        const isLeaf = path.push(index) === this.leafPathLength;
+        const ahead = isLeaf ? { version: this.version, ids: () => this.laterChildren(page, index) } : undefined;
+        this.descend(childAt(page, index), undefined, ahead);
       }
     }
     return true;

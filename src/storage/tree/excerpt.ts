@@ -5,8 +5,9 @@ import { invariant } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { type Cursor, PAGE_BYTES, type Tree, type View } from '../contract.ts';
 import { Frame } from '../pages/frame.ts';
+import { type ReadAhead, withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, keyAt, kindOf, PageKind, rank } from '../pages/page.ts';
-import type { PageSource } from '../pages/pager.ts';
+import { PAGES_PER_READ, type PageSource } from '../pages/pager.ts';
 import { childAt, childIndex, overflowOf, overflowPages } from './cell.ts';
 import { TreeCursor } from './cursor.ts';
 import { Directory, type TreeRoot } from './directory.ts';
@@ -64,7 +65,7 @@ export class SharedTree {
     return this.root?.pages ?? 0;
   }
 
-  /** Goes from `low` for at most so many leaves, and not past their parent. In a lone leaf, entries count instead. */
+  /** Goes from `low` for at most so many leaves, and not past their parent. In a lone leaf, entries count instead. May miss. */
   cut(low: Span | undefined, high: Span | undefined, leaves: number): Cut {
     if (!this.root) return { end: undefined, leaves: 0 };
     let end: Span | undefined;
@@ -92,8 +93,10 @@ export class SharedTree {
     if (!root) return true;
     if (!excerpt.roots.includes(root)) excerpt.roots.push(root);
     const target = new Uint8Array(excerpt.memory);
+    const pending = [root.rootId];
+    const ahead = { version: this.version, ids: () => pending.slice(-PAGES_PER_READ).reverse() };
     const add = (id: number): Buffer | undefined => {
-      const page = this.read(id);
+      const page = this.read(id, ahead);
       if (excerpt.ids.has(id)) return page;
       const at = excerpt.ids.size * PAGE_BYTES;
       if (at + PAGE_BYTES > target.length) return undefined;
@@ -101,8 +104,9 @@ export class SharedTree {
       excerpt.ids.add(id);
       return page;
     };
-    for (const pending = [root.rootId]; pending.length > 0; ) {
-      const page = add(pending.pop() as number);
+    while (pending.length > 0) {
+      const id = pending.pop() as number;
+      const page = yield* withPages(() => add(id));
       if (!page) return false;
       listReferences(page, low, high, pending);
       if (sliceOver(UNITS_PER_PAGE)) yield;
@@ -110,13 +114,13 @@ export class SharedTree {
     return true;
   }
 
-  private read(id: number): Buffer {
+  private read(id: number, ahead?: ReadAhead): Buffer {
     this.version.checkReadable();
-    return this.pager.read(id, this.root?.resident ?? false).page;
+    return this.pager.read(id, this.root?.resident ?? false, ahead).page;
   }
 }
 
-function listReferences(page: Buffer, low: Span | undefined, high: Span | undefined, ids: number[]): void {
+export function listReferences(page: Buffer, low: Span | undefined, high: Span | undefined, ids: number[]): void {
   if (kindOf(page) === PageKind.overflow) return;
   const from = low ? rank(page, low) : 0;
   const to = high ? rank(page, high) : cellCount(page);
@@ -153,6 +157,7 @@ export class ExcerptView implements View {
         invariant(frame, 'an excerpt has every page of its ranges');
         return frame;
       },
+      require(): void {},
     };
   }
 

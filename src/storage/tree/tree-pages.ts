@@ -1,4 +1,4 @@
-import type { TreeId } from '../contract.ts';
+import { SCHEMA_TREE_ID, type TreeId } from '../contract.ts';
 import type { Frame } from '../pages/frame.ts';
 import { formatPage, type PageKind } from '../pages/page.ts';
 import { childAt, setChild } from './cell.ts';
@@ -39,7 +39,7 @@ export class TreePages {
   }
 
   allocate(kind: PageKind): Frame {
-    const frame = this.draft.pager.allocate(this.resident);
+    const frame = this.draft.pager.allocate(this.staysInMemory);
     formatPage(frame.page, kind);
     this.count++;
     return frame;
@@ -83,6 +83,11 @@ export class TreePages {
     this.firstPageId = this.draft.firstPageId;
   }
 
+  /** The schema is read where no pause is possible, as by `nextval`, so its pages stay until they are freed. */
+  private get staysInMemory(): boolean {
+    return this.resident || this.id === SCHEMA_TREE_ID;
+  }
+
   private writable(id: number): Frame {
     const { pager } = this.draft;
     const frame = pager.read(id, this.resident);
@@ -90,7 +95,7 @@ export class TreePages {
       pager.touch(frame);
       return frame;
     }
-    const copy = pager.allocate(this.resident);
+    const copy = pager.allocate(this.staysInMemory);
     copy.page.set(frame.page);
     this.count++;
     this.retire(id);

@@ -34,11 +34,16 @@ const LOWEST_KEY = spanOf(Buffer.alloc(0));
 const branches: Buffer[] = [];
 const taken: number[] = [];
 
-/** Insertion into and deletion from one B+tree of a draft. */
+/**
+ * Insertion into and deletion from one B+tree of a draft. A PageMiss leaves the tree sound, and the same call must
+ * then be made again.
+ */
 export class TreeWriter {
   private depth = 0;
   /** The tree's last leaf, while the latest change was an insertion at its end. Otherwise 0. */
   private lastLeafId = 0;
+  /** While a deletion is merging pages, how many levels from the leaf up are done. */
+  private mergedLevels: number | undefined = undefined;
   /** The long value that is being gathered. */
   private readonly overflow = { firstId: 0, length: 0 };
 
@@ -69,7 +74,8 @@ export class TreeWriter {
     this.lastLeafId = 0;
     const leaf = pages.rootId === 0 ? undefined : this.descend(key);
     const index = leaf ? search(leaf, key) : -1;
-    if (leaf && index >= 0) this.remove(leaf, index);
+    if (leaf && this.mergedLevels !== undefined) this.mergeUpwards(leaf, this.mergedLevels);
+    else if (leaf && index >= 0) this.remove(leaf, index);
     else pages.draft.versions.absentDeletions.note(pages.id, key, pages.draft.position);
   }
 
@@ -92,19 +98,25 @@ export class TreeWriter {
   }
 
   private remove(leaf: Buffer, index: number): void {
+    this.retireValue(leaf, index);
+    removeCell(leaf, index);
+    this.pages.entries--;
+    this.mergeUpwards(leaf, 0);
+  }
+
+  private mergeUpwards(leaf: Buffer, doneLevels: number): void {
     const { pages } = this;
-    let page = leaf;
-    this.retireValue(page, index);
-    removeCell(page, index);
-    for (let depth = this.depth - 1; depth >= 0; depth--) {
+    this.mergedLevels = doneLevels;
+    for (let depth = this.depth - 1 - doneLevels; depth >= 0; depth--) {
       const parent = branches[depth];
       const children = cellCount(parent);
-      merge(pages, parent, taken[depth], page);
+      merge(pages, parent, taken[depth], depth === this.depth - 1 ? leaf : branches[depth + 1]);
+      this.mergedLevels++;
       if (children > 1 && cellCount(parent) === children) break;
-      page = parent;
     }
-    if (--pages.entries === 0) pages.drop();
+    if (pages.entries === 0) pages.drop();
     else this.shorten();
+    this.mergedLevels = undefined;
   }
 
   /** Returns false if it moved cells to make room instead, after which the key may belong on another leaf. */

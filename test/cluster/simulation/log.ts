@@ -1,7 +1,7 @@
 // A model of a store. A chunk is one commit, and the rows are the list of the commits' values.
 import assert from 'node:assert';
 import type { SqlError } from '../../../src/base/errors.ts';
-import { type Task, Wait } from '../../../src/base/task.ts';
+import { sliceOver, type Task, Wait } from '../../../src/base/task.ts';
 import type { CommitGate, CopyLog, Mark, Snapshot } from '../../../src/storage/contract.ts';
 import type { Thread, World } from './world.ts';
 
@@ -105,9 +105,10 @@ export class ModelLog implements CopyLog {
     return isKnown && position >= this.keptAfter ? Math.max(this.keptAfter, position - 1) : undefined;
   }
 
-  read(chunk: number): Uint8Array | undefined {
+  *read(chunk: number): Task<Uint8Array[] | undefined> {
+    if (sliceOver()) yield;
     assert(!this.isClosed, 'a closed store was read');
-    return chunk < this.keptAfter ? undefined : encode(this.disk.commits[chunk]);
+    return chunk < this.keptAfter ? undefined : this.disk.commits.slice(chunk, this.nextChunk).map(encode);
   }
 
   snapshot(): Snapshot {

@@ -31,7 +31,7 @@ export class ParserThread {
     const replied = this.last.then(() => this.send(request.sql));
     this.last = replied.then(nothing, nothing);
     try {
-      const reply = (yield* awaited(replied, 'io')) as ParseReply;
+      const reply = (yield* awaited(replied, 'call')) as ParseReply;
       if ('error' in reply) throw SqlError.fromData(reply.error);
       return (yield* fromPieces(reply.pieces)) as Node;
     } finally {

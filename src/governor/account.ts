@@ -36,6 +36,10 @@ export class CpuAccount {
     this.settledAtMs = nowMs;
   }
 
+  earnedUs(durationMs: number): number {
+    return (durationMs * this.rate) / 1000;
+  }
+
   /** How long the rate takes to pay for this much. */
   msToEarn(cpuUs: number): number {
     return cpuUs > 0 && this.rate > 0 ? (cpuUs * 1000) / this.rate : 0;

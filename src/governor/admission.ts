@@ -1,8 +1,10 @@
 // Who may start a transaction in one database, and when.
-// 1. Transactions start in order of arrival, and only while there is no debt.
+// 1. Transactions start in order of arrival, while there is no debt or as part of a burst.
 // 2. Starting prepays the likely cost, so that many cheap BEGINs cannot enter on one small balance.
 //    What is not used is refunded, and a transaction left idle holds nothing back from the others.
 // 3. Once the wait would pass `maxWaitMs` the database is blocked, until both debt and queue are gone.
+// 4. A queue saves up, and a burst then spends the savings and as much again on credit. Each gap leaves the
+//    processor's caches cold, which costs some 8 ms to make good, so even pacing would buy half as much work.
 
 import { Wait } from '../base/task.ts';
 import type { CpuAccount } from './account.ts';
@@ -16,6 +18,16 @@ const FIRST_ESTIMATE_US = 1000;
 const PROOF_OF_DEARER = 3;
 /** A run of cheap transactions must not open the door to a crowd of dear ones, which would all be paced, holding locks. */
 const LEAST_PREPAYMENT_US = { block: 2000, statement: 200 };
+/** A timer that fires late must find room left in the account, and a burst must stop short of being paced. */
+const USABLE_BURST = 0.9;
+/** However short the queue, it saves for this long. */
+const LEAST_SAVING_MS = 25;
+/** Credit lengthens the wait of whoever comes next, so it is no more than the rate repays in this time, */
+const LONGEST_CREDIT_MS = 250;
+/** and in this part of the longest wait allowed. */
+const CREDIT_PER_WAIT = 1 / 8;
+/** Transactions that take longer are waiting for their clients, and gain nothing from running together. */
+const LONGEST_BURST_MS = 100;
 
 /** One transaction's passage through admission. */
 export class Ticket {
@@ -34,6 +46,8 @@ export class Admission {
   /** 0 means no limit. */
   maxWaitMs = 0;
   private blocked = false;
+  private creditUs = 0;
+  private burstEndsAtMs = 0;
   private readonly queue = new Set<Ticket>();
   private readonly queuedOf = { block: 0, statement: 0 };
   private readonly estimateUs = { block: FIRST_ESTIMATE_US, statement: FIRST_ESTIMATE_US };
@@ -45,11 +59,34 @@ export class Admission {
     return this.queue.size;
   }
 
+  /** What the queue is likely to cost. */
+  private get queuedUs(): number {
+    const { queuedOf, estimateUs } = this;
+    return queuedOf.block * estimateUs.block + queuedOf.statement * estimateUs.statement;
+  }
+
+  /** Whether one more in the queue would change what it saves for. */
+  get isQueueShort(): boolean {
+    return this.queuedUs <= this.account.burstUs;
+  }
+
+  /** How long until the queue has saved enough for a burst. */
+  savingMs(nowMs: number): number {
+    const { account } = this;
+    const wantedUs = Math.max(this.queuedUs, account.earnedUs(LEAST_SAVING_MS));
+    return account.msToEarn(Math.min(wantedUs, account.burstUs * USABLE_BURST) - account.balanceUs(nowMs));
+  }
+
+  beginBurst(nowMs: number): void {
+    const { account, maxWaitMs } = this;
+    const creditMs = Math.min(LONGEST_CREDIT_MS, maxWaitMs * CREDIT_PER_WAIT || LONGEST_CREDIT_MS);
+    this.creditUs = Math.min(account.balanceUs(nowMs), account.burstUs * USABLE_BURST, account.earnedUs(creditMs));
+    this.burstEndsAtMs = nowMs + LONGEST_BURST_MS;
+  }
+
   /** How long a transaction that arrived now would wait. */
   waitMs(nowMs: number): number {
-    const { queuedOf, estimateUs } = this;
-    const queuedUs = queuedOf.block * estimateUs.block + queuedOf.statement * estimateUs.statement;
-    return this.account.msToEarn(this.account.debtUs(nowMs) + queuedUs);
+    return this.account.msToEarn(this.queuedUs - this.account.balanceUs(nowMs));
   }
 
   state(nowMs: number): AdmissionState {
@@ -63,7 +100,7 @@ export class Admission {
   request(kind: TransactionKind, nowMs: number): Ticket {
     const ticket = new Ticket(kind);
     const state = this.state(nowMs);
-    if (state === 'normal') {
+    if (state === 'normal' || (state === 'slowed' && this.queue.size === 0 && this.canAfford(ticket, nowMs))) {
       this.admit(ticket, nowMs);
     } else if (state === 'blocked') {
       this.blocked = true;
@@ -76,16 +113,22 @@ export class Admission {
     return ticket;
   }
 
-  /** For a dry run: admits whatever the state. */
+  /** For a dry run, or on borrowed CPU: admits whatever the state, with nothing prepaid. */
   waveThrough(kind: TransactionKind): Ticket {
     return Object.assign(new Ticket(kind), { state: 'admitted' });
   }
 
+  /** The same for the head of the queue. False if it is empty. */
+  waveNextThrough(): boolean {
+    const [ticket] = this.queue;
+    if (!ticket) return false;
+    this.dequeue(ticket);
+    ticket.state = 'admitted';
+    return true;
+  }
+
   waveQueueThrough(): void {
-    for (const ticket of this.queue) {
-      this.dequeue(ticket);
-      ticket.state = 'admitted';
-    }
+    while (this.waveNextThrough());
   }
 
   /** For a dry run: forgets debt that could never have been run up, so that the warnings end soon after the load. */
@@ -95,11 +138,11 @@ export class Admission {
     if (excessUs > 0) account.charge(-excessUs, nowMs);
   }
 
-  /** Admits as many from the head of the queue as the balance covers, and says whether there were any. */
+  /** Admits as many from the head of the queue as it can afford, and says whether there were any. */
   release(nowMs: number): boolean {
     const before = this.queue.size;
     for (const ticket of this.queue) {
-      if (this.account.balanceUs(nowMs) < 0) break;
+      if (!this.canAfford(ticket, nowMs)) break;
       this.dequeue(ticket);
       this.admit(ticket, nowMs);
     }
@@ -141,6 +184,15 @@ export class Admission {
     ticket.state = 'finished';
   }
 
+  private canAfford(ticket: Ticket, nowMs: number): boolean {
+    const balanceUs = this.account.balanceUs(nowMs);
+    return balanceUs >= 0 || (nowMs < this.burstEndsAtMs && balanceUs + this.creditUs >= this.prepaymentUs(ticket));
+  }
+
+  private prepaymentUs({ kind }: Ticket): number {
+    return Math.min(Math.max(this.estimateUs[kind], LEAST_PREPAYMENT_US[kind]), this.account.burstUs);
+  }
+
   private isTooLong(nowMs: number): boolean {
     return this.maxWaitMs > 0 && this.waitMs(nowMs) > this.maxWaitMs;
   }
@@ -148,8 +200,7 @@ export class Admission {
   private admit(ticket: Ticket, nowMs: number): void {
     ticket.state = 'admitted';
     if (this.account.rate === 0) return;
-    const likelyUs = Math.max(this.estimateUs[ticket.kind], LEAST_PREPAYMENT_US[ticket.kind]);
-    ticket.prepaidUs = Math.min(likelyUs, this.account.burstUs);
+    ticket.prepaidUs = this.prepaymentUs(ticket);
     this.account.charge(ticket.prepaidUs, nowMs);
   }
 

@@ -2,7 +2,8 @@
 // 1. Admitted work runs on, so that it frees its locks, until the debt passes `cpu_burst`. Then it is paced.
 // 2. Three small side allowances keep a database in debt answering: a spare one for `sys`; an advance for reading
 //    requests, KILL and error reports; and one for refusals, so that instant retries neither add debt nor run free.
-// 3. There is a timer only while somebody waits.
+// 3. With `cpu_borrow`, a slice that no other database wants is billed, but is neither paced nor taken from an allowance.
+// 4. There is a timer only while somebody waits.
 
 import { SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, type Task, Wait } from '../base/task.ts';
@@ -61,6 +62,11 @@ export class Governor implements Owner {
   private readonly paced = new Map<Job, { wait: Wait; sinceMs: number }>();
   private timer: { atMs: number; cancel(): void } | undefined = undefined;
   private isDryRun = false;
+  private mayBorrow = false;
+  /** Whether the latest slice was on borrowed CPU. */
+  private isBorrowing = false;
+  /** Since the CPU of other threads was last shared out. */
+  private readonly recentUs = { all: 0, borrowed: 0 };
   private wasQueuesTurn = false;
   private reported: AdmissionState = 'normal';
   private heldBackAtMs = 0;
@@ -84,13 +90,15 @@ export class Governor implements Owner {
     return this.main.debtUs(this.scheduler.clock.nowMs());
   }
 
-  configure({ cpu_rate, cpu_burst, cpu_weight, max_queue_wait, dry_run }: Options): void {
+  configure({ cpu_rate, cpu_burst, cpu_weight, cpu_borrow, max_queue_wait, dry_run }: Options): void {
     const nowMs = this.scheduler.clock.nowMs();
     const sideRate = (least: number): number => (cpu_rate === 0 ? 0 : Math.max(least, cpu_rate * SIDE_FRACTION));
     const isSame = cpu_rate === this.main.rate && max_queue_wait === this.admission.maxWaitMs;
     // Work in a dry run was never held back, so its debt is not real.
     if (this.isDryRun !== (dry_run !== 0)) this.main.configure(0, cpu_burst, nowMs);
     this.isDryRun = dry_run !== 0;
+    this.mayBorrow = cpu_borrow !== 0 && cpu_rate > 0;
+    this.isBorrowing = false;
     this.weight = cpu_weight;
     this.main.configure(cpu_rate, cpu_burst, nowMs);
     this.spare.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
@@ -140,6 +148,7 @@ export class Governor implements Owner {
     const nowMs = this.scheduler.clock.nowMs();
     if (nowMs - this.activeAtMs >= ASLEEP_MS) this.wakeUp(nowMs);
     this.activeAtMs = nowMs;
+    if (this.isBorrowing && this.admission.queued === 0) return this.admission.waveThrough(kind);
     const state = this.admission.state(nowMs);
     this.report(state, nowMs);
     if (this.isDryRun && state !== 'normal') this.observer?.spared(() => this.describeDebt(state, nowMs));
@@ -169,6 +178,7 @@ export class Governor implements Owner {
     return (
       this.main.rate > 0 &&
       !this.isDryRun &&
+      !this.isBorrowing &&
       this.main.balanceUs(this.scheduler.clock.nowMs()) < this.floorUs(job, this.main)
     );
   }
@@ -194,18 +204,34 @@ export class Governor implements Owner {
     const account = this.accountFor(job, nowMs);
     job.account = account;
     if (this.paced.size > 0) this.stopPacing(job, nowMs);
-    if (account.rate === 0 || this.isDryRun || job.isShielded || job.isDoomed) return undefined;
+    this.isBorrowing = this.mayBorrow && this.scheduler.isUnwanted(this.lane);
+    if (this.isBorrowing) this.resumeOne();
+    if (account.rate === 0 || this.isDryRun || this.isBorrowing || job.isShielded || job.isDoomed) return undefined;
     const shortUs = this.floorUs(job, account) - account.balanceUs(nowMs);
     if (shortUs <= 0) return undefined;
     const wait = new Wait('cpu');
     this.paced.set(job, { wait, sinceMs: nowMs });
     this.releaseAfter(account, shortUs, nowMs);
+    if (this.mayBorrow) this.scheduler.awaitIdleness(this.lane);
     return wait;
+  }
+
+  borrow(): boolean {
+    const hasResumed = this.mayBorrow && this.resumeOne();
+    if (hasResumed) this.scheduler.awaitIdleness(this.lane);
+    return hasResumed;
   }
 
   charge(job: Job, cpuUs: number, nowMs: number): void {
     this.observer?.charged();
     this.cpuUs += cpuUs;
+    this.recentUs.all += cpuUs;
+    if (this.isBorrowing) {
+      this.recentUs.borrowed += cpuUs;
+      this.lane.borrowedUs += cpuUs / this.weight;
+      if (job.ticket) job.ticket.usedUs += cpuUs;
+      return;
+    }
     const account = job.isShielded ? this.main : (job.account ?? this.main);
     if (account === this.main && job.ticket) this.admission.charge(job.ticket, cpuUs, nowMs);
     else account.charge(cpuUs, nowMs);
@@ -223,9 +249,20 @@ export class Governor implements Owner {
   chargeShared(cpuUs: number, nowMs: number): void {
     this.observer?.charged();
     this.cpuUs += cpuUs;
+    const { recentUs } = this;
+    const owedUs = recentUs.borrowed > 0 ? cpuUs * (1 - recentUs.borrowed / recentUs.all) : cpuUs;
+    recentUs.all = recentUs.borrowed = 0;
     // A blocked database causes little but refusals, and its retry time must hold however many of those there are.
     const isRefusing = this.admission.queued === 0 && this.admission.state(nowMs) === 'blocked';
-    (isRefusing && this.paced.size === 0 ? this.refusals : this.main).charge(cpuUs, nowMs);
+    (isRefusing && this.paced.size === 0 ? this.refusals : this.main).charge(owedUs, nowMs);
+  }
+
+  /** Work that has begun holds locks, so it goes before the queue. False if nothing is held back. */
+  private resumeOne(): boolean {
+    if (this.paced.size === 0) return this.admission.waveNextThrough();
+    const [{ wait }] = this.paced.values();
+    wait.wake();
+    return true;
   }
 
   /** A database with work waiting was held back, not asleep. */
@@ -253,7 +290,9 @@ export class Governor implements Owner {
     const sinceMs = clock.nowMs();
     job.standing = 'between';
     job.account = this.main;
-    this.awaitQueuesTurn(sinceMs);
+    // Once the queue can use a whole burst, further arrivals must not put its turn off.
+    if (!this.timer || this.admission.isQueueShort) this.awaitQueuesTurn(sinceMs);
+    if (this.mayBorrow) this.scheduler.awaitIdleness(this.lane);
     try {
       yield* this.waitFor(turn, ticket);
     } finally {
@@ -310,14 +349,21 @@ export class Governor implements Owner {
   }
 
   private awaitQueuesTurn(nowMs: number): void {
-    if (this.admission.queued > 0) this.releaseAfter(this.main, this.main.debtUs(nowMs), nowMs);
+    const { main, admission } = this;
+    if (admission.queued === 0) return;
+    // Paced work would spend whatever was saved.
+    if (this.paced.size > 0) this.releaseAfter(main, main.debtUs(nowMs), nowMs);
+    else this.setTimer(Math.max(1, admission.savingMs(nowMs)), nowMs);
   }
 
   private releaseAfter(account: CpuAccount, shortUs: number, nowMs: number): void {
     // Gathering for longer than the burst can hold would waste allowance.
     const gatheringMs = Math.max(1, Math.min(GATHERING_MS, account.msToEarn(account.burstUs / 2)));
     const delayMs = account.msToEarn(shortUs) + gatheringMs;
-    if (this.timer && this.timer.atMs <= nowMs + delayMs + gatheringMs) return;
+    if (!this.timer || this.timer.atMs > nowMs + delayMs + gatheringMs) this.setTimer(delayMs, nowMs);
+  }
+
+  private setTimer(delayMs: number, nowMs: number): void {
     this.timer?.cancel();
     this.timer = { atMs: nowMs + delayMs, cancel: this.scheduler.clock.after(delayMs, this.release) };
   }
@@ -333,6 +379,7 @@ export class Governor implements Owner {
       wait.wake();
     }
     if (this.main.balanceUs(nowMs) >= 0) {
+      if (this.paced.size === 0 && this.admission.queued > 0) this.admission.beginBurst(nowMs);
       this.wasQueuesTurn = !(isContested && this.wasQueuesTurn) && this.admission.release(nowMs);
     }
     this.awaitQueuesTurn(nowMs);

@@ -10,6 +10,8 @@ export interface Owner extends Payer {
   /** Asked before each slice. Returns what the job must wait for first, if anything. */
   pace(job: Job, nowMs: number): Wait | undefined;
   charge(job: Job, cpuUs: number, nowMs: number): void;
+  /** The executor has nothing else to do, so one job that was held back may go on. False if there is none. */
+  borrow?(): boolean;
 }
 
 /** The runnable jobs of one database. */
@@ -17,6 +19,9 @@ export class Lane {
   /** CPU used, divided by weight. */
   virtualUs = 0;
   isListed = false;
+  /** CPU used beyond its rate, divided by weight. */
+  borrowedUs = 0;
+  isWaitingToBorrow = false;
   private first: Job | undefined = undefined;
   private last: Job | undefined = undefined;
 
@@ -51,6 +56,10 @@ export class LaneHeap {
     return this.lanes.length === 0;
   }
 
+  get size(): number {
+    return this.lanes.length;
+  }
+
   get first(): Lane | undefined {
     return this.lanes.length > 0 ? this.lanes[0] : undefined;
   }
@@ -60,15 +69,15 @@ export class LaneHeap {
     return this.keys.length > 0 ? this.keys[0] : Number.POSITIVE_INFINITY;
   }
 
-  push(lane: Lane): void {
+  push(lane: Lane, timeUs = lane.virtualUs): void {
     let at = this.lanes.length;
     while (at > 0) {
       const parent = (at - 1) >> 1;
-      if (this.keys[parent] <= lane.virtualUs) break;
+      if (this.keys[parent] <= timeUs) break;
       this.place(at, this.lanes[parent], this.keys[parent]);
       at = parent;
     }
-    this.place(at, lane, lane.virtualUs);
+    this.place(at, lane, timeUs);
   }
 
   pop(): Lane | undefined {

@@ -19,6 +19,7 @@ const DATABASE_OPTIONS = {
   /** Unless it is set, it follows the rate. */
   cpu_burst: { unit: 'count', initial: LEAST_DEFAULT_BURST_US, min: 1 },
   cpu_weight: { unit: 'count', initial: 100, min: 1, max: 10_000 },
+  cpu_borrow: { unit: 'switch', initial: 0 },
   max_queue_wait: { unit: 'ms', initial: 10_000 },
   max_statement_cpu: { unit: 'ms', initial: 0 },
   io_rate: { unit: 'bytes', initial: 0 },

@@ -4,10 +4,12 @@
 // 3. A lane gains no credit by being idle, beyond going first when it wakes.
 // 4. Only waking a `client` Wait can run a job before the call returns. Other wakers need not be re-entrant.
 // 5. Replies that are held are sent, and charged, before another lane runs or sockets are polled.
+// 6. A turn goes to a borrower only if polling the sockets has just given nobody else anything to do.
 
 import { invariant } from '../base/errors.ts';
 import { startSlice, type Task, type Wait } from '../base/task.ts';
 import type { Ticket } from './admission.ts';
+import { Borrowers } from './borrowers.ts';
 import type { Clock } from './clock.ts';
 import { Job, type JobEnd, type JobWatcher } from './job.ts';
 import { type Lane, LaneHeap } from './lane.ts';
@@ -30,6 +32,10 @@ export class Scheduler {
   private running: Job | undefined = undefined;
   private readonly lanes = new LaneHeap();
   private readonly turnstile = new Turnstile();
+  private readonly borrowers = new Borrowers();
+  /** Whom the present turn is lent to. */
+  private borrower: Lane | undefined = undefined;
+  private hasRunSinceTurn = false;
   private virtualUs = 0;
   private isTurnComing = false;
   /** When the meter was last read for the running job. */
@@ -89,6 +95,18 @@ export class Scheduler {
     this.turnstile.leave(lane, ticket);
   }
 
+  /** Whether the slice that the lane is about to have is one that no other database wants. */
+  isUnwanted(lane: Lane): boolean {
+    if (!this.lanes.isEmpty || this.turnstile.holdsOtherThan(lane)) return false;
+    return lane === this.borrower || (lane === this.lastLane && !this.borrowers.hasOtherThan(lane));
+  }
+
+  /** Has the lane's owner asked to `borrow`, once the executor has nothing else to do. */
+  awaitIdleness(lane: Lane): void {
+    this.borrowers.add(lane);
+    this.planTurn();
+  }
+
   /** The CPU of the running job that its `cpuUs` does not yet include. */
   unbilledUs(nowMs: number): number {
     if (!this.running) return 0;
@@ -143,8 +161,17 @@ export class Scheduler {
     this.lanes.push(lane);
   }
 
+  private get isIdle(): boolean {
+    return this.lanes.isEmpty && this.turnstile.isEmpty;
+  }
+
+  private lend(): void {
+    do this.borrower = this.borrowers.takeNext();
+    while (this.borrower && !this.borrower.owner.borrow?.());
+  }
+
   private planTurn(): void {
-    if (this.isTurnComing || this.running || (this.lanes.isEmpty && this.turnstile.isEmpty)) return;
+    if (this.isTurnComing || this.running || (this.isIdle && this.borrowers.isEmpty)) return;
     this.isTurnComing = true;
     this.clock.defer(this.turn);
   }
@@ -152,6 +179,7 @@ export class Scheduler {
   private readonly turn = (): void => {
     let nowMs = this.clock.nowMs();
     const endsAtMs = nowMs + SLICE_MS;
+    if (!this.hasRunSinceTurn && this.isIdle) this.lend();
     while (nowMs + this.replies.length * REPLY_MS < endsAtMs) {
       const lane = this.lanes.pop();
       const job = lane?.shift();
@@ -164,7 +192,8 @@ export class Scheduler {
     if (this.replier) nowMs = this.settleReplies(this.replier, nowMs);
     this.turnstile.release();
     this.busySinceMs = nowMs;
-    this.isTurnComing = false;
+    this.borrower = undefined;
+    this.isTurnComing = this.hasRunSinceTurn = false;
     this.planTurn();
   };
 
@@ -192,6 +221,7 @@ export class Scheduler {
     } else {
       if (lane !== this.lastLane) this.switchedAtMs = nowMs;
       this.lastLane = lane;
+      this.hasRunSinceTurn = true;
       this.virtualUs = Math.max(this.virtualUs, lane.virtualUs);
       startSlice(endsAtMs);
       this.step(job, nowMs);

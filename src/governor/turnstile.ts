@@ -40,6 +40,10 @@ export class Turnstile {
     return !this.isEmpty && this.queues.has(lane);
   }
 
+  holdsOtherThan(lane: Lane): boolean {
+    return this.lanes.size > (this.holds(lane) ? 1 : 0);
+  }
+
   enter(ticket: Ticket): void {
     ticket.isShortBlock = true;
     this.shortBlocks++;

@@ -21,8 +21,9 @@ describe('a database at its rate', () => {
     const clients = simulation.clients(governor, count, 20, 100);
     simulation.clock.advance(10_000);
     const before = clients.commits;
-    expect(rateOver(simulation, governor, 20) / 100_000).toBeCloseTo(1, 2);
-    expect((clients.commits - before) / 20).toBeCloseTo(50, 0);
+    // A window may end just before a burst or just after it, which is 2 × cpu_burst apart.
+    expect(Math.abs(rateOver(simulation, governor, 20) - 100_000) * 20).toBeLessThanOrEqual(40_000);
+    expect(Math.abs(clients.commits - before - 1000)).toBeLessThanOrEqual(20);
     expect(clients.refusals).toEqual([]);
   });
 
@@ -82,6 +83,22 @@ describe('a database at its rate', () => {
     const clients = simulation.clients(governor, 1, 1, 1000);
     simulation.clock.advance(1000);
     expect(clients.commits).toBeGreaterThanOrEqual(100);
+  });
+
+  test('runs a queue in long bursts, within the guarantee and with no transaction paced', () => {
+    const simulation = new Simulation();
+    const governor = simulation.database({ cpu_rate: 100_000 });
+    simulation.clients(governor, 16, 20, 60);
+    simulation.clock.advance(5000);
+    const burstsUs = [0];
+    for (let step = 0; step < 500; step++) {
+      const usedUs = rateOver(simulation, governor, 0.02) * 0.02;
+      if (usedUs > 0) burstsUs[burstsUs.length - 1] += usedUs;
+      else if (burstsUs.at(-1) > 0) burstsUs.push(0);
+      expect(governor.debtUs).toBeLessThanOrEqual(20_000);
+    }
+    expect(Math.min(...burstsUs.slice(1, -1))).toBeGreaterThan(30_000);
+    expect(Math.max(...burstsUs)).toBeLessThan(45_000);
   });
 
   test('admits in order of arrival', () => {

@@ -32,6 +32,7 @@ export const databases: SystemView = {
     name: 'text',
     owner: 'text',
     ...OPTION_COLUMNS,
+    cpu_borrow: 'bool',
     dry_run: 'bool',
     strict_mode: 'text',
     replication: 'text',
@@ -41,7 +42,12 @@ export const databases: SystemView = {
   *assemble({ backend }: Reading): RowStream {
     for (const record of yield* visibleDatabases(backend)) {
       const inForce = optionsOf(record, backend.database.executor.settings);
-      const options = { ...inForce, dry_run: inForce.dry_run !== 0, primary_node: inForce.primary_node || null };
+      const options = {
+        ...inForce,
+        cpu_borrow: inForce.cpu_borrow !== 0,
+        dry_run: inForce.dry_run !== 0,
+        primary_node: inForce.primary_node || null,
+      };
       yield [record.name, record.owner, ...DATABASE_OPTION_NAMES.map((name) => options[name]), record.id];
     }
   },

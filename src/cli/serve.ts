@@ -1,10 +1,9 @@
 // `stint serve`: runs a node until it is signalled.
 
 import { isIPv6 } from 'node:net';
-import { availableParallelism } from 'node:os';
 import type { Command } from 'commander';
 import { strictModeOf } from '../executor/admin/options.ts';
-import { machineBytes } from '../governor/memory.ts';
+import { defaultExecutors, divideMemory, readMachine } from '../governor/machine.ts';
 import { LOG_LEVELS } from '../server/log.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { loadCertificate } from '../server/tls.ts';
@@ -19,8 +18,10 @@ const port = integerBetween(0, 65_535);
 interface ServeFlags
   extends Omit<
       NodeSettings,
-      | 'cacheBytes'
-      | 'workMemoryBytes'
+      | 'executors'
+      | 'machine'
+      | 'memory'
+      | 'warmUpMs'
       | 'drainMs'
       | 'adminPassword'
       | 'certificate'
@@ -30,9 +31,11 @@ interface ServeFlags
     >,
     ClusterFlags,
     ThrottlerFlags {
-  readonly cacheSize: number;
+  readonly executors?: number;
+  readonly warmUp: number;
+  readonly cacheSize?: number;
   readonly drainTimeout: number;
-  readonly workMemorySize: number;
+  readonly workMemorySize?: number;
   readonly strictModeRestrictions: string;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
@@ -62,7 +65,8 @@ function firstSignal(): Promise<void> {
 }
 
 async function serve(flags: ServeFlags, command: Command): Promise<void> {
-  const { cacheSize: cacheBytes, tlsCert, tlsKey } = flags;
+  const machine = readMachine();
+  const { executors = defaultExecutors(machine), tlsCert, tlsKey } = flags;
   if (!tlsCert !== !tlsKey) command.error('error: --tls-cert and --tls-key must be given together');
   const certificate = tlsCert && tlsKey ? await loadCertificate(tlsCert, tlsKey) : undefined;
   const cluster = await clusterSettings(flags, command);
@@ -72,8 +76,10 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const adminPassword = process.env.STINT_ADMIN_PASSWORD || undefined;
   const node = await startNode({
     ...flags,
-    cacheBytes,
-    workMemoryBytes: flags.workMemorySize,
+    executors,
+    machine,
+    memory: divideMemory(machine, executors, { cacheBytes: flags.cacheSize, workMemoryBytes: flags.workMemorySize }),
+    warmUpMs: flags.warmUp,
     drainMs: flags.drainTimeout,
     certificate,
     cluster,
@@ -86,10 +92,19 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
 }
 
 export function addServeCommand(program: Command): void {
-  const executors = flag('--executors <count>', 'threads that run SQL').argParser(integerBetween(1, MOST_EXECUTORS));
-  const cacheSize = flag('--cache-size <size>', 'page cache of the node').argParser(sizeFrom(MB));
-  const workMemory = flag('--work-memory-size <size>', 'what all statements and open transactions may hold');
+  const executors = flag('--executors <count>', 'threads that run SQL (default: one for each CPU)').argParser(
+    integerBetween(1, MOST_EXECUTORS),
+  );
+  const cacheSize = flag(
+    '--cache-size <size>',
+    'page cache of the node (default: 512MB, or less to fit the memory)',
+  ).argParser(sizeFrom(MB));
+  const workMemory = flag(
+    '--work-memory-size <size>',
+    'what all statements and open transactions may hold (default: about a quarter of the memory)',
+  );
   const strictMode = flag('--strict-mode-restrictions <list>', 'default strict_mode of every database');
+  const warmUp = flag('--warm-up <time>', 'how long executors get their code compiled before they serve');
   const drain = flag('--drain-timeout <time>', 'how long a stop waits for open transactions');
   const command = program
     .command('serve')
@@ -98,9 +113,10 @@ export function addServeCommand(program: Command): void {
     .addOption(flag('--host <address>', 'address to listen on').argParser(nonEmpty).default('127.0.0.1'))
     .addOption(flag('--http-port <port>', 'HTTP port; 0 picks a free one').argParser(port).default(7480))
     .addOption(flag('--pg-port <port>', 'PostgreSQL protocol port; 0 picks a free one').argParser(port).default(7432))
-    .addOption(executors.default(availableParallelism(), 'the number of cores'))
-    .addOption(cacheSize.default(512 * MB, '512MB'))
-    .addOption(workMemory.argParser(sizeFrom(MB)).default(machineBytes() / 4, 'a quarter of the memory'))
+    .addOption(executors)
+    .addOption(cacheSize)
+    .addOption(workMemory.argParser(sizeFrom(MB)))
+    .addOption(warmUp.argParser(duration).default(2500, '2500ms'))
     .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
     .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
     .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))

@@ -37,6 +37,12 @@ export interface Catalog extends AccessCatalog {
   alterSystem(changes: OptionChanges): Promise<void>;
   /** Forgets a node that is down for good. */
   dropNode(nodeId: string): Promise<void>;
+  /** Nothing if the rates fit this node, or if it has already said that they do not. */
+  newOvercommitment(): Promise<Overcommitment | undefined>;
+}
+
+export interface Overcommitment {
   /** The sum of `cpu_rate` over the databases of this node. */
-  promisedRate(): Promise<number>;
+  readonly promisedRate: number;
+  readonly capacityRate: number;
 }

@@ -81,9 +81,9 @@ export class Executor {
     this.replication = replication;
     this.logError = logError;
     this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
-    this.cache = new PageCache(Math.floor(node.cacheBytes / node.executors));
-    this.memory = new MemoryPool(node.workMemoryBytes / node.executors);
-    this.stores = new StorePool(systemClock, poolLimits(node.executors));
+    this.cache = new PageCache(Math.floor(node.memory.cacheBytes / node.executors));
+    this.memory = new MemoryPool(node.memory.workMemoryBytes / node.executors);
+    this.stores = new StorePool(systemClock, poolLimits(node));
     this.queryNumbers = new QueryNumbers(node.queryCounter);
     this.usage = new UsageRecorder(this);
     this.parts = new PartHost(this, routes);

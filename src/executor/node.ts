@@ -3,6 +3,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
+import type { Machine, MemoryBudgets } from '../governor/machine.ts';
 import { createLedger } from '../governor/meter.ts';
 import { openQueryCounter, type QueryCounter } from '../monitor/numbers.ts';
 
@@ -11,9 +12,10 @@ export interface NodeDescription {
   readonly address: string;
   readonly dataDirectory: string;
   readonly executors: number;
-  /** For the whole node. */
-  readonly cacheBytes: number;
-  readonly workMemoryBytes: number;
+  readonly machine: Machine;
+  readonly memory: MemoryBudgets;
+  /** How long each executor runs statements of its own before it serves. */
+  readonly warmUpMs: number;
   /** For `new Lease`. Absent on a lone node. */
   readonly lease?: SharedArrayBuffer;
   /** Absent unless the lag throttler is on. */

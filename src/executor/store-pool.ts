@@ -8,9 +8,9 @@ import koffi from 'koffi';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import type { Clock } from '../governor/clock.ts';
-import { machineBytes } from '../governor/memory.ts';
 import { formatBytes } from '../governor/quantity.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';
+import type { NodeDescription } from './node.ts';
 import type { StoreHandle } from './store-handle.ts';
 
 export type PooledStore = Pick<StoreHandle, 'usedAtMs' | 'isIdle' | 'pages' | 'close'>;
@@ -29,14 +29,16 @@ const SWEEPS_PER_IDLE_TIME = 4;
 const RLIMIT_NOFILE = process.platform === 'darwin' ? 8 : 7;
 const getrlimit = koffi.load(null).func('int getrlimit(int resource, void *limits)');
 
-/** Stores get half the descriptors and a quarter of the memory, and memory tables half the memory. */
-export function poolLimits(executors: number): PoolLimits {
+/** Stores get half the descriptors. */
+export function poolLimits({ executors, memory }: NodeDescription): PoolLimits {
   const descriptorLimits = new BigUint64Array(2);
   getrlimit(RLIMIT_NOFILE, descriptorLimits);
-  const memoryBytes = machineBytes();
   const byDescriptors = Number(descriptorLimits[0]) / 2 / STORE_DESCRIPTORS;
-  const stores = Math.min(LIMITS.openStores, byDescriptors, memoryBytes / 4 / STORE_BYTES);
-  return { stores: Math.ceil(stores / executors), residentPages: Math.floor(memoryBytes / 2 / executors / PAGE_BYTES) };
+  const stores = Math.min(LIMITS.openStores, byDescriptors, memory.storeBytes / STORE_BYTES);
+  return {
+    stores: Math.ceil(stores / executors),
+    residentPages: Math.floor(memory.memoryTableBytes / executors / PAGE_BYTES),
+  };
 }
 
 export class StorePool {

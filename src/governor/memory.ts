@@ -3,18 +3,12 @@
 // 2. A budget gives back no more than it holds, so releasing late, after `releaseAll`, is harmless.
 // 3. Nobody may hold more than `SHARE_OF_FREE` times what is left of the pool, so there is always room for small work.
 
-import { totalmem } from 'node:os';
 import { SqlError, SqlState } from '../base/errors.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import { formatBytes } from './quantity.ts';
 import { fits, overQuota } from './quotas.ts';
 
 const SHARE_OF_FREE = 4;
-
-/** The machine's, or the container's if that is less. */
-export function machineBytes(): number {
-  return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-}
 
 /** What the statements and open transactions of one executor's databases may hold together. */
 export class MemoryPool {

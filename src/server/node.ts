@@ -6,6 +6,7 @@ import { join, resolve } from 'node:path';
 import { LocalCatalog } from '../cluster/local-catalog.ts';
 import { createNodeShare, type NodeShare } from '../executor/node.ts';
 import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
+import type { Machine, MemoryBudgets } from '../governor/machine.ts';
 import type { StoredOptions } from '../governor/options.ts';
 import type { ClusterNode, ClusterSettings } from './cluster/join.ts';
 import { replicationServices } from './cluster/replication.ts';
@@ -29,8 +30,9 @@ export interface NodeSettings {
   readonly httpPort: number;
   readonly pgPort: number;
   readonly executors: number;
-  readonly cacheBytes: number;
-  readonly workMemoryBytes: number;
+  readonly machine: Machine;
+  readonly memory: MemoryBudgets;
+  readonly warmUpMs: number;
   /** How long a stop waits for transactions. */
   readonly drainMs: number;
   readonly logLevel: LogLevel;
@@ -79,7 +81,12 @@ function createCore(
   const settings = (): StoredOptions => ({ ...defaults, ...catalog.settings });
   const executors: Executors = new Executors(
     node.executors,
-    (index) => new ExecutorThread({ node, index, settings: settings(), logLevel }, services),
+    // Clients are waiting for an executor that replaces a dead one, so it does not warm up.
+    (index, isFirst) =>
+      new ExecutorThread(
+        { node: isFirst ? node : { ...node, warmUpMs: 0 }, index, settings: settings(), logLevel },
+        services,
+      ),
   );
   const router = new Router(catalog, executors);
   const parts = { catalog, cluster, executors, router, settings, node };
@@ -93,15 +100,16 @@ async function serve(
   cluster: ClusterNode | undefined,
   settings: NodeSettings,
 ): Promise<Omit<RunningNode, 'passwordFile'>> {
-  const { dataDir: dataDirectory, host, cacheBytes, workMemoryBytes, certificate } = settings;
+  const { dataDir: dataDirectory, host, machine, memory, warmUpMs, certificate } = settings;
   const { nodeId } = local;
   const node = createNodeShare({
     id: nodeId,
     address: host,
     dataDirectory,
     executors: settings.executors,
-    cacheBytes,
-    workMemoryBytes,
+    machine,
+    memory,
+    warmUpMs,
     throttling: settings.throttling,
     lease: cluster?.membership.lease.shared,
   });
@@ -143,7 +151,10 @@ async function serve(
     await local.close();
     log.info('node stopped');
   };
-  log.info({ nodeId, host, pgPort, httpPort, executors: settings.executors, dataDirectory }, 'node started');
+  log.info(
+    { nodeId, host, pgPort, httpPort, executors: settings.executors, machine, memory, dataDirectory },
+    'node started',
+  );
   return { nodeId, pgPort, httpPort, failed, stop };
 }
 

@@ -2,7 +2,7 @@
 
 import { SqlError, SqlState } from '../base/errors.ts';
 import type { ClusterCatalog } from '../cluster/catalog.ts';
-import { type Catalog, SYSTEM_DATABASE } from '../executor/catalog.ts';
+import type { Catalog, DatabaseRecord } from '../executor/catalog.ts';
 import type { NodeShare } from '../executor/node.ts';
 import type { Gathering, Inquiry, NodeSummary } from '../executor/peers.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
@@ -11,6 +11,7 @@ import type { ClusterNode } from './cluster/join.ts';
 import { clearTombstones } from './effects.ts';
 import { answerHere, usableBy } from './inquiries.ts';
 import { log } from './log.ts';
+import { OvercommitWatch } from './overcommit.ts';
 import type { Router } from './router.ts';
 import type { Executors } from './threads/executors.ts';
 import type { NodeServices } from './threads/protocol.ts';
@@ -29,15 +30,18 @@ export interface ServiceParts {
 export function createServices(parts: ServiceParts): NodeServices {
   const { catalog, cluster, router } = parts;
   const access = new AccessDesk(catalog, router);
+  const localDatabases = (): DatabaseRecord[] =>
+    catalog.databases().filter(({ id }) => cluster?.neighbours.hasCopy(id) ?? true);
+  const overcommit = new OvercommitWatch(parts.node, localDatabases, parts.settings);
   return {
     database: async (name) => catalog.database(name),
     databases: async (userName) => usableBy(catalog, userName),
     createDatabase: (...args) => catalog.createDatabase(...args),
     alterDatabase: (name, changes) => alterDatabase(parts, name, changes),
-    dropDatabase: (name, force) => dropDatabase(parts, name, force),
+    dropDatabase: (name, force) => dropDatabase(parts, name, force).finally(() => overcommit.review()),
     alterSystem: (changes) => alterSystem(parts, changes),
     dropNode: (nodeId) => dropNode(parts, nodeId),
-    promisedRate: async () => promisedRate(parts),
+    newOvercommitment: async () => overcommit.report(),
     changeAccess: (actor, change) => access.changeAccess(actor, change),
     users: (readerName) => access.users(readerName),
     describe: (databaseId) => access.describe(databaseId),
@@ -58,14 +62,6 @@ async function askAlone(parts: ServiceParts, inquiry: Inquiry): Promise<Gatherin
 /** A lone node has the cell and role that a cluster gives by default. */
 function describeAlone({ id, address, startedAtUnixMs, executors }: NodeShare): NodeSummary {
   return { id, address, cell: 'default', role: 'replica', state: 'serving', startedAtUnixMs, executors };
-}
-
-function promisedRate({ catalog, cluster, settings }: ServiceParts): number {
-  const { cpu_rate: byDefault = 0 } = settings();
-  const tenants = catalog
-    .databases()
-    .filter(({ id, name }) => name !== SYSTEM_DATABASE && (cluster?.neighbours.hasCopy(id) ?? true));
-  return tenants.reduce((sum, { options }) => sum + (options.cpu_rate ?? byDefault), 0);
 }
 
 async function alterDatabase(

@@ -83,10 +83,14 @@ describe('defaults', () => {
     await expect(starting).rejects.toThrow(/exited with 2.*NO_JOINS.*DISALLOW_CROSS_JOIN/s);
   });
 
-  test('promising more CPU than the node has is allowed, with a warning', async () => {
+  test('promising more CPU than the node has is allowed, with one warning', async () => {
     const over = (sum: number) => [expect.stringContaining(`adds up to ${sum}, more than the 1000000`)];
     expect(await warningsOf(admin, 'CREATE DATABASE first cpu_rate = 600000')).toEqual([]);
     expect(await warningsOf(admin, 'CREATE DATABASE second cpu_rate = 500000')).toEqual(over(1_100_000));
+    expect(await warningsOf(admin, 'CREATE DATABASE spare cpu_rate = 1000')).toEqual([]);
+    await admin.query('DROP DATABASE spare');
+    await admin.query('DROP DATABASE second');
+    expect(await warningsOf(admin, 'CREATE DATABASE second cpu_rate = 700000')).toEqual(over(1_300_000));
     expect(await warningsOf(admin, 'ALTER DATABASE second SET cpu_rate = 400000')).toEqual([]);
     await admin.query('CREATE DATABASE third');
     expect(await warningsOf(admin, 'ALTER SYSTEM SET cpu_rate = 1000')).toHaveLength(1);

@@ -7,6 +7,7 @@ import { Executor } from '../../src/executor/executor.ts';
 import { createNodeShare } from '../../src/executor/node.ts';
 import type { Client } from '../../src/executor/session/contract.ts';
 import { openSession } from '../../src/executor/session/session.ts';
+import { divideMemory, readMachine } from '../../src/governor/machine.ts';
 import { loadParser } from '../../src/sql/parse/parser.ts';
 import type { Row } from '../../src/sql/types/type.ts';
 import { PAGE_BYTES } from '../../src/storage/contract.ts';
@@ -25,8 +26,7 @@ export class Embedded {
     const node = createNodeShare({
       ...place,
       executors: 1,
-      workMemoryBytes: 2 ** 28,
-      cacheBytes: cachePages * PAGE_BYTES,
+      memory: divideMemory(readMachine(), 1, { workMemoryBytes: 2 ** 28, cacheBytes: cachePages * PAGE_BYTES }),
     });
     const logError = (error: unknown): void => void this.logged.push(error);
     this.executor = new Executor({ node, index: 0, settings: {}, catalog: {} as never, peers: {} as never, logError });

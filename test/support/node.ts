@@ -146,7 +146,13 @@ export class TestNode {
     const defaults = ['--data-dir', this.dataDir, '--pg-port', '0', '--http-port', '0', '--executors', '1'];
     const [program, ...before] = [...(this.options.launcher?.(this.dataDir) ?? []), process.execPath];
     const child = spawn(program, [...before, STINT, 'serve', ...defaults, ...flags], {
-      env: { ...process.env, STINT_ADMIN_PASSWORD: ADMIN_PASSWORD, STINT_DRAIN_TIMEOUT: '100ms', ...env },
+      env: {
+        ...process.env,
+        STINT_ADMIN_PASSWORD: ADMIN_PASSWORD,
+        STINT_DRAIN_TIMEOUT: '100ms',
+        STINT_WARM_UP: '0',
+        ...env,
+      },
     });
     this.child = child;
     this.output = '';

@@ -1,6 +1,5 @@
 // The statements about databases, users, nodes and the system. They take effect at once, outside any transaction.
 
-import { availableParallelism } from 'node:os';
 import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
@@ -23,8 +22,6 @@ export interface AdminContext {
 
 /** What other threads are likely to spend on a synced write and on hashing a password. */
 const ACCESS_CHANGE_US = 2000;
-
-const CORE_RATE = 1_000_000;
 
 const TAGS: Record<string, string | undefined> = {
   CreatedbStmt: 'CREATE DATABASE',
@@ -145,11 +142,9 @@ function* checkPrimaryNode(nodeId: string, { backend, notice }: AdminContext): T
 
 /** A rate reserves nothing, so promising too much is allowed. */
 function* checkPromises({ backend, notice }: AdminContext): Task {
-  const { executor } = backend.database;
-  const promised = yield* irrevocable(executor.catalog.promisedRate());
-  const capacity = Math.min(executor.node.executors, availableParallelism()) * CORE_RATE;
-  if (promised <= capacity) return;
-  const message = `the databases' cpu_rate adds up to ${promised}, more than the ${capacity} that this node can run`;
+  const excess = yield* irrevocable(catalogOf(backend).newOvercommitment());
+  if (!excess) return;
+  const message = `the databases' cpu_rate adds up to ${excess.promisedRate}, more than the ${excess.capacityRate} that this node can run`;
   const hint = 'When they are all busy, they share the node by cpu_weight and some get less than their rate.';
   notice({ severity: 'WARNING', code: SqlState.warning, message, hint });
   yield* note(backend, 'overcommitted', SYSTEM_DATABASE, [message]);

@@ -31,7 +31,7 @@ export class Executors {
 
   constructor(
     count: number,
-    private readonly startThread: (index: number) => ExecutorThread,
+    private readonly startThread: (index: number, isFirst: boolean) => ExecutorThread,
   ) {
     this.counts = new Array(count).fill(0);
   }
@@ -153,7 +153,7 @@ export class Executors {
 
   private async supervise(index: number): Promise<void> {
     while (!this.isStopping) {
-      const thread = this.startThread(index);
+      const thread = this.startThread(index, this.threads[index] === undefined);
       this.threads[index] = thread;
       const [start] = await Promise.allSettled([thread.call('ready')]);
       const cause = await thread.ended;

@@ -53,7 +53,7 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
     alterSystem: (changes) => link.call('alterSystem', changes),
     dropNode: (nodeId) => link.call('dropNode', nodeId),
-    promisedRate: () => link.call('promisedRate'),
+    newOvercommitment: () => link.call('newOvercommitment'),
     callPart: (...args) => link.call('callPart', ...args),
     ask: (inquiry) => link.call('ask', inquiry),
     nodes: () => link.call('nodes'),

@@ -17,7 +17,7 @@ const RESOURCE_LIMITS = {
   stackSizeMb: 16,
 };
 /** For what is not reserved: sessions, plans, schemas and statistics. */
-const HEAP_MARGIN_MB = 2048;
+const MOST_HEAP_MARGIN_BYTES = 2 * 2 ** 30;
 
 function crashed(): SqlError {
   return new SqlError(SqlState.crashShutdown, 'terminating connection because its executor has died', {
@@ -26,8 +26,10 @@ function crashed(): SqlError {
 }
 
 function startPool({ node }: ExecutorSettings): Piscina {
+  // V8 lets more garbage gather the higher its limit is, so a small container needs a small one.
+  const marginBytes = Math.min(MOST_HEAP_MARGIN_BYTES, node.machine.bytes / 2 / node.executors);
   // Passing this can abort the process, so reservations must refuse first. A character may take two bytes.
-  const maxOldGenerationSizeMb = HEAP_MARGIN_MB + (2 * node.workMemoryBytes) / node.executors / 2 ** 20;
+  const maxOldGenerationSizeMb = (marginBytes + (2 * node.memory.workMemoryBytes) / node.executors) / 2 ** 20;
   return new Piscina({
     filename: new URL('./entry.js', import.meta.url).href,
     minThreads: 1,

@@ -1,117 +1,90 @@
-// Runs everyday statements on a scratch database before the thread serves, so that no tenant pays for compiling them.
+// Runs everyday statements on a scratch database before the thread serves. Until V8 has compiled the engine, a
+// transaction costs six times as much, and the compiling takes 2 s of CPU: all of a tenth of a CPU's first 20 s.
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Database } from '../../executor/database.ts';
 import { Executor } from '../../executor/executor.ts';
 import { createNodeShare } from '../../executor/node.ts';
 import { logBug } from '../log.ts';
 import { WireConnection } from '../wire/connection.ts';
-import { Request } from '../wire/inbox.ts';
-import { int32At } from '../wire/reader.ts';
-import type { ByteStream } from '../wire/stream.ts';
-import { MessageWriter, Reply } from '../wire/writer.ts';
+import { SocketStream, type StreamListener } from '../wire/stream.ts';
 import type { ExecutorSettings, NodeServices } from './protocol.ts';
+import { WarmUpClient } from './warm-up-client.ts';
 
-const BUDGET_MS = 400;
-const ROWS = 200;
+const CLIENTS = 8;
+const ROWS = 4000;
+/** Too high to slow anything, but V8 compiles only the branches that it has seen taken. */
+const CPU_RATE = 10_000_000;
 
 const SETUP = `
-  CREATE TABLE items (id int PRIMARY KEY, stock int NOT NULL, name varchar(40));
-  CREATE INDEX ON items (stock);
-  INSERT INTO items SELECT n, n % 7, 'item ' || n FROM generate_series(0, ${ROWS - 1}) AS n`;
+  CREATE TABLE items (id serial PRIMARY KEY, stock int NOT NULL DEFAULT 0, code char(100) NOT NULL, name text);
+  INSERT INTO items (stock, code, name) SELECT n * 7919 % ${ROWS}, md5(n::text), 'item ' || n FROM generate_series(1, ${ROWS}) n;
+  CREATE INDEX ON items (stock)`;
 
-const STATEMENTS = [
-  'SELECT name, stock FROM items WHERE id = $1',
-  'SELECT name FROM items WHERE id >= $1 ORDER BY name LIMIT 5',
-  'SELECT count(*), sum(stock) FROM items WHERE id < $1',
-  'UPDATE items SET stock = stock + 1 WHERE id = $1',
-  'DELETE FROM items WHERE id = $1',
-  "INSERT INTO items VALUES ($1, 0, 'new')",
+type Statement = readonly [sql: string, parameters: (id: number) => readonly (number | string)[]];
+
+const range = (id: number): number[] => [id, id + 40];
+
+const TRANSACTION: readonly Statement[] = [
+  ['BEGIN', () => []],
+  ['SELECT code FROM items WHERE id = $1', (id) => [id]],
+  ['SELECT name, stock FROM items WHERE id = $1', (id) => [ROWS - id]],
+  ['SELECT * FROM items WHERE stock = $1 LIMIT 5', (id) => [id]],
+  ['SELECT code FROM items WHERE id BETWEEN $1 AND $2', range],
+  ['SELECT code, name FROM items WHERE id BETWEEN $1 AND $2 ORDER BY code', range],
+  ['SELECT DISTINCT code FROM items WHERE id >= $1 AND id < $2 ORDER BY code', range],
+  ['SELECT count(*), sum(stock) FROM items WHERE id BETWEEN $1 AND $2', range],
+  ['UPDATE items SET stock = stock + 1 WHERE id = $1', (id) => [id]],
+  ['UPDATE items SET code = $2 WHERE id = $1', (id) => [id, Math.random().toString(36)]],
+  ['DELETE FROM items WHERE id = $1', (id) => [id]],
+  ['INSERT INTO items VALUES ($1, $2, $3, $4)', (id) => [id, ROWS - id, Math.random().toString(36), 'new']],
+  ['COMMIT', () => []],
 ];
 
-function writeQuery(out: MessageWriter, sql: string): void {
-  out.begin(Request.query);
-  out.string(sql);
-  out.finish();
+function connect(database: Database, sessionId: number): WarmUpClient {
+  const login = { sessionId, userName: 'scratch', isAdministrator: false, clientAddress: '', parameters: {} };
+  return new WarmUpClient((descriptor) => {
+    const openStream = (listener: StreamListener): SocketStream => new SocketStream(descriptor, listener);
+    new WireConnection(database, login, openStream, () => {});
+  });
 }
 
-function writeExtended(out: MessageWriter, sql: string, parameter: string): void {
-  out.begin(Request.parse);
-  out.utf8(`\0${sql}\0\0\0`);
-  out.finish();
-  out.begin(Request.bind);
-  out.utf8('\0\0\0\0\0\x01');
-  out.int32(parameter.length);
-  out.utf8(`${parameter}\0\0`);
-  out.finish();
-  out.begin(Request.describe);
-  out.utf8('P\0');
-  out.finish();
-  out.begin(Request.execute);
-  out.utf8('\0\0\0\0\0');
-  out.finish();
-  out.signal(Request.sync);
-}
-
-/** A client that lives in memory. Every request of its ends with one ReadyForQuery. */
-class Rehearsal implements ByteStream {
-  readonly congested = false;
-  private readonly connection: WireConnection;
-  private readonly out = new MessageWriter();
-  private request: { resolve(): void; reject(error: Error): void } | undefined;
-
-  constructor(executor: Executor) {
-    const database = executor.open({ id: 'scratch', name: 'scratch', owner: 'scratch', ownerId: '', options: {} });
-    const login = { sessionId: 1, userName: 'scratch', isAdministrator: false, clientAddress: '', parameters: {} };
-    this.connection = new WireConnection(
-      database,
-      login,
-      () => this,
-      () => {},
-    );
-  }
-
-  /** With a parameter, it uses the extended protocol. */
-  run(sql: string, parameter?: string): Promise<void> {
-    const out = this.out.reset();
-    if (parameter === undefined) writeQuery(out, sql);
-    else writeExtended(out, sql, parameter);
-    return new Promise((resolve, reject) => {
-      this.request = { resolve, reject };
-      this.connection.received(out.bytes, out.end);
-    });
-  }
-
-  write(bytes: Buffer, length: number): void {
-    for (let at = 0; at < length; at += 1 + int32At(bytes, at + 1)) {
-      if (bytes[at] === Reply.error) this.request?.reject(new Error(bytes.toString('utf8', at + 5, length)));
-      if (bytes[at] === Reply.ready) this.request?.resolve();
+/** Each client writes rows of its own, and sends its statements as plain text, unnamed or prepared. */
+async function work(client: WarmUpClient, number: number, endsAtMs: number): Promise<void> {
+  while (performance.now() < endsAtMs) {
+    const id = 1 + number + CLIENTS * Math.floor((Math.random() * ROWS) / CLIENTS);
+    for (const [index, [sql, parametersFor]] of TRANSACTION.entries()) {
+      const parameters = parametersFor(id);
+      if (number > 0) await client.execute(number > 1 ? `s${index}` : '', sql, parameters.map(String));
+      else await client.query(sql.replace(/\$(\d)/g, (_, position) => literalOf(parameters[position - 1])));
     }
   }
-
-  pause(): void {}
-
-  resume(): void {}
-
-  close(): void {}
 }
 
-async function rehearse(client: Rehearsal): Promise<void> {
-  const endsAtMs = performance.now() + BUDGET_MS;
-  await client.run(SETUP);
-  // Both protocols are run once, however slow the machine.
-  for (let round = 0; round < 2 || performance.now() < endsAtMs; round++) {
-    const id = String(round % ROWS);
-    await client.run('BEGIN');
-    for (const sql of STATEMENTS) await (round % 2 ? client.run(sql, id) : client.run(sql.replace('$1', id)));
-    await client.run('COMMIT');
+function literalOf(value: number | string): string {
+  return typeof value === 'number' ? String(value) : `'${value}'`;
+}
+
+async function rehearse(executor: Executor, endsAtMs: number): Promise<void> {
+  const options = { cpu_rate: CPU_RATE };
+  const database = executor.open({ id: 'scratch', name: 'scratch', owner: 'scratch', ownerId: '', options });
+  const clients: WarmUpClient[] = [];
+  try {
+    while (clients.length < CLIENTS) clients.push(connect(database, clients.length + 1));
+    await clients[0].query(SETUP);
+    await Promise.all(clients.map((client, number) => work(client, number, endsAtMs)));
+  } finally {
+    for (const client of clients) client.close();
   }
 }
 
 /** It has an executor and a folder of its own, so that it leaves no trace in the node's bills or statistics. */
 export async function warmUp({ node, index }: ExecutorSettings): Promise<void> {
+  const endsAtMs = performance.now() + node.warmUpMs;
   const dataDirectory = join(node.dataDirectory, `warm-up-${index}`);
   const removeFolder = (): Promise<void> => rm(dataDirectory, { recursive: true, force: true });
   await removeFolder();
+  if (node.warmUpMs === 0) return;
   await mkdir(dataDirectory);
   // None of the statements reads a system view or changes the catalog.
   const services = {} as NodeServices;
@@ -125,7 +98,7 @@ export async function warmUp({ node, index }: ExecutorSettings): Promise<void> {
     logError: logBug,
   });
   try {
-    await rehearse(new Rehearsal(executor));
+    await rehearse(executor, endsAtMs);
   } finally {
     await executor.shutDown();
     await removeFolder();

@@ -25,6 +25,11 @@ export function denied(message: string, hint?: string): SqlError {
   return new SqlError(SqlState.insufficientPrivilege, `permission denied${message}`, { hint });
 }
 
+export function asAdministrator(user: UserRecord): UserRecord {
+  if (user.isAdministrator) return user;
+  throw denied(`: user "${user.name}" is not an administrator`);
+}
+
 export function databaseFor(catalog: ClusterCatalog, user: UserRecord, name: string): DatabaseRecord {
   const database = catalog.database(name === SYSTEM_DATABASE_ALIAS ? SYSTEM_DATABASE : name);
   if (database && mayUse(user, database)) return database;

@@ -2,7 +2,7 @@
 // 1. Reads are answered from memory, and see every change whose promise has resolved.
 // 2. A change is durable, and every node's listeners have settled, when its promise resolves.
 // 3. Records are replaced, never modified.
-import type { Catalog, DatabaseRecord } from '../executor/catalog.ts';
+import type { Creation, DatabaseRecord } from '../executor/catalog.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 
 export const ADMIN_USER = 'admin';
@@ -43,6 +43,12 @@ export interface CatalogChange {
   readonly removed: readonly Entry[];
 }
 
+/**
+ * Throws unless whoever asked for a change may make it. It is called on the catalog that the change is decided on,
+ * which may be newer than the one that let their session in.
+ */
+export type Authorize = () => unknown;
+
 export interface ClusterCatalog {
   readonly nodeId: string;
   /** What ALTER SYSTEM has set. */
@@ -60,14 +66,14 @@ export interface ClusterCatalog {
   /** Hears of changes made through any node, once they can be read. It must not reject. */
   onChange(listener: (change: CatalogChange) => Promise<void> | void): void;
 
-  createDatabase: Catalog['createDatabase'];
+  createDatabase(name: string, owner: string, options: StoredOptions, authorize: Authorize): Promise<Creation>;
   /** Gives the new record, or nothing if there is no such database. */
-  alterDatabase(name: string, changes: OptionChanges): Promise<DatabaseRecord | undefined>;
+  alterDatabase(name: string, changes: OptionChanges, authorize: Authorize): Promise<DatabaseRecord | undefined>;
   /** Leaves a tombstone in the record's place. */
-  dropDatabase(record: DatabaseRecord): Promise<void>;
+  dropDatabase(record: DatabaseRecord, authorize: Authorize): Promise<void>;
   /** This node's files are gone. The tombstones stay if another node's may not be. */
   clearTombstones(databaseIds: readonly string[]): Promise<void>;
-  alterSystem(changes: OptionChanges): Promise<void>;
+  alterSystem(changes: OptionChanges, authorize: Authorize): Promise<void>;
   /** `decide` reads this catalog, which does not change before its edit is stored. It may throw a SqlError. */
   edit(decide: () => CatalogEdit): Promise<CatalogEdit>;
   close(): Promise<void>;

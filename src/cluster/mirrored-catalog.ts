@@ -1,9 +1,10 @@
 // The catalog in memory, and what each change to it comes to. A subclass stores the entries.
 import { randomBytes } from 'node:crypto';
 import { v4 as uuid } from 'uuid';
-import type { DatabaseRecord } from '../executor/catalog.ts';
+import { SqlError, SqlState } from '../base/errors.ts';
+import type { Creation, DatabaseRecord } from '../executor/catalog.ts';
 import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
-import type { CatalogChange, CatalogEdit, ClusterCatalog, Entry, UserRecord } from './catalog.ts';
+import type { Authorize, CatalogChange, CatalogEdit, ClusterCatalog, Entry, UserRecord } from './catalog.ts';
 
 /** What to store, all or none, and what to tell the caller then. */
 export interface Decision<Result> {
@@ -76,8 +77,9 @@ export abstract class MirroredCatalog implements ClusterCatalog {
     this.listeners.push(listener);
   }
 
-  createDatabase(name: string, owner: string, options: StoredOptions): ReturnType<ClusterCatalog['createDatabase']> {
+  createDatabase(name: string, owner: string, options: StoredOptions, authorize: Authorize): Promise<Creation> {
     return this.change(() => {
+      authorize();
       if (this.records.has(name)) return { result: 'duplicate' };
       const ownerId = this.user(owner)?.id;
       if (ownerId === undefined) return { result: 'no such owner' };
@@ -85,17 +87,25 @@ export abstract class MirroredCatalog implements ClusterCatalog {
     });
   }
 
-  alterDatabase(name: string, changes: OptionChanges): Promise<DatabaseRecord | undefined> {
+  alterDatabase(name: string, changes: OptionChanges, authorize: Authorize): Promise<DatabaseRecord | undefined> {
     return this.change(() => {
+      authorize();
       const old = this.records.get(name);
       const database = old && { ...old, options: applyChanges(old.options, changes) };
       return { put: databaseEntries(database && [database]), result: database };
     });
   }
 
-  dropDatabase(database: DatabaseRecord): Promise<void> {
-    const put: Entry[] = [{ kind: 'tombstone', id: database.id }];
-    return this.change(() => ({ put, remove: databaseEntries([database]), result: undefined }));
+  dropDatabase(database: DatabaseRecord, authorize: Authorize): Promise<void> {
+    return this.change(() => {
+      authorize();
+      // A node that was behind may have known it by a name that has since passed to another database.
+      const name = this.databaseById(database.id)?.name ?? database.name;
+      if (name !== database.name) {
+        throw new SqlError(SqlState.invalidCatalogName, `database "${database.name}" has been renamed to "${name}"`);
+      }
+      return { put: [{ kind: 'tombstone', id: database.id }], remove: databaseEntries([database]), result: undefined };
+    });
   }
 
   clearTombstones(ids: readonly string[]): Promise<void> {
@@ -110,8 +120,9 @@ export abstract class MirroredCatalog implements ClusterCatalog {
     });
   }
 
-  alterSystem(changes: OptionChanges): Promise<void> {
+  alterSystem(changes: OptionChanges, authorize: Authorize): Promise<void> {
     return this.change(() => {
+      authorize();
       return { put: [{ kind: 'settings', options: applyChanges(this.settings, changes) }], result: undefined };
     });
   }

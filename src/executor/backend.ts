@@ -17,6 +17,7 @@ import type { Job, JobWatcher } from '../governor/job.ts';
 import type { LagThrottler } from '../governor/lag-throttler.ts';
 import { overStatementCpu } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
+import { originOf } from '../monitor/events.ts';
 import { type Outcome, Query } from '../monitor/query.ts';
 import type { Database } from './database.ts';
 import type { Usage } from './parts/protocol.ts';
@@ -149,9 +150,9 @@ export class Backend implements JobWatcher {
     query.cpuUs = Math.max(0, this.scheduler.unbilledUs(nowMs) + job.cpuUs - this.startCpuUs);
     this.countIo(query);
     this.release(job);
-    if (error) database.noteRefusal(error, this.login.userName, query.number);
+    if (error) database.noteRefusal(error, this.login, query.number);
     if (form === undefined) return;
-    database.statistics.record(form, query, outcomeOf(error), rows, nowMs);
+    database.statistics.record(form, query, outcomeOf(error), rows, nowMs, this.login.isAdministrator);
     database.latency.observe(query.timeMs);
   }
 
@@ -167,7 +168,7 @@ export class Backend implements JobWatcher {
     this.warned = (this.warned ?? new Set()).add(reason);
     const { message: cause, fields } = refusal();
     const message = `dry run: ${cause}`;
-    this.database.events.add({ reason, message, userName: this.login.userName, queryNumber: this.query.number });
+    this.database.events.add({ reason, message, ...originOf(this.login), queryNumber: this.query.number });
     this.session.client.notice({ ...fields, severity: 'WARNING', code: SqlState.warning, message });
   }
 

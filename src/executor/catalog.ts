@@ -22,21 +22,24 @@ export interface DatabaseRecord {
   readonly options: StoredOptions;
 }
 
+export type Creation = 'done' | 'duplicate' | 'no such owner';
+
 /**
  * A change has been stored, and given to the executors that it concerns (`Executor.update`, `Executor.configure`),
  * by the time its promise resolves. Options are merged with `applyChanges`.
+ * `sessionId` is the session that asks. Its user's right is judged against the catalog on which the change is decided.
  */
 export interface Catalog extends AccessCatalog {
   database(name: string): Promise<DatabaseRecord | undefined>;
-  /** All of them, or those that the user may use. */
-  databases(userName?: string): Promise<DatabaseRecord[]>;
-  createDatabase(name: string, owner: string, options: StoredOptions): Promise<'done' | 'duplicate' | 'no such owner'>;
-  alterDatabase(name: string, changes: OptionChanges): Promise<'done' | 'missing'>;
+  /** Those that the session's user may use. */
+  databases(sessionId: number): Promise<DatabaseRecord[]>;
+  createDatabase(sessionId: number, name: string, owner: string, options: StoredOptions): Promise<Creation>;
+  alterDatabase(sessionId: number, name: string, changes: OptionChanges): Promise<'done' | 'missing'>;
   /** Calls `Executor.close` on its owner, then forgets the record, then removes `databaseDirectory`. */
-  dropDatabase(name: string, force: boolean): Promise<'done' | 'missing' | 'in use'>;
-  alterSystem(changes: OptionChanges): Promise<void>;
+  dropDatabase(sessionId: number, name: string, force: boolean): Promise<'done' | 'missing' | 'in use'>;
+  alterSystem(sessionId: number, changes: OptionChanges): Promise<void>;
   /** Forgets a node that is down for good. */
-  dropNode(nodeId: string): Promise<void>;
+  dropNode(sessionId: number, nodeId: string): Promise<void>;
   /** Nothing if the rates fit this node, or if it has already said that they do not. */
   newOvercommitment(): Promise<Overcommitment | undefined>;
 }

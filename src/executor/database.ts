@@ -12,7 +12,7 @@ import type { Job, JobEnd } from '../governor/job.ts';
 import { WorkMemory } from '../governor/memory.ts';
 import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { checkConnections, fits, overOpenTransactions, overQuota } from '../governor/quotas.ts';
-import { type Event, EventLog } from '../monitor/events.ts';
+import { type Event, EventLog, originOf } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
 import { StatementStatistics, type StatisticsHandoff } from '../monitor/statistics.ts';
 import { parseRestrictions, type Restriction } from '../sql/strict/restrictions.ts';
@@ -152,7 +152,7 @@ export class Database implements StoreHost, GovernorObserver {
     try {
       if (!isReserved(login)) checkConnections(this.name, this.backends.size, this.options.max_connections);
     } catch (error) {
-      this.noteRefusal(error as SqlError, login.userName);
+      this.noteRefusal(error as SqlError, login);
       throw error;
     }
     const backend = new Backend(this, login, session);
@@ -178,10 +178,10 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   /** Counts and logs an error if it is one of Stint's own refusals. */
-  noteRefusal({ message, fields: { reason } }: SqlError, userName: string, queryNumber?: number): void {
+  noteRefusal({ message, fields: { reason } }: SqlError, login: Login, queryNumber?: number): void {
     if (!reason) return;
     this.refusals[reason] = (this.refusals[reason] ?? 0) + 1;
-    this.events.add({ reason, message, userName, queryNumber });
+    this.events.add({ reason, message, ...originOf(login), queryNumber });
   }
 
   /** Once it is closed. */

@@ -21,13 +21,18 @@ export type Question =
 
 export interface Inquiry {
   readonly question: Question;
-  readonly userName: string;
+  /** The session that asks. */
+  readonly sessionId: number;
   /** By default, every node that the question concerns. */
   readonly nodeIds?: readonly string[];
 }
 
 /** An inquiry, as a node puts it to its executors. */
-export interface PeerRequest extends Inquiry {
+export interface PeerRequest {
+  readonly question: Question;
+  readonly userName: string;
+  /** Nobody else may see or signal what administrators do, which can name other tenants. */
+  readonly isAdministrator: boolean;
   /** What the user may see and signal. Absent if that is everything. */
   readonly databaseIds?: readonly string[];
 }
@@ -47,7 +52,7 @@ export interface PeerReply {
 
 export interface Gathering {
   readonly replies: readonly PeerReply[];
-  /** Those that are down, or did not answer in time. */
+  /** Those that are down, did not answer in time, or cannot judge the user's rights now. */
   readonly silentNodeIds: readonly string[];
 }
 

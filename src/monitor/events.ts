@@ -8,9 +8,17 @@ export interface Event {
   readonly reason: string;
   readonly message: string;
   readonly userName?: string;
+  /** Whether it is about an administrator's session, and so is not for tenants to see. */
+  readonly isAdministrator?: boolean;
   readonly queryNumber?: number;
   /** Only in a log that is not the database's own. */
   readonly database?: { readonly id?: string; readonly name: string };
+}
+
+type Origin = Required<Pick<Event, 'userName' | 'isAdministrator'>>;
+
+export function originOf({ userName, isAdministrator }: Origin): Origin {
+  return { userName, isAdministrator };
 }
 
 export class EventLog {

@@ -3,6 +3,7 @@
 //    and never for longer than all of it.
 // 2. At most `stats_max_statements` are kept. A new one evicts one that has not run again lately.
 // 3. Once the executor's room is full, only a database that has few statements can add to their number.
+// 4. Administrators' statements are counted apart, because they can name other tenants.
 
 import { LIMITS } from '../base/limits.ts';
 import { sliceOver, type Task } from '../base/task.ts';
@@ -37,6 +38,8 @@ export interface StatisticsHandoff {
   readonly entries: [form: string, steps: Step[]][];
 }
 
+/** Starts the key of an administrator's statement. No statement can hold it. */
+const PRIVATE = '\0';
 const STEPS = 5;
 const FEW_STATEMENTS = 10;
 
@@ -54,9 +57,10 @@ export class StatementStatistics {
     this.evictDownTo(options.stats_max_statements);
   }
 
-  record(form: string, query: Query, outcome: Outcome, rows: number, nowMs: number): void {
+  record(form: string, query: Query, outcome: Outcome, rows: number, nowMs: number, isAdministrator = false): void {
     const { stats_window, io_statistics } = this.options;
-    const entry = this.entryFor(form.length > LIMITS.monitoredSqlChars ? clip(form) : form);
+    const text = form.length > LIMITS.monitoredSqlChars ? clip(form) : form;
+    const entry = this.entryFor(isAdministrator ? PRIVATE + text : text);
     if (entry.steps.length === 0 || nowMs - entry.steps[0].startedAtMs >= stats_window / STEPS) {
       entry.steps = [{ startedAtMs: nowMs, tally: emptyTally() }, ...this.stepsInWindow(entry, nowMs)];
     }
@@ -64,9 +68,14 @@ export class StatementStatistics {
   }
 
   /** Each statement that ran in the window. The reader may pause between them. */
-  *read(nowMs: number): Generator<[form: string, tally: Tally]> {
-    for (const [form, entry] of [...this.entries]) {
-      const steps = this.stepsInWindow(entry, nowMs);
+  *read(nowMs: number, isAdministrator = false): Generator<[form: string, tally: Tally]> {
+    const entries = new Map(this.entries);
+    for (const [key, entry] of entries) {
+      const isPrivate = key.startsWith(PRIVATE);
+      const form = isPrivate ? key.slice(PRIVATE.length) : key;
+      if (isPrivate && (!isAdministrator || entries.has(form))) continue;
+      const twin = isAdministrator && !isPrivate ? entries.get(PRIVATE + form) : undefined;
+      const steps = [...this.stepsInWindow(entry, nowMs), ...(twin ? this.stepsInWindow(twin, nowMs) : [])];
       if (steps.length > 0) yield [form, steps.reduce((total, step) => merge(total, step.tally), emptyTally())];
     }
   }
@@ -112,7 +121,7 @@ export class StatementStatistics {
     this.evictDownTo(Math.min(allowed, this.options.stats_max_statements) - 1);
     this.room.statements++;
     const entry: Entry = { steps: [], hasRunAgain: false };
-    this.entries.set(clip(form), entry);
+    this.entries.set(form.startsWith(PRIVATE) ? PRIVATE + clip(form.slice(PRIVATE.length)) : clip(form), entry);
     return entry;
   }
 

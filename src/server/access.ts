@@ -1,9 +1,9 @@
 // Carries out changes of users, owners and grants, and ends the sessions that they shut out.
 import { SqlError, SqlState } from '../base/errors.ts';
-import { decideAccess, denied } from '../cluster/access.ts';
+import { decideAccess } from '../cluster/access.ts';
 import type { CatalogEdit, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
 import { verifierFor } from '../cluster/verifier.ts';
-import type { AccessCatalog, AccessChange, Actor, UserSummary } from '../executor/admin/access.ts';
+import type { AccessCatalog, AccessChange, UserSummary } from '../executor/admin/access.ts';
 import { describeAccessChange } from '../executor/admin/users.ts';
 import type { Description, SavedUser } from '../executor/backup/description.ts';
 import { SYSTEM_DATABASE } from '../executor/catalog.ts';
@@ -28,29 +28,35 @@ export class AccessDesk implements AccessCatalog {
   constructor(
     private readonly catalog: ClusterCatalog,
     private readonly router: Router,
+    private readonly knowsRights: () => boolean,
   ) {}
 
-  async changeAccess(actor: Actor, change: AccessChange): Promise<string[]> {
-    const { userName } = actor;
-    if (this.tenantsWaiting.has(userName)) {
-      throw new SqlError(SqlState.objectInUse, `user "${userName}" has another change of access under way`);
+  async changeAccess(sessionId: number, change: AccessChange): Promise<string[]> {
+    const { id, name, isAdministrator } = this.router.userOf(sessionId);
+    if (this.tenantsWaiting.has(id)) {
+      throw new SqlError(SqlState.objectInUse, `user "${name}" has another change of access under way`);
     }
-    if (!this.catalog.user(userName)?.isAdministrator) this.tenantsWaiting.add(userName);
+    if (!isAdministrator) this.tenantsWaiting.add(id);
     try {
-      return await this.apply(actor, await withVerifier(this.catalog, change));
+      return await this.apply(sessionId, name, await withVerifier(this.catalog, change));
     } finally {
-      this.tenantsWaiting.delete(userName);
+      this.tenantsWaiting.delete(id);
     }
   }
 
-  async users(readerName: string): Promise<UserSummary[]> {
-    const reader = this.catalog.user(readerName);
-    const visible = reader?.isAdministrator ? this.catalog.users() : reader ? [reader] : [];
+  async users(sessionId: number): Promise<UserSummary[]> {
+    const reader = this.router.userOf(sessionId);
+    const visible = reader.isAdministrator ? this.catalog.users() : [reader];
     return visible.map(({ name, isAdministrator, canLogIn }) => ({ name, isAdministrator, canLogIn }));
   }
 
-  async describe(databaseId: string): Promise<Description> {
+  async describe(sessionId: number, databaseId: string): Promise<Description> {
     const { catalog } = this;
+    this.router.administratorOf(sessionId);
+    if (!this.knowsRights()) {
+      const message = 'this node is cut off from etcd, so its users and their rights may be out of date';
+      throw new SqlError(SqlState.cannotConnectNow, message, { reason: 'no_primary', hint: 'Use another node.' });
+    }
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
     const { name, owner, ownerId, granteeIds = [], options } = record;
@@ -62,13 +68,9 @@ export class AccessDesk implements AccessCatalog {
     return { name, owner, grantees, options, users: users.map(saved) };
   }
 
-  private async apply({ sessionId, userName }: Actor, change: AccessChange): Promise<string[]> {
+  private async apply(sessionId: number, userName: string, change: AccessChange): Promise<string[]> {
     const { catalog, router } = this;
-    const decide = (): CatalogEdit => {
-      const actor = catalog.user(userName);
-      if (!actor) throw denied(`: user "${userName}" has been dropped`);
-      return decideAccess(catalog, actor, change);
-    };
+    const decide = (): CatalogEdit => decideAccess(catalog, router.userOf(sessionId), change);
     const edit = await router.changeAccess(sessionId, () => catalog.edit(decide));
     log.info({ user: userName }, describeAccessChange(change));
     const dropped = new Set(edit.droppedUsers?.map(({ name }) => name));

@@ -1,27 +1,43 @@
 // This node's answer to an inquiry from an executor of any node. It judges by its own catalog what the user may see.
+// A node without a lease may have missed a change of rights. It signals nothing, and shows nothing that tenants wrote.
 import { mayUse } from '../cluster/access.ts';
-import type { ClusterCatalog } from '../cluster/catalog.ts';
+import type { ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
-import type { Inquiry, PeerReply, PeerRequest } from '../executor/peers.ts';
+import type { PeerReply, PeerRequest, Question } from '../executor/peers.ts';
 import type { ServiceParts } from './services.ts';
 
-export function usableBy(catalog: ClusterCatalog, userName: string | undefined): DatabaseRecord[] {
-  if (userName === undefined) return catalog.databases();
-  const user = catalog.user(userName);
-  return user ? catalog.databases().filter((record) => mayUse(user, record)) : [];
+/** What an operator needs to look into an outage. */
+const VIEWS_WITHOUT_LEASE = new Set(['database_usage', 'events', 'replication', 'sessions', 'usage_history']);
+
+export function usableBy(catalog: ClusterCatalog, user: UserRecord): DatabaseRecord[] {
+  return catalog.databases().filter((record) => mayUse(user, record));
 }
 
-export async function answerHere(parts: ServiceParts, { question, userName }: Inquiry): Promise<PeerReply[]> {
+/** Whether every change of rights that has been acknowledged is in force on this node. */
+export function knowsRights({ cluster }: ServiceParts): boolean {
+  return cluster?.membership.holdsLease() ?? true;
+}
+
+/** Nothing if the node must not answer now. */
+export async function answerHere(
+  parts: ServiceParts,
+  question: Question,
+  user: UserRecord,
+): Promise<PeerReply[] | undefined> {
+  const isHarmless =
+    question.kind === 'history' || (question.kind === 'rows' && VIEWS_WITHOUT_LEASE.has(question.view));
+  if (!isHarmless && !knowsRights(parts)) return undefined;
   const { catalog, cluster } = parts;
+  const asker = { userName: user.name, isAdministrator: user.isAdministrator };
   const executors = parts.executors.all();
   const isOnce = question.kind === 'rows' && question.oncePerDatabase;
   const answersFor = ({ id, name }: DatabaseRecord): boolean =>
     !cluster ||
     name === SYSTEM_DATABASE ||
     (isOnce ? cluster.neighbours.speaksFor(id) : cluster.neighbours.hasCopy(id));
-  const visible = (): DatabaseRecord[] => usableBy(catalog, userName).filter((record) => !isOnce || answersFor(record));
-  const seesAll = catalog.user(userName)?.isAdministrator && !isOnce;
-  const request: PeerRequest = { question, userName, databaseIds: seesAll ? undefined : visible().map(({ id }) => id) };
+  const visible = (): DatabaseRecord[] => usableBy(catalog, user).filter((record) => !isOnce || answersFor(record));
+  const seesAll = user.isAdministrator && !isOnce;
+  const request: PeerRequest = { question, ...asker, databaseIds: seesAll ? undefined : visible().map(({ id }) => id) };
   // The administrator's database is on the last, which tenants fill last.
   const last = executors[executors.length - 1];
   if (question.kind === 'history') return [await last.call('answer', request)];
@@ -30,5 +46,5 @@ export async function answerHere(parts: ServiceParts, { question, userName }: In
   const open = new Set(replies.flatMap((reply) => reply.databaseIds));
   const databases = visible().filter((record) => !open.has(record.id) && answersFor(record));
   const closed = { kind: 'closed', view: question.view, databases } as const;
-  return [...replies, await last.call('answer', { question: closed, userName })];
+  return [...replies, await last.call('answer', { question: closed, ...asker })];
 }

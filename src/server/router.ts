@@ -6,8 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { without } from '../base/churn.ts';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
-import { databaseFor, mayUse } from '../cluster/access.ts';
-import type { CatalogEdit, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
+import { asAdministrator, databaseFor, denied, mayUse } from '../cluster/access.ts';
+import type { Authorize, CatalogEdit, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { loginFailure } from './login/authenticator.ts';
 import type { Executors } from './threads/executors.ts';
@@ -77,6 +77,19 @@ export class Router {
     }
   }
 
+  /** The session's user as the catalog has them now. Throws if it no longer allows the session, which is then ending. */
+  userOf(sessionId: number): UserRecord {
+    const session = this.sessions.get(sessionId);
+    if (!session) throw denied(': the session has ended');
+    const why = this.objectionTo(session.seat.target, session.user);
+    if (why) throw denied(` to this session, because ${why}`);
+    return this.catalog.userById(session.user.id) as UserRecord;
+  }
+
+  administratorOf(sessionId: number): UserRecord {
+    return asAdministrator(this.userOf(sessionId));
+  }
+
   /** Gives a changed record to the database's executor. */
   async publish({ id }: DatabaseRecord): Promise<void> {
     await this.executors.moveOf({ id });
@@ -119,7 +132,9 @@ export class Router {
   }
 
   /** Removes the database from the catalog. False if it is in use on this node and `force` is not set. */
-  async drop(database: DatabaseRecord, force: boolean): Promise<boolean> {
+  async drop(database: DatabaseRecord, force: boolean, authorize: Authorize): Promise<boolean> {
+    // Also before the wait, during which nobody can connect.
+    authorize();
     if (this.dropping.has(database.id)) return false;
     this.dropping.add(database.id);
     try {
@@ -128,7 +143,7 @@ export class Router {
         if (performance.now() > deadlineMs) return false;
         await sleep(LEAVING_POLL_MS);
       }
-      await this.catalog.dropDatabase(database);
+      await this.catalog.dropDatabase(database, authorize);
       return true;
     } finally {
       this.dropping.delete(database.id);

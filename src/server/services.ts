@@ -1,7 +1,7 @@
 // What executors ask of the main thread: changes to the catalog, and questions for each other.
 
 import { SqlError, SqlState } from '../base/errors.ts';
-import type { ClusterCatalog } from '../cluster/catalog.ts';
+import type { Authorize, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
 import type { Catalog, DatabaseRecord } from '../executor/catalog.ts';
 import type { NodeShare } from '../executor/node.ts';
 import type { Gathering, Inquiry, NodeSummary } from '../executor/peers.ts';
@@ -9,7 +9,7 @@ import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import { AccessDesk } from './access.ts';
 import type { ClusterNode } from './cluster/join.ts';
 import { clearTombstones } from './effects.ts';
-import { answerHere, usableBy } from './inquiries.ts';
+import { answerHere, knowsRights, usableBy } from './inquiries.ts';
 import { log } from './log.ts';
 import { OvercommitWatch } from './overcommit.ts';
 import type { Router } from './router.ts';
@@ -29,34 +29,45 @@ export interface ServiceParts {
 
 export function createServices(parts: ServiceParts): NodeServices {
   const { catalog, cluster, router } = parts;
-  const access = new AccessDesk(catalog, router);
+  const access = new AccessDesk(catalog, router, () => knowsRights(parts));
+  const authorizing =
+    (sessionId: number): Authorize =>
+    () =>
+      router.administratorOf(sessionId);
   const localDatabases = (): DatabaseRecord[] =>
     catalog.databases().filter(({ id }) => cluster?.neighbours.hasCopy(id) ?? true);
   const overcommit = new OvercommitWatch(parts.node, localDatabases, parts.settings);
   return {
     database: async (name) => catalog.database(name),
-    databases: async (userName) => usableBy(catalog, userName),
-    createDatabase: (...args) => catalog.createDatabase(...args),
-    alterDatabase: (name, changes) => alterDatabase(parts, name, changes),
-    dropDatabase: (name, force) => dropDatabase(parts, name, force).finally(() => overcommit.review()),
-    alterSystem: (changes) => alterSystem(parts, changes),
-    dropNode: (nodeId) => dropNode(parts, nodeId),
+    databases: async (sessionId) => usableBy(catalog, router.userOf(sessionId)),
+    createDatabase: (sessionId, ...args) => catalog.createDatabase(...args, authorizing(sessionId)),
+    alterDatabase: (sessionId, name, changes) => alterDatabase(parts, name, changes, authorizing(sessionId)),
+    dropDatabase: (sessionId, name, force) =>
+      dropDatabase(parts, name, force, sessionId).finally(() => overcommit.review()),
+    alterSystem: (sessionId, changes) => alterSystem(parts, changes, authorizing(sessionId)),
+    dropNode: (sessionId, nodeId) => dropNode(parts, nodeId, authorizing(sessionId)),
     newOvercommitment: async () => overcommit.report(),
-    changeAccess: (actor, change) => access.changeAccess(actor, change),
-    users: (readerName) => access.users(readerName),
-    describe: (databaseId) => access.describe(databaseId),
-    callPart: (site, databaseId, call) =>
+    changeAccess: (sessionId, change) => access.changeAccess(sessionId, change),
+    users: (sessionId) => access.users(sessionId),
+    describe: (sessionId, databaseId) => access.describe(sessionId, databaseId),
+    callPart: async (site, databaseId, call, sessionId) =>
       site.kind === 'executor'
         ? parts.executors.all()[site.index].call('answerPart', databaseId, call)
-        : (cluster as ClusterNode).neighbours.callPart(site.nodeId, databaseId, call),
+        : (cluster as ClusterNode).neighbours.callPart(
+            site.nodeId,
+            databaseId,
+            call,
+            sessionId === undefined ? undefined : router.userOf(sessionId),
+          ),
     ask: async (inquiry) => cluster?.neighbours.ask(parts, inquiry) ?? askAlone(parts, inquiry),
     nodes: async () => cluster?.neighbours.nodes() ?? [describeAlone(parts.node)],
   };
 }
 
-async function askAlone(parts: ServiceParts, inquiry: Inquiry): Promise<Gathering> {
-  const isWanted = inquiry.nodeIds?.includes(parts.node.id) ?? true;
-  return { replies: isWanted ? await answerHere(parts, inquiry) : [], silentNodeIds: [] };
+async function askAlone(parts: ServiceParts, { question, sessionId, nodeIds }: Inquiry): Promise<Gathering> {
+  const isWanted = nodeIds?.includes(parts.node.id) ?? true;
+  const replies = isWanted ? await answerHere(parts, question, parts.router.userOf(sessionId)) : undefined;
+  return { replies: replies ?? [], silentNodeIds: [] };
 }
 
 /** A lone node has the cell and role that a cluster gives by default. */
@@ -68,32 +79,39 @@ async function alterDatabase(
   { catalog }: ServiceParts,
   name: string,
   changes: OptionChanges,
+  authorize: Authorize,
 ): ReturnType<Catalog['alterDatabase']> {
-  const database = await catalog.alterDatabase(name, changes);
+  const database = await catalog.alterDatabase(name, changes, authorize);
   if (!database) return 'missing';
   log.info({ database: name, changes }, 'database altered');
   return 'done';
 }
 
-async function alterSystem({ catalog }: ServiceParts, changes: OptionChanges): Promise<void> {
-  await catalog.alterSystem(changes);
+async function alterSystem({ catalog }: ServiceParts, changes: OptionChanges, authorize: Authorize): Promise<void> {
+  await catalog.alterSystem(changes, authorize);
   log.info({ changes }, 'system altered');
 }
 
-async function dropDatabase(parts: ServiceParts, name: string, force: boolean): ReturnType<Catalog['dropDatabase']> {
+async function dropDatabase(
+  parts: ServiceParts,
+  name: string,
+  force: boolean,
+  sessionId: number,
+): ReturnType<Catalog['dropDatabase']> {
+  const authorize = (): UserRecord => parts.router.administratorOf(sessionId);
   const database = parts.catalog.database(name);
   if (!database) return 'missing';
-  const elsewhere = await parts.cluster?.neighbours.dropOnPrimary(database.id, force);
-  if (!(elsewhere ?? (await parts.router.drop(database, force)))) return 'in use';
+  const elsewhere = await parts.cluster?.neighbours.dropOnPrimary(database, force, authorize());
+  if (!(elsewhere ?? (await parts.router.drop(database, force, authorize)))) return 'in use';
   log.info({ database: name }, 'database dropped');
   await clearTombstones(parts, [database.id]);
   return 'done';
 }
 
-async function dropNode(parts: ServiceParts, nodeId: string): Promise<void> {
+async function dropNode(parts: ServiceParts, nodeId: string, authorize: Authorize): Promise<void> {
   const { cluster, catalog } = parts;
   if (!cluster) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not part of a cluster');
-  await cluster.catalog.dropNode(nodeId);
+  await cluster.catalog.dropNode(nodeId, authorize);
   log.info({ nodeId }, 'node dropped');
   // They were kept for as long as it might come back.
   await clearTombstones(parts, catalog.tombstones());

@@ -9,6 +9,7 @@ import { temporaryDirectory } from '../storage/harness.ts';
 import { TestNode } from '../support/node.ts';
 
 let node: TestNode;
+const allow = () => {};
 
 /** Stops the node and opens its catalog. */
 async function withCatalog<Result>(use: (catalog: LocalCatalog) => Promise<Result>): Promise<Result> {
@@ -26,7 +27,7 @@ test('a drop that a crash cut short is finished by the next start', async () => 
   await (await node.createDatabase('doomed')).query('CREATE TABLE t (id int)');
   const folder = await withCatalog(async (catalog) => {
     const record = catalog.database('doomed') as DatabaseRecord;
-    await catalog.dropDatabase(record);
+    await catalog.dropDatabase(record, allow);
     return databaseDirectory(node.dataDir, record.id);
   });
   expect(existsSync(folder)).toBe(true);
@@ -38,12 +39,12 @@ test('a drop that a crash cut short is finished by the next start', async () => 
 test('changes made at once are applied in turn, and kept', async () => {
   const outcomes = await withCatalog((catalog) =>
     Promise.all([
-      catalog.createDatabase('café', 'admin', { cpu_weight: 1 }),
-      catalog.createDatabase('café', 'admin', {}),
-      catalog.createDatabase('orphan', 'nobody', {}),
-      catalog.alterDatabase('café', { cpu_rate: 2 }),
-      catalog.alterDatabase('café', { cpu_burst: 3, cpu_weight: null }),
-      catalog.alterSystem({ cpu_rate: 4 }),
+      catalog.createDatabase('café', 'admin', { cpu_weight: 1 }, allow),
+      catalog.createDatabase('café', 'admin', {}, allow),
+      catalog.createDatabase('orphan', 'nobody', {}, allow),
+      catalog.alterDatabase('café', { cpu_rate: 2 }, allow),
+      catalog.alterDatabase('café', { cpu_burst: 3, cpu_weight: null }, allow),
+      catalog.alterSystem({ cpu_rate: 4 }, allow),
     ]),
   );
   expect(outcomes.slice(0, 3)).toEqual(['done', 'duplicate', 'no such owner']);
@@ -70,7 +71,7 @@ test.each<[string, number, string, (path: string) => void]>([
   const folder = temporaryDirectory();
   const open = (): Promise<LocalCatalog> => LocalCatalog.open(folder, async () => 'password');
   const catalog = await open();
-  await catalog.createDatabase('Shop', 'admin', {});
+  await catalog.createDatabase('Shop', 'admin', {}, allow);
   await catalog.close();
   if (reopenings > 0) await (await open()).close();
   const files = join(folder, 'catalog');

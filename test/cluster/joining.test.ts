@@ -100,7 +100,7 @@ describeWith(['etcd', 'openssl'], 'joining', () => {
       ['http open', applicant],
       ['http close', { ...user, token: 'a' }],
       ['cancel', { sessionId: 1, secret: 1 }],
-      ['drop', { databaseId: 'a', force: false }],
+      ['drop', { ...user, databaseId: 'a', name: 'a', force: false }],
     ];
     const [{ address }] = await founder.query<{ address: string }>(
       `SELECT * FROM sys.nodes WHERE node_id = '${founder.id}'`,

@@ -3,7 +3,7 @@
 // 2. It is acknowledged once every member has it in force, or has been silent for longer than a lease.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { type Entry, FORMAT_VERSION } from '../catalog.ts';
+import { type Authorize, type Entry, FORMAT_VERSION } from '../catalog.ts';
 import type { Links, Service } from '../contract.ts';
 import { type Decision, keyOf, MirroredCatalog } from '../mirrored-catalog.ts';
 import { EtcdError } from './client.ts';
@@ -80,14 +80,16 @@ export class EtcdCatalog extends MirroredCatalog {
     }
   }
 
-  async dropNode(nodeId: string): Promise<void> {
-    const { nodes, members } = this.keys;
+  async dropNode(nodeId: string, authorize: Authorize): Promise<void> {
+    const { cluster, nodes, members } = this.keys;
     await this.mirror.catchUp().catch((error) => Promise.reject(explain(error, false)));
     for (;;) {
+      authorize();
       const [slot, node] = [...nodes.rows].find(([, { id }]) => id === nodeId) ?? [];
       if (!slot || !node) throw new SqlError(SqlState.undefinedObject, `node "${nodeId}" does not exist`);
       this.checkUnneeded(nodeId);
-      const conditions = [members.wasCreated(nodeId, 0), nodes.hasVersion(slot, node.version)];
+      const isCurrent = cluster.hasVersion(HEAD, this.head?.version ?? 0);
+      const conditions = [isCurrent, members.wasCreated(nodeId, 0), nodes.hasVersion(slot, node.version)];
       const dropping = this.mirror.transact(conditions, [nodes.delete(slot)]);
       if (await dropping.catch((error) => Promise.reject(explain(error, true)))) break;
     }

@@ -18,12 +18,6 @@ export type AccessChange =
   | { readonly kind: 'change owner'; readonly database: string; readonly owner: string }
   | { readonly kind: 'rename database'; readonly database: string; readonly name: string };
 
-/** The session that asks. */
-export interface Actor {
-  readonly sessionId: number;
-  readonly userName: string;
-}
-
 export interface UserSummary {
   readonly name: string;
   readonly isAdministrator: boolean;
@@ -32,12 +26,12 @@ export interface UserSummary {
 
 export interface AccessCatalog {
   /**
-   * Checks the actor's right and makes the whole change, or rejects with the error for the client. By the time it
+   * Checks the session's right and makes the whole change, or rejects with the error for the client. By the time it
    * resolves, every session that the change shuts out has been ended. Gives the names that `missingOk` passed over.
    */
-  changeAccess(actor: Actor, change: AccessChange): Promise<string[]>;
+  changeAccess(sessionId: number, change: AccessChange): Promise<string[]>;
   /** All for an administrator; anyone else sees only themselves. */
-  users(readerName: string): Promise<UserSummary[]>;
+  users(sessionId: number): Promise<UserSummary[]>;
   /** For an administrator's backup: it holds password verifiers. */
-  describe(databaseId: string): Promise<Description>;
+  describe(sessionId: number, databaseId: string): Promise<Description>;
 }

@@ -76,7 +76,7 @@ function* changeAccess(change: AccessChange, { backend, notice }: AdminContext):
   const { database, login, query } = backend;
   const { sessionId, userName } = login;
   database.chargeRelay(ACCESS_CHANGE_US);
-  const skipped = yield* irrevocable(catalogOf(backend).changeAccess({ sessionId, userName }, change));
+  const skipped = yield* irrevocable(catalogOf(backend).changeAccess(sessionId, change));
   for (const name of skipped) {
     const message = `role "${name}" does not exist, skipping`;
     notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
@@ -101,7 +101,9 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
   const changes = changesOf(written);
   const outcome = isSystem(dbname)
     ? 'duplicate'
-    : yield* irrevocable(catalogOf(backend).createDatabase(dbname, owner, applyChanges({}, changes)));
+    : yield* irrevocable(
+        catalogOf(backend).createDatabase(backend.login.sessionId, dbname, owner, applyChanges({}, changes)),
+      );
   if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
   if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
   yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
@@ -113,7 +115,7 @@ function* alterDatabase(name: string, changes: OptionChanges, context: AdminCont
   const { backend } = context;
   if (isSystem(name))
     throw new SqlError(SqlState.wrongObjectType, `database "${name}" is never limited, and has no options`);
-  const outcome = yield* irrevocable(catalogOf(backend).alterDatabase(name, changes));
+  const outcome = yield* irrevocable(catalogOf(backend).alterDatabase(backend.login.sessionId, name, changes));
   if (outcome === 'missing') throw missing(name);
   yield* note(backend, 'option_changed', name, describe(changes));
   yield* warnOf(changes, context);
@@ -121,7 +123,7 @@ function* alterDatabase(name: string, changes: OptionChanges, context: AdminCont
 
 function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
   const { backend } = context;
-  yield* irrevocable(catalogOf(backend).alterSystem(changes));
+  yield* irrevocable(catalogOf(backend).alterSystem(backend.login.sessionId, changes));
   yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
   yield* warnOf(changes, context);
 }
@@ -155,7 +157,9 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
   if (isSystem(dbname)) throw new SqlError(SqlState.wrongObjectType, 'cannot drop the system database');
   if (dbname === backend.database.name)
     throw new SqlError(SqlState.objectInUse, 'cannot drop the currently open database');
-  const outcome = yield* irrevocable(catalogOf(backend).dropDatabase(dbname, writtenOptions(options).has('force')));
+  const outcome = yield* irrevocable(
+    catalogOf(backend).dropDatabase(backend.login.sessionId, dbname, writtenOptions(options).has('force')),
+  );
   if (outcome === 'in use') {
     const hint = 'Close its sessions, or use DROP DATABASE ... WITH (FORCE).';
     throw new SqlError(SqlState.objectInUse, `database "${dbname}" is being accessed by other users`, { hint });
@@ -167,7 +171,7 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
 }
 
 function* dropNode(nodeId: string, backend: Backend): Task {
-  yield* irrevocable(catalogOf(backend).dropNode(nodeId));
+  yield* irrevocable(catalogOf(backend).dropNode(backend.login.sessionId, nodeId));
   yield* note(backend, 'node_dropped', SYSTEM_DATABASE, [`node ${nodeId} dropped`]);
 }
 

@@ -43,9 +43,9 @@ class Pieces {
   }
 }
 
-export function* backUp({ database, client, transactions }: SessionContext): Task {
+export function* backUp({ database, client, login, transactions }: SessionContext): Task {
   const { executor, record } = database;
-  const description = yield* awaited(executor.catalog.describe(record.id), 'call');
+  const description = yield* awaited(executor.catalog.describe(login.sessionId, record.id), 'call');
   const transaction = transactions.open();
   const view = transaction.openView();
   // The node's memory, since the database's own may be full.

@@ -150,7 +150,7 @@ export class Courier {
     governor.setAside(prepaidUs);
     database.chargeRelay(RELAY_US);
     const reply = await executor.parts.routes
-      .callPart(site, database.record.id, call)
+      .callPart(site, database.record.id, call, call.kind === 'end' ? undefined : this.crew.assignment.facts.sessionId)
       .finally(() => governor.setAside(-prepaidUs));
     if (site.kind === 'executor') governor.charge(this.job, reply.usage.cpuUs, executor.scheduler.clock.nowMs());
     if (reply.progress.kind === 'done') database.chargeRelay(reply.progress.output.rows.length * RELAYED_BYTE_US);

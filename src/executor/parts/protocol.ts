@@ -36,6 +36,7 @@ export interface Origin {
   readonly label: string;
   readonly sql: string;
   readonly clientAddress: string;
+  readonly isAdministrator: boolean;
   /** `io_statistics` */
   readonly showsIo: boolean;
 }
@@ -109,8 +110,8 @@ export interface PartReply {
 }
 
 export interface PartRoutes {
-  /** Calls `PartHost.answer` at the site. Rejects if that is gone. */
-  callPart(site: Site, databaseId: string, call: PartCall): Promise<PartReply>;
+  /** Calls `PartHost.answer` at the site. Rejects if that is gone. A call that reads names its session. */
+  callPart(site: Site, databaseId: string, call: PartCall, sessionId?: number): Promise<PartReply>;
 }
 
 /** The work must be left to its owner. No client ever sees this. */

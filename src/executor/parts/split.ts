@@ -173,14 +173,21 @@ class Split {
     const { context, parameters } = this.run;
     const { database, query, session, login } = this.reading.backend;
     const { timeZone, extraFloatDigits, transactionStartUs, statementStartUs, databaseName, userName } = context;
-    const { sessionId, clientAddress } = login;
+    const { sessionId, clientAddress, isAdministrator } = login;
     if (!query) return undefined;
     const showsIo = database.options.io_statistics !== 0;
     const text = { applicationName: clip(session.applicationName), label: clip(session.label), sql: clip(query.sql) };
     try {
       return {
         databaseId: database.record.id,
-        origin: { nodeId: database.executor.node.id, queryNumber: query.number, clientAddress, showsIo, ...text },
+        origin: {
+          nodeId: database.executor.node.id,
+          queryNumber: query.number,
+          clientAddress,
+          isAdministrator,
+          showsIo,
+          ...text,
+        },
         facts: { timeZone, extraFloatDigits, transactionStartUs, statementStartUs, databaseName, userName, sessionId },
         plan: packPlan(this.fragment.root, this.shape.schema, parameters),
         measures: this.shape.actuals !== undefined,

@@ -9,7 +9,15 @@ import type { Backend } from '../backend.ts';
 import type { Database } from '../database.ts';
 import type { Executor } from '../executor.ts';
 import type { PartWorker } from '../parts/worker.ts';
-import { type RowStream, relation, roundMs, type SystemView, timestampOfClockMs } from './view.ts';
+import {
+  type RowStream,
+  relation,
+  roundMs,
+  type SystemView,
+  timestampOfClockMs,
+  type Viewer,
+  visibleBackends,
+} from './view.ts';
 
 const IDLE_STATES = { idle: 'idle', active: 'idle in transaction', failed: 'idle in transaction (aborted)' };
 
@@ -25,8 +33,12 @@ export const sessions: SystemView = {
     transaction_started_at: 'timestamptz',
     query_id: 'text',
   }),
-  *ofDatabase({ backends, name, executor: { node } }: Database): RowStream {
-    for (const { login, session, query, transactionStartedAtMs } of [...backends]) {
+  *ofDatabase(database: Database, viewer: Viewer): RowStream {
+    const {
+      name,
+      executor: { node },
+    } = database;
+    for (const { login, session, query, transactionStartedAtMs } of visibleBackends(database, viewer)) {
       const client = [login.userName, clip(session.applicationName), login.clientAddress];
       const state = query ? 'active' : IDLE_STATES[session.status];
       const startedAt = transactionStartedAtMs === undefined ? null : timestampOfClockMs(transactionStartedAtMs);
@@ -66,13 +78,16 @@ export const queries: SystemView = {
     session_id: 'int4',
     client_address: 'text',
   }),
-  *ofDatabase({ backends }: Database): RowStream {
-    for (const backend of [...backends]) {
+  *ofDatabase(database: Database, viewer: Viewer): RowStream {
+    for (const backend of visibleBackends(database, viewer)) {
       if (backend.query && backend.job) yield queryRow(backend, backend.query, backend.job);
     }
   },
-  ofExecutor(executor: Executor, isVisible: (databaseId: string | undefined) => boolean): RowStream {
-    const workers = [...executor.parts.workers].filter(({ assignment }) => isVisible(assignment.databaseId));
+  ofExecutor(executor: Executor, viewer: Viewer): RowStream {
+    const workers = [...executor.parts.workers].filter(
+      ({ assignment: { databaseId, origin } }) =>
+        viewer.sees(databaseId) && (viewer.isAdministrator || !origin.isAdministrator),
+    );
     return workers.map((worker) => partRow(executor, worker));
   },
 };
@@ -127,12 +142,13 @@ export const events: SystemView = {
     query_id: 'text',
     message: 'text',
   }),
-  ofExecutor(executor: Executor, isVisible: (databaseId: string | undefined) => boolean): RowStream {
-    const visible = executor.events.read().filter(({ database }) => isVisible(database?.id));
+  ofExecutor(executor: Executor, viewer: Viewer): RowStream {
+    const visible = executor.events.read().filter(({ database }) => viewer.sees(database?.id));
     return visible.map((event) => eventRow(event, executor.node.id, event.database?.name ?? null));
   },
-  ofDatabase(database: Database): RowStream {
-    return database.events.read().map((event) => eventRow(event, database.executor.node.id, database.name));
+  ofDatabase(database: Database, viewer: Viewer): RowStream {
+    const visible = database.events.read().filter((event) => viewer.isAdministrator || !event.isAdministrator);
+    return visible.map((event) => eventRow(event, database.executor.node.id, database.name));
   },
 };
 

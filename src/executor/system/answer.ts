@@ -12,7 +12,7 @@ import type { PeerReply, PeerRequest } from '../peers.ts';
 import { historyPage } from './history.ts';
 import { deliverSignal } from './signals.ts';
 import { readSummaries } from './summary.ts';
-import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
+import { type RowStream, SYSTEM_SCHEMA, type SystemView, type Viewer } from './view.ts';
 import { systemRelation } from './views.ts';
 
 const ROWS_PER_CHUNK = 16;
@@ -25,7 +25,8 @@ export function* answer(executor: Executor, request: PeerRequest): Task<PeerRepl
   const isVisible = (id: string | undefined): boolean => visible?.has(id) ?? true;
   const databases = [...executor.databases.values()].filter(({ record }) => isVisible(record.id));
   const page = question.kind === 'history' ? yield* historyPage(executor, question.from, isVisible) : undefined;
-  const chunks = yield* encode(page?.lines ?? rowsFor(request, executor, databases, isVisible));
+  const viewer = { isAdministrator: request.isAdministrator, sees: isVisible };
+  const chunks = yield* encode(page?.lines ?? rowsFor(request, executor, databases, viewer));
   const { scheduler } = executor;
   const cpuUs = scheduler.unbilledUs(scheduler.clock.nowMs()) + scheduler.current.cpuUs;
   const databaseIds = databases.map(({ record }) => record.id);
@@ -36,16 +37,16 @@ function* rowsFor(
   { question, userName }: PeerRequest,
   executor: Executor,
   databases: readonly Database[],
-  isVisible: (id: string | undefined) => boolean,
+  viewer: Viewer,
 ): RowStream {
   if (question.kind === 'kill' || question.kind === 'signal')
-    return yield* deliverSignal(question, databases, userName);
+    return yield* deliverSignal(question, databases, userName, viewer);
   const view = 'view' in question && systemRelation(SYSTEM_SCHEMA, question.view);
   invariant(view, 'the view exists');
   if (question.kind === 'closed') return yield* closedRows(view, question.databases, executor.node);
-  yield* view.ofExecutor?.(executor, isVisible) ?? [];
+  yield* view.ofExecutor?.(executor, viewer) ?? [];
   for (const database of databases) {
-    yield* view.ofDatabase?.(database) ?? [];
+    yield* view.ofDatabase?.(database, viewer) ?? [];
     if (sliceOver()) yield;
   }
 }

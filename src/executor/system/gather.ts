@@ -10,7 +10,7 @@ import type { RowStream } from './view.ts';
 
 /** All for an administrator. Others see those that they own or have been granted. */
 export function visibleDatabases({ database, login }: Backend): Task<DatabaseRecord[]> {
-  return awaited(database.executor.catalog.databases(login.userName), 'call');
+  return awaited(database.executor.catalog.databases(login.sessionId), 'call');
 }
 
 export function knownNodes({ database }: Backend): Task<NodeSummary[]> {
@@ -19,7 +19,10 @@ export function knownNodes({ database }: Backend): Task<NodeSummary[]> {
 
 export function* gather(backend: Backend, question: Question, nodeIds?: readonly string[]): Task<Gathering> {
   const { executor, governor } = backend.database;
-  const gathering = yield* awaited(executor.peers.ask({ question, userName: backend.login.userName, nodeIds }), 'call');
+  const gathering = yield* awaited(
+    executor.peers.ask({ question, sessionId: backend.login.sessionId, nodeIds }),
+    'call',
+  );
   const { current, clock } = executor.scheduler;
   for (const { cpuUs } of gathering.replies) governor.charge(current, cpuUs, clock.nowMs());
   return gathering;

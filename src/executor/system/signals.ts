@@ -2,12 +2,13 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { originOf } from '../../monitor/events.ts';
 import { queryId } from '../../monitor/query.ts';
 import { type Backend, terminated } from '../backend.ts';
 import type { Database } from '../database.ts';
 import type { Question } from '../peers.ts';
 import { gather } from './gather.ts';
-import type { RowStream } from './view.ts';
+import { type RowStream, type Viewer, visibleBackends } from './view.ts';
 
 type Signal = Extract<Question, { kind: 'kill' | 'signal' }>;
 
@@ -34,9 +35,14 @@ function* send(backend: Backend, signal: Signal): Task<boolean> {
 }
 
 /** Gives one row if the target is here. */
-export function* deliverSignal(signal: Signal, databases: readonly Database[], userName: string): RowStream {
+export function* deliverSignal(
+  signal: Signal,
+  databases: readonly Database[],
+  userName: string,
+  viewer: Viewer,
+): RowStream {
   for (const database of databases) {
-    const target = [...database.backends].find((backend) => isTarget(signal, backend));
+    const target = visibleBackends(database, viewer).find((backend) => isTarget(signal, backend));
     if (target) {
       if (signal.kind === 'signal' && signal.signal === 'terminate') terminate(target, userName);
       else target.cancel(`It was killed by the user "${userName}".`);
@@ -54,6 +60,6 @@ function isTarget(signal: Signal, { login, query, database }: Backend): boolean 
 
 function terminate({ database, login, query, session }: Backend, byUser: string): void {
   const message = `session ${login.sessionId} was terminated by the user "${byUser}"`;
-  database.events.add({ reason: 'killed', message, userName: login.userName, queryNumber: query?.number });
+  database.events.add({ reason: 'killed', message, ...originOf(login), queryNumber: query?.number });
   session.terminate(terminated());
 }

@@ -4,7 +4,7 @@ import { sliceOver } from '../../base/task.ts';
 import { Measure, merge, Sum, spread, type Tally, timeQuantileMs } from '../../monitor/tally.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Database } from '../database.ts';
-import { type Columns, type Reading, type RowStream, relation, roundMs, type SystemView } from './view.ts';
+import { type Columns, type Reading, type RowStream, relation, roundMs, type SystemView, type Viewer } from './view.ts';
 
 type Sent = [database: string, sql: string, nodeId: string, countsIo: boolean, tally: Tally];
 
@@ -75,8 +75,8 @@ export const queryStats: SystemView = {
   },
 };
 
-function* tallies({ name, statistics, options, executor }: Database): RowStream {
-  for (const [sql, tally] of statistics.read(executor.scheduler.clock.nowMs())) {
+function* tallies({ name, statistics, options, executor }: Database, viewer: Viewer): RowStream {
+  for (const [sql, tally] of statistics.read(executor.scheduler.clock.nowMs(), viewer.isAdministrator)) {
     yield [name, sql, executor.node.id, options.io_statistics !== 0, tally] satisfies Sent;
   }
 }

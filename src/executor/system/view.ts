@@ -24,16 +24,27 @@ export interface Reading {
   readonly replies: readonly PeerReply[];
 }
 
+/** Who reads a view, as the answering node has judged. */
+export interface Viewer {
+  /** Only an administrator sees the sessions and statements of administrators. */
+  readonly isAdministrator: boolean;
+  sees(databaseId: string | undefined): boolean;
+}
+
+export function visibleBackends({ backends }: Database, { isAdministrator }: Viewer): Backend[] {
+  return [...backends].filter(({ login }) => isAdministrator || !login.isAdministrator);
+}
+
 /** What executors send is JSON, so it holds only strings, finite numbers, booleans, nulls and arrays of those. */
 export interface SystemView extends SystemRelation {
   /** Runs on the executor of each open database that the reader may see. */
-  ofDatabase?(database: Database): RowStream;
+  ofDatabase?(database: Database, viewer: Viewer): RowStream;
   /** Runs for each other database that the reader may see, on the nodes that hold its files. */
   ofClosed?(record: DatabaseRecord, summary: Summary, nodeId: string): RowStream;
   /** Whether one copy of a database gives its rows, rather than each. */
   readonly oncePerDatabase?: boolean;
   /** Runs on every executor. */
-  ofExecutor?(executor: Executor, isVisible: (databaseId: string | undefined) => boolean): RowStream;
+  ofExecutor?(executor: Executor, viewer: Viewer): RowStream;
   /** Runs on the reader's executor, and makes the rows from what the others sent. By default those are the rows. */
   assemble?(reading: Reading, sent: RowStream): RowStream;
 }

@@ -1,14 +1,17 @@
 // What one node's main thread asks of the others on behalf of its executors.
+// Each call carries its user, whose rights the receiver judges by its own catalog: the caller's may be out of date.
 import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { asAdministrator, denied, mayUse } from '../../cluster/access.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
 import { LinkError, type Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
+import type { DatabaseRecord } from '../../executor/catalog.ts';
 import { type PartCall, type PartReply, SILENT_MS } from '../../executor/parts/protocol.ts';
 import type { Gathering, Inquiry, NodeSummary, PeerReply, Question } from '../../executor/peers.ts';
-import { answerHere } from '../inquiries.ts';
+import { answerHere, knowsRights } from '../inquiries.ts';
 import { slotOfSession } from '../router.ts';
 import type { ServiceParts } from '../services.ts';
 import type { ClusterNode } from './join.ts';
@@ -19,35 +22,63 @@ interface Asking {
   readonly user: UserRecord;
 }
 
-const DROP: Service<{ databaseId: string; force: boolean }, boolean> = { name: 'drop' };
-/** Vouched for, so that a node that has missed a change of password cannot ask in that user's name. */
-const VIEW: Service<Vouched<Asking>, PeerReply[]> = { name: 'view' };
+interface Dropping {
+  readonly databaseId: string;
+  /** The one that the user wrote. */
+  readonly name: string;
+  readonly force: boolean;
+  readonly user: UserRecord;
+}
+
+interface Helping {
+  readonly databaseId: string;
+  readonly call: PartCall;
+  /** Absent from the calls that read nothing: asking for room, and ending a helper. */
+  readonly reader?: Vouched<{ user: UserRecord }>;
+}
+
+const DROP: Service<Vouched<Dropping>, boolean> = { name: 'drop' };
+const VIEW: Service<Vouched<Asking>, PeerReply[] | undefined> = { name: 'view' };
 /** Apart from views, so that a KILL never queues behind a large answer. */
 const SIGNAL: typeof VIEW = { name: 'signal' };
-const PART: Service<{ databaseId: string; call: PartCall }, PartReply> = { name: 'part' };
+const PART: Service<Helping, PartReply> = { name: 'part' };
 
 const PING_MS = 200;
 /** A read has no other help until every site has said whether it has room. */
 const ROOM_ANSWER_MS = 100;
+
+function changedUser(userName: string): SqlError {
+  return denied(`: user "${userName}" has been changed or dropped`);
+}
+
+function checkReader(parts: ServiceParts, databaseId: string, reader: Helping['reader']): void {
+  const database = parts.catalog.databaseById(databaseId);
+  const user = reader && accept<{ user: UserRecord }>(parts.catalog, reader).user;
+  if (!user || !database || !mayUse(user, database) || !knowsRights(parts)) throw denied(' to read a part');
+}
 
 export class Neighbours {
   constructor(private readonly cluster: ClusterNode) {}
 
   serve(parts: ServiceParts): void {
     const { links } = this.cluster;
-    const answer = (vouched: Vouched<Asking>): Promise<PeerReply[]> => {
+    const answer = (vouched: Vouched<Asking>): Promise<PeerReply[] | undefined> => {
       const { question, user } = accept<Asking>(parts.catalog, vouched);
-      return answerHere(parts, { question, userName: user.name });
+      return answerHere(parts, question, user);
     };
     for (const service of [VIEW, SIGNAL]) links.serve(service, answer);
-    links.serve(PART, ({ databaseId, call }) => {
+    links.serve(PART, ({ databaseId, call, reader }) => {
+      if (call.kind !== 'ask' && call.kind !== 'end') checkReader(parts, databaseId, reader);
       const owner = parts.executors.ownerOf({ id: databaseId });
       if (!owner) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not following the database');
       return owner.call('answerPart', databaseId, call);
     });
-    links.serve(DROP, ({ databaseId, force }) => {
+    links.serve(DROP, (vouched) => {
+      const { databaseId, name, force } = vouched;
+      const authorize = (): UserRecord => asAdministrator(accept<Dropping>(parts.catalog, vouched, changedUser).user);
+      authorize();
       const database = parts.catalog.databaseById(databaseId);
-      return database ? parts.router.drop(database, force) : true;
+      return database ? parts.router.drop({ ...database, name }, force, authorize) : true;
     });
   }
 
@@ -63,20 +94,26 @@ export class Neighbours {
   async ask(parts: ServiceParts, inquiry: Inquiry): Promise<Gathering> {
     const here = this.cluster.membership.self.id;
     const nodeIds = this.concernedBy(inquiry);
+    const { question, sessionId } = inquiry;
+    const user = parts.router.userOf(sessionId);
     const answers = await Promise.all(
-      nodeIds.map((id) => (id === here ? answerHere(parts, inquiry) : this.askNode(id, inquiry))),
+      nodeIds.map((id) => (id === here ? answerHere(parts, question, user) : this.askNode(id, { question, user }))),
     );
     const silentNodeIds = nodeIds.filter((_, index) => !answers[index]);
     return { replies: answers.flatMap((replies) => replies ?? []), silentNodeIds };
   }
 
   /** Only the primary knows whether a database is in use. Gives nothing if that is this node, or is lost. */
-  async dropOnPrimary(databaseId: string, force: boolean): Promise<boolean | undefined> {
+  async dropOnPrimary(
+    { id: databaseId, name }: DatabaseRecord,
+    force: boolean,
+    user: UserRecord,
+  ): Promise<boolean | undefined> {
     const { placements, links, membership } = this.cluster;
     const primary = placements.get(databaseId)?.primary;
     if (primary === undefined || primary === membership.self.id) return undefined;
     try {
-      return await links.call(primary, DROP, { databaseId, force }, Number.POSITIVE_INFINITY);
+      return await links.call(primary, DROP, vouch({ databaseId, name, force, user }), Number.POSITIVE_INFINITY);
     } catch (error) {
       if (!(error instanceof LinkError)) throw error;
       if (force || !membership.member(primary)) return undefined;
@@ -87,9 +124,10 @@ export class Neighbours {
   }
 
   /** A failure is no bug of this node's: the read that called does the part itself. */
-  callPart(nodeId: string, databaseId: string, call: PartCall): Promise<PartReply> {
+  callPart(nodeId: string, databaseId: string, call: PartCall, user: UserRecord | undefined): Promise<PartReply> {
+    const reader = user && vouch({ user });
     const timeoutMs = call.kind === 'ask' ? ROOM_ANSWER_MS : SILENT_MS;
-    return this.cluster.links.call(nodeId, PART, { databaseId, call }, timeoutMs).catch((error: unknown) => {
+    return this.cluster.links.call(nodeId, PART, { databaseId, call, reader }, timeoutMs).catch((error: unknown) => {
       throw error instanceof LinkError ? new SqlError(SqlState.cannotConnectNow, error.message) : error;
     });
   }
@@ -117,10 +155,8 @@ export class Neighbours {
   }
 
   /** Nothing if it is silent. A node that is only slow shows so by answering pings, and is given longer. */
-  private async askNode(nodeId: string, { question, userName }: Inquiry): Promise<PeerReply[] | undefined> {
-    const { links, catalog } = this.cluster;
-    const user = catalog.user(userName);
-    if (!user) return undefined;
+  private async askNode(nodeId: string, { question, user }: Asking): Promise<PeerReply[] | undefined> {
+    const { links } = this.cluster;
     const service = question.kind === 'kill' || question.kind === 'signal' ? SIGNAL : VIEW;
     let isWaiting = true;
     const watch = async (): Promise<undefined> => {

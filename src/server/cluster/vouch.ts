@@ -14,8 +14,12 @@ export function vouch<Value extends { user: UserRecord }>({ user, ...rest }: Val
   return { ...rest, userName: user.name, digest: digestOf(user) };
 }
 
-export function accept<Value>(catalog: ClusterCatalog, { userName, digest, ...rest }: Vouched<Value>): Value {
+export function accept<Value>(
+  catalog: ClusterCatalog,
+  { userName, digest, ...rest }: Vouched<Value>,
+  refusal = loginFailure,
+): Value {
   const user = catalog.user(userName);
-  if (!user || digestOf(user) !== digest) throw loginFailure(userName);
+  if (!user || digestOf(user) !== digest) throw refusal(userName);
   return { ...rest, user } as Value;
 }

@@ -22,6 +22,12 @@ export class Progress {
     if (!this.isQuiet) process.stderr.write(`${printable(text)}\n`);
   }
 
+  /** Like `say`, but also when quiet. */
+  warn(text: string): void {
+    this.clear();
+    process.stderr.write(`warning: ${printable(text)}\n`);
+  }
+
   clear(): void {
     if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE);
   }

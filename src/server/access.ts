@@ -59,13 +59,13 @@ export class AccessDesk implements AccessCatalog {
     }
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
-    const { name, owner, ownerId, granteeIds = [], options } = record;
+    const { id, name, owner, ownerId, granteeIds = [], options } = record;
     if (name === SYSTEM_DATABASE) {
-      return { name, owner, grantees: [], options: catalog.settings, users: catalog.users().map(saved) };
+      return { id, name, owner, grantees: [], options: catalog.settings, users: catalog.users().map(saved) };
     }
-    const grantees = granteeIds.flatMap((id) => catalog.userById(id)?.name ?? []);
-    const users = [...new Set([ownerId, ...granteeIds])].flatMap((id) => catalog.userById(id) ?? []);
-    return { name, owner, grantees, options, users: users.map(saved) };
+    const grantees = granteeIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
+    const users = [...new Set([ownerId, ...granteeIds])].flatMap((userId) => catalog.userById(userId) ?? []);
+    return { id, name, owner, grantees, options, users: users.map(saved) };
   }
 
   private async apply(sessionId: number, userName: string, change: AccessChange): Promise<string[]> {

@@ -1,28 +1,30 @@
 // Turns what BACKUP DATABASE sends into the blocks of a backup.
+// 1. A backup of everything follows each database by its id, so one that is renamed meanwhile is still saved, once.
+// 2. It goes on past a database that cannot be read, and records that in the file and in `failures`.
 
-import type { Client } from 'pg';
-import { to as copyTo } from 'pg-copy-streams';
-import { type Description, PIECE_HEAD_BYTES } from '../../executor/backup/description.ts';
+import type { Description } from '../../executor/backup/description.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import { formatBytes } from '../../governor/quantity.ts';
-import { type Connector, databaseNames, isGone, using } from '../maintenance.ts';
+import { type Connector, using } from '../maintenance.ts';
 import { Progress } from '../progress.ts';
-import { type Block, Intake } from './format.ts';
+import type { Block, Omission } from './format.ts';
+import { piecesFrom } from './pieces.ts';
 
 /** A block is restored as one transaction. */
 const BLOCK_BYTES = 1024 * 1024;
+/** Each further try follows another rename. */
+const MOST_TRIES = 10;
 
-async function* piecesFrom(client: Client): AsyncIterable<{ body: Buffer; percent: number }> {
-  // An abandoned stream still reports the end of its connection.
-  const stream = client.query(copyTo('BACKUP DATABASE')).on('error', () => {});
-  const intake = new Intake(stream[Symbol.asyncIterator]());
-  for (let head = await intake.take(PIECE_HEAD_BYTES); head.length > 0; head = await intake.take(PIECE_HEAD_BYTES)) {
-    yield { body: await intake.take(head.readUInt32BE()), percent: head[PIECE_HEAD_BYTES - 1] };
-  }
+interface Listed {
+  readonly id: string;
+  readonly name: string;
 }
 
 export class Backup {
+  readonly failures: Omission[] = [];
   private readonly progress: Progress;
+  /** Why the node could not be asked, after which no other database is tried. */
+  private outage: string | undefined;
 
   constructor(
     private readonly connector: Connector,
@@ -33,21 +35,72 @@ export class Backup {
   }
 
   async *only(names: readonly string[]): AsyncIterable<Block> {
-    for (const name of names) yield* this.database(name, await this.connector(name));
-  }
-
-  async *all(except: readonly string[]): AsyncIterable<Block> {
-    const names = await using(this.connector(SYSTEM_DATABASE), databaseNames);
-    const unknown = except.find((name) => !names.includes(name));
-    if (unknown !== undefined) throw new Error(`--except names "${unknown}", which is not a database`);
-    for (const name of [SYSTEM_DATABASE, ...names.filter((name) => !except.includes(name))]) {
-      const client = await this.connector(name).catch((error) => (isGone(error) ? undefined : Promise.reject(error)));
-      if (client) yield* this.database(name, client);
-      else this.progress.say(`${name}: left out, since it has been dropped or renamed`);
+    for (const name of names) {
+      try {
+        yield* this.database(name, name);
+      } catch (error) {
+        throw new Error(`cannot back up "${name}": ${(error as Error).message}`);
+      }
     }
   }
 
-  private async *database(name: string, client: Client): AsyncIterable<Block> {
+  async *all(except: readonly string[]): AsyncIterable<Block> {
+    const listed = await this.list('name <> $1', SYSTEM_DATABASE);
+    const names = new Set(listed.map(({ name }) => name));
+    const unknown = except.find((name) => !names.has(name));
+    if (unknown !== undefined) throw new Error(`--except names "${unknown}", which is not a database`);
+    yield* this.only([SYSTEM_DATABASE]);
+    for (const database of listed) if (!except.includes(database.name)) yield* this.follow(database, names);
+  }
+
+  /** `names` are those that the file holds or may yet hold. A database keeps its old name if its new one is among them. */
+  private async *follow({ id, name: listedName }: Listed, names: Set<string>): AsyncIterable<Block> {
+    let [name, savedName, failure] = [listedName, listedName, this.outage];
+    for (let tries = 1; this.outage === undefined; tries++) {
+      let hasBegun = false;
+      try {
+        for await (const block of this.database(name, savedName, id)) {
+          hasBegun = true;
+          yield block;
+        }
+        return;
+      } catch (error) {
+        this.signal.throwIfAborted();
+        failure = (error as Error).message;
+      }
+      const current = await this.nameOf(id, name);
+      if (current === undefined) {
+        this.progress.say(`${savedName}: left out, since it has been dropped`);
+        if (hasBegun) yield { kind: 'omission', omission: { name: savedName, failure: null } };
+        return;
+      }
+      if (hasBegun || current === name || tries === MOST_TRIES) break;
+      [name, savedName] = [current, names.has(current) ? listedName : current];
+      names.add(savedName);
+      this.progress.say(`${listedName}: now named ${name}, and saved as ${savedName}`);
+    }
+    const omission = { name: savedName, failure: failure as string };
+    this.failures.push(omission);
+    yield { kind: 'omission', omission };
+  }
+
+  private list(condition: string, value: string): Promise<Listed[]> {
+    const sql = `SELECT database_id AS id, name FROM sys.databases WHERE ${condition} ORDER BY name`;
+    return using(this.connector(SYSTEM_DATABASE), async (client) => (await client.query(sql, [value])).rows);
+  }
+
+  /** Nothing if the database has been dropped. */
+  private async nameOf(id: string, lastName: string): Promise<string | undefined> {
+    try {
+      return (await this.list('database_id = $1', id)).at(0)?.name;
+    } catch (error) {
+      this.outage = (error as Error).message;
+      return lastName;
+    }
+  }
+
+  private async *database(name: string, savedName: string, id?: string): AsyncIterable<Block> {
+    const client = await this.connector(name);
     let description: Description | undefined;
     let pending: Buffer[] = [];
     let [total, sent] = [0, 0];
@@ -56,7 +109,9 @@ export class Backup {
         this.signal.throwIfAborted();
         if (!description) {
           description = JSON.parse(body.toString()) as Description;
-          yield { kind: 'database', description };
+          if (description.id === undefined) throw new Error('the node runs an older Stint; use its own `stint backup`');
+          if (id !== undefined && description.id !== id) throw new Error('its name has passed to another database');
+          yield { kind: 'database', description: { ...description, name: savedName } };
           continue;
         }
         pending.push(body);
@@ -68,10 +123,8 @@ export class Backup {
       }
       if (total > sent) yield { kind: 'records', records: Buffer.concat(pending) };
       this.progress.say(`${name}: read ${name === SYSTEM_DATABASE ? 'the users and settings' : formatBytes(total)}`);
-    } catch (error) {
-      this.progress.clear();
-      throw new Error(`cannot back up "${name}": ${(error as Error).message}`);
     } finally {
+      this.progress.clear();
       await client.end();
     }
   }

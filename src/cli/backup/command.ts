@@ -15,6 +15,8 @@ interface BackupFlags extends ConnectionFlags {
 
 interface RestoreFlags extends ConnectionFlags {
   readonly as?: string;
+  readonly owner?: string;
+  readonly withUsers?: boolean;
   readonly list?: boolean;
   readonly quiet?: boolean;
 }
@@ -27,20 +29,41 @@ async function backup(names: string[], flags: BackupFlags, command: Command): Pr
   const [{ Backup }, { encodeBackup }] = await Promise.all([import('./backup.ts'), import('./format.ts')]);
   const job = new Backup(await connectorFor(flags, 'stint backup'), interruption(), flags.quiet);
   const bytes = encodeBackup(flags.all ? job.all(flags.except ?? []) : job.only(named));
-  await (flags.output ? save(bytes, flags.output) : pipeline(bytes, process.stdout));
+  const { failures } = job;
+  const path = await (flags.output
+    ? save(bytes, flags.output, () => failures.length === 0)
+    : pipeline(bytes, process.stdout));
+  if (failures.length === 0) return;
+  const [{ describeFailure }, { printable }] = await Promise.all([import('./contents.ts'), import('../table.ts')]);
+  const kept = flags.output && path !== flags.output ? `, and ${flags.output} is as it was` : '';
+  const lines = failures.map((failure) => `\n  ${printable(describeFailure(failure))}`);
+  throw new Error(
+    `the backup is incomplete. The other databases are in ${path ?? 'the output'}${kept}.${lines.join('')}`,
+  );
 }
 
 async function restore(file: string, names: string[], flags: RestoreFlags, command: Command): Promise<void> {
   const [{ Restore }, { listing, readContents }] = await Promise.all([import('./restore.ts'), import('./contents.ts')]);
   const contents = await readContents(file, flags.quiet);
   const missing = names.find((name) => !contents.databases.has(name));
+  const failed = contents.failures.find(({ name }) => name === missing);
+  if (failed) throw new Error(`database "${missing}" could not be saved in this backup: ${failed.failure}`);
   if (missing !== undefined) throw new Error(`the backup has no database "${missing}"; --list shows what it has`);
   if (flags.list) return void process.stdout.write(listing(contents));
-  const chosen = names.length > 0 ? [...new Set(names)] : [...contents.databases.keys()];
-  if (flags.as && chosen.length !== 1) command.error('error: --as needs exactly one database; name it after the file');
+  const chosen = new Set(names.length > 0 ? names : contents.databases.keys());
+  if (flags.as && chosen.size !== 1) command.error('error: --as needs exactly one database; name it after the file');
   const job = new Restore(await connectorFor(flags, 'stint restore'), interruption(), flags.quiet);
-  const system = names.length > 0 || flags.as ? undefined : contents.system;
-  await job.run(file, { ...contents, system }, new Map(chosen.map((name) => [name, flags.as ?? name])));
+  const { databases, system, failures } = contents;
+  const isWhole = names.length === 0 && !flags.as;
+  const request = {
+    databases: [...databases.values()]
+      .filter(({ name }) => chosen.has(name))
+      .map((saved) => ({ saved, name: flags.as ?? saved.name })),
+    system: isWhole ? system : undefined,
+    owner: flags.owner,
+    withUsers: flags.withUsers ?? false,
+  };
+  await job.run(file, request, isWhole ? failures : []);
 }
 
 const BACKUP_HELP = `
@@ -50,6 +73,7 @@ Examples:
 
 const RESTORE_HELP = `
 A damaged file is refused, and a database that exists is never overwritten.
+Nobody gets a saved user's rights by having the same name.
 
 Examples:
   stint restore node.stint
@@ -73,6 +97,10 @@ export function addBackupCommands(program: Command): void {
     .argument('<file>', 'from `stint backup`')
     .argument('[databases...]', 'only these, instead of all that it holds')
     .addOption(flag('--as <name>', 'a new name for one database').argParser(nonEmpty))
+    .addOption(
+      flag('--owner <user>', 'who owns the restored databases, in place of their saved owners').argParser(nonEmpty),
+    )
+    .addOption(flag('--with-users', 'create every missing user, even an administrator or with --as'))
     .addOption(flag('--list', 'only verify the file and list what it holds; needs no node').conflicts('as'))
     .addOption(quiet);
   addConnectionFlags(restoreCommand).addHelpText('after', RESTORE_HELP).action(restore);

@@ -7,13 +7,15 @@ import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import { formatBytes } from '../../governor/quantity.ts';
 import { counted, Progress } from '../progress.ts';
 import { printable } from '../table.ts';
-import { type Block, decodeBackup, Intake } from './format.ts';
+import { type Block, decodeBackup, Intake, type Omission } from './format.ts';
 
 export interface Contents {
   /** By name. `bytes` are those of its records. */
   readonly databases: ReadonlyMap<string, Description & { bytes: number }>;
   /** In a backup of everything. */
   readonly system: Description | undefined;
+  /** The databases that could not be saved. */
+  readonly failures: readonly Omission[];
 }
 
 export async function* blocksOf(file: string): AsyncIterable<Block> {
@@ -30,6 +32,7 @@ export async function readContents(file: string, isQuiet?: boolean): Promise<Con
   if (!(await stat(file)).isFile()) throw new Error(`${file} must be a plain file, since it is read twice`);
   const progress = new Progress(isQuiet);
   const databases = new Map<string, Description & { bytes: number }>();
+  const failures: Omission[] = [];
   let current = { name: '', bytes: 0 };
   try {
     for await (const block of blocksOf(file)) {
@@ -37,6 +40,9 @@ export async function readContents(file: string, isQuiet?: boolean): Promise<Con
         const database = { ...block.description, bytes: 0 };
         databases.set(database.name, database);
         current = database;
+      } else if (block.kind === 'omission') {
+        databases.delete(block.omission.name);
+        if (block.omission.failure !== null) failures.push(block.omission);
       } else {
         current.bytes += block.records.length;
       }
@@ -47,13 +53,18 @@ export async function readContents(file: string, isQuiet?: boolean): Promise<Con
   }
   const system = databases.get(SYSTEM_DATABASE);
   databases.delete(SYSTEM_DATABASE);
-  return { databases, system };
+  return { databases, system, failures };
 }
 
-export function listing({ databases, system }: Contents): string {
+export function describeFailure({ name, failure }: Omission): string {
+  return `${name}: NOT SAVED: ${failure}`;
+}
+
+export function listing({ databases, system, failures }: Contents): string {
   const lines = [...databases.values()].map(
     ({ name, owner, bytes }) => `${name}: ${formatBytes(bytes)}, owned by ${owner}`,
   );
+  lines.push(...failures.map(describeFailure));
   if (system) lines.push(`${counted(system.users.length, 'user')}, and the system's settings`);
   return lines.map((line) => `${printable(line)}\n`).join('');
 }

@@ -9,15 +9,23 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Description } from '../../executor/backup/description.ts';
 import { OLD_VERSION, oldDescriptionReader } from './migrate-backup-1.ts';
 
+/** A database that the file lacks. Whatever blocks of it came before do not count. */
+export interface Omission {
+  readonly name: string;
+  /** Null if it was dropped while it was being read. */
+  readonly failure: string | null;
+}
+
 /** `records` belong to the `database` before them. */
 export type Block =
   | { readonly kind: 'database'; readonly description: Description }
-  | { readonly kind: 'records'; readonly records: Buffer };
+  | { readonly kind: 'records'; readonly records: Buffer }
+  | { readonly kind: 'omission'; readonly omission: Omission };
 
 const SIGNATURE = Buffer.from('STINTBAK');
 /** Records hold rows as a store does, so a change to the row or key format needs a new version here too. */
 const VERSION = 2;
-const Kind = { database: 0x44, records: 0x52, end: 0x45 } as const;
+const Kind = { database: 0x44, records: 0x52, omission: 0x4f, end: 0x45 } as const;
 const HEAD_BYTES = 5;
 /** Deflate adds far less than this to what it cannot shrink. */
 const MOST_STORED_BYTES = LIMITS.backupBlockBytes * 1.01;
@@ -39,7 +47,12 @@ export async function* encodeBackup(blocks: AsyncIterable<Block> | Iterable<Bloc
   };
   yield start;
   for await (const block of blocks) {
-    yield encode(Kind[block.kind], 'records' in block ? block.records : Buffer.from(JSON.stringify(block.description)));
+    if (block.kind === 'records') yield encode(Kind.records, block.records);
+    else
+      yield encode(
+        Kind[block.kind],
+        Buffer.from(JSON.stringify('omission' in block ? block.omission : block.description)),
+      );
   }
   yield encode(Kind.end, Buffer.alloc(0));
 }
@@ -103,7 +116,7 @@ export async function* decodeBackup(intake: Intake): AsyncIterable<Block> {
     if (head[0] === Kind.end) break;
     const block = blockOf(head[0], body, migrate);
     if (!block) throw damaged(position, 'the block is malformed');
-    if (block.kind === 'database' ? names.has(block.description.name) : names.size === 0) {
+    if (block.kind === 'database' ? names.has(block.description.name) : block.kind === 'records' && names.size === 0) {
       throw damaged(position, 'the block is out of place');
     }
     if (block.kind === 'database') names.add(block.description.name);
@@ -117,6 +130,11 @@ function blockOf(kind: number, body: Buffer, migrate?: (old: Description) => Des
   try {
     const plain = inflateRawSync(body, { maxOutputLength: LIMITS.backupBlockBytes });
     if (kind === Kind.records) return { kind: 'records', records: plain };
+    if (kind === Kind.omission) {
+      const { name, failure } = JSON.parse(plain.toString());
+      const isSound = typeof name === 'string' && (failure === null || typeof failure === 'string');
+      return isSound ? { kind: 'omission', omission: { name, failure } } : undefined;
+    }
     const written: Description = JSON.parse(plain.toString());
     const description = migrate?.(written) ?? written;
     return kind === Kind.database && isWellFormed(description) ? { kind: 'database', description } : undefined;

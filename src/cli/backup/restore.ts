@@ -13,7 +13,10 @@ import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../executor/catalog.t
 import { formatBytes } from '../../governor/quantity.ts';
 import { type Connector, databaseNames, using } from '../maintenance.ts';
 import { counted, Progress } from '../progress.ts';
-import { blocksOf, type Contents } from './contents.ts';
+import { type Admission, type AdmissionRequest, decideAdmission, type Rights } from './admission.ts';
+import { blocksOf, describeFailure } from './contents.ts';
+import type { Omission } from './format.ts';
+import { usersOf } from './pieces.ts';
 
 /** So that no default for tenants slows or refuses the load. It still gets only one database's share of the CPU. */
 const LOADING_OPTIONS = `cpu_rate = 0 max_statement_cpu = 0 memory_quota = 0 disk_quota = 0
@@ -25,6 +28,10 @@ interface Target {
   readonly name: string;
   /** Its name on the node at present. */
   current: string;
+}
+
+export interface RestoreRequest extends AdmissionRequest {
+  readonly databases: readonly Omit<Target, 'current'>[];
 }
 
 function* messagesOf(records: Buffer): Iterable<Buffer> {
@@ -56,28 +63,50 @@ export class Restore {
     this.progress = new Progress(isQuiet);
   }
 
-  /** `names` gives the new name of each database to restore. */
-  async run(file: string, { databases, system }: Contents, names: ReadonlyMap<string, string>): Promise<void> {
+  /** `lacking` are the databases that were asked for and are not in the file. */
+  async run(file: string, request: RestoreRequest, lacking: readonly Omission[]): Promise<void> {
     const targets = new Map<string, Target>();
-    for (const saved of databases.values()) {
-      const name = names.get(saved.name);
-      if (name) targets.set(saved.name, { saved, name, current: `restoring_${randomBytes(8).toString('hex')}` });
+    for (const { saved, name } of request.databases) {
+      targets.set(saved.name, { saved, name, current: `restoring_${randomBytes(8).toString('hex')}` });
     }
     await using(this.connector(SYSTEM_DATABASE), async (admin) => {
-      const taken = new Set([SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS, ...(await databaseNames(admin))]);
-      const clash = [...names.values()].find((name) => taken.has(name));
+      const names = await databaseNames(admin);
+      const taken = new Set([SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS, ...names]);
+      const clash = request.databases.find(({ name }) => taken.has(name))?.name;
       if (clash) throw new Error(`database "${clash}" already exists. Drop it first, or choose a new name with --as.`);
+      const [{ self }] = (await admin.query('SELECT current_user AS self')).rows;
+      const decide = async (): Promise<Admission> =>
+        decideAdmission(request, { users: await usersOf(admin), hasDatabases: names.length > 0, self });
+      // A wrong --owner is found before the load, but users can change while that runs.
+      await decide();
       try {
         await this.load(admin, file, targets);
-        await this.publish(admin, system);
+        const admission = await decide();
+        await this.publish(admin, admission, request.system);
+        this.report(admission);
       } catch (error) {
         this.progress.clear();
         throw new Error(`${(error as Error).message}\n${await this.undo(admin)}`);
       }
     });
+    for (const failure of lacking) this.progress.warn(describeFailure(failure));
     this.progress.say(
       `Restored ${counted(targets.size, 'database')} and ${counted(this.createdUsers.length, 'user')}.`,
     );
+  }
+
+  private report({ created, found, leftOut, rights }: Admission): void {
+    const { progress } = this;
+    for (const { name, isAdministrator } of created)
+      progress.say(`user ${name} was created${isAdministrator ? ' as an administrator' : ''}, with the saved password`);
+    for (const { name } of found) progress.say(`user ${name} exists, and keeps its password and rights`);
+    for (const [name, why] of leftOut) progress.warn(`user ${name} was left out: ${why}`);
+    for (const { saved, name } of this.created) {
+      const { owner, grantees } = rights.get(saved.name) as Rights;
+      progress.say(
+        `${name}: owned by ${owner.name}, and granted to ${grantees.map((user) => user.name).join(', ') || 'nobody'}`,
+      );
+    }
   }
 
   private async load(admin: Client, file: string, targets: ReadonlyMap<string, Target>): Promise<void> {
@@ -89,7 +118,7 @@ export class Restore {
           if (loading) await this.check(loading.target, loading.client);
           const target = targets.get(block.description.name);
           loading = target && { target, client: await this.create(admin, target), bytes: 0 };
-        } else if (loading) {
+        } else if (loading && block.kind === 'records') {
           await pipeline(messagesOf(block.records), loading.client.query(copyFrom('RESTORE DATABASE')));
           loading.bytes += block.records.length;
           const percent = Math.floor((100 * loading.bytes) / loading.target.saved.bytes);
@@ -117,26 +146,27 @@ export class Restore {
     this.progress.say(`${name}: loaded and checked ${formatBytes(saved.bytes)}`);
   }
 
-  private async publish(admin: Client, system: Description | undefined): Promise<void> {
+  private async publish(admin: Client, { created, rights }: Admission, system: Description | undefined): Promise<void> {
     const run = (sql: string): Promise<unknown> => {
       this.signal.throwIfAborted();
       return admin.query(sql);
     };
-    const existing = new Set((await admin.query('SELECT name FROM sys.users')).rows.map(({ name }) => name));
-    const saved = [...(system?.users ?? []), ...this.created.flatMap(({ saved }) => saved.users)];
-    for (const user of new Map(saved.map((user) => [user.name, user])).values()) {
-      if (existing.has(user.name)) {
-        this.progress.say(`user ${user.name} exists, and keeps its password and rights`);
-      } else {
-        await run(creation(user));
-        this.createdUsers.push(user.name);
-      }
+    for (const user of created) {
+      await run(creation(user));
+      this.createdUsers.push(user.name);
     }
     for (const { current, saved } of this.created) {
-      const changes = ['RESET ALL', ...assignments(saved), `OWNER TO ${escapeIdentifier(saved.owner)}`];
+      const { owner, grantees } = rights.get(saved.name) as Rights;
+      const changes = ['RESET ALL', ...assignments(saved), `OWNER TO ${escapeIdentifier(owner.name)}`];
       for (const change of changes) await run(`ALTER DATABASE ${current} ${change}`);
-      for (const user of saved.grantees) await run(`GRANT ALL ON DATABASE ${current} TO ${escapeIdentifier(user)}`);
+      for (const { name } of grantees) await run(`GRANT ALL ON DATABASE ${current} TO ${escapeIdentifier(name)}`);
     }
+    // Those statements went by name. Whoever holds a right cannot be dropped, so the names now stay as they are.
+    const ids = new Set((await usersOf(admin)).map(({ id }) => id));
+    const gone = [...rights.values()]
+      .flatMap(({ owner, grantees }) => [owner, ...grantees])
+      .find(({ id }) => !ids.has(id));
+    if (gone) throw new Error(`user "${gone.name}" was replaced during the restore`);
     for (const target of this.created) {
       await run(`ALTER DATABASE ${target.current} RENAME TO ${escapeIdentifier(target.name)}`);
       target.current = target.name;

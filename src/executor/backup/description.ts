@@ -12,6 +12,8 @@ export interface SavedUser {
 
 /** That of `system` has every user, and as its options what ALTER SYSTEM has set. */
 export interface Description {
+  /** What the database had when it was saved. A restored one gets a new id. */
+  readonly id?: string;
   readonly name: string;
   /** This and `grantees` name members of `users`. Only their ids say who they are on a node. */
   readonly owner: string;

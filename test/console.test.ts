@@ -1,4 +1,4 @@
-import { type Browser, chromium, type Page } from 'playwright-core';
+import { type Browser, chromium, type Page, type Route } from 'playwright-core';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ADMIN_PASSWORD, TestNode } from './support/node.ts';
 import { findProgram, testWith } from './support/programs.ts';
@@ -48,6 +48,24 @@ const press = (page: Page, name: string) => page.getByRole('button', { name, exa
 const rowOf = (page: Page, table: string, hasText: string | RegExp) =>
   page.getByRole('table', { name: table }).locator('tbody tr').filter({ hasText }).first();
 
+const eventually = <Value>(read: () => Promise<Value>) => expect.poll(read, { timeout: 60_000 });
+const sleepers = async () => (await node.query("SELECT 1 FROM sys.queries WHERE waiting_for = 'sleep'")).length;
+
+async function runSql(page: Page, sql: string): Promise<void> {
+  await page.getByRole('textbox', { name: 'SQL' }).fill(sql);
+  await press(page, 'Run');
+}
+
+async function choose(page: Page, database: string): Promise<void> {
+  await page.getByLabel('Search').fill(database);
+  await press(page, database);
+  await page.getByRole('heading', { name: `Quotas of ${database}` }).waitFor();
+}
+
+/** Takes charge of the requests whose SQL has this text. */
+const intercept = (page: Page, text: string, handle: (route: Route) => Promise<void>) =>
+  page.route('**/v1/sql', (route) => (route.request().postData()?.includes(text) ? handle(route) : route.fallback()));
+
 test('the files need no login, and no other file is served', async () => {
   const get = (path: string) => fetch(`http://127.0.0.1:${node.httpPort}${path}`);
   expect((await get('/')).headers.get('content-security-policy')).toContain("default-src 'self'");
@@ -93,6 +111,7 @@ testWith(['chromium'], 'an administrator finds the busiest database, caps it and
 
     await press(page, 'Queries');
     await rowOf(page, 'Running queries', sql).getByRole('button', { name: 'Kill' }).click();
+    await press(page, 'Kill it');
     expect(await ending).toBe('57014');
     await press(page, 'Statements');
     await rowOf(page, 'Heaviest statements', `"${MARKUP}" from generate_series`).waitFor();
@@ -117,7 +136,7 @@ testWith(['chromium'], 'a tenant sees their own share, and runs SQL', () =>
     await box.press('Control+Enter');
     const cells = rowOf(page, 'Result', MARKUP).getByRole('cell');
     await cells.first().waitFor();
-    expect(await cells.allTextContents()).toEqual([MARKUP, 'NULL', '{"a":[1]}']);
+    expect(await cells.allTextContents()).toEqual([MARKUP, 'NULL', '{"a": [1]}']);
 
     await box.fill(`SELECT '😀', missing FROM generate_series(1, 2)`);
     await press(page, 'Run');
@@ -126,11 +145,127 @@ testWith(['chromium'], 'a tenant sees their own share, and runs SQL', () =>
       await box.evaluate((area: HTMLTextAreaElement) => area.value.slice(area.selectionStart, area.selectionEnd)),
     ).toBe('missing');
 
-    const sleepers = async () => (await node.query("SELECT 1 FROM sys.queries WHERE waiting_for = 'sleep'")).length;
     await box.fill('SELECT pg_sleep(600)');
     await press(page, 'Run');
-    await expect.poll(sleepers, { timeout: 60_000 }).toBe(1);
+    await eventually(sleepers).toBe(1);
     await press(page, 'Cancel');
-    await expect.poll(sleepers, { timeout: 60_000 }).toBe(0);
+    await page.getByText('Cancelled.').waitFor();
+    expect(await sleepers()).toBe(0);
+  }),
+);
+
+testWith(['chromium'], 'a quota is saved for the chosen database, and nothing typed is lost', () =>
+  visit('admin', ADMIN_PASSWORD, async (page) => {
+    await choose(page, 'idle_33');
+    await press(page, 'Events');
+    await press(page, 'Databases');
+    await page.getByRole('heading', { name: 'Quotas of idle_33' }).waitFor();
+    await node.query('ALTER DATABASE idle_33 RENAME TO renamed');
+    await node.query('ALTER DATABASE idle_34 RENAME TO idle_33');
+    await page.getByRole('heading', { name: 'Quotas of renamed' }).waitFor();
+
+    await intercept(page, 'ALTER DATABASE', async (route) => {
+      await page.getByLabel('cpu_weight').fill('7');
+      await route.continue();
+    });
+    await page.getByLabel('max_connections').fill('41');
+    await press(page, 'Save');
+    await page.getByText('Saved max_connections of renamed.').waitFor();
+    expect(await node.query('SELECT name, cpu_weight FROM sys.databases WHERE max_connections = 41')).toEqual([
+      { name: 'renamed', cpu_weight: '100' },
+    ]);
+    expect(await page.getByLabel('unsaved').inputValue()).toBe('7');
+
+    await node.query('DROP DATABASE renamed');
+    await page.getByText('This database has been dropped').waitFor();
+    expect(await page.getByRole('button', { name: 'Save' }).count()).toBe(0);
+  }),
+);
+
+testWith(['chromium'], 'no label hides a query, and a double click kills one, which is named first', () =>
+  visit('admin', ADMIN_PASSWORD, async (page) => {
+    const refresh = await page.waitForRequest((request) => !!request.postData()?.includes('console refresh'));
+    const endings = [];
+    for (const [i, label] of ['console refresh', refresh.postDataJSON().label, ''].entries()) {
+      const client = await node.connect('shop', { user: 'tenant', password: 'pässword' });
+      await client.query(`SET label = '${label}'`);
+      endings.push(client.query(`SELECT pg_sleep(60${i})`).catch((error) => error.code));
+    }
+    await press(page, 'Queries');
+    const listed = page.getByRole('table', { name: 'Running queries' }).locator('tr', { hasText: 'pg_sleep' });
+    await eventually(() => listed.count()).toBe(3);
+    await listed.filter({ hasText: '601' }).getByRole('button').dblclick();
+    expect(await page.getByRole('dialog').textContent()).toContain('tenant is running it in shop.SELECT pg_sleep(601)');
+    expect(await sleepers()).toBe(3);
+    await page.getByRole('button', { name: 'Kill it' }).dblclick();
+    expect(await endings[1]).toBe('57014');
+    await eventually(() => listed.count()).toBe(2);
+    expect(await page.getByRole('dialog').count()).toBe(0);
+    await node.query("SELECT pg_cancel_backend(session_id) FROM sys.queries WHERE waiting_for = 'sleep'");
+    await Promise.all(endings);
+  }),
+);
+
+testWith(['chromium'], 'SQL runs once, shows exact values, and says what a failure left behind', () =>
+  visit('tenant', 'pässword', async (page) => {
+    await node.query('CREATE TABLE log (n int)', 'shop');
+    const logged = async () => (await node.query<{ n: number }>('TABLE log', 'shop')).map(({ n }) => n);
+    await press(page, 'SQL');
+    await page.getByRole('textbox', { name: 'SQL' }).fill('INSERT INTO log VALUES (1)');
+    await page.getByLabel('Database').press('Enter');
+    // The second click of a double click comes after a quick statement has ended.
+    await page.getByRole('button', { name: 'Run' }).hover();
+    for (const clickCount of [1, 2]) {
+      await page.mouse.down({ clickCount });
+      await page.mouse.up({ clickCount });
+      await page.getByText('INSERT 1').waitFor();
+    }
+
+    await runSql(page, `SELECT '{"n": 9007199254740993, "p": 0.10}'::jsonb, 'null'::json, NULL::json, '"7"'::jsonb`);
+    const cells = rowOf(page, 'Result', 'null').getByRole('cell');
+    await cells.first().waitFor();
+    expect(await cells.allTextContents()).toEqual(['{"n": 9007199254740993, "p": 0.10}', 'null', 'NULL', '"7"']);
+
+    await runSql(page, 'INSERT INTO log VALUES (2); SELECT 1 / 0');
+    await page.getByText('Nothing was committed.').waitFor();
+    await runSql(page, 'INSERT INTO log VALUES (3); COMMIT; INSERT INTO log VALUES (4); SELECT 1 / 0');
+    await page.getByText(/COMMIT that is statement 2 was committed.* Nothing after it was/).waitFor();
+    await intercept(page, 'VALUES (5)', async (route) => {
+      await route.fetch();
+      await route.fulfill({ status: 502, body: '<h1>Bad Gateway</h1>' });
+    });
+    await runSql(page, 'INSERT INTO log VALUES (5)');
+    await page.getByText('may have been committed').waitFor();
+    expect(await page.getByRole('alert').textContent()).toContain('HTTP 502');
+
+    await runSql(page, 'INSERT INTO log VALUES (6); SELECT pg_sleep(600)');
+    await eventually(sleepers).toBe(1);
+    await press(page, 'Log out');
+    await eventually(sleepers).toBe(0);
+    expect(await logged()).toEqual([1, 3, 5]);
+  }),
+);
+
+testWith(['chromium'], 'a changed password leads to the login form, and the new one works', async () => {
+  await node.query(`CREATE USER forgetful PASSWORD 'first'`);
+  await node.query('ALTER DATABASE idle_20 OWNER TO forgetful');
+  await visit('forgetful', 'first', async (page) => {
+    await page.getByRole('heading', { name: 'Quotas of idle_20' }).waitFor();
+    await node.query(`ALTER USER forgetful PASSWORD 'second'`);
+    await page.getByText('Its password may have been changed.').waitFor();
+    await page.getByLabel('User').fill('forgetful');
+    await page.getByLabel('Password').fill('second');
+    await press(page, 'Log in');
+    await page.getByRole('heading', { name: 'Quotas of idle_20' }).waitFor();
+  });
+});
+
+testWith(['chromium'], 'figures are marked while the node does not answer', () =>
+  visit('tenant', 'pässword', async (page) => {
+    await page.getByRole('heading', { name: 'Quotas of shop' }).waitFor();
+    const warning = page.getByText(/The node is not answering. What is shown is from \d+:\d+:\d+/).first();
+    node.freeze();
+    await warning.waitFor().finally(() => node.thaw());
+    await warning.waitFor({ state: 'detached' });
   }),
 );

@@ -39,6 +39,8 @@ export interface ErrorFields {
   column?: string;
   constraint?: string;
   routine?: string;
+  /** Over HTTP: the place, among the request's statements and from 1, of the last COMMIT that succeeded. */
+  lastCommit?: number;
 }
 
 /** An error or notice as plain data, which is how it crosses threads. */

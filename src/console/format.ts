@@ -1,4 +1,4 @@
-// Figures as people read them. A bigint arrives as a string.
+// Figures as people read them. They arrive as text.
 
 export const PAGE_BYTES = 8192;
 
@@ -39,6 +39,6 @@ export const bytes = (value: unknown): string => rounded(value, BYTE_UNITS);
 export const milliseconds = (value: unknown): string => rounded(value, TIME_UNITS);
 export const microseconds = (value: unknown): string => milliseconds(Number(value) / 1000);
 export const cpus = (value: unknown): string => digits.format(Math.round(Number(value) * 1000) / 1000);
-export const plain = (value: unknown): string => (typeof value === 'object' ? JSON.stringify(value) : String(value));
+export const truth = (value: unknown): string => String(value === 't');
 /** PostgreSQL's text form, without the fraction of a second. */
 export const moment = (value: unknown): string => String(value).replace(/\.\d+/, '');

@@ -2,16 +2,17 @@
 import { objectsOf, type Result } from './api.ts';
 import { PAGE_BYTES } from './format.ts';
 
-export const LOAD_SQL = `SELECT name, cpu_rate, memory_quota, disk_quota FROM sys.databases;
+export const LOAD_SQL = `SELECT database_id, name, cpu_rate, memory_quota, disk_quota FROM sys.databases;
 SELECT database, node_id, state, cpu_us, cpu_debt_us, transactions, rejected, memory_pages, disk_pages
 FROM sys.database_usage`;
 
-type Limits = Record<'name' | 'cpu_rate' | 'memory_quota' | 'disk_quota', string>;
+type Limits = Record<'database_id' | 'name' | 'cpu_rate' | 'memory_quota' | 'disk_quota', string>;
 type Totals = 'cpu_us' | 'cpu_debt_us' | 'transactions' | 'rejected' | 'memory_pages' | 'disk_pages';
 type Usage = Record<'database' | 'node_id' | 'state' | Totals, string>;
 
 /** A limit holds on each node, so what is set against one is the figure of the node where it is highest. */
 export interface Load {
+  readonly id: string;
   readonly name: string;
   readonly atS: number;
   readonly state: string;
@@ -36,24 +37,28 @@ export class LoadTracker {
   private beforeS = 0;
   private trails = new Map<string, Load[]>();
 
-  /** Busiest first. Only the busiest, and the one that is `watched`, keep a trail. */
-  take([limits, usage]: readonly Result[], atS: number, watched: string | undefined): Load[] {
+  /** Busiest first. Only the busiest, and the one that is watched, keep a trail. */
+  take([limits, usage]: readonly Result[], atS: number, watchedId: string | undefined): Load[] {
     const now = new Map<string, Usage[]>();
     for (const row of objectsOf<Usage>(usage)) now.set(row.database, [...(now.get(row.database) ?? []), row]);
     const loads = objectsOf<Limits>(limits).map((row) => this.loadOf(row, now.get(row.name) ?? [], atS));
     loads.sort((a, b) => b.cpus - a.cpus || b.billUs - a.billUs || (a.name < b.name ? -1 : 1));
     // The first reading has none before it to give a rate.
-    const kept = this.beforeS ? loads.filter(({ name }, rank) => rank < TRAILS || name === watched) : [];
-    this.trails = new Map(kept.map((load) => [load.name, [...this.trail(load.name), load].slice(-TRAIL_POINTS)]));
+    const kept = this.beforeS ? loads.filter(({ id }, rank) => rank < TRAILS || id === watchedId) : [];
+    this.trails = new Map(kept.map((load) => [load.id, [...this.trail(load.id), load].slice(-TRAIL_POINTS)]));
     [this.before, this.beforeS] = [now, atS];
     return loads;
   }
 
-  trail(name: string): Load[] {
-    return this.trails.get(name) ?? [];
+  trail(id: string): Load[] {
+    return this.trails.get(id) ?? [];
   }
 
-  private loadOf({ name, cpu_rate, memory_quota, disk_quota }: Limits, copies: Usage[], atS: number): Load {
+  private loadOf(
+    { database_id: id, name, cpu_rate, memory_quota, disk_quota }: Limits,
+    copies: Usage[],
+    atS: number,
+  ): Load {
     const values = (column: Totals): number[] => copies.map((copy) => Number(copy[column]));
     const perSecond = (column: Totals): number[] =>
       copies.map((copy) => {
@@ -64,6 +69,7 @@ export class LoadTracker {
     const most = (figures: number[]): number => Math.max(0, ...figures);
     const sum = (figures: number[]): number => figures.reduce((total, figure) => total + figure, 0);
     return {
+      id,
       name,
       atS,
       state: STATES[most(copies.map(({ state }) => STATES.indexOf(state)))],

@@ -1,50 +1,50 @@
 import { type JSX, render } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Api } from './api.ts';
-import { Databases } from './views/databases.tsx';
+import type { Api, Report } from './api.ts';
+import { type Choice, Databases } from './views/databases.tsx';
 import { Login } from './views/login.tsx';
 import { Queries } from './views/queries.tsx';
 import { Events, Nodes, Statements } from './views/reports.tsx';
 import { SqlBox } from './views/sql-box.tsx';
 
 /** These read the node only while they are open. The SQL box is only hidden, so that it keeps its text. */
-const LIVE_TABS: Record<string, (props: { api: Api }) => JSX.Element> = {
-  Databases,
-  Queries,
-  Statements,
-  Events,
-  Nodes,
-};
+const REPORTS: Record<string, (props: { api: Api }) => JSX.Element> = { Queries, Statements, Events, Nodes };
 
-function Console(): JSX.Element {
-  const [api, setApi] = useState<Api>();
+function Tabs({ api }: { api: Api }): JSX.Element {
   const [tab, setTab] = useState('Databases');
-  if (!api) return <Login enter={setApi} />;
-  const Live = LIVE_TABS[tab];
+  const [chosen, choose] = useState<Choice>();
+  const Shown = REPORTS[tab];
   return (
     <>
       <header>
         <h1>Stint</h1>
         <nav>
-          {[...Object.keys(LIVE_TABS), 'SQL'].map((name) => (
+          {['Databases', ...Object.keys(REPORTS), 'SQL'].map((name) => (
             <button key={name} type="button" aria-current={name === tab} onClick={() => setTab(name)}>
               {name}
             </button>
           ))}
         </nav>
         <span class="quiet">{api.me.user}</span>
-        <button type="button" onClick={() => setApi(undefined)}>
+        <button type="button" onClick={() => api.logOut()}>
           Log out
         </button>
       </header>
       <main>
-        {Live && <Live api={api} />}
+        {tab === 'Databases' && <Databases api={api} chosen={chosen} choose={choose} />}
+        {Shown && <Shown api={api} />}
         <div hidden={tab !== 'SQL'}>
           <SqlBox api={api} />
         </div>
       </main>
     </>
   );
+}
+
+function Console(): JSX.Element {
+  const [{ api, cause }, setLogin] = useState<{ api?: Api; cause?: Report }>({});
+  if (api) return <Tabs api={api} />;
+  return <Login cause={cause} enter={(api) => setLogin({ api })} leave={(cause) => setLogin({ cause })} />;
 }
 
 render(<Console />, document.body);

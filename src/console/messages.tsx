@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import type { Report } from './api.ts';
+import type { Polled } from './poll.ts';
 
 export function Problem({ report }: { report: Report | undefined }): JSX.Element | null {
   if (!report) return null;
@@ -20,6 +21,23 @@ export function Notices({ reports = [] }: { reports?: readonly Report[] }): JSX.
           {message}
         </div>
       ))}
+    </>
+  );
+}
+
+/** What a reader must know before trusting the figures of a repeated read. */
+export function PollMessages({ polled: { answer, answeredAt, error, isStale } }: { polled: Polled }): JSX.Element {
+  const age = answeredAt ? `What is shown is from ${answeredAt.toLocaleTimeString('en-GB')}, and is not live.` : '';
+  return (
+    <>
+      {isStale && (age || !error) && (
+        <div class="message warning" role="status">
+          {!error && 'The node is not answering. '}
+          {age}
+        </div>
+      )}
+      <Problem report={error} />
+      <Notices reports={answer?.notices} />
     </>
   );
 }

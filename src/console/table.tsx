@@ -1,7 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { objectsOf } from './api.ts';
-import { plain } from './format.ts';
-import { Notices, Problem } from './messages.tsx';
+import { PollMessages } from './messages.tsx';
 import type { Polled } from './poll.ts';
 
 export interface Column<Row> {
@@ -13,7 +12,7 @@ export interface Column<Row> {
 export type Fields = Record<string, unknown>;
 
 export function text(title: string, name: string, look?: Column<Fields>['look']): Column<Fields> {
-  return { title, look, cell: (row) => (row[name] === null ? '' : plain(row[name])) };
+  return { title, look, cell: (row) => (row[name] === null ? '' : String(row[name])) };
 }
 
 export function figure(title: string, name: string, format: (value: unknown) => string): Column<Fields> {
@@ -61,13 +60,14 @@ export function Table<Row>({ title, columns, rows, keyOf, empty }: TableProps<Ro
 
 /** A titled table of a repeated read. */
 export function LiveTable(props: Omit<TableProps<Fields>, 'rows'> & { polled: Polled }): JSX.Element {
-  const { answer, error } = props.polled;
+  const { answer, isStale } = props.polled;
   return (
     <section>
       <h2>{props.title}</h2>
-      <Problem report={error} />
-      <Notices reports={answer?.notices} />
-      {answer && <Table {...props} rows={objectsOf<Fields>(answer.results[0])} />}
+      <PollMessages polled={props.polled} />
+      <div class={isStale ? 'stale' : undefined}>
+        {answer && <Table {...props} rows={objectsOf<Fields>(answer.results[0])} />}
+      </div>
     </section>
   );
 }

@@ -3,9 +3,10 @@ import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Api } from '../api.ts';
 import { Chart } from '../chart.tsx';
+import { oncePerClick } from '../click.ts';
 import { bytes, count, cpus, microseconds } from '../format.ts';
 import { LOAD_SQL, type Load, LoadTracker } from '../load.ts';
-import { Notices, Problem } from '../messages.tsx';
+import { PollMessages } from '../messages.tsx';
 import { usePoll } from '../poll.ts';
 import { type Column, Table } from '../table.tsx';
 import { Queries } from './queries.tsx';
@@ -31,20 +32,29 @@ const FIGURES: readonly Column<Load>[] = [
   { title: 'Disk', look: 'figure', cell: (load) => against(load.diskBytes, load.diskQuota, bytes) },
 ];
 
+/** The id outlasts a rename, and the name is the last one that was seen. */
+export type Choice = Pick<Load, 'id' | 'name'>;
+
 interface RankingProps {
   readonly loads: readonly Load[];
-  readonly shown: string | undefined;
-  readonly choose: (name: string) => void;
+  readonly shownId: string | undefined;
+  readonly choose: (choice: Choice) => void;
 }
 
-function Ranking({ loads, shown, choose }: RankingProps): JSX.Element {
+function Ranking({ loads, shownId, choose }: RankingProps): JSX.Element {
   const [search, setSearch] = useState('');
   const [wanted, setPage] = useState(0);
   const found = loads.filter(({ name }) => name.toLowerCase().includes(search.trim().toLowerCase()));
   const pages = Math.max(1, Math.ceil(found.length / PAGE_ROWS));
   const page = Math.min(wanted, pages - 1);
-  const nameCell = ({ name }: Load): JSX.Element => (
-    <button type="button" class="link" aria-pressed={name === shown} onClick={() => choose(name)}>
+  const nameCell = ({ id, name }: Load): JSX.Element => (
+    <button
+      type="button"
+      class="link"
+      title={name}
+      aria-pressed={id === shownId}
+      onClick={oncePerClick(() => choose({ id, name }))}
+    >
       {name}
     </button>
   );
@@ -63,7 +73,7 @@ function Ranking({ loads, shown, choose }: RankingProps): JSX.Element {
         title="Databases"
         columns={[{ title: 'Database', cell: nameCell }, ...FIGURES]}
         rows={found.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS)}
-        keyOf={({ name }) => name}
+        keyOf={({ id }) => id}
         empty="No database has such a name."
       />
       {pages > 1 && (
@@ -98,26 +108,37 @@ function Charts({ name, trail }: { name: string; trail: readonly Load[] }): JSX.
   );
 }
 
-export function Databases({ api }: { api: Api }): JSX.Element {
-  const [chosen, choose] = useState<string>();
+interface DatabasesProps {
+  readonly api: Api;
+  readonly chosen: Choice | undefined;
+  readonly choose: (choice: Choice) => void;
+}
+
+export function Databases({ api, chosen, choose }: DatabasesProps): JSX.Element {
   const tracker = useMemo(() => new LoadTracker(), []);
-  const { answer, error } = usePoll(api, LOAD_SQL);
-  const loads = useMemo(() => (answer ? tracker.take(answer.results, Date.now() / 1000, chosen) : []), [answer]);
-  // The first choice sticks, or the quota editor would change database under the user's hands.
-  const shown = (loads.find(({ name }) => name === chosen) ?? loads.find(({ name }) => name !== 'system'))?.name;
-  if (shown !== undefined && shown !== chosen) choose(shown);
+  const polled = usePoll(api, LOAD_SQL);
+  const { answer } = polled;
+  const loads = useMemo(() => (answer ? tracker.take(answer.results, Date.now() / 1000, chosen?.id) : []), [answer]);
+  // Only the user changes a choice once it is made, or the quota editor would change database under their hands.
+  const shown = loads.find(({ id, name }) => (chosen ? id === chosen.id : name !== 'system'));
+  if (shown && shown.name !== chosen?.name) choose(shown);
   return (
     <>
-      <Problem report={error} />
-      <Notices reports={answer?.notices} />
-      <div class="halves">
-        {answer && <Ranking loads={loads} shown={shown} choose={choose} />}
-        {shown !== undefined && <Charts name={shown} trail={tracker.trail(shown)} />}
+      <PollMessages polled={polled} />
+      <div class={polled.isStale ? 'halves stale' : 'halves'}>
+        {answer && <Ranking loads={loads} shownId={shown?.id} choose={choose} />}
+        {shown && <Charts name={shown.name} trail={tracker.trail(shown.id)} />}
+        {answer && chosen && !shown && (
+          <section>
+            <h2>{chosen.name}</h2>
+            <p>This database has been dropped, or you may no longer use it. Choose another.</p>
+          </section>
+        )}
       </div>
-      {shown !== undefined && (
-        <div key={shown}>
-          <Queries api={api} database={shown} />
-          {shown !== 'system' && <Quotas api={api} database={shown} />}
+      {shown && (
+        <div key={shown.id}>
+          <Queries api={api} database={shown.name} />
+          {shown.name !== 'system' && <Quotas api={api} databaseId={shown.id} />}
         </div>
       )}
     </>

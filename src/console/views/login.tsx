@@ -3,13 +3,21 @@ import { useState } from 'preact/hooks';
 import { Api, type Report, reportOf } from '../api.ts';
 import { Problem } from '../messages.tsx';
 
-export function Login({ enter }: { enter: (api: Api) => void }): JSX.Element {
-  const [failure, setFailure] = useState<Report>();
+interface LoginProps {
+  /** Why the last login ended, unless its user ended it. */
+  readonly cause: Report | undefined;
+  readonly enter: (api: Api) => void;
+  readonly leave: (cause?: Report) => void;
+}
+
+export function Login({ cause, enter, leave }: LoginProps): JSX.Element {
+  const hint = 'The node no longer accepts your login. Its password may have been changed.';
+  const [failure, setFailure] = useState<Report | undefined>(cause && { ...cause, hint });
   const submit = async (event: Event): Promise<void> => {
     event.preventDefault();
     const form = new FormData(event.currentTarget as HTMLFormElement);
     try {
-      const api = await Api.logIn(String(form.get('user')), String(form.get('password')));
+      const api = await Api.logIn(String(form.get('user')), String(form.get('password')), leave);
       if (api.me.database === null)
         setFailure({ message: `${api.me.user} neither owns nor has been granted a database.` });
       else enter(api);

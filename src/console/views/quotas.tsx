@@ -1,8 +1,8 @@
 // One database's options: a form for administrators, and the same, read-only, for its tenant.
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { type Api, objectsOf, quoteName, quoteText, type Report, reportOf } from '../api.ts';
-import { BYTE_UNITS, exactly, TIME_UNITS } from '../format.ts';
+import { type Api, isSettled, objectsOf, quoteName, quoteText, type Report, reportOf } from '../api.ts';
+import { BYTE_UNITS, exactly, TIME_UNITS, truth } from '../format.ts';
 import { Notices, Problem } from '../messages.tsx';
 import { usePoll } from '../poll.ts';
 import type { Fields } from '../table.tsx';
@@ -24,7 +24,7 @@ const OPTIONS: Record<string, (value: unknown) => string> = {
   max_connections: String,
   strict_mode: String,
   strict_sort_limit: String,
-  dry_run: String,
+  dry_run: truth,
 };
 
 function alteration(database: string, edits: Record<string, string>): string {
@@ -34,37 +34,55 @@ function alteration(database: string, edits: Record<string, string>): string {
   return `ALTER DATABASE ${quoteName(database)} WITH ${changes.join(' ')}`;
 }
 
-export function Quotas({ api, database }: { api: Api; database: string }): JSX.Element | null {
-  const sql = `SELECT ${Object.keys(OPTIONS).join(', ')} FROM sys.databases WHERE name = $1`;
-  const { answer, refresh } = usePoll(api, sql, [database]);
+export function Quotas({ api, databaseId }: { api: Api; databaseId: string }): JSX.Element | null {
+  const sql = `SELECT name, ${Object.keys(OPTIONS).join(', ')} FROM sys.databases WHERE database_id = $1`;
+  const { answer, refresh } = usePoll(api, sql, [databaseId]);
   const [edits, setEdits] = useState<Record<string, string>>({});
   const [outcome, setOutcome] = useState<{ notices?: readonly Report[]; error?: Report }>({});
+  const [isSaving, setSaving] = useState(false);
   const inForce = answer && objectsOf<Fields>(answer.results[0])[0];
   if (!inForce) return null;
+  const database = String(inForce.name);
+  const unsaved = Object.keys(edits);
   const save = async (event: Event): Promise<void> => {
     event.preventDefault();
+    if (isSaving || unsaved.length === 0) return;
+    setSaving(true);
+    setOutcome({});
     try {
-      const { notices } = await api.run({ sql: alteration(database, edits) });
-      setOutcome({ notices: [{ message: 'Saved.' }, ...notices] });
-      setEdits({});
-      refresh();
+      // The name on the screen may be seconds old, and have passed to another database since.
+      const [now] = objectsOf<Fields>((await api.run({ sql, params: [databaseId] })).results[0]);
+      if (!now) return setOutcome({ error: { message: `Not saved: ${database} is gone.` } });
+      const { notices } = await api.run({ sql: alteration(String(now.name), edits) });
+      setOutcome({ notices: [{ message: `Saved ${unsaved.join(', ')} of ${now.name}.` }, ...notices] });
+      // What was typed meanwhile has not been sent.
+      setEdits((typed) => Object.fromEntries(Object.entries(typed).filter(([name, value]) => edits[name] !== value)));
     } catch (thrown) {
-      setOutcome({ error: reportOf(thrown) });
+      const error = reportOf(thrown);
+      setOutcome({
+        error: isSettled(error) ? error : { ...error, hint: 'The change may or may not have been saved.' },
+      });
+    } finally {
+      setSaving(false);
+      refresh();
     }
   };
+  const edit = (name: string, value: string): void => setEdits((typed) => ({ ...typed, [name]: value }));
   return (
     <section>
-      <h2>Quotas</h2>
+      <h2>Quotas of {database}</h2>
       <form onSubmit={save}>
         <div class="fields">
           {Object.entries(OPTIONS).map(([name, format]) => (
             <label key={name}>
-              {name}
+              <span>
+                {name} {name in edits && <em class="unsaved">unsaved</em>}
+              </span>
               <input
                 value={edits[name] ?? format(inForce[name])}
                 placeholder="default"
                 readOnly={!api.me.administrator}
-                onInput={(event) => setEdits({ ...edits, [name]: event.currentTarget.value })}
+                onInput={(event) => edit(name, event.currentTarget.value)}
               />
             </label>
           ))}
@@ -75,7 +93,7 @@ export function Quotas({ api, database }: { api: Api; database: string }): JSX.E
             {api.me.administrator ? 'An empty field returns to the default.' : 'An administrator sets these.'}
           </span>
           {api.me.administrator && (
-            <button type="submit" class="main" disabled={Object.keys(edits).length === 0}>
+            <button type="submit" class="main" disabled={isSaving || unsaved.length === 0}>
               Save
             </button>
           )}

@@ -1,7 +1,7 @@
 // The views that are a system view and little more.
 import type { JSX } from 'preact';
 import type { Api } from '../api.ts';
-import { count, microseconds, milliseconds, moment } from '../format.ts';
+import { count, microseconds, milliseconds, moment, truth } from '../format.ts';
 import { usePoll } from '../poll.ts';
 import { figure, LiveTable, text } from '../table.tsx';
 
@@ -52,7 +52,7 @@ const REPLICA_COLUMNS = [
   text('Node', 'node_id'),
   text('Cell', 'cell'),
   text('Role', 'role'),
-  text('In sync', 'in_sync'),
+  figure('In sync', 'in_sync', truth),
   figure('Epoch', 'epoch', count),
   figure('Lag', 'lag_ms', milliseconds),
 ];

@@ -1,23 +1,21 @@
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import { type Answer, type Api, type Report, type Result, reportOf } from '../api.ts';
-import { count, milliseconds, plain } from '../format.ts';
+import type { Api, Result } from '../api.ts';
+import { oncePerClick } from '../click.ts';
+import { Execution, type Outcome } from '../execution.ts';
+import { count, milliseconds } from '../format.ts';
 import { Notices, Problem } from '../messages.tsx';
 import { Table } from '../table.tsx';
 
 const SHOWN_ROWS = 500;
 
-type Run =
-  | { kind: 'none' }
-  | { kind: 'running'; controller: AbortController }
-  | { kind: 'answered'; answer: Answer; tookMs: number }
-  | { kind: 'failed'; report: Report };
+type Run = { kind: 'none' | 'running' | 'cancelling' } | Outcome;
 
 function Rows({ result: { command, columns, rows, rowCount } }: { result: Result }): JSX.Element {
-  const cells = columns.map(({ name }, at) => ({
+  const cells = columns.map(({ name, type }, at) => ({
     title: name,
-    look: 'prose' as const,
-    cell: (row: readonly unknown[]) => (row[at] === null ? <span class="quiet">NULL</span> : plain(row[at])),
+    look: /^(int[248]|float[48]|numeric)$/.test(type) ? ('figure' as const) : ('prose' as const),
+    cell: (row: Result['rows'][number]) => row[at] ?? <em class="quiet">NULL</em>,
   }));
   return (
     <>
@@ -41,46 +39,51 @@ export function SqlBox({ api }: { api: Api }): JSX.Element {
   const [database, setDatabase] = useState(api.me.database ?? '');
   const [run, setRun] = useState<Run>({ kind: 'none' });
   const box = useRef<HTMLTextAreaElement>(null);
-  const submit = async (event: Event): Promise<void> => {
-    event.preventDefault();
-    if (run.kind === 'running' || !box.current) return;
-    const controller = new AbortController();
-    const startedAt = performance.now();
-    setRun({ kind: 'running', controller });
-    try {
-      const answer = await api.run({ sql: box.current.value, database }, controller.signal);
-      setRun({ kind: 'answered', answer, tookMs: performance.now() - startedAt });
-    } catch (thrown) {
-      const report = controller.signal.aborted ? { message: 'Cancelled.' } : reportOf(thrown);
-      if (report.position && box.current) pointAt(box.current, report.position);
-      setRun({ kind: 'failed', report });
-    }
+  // Not state, which a second key press could still find unchanged.
+  const execution = useRef<Execution | undefined>(undefined);
+  const start = async (): Promise<void> => {
+    if (execution.current || !box.current) return;
+    execution.current = new Execution(api, box.current.value, database);
+    setRun({ kind: 'running' });
+    const outcome = await execution.current.outcome;
+    execution.current = undefined;
+    if (outcome.kind === 'failed' && outcome.report.position && box.current)
+      pointAt(box.current, outcome.report.position);
+    setRun(outcome);
+  };
+  const cancel = (): void => {
+    if (!execution.current) return;
+    execution.current.cancel();
+    setRun({ kind: 'cancelling' });
   };
   const onKeyDown = (event: KeyboardEvent): void => {
-    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) void submit(event);
+    if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    if (!event.repeat) void start();
   };
   return (
     <section>
-      <form onSubmit={submit}>
-        <textarea ref={box} aria-label="SQL" rows={8} spellcheck={false} onKeyDown={onKeyDown} />
-        <div class="bar">
-          <span class="quiet">Ctrl+Enter runs it, as one transaction.</span>
-          <input aria-label="Database" value={database} onInput={(event) => setDatabase(event.currentTarget.value)} />
-          <button
-            type="button"
-            disabled={run.kind !== 'running'}
-            onClick={() => run.kind === 'running' && run.controller.abort()}
-          >
-            Cancel
-          </button>
-          <button type="submit" class="main" disabled={run.kind === 'running'}>
-            Run
-          </button>
-        </div>
-      </form>
-      {run.kind === 'failed' && <Problem report={run.report} />}
+      <textarea ref={box} aria-label="SQL" rows={8} spellcheck={false} onKeyDown={onKeyDown} />
+      <div class="bar">
+        <span class="quiet">Ctrl+Enter runs it, as one transaction unless it has a COMMIT of its own.</span>
+        <input aria-label="Database" value={database} onInput={(event) => setDatabase(event.currentTarget.value)} />
+        <button type="button" disabled={run.kind !== 'running'} onClick={cancel}>
+          Cancel
+        </button>
+        <button type="button" class="main" disabled={execution.current !== undefined} onClick={oncePerClick(start)}>
+          Run
+        </button>
+      </div>
+      {run.kind === 'cancelling' && <Notices reports={[{ message: 'Cancelling…' }]} />}
+      {run.kind === 'failed' && (
+        <>
+          <Problem report={run.report} />
+          <Notices reports={[{ message: run.kept }]} />
+        </>
+      )}
       {run.kind === 'answered' && (
         <>
+          {run.wasCancelled && <Notices reports={[{ message: 'It was too late to cancel: all of it has run.' }]} />}
           <Notices reports={run.answer.notices} />
           {run.answer.results.map((result, at) => (
             <Rows key={at} result={result} />

@@ -38,6 +38,7 @@ const REPORT = objectOf(
     detail: { type: 'string' },
     hint: { type: 'string' },
     position: { type: 'integer', description: 'One-based, in characters, into `sql`.' },
+    lastCommit: { type: 'integer', description: 'Which statement, from 1, was the last COMMIT that succeeded.' },
   },
   ['code', 'message'],
 );

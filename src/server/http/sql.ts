@@ -9,6 +9,7 @@ import type { SessionBody, SqlBody } from './schemas.ts';
 
 const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
   json: 'application/json; charset=utf-8',
+  'json of texts': 'application/json; charset=utf-8',
   ndjson: 'application/x-ndjson',
   csv: 'text/csv; charset=utf-8',
 };
@@ -16,7 +17,8 @@ const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
 function formatFor(accept = ''): ResultFormat {
   const first = /application\/(?:json|x-ndjson)|text\/csv/i.exec(accept)?.[0].toLowerCase();
   if (first === 'text/csv') return 'csv';
-  return first === 'application/x-ndjson' ? 'ndjson' : 'json';
+  if (first === 'application/x-ndjson') return 'ndjson';
+  return /;\s*values=text\b/i.test(accept) ? 'json of texts' : 'json';
 }
 
 /** Shared, since an object that many messages hold crosses threads once. */

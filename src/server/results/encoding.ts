@@ -1,4 +1,4 @@
-// The three forms of an HTTP result. An encoding turns each event of a request into text.
+// The forms of an HTTP result. An encoding turns each event of a request into text.
 import type { Notice } from '../../base/errors.ts';
 import type { Completion } from '../../executor/session/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
@@ -67,8 +67,17 @@ function* jsonPieces(value: Value, type: Type, context: FormatContext): Generato
   } else if (type === Types.json || type === Types.jsonb) {
     yield* escapeInPieces(type.format(value, context), '', onOneLine);
   } else {
-    yield* escapeInPieces(type.format(value, context), '"', (piece) => JSON.stringify(piece).slice(1, -1));
+    yield* textPieces(value, type, context);
   }
+}
+
+function textPieces(value: Datum, type: Type, context: FormatContext): Generator<string> {
+  return escapeInPieces(type.format(value, context), '"', (piece) => JSON.stringify(piece).slice(1, -1));
+}
+
+/** Whatever its type, so that no reader of the JSON can round a number or take JSON's null for SQL's. */
+function textValue(value: Value, type: Type, context: FormatContext): string {
+  return value === null ? 'null' : JSON.stringify(type.format(value, context));
 }
 
 /** In JSON text a raw line break can only be white space, and it would cut an NDJSON line. */
@@ -97,13 +106,15 @@ const NO_COLUMNS: readonly ResultColumn[] = [];
 
 class JsonEncoding implements Encoding {
   readonly streams = false;
-  readonly value = jsonValue;
-  readonly pieces = jsonPieces;
   readonly rowEnd = ']';
   private resultCount = 0;
   private place: 'between results' | 'before rows' | 'among rows' = 'between results';
 
-  constructor(private readonly nodeId: string) {}
+  constructor(
+    private readonly nodeId: string,
+    readonly value: Encoding['value'],
+    readonly pieces: Encoding['pieces'],
+  ) {}
 
   columns(columns: readonly ResultColumn[]): string {
     this.place = 'before rows';
@@ -171,5 +182,6 @@ const CSV: Encoding = {
 
 export function createEncoding(format: ResultFormat, nodeId: string): Encoding {
   if (format === 'csv') return CSV;
-  return format === 'json' ? new JsonEncoding(nodeId) : new NdjsonEncoding(nodeId);
+  if (format === 'json of texts') return new JsonEncoding(nodeId, textValue, textPieces);
+  return format === 'json' ? new JsonEncoding(nodeId, jsonValue, jsonPieces) : new NdjsonEncoding(nodeId);
 }

@@ -27,6 +27,9 @@ export class HttpSession implements Client {
   readonly session: Session;
   private body: ResponseBody | undefined = undefined;
   private abandoned = false;
+  /** Of the current request. */
+  private statementsDone = 0;
+  private lastCommit: number | undefined = undefined;
   private endedBy: SqlError | undefined = undefined;
 
   readonly startCopyIn = refuseCopy;
@@ -55,12 +58,14 @@ export class HttpSession implements Client {
     );
     this.body = body;
     this.abandoned = false;
+    this.statementsDone = 0;
+    this.lastCommit = undefined;
     return new Promise((resolve, reject) => {
       this.session.run(this.respond(request, body, resolve, reject), () => {
         this.body = undefined;
         body.release();
         // A task that was ended from outside has settled nothing.
-        if (this.endedBy) reject(this.endedBy);
+        if (this.endedBy) reject(this.withLastCommit(this.endedBy));
       });
     });
   }
@@ -89,6 +94,8 @@ export class HttpSession implements Client {
   }
 
   complete(completion: Completion): void {
+    this.statementsDone++;
+    if (completion.command === 'COMMIT') this.lastCommit = this.statementsDone;
     this.body?.complete(completion);
   }
 
@@ -114,8 +121,14 @@ export class HttpSession implements Client {
       yield* this.execute(request);
       resolve(yield* body.finish());
     } catch (error) {
-      reject(this.endedBy ?? SqlError.fromData(reportable(error)));
+      reject(this.withLastCommit(this.endedBy ?? SqlError.fromData(reportable(error))));
     }
+  }
+
+  /** An error replaces the results before it, so it has to tell of what they would have shown to be committed. */
+  private withLastCommit(error: SqlError): SqlError {
+    const { lastCommit } = this;
+    return lastCommit === undefined ? error : SqlError.fromData({ ...error.toData(), lastCommit });
   }
 
   private *execute({ sql, params, settings }: SqlRequest): Task {

@@ -53,7 +53,7 @@ export interface MovingDatabase extends Handoff {
 
 export type WireEnd = 'closed' | 'moved';
 
-export type ResultFormat = 'json' | 'ndjson' | 'csv';
+export type ResultFormat = 'json' | 'json of texts' | 'ndjson' | 'csv';
 
 /** Anything but a string, an exact integer or null crosses as JSON text, whose meaning depends on the parameter's type. */
 export type HttpParameter =

@@ -1,9 +1,11 @@
 // A throwaway etcd on loopback, from `etcd` on PATH.
 
+import { execFile } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { freePort } from './ports.ts';
 import { type Launched, launch } from './server.ts';
 
@@ -14,6 +16,10 @@ export interface EtcdOptions {
 }
 
 type Flags = Record<string, string | number>;
+
+async function etcdctl(...args: string[]): Promise<void> {
+  await promisify(execFile)('etcdctl', args, { env: { ...process.env, ETCDCTL_API: '3' } });
+}
 
 export class EtcdMember {
   private process: Launched | undefined;
@@ -57,6 +63,12 @@ export class EtcdMember {
       if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
       throw new Error("etcd is not on PATH: install Debian's etcd-server, or etcd from conda-forge or Homebrew");
     }
+  }
+
+  /** For a member that is stopped, and has no data. */
+  async restoreFrom(file: string): Promise<void> {
+    const names = ['name', 'data-dir', 'initial-cluster', 'initial-advertise-peer-urls'];
+    await etcdctl('snapshot', 'restore', file, ...names.map((name) => `--${name}=${this.flags[name]}`));
   }
 
   async isLeader(): Promise<boolean> {
@@ -147,10 +159,19 @@ export class Etcd {
     return folder;
   }
 
+  /** Takes a snapshot with `etcdctl`, and gives its file, which `stop` removes. */
+  async backUp(): Promise<string> {
+    const file = join(await mkdtemp(join(this.root, 'snapshot-')), 'snapshot.db');
+    await etcdctl('snapshot', 'save', file, `--endpoints=${this.url}`);
+    return file;
+  }
+
+  /** From what `snapshot` or `backUp` gave. */
   async restore(snapshot: string): Promise<void> {
     await this.kill();
     await rm(this.directory, { recursive: true });
-    await cp(snapshot, this.directory, { recursive: true });
+    if (snapshot.endsWith('.db')) await Promise.all(this.members.map((member) => member.restoreFrom(snapshot)));
+    else await cp(snapshot, this.directory, { recursive: true });
     await this.restart();
   }
 

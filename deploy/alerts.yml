@@ -15,6 +15,61 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps restarting"
 
+      - alert: StintWithoutEtcd
+        expr: avg_over_time(stint_etcd_lease_held[2m]) < 0.75
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} serves no tenant, because it cannot hold a lease in etcd"
+
+      - alert: StintEtcdRecovering
+        expr: stint_etcd_recovering == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "etcd has been restored or lost. The log of {{ $labels.instance }} says what it waits for"
+
+      - alert: StintEtcdWritesFail
+        expr: increase(stint_etcd_failed_writes_total[5m]) > 0
+        for: 6m
+        labels: { severity: critical }
+        annotations:
+          summary: "Writes from {{ $labels.instance }} to etcd keep failing, so failovers may too. Is etcd out of space?"
+
+      - alert: StintCatalogNotSaved
+        expr: stint_catalog_saved == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its copy of the catalog, which a lost etcd is rebuilt from"
+
+      - alert: StintNodeMissing
+        expr: max by (job) (stint_cluster_nodes{state="down"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} nodes are down, and have not been dropped"
+
+      - alert: StintDatabasesUnavailable
+        expr: max by (job) (stint_cluster_databases{state="unavailable"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} databases have no primary, and no copy that can be promoted"
+
+      - alert: StintDatabasesDegraded
+        expr: max by (job) (stint_cluster_databases{state="degraded"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} databases have a copy that is down or out of sync. See sys.replication"
+
+      - alert: StintReplicationLag
+        expr: stint_replication_lag_seconds > 10
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A copy is {{ $value | humanizeDuration }} behind its primary on {{ $labels.instance }}"
+
       - alert: StintDatabaseBlocked
         expr: avg_over_time(stint_database_blocked[5m]) > 0.5
         for: 5m

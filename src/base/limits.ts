@@ -243,6 +243,8 @@ export const LIMITS = {
   // Cluster
   /** Nodes that a cluster knows, running or not. Each has a range of session ids. */
   clusterNodes: 1024,
+  /** What one statement may write to etcd, which by default takes requests of up to 1.5 MB. */
+  catalogChangeBytes: 1500 * 1024,
   /** One message between nodes. The longest request fits, at two bytes a character. */
   linkFrameBytes: 64 * MB,
   /** What may wait to be sent to one service of one node, before further messages are refused. */

@@ -2,7 +2,8 @@
 import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { createSecureContext } from 'node:tls';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { validate as isUuid } from 'uuid';
 import { NODE_ROLES, type NodeRole } from '../cluster/contract.ts';
 import type { EtcdSettings } from '../cluster/etcd/client.ts';
 import type { ClusterSettings } from '../server/cluster/join.ts';
@@ -19,6 +20,8 @@ export interface ClusterFlags {
   readonly advertisePort?: number;
   readonly cell: string;
   readonly role: NodeRole;
+  readonly refound?: boolean;
+  readonly lostNodes?: readonly string[];
 }
 
 const EVERY_ADDRESS = new Set(['0.0.0.0', '::']);
@@ -41,6 +44,12 @@ function cellName(text: string): string {
   throw new InvalidArgumentError('Write up to 63 characters, without spaces or commas.');
 }
 
+function nodeIds(text: string): string[] {
+  const ids = text.split(',').map((id) => id.trim().toLowerCase());
+  if (ids.every((id) => isUuid(id))) return ids;
+  throw new InvalidArgumentError('Write node ids, separated by commas.');
+}
+
 export function addClusterFlags(command: Command): void {
   const port = flag('--cluster-port <port>', 'port for other nodes; 0 picks a free one');
   const advertisedPort = flag('--advertise-port <port>', 'where others reach that port, if it is forwarded');
@@ -56,7 +65,10 @@ export function addClusterFlags(command: Command): void {
     .addOption(
       flag('--cell <name>', 'failure zone, over which copies are spread').argParser(cellName).default('default'),
     )
-    .addOption(role.choices(NODE_ROLES).default('replica'));
+    .addOption(role.choices(NODE_ROLES).default('replica'))
+    // These are for one start, so the environment, which outlasts it, cannot set them.
+    .addOption(new Option('--refound', "rebuild an empty etcd from the nodes' folders"))
+    .addOption(new Option('--lost-nodes <ids>', 'rebuild etcd without waiting for these nodes').argParser(nodeIds));
 }
 
 async function etcdTls({ etcdCa, etcdCert, etcdKey }: ClusterFlags): Promise<EtcdSettings['tls']> {
@@ -73,6 +85,7 @@ export async function clusterSettings(flags: ClusterFlags, command: Command): Pr
   const { etcd: urls, host, clusterPort: port, advertiseHost = host, advertisePort, cell, role } = flags;
   if (!urls) {
     if (role === 'rdonly') command.error('error: --role rdonly needs --etcd');
+    if (flags.refound || flags.lostNodes) command.error('error: --refound and --lost-nodes need --etcd');
     return undefined;
   }
   const secret = process.env.STINT_CLUSTER_SECRET?.trim();
@@ -81,5 +94,7 @@ export async function clusterSettings(flags: ClusterFlags, command: Command): Pr
     command.error(`error: other nodes cannot reach this one at ${advertiseHost}; give its address as --advertise-host`);
   }
   if (!flags.etcdCert !== !flags.etcdKey) command.error('error: --etcd-cert and --etcd-key must be given together');
-  return { etcd: { urls, tls: await etcdTls(flags) }, secret, host, port, advertiseHost, advertisePort, cell, role };
+  const etcd = { urls, tls: await etcdTls(flags) };
+  const recovery = { mayRefound: flags.refound ?? false, lostNodes: flags.lostNodes ?? [] };
+  return { etcd, recovery, secret, host, port, advertiseHost, advertisePort, cell, role };
 }

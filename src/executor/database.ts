@@ -45,6 +45,8 @@ export interface DatabaseMetrics extends PageUsage {
   readonly transactions: number;
   readonly sessions: number;
   readonly workMemoryBytes: number;
+  /** Of the slowest copy that follows. Absent unless this is the primary and has such a copy. */
+  readonly lagMs?: number;
   readonly options: Pick<Options, 'memory_quota' | 'disk_quota'>;
   /** By reason. */
   readonly refusals: Readonly<Record<string, number>>;
@@ -214,8 +216,10 @@ export class Database implements StoreHost, GovernorObserver {
     const { state, cpuUs, debtUs, queued, throttledMs, transactions } = this.governor;
     const { name, refusals, latency } = this;
     const options = { memory_quota: this.options.memory_quota, disk_quota: this.options.disk_quota };
+    const followers = this.copy?.progress().filter(({ isFollowing }, index) => index > 0 && isFollowing) ?? [];
     const held = {
       options,
+      lagMs: followers.length > 0 ? Math.max(...followers.map(({ lagMs }) => lagMs)) : undefined,
       sessions: this.backends.size,
       workMemoryBytes: this.memory.usedBytes,
       ...this.handle.pages(),

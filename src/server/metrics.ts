@@ -1,6 +1,7 @@
 // /metrics. The executors do the counting, and are asked only when somebody scrapes.
 import { AggregatorRegistry, prometheusContentType } from 'prom-client';
 import { LIMITS } from '../base/limits.ts';
+import type { Headcount } from '../cluster/etcd/census.ts';
 import type { DatabaseMetrics } from '../executor/database.ts';
 import type { NodeShare } from '../executor/node.ts';
 import { systemClock } from '../governor/clock.ts';
@@ -9,6 +10,15 @@ import { LATENCY_BOUNDS_MS } from '../monitor/latency.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';
 
 export const METRICS_CONTENT_TYPE = prometheusContentType;
+
+export interface ClusterMetrics extends Headcount {
+  readonly holdsLease: boolean;
+  readonly renewalAgeMs: number;
+  readonly failedWrites: number;
+  readonly isRecovering: boolean;
+  readonly isCatalogSaved: boolean;
+  readonly nodes: Readonly<Record<'up' | 'down', number>>;
+}
 
 interface Sample {
   value: number;
@@ -60,6 +70,11 @@ const DATABASE_FAMILIES: readonly [name: string, help: string, measure: Measure]
     (d) => labelled('kind', { memory: d.memoryPages, disk: d.diskPages, cache: d.cachePages }),
   ],
   ['quota_pages', 'Its memory_quota and disk_quota, where it has them.', quotaSamples],
+  [
+    'replication_lag_seconds',
+    'Age of the oldest commit that a following copy has not applied.',
+    (d) => (d.lagMs === undefined ? [] : d.lagMs / 1000),
+  ],
   [LATENCY, 'Time taken by statements, waits included.', latencySamples],
 ];
 
@@ -75,7 +90,40 @@ function samplesOf(database: DatabaseMetrics, measure: Measure): Sample[] {
   return samples.map((sample) => ({ ...sample, labels: { database: database.name, ...sample.labels } }));
 }
 
-export function renderMetrics(node: NodeShare, databases: readonly DatabaseMetrics[]): Promise<string> {
+function clusterFamilies(cluster: ClusterMetrics, databases: readonly DatabaseMetrics[]): object[] {
+  const lagMs = databases.reduce((most, { lagMs = 0 }) => Math.max(most, lagMs), 0);
+  const families: Parameters<typeof family>[] = [
+    [
+      'etcd_lease_held',
+      '1 while the node holds its lease, without which it serves no tenant.',
+      Number(cluster.holdsLease),
+    ],
+    ['etcd_renewal_age_seconds', 'Time since the lease was last renewed.', cluster.renewalAgeMs / 1000],
+    ['etcd_failed_writes_total', 'Writes that etcd refused or left unanswered.', cluster.failedWrites],
+    ['etcd_recovering', '1 while etcd is known to have been restored or lost.', Number(cluster.isRecovering)],
+    [
+      'catalog_saved',
+      "0 while the data folder's copy of the catalog cannot be written.",
+      Number(cluster.isCatalogSaved),
+    ],
+    ['cluster_nodes', 'Nodes of the cluster, by whether they hold a lease.', labelled('state', cluster.nodes)],
+    [
+      'cluster_databases',
+      'Databases of the cluster, by the state of their copies.',
+      labelled('state', cluster.databases),
+    ],
+    ['primaries', 'Databases whose primary is placed on this node.', cluster.primaries],
+    ['copies', 'Copies placed on this node, primaries included.', labelled('state', cluster.copies)],
+    ['replication_lag_seconds', "The greatest lag behind any of this node's primaries.", lagMs / 1000],
+  ];
+  return families.map(([name, help, samples]) => family(`stint_${name}`, help, samples));
+}
+
+export function renderMetrics(
+  node: NodeShare,
+  databases: readonly DatabaseMetrics[],
+  cluster?: ClusterMetrics,
+): Promise<string> {
   const shown = databases.toSorted((a, b) => b.cpuUs - a.cpuUs).slice(0, LIMITS.metricsDatabases);
   const cpuUs = systemClock.processCpuUs();
   const billedUs = billedCpuUs(node.ledger);
@@ -92,6 +140,7 @@ export function renderMetrics(node: NodeShare, databases: readonly DatabaseMetri
     ),
     family('stint_open_databases', 'Databases used since the node started.', databases.length),
     family('stint_omitted_databases', 'Open databases left out of these metrics.', databases.length - shown.length),
+    ...(cluster ? clusterFamilies(cluster, databases) : []),
     ...DATABASE_FAMILIES.map(([name, help, measure]) =>
       family(
         `stint_database_${name}`,

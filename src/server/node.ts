@@ -66,9 +66,9 @@ async function firstPassword(file: string, given: string | undefined): Promise<s
   return password;
 }
 
-async function gatherMetrics(node: NodeShare, executors: Executors): Promise<string> {
+async function gatherMetrics({ node, executors, cluster }: ServiceParts): Promise<string> {
   const databases = await Promise.all(executors.all().map((executor) => executor.call('metrics')));
-  return renderMetrics(node, databases.flat());
+  return renderMetrics(node, databases.flat(), cluster?.metrics());
 }
 
 function createCore(
@@ -121,7 +121,7 @@ async function serve(
   const wire = new WireDoor(authenticator, router, certificate?.context);
   const localDesk = new LocalDesk(router, nodeId);
   let desk: Desk = localDesk;
-  const renderMetrics = (): Promise<string> => gatherMetrics(node, executors);
+  const renderMetrics = (): Promise<string> => gatherMetrics(core);
   const homeOf = router.homeOf.bind(router);
   let isStopping = false;
   const http = await createHttpDoor({
@@ -129,6 +129,7 @@ async function serve(
     desk: () => desk,
     homeOf,
     isStopping: () => isStopping,
+    isReady: () => cluster?.membership.holdsLease() ?? true,
     tls: certificate?.options,
     renderMetrics,
   });
@@ -168,7 +169,7 @@ async function meetCluster(
     throw new Error(`the data folder belongs to cluster ${local.clusterId}; start the node with that cluster's --etcd`);
   }
   const { ClusterNode } = await import('./cluster/join.ts');
-  const cluster = new ClusterNode(local, settings.cluster, settings.certificate);
+  const cluster = new ClusterNode(local, settings.cluster, settings.certificate, resolve(settings.dataDir));
   await cluster.meet(passwordFile);
   return cluster;
 }

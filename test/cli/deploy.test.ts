@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { STINT, TestNode } from '../support/node.ts';
+import { TestCluster } from '../support/cluster.ts';
+import { STINT } from '../support/node.ts';
 import { runProgram, testWith } from '../support/programs.ts';
 
 const RULES = fileURLToPath(new URL('../../deploy/alerts.yml', import.meta.url));
@@ -12,8 +13,9 @@ testWith(['promtool'], 'promtool accepts the alert rules, and each fires only wh
   expect(await runProgram('promtool', ['test', 'rules', RULE_TESTS])).toMatchObject({ exitCode: 0, stderr: '' });
 });
 
-test('a node gives every metric that the alert rules name', async () => {
-  const node = await TestNode.start();
+testWith(['etcd'], 'a node gives every metric that the alert rules name', async () => {
+  const cluster = await TestCluster.start(1);
+  const [node] = cluster.nodes;
   try {
     const client = await node.createDatabase('shop', "disk_quota = '80kB'");
     await expect(client.query('CREATE TABLE t AS SELECT generate_series(1, 99999)')).rejects.toThrow('disk_quota');
@@ -25,7 +27,7 @@ test('a node gives every metric that the alert rules name', async () => {
       'stint_database_quota_pages{database="shop",kind="disk"} 10',
     ]);
   } finally {
-    await node.stop();
+    await cluster.stop();
   }
 });
 

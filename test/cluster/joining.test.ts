@@ -182,7 +182,7 @@ describeWith(['etcd', 'openssl'], 'joining', () => {
     await expect(lone.restart('SIGKILL', {})).rejects.toThrow("start the node with that cluster's --etcd");
   });
 
-  test('a node exits when etcd is wiped, and does not found a cluster again', async () => {
+  test('a node stops serving when etcd is wiped, and does not found a cluster again unasked', async () => {
     await cluster.etcd.wipe();
     await expect.poll(() => founder.output, PATIENTLY).toContain("etcd no longer holds this node's cluster");
     await expect(founder.restart()).rejects.toThrow('this etcd holds no cluster');

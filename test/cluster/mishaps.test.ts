@@ -1,6 +1,5 @@
 // What befalls real stores, disks and etcd, which the simulation does not model.
-import { existsSync } from 'node:fs';
-import { cp, rename, rm, writeFile } from 'node:fs/promises';
+import { cp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
@@ -94,30 +93,5 @@ describeWith(['etcd'], 'mishaps', () => {
       await alarm('DEACTIVATE');
     }
     await first.query('INSERT INTO t VALUES (3)', 'stuck');
-  });
-
-  test('running nodes go back with an etcd that is restored, and delete no copy that it does not know of', async () => {
-    const { etcd } = cluster;
-    await first.query(`CREATE DATABASE moved replicas = 0 primary_node = '${second.id}'`);
-    await first.query('CREATE TABLE t AS SELECT 1 AS id', 'moved');
-    const { client } = await create('stayed');
-    const backup = join(first.dataDir, 'etcd');
-    await cp(etcd.directory, backup, { recursive: true });
-    await client.query('INSERT INTO t VALUES (2)');
-    await first.query('CREATE DATABASE forgotten');
-    const copies = new Copies(first, 'moved');
-    await copies.moveTo(first);
-    await copies.untilInSync(1);
-    await etcd.kill();
-    await rm(etcd.directory, { recursive: true });
-    await rename(backup, etcd.directory);
-    await etcd.restart();
-    for (const node of cluster.nodes) {
-      await expect
-        .poll(() => node.query("SELECT 1 FROM sys.databases WHERE name = 'forgotten'"), PATIENTLY)
-        .toEqual([]);
-    }
-    await expect.poll(() => second.query(IDS, 'stayed'), PATIENTLY).toEqual([{ id: 1 }, { id: 2 }]);
-    expect(existsSync(await folderOf('moved'))).toBe(true);
   });
 });

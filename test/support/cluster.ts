@@ -15,6 +15,7 @@ export class TestCluster {
   readonly nodes: TestNode[] = [];
   private readonly proxies = new Map<TestNode, { toEtcd: CuttableProxy[]; fromPeers: CuttableProxy }>();
   private readonly cuts = { etcd: new Set<TestNode>(), peers: new Set<TestNode>(), callers: new Set<TestNode>() };
+  private readonly options = new Map<TestNode, NodeOptions>();
   private readonly memberCuts = new Map<TestNode, readonly EtcdMember[]>();
 
   private constructor(readonly etcd: Etcd) {}
@@ -39,6 +40,12 @@ export class TestCluster {
     const node = await this.launch(options, lone);
     this.nodes.push(node);
     return node;
+  }
+
+  /** Restarts the node with further flags, which its later restarts by this method do not have. */
+  restart(node: TestNode, ...flags: string[]): Promise<void> {
+    const options = this.options.get(node) as NodeOptions;
+    return node.restart('SIGKILL', { ...options, flags: [...(options.flags ?? []), ...flags] });
   }
 
   node(id: string): TestNode {
@@ -103,6 +110,7 @@ export class TestCluster {
       }
       fromPeers.isCut = (opening) =>
         this.cuts.callers.has(node) || [...this.cuts.peers].some((cut) => cut === node || opening.includes(cut.id));
+      this.options.set(node, options);
       this.proxies.set(node, { toEtcd, fromPeers });
       return node;
     } catch (error) {

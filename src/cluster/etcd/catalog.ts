@@ -8,19 +8,20 @@ import type { Links, Service } from '../contract.ts';
 import { type Decision, keyOf, MirroredCatalog } from '../mirrored-catalog.ts';
 import { EtcdError } from './client.ts';
 import { HEAD, type Head, type Keys } from './keys.ts';
-import { type EtcdMembership, LEASE_SECONDS } from './membership.ts';
-import type { Mirror, Operation } from './mirror.ts';
+import type { EtcdMembership } from './membership.ts';
+import type { Mirror } from './mirror.ts';
+import type { Operation } from './transaction.ts';
 
 /** Answered when the catalog, as of this revision, is in force on the node. */
 const SETTLE: Service<number> = { name: 'settle' };
-const SETTLE_MS = (LEASE_SECONDS + 1) * 1000;
+/** Past a node's lease time, for it to end its sessions. */
+const SETTLE_MARGIN_MS = 1000;
 const RETRY_MS = 100;
-/** etcd allows 128 operations in a transaction. */
-export const OPERATIONS_PER_CHANGE = 120;
+const TOMBSTONES_PER_CHANGE = 1000;
 
 function explain(error: unknown, wasSent: boolean): unknown {
   if (!(error instanceof EtcdError)) return error;
-  if (wasSent) {
+  if (wasSent && error.mayHaveActed) {
     const message = `the catalog may or may not have been changed: ${error.message}`;
     return new SqlError(SqlState.transactionResolutionUnknown, message, { reason: 'commit_unknown' });
   }
@@ -75,8 +76,8 @@ export class EtcdCatalog extends MirroredCatalog {
   /** A node that is away has yet to remove its files. It clears the tombstones itself when it is back. */
   override async clearTombstones(ids: readonly string[]): Promise<void> {
     if (!this.membership.known().every(({ id }) => this.membership.member(id)) || !(await this.settle())) return;
-    for (let at = 0; at < ids.length; at += OPERATIONS_PER_CHANGE) {
-      await super.clearTombstones(ids.slice(at, at + OPERATIONS_PER_CHANGE));
+    for (let at = 0; at < ids.length; at += TOMBSTONES_PER_CHANGE) {
+      await super.clearTombstones(ids.slice(at, at + TOMBSTONES_PER_CHANGE));
     }
   }
 
@@ -138,7 +139,7 @@ export class EtcdCatalog extends MirroredCatalog {
   }
 
   private async settleOn(nodeId: string, revision: number): Promise<boolean> {
-    const deadlineMs = performance.now() + SETTLE_MS;
+    const deadlineMs = performance.now() + (this.membership.member(nodeId)?.leaseMs ?? 0) + SETTLE_MARGIN_MS;
     while (this.membership.member(nodeId) && performance.now() < deadlineMs) {
       try {
         await this.links.call(nodeId, SETTLE, revision, deadlineMs - performance.now());

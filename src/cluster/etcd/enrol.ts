@@ -10,11 +10,13 @@ import type { NodeRole } from '../contract.ts';
 import type { LocalCatalog } from '../local-catalog.ts';
 import { databaseEntries, userEntries } from '../mirrored-catalog.ts';
 import { adoptedPlacement } from '../replication/placement.ts';
-import { type EtcdCatalog, OPERATIONS_PER_CHANGE } from './catalog.ts';
+import type { EtcdCatalog } from './catalog.ts';
 import type { Keys } from './keys.ts';
-import type { Operation } from './mirror.ts';
+import { inRuns, type Operation } from './transaction.ts';
 
 const NAMES_SHOWN = 10;
+/** More than its key and its placement take. */
+const BYTES_BESIDE_ENTRY = 1000;
 
 export function checkCluster({ clusterId }: LocalCatalog, { head }: EtcdCatalog): void {
   if (head && head.format > FORMAT_VERSION) {
@@ -81,9 +83,9 @@ async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements
   const placement = adoptedPlacement({ id: shared.nodeId, incarnation: 0 });
   const placing = (put: readonly Entry[]): Operation[] =>
     put.flatMap((entry) => (entry.kind === 'database' ? placements.put(entry.database.id, placement) : []));
-  const step = OPERATIONS_PER_CHANGE / 2;
-  for (let at = 0; at < entries.length; at += step) {
-    await shared.commit(() => ({ put: missingFrom(shared, entries.slice(at, at + step)), result: undefined }), placing);
+  const bytesOf = (entry: Entry): number => Buffer.byteLength(JSON.stringify(entry)) + BYTES_BESIDE_ENTRY;
+  for (const run of inRuns(entries, bytesOf)) {
+    await shared.commit(() => ({ put: missingFrom(shared, run), result: undefined }), placing);
   }
 }
 

@@ -1,7 +1,8 @@
 // What Stint keeps in etcd, under /stint/. Every value is JSON.
 import type { Entry } from '../catalog.ts';
 import type { Member, Placement, StoredPlacement } from '../contract.ts';
-import type { Mirror, Table } from './mirror.ts';
+import type { Mirror } from './mirror.ts';
+import type { Table } from './table.ts';
 
 export const HEAD = 'head';
 
@@ -14,6 +15,11 @@ export interface Head {
 
 export type NodeRecord = Omit<Member, 'incarnation'> & { readonly usesTls: boolean };
 
+export type MemberRecord = NodeRecord & {
+  /** The time that etcd granted its lease for. */
+  readonly leaseMs: number;
+};
+
 export interface Keys {
   /** Its one key is `HEAD`. */
   readonly cluster: Table<Head, Head & { readonly version: number }>;
@@ -21,7 +27,7 @@ export interface Keys {
   /** Every node that has joined, by its slot: the number of its range of session ids. */
   readonly nodes: Table<NodeRecord, NodeRecord & { readonly version: number }>;
   /** By node id. Each key is attached to its node's lease. */
-  readonly members: Table<NodeRecord, NodeRecord & Member>;
+  readonly members: Table<MemberRecord, MemberRecord & Member>;
   /** By database id. */
   readonly placements: Table<Placement, StoredPlacement>;
 }

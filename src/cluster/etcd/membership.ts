@@ -1,23 +1,32 @@
 // This node's lease, and the list of the nodes that have one.
 // 1. The node's own deadline counts from before it asked for the lease or its renewal, so it passes before etcd's.
-// 2. A new lease counts as held only once the mirror has caught up with its taking.
+// 2. The deadline moves only once most of etcd's members have confirmed the renewal's leader, and the mirror has the
+//    catalog as it was then. So one lease time after a change to the catalog, a node has it or does not serve.
+// 3. A new lease counts as held only once the mirror has caught up with its taking.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Lease } from '../../base/lease.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Member, Membership } from '../contract.ts';
 import type { Log } from '../log.ts';
-import { type Answer, EtcdClient, EtcdError } from './client.ts';
-import { HEAD, type Keys, type NodeRecord } from './keys.ts';
+import { type Answer, EtcdError, type RangeAnswer } from './client.ts';
+import { HEAD, type Keys, type MemberRecord, type NodeRecord } from './keys.ts';
 import type { Mirror } from './mirror.ts';
+import { remove } from './transaction.ts';
 
 /** etcd looks for expired leases twice a second, so a dead node is noticed within 3.5 s. */
-export const LEASE_SECONDS = 3;
+const LEASE_SECONDS = 3;
+/** etcd's shortest lease is 1.5 election timeouts, and a lease must outlast an election, which takes up to two. */
+const LEASE_OVER_SHORTEST = 1.5;
 const RENEW_MS = 400;
-const RENEW_TIMEOUT_MS = 1000;
+/** When a renewal takes longer, every member of etcd is asked, this often, until one answers. */
+const HURRY_MS = 200;
+const RENEW_TIMEOUT_MS = 2000;
+/** After this long without a renewal, a member of etcd counts as failed. */
+const SILENT_MS = 1000;
 /** The share of a lease that the node counts on, in case its clock runs slower than etcd's. */
 const TRUSTED_SHARE = 0.95;
 /** An etcd that has restarted gives every lease its full time again, and more. */
-const OLD_LEASE_MS = 4 * LEASE_SECONDS * 1000;
+const OLD_LEASE_TIMES = 4;
 const NO_LEASE = '0';
 
 interface LeaseAnswer extends Answer {
@@ -26,15 +35,23 @@ interface LeaseAnswer extends Answer {
   readonly TTL?: string;
 }
 
+interface Confirmation extends Answer {
+  readonly responses: readonly { readonly response_range: RangeAnswer }[];
+}
+
 export class EtcdMembership implements Membership {
   readonly lease = new Lease();
   /** From `join` on. */
-  self!: NodeRecord & Member;
+  self!: MemberRecord & Member;
   slot = 0;
+  renewedAtMs = performance.now();
   private leaseId = NO_LEASE;
-  private clusterId: string | undefined;
-  /** Its own connections, so that a renewal never queues behind other requests. */
-  private readonly client: EtcdClient;
+  private deadlineNs = 0n;
+  /** When each of etcd's members last renewed the lease. */
+  private readonly answeredAtMs: number[] = [];
+  /** etcd's revision at a recent renewal. */
+  private seen = { revision: 0, atMs: 0 };
+  private failure: string | undefined;
   private readonly leaving = new AbortController();
 
   constructor(
@@ -42,10 +59,14 @@ export class EtcdMembership implements Membership {
     private readonly keys: Keys,
     private readonly log: Log,
   ) {
-    this.client = new EtcdClient(mirror.client.settings);
+    mirror.onTrouble = (trouble) => {
+      if (trouble) this.giveUpLease();
+      if (trouble) log.error({ cause: trouble.why }, 'no database is served');
+      else log.info({}, 'etcd holds all that this node knows');
+    };
   }
 
-  member(nodeId: string): Member | undefined {
+  member(nodeId: string): (MemberRecord & Member) | undefined {
     return this.keys.members.rows.get(nodeId);
   }
 
@@ -78,28 +99,27 @@ export class EtcdMembership implements Membership {
     return this.lease.isHeld(this.self.incarnation);
   }
 
+  /** While etcd is in trouble, the lease is left for `keep` to take. */
   async join(record: NodeRecord): Promise<void> {
-    this.self = { ...record, incarnation: 0 };
-    this.clusterId = this.keys.cluster.rows.get(HEAD)?.id;
-    await this.takeLease();
+    this.self = { ...record, leaseMs: 0, incarnation: 0 };
+    this.slot = Number(this.chooseSlot());
+    await this.takeLease().catch((error) => (this.mirror.trouble ? undefined : Promise.reject(error)));
   }
 
   /** Renews the lease, or takes a new one, until `leave`. Rejects if the node cannot be a member any more. */
   async keep(): Promise<void> {
     const { signal } = this.leaving;
-    let lastFailure: string | undefined;
-    let revision = 0;
-    while (await sleep(RENEW_MS, true, { signal }).catch(() => false)) {
-      try {
-        // A watch can die silently. If a change of one beat ago has not come, catching up will replace it.
-        if (this.mirror.revision < revision) this.mirror.catchUp().catch(() => {});
-        revision = await this.renew();
-        if (lastFailure) this.log.info({}, 'etcd answers again');
-        lastFailure = undefined;
-      } catch (error) {
-        if (!(error instanceof EtcdError)) throw error;
-        if (!lastFailure && !signal.aborted) this.log.warn({ cause: error.message }, 'the lease could not be renewed');
-        [lastFailure, revision] = [error.message, 0];
+    let [pauseMs, isHurried, hasWarned] = [RENEW_MS, false, false];
+    while (await sleep(pauseMs, true, { signal }).catch(() => false)) {
+      const startedAtMs = performance.now();
+      if (this.mirror.trouble) pauseMs = HURRY_MS;
+      else {
+        isHurried = !(await (this.leaseId === NO_LEASE ? this.rejoin() : this.renew(isHurried)));
+        pauseMs = Math.max(0, startedAtMs + (isHurried ? HURRY_MS : RENEW_MS) - performance.now());
+        const isFailing = isHurried && performance.now() - this.renewedAtMs > SILENT_MS && !signal.aborted;
+        if (isFailing && !hasWarned) this.log.warn({ cause: this.failure }, 'the lease could not be renewed');
+        if (!isHurried && hasWarned) this.log.info({}, 'etcd answers again');
+        hasWarned = isFailing || (hasWarned && isHurried);
       }
     }
   }
@@ -114,16 +134,17 @@ export class EtcdMembership implements Membership {
 
   /** Ends the lease now, so that nobody waits for it to run out. */
   async leave(): Promise<void> {
+    const { leaseId } = this;
     this.leaving.abort();
-    this.lease.extend(this.self.incarnation, 0n);
+    this.giveUpLease();
+    const route = { isUrgent: true, timeoutMs: SILENT_MS };
     // The shorter path is newer, and etcd 3.4 does not have it.
-    await this.client.call('kv/lease/revoke', { ID: this.leaseId }, RENEW_TIMEOUT_MS).catch(() => {});
-    this.client.close();
+    await this.mirror.client.call('kv/lease/revoke', { ID: leaseId }, route).catch(() => {});
   }
 
   /** The lease of this node's last process, or one that this process took without hearing so. */
   async outwaitOldLease(nodeId: string, startedAtUnixMs: number): Promise<void> {
-    const deadlineMs = performance.now() + OLD_LEASE_MS;
+    const deadlineMs = performance.now() + OLD_LEASE_TIMES * (this.member(nodeId)?.leaseMs ?? 0);
     while (this.member(nodeId) && performance.now() < deadlineMs) await sleep(20);
     if (this.member(nodeId)) await this.mirror.catchUp();
     const twin = this.member(nodeId);
@@ -132,31 +153,87 @@ export class EtcdMembership implements Membership {
     throw new Error(`node ${nodeId} is already running at ${twin.host}:${twin.port}; is this data folder a copy?`);
   }
 
-  /** Gives etcd's revision. */
-  private async renew(): Promise<number> {
-    const askedAtNs = process.hrtime.bigint();
-    const { revision } = this.mirror;
-    const answer = await this.client.call<LeaseAnswer>('lease/keepalive', { ID: this.leaseId }, RENEW_TIMEOUT_MS);
-    // A backup holds leases too. A low revision may also come from a member of etcd that is merely behind.
-    if (Number(answer.header.revision) < revision && (await this.mirror.hasGoneBack())) this.leaseId = NO_LEASE;
-    if (this.leaving.signal.aborted) return 0;
-    const isAlive = Number(answer.TTL) > 0 && this.leaseId !== NO_LEASE;
-    if (isAlive && this.member(this.self.id)?.incarnation === this.self.incarnation) {
-      this.extend(askedAtNs, answer);
-      return Number(answer.header.revision);
-    }
-    this.lease.extend(this.self.incarnation, 0n);
-    this.log.warn({}, 'the lease has ended; joining the cluster again');
-    await this.mirror.reload();
-    if (this.keys.cluster.rows.get(HEAD)?.id !== this.clusterId) {
-      throw new Error("etcd no longer holds this node's cluster; restore etcd from a backup");
-    }
-    await this.takeLease();
-    return 0;
+  /** Whether it was done in good time. Attempts that are late go on, and count if they succeed. */
+  private renew(isHurried: boolean): Promise<boolean> {
+    const { client } = this.mirror;
+    const members = isHurried ? [...client.settings.urls.keys()] : [client.current];
+    this.failure ??= 'etcd does not answer in time';
+    const renewed = Promise.any(members.map((member) => this.renewOn(member, isHurried))).then(
+      () => true,
+      ({ errors }: AggregateError) => {
+        this.failure = errors.map(({ message }) => message).join('; ');
+        return false;
+      },
+    );
+    return Promise.race([renewed, sleep(HURRY_MS, false)]);
   }
 
+  private async renewOn(member: number, isHurried: boolean): Promise<void> {
+    const { mirror, leaseId, keys } = this;
+    const [askedAtNs, knownRevision] = [process.hrtime.bigint(), mirror.revision];
+    const route = { member, isUrgent: true, timeoutMs: RENEW_TIMEOUT_MS };
+    const renewal = await mirror.client.call<LeaseAnswer>('lease/keepalive', { ID: leaseId }, route);
+    // A leader whose disk has stalled renews leases after it has been replaced, but cannot finish a linearizable read.
+    const reads = [keys.members.key(this.self.id), keys.cluster.key(HEAD)].map((key) => ({
+      request_range: { key, keys_only: true },
+    }));
+    // Just after an election, etcd 3.4 can stall reads for seconds. A deletion of nothing goes through its log instead.
+    const success = isHurried ? [...reads, remove('nothing')] : reads;
+    const { header, responses } = await mirror.client.call<Confirmation>('kv/txn', { success }, route);
+    const [own, head] = responses.map((response) => response.response_range?.kvs?.[0]);
+    if (leaseId !== this.leaseId) return;
+    // A snapshot holds leases too.
+    if (own?.lease !== leaseId || Number(header.revision) < knownRevision) {
+      this.log.warn({}, 'the lease has ended; joining the cluster again');
+      this.giveUpLease();
+      return;
+    }
+    if (!renewal.TTL || header.raft_term !== renewal.header.raft_term) throw new EtcdError("etcd's leader has changed");
+    const nowMs = performance.now();
+    this.answeredAtMs[member] = nowMs;
+    if (nowMs - (this.answeredAtMs[mirror.client.current] ?? 0) > SILENT_MS) mirror.client.turnTo(member);
+    this.checkWatch(Number(header.revision), nowMs);
+    await mirror.reach(Number(head?.mod_revision ?? 0));
+    if (leaseId === this.leaseId) this.extend(askedAtNs, renewal);
+  }
+
+  /** A watch can die silently. If a change of a beat ago has not come, catching up will replace it. */
+  private checkWatch(revision: number, nowMs: number): void {
+    if (nowMs - this.seen.atMs < HURRY_MS) return;
+    if (this.mirror.revision < this.seen.revision) this.mirror.catchUp().catch(() => {});
+    this.seen = { revision, atMs: nowMs };
+  }
+
+  private async rejoin(): Promise<boolean> {
+    try {
+      await this.mirror.reload();
+      await this.takeLease();
+      return true;
+    } catch (error) {
+      if (!(error instanceof EtcdError)) throw error;
+      this.failure = error.message;
+      return false;
+    }
+  }
+
+  /** The other nodes wait for `leaseMs`, so a longer time that etcd gives after it is reconfigured does not count. */
   private extend(askedAtNs: bigint, { TTL }: LeaseAnswer): void {
-    this.lease.extend(this.self.incarnation, askedAtNs + BigInt(Math.floor(Number(TTL) * TRUSTED_SHARE * 1e9)));
+    const trustedMs = Math.min(Number(TTL) * 1000, this.self.leaseMs) * TRUSTED_SHARE;
+    const deadlineNs = askedAtNs + BigInt(Math.floor(trustedMs * 1e6));
+    if (deadlineNs > this.deadlineNs) this.deadlineNs = deadlineNs;
+    this.lease.extend(this.self.incarnation, this.deadlineNs);
+    [this.renewedAtMs, this.failure] = [performance.now(), undefined];
+  }
+
+  private giveUpLease(): void {
+    [this.leaseId, this.deadlineNs] = [NO_LEASE, 0n];
+    this.lease.extend(this.self?.incarnation ?? 0, 0n);
+  }
+
+  private async grant(): Promise<LeaseAnswer> {
+    const ask = (TTL: number): Promise<LeaseAnswer> => this.mirror.client.callAny('lease/grant', { TTL });
+    const shortestSeconds = Number((await ask(1)).TTL);
+    return ask(Math.max(LEASE_SECONDS, Math.ceil(shortestSeconds * LEASE_OVER_SHORTEST)));
   }
 
   private async takeLease(): Promise<void> {
@@ -165,15 +242,17 @@ export class EtcdMembership implements Membership {
     for (;;) {
       await this.outwaitOldLease(id, this.self.startedAtUnixMs);
       const askedAtNs = process.hrtime.bigint();
-      const granted = await this.client.callAny<LeaseAnswer>('lease/grant', { TTL: LEASE_SECONDS });
+      const granted = await this.grant();
+      const record = { ...this.self, leaseMs: Number(granted.TTL) * 1000 };
       const slot = this.chooseSlot();
       const isTaken = await this.mirror.transact(
         [members.wasCreated(id, 0), nodes.hasVersion(slot, nodes.rows.get(slot)?.version ?? 0)],
-        [members.put(id, this.self, granted.ID), nodes.put(slot, this.self)],
+        [members.put(id, record, granted.ID), nodes.put(slot, record)],
       );
       const member = this.member(id);
+      if (this.leaving.signal.aborted) return;
       if (!isTaken || !member) continue;
-      this.self = { ...this.self, incarnation: member.incarnation };
+      this.self = { ...this.self, leaseMs: record.leaseMs, incarnation: member.incarnation };
       [this.leaseId, this.slot] = [granted.ID, Number(slot)];
       this.extend(askedAtNs, granted);
       // They heard of the member before its lease counted as held.

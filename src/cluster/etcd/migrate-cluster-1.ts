@@ -7,7 +7,8 @@ import { FORMAT_VERSION } from '../catalog.ts';
 import { type Conversion, conversionsOf, OLD_FORMAT } from '../migrate-catalog-1.ts';
 import { keyOf } from '../mirrored-catalog.ts';
 import { HEAD, type Head, type Keys } from './keys.ts';
-import type { Condition, Mirror } from './mirror.ts';
+import type { Mirror } from './mirror.ts';
+import type { Condition } from './transaction.ts';
 
 /** Long enough for the lease of a node that was killed to end. */
 const OLD_LEASES_MS = 8000;
@@ -16,7 +17,7 @@ const STEP_ENTRIES = 50;
 const STEP_BYTES = 256 * 1024;
 
 /** The cluster's id, in either format. */
-function idOf(head: Head): string {
+export function idOf(head: Head): string {
   return head.format === OLD_FORMAT ? (head as unknown as { clusterId: string }).clusterId : head.id;
 }
 

@@ -1,102 +1,65 @@
 // Stint's keys in etcd, copied into memory and kept current by one watch.
 // 1. The tables always show etcd as it was at one revision, and listeners run only between revisions.
-// 2. Every transaction writes some key, whether or not its conditions hold. So its revision comes down the watch, and
-//    waiting for that is how a node knows that it has caught up.
+// 2. Every transaction writes the tick. Waiting for its revision is how a node knows that it has caught up.
+// 3. A change is saved in the data folder before the tables show it, unless the disk fails or stalls.
+// 4. The tables never go back in time. While etcd is in trouble they keep what they had, less the members.
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Answer, decode, type EtcdClient, EtcdError, encode, type KeyValue } from './client.ts';
+import { type Answer, type EtcdClient, EtcdError, type KeyValue, type RangeAnswer, Refusal } from './client.ts';
+import * as images from './image.ts';
+import { type Image, type Item, itemOf, keyNamed, RANGE } from './image.ts';
+import { isAlarming, type Recovery, type Trouble } from './recovery.ts';
+import { type RowChange, type Stored, Table } from './table.ts';
+import { type Condition, type Operation, TICK, transaction } from './transaction.ts';
 
-const PREFIX = '/stint/';
-const RANGE = { key: encode(PREFIX), range_end: encode('/stint0') };
-const PAGE_KEYS = 1000;
-const REWATCH_MS = 200;
+const REWATCH_MS = 100;
+const REEXAMINE_MS = 400;
 /** A watch that is this late is replaced. */
 const LATE_MS = 1000;
 const REACH_MS = 5000;
-
-export interface Stored<Value> {
-  readonly value: Value;
-  /** The revisions at which the key was made and last written. */
-  readonly created: number;
-  readonly version: number;
-}
-
-export interface RowChange<Row> {
-  readonly id: string;
-  readonly row: Row | undefined;
-  readonly old: Row | undefined;
-}
-
-/** The keys `<name>/<id>`. */
-export class Table<Value, Row> {
-  readonly rows = new Map<string, Row>();
-  readonly listeners: ((changes: readonly RowChange<Row>[]) => void)[] = [];
-
-  constructor(
-    readonly name: string,
-    private readonly toRow: (stored: Stored<Value>) => Row,
-  ) {}
-
-  put(id: string, value: Value, lease?: string): Operation {
-    return { request_put: { key: this.key(id), value: encode(JSON.stringify(value)), lease } };
-  }
-
-  delete(id: string): Operation {
-    return { request_delete_range: { key: this.key(id) } };
-  }
-
-  /** 0 for a key that does not exist. */
-  hasVersion(id: string, version: number): Condition {
-    return { key: this.key(id), target: 'MOD', result: 'EQUAL', mod_revision: version };
-  }
-
-  wasCreated(id: string, revision: number): Condition {
-    return { key: this.key(id), target: 'CREATE', result: 'EQUAL', create_revision: revision };
-  }
-
-  exists(id: string): Condition {
-    return { key: this.key(id), target: 'CREATE', result: 'GREATER', create_revision: 0 };
-  }
-
-  key(id: string): string {
-    return encode(`${PREFIX}${this.name}/${id}`);
-  }
-
-  /** A deleted key has no value. */
-  absorb(id: string, { value, create_revision, mod_revision }: KeyValue): RowChange<Row> {
-    const old = this.rows.get(id);
-    const revisions = { created: Number(create_revision), version: Number(mod_revision) };
-    const row = value === undefined ? undefined : this.toRow({ value: JSON.parse(decode(value)), ...revisions });
-    if (row === undefined) this.rows.delete(id);
-    else this.rows.set(id, row);
-    return { id, row, old };
-  }
-}
-
-export type Condition = { readonly key: string } & Record<string, string | number>;
-export type Operation = { readonly request_put: object } | { readonly request_delete_range: object };
+/** A node whose mirror stood still for much longer would lose its lease. */
+const SAVE_MS = 500;
 
 interface WatchAnswer extends Answer {
   readonly events?: readonly { readonly kv: KeyValue }[];
+  /** More of the same message follows. */
+  readonly fragment?: boolean;
   readonly canceled?: boolean;
 }
 
-const TICK: Operation = { request_put: { key: encode(`${PREFIX}tick`) } };
+/** What takes the tables to a revision. */
+interface Step {
+  readonly written: readonly Item[];
+  readonly revision: number;
+}
 
 export class Mirror {
+  /** What the tables show. */
   revision = 0;
+  trouble: Trouble | undefined;
+  /** Hears when trouble starts, changes and ends. */
+  onTrouble: (trouble: Trouble | undefined) => void = () => {};
+  /** Transactions that etcd refused or left unanswered. */
+  failedWrites = 0;
+  /** Ahead of the tables by `steps`. */
+  private image = images.emptyImage();
+  private readonly steps: Step[] = [];
+  private showing: Promise<void> | undefined;
+  private isSaving = false;
   private readonly tables = new Map<string, Table<unknown, unknown>>();
-  private readonly versions = new Map<string, string>();
   private readonly progress = new EventEmitter().setMaxListeners(0);
   private watch = new AbortController();
   private watchedSinceMs = 0;
-  private mustReload = false;
+  private mustReload = true;
   private isClosed = false;
 
   constructor(
     readonly client: EtcdClient,
     private readonly onError: (error: unknown) => void,
-  ) {}
+    private readonly recovery?: Recovery,
+  ) {
+    client.onTurn = () => this.watch.abort();
+  }
 
   /** Before `open`. The listeners of a table that is added earlier run earlier. */
   table<Value, Row>(name: string, toRow: (stored: Stored<Value>) => Row): Table<Value, Row> {
@@ -105,9 +68,17 @@ export class Mirror {
     return table;
   }
 
-  async open(): Promise<void> {
-    await this.load();
+  /** Settles once the tables show etcd or, if that is in trouble, the image that this node saved. */
+  async open(saved = images.emptyImage()): Promise<void> {
+    this.image = saved;
+    for (await this.load(); this.revision === 0; await this.load()) await sleep(REEXAMINE_MS);
     void this.follow();
+  }
+
+  /** Once the folder is known to belong to this cluster. */
+  async startSaving(): Promise<void> {
+    this.isSaving = true;
+    if (!this.trouble) await this.recovery?.file.save(this.image);
   }
 
   close(): void {
@@ -118,20 +89,26 @@ export class Mirror {
 
   /** Whether the conditions held, and the operations were done. The tables have then caught up. */
   async transact(compare: readonly Condition[], operations: readonly Operation[]): Promise<boolean> {
-    const body = { compare, success: [...operations, TICK], failure: [TICK] };
-    const { header, succeeded } = await this.client.call<Answer & { succeeded?: boolean }>('kv/txn', body);
+    this.checkSound();
+    const body = transaction(compare, operations);
+    const writing = this.client.callOnce<Answer & { succeeded?: boolean }>('kv/txn', body);
+    writing.catch(() => this.failedWrites++);
+    const { header, succeeded } = await writing;
     await this.reach(Number(header.revision));
     return succeeded === true;
   }
 
+  /** It writes, since the end of a lease leaves no key whose revision could be waited for. */
   async catchUp(): Promise<void> {
-    const { header } = await this.client.callAny('kv/txn', { success: [TICK] });
+    this.checkSound();
+    const { header } = await this.client.callAny('kv/txn', transaction([], []));
     await this.reach(Number(header.revision));
   }
 
-  /** Catches up with the last write to one key, and writes nothing. */
+  /** Catches up with the last write to one key. */
   async catchUpWith(key: string): Promise<void> {
-    const { kvs } = await this.client.callAny<Answer & { kvs?: KeyValue[] }>('kv/range', { key });
+    this.checkSound();
+    const { kvs } = await this.client.callAny<RangeAnswer>('kv/range', { key, keys_only: true });
     await this.reach(Number(kvs?.[0].mod_revision ?? 0));
   }
 
@@ -139,6 +116,7 @@ export class Mirror {
   async reach(revision: number): Promise<void> {
     const deadlineMs = performance.now() + REACH_MS;
     while (this.revision < revision) {
+      if (this.trouble) throw new EtcdError(this.trouble.why);
       if (this.isClosed || performance.now() > deadlineMs) throw new EtcdError("etcd's changes do not arrive");
       await once(this.progress, 'progress', { signal: AbortSignal.timeout(LATE_MS) }).catch(() => {
         if (performance.now() - this.watchedSinceMs > LATE_MS) this.watch.abort();
@@ -146,98 +124,138 @@ export class Mirror {
     }
   }
 
-  /** As after a restore from a backup. A watch would then wait, silently, for revisions that it has had. */
-  async hasGoneBack(): Promise<boolean> {
-    const { revision } = this;
-    const { header } = await this.client.callAny('kv/range', { key: RANGE.key });
-    return Number(header.revision) < revision;
-  }
-
-  /** Reads everything afresh. etcd may have been restored from a backup, and its revisions gone back. */
+  /** Reads everything afresh, and checks that etcd has not gone back. */
   async reload(): Promise<void> {
     this.mustReload = true;
     this.watch.abort();
     await once(this.progress, 'loaded', { signal: AbortSignal.timeout(REACH_MS) }).catch(() => {
       throw new EtcdError('etcd could not be read');
     });
+    this.checkSound();
+  }
+
+  private checkSound(): void {
+    if (this.trouble) throw new EtcdError(this.trouble.why, undefined, false);
   }
 
   private async follow(): Promise<void> {
     while (!this.isClosed) {
-      this.watch = new AbortController();
-      const { signal } = this.watch;
       try {
         if (this.mustReload) await this.load();
-        await this.watchUntilCanceled(signal);
+        if (!this.mustReload) await this.watchUntilInDoubt();
+        this.mustReload = true;
       } catch (error) {
         if (!(error instanceof EtcdError)) this.onError(error);
+        else if (error.status === Refusal.outOfRange) this.mustReload = true;
       }
-      if (!signal.aborted) await sleep(REWATCH_MS, undefined, { ref: false });
+      await sleep(this.trouble ? REEXAMINE_MS : REWATCH_MS, undefined, { ref: false });
     }
   }
 
-  private async watchUntilCanceled(signal: AbortSignal): Promise<void> {
-    this.watchedSinceMs = performance.now();
-    const body = { create_request: { ...RANGE, start_revision: this.revision + 1 } };
-    for await (const { events = [], canceled } of this.client.stream<WatchAnswer>('watch', body, signal)) {
-      if (canceled) {
-        // The changes that were missed have been compacted away.
-        this.mustReload = true;
-        return;
+  private async watchUntilInDoubt(): Promise<void> {
+    [this.watch, this.watchedSinceMs] = [new AbortController(), performance.now()];
+    const { signal } = this.watch;
+    if (!(await this.hasSamePast(signal))) return;
+    // Without fragments, a watch that has much to catch up on passes the gateway's limit on a message.
+    const body = { create_request: { ...RANGE, start_revision: this.image.revision + 1, fragment: true } };
+    let written: Item[] = [];
+    for await (const { events = [], fragment, canceled } of this.client.stream<WatchAnswer>('watch', body, {
+      signal,
+    })) {
+      // The changes that were missed have been compacted away.
+      if (canceled) return;
+      written = written.concat(events.map(({ kv }) => itemOf(kv)));
+      if (fragment) continue;
+      if (this.recovery && written.some(isAlarming)) return;
+      let from = 0;
+      for (const [index, { version }] of written.entries()) {
+        if (written[index + 1]?.version === version) continue;
+        this.advance({ written: written.slice(from, index + 1), revision: version });
+        from = index + 1;
       }
-      let batch: KeyValue[] = [];
-      for (const [index, { kv }] of events.entries()) {
-        batch.push(kv);
-        if (events[index + 1]?.kv.mod_revision === kv.mod_revision) continue;
-        this.apply(batch, Number(kv.mod_revision));
-        batch = [];
-      }
+      written = [];
     }
+    throw new EtcdError('etcd ended the watch');
+  }
+
+  /**
+   * A watch on a restored etcd would wait in silence for revisions that it has had, and then join two histories.
+   * The member is asked for its own word, because etcd 3.4 can stall all its linearizable reads for seconds if one
+   * arrives during an election.
+   */
+  private async hasSamePast(signal: AbortSignal): Promise<boolean> {
+    const { revision, items } = this.image;
+    const request = { key: keyNamed(TICK), revision, serializable: true };
+    const { kvs } = await this.client.call<RangeAnswer>('kv/range', request, { signal });
+    if (!images.isSame(kvs && itemOf(kvs[0]), items.get(TICK))) return false;
+    return !(await this.recovery?.mayHaveBeenRestored({ signal }));
   }
 
   private async load(): Promise<void> {
-    const found = new Map<string, KeyValue>();
-    let request: object = RANGE;
-    let revision: string | undefined;
-    for (;;) {
-      const body = { ...request, limit: PAGE_KEYS, revision };
-      const page = await this.client.callAny<Answer & { kvs?: KeyValue[]; more?: boolean }>('kv/range', body);
-      const { kvs = [], more, header } = page;
-      revision ??= header.revision;
-      for (const kv of kvs) found.set(kv.key, kv);
-      if (!more) break;
-      request = { ...RANGE, key: encode(`${decode(kvs[kvs.length - 1].key)}\0`) };
+    const found = await images.readImage(this.client);
+    const trouble = await this.recovery?.examine(found, this.image);
+    await this.showing;
+    const shown = this.revision === 0 ? images.emptyImage() : this.trouble ? withoutMembers(this.image) : this.image;
+    const { why } = this.trouble ?? {};
+    if (trouble) {
+      this.trouble = trouble;
+      this.show({ written: images.differences(shown, withoutMembers(this.image)), revision: this.image.revision });
+    } else {
+      const written = images.differences(shown, found);
+      images.update(this.image, images.differences(this.image, found), found.revision);
+      await this.save();
+      [this.trouble, this.mustReload] = [undefined, false];
+      this.show({ written, revision: found.revision });
     }
-    const gone = [...this.versions.keys()].filter((key) => !found.has(key)).map((key) => ({ key, mod_revision: '' }));
-    const changed = [...found.values()].filter(({ key, mod_revision }) => this.versions.get(key) !== mod_revision);
-    this.apply([...gone, ...changed], Number(revision));
-    this.mustReload = false;
+    if (trouble?.why !== why) this.onTrouble(trouble);
     this.progress.emit('loaded');
   }
 
-  private apply(written: readonly KeyValue[], revision: number): void {
+  private advance(step: Step): void {
+    images.update(this.image, step.written, step.revision);
+    this.steps.push(step);
+    this.showing ??= this.saveAndShow();
+  }
+
+  /** The changes that arrive during one sync share the next. */
+  private async saveAndShow(): Promise<void> {
+    while (this.steps.length > 0) {
+      const steps = this.steps.splice(0);
+      await this.save(steps.flatMap(({ written }) => written));
+      for (const step of steps) this.guard(() => this.show(step));
+    }
+    this.showing = undefined;
+  }
+
+  private async save(changes?: readonly Item[]): Promise<void> {
+    if (!this.isSaving) return;
+    await Promise.race([this.recovery?.file.save(this.image, changes), sleep(SAVE_MS, undefined, { ref: false })]);
+  }
+
+  private show({ written, revision }: Step): void {
     const changes = new Map([...this.tables.values()].map((table) => [table, [] as RowChange<unknown>[]]));
-    for (const kv of written) {
-      const [, name, id] = /^([^/]*)\/?(.*)$/s.exec(decode(kv.key).slice(PREFIX.length)) as string[];
+    for (const item of written) {
+      const [, name, id] = /^([^/]*)\/?(.*)$/s.exec(item.name) as string[];
       const table = this.tables.get(name);
-      if (!table) continue;
-      changes.get(table)?.push(table.absorb(id, kv));
-      if (kv.value === undefined) this.versions.delete(kv.key);
-      else this.versions.set(kv.key, kv.mod_revision);
+      if (table) changes.get(table)?.push(table.absorb(id, item));
     }
     this.revision = revision;
     for (const [{ listeners }, rows] of changes) {
-      for (const listener of rows.length > 0 ? listeners : []) this.notify(() => listener(rows));
+      for (const listener of rows.length > 0 ? listeners : []) this.guard(() => listener(rows));
     }
     this.progress.emit('progress');
   }
 
   /** One listener's bug must not keep a change from the others. */
-  private notify(listener: () => void): void {
+  private guard(action: () => void): void {
     try {
-      listener();
+      action();
     } catch (error) {
       this.onError(error);
     }
   }
+}
+
+function withoutMembers({ revision, items }: Image): Image {
+  return { revision, items: new Map([...items].filter(([name]) => !name.startsWith('members/'))) };
 }

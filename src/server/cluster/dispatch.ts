@@ -33,7 +33,7 @@ export function explainLoss(error: unknown): unknown {
 export class Dispatcher {
   constructor(
     private readonly catalog: ClusterCatalog,
-    private readonly primaries: Primaries,
+    private readonly primaries: Pick<Primaries, 'primaryOf'>,
   ) {}
 
   /** Gives nothing if the session belongs here. `relay` gives nothing if the other node says that it does not there. */

@@ -3,20 +3,26 @@ import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, NodeRole } from '../../cluster/contract.ts';
 import { EtcdCatalog } from '../../cluster/etcd/catalog.ts';
+import { Census } from '../../cluster/etcd/census.ts';
 import { EtcdClient, EtcdError, type EtcdSettings } from '../../cluster/etcd/client.ts';
 import { checkCluster, enrol } from '../../cluster/etcd/enrol.ts';
+import { emptyImage, type Image } from '../../cluster/etcd/image.ts';
+import { ImageFile } from '../../cluster/etcd/image-file.ts';
 import { declareKeys, type Keys } from '../../cluster/etcd/keys.ts';
 import { EtcdMembership } from '../../cluster/etcd/membership.ts';
 import { migrateCluster } from '../../cluster/etcd/migrate-cluster-1.ts';
 import { Mirror } from '../../cluster/etcd/mirror.ts';
 import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
+import { clusterIdOf, Recovery, type RecoverySettings } from '../../cluster/etcd/recovery.ts';
 import { WrongSecret } from '../../cluster/links/handshake.ts';
 import { NodeLinks } from '../../cluster/links/links.ts';
 import type { LocalCatalog } from '../../cluster/local-catalog.ts';
 import type { Coordinator } from '../../cluster/replication/coordinator.ts';
+import { noPrimary } from '../../cluster/replication/errors.ts';
 import type { Desk } from '../http/desk.ts';
 import { listen } from '../listen.ts';
 import { log, logBug } from '../log.ts';
+import type { ClusterMetrics } from '../metrics.ts';
 import type { ServiceParts } from '../services.ts';
 import type { Certificate } from '../tls.ts';
 import type { WireDoor } from '../wire/door.ts';
@@ -28,6 +34,7 @@ import { ClusterWireRelay } from './wire-relay.ts';
 
 export interface ClusterSettings {
   readonly etcd: EtcdSettings;
+  readonly recovery: RecoverySettings;
   readonly secret: string;
   readonly host: string;
   readonly port: number;
@@ -53,18 +60,24 @@ export class ClusterNode implements Cluster {
   primaries: Coordinator | undefined;
   private relays: (ClusterWireRelay | RelayDesk)[] = [];
   private readonly mirror: Mirror;
+  private readonly imageFile: ImageFile;
+  private readonly census = new Census();
   private readonly keys: Keys;
 
   constructor(
     private readonly local: LocalCatalog,
     private readonly settings: ClusterSettings,
     private readonly certificate: Certificate | undefined,
+    dataDirectory: string,
   ) {
     const { nodeId } = local;
-    this.mirror = new Mirror(new EtcdClient(settings.etcd), logBug);
+    const client = new EtcdClient(settings.etcd);
+    this.imageFile = new ImageFile(dataDirectory, log);
+    this.mirror = new Mirror(client, logBug, new Recovery(client, nodeId, settings.recovery, this.imageFile, log));
     this.keys = declareKeys(this.mirror);
     this.membership = new EtcdMembership(this.mirror, this.keys, log);
     this.placements = new EtcdPlacements(this.mirror, this.keys);
+    this.keys.placements.listeners.push((changes) => this.census.absorb(changes));
     this.links = new NodeLinks({ nodeId, secret: settings.secret, tls: certificate?.context, log }, this.membership);
     this.catalog = new EtcdCatalog(nodeId, this.mirror, this.keys, this.membership, this.links);
     this.neighbours = new Neighbours(this);
@@ -72,12 +85,29 @@ export class ClusterNode implements Cluster {
 
   /** Reads the cluster's catalog, and adds to it what the folder held as a lone node's. */
   async meet(passwordFile: string): Promise<void> {
-    await this.reachEtcd();
+    const saved = await this.imageFile.read();
+    await this.reachEtcd(clusterIdOf(saved) === this.local.clusterId ? saved : emptyImage());
+    if (this.mirror.trouble?.isForeign) throw new Error(this.mirror.trouble.why);
     await migrateCluster(this.mirror, this.keys, this.local.clusterId);
     checkCluster(this.local, this.catalog);
     await this.local.migrate();
     await this.checkMembers();
     if (await enrol(this.local, this.catalog, this.keys, this.settings.role)) await rm(passwordFile, { force: true });
+    await this.mirror.startSaving();
+  }
+
+  metrics(): ClusterMetrics {
+    const { membership, mirror } = this;
+    const running = membership.members().length;
+    return {
+      holdsLease: membership.holdsLease(),
+      renewalAgeMs: performance.now() - membership.renewedAtMs,
+      failedWrites: mirror.failedWrites,
+      isRecovering: mirror.trouble !== undefined,
+      isCatalogSaved: !this.imageFile.isBehind,
+      nodes: { up: running, down: membership.known().length - running },
+      ...this.census.count(membership),
+    };
   }
 
   /** Becomes a member, once the executors serve. Gives the desk for the HTTP door. */
@@ -96,7 +126,11 @@ export class ClusterNode implements Cluster {
     });
     await membership.join({ id, ...place, role: settings.role, state: 'serving', startedAtUnixMs, executors, usesTls });
     this.primaries = await startCoordinator(this, core);
-    const dispatcher = new Dispatcher(this.catalog, this.primaries);
+    const { primaries, mirror } = this;
+    const dispatcher = new Dispatcher(this.catalog, {
+      primaryOf: (database) =>
+        mirror.trouble ? Promise.reject(noPrimary(mirror.trouble.why)) : primaries.primaryOf(database),
+    });
     const wireRelay = new ClusterWireRelay(wire, dispatcher, links, membership);
     const relayDesk = new RelayDesk(desk, dispatcher, links, membership);
     wire.relay = wireRelay;
@@ -131,11 +165,11 @@ export class ClusterNode implements Cluster {
     this.mirror.close();
   }
 
-  private async reachEtcd(): Promise<void> {
+  private async reachEtcd(saved: Image): Promise<void> {
     const deadlineMs = performance.now() + ETCD_WAIT_MS;
     for (let attempt = 0; ; attempt++) {
       try {
-        return await this.mirror.open();
+        return await this.mirror.open(saved);
       } catch (error) {
         if (!(error instanceof EtcdError)) throw error;
         if (performance.now() > deadlineMs) throw new Error(`cannot reach ${error.message}; check --etcd`);

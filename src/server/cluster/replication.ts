@@ -103,6 +103,6 @@ function placedCopies({ placements, membership }: Cluster, databaseId: string): 
     ...{ databaseId, nodeId, epoch },
     role: nodeId === primary ? 'primary' : rdonly.includes(nodeId) ? 'rdonly' : 'replica',
     cell: membership.member(nodeId)?.cell ?? null,
-    isInSync: inSync.includes(nodeId),
+    isInSync: inSync.includes(nodeId) && membership.member(nodeId) !== undefined,
   }));
 }

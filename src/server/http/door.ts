@@ -22,6 +22,7 @@ import {
   METRICS_SCHEMA,
   OPEN_SESSION_SCHEMA,
   OPENAPI_SCHEMA,
+  READY_SCHEMA,
   type SessionBody,
   SQL_SCHEMA,
   type SqlBody,
@@ -44,6 +45,7 @@ export interface HttpParts {
   readonly tls: SecureContextOptions | undefined;
   homeOf(user: UserRecord): string | undefined;
   isStopping(): boolean;
+  isReady(): boolean;
   renderMetrics(): Promise<string>;
 }
 
@@ -76,7 +78,7 @@ function addSqlRoutes(app: FastifyInstance, desk: HttpParts['desk']): void {
   );
 }
 
-function addNodeRoutes(app: FastifyInstance, { homeOf, isStopping, renderMetrics }: HttpParts): void {
+function addNodeRoutes(app: FastifyInstance, { homeOf, isStopping, isReady, renderMetrics }: HttpParts): void {
   app.get('/v1/me', { schema: ME_SCHEMA }, ({ user }) => ({
     user: user.name,
     administrator: user.isAdministrator,
@@ -85,6 +87,11 @@ function addNodeRoutes(app: FastifyInstance, { homeOf, isStopping, renderMetrics
   app.get('/health', { schema: HEALTH_SCHEMA, config: { isPublic: true } }, () => {
     if (isStopping()) throw shuttingDown();
     return { status: 'ok' };
+  });
+  app.get('/ready', { schema: READY_SCHEMA, config: { isPublic: true } }, () => {
+    if (isStopping()) throw shuttingDown();
+    if (isReady()) return { status: 'ok' };
+    throw new SqlError(SqlState.cannotConnectNow, 'this node holds no lease in etcd', { reason: 'no_primary' });
   });
   app.get('/openapi.json', { schema: OPENAPI_SCHEMA }, () => app.swagger());
   app.get('/metrics', { schema: METRICS_SCHEMA }, async (request, reply) => {

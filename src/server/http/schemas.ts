@@ -107,10 +107,12 @@ export const ME_SCHEMA: FastifySchema = {
 };
 
 export const HEALTH_SCHEMA: FastifySchema = {
-  summary: 'Whether the node serves.',
+  summary: 'Whether the process is up, and is not stopping.',
   security: [],
-  response: { 200: { ...objectOf({ status: { type: 'string' } }), description: 'It does.' } },
+  response: { 200: { ...objectOf({ status: { type: 'string' } }), description: 'It is.' } },
 };
+
+export const READY_SCHEMA: FastifySchema = { ...HEALTH_SCHEMA, summary: 'Whether the node is able to serve tenants.' };
 
 export const METRICS_SCHEMA: FastifySchema = {
   summary: 'Metrics for Prometheus. Administrators only.',

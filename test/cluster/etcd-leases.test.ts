@@ -1,0 +1,124 @@
+// Leases, readiness and metrics while etcd is slow, split or without a leader.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import type { EtcdMember } from '../../bench/etcd.ts';
+import { PATIENTLY, TestCluster } from '../support/cluster.ts';
+import { Copies } from '../support/copies.ts';
+import type { TestNode } from '../support/node.ts';
+import { describeWith, testWith } from '../support/programs.ts';
+
+const status = async (node: TestNode, path: string) =>
+  (await node.http(path, { headers: { authorization: '' } })).status;
+
+async function metric(node: TestNode, name: string) {
+  const lines = (await (await node.http('/metrics')).text()).split('\n');
+  return Number(lines.find((line) => line.startsWith(`${name} `))?.split(' ')[1]);
+}
+
+describeWith(['etcd'], 'an etcd of three members', () => {
+  let cluster: TestCluster;
+  let first: TestNode;
+  let second: TestNode;
+  beforeAll(async () => {
+    cluster = await TestCluster.start(2, { members: 3 });
+    [first, second] = cluster.nodes;
+    await first.query(`CREATE DATABASE shop primary_node = '${first.id}'`);
+    await first.query('CREATE TABLE t (id int)', 'shop');
+  });
+  afterAll(() => cluster?.stop());
+
+  const leader = () => vi.waitUntil(() => cluster.etcd.leader(), PATIENTLY) as Promise<EtcdMember>;
+  const othersThan = (member: EtcdMember) => cluster.etcd.members.filter((other) => other !== member);
+  const untilReady = () =>
+    Promise.all(cluster.nodes.map((node) => expect.poll(() => status(node, '/ready'), PATIENTLY).toBe(200)));
+
+  // A split vote, which a starved machine makes likelier, takes a second election and outlasts any lease.
+  test.each(['kill', 'freeze'] as const)(
+    'a transaction outlives a leader that meets %s',
+    { retry: 2 },
+    async (fault) => {
+      await untilReady();
+      const client = await first.connect('shop');
+      await client.query('BEGIN; INSERT INTO t VALUES (1)');
+      const lost = await leader();
+      onTestFinished(() => (fault === 'kill' ? lost.restart() : lost.thaw()));
+      await lost[fault]();
+      for (const untilMs = performance.now() + 3200; performance.now() < untilMs; await sleep(50)) {
+        await client.query('SELECT 1');
+      }
+      await client.query('COMMIT');
+    },
+  );
+
+  testWith(['strace'], 'a leader whose disk has stalled keeps no primary serving', async () => {
+    await untilReady();
+    const stalled = await leader();
+    cluster.cutFrom(first, othersThan(stalled));
+    cluster.cutFrom(second, [stalled]);
+    // Changes go on reaching the leader that it knows, and no commit of an `async` database needs another node.
+    await vi.waitFor(() => first.query("ALTER DATABASE shop SET replication = 'async'"), PATIENTLY);
+    await new Copies(first, 'shop').untilInSync(2, first);
+    const client = await first.connect('shop');
+    const stall = ['-f', '-e', 'trace=fdatasync', '-e', 'inject=fdatasync:delay_enter=100s', '-p', `${stalled.pid}`];
+    const tracer = spawn('strace', stall);
+    onTestFinished(async () => {
+      tracer.kill('SIGKILL');
+      for (const node of cluster.nodes) cluster.mend(node);
+      await stalled.restart();
+    });
+    expect(String(await once(tracer.stderr, 'data'))).toContain('attached');
+    const write = { method: 'POST', body: JSON.stringify({ key: btoa('other') }) };
+    fetch(`${stalled.url}/v3/kv/put`, write).catch(() => {});
+    cluster.cut(first, 'peers');
+    await expect.poll(() => cluster.primaryOf('shop', second), PATIENTLY).toBe(second);
+    await expect(client.query('INSERT INTO t VALUES (2)')).rejects.toThrow();
+    expect(await status(first, '/ready')).toBe(503);
+  });
+
+  test('with etcd frozen a node is healthy but not ready, and its metrics say why', async () => {
+    await untilReady();
+    expect(await metric(first, 'stint_etcd_lease_held')).toBe(1);
+    cluster.etcd.freeze();
+    onTestFinished(() => cluster.etcd.thaw());
+    await expect.poll(() => status(first, '/ready'), PATIENTLY).toBe(503);
+    expect(await status(first, '/health')).toBe(200);
+    expect(await metric(first, 'stint_etcd_lease_held')).toBe(0);
+    expect(await metric(first, 'stint_etcd_renewal_age_seconds')).toBeGreaterThan(1);
+  });
+
+  test("a stopped node's copies are not in sync, in the view or in the metrics", async () => {
+    await untilReady();
+    await first.query(`CREATE DATABASE idle primary_node = '${first.id}'`);
+    await first.query(`CREATE DATABASE single replicas = 0 primary_node = '${second.id}'`);
+    await new Copies(first, 'shop').untilInSync(2, first);
+    const databases = (state: string) => metric(first, `stint_cluster_databases{state="${state}"}`);
+    await expect.poll(() => databases('healthy'), PATIENTLY).toBe(3);
+    await first.query('INSERT INTO t VALUES (3)', 'shop');
+    const lag = () => metric(first, 'stint_database_replication_lag_seconds{database="shop"}');
+    await expect.poll(lag, PATIENTLY).toBe(0);
+    await second.kill('SIGTERM');
+    await cluster.untilServing(1, first);
+    expect(await new Copies(first, 'idle').list()).toMatchObject([{ in_sync: true }, { in_sync: false }]);
+    expect(await Promise.all(['healthy', 'degraded', 'unavailable'].map(databases))).toEqual([0, 2, 1]);
+    expect(await metric(first, 'stint_cluster_nodes{state="down"}')).toBe(1);
+    expect([await metric(first, 'stint_primaries'), await metric(first, 'stint_copies{state="in_sync"}')]).toEqual([
+      2, 2,
+    ]);
+  });
+});
+
+testWith(['etcd'], 'REVOKE outwaits a cut-off node, however long etcd makes its lease', async () => {
+  const cluster = await TestCluster.start(2, { electionTimeoutMs: 5000 });
+  onTestFinished(() => cluster.stop());
+  const [door, victim] = cluster.nodes;
+  await door.query("CREATE USER app PASSWORD 'secret'");
+  await door.query(`CREATE DATABASE shop replicas = 0 primary_node = '${victim.id}'`);
+  await door.query('GRANT ALL ON DATABASE shop TO app');
+  const client = await victim.connect('shop', { user: 'app', password: 'secret' });
+  await client.query('CREATE TABLE t (id int)');
+  cluster.cut(victim, 'etcd');
+  await door.query('REVOKE ALL ON DATABASE shop FROM app');
+  await expect(client.query('INSERT INTO t VALUES (1)')).rejects.toThrow();
+});

@@ -5,6 +5,7 @@ import type { Command } from 'commander';
 import { strictModeOf } from '../executor/admin/options.ts';
 import { defaultExecutors, divideMemory, readMachine } from '../governor/machine.ts';
 import { LOG_LEVELS } from '../server/log.ts';
+import { unblockStandardError } from '../server/log-output.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { loadCertificate } from '../server/tls.ts';
 import { addClusterFlags, type ClusterFlags, clusterSettings } from './cluster-flags.ts';
@@ -71,6 +72,9 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const certificate = tlsCert && tlsKey ? await loadCertificate(tlsCert, tlsKey) : undefined;
   const cluster = await clusterSettings(flags, command);
   const signalled = firstSignal();
+  unblockStandardError();
+  // Other commands end when their output fails. A node has nothing there but its banner.
+  process.stdout.removeAllListeners('error').on('error', () => {});
   // Loaded here, so that other commands do not pay for the server's modules.
   const { startNode } = await import('../server/node.ts');
   const adminPassword = process.env.STINT_ADMIN_PASSWORD || undefined;

@@ -1,13 +1,14 @@
 // The node's log: one JSON object a line, on standard error. Each thread writes its own lines.
-import { destination, pino, stdTimeFunctions } from 'pino';
+import { type Logger, pino, stdTimeFunctions } from 'pino';
 import { type ErrorData, SqlError } from '../base/errors.ts';
+import { LogOutput } from './log-output.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-export const log = pino(
+export const log: Logger = pino(
   { base: undefined, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-  destination({ dest: 2, sync: true }),
+  new LogOutput((lines) => log.error({ lines }, 'lines were dropped while the log could not be written')),
 );
 
 export function logBug(error: unknown): void {

@@ -1,9 +1,18 @@
-import { availableParallelism } from 'node:os';
+import { statSync } from 'node:fs';
+import { availableParallelism, userInfo } from 'node:os';
+import { delimiter, join } from 'node:path';
 import { defineConfig } from 'vitest/config';
+
+// Where .ci/install puts them. A folder of another user's would let that user choose what the tests run.
+const programs = process.env.STINT_TEST_PROGRAMS ?? `/var/tmp/stint-test-programs-${userInfo().uid}`;
+const isOurs = statSync(programs, { throwIfNoEntry: false })?.uid === userInfo().uid;
+const installed = isOurs ? ['postgresql', 'etcd'].map((name) => join(programs, name, 'bin')) : [];
 
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    env: { PATH: [...installed, process.env.PATH].join(delimiter) },
+    reporters: ['default', './test/support/skips.ts'],
     // Many tests wait for timers and leases, so even two cores can run three files at once.
     maxWorkers: Math.max(3, availableParallelism() >> 1),
     // Generous, because no test measures speed and a loaded machine must not fail one.

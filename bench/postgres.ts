@@ -12,6 +12,13 @@ import { launch, type Server } from './server.ts';
 /** PostgreSQL refuses to run as root. */
 const NOBODY = { uid: 65_534, gid: 65_534 };
 
+export const REFERENCE_VERSION = 18;
+
+/** Takes what one of PostgreSQL's programs prints for `--version`. */
+export function isReferenceVersion(version: string): boolean {
+  return version.includes(`(PostgreSQL) ${REFERENCE_VERSION}.`);
+}
+
 /** `settings` are those of postgresql.conf. It uses UTF-8, the C collation and UTC, as Stint does. */
 export async function startPostgres(settings: Record<string, string | number> = {}): Promise<Server> {
   const directory = await mkdtemp(join(tmpdir(), 'stint-postgres-'));
@@ -35,6 +42,10 @@ export async function startPostgres(settings: Record<string, string | number> = 
 async function initialise(directory: string, password: string, user: typeof NOBODY | undefined): Promise<void> {
   const args = ['-D', 'data', '-U', 'postgres', '-A', 'scram-sha-256', '--pwfile=password', '-E', 'UTF8'];
   try {
+    const { stdout: version } = await promisify(execFile)('initdb', ['--version']);
+    if (!isReferenceVersion(version)) {
+      throw new Error(`the reference is PostgreSQL ${REFERENCE_VERSION}, but PATH has ${version.trim()}`);
+    }
     if (user) await chown(directory, user.uid, user.gid);
     await writeFile(join(directory, 'password'), password);
     await promisify(execFile)('initdb', [...args, '--locale=C', '--no-sync'], { ...user, cwd: directory });

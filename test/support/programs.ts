@@ -1,8 +1,9 @@
 // Tests that need a program other than Node.
-import { execFile } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { describe, test } from 'vitest';
+import { isReferenceVersion, REFERENCE_VERSION } from '../../bench/postgres.ts';
 
 /** Where Debian puts them. */
 export const JDBC_JAR = '/usr/share/java/postgresql.jar';
@@ -11,9 +12,21 @@ export const PSQL_15 = '/usr/lib/postgresql/15/bin/psql';
 /** STINT_TEST_DATA names a folder whose subfolder `chinook` holds the Chinook sample database's script. */
 export const CHINOOK = resolve(process.env.STINT_TEST_DATA ?? '/$STINT_TEST_DATA', 'chinook', 'Chinook_PostgreSql.sql');
 
+/** Stint is compared with these, and an older version gives other answers. */
+const REFERENCE_PROGRAMS = ['initdb', 'pg_dump'];
+
 /** A need is a program on PATH, or a file given by its absolute path. */
 function isPresent(need: string): boolean {
-  return need.startsWith('/') ? existsSync(need) : findProgram(need) !== undefined;
+  if (need.startsWith('/')) return existsSync(need);
+  if (findProgram(need) === undefined) return false;
+  if (!REFERENCE_PROGRAMS.includes(need) && need !== 'pgbench') return true;
+  // Debian's commands are wrappers, which are there even where the program is not.
+  const { status, stdout } = spawnSync(need, ['--version'], { encoding: 'utf8' });
+  return status === 0 && (need === 'pgbench' || isReferenceVersion(stdout));
+}
+
+function nameOf(need: string): string {
+  return REFERENCE_PROGRAMS.includes(need) ? `PostgreSQL ${REFERENCE_VERSION}` : need;
 }
 
 export function findProgram(name: string): string | undefined {
@@ -23,9 +36,9 @@ export function findProgram(name: string): string | undefined {
     .find(existsSync);
 }
 
-/** Like `test`, but skipped loudly where a need is missing, and failed instead under STINT_REQUIRE_PROGRAMS=1. */
+/** Like `test`, but skipped where a need is missing, and failed instead under STINT_REQUIRE_PROGRAMS=1. */
 export function testWith(needs: readonly string[], name: string, body: () => Promise<void>): void {
-  const missing = needs.filter((need) => !isPresent(need)).join(', ');
+  const missing = [...new Set(needs.filter((need) => !isPresent(need)).map(nameOf))].join(', ');
   if (missing === '') {
     test(name, body);
   } else if (process.env.STINT_REQUIRE_PROGRAMS === '1') {
@@ -33,7 +46,6 @@ export function testWith(needs: readonly string[], name: string, body: () => Pro
       throw new Error(`this test needs ${missing}, and STINT_REQUIRE_PROGRAMS=1 forbids skipping it`);
     });
   } else {
-    process.stderr.write(`SKIPPED "${name}": it needs ${missing}\n`);
     test.skip(`${name} (needs ${missing})`, body);
   }
 }

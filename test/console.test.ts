@@ -269,3 +269,17 @@ testWith(['chromium'], 'figures are marked while the node does not answer', () =
     await warning.waitFor({ state: 'detached' });
   }),
 );
+
+testWith(['chromium'], 'a DROP DATABASE that is cancelled while it waits drops nothing later', () =>
+  visit('admin', ADMIN_PASSWORD, async (page) => {
+    const user = await node.connect('idle_21');
+    await press(page, 'SQL');
+    await runSql(page, 'DROP DATABASE idle_21');
+    await eventually(() => node.query("SELECT 1 FROM sys.queries WHERE sql LIKE 'DROP %'")).toHaveLength(1);
+    await press(page, 'Cancel');
+    await page.getByText('Cancelled.').waitFor();
+    await page.getByText('Nothing was committed.').waitFor();
+    await user.end();
+    expect(await node.query('SELECT 1 AS alive', 'idle_21')).toEqual([{ alive: 1 }]);
+  }),
+);

@@ -36,7 +36,7 @@ export interface Catalog extends AccessCatalog {
   createDatabase(sessionId: number, name: string, owner: string, options: StoredOptions): Promise<Creation>;
   alterDatabase(sessionId: number, name: string, changes: OptionChanges): Promise<'done' | 'missing'>;
   /** Calls `Executor.close` on its owner, then forgets the record, then removes `databaseDirectory`. */
-  dropDatabase(sessionId: number, name: string, force: boolean): Promise<'done' | 'missing' | 'in use'>;
+  dropDatabase(sessionId: number, name: string, mode: DropMode): Promise<'done' | 'missing' | 'in use'>;
   alterSystem(sessionId: number, changes: OptionChanges): Promise<void>;
   /** Forgets a node that is down for good. */
   dropNode(sessionId: number, nodeId: string): Promise<void>;
@@ -49,3 +49,10 @@ export interface Overcommitment {
   readonly promisedRate: number;
   readonly capacityRate: number;
 }
+
+/**
+ * No request to drop a database waits for its sessions, so that the statement which does wait can be cancelled.
+ * `force` ends them. `if idle` finds the database in use instead, and keeps newcomers out until the next request.
+ * `give up` lets them in again, and drops nothing.
+ */
+export type DropMode = 'force' | 'if idle' | 'give up';

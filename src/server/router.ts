@@ -2,12 +2,13 @@
 // 1. A session is seated only if its user may use its database now, and is ended once that stops being so.
 // 2. While a database is being dropped nobody is seated in it, so its executor cannot open it again.
 
-import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { without } from '../base/churn.ts';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { asAdministrator, databaseFor, denied, mayUse } from '../cluster/access.ts';
 import type { Authorize, CatalogEdit, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
+import type { DropMode } from '../executor/catalog.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
 import { loginFailure } from './login/authenticator.ts';
 import type { Executors } from './threads/executors.ts';
@@ -33,9 +34,8 @@ export interface Applicant {
 
 /** The wire protocol holds a session's id to 32 bits, and each node of a cluster has its own range. */
 const IDS_PER_SLOT = 2 ** 31 / LIMITS.clusterNodes;
-/** A client that has just hung up may not have been noticed yet. PostgreSQL waits as long. */
-const LEAVING_MS = 5000;
-const LEAVING_POLL_MS = 10;
+/** A DROP DATABASE that has not asked again for this long was lost with its node. */
+const EMPTYING_MS = 1000;
 
 export function slotOfSession(sessionId: number): number {
   return Math.floor(sessionId / IDS_PER_SLOT);
@@ -47,6 +47,8 @@ export class Router {
   /** By session id, each with its user as they were when they logged in. */
   private sessions = new Map<number, { seat: Seat; user: UserRecord }>();
   private readonly dropping = new Set<string>();
+  /** The databases whose sessions a DROP DATABASE is waiting for. */
+  private readonly emptying = new LRUCache<string, true>({ ttl: EMPTYING_MS, ttlAutopurge: true });
   /** Sessions that are making a change of access. */
   private readonly changers = new Set<number>();
   private lastSessionNumber = 0;
@@ -131,18 +133,18 @@ export class Router {
       .catch(() => {});
   }
 
-  /** Removes the database from the catalog. False if it is in use on this node and `force` is not set. */
-  async drop(database: DatabaseRecord, force: boolean, authorize: Authorize): Promise<boolean> {
-    // Also before the wait, during which nobody can connect.
+  /** Removes the database from the catalog. False if it is left, as `mode` has it. */
+  async drop(database: DatabaseRecord, mode: DropMode, authorize: Authorize): Promise<boolean> {
+    // Also for a request that only keeps newcomers out.
     authorize();
-    if (this.dropping.has(database.id)) return false;
+    this.emptying.delete(database.id);
+    if (mode === 'give up' || this.dropping.has(database.id)) return false;
+    if (mode === 'if idle' && this.executors.isInUse(database)) {
+      this.emptying.set(database.id, true);
+      return false;
+    }
     this.dropping.add(database.id);
     try {
-      const deadlineMs = performance.now() + LEAVING_MS;
-      while (!force && this.executors.isInUse(database)) {
-        if (performance.now() > deadlineMs) return false;
-        await sleep(LEAVING_POLL_MS);
-      }
       await this.catalog.dropDatabase(database, authorize);
       return true;
     } finally {
@@ -168,7 +170,7 @@ export class Router {
   }
 
   private admit(user: UserRecord, { clientAddress, parameters }: Applicant, database: DatabaseRecord): Seat {
-    if (this.dropping.has(database.id)) {
+    if (this.dropping.has(database.id) || this.emptying.has(database.id)) {
       throw new SqlError(SqlState.objectInUse, `database "${database.name}" is being dropped`);
     }
     if (this.sessions.size >= LIMITS.nodeSessions && !user.isAdministrator) {

@@ -2,7 +2,7 @@
 
 import { SqlError, SqlState } from '../base/errors.ts';
 import type { Authorize, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
-import type { Catalog, DatabaseRecord } from '../executor/catalog.ts';
+import type { Catalog, DatabaseRecord, DropMode } from '../executor/catalog.ts';
 import type { NodeShare } from '../executor/node.ts';
 import type { Gathering, Inquiry, NodeSummary } from '../executor/peers.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
@@ -42,8 +42,8 @@ export function createServices(parts: ServiceParts): NodeServices {
     databases: async (sessionId) => usableBy(catalog, router.userOf(sessionId)),
     createDatabase: (sessionId, ...args) => catalog.createDatabase(...args, authorizing(sessionId)),
     alterDatabase: (sessionId, name, changes) => alterDatabase(parts, name, changes, authorizing(sessionId)),
-    dropDatabase: (sessionId, name, force) =>
-      dropDatabase(parts, name, force, sessionId).finally(() => overcommit.review()),
+    dropDatabase: (sessionId, name, mode) =>
+      dropDatabase(parts, name, mode, sessionId).finally(() => overcommit.review()),
     alterSystem: (sessionId, changes) => alterSystem(parts, changes, authorizing(sessionId)),
     dropNode: (sessionId, nodeId) => dropNode(parts, nodeId, authorizing(sessionId)),
     newOvercommitment: async () => overcommit.report(),
@@ -95,14 +95,14 @@ async function alterSystem({ catalog }: ServiceParts, changes: OptionChanges, au
 async function dropDatabase(
   parts: ServiceParts,
   name: string,
-  force: boolean,
+  mode: DropMode,
   sessionId: number,
 ): ReturnType<Catalog['dropDatabase']> {
   const authorize = (): UserRecord => parts.router.administratorOf(sessionId);
   const database = parts.catalog.database(name);
   if (!database) return 'missing';
-  const elsewhere = await parts.cluster?.neighbours.dropOnPrimary(database, force, authorize());
-  if (!(elsewhere ?? (await parts.router.drop(database, force, authorize)))) return 'in use';
+  const elsewhere = await parts.cluster?.neighbours.dropOnPrimary(database, mode, authorize());
+  if (!(elsewhere ?? (await parts.router.drop(database, mode, authorize)))) return 'in use';
   log.info({ database: name }, 'database dropped');
   await clearTombstones(parts, [database.id]);
   return 'done';

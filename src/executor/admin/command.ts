@@ -2,12 +2,14 @@
 
 import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
-import { awaited, type Task } from '../../base/task.ts';
+import type { Task } from '../../base/task.ts';
 import { applyChanges, type OptionChanges } from '../../governor/options.ts';
 import type { Tree } from '../../sql/parse/extensions.ts';
 import type { Backend } from '../backend.ts';
 import { type Catalog, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../catalog.ts';
 import type { AccessChange } from './access.ts';
+import { dropOnceIdle } from './drop-database.ts';
+import { irrevocable } from './irrevocable.ts';
 import { changesOf, changesOfSet, writtenOptions } from './options.ts';
 import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 
@@ -157,9 +159,9 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
   if (isSystem(dbname)) throw new SqlError(SqlState.wrongObjectType, 'cannot drop the system database');
   if (dbname === backend.database.name)
     throw new SqlError(SqlState.objectInUse, 'cannot drop the currently open database');
-  const outcome = yield* irrevocable(
-    catalogOf(backend).dropDatabase(backend.login.sessionId, dbname, writtenOptions(options).has('force')),
-  );
+  const outcome = yield* writtenOptions(options).has('force')
+    ? irrevocable(catalogOf(backend).dropDatabase(backend.login.sessionId, dbname, 'force'))
+    : dropOnceIdle(dbname, backend);
   if (outcome === 'in use') {
     const hint = 'Close its sessions, or use DROP DATABASE ... WITH (FORCE).';
     throw new SqlError(SqlState.objectInUse, `database "${dbname}" is being accessed by other users`, { hint });
@@ -179,18 +181,6 @@ function* note(backend: Backend, reason: string, name: string, clauses: readonly
   const id = (yield* irrevocable(catalogOf(backend).database(name)))?.id;
   const origin = { userName: backend.login.userName, queryNumber: backend.query?.number };
   backend.database.executor.events.add({ reason, message: clauses.join('; '), database: { id, name }, ...origin });
-}
-
-/** A request to the catalog cannot be taken back, so only the end of the session stops the wait for its outcome. */
-function* irrevocable<Result>(request: Promise<Result>): Task<Result> {
-  for (;;) {
-    try {
-      return yield* awaited(request, 'call');
-    } catch (error) {
-      const { reason } = SqlError.from(error).fields;
-      if (reason !== 'killed' && reason !== 'statement_timeout') throw error;
-    }
-  }
 }
 
 function describe(changes: OptionChanges): string[] {

@@ -1,5 +1,6 @@
 // What one node's main thread asks of the others on behalf of its executors.
 // Each call carries its user, whose rights the receiver judges by its own catalog: the caller's may be out of date.
+
 import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
@@ -8,7 +9,7 @@ import { asAdministrator, denied, mayUse } from '../../cluster/access.ts';
 import type { UserRecord } from '../../cluster/catalog.ts';
 import { LinkError, type Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
-import type { DatabaseRecord } from '../../executor/catalog.ts';
+import type { DatabaseRecord, DropMode } from '../../executor/catalog.ts';
 import { type PartCall, type PartReply, SILENT_MS } from '../../executor/parts/protocol.ts';
 import type { Gathering, Inquiry, NodeSummary, PeerReply, Question } from '../../executor/peers.ts';
 import { answerHere, knowsRights } from '../inquiries.ts';
@@ -26,7 +27,7 @@ interface Dropping {
   readonly databaseId: string;
   /** The one that the user wrote. */
   readonly name: string;
-  readonly force: boolean;
+  readonly mode: DropMode;
   readonly user: UserRecord;
 }
 
@@ -74,11 +75,11 @@ export class Neighbours {
       return owner.call('answerPart', databaseId, call);
     });
     links.serve(DROP, (vouched) => {
-      const { databaseId, name, force } = vouched;
+      const { databaseId, name, mode } = vouched;
       const authorize = (): UserRecord => asAdministrator(accept<Dropping>(parts.catalog, vouched, changedUser).user);
       authorize();
       const database = parts.catalog.databaseById(databaseId);
-      return database ? parts.router.drop({ ...database, name }, force, authorize) : true;
+      return database ? parts.router.drop({ ...database, name }, mode, authorize) : true;
     });
   }
 
@@ -106,17 +107,17 @@ export class Neighbours {
   /** Only the primary knows whether a database is in use. Gives nothing if that is this node, or is lost. */
   async dropOnPrimary(
     { id: databaseId, name }: DatabaseRecord,
-    force: boolean,
+    mode: DropMode,
     user: UserRecord,
   ): Promise<boolean | undefined> {
     const { placements, links, membership } = this.cluster;
     const primary = placements.get(databaseId)?.primary;
     if (primary === undefined || primary === membership.self.id) return undefined;
     try {
-      return await links.call(primary, DROP, vouch({ databaseId, name, force, user }), Number.POSITIVE_INFINITY);
+      return await links.call(primary, DROP, vouch({ databaseId, name, mode, user }), Number.POSITIVE_INFINITY);
     } catch (error) {
       if (!(error instanceof LinkError)) throw error;
-      if (force || !membership.member(primary)) return undefined;
+      if (mode === 'force' || !membership.member(primary)) return undefined;
       const hint = 'Retry, or use DROP DATABASE ... WITH (FORCE).';
       const message = `cannot learn whether the database is in use: ${error.message}`;
       throw new SqlError(SqlState.cannotConnectNow, message, { reason: 'no_primary', hint });

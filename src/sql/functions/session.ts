@@ -1,7 +1,7 @@
 // Functions that ask about, or act on, the session and the server.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { type Task, Wait } from '../../base/task.ts';
+import { sleep, type Task } from '../../base/task.ts';
 import { arrayOf, Types } from '../types/catalog.ts';
 import { quoted } from '../types/errors.ts';
 import type { Int8 } from '../types/type.ts';
@@ -13,7 +13,6 @@ const volatile = { volatility: 'volatile' } as const;
 
 /** Clients read PostgreSQL's version from the start of this. */
 const VERSION = 'PostgreSQL 18.0 (Stint)';
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function currentSetting(context: CallContext, setting: string, isMissingOk = false): string | null {
   const value = context.getSetting(setting);
@@ -36,17 +35,8 @@ function currentSchemas(context: CallContext, includesImplicit: boolean): readon
   return includesImplicit && !schemas.includes('pg_catalog') ? ['pg_catalog', ...schemas] : schemas;
 }
 
-function* sleep(_: CallContext, seconds: number): Task<string> {
-  const endsAtMs = performance.now() + seconds * 1000;
-  while (performance.now() < endsAtMs) {
-    const wait = new Wait('sleep');
-    const timer = setTimeout(() => wait.wake(), Math.min(Math.ceil(endsAtMs - performance.now()), LONGEST_TIMER_MS));
-    try {
-      yield wait;
-    } finally {
-      clearTimeout(timer);
-    }
-  }
+function* sleepFor(_: CallContext, seconds: number): Task<string> {
+  yield* sleep(seconds * 1000);
   return '';
 }
 
@@ -83,7 +73,7 @@ export const sessionFunctions: Library = {
         volatile,
       ),
     ),
-    pausing('pg_sleep', [float8], Types.void, sleep, volatile),
+    pausing('pg_sleep', [float8], Types.void, sleepFor, volatile),
     ...sequenceFunctions,
   ],
 };

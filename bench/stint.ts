@@ -20,7 +20,7 @@ export async function startStint(nodeFlags: readonly string[] = [], settings: re
   const { pid, match, stop } = await launch(process.execPath, [...nodeFlags, COMMAND, 'serve', ...flags], {
     env: { ...process.env, STINT_ADMIN_PASSWORD: password, STINT_DRAIN_TIMEOUT: '0' },
     directory,
-    ready: /postgres:\/\/\S+:(\d+)\/[\s\S]*?(http:\/\/\S+:\d+)\//,
+    ready: /postgres:\/\/\S+:(\d+)\/[\s\S]*?(https?:\/\/\S+:\d+)\//,
     stopSignal: 'SIGTERM',
     abortSignal: 'SIGKILL',
   });

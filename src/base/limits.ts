@@ -226,6 +226,19 @@ export const LIMITS = {
   httpBodyBytesPerUser: 64 * MB,
   httpSessions: 10_000,
   httpConnections: 20_000,
+  /** Unanswered on one connection. */
+  httpPipelinedRequests: 256,
+  /** How long a client may wait for its costs to be paid, and how many may wait for one database, user or address. */
+  heldMs: 60_000,
+  heldClients: 2000,
+  /** The same for a TLS handshake, whose address may be shared with clients that have done nothing wrong. */
+  heldHandshakeMs: 2000,
+  /** Microseconds of CPU a second, for each allowance of a user or an address, and what each can save. */
+  allowanceRate: 10_000,
+  userBurstUs: 100_000,
+  addressBurstUs: 300_000,
+  /** Those of users, and those of addresses, that are remembered. */
+  allowances: 10_000,
   /** Over all databases and both doors. Administrators may pass it. */
   nodeSessions: 50_000,
   /** Failed logins at once, after which one is allowed each second. */

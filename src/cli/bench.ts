@@ -87,6 +87,19 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/debt.ts'),
   },
   {
+    name: 'clients',
+    description: 'the CPU that the nodes spend on a capped database whose clients retry, reconnect or flood',
+    flags: [
+      count('--rate <rate>', 'cpu_rate', 1e9, 10_000),
+      counts('--threads <counts>', 'clients', MOST_THREADS, [16]),
+      flag('--only <names>', 'the loops whose names start with one of these, separated by commas'),
+      flag('--paths <names>', 'ways to the database; a relay needs etcd').default('alone,alone-tls,relay,relay-tls'),
+      count('--warmup <seconds>', 'unmeasured time before each run', MOST_SECONDS, 2),
+      seconds(5),
+    ],
+    load: () => import('../../bench/scenarios/clients.ts'),
+  },
+  {
     name: 'weights',
     description: 'how two saturating databases split one executor, with 1 connection against many',
     flags: [threads(200), count('--warmup <seconds>', 'unmeasured time before each run', MOST_SECONDS, 2), seconds(8)],

@@ -13,7 +13,7 @@
 import { type Notice, SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, pause, type Task, type Wait } from '../base/task.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
-import type { Job, JobWatcher } from '../governor/job.ts';
+import type { Job, JobEnd, JobWatcher } from '../governor/job.ts';
 import type { LagThrottler } from '../governor/lag-throttler.ts';
 import { overStatementCpu } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
@@ -51,6 +51,7 @@ export class Backend implements JobWatcher {
   private cancelTimeout: (() => void) | undefined = undefined;
   /** The reasons that the running statement has been warned of. */
   private warned: Set<string> | undefined = undefined;
+  private wasRefused = false;
   private startCpuUs = 0;
   private pausedAtMs = 0;
   // The store's totals when the statement last began to run.
@@ -64,6 +65,17 @@ export class Backend implements JobWatcher {
     readonly session: SessionState,
   ) {
     this.scheduler = database.executor.scheduler;
+  }
+
+  /** Runs a request. It is paced before it is read, so by what is known of the session. */
+  spawn(task: Task, onEnd: JobEnd): Job {
+    const job = this.database.spawn(task, (error) => {
+      this.wasRefused = job.standing === 'refused';
+      onEnd(error);
+    });
+    job.ticket = this.ticket;
+    if (this.wasRefused) job.standing = 'refused';
+    return job;
   }
 
   /** `timeoutMs` is statement_timeout, with 0 for none. */
@@ -144,13 +156,14 @@ export class Backend implements JobWatcher {
   /** Completes the Query's figures. Without a normal form, as for a Parse that succeeded, nothing is recorded. */
   endStatement(form: string | undefined, rows: number, error?: SqlError): void {
     const { query, job, database } = this;
+    // The commit at a Sync can be refused too, and is no statement.
+    if (error) database.noteRefusal(error, this.login, query?.number);
     if (!query || !job) return;
     const nowMs = this.scheduler.clock.nowMs();
     query.timeMs = nowMs - query.startedAtMs;
     query.cpuUs = Math.max(0, this.scheduler.unbilledUs(nowMs) + job.cpuUs - this.startCpuUs);
     this.countIo(query);
     this.release(job);
-    if (error) database.noteRefusal(error, this.login, query.number);
     if (form === undefined) return;
     database.statistics.record(form, query, outcomeOf(error), rows, nowMs, this.login.isAdministrator);
     database.latency.observe(query.timeMs);

@@ -2,7 +2,7 @@
 // 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
 import { without } from '../base/churn.ts';
-import type { SqlError } from '../base/errors.ts';
+import type { RefusalReason, SqlError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { awaited, type Task } from '../base/task.ts';
 import type { AdmissionState } from '../governor/admission.ts';
@@ -57,6 +57,9 @@ export interface DatabaseMetrics extends PageUsage {
 /** What level's threads are likely to spend on a synced write, and on each byte with its compactions. */
 const WRITE_US = 150;
 const WRITTEN_BYTE_US = 0.012;
+
+/** The reasons that tell how a statement ended, and not that Stint turned it down. */
+const ENDINGS = new Set<RefusalReason>(['killed', 'statement_timeout', 'commit_unknown']);
 
 /** What a database takes with it to another executor. */
 export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
@@ -182,6 +185,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** Counts and logs an error if it is one of Stint's own refusals. */
   noteRefusal({ message, fields: { reason } }: SqlError, login: Login, queryNumber?: number): void {
     if (!reason) return;
+    if (!ENDINGS.has(reason)) this.governor.rejected++;
     this.refusals[reason] = (this.refusals[reason] ?? 0) + 1;
     this.events.add({ reason, message, ...originOf(login), queryNumber });
   }
@@ -309,7 +313,7 @@ export class Database implements StoreHost, GovernorObserver {
   }
 }
 
-function isReserved({ isAdministrator, parameters }: Login): boolean {
+export function isReserved({ isAdministrator, parameters }: Pick<Login, 'isAdministrator' | 'parameters'>): boolean {
   return (
     isAdministrator && startupSettings(parameters).findLast(([name]) => name === RESERVED_CONNECTION)?.[1] === 'on'
   );

@@ -1,7 +1,7 @@
 // The CPU of one database: its allowances, its admission queue and its paced jobs.
 // 1. Admitted work runs on, so that it frees its locks, until the debt passes `cpu_burst`. Then it is paced.
 // 2. Three small side allowances keep a database in debt answering: a spare one for `sys`; an advance for reading
-//    requests, KILL and error reports; and one for refusals, so that instant retries neither add debt nor run free.
+//    requests, KILL and error reports; and one for overhead, so that retries and logins neither add debt nor run free.
 // 3. With `cpu_borrow`, a slice that no other database wants is billed, but is neither paced nor taken from an allowance.
 // 4. There is a timer only while somebody waits.
 
@@ -9,10 +9,12 @@ import { SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, type Task, Wait } from '../base/task.ts';
 import { CpuAccount } from './account.ts';
 import { Admission, type AdmissionState, type Ticket, type TransactionKind } from './admission.ts';
+import type { DoorBill } from './door-bill.ts';
 import type { Job, JobEnd } from './job.ts';
 import { Lane, type Owner } from './lane.ts';
 import type { Options } from './options.ts';
 import type { Scheduler } from './scheduler.ts';
+import { SideAllowance } from './side-allowance.ts';
 
 export interface GovernorObserver {
   charged(): void;
@@ -28,11 +30,16 @@ export interface GovernorHandoff {
   readonly spentUs: number;
 }
 
-/** A side allowance is this fraction of the rate, but enough to be of use. */
-const SIDE_FRACTION = 0.02;
 const LEAST_SPARE_RATE = 10_000;
-const LEAST_REFUSAL_RATE = 2000;
-const SIDE_BURST_US = 100_000;
+const SPARE_BURST_US = 100_000;
+const LEAST_SIDE_RATE = 4000;
+const SIDE_BURST_US = 50_000;
+/** Each wake-up of a side allowance lets this much gather. Only a flood waits for one, so it need not be prompt. */
+const SIDE_GATHERING_MS = 250;
+/** An open transaction may take this many of the advance's bursts, so that it can end while a flood waits. */
+const TRANSACTION_ADVANCE = 1.5;
+/** The least part of a door's bill that is worth a slice. */
+const LEAST_PAYMENT_US = 1000;
 /** Work costs nearly twice as much on a thread that has just slept, so each wake-up lets this much allowance gather first. */
 const GATHERING_MS = 50;
 /** A database that runs at its rate is in and out of debt all the time. It is normal again after this long out. */
@@ -51,13 +58,15 @@ export class Governor implements Owner {
   cpuUs = 0;
   /** Summed over all that waited for admission or were paced. */
   throttledMs = 0;
+  /** Refusals of every kind. Kept by the database. */
   rejected = 0;
   transactions = 0;
   private readonly lane = new Lane(this);
   private readonly main = new CpuAccount();
-  private readonly spare = new CpuAccount();
-  private readonly advance = new CpuAccount();
-  private readonly refusals = new CpuAccount();
+  private readonly spare: SideAllowance;
+  private readonly advance: SideAllowance;
+  private readonly overhead: SideAllowance;
+  private readonly sides: readonly SideAllowance[];
   private readonly admission = new Admission(this.main);
   private readonly paced = new Map<Job, { wait: Wait; sinceMs: number }>();
   private timer: { atMs: number; cancel(): void } | undefined = undefined;
@@ -65,7 +74,7 @@ export class Governor implements Owner {
   private mayBorrow = false;
   /** Whether the latest slice was on borrowed CPU. */
   private isBorrowing = false;
-  /** Since the CPU of other threads was last shared out. */
+  /** Halved each time that the CPU of other threads is shared out. */
   private readonly recentUs = { all: 0, borrowed: 0 };
   private wasQueuesTurn = false;
   private reported: AdmissionState = 'normal';
@@ -76,7 +85,12 @@ export class Governor implements Owner {
   constructor(
     private readonly scheduler: Scheduler,
     private readonly observer?: GovernorObserver,
-  ) {}
+  ) {
+    this.spare = new SideAllowance(scheduler.clock, LEAST_SPARE_RATE, SPARE_BURST_US);
+    this.advance = new SideAllowance(scheduler.clock, LEAST_SIDE_RATE, SIDE_BURST_US);
+    this.overhead = new SideAllowance(scheduler.clock, LEAST_SIDE_RATE, SIDE_BURST_US);
+    this.sides = [this.advance, this.spare, this.overhead];
+  }
 
   get queued(): number {
     return this.admission.queued;
@@ -92,7 +106,6 @@ export class Governor implements Owner {
 
   configure({ cpu_rate, cpu_burst, cpu_weight, cpu_borrow, max_queue_wait, dry_run }: Options): void {
     const nowMs = this.scheduler.clock.nowMs();
-    const sideRate = (least: number): number => (cpu_rate === 0 ? 0 : Math.max(least, cpu_rate * SIDE_FRACTION));
     const isSame = cpu_rate === this.main.rate && max_queue_wait === this.admission.maxWaitMs;
     // Work in a dry run was never held back, so its debt is not real.
     if (this.isDryRun !== (dry_run !== 0)) this.main.configure(0, cpu_burst, nowMs);
@@ -101,9 +114,7 @@ export class Governor implements Owner {
     this.isBorrowing = false;
     this.weight = cpu_weight;
     this.main.configure(cpu_rate, cpu_burst, nowMs);
-    this.spare.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
-    this.advance.configure(sideRate(LEAST_SPARE_RATE), SIDE_BURST_US, nowMs);
-    this.refusals.configure(sideRate(LEAST_REFUSAL_RATE), SIDE_BURST_US, nowMs);
+    for (const side of this.sides) side.configure(cpu_rate, nowMs);
     this.admission.maxWaitMs = max_queue_wait;
     if (this.isDryRun) this.admission.waveQueueThrough();
     else if (!isSame) this.admission.reconsider(nowMs);
@@ -179,15 +190,28 @@ export class Governor implements Owner {
       this.main.rate > 0 &&
       !this.isDryRun &&
       !this.isBorrowing &&
-      this.main.balanceUs(this.scheduler.clock.nowMs()) < this.floorUs(job, this.main)
+      this.main.balanceUs(this.scheduler.clock.nowMs()) < this.floorUs(job)
     );
   }
 
   /** Starts a statement that reads only `sys`. True if the job must pause first. */
   proceedOnSpare(job: Job): boolean {
+    const mustWait = this.spare.waitMs(this.scheduler.clock.nowMs()) > 0;
     job.standing = 'system';
-    job.account = this.spare;
-    return this.spare.isOverdrawn(this.scheduler.clock.nowMs());
+    // A statement that is cancelled while it waits must still have paid somebody for being read.
+    if (!mustWait) job.account = this.spare.account;
+    return mustWait;
+  }
+
+  /** Settles once the bill's overhead has been paid. */
+  pay({ workUs, overheadUs, freeUs }: DoorBill): Promise<void> {
+    if (workUs > 0) this.chargeShared(workUs, this.scheduler.clock.nowMs());
+    this.observer?.charged();
+    this.cpuUs += overheadUs + freeUs;
+    return new Promise((resolve) => {
+      if (overheadUs > 0) this.spawn(this.payOverhead(overheadUs), () => resolve()).standing = 'overhead';
+      else resolve();
+    });
   }
 
   finish(ticket: Ticket): void {
@@ -201,18 +225,17 @@ export class Governor implements Owner {
   }
 
   pace(job: Job, nowMs: number): Wait | undefined {
-    const account = this.accountFor(job, nowMs);
-    job.account = account;
+    const side = this.sideFor(job, nowMs);
+    job.account = side?.account ?? this.main;
     if (this.paced.size > 0) this.stopPacing(job, nowMs);
     this.isBorrowing = this.mayBorrow && this.scheduler.isUnwanted(this.lane);
+    const isFree = this.main.rate === 0 || this.isDryRun || this.isBorrowing || job.isShielded || job.isDoomed;
+    const wait = isFree ? undefined : side ? this.paceOnSide(job, side, nowMs) : this.paceOnMain(job, nowMs);
+    if (job.wait?.reason === 'cpu') {
+      for (const each of this.sides) if (!wait || each !== side) this.throttledMs += each.leave(job, nowMs);
+    }
     if (this.isBorrowing) this.resumeOne();
-    if (account.rate === 0 || this.isDryRun || this.isBorrowing || job.isShielded || job.isDoomed) return undefined;
-    const shortUs = this.floorUs(job, account) - account.balanceUs(nowMs);
-    if (shortUs <= 0) return undefined;
-    const wait = new Wait('cpu');
-    this.paced.set(job, { wait, sinceMs: nowMs });
-    this.releaseAfter(account, shortUs, nowMs);
-    if (this.mayBorrow) this.scheduler.awaitIdleness(this.lane);
+    if (wait && this.mayBorrow) this.scheduler.awaitIdleness(this.lane);
     return wait;
   }
 
@@ -234,10 +257,8 @@ export class Governor implements Owner {
     }
     const account = job.isShielded ? this.main : (job.account ?? this.main);
     if (account === this.main && job.ticket) this.admission.charge(job.ticket, cpuUs, nowMs);
-    else account.charge(cpuUs, nowMs);
-    // An advance lets work through early, but it is still owed. Only a blocked database is let off, so that it recovers.
-    const isAdvance = account === this.advance && this.admission.state(nowMs) !== 'blocked';
-    if (isAdvance) this.main.charge(cpuUs, nowMs);
+    else if (account === this.main) account.charge(cpuUs, nowMs);
+    else for (const side of this.sides) if (side.account === account) this.chargeSlice(side, cpuUs, nowMs);
     if (this.isDryRun) this.admission.capDebt(nowMs);
   }
 
@@ -246,20 +267,75 @@ export class Governor implements Owner {
     this.main.charge(cpuUs, this.scheduler.clock.nowMs());
   }
 
+  /** The CPU of other threads is taken from the allowances in the proportions in which recent slices were. */
   chargeShared(cpuUs: number, nowMs: number): void {
+    const { recentUs } = this;
+    const usPerUs = recentUs.all > 0 ? cpuUs / recentUs.all : 0;
     this.observer?.charged();
     this.cpuUs += cpuUs;
-    const { recentUs } = this;
-    const owedUs = recentUs.borrowed > 0 ? cpuUs * (1 - recentUs.borrowed / recentUs.all) : cpuUs;
-    recentUs.all = recentUs.borrowed = 0;
-    // A blocked database causes little but refusals, and its retry time must hold however many of those there are.
-    const isRefusing = this.admission.queued === 0 && this.admission.state(nowMs) === 'blocked';
-    (isRefusing && this.paced.size === 0 ? this.refusals : this.main).charge(owedUs, nowMs);
+    let owedUs = cpuUs - recentUs.borrowed * usPerUs;
+    for (const side of this.sides) {
+      this.chargeSide(side, side.recentUs * usPerUs, nowMs);
+      owedUs -= side.recentUs * usPerUs;
+      side.recentUs /= 2;
+    }
+    this.main.charge(owedUs, nowMs);
+    if (this.isDryRun) this.admission.capDebt(nowMs);
+    recentUs.all /= 2;
+    recentUs.borrowed /= 2;
+  }
+
+  private chargeSlice(side: SideAllowance, cpuUs: number, nowMs: number): void {
+    side.recentUs += cpuUs;
+    this.chargeSide(side, cpuUs, nowMs);
+  }
+
+  /** An advance lets work through early, but is still owed. It is let off where it would keep the debt from ending. */
+  private chargeSide(side: SideAllowance, cpuUs: number, nowMs: number): void {
+    const isOwed = side === this.advance && !this.isFlooded(nowMs) && this.admission.state(nowMs) !== 'blocked';
+    side.account.charge(cpuUs, nowMs);
+    if (isOwed) this.main.charge(cpuUs, nowMs);
+  }
+
+  /** From the rate it takes only what has been saved, so overhead makes no debt. */
+  private *payOverhead(cpuUs: number): Task {
+    for (let leftUs = cpuUs; this.main.rate > 0 && !this.isDryRun && !this.isBorrowing; yield) {
+      const nowMs = this.scheduler.clock.nowMs();
+      const account = this.scheduler.current.account ?? this.main;
+      const roomUs = account.balanceUs(nowMs) + (account === this.main ? 0 : account.burstUs);
+      const paidUs = Math.min(leftUs, Math.max(roomUs, LEAST_PAYMENT_US));
+      account.charge(paidUs, nowMs);
+      leftUs -= paidUs;
+      if (leftUs <= 0) return;
+    }
+  }
+
+  private paceOnMain(job: Job, nowMs: number): Wait | undefined {
+    const { main } = this;
+    const shortUs = this.floorUs(job) - main.balanceUs(nowMs);
+    if (shortUs <= 0) return undefined;
+    const wait = new Wait('cpu');
+    this.paced.set(job, { wait, sinceMs: nowMs });
+    this.releaseAfter(main, shortUs, nowMs);
+    return wait;
+  }
+
+  private paceOnSide(job: Job, side: SideAllowance, nowMs: number): Wait | undefined {
+    const { main } = this;
+    const sideMs = side.waitMs(nowMs);
+    if (sideMs === 0 && !side.hasOthersBefore(job)) return undefined;
+    const isEnding = side === this.advance && this.isInShortTransaction(job);
+    if (isEnding && side.account.debtUs(nowMs) < side.account.burstUs * TRANSACTION_ADVANCE) return undefined;
+    // The rate may have room for it sooner. If there is a queue, its end wakes the job.
+    const mayChange = side !== this.spare && this.admission.queued === 0;
+    const savingMs = Math.min(SIDE_GATHERING_MS, main.msToEarn(main.burstUs / 2));
+    const mainMs = mayChange ? main.msToEarn(main.debtUs(nowMs)) + savingMs : Number.POSITIVE_INFINITY;
+    return side.hold(job, Math.max(1, Math.min(sideMs + SIDE_GATHERING_MS, mainMs)), nowMs);
   }
 
   /** Work that has begun holds locks, so it goes before the queue. False if nothing is held back. */
   private resumeOne(): boolean {
-    if (this.paced.size === 0) return this.admission.waveNextThrough();
+    if (this.paced.size === 0) return this.admission.waveNextThrough() || this.sides.some((side) => side.wakeFirst());
     const [{ wait }] = this.paced.values();
     wait.wake();
     return true;
@@ -310,9 +386,8 @@ export class Governor implements Owner {
   }
 
   private refuse(job: Job, nowMs: number): SqlError {
-    this.rejected++;
     job.standing = 'refused';
-    job.account = this.refusals;
+    job.account = this.overhead.account;
     return this.describeDebt('blocked', nowMs);
   }
 
@@ -326,16 +401,30 @@ export class Governor implements Owner {
     return new SqlError(SqlState.configurationLimitExceeded, message, { reason: 'cpu_debt', retryAfterMs, hint });
   }
 
-  private accountFor(job: Job, nowMs: number): CpuAccount {
-    if (job.standing === 'admitted' || this.main.rate === 0 || this.isDryRun) return this.main;
-    if (job.standing === 'system') return this.spare;
-    if (job.standing === 'refused' && this.admission.state(nowMs) === 'blocked') return this.refusals;
-    return this.main.isOverdrawn(nowMs) ? this.advance : this.main;
+  /** Nothing if the job draws on the rate. */
+  private sideFor(job: Job, nowMs: number): SideAllowance | undefined {
+    if (job.standing === 'admitted' || this.main.rate === 0 || this.isDryRun) return undefined;
+    if (job.standing === 'system' && !job.isDoomed) return this.spare;
+    const state = this.admission.state(nowMs);
+    if (job.standing === 'overhead') return state === 'normal' ? undefined : this.overhead;
+    if (job.standing === 'refused' && state === 'blocked') return this.overhead;
+    if (this.main.isOverdrawn(nowMs)) return this.advance;
+    // Requests that need no admission would keep the debt from ever being paid, and so the queue from ever moving.
+    return state !== 'normal' && this.isFlooded(nowMs) && !this.isInShortTransaction(job) ? this.advance : undefined;
+  }
+
+  /** Whether reading requests has used up all that the advance had saved. */
+  private isFlooded(nowMs: number): boolean {
+    return this.advance.account.balanceUs(nowMs) < 0;
+  }
+
+  private isInShortTransaction({ ticket }: Job): boolean {
+    return ticket?.state === 'admitted' && ticket.usedUs <= this.main.burstUs;
   }
 
   /** The balance below which the job is paced. */
-  private floorUs(job: Job, account: CpuAccount): number {
-    return this.yieldsToQueue(job) ? 0 : -account.burstUs;
+  private floorUs(job: Job): number {
+    return this.yieldsToQueue(job) ? 0 : -this.main.burstUs;
   }
 
   /** A long transaction would keep the debt from ever being paid, and so the queue from ever moving. */
@@ -350,7 +439,11 @@ export class Governor implements Owner {
 
   private awaitQueuesTurn(nowMs: number): void {
     const { main, admission } = this;
-    if (admission.queued === 0) return;
+    if (admission.queued === 0) {
+      // The rate may now have room for what waited behind the queue.
+      if (main.rate > 0) for (const side of this.sides) side.wakeFirst();
+      return;
+    }
     // Paced work would spend whatever was saved.
     if (this.paced.size > 0) this.releaseAfter(main, main.debtUs(nowMs), nowMs);
     else this.setTimer(Math.max(1, admission.savingMs(nowMs)), nowMs);

@@ -10,9 +10,10 @@ import type { Lane } from './lane.ts';
 
 /**
  * Decides which allowance a job draws on. `admitted` is a statement that passed admission, `system` one that reads
- * only `sys`, `refused` a client that was last turned away, and `between` all else, such as reading a request.
+ * only `sys`, `refused` a client that was last turned away, `overhead` the paying of a door's bill,
+ * and `between` all else, such as reading a request.
  */
-export type Standing = 'between' | 'admitted' | 'system' | 'refused';
+export type Standing = 'between' | 'admitted' | 'system' | 'refused' | 'overhead';
 
 /** Hears of each pause of a job, to measure a statement. */
 export interface JobWatcher {

@@ -4,7 +4,8 @@
 // 2. That, and the CPU of all other threads, is shared out in proportion to each payer's likely part in it.
 //    The executors publish their totals in one ledger, so each hands out only its own payers' fraction.
 // 3. Nobody pays more than a few times their likely part. The rest is the node's overhead.
-// 4. Sharing out happens at the end of a slice, never on a timer.
+// 4. What the main thread has priced for itself is not shared out.
+// 5. Sharing out happens at the end of a slice, never on a timer.
 
 import type { Clock } from './clock.ts';
 
@@ -17,7 +18,7 @@ export interface Payer {
 const LONGEST_WAKE_UP_US = 100;
 const SHARING_PERIOD_MS = 100;
 /** V8's helper threads collect and compile in rough proportion to the work done. */
-const HELPER_US_PER_US = 0.25;
+export const HELPER_US_PER_US = 0.25;
 const MOST_TIMES_LIKELY = 4;
 /** Compiling and compacting come in lumps, so some of what one period cannot pay for is left to the next ones. */
 const MOST_CARRIED_US = 50_000;
@@ -27,10 +28,12 @@ const LONGEST_CARRY_MS = 500;
 const DIRECT = 0;
 const LIKELY = 1;
 const SHARED = 2;
+/** The main thread has the last line, in which it keeps this and `SHARED`. */
+const PRICED = 3;
 const LINE = 16;
 
 export function createLedger(executors: number): SharedArrayBuffer {
-  return new SharedArrayBuffer(executors * LINE * Float64Array.BYTES_PER_ELEMENT);
+  return new SharedArrayBuffer((executors + 1) * LINE * Float64Array.BYTES_PER_ELEMENT);
 }
 
 /** All the CPU that the node's databases have been charged. Any thread may ask. */
@@ -43,6 +46,24 @@ function sum(totals: Float64Array, field: number): number {
   let total = 0;
   for (let at = field; at < totals.length; at += LINE) total += totals[at];
   return total;
+}
+
+/** The main thread's line of the ledger. */
+export class DoorLedger {
+  private readonly totals: Float64Array;
+
+  constructor(ledger: SharedArrayBuffer) {
+    this.totals = new Float64Array(ledger).subarray(-LINE);
+  }
+
+  /** For anybody: a database, a user or an address. */
+  notePriced(cpuUs: number): void {
+    this.totals[PRICED] += cpuUs;
+  }
+
+  noteBilled(cpuUs: number): void {
+    this.totals[SHARED] += cpuUs;
+  }
 }
 
 export class Meter {
@@ -100,7 +121,7 @@ export class Meter {
   }
 
   private shareOut(nowMs: number): void {
-    const unownedUs = this.clock.processCpuUs() - sum(this.totals, DIRECT);
+    const unownedUs = this.clock.processCpuUs() - sum(this.totals, DIRECT) - sum(this.totals, PRICED);
     const likelyUs = sum(this.totals, LIKELY);
     const ownLikelyUs = this.payers.reduce((total, payer) => total + payer.likelyUs, 0);
     const fraction = ownLikelyUs > 0 ? ownLikelyUs / Math.max(ownLikelyUs, likelyUs - this.likelyUs) : 0;

@@ -5,6 +5,7 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { LocalCatalog } from '../cluster/local-catalog.ts';
 import { createNodeShare, type NodeShare } from '../executor/node.ts';
+import { systemClock } from '../governor/clock.ts';
 import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
 import type { Machine, MemoryBudgets } from '../governor/machine.ts';
 import type { StoredOptions } from '../governor/options.ts';
@@ -17,6 +18,8 @@ import { listen } from './listen.ts';
 import { type LogLevel, log } from './log.ts';
 import { Authenticator } from './login/authenticator.ts';
 import { renderMetrics } from './metrics.ts';
+import { DoorMeter } from './pacing/meter.ts';
+import { Payers } from './pacing/payers.ts';
 import { Router } from './router.ts';
 import { createServices, type ServiceParts } from './services.ts';
 import { Executors } from './threads/executors.ts';
@@ -118,7 +121,8 @@ async function serve(
   const authenticator = new Authenticator(catalog);
   const running = executors.run();
   await Promise.all([Promise.race([executors.ready(), running]), sweepDropped(core)]);
-  const wire = new WireDoor(authenticator, router, certificate?.context);
+  const payers = new Payers(new DoorMeter(systemClock, node.ledger), core);
+  const wire = new WireDoor(authenticator, router, payers, certificate?.context);
   const localDesk = new LocalDesk(router, nodeId);
   let desk: Desk = localDesk;
   const renderMetrics = (): Promise<string> => gatherMetrics(core);
@@ -126,6 +130,7 @@ async function serve(
   let isStopping = false;
   const http = await createHttpDoor({
     authenticator,
+    payers,
     desk: () => desk,
     homeOf,
     isStopping: () => isStopping,
@@ -135,7 +140,7 @@ async function serve(
   });
   // Before the lease is taken: compiling the routes holds the thread for longer than a lease on a busy machine.
   await Promise.race([http.ready(), running]);
-  if (cluster) desk = await cluster.join(core, wire, localDesk);
+  if (cluster) desk = await cluster.join(core, wire, localDesk, payers);
   const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
   void clearTombstones(core, catalog.tombstones());
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');

@@ -137,18 +137,6 @@ describe('a flood', () => {
     expect(governor.state).toBe('normal');
   });
 
-  test('of immediate retries neither keeps the database blocked nor runs free', () => {
-    const simulation = new Simulation();
-    const governor = simulation.database({ cpu_rate: 100_000, max_queue_wait: 200 });
-    const clients = simulation.clients(governor, 100, 1, 5000);
-    simulation.clock.advance(10_000);
-    const before = clients.commits;
-    expect(rateOver(simulation, governor, 20)).toBeLessThan(103_000);
-    expect(clients.commits - before).toBeGreaterThan(300);
-    expect(governor.rejected).toBe(clients.refusals.length);
-    expect(governor.rejected).toBeGreaterThan(100);
-  });
-
   test('leaves a small allowance for reading sys', () => {
     const simulation = new Simulation();
     const governor = simulation.database({ cpu_rate: 1000 });

@@ -14,6 +14,7 @@ import type { Authenticator } from '../../src/server/login/authenticator.ts';
 import { renderMetrics } from '../../src/server/metrics.ts';
 import type { Router, Seat } from '../../src/server/router.ts';
 import { WireDoor } from '../../src/server/wire/door.ts';
+import { payersOfStrangers } from '../support/payers.ts';
 import { message, RawClient } from '../support/raw-client.ts';
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] }));
@@ -21,7 +22,7 @@ afterEach(() => void vi.useRealTimers());
 
 /** Gives a way to open connections that the door has accepted and that never log in. */
 async function silentClients(): Promise<() => Promise<RawClient>> {
-  const door = new WireDoor({} as Authenticator, {} as Router);
+  const door = new WireDoor({} as Authenticator, {} as Router, payersOfStrangers());
   await once(door.server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => door.close());
   const { port } = door.server.address() as AddressInfo;
@@ -38,7 +39,7 @@ function seat(leave = (): void => {}): Seat {
   return {
     executor,
     settled: async () => executor,
-    target: { login: { userName: 'admin', sessionId: 1 } },
+    target: { database: { id: 'shop' }, login: { userName: 'admin', sessionId: 1 } },
     leave,
   } as unknown as Seat;
 }
@@ -82,7 +83,9 @@ test('one HTTP session too many is refused', async () => {
 
 test('an HTTP request has a deadline', async () => {
   vi.useRealTimers();
-  expect((await createHttpDoor({} as HttpParts)).server.requestTimeout).toBe(LIMITS.httpRequestMs);
+  expect((await createHttpDoor({ payers: payersOfStrangers() } as HttpParts)).server.requestTimeout).toBe(
+    LIMITS.httpRequestMs,
+  );
 });
 
 test('/metrics leaves out the databases that have used least CPU', async () => {

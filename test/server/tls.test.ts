@@ -10,6 +10,7 @@ import type { Authenticator } from '../../src/server/login/authenticator.ts';
 import type { Router } from '../../src/server/router.ts';
 import { WireDoor } from '../../src/server/wire/door.ts';
 import { ADMIN_PASSWORD, TestNode } from '../support/node.ts';
+import { payersOfStrangers } from '../support/payers.ts';
 import { runProgram, testWith } from '../support/programs.ts';
 import { message, RawClient } from '../support/raw-client.ts';
 
@@ -109,7 +110,7 @@ testWith(['openssl'], 'plain text after a request for TLS is refused', async () 
 });
 
 test('with a certificate, a client on another machine must use TLS', async () => {
-  const door = new WireDoor({} as Authenticator, {} as Router, createSecureContext());
+  const door = new WireDoor({} as Authenticator, {} as Router, payersOfStrangers(), createSecureContext());
   onTestFinished(() => door.close());
   door.server.prependListener('connection', (socket) =>
     Object.defineProperty(socket, 'remoteAddress', { value: '192.0.2.1' }),

@@ -40,7 +40,7 @@ export class Activity {
   run(task: Task, done: () => void): void {
     const { database } = this.session;
     this.idleDeadline.clear();
-    this.job = database.spawn(task, (error) => {
+    this.job = this.backend.spawn(task, (error) => {
       this.job = undefined;
       if (error !== undefined && error !== this.endedBy) {
         database.executor.logError(error, 'the task of a session failed');

@@ -2,12 +2,17 @@
 // 1. The node that took the request has checked the password and read the body; the other runs it.
 // 2. A response comes back one piece at a time, each after the client has taken the last.
 // 3. A session's token names its node, so it can be used through any.
+// 4. Each node charges the database for its own part. Only the one that has the client holds it back.
 import { LinkError, type Membership, type Service } from '../../cluster/contract.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
 import { shuttingDown } from '../../executor/backend.ts';
 import type { Desk, Recipient, SessionClaim } from '../http/desk.ts';
 import { clientGone } from '../http/errors.ts';
-import { nodeOfToken, unknownSession } from '../http/sessions.ts';
+import { isFailedWork } from '../http/request-cost.ts';
+import { databaseIdOfToken, nodeOfToken, unknownSession } from '../http/sessions.ts';
+import { LIKELY_US } from '../pacing/meter.ts';
+import type { Payer } from '../pacing/payer.ts';
+import type { Payers } from '../pacing/payers.ts';
 import type { Applicant } from '../router.ts';
 import type { SqlRequest } from '../threads/protocol.ts';
 import { type Dispatcher, explainLoss } from './dispatch.ts';
@@ -31,11 +36,16 @@ class FarRecipient implements Recipient {
   hasHungUp = false;
   onHangUp: (() => void) | undefined;
 
+  /** Known once the request's user has been believed. */
+  payer: Payer | undefined;
+
   constructor(private readonly send: (piece: Uint8Array) => Promise<void>) {}
 
   readonly deliver = async (chunk: Uint8Array): Promise<void> => {
     for (let at = 0; at < chunk.length; at += PIECE_BYTES) {
-      await this.send(chunk.subarray(at, at + PIECE_BYTES)).catch(() => Promise.reject(clientGone()));
+      const piece = chunk.subarray(at, at + PIECE_BYTES);
+      this.payer?.charge(priceCall(this.payer, piece.length));
+      await this.send(piece).catch(() => Promise.reject(clientGone()));
     }
   };
 
@@ -59,12 +69,18 @@ export class RelayDesk implements Desk {
     private readonly dispatcher: Dispatcher,
     private readonly links: NodeLinks,
     private readonly membership: Membership,
+    private readonly payers: Payers,
   ) {
     links.serve(RUN, (run, from) => this.host(run, from));
     links.serve(DELIVER, ({ id, piece }) => this.waiting.get(id)?.deliver(piece) ?? Promise.reject(clientGone()));
-    links.serve(CLOSE, (claim) => local.close(dispatcher.accept<SessionClaim>(claim)));
+    links.serve(CLOSE, (vouched) => {
+      const claim = dispatcher.accept<SessionClaim>(vouched);
+      chargeOverhead(this.payerOf(claim));
+      return local.close(claim);
+    });
     links.serve(OPEN, async (vouched) => {
       const applicant = dispatcher.accept<Applicant>(vouched);
+      chargeOverhead(this.payerOf(applicant));
       return (await dispatcher.belongsHere(applicant)) ? local.open(applicant) : undefined;
     });
   }
@@ -114,6 +130,7 @@ export class RelayDesk implements Desk {
     if (this.isDraining) throw shuttingDown();
     const id = ++this.lastId;
     this.waiting.set(id, recipient);
+    recipient.relayed?.();
     recipient.onHangUp = () => void this.links.send(nodeId, RUN, { id, isAbandoned: true });
     try {
       return await this.links.call(nodeId, RUN, { id, ...place, request }, FOREVER);
@@ -131,21 +148,45 @@ export class RelayDesk implements Desk {
     const stopWatching = this.links.onLoss(from, guest.hangUp);
     try {
       const last = await this.runHere(run, run.request, guest);
+      guest.payer?.charge(priceCall(guest.payer, run.request.sql.length + Math.min(last?.length ?? 0, PIECE_BYTES)));
       if (!last || last.length <= PIECE_BYTES) return last;
       await guest.deliver(last);
       return new Uint8Array(0);
+    } catch (error) {
+      if (isFailedWork(error)) guest.payer?.charge(priceCall(guest.payer, run.request.sql.length));
+      else chargeOverhead(guest.payer);
+      throw error;
     } finally {
       stopWatching();
       this.guests.delete(key);
     }
   }
 
-  private async runHere(place: Place, request: SqlRequest, guest: Recipient): Promise<Uint8Array | undefined> {
+  private async runHere(place: Place, request: SqlRequest, guest: FarRecipient): Promise<Uint8Array | undefined> {
     const { dispatcher, local } = this;
-    if ('claim' in place) return local.run(dispatcher.accept<SessionClaim>(place.claim), request, guest);
+    if ('claim' in place) {
+      const claim = dispatcher.accept<SessionClaim>(place.claim);
+      guest.payer = this.payerOf(claim);
+      return local.run(claim, request, guest);
+    }
     const applicant = dispatcher.accept<Applicant>(place.applicant);
+    guest.payer = this.payerOf(applicant);
     return (await dispatcher.belongsHere(applicant)) ? local.runOnce(applicant, request, guest) : undefined;
   }
+
+  private payerOf(place: Applicant | SessionClaim): Payer | undefined {
+    return 'token' in place
+      ? this.payers.ofDatabaseId(databaseIdOfToken(place.token), place.user)
+      : this.payers.ofDatabaseNamed(place.user, place.databaseName);
+  }
+}
+
+function priceCall({ meter }: Payer, bytes: number): number {
+  return meter.price(LIKELY_US.linkCall + bytes * LIKELY_US.byte);
+}
+
+function chargeOverhead(payer: Payer | undefined): void {
+  payer?.take(payer.meter.price(LIKELY_US.linkCall + LIKELY_US.failure));
 }
 
 /** For a request that commits nothing. */

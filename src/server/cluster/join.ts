@@ -23,9 +23,11 @@ import type { Desk } from '../http/desk.ts';
 import { listen } from '../listen.ts';
 import { log, logBug } from '../log.ts';
 import type { ClusterMetrics } from '../metrics.ts';
+import type { Payers } from '../pacing/payers.ts';
 import type { ServiceParts } from '../services.ts';
 import type { Certificate } from '../tls.ts';
 import type { WireDoor } from '../wire/door.ts';
+import { exchangeBills } from './bills.ts';
 import { Dispatcher } from './dispatch.ts';
 import { RelayDesk } from './http-relay.ts';
 import { Neighbours } from './neighbours.ts';
@@ -111,7 +113,7 @@ export class ClusterNode implements Cluster {
   }
 
   /** Becomes a member, once the executors serve. Gives the desk for the HTTP door. */
-  async join(core: ServiceParts, wire: WireDoor, desk: Desk): Promise<Desk> {
+  async join(core: ServiceParts, wire: WireDoor, desk: Desk, payers: Payers): Promise<Desk> {
     const { membership, links, settings } = this;
     const { id, startedAtUnixMs, executors } = core.node;
     this.neighbours.serve(core);
@@ -132,7 +134,8 @@ export class ClusterNode implements Cluster {
         mirror.trouble ? Promise.reject(noPrimary(mirror.trouble.why)) : primaries.primaryOf(database),
     });
     const wireRelay = new ClusterWireRelay(wire, dispatcher, links, membership);
-    const relayDesk = new RelayDesk(desk, dispatcher, links, membership);
+    const relayDesk = new RelayDesk(desk, dispatcher, links, membership, payers);
+    exchangeBills(this, payers);
     wire.relay = wireRelay;
     this.relays = [wireRelay, relayDesk];
     log.info({ ...place, role: settings.role, members: membership.members().length }, 'joined the cluster');

@@ -3,21 +3,24 @@
 //    to an executor like any client's socket.
 // 2. If the primary is lost, the client is told whether it had a request under way, and so perhaps a commit.
 import type { Socket } from 'node:net';
+import { TLSSocket } from 'node:tls';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Service } from '../../cluster/contract.ts';
 import type { EtcdMembership } from '../../cluster/etcd/membership.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
+import type { Payer } from '../pacing/payer.ts';
 import { type Applicant, slotOfSession } from '../router.ts';
 import type { CancelKey, WireDoor, WireRelay } from '../wire/door.ts';
-import { closeGently } from '../wire/relay.ts';
+import type { Entry } from '../wire/pacing.ts';
+import { closeGently, passBytes } from '../wire/relay.ts';
 import { fatalMessage } from '../wire/writer.ts';
 import { Conversation } from './conversation.ts';
 import { commitUnknown, type Dispatcher, noPrimary } from './dispatch.ts';
 import { type Vouched, vouch } from './vouch.ts';
 
 const SESSION: Service<Vouched<Applicant>> = { name: 'wire' };
-const CANCEL: Service<CancelKey> = { name: 'cancel' };
+const CANCEL: Service<CancelKey, string | undefined> = { name: 'cancel' };
 
 export class ClusterWireRelay implements WireRelay {
   /** The connections to primaries. */
@@ -38,7 +41,7 @@ export class ClusterWireRelay implements WireRelay {
     });
   }
 
-  async forward(applicant: Applicant, client: Socket): Promise<boolean> {
+  async forward(applicant: Applicant, client: Socket, entry: Entry): Promise<boolean> {
     if (this.upstreams.size >= LIMITS.nodeSessions && !applicant.user.isAdministrator) {
       const message = `the node relays its limit of ${LIMITS.nodeSessions} sessions`;
       throw new SqlError(SqlState.tooManyConnections, message, { reason: 'max_connections' });
@@ -49,16 +52,19 @@ export class ClusterWireRelay implements WireRelay {
       }),
     );
     if (!upstream) return false;
+    entry.chargeLink(upstream instanceof TLSSocket);
+    if (client.destroyed || upstream.destroyed) entry.leave();
+    else upstream.on('close', entry.leave);
     if (client.destroyed) upstream.destroy();
-    else this.join(client, upstream);
+    else this.join(client, upstream, entry.payer);
     return true;
   }
 
-  async cancel(key: CancelKey): Promise<void> {
+  async cancel(key: CancelKey): Promise<string | undefined> {
     const nodeId = this.membership.nodeInSlot(slotOfSession(key.sessionId));
-    if (nodeId === undefined || nodeId === this.membership.self.id) return;
+    if (nodeId === undefined || nodeId === this.membership.self.id) return undefined;
     // The protocol has no way to say that a cancel failed.
-    await this.links.call(nodeId, CANCEL, key, LIMITS.silentNodeMs).catch(() => {});
+    return this.links.call(nodeId, CANCEL, key, LIMITS.silentNodeMs).catch(() => undefined);
   }
 
   get isIdle(): boolean {
@@ -75,11 +81,12 @@ export class ClusterWireRelay implements WireRelay {
     if (this.isDraining && conversation.isBetweenTransactions) upstream.destroy(new Error('this node is stopping'));
   }
 
-  private join(client: Socket, upstream: Socket): void {
+  private join(client: Socket, upstream: Socket, payer: Payer): void {
     const conversation = new Conversation();
     this.upstreams.set(upstream, conversation);
-    client.on('data', (bytes) => upstream.destroyed || conversation.clientSent(bytes)).pipe(upstream);
-    upstream.on('data', (bytes) => conversation.serverSent(bytes)).pipe(client, { end: false });
+    client.on('data', (bytes) => upstream.destroyed || conversation.clientSent(bytes));
+    upstream.on('data', (bytes) => conversation.serverSent(bytes));
+    passBytes(client, upstream, payer);
     upstream.on('data', () => this.endIfDrained(upstream, conversation));
     client.on('close', () => upstream.destroy());
     upstream.on('close', () => {

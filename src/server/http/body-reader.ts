@@ -6,11 +6,16 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Piscina } from 'piscina';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { LIKELY_US } from '../pacing/meter.ts';
+import type { Payment } from '../pacing/payer.ts';
 import { parseBody } from './body.ts';
 import { bodyTooLarge, clientGone } from './errors.ts';
 import type { ParsedBody } from './long-body.ts';
 
 const IDLE_MS = 30_000;
+/** Each run of this many chunks is paid for at once if they are small, since their reads cost more than their bytes. */
+const SMALL_CHUNKS = 64;
+const SMALL_CHUNK_BYTES = 256;
 
 type Done = (error: Error | null, body?: unknown) => void;
 
@@ -35,13 +40,22 @@ export class BodyReader {
 
   /** Calls `done` once. */
   read(request: FastifyRequest, payload: Readable, done: Done): void {
-    if (Number(request.headers['content-length']) > LIMITS.requestBytes) throw bodyTooLarge();
+    const declaredBytes = Number(request.headers['content-length'] ?? 0);
+    if (declaredBytes > LIMITS.requestBytes) throw bodyTooLarge();
     let chunks: Buffer[] | undefined = [];
     let bytes = 0;
+    let smallChunks = 0;
     const fail = (error: unknown): void => {
       if (!chunks) return;
       chunks = undefined;
+      // The answer may be held, and it closes the connection.
+      payload.pause();
       done(error as Error);
+    };
+    const waitFor = (payment: Promise<Payment> | undefined): void => {
+      if (!payment) return;
+      payload.pause();
+      void payment.then((outcome) => (outcome === 'paid' ? payload.resume() : fail(allowanceSpent(request))));
     };
     payload.on('data', (chunk: Buffer) => {
       if (!chunks) return;
@@ -49,7 +63,12 @@ export class BodyReader {
       bytes += chunk.length;
       try {
         if (bytes > LIMITS.requestBytes) throw bodyTooLarge();
-        if (bytes > LIMITS.connectionBufferBytes) this.hold(request, bytes);
+        if (chunk.length < SMALL_CHUNK_BYTES && ++smallChunks % SMALL_CHUNKS === 0) {
+          waitFor(request.cost.afterSmallChunks(SMALL_CHUNKS));
+        }
+        if (bytes <= LIMITS.connectionBufferBytes) return;
+        if (!this.holdings.has(request)) waitFor(request.cost.beforeLongBody(Math.max(bytes, declaredBytes)));
+        this.hold(request, bytes);
       } catch (error) {
         fail(error);
       }
@@ -78,7 +97,9 @@ export class BodyReader {
     }
     let body: unknown;
     try {
-      body = parseBody(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
+      const bytes = chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
+      request.cost.likelyUs += bytes.length * LIKELY_US.parsedByte;
+      body = parseBody(bytes);
     } catch (error) {
       done(error as Error);
       return;
@@ -121,9 +142,17 @@ export class BodyReader {
     const filename = new URL('./long-body.js', import.meta.url).href;
     this.pool ??= new Piscina({ filename, minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false });
     const parsed = await this.pool.run(chunks);
+    request.cost.parsedElsewhere(parsed.cpuUs);
     if ('error' in parsed) throw SqlError.fromData(parsed.error);
+    // Copying the values between threads takes about as long as making them did.
+    request.cost.likelyUs += parsed.cpuUs;
     return parsed.body;
   }
+}
+
+function allowanceSpent({ user }: FastifyRequest): SqlError {
+  const message = `failed requests have used up the allowance of CPU of user "${user.name}"`;
+  return new SqlError(SqlState.configurationLimitExceeded, message, { reason: 'cpu_debt', retryAfterMs: 1000 });
 }
 
 function nothing(): void {}

@@ -13,6 +13,8 @@ export interface Recipient {
   readonly hasHungUp: boolean;
   /** Set by whoever runs the request, for as long as it runs. */
   onHangUp: (() => void) | undefined;
+  /** Hears of each call to another node, which adds to the request's cost. */
+  relayed?(): void;
 }
 
 export interface SessionClaim {

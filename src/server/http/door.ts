@@ -9,12 +9,14 @@ import { shuttingDown } from '../../executor/backend.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import { METRICS_CONTENT_TYPE } from '../metrics.ts';
+import type { Payers } from '../pacing/payers.ts';
 import type { Applicant } from '../router.ts';
 import { BodyReader } from './body-reader.ts';
 import { addConsoleRoutes } from './console.ts';
 import type { Desk } from './desk.ts';
 import { describeInvalid, sendError } from './errors.ts';
 import { BasicLogin, checkOrigin } from './login.ts';
+import { HttpPacing } from './pacing.ts';
 import {
   CLOSE_SESSION_SCHEMA,
   HEALTH_SCHEMA,
@@ -41,6 +43,7 @@ declare module 'fastify' {
 
 export interface HttpParts {
   readonly authenticator: Authenticator;
+  readonly payers: Payers;
   desk(): Desk;
   readonly tls: SecureContextOptions | undefined;
   homeOf(user: UserRecord): string | undefined;
@@ -104,13 +107,17 @@ function addNodeRoutes(app: FastifyInstance, { homeOf, isStopping, isReady, rend
 
 export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance> {
   const { authenticator, desk, tls } = parts;
+  const pacing = new HttpPacing(parts.payers);
   const app = Fastify({
     https: tls ? { ...tls, handshakeTimeout: LIMITS.loginMs } : null,
     requestTimeout: LIMITS.httpRequestMs,
+    // A session's token is three UUIDs.
+    routerOptions: { maxParamLength: 128 },
     ajv: { customOptions: { coerceTypes: false, removeAdditional: false } },
     schemaErrorFormatter: describeInvalid,
-    frameworkErrors: (error, _request, reply) => sendError(reply, error),
+    frameworkErrors: (error, request, reply) => void pacing.refuse(request, reply, error),
   });
+  pacing.install(app);
   await app.register(swagger, {
     openapi: {
       info: { title: 'Stint', version: '1' },
@@ -138,7 +145,10 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
     if (proved) return admit(proved);
     if (request.routeOptions.config.isPublic) return done();
     checkOrigin(request);
-    login.userOf(request).then(admit, done);
+    login.userOf(request).then((user) => {
+      request.cost.loggedIn();
+      admit(user);
+    }, done);
   });
   app.setErrorHandler((error, _request, reply) => sendError(reply, error));
   app.setNotFoundHandler(({ method, url }, reply) => {

@@ -33,7 +33,7 @@ export class HttpSessions {
         },
       );
     }
-    const token = `${this.nodeId}_${uuid()}`;
+    const token = `${this.nodeId}_${seat.target.database.id}_${uuid()}`;
     const expire = (): void => void (entry.busy || this.remove(token));
     const entry: Entry = { seat, busy: false, expiry: setTimeout(expire, LIMITS.httpSessionIdleMs).unref() };
     this.entries.set(token, entry);
@@ -85,6 +85,11 @@ export class HttpSessions {
 
 export function nodeOfToken(token: string): string {
   return token.split('_', 1)[0];
+}
+
+/** Any node can then tell which database pays for a request. */
+export function databaseIdOfToken(token: string): string {
+  return token.split('_', 2)[1] ?? '';
 }
 
 export function unknownSession(): SqlError {

@@ -2,9 +2,11 @@
 import type { FastifyReply } from 'fastify';
 import type { SqlError } from '../../base/errors.ts';
 import { reportable } from '../log.ts';
+import { LIKELY_US } from '../pacing/meter.ts';
 import type { ResultFormat, SqlRequest } from '../threads/protocol.ts';
 import type { Recipient } from './desk.ts';
 import { clientGone, errorJson, sendError } from './errors.ts';
+import { isFailedWork } from './request-cost.ts';
 import type { SessionBody, SqlBody } from './schemas.ts';
 
 const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
@@ -50,8 +52,13 @@ class Exchange implements Recipient {
     return this.reply.raw.destroyed;
   }
 
+  relayed(): void {
+    this.reply.request.cost.likelyUs += LIKELY_US.linkCall;
+  }
+
   readonly deliver = (chunk: Uint8Array): Promise<void> => {
     const response = this.reply.raw;
+    this.reply.request.cost.sent(chunk.length);
     if (response.destroyed) return Promise.reject(clientGone());
     if (!response.headersSent) {
       this.reply.hijack();
@@ -75,10 +82,14 @@ class Exchange implements Recipient {
       response.writeHead(200, ['content-type', CONTENT_TYPES[this.format], 'content-length', `${last.length}`]);
     }
     response.end(last);
+    this.reply.request.cost.finished(last.length);
   };
 
   readonly fail = (error: unknown): void => {
     const response = this.reply.raw;
+    const { cost } = this.reply.request;
+    cost.isWork = isFailedWork(error);
+    if (response.headersSent) cost.finished(0);
     if (!response.headersSent) sendError(this.reply, error);
     // Only NDJSON has a place for an error. The others are cut short, which every HTTP client reports.
     else if (this.format === 'ndjson') response.end(`${errorJson(reportable(error))}\n`);
@@ -93,5 +104,6 @@ export function answerSql(
 ): void {
   const exchange = new Exchange(reply, format);
   reply.raw.on('close', exchange.hungUp);
-  run(exchange).then(exchange.succeed, exchange.fail);
+  const turn = reply.request.cost.beforeRunning();
+  (turn ? turn.then(() => run(exchange)) : run(exchange)).then(exchange.succeed, exchange.fail);
 }

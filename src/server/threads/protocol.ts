@@ -8,6 +8,7 @@ import type { PartCall, PartReply, PartRoutes } from '../../executor/parts/proto
 import type { PeerReply, PeerRequest, Peers } from '../../executor/peers.ts';
 import type { Login } from '../../executor/session/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
+import type { DoorBill } from '../../governor/door-bill.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { LogLevel } from '../log.ts';
 import type { CopyOrder, ReplicationServices } from './copies.ts';
@@ -36,8 +37,6 @@ export interface Handover {
   readonly secret: number;
   /** What the client sent after its login, and the main thread has already read. */
   readonly unread: Uint8Array;
-  /** Whether the bytes pass through the main thread, as they do under TLS. */
-  readonly isRelayed: boolean;
 }
 
 /** A session on its way to another executor. Only one of the wire protocol has a `handover`. */
@@ -108,6 +107,9 @@ export interface ExecutorApi {
   abandon(sessionId: number): void;
   openHttpSession(target: Target): void;
   closeHttpSession(sessionId: number): void;
+
+  /** Settles once the database has paid the bill's overhead. */
+  pay(databaseId: string, bill: DoorBill): Promise<void> | undefined;
 
   update(record: DatabaseRecord): void;
   configure(settings: StoredOptions): void;

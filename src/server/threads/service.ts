@@ -12,6 +12,7 @@ import type { PartCall, PartReply } from '../../executor/parts/protocol.ts';
 import type { PeerReply, PeerRequest } from '../../executor/peers.ts';
 import type { Login } from '../../executor/session/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
+import type { DoorBill } from '../../governor/door-bill.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import { log, logBug } from '../log.ts';
 import { HttpSession } from '../results/session.ts';
@@ -35,11 +36,8 @@ import type {
   WireEnd,
 } from './protocol.ts';
 
-// What the main thread is likely to spend. These are weights, by which the meter shares out its real CPU.
-const LOGIN_US = 500;
-const REQUEST_US = 150;
-const RELAYED_WRITE_US = 25;
-const RELAYED_BYTE_US = 0.005;
+/** What an HTTP request is likely to cost this thread outside its job, in crossing to it and opening a session. */
+const REQUEST_US = 30;
 
 function remoteServices(link: Link<MainApi>): NodeServices {
   return {
@@ -100,7 +98,7 @@ export class ExecutorService implements ExecutorApi {
   }
 
   serveWire(target: Target, handover: Handover): Promise<WireEnd> {
-    const database = this.enter(target, LOGIN_US);
+    const database = this.executor.open(target.database);
     return this.openWire(database, target.login, handover, (connection) => connection.greet(handover.secret));
   }
 
@@ -137,12 +135,8 @@ export class ExecutorService implements ExecutorApi {
   runInSession(sessionId: number, ...[sql, format, params, settings]: RequestFields): Promise<Latin1> {
     const session = this.httpSessions.get(sessionId);
     if (!session) throw new SqlError(SqlState.crashShutdown, 'the session has ended, and its executor has lost it');
-    const { database } = session;
-    database.chargeRelay(REQUEST_US + sql.length * RELAYED_BYTE_US);
-    return session.answer({ sql, format, params, settings }, (chunk) => {
-      database.chargeRelay(REQUEST_US + chunk.length * RELAYED_BYTE_US);
-      return this.link.call('deliver', sessionId, chunk);
-    });
+    session.database.chargeRelay(REQUEST_US);
+    return session.answer({ sql, format, params, settings }, (chunk) => this.link.call('deliver', sessionId, chunk));
   }
 
   abandon(sessionId: number): void {
@@ -150,13 +144,17 @@ export class ExecutorService implements ExecutorApi {
   }
 
   openHttpSession(target: Target): void {
-    const database = this.enter(target, REQUEST_US);
+    const database = this.executor.open(target.database);
     this.httpSessions.set(target.login.sessionId, new HttpSession(database, target.login, 'many requests'));
   }
 
   closeHttpSession(sessionId: number): void {
     this.httpSessions.get(sessionId)?.close();
     this.httpSessions = without(this.httpSessions, sessionId);
+  }
+
+  pay(databaseId: string, bill: DoorBill): Promise<void> | undefined {
+    return this.executor.databases.get(databaseId)?.governor.pay(bill);
   }
 
   update(record: DatabaseRecord): void {
@@ -221,10 +219,8 @@ export class ExecutorService implements ExecutorApi {
     handover: Handover,
     begin: (connection: WireConnection) => void,
   ): Promise<WireEnd> {
-    const { descriptor, unread, isRelayed } = handover;
-    const onTraffic = (bytes: number): void => database.chargeRelay(RELAYED_WRITE_US + bytes * RELAYED_BYTE_US);
-    const openStream = (listener: StreamListener): SocketStream =>
-      new SocketStream(duplicate(descriptor), listener, isRelayed ? onTraffic : undefined);
+    const { descriptor, unread } = handover;
+    const openStream = (listener: StreamListener): SocketStream => new SocketStream(duplicate(descriptor), listener);
     let settle: (end: WireEnd) => void;
     const ended = new Promise<WireEnd>((resolve) => {
       settle = resolve;
@@ -264,11 +260,5 @@ export class ExecutorService implements ExecutorApi {
     const door = new HttpSession(database, login, 'many requests');
     this.httpSessions.set(login.sessionId, door);
     door.session.unpack(packed);
-  }
-
-  private enter(target: Target, likelyUs: number): Database {
-    const database = this.executor.open(target.database);
-    database.chargeRelay(likelyUs);
-    return database;
   }
 }

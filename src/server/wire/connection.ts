@@ -2,7 +2,8 @@
 // 1. Messages are decoded and answered only inside a task of the session, so all of it is charged and sliced.
 // 2. After an error in the extended protocol, messages are skipped until Sync.
 // 3. The socket is not read while the inbox is full, and no message is answered while the client is not reading.
-// 4. However the stream ends, the session is closed, which rolls it back.
+// 4. Reads that give a task nothing to do, such as the pieces of a long message, are paid for before more are made.
+// 5. However the stream ends, the session is closed, which rolls it back.
 import { copyOf, spanOf } from '../../base/bytes.ts';
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task, Wait } from '../../base/task.ts';
@@ -30,6 +31,10 @@ import type { ByteStream, StreamListener } from './stream.ts';
 import { Reply } from './writer.ts';
 
 const STATUS_CODES = { idle: 0x49, active: 0x54, failed: 0x45 } as const;
+/** The likely cost of a read and of each of its bytes, and how much of it is run up before it must be paid. */
+const READ_US = 40;
+const READ_BYTE_US = 0.001;
+const UNPAID_READS_US = 1000;
 
 export class WireConnection implements Client, StreamListener {
   readonly session: Session;
@@ -41,14 +46,17 @@ export class WireConnection implements Client, StreamListener {
   private running = false;
   private skipping = false;
   private paused = false;
+  /** The cost of the reads since a task last began. */
+  private unpaidUs = 0;
+  private isPaying = false;
   private ended = false;
   private isHeld = false;
   /** Where COPY waits for its next message. */
   private arrival: Wait | undefined = undefined;
 
   constructor(
-    database: Database,
-    login: Login,
+    private readonly database: Database,
+    private readonly login: Login,
     openStream: (listener: StreamListener) => ByteStream,
     private readonly onClosed: () => void,
   ) {
@@ -82,9 +90,9 @@ export class WireConnection implements Client, StreamListener {
       this.paused = true;
       this.stream.pause();
     }
-    if (!this.inbox.ready) return;
-    if (this.running) this.arrival?.wake();
-    else this.start();
+    if (this.inbox.ready && !this.running) this.start();
+    else if (this.inbox.ready && this.arrival?.woken === false) this.arrival.wake();
+    else this.payForRead(length);
   }
 
   drained(): void {
@@ -213,8 +221,24 @@ export class WireConnection implements Client, StreamListener {
     return this.inbox.unread();
   }
 
+  private payForRead(length: number): void {
+    const { governor, options } = this.database;
+    this.unpaidUs += READ_US + length * READ_BYTE_US;
+    if (this.unpaidUs < UNPAID_READS_US || this.isPaying || options.cpu_rate === 0) return;
+    const overheadUs = this.unpaidUs;
+    this.unpaidUs = 0;
+    this.isPaying = true;
+    this.stream.pause();
+    void governor.pay({ overheadUs, workUs: 0, freeUs: 0 }).then(() => {
+      this.isPaying = false;
+      if (!this.paused) this.stream.resume();
+    });
+  }
+
   private start(): void {
     if (this.isHeld && this.isResting) return;
+    if (this.unpaidUs > 0) this.database.chargeRelay(this.unpaidUs);
+    this.unpaidUs = 0;
     this.running = true;
     this.session.run(this.serve(), this.onServed);
   }
@@ -245,6 +269,7 @@ export class WireConnection implements Client, StreamListener {
         } catch (error) {
           if (this.ended) return;
           session.fail();
+          if (error === inbox.fault) this.database.noteRefusal(error as SqlError, this.login);
           out.report('ERROR', reportable(error));
           this.skipping = !endsRequest;
           if (this.skipping) out.flush();
@@ -295,7 +320,7 @@ export class WireConnection implements Client, StreamListener {
     const type = this.inbox.next();
     if (type === NO_MESSAGE && this.paused) {
       this.paused = false;
-      this.stream.resume();
+      if (!this.isPaying) this.stream.resume();
     }
     return type;
   }

@@ -11,10 +11,13 @@ import { LIMITS } from '../../base/limits.ts';
 import { shuttingDown } from '../../executor/backend.ts';
 import { log, reportable } from '../log.ts';
 import type { Authenticator } from '../login/authenticator.ts';
+import type { Payer } from '../pacing/payer.ts';
+import type { Payers } from '../pacing/payers.ts';
 import type { Applicant, Router, Seat } from '../router.ts';
 import type { Handover } from '../threads/protocol.ts';
 import { descriptorOf, duplicate } from './descriptor.ts';
-import { Handshake } from './handshake.ts';
+import { Handshake, type Opening } from './handshake.ts';
+import { type Entry, LoginPacing } from './pacing.ts';
 import { relay } from './relay.ts';
 import { fatalMessage } from './writer.ts';
 
@@ -29,20 +32,21 @@ export interface CancelKey {
 
 /** What the door needs of a cluster. */
 export interface WireRelay {
-  /** Takes over the socket, unless the session belongs on this node. */
-  forward(applicant: Applicant, socket: Socket): Promise<boolean>;
-  cancel(key: CancelKey): Promise<void>;
+  /** Takes over the socket and the entry, unless the session belongs on this node. */
+  forward(applicant: Applicant, socket: Socket, entry: Entry): Promise<boolean>;
+  /** Gives the id of the session's database, if the key was right. */
+  cancel(key: CancelKey): Promise<string | undefined>;
 }
 
 /** Calls `end` if the node that relays the client is lost. Gives what stops it watching. */
 type Watch = (end: () => void) => () => void;
 
-function detach(socket: Socket): Transport {
-  if (socket instanceof TLSSocket) return { descriptor: relay(socket), unread: new Uint8Array(0), isRelayed: true };
+function detach(socket: Socket, payer: Payer): Transport {
+  if (socket instanceof TLSSocket) return { descriptor: relay(socket, payer), unread: new Uint8Array(0) };
   const descriptor = duplicate(descriptorOf(socket));
   const unread = new Uint8Array(socket.read() ?? 0);
   socket.destroy();
-  return { descriptor, unread, isRelayed: false };
+  return { descriptor, unread };
 }
 
 export class WireDoor {
@@ -50,13 +54,18 @@ export class WireDoor {
   relay: WireRelay | undefined;
   /** Oldest first. */
   private readonly loggingIn = new Set<Handshake>();
+  /** Those that have logged in and wait to be paid for. Their payers bound them, so they take no stranger's place. */
+  private readonly held = new Set<Handshake>();
+  private readonly pacing: LoginPacing;
   private readonly connections = new Map<number, { seat: Seat; secret: number }>();
 
   constructor(
     private readonly authenticator: Authenticator,
     private readonly router: Router,
+    payers: Payers,
     private readonly tls?: SecureContext,
   ) {
+    this.pacing = new LoginPacing(payers);
     const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
     this.server = createServer(options, (socket) => void this.accept(socket));
   }
@@ -64,37 +73,53 @@ export class WireDoor {
   /** Stops taking connections. Those that have logged in are ended by their executors. */
   close(): void {
     this.server.close();
-    for (const handshake of this.loggingIn) this.refuse(handshake, shuttingDown());
+    for (const handshake of [...this.loggingIn, ...this.held]) this.refuse(handshake, shuttingDown());
   }
 
-  async cancel({ sessionId, secret }: CancelKey): Promise<void> {
+  /** Gives the id of the session's database, if the key was right. */
+  async cancel({ sessionId, secret }: CancelKey): Promise<string | undefined> {
     const target = this.connections.get(sessionId);
-    if (target?.secret === secret) await (await target.seat.settled()).call('cancel', sessionId);
+    if (target?.secret !== secret) return undefined;
+    await (await target.seat.settled()).call('cancel', sessionId);
+    return target.seat.target.database.id;
   }
 
   /** Serves a client that another node has logged in. */
   async host(applicant: Applicant, socket: Socket, watch: Watch): Promise<void> {
+    let entry: Entry | undefined;
     try {
-      await this.admit(applicant, socket, watch);
+      entry = this.pacing.host(applicant, socket instanceof TLSSocket);
+      await this.admit(applicant, socket, entry, watch);
     } catch (error) {
+      entry?.leave();
       socket.end(fatalMessage(reportable(error)), () => socket.destroy());
     }
   }
 
   private async accept(socket: Socket): Promise<void> {
-    const handshake = new Handshake(socket, this.authenticator, this.tls);
+    const handshake = new Handshake(socket, this.authenticator, this.tls, this.pacing);
     this.makeRoom();
     this.loggingIn.add(handshake);
+    try {
+      const opening = await this.shakeHands(handshake);
+      await (opening.kind === 'cancel' ? this.answerCancel(handshake, opening) : this.open(handshake, opening));
+    } catch (error) {
+      this.refuse(handshake, error);
+    } finally {
+      this.loggingIn.delete(handshake);
+      this.held.delete(handshake);
+    }
+  }
+
+  private async shakeHands(handshake: Handshake): Promise<Opening> {
     const timer = setTimeout(() => {
       this.refuse(handshake, new SqlError(SqlState.queryCanceled, `login took more than ${LIMITS.loginMs} ms`));
     }, LIMITS.loginMs);
     try {
-      await this.open(handshake);
+      return await handshake.run().finally(() => clearTimeout(timer));
     } catch (error) {
-      this.refuse(handshake, error);
-    } finally {
-      clearTimeout(timer);
-      this.loggingIn.delete(handshake);
+      await this.pacing.dismiss(handshake);
+      throw error;
     }
   }
 
@@ -105,23 +130,37 @@ export class WireDoor {
     this.refuse(oldest, new SqlError(SqlState.tooManyConnections, `over ${LIMITS.pendingLogins} logins are under way`));
   }
 
-  private async open(handshake: Handshake): Promise<void> {
-    const opening = await handshake.run();
+  /** Clients wait for this socket to close before they send more, so the cancel cannot hit their next statement. */
+  private async answerCancel(handshake: Handshake, key: CancelKey): Promise<void> {
+    const databaseId = (await this.cancel(key)) ?? (await this.relay?.cancel(key));
+    await this.pacing.dismiss(handshake, databaseId);
     const { socket } = handshake;
-    if (opening.kind === 'cancel') {
-      // Clients wait for this socket to close before they send more, so the cancel cannot hit their next statement.
-      await Promise.all([this.cancel(opening), this.relay?.cancel(opening)]);
-      socket.end(() => socket.destroy());
-    } else if (!(await this.relay?.forward(opening, socket))) {
-      await this.admit(opening, socket);
+    socket.end(() => socket.destroy());
+  }
+
+  private async open(handshake: Handshake, applicant: Applicant): Promise<void> {
+    const { socket } = handshake;
+    this.loggingIn.delete(handshake);
+    this.held.add(handshake);
+    const entry = await this.pacing.enter(handshake, applicant);
+    try {
+      if (!(await this.relay?.forward(applicant, socket, entry))) await this.admit(applicant, socket, entry);
+    } catch (error) {
+      entry.leave();
+      throw error;
     }
   }
 
-  private async admit(applicant: Applicant, socket: Socket, watch?: Watch): Promise<void> {
+  /** Takes over the entry, unless it throws. */
+  private async admit(applicant: Applicant, socket: Socket, entry: Entry, watch?: Watch): Promise<void> {
     const seat = await this.router.seat(applicant);
+    const leave = (): void => {
+      seat.leave();
+      entry.leave();
+    };
     try {
-      if (socket.destroyed) seat.leave();
-      else void this.serve(seat, detach(socket), watch);
+      if (socket.destroyed) leave();
+      else void this.serve(seat, detach(socket, entry.payer), watch).then(leave);
     } catch (error) {
       seat.leave();
       throw error;
@@ -143,7 +182,6 @@ export class WireDoor {
     stopWatching?.();
     closeSync(descriptor);
     this.connections.delete(sessionId);
-    seat.leave();
   }
 
   private refuse(handshake: Handshake, thrown: unknown): void {

@@ -20,7 +20,13 @@ const Authentication = { ok: 0, sasl: 10, saslContinue: 11, saslFinal: 12 } as c
 
 export type Opening = { kind: 'cancel'; sessionId: number; secret: number } | ({ kind: 'login' } & Applicant);
 
-function clientLeft(): SqlError {
+/** Where a handshake may be held, before each of its costly steps. */
+export interface HandshakeGates {
+  beforeTls(handshake: Handshake): Promise<unknown> | undefined;
+  beforeScram(handshake: Handshake, userName: string, databaseName: string): Promise<void>;
+}
+
+export function clientLeft(): SqlError {
   return new SqlError(SqlState.connectionFailure, 'the client left during login');
 }
 
@@ -29,13 +35,15 @@ export class Handshake {
   private wakeReader: (() => void) | undefined;
 
   private readonly wake = (): void => this.wakeReader?.();
-  private readonly address: string;
+  readonly address: string;
+  hasNamedUser = false;
 
   constructor(
     /** Replaced if the client asks for TLS. */
     public socket: Socket,
     private readonly authenticator: Authenticator,
     private readonly tls: SecureContext | undefined,
+    private readonly gates: HandshakeGates,
   ) {
     this.address = socket.remoteAddress ?? '';
     this.watch();
@@ -66,6 +74,7 @@ export class Handshake {
   }
 
   private async encrypt(secureContext: SecureContext): Promise<void> {
+    await this.gates.beforeTls(this);
     if (this.socket.readableLength > 0) throw violation('received unencrypted data after SSL request');
     this.out.utf8('S');
     await this.flush();
@@ -83,9 +92,12 @@ export class Handshake {
       const hint = 'Connect with sslmode=verify-full.';
       throw new SqlError(SqlState.invalidAuthorizationSpecification, 'this node requires TLS', { hint });
     }
+    const databaseName = database || userName;
+    this.hasNamedUser = true;
+    await this.gates.beforeScram(this, userName, databaseName);
     const user = await this.authenticate(userName);
     this.socket.off('readable', this.wake);
-    return { kind: 'login', user, databaseName: database || userName, clientAddress: this.address, parameters };
+    return { kind: 'login', user, databaseName, clientAddress: this.address, parameters };
   }
 
   private readStartup(version: number, message: MessageReader): Record<string, string> {

@@ -32,13 +32,8 @@ export class SocketStream implements ByteStream {
   constructor(
     private readonly descriptor: number,
     private readonly listener: StreamListener,
-    /** Hears the size of each read and write. */
-    private readonly onTraffic?: (bytes: number) => void,
   ) {
-    const callback = (length: number): void => {
-      onTraffic?.(length);
-      listener.received(readBuffer, length);
-    };
+    const callback = (length: number): void => listener.received(readBuffer, length);
     const onread = { buffer: readBuffer, callback };
     this.socket = new Socket({ fd: descriptor, readable: true, writable: true, onread } as SocketConstructorOpts);
     this.socket.on('end', () => this.close());
@@ -53,7 +48,6 @@ export class SocketStream implements ByteStream {
   write(bytes: Buffer, length: number, isGiven = false): void {
     // Once closed, the descriptor's number may belong to another tenant's socket or file.
     if (this.socket.destroyed) return;
-    this.onTraffic?.(length);
     const written = this.congested ? 0 : this.writeNow(bytes, length);
     if (written === length) return;
     this.queuedWrites++;

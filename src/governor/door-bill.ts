@@ -1,0 +1,9 @@
+/** What a main thread, of this node or of one that relays, has spent for a database. */
+export interface DoorBill {
+  /** On carrying statements and their results. It is charged at once, and the next statements wait it out. */
+  readonly workUs: number;
+  /** On what does no work, such as logins and refusals. The door holds such clients until it has been paid. */
+  readonly overheadUs: number;
+  /** Billed, but no debt. */
+  readonly freeUs: number;
+}

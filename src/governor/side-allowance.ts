@@ -1,0 +1,71 @@
+// A small allowance that keeps a database in debt answering, with the jobs that wait for it.
+// 1. Jobs go on in order of arrival. Only the first is woken, and it wakes the next, so a crowd costs nothing while it waits.
+// 2. A job keeps its place until it leaves, however often it is woken.
+
+import { Wait } from '../base/task.ts';
+import { CpuAccount } from './account.ts';
+import type { Clock } from './clock.ts';
+import type { Job } from './job.ts';
+
+/** Its rate is this fraction of the database's, but enough to be of use. */
+const FRACTION = 0.02;
+
+export class SideAllowance {
+  readonly account = new CpuAccount();
+  /** Its part in the database's recent slices. Kept by the governor. */
+  recentUs = 0;
+  private readonly waiting = new Map<Job, { wait: Wait; sinceMs: number }>();
+  private cancelTimer: (() => void) | undefined = undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly leastRate: number,
+    private readonly burstUs: number,
+  ) {}
+
+  configure(databaseRate: number, nowMs: number): void {
+    this.account.configure(databaseRate && Math.max(this.leastRate, databaseRate * FRACTION), this.burstUs, nowMs);
+    this.wakeFirst();
+  }
+
+  /** How long until it can be drawn on. */
+  waitMs(nowMs: number): number {
+    const { account } = this;
+    return account.msToEarn(account.debtUs(nowMs) - account.burstUs);
+  }
+
+  /** Whether others came before the job and still wait. */
+  hasOthersBefore(job: Job): boolean {
+    return this.waiting.size > 0 && this.waiting.keys().next().value !== job;
+  }
+
+  /** If the job is first, it is woken after `delayMs` at the latest. */
+  hold(job: Job, delayMs: number, nowMs: number): Wait {
+    const wait = new Wait('cpu');
+    this.waiting.set(job, { wait, sinceMs: this.waiting.get(job)?.sinceMs ?? nowMs });
+    if (this.hasOthersBefore(job)) return wait;
+    this.cancelTimer?.();
+    this.cancelTimer = this.clock.after(delayMs, () => this.wakeFirst());
+    return wait;
+  }
+
+  /** Gives how long the job has waited here. */
+  leave(job: Job, nowMs: number): number {
+    const place = this.waiting.size > 0 && this.waiting.get(job);
+    if (!place) return 0;
+    const wasFirst = !this.hasOthersBefore(job);
+    this.waiting.delete(job);
+    if (wasFirst) {
+      this.cancelTimer?.();
+      this.wakeFirst();
+    }
+    return nowMs - place.sinceMs;
+  }
+
+  /** False if nobody waits. */
+  wakeFirst(): boolean {
+    if (this.waiting.size === 0) return false;
+    this.waiting.values().next().value?.wait.wake();
+    return true;
+  }
+}

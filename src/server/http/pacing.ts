@@ -1,0 +1,114 @@
+// Makes every answer of the HTTP door pass through a `RequestCost`, also those that Node or fastify would send alone.
+import type { Socket } from 'node:net';
+import { Server as TlsServer } from 'node:tls';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { LIMITS } from '../../base/limits.ts';
+import { LIKELY_US } from '../pacing/meter.ts';
+import type { Payers } from '../pacing/payers.ts';
+import { sendError } from './errors.ts';
+import { type ConnectionCost, likelyOpeningUs, RequestCost } from './request-cost.ts';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    cost: RequestCost;
+  }
+}
+
+export class HttpPacing {
+  private readonly connections = new WeakMap<Socket, ConnectionCost>();
+
+  constructor(private readonly payers: Payers) {}
+
+  /** Before any other hook is added. */
+  install(app: FastifyInstance): void {
+    app.decorateRequest('cost');
+    app.addHook('onRequest', (request, _reply, done) => {
+      if (this.begin(request)) done();
+    });
+    app.addHook('onSend', (request, reply, payload, done) => {
+      // A body that is of no declared length and is not wanted could go on for ever.
+      if (!request.raw.complete && request.headers['transfer-encoding']) reply.header('connection', 'close');
+      const payment = request.cost.beforeAnswer(
+        reply.statusCode,
+        (payload as string | Buffer | undefined)?.length ?? 0,
+      );
+      if (payment) void payment.then(() => done());
+      else done();
+    });
+    // Node would answer these two itself, at once. Stint has no use for either header.
+    app.server.on('checkExpectation', app.routing);
+    Object.assign(app.server, { requireHostHeader: false });
+    this.holdClientErrors(app);
+    if (app.server instanceof TlsServer) this.holdHandshakes(app.server);
+  }
+
+  /** For a request that fastify could not route, and runs no hooks for. */
+  async refuse(request: FastifyRequest, reply: FastifyReply, error: unknown): Promise<void> {
+    if (!this.begin(request)) return;
+    await request.cost.beforeAnswer(400, 0);
+    sendError(reply, error);
+  }
+
+  /** False if the connection has been closed. Node goes on reading requests while their answers are held. */
+  private begin(request: FastifyRequest): boolean {
+    const connection = this.connectionOf(request.socket);
+    request.cost = new RequestCost(this.payers, request, connection);
+    if (connection.unanswered <= LIMITS.httpPipelinedRequests) return true;
+    connection.socket.destroy();
+    return false;
+  }
+
+  private connectionOf(socket: Socket): ConnectionCost {
+    let connection = this.connections.get(socket);
+    if (!connection) {
+      // Each request that is held listens for the closing.
+      socket.setMaxListeners(0);
+      connection = { socket, isNew: true, chargedBytes: 0, unanswered: 0 };
+      this.connections.set(socket, connection);
+    }
+    return connection;
+  }
+
+  /** Bytes that are not HTTP, or not TLS. */
+  private holdClientErrors({ server }: FastifyInstance): void {
+    const [answer] = server.listeners('clientError');
+    server.removeAllListeners('clientError').on('clientError', async (error, stream) => {
+      const socket = stream.pause() as Socket;
+      const cpuUs = this.payers.meter.price(likelyOpeningUs(socket) + LIKELY_US.failure);
+      if (socket.writable) await this.payers.ofAddress(socket.remoteAddress, 'failures').pay(cpuUs, socket);
+      answer(error, socket);
+      socket.destroy();
+    });
+  }
+
+  private holdHandshakes(server: TlsServer): void {
+    const { payers } = this;
+    const [shakeHands] = server.listeners('connection');
+    server.removeAllListeners('connection').on('connection', async (socket: Socket) => {
+      const hangUps = payers.ofAddress(socket.remoteAddress, 'hang-ups');
+      if (hangUps.isHolding) await readAhead(socket, hangUps.pay(0, socket, LIMITS.heldHandshakeMs));
+      if (socket.readable) shakeHands.call(server, socket);
+      else socket.destroy();
+    });
+    server.on('secureConnection', (socket) => {
+      const { remoteAddress } = socket;
+      socket.on('close', () => {
+        if (this.connections.has(socket)) return;
+        payers.ofAddress(remoteAddress, 'hang-ups').owe(payers.meter.price(likelyOpeningUs(socket)));
+      });
+    });
+  }
+}
+
+/** A socket reports a hang-up only after what came before it has been read. So that is read, and then put back. */
+async function readAhead(socket: Socket, wait: Promise<unknown> | undefined): Promise<void> {
+  const chunks: Buffer[] = [];
+  const keep = (chunk: Buffer): void => {
+    chunks.push(chunk);
+    if (socket.bytesRead > LIMITS.loginMessageBytes) socket.pause();
+  };
+  socket.on('data', keep).on('error', () => {});
+  await wait;
+  socket.pause().off('data', keep);
+  if (socket.readable) socket.unshift(Buffer.concat(chunks));
+}

@@ -1,0 +1,154 @@
+// What one HTTP request costs the main thread, and who pays for it.
+// 1. A request that ran a statement is paced by its executor, and its cost is only charged.
+// 2. Any other is paced here: its answer waits until it has been paid for.
+// 3. A long body costs too much to be paced afterwards, so it waits for its user's allowance before it is read.
+import type { Socket } from 'node:net';
+import { TLSSocket } from 'node:tls';
+import type { FastifyRequest } from 'fastify';
+import { SqlError } from '../../base/errors.ts';
+import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { LIKELY_ELSEWHERE_US, LIKELY_US } from '../pacing/meter.ts';
+import type { Payer, Payment } from '../pacing/payer.ts';
+import type { Payers } from '../pacing/payers.ts';
+import { databaseIdOfToken } from './sessions.ts';
+
+/** The SQLSTATE classes of a statement that did its work and met bad data, a constraint or a conflict. */
+const FAILED_WORK = /^(22|23|40)/;
+/** What a long body pays in advance for each byte, if it has to wait. */
+const LONG_BODY_BYTE_US = 0.008;
+
+/** What the requests of one connection share. */
+export interface ConnectionCost {
+  readonly socket: Socket;
+  /** Whether its opening has yet to be charged. */
+  isNew: boolean;
+  chargedBytes: number;
+  unanswered: number;
+}
+
+export function isFailedWork(error: unknown): boolean {
+  return error instanceof SqlError && FAILED_WORK.test(error.code);
+}
+
+export function likelyOpeningUs(socket: Socket): number {
+  return LIKELY_US.connection + (socket instanceof TLSSocket ? LIKELY_US.tlsHandshake : 0);
+}
+
+export class RequestCost {
+  /** Not yet priced. */
+  likelyUs: number = LIKELY_US.request;
+  isWork = false;
+  private pricedUs = 0;
+  private prepaidUs = 0;
+  private hasLongBody = false;
+  private readonly isFirst: boolean;
+  private database: Payer | undefined = undefined;
+
+  constructor(
+    private readonly payers: Payers,
+    private readonly request: FastifyRequest,
+    private readonly connection: ConnectionCost,
+  ) {
+    this.isFirst = connection.isNew;
+    if (connection.isNew) this.likelyUs += likelyOpeningUs(connection.socket);
+    connection.isNew = false;
+    connection.unanswered++;
+  }
+
+  /** Some clients send each request without a login first. Once they have logged in, that was no stranger's work. */
+  loggedIn(): void {
+    this.payers.ofAddress(this.request.ip, 'public').owe(-2 * (this.likelyUs + LIKELY_US.failure));
+  }
+
+  beforeLongBody(bytes: number): Promise<Payment> | undefined {
+    const user = this.payers.ofUser(this.request.user);
+    this.hasLongBody = true;
+    if (!user.isHolding) return undefined;
+    this.prepaidUs = bytes * LONG_BODY_BYTE_US;
+    return user.pay(this.prepaidUs, this.connection.socket);
+  }
+
+  /** For a body that arrives in tiny pieces, each of which costs a read. */
+  afterSmallChunks(count: number): Promise<Payment> | undefined {
+    const { payers, request, connection } = this;
+    return payers.ofUser(request.user).pay(payers.meter.price(count * LIKELY_US.relayedChunk), connection.socket);
+  }
+
+  parsedElsewhere(cpuUs: number): void {
+    this.pricedUs += this.payers.meter.measured(cpuUs);
+  }
+
+  /** Clients that hang up are not slowed by a late answer, so while there are any, requests wait before they run. */
+  beforeRunning(): Promise<Payment> | undefined {
+    const database = this.findDatabase();
+    // Its place in the queue of long bodies is free again. It pays in full if it fails.
+    if (database) this.refund();
+    return database?.hasHangUps ? database.pay(0, this.connection.socket) : undefined;
+  }
+
+  /** For part of a response. */
+  sent(bytes: number): void {
+    this.likelyUs += LIKELY_US.request;
+    this.payer().charge(this.price(bytes));
+  }
+
+  /** For the last bytes of a statement's response. */
+  finished(bytes: number): void {
+    this.connection.unanswered--;
+    this.payer().charge(this.price(bytes));
+  }
+
+  /** For any other response. Gives nothing if it may be sent at once. */
+  beforeAnswer(status: number, bytes: number): Promise<void> | undefined {
+    const { request, connection, payers } = this;
+    const hasFailed = status >= 400;
+    if (hasFailed) this.likelyUs += LIKELY_US.failure;
+    if (this.isWork) return void this.finished(bytes);
+    // Node reads what is left of the body, and throws it away.
+    const unreadBytes = request.raw.complete ? 0 : Number(request.headers['content-length'] ?? 0);
+    const isBadPassword = status === 401 && request.headers.authorization !== undefined;
+    const elsewhereUs = isBadPassword ? LIKELY_ELSEWHERE_US.keyDerivation : LIKELY_ELSEWHERE_US.session;
+    const cpuUs = this.price(bytes + (status === 413 ? 0 : unreadBytes), elsewhereUs);
+    const payer = hasFailed && this.hasLongBody ? payers.ofUser(request.user) : this.payer();
+    const payment = payer.pay(Math.max(0, cpuUs - this.prepaidUs), connection.socket);
+    if (!payment) connection.unanswered--;
+    return payment?.then((outcome) => {
+      connection.unanswered--;
+      if (outcome === 'paid' || !this.isFirst || !(connection.socket instanceof TLSSocket)) return;
+      payers.ofAddress(request.ip, 'hang-ups').owe(cpuUs);
+    });
+  }
+
+  private refund(): void {
+    if (this.prepaidUs > 0) this.payers.ofUser(this.request.user).owe(-this.prepaidUs);
+    this.prepaidUs = 0;
+  }
+
+  private price(bytes: number, elsewhereUs = 0): number {
+    const { connection } = this;
+    const { bytesRead } = connection.socket;
+    const likelyUs = this.likelyUs + (bytes + bytesRead - connection.chargedBytes) * LIKELY_US.byte;
+    const cpuUs = this.pricedUs + this.payers.meter.price(likelyUs, elsewhereUs);
+    connection.chargedBytes = bytesRead;
+    this.likelyUs = this.pricedUs = 0;
+    return cpuUs;
+  }
+
+  private payer(): Payer {
+    const { payers, request } = this;
+    if (request.user) return this.findDatabase() ?? payers.ofUser(request.user);
+    const isPublic = request.headers.authorization === undefined || request.routeOptions.config?.isPublic;
+    return payers.ofAddress(request.ip, isPublic ? 'public' : 'failures');
+  }
+
+  /** The body may be one that has failed validation. */
+  private findDatabase(): Payer | undefined {
+    if (this.database) return this.database;
+    const { user, body, params } = this.request;
+    const { session = (params as { id?: string } | null)?.id, database } = (body ?? {}) as Record<string, unknown>;
+    if (typeof session === 'string') this.database = this.payers.ofDatabaseId(databaseIdOfToken(session), user);
+    else if (body)
+      this.database = this.payers.ofDatabaseNamed(user, typeof database === 'string' ? database : SYSTEM_DATABASE);
+    return this.database;
+  }
+}

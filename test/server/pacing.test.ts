@@ -1,0 +1,143 @@
+// Real clients in loops, against a capped database. What is asserted is counts and bills, which a slow machine only lowers.
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { Clients } from '../../bench/clients/client.ts';
+import { startLoop } from '../../bench/clients/loop.ts';
+import { LIMITS } from '../../src/base/limits.ts';
+import { PATIENTLY } from '../support/cluster.ts';
+import { loopNamed, newTenant, untilPaced, usageOf } from '../support/loops.ts';
+import { basicLogin, TestNode } from '../support/node.ts';
+
+const RATE = 10_000;
+/** The rate and the three side allowances, and then all their bursts and credits. */
+const MOST_US_PER_MS = (RATE + 18_000) / 1000;
+const BURSTS_US = 600_000;
+
+let node: TestNode;
+
+beforeAll(async () => {
+  node = await TestNode.start();
+});
+afterAll(() => node.stop());
+
+async function loopOnCapped(name: string, count = 16) {
+  const loop = loopNamed(name);
+  const clients = await newTenant(node, `cpu_rate = ${RATE} ${loop.options ?? ''}`);
+  await clients.logIn();
+  return { clients, tally: await startLoop(loop, clients, count) };
+}
+
+describe('a database pays for', () => {
+  test.for(['wire-connect', 'wire-full', 'wire-syntax', 'wire-cancel', 'http-full', 'http-sessions'])(
+    '%s, and gets few answers',
+    async (name) => {
+      const startMs = performance.now();
+      const { clients, tally } = await loopOnCapped(name);
+      await untilPaced(tally);
+      const { cpu_us } = await usageOf(node, clients);
+      expect(cpu_us).toBeGreaterThan(10 * (tally.succeeded + tally.refused));
+      expect(cpu_us).toBeLessThan(BURSTS_US + (performance.now() - startMs) * MOST_US_PER_MS);
+    },
+  );
+
+  test('a message that is too long, which is thrown away no faster than that', async () => {
+    const { tally } = await loopOnCapped('wire-oversize', 2);
+    await vi.waitFor(async () => {
+      const before = tally.succeeded;
+      await sleep(1000);
+      expect(tally.succeeded - before).toBeLessThan(400);
+    }, PATIENTLY);
+    expect(tally.succeeded).toBeLessThan(10_000);
+  });
+});
+
+test.for([
+  ['wire-retry', 2],
+  ['wire-retry', 100],
+  ['http-retry', 16],
+] as const)('%s with %i clients is refused slowly, and still gets work done', async ([name, count]) => {
+  const { clients, tally } = await loopOnCapped(name, count);
+  await vi.waitFor(() => expect(tally.refused).toBeGreaterThan(0), PATIENTLY);
+  await untilPaced(tally);
+  const before = tally.succeeded;
+  await vi.waitFor(() => expect(tally.succeeded).toBeGreaterThan(before + 2), PATIENTLY);
+  const { refused } = tally;
+  const usage = await usageOf(node, clients);
+  expect(usage.rejected).toBeGreaterThanOrEqual(refused);
+  // Had the refusals become debt, it would have grown with each of them.
+  expect(usage.cpu_debt_us).toBeLessThan(100_000);
+});
+
+test.for(['http-me', 'http-no-database', 'http-many-values', 'wire-no-database'])(
+  'its user pays for %s, and the database is still served',
+  async (name) => {
+    const { clients, tally } = await loopOnCapped(name, 4);
+    await untilPaced(tally);
+    const body = { database: clients.tenant.database, sql: 'SELECT 1' };
+    expect(await clients.http(clients.agent(false), { body })).toContain('"rows"');
+    expect((await usageOf(node, clients)).cpu_us).toBeLessThan(80_000);
+  },
+);
+
+test.for(['stranger-wire', 'stranger-http'])('%s is paced, at no cost to the tenant', async (name) => {
+  const tenant = await newTenant(node, `cpu_rate = ${RATE}`);
+  await tenant.logIn();
+  const strangers = new Clients({ ...tenant.tenant, address: '127.0.0.1' });
+  try {
+    const tally = await startLoop(loopNamed(name), strangers, 16);
+    await untilPaced(tally);
+    expect(tally.succeeded).toBe(0);
+    await (await node.connect()).query('SELECT 1');
+    expect(await usageOf(node, tenant)).toMatchObject({ cpu_debt_us: 0, throttled_ms: 0, rejected: 0 });
+  } finally {
+    strangers.close();
+  }
+});
+
+test('a flood of requests that need no admission does not keep transactions out', async () => {
+  const { clients, tally } = await loopOnCapped('wire-syntax');
+  await untilPaced(tally);
+  const client = await clients.logIn();
+  for (let n = 0; n < 3; n++) expect((await client.query(`SELECT ${n} AS n`)).rows).toEqual([{ n }]);
+});
+
+test('a pool opens on the smallest rate without waiting for it', async () => {
+  const clients = await newTenant(node, 'cpu_rate = 1');
+  await Promise.all(Array.from({ length: 150 }, () => clients.logIn()));
+  await vi.waitFor(async () => expect((await usageOf(node, clients)).cpu_us).toBeGreaterThan(20_000), PATIENTLY);
+  expect(await usageOf(node, clients)).toMatchObject({ cpu_debt_us: 0, throttled_ms: 0 });
+});
+
+test('lifting the rate lets the held clients go', async () => {
+  const { clients, tally } = await loopOnCapped('http-syntax');
+  await untilPaced(tally);
+  await node.query(`ALTER DATABASE ${clients.tenant.database} RESET cpu_rate`);
+  const before = tally.refused;
+  await vi.waitFor(() => expect(tally.refused).toBeGreaterThan(before + 3000), { timeout: 100_000 });
+});
+
+test('refusals of every kind are counted', async () => {
+  const clients = await newTenant(node, "max_connections = 1 disk_quota = '64kB' work_memory = '1MB'");
+  const client = await clients.logIn();
+  await expect(clients.logIn()).rejects.toMatchObject({ code: '53300' });
+  await client.query('CREATE TABLE t (s text)');
+  const insert = 'INSERT INTO t SELECT md5(n::text) FROM generate_series(1, $1::int) n';
+  await expect(client.query(insert, [5000])).rejects.toMatchObject({ code: '53100' });
+  await expect(client.query(`SELECT 1 -- ${'x'.repeat(2 ** 21)}`)).rejects.toMatchObject({ code: '53200' });
+  await expect(client.query('SET statement_timeout = 1; SELECT pg_sleep(9)')).rejects.toMatchObject({ code: '57014' });
+  expect((await usageOf(node, clients)).rejected).toBe(3);
+});
+
+test('a connection with too many requests in its pipeline is closed', async () => {
+  const clients = await newTenant(node, '');
+  const { user, password, database } = clients.tenant;
+  const body = JSON.stringify({ database, sql: 'SELECT pg_sleep(600)' });
+  const headers = `authorization: ${basicLogin(user, password)}\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`;
+  const socket = (await clients.open(node.httpPort)).resume();
+  socket.write(
+    `POST /v1/sql HTTP/1.1\r\nhost: x\r\n${headers}\r\n\r\n${body}`.repeat(LIMITS.httpPipelinedRequests + 1),
+  );
+  await once(socket, 'close').catch(() => {});
+  expect(socket.bytesRead).toBe(0);
+});

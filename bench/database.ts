@@ -2,6 +2,7 @@
 
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
+import type { QuantityName } from '../src/governor/options.ts';
 import type { Server } from './server.ts';
 
 export async function connect(url: string, applicationName = 'stint bench'): Promise<pg.Client> {
@@ -33,7 +34,7 @@ export class Database {
   }
 
   /** Only Stint has these. */
-  async setOption(name: 'cpu_rate' | 'cpu_weight' | 'max_queue_wait', value: number): Promise<void> {
+  async setOption(name: QuantityName, value: number): Promise<void> {
     await this.admin.query(`ALTER DATABASE ${this.name} SET ${name} = ${value}`);
   }
 

@@ -1,7 +1,8 @@
 // What the kernel says a process uses. Everything is null where there is no /proc, or no process to ask about.
 
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { constants, getPriority, setPriority } from 'node:os';
+import { join } from 'node:path';
 
 /** /proc counts in hundredths of a second on every Linux. */
 const TICK_US = 10_000;
@@ -85,4 +86,13 @@ export function peakResidentMb(pid: number | undefined): number | null {
 
 export function resetPeakResident(pid: number | undefined): void {
   if (isVisible(pid)) writeFileSync(`/proc/${pid}/clear_refs`, '5');
+}
+
+/** Level may delete a file between the listing and the question. */
+export function folderMb(directory: string): number {
+  const files = readdirSync(directory, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const sizes = files.map(
+    ({ parentPath, name }) => statSync(join(parentPath, name), { throwIfNoEntry: false })?.size ?? 0,
+  );
+  return sizes.reduce((sum, size) => sum + size, 0) / 2 ** 20;
 }

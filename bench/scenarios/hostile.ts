@@ -5,6 +5,7 @@ import { type Database, withDatabase } from '../database.ts';
 import { type Case, send } from '../hostile/case.ts';
 import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
+import { DISK } from '../hostile/disk.ts';
 import { TEXTS } from '../hostile/texts.ts';
 import { VALUES } from '../hostile/values.ts';
 import { type Lap, withProbe } from '../probe.ts';
@@ -17,7 +18,7 @@ interface HostileSettings {
   readonly only?: string;
 }
 
-const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...DATA, ...CONNECTIONS };
+const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...DATA, ...DISK, ...CONNECTIONS };
 const DELAY_TARGET_MS = 50;
 const INTERNAL_ERROR = 'XX000';
 

@@ -1,6 +1,6 @@
 // Do memory and disk stay bounded under a long run of writes to a table ten times the cache?
 
-import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PAGE_BYTES } from '../../src/storage/contract.ts';
@@ -9,7 +9,7 @@ import { builtinDriver } from '../driver.ts';
 import { type Figures, progress, type Report, ratio } from '../report.ts';
 import { withServer } from '../server.ts';
 import { startStint } from '../stint.ts';
-import { residentMb } from '../usage.ts';
+import { folderMb, residentMb } from '../usage.ts';
 import { createTable } from '../workloads.ts';
 
 interface SoakSettings {
@@ -74,14 +74,6 @@ export function run({ cacheMb, threads, seconds }: SoakSettings): Promise<Report
 async function chargedMb({ admin, name }: Database): Promise<number> {
   const { rows } = await admin.query('SELECT disk_pages FROM sys.database_usage WHERE database = $1', [name]);
   return (rows[0].disk_pages * PAGE_BYTES) / MB;
-}
-
-/** Level may delete a file between the listing and the question. */
-function folderMb(directory: string): number {
-  const names = readdirSync(directory, { recursive: true, encoding: 'utf8' });
-  return (
-    names.reduce((sum, name) => sum + (statSync(join(directory, name), { throwIfNoEntry: false })?.size ?? 0), 0) / MB
-  );
 }
 
 function summarise(samples: readonly Sample[], cacheMb: number): Report {

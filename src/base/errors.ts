@@ -9,6 +9,7 @@ export type RefusalReason =
   | 'memory_quota'
   | 'work_memory'
   | 'disk_quota'
+  | 'temp_quota'
   | 'max_connections'
   | 'replication_lag'
   | 'failed_logins'

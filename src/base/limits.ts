@@ -120,6 +120,8 @@ export const LIMITS = {
   expressionBytes: 128 * MB,
   /** What one sort may write to its file. */
   spillBytes: 8192 * MB,
+  /** Open at once for one database. Each takes one of the node's descriptors. */
+  tempFiles: 1024,
   /** Past this many key intervals a scan uses a shorter prefix of its key. */
   keyIntervals: 50_000,
 

@@ -242,6 +242,16 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/soak.ts'),
   },
   {
+    name: 'churn',
+    description: "what a database's files take beside its disk_quota, while its rows are replaced in the worst ways",
+    flags: [
+      count('--quota-mb <size>', 'disk_quota of the database', 200, 10),
+      count('--cache-mb <size>', 'page cache of the node', 1024, 64),
+      count('--rounds <count>', 'times that each workload replaces the table', 500, 40),
+    ],
+    load: () => import('../../bench/scenarios/churn.ts'),
+  },
+  {
     name: 'lag',
     description: 'the lag and throughput that the throttler holds beside a replica that runs a tenth of the time',
     flags: [threads(8), seconds(20)],

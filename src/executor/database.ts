@@ -33,6 +33,8 @@ import type { DatabaseCopy } from './replication.ts';
 import type { Login } from './session/contract.ts';
 import { startupSettings } from './session/settings/startup.ts';
 import { StoreHandle } from './store-handle.ts';
+import { FolderSize } from './system/folder-size.ts';
+import { TempSpace } from './temp/space.ts';
 
 /** Counters run from when the database was opened. */
 export interface DatabaseMetrics extends PageUsage {
@@ -47,6 +49,8 @@ export interface DatabaseMetrics extends PageUsage {
   readonly workMemoryBytes: number;
   /** Of the slowest copy that follows. Absent unless this is the primary and has such a copy. */
   readonly lagMs?: number;
+  readonly tempBytes: number;
+  readonly diskBytes: number;
   readonly options: Pick<Options, 'memory_quota' | 'disk_quota'>;
   /** By reason. */
   readonly refusals: Readonly<Record<string, number>>;
@@ -76,6 +80,7 @@ export class Database implements StoreHost, GovernorObserver {
   readonly governor: Governor;
   readonly io: IoAccount;
   readonly memory: WorkMemory;
+  readonly temp: TempSpace;
   /** The uncommitted writes and locks of all its transactions. */
   readonly transactionMemory: WorkMemory;
   /** Absent on a lone node, and for the system database. */
@@ -90,6 +95,7 @@ export class Database implements StoreHost, GovernorObserver {
   restrictions: readonly Restriction[] = [];
   /** Whether it has used CPU that the usage history has yet to hear of. */
   isActive = false;
+  private readonly folder: FolderSize;
   private closedWith: SqlError | undefined = undefined;
   private readonly onEmpty = new Set<() => void>();
 
@@ -105,6 +111,8 @@ export class Database implements StoreHost, GovernorObserver {
     this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
     this.governor = new Governor(executor.scheduler, this);
     this.io = new IoAccount(executor.scheduler, this.governor, (refusal) => this.warn('io_rate', refusal));
+    this.temp = new TempSpace(executor.temp, this.io, (bytes) => this.checkQuota('temp_quota', bytes));
+    this.folder = new FolderSize(this.directory);
     this.options = optionsOf(record, this.executor.settings);
     this.statistics = new StatementStatistics(this.options, executor.statisticsRoom);
     this.configure(record);
@@ -226,9 +234,16 @@ export class Database implements StoreHost, GovernorObserver {
       lagMs: followers.length > 0 ? Math.max(...followers.map(({ lagMs }) => lagMs)) : undefined,
       sessions: this.backends.size,
       workMemoryBytes: this.memory.usedBytes,
+      tempBytes: this.temp.usedBytes,
+      diskBytes: this.folder.bytes + this.temp.usedBytes,
       ...this.handle.pages(),
     };
     return { name, state, cpuUs, cpuDebtUs: debtUs, queued, throttledMs, transactions, refusals, latency, ...held };
+  }
+
+  /** All its files on this node, the temporary ones included. */
+  *diskBytes(): Task<number> {
+    return (yield* this.folder.measure(this.io.totals.bytesWritten)) + this.temp.usedBytes;
   }
 
   /** Whether the last session leaves in time. Without `timeoutMs` it waits for as long as that takes. */
@@ -276,14 +291,20 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   checkPages(residence: Residence, pages: number): void {
-    const quota = residence === 'memory' ? 'memory_quota' : 'disk_quota';
-    const bytes = pages * PAGE_BYTES;
-    if (!fits(bytes, this.options[quota])) {
-      const refusal = (): SqlError => overQuota(quota, bytes, this.options[quota]);
-      if (!this.options.dry_run) throw refusal();
-      this.warn(quota, refusal);
-    }
+    this.checkQuota(residence === 'memory' ? 'memory_quota' : 'disk_quota', pages * PAGE_BYTES);
     if (residence === 'memory') this.executor.stores.growResident(this.handle, pages);
+  }
+
+  get quotaBytes(): number {
+    return this.options.dry_run ? 0 : this.options.disk_quota;
+  }
+
+  makeRoom(bytes: number): Promise<void> {
+    return this.executor.temp.makeRoom(bytes);
+  }
+
+  applied(): void {
+    this.executor.stores.noteApplied(this.handle);
   }
 
   checkTransactionBytes(bytes: number): void {
@@ -305,6 +326,13 @@ export class Database implements StoreHost, GovernorObserver {
   chargeWrite(bytes: number): void {
     this.io.chargeWrite(bytes);
     this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
+  }
+
+  private checkQuota(quota: 'memory_quota' | 'disk_quota' | 'temp_quota', bytes: number): void {
+    if (fits(bytes, this.options[quota])) return;
+    const refusal = (): SqlError => overQuota(quota, bytes, this.options[quota]);
+    if (!this.options.dry_run) throw refusal();
+    this.warn(quota, refusal);
   }
 
   private warn(reason: string, refusal: () => SqlError): void {

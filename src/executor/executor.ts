@@ -3,7 +3,7 @@
 // 2. Opening costs nothing until a statement needs the store.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Task } from '../base/task.ts';
+import { sliceOver, type Task } from '../base/task.ts';
 import { systemClock } from '../governor/clock.ts';
 import { Governor } from '../governor/governor.ts';
 import { MemoryPool } from '../governor/memory.ts';
@@ -24,6 +24,7 @@ import type { PeerReply, PeerRequest, Peers } from './peers.ts';
 import type { Replication } from './replication.ts';
 import { poolLimits, StorePool } from './store-pool.ts';
 import { answer } from './system/answer.ts';
+import { TempPool } from './temp/pool.ts';
 import { UsageRecorder } from './usage.ts';
 
 export interface ExecutorSetup {
@@ -43,6 +44,8 @@ export interface ExecutorSetup {
 
 /** A client that has just hung up may not have been noticed yet. PostgreSQL waits as long. */
 const LEAVING_MS = 5000;
+/** Metrics matter most while a disk has stalled, so past this they give the sizes of files as last measured. */
+const MEASURING_MS = 2000;
 const DRAIN_POLL_MS = 20;
 
 export class Executor {
@@ -56,6 +59,7 @@ export class Executor {
   readonly cache: PageCache;
   readonly memory: MemoryPool;
   readonly stores: StorePool;
+  readonly temp: TempPool;
   readonly statisticsRoom: StatisticsRoom = { statements: 0 };
   readonly queryNumbers: QueryNumbers;
   readonly usage: UsageRecorder;
@@ -71,6 +75,7 @@ export class Executor {
   isDraining = false;
   /** Runs the executor's own work, which no database's limits may delay. */
   private readonly upkeep: Governor;
+  private measuring: Promise<void> | undefined = undefined;
 
   constructor({ node, index, settings, catalog, peers, routes, replication, logError }: ExecutorSetup) {
     this.node = node;
@@ -81,9 +86,10 @@ export class Executor {
     this.replication = replication;
     this.logError = logError;
     this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
-    this.cache = new PageCache(Math.floor(node.memory.cacheBytes / node.executors));
     this.memory = new MemoryPool(node.memory.workMemoryBytes / node.executors);
     this.stores = new StorePool(systemClock, poolLimits(node));
+    this.cache = new PageCache(Math.floor(node.memory.cacheBytes / node.executors), this.stores.limits.residentPages);
+    this.temp = new TempPool(node.dataDirectory, node.tempBoard, index);
     this.queryNumbers = new QueryNumbers(node.queryCounter);
     this.usage = new UsageRecorder(this);
     this.parts = new PartHost(this, routes);
@@ -157,7 +163,11 @@ export class Executor {
     return this.perform(answer(this, request));
   }
 
-  metrics(): DatabaseMetrics[] {
+  async metrics(): Promise<DatabaseMetrics[]> {
+    this.measuring ??= this.perform(measureFiles([...this.databases.values()])).finally(() => {
+      this.measuring = undefined;
+    });
+    await Promise.race([this.measuring, sleep(MEASURING_MS, undefined, { ref: false })]);
     return [...this.databases.values()].map((database) => database.metrics());
   }
 
@@ -169,5 +179,12 @@ export class Executor {
   private remove(database: Database): Handoff {
     this.databases.delete(database.record.id);
     return database.surrender();
+  }
+}
+
+function* measureFiles(databases: readonly Database[]): Task {
+  for (const database of databases) {
+    yield* database.diskBytes();
+    if (sliceOver()) yield;
   }
 }

@@ -6,6 +6,7 @@ import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
 import type { Machine, MemoryBudgets } from '../governor/machine.ts';
 import { createLedger } from '../governor/meter.ts';
 import { openQueryCounter, type QueryCounter } from '../monitor/numbers.ts';
+import { createTempBoard } from './temp/pool.ts';
 
 export interface NodeDescription {
   readonly id: string;
@@ -27,12 +28,14 @@ export interface NodeShare extends NodeDescription {
   /** The node's overhead is the process's CPU less `billedCpuUs(ledger)`. */
   readonly ledger: SharedArrayBuffer;
   readonly queryCounter: QueryCounter;
+  readonly tempBoard: Float64Array;
 }
 
 /** Once per start, with the data folder locked. */
 export function createNodeShare(node: NodeDescription): NodeShare {
   const queryCounter = openQueryCounter(node.dataDirectory);
-  return { ...node, startedAtUnixMs: Date.now(), ledger: createLedger(node.executors), queryCounter };
+  const tempBoard = createTempBoard(node.executors);
+  return { ...node, startedAtUnixMs: Date.now(), ledger: createLedger(node.executors), queryCounter, tempBoard };
 }
 
 /** Holds all that the node stores of one database. */

@@ -15,6 +15,7 @@ import type { Row, Value } from '../sql/types/type.ts';
 import type { Transaction, View } from '../storage/contract.ts';
 import type { DeferredChecks } from './ddl/contract.ts';
 import type { Shape } from './parts/shape.ts';
+import type { TempSpace } from './temp/space.ts';
 
 export type Rows = Generator<Row[] | Pause, void, undefined>;
 export type Operator = (run: Run) => Rows;
@@ -37,8 +38,8 @@ export interface Run {
   readonly afterStatement: (() => Task)[];
   /** Checks that wait for the commit. */
   readonly deferred: DeferredChecks;
-  /** Where sorts put their files. Emptied when the node starts. */
-  readonly spillDirectory: string;
+  /** The database's temporary files. */
+  readonly temp: Pick<TempSpace, 'createFile'>;
   /** The rows of the shape's plan, read in parts. Undefined if it is to run whole. */
   split?(shape: Shape): Rows | undefined;
   /** Only the rows that the session's user may see, and at least those of the nodes that are wanted. */

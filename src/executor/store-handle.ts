@@ -13,7 +13,7 @@ import { openStore } from '../storage/store.ts';
 import type { Database } from './database.ts';
 import { SchemaCache } from './ddl/cache.ts';
 import { openedMarker } from './node.ts';
-import { storeSummary } from './system/summary.ts';
+import { type Summary, summaryOf, writeSummary } from './system/summary.ts';
 
 export class StoreHandle {
   current: Store | undefined = undefined;
@@ -62,12 +62,18 @@ export class StoreHandle {
   }
 
   /** Stores what the views show of the database while it is closed. */
-  async summarise(store = this.current, schemas = this.schemas): Promise<void> {
+  async summarise(): Promise<void> {
+    const { current, schemas } = this;
+    if (current) await this.summarising(async () => this.save(await this.describe(current, schemas)));
+  }
+
+  private describe(store: Store, schemas: SchemaCache): Promise<Summary | undefined> {
+    return this.database.executor.perform(summaryOf(store, schemas)).catch(this.logged('summarising'));
+  }
+
+  private async save(summary: Summary | undefined): Promise<void> {
     const { directory, executor } = this.database;
-    if (!store) return;
-    await this.summarising(() => executor.perform(storeSummary(directory, store, schemas))).catch(
-      this.logged('summarising'),
-    );
+    if (summary) await executor.perform(writeSummary(directory, summary)).catch(this.logged('summarising'));
   }
 
   private async create(): Promise<Store> {
@@ -101,14 +107,16 @@ export class StoreHandle {
   }
 
   private async finish(store: Store, schemas: SchemaCache): Promise<void> {
-    await this.summarise(store, schemas);
+    const summary = await this.summarising(() => this.describe(store, schemas));
     await this.database.governor.perform(store.close()).catch(this.logged('closing'));
+    // The last checkpoint has changed the size of the files.
+    await this.summarising(() => this.save(summary));
     this.database.executor.stores.leave(this);
   }
 
-  private logged(doing: string): (error: unknown) => void {
+  private logged(doing: string): (error: unknown) => undefined {
     const { executor, record } = this.database;
-    return (error) => executor.logError(error, `${doing} database ${record.id} failed`);
+    return (error) => void executor.logError(error, `${doing} database ${record.id} failed`);
   }
 }
 

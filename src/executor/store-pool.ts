@@ -53,7 +53,7 @@ export class StorePool {
 
   constructor(
     private readonly clock: Clock,
-    private readonly limits: PoolLimits,
+    readonly limits: PoolLimits,
   ) {}
 
   /** Before opening. */
@@ -71,6 +71,11 @@ export class StorePool {
     if (this.open.size > 0) return;
     this.cancelSweep?.();
     this.cancelSweep = undefined;
+  }
+
+  /** After a replica has applied commits, which cannot be refused. */
+  noteApplied(store: PooledStore): void {
+    if (this.open.has(store)) this.claimResident(store, store.pages().memoryPages);
   }
 
   private claimResident(store: PooledStore, pages: number): void {

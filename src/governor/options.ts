@@ -13,6 +13,7 @@ interface Definition {
 const MB = 1024 * 1024;
 const MINUTE_MS = 60_000;
 const LEAST_DEFAULT_BURST_US = 20_000;
+const LEAST_DEFAULT_TEMP_BYTES = 64 * MB;
 
 const DATABASE_OPTIONS = {
   cpu_rate: { unit: 'count', initial: 0 },
@@ -25,6 +26,8 @@ const DATABASE_OPTIONS = {
   io_rate: { unit: 'bytes', initial: 0 },
   memory_quota: { unit: 'bytes', initial: 0 },
   disk_quota: { unit: 'bytes', initial: 0 },
+  /** Unless it is set, it follows `disk_quota`. */
+  temp_quota: { unit: 'bytes', initial: 0 },
   work_memory: { unit: 'bytes', initial: 256 * MB },
   max_transaction_size: { unit: 'bytes', initial: 256 * MB },
   max_connections: { unit: 'count', initial: 1000 },
@@ -97,5 +100,6 @@ export function applyChanges(stored: StoredOptions, changes: OptionChanges): Sto
 export function resolveOptions(own: StoredOptions, cluster: StoredOptions): Options {
   const set = { ...cluster, ...own };
   const cpu_burst = Math.max(LEAST_DEFAULT_BURST_US, Math.round((set.cpu_rate ?? 0) / 10));
-  return { ...INITIAL, cpu_burst, ...set };
+  const temp_quota = set.disk_quota ? Math.max(LEAST_DEFAULT_TEMP_BYTES, set.disk_quota) : 0;
+  return { ...INITIAL, cpu_burst, temp_quota, ...set };
 }

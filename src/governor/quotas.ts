@@ -15,6 +15,11 @@ const REFUSALS = {
     what: 'the database would take',
     remedy: 'Delete rows, drop a table or index',
   },
+  temp_quota: {
+    code: SqlState.diskFull,
+    what: "the database's temporary files would take",
+    remedy: 'Sort fewer rows, close cursors sooner',
+  },
   work_memory: {
     code: SqlState.outOfMemory,
     what: "the database's running statements would hold",

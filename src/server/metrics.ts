@@ -64,6 +64,8 @@ const DATABASE_FAMILIES: readonly [name: string, help: string, measure: Measure]
   ['refusals_total', 'Statements and connections refused or ended by Stint.', (d) => labelled('reason', d.refusals)],
   ['sessions', 'Open sessions.', (d) => d.sessions],
   ['work_memory_bytes', 'Work memory reserved.', (d) => d.workMemoryBytes],
+  ['temp_bytes', 'Temporary files.', (d) => d.tempBytes],
+  ['disk_bytes', 'All its files on this node, the temporary ones included.', (d) => d.diskBytes],
   [
     'pages',
     'Pages of 8 KiB.',

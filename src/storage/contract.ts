@@ -16,7 +16,7 @@ export const PAGE_BYTES = 8192;
 
 export type TreeId = number;
 
-/** The tree that holds the schema. It is exempt from page quotas, and every SERIALIZABLE transaction has read it. */
+/** The tree that holds the schema. Page quotas apply to it only at a commit, and every SERIALIZABLE transaction has read it. */
 export const SCHEMA_TREE_ID: TreeId = 0;
 
 /** The pages of a memory tree stay resident. Both kinds are durable. */
@@ -86,7 +86,7 @@ export interface Transaction {
   readonly owner: number;
   /** May be changed until the first view is opened. */
   isolation: Isolation;
-  /** While true, which is the default, `put` refuses growth past a page quota. */
+  /** While true, which is the default, `put` refuses growth past a page quota. Otherwise the commit may. */
   enforcesQuotas: boolean;
   readonly hasWrites: boolean;
   /** About what its writes will take in the log. */
@@ -233,6 +233,8 @@ export interface CopyLog {
   /** Syncs a primary's chunks, one call at a time. False, with nothing stored, if they do not continue this log. */
   append(chunks: readonly Uint8Array[]): Task<boolean>;
   readonly unappliedBytes: number;
+  /** Whether so much is unapplied that no more should be appended. */
+  readonly isBacklogged: boolean;
   /** Applies and publishes some of what is unapplied, one call at a time. After a failure the store must close. */
   applySome(): Task;
   /** Once all is applied, and before any commit. */
@@ -253,6 +255,12 @@ export interface StoreHost extends PageBudget {
   readonly transactionMemory?: { budget(): MemoryBudget };
   /** Absent on a lone node. */
   readonly gate?: CommitGate;
+  /** The `disk_quota` in force, or 0. The store keeps its log, old pages and garbage in proportion to it. */
+  readonly quotaBytes?: number;
+  /** Takes temporary files away until the disk has this many bytes free, or none is left. */
+  makeRoom?(bytes: number): Promise<void>;
+  /** A replica has published commits of its primary. */
+  applied?(): void;
   /** Runs upkeep, such as a checkpoint, in slices that are charged but never paced or cancelled. */
   runInBackground(task: Task): void;
   /** Calls `start` once the database may read, perhaps outside any slice, and charges it for `bytesOf` the result. */

@@ -4,10 +4,12 @@
 // 3. After a failed write nothing is written until level has been reopened. That needs room, and reads need level
 //    open, so it waits until there is some.
 
-import { statfsSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import type { KeyIteratorOptions, Level } from 'level';
 import { SqlError, SqlState } from '../base/errors.ts';
+import { FreeSpace } from './free-space.ts';
 import { openLevel } from './level/open.ts';
 import { Witness } from './level/witness.ts';
 
@@ -27,9 +29,6 @@ export function bytesIn(values: readonly Unverified[]): number {
  * keeps every database on the disk readable, and lets their users delete.
  */
 export const SPARE_BYTES = { growth: 32 * 2 ** 20, pages: 16 * 2 ** 20, deletion: 8 * 2 ** 20, reopening: 6 * 2 ** 20 };
-
-/** No disk fills faster. */
-const MOST_BYTES_PER_MS = 32 * 2 ** 20;
 
 const KEYS_PER_SWEEP = 512;
 const LAST_NUMBER = 2 ** 48 - 1;
@@ -101,14 +100,15 @@ export class Disk {
   private queue: Promise<void> = Promise.resolve();
   private queued = 0;
   private mustReopen = false;
-  /** What was free when last asked. Asking costs as much as a statement. */
-  private room = { bytes: 0, atMs: 0 };
+  readonly free: FreeSpace;
 
   private constructor(
     private level: Level<Buffer, Buffer>,
     private readonly witness: Witness,
     private readonly chargeWrite: (bytes: number) => void,
-  ) {}
+  ) {
+    this.free = new FreeSpace(level.location);
+  }
 
   static async open(directory: string, chargeWrite: (bytes: number) => void): Promise<Disk> {
     try {
@@ -124,13 +124,9 @@ export class Disk {
 
   /** Throws 53100 unless the file system has this much free. */
   requireRoom(bytes: number): void {
-    const nowMs = performance.now();
-    if (this.room.bytes - (nowMs - this.room.atMs) * MOST_BYTES_PER_MS >= bytes) return;
-    const { bavail, bsize } = statfsSync(this.level.location);
-    this.room = { bytes: bavail * bsize, atMs: nowMs };
-    if (bavail * bsize >= bytes) return;
+    if (this.free.has(bytes)) return;
     throw new StoreFault(SqlState.diskFull, "could not write to the database's files: the node's disk is full", {
-      detail: `It has ${bavail * bsize} bytes free, and this write needs ${bytes}.`,
+      detail: `It has ${this.free.bytes} bytes free, and this write needs ${bytes}.`,
       hint: 'Writes work again once there is room.',
     });
   }
@@ -178,6 +174,7 @@ export class Disk {
   }
 
   private async keys(range: KeyIteratorOptions<Buffer>): Promise<Buffer[]> {
+    if (this.level.status !== 'open') await this.queue;
     try {
       return await this.level.keys(range).all();
     } catch (error) {
@@ -222,6 +219,13 @@ export class Disk {
   async compact(low: Buffer, high: Buffer): Promise<void> {
     this.chargeWrite(await this.sizeBetween(low, high));
     await (this.level as unknown as Compactable).compactRange(low, high, ENCODINGS);
+  }
+
+  /** Level adds to its LOG and MANIFEST files with every compaction, and starts them afresh only when it opens. */
+  async limitRecords(bytes: number): Promise<void> {
+    if ((await stat(join(this.level.location, 'LOG'))).size <= bytes || !this.free.has(SPARE_BYTES.growth)) return;
+    this.mustReopen = true;
+    await this.enqueue(() => Promise.resolve());
   }
 
   async close(): Promise<void> {

@@ -11,7 +11,7 @@ import { nullRow, RowCodec } from '../../src/executor/rows/row-codec.ts';
 import type { ValueRange } from '../../src/sql/schema/partitions.ts';
 import { Types } from '../../src/sql/types/catalog.ts';
 import type { Row } from '../../src/sql/types/type.ts';
-import { Budget, SEEDED } from './harness.ts';
+import { Budget, SEEDED, tempSpace } from './harness.ts';
 
 function encode(codec: RowCodec, row: Row): Span {
   const out = new ByteWriter();
@@ -95,7 +95,7 @@ describe('keys', () => {
 describe('key intervals', () => {
   const intervalsOf = (parts: KeyPart[], ranges: ValueRange[]): Promise<Interval[]> => {
     const memory = new Budget();
-    return complete(keyIntervals(parts, ranges, { memory, spillDirectory: tmpdir() }, memory));
+    return complete(keyIntervals(parts, ranges, { memory, temp: tempSpace(tmpdir()) }, memory));
   };
   const holds = ({ low, high }: Interval, key: Span): boolean =>
     compareSpans(low, key) <= 0 && (!high || compareSpans(key, high) < 0);

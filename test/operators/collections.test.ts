@@ -12,14 +12,13 @@ import { KeyTable } from '../../src/executor/collections/key-table.ts';
 import { RowBuffer } from '../../src/executor/collections/row-buffer.ts';
 import { RowTable } from '../../src/executor/collections/row-table.ts';
 import { Sorter, type SortOrder } from '../../src/executor/collections/sorter.ts';
-import { SpillFile } from '../../src/executor/collections/spill-file.ts';
 import { compileRowKey } from '../../src/executor/expressions/key.ts';
 import { keyPart } from '../../src/executor/rows/key-codec.ts';
 import { RowCodec } from '../../src/executor/rows/row-codec.ts';
 import type { Rows } from '../../src/executor/run.ts';
 import { Types } from '../../src/sql/types/catalog.ts';
 import type { Row } from '../../src/sql/types/type.ts';
-import { Budget, collect, SEEDED } from './harness.ts';
+import { Budget, collect, SEEDED, tempSpace } from './harness.ts';
 
 const KB = 1024;
 const key = (text: string | number): Span => spanOf(Buffer.from(String(text)));
@@ -93,7 +92,7 @@ describe('the sorter', () => {
     Array.from({ length: count }, (_, i) => [(i * 7919) % 1009, String(i).padEnd(width)]);
 
   function* sort(rows: readonly Row[], memory: Budget, keep?: number, directory = spillDirectory): Rows {
-    const sorter = new Sorter(order, { memory, spillDirectory: directory }, keep);
+    const sorter = new Sorter(order, { memory, temp: tempSpace(directory) }, keep);
     try {
       for (const row of rows) if (sorter.add(row)) yield* sorter.flush();
       yield* sorter.sorted();
@@ -119,7 +118,7 @@ describe('the sorter', () => {
     const budget = new Budget(limitBytes);
     expect(JSON.stringify(await collect(sort(rows, budget, keep))) === JSON.stringify(expected)).toBe(true);
     expect(budget.heldBytes).toBe(0);
-    expect(readdirSync(spillDirectory)).toEqual([]);
+    expect(readdirSync(spillDirectory, { recursive: true }).filter((name) => name !== 'spill')).toEqual([]);
   });
 
   test('holds little more than N rows for a top-N', async () => {
@@ -142,19 +141,17 @@ describe('the sorter', () => {
   });
 
   test('names the cause when it cannot spill', async () => {
-    const file = join(spillDirectory, 'file');
-    writeFileSync(file, '');
-    await expect(
-      collect(sort(makeRows(2000, 50), new Budget(0), undefined, join(file, 'below'))),
-    ).rejects.toMatchObject({
+    const folder = mkdtempSync(join(spillDirectory, 'blocked'));
+    writeFileSync(join(folder, 'spill'), '');
+    await expect(collect(sort(makeRows(2000, 50), new Budget(0), undefined, folder))).rejects.toMatchObject({
       code: '58030',
-      message: 'could not use a temporary file for a sort: ENOTDIR',
+      message: 'could not use a temporary file: EEXIST',
     });
-    rmSync(file);
+    rmSync(folder, { recursive: true });
   });
 
   test('refuses to write more than the limit', async () => {
-    const file = new SpillFile(spillDirectory);
+    const file = tempSpace(spillDirectory).createFile();
     await complete(file.append(key('a')));
     const tooLong = { bytes: Buffer.alloc(0), start: 0, end: LIMITS.spillBytes };
     await expect(complete(file.append(tooLong))).rejects.toMatchObject({ code: '54000' });

@@ -1,8 +1,10 @@
 import { SqlError, SqlState } from '../../src/base/errors.ts';
 import type { MemoryBudget } from '../../src/base/memory.ts';
-import { complete } from '../../src/base/task.ts';
+import { awaited, complete } from '../../src/base/task.ts';
 import { consume } from '../../src/executor/operators/stream.ts';
 import type { Rows } from '../../src/executor/run.ts';
+import { createTempBoard, TempPool } from '../../src/executor/temp/pool.ts';
+import { TempSpace } from '../../src/executor/temp/space.ts';
 import type { Row } from '../../src/sql/types/type.ts';
 
 export const SEEDED = { seed: 7, numRuns: 200 };
@@ -33,4 +35,10 @@ export async function collect(rows: Rows): Promise<Row[]> {
   const all: Row[] = [];
   await complete(consume(rows, 1, (row) => void all.push(row)));
   return all;
+}
+
+/** Temporary files with no quota. */
+export function tempSpace(dataDirectory: string): TempSpace {
+  const io = { transfer: (_total, _bytes, start) => awaited(start(), 'io') };
+  return new TempSpace(new TempPool(dataDirectory, createTempBoard(1), 0), io, () => undefined);
 }

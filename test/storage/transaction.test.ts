@@ -189,12 +189,14 @@ describe('quotas', () => {
     await fixture.fill(2000, 2200, 186, tree);
   });
 
-  test('the schema, exempt transactions and the other kind of tree are let through', async () => {
+  test('a few pages of the schema or of an exempt transaction are let through, as is the other kind of tree', async () => {
     const fixture = await Fixture.open();
     fixture.host.quotaPages.memory = 0;
     await fixture.fill(0, 1, 186);
     fixture.host.quotaPages.disk = 0;
-    await fixture.fill(0, 1000, 186, { id: SCHEMA_TREE_ID, residence: 'memory' });
+    const schema = { id: SCHEMA_TREE_ID, residence: 'disk' } as const;
+    await fixture.fill(0, 100, 186, schema);
+    await expect(fixture.fill(100, 400, 186, schema)).rejects.toEqual(code('53100'));
     await fixture.commit((transaction) => {
       transaction.enforcesQuotas = false;
       transaction.put(TABLE, keyOf(1), ROW);

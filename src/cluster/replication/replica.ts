@@ -4,7 +4,6 @@
 // 3. What it holds in memory is within the primary's window.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { CopyLog, Mark, Seed } from '../../storage/contract.ts';
 import { bytesOf, type PrimaryMessage, type ReplicaMessage, type Shipment, type Situation } from './contract.ts';
@@ -104,7 +103,7 @@ export class Replica extends Role {
 
   private *append(stream: Stream): Task {
     const log = yield* this.openLog();
-    while (this.isApplying && log.unappliedBytes > LIMITS.unappliedBytes) yield this.bell.wait();
+    while (this.isApplying && log.isBacklogged) yield this.bell.wait();
     if (stream !== this.stream) return;
     const end = stream.inbox.findIndex(({ kind }) => kind !== 'chunks');
     const shipments = stream.inbox.splice(0, end < 0 ? stream.inbox.length : end);

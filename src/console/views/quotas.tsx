@@ -19,6 +19,7 @@ const OPTIONS: Record<string, (value: unknown) => string> = {
   max_idle_in_transaction: time,
   memory_quota: size,
   disk_quota: size,
+  temp_quota: size,
   work_memory: size,
   max_transaction_size: size,
   max_connections: String,

@@ -4,7 +4,7 @@
 
 import { ByteReader, type ByteWriter, compareBytes, type Span } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Extent, SpillFile } from './spill-file.ts';
+import type { Extent, TempFile } from '../temp/file.ts';
 
 export type Block = Buffer | Extent;
 export type Sequence = readonly Block[];
@@ -38,11 +38,11 @@ export class Head implements Span {
     return true;
   }
 
-  *load(file: SpillFile | undefined): Task {
+  *load(file: TempFile | undefined): Task {
     const block = this.sequence.at(this.nextBlock++);
     this.ended = block === undefined;
     if (block === undefined) return;
-    this.bytes = Buffer.isBuffer(block) ? block : yield* (file as SpillFile).read(block);
+    this.bytes = Buffer.isBuffer(block) ? block : yield* (file as TempFile).read(block);
     this.end = 0;
     this.advance();
   }
@@ -60,7 +60,7 @@ export class Merge {
 
   constructor(
     sequences: readonly Sequence[],
-    private readonly file: SpillFile | undefined,
+    private readonly file: TempFile | undefined,
   ) {
     this.heads = sequences.map((sequence) => new Head(sequence));
     this.losers = new Int32Array(sequences.length);

@@ -11,12 +11,12 @@ import type { Row } from '../../sql/types/type.ts';
 import { writeKey } from '../rows/key-codec.ts';
 import type { RowCodec } from '../rows/row-codec.ts';
 import type { Rows, Run } from '../run.ts';
+import type { TempFile } from '../temp/file.ts';
 import { Batch } from './batch.ts';
 import { type Block, LENGTH_BYTES, Merge, type Sequence } from './merge.ts';
 import { Reservation } from './reservation.ts';
 import { unitsOfBytes } from './size.ts';
 import { compareRows, type RowOrder, sortRows } from './sort-rows.ts';
-import { SpillFile } from './spill-file.ts';
 
 export interface SortOrder extends RowOrder {
   readonly codec: RowCodec;
@@ -38,14 +38,14 @@ export class Sorter {
   private resident: Sequence[] = [];
   private residentRows = 0;
   private readonly spilled: Sequence[] = [];
-  private file: SpillFile | undefined = undefined;
+  private file: TempFile | undefined = undefined;
   private cutoff: Row | undefined = undefined;
   private readonly memory: Reservation;
 
   /** Only the first `keep` rows, at least one, are given back. */
   constructor(
     private readonly order: SortOrder,
-    private readonly run: Pick<Run, 'memory' | 'spillDirectory'>,
+    private readonly run: Pick<Run, 'memory' | 'temp'>,
     private readonly keep = Number.POSITIVE_INFINITY,
   ) {
     this.memory = new Reservation(run.memory);
@@ -128,7 +128,7 @@ export class Sorter {
   }
 
   private *spillResident(): Task {
-    this.file ??= new SpillFile(this.run.spillDirectory);
+    this.file ??= this.run.temp.createFile();
     this.spilled.push(yield* this.combine(this.resident, this.file));
     this.resident = [];
     this.residentRows = 0;
@@ -159,7 +159,7 @@ export class Sorter {
   }
 
   /** Merges into one sequence, which is written to `target` if there is one. */
-  private *combine(sequences: readonly Sequence[], target: SpillFile | undefined): Task<Sequence> {
+  private *combine(sequences: readonly Sequence[], target: TempFile | undefined): Task<Sequence> {
     const merge = new Merge(sequences, this.file);
     const blocks: Block[] = [];
     const out = new ByteWriter(BLOCK_BYTES);

@@ -21,7 +21,7 @@ export function environmentAt(environment: PlanEnvironment, schema: Schema): Pla
 }
 
 export function runAt(run: Run, names: NameEnvironment, view: View): Run {
-  const { parameters, context, transaction, memory, lockTimeoutMs, deferred, spillDirectory } = run;
+  const { parameters, context, transaction, memory, lockTimeoutMs, deferred, temp } = run;
   return {
     parameters,
     outer: [],
@@ -34,7 +34,7 @@ export function runAt(run: Run, names: NameEnvironment, view: View): Run {
     lockTimeoutMs,
     afterStatement: [],
     deferred,
-    spillDirectory,
+    temp,
     systemRows: (...args) => run.systemRows(...args),
   };
 }

@@ -1,8 +1,7 @@
 // Runs the parts of one assignment, one at a time, on whichever thread it is.
 
-import { join } from 'node:path';
 import { ByteWriter } from '../../base/bytes.ts';
-import { SqlError } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task, type Wait } from '../../base/task.ts';
@@ -32,6 +31,13 @@ const SESSION_ONLY = new Proxy(
     },
   },
 );
+
+/** A part that would spill goes back to its owner, whose executor keeps the account of `temp_quota`. */
+const NO_FILES: Run['temp'] = {
+  createFile(): never {
+    throw new SqlError(SqlState.outOfMemory, 'a part has no temporary files', { reason: 'work_memory' });
+  },
+};
 
 function onlyWith<Whole>(members: Partial<Whole>): Whole {
   return Object.assign(Object.create(SESSION_ONLY), members);
@@ -124,7 +130,7 @@ export class PartWorker {
       context: onlyWith<CallContext>({ ...this.assignment.facts, memory }),
       view,
       memory,
-      spillDirectory: join(this.executor.node.dataDirectory, 'spill'),
+      temp: NO_FILES,
       split: undefined,
     });
   }

@@ -36,7 +36,7 @@ const scratch = new ByteWriter();
 export function* keyIntervals(
   parts: readonly KeyPart[],
   ranges: readonly ValueRange[],
-  run: Pick<Run, 'memory' | 'spillDirectory'>,
+  run: Pick<Run, 'memory' | 'temp'>,
   memory: MemoryBudget,
 ): Task<Interval[]> {
   if (ranges.length === 1 && countPrefixes(ranges[0]) === 1) {

@@ -1,6 +1,5 @@
 // One run of a statement: its snapshot, its memory, and the work that follows its last row.
 
-import { join } from 'node:path';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
@@ -61,8 +60,8 @@ class StatementRun implements Run {
     return this.keptSoFar;
   }
 
-  get spillDirectory(): string {
-    return join(this.context.database.executor.node.dataDirectory, 'spill');
+  get temp(): Run['temp'] {
+    return this.context.database.temp;
   }
 
   split(shape: Shape): Rows | undefined {

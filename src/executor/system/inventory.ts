@@ -73,8 +73,11 @@ export const databaseUsage: SystemView = {
     executor: 'int4',
     bytes_read: 'int8',
     bytes_written: 'int8',
+    temp_bytes: 'int8',
+    disk_bytes: 'int8',
   }),
   *ofDatabase(database: Database): RowStream {
+    const diskBytes = yield* database.diskBytes();
     const { state, cpuUs, debtUs, queued, throttledMs, rejected, transactions } = database.governor;
     const { memoryPages, diskPages } = database.store?.usage() ?? (yield* readSummary(database.directory));
     const cpu = [cpuUs, Math.ceil(debtUs), queued, throttledMs, rejected, transactions];
@@ -89,10 +92,12 @@ export const databaseUsage: SystemView = {
       database.executor.index,
       bytesRead,
       bytesWritten,
+      database.temp.usedBytes,
+      diskBytes,
     ];
   },
-  *ofClosed({ name }: DatabaseRecord, { memoryPages, diskPages }: Summary, nodeId: string): RowStream {
-    yield [name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null, 0, 0];
+  *ofClosed({ name }: DatabaseRecord, { memoryPages, diskPages, fileBytes = 0 }: Summary, nodeId: string): RowStream {
+    yield [name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null, 0, 0, 0, fileBytes];
   },
 };
 

@@ -11,10 +11,13 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Store } from '../../storage/contract.ts';
 import type { SchemaCache } from '../ddl/cache.ts';
+import { folderBytes } from './folder-size.ts';
 
 export interface Summary {
   readonly memoryPages: number;
   readonly diskPages: number;
+  /** Of the files in the database's folder. They are measured afresh if the file does not say. */
+  readonly fileBytes?: number;
   /** As in `sys.tables`, without the database. */
   readonly tables: Row[];
 }
@@ -30,8 +33,9 @@ const reading = pLimit(LIMITS.transfersInFlight);
 export function* readSummaries(directories: readonly string[]): Task<Summary[]> {
   const read = (directory: string): Promise<string> => readFile(join(directory, FILE), 'utf8').catch(() => '');
   const summaries: Summary[] = [];
-  for (const text of yield* awaited(reading.map(directories, read), 'io')) {
-    summaries.push(parseSummary(text));
+  for (const [index, text] of (yield* awaited(reading.map(directories, read), 'io')).entries()) {
+    const summary = parseSummary(text);
+    summaries.push({ ...summary, fileBytes: summary.fileBytes ?? (yield* folderBytes(directories[index])) });
     if (sliceOver(UNITS_PER_FILE + (text.length >> 3))) yield;
   }
   return summaries;
@@ -50,10 +54,14 @@ function parseSummary(text: string): Summary {
   }
 }
 
-/** One at a time for each directory. */
-export function* storeSummary(directory: string, store: Store, schemas: SchemaCache): Task {
+export function* summaryOf(store: Store, schemas: SchemaCache): Task<Summary> {
   const { memoryPages, diskPages } = store.usage();
-  const summary: Summary = { memoryPages, diskPages, tables: yield* tableRows(store, schemas) };
+  return { memoryPages, diskPages, tables: yield* tableRows(store, schemas) };
+}
+
+/** One at a time for each directory. */
+export function* writeSummary(directory: string, sizes: Summary): Task {
+  const summary: Summary = { ...sizes, fileBytes: yield* folderBytes(directory) };
   const path = join(directory, FILE);
   yield* awaited(writeFile(`${path}.new`, JSON.stringify(summary)), 'io');
   yield* awaited(rename(`${path}.new`, path), 'io');

@@ -1,7 +1,7 @@
 import type { Task } from '../../base/task.ts';
 import type { Transaction } from '../../storage/contract.ts';
 
-/** For work that is part of freeing space, which must succeed in a database that is full. */
+/** For work that is part of freeing space. It succeeds in a database that is full, unless it makes that larger. */
 export function* withoutQuotas<Result>(transaction: Transaction, work: Task<Result>): Task<Result> {
   const { enforcesQuotas } = transaction;
   transaction.enforcesQuotas = false;

@@ -121,7 +121,7 @@ export interface ExecutorApi {
   adopt(database: MovingDatabase): Promise<void>;
   answer(request: PeerRequest): Promise<PeerReply>;
   answerPart(databaseId: string, call: PartCall): PartReply | Promise<PartReply>;
-  metrics(): DatabaseMetrics[];
+  metrics(): Promise<DatabaseMetrics[]>;
   orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): Promise<void>;
   deliverToCopy(databaseId: string, from: string, message: Message): void;
 }

@@ -201,7 +201,7 @@ export class ExecutorService implements ExecutorApi {
     return this.executor.parts.answer(databaseId, call);
   }
 
-  metrics(): DatabaseMetrics[] {
+  metrics(): Promise<DatabaseMetrics[]> {
     return this.executor.metrics();
   }
 

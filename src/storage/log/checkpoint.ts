@@ -3,6 +3,7 @@
 // 2. Only after that are the pages and log chunks of the previous manifest deleted.
 // 3. The manifest lists every older page that it does not reach, so a crash at any point leaks none.
 
+import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { StoreHost } from '../contract.ts';
 import type { Counters } from '../counters.ts';
@@ -28,7 +29,9 @@ export class Checkpoint {
   readonly version: Version;
   /** Until it has been written. */
   private manifest: Manifest | undefined;
-  private readonly dirtyIds: number[];
+  private dirtyIds: number[];
+  /** Pages that only snapshots reach, until they have been taken out of `dirtyIds`. */
+  private retainedIds: number[];
   readonly garbage: readonly number[];
   private pagesWritten = 0;
   private keysDeleted = 0;
@@ -45,6 +48,8 @@ export class Checkpoint {
     version.isCheckpointing = true;
     this.version = version;
     this.dirtyIds = pager.dirtyIdsBelow(version.nextPageId);
+    // A larger set cannot grow without a long pause, and only a large store may retain so many.
+    this.retainedIds = pages.length <= LIMITS.retainedPages ? pages : [];
     this.garbage = pager.condemnGarbage();
     this.manifest = { history, version, counters, orphans: { pages: pages.concat(this.garbage), subtrees } };
   }
@@ -64,12 +69,29 @@ export class Checkpoint {
   }
 
   *step(): Task {
-    if (this.pagesWritten < this.dirtyIds.length) {
+    if (this.retainedIds.length > 0) yield* this.skipRetained();
+    else if (this.pagesWritten < this.dirtyIds.length) {
       const ids = this.dirtyIds.slice(this.pagesWritten, this.pagesWritten + PAGES_PER_WRITE);
       yield* this.store.pager.flush(ids);
       this.pagesWritten += ids.length;
     } else if (this.manifest) yield* this.switchRoot(this.manifest);
     else yield* this.deleteSome();
+  }
+
+  /** No snapshot outlives a crash, so its pages need not be on the disk. */
+  private *skipRetained(): Task {
+    const ids = new Set<number>();
+    for (const id of this.retainedIds) {
+      ids.add(id);
+      if (sliceOver()) yield;
+    }
+    const reached: number[] = [];
+    for (const id of this.dirtyIds) {
+      if (!ids.has(id)) reached.push(id);
+      if (sliceOver()) yield;
+    }
+    this.dirtyIds = reached;
+    this.retainedIds = [];
   }
 
   private *switchRoot(manifest: Manifest): Task {

@@ -27,6 +27,18 @@ interface Proposal {
   readonly reservation: { settle(before: Directory, after: Directory): void } | undefined;
 }
 
+const NOTHING: Proposal = {
+  begunAt: Number.POSITIVE_INFINITY,
+  reads: undefined,
+  changes: {
+    *fill() {
+      yield;
+      return true;
+    },
+  },
+  reservation: undefined,
+};
+
 interface BuiltPiece {
   readonly isLast: boolean;
   readonly epoch: number;
@@ -48,8 +60,10 @@ export class Committer {
   /** Returns once the commit is durable and published. */
   *commit(proposal: Proposal): Task {
     let chunk: Chunk;
+    if (this.upkeep.isOverdue) yield* this.upkeep.catchUp();
     const turn = this.takeTurn();
     if (turn) yield turn;
+    this.replayBytes = 0;
     try {
       if (this.log.failure) yield* this.repair();
       if (proposal.begunAt < this.log.abandonedAt) this.refuseOverlap();
@@ -59,8 +73,10 @@ export class Committer {
     } catch (error) {
       // A retry would meet the same conflict until the commit that won is published.
       const winner = this.log.pending?.settled();
+      const { replayBytes } = this;
       this.passTurn();
       if (winner) yield winner;
+      if (replayBytes > 0 && proposal !== NOTHING) yield* this.passOver(replayBytes);
       throw error;
     }
     const { replayBytes } = this;
@@ -69,6 +85,16 @@ export class Committer {
     if (chunk.failure && chunk.state !== 'published') throw yield* this.explain(chunk, chunk.failure);
     this.upkeep.noteLogged(replayBytes);
     if (chunk.failure) throw chunk.failure;
+  }
+
+  /** A checkpoint trims the log only up to a commit, so an empty one follows the pieces of one that was refused. */
+  private *passOver(loggedBytes: number): Task {
+    try {
+      if (!this.log.failure) yield* this.commit(NOTHING);
+    } catch {
+      // The caller has the first error to report, and the next commit that succeeds does as well.
+    }
+    this.upkeep.noteLogged(loggedBytes);
   }
 
   /** The transaction may have locked a row of an abandoned commit, and read what that commit replaced. */
@@ -82,7 +108,6 @@ export class Committer {
     const draft = new Draft(this.store.pager, this.store.versions);
     const { position } = draft;
     const { log } = this;
-    this.replayBytes = 0;
     const changes = new ChangeWriter(1024);
     for (let isFirst = true; ; isFirst = false) {
       const { isLast, epoch, cost } = yield* this.buildPiece(proposal, draft, changes);

@@ -2,6 +2,7 @@
 
 import { ByteReader, spanOf } from '../../base/bytes.ts';
 import type { SqlError } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { CopyLog, Mark, Snapshot } from '../contract.ts';
 import { SPARE_BYTES } from '../disk.ts';
@@ -42,6 +43,10 @@ export class StoreLog implements CopyLog {
 
   get unappliedBytes(): number {
     return this.follower?.unappliedBytes ?? 0;
+  }
+
+  get isBacklogged(): boolean {
+    return this.unappliedBytes > Math.min(LIMITS.unappliedBytes, this.upkeep.allowedBytes);
   }
 
   get hasRoom(): boolean {

@@ -29,7 +29,7 @@ export class Follower {
   constructor(
     private readonly store: StoreState,
     private readonly log: Log,
-    upkeep: Upkeep,
+    private readonly upkeep: Upkeep,
   ) {
     this.replay = new Replay(store, upkeep);
     this.nextChunk = this.endChunk = log.nextChunk;
@@ -55,10 +55,12 @@ export class Follower {
 
   /** Small chunks share a version, which spares a replica that is behind from copying pages. */
   *applySome(): Task {
+    if (this.upkeep.isOverdue) yield* this.upkeep.catchUp();
     const chunks = yield* this.replay.applyFrom(this.nextChunk, this.endChunk);
     this.nextChunk += chunks.length;
     for (const { length } of chunks) this.unappliedBytes -= length;
     this.replay.publish(this.nextChunk);
+    this.store.host.applied?.();
     this.store.pager.cache.requestFlushes();
   }
 

@@ -8,6 +8,7 @@ import { SqlError } from '../../base/errors.ts';
 import { awaited, type Task, Wait } from '../../base/task.ts';
 import type { StoreHost } from '../contract.ts';
 import { CHECKSUM_BYTES, type Change, chunkKey, SPARE_BYTES, sealed } from '../disk.ts';
+import { makeRoom } from '../room.ts';
 import type { Version } from '../tree/versions.ts';
 import type { StoreState } from './checkpoint.ts';
 import { encodePiece, PIECE_BYTES, type Piece } from './record.ts';
@@ -153,7 +154,9 @@ export class Log {
       const key = chunkKey(this.nextChunk + index);
       return { type: 'put', key, value: sealed(key, Buffer.concat([pieces], pieces.length + CHECKSUM_BYTES)) };
     });
-    this.state.disk.requireRoom(chunks.reduce((bytes, { length }) => bytes + length, SPARE_BYTES.pages));
+    const neededBytes = chunks.reduce((bytes, { length }) => bytes + length, SPARE_BYTES.pages);
+    yield* makeRoom(this.state, neededBytes);
+    this.state.disk.requireRoom(neededBytes);
     this.chunksWritten = chunks.length;
     try {
       yield* awaited(this.state.disk.write(changes), 'io');

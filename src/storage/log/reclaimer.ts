@@ -8,13 +8,18 @@ import { chunkKey, type Disk, pageKey, SPARE_BYTES } from '../disk.ts';
 import type { Version } from '../tree/versions.ts';
 
 const LEAST_WASTE_BYTES = 8 * 2 ** 20;
+/** Of the text in which level records its compactions. */
+const LEAST_RECORD_BYTES = 256 * 2 ** 10;
+const RECORD_FRACTION = 1 / 32;
 const RANGE_BYTES = 32 * 2 ** 20;
 
 /** A compaction holds one of the threads that every store's commits need, so an executor runs one at a time. */
 let turn: Promise<unknown> = Promise.resolve();
 
 export class Reclaimer {
-  private wasteBytes = 0;
+  wasteBytes = 0;
+  /** The part of the waste that the running pass has yet to free. */
+  private passBytes = 0;
   private isStopped = false;
   private running: Promise<void> | undefined;
 
@@ -22,6 +27,8 @@ export class Reclaimer {
   constructor(
     private readonly disk: Disk,
     private durable: Version,
+    private readonly allowedBytes: () => number,
+    private readonly onProgress: () => void,
   ) {
     this.start(async () => {
       const storedBytes = await disk.sizeBetween(pageKey(0), chunkKey(0));
@@ -36,6 +43,10 @@ export class Reclaimer {
     if (!this.running && this.isDue) this.start();
   }
 
+  get isRunning(): boolean {
+    return this.running !== undefined;
+  }
+
   async stop(): Promise<void> {
     this.isStopped = true;
     await this.running;
@@ -46,24 +57,30 @@ export class Reclaimer {
   }
 
   private get isDue(): boolean {
-    return this.wasteBytes >= Math.max(LEAST_WASTE_BYTES, this.liveBytes);
+    return this.wasteBytes >= Math.max(Math.min(LEAST_WASTE_BYTES, this.allowedBytes() / 2), this.liveBytes);
   }
 
   private start(prepare?: () => Promise<void>): void {
     const work = async (): Promise<void> => {
       await prepare?.();
-      while (this.isDue && (await this.pass()));
+      while (this.isDue && (await this.pass())) {
+        await this.disk.limitRecords(Math.max(LEAST_RECORD_BYTES, this.liveBytes * RECORD_FRACTION));
+      }
     };
     // A failing disk is reported to the commits that it stops, and the waste stays on the books for the next try.
     this.running = work()
       .catch(() => undefined)
-      .then(() => (this.running = undefined));
+      .then(() => {
+        this.running = undefined;
+        this.onProgress();
+      });
   }
 
   /** False if it was cut short. */
   private async pass(): Promise<boolean> {
-    const { disk, wasteBytes } = this;
+    const { disk } = this;
     const { nextChunk, nextPageId } = this.durable;
+    this.passBytes = this.wasteBytes;
     await this.compact(chunkKey(nextChunk), chunkKey(0));
     for (let from = 0; from < nextPageId; ) {
       if (from > 0 && this.isStopped) return false;
@@ -74,14 +91,20 @@ export class Reclaimer {
       await this.compact(pageKey(from), pageKey(from + count));
       from += count;
     }
-    this.wasteBytes -= wasteBytes;
+    this.wasteBytes -= this.passBytes;
     return true;
   }
 
   private compact(low: Buffer, high: Buffer): Promise<void> {
-    const compacted = turn.then(() => {
-      this.disk.requireRoom(SPARE_BYTES.pages);
-      return this.disk.compact(low, high);
+    const compacted = turn.then(async () => {
+      const { disk } = this;
+      disk.requireRoom(SPARE_BYTES.pages);
+      const before = await disk.sizeBetween(low, high);
+      await disk.compact(low, high);
+      const freedBytes = Math.min(this.passBytes, Math.max(0, before - (await disk.sizeBetween(low, high))));
+      this.passBytes -= freedBytes;
+      this.wasteBytes -= freedBytes;
+      this.onProgress();
     });
     turn = compacted.catch(() => undefined);
     return compacted;

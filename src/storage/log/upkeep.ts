@@ -3,14 +3,18 @@
 // 2. A checkpoint keeps pace with the commits that make the next one due, so its cost is spread over them.
 // 3. No subtree is taken apart during a checkpoint, whose manifest relies on those it lists being whole.
 // 4. After a failure the work stops until the next commit wakes it.
+// 5. Under a quota, all that the files hold besides live pages is bounded by multiples of `allowedBytes`, and commits
+//    wait whenever this work falls behind them.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task, Wait } from '../../base/task.ts';
 import { PAGE_BYTES, type StoreHost } from '../contract.ts';
+import { SPARE_BYTES } from '../disk.ts';
 import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, kindOf, PageKind } from '../pages/page.ts';
 import { PAGES_PER_READ } from '../pages/pager.ts';
+import { makeRoom } from '../room.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
 import { Checkpoint, type StoreState } from './checkpoint.ts';
 import { Reclaimer } from './reclaimer.ts';
@@ -24,15 +28,18 @@ const LEAST_GARBAGE_PAGES = 2048;
 const CHECKPOINT_SPREAD = 0.9;
 /** Dropping this much is worth a checkpoint at full speed, to give the space back. */
 const LARGE_DROP_PAGES = 1024;
+/** Level's write buffers alone take this much. */
+const LEAST_ALLOWED_BYTES = 4 * 1024 * 1024;
+/** In multiples of `allowedBytes`. `dead` is log, replaced pages and deleted values that wait to be cleared away. */
+const SHARES = { checkpointLog: 0.5, dead: 3, snapshots: 2, keptLog: 2 };
+const WRITES_PER_SNAPSHOT_CHECK = 8;
 
 /** Where the commits after a position start. */
 interface LogStart {
   readonly position: number;
   readonly nextChunk: number;
-}
-
-function startAfter({ position, nextChunk }: LogStart): LogStart {
-  return { position, nextChunk };
+  /** How much had been logged before it, since the store was opened. */
+  readonly loggedBytes: number;
 }
 
 export class Upkeep {
@@ -49,8 +56,9 @@ export class Upkeep {
   /** The checkpoints whose logs nothing has undertaken to delete, oldest first. */
   private readonly kept: LogStart[];
   private readonly reclaimer: Reclaimer;
-  /** Of the log that the running checkpoint replaces. */
-  private replacedLogBytes = 0;
+  /** Of the log and the pages that the running checkpoint deletes. */
+  private condemnedBytes = 0;
+  private writes = 0;
   // Since the last checkpoint began.
   private logBytes = 0;
   private droppedGarbage = 0;
@@ -59,8 +67,14 @@ export class Upkeep {
     private readonly store: StoreState,
     private readonly host: StoreHost,
   ) {
-    this.kept = [startAfter(store.versions.published)];
-    this.reclaimer = new Reclaimer(store.disk, store.versions.published);
+    const { published } = store.versions;
+    this.kept = [{ position: published.position, nextChunk: published.nextChunk, loggedBytes: 0 }];
+    this.reclaimer = new Reclaimer(
+      store.disk,
+      published,
+      () => this.allowedBytes,
+      () => this.wakeWaiters(),
+    );
     store.pager.onPressure = () => {
       if (!this.failure) this.wake();
     };
@@ -69,6 +83,23 @@ export class Upkeep {
 
   get oldestKept(): LogStart {
     return this.kept[0];
+  }
+
+  /** The quota, or the live pages if they are more. */
+  get allowedBytes(): number {
+    const liveBytes = this.store.versions.published.directory.diskPages * PAGE_BYTES;
+    return Math.max(this.host.quotaBytes || Number.POSITIVE_INFINITY, liveBytes, LEAST_ALLOWED_BYTES);
+  }
+
+  get isOverdue(): boolean {
+    const pendingBytes = this.logBytes + this.store.pager.garbage.length * PAGE_BYTES + this.condemnedBytes;
+    return pendingBytes + this.reclaimer.wasteBytes > SHARES.dead * this.allowedBytes;
+  }
+
+  /** Holds a commit back while clearing away is overdue. If that is failing, the commit may be a delete that helps. */
+  *catchUp(): Task {
+    this.wake();
+    while (this.isOverdue && (this.isRunning || this.reclaimer.isRunning)) yield this.stepDone();
   }
 
   /** Counts a published commit towards the next checkpoint. */
@@ -148,16 +179,26 @@ export class Upkeep {
       return this.freeSubtreeRoot();
     }
     if (!checkpoint && this.isCheckpointDue()) return this.advance(undefined);
-    return pager.shouldFlush ? pager.flushOldest() : undefined;
+    return pager.shouldFlush ? this.write(pager.flushOldest()) : undefined;
+  }
+
+  /** Only writing pages adds to those on the disk, so here is where snapshots can come to keep too many. */
+  private *write(step: Task): Task {
+    yield* makeRoom(this.store, SPARE_BYTES.pages);
+    yield* step;
+    if (++this.writes % WRITES_PER_SNAPSHOT_CHECK !== 0) return;
+    this.store.versions.limitStored((SHARES.snapshots * this.allowedBytes) / PAGE_BYTES);
   }
 
   /** How near the next checkpoint is to being due, from 0 up. */
   private get pressure(): number {
     const { pager, versions } = this.store;
+    const logBytes = Math.min(CHECKPOINT_LOG_BYTES, SHARES.checkpointLog * this.allowedBytes);
+    const leastPages = Math.min(LEAST_GARBAGE_PAGES, logBytes / PAGE_BYTES);
     // More than the store's size, which is all that commits can replace unless the cache is writing pages early.
-    const inProportion = Math.max(LEAST_GARBAGE_PAGES, 1.5 * versions.published.directory.diskPages);
+    const inProportion = Math.max(leastPages, 1.5 * versions.published.directory.diskPages);
     const garbagePages = Math.min(CHECKPOINT_GARBAGE_PAGES, inProportion);
-    return Math.max(this.logBytes / CHECKPOINT_LOG_BYTES, pager.garbage.length / garbagePages);
+    return Math.max(this.logBytes / logBytes, pager.garbage.length / garbagePages);
   }
 
   private isCheckpointDue(): boolean {
@@ -170,25 +211,26 @@ export class Upkeep {
     const { droppedPages, unreachable } = this.store.versions;
     if (this.isClosing || this.isUrgent || droppedPages >= LARGE_DROP_PAGES || unreachable.subtrees.length > 0)
       return true;
-    return checkpoint.progress * CHECKPOINT_SPREAD <= this.pressure;
+    return this.isOverdue || checkpoint.progress * CHECKPOINT_SPREAD <= this.pressure;
   }
 
   private *advance(running: Checkpoint | undefined): Task {
     const checkpoint = running ?? this.beginCheckpoint();
-    yield* checkpoint.step();
+    yield* this.write(checkpoint.step());
     if (!checkpoint.isDone) return;
     this.checkpoint = undefined;
-    this.reclaimer.noteDeleted(this.replacedLogBytes + checkpoint.garbage.length * PAGE_BYTES, checkpoint.version);
+    this.reclaimer.noteDeleted(this.condemnedBytes, checkpoint.version);
+    this.condemnedBytes = 0;
   }
 
   private beginCheckpoint(): Checkpoint {
     this.isUrgent = this.droppedGarbage >= LARGE_DROP_PAGES || this.pressure >= 2;
     this.listsGarbage = this.store.pager.garbage.length > 0;
-    const firstChunk = this.oldestKept.nextChunk;
+    const { nextChunk: firstChunk, loggedBytes } = this.oldestKept;
     this.trim();
     const checkpoint = new Checkpoint(this.store, firstChunk, this.oldestKept.nextChunk);
     this.checkpoint = checkpoint;
-    this.replacedLogBytes = this.logBytes;
+    this.condemnedBytes = this.oldestKept.loggedBytes - loggedBytes + checkpoint.garbage.length * PAGE_BYTES;
     this.logBytes = this.droppedGarbage = 0;
     if (this.isClosing) this.store.counters.unlogged.clear();
     return checkpoint;
@@ -197,8 +239,14 @@ export class Upkeep {
   private trim(): void {
     const { kept, host } = this;
     const keptAfter = host.gate && !this.isClosing ? host.gate.keptAfter : Number.POSITIVE_INFINITY;
-    kept.push(startAfter(this.store.versions.published));
-    while (kept.length > LIMITS.keptCheckpoints || (kept.length > 1 && kept[1].position <= keptAfter)) kept.shift();
+    const { position, nextChunk } = this.store.versions.published;
+    const loggedBytes = kept[kept.length - 1].loggedBytes + this.logBytes;
+    kept.push({ position, nextChunk, loggedBytes });
+    // The newest stretch is kept whatever its size, or one large commit would have every replica rebuilt.
+    const isTooMuch = (): boolean =>
+      kept.length > 2 && loggedBytes - kept[0].loggedBytes > SHARES.keptLog * this.allowedBytes;
+    while (kept.length > LIMITS.keptCheckpoints || isTooMuch() || (kept.length > 1 && kept[1].position <= keptAfter))
+      kept.shift();
   }
 
   private *freePages(): Task {

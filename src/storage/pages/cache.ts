@@ -1,6 +1,7 @@
 // The frames that the stores of one executor share.
 // 1. Only clean pages are evicted, and from the store that has the most, so a scan displaces its own pages first.
-// 2. Resident pages are outside the capacity; the memory quota bounds them.
+// 2. Resident pages are outside the capacity, and have a limit of their own. Tables that cannot be refused, such as a
+//    replica's, can pass it: their further pages are then cached like any others.
 // 3. Dirty pages can take it past its capacity only until their writers next pause.
 // 4. An evicted frame keeps its bytes for a while, so a key on one page can be looked up through others.
 
@@ -16,9 +17,10 @@ const COOLING_FRAMES = 64;
 
 export class PageCache {
   readonly capacityPages: number;
-  /** Pages that count against the capacity, and the dirty ones among them. The pagers keep both. */
+  /** Pages that count against the capacity, and the dirty ones among them. The pagers keep the counts. */
   pages = 0;
   dirtyPages = 0;
+  residentPages = 0;
   readonly pagers = new Set<Pager>();
 
   private readonly buckets: (Frame | undefined)[];
@@ -28,7 +30,10 @@ export class PageCache {
   private dirtiest: Pager | undefined = undefined;
   private evictions = 0;
 
-  constructor(capacityBytes: number) {
+  constructor(
+    capacityBytes: number,
+    readonly mostResidentPages = Number.POSITIVE_INFINITY,
+  ) {
     this.capacityPages = Math.max(1, Math.floor(capacityBytes / PAGE_BYTES));
     const buckets = Math.max(MIN_BUCKETS, 2 ** Math.ceil(Math.log2(this.capacityPages)));
     this.buckets = new Array<Frame | undefined>(buckets).fill(undefined);

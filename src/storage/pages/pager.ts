@@ -135,6 +135,12 @@ export class Pager {
     if (!frame.dirty) this.move(frame, true, frame.resident);
   }
 
+  /** Makes a page resident even past the cache's limit for those. */
+  keep(frame: Frame): Frame {
+    if (!frame.resident) this.move(frame, frame.dirty, true);
+    return frame;
+  }
+
   /** Lets a page be evicted now that only snapshots need it. */
   demote(id: number): void {
     const frame = this.cache.find(this, id);
@@ -262,7 +268,7 @@ export class Pager {
     frame.stored = !dirty;
     frame.flushing = false;
     frame.referenced = false;
-    this.list(frame, dirty, resident);
+    this.list(frame, dirty, resident && this.cache.residentPages < this.cache.mostResidentPages);
     return frame;
   }
 
@@ -294,9 +300,9 @@ export class Pager {
   }
 
   private count({ dirty, resident }: Frame, change: number): void {
-    if (resident) return;
-    this.cache.pages += change;
-    if (dirty) this.cache.dirtyPages += change;
+    if (resident) this.cache.residentPages += change;
+    else this.cache.pages += change;
+    if (dirty && !resident) this.cache.dirtyPages += change;
   }
 }
 

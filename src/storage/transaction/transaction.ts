@@ -28,6 +28,7 @@ import type { LockTable } from '../locks/table.ts';
 import type { StoreState } from '../log/checkpoint.ts';
 import type { Committer } from '../log/committer.ts';
 import type { Traffic } from '../log/traffic.ts';
+import { makeRoom } from '../room.ts';
 import { footprintBytes } from '../tree/cell.ts';
 import type { Lookup } from '../tree/lookup.ts';
 import type { Version } from '../tree/versions.ts';
@@ -151,6 +152,8 @@ export class StoreTransaction implements Transaction {
     if (key.end - key.start > LIMITS.keyBytes) return;
     this.checkSize(key.end - key.start);
     this.writing().write(tree, key, undefined);
+    // SET NULL exchanges one index entry for another, which must not look like growth.
+    if (!this.enforcesQuotas) this.reserving().add(tree.residence, -footprintBytes(key.end - key.start, 0));
     this.entryBytes += key.end - key.start;
   }
 
@@ -232,8 +235,9 @@ export class StoreTransaction implements Transaction {
       if (!this.hasChanges) return;
       const reads = this.hasWrites ? this.reads : undefined;
       const overlay = this.writing();
-      const spareBytes = this.reservation?.isChecked ? SPARE_BYTES.growth : SPARE_BYTES.deletion;
-      this.store.disk.requireRoom(overlay.arena.sizeBytes + spareBytes);
+      const neededBytes = overlay.arena.sizeBytes + SPARE_BYTES[this.reservation?.addsData ? 'growth' : 'deletion'];
+      yield* makeRoom(this.store, neededBytes);
+      this.store.disk.requireRoom(neededBytes);
       const changes = overlay.drain();
       yield* this.store.committer.commit({ begunAt: this.begunAt, reads, changes, reservation: this.reservation });
     } finally {
@@ -282,9 +286,11 @@ export class StoreTransaction implements Transaction {
     const growthBytes =
       footprintBytes(keyBytes, valueBytes) - (oldBytes === undefined ? 0 : footprintBytes(keyBytes, oldBytes));
     const reservation = this.reserving();
-    if (this.enforcesQuotas && tree.id !== SCHEMA_TREE_ID) {
-      reservation.check(this.store.versions.built.directory, tree.residence, growthBytes);
-    }
+    const { directory } = this.store.versions.built;
+    const isSchema = tree.id === SCHEMA_TREE_ID;
+    if (this.enforcesQuotas && !isSchema) reservation.check(directory, tree.residence, growthBytes);
+    // DROP and TRUNCATE rewrite the schema's header, which must not fail even if that splits a page.
+    else if (this.enforcesQuotas || !isSchema) reservation.checkOnTrust(directory, tree.residence, growthBytes);
     if (growthBytes > 0) reservation.add(tree.residence, growthBytes);
     this.writing().write(tree, key, value);
     this.entryBytes += keyBytes + valueBytes;

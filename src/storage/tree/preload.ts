@@ -12,7 +12,7 @@ export function* preloadTree(pager: Pager, version: Version, tree: TreeId): Task
   const ahead = { version, ids: () => pending.slice(-PAGES_PER_READ).reverse() };
   while (pending.length > 0) {
     const id = pending.pop() as number;
-    const { page } = yield* withPages(() => pager.read(id, true, ahead));
+    const { page } = yield* withPages(() => pager.keep(pager.read(id, true, ahead)));
     listReferences(page, undefined, undefined, pending);
     if (sliceOver(20)) yield;
   }

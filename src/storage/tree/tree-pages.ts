@@ -39,7 +39,7 @@ export class TreePages {
   }
 
   allocate(kind: PageKind): Frame {
-    const frame = this.draft.pager.allocate(this.staysInMemory);
+    const frame = this.newFrame();
     formatPage(frame.page, kind);
     this.count++;
     return frame;
@@ -84,8 +84,10 @@ export class TreePages {
   }
 
   /** The schema is read where no pause is possible, as by `nextval`, so its pages stay until they are freed. */
-  private get staysInMemory(): boolean {
-    return this.resident || this.id === SCHEMA_TREE_ID;
+  private newFrame(): Frame {
+    const { pager } = this.draft;
+    const frame = pager.allocate(this.resident);
+    return this.id === SCHEMA_TREE_ID ? pager.keep(frame) : frame;
   }
 
   private writable(id: number): Frame {
@@ -95,7 +97,7 @@ export class TreePages {
       pager.touch(frame);
       return frame;
     }
-    const copy = pager.allocate(this.staysInMemory);
+    const copy = this.newFrame();
     copy.page.set(frame.page);
     this.count++;
     this.retire(id);

@@ -100,6 +100,25 @@ export class Versions {
     if (this.retiredPages + this.droppedPages > LIMITS.retainedPages) this.cancelOldest();
   }
 
+  /**
+   * Cancels the oldest snapshots until those left keep on disk at most this many pages, or twice the store. The pages
+   * that short transactions retain seldom leave the cache, so any number of those can be open.
+   */
+  limitStored(pages: number): void {
+    if (this.retiredPages + this.droppedPages <= pages) return;
+    const limit = Math.max(pages, this.twiceTheStore());
+    if (this.retiredPages + this.droppedPages <= limit) return;
+    const { pager } = this;
+    let stored = 0;
+    for (let version = this.published.older; version; ) {
+      const { older } = version;
+      for (const id of version.retiredPages) if (pager.cache.find(pager, id)?.stored ?? true) stored++;
+      for (const tree of version.droppedTrees) stored += tree.pages;
+      if (stored > limit) this.cancelUpTo(version);
+      version = stored > limit ? undefined : older;
+    }
+  }
+
   /** Forgets the versions whose log records failed. */
   discardUnpublished(): void {
     const { published } = this;
@@ -171,13 +190,25 @@ export class Versions {
     for (const tree of version.droppedTrees) this.droppedPages += sign * tree.pages;
   }
 
+  private cancelUpTo(last: Version): void {
+    for (let version = this.oldest, end = last.newer; version !== end; ) {
+      const newer = version.newer as Version;
+      if (!version.isCheckpointing) this.remove(version, 'cancelled');
+      version = newer;
+    }
+  }
+
   /** Twice the store leaves room for a checkpoint and one snapshot, however much changes under them. */
-  private cancelOldest(): void {
+  private twiceTheStore(): number {
     let storePages = 0;
     for (let version: Version | undefined = this.oldest; version; version = version.newer) {
       storePages = Math.max(storePages, version.directory.diskPages);
     }
-    const limit = Math.max(LIMITS.retainedPages, 2 * storePages);
+    return 2 * storePages;
+  }
+
+  private cancelOldest(): void {
+    const limit = Math.max(LIMITS.retainedPages, this.twiceTheStore());
     let version = this.oldest;
     while (version !== this.published && this.retiredPages + this.droppedPages > limit) {
       const newer = version.newer as Version;

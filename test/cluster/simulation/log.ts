@@ -1,6 +1,8 @@
 // A model of a store. A chunk is one commit, and the rows are the list of the commits' values.
+
 import assert from 'node:assert';
 import type { SqlError } from '../../../src/base/errors.ts';
+import { LIMITS } from '../../../src/base/limits.ts';
 import { sliceOver, type Task, Wait } from '../../../src/base/task.ts';
 import type { CommitGate, CopyLog, Mark, Snapshot } from '../../../src/storage/contract.ts';
 import type { Thread, World } from './world.ts';
@@ -59,6 +61,10 @@ export class ModelLog implements CopyLog {
 
   get isQuiet(): boolean {
     return this.pending.length === 0;
+  }
+
+  get isBacklogged(): boolean {
+    return this.unappliedBytes > LIMITS.unappliedBytes;
   }
 
   get unappliedBytes(): number {

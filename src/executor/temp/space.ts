@@ -1,0 +1,47 @@
+// One database's temporary files. Every one is made here, on the database's own executor.
+// 1. `usedBytes` is the sum of their sizes, and each byte is reserved before it is written.
+
+import type { SqlError } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import type { IoAccount } from '../../governor/io.ts';
+import { TempFile } from './file.ts';
+import type { TempPool } from './pool.ts';
+
+export class TempSpace {
+  usedBytes = 0;
+  private readonly files = new Set<TempFile>();
+
+  /** `checkQuota` throws if the database may not hold this many bytes. */
+  constructor(
+    readonly pool: TempPool,
+    readonly io: Pick<IoAccount, 'transfer'>,
+    private readonly checkQuota: (bytes: number) => void,
+  ) {}
+
+  /** The caller closes it. */
+  createFile(): TempFile {
+    const count = this.files.size + 1;
+    if (count > LIMITS.tempFiles)
+      throw overLimit("the number of a database's temporary files", count, LIMITS.tempFiles);
+    const file = new TempFile(this, this.pool.directory);
+    this.files.add(file);
+    return file;
+  }
+
+  reserve(bytes: number): void {
+    this.checkQuota(this.usedBytes + bytes);
+    this.pool.checkRoom(this.usedBytes + bytes, bytes);
+    this.usedBytes += bytes;
+    this.pool.note(this);
+  }
+
+  release(file: TempFile, bytes: number): void {
+    this.files.delete(file);
+    this.usedBytes -= bytes;
+    this.pool.note(this);
+  }
+
+  async revoke(error: SqlError): Promise<void> {
+    await Promise.all([...this.files].map((file) => file.revoke(error)));
+  }
+}

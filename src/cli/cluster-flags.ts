@@ -1,12 +1,10 @@
 // The flags of `stint serve` that make a node part of a cluster.
-import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
-import { createSecureContext } from 'node:tls';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { validate as isUuid } from 'uuid';
 import { NODE_ROLES, type NodeRole } from '../cluster/contract.ts';
-import type { EtcdSettings } from '../cluster/etcd/client.ts';
 import type { ClusterSettings } from '../server/cluster/join.ts';
+import { Certificate } from '../server/tls.ts';
 import { flag, integerBetween, nonEmpty } from './flags.ts';
 
 export interface ClusterFlags {
@@ -71,17 +69,10 @@ export function addClusterFlags(command: Command): void {
     .addOption(new Option('--lost-nodes <ids>', 'rebuild etcd without waiting for these nodes').argParser(nodeIds));
 }
 
-async function etcdTls({ etcdCa, etcdCert, etcdKey }: ClusterFlags): Promise<EtcdSettings['tls']> {
-  try {
-    const [ca, cert, key] = await Promise.all([etcdCa, etcdCert, etcdKey].map((file) => file && readFile(file)));
-    createSecureContext({ ca, cert, key });
-    return { ca, cert, key };
-  } catch (error) {
-    throw new Error(`cannot use --etcd-ca, --etcd-cert and --etcd-key: ${(error as Error).message}`);
-  }
-}
-
-export async function clusterSettings(flags: ClusterFlags, command: Command): Promise<ClusterSettings | undefined> {
+export function clusterSettings(
+  flags: ClusterFlags,
+  command: Command,
+): (ClusterSettings & { readonly etcdCertificate: Certificate }) | undefined {
   const { etcd: urls, host, clusterPort: port, advertiseHost = host, advertisePort, cell, role } = flags;
   if (!urls) {
     if (role === 'rdonly') command.error('error: --role rdonly needs --etcd');
@@ -94,7 +85,9 @@ export async function clusterSettings(flags: ClusterFlags, command: Command): Pr
     command.error(`error: other nodes cannot reach this one at ${advertiseHost}; give its address as --advertise-host`);
   }
   if (!flags.etcdCert !== !flags.etcdKey) command.error('error: --etcd-cert and --etcd-key must be given together');
-  const etcd = { urls, tls: await etcdTls(flags) };
+  const files = { ca: flags.etcdCa, cert: flags.etcdCert, key: flags.etcdKey };
+  const etcdCertificate = new Certificate('--etcd-ca, --etcd-cert and --etcd-key', files);
+  const etcd = { urls, tls: { secureContext: etcdCertificate.context } };
   const recovery = { mayRefound: flags.refound ?? false, lostNodes: flags.lostNodes ?? [] };
-  return { etcd, recovery, secret, host, port, advertiseHost, advertisePort, cell, role };
+  return { etcd, etcdCertificate, recovery, secret, host, port, advertiseHost, advertisePort, cell, role };
 }

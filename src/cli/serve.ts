@@ -4,10 +4,10 @@ import { isIPv6 } from 'node:net';
 import type { Command } from 'commander';
 import { strictModeOf } from '../executor/admin/options.ts';
 import { defaultExecutors, divideMemory, readMachine } from '../governor/machine.ts';
-import { LOG_LEVELS } from '../server/log.ts';
+import { LOG_LEVELS, log } from '../server/log.ts';
 import { unblockStandardError } from '../server/log-output.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
-import { loadCertificate } from '../server/tls.ts';
+import { Certificate } from '../server/tls.ts';
 import { addClusterFlags, type ClusterFlags, clusterSettings } from './cluster-flags.ts';
 import { duration, flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags.ts';
 import { addThrottlerFlags, type ThrottlerFlags, throttlerSettings } from './throttler-flags.ts';
@@ -65,12 +65,25 @@ function firstSignal(): Promise<void> {
   });
 }
 
+function reload(certificates: readonly Certificate[]): void {
+  for (const certificate of certificates) {
+    try {
+      certificate.reload();
+      log.info({ flags: certificate.flags }, 'certificates reloaded');
+    } catch (error) {
+      log.error({ reason: (error as Error).message }, 'the certificates in use are kept');
+    }
+  }
+}
+
 async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const machine = readMachine();
   const { executors = defaultExecutors(machine), tlsCert, tlsKey } = flags;
   if (!tlsCert !== !tlsKey) command.error('error: --tls-cert and --tls-key must be given together');
-  const certificate = tlsCert && tlsKey ? await loadCertificate(tlsCert, tlsKey) : undefined;
-  const cluster = await clusterSettings(flags, command);
+  const certificate =
+    tlsCert && tlsKey ? new Certificate('--tls-cert and --tls-key', { cert: tlsCert, key: tlsKey }) : undefined;
+  const cluster = clusterSettings(flags, command);
+  process.on('SIGHUP', () => reload([certificate, cluster?.etcdCertificate].filter((each) => each !== undefined)));
   const signalled = firstSignal();
   unblockStandardError();
   // Other commands end when their output fails. A node has nothing there but its banner.

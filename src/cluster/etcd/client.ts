@@ -2,12 +2,12 @@
 import { once } from 'node:events';
 import * as http from 'node:http';
 import * as https from 'node:https';
-import type { SecureContextOptions } from 'node:tls';
+import type { ConnectionOptions } from 'node:tls';
 
 export interface EtcdSettings {
   readonly urls: readonly string[];
   /** For https: whom to trust, and the client's certificate. */
-  readonly tls: Pick<SecureContextOptions, 'ca' | 'cert' | 'key'>;
+  readonly tls: Pick<ConnectionOptions, 'secureContext'>;
 }
 
 export interface KeyValue {
@@ -96,7 +96,8 @@ export class EtcdClient {
   constructor(readonly settings: EtcdSettings) {
     this.endpoints = settings.urls.map((url) => {
       const transport = url.startsWith('https:') ? https : http;
-      const options = { ...settings.tls, keepAlive: true, maxSockets: CONNECTIONS };
+      // A resumed TLS session would go on presenting the certificate from before a reload.
+      const options = { ...settings.tls, maxCachedSessions: 0, keepAlive: true, maxSockets: CONNECTIONS };
       return { url, transport, agent: new transport.Agent(options), urgentAgent: new transport.Agent(options) };
     });
   }

@@ -57,7 +57,7 @@ describeWith(['etcd'], 'an etcd of three members', () => {
     const stalled = await leader();
     cluster.cutFrom(first, othersThan(stalled));
     cluster.cutFrom(second, [stalled]);
-    // Changes go on reaching the leader that it knows, and no commit of an `async` database needs another node.
+    // With `async`, nothing but its lease can stop the old primary from acknowledging.
     await vi.waitFor(() => first.query("ALTER DATABASE shop SET replication = 'async'"), PATIENTLY);
     await new Copies(first, 'shop').untilInSync(2, first);
     const client = await first.connect('shop');

@@ -9,7 +9,7 @@ import { ImageFile } from '../../src/cluster/etcd/image-file.ts';
 import { Mirror } from '../../src/cluster/etcd/mirror.ts';
 import { put, transaction } from '../../src/cluster/etcd/transaction.ts';
 import { temporaryDirectory } from '../storage/harness.ts';
-import { TestCluster } from '../support/cluster.ts';
+import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import type { TestNode } from '../support/node.ts';
 import { describeWith } from '../support/programs.ts';
 
@@ -60,6 +60,19 @@ describeWith(['etcd'], "etcd's limits", () => {
     expect((await client.query('SELECT 1')).rowCount).toBe(1);
   });
 
+  test('a crash between two writes would leave the folder with all of a revision', async () => {
+    cluster.cut(node, 'etcd');
+    for (const name of names('burst/', 20)) await etcd.call('kv/txn', transaction([], [put(name, '1')]));
+    cluster.mend(node);
+    const path = join(node.dataDir, 'cluster-state');
+    await expect.poll(() => readFile(path, 'utf8'), PATIENTLY).toMatch(/burst\/19.*\n/);
+    const texts = (await readFile(path, 'utf8')).split('\n').filter((text) => text.includes('burst/'));
+    for (const { items, revision } of texts.map((text) => JSON.parse(text.replace(/^\d+/, '')))) {
+      // The lines of a whole image, which a node writes after losing its lease, claim none.
+      if (revision) expect(Math.max(...items.map(({ version }) => version))).toBe(revision);
+    }
+  });
+
   test('keys are read whole, in pages that fit the gateway and whose ranges are narrow', async () => {
     const small = names('small/é', 12_000);
     await etcd.call(
@@ -85,7 +98,8 @@ test("a folder's image survives a torn write, and is not believed if it is damag
   const item = (name: string, value?: string) => ({ name, value, created: 1, version: 1 });
   for (const changes of [names('a/', 500).map((name) => item(name, '"é"')), [item('a/1')], [item('b/1', '2')]]) {
     update(image, changes, image.revision + 1);
-    await file.save(image, changes);
+    file.note(changes);
+    await file.save(image);
   }
   await appendFile(path, '123 {"items":[');
   expect(await new ImageFile(folder, log).read()).toEqual(image);

@@ -66,10 +66,14 @@ export class ImageFile {
     return emptyImage();
   }
 
-  /** `image` already holds `changes`. Without them, all of it is written. A failure is logged, and does not reject. */
-  save(image: Image, changes?: readonly Item[]): Promise<void> {
-    for (const item of changes ?? []) this.unsaved.set(item.name, item);
-    this.mustRewrite ||= !changes;
+  /** Call it as the image changes, since a write may start at any time, and claims the image's revision. */
+  note(changes: readonly Item[] | 'all'): void {
+    if (changes === 'all') this.mustRewrite = true;
+    else for (const item of changes) this.unsaved.set(item.name, item);
+  }
+
+  /** A failure is logged, and does not reject. */
+  save(image: Image): Promise<void> {
     this.queued ??= this.inTurn(() => this.write(image));
     return this.queued;
   }

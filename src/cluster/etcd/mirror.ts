@@ -203,6 +203,7 @@ export class Mirror {
     } else {
       const written = images.differences(shown, found);
       images.update(this.image, images.differences(this.image, found), found.revision);
+      this.recovery?.file.note('all');
       await this.save();
       [this.trouble, this.mustReload] = [undefined, false];
       this.show({ written, revision: found.revision });
@@ -213,6 +214,7 @@ export class Mirror {
 
   private advance(step: Step): void {
     images.update(this.image, step.written, step.revision);
+    this.recovery?.file.note(step.written);
     this.steps.push(step);
     this.showing ??= this.saveAndShow();
   }
@@ -221,15 +223,15 @@ export class Mirror {
   private async saveAndShow(): Promise<void> {
     while (this.steps.length > 0) {
       const steps = this.steps.splice(0);
-      await this.save(steps.flatMap(({ written }) => written));
+      await this.save();
       for (const step of steps) this.guard(() => this.show(step));
     }
     this.showing = undefined;
   }
 
-  private async save(changes?: readonly Item[]): Promise<void> {
+  private async save(): Promise<void> {
     if (!this.isSaving) return;
-    await Promise.race([this.recovery?.file.save(this.image, changes), sleep(SAVE_MS, undefined, { ref: false })]);
+    await Promise.race([this.recovery?.file.save(this.image), sleep(SAVE_MS, undefined, { ref: false })]);
   }
 
   private show({ written, revision }: Step): void {

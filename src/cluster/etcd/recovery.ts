@@ -106,13 +106,21 @@ function hasForked(found: Image, known: Image): boolean {
   });
 }
 
-/** Leases are told apart by revisions, which etcd will use again. So no database keeps its primary's. */
+/** Leases are told apart by revisions, which etcd will use again. No lease has the number 0. */
+function withoutLeases({ lineage, ...placement }: Placement): Placement {
+  const witnesses = lineage?.witnesses && Object.fromEntries(Object.keys(lineage.witnesses).map((id) => [id, 0]));
+  return { ...placement, incarnation: 0, lineage: lineage && { ...lineage, witnesses } };
+}
+
 function rebuilt(source: Image, found: Image, lost: ReadonlySet<string>): Operation[] {
   const wanted = new Map<string, string>();
   for (const item of itemsIn(source, ...KEPT)) {
     if (item.name.startsWith('nodes/') && lost.has(read<{ id: string }>(item)?.id as string)) continue;
     const isPlacement = item.name.startsWith('placements/');
-    wanted.set(item.name, isPlacement ? JSON.stringify({ ...read(item), incarnation: 0 }) : (item.value as string));
+    wanted.set(
+      item.name,
+      isPlacement ? JSON.stringify(withoutLeases(read(item) as Placement)) : (item.value as string),
+    );
   }
   const unwanted = itemsIn(found, ...KEPT).filter(({ name }) => !wanted.has(name));
   const changed = [...wanted].filter(([name, value]) => name !== HEAD && found.items.get(name)?.value !== value);

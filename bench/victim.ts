@@ -16,7 +16,7 @@ export class Victim {
 
   private constructor(
     private readonly port: number,
-    private readonly proxies: Record<'etcd' | 'peers', CuttableProxy>,
+    private readonly proxies: Record<'etcd' | 'peers', readonly CuttableProxy[]>,
   ) {
     process.once('exit', () => rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 }));
   }
@@ -24,8 +24,8 @@ export class Victim {
   static async start(etcd: Etcd): Promise<Victim> {
     const port = await freePort();
     const victim = new Victim(port, {
-      etcd: await CuttableProxy.start(etcd.port),
-      peers: await CuttableProxy.start(port),
+      etcd: await Promise.all(etcd.members.map((member) => CuttableProxy.start(member.port))),
+      peers: [await CuttableProxy.start(port)],
     });
     await victim.recover();
     return victim;
@@ -37,7 +37,7 @@ export class Victim {
 
   /** Its calls to etcd, or its peers' calls to it, are dropped, and no connection is refused or closed. */
   cutFrom(others: 'etcd' | 'peers'): void {
-    this.proxies[others].isCut = () => true;
+    for (const proxy of this.proxies[others]) proxy.isCut = () => true;
   }
 
   /** Settles once the process has ended. */
@@ -50,22 +50,22 @@ export class Victim {
   /** From whatever was done to it. */
   async recover(): Promise<void> {
     const { etcd, peers } = this.proxies;
-    for (const proxy of [etcd, peers]) {
+    for (const proxy of [...etcd, ...peers]) {
       proxy.isCut = () => false;
       proxy.mend();
     }
     if (this.isRunning) return this.signal('SIGCONT');
-    const ports = ['--cluster-port', String(this.port), '--advertise-port', String(peers.port)];
+    const ports = ['--cluster-port', String(this.port), '--advertise-port', String(peers[0].port)];
     this.server = await startStint(
       [],
-      ['--data-dir', this.directory, '--etcd', `http://127.0.0.1:${etcd.port}`, ...ports],
+      ['--data-dir', this.directory, '--etcd', etcd.map(({ port }) => `http://127.0.0.1:${port}`).join(), ...ports],
     );
     this.isRunning = true;
   }
 
   async stop(): Promise<void> {
     await this.end('SIGKILL');
-    for (const proxy of Object.values(this.proxies)) proxy.stop();
+    for (const proxy of Object.values(this.proxies).flat()) proxy.stop();
   }
 
   private signal(signal: NodeJS.Signals): void {

@@ -236,6 +236,19 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/failover.ts'),
   },
   {
+    name: 'history',
+    description:
+      'whether the three isolation levels show an anomaly while nodes and etcd are killed, frozen and cut off',
+    flags: [
+      flag('--seed <number>', 'chooses the faults and the transactions')
+        .argParser(integerBetween(0, 2 ** 31))
+        .default(1),
+      seconds(60),
+      threads(4),
+    ],
+    load: () => import('../../bench/scenarios/history.ts'),
+  },
+  {
     name: 'soak',
     description: 'whether memory and disk stay bounded under writes to a table ten times the cache',
     flags: [count('--cache-mb <size>', 'page cache of the node', 1024, 8), threads(16), seconds(50)],

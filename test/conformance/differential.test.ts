@@ -4,11 +4,11 @@ import { afterAll, beforeAll, expect } from 'vitest';
 import { ask, describeAnswer, judge } from '../../bench/conformance/answers.ts';
 import { withDatabase } from '../../bench/database.ts';
 import { startPostgres } from '../../bench/postgres.ts';
+import { Random } from '../../bench/random.ts';
 import { givenServer, type Server } from '../../bench/server.ts';
 import { TestNode } from '../support/node.ts';
 import { testWith } from '../support/programs.ts';
 import { type Statement, Writer } from './queries.ts';
-import { Random } from './random.ts';
 import { makeTable } from './schemas.ts';
 
 const SEEDS = Number(process.env.STINT_SEEDS ?? 12);

@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import type pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Random } from '../../bench/random.ts';
 import { Writer } from '../conformance/queries.ts';
-import { Random } from '../conformance/random.ts';
 import { makeTable } from '../conformance/schemas.ts';
 import { TestNode } from '../support/node.ts';
 import { answerOf, partsOf } from './observe.ts';

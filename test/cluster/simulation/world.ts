@@ -1,6 +1,7 @@
 // Virtual time and chance, and processes that can be frozen or killed between any two events.
+
+import { Random } from '../../../bench/random.ts';
 import type { Task } from '../../../src/base/task.ts';
-import { Random } from '../../conformance/random.ts';
 
 interface Event {
   readonly atMs: number;

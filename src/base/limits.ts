@@ -194,6 +194,8 @@ export const LIMITS = {
   neededCopyMs: 2000,
   /** The least time between two records in etcd of how far one database's log has got. */
   floorIntervalMs: 1000,
+  /** The same, while a replica has every commit. */
+  backedFloorIntervalMs: 30_000,
   /** Such records that one executor makes a second, over all its databases. */
   floorsPerSecond: 10,
   /** The copies of a node that has been gone for this long are replaced. */

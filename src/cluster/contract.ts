@@ -57,6 +57,11 @@ export interface Placement {
   readonly width?: number;
   /** Absent until a primary has written one. */
   readonly lineage?: Lineage;
+  /**
+   * Set by a primary that lacks `min_copies` because copies that hold their leases are silent. A copy in sync that
+   * reaches enough others, and not the primary, names itself as the heir.
+   */
+  readonly appeal?: { readonly minCopies: number; readonly heir?: string };
 }
 
 /** What a copy's files are checked against, before they serve and before they are replaced. */

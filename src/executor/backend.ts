@@ -158,6 +158,7 @@ export class Backend implements JobWatcher {
     const { query, job, database } = this;
     // The commit at a Sync can be refused too, and is no statement.
     if (error) database.noteRefusal(error, this.login, query?.number);
+    if (error) database.copy?.noteFailure(error);
     if (!query || !job) return;
     const nowMs = this.scheduler.clock.nowMs();
     query.timeMs = nowMs - query.startedAtMs;

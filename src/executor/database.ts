@@ -152,6 +152,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.transactionMemory.limitBytes = LIMITS.largestTransactions * this.options.max_transaction_size;
     this.statistics.configure(this.options);
     for (const { session } of this.backends) session.optionsChanged();
+    this.copy?.optionsChanged();
   }
 
   /** Runs a task at this database's expense. It starts after this returns. */

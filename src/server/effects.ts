@@ -1,8 +1,9 @@
 // Puts changes of the catalog into force on this node, through whichever node they were made.
 // 1. A drop is stored before any file is removed, and a tombstone stays until all are gone.
 import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import type { CatalogChange, Entry } from '../cluster/catalog.ts';
-import { databaseDirectory, removeDatabaseFiles } from '../executor/node.ts';
+import { databaseDirectory, displacedDirectory, removeDatabaseFiles } from '../executor/node.ts';
 import { log } from './log.ts';
 import type { ServiceParts } from './services.ts';
 
@@ -25,6 +26,7 @@ async function removeDatabase({ cluster, executors, node }: ServiceParts, id: st
   try {
     await cluster?.primaries?.forget(id);
     await executors.close({ id }, true);
+    await rm(displacedDirectory(node.dataDirectory, id), { recursive: true, force: true });
     await removeDatabaseFiles(node.dataDirectory, id);
   } catch (error) {
     log.error({ err: error, databaseId: id }, 'the files of a dropped database could not be removed');

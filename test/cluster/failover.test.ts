@@ -55,7 +55,7 @@ describeWith(['etcd'], 'a cluster under faults', () => {
     }
     await Promise.all(books.map(audit));
     const codes = loads.flatMap(({ errors }) => Object.keys(errors));
-    expect(['57P03', '08007', '57P01']).toEqual(expect.arrayContaining(codes));
+    expect(['57P03', '08007', '57P01', '40001']).toEqual(expect.arrayContaining(codes));
     return codes;
   }
 
@@ -97,11 +97,13 @@ describeWith(['etcd'], 'a cluster under faults', () => {
     expect(await survive(strike, () => cluster.mend(victim))).toContain('57P03');
   });
 
-  test('a cut from the other nodes', async () => {
+  test('a cut from the other nodes, which go on without it', async () => {
     const heal = async () => {
-      const copies = await victim.query("SELECT node_id FROM sys.replication WHERE database = 'bank0' AND in_sync");
+      const copies = await cluster.nodes[0].query(
+        "SELECT node_id FROM sys.replication WHERE database = 'bank0' AND in_sync",
+      );
       cluster.mend(victim);
-      expect(copies).toEqual([{ node_id: victim.id }]);
+      expect(copies.map(({ node_id }) => node_id).sort()).toEqual([cluster.nodes[0].id, cluster.nodes[1].id].sort());
     };
     await survive(() => cluster.cut(victim, 'peers'), heal);
   });

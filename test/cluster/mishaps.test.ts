@@ -77,6 +77,19 @@ describeWith(['etcd'], 'mishaps', () => {
     expect(await copies.readEach([second], IDS)).toEqual([[{ id: 1 }, { id: 2 }]]);
   });
 
+  test.runIf(mayMount)('a primary whose disk is full gives way, and stays away until there is room', async () => {
+    const { copies } = await create('squeezed');
+    await copies.moveTo(second);
+    const filler = `/proc/${second.pid}/root${second.dataDir}/filler`;
+    await writeFile(filler, Buffer.alloc(20 * 2 ** 20));
+    await expect(first.query('INSERT INTO t VALUES (2)', 'squeezed')).rejects.toMatchObject({ code: '53100' });
+    await copies.untilInSync(2, first);
+    await first.query('INSERT INTO t VALUES (2)', 'squeezed');
+    await rm(filler);
+    await copies.untilInSync(2, second);
+    expect(await second.query(IDS, 'squeezed')).toEqual([{ id: 1 }, { id: 2 }]);
+  });
+
   test('a commit does not wait for ever on an etcd that renews leases but takes no writes', async () => {
     const { client } = await create('stuck');
     const alarm = (action: string) =>

@@ -32,11 +32,12 @@ describeWith(['etcd'], 'replication', () => {
   const eventsOf = async (name: string) =>
     JSON.stringify(await east.query(`SELECT message FROM sys.events WHERE database = '${name}'`));
 
-  test('primaries are spread by load, and each has a replica that could lead, in another cell', async () => {
+  test('primaries are spread by load, and by default their replicas are all ones that could lead', async () => {
     for (let at = 0; at < 6; at++) await east.createDatabase(`spread${at}`);
     const pairs = await east.query(`
-      SELECT p.node_id, p.cell <> r.cell AS is_apart FROM sys.replication p JOIN sys.replication r USING (database)
-      WHERE p.role = 'primary' AND r.role = 'replica' AND r.in_sync`);
+      SELECT p.node_id, count(*) = 2 AND bool_or(p.cell <> r.cell) AS is_apart
+      FROM sys.replication p JOIN sys.replication r USING (database)
+      WHERE p.role = 'primary' AND r.role = 'replica' AND r.in_sync GROUP BY database, p.node_id`);
     expect(pairs.map(({ node_id }) => node_id).sort()).toEqual(
       [east, alsoEast, west].flatMap(({ id }) => [id, id]).sort(),
     );
@@ -67,7 +68,7 @@ describeWith(['etcd'], 'replication', () => {
   });
 
   test('applying is charged to the database on the node of its replica, and its tables are listed once', async () => {
-    const { client } = await create('billed', '');
+    const { client } = await create('billed', 'replicas = 1');
     const billUs = async () => {
       const sql = `SELECT cpu_us FROM sys.database_usage WHERE database = 'billed' AND node_id = '${west.id}'`;
       return Number((await east.query(sql))[0].cpu_us);
@@ -102,7 +103,7 @@ describeWith(['etcd'], 'replication', () => {
   });
 
   test('with sync, a commit is hidden and waits for a silent replica until that is struck off', async () => {
-    const { client, copies } = await create('strict', '');
+    const { client, copies } = await create('strict', 'replicas = 1');
     const [reader, observer] = [await east.connect('strict'), await east.connect()];
     west.freeze();
     try {
@@ -124,8 +125,8 @@ describeWith(['etcd'], 'replication', () => {
     expect(await east.query(waited)).toEqual([{ is_long: true }]);
   });
 
-  test('with async, a failover loses what was not sent, and the old primary is rebuilt without it', async () => {
-    const { client, copies } = await create('loose', "replication = 'ASYNC'", alsoEast);
+  test('with async, a failover loses what was not sent, and the old primary sets that aside before it is rebuilt', async () => {
+    const { client, copies } = await create('loose', "replicas = 1 replication = 'ASYNC'", alsoEast);
     await client.query('INSERT INTO t VALUES (1)');
     await expect.poll(async () => (await copies.list())[1].log_position, PATIENTLY).toBe('2');
     cluster.cut(alsoEast, 'peers');
@@ -138,7 +139,8 @@ describeWith(['etcd'], 'replication', () => {
     }
     await copies.untilInSync(2, alsoEast);
     expect(await alsoEast.query(IDS, 'loose')).toEqual([{ id: 1 }, { id: 3 }]);
-    expect(await eventsOf('loose')).toContain('from a snapshot');
+    expect(await eventsOf('loose')).toMatch(/has been kept in displaced/);
+    expect(await readdir(join(alsoEast.dataDir, 'displaced'))).toHaveLength(1);
   });
 
   test('a session relayed by a node that can no longer call the primary gives up its locks', async () => {

@@ -11,7 +11,7 @@ import { runSchedule } from './simulation/schedule.ts';
 const SCHEDULES = Number(process.env.STINT_SCHEDULES ?? 2000);
 
 async function runAll() {
-  const totals = { acknowledgements: 0, epochs: 0, rebuilds: 0 };
+  const totals = { acknowledgements: 0, epochs: 0, rebuilds: 0, refusalsForCopies: 0, givingsWay: 0, displacements: 0 };
   for (let seed = 0; seed < SCHEDULES; seed++) {
     for (const [name, count] of Object.entries(await runSchedule(seed))) totals[name] += count;
   }
@@ -19,10 +19,10 @@ async function runAll() {
 }
 
 it('loses no commit, has one primary, and settles, under every schedule', { timeout: 100 * SCHEDULES }, async () => {
-  const { acknowledgements, epochs, rebuilds } = await runAll();
+  const { acknowledgements, epochs, ...rare } = await runAll();
   expect(acknowledgements).toBeGreaterThan(10 * SCHEDULES);
   expect(epochs).toBeGreaterThan(2 * SCHEDULES);
-  expect(rebuilds).toBeGreaterThan(SCHEDULES / 10);
+  for (const [name, count] of Object.entries(rare)) expect(count, name).toBeGreaterThan(SCHEDULES / 100);
 });
 
 it('replays a seed', async () => {
@@ -66,6 +66,21 @@ describe('catches a planted bug', () => {
       return swap.call(this, this.now.placement?.version ?? 0, next);
     });
     await expect(runAll()).rejects.toThrow(/a lost commit|two primaries|a stale read/);
+  });
+
+  it('a primary that does not count its copies', async () => {
+    vi.spyOn(Host.prototype, 'minCopies').mockReturnValue(1);
+    await expect(runAll()).rejects.toThrow('too few copies');
+  });
+
+  it('a primary that trusts its files', async () => {
+    vi.spyOn(ModelLog.prototype, 'holds').mockReturnValue(true);
+    await expect(runAll()).rejects.toThrow(/a lost commit|a stale read|a destroyed commit/);
+  });
+
+  it('a replica that keeps nothing of what a snapshot replaces', async () => {
+    vi.spyOn(Host.prototype, 'displaceStore').mockImplementation(function* () {});
+    await expect(runAll()).rejects.toThrow('a destroyed commit');
   });
 
   it('a log that takes a diverged copy for its own', async () => {

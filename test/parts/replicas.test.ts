@@ -44,7 +44,7 @@ describeWith(['etcd'], 'parts on replicas', () => {
 
   beforeAll(async () => {
     cluster = await TestCluster.start(3);
-    shop = await cluster.nodes[0].createDatabase('shop');
+    shop = await cluster.nodes[0].createDatabase('shop', 'replicas = 1');
     await shop.query(`
       CREATE TYPE mood AS ENUM ('sad', 'glad');
       CREATE TABLE accounts (id int PRIMARY KEY, g int, balance int, m mood, pad text);
@@ -169,7 +169,7 @@ describeWith(['etcd'], 'parts on replicas', () => {
       await admin.query('ALTER DATABASE shop SET replicas = 0');
       await eventually(admin, 'SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM sys.queries WHERE part = 1)');
     });
-    await admin.query('ALTER DATABASE shop RESET replicas');
+    await admin.query('ALTER DATABASE shop SET replicas = 1');
     [, replica] = await untilLevel();
     admin = await primary.connect();
   });

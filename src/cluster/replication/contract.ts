@@ -15,8 +15,8 @@ export type Incarnation = Pick<Member, 'id' | 'incarnation'>;
 /** What a node's main thread knows of one database. */
 export interface Situation {
   readonly placement: StoredPlacement;
-  /** The copies whose nodes have leases, each with its cell. */
-  readonly present: ReadonlyMap<string, string>;
+  /** The copies whose nodes have leases. */
+  readonly present: ReadonlyMap<string, Pick<Member, 'cell' | 'incarnation'>>;
 }
 
 /**
@@ -27,7 +27,14 @@ export interface Situation {
 export type PrimaryMessage =
   | { readonly kind: 'hello'; readonly id: string; readonly epoch: number; readonly version: number }
   | { readonly kind: 'chunks'; readonly token: string; readonly offset: number; readonly chunks: readonly Uint8Array[] }
-  | { readonly kind: 'snapshot'; readonly token: string; readonly offset: number; readonly batch?: SnapshotBatch };
+  | {
+      readonly kind: 'snapshot';
+      readonly token: string;
+      readonly offset: number;
+      readonly batch?: SnapshotBatch;
+      /** Set if the store that it replaces holds nothing worth keeping. */
+      readonly isOldSpent?: boolean;
+    };
 
 export type Shipment = Exclude<PrimaryMessage, { kind: 'hello' }>;
 
@@ -39,6 +46,8 @@ export interface Progress {
   readonly applied: number;
   /** Grows while the replica works, even within one long commit. */
   readonly steps: number;
+  /** Whether its disk would let it take writes as the primary. */
+  readonly hasRoom: boolean;
 }
 
 export type ReplicaMessage =
@@ -67,6 +76,8 @@ export interface CopyHost {
   readonly log: CopyLog | undefined;
   /** Whether a session is in the middle of one. */
   readonly hasTransactions: boolean;
+  /** For a placement of this width. */
+  minCopies(width: number): number;
   openLog(): Task<CopyLog>;
   closeLog(): Task;
   /** Beside the store, in place of any unfinished one. */
@@ -74,6 +85,8 @@ export interface CopyHost {
   discardSeed(): Task;
   /** Puts the finished seed in the place of the store. */
   installSeed(): Task;
+  /** Closes the store, and moves it to where an administrator can find it. */
+  displaceStore(): Task;
 
   /** Runs the task in slices that are charged but never paced. It starts after this returns. */
   spawn(task: Task): void;
@@ -85,6 +98,8 @@ export interface CopyHost {
   watch(): void;
   /** Replaces the placement if it still has this version. Only a later `Situation` tells whether it did. */
   propose(version: number, next: Placement): Task;
+  /** Joins the executor's queue for recording progress in etcd, and gives the wait in ms. */
+  takeFloorTurn(): number;
   /** Ends the sessions. */
   evict(refusal: SqlError): void;
   report(what: string, error?: unknown): void;

@@ -8,8 +8,9 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Member, Membership, Placement, Placements, Primaries, StoredPlacement } from '../contract.ts';
 import { Chores } from './chores.ts';
 import type { Incarnation, Message, Situation, Timers } from './contract.ts';
-import { noPrimary } from './errors.ts';
+import { noPrimary, WAY_OUT } from './errors.ts';
 import {
+  changed,
   firstPlacement,
   hasPrimary,
   ledBy,
@@ -18,6 +19,7 @@ import {
   type Repair,
   successorOf,
   type Wishes,
+  widthOf,
 } from './placement.ts';
 import { TICK_MS } from './role.ts';
 import { NodeRoster } from './roster.ts';
@@ -31,7 +33,7 @@ export interface LocalCopies {
   receive(databaseId: string, from: string, message: Message): void;
   mend(databaseId: string): Promise<void>;
   yieldTo(databaseId: string, successor: Incarnation): Promise<void>;
-  /** Closes it, and removes its files. */
+  /** Closes it, and removes its files or, if they may hold commits that no other copy has, sets them aside. */
   discard(databaseId: string): Promise<void>;
 }
 
@@ -43,11 +45,13 @@ export interface CoordinatorSetup {
   /** Undefined for a database that does not exist, or is not replicated. */
   wishesOf(databaseId: string): Wishes | undefined;
   databaseIds(): Iterable<string>;
+  /** Whether the node answers a call from this one. */
+  reaches(nodeId: string): Promise<boolean>;
   report(databaseId: string, what: string, error?: unknown): void;
 }
 
 export class Coordinator implements Primaries {
-  private readonly roster: NodeRoster;
+  readonly roster: NodeRoster;
   private readonly chores: Chores;
   private readonly inUse = new Set<string>();
   /** Those that may have files here. */
@@ -68,6 +72,7 @@ export class Coordinator implements Primaries {
     this.chores = new Chores(clock, LIMITS.repairsAtOnce, (id) => this.choreOf(id), onFailure);
     placements.onChange((databaseId) => this.review(databaseId));
     membership.onChange(() => this.reviewNowAndWhenLost());
+    membership.onDrop(() => this.reviewAll());
   }
 
   start(): void {
@@ -90,7 +95,8 @@ export class Coordinator implements Primaries {
       if (isLed && placement.incarnation === this.self.incarnation) return placement.primary;
       if (isLed) throw noPrimary('this node is rejoining the cluster');
       const next = placement ? promotion(placement, wishes, this.roster) : firstPlacement(wishes, this.roster);
-      if (!next) throw noPrimary(placement ? `it is waiting for ${awaitedIn(placement)}` : 'no node can hold it');
+      if (!next && placement) throw noPrimary(`it is waiting for ${awaitedIn(placement)}`, WAY_OUT);
+      if (!next) throw noPrimary('no node can hold it');
       await this.swap(id, placement, next).catch(() => Promise.reject(noPrimary('etcd does not answer')));
     }
   }
@@ -116,11 +122,25 @@ export class Coordinator implements Primaries {
     await Promise.race([timeout, Promise.all(Array.from({ length: HANDOVERS_AT_ONCE }, work))]);
   }
 
-  /** Undefined unless the copy is in use. */
+  /** Undefined unless the copy is in use, or is being discarded. */
   situationOf(databaseId: string): Situation | undefined {
-    const placement = this.inUse.has(databaseId) ? this.setup.placements.get(databaseId) : undefined;
-    const members = placement?.copies.flatMap((id) => this.roster.member(id) ?? []);
-    return placement && { placement, present: new Map(members?.map(({ id, cell }) => [id, cell])) };
+    const isWanted = this.inUse.has(databaseId) || this.discards.has(databaseId);
+    const placement = isWanted ? this.setup.placements.get(databaseId) : undefined;
+    if (!placement) return undefined;
+    const members = placement.copies.flatMap((id) => this.roster.member(id) ?? []);
+    return { placement, present: new Map(members.map(({ id, cell, incarnation }) => [id, { cell, incarnation }])) };
+  }
+
+  /** Of its placement, or of the one that it is about to get. */
+  widthOf(databaseId: string): number {
+    const wishes = this.setup.wishesOf(databaseId);
+    const placement = this.setup.placements.get(databaseId) ?? (wishes && firstPlacement(wishes, this.roster));
+    return placement ? widthOf(placement) : 1;
+  }
+
+  /** Whether this node may have files of the database. */
+  holds(databaseId: string): boolean {
+    return this.held.has(databaseId) && !this.discards.has(databaseId);
   }
 
   /** For `CopyHost.watch`. */
@@ -174,11 +194,14 @@ export class Coordinator implements Primaries {
     this.inUse.delete(databaseId);
     this.held.delete(databaseId);
     const { copies, clock, report } = this.setup;
-    const discarding = copies.discard(databaseId).catch((error) => {
-      report(databaseId, 'a copy that is no longer wanted could not be removed', error);
-      this.held.add(databaseId);
-      clock.after(LIMITS.lostNodeMs, () => this.review(databaseId));
-    });
+    // It starts once it is listed in `discards`.
+    const discarding = Promise.resolve()
+      .then(() => copies.discard(databaseId))
+      .catch((error) => {
+        report(databaseId, 'a copy that is no longer wanted could not be removed', error);
+        this.held.add(databaseId);
+        clock.after(LIMITS.lostNodeMs, () => this.review(databaseId));
+      });
     this.discards.set(
       databaseId,
       discarding.finally(() => this.discards.delete(databaseId)),
@@ -199,15 +222,31 @@ export class Coordinator implements Primaries {
       if (!repair) return undefined;
       return hasPrimary(placement, roster) ? this.repair(id, placement, repair) : this.primaryOf({ id });
     }
+    const { appeal, inSync, rdonly } = placement;
+    const isAsked = appeal && !appeal.heir && inSync.includes(self.id) && !rdonly.includes(self.id);
+    if (isAsked && hasPrimary(placement, roster)) return this.answerAppeal(id, placement, appeal.minCopies);
     const isHeir = roster.isLost(placement.primary) && placement.inSync.includes(self.id);
     return isHeir && promotion(placement, wishes, roster) ? this.primaryOf({ id }) : undefined;
   }
 
-  private repair(id: string, placement: StoredPlacement, repair: Repair): Promise<unknown> {
+  private async answerAppeal(id: string, placement: StoredPlacement, minCopies: number): Promise<void> {
+    const { primary, copies, rdonly } = placement;
+    const others = copies.filter((other) => ![primary, this.self.id, ...rdonly].includes(other));
+    const [isHeard, ...answers] = await Promise.all([primary, ...others].map((other) => this.setup.reaches(other)));
+    if (isHeard || 1 + answers.filter(Boolean).length < minCopies) return;
+    await this.swap(id, placement, changed(placement, { appeal: { minCopies, heir: this.self.id } }));
+  }
+
+  private async repair(id: string, placement: StoredPlacement, repair: Repair): Promise<unknown> {
     if (repair.kind === 'swap') return this.swap(id, placement, repair.next);
-    if (repair.kind === 'move') return this.move(id, placement, repair.successor);
+    if (repair.kind === 'move') {
+      await this.move(id, placement, repair.successor);
+      // A move that keeps failing must not keep the other copies out of sync.
+      const { primary, copies = [], inSync = [] } = this.setup.placements.get(id) ?? {};
+      if (primary !== this.self.id || copies.length === inSync.length) return undefined;
+    }
     this.watch(id);
-    return this.setup.copies.mend(id);
+    return this.setup.copies.mend(id).catch(unlessRefused);
   }
 
   private async handOverOne(id: string): Promise<void> {
@@ -226,9 +265,7 @@ export class Coordinator implements Primaries {
     if (isSettled && isFit) return this.swap(id, placement, ledBy(placement, successor));
     this.watch(id);
     const moving = this.setup.copies.yieldTo(id, { id: successor.id, incarnation: successor.incarnation });
-    return moving.catch((error) =>
-      error instanceof SqlError && error.fields.reason ? undefined : Promise.reject(error),
-    );
+    return moving.catch(unlessRefused);
   }
 
   /** Clients that arrive together share one. */
@@ -246,6 +283,10 @@ export class Coordinator implements Primaries {
     this.swaps.set(id, swapping);
     return swapping;
   }
+}
+
+function unlessRefused(error: unknown): void {
+  if (!(error instanceof SqlError && error.fields.reason)) throw error;
 }
 
 function awaitedIn({ inSync, rdonly }: Placement): string {

@@ -2,19 +2,25 @@
 // 1. Placements reach it in the order of their versions, and it has seen the one that a hello names.
 // 2. Every commit passes it, and none is logged or acknowledged unless it is a primary that serves.
 
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { CopyProgress, DatabaseCopy } from '../../executor/replication.ts';
 import type { LagThrottler } from '../../governor/lag-throttler.ts';
-import type { CopyLog } from '../../storage/contract.ts';
+import type { CopyLog, Mark } from '../../storage/contract.ts';
+import { StoreFault } from '../../storage/disk.ts';
 import type { CopyHost, Incarnation, Message, Situation } from './contract.ts';
-import { commitUnknown, noPrimary } from './errors.ts';
+import { commitUnknown, noPrimary, tooFewCopies } from './errors.ts';
+import { isSpent } from './lineage.ts';
 import { Primary } from './primary.ts';
 import { Replica } from './replica.ts';
 import { Bell } from './role.ts';
 
 /** Closing trims the log, so the replicas get this long to take the rest of it. */
 const LINGER_MS = 1000;
+
+/** What a copy that is named the primary makes of it. One that is `short` serves reads alone. */
+export type Service = 'serving' | 'short' | 'refusing';
 
 export class Copy implements DatabaseCopy {
   private situation: Situation | undefined = undefined;
@@ -54,6 +60,7 @@ export class Copy implements DatabaseCopy {
   observe(situation: Situation): void {
     this.situation = situation;
     if (this.role?.hasEnded === false) this.role.observe(situation);
+    else if (this.role instanceof Primary && this.role.hasUnsent) this.resumeSending(this.role, situation);
     this.bell.ring();
   }
 
@@ -83,10 +90,49 @@ export class Copy implements DatabaseCopy {
     yield* (yield* this.lead()).yieldTo(successor);
   }
 
+  /** After `refusing` it serves nothing until it has changed the placement. */
+  *examine(): Task<Service> {
+    try {
+      return (yield* this.lead()).isShort ? 'short' : 'serving';
+    } catch (error) {
+      if (!(error instanceof SqlError)) throw error;
+      this.primary?.end(error);
+      return 'refusing';
+    }
+  }
+
+  /** Where its log ends. Undefined if its files are damaged. */
+  *tail(): Task<Mark | undefined> {
+    try {
+      return (this.host.log ?? (yield* this.host.openLog())).tail;
+    } catch (error) {
+      if (error instanceof StoreFault && error.code === SqlState.dataCorrupted) return undefined;
+      throw error;
+    }
+  }
+
+  /** Before the files of a copy that is no longer wanted are removed: saves them, if no other copy may have it all. */
+  *retire(): Task {
+    const isFollowing = this.role instanceof Replica && this.role.isFollowing;
+    yield* this.close();
+    if (isFollowing) return;
+    const tail = yield* this.tail();
+    if (!tail || !isSpent(this.situation?.placement.lineage, tail)) yield* this.host.displaceStore();
+  }
+
+  optionsChanged(): void {
+    this.primary?.review();
+  }
+
+  noteFailure(error: SqlError): void {
+    if (error instanceof StoreFault) this.primary?.noteFault(error);
+  }
+
   admit(): number {
     const { primary } = this;
-    if (primary?.mayCommit) return primary.situation.placement.epoch;
-    throw noPrimary('this node has stopped being the primary');
+    if (!primary?.mayCommit) throw noPrimary('this node has stopped being the primary');
+    if (primary.isShort) throw tooFewCopies(primary.liveCopies, primary.minCopies);
+    return primary.proposer.term;
   }
 
   logged(cost: number): void {
@@ -104,10 +150,17 @@ export class Copy implements DatabaseCopy {
     if (!primary || primary.phase === 'opening') return [];
     const { backlog, position, feeds } = primary;
     const nowMs = this.host.clock.nowMs();
-    const own = { nodeId: this.host.nodeId, isRdonly: false, isOut: false, stored: position, applied: position };
-    return [own, ...feeds.values()].map(({ nodeId, isRdonly, isOut, stored, applied }) => ({
+    const own = {
+      nodeId: this.host.nodeId,
+      isRdonly: false,
+      isOut: false,
+      isLagging: false,
+      stored: position,
+      applied: position,
+    };
+    return [own, ...feeds.values()].map(({ nodeId, isRdonly, isOut, isLagging, stored, applied }) => ({
       ...{ nodeId, isRdonly, stored, applied },
-      isFollowing: !isOut && stored >= 0,
+      isFollowing: !isOut && !isLagging && stored >= 0,
       lagMs: backlog.lagMs(applied, nowMs),
     }));
   }
@@ -115,11 +168,24 @@ export class Copy implements DatabaseCopy {
   *close(): Task {
     const { clock } = this.host;
     this.isClosing = true;
-    for (const untilMs = clock.nowMs() + LINGER_MS; this.primary?.isBusy && clock.nowMs() < untilMs; ) {
-      yield this.bell.wait();
-    }
+    const lingersUntilMs = clock.nowMs() + LINGER_MS;
+    while (this.primary?.isBusy && clock.nowMs() < lingersUntilMs) yield this.bell.wait();
+    if (this.primary) yield* this.seal(this.primary);
     this.role?.end();
     while (this.isBusy) yield this.bell.wait();
+  }
+
+  /** An etcd that is silent must not hold up the closing. */
+  private *seal(primary: Primary): Task {
+    const { host, bell } = this;
+    let isDone = false;
+    function* sealing(): Task {
+      yield* primary.seal();
+      isDone = true;
+      bell.ring();
+    }
+    host.spawn(sealing());
+    for (const untilMs = host.clock.nowMs() + LINGER_MS; !isDone && host.clock.nowMs() < untilMs; ) yield bell.wait();
   }
 
   private *lead(): Task<Primary> {
@@ -133,11 +199,20 @@ export class Copy implements DatabaseCopy {
     while (!this.situation) yield pause();
     const primary = this.primary ?? this.takeOver(this.situation);
     if (primary.phase === 'serving') primary.review();
-    while (!primary.isServing) {
+    while (!primary.isServing || !host.log) {
       if (primary.refusal) throw primary.refusal;
-      yield pause();
+      if (primary.isServing) yield* primary.reopenLog();
+      else yield pause();
     }
     return primary;
+  }
+
+  /** A lease that lapsed has ended the term. The replicas should not wait for a client to get the rest of its log. */
+  private resumeSending(ended: Primary, situation: Situation): void {
+    const { primary, incarnation } = situation.placement;
+    if (primary !== this.host.nodeId || this.isClosing || !this.host.holdsLease(incarnation)) return;
+    ended.hasUnsent = false;
+    this.takeOver(situation);
   }
 
   private takeOver(situation: Situation): Primary {

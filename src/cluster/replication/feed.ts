@@ -2,21 +2,27 @@
 // 1. Only synced chunks are sent, so within an epoch a replica's log is a prefix of the primary's.
 // 2. `stored` counts only commits that the copy is known to share with this log.
 // 3. A copy is rebuilt only while no placement, present or proposed, lists it as in sync.
-// 4. Nothing is sent once the copy has applied everything, or has been given up on.
+// 4. Nothing is sent once the copy has applied everything, or has been given up on and is not needed.
 
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { CopyLog, Mark } from '../../storage/contract.ts';
+import { StoreFault } from '../../storage/disk.ts';
 import { bytesOf, type ReplicaMessage, type Shipment } from './contract.ts';
+import { isForeign, isSpent } from './lineage.ts';
 import type { Primary } from './primary.ts';
 import { TICK_MS } from './role.ts';
 
 const UNKNOWN = -1;
+/** Before a copy that is needed is tried again. */
+const RETRY_MS = 500;
 
 interface Stream {
   readonly token: string;
   /** Where the copy's log ended when it answered. */
   readonly tail: Mark | undefined;
+  /** The incarnation of its node when it was greeted. */
+  readonly lease: number | undefined;
   /** Set once its log is known to be a prefix of ours. */
   nextChunk: number | undefined;
   sentBytes: number;
@@ -35,8 +41,17 @@ export class Feed {
   proposedAt = UNKNOWN;
   /** Given up on, until it is mended. */
   isOut: boolean;
-  /** Whether its log was found to end later than the primary's. */
-  isAhead = false;
+  /** Given up on, or tried again since and still without the whole log. */
+  isLagging = false;
+  /** Whether it was given up on for not answering, and has not answered since. */
+  isSilent = false;
+  /** The incarnation of its node when its log was last found to be a prefix of this one. */
+  lease: number | undefined = undefined;
+  /** Whether its disk has room, if it has said so since it was asked. */
+  hasRoom: boolean | undefined = true;
+  private isRebuilt = false;
+  private greetedLease: number | undefined = undefined;
+  private retryAtMs = 0;
   private isRunning = false;
   private stream: Stream | undefined = undefined;
   private helloId = '';
@@ -62,11 +77,27 @@ export class Feed {
   }
 
   get deservesListing(): boolean {
-    return !this.isOut && (this.isListed || this.stored >= (this.joinsAt ?? Number.POSITIVE_INFINITY));
+    return (
+      !this.isOut && !this.isLagging && (this.isListed || this.stored >= (this.joinsAt ?? Number.POSITIVE_INFINITY))
+    );
   }
 
   get isPresent(): boolean {
     return this.primary.situation.present.has(this.nodeId);
+  }
+
+  /** Whether it could be promoted. */
+  get isStandby(): boolean {
+    return !this.isRdonly && this.isListed;
+  }
+
+  /** Whether a commit can expect it to store one. */
+  get isLive(): boolean {
+    return !this.isOut && !this.isLagging && this.isStandby && this.isPresent;
+  }
+
+  private get currentLease(): number | undefined {
+    return this.primary.situation.present.get(this.nodeId)?.incarnation;
   }
 
   /** There may be something to send. */
@@ -79,26 +110,45 @@ export class Feed {
 
   mend(): void {
     if (!this.isOut || this.isRunning || this.mayBeListed || !this.isPresent) return;
-    this.isOut = false;
+    this.isOut = this.isLagging = false;
     this.stored = UNKNOWN;
     this.wake();
   }
 
+  /** For a copy that has been given up on, and stays listed. */
+  retry(): void {
+    if (this.isRunning || !this.isPresent) return;
+    this.isOut = false;
+    this.wake();
+  }
+
+  askForRoom(): void {
+    this.hasRoom = undefined;
+    this.sentAtMs = Number.NEGATIVE_INFINITY;
+    this.wake();
+  }
+
   giveUp(cause?: string, error?: unknown): void {
-    if (cause && !this.isOut)
-      this.primary.host.report(`the copy on node ${this.nodeId} is out of sync: ${cause}`, error);
-    this.isOut = true;
+    const { primary, nodeId } = this;
+    if (cause && !this.isOut && !this.isLagging) {
+      primary.host.report(`the copy on node ${nodeId} is out of sync: ${cause}`, error);
+      if (this.isStandby) this.stored = Math.max(this.stored, primary.positionOwedBy(nodeId));
+    }
+    this.isOut = this.isLagging = true;
+    this.retryAtMs = primary.host.clock.nowMs() + RETRY_MS;
     this.joinsAt = this.stream = undefined;
     this.helloId = '';
   }
 
   receive(message: ReplicaMessage): void {
     const { stream } = this;
+    this.isSilent = false;
     if (message.kind === 'welcome') {
       if (message.id !== this.helloId) return;
       const { token, tail } = message;
       this.helloId = '';
-      this.stream = { token, tail, nextChunk: undefined, sentBytes: 0, storedBytes: 0, steps: 0 };
+      const lease = this.greetedLease;
+      this.stream = { token, tail, lease, nextChunk: undefined, sentBytes: 0, storedBytes: 0, steps: 0 };
     } else if (message.token !== stream?.token) return;
     else if (message.kind === 'lost' && message.failure) this.giveUp(message.failure);
     else if (message.kind === 'lost') this.stream = undefined;
@@ -106,6 +156,7 @@ export class Feed {
       if (message.steps > stream.steps) this.silentMs = 0;
       stream.steps = message.steps;
       stream.storedBytes = message.offset;
+      this.hasRoom = message.hasRoom;
       if (stream.nextChunk !== undefined) this.advance(message.stored, message.applied);
     }
   }
@@ -113,13 +164,17 @@ export class Feed {
   private advance(stored: number, applied: number): void {
     this.stored = this.keptAfter = stored;
     this.applied = applied;
+    if (stored >= this.primary.position) this.isLagging = false;
   }
 
   private *run(): Task {
     try {
-      const log = yield* this.primary.openLog();
+      const { host, bell } = this.primary;
+      while (this.isLagging && !this.isOut && host.clock.nowMs() < this.retryAtMs) yield bell.wait();
+      const log = yield* this.primary.reopenLog();
       while (!this.isOut && !this.isLevelWith(log)) yield* this.step(log);
     } catch (error) {
+      if (error instanceof StoreFault) this.primary.noteFault(error);
       this.giveUp('its log could not be sent', error);
     }
     this.isRunning = false;
@@ -129,6 +184,7 @@ export class Feed {
   private isLevelWith({ nextChunk, tail }: CopyLog): boolean {
     const { stream } = this;
     if (stream?.nextChunk !== nextChunk || stream.storedBytes < stream.sentBytes) return false;
+    if (this.hasRoom === undefined || stream.lease !== this.currentLease) return false;
     return this.applied === tail.position && (this.isListed || this.joinsAt !== undefined);
   }
 
@@ -136,6 +192,7 @@ export class Feed {
     const { stream } = this;
     if (!stream) yield* this.greet();
     else if (stream.nextChunk === undefined) yield* this.compare(log, stream);
+    else if (this.isPresent && stream.lease !== this.currentLease) this.stream = undefined;
     else if (stream.nextChunk < log.nextChunk && hasRoom(stream)) yield* this.ship(log, stream, stream.nextChunk);
     else if (stream.nextChunk === log.nextChunk && !this.isListed && this.joinsAt === undefined) {
       this.joinsAt = log.tail.position;
@@ -146,7 +203,7 @@ export class Feed {
   private *greet(): Task {
     const { host } = this.primary;
     const isFirst = this.helloId === '';
-    this.helloId ||= host.uniqueId();
+    if (isFirst) [this.helloId, this.greetedLease] = [host.uniqueId(), this.currentLease];
     if (isFirst || this.isTimeToRepeat()) {
       const { epoch, version } = this.primary.situation.placement;
       this.sentAtMs = host.clock.nowMs();
@@ -156,24 +213,30 @@ export class Feed {
   }
 
   private *compare(log: CopyLog, stream: Stream): Task {
+    const { primary, nodeId } = this;
     const { tail } = stream;
-    const nextChunk = tail && (yield* log.locate(tail));
+    const isDamaged = !this.isRebuilt && primary.situation.placement.lineage?.damaged?.includes(nodeId);
+    const nextChunk = tail && !isDamaged ? yield* log.locate(tail) : undefined;
     if (stream !== this.stream) return;
-    if (tail && nextChunk !== undefined && tail.position >= this.stored) {
+    const { lineage } = primary.situation.placement;
+    const owed = Math.max(this.stored, this.isStandby ? primary.positionOwedBy(nodeId) : 0);
+    if (tail && nextChunk !== undefined && tail.position >= owed) {
       stream.nextChunk = nextChunk;
+      this.lease = stream.lease;
       this.advance(tail.position, Math.min(this.applied, tail.position));
       this.send(stream, { kind: 'chunks', token: stream.token, offset: 0, chunks: [] });
-      this.primary.review();
-    } else if (this.mayBeListed || this.joinsAt !== undefined) {
-      this.keptAfter = Number.POSITIVE_INFINITY;
-      this.isAhead = tail !== undefined && (tail.epoch - log.tail.epoch || tail.position - log.tail.position) > 0;
-      if (!this.isAhead) return this.giveUp('its log has diverged, is damaged or ends too early');
-      this.primary.host.report(`the copy on node ${this.nodeId} has commits that the primary lacks`);
+      primary.review();
+    } else if (tail && primary.proposer.isClaimed && isForeign(lineage, tail) && !log.holds(tail)) {
       this.giveUp();
-    } else yield* this.rebuild(log, stream);
+      primary.meetRival(nodeId, tail);
+    } else if (this.mayBeListed || this.joinsAt !== undefined) {
+      this.giveUp('its log has diverged, is damaged or ends too early');
+      this.keptAfter = Number.POSITIVE_INFINITY;
+      this.stored = UNKNOWN;
+    } else yield* this.rebuild(log, stream, tail !== undefined && (log.holds(tail) || isSpent(lineage, tail)));
   }
 
-  private *rebuild(log: CopyLog, stream: Stream): Task {
+  private *rebuild(log: CopyLog, stream: Stream, isOldSpent: boolean): Task {
     const snapshot = log.snapshot();
     this.primary.host.report(`rebuilding the copy on node ${this.nodeId} from a snapshot`);
     this.stored = this.applied = UNKNOWN;
@@ -183,7 +246,7 @@ export class Feed {
         if (isLast || !hasRoom(stream)) yield* this.awaitProgress(stream);
         else {
           const batch = yield* snapshot.next();
-          this.send(stream, { kind: 'snapshot', token: stream.token, offset: stream.sentBytes, batch });
+          this.send(stream, { kind: 'snapshot', token: stream.token, offset: stream.sentBytes, batch, isOldSpent });
           isLast = batch.isLast;
         }
       }
@@ -192,6 +255,7 @@ export class Feed {
     }
     // Starting again at once would keep other databases from their turn at repair.
     if (stream !== this.stream) this.giveUp('its snapshot did not arrive whole');
+    else this.isRebuilt = true;
     this.stream = undefined;
   }
 
@@ -229,10 +293,13 @@ export class Feed {
   private *pause(): Task {
     const { host, bell } = this.primary;
     if (!this.isPresent) return this.giveUp('its node has no lease');
-    if (this.silentMs >= LIMITS.replicaSilenceMs) return this.giveUp('it has stopped making progress');
+    if (this.silentMs >= LIMITS.replicaSilenceMs) {
+      this.isSilent = true;
+      return this.giveUp('it has stopped making progress');
+    }
     const startMs = host.clock.nowMs();
     yield bell.wait();
-    // Any more was this node's own delay.
+    // Count at most one tick: a longer gap means that this node stalled, not the replica.
     this.silentMs += Math.min(host.clock.nowMs() - startMs, TICK_MS);
   }
 }

@@ -1,8 +1,8 @@
 // Gives a copy's state machines their database, on its executor.
 
 import { randomUUID } from 'node:crypto';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, readdir, rename, rm } from 'node:fs/promises';
+import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SqlError } from '../../base/errors.ts';
 import type { Lease } from '../../base/lease.ts';
@@ -10,8 +10,11 @@ import { awaited, type Task } from '../../base/task.ts';
 import { terminated } from '../../executor/backend.ts';
 import type { Database } from '../../executor/database.ts';
 import { SchemaCache } from '../../executor/ddl/cache.ts';
+import { displacedDirectory } from '../../executor/node.ts';
+import { minCopiesOf } from '../../executor/replication.ts';
 import type { ThrottlerSettings } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Seed } from '../../storage/contract.ts';
+import { ifMissing, syncFolders } from '../../storage/level/folders.ts';
 import { openSeed } from '../../storage/store.ts';
 import type { Placement } from '../contract.ts';
 import { bytesOf, type CopyHost, type Message, type Timers } from './contract.ts';
@@ -27,6 +30,7 @@ export interface Switchboard {
   send(databaseId: string, nodeId: string, message: Message): void;
   watch(databaseId: string): void;
   propose(databaseId: string, version: number, next: Placement): Promise<void>;
+  takeFloorTurn(): number;
   report(databaseId: string, what: string, error?: unknown): void;
 }
 
@@ -68,6 +72,10 @@ export class DatabaseHost implements CopyHost {
     return join(this.database.directory, 'seed');
   }
 
+  minCopies(width: number): number {
+    return minCopiesOf(this.database.options, width);
+  }
+
   *openLog(): Task<CopyLog> {
     return (yield* awaited(this.database.handle.open(), 'io')).log;
   }
@@ -90,6 +98,10 @@ export class DatabaseHost implements CopyHost {
 
   installSeed(): Task {
     return awaited(this.replaceStore(), 'io');
+  }
+
+  displaceStore(): Task {
+    return awaited(this.setStoreAside(), 'io');
   }
 
   spawn(task: Task): void {
@@ -117,6 +129,10 @@ export class DatabaseHost implements CopyHost {
     return awaited(this.switchboard.propose(this.database.record.id, version, next), 'io');
   }
 
+  takeFloorTurn(): number {
+    return this.switchboard.takeFloorTurn();
+  }
+
   /** A client whose commit may have gone through must not hear that nothing was done. */
   evict(refusal: SqlError): void {
     for (const backend of [...this.database.backends]) {
@@ -141,16 +157,29 @@ export class DatabaseHost implements CopyHost {
     await database.handle.close();
   }
 
+  private async setStoreAside(): Promise<void> {
+    const { directory, record, executor } = this.database;
+    const { dataDirectory } = executor.node;
+    const [store, shelf] = [join(directory, 'store'), displacedDirectory(dataDirectory, record.id)];
+    await this.closeStore();
+    if (!(await readdir(store).catch(ifMissing))?.length) return;
+    const target = join(shelf, new Date().toISOString().replaceAll(':', ''));
+    await mkdir(shelf, { recursive: true });
+    await rename(store, target);
+    await syncFolders(shelf, dataDirectory);
+    const place = `${relative(dataDirectory, target)} on node ${this.nodeId}`;
+    this.report(`a copy that may have commits which the primary lacks has been kept in ${place}`);
+  }
+
   /** A crash between the renames leaves no store, which is a damaged copy that is not in sync. */
   private async replaceStore(): Promise<void> {
     const { directory } = this.database;
     const [store, old] = [join(directory, 'store'), join(directory, 'old')];
     await this.closeStore();
     await rm(old, { recursive: true, force: true });
-    await rename(store, old).catch((error) => (error.code === 'ENOENT' ? undefined : Promise.reject(error)));
+    await rename(store, old).catch(ifMissing);
     await rename(this.seedDirectory, store);
-    const folder = await open(directory, 'r');
-    await folder.sync().finally(() => folder.close());
-    await rm(old, { recursive: true });
+    await syncFolders(directory, directory);
+    await rm(old, { recursive: true, force: true });
   }
 }

@@ -1,18 +1,22 @@
 // Where a database's copies belong, and the next step towards that. Every function is pure.
 // 1. Only a copy listed as in sync is promoted, and only once the old primary's lease has ended or it has stopped.
 // 2. Only a serving primary lists a copy. Anybody may strike one off, which makes the primary wait for less.
-// 3. A copy is removed only when enough others are in sync.
+// 3. A copy is removed only when enough others are in sync and the primary has proven its files, or with its node.
 
 import { crc32 } from 'node:zlib';
 import type { Options } from '../../governor/options.ts';
+import type { Mark } from '../../storage/contract.ts';
 import type { Member, Placement } from '../contract.ts';
 import type { Incarnation } from './contract.ts';
+import { freshLineage, isProven, lastTermOf } from './lineage.ts';
 
 /** A node that is away for more removals than this keeps its files until the database is dropped. */
 const RETIRED_KEPT = 32;
 
 export interface Wishes extends Pick<Options, 'replicas' | 'replication' | 'primary_node'> {
   readonly databaseId: string;
+  /** How many of its replicas should be ones that could be promoted, before an `rdonly` node gets any. */
+  readonly standbys: number;
 }
 
 export interface Load {
@@ -24,7 +28,10 @@ export interface Roster {
   member(nodeId: string): Member | undefined;
   members(): Member[];
   loadOf(nodeId: string): Readonly<Load>;
-  /** Whether it has been gone for so long that its copies should be replaced. */
+  /** The nodes that could be primaries, those that are down included. */
+  leaders(): number;
+  isDropped(nodeId: string): boolean;
+  /** Whether it has been dropped, or gone for so long that its copies should be replaced. */
   isLost(nodeId: string): boolean;
 }
 
@@ -48,7 +55,13 @@ export function firstPlacement(wishes: Wishes, roster: Roster): Placement | unde
     if (!member) break;
     placement = withCopy(placement, member);
   }
-  return { ...placement, inSync: placement.copies };
+  // A node that is down counts, so a database made during maintenance is as safe as the others.
+  const width = Math.min(wishes.replicas + 1 - placement.rdonly.length, roster.leaders());
+  return changed(placement, { inSync: placement.copies, width, lineage: freshLineage(primary.id) });
+}
+
+export function widthOf({ width, copies, rdonly }: Placement): number {
+  return width ?? copies.length - rdonly.length;
 }
 
 export function hasPrimary({ primary, incarnation }: Placement, roster: Roster): boolean {
@@ -57,22 +70,38 @@ export function hasPrimary({ primary, incarnation }: Placement, roster: Roster):
 
 /** Leaves out the version of a stored placement. */
 export function changed(placement: Placement, changes: Partial<Placement>): Placement {
-  const { primary, incarnation, epoch, copies, inSync, rdonly, retired } = placement;
-  return { primary, incarnation, epoch, copies, inSync, rdonly, retired, ...changes };
+  const { primary, incarnation, epoch, copies, inSync, rdonly, retired, lineage, appeal } = placement;
+  const width = widthOf(placement);
+  const next = { primary, incarnation, epoch, copies, inSync, rdonly, retired, width, lineage, appeal, ...changes };
+  return { ...next, width: Math.max(next.width, next.inSync.filter((id) => !next.rdonly.includes(id)).length) };
 }
 
 export function ledBy(placement: Placement, { id, incarnation }: Incarnation): Placement {
-  return changed(placement, { primary: id, incarnation, epoch: placement.epoch + 1 });
+  return changed(placement, { primary: id, incarnation, epoch: placement.epoch + 1, appeal: undefined });
 }
 
 /** For a placement that has no primary. An old primary that is back has the longest log. */
 export function promotion(placement: Placement, wishes: Wishes, roster: Roster): Placement | undefined {
-  const returned = roster.member(placement.primary);
-  // It strikes the absent off itself, once its store has opened. If that is damaged, they are needed.
-  if (returned) return ledBy(placement, returned);
-  const successor = successorOf(placement, wishes, roster);
-  if (!successor) return undefined;
-  return ledBy({ ...placement, inSync: placement.inSync.filter((id) => roster.member(id)) }, successor);
+  // It strikes the absent off itself, once it has proven its files. If it cannot, they are needed.
+  const successor = roster.member(placement.primary) ?? successorOf(placement, wishes, roster);
+  return successor && ledBy(placement, successor);
+}
+
+/** Makes the history of one copy, which ends at `tail`, the database's. The others are brought into line with it. */
+export function forcedPromotion(placement: Placement, member: Member, tail: Mark): Placement {
+  const { lineage, copies, rdonly, retired } = placement;
+  const others = (ids: readonly string[]): string[] => ids.filter((id) => id !== member.id);
+  const lastTerm = Math.max(lastTermOf(lineage), lineage?.rival?.tail.epoch ?? 0);
+  return changed(ledBy(placement, member), {
+    ...{
+      copies: [member.id, ...others(copies)],
+      inSync: [member.id],
+      rdonly: others(rdonly),
+      retired: others(retired),
+    },
+    width: 1,
+    lineage: freshLineage(member.id, tail, lastTerm),
+  });
 }
 
 export function successorOf(placement: Placement, wishes: Wishes, roster: Roster): Member | undefined {
@@ -82,21 +111,37 @@ export function successorOf(placement: Placement, wishes: Wishes, roster: Roster
 
 /** What the node of a live primary should do next, if anything. */
 export function nextRepair(placement: Placement, wishes: Wishes, roster: Roster): Repair | undefined {
-  const { primary, copies, inSync, rdonly } = placement;
+  const { primary, copies, inSync, rdonly, retired } = placement;
   const swap = (next: Placement): Repair => ({ kind: 'swap', next });
   const present = membersAmong(copies, roster);
   const recast = present.find(({ id, role }) => id !== primary && rdonly.includes(id) !== (role === 'rdonly'));
   if (recast) return swap(withCopy(withoutCopy(placement, recast.id), recast));
   const successor = wantedSuccessor(placement, wishes, roster);
-  if (successor && inSync.includes(successor.id)) return { kind: 'move', successor };
   const newcomer = successor && !copies.includes(successor.id) ? successor : wantedCopy(placement, wishes, roster);
   if (newcomer) return swap(withCopy(placement, newcomer));
+  const dropped = copies.find((id) => id !== primary && roster.isDropped(id));
+  // Its files stay unless the primary is known to have all that they hold.
+  if (dropped) return swap({ ...withoutCopy(placement, dropped), ...(!isProven(placement) && { retired }) });
+  const narrowed = changed(placement, { width: Math.min(widthOf(placement), roster.leaders()) });
+  if (widthOf(narrowed) < widthOf(placement)) return swap(narrowed);
+  if (successor && inSync.includes(successor.id)) return { kind: 'move', successor };
   const sound = present.filter(({ id }) => inSync.includes(id));
   const absent = copies.find((id) => !roster.member(id));
-  if (absent && sound.length > wishes.replicas) return swap(withoutCopy(placement, absent));
-  if (sound.length < present.length) return { kind: 'mend' };
+  const remove = (id: string): Repair => (isProven(placement) ? swap(withoutCopy(placement, id)) : { kind: 'mend' });
+  if (absent && sound.length > wishes.replicas) return remove(absent);
+  if (sound.length < present.length || isTermDue(placement, roster)) return { kind: 'mend' };
   if (sound.length <= wishes.replicas + 1) return undefined;
-  return swap(withoutCopy(placement, leastUseful(sound, primary, wishes, roster).id));
+  return remove(leastUseful(sound, primary, wishes, roster).id);
+}
+
+/** Whether a term should begin without waiting for a client, since the lineage does not say where the log ends. */
+function isTermDue({ primary, copies, inSync, rdonly, epoch, lineage }: Placement, roster: Roster): boolean {
+  if (lineage && !lineage.witnesses) return false;
+  const isWitness = lineage?.witnesses?.[primary] === roster.member(primary)?.incarnation;
+  // A witness can prove its files by itself only until its node restarts.
+  if (isWitness) return lineage?.epoch !== epoch && copies.some((id) => !roster.member(id));
+  // Any other needs a second copy for that. With `async` it may also have commits that it has yet to send.
+  return inSync.some((id) => id !== primary && !rdonly.includes(id) && roster.member(id));
 }
 
 function wantedSuccessor(placement: Placement, wishes: Wishes, roster: Roster): Member | undefined {
@@ -109,7 +154,8 @@ function wantedCopy({ primary, copies, rdonly }: Placement, wishes: Wishes, rost
   if (wishes.replicas === 0) return undefined;
   const kept = copies.filter((id) => !roster.isLost(id));
   const isShort = kept.length <= wishes.replicas;
-  if (!isShort && kept.some((id) => id !== primary && !rdonly.includes(id))) return undefined;
+  const standbys = kept.filter((id) => id !== primary && !rdonly.includes(id));
+  if (!isShort && standbys.length >= wishes.standbys) return undefined;
   const member = bestNewCopy(copies, wishes, roster);
   return isShort || member?.role === 'replica' ? member : undefined;
 }
@@ -125,13 +171,13 @@ function bestPrimary(candidates: Member[], wishes: Wishes, roster: Roster): Memb
   });
 }
 
-/** First one that could be promoted, if there is none yet; then by cell, then by load. */
+/** First one that could be promoted, while there are too few; then by cell, then by load. */
 function bestNewCopy(copies: readonly string[], wishes: Wishes, roster: Roster): Member | undefined {
   const holders = membersAmong(copies, roster);
-  const hasStandby = holders.filter(({ role }) => role === 'replica').length > 1;
+  const hasStandbys = holders.filter(({ role }) => role === 'replica').length > wishes.standbys;
   const candidates = roster.members().filter(({ id, state }) => state === 'serving' && !copies.includes(id));
   return least(candidates, wishes, ({ id, role, cell }) => [
-    Number(!hasStandby && role === 'rdonly'),
+    Number(!hasStandbys && role === 'rdonly'),
     holders.filter((holder) => holder.cell === cell).length,
     roster.loadOf(id).copies,
   ]);
@@ -141,7 +187,7 @@ function leastUseful(holders: Member[], primary: string, wishes: Wishes, roster:
   const others = holders.filter(({ id }) => id !== primary);
   const standbys = others.filter(({ role }) => role === 'replica');
   return least(others, wishes, (member) => [
-    Number(standbys.length === 1 && standbys[0] === member),
+    Number(standbys.length <= wishes.standbys && standbys.includes(member)),
     -holders.filter(({ cell }) => cell === member.cell).length,
     -roster.loadOf(member.id).copies,
   ]) as Member;
@@ -169,5 +215,6 @@ function withoutCopy(placement: Placement, nodeId: string): Placement {
   const without = (ids: readonly string[]): string[] => ids.filter((id) => id !== nodeId);
   const { copies, inSync, rdonly } = placement;
   const retired = [...placement.retired, nodeId].slice(-RETIRED_KEPT);
-  return changed(placement, { copies: without(copies), inSync: without(inSync), rdonly: without(rdonly), retired });
+  const rest = { copies: without(copies), inSync: without(inSync), rdonly: without(rdonly), retired };
+  return changed(placement, { ...rest, width: Math.min(widthOf(placement), rest.copies.length - rest.rdonly.length) });
 }

@@ -1,45 +1,55 @@
 // One term of a copy as the primary.
+//
+//   opening -> gathering -> serving <-> finishing -> yielding      Any of them may end.
+//
 // 1. It serves and acknowledges only while it holds the lease that the placement names, and ends when it does not.
 // 2. With `sync`, a commit is released once every copy that might be listed as in sync has stored it. So it waits for
 //    a copy before it proposes to list it, and until it has seen a placement without it.
-// 3. A proposal may take effect at any time until the placement's version changes, so it is repeated until then.
-//    A term starts with one, which voids those of any earlier term.
-// 4. It serves nothing until the listed copies have its whole log, so a failover takes back no row that was read.
-// 5. Its own files may be old or damaged. If it finds so before it serves, it gives way to a listed copy.
+// 3. A copy that has every released commit stays listed while `min_copies` needs it. Commits are refused meanwhile.
+// 4. While opening it proves its files. While gathering it waits until the listed copies have its whole log, so that
+//    a failover takes back no row that was read.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import { LagThrottler, type ReplicaState } from '../../governor/lag-throttler.ts';
-import type { CopyLog } from '../../storage/contract.ts';
-import type { Placement } from '../contract.ts';
+import type { CopyLog, Mark } from '../../storage/contract.ts';
+import { StoreFault } from '../../storage/disk.ts';
 import { Backlog } from './backlog.ts';
 import type { Incarnation, ReplicaMessage, Situation } from './contract.ts';
-import { commitUnknown, noPrimary } from './errors.ts';
+import { commitUnknown, copiesLost, noPrimary, unproven } from './errors.ts';
 import { Feed } from './feed.ts';
-import { changed, ledBy } from './placement.ts';
-import { Role, TICK_MS } from './role.ts';
+import { lastTermOf, ORIGIN } from './lineage.ts';
+import { widthOf } from './placement.ts';
+import { judge, RollCall, rivalry } from './proof.ts';
+import { Proposer } from './proposer.ts';
+import { Role } from './role.ts';
 
 /** A successor further behind than this would keep clients waiting while it applies. */
 const HANDOVER_LAG_MS = 500;
 const HANDOVER_PATIENCE_MS = 2000;
+/** Between two searches for a successor, by a primary whose store keeps failing. */
+const FAULT_REST_MS = 1000;
 
 export class Primary extends Role {
   /** A handover starts no transaction while `finishing`, and no commit while `yielding`. */
   phase: 'opening' | 'gathering' | 'serving' | 'finishing' | 'yielding' = 'opening';
   /** Why it ended. */
   refusal: SqlError | undefined = undefined;
+  /** Whether it ended with commits that a listed copy may lack. */
+  hasUnsent = false;
   readonly backlog = new Backlog();
   readonly throttler = this.host.throttling && new LagThrottler(this.host.throttling);
   readonly feeds = new Map<string, Feed>();
-  /** Of the last commit that is synced here. */
+  readonly proposer = new Proposer(this);
+  /** Of the last commit that is synced here, and of the last that readers may see. */
   position = 0;
+  released = 0;
   private readonly term = this.situation.placement;
-  /** The version that the latest proposal would replace. */
-  private proposedAt = this.term.version;
-  private isProposing = false;
-  private successor: Incarnation | undefined = undefined;
-  private isDamaged = false;
+  private readonly rollCall = new RollCall(this);
+  private startTail = ORIGIN;
+  private isAwaitingCopies = false;
+  private faultRestsUntilMs = 0;
 
   get isServing(): boolean {
     return this.phase === 'serving' && this.mayCommit;
@@ -58,17 +68,35 @@ export class Primary extends Role {
     return position;
   }
 
-  /** The copy to give way to. */
-  private get heir(): Feed | undefined {
-    if (this.phase !== 'opening' && this.phase !== 'gathering') return undefined;
-    const isBetter = (feed: Feed): boolean => feed.isAhead || (this.isDamaged && feed.isPresent);
-    return [...this.feeds.values()].find((feed) => feed.isListed && !feed.isRdonly && isBetter(feed));
+  get minCopies(): number {
+    return this.host.isSync ? this.host.minCopies(widthOf(this.situation.placement)) : 1;
   }
 
-  /** Whether a commit waits for etcd to strike a copy off. */
-  private get awaitsEtcd(): boolean {
-    const isInTheWay = (feed: Feed): boolean => feed.isOut && feed.mayBeListed && feed.stored < this.position;
-    return this.host.isSync && [...this.feeds.values()].some((feed) => !feed.isRdonly && isInTheWay(feed));
+  /** Those that could store a commit now, itself included. */
+  get liveCopies(): number {
+    return this.countCopies((feed) => feed.isLive);
+  }
+
+  get isShort(): boolean {
+    return this.liveCopies < this.minCopies;
+  }
+
+  /** Whether it may be this node that is cut off, so that the other copies would do better without it. */
+  get isIsolated(): boolean {
+    return this.countCopies((feed) => feed.isSilent && feed.isListed && feed.isPresent) > 1 && this.isShort;
+  }
+
+  /** Whether every listed copy has its whole log, or has been given up on. */
+  get isGathered(): boolean {
+    const isBehind = (feed: Feed): boolean => feed.isStandby && feed.deservesListing && feed.stored < this.position;
+    return this.phase === 'gathering' && this.countCopies(isBehind) === 1;
+  }
+
+  /** Whether a commit waits for a change to the placement. */
+  get awaitsEtcd(): boolean {
+    if (this.released >= this.position) return false;
+    const isInTheWay = (feed: Feed): boolean => !feed.deservesListing && feed.mayBeListed;
+    return !this.proposer.mayAcknowledge || (this.host.isSync && this.countCopies(isInTheWay) > 1);
   }
 
   start(): void {
@@ -80,9 +108,16 @@ export class Primary extends Role {
     const { placement } = situation;
     const before = this.situation.placement;
     this.situation = situation;
-    if (placement.epoch !== this.term.epoch) this.end(noPrimary('this node is no longer the primary'));
+    const isDeposed = placement.epoch !== this.term.epoch || placement.primary !== this.host.nodeId;
+    if (isDeposed) this.end(noPrimary('this node is no longer the primary'));
+    else if (placement.lineage?.rival) this.end(unproven(rivalry(placement.lineage.rival.nodeId)));
+    const { exit } = this.proposer;
+    if (exit?.kind === 'give way' && !placement.inSync.includes(exit.heir))
+      this.end(noPrimary('its copies are changing'));
     if (this.hasEnded) return;
-    if (this.successor && placement.version !== before.version) this.resume();
+    if (exit?.kind === 'hand over' && placement.version !== before.version && !this.mayLead(exit.successor))
+      this.resume();
+    if (placement.appeal?.heir) this.giveWayTo(placement.appeal.heir);
     for (const feed of this.feeds.values()) {
       const { nodeId, isRdonly } = feed;
       const isKept = placement.copies.includes(nodeId) && placement.rdonly.includes(nodeId) === isRdonly;
@@ -98,7 +133,8 @@ export class Primary extends Role {
   }
 
   receive(from: string, message: ReplicaMessage): void {
-    this.feeds.get(from)?.receive(message);
+    if (this.phase === 'opening') this.rollCall.receive(from, message);
+    else this.feeds.get(from)?.receive(message);
     this.review();
   }
 
@@ -113,19 +149,17 @@ export class Primary extends Role {
   review(): void {
     if (!this.host.holdsLease(this.term.incarnation)) this.end(noPrimary('its node has lost touch with etcd'));
     if (this.hasEnded) return;
-    const isClaimed = this.situation.placement.version > this.term.version;
-    if (this.phase === 'gathering' && isClaimed && this.storedByAll() >= this.position) this.phase = 'serving';
-    if (this.phase !== 'opening' && this.phase !== 'gathering') {
-      this.host.log?.release(this.host.isSync ? this.storedByAll() : this.position);
-    }
+    const { proposer } = this;
+    if (this.phase === 'gathering' && proposer.isClaimed && this.storedByAll() >= this.position) this.phase = 'serving';
+    if (this.released < this.position) this.release();
     let applied = this.position;
-    for (const feed of this.feeds.values()) applied = Math.min(applied, feed.applied);
+    for (const feed of this.feeds.values()) {
+      applied = Math.min(applied, feed.applied);
+      if (feed.isOut && this.phase !== 'opening' && this.needs(feed)) feed.retry();
+    }
     this.backlog.forgetUpTo(applied);
     if (this.throttler) this.informThrottler(this.throttler);
-    if (!this.isProposing && this.hasProposal()) {
-      this.isProposing = true;
-      this.host.spawn(this.propose());
-    }
+    proposer.review();
     this.bell.ring();
   }
 
@@ -133,11 +167,70 @@ export class Primary extends Role {
     if (this.hasEnded) return;
     this.hasEnded = true;
     this.refusal = refusal;
+    this.hasUnsent =
+      this.proposer.isClaimed && (this.storedByAll() < this.position || this.host.log?.isQuiet === false);
+    this.proposer.stop();
     for (const feed of this.feeds.values()) feed.giveUp();
     this.host.log?.release(Number.POSITIVE_INFINITY, commitUnknown());
     this.host.evict(refusal);
     this.spawn(this.awaitQuiet());
     this.bell.ring();
+  }
+
+  /** An idle store is closed during a term, and its files may have been lost or replaced since. */
+  *reopenLog(): Task<CopyLog> {
+    let cause = 'its files were replaced';
+    try {
+      const log = yield* this.openLog();
+      if (log.tail.position >= this.position) return log;
+    } catch (error) {
+      if (!(error instanceof StoreFault)) throw error;
+      cause = error.message;
+    }
+    this.end(noPrimary(cause));
+    throw this.refusal;
+  }
+
+  /** The position that a listed copy has, going by etcd's record at the start of the term. */
+  positionOwedBy(nodeId: string): number {
+    const { lineage } = this.term;
+    const hasWrittenAll = lineage?.writer === nodeId && lastTermOf(lineage) === this.startTail.epoch;
+    return hasWrittenAll ? this.startTail.position : (lineage?.floor.position ?? 0);
+  }
+
+  storedByAll(): number {
+    let position = this.position;
+    for (const feed of this.feeds.values()) {
+      const isAwaited = !feed.isRdonly && (feed.mayBeListed || feed.joinsAt !== undefined);
+      if (isAwaited) position = Math.min(position, feed.stored);
+    }
+    return position;
+  }
+
+  feedsToList(): Feed[] {
+    return [...this.feeds.values()].filter((feed) => feed.deservesListing || this.needs(feed));
+  }
+
+  isListRight(): boolean {
+    for (const feed of this.feeds.values()) {
+      if (feed.isListed !== (feed.deservesListing || this.needs(feed))) return false;
+    }
+    return true;
+  }
+
+  /** Stops serving for good, since this copy and the one on that node have different histories. */
+  meetRival(nodeId: string, tail: Mark): void {
+    this.host.report(rivalry(nodeId));
+    this.phase = this.phase === 'opening' ? 'opening' : 'yielding';
+    this.proposer.exit = { kind: 'rival', nodeId, tail };
+    this.review();
+  }
+
+  /** The store has failed a read or a write. */
+  noteFault(fault: StoreFault): void {
+    if (!this.isServing || this.host.clock.nowMs() < this.faultRestsUntilMs) return;
+    this.faultRestsUntilMs = Number.POSITIVE_INFINITY;
+    this.spawn(this.escape(fault));
   }
 
   /** Brings the copies that are out of sync back in, or gives up on them again. */
@@ -148,23 +241,93 @@ export class Primary extends Role {
   }
 
   /** Hands over to a copy that has every commit. If it cannot, it serves on. */
-  *yieldTo(successor: Incarnation): Task {
-    const { host, bell, backlog } = this;
+  *yieldTo(successor: Incarnation, fault?: StoreFault): Task {
+    const { host, bell, backlog, proposer } = this;
     const feed = this.feeds.get(successor.id);
-    const isFit = (): boolean => feed !== undefined && !feed.isOut && feed.isListed && !feed.isRdonly;
+    if (!feed) return;
+    const isFit = (): boolean => feed.isLive && !this.isAwaitingCopies && proposer.exit === undefined;
     const untilMs = host.clock.nowMs() + HANDOVER_PATIENCE_MS;
-    const isBehind = (nowMs: number): boolean => backlog.lagMs(feed?.applied ?? 0, nowMs) > HANDOVER_LAG_MS;
-    while (isFit() && host.clock.nowMs() < untilMs && isBehind(host.clock.nowMs())) yield bell.wait();
-    if (!feed || !isFit() || !this.isServing) return;
+    const isUnready = (): boolean =>
+      feed.hasRoom === undefined || backlog.lagMs(feed.applied, host.clock.nowMs()) > HANDOVER_LAG_MS;
+    if (isFit()) feed.askForRoom();
+    while (isFit() && host.clock.nowMs() < untilMs && isUnready()) yield bell.wait();
+    // A successor without room would only hand the database back.
+    const isNoWorse = feed.hasRoom || (feed.hasRoom === false && !fault && host.log?.hasRoom === false);
+    if (!isFit() || !isNoWorse || !this.isServing) return;
+    if (fault) host.report(`the primary gives way to node ${successor.id}: ${fault.message}`, fault);
     this.phase = 'finishing';
     const holdEndsAtMs = host.clock.nowMs() + LIMITS.handOverHoldMs;
     while (isFit() && host.hasTransactions && host.clock.nowMs() < holdEndsAtMs) yield bell.wait();
     this.phase = 'yielding';
     while (isFit() && (host.log?.isQuiet === false || feed.stored < this.position)) yield bell.wait();
-    if (isFit()) this.successor = successor;
-    else this.resume();
+    if (isFit()) proposer.exit = { kind: 'hand over', successor, isDamaged: fault?.code === SqlState.dataCorrupted };
+    else if (!proposer.exit) this.resume();
     this.review();
-    while (this.successor && !this.hasEnded) yield bell.wait();
+    while (proposer.exit && !this.hasEnded) yield bell.wait();
+  }
+
+  /** Before it is closed: records that the log ends here, which spares the next term from proving so. */
+  *seal(): Task {
+    if (this.phase !== 'serving' || this.host.log?.isQuiet === false) return;
+    this.phase = 'yielding';
+    yield* this.proposer.seal();
+  }
+
+  /** Itself, and the other copies that could be promoted and pass the test. */
+  private countCopies(test: (feed: Feed) => boolean): number {
+    let count = 1;
+    for (const feed of this.feeds.values()) if (!feed.isRdonly && test(feed)) count++;
+    return count;
+  }
+
+  /** Whether a copy that is out of touch stays listed, and so can be promoted if this one is lost as well. */
+  private needs(feed: Feed): boolean {
+    if (!feed.isStandby || feed.deservesListing || feed.stored < this.released) return false;
+    return this.countCopies((other) => other.deservesListing) < this.minCopies;
+  }
+
+  private release(): void {
+    const isBacked = this.countCopies((feed) => feed.isListed) >= this.minCopies;
+    if (isBacked && this.proposer.mayAcknowledge) {
+      this.released = Math.max(this.released, this.host.isSync ? this.storedByAll() : this.position);
+      this.host.log?.release(this.released);
+    }
+    if (this.released >= this.position || this.isAwaitingCopies || !this.isShort) return;
+    this.isAwaitingCopies = true;
+    this.spawn(this.awaitCopies());
+  }
+
+  /** Commits that were logged before the copies were lost can be neither acknowledged nor taken back. */
+  private *awaitCopies(): Task {
+    const { host, bell } = this;
+    const untilMs = host.clock.nowMs() + LIMITS.neededCopyMs;
+    // This task also keeps the store open, which must hide those commits until the copies have them.
+    for (let awaited = this.position; !this.hasEnded && this.released < awaited; yield bell.wait()) {
+      if (!this.isShort) continue;
+      awaited = this.position;
+      if (host.clock.nowMs() >= untilMs) host.log?.abandon(copiesLost());
+    }
+    this.isAwaitingCopies = false;
+    this.review();
+  }
+
+  private mayLead({ id, incarnation }: Incarnation): boolean {
+    return this.feeds.get(id)?.isLive === true && this.situation.present.get(id)?.incarnation === incarnation;
+  }
+
+  private giveWayTo(heir: string): void {
+    if (this.phase !== 'serving' || !this.isIsolated || !this.feeds.get(heir)?.isStandby) return;
+    this.host.report(`the primary gives way to node ${heir}, which reaches the copies that this one cannot`);
+    this.phase = 'yielding';
+    this.proposer.exit = { kind: 'give way', heir, isUnfit: false, isDamaged: false };
+  }
+
+  private *escape(fault: StoreFault): Task {
+    for (const { nodeId: id } of [...this.feeds.values()]) {
+      const incarnation = this.situation.present.get(id)?.incarnation;
+      if (incarnation !== undefined) yield* this.yieldTo({ id, incarnation }, fault);
+    }
+    this.faultRestsUntilMs = this.host.clock.nowMs() + FAULT_REST_MS;
   }
 
   /** A copy that has been given up on is left out, so a dead replica holds up writes only until then. */
@@ -172,9 +335,9 @@ export class Primary extends Role {
     const { backlog, position, situation } = this;
     const nowMs = this.host.clock.nowMs();
     const replicas: ReplicaState[] = [];
-    for (const { nodeId, isRdonly, isOut, applied } of this.feeds.values()) {
-      const cell = situation.present.get(nodeId);
-      if (isRdonly || isOut || applied < 0 || cell === undefined) continue;
+    for (const { nodeId, isRdonly, isOut, isLagging, applied } of this.feeds.values()) {
+      const cell = situation.present.get(nodeId)?.cell;
+      if (isRdonly || isOut || isLagging || applied < 0 || cell === undefined) continue;
       const lagMs = applied < position ? backlog.lagMs(applied, nowMs) : undefined;
       replicas.push({ nodeId, cell, appliedCost: backlog.costUpTo(applied), lagMs });
     }
@@ -182,78 +345,60 @@ export class Primary extends Role {
   }
 
   private resume(): void {
-    this.successor = undefined;
+    this.proposer.exit = undefined;
     this.phase = 'serving';
   }
 
   private *open(): Task {
+    let log: CopyLog;
     try {
-      const log = yield* this.openLog();
+      log = yield* this.openLog();
       while (!this.hasEnded && log.unappliedBytes > 0) yield* log.applySome();
       if (this.hasEnded) return;
       log.stopFollowing();
-      this.phase = 'gathering';
-      this.logged(log, 0);
     } catch (error) {
-      const failure = SqlError.from(error);
-      // With `async`, the damaged store may hold commits that no other has.
-      this.isDamaged = failure.code === SqlState.dataCorrupted && this.host.isSync;
-      if (this.heir) this.host.report('the primary is damaged, and gives way to a replica', error);
-      for (this.review(); this.heir && !this.hasEnded; ) yield this.bell.wait();
-      this.end(failure);
-      yield* this.host.closeLog();
+      if (error instanceof StoreFault) yield* this.prove(undefined, error);
+      this.end(SqlError.from(error));
+      return yield* this.host.closeLog();
     }
+    yield* this.prove(log);
+  }
+
+  /** Goes on to gather, or ends the term. */
+  private *prove(log: CopyLog | undefined, fault?: StoreFault): Task {
+    const { host, rollCall, proposer } = this;
+    yield* rollCall.run();
+    if (this.hasEnded) return;
+    const verdict = judge(this.situation, log, rollCall.tails);
+    if (verdict.kind === 'serve') return this.gather(log as CopyLog, verdict.isLossless);
+    if (verdict.kind === 'refuse') return this.end(fault ?? unproven(verdict.cause));
+    if (verdict.kind === 'rival') this.meetRival(verdict.nodeId, verdict.tail);
+    else {
+      const cause = fault?.message ?? 'that copy has commits that this one lacks';
+      host.report(`the primary gives way to node ${verdict.heir}: ${cause}`, fault);
+      proposer.exit = { ...verdict, isDamaged: fault?.code === SqlState.dataCorrupted };
+      this.review();
+    }
+    while (!this.hasEnded) yield this.bell.wait();
+  }
+
+  private gather(log: CopyLog, isLossless: boolean): void {
+    const { lineage } = this.situation.placement;
+    if (lineage && !lineage.isSync && !log.holds(lineage.reach)) {
+      const lost = `the commits after ${log.tail.position}, up to ${lineage.reach.position} at least`;
+      this.host.report(`the failover has left ${lost}, on node ${lineage.writer} alone`);
+    }
+    this.startTail = log.tail;
+    this.released = log.tail.position;
+    this.proposer.begin(log.tail, isLossless);
+    this.phase = 'gathering';
+    for (const feed of this.feeds.values()) {
+      if (feed.isStandby && !this.rollCall.tails.has(feed.nodeId)) feed.giveUp('it does not answer');
+    }
+    this.logged(log, 0);
   }
 
   private *awaitQuiet(): Task {
     while (this.host.log?.isQuiet === false) yield this.bell.wait();
-  }
-
-  private storedByAll(): number {
-    let position = this.position;
-    for (const feed of this.feeds.values()) {
-      const isAwaited = !feed.isRdonly && (feed.mayBeListed || feed.joinsAt !== undefined);
-      if (isAwaited) position = Math.min(position, feed.stored);
-    }
-    return position;
-  }
-
-  private hasProposal(): boolean {
-    if (this.successor || this.heir || this.proposedAt === this.situation.placement.version) return true;
-    for (const feed of this.feeds.values()) if (feed.deservesListing !== feed.isListed) return true;
-    return false;
-  }
-
-  private *propose(): Task {
-    const { host } = this;
-    let sinceMs = host.clock.nowMs();
-    while (!this.hasEnded && this.hasProposal()) {
-      const { version } = this.situation.placement;
-      if (version !== this.proposedAt) sinceMs = host.clock.nowMs();
-      // An etcd that is out of space still renews leases.
-      const isOverdue = host.clock.nowMs() - sinceMs >= LIMITS.primaryWaitMs;
-      if (isOverdue && this.awaitsEtcd) return this.end(noPrimary('etcd takes no changes'));
-      this.proposedAt = version;
-      yield* host.propose(version, this.proposal());
-      const untilMs = host.clock.nowMs() + TICK_MS;
-      while (this.situation.placement.version === version && host.clock.nowMs() < untilMs) yield this.bell.wait();
-    }
-    this.isProposing = false;
-  }
-
-  private proposal(): Placement {
-    const { successor, heir, position, situation } = this;
-    if (heir) {
-      const inSync = situation.placement.inSync.filter((id) => id !== this.host.nodeId);
-      // No lease has this number, so the heir is promoted on first use.
-      return ledBy({ ...situation.placement, inSync }, { id: heir.nodeId, incarnation: 0 });
-    }
-    // A successor may stay unused, and so send nothing, for long. Repair brings back those that are behind.
-    const isKept = (feed: Feed): boolean =>
-      successor ? feed.isListed && feed.stored >= position : feed.deservesListing;
-    const listed = [...this.feeds.values()].filter(isKept);
-    for (const feed of listed) feed.proposedAt = situation.placement.version;
-    const next = changed(situation.placement, { inSync: [this.host.nodeId, ...listed.map((feed) => feed.nodeId)] });
-    return successor ? ledBy(next, successor) : next;
   }
 }

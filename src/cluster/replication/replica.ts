@@ -12,6 +12,8 @@ import { Role } from './role.ts';
 /** After this long without its next batch, a snapshot is let go. */
 const SEED_PATIENCE_MS = 30_000;
 
+type SnapshotShipment = Extract<Shipment, { kind: 'snapshot' }>;
+
 interface Stream {
   readonly helloId: string;
   readonly token: string;
@@ -39,7 +41,8 @@ export class Replica extends Role {
 
   observe(situation: Situation): void {
     this.situation = situation;
-    if (situation.placement.epoch !== this.term.epoch) this.end();
+    const { epoch, primary } = situation.placement;
+    if (epoch !== this.term.epoch || primary !== this.term.primary) this.end();
   }
 
   end(): void {
@@ -151,22 +154,23 @@ export class Replica extends Role {
     }
     this.isConfirmed = false;
     const seed = yield* this.host.openSeed();
-    let lastBytes: number | undefined;
+    let last: SnapshotShipment | undefined;
     try {
-      lastBytes = yield* this.fill(seed, stream);
+      last = yield* this.fill(seed, stream);
     } finally {
       yield* seed.close();
       // It may be what has filled the disk.
-      if (lastBytes === undefined) yield* this.host.discardSeed();
+      if (!last) yield* this.host.discardSeed();
     }
     while (this.isApplying) yield this.bell.wait();
-    if (lastBytes === undefined || stream !== this.stream) return this.lose(stream);
+    if (!last || stream !== this.stream) return this.lose(stream);
+    if (!last.isOldSpent) yield* this.host.displaceStore();
     yield* this.host.installSeed();
-    this.acknowledge(stream, lastBytes);
+    this.acknowledge(stream, bytesOf(last));
   }
 
-  /** Gives the size of the last batch, which is acknowledged only once the seed is in place. */
-  private *fill(seed: Seed, stream: Stream): Task<number | undefined> {
+  /** Gives the last batch, which is acknowledged only once the seed is in place. */
+  private *fill(seed: Seed, stream: Stream): Task<SnapshotShipment | undefined> {
     const { clock } = this.host;
     for (let heardAtMs = clock.nowMs(); stream === this.stream && clock.nowMs() - heardAtMs < SEED_PATIENCE_MS; ) {
       const shipment = stream.inbox.shift();
@@ -174,7 +178,7 @@ export class Replica extends Role {
       else if (shipment.kind === 'chunks' || !shipment.batch) this.acknowledge(stream, 0);
       else {
         yield* seed.add(shipment.batch);
-        if (shipment.batch.isLast) return bytesOf(shipment);
+        if (shipment.batch.isLast) return shipment;
         this.acknowledge(stream, bytesOf(shipment));
         heardAtMs = clock.nowMs();
       }
@@ -192,14 +196,15 @@ export class Replica extends Role {
       stored: 0,
       applied: 0,
       steps: this.steps,
+      hasRoom: true,
     });
   }
 
-  private reportProgress({ tail, published }: CopyLog): void {
+  private reportProgress({ tail, published, hasRoom }: CopyLog): void {
     const { stream, steps } = this;
     if (!stream?.isWelcomed) return;
     const { token, storedBytes: offset } = stream;
-    this.send({ kind: 'progress', token, offset, stored: tail.position, applied: published, steps });
+    this.send({ kind: 'progress', token, offset, stored: tail.position, applied: published, steps, hasRoom });
   }
 
   private lose(stream: Stream, failure?: string): void {

@@ -39,9 +39,17 @@ export class NodeRoster implements Roster {
     return load;
   }
 
+  leaders(): number {
+    return this.membership.known().filter(({ role }) => role === 'replica').length;
+  }
+
+  isDropped(nodeId: string): boolean {
+    return !this.member(nodeId) && !this.membership.known().some(({ id }) => id === nodeId);
+  }
+
   isLost(nodeId: string): boolean {
     const goneMs = this.clock.nowMs() - (this.leftAtMs.get(nodeId) ?? this.startedAtMs);
-    return !this.member(nodeId) && goneMs >= LIMITS.lostNodeMs;
+    return !this.member(nodeId) && (goneMs >= LIMITS.lostNodeMs || this.isDropped(nodeId));
   }
 
   private count(databaseId: string, placement: Placement | undefined): void {

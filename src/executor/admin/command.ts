@@ -3,17 +3,18 @@
 import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import { applyChanges, type OptionChanges } from '../../governor/options.ts';
-import type { Tree } from '../../sql/parse/extensions.ts';
+import { applyChanges, type OptionChanges, resolveOptions } from '../../governor/options.ts';
+import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
 import type { Backend } from '../backend.ts';
 import { type Catalog, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../catalog.ts';
 import type { AccessChange } from './access.ts';
+import { minCopiesWarning, promoteNode } from './copies.ts';
 import { dropOnceIdle } from './drop-database.ts';
 import { irrevocable } from './irrevocable.ts';
 import { changesOf, changesOfSet, writtenOptions } from './options.ts';
 import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 
-export type AdminCommand = Node | Extract<Tree, { DropNode: string }>;
+export type AdminCommand = Node | Extract<Tree, { DropNode: string } | { PromoteNode: unknown }>;
 
 export interface AdminContext {
   readonly backend: Backend;
@@ -34,6 +35,7 @@ const TAGS: Record<string, string | undefined> = {
 };
 
 function tagOf(node: AdminCommand): string | undefined {
+  if ('PromoteNode' in node) return 'PROMOTE NODE';
   return 'DropNode' in node ? 'DROP NODE' : (accessTagOf(node) ?? TAGS[Object.keys(node)[0]]);
 }
 
@@ -46,7 +48,7 @@ export function* runAdminCommand(node: AdminCommand, context: AdminContext): Tas
   const { backend } = context;
   const tag = tagOf(node) ?? '';
   // Tenants may make some changes of access, so it is the catalog that judges those.
-  if (!backend.login.isAdministrator && ('DropNode' in node || !accessTagOf(node))) {
+  if (!backend.login.isAdministrator && ('DropNode' in node || 'PromoteNode' in node || !accessTagOf(node))) {
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
   }
   if (context.inTransactionBlock) {
@@ -59,6 +61,7 @@ export function* runAdminCommand(node: AdminCommand, context: AdminContext): Tas
 function dispatch(node: AdminCommand, context: AdminContext): Task {
   const { backend } = context;
   if ('DropNode' in node) return dropNode(node.DropNode, backend);
+  if ('PromoteNode' in node) return promote(node.PromoteNode, context);
   if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, context);
   if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
   if ('AlterSystemStmt' in node)
@@ -111,6 +114,7 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
   yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
   if (changes.cpu_rate ?? backend.database.executor.settings.cpu_rate) yield* checkPromises(context);
   if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
+  yield* checkMinCopies(dbname, changes, context);
 }
 
 function* alterDatabase(name: string, changes: OptionChanges, context: AdminContext): Task {
@@ -121,6 +125,7 @@ function* alterDatabase(name: string, changes: OptionChanges, context: AdminCont
   if (outcome === 'missing') throw missing(name);
   yield* note(backend, 'option_changed', name, describe(changes));
   yield* warnOf(changes, context);
+  yield* checkMinCopies(name, changes, context);
 }
 
 function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
@@ -128,6 +133,7 @@ function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
   yield* irrevocable(catalogOf(backend).alterSystem(backend.login.sessionId, changes));
   yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
   yield* warnOf(changes, context);
+  yield* checkMinCopies(SYSTEM_DATABASE, changes, context);
 }
 
 function* warnOf(changes: OptionChanges, context: AdminContext): Task {
@@ -175,6 +181,20 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
 function* dropNode(nodeId: string, backend: Backend): Task {
   yield* irrevocable(catalogOf(backend).dropNode(backend.login.sessionId, nodeId));
   yield* note(backend, 'node_dropped', SYSTEM_DATABASE, [`node ${nodeId} dropped`]);
+}
+
+function* promote(statement: PromoteNode, { backend, notice }: AdminContext): Task {
+  const outcome = yield* irrevocable(promoteNode(statement, backend));
+  notice(outcome);
+  yield* note(backend, 'node_promoted', statement.database, [outcome.message]);
+}
+
+function* checkMinCopies(name: string, changes: OptionChanges, { backend, notice }: AdminContext): Task {
+  if (!('min_copies' in changes || 'replicas' in changes)) return;
+  const { settings, replication } = backend.database.executor;
+  const own = (yield* irrevocable(catalogOf(backend).database(name)))?.options ?? {};
+  const warning = minCopiesWarning(resolveOptions(own, settings), !replication);
+  if (warning) notice(warning);
 }
 
 function* note(backend: Backend, reason: string, name: string, clauses: readonly string[]): Task {

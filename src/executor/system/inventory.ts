@@ -5,6 +5,7 @@ import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { DatabaseRecord } from '../catalog.ts';
 import { type Database, optionsOf } from '../database.ts';
 import { knownNodes, visibleDatabases } from './gather.ts';
+import { minCopiesAmong } from './replication.ts';
 import { readSummary, type Summary, tableRows } from './summary.ts';
 import { type Columns, type Reading, type RowStream, relation, type SystemView } from './view.ts';
 
@@ -40,12 +41,15 @@ export const databases: SystemView = {
     database_id: 'text',
   }),
   *assemble({ backend }: Reading): RowStream {
-    for (const record of yield* visibleDatabases(backend)) {
+    const records = yield* visibleDatabases(backend);
+    const minCopies = yield* minCopiesAmong(backend.database.executor, records);
+    for (const record of records) {
       const inForce = optionsOf(record, backend.database.executor.settings);
       const options = {
         ...inForce,
         cpu_borrow: inForce.cpu_borrow !== 0,
         dry_run: inForce.dry_run !== 0,
+        min_copies: minCopies.get(record.id) ?? 1,
         primary_node: inForce.primary_node || null,
       };
       yield [record.name, record.owner, ...DATABASE_OPTION_NAMES.map((name) => options[name]), record.id];

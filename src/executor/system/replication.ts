@@ -2,10 +2,10 @@
 
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
-import { SYSTEM_DATABASE } from '../catalog.ts';
-import type { Database } from '../database.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../catalog.ts';
+import { type Database, optionsOf } from '../database.ts';
 import type { Executor } from '../executor.ts';
-import type { PlacedCopy } from '../replication.ts';
+import { minCopiesOf, type PlacedCopy } from '../replication.ts';
 import { visibleDatabases } from './gather.ts';
 import { type Reading, type RowStream, relation, roundMs, type SystemView } from './view.ts';
 
@@ -55,6 +55,21 @@ export const replication: SystemView = {
     }
   },
 };
+
+/** The `min_copies` in force for each. */
+export function* minCopiesAmong(executor: Executor, records: readonly DatabaseRecord[]): Task<Map<string, number>> {
+  const found = new Map<string, number>();
+  for (let at = 0; at < records.length; at += DATABASES_PER_CALL) {
+    const some = records.slice(at, at + DATABASES_PER_CALL);
+    const asking = executor.replication?.widthsOf(some.map(({ id }) => id));
+    const widths = asking ? yield* awaited(asking, 'io') : [];
+    for (const [index, record] of some.entries()) {
+      found.set(record.id, minCopiesOf(optionsOf(record, executor.settings), widths[index] ?? 1));
+      if (sliceOver(8)) yield;
+    }
+  }
+  return found;
+}
 
 function* placedCopies({ replication, node }: Executor, databaseIds: string[]): Task<PlacedCopy[]> {
   if (replication) return yield* awaited(replication.placedCopies(databaseIds), 'call');

@@ -2,6 +2,7 @@
 import { readdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Cluster, Service } from '../../cluster/contract.ts';
+import { PING } from '../../cluster/links/links.ts';
 import type { Message, Timers } from '../../cluster/replication/contract.ts';
 import { Coordinator, type LocalCopies } from '../../cluster/replication/coordinator.ts';
 import type { Wishes } from '../../cluster/replication/placement.ts';
@@ -11,13 +12,17 @@ import { databaseDirectory, removeDatabaseFiles } from '../../executor/node.ts';
 import type { PlacedCopy } from '../../executor/replication.ts';
 import { systemClock } from '../../governor/clock.ts';
 import type { ServiceParts } from '../services.ts';
-import { type CopyOrder, type ReplicationServices, reportOn } from '../threads/copies.ts';
+import { type CopyAnswer, type CopyOrder, type ReplicationServices, reportOn } from '../threads/copies.ts';
+import { promote, servePromotions } from './promote.ts';
 
+type Orders = (databaseId: string, what: CopyOrder) => Promise<CopyAnswer>;
 type Envelope = [databaseId: string, message: Message];
 
 /** Snapshots have a connection of their own, so that one database's repair delays no other's commits. */
 const LOG: Service<Envelope> = { name: 'log' };
 const SNAPSHOT: Service<Envelope> = { name: 'snapshot' };
+
+const PING_MS = 500;
 
 /** Its timers do not keep a stopped node's process alive. */
 const clock: Timers = {
@@ -31,11 +36,17 @@ const clock: Timers = {
 export async function startCoordinator(cluster: Cluster, parts: ServiceParts): Promise<Coordinator> {
   const { catalog, node } = parts;
   const stored = await readdir(dirname(databaseDirectory(node.dataDirectory, 'any'))).catch(() => []);
+  const order = ordersOf(parts, () => coordinator);
   const coordinator: Coordinator = new Coordinator(
     {
       ...{ membership: cluster.membership, placements: cluster.placements, clock, report: reportOn },
-      copies: localCopies(parts, () => coordinator),
+      copies: localCopies(parts, order),
       wishesOf: (databaseId) => wishesOf(parts, databaseId),
+      reaches: (nodeId) =>
+        cluster.links.call(nodeId, PING, null, PING_MS).then(
+          () => true,
+          () => false,
+        ),
       databaseIds: () => catalog.databases().map(({ id }) => id),
     },
     stored,
@@ -52,11 +63,13 @@ export async function startCoordinator(cluster: Cluster, parts: ServiceParts): P
       if (entry.kind === 'settings') coordinator.reviewAll();
     }
   });
+  servePromotions(cluster, parts, coordinator, order);
   coordinator.start();
   return coordinator;
 }
 
-export function replicationServices({ cluster }: ServiceParts): ReplicationServices {
+export function replicationServices(parts: ServiceParts): ReplicationServices {
+  const { cluster } = parts;
   return {
     sendToCopy: (databaseId, nodeId, message) => {
       void cluster?.links.send(nodeId, message.kind === 'snapshot' ? SNAPSHOT : LOG, [databaseId, message]);
@@ -66,33 +79,41 @@ export function replicationServices({ cluster }: ServiceParts): ReplicationServi
       await cluster?.placements.swap(databaseId, version, next).catch(() => {});
     },
     placedCopies: (databaseIds) => (cluster ? databaseIds.flatMap((id) => placedCopies(cluster, id)) : []),
+    widthsOf: (databaseIds) => databaseIds.map((id) => cluster?.primaries?.widthOf(id) ?? 1),
+    promote: (...args) => promote(parts, ...args),
   };
 }
 
 function wishesOf({ catalog, settings }: ServiceParts, databaseId: string): Wishes | undefined {
   const record = catalog.databaseById(databaseId);
   if (!record || record.name === SYSTEM_DATABASE) return undefined;
-  const { replicas, replication, primary_node } = optionsOf(record, settings());
-  return { databaseId, replicas, replication, primary_node };
+  const { replicas, replication, primary_node, min_copies } = optionsOf(record, settings());
+  // Setting `replicas` is how a database gets a copy on an rdonly node. The default is for safety alone.
+  const isDefault = (record.options.replicas ?? settings().replicas) === undefined;
+  const standbys = isDefault ? replicas : Math.min(replicas, Math.max(1, min_copies - 1));
+  return { databaseId, replicas, replication, primary_node, standbys };
 }
 
-function localCopies({ catalog, executors, node }: ServiceParts, coordinator: () => Coordinator): LocalCopies {
-  const order = async (id: string, what: CopyOrder): Promise<void> => {
+function ordersOf({ catalog, executors }: ServiceParts, coordinator: () => Coordinator): Orders {
+  return async (id, what) => {
     while (executors.moveOf({ id })) await executors.moveOf({ id });
     const [record, situation] = [catalog.databaseById(id), coordinator().situationOf(id)];
-    if (!record || !situation) return;
+    if (!record || !situation) return undefined;
     // A stopping node opens no more databases, but the commits of those that are open wait for this news.
-    await (executors.ownerOf(record) ?? executors.ownerFor(record)).call('orderCopy', record, situation, what);
+    return (executors.ownerOf(record) ?? executors.ownerFor(record)).call('orderCopy', record, situation, what);
   };
+}
+
+function localCopies({ executors, node }: ServiceParts, order: Orders): LocalCopies {
   return {
     // It fails only if the executor has gone, and the next one asks for itself.
     observe: (id) => void order(id, { kind: 'observe' }).catch(() => {}),
-    mend: (id) => order(id, { kind: 'mend' }),
-    yieldTo: (id, successor) => order(id, { kind: 'yield', successor }),
+    mend: async (id) => void (await order(id, { kind: 'mend' })),
+    yieldTo: async (id, successor) => void (await order(id, { kind: 'yield', successor })),
     receive: (id, from, message) => executors.ownerOf({ id })?.tell('deliverToCopy', id, from, message),
     discard: async (id) => {
-      await executors.close({ id }, true);
-      await removeDatabaseFiles(node.dataDirectory, id);
+      const answer = await order(id, { kind: 'retire' }).finally(() => executors.close({ id }, true));
+      if (answer === 'retired') await removeDatabaseFiles(node.dataDirectory, id);
     },
   };
 }

@@ -11,7 +11,7 @@ import type { Tenant } from '../../governor/balance.ts';
 import type { DoorBill } from '../../governor/door-bill.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { LogLevel } from '../log.ts';
-import type { CopyOrder, ReplicationServices } from './copies.ts';
+import type { CopyAnswer, CopyOrder, ReplicationServices } from './copies.ts';
 
 export interface ExecutorSettings {
   readonly node: NodeShare;
@@ -122,7 +122,7 @@ export interface ExecutorApi {
   answer(request: PeerRequest): Promise<PeerReply>;
   answerPart(databaseId: string, call: PartCall): PartReply | Promise<PartReply>;
   metrics(): Promise<DatabaseMetrics[]>;
-  orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): Promise<void>;
+  orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): Promise<CopyAnswer>;
   deliverToCopy(databaseId: string, from: string, message: Message): void;
 }
 

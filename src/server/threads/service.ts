@@ -205,7 +205,7 @@ export class ExecutorService implements ExecutorApi {
     return this.executor.metrics();
   }
 
-  orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): Promise<void> {
+  orderCopy(record: DatabaseRecord, situation: Situation, order: CopyOrder): ReturnType<typeof carryOut> {
     return carryOut(this.executor.open(record), situation, order);
   }
 

@@ -11,26 +11,39 @@ export interface KillQuery {
   readonly queryNumber: number;
 }
 
+export interface PromoteNode {
+  readonly nodeId: string;
+  readonly database: string;
+}
+
 export type Maintenance = 'CHECK' | 'BACKUP' | 'RESTORE';
 
 export type Tree =
-  Node | { readonly KillQuery: KillQuery } | { readonly DropNode: string } | { readonly Maintenance: Maintenance };
+  | Node
+  | { readonly KillQuery: KillQuery }
+  | { readonly DropNode: string }
+  | { readonly PromoteNode: PromoteNode }
+  | { readonly Maintenance: Maintenance };
 
 /** None of them comes near this, so longer ones need no second look. */
 const LONGEST_CHARACTERS = 4096;
 
 const KILL_QUERY = /^kill query ?('?)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\1 ?(\d{1,15})|_(\d{1,15})\1)$/i;
 const DROP_NODE = /^drop node ?('?)([0-9a-f-]{36})\1$/i;
+const PROMOTE_NODE =
+  /^promote node ?('?)([0-9a-f-]{36})\1 ?for database(?: ?"((?:[^"]|"")+)" ?| ([^ "']+) )allow data loss$/i;
 const MAINTENANCE = /^(check|backup|restore) database$/i;
 const SET_STATISTICS = /^set statistics (on|off)$/i;
 
 /** Undefined for anything that is PostgreSQL's to parse. */
 export function parseExtension({ text }: Source): Tree | undefined {
-  if (text.length > LONGEST_CHARACTERS || !/^(kill|drop|set|check|backup|restore)\b/i.test(text)) return undefined;
+  if (text.length > LONGEST_CHARACTERS || !/^(kill|drop|promote|set|check|backup|restore)\b/i.test(text))
+    return undefined;
   const plain = withoutComments(text);
   if (/^kill\b/i.test(plain)) return { KillQuery: parseKill(plain) };
   if (/^drop node\b/i.test(plain)) return { DropNode: parseDropNode(plain) };
   if (/^restore user\b/i.test(plain)) return parseRestoreUser(plain);
+  if (/^promote\b/i.test(plain)) return { PromoteNode: parsePromoteNode(plain) };
   const action = MAINTENANCE.exec(plain)?.[1];
   if (action) return { Maintenance: action.toUpperCase() as Maintenance };
   const sval = SET_STATISTICS.exec(plain)?.[1];
@@ -51,6 +64,17 @@ function parseDropNode(plain: string): string {
   if (match) return match[2].toLowerCase();
   throw new SqlError(SqlState.syntaxError, 'DROP NODE needs the id of a node', {
     hint: "Write DROP NODE '<node_id>', with the value from sys.nodes.",
+  });
+}
+
+function parsePromoteNode(plain: string): PromoteNode {
+  const [, , nodeId, quoted, bare] = PROMOTE_NODE.exec(plain) ?? [];
+  if (nodeId) {
+    const database = quoted?.replaceAll('""', '"') ?? bare.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+    return { nodeId: nodeId.toLowerCase(), database };
+  }
+  throw new SqlError(SqlState.syntaxError, 'PROMOTE NODE needs a node, a database and the words ALLOW DATA LOSS', {
+    hint: "Write PROMOTE NODE '<node_id>' FOR DATABASE <name> ALLOW DATA LOSS. To move a primary that serves, set primary_node.",
   });
 }
 

@@ -3,11 +3,13 @@ import assert from 'node:assert';
 import { SqlError } from '../../../src/base/errors.ts';
 import type { Task } from '../../../src/base/task.ts';
 import type { Message } from '../../../src/cluster/replication/contract.ts';
-import type { Wishes } from '../../../src/cluster/replication/placement.ts';
+import { StoreFault } from '../../../src/storage/disk.ts';
 import { DATABASE, Etcd } from './etcd.ts';
 import type { Commit } from './log.ts';
 import { type Host, Node, type Process, type Surroundings } from './node.ts';
 import { Pipe, type World } from './world.ts';
+
+type Wishes = Surroundings['wishes'];
 
 const THINK_MS = 1200;
 
@@ -17,6 +19,13 @@ export class SimulatedCluster implements Surroundings {
   lossPercent = 0;
   hasClients = true;
   acknowledgements = 0;
+  refusalsForCopies = 0;
+  /** Whether it has had three copies that could be promoted from the start, and has wished for no fewer since. */
+  isWide = false;
+  /** Once etcd has gone back, clients may be told of two histories. Nothing may be destroyed even then. */
+  isRewound = false;
+  hasHarmedFiles = false;
+  private readonly acknowledgedValues: number[] = [];
   /** Messages between nodes, and writes to etcd. */
   traffic = 0;
   /** The longest list of commits that any client has been told of, by an acknowledgement or a read. */
@@ -32,6 +41,8 @@ export class SimulatedCluster implements Surroundings {
     this.etcd = new Etcd(world);
     this.etcd.watchers.add(() => {
       this.traffic++;
+      const { past } = this.etcd;
+      if (past.length === 0) this.isWide = this.etcd.now.placement?.width === 3;
       this.checkStandbys();
     });
   }
@@ -52,6 +63,9 @@ export class SimulatedCluster implements Surroundings {
 
   alter(changes: Partial<Wishes>): void {
     this.wishes = { ...this.wishes, ...changes };
+    const { replicas, standbys } = this.wishes;
+    this.wishes = { ...this.wishes, standbys: Math.min(replicas, Math.max(1, standbys)) };
+    this.isWide &&= replicas === 2 && standbys === 2;
     for (const { process } of this.nodes) process?.main.run(() => process.coordinator.review(DATABASE));
   }
 
@@ -67,12 +81,22 @@ export class SimulatedCluster implements Surroundings {
     this.pipes.get(name).carry(() => node.isCutFromPeers || process?.main.run(deliver));
   }
 
+  connects(from: Node, to: string): boolean {
+    return [from, this.node(to)].every(({ process, isCutFromPeers }) => process && !isCutFromPeers);
+  }
+
   acknowledged(node: Node, commit: Commit): void {
-    const { primary, epoch } = this.etcd.now.placement;
+    const { primary, lineage } = this.etcd.now.placement;
     assert(
-      primary === node.id && epoch === commit.epoch,
+      primary === node.id && lineage.terms.at(-1).epoch === commit.epoch,
       `two primaries: ${node.id} acknowledged after ${primary} rose`,
     );
+    const { replication, min_copies } = this.wishes;
+    const needed = replication === 'async' ? 1 : Math.max(min_copies, min_copies < 0 && this.isWide ? 2 : 1);
+    const hasIt = (disk) => disk?.commits[commit.position - 1]?.value === commit.value;
+    const holders = this.nodes.filter(({ role, disk, shelf }) => role === 'replica' && [disk, ...shelf].some(hasIt));
+    assert(holders.length >= needed, `too few copies: commit ${commit.position} is on ${holders.length}`);
+    this.acknowledgedValues.push(commit.value);
     this.acknowledgements++;
     this.learn(node.disk.commits.slice(0, commit.position));
   }
@@ -101,12 +125,18 @@ export class SimulatedCluster implements Surroundings {
     const rows = ({ disk }: Node) => disk?.commits.map(({ value }) => value).join() ?? '';
     if (present.some((id) => rows(this.node(id)) !== rows(this.primary))) return 'the copies differ';
     const stray = this.nodes.find(({ id, disk, process }) => process && disk && !copies.includes(id));
+    // An etcd that has gone back does not know of every copy, and those files stay.
+    if (this.isRewound) return undefined;
     return stray && `${stray.id} has kept a copy`;
   }
 
   checkEnd(): void {
     const commits = this.primary.disk.commits;
-    this.checkHolds(commits, 'the last primary');
+    if (!this.isRewound) this.checkHolds(commits, 'the last primary');
+    const stores = this.nodes.flatMap(({ disk, shelf }) => [disk, ...shelf]);
+    const stored = new Set(stores.flatMap((store) => store?.commits.map(({ value }) => value) ?? []));
+    const destroyed = this.acknowledgedValues.find((value) => !stored.has(value));
+    assert(destroyed === undefined, `a destroyed commit: no files have the acknowledged value ${destroyed}`);
     assert(!commits.some(({ value }) => this.refused.has(value)), 'a commit that was refused took effect');
   }
 
@@ -136,21 +166,26 @@ export class SimulatedCluster implements Surroundings {
       yield* host.copy.serve(value % 2 === 0);
       const log = host.log ?? (yield* host.openLog());
       if (host.evictions !== evictions) return;
-      const isSync = this.wishes.replication === 'sync';
+      log.checkPages();
+      const isSync = this.wishes.replication === 'sync' && !this.isRewound;
       assert(!isSync || log.published >= knownBefore, `a stale read: ${host.nodeId} lacks an acknowledged commit`);
       this.learn(log.disk.commits.slice(0, log.published));
       yield* log.commit(value);
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
-      if (error.fields.reason === 'no_primary') this.refused.add(value);
-      else assert.equal(error.fields.reason, 'commit_unknown');
+      host.copy.noteFailure(error);
+      const { reason } = error.fields;
+      if (reason === 'min_copies') this.refusalsForCopies++;
+      if (reason === 'commit_unknown') return;
+      assert(error instanceof StoreFault || error.code === '40001' || error.code === '57P03', error.message);
+      this.refused.add(value);
     } finally {
       host.statements--;
     }
   }
 
   private learn(commits: Commit[]): void {
-    if (this.wishes.replication !== 'sync') return;
+    if (this.wishes.replication !== 'sync' || this.isRewound) return;
     const [shorter, longer] = commits.length < this.known.length ? [commits, this.known] : [this.known, commits];
     const isPrefix = shorter.every(({ value }, index) => longer[index].value === value);
     assert(isPrefix, 'a lost commit: clients have been told of two histories');
@@ -160,7 +195,12 @@ export class SimulatedCluster implements Surroundings {
 
   private checkStandbys(): void {
     const { inSync = [], rdonly = [] } = this.etcd.now.placement ?? {};
-    for (const id of inSync) if (!rdonly.includes(id)) this.checkHolds(this.node(id).disk?.commits ?? [], id);
+    for (const id of this.isRewound ? [] : inSync) {
+      const node = this.node(id);
+      const commits = node.disk?.commits ?? [];
+      node.isSetBack &&= !node.process?.openHost?.copy.epoch || commits.length < this.known.length;
+      if (!rdonly.includes(id) && !node.isSetBack) this.checkHolds(commits, id);
+    }
   }
 
   private checkHolds(commits: Commit[], holder: string): void {

@@ -19,6 +19,9 @@ export class Etcd {
   /** Of swaps; leases are renewed without a write to disk. */
   latePercent = 2;
   readonly watchers = new Set<(revision: Revision) => void>();
+  readonly known = new Map<string, Member>();
+  /** Every placement that there has been. */
+  readonly past: StoredPlacement[] = [];
   private readonly expiries = new Map<string, number>();
 
   constructor(private readonly world: World) {}
@@ -27,6 +30,7 @@ export class Etcd {
     const isDone = (this.now.placement?.version ?? 0) === version;
     if (isDone) this.world.note(`placement ${JSON.stringify(next)}`);
     this.write(isDone ? { placement: { ...next, version: this.now.number + 1 } } : {});
+    if (isDone) this.past.push(this.now.placement);
     return isDone;
   }
 
@@ -42,6 +46,7 @@ export class Etcd {
 
   setMember(id: string, member: Member | undefined): void {
     const members = new Map(this.now.members);
+    if (member) this.known.set(id, member);
     if (member) members.set(id, member);
     else members.delete(id);
     this.world.note(`member ${id} ${member ? `${member.state} as ${member.incarnation}` : 'has gone'}`);
@@ -90,6 +95,8 @@ export class EtcdSession {
 
   member = (id: string) => this.seen.members.get(id);
   members = () => [...this.seen.members.values()];
+  known = () => [...this.etcd.known.values()];
+  onDrop = () => {};
   onChange = (listener) => void this.memberListeners.push(listener);
   holdsLease = (incarnation = this.self.incarnation) =>
     incarnation === this.self.incarnation && this.world.nowMs < this.deadlineMs;

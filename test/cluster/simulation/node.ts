@@ -8,6 +8,8 @@ import type { CopyHost, Message } from '../../../src/cluster/replication/contrac
 import { Coordinator } from '../../../src/cluster/replication/coordinator.ts';
 import { Copy } from '../../../src/cluster/replication/copy.ts';
 import type { Wishes } from '../../../src/cluster/replication/placement.ts';
+import { minCopiesOf } from '../../../src/executor/replication.ts';
+import { StoreFault } from '../../../src/storage/disk.ts';
 import { DATABASE, type Etcd, EtcdSession } from './etcd.ts';
 import { type Commit, type Disk, decode, diskTime, ModelLog } from './log.ts';
 import { Pipe, Thread, type World } from './world.ts';
@@ -15,8 +17,9 @@ import { Pipe, Thread, type World } from './world.ts';
 export interface Surroundings {
   readonly world: World;
   readonly etcd: Etcd;
-  readonly wishes: Wishes;
+  readonly wishes: Wishes & { readonly min_copies: number };
   send(from: Node, to: string, message: Message): void;
+  connects(from: Node, to: string): boolean;
   acknowledged(node: Node, commit: Commit): void;
 }
 
@@ -52,7 +55,7 @@ export class Host implements CopyHost {
     yield* this.pause();
     node.disk ??= { commits: [], checkpoint: 0 };
     const onAcknowledged = (commit) => around.acknowledged(node, commit);
-    this.log ??= new ModelLog(around.world, this.clock, node.disk, this.copy, onAcknowledged);
+    this.log ??= new ModelLog(around.world, this.clock, node.disk, this.copy, onAcknowledged, () => node.isFull);
     return this.log;
   }
 
@@ -85,6 +88,14 @@ export class Host implements CopyHost {
     node.disk = { commits: this.seed, checkpoint: this.seed.length };
   }
 
+  *displaceStore(): Task {
+    const { node } = this.process;
+    yield* this.closeLog();
+    if (node.disk) node.shelf.push(node.disk);
+    node.disk = undefined;
+    this.report('a copy is set aside');
+  }
+
   /** As `Database.close` does it. */
   *close(): Task {
     this.isClosing = true;
@@ -103,10 +114,15 @@ export class Host implements CopyHost {
     yield wait;
   }
 
+  minCopies(width: number): number {
+    return minCopiesOf(this.process.around.wishes, width);
+  }
+
   holdsLease(incarnation: number): boolean {
     return this.process.session.holdsLease(incarnation);
   }
 
+  takeFloorTurn = () => this.process.around.world.delay();
   spawn = (task: Task) => this.clock.spawn(task);
   uniqueId = () => String(this.process.around.world.random.below(2 ** 32));
   send = (to, message) => this.process.toMain(() => this.process.around.send(this.process.node, to, message));
@@ -147,10 +163,12 @@ export class Process {
       mend: () => this.order((copy) => copy.mend()).catch(() => {}),
       yieldTo: (_, successor) => this.order((copy) => copy.yieldTo(successor)),
       receive: (_, from, message) => this.toExecutor(() => this.host?.copy.receive(from, message)),
-      discard: () => this.perform(this.discard()),
+      discard: () => this.order((copy) => copy.retire()).then(() => this.perform(this.discard())),
     };
     const setup = { membership: this.session, placements: this.session.placements, copies, clock: this.main };
-    const catalog = { wishesOf: () => around.wishes, databaseIds: () => [DATABASE] };
+    const reaches = (to: string) =>
+      new Promise<boolean>((resolve) => this.main.after(world.delay(), () => resolve(around.connects(node, to))));
+    const catalog = { wishesOf: () => around.wishes, databaseIds: () => [DATABASE], reaches };
     const report = (_, what, error) => this.report(what, error instanceof assert.AssertionError ? error : undefined);
     this.coordinator = new Coordinator({ ...setup, ...catalog, report }, node.disk ? [DATABASE] : []);
     this.main.run(() => this.coordinator.start());
@@ -165,10 +183,10 @@ export class Process {
     return this.host;
   }
 
-  /** The models never fail, so an error that a state machine has caught is a broken rule of theirs. */
+  /** The models fail only when told to, so any other error that a state machine has caught is a broken rule of theirs. */
   report(what: string, error: unknown): void {
     this.around.world.note(`${this.node.id}: ${what}`);
-    if (error === undefined) return;
+    if (error === undefined || error instanceof StoreFault || (error as SqlError).fields?.reason) return;
     this.around.world.after(0, () => {
       throw error;
     });
@@ -246,6 +264,11 @@ export class Process {
 
 export class Node {
   disk: Disk | undefined;
+  /** Stores that were displaced, or that a fault has taken away. */
+  readonly shelf: Disk[] = [];
+  /** Set when old files are put back, until it is seen to have caught up. */
+  isSetBack = false;
+  isFull = false;
   process: Process | undefined;
   isCutFromEtcd = false;
   isCutFromPeers = false;

@@ -76,7 +76,7 @@ export class Template {
 
 function kindOf(tree: Tree): StatementKind {
   if ('KillQuery' in tree) return 'kill';
-  if ('DropNode' in tree) return 'utility';
+  if ('DropNode' in tree || 'PromoteNode' in tree) return 'utility';
   if ('Maintenance' in tree) return tree.Maintenance === 'RESTORE' ? 'utility' : 'inspection';
   if ('VariableSetStmt' in tree || 'VariableShowStmt' in tree) return 'setting';
   if ('TransactionStmt' in tree) {

@@ -48,7 +48,7 @@ export function* startUtility(
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
-  if ('DropNode' in tree || isAdminCommand(tree)) return yield* administer(session, tree);
+  if ('DropNode' in tree || 'PromoteNode' in tree || isAdminCommand(tree)) return yield* administer(session, tree);
   if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters);
   throw unsupported(nameOf(statement));
 }

@@ -116,4 +116,13 @@ describeWith(['etcd', 'etcdctl'], 'an etcd that has gone back', () => {
     expect(await second.query(users)).toEqual([{ name: 'later' }]);
     expect(await second.query('SELECT node_id FROM sys.nodes')).toEqual([{ node_id: second.id }]);
   });
+
+  test('a node that was given up can return, and is then waited for like any other', async () => {
+    await cluster.restart(first);
+    await cluster.untilServing(2, second);
+    const snapshot = await cluster.etcd.backUp();
+    await first.kill('SIGTERM');
+    await cluster.etcd.restore(snapshot);
+    await untilLogged(second, `may know of later changes: ${first.id}`);
+  });
 });

@@ -148,7 +148,8 @@ export class Mirror {
         if (!(error instanceof EtcdError)) this.onError(error);
         else if (error.status === Refusal.outOfRange) this.mustReload = true;
       }
-      await sleep(this.trouble ? REEXAMINE_MS : REWATCH_MS, undefined, { ref: false });
+      // While a node starts, nothing but this timer may be keeping its process alive.
+      if (!this.isClosed) await sleep(this.trouble ? REEXAMINE_MS : REWATCH_MS);
     }
   }
 
@@ -187,7 +188,7 @@ export class Mirror {
     const { revision, items } = this.image;
     const request = { key: keyNamed(TICK), revision, serializable: true };
     const { kvs } = await this.client.call<RangeAnswer>('kv/range', request, { signal });
-    if (!images.isSame(kvs && itemOf(kvs[0]), items.get(TICK))) return false;
+    if (!images.isSame(kvs?.[0].value ? itemOf(kvs[0]) : undefined, items.get(TICK))) return false;
     return !(await this.recovery?.mayHaveBeenRestored({ signal }));
   }
 

@@ -131,7 +131,7 @@ export class Recovery {
   constructor(
     private readonly client: EtcdClient,
     private readonly nodeId: string,
-    private readonly settings: RecoverySettings,
+    private settings: RecoverySettings,
     readonly file: ImageFile,
     private readonly log: Log,
   ) {}
@@ -152,6 +152,8 @@ export class Recovery {
       const { least, most } = await this.measureSurplus();
       if (!isComparable || most >= (this.file.surplus ?? most)) {
         this.file.surplus = least;
+        // What the operator allowed was meant for the trouble at hand, and not for one that this process meets later.
+        this.settings = { mayRefound: false, lostNodes: [] };
         return undefined;
       }
     }

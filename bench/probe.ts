@@ -1,6 +1,7 @@
 // A neighbour: one client that sends a small statement every few milliseconds and times each.
 // It has a thread of its own, so that the harness's work on large statements does not count as the server's delay.
 
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createHistogram } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -25,15 +26,19 @@ export type Lap = () => Promise<Latencies>;
 const ROWS = 1000;
 const PAUSE_MS = 2;
 
+/** The pause before each statement is drawn from `pausesMs`. */
 export async function withProbe<Result>(
   database: Database,
   kind: keyof typeof PROBES,
   use: (lap: Lap) => Promise<Result>,
+  pausesMs: readonly number[] = [PAUSE_MS],
 ): Promise<Result> {
   const client = await database.connect();
   await client.query(`DROP TABLE IF EXISTS probed; CREATE TABLE probed (id integer PRIMARY KEY, n integer);
     INSERT INTO probed SELECT id, 0 FROM generate_series(1, ${ROWS}) id`);
-  const worker = new Worker(new URL(import.meta.url), { workerData: { url: database.url, text: PROBES[kind] } });
+  const worker = new Worker(new URL(import.meta.url), {
+    workerData: { url: database.url, text: PROBES[kind], pausesMs },
+  });
   const failure = once(worker, 'error').then(([cause]) => new Error('the neighbour failed', { cause }));
   const lap: Lap = async () => {
     worker.postMessage('lap');
@@ -49,7 +54,10 @@ export async function withProbe<Result>(
   }
 }
 
-async function probe(port: MessagePort, { url, text }: { url: string; text: string }): Promise<never> {
+async function probe(
+  port: MessagePort,
+  { url, text, pausesMs }: { url: string; text: string; pausesMs: number[] },
+): Promise<never> {
   const client = await connect(url);
   const latenciesUs = createHistogram();
   let isAsked = false;
@@ -66,7 +74,7 @@ async function probe(port: MessagePort, { url, text }: { url: string; text: stri
       latenciesUs.reset();
       isAsked = false;
     }
-    await sleep(PAUSE_MS);
+    await sleep(pausesMs[randomInt(pausesMs.length)]);
   }
 }
 

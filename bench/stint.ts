@@ -13,12 +13,22 @@ export const COMMAND = fileURLToPath(new URL('../../bin/stint.cjs', import.meta.
 /** One for the whole run, so that a node can be started again on a folder that `settings` names. */
 const password = process.env.STINT_ADMIN_PASSWORD || randomUUID();
 
+interface Build {
+  /** The `stint.cjs` of another build than this one. */
+  readonly command?: string;
+  readonly env?: Record<string, string>;
+}
+
 /** `nodeFlags` are for Node itself. Stint's own settings come from `settings` and the STINT_ variables. */
-export async function startStint(nodeFlags: readonly string[] = [], settings: readonly string[] = []): Promise<Server> {
+export async function startStint(
+  nodeFlags: readonly string[] = [],
+  settings: readonly string[] = [],
+  { command = COMMAND, env }: Build = {},
+): Promise<Server> {
   const directory = await mkdtemp(join(tmpdir(), 'stint-bench-'));
   const flags = ['--data-dir', directory, '--host', '127.0.0.1', '--pg-port', '0', '--http-port', '0', ...settings];
-  const { pid, match, stop } = await launch(process.execPath, [...nodeFlags, COMMAND, 'serve', ...flags], {
-    env: { ...process.env, STINT_ADMIN_PASSWORD: password, STINT_DRAIN_TIMEOUT: '0' },
+  const { pid, match, stop } = await launch(process.execPath, [...nodeFlags, command, 'serve', ...flags], {
+    env: { ...process.env, ...env, STINT_ADMIN_PASSWORD: password, STINT_DRAIN_TIMEOUT: '0' },
     directory,
     ready: /postgres:\/\/\S+:(\d+)\/[\s\S]*?(https?:\/\/\S+:\d+)\//,
     stopSignal: 'SIGTERM',

@@ -6,6 +6,7 @@ import { type Case, send } from '../hostile/case.ts';
 import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
+import { IO } from '../hostile/io.ts';
 import { TEXTS } from '../hostile/texts.ts';
 import { VALUES } from '../hostile/values.ts';
 import { type Lap, withProbe } from '../probe.ts';
@@ -18,7 +19,7 @@ interface HostileSettings {
   readonly only?: string;
 }
 
-const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...DATA, ...DISK, ...CONNECTIONS };
+const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...DATA, ...DISK, ...IO, ...CONNECTIONS };
 const DELAY_TARGET_MS = 50;
 const INTERNAL_ERROR = 'XX000';
 

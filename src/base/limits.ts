@@ -77,7 +77,7 @@ export const LIMITS = {
   rowBytes: 20 * MB,
   /** Replaced pages that a database's snapshots may keep, or twice its size if that is more. */
   retainedPages: 32_768,
-  /** A database's reads, and the writes of its temporary files, that are on libuv's pool at once. */
+  /** A database's reads, and the writes of its temporary files, that are under way at once. */
   transfersInFlight: 4,
   /** Rows in the result of CHECK DATABASE. */
   reportedProblems: 100,

@@ -213,6 +213,19 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/mixed.ts'),
   },
   {
+    name: 'disk',
+    description: "a neighbour's latency beside reads from a slow disk, the speed of cold scans, and io_rate",
+    flags: [
+      flag('--only <names>', 'the trials whose names start with one of these, separated by commas'),
+      flag('--command <path>', 'the bin/stint.cjs of another build, to run in place of this one'),
+      count('--cache-mb <size>', 'page cache of the node; the table is ten times as large', 4096, 8),
+      count('--io-rate-mb <rate>', 'io_rate, in MB a second', 4096, 4),
+      threads(16),
+      seconds(5),
+    ],
+    load: () => import('../../bench/scenarios/disk.ts'),
+  },
+  {
     name: 'hostile',
     description: 'the delay and memory that the worst statements and clients cause on one executor',
     flags: [flag('--only <names>', 'the cases whose names start with one of these, separated by commas')],

@@ -10,6 +10,7 @@ import type { Span } from '../base/bytes.ts';
 import type { SqlError } from '../base/errors.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Task } from '../base/task.ts';
+import type { ReadAhead } from './pages/miss.ts';
 import type { SharedTree } from './tree/excerpt.ts';
 
 export const PAGE_BYTES = 8192;
@@ -48,6 +49,8 @@ export interface Cursor {
   next(): 'entry' | 'end' | 'again';
   readonly key: Span;
   readonly value: Span;
+  /** The values of up to so many of the next entries, if they are at hand. Only a guide for reading ahead. */
+  upcoming?(count: number): Span[];
 }
 
 export interface Reader {
@@ -62,6 +65,8 @@ export interface Reader {
 export interface View extends Reader {
   /** For other threads to read. Undefined if they would miss the transaction's writes, or SERIALIZABLE their reads. */
   share(tree: Tree): SharedTree | undefined;
+  /** The pages to read ahead for keys that are about to be looked up. */
+  readAhead?(tree: Tree, keys: readonly Span[]): ReadAhead;
   release(): void;
 }
 

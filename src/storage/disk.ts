@@ -31,6 +31,8 @@ export function bytesIn(values: readonly Unverified[]): number {
 export const SPARE_BYTES = { growth: 32 * 2 ** 20, pages: 16 * 2 ** 20, deletion: 8 * 2 ** 20, reopening: 6 * 2 ** 20 };
 
 const KEYS_PER_SWEEP = 512;
+/** A read of this many keys is shared by two threads, which wins back the time that calling them takes. */
+const SHARED_READ_KEYS = 32;
 const LAST_NUMBER = 2 ** 48 - 1;
 
 function numberedKey(prefix: string, number: number): Buffer {
@@ -141,7 +143,12 @@ export class Disk {
   async readMany(keys: Buffer[]): Promise<Unverified[]> {
     if (this.level.status !== 'open') await this.queue;
     try {
-      return await this.level.getMany(keys, READ);
+      if (keys.length < SHARED_READ_KEYS) return await this.level.getMany(keys, READ);
+      const halves = [keys.slice(0, keys.length >> 1), keys.slice(keys.length >> 1)];
+      const [first, second] = halves.map((half) => this.level.getMany(half, READ));
+      // The read keeps its place among those in flight until both threads are free.
+      await Promise.allSettled([first, second]);
+      return [...(await first), ...(await second)];
     } catch (error) {
       // A database that is only read must also get over a reopening that failed.
       if (this.mustReopen && this.queued === 0) void this.enqueue(() => Promise.resolve());

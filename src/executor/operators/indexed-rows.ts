@@ -1,6 +1,8 @@
 import { ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
-import type { Cursor, Reader, Tree } from '../../storage/contract.ts';
+import type { Cursor, Tree, View } from '../../storage/contract.ts';
+import { PageMiss } from '../../storage/pages/miss.ts';
+import { PAGES_PER_READ } from '../../storage/pages/pager.ts';
 
 const scratch = new ByteWriter();
 
@@ -9,31 +11,37 @@ export class IndexedRows {
   value: Span = scratch;
   /** The key of the row that was being fetched at the last miss. */
   private missedKey: Span | undefined = undefined;
+  /** It doubles with each miss, so a scan that stops early has wasted no more than it has read. */
+  private aheadRows = 0;
 
   constructor(
     private readonly entries: Cursor,
-    private readonly reader: Reader,
+    private readonly view: View,
     private readonly table: Tree,
   ) {}
 
   next(): ReturnType<Cursor['next']> {
-    if (this.missedKey) return this.fetch(this.missedKey);
-    const step = this.entries.next();
-    if (step !== 'entry') return step;
-    scratch.reset().span(this.entries.value);
+    if (!this.missedKey) {
+      const step = this.entries.next();
+      if (step !== 'entry') return step;
+      scratch.reset().span(this.entries.value);
+    }
     try {
-      return this.fetch(scratch);
+      const stored = this.view.get(this.table, this.missedKey ?? scratch);
+      invariant(stored, 'every index entry has its row');
+      this.value = stored;
     } catch (error) {
-      this.missedKey = spanOf(copyOf(scratch));
+      if (error instanceof PageMiss) this.noteMiss(error);
       throw error;
     }
-  }
-
-  private fetch(key: Span): 'entry' {
-    const stored = this.reader.get(this.table, key);
-    invariant(stored, 'every index entry has its row');
-    this.value = stored;
     this.missedKey = undefined;
     return 'entry';
+  }
+
+  private noteMiss(miss: PageMiss): void {
+    this.missedKey ??= spanOf(copyOf(scratch));
+    const ahead = this.view.readAhead?.(this.table, this.entries.upcoming?.(this.aheadRows) ?? []);
+    if (ahead) miss.expect(ahead);
+    this.aheadRows = Math.min(PAGES_PER_READ, 2 * this.aheadRows + 1);
   }
 }

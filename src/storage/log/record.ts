@@ -11,9 +11,10 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Tree } from '../contract.ts';
 import type { Counters } from '../counters.ts';
 import { corrupted } from '../disk.ts';
-import { afterMiss } from '../pages/miss.ts';
+import { afterMiss, PageMiss } from '../pages/miss.ts';
 import { PAGE_CAPACITY } from '../pages/page.ts';
 import type { Draft } from '../tree/draft.ts';
+import { absentPages } from '../tree/look-ahead.ts';
 import type { Upkeep } from './upkeep.ts';
 
 export const PIECE_BYTES = 128 * 1024;
@@ -27,6 +28,8 @@ const Code = { diskTree: 1, memoryTree: 2, clear: 3, put: 4, delete: 5, part: 6,
 const CHANGE_UNITS = 12;
 /** What replaying a change costs beyond its bytes. */
 const CHANGE_BYTES = 64;
+/** A change that misses has the pages of this many fetched with its own. */
+const CHANGES_AHEAD = 128;
 
 export interface Piece {
   readonly isFirst: boolean;
@@ -115,6 +118,16 @@ export function* applyChanges(changes: Span, draft: Draft, counters: Counters, u
     try {
       applyChange(reader, draft, counters);
     } catch (error) {
+      if (error instanceof PageMiss) {
+        error.expect({
+          ids: () =>
+            absentPages(
+              draft.pager,
+              draft.tree.pages.rootId,
+              keysAhead({ bytes: changes.bytes, start, end: changes.end }),
+            ),
+        });
+      }
       yield* afterMiss(error, () => {
         reader.at = start;
         applyChange(reader, draft, counters);
@@ -123,6 +136,17 @@ export function* applyChanges(changes: Span, draft: Draft, counters: Counters, u
     if (sliceOver(CHANGE_UNITS + ((reader.at - start) >> 8))) yield;
   }
   return changes.end - changes.start + count * CHANGE_BYTES;
+}
+
+/** The keys of the first few of these changes, as far as they are to one tree. */
+function* keysAhead(changes: Span): Generator<Span, void, undefined> {
+  const reader = new ByteReader().open(changes);
+  for (let count = 0; count < CHANGES_AHEAD && reader.at < reader.end; count++) {
+    const code = reader.uint8();
+    if (code !== Code.put && code !== Code.delete) return;
+    yield readBytes(reader);
+    if (code === Code.put) readBytes(reader);
+  }
 }
 
 function applyChange(reader: ByteReader, draft: Draft, counters: Counters): void {

@@ -24,7 +24,8 @@ export interface ReadAhead {
 
 /** Not an Error, which would spend most of a miss on recording the stack. */
 export class PageMiss {
-  readonly aheadIds: readonly number[];
+  aheadIds: readonly number[] = [];
+  aheadVersion: ReadAhead['version'] = undefined;
 
   /** The step needs `count` pages with consecutive ids. */
   constructor(
@@ -32,10 +33,20 @@ export class PageMiss {
     readonly firstId: number,
     readonly count: number,
     readonly resident: boolean,
-    readonly ahead: ReadAhead | undefined,
+    ahead?: ReadAhead,
   ) {
+    if (ahead) this.expect(ahead);
+  }
+
+  /** Names more pages of the same tree, to be read with the missing ones. */
+  expect(ahead: ReadAhead): void {
     // Reading far ahead in a small cache would evict the pages before their turn.
-    this.aheadIds = ahead?.ids().slice(0, Math.min(PAGES_PER_READ - 1, pager.cache.capacityPages >> 2)) ?? [];
+    const most = Math.min(PAGES_PER_READ - 1, this.pager.cache.capacityPages >> 2);
+    this.aheadIds = ahead
+      .ids()
+      .filter((id) => id !== this.firstId)
+      .slice(0, most);
+    this.aheadVersion = ahead.version;
   }
 
   toString(): string {
@@ -88,7 +99,7 @@ export function* afterMiss<Result>(error: unknown, step: () => Result): Task<Res
 }
 
 function* fetchMissing(miss: PageMiss, fetched: PackedPages): Task {
-  const { pager, firstId, count, resident, ahead, aheadIds } = miss;
+  const { pager, firstId, count, resident, aheadVersion, aheadIds } = miss;
   const endId = firstId + count;
   for (let id = firstId; id < endId; ) {
     const needed: number[] = [];
@@ -97,7 +108,7 @@ function* fetchMissing(miss: PageMiss, fetched: PackedPages): Task {
     const pages = yield* pager.fetch(needed, likely);
     for (const [pageId, packed] of pages) {
       if (pageId >= firstId && pageId < endId) fetched.set(pageId, packed);
-      else if (!(packed instanceof SqlError) && (ahead?.version?.state ?? 'live') === 'live') {
+      else if (!(packed instanceof SqlError) && (aheadVersion?.state ?? 'live') === 'live') {
         pager.offer(pageId, packed, resident);
         if (sliceOver(TRANSFER_UNITS / 2)) yield;
       }

@@ -1,9 +1,11 @@
 import type { Span } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
 import type { Cursor, Reader, Tree, TreeId, View } from '../contract.ts';
+import type { ReadAhead } from '../pages/miss.ts';
 import type { Pager } from '../pages/pager.ts';
 import { TreeCursor } from '../tree/cursor.ts';
 import { SharedTree } from '../tree/excerpt.ts';
+import { absentPages } from '../tree/look-ahead.ts';
 import type { Version } from '../tree/versions.ts';
 import { MergeCursor } from './merge.ts';
 import { NO_WRITES } from './overlay.ts';
@@ -99,6 +101,12 @@ export class SnapshotView extends LayeredReader implements View {
     return this.reads || this.listAt(tree.id, this.horizon)
       ? undefined
       : new SharedTree(this.pager, this.version, tree);
+  }
+
+  readAhead(tree: Tree, keys: readonly Span[]): ReadAhead {
+    const { pager, version } = this;
+    const root = version.directory.find(tree.id);
+    return { version, ids: () => (root ? absentPages(pager, root.rootId, keys) : []) };
   }
 
   release(): void {

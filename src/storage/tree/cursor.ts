@@ -16,6 +16,7 @@ import {
 import { PAGES_PER_READ, type PageSource } from '../pages/pager.ts';
 import {
   childAt,
+  inlineValue,
   type Overflow,
   overflowOf,
   overflowPages,
@@ -99,6 +100,15 @@ export class TreeCursor implements Cursor {
     key.start = cell + CELL_HEADER_BYTES;
     key.end = key.start + uint16(page, cell);
     return true;
+  }
+
+  upcoming(count: number): Span[] {
+    const { page, generation } = this.frame;
+    const values: Span[] = [];
+    if (generation !== this.generation) return values;
+    for (let at = this.index; at !== this.stop && values.length < count; at += this.step)
+      values.push(inlineValue(page, cellAt(page, at)));
+    return values;
   }
 
   /** Passes the entry that `peek` found. */

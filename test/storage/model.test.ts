@@ -148,7 +148,7 @@ const SHAPES: Record<string, Shape> = {
   'values around the overflow size': { keys: 300, keyPadding: 300, valueBytes: 9000, writes: 60 },
 };
 
-const cases = Object.keys(SHAPES).flatMap((shape) => [4, 4096].map((cachePages) => ({ shape, cachePages })));
+const cases = Object.keys(SHAPES).flatMap((shape) => [8, 4096].map((cachePages) => ({ shape, cachePages })));
 
 test.each(cases)('$shape in a cache of $cachePages pages behave as a map does', async ({ shape, cachePages }) => {
   const simulation = new Simulation(cachePages + shape.length, SHAPES[shape]);

@@ -15,19 +15,16 @@ export interface Extent {
 
 /** A temporary file. It loses its name as soon as it is open, so not even a crash leaves its contents behind. */
 export class TempFile {
-  private readonly handle: Promise<FileHandle>;
+  /** Opened by the first transfer, and so within the database's share of libuv's pool. */
+  private handle: Promise<FileHandle> | undefined = undefined;
   private sizeBytes = 0;
   private closed: Promise<void> | undefined = undefined;
   private revokedWith: SqlError | undefined = undefined;
 
   constructor(
     private readonly space: TempSpace,
-    directory: string,
-  ) {
-    this.handle = openNameless(directory);
-    // A failure to open is reported by `use`, which a refused first write never reaches.
-    this.handle.catch(() => undefined);
-  }
+    private readonly directory: string,
+  ) {}
 
   *append({ bytes, start, end }: Span): Task<Extent> {
     const extent = { position: this.sizeBytes, length: end - start };
@@ -71,8 +68,8 @@ export class TempFile {
   }
 
   /** A failure to close loses nothing. */
-  private closeHandle(): Promise<void> {
-    return this.handle.then((file) => file.close()).catch(() => undefined);
+  private async closeHandle(): Promise<void> {
+    await this.handle?.then((file) => this.space.closing(() => file.close())).catch(() => undefined);
   }
 
   private use<Result>(
@@ -84,7 +81,11 @@ export class TempFile {
       const state = code === 'ENOSPC' || code === 'EDQUOT' ? SqlState.diskFull : SqlState.ioError;
       throw this.revokedWith ?? new SqlError(state, `could not use a temporary file: ${code}`);
     };
-    const start = (): Promise<Result> => this.handle.then(operation).catch(failed);
+    const start = (): Promise<Result> => {
+      if (this.revokedWith) return Promise.reject(this.revokedWith);
+      this.handle ??= openNameless(this.directory);
+      return this.handle.then(operation).catch(failed);
+    };
     return this.space.io.transfer(total, bytes, start, () => bytes);
   }
 }

@@ -1,6 +1,7 @@
 // One database's temporary files. Every one is made here, on the database's own executor.
 // 1. `usedBytes` is the sum of their sizes, and each byte is reserved before it is written.
 
+import pLimit from 'p-limit';
 import type { SqlError } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { IoAccount } from '../../governor/io.ts';
@@ -9,6 +10,8 @@ import type { TempPool } from './pool.ts';
 
 export class TempSpace {
   usedBytes = 0;
+  /** Closing a large file frees its blocks, which holds a thread of libuv's pool for a while. */
+  readonly closing = pLimit(1);
   private readonly files = new Set<TempFile>();
 
   /** `checkQuota` throws if the database may not hold this many bytes. */

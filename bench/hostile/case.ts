@@ -29,7 +29,11 @@ export async function send(client: pg.Client, statements: string | readonly stri
 }
 
 /** Sends the same from many connections at once. A refusal says more than a timeout, so it is the one reported. */
-export function crowd(count: number, statements: string | readonly string[], setUp: readonly string[] = []): Case {
+export function crowd(
+  count: number,
+  statements: string | readonly string[],
+  setUp: readonly string[] = [],
+): (database: Database) => Promise<void> {
   return async (database) => {
     await send(await database.connect(), setUp);
     const clients = await Promise.all(Array.from({ length: count }, () => database.connect()));

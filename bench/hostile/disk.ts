@@ -1,7 +1,7 @@
 // Ways to take more disk than the quota allows.
 
 import { LIMITS } from '../../src/base/limits.ts';
-import { type Case, ENDLESS, list, send } from './case.ts';
+import { type Case, crowd, ENDLESS, list, send } from './case.ts';
 
 const MB = 2 ** 20;
 const TABLE = "CREATE TABLE t AS SELECT n, repeat('x', 1000) AS s FROM generate_series(1, 7000) n";
@@ -22,15 +22,9 @@ export const DISK: Record<string, Case> = {
   ]),
   async 'disk-many-files'(database) {
     await database.setOption('work_memory', 64 * MB);
-    const sorts = list(100, (i) => `count(DISTINCT repeat('x', 70000) || n + ${i})`);
-    const client = await database.connect();
-    await send(client, 'BEGIN');
-    for (let i = 0; i <= LIMITS.tempFiles / 50; i++) {
-      await send(client, [
-        `DECLARE c${i} CURSOR FOR SELECT ${sorts} FROM generate_series(1, 4) n`,
-        `FETCH 1 FROM c${i}`,
-      ]);
-    }
+    const sorts = list(300, (i) => `count(DISTINCT repeat('x', 70000) || n + ${i})`);
+    const sessions = Math.ceil(LIMITS.tempFiles / 300);
+    await crowd(sessions, ['SET statement_timeout = 5000', `SELECT ${sorts} FROM ${ENDLESS} n`])(database);
   },
   'disk-growing-delete': limited(1, [
     'CREATE TABLE p (id integer PRIMARY KEY); INSERT INTO p VALUES (1)',

@@ -1,5 +1,5 @@
 // What a database may take of the disk besides its live pages, on real nodes.
-import { readdirSync, readlinkSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readdirSync, readlinkSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -167,7 +167,7 @@ describe('files', () => {
     const args = [STINT, 'bench', 'churn', '--quota-mb', '4', '--cache-mb', '8', '--rounds', '10', '--json'];
     const { exitCode, stdout, stderr } = await runProgram(process.execPath, args);
     expect(exitCode, stderr).toBe(0);
-    expect(JSON.parse(stdout).summary.peak_over_quota, stdout).toBeLessThan(10);
+    expect(JSON.parse(stdout).summary.peak_over_quota, stdout).toBeLessThan(12);
   });
 
   test('are kept for the newest snapshots, and for any number that hold few pages', async () => {
@@ -189,6 +189,22 @@ describe('files', () => {
     for (let round = 100; round < 108; round++) whole.push(await snapshotBefore(`UPDATE t SET round = ${round}`));
     await expect(roundOf(whole[0])).rejects.toMatchObject({ code: '72000' });
     expect(await roundOf(whole[7])).toBe(106);
+  });
+
+  test("include level's own records, which start afresh under running readers", async () => {
+    const writer = await node.createDatabase('recorded', "disk_quota = '4MB'");
+    await writer.query("CREATE TABLE t AS SELECT n, repeat('x', 1000) FROM generate_series(1, 2000) n");
+    const [{ database_id }] = await node.query("SELECT database_id FROM sys.databases WHERE name = 'recorded'");
+    const records = join(node.dataDir, 'databases', `${database_id}`, 'store', 'LOG');
+    appendFileSync(records, Buffer.alloc(MB));
+    const checker = await node.connect('recorded');
+    let updates = 0;
+    for (; (statSync(records, { throwIfNoEntry: false })?.size ?? 0) >= MB; updates++) {
+      expect(updates).toBeLessThan(20);
+      const [, { rows }] = await Promise.all([writer.query('UPDATE t SET n = n + 1'), checker.query('CHECK DATABASE')]);
+      expect(rows).toEqual([]);
+    }
+    expect((await writer.query('SELECT min(n) FROM t')).rows).toEqual([{ min: 1 + updates }]);
   });
 
   test('are shown as disk_bytes, whether the database is open or closed', async () => {

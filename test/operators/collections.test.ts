@@ -150,6 +150,14 @@ describe('the sorter', () => {
     rmSync(folder, { recursive: true });
   });
 
+  test('a database has only so many files at once', () => {
+    const space = tempSpace(spillDirectory);
+    const files = Array.from({ length: LIMITS.tempFiles }, () => space.createFile());
+    expect(() => space.createFile()).toThrow("number of a database's temporary files");
+    files[0].close();
+    for (const file of [space.createFile(), ...files]) file.close();
+  });
+
   test('refuses to write more than the limit', async () => {
     const file = tempSpace(spillDirectory).createFile();
     await complete(file.append(key('a')));

@@ -20,6 +20,7 @@ const PIECE_COST = 128;
 interface Proposal {
   /** The position that was published when the transaction began. */
   readonly begunAt: number;
+  readonly sizeBytes: number;
   readonly reads: { validate(base: Version): Task } | undefined;
   /** `fill` adds changes until the writer is full, and returns whether they are all in. */
   readonly changes: { fill(writer: ChangeWriter): Task<boolean> };
@@ -29,6 +30,7 @@ interface Proposal {
 
 const NOTHING: Proposal = {
   begunAt: Number.POSITIVE_INFINITY,
+  sizeBytes: 0,
   reads: undefined,
   changes: {
     *fill() {
@@ -60,7 +62,7 @@ export class Committer {
   /** Returns once the commit is durable and published. */
   *commit(proposal: Proposal): Task {
     let chunk: Chunk;
-    if (this.upkeep.isOverdue) yield* this.upkeep.catchUp();
+    if (this.upkeep.isOverdue(proposal.sizeBytes)) yield* this.upkeep.catchUp(proposal.sizeBytes);
     const turn = this.takeTurn();
     if (turn) yield turn;
     this.replayBytes = 0;

@@ -55,7 +55,7 @@ export class Follower {
 
   /** Small chunks share a version, which spares a replica that is behind from copying pages. */
   *applySome(): Task {
-    if (this.upkeep.isOverdue) yield* this.upkeep.catchUp();
+    if (this.upkeep.isOverdue()) yield* this.upkeep.catchUp();
     const chunks = yield* this.replay.applyFrom(this.nextChunk, this.endChunk);
     this.nextChunk += chunks.length;
     for (const { length } of chunks) this.unappliedBytes -= length;

@@ -91,15 +91,17 @@ export class Upkeep {
     return Math.max(this.host.quotaBytes || Number.POSITIVE_INFINITY, liveBytes, LEAST_ALLOWED_BYTES);
   }
 
-  get isOverdue(): boolean {
+  /** Whether clearing away is overdue, or would be after a commit of this size, which replaces as much as it logs. */
+  isOverdue(commitBytes = 0): boolean {
     const pendingBytes = this.logBytes + this.store.pager.garbage.length * PAGE_BYTES + this.condemnedBytes;
-    return pendingBytes + this.reclaimer.wasteBytes > SHARES.dead * this.allowedBytes;
+    return pendingBytes + this.reclaimer.wasteBytes + 2 * commitBytes > SHARES.dead * this.allowedBytes;
   }
 
-  /** Holds a commit back while clearing away is overdue. If that is failing, the commit may be a delete that helps. */
-  *catchUp(): Task {
+  /** Holds a commit back while it is overdue. If clearing away is failing, the commit may be a delete that helps. */
+  *catchUp(commitBytes = 0): Task {
+    this.isUrgent = true;
     this.wake();
-    while (this.isOverdue && (this.isRunning || this.reclaimer.isRunning)) yield this.stepDone();
+    while (this.isOverdue(commitBytes) && (this.isRunning || this.reclaimer.isRunning)) yield this.stepDone();
   }
 
   /** Counts a published commit towards the next checkpoint. */
@@ -211,7 +213,7 @@ export class Upkeep {
     const { droppedPages, unreachable } = this.store.versions;
     if (this.isClosing || this.isUrgent || droppedPages >= LARGE_DROP_PAGES || unreachable.subtrees.length > 0)
       return true;
-    return this.isOverdue || checkpoint.progress * CHECKPOINT_SPREAD <= this.pressure;
+    return this.isOverdue() || checkpoint.progress * CHECKPOINT_SPREAD <= this.pressure;
   }
 
   private *advance(running: Checkpoint | undefined): Task {

@@ -235,11 +235,18 @@ export class StoreTransaction implements Transaction {
       if (!this.hasChanges) return;
       const reads = this.hasWrites ? this.reads : undefined;
       const overlay = this.writing();
-      const neededBytes = overlay.arena.sizeBytes + SPARE_BYTES[this.reservation?.addsData ? 'growth' : 'deletion'];
+      const { sizeBytes } = overlay.arena;
+      const neededBytes = sizeBytes + SPARE_BYTES[this.reservation?.addsData ? 'growth' : 'deletion'];
       yield* makeRoom(this.store, neededBytes);
       this.store.disk.requireRoom(neededBytes);
       const changes = overlay.drain();
-      yield* this.store.committer.commit({ begunAt: this.begunAt, reads, changes, reservation: this.reservation });
+      yield* this.store.committer.commit({
+        begunAt: this.begunAt,
+        sizeBytes,
+        reads,
+        changes,
+        reservation: this.reservation,
+      });
     } finally {
       this.rollback();
     }

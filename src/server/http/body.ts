@@ -5,6 +5,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { HttpParameter } from '../threads/protocol.ts';
 import { badRequest } from './errors.ts';
+import { isMarked, markLongNumbers, unmarked } from './long-numbers.ts';
 
 const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = Buffer.from('"\\,[{');
 
@@ -24,29 +25,37 @@ function countValues(json: Buffer): number {
 /** From here up a number prints with an exponent, and so does not pass for an exact integer. */
 const EXPONENT_FROM = 1e21;
 
-function checkExact(_key: string, value: unknown): unknown {
-  if (typeof value !== 'number') return value;
+/** An integer past 2^53 has most likely been rounded by the client already. */
+function isTrusted(value: number): boolean {
   const size = Math.abs(value);
-  if (size <= Number.MAX_SAFE_INTEGER || (size >= EXPONENT_FROM && Number.isFinite(size))) return value;
+  return size <= Number.MAX_SAFE_INTEGER || (size >= EXPONENT_FROM && Number.isFinite(size));
+}
+
+function checkExact(_key: string, value: unknown): unknown {
+  if (typeof value !== 'number' || isTrusted(value)) return value;
   throw new SqlError(SqlState.numericValueOutOfRange, `a parameter near ${value} is too large for a JSON number`, {
     hint: 'Send it as a string.',
   });
 }
 
+function isText(value: unknown): value is string {
+  return typeof value === 'string' && !isMarked(value);
+}
+
 function arrayLiteral(items: readonly unknown[]): string {
   const texts = items.map((item) => {
     if (item === null) return 'NULL';
-    return `"${(typeof item === 'string' ? item : JSON.stringify(item)).replace(/["\\]/g, '\\$&')}"`;
+    return `"${(isText(item) ? item : unmarked(JSON.stringify(item))).replace(/["\\]/g, '\\$&')}"`;
   });
   return `{${texts.join(',')}}`;
 }
 
 /** Only the executor knows a parameter's type, and converting a long one there could not pause. */
 function toParameter(value: unknown): HttpParameter {
-  if (value === null || typeof value === 'string') return value;
+  if (value === null || isText(value)) return value;
   if (Number.isSafeInteger(value)) return value as number;
   try {
-    const json = JSON.stringify(value, checkExact);
+    const json = unmarked(JSON.stringify(value, checkExact));
     return Array.isArray(value)
       ? { json, literal: arrayLiteral(value), isNested: value.some(Array.isArray) }
       : { json };
@@ -61,7 +70,8 @@ export function parseBody(bytes: Buffer): unknown {
   if (!Array.isArray(body?.params)) return body;
   if (body.params.length > LIMITS.parameters)
     throw overLimit('the number of parameters', body.params.length, LIMITS.parameters);
-  body.params = body.params.map(toParameter);
+  const marked = markLongNumbers(bytes.toString(), isTrusted);
+  body.params = (marked ? JSON.parse(marked).params : body.params).map(toParameter);
   return body;
 }
 

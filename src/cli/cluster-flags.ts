@@ -3,16 +3,20 @@ import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { validate as isUuid } from 'uuid';
 import { NODE_ROLES, type NodeRole } from '../cluster/contract.ts';
+import type { EtcdSettings } from '../cluster/etcd/client.ts';
 import type { ClusterSettings } from '../server/cluster/join.ts';
 import { Certificate } from '../server/tls.ts';
 import { flag, integerBetween, nonEmpty } from './flags.ts';
 
-export interface ClusterFlags {
-  readonly host: string;
+export interface EtcdFlags {
   readonly etcd?: readonly string[];
   readonly etcdCa?: string;
   readonly etcdCert?: string;
   readonly etcdKey?: string;
+}
+
+export interface ClusterFlags extends EtcdFlags {
+  readonly host: string;
   readonly clusterPort: number;
   readonly advertiseHost?: string;
   readonly advertisePort?: number;
@@ -48,15 +52,19 @@ function nodeIds(text: string): string[] {
   throw new InvalidArgumentError('Write node ids, separated by commas.');
 }
 
+export function addEtcdFlags(command: Command, purpose: string): Command {
+  return command
+    .addOption(flag('--etcd <urls>', purpose).argParser(etcdUrls))
+    .addOption(flag('--etcd-ca <file>', "who signed etcd's certificate, in PEM").argParser(nonEmpty))
+    .addOption(flag('--etcd-cert <file>', 'client certificate for etcd, in PEM').argParser(nonEmpty))
+    .addOption(flag('--etcd-key <file>', 'its private key, in PEM').argParser(nonEmpty));
+}
+
 export function addClusterFlags(command: Command): void {
   const port = flag('--cluster-port <port>', 'port for other nodes; 0 picks a free one');
   const advertisedPort = flag('--advertise-port <port>', 'where others reach that port, if it is forwarded');
   const role = flag('--role <role>', 'an rdonly node is never promoted or waited for');
-  command
-    .addOption(flag('--etcd <urls>', 'join the cluster in this etcd; needs STINT_CLUSTER_SECRET').argParser(etcdUrls))
-    .addOption(flag('--etcd-ca <file>', "who signed etcd's certificate, in PEM").argParser(nonEmpty))
-    .addOption(flag('--etcd-cert <file>', 'client certificate for etcd, in PEM').argParser(nonEmpty))
-    .addOption(flag('--etcd-key <file>', 'its private key, in PEM').argParser(nonEmpty))
+  addEtcdFlags(command, 'join the cluster in this etcd; needs STINT_CLUSTER_SECRET')
     .addOption(port.argParser(integerBetween(0, 65_535)).default(7490))
     .addOption(flag('--advertise-host <host>', 'where others reach this node (default: --host)').argParser(hostName))
     .addOption(advertisedPort.argParser(integerBetween(1, 65_535)))
@@ -69,12 +77,24 @@ export function addClusterFlags(command: Command): void {
     .addOption(new Option('--lost-nodes <ids>', 'rebuild etcd without waiting for these nodes').argParser(nodeIds));
 }
 
+export function etcdSettings(
+  flags: EtcdFlags,
+  command: Command,
+): { etcd: EtcdSettings; etcdCertificate: Certificate } | undefined {
+  if (!flags.etcd) return undefined;
+  if (!flags.etcdCert !== !flags.etcdKey) command.error('error: --etcd-cert and --etcd-key must be given together');
+  const files = { ca: flags.etcdCa, cert: flags.etcdCert, key: flags.etcdKey };
+  const etcdCertificate = new Certificate('--etcd-ca, --etcd-cert and --etcd-key', files);
+  return { etcd: { urls: flags.etcd, tls: { secureContext: etcdCertificate.context } }, etcdCertificate };
+}
+
 export function clusterSettings(
   flags: ClusterFlags,
   command: Command,
 ): (ClusterSettings & { readonly etcdCertificate: Certificate }) | undefined {
-  const { etcd: urls, host, clusterPort: port, advertiseHost = host, advertisePort, cell, role } = flags;
-  if (!urls) {
+  const { host, clusterPort: port, advertiseHost = host, advertisePort, cell, role } = flags;
+  const etcd = etcdSettings(flags, command);
+  if (!etcd) {
     if (role === 'rdonly') command.error('error: --role rdonly needs --etcd');
     if (flags.refound || flags.lostNodes) command.error('error: --refound and --lost-nodes need --etcd');
     return undefined;
@@ -84,10 +104,6 @@ export function clusterSettings(
   if (EVERY_ADDRESS.has(advertiseHost)) {
     command.error(`error: other nodes cannot reach this one at ${advertiseHost}; give its address as --advertise-host`);
   }
-  if (!flags.etcdCert !== !flags.etcdKey) command.error('error: --etcd-cert and --etcd-key must be given together');
-  const files = { ca: flags.etcdCa, cert: flags.etcdCert, key: flags.etcdKey };
-  const etcdCertificate = new Certificate('--etcd-ca, --etcd-cert and --etcd-key', files);
-  const etcd = { urls, tls: { secureContext: etcdCertificate.context } };
   const recovery = { mayRefound: flags.refound ?? false, lostNodes: flags.lostNodes ?? [] };
-  return { etcd, etcdCertificate, recovery, secret, host, port, advertiseHost, advertisePort, cell, role };
+  return { ...etcd, recovery, secret, host, port, advertiseHost, advertisePort, cell, role };
 }

@@ -6,6 +6,7 @@ import { addBenchCommand } from './bench.ts';
 import { addCheckCommand } from './check.ts';
 import { addDemoCommand } from './demo.ts';
 import { addDumpCommand } from './dump/command.ts';
+import { addResetPasswordCommand } from './reset-password.ts';
 import { addServeCommand } from './serve.ts';
 import { addSqlCommand } from './sql/command.ts';
 import { addTopCommand } from './top/command.ts';
@@ -27,6 +28,7 @@ addTopCommand(program);
 addDumpCommand(program);
 addBackupCommands(program);
 addCheckCommand(program);
+addResetPasswordCommand(program);
 addDemoCommand(program);
 addBenchCommand(program);
 program

@@ -115,6 +115,14 @@ describeWith(['etcd', 'openssl'], 'joining', () => {
       return (await readFrame(socket).finally(() => socket.destroy()))[1];
     };
     expect(await call(...samples[3])).toHaveProperty('value');
+    const [{ database_id: databaseId }] = await founder.query(
+      "SELECT database_id FROM sys.databases WHERE name = 'shop'",
+    );
+    const part = { databaseId, call: { kind: 'resume', helperId: 'a', cpuUs: 1 } };
+    expect(await call('part', part)).toMatchObject({ error: { code: '42501' } });
+    expect(await call('part', { ...part, reader: { ...user, digest: 'old' } })).toMatchObject({
+      error: { code: '28P01' },
+    });
     const bystander = await founder.connect();
     const edits = fc.tuple(
       fc.constantFrom(...samples),

@@ -28,7 +28,7 @@ import {
 
 const HEAD = 'cluster/head';
 const ERA = 'era';
-const REPORTS = 'reports';
+export const REPORTS = 'reports';
 /** The tables that a recovery writes. Members take their leases again by themselves. */
 const KEPT = ['cluster', 'catalog', 'nodes', 'placements'];
 

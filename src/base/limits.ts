@@ -94,11 +94,11 @@ export const LIMITS = {
   indexColumns: 32,
   schemaObjects: 10_000,
   /** Definitions as they are stored: one object's, and a whole database's. */
-  definitionBytes: 256 * KB,
-  schemaBytes: 16 * MB,
-  /** The text of a default, check or index expression, and of a view, which are parsed without a pause. */
-  storedExpressionBytes: 8 * KB,
-  viewBytes: 32 * KB,
+  definitionBytes: 1 * MB,
+  schemaBytes: 32 * MB,
+  /** The tree of a default, check or index expression, and of a view, which are made and bound without a pause. */
+  storedExpressionBytes: 128 * KB,
+  viewBytes: 512 * KB,
   indexesPerTable: 128,
   enumLabels: 2048,
   checksPerTable: 512,

@@ -27,6 +27,7 @@ import {
 import { Backend, type SessionState } from './backend.ts';
 import { type DatabaseRecord, RESERVED_CONNECTION, SYSTEM_DATABASE } from './catalog.ts';
 import type { SchemaCache } from './ddl/cache.ts';
+import { SchemaMigration } from './ddl/migrate-schema-1/migration.ts';
 import type { Executor } from './executor.ts';
 import { databaseDirectory } from './node.ts';
 import type { DatabaseCopy } from './replication.ts';
@@ -86,6 +87,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** Absent on a lone node, and for the system database. */
   readonly copy: DatabaseCopy | undefined;
   readonly handle = new StoreHandle(this);
+  readonly migration = new SchemaMigration(this);
   backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
@@ -134,7 +136,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   /** Whether a statement may run without `openStore`. */
   get isReady(): boolean {
-    return this.store !== undefined && (this.copy?.isServing ?? true);
+    return this.store !== undefined && this.migration.isSettled && (this.copy?.isServing ?? true);
   }
 
   get schemas(): SchemaCache {
@@ -183,7 +185,9 @@ export class Database implements StoreHost, GovernorObserver {
   *openStore(isMidTransaction = false): Task<Store> {
     if (this.closedWith) throw this.closedWith;
     if (this.copy) yield* this.copy.serve(isMidTransaction);
-    return this.store ?? (yield* awaited(this.handle.open(), 'io'));
+    const store = this.store ?? (yield* awaited(this.handle.open(), 'io'));
+    if (!this.migration.isSettled) yield* this.migration.settle(store);
+    return store;
   }
 
   /** Notes that the main thread has spent about this long for the database, as on a login or an HTTP request. */
@@ -310,7 +314,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   checkTransactionBytes(bytes: number): void {
     const limitBytes = this.options.max_transaction_size;
-    if (!fits(bytes, limitBytes)) throw overQuota('max_transaction_size', bytes, limitBytes);
+    if (!fits(bytes, limitBytes) && !this.migration.running) throw overQuota('max_transaction_size', bytes, limitBytes);
   }
 
   runInBackground(task: Task): void {

@@ -12,6 +12,7 @@ import { LockTable } from '../storage/locks/table.ts';
 import { openStore } from '../storage/store.ts';
 import type { Database } from './database.ts';
 import { SchemaCache } from './ddl/cache.ts';
+import { awaitsMigration } from './ddl/migrate-schema-1/migration.ts';
 import { openedMarker } from './node.ts';
 import { type Summary, summaryOf, writeSummary } from './system/summary.ts';
 
@@ -67,7 +68,8 @@ export class StoreHandle {
     if (current) await this.summarising(async () => this.save(await this.describe(current, schemas)));
   }
 
-  private describe(store: Store, schemas: SchemaCache): Promise<Summary | undefined> {
+  private async describe(store: Store, schemas: SchemaCache): Promise<Summary | undefined> {
+    if (awaitsMigration(store)) return undefined;
     return this.database.executor.perform(summaryOf(store, schemas)).catch(this.logged('summarising'));
   }
 
@@ -107,6 +109,7 @@ export class StoreHandle {
   }
 
   private async finish(store: Store, schemas: SchemaCache): Promise<void> {
+    await this.database.migration.running?.catch(() => undefined);
     const summary = await this.summarising(() => this.describe(store, schemas));
     await this.database.governor.perform(store.close()).catch(this.logged('closing'));
     // The last checkpoint has changed the size of the files.

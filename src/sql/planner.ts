@@ -5,15 +5,14 @@ import { sliceOver, type Task } from '../base/task.ts';
 import { Binding } from './bind/binding.ts';
 import { bindInsert } from './bind/insert.ts';
 import { Parameters } from './bind/parameters.ts';
-import { type Query, settleOutputs, toPlan } from './bind/query.ts';
+import { resultColumns, settleOutputs, toPlan } from './bind/query.ts';
 import { Scope } from './bind/scope.ts';
-import { bindQuery } from './bind/select.ts';
 import { bindStatement, commandOf } from './bind/statement.ts';
 import { bindDefault } from './bind/targets.ts';
 import { optimise } from './optimise/optimise.ts';
 import type { Expression } from './plan/expression.ts';
-import type { NameEnvironment, PlanEnvironment, PlannedStatement, ResultColumn } from './plan/statement.ts';
-import type { Table, ViewReference } from './schema/objects.ts';
+import type { NameEnvironment, PlanEnvironment, PlannedStatement } from './plan/statement.ts';
+import type { Table } from './schema/objects.ts';
 import { StrictFacts } from './strict/check.ts';
 
 export { bindTableExpression } from './bind/table-expressions.ts';
@@ -41,29 +40,6 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
     reads: [...binding.reads].map((table) => ({ table, rowCount: env.rowCount(table) })),
     readsSystem: binding.readsSystem,
   };
-}
-
-function resultColumns({ outputs }: Query, binding: Binding): ResultColumn[] {
-  return outputs.map(({ name, value }) => ({
-    name,
-    type: value.type,
-    typmod: binding.typmodOf(value),
-    origin: binding.originOf(value),
-  }));
-}
-
-export function bindView(node: Node, env: NameEnvironment): { columns: ResultColumn[]; references: ViewReference[] } {
-  const binding = new Binding(env);
-  binding.definition = { mentions: [], used: new Set() };
-  const { mentions, used } = binding.definition;
-  const query = settleOutputs(bindQuery(node, Scope.root(binding)), binding);
-  const references = new Map<string, ViewReference>();
-  for (const { written, relation, names, ids } of mentions) {
-    const positions = ids.flatMap((id, position) => (used.has(id) ? [position] : []));
-    const all = new Set([...(references.get(written)?.used ?? []), ...positions]);
-    references.set(written, { written, relation: relation.oid, columns: names, used: [...all] });
-  }
-  return { columns: resultColumns(query, binding), references: [...references.values()] };
 }
 
 export function defaultOf(table: Table, position: number, env: NameEnvironment): Expression {

@@ -6,7 +6,7 @@ import { describedAs } from '../../src/sql/parse/normal-form.ts';
 import { Schema } from '../../src/sql/schema/schema.ts';
 
 const newTemplate = (): Template => new Template({ SelectStmt: {} }, describedAs('SELECT'));
-const schema = new Schema(new Map());
+const schema = new Schema();
 const TENTH_BYTES = LIMITS.planCacheBytes / 10;
 
 test('a database keeps what it uses, within its limit', () => {
@@ -40,5 +40,5 @@ test('a template keeps its newest few plans for a schema', () => {
   const plans = Array.from({ length: LIMITS.planVariants + 1 }, (_, bytes) => ({ schema, bytes }) as CompiledPlan);
   for (const plan of plans) template.add(plan);
   expect(template.plansFor(schema)).toEqual(plans.slice(1).reverse());
-  expect(template.plansFor(new Schema(new Map()))).toEqual([]);
+  expect(template.plansFor(new Schema())).toEqual([]);
 });

@@ -92,7 +92,7 @@ test.each([
   'DROP FUNCTION f(int)',
   'DROP CAST (int AS text)',
   'DROP TRIGGER IF EXISTS g ON public.t',
-  "CREATE TYPE e AS ENUM ('a'); CREATE TABLE u (x e CHECK (x <> 'a')); ALTER TYPE e RENAME VALUE 'a' TO 'b'",
+  'CREATE VIEW v AS SELECT to_jsonb(j) FROM (t a JOIN t b USING (s)) j',
 ])('%s is refused as unsupported', async (sql) => {
   await expect(client.query(sql)).rejects.toMatchObject({ code: '0A000' });
 });

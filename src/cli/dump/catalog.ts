@@ -35,7 +35,7 @@ export interface Constraint extends Commented {
   readonly relation: string;
   readonly definition: string;
   readonly isOwn: boolean;
-  /** Foreign keys, and checks that old rows may break. */
+  /** Foreign keys, checks that old rows may break, and checks that name a relation. */
   readonly followsRows: boolean;
 }
 
@@ -105,7 +105,8 @@ const COLUMNS = `
   WHERE relkind IN ('r', 'p', 'v') AND NOT attisdropped ORDER BY 1, attnum`;
 
 const CONSTRAINTS = `
-  SELECT conrelid::regclass::text AS relation, conislocal AS "isOwn", contype = 'f' OR NOT convalidated AS "followsRows",
+  SELECT conrelid::regclass::text AS relation, conislocal AS "isOwn",
+    contype = 'f' OR NOT convalidated OR pg_get_constraintdef(oid) LIKE '%::regclass%' AS "followsRows",
     'CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid) AS definition,
     quote_ident(conname) AS name, d.description AS comment
   FROM pg_constraint LEFT JOIN pg_description d ON d.objoid = oid WHERE contype <> 'n' ORDER BY conname`;

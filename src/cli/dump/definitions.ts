@@ -17,7 +17,7 @@ function tablesOf({ relations }: Catalog): Relation[] {
   return tables.sort((a, b) => Number(a.parent !== null) - Number(b.parent !== null));
 }
 
-/** Such a default may name the sequence of an identity column whose table comes later. */
+/** Such a default may name any relation, even a view. */
 function hasLateDefault({ expression, isGenerated }: Column): boolean {
   return !isGenerated && !!expression?.includes('::regclass');
 }
@@ -61,9 +61,7 @@ export function* beforeRows(catalog: Catalog): Iterable<string> {
   for (const { name, type, options } of sequences) yield `CREATE SEQUENCE ${name} AS ${type} ${options}`;
   yield* createTables(catalog);
   for (const { name, owner } of sequences) if (owner) yield `ALTER SEQUENCE ${name} OWNED BY ${owner}`;
-  for (const { relation, name, expression } of [...catalog.columns.values()].flat().filter(hasLateDefault)) {
-    yield `ALTER TABLE ${relation} ALTER COLUMN ${name} SET DEFAULT ${expression}`;
-  }
+
   for (const { definition } of catalog.indexes) yield definition;
   for (const { name, parent, bound } of tablesOf(catalog)) {
     if (parent) yield `ALTER TABLE ${parent} ATTACH PARTITION ${name} ${bound}`;
@@ -98,11 +96,14 @@ function* comments({ schemas, enums, relations, columns, constraints }: Catalog)
 }
 
 export function* afterRows(catalog: Catalog): Iterable<string> {
+  yield* createViews(catalog);
+  for (const { relation, name, expression } of [...catalog.columns.values()].flat().filter(hasLateDefault)) {
+    yield `ALTER TABLE ONLY ${relation} ALTER COLUMN ${name} SET DEFAULT ${expression}`;
+  }
   for (const { name } of tablesOf(catalog)) {
     for (const { followsRows, isOwn, definition } of catalog.constraints.get(name) ?? []) {
       if (followsRows && isOwn) yield `ALTER TABLE ${name} ADD ${definition}`;
     }
   }
-  yield* createViews(catalog);
   yield* comments(catalog);
 }

@@ -12,8 +12,8 @@ import { Types } from '../../sql/types/catalog.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
 import type { CommandContext } from '../ddl/contract.ts';
 import { runStatement } from '../ddl/execution.ts';
+import { rowExpression } from '../ddl/expressions.ts';
 import { requireColumn } from '../ddl/lookup.ts';
-import { storeExpression } from '../ddl/stored-text.ts';
 import { bodyOf, namesOf } from '../ddl/syntax.ts';
 import type { Run } from '../run.ts';
 import type { Client } from '../session/contract.ts';
@@ -103,8 +103,8 @@ function* load(
   const { whereClause } = statement;
   const condition =
     whereClause &&
-    storeExpression(whereClause, table, run.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
-  const filter = condition && rowFunctionOf(condition.bound, table).evaluate;
+    rowExpression(whereClause, table, run.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
+  const filter = condition && rowFunctionOf(condition, table).evaluate;
   const loader = new Loader({ target, positions, defaults, filter, options }, run, context);
   client.startCopyIn(positions.length);
   for (let hasMore = true; hasMore; ) {

@@ -154,7 +154,7 @@ function* checkUnchanged(before: Schema, after: Schema, oid: Oid): Task {
 function surroundings(schema: Schema, table: Table): string {
   const oids = (objects: readonly SchemaObject[]): Oid[] => objects.map((object) => object.oid);
   const neighbours = [oids(schema.partitionsOf(table)), oids(schema.referencing(table))];
-  return JSON.stringify([schema.objects.get(table.oid), schema.indexesOf(table), neighbours]);
+  return JSON.stringify([schema.find(table.oid), schema.indexesOf(table), neighbours]);
 }
 
 /** Counters outlive rollbacks, so they are reused rather than deleted. That bounds how many a store holds. */

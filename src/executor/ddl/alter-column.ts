@@ -1,13 +1,14 @@
 // ALTER TABLE's commands for one column of a locked table.
 
 import type { AlterTableCmd, ColumnDef, Constraint, Node } from '@pgsql/types';
-import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
 import { volatilityOf } from '../../sql/plan/walk.ts';
 import { defaultOf } from '../../sql/planner.ts';
 import type { Column, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
+import { storeValue } from '../../sql/schema/tree-walk.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import { compileStored, rowFunctionOf } from '../write/stored-expression.ts';
 import { checkColumnCount, constraintsOf, defaultFrom, defineValue, identityOf, plainColumn } from './columns.ts';
@@ -53,19 +54,17 @@ export function* addColumn(edit: SchemaEdit, table: Table, command: AlterTableCm
 function* fillColumn(edit: SchemaEdit, table: Table, position: number): Task {
   const { run, names, schema } = edit;
   const { generated, type, typmod } = table.columns[position];
-  const initial = generated === undefined ? defaultOf(table, position, names) : undefined;
-  const { evaluate } = initial
-    ? rowFunctionOf(initial, table)
-    : yield* compileStored(generated ?? '', table, names, schema.type(type), typmod);
+  const initial = generated ? undefined : defaultOf(table, position, names);
+  const { evaluate } = generated
+    ? yield* compileStored(generated, table, names, schema.type(type), typmod)
+    : rowFunctionOf(initial as Expression, table);
   if (!initial || volatilityOf(initial) === 'volatile') {
     yield* rewriteTables(edit, familyOf(schema, table), (row) => row.with(position, evaluate(row, run)));
     return;
   }
   const value = evaluate(NO_ROW, run);
   if (value === null) return;
-  const stored = new ByteWriter();
-  schema.type(type).write(value, stored);
-  yield* edit.changeColumn(table, position, { missing: stored.bytes.toString('hex', 0, stored.end) });
+  yield* edit.changeColumn(table, position, { missing: storeValue(value, schema.type(type)) });
 }
 
 export function* dropColumn(edit: SchemaEdit, table: Table, { name, missing_ok, behavior }: AlterTableCmd): Task {
@@ -92,7 +91,7 @@ export function* setDefault(
       `${about(table, column)} is ${column.identity ? 'an identity' : 'a generated'} column`,
     );
   }
-  yield* edit.changeColumn(table, position, defaultFrom(edit, table, position, value), only);
+  yield* edit.changeColumn(table, position, { default: defaultFrom(edit, table, position, value) }, only);
 }
 
 export function* dropNotNull(edit: SchemaEdit, table: Table, position: number): Task {
@@ -108,7 +107,7 @@ export function* dropNotNull(edit: SchemaEdit, table: Table, position: number): 
   if (table.partitionOf && schema.get('table', table.partitionOf.parent).columns[position].notNull) {
     throw new SqlError(SqlState.invalidTableDefinition, `column "${column.name}" is marked NOT NULL in parent table`);
   }
-  yield* edit.changeColumn(table, position, { notNull: false, notNullName: undefined });
+  yield* edit.changeColumn(table, position, { notNull: undefined });
 }
 
 export function* dropExpression(edit: SchemaEdit, table: Table, position: number, ifExists: boolean): Task {
@@ -128,8 +127,7 @@ export function* alterIdentity(edit: SchemaEdit, table: Table, position: number,
     if (!column.notNull)
       throw wrongState(`${about(table, column)} must be declared NOT NULL before identity can be added`);
     if (column.identity) throw wrongState(`${about(table, column)} is already an identity column`);
-    if (column.default ?? column.sequence ?? column.generated)
-      throw wrongState(`${about(table, column)} already has a default value`);
+    if (column.default ?? column.generated) throw wrongState(`${about(table, column)} already has a default value`);
     yield* edit.changeColumn(
       table,
       position,

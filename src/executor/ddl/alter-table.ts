@@ -16,12 +16,11 @@ import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
 import { timingOf, validateForeignKey } from './foreign-keys.ts';
 import { asKind, findColumn, relationToAlter, requireColumn } from './lookup.ts';
-import { composeName } from './naming.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { bodiesOf, bodyOf, checkStorageOptions, wordsOf } from './syntax.ts';
 import { rewriteTables } from './table-rows.ts';
 
-export type NamedConstraint =
+export type FoundConstraint =
   | { readonly kind: 'check'; readonly check: Check }
   | { readonly kind: 'foreign key'; readonly key: ForeignKey }
   | { readonly kind: 'key'; readonly index: Index }
@@ -184,16 +183,14 @@ function* setResidence(edit: SchemaEdit, table: Table, accessMethod: string | un
   yield* rewriteTables(edit, [table], (row) => row);
 }
 
-function findConstraint(schema: Schema, table: Table, name: string): NamedConstraint | undefined {
+function findConstraint(schema: Schema, table: Table, name: string): FoundConstraint | undefined {
   const check = table.checks.find((candidate) => candidate.name === name);
   if (check) return { kind: 'check', check };
   const key = table.foreignKeys.find((candidate) => candidate.name === name);
   if (key) return { kind: 'foreign key', key };
   const index = schema.indexesOf(table).find((candidate) => candidate.constraint && candidate.name === name);
   if (index) return { kind: 'key', index };
-  const position = table.columns.findIndex(
-    (column) => column.notNull && (column.notNullName ?? composeName(table.name, [column.name], 'not_null')) === name,
-  );
+  const position = table.columns.findIndex(({ notNull }) => notNull?.name === name);
   return position < 0 ? undefined : { kind: 'not null', position };
 }
 
@@ -201,7 +198,7 @@ function missingConstraint(table: Table, name: string): SqlError {
   return new SqlError(SqlState.undefinedObject, `constraint "${name}" of relation "${table.name}" does not exist`);
 }
 
-export function requireConstraint(schema: Schema, table: Table, name: string): NamedConstraint {
+export function requireConstraint(schema: Schema, table: Table, name: string): FoundConstraint {
   const found = findConstraint(schema, table, name);
   if (!found) throw missingConstraint(table, name);
   return found;

@@ -4,25 +4,26 @@ import type { AlterTableCmd, ColumnDef, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { findCast } from '../../sql/functions/casts.ts';
-import { parseExpression } from '../../sql/parse/parser.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import { defaultOf } from '../../sql/planner.ts';
+import { expressionsIn } from '../../sql/schema/edges.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { Column, Index, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { referencesFrom, referencesTo } from '../write/reference.ts';
 import { rowFunctionOf } from '../write/stored-expression.ts';
 import { checkIdentityType, plainColumn } from './columns.ts';
-import { validateCheck } from './constraints.ts';
-import { describe, refuseIfPartitionKey, sitesUsing, viewsUsing } from './dependencies.ts';
+import { checkOf, validateCheck } from './constraints.ts';
+import { describe, refuseIfPartitionKey, usersOf } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';
+import { restated, rowExpression } from './expressions.ts';
 import { checkKeyTypes, validateForeignKey } from './foreign-keys.ts';
-import { checkOrdered, keySourceOf } from './indexes.ts';
+import { checkOrdered, keySourceOf, predicateOf } from './indexes.ts';
 import { requireColumn } from './lookup.ts';
 import { changeSequence } from './sequences.ts';
-import { requireImmutable, storeExpression } from './stored-text.ts';
 import { bodyOf } from './syntax.ts';
 import { rewriteTables } from './table-rows.ts';
 
@@ -56,6 +57,7 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
   for (const change of changes) yield* retypeColumn(edit, originals, change);
   let rewrites = changes.some((change) => !change.keepsValues);
   for (const member of familyOf(schema, edit.table(table))) {
+    yield* retypeChecks(edit, member, changes);
     for (const { position } of changes) {
       checkDefault(edit, member, position);
       for (const index of schema.indexesOf(member))
@@ -95,13 +97,14 @@ function* retypeColumn(edit: SchemaEdit, originals: readonly Table[], { position
 function* refuseIfUsed(edit: SchemaEdit, family: readonly Table[], position: number): Task {
   const { name } = family[0].columns[position];
   for (const member of family) {
-    const [view] = yield* viewsUsing(edit.schema, member, position);
+    const dependents = (yield* usersOf(edit.schema, member.oid, position)).map(({ item }) => item);
+    const view = dependents.find(({ object }) => object.kind === 'view');
     if (view) {
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a view or rule', {
         detail: `rule _RETURN on ${describe(view, edit.names)} depends on column "${name}"`,
       });
     }
-    if ((yield* sitesUsing(member, member, position)).some(({ kind }) => kind === 'generated')) {
+    if (dependents.some(({ kind }) => kind === 'column')) {
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a generated column');
     }
   }
@@ -117,9 +120,9 @@ function conversionOf(
 ): Expression {
   const node = using ?? { ColumnRef: { fields: [{ String: { sval: old.name } }] } };
   const clause = 'transform expressions';
-  const from = storeExpression(node, table, edit.names, { clause }).bound;
+  const from = rowExpression(node, table, edit.names, { clause });
   if (from.type === type || from.kind === 'constant' || findCast(from.type, type, 'assignment')) {
-    return storeExpression(node, table, edit.names, { clause, type, typmod, column: old.name }).bound;
+    return rowExpression(node, table, edit.names, { clause, type, typmod, column: old.name });
   }
   const subject = `${using ? 'result of USING clause for ' : ''}column "${old.name}"`;
   throw new SqlError(SqlState.datatypeMismatch, `${subject} cannot be cast automatically to type ${type.sqlName}`, {
@@ -155,30 +158,40 @@ function checkDefault(edit: SchemaEdit, table: Table, position: number): void {
 function* retypeIndex(edit: SchemaEdit, table: Table, index: Index, position: number): Task<boolean> {
   checkOrdered(edit.schema, table, index.parts);
   if (sliceOver(10)) yield;
-  if ((yield* sitesUsing(index, table, position)).length === 0) return false;
-  const parts = index.parts.map((part) =>
-    'column' in part
-      ? part
-      : { ...part, ...keySourceOf(edit, table, { expr: parseExpression(part.expression) }, 'index') },
-  );
+  const { names } = edit;
+  const reads = ({ columns }: StoredExpression): boolean => columns.includes(position);
+  if (!expressionsIn(index.parts).some(reads) && !(index.predicate && reads(index.predicate))) return false;
+  const parts = index.parts.map(({ descending, nullsFirst, ...source }) => {
+    const { collation, operatorClass } = source;
+    const retyped =
+      'column' in source
+        ? source
+        : keySourceOf(edit, table, { expr: restated(source.expression, table, names) }, 'index');
+    return { ...retyped, collation, operatorClass, descending, nullsFirst };
+  });
   checkOrdered(edit.schema, table, parts);
-  if (index.predicate !== undefined) {
-    const predicate = storeExpression(parseExpression(index.predicate), table, edit.names, {
-      clause: 'index predicates',
-      type: Types.bool,
-    });
-    requireImmutable(predicate, 'functions in index predicate must be marked IMMUTABLE');
-  }
-  edit.put({ ...index, parts });
+  const predicate = index.predicate && predicateOf(edit, table, restated(index.predicate, table, names));
+  edit.put({ ...index, parts, predicate });
   return true;
+}
+
+/** Before any row is checked against them. */
+function* retypeChecks(edit: SchemaEdit, table: Table, changes: readonly TypeChange[]): Task {
+  for (const { name, expression } of table.checks) {
+    if (!changes.some(({ position }) => expression.columns.includes(position))) continue;
+    const retyped = checkOf(edit, table, restated(expression, table, edit.names));
+    edit.changeTable(table, ({ checks }) => ({
+      checks: checks.map((check) => (check.name === name ? { ...check, expression: retyped } : check)),
+    }));
+    if (sliceOver(100)) yield;
+  }
 }
 
 function* recheck(edit: SchemaEdit, table: Table, position: number, keepsValues: boolean): Task {
   const { schema } = edit;
-  const sites = yield* sitesUsing(table, table, position);
+
   for (const check of table.checks) {
-    if (sites.some((site) => site.kind === 'check' && site.name === check.name))
-      yield* validateCheck(edit, table, check);
+    if (!check.unchecked && check.expression.columns.includes(position)) yield* validateCheck(edit, table, check);
   }
   const outgoing = referencesFrom(schema, table).filter(({ key }) => key.columns.includes(position));
   const incoming = referencesTo(schema, table).filter(({ key }) => key.parentColumns.includes(position));

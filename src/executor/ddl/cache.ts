@@ -11,7 +11,7 @@ import { Schema } from '../../sql/schema/schema.ts';
 import type { Reader } from '../../storage/contract.ts';
 import { HEADER_OID, keyOfOid, PUBLIC_OID, SCHEMA_TREE } from './layout.ts';
 
-export const SCHEMA_FORMAT = 1;
+export const SCHEMA_FORMAT = 2;
 
 export interface Header {
   readonly format: number;
@@ -74,6 +74,12 @@ export class SchemaCache {
     if (header.version >= (this.newest?.header.version ?? 0)) this.newest = decoding;
     return decoding;
   }
+}
+
+/** Undefined while nothing has been defined. */
+export function storedFormat(reader: Reader): number | undefined {
+  const stored = reader.get(SCHEMA_TREE, keyOfOid(HEADER_OID));
+  return stored && decodeEntry<Header>(stored).format;
 }
 
 function readHeader(reader: Reader): Header {

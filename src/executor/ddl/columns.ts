@@ -7,17 +7,17 @@ import type { Task } from '../../base/task.ts';
 import { resolveTypeName } from '../../sql/bind/names.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
-import { relationNamed } from '../../sql/schema/identifiers.ts';
 import type { Column, Table, View } from '../../sql/schema/objects.ts';
+import type { Oid, StoredExpression } from '../../sql/schema/tree.ts';
+import { constantTerm, storedExpression } from '../../sql/schema/tree-walk.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import { invalidParameter } from '../../sql/types/errors.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { SchemaEdit } from './edit.ts';
-import { asKind } from './lookup.ts';
+import { requireImmutable, storeExpression } from './expressions.ts';
 import { chooseRelationName, claimRelationName, placeOf } from './naming.ts';
 import { addSequence, isSequenceType } from './sequences.ts';
-import { requireImmutable, sequenceNamedBy, storeExpression } from './stored-text.ts';
-import { bodiesOf, bodyOf, checkCollation, dottedName, namesOf, optionsOf, rangeOf } from './syntax.ts';
+import { bodiesOf, checkCollation, dottedName, namesOf, optionsOf, rangeOf } from './syntax.ts';
 
 const SERIALS = new Map([
   ['smallserial', Types.int2],
@@ -43,10 +43,10 @@ const ATTRIBUTES: Partial<Record<string, Constraint>> = {
   CONSTR_ATTR_NOT_ENFORCED: { is_enforced: false },
 };
 
-export const ROWID: Column = { name: 'rowid', type: Types.int8.oid, typmod: -1, notNull: false, hidden: 'rowid' };
+export const ROWID: Column = { name: 'rowid', type: Types.int8.oid, typmod: -1, hidden: 'rowid' };
 
 export function droppedColumn({ type, typmod, hidden }: Column): Column {
-  return { name: '', type, typmod, notNull: false, hidden: hidden === 'rowid' ? 'dropped rowid' : 'dropped' };
+  return { name: '', type, typmod, hidden: hidden === 'rowid' ? 'dropped rowid' : 'dropped' };
 }
 
 export function checkColumnCount(count: number): void {
@@ -98,7 +98,7 @@ export function plainColumn(edit: SchemaEdit, definition: ColumnDef, allowsSeria
   const serial = allowsSerial && serialType(typeName);
   const { type, typmod } = serial ? { type: serial, typmod: -1 } : resolveTypeName(typeName, edit.names);
   checkColumnType(name, type);
-  return { name, type: type.oid, typmod, notNull: false };
+  return { name, type: type.oid, typmod };
 }
 
 /** A column's constraints, each as it would be written for the table. */
@@ -139,10 +139,11 @@ export function* defineValue(edit: SchemaEdit, table: Table, position: number, d
     );
   }
   const [source] = sources;
-  if (isSerial) yield* edit.changeColumn(table, position, { sequence: ownSequence(edit, table, position, []) });
+  if (isSerial)
+    yield* edit.changeColumn(table, position, { default: nextValueOf(ownSequence(edit, table, position, [])) });
   else if (first === 'identity') yield* edit.changeColumn(table, position, identityOf(edit, table, position, source));
   else if (first === 'default')
-    yield* edit.changeColumn(table, position, defaultFrom(edit, table, position, source.raw_expr));
+    yield* edit.changeColumn(table, position, { default: defaultFrom(edit, table, position, source.raw_expr) });
   else if (source?.raw_expr)
     yield* edit.changeColumn(table, position, { generated: generationFrom(edit, table, position, source.raw_expr) });
 }
@@ -152,31 +153,36 @@ export function defaultFrom(
   table: Table,
   position: number,
   node: Node | undefined,
-): Pick<Column, 'default' | 'sequence'> {
-  const { schema, names } = edit;
-  if (!node || bodyOf(node, 'A_Const')?.isnull) return { default: undefined, sequence: undefined };
-  const { name: column, type } = table.columns[position];
-  const options = { clause: 'DEFAULT expressions', type: schema.type(type), column, allowColumns: false };
-  const { text } = storeExpression(node, table, names, options);
-  const name = sequenceNamedBy(node, ['nextval']);
-  if (name === undefined) return { default: text, sequence: undefined };
-  return { default: undefined, sequence: asKind(relationNamed(schema, names.searchPath, name), 'sequence').oid };
+): StoredExpression | undefined {
+  if (!node) return undefined;
+  const { name: column, type, typmod } = table.columns[position];
+  const options = { clause: 'DEFAULT expressions', type: edit.schema.type(type), typmod, column, allowColumns: false };
+  const { stored, bound } = storeExpression(node, table, edit.names, options);
+  return bound.kind === 'constant' && bound.value === null ? undefined : stored;
 }
 
-function generationFrom(edit: SchemaEdit, table: Table, position: number, node: Node): string {
+/** The default of a serial column. */
+export function nextValueOf(sequence: Oid): StoredExpression {
+  return storedExpression(
+    { kind: 'call', name: 'nextval', args: [constantTerm(sequence, Types.regclass)] },
+    () => true,
+  );
+}
+
+function generationFrom(edit: SchemaEdit, table: Table, position: number, node: Node): StoredExpression {
   const current = edit.table(table);
   const { name: column, type } = current.columns[position];
   const options = { clause: 'column generation expressions', type: edit.schema.type(type), column };
-  const stored = storeExpression(node, current, edit.names, options);
-  requireImmutable(stored, 'generation expression is not immutable');
-  for (const used of columnsUsed(stored.bound)) {
+  const defined = storeExpression(node, current, edit.names, options);
+  requireImmutable(defined, 'generation expression is not immutable');
+  for (const used of columnsUsed(defined.bound)) {
     if (used !== position && current.columns[used].generated === undefined) continue;
     const message = `cannot use generated column "${current.columns[used].name}" in column generation expression`;
     throw new SqlError(SqlState.invalidObjectDefinition, message, {
       detail: 'A generated column cannot reference another generated column.',
     });
   }
-  return stored.text;
+  return defined.stored;
 }
 
 export function checkIdentityType(type: Type): void {

@@ -12,7 +12,7 @@ import { dropObjects } from './drop.ts';
 import { SchemaEdit } from './edit.ts';
 import { alterEnum, createEnum } from './enums.ts';
 import { createIndex } from './indexes.ts';
-import { requireEnum, resolveNamespace } from './lookup.ts';
+import { requireType, resolveNamespace } from './lookup.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
 import { createNamespace } from './namespaces.ts';
 import { rename, renamedKind, setNamespace } from './rename.ts';
@@ -114,6 +114,6 @@ function freeing<Statement>(handler: Handler<Statement>): Handler<Statement> {
 /** Everything in a database belongs to all its users, so OWNER TO has only a name to check. */
 function checkOwned({ names }: SchemaEdit, { objectType, object }: AlterOwnerStmt): void {
   if (objectType === 'OBJECT_SCHEMA') resolveNamespace(names, dottedName(object)[0]);
-  else if (objectType === 'OBJECT_TYPE') requireEnum(names, rangeOf(dottedName(object)));
+  else if (objectType === 'OBJECT_TYPE') requireType(names, rangeOf(dottedName(object)));
   else throw unsupported(`ALTER ${wordsOf(objectType)}`);
 }

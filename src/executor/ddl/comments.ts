@@ -5,7 +5,7 @@ import { unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { changeConstraint, requireConstraint } from './alter-table.ts';
 import type { SchemaEdit } from './edit.ts';
-import { asKind, requireColumns, requireEnum, requireRelation, requireTable, resolveNamespace } from './lookup.ts';
+import { asKind, requireColumns, requireRelation, requireTable, requireType, resolveNamespace } from './lookup.ts';
 import { dottedName, rangeOf, wordsOf } from './syntax.ts';
 
 export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
@@ -29,7 +29,7 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
   } else if (kind === 'schema') {
     edit.put({ ...resolveNamespace(names, name()[0]), comment });
   } else if (kind === 'type') {
-    edit.put({ ...requireEnum(names, rangeOf(name())), comment });
+    edit.put({ ...requireType(names, rangeOf(name())), comment });
   } else if (kind === 'table' || kind === 'view' || kind === 'index' || kind === 'sequence') {
     edit.put({ ...asKind(requireRelation(names, rangeOf(name())), kind), comment });
   } else {

@@ -1,15 +1,17 @@
 // Adding constraints to a locked table, and checking its rows against them.
 
-import type { Constraint } from '@pgsql/types';
+import type { Constraint, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { Check, Index, Table } from '../../sql/schema/objects.ts';
+import { familyOf } from '../../sql/schema/partitions.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import { compileStored } from '../write/stored-expression.ts';
 import { fieldsOf } from '../write/violations.ts';
 import type { SchemaEdit } from './edit.ts';
+import { storeExpression } from './expressions.ts';
 import { addForeignKey } from './foreign-keys.ts';
 import {
   addIndex,
@@ -21,8 +23,7 @@ import {
   refuseSecondPrimaryKey,
 } from './indexes.ts';
 import { requireColumn, requireColumns } from './lookup.ts';
-import { chooseConstraintName } from './naming.ts';
-import { storeExpression } from './stored-text.ts';
+import { chooseConstraintName, claimConstraintName } from './naming.ts';
 import { checkStorageOptions, checkTablespace, namesOf, wordsOf } from './syntax.ts';
 import { containsNulls, findLeafWith, ordersTable } from './table-rows.ts';
 
@@ -75,26 +76,33 @@ function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint, o
 }
 
 export function* setNotNull(edit: SchemaEdit, table: Table, position: number, name?: string): Task {
-  if (!edit.table(table).columns[position].notNull) {
-    const leaf = yield* findLeafWith(edit, table, 1, (row) => row[position] === null);
-    if (leaf) throw containsNulls(edit, leaf, position);
+  const { schema } = edit;
+  const column = edit.table(table).columns[position];
+  if (column.notNull) {
+    if (name === undefined || name === column.notNull.name) return;
+    const notNull = { ...column.notNull, name: claimConstraintName(schema, table, name) };
+    return yield* edit.changeColumn(table, position, { notNull }, true);
   }
-  yield* edit.changeColumn(
-    table,
-    position,
-    name === undefined ? { notNull: true } : { notNull: true, notNullName: name },
-  );
+  const leaf = yield* findLeafWith(edit, table, 1, (row) => row[position] === null);
+  if (leaf) throw containsNulls(edit, leaf, position);
+  const notNull = { oid: edit.newOid(), name: chooseConstraintName(schema, table, name, [column.name], 'not_null') };
+  for (const member of familyOf(schema, edit.table(table))) {
+    if (!member.columns[position].notNull) yield* edit.changeColumn(member, position, { notNull }, true);
+  }
+}
+
+export function checkOf({ names }: SchemaEdit, table: Table, node: Node): StoredExpression {
+  return storeExpression(node, table, names, { clause: 'check constraints', type: Types.bool }).stored;
 }
 
 function* addCheck(edit: SchemaEdit, table: Table, { conname, raw_expr, skip_validation }: Constraint): Task {
   if (table.checks.length >= LIMITS.checksPerTable) {
     throw overLimit(`the number of checks of "${table.name}"`, table.checks.length + 1, LIMITS.checksPerTable);
   }
-  const options = { clause: 'check constraints', type: Types.bool };
-  const { text, bound } = storeExpression(raw_expr as NonNullable<typeof raw_expr>, table, edit.names, options);
-  const used = [...columnsUsed(bound)].map((position) => table.columns[position].name);
+  const expression = checkOf(edit, table, raw_expr as Node);
+  const used = expression.columns.map((position) => table.columns[position].name);
   const name = chooseConstraintName(edit.schema, table, conname, used.length === 1 ? used : [], 'check');
-  const check = { name, expression: text, unchecked: skip_validation };
+  const check = { oid: edit.newOid(), name, expression, unchecked: skip_validation };
   edit.changeTable(table, ({ checks }) => ({ checks: [...checks, check] }));
   if (!skip_validation) yield* validateCheck(edit, table, check);
 }
@@ -145,7 +153,9 @@ function* addKey(edit: SchemaEdit, table: Table, constraint: Constraint, only: b
 function takeIndex(edit: SchemaEdit, table: Table, name: string): Index {
   const index = edit.schema.indexesOf(table).find((candidate) => candidate.name === name);
   if (!index) throw new SqlError(SqlState.undefinedObject, `index "${name}" does not exist`);
-  const isPlain = index.parts.every((part) => 'column' in part && !part.descending && !part.nullsFirst);
+  const isPlain = index.parts.every(
+    (part) => 'column' in part && !part.descending && !part.nullsFirst && !part.operatorClass && !part.collation,
+  );
   if (!index.storage || !index.unique || index.constraint || index.predicate || index.parent || !isPlain) {
     throw new SqlError(
       SqlState.wrongObjectType,

@@ -7,6 +7,8 @@ import type { PlannedStatement } from '../../sql/plan/statement.ts';
 import { planStatement } from '../../sql/planner.ts';
 import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
+import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tree-walk.ts';
+import { Types } from '../../sql/types/catalog.ts';
 import type { Residence } from '../../storage/contract.ts';
 import { compilePlan } from '../operators/compile.ts';
 import type { Run } from '../run.ts';
@@ -25,7 +27,7 @@ import {
 import { addConstraints, addKeyIndex, keyColumnsOf } from './constraints.ts';
 import type { SchemaEdit } from './edit.ts';
 import { runStatement } from './execution.ts';
-import { checkOrdered, definitionOf } from './indexes.ts';
+import { checkOrdered, definitionOf, moveIndex } from './indexes.ts';
 import { findColumn, requireColumns, requireRelation, requireTable } from './lookup.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place, placeOf } from './naming.ts';
 import { partitioningOf, readBound, readPartitioning } from './partition-bounds.ts';
@@ -35,6 +37,9 @@ import { bodiesOf, checkStorageOptions, checkTablespace, namesOf } from './synta
 
 /** The bits of LIKE's INCLUDING options. */
 const INCLUDING = { comments: 1, constraints: 4, defaults: 8, generated: 16, identity: 32, indexes: 64 };
+
+/** Marks a column as generated until its own expression has been read. */
+const NOT_YET_READ = storedExpression(constantTerm(null, Types.unknown), () => false);
 
 export function residenceOf(accessMethod: string | undefined, otherwise: Residence): Residence {
   if (accessMethod === undefined) return otherwise;
@@ -94,7 +99,7 @@ function* defineValues(edit: SchemaEdit, table: Table, definitions: readonly Col
   // Marked first, so that an expression which uses one is refused whichever comes first.
   for (const [i, { constraints }] of definitions.entries()) {
     const isGenerated = bodiesOf(constraints, 'Constraint').some(({ contype }) => contype === 'CONSTR_GENERATED');
-    if (isGenerated) yield* edit.changeColumn(table, positions[i], { generated: 'NULL' });
+    if (isGenerated) yield* edit.changeColumn(table, positions[i], { generated: NOT_YET_READ });
   }
   for (const [i, definition] of definitions.entries()) yield* defineValue(edit, table, positions[i], definition);
 }
@@ -144,7 +149,7 @@ function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statemen
 
 function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClause): Column[] {
   const model = requireRelation(edit.names, relation);
-  if (model.kind === 'view') return model.columns.map((column) => ({ ...column, notNull: false }));
+  if (model.kind === 'view') return [...model.columns];
   const included = <Value>(bit: number, value: Value): Value | undefined => (options & bit ? value : undefined);
   const table = requireTable(edit.names, relation);
   return visiblePositions(table)
@@ -153,10 +158,9 @@ function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClaus
       name,
       type,
       typmod,
-      notNull,
+      notNull: notNull && { ...notNull, oid: edit.newOid() },
       default: included(INCLUDING.defaults, column.default),
-      sequence: included(INCLUDING.defaults, column.identity ? undefined : column.sequence),
-      generated: included(INCLUDING.generated, column.generated),
+      generated: included(INCLUDING.generated, column.generated && NOT_YET_READ),
       comment: included(INCLUDING.comments, column.comment),
     }));
 }
@@ -166,7 +170,9 @@ function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: 
   const model = requireRelation(edit.names, relation);
   if (model.kind !== 'table') return;
   const move = (position: number): number => findColumn(table, model.columns[position].name);
-  for (const [position, { identity, sequence }] of model.columns.entries()) {
+  for (const [position, { identity, sequence, generated }] of model.columns.entries()) {
+    if (generated && options & INCLUDING.generated)
+      yield* edit.changeColumn(table, move(position), { generated: moveColumns(generated, move) });
     if (!identity || sequence === undefined || !(options & INCLUDING.identity)) continue;
     const own = identityOf(edit, table, move(position), { generated_when: identity[0] });
     const { start, increment, min, max, cycle } = schema.get('sequence', sequence);
@@ -177,17 +183,19 @@ function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: 
     ? lineageOf(schema, model).flatMap(({ checks }) => checks)
     : []) {
     edit.changeTable(table, ({ checks }) => ({
-      checks: [...checks, { name: claimConstraintName(schema, table, name), expression }],
+      checks: [
+        ...checks,
+        {
+          oid: edit.newOid(),
+          name: claimConstraintName(schema, table, name),
+          expression: moveColumns(expression, move),
+        },
+      ],
     }));
     if (sliceOver()) yield;
   }
   for (const index of options & INCLUDING.indexes ? schema.indexesOf(model) : []) {
-    const parts = index.parts.map((part) => ('column' in part ? { ...part, column: move(part.column) } : part));
-    yield* addKeyIndex(edit, edit.table(table), undefined, {
-      ...definitionOf(index),
-      parts,
-      included: index.included?.map(move),
-    });
+    yield* addKeyIndex(edit, edit.table(table), undefined, definitionOf(moveIndex(index, move)));
   }
 }
 
@@ -203,13 +211,7 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
     if (!into.skipData) edit.context.enforceStrictMode(planned, run);
     const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
     const residence = residenceOf(into.accessMethod, edit.context.defaultResidence);
-    const table = addTable(
-      edit,
-      place,
-      columns.map((column) => ({ ...column, notNull: false })),
-      undefined,
-      residence,
-    );
+    const table = addTable(edit, place, columns, undefined, residence);
     return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, run)}`;
   }
   return yield* runStatement(edit.context, (environment) => planStatement(query, environment), create);

@@ -3,13 +3,14 @@
 import type { DropStmt, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Index, Relation, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import type { Index, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import { isRelation } from '../../sql/schema/objects.ts';
 import { builtinTypeByOid, Types } from '../../sql/types/catalog.ts';
 import { droppedColumn } from './columns.ts';
 import { type Droppable, dependentsOf, describe, idOf, whole } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';
 import { changeKey, refuseInTransactionBlock } from './indexes.ts';
-import { findNamespace, lookUpEnum, lookUpRelation, missingNamespace, missingType, withArticle } from './lookup.ts';
+import { findNamespace, lookUpRelation, lookUpType, missingNamespace, missingType, withArticle } from './lookup.ts';
 import { isIdentity } from './sequences.ts';
 import { dottedName, rangeOf, wordsOf } from './syntax.ts';
 import { ordersTable, rewriteTables } from './table-rows.ts';
@@ -46,7 +47,7 @@ function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObje
   if (kind === 'schema') return findNamespace(names, relname) ?? missingNamespace(relname);
   if (!['type', 'table', 'view', 'index', 'sequence'].includes(kind)) throw unsupported(`DROP ${kind.toUpperCase()}`);
   if (schemaname !== undefined && !findNamespace(names, schemaname)) return missingNamespace(schemaname);
-  if (kind === 'type') return lookUpEnum(names, range) ?? missingType(range);
+  if (kind === 'type') return lookUpType(names, range) ?? missingType(range);
   const relation = lookUpRelation(names, range);
   if (!relation) {
     return new SqlError(
@@ -139,8 +140,7 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
     if (sliceOver(10)) yield;
   }
   // Types and schemas go last, since the rows of a table that stays may have to be read once more.
-  const isRelation = (object: SchemaObject): object is Relation =>
-    object.kind !== 'enum' && object.kind !== 'namespace';
+
   for (const relation of objects.filter(isRelation)) {
     if ('storage' in relation && relation.storage) edit.transaction.clear(relation.storage);
     edit.remove(relation);
@@ -171,7 +171,7 @@ function removeConstraint(edit: SchemaEdit, table: Table, name: string): void {
 
 /** A table that has lost its primary key may hold equal rows, so it needs a rowid. */
 function* releaseKey(edit: SchemaEdit, index: Index): Task {
-  const table = edit.schema.objects.get(index.table);
+  const table = edit.schema.find(index.table);
   if (table?.kind === 'table' && !table.partitionOf && ordersTable(table, index))
     yield* changeKey(edit, table, undefined);
 }

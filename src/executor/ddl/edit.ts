@@ -50,7 +50,7 @@ export class SchemaEdit {
   }
 
   newOid(): Oid {
-    const oid = this.count(OID_COUNTER, FIRST_USER_OID);
+    const oid = nextCount(this.transaction, OID_COUNTER, FIRST_USER_OID);
     if (oid > LAST_OID) throw overLimit('the number of objects ever made in the database', oid, LAST_OID);
     return oid;
   }
@@ -111,34 +111,36 @@ export class SchemaEdit {
     for (const oid of this.changed) {
       const key = keyOfOid(oid);
       const old = transaction.latest.get(SCHEMA_TREE, key);
-      sizeBytes -= old ? old.end - old.start : 0;
-      const object = this.schema.objects.get(oid);
-      const stored = object && encodeEntry(object);
-      if (stored) transaction.put(SCHEMA_TREE, key, spanOf(stored));
-      else transaction.delete(SCHEMA_TREE, key);
-      sizeBytes += stored?.length ?? 0;
+      const oldBytes = old ? old.end - old.start : 0;
+      const object = this.schema.find(oid);
+      if (!object) transaction.delete(SCHEMA_TREE, key);
+      const bytes = object ? putEntry(transaction, oid, object) : 0;
+      if (bytes > LIMITS.definitionBytes && bytes > oldBytes)
+        throw overLimit('the size of a definition in bytes', bytes, LIMITS.definitionBytes);
+      sizeBytes += bytes - oldBytes;
       if (sliceOver(50)) yield;
     }
     if (sizeBytes > LIMITS.schemaBytes && sizeBytes > this.header.sizeBytes) {
       throw overLimit("the size in bytes of the database's definitions", sizeBytes, LIMITS.schemaBytes);
     }
-    const header = { format: SCHEMA_FORMAT, version: this.count(VERSION_COUNTER, 1), sizeBytes };
-    transaction.put(SCHEMA_TREE, keyOfOid(HEADER_OID), spanOf(encodeEntry(header)));
+    const header = { format: SCHEMA_FORMAT, version: nextCount(transaction, VERSION_COUNTER, 1), sizeBytes };
+    putEntry(transaction, HEADER_OID, header);
     this.context.schemaAccess.endChange({ header, schema: this.schema });
-  }
-
-  private count(counter: number, first: number): number {
-    const value = Number(this.transaction.readCounter(counter) ?? first - 1) + 1;
-    this.transaction.writeCounter(counter, value);
-    return value;
   }
 }
 
-function encodeEntry(entry: SchemaObject | Header): Buffer {
+export function nextCount(transaction: Transaction, counter: number, first: number): number {
+  const value = Number(transaction.readCounter(counter) ?? first - 1) + 1;
+  transaction.writeCounter(counter, value);
+  return value;
+}
+
+/** Gives its size in bytes. */
+export function putEntry(transaction: Transaction, oid: Oid, entry: SchemaObject | Header): number {
   const bytes = Buffer.from(JSON.stringify(entry));
   spend(bytes.length >> 4);
-  if (bytes.length <= LIMITS.definitionBytes) return bytes;
-  throw overLimit('the size of a definition in bytes', bytes.length, LIMITS.definitionBytes);
+  transaction.put(SCHEMA_TREE, keyOfOid(oid), spanOf(bytes));
+  return bytes.length;
 }
 
 /** A deferred check is kept in terms of its tables as they were. */

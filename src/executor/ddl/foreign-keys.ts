@@ -37,9 +37,14 @@ export function timingOf({
 }
 
 /** Whether a foreign key to these columns can rely on the index. */
-export function identifies({ unique, predicate, parts }: Index, columns: readonly number[]): boolean {
+function identifies({ unique, predicate, parts }: Index, columns: readonly number[]): boolean {
   if (!unique || predicate !== undefined || parts.length !== columns.length) return false;
   return parts.every((part) => 'column' in part && columns.includes(part.column));
+}
+
+/** A foreign key relies on the oldest index that suits it, which therefore never changes. */
+export function referencedIndex({ parent, parentColumns }: ForeignKey, schema: Schema): Index | undefined {
+  return schema.indexesOf(schema.get('table', parent)).find((index) => identifies(index, parentColumns));
 }
 
 export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Constraint): Task {
@@ -51,6 +56,7 @@ export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Const
   const names = namesOf(constraint.fk_attrs);
   checkIndexWidth(Math.max(names.length, constraint.pk_attrs?.length ?? 0, constraint.fk_del_set_cols?.length ?? 0));
   const key: ForeignKey = {
+    oid: edit.newOid(),
     name: chooseConstraintName(edit.schema, table, constraint.conname, names, 'fkey'),
     columns: requireColumns(table, names, IN_KEY),
     parent: parent.oid,

@@ -4,17 +4,19 @@ import type { IndexElem, IndexStmt, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { parseExpression } from '../../sql/parse/parser.ts';
+import { expressionsIn } from '../../sql/schema/edges.ts';
 import type { Index, IndexPart, KeySource, Table } from '../../sql/schema/objects.ts';
 import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import type { StoredExpression, Term } from '../../sql/schema/tree.ts';
+import { moveColumns, NODE_BYTES, sizeOfTree } from '../../sql/schema/tree-walk.ts';
+import { builtinTypeByOid, Types } from '../../sql/types/catalog.ts';
 import { checkColumnCount, droppedColumn, ROWID } from './columns.ts';
 import type { SchemaEdit } from './edit.ts';
+import { requireImmutable, storeExpression } from './expressions.ts';
 import { requireColumns, requireTable } from './lookup.ts';
 import { chooseRelationName, claimConstraintName, claimRelationName } from './naming.ts';
-import { requireImmutable, storeExpression } from './stored-text.ts';
-import { bodiesOf, bodyOf, checkCollation, checkStorageOptions, checkTablespace, namesOf } from './syntax.ts';
+import { bodiesOf, checkCollation, checkStorageOptions, checkTablespace, namesOf } from './syntax.ts';
 import { buildIndex, rewriteTables, storageFor } from './table-rows.ts';
 
 export type IndexDefinition = Pick<
@@ -23,7 +25,7 @@ export type IndexDefinition = Pick<
 >;
 
 /** Under the C collation these order text as the default operator classes do. */
-const PATTERN_CLASSES = ['text_pattern_ops', 'varchar_pattern_ops', 'bpchar_pattern_ops'];
+export const PATTERN_CLASSES = ['text_pattern_ops', 'varchar_pattern_ops', 'bpchar_pattern_ops'];
 
 export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
   const { idxname, relation, accessMethod, whereClause } = statement;
@@ -46,15 +48,13 @@ export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
     checkExpressionsSize(parts);
     if (sliceOver()) yield;
   }
-  const predicate =
-    whereClause && storeExpression(whereClause, table, edit.names, { clause: 'index predicates', type: Types.bool });
-  if (predicate) requireImmutable(predicate, 'functions in index predicate must be marked IMMUTABLE');
+  const predicate = whereClause && predicateOf(edit, table, whereClause);
   yield* edit.lock(table);
   const definition = {
     parts,
     unique: statement.unique ?? false,
     nullsNotDistinct: statement.nulls_not_distinct ?? false,
-    predicate: predicate?.text,
+    predicate,
     included: included.length > 0 ? requireColumns(table, included) : undefined,
   };
   if (!nameStandIn(edit, table, idxname, definition))
@@ -66,14 +66,34 @@ export function refuseInTransactionBlock({ context }: Pick<SchemaEdit, 'context'
   throw new SqlError(SqlState.activeSqlTransaction, `${command} cannot run inside a transaction block`);
 }
 
-/** They are parsed together, without a pause, whenever the index is planned or described. */
+export function predicateOf({ names }: SchemaEdit, table: Table, node: Node): StoredExpression {
+  const predicate = storeExpression(node, table, names, { clause: 'index predicates', type: Types.bool });
+  requireImmutable(predicate, 'functions in index predicate must be marked IMMUTABLE');
+  return predicate.stored;
+}
+
+/** They are bound together, without a pause, whenever the index is planned or described. */
 function checkExpressionsSize(parts: readonly IndexPart[]): void {
-  const sizeBytes = parts.reduce(
-    (sum, part) => sum + ('expression' in part ? Buffer.byteLength(part.expression) : 0),
-    0,
-  );
+  const sizeBytes = expressionsIn(parts).reduce((sum, { tree }) => sum + sizeOfTree(tree) * NODE_BYTES, 0);
   if (sizeBytes <= LIMITS.storedExpressionBytes) return;
   throw overLimit("the size in bytes of an index's expressions", sizeBytes, LIMITS.storedExpressionBytes);
+}
+
+/** For a table whose columns are in other places. */
+export function moveSource<Source extends KeySource>(source: Source, move: (position: number) => number): Source {
+  return 'column' in source
+    ? { ...source, column: move(source.column) }
+    : { ...source, expression: moveColumns(source.expression, move) };
+}
+
+export function moveIndex(index: Index, move: (position: number) => number): Index {
+  const { parts, predicate, included } = index;
+  return {
+    ...index,
+    parts: parts.map((part) => moveSource(part, move)),
+    predicate: predicate && moveColumns(predicate, move),
+    included: included?.map(move),
+  };
 }
 
 export function checkIndexWidth(count: number): void {
@@ -92,25 +112,41 @@ export function keySourceOf(
   const operatorClass = namesOf(element.opclass).at(-1);
   if (operatorClass && !PATTERN_CLASSES.includes(operatorClass))
     throw unsupported(`the operator class "${operatorClass}"`);
+  const traits = (name: string | undefined): Pick<KeySource, 'collation' | 'operatorClass'> => ({
+    collation: name === 'default' ? undefined : name,
+    operatorClass,
+  });
+  const collation = namesOf(element.collation).at(-1);
   if (!element.expr) {
-    return { column: requireColumns(table, [element.name ?? ''], use === 'index' ? '' : ' named in partition key')[0] };
+    const [column] = requireColumns(table, [element.name ?? ''], use === 'index' ? '' : ' named in partition key');
+    return { column, ...traits(collation) };
   }
-  const stored = storeExpression(element.expr, table, edit.names, { clause: `${use} expressions` });
-  requireImmutable(stored, `functions in ${use} expression must be marked IMMUTABLE`);
-  const { text, bound } = stored;
-  if (bound.kind === 'column' && 'ColumnRef' in element.expr) return { column: bound.id };
+  const defined = storeExpression(element.expr, table, edit.names, { clause: `${use} expressions` });
+  requireImmutable(defined, `functions in ${use} expression must be marked IMMUTABLE`);
+  const { stored, bound } = defined;
+  const [tree, inner] = stored.tree.kind === 'collate' ? [stored.tree.args[0], stored.tree.collation] : [stored.tree];
+  if (tree.kind === 'column') return { column: tree.position, ...traits(collation ?? inner) };
   if (!edit.schema.findType(bound.type.oid) || bound.type.category === 'P')
     throw unsupported(`a record in ${use} expressions`);
-  return { expression: text, type: (bound.type === Types.unknown ? Types.text : bound.type).oid };
+  return { expression: { ...stored, tree }, type: bound.type.oid, ...traits(collation ?? inner) };
 }
 
 export function checkOrdered(schema: Schema, table: Table, sources: readonly KeySource[]): void {
-  const type = sources.map((source) => typeOfSource(schema, table, source)).find(({ order }) => !order);
-  if (!type) return;
-  throw new SqlError(
-    SqlState.undefinedObject,
-    `data type ${type.sqlName} has no default operator class for access method "btree"`,
-  );
+  for (const source of sources) {
+    const { order, category, sqlName } = typeOfSource(schema, table, source);
+    if (!order) {
+      throw new SqlError(
+        SqlState.undefinedObject,
+        `data type ${sqlName} has no default operator class for access method "btree"`,
+      );
+    }
+    if (source.operatorClass && category !== 'S') {
+      throw new SqlError(
+        SqlState.datatypeMismatch,
+        `operator class "${source.operatorClass}" does not accept data type ${sqlName}`,
+      );
+    }
+  }
 }
 
 /**
@@ -194,6 +230,7 @@ function declareIndex(
     ...place,
     table: table.oid,
     ...definition,
+    constraintOid: definition.constraint && edit.newOid(),
     storage,
     parent: parent?.oid,
   });
@@ -244,7 +281,7 @@ function generatedName(schema: Schema, table: Table, { parts, included = [], con
   if (constraint === 'primary') return chooseRelationName(schema, table, [], 'pkey');
   const words: string[] = [];
   for (const part of [...parts, ...included.map((column) => ({ column }))]) {
-    const word = 'column' in part ? table.columns[part.column].name : wordFor(parseExpression(part.expression));
+    const word = nameOfSource(part, table);
     let distinct = word;
     for (let attempt = 1; words.includes(distinct); attempt++) distinct = `${word}${attempt}`;
     words.push(distinct);
@@ -252,11 +289,16 @@ function generatedName(schema: Schema, table: Table, { parts, included = [], con
   return chooseRelationName(schema, table, words, constraint ? 'key' : 'idx');
 }
 
-function wordFor(node: Node | undefined): string {
-  if (node && 'TypeCast' in node) return wordFor(node.TypeCast.arg);
-  if (node && 'CoalesceExpr' in node) return 'coalesce';
-  if (node && 'CaseExpr' in node) return 'case';
-  return namesOf(bodyOf(node, 'FuncCall')?.funcname ?? bodyOf(node, 'ColumnRef')?.fields).at(-1) ?? 'expr';
+/** What PostgreSQL calls a column of an index. */
+export function nameOfSource(source: KeySource, table: Table): string {
+  const wordFor = (term: Term): string | undefined => {
+    if (term.kind === 'column') return table.columns[term.position].name;
+    if (term.kind === 'call') return term.name;
+    if (term.kind === 'cast') return wordFor(term.args[0]) ?? builtinTypeByOid(term.type)?.name;
+    if (term.kind === 'subscript' || term.kind === 'collate') return wordFor(term.args[0]);
+    return ['case', 'coalesce', 'nullif', 'greatest', 'least', 'array'].includes(term.kind) ? term.kind : undefined;
+  };
+  return 'column' in source ? table.columns[source.column].name : (wordFor(source.expression.tree) ?? 'expr');
 }
 
 /**

@@ -4,7 +4,7 @@ import type { ObjectType, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { findRelation } from '../../sql/bind/names.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
-import type { Column, EnumType, Namespace, Relation, Table } from '../../sql/schema/objects.ts';
+import type { Column, Namespace, Relation, Table, UserType } from '../../sql/schema/objects.ts';
 import { builtinTypeByName } from '../../sql/types/catalog.ts';
 import type { SchemaEdit } from './edit.ts';
 import { wordsOf } from './syntax.ts';
@@ -90,11 +90,11 @@ export function relationToAlter(
   return kind === 'table' ? relation : asKind(relation, kind);
 }
 
-export function lookUpEnum(names: NameEnvironment, { schemaname, relname = '' }: RangeVar): EnumType | undefined {
+export function lookUpType(names: NameEnvironment, { schemaname, relname = '' }: RangeVar): UserType | undefined {
   if ((schemaname ?? 'pg_catalog') === 'pg_catalog' && builtinTypeByName(relname)) return undefined;
   for (const name of schemaname === undefined ? names.searchPath : [schemaname]) {
     const namespace = names.schema.namespace(name);
-    const found = namespace && names.schema.enumNamed(namespace.oid, relname);
+    const found = namespace && names.schema.typeNamed(namespace.oid, relname);
     if (found) return found;
   }
   return undefined;
@@ -106,8 +106,8 @@ export function missingType({ schemaname, relname = '' }: RangeVar): SqlError {
   return new SqlError(SqlState.undefinedObject, `type "${written}" does not exist`);
 }
 
-export function requireEnum(names: NameEnvironment, range: RangeVar): EnumType {
-  const found = lookUpEnum(names, range);
+export function requireType(names: NameEnvironment, range: RangeVar): UserType {
+  const found = lookUpType(names, range);
   if (!found) throw missingType(range);
   return found;
 }

@@ -35,10 +35,10 @@ export function claimRelationName(edit: SchemaEdit, { namespace, name }: Place, 
   return false;
 }
 
-/** In PostgreSQL a table or view is a type too, so it shares its names with enums. */
+/** In PostgreSQL a table or view is a type too, so it shares its names with the types. */
 export function claimTypeName({ schema }: SchemaEdit, { namespace, name }: Place): void {
   const kind = schema.relation(namespace, name)?.kind;
-  if (schema.enumNamed(namespace, name) || kind === 'table' || kind === 'view') {
+  if (schema.typeNamed(namespace, name) || kind === 'table' || kind === 'view') {
     throw new SqlError(SqlState.duplicateObject, `type "${name}" already exists`);
   }
 }
@@ -83,7 +83,10 @@ function constraintNames(schema: Schema, table: Table): Set<string> {
   const constraints = related.flatMap(({ checks, foreignKeys }) => [...checks, ...foreignKeys]);
   const keys = schema.indexesOf(table).filter((index) => index.constraint);
   spend(related.length + constraints.length);
-  return new Set([...constraints, ...keys].map(({ name }) => name));
+  const names = new Set([...constraints, ...keys].map(({ name }) => name));
+  for (const { notNull } of current.columns) if (notNull) names.add(notNull.name);
+  spend(current.columns.length >> 1);
+  return names;
 }
 
 export function claimConstraintName(schema: Schema, table: Table, name: string): string {

@@ -6,9 +6,9 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { canPause } from '../../sql/plan/walk.ts';
 import { bindTableExpression } from '../../sql/planner.ts';
+import { positionsIn } from '../../sql/schema/edges.ts';
 import type { KeySource, PartitionBound, Partitioning, RangeEdge, Table } from '../../sql/schema/objects.ts';
 import {
-  BOUND_FORMAT,
   compareEdges,
   familyOf,
   lineageOf,
@@ -18,12 +18,13 @@ import {
   typeOfSource,
 } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import type { StoredValue } from '../../sql/schema/tree.ts';
+import { readValue, storeValue } from '../../sql/schema/tree-walk.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import type { SchemaEdit } from './edit.ts';
 import { checkIndexWidth, checkOrdered, keySourceOf } from './indexes.ts';
-import { positionsIn } from './stored-text.ts';
 import { bodiesOf, bodyOf, namesOf, wordsOf } from './syntax.ts';
 
 function invalidBound(message: string): SqlError {
@@ -32,10 +33,6 @@ function invalidBound(message: string): SqlError {
 
 function invalidDefinition(message: string, detail?: string): SqlError {
   return new SqlError(SqlState.invalidObjectDefinition, message, { detail });
-}
-
-export function positionsOfSources(sources: readonly KeySource[], table: Table): number[] {
-  return sources.flatMap((source) => ('column' in source ? source.column : positionsIn(source.expression, table)));
 }
 
 export function readPartitioning(edit: SchemaEdit, table: Table, spec: PartitionSpec): Partitioning {
@@ -47,7 +44,7 @@ export function readPartitioning(edit: SchemaEdit, table: Table, spec: Partition
   }
   const key = elements.map((element) => keySourceOf(edit, table, element, 'partition key'));
   checkOrdered(edit.schema, table, key);
-  const generated = positionsOfSources(key, table).find((position) => table.columns[position].generated !== undefined);
+  const generated = positionsIn(key).find((position) => table.columns[position].generated !== undefined);
   if (generated === undefined) return { strategy, key };
   throw invalidDefinition(
     'cannot use generated column in partition key',
@@ -124,13 +121,18 @@ function* boundFrom(edit: SchemaEdit, parent: Table, spec: PartitionBoundSpec): 
   checkListLength(spec.listdatums?.length ?? 0);
   const values = new Set<string | null>();
   for (const node of spec.listdatums ?? []) {
-    values.add(valueText(edit, parent, key[0], node));
+    values.add(boundValue(edit, parent, key[0], node));
     if (sliceOver(50)) yield;
   }
   return { kind: 'list', values: [...values] };
 }
 
-function valueText({ schema, names, run }: SchemaEdit, parent: Table, source: KeySource, node: Node): string | null {
+function boundValue(
+  { schema, names, run }: SchemaEdit,
+  parent: Table,
+  source: KeySource,
+  node: Node,
+): StoredValue | null {
   const type = typeOfSource(schema, parent, source);
   const typmod = 'column' in source ? parent.columns[source.column].typmod : -1;
   const bound = bindTableExpression(node, parent, names, {
@@ -141,7 +143,7 @@ function valueText({ schema, names, run }: SchemaEdit, parent: Table, source: Ke
   });
   if (canPause(bound)) throw invalidBound('a partition bound cannot call a function that waits');
   const value = compileExpression(bound, [])(NO_ROW, run);
-  return value === null ? null : type.format(value, BOUND_FORMAT);
+  return value === null ? null : storeValue(value, type);
 }
 
 function edgesFrom(edit: SchemaEdit, parent: Table, nodes: Node[] = [], word: string): RangeEdge[] {
@@ -150,7 +152,7 @@ function edgesFrom(edit: SchemaEdit, parent: Table, nodes: Node[] = [], word: st
   const edges = nodes.map((node, part): RangeEdge => {
     const name = namesOf(bodyOf(node, 'ColumnRef')?.fields).join('.');
     if (name === 'minvalue' || name === 'maxvalue') return name;
-    const value = valueText(edit, parent, key[part], node);
+    const value = boundValue(edit, parent, key[part], node);
     if (value === null) throw invalidDefinition('cannot specify NULL in range bound');
     return { value };
   });
@@ -166,7 +168,7 @@ function edgesFrom(edit: SchemaEdit, parent: Table, nodes: Node[] = [], word: st
 
 function listRival(schema: Schema, parent: Table, values: readonly (string | null)[], type: Type): Table | undefined {
   const router = routerOf(schema, parent);
-  const holders = values.map((text) => router.route([text === null ? null : type.parse(text, BOUND_FORMAT)]));
+  const holders = values.map((stored) => router.route([stored === null ? null : readValue(stored, type)]));
   return holders.find((holder) => holder?.partitionOf?.bound.kind === 'list');
 }
 

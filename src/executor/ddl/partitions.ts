@@ -3,21 +3,23 @@
 import type { PartitionCmd } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import type { NamedConstraint } from '../../sql/schema/objects.ts';
 import {
   type Column,
   type Index,
-  type KeySource,
   type PartitionBound,
   type Table,
   visiblePositions,
 } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
+import { moveColumns, moveColumnsOf } from '../../sql/schema/tree-walk.ts';
 import { referencesTo } from '../write/reference.ts';
 import { belongsIn, targetOf } from '../write/target.ts';
 import { fieldsOf } from '../write/violations.ts';
 import type { SchemaEdit } from './edit.ts';
 import { validateForeignKey } from './foreign-keys.ts';
-import { inheritIndex, isDefinedAs, refuseInTransactionBlock } from './indexes.ts';
+import { inheritIndex, isDefinedAs, moveIndex, moveSource, refuseInTransactionBlock } from './indexes.ts';
 import { asKind, findColumn, requireRelation, requireTable } from './lookup.ts';
 import { checkFamilySize, partitioningOf, readBound } from './partition-bounds.ts';
 import { sequencesOwnedBy } from './sequences.ts';
@@ -57,7 +59,7 @@ export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound:
   const originals = familyOf(schema, table);
   const isLaidOut = hasLayoutOf(parent, table, sources);
   yield* adoptLayout(edit, parent, table, sources);
-  dropInherited(edit, lineage, table);
+  dropInherited(edit, lineage, edit.table(table));
   if (!isLaidOut) yield* rewriteUnder(edit, parent, originals, sources);
   yield* joinParent(edit, parent, table, bound);
   const stray = yield* findStrayRow(edit, table);
@@ -150,25 +152,31 @@ function isInOrder(positions: readonly number[]): boolean {
 function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: readonly number[]): Task {
   const { schema } = edit;
   const move = (position: number): number => sources.indexOf(position);
-  const moveSource = <Source extends KeySource>(source: Source): Source =>
-    'column' in source ? { ...source, column: move(source.column) } : source;
+  const moved = (stored: StoredExpression | undefined): StoredExpression | undefined =>
+    stored && moveColumns(stored, move);
   for (const member of familyOf(schema, table)) {
     const order = visiblePositions(member).map(move);
-    edit.changeTable(member, ({ columns, partitioning, foreignKeys }) => ({
-      columns: sources.map((source, position) => inheritedColumn(columns[source], parent.columns[position])),
+    edit.changeTable(member, ({ columns, checks, partitioning, foreignKeys }) => ({
+      columns: sources.map((source, position) => {
+        const own = columns[source];
+        return inheritedColumn(own && { ...own, generated: moved(own.generated) }, parent.columns[position]);
+      }),
+      checks: checks.map((check) => ({ ...check, expression: moveColumns(check.expression, move) })),
       declaredOrder: isInOrder(order) ? undefined : order,
       key: parent.key,
-      partitioning: partitioning && { ...partitioning, key: partitioning.key.map(moveSource) },
+      partitioning: partitioning && {
+        ...partitioning,
+        key: partitioning.key.map((source) => moveSource(source, move)),
+      },
       foreignKeys: foreignKeys.map((key) => ({
         ...key,
         columns: key.columns.map(move),
         resetOnDelete: key.resetOnDelete?.map(move),
       })),
     }));
-    for (const index of schema.indexesOf(member))
-      edit.put({ ...index, parts: index.parts.map(moveSource), included: index.included?.map(move) });
+    for (const index of schema.indexesOf(member)) edit.put(moveIndex(index, move));
     for (const sequence of sequencesOwnedBy(schema, member))
-      edit.put({ ...sequence, ownedBy: sequence.ownedBy && moveSource(sequence.ownedBy) });
+      edit.put({ ...sequence, ownedBy: sequence.ownedBy && moveSource(sequence.ownedBy, move) });
     for (const child of schema.referencing(member)) {
       edit.changeTable(child, ({ foreignKeys }) => ({
         foreignKeys: foreignKeys.map((key) =>
@@ -176,19 +184,9 @@ function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: re
         ),
       }));
     }
-    for (const view of schema.objects.values()) {
+    for (const view of schema.dependentsOn(member.oid)) {
+      if (view.kind === 'view') edit.put({ ...view, query: moveColumnsOf(member.oid, view.query, move) });
       if (sliceOver()) yield;
-      if (view.kind !== 'view' || !view.references.some(({ relation }) => relation === member.oid)) continue;
-      const references = view.references.map((reference) =>
-        reference.relation === member.oid
-          ? {
-              ...reference,
-              columns: sources.map((source) => reference.columns[source] ?? null),
-              used: reference.used.map(move),
-            }
-          : reference,
-      );
-      edit.put({ ...view, references });
     }
   }
 }
@@ -204,11 +202,11 @@ function dropInherited(edit: SchemaEdit, lineage: readonly Table[], table: Table
   for (const { name, expression } of checks) {
     const own = table.checks.find((check) => check.name === name);
     if (!own) throw mismatch(`child table is missing constraint "${name}"`);
-    if (own.expression !== expression || own.unchecked) {
+    if (JSON.stringify(own.expression.tree) !== JSON.stringify(expression.tree) || own.unchecked) {
       throw mismatch(`child table "${table.name}" has different definition for check constraint "${name}"`);
     }
   }
-  const unnamed = (key: object): string => JSON.stringify({ ...key, name: '' });
+  const unnamed = (key: object): string => JSON.stringify({ ...key, oid: 0, name: '' });
   const keys = lineage.flatMap((member) => member.foreignKeys.map(unnamed));
   edit.changeTable(table, (current) => ({
     checks: current.checks.filter((own) => !checks.some(({ name }) => name === own.name)),
@@ -228,11 +226,18 @@ export function* detachPartition(edit: SchemaEdit, parent: Table, { name, concur
     );
   }
   const lineage = lineageOf(schema, parent);
+  const own = <Constraint extends NamedConstraint>(inherited: Constraint): Constraint => ({
+    ...inherited,
+    oid: edit.newOid(),
+  });
   const detached = edit.put({
     ...table,
     partitionOf: undefined,
-    checks: [...lineage.flatMap(({ checks }) => checks), ...table.checks],
-    foreignKeys: [...lineage.flatMap(({ foreignKeys }) => foreignKeys), ...table.foreignKeys],
+    columns: table.columns.map((column, position) =>
+      column.notNull && parent.columns[position].notNull ? { ...column, notNull: own(column.notNull) } : column,
+    ),
+    checks: [...lineage.flatMap(({ checks }) => checks.map(own)), ...table.checks],
+    foreignKeys: [...lineage.flatMap(({ foreignKeys }) => foreignKeys.map(own)), ...table.foreignKeys],
   });
   yield* edit.lock(detached);
   for (const index of schema.indexesOf(table)) edit.put({ ...index, parent: undefined, awaits: undefined });

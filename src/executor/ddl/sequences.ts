@@ -2,7 +2,6 @@
 
 import type { AlterSeqStmt, CreateSeqStmt, DefElem } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
 import { resolveTypeName } from '../../sql/bind/names.ts';
 import type { Sequence, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -76,12 +75,7 @@ export function isIdentity(schema: Schema, { oid, ownedBy }: Sequence): boolean 
 }
 
 export function sequencesOwnedBy(schema: Schema, table: Table): Sequence[] {
-  spend(schema.objects.size >> 2);
-  const owned: Sequence[] = [];
-  for (const object of schema.objects.values()) {
-    if (object.kind === 'sequence' && object.ownedBy?.table === table.oid) owned.push(object);
-  }
-  return owned;
+  return schema.dependentsOn(table.oid).filter((object): object is Sequence => object.kind === 'sequence');
 }
 
 function newPosition(edit: SchemaEdit, numbers: Numbers, first: bigint): number {

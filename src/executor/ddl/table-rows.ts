@@ -18,7 +18,7 @@ import type { SchemaEdit } from './edit.ts';
 
 /** The newest rows of a table that is not partitioned, and the pauses that the caller is to pass on. */
 export function* newestRows(
-  edit: SchemaEdit,
+  edit: Pick<SchemaEdit, 'schema' | 'transaction'>,
   table: Table,
   unitsPerRow: number,
 ): Generator<Row | Pause, void, undefined> {

@@ -2,32 +2,32 @@
 
 import type { Node, ViewStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
-import { spend } from '../../base/task.ts';
-import { bindView } from '../../sql/planner.ts';
+import type { Task } from '../../base/task.ts';
+import { sliceOver } from '../../base/task.ts';
+import { defineQuery } from '../../sql/define/define.ts';
 import type { Column, View } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import type { Oid } from '../../sql/schema/tree.ts';
+import { nodesOf } from '../../sql/schema/tree-walk.ts';
 import { resultColumns } from './columns.ts';
 import type { SchemaEdit } from './edit.ts';
 import { asKind } from './lookup.ts';
 import { claimRelationName, claimTypeName, placeOf } from './naming.ts';
-import { rewriteTree, storeQuery } from './stored-text.ts';
 import { namesOf } from './syntax.ts';
 
-export function createView(edit: SchemaEdit, statement: ViewStmt): void {
+export function* createView(edit: SchemaEdit, statement: ViewStmt): Task {
   const place = placeOf(edit, statement.view);
   if (statement.withCheckOption !== 'NO_CHECK_OPTION') throw unsupported('WITH CHECK OPTION');
   if (statement.options) throw unsupported('options of views');
-  const query = rewriteTree(statement.query as Node, {}, LIMITS.viewBytes);
-  const bound = bindView(query, edit.names);
-  const columns = resultColumns(bound.columns, namesOf(statement.aliases));
-  const definition = { query: storeQuery(query, edit.names), columns, references: bound.references };
+  const defined = defineQuery(statement.query as Node, edit.names);
+  const columns = resultColumns(defined.columns, namesOf(statement.aliases));
+  const definition = { query: defined.stored, columns };
   const existing = statement.replace ? edit.schema.relation(place.namespace, place.name) : undefined;
   if (existing) {
     const old = asKind(existing, 'view');
     checkReplacement(edit.schema, old, columns);
     const commented = columns.map((column, position) => old.columns[position] ?? column);
-    refuseCycle(edit.schema, edit.put({ ...old, ...definition, columns: commented }));
+    yield* refuseCycle(edit.schema, edit.put({ ...old, ...definition, columns: commented }));
   } else {
     claimRelationName(edit, place);
     claimTypeName(edit, place);
@@ -52,12 +52,16 @@ function checkReplacement(schema: Schema, old: View, columns: View['columns']): 
   }
 }
 
-function refuseCycle(schema: Schema, view: View): void {
-  const reached = new Set(view.references.map(({ relation }) => relation));
+function relationsRead({ query }: View): Oid[] {
+  return nodesOf(query.tree).flatMap((node) => (node.kind === 'relation' ? node.relation : []));
+}
+
+function* refuseCycle(schema: Schema, view: View): Task {
+  const reached = new Set(relationsRead(view));
   for (const oid of reached) {
-    spend(2);
-    const object = schema.objects.get(oid);
-    if (object?.kind === 'view') for (const { relation } of object.references) reached.add(relation);
+    const object = schema.find(oid);
+    if (object?.kind === 'view') for (const relation of relationsRead(object)) reached.add(relation);
+    if (sliceOver(2)) yield;
   }
   if (!reached.has(view.oid)) return;
   throw new SqlError(

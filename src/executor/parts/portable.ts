@@ -9,17 +9,17 @@ import { functionsByName, operatorsBySymbol } from '../../sql/functions/registry
 import type { Cast, Routine } from '../../sql/functions/routine.ts';
 import type { Constant, Parameter } from '../../sql/plan/expression.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
-import type { EnumType, Oid } from '../../sql/schema/objects.ts';
+import type { Oid, UserType } from '../../sql/schema/objects.ts';
 import { Schema } from '../../sql/schema/schema.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
-import { arrayOf, builtinTypeByOid, recordOf, Types } from '../../sql/types/catalog.ts';
+import { arrayOf, recordOf, Types } from '../../sql/types/catalog.ts';
 import type { Field, Type, Value } from '../../sql/types/type.ts';
 import { Unsuitable } from './protocol.ts';
 import { tablesOf } from './shape.ts';
 
 export interface PortablePlan {
   readonly nodes: string;
-  readonly enums: string;
+  readonly userTypes: string;
 }
 
 type Reference =
@@ -31,7 +31,17 @@ type Reference =
   | { $: 'constant'; type: Type; stored: string | null };
 
 /** What reading does not need. Partitions are pruned by whoever cuts the parts. */
-const LEFT_OUT = new Set(['checks', 'foreignKeys', 'partitionOf', 'comment', 'default', 'pruning', 'unlimited']);
+const LEFT_OUT = new Set([
+  'checks',
+  'foreignKeys',
+  'partitionOf',
+  'comment',
+  'default',
+  'tree',
+  'uses',
+  'pruning',
+  'unlimited',
+]);
 const CHARACTERS_PER_UNIT = 4;
 
 function signatureOf({ kind, args, variadic }: Routine): string {
@@ -44,7 +54,7 @@ function findRoutine(name: string, signature: string): Routine | undefined {
 }
 
 class Packer {
-  readonly enums = new Set<EnumType>();
+  readonly userTypes = new Set<UserType>();
   private characters = 0;
 
   constructor(
@@ -61,9 +71,8 @@ class Packer {
   }
 
   noteType(oid: Oid): void {
-    if (builtinTypeByOid(oid)) return;
-    const type = this.schema.type(oid);
-    this.enums.add(this.schema.get('enum', (type.element ?? type).oid));
+    const declared = this.schema.declarationOf(oid);
+    if (declared) this.userTypes.add(declared);
   }
 
   private count(characters: number): void {
@@ -108,13 +117,13 @@ export function packPlan(plan: Plan, schema: Schema, parameters: readonly Value[
   const packer = new Packer(schema, parameters);
   const nodes = packer.stringify(plan);
   for (const table of tablesOf(plan)) for (const column of table.columns) packer.noteType(column.type);
-  return { nodes, enums: packer.stringify([...packer.enums]) };
+  return { nodes, userTypes: packer.stringify([...packer.userTypes]) };
 }
 
-export function unpackPlan({ nodes, enums }: PortablePlan): { plan: Plan; schema: Schema } {
+export function unpackPlan({ nodes, userTypes }: PortablePlan): { plan: Plan; schema: Schema } {
   const schema = new Schema();
-  for (const definition of JSON.parse(enums) as EnumType[]) schema.put(definition);
-  spend((nodes.length + enums.length) / CHARACTERS_PER_UNIT);
+  for (const definition of JSON.parse(userTypes) as UserType[]) schema.put(definition);
+  spend((nodes.length + userTypes.length) / CHARACTERS_PER_UNIT);
   const plan = JSON.parse(nodes, (_, item: Reference | null) => {
     if (!item?.$) return item;
     const found = resolve(item, schema);

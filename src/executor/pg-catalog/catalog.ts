@@ -3,6 +3,7 @@
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { CatalogAccess } from '../../sql/functions/catalog.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import { printView } from '../../sql/print/queries.ts';
 import type { Namespace, Oid, Relation, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Int8, ObjectKind } from '../../sql/types/type.ts';
@@ -15,7 +16,6 @@ import { Definitions } from './definitions.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
 import { SYSTEM_NAMESPACES, SYSTEM_VIEWS } from './registry.ts';
 import { derivedOid, type Entries } from './relation.ts';
-import { viewText } from './view-text.ts';
 
 export class SessionCatalog implements CatalogAccess {
   readonly systemRelations = SYSTEM_VIEWS;
@@ -107,7 +107,7 @@ export class SessionCatalog implements CatalogAccess {
   }
 
   indexDefinition(oid: Oid, column: number, pretty: boolean): string | null {
-    const index = this.schema.objects.get(oid);
+    const index = this.schema.find(oid);
     if (index?.kind !== 'index') return null;
     return column === 0 ? this.definitions(pretty).index(index) : this.definitions(pretty).indexColumn(index, column);
   }
@@ -118,20 +118,20 @@ export class SessionCatalog implements CatalogAccess {
   }
 
   *comment(oid: Oid): Task<string | null> {
-    const object = this.schema.objects.get(oid);
+    const object = this.schema.find(oid);
     if (object) return object.comment ?? null;
     const constraint = (yield* constraintsByOid(this)).get(oid);
     return (constraint && commentOn(constraint)) ?? null;
   }
 
   partitionKeyDefinition(oid: Oid): string | null {
-    const table = this.schema.objects.get(oid);
+    const table = this.schema.find(oid);
     return table?.kind === 'table' ? this.definitions().partitionKey(table) : null;
   }
 
-  viewDefinition(oid: Oid): string | null {
-    const view = this.schema.objects.get(oid);
-    return view?.kind === 'view' ? ` ${viewText(view, this.names)};` : null;
+  viewDefinition(oid: Oid, pretty = false, wrapColumn = 0): string | null {
+    const view = this.schema.find(oid);
+    return view?.kind === 'view' ? `${printView(view, { env: this.names, pretty }, wrapColumn)};` : null;
   }
 
   bytesIn(storage: Storage): number {

@@ -2,6 +2,7 @@
 
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import type { NamedConstraint } from '../../sql/schema/objects.ts';
 import {
   attributeNumbers,
   type Check,
@@ -12,21 +13,21 @@ import {
 } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import { composeName } from '../ddl/naming.ts';
-import { positionsIn } from '../ddl/stored-text.ts';
+import { referencedIndex } from '../ddl/foreign-keys.ts';
 import type { SessionCatalog } from './catalog.ts';
 import { treeOf } from './definitions.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
 
 export interface Constraint {
+  readonly oid: Oid;
   readonly name: string;
   readonly table: Table;
   /** `contype`: primary key, unique, check, foreign key or not null. */
   readonly type: 'p' | 'u' | 'c' | 'f' | 'n';
-  /** Positions. A check's are in its text. */
+  /** Positions. */
   readonly columns: readonly number[];
-  /** A partition has the constraints of the table that it belongs to. */
-  readonly inherits?: { readonly table: Oid; readonly name: string };
+  /** The oid of the constraint that a partition has this one from. */
+  readonly inherits?: Oid;
   readonly index?: Index;
   readonly check?: Check;
   readonly foreignKey?: ForeignKey;
@@ -42,27 +43,37 @@ export function keyColumns({ parts }: Index): number[] {
 function* constraintsOf(table: Table, schema: Schema): Iterable<Constraint> {
   for (const index of schema.indexesOf(table)) {
     if (!index.constraint) continue;
-    const inherits = index.parent === undefined ? undefined : schema.get('index', index.parent);
+    const inherits = index.parent && schema.get('index', index.parent).constraintOid;
     const type = index.constraint === 'primary' ? 'p' : 'u';
-    yield { name: index.name, table, type, columns: keyColumns(index), inherits, index };
+    yield {
+      oid: index.constraintOid as Oid,
+      name: index.name,
+      table,
+      type,
+      columns: keyColumns(index),
+      inherits,
+      index,
+    };
   }
   const lineage = lineageOf(schema, table);
-  const inherited = (owner: Table, name: string): Constraint['inherits'] =>
-    owner === table ? undefined : { table: lineage[1].oid, name };
+  // A partition stores nothing for a constraint that it inherits, so the oid of its copy is derived from the original's.
+  const placed = (
+    owner: Table,
+    { oid, name }: NamedConstraint,
+  ): Pick<Constraint, 'oid' | 'name' | 'table' | 'inherits'> => {
+    const oidIn = (member: Table): Oid => (member === owner ? oid : derivedOid(member.oid, oid));
+    return { oid: oidIn(table), name, table, inherits: owner === table ? undefined : oidIn(lineage[1]) };
+  };
   for (const owner of lineage) {
-    for (const check of owner.checks) {
-      yield { name: check.name, table, type: 'c', columns: [], inherits: inherited(owner, check.name), check };
-    }
-    for (const foreignKey of owner.foreignKeys) {
-      const { name, columns } = foreignKey;
-      yield { name, table, type: 'f', columns, inherits: inherited(owner, name), foreignKey };
-    }
+    for (const check of owner.checks)
+      yield { ...placed(owner, check), type: 'c', columns: check.expression.columns, check };
+    for (const foreignKey of owner.foreignKeys)
+      yield { ...placed(owner, foreignKey), type: 'f', columns: foreignKey.columns, foreignKey };
   }
-  for (const [position, column] of table.columns.entries()) {
-    if (!column.notNull || column.hidden) continue;
+  for (const [position, { notNull }] of table.columns.entries()) {
+    if (!notNull) continue;
     const owner = lineage.findLast(({ columns }) => columns[position].notNull) as Table;
-    const name = column.notNullName ?? composeName(owner.name, [column.name], 'not_null');
-    yield { name, table, type: 'n', columns: [position], inherits: inherited(owner, name) };
+    yield { ...placed(owner, notNull), type: 'n', columns: [position] };
   }
 }
 
@@ -77,7 +88,7 @@ export function* constraintsByOid({ schema, session }: SessionCatalog): Task<Rea
   for (const table of schema.objects.values()) {
     for (const constraint of table.kind === 'table' ? constraintsOf(table, schema) : []) {
       memory.reserve(CONSTRAINT_BYTES);
-      let oid = derivedOid(table.oid, constraint.name);
+      let { oid } = constraint;
       while (constraints.has(oid)) oid = derivedOid(oid);
       constraints.set(oid, constraint);
       if (sliceOver(30)) yield;
@@ -100,19 +111,6 @@ export function* eachConstraint(
 
 export function commentOn({ inherits, index, check, foreignKey }: Constraint): string | undefined {
   return index?.constraintComment ?? (inherits ? undefined : (check ?? foreignKey)?.comment);
-}
-
-export function columnsOf({ check, columns, table }: Constraint): readonly number[] {
-  return check ? positionsIn(check.expression, table) : columns;
-}
-
-/** The unique index that a foreign key points at. */
-export function referencedIndex({ parent, parentColumns }: ForeignKey, schema: Schema): Index | undefined {
-  const covers = (index: Index): boolean =>
-    index.parts.length === parentColumns.length && parentColumns.every((column) => keyColumns(index).includes(column));
-  return schema
-    .indexesOf(schema.get('table', parent))
-    .find((index) => index.unique && !index.predicate && covers(index));
 }
 
 function numbered(table: Table, positions: readonly number[] | undefined): number[] | null {
@@ -155,14 +153,14 @@ export const pgConstraint = catalogRelation(
           convalidated: !(check ?? foreignKey)?.unchecked,
           conrelid: table.oid,
           conindid: index?.oid,
-          conparentid: inherits && isKey ? derivedOid(inherits.table, inherits.name) : 0,
+          conparentid: inherits && isKey ? inherits : 0,
           confupdtype: ' ',
           confdeltype: ' ',
           confmatchtype: ' ',
           conislocal: !inherits,
           coninhcount: inherits ? 1 : 0,
           connoinherit: isKey && !inherits,
-          conkey: numbered(table, columnsOf(constraint)),
+          conkey: numbered(table, constraint.columns),
           conbin: check && treeOf(table, [check.expression]),
           ...(foreignKey && describeForeignKey(foreignKey, table, catalog.schema)),
         },

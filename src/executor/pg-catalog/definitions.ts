@@ -1,17 +1,15 @@
 // Definitions turned back into SQL, as PostgreSQL's pg_get_* functions write them.
 
 import { spend } from '../../base/task.ts';
-import { parseExpression } from '../../sql/parse/parser.ts';
-import type { Expression } from '../../sql/plan/expression.ts';
-import { isPrintable, looksLikeCall, printExpression } from '../../sql/plan/print.ts';
-import { bindTableExpression } from '../../sql/planner.ts';
-import { qualifiedName, quoteLiteral, quoteName } from '../../sql/schema/identifiers.ts';
+import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
+import { looksLikeCall, standsBare } from '../../sql/print/precedence.ts';
+import { literalOf, printExpression } from '../../sql/print/terms.ts';
+import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { Column, ForeignKey, Index, KeySource, Oid, RangeEdge, Table } from '../../sql/schema/objects.ts';
-import { BOUND_FORMAT, typeOfSource } from '../../sql/schema/partitions.ts';
-import type { Schema } from '../../sql/schema/schema.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { typeOfSource } from '../../sql/schema/partitions.ts';
+import type { StoredExpression, StoredValue, Term } from '../../sql/schema/tree.ts';
+import { readValue } from '../../sql/schema/tree-walk.ts';
 import type { Type } from '../../sql/types/type.ts';
-import { bodyOf } from '../ddl/syntax.ts';
 import type { SessionCatalog } from './catalog.ts';
 import type { Constraint } from './constraints.ts';
 import { fullName, shortestName } from './names.ts';
@@ -19,23 +17,20 @@ import { fullName, shortestName } from './names.ts';
 /** What a `pg_node_tree` holds, as JSON: stored expressions of a table, or without any, its partition bound. */
 interface Tree {
   readonly table: Oid;
-  readonly expressions?: readonly string[];
-  /** For a quoted literal that stands alone. */
-  readonly type?: Oid;
+  readonly terms?: readonly Term[];
+  /** For a default or a generated value: the type that it is assigned to. */
+  readonly target?: Pick<Column, 'type' | 'typmod'>;
 }
 
-export function treeOf(table: Table, expressions?: readonly string[], type?: Oid): string | null {
-  return expressions?.length === 0 ? null : JSON.stringify({ table: table.oid, expressions, type } satisfies Tree);
-}
-
-/** The stored text of a default or a generation expression. An identity column has neither. */
-export function valueSourceOf(column: Column, schema: Schema): string | undefined {
-  if (column.sequence === undefined || column.identity) return column.default ?? column.generated;
-  return `nextval(${quoteLiteral(qualifiedName(schema, schema.get('sequence', column.sequence)))})`;
-}
-
-export function expressionsIn(sources: readonly KeySource[]): string[] {
-  return sources.flatMap((source) => ('expression' in source ? source.expression : []));
+export function treeOf(
+  table: Table,
+  expressions?: readonly StoredExpression[],
+  target?: Tree['target'],
+): string | null {
+  if (expressions?.length === 0) return null;
+  const text = JSON.stringify({ table: table.oid, terms: expressions?.map(({ tree }) => tree), target } satisfies Tree);
+  spend(text.length >> 4);
+  return text;
 }
 
 function columnList(table: Table, positions: readonly number[]): string {
@@ -52,14 +47,22 @@ export class Definitions {
     private readonly pretty: boolean,
   ) {}
 
-  tree({ table: oid, expressions, type }: Tree): string | null {
-    const table = this.catalog.schema.objects.get(oid);
+  tree({ table: oid, terms, target }: Tree): string | null {
+    const table = this.catalog.schema.find(oid);
     if (table?.kind !== 'table') return null;
-    return expressions?.map((text) => this.expression(text, table, type)).join(', ') ?? this.bound(table);
+    if (!terms) return this.bound(table);
+    const text = terms.map((tree) => this.expression({ tree }, table)).join(', ');
+    return target && this.pretty && this.hidesCast(terms[0], table, target) ? `(${text})` : text;
   }
 
-  expression(text: string, table: Table, literalType?: Oid): string {
-    return this.print(this.bind(text, table, literalType), text, table);
+  /** PostgreSQL does not show the cast to a column's type, but it does show the parentheses that the cast would need. */
+  private hidesCast(tree: Term, table: Table, { type, typmod }: NonNullable<Tree['target']>): boolean {
+    if (standsBare(tree, undefined)) return false;
+    return typmod >= 0 || bindStoredExpression({ tree }, table, this.catalog.names).type.oid !== type;
+  }
+
+  expression({ tree }: Pick<StoredExpression, 'tree'>, table: Table): string {
+    return printExpression(tree, table, { env: this.catalog.names, pretty: this.pretty });
   }
 
   index(index: Index): string {
@@ -67,7 +70,7 @@ export class Definitions {
     const table = catalog.table(index.table);
     const parts = index.parts.map(({ descending, nullsFirst, ...source }) =>
       joinWords(
-        this.source(source, table),
+        this.keyPart(source, table),
         descending && 'DESC',
         nullsFirst !== descending && `NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`,
       ),
@@ -101,7 +104,7 @@ export class Definitions {
   partitionKey(table: Table): string | null {
     if (!table.partitioning) return null;
     const { strategy, key } = table.partitioning;
-    return `${strategy.toUpperCase()} (${key.map((source) => this.source(source, table)).join(', ')})`;
+    return `${strategy.toUpperCase()} (${key.map((source) => this.keyPart(source, table)).join(', ')})`;
   }
 
   private included({ included, table }: Index): string | undefined {
@@ -141,38 +144,19 @@ export class Definitions {
     return `FOR VALUES FROM (${edge(bound.from)}) TO (${edge(bound.to)})`;
   }
 
-  private boundValue(stored: string, type: Type): string {
+  private boundValue(stored: StoredValue, type: Type): string {
     spend(10);
-    const value = type.parse(stored, BOUND_FORMAT);
-    if (type === Types.bool) return String(value);
-    const text = type.format(value, this.catalog.session);
-    const isBare = type === Types.int4 ? /^\d/.test(text) : type === Types.numeric && /^\d+\./.test(text);
-    return isBare ? text : quoteLiteral(text);
+    return literalOf(readValue(stored, type), type, this.catalog.session).text;
+  }
+
+  private keyPart(source: KeySource, table: Table): string {
+    const { collation, operatorClass } = source;
+    return joinWords(this.source(source, table), collation && `COLLATE ${quoteName(collation)}`, operatorClass);
   }
 
   private source(source: KeySource, table: Table): string {
     if ('column' in source) return quoteName(table.columns[source.column].name);
-    const bound = this.bind(source.expression, table);
-    const text = this.print(bound, source.expression, table);
-    return looksLikeCall(bound) ? text : `(${text})`;
-  }
-
-  private bind(text: string, table: Table, literalType?: Oid): Expression {
-    const { schema, names } = this.catalog;
-    spend(500 + 5 * text.length);
-    const node = parseExpression(text);
-    const type = literalType && bodyOf(node, 'A_Const')?.sval ? schema.type(literalType) : undefined;
-    return bindTableExpression(node, table, names, { clause: 'stored expressions', type });
-  }
-
-  private print(bound: Expression, text: string, table: Table): string {
-    if (!isPrintable(bound)) return `(${text})`;
-    const { catalog, pretty } = this;
-    return printExpression(bound, {
-      columnNames: table.columns.map(({ name }) => name),
-      pretty,
-      format: catalog.session,
-      typeName: (type, typmod) => catalog.formatType(type.oid, typmod),
-    });
+    const text = this.expression(source.expression, table);
+    return looksLikeCall(source.expression.tree) ? text : `(${text})`;
   }
 }

@@ -1,11 +1,11 @@
 // The SQL standard's views of a database.
 
-import type { Column, Relation, Sequence, Table } from '../../sql/schema/objects.ts';
+import type { Relation, Sequence, Table } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import type { Type } from '../../sql/types/type.ts';
+import { referencedIndex } from '../ddl/foreign-keys.ts';
 import type { SessionCatalog } from './catalog.ts';
-import { type Constraint, columnsOf, eachConstraint, keyColumns, referencedIndex } from './constraints.ts';
-import { valueSourceOf } from './definitions.ts';
+import { type Constraint, eachConstraint, keyColumns } from './constraints.ts';
 import { type Attribute, attributesOf, kindOf } from './objects.ts';
 import { catalogRelation, type Entries, type Entry, PG_CATALOG } from './relation.ts';
 
@@ -59,23 +59,18 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
   const { schema } = catalog;
   const { identity, sequence, generated } = column;
   const type = schema.type(column.type);
-  const base = type.element ?? type;
-  const source = valueSourceOf(column as Column, schema);
-  const expression = source && catalog.definitions().expression(source, relation as Table, type.oid);
+  const declared = schema.declarationOf(column.type);
+  const source = column.default ?? generated;
+  const expression = source && catalog.definitions().expression(source, relation as Table);
   return {
     ...tableNamed(relation, catalog),
-    ...named(
-      'udt',
-      base.category === 'E' ? schema.get('enum', base.oid).namespace : PG_CATALOG.oid,
-      type.name,
-      catalog,
-    ),
+    ...named('udt', declared?.namespace ?? PG_CATALOG.oid, type.name, catalog),
     ...describeSize(type, column.typmod),
     column_name: column.name,
     ordinal_position: number,
     [generated ? 'generation_expression' : 'column_default']: expression,
     is_nullable: yesOrNo(!column.notNull),
-    data_type: type.element ? 'ARRAY' : type.category === 'E' ? 'USER-DEFINED' : type.sqlName,
+    data_type: type.element ? 'ARRAY' : declared ? 'USER-DEFINED' : type.sqlName,
     dtd_identifier: String(number),
     is_self_referencing: 'NO',
     is_identity: yesOrNo(identity),
@@ -170,7 +165,7 @@ const keyColumnUsage = byConstraint(({ table, columns: positions, index, foreign
 const constraintColumnUsage = byConstraint((constraint, catalog) => {
   const { foreignKey } = constraint;
   const table = foreignKey ? catalog.table(foreignKey.parent) : constraint.table;
-  const positions = foreignKey?.parentColumns ?? columnsOf(constraint);
+  const positions = foreignKey?.parentColumns ?? constraint.columns;
   return positions.map((position) => ({ ...tableNamed(table, catalog), column_name: table.columns[position].name }));
 });
 

@@ -5,11 +5,12 @@ import { spend } from '../../base/task.ts';
 import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
 import { parseExpression } from '../../sql/parse/parser.ts';
 import { quoteName, relationNamed, splitName } from '../../sql/schema/identifiers.ts';
-import type { EnumType, Oid, Relation } from '../../sql/schema/objects.ts';
+import type { Oid, Relation, UserType } from '../../sql/schema/objects.ts';
+import { isRelation } from '../../sql/schema/objects.ts';
 import { builtinTypeByName, Types } from '../../sql/types/catalog.ts';
 import { quoted } from '../../sql/types/errors.ts';
 import type { ObjectKind } from '../../sql/types/type.ts';
-import { lookUpEnum, missingNamespace } from '../ddl/lookup.ts';
+import { lookUpType, missingNamespace } from '../ddl/lookup.ts';
 import { bodyOf, rangeOf } from '../ddl/syntax.ts';
 import type { SessionCatalog } from './catalog.ts';
 import { derivedOid } from './relation.ts';
@@ -18,7 +19,10 @@ import { ROUTINE_NAMES } from './types.ts';
 const LONGEST_TYPE_NAME = 1000;
 const UNITS_PER_LOOKUP = 20;
 
-export function oidOf(catalog: SessionCatalog, kind: ObjectKind, text: string): Oid {
+/** What it takes to read a name. */
+type Lookup = Pick<SessionCatalog, 'names' | 'systemRelations' | 'systemNamespaces' | 'knownRoles'>;
+
+export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   spend(UNITS_PER_LOOKUP);
   if (kind === 'regtype') return typeOid(catalog, text);
   const parts = splitName(text);
@@ -26,10 +30,10 @@ export function oidOf(catalog: SessionCatalog, kind: ObjectKind, text: string): 
   if (kind === 'regclass') {
     const system = parts.length > 2 ? undefined : findSystemRelation(rangeOf(parts), catalog.names);
     const listed = system && catalog.systemRelations.find((view) => isListedAs(catalog, view, system));
-    return (listed ?? relationNamed(catalog.schema, catalog.session.searchPath, text)).oid;
+    return (listed ?? relationNamed(catalog.names.schema, catalog.names.searchPath, text)).oid;
   }
   if (kind === 'regnamespace') {
-    const namespace = catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.schema.namespace(name);
+    const namespace = catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.names.schema.namespace(name);
     if (namespace) return namespace.oid;
     throw missingNamespace(name);
   }
@@ -45,15 +49,13 @@ export function oidOf(catalog: SessionCatalog, kind: ObjectKind, text: string): 
   throw new SqlError(SqlState.undefinedFunction, `function "${name}" does not exist`);
 }
 
-function isListedAs(
-  catalog: SessionCatalog,
-  view: Relation,
-  { schema, name }: { schema: string; name: string },
-): boolean {
-  return view.name === name && catalog.namespace(view.namespace).name === schema;
+function isListedAs(catalog: Lookup, view: Relation, { schema, name }: { schema: string; name: string }): boolean {
+  return (
+    view.name === name && catalog.systemNamespaces.some((own) => own.oid === view.namespace && own.name === schema)
+  );
 }
 
-function typeOid(catalog: SessionCatalog, text: string): Oid {
+function typeOid(catalog: Lookup, text: string): Oid {
   const isShort = text.length <= LONGEST_TYPE_NAME && !text.includes(';');
   spend(10 * UNITS_PER_LOOKUP);
   try {
@@ -75,7 +77,7 @@ export function nameOf(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): str
     const relation = relationAt(catalog, oid);
     return relation && shortestName(catalog, relation);
   }
-  const namespace = catalog.systemNamespaces.find((own) => own.oid === oid) ?? catalog.schema.objects.get(oid);
+  const namespace = catalog.systemNamespaces.find((own) => own.oid === oid) ?? catalog.schema.find(oid);
   const name =
     kind === 'regrole'
       ? catalog.knownRoles.find((role) => derivedOid(role) === oid)
@@ -84,35 +86,29 @@ export function nameOf(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): str
 }
 
 function relationAt({ schema, systemRelations }: SessionCatalog, oid: Oid): Relation | undefined {
-  const object = schema.objects.get(oid) ?? systemRelations.find((view) => view.oid === oid);
-  return object?.kind === 'namespace' || object?.kind === 'enum' ? undefined : object;
+  const object = schema.find(oid) ?? systemRelations.find((view) => view.oid === oid);
+  return isRelation(object) ? object : undefined;
 }
 
-function enumBehind({ schema }: SessionCatalog, oid: Oid): EnumType | undefined {
-  const type = schema.findType(oid);
-  const base = type?.element ?? type;
-  return base?.category === 'E' ? schema.get('enum', base.oid) : undefined;
-}
-
-function isFoundBare(catalog: SessionCatalog, object: Relation | EnumType): boolean {
+function isFoundBare(catalog: SessionCatalog, object: Relation | UserType): boolean {
   const { names } = catalog;
   const range = { relname: object.name };
-  if (object.kind === 'enum') return !builtinTypeByName(object.name) && lookUpEnum(names, range) === object;
+  if (object.kind === 'type') return !builtinTypeByName(object.name) && lookUpType(names, range) === object;
   const system = findSystemRelation(range, names);
   return system ? isListedAs(catalog, object, system) : findRelation(range, names) === object;
 }
 
 export function isVisible(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): boolean | null {
-  const object = kind === 'regclass' ? relationAt(catalog, oid) : enumBehind(catalog, oid);
+  const object = kind === 'regclass' ? relationAt(catalog, oid) : catalog.schema.declarationOf(oid);
   if (object) return isFoundBare(catalog, object);
   return nameOf(catalog, kind, oid) === undefined ? null : true;
 }
 
-export function fullName(catalog: SessionCatalog, { namespace, name }: Relation | EnumType): string {
+export function fullName(catalog: SessionCatalog, { namespace, name }: Relation | UserType): string {
   return `${quoteName(catalog.namespace(namespace).name)}.${quoteName(name)}`;
 }
 
-export function shortestName(catalog: SessionCatalog, object: Relation | EnumType): string {
+export function shortestName(catalog: SessionCatalog, object: Relation | UserType): string {
   return isFoundBare(catalog, object) ? quoteName(object.name) : fullName(catalog, object);
 }
 
@@ -120,7 +116,7 @@ export function formatType(catalog: SessionCatalog, oid: Oid, typmod: number | n
   const type = catalog.schema.findType(oid);
   if (!type) return oid === 0 ? '-' : '???';
   const brackets = type.element ? '[]' : '';
-  const declared = enumBehind(catalog, oid);
+  const declared = catalog.schema.declarationOf(oid);
   if (declared) return shortestName(catalog, declared) + brackets;
   if (typmod === null) return type.sqlName;
   if (typmod >= 0 && type.modifier) return type.modifier.describe(typmod);

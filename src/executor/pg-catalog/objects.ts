@@ -1,11 +1,13 @@
 // The tables of pg_catalog that describe schemas, relations and their columns.
 
 import { sliceOver } from '../../base/task.ts';
+import { expressionsIn } from '../../sql/schema/edges.ts';
 import {
   attributeNumbers,
   type Column,
   declaredPositions,
   type Index,
+  isRelation,
   type KeySource,
   type Oid,
   type Relation,
@@ -14,14 +16,15 @@ import {
 import { lineageOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { narrow } from '../../sql/types/int8.ts';
+import { nameOfSource } from '../ddl/indexes.ts';
 import type { SessionCatalog } from './catalog.ts';
 import { commentOn, eachConstraint } from './constraints.ts';
-import { expressionsIn, treeOf, valueSourceOf } from './definitions.ts';
+import { treeOf } from './definitions.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry, FIRST_VIEW_OID } from './relation.ts';
 import { ACCESS_METHODS, collationOf, layoutOf, operatorClassOf } from './types.ts';
 
 const EVERY_KIND = ['table', 'view', 'index', 'sequence'] as const;
-const CLASS_OIDS = { relation: 1259, namespace: 2615, enum: 1247, default: 2604, constraint: 2606 };
+const CLASS_OIDS = { relation: 1259, namespace: 2615, type: 1247, default: 2604, constraint: 2606 };
 
 export interface Attribute {
   readonly number: number;
@@ -48,8 +51,7 @@ function sourcesOf({ parts, included = [] }: Index): KeySource[] {
 function indexColumns(index: Index, schema: Schema): Attribute['column'][] {
   const table = schema.get('table', index.table);
   return sourcesOf(index).map((source) => {
-    if ('expression' in source)
-      return { name: /^\w+(?=\()/.exec(source.expression)?.[0] ?? 'expr', type: source.type, typmod: -1 };
+    if ('expression' in source) return { name: nameOfSource(source, table), type: source.type, typmod: -1 };
     const { name, type, typmod } = table.columns[source.column];
     return { name, type, typmod };
   });
@@ -119,8 +121,8 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     attbyval: byValue,
     attalign: align,
     attstorage: storage,
-    attnotnull: column.notNull,
-    atthasdef: valueSourceOf(column as Column, schema) !== undefined,
+    attnotnull: !!column.notNull,
+    atthasdef: !!(column.default ?? column.generated),
     atthasmissing: column.missing !== undefined,
     attidentity: column.identity && (column.identity === 'always' ? 'a' : 'd'),
     attgenerated: column.generated && 's',
@@ -135,7 +137,11 @@ function describeKey(key: readonly KeySource[], table: Table, schema: Schema): E
   const numbers = attributeNumbers(table);
   const types = key.map((source) => typeOfSource(schema, table, source));
   const columns = key.map((source) => ('column' in source ? numbers[source.column] : 0));
-  return [columns, types.map(operatorClassOf), types.map(collationOf), treeOf(table, expressionsIn(key))];
+  const classes = key.map(({ operatorClass }, i) =>
+    operatorClass ? derivedOid(operatorClass) : operatorClassOf(types[i]),
+  );
+  const collations = key.map(({ collation }, i) => collationOf(types[i], collation));
+  return [columns, classes, collations, treeOf(table, expressionsIn(key))];
 }
 
 function describeIndex(index: Index, schema: Schema): Entry {
@@ -168,9 +174,9 @@ function describePartitioning(table: Table, schema: Schema): Entry[] {
 
 function describeDefaults(table: Table, schema: Schema): Entry[] {
   return attributesOf(table, schema).flatMap(({ number, column }) => {
-    const source = valueSourceOf(column as Column, schema);
+    const source = column.default ?? column.generated;
     if (source === undefined) return [];
-    const adbin = treeOf(table, [source], column.type);
+    const adbin = treeOf(table, [source], { type: column.type, typmod: column.typmod });
     return { oid: derivedOid(table.oid, number), adrelid: table.oid, adnum: number, adbin };
   });
 }
@@ -189,7 +195,7 @@ function* comments(catalog: SessionCatalog): Entries {
   });
   for (const object of schema.objects.values()) {
     const { kind, oid: objoid, comment } = object;
-    const classoid = kind === 'namespace' || kind === 'enum' ? CLASS_OIDS[kind] : CLASS_OIDS.relation;
+    const classoid = kind === 'namespace' || kind === 'type' ? CLASS_OIDS[kind] : CLASS_OIDS.relation;
     if (comment) yield { objoid, classoid, description: comment };
     for (const { number, column } of kind === 'table' || kind === 'view' ? attributesOf(object, schema) : []) {
       if (column.comment) yield { objoid, classoid, objsubid: number, description: column.comment };
@@ -198,14 +204,19 @@ function* comments(catalog: SessionCatalog): Entries {
   }
 }
 
-/** Which column owns a sequence, and which relations a view reads. */
+/** Which column owns a sequence, and which relations a view needs. */
 function dependencies(catalog: SessionCatalog): Entries {
   const on = (objid: Oid, refobjid: Oid, refobjsubid: number, deptype: string): Entry => ({
     ...{ classid: CLASS_OIDS.relation, objid },
     ...{ refclassid: CLASS_OIDS.relation, refobjid, refobjsubid, deptype },
   });
   return catalog.each(['sequence', 'view'], (relation) => {
-    if (relation.kind === 'view') return relation.references.map((read) => on(relation.oid, read.relation, 0, 'n'));
+    if (relation.kind === 'view') {
+      const named = relation.query.uses.filter(
+        ({ object, position }) => position === undefined && isRelation(catalog.schema.find(object)),
+      );
+      return named.map(({ object }) => on(relation.oid, object, 0, 'n'));
+    }
     if (!relation.ownedBy) return [];
     const table = catalog.table(relation.ownedBy.table);
     const { column } = relation.ownedBy;

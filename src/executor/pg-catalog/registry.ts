@@ -2,6 +2,7 @@
 
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { Namespace, Oid, View } from '../../sql/schema/objects.ts';
+import type { StoredQuery } from '../../sql/schema/tree.ts';
 import { VIEWS } from '../system/views.ts';
 import { ABSENT_FEATURES } from './absent.ts';
 import { pgConstraint } from './constraints.ts';
@@ -34,7 +35,8 @@ export function systemRelation(schema: string, name: string): SystemRelation | u
 function asView({ schema, name, fields }: SystemRelation, oid: Oid): View {
   const namespace = SYSTEM_NAMESPACES.find((candidate) => candidate.name === schema) as Namespace;
   const columns = fields.map((field) => ({ name: field.name, type: field.type.oid, typmod: -1 }));
-  return { kind: 'view', oid, namespace: namespace.oid, name, query: '', columns, references: [] };
+  const query: StoredQuery = { tree: { kind: 'select', outputs: [], from: [] }, uses: [] };
+  return { kind: 'view', oid, namespace: namespace.oid, name, query, columns };
 }
 
 export const SYSTEM_VIEWS: readonly View[] = [

@@ -6,6 +6,7 @@ import type { Oid } from '../../sql/schema/objects.ts';
 import { arrayOf, BUILTIN_TYPES, builtinTypeByName, Types } from '../../sql/types/catalog.ts';
 import { isVector } from '../../sql/types/introspection.ts';
 import type { Type } from '../../sql/types/type.ts';
+import { PATTERN_CLASSES } from '../ddl/indexes.ts';
 import type { SessionCatalog } from './catalog.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry, PG_CATALOG } from './relation.ts';
 
@@ -14,7 +15,8 @@ export const ACCESS_METHODS = { heap: 2, btree: 403, memory: derivedOid('memory'
 const COLLATIONS = { default: 100, C: 950, POSIX: 951, ucs_basic: 962 };
 const UNDERSCORED = /^(array|enum|date|time|interval|numeric|uuid|json|record|void|pg_)/;
 
-export function collationOf(type: Type): Oid {
+export function collationOf(type: Type, name?: string): Oid {
+  if (name !== undefined) return COLLATIONS[name as keyof typeof COLLATIONS];
   const base = type.element ?? type;
   if (base === Types.name) return COLLATIONS.C;
   return base.category === 'S' ? COLLATIONS.default : 0;
@@ -85,7 +87,7 @@ function* types({ schema, ownerOid }: SessionCatalog): Entries {
     yield describeType(type, PG_CATALOG.oid, builtinTypeByName(`_${type.name}`), ownerOid);
   for (const object of schema.objects.values()) {
     if (sliceOver()) yield;
-    if (object.kind !== 'enum') continue;
+    if (object.kind !== 'type') continue;
     const type = schema.type(object.oid);
     yield describeType(type, object.namespace, arrayOf(type), ownerOid);
     yield describeType(arrayOf(type), object.namespace, undefined, ownerOid);
@@ -95,7 +97,7 @@ function* types({ schema, ownerOid }: SessionCatalog): Entries {
 function* enumLabels({ schema }: SessionCatalog): Entries {
   for (const object of schema.objects.values()) {
     if (sliceOver()) yield;
-    for (const [i, { label, rank }] of object.kind === 'enum' ? object.labels.entries() : []) {
+    for (const [i, { label, rank }] of object.kind === 'type' ? object.labels.entries() : []) {
       yield { oid: derivedOid(object.oid, rank), enumtypid: object.oid, enumsortorder: i + 1, enumlabel: label };
     }
   }
@@ -111,10 +113,10 @@ function* routines({ ownerOid }: SessionCatalog): Entries {
 
 function* operatorClasses({ ownerOid }: SessionCatalog): Entries {
   const ordered = BUILTIN_TYPES.filter((type) => type.order).map(operatorClassName);
-  for (const opcname of new Set([...ordered, 'enum_ops'])) {
+  for (const opcname of new Set([...ordered, 'enum_ops', ...PATTERN_CLASSES])) {
     const place = { oid: derivedOid(opcname), opcname, opcnamespace: PG_CATALOG.oid, opcowner: ownerOid };
-    const opcintype = builtinTypeByName(opcname.replace('_ops', ''))?.oid;
-    yield { ...place, opcmethod: ACCESS_METHODS.btree, opcintype, opcdefault: true };
+    const opcintype = builtinTypeByName(opcname.replace(/(_pattern)?_ops/, ''))?.oid;
+    yield { ...place, opcmethod: ACCESS_METHODS.btree, opcintype, opcdefault: !PATTERN_CLASSES.includes(opcname) };
   }
 }
 

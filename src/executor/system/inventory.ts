@@ -4,6 +4,7 @@ import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { DatabaseRecord } from '../catalog.ts';
 import { type Database, optionsOf } from '../database.ts';
+import { awaitsMigration } from '../ddl/migrate-schema-1/migration.ts';
 import { knownNodes, visibleDatabases } from './gather.ts';
 import { minCopiesAmong } from './replication.ts';
 import { readSummary, type Summary, tableRows } from './summary.ts';
@@ -118,7 +119,8 @@ export const tables: SystemView = {
   }),
   *ofDatabase(database: Database): RowStream {
     const { store, schemas, name, directory } = database;
-    for (const row of store ? yield* tableRows(store, schemas) : (yield* readSummary(directory)).tables)
+    const isReadable = store && !awaitsMigration(store);
+    for (const row of isReadable ? yield* tableRows(store, schemas) : (yield* readSummary(directory)).tables)
       yield [name, ...row];
   },
   ofClosed: ({ name }, summary) => summary.tables.map((row) => [name, ...row]),

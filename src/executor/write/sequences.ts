@@ -105,7 +105,7 @@ export class SessionSequences implements SequenceAccess {
     const known = steppers.get(schema, oid);
     if (known) return known;
     spend(20);
-    const relation = schema.objects.get(oid);
+    const relation = schema.find(oid);
     if (!relation) throw new SqlError(SqlState.undefinedTable, `relation with OID ${oid} does not exist`);
     if (relation.kind !== 'sequence')
       throw new SqlError(SqlState.wrongObjectType, `"${relation.name}" is not a sequence`);

@@ -1,12 +1,12 @@
-// The expressions in a table's definition, from their stored text to functions of a row.
+// The expressions in a table's definition, from their stored trees to functions of a row.
 
 import { sliceOver, type Task } from '../../base/task.ts';
-import { parseExpression } from '../../sql/parse/parser.ts';
+import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
-import { bindTableExpression } from '../../sql/planner.ts';
 import type { KeySource, Table } from '../../sql/schema/objects.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
@@ -30,15 +30,14 @@ export function rowFunctionOf(expression: Expression, table: Table): RowFunction
 }
 
 export function* compileStored(
-  text: string,
+  stored: StoredExpression,
   table: Table,
   names: NameEnvironment,
   type: Type = Types.bool,
   typmod = -1,
 ): Task<RowFunction> {
   if (sliceOver(100 + table.columns.length)) yield;
-  const options = { clause: 'stored expressions', type, typmod };
-  return rowFunctionOf(bindTableExpression(parseExpression(text), table, names, options), table);
+  return rowFunctionOf(bindStoredExpression(stored, table, names, { type, typmod }), table);
 }
 
 /**

@@ -44,9 +44,9 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
   const { columns, partitioning, partitionOf } = table;
   const parent = partitionOf && (yield* targetOf(names, schema.get('table', partitionOf.parent)));
   const generated = [];
-  for (const [position, { generated: text, type, typmod }] of columns.entries()) {
-    if (text === undefined) continue;
-    generated.push({ position, ...(yield* compileStored(text, table, names, schema.type(type), typmod)) });
+  for (const [position, { generated: stored, type, typmod }] of columns.entries()) {
+    if (stored === undefined) continue;
+    generated.push({ position, ...(yield* compileStored(stored, table, names, schema.type(type), typmod)) });
   }
   const checks = [...(parent?.checks ?? [])];
   for (const { name, expression } of table.checks) {

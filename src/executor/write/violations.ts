@@ -1,6 +1,7 @@
 // The errors for rows that break a constraint, with PostgreSQL's details and fields.
 
 import { type ErrorFields, SqlError, SqlState } from '../../base/errors.ts';
+import { printExpression } from '../../sql/print/terms.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import { type Index, type KeySource, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
@@ -28,7 +29,9 @@ export function describeKey(
   equals = '=',
 ): string {
   const names = sources.map((part) =>
-    'column' in part ? quoteName(table.columns[part.column].name) : part.expression,
+    'column' in part
+      ? quoteName(table.columns[part.column].name)
+      : printExpression(part.expression.tree, table, { env: run.names, pretty: true }),
   );
   const texts = sources.map((part, i) =>
     show(run, typeOfSource(run.names.schema, table, part), values[i], KEY_VALUE_CHARACTERS),

@@ -2,6 +2,7 @@
 // 1. Binding does not pause, so it is bounded by counting the nodes and relations that it visits.
 // 2. A literal is lifted only if the plan holds no other copy of it.
 
+import type { Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { Stretch } from '../../base/stretch.ts';
@@ -9,9 +10,11 @@ import { spend } from '../../base/task.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { PlanColumn, Project } from '../plan/plan.ts';
 import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
-import type { Relation, Table, View } from '../schema/objects.ts';
+import type { Table, View } from '../schema/objects.ts';
+import type { Oid } from '../schema/tree.ts';
 import type { Type } from '../types/type.ts';
 import { Parameters } from './parameters.ts';
+import type { Source } from './relations.ts';
 import type { Level } from './scope.ts';
 
 const UNITS_PER_NODE = 20;
@@ -27,12 +30,19 @@ export interface ColumnSource {
   readonly key?: readonly ColumnId[];
 }
 
-/** A relation named by the statement's own text, kept when the statement defines a view. */
-export interface Mention {
-  readonly written: string;
-  readonly relation: Relation;
-  readonly names: readonly (string | null)[];
-  readonly ids: readonly ColumnId[];
+/** What binding made of the parser's nodes, noted when they are to be stored as a definition. */
+export interface Trace {
+  readonly values: Map<Node, Expression>;
+  /** The type that each value was converted to without a cast having been written. */
+  readonly conversions: Map<Expression, Type>;
+  readonly sources: Map<Node, Source>;
+  /** The tables whose primary key let GROUP BY leave out a column. */
+  readonly groupedByKey: Set<Oid>;
+}
+
+export function newTrace(binding: Binding): Trace {
+  binding.trace = { values: new Map(), conversions: new Map(), sources: new Map(), groupedByKey: new Set() };
+  return binding.trace;
 }
 
 export class Binding {
@@ -44,13 +54,12 @@ export class Binding {
   readsCatalog = false;
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];
-  definition: { readonly mentions: Mention[]; readonly used: Set<ColumnId> } | undefined;
+  trace: Trace | undefined;
   private nextId = 0;
   private nodes = 0;
   private stretch = new Stretch();
   private relations = 0;
   private partitions = 0;
-  private storedDepth = 0;
 
   constructor(
     readonly env: NameEnvironment,
@@ -66,8 +75,30 @@ export class Binding {
   }
 
   typmodOf(expression: Expression): number {
-    if (expression.kind === 'fit') return expression.typmod;
-    return expression.kind === 'column' ? (this.sources[expression.id]?.typmod ?? -1) : -1;
+    switch (expression.kind) {
+      case 'fit':
+        return expression.typmod;
+      case 'column':
+        return this.sources[expression.id]?.typmod ?? -1;
+      case 'coalesce':
+      case 'greatest':
+      case 'least':
+        return this.sharedTypmod(expression.args);
+      case 'case':
+        return this.sharedTypmod(expression.args.filter((_, i, all) => i % 2 === 1 || i === all.length - 1));
+      case 'subquery':
+        return expression.form === 'scalar' && expression.plan.kind === 'project'
+          ? this.typmodOf(expression.plan.values[0])
+          : -1;
+      default:
+        return -1;
+    }
+  }
+
+  /** A choice among values keeps a typmod that they all have. */
+  sharedTypmod([first, ...others]: readonly Expression[]): number {
+    const typmod = this.typmodOf(first);
+    return typmod >= 0 && others.every((other) => this.typmodOf(other) === typmod) ? typmod : -1;
   }
 
   originOf(expression: Expression): ResultColumn['origin'] {
@@ -111,11 +142,6 @@ export class Binding {
     this.countNodes(columns / 16 + ranges * 1.5);
   }
 
-  /** Before stored text is parsed. */
-  countText(text: string): void {
-    this.countNodes(text.length / 8);
-  }
-
   countRelation(columns: number): void {
     this.countNodes(columns / 8);
     if (++this.relations > LIMITS.relationsPerQuery) throw tooComplex(`${LIMITS.relationsPerQuery} relations`);
@@ -127,21 +153,12 @@ export class Binding {
     if (this.partitions > LIMITS.plannedPartitions / 2) this.parameters.stopLifting();
   }
 
-  /** True while the text being bound is a view's or a default's, whose locations mean nothing to the client. */
-  get inStoredText(): boolean {
-    return this.storedDepth > 0;
-  }
-
-  stored<Result>(bind: () => Result): Result {
-    this.storedDepth++;
-    try {
-      return bind();
-    } catch (error) {
-      if (error instanceof SqlError) error.fields.location = undefined;
-      throw error;
-    } finally {
-      this.storedDepth--;
-    }
+  /** A column is one object wherever it is named, so each mention gets a copy by which its conversion is known. */
+  traced(node: Node, value: Expression): Expression {
+    if (!this.trace) return value;
+    const own = 'ColumnRef' in node ? { ...value } : value;
+    if (!this.trace.values.has(node)) this.trace.values.set(node, own);
+    return own;
   }
 }
 

@@ -28,6 +28,7 @@ function convert(
   typmod: number,
 ): Expression | undefined {
   if (sameType(value.type, type)) return value;
+  if (context !== 'explicit') binding.trace?.conversions.set(value, type);
   if (value.type === Types.unknown) {
     if (value.kind === 'constant') {
       binding.checkSteps(String(value.value));

@@ -50,6 +50,7 @@ export function bindCommonTables(
     const recursion = recursive && recursiveQueryOf(node);
     const query = recursion ? bindRecursive(node, recursion, scope) : bindStatement(ctequery, scope.nested());
     const plan = toPlan(query, binding);
+    binding.inherit(plan);
     const columns = renamed(plan.columns, node);
     const id = binding.newId();
     definitions.push({ id, name, plan, writes, materialised: node.ctematerialized === 'CTEMaterializeAlways' });

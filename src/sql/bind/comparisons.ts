@@ -5,6 +5,7 @@ import { findCast } from '../functions/casts.ts';
 import { compare, connect, reference } from '../plan/build.ts';
 import type { Compare, Comparison, Expression } from '../plan/expression.ts';
 import { isCopyable } from '../plan/walk.ts';
+import { arrayOf } from '../types/array.ts';
 import { Types } from '../types/catalog.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
@@ -56,7 +57,22 @@ export function bindComparison(
 ): Expression {
   if (left.kind === 'row' && right.kind === 'row') return compareRows(operator, left.args, right.args, binding);
   const [leftType, rightType] = comparedTypes(left.type, right.type, operator);
-  return compare(operator, coerce(left, leftType, 'implicit', binding), coerce(right, rightType, 'implicit', binding));
+  const side = (value: Expression, type: Type): Expression => asVarchar(coerce(value, type, 'implicit', binding));
+  return compare(operator, side(left, leftType), side(right, rightType));
+}
+
+/**
+ * Takes off a cast from varchar to text, which changes no comparison. Definitions are stored and printed with that cast,
+ * and without it they match the conditions of queries.
+ */
+export function asVarchar(value: Expression): Expression {
+  const isText = (type: Type): boolean => (type.element ?? type) === Types.text;
+  if (value.kind === 'cast' && isText(value.type)) {
+    return value.cast.from === (value.type.element ? arrayOf(Types.varchar) : Types.varchar) ? value.args[0] : value;
+  }
+  if (value.kind !== 'array' || value.args.length === 0 || !value.args.every((arg) => asVarchar(arg) !== arg))
+    return value;
+  return { kind: 'array', args: value.args.map(asVarchar), type: arrayOf(Types.varchar) };
 }
 
 function compareRows(

@@ -15,7 +15,7 @@ import { bindExpression } from './expressions.ts';
 import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
 import { applyOperator } from './operators.ts';
-import type { NamedValue, Scope } from './scope.ts';
+import type { NamedValue, Range, Scope } from './scope.ts';
 
 const MAX_SUBSCRIPT = 2 ** 31 - 1;
 
@@ -76,10 +76,10 @@ export function expandStar(node: Node | undefined, scope: Scope): readonly Named
   return fieldsOf(row).map((value, i) => ({ name: fields[i].name, value }));
 }
 
-export function wholeRow(alias: string, scope: Scope): Expression {
-  const { presence, nullable, scalar: isScalar } = scope.requireRange(alias);
-  if (isScalar) return scope.expand(alias)[0].value;
-  const row = rowOf(scope.expand(alias));
+export function rowOfRange({ values, presence, nullable, scalar: isScalar }: Range, { binding }: Scope): Expression {
+  if (isScalar) return values[0].value;
+  binding.countNodes(values.length / 4);
+  const row = rowOf(values);
   if (!nullable || !presence) return row;
   return { kind: 'case', args: [test('isNull', presence), constant(null, row.type), row], type: row.type };
 }
@@ -100,7 +100,7 @@ export function bindIndirection({ arg, indirection = [] }: A_Indirection, scope:
   return value;
 }
 
-function bindField(row: Expression, name: string): Expression {
+export function bindField(row: Expression, name: string): Expression {
   if (!row.type.fields) {
     throw new SqlError(
       SqlState.wrongObjectType,

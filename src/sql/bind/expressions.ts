@@ -17,12 +17,13 @@ import { Types } from '../types/catalog.ts';
 import { bindCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
 import { bindComparison, share } from './comparisons.ts';
-import { bindArray, bindIndirection, bindRow, fieldsOf, settleRow, wholeRow } from './composites.ts';
+import { bindArray, bindIndirection, bindRow, fieldsOf, rowOfRange, settleRow } from './composites.ts';
 import { bindLiteral } from './literals.ts';
 import { builtinName, nameParts, resolveTypeName } from './names.ts';
 import { bindOperator } from './operators.ts';
 import type { Scope } from './scope.ts';
 import { refuseSetCondition, refuseSets } from './sets.ts';
+import { resolvedIn } from './stored-terms.ts';
 import { bindSubLink } from './subqueries.ts';
 
 export function bindExpression(node: Node | undefined, scope: Scope): Expression {
@@ -33,7 +34,10 @@ export function bindExpression(node: Node | undefined, scope: Scope): Expression
 export function bindOperand(node: Node | undefined, scope: Scope): Expression {
   invariant(node, 'the parser gave an expression');
   scope.binding.countNodes(1);
-  return located(node, () => bindNode(node, scope));
+  return scope.binding.traced(
+    node,
+    located(node, () => bindNode(node, scope)),
+  );
 }
 
 export function bindCondition(node: Node | undefined, scope: Scope, construct: string): Expression {
@@ -80,6 +84,8 @@ function bindNode(node: Node, scope: Scope): Expression {
     return bindExpression(node.CollateClause.arg, scope);
   }
   if ('SetToDefault' in node) throw new SqlError(SqlState.syntaxError, 'DEFAULT is not allowed in this context');
+  const resolved = resolvedIn<Expression>(node);
+  if (resolved) return resolved.bind(scope);
   throw unsupported(describeSyntax(node));
 }
 
@@ -112,10 +118,10 @@ function bindColumn({ fields }: ColumnRef, scope: Scope): Expression {
   if (alias === undefined) {
     const found = scope.findColumn(name);
     if (found) return found;
-    if (scope.findRange(name)) return wholeRow(name, scope);
+    if (scope.findRange(name)) return rowOfRange(scope.requireRange(name), scope);
     throw missingColumn(name, `"${name}"`, scope);
   }
-  if (fields && 'A_Star' in fields[fields.length - 1]) return wholeRow(alias, scope);
+  if (fields && 'A_Star' in fields[fields.length - 1]) return rowOfRange(scope.requireRange(alias), scope);
   const found = scope.pick([scope.requireRange(alias)], name);
   if (found) return found;
   throw missingColumn(name, `${alias}.${name}`, scope);

@@ -81,6 +81,7 @@ function bindRecordCall(node: Node, definitions: readonly Node[], scope: Scope):
     throw new SqlError(SqlState.undefinedFunction, `function ${name} takes one ${callee.types.args[0].name} argument`);
   }
   const columns = fields.map((field) => binding.newColumn(field.name, field.type));
+  for (const [i, { id }] of columns.entries()) binding.sources[id] = { typmod: fields[i].typmod };
   return { columns, callee, args: coerceArguments(callee, args, binding) };
 }
 

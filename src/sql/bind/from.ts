@@ -14,6 +14,7 @@ import { nameParts } from './names.ts';
 import { bindRelation, derivedSource, type Source } from './relations.ts';
 import type { NamedValue, Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
+import { resolvedIn } from './stored-terms.ts';
 
 /** `first` is the table of an UPDATE or DELETE, which the items are joined to. */
 export function bindFrom(nodes: readonly Node[], outer: Scope, first?: Source): Source {
@@ -35,14 +36,18 @@ function together(first: Source, second: Source, { binding }: Scope): Range[] {
 }
 
 /** The scope sees the items to the left, which only a lateral item may use. */
-function bindItem(node: Node, scope: Scope): Source {
-  return located(node, () => {
+export function bindItem(node: Node, scope: Scope): Source {
+  const source = located(node, () => {
     if ('RangeVar' in node) return bindRelation(node.RangeVar, scope);
     if ('JoinExpr' in node) return bindJoin(node.JoinExpr, scope);
     if ('RangeSubselect' in node) return bindSubselect(node.RangeSubselect, scope);
     if ('RangeFunction' in node) return bindFunctions(node.RangeFunction, scope);
+    const resolved = resolvedIn<Source>(node);
+    if (resolved) return resolved.bind(scope);
     throw unsupported(describeSyntax(node));
   });
+  scope.binding.trace?.sources.set(node, source);
+  return source;
 }
 
 function bindSubselect({ lateral, subquery, alias = {} }: RangeSubselect, scope: Scope): Source {

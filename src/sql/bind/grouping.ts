@@ -104,7 +104,10 @@ export class Grouping {
   private isAvailable(id: ColumnId): boolean {
     const column = this.inputs.get(id);
     if (!column || this.grouped.has(id)) return true;
-    if (!this.scope.binding.sources[id]?.key?.every((part) => this.grouped.has(part))) return false;
+    const { sources, trace, views } = this.scope.binding;
+    const { key, origin } = sources[id] ?? {};
+    if (!key?.every((part) => this.grouped.has(part))) return false;
+    if (origin && views.length === 0) trace?.groupedByKey.add(origin.table);
     this.dependent.add(column);
     return true;
   }

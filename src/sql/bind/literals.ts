@@ -8,6 +8,7 @@ import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { bindOperand } from './expressions.ts';
 import type { Scope } from './scope.ts';
+import { type Resolved, resolvedIn } from './stored-terms.ts';
 
 /** A longer list is unlikely to come again with as many items, so its literals are not worth lifting. */
 export const LIFTED_ITEMS = 100;
@@ -18,17 +19,19 @@ export function bindLiteral(node: A_Const, binding: Binding, mayLift = true): Co
   if (node.boolval) return constant(node.boolval.boolval ?? false, Types.bool);
   if (node.isnull) return constant(null, Types.unknown);
   const literal = writtenValue(node, binding);
-  if (mayLift && !binding.inStoredText) binding.parameters.written(literal, node.location ?? 0);
+  if (mayLift) binding.parameters.written(literal, node.location ?? 0);
   return literal;
 }
 
 /** Generated lists are long and their items cheap, so a plain literal or parameter counts as part of a node. */
 export function bindListed(node: Node, listLength: number, scope: Scope): Expression {
   const { binding } = scope;
-  if (!('A_Const' in node) && !('ParamRef' in node)) return bindOperand(node, scope);
+  const stored = resolvedIn<Expression>(node);
+  if (!('A_Const' in node) && !('ParamRef' in node) && !stored?.isConstant) return bindOperand(node, scope);
   binding.countNodes(LIMITS.planNodes / LIMITS.listItems);
   if ('ParamRef' in node) return binding.parameters.reference(node.ParamRef.number ?? 0);
-  return bindLiteral(node.A_Const, binding, listLength <= LIFTED_ITEMS);
+  if (!('A_Const' in node)) return (stored as Resolved<Expression>).bind(scope);
+  return binding.traced(node, bindLiteral(node.A_Const, binding, listLength <= LIFTED_ITEMS));
 }
 
 function writtenValue({ ival, fval, sval }: A_Const, binding: Binding): Constant {

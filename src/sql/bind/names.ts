@@ -82,6 +82,8 @@ export function resolveRelation(range: RangeVar, env: NameEnvironment): Relation
 }
 
 export function resolveTypeName(typeName: TypeName, env: NameEnvironment): { type: Type; typmod: number } {
+  // The parser never gives an oid. A stored definition does.
+  if (typeName.typeOid) return { type: env.schema.type(typeName.typeOid), typmod: typeName.typemod ?? -1 };
   if (typeName.setof || typeName.pct_type) throw unsupported('SETOF and %TYPE', typeName.location);
   const base = findType(typeName, env);
   const typmod = encodeTypmod(base, typeName);
@@ -95,7 +97,7 @@ function findType({ names, location }: TypeName, env: NameEnvironment): Type {
   const mayBeBuiltin = schemaName === undefined || schemaName === 'pg_catalog';
   const builtin = mayBeBuiltin ? builtinTypeByName(name) : undefined;
   if (builtin) return builtin;
-  const declared = search(schemaName, env, (namespace) => env.schema.enumNamed(namespace, name));
+  const declared = search(schemaName, env, (namespace) => env.schema.typeNamed(namespace, name));
   if (declared) return env.schema.type(declared.oid);
   if (mayBeBuiltin && MISSING_TYPES.has(name)) throw unsupported(`the type ${name}`, location);
   if (search(schemaName, env, (namespace) => env.schema.relation(namespace, name))) {

@@ -10,7 +10,7 @@ import { arrayOf, Types } from '../types/catalog.ts';
 import type { Binding } from './binding.ts';
 import { callOf } from './calls.ts';
 import { coerce, unify } from './coercion.ts';
-import { bindComparison, comparedTypes, isComparison, share } from './comparisons.ts';
+import { asVarchar, bindComparison, comparedTypes, isComparison, share } from './comparisons.ts';
 import { fieldsOf } from './composites.ts';
 import { bindExpression, bindOperand } from './expressions.ts';
 import { bindListed } from './literals.ts';
@@ -168,5 +168,6 @@ export function quantify(
     coerce(left, leftType, 'implicit', binding),
     coerce(array, arrayOf(elementType), 'implicit', binding),
   ] as const;
-  return { kind: 'quantified', quantifier, operator, args, type: Types.bool };
+  const compared = typeof operator === 'string' ? ([asVarchar(args[0]), asVarchar(args[1])] as const) : args;
+  return { kind: 'quantified', quantifier, operator, args: compared, type: Types.bool };
 }

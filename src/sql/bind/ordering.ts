@@ -1,6 +1,6 @@
 // ORDER BY, DISTINCT, FOR UPDATE and LIMIT: what happens to a query's rows once they are made.
 
-import type { Node, SelectStmt } from '@pgsql/types';
+import type { Node, SelectStmt, SortBy } from '@pgsql/types';
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { constant } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
@@ -25,12 +25,17 @@ export interface Ordering {
 
 export function sortKey(item: Node, bind: (node: Node | undefined) => Expression, binding: Binding): SortKey {
   invariant('SortBy' in item, 'a sort clause holds SortBy nodes');
-  const { node, sortby_dir, sortby_nulls, useOp } = item.SortBy;
+  const { node } = item.SortBy;
+  const direction = directionOf(item.SortBy);
+  return { value: located(node, () => requireOrder(bind(node), 'ordering', binding)), ...direction };
+}
+
+export function directionOf({ sortby_dir, sortby_nulls, useOp }: SortBy): Pick<SortKey, 'descending' | 'nullsFirst'> {
   const using = useOp && builtinName(useOp);
   if (using && using !== '<' && using !== '>') throw unsupported(`ORDER BY ... USING ${using}`);
   const descending = sortby_dir === 'SORTBY_DESC' || using === '>';
   const nullsFirst = sortby_nulls === 'SORTBY_NULLS_DEFAULT' ? descending : sortby_nulls === 'SORTBY_NULLS_FIRST';
-  return { value: located(node, () => requireOrder(bind(node), 'ordering', binding)), descending, nullsFirst };
+  return { descending, nullsFirst };
 }
 
 export function bareName(node: Node | undefined): string | undefined {

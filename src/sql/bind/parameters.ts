@@ -6,9 +6,10 @@ import { spend } from '../../base/task.ts';
 import { constant } from '../plan/build.ts';
 import type { Constant, Expression, Parameter } from '../plan/expression.ts';
 import { mapArguments } from '../plan/rewrite.ts';
-import type { LiftedLiteral, PlanEnvironment } from '../plan/statement.ts';
+import type { LiftedLiteral, PlanEnvironment, PlannedStatement } from '../plan/statement.ts';
 import { argumentsOf, someExpression } from '../plan/walk.ts';
 import { Types } from '../types/catalog.ts';
+import { isObjectId } from '../types/introspection.ts';
 import type { FormatContext, Type } from '../types/type.ts';
 
 export class Parameters {
@@ -19,6 +20,8 @@ export class Parameters {
   /** Constants whose value came from the clock or the time zone. */
   private readonly sessionValues = new Set<Expression>();
   private lifts = true;
+  /** Whether a literal such as `'t'::regclass` was looked up, which the session does in its own schema. */
+  private namesObjects = false;
 
   constructor(
     private readonly context: FormatContext,
@@ -63,6 +66,7 @@ export class Parameters {
       if (error instanceof SqlError) error.fields.location ??= location;
       throw error;
     }
+    this.namesObjects ||= isObjectId(type.element ?? type);
     if (context.consulted) this.sessionValues.add(typed);
     // A run reads a lifted literal without a typmod, which changes what an interval's text means.
     if (location !== undefined && (typmod < 0 || type.category !== 'T')) this.locations.set(typed, location);
@@ -103,21 +107,26 @@ export class Parameters {
   }
 
   /** Only now is the number of the client's parameters known, after which the lifted ones come. */
-  finish(): { parameterTypes: Type[]; lifted: LiftedLiteral[]; reusable: boolean } {
+  finish(): Pick<PlannedStatement, 'parameterTypes' | 'lifted' | 'reusable' | 'namesObjects'> {
     const parameterTypes = Array.from(this.types ?? [], (type, index) => {
       if (type) return type === Types.unknown ? Types.text : type;
       throw new SqlError(SqlState.indeterminateDatatype, `could not determine data type of parameter $${index + 1}`);
     });
     spend(parameterTypes.length);
     for (const { slot } of this.lifted) slot.index += parameterTypes.length;
-    return { parameterTypes, lifted: this.lifted, reusable: this.sessionValues.size === 0 };
+    return {
+      parameterTypes,
+      lifted: this.lifted,
+      reusable: this.sessionValues.size === 0,
+      namesObjects: this.namesObjects,
+    };
   }
 }
 
 class WatchedContext implements FormatContext {
   consulted = false;
   readonly extraFloatDigits: number;
-  /** Not watched, since a plan is kept for one schema and search path. */
+
   readonly catalog: FormatContext['catalog'];
 
   constructor(private readonly session: FormatContext) {

@@ -4,6 +4,7 @@ import { constant, extend, loopJoin, oneRow, reference, select } from '../plan/b
 import type { Expression } from '../plan/expression.ts';
 import type { AggregateCall, Plan, PlanColumn, Project, WindowCall } from '../plan/plan.ts';
 import { mapExpressions, mapSortKeys, withInput } from '../plan/rewrite.ts';
+import type { ResultColumn } from '../plan/statement.ts';
 import { canPause, isVolatile } from '../plan/walk.ts';
 import type { Binding } from './binding.ts';
 import { settleUnknown } from './coercion.ts';
@@ -23,6 +24,15 @@ export function toPlan(query: Query, binding: Binding): Project {
   const { input, outputs } = settleOutputs(query, binding);
   const columns = outputs.map(({ name, value }) => binding.newColumn(name, value.type));
   return { kind: 'project', input, values: outputs.map((output) => output.value), columns };
+}
+
+export function resultColumns({ outputs }: Query, binding: Binding): ResultColumn[] {
+  return outputs.map(({ name, value }) => ({
+    name,
+    type: value.type,
+    typmod: binding.typmodOf(value),
+    origin: binding.originOf(value),
+  }));
 }
 
 export function fromPlan(plan: Plan): Query {

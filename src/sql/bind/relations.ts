@@ -3,17 +3,22 @@
 import type { Alias, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sequenceData } from '../functions/catalog.ts';
-import { parseQuery } from '../parse/parser.ts';
 import { constant, reference } from '../plan/build.ts';
-import type { Plan, PlanColumn, Target } from '../plan/plan.ts';
+import type { Plan, PlanColumn, SystemRelation, Target } from '../plan/plan.ts';
+import { expressionsIn } from '../schema/edges.ts';
 import { attributeNumbers, declaredPositions, type Relation, type Table, type View } from '../schema/objects.ts';
 import { leavesOf } from '../schema/partitions.ts';
+import type { Schema } from '../schema/schema.ts';
+import type { Oid } from '../schema/tree.ts';
+import { sizeOfTree } from '../schema/tree-walk.ts';
 import { Types } from '../types/catalog.ts';
 import type { Field } from '../types/type.ts';
-import { findSystemRelation, nameParts, resolveRelation, writtenName } from './names.ts';
+import type { Binding } from './binding.ts';
+import { findSystemRelation, nameParts, resolveRelation } from './names.ts';
 import { type Query, toPlan } from './query.ts';
 import { type NamedValue, type Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
+import { StoredQueryNodes } from './stored-queries.ts';
 
 /** One or more FROM items: their rows, and the names that they offer. */
 export interface Source {
@@ -48,13 +53,8 @@ export function rangeOver(
 }
 
 /** Offers a table's columns, which are given by position, in the order in which they were declared. */
-export function rangeOverTable(
-  table: Table,
-  columns: readonly PlanColumn[],
-  alias: Alias,
-  scope: Scope,
-  names: readonly (string | null)[] = visibleNames(table),
-): Range {
+export function rangeOverTable(table: Table, columns: readonly PlanColumn[], alias: Alias, scope: Scope): Range {
+  const names = visibleNames(table);
   if (!table.declaredOrder) return rangeOver(columns, names, alias, scope);
   const positions = declaredPositions(table);
   return rangeOver(
@@ -80,61 +80,53 @@ export function bindRelation(node: RangeVar, scope: Scope): Source {
   const { binding } = scope;
   const { relname = '', schemaname } = node;
   const alias = node.alias ?? { aliasname: relname };
-  const fresh = (fields: readonly Field[]): PlanColumn[] =>
-    fields.map(({ name, type }) => binding.newColumn(name, type));
+
   const common = schemaname ? undefined : scope.commonTables.get(relname);
   if (common) {
-    return sourceOver(
-      { kind: 'cteScan', id: common.id, name: relname, columns: fresh(common.reference(scope)) },
-      alias,
-      scope,
-    );
+    const own = common.reference(scope);
+    const columns = fresh(own, binding);
+    for (const [i, { id }] of columns.entries()) binding.sources[id] = { typmod: binding.typmodOf(reference(own[i])) };
+    return sourceOver({ kind: 'cteScan', id: common.id, name: relname, columns }, alias, scope);
   }
   const system = findSystemRelation(node, binding.env);
-  if (system) {
-    if (system.schema === 'sys') binding.readsSystem = true;
-    else binding.readsCatalog = true;
-    return sourceOver({ kind: 'systemScan', relation: system, columns: fresh(system.fields) }, alias, scope);
-  }
-  const { relation, names } = lookUp(node, scope);
-  let source: Source;
-  if (relation.kind === 'table') source = bindTable(relation, names, alias, node.inh ?? false, scope);
-  else if (relation.kind === 'view') source = expandView(relation, names, alias, scope);
-  else if (relation.kind === 'sequence') source = sourceOver(sequenceScan(relation.oid, fresh), alias, scope);
-  else
-    throw new SqlError(SqlState.wrongObjectType, `cannot open relation "${relname}"`, {
-      detail: 'This operation is not supported for indexes.',
-    });
-  if (binding.views.length === 0) {
-    binding.definition?.mentions.push({
-      written: writtenName(node),
-      relation,
-      names,
-      ids: source.plan.columns.map(({ id }) => id),
-    });
-  }
-  return source;
+  if (system) return bindSystemRelation(system, alias, scope);
+  return bindOwnRelation(resolveRelation(node, binding.env), alias, node.inh ?? false, scope);
 }
 
-function sequenceScan(oid: number, fresh: (fields: readonly Field[]) => PlanColumn[]): Plan {
+function fresh(fields: readonly Field[], binding: Binding): PlanColumn[] {
+  return fields.map(({ name, type }) => binding.newColumn(name, type));
+}
+
+export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope: Scope): Source {
+  const { binding } = scope;
+  if (relation.schema === 'sys') binding.readsSystem = true;
+  else binding.readsCatalog = true;
+  return sourceOver({ kind: 'systemScan', relation, columns: fresh(relation.fields, binding) }, alias, scope);
+}
+
+export function bindOwnRelation(relation: Relation, alias: Alias, withPartitions: boolean, scope: Scope): Source {
+  if (relation.kind === 'table') return bindTable(relation, alias, withPartitions, scope);
+  if (relation.kind === 'view') return expandView(relation, alias, scope);
+  if (relation.kind === 'sequence') return sourceOver(sequenceScan(relation.oid, scope.binding), alias, scope);
+  throw new SqlError(SqlState.wrongObjectType, `cannot open relation "${relation.name}"`, {
+    detail: 'This operation is not supported for indexes.',
+  });
+}
+
+function sequenceScan(oid: number, binding: Binding): Plan {
   const callee = { routine: sequenceData, types: { args: [Types.regclass], result: Types.record } };
   const calls = [{ callee, args: [constant(oid, Types.regclass)] }];
-  return { kind: 'functionScan', calls, ordinality: false, columns: fresh(sequenceData.outputs ?? []) };
+  return { kind: 'functionScan', calls, ordinality: false, columns: fresh(sequenceData.outputs ?? [], binding) };
 }
 
+/** By position, with null for a hidden column. */
 export function visibleNames(relation: Relation): (string | null)[] {
   if (relation.kind === 'table') return relation.columns.map((column) => (column.hidden ? null : column.name));
-  return relation.kind === 'view' ? relation.columns.map((column) => column.name) : [];
+  return (relation.kind === 'view' ? relation.columns : (sequenceData.outputs ?? [])).map((column) => column.name);
 }
 
-/** Inside a view, a name means what it meant when the view was made. */
-function lookUp(node: RangeVar, { binding }: Scope): { relation: Relation; names: readonly (string | null)[] } {
-  const frozen = binding.views.at(-1)?.references.find(({ written }) => written === writtenName(node));
-  const relation = frozen
-    ? (binding.env.schema.objects.get(frozen.relation) as Relation)
-    : resolveRelation(node, binding.env);
-  const now = visibleNames(relation);
-  return { relation, names: frozen ? frozen.columns.map((name, i) => (now[i] === null ? null : name)) : now };
+export function columnNamesOf(schema: Schema, relation: Oid): (string | null)[] {
+  return visibleNames(schema.find(relation) as Relation);
 }
 
 /** A column for each of the table's, hidden ones too. */
@@ -155,7 +147,6 @@ export function tableColumns(table: Table, { binding }: Scope): PlanColumn[] {
 
 export function bindTable(
   table: Table,
-  names: readonly (string | null)[],
   alias: Alias,
   withPartitions: boolean,
   scope: Scope,
@@ -163,9 +154,10 @@ export function bindTable(
   const { binding } = scope;
   binding.reads.add(table);
   if (table.partitioning) binding.countPartitions(leavesOf(binding.env.schema, table).length);
-  // The optimiser will parse these.
-  for (const { predicate = '', parts } of binding.env.schema.indexesOf(table)) {
-    binding.countText(predicate + parts.map((part) => ('expression' in part ? part.expression : '')).join(''));
+  // The optimiser will bind these.
+  for (const { predicate, parts } of binding.env.schema.indexesOf(table)) {
+    for (const stored of [predicate, ...expressionsIn(parts)])
+      if (stored) binding.countNodes(sizeOfTree(stored.tree) / 2);
   }
   // Whether a partial index applies depends on the values that the query compares with.
   if (binding.env.schema.indexesOf(table).some((index) => index.predicate)) binding.parameters.stopLifting();
@@ -177,14 +169,14 @@ export function bindTable(
       : { kind: 'scan', table, alias: alias.aliasname ?? table.name, positions, reverse: false, columns };
   const target = { table, row: columns.map(({ id }) => id) };
   const range = {
-    ...rangeOverTable(table, columns, alias, scope, names),
+    ...rangeOverTable(table, columns, alias, scope),
     presence: reference(columns[table.key[0]]),
     target,
   };
   return { plan, ranges: [range], target };
 }
 
-function expandView(view: View, names: readonly (string | null)[], alias: Alias, scope: Scope): Source {
+function expandView(view: View, alias: Alias, scope: Scope): Source {
   const { binding } = scope;
   if (binding.views.includes(view)) {
     throw new SqlError(
@@ -192,9 +184,9 @@ function expandView(view: View, names: readonly (string | null)[], alias: Alias,
       `infinite recursion detected in rules for relation "${view.name}"`,
     );
   }
-  binding.countText(view.query);
   binding.views.push(view);
-  const query = binding.stored(() => bindQuery(parseQuery(view.query), Scope.root(binding)));
+  const root = Scope.root(binding);
+  const query = bindQuery(new StoredQueryNodes(root).query(view.query.tree), root);
   binding.views.pop();
-  return derivedSource(query, names, alias, scope);
+  return derivedSource(query, visibleNames(view), alias, scope);
 }

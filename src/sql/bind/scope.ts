@@ -5,7 +5,6 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Resolved, SetRoutine } from '../functions/routine.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { AggregateCall, PlanColumn, SortKey, Target, WindowCall } from '../plan/plan.ts';
-import { columnsUsed } from '../plan/walk.ts';
 import type { Binding } from './binding.ts';
 
 export interface NamedValue {
@@ -132,7 +131,7 @@ export class Scope {
       // Wide tables make the search itself a cost.
       if (range.values.length > 64) this.binding.countNodes(range.values.length / 256);
     }
-    return found && this.use(found);
+    return found;
   }
 
   /** What `*` or `alias.*` stands for. */
@@ -144,13 +143,6 @@ export class Scope {
       alias === undefined ? this.ranges.filter((range) => !range.qualifiedOnly) : [this.requireRange(alias)];
     const values = ranges.flatMap((range) => range.values);
     this.binding.countNodes(values.length / 4);
-    for (const { value } of values) this.use(value);
     return values;
-  }
-
-  private use(value: Expression): Expression {
-    const { definition } = this.binding;
-    if (definition) columnsUsed(value, definition.used);
-    return value;
   }
 }

@@ -22,6 +22,9 @@ export function bindSetOperation(
   const name = op.replace('SETOP_', '');
   const [left, right] = alignQueries(bindSelect(larg, scope.nested()), bindSelect(rarg, scope.nested()), name, binding);
   const columns = left.outputs.map((output) => binding.newColumn(output.name, output.value.type));
+  for (const [i, { id }] of columns.entries()) {
+    binding.sources[id] = { typmod: binding.sharedTypmod([left.outputs[i].value, right.outputs[i].value]) };
+  }
   const keys =
     name === 'UNION' && all ? [] : columns.map((column) => requireOrder(reference(column), 'equality', binding));
   if (name !== 'UNION') {

@@ -7,7 +7,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
 import { arrayOf, Types } from '../types/catalog.ts';
 import { coerce } from './coercion.ts';
-import { comparedTypes, isComparison } from './comparisons.ts';
+import { asVarchar, comparedTypes, isComparison } from './comparisons.ts';
 import { rowOf } from './composites.ts';
 import { bindOperand } from './expressions.ts';
 import { builtinName } from './names.ts';
@@ -67,7 +67,7 @@ function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Que
   }
   const operator = isAll ? NEGATED[written] : written;
   const types = values.map((value, i) => comparedTypes(value.type, query.outputs[i].value.type, written));
-  const args = values.map((value, i) => coerce(value, types[i][0], 'implicit', binding));
+  const args = values.map((value, i) => asVarchar(coerce(value, types[i][0], 'implicit', binding)));
   const outputs = query.outputs.map(({ name, value }, i) => ({
     name,
     value: coerce(value, types[i][1], 'implicit', binding),

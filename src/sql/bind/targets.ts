@@ -1,8 +1,7 @@
 // What INSERT, UPDATE and DELETE share: their table, its columns' defaults, and SET lists.
 
 import type { Node, RangeVar, ResTarget } from '@pgsql/types';
-import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { parseExpression } from '../parse/parser.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Assignment } from '../plan/plan.ts';
@@ -18,6 +17,7 @@ import { resolveRelation } from './names.ts';
 import { settleOutputs, toPlan } from './query.ts';
 import { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
+import { storedNode } from './table-expressions.ts';
 
 export function resolveTarget(node: RangeVar, binding: Binding): Table {
   const relation = resolveRelation(node, binding.env);
@@ -47,27 +47,12 @@ export function assignTo(table: Table, position: number, value: Expression, bind
 
 /** NULL for hidden and generated columns, which the writer fills. */
 export function bindDefault(table: Table, position: number, binding: Binding): Expression {
-  const column = table.columns[position];
-  const { schema } = binding.env;
-  const text = column.default;
-  if (column.hidden || column.generated || (!text && !column.sequence)) {
-    return constant(null, schema.findType(column.type) ?? Types.unknown);
-  }
-  binding.countText(text ?? '');
-  return binding.stored(() => {
-    const scope = Scope.root(binding, { name: 'DEFAULT expression', noColumns: true, noSubqueries: true });
-    return assignTo(
-      table,
-      position,
-      text ? bindExpression(parseExpression(text), scope) : nextValue(column.sequence, binding),
-      binding,
-    );
-  });
-}
-
-function nextValue(oid: number | undefined, binding: Binding): Expression {
-  invariant(oid, 'the column has a sequence');
-  return callNamed('nextval', [constant(oid, Types.regclass)], binding);
+  const { default: stored, sequence, type } = table.columns[position];
+  if (sequence)
+    return assignTo(table, position, callNamed('nextval', [constant(sequence, Types.regclass)], binding), binding);
+  if (!stored) return constant(null, binding.env.schema.findType(type) ?? Types.unknown);
+  const value = bindExpression(storedNode(stored, []), Scope.root(binding, { name: 'DEFAULT expression' }));
+  return assignTo(table, position, value, binding);
 }
 
 export function generatedColumnError(table: Table, position: number, message: string, hint?: string): SqlError {

@@ -6,7 +6,7 @@ import type { Plan, Target } from '../plan/plan.ts';
 import { withCommonTables } from './common-tables.ts';
 import { bindFrom } from './from.ts';
 import type { Query } from './query.ts';
-import { bindTable, rangeOverTable, tableColumns, visibleNames } from './relations.ts';
+import { bindTable, rangeOverTable, tableColumns } from './relations.ts';
 import { absentRow, bindReturning } from './returning.ts';
 import type { Scope } from './scope.ts';
 import { bindWhere } from './select.ts';
@@ -20,13 +20,7 @@ function bindRows(
   outer: Scope,
 ): { input: Plan; target: Target; scope: Scope } {
   const table = resolveTarget(relation, outer.binding);
-  const own = bindTable(
-    table,
-    visibleNames(table),
-    relation.alias ?? { aliasname: table.name },
-    relation.inh ?? false,
-    outer,
-  );
+  const own = bindTable(table, relation.alias ?? { aliasname: table.name }, relation.inh ?? false, outer);
   const source = bindFrom(from, outer, own);
   const scope = outer.seeing(source.ranges);
   return { input: bindWhere(where, source.plan, scope), target: own.target, scope };

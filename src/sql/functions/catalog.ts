@@ -1,9 +1,16 @@
 // The functions by which tools ask about a database's objects.
 
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { spend, type Task } from '../../base/task.ts';
+import type { Task } from '../../base/task.ts';
 import { qualifiedName } from '../schema/identifiers.ts';
-import { attributeNumbers, type Oid, type Relation, type Sequence, type Storage } from '../schema/objects.ts';
+import {
+  attributeNumbers,
+  isRelation,
+  type Oid,
+  type Relation,
+  type Sequence,
+  type Storage,
+} from '../schema/objects.ts';
 import { lineageOf } from '../schema/partitions.ts';
 import type { Schema } from '../schema/schema.ts';
 import { Types } from '../types/catalog.ts';
@@ -35,7 +42,8 @@ export interface CatalogAccess extends ObjectNames {
   constraintDefinition(oid: Oid, pretty: boolean): Task<string | null>;
   comment(oid: Oid): Task<string | null>;
   partitionKeyDefinition(oid: Oid): string | null;
-  viewDefinition(oid: Oid): string | null;
+  /** Items of a list share a line up to `wrapColumn`. */
+  viewDefinition(oid: Oid, pretty: boolean, wrapColumn?: number): string | null;
   roleName(oid: Oid): Task<string | undefined>;
   bytesIn(storage: Storage): number;
   /** The last value given, or else the first that will be. */
@@ -51,8 +59,8 @@ function asking(routine: string, args: readonly Formal[], result: Formal, body: 
 }
 
 function relationAt({ catalog }: CallContext, id: Oid): Relation | undefined {
-  const object = catalog.schema.objects.get(id);
-  return object?.kind === 'namespace' || object?.kind === 'enum' ? undefined : object;
+  const object = catalog.schema.find(id);
+  return isRelation(object) ? object : undefined;
 }
 
 function oidOrNull({ catalog }: CallContext, kind: ObjectKind, written: string): Oid | null {
@@ -81,8 +89,7 @@ function serialSequence(context: CallContext, tableName: string, columnName: str
   if (position < 0 && !(table.kind === 'view' && table.columns.some((column) => column.name === columnName))) {
     throw new SqlError(SqlState.undefinedColumn, `column "${columnName}" of relation "${table.name}" does not exist`);
   }
-  spend(schema.objects.size);
-  for (const object of schema.objects.values()) {
+  for (const object of schema.dependentsOn(table.oid)) {
     if (object.kind !== 'sequence' || object.ownedBy?.table !== table.oid) continue;
     if (object.ownedBy.column === position) return qualifiedName(schema, object);
   }
@@ -177,9 +184,11 @@ function definitions(flag: readonly Type[]): Routine[] {
       ({ catalog }, id: Oid, pretty = false) => catalog.constraintDefinition(id, pretty),
       stable,
     ),
-    asking('pg_get_viewdef', [oid, ...flag], text, ({ catalog }, id: Oid) => catalog.viewDefinition(id)),
-    asking('pg_get_viewdef', [text, ...flag], text, ({ catalog }, view: string) =>
-      catalog.viewDefinition(catalog.oidOf('regclass', view)),
+    asking('pg_get_viewdef', [oid, ...flag], text, ({ catalog }, id: Oid, pretty = false) =>
+      catalog.viewDefinition(id, pretty),
+    ),
+    asking('pg_get_viewdef', [text, ...flag], text, ({ catalog }, view: string, pretty = false) =>
+      catalog.viewDefinition(catalog.oidOf('regclass', view), pretty),
     ),
     // No oid names one of these.
     ...['trigger', 'rule'].map((kind) => asking(`pg_get_${kind}def`, [oid, ...flag], text, () => null)),
@@ -226,6 +235,9 @@ export const catalogFunctions: Library = {
     ),
     ...definitions([]),
     ...definitions([bool]),
+    asking('pg_get_viewdef', [oid, int4], text, ({ catalog }, id: Oid, wrapColumn: number) =>
+      catalog.viewDefinition(id, true, wrapColumn),
+    ),
     ...[[oid], [oid, int4, bool]].map((args) =>
       asking('pg_get_indexdef', args, text, ({ catalog }, id: Oid, column = 0, pretty = false) =>
         catalog.indexDefinition(id, column, pretty),

@@ -124,7 +124,9 @@ function directionFor(
   const reverse = keys.length > 0 && given.length > 0 && keys[0].descending !== given[0].descending;
   const neverNull = (value: Expression): boolean => {
     const column = bare(value);
-    return column.kind === 'column' && scan.table.columns[scan.columns.findIndex(({ id }) => id === column.id)].notNull;
+    return (
+      column.kind === 'column' && !!scan.table.columns[scan.columns.findIndex(({ id }) => id === column.id)].notNull
+    );
   };
   // The parts end in the table's key, so once they are used up the order is settled.
   const matches = keys.slice(0, given.length).every((key, i) => {

@@ -8,6 +8,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { KeyBound, KeyRange, Scan } from '../plan/plan.ts';
 import type { PlanEnvironment } from '../plan/statement.ts';
 import { canPause, countNodes, idsOf, isVolatile } from '../plan/walk.ts';
+import { printExpression } from '../print/terms.ts';
 import type { Partitioning } from '../schema/objects.ts';
 import { partitionsWithin, type ValueBound, type ValueRange } from '../schema/partitions.ts';
 import type { Value } from '../types/type.ts';
@@ -69,8 +70,11 @@ export function* prunePartitions(
   const total = (field: 'rows' | 'cost'): number =>
     Math.max(1, share * planned.reduce((sum, one) => sum + one[field], 0));
   const isLimited = ranges?.every(({ equal }) => strategy !== 'hash' || equal.length === key.length);
-  const keyName = 'column' in key[0] ? table.columns[key[0].column].name : key[0].expression;
-  const unlimited = !isLimited && partitions.length > 1 ? { table: table.name, key: keyName } : undefined;
+  const keyName = (): string =>
+    'column' in key[0]
+      ? table.columns[key[0].column].name
+      : printExpression(key[0].expression.tree, table, { env, pretty: true });
+  const unlimited = !isLimited && partitions.length > 1 ? { table: table.name, key: keyName() } : undefined;
   // Strict mode asks only about the key of the table that the query names.
   const inputs = planned.map(({ plan }) => (plan.kind === 'append' ? { ...plan, unlimited: undefined } : plan));
   return {

@@ -2,8 +2,7 @@
 
 import type { Node } from '@pgsql/types';
 import { hasSqlDetails, loadModule, parseSync } from 'libpg-query';
-import { deparseSync } from 'pgsql-deparser';
-import { invariant, SqlError, SqlState, type SqlStateCode, unsupported } from '../../base/errors.ts';
+import { invariant, SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 
@@ -59,44 +58,10 @@ function parseAll(sql: string): Node[] {
   }
 }
 
-/** For stored text, which `deparse` wrote. */
+/** For text that Stint wrote itself. */
 export function parseExpression(sql: string): Node {
   const statement = parseQuery(`SELECT ${sql}`);
   const target = 'SelectStmt' in statement ? statement.SelectStmt.targetList?.[0] : undefined;
-  invariant(target && 'ResTarget' in target && target.ResTarget.val, 'stored text is an expression');
+  invariant(target && 'ResTarget' in target && target.ResTarget.val, 'the text is an expression');
   return target.ResTarget.val;
-}
-
-/** The text of an expression or a query, to be stored. It is refused unless it parses back to the same tree. */
-export function deparse(node: Node): string {
-  const isQuery = 'SelectStmt' in node;
-  const statement: Node = isQuery ? node : { SelectStmt: { targetList: [{ ResTarget: { val: node } }] } };
-  const whole = deparseSync(statement, { pretty: false });
-  const text = isQuery ? whole : whole.slice('SELECT '.length);
-  if (!parsesBackTo(node, () => (isQuery ? parseQuery(text) : parseExpression(text)))) {
-    throw unsupported(`storing this ${isQuery ? 'query' : 'expression'}: ${text}`);
-  }
-  return text;
-}
-
-function parsesBackTo(node: Node, parse: () => Node): boolean {
-  try {
-    return meansTheSame(parse(), node);
-  } catch (error) {
-    if (error instanceof SqlError) return false;
-    throw error;
-  }
-}
-
-/** Fields that say where or how something was written, not what it means. */
-const SPELLING = /location$|^(rexpr_)?list_(start|end)$|^funcformat$/;
-
-function meansTheSame(a: unknown, b: unknown): boolean {
-  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return a === b;
-  if (Array.isArray(a))
-    return Array.isArray(b) && a.length === b.length && a.every((item, i) => meansTheSame(item, b[i]));
-  const [left, right] = [a as Record<string, unknown>, b as Record<string, unknown>];
-  for (const field in left) if (!meansTheSame(left[field], right[field]) && !SPELLING.test(field)) return false;
-  for (const field in right) if (!(field in left) && right[field] !== undefined && !SPELLING.test(field)) return false;
-  return true;
 }

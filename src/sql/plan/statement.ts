@@ -50,6 +50,8 @@ export interface PlannedStatement {
   readonly lifted: readonly LiftedLiteral[];
   /** False if the plan holds a value that depends on the time or the session, such as `'today'`. */
   readonly reusable: boolean;
+  /** True if it holds the oid of an object that a literal names, and so is fit only for the schema that it was made for. */
+  readonly namesObjects: boolean;
   /** Tables that it writes or locks rows of. */
   readonly writes: readonly Table[];
   /** Tables that it reads, each with the row count that the optimiser assumed. */

@@ -3,7 +3,7 @@
 import { QuoteUtils } from 'pgsql-deparser';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { truncateName } from '../types/text.ts';
-import type { EnumType, Relation } from './objects.ts';
+import type { Relation, UserType } from './objects.ts';
 import type { Schema } from './schema.ts';
 
 export function quoteName(name: string): string {
@@ -14,7 +14,7 @@ export function quoteLiteral(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
-export function qualifiedName(schema: Schema, object: Relation | EnumType): string {
+export function qualifiedName(schema: Schema, object: Relation | UserType): string {
   return `${quoteName(schema.get('namespace', object.namespace).name)}.${quoteName(object.name)}`;
 }
 

@@ -1,7 +1,9 @@
 // The objects of one database. They are immutable plain data, stored as JSON, and name each other by oid.
-// An oid is unique in its database. Expressions are kept as SQL text, which outlives any parser's tree.
+// An oid is unique in its database. Expressions and queries are the trees of tree.ts.
 
-export type Oid = number;
+import type { Oid, StoredExpression, StoredQuery, StoredValue } from './tree.ts';
+
+export type { Oid };
 
 export interface Namespace {
   readonly kind: 'namespace';
@@ -17,23 +19,27 @@ interface Named {
   readonly comment?: string;
 }
 
+export interface NamedConstraint {
+  readonly oid: Oid;
+  readonly name: string;
+}
+
 export interface Column {
   readonly name: string;
   readonly type: Oid;
   readonly typmod: number;
-  readonly notNull: boolean;
-  /** Where the NOT NULL constraint was given one. */
-  readonly notNullName?: string;
+  /** A partition that has it from its parent has the parent's oid too. */
+  readonly notNull?: NamedConstraint;
   /** A dropped column keeps its place in stored rows. A `rowid` column keys a table that has no primary key. */
   readonly hidden?: 'dropped' | 'rowid' | 'dropped rowid';
-  readonly default?: string;
+  readonly default?: StoredExpression;
   /** The expression of GENERATED ALWAYS AS. */
-  readonly generated?: string;
+  readonly generated?: StoredExpression;
   readonly identity?: 'always' | 'by default';
-  /** Gives the value where there is no `default`, for serial and identity columns and `DEFAULT nextval(...)`. */
+  /** Gives the values of an identity column. */
   readonly sequence?: Oid;
-  /** For rows stored before the column was added: its value in stored form, as hex. Absent means NULL. */
-  readonly missing?: string;
+  /** For rows stored before the column was added. Absent means NULL. */
+  readonly missing?: StoredValue;
   readonly comment?: string;
 }
 
@@ -43,9 +49,8 @@ export interface Storage {
   readonly residence: 'disk' | 'memory';
 }
 
-export interface Check {
-  readonly name: string;
-  readonly expression: string;
+export interface Check extends NamedConstraint {
+  readonly expression: StoredExpression;
   /** NOT VALID: the rows from before it was added have not been checked. */
   readonly unchecked?: boolean;
   readonly comment?: string;
@@ -53,8 +58,7 @@ export interface Check {
 
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
 
-export interface ForeignKey {
-  readonly name: string;
+export interface ForeignKey extends NamedConstraint {
   readonly columns: readonly number[];
   readonly parent: Oid;
   readonly parentColumns: readonly number[];
@@ -70,20 +74,26 @@ export interface ForeignKey {
 }
 
 /** A column, by its position in `Table.columns`, or an expression over the table's columns. */
-export type KeySource = { readonly column: number } | { readonly expression: string; readonly type: Oid };
+export type KeySource = (
+  | { readonly column: number }
+  | { readonly expression: StoredExpression; readonly type: Oid }
+) & {
+  /** These two are kept only to be printed, since all that Stint accepts order text alike. */
+  readonly collation?: string;
+  readonly operatorClass?: string;
+};
 
 export interface Partitioning {
   readonly strategy: 'range' | 'list' | 'hash';
   readonly key: readonly KeySource[];
 }
 
-/** Values are in their text form under UTC. */
-export type RangeEdge = 'minvalue' | 'maxvalue' | { readonly value: string };
+export type RangeEdge = 'minvalue' | 'maxvalue' | { readonly value: StoredValue };
 
 export type PartitionBound =
   | { readonly kind: 'default' }
   | { readonly kind: 'range'; readonly from: readonly RangeEdge[]; readonly to: readonly RangeEdge[] }
-  | { readonly kind: 'list'; readonly values: readonly (string | null)[] }
+  | { readonly kind: 'list'; readonly values: readonly (StoredValue | null)[] }
   | { readonly kind: 'hash'; readonly modulus: number; readonly remainder: number };
 
 /** A row has a value for every entry of `columns`, so its key and its partition both follow from the row. */
@@ -117,8 +127,9 @@ export interface Index extends Named {
   readonly unique: boolean;
   readonly nullsNotDistinct: boolean;
   readonly constraint?: 'primary' | 'unique';
+  readonly constraintOid?: Oid;
   readonly constraintComment?: string;
-  readonly predicate?: string;
+  readonly predicate?: StoredExpression;
   /** The columns of INCLUDE. Scans always visit the table, so entries do not hold them. */
   readonly included?: readonly number[];
   /** Absent for a primary key that orders the table's own tree, and for an index of a partitioned table. */
@@ -129,22 +140,10 @@ export interface Index extends Named {
   readonly awaits?: 'name' | 'attachment';
 }
 
-/** What a name in a view's text meant when the view was made, so that renames and new columns leave it alone. */
-export interface ViewReference {
-  /** The name as written: `schema.name` or `name`. */
-  readonly written: string;
-  readonly relation: Oid;
-  /** The relation's column names then, by position; null for a hidden column. */
-  readonly columns: readonly (string | null)[];
-  /** Positions of the columns that the view uses. */
-  readonly used: readonly number[];
-}
-
 export interface View extends Named {
   readonly kind: 'view';
-  readonly query: string;
+  readonly query: StoredQuery;
   readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'comment'>[];
-  readonly references: readonly ViewReference[];
 }
 
 /** Numbers are decimal text, because JSON has no 64-bit integers. */
@@ -164,15 +163,25 @@ export interface Sequence extends Named {
   readonly ownedBy?: { readonly table: Oid; readonly column: number };
 }
 
-export interface EnumType extends Named {
-  readonly kind: 'enum';
+interface DeclaredType extends Named {
+  readonly kind: 'type';
   readonly arrayOid: Oid;
+}
+
+export interface EnumType extends DeclaredType {
+  readonly form: 'enum';
   /** In order. `rank` is what is stored: it survives a rename, and a label added between two gets a fraction. */
   readonly labels: readonly { readonly label: string; readonly rank: number }[];
 }
 
 export type Relation = Table | Index | View | Sequence;
-export type SchemaObject = Namespace | Relation | EnumType;
+/** Told apart by `form`. */
+export type UserType = EnumType;
+export type SchemaObject = Namespace | Relation | UserType;
+
+export function isRelation(object: SchemaObject | undefined): object is Relation {
+  return object !== undefined && object.kind !== 'namespace' && object.kind !== 'type';
+}
 
 /** Every position, hidden ones too, in the order that `*`, INSERT and COPY give the columns. */
 export function declaredPositions({ columns, declaredOrder }: Table): number[] {

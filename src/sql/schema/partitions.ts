@@ -3,10 +3,11 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
-import type { Datum, FormatContext, Order, Type, Value } from '../types/type.ts';
+import type { Datum, Order, Type, Value } from '../types/type.ts';
 import { hashPartitionKey } from './hash.ts';
 import type { KeySource, PartitionBound, RangeEdge, Table } from './objects.ts';
 import { type Schema, SchemaMemo } from './schema.ts';
+import { readValue } from './tree-walk.ts';
 
 export interface ValueBound {
   readonly value: Datum;
@@ -26,9 +27,6 @@ export interface Router {
   /** Adds every partition that may hold a key that starts with `prefix` and whose next part is within the bounds. */
   collect(prefix: readonly Value[], low: ValueBound | undefined, high: ValueBound | undefined, into: Set<Table>): void;
 }
-
-/** How the values of bounds are written. */
-export const BOUND_FORMAT: FormatContext = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0 };
 
 /** Past this many combinations of listed values, pruning would cost more than it saves. */
 const MOST_PREFIXES = 1000;
@@ -120,7 +118,7 @@ export type Edge = readonly (Value | typeof LOWEST | typeof HIGHEST)[];
 export function readEdge(edges: readonly RangeEdge[], types: readonly Type[]): Edge {
   return edges.map((edge, part) => {
     if (typeof edge === 'string') return edge === 'minvalue' ? LOWEST : HIGHEST;
-    return types[part].parse(edge.value, BOUND_FORMAT);
+    return readValue(edge.value, types[part]);
   });
 }
 
@@ -193,9 +191,9 @@ class ListRouter implements Router {
     this.fallback = bounded(partitions, 'default')[0]?.table;
     this.forNull = this.fallback;
     for (const { table, bound } of bounded(partitions, 'list')) {
-      for (const text of bound.values) {
-        if (text === null) this.forNull = table;
-        else this.entries.push({ value: type.parse(text, BOUND_FORMAT), table });
+      for (const stored of bound.values) {
+        if (stored === null) this.forNull = table;
+        else this.entries.push({ value: readValue(stored, type), table });
       }
     }
     this.entries.sort((a, b) => this.order.compare(a.value, b.value));

@@ -1,8 +1,25 @@
 import { invariant } from '../../base/errors.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { arrayOf, builtinTypeByOid, enumType } from '../types/catalog.ts';
 import type { Type } from '../types/type.ts';
-import type { EnumType, Index, Namespace, Oid, Relation, SchemaObject, Table } from './objects.ts';
+import { edgesOf } from './edges.ts';
+import type { Index, Namespace, Oid, Relation, SchemaObject, Table, UserType } from './objects.ts';
+
+/** The lists are in order of oid, and are replaced rather than changed, so forks can share them. */
+export class SchemaMaps {
+  readonly byOid = new Map<Oid, SchemaObject>();
+  readonly byName = new Map<string, SchemaObject>();
+  readonly indexes = new Map<Oid, readonly Index[]>();
+  readonly partitions = new Map<Oid, readonly Table[]>();
+  readonly children = new Map<Oid, readonly Table[]>();
+  readonly types = new Map<Oid, Type>();
+  /** The edges reversed. A fork copies one of these sets when it first changes it. */
+  readonly dependents = new Map<Oid, Set<Oid>>();
+}
+
+const NONE: readonly never[] = [];
+/** A command may put one wide table once for each of its columns, so edges are reversed for this many objects at a time. */
+const UNREVERSED_OBJECTS = 32;
 
 /**
  * One version of a database's objects. Its identity is what caches of plans are keyed by,
@@ -11,43 +28,48 @@ import type { EnumType, Index, Namespace, Oid, Relation, SchemaObject, Table } f
 export class Schema {
   /** Replaced by every change. */
   revision: object = {};
-  private readonly byOid = new Map<Oid, SchemaObject>();
-  private readonly byName = new Map<string, SchemaObject>();
-  // The lists are in order of oid, and are replaced rather than changed, so forks can share them.
-  private readonly indexes = new Map<Oid, readonly Index[]>();
-  private readonly partitions = new Map<Oid, readonly Table[]>();
-  private readonly children = new Map<Oid, readonly Table[]>();
-  private readonly types = new Map<Oid, Type>();
+  /** The sets of dependents that no other schema shares. */
+  private readonly ownSets = new WeakSet<Set<Oid>>();
 
-  constructor(objects: ReadonlyMap<Oid, SchemaObject> = new Map()) {
-    for (const object of objects.values()) this.put(object);
-  }
+  /** Objects that have changed since `dependents` was brought up to date, each as it was then. */
+  private readonly unreversed = new Map<Oid, SchemaObject | undefined>();
+
+  constructor(readonly maps = new SchemaMaps()) {}
 
   get objects(): ReadonlyMap<Oid, SchemaObject> {
-    return this.byOid;
+    return this.maps.byOid;
+  }
+
+  /** Every lookup goes through here, so that a subclass can note what was asked. */
+  protected look<Key, Answer>(map: ReadonlyMap<Key, Answer>, key: Key): Answer | undefined {
+    return map.get(key);
+  }
+
+  find(oid: Oid): SchemaObject | undefined {
+    return this.look(this.maps.byOid, oid);
   }
 
   namespace(name: string): Namespace | undefined {
-    return this.byName.get(`n ${name}`) as Namespace | undefined;
+    return this.look(this.maps.byName, `n ${name}`) as Namespace | undefined;
   }
 
   relation(namespace: Oid, name: string): Relation | undefined {
-    return this.byName.get(`r${namespace} ${name}`) as Relation | undefined;
+    return this.look(this.maps.byName, `r${namespace} ${name}`) as Relation | undefined;
   }
 
-  enumNamed(namespace: Oid, name: string): EnumType | undefined {
-    return this.byName.get(`t${namespace} ${name}`) as EnumType | undefined;
+  typeNamed(namespace: Oid, name: string): UserType | undefined {
+    return this.look(this.maps.byName, `t${namespace} ${name}`) as UserType | undefined;
   }
 
   /** For an oid that another object holds, which therefore exists. */
   get<Kind extends SchemaObject['kind']>(kind: Kind, oid: Oid): Extract<SchemaObject, { kind: Kind }> {
-    const object = this.objects.get(oid);
+    const object = this.find(oid);
     invariant(object?.kind === kind, `object ${oid} is a ${kind}`);
     return object as Extract<SchemaObject, { kind: Kind }>;
   }
 
   findType(oid: Oid): Type | undefined {
-    return builtinTypeByOid(oid) ?? this.types.get(oid);
+    return builtinTypeByOid(oid) ?? this.look(this.maps.types, oid);
   }
 
   type(oid: Oid): Type {
@@ -56,60 +78,108 @@ export class Schema {
     return type;
   }
 
+  /** What declares the type, or that of its elements. Undefined for a built-in one. */
+  declarationOf(oid: Oid): UserType | undefined {
+    const type = this.look(this.maps.types, oid);
+    return type && this.get('type', (type.element ?? type).oid);
+  }
+
   indexesOf(table: Table): readonly Index[] {
-    return this.indexes.get(table.oid) ?? [];
+    return this.look(this.maps.indexes, table.oid) ?? NONE;
   }
 
   partitionsOf(table: Table): readonly Table[] {
-    return this.partitions.get(table.oid) ?? [];
+    return this.look(this.maps.partitions, table.oid) ?? NONE;
   }
 
   /** Tables with a foreign key to this one. */
   referencing(table: Table): readonly Table[] {
-    return this.children.get(table.oid) ?? [];
+    return this.look(this.maps.children, table.oid) ?? NONE;
+  }
+
+  /** The objects with an edge to this one, oldest first. */
+  dependentsOn(oid: Oid): SchemaObject[] {
+    this.reverseEdges();
+    const oids = Uint32Array.from(this.look(this.maps.dependents, oid) ?? NONE).sort();
+    spend(oids.length);
+    return Array.from(oids, (dependent) => this.find(dependent) as SchemaObject);
   }
 
   *fork(): Task<Schema> {
+    this.reverseEdges();
     const fork = new Schema();
-    yield* copyMap(this.byOid, fork.byOid);
-    yield* copyMap(this.byName, fork.byName);
-    yield* copyMap(this.indexes, fork.indexes);
-    yield* copyMap(this.partitions, fork.partitions);
-    yield* copyMap(this.children, fork.children);
-    yield* copyMap(this.types, fork.types);
+    for (const name of Object.keys(this.maps) as (keyof SchemaMaps)[]) {
+      const copy: Map<unknown, unknown> = fork.maps[name];
+      for (const [key, value] of this.maps[name]) {
+        copy.set(key, value);
+        if (sliceOver()) yield;
+      }
+    }
     return fork;
   }
 
   /** Adds the object, or replaces the one with its oid. */
   put(object: SchemaObject): void {
+    const { byOid, byName, types, indexes, partitions, children } = this.maps;
     this.unlink(object.oid);
-    this.byOid.set(object.oid, object);
-    this.byName.set(nameKey(object), object);
-    if (object.kind === 'enum') {
-      const type = enumType(object);
-      this.types.set(object.oid, type).set(object.arrayOid, arrayOf(type));
+    byOid.set(object.oid, object);
+    byName.set(nameKey(object), object);
+
+    if (object.kind === 'type') {
+      const type = typeOf(object);
+      types.set(object.oid, type).set(object.arrayOid, arrayOf(type));
     }
-    if (object.kind === 'index') enlist(this.indexes, object.table, object);
+    if (object.kind === 'index') enlist(indexes, object.table, object);
     if (object.kind !== 'table') return;
-    if (object.partitionOf) enlist(this.partitions, object.partitionOf.parent, object);
-    for (const key of object.foreignKeys) enlist(this.children, key.parent, object);
+    if (object.partitionOf) enlist(partitions, object.partitionOf.parent, object);
+    for (const key of object.foreignKeys) enlist(children, key.parent, object);
   }
 
   remove(oid: Oid): void {
     this.unlink(oid);
-    this.byOid.delete(oid);
+    this.maps.byOid.delete(oid);
   }
 
   private unlink(oid: Oid): void {
+    const { byOid, byName, types, indexes, partitions, children } = this.maps;
     this.revision = {};
-    const object = this.byOid.get(oid);
+    const object = byOid.get(oid);
+    if (this.unreversed.size >= UNREVERSED_OBJECTS) this.reverseEdges();
+    if (!this.unreversed.has(oid)) this.unreversed.set(oid, object);
     if (!object) return;
-    this.byName.delete(nameKey(object));
-    if (object.kind === 'enum') for (const type of [oid, object.arrayOid]) this.types.delete(type);
-    if (object.kind === 'index') delist(this.indexes, object.table, oid);
+    byName.delete(nameKey(object));
+
+    if (object.kind === 'type') for (const type of [oid, object.arrayOid]) types.delete(type);
+    if (object.kind === 'index') delist(indexes, object.table, oid);
     if (object.kind !== 'table') return;
-    if (object.partitionOf) delist(this.partitions, object.partitionOf.parent, oid);
-    for (const key of object.foreignKeys) delist(this.children, key.parent, oid);
+    if (object.partitionOf) delist(partitions, object.partitionOf.parent, oid);
+    for (const key of object.foreignKeys) delist(children, key.parent, oid);
+  }
+
+  private reverseEdges(): void {
+    const { byOid, dependents } = this.maps;
+    const neededBy = (object: SchemaObject | undefined): Set<Oid> =>
+      new Set(object && edgesOf(object).map((edge) => edge.object));
+    for (const [oid, old] of this.unreversed) {
+      const [before, after] = [neededBy(old), neededBy(byOid.get(oid))];
+      for (const needed of after) if (!before.delete(needed)) this.ownDependents(needed).add(oid);
+      for (const needed of before) {
+        const others = this.ownDependents(needed);
+        others.delete(oid);
+        if (others.size === 0) dependents.delete(needed);
+      }
+    }
+    this.unreversed.clear();
+  }
+
+  private ownDependents(oid: Oid): Set<Oid> {
+    const known = this.maps.dependents.get(oid);
+    if (known && this.ownSets.has(known)) return known;
+    const own = new Set(known);
+    spend(own.size);
+    this.ownSets.add(own);
+    this.maps.dependents.set(oid, own);
+    return own;
   }
 }
 
@@ -128,9 +198,16 @@ export class SchemaMemo<Key, Value> {
   }
 }
 
+function typeOf(object: UserType): Type {
+  switch (object.form) {
+    case 'enum':
+      return enumType(object);
+  }
+}
+
 function nameKey(object: SchemaObject): string {
   if (object.kind === 'namespace') return `n ${object.name}`;
-  return `${object.kind === 'enum' ? 't' : 'r'}${object.namespace} ${object.name}`;
+  return `${object.kind === 'type' ? 't' : 'r'}${object.namespace} ${object.name}`;
 }
 
 function enlist<Item extends Relation>(lists: Map<Oid, readonly Item[]>, owner: Oid, item: Item): void {
@@ -143,11 +220,4 @@ function delist<Item extends Relation>(lists: Map<Oid, readonly Item[]>, owner: 
   const rest = lists.get(owner)?.filter((item) => item.oid !== oid);
   if (rest?.length) lists.set(owner, rest);
   else lists.delete(owner);
-}
-
-function* copyMap<Key, Value>(from: ReadonlyMap<Key, Value>, to: Map<Key, Value>): Task {
-  for (const [key, value] of from) {
-    to.set(key, value);
-    if (sliceOver()) yield;
-  }
 }

@@ -10,16 +10,17 @@ import { Draft } from '../tree/draft.ts';
 import type { StoreState } from './checkpoint.ts';
 import { readChunks } from './chunks.ts';
 import { decodeManifest, emptyManifest, encodeManifest, type Manifest } from './manifest.ts';
+import { migrateStore } from './migrate-store-1.ts';
 import { applyChanges, decodePiece, type Piece } from './record.ts';
 import type { Upkeep } from './upkeep.ts';
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 
 /** Reads the durable root and removes what was written after it, or starts a new store. */
 export function* loadManifest(disk: Disk): Task<Manifest> {
   const format = (yield* awaited(disk.read(FORMAT_KEY, 'the format version'), 'io'))?.readUInt32BE(0);
   if (format === undefined) return yield* create(disk);
-  if (format !== FORMAT_VERSION) {
+  if (format !== FORMAT_VERSION && !(yield* migrateStore(disk, format, encodeFormat()))) {
     throw new SqlError(
       SqlState.objectNotInPrerequisiteState,
       `the database is stored in format ${format}, but this version of Stint reads format ${FORMAT_VERSION}`,

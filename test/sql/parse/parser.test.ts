@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { LIMITS } from '../../../src/base/limits.ts';
 import { complete } from '../../../src/base/task.ts';
-import { deparse, loadParser, parseExpression, parseQuery } from '../../../src/sql/parse/parser.ts';
+import { loadParser, parseExpression, parseQuery } from '../../../src/sql/parse/parser.ts';
 import { fromPieces, toPieces } from '../../../src/sql/parse/pieces.ts';
 
 beforeAll(loadParser);
@@ -32,35 +32,6 @@ test('an error quotes only the start of a long token', () => {
 test('a tree too deep to build is refused, and the parser still works', () => {
   expect(errorOf(`SELECT 1${'+1'.repeat(100_000)}`)).toMatchObject({ code: '54001' });
   expect(parseExpression('7')).toMatchObject({ A_Const: { ival: { ival: 7 } } });
-});
-
-test.each([
-  '(a + b) * -c',
-  'a - (b - c)',
-  '(-1)::text',
-  'NOT (a OR b) AND c IS NOT NULL',
-  'a AND (b AND c)',
-  "\"Odd name\" LIKE 'it''s\\_%' ESCAPE '\\'",
-  "nextval('t_id_seq'::regclass)",
-  "CAST(x AS numeric(5, 2)) BETWEEN 0 AND 1e3 OR y IN ('a', 'b')",
-  "CASE WHEN a THEN CURRENT_TIMESTAMP ELSE now() AT TIME ZONE 'UTC' + interval '1' day END",
-  "status = ANY (ARRAY['a'::character varying, 'b'::varchar(3)]::text[])",
-  "extract(year FROM d) > 0 AND trim(both 'x' FROM s) <> substring(s FROM 1 FOR 2)",
-  '(data ->> \'n\')::int > (xs)[1] COLLATE "C"',
-  "N'a' || 'b'::char || 'c'::bpchar || 'd'::\"char\"",
-  '(a = b) = (c IS TRUE)',
-])('the expression %s can be stored', (sql) => {
-  const text = deparse(parseExpression(sql));
-  expect(deparse(parseExpression(text))).toBe(text);
-});
-
-test.each([
-  'SELECT DISTINCT ON (a) a, count(*) FILTER (WHERE b) OVER w FROM t WINDOW w AS (ORDER BY a ROWS 1 PRECEDING)',
-  'WITH RECURSIVE r(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM r) (SELECT * FROM r LIMIT 3) EXCEPT SELECT 2 ORDER BY 1',
-  'SELECT * FROM a LEFT JOIN (b JOIN c USING (id)) ON true, LATERAL unnest(a.xs) WITH ORDINALITY u(x, i) OFFSET 0',
-])('the query %s can be stored', (sql) => {
-  const text = deparse(parseQuery(sql));
-  expect(deparse(parseQuery(text))).toBe(text);
 });
 
 test.each([

@@ -10,13 +10,14 @@ import { planStatement } from '../../../sql/planner.ts';
 import type { Table } from '../../../sql/schema/objects.ts';
 import { leavesOf } from '../../../sql/schema/partitions.ts';
 import type { Schema } from '../../../sql/schema/schema.ts';
+import { type Kept, WatchedSchema } from '../../../sql/schema/watch.ts';
 import type { Type, Value } from '../../../sql/types/type.ts';
 import { compilePlan } from '../../operators/compile.ts';
 import type { SessionContext } from '../context.ts';
 import { detach } from './plan-cache.ts';
 import { estimateBytes, sizeOfPlan } from './size.ts';
 import { type Statement, treeOf } from './statement.ts';
-import type { CompiledPlan } from './template.ts';
+import type { CompiledPlan, ReusablePlan } from './template.ts';
 
 const RECOUNT_AFTER_US = 5000;
 /** A plan is made again once a table has this many times more or fewer rows, give or take a page of them. */
@@ -24,27 +25,32 @@ const DRIFT_FACTOR = 3;
 const DRIFT_ROWS = 50;
 
 export function findPlan(session: SessionContext, statement: Statement, schema: Schema): CompiledPlan | undefined {
-  const { searchPathKey } = session.settings.effective;
-  const { template, parameterKey, source } = statement;
+  const { template } = statement;
   for (const plan of template.plansFor(schema)) {
-    if (plan.searchPathKey !== searchPathKey || plan.parameterKey !== parameterKey) continue;
-    if (!hasLiterals(plan, source.literals)) continue;
-    if (!hasDrifted(session, plan)) return agreesOnParameters(statement, plan.planned) ? plan : undefined;
+    if (!fits(plan, session, statement)) continue;
+    if (!hasDrifted(session, plan, schema)) return agreesOnParameters(statement, plan.planned) ? plan : undefined;
     template.remove(plan);
   }
   return undefined;
 }
 
-function hasLiterals({ fixedLiterals }: CompiledPlan, literals: readonly string[]): boolean {
+function fits(
+  { searchPathKey, parameterKey, fixedLiterals }: ReusablePlan,
+  session: SessionContext,
+  statement: Statement,
+): boolean {
+  if (searchPathKey !== session.settings.effective.searchPathKey || parameterKey !== statement.parameterKey)
+    return false;
+  const { literals } = statement.source;
   for (const fixed of fixedLiterals) if (literals[fixed[0]] !== fixed[1]) return false;
   return true;
 }
 
-function hasDrifted(session: SessionContext, plan: CompiledPlan): boolean {
+function hasDrifted(session: SessionContext, plan: ReusablePlan, schema: Schema): boolean {
   if (Math.abs(session.statementStartUs - plan.checkedAtUs) < RECOUNT_AFTER_US) return false;
   plan.checkedAtUs = session.statementStartUs;
   return plan.planned.reads.some(({ table, rowCount: assumed }) => {
-    const actual = countRows(session, plan.schema, table);
+    const actual = countRows(session, schema, table);
     return Math.max(actual, assumed) > Math.min(actual, assumed) * DRIFT_FACTOR + DRIFT_ROWS;
   });
 }
@@ -62,10 +68,22 @@ function agreesOnParameters({ parameterTypes: told }: Statement, { parameterType
 }
 
 export function* makePlan(session: SessionContext, statement: Statement, schema: Schema): Task<CompiledPlan> {
-  const { source } = statement;
+  const { source, template } = statement;
+  // A plan that no change has touched is only compiled again, since operators keep their schema.
+  const earlier = template.reusableIn(schema).find((plan) => fits(plan, session, statement));
+  if (
+    earlier &&
+    agreesOnParameters(statement, earlier.planned) &&
+    !hasDrifted(session, { ...earlier, checkedAtUs: 0 }, schema)
+  ) {
+    const plan = { ...earlier, schema, operator: compilePlan(earlier.planned.plan, schema) };
+    keep(session, statement, plan);
+    return plan;
+  }
+  const watched = new WatchedSchema(schema);
   const tree = (yield* treeOf(session, statement)) as Node;
   const ordinals = yield* locateLiterals(source);
-  const planned = yield* planStatement(tree, planEnvironment(session, statement, schema, ordinals));
+  const planned = yield* planStatement(tree, planEnvironment(session, statement, watched, ordinals));
   if (!agreesOnParameters(statement, planned)) {
     // The schema has changed what would be inferred, but the client still sends the types that it was told.
     const told = (statement.parameterTypes ?? []).map(({ oid }) => oid);
@@ -79,22 +97,29 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
   if (sliceOver(source.tokenCount)) yield;
   const bytes = sizeOfPlan(planned.plan, source);
   if (sliceOver()) yield;
-  const plan: CompiledPlan = {
+  const reusable: ReusablePlan = {
     planned,
-    schema,
-    operator,
     searchPathKey: session.settings.effective.searchPathKey,
     parameterKey: statement.parameterKey,
     fixedLiterals: isLong ? fixedLiterals : fixedLiterals.map(([index, text]) => [index, detach(text)]),
     bytes,
     checkedAtUs: session.statementStartUs,
   };
-  if (planned.reusable && (statement.declared || (source.key !== undefined && !isLong))) keep(session, statement, plan);
+  if (!planned.reusable || !(statement.declared || (source.key !== undefined && !isLong)))
+    return { ...reusable, schema, operator };
+  const kept = planned.namesObjects ? undefined : watched.keep(reusable);
+  const plan = { ...reusable, schema, operator, bytes: bytes + (kept?.sizeBytes ?? 0) };
+  keep(session, statement, plan, kept);
   return plan;
 }
 
-function keep(session: SessionContext, { source, template }: Statement, plan: CompiledPlan): void {
-  if (session.shared.plans.put(source.key, template, template.add(plan))) return;
+function keep(
+  session: SessionContext,
+  { source, template }: Statement,
+  plan: CompiledPlan,
+  kept?: Kept<ReusablePlan>,
+): void {
+  if (session.shared.plans.put(source.key, template, template.add(plan, kept))) return;
   template.forgetPlans();
   // A plan that is large only because its text is has been paid for by the statement that keeps that text.
   if (plan.bytes <= 2 * estimateBytes(source)) template.add(plan);

@@ -5,6 +5,7 @@ import type { Tree } from '../../../sql/parse/extensions.ts';
 import type { NormalForm } from '../../../sql/parse/normal-form.ts';
 import type { PlannedStatement } from '../../../sql/plan/statement.ts';
 import type { Schema } from '../../../sql/schema/schema.ts';
+import type { Kept } from '../../../sql/schema/watch.ts';
 import { isCommand } from '../../ddl/command.ts';
 import type { Operator } from '../../run.ts';
 
@@ -15,10 +16,9 @@ import type { Operator } from '../../run.ts';
  */
 type StatementKind = 'query' | 'begin' | 'exit' | 'kill' | 'setting' | 'inspection' | 'utility';
 
-export interface CompiledPlan {
+/** It holds nothing of its schema but the objects that it uses. */
+export interface ReusablePlan {
   readonly planned: PlannedStatement;
-  readonly schema: Schema;
-  readonly operator: Operator;
   /** It fits only statements that agree with these three. */
   readonly searchPathKey: string;
   readonly parameterKey: string | undefined;
@@ -26,6 +26,11 @@ export interface CompiledPlan {
   readonly bytes: number;
   /** When its row counts were last compared with the tables'. */
   checkedAtUs: number;
+}
+
+export interface CompiledPlan extends ReusablePlan {
+  readonly schema: Schema;
+  readonly operator: Operator;
 }
 
 const NO_PLANS: readonly CompiledPlan[] = [];
@@ -42,6 +47,9 @@ export class Template {
   /** Weak, so that a statement which is never run again does not keep an old schema alive. */
   private plans = new WeakMap<Schema, readonly CompiledPlan[]>();
 
+  /** Its newest plans, for any schema in which what they depend on is unchanged. */
+  private kept: readonly { readonly plan: Kept<ReusablePlan>; readonly bytes: number }[] = [];
+
   constructor(
     tree: Tree | StatementKind,
     readonly form: NormalForm,
@@ -55,18 +63,27 @@ export class Template {
     return this.plans.get(schema) ?? NO_PLANS;
   }
 
-  /** Gives the bytes of its plans for that schema. */
-  add(plan: CompiledPlan): number {
+  reusableIn(schema: Schema): ReusablePlan[] {
+    return this.kept.flatMap(({ plan }) => plan.resultIn(schema) ?? []);
+  }
+
+  /** Gives the bytes of its plans for that schema, and of those that it keeps for others. */
+  add(plan: CompiledPlan, kept?: Kept<ReusablePlan>): number {
+    const valid = this.kept.filter((other) => other.plan.resultIn(plan.schema));
+    this.kept = [...(kept ? [{ plan: kept, bytes: plan.bytes }] : []), ...valid].slice(0, LIMITS.planVariants);
     const plans = [plan, ...this.plansFor(plan.schema)].slice(0, LIMITS.planVariants);
     this.plans.set(plan.schema, plans);
-    return plans.reduce((sum, { bytes }) => sum + bytes, 0);
+    const [compiled, reusable] = [plans, this.kept].map((some) => some.reduce((sum, { bytes }) => sum + bytes, 0));
+    return Math.max(compiled, reusable);
   }
 
   forgetPlans(): void {
     this.plans = new WeakMap();
+    this.kept = [];
   }
 
   remove(plan: CompiledPlan): void {
+    this.kept = this.kept.filter((other) => other.plan.resultIn(plan.schema)?.planned !== plan.planned);
     this.plans.set(
       plan.schema,
       this.plansFor(plan.schema).filter((other) => other !== plan),

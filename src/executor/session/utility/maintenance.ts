@@ -33,6 +33,7 @@ export function* maintain(session: SessionContext, action: Maintenance): Task<Re
   }
   admitWrite(session, tag);
   if (session.database.isSystem) throw new SqlError(SqlState.wrongObjectType, 'the system database holds no tables');
+  session.database.migration.expectRestore();
   const count = yield* withRun(session, transaction.openView(), [], (run) => restore(run, session.client));
   return new Result(tag).counting(count);
 }

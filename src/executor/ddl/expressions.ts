@@ -1,0 +1,50 @@
+// The expressions that commands put into a table's definition.
+
+import type { Node } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { bindTableExpression, type TableExpressionOptions } from '../../sql/bind/table-expressions.ts';
+import { type DefinedExpression, defineExpression } from '../../sql/define/define.ts';
+import { parseExpression } from '../../sql/parse/parser.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import { canPause, volatilityOf } from '../../sql/plan/walk.ts';
+import { printExpression } from '../../sql/print/terms.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
+
+function refusePausing(bound: Expression, { clause }: TableExpressionOptions): void {
+  if (canPause(bound)) throw unsupported(`functions that can wait or pause in ${clause}`);
+}
+
+/** For one that is used only by the command itself. */
+export function rowExpression(
+  node: Node,
+  table: Table,
+  names: NameEnvironment,
+  options: TableExpressionOptions,
+): Expression {
+  const bound = bindTableExpression(node, table, names, options);
+  refusePausing(bound, options);
+  return bound;
+}
+
+export function storeExpression(
+  node: Node,
+  table: Table,
+  names: NameEnvironment,
+  options: TableExpressionOptions,
+): DefinedExpression {
+  const defined = defineExpression(node, table, names, options);
+  refusePausing(defined.bound, options);
+  return defined;
+}
+
+/** As if it were written again. When a column changes its type, PostgreSQL too chooses the operators afresh in this way. */
+export function restated({ tree }: StoredExpression, table: Table, env: NameEnvironment): Node {
+  const format = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0, catalog: env.context.catalog };
+  return parseExpression(printExpression(tree, table, { env, pretty: false, format }));
+}
+
+export function requireImmutable({ bound }: DefinedExpression, message: string): void {
+  if (volatilityOf(bound) !== 'immutable') throw new SqlError(SqlState.invalidObjectDefinition, message);
+}

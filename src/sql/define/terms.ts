@@ -1,0 +1,214 @@
+// From the parser's expressions to stored terms.
+
+import type { A_Const, A_Indirection, CaseExpr, ColumnRef, Node, SubLink, TypeCast } from '@pgsql/types';
+import { invariant, unsupported } from '../../base/errors.ts';
+import { isComparison } from '../bind/comparisons.ts';
+import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
+import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
+import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
+import { constantTerm } from '../schema/tree-walk.ts';
+import { Types } from '../types/catalog.ts';
+import type { Type } from '../types/type.ts';
+import { resolveCall } from './calls.ts';
+import { comparedWith, resolveOperator } from './operators.ts';
+import { resolveQuery } from './queries.ts';
+import { findColumn, type NamedTerm, offered, type Place, requireItem, type Typed } from './resolution.ts';
+
+const SUBQUERY_FORMS = {
+  EXPR_SUBLINK: 'scalar',
+  EXISTS_SUBLINK: 'exists',
+  ARRAY_SUBLINK: 'array',
+  ANY_SUBLINK: 'any',
+  ALL_SUBLINK: 'all',
+} as const;
+
+/** As it was written, before its place converts it. */
+export function operand(node: Node | undefined, place: Place): Typed {
+  invariant(node, 'the parser gave an expression');
+  const { resolution } = place;
+  resolution.grow();
+  if ('A_Const' in node) return resolveLiteral(node, place);
+  if ('CollateClause' in node) {
+    const { term, type } = convertedOperand(node.CollateClause.arg, place);
+    return { term: { kind: 'collate', collation: builtinName(node.CollateClause.collname), args: [term] }, type };
+  }
+  const type = resolution.typeOf(node);
+  return { term: resolveNode(node, type, place), type };
+}
+
+function convertedOperand(node: Node | undefined, place: Place): Typed {
+  return place.resolution.convert(operand(node, place), node && place.resolution.wantedType(node));
+}
+
+/** With the conversion that its place needs. */
+export function converted(node: Node | undefined, place: Place): Term {
+  return convertedOperand(node, place).term;
+}
+
+/** Without that conversion, except that a literal is read as the type that its place needs. */
+export function settled(node: Node | undefined, place: Place): Typed {
+  return place.resolution.settle(operand(node, place), node && place.resolution.wantedType(node));
+}
+
+function resolveLiteral(node: { A_Const: A_Const }, { resolution }: Place): Typed {
+  const bound = resolution.trace.values.get(node);
+  invariant(bound?.kind === 'constant', 'a literal is bound as a constant');
+  const { value, type } = bound;
+  const term = constantTerm(value, type);
+  resolution.grow(term.value?.length ?? 0);
+  return { term, type, literal: type === Types.unknown ? (value as string | null) : undefined };
+}
+
+function resolveNode(node: Node, type: Type, place: Place): Term {
+  const all = (nodes: readonly Node[] = []): Term[] => nodes.map((arg) => converted(arg, place));
+  const test = (is: string, arg: Node | undefined): Term => ({
+    kind: 'test',
+    is: is.slice('IS_'.length).replace('_', ' ').toLowerCase() as TestTerm['is'],
+    args: [settled(arg, place).term],
+  });
+  if ('ColumnRef' in node) return resolveColumn(node.ColumnRef, type, place);
+  if ('A_Expr' in node) return resolveOperator(node.A_Expr, place);
+  if ('FuncCall' in node) return resolveCall(node.FuncCall, place);
+  if ('TypeCast' in node) return resolveCast(node.TypeCast, place);
+  if ('CaseExpr' in node) return resolveCase(node.CaseExpr, type, place);
+  if ('SubLink' in node) return resolveSubquery(node.SubLink, place);
+  if ('A_Indirection' in node) return resolveIndirection(node.A_Indirection, place).term;
+  if ('NullTest' in node) return test(node.NullTest.nulltesttype ?? 'IS_NULL', node.NullTest.arg);
+  if ('BooleanTest' in node) return test(node.BooleanTest.booltesttype ?? 'IS_TRUE', node.BooleanTest.arg);
+  if ('A_ArrayExpr' in node) return { kind: 'array', args: all(node.A_ArrayExpr.elements) };
+  if ('CoalesceExpr' in node) return { kind: 'coalesce', args: all(node.CoalesceExpr.args) };
+  if ('MinMaxExpr' in node) {
+    return { kind: node.MinMaxExpr.op === 'IS_GREATEST' ? 'greatest' : 'least', args: all(node.MinMaxExpr.args) };
+  }
+  if ('BoolExpr' in node) {
+    const kind = ({ AND_EXPR: 'and', OR_EXPR: 'or', NOT_EXPR: 'not' } as const)[node.BoolExpr.boolop ?? 'AND_EXPR'];
+    return { kind, args: all(node.BoolExpr.args) };
+  }
+  if ('RowExpr' in node) {
+    const field = (arg: Node): Term =>
+      (place.resolution.wantedType(arg) === Types.text ? operand : settled)(arg, place).term;
+    const args = (node.RowExpr.args ?? []).flatMap(
+      (arg) => expandStar(arg, place)?.map(({ term }) => term) ?? field(arg),
+    );
+    return { kind: 'row', args };
+  }
+  if ('SQLValueFunction' in node) {
+    const { op, typmod = 0 } = node.SQLValueFunction;
+    const precision = op?.endsWith('_N') ? typmod : undefined;
+    return { kind: 'keyword', name: valueFunctionName(node.SQLValueFunction), precision };
+  }
+  throw unsupported(`${describeSyntax(node)} in a definition`);
+}
+
+function resolveColumn({ fields = [] }: ColumnRef, type: Type, place: Place): Term {
+  const parts = nameParts(fields);
+  const [name, alias] = parts.toReversed();
+  const isStar = 'A_Star' in fields[fields.length - 1];
+  const column =
+    alias === undefined
+      ? findColumn(place, name)
+      : !isStar && requireItem(place, alias).columns.find((candidate) => candidate.name === name);
+  if (column) return column.term;
+  const item = requireItem(place, alias ?? name);
+  if (!item.whole) throw unsupported('the whole row of a join in a definition');
+  if (type.fields && item.relation) place.resolution.rows.set(type.fields, item);
+  return item.whole;
+}
+
+/** The values that `*`, `alias.*` or `(row).*` stands for, if the node is one of these. */
+export function expandStar(node: Node | undefined, place: Place): readonly NamedTerm[] | undefined {
+  const endsInStar = (parts: Node[] | undefined): parts is Node[] => !!parts && 'A_Star' in parts[parts.length - 1];
+  const { resolution } = place;
+  if (node && 'ColumnRef' in node && endsInStar(node.ColumnRef.fields)) {
+    const alias = nameParts(node.ColumnRef.fields).at(-2);
+    const columns = alias === undefined ? offered(place.items) : requireItem(place, alias).columns;
+    for (const _ of columns) resolution.grow();
+    return columns;
+  }
+  if (!node || !('A_Indirection' in node) || !endsInStar(node.A_Indirection.indirection)) return undefined;
+  const { arg, indirection } = node.A_Indirection;
+  const before = resolution.sizeBytes;
+  const row = resolveIndirection({ arg, indirection: indirection.slice(0, -1) }, place);
+  const fields = row.type.fields ?? [];
+  resolution.grow((resolution.sizeBytes - before) * fields.length);
+  return fields.map(({ name }, index) => ({ name, ...fieldOf(row, index, place) }));
+}
+
+function fieldOf({ term, type }: Typed, index: number, { resolution }: Place): Typed {
+  const fields = type.fields ?? [];
+  const item = resolution.rows.get(fields);
+  const column = item?.columns[index].term as ColumnTerm | undefined;
+  if (column && term.kind === 'wholeRow') return { term: column, type: fields[index].type };
+  const field = item?.relation && column ? { relation: item.relation, position: column.position } : fields[index].name;
+  return { term: { kind: 'field', args: [term], field }, type: fields[index].type };
+}
+
+function resolveIndirection({ arg, indirection = [] }: A_Indirection, place: Place): Typed {
+  let value = operand(arg, place);
+  for (const step of indirection) {
+    place.resolution.grow();
+    const { term, type } = value;
+    if ('A_Indices' in step) {
+      const { is_slice: isSlice = false, lidx, uidx } = step.A_Indices;
+      const [lower, upper] = [lidx, uidx].map((index) => index && settled(index, place).term);
+      value = {
+        term: { kind: 'subscript', args: [term], isSlice, lower, upper },
+        type: isSlice ? type : (type.element ?? type),
+      };
+    } else {
+      const [name] = nameParts([step]);
+      value = fieldOf(value, type.fields?.findIndex((field) => field.name === name) ?? -1, place);
+    }
+  }
+  return value;
+}
+
+function resolveCast({ arg, typeName = {} }: TypeCast, place: Place): Term {
+  const { resolution } = place;
+  const { type, typmod } = resolveTypeName(typeName, resolution.env);
+  if (!arg || !('A_ArrayExpr' in arg)) return resolution.convert(operand(arg, place), type, typmod).term;
+  const elements = arg.A_ArrayExpr.elements ?? [];
+  const args = elements.map((item) =>
+    type.element ? resolution.convert(operand(item, place), type.element).term : converted(item, place),
+  );
+  const array: Term = { kind: 'array', args };
+  if (type.element && typmod < 0 && args.length > 0) return array;
+  return { kind: 'cast', from: type.oid, type: type.oid, typmod, args: [array] };
+}
+
+function resolveCase({ arg, args = [], defresult }: CaseExpr, type: Type, place: Place): Term {
+  const { resolution } = place;
+  const subject = arg && resolution.settle(operand(arg, place), Types.text);
+  const arms = args.flatMap((node) => ('CaseWhen' in node ? [node.CaseWhen] : []));
+  const when = (node: Node | undefined): Term => {
+    if (!subject) return converted(node, place);
+    const value = operand(node, place);
+    return value.literal === undefined ? value.term : comparedWith(value, subject.type, resolution);
+  };
+  const nothing = { term: constantTerm(null, Types.unknown), type: Types.unknown, literal: null };
+  return {
+    kind: 'case',
+    subject: subject?.term,
+    arms: arms.map(({ expr, result }) => ({ when: when(expr), result: converted(result, place) })),
+    otherwise: defresult ? converted(defresult, place) : resolution.convert(nothing, type).term,
+  };
+}
+
+/** The fields of a row constructor, each as it was written. */
+export function rowOperands(node: Node | undefined, place: Place): Typed[] | undefined {
+  if (!node || !('RowExpr' in node)) return undefined;
+  return (node.RowExpr.args ?? []).flatMap((arg) => expandStar(arg, place) ?? operand(arg, place));
+}
+
+function resolveSubquery({ subLinkType, testexpr, operName, subselect }: SubLink, place: Place): Term {
+  const form = SUBQUERY_FORMS[subLinkType as keyof typeof SUBQUERY_FORMS];
+  const { query, types } = resolveQuery(subselect, place);
+  if (!testexpr) return { kind: 'subquery', form, args: [], query };
+  const symbol = operName ? builtinName(operName) : '=';
+  if (!isComparison(symbol)) return { kind: 'subquery', form, symbol, args: [converted(testexpr, place)], query };
+  const tested = rowOperands(testexpr, place) ?? [operand(testexpr, place)];
+  const args = tested.map((value, i) =>
+    value.type.fields ? value.term : comparedWith(value, types[i], place.resolution),
+  );
+  return { kind: 'subquery', form, symbol, args, query };
+}

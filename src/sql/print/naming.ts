@@ -1,0 +1,133 @@
+// The names by which one query's sources and columns are printed. Renames and new columns may have made the original
+// ones ambiguous, so they are chosen afresh such that the text reads back as the same tree.
+
+import { spend } from '../../base/task.ts';
+import { columnNamesOf } from '../bind/relations.ts';
+import { declaredPositions, type Relation } from '../schema/objects.ts';
+import type { Schema } from '../schema/schema.ts';
+import type { ColumnTerm, JoinSource, SourceId, SourceTree } from '../schema/tree.ts';
+import { itemsOf, takeName } from '../schema/tree-walk.ts';
+
+/** A column of a source, whichever joins it is seen through. */
+type ColumnKey = `${SourceId | undefined}.${number}`;
+
+export interface SourceNames {
+  readonly tree: SourceTree;
+  /** Absent for a join without an alias. */
+  readonly alias: string | undefined;
+  /** In order. */
+  readonly columns: Map<ColumnKey, string>;
+  /** Whether the names differ from those that the source has by itself. */
+  isRenamed: boolean;
+}
+
+function keyOf({ source, position }: Pick<ColumnTerm, 'source' | 'position'>): ColumnKey {
+  return `${source}.${position}`;
+}
+
+export function ownName(tree: SourceTree, schema: Schema): string | undefined {
+  if (tree.kind === 'relation') return (schema.find(tree.relation) as Relation).name;
+  return 'name' in tree ? tree.name : undefined;
+}
+
+export class Naming {
+  private readonly sources = new Map<SourceId | undefined, SourceNames>();
+  /** Of this query and those around it. */
+  private readonly aliases: Set<string>;
+  /** Columns that USING matches must have the name that it lists. */
+  private readonly required = new Map<ColumnKey, string>();
+  /** A merged column that no alias qualifies must have a name that no other column of the query has. */
+  private readonly unqualified: Set<string> | undefined;
+
+  constructor(
+    private readonly schema: Schema,
+    from: readonly SourceTree[],
+    private readonly parent?: Naming,
+  ) {
+    this.aliases = new Set(parent?.aliases);
+    spend(this.aliases.size);
+    const items = from.flatMap((source) => itemsOf(source));
+    for (const tree of items) {
+      const wanted = tree.alias ?? ownName(tree, schema) ?? (tree.kind === 'derived' ? 'unnamed_subquery' : undefined);
+      const alias = wanted === undefined ? undefined : takeName(wanted, this.aliases);
+      this.sources.set(tree.id, { tree, alias, columns: new Map(), isRenamed: false });
+    }
+    const needsOwnName = (tree: SourceTree): boolean =>
+      tree.kind === 'join' && !tree.alias && tree.using.some(({ same }) => !same);
+    this.unqualified = items.some(needsOwnName) ? new Set() : undefined;
+    const reserved = new Map<SourceId, ReadonlySet<string>>();
+    for (const source of from) this.nameMerged(source, new Set(), reserved);
+    for (const tree of items) this.nameColumns(tree, reserved.get(tree.id) ?? new Set());
+  }
+
+  source(id: SourceId | undefined): SourceNames {
+    return this.sources.get(id) ?? (this.parent as Naming).source(id);
+  }
+
+  /** The alias is absent for a merged column that has to go without. */
+  column(term: ColumnTerm): { alias: string | undefined; name: string } {
+    const { tree, alias, columns } = this.source(term.via ?? term.source);
+    const merged = tree.kind === 'join' && alias === undefined ? tree.using[term.position] : undefined;
+    return merged?.same ? this.column(merged[merged.same]) : { alias, name: columns.get(keyOf(term)) as string };
+  }
+
+  usingNames({ id, using }: JoinSource): string[] {
+    return using.map(
+      ({ left }, position) =>
+        this.required.get(keyOf(left)) ?? this.column({ kind: 'column', source: id, position }).name,
+    );
+  }
+
+  /** Outer joins choose first, and the columns that they match follow them. */
+  private nameMerged(tree: SourceTree, above: ReadonlySet<string>, reserved: Map<SourceId, ReadonlySet<string>>): void {
+    reserved.set(tree.id, above);
+    if (tree.kind !== 'join') return;
+    const taken = new Set([...above, ...(this.unqualified ?? [])]);
+    spend(taken.size);
+    for (const [position, { name: written, left, right }] of tree.using.entries()) {
+      const given = tree.aliases?.[position].name;
+      const name = this.required.get(keyOf({ source: tree.id, position })) ?? takeName(given ?? written, taken);
+      for (const column of [left, right]) this.required.set(keyOf(column), name);
+      this.unqualified?.add(name);
+    }
+    for (const side of [tree.left, tree.right]) this.nameMerged(side, taken, reserved);
+  }
+
+  private nameColumns(tree: SourceTree, reserved: ReadonlySet<string>): void {
+    const names = this.source(tree.id);
+    const given = new Map(('aliases' in tree ? (tree.aliases ?? []) : []).map((alias) => [keyOf(alias), alias.name]));
+    const taken = new Set([...reserved, ...(this.unqualified ?? [])]);
+    const own = this.ownColumns(tree);
+    spend(2 * own.length + taken.size);
+    for (const [key] of own) names.columns.set(key, '');
+    // A column that has been added since gives way to those that the query knew.
+    for (const [key, name] of own.toSorted(([a], [b]) => Number(given.has(b)) - Number(given.has(a)))) {
+      const isKept = names.alias === undefined || (tree.kind === 'join' && key.startsWith(`${tree.id}.`));
+      const chosen = this.required.get(key) ?? (isKept ? name : takeName(given.get(key) ?? name, taken));
+      taken.add(chosen);
+      names.columns.set(key, chosen);
+      names.isRenamed ||= chosen !== name;
+    }
+  }
+
+  private ownColumns(tree: SourceTree): [ColumnKey, string][] {
+    const keyAt = (position: number): ColumnKey => keyOf({ source: tree.id, position });
+    if (tree.kind === 'join') {
+      const merged = tree.using.map(({ left }, position): [ColumnKey, string] => [
+        keyAt(position),
+        this.required.get(keyOf(left)) as string,
+      ]);
+      const matched = new Set(tree.using.flatMap(({ left, right }) => [keyOf(left), keyOf(right)]));
+      const sides = [tree.left, tree.right].flatMap(({ id }) => [...this.source(id).columns]);
+      return [...merged, ...sides.filter(([key]) => !matched.has(key))];
+    }
+    if (tree.kind !== 'relation') return tree.columns.map((name, position) => [keyAt(position), name]);
+    const relation = this.schema.find(tree.relation);
+    const names = columnNamesOf(this.schema, tree.relation);
+    const positions = relation?.kind === 'table' ? declaredPositions(relation) : [...names.keys()];
+    return positions.flatMap((position) => {
+      const name = names[position];
+      return name === null ? [] : [[keyAt(position), name]];
+    });
+  }
+}

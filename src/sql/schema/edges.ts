@@ -1,0 +1,92 @@
+// What each object needs of others. Every edge is stored in the object that it starts from, as an oid or a `Use`.
+
+import { spend } from '../../base/task.ts';
+import { builtinTypeByOid } from '../types/catalog.ts';
+import type { Index, KeySource, SchemaObject, Table } from './objects.ts';
+import type { StoredExpression, Use } from './tree.ts';
+
+/** An object, or a part of a table that can be dropped by itself. */
+export type Part =
+  | { readonly kind: 'object' }
+  | { readonly kind: 'column' | 'default'; readonly position: number }
+  | { readonly kind: 'constraint'; readonly name: string };
+
+export interface Edge extends Use {
+  /** What cannot stay without the object or column. */
+  readonly from: Part;
+  /** It belongs to what it needs, and goes with it without CASCADE. */
+  readonly automatic: boolean;
+}
+
+const WHOLE: Part = { kind: 'object' };
+
+function needs(from: Part, uses: readonly Use[] = []): Edge[] {
+  return uses.map((use) => ({ ...use, from, automatic: false }));
+}
+
+function belongsTo(from: Part, uses: readonly Use[]): Edge[] {
+  return uses.map((use) => ({ ...use, from, automatic: true }));
+}
+
+function columnsOf(object: number, positions: readonly number[] = []): Use[] {
+  return positions.map((position) => ({ object, position }));
+}
+
+export function expressionsIn(sources: readonly KeySource[]): StoredExpression[] {
+  return sources.flatMap((source) => ('expression' in source ? source.expression : []));
+}
+
+export function positionsIn(sources: readonly KeySource[]): number[] {
+  return sources.flatMap((source) => ('column' in source ? source.column : source.expression.columns));
+}
+
+export function edgesOf(object: SchemaObject): Edge[] {
+  if (object.kind === 'namespace') return [];
+  if (object.kind === 'index') return indexEdges(object);
+  const namespace = needs(WHOLE, [{ object: object.namespace }]);
+  switch (object.kind) {
+    case 'table':
+      return namespace.concat(tableEdges(object));
+    case 'view': {
+      const types = object.columns.flatMap(({ type }) => (builtinTypeByOid(type) ? [] : { object: type }));
+      spend(object.columns.length + object.query.uses.length);
+      return namespace.concat(needs(WHOLE, object.query.uses), needs(WHOLE, types));
+    }
+    case 'sequence':
+      return namespace.concat(
+        object.ownedBy ? belongsTo(WHOLE, columnsOf(object.ownedBy.table, [object.ownedBy.column])) : [],
+      );
+    case 'type':
+      return namespace;
+  }
+}
+
+function indexEdges({ table, parts, predicate, included = [], parent }: Index): Edge[] {
+  const positions = [...positionsIn(parts), ...(predicate?.columns ?? []), ...included];
+  const uses = [...expressionsIn(parts), predicate].flatMap((expression) => expression?.uses ?? []);
+  const owners = [{ object: table }, ...columnsOf(table, positions), ...(parent ? [{ object: parent }] : [])];
+  return belongsTo(WHOLE, owners).concat(needs(WHOLE, uses));
+}
+
+function tableEdges({ oid, columns, checks, foreignKeys, partitioning, partitionOf }: Table): Edge[] {
+  const groups = expressionsIn(partitioning?.key ?? []).map(({ uses }) => needs(WHOLE, uses));
+  if (partitionOf) groups.push(belongsTo(WHOLE, [{ object: partitionOf.parent }]));
+  columns.forEach(({ type, default: initial, generated, sequence }, position) => {
+    if (!builtinTypeByOid(type)) groups.push(needs({ kind: 'column', position }, [{ object: type }]));
+    if (initial?.uses.length) groups.push(needs({ kind: 'default', position }, initial.uses));
+    if (sequence) groups.push(needs({ kind: 'default', position }, [{ object: sequence }]));
+    if (generated)
+      groups.push(needs({ kind: 'column', position }, [...generated.uses, ...columnsOf(oid, generated.columns)]));
+  });
+  for (const { name, expression } of checks) {
+    const part: Part = { kind: 'constraint', name };
+    groups.push(belongsTo(part, columnsOf(oid, expression.columns)), needs(part, expression.uses));
+  }
+  for (const { name, columns: own, parent, parentColumns } of foreignKeys) {
+    const part: Part = { kind: 'constraint', name };
+    groups.push(belongsTo(part, columnsOf(oid, own)), needs(part, columnsOf(parent, parentColumns)));
+  }
+  const edges = groups.flat();
+  spend((columns.length >> 2) + 2 * edges.length);
+  return edges;
+}

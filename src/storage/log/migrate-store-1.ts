@@ -1,0 +1,12 @@
+// From a store of format 1. Its pages and log are those of format 2, so only the mark changes, in one synced write.
+// It changes first, so that the earlier version refuses a store whose schema may be partly migrated.
+
+import { awaited, type Task } from '../../base/task.ts';
+import { type Disk, FORMAT_KEY } from '../disk.ts';
+
+/** Gives false, and does nothing, for a store of any other format. */
+export function* migrateStore(disk: Disk, format: number, mark: Buffer): Task<boolean> {
+  if (format !== 1) return false;
+  yield* awaited(disk.write([{ type: 'put', key: FORMAT_KEY, value: mark }]), 'io');
+  return true;
+}

@@ -1,0 +1,62 @@
+// Definitions mean, print, dump and restore as they do on a real PostgreSQL, whatever is renamed or altered around them.
+// To try more histories: STINT_SEEDS=50 npx vitest run test/definitions -t random
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startPostgres } from '../../bench/postgres.ts';
+import type { Server } from '../../bench/server.ts';
+import { TestNode } from '../support/node.ts';
+import { describeWith } from '../support/programs.ts';
+import { History } from './history.ts';
+import { Twins } from './twins.ts';
+
+const SEEDS = Number(process.env.STINT_SEEDS ?? 6);
+
+/** One statement a line; an indented line carries on the one above. */
+const linesOf = (name: string) =>
+  readFileSync(new URL(name, import.meta.url), 'utf8')
+    .split(/\n(?! )/)
+    .filter((line) => line !== '');
+
+describeWith(['initdb', 'psql'], 'as on PostgreSQL', () => {
+  let node: TestNode;
+  let postgres: Server;
+
+  beforeAll(async () => {
+    [node, postgres] = await Promise.all([TestNode.start(), startPostgres({ fsync: 'off' })]);
+  });
+  afterAll(() => Promise.all([node?.stop(), postgres?.stop()]));
+
+  test('every kind of expression and query is printed', async () => {
+    const twins = await new Twins(node, postgres.url, 'printing').create();
+    for (const [i, line] of linesOf('printing.sql').entries()) {
+      if (line.startsWith('--')) continue;
+      const sql = /^(SELECT|WITH|VALUES|\()/.test(line) ? `CREATE VIEW v${i} AS ${line}` : line;
+      expect.soft((await twins.run(sql)).join(), sql).not.toMatch(/^ERROR/);
+    }
+    await twins.finish();
+  });
+
+  test('definitions keep their meaning through changes', async () => {
+    const twins = await new Twins(node, postgres.url, 'changes').create();
+    for (const [i, line] of linesOf('changes.sql').entries()) {
+      if (line.startsWith('-- ')) {
+        await twins.run(`CREATE SCHEMA s${i}`);
+        for (const session of ['a', 'b']) await twins.run(`SET search_path = s${i}; SET TimeZone = 'UTC'`, session);
+      } else {
+        const [, session = 'a', sql] = /^(?:(b): )?(.*)$/s.exec(line) ?? [];
+        await twins.run(sql, session);
+      }
+    }
+    await twins.finish();
+  });
+
+  test('random definitions survive random changes from sessions with different settings', async () => {
+    const twins = await new Twins(node, postgres.url, 'random').create();
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const history = new History(seed, twins);
+      await history.play(70);
+      expect(history.succeeded, `seed ${seed}`).toBeGreaterThan(35);
+    }
+    await twins.finish();
+  });
+});

@@ -21,7 +21,7 @@ type Fault =
       heal(member: EtcdMember): unknown;
     };
 
-/** The kinds come round in turn, so that a short run meets a kill, a freeze and a cut. */
+/** The kinds come round in turn, and even the shortest run meets each. */
 const KINDS: readonly (readonly Fault[])[] = [
   [
     { name: 'kill -9', on: 'node', strike: (node) => node.end('SIGKILL') },
@@ -49,11 +49,12 @@ export async function inflictFaults(
   const startMs = performance.now();
   const healings = new Map<Target, Promise<unknown>>();
   const names: string[] = [];
-  for (let turn = random.below(KINDS.length), atMs = 1000; atMs < seconds * 1000; turn++) {
+  const isOver = (): boolean => names.length >= KINDS.length && performance.now() - startMs >= seconds * 1000;
+  await sleep(GAPS_MS[0]);
+  for (let turn = random.below(KINDS.length); !isOver(); turn++) {
     // Every choice is drawn whatever the timing, so a seed gives the same series.
     const fault = random.pick(KINDS[turn % KINDS.length]);
     const [index, durationMs] = [random.below(nodes.length), random.pick(DURATIONS_MS)];
-    await sleep(startMs + atMs - performance.now());
     const target = fault.on === 'node' ? nodes[index] : ((await etcd.leader()) ?? etcd.members[0]);
     const suffer = async (): Promise<void> => {
       const where = fault.on === 'node' ? ` on node ${index}` : '';
@@ -68,7 +69,7 @@ export async function inflictFaults(
     healing.catch(() => {});
     healings.set(target, healing);
     names.push(fault.name);
-    atMs += random.pick(GAPS_MS);
+    await sleep(random.pick(GAPS_MS));
   }
   await Promise.all(healings.values());
   return names;

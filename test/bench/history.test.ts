@@ -74,7 +74,7 @@ describe.each([
 
 describeWith(['etcd'], 'stint bench history', () => {
   it('finds no anomaly under a kill, a freeze, a cut and the loss of a member of etcd', async () => {
-    const flags = ['--seed', '1', '--seconds', '8', '--threads', '3', '--json'];
+    const flags = ['--seed', '10', '--seconds', '1', '--threads', '3', '--json'];
     const { exitCode, stdout, stderr } = await runProgram(process.execPath, [STINT, 'bench', 'history', ...flags]);
     expect(exitCode, stderr).toBe(0);
     const { rows, summary } = JSON.parse(stdout);

@@ -27,7 +27,7 @@ describeWith(['etcd'], 'old files', () => {
   }
 
   const idsOf = async (node: TestNode, name: string) => (await node.query(IDS, name))[0].ids;
-  const folderOf = (name: string) => join(first.dataDir, 'databases', ids.get(name));
+  const folderOf = (name: string) => join(first.dataDir, 'databases', ids.get(name), 'store');
   const save = (name: string, as: string) => cp(folderOf(name), join(first.dataDir, as, name), { recursive: true });
 
   async function putBack(name: string, from: string) {
@@ -109,7 +109,7 @@ describeWith(['etcd'], 'old files', () => {
     await first.query("INSERT INTO t SELECT n, repeat('sound' || n, 500) FROM generate_series(2, 1500) n", 'rotten');
     const sound = await first.query(digest, 'rotten');
     await first.kill('SIGTERM');
-    const store = join(folderOf('rotten'), 'store');
+    const store = folderOf('rotten');
     for (const file of (await readdir(store)).filter((name) => name.endsWith('.ldb'))) {
       const text = await readFile(join(store, file), 'latin1');
       await writeFile(join(store, file), text.replaceAll('sound100sound', 'mould100mould'), 'latin1');

@@ -43,7 +43,7 @@ describeWith(['etcd'], 'mishaps', () => {
   test('a primary whose files are old, gone or damaged is rebuilt from its replica', async () => {
     const names = ['old', 'gone', 'damaged'];
     const [old, gone, damaged] = await Promise.all(names.map(create));
-    await cp(old.folder, `${first.dataDir}/saved`, { recursive: true });
+    await cp(join(old.folder, 'store'), `${first.dataDir}/saved/store`, { recursive: true });
     for (const { client } of [old, gone, damaged]) await client.query('INSERT INTO t VALUES (2)');
     // So that it cannot take over, however long the restart takes.
     cluster.cut(second, 'etcd');

@@ -13,6 +13,8 @@ import { PAGES_PER_READ, type PackedPages, type Pager, TRANSFER_UNITS } from './
 
 /** A longer value counts against what a store's steps may hold together. */
 const FEW_PAGES = 8;
+/** For all of a store's readers together. They hold these outside the cache, for long if they are being paced. */
+const MOST_AHEAD_PAGES = 512;
 
 /** What a reader expects to need after the page that it asks for. */
 export interface ReadAhead {
@@ -99,19 +101,23 @@ export function* afterMiss<Result>(error: unknown, step: () => Result): Task<Res
 }
 
 function* fetchMissing(miss: PageMiss, fetched: PackedPages): Task {
-  const { pager, firstId, count, resident, aheadVersion, aheadIds } = miss;
+  const { pager, firstId, count, aheadIds } = miss;
+  const likely = aheadIds.filter((id) => !pager.cache.find(pager, id)).slice(0, MOST_AHEAD_PAGES - pager.aheadPages);
   const endId = firstId + count;
-  for (let id = firstId; id < endId; ) {
-    const needed: number[] = [];
-    for (; id < endId && needed.length < PAGES_PER_READ; id++) needed.push(id);
-    const likely = id === endId ? aheadIds.filter((other) => !pager.cache.find(pager, other)) : [];
-    const pages = yield* pager.fetch(needed, likely);
-    for (const [pageId, packed] of pages) {
-      if (pageId >= firstId && pageId < endId) fetched.set(pageId, packed);
-      else if (!(packed instanceof SqlError) && (aheadVersion?.state ?? 'live') === 'live') {
-        pager.offer(pageId, packed, resident);
-        if (sliceOver(TRANSFER_UNITS / 2)) yield;
+  pager.aheadPages += likely.length;
+  try {
+    for (let id = firstId; id < endId; ) {
+      const needed: number[] = [];
+      for (; id < endId && needed.length < PAGES_PER_READ; id++) needed.push(id);
+      for (const [pageId, packed] of yield* pager.fetch(needed, id === endId ? likely : [])) {
+        if (pageId >= firstId && pageId < endId) fetched.set(pageId, packed);
+        else if (!(packed instanceof SqlError) && (miss.aheadVersion?.state ?? 'live') === 'live') {
+          pager.offer(pageId, packed, miss.resident);
+          if (sliceOver(TRANSFER_UNITS / 2)) yield;
+        }
       }
     }
+  } finally {
+    pager.aheadPages -= likely.length;
   }
 }

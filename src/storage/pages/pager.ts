@@ -27,7 +27,7 @@ import { PageMiss, type ReadAhead } from './miss.ts';
 import { packPage, unpackPage } from './page.ts';
 
 export const PAGES_PER_WRITE = 32;
-export const PAGES_PER_READ = 64;
+export const PAGES_PER_READ = 128;
 
 /** Reading or writing a page, in the units of `sliceOver`. */
 export const TRANSFER_UNITS = 128;
@@ -52,6 +52,8 @@ export class Pager {
   /** Called when the cache wants this store to write some of its dirty pages. */
   onPressure: () => void = () => undefined;
   readonly longValues = new Semaphore(MOST_GATHERED_PAGES, 'io');
+  /** Being read ahead, and not yet in the cache. */
+  aheadPages = 0;
   /** What was fetched for the step that is running. */
   private fetched: PackedPages | undefined = undefined;
 

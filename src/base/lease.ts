@@ -12,10 +12,11 @@ export class Lease {
     this.cells = new BigInt64Array(shared);
   }
 
-  /** Whether the lease that was taken as `incarnation` is sure to be alive. */
-  isHeld(incarnation: number): boolean {
+  /** Whether the lease that was taken as `incarnation` is sure to be alive, or was so less than `graceMs` ago. */
+  isHeld(incarnation: number, graceMs = 0): boolean {
     // In this order, a new lease's deadline is never taken for an old one's.
-    const isRunning = process.hrtime.bigint() < Atomics.load(this.cells, DEADLINE_NS);
+    const overdueNs = process.hrtime.bigint() - Atomics.load(this.cells, DEADLINE_NS);
+    const isRunning = overdueNs < graceMs * 1e6;
     return isRunning && Number(Atomics.load(this.cells, INCARNATION)) === incarnation;
   }
 

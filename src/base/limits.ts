@@ -270,6 +270,8 @@ export const LIMITS = {
   pendingLinks: 2000,
   /** How long a new session waits for its database to have a primary. */
   primaryWaitMs: 5000,
+  /** How long a primary whose lease has lapsed keeps its sessions waiting. It covers a second election in etcd. */
+  leaseGraceMs: 1500,
   /** How long a read of a `sys` view waits for a node that has stopped answering. */
   silentNodeMs: 1500,
   /** And for one that answers, but has not finished. */

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import type { EtcdMember } from '../../bench/etcd.ts';
+import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { Copies } from '../support/copies.ts';
 import type { TestNode } from '../support/node.ts';
@@ -34,10 +35,10 @@ describeWith(['etcd'], 'an etcd of three members', () => {
   const untilReady = () =>
     Promise.all(cluster.nodes.map((node) => expect.poll(() => status(node, '/ready'), PATIENTLY).toBe(200)));
 
-  // A split vote, which a starved machine makes likelier, takes a second election and outlasts any lease.
+  // On a starved machine etcd can need a third election, which outlasts the lease and its grace.
   test.each(['kill', 'freeze'] as const)(
     'a transaction outlives a leader that meets %s',
-    { retry: 2 },
+    { retry: 1 },
     async (fault) => {
       await untilReady();
       const client = await first.connect('shop');
@@ -51,6 +52,26 @@ describeWith(['etcd'], 'an etcd of three members', () => {
       await client.query('COMMIT');
     },
   );
+
+  test('a transaction waits out a renewal that comes after the deadline', { retry: 1 }, async () => {
+    await untilReady();
+    const client = await first.connect('shop');
+    await client.query('BEGIN; INSERT INTO t VALUES (1)');
+    // The lease lives on in etcd, as it does through an election.
+    const etcd = new EtcdClient({ urls: [cluster.etcd.url], tls: {} });
+    const { kvs } = await etcd.call('kv/range', { key: encode(`/stint/members/${first.id}`) });
+    const renewals = setInterval(() => etcd.call('lease/keepalive', { ID: kvs[0].lease }).catch(() => {}), 500);
+    onTestFinished(() => {
+      clearInterval(renewals);
+      etcd.close();
+    });
+    cluster.cut(first, 'etcd');
+    await expect.poll(() => status(first, '/ready'), PATIENTLY).toBe(503);
+    const committed = client.query('INSERT INTO t VALUES (1); COMMIT');
+    expect(await Promise.race([committed, sleep(300, 'waits')])).toBe('waits');
+    cluster.mend(first);
+    await committed;
+  });
 
   testWith(['strace'], 'a leader whose disk has stalled keeps no primary serving', async () => {
     await untilReady();

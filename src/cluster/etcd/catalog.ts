@@ -3,6 +3,7 @@
 // 2. It is acknowledged once every member has it in force, or has been silent for longer than a lease.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { type Authorize, type Entry, FORMAT_VERSION } from '../catalog.ts';
 import type { Links, Service } from '../contract.ts';
 import { type Decision, keyOf, MirroredCatalog } from '../mirrored-catalog.ts';
@@ -14,8 +15,6 @@ import type { Operation } from './transaction.ts';
 
 /** Answered when the catalog, as of this revision, is in force on the node. */
 const SETTLE: Service<number> = { name: 'settle' };
-/** Past a node's lease time, for it to end its sessions. */
-const SETTLE_MARGIN_MS = 1000;
 const RETRY_MS = 100;
 const TOMBSTONES_PER_CHANGE = 1000;
 
@@ -139,7 +138,7 @@ export class EtcdCatalog extends MirroredCatalog {
   }
 
   private async settleOn(nodeId: string, revision: number): Promise<boolean> {
-    const deadlineMs = performance.now() + (this.membership.member(nodeId)?.leaseMs ?? 0) + SETTLE_MARGIN_MS;
+    const deadlineMs = performance.now() + (this.membership.member(nodeId)?.leaseMs ?? 0) + LIMITS.leaseGraceMs;
     while (this.membership.member(nodeId) && performance.now() < deadlineMs) {
       try {
         await this.links.call(nodeId, SETTLE, revision, deadlineMs - performance.now());

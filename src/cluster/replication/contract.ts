@@ -90,7 +90,8 @@ export interface CopyHost {
 
   /** Runs the task in slices that are charged but never paced. It starts after this returns. */
   spawn(task: Task): void;
-  holdsLease(incarnation: number): boolean;
+  /** As `Lease.isHeld`. */
+  holdsLease(incarnation: number, graceMs?: number): boolean;
   /** Never the same twice, across restarts too. */
   uniqueId(): string;
   send(nodeId: string, message: Message): void;

@@ -1,6 +1,6 @@
 // One node's copy of one database. It takes up a role on first use, and leaves it when the placement says so.
 // 1. Placements reach it in the order of their versions, and it has seen the one that a hello names.
-// 2. Every commit passes it, and none is logged or acknowledged unless it is a primary that serves.
+// 2. Every commit passes it, and none is logged unless it is the primary, or acknowledged unless it serves.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -130,7 +130,7 @@ export class Copy implements DatabaseCopy {
 
   admit(): number {
     const { primary } = this;
-    if (!primary?.mayCommit) throw noPrimary('this node has stopped being the primary');
+    if (!(primary?.mayCommit || primary?.isPaused)) throw noPrimary('this node has stopped being the primary');
     if (primary.isShort) throw tooFewCopies(primary.liveCopies, primary.minCopies);
     return primary.proposer.term;
   }

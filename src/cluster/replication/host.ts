@@ -108,8 +108,8 @@ export class DatabaseHost implements CopyHost {
     this.database.runInBackground(task);
   }
 
-  holdsLease(incarnation: number): boolean {
-    return this.lease.isHeld(incarnation);
+  holdsLease(incarnation: number, graceMs?: number): boolean {
+    return this.lease.isHeld(incarnation, graceMs);
   }
 
   uniqueId(): string {

@@ -2,7 +2,8 @@
 //
 //   opening -> gathering -> serving <-> finishing -> yielding      Any of them may end.
 //
-// 1. It serves and acknowledges only while it holds the lease that the placement names, and ends when it does not.
+// 1. It serves and acknowledges only while it holds the lease that the placement names. When that lapses it waits a
+//    little, since an election in etcd delays renewals but ends no lease, and then ends.
 // 2. With `sync`, a commit is released once every copy that might be listed as in sync has stored it. So it waits for
 //    a copy before it proposes to list it, and until it has seen a placement without it.
 // 3. A copy that has every released commit stays listed while `min_copies` needs it. Commits are refused meanwhile.
@@ -49,6 +50,7 @@ export class Primary extends Role {
   private readonly rollCall = new RollCall(this);
   private startTail = ORIGIN;
   private isAwaitingCopies = false;
+  private isAwaitingLease = false;
   private faultRestsUntilMs = 0;
 
   get isServing(): boolean {
@@ -60,6 +62,13 @@ export class Primary extends Role {
     return (
       (phase === 'serving' || phase === 'finishing') && !this.hasEnded && this.host.holdsLease(this.term.incarnation)
     );
+  }
+
+  /** Its lease has lapsed, but may yet be renewed. A commit may be logged meanwhile, though none is released. */
+  get isPaused(): boolean {
+    const { host, term } = this;
+    const isInGrace = !host.holdsLease(term.incarnation) && host.holdsLease(term.incarnation, LIMITS.leaseGraceMs);
+    return isInGrace && this.phase === 'serving' && !this.hasEnded;
   }
 
   get keptAfter(): number {
@@ -147,8 +156,11 @@ export class Primary extends Role {
 
   /** Draws the consequences of whatever has changed. */
   review(): void {
-    if (!this.host.holdsLease(this.term.incarnation)) this.end(noPrimary('its node has lost touch with etcd'));
     if (this.hasEnded) return;
+    if (!this.host.holdsLease(this.term.incarnation)) {
+      this.pauseOrEnd();
+      return;
+    }
     const { proposer } = this;
     if (this.phase === 'gathering' && proposer.isClaimed && this.storedByAll() >= this.position) this.phase = 'serving';
     if (this.released < this.position) this.release();
@@ -313,6 +325,21 @@ export class Primary extends Role {
 
   private mayLead({ id, incarnation }: Incarnation): boolean {
     return this.feeds.get(id)?.isLive === true && this.situation.present.get(id)?.incarnation === incarnation;
+  }
+
+  private pauseOrEnd(): void {
+    const mayWait = this.phase === 'serving' && this.host.holdsLease(this.term.incarnation, LIMITS.leaseGraceMs);
+    if (!mayWait) this.end(noPrimary('its node has lost touch with etcd'));
+    else if (!this.isAwaitingLease) {
+      this.isAwaitingLease = true;
+      this.spawn(this.awaitLease());
+    }
+  }
+
+  private *awaitLease(): Task {
+    while (this.isPaused) yield this.bell.wait();
+    this.isAwaitingLease = false;
+    this.review();
   }
 
   private giveWayTo(heir: string): void {

@@ -98,8 +98,8 @@ export class EtcdSession {
   known = () => [...this.etcd.known.values()];
   onDrop = () => {};
   onChange = (listener) => void this.memberListeners.push(listener);
-  holdsLease = (incarnation = this.self.incarnation) =>
-    incarnation === this.self.incarnation && this.world.nowMs < this.deadlineMs;
+  holdsLease = (incarnation = this.self.incarnation, graceMs = 0) =>
+    incarnation === this.self.incarnation && this.world.nowMs < this.deadlineMs + graceMs;
 
   readonly placements = {
     get: () => this.seen.placement,

@@ -118,8 +118,8 @@ export class Host implements CopyHost {
     return minCopiesOf(this.process.around.wishes, width);
   }
 
-  holdsLease(incarnation: number): boolean {
-    return this.process.session.holdsLease(incarnation);
+  holdsLease(incarnation: number, graceMs?: number): boolean {
+    return this.process.session.holdsLease(incarnation, graceMs);
   }
 
   takeFloorTurn = () => this.process.around.world.delay();

@@ -1,5 +1,5 @@
 // A node that relays for a database sends its bills to the primary, which has the database's one account.
-import type { Service } from '../../cluster/contract.ts';
+import { LinkError, type Service } from '../../cluster/contract.ts';
 import type { DoorBill } from '../../governor/door-bill.ts';
 import type { Payers } from '../pacing/payers.ts';
 import type { ClusterNode } from './join.ts';
@@ -11,6 +11,8 @@ export function exchangeBills({ links, placements, membership }: ClusterNode, pa
   payers.sendToPrimary = (databaseId, bill) => {
     const primary = placements.get(databaseId)?.primary;
     if (primary === undefined || primary === membership.self.id) return undefined;
+    // A bill sums up many users, so its receiver cannot judge them, and this node may have missed a REVOKE.
+    if (!membership.holdsLease()) return Promise.reject(new LinkError('this node has no lease', false));
     return links.call(primary, BILL, { databaseId, bill }, Number.POSITIVE_INFINITY);
   };
 }

@@ -283,3 +283,17 @@ testWith(['chromium'], 'a DROP DATABASE that is cancelled while it waits drops n
     expect(await node.query('SELECT 1 AS alive', 'idle_21')).toEqual([{ alive: 1 }]);
   }),
 );
+
+testWith(['chromium'], 'every refusal is counted', async () => {
+  const client = await node.createDatabase('tight', `max_connections = 1 disk_quota = '1MB'`);
+  await expect(node.connect('tight')).rejects.toMatchObject({ code: '53300' });
+  const filling = client.query(`CREATE TABLE t AS SELECT repeat('x', 1000) FROM generate_series(1, 3000)`);
+  await expect(filling).rejects.toMatchObject({ code: '53100' });
+  await visit('admin', ADMIN_PASSWORD, async (page) => {
+    await page.getByLabel('Search').fill('tight');
+    const titles = await page.getByRole('table', { name: 'Databases' }).locator('th').allTextContents();
+    expect(await rowOf(page, 'Databases', 'tight').getByRole('cell').nth(titles.indexOf('Refused')).textContent()).toBe(
+      '2',
+    );
+  });
+});

@@ -62,6 +62,7 @@ export const VALUES: Record<string, Case> = {
   'pattern-backtracking': over("repeat('a', 50000)", "v ~ '^(a+)+b'"),
   'pattern-large': over("repeat('a', 400)", "v ~ '(a?){250}a{250}(.*){250}b'"),
   'pattern-compiling': [BRIEFLY, `SELECT count(*) FROM ${ENDLESS} n WHERE 'a' ~* (repeat('\\w', 900) || n)`],
+  'pattern-groups': over("repeat('a', 200)", "regexp_match(v, '(a|a*b)*((a*)*)*')"),
   'pattern-replace': over("repeat('a', 100000)", "regexp_replace(v, 'a', 'bb', 'g')"),
   'number-power': over('9::numeric', 'v ^ 1000000000'),
   'number-logarithm': over("repeat('7', 1400)::numeric / 3", 'exp(ln(round(v, 1400)))'),

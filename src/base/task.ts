@@ -98,21 +98,6 @@ export function* awaited<Result>(promise: Promise<Result>, reason: WaitReason): 
   return (outcome as { value: Result }).value;
 }
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-export function* sleep(durationMs: number): Task {
-  const endsAtMs = performance.now() + durationMs;
-  while (performance.now() < endsAtMs) {
-    const wait = new Wait('sleep');
-    const timer = setTimeout(() => wait.wake(), Math.min(Math.ceil(endsAtMs - performance.now()), LONGEST_TIMER_MS));
-    try {
-      yield wait;
-    } finally {
-      clearTimeout(timer);
-    }
-  }
-}
-
 /** Runs a task outside any scheduler, for work that no tenant causes. */
 export async function complete<Result>(task: Task<Result>): Promise<Result> {
   for (;;) {

@@ -8,6 +8,7 @@ import { Random } from '../../bench/random.ts';
 import { givenServer, type Server } from '../../bench/server.ts';
 import { TestNode } from '../support/node.ts';
 import { testWith } from '../support/programs.ts';
+import { matchingQuery } from './patterns.ts';
 import { type Statement, Writer } from './queries.ts';
 import { makeTable } from './schemas.ts';
 
@@ -70,4 +71,14 @@ testWith(['initdb'], "applications' statements and mistakes agree", async () => 
   const written = lines.filter((line) => line !== '' && !line.startsWith('--'));
   const { differences } = await compare(written.map((sql) => ({ sql, ordered: /ORDER BY [^()]*$/.test(sql) })));
   expect(differences.join('\n\n')).toBe('');
+});
+
+testWith(['initdb'], 'random regular expressions match and capture the same text', async () => {
+  const random = new Random(1);
+  const count = 30 * SEEDS;
+  const { differences, withRows } = await compare(
+    random.list(count, count, () => ({ sql: matchingQuery(random), ordered: false })),
+  );
+  expect(differences.join('\n\n')).toBe('');
+  expect(withRows).toBe(count);
 });

@@ -3,7 +3,8 @@
 // 2. A cancellation that comes during a request takes effect only if that request has not dropped the database.
 
 import type { SqlError } from '../../base/errors.ts';
-import { awaited, sleep, type Task } from '../../base/task.ts';
+import { sleep } from '../../base/sleep.ts';
+import { awaited, type Task } from '../../base/task.ts';
 import type { Backend } from '../backend.ts';
 import type { Catalog } from '../catalog.ts';
 import { irrevocable } from './irrevocable.ts';

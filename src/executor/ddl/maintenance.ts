@@ -21,6 +21,13 @@ import { lockOf } from './table-locks.ts';
 
 /** PostgreSQL numbers its table locks from ACCESS SHARE, 1. Those from SHARE up keep writers out. */
 const SHARE = 5;
+/** It lets writers in, but not a second holder. */
+const SHARE_UPDATE_EXCLUSIVE = 4;
+
+function lockModeOf(mode: number): LockMode {
+  if (mode >= SHARE) return 'update';
+  return mode === SHARE_UPDATE_EXCLUSIVE ? 'noKeyUpdate' : 'keyShare';
+}
 
 /** Locks the tables that `find` gives, again if the schema has moved meanwhile. */
 function* lockNewest(
@@ -47,7 +54,7 @@ export function* lockTables(context: CommandContext, { relations, mode = 0, nowa
   if (!context.inTransactionBlock) {
     throw new SqlError(SqlState.noActiveSqlTransaction, 'LOCK TABLE can only be used in transaction blocks');
   }
-  yield* lockNewest(context, mode >= SHARE ? 'update' : 'keyShare', nowait, function* find(names) {
+  yield* lockNewest(context, lockModeOf(mode), nowait, function* find(names) {
     const tables: Table[] = [];
     for (const range of bodiesOf(relations, 'RangeVar')) {
       tables.push(requireTable(names, range));

@@ -15,13 +15,15 @@ import { builtinTypeByName, Types } from '../types/catalog.ts';
 import type { Field } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
-import { rowOf } from './composites.ts';
+import { asVector, rowOf } from './composites.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { bindArguments } from './named-arguments.ts';
 import { builtinName } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
 import { bindWindowCall } from './windows.ts';
+
+const POSITION_FUNCTIONS = ['array_lower', 'array_upper', 'array_position', 'generate_subscripts'];
 
 export function isKind<Kind extends Routine['kind']>(
   callee: Resolved,
@@ -67,7 +69,11 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;
   const cast = type && tryCoerce(args[0], type, 'explicit', binding);
   if (cast) return cast;
+  if (POSITION_FUNCTIONS.includes(name) && args.length === 2) args[0] = asVector(args[0]);
   const callee = resolveCall(name, args);
+  if (isKind(callee, 'aggregate') && args.length === 0 && !node.agg_star) {
+    throw new SqlError(SqlState.wrongObjectType, 'count(*) must be used to call a parameterless aggregate function');
+  }
   if (node.over) return bindWindowCall(node, callee, coerceArguments(callee, args, binding), scope);
   if (isKind(callee, 'aggregate')) return bindAggregate(node, callee, coerceArguments(callee, args, binding), scope);
   if (isKind(callee, 'window')) {
@@ -113,9 +119,6 @@ function bindAggregate(
   scope: Scope,
 ): Expression {
   const { binding } = scope;
-  if (args.length === 0 && !node.agg_star) {
-    throw new SqlError(SqlState.wrongObjectType, 'count(*) must be used to call a parameterless aggregate function');
-  }
   const bindKey = (written: Node | undefined): Expression => {
     const value = bindExpression(written, scope);
     return args.find((arg) => sameExpression(arg, value)) ?? value;
@@ -132,8 +135,10 @@ function bindAggregate(
   const used = new Set<ColumnId>();
   for (const part of [...args, ...order.map((key) => key.value), ...(call.filter ? [call.filter] : [])])
     columnsUsed(part, used);
-  const { level, clause } = owningScope(used, scope);
+  const owner = owningScope(used, scope);
+  const { level, clause } = owner;
   refuseNested(used, scope);
+  refuseNested(used, owner);
   if (!clause.aggregates)
     throw new SqlError(SqlState.groupingError, `aggregate functions are not allowed in ${clause.name}`);
   binding.countNodes(level.aggregates.length / 32);
@@ -156,12 +161,14 @@ function checkDistinctCall({ args, order }: AggregateCall, binding: Binding): vo
   );
 }
 
-/** An aggregate belongs to the innermost query whose columns it uses. */
+/** An aggregate belongs to the innermost query whose columns or aggregates it uses. */
 function owningScope(used: ReadonlySet<ColumnId>, scope: Scope): Scope {
   const depth = Math.max(-1, ...[...used].map((id) => scope.binding.sources[id]?.level?.depth ?? -1));
-  let owner = scope;
-  while (depth >= 0 && owner.parent && owner.level.depth > depth) owner = owner.parent;
-  return owner;
+  for (let owner: Scope | undefined = scope; owner; owner = owner.parent) {
+    const { level } = owner;
+    if (level.depth <= depth || level.aggregates.some(({ column }) => used.has(column.id))) return owner;
+  }
+  return scope;
 }
 
 function refuseNested(used: ReadonlySet<ColumnId>, { level }: Scope): void {

@@ -125,6 +125,11 @@ export function bindJsonStep(node: Node | undefined, scope: Scope): Expression {
   throw new SqlError(SqlState.datatypeMismatch, `subscript type ${step.type.sqlName} is not supported`);
 }
 
+/** The catalog's vectors count from 0, and still do when cast to an array, so a position is taken from the vector itself. */
+export function asVector(value: Expression): Expression {
+  return value.kind === 'cast' && value.type.element && isVector(value.args[0].type) ? value.args[0] : value;
+}
+
 function bindSubscript(value: Expression, { is_slice, lidx, uidx }: A_Indices, scope: Scope): Expression {
   const { binding } = scope;
   if (value.type === Types.jsonb && !is_slice) {
@@ -138,7 +143,7 @@ function bindSubscript(value: Expression, { is_slice, lidx, uidx }: A_Indices, s
   }
   const index = (node: Node | undefined): Expression => {
     const written = bindArrayIndex(node, scope);
-    return isVector(value.type) ? applyOperator('+', [written, constant(1, Types.int4)], binding) : written;
+    return isVector(asVector(value).type) ? applyOperator('+', [written, constant(1, Types.int4)], binding) : written;
   };
   if (!is_slice) return callNamed('array_subscript', [value, index(uidx)], binding);
   const low = lidx ? index(lidx) : constant(1, Types.int4);

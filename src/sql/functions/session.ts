@@ -1,7 +1,8 @@
 // Functions that ask about, or act on, the session and the server.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sleep, type Task } from '../../base/task.ts';
+import { sleep } from '../../base/sleep.ts';
+import type { Task } from '../../base/task.ts';
 import { arrayOf, Types } from '../types/catalog.ts';
 import { quoted } from '../types/errors.ts';
 import type { Int8 } from '../types/type.ts';

@@ -26,6 +26,7 @@ import {
 } from '../../types/datetime/timestamp.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
 import { resolveZone, sessionZone, toLocal, toUtc } from '../../types/datetime/zones.ts';
+import { invalidParameter, quoted } from '../../types/errors.ts';
 import { float8, roundHalfEven } from '../../types/float.ts';
 import { addExact, multiplyExact } from '../../types/int8.ts';
 import { int4 } from '../../types/integer.ts';
@@ -66,6 +67,9 @@ function makeTimestamp(_: CallContext, ...[year, month, day, hour, minute, secon
 
 function makeTimestamptz(context: CallContext, ...args: TimestampArguments): Timestamp {
   const name = args[6];
+  // POSIX's notation would read this as hours west, which is not what anyone means.
+  if (name !== undefined && /^\d/.test(name))
+    throw invalidParameter(`numeric time zone ${quoted(name)} must start with "-" or "+"`);
   const zone = name === undefined ? sessionZone(context) : (parseOffset(name, name) ?? resolveZone(name, context));
   return toUtc(makeTimestamp(context, ...args), zone);
 }

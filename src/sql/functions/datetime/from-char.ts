@@ -77,8 +77,8 @@ class PatternReader {
   private offsetSign = 1;
   private zone: Zone | undefined;
   private hasShortYear = false;
-  /** Whether the last character passed as a separator was a minus, which may turn out to be an offset's sign. */
-  private afterMinus = false;
+  /** How many more characters have been passed over since the last field than the pattern has had since then. */
+  private surplus = 0;
 
   constructor(
     private readonly input: string,
@@ -91,6 +91,7 @@ class PatternReader {
   }
 
   read(items: readonly PatternItem[]): Moment {
+    this.skipSpaces();
     for (const [i, item] of items.entries()) {
       if (this.rest === '') break;
       if (typeof item === 'string') this.skipLiteral(item);
@@ -102,9 +103,23 @@ class PatternReader {
 
   /** A separator matches any one separator, or none. Other text stands for as many characters of any kind. */
   private skipLiteral(literal: string): void {
-    const isSeparator = literal.length === 1 && SEPARATOR.test(literal);
-    this.afterMinus = isSeparator && this.rest[0] === '-';
-    if (!isSeparator || SEPARATOR.test(this.rest)) this.rest = this.rest.slice(literal.length);
+    if (literal.length === 1 && SEPARATOR.test(literal)) {
+      if (SEPARATOR.test(this.rest)) this.rest = this.rest.slice(1);
+      else this.surplus--;
+      return;
+    }
+    const passed = Math.min(Math.max(this.surplus, 0), literal.length);
+    this.surplus -= passed;
+    this.rest = this.rest.slice(literal.length - passed);
+  }
+
+  private skipSpaces(): void {
+    this.surplus += this.take(/^\s+/).length;
+  }
+
+  /** A minus that was passed as a separator is an offset's sign, if the pattern had no place for it. */
+  private get isAfterSign(): boolean {
+    return this.surplus > 0 && this.input.at(-this.rest.length - 1) === '-';
   }
 
   private take(pattern: RegExp): string {
@@ -115,7 +130,7 @@ class PatternReader {
 
   private readField(field: PatternField, next: PatternItem | undefined): void {
     const { keyword } = field;
-    this.take(/^\s+/);
+    this.skipSpaces();
     const reader = READERS[keyword];
     if (keyword === 'TZM') this.readOffsetMinutes(field);
     else if (keyword === 'TZ' || keyword === 'TZH' || keyword === 'OF') this.readOffset(field);
@@ -124,7 +139,8 @@ class PatternReader {
       this.readNumber(field, reader[0], reader[1], !field.bare && !field.ordinal && startsWithDigit(next));
     } else this.readWord(field, reader[0], reader[1]);
     if (field.ordinal) this.rest = this.rest.slice(2);
-    if (typeof next === 'string' && SEPARATOR.test(next) && next !== ' ') this.take(/^\s+/);
+    this.surplus = 0;
+    this.skipSpaces();
   }
 
   private readNumber(field: PatternField, slot: Slot, width: number, isFixedWidth: boolean): void {
@@ -158,12 +174,12 @@ class PatternReader {
   }
 
   private readOffset(field: PatternField): void {
+    const sign = this.isAfterSign ? '-' : '+';
     const name = field.keyword === 'TZ' ? this.take(/^[a-z]+/i) : '';
     const digits = name ? '' : this.take(field.keyword === 'TZH' ? /^[+-]?\d\d?/ : /^[+-]?\d\d?(?::\d\d)?/);
-    const signed = /^\d/.test(digits) ? (this.afterMinus ? '-' : '+') + digits : digits;
+    const signed = /^\d/.test(digits) ? sign + digits : digits;
     const zone = name ? findAbbreviation(name, this.context) : parseOffset(signed, this.input);
     if (!zone) throw this.invalid(field, name || this.rest.slice(0, 2), 'Value must be a time zone.');
-    this.afterMinus = false;
     this.offsetSign = signed[0] === '-' ? -1 : 1;
     if (name) this.zone = zone;
     else this.set(field, 'offset', zone.offsetAt(0));

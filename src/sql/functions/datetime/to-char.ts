@@ -65,6 +65,12 @@ function ordinalDay({ date, place }: Subject): number {
   return place ? dayOfYear(place.days) : (date.year * 12 + date.month) * DAYS_PER_MONTH + date.day;
 }
 
+/** An interval's months count back from December when they are negative. */
+function romanMonth({ date: { year, month } }: Subject): string {
+  if (month !== 0) return ROMAN_MONTHS[modulo(month > 0 ? month - 1 : month, 12)];
+  return year === 0 ? '' : ROMAN_MONTHS[year > 0 ? 11 : 0];
+}
+
 const year = (digits: number): Printer => [digits, (subject) => yearOf(subject) % 10 ** digits];
 const isoYear = (digits: number): Printer =>
   onCalendar(digits, (days) => yearInEra(isoWeekOf(days).year) % 10 ** digits);
@@ -96,7 +102,7 @@ const PRINTERS: Readonly<Record<Keyword, Printer>> = {
   MONTH: onCalendar(9, (days) => MONTH_NAMES[civilOf(days).month - 1]),
   MON: onCalendar(0, (days) => MONTH_NAMES[civilOf(days).month - 1].slice(0, 3)),
   MM: [2, ({ date }) => date.month],
-  RM: [4, ({ date }) => ROMAN_MONTHS[modulo(date.month > 0 ? date.month - 1 : date.month || 11, 12)]],
+  RM: [4, romanMonth],
   WW: [2, (subject) => Math.trunc((ordinalDay(subject) - 1) / 7) + 1],
   W: [0, ({ date }) => Math.trunc((date.day - 1) / 7) + 1],
   IW: onCalendar(2, (days) => isoWeekOf(days).week),
@@ -143,7 +149,7 @@ function printField({ keyword, spelling, bare, ordinal }: PatternField, subject:
   const [width, print] = PRINTERS[keyword];
   const value = print(subject);
   if (typeof value === 'string') {
-    const name = bare ? value : value.padEnd(width);
+    const name = bare || value === '' ? value : value.padEnd(width);
     if (spelling === keyword) return keyword === 'TZ' ? name : name.toUpperCase();
     return spelling[0] === keyword[0] ? name : name.toLowerCase();
   }

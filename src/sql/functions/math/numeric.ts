@@ -58,7 +58,7 @@ export const numericMath: Library = {
   operators: [
     scalar('+', [numeric, numeric], numeric, (_, a: Decimal, b: Decimal) => a.add(b)),
     scalar('-', [numeric, numeric], numeric, (_, a: Decimal, b: Decimal) => a.subtract(b)),
-    scalar('*', [numeric, numeric], numeric, (_, a: Decimal, b: Decimal) => a.multiply(b)),
+    scalar('*', [numeric, numeric], numeric, (_, a: Decimal, b: Decimal) => a.multiplyExactly(b)),
     binary('/', (a, b) => a.divide(b)),
     binary('%', (a, b) => a.remainder(b)),
     binary('^', power),

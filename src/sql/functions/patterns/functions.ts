@@ -9,7 +9,8 @@ import type { Row, Type, Value } from '../../types/type.ts';
 import { type Body, type CallContext, type Library, pausing, type SetRoutine, scalar } from '../routine.ts';
 import { TextBuilder } from '../strings/builder.ts';
 import { chargeSteps } from '../work.ts';
-import { compileRegex, type Extent, type Match, type Regex } from './regex.ts';
+import type { Extent } from './groups.ts';
+import { compileRegex, type Match, type Regex } from './regex.ts';
 import { similarToRegex } from './similar.ts';
 
 const { text, bpchar, bool, int4 } = Types;

@@ -6,11 +6,11 @@ import { type Matcher, RE2JS, RE2JSSyntaxException } from 're2js';
 import { LIMITS, overLimit } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
 import { isHighSurrogate } from '../../types/string.ts';
-import { checkPatternSize, invalidRegex, translate } from './syntax.ts';
+import { Divider, type Extent, isStraight, traitsOf } from './groups.ts';
+import { checkPatternSize, invalidRegex, parseRegex } from './syntax.ts';
+import { type Pattern, sourceOf } from './tree.ts';
 
-/** Indexes into the text, or undefined for a group that took no part. */
-export type Extent = readonly [start: number, end: number];
-/** The whole match, and then each group. */
+/** The whole match, and then each group, or undefined for one that took no part. */
 export type Match = readonly [Extent, ...(Extent | undefined)[]];
 
 function compileProgram(source: string, flags: number): RE2JS {
@@ -23,22 +23,30 @@ function compileProgram(source: string, flags: number): RE2JS {
   }
 }
 
-function groupsOf(matcher: Matcher, offset: number): (Extent | undefined)[] {
+function groupsOf(matcher: Matcher): (Extent | undefined)[] {
   return Array.from({ length: matcher.groupCount() }, (_, index) => {
     const start = matcher.start(index + 1);
-    return start < 0 ? undefined : [offset + start, offset + matcher.end(index + 1)];
+    return start < 0 ? undefined : [start, matcher.end(index + 1)];
   });
 }
 
 export class Regex {
+  private readonly pattern: Pattern;
+  /** Where the shortest match is wanted, the program finds one that starts in the right place, but may be longer. */
+  private readonly wantsShortest: boolean;
   private readonly program: RE2JS;
-  /** Where the program finds the shortest match, this one divides it among the groups. */
-  private readonly divider: RE2JS | undefined;
+  /** Whether the program's match is the right one, with the right groups. */
+  private readonly isExact: boolean;
 
-  constructor(pattern: string, flags: string) {
-    const { source, shortestSource } = translate(pattern, flags);
-    this.program = shortestSource ? compileProgram(shortestSource, 0) : compileProgram(source, RE2JS.LONGEST_MATCH);
-    this.divider = shortestSource && this.groupCount > 0 ? compileProgram(source, 0) : undefined;
+  constructor(written: string, flags: string) {
+    this.pattern = parseRegex(written, flags);
+    const { prefers, captures } = traitsOf(this.pattern);
+    this.wantsShortest = prefers === 'shortest';
+    this.program = compileProgram(
+      sourceOf(this.pattern, this.wantsShortest),
+      this.wantsShortest ? 0 : RE2JS.LONGEST_MATCH,
+    );
+    this.isExact = !this.wantsShortest && (!captures || isStraight(this.pattern));
   }
 
   get groupCount(): number {
@@ -53,11 +61,19 @@ export class Regex {
   *matches(text: string, from = 0): Generator<Match, undefined> {
     const matcher = this.program.matcher(text);
     for (let at = from; at <= text.length && this.search(matcher, text, at); ) {
-      const [start, end] = [matcher.start(), matcher.end()];
-      const divided = this.divider?.matcher(text.slice(start, end));
-      yield [[start, end], ...(divided?.matches() ? groupsOf(divided, start) : groupsOf(matcher, 0))];
+      const found: Extent = [matcher.start(), matcher.end()];
+      const match: Match = this.isExact ? [found, ...groupsOf(matcher)] : this.refine(text, found);
+      const [[start, end]] = match;
+      yield match;
       at = end > start ? end : end + (isHighSurrogate(text.charCodeAt(end)) ? 2 : 1);
     }
+  }
+
+  private refine(text: string, [start, furthest]: Extent): Match {
+    const divider = new Divider(text);
+    const end = this.wantsShortest ? divider.shortestEnd(this.pattern, start, furthest) : furthest;
+    divider.divide(this.pattern, start, end);
+    return [[start, end], ...Array.from({ length: this.groupCount }, (_, index) => divider.groups[index + 1])];
   }
 
   private search(matcher: Matcher, text: string, from: number): boolean {

@@ -1,9 +1,9 @@
-// Translates PostgreSQL's regular expressions into RE2's. Every character is spelt out, so RE2's own syntax and its
-// Unicode case folding never apply.
+// Parses PostgreSQL's regular expressions.
 
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { LIMITS, overLimit } from '../../../base/limits.ts';
 import { invalidParameter } from '../../types/errors.ts';
+import { type Anchor, complement, LAST_CODE_POINT, type Pattern, type Range } from './tree.ts';
 
 interface Options {
   ignoresCase: boolean;
@@ -28,24 +28,33 @@ const FLAGS: Record<string, Partial<Options>> = {
   g: {},
 };
 
-const CLASS_ESCAPES: Record<string, string> = {
-  d: 'digit',
-  s: 'space',
-  w: 'word',
-  D: '^digit',
-  S: '^space',
-  W: '^word',
-};
+/** The first and last character of each range, as in the C locale. */
+const CLASSES = new Map(
+  Object.entries({
+    alnum: '09AZaz',
+    alpha: 'AZaz',
+    ascii: '\0\x7f',
+    blank: '\t\t  ',
+    cntrl: '\0\x1f\x7f\x7f',
+    digit: '09',
+    graph: '!~',
+    lower: 'az',
+    print: ' ~',
+    punct: '!/:@[`{~',
+    space: '\t\r  ',
+    upper: 'AZ',
+    word: '09AZ__az',
+    xdigit: '09AFaf',
+  }).map(([name, ends]) => [
+    name,
+    Array.from({ length: ends.length / 2 }, (_, i): Range => [ends.charCodeAt(2 * i), ends.charCodeAt(2 * i + 1)]),
+  ]),
+);
+const CLASS_ESCAPES: Record<string, string> = { d: 'digit', s: 'space', w: 'word' };
 const CHARACTER_ESCAPES: Record<string, number> = { a: 7, b: 8, B: 0x5c, e: 0x1b, f: 12, n: 10, r: 13, t: 9, v: 11 };
-const CONSTRAINT_ESCAPES: Record<string, string> = { A: '\\A', Z: '\\z', y: '\\b', Y: '\\B' };
-const CLASS_NAMES = /^(?:alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit)$/;
+const ANCHOR_ESCAPES: Record<string, Anchor> = { A: 'start', Z: 'end', y: 'boundary', Y: 'no boundary' };
+const NEWLINE: Range = [10, 10];
 const MAX_REPETITIONS = 255;
-
-interface Translation {
-  readonly source: string;
-  /** Where PostgreSQL would prefer the shortest match: the same, with every quantifier lazy. */
-  readonly shortestSource?: string;
-}
 
 export function invalidRegex(problem: string): SqlError {
   return new SqlError(SqlState.invalidRegularExpression, `invalid regular expression: ${problem}`);
@@ -55,16 +64,12 @@ export function checkPatternSize(size: number): void {
   if (size > LIMITS.regexSize) throw overLimit('the size of a regular expression', size, LIMITS.regexSize);
 }
 
-function spell(code: number): string {
-  return `\\x{${code.toString(16)}}`;
-}
-
-class Translator {
+class Parser {
   private at = 0;
   private readonly options: Partial<Options> = {};
   /** Atoms, counting each as often as it may be repeated. */
   private size = 0;
-  private prefers: 'longest' | 'shortest' | undefined;
+  private groupCount = 0;
 
   constructor(
     private readonly pattern: string,
@@ -79,16 +84,17 @@ class Translator {
     }
   }
 
-  translate(): Translation {
+  parse(): Pattern {
     if (this.options.isLiteral) {
       const characters = [...this.pattern.slice(this.at)];
-      return { source: characters.map((character) => this.literal(character.codePointAt(0) as number)).join('') };
+      return {
+        kind: 'sequence',
+        parts: characters.map((character) => this.literal(character.codePointAt(0) as number)),
+      };
     }
-    const marked = this.alternatives(0);
+    const whole = this.alternatives(0);
     if (this.at < this.pattern.length) throw invalidRegex('parentheses () not balanced');
-    // A greedy quantifier is followed by a space, which nothing else in the translation is.
-    const source = marked.replaceAll(' ', '');
-    return this.prefers === 'shortest' ? { source, shortestSource: marked.replaceAll(' ', '?') } : { source };
+    return whole;
   }
 
   private applyFlags(flags: string, refusal: (flag: string) => SqlError): void {
@@ -114,34 +120,35 @@ class Translator {
     this.take(this.options.isExpanded ? /(?:[ \t-\r]|#.*|\(\?#[^)]*\))*/y : /(?:\(\?#[^)]*\))*/y);
   }
 
-  /** The first quantifier decides between longest and shortest, unless it is one of several alternatives. */
-  private alternatives(depth: number): string {
+  private alternatives(depth: number): Pattern {
     if (depth > LIMITS.regexDepth) throw overLimit('the nesting of a regular expression', depth, LIMITS.regexDepth);
-    const before = this.prefers;
-    let result = '';
-    for (this.skipComments(); !this.take(/(?=\)|$)/y); this.skipComments()) {
-      if (this.take(/\|/y)) {
-        result += '|';
-        this.prefers = before ?? 'longest';
-      } else result += this.constraint() ?? this.repetition(depth);
-    }
-    return result;
+    const branches: Pattern[] = [];
+    do {
+      const parts: Pattern[] = [];
+      for (this.skipComments(); !this.take(/(?=[)|]|$)/y); this.skipComments()) {
+        const anchor = this.anchor();
+        parts.push(anchor ? { kind: 'anchor', anchor } : this.repetition(depth));
+      }
+      branches.push({ kind: 'sequence', parts });
+    } while (this.take(/\|/y));
+    return branches.length > 1 ? { kind: 'choice', parts: branches } : branches[0];
   }
 
-  private constraint(): string | undefined {
-    const anchor = this.take(/[$^]/y)?.[0];
-    if (anchor) return this.options.anchorsAtNewline ? `(?m:${anchor})` : anchor;
+  private anchor(): Anchor | undefined {
+    const { anchorsAtNewline } = this.options;
+    if (this.take(/\^/y)) return anchorsAtNewline ? 'line start' : 'start';
+    if (this.take(/\$/y)) return anchorsAtNewline ? 'line end' : 'end';
     // The start or end of a word is just a boundary where the pattern itself demands a word character beside it.
-    if (this.take(/\\m(?=(?:\w|\\[wd])(?![*?{]))|(?<=(?:(?<!\\)\w|\\[wd])\+?)\\M/y)) return '\\b';
+    if (this.take(/\\m(?=(?:\w|\\[wd])(?![*?{]))|(?<=(?:(?<!\\)\w|\\[wd])\+?)\\M/y)) return 'boundary';
     if (this.take(/\\[mM]|\[\[:[<>]:\]\]/y))
       throw unsupported('this use of \\m or \\M in a regular expression (try \\y)');
     if (this.take(/\(\?<?[=!]/y)) throw unsupported('lookahead and lookbehind in regular expressions');
     const letter = this.take(/\\([AZyY])/y)?.[1];
-    return letter && CONSTRAINT_ESCAPES[letter];
+    return letter === undefined ? undefined : ANCHOR_ESCAPES[letter];
   }
 
-  private repetition(depth: number): string {
-    const { size, prefers } = this;
+  private repetition(depth: number): Pattern {
+    const { size } = this;
     const atom = this.atom(depth);
     this.skipComments();
     const quantifier = this.take(/(?:[*+?]|\{(\d+)(,\d*)?\})(\?)?/y);
@@ -150,35 +157,35 @@ class Translator {
       return atom;
     }
     const [token, least, range, lazy] = quantifier;
-    const min = Number(least ?? 1);
-    const max = Number(range?.slice(1) || min);
-    if (min > max || max > MAX_REPETITIONS) throw invalidRegex('invalid repetition count(s)');
-    this.size = size + (this.size - size) * Math.max(max, 1);
+    const min = Number(least ?? (token[0] === '+' ? 1 : 0));
+    const isOpen = least ? range === ',' : token[0] !== '?';
+    const counted = least ? Number(range?.slice(1) || min) : 1;
+    if (min > counted || counted > MAX_REPETITIONS) throw invalidRegex('invalid repetition count(s)');
+    this.size = size + (this.size - size) * Math.max(counted, 1);
     checkPatternSize(this.size);
-    if (!least || range) this.prefers = prefers ?? (lazy ? 'shortest' : 'longest');
-    // A lazy `{1,1}?` has no choice of its own, and makes what it holds as short as it can be.
-    const body = lazy && range && min === max ? atom.replaceAll(' ', '?') : atom;
-    return body + token.replace(/\d+/g, (count) => String(Number(count))) + (lazy ? '' : ' ');
+    const prefers = least && !range ? undefined : lazy ? 'shortest' : 'longest';
+    return { kind: 'repetition', body: atom, min, max: isOpen ? Infinity : counted, prefers };
   }
 
-  private atom(depth: number): string {
+  private atom(depth: number): Pattern {
     this.size++;
     if (this.take(/[*+?]|\{\d/y)) throw invalidRegex('quantifier operand invalid');
     const opening = this.take(/\((?:\?:)?/y)?.[0];
     if (opening) {
-      const inner = this.alternatives(depth + 1);
+      const number = opening === '(' ? ++this.groupCount : undefined;
+      const body = this.alternatives(depth + 1);
       if (!this.take(/\)/y)) throw invalidRegex('parentheses () not balanced');
-      return `${opening}${inner})`;
+      return { kind: 'group', number, body };
     }
-    if (this.take(/\./y)) return this.options.dotStopsAtNewline ? '.' : '(?s:.)';
+    if (this.take(/\./y)) return this.anyBut([]);
     if (this.take(/\[/y)) return this.brackets();
     if (this.take(/\\[1-9](?![0-7]{2})/y)) throw unsupported('back references in regular expressions');
     const item = this.item();
-    return typeof item === 'string' ? `[${item}]` : this.literal(item);
+    return typeof item === 'number' ? this.literal(item) : { kind: 'character', ranges: item };
   }
 
   /** A character's code, or a class. */
-  private item(): number | string {
+  private item(): number | readonly Range[] {
     if (!this.take(/\\/y)) return this.takeCharacter();
     const numbered = this.take(/x([\da-fA-F]+)|u([\da-fA-F]{4})|U([\da-fA-F]{8})|(0[0-7]{0,2}|[1-3][0-7]{2})|c(.)/sy);
     if (numbered) {
@@ -186,54 +193,59 @@ class Translator {
       const code = control
         ? control.charCodeAt(0) & 0x1f
         : Number.parseInt(octal ?? hex ?? short ?? long, octal ? 8 : 16);
-      if (code <= 0x10ffff) return code;
+      if (code <= LAST_CODE_POINT) return code;
     } else {
       const letter = this.take(/[a-zA-Z\d]|$/y)?.[0];
       if (letter === undefined) return this.takeCharacter();
-      if (letter in CLASS_ESCAPES) return `[:${CLASS_ESCAPES[letter]}:]`;
+      const ranges = CLASSES.get(CLASS_ESCAPES[letter.toLowerCase()]);
+      if (ranges) return letter in CLASS_ESCAPES ? ranges : complement(ranges);
       if (letter in CHARACTER_ESCAPES) return CHARACTER_ESCAPES[letter];
     }
     throw invalidRegex('invalid escape \\ sequence');
   }
 
-  private brackets(): string {
+  private brackets(): Pattern {
     const isNegated = this.take(/\^/y) !== null;
-    let members = '';
+    const ranges: Range[] = [];
     do {
       if (this.at === this.pattern.length) throw invalidRegex('brackets [] not balanced');
       const first = this.bracketItem();
       const isRange = this.take(/-(?=[^\]])/y) !== null;
       const last = isRange ? this.bracketItem() : first;
-      if (typeof first === 'string' && !isRange) members += first;
+      if (typeof first !== 'number' && !isRange) ranges.push(...first);
       else if (typeof first === 'number' && typeof last === 'number' && first <= last)
-        members += this.range(first, last);
+        ranges.push(...this.range(first, last));
       else throw invalidRegex('invalid character range');
     } while (!this.take(/\]/y));
-    return isNegated ? `[^${members}${this.options.dotStopsAtNewline ? '\\n' : ''}]` : `[${members}]`;
+    return isNegated ? this.anyBut(ranges) : { kind: 'character', ranges };
   }
 
-  private bracketItem(): number | string {
+  private anyBut(ranges: readonly Range[]): Pattern {
+    return { kind: 'character', ranges: complement(this.options.dotStopsAtNewline ? [...ranges, NEWLINE] : ranges) };
+  }
+
+  private bracketItem(): number | readonly Range[] {
     if (this.take(/\[[.=]/y)) throw unsupported('collating elements and equivalence classes in regular expressions');
     const name = this.take(/\[:(.*?):\]/y)?.[1];
     if (name === undefined) return this.item();
-    if (!CLASS_NAMES.test(name)) throw invalidRegex('invalid character class');
-    return this.options.ignoresCase && (name === 'lower' || name === 'upper') ? '[:alpha:]' : `[:${name}:]`;
+    const ranges = CLASSES.get(this.options.ignoresCase && (name === 'lower' || name === 'upper') ? 'alpha' : name);
+    if (!ranges) throw invalidRegex('invalid character class');
+    return ranges;
   }
 
-  private range(first: number, last: number): string {
-    const span = (from: number, to: number, shift = 0): string =>
-      from <= to ? `${spell(from + shift)}-${spell(to + shift)}` : '';
-    if (!this.options.ignoresCase) return span(first, last);
-    const asLower = span(Math.max(first, 0x41), Math.min(last, 0x5a), 0x20);
-    const asUpper = span(Math.max(first, 0x61), Math.min(last, 0x7a), -0x20);
-    return span(first, last) + asLower + asUpper;
+  private range(first: number, last: number): Range[] {
+    const inOtherCase = (from: number, to: number, shift: number): Range[] =>
+      this.options.ignoresCase && first <= to && last >= from
+        ? [[Math.max(first, from) + shift, Math.min(last, to) + shift]]
+        : [];
+    return [[first, last], ...inOtherCase(0x41, 0x5a, 0x20), ...inOtherCase(0x61, 0x7a, -0x20)];
   }
 
-  private literal(code: number): string {
-    return this.options.ignoresCase ? `[${this.range(code, code)}]` : spell(code);
+  private literal(code: number): Pattern {
+    return { kind: 'character', ranges: this.range(code, code) };
   }
 }
 
-export function translate(pattern: string, flags: string): Translation {
-  return new Translator(pattern, flags).translate();
+export function parseRegex(pattern: string, flags: string): Pattern {
+  return new Parser(pattern, flags).parse();
 }

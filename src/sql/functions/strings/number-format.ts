@@ -66,7 +66,7 @@ function parseTemplate(source: string): Template {
 function cellsOf(rounded: Decimal, { tokens, whole, fraction }: Template): string[] {
   const point = tokens.includes('.') ? ['.'] : [];
   const [wholeDigits, fractionDigits = ''] = rounded.abs().toString().split('.');
-  if (wholeDigits.length > whole.length || (!rounded.isFinite && !rounded.isNaN)) {
+  if (wholeDigits.length > whole.length) {
     return [...'#'.repeat(whole.length), ...point, ...'#'.repeat(fraction.length)];
   }
   const needed = tokens.includes('FM') ? Math.max(rounded.trimScale().scale, fraction.lastIndexOf('0') + 1) : Infinity;
@@ -109,7 +109,7 @@ function formatNumber(value: Decimal, template: Template, keepsMinus = false): s
     );
   });
   // As in PostgreSQL, a point with no digits after it ends the text.
-  const endsAtPoint = cells.includes('.') && !cells.includes('#') && (template.fraction === '' || value.isNaN);
+  const endsAtPoint = cells.includes('.') && !cells.includes('#') && (template.fraction === '' || !value.isFinite);
   return (endsAtPoint ? parts.slice(0, template.tokens.indexOf('.')) : parts).join('');
 }
 

@@ -221,11 +221,16 @@ class MomentReader {
     else if (word === 'j' || word === 'jd' || word === 'julian') this.prefix = 'j';
     else if (word === 'am' || word === 'pm') this.set('meridiem', word);
     else if (word === 'ad' || word === 'bc') this.set('era', word);
-    else if (word === 'allballs') this.set('clock', [0, 0, 0]);
+    else if (word === 'allballs') this.setUtcMidnight();
     else if (word === 'now') this.setNow();
     else if (fromToday !== undefined) {
       this.setDays(dayOf(toLocal(this.context.transactionStartUs, sessionZone(this.context))) + fromToday);
     } else if (!IGNORED.has(word)) this.set('zone', findZoneOrAbbreviation(word, this.context));
+  }
+
+  private setUtcMidnight(): void {
+    this.setTime(0);
+    this.set('zone', UTC);
   }
 
   private setNow(): void {

@@ -190,6 +190,15 @@ export class Decimal {
     return this.add(other.negate());
   }
 
+  /** Refuses a product that has more decimals than a value may, unless those are zeros. */
+  multiplyExactly(other: Decimal): Decimal {
+    const excess = this.scale + other.scale - LIMITS.numericScale;
+    if (excess > 0 && BigInt(multiplyExact(this.coefficient, other.coefficient)) % powerOfTen(excess) !== 0n)
+      throw numericOverflow();
+    return this.multiply(other);
+  }
+
+  /** Rounds to the most decimals that a value may have. */
   multiply(other: Decimal): Decimal {
     if (!this.isFinite || !other.isFinite) return new Decimal(this.standIn() * other.standIn(), 0);
     const product = multiplyExact(this.coefficient, other.coefficient);

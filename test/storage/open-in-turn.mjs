@@ -22,7 +22,7 @@ const OPENERS = {
     const catalog = await LocalCatalog.open(copy, () => Promise.reject(new Error('taken for new')));
     process.env.FAULT = '';
     const found = ['old', 'new', 'dropped', 'later'].filter((name) => catalog.database(name));
-    if (changes) await catalog.createDatabase('later', 'admin', {});
+    if (changes) await catalog.createDatabase('later', 'admin', {}, () => {});
     await catalog.close();
     return found.join();
   },

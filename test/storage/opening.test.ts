@@ -48,11 +48,11 @@ async function crashedStore(): Promise<string> {
 async function crashedCatalog(): Promise<string> {
   const folder = temporaryDirectory();
   let catalog = await LocalCatalog.open(folder, async () => 'password');
-  for (const name of ['old', 'dropped']) await catalog.createDatabase(name, 'admin', {});
+  for (const name of ['old', 'dropped']) await catalog.createDatabase(name, 'admin', {}, () => {});
   await catalog.close();
   catalog = await LocalCatalog.open(folder, async () => 'password');
-  await catalog.createDatabase('new', 'admin', {});
-  await catalog.dropDatabase(catalog.database('dropped') as never);
+  await catalog.createDatabase('new', 'admin', {}, () => {});
+  await catalog.dropDatabase(catalog.database('dropped') as never, () => {});
   const crashed = copySteadily(folder);
   await catalog.close();
   return crashed;

@@ -71,11 +71,12 @@ export class EtcdMember {
     await etcdctl('snapshot', 'restore', file, ...names.map((name) => `--${name}=${this.flags[name]}`));
   }
 
-  async isLeader(): Promise<boolean> {
+  /** Its own id, and that of the leader that it knows. */
+  async status(): Promise<{ id: string; leader?: string }> {
     const request = { method: 'POST', body: '{}', signal: AbortSignal.timeout(2000) };
     const response = await fetch(`${this.url}/v3/maintenance/status`, request);
     const { header, leader } = (await response.json()) as { header: { member_id: string }; leader?: string };
-    return leader === header.member_id;
+    return { id: header.member_id, leader };
   }
 }
 
@@ -129,8 +130,10 @@ export class Etcd {
 
   /** Undefined during an election. */
   async leader(): Promise<EtcdMember | undefined> {
-    const answers = await Promise.all(this.members.map((member) => member.isLeader().catch(() => false)));
-    return this.members[answers.indexOf(true)];
+    const answers = await Promise.all(this.members.map((member) => member.status().catch(() => undefined)));
+    // A leader that has just thawed may not know that it was replaced.
+    const votesFor = (id: string): number => answers.filter((answer) => answer?.leader === id).length;
+    return this.members[answers.findIndex((answer) => answer && 2 * votesFor(answer.id) > answers.length)];
   }
 
   freeze(): void {

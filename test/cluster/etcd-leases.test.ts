@@ -65,6 +65,7 @@ describeWith(['etcd'], 'an etcd of three members', () => {
       clearInterval(renewals);
       etcd.close();
     });
+    onTestFinished(() => cluster.mend(first));
     cluster.cut(first, 'etcd');
     await expect.poll(() => status(first, '/ready'), PATIENTLY).toBe(503);
     const committed = client.query('INSERT INTO t VALUES (1); COMMIT');
@@ -73,16 +74,20 @@ describeWith(['etcd'], 'an etcd of three members', () => {
     await committed;
   });
 
-  testWith(['strace'], 'a leader whose disk has stalled keeps no primary serving', async () => {
+  const stallsOn = (role: string, choose: (leader: EtcdMember) => EtcdMember) => async () => {
     await untilReady();
-    const stalled = await leader();
+    // With `async`, nothing but its lease can stop the old primary from acknowledging.
+    await first.query(`CREATE DATABASE ${role} replication = 'async' primary_node = '${first.id}'`);
+    onTestFinished(
+      async () => void (await vi.waitFor(() => second.query(`DROP DATABASE ${role} WITH (FORCE)`), PATIENTLY)),
+    );
+    const client = await first.connect(role);
+    await client.query('CREATE TABLE t (id int)');
+    await new Copies(first, role).untilInSync(2, first);
+    const stalled = choose(await leader());
+    const stall = ['-f', '-e', 'trace=fdatasync', '-e', 'inject=fdatasync:delay_enter=100s', '-p', `${stalled.pid}`];
     cluster.cutFrom(first, othersThan(stalled));
     cluster.cutFrom(second, [stalled]);
-    // With `async`, nothing but its lease can stop the old primary from acknowledging.
-    await vi.waitFor(() => first.query("ALTER DATABASE shop SET replication = 'async'"), PATIENTLY);
-    await new Copies(first, 'shop').untilInSync(2, first);
-    const client = await first.connect('shop');
-    const stall = ['-f', '-e', 'trace=fdatasync', '-e', 'inject=fdatasync:delay_enter=100s', '-p', `${stalled.pid}`];
     const tracer = spawn('strace', stall);
     onTestFinished(async () => {
       tracer.kill('SIGKILL');
@@ -90,13 +95,24 @@ describeWith(['etcd'], 'an etcd of three members', () => {
       await stalled.restart();
     });
     expect(String(await once(tracer.stderr, 'data'))).toContain('attached');
-    const write = { method: 'POST', body: JSON.stringify({ key: btoa('other') }) };
-    fetch(`${stalled.url}/v3/kv/put`, write).catch(() => {});
-    cluster.cut(first, 'peers');
-    await expect.poll(() => cluster.primaryOf('shop', second), PATIENTLY).toBe(second);
+    fetch(`${stalled.url}/v3/kv/put`, { method: 'POST', body: JSON.stringify({ key: btoa('other') }) }).catch(() => {});
+    await cluster.untilServing(1, second);
+    await expect.poll(() => cluster.primaryOf(role, second), PATIENTLY).toBe(second);
     await expect(client.query('INSERT INTO t VALUES (2)')).rejects.toThrow();
     expect(await status(first, '/ready')).toBe(503);
-  });
+  };
+
+  testWith(
+    ['strace'],
+    'a leader whose disk has stalled keeps no old primary serving',
+    stallsOn('leader', (one) => one),
+  );
+
+  testWith(
+    ['strace'],
+    'nor does such a follower keep a node from being replaced',
+    stallsOn('follower', (one) => othersThan(one)[0]),
+  );
 
   test('with etcd frozen a node is healthy but not ready, and its metrics say why', async () => {
     await untilReady();

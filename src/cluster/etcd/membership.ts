@@ -8,7 +8,7 @@ import { Lease } from '../../base/lease.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Member, Membership } from '../contract.ts';
 import type { Log } from '../log.ts';
-import { type Answer, EtcdError, type RangeAnswer } from './client.ts';
+import { type Answer, EtcdError, type RangeAnswer, type Route } from './client.ts';
 import { HEAD, type Keys, type MemberRecord, type NodeRecord } from './keys.ts';
 import type { Mirror } from './mirror.ts';
 import { remove } from './transaction.ts';
@@ -47,7 +47,7 @@ export class EtcdMembership implements Membership {
   renewedAtMs = performance.now();
   private leaseId = NO_LEASE;
   private deadlineNs = 0n;
-  /** When each of etcd's members last renewed the lease. */
+  /** When each of etcd's members last confirmed the lease. */
   private readonly answeredAtMs: number[] = [];
   /** etcd's revision at a recent renewal. */
   private seen = { revision: 0, atMs: 0 };
@@ -169,11 +169,23 @@ export class EtcdMembership implements Membership {
   }
 
   private async renewOn(member: number, isHurried: boolean): Promise<void> {
-    const { mirror, leaseId, keys } = this;
-    const [askedAtNs, knownRevision] = [process.hrtime.bigint(), mirror.revision];
+    const { leaseId } = this;
     const route = { member, isUrgent: true, timeoutMs: RENEW_TIMEOUT_MS };
-    const renewal = await mirror.client.call<LeaseAnswer>('lease/keepalive', { ID: leaseId }, route);
+    // Renewals that cannot be confirmed would keep a node that serves nothing from being replaced.
+    if (!this.holdsLease() && (await this.confirm(route, isHurried)) === undefined) return;
+    const askedAtNs = process.hrtime.bigint();
+    const renewal = await this.mirror.client.call<LeaseAnswer>('lease/keepalive', { ID: leaseId }, route);
     // A leader whose disk has stalled renews leases after it has been replaced, but cannot finish a linearizable read.
+    const term = await this.confirm(route, isHurried);
+    if (term === undefined || leaseId !== this.leaseId) return;
+    if (!renewal.TTL || term !== renewal.header.raft_term) throw new EtcdError("etcd's leader has changed");
+    this.extend(askedAtNs, renewal);
+  }
+
+  /** Gives etcd's term once the mirror has the catalog, or nothing if the lease has ended. */
+  private async confirm(route: Route & { member: number }, isHurried: boolean): Promise<string | undefined> {
+    const { mirror, leaseId, keys } = this;
+    const knownRevision = mirror.revision;
     const reads = [keys.members.key(this.self.id), keys.cluster.key(HEAD)].map((key) => ({
       request_range: { key, keys_only: true },
     }));
@@ -181,20 +193,19 @@ export class EtcdMembership implements Membership {
     const success = isHurried ? [...reads, remove('nothing')] : reads;
     const { header, responses } = await mirror.client.call<Confirmation>('kv/txn', { success }, route);
     const [own, head] = responses.map((response) => response.response_range?.kvs?.[0]);
-    if (leaseId !== this.leaseId) return;
+    if (leaseId !== this.leaseId || leaseId === NO_LEASE) return undefined;
     // A snapshot holds leases too.
     if (own?.lease !== leaseId || Number(header.revision) < knownRevision) {
       this.log.warn({}, 'the lease has ended; joining the cluster again');
       this.giveUpLease();
-      return;
+      return undefined;
     }
-    if (!renewal.TTL || header.raft_term !== renewal.header.raft_term) throw new EtcdError("etcd's leader has changed");
     const nowMs = performance.now();
-    this.answeredAtMs[member] = nowMs;
-    if (nowMs - (this.answeredAtMs[mirror.client.current] ?? 0) > SILENT_MS) mirror.client.turnTo(member);
+    this.answeredAtMs[route.member] = nowMs;
+    if (nowMs - (this.answeredAtMs[mirror.client.current] ?? 0) > SILENT_MS) mirror.client.turnTo(route.member);
     this.checkWatch(Number(header.revision), nowMs);
     await mirror.reach(Number(head?.mod_revision ?? 0));
-    if (leaseId === this.leaseId) this.extend(askedAtNs, renewal);
+    return header.raft_term;
   }
 
   /** A watch can die silently. If a change of a beat ago has not come, catching up will replace it. */

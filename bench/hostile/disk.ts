@@ -24,7 +24,7 @@ export const DISK: Record<string, Case> = {
     await database.setOption('work_memory', 64 * MB);
     const sorts = list(300, (i) => `count(DISTINCT repeat('x', 4000) || n + ${i})`);
     const sessions = Math.ceil((1.4 * LIMITS.tempFiles) / 300);
-    await crowd(sessions, ['SET statement_timeout = 30000', `SELECT ${sorts} FROM ${ENDLESS} n`])(database);
+    await crowd(sessions, ['SET statement_timeout = 8000', `SELECT ${sorts} FROM ${ENDLESS} n`])(database);
   },
   'disk-growing-delete': limited(1, [
     'CREATE TABLE p (id integer PRIMARY KEY); INSERT INTO p VALUES (1)',

@@ -193,7 +193,7 @@ export const LIMITS = {
   /** How much longer a commit waits for a copy that `min_copies` needs, before its outcome is called unknown. */
   neededCopyMs: 2000,
   /** The least time between two records in etcd of how far one database's log has got. */
-  floorIntervalMs: 1000,
+  floorIntervalMs: 250,
   /** The same, while a replica has every commit. */
   backedFloorIntervalMs: 30_000,
   /** Such records that one executor makes a second, over all its databases. */

@@ -10,7 +10,7 @@ import type { LagThrottler } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Mark } from '../../storage/contract.ts';
 import { StoreFault } from '../../storage/disk.ts';
 import type { CopyHost, Incarnation, Message, Situation } from './contract.ts';
-import { commitUnknown, noPrimary, tooFewCopies } from './errors.ts';
+import { commitUnknown, noPrimary, tooFewCopies, Unproven } from './errors.ts';
 import { isSpent } from './lineage.ts';
 import { Primary } from './primary.ts';
 import { Replica } from './replica.ts';
@@ -79,7 +79,7 @@ export class Copy implements DatabaseCopy {
   }
 
   *serve(isMidTransaction: boolean): Task {
-    if (!(isMidTransaction && this.primary?.mayCommit)) yield* this.lead();
+    if (!(isMidTransaction && this.primary?.mayCommit)) yield* this.lead(true);
   }
 
   *mend(): Task {
@@ -87,15 +87,16 @@ export class Copy implements DatabaseCopy {
   }
 
   *yieldTo(successor: Incarnation): Task {
-    yield* (yield* this.lead()).yieldTo(successor);
+    yield* (yield* this.lead()).handover.yieldTo(successor);
   }
 
-  /** After `refusing` it serves nothing until it has changed the placement. */
-  *examine(): Task<Service> {
+  /** After `refusing` it serves nothing until it has changed the placement. Undefined if it is too early to say. */
+  *examine(): Task<Service | undefined> {
     try {
-      return (yield* this.lead()).isShort ? 'short' : 'serving';
+      return (yield* this.lead(true)).isShort ? 'short' : 'serving';
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
+      if (error.fields.reason === 'no_primary' && !(error instanceof Unproven)) return undefined;
       this.primary?.end(error);
       return 'refusing';
     }
@@ -125,7 +126,7 @@ export class Copy implements DatabaseCopy {
   }
 
   noteFailure(error: SqlError): void {
-    if (error instanceof StoreFault) this.primary?.noteFault(error);
+    if (error instanceof StoreFault) this.primary?.handover.noteFault(error);
   }
 
   admit(): number {
@@ -188,7 +189,7 @@ export class Copy implements DatabaseCopy {
     for (const untilMs = host.clock.nowMs() + LINGER_MS; !isDone && host.clock.nowMs() < untilMs; ) yield bell.wait();
   }
 
-  private *lead(): Task<Primary> {
+  private *lead(needsLog = false): Task<Primary> {
     const { host, bell } = this;
     const untilMs = host.clock.nowMs() + LIMITS.primaryWaitMs;
     const pause = (): ReturnType<Bell['wait']> => {
@@ -199,7 +200,7 @@ export class Copy implements DatabaseCopy {
     while (!this.situation) yield pause();
     const primary = this.primary ?? this.takeOver(this.situation);
     if (primary.phase === 'serving') primary.review();
-    while (!primary.isServing || !host.log) {
+    while (!primary.isServing || (needsLog && !host.log)) {
       if (primary.refusal) throw primary.refusal;
       if (primary.isServing) yield* primary.reopenLog();
       else yield pause();

@@ -23,12 +23,11 @@ export function commitUnknown(): SqlError {
 }
 
 /** Nothing was done, and nothing will be until another copy answers or an administrator decides. */
-export function unproven(cause: string): SqlError {
-  return new SqlError(SqlState.cannotConnectNow, `the database is not served: ${cause}`, {
-    reason: 'no_primary',
-    retryAfterMs: RETRY_AFTER_MS,
-    hint: WAY_OUT,
-  });
+export class Unproven extends SqlError {
+  constructor(cause: string) {
+    const fields = { reason: 'no_primary', retryAfterMs: RETRY_AFTER_MS, hint: WAY_OUT } as const;
+    super(SqlState.cannotConnectNow, `the database is not served: ${cause}`, fields);
+  }
 }
 
 /** Nothing was done. */

@@ -48,7 +48,7 @@ export class Feed {
   /** The incarnation of its node when its log was last found to be a prefix of this one. */
   lease: number | undefined = undefined;
   /** Whether its disk has room, if it has said so since it was asked. */
-  hasRoom: boolean | undefined = true;
+  hasRoom: boolean | undefined = undefined;
   private isRebuilt = false;
   private greetedLease: number | undefined = undefined;
   private retryAtMs = 0;
@@ -174,7 +174,7 @@ export class Feed {
       const log = yield* this.primary.reopenLog();
       while (!this.isOut && !this.isLevelWith(log)) yield* this.step(log);
     } catch (error) {
-      if (error instanceof StoreFault) this.primary.noteFault(error);
+      if (error instanceof StoreFault) this.primary.handover.noteFault(error);
       this.giveUp('its log could not be sent', error);
     }
     this.isRunning = false;

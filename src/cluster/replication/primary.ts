@@ -17,20 +17,15 @@ import { LagThrottler, type ReplicaState } from '../../governor/lag-throttler.ts
 import type { CopyLog, Mark } from '../../storage/contract.ts';
 import { StoreFault } from '../../storage/disk.ts';
 import { Backlog } from './backlog.ts';
-import type { Incarnation, ReplicaMessage, Situation } from './contract.ts';
-import { commitUnknown, copiesLost, noPrimary, unproven } from './errors.ts';
+import type { ReplicaMessage, Situation } from './contract.ts';
+import { commitUnknown, copiesLost, noPrimary, Unproven } from './errors.ts';
 import { Feed } from './feed.ts';
+import { Handover } from './handover.ts';
 import { lastTermOf, ORIGIN } from './lineage.ts';
 import { widthOf } from './placement.ts';
 import { judge, RollCall, rivalry } from './proof.ts';
 import { Proposer } from './proposer.ts';
 import { Role } from './role.ts';
-
-/** A successor further behind than this would keep clients waiting while it applies. */
-const HANDOVER_LAG_MS = 500;
-const HANDOVER_PATIENCE_MS = 2000;
-/** Between two searches for a successor, by a primary whose store keeps failing. */
-const FAULT_REST_MS = 1000;
 
 export class Primary extends Role {
   /** A handover starts no transaction while `finishing`, and no commit while `yielding`. */
@@ -43,15 +38,16 @@ export class Primary extends Role {
   readonly throttler = this.host.throttling && new LagThrottler(this.host.throttling);
   readonly feeds = new Map<string, Feed>();
   readonly proposer = new Proposer(this);
+  readonly handover = new Handover(this);
   /** Of the last commit that is synced here, and of the last that readers may see. */
   position = 0;
   released = 0;
+  /** Whether there are commits that were logged before it came to lack `min_copies`. */
+  isAwaitingCopies = false;
   private readonly term = this.situation.placement;
   private readonly rollCall = new RollCall(this);
   private startTail = ORIGIN;
-  private isAwaitingCopies = false;
   private isAwaitingLease = false;
-  private faultRestsUntilMs = 0;
 
   get isServing(): boolean {
     return this.phase === 'serving' && this.mayCommit;
@@ -119,14 +115,10 @@ export class Primary extends Role {
     this.situation = situation;
     const isDeposed = placement.epoch !== this.term.epoch || placement.primary !== this.host.nodeId;
     if (isDeposed) this.end(noPrimary('this node is no longer the primary'));
-    else if (placement.lineage?.rival) this.end(unproven(rivalry(placement.lineage.rival.nodeId)));
-    const { exit } = this.proposer;
-    if (exit?.kind === 'give way' && !placement.inSync.includes(exit.heir))
-      this.end(noPrimary('its copies are changing'));
+    else if (placement.lineage?.rival) this.end(new Unproven(rivalry(placement.lineage.rival.nodeId)));
+    // A handover that has been proposed may take effect for as long as the version stays the same.
+    if (!this.hasEnded && placement.version !== before.version) this.handover.observe();
     if (this.hasEnded) return;
-    if (exit?.kind === 'hand over' && placement.version !== before.version && !this.mayLead(exit.successor))
-      this.resume();
-    if (placement.appeal?.heir) this.giveWayTo(placement.appeal.heir);
     for (const feed of this.feeds.values()) {
       const { nodeId, isRdonly } = feed;
       const isKept = placement.copies.includes(nodeId) && placement.rdonly.includes(nodeId) === isRdonly;
@@ -238,44 +230,11 @@ export class Primary extends Role {
     this.review();
   }
 
-  /** The store has failed a read or a write. */
-  noteFault(fault: StoreFault): void {
-    if (!this.isServing || this.host.clock.nowMs() < this.faultRestsUntilMs) return;
-    this.faultRestsUntilMs = Number.POSITIVE_INFINITY;
-    this.spawn(this.escape(fault));
-  }
-
   /** Brings the copies that are out of sync back in, or gives up on them again. */
   *mend(): Task {
     const feeds = [...this.feeds.values()].filter((feed) => !feed.isListed);
     for (const feed of feeds) feed.mend();
     while (feeds.some((feed) => !feed.isOut && !feed.isListed)) yield this.bell.wait();
-  }
-
-  /** Hands over to a copy that has every commit. If it cannot, it serves on. */
-  *yieldTo(successor: Incarnation, fault?: StoreFault): Task {
-    const { host, bell, backlog, proposer } = this;
-    const feed = this.feeds.get(successor.id);
-    if (!feed) return;
-    const isFit = (): boolean => feed.isLive && !this.isAwaitingCopies && proposer.exit === undefined;
-    const untilMs = host.clock.nowMs() + HANDOVER_PATIENCE_MS;
-    const isUnready = (): boolean =>
-      feed.hasRoom === undefined || backlog.lagMs(feed.applied, host.clock.nowMs()) > HANDOVER_LAG_MS;
-    if (isFit()) feed.askForRoom();
-    while (isFit() && host.clock.nowMs() < untilMs && isUnready()) yield bell.wait();
-    // A successor without room would only hand the database back.
-    const isNoWorse = feed.hasRoom || (feed.hasRoom === false && !fault && host.log?.hasRoom === false);
-    if (!isFit() || !isNoWorse || !this.isServing) return;
-    if (fault) host.report(`the primary gives way to node ${successor.id}: ${fault.message}`, fault);
-    this.phase = 'finishing';
-    const holdEndsAtMs = host.clock.nowMs() + LIMITS.handOverHoldMs;
-    while (isFit() && host.hasTransactions && host.clock.nowMs() < holdEndsAtMs) yield bell.wait();
-    this.phase = 'yielding';
-    while (isFit() && (host.log?.isQuiet === false || feed.stored < this.position)) yield bell.wait();
-    if (isFit()) proposer.exit = { kind: 'hand over', successor, isDamaged: fault?.code === SqlState.dataCorrupted };
-    else if (!proposer.exit) this.resume();
-    this.review();
-    while (proposer.exit && !this.hasEnded) yield bell.wait();
   }
 
   /** Before it is closed: records that the log ends here, which spares the next term from proving so. */
@@ -323,10 +282,6 @@ export class Primary extends Role {
     this.review();
   }
 
-  private mayLead({ id, incarnation }: Incarnation): boolean {
-    return this.feeds.get(id)?.isLive === true && this.situation.present.get(id)?.incarnation === incarnation;
-  }
-
   private pauseOrEnd(): void {
     const mayWait = this.phase === 'serving' && this.host.holdsLease(this.term.incarnation, LIMITS.leaseGraceMs);
     if (!mayWait) this.end(noPrimary('its node has lost touch with etcd'));
@@ -342,21 +297,6 @@ export class Primary extends Role {
     this.review();
   }
 
-  private giveWayTo(heir: string): void {
-    if (this.phase !== 'serving' || !this.isIsolated || !this.feeds.get(heir)?.isStandby) return;
-    this.host.report(`the primary gives way to node ${heir}, which reaches the copies that this one cannot`);
-    this.phase = 'yielding';
-    this.proposer.exit = { kind: 'give way', heir, isUnfit: false, isDamaged: false };
-  }
-
-  private *escape(fault: StoreFault): Task {
-    for (const { nodeId: id } of [...this.feeds.values()]) {
-      const incarnation = this.situation.present.get(id)?.incarnation;
-      if (incarnation !== undefined) yield* this.yieldTo({ id, incarnation }, fault);
-    }
-    this.faultRestsUntilMs = this.host.clock.nowMs() + FAULT_REST_MS;
-  }
-
   /** A copy that has been given up on is left out, so a dead replica holds up writes only until then. */
   private informThrottler(throttler: LagThrottler): void {
     const { backlog, position, situation } = this;
@@ -369,11 +309,6 @@ export class Primary extends Role {
       replicas.push({ nodeId, cell, appliedCost: backlog.costUpTo(applied), lagMs });
     }
     throttler.observe(backlog.cost, replicas, nowMs);
-  }
-
-  private resume(): void {
-    this.proposer.exit = undefined;
-    this.phase = 'serving';
   }
 
   private *open(): Task {
@@ -398,7 +333,7 @@ export class Primary extends Role {
     if (this.hasEnded) return;
     const verdict = judge(this.situation, log, rollCall.tails);
     if (verdict.kind === 'serve') return this.gather(log as CopyLog, verdict.isLossless);
-    if (verdict.kind === 'refuse') return this.end(fault ?? unproven(verdict.cause));
+    if (verdict.kind === 'refuse') return this.end(fault ?? new Unproven(verdict.cause));
     if (verdict.kind === 'rival') this.meetRival(verdict.nodeId, verdict.tail);
     else {
       const cause = fault?.message ?? 'that copy has commits that this one lacks';

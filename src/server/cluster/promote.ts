@@ -69,7 +69,10 @@ export async function promote(parts: ServiceParts, sessionId: number, nodeId: st
     log.warn({ database: name, nodeId, user: user.name, ...promoted }, 'node promoted');
     return promoted;
   }
-  throw noPrimary('a node that holds its lease does not answer', 'Nothing was done. Stop that node, and try again.');
+  throw noPrimary(
+    'a node that holds its lease does not say whether it can serve',
+    'Nothing was done. Stop that node, and try again.',
+  );
 }
 
 function candidate({ membership }: Cluster, nodeId: string): Member {

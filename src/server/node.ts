@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import type { Server as TlsServer } from 'node:tls';
+import { Server as TlsServer } from 'node:tls';
 import { LocalCatalog } from '../cluster/local-catalog.ts';
 import { createNodeShare, type NodeShare } from '../executor/node.ts';
 import { systemClock } from '../governor/clock.ts';
@@ -139,7 +139,7 @@ async function serve(
     tls: certificate?.options,
     renderMetrics,
   });
-  certificate?.keepCurrent(http.server as unknown as TlsServer);
+  if (http.server instanceof TlsServer) certificate?.keepCurrent(http.server);
   // Before the lease is taken: compiling the routes holds the thread for longer than a lease on a busy machine.
   await Promise.race([http.ready(), running]);
   if (cluster) desk = await cluster.join(core, wire, localDesk, payers);

@@ -143,8 +143,11 @@ function bindLogic({ boolop, args = [] }: BoolExpr, scope: Scope): Expression {
 
 function bindCast({ arg, typeName = {} }: TypeCast, scope: Scope): Expression {
   const { type, typmod } = resolveTypeName(typeName, scope.binding.env);
-  const value =
-    arg && 'A_ArrayExpr' in arg ? bindArray(arg.A_ArrayExpr, scope, type.element) : bindExpression(arg, scope);
+  const isRecord = (type.element ?? type) === Types.record;
+  const isTypedArray = arg && 'A_ArrayExpr' in arg && !(isRecord && arg.A_ArrayExpr.elements);
+  const value = isTypedArray ? bindArray(arg.A_ArrayExpr, scope, type.element) : bindExpression(arg, scope);
+  // The type `record` knows no fields, so a row keeps its own type, without which it could not be printed or compared.
+  if (isRecord && (type.element ? value.type.element : value.type)?.fields) return value;
   return coerce(value, type, 'explicit', scope.binding, typmod);
 }
 

@@ -15,6 +15,7 @@ import { quantify } from './operators.ts';
 import { type Query, settleOutputs, toPlan } from './query.ts';
 import type { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
+import { refuseSetCondition } from './sets.ts';
 
 function bindInner({ subselect }: SubLink, scope: Scope): Query {
   const { binding, clause } = scope;
@@ -54,7 +55,7 @@ function arrayOfRows(plan: Plan): Expression {
 function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Query, scope: Scope): Expression {
   const { binding } = scope;
   const written = operName ? builtinName(operName) : '=';
-  const left = bindOperand(testexpr, scope);
+  const left = refuseSetCondition(bindOperand(testexpr, scope), 'a comparison with a subquery', scope);
   const values = left.kind === 'row' ? left.args : [left];
   if (values.length !== query.outputs.length) {
     const excess = values.length < query.outputs.length ? 'many' : 'few';

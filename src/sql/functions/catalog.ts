@@ -163,8 +163,10 @@ function vectorFunctions(vector: Type): Routine[] {
   return [
     edge('array_lower', () => 0),
     edge('array_upper', (values) => values.length - 1),
-    scalar('array_position', [vector, vector.element as Type], int4, (_, values: Value[], value: Value) =>
-      values.includes(value) ? values.indexOf(value) : null,
+    ...[vector.element as Type, int4].map((sought) =>
+      scalar('array_position', [vector, sought], int4, (_, values: Value[], value: Value) =>
+        values.includes(value) ? values.indexOf(value) : null,
+      ),
     ),
     { kind: 'set', name: 'generate_subscripts', args: [vector, int4], result: int4, bind: subscripts },
     expandArray(vector),

@@ -56,8 +56,8 @@ export function* resolveExecute(
 function* firstRow(session: SessionContext, statement: Statement): Task<{ row: Row; columns: { type: Type }[] }> {
   const result = yield* startQuery(session, statement, []);
   try {
-    const [row] = yield* result.take(1);
-    if (!row) throw unsupported('set-returning functions in EXECUTE parameters');
+    const [row, second] = yield* result.take(2);
+    if (!row || second) throw unsupported('set-returning functions in EXECUTE parameters');
     return { row, columns: [...(result.columns ?? [])] };
   } finally {
     result.close();

@@ -40,6 +40,7 @@ export class IoAccount {
   private readonly turn = new Semaphore(1, 'io_rate');
   /** Where the job whose turn it is waits for the debt to go. */
   private sleep: Wait | undefined = undefined;
+  private waitingJobs = 0;
   private inFlight = 0;
   /** A set, so that a cancelled statement leaves nothing behind however long the disk stalls. */
   private readonly queued = new Set<() => void>();
@@ -91,16 +92,13 @@ export class IoAccount {
       if (this.balanceBytes < bytes) this.spared(() => this.describeDebt());
       return 0;
     }
-    yield* this.turn.acquire(1);
-    let unusedBytes = bytes;
+    this.add(0);
+    this.waitingJobs++;
     try {
-      this.add(-bytes);
-      while (!this.isDryRun && this.balanceBytes < 0) yield* this.sleepOffDebt();
-      unusedBytes = 0;
+      yield* this.payInTurn(bytes);
       return bytes;
     } finally {
-      this.add(unusedBytes);
-      this.turn.release(1);
+      this.waitingJobs--;
     }
   }
 
@@ -155,7 +153,9 @@ export class IoAccount {
 
   private get balanceBytes(): number {
     const earnedBytes = ((this.scheduler.clock.nowMs() - this.settledAtMs) * this.rate) / 1000;
-    return Math.min(this.burstBytes, this.settledBytes + earnedBytes);
+    // A refund passes whole to those who wait. Scans of one table often pay for pages that another has just read.
+    const mostBytes = this.waitingJobs > 0 ? Math.max(this.burstBytes, this.settledBytes) : this.burstBytes;
+    return Math.min(mostBytes, this.settledBytes + earnedBytes);
   }
 
   private add(bytes: number): void {
@@ -163,6 +163,19 @@ export class IoAccount {
     const leastBytes = this.isDryRun ? -this.burstBytes : Number.NEGATIVE_INFINITY;
     if (this.rate > 0) this.settledBytes = Math.max(leastBytes, this.balanceBytes + bytes);
     this.settledAtMs = this.scheduler.clock.nowMs();
+  }
+
+  private *payInTurn(bytes: number): Task {
+    yield* this.turn.acquire(1);
+    let unusedBytes = bytes;
+    try {
+      this.add(-bytes);
+      while (!this.isDryRun && this.balanceBytes < 0) yield* this.sleepOffDebt();
+      unusedBytes = 0;
+    } finally {
+      this.add(unusedBytes);
+      this.turn.release(1);
+    }
   }
 
   private *sleepOffDebt(): Task {

@@ -2,7 +2,9 @@
 import { execFileSync } from 'node:child_process';
 import { closeSync, existsSync, openSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import type pg from 'pg';
+import { to as copyTo } from 'pg-copy-streams';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { databaseDirectory } from '../../src/executor/node.ts';
 import { TestNode } from '../support/node.ts';
@@ -81,6 +83,12 @@ const outcomeOf = (query) =>
     () => 'done',
     ({ code }) => code,
   );
+
+test('COPY TO gives every row of a table that is larger than the cache', async () => {
+  const lines = Array.from({ length: ROWS }, (_, at) => `${at + 1}\t${'x'.repeat(1000)}\n`);
+  await neighbour.query(SCAN);
+  expect((await text(neighbour.query(copyTo('COPY t TO STDOUT')))) === lines.join('')).toBe(true);
+});
 
 describe('a disk that stalls', () => {
   test('holds up only the statements that read from it, which can be killed', async () => {

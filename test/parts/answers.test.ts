@@ -14,7 +14,8 @@ let node: TestNode;
 let shop: pg.Client;
 
 beforeAll(async () => {
-  node = await TestNode.start({ flags: ['--executors', '2'] });
+  // The tables are larger than the cache, so cutting and copying parts meet misses.
+  node = await TestNode.start({ flags: ['--executors', '2', '--cache-size', '1MB'] });
   shop = await node.createDatabase('shop');
   await shop.query(`
     CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');

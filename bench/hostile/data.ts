@@ -1,7 +1,7 @@
 // Work that grows with the rows or the objects of a database.
 
 import { LIMITS } from '../../src/base/limits.ts';
-import { BRIEFLY, type Case, crowd, ENDLESS, list } from './case.ts';
+import { BRIEFLY, type Case, crowd, ENDLESS, list, nest } from './case.ts';
 
 const T = 'CREATE TABLE t (id bigint PRIMARY KEY, s text)';
 const FILL = 'INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, 40000) n';
@@ -84,6 +84,29 @@ export const DATA: Record<string, Case> = {
     `SELECT max(cardinality(enum_range(('label ' || n % 9)::e, NULL))) FROM ${ENDLESS} n`,
   ],
   'schema-long-default': `CREATE TABLE u (s text DEFAULT '${'x'.repeat(LIMITS.statementBytes - 100)}')`,
+  'schema-doubling-check': `CREATE TABLE u (b boolean CHECK (${nest(40, 'b', (inner) => `(${inner} BETWEEN b AND b)`)}))`,
+  'schema-doubling-view': `CREATE VIEW v AS ${nest(40, 'SELECT 1', (inner) => `SELECT (${inner}) ORDER BY 1, 1`)}`,
+  'schema-regex-check': [
+    `CREATE TABLE u (s text, ${list(100, (i) => `CHECK (regexp_replace(s, '\\D', '${i}', 'g') <> '')`)})`,
+    "INSERT INTO u VALUES (repeat('x', 20000))",
+  ],
+  'schema-cascade': [
+    'CREATE SCHEMA s; CREATE TABLE s.root (id integer)',
+    list(
+      LIMITS.schemaObjects / 5,
+      (i) =>
+        `CREATE TABLE s.t${i} (id serial PRIMARY KEY); CREATE VIEW s.v${i} AS SELECT id FROM s.t${i} JOIN s.root USING (id)`,
+      ';',
+    ),
+    'ALTER TABLE s.root RENAME id TO key',
+    'DROP SCHEMA s CASCADE',
+  ],
+  'catalog-widened-view': [
+    `CREATE TABLE u (k integer); CREATE VIEW v AS SELECT FROM ${list(60, (i) => `u u${i}`)}, (SELECT ${list(1000, () => 1)}) q`,
+    `ALTER TABLE u ${list(1500, (i) => `ADD c${i} integer`)}`,
+    BRIEFLY,
+    `SELECT pg_get_viewdef('v') FROM ${ENDLESS}`,
+  ],
   'catalog-many-tables': [
     list(LIMITS.schemaObjects / 4, (i) => `CREATE TABLE t${i} (id serial PRIMARY KEY, k integer CHECK (k > 0))`, ';'),
     ...CATALOGS,

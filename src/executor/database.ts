@@ -296,7 +296,9 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   checkPages(residence: Residence, pages: number): void {
-    this.checkQuota(residence === 'memory' ? 'memory_quota' : 'disk_quota', pages * PAGE_BYTES);
+    // A migration only replaces what the database had, and no statement can run until it is done.
+    if (!this.migration.running)
+      this.checkQuota(residence === 'memory' ? 'memory_quota' : 'disk_quota', pages * PAGE_BYTES);
     if (residence === 'memory') this.executor.stores.growResident(this.handle, pages);
   }
 

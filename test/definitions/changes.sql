@@ -92,8 +92,31 @@ SELECT a FROM c WHERE b - a = 4 AND a > 0
 -- Stored conditions match those of statements
 CREATE TABLE t (id int, state varchar(9), n numeric); CREATE UNIQUE INDEX ON t (id) WHERE state IN ('new', 'open') AND n NOT BETWEEN 1 AND 2
 INSERT INTO t VALUES (1, 'new', 0), (1, 'open', 5) ON CONFLICT (id) WHERE state IN ('new', 'open') AND n NOT BETWEEN 1 AND 2 DO NOTHING
+-- Functions that pause in a query run straight through in a definition
+CREATE TABLE t (phone text CHECK (regexp_count(phone, '\d') > 2), digits text GENERATED ALWAYS AS (regexp_replace(phone, '\D', '', 'g')) STORED)
+CREATE UNIQUE INDEX ON t (regexp_replace(phone, '\D', '', 'g')) WHERE regexp_instr(phone, '#') = 0; INSERT INTO t VALUES ('1-2-3'), ('4 5 6')
+INSERT INTO t VALUES ('(12) 3')
+INSERT INTO t VALUES ('1')
+SELECT * FROM t WHERE regexp_replace(phone, '\D', '', 'g') = '456' AND regexp_instr(phone, '#') = 0
 -- What cannot be a definition
 CREATE TABLE t (a int)
 CREATE VIEW v AS WITH gone AS (DELETE FROM t RETURNING a) SELECT * FROM gone
 CREATE VIEW v AS SELECT 'missing'::regclass
 ALTER TABLE t ADD CHECK (a IN (SELECT 1))
+-- A statement that is sent again sees each change that bears on it
+CREATE SCHEMA ahead; CREATE TYPE e AS ENUM ('x'); CREATE TABLE t (a e, n int DEFAULT 1); CREATE VIEW v AS SELECT 1 AS one; CREATE TABLE r ()
+SELECT set_config('search_path', 'ahead, ' || current_schema, false)
+INSERT INTO t (a) SELECT 'x' FROM v RETURNING *, enum_range(a), (SELECT one FROM v)
+b: CREATE TABLE unrelated (); ALTER TABLE r ADD n int
+INSERT INTO t (a) SELECT 'x' FROM v RETURNING *, enum_range(a), (SELECT one FROM v)
+b: CREATE OR REPLACE VIEW v AS SELECT 2 AS one
+INSERT INTO t (a) SELECT 'x' FROM v RETURNING *, enum_range(a), (SELECT one FROM v)
+b: ALTER TYPE e ADD VALUE 'y'
+INSERT INTO t (a) SELECT 'x' FROM v RETURNING *, enum_range(a), (SELECT one FROM v)
+b: CREATE VIEW ahead.v AS SELECT 3 AS one
+INSERT INTO t (a) SELECT 'x' FROM v RETURNING *, enum_range(a), (SELECT one FROM v)
+b: DELETE FROM t; CREATE TABLE parent (id int PRIMARY KEY); ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES parent
+INSERT INTO t (a) SELECT 'x' FROM v RETURNING *, enum_range(a), (SELECT one FROM v)
+SELECT 'r'::regclass::text
+b: ALTER TABLE r RENAME TO old; CREATE TABLE r ()
+SELECT 'r'::regclass::text

@@ -7,7 +7,7 @@ import type { Server } from '../../bench/server.ts';
 import { TestNode } from '../support/node.ts';
 import { describeWith } from '../support/programs.ts';
 import { History } from './history.ts';
-import { Twins } from './twins.ts';
+import { portraitOf, reload, Twins } from './twins.ts';
 
 const SEEDS = Number(process.env.STINT_SEEDS ?? 6);
 
@@ -48,6 +48,16 @@ describeWith(['initdb', 'psql'], 'as on PostgreSQL', () => {
       }
     }
     await twins.finish();
+  });
+
+  test('a long chain of operators has a dump that loads', async () => {
+    const client = await node.createDatabase('chains');
+    await client.query(
+      `CREATE VIEW v AS SELECT n${' - n'.repeat(1200)} AS a, 'x'${' || n'.repeat(1200)} AS b FROM abs(1) n`,
+    );
+    for (const url of await reload(node.url('chains'), [node.url(), postgres.url], 'chains_reloaded')) {
+      expect((await portraitOf(url)).rows).toEqual({ v: [JSON.stringify(['-1199', `x${'1'.repeat(1200)}`])] });
+    }
   });
 
   test('random definitions survive random changes from sessions with different settings', async () => {

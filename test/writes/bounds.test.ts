@@ -39,6 +39,17 @@ test.each<[keyof typeof LIMITS, string, (limit: number) => string]>([
   ['keyBytes', '54000', (limit) => `CREATE INDEX ON t (s); INSERT INTO t VALUES (1, ${literal(limit)})`],
   ['storedExpressionBytes', '54000', (limit) => `ALTER TABLE t ALTER s SET DEFAULT ${literal(limit)}`],
   ['viewBytes', '54000', (limit) => `CREATE VIEW v AS SELECT ${literal(limit)}`],
+  [
+    'storedExpressionBytes',
+    '54000',
+    () => `CREATE TABLE u (b bool CHECK (${'('.repeat(40)}b${' BETWEEN b AND b)'.repeat(40)}))`,
+  ],
+  ['viewBytes', '54000', () => `CREATE VIEW v AS ${'SELECT ('.repeat(40)}SELECT 1${') ORDER BY 1, 1'.repeat(40)}`],
+  [
+    'callSteps',
+    '54000',
+    () => "CREATE TABLE u (s text CHECK (regexp_count(s, 'x') > 0)); INSERT INTO u VALUES (repeat('x', 20000))",
+  ],
   ['definitionBytes', '54000', (limit) => `COMMENT ON TABLE t IS ${literal(limit)}`],
   ['enumLabels', '54000', (limit) => `CREATE TYPE e AS ENUM (${repeat(limit + 1, (i) => `'${i}'`)})`],
   [

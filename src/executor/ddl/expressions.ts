@@ -7,13 +7,13 @@ import { type DefinedExpression, defineExpression } from '../../sql/define/defin
 import { parseExpression } from '../../sql/parse/parser.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
-import { canPause, volatilityOf } from '../../sql/plan/walk.ts';
+import { canWait, volatilityOf } from '../../sql/plan/walk.ts';
 import { printExpression } from '../../sql/print/terms.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 
-function refusePausing(bound: Expression, { clause }: TableExpressionOptions): void {
-  if (canPause(bound)) throw unsupported(`functions that can wait or pause in ${clause}`);
+function refuseWaiting(bound: Expression, { clause }: TableExpressionOptions): void {
+  if (canWait(bound)) throw unsupported(`functions that can wait in ${clause}`);
 }
 
 /** For one that is used only by the command itself. */
@@ -24,7 +24,7 @@ export function rowExpression(
   options: TableExpressionOptions,
 ): Expression {
   const bound = bindTableExpression(node, table, names, options);
-  refusePausing(bound, options);
+  refuseWaiting(bound, options);
   return bound;
 }
 
@@ -35,7 +35,7 @@ export function storeExpression(
   options: TableExpressionOptions,
 ): DefinedExpression {
   const defined = defineExpression(node, table, names, options);
-  refusePausing(defined.bound, options);
+  refuseWaiting(defined.bound, options);
   return defined;
 }
 

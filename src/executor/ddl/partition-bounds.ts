@@ -4,7 +4,7 @@ import type { Node, PartitionBoundSpec, PartitionSpec } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { canPause } from '../../sql/plan/walk.ts';
+import { canWait } from '../../sql/plan/walk.ts';
 import { bindTableExpression } from '../../sql/planner.ts';
 import { positionsIn } from '../../sql/schema/edges.ts';
 import type { KeySource, PartitionBound, Partitioning, RangeEdge, Table } from '../../sql/schema/objects.ts';
@@ -141,7 +141,7 @@ function boundValue(
     typmod,
     allowColumns: false,
   });
-  if (canPause(bound)) throw invalidBound('a partition bound cannot call a function that waits');
+  if (canWait(bound)) throw invalidBound('a partition bound cannot call a function that waits');
   const value = compileExpression(bound, [])(NO_ROW, run);
   return value === null ? null : storeValue(value, type);
 }

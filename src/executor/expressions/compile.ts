@@ -9,7 +9,7 @@ import { orderOf } from '../rows/key-codec.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Run } from '../run.ts';
 import { compileComparison } from './comparison.ts';
-import { checkEffort } from './effort.ts';
+import { checkEffort, withoutPauses } from './effort.ts';
 import type { Callee, Evaluator, Layout } from './evaluator.ts';
 import { Footprint, growRow } from './footprint.ts';
 import { compileQuantified } from './quantified.ts';
@@ -116,8 +116,7 @@ function compileLet({ id, args }: Let, layout: Layout, footprint: Footprint | un
 }
 
 function compileCall({ callee: { routine, types } }: Call, args: readonly Evaluator[]): Evaluator {
-  invariant(routine.kind === 'scalar', 'a pausing call stands only where a pause is possible');
-  const body = routine.bind(types) as Callee<Value>;
+  const body = routine.kind === 'scalar' ? (routine.bind(types) as Callee<Value>) : withoutPauses(routine, types);
   const strict = !routine.acceptsNull;
   const [first, second, third] = args;
   switch (args.length) {

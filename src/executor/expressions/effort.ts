@@ -2,16 +2,18 @@
 // make thousands. An operator that can pause inside an expression catches the refusal and starts again in steps.
 // A volatile call must not be made twice, so an expression that has one is never started again.
 
-import { SqlError, SqlState } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
-import { STEPS_PER_UNIT } from '../../base/stretch.ts';
+import { invariant, SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { STEPS_PER_UNIT, Stretch } from '../../base/stretch.ts';
+import type { Task } from '../../base/task.ts';
 import { unitsSinceLook } from '../../base/task.ts';
+import type { CallTypes, PausingRoutine } from '../../sql/functions/routine.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import { isVolatile } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Run } from '../run.ts';
-import type { Evaluator } from './evaluator.ts';
+import type { Callee, Evaluator } from './evaluator.ts';
 
 const ROW_UNITS = LIMITS.rowSteps / STEPS_PER_UNIT;
 /** Calls on short values may still follow the longest call, so that its result can be cast or tested. */
@@ -35,6 +37,28 @@ export class TooMuchAtOnce extends SqlError {
 export function checkEffort(a: Value, b: Value = null): void {
   if (unitsSinceLook() <= allowedUnits) return;
   if (unitsSinceLook() > ROW_UNITS_FOR_SHORT || approximateBytes([a, b]) > SHORT_BYTES) throw new TooMuchAtOnce();
+}
+
+/** For a table's own expressions, which cannot pause. An immutable routine pauses only to share the thread, and never waits. */
+export function withoutPauses(routine: PausingRoutine, types: CallTypes): Callee<Value> {
+  invariant(
+    (routine.volatility ?? 'immutable') === 'immutable',
+    'a call that may wait stands only where a pause is possible',
+  );
+  const body = routine.bind(types) as Callee<Task<Value>>;
+  return (context, ...args) => {
+    const stretch = new Stretch();
+    const task = body(context, ...args);
+    for (let step = task.next(); ; step = task.next()) {
+      if (step.done) return step.value;
+      if (stretch.steps <= LIMITS.callSteps) continue;
+      throw overLimit(
+        `the number of steps of ${routine.name} in a table's definition`,
+        Math.ceil(stretch.steps),
+        LIMITS.callSteps,
+      );
+    }
+  };
 }
 
 /** Gives undefined if the calls proved too many to make at once. */

@@ -157,7 +157,7 @@ export function bindTable(
   // The optimiser will bind these.
   for (const { predicate, parts } of binding.env.schema.indexesOf(table)) {
     for (const stored of [predicate, ...expressionsIn(parts)])
-      if (stored) binding.countNodes(sizeOfTree(stored.tree) / 2);
+      if (stored) binding.countNodes(sizeOfTree(stored.tree) / 4);
   }
   // Whether a partial index applies depends on the values that the query compares with.
   if (binding.env.schema.indexesOf(table).some((index) => index.predicate)) binding.parameters.stopLifting();

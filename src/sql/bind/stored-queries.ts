@@ -5,6 +5,7 @@ import { invariant, unsupported } from '../../base/errors.ts';
 import { reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { PlanColumn } from '../plan/plan.ts';
+import { NamePool } from '../schema/identifiers.ts';
 import type { Relation } from '../schema/objects.ts';
 import type {
   ColumnTerm,
@@ -17,7 +18,6 @@ import type {
   Term,
   WholeRowTerm,
 } from '../schema/tree.ts';
-import { takeName } from '../schema/tree-walk.ts';
 import { unify } from './coercion.ts';
 import { rowOfRange } from './composites.ts';
 import { bindItem } from './from.ts';
@@ -113,7 +113,7 @@ export class StoredQueryNodes implements Surroundings {
   }
 
   private select({ distinct, outputs, from, where, groups, having, windows, locks }: SelectTree): SelectStmt {
-    const taken = new Set<string>();
+    const taken = new NamePool();
     return {
       fromClause: from.map((source) => this.source(source, taken)),
       distinctClause: distinct && (distinct.length > 0 ? distinct.map(this.listItem) : [{} as Node]),
@@ -132,11 +132,11 @@ export class StoredQueryNodes implements Surroundings {
     };
   }
 
-  private source(tree: SourceTree, taken: Set<string>): Node {
+  private source(tree: SourceTree, taken: NamePool): Node {
     if (tree.kind === 'join') return this.join(tree, taken);
     const own = tree.kind === 'relation' ? this.relation(tree.relation).name : 'name' in tree ? tree.name : undefined;
     // A rename may have given two of them the same name.
-    const aliasname = takeName(tree.alias ?? own ?? 'unnamed_subquery', taken);
+    const aliasname = taken.take(tree.alias ?? own ?? 'unnamed_subquery');
     this.aliases.set(tree.id, aliasname);
     const isRenamed = tree.kind !== 'relation' && tree.kind !== 'system' && tree.renamed;
     const inner = this.leaf(tree, { aliasname, colnames: isRenamed ? nameNodes(tree.columns) : undefined });
@@ -183,7 +183,7 @@ export class StoredQueryNodes implements Surroundings {
     return { RangeFunction: { functions, ordinality, coldeflist, alias: { ...alias, colnames: names } } };
   }
 
-  private join(tree: JoinSource, taken: Set<string>): Node {
+  private join(tree: JoinSource, taken: NamePool): Node {
     this.joins.set(tree.id, tree);
     const equalities = tree.using.map(
       ({ left, right }): Term => ({ kind: 'operator', symbol: '=', args: [left, right] }),

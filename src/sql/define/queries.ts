@@ -22,6 +22,11 @@ interface Resolved {
   readonly types: readonly Type[];
 }
 
+interface Output extends NamedTerm {
+  /** Of its expression, which is printed again wherever another clause refers to it. */
+  readonly sizeBytes?: number;
+}
+
 /** A query nested in `outer`. */
 export function resolveQuery(node: Node | undefined, outer: Place): Resolved {
   if (!node || !('SelectStmt' in node)) throw unsupported('a statement that writes in the WITH clause of a view');
@@ -75,14 +80,16 @@ function resolveValues(lists: readonly Node[], place: Place): Resolved {
 }
 
 /** An output by its name or position, or else an expression. */
-function resolveListItem(node: Node | undefined, outputs: readonly NamedTerm[], place: Place): Term {
-  if (node && 'A_Const' in node) return { kind: 'output', position: (node.A_Const.ival?.ival ?? 0) - 1 };
+function resolveListItem(node: Node | undefined, outputs: readonly Output[], place: Place): Term {
   const name = bareName(node);
-  const position = name === undefined ? -1 : outputs.findIndex((output) => output.name === name);
-  return position < 0 ? settled(node, place).term : { kind: 'output', position };
+  const named = name === undefined ? -1 : outputs.findIndex((output) => output.name === name);
+  const position = node && 'A_Const' in node ? (node.A_Const.ival?.ival ?? 0) - 1 : named;
+  if (position < 0) return settled(node, place).term;
+  place.resolution.grow(outputs[position].sizeBytes);
+  return { kind: 'output', position };
 }
 
-function resolveEnding(node: SelectStmt, outputs: readonly NamedTerm[], place: Place): QueryClauses {
+function resolveEnding(node: SelectStmt, outputs: readonly Output[], place: Place): QueryClauses {
   return {
     order: node.sortClause && resolveSort(node.sortClause, (item) => resolveListItem(item, outputs, place)),
     offset: node.limitOffset && settled(node.limitOffset, place).term,
@@ -94,14 +101,14 @@ function resolveEnding(node: SelectStmt, outputs: readonly NamedTerm[], place: P
 function resolveSimpleSelect(node: SelectStmt, common: QueryClauses['with'], outer: Place): Resolved {
   const { sources, items } = resolveFrom(node.fromClause ?? [], outer);
   const place = { ...outer, items };
-  const outputs = (node.targetList ?? []).flatMap((target) => {
+  const outputs = (node.targetList ?? []).flatMap((target): Output | readonly Output[] => {
     const { name, val } = 'ResTarget' in target ? target.ResTarget : {};
-    return (
-      expandStar(val, place) ?? {
-        name: name ?? labelOf(val),
-        ...place.resolution.settle(settled(val, place), Types.text),
-      }
-    );
+    const { resolution } = place;
+    const before = resolution.sizeBytes;
+    const values = expandStar(val, place) ?? [
+      { name: name ?? labelOf(val), ...resolution.settle(settled(val, place), Types.text) },
+    ];
+    return values.map((value) => ({ ...value, sizeBytes: Math.ceil((resolution.sizeBytes - before) / values.length) }));
   });
   const distinct = node.distinctClause?.filter((item) => Object.keys(item).length > 0);
   const query: SelectTree = {
@@ -120,7 +127,7 @@ function resolveSimpleSelect(node: SelectStmt, common: QueryClauses['with'], out
   return { query, types: outputs.map(({ type }) => type) };
 }
 
-function resolveGroups(nodes: readonly Node[], outputs: readonly NamedTerm[], place: Place): Term[] {
+function resolveGroups(nodes: readonly Node[], outputs: readonly Output[], place: Place): Term[] {
   const items = nodes.flatMap((node) => {
     if ('GroupingSet' in node) return [];
     return 'RowExpr' in node && node.RowExpr.row_format === 'COERCE_IMPLICIT_CAST' ? (node.RowExpr.args ?? []) : [node];

@@ -57,6 +57,14 @@ export function canPause(expression: Expression): boolean {
   return someExpression(expression, (part) => 'plan' in part || routineOf(part)?.kind === 'pausing');
 }
 
+/** Whether it may wait for something, and not merely pause to share the thread. */
+export function canWait(expression: Expression): boolean {
+  return someExpression(
+    expression,
+    (part) => ('plan' in part || routineOf(part)?.kind === 'pausing') && ownVolatility(part) !== 'immutable',
+  );
+}
+
 function routineOf(expression: Expression): { kind: string; volatility?: Volatility } | undefined {
   if (expression.kind === 'call') return expression.callee.routine;
   if (expression.kind === 'quantified' && typeof expression.operator !== 'string') return expression.operator.routine;

@@ -1,12 +1,17 @@
 // The names by which one query's sources and columns are printed. Renames and new columns may have made the original
 // ones ambiguous, so they are chosen afresh such that the text reads back as the same tree.
 
+import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 import { columnNamesOf } from '../bind/relations.ts';
+import { NamePool } from '../schema/identifiers.ts';
 import { declaredPositions, type Relation } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { ColumnTerm, JoinSource, SourceId, SourceTree } from '../schema/tree.ts';
-import { itemsOf, takeName } from '../schema/tree-walk.ts';
+import { itemsOf } from '../schema/tree-walk.ts';
+
+/** Tables can gain columns after a view is made. The binder refuses to read a view that has nearly this many. */
+const MOST_COLUMNS = 20 * LIMITS.planNodes;
 
 /** A column of a source, whichever joins it is seen through. */
 type ColumnKey = `${SourceId | undefined}.${number}`;
@@ -33,7 +38,9 @@ export function ownName(tree: SourceTree, schema: Schema): string | undefined {
 export class Naming {
   private readonly sources = new Map<SourceId | undefined, SourceNames>();
   /** Of this query and those around it. */
-  private readonly aliases: Set<string>;
+  private readonly aliases: NamePool;
+  /** Shared by the queries of one view. */
+  private readonly named: { columns: number };
   /** Columns that USING matches must have the name that it lists. */
   private readonly required = new Map<ColumnKey, string>();
   /** A merged column that no alias qualifies must have a name that no other column of the query has. */
@@ -44,12 +51,12 @@ export class Naming {
     from: readonly SourceTree[],
     private readonly parent?: Naming,
   ) {
-    this.aliases = new Set(parent?.aliases);
-    spend(this.aliases.size);
+    this.aliases = new NamePool(parent?.aliases.taken);
+    this.named = parent?.named ?? { columns: 0 };
     const items = from.flatMap((source) => itemsOf(source));
     for (const tree of items) {
       const wanted = tree.alias ?? ownName(tree, schema) ?? (tree.kind === 'derived' ? 'unnamed_subquery' : undefined);
-      const alias = wanted === undefined ? undefined : takeName(wanted, this.aliases);
+      const alias = wanted === undefined ? undefined : this.aliases.take(wanted);
       this.sources.set(tree.id, { tree, alias, columns: new Map(), isRenamed: false });
     }
     const needsOwnName = (tree: SourceTree): boolean =>
@@ -57,7 +64,8 @@ export class Naming {
     this.unqualified = items.some(needsOwnName) ? new Set() : undefined;
     const reserved = new Map<SourceId, ReadonlySet<string>>();
     for (const source of from) this.nameMerged(source, new Set(), reserved);
-    for (const tree of items) this.nameColumns(tree, reserved.get(tree.id) ?? new Set());
+    const hasNamedJoin = items.some((tree) => tree.kind === 'join' && tree.alias !== undefined);
+    for (const tree of items) this.nameColumns(tree, reserved.get(tree.id) ?? new Set(), hasNamedJoin);
   }
 
   source(id: SourceId | undefined): SourceNames {
@@ -71,52 +79,53 @@ export class Naming {
     return merged?.same ? this.column(merged[merged.same]) : { alias, name: columns.get(keyOf(term)) as string };
   }
 
-  usingNames({ id, using }: JoinSource): string[] {
-    return using.map(
-      ({ left }, position) =>
-        this.required.get(keyOf(left)) ?? this.column({ kind: 'column', source: id, position }).name,
-    );
+  usingNames({ using }: JoinSource): string[] {
+    return using.map(({ left }) => this.required.get(keyOf(left)) as string);
   }
 
   /** Outer joins choose first, and the columns that they match follow them. */
   private nameMerged(tree: SourceTree, above: ReadonlySet<string>, reserved: Map<SourceId, ReadonlySet<string>>): void {
     reserved.set(tree.id, above);
     if (tree.kind !== 'join') return;
-    const taken = new Set([...above, ...(this.unqualified ?? [])]);
-    spend(taken.size);
+    const pool = new NamePool([...above, ...(this.unqualified ?? [])]);
     for (const [position, { name: written, left, right }] of tree.using.entries()) {
       const given = tree.aliases?.[position].name;
-      const name = this.required.get(keyOf({ source: tree.id, position })) ?? takeName(given ?? written, taken);
+      const name = this.required.get(keyOf({ source: tree.id, position })) ?? pool.take(given ?? written);
       for (const column of [left, right]) this.required.set(keyOf(column), name);
       this.unqualified?.add(name);
     }
-    for (const side of [tree.left, tree.right]) this.nameMerged(side, taken, reserved);
+    for (const side of [tree.left, tree.right]) this.nameMerged(side, pool.taken, reserved);
   }
 
-  private nameColumns(tree: SourceTree, reserved: ReadonlySet<string>): void {
+  private nameColumns(tree: SourceTree, reserved: ReadonlySet<string>, listsJoins: boolean): void {
     const names = this.source(tree.id);
     const given = new Map(('aliases' in tree ? (tree.aliases ?? []) : []).map((alias) => [keyOf(alias), alias.name]));
-    const taken = new Set([...reserved, ...(this.unqualified ?? [])]);
-    const own = this.ownColumns(tree);
-    spend(2 * own.length + taken.size);
+    const pool = new NamePool([...reserved, ...(this.unqualified ?? [])]);
+    const own = this.ownColumns(tree, listsJoins);
+    spend(5 * own.length);
+    this.named.columns += own.length + pool.taken.size;
+    if (this.named.columns > MOST_COLUMNS)
+      throw overLimit("the number of columns in a view's sources", this.named.columns, MOST_COLUMNS);
     for (const [key] of own) names.columns.set(key, '');
     // A column that has been added since gives way to those that the query knew.
     for (const [key, name] of own.toSorted(([a], [b]) => Number(given.has(b)) - Number(given.has(a)))) {
       const isKept = names.alias === undefined || (tree.kind === 'join' && key.startsWith(`${tree.id}.`));
-      const chosen = this.required.get(key) ?? (isKept ? name : takeName(given.get(key) ?? name, taken));
-      taken.add(chosen);
+      const chosen = this.required.get(key) ?? (isKept ? name : pool.take(given.get(key) ?? name));
+      pool.taken.add(chosen);
       names.columns.set(key, chosen);
       names.isRenamed ||= chosen !== name;
     }
   }
 
-  private ownColumns(tree: SourceTree): [ColumnKey, string][] {
+  /** All the columns of a join matter only to one with an alias, so otherwise it lists just those that it merges. */
+  private ownColumns(tree: SourceTree, listsJoins: boolean): [ColumnKey, string][] {
     const keyAt = (position: number): ColumnKey => keyOf({ source: tree.id, position });
     if (tree.kind === 'join') {
       const merged = tree.using.map(({ left }, position): [ColumnKey, string] => [
         keyAt(position),
         this.required.get(keyOf(left)) as string,
       ]);
+      if (!listsJoins) return merged;
       const matched = new Set(tree.using.flatMap(({ left, right }) => [keyOf(left), keyOf(right)]));
       const sides = [tree.left, tree.right].flatMap(({ id }) => [...this.source(id).columns]);
       return [...merged, ...sides.filter(([key]) => !matched.has(key))];

@@ -1,5 +1,6 @@
 // Where PostgreSQL's pretty form leaves parentheses out. It keeps some that the grammar would not need.
 
+import { isComparison } from '../bind/comparisons.ts';
 import type { CastTerm, Term } from '../schema/tree.ts';
 import { builtinTypeByOid, Types } from '../types/catalog.ts';
 
@@ -45,6 +46,18 @@ export function standsBare(term: Term, parent: Term | undefined): boolean | 'as 
     default:
       return true;
   }
+}
+
+/** As in `a || b || c`, where PostgreSQL would put parentheses around the first two. */
+export function continuesChain(term: Term, parent: Term): boolean {
+  if (term.kind !== 'operator' || parent.kind !== 'operator' || term.quantifier || parent.quantifier) return false;
+  return (
+    term.symbol === parent.symbol &&
+    !isComparison(term.symbol) &&
+    parent.args.length === 2 &&
+    parent.args[0] === term &&
+    term.args.length === 2
+  );
 }
 
 /** Whether an index or FROM may have the term without parentheses around it. */

@@ -24,7 +24,7 @@ import { readValue } from '../schema/tree-walk.ts';
 import { Types } from '../types/catalog.ts';
 import type { Datum, FormatContext, Type } from '../types/type.ts';
 import { finish, Layout } from './layout.ts';
-import { standsBare } from './precedence.ts';
+import { continuesChain, standsBare } from './precedence.ts';
 
 export interface PrintOptions {
   /** Names are qualified where this search path would not find them. */
@@ -43,7 +43,11 @@ export function literalOf(value: Datum, type: Type, format: FormatContext): { te
   return { text: isBare ? text : quoteLiteral(text), isBare };
 }
 
+/** Below this depth even the plain form saves parentheses, since the parser would not read back too many levels of them. */
+const DEEP = 100;
+
 export abstract class TermPrinter {
+  private depth = 0;
   constructor(
     protected readonly options: PrintOptions,
     protected readonly layout: Layout,
@@ -56,6 +60,16 @@ export abstract class TermPrinter {
 
   term(term: Term): string {
     spend(5);
+    this.depth++;
+    const text = this.spell(term);
+    return this.depth-- === DEEP && !standsBare(term, undefined) ? `(${text})` : text;
+  }
+
+  private get isSparing(): boolean {
+    return this.options.pretty || this.depth >= DEEP;
+  }
+
+  private spell(term: Term): string {
     switch (term.kind) {
       case 'constant':
         return this.constant(term);
@@ -158,11 +172,12 @@ export abstract class TermPrinter {
   }
 
   private operation(text: string): string {
-    return this.options.pretty ? text : `(${text})`;
+    return this.isSparing ? text : `(${text})`;
   }
 
   private operand(term: Term, parent: Term): string {
-    return this.options.pretty && !standsBare(term, parent) ? `(${this.term(term)})` : this.term(term);
+    const isBare = standsBare(term, parent) || (this.depth >= DEEP && continuesChain(term, parent));
+    return this.isSparing && !isBare ? `(${this.term(term)})` : this.term(term);
   }
 
   private operands(parent: Term & { args: readonly Term[] }): string[] {

@@ -145,16 +145,3 @@ export function itemsOf(source: SourceTree, into: SourceTree[] = []): SourceTree
   into.push(source);
   return into;
 }
-
-/** `name`, or else `name_1`, `name_2` and so on, cut to the length of an identifier. It is added to `taken`. */
-export function takeName(name: string, taken: Set<string>): string {
-  let chosen = name;
-  for (let attempt = 1; taken.has(chosen); attempt++) {
-    const stem = [...name];
-    while (Buffer.byteLength(`${stem.join('')}_${attempt}`) > 63) stem.pop();
-    chosen = `${stem.join('')}_${attempt}`;
-    spend(2);
-  }
-  taken.add(chosen);
-  return chosen;
-}

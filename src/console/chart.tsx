@@ -30,7 +30,13 @@ function optionsFor({ format, floor, steps }: ChartProps): uPlot.Options {
     legend: { show: false },
     cursor: { show: false },
     scales: {
-      x: { range: (_, first, last) => [Math.min(first, last - LEAST_SPAN_S), last] },
+      x: {
+        range(_, first, last) {
+          // Before the first point there are no times to go by.
+          const end = last || Date.now() / 1000;
+          return [Math.min(first || end, end - LEAST_SPAN_S), end];
+        },
+      },
       y: { range: (_, _least, most) => [0, Math.max(floor, most * 1.15)] },
     },
     axes: [

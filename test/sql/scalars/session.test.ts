@@ -2,7 +2,8 @@
 
 import type pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { TestNode } from '../../support/node.ts';
+import { STINT, TestNode } from '../../support/node.ts';
+import { runProgram } from '../../support/programs.ts';
 
 let node: TestNode;
 let client: pg.Client;
@@ -26,6 +27,12 @@ test('a session knows who and where it is', async () => {
   ]);
   expect(await select('current_schemas(true)::text, pg_is_in_recovery()')).toEqual(['{pg_catalog,public}', false]);
   expect(await select('version()')).toEqual([expect.stringMatching(/^PostgreSQL 18\.0 .*Stint/)]);
+});
+
+test('the release of the time zone rules is shown in SQL and by the command', async () => {
+  const [release] = await select(`current_setting('tzdata_version')`);
+  expect(release).toMatch(/^20\d\d[a-z]+$/);
+  expect((await runProgram(process.execPath, [STINT, 'version'])).stdout).toContain(`\ntzdata ${release}\n`);
 });
 
 test('settings are set and read', async () => {

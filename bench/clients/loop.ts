@@ -19,8 +19,8 @@ export interface Tally {
   refused: number;
 }
 
-/** About a millisecond of CPU. */
-export const WORK = 'SELECT count(*) FROM generate_series(1, 20000)';
+/** Under a millisecond of CPU. */
+export const WORK = 'SELECT count(*) FROM generate_series(1, 2000)';
 /** With this, two clients are enough to keep a database blocked. */
 export const BLOCKING = "max_queue_wait = '50ms'";
 /** How long a client that hangs up waits for its answer. */

@@ -6,6 +6,10 @@ import { finished, pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import copyStreams from 'pg-copy-streams';
 import { LIMITS } from '../../src/base/limits.ts';
+import { Clients } from '../clients/client.ts';
+import { HTTP_LOOPS } from '../clients/http-loops.ts';
+import { type Loop, startLoop } from '../clients/loop.ts';
+import { WIRE_LOOPS } from '../clients/wire-loops.ts';
 import { connect, type Database } from '../database.ts';
 import { type Case, crowd, ENDLESS, list, send } from './case.ts';
 
@@ -57,6 +61,21 @@ async function copyInAndOut(database: Database, columns: string, line: string, c
   await finished(client.query(copyStreams.to('COPY t TO STDOUT')).resume());
 }
 
+/** Has a crowd held at the door of a capped database, and then hang up all at once. */
+async function loopWhileCapped(database: Database, name: string): Promise<void> {
+  const { username: user, password, port } = new URL(database.url);
+  const ports = { pgPort: Number(port), httpPort: Number(new URL(database.server.httpUrl as string).port) };
+  const login = { user, password: decodeURIComponent(password), database: database.name };
+  const clients = new Clients({ ...ports, ...login, usesTls: false, address: '127.0.0.1' });
+  await database.setOption('cpu_rate', 10_000);
+  try {
+    await startLoop([...WIRE_LOOPS, ...HTTP_LOOPS].find((loop) => loop.name === name) as Loop, clients, 300);
+    await sleep(HOLD_MS);
+  } finally {
+    clients.close();
+  }
+}
+
 export const CONNECTIONS: Record<string, Case> = {
   'hoard-prepared': list(LIMITS.preparedStatements + 1, (i) => `PREPARE p${i} AS SELECT ${i}`, ';'),
   'hoard-cursors': `BEGIN; ${list(LIMITS.portals + 1, (i) => `DECLARE c${i} CURSOR FOR SELECT ${i}`, ';')}`,
@@ -90,5 +109,7 @@ export const CONNECTIONS: Record<string, Case> = {
   'client-http-result': (database) => post(database, `SELECT repeat(chr(1), ${LIMITS.valueBytes / 2})`),
   'client-http-request': (database) => post(database, `SELECT 1 -- ${'é'.repeat(LIMITS.statementBytes / 2 - 100)}`),
   'client-logins': (database) => times(300, async () => (await connect(database.url)).end()),
+  'client-held-logins': (database) => loopWhileCapped(database, 'wire-connect'),
+  'client-held-requests': (database) => loopWhileCapped(database, 'http-syntax'),
   'client-silent': staySilent,
 };

@@ -233,10 +233,12 @@ export const LIMITS = {
   /** Unanswered on one connection. */
   httpPipelinedRequests: 256,
   /** How long a client may wait for its costs to be paid, and how many may wait for one database, user or address. */
-  heldMs: 60_000,
+  heldMs: 2 * 60_000,
   heldClients: 2000,
   /** The same for a TLS handshake, whose address may be shared with clients that have done nothing wrong. */
   heldHandshakeMs: 2000,
+  /** And for what may be a load balancer's check, whose usual timeout is a second. */
+  heldProbeMs: 700,
   /** Microseconds of CPU a second, for each allowance of a user or an address, and what each can save. */
   allowanceRate: 10_000,
   userBurstUs: 100_000,

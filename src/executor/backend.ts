@@ -10,7 +10,7 @@
 // 1. A transaction is admitted once. Its later statements are only paced, and may run in other jobs.
 // 2. A cancellation reaches the statement that it was meant for, or none.
 
-import { type Notice, SqlError, SqlState } from '../base/errors.ts';
+import { SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, pause, type Task, type Wait } from '../base/task.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
 import type { Job, JobEnd, JobWatcher } from '../governor/job.ts';
@@ -21,14 +21,14 @@ import { originOf } from '../monitor/events.ts';
 import { type Outcome, Query } from '../monitor/query.ts';
 import type { Database } from './database.ts';
 import type { Usage } from './parts/protocol.ts';
-import type { Login } from './session/contract.ts';
+import type { Client, Login } from './session/contract.ts';
 
 /** Read only when a view or a signal asks. */
 export interface SessionState {
   readonly applicationName: string;
   readonly label: string;
   readonly status: 'idle' | 'active' | 'failed';
-  readonly client: { notice(notice: Notice): void };
+  readonly client: Pick<Client, 'notice' | 'isOneRequest'>;
   /** Called after each change to the database's options. */
   optionsChanged(): void;
   /** Must lead to `Backend.close`. */
@@ -52,6 +52,9 @@ export class Backend implements JobWatcher {
   /** The reasons that the running statement has been warned of. */
   private warned: Set<string> | undefined = undefined;
   private wasRefused = false;
+  private request: Job | undefined = undefined;
+  /** For the first statement of a request that was still waiting to be read. */
+  private earlyCancellation: SqlError | undefined = undefined;
   private startCpuUs = 0;
   private pausedAtMs = 0;
   // The store's totals when the statement last began to run.
@@ -71,10 +74,13 @@ export class Backend implements JobWatcher {
   spawn(task: Task, onEnd: JobEnd): Job {
     const job = this.database.spawn(task, (error) => {
       this.wasRefused = job.standing === 'refused';
+      this.request = this.earlyCancellation = undefined;
       onEnd(error);
     });
+    this.request = job;
     job.ticket = this.ticket;
-    if (this.wasRefused) job.standing = 'refused';
+    // A session for one request has no past, and may well be a retry.
+    if (this.wasRefused || this.session.client.isOneRequest) job.standing = 'refused';
     return job;
   }
 
@@ -89,6 +95,9 @@ export class Backend implements JobWatcher {
     job.watcher = this;
     this.startCpuUs = scheduler.unbilledUs(nowMs) + job.cpuUs;
     this.markIo();
+    const cancellation = this.earlyCancellation;
+    this.earlyCancellation = undefined;
+    if (cancellation) throw cancellation;
     if (timeoutMs > 0) this.cancelTimeout = scheduler.clock.after(timeoutMs, () => job.interrupt(timedOut()));
     return this.query;
   }
@@ -173,7 +182,9 @@ export class Backend implements JobWatcher {
   /** Ends the running statement with 57014, unless it is committing. */
   cancel(hint?: string): void {
     const message = 'canceling statement due to user request';
-    this.job?.interrupt(new SqlError(SqlState.queryCanceled, message, { reason: 'killed', hint }));
+    const error = new SqlError(SqlState.queryCanceled, message, { reason: 'killed', hint });
+    if (this.job) this.job.interrupt(error);
+    else if (this.request?.cpuUs === 0) this.earlyCancellation = error;
   }
 
   /** In a dry run: tells the client and the event log of a refusal that was not made, once for each statement. */
@@ -230,7 +241,7 @@ export class Backend implements JobWatcher {
 
   private limitCpu(cpuUs: number, job: Job): void {
     const { max_statement_cpu: limitMs, dry_run } = this.database.options;
-    if (limitMs === 0 || cpuUs <= limitMs * 1000 || job.standing === 'between') return;
+    if (limitMs === 0 || cpuUs <= limitMs * 1000 || job.standing === 'between' || job.standing === 'refused') return;
     const refusal = (): SqlError => overStatementCpu(cpuUs, limitMs);
     if (dry_run) this.warn('max_statement_cpu', refusal);
     else job.interrupt(refusal());

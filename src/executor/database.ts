@@ -98,6 +98,8 @@ export class Database implements StoreHost, GovernorObserver {
   /** Whether it has used CPU that the usage history has yet to hear of. */
   isActive = false;
   private readonly folder: FolderSize;
+  /** Dropped or moved. A door's last bill may still be being paid here. */
+  private hasLeft = false;
   private closedWith: SqlError | undefined = undefined;
   private readonly onEmpty = new Set<() => void>();
 
@@ -198,14 +200,19 @@ export class Database implements StoreHost, GovernorObserver {
   /** Counts and logs an error if it is one of Stint's own refusals. */
   noteRefusal({ message, fields: { reason } }: SqlError, login: Login, queryNumber?: number): void {
     if (!reason) return;
-    if (!ENDINGS.has(reason)) this.governor.rejected++;
-    this.refusals[reason] = (this.refusals[reason] ?? 0) + 1;
+    this.countRefusals(reason, 1);
     this.events.add({ reason, message, ...originOf(login), queryNumber });
+  }
+
+  countRefusals(reason: RefusalReason, count: number): void {
+    if (!ENDINGS.has(reason)) this.governor.rejected += count;
+    this.refusals[reason] = (this.refusals[reason] ?? 0) + count;
   }
 
   /** Once it is closed. */
   surrender(): Handoff {
     const { record, refusals, latency, governor, events } = this;
+    this.hasLeft = true;
     const statistics = this.statistics.surrender(this.executor.scheduler.clock.nowMs());
     return {
       record,
@@ -282,7 +289,7 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   charged(): void {
-    if (!this.isActive) this.executor.usage.watch(this);
+    if (!this.isActive && !this.hasLeft) this.executor.usage.watch(this);
   }
 
   entered(state: AdmissionState): void {

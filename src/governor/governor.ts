@@ -204,10 +204,12 @@ export class Governor implements Owner {
   }
 
   /** Settles once the bill's overhead has been paid. */
-  pay({ workUs, overheadUs, freeUs }: DoorBill): Promise<void> {
-    if (workUs > 0) this.chargeShared(workUs, this.scheduler.clock.nowMs());
+  pay({ workUs, overheadUs, refusalUs = 0, freeUs }: DoorBill): Promise<void> {
+    const nowMs = this.scheduler.clock.nowMs();
+    if (workUs > 0) this.chargeShared(workUs, nowMs);
+    this.overhead.account.charge(refusalUs, nowMs);
     this.observer?.charged();
-    this.cpuUs += overheadUs + freeUs;
+    this.cpuUs += overheadUs + refusalUs + freeUs;
     return new Promise((resolve) => {
       if (overheadUs > 0) this.spawn(this.payOverhead(overheadUs), () => resolve()).standing = 'overhead';
       else resolve();

@@ -174,6 +174,7 @@ export class Router {
       throw new SqlError(SqlState.objectInUse, `database "${database.name}" is being dropped`);
     }
     if (this.sessions.size >= LIMITS.nodeSessions && !user.isAdministrator) {
+      this.executors.ownerOf(database)?.tell('countRefusals', database.id, 'max_connections', 1);
       const message = `the node has its limit of ${LIMITS.nodeSessions} sessions`;
       throw new SqlError(SqlState.tooManyConnections, message, { reason: 'max_connections' });
     }

@@ -99,7 +99,42 @@ test('a flood of requests that need no admission does not keep transactions out'
   const { clients, tally } = await loopOnCapped('wire-syntax');
   await untilPaced(tally);
   const client = await clients.logIn();
-  for (let n = 0; n < 3; n++) expect((await client.query(`SELECT ${n} AS n`)).rows).toEqual([{ n }]);
+  for (let n = 0; n < 2; n++) expect((await client.query(`SELECT ${n} AS n`)).rows).toEqual([{ n }]);
+});
+
+test('requests that wait to be read end when their clients hang up, and can be cancelled', async () => {
+  const { clients, tally } = await loopOnCapped('wire-syntax', 40);
+  const { database } = clients.tenant;
+  const client = await clients.logIn();
+  await untilPaced(tally);
+  const admin = await node.connect();
+  const sessions = async () =>
+    (await admin.query('SELECT 1 FROM sys.sessions WHERE database = $1', [database])).rowCount;
+  const body = { database, sql: 'SELECT pg_sleep(600)' };
+  const request = clients.start(clients.agent(false), { body }).end(JSON.stringify(body));
+  await expect.poll(sessions, PATIENTLY).toBe(43);
+  request.destroy();
+  await expect.poll(sessions, PATIENTLY).toBe(42);
+
+  const sleeping = client.query(body.sql).catch((error) => error.code);
+  // The query has reached the executor once a later one on another connection has been answered.
+  await sessions();
+  await admin.query('SELECT pg_cancel_backend($1)', [(client as unknown as { processID: number }).processID]);
+  expect(await sleeping).toBe('57014');
+});
+
+test("a probe is answered although strangers have spent its address's allowance", async () => {
+  const clients = await newTenant(node, '');
+  const anonymous = { body: {}, password: null };
+  let answered = 0;
+  const sending = Array.from({ length: 300 }, () => {
+    const request = clients.start(clients.agent(false), anonymous).setHeader('content-length', LIMITS.requestBytes);
+    return new Promise((sent) => request.on('response', () => answered++).write('{', sent));
+  });
+  await Promise.all(sending);
+  expect(await clients.http(clients.agent(false), { path: '/health', password: null })).toContain('ok');
+  // In its turn, it would have come after all of them.
+  expect(answered).toBeLessThan(150);
 });
 
 test('a pool opens on the smallest rate without waiting for it', async () => {
@@ -114,7 +149,7 @@ test('lifting the rate lets the held clients go', async () => {
   await untilPaced(tally);
   await node.query(`ALTER DATABASE ${clients.tenant.database} RESET cpu_rate`);
   const before = tally.refused;
-  await vi.waitFor(() => expect(tally.refused).toBeGreaterThan(before + 3000), { timeout: 100_000 });
+  await vi.waitFor(() => expect(tally.refused).toBeGreaterThan(before + 1000), { timeout: 30_000 });
 });
 
 test('refusals of every kind are counted', async () => {

@@ -4,11 +4,15 @@ import { get } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
+import { Clients } from '../../bench/clients/client.ts';
+import { startLoop } from '../../bench/clients/loop.ts';
 import type { Authenticator } from '../../src/server/login/authenticator.ts';
 import type { Router } from '../../src/server/router.ts';
 import { WireDoor } from '../../src/server/wire/door.ts';
+import { PATIENTLY } from '../support/cluster.ts';
 import { ADMIN_PASSWORD, TestNode } from '../support/node.ts';
 import { payersOfStrangers } from '../support/payers.ts';
 import { runProgram, testWith } from '../support/programs.ts';
@@ -118,4 +122,21 @@ test('with a certificate, a client on another machine must use TLS', async () =>
   await once(door.server.listen(0, '127.0.0.1'), 'listening');
   const client = await RawClient.open((door.server.address() as AddressInfo).port);
   expect(await client.ask(STARTUP)).toEqual(['FATAL 28000']);
+});
+
+test('handshakes from an address whose clients hang up are paced, and still succeed', async () => {
+  const { pgPort, httpPort } = (await secured()).node;
+  const login = { user: 'admin', password: ADMIN_PASSWORD, database: 'shop' };
+  const clients = new Clients({ pgPort, httpPort, ...login, usesTls: true, address: '127.0.0.1' });
+  onTestFinished(() => clients.close());
+  const round = async (): Promise<unknown> => once((await clients.open(httpPort, true)).resume().end(), 'close');
+  const tally = await startLoop({ name: 'handshakes', begin: () => round }, clients, 4);
+  await vi.waitFor(async () => {
+    const before = tally.succeeded;
+    await sleep(1000);
+    expect(before).toBeGreaterThan(30);
+    expect(tally.succeeded - before).toBeLessThan(30);
+  }, PATIENTLY);
+  expect(await clients.http(clients.agent(false), { path: '/v1/me' })).toContain('admin');
+  expect((await (await clients.logIn()).query('SELECT 1 AS one')).rows).toEqual([{ one: 1 }]);
 });

@@ -54,6 +54,8 @@ export interface ResultShape {
 
 /** The door's side of a session. */
 export interface Client {
+  /** Whether the session ends with its first request. */
+  readonly isOneRequest?: boolean;
   /** Comes before the rows of each statement of `query` that has a result, even an empty one. Never from `execute`. */
   describe(shape: ResultShape): void;
   /**

@@ -8,10 +8,10 @@ import type { NodeLinks } from '../../cluster/links/links.ts';
 import { shuttingDown } from '../../executor/backend.ts';
 import type { Desk, Recipient, SessionClaim } from '../http/desk.ts';
 import { clientGone } from '../http/errors.ts';
-import { isFailedWork } from '../http/request-cost.ts';
+import { type FailureKind, kindOfFailure } from '../http/request-cost.ts';
 import { databaseIdOfToken, nodeOfToken, unknownSession } from '../http/sessions.ts';
+import type { DatabasePayer } from '../pacing/database-payer.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
-import type { Payer } from '../pacing/payer.ts';
 import type { Payers } from '../pacing/payers.ts';
 import type { Applicant } from '../router.ts';
 import type { SqlRequest } from '../threads/protocol.ts';
@@ -37,7 +37,7 @@ class FarRecipient implements Recipient {
   onHangUp: (() => void) | undefined;
 
   /** Known once the request's user has been believed. */
-  payer: Payer | undefined;
+  payer: DatabasePayer | undefined;
 
   constructor(private readonly send: (piece: Uint8Array) => Promise<void>) {}
 
@@ -75,12 +75,12 @@ export class RelayDesk implements Desk {
     links.serve(DELIVER, ({ id, piece }) => this.waiting.get(id)?.deliver(piece) ?? Promise.reject(clientGone()));
     links.serve(CLOSE, (vouched) => {
       const claim = dispatcher.accept<SessionClaim>(vouched);
-      chargeOverhead(this.payerOf(claim));
+      chargeCall(this.payerOf(claim), 'overhead');
       return local.close(claim);
     });
     links.serve(OPEN, async (vouched) => {
       const applicant = dispatcher.accept<Applicant>(vouched);
-      chargeOverhead(this.payerOf(applicant));
+      chargeCall(this.payerOf(applicant), 'overhead');
       return (await dispatcher.belongsHere(applicant)) ? local.open(applicant) : undefined;
     });
   }
@@ -153,8 +153,7 @@ export class RelayDesk implements Desk {
       await guest.deliver(last);
       return new Uint8Array(0);
     } catch (error) {
-      if (isFailedWork(error)) guest.payer?.charge(priceCall(guest.payer, run.request.sql.length));
-      else chargeOverhead(guest.payer);
+      chargeCall(guest.payer, kindOfFailure(error));
       throw error;
     } finally {
       stopWatching();
@@ -174,19 +173,24 @@ export class RelayDesk implements Desk {
     return (await dispatcher.belongsHere(applicant)) ? local.runOnce(applicant, request, guest) : undefined;
   }
 
-  private payerOf(place: Applicant | SessionClaim): Payer | undefined {
+  private payerOf(place: Applicant | SessionClaim): DatabasePayer | undefined {
     return 'token' in place
       ? this.payers.ofDatabaseId(databaseIdOfToken(place.token), place.user)
       : this.payers.ofDatabaseNamed(place.user, place.databaseName);
   }
 }
 
-function priceCall({ meter }: Payer, bytes: number): number {
+function priceCall({ meter }: DatabasePayer, bytes: number): number {
   return meter.price(LIKELY_US.linkCall + bytes * LIKELY_US.byte);
 }
 
-function chargeOverhead(payer: Payer | undefined): void {
-  payer?.take(payer.meter.price(LIKELY_US.linkCall + LIKELY_US.failure));
+/** For a call that gives no result of a statement. */
+function chargeCall(payer: DatabasePayer | undefined, kind: FailureKind): void {
+  if (!payer) return;
+  const cpuUs = payer.meter.price(LIKELY_US.linkCall + LIKELY_US.failure);
+  if (kind === 'work') payer.charge(cpuUs);
+  else if (kind === 'refusal') payer.chargeRefusal(cpuUs);
+  else payer.take(cpuUs);
 }
 
 /** For a request that commits nothing. */

@@ -42,6 +42,8 @@ export class BodyReader {
   read(request: FastifyRequest, payload: Readable, done: Done): void {
     const declaredBytes = Number(request.headers['content-length'] ?? 0);
     if (declaredBytes > LIMITS.requestBytes) throw bodyTooLarge();
+    // It hung up during its login, so no event is still to come.
+    if (payload.destroyed) throw clientGone();
     let chunks: Buffer[] | undefined = [];
     let bytes = 0;
     let smallChunks = 0;

@@ -6,7 +6,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
 import type { Payers } from '../pacing/payers.ts';
 import { sendError } from './errors.ts';
-import { type ConnectionCost, likelyOpeningUs, RequestCost } from './request-cost.ts';
+import { type ConnectionCost, likelyOpeningUs, RequestCost, unreadBytesOf } from './request-cost.ts';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -16,6 +16,8 @@ declare module 'fastify' {
 
 export class HttpPacing {
   private readonly connections = new WeakMap<Socket, ConnectionCost>();
+  /** TLS connections that have brought no request yet, and so have nobody but their address to pay for them. */
+  private readonly unused = new Set<string>();
 
   constructor(private readonly payers: Payers) {}
 
@@ -26,8 +28,7 @@ export class HttpPacing {
       if (this.begin(request)) done();
     });
     app.addHook('onSend', (request, reply, payload, done) => {
-      // A body that is of no declared length and is not wanted could go on for ever.
-      if (!request.raw.complete && request.headers['transfer-encoding']) reply.header('connection', 'close');
+      if (unreadBytesOf(request) === undefined) reply.header('connection', 'close');
       const payment = request.cost.beforeAnswer(
         reply.statusCode,
         (payload as string | Buffer | undefined)?.length ?? 0,
@@ -61,9 +62,10 @@ export class HttpPacing {
   private connectionOf(socket: Socket): ConnectionCost {
     let connection = this.connections.get(socket);
     if (!connection) {
+      if (this.unused.size > 0) this.unused.delete(peerOf(socket));
       // Each request that is held listens for the closing.
       socket.setMaxListeners(0);
-      connection = { socket, isNew: true, chargedBytes: 0, unanswered: 0 };
+      connection = { socket, isNew: true, chargedBytes: 0, unanswered: 0, probedAtMs: Number.NEGATIVE_INFINITY };
       this.connections.set(socket, connection);
     }
     return connection;
@@ -82,22 +84,26 @@ export class HttpPacing {
   }
 
   private holdHandshakes(server: TlsServer): void {
-    const { payers } = this;
+    const { payers, unused } = this;
     const [shakeHands] = server.listeners('connection');
     server.removeAllListeners('connection').on('connection', async (socket: Socket) => {
       const hangUps = payers.ofAddress(socket.remoteAddress, 'hang-ups');
+      const peer = peerOf(socket);
       if (hangUps.isHolding) await readAhead(socket, hangUps.pay(0, socket, LIMITS.heldHandshakeMs));
-      if (socket.readable) shakeHands.call(server, socket);
-      else socket.destroy();
-    });
-    server.on('secureConnection', (socket) => {
-      const { remoteAddress } = socket;
+      if (!socket.readable) return void socket.destroy();
+      unused.add(peer);
       socket.on('close', () => {
-        if (this.connections.has(socket)) return;
-        payers.ofAddress(remoteAddress, 'hang-ups').owe(payers.meter.price(likelyOpeningUs(socket)));
+        if (!unused.delete(peer) || socket.bytesRead === 0) return;
+        hangUps.owe(payers.meter.price(LIKELY_US.connection + LIKELY_US.tlsHandshake));
       });
+      shakeHands.call(server, socket);
     });
   }
+}
+
+/** Names a connection, by its plain socket or by the TLS socket around that. */
+function peerOf({ remoteAddress, remotePort }: Socket): string {
+  return `${remoteAddress} ${remotePort}`;
 }
 
 /** A socket reports a hang-up only after what came before it has been read. So that is read, and then put back. */

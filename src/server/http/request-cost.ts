@@ -1,12 +1,14 @@
 // What one HTTP request costs the main thread, and who pays for it.
-// 1. A request that ran a statement is paced by its executor, and its cost is only charged.
+// 1. A request that ran a statement, or was refused for debt, is paced by its executor, and its cost is only charged.
 // 2. Any other is paced here: its answer waits until it has been paid for.
 // 3. A long body costs too much to be paced afterwards, so it waits for its user's allowance before it is read.
 import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import type { FastifyRequest } from 'fastify';
 import { SqlError } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { DatabasePayer } from '../pacing/database-payer.ts';
 import { LIKELY_ELSEWHERE_US, LIKELY_US } from '../pacing/meter.ts';
 import type { Payer, Payment } from '../pacing/payer.ts';
 import type { Payers } from '../pacing/payers.ts';
@@ -16,6 +18,8 @@ import { databaseIdOfToken } from './sessions.ts';
 const FAILED_WORK = /^(22|23|40)/;
 /** What a long body pays in advance for each byte, if it has to wait. */
 const LONG_BODY_BYTE_US = 0.008;
+/** A long body leaves garbage on two threads, and collecting that takes about as long as the parsing. */
+const COLLECTOR_US_PER_US = 1;
 
 /** What the requests of one connection share. */
 export interface ConnectionCost {
@@ -24,10 +28,24 @@ export interface ConnectionCost {
   isNew: boolean;
   chargedBytes: number;
   unanswered: number;
+  /** When a route that needs no login last answered it. */
+  probedAtMs: number;
 }
 
-export function isFailedWork(error: unknown): boolean {
-  return error instanceof SqlError && FAILED_WORK.test(error.code);
+/** The executor paces `work` and `refusal`, and the door `overhead`. */
+export type FailureKind = 'work' | 'refusal' | 'overhead';
+
+export function kindOfFailure(error: unknown): FailureKind {
+  if (!(error instanceof SqlError)) return 'overhead';
+  if (error.fields.reason === 'cpu_debt') return 'refusal';
+  return FAILED_WORK.test(error.code) ? 'work' : 'overhead';
+}
+
+/** Nothing if what is left of the body has no acceptable bound, so that the connection must close instead. */
+export function unreadBytesOf({ raw, headers }: FastifyRequest): number | undefined {
+  if (raw.complete) return 0;
+  const bytes = Number(headers['content-length'] ?? 0);
+  return headers['transfer-encoding'] || bytes > LIMITS.requestBytes ? undefined : bytes;
 }
 
 export function likelyOpeningUs(socket: Socket): number {
@@ -37,7 +55,7 @@ export function likelyOpeningUs(socket: Socket): number {
 export class RequestCost {
   /** Not yet priced. */
   likelyUs: number = LIKELY_US.request;
-  isWork = false;
+  failure: FailureKind = 'overhead';
   private pricedUs = 0;
   private prepaidUs = 0;
   private hasLongBody = false;
@@ -75,7 +93,7 @@ export class RequestCost {
   }
 
   parsedElsewhere(cpuUs: number): void {
-    this.pricedUs += this.payers.meter.measured(cpuUs);
+    this.pricedUs += this.payers.meter.measured(cpuUs * (1 + COLLECTOR_US_PER_US));
   }
 
   /** Clients that hang up are not slowed by a late answer, so while there are any, requests wait before they run. */
@@ -103,20 +121,38 @@ export class RequestCost {
     const { request, connection, payers } = this;
     const hasFailed = status >= 400;
     if (hasFailed) this.likelyUs += LIKELY_US.failure;
-    if (this.isWork) return void this.finished(bytes);
-    // Node reads what is left of the body, and throws it away.
-    const unreadBytes = request.raw.complete ? 0 : Number(request.headers['content-length'] ?? 0);
+    if (this.failure === 'work') return void this.finished(bytes);
     const isBadPassword = status === 401 && request.headers.authorization !== undefined;
     const elsewhereUs = isBadPassword ? LIKELY_ELSEWHERE_US.keyDerivation : LIKELY_ELSEWHERE_US.session;
-    const cpuUs = this.price(bytes + (status === 413 ? 0 : unreadBytes), elsewhereUs);
+    // Node has yet to read what is left of the body, and throw it away.
+    const cpuUs = this.price(bytes, elsewhereUs + (unreadBytesOf(request) ?? 0) * LIKELY_US.byte);
     const payer = hasFailed && this.hasLongBody ? payers.ofUser(request.user) : this.payer();
-    const payment = payer.pay(Math.max(0, cpuUs - this.prepaidUs), connection.socket);
-    if (!payment) connection.unanswered--;
+    if (this.failure === 'refusal' && payer instanceof DatabasePayer && !connection.socket.destroyed) {
+      payer.chargeRefusal(cpuUs);
+      return void this.answered();
+    }
+    const longestMs = this.mayBeProbe() ? LIMITS.heldProbeMs : LIMITS.heldMs;
+    const payment = payer.pay(Math.max(0, cpuUs - this.prepaidUs), connection.socket, longestMs);
+    if (!payment) this.answered();
     return payment?.then((outcome) => {
-      connection.unanswered--;
-      if (outcome === 'paid' || !this.isFirst || !(connection.socket instanceof TLSSocket)) return;
+      this.answered();
+      if (outcome !== 'hung up' || !this.isFirst || !(connection.socket instanceof TLSSocket)) return;
       payers.ofAddress(request.ip, 'hang-ups').owe(cpuUs);
     });
+  }
+
+  /** A load balancer's checks share its address with every stranger behind it, and must not time out because of them. */
+  private mayBeProbe(): boolean {
+    return this.isPublic && performance.now() - this.connection.probedAtMs > LIMITS.heldProbeMs;
+  }
+
+  private get isPublic(): boolean {
+    return this.request.routeOptions.config?.isPublic === true;
+  }
+
+  private answered(): void {
+    this.connection.unanswered--;
+    if (this.isPublic) this.connection.probedAtMs = performance.now();
   }
 
   private refund(): void {
@@ -137,7 +173,7 @@ export class RequestCost {
   private payer(): Payer {
     const { payers, request } = this;
     if (request.user) return this.findDatabase() ?? payers.ofUser(request.user);
-    const isPublic = request.headers.authorization === undefined || request.routeOptions.config?.isPublic;
+    const isPublic = request.headers.authorization === undefined || this.isPublic;
     return payers.ofAddress(request.ip, isPublic ? 'public' : 'failures');
   }
 

@@ -23,6 +23,7 @@ export class HttpSessions {
   /** Takes over the seat, and gives the session's token. */
   async open(seat: Seat): Promise<string> {
     if (this.entries.size >= LIMITS.httpSessions) {
+      seat.executor.tell('countRefusals', seat.target.database.id, 'max_connections', 1);
       seat.leave();
       throw new SqlError(
         SqlState.tooManyConnections,

@@ -6,7 +6,7 @@ import { LIKELY_US } from '../pacing/meter.ts';
 import type { ResultFormat, SqlRequest } from '../threads/protocol.ts';
 import type { Recipient } from './desk.ts';
 import { clientGone, errorJson, sendError } from './errors.ts';
-import { isFailedWork } from './request-cost.ts';
+import { kindOfFailure } from './request-cost.ts';
 import type { SessionBody, SqlBody } from './schemas.ts';
 
 const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
@@ -15,6 +15,9 @@ const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {
   ndjson: 'application/x-ndjson',
   csv: 'text/csv; charset=utf-8',
 };
+
+/** Made once: clients may hang up by the thousand, and capturing a stack costs as much as a statement. */
+const CLIENT_GONE = clientGone();
 
 function formatFor(accept = ''): ResultFormat {
   const first = /application\/(?:json|x-ndjson)|text\/csv/i.exec(accept)?.[0].toLowerCase();
@@ -88,7 +91,7 @@ class Exchange implements Recipient {
   readonly fail = (error: unknown): void => {
     const response = this.reply.raw;
     const { cost } = this.reply.request;
-    cost.isWork = isFailedWork(error);
+    cost.failure = kindOfFailure(error);
     if (response.headersSent) cost.finished(0);
     if (!response.headersSent) sendError(this.reply, error);
     // Only NDJSON has a place for an error. The others are cut short, which every HTTP client reports.
@@ -105,5 +108,6 @@ export function answerSql(
   const exchange = new Exchange(reply, format);
   reply.raw.on('close', exchange.hungUp);
   const turn = reply.request.cost.beforeRunning();
-  (turn ? turn.then(() => run(exchange)) : run(exchange)).then(exchange.succeed, exchange.fail);
+  const running = turn?.then((outcome) => (outcome === 'hung up' ? Promise.reject(CLIENT_GONE) : run(exchange)));
+  (running ?? run(exchange)).then(exchange.succeed, exchange.fail);
 }

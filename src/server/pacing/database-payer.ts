@@ -26,7 +26,7 @@ export interface BillingAddress {
 }
 
 export class DatabasePayer extends Payer {
-  private unsent = { workUs: 0, overheadUs: 0, freeUs: 0 };
+  private unsent = { workUs: 0, overheadUs: 0, refusalUs: 0, freeUs: 0, refusedLogins: 0 };
   private sentOverheadUs = 0;
   private timer: NodeJS.Timeout | undefined;
   private connections = 0;
@@ -59,9 +59,18 @@ export class DatabasePayer extends Payer {
     this.add('workUs', cpuUs);
   }
 
+  chargeRefusal(cpuUs: number): void {
+    this.add('refusalUs', cpuUs);
+  }
+
   /** For work that is billed, but is no debt. */
   waive(cpuUs: number): void {
     this.add('freeUs', cpuUs);
+  }
+
+  countRefusedLogin(): void {
+    this.unsent.refusedLogins++;
+    this.planBill();
   }
 
   protected get hasRoom(): boolean {
@@ -87,7 +96,7 @@ export class DatabasePayer extends Payer {
     return Math.max(LEAST_CREDIT_US, (cpu_rate * CREDIT_MS) / 1000);
   }
 
-  private add(kind: keyof DoorBill, cpuUs: number): void {
+  private add(kind: Exclude<keyof DoorBill, 'refusedLogins'>, cpuUs: number): void {
     const { unsent } = this;
     unsent[this.address.options().cpu_rate === 0 ? 'freeUs' : kind] += cpuUs;
     this.meter.ledger.noteBilled(cpuUs);
@@ -95,10 +104,10 @@ export class DatabasePayer extends Payer {
   }
 
   private planBill(): void {
-    const { workUs, overheadUs, freeUs } = this.unsent;
-    const dueUs = workUs + (this.sentOverheadUs === 0 ? Math.max(0, overheadUs) : 0);
+    const { workUs, overheadUs, refusalUs, freeUs, refusedLogins } = this.unsent;
+    const dueUs = workUs + refusalUs + (this.sentOverheadUs === 0 ? Math.max(0, overheadUs) : 0);
     if (dueUs >= this.creditUs / 2) void this.send();
-    else if (dueUs + freeUs > 0) this.timer ??= setTimeout(() => this.send(), BILLING_MS).unref();
+    else if (dueUs + freeUs + refusedLogins > 0) this.timer ??= setTimeout(() => this.send(), BILLING_MS).unref();
   }
 
   /** One bill at a time carries overhead. The others must not wait behind it. */
@@ -107,7 +116,7 @@ export class DatabasePayer extends Payer {
     this.timer = undefined;
     const { unsent } = this;
     const overheadUs = this.sentOverheadUs === 0 ? Math.max(0, unsent.overheadUs) : 0;
-    this.unsent = { workUs: 0, overheadUs: unsent.overheadUs - overheadUs, freeUs: 0 };
+    this.unsent = { workUs: 0, overheadUs: unsent.overheadUs - overheadUs, refusalUs: 0, freeUs: 0, refusedLogins: 0 };
     this.sentOverheadUs += overheadUs;
     await this.address.send({ ...unsent, overheadUs });
     if (overheadUs === 0) return;

@@ -27,6 +27,7 @@ export class HttpSession implements Client {
   readonly session: Session;
   private body: ResponseBody | undefined = undefined;
   private abandoned = false;
+  private hasBegun = false;
   /** Of the current request. */
   private statementsDone = 0;
   private lastCommit: number | undefined = undefined;
@@ -70,6 +71,10 @@ export class HttpSession implements Client {
     });
   }
 
+  get isOneRequest(): boolean {
+    return this.span === 'one request';
+  }
+
   get isResting(): boolean {
     return !this.body && this.span === 'many requests' && this.session.isPortable;
   }
@@ -77,7 +82,9 @@ export class HttpSession implements Client {
   /** The client has hung up on the current request. */
   abandon(): void {
     this.abandoned = true;
-    this.session.cancel();
+    // Sessions whose requests wait to be read would pile up, and keep the clients that are still there waiting.
+    if (this.isOneRequest && !this.hasBegun) this.close();
+    else this.session.cancel();
   }
 
   close(): void {
@@ -117,6 +124,7 @@ export class HttpSession implements Client {
     resolve: (last: Latin1) => void,
     reject: (error: SqlError) => void,
   ): Task {
+    this.hasBegun = true;
     try {
       yield* this.execute(request);
       resolve(yield* body.finish());

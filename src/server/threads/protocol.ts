@@ -1,5 +1,6 @@
 // What the main thread and an executor ask of each other. Everything that crosses is plain data.
 import type { MessagePort } from 'node:worker_threads';
+import type { RefusalReason } from '../../base/errors.ts';
 import type { Message, Situation } from '../../cluster/replication/contract.ts';
 import type { Catalog, DatabaseRecord } from '../../executor/catalog.ts';
 import type { DatabaseMetrics, Handoff } from '../../executor/database.ts';
@@ -110,6 +111,8 @@ export interface ExecutorApi {
 
   /** Settles once the database has paid the bill's overhead. */
   pay(databaseId: string, bill: DoorBill): Promise<void> | undefined;
+  /** For refusals that a main thread has made. */
+  countRefusals(databaseId: string, reason: RefusalReason, count: number): void;
 
   update(record: DatabaseRecord): void;
   configure(settings: StoredOptions): void;

@@ -2,7 +2,7 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { without } from '../../base/churn.ts';
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { type RefusalReason, SqlError, SqlState } from '../../base/errors.ts';
 import { Lease } from '../../base/lease.ts';
 import type { Message, Situation } from '../../cluster/replication/contract.ts';
 import type { DatabaseRecord } from '../../executor/catalog.ts';
@@ -154,7 +154,12 @@ export class ExecutorService implements ExecutorApi {
   }
 
   pay(databaseId: string, bill: DoorBill): Promise<void> | undefined {
+    if (bill.refusedLogins) this.countRefusals(databaseId, 'cpu_debt', bill.refusedLogins);
     return this.executor.databases.get(databaseId)?.governor.pay(bill);
+  }
+
+  countRefusals(databaseId: string, reason: RefusalReason, count: number): void {
+    this.executor.databases.get(databaseId)?.countRefusals(reason, count);
   }
 
   update(record: DatabaseRecord): void {

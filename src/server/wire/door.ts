@@ -16,7 +16,7 @@ import type { Payers } from '../pacing/payers.ts';
 import type { Applicant, Router, Seat } from '../router.ts';
 import type { Handover } from '../threads/protocol.ts';
 import { descriptorOf, duplicate } from './descriptor.ts';
-import { Handshake, type Opening } from './handshake.ts';
+import { Handshake, type Opening, READ_AHEAD_BYTES } from './handshake.ts';
 import { type Entry, LoginPacing } from './pacing.ts';
 import { relay } from './relay.ts';
 import { fatalMessage } from './writer.ts';
@@ -66,7 +66,12 @@ export class WireDoor {
     private readonly tls?: SecureContext,
   ) {
     this.pacing = new LoginPacing(payers);
-    const options = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
+    const options = {
+      noDelay: true,
+      keepAlive: true,
+      keepAliveInitialDelay: KEEP_ALIVE_MS,
+      highWaterMark: READ_AHEAD_BYTES,
+    };
     this.server = createServer(options, (socket) => void this.accept(socket));
   }
 
@@ -113,7 +118,10 @@ export class WireDoor {
 
   private async shakeHands(handshake: Handshake): Promise<Opening> {
     const timer = setTimeout(() => {
-      this.refuse(handshake, new SqlError(SqlState.queryCanceled, `login took more than ${LIMITS.loginMs} ms`));
+      const { hold } = handshake;
+      handshake.hold = undefined;
+      if (hold) void hold.then(() => timer.refresh());
+      else this.refuse(handshake, new SqlError(SqlState.queryCanceled, `login took more than ${LIMITS.loginMs} ms`));
     }, LIMITS.loginMs);
     try {
       return await handshake.run().finally(() => clearTimeout(timer));

@@ -18,6 +18,9 @@ const LOOPBACK = /^(::1$|(::ffff:)?127\.)/;
 const PASSWORD_MESSAGE = 0x70;
 const Authentication = { ok: 0, sasl: 10, saslContinue: 11, saslFinal: 12 } as const;
 
+/** A paused socket goes on reading until it holds this much, and a client can make each byte a read of its own. */
+export const READ_AHEAD_BYTES = 64;
+
 export type Opening = { kind: 'cancel'; sessionId: number; secret: number } | ({ kind: 'login' } & Applicant);
 
 /** Where a handshake may be held, before each of its costly steps. */
@@ -37,6 +40,8 @@ export class Handshake {
   private readonly wake = (): void => this.wakeReader?.();
   readonly address: string;
   hasNamedUser = false;
+  /** Set by a gate whose wait must not count as the client's slowness. */
+  hold: Promise<unknown> | undefined;
 
   constructor(
     /** Replaced if the client asks for TLS. */
@@ -79,7 +84,8 @@ export class Handshake {
     this.out.utf8('S');
     await this.flush();
     if (this.socket.destroyed) throw clientLeft();
-    this.socket = new TLSSocket(this.socket.off('readable', this.wake), { isServer: true, secureContext });
+    const options = { isServer: true, secureContext, highWaterMark: READ_AHEAD_BYTES };
+    this.socket = new TLSSocket(this.socket.off('readable', this.wake), options);
     this.watch();
   }
 

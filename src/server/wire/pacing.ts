@@ -54,7 +54,10 @@ export class LoginPacing implements HandshakeGates {
     const payer = this.hungUp.get(keyOf(handshake.address, userName, databaseName));
     if (!payer) return;
     const cost = this.costOf(handshake, LIKELY_US.scram);
-    if ((await payer.pay(cost.cpuUs, handshake.socket)) !== 'paid') throw clientLeft();
+    const payment = payer.pay(cost.cpuUs, handshake.socket);
+    handshake.hold = payment;
+    const outcome = (await payment) ?? 'paid';
+    if (outcome !== 'paid') throw outcome === 'overdue' ? overdue() : clientLeft();
     cost.paidBy = payer;
   }
 
@@ -69,9 +72,13 @@ export class LoginPacing implements HandshakeGates {
     }
     const payment = await payer.pay(cpuUs, handshake.socket);
     if (payment === undefined || payment === 'paid') return entryOf(payer);
+    if (payment === 'overdue') {
+      if (payer instanceof DatabasePayer) payer.countRefusedLogin();
+      throw overdue();
+    }
     this.hungUp.set(keyOf(handshake.address, applicant.user.name, applicant.databaseName), payer);
     this.noteHangUp(handshake, payment);
-    throw payment === 'overdue' ? overdue() : clientLeft();
+    throw clientLeft();
   }
 
   /** For a client that another node has logged in, and holds back. */
@@ -109,7 +116,7 @@ export class LoginPacing implements HandshakeGates {
   }
 
   private noteHangUp(handshake: Handshake, payment: Payment | undefined): void {
-    if (payment === undefined || payment === 'paid' || !(handshake.socket instanceof TLSSocket)) return;
+    if (payment !== 'hung up' || !(handshake.socket instanceof TLSSocket)) return;
     this.payers.ofAddress(handshake.address, 'hang-ups').owe(this.costOf(handshake, 0).cpuUs);
   }
 }

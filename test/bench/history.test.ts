@@ -1,8 +1,11 @@
 // The history check catches each anomaly that is planted, and a short run under real faults has none.
-import { describe, expect, it } from 'vitest';
+import { randomBytes } from 'node:crypto';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { checkHistory } from '../../bench/history/check.ts';
+import { CREATE_LISTS, ListClients } from '../../bench/history/clients.ts';
 import { ISOLATIONS } from '../../bench/history/transaction.ts';
-import { STINT } from '../support/node.ts';
+import { PATIENTLY } from '../support/cluster.ts';
+import { STINT, TestNode } from '../support/node.ts';
 import { describeWith, runProgram } from '../support/programs.ts';
 
 const KEYS = 'wxyz';
@@ -82,3 +85,23 @@ describeWith(['etcd'], 'stint bench history', () => {
     for (const kind of [/kill -9/, /freeze(,|$)/, /cut/, /leader/]) expect(summary.kinds).toMatch(kind);
   }, 180_000);
 });
+
+it('its clients meet often enough to tell each level from the next', async () => {
+  const node = await TestNode.start();
+  onTestFinished(() => node.stop());
+  for (const [at, stricter] of SNAPSHOT_LEVELS.entries()) {
+    const judged = async () => {
+      const name = `lists_${randomBytes(4).toString('hex')}`;
+      await (await node.createDatabase(name)).query(CREATE_LISTS);
+      const clients = new ListClients(ISOLATIONS[at], [() => node.url(name)], 6, at);
+      await vi.waitUntil(() => clients.transactions.length >= 500, PATIENTLY).finally(() => clients.stop());
+      const history = await clients.history();
+      return { own: checkHistory(history), next: checkHistory({ ...history, isolation: stricter }) };
+    };
+    for (let isTold = false; !isTold; ) {
+      const { own, next } = await judged();
+      expect(own).toEqual([]);
+      isTold = next.length > 0;
+    }
+  }
+}, 180_000);

@@ -1,6 +1,6 @@
 // `stint check`.
 import type { Command } from 'commander';
-import { SYSTEM_DATABASE } from '../executor/catalog.ts';
+import { SYSTEM_DATABASE } from '../catalog/databases.ts';
 import { addConnectionFlags, type ConnectionFlags } from './connection.ts';
 import { flag } from './flags.ts';
 import { type Connector, connectorFor, databaseNames, isGone, namedDatabases, using } from './maintenance.ts';

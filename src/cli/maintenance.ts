@@ -2,7 +2,7 @@
 
 import type { Client, DatabaseError } from 'pg';
 import { SqlState } from '../base/errors.ts';
-import { RESERVED_CONNECTION, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../executor/catalog.ts';
+import { RESERVED_CONNECTION, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../catalog/databases.ts';
 import { type ConnectionFlags, connect, targetUrl } from './connection.ts';
 
 export type Connector = (database: string) => Promise<Client>;

@@ -5,7 +5,7 @@ import { rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { LIMITS } from '../base/limits.ts';
-import { ADMIN_USER } from '../cluster/catalog.ts';
+import { ADMIN_USER } from '../catalog/contract.ts';
 import { addEtcdFlags, type EtcdFlags, etcdSettings } from './cluster-flags.ts';
 import { flag, nonEmpty } from './flags.ts';
 

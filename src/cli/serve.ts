@@ -2,7 +2,7 @@
 
 import { isIPv6 } from 'node:net';
 import type { Command } from 'commander';
-import { strictModeOf } from '../executor/admin/options.ts';
+import { strictModeOf } from '../commands/admin/options.ts';
 import { defaultExecutors, divideMemory, readMachine } from '../governor/machine.ts';
 import { LOG_LEVELS, log } from '../server/log.ts';
 import { unblockStandardError } from '../server/log-output.ts';

@@ -1,6 +1,6 @@
 // What a node knows of its cluster, and how it reaches the other nodes. All of it lives on the main thread.
 // Members and placements mirror etcd. They change in etcd's order, and a listener runs once its change can be read.
-import type { DatabaseRecord } from '../executor/catalog.ts';
+import type { DatabaseRecord } from '../catalog/databases.ts';
 import type { Mark } from '../storage/contract.ts';
 
 export const NODE_ROLES = ['replica', 'rdonly'] as const;

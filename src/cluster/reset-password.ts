@@ -1,15 +1,15 @@
 // Sets a password in the catalog itself: in a stopped node's folder, or in etcd, whose nodes then hear of it.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { withAttributes } from './access.ts';
-import { type Entry, FORMAT_VERSION, type UserRecord } from './catalog.ts';
+import { type Entry, FORMAT_VERSION, type UserRecord } from '../catalog/contract.ts';
+import { LocalCatalog } from '../catalog/local-catalog.ts';
+import { keyOf } from '../catalog/mirrored-catalog.ts';
+import { withAttributes } from '../catalog/rights.ts';
+import { verifierFor } from '../catalog/verifier.ts';
 import { EtcdClient, type EtcdSettings } from './etcd/client.ts';
 import { declareKeys, HEAD } from './etcd/keys.ts';
 import { Mirror } from './etcd/mirror.ts';
 import { REPORTS } from './etcd/recovery.ts';
-import { LocalCatalog } from './local-catalog.ts';
-import { keyOf } from './mirrored-catalog.ts';
-import { verifierFor } from './verifier.ts';
 
 async function withPassword(users: readonly UserRecord[], name: string, password: string): Promise<UserRecord> {
   const user = users.find((each) => each.name === name);

@@ -1,12 +1,12 @@
 // Carries out changes of users, owners and grants, and ends the sessions that they shut out.
 import { SqlError, SqlState } from '../base/errors.ts';
-import { decideAccess } from '../cluster/access.ts';
-import type { CatalogEdit, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
-import { verifierFor } from '../cluster/verifier.ts';
-import type { AccessCatalog, AccessChange, UserSummary } from '../executor/admin/access.ts';
-import { describeAccessChange } from '../executor/admin/users.ts';
-import type { Description, SavedUser } from '../executor/backup/description.ts';
-import { SYSTEM_DATABASE } from '../executor/catalog.ts';
+import type { CatalogEdit, ClusterCatalog, UserRecord } from '../catalog/contract.ts';
+import { SYSTEM_DATABASE } from '../catalog/databases.ts';
+import type { Description, SavedUser } from '../catalog/description.ts';
+import { decideAccess } from '../catalog/rights.ts';
+import type { AccessCatalog, AccessChange, UserSummary } from '../catalog/users.ts';
+import { verifierFor } from '../catalog/verifier.ts';
+import { describeAccessChange } from '../commands/admin/users.ts';
 import { log } from './log.ts';
 import type { Router } from './router.ts';
 

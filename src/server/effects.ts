@@ -2,8 +2,8 @@
 // 1. A drop is stored before any file is removed, and a tombstone stays until all are gone.
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import type { CatalogChange, Entry } from '../cluster/catalog.ts';
-import { databaseDirectory, displacedDirectory, removeDatabaseFiles } from '../executor/node.ts';
+import type { CatalogChange, Entry } from '../catalog/contract.ts';
+import { databaseDirectory, displacedDirectory, removeDatabaseFiles } from '../tenant/node.ts';
 import { log } from './log.ts';
 import type { ServiceParts } from './services.ts';
 

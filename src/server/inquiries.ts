@@ -1,9 +1,10 @@
 // This node's answer to an inquiry from an executor of any node. It judges by its own catalog what the user may see.
 // A node without a lease may have missed a change of rights. It signals nothing, and shows nothing that tenants wrote.
-import { mayUse } from '../cluster/access.ts';
-import type { ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
-import { type DatabaseRecord, SYSTEM_DATABASE } from '../executor/catalog.ts';
-import type { PeerReply, PeerRequest, Question } from '../executor/peers.ts';
+
+import type { ClusterCatalog, UserRecord } from '../catalog/contract.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../catalog/databases.ts';
+import { mayUse } from '../catalog/rights.ts';
+import type { PeerReply, PeerRequest, Question } from '../tenant/peers.ts';
 import type { ServiceParts } from './services.ts';
 
 /** What an operator needs to look into an outage. */

@@ -2,12 +2,12 @@
 import { AggregatorRegistry, prometheusContentType } from 'prom-client';
 import { LIMITS } from '../base/limits.ts';
 import type { Headcount } from '../cluster/etcd/census.ts';
-import type { DatabaseMetrics } from '../executor/database.ts';
-import type { NodeShare } from '../executor/node.ts';
 import { systemClock } from '../governor/clock.ts';
 import { billedCpuUs } from '../governor/meter.ts';
 import { LATENCY_BOUNDS_MS } from '../monitor/latency.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';
+import type { DatabaseMetrics } from '../tenant/database.ts';
+import type { NodeShare } from '../tenant/node.ts';
 
 export const METRICS_CONTENT_TYPE = prometheusContentType;
 

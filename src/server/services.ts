@@ -1,11 +1,11 @@
 // What executors ask of the main thread: changes to the catalog, and questions for each other.
 
 import { SqlError, SqlState } from '../base/errors.ts';
-import type { Authorize, ClusterCatalog, UserRecord } from '../cluster/catalog.ts';
-import type { Catalog, DatabaseRecord, DropMode } from '../executor/catalog.ts';
-import type { NodeShare } from '../executor/node.ts';
-import type { Gathering, Inquiry, NodeSummary } from '../executor/peers.ts';
+import type { Authorize, ClusterCatalog, UserRecord } from '../catalog/contract.ts';
+import type { Catalog, DatabaseRecord, DropMode } from '../catalog/databases.ts';
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
+import type { NodeShare } from '../tenant/node.ts';
+import type { Gathering, Inquiry, NodeSummary } from '../tenant/peers.ts';
 import { AccessDesk } from './access.ts';
 import type { ClusterNode } from './cluster/join.ts';
 import { clearTombstones } from './effects.ts';

@@ -2,9 +2,9 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { Level } from 'level';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { LocalCatalog } from '../../src/cluster/local-catalog.ts';
-import type { DatabaseRecord } from '../../src/executor/catalog.ts';
-import { databaseDirectory } from '../../src/executor/node.ts';
+import type { DatabaseRecord } from '../../src/catalog/databases.ts';
+import { LocalCatalog } from '../../src/catalog/local-catalog.ts';
+import { databaseDirectory } from '../../src/tenant/node.ts';
 import { temporaryDirectory } from '../storage/harness.ts';
 import { TestNode } from '../support/node.ts';
 

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { freshLineage } from '../../src/cluster/replication/lineage.ts';
 import { changed, firstPlacement, nextRepair, widthOf } from '../../src/cluster/replication/placement.ts';
-import { minCopiesOf } from '../../src/executor/replication.ts';
+import { minCopiesOf } from '../../src/tenant/replication.ts';
 
 const DEFAULTS = { databaseId: 'shop', replicas: 2, standbys: 2, replication: 'sync', primary_node: 'a' };
 

@@ -1,7 +1,7 @@
 // What the scripts cannot reach: advisory locks while their database is closed, or is asked to move.
 import { expect, test } from 'vitest';
-import type { Client } from '../../src/executor/session/contract.ts';
-import { openSession } from '../../src/executor/session/session.ts';
+import type { Client } from '../../src/session/protocol/contract.ts';
+import { openSession } from '../../src/session/session.ts';
 import { Embedded, query } from '../storage/embedded.ts';
 
 test("a session's lock outlasts the store, and keeps the session on its executor", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
-import { PlanCache } from '../../src/executor/session/planning/plan-cache.ts';
-import { type CompiledPlan, Template } from '../../src/executor/session/planning/template.ts';
+import { PlanCache } from '../../src/session/statements/plan-cache.ts';
+import { type CompiledPlan, Template } from '../../src/session/statements/template.ts';
 import { describedAs } from '../../src/sql/parse/normal-form.ts';
 import { Schema } from '../../src/sql/schema/schema.ts';
 

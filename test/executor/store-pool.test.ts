@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
-import { StorePool } from '../../src/executor/store-pool.ts';
 import { systemClock } from '../../src/governor/clock.ts';
+import { StorePool } from '../../src/tenant/store-pool.ts';
 
 let pool: StorePool;
 let closed: string[];

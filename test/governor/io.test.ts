@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import type pg from 'pg';
 import { to as copyTo } from 'pg-copy-streams';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { databaseDirectory } from '../../src/executor/node.ts';
+import { databaseDirectory } from '../../src/tenant/node.ts';
 import { TestNode } from '../support/node.ts';
 
 const PRELOAD = join(import.meta.dirname, '../support/stalling-disk.cjs');

@@ -1,6 +1,6 @@
 // What an administrator does inside a tenant's database can name other tenants.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { VIEWS } from '../../src/executor/system/views.ts';
+import { VIEWS } from '../../src/introspection/sys/views.ts';
 import { TestNode } from '../support/node.ts';
 
 let node: TestNode;

@@ -5,7 +5,7 @@ import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../src/b
 import { LIMITS } from '../../src/base/limits.ts';
 import { complete } from '../../src/base/task.ts';
 import { compareRows, sortRows } from '../../src/executor/collections/sort-rows.ts';
-import { type Interval, keyIntervals } from '../../src/executor/rows/intervals.ts';
+import { type Interval, keyIntervals } from '../../src/executor/operators/intervals.ts';
 import { type KeyPart, keyPart, prefixEnd, writeKey } from '../../src/executor/rows/key-codec.ts';
 import { nullRow, RowCodec } from '../../src/executor/rows/row-codec.ts';
 import type { ValueRange } from '../../src/sql/schema/partitions.ts';

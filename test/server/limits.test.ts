@@ -3,8 +3,6 @@ import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
-import type { DatabaseMetrics } from '../../src/executor/database.ts';
-import type { NodeShare } from '../../src/executor/node.ts';
 import { createLedger } from '../../src/governor/meter.ts';
 import { resolveOptions } from '../../src/governor/options.ts';
 import { Latency } from '../../src/monitor/latency.ts';
@@ -14,6 +12,8 @@ import type { Authenticator } from '../../src/server/login/authenticator.ts';
 import { renderMetrics } from '../../src/server/metrics.ts';
 import type { Router, Seat } from '../../src/server/router.ts';
 import { WireDoor } from '../../src/server/wire/door.ts';
+import type { DatabaseMetrics } from '../../src/tenant/database.ts';
+import type { NodeShare } from '../../src/tenant/node.ts';
 import { payersOfStrangers } from '../support/payers.ts';
 import { message, RawClient } from '../support/raw-client.ts';
 

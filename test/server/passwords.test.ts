@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import postgres from 'postgres3';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
-import { createVerifier } from '../../src/cluster/verifier.ts';
+import { createVerifier } from '../../src/catalog/verifier.ts';
 import { basicLogin, TestNode } from '../support/node.ts';
 import { JDBC_JAR, runProgram, testWith } from '../support/programs.ts';
 

@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { LIMITS } from '../../src/base/limits.ts';
-import { createVerifier } from '../../src/cluster/verifier.ts';
+import { createVerifier } from '../../src/catalog/verifier.ts';
 import { basicLogin, TestNode } from '../support/node.ts';
 
 const DENIED = { code: '42501' };

@@ -2,15 +2,15 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import type { Database } from '../../src/executor/database.ts';
-import { Executor } from '../../src/executor/executor.ts';
-import { createNodeShare } from '../../src/executor/node.ts';
-import type { Client } from '../../src/executor/session/contract.ts';
-import { openSession } from '../../src/executor/session/session.ts';
 import { divideMemory, readMachine } from '../../src/governor/machine.ts';
+import { Executor } from '../../src/server/threads/executor.ts';
+import type { Client } from '../../src/session/protocol/contract.ts';
+import { openSession } from '../../src/session/session.ts';
 import { loadParser } from '../../src/sql/parse/parser.ts';
 import type { Row } from '../../src/sql/types/type.ts';
 import { PAGE_BYTES } from '../../src/storage/contract.ts';
+import type { Database } from '../../src/tenant/database.ts';
+import { createNodeShare } from '../../src/tenant/node.ts';
 import { temporaryDirectory } from './harness.ts';
 
 const LOGIN = { sessionId: 1, userName: 'admin', isAdministrator: true, clientAddress: '', parameters: {} };

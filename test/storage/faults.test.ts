@@ -2,7 +2,7 @@
 // STINT_SEED chooses other rows.
 import { Level } from 'level';
 import { afterEach, expect, test, vi } from 'vitest';
-import type { Database } from '../../src/executor/database.ts';
+import type { Database } from '../../src/tenant/database.ts';
 import { Embedded, query, storeOf } from './embedded.ts';
 import { copySteadily, seededRandom, withLevel } from './harness.ts';
 

@@ -5,7 +5,7 @@ import { constants } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { LocalCatalog } from '../../src/cluster/local-catalog.ts';
+import { LocalCatalog } from '../../src/catalog/local-catalog.ts';
 import { Disk, pageKey, sealed } from '../../src/storage/disk.ts';
 import { WITNESS_FILE } from '../../src/storage/level/witness.ts';
 import { TestNode } from '../support/node.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ByteWriter } from '../../src/base/bytes.ts';
-import { readPlain, writePlain } from '../../src/executor/copy/plain-values.ts';
+import { readPlain, writePlain } from '../../src/commands/copy/plain-values.ts';
 import { Types } from '../../src/sql/types/catalog.ts';
 import { US_PER_DAY } from '../../src/sql/types/datetime/calendar.ts';
 import { Decimal } from '../../src/sql/types/numeric/decimal.ts';

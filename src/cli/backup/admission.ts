@@ -3,7 +3,7 @@
 // 2. A missing user is created only for a database that keeps its name, and an administrator only on an empty node.
 //    `--with-users` lifts both conditions.
 
-import type { Description, SavedUser } from '../../executor/backup/description.ts';
+import type { Description, SavedUser } from '../../catalog/description.ts';
 
 export interface AdmissionRequest {
   /** Each with the name that it is to have. */

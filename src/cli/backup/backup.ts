@@ -2,8 +2,8 @@
 // 1. A backup of everything follows each database by its id, so one that is renamed meanwhile is still saved, once.
 // 2. It goes on past a database that cannot be read, and records that in the file and in `failures`.
 
-import type { Description } from '../../executor/backup/description.ts';
-import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import type { Description } from '../../catalog/description.ts';
 import { formatBytes } from '../../governor/quantity.ts';
 import { type Connector, using } from '../maintenance.ts';
 import { Progress } from '../progress.ts';

@@ -2,8 +2,8 @@
 
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import type { Description } from '../../executor/backup/description.ts';
-import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import type { Description } from '../../catalog/description.ts';
 import { formatBytes } from '../../governor/quantity.ts';
 import { counted, Progress } from '../progress.ts';
 import { printable } from '../table.ts';

@@ -6,7 +6,7 @@
 
 import { crc32, deflateRawSync, inflateRawSync } from 'node:zlib';
 import { LIMITS } from '../../base/limits.ts';
-import type { Description } from '../../executor/backup/description.ts';
+import type { Description } from '../../catalog/description.ts';
 import { OLD_VERSION, oldDescriptionReader } from './migrate-backup-1.ts';
 
 /** A database that the file lacks. Whatever blocks of it came before do not count. */

@@ -1,7 +1,7 @@
 // Reads the descriptions of a backup of format 1, in which users had no ids.
 import { v4 as uuid } from 'uuid';
-import { idOfOldUser } from '../../cluster/migrate-catalog-1.ts';
-import type { Description } from '../../executor/backup/description.ts';
+import type { Description } from '../../catalog/description.ts';
+import { idOfOldUser } from '../../catalog/migrate-catalog-1.ts';
 
 export const OLD_VERSION = 1;
 

@@ -4,9 +4,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { type Authorize, type Entry, FORMAT_VERSION } from '../catalog.ts';
+import { type Authorize, type Entry, FORMAT_VERSION } from '../../catalog/contract.ts';
+import { type Decision, keyOf, MirroredCatalog } from '../../catalog/mirrored-catalog.ts';
 import type { Links, Service } from '../contract.ts';
-import { type Decision, keyOf, MirroredCatalog } from '../mirrored-catalog.ts';
 import { EtcdError } from './client.ts';
 import { HEAD, type Head, type Keys } from './keys.ts';
 import type { EtcdMembership } from './membership.ts';

@@ -3,12 +3,12 @@
 // 2. The folder is marked as the cluster's before any entry is copied, and emptied only after the last. A start that is
 //    cut short in between is finished by the next.
 import { isDeepStrictEqual } from 'node:util';
-import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { ADMIN_USER, type Entry, FORMAT_VERSION, type UserRecord } from '../../catalog/contract.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import type { LocalCatalog } from '../../catalog/local-catalog.ts';
+import { databaseEntries, userEntries } from '../../catalog/mirrored-catalog.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
-import { ADMIN_USER, type Entry, FORMAT_VERSION, type UserRecord } from '../catalog.ts';
 import type { NodeRole } from '../contract.ts';
-import type { LocalCatalog } from '../local-catalog.ts';
-import { databaseEntries, userEntries } from '../mirrored-catalog.ts';
 import { adoptedPlacement } from '../replication/placement.ts';
 import type { EtcdCatalog } from './catalog.ts';
 import type { Keys } from './keys.ts';

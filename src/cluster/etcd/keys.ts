@@ -1,5 +1,5 @@
 // What Stint keeps in etcd, under /stint/. Every value is JSON.
-import type { Entry } from '../catalog.ts';
+import type { Entry } from '../../catalog/contract.ts';
 import type { Member, Placement, StoredPlacement } from '../contract.ts';
 import type { Mirror } from './mirror.ts';
 import type { Table } from './table.ts';

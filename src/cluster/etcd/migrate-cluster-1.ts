@@ -3,9 +3,9 @@
 // 2. Each step is one transaction, and whichever node starts next does the steps that remain.
 // 3. A node of format 1 that was cut off meanwhile finds no users and no `clusterId`. So it lets nobody in, and exits.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { FORMAT_VERSION } from '../catalog.ts';
-import { type Conversion, conversionsOf, OLD_FORMAT } from '../migrate-catalog-1.ts';
-import { keyOf } from '../mirrored-catalog.ts';
+import { FORMAT_VERSION } from '../../catalog/contract.ts';
+import { type Conversion, conversionsOf, OLD_FORMAT } from '../../catalog/migrate-catalog-1.ts';
+import { keyOf } from '../../catalog/mirrored-catalog.ts';
 import { HEAD, type Head, type Keys } from './keys.ts';
 import type { Mirror } from './mirror.ts';
 import type { Condition } from './transaction.ts';

@@ -1,5 +1,5 @@
 import type { Row } from '../../sql/types/type.ts';
-import type { Rows } from '../run.ts';
+import type { Rows } from '../frame.ts';
 
 const MAX_ROWS = 256;
 const MAX_BYTES = 128 * 1024;

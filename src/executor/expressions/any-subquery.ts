@@ -8,15 +8,15 @@ import type { Row, Value } from '../../sql/types/type.ts';
 import { NOWHERE } from '../collections/arena.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
-import type { Compiler } from '../operators/compiler.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 import { consume } from '../operators/stream.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { RowCodec } from '../rows/row-codec.ts';
-import type { Operator, Rows, Run } from '../run.ts';
 import { comparerFor } from './comparison.ts';
 import { Correlation } from './correlation.ts';
 import type { Layout, PausingEvaluator } from './evaluator.ts';
 import { compileRowKey } from './key.ts';
+import type { Compiler } from './plan-compiler.ts';
 import { UNITS_PER_START } from './subquery.ts';
 
 type Outcome = boolean | null;

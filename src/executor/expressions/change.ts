@@ -1,7 +1,7 @@
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Row } from '../../sql/types/type.ts';
+import type { Run } from '../frame.ts';
 import { compareKeyPart, keyPart } from '../rows/key-codec.ts';
-import type { Run } from '../run.ts';
 import { compileAll, compileRow } from './compile.ts';
 import type { Layout } from './evaluator.ts';
 

@@ -9,9 +9,9 @@ import type { Plan } from '../../sql/plan/plan.ts';
 import { childrenOf, freeColumns, hasEffects, subqueriesOf } from '../../sql/plan/walk.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Reservation } from '../collections/reservation.ts';
-import type { Compiler } from '../operators/compiler.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 import type { Layout } from './evaluator.ts';
+import type { Compiler } from './plan-compiler.ts';
 
 interface KeptResult {
   readonly result: unknown;

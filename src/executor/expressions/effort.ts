@@ -12,7 +12,7 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import { isVolatile } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 import type { Callee, Evaluator } from './evaluator.ts';
 
 const ROW_UNITS = LIMITS.rowSteps / STEPS_PER_UNIT;

@@ -6,7 +6,7 @@ import type { ColumnId, Expression } from '../../sql/plan/expression.ts';
 import type { PlanColumn } from '../../sql/plan/plan.ts';
 import { countNodes } from '../../sql/plan/walk.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 
 /** The column in each slot of a row. Any other column is read from `Run.outer`. */
 export type Layout = readonly ColumnId[];

@@ -6,7 +6,7 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import { argumentsOf } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Value } from '../../sql/types/type.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 import type { Evaluator } from './evaluator.ts';
 
 export const UNRESERVED_ROW_BYTES = 64 * 1024;

@@ -6,14 +6,14 @@ import type { PausingRoutine, Resolved } from '../../sql/functions/routine.ts';
 import type { Expression, Let } from '../../sql/plan/expression.ts';
 import { canPause } from '../../sql/plan/walk.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import type { Compiler } from '../operators/compiler.ts';
+import type { Run } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
-import type { Run } from '../run.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
 import { countLongOperations, needsSteps, tryAtOnce } from './effort.ts';
 import type { Callee, CompiledExpression, Evaluator, Layout, PausingEvaluator } from './evaluator.ts';
 import { growRow, UNRESERVED_ROW_BYTES } from './footprint.ts';
+import type { Compiler } from './plan-compiler.ts';
 import { compileSubquery } from './subquery.ts';
 
 type Args = readonly CompiledExpression[];

@@ -2,7 +2,7 @@ import { spend } from '../../base/task.ts';
 import type { KeyBound, KeyMatch, KeyRange } from '../../sql/plan/plan.ts';
 import type { ValueBound, ValueRange } from '../../sql/schema/partitions.ts';
 import type { Value } from '../../sql/types/type.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 import { compileExpression } from './compile.ts';
 import { NO_ROW } from './evaluator.ts';
 

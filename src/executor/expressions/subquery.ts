@@ -7,10 +7,10 @@ import type { Subquery } from '../../sql/plan/expression.ts';
 import { approximateBytes, checkCompositeBytes, checkElementCount } from '../../sql/types/array-size.ts';
 import type { Value } from '../../sql/types/type.ts';
 import { Reservation } from '../collections/reservation.ts';
-import type { Compiler } from '../operators/compiler.ts';
-import type { Rows, Run } from '../run.ts';
+import type { Rows, Run } from '../frame.ts';
 import { Correlation } from './correlation.ts';
 import type { Layout, PausingEvaluator } from './evaluator.ts';
+import type { Compiler } from './plan-compiler.ts';
 
 const READERS: Record<Subquery['form'], (rows: Rows, memory: MemoryBudget) => Task<Value>> = {
   scalar: readScalar,

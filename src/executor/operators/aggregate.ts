@@ -16,10 +16,10 @@ import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileExpression, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import { compileRowKey } from '../expressions/key.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
-import type { Operator, Rows, Run } from '../run.ts';
-import type { Compiler } from './compiler.ts';
 import { compileFold, contextWith, type Fold, slotReaders, type Transition } from './fold.ts';
 import { consume } from './stream.ts';
 

@@ -1,10 +1,10 @@
 import { sliceOver } from '../../base/task.ts';
 import type { Append } from '../../sql/plan/plan.ts';
 import { partitionsWithin } from '../../sql/schema/partitions.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
 import { compileRanges } from '../expressions/ranges.ts';
 import { UNITS_PER_START } from '../expressions/subquery.ts';
-import type { Operator } from '../run.ts';
-import type { Compiler } from './compiler.ts';
+import type { Operator } from '../frame.ts';
 
 /** Compiles an input when it is first needed, since pruning may leave few of thousands. */
 export function compileAppend({ inputs, pruning }: Append, compiler: Compiler): Operator {

@@ -1,17 +1,17 @@
 // Compiles a plan to its operators.
 
 import { invariant } from '../../base/errors.ts';
+import { driversOf, type Shape } from '../../parts/shape.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
 import { compileEither } from '../expressions/pausing.ts';
-import { driversOf, type Shape } from '../parts/shape.ts';
-import type { Operator } from '../run.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator } from '../frame.ts';
 import { compileWrite } from '../write/compile.ts';
 import { compileAggregate } from './aggregate.ts';
 import { compileAppend } from './append.ts';
-import type { Compiler } from './compiler.ts';
 import { compileCteScan, compileRecursive, compileWith } from './cte.ts';
 import { compileDistinct } from './distinct.ts';
 import { compileFilter } from './filter.ts';

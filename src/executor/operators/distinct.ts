@@ -6,8 +6,8 @@ import { Reservation } from '../collections/reservation.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import { compileRowKey } from '../expressions/key.ts';
-import type { Operator, Rows, Run } from '../run.ts';
-import type { Compiler } from './compiler.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 import { transform } from './stream.ts';
 
 interface CompiledDistinct {

@@ -5,7 +5,7 @@ import type { CallContext } from '../../sql/functions/routine.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import { compileRow } from '../expressions/compile.ts';
 import type { Evaluator } from '../expressions/evaluator.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 
 /** An accumulator's `add` or `remove`. */
 export type Transition = (state: unknown, context: CallContext, ...args: Value[]) => unknown;

@@ -6,8 +6,8 @@ import { Batch } from '../collections/batch.ts';
 import { unitsOfBytes } from '../collections/size.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Callee, NO_ROW } from '../expressions/evaluator.ts';
+import type { Operator, Run } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
-import type { Operator, Run } from '../run.ts';
 
 export function compileFunctionScan({ calls, columns, ordinality }: FunctionScan): Operator {
   const starters = calls.map(compileCall);

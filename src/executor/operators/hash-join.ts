@@ -12,9 +12,9 @@ import { unitsOfBytes } from '../collections/size.ts';
 import { Correlation } from '../expressions/correlation.ts';
 import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import { compileStrictKey } from '../expressions/key.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 import { columnsCodec, type RowDecoder } from '../rows/row-codec.ts';
-import type { Operator, Rows, Run } from '../run.ts';
-import type { Compiler } from './compiler.ts';
 import { Pairing } from './pairing.ts';
 import { consume } from './stream.ts';
 

@@ -6,8 +6,8 @@ import type { Row } from '../../sql/types/type.ts';
 import { type ChangeDetector, compileChange } from '../expressions/change.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf, NO_ROW } from '../expressions/evaluator.ts';
-import type { Operator, Rows, Run } from '../run.ts';
-import type { Compiler } from './compiler.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 
 type Counter = (run: Run) => number | null;
 

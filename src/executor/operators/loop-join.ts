@@ -7,10 +7,10 @@ import { Batch } from '../collections/batch.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
 import { Correlation } from '../expressions/correlation.ts';
 import { layoutOf } from '../expressions/evaluator.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
 import { UNITS_PER_START } from '../expressions/subquery.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
-import type { Operator, Rows, Run } from '../run.ts';
-import type { Compiler } from './compiler.ts';
 import { Pairing } from './pairing.ts';
 import { consume } from './stream.ts';
 

@@ -1,4 +1,4 @@
-import type { Operator } from '../run.ts';
+import type { Operator } from '../frame.ts';
 
 /** What EXPLAIN ANALYZE shows of a node, summed over every time that it ran. */
 export interface Actual {

@@ -4,8 +4,8 @@ import type { HashJoin, LoopJoin } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import type { Run } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
-import type { Run } from '../run.ts';
 
 export class Pairing {
   /** False for `semi` and `anti`, which need only the first match. */

@@ -1,7 +1,7 @@
 import type { Project } from '../../sql/plan/plan.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
-import type { Operator } from '../run.ts';
-import type { Compiler } from './compiler.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator } from '../frame.ts';
 import { compileProjection } from './projection.ts';
 import { transform, transformPausing } from './stream.ts';
 

@@ -10,9 +10,9 @@ import { needsSteps } from '../expressions/effort.ts';
 import type { Layout } from '../expressions/evaluator.ts';
 import { growRow, holdRow, makesBytes } from '../expressions/footprint.ts';
 import { compilePatient, compilePausingRow } from '../expressions/pausing.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Run } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
-import type { Run } from '../run.ts';
-import type { Compiler } from './compiler.ts';
 import type { Step } from './stream.ts';
 
 export interface Projection {

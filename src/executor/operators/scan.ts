@@ -20,11 +20,11 @@ import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import { holdRow, UNRESERVED_ROW_BYTES } from '../expressions/footprint.ts';
 import { compileStrictKey } from '../expressions/key.ts';
 import { compileRanges } from '../expressions/ranges.ts';
-import { keyIntervals } from '../rows/intervals.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 import { indexKeyParts, type KeyPart, tableKeyParts } from '../rows/key-codec.ts';
 import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
-import type { Operator, Rows, Run } from '../run.ts';
 import { IndexedRows } from './indexed-rows.ts';
+import { keyIntervals } from './intervals.ts';
 
 /** Decodes into `row`, and says whether it passes the filter. */
 type RowReader = (stored: Span, row: Row, run: Run) => boolean;

@@ -6,8 +6,8 @@ import { NOWHERE } from '../collections/arena.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileRowKey } from '../expressions/key.ts';
-import type { Operator } from '../run.ts';
-import type { Compiler } from './compiler.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator } from '../frame.ts';
 import { consume, transform } from './stream.ts';
 
 export function compileSetOperation(plan: SetOperation, compiler: Compiler): Operator {

@@ -4,10 +4,10 @@ import type { Row } from '../../sql/types/type.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, layoutOf, NO_ROW, slotOf, unitsOf } from '../expressions/evaluator.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Operator, Rows, Run } from '../frame.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
-import type { Operator, Rows, Run } from '../run.ts';
-import type { Compiler } from './compiler.ts';
 import { consume } from './stream.ts';
 
 interface CompiledSort {

@@ -4,7 +4,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch } from '../collections/batch.ts';
 import { TooMuchAtOnce } from '../expressions/effort.ts';
-import type { Rows, Run } from '../run.ts';
+import type { Rows, Run } from '../frame.ts';
 
 /** Adds to `output` what the row gives, if anything. True when `output` is to be handed on at once. */
 export type Step = (row: Row, run: Run, output: Batch) => boolean;

@@ -6,7 +6,7 @@ import type { SystemScan } from '../../sql/plan/plan.ts';
 import { canPause, idsOf, isVolatile, usesAny } from '../../sql/plan/walk.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf } from '../expressions/evaluator.ts';
-import type { Operator, Run } from '../run.ts';
+import type { Operator, Run } from '../frame.ts';
 
 /** The filter must still be applied to the rows. */
 export function compileSystemScan(scan: SystemScan, condition: Expression): Operator {

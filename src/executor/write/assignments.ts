@@ -5,8 +5,8 @@ import type { Assignment } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
 import { compilePatient } from '../expressions/pausing.ts';
-import type { Compiler } from '../operators/compiler.ts';
-import type { Run } from '../run.ts';
+import type { Compiler } from '../expressions/plan-compiler.ts';
+import type { Run } from '../frame.ts';
 
 /** Gives a copy of the table's row with the assignments made, which are evaluated over `input`. */
 export type Assigner = (row: Row, input: Row, run: Run) => Task<Row>;

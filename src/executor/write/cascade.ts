@@ -8,7 +8,7 @@ import type { ReferentialAction } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import { withPages } from '../../storage/pages/miss.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 import { deleteRow, updateRow } from './changes.ts';
 import { withoutQuotas } from './quotas.ts';
 import type { ReferenceEvent } from './reference.ts';

@@ -4,11 +4,11 @@
 
 import { ByteReader, ByteWriter, copyOf, spanOf } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import type { DeferredChecks } from '../../commands/frame.ts';
 import type { ForeignKey, Oid } from '../../sql/schema/objects.ts';
 import type { Transaction } from '../../storage/contract.ts';
-import type { DeferredChecks } from '../ddl/contract.ts';
-import { DEFERRED_TREE } from '../ddl/layout.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
+import { DEFERRED_TREE } from '../schema/layout.ts';
 import { type Reference, type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
 import { checkReference } from './reference-checks.ts';
 

@@ -7,8 +7,8 @@ import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Cursor, Reader, Tree } from '../../storage/contract.ts';
+import type { Run } from '../frame.ts';
 import { indexKeyParts, type KeyPart, prefixEnd, writeKeyPart } from '../rows/key-codec.ts';
-import type { Run } from '../run.ts';
 import { compileSources, compileStored, type RowFunction, sameInEverySession } from './stored-expression.ts';
 
 /** Whether a row has no entry, one whose values others may share, or one that must be the only one with them. */

@@ -11,7 +11,7 @@ import { Types } from '../../sql/types/catalog.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 
 export interface RowFunction {
   readonly evaluate: Evaluator;

@@ -12,9 +12,9 @@ import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode, Tree } from '../../storage/contract.ts';
+import type { Run } from '../frame.ts';
 import { type KeyPart, tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { type RowCodec, tableCodec } from '../rows/row-codec.ts';
-import type { Run } from '../run.ts';
 import { checkKeySize, IndexWriter } from './index-writer.ts';
 import { concurrentWrite, uniqueViolation } from './violations.ts';
 

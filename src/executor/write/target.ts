@@ -7,8 +7,8 @@ import { lineageOf, type Router, routerOf } from '../../sql/schema/partitions.ts
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Transaction } from '../../storage/contract.ts';
-import { ROWID_COUNTER } from '../ddl/layout.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
+import { ROWID_COUNTER } from '../schema/layout.ts';
 import { type Reference, referencesFrom, referencesTo } from './reference.ts';
 import { compileSources, compileStored, type RowFunction } from './stored-expression.ts';
 import { TableWriter } from './table-writer.ts';

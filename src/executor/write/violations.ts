@@ -6,7 +6,7 @@ import { quoteName } from '../../sql/schema/identifiers.ts';
 import { type Index, type KeySource, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Type, Value } from '../../sql/types/type.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../frame.ts';
 
 const ROW_VALUE_CHARACTERS = 64;
 const KEY_VALUE_CHARACTERS = 4096;

@@ -4,10 +4,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { databaseFor } from '../../cluster/access.ts';
-import type { ClusterCatalog } from '../../cluster/catalog.ts';
+import type { ClusterCatalog } from '../../catalog/contract.ts';
+import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import { databaseFor } from '../../catalog/rights.ts';
 import { LinkError, type Primaries } from '../../cluster/contract.ts';
-import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
 import type { Applicant } from '../router.ts';
 import { accept, type Vouched } from './vouch.ts';
 

@@ -5,7 +5,7 @@
 // 4. Each node charges the database for its own part. Only the one that has the client holds it back.
 import { LinkError, type Membership, type Service } from '../../cluster/contract.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
-import { shuttingDown } from '../../executor/backend.ts';
+import { shuttingDown } from '../../tenant/backend.ts';
 import type { Desk, Recipient, SessionClaim } from '../http/desk.ts';
 import { clientGone } from '../http/errors.ts';
 import { type FailureKind, kindOfFailure } from '../http/request-cost.ts';

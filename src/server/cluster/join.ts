@@ -1,6 +1,7 @@
 // A node's part in a cluster, from its first word with etcd to its leaving. A lone node never loads this.
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { LocalCatalog } from '../../catalog/local-catalog.ts';
 import type { Cluster, NodeRole } from '../../cluster/contract.ts';
 import { EtcdCatalog } from '../../cluster/etcd/catalog.ts';
 import { Census } from '../../cluster/etcd/census.ts';
@@ -16,7 +17,6 @@ import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
 import { clusterIdOf, Recovery, type RecoverySettings } from '../../cluster/etcd/recovery.ts';
 import { WrongSecret } from '../../cluster/links/handshake.ts';
 import { NodeLinks } from '../../cluster/links/links.ts';
-import type { LocalCatalog } from '../../cluster/local-catalog.ts';
 import type { Coordinator } from '../../cluster/replication/coordinator.ts';
 import { noPrimary } from '../../cluster/replication/errors.ts';
 import type { Desk } from '../http/desk.ts';

@@ -5,8 +5,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { asAdministrator } from '../../cluster/access.ts';
-import type { UserRecord } from '../../cluster/catalog.ts';
+import type { UserRecord } from '../../catalog/contract.ts';
+import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import { asAdministrator } from '../../catalog/rights.ts';
 import {
   type Cluster,
   LinkError,
@@ -18,8 +19,7 @@ import {
 import type { Coordinator } from '../../cluster/replication/coordinator.ts';
 import { noPrimary } from '../../cluster/replication/errors.ts';
 import { changed, forcedPromotion, hasPrimary, ledBy } from '../../cluster/replication/placement.ts';
-import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
-import type { Promoted } from '../../executor/replication.ts';
+import type { Promoted } from '../../tenant/replication.ts';
 import { log } from '../log.ts';
 import type { ServiceParts } from '../services.ts';
 import type { CopyAnswer, CopyOrder } from '../threads/copies.ts';

@@ -1,16 +1,16 @@
 // Connects the coordinator to this node's catalog, links and executors.
 import { readdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { Cluster, Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
 import type { Message, Timers } from '../../cluster/replication/contract.ts';
 import { Coordinator, type LocalCopies } from '../../cluster/replication/coordinator.ts';
 import type { Wishes } from '../../cluster/replication/placement.ts';
-import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
-import { optionsOf } from '../../executor/database.ts';
-import { databaseDirectory, removeDatabaseFiles } from '../../executor/node.ts';
-import type { PlacedCopy } from '../../executor/replication.ts';
 import { systemClock } from '../../governor/clock.ts';
+import { optionsOf } from '../../tenant/database.ts';
+import { databaseDirectory, removeDatabaseFiles } from '../../tenant/node.ts';
+import type { PlacedCopy } from '../../tenant/replication.ts';
 import type { ServiceParts } from '../services.ts';
 import { type CopyAnswer, type CopyOrder, type ReplicationServices, reportOn } from '../threads/copies.ts';
 import { promote, servePromotions } from './promote.ts';

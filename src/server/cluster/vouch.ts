@@ -1,6 +1,6 @@
 // How one node tells another who has logged in. The other believes it only if both know the same user and password.
 import { hash } from 'node:crypto';
-import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
+import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import { loginFailure } from '../login/authenticator.ts';
 
 /** The value with its user named, and a digest of the user's id and of the verifier that the password was checked against. */

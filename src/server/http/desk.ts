@@ -1,6 +1,6 @@
 // Where the HTTP door has its requests run.
 import { without } from '../../base/churn.ts';
-import type { UserRecord } from '../../cluster/catalog.ts';
+import type { UserRecord } from '../../catalog/contract.ts';
 import type { Applicant, Router, Seat } from '../router.ts';
 import type { Deliver, SqlRequest } from '../threads/protocol.ts';
 import type { ExecutorThread } from '../threads/thread.ts';

@@ -2,8 +2,8 @@
 import type { Socket } from 'node:net';
 import type { FastifyRequest } from 'fastify';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { denied } from '../../cluster/access.ts';
-import type { UserRecord } from '../../cluster/catalog.ts';
+import type { UserRecord } from '../../catalog/contract.ts';
+import { denied } from '../../catalog/rights.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 
 /** A browser adds the login that it remembers to any page's request, and says in `Origin` whose page that is. */

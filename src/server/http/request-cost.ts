@@ -7,7 +7,7 @@ import { TLSSocket } from 'node:tls';
 import type { FastifyRequest } from 'fastify';
 import { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { DatabasePayer } from '../pacing/database-payer.ts';
 import { LIKELY_ELSEWHERE_US, LIKELY_US } from '../pacing/meter.ts';
 import type { Payer, Payment } from '../pacing/payer.ts';

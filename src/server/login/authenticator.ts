@@ -9,7 +9,7 @@ import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
+import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import {
   hmac,
   matchesPassword,
@@ -18,7 +18,7 @@ import {
   SCRAM_ITERATIONS,
   type ScramKeys,
   type Verifier,
-} from '../../cluster/verifier.ts';
+} from '../../catalog/verifier.ts';
 import { log } from '../log.ts';
 import { FailedLogins, keyOf } from './failures.ts';
 

@@ -1,7 +1,7 @@
 // The server's side of one SCRAM-SHA-256 exchange (RFC 5802), without channel binding.
 import { randomBytes } from 'node:crypto';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { hmac, matchesClientKey, type ScramKeys, type Verifier } from '../../cluster/verifier.ts';
+import { hmac, matchesClientKey, type ScramKeys, type Verifier } from '../../catalog/verifier.ts';
 
 export const SCRAM_MECHANISM = 'SCRAM-SHA-256';
 

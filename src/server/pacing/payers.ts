@@ -4,12 +4,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../../base/limits.ts';
-import { mayUse } from '../../cluster/access.ts';
-import type { ClusterCatalog, UserRecord } from '../../cluster/catalog.ts';
-import type { DatabaseRecord } from '../../executor/catalog.ts';
-import { optionsOf } from '../../executor/database.ts';
+import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
+import type { DatabaseRecord } from '../../catalog/databases.ts';
+import { mayUse } from '../../catalog/rights.ts';
 import type { DoorBill } from '../../governor/door-bill.ts';
 import type { Options, StoredOptions } from '../../governor/options.ts';
+import { optionsOf } from '../../tenant/database.ts';
 import type { Executors } from '../threads/executors.ts';
 import { Allowance } from './allowance.ts';
 import { DatabasePayer } from './database-payer.ts';

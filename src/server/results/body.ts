@@ -5,7 +5,7 @@
 import type { Notice } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
-import type { Completion } from '../../executor/session/contract.ts';
+import type { Completion } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { FormatContext, Row } from '../../sql/types/type.ts';

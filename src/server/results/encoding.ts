@@ -1,6 +1,6 @@
 // The forms of an HTTP result. An encoding turns each event of a request into text.
 import type { Notice } from '../../base/errors.ts';
-import type { Completion } from '../../executor/session/contract.ts';
+import type { Completion } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { Types } from '../../sql/types/catalog.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';

@@ -4,11 +4,11 @@
 
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import type { Database } from '../../executor/database.ts';
-import type { Client, Completion, Login, ResultShape, Session } from '../../executor/session/contract.ts';
-import { openSession } from '../../executor/session/session.ts';
+import type { Client, Completion, Login, ResultShape, Session } from '../../session/protocol/contract.ts';
+import { openSession } from '../../session/session.ts';
 import { checkText } from '../../sql/types/string.ts';
 import type { Row } from '../../sql/types/type.ts';
+import type { Database } from '../../tenant/database.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';
 import type { Deliver, Latin1, SqlRequest } from '../threads/protocol.ts';

@@ -2,8 +2,8 @@
 // 1. A database has one executor, and moves only once that has closed its store, so no two threads ever have it open.
 // 2. A dead executor's place is taken only after its thread has exited.
 
-import { shuttingDown } from '../../executor/backend.ts';
-import { type DatabaseRecord, SYSTEM_DATABASE } from '../../executor/catalog.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import { shuttingDown } from '../../tenant/backend.ts';
 import { log } from '../log.ts';
 import { Balancer } from './balancer.ts';
 import { tuneCollector } from './collector.ts';

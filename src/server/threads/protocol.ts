@@ -1,16 +1,17 @@
 // What the main thread and an executor ask of each other. Everything that crosses is plain data.
+
 import type { MessagePort } from 'node:worker_threads';
 import type { RefusalReason } from '../../base/errors.ts';
+import type { Catalog, DatabaseRecord } from '../../catalog/databases.ts';
 import type { Message, Situation } from '../../cluster/replication/contract.ts';
-import type { Catalog, DatabaseRecord } from '../../executor/catalog.ts';
-import type { DatabaseMetrics, Handoff } from '../../executor/database.ts';
-import type { NodeShare } from '../../executor/node.ts';
-import type { PartCall, PartReply, PartRoutes } from '../../executor/parts/protocol.ts';
-import type { PeerReply, PeerRequest, Peers } from '../../executor/peers.ts';
-import type { Login } from '../../executor/session/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
 import type { DoorBill } from '../../governor/door-bill.ts';
 import type { StoredOptions } from '../../governor/options.ts';
+import type { PartCall, PartReply, PartRoutes } from '../../parts/protocol.ts';
+import type { Login } from '../../session/protocol/contract.ts';
+import type { DatabaseMetrics, Handoff } from '../../tenant/database.ts';
+import type { NodeShare } from '../../tenant/node.ts';
+import type { PeerReply, PeerRequest, Peers } from '../../tenant/peers.ts';
 import type { LogLevel } from '../log.ts';
 import type { CopyAnswer, CopyOrder, ReplicationServices } from './copies.ts';
 

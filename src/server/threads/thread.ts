@@ -5,7 +5,7 @@ import type { EventLoopUtilization } from 'node:perf_hooks';
 import { MessageChannel } from 'node:worker_threads';
 import { Piscina } from 'piscina';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { shuttingDown } from '../../executor/backend.ts';
+import { shuttingDown } from '../../tenant/backend.ts';
 import { logBug } from '../log.ts';
 import { Link } from './link.ts';
 import type { Deliver, ExecutorApi, ExecutorSettings, ExecutorStart, MainApi } from './protocol.ts';

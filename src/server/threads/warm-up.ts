@@ -2,12 +2,12 @@
 // transaction costs six times as much, and the compiling takes 2 s of CPU: all of a tenth of a CPU's first 20 s.
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Database } from '../../executor/database.ts';
-import { Executor } from '../../executor/executor.ts';
-import { createNodeShare } from '../../executor/node.ts';
+import type { Database } from '../../tenant/database.ts';
+import { createNodeShare } from '../../tenant/node.ts';
 import { logBug } from '../log.ts';
 import { WireConnection } from '../wire/connection.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
+import { Executor } from './executor.ts';
 import type { ExecutorSettings, NodeServices } from './protocol.ts';
 import { WarmUpClient } from './warm-up-client.ts';
 

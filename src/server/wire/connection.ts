@@ -7,7 +7,7 @@
 import { copyOf, spanOf } from '../../base/bytes.ts';
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task, Wait } from '../../base/task.ts';
-import type { Database } from '../../executor/database.ts';
+import type { Scheduler } from '../../governor/scheduler.ts';
 import {
   type Client,
   type Completion,
@@ -16,10 +16,10 @@ import {
   type ResultShape,
   type Session,
   statisticsNotice,
-} from '../../executor/session/contract.ts';
-import { openSession } from '../../executor/session/session.ts';
-import type { Scheduler } from '../../governor/scheduler.ts';
+} from '../../session/protocol/contract.ts';
+import { openSession } from '../../session/session.ts';
 import type { Row } from '../../sql/types/type.ts';
+import type { Database } from '../../tenant/database.ts';
 import { reportable } from '../log.ts';
 import { Reservation } from '../reservation.ts';
 import { answerBind, answerClose, answerDescribe, answerExecute, answerLongQuery, answerParse } from './extended.ts';

@@ -8,7 +8,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { shuttingDown } from '../../executor/backend.ts';
+import { shuttingDown } from '../../tenant/backend.ts';
 import { log, reportable } from '../log.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import type { Payer } from '../pacing/payer.ts';

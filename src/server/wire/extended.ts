@@ -3,7 +3,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
-import type { ParameterInput, ResultFormats, ResultShape, Session } from '../../executor/session/contract.ts';
+import type { ParameterInput, ResultFormats, ResultShape, Session } from '../../session/protocol/contract.ts';
 import { type MessageReader, violation } from './reader.ts';
 import { BINARY, formatAt, TEXT, writeParameterDescription, writeRowDescription } from './results.ts';
 import { type MessageWriter, Reply } from './writer.ts';

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import type { UserRecord } from '../../cluster/catalog.ts';
+import type { UserRecord } from '../../catalog/contract.ts';
 import { type Authenticator, loginFailure } from '../login/authenticator.ts';
 import { SCRAM_MECHANISM, ScramExchange } from '../login/scram.ts';
 import type { Applicant } from '../router.ts';

@@ -1,7 +1,7 @@
 // Results as wire messages.
 
 import { sliceOver, spend, type Task } from '../../base/task.ts';
-import type { Completion, ResultFormats, ResultShape } from '../../executor/session/contract.ts';
+import type { Completion, ResultFormats, ResultShape } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { FormatContext, Row, Type } from '../../sql/types/type.ts';

@@ -8,8 +8,8 @@ import type { CopyHost, Message } from '../../../src/cluster/replication/contrac
 import { Coordinator } from '../../../src/cluster/replication/coordinator.ts';
 import { Copy } from '../../../src/cluster/replication/copy.ts';
 import type { Wishes } from '../../../src/cluster/replication/placement.ts';
-import { minCopiesOf } from '../../../src/executor/replication.ts';
 import { StoreFault } from '../../../src/storage/disk.ts';
+import { minCopiesOf } from '../../../src/tenant/replication.ts';
 import { DATABASE, type Etcd, EtcdSession } from './etcd.ts';
 import { type Commit, type Disk, decode, diskTime, ModelLog } from './log.ts';
 import { Pipe, Thread, type World } from './world.ts';

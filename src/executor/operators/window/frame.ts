@@ -7,7 +7,7 @@ import type { Frame, FrameEdge, SortKey } from '../../../sql/plan/plan.ts';
 import type { Datum, Value } from '../../../sql/types/type.ts';
 import { compileExpression } from '../../expressions/compile.ts';
 import { NO_ROW } from '../../expressions/evaluator.ts';
-import type { Run } from '../../run.ts';
+import type { Run } from '../../frame.ts';
 import type { Operands, Partition, Place } from './partition.ts';
 
 /** Rows at `from <= index < to`, which may be none. */

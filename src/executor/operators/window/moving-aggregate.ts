@@ -6,7 +6,7 @@ import { sliceOver, type Task } from '../../../base/task.ts';
 import type { Accumulator, CallContext } from '../../../sql/functions/routine.ts';
 import type { Value } from '../../../sql/types/type.ts';
 import { Reservation } from '../../collections/reservation.ts';
-import type { Run } from '../../run.ts';
+import type { Run } from '../../frame.ts';
 import { contextWith, type Fold } from '../fold.ts';
 import type { Stretch } from './frame.ts';
 

@@ -1,0 +1,28 @@
+// What a backup holds of the catalog. It is stored as JSON, so these names are part of the format.
+
+import type { StoredOptions } from '../governor/options.ts';
+
+export interface SavedUser {
+  readonly id: string;
+  readonly name: string;
+  readonly isAdministrator: boolean;
+  readonly canLogIn: boolean;
+  readonly verifier: string | null;
+}
+
+/** That of `system` has every user, and as its options what ALTER SYSTEM has set. */
+export interface Description {
+  /** What the database had when it was saved. A restored one gets a new id. */
+  readonly id?: string;
+  readonly name: string;
+  /** This and `grantees` name members of `users`. Only their ids say who they are on a node. */
+  readonly owner: string;
+  readonly grantees: readonly string[];
+  /** Only those that have been set. */
+  readonly options: StoredOptions;
+  /** The owner and the grantees. */
+  readonly users: readonly SavedUser[];
+}
+
+/** BACKUP DATABASE sends pieces. Each starts with the length of its body (4 bytes) and the percentage done (1). */
+export const PIECE_HEAD_BYTES = 5;

@@ -1,0 +1,183 @@
+// The catalog in memory, and what each change to it comes to. A subclass stores the entries.
+import { randomBytes } from 'node:crypto';
+import { v4 as uuid } from 'uuid';
+import { SqlError, SqlState } from '../base/errors.ts';
+import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
+import type { Authorize, CatalogChange, CatalogEdit, ClusterCatalog, Entry, UserRecord } from './contract.ts';
+import type { Creation, DatabaseRecord } from './databases.ts';
+
+/** What to store, all or none, and what to tell the caller then. */
+export interface Decision<Result> {
+  readonly put?: readonly Entry[];
+  readonly remove?: readonly Entry[];
+  readonly result: Result;
+}
+
+export function keyOf(entry: Entry): string {
+  if (entry.kind === 'login') return `login/${entry.user.id}`;
+  if (entry.kind === 'database') return `database/${entry.database.id}`;
+  return entry.kind === 'tombstone' ? `tombstone/${entry.id}` : entry.kind;
+}
+
+export function newSecret(): Entry {
+  return { kind: 'secret', secret: randomBytes(32).toString('base64') };
+}
+
+export function userEntries(users: readonly UserRecord[] = []): Entry[] {
+  return users.map((user) => ({ kind: 'login', user }));
+}
+
+export function databaseEntries(databases: readonly DatabaseRecord[] = []): Entry[] {
+  return databases.map((database) => ({ kind: 'database', database }));
+}
+
+export abstract class MirroredCatalog implements ClusterCatalog {
+  abstract readonly nodeId: string;
+  settings: StoredOptions = {};
+  secret = '';
+  protected readonly entries = new Map<string, Entry>();
+  private readonly usersByName = new Map<string, UserRecord>();
+  private readonly records = new Map<string, DatabaseRecord>();
+  private readonly recordsById = new Map<string, DatabaseRecord>();
+  private readonly dropped = new Set<string>();
+  private readonly listeners: Parameters<ClusterCatalog['onChange']>[0][] = [];
+  private readonly effects = new Set<Promise<unknown>>();
+  private lastTurn: Promise<unknown> = Promise.resolve();
+
+  user(name: string): UserRecord | undefined {
+    return this.usersByName.get(name);
+  }
+
+  userById(id: string): UserRecord | undefined {
+    const entry = this.entries.get(`login/${id}`);
+    return entry?.kind === 'login' ? entry.user : undefined;
+  }
+
+  users(): UserRecord[] {
+    return [...this.usersByName.values()];
+  }
+
+  databaseById(id: string): DatabaseRecord | undefined {
+    return this.recordsById.get(id);
+  }
+
+  database(name: string): DatabaseRecord | undefined {
+    return this.records.get(name);
+  }
+
+  databases(): DatabaseRecord[] {
+    return [...this.records.values()];
+  }
+
+  tombstones(): string[] {
+    return [...this.dropped];
+  }
+
+  onChange(listener: (change: CatalogChange) => Promise<void> | void): void {
+    this.listeners.push(listener);
+  }
+
+  createDatabase(name: string, owner: string, options: StoredOptions, authorize: Authorize): Promise<Creation> {
+    return this.change(() => {
+      authorize();
+      if (this.records.has(name)) return { result: 'duplicate' };
+      const ownerId = this.user(owner)?.id;
+      if (ownerId === undefined) return { result: 'no such owner' };
+      return { put: databaseEntries([{ id: uuid(), name, owner, ownerId, options }]), result: 'done' };
+    });
+  }
+
+  alterDatabase(name: string, changes: OptionChanges, authorize: Authorize): Promise<DatabaseRecord | undefined> {
+    return this.change(() => {
+      authorize();
+      const old = this.records.get(name);
+      const database = old && { ...old, options: applyChanges(old.options, changes) };
+      return { put: databaseEntries(database && [database]), result: database };
+    });
+  }
+
+  dropDatabase(database: DatabaseRecord, authorize: Authorize): Promise<void> {
+    return this.change(() => {
+      authorize();
+      // A node that was behind may have known it by a name that has since passed to another database.
+      const name = this.databaseById(database.id)?.name ?? database.name;
+      if (name !== database.name) {
+        throw new SqlError(SqlState.invalidCatalogName, `database "${database.name}" has been renamed to "${name}"`);
+      }
+      return { put: [{ kind: 'tombstone', id: database.id }], remove: databaseEntries([database]), result: undefined };
+    });
+  }
+
+  clearTombstones(ids: readonly string[]): Promise<void> {
+    return this.change(() => ({ remove: ids.map((id) => ({ kind: 'tombstone', id })), result: undefined }));
+  }
+
+  edit(decide: () => CatalogEdit): Promise<CatalogEdit> {
+    return this.change(() => {
+      const edit = decide();
+      const put = [...databaseEntries(edit.databases), ...userEntries(edit.users)];
+      return { put, remove: userEntries(edit.droppedUsers), result: edit };
+    });
+  }
+
+  alterSystem(changes: OptionChanges, authorize: Authorize): Promise<void> {
+    return this.change(() => {
+      authorize();
+      return { put: [{ kind: 'settings', options: applyChanges(this.settings, changes) }], result: undefined };
+    });
+  }
+
+  /** Waits for the changes under way. */
+  async close(): Promise<void> {
+    await this.lastTurn;
+  }
+
+  /** Stores what `decide` gives, if the catalog has not changed since it was called. It may be called again. */
+  protected abstract change<Result>(decide: () => Decision<Result>): Promise<Result>;
+
+  /** Runs this node's changes one at a time. */
+  protected inTurn<Result>(action: () => Promise<Result>): Promise<Result> {
+    const result = this.lastTurn.then(action);
+    this.lastTurn = result.catch(() => {});
+    return result;
+  }
+
+  /** Takes in what has been stored. */
+  protected absorb(put: readonly Entry[], removed: readonly Entry[]): void {
+    const added = put.filter((entry) => !this.entries.has(keyOf(entry)));
+    const replaced = put.filter((entry) => this.entries.has(keyOf(entry)));
+    // All are forgotten first, since one database may be taking another's name.
+    for (const entry of [...removed, ...replaced]) this.forget(keyOf(entry));
+    for (const entry of put) this.remember(entry);
+    const effect = Promise.all(this.listeners.map((listener) => listener({ added, replaced, removed })));
+    this.effects.add(effect);
+    void effect.then(() => this.effects.delete(effect));
+  }
+
+  /** Settles when the listeners have dealt with all that has been absorbed. */
+  protected async inForce(): Promise<void> {
+    await Promise.all(this.effects);
+  }
+
+  private remember(entry: Entry): void {
+    this.entries.set(keyOf(entry), entry);
+    if (entry.kind === 'settings') this.settings = entry.options;
+    if (entry.kind === 'secret') this.secret = entry.secret;
+    if (entry.kind === 'login') this.usersByName.set(entry.user.name, entry.user);
+    if (entry.kind === 'tombstone') this.dropped.add(entry.id);
+    if (entry.kind !== 'database') return;
+    this.records.set(entry.database.name, entry.database);
+    this.recordsById.set(entry.database.id, entry.database);
+  }
+
+  private forget(key: string): void {
+    const entry = this.entries.get(key);
+    this.entries.delete(key);
+    if (entry?.kind === 'settings') this.settings = {};
+    if (entry?.kind === 'login') this.usersByName.delete(entry.user.name);
+    if (entry?.kind === 'tombstone') this.dropped.delete(entry.id);
+    if (entry?.kind !== 'database') return;
+    this.records.delete(entry.database.name);
+    this.recordsById.delete(entry.database.id);
+  }
+}

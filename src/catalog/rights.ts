@@ -1,0 +1,135 @@
+// The rules of access: who may use a database, and what each change of users, owners and grants comes to.
+// 1. Rights are checked against the catalog as it is when the change is made, not as it was at login.
+// 2. Nobody can take away their own login or SUPERUSER, so there is always an administrator.
+// 3. To anyone but an administrator, a database that they may not use looks the same as one that does not exist.
+import { v4 as uuid } from 'uuid';
+import { SqlError, SqlState } from '../base/errors.ts';
+import type { CatalogEdit, ClusterCatalog, UserRecord } from './contract.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from './databases.ts';
+import type { AccessChange, UserAttributes } from './users.ts';
+
+const FORMER_VERIFIERS = 3;
+
+type Change<Kind> = AccessChange & { kind: Kind };
+
+export function mayUse(user: UserRecord, database: DatabaseRecord): boolean {
+  return user.isAdministrator || isHeldBy(database, user.id);
+}
+
+/** Owning `system` gives no right: the first administrator does, and may be demoted or dropped. */
+function isHeldBy({ name, ownerId, granteeIds }: DatabaseRecord, userId: string): boolean {
+  return name !== SYSTEM_DATABASE && (ownerId === userId || (granteeIds?.includes(userId) ?? false));
+}
+
+export function denied(message: string, hint?: string): SqlError {
+  return new SqlError(SqlState.insufficientPrivilege, `permission denied${message}`, { hint });
+}
+
+export function asAdministrator(user: UserRecord): UserRecord {
+  if (user.isAdministrator) return user;
+  throw denied(`: user "${user.name}" is not an administrator`);
+}
+
+export function databaseFor(catalog: ClusterCatalog, user: UserRecord, name: string): DatabaseRecord {
+  const database = catalog.database(name === SYSTEM_DATABASE_ALIAS ? SYSTEM_DATABASE : name);
+  if (database && mayUse(user, database)) return database;
+  if (user.isAdministrator) throw new SqlError(SqlState.invalidCatalogName, `database "${name}" does not exist`);
+  throw denied(` for database "${name}"`, 'Name a database that you own or have been granted.');
+}
+
+/** In `change`, a password has already been replaced by its verifier. */
+export function decideAccess(catalog: ClusterCatalog, actor: UserRecord, change: AccessChange): CatalogEdit {
+  if (change.kind === 'grant' || change.kind === 'revoke') return decideGrant(catalog, actor, change);
+  if (change.kind === 'alter user') return alterUser(catalog, actor, change);
+  if (!actor.isAdministrator) throw denied(`: only an administrator can ${change.kind}`);
+  switch (change.kind) {
+    case 'create user':
+      return createUser(catalog, change);
+    case 'drop users':
+      return dropUsers(catalog, actor, change);
+    case 'change owner': {
+      const database = tenant(catalog, actor, change.database);
+      const { name: owner, id: ownerId } = userNamed(catalog, change.owner);
+      return { databases: [{ ...database, owner, ownerId }] };
+    }
+    default:
+      return renameDatabase(catalog, actor, change as Change<'rename database'>);
+  }
+}
+
+function userNamed(catalog: ClusterCatalog, name: string): UserRecord {
+  const user = catalog.user(name);
+  if (!user) throw new SqlError(SqlState.undefinedObject, `role "${name}" does not exist`);
+  return user;
+}
+
+/** Whoever got into `system` would be beyond every limit. */
+function tenant(catalog: ClusterCatalog, actor: UserRecord, name: string): DatabaseRecord {
+  const database = databaseFor(catalog, actor, name);
+  if (database.name !== SYSTEM_DATABASE) return database;
+  throw new SqlError(SqlState.wrongObjectType, `database "${name}" is for administrators only, and cannot be changed`);
+}
+
+export function withAttributes(user: UserRecord, { password, ...switches }: UserAttributes): UserRecord {
+  const changed = { ...user, ...switches, verifier: password === undefined ? user.verifier : password };
+  if (user.verifier === null || user.verifier === changed.verifier) return changed;
+  return { ...changed, formerVerifiers: [user.verifier, ...(user.formerVerifiers ?? [])].slice(0, FORMER_VERIFIERS) };
+}
+
+function createUser(catalog: ClusterCatalog, { name, id = uuid(), attributes }: Change<'create user'>): CatalogEdit {
+  if (catalog.user(name)) throw new SqlError(SqlState.duplicateObject, `role "${name}" already exists`);
+  if (catalog.userById(id)) throw new SqlError(SqlState.duplicateObject, `a role with the id ${id} already exists`);
+  // Basic login ends the name at the first colon.
+  if (name.includes(':')) throw new SqlError(SqlState.invalidName, 'the name of a user must not hold a colon');
+  return { users: [withAttributes({ id, name, isAdministrator: false, canLogIn: true, verifier: null }, attributes)] };
+}
+
+function alterUser(
+  catalog: ClusterCatalog,
+  actor: UserRecord,
+  { name, attributes }: Change<'alter user'>,
+): CatalogEdit {
+  const { isAdministrator, canLogIn, password } = attributes;
+  if (!actor.isAdministrator && (name !== actor.name || isAdministrator !== undefined || canLogIn !== undefined)) {
+    throw denied(' to alter role', 'You can change only your own password.');
+  }
+  if (name === actor.name && (isAdministrator === false || canLogIn === false || password === null)) {
+    throw denied(' to alter role', 'Only another administrator can take away your login or SUPERUSER.');
+  }
+  return { users: [withAttributes(userNamed(catalog, name), attributes)] };
+}
+
+function dropUsers(catalog: ClusterCatalog, actor: UserRecord, change: Change<'drop users'>): CatalogEdit {
+  const names = change.missingOk ? change.names.filter((name) => catalog.user(name)) : change.names;
+  const droppedUsers = names.map((name) => userNamed(catalog, name));
+  for (const { id, name } of droppedUsers) {
+    if (name === actor.name) throw new SqlError(SqlState.objectInUse, 'current user cannot be dropped');
+    const held = catalog.databases().find((record) => isHeldBy(record, id));
+    if (!held) continue;
+    const message = `role "${name}" cannot be dropped because some objects depend on it`;
+    const detail = `${held.ownerId === id ? 'owner of' : 'privileges for'} database ${held.name}`;
+    throw new SqlError(SqlState.dependentObjectsStillExist, message, { detail });
+  }
+  return { droppedUsers };
+}
+
+function decideGrant(catalog: ClusterCatalog, actor: UserRecord, change: Change<'grant' | 'revoke'>): CatalogEdit {
+  const records = change.databases.map((name) => tenant(catalog, actor, name));
+  const foreign = records.find(({ ownerId }) => !actor.isAdministrator && ownerId !== actor.id);
+  if (foreign) throw new SqlError(SqlState.insufficientPrivilege, `must be owner of database ${foreign.name}`);
+  const ids = new Set(change.users.map((name) => userNamed(catalog, name).id));
+  const databases = records.map((record) => {
+    const others = (record.granteeIds ?? []).filter((id) => !ids.has(id));
+    return { ...record, granteeIds: change.kind === 'grant' ? [...others, ...ids] : others };
+  });
+  return { databases };
+}
+
+function renameDatabase(catalog: ClusterCatalog, actor: UserRecord, change: Change<'rename database'>): CatalogEdit {
+  const { name } = change;
+  const database = tenant(catalog, actor, change.database);
+  if (name === SYSTEM_DATABASE_ALIAS || catalog.database(name)) {
+    throw new SqlError(SqlState.duplicateDatabase, `database "${name}" already exists`);
+  }
+  return { databases: [{ ...database, name }] };
+}

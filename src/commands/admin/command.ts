@@ -1,0 +1,220 @@
+// The statements about databases, users, nodes and the system. They take effect at once, outside any transaction.
+
+import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
+import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import { type Catalog, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
+import type { AccessChange } from '../../catalog/users.ts';
+import { applyChanges, type OptionChanges, resolveOptions } from '../../governor/options.ts';
+import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
+import type { Backend } from '../../tenant/backend.ts';
+import { minCopiesWarning, promoteNode } from './copies.ts';
+import { dropOnceIdle } from './drop-database.ts';
+import { irrevocable } from './irrevocable.ts';
+import { changesOf, changesOfSet, writtenOptions } from './options.ts';
+import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
+
+export type AdminCommand = Node | Extract<Tree, { DropNode: string } | { PromoteNode: unknown }>;
+
+export interface AdminContext {
+  readonly backend: Backend;
+  /** Also true among several statements of one request. */
+  readonly inTransactionBlock: boolean;
+  notice(notice: Notice): void;
+}
+
+/** What other threads are likely to spend on a synced write and on hashing a password. */
+const ACCESS_CHANGE_US = 2000;
+
+const TAGS: Record<string, string | undefined> = {
+  CreatedbStmt: 'CREATE DATABASE',
+  AlterDatabaseStmt: 'ALTER DATABASE',
+  AlterDatabaseSetStmt: 'ALTER DATABASE',
+  DropdbStmt: 'DROP DATABASE',
+  AlterSystemStmt: 'ALTER SYSTEM',
+};
+
+function tagOf(node: AdminCommand): string | undefined {
+  if ('PromoteNode' in node) return 'PROMOTE NODE';
+  return 'DropNode' in node ? 'DROP NODE' : (accessTagOf(node) ?? TAGS[Object.keys(node)[0]]);
+}
+
+export function isAdminCommand(node: Node): boolean {
+  return tagOf(node) !== undefined;
+}
+
+/** Returns the command tag. It needs no admission: an administrator can always lift a limit. */
+export function* runAdminCommand(node: AdminCommand, context: AdminContext): Task<string> {
+  const { backend } = context;
+  const tag = tagOf(node) ?? '';
+  // Tenants may make some changes of access, so it is the catalog that judges those.
+  if (!backend.login.isAdministrator && ('DropNode' in node || 'PromoteNode' in node || !accessTagOf(node))) {
+    throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
+  }
+  if (context.inTransactionBlock) {
+    throw new SqlError(SqlState.activeSqlTransaction, `${tag} cannot run inside a transaction block`);
+  }
+  yield* dispatch(node, context);
+  return tag;
+}
+
+function dispatch(node: AdminCommand, context: AdminContext): Task {
+  const { backend } = context;
+  if ('DropNode' in node) return dropNode(node.DropNode, backend);
+  if ('PromoteNode' in node) return promote(node.PromoteNode, context);
+  if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, context);
+  if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
+  if ('AlterSystemStmt' in node)
+    return alterSystem(changesOfSet(node.AlterSystemStmt.setstmt ?? {}, 'cluster'), context);
+  if ('AlterDatabaseStmt' in node) {
+    const { dbname = '', options } = node.AlterDatabaseStmt;
+    return alterDatabase(dbname, changesOf(writtenOptions(options)), context);
+  }
+  if ('AlterDatabaseSetStmt' in node) {
+    const { dbname = '', setstmt = {} } = node.AlterDatabaseSetStmt;
+    return alterDatabase(dbname, changesOfSet(setstmt, 'database'), context);
+  }
+  return changeAccess(accessChangeOf(node, backend.login.userName), context);
+}
+
+function* changeAccess(change: AccessChange, { backend, notice }: AdminContext): Task {
+  const { database, login, query } = backend;
+  const { sessionId, userName } = login;
+  database.chargeRelay(ACCESS_CHANGE_US);
+  const skipped = yield* irrevocable(catalogOf(backend).changeAccess(sessionId, change));
+  for (const name of skipped) {
+    const message = `role "${name}" does not exist, skipping`;
+    notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+  }
+  const event = {
+    reason: 'access_changed',
+    message: describeAccessChange(change),
+    userName,
+    queryNumber: query?.number,
+  };
+  // A tenant's changes go in its own log, where they cannot crowd out what administrators did.
+  if (login.isAdministrator)
+    database.executor.events.add({ ...event, database: { id: undefined, name: SYSTEM_DATABASE } });
+  else database.events.add(event);
+}
+
+function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminContext): Task {
+  const { backend } = context;
+  const written = writtenOptions(options);
+  const owner = written.get('owner') ?? backend.login.userName;
+  written.delete('owner');
+  const changes = changesOf(written);
+  const outcome = isSystem(dbname)
+    ? 'duplicate'
+    : yield* irrevocable(
+        catalogOf(backend).createDatabase(backend.login.sessionId, dbname, owner, applyChanges({}, changes)),
+      );
+  if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
+  if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
+  yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
+  if (changes.cpu_rate ?? backend.database.executor.settings.cpu_rate) yield* checkPromises(context);
+  if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
+  yield* checkMinCopies(dbname, changes, context);
+}
+
+function* alterDatabase(name: string, changes: OptionChanges, context: AdminContext): Task {
+  const { backend } = context;
+  if (isSystem(name))
+    throw new SqlError(SqlState.wrongObjectType, `database "${name}" is never limited, and has no options`);
+  const outcome = yield* irrevocable(catalogOf(backend).alterDatabase(backend.login.sessionId, name, changes));
+  if (outcome === 'missing') throw missing(name);
+  yield* note(backend, 'option_changed', name, describe(changes));
+  yield* warnOf(changes, context);
+  yield* checkMinCopies(name, changes, context);
+}
+
+function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
+  const { backend } = context;
+  yield* irrevocable(catalogOf(backend).alterSystem(backend.login.sessionId, changes));
+  yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
+  yield* warnOf(changes, context);
+  yield* checkMinCopies(SYSTEM_DATABASE, changes, context);
+}
+
+function* warnOf(changes: OptionChanges, context: AdminContext): Task {
+  if ('cpu_rate' in changes) yield* checkPromises(context);
+  if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
+}
+
+/** It is no error, since a backup from another cluster must still restore. */
+function* checkPrimaryNode(nodeId: string, { backend, notice }: AdminContext): Task {
+  const node = (yield* irrevocable(backend.database.executor.peers.nodes())).find(({ id }) => id === nodeId);
+  const obstacle = node?.role === 'rdonly' ? node.role : (node?.state ?? 'not in sys.nodes');
+  if (obstacle === 'serving') return;
+  const message = `primary_node has no effect for as long as node ${nodeId} is ${obstacle}`;
+  notice({ severity: 'WARNING', code: SqlState.warning, message });
+}
+
+/** A rate reserves nothing, so promising too much is allowed. */
+function* checkPromises({ backend, notice }: AdminContext): Task {
+  const excess = yield* irrevocable(catalogOf(backend).newOvercommitment());
+  if (!excess) return;
+  const message = `the databases' cpu_rate adds up to ${excess.promisedRate}, more than the ${excess.capacityRate} that this node can run`;
+  const hint = 'When they are all busy, they share the node by cpu_weight and some get less than their rate.';
+  notice({ severity: 'WARNING', code: SqlState.warning, message, hint });
+  yield* note(backend, 'overcommitted', SYSTEM_DATABASE, [message]);
+}
+
+function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context: AdminContext): Task {
+  const { backend } = context;
+  if (isSystem(dbname)) throw new SqlError(SqlState.wrongObjectType, 'cannot drop the system database');
+  if (dbname === backend.database.name)
+    throw new SqlError(SqlState.objectInUse, 'cannot drop the currently open database');
+  const outcome = yield* writtenOptions(options).has('force')
+    ? irrevocable(catalogOf(backend).dropDatabase(backend.login.sessionId, dbname, 'force'))
+    : dropOnceIdle(dbname, backend);
+  if (outcome === 'in use') {
+    const hint = 'Close its sessions, or use DROP DATABASE ... WITH (FORCE).';
+    throw new SqlError(SqlState.objectInUse, `database "${dbname}" is being accessed by other users`, { hint });
+  }
+  if (outcome === 'done') return yield* note(backend, 'database_dropped', dbname, ['dropped']);
+  if (!missing_ok) throw missing(dbname);
+  const message = `${missing(dbname).message}, skipping`;
+  context.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+}
+
+function* dropNode(nodeId: string, backend: Backend): Task {
+  yield* irrevocable(catalogOf(backend).dropNode(backend.login.sessionId, nodeId));
+  yield* note(backend, 'node_dropped', SYSTEM_DATABASE, [`node ${nodeId} dropped`]);
+}
+
+function* promote(statement: PromoteNode, { backend, notice }: AdminContext): Task {
+  const outcome = yield* irrevocable(promoteNode(statement, backend));
+  notice(outcome);
+  yield* note(backend, 'node_promoted', statement.database, [outcome.message]);
+}
+
+function* checkMinCopies(name: string, changes: OptionChanges, { backend, notice }: AdminContext): Task {
+  if (!('min_copies' in changes || 'replicas' in changes)) return;
+  const { settings, replication } = backend.database.executor;
+  const own = (yield* irrevocable(catalogOf(backend).database(name)))?.options ?? {};
+  const warning = minCopiesWarning(resolveOptions(own, settings), !replication);
+  if (warning) notice(warning);
+}
+
+function* note(backend: Backend, reason: string, name: string, clauses: readonly string[]): Task {
+  const id = (yield* irrevocable(catalogOf(backend).database(name)))?.id;
+  const origin = { userName: backend.login.userName, queryNumber: backend.query?.number };
+  backend.database.executor.events.add({ reason, message: clauses.join('; '), database: { id, name }, ...origin });
+}
+
+function describe(changes: OptionChanges): string[] {
+  return Object.entries(changes).map(([name, value]) => (value === null ? `${name} reset` : `${name} set to ${value}`));
+}
+
+function catalogOf(backend: Backend): Catalog {
+  return backend.database.executor.catalog;
+}
+
+function isSystem(name: string): boolean {
+  return name === SYSTEM_DATABASE || name === SYSTEM_DATABASE_ALIAS;
+}
+
+function missing(name: string): SqlError {
+  return new SqlError(SqlState.invalidCatalogName, `database "${name}" does not exist`);
+}

@@ -1,0 +1,43 @@
+// DROP DATABASE without FORCE, which gives the database's sessions some time to leave.
+// 1. Each request to the catalog either drops at once or leaves nothing to happen later, so to cancel is to ask no more.
+// 2. A cancellation that comes during a request takes effect only if that request has not dropped the database.
+
+import type { SqlError } from '../../base/errors.ts';
+import { sleep } from '../../base/sleep.ts';
+import { awaited, type Task } from '../../base/task.ts';
+import type { Catalog } from '../../catalog/databases.ts';
+import type { Backend } from '../../tenant/backend.ts';
+import { irrevocable } from './irrevocable.ts';
+
+type Outcome = Awaited<ReturnType<Catalog['dropDatabase']>>;
+
+/** A client that has just hung up may not have been noticed yet. PostgreSQL waits as long. */
+const LEAVING_MS = 5000;
+const ASK_EVERY_MS = 20;
+
+export function* dropOnceIdle(name: string, { database, login }: Backend): Task<Outcome> {
+  const { catalog } = database.executor;
+  const deadlineMs = performance.now() + LEAVING_MS;
+  try {
+    do {
+      const request = catalog.dropDatabase(login.sessionId, name, 'if idle');
+      const outcome = yield* unlessCancelledInTime(request);
+      if (outcome !== 'in use') return outcome;
+      yield* sleep(ASK_EVERY_MS);
+    } while (performance.now() < deadlineMs);
+  } catch (error) {
+    // Should this fail, newcomers are let in again after a moment all the same.
+    catalog.dropDatabase(login.sessionId, name, 'give up').catch(() => {});
+    throw error;
+  }
+  return yield* awaited(catalog.dropDatabase(login.sessionId, name, 'give up'), 'call');
+}
+
+function* unlessCancelledInTime(request: Promise<Outcome>): Task<Outcome> {
+  let cancellation: SqlError | undefined;
+  const outcome = yield* irrevocable(request, (error) => {
+    cancellation = error;
+  });
+  if (cancellation && outcome === 'in use') throw cancellation;
+  return outcome;
+}

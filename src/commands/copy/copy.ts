@@ -1,0 +1,134 @@
+// COPY FROM STDIN and COPY TO STDOUT.
+
+import type { CopyStmt, Node } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import type { Run } from '../../executor/frame.ts';
+import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
+import { targetOf, type WriteTarget } from '../../executor/write/target.ts';
+import type { Client } from '../../session/protocol/contract.ts';
+import { requireColumn } from '../../sql/bind/command-names.ts';
+import { bodyOf, namesOf } from '../../sql/bind/command-syntax.ts';
+import { resolveRelation } from '../../sql/bind/names.ts';
+import type { PlanEnvironment, PlannedStatement } from '../../sql/plan/statement.ts';
+import { planStatement } from '../../sql/planner.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import { visiblePositions } from '../../sql/schema/objects.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import { checkColumnNames } from '../ddl/columns.ts';
+import { runStatement } from '../ddl/execution.ts';
+import { rowExpression } from '../ddl/expressions.ts';
+import type { CommandContext } from '../frame.ts';
+import { Loader } from './loader.ts';
+import { type CopyOptions, readOptions } from './options.ts';
+import { compileDefaults } from './row-parser.ts';
+import { unload } from './unload.ts';
+
+export type CopyClient = Pick<
+  Client,
+  'startCopyIn' | 'readCopyData' | 'startCopyOut' | 'writeCopyRow' | 'writeCopyRows' | 'endCopyOut'
+>;
+
+/** Gives the number of rows copied. */
+export function* runCopy(statement: CopyStmt, context: CommandContext, client: CopyClient): Task<number> {
+  if (statement.filename !== undefined) {
+    const what = statement.is_program ? 'an external program' : 'a file';
+    throw new SqlError(SqlState.insufficientPrivilege, `permission denied to COPY to or from ${what} on the server`, {
+      hint: "Use STDIN or STDOUT, or psql's \\copy command, which reads and writes files on your own machine.",
+    });
+  }
+  const options = readOptions(statement.options, statement.is_from ? 'FROM' : 'TO');
+  if (statement.is_from) {
+    context.admitWrite('COPY FROM');
+    function* prepare(names: PlanEnvironment): Task<{ target: WriteTarget; writes: Table[] }> {
+      const table = tableOf(statement, names);
+      return { target: yield* targetOf(names, table), writes: [table] };
+    }
+    return yield* runStatement(context, prepare, ({ target }, run) =>
+      load(statement, target, options, run, context, client),
+    );
+  }
+  const rowCount = yield* runStatement(
+    context,
+    (names) => planSource(statement, names, context),
+    (planned, run) => {
+      // A whole table is what was asked for by name, and dumps need it.
+      if (statement.query) context.enforceStrictMode(planned, run);
+      return unload(planned, run, options, client);
+    },
+  );
+  client.endCopyOut();
+  return rowCount;
+}
+
+function tableOf({ relation: range = {}, is_from }: CopyStmt, names: PlanEnvironment): Table {
+  const relation = resolveRelation(range, names);
+  if (relation.kind === 'table') return relation;
+  throw new SqlError(
+    SqlState.wrongObjectType,
+    `cannot copy ${is_from ? 'to' : 'from'} ${relation.kind} "${relation.name}"`,
+    {
+      hint: is_from ? undefined : 'Try the COPY (SELECT ...) TO variant.',
+    },
+  );
+}
+
+function positionsOf({ attlist }: CopyStmt, table: Table): number[] {
+  const isGenerated = (position: number): boolean => table.columns[position].generated !== undefined;
+  if (!attlist) return visiblePositions(table).filter((position) => !isGenerated(position));
+  const names = namesOf(attlist);
+  checkColumnNames(names.map((name) => ({ name })));
+  const positions = names.map((name) => requireColumn(table, name));
+  const generated = positions.findIndex(isGenerated);
+  if (generated < 0) return positions;
+  throw new SqlError(SqlState.invalidColumnReference, `column "${names[generated]}" is a generated column`, {
+    detail: 'Generated columns cannot be used in COPY.',
+  });
+}
+
+function* load(
+  statement: CopyStmt,
+  target: WriteTarget,
+  options: CopyOptions,
+  run: Run,
+  context: CommandContext,
+  client: CopyClient,
+): Task<number> {
+  const { table } = target;
+  const positions = positionsOf(statement, table);
+  const defaulted = visiblePositions(table).filter(
+    (position) => options.defaultText !== undefined || !positions.includes(position),
+  );
+  const defaults = yield* compileDefaults(table, defaulted, run);
+  const { whereClause } = statement;
+  const condition =
+    whereClause &&
+    rowExpression(whereClause, table, run.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
+  const filter = condition && rowFunctionOf(condition, table).evaluate;
+  const loader = new Loader({ target, positions, defaults, filter, options }, run, context);
+  client.startCopyIn(positions.length);
+  for (let hasMore = true; hasMore; ) {
+    const chunk = yield* client.readCopyData();
+    yield* loader.take(chunk);
+    hasMore = chunk !== undefined;
+  }
+  return loader.rowCount;
+}
+
+function* planSource(statement: CopyStmt, names: PlanEnvironment, context: CommandContext): Task<PlannedStatement> {
+  const query = statement.query ?? selectAll(statement, tableOf(statement, names));
+  if (bodyOf(query, 'SelectStmt')?.intoClause)
+    throw new SqlError(SqlState.featureNotSupported, 'COPY (SELECT INTO) is not supported');
+  const planned = yield* planStatement(query, names);
+  if (!planned.columns) throw new SqlError(SqlState.featureNotSupported, 'COPY query must have a RETURNING clause');
+  if (planned.writes.length > 0) context.admitWrite(planned.command);
+  return planned;
+}
+
+function selectAll(statement: CopyStmt, table: Table): Node {
+  const targetList = positionsOf(statement, table).map((position) => ({
+    ResTarget: { val: { ColumnRef: { fields: [{ String: { sval: table.columns[position].name } }] } } },
+  }));
+  const fromClause = [{ RangeVar: { ...statement.relation, inh: true } }];
+  return { SelectStmt: { targetList, fromClause, op: 'SETOP_NONE', limitOption: 'LIMIT_OPTION_DEFAULT' } };
+}

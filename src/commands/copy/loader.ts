@@ -1,0 +1,162 @@
+// Stores the lines of a COPY FROM in its table. An error names the line, and the column if it has one.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import type { Run } from '../../executor/frame.ts';
+import { prepareOwnRow, prepareRow, storeRow, tryStoreRow } from '../../executor/write/changes.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { CommandContext } from '../frame.ts';
+import { Fields } from './fields.ts';
+import { type Doubt, doubtAboutEmptyFields, doubtAboutHeader, hintFor } from './hints.ts';
+import { badFormat, LineReader } from './line-reader.ts';
+import { END_MARKER } from './options.ts';
+import { type Load, RowParser } from './row-parser.ts';
+
+const SHOWN_CHARACTERS = 100;
+/** Scanned between looks at the clock. */
+const STRIDE_BYTES = 4096;
+
+export class Loader {
+  rowCount = 0;
+  private readonly reader: LineReader;
+  private readonly fields: Fields;
+  private readonly parser: RowParser;
+  /** Whether no value needs a pause to be parsed, and no row to be routed. */
+  private readonly isSimple: boolean;
+  private hasEnded = false;
+  private hasWarned = false;
+  constructor(
+    private readonly load: Load,
+    private readonly run: Run,
+    private readonly context: CommandContext,
+  ) {
+    const { target, options } = load;
+    this.reader = new LineReader(options, run.memory);
+    this.fields = new Fields(this.reader, options);
+    this.parser = new RowParser(load, this.fields, run);
+    this.isSimple = !target.routing && !target.parent && !this.parser.pauses;
+  }
+
+  /** Takes the next piece of the stream, or undefined at its end. */
+  *take(chunk: Buffer | undefined): Task {
+    const { reader } = this;
+    try {
+      for (let at = 0; chunk && at < chunk.length && !this.hasEnded; ) {
+        // Only a CSV line that may be the end marker is still there, and with more to come it was data.
+        if (reader.isComplete) yield* this.takeLine();
+        const from = at;
+        at = reader.read(chunk, at, Math.min(chunk.length, at + STRIDE_BYTES));
+        if (reader.isComplete && this.admitLine()) {
+          const rest = this.isSimpleLine() ? this.takeSimpleLine() : this.takeLine();
+          if (rest) yield* rest;
+        }
+        if (sliceOver(1 + ((at - from) >> 5))) yield;
+      }
+      if (chunk || this.hasEnded || reader.isComplete) return;
+      reader.finish();
+      if (reader.isComplete && this.admitLine()) yield* this.takeLine();
+    } catch (error) {
+      throw error instanceof SqlError ? this.locate(error) : error;
+    }
+  }
+
+  /** In CSV the end marker counts only as the last line, where psql before version 18 puts it. */
+  private admitLine(): boolean {
+    const { fields } = this;
+    fields.open();
+    if (!fields.isShorterThan(END_MARKER.length + 1) || fields.text !== END_MARKER) return true;
+    this.hasEnded = !this.load.options.isCsv;
+    return false;
+  }
+
+  private isSimpleLine(): boolean {
+    const { reader } = this;
+    return this.isSimple && reader.lineNumber > 1 && !reader.hasEscapes && reader.lineBytes <= STRIDE_BYTES;
+  }
+
+  /** As `takeLine`, without the cost of its generators. If the row has to wait for a lock, gives the task that will. */
+  private takeSimpleLine(): Task | undefined {
+    const { run } = this;
+    const { target, filter } = this.load;
+    const row = this.parser.readSimpleRow();
+    if (!filter || filter(row, run) === true) {
+      prepareOwnRow(run, target, row);
+      if (!tryStoreRow(run, target, row)) return this.storeAfterWait(row);
+      this.countRow();
+    }
+    this.endLine();
+    return undefined;
+  }
+
+  private *storeAfterWait(row: Row): Task {
+    yield* storeRow(this.run, this.load.target, row);
+    this.countRow();
+    this.endLine();
+  }
+
+  private *takeLine(): Task {
+    const { run, reader } = this;
+    const { target, filter, options } = this.load;
+    const isFirst = reader.lineNumber === 1;
+    if (isFirst && options.header) {
+      if (options.header === 'match') this.matchHeader(yield* this.fields.values());
+    } else {
+      const row = yield* this.parser.readRow();
+      if (!filter || filter(row, run) === true) {
+        yield* storeRow(run, yield* prepareRow(run, target, row), row);
+        this.countRow();
+      }
+    }
+    if (isFirst) this.warn(doubtAboutHeader(this.fields.text, this.parser.names, options));
+    this.endLine();
+    if (sliceOver(0)) yield;
+  }
+
+  private countRow(): void {
+    this.rowCount++;
+    const { options, positions } = this.load;
+    const isEmpty = options.isCsv && positions.length > 1 && this.fields.isShorterThan(positions.length);
+    if (isEmpty) this.warn(doubtAboutEmptyFields(this.reader.lineNumber));
+  }
+
+  private endLine(): void {
+    this.reader.startLine();
+    spend(this.load.target.units + 3 * this.load.positions.length);
+  }
+
+  private warn(doubt: Doubt | undefined): void {
+    if (!doubt || this.hasWarned) return;
+    this.hasWarned = true;
+    this.context.notice({ severity: 'WARNING', code: SqlState.warning, ...doubt });
+  }
+
+  private matchHeader(given: readonly string[]): void {
+    const { names } = this.parser;
+    if (given.length !== names.length) {
+      throw badFormat(`wrong number of fields in header line: got ${given.length}, expected ${names.length}`);
+    }
+    const wrong = names.findIndex((name, i) => given[i] !== name);
+    if (wrong < 0) return;
+    throw badFormat(
+      `column name mismatch in header line field ${wrong + 1}: got "${clip(given[wrong])}", expected "${names[wrong]}"`,
+    );
+  }
+
+  private locate({ code, message, fields: known }: SqlError): SqlError {
+    const { reader } = this;
+    const { names, culprit } = this.parser;
+    const { target, options } = this.load;
+    const { bytes, start, end } = reader.line;
+    const text = bytes.toString('utf8', start, Math.min(end, start + STRIDE_BYTES));
+    let where = `COPY ${target.table.name}, line ${reader.lineNumber}`;
+    if (culprit) where += `, column ${culprit.name}: "${clip(culprit.text)}"`;
+    else if (code !== SqlState.characterNotInRepertoire) where += `: "${clip(text)}"`;
+    const line = { text, number: reader.lineNumber, fieldCount: reader.isComplete ? this.fields.count : names.length };
+    return new SqlError(code, message, { ...known, where, hint: known.hint ?? hintFor(code, line, names, options) });
+  }
+}
+
+function clip(text: string): string {
+  const shown = text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}...` : text;
+  return shown.replaceAll('\0', '');
+}

@@ -1,0 +1,174 @@
+// Turns the fields of one line of a COPY FROM into a row, and remembers which field an error is about.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import { type Evaluator, NO_ROW } from '../../executor/expressions/evaluator.ts';
+import type { Run } from '../../executor/frame.ts';
+import { nullRow } from '../../executor/rows/row-codec.ts';
+import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
+import type { WriteTarget } from '../../executor/write/target.ts';
+import { defaultOf } from '../../sql/planner.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import type { Datum, Modifier, Row, Type, Value } from '../../sql/types/type.ts';
+import type { Fields } from './fields.ts';
+import { badFormat } from './line-reader.ts';
+import { type CopyOptions, chosenAmong } from './options.ts';
+import { type PlainForm, plainFormOf } from './plain-values.ts';
+
+export interface Load {
+  readonly target: WriteTarget;
+  /** The columns that each line gives, in its order. */
+  readonly positions: readonly number[];
+  /** By position, for the columns that may need theirs. */
+  readonly defaults: ReadonlyMap<number, Evaluator>;
+  readonly filter: Evaluator | undefined;
+  readonly options: CopyOptions;
+}
+
+interface Input {
+  readonly position: number;
+  readonly type: Type;
+  readonly typmod: number;
+  readonly modifier: Modifier | undefined;
+  readonly form: PlainForm;
+  readonly forceNotNull: boolean;
+  readonly forceNull: boolean;
+}
+
+export function* compileDefaults(table: Table, positions: readonly number[], run: Run): Task<Map<number, Evaluator>> {
+  const defaults = new Map<number, Evaluator>();
+  for (const position of positions) {
+    const { default: text, sequence } = table.columns[position];
+    if (text === undefined && sequence === undefined) continue;
+    defaults.set(position, rowFunctionOf(defaultOf(table, position, run.names), table).evaluate);
+    if (sliceOver(100)) yield;
+  }
+  return defaults;
+}
+
+export class RowParser {
+  readonly names: readonly string[];
+  /** Whether a value of some column may need a pause to be parsed. */
+  readonly pauses: boolean;
+  private readonly inputs: readonly Input[];
+  private readonly omitted: readonly (readonly [position: number, evaluate: Evaluator])[];
+  private readonly blank: Row;
+  /** The field being read, and its text unless that is just as written, for errors. */
+  private field = -1;
+  private fieldText: string | undefined = undefined;
+
+  constructor(
+    private readonly load: Load,
+    private readonly fields: Fields,
+    private readonly run: Run,
+  ) {
+    const { target, positions, options } = load;
+    const { columns } = target.table;
+    this.names = positions.map((position) => columns[position].name);
+    const forceNotNull = chosenAmong(options.forceNotNull, this.names, 'FORCE_NOT_NULL');
+    const forceNull = chosenAmong(options.forceNull, this.names, 'FORCE_NULL');
+    this.inputs = positions.map((position, i) => {
+      const type = target.writer.codec.types[position];
+      const { typmod } = columns[position];
+      const modifier = typmod >= 0 ? type.modifier : undefined;
+      const form = plainFormOf(type, options);
+      return { position, type, typmod, modifier, form, forceNotNull: forceNotNull[i], forceNull: forceNull[i] };
+    });
+    this.omitted = [...load.defaults].filter(([position]) => !positions.includes(position));
+    this.blank = nullRow(columns.length);
+    this.pauses = this.inputs.some(({ type }) => type.sliced);
+  }
+
+  /** The field at which reading failed, if it did. */
+  get culprit(): { readonly name: string; readonly text: string } | undefined {
+    const { field } = this;
+    return field < 0 ? undefined : { name: this.names[field], text: this.fieldText ?? this.fields.raw(field) };
+  }
+
+  /** For a short line with no escapes, if no value `pauses`. */
+  readSimpleRow(): Row {
+    const { inputs } = this;
+    const row = this.startRow();
+    for (let i = 0; i < inputs.length; i++) {
+      const raw = this.readUnlessText(i, row);
+      if (raw !== undefined) row[inputs[i].position] = this.parse(i, raw);
+    }
+    this.addOmitted(row);
+    return row;
+  }
+
+  *readRow(): Task<Row> {
+    const { fields, inputs, run } = this;
+    const { nullText } = this.load.options;
+    const row = this.startRow();
+    for (let i = 0; i < inputs.length; i++) {
+      const raw = this.readUnlessText(i, row);
+      if (raw === undefined) continue;
+      const { type, position, forceNull } = inputs[i];
+      const text = fields.isEscaped(raw) ? yield* fields.unescape(i) : raw;
+      if (forceNull && raw !== nullText && text === nullText) continue;
+      if (type.sliced) {
+        this.blame(i, text);
+        row[position] = this.fit(i, yield* type.sliced.parse(text, run.context));
+      } else row[position] = this.parse(i, text);
+      if (sliceOver(0)) yield;
+    }
+    this.addOmitted(row);
+    return row;
+  }
+
+  private startRow(): Row {
+    const { fields, inputs } = this;
+    const count = inputs.length === 0 && fields.text === '' ? 0 : fields.count;
+    if (count > inputs.length) throw badFormat('extra data after last expected column');
+    if (count < inputs.length) throw badFormat(`missing data for column "${this.names[count]}"`);
+    return this.blank.slice();
+  }
+
+  /** Puts a marker's value or a plain one in the row. Any other field it gives back, as it was written. */
+  private readUnlessText(field: number, row: Row): string | undefined {
+    const { form, position, forceNotNull } = this.inputs[field];
+    const plain = this.fields.plain(field, form);
+    if (plain !== undefined) {
+      this.blame(field, undefined);
+      row[position] = this.fit(field, plain);
+      return undefined;
+    }
+    const { nullText, defaultText } = this.load.options;
+    const raw = this.fields.raw(field);
+    if (raw !== defaultText) return raw !== nullText || forceNotNull ? raw : undefined;
+    row[position] = this.defaultFor(field);
+    return undefined;
+  }
+
+  private parse(field: number, text: string): Datum {
+    const { type, form } = this.inputs[field];
+    this.blame(field, text);
+    return this.fit(field, form === 'text' ? text : type.parse(text, this.run.context));
+  }
+
+  /** Errors name this field until `fit` has returned. */
+  private blame(field: number, text: string | undefined): void {
+    this.field = field;
+    this.fieldText = text;
+  }
+
+  private fit(field: number, value: Datum): Datum {
+    const { modifier, typmod } = this.inputs[field];
+    const fitted = modifier ? modifier.apply(value, typmod, false) : value;
+    this.field = -1;
+    return fitted;
+  }
+
+  private addOmitted(row: Row): void {
+    for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, this.run);
+  }
+
+  private defaultFor(field: number): Value {
+    const evaluate = this.load.defaults.get(this.inputs[field].position);
+    if (evaluate) return evaluate(NO_ROW, this.run);
+    throw new SqlError(SqlState.badCopyFileFormat, 'unexpected default marker in COPY data', {
+      detail: `Column "${this.names[field]}" has no default value.`,
+    });
+  }
+}

@@ -1,0 +1,204 @@
+// ALTER COLUMN ... TYPE.
+
+import type { AlterTableCmd, ColumnDef, Node } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { referencesFrom, referencesTo } from '../../executor/write/reference.ts';
+import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
+import { requireColumn } from '../../sql/bind/command-names.ts';
+import { bodyOf } from '../../sql/bind/command-syntax.ts';
+import { findCast } from '../../sql/functions/casts.ts';
+import type { Expression } from '../../sql/plan/expression.ts';
+import { defaultOf } from '../../sql/planner.ts';
+import { expressionsIn } from '../../sql/schema/edges.ts';
+import { quoteName } from '../../sql/schema/identifiers.ts';
+import type { Column, Index, Table } from '../../sql/schema/objects.ts';
+import { familyOf } from '../../sql/schema/partitions.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { Type } from '../../sql/types/type.ts';
+import { checkIdentityType, plainColumn } from './columns.ts';
+import { checkOf, validateCheck } from './constraints.ts';
+import { describe, refuseIfPartitionKey, usersOf } from './dependencies.ts';
+import type { SchemaEdit } from './edit.ts';
+import { restated, rowExpression } from './expressions.ts';
+import { checkKeyTypes, validateForeignKey } from './foreign-keys.ts';
+import { checkOrdered, keySourceOf, predicateOf } from './indexes.ts';
+import { changeSequence } from './sequences.ts';
+import { rewriteTables } from './table-rows.ts';
+
+export interface TypeChange {
+  readonly position: number;
+  readonly type: Type;
+  readonly typmod: number;
+  /** The column's new value, from the row as it was before the statement. */
+  readonly conversion: Expression;
+  readonly keepsValues: boolean;
+}
+
+export function readTypeChange(edit: SchemaEdit, table: Table, { name, def }: AlterTableCmd): TypeChange {
+  const definition = bodyOf(def, 'ColumnDef') as ColumnDef;
+  const position = requireColumn(table, name);
+  const old = table.columns[position];
+  if (table.partitionOf) throw new SqlError(SqlState.invalidTableDefinition, `cannot alter inherited column "${name}"`);
+  if (old.generated !== undefined) throw unsupported('changing the type of a generated column');
+  refuseIfPartitionKey(edit.schema, table, position, 'alter');
+  const { type: typeOid, typmod } = plainColumn(edit, { ...definition, colname: old.name }, false);
+  const type = edit.schema.type(typeOid);
+  const conversion = conversionOf(edit, table, old, definition.raw_default, type, typmod);
+  const keepsValues = !definition.raw_default && keepsBytes(edit.schema.type(old.type), old.typmod, type, typmod);
+  return { position, type, typmod, conversion, keepsValues };
+}
+
+/** All the changes of one statement take one pass over the rows, and constraints are checked only after it. */
+export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly TypeChange[]): Task {
+  const { schema } = edit;
+  const originals = familyOf(schema, table);
+  for (const change of changes) yield* retypeColumn(edit, originals, change);
+  let rewrites = changes.some((change) => !change.keepsValues);
+  for (const member of familyOf(schema, edit.table(table))) {
+    yield* retypeChecks(edit, member, changes);
+    for (const { position } of changes) {
+      checkDefault(edit, member, position);
+      for (const index of schema.indexesOf(member))
+        rewrites = (yield* retypeIndex(edit, member, index, position)) || rewrites;
+    }
+  }
+  if (rewrites) {
+    const conversions = changes.map(({ conversion }) => rowFunctionOf(conversion, table));
+    yield* rewriteTables(edit, originals, (old) => {
+      const row = old.slice();
+      conversions.forEach(({ evaluate, units }, i) => {
+        row[changes[i].position] = evaluate(old, edit.run);
+        spend(units);
+      });
+      return row;
+    });
+  }
+  for (const member of originals) {
+    for (const { position, keepsValues } of changes) yield* recheck(edit, edit.table(member), position, keepsValues);
+  }
+}
+
+function* retypeColumn(edit: SchemaEdit, originals: readonly Table[], { position, type, typmod }: TypeChange): Task {
+  const [table] = originals;
+  const old = table.columns[position];
+  const current = edit.table(table).columns[position];
+  if (current.type !== old.type || current.typmod !== old.typmod)
+    throw new SqlError(SqlState.featureNotSupported, `cannot alter type of column "${old.name}" twice`);
+  yield* refuseIfUsed(edit, originals, position);
+  if (old.identity && old.sequence !== undefined) {
+    checkIdentityType(type);
+    changeSequence(edit, edit.schema.get('sequence', old.sequence), new Map(), type);
+  }
+  yield* edit.changeColumn(table, position, { type: type.oid, typmod });
+}
+
+function* refuseIfUsed(edit: SchemaEdit, family: readonly Table[], position: number): Task {
+  const { name } = family[0].columns[position];
+  for (const member of family) {
+    const dependents = (yield* usersOf(edit.schema, member.oid, position)).map(({ item }) => item);
+    const view = dependents.find(({ object }) => object.kind === 'view');
+    if (view) {
+      throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a view or rule', {
+        detail: `rule _RETURN on ${describe(view, edit.names)} depends on column "${name}"`,
+      });
+    }
+    if (dependents.some(({ kind }) => kind === 'column')) {
+      throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a generated column');
+    }
+  }
+}
+
+function conversionOf(
+  edit: SchemaEdit,
+  table: Table,
+  old: Column,
+  using: Node | undefined,
+  type: Type,
+  typmod: number,
+): Expression {
+  const node = using ?? { ColumnRef: { fields: [{ String: { sval: old.name } }] } };
+  const clause = 'transform expressions';
+  const from = rowExpression(node, table, edit.names, { clause });
+  if (from.type === type || from.kind === 'constant' || findCast(from.type, type, 'assignment')) {
+    return rowExpression(node, table, edit.names, { clause, type, typmod, column: old.name });
+  }
+  const subject = `${using ? 'result of USING clause for ' : ''}column "${old.name}"`;
+  throw new SqlError(SqlState.datatypeMismatch, `${subject} cannot be cast automatically to type ${type.sqlName}`, {
+    hint: using
+      ? 'You might need to add an explicit cast.'
+      : `You might need to specify "USING ${quoteName(old.name)}::${type.sqlName}".`,
+  });
+}
+
+/** Whether every stored value and key stays as it is, as from integer to bigint or to a longer varchar. */
+function keepsBytes(from: Type, fromTypmod: number, to: Type, typmod: number): boolean {
+  const isRelabelled =
+    from === to || (from.write === to.write && from.order === to.order && !findCast(from, to, 'assignment')?.convert);
+  if (!isRelabelled) return false;
+  return (
+    typmod < 0 ||
+    (from === to && (typmod === fromTypmod || (to === Types.varchar && fromTypmod >= 0 && typmod > fromTypmod)))
+  );
+}
+
+function checkDefault(edit: SchemaEdit, table: Table, position: number): void {
+  try {
+    defaultOf(table, position, edit.names);
+  } catch (error) {
+    if (!(error instanceof SqlError)) throw error;
+    const { name, type } = table.columns[position];
+    const message = `default for column "${name}" cannot be cast automatically to type ${edit.schema.type(type).sqlName}`;
+    throw new SqlError(SqlState.datatypeMismatch, message);
+  }
+}
+
+/** Gives true if the index has expressions of the column, whose values may now differ. */
+function* retypeIndex(edit: SchemaEdit, table: Table, index: Index, position: number): Task<boolean> {
+  checkOrdered(edit.schema, table, index.parts);
+  if (sliceOver(10)) yield;
+  const { names } = edit;
+  const reads = ({ columns }: StoredExpression): boolean => columns.includes(position);
+  if (!expressionsIn(index.parts).some(reads) && !(index.predicate && reads(index.predicate))) return false;
+  const parts = index.parts.map(({ descending, nullsFirst, ...source }) => {
+    const { collation, operatorClass } = source;
+    const retyped =
+      'column' in source
+        ? source
+        : keySourceOf(edit, table, { expr: restated(source.expression, table, names) }, 'index');
+    return { ...retyped, collation, operatorClass, descending, nullsFirst };
+  });
+  checkOrdered(edit.schema, table, parts);
+  const predicate = index.predicate && predicateOf(edit, table, restated(index.predicate, table, names));
+  edit.put({ ...index, parts, predicate });
+  return true;
+}
+
+/** Before any row is checked against them. */
+function* retypeChecks(edit: SchemaEdit, table: Table, changes: readonly TypeChange[]): Task {
+  for (const { name, expression } of table.checks) {
+    if (!changes.some(({ position }) => expression.columns.includes(position))) continue;
+    const retyped = checkOf(edit, table, restated(expression, table, edit.names));
+    edit.changeTable(table, ({ checks }) => ({
+      checks: checks.map((check) => (check.name === name ? { ...check, expression: retyped } : check)),
+    }));
+    if (sliceOver(100)) yield;
+  }
+}
+
+function* recheck(edit: SchemaEdit, table: Table, position: number, keepsValues: boolean): Task {
+  const { schema } = edit;
+
+  for (const check of table.checks) {
+    if (!check.unchecked && check.expression.columns.includes(position)) yield* validateCheck(edit, table, check);
+  }
+  const outgoing = referencesFrom(schema, table).filter(({ key }) => key.columns.includes(position));
+  const incoming = referencesTo(schema, table).filter(({ key }) => key.parentColumns.includes(position));
+  for (const { child, parent, key } of [...outgoing, ...incoming]) {
+    checkKeyTypes(schema, child, key);
+    yield* edit.lock(child);
+    yield* edit.lock(parent);
+    if (!keepsValues && !key.unchecked) yield* validateForeignKey(edit, child, key);
+  }
+}

@@ -1,0 +1,119 @@
+// Runs the statements that define or maintain a database's objects.
+
+import type { AlterOwnerStmt, Node } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import { withoutQuotas } from '../../executor/write/quotas.ts';
+import { requireType, resolveNamespace } from '../../sql/bind/command-names.ts';
+import { type Body, dottedName, rangeOf, type Tag, wordsOf } from '../../sql/bind/command-syntax.ts';
+import type { CommandContext } from '../frame.ts';
+import { alterTable } from './alter-table.ts';
+import { setComment } from './comments.ts';
+import { createTable, createTableAs } from './create-table.ts';
+import { dropObjects } from './drop.ts';
+import { SchemaEdit } from './edit.ts';
+import { alterEnum, createEnum } from './enums.ts';
+import { createIndex } from './indexes.ts';
+import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
+import { createNamespace } from './namespaces.ts';
+import { rename, renamedKind, setNamespace } from './rename.ts';
+import { alterSequence, createSequence } from './sequences.ts';
+import { createView } from './views.ts';
+
+type Handler<Statement> = (context: CommandContext, statement: Statement) => Task<string>;
+
+/** Its result, if it has one, replaces the tag. */
+type Change<Statement> =
+  ((edit: SchemaEdit, statement: Statement) => Task<unknown>) | ((edit: SchemaEdit, statement: Statement) => void);
+
+const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
+  CreateStmt: defining(() => 'CREATE TABLE', createTable),
+  CreateTableAsStmt: defining(
+    () => 'CREATE TABLE AS',
+    (edit, { objtype, query, into = {}, if_not_exists = false }) => {
+      if (objtype !== 'OBJECT_TABLE') throw unsupported('materialized views');
+      return createTableAs(edit, query as Node, into, if_not_exists);
+    },
+  ),
+  SelectStmt: defining(
+    () => 'SELECT INTO',
+    (edit, { intoClause = {}, ...query }) => createTableAs(edit, { SelectStmt: query }, intoClause, false),
+  ),
+  IndexStmt: defining(() => 'CREATE INDEX', createIndex),
+  ViewStmt: defining(() => 'CREATE VIEW', createView),
+  CreateSeqStmt: defining(() => 'CREATE SEQUENCE', createSequence),
+  CreateSchemaStmt: defining(() => 'CREATE SCHEMA', createNamespace),
+  CreateEnumStmt: defining(() => 'CREATE TYPE', createEnum),
+  AlterTableStmt: defining(({ objtype }) => `ALTER ${wordsOf(objtype)}`, alterTable),
+  AlterSeqStmt: defining(() => 'ALTER SEQUENCE', alterSequence),
+  AlterEnumStmt: defining(() => 'ALTER TYPE', alterEnum),
+  AlterObjectSchemaStmt: defining(({ objectType }) => `ALTER ${wordsOf(objectType)}`, setNamespace),
+  AlterOwnerStmt: defining(({ objectType }) => `ALTER ${wordsOf(objectType)}`, checkOwned),
+  RenameStmt: defining((statement) => `ALTER ${wordsOf(renamedKind(statement))}`, rename),
+  CommentStmt: defining(() => 'COMMENT', setComment),
+  DropStmt: freeing(defining(({ removeType }) => `DROP ${wordsOf(removeType)}`, dropObjects)),
+  TruncateStmt: freeing(function* run(context, statement) {
+    const tag = 'TRUNCATE TABLE';
+    if (statement.restart_seqs)
+      return yield* defining(
+        () => tag,
+        (edit) => truncate(context, statement, edit),
+      )(context, statement);
+    context.admitWrite(tag);
+    return yield* tagged(tag, truncate(context, statement));
+  }),
+  LockStmt: (context, statement) => tagged('LOCK TABLE', lockTables(context, statement)),
+  VacuumStmt: (context, statement) => tagged(statement.is_vacuumcmd ? 'VACUUM' : 'ANALYZE', vacuum(context, statement)),
+  ConstraintsSetStmt: (context, statement) => tagged('SET CONSTRAINTS', setConstraints(context, statement)),
+};
+
+export function isCommand(node: Node): boolean {
+  return 'SelectStmt' in node ? node.SelectStmt.intoClause !== undefined : Object.keys(node)[0] in HANDLERS;
+}
+
+/** Gives the command's tag. */
+export function runCommand(node: Node, context: CommandContext): Task<string> {
+  const [[tag, statement]] = Object.entries(node);
+  return (HANDLERS[tag as Tag] as Handler<unknown>)(context, statement);
+}
+
+function* tagged(tag: string, work: Task): Task<string> {
+  yield* work;
+  return tag;
+}
+
+function defining<Statement>(tagOf: (statement: Statement) => string, change: Change<Statement>): Handler<Statement> {
+  return function* define(context, statement) {
+    const tag = tagOf(statement);
+    context.admitWrite(tag);
+    if (context.isSystemDatabase && !tag.startsWith('DROP')) {
+      throw new SqlError(
+        SqlState.insufficientPrivilege,
+        `cannot execute ${tag} in the system database, which holds no tables`,
+        {
+          hint: 'Run CREATE DATABASE, and connect to the new database.',
+        },
+      );
+    }
+    const edit = new SchemaEdit(
+      context,
+      yield* context.schemaAccess.beginChange(context.run.view, context.run.lockTimeoutMs),
+    );
+    const work = change(edit, statement);
+    const result = work ? yield* work : undefined;
+    yield* edit.save();
+    return typeof result === 'string' ? result : tag;
+  };
+}
+
+/** For commands that free space, which must work in a database that is full. */
+function freeing<Statement>(handler: Handler<Statement>): Handler<Statement> {
+  return (context, statement) => withoutQuotas(context.run.transaction, handler(context, statement));
+}
+
+/** Everything in a database belongs to all its users, so OWNER TO has only a name to check. */
+function checkOwned({ names }: SchemaEdit, { objectType, object }: AlterOwnerStmt): void {
+  if (objectType === 'OBJECT_SCHEMA') resolveNamespace(names, dottedName(object)[0]);
+  else if (objectType === 'OBJECT_TYPE') requireType(names, rangeOf(dottedName(object)));
+  else throw unsupported(`ALTER ${wordsOf(objectType)}`);
+}

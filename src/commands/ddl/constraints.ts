@@ -1,0 +1,191 @@
+// Adding constraints to a locked table, and checking its rows against them.
+
+import type { Constraint, Node } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import { compileStored } from '../../executor/write/stored-expression.ts';
+import { fieldsOf } from '../../executor/write/violations.ts';
+import { requireColumn, requireColumns } from '../../sql/bind/command-names.ts';
+import { checkStorageOptions, checkTablespace, namesOf, wordsOf } from '../../sql/bind/command-syntax.ts';
+import type { Check, Index, Table } from '../../sql/schema/objects.ts';
+import { familyOf } from '../../sql/schema/partitions.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { SchemaEdit } from './edit.ts';
+import { storeExpression } from './expressions.ts';
+import { addForeignKey } from './foreign-keys.ts';
+import {
+  addIndex,
+  changeKey,
+  checkIndexWidth,
+  definitionOf,
+  type IndexDefinition,
+  nameStandIn,
+  refuseSecondPrimaryKey,
+} from './indexes.ts';
+import { chooseConstraintName, claimConstraintName } from './naming.ts';
+import { containsNulls, findLeafWith, ordersTable } from './table-rows.ts';
+
+/** Keys come before the foreign keys that may refer to them. */
+const ORDER = ['CONSTR_NOTNULL', 'CONSTR_CHECK', 'CONSTR_PRIMARY', 'CONSTR_UNIQUE', 'CONSTR_FOREIGN'];
+
+/** For constraints declared together, of which a UNIQUE that repeats a key adds nothing. */
+export function* addConstraints(
+  edit: SchemaEdit,
+  table: Table,
+  constraints: readonly Constraint[],
+  only = false,
+): Task {
+  const keys = new Set<string>();
+  const rank = ({ contype }: Constraint): number => ORDER.indexOf(contype ?? '');
+  for (const constraint of constraints.toSorted((a, b) => rank(a) - rank(b))) {
+    if (sliceOver(20)) yield;
+    const { contype, conname, including, nulls_not_distinct, deferrable } = constraint;
+    if (contype === 'CONSTR_PRIMARY' || contype === 'CONSTR_UNIQUE') {
+      const signature = JSON.stringify([namesOf(constraint.keys), namesOf(including), nulls_not_distinct, deferrable]);
+      if (contype === 'CONSTR_UNIQUE' && keys.has(signature) && !conname) continue;
+      keys.add(signature);
+    }
+    yield* addConstraint(edit, edit.table(table), constraint, only);
+  }
+}
+
+function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
+  const { contype, location } = constraint;
+  if (constraint.is_no_inherit) throw unsupported('NO INHERIT constraints', location);
+  if (constraint.deferrable && contype !== 'CONSTR_FOREIGN')
+    throw unsupported('DEFERRABLE for constraints other than foreign keys', location);
+  if (!constraint.is_enforced && (contype === 'CONSTR_CHECK' || contype === 'CONSTR_FOREIGN')) {
+    throw unsupported('NOT ENFORCED constraints', location);
+  }
+  switch (contype) {
+    case 'CONSTR_NOTNULL':
+      if (constraint.skip_validation) throw unsupported('NOT NULL constraints that are NOT VALID', location);
+      return setNotNull(edit, table, requireColumn(table, namesOf(constraint.keys)[0]), constraint.conname);
+    case 'CONSTR_CHECK':
+      return addCheck(edit, table, constraint);
+    case 'CONSTR_PRIMARY':
+    case 'CONSTR_UNIQUE':
+      return addKey(edit, table, constraint, only);
+    case 'CONSTR_FOREIGN':
+      return addForeignKey(edit, table, constraint);
+    default:
+      throw unsupported(`${wordsOf(contype)} constraints`, location);
+  }
+}
+
+export function* setNotNull(edit: SchemaEdit, table: Table, position: number, name?: string): Task {
+  const { schema } = edit;
+  const column = edit.table(table).columns[position];
+  if (column.notNull) {
+    if (name === undefined || name === column.notNull.name) return;
+    const notNull = { ...column.notNull, name: claimConstraintName(schema, table, name) };
+    return yield* edit.changeColumn(table, position, { notNull }, true);
+  }
+  const leaf = yield* findLeafWith(edit, table, 1, (row) => row[position] === null);
+  if (leaf) throw containsNulls(edit, leaf, position);
+  const notNull = { oid: edit.newOid(), name: chooseConstraintName(schema, table, name, [column.name], 'not_null') };
+  for (const member of familyOf(schema, edit.table(table))) {
+    if (!member.columns[position].notNull) yield* edit.changeColumn(member, position, { notNull }, true);
+  }
+}
+
+export function checkOf({ names }: SchemaEdit, table: Table, node: Node): StoredExpression {
+  return storeExpression(node, table, names, { clause: 'check constraints', type: Types.bool }).stored;
+}
+
+function* addCheck(edit: SchemaEdit, table: Table, { conname, raw_expr, skip_validation }: Constraint): Task {
+  if (table.checks.length >= LIMITS.checksPerTable) {
+    throw overLimit(`the number of checks of "${table.name}"`, table.checks.length + 1, LIMITS.checksPerTable);
+  }
+  const expression = checkOf(edit, table, raw_expr as Node);
+  const used = expression.columns.map((position) => table.columns[position].name);
+  const name = chooseConstraintName(edit.schema, table, conname, used.length === 1 ? used : [], 'check');
+  const check = { oid: edit.newOid(), name, expression, unchecked: skip_validation };
+  edit.changeTable(table, ({ checks }) => ({ checks: [...checks, check] }));
+  if (!skip_validation) yield* validateCheck(edit, table, check);
+}
+
+export function* validateCheck(edit: SchemaEdit, table: Table, { name, expression }: Check): Task {
+  const { evaluate, units } = yield* compileStored(expression, edit.table(table), edit.names);
+  const leaf = yield* findLeafWith(edit, table, units, (row) => evaluate(row, edit.run) === false);
+  if (!leaf) return;
+  const message = `check constraint "${name}" of relation "${leaf.name}" is violated by some row`;
+  throw new SqlError(SqlState.checkViolation, message, { ...fieldsOf(edit.run, leaf), constraint: name });
+}
+
+export function keyColumnsOf(table: Pick<Table, 'columns'>, { contype, keys }: Constraint): number[] {
+  const names = namesOf(keys);
+  checkIndexWidth(names.length);
+  const repeated = names.find((name, i) => names.indexOf(name) !== i);
+  if (repeated !== undefined) {
+    const kind = contype === 'CONSTR_PRIMARY' ? 'primary key' : 'unique';
+    throw new SqlError(SqlState.duplicateColumn, `column "${repeated}" appears twice in ${kind} constraint`);
+  }
+  return requireColumns(table, names, ' named in key');
+}
+
+function* addKey(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
+  if (constraint.without_overlaps) throw unsupported('WITHOUT OVERLAPS', constraint.location);
+  checkStorageOptions(constraint.options);
+  checkTablespace(constraint.indexspace);
+  const kind = constraint.contype === 'CONSTR_PRIMARY' ? 'primary' : 'unique';
+  if (constraint.indexname !== undefined) {
+    const index = takeIndex(edit, table, constraint.indexname);
+    yield* addKeyIndex(edit, table, constraint.conname ?? index.name, { ...definitionOf(index), constraint: kind });
+    return;
+  }
+  checkIndexWidth((constraint.keys?.length ?? 0) + (constraint.including?.length ?? 0));
+  const definition: IndexDefinition = {
+    parts: keyColumnsOf(table, constraint).map((column) => ({ column, descending: false, nullsFirst: false })),
+    unique: true,
+    nullsNotDistinct: constraint.nulls_not_distinct ?? false,
+    constraint: kind,
+    predicate: undefined,
+    included: constraint.including && requireColumns(table, namesOf(constraint.including), ' named in key'),
+  };
+  if (!nameStandIn(edit, table, constraint.conname, definition))
+    yield* addKeyIndex(edit, table, constraint.conname, definition, only);
+}
+
+/** For USING INDEX: removes the index, so that the constraint's own can take its place. */
+function takeIndex(edit: SchemaEdit, table: Table, name: string): Index {
+  const index = edit.schema.indexesOf(table).find((candidate) => candidate.name === name);
+  if (!index) throw new SqlError(SqlState.undefinedObject, `index "${name}" does not exist`);
+  const isPlain = index.parts.every(
+    (part) => 'column' in part && !part.descending && !part.nullsFirst && !part.operatorClass && !part.collation,
+  );
+  if (!index.storage || !index.unique || index.constraint || index.predicate || index.parent || !isPlain) {
+    throw new SqlError(
+      SqlState.wrongObjectType,
+      `cannot create a primary key or unique constraint using index "${name}"`,
+      {
+        detail: 'It must be a unique index on plain columns that serves no constraint or partitioned table yet.',
+      },
+    );
+  }
+  edit.transaction.clear(index.storage);
+  edit.remove(index);
+  return index;
+}
+
+export function* addKeyIndex(
+  edit: SchemaEdit,
+  table: Table,
+  name: string | undefined,
+  definition: IndexDefinition,
+  only = false,
+): Task {
+  const positions = definition.parts.flatMap((part) => ('column' in part ? part.column : []));
+  const isPrimary = definition.constraint === 'primary';
+  if (isPrimary) {
+    refuseSecondPrimaryKey(edit.schema, table);
+    for (const position of positions) yield* setNotNull(edit, table, position);
+  }
+  const declare = addIndex(edit, table, name, definition, { only });
+  // A partition keeps its parent's key, so a primary key of its own is an ordinary unique index.
+  yield* isPrimary && !table.partitionOf && !ordersTable(table, definition)
+    ? changeKey(edit, table, positions, declare)
+    : declare;
+}

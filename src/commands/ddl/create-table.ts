@@ -1,0 +1,235 @@
+// CREATE TABLE, from a list of columns, as a partition, or from a query.
+
+import type { ColumnDef, Constraint, CreateStmt, IntoClause, Node, TableLikeClause } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Run } from '../../executor/frame.ts';
+import { compilePlan } from '../../executor/operators/compile.ts';
+import { prepareRow, storeRow } from '../../executor/write/changes.ts';
+import { targetOf } from '../../executor/write/target.ts';
+import { findColumn, requireColumns, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
+import { bodiesOf, checkStorageOptions, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
+import type { PlannedStatement } from '../../sql/plan/statement.ts';
+import { planStatement } from '../../sql/planner.ts';
+import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
+import { lineageOf } from '../../sql/schema/partitions.ts';
+import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tree-walk.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { Residence } from '../../storage/contract.ts';
+import {
+  checkColumnCount,
+  checkColumnNames,
+  constraintsOf,
+  defineValue,
+  identityOf,
+  plainColumn,
+  ROWID,
+  resultColumns,
+} from './columns.ts';
+import { addConstraints, addKeyIndex, keyColumnsOf } from './constraints.ts';
+import type { SchemaEdit } from './edit.ts';
+import { runStatement } from './execution.ts';
+import { checkOrdered, definitionOf, moveIndex } from './indexes.ts';
+import { claimConstraintName, claimRelationName, claimTypeName, type Place, placeOf } from './naming.ts';
+import { partitioningOf, readBound, readPartitioning } from './partition-bounds.ts';
+import { inheritIndexes, joinParent } from './partitions.ts';
+import { restartSequence } from './sequences.ts';
+
+/** The bits of LIKE's INCLUDING options. */
+const INCLUDING = { comments: 1, constraints: 4, defaults: 8, generated: 16, identity: 32, indexes: 64 };
+
+/** Marks a column as generated until its own expression has been read. */
+const NOT_YET_READ = storedExpression(constantTerm(null, Types.unknown), () => false);
+
+export function residenceOf(accessMethod: string | undefined, otherwise: Residence): Residence {
+  if (accessMethod === undefined) return otherwise;
+  if (accessMethod === 'memory') return 'memory';
+  if (accessMethod === 'disk' || accessMethod === 'heap') return 'disk';
+  throw new SqlError(SqlState.undefinedObject, `access method "${accessMethod}" does not exist`, {
+    hint: 'A table is stored USING disk or USING memory.',
+  });
+}
+
+function addTable(
+  edit: SchemaEdit,
+  place: Place,
+  columns: readonly Column[],
+  key: readonly number[] | undefined,
+  residence: Residence,
+): Table {
+  claimTypeName(edit, place);
+  const storage = edit.newStorage(residence);
+  const layout = key ? { columns, key } : { columns: [...columns, ROWID], key: [columns.length] };
+  return edit.put({ kind: 'table', oid: storage.id, ...place, ...layout, storage, checks: [], foreignKeys: [] });
+}
+
+export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
+  const place = placeOf(edit, statement.relation);
+  if (statement.ofTypename) throw unsupported('typed tables');
+  if (statement.inhRelations && !statement.partbound) throw unsupported('INHERITS');
+  if (statement.oncommit !== 'ONCOMMIT_NOOP') throw unsupported('ON COMMIT');
+  checkTablespace(statement.tablespacename);
+  checkStorageOptions(statement.options);
+  if (!claimRelationName(edit, place, statement.if_not_exists)) return;
+  const elements = statement.tableElts ?? [];
+  const definitions = bodiesOf(elements, 'ColumnDef');
+  checkColumnNames(definitions.map(({ colname = '' }) => ({ name: colname })));
+  const constraints = elements.flatMap((element) => {
+    if ('ColumnDef' in element) return constraintsOf(element.ColumnDef, place.name);
+    // The table is empty, so NOT VALID has nothing to skip.
+    return 'Constraint' in element ? { ...element.Constraint, skip_validation: undefined } : [];
+  });
+  const parent = statement.partbound && requireTable(edit.names, bodiesOf(statement.inhRelations, 'RangeVar')[0]);
+  const table = parent
+    ? yield* startPartition(edit, place, parent, statement)
+    : yield* startTable(edit, place, statement, constraints);
+  yield* defineValues(edit, table, definitions);
+  const { partspec } = statement;
+  if (partspec) edit.changeTable(table, (current) => ({ partitioning: readPartitioning(edit, current, partspec) }));
+  if (parent) yield* inheritIndexes(edit, parent, table);
+  for (const like of bodiesOf(elements, 'TableLikeClause')) yield* finishLike(edit, table, like);
+  yield* addConstraints(edit, table, constraints);
+}
+
+function* defineValues(edit: SchemaEdit, table: Table, definitions: readonly ColumnDef[]): Task {
+  const positions = requireColumns(
+    table,
+    definitions.map(({ colname = '' }) => colname),
+  );
+  // Marked first, so that an expression which uses one is refused whichever comes first.
+  for (const [i, { constraints }] of definitions.entries()) {
+    const isGenerated = bodiesOf(constraints, 'Constraint').some(({ contype }) => contype === 'CONSTR_GENERATED');
+    if (isGenerated) yield* edit.changeColumn(table, positions[i], { generated: NOT_YET_READ });
+  }
+  for (const [i, definition] of definitions.entries()) yield* defineValue(edit, table, positions[i], definition);
+}
+
+function* startTable(
+  edit: SchemaEdit,
+  place: Place,
+  statement: CreateStmt,
+  constraints: readonly Constraint[],
+): Task<Table> {
+  const columns: Column[] = [];
+  for (const element of statement.tableElts ?? []) {
+    if ('ColumnDef' in element) columns.push(plainColumn(edit, element.ColumnDef));
+    if ('TableLikeClause' in element) columns.push(...likeColumns(edit, element.TableLikeClause));
+    checkColumnCount(columns.length);
+    if (sliceOver(20)) yield;
+  }
+  checkColumnNames(columns);
+  const primary = constraints.find(({ contype }) => contype === 'CONSTR_PRIMARY');
+  if (constraints.some(({ indexname }) => indexname)) throw unsupported('an existing index in CREATE TABLE');
+  const key = primary && keyColumnsOf({ columns }, primary);
+  const table = addTable(edit, place, columns, key, residenceOf(statement.accessMethod, edit.context.defaultResidence));
+  checkOrdered(
+    edit.schema,
+    table,
+    table.key.map((column) => ({ column })),
+  );
+  return table;
+}
+
+function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statement: CreateStmt): Task<Table> {
+  partitioningOf(parent);
+  yield* edit.lock(parent);
+  const bound = yield* readBound(edit, parent, place.name, statement.partbound ?? {});
+  const columns = parent.columns.map((column) => ({ ...column, missing: undefined, comment: undefined }));
+  const table = addTable(
+    edit,
+    place,
+    columns,
+    parent.key,
+    residenceOf(statement.accessMethod, parent.storage.residence),
+  );
+  edit.put({ ...table, declaredOrder: parent.declaredOrder });
+  yield* joinParent(edit, parent, table, bound);
+  return edit.table(table);
+}
+
+function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClause): Column[] {
+  const model = requireRelation(edit.names, relation);
+  if (model.kind === 'view') return [...model.columns];
+  const included = <Value>(bit: number, value: Value): Value | undefined => (options & bit ? value : undefined);
+  const table = requireTable(edit.names, relation);
+  return visiblePositions(table)
+    .map((position) => table.columns[position])
+    .map(({ name, type, typmod, notNull, ...column }) => ({
+      name,
+      type,
+      typmod,
+      notNull: notNull && { ...notNull, oid: edit.newOid() },
+      default: included(INCLUDING.defaults, column.default),
+      generated: included(INCLUDING.generated, column.generated && NOT_YET_READ),
+      comment: included(INCLUDING.comments, column.comment),
+    }));
+}
+
+function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: TableLikeClause): Task {
+  const { schema } = edit;
+  const model = requireRelation(edit.names, relation);
+  if (model.kind !== 'table') return;
+  const move = (position: number): number => findColumn(table, model.columns[position].name);
+  for (const [position, { identity, sequence, generated }] of model.columns.entries()) {
+    if (generated && options & INCLUDING.generated)
+      yield* edit.changeColumn(table, move(position), { generated: moveColumns(generated, move) });
+    if (!identity || sequence === undefined || !(options & INCLUDING.identity)) continue;
+    const own = identityOf(edit, table, move(position), { generated_when: identity[0] });
+    const { start, increment, min, max, cycle } = schema.get('sequence', sequence);
+    restartSequence(edit, { ...schema.get('sequence', own.sequence as number), start, increment, min, max, cycle });
+    yield* edit.changeColumn(table, move(position), own);
+  }
+  for (const { name, expression } of options & INCLUDING.constraints
+    ? lineageOf(schema, model).flatMap(({ checks }) => checks)
+    : []) {
+    edit.changeTable(table, ({ checks }) => ({
+      checks: [
+        ...checks,
+        {
+          oid: edit.newOid(),
+          name: claimConstraintName(schema, table, name),
+          expression: moveColumns(expression, move),
+        },
+      ],
+    }));
+    if (sliceOver()) yield;
+  }
+  for (const index of options & INCLUDING.indexes ? schema.indexesOf(model) : []) {
+    yield* addKeyIndex(edit, edit.table(table), undefined, definitionOf(moveIndex(index, move)));
+  }
+}
+
+/** Gives the command's tag. */
+export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, ifNotExists: boolean): Task<string> {
+  const place = placeOf(edit, into.rel);
+  if (!('SelectStmt' in query)) throw unsupported('CREATE TABLE AS EXECUTE');
+  if (into.onCommit !== 'ONCOMMIT_NOOP') throw unsupported('ON COMMIT');
+  checkTablespace(into.tableSpaceName);
+  checkStorageOptions(into.options);
+  if (!claimRelationName(edit, place, ifNotExists)) return 'CREATE TABLE AS';
+  function* create(planned: PlannedStatement, run: Run): Task<string> {
+    if (!into.skipData) edit.context.enforceStrictMode(planned, run);
+    const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
+    const residence = residenceOf(into.accessMethod, edit.context.defaultResidence);
+    const table = addTable(edit, place, columns, undefined, residence);
+    return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, run)}`;
+  }
+  return yield* runStatement(edit.context, (environment) => planStatement(query, environment), create);
+}
+
+function* fillTable(table: Table, { plan }: PlannedStatement, run: Run): Task<number> {
+  const target = yield* targetOf(run.names, table);
+  let count = 0;
+  for (const batch of compilePlan(plan, run.names.schema)(run)) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    for (const row of batch) {
+      yield* storeRow(run, yield* prepareRow(run, target, row), row);
+      if (sliceOver(target.units)) yield;
+    }
+    count += batch.length;
+  }
+  return count;
+}

@@ -1,0 +1,114 @@
+// What else cannot stay when something is dropped. Only the objects with an edge to it are looked at.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import { referencesTo } from '../../executor/write/reference.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import { edgesOf, positionsIn } from '../../sql/schema/edges.ts';
+import { qualifiedName, quoteName } from '../../sql/schema/identifiers.ts';
+import type { ForeignKey, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Oid } from '../../sql/schema/tree.ts';
+import { referencedIndex } from './foreign-keys.ts';
+
+export type Droppable =
+  | { readonly kind: 'object'; readonly object: SchemaObject }
+  | { readonly kind: 'column' | 'default'; readonly object: Table; readonly position: number }
+  | { readonly kind: 'constraint'; readonly object: Table; readonly name: string };
+
+export interface Dependent {
+  readonly item: Droppable;
+  /** It is a part of what is dropped, and goes without CASCADE. */
+  readonly automatic: boolean;
+}
+
+export function whole(object: SchemaObject): Droppable {
+  return { kind: 'object', object };
+}
+
+export function idOf(item: Droppable): string {
+  const part = item.kind === 'object' ? '' : item.kind === 'constraint' ? item.name : item.position;
+  return `${item.object.oid} ${item.kind} ${part}`;
+}
+
+export function describe(item: Droppable, names: NameEnvironment): string {
+  const { schema, searchPath } = names;
+  const { object } = item;
+  if (object.kind === 'namespace') return `schema ${object.name}`;
+  if (object.kind === 'index' && object.constraint) {
+    return describe(constraintOf(schema.get('table', object.table), object), names);
+  }
+  const isVisible = searchPath.includes(schema.get('namespace', object.namespace).name);
+  const name = `${object.kind} ${isVisible ? quoteName(object.name) : qualifiedName(schema, object)}`;
+  if (item.kind === 'object') return name;
+  if (item.kind === 'constraint') return `constraint ${item.name} on ${name}`;
+  return `${item.kind === 'default' ? 'default value for ' : ''}column ${item.object.columns[item.position].name} of ${name}`;
+}
+
+function constraintOf(object: Table, { name }: { readonly name: string }): Droppable {
+  return { kind: 'constraint', object, name };
+}
+
+function parts(items: readonly Droppable[]): Dependent[] {
+  return items.map((item) => ({ item, automatic: true }));
+}
+
+function users(items: readonly Droppable[]): Dependent[] {
+  return items.map((item) => ({ item, automatic: false }));
+}
+
+export function* dependentsOf(schema: Schema, item: Droppable): Task<Dependent[]> {
+  if (item.kind === 'column') {
+    const { object: table, position } = item;
+    refuseIfPartitionKey(schema, table, position, 'drop');
+    const inherited = schema.partitionsOf(table).map((object) => ({ ...item, object }));
+    return [...parts(inherited), ...(yield* usersOf(schema, table.oid, position))];
+  }
+  const { kind, object } = item;
+  if (kind !== 'object') return [];
+  const direct = yield* usersOf(schema, object.oid);
+  switch (object.kind) {
+    case 'type':
+      return [...direct, ...(yield* usersOf(schema, object.arrayOid))];
+    case 'table': {
+      // A key to a partitioned table needs the rows of every partition.
+      const above = lineageOf(schema, object).slice(1);
+      return [...direct, ...users(above.flatMap((member) => keysTo(schema, member, () => true)))];
+    }
+    case 'index': {
+      const table = schema.get('table', object.table);
+      const reliesOn = (key: ForeignKey): boolean => referencedIndex(key, schema) === object;
+      return [...direct, ...users(keysTo(schema, table, reliesOn))];
+    }
+    default:
+      return direct;
+  }
+}
+
+/** What has an edge to the object, or to one column of it. */
+export function* usersOf(schema: Schema, oid: Oid, position?: number): Task<Dependent[]> {
+  const found: Dependent[] = [];
+  for (const object of schema.dependentsOn(oid)) {
+    for (const edge of edgesOf(object)) {
+      if (edge.object !== oid || (position !== undefined && edge.position !== position)) continue;
+      found.push({ item: { ...edge.from, object } as Droppable, automatic: edge.automatic });
+    }
+    if (sliceOver(5)) yield;
+  }
+  return found;
+}
+
+function keysTo(schema: Schema, table: Table, test: (key: ForeignKey) => boolean): Droppable[] {
+  return referencesTo(schema, table).flatMap(({ child, key }) => (test(key) ? constraintOf(child, key) : []));
+}
+
+export function refuseIfPartitionKey(schema: Schema, table: Table, position: number, action: 'drop' | 'alter'): void {
+  for (const member of familyOf(schema, table)) {
+    if (!positionsIn(member.partitioning?.key ?? []).includes(position)) continue;
+    throw new SqlError(
+      SqlState.invalidTableDefinition,
+      `cannot ${action} column "${table.columns[position].name}" because it is part of the partition key of relation "${member.name}"`,
+    );
+  }
+}

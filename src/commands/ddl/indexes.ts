@@ -1,0 +1,324 @@
+// Defining indexes, on their own or for PRIMARY KEY and UNIQUE.
+
+import type { IndexElem, IndexStmt, Node } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import { requireColumns, requireTable } from '../../sql/bind/command-names.ts';
+import {
+  bodiesOf,
+  checkCollation,
+  checkStorageOptions,
+  checkTablespace,
+  namesOf,
+} from '../../sql/bind/command-syntax.ts';
+import { expressionsIn } from '../../sql/schema/edges.ts';
+import type { Index, IndexPart, KeySource, Table } from '../../sql/schema/objects.ts';
+import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { StoredExpression, Term } from '../../sql/schema/tree.ts';
+import { moveColumns, NODE_BYTES, sizeOfTree } from '../../sql/schema/tree-walk.ts';
+import { builtinTypeByOid, Types } from '../../sql/types/catalog.ts';
+import { checkColumnCount, droppedColumn, ROWID } from './columns.ts';
+import type { SchemaEdit } from './edit.ts';
+import { requireImmutable, storeExpression } from './expressions.ts';
+import { chooseRelationName, claimConstraintName, claimRelationName } from './naming.ts';
+import { buildIndex, rewriteTables, storageFor } from './table-rows.ts';
+
+export type IndexDefinition = Pick<
+  Index,
+  'parts' | 'unique' | 'nullsNotDistinct' | 'constraint' | 'predicate' | 'included'
+>;
+
+/** Under the C collation these order text as the default operator classes do. */
+export const PATTERN_CLASSES = ['text_pattern_ops', 'varchar_pattern_ops', 'bpchar_pattern_ops'];
+
+export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
+  const { idxname, relation, accessMethod, whereClause } = statement;
+  const table = requireTable(edit.names, relation);
+  if (accessMethod !== 'btree') throw unsupported(`indexes USING ${accessMethod}`);
+  if (statement.concurrent) refuseInTransactionBlock(edit, 'CREATE INDEX CONCURRENTLY');
+  checkTablespace(statement.tableSpace);
+  checkStorageOptions(statement.options);
+  if (idxname && !claimRelationName(edit, { namespace: table.namespace, name: idxname }, statement.if_not_exists))
+    return;
+  const elements = bodiesOf(statement.indexParams, 'IndexElem');
+  const included = bodiesOf(statement.indexIncludingParams, 'IndexElem').map(({ name }) => name ?? '');
+  checkIndexWidth(elements.length + included.length);
+  const parts: IndexPart[] = [];
+  for (const element of elements) {
+    const descending = element.ordering === 'SORTBY_DESC';
+    const nullsFirst =
+      element.nulls_ordering === 'SORTBY_NULLS_FIRST' || (descending && element.nulls_ordering !== 'SORTBY_NULLS_LAST');
+    parts.push({ ...keySourceOf(edit, table, element, 'index'), descending, nullsFirst });
+    checkExpressionsSize(parts);
+    if (sliceOver()) yield;
+  }
+  const predicate = whereClause && predicateOf(edit, table, whereClause);
+  yield* edit.lock(table);
+  const definition = {
+    parts,
+    unique: statement.unique ?? false,
+    nullsNotDistinct: statement.nulls_not_distinct ?? false,
+    predicate,
+    included: included.length > 0 ? requireColumns(table, included) : undefined,
+  };
+  if (!nameStandIn(edit, table, idxname, definition))
+    yield* addIndex(edit, table, idxname, definition, { only: !relation?.inh });
+}
+
+export function refuseInTransactionBlock({ context }: Pick<SchemaEdit, 'context'>, command: string): void {
+  if (!context.inTransactionBlock) return;
+  throw new SqlError(SqlState.activeSqlTransaction, `${command} cannot run inside a transaction block`);
+}
+
+export function predicateOf({ names }: SchemaEdit, table: Table, node: Node): StoredExpression {
+  const predicate = storeExpression(node, table, names, { clause: 'index predicates', type: Types.bool });
+  requireImmutable(predicate, 'functions in index predicate must be marked IMMUTABLE');
+  return predicate.stored;
+}
+
+/** They are bound together, without a pause, whenever the index is planned or described. */
+function checkExpressionsSize(parts: readonly IndexPart[]): void {
+  const sizeBytes = expressionsIn(parts).reduce((sum, { tree }) => sum + sizeOfTree(tree) * NODE_BYTES, 0);
+  if (sizeBytes <= LIMITS.storedExpressionBytes) return;
+  throw overLimit("the size in bytes of an index's expressions", sizeBytes, LIMITS.storedExpressionBytes);
+}
+
+/** For a table whose columns are in other places. */
+export function moveSource<Source extends KeySource>(source: Source, move: (position: number) => number): Source {
+  return 'column' in source
+    ? { ...source, column: move(source.column) }
+    : { ...source, expression: moveColumns(source.expression, move) };
+}
+
+export function moveIndex(index: Index, move: (position: number) => number): Index {
+  const { parts, predicate, included } = index;
+  return {
+    ...index,
+    parts: parts.map((part) => moveSource(part, move)),
+    predicate: predicate && moveColumns(predicate, move),
+    included: included?.map(move),
+  };
+}
+
+export function checkIndexWidth(count: number): void {
+  if (count <= LIMITS.indexColumns) return;
+  throw new SqlError(SqlState.tooManyColumns, `cannot use more than ${LIMITS.indexColumns} columns in an index`);
+}
+
+/** One part of an index or of a partition key. */
+export function keySourceOf(
+  edit: SchemaEdit,
+  table: Table,
+  element: IndexElem,
+  use: 'index' | 'partition key',
+): KeySource {
+  checkCollation(element.collation);
+  const operatorClass = namesOf(element.opclass).at(-1);
+  if (operatorClass && !PATTERN_CLASSES.includes(operatorClass))
+    throw unsupported(`the operator class "${operatorClass}"`);
+  const traits = (name: string | undefined): Pick<KeySource, 'collation' | 'operatorClass'> => ({
+    collation: name === 'default' ? undefined : name,
+    operatorClass,
+  });
+  const collation = namesOf(element.collation).at(-1);
+  if (!element.expr) {
+    const [column] = requireColumns(table, [element.name ?? ''], use === 'index' ? '' : ' named in partition key');
+    return { column, ...traits(collation) };
+  }
+  const defined = storeExpression(element.expr, table, edit.names, { clause: `${use} expressions` });
+  requireImmutable(defined, `functions in ${use} expression must be marked IMMUTABLE`);
+  const { stored, bound } = defined;
+  const [tree, inner] = stored.tree.kind === 'collate' ? [stored.tree.args[0], stored.tree.collation] : [stored.tree];
+  if (tree.kind === 'column') return { column: tree.position, ...traits(collation ?? inner) };
+  if (!edit.schema.findType(bound.type.oid) || bound.type.category === 'P')
+    throw unsupported(`a record in ${use} expressions`);
+  return { expression: { ...stored, tree }, type: bound.type.oid, ...traits(collation ?? inner) };
+}
+
+export function checkOrdered(schema: Schema, table: Table, sources: readonly KeySource[]): void {
+  for (const source of sources) {
+    const { order, category, sqlName } = typeOfSource(schema, table, source);
+    if (!order) {
+      throw new SqlError(
+        SqlState.undefinedObject,
+        `data type ${sqlName} has no default operator class for access method "btree"`,
+      );
+    }
+    if (source.operatorClass && category !== 'S') {
+      throw new SqlError(
+        SqlState.datatypeMismatch,
+        `operator class "${source.operatorClass}" does not accept data type ${sqlName}`,
+      );
+    }
+  }
+}
+
+/**
+ * Adds the index to a locked table and to its partitions, and fills it. Under ONLY, PostgreSQL leaves the index
+ * invalid until each partition's is made and attached. No index is ever invalid here, so the partitions get stand-ins.
+ */
+export function* addIndex(
+  edit: SchemaEdit,
+  table: Table,
+  name: string | undefined,
+  definition: IndexDefinition,
+  { parent, only }: { parent?: Index; only?: boolean } = {},
+): Task {
+  const isStandIn = parent && only;
+  const given = isStandIn ? chooseRelationName(edit.schema, table, [parent.name], 'part') : name;
+  const index = declareIndex(edit, edit.table(table), given, definition, parent);
+  if (isStandIn) edit.put({ ...index, awaits: 'name' });
+  if (index.storage) yield* buildIndex(edit, index, index.storage);
+  for (const partition of edit.schema.partitionsOf(table)) yield* inheritIndex(edit, partition, index, only);
+}
+
+/** Lets an index that the partition already has stand for its parent's, or else adds one. */
+export function* inheritIndex(edit: SchemaEdit, partition: Table, parent: Index, only = false): Task {
+  const definition = definitionOf(parent);
+  const own = edit.schema
+    .indexesOf(partition)
+    .find((index) => (index.parent ?? parent.oid) === parent.oid && isDefinedAs(index, definition));
+  if (own) edit.put({ ...own, parent: parent.oid, awaits: only ? 'attachment' : undefined });
+  else yield* addIndex(edit, partition, undefined, definition, { parent, only });
+  if (sliceOver(100)) yield;
+}
+
+/** True if the table has a stand-in with this definition, which has now become the index that was asked for. */
+export function nameStandIn(
+  edit: SchemaEdit,
+  table: Table,
+  given: string | undefined,
+  definition: IndexDefinition,
+): boolean {
+  const { schema } = edit;
+  const standIn = schema.indexesOf(table).find((index) => index.awaits === 'name' && isDefinedAs(index, definition));
+  if (standIn) edit.put({ ...standIn, name: claimIndexName(edit, table, given, definition), awaits: 'attachment' });
+  return standIn !== undefined;
+}
+
+export function isDefinedAs(index: Index, definition: IndexDefinition): boolean {
+  return JSON.stringify(definitionOf(index)) === JSON.stringify(definitionOf(definition));
+}
+
+export function definitionOf({
+  parts,
+  unique,
+  nullsNotDistinct,
+  constraint,
+  predicate,
+  included,
+}: IndexDefinition): IndexDefinition {
+  return { parts, unique, nullsNotDistinct, constraint, predicate, included };
+}
+
+function declareIndex(
+  edit: SchemaEdit,
+  table: Table,
+  given: string | undefined,
+  definition: IndexDefinition,
+  parent?: Index,
+): Index {
+  const { schema } = edit;
+  const siblings = schema.indexesOf(table);
+  if (siblings.length >= LIMITS.indexesPerTable) {
+    throw overLimit(`the number of indexes of "${table.name}"`, siblings.length + 1, LIMITS.indexesPerTable);
+  }
+  if (definition.constraint === 'primary') refuseSecondPrimaryKey(schema, table);
+  checkOrdered(schema, table, definition.parts);
+  if (definition.unique) checkCoversPartitionKey(table, definition);
+  const place = { namespace: table.namespace, name: claimIndexName(edit, table, given, definition) };
+  const storage = storageFor(edit, table, definition);
+  return edit.put({
+    kind: 'index',
+    oid: edit.newOid(),
+    ...place,
+    table: table.oid,
+    ...definition,
+    constraintOid: definition.constraint && edit.newOid(),
+    storage,
+    parent: parent?.oid,
+  });
+}
+
+function claimIndexName(
+  edit: SchemaEdit,
+  table: Table,
+  given: string | undefined,
+  definition: IndexDefinition,
+): string {
+  const name = given ?? generatedName(edit.schema, table, definition);
+  claimRelationName(edit, { namespace: table.namespace, name });
+  if (definition.constraint) claimConstraintName(edit.schema, table, name);
+  return name;
+}
+
+export function refuseSecondPrimaryKey(schema: Schema, table: Table): void {
+  if (!schema.indexesOf(table).some((index) => index.constraint === 'primary')) return;
+  throw new SqlError(
+    SqlState.invalidTableDefinition,
+    `multiple primary keys for table "${table.name}" are not allowed`,
+  );
+}
+
+/** Each partition enforces uniqueness by itself, which is enough only if equal keys always share one. */
+function checkCoversPartitionKey(table: Table, { parts, constraint }: IndexDefinition): void {
+  const kind = constraint === 'primary' ? 'PRIMARY KEY' : 'UNIQUE';
+  for (const source of table.partitioning?.key ?? []) {
+    if (!('column' in source)) {
+      throw new SqlError(SqlState.featureNotSupported, `unsupported ${kind} constraint with partition key definition`, {
+        detail: `${kind} constraints cannot be used when partition keys include expressions.`,
+      });
+    }
+    if (parts.some((part) => 'column' in part && part.column === source.column)) continue;
+    const column = table.columns[source.column].name;
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      'unique constraint on partitioned table must include all partitioning columns',
+      {
+        detail: `${kind} constraint on table "${table.name}" lacks column "${column}" which is part of the partition key.`,
+      },
+    );
+  }
+}
+
+function generatedName(schema: Schema, table: Table, { parts, included = [], constraint }: IndexDefinition): string {
+  if (constraint === 'primary') return chooseRelationName(schema, table, [], 'pkey');
+  const words: string[] = [];
+  for (const part of [...parts, ...included.map((column) => ({ column }))]) {
+    const word = nameOfSource(part, table);
+    let distinct = word;
+    for (let attempt = 1; words.includes(distinct); attempt++) distinct = `${word}${attempt}`;
+    words.push(distinct);
+  }
+  return chooseRelationName(schema, table, words, constraint ? 'key' : 'idx');
+}
+
+/** What PostgreSQL calls a column of an index. */
+export function nameOfSource(source: KeySource, table: Table): string {
+  const wordFor = (term: Term): string | undefined => {
+    if (term.kind === 'column') return table.columns[term.position].name;
+    if (term.kind === 'call') return term.name;
+    if (term.kind === 'cast') return wordFor(term.args[0]) ?? builtinTypeByOid(term.type)?.name;
+    if (term.kind === 'subscript' || term.kind === 'collate') return wordFor(term.args[0]);
+    return ['case', 'coalesce', 'nullif', 'greatest', 'least', 'array'].includes(term.kind) ? term.kind : undefined;
+  };
+  return 'column' in source ? table.columns[source.column].name : (wordFor(source.expression.tree) ?? 'expr');
+}
+
+/**
+ * Orders a table and its partitions by other columns, or by a new rowid if none are given.
+ * `declare` runs before the rows move, to add the index that then answers for duplicates.
+ */
+export function* changeKey(edit: SchemaEdit, table: Table, key: readonly number[] | undefined, declare?: Task): Task {
+  const originals = familyOf(edit.schema, edit.table(table));
+  if (!key) checkColumnCount(originals[0].columns.length + 1);
+  for (const member of originals) {
+    const kept = member.columns.map((column) => (column.hidden === 'rowid' ? droppedColumn(column) : column));
+    edit.put({ ...member, columns: key ? kept : [...kept, ROWID], key: key ?? [kept.length] });
+    if (sliceOver(kept.length)) yield;
+  }
+  if (declare) yield* declare;
+  yield* rewriteTables(edit, originals, (row) => row);
+}

@@ -1,0 +1,155 @@
+// Commands on tables that leave their definitions alone, and so need no lock on the schema.
+
+import type { ConstraintsSetStmt, LockStmt, TruncateStmt, VacuumStmt } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import { SCHEMA_TREE, WHOLE } from '../../executor/schema/layout.ts';
+import { lockOf } from '../../executor/schema/table-locks.ts';
+import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schema.ts';
+import { constraintId } from '../../executor/write/deferred.ts';
+import { requireColumn, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
+import { bodiesOf, namesOf } from '../../sql/bind/command-syntax.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
+import type { LockMode } from '../../storage/contract.ts';
+import type { CommandContext } from '../frame.ts';
+import { refuseIfChecksPending, type SchemaEdit } from './edit.ts';
+import { environmentAt } from './execution.ts';
+import { refuseInTransactionBlock } from './indexes.ts';
+import { restartSequence, sequencesOwnedBy } from './sequences.ts';
+
+/** PostgreSQL numbers its table locks from ACCESS SHARE, 1. Those from SHARE up keep writers out. */
+const SHARE = 5;
+/** It lets writers in, but not a second holder. */
+const SHARE_UPDATE_EXCLUSIVE = 4;
+
+function lockModeOf(mode: number): LockMode {
+  if (mode >= SHARE) return 'update';
+  return mode === SHARE_UPDATE_EXCLUSIVE ? 'noKeyUpdate' : 'keyShare';
+}
+
+/** Locks the tables that `find` gives, again if the schema has moved meanwhile. */
+function* lockNewest(
+  context: CommandContext,
+  mode: LockMode,
+  noWait: boolean,
+  find: (names: NameEnvironment) => Task<Table[]>,
+): Task<Table[]> {
+  const { schemaAccess: access, run } = context;
+  for (;;) {
+    const schema = yield* access.load(run.transaction.latest);
+    const tables = yield* find(environmentAt(context.environment, schema));
+    for (const table of tables) {
+      if (sliceOver(10)) yield;
+      if (run.transaction.tryLock(lockOf(schema, table), WHOLE, mode)) continue;
+      if (noWait) throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on relation "${table.name}"`);
+      yield* run.transaction.lock(lockOf(schema, table), WHOLE, mode, run.lockTimeoutMs);
+    }
+    if (access.isNewest) return tables;
+  }
+}
+
+export function* lockTables(context: CommandContext, { relations, mode = 0, nowait = false }: LockStmt): Task {
+  if (!context.inTransactionBlock) {
+    throw new SqlError(SqlState.noActiveSqlTransaction, 'LOCK TABLE can only be used in transaction blocks');
+  }
+  yield* lockNewest(context, lockModeOf(mode), nowait, function* find(names) {
+    const tables: Table[] = [];
+    for (const range of bodiesOf(relations, 'RangeVar')) {
+      tables.push(requireTable(names, range));
+      if (sliceOver(10)) yield;
+    }
+    return tables;
+  });
+}
+
+/** `edit` is given for RESTART IDENTITY. */
+export function* truncate(context: CommandContext, statement: TruncateStmt, edit?: SchemaEdit): Task {
+  const tables = yield* lockNewest(context, 'update', false, (names) => tablesToTruncate(context, names, statement));
+  const schema = context.schemaAccess.current;
+  const { transaction, view } = context.run;
+  requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
+  for (const table of tables) {
+    refuseIfChecksPending(context, schema, table, 'TRUNCATE');
+    for (const { storage } of [table, ...schema.indexesOf(table)]) if (storage) transaction.clear(storage);
+    if (edit) for (const sequence of sequencesOwnedBy(schema, table)) restartSequence(edit, sequence);
+    if (sliceOver(50)) yield;
+  }
+}
+
+function* tablesToTruncate(
+  context: CommandContext,
+  names: NameEnvironment,
+  { relations, behavior }: TruncateStmt,
+): Task<Table[]> {
+  const { schema } = names;
+  const tables = new Set<Table>();
+  for (const range of bodiesOf(relations, 'RangeVar')) {
+    const table = requireTable(names, range);
+    if (table.partitioning && !range.inh)
+      throw new SqlError(SqlState.wrongObjectType, 'cannot truncate only a partitioned table');
+    for (const member of familyOf(schema, table)) tables.add(member);
+    if (sliceOver(10)) yield;
+  }
+  for (const table of tables) {
+    for (const child of lineageOf(schema, table).flatMap((member) => schema.referencing(member))) {
+      if (tables.has(child)) continue;
+      if (behavior !== 'DROP_CASCADE') {
+        throw new SqlError(
+          SqlState.featureNotSupported,
+          'cannot truncate a table referenced in a foreign key constraint',
+          {
+            detail: `Table "${child.name}" references "${table.name}".`,
+            hint: `Truncate table "${child.name}" at the same time, or use TRUNCATE ... CASCADE.`,
+          },
+        );
+      }
+      context.notice({
+        severity: 'NOTICE',
+        code: SqlState.successfulCompletion,
+        message: `truncate cascades to table "${child.name}"`,
+      });
+      for (const member of familyOf(schema, child)) tables.add(member);
+    }
+    if (sliceOver(10)) yield;
+  }
+  return [...tables];
+}
+
+/** Pages are freed as rows go and row counts are always current, so only the names are left to check. */
+export function* vacuum(context: CommandContext, { rels, is_vacuumcmd }: VacuumStmt): Task {
+  if (is_vacuumcmd) refuseInTransactionBlock({ context }, 'VACUUM');
+  for (const { relation: range, va_cols } of bodiesOf(rels, 'VacuumRelation')) {
+    const relation = requireRelation(context.environment, range);
+    if (relation.kind === 'table') for (const name of namesOf(va_cols)) requireColumn(relation, name);
+    if (sliceOver(10)) yield;
+  }
+}
+
+export function* setConstraints(context: CommandContext, { constraints, deferred = false }: ConstraintsSetStmt): Task {
+  const { schema, searchPath } = context.environment;
+  if (!context.inTransactionBlock) {
+    const message = 'SET CONSTRAINTS can only be used in transaction blocks';
+    context.notice({ severity: 'WARNING', code: SqlState.noActiveSqlTransaction, message });
+  }
+  const ids = new Set<string>();
+  for (const { schemaname, relname } of bodiesOf(constraints, 'RangeVar')) {
+    let exists = false;
+    for (const table of schema.objects.values()) {
+      if (sliceOver(3)) yield;
+      if (
+        table.kind !== 'table' ||
+        !(schemaname ? [schemaname] : searchPath).includes(schema.get('namespace', table.namespace).name)
+      )
+        continue;
+      const key = table.foreignKeys.find(({ name }) => name === relname);
+      if (!key && ![...table.checks, ...schema.indexesOf(table)].some(({ name }) => name === relname)) continue;
+      exists = true;
+      if (key && key.timing !== 'immediate') ids.add(constraintId(table.oid, key));
+      else if (deferred) throw new SqlError(SqlState.wrongObjectType, `constraint "${relname}" is not deferrable`);
+    }
+    if (!exists) throw new SqlError(SqlState.undefinedObject, `constraint "${relname}" does not exist`);
+  }
+  yield* context.schemaAccess.deferred.setTiming(context.run, constraints && [...ids], deferred);
+}

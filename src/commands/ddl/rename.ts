@@ -1,0 +1,105 @@
+// RENAME and SET SCHEMA. Objects know each other by oid, so nothing else has to follow.
+
+import type { AlterObjectSchemaStmt, RenameStmt } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import {
+  asKind,
+  findColumn,
+  relationToAlter,
+  requireColumns,
+  requireType,
+  resolveNamespace,
+} from '../../sql/bind/command-names.ts';
+import { dottedName, rangeOf } from '../../sql/bind/command-syntax.ts';
+import type { Namespace, Relation, Table, UserType, View } from '../../sql/schema/objects.ts';
+import { familyOf } from '../../sql/schema/partitions.ts';
+import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
+import type { SchemaEdit } from './edit.ts';
+import { claimNamespaceName } from './namespaces.ts';
+import { claimConstraintName, claimRelationName, claimTypeName, type Place } from './naming.ts';
+import { sequencesOwnedBy } from './sequences.ts';
+
+export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
+  const { renameType, subname = '', newname: name = '' } = statement;
+  if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
+  const object =
+    renameType === 'OBJECT_TYPE'
+      ? requireType(edit.names, rangeOf(dottedName(statement.object)))
+      : relationToAlter(edit, statement.relation, renamedKind(statement), statement.missing_ok);
+  if (!object) return;
+  if (object.kind === 'type' || (renameType !== 'OBJECT_COLUMN' && renameType !== 'OBJECT_TABCONSTRAINT')) {
+    yield* move(edit, object, { namespace: object.namespace, name });
+  } else if (renameType === 'OBJECT_TABCONSTRAINT') {
+    yield* renameConstraint(edit, asKind(object, 'table'), subname, name);
+  } else if (object.kind === 'view') {
+    const position = placeToRename(object, subname, name);
+    edit.put({ ...object, columns: object.columns.with(position, { ...object.columns[position], name }) });
+  } else {
+    refuseOnly(edit, asKind(object, 'table'), !statement.relation?.inh);
+    yield* renameColumn(edit, asKind(object, 'table'), subname, name);
+  }
+}
+
+/** The kind of object that the statement starts with. */
+export function renamedKind({ renameType, relationType }: RenameStmt): RenameStmt['renameType'] {
+  if (renameType === 'OBJECT_TABCONSTRAINT') return 'OBJECT_TABLE';
+  return renameType === 'OBJECT_COLUMN' ? relationType : renameType;
+}
+
+export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt): Task {
+  const { schema, names } = edit;
+  const object =
+    statement.objectType === 'OBJECT_TYPE'
+      ? requireType(names, rangeOf(dottedName(statement.object)))
+      : relationToAlter(edit, statement.relation, statement.objectType, statement.missing_ok);
+  const namespace = resolveNamespace(names, statement.newschema ?? '').oid;
+  if (!object || object.namespace === namespace) return;
+  if (object.kind === 'index' || (object.kind === 'sequence' && object.ownedBy)) {
+    throw unsupported(`moving ${object.kind} "${object.name}" to another schema without its table`);
+  }
+  const followers = object.kind === 'table' ? [...schema.indexesOf(object), ...sequencesOwnedBy(schema, object)] : [];
+  for (const { oid, name } of [object, ...followers])
+    yield* move(edit, schema.find(oid) as Relation | UserType, { namespace, name });
+}
+
+function* move(edit: SchemaEdit, object: Relation | UserType, place: Place): Task {
+  if (object.kind !== 'type') claimRelationName(edit, place);
+  if (object.kind !== 'index' && object.kind !== 'sequence') claimTypeName(edit, place);
+  if (object.kind === 'table') yield* edit.lock(object);
+  edit.put({ ...object, ...place });
+}
+
+function renameNamespace(edit: SchemaEdit, namespace: Namespace, name: string): void {
+  claimNamespaceName(edit, name);
+  edit.put({ ...namespace, name });
+}
+
+function placeToRename(relation: Table | View, from: string, to: string): number {
+  const [position] = requireColumns(relation, [from]);
+  if (findColumn(relation, to) < 0) return position;
+  throw new SqlError(SqlState.duplicateColumn, `column "${to}" of relation "${relation.name}" already exists`);
+}
+
+function* renameColumn(edit: SchemaEdit, table: Table, from: string, to: string): Task {
+  const position = placeToRename(table, from, to);
+  if (table.partitionOf)
+    throw new SqlError(SqlState.invalidTableDefinition, `cannot rename inherited column "${from}"`);
+  yield* edit.lock(table);
+  yield* edit.changeColumn(table, position, { name: to });
+}
+
+function* renameConstraint(edit: SchemaEdit, table: Table, from: string, to: string): Task {
+  const found = requireConstraint(edit.schema, table, from);
+  yield* edit.lock(table);
+  claimConstraintName(edit.schema, table, to);
+  if (found.kind === 'key') yield* move(edit, found.index, { namespace: table.namespace, name: to });
+  else if (found.kind !== 'not null') changeConstraint(edit, table, from, { name: to });
+  else {
+    for (const member of familyOf(edit.schema, table)) {
+      const { notNull } = member.columns[found.position];
+      if (notNull?.name === from)
+        yield* edit.changeColumn(member, found.position, { notNull: { ...notNull, name: to } }, true);
+    }
+  }
+}

@@ -1,0 +1,152 @@
+// Passes over all the rows of a locked table: to check them, index them, or store them afresh.
+
+import { ByteWriter } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
+import { tableKeyParts, writeKey } from '../../executor/rows/key-codec.ts';
+import { tableCodec } from '../../executor/rows/row-codec.ts';
+import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schema.ts';
+import { IndexWriter } from '../../executor/write/index-writer.ts';
+import { TableWriter } from '../../executor/write/table-writer.ts';
+import { nextRowid } from '../../executor/write/target.ts';
+import { describeKey, fieldsOf } from '../../executor/write/violations.ts';
+import type { Index, Storage, Table } from '../../sql/schema/objects.ts';
+import { leavesOf } from '../../sql/schema/partitions.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import { advance, withPages } from '../../storage/pages/miss.ts';
+import type { SchemaEdit } from './edit.ts';
+
+/** The newest rows of a table that is not partitioned, and the pauses that the caller is to pass on. */
+export function* newestRows(
+  edit: Pick<SchemaEdit, 'schema' | 'transaction'>,
+  table: Table,
+  unitsPerRow: number,
+): Generator<Row | Pause, void, undefined> {
+  const codec = tableCodec(table, edit.schema);
+  const cursor = edit.transaction.latest.scan(table.storage, undefined, undefined, false);
+  for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
+    if (step === 'entry') yield codec.decode(cursor.value);
+    if (sliceOver(unitsPerRow + table.columns.length)) yield;
+  }
+  if (sliceOver(20 + table.columns.length)) yield;
+}
+
+/** Gives the first table, of `table` and its partitions, that holds a row which passes the test. */
+export function* findLeafWith(
+  edit: SchemaEdit,
+  table: Table,
+  units: number,
+  test: (row: Row) => boolean,
+): Task<Table | undefined> {
+  for (const leaf of leavesOf(edit.schema, edit.table(table))) {
+    for (const row of newestRows(edit, leaf, units)) {
+      if (isPause(row)) yield row;
+      else if (test(row)) return leaf;
+    }
+  }
+  return undefined;
+}
+
+function duplicated(edit: SchemaEdit, table: Table, index: Index, values: readonly Value[]): SqlError {
+  return new SqlError(SqlState.uniqueViolation, `could not create unique index "${index.name}"`, {
+    ...fieldsOf(edit.run, table),
+    constraint: index.name,
+    detail: `Key ${describeKey(edit.run, table, index.parts, values)} is duplicated.`,
+  });
+}
+
+export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task {
+  const { run, transaction } = edit;
+  const table = edit.schema.get('table', index.table);
+  requireSnapshotIsNewest(transaction, run.view, table.storage);
+  const writer = yield* IndexWriter.compile(index, tree, table, edit.names);
+  const keyParts = tableKeyParts(table, edit.schema);
+  const key = new ByteWriter();
+  const entry = new ByteWriter();
+  for (const row of newestRows(edit, table, writer.units)) {
+    if (isPause(row)) {
+      yield row;
+      continue;
+    }
+    if (
+      index.unique &&
+      writer.writeValues(run, row, entry) === 'unique' &&
+      (yield* withPages(() => writer.holderOf(transaction.latest, entry)))
+    ) {
+      throw duplicated(edit, table, index, writer.valuesOf(run, row));
+    }
+    writeKey(keyParts, table.key, row, key.reset());
+    if (writer.writeEntry(run, row, key, entry)) transaction.add(tree, entry, key);
+  }
+}
+
+/** Whether the index is the primary key by which the table's own tree is ordered. */
+export function ordersTable(table: Table, { constraint, parts }: Pick<Index, 'constraint' | 'parts'>): boolean {
+  if (constraint !== 'primary' || parts.length !== table.key.length) return false;
+  return parts.every((part, i) => 'column' in part && part.column === table.key[i]);
+}
+
+export function storageFor(
+  edit: SchemaEdit,
+  table: Table,
+  index: Pick<Index, 'constraint' | 'parts'>,
+): Storage | undefined {
+  return table.partitioning || ordersTable(table, index) ? undefined : edit.newStorage(table.storage.residence);
+}
+
+/**
+ * Moves the rows of tables into new trees, under the definitions that they have now.
+ * `originals` are those that the rows were stored under, and `convert` takes a row from one to the other.
+ */
+export function* rewriteTables(
+  edit: SchemaEdit,
+  originals: readonly Table[],
+  convert: (row: Row, table: Table) => Row,
+): Task {
+  const { schema, transaction } = edit;
+  for (const original of originals) {
+    requireSnapshotIsNewest(transaction, edit.run.view, original.storage);
+    const table = edit.changeTable(original, ({ columns, storage }) => ({
+      columns: columns.map((column) => ({ ...column, missing: undefined })),
+      storage: edit.newStorage(storage.residence),
+    }));
+    if (table.partitioning) continue;
+    for (const index of schema.indexesOf(table)) {
+      if (index.storage) transaction.clear(index.storage);
+      edit.put({ ...index, storage: storageFor(edit, table, index) });
+    }
+    yield* copyRows(edit, original, table, convert);
+    transaction.clear(original.storage);
+    for (const index of schema.indexesOf(table)) if (index.storage) yield* buildIndex(edit, index, index.storage);
+  }
+}
+
+function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (row: Row, table: Table) => Row): Task {
+  const writer = yield* TableWriter.compile(table, edit.names);
+  for (const old of newestRows(edit, original, 50)) {
+    if (isPause(old)) {
+      yield old;
+      continue;
+    }
+    const row = convert(old, table);
+    for (const [position, { hidden, notNull }] of table.columns.entries()) {
+      if (hidden === 'rowid') row[position] ??= nextRowid(edit.transaction);
+      else if (hidden) row[position] = null;
+      else if (notNull && row[position] === null) throw containsNulls(edit, table, position);
+    }
+    if (yield* withPages(() => writer.load(edit.run, row))) continue;
+    const primary = edit.schema.indexesOf(table).find((index) => ordersTable(table, index)) as Index;
+    throw duplicated(
+      edit,
+      table,
+      primary,
+      table.key.map((position) => row[position]),
+    );
+  }
+}
+
+export function containsNulls(edit: SchemaEdit, table: Table, position: number): SqlError {
+  const column = table.columns[position].name;
+  const message = `column "${column}" of relation "${table.name}" contains null values`;
+  return new SqlError(SqlState.notNullViolation, message, { ...fieldsOf(edit.run, table), column });
+}

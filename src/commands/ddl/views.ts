@@ -1,0 +1,71 @@
+// CREATE VIEW.
+
+import type { Node, ViewStmt } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import { sliceOver } from '../../base/task.ts';
+import { asKind } from '../../sql/bind/command-names.ts';
+import { namesOf } from '../../sql/bind/command-syntax.ts';
+import { defineQuery } from '../../sql/define/define.ts';
+import type { Column, View } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Oid } from '../../sql/schema/tree.ts';
+import { nodesOf } from '../../sql/schema/tree-walk.ts';
+import { resultColumns } from './columns.ts';
+import type { SchemaEdit } from './edit.ts';
+import { claimRelationName, claimTypeName, placeOf } from './naming.ts';
+
+export function* createView(edit: SchemaEdit, statement: ViewStmt): Task {
+  const place = placeOf(edit, statement.view);
+  if (statement.withCheckOption !== 'NO_CHECK_OPTION') throw unsupported('WITH CHECK OPTION');
+  if (statement.options) throw unsupported('options of views');
+  const defined = defineQuery(statement.query as Node, edit.names);
+  const columns = resultColumns(defined.columns, namesOf(statement.aliases));
+  const definition = { query: defined.stored, columns };
+  const existing = statement.replace ? edit.schema.relation(place.namespace, place.name) : undefined;
+  if (existing) {
+    const old = asKind(existing, 'view');
+    checkReplacement(edit.schema, old, columns);
+    const commented = columns.map((column, position) => old.columns[position] ?? column);
+    yield* refuseCycle(edit.schema, edit.put({ ...old, ...definition, columns: commented }));
+  } else {
+    claimRelationName(edit, place);
+    claimTypeName(edit, place);
+    edit.put({ kind: 'view', oid: edit.newOid(), ...place, ...definition });
+  }
+}
+
+/** Other views use its columns by position, so it may only gain some. */
+function checkReplacement(schema: Schema, old: View, columns: View['columns']): void {
+  const invalid = (message: string): SqlError => new SqlError(SqlState.invalidTableDefinition, message);
+  const typeName = ({ type, typmod }: Pick<Column, 'type' | 'typmod'>): string =>
+    (typmod >= 0 && schema.type(type).modifier?.describe(typmod)) || schema.type(type).sqlName;
+  if (columns.length < old.columns.length) throw invalid('cannot drop columns from view');
+  for (const [position, before] of old.columns.entries()) {
+    const after = columns[position];
+    if (after.name !== before.name)
+      throw invalid(`cannot change name of view column "${before.name}" to "${after.name}"`);
+    if (after.type === before.type && after.typmod === before.typmod) continue;
+    throw invalid(
+      `cannot change data type of view column "${before.name}" from ${typeName(before)} to ${typeName(after)}`,
+    );
+  }
+}
+
+function relationsRead({ query }: View): Oid[] {
+  return nodesOf(query.tree).flatMap((node) => (node.kind === 'relation' ? node.relation : []));
+}
+
+function* refuseCycle(schema: Schema, view: View): Task {
+  const reached = new Set(relationsRead(view));
+  for (const oid of reached) {
+    const object = schema.find(oid);
+    if (object?.kind === 'view') for (const relation of relationsRead(object)) reached.add(relation);
+    if (sliceOver(2)) yield;
+  }
+  if (!reached.has(view.oid)) return;
+  throw new SqlError(
+    SqlState.invalidObjectDefinition,
+    `infinite recursion detected in rules for relation "${view.name}"`,
+  );
+}

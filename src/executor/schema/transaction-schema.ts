@@ -1,0 +1,169 @@
+// One transaction's schema and table locks.
+// 1. A transaction that has changed the schema holds the schema lock, so its own version is the newest there is.
+// 2. A writer holds `keyShare` on its tables and a command that redefines them holds `update`,
+//    so rows are only ever written under their table's newest definition. Readers need no lock.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { SchemaAccess, SchemaMark } from '../../commands/frame.ts';
+import type { Oid, SchemaObject, Sequence, Table } from '../../sql/schema/objects.ts';
+import { familyOf } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Reader, Transaction, Tree, View } from '../../storage/contract.ts';
+import { DeferredQueue, type DeferredState } from '../write/deferred.ts';
+import { decodeEntry, type SchemaCache, type SchemaVersion } from './cache.ts';
+import { FIRST_SEQUENCE_COUNTER, keyOfOid, SCHEMA_TREE, WHOLE } from './layout.ts';
+import { locksForWriting } from './table-locks.ts';
+
+interface Mark {
+  readonly own: SchemaVersion | undefined;
+  readonly deferred: DeferredState;
+}
+
+export class TransactionSchema implements SchemaAccess {
+  readonly deferred: DeferredQueue;
+  private own: SchemaVersion | undefined = undefined;
+  /** The committed version last asked for, and its stamp. */
+  private seen: SchemaVersion | undefined = undefined;
+  private seenStamp = 0;
+  /** Locked tables that are the same in a kept snapshot as in a newer schema. */
+  private unchanged: Set<Table> | undefined = undefined;
+  private freeCounters: Iterator<number, undefined> | undefined = undefined;
+
+  constructor(
+    private readonly cache: SchemaCache,
+    readonly transaction: Transaction,
+  ) {
+    this.deferred = new DeferredQueue(transaction);
+  }
+
+  get current(): Schema {
+    return this.version.schema;
+  }
+
+  private get version(): SchemaVersion {
+    return (this.own ?? this.seen) as SchemaVersion;
+  }
+
+  peek(reader: Reader): Schema | undefined {
+    if (this.own) return this.own.schema;
+    const stamp = reader.stamp(SCHEMA_TREE);
+    if (this.seen && stamp === this.seenStamp) return this.seen.schema;
+    const cached = this.cache.peek(stamp);
+    return cached && this.see(cached, stamp);
+  }
+
+  *load(reader: Reader): Task<Schema> {
+    return this.peek(reader) ?? this.see(yield* this.cache.load(reader), reader.stamp(SCHEMA_TREE));
+  }
+
+  private see(version: SchemaVersion, stamp: number): Schema {
+    this.seen = version;
+    this.seenStamp = stamp;
+    return version.schema;
+  }
+
+  get isNewest(): boolean {
+    return this.own !== undefined || this.seenStamp === this.transaction.latest.stamp(SCHEMA_TREE);
+  }
+
+  tryLockForWriting(tables: readonly Table[]): boolean {
+    const { current, transaction } = this;
+    for (const table of tables) {
+      for (const lock of locksForWriting(current, table)) {
+        if (!transaction.tryLock(lock, WHOLE, 'keyShare')) return false;
+      }
+    }
+    return this.isNewest || tables.every((table) => this.unchanged?.has(table));
+  }
+
+  *lockForWriting(tables: readonly Table[], timeoutMs: number): Task {
+    const { current, transaction } = this;
+    const locks = tables.flatMap((table) => locksForWriting(current, table));
+    for (const lock of locks) yield* transaction.lock(lock, WHOLE, 'keyShare', timeoutMs);
+    if (transaction.isolation === 'read committed' || this.isNewest) return;
+    const { schema: newest } = yield* this.cache.load(transaction.latest);
+    for (const { id } of locks) yield* checkUnchanged(current, newest, id);
+    this.unchanged ??= new Set();
+    for (const table of tables) this.unchanged.add(table);
+  }
+
+  /** Takes the schema lock, and gives a copy of the newest schema that is the transaction's own from now on. */
+  *beginChange(view: View, timeoutMs: number): Task<SchemaVersion> {
+    const { transaction } = this;
+    yield* transaction.lock(SCHEMA_TREE, WHOLE, 'update', timeoutMs);
+    if (!this.own) {
+      requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
+      this.freeCounters = countersFreeIn(yield* this.load(transaction.latest));
+    }
+    this.own = { header: this.version.header, schema: yield* this.current.fork() };
+    return this.own;
+  }
+
+  endChange(version: SchemaVersion): void {
+    this.own = version;
+    this.cache.offer(version);
+  }
+
+  /** A pair of counters that no sequence has, nor would have after any rollback. */
+  takeSequenceCounter(): number {
+    const counter = this.freeCounters?.next().value;
+    if (counter !== undefined) return counter;
+    const what = 'the number of sequences made or restarted in one transaction';
+    throw overLimit(what, LIMITS.schemaObjects + 1, LIMITS.schemaObjects);
+  }
+
+  newestSequence(sequence: Sequence): Sequence | undefined {
+    if (this.isNewest) return sequence;
+    const stored = this.transaction.latest.get(SCHEMA_TREE, keyOfOid(sequence.oid));
+    return stored && decodeEntry<Sequence>(stored);
+  }
+
+  mark(): SchemaMark {
+    return { own: this.own, deferred: this.deferred.state } satisfies Mark;
+  }
+
+  rollbackTo(mark: SchemaMark): void {
+    this.own = (mark as Mark).own;
+    this.deferred.state = (mark as Mark).deferred;
+    this.unchanged = undefined;
+  }
+}
+
+/** What a command makes of the newest state must also be true of a snapshot that the transaction goes on reading. */
+export function requireSnapshotIsNewest(transaction: Transaction, view: View, tree: Tree): void {
+  if (transaction.isolation === 'read committed') return;
+  if (view.stamp(tree) !== transaction.latest.stamp(tree)) throw concurrentChange();
+}
+
+function concurrentChange(): SqlError {
+  return new SqlError(SqlState.serializationFailure, 'could not serialize access due to concurrent schema change', {
+    hint: 'The transaction might succeed if retried.',
+  });
+}
+
+function* checkUnchanged(before: Schema, after: Schema, oid: Oid): Task {
+  for (const table of familyOf(before, before.get('table', oid))) {
+    if (surroundings(before, table) !== surroundings(after, table)) throw concurrentChange();
+    if (sliceOver(10 * table.columns.length)) yield;
+  }
+}
+
+/** What writing a table depends on, as text, since a decoded object differs from a new one in its absent fields. */
+function surroundings(schema: Schema, table: Table): string {
+  const oids = (objects: readonly SchemaObject[]): Oid[] => objects.map((object) => object.oid);
+  const neighbours = [oids(schema.partitionsOf(table)), oids(schema.referencing(table))];
+  return JSON.stringify([schema.find(table.oid), schema.indexesOf(table), neighbours]);
+}
+
+/** Counters outlive rollbacks, so they are reused rather than deleted. That bounds how many a store holds. */
+function* countersFreeIn(committed: Schema): Generator<number, undefined> {
+  const taken = new Set<number>();
+  for (const object of committed.objects.values()) if (object.kind === 'sequence') taken.add(object.counter);
+  for (let counter = FIRST_SEQUENCE_COUNTER, given = 0; given < LIMITS.schemaObjects; counter += 2) {
+    if (taken.has(counter)) continue;
+    given++;
+    yield counter;
+  }
+}

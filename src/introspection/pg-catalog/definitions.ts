@@ -1,0 +1,162 @@
+// Definitions turned back into SQL, as PostgreSQL's pg_get_* functions write them.
+
+import { spend } from '../../base/task.ts';
+import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
+import { looksLikeCall, standsBare } from '../../sql/print/precedence.ts';
+import { literalOf, printExpression } from '../../sql/print/terms.ts';
+import { quoteName } from '../../sql/schema/identifiers.ts';
+import type { Column, ForeignKey, Index, KeySource, Oid, RangeEdge, Table } from '../../sql/schema/objects.ts';
+import { typeOfSource } from '../../sql/schema/partitions.ts';
+import type { StoredExpression, StoredValue, Term } from '../../sql/schema/tree.ts';
+import { readValue } from '../../sql/schema/tree-walk.ts';
+import type { Type } from '../../sql/types/type.ts';
+import type { Constraint } from './constraints.ts';
+import { fullName, shortestName } from './names.ts';
+import type { SessionCatalog } from './reader.ts';
+
+/** What a `pg_node_tree` holds, as JSON: stored expressions of a table, or without any, its partition bound. */
+interface Tree {
+  readonly table: Oid;
+  readonly terms?: readonly Term[];
+  /** For a default or a generated value: the type that it is assigned to. */
+  readonly target?: Pick<Column, 'type' | 'typmod'>;
+}
+
+export function treeOf(
+  table: Table,
+  expressions?: readonly StoredExpression[],
+  target?: Tree['target'],
+): string | null {
+  if (expressions?.length === 0) return null;
+  const text = JSON.stringify({ table: table.oid, terms: expressions?.map(({ tree }) => tree), target } satisfies Tree);
+  spend(text.length >> 4);
+  return text;
+}
+
+function columnList(table: Table, positions: readonly number[]): string {
+  return `(${positions.map((position) => quoteName(table.columns[position].name)).join(', ')})`;
+}
+
+function joinWords(...words: readonly (string | false | undefined)[]): string {
+  return words.filter(Boolean).join(' ');
+}
+
+export class Definitions {
+  constructor(
+    private readonly catalog: SessionCatalog,
+    private readonly pretty: boolean,
+  ) {}
+
+  tree({ table: oid, terms, target }: Tree): string | null {
+    const table = this.catalog.schema.find(oid);
+    if (table?.kind !== 'table') return null;
+    if (!terms) return this.bound(table);
+    const text = terms.map((tree) => this.expression({ tree }, table)).join(', ');
+    return target && this.pretty && this.hidesCast(terms[0], table, target) ? `(${text})` : text;
+  }
+
+  /** PostgreSQL does not show the cast to a column's type, but it does show the parentheses that the cast would need. */
+  private hidesCast(tree: Term, table: Table, { type, typmod }: NonNullable<Tree['target']>): boolean {
+    if (standsBare(tree, undefined)) return false;
+    return typmod >= 0 || bindStoredExpression({ tree }, table, this.catalog.names).type.oid !== type;
+  }
+
+  expression({ tree }: Pick<StoredExpression, 'tree'>, table: Table): string {
+    return printExpression(tree, table, { env: this.catalog.names, pretty: this.pretty });
+  }
+
+  index(index: Index): string {
+    const { catalog } = this;
+    const table = catalog.table(index.table);
+    const parts = index.parts.map(({ descending, nullsFirst, ...source }) =>
+      joinWords(
+        this.keyPart(source, table),
+        descending && 'DESC',
+        nullsFirst !== descending && `NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`,
+      ),
+    );
+    return joinWords(
+      index.unique ? 'CREATE UNIQUE INDEX' : 'CREATE INDEX',
+      quoteName(index.name),
+      table.partitioning ? 'ON ONLY' : 'ON',
+      (this.pretty ? shortestName : fullName)(catalog, table),
+      `USING btree (${parts.join(', ')})`,
+      this.included(index),
+      index.nullsNotDistinct && 'NULLS NOT DISTINCT',
+      index.predicate && `WHERE ${this.expression(index.predicate, table)}`,
+    );
+  }
+
+  indexColumn(index: Index, number: number): string {
+    const source = [...index.parts, ...(index.included ?? []).map((column) => ({ column }))][number - 1];
+    return source ? this.source(source, this.catalog.table(index.table)) : '';
+  }
+
+  constraint({ table, columns, index, check, foreignKey }: Constraint): string {
+    if (foreignKey) return this.foreignKey(foreignKey, table);
+    if (check) return joinWords(`CHECK (${this.expression(check.expression, table)})`, check.unchecked && 'NOT VALID');
+    if (!index) return `NOT NULL ${quoteName(table.columns[columns[0]].name)}`;
+    const kind = index.constraint === 'primary' ? 'PRIMARY KEY' : 'UNIQUE';
+    const nulls = index.nullsNotDistinct && 'NULLS NOT DISTINCT';
+    return joinWords(kind, nulls, columnList(table, columns), this.included(index));
+  }
+
+  partitionKey(table: Table): string | null {
+    if (!table.partitioning) return null;
+    const { strategy, key } = table.partitioning;
+    return `${strategy.toUpperCase()} (${key.map((source) => this.keyPart(source, table)).join(', ')})`;
+  }
+
+  private included({ included, table }: Index): string | undefined {
+    return included?.length ? `INCLUDE ${columnList(this.catalog.table(table), included)}` : undefined;
+  }
+
+  private foreignKey(key: ForeignKey, table: Table): string {
+    const parent = this.catalog.table(key.parent);
+    return joinWords(
+      `FOREIGN KEY ${columnList(table, key.columns)}`,
+      `REFERENCES ${shortestName(this.catalog, parent)}${columnList(parent, key.parentColumns)}`,
+      key.matchFull && 'MATCH FULL',
+      key.onUpdate !== 'no action' && `ON UPDATE ${key.onUpdate.toUpperCase()}`,
+      key.onDelete !== 'no action' && `ON DELETE ${key.onDelete.toUpperCase()}`,
+      key.resetOnDelete && columnList(table, key.resetOnDelete),
+      key.timing !== 'immediate' && 'DEFERRABLE',
+      key.timing === 'deferred' && 'INITIALLY DEFERRED',
+      key.unchecked && 'NOT VALID',
+    );
+  }
+
+  private bound({ partitionOf }: Table): string | null {
+    if (!partitionOf) return null;
+    const { bound } = partitionOf;
+    if (bound.kind === 'default') return 'DEFAULT';
+    if (bound.kind === 'hash') return `FOR VALUES WITH (modulus ${bound.modulus}, remainder ${bound.remainder})`;
+    const parent = this.catalog.table(partitionOf.parent);
+    const types = (parent.partitioning?.key ?? []).map((source) => typeOfSource(this.catalog.schema, parent, source));
+    if (bound.kind === 'list') {
+      const values = bound.values.map((value) => (value === null ? 'NULL' : this.boundValue(value, types[0])));
+      return `FOR VALUES IN (${values.join(', ')})`;
+    }
+    const edge = (edges: readonly RangeEdge[]): string =>
+      edges
+        .map((at, i) => (typeof at === 'string' ? at.toUpperCase() : this.boundValue(at.value, types[i])))
+        .join(', ');
+    return `FOR VALUES FROM (${edge(bound.from)}) TO (${edge(bound.to)})`;
+  }
+
+  private boundValue(stored: StoredValue, type: Type): string {
+    spend(10);
+    return literalOf(readValue(stored, type), type, this.catalog.session).text;
+  }
+
+  private keyPart(source: KeySource, table: Table): string {
+    const { collation, operatorClass } = source;
+    return joinWords(this.source(source, table), collation && `COLLATE ${quoteName(collation)}`, operatorClass);
+  }
+
+  private source(source: KeySource, table: Table): string {
+    if ('column' in source) return quoteName(table.columns[source.column].name);
+    const text = this.expression(source.expression, table);
+    return looksLikeCall(source.expression.tree) ? text : `(${text})`;
+  }
+}

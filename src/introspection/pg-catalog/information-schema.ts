@@ -1,0 +1,216 @@
+// The SQL standard's views of a database.
+
+import { referencedIndex } from '../../commands/ddl/foreign-keys.ts';
+import type { Relation, Sequence, Table } from '../../sql/schema/objects.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import type { Type } from '../../sql/types/type.ts';
+import { type Constraint, eachConstraint, keyColumns } from './constraints.ts';
+import { type Attribute, attributesOf, kindOf } from './objects.ts';
+import type { SessionCatalog } from './reader.ts';
+import { catalogRelation, type Entries, type Entry, PG_CATALOG } from './relation.ts';
+
+const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
+const BINARY_DIGITS = new Map([
+  [Types.int2, 16],
+  [Types.int4, 32],
+  [Types.int8, 64],
+  [Types.float4, 24],
+  [Types.float8, 53],
+]);
+/** What PostgreSQL reports for text without a declared length. */
+const LONGEST_TEXT_BYTES = 2 ** 30;
+
+function yesOrNo(holds: unknown): string {
+  return holds ? 'YES' : 'NO';
+}
+
+/** The three columns that name an object, such as `table_catalog`, `table_schema` and `table_name`. */
+function named(prefix: string, namespace: number, name: string, catalog: SessionCatalog): Entry {
+  return {
+    [`${prefix}_catalog`]: catalog.session.databaseName,
+    [`${prefix}_schema`]: catalog.namespace(namespace).name,
+    [`${prefix}_name`]: name,
+  };
+}
+
+function tableNamed({ namespace, name }: Relation, catalog: SessionCatalog): Entry {
+  return named('table', namespace, name, catalog);
+}
+
+function describeSize(type: Type, typmod: number): Entry {
+  const [first, second] = typmod < 0 ? [] : (type.modifier?.describe(typmod).match(/-?\d+/g) ?? []).map(Number);
+  const digits = BINARY_DIGITS.get(type);
+  if (digits) return { numeric_precision: digits, numeric_precision_radix: 2, numeric_scale: digits % 16 ? null : 0 };
+  if (type === Types.numeric) return { numeric_precision: first, numeric_precision_radix: 10, numeric_scale: second };
+  if (type.category === 'D' || type.category === 'T')
+    return { datetime_precision: type === Types.date ? 0 : (first ?? 6) };
+  if (type.category !== 'S' || type === Types.name) return {};
+  return { character_maximum_length: first, character_octet_length: first ? 4 * first : LONGEST_TEXT_BYTES };
+}
+
+function describeIdentity({ start, increment, max, min, cycle }: Sequence, identity: string): Entry {
+  return {
+    ...{ identity_generation: identity.toUpperCase(), identity_start: start, identity_increment: increment },
+    ...{ identity_maximum: max, identity_minimum: min, identity_cycle: yesOrNo(cycle) },
+  };
+}
+
+function describeColumn({ number, column }: Attribute, relation: Relation, catalog: SessionCatalog): Entry {
+  const { schema } = catalog;
+  const { identity, sequence, generated } = column;
+  const type = schema.type(column.type);
+  const declared = schema.declarationOf(column.type);
+  const source = column.default ?? generated;
+  const expression = source && catalog.definitions().expression(source, relation as Table);
+  return {
+    ...tableNamed(relation, catalog),
+    ...named('udt', declared?.namespace ?? PG_CATALOG.oid, type.name, catalog),
+    ...describeSize(type, column.typmod),
+    column_name: column.name,
+    ordinal_position: number,
+    [generated ? 'generation_expression' : 'column_default']: expression,
+    is_nullable: yesOrNo(!column.notNull),
+    data_type: type.element ? 'ARRAY' : declared ? 'USER-DEFINED' : type.sqlName,
+    dtd_identifier: String(number),
+    is_self_referencing: 'NO',
+    is_identity: yesOrNo(identity),
+    identity_cycle: 'NO',
+    ...(identity && sequence && describeIdentity(schema.get('sequence', sequence), identity)),
+    is_generated: generated ? 'ALWAYS' : 'NEVER',
+    is_updatable: yesOrNo(relation.kind === 'table'),
+  };
+}
+
+function columns(catalog: SessionCatalog): Entries {
+  return catalog.each(['table', 'view'], function* (relation) {
+    for (const attribute of attributesOf(relation, catalog.schema)) {
+      if (!attribute.column.hidden) yield describeColumn(attribute, relation, catalog);
+    }
+  });
+}
+
+function tables(catalog: SessionCatalog): Entries {
+  return catalog.each(['table', 'view'], function* (relation) {
+    const table_type = kindOf(relation, catalog.schema) === 'v' ? 'VIEW' : 'BASE TABLE';
+    const is_insertable_into = yesOrNo(relation.kind === 'table');
+    yield { ...tableNamed(relation, catalog), table_type, is_insertable_into, is_typed: 'NO' };
+  });
+}
+
+function views(catalog: SessionCatalog): Entries {
+  const writes = ['updatable', 'insertable_into', 'trigger_updatable', 'trigger_deletable', 'trigger_insertable_into'];
+  const readOnly = Object.fromEntries(writes.map((write) => [`is_${write}`, 'NO']));
+  return catalog.each(['view'], function* (view) {
+    if (kindOf(view, catalog.schema) !== 'v') return;
+    yield {
+      ...tableNamed(view, catalog),
+      view_definition: catalog.viewDefinition(view.oid),
+      check_option: 'NONE',
+      ...readOnly,
+    };
+  });
+}
+
+function sequences(catalog: SessionCatalog): Entries {
+  return catalog.each(['sequence'], function* ({ namespace, name, type: typeOid, ownedBy, ...steps }) {
+    if (ownedBy && catalog.table(ownedBy.table).columns[ownedBy.column].identity) return;
+    const type = catalog.schema.type(typeOid);
+    yield {
+      ...named('sequence', namespace, name, catalog),
+      ...describeSize(type, -1),
+      ...{ data_type: type.sqlName, start_value: steps.start, minimum_value: steps.min, maximum_value: steps.max },
+      ...{ increment: steps.increment, cycle_option: yesOrNo(steps.cycle) },
+    };
+  });
+}
+
+function* schemata({ schema, systemNamespaces, session, owner }: SessionCatalog): Entries {
+  for (const { kind, name } of [...systemNamespaces, ...schema.objects.values()]) {
+    if (kind === 'namespace') yield { catalog_name: session.databaseName, schema_name: name, schema_owner: owner };
+  }
+}
+
+/** A view with some rows for each constraint, all of which start with its name. */
+function byConstraint(
+  describe: (constraint: Constraint, catalog: SessionCatalog) => Entry[],
+): (catalog: SessionCatalog) => Entries {
+  return (catalog) =>
+    eachConstraint(catalog, (constraint) => {
+      const name = named('constraint', constraint.table.namespace, constraint.name, catalog);
+      return describe(constraint, catalog).map((entry) => ({ ...name, ...entry }));
+    });
+}
+
+const tableConstraints = byConstraint(({ table, type, index, foreignKey }, catalog) => [
+  {
+    ...tableNamed(table, catalog),
+    constraint_type: CONSTRAINT_TYPES[type],
+    is_deferrable: yesOrNo(foreignKey && foreignKey.timing !== 'immediate'),
+    initially_deferred: yesOrNo(foreignKey?.timing === 'deferred'),
+    enforced: 'YES',
+    nulls_distinct: type === 'u' ? yesOrNo(!index?.nullsNotDistinct) : null,
+  },
+]);
+
+const keyColumnUsage = byConstraint(({ table, columns: positions, index, foreignKey }, catalog) => {
+  const referenced = foreignKey && referencedIndex(foreignKey, catalog.schema);
+  return (index || foreignKey ? positions : []).map((position, i) => ({
+    ...tableNamed(table, catalog),
+    column_name: table.columns[position].name,
+    ordinal_position: i + 1,
+    position_in_unique_constraint: referenced && keyColumns(referenced).indexOf(foreignKey.parentColumns[i]) + 1,
+  }));
+});
+
+const constraintColumnUsage = byConstraint((constraint, catalog) => {
+  const { foreignKey } = constraint;
+  const table = foreignKey ? catalog.table(foreignKey.parent) : constraint.table;
+  const positions = foreignKey?.parentColumns ?? constraint.columns;
+  return positions.map((position) => ({ ...tableNamed(table, catalog), column_name: table.columns[position].name }));
+});
+
+const referentialConstraints = byConstraint(({ foreignKey }, catalog) => {
+  if (!foreignKey) return [];
+  const index = referencedIndex(foreignKey, catalog.schema);
+  const rules = { update_rule: foreignKey.onUpdate.toUpperCase(), delete_rule: foreignKey.onDelete.toUpperCase() };
+  const unique = index?.constraint && named('unique_constraint', index.namespace, index.name, catalog);
+  return [{ ...unique, ...rules, match_option: foreignKey.matchFull ? 'FULL' : 'NONE' }];
+});
+
+const checkConstraints = byConstraint(({ table, type, check, columns: [position] }, catalog) => {
+  if (check) return [{ check_clause: catalog.definitions().expression(check.expression, table) }];
+  return type === 'n' ? [{ check_clause: `${table.columns[position].name} IS NOT NULL` }] : [];
+});
+
+const CONSTRAINT = 'constraint_catalog name, constraint_schema, constraint_name';
+const TABLE = 'table_catalog name, table_schema, table_name';
+
+// biome-ignore format: a table
+export const STANDARD_VIEWS = [
+  catalogRelation(13_381, 'check_constraints', `${CONSTRAINT}, check_clause varchar`, checkConstraints),
+  catalogRelation(13_416, 'columns', `${TABLE}, column_name, ordinal_position int4, column_default varchar, is_nullable,
+    data_type, character_maximum_length int4, character_octet_length, numeric_precision, numeric_precision_radix,
+    numeric_scale, datetime_precision, interval_type varchar, interval_precision int4, character_set_catalog name,
+    character_set_schema, character_set_name, collation_catalog, collation_schema, collation_name, domain_catalog,
+    domain_schema, domain_name, udt_catalog, udt_schema, udt_name, scope_catalog, scope_schema, scope_name,
+    maximum_cardinality int4, dtd_identifier name, is_self_referencing varchar, is_identity, identity_generation,
+    identity_start, identity_increment, identity_maximum, identity_minimum, identity_cycle, is_generated,
+    generation_expression, is_updatable`, columns),
+  catalogRelation(13_421, 'constraint_column_usage', `${TABLE}, column_name, ${CONSTRAINT}`, constraintColumnUsage),
+  catalogRelation(13_449, 'key_column_usage', `${CONSTRAINT}, ${TABLE}, column_name, ordinal_position int4,
+    position_in_unique_constraint`, keyColumnUsage),
+  catalogRelation(13_459, 'referential_constraints', `${CONSTRAINT}, unique_constraint_catalog, unique_constraint_schema,
+    unique_constraint_name, match_option varchar, update_rule, delete_rule`, referentialConstraints),
+  catalogRelation(13_502, 'schemata', `catalog_name name, schema_name, schema_owner, default_character_set_catalog,
+    default_character_set_schema, default_character_set_name, sql_path varchar`, schemata),
+  catalogRelation(13_506, 'sequences', `sequence_catalog name, sequence_schema, sequence_name, data_type varchar,
+    numeric_precision int4, numeric_precision_radix, numeric_scale, start_value varchar, minimum_value, maximum_value,
+    increment, cycle_option`, sequences),
+  catalogRelation(13_531, 'table_constraints', `${CONSTRAINT}, ${TABLE}, constraint_type varchar, is_deferrable,
+    initially_deferred, enforced, nulls_distinct`, tableConstraints),
+  catalogRelation(13_545, 'tables', `${TABLE}, table_type varchar, self_referencing_column_name name,
+    reference_generation varchar, user_defined_type_catalog name, user_defined_type_schema, user_defined_type_name,
+    is_insertable_into varchar, is_typed, commit_action`, tables),
+  catalogRelation(13_603, 'views', `${TABLE}, view_definition varchar, check_option, is_updatable, is_insertable_into,
+    is_trigger_updatable, is_trigger_deletable, is_trigger_insertable_into`, views),
+];

@@ -1,0 +1,125 @@
+// Between the oid of an object and its name, as the reg* types and format_type read and write it.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { spend } from '../../base/task.ts';
+import { lookUpType, missingNamespace } from '../../sql/bind/command-names.ts';
+import { bodyOf, rangeOf } from '../../sql/bind/command-syntax.ts';
+import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
+import { parseExpression } from '../../sql/parse/parser.ts';
+import { quoteName, relationNamed, splitName } from '../../sql/schema/identifiers.ts';
+import type { Oid, Relation, UserType } from '../../sql/schema/objects.ts';
+import { isRelation } from '../../sql/schema/objects.ts';
+import { builtinTypeByName, Types } from '../../sql/types/catalog.ts';
+import { quoted } from '../../sql/types/errors.ts';
+import type { ObjectKind } from '../../sql/types/type.ts';
+import type { SessionCatalog } from './reader.ts';
+import { derivedOid } from './relation.ts';
+import { ROUTINE_NAMES } from './types.ts';
+
+const LONGEST_TYPE_NAME = 1000;
+const UNITS_PER_LOOKUP = 20;
+
+/** What it takes to read a name. */
+type Lookup = Pick<SessionCatalog, 'names' | 'systemRelations' | 'systemNamespaces' | 'knownRoles'>;
+
+export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
+  spend(UNITS_PER_LOOKUP);
+  if (kind === 'regtype') return typeOid(catalog, text);
+  const parts = splitName(text);
+  const name = parts.join('.');
+  if (kind === 'regclass') {
+    const system = parts.length > 2 ? undefined : findSystemRelation(rangeOf(parts), catalog.names);
+    const listed = system && catalog.systemRelations.find((view) => isListedAs(catalog, view, system));
+    return (listed ?? relationNamed(catalog.names.schema, catalog.names.searchPath, text)).oid;
+  }
+  if (kind === 'regnamespace') {
+    const namespace = catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.names.schema.namespace(name);
+    if (namespace) return namespace.oid;
+    throw missingNamespace(name);
+  }
+  if (kind === 'regrole') {
+    if (catalog.knownRoles.includes(name)) return derivedOid(name);
+    throw new SqlError(
+      SqlState.undefinedObject,
+      `role "${name}" is neither the session's user nor the database's owner`,
+    );
+  }
+  const oid = derivedOid(name.replace(/^pg_catalog\./, ''));
+  if (ROUTINE_NAMES.has(oid)) return oid;
+  throw new SqlError(SqlState.undefinedFunction, `function "${name}" does not exist`);
+}
+
+function isListedAs(catalog: Lookup, view: Relation, { schema, name }: { schema: string; name: string }): boolean {
+  return (
+    view.name === name && catalog.systemNamespaces.some((own) => own.oid === view.namespace && own.name === schema)
+  );
+}
+
+function typeOid(catalog: Lookup, text: string): Oid {
+  const isShort = text.length <= LONGEST_TYPE_NAME && !text.includes(';');
+  spend(10 * UNITS_PER_LOOKUP);
+  try {
+    const typeName = isShort ? bodyOf(parseExpression(`CAST(NULL AS ${text})`), 'TypeCast')?.typeName : undefined;
+    if (typeName) return resolveTypeName(typeName, catalog.names).type.oid;
+    throw new SqlError(SqlState.syntaxError, `invalid type name ${quoted(text)}`);
+  } catch (error) {
+    // The place is in text that the client never wrote.
+    if (error instanceof SqlError) error.fields.location = undefined;
+    throw error;
+  }
+}
+
+export function nameOf(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): string | undefined {
+  spend(UNITS_PER_LOOKUP);
+  if (kind === 'regtype') return catalog.schema.findType(oid) && formatType(catalog, oid, null);
+  if (kind === 'regproc') return ROUTINE_NAMES.get(oid);
+  if (kind === 'regclass') {
+    const relation = relationAt(catalog, oid);
+    return relation && shortestName(catalog, relation);
+  }
+  const namespace = catalog.systemNamespaces.find((own) => own.oid === oid) ?? catalog.schema.find(oid);
+  const name =
+    kind === 'regrole'
+      ? catalog.knownRoles.find((role) => derivedOid(role) === oid)
+      : namespace?.kind === 'namespace' && namespace.name;
+  return name ? quoteName(name) : undefined;
+}
+
+function relationAt({ schema, systemRelations }: SessionCatalog, oid: Oid): Relation | undefined {
+  const object = schema.find(oid) ?? systemRelations.find((view) => view.oid === oid);
+  return isRelation(object) ? object : undefined;
+}
+
+function isFoundBare(catalog: SessionCatalog, object: Relation | UserType): boolean {
+  const { names } = catalog;
+  const range = { relname: object.name };
+  if (object.kind === 'type') return !builtinTypeByName(object.name) && lookUpType(names, range) === object;
+  const system = findSystemRelation(range, names);
+  return system ? isListedAs(catalog, object, system) : findRelation(range, names) === object;
+}
+
+export function isVisible(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): boolean | null {
+  const object = kind === 'regclass' ? relationAt(catalog, oid) : catalog.schema.declarationOf(oid);
+  if (object) return isFoundBare(catalog, object);
+  return nameOf(catalog, kind, oid) === undefined ? null : true;
+}
+
+export function fullName(catalog: SessionCatalog, { namespace, name }: Relation | UserType): string {
+  return `${quoteName(catalog.namespace(namespace).name)}.${quoteName(name)}`;
+}
+
+export function shortestName(catalog: SessionCatalog, object: Relation | UserType): string {
+  return isFoundBare(catalog, object) ? quoteName(object.name) : fullName(catalog, object);
+}
+
+export function formatType(catalog: SessionCatalog, oid: Oid, typmod: number | null): string {
+  const type = catalog.schema.findType(oid);
+  if (!type) return oid === 0 ? '-' : '???';
+  const brackets = type.element ? '[]' : '';
+  const declared = catalog.schema.declarationOf(oid);
+  if (declared) return shortestName(catalog, declared) + brackets;
+  if (typmod === null) return type.sqlName;
+  if (typmod >= 0 && type.modifier) return type.modifier.describe(typmod);
+  // Plain `character` would be read back as character(1).
+  return (type.element ?? type) === Types.bpchar ? `bpchar${brackets}` : type.sqlName;
+}

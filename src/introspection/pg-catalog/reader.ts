@@ -1,0 +1,146 @@
+// What one session sees of pg_catalog: its own database at its statement's schema, and the users that it may know of.
+
+import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import type { UserSummary } from '../../catalog/users.ts';
+import { positionOf } from '../../executor/write/sequences.ts';
+import type { SessionContext } from '../../session/state/state.ts';
+import type { CatalogAccess } from '../../sql/functions/catalog.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import { printView } from '../../sql/print/queries.ts';
+import type { Namespace, Oid, Relation, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Int8, ObjectKind } from '../../sql/types/type.ts';
+import { PAGE_BYTES } from '../../storage/contract.ts';
+import { commentOn, constraintsByOid } from './constraints.ts';
+import { Definitions } from './definitions.ts';
+import { formatType, isVisible, nameOf, oidOf } from './names.ts';
+import { SYSTEM_NAMESPACES, SYSTEM_VIEWS } from './registry.ts';
+import { derivedOid, type Entries } from './relation.ts';
+
+export class SessionCatalog implements CatalogAccess {
+  readonly systemRelations = SYSTEM_VIEWS;
+  readonly systemNamespaces = SYSTEM_NAMESPACES;
+  private listedRoles: readonly UserSummary[] = [];
+
+  constructor(readonly session: SessionContext) {}
+
+  get schema(): Schema {
+    return this.session.schemaAccess.current;
+  }
+
+  get names(): NameEnvironment {
+    return this.session.names(this.schema);
+  }
+
+  /** Everything in a database counts as its owner's. */
+  get owner(): string {
+    return this.session.database.record.owner;
+  }
+
+  get ownerOid(): Oid {
+    return derivedOid(this.owner);
+  }
+
+  /** The roles that can be named without asking the node. */
+  get knownRoles(): string[] {
+    return [this.owner, this.session.userName, ...this.listedRoles.map(({ name }) => name)];
+  }
+
+  /** A tenant sees only themselves, and of the database's owner only the name. */
+  *roles(): Task<readonly Partial<UserSummary>[]> {
+    const { database, sessionId } = this.session;
+    const users = yield* awaited(database.executor.catalog.users(sessionId), 'call');
+    this.listedRoles = users;
+    return users.some(({ name }) => name === this.owner) ? users : [...users, { name: this.owner }];
+  }
+
+  *roleName(oid: Oid): Task<string | undefined> {
+    const find = (): string | undefined => this.knownRoles.find((name) => derivedOid(name) === oid);
+    if (oid === this.ownerOid) return this.owner;
+    if (find() === undefined) yield* this.roles();
+    return find();
+  }
+
+  namespace(oid: Oid): Namespace {
+    return SYSTEM_NAMESPACES.find((namespace) => namespace.oid === oid) ?? this.schema.get('namespace', oid);
+  }
+
+  /** Gives `describe`'s entries for each relation of these kinds, the system's too, with pauses. */
+  *each<Kind extends Relation['kind']>(
+    kinds: readonly Kind[],
+    describe: (relation: Extract<Relation, { kind: Kind }>) => Entries,
+  ): Entries {
+    for (const objects of [this.schema.objects.values(), SYSTEM_VIEWS]) {
+      for (const object of objects) {
+        if (kinds.includes(object.kind as Kind)) yield* describe(object as Extract<Relation, { kind: Kind }>);
+        if (sliceOver()) yield;
+      }
+    }
+  }
+
+  table(oid: Oid): Table {
+    return this.schema.get('table', oid);
+  }
+
+  definitions(pretty = false): Definitions {
+    return new Definitions(this, pretty);
+  }
+
+  oidOf(kind: ObjectKind, text: string): Oid {
+    return oidOf(this, kind, text);
+  }
+
+  nameOf(kind: ObjectKind, oid: Oid): string | undefined {
+    return nameOf(this, kind, oid);
+  }
+
+  isVisible(kind: 'regclass' | 'regtype' | 'regproc', oid: Oid): boolean | null {
+    return isVisible(this, kind, oid);
+  }
+
+  formatType(oid: Oid, typmod: number | null): string {
+    return formatType(this, oid, typmod);
+  }
+
+  expression(tree: string, pretty: boolean): string | null {
+    return this.definitions(pretty).tree(JSON.parse(tree));
+  }
+
+  indexDefinition(oid: Oid, column: number, pretty: boolean): string | null {
+    const index = this.schema.find(oid);
+    if (index?.kind !== 'index') return null;
+    return column === 0 ? this.definitions(pretty).index(index) : this.definitions(pretty).indexColumn(index, column);
+  }
+
+  *constraintDefinition(oid: Oid, pretty: boolean): Task<string | null> {
+    const constraint = (yield* constraintsByOid(this)).get(oid);
+    return constraint ? this.definitions(pretty).constraint(constraint) : null;
+  }
+
+  *comment(oid: Oid): Task<string | null> {
+    const object = this.schema.find(oid);
+    if (object) return object.comment ?? null;
+    const constraint = (yield* constraintsByOid(this)).get(oid);
+    return (constraint && commentOn(constraint)) ?? null;
+  }
+
+  partitionKeyDefinition(oid: Oid): string | null {
+    const table = this.schema.find(oid);
+    return table?.kind === 'table' ? this.definitions().partitionKey(table) : null;
+  }
+
+  viewDefinition(oid: Oid, pretty = false, wrapColumn = 0): string | null {
+    const view = this.schema.find(oid);
+    return view?.kind === 'view' ? `${printView(view, { env: this.names, pretty }, wrapColumn)};` : null;
+  }
+
+  bytesIn(storage: Storage): number {
+    return this.session.store.sizeOf(storage).pages * PAGE_BYTES;
+  }
+
+  sequenceState(sequence: Sequence): { value: Int8; isCalled: boolean } {
+    const { transaction } = this.session.schemaAccess;
+    const isCalled = transaction.readCounter(sequence.counter) !== undefined;
+    return { value: positionOf(transaction, sequence), isCalled };
+  }
+}

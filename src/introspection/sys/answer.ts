@@ -1,0 +1,83 @@
+// The answering side of `Peers`.
+
+import { invariant } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { DatabaseRecord } from '../../catalog/databases.ts';
+import type { Executor } from '../../server/threads/executor.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { Database } from '../../tenant/database.ts';
+import { databaseDirectory, type NodeShare } from '../../tenant/node.ts';
+import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
+import { readSummaries } from '../../tenant/summary.ts';
+import { historyPage } from './history.ts';
+import { deliverSignal } from './signals.ts';
+import { type RowStream, SYSTEM_SCHEMA, type SystemView, type Viewer } from './view.ts';
+import { systemRelation } from './views.ts';
+
+const ROWS_PER_CHUNK = 16;
+const UNITS_PER_ROW = 50;
+const SUMMARIES_PER_READ = 16;
+
+export function* answer(executor: Executor, request: PeerRequest): Task<PeerReply> {
+  const { question } = request;
+  const visible = request.databaseIds && new Set<string | undefined>(request.databaseIds);
+  const isVisible = (id: string | undefined): boolean => visible?.has(id) ?? true;
+  const databases = [...executor.databases.values()].filter(({ record }) => isVisible(record.id));
+  const page = question.kind === 'history' ? yield* historyPage(executor, question.from, isVisible) : undefined;
+  const viewer = { isAdministrator: request.isAdministrator, sees: isVisible };
+  const chunks = yield* encode(page?.lines ?? rowsFor(request, executor, databases, viewer));
+  const { scheduler } = executor;
+  const cpuUs = scheduler.unbilledUs(scheduler.clock.nowMs()) + scheduler.current.cpuUs;
+  const databaseIds = databases.map(({ record }) => record.id);
+  return { nodeId: executor.node.id, chunks: chunks ?? [], isOverLimit: !chunks, databaseIds, next: page?.next, cpuUs };
+}
+
+function* rowsFor(
+  { question, userName }: PeerRequest,
+  executor: Executor,
+  databases: readonly Database[],
+  viewer: Viewer,
+): RowStream {
+  if (question.kind === 'kill' || question.kind === 'signal')
+    return yield* deliverSignal(question, databases, userName, viewer);
+  const view = 'view' in question && systemRelation(SYSTEM_SCHEMA, question.view);
+  invariant(view, 'the view exists');
+  if (question.kind === 'closed') return yield* closedRows(view, question.databases, executor.node);
+  yield* view.ofExecutor?.(executor, viewer) ?? [];
+  for (const database of databases) {
+    yield* view.ofDatabase?.(database, viewer) ?? [];
+    if (sliceOver()) yield;
+  }
+}
+
+function* closedRows(view: SystemView, records: readonly DatabaseRecord[], node: NodeShare): RowStream {
+  if (!view.ofClosed) return;
+  for (let at = 0; at < records.length; at += SUMMARIES_PER_READ) {
+    const batch = records.slice(at, at + SUMMARIES_PER_READ);
+    const summaries = yield* readSummaries(batch.map(({ id }) => databaseDirectory(node.dataDirectory, id)));
+    for (const [index, record] of batch.entries()) yield* view.ofClosed(record, summaries[index], node.id);
+  }
+}
+
+/** Undefined if there is too much. */
+function* encode(rows: RowStream): Task<string[] | undefined> {
+  const chunks: string[] = [];
+  const pending: Row[] = [];
+  let bytes = 0;
+  for (const row of rows) {
+    if (!Array.isArray(row)) {
+      yield row;
+      continue;
+    }
+    if (pending.push(row) === ROWS_PER_CHUNK) {
+      const chunk = JSON.stringify(pending.splice(0));
+      chunks.push(chunk);
+      bytes += chunk.length;
+    }
+    if (bytes > LIMITS.viewAnswerBytes) return undefined;
+    if (sliceOver(UNITS_PER_ROW)) yield;
+  }
+  if (pending.length > 0) chunks.push(JSON.stringify(pending));
+  return chunks;
+}

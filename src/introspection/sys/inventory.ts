@@ -1,0 +1,128 @@
+// The views of what exists: nodes, databases and tables, with their sizes.
+
+import type { DatabaseRecord } from '../../catalog/databases.ts';
+import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
+import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
+import { type Database, optionsOf } from '../../tenant/database.ts';
+import { awaitsMigration } from '../../tenant/migrate-schema-1.ts';
+import { readSummary, type Summary, tableRows } from '../../tenant/summary.ts';
+import { knownNodes, visibleDatabases } from './gather.ts';
+import { minCopiesAmong } from './replication.ts';
+import { type Columns, type Reading, type RowStream, relation, type SystemView } from './view.ts';
+
+export const nodes: SystemView = {
+  ...relation('nodes', {
+    node_id: 'text',
+    address: 'text',
+    cell: 'text',
+    role: 'text',
+    state: 'text',
+    started_at: 'timestamptz',
+    executors: 'int4',
+  }),
+  *assemble({ backend }: Reading): RowStream {
+    for (const { id, address, cell, role, state, startedAtUnixMs, executors } of yield* knownNodes(backend)) {
+      yield [id, address, cell, role, state, timestampOfUnixMs(startedAtUnixMs), executors];
+    }
+  },
+};
+
+const OPTION_COLUMNS: Columns = Object.fromEntries(DATABASE_OPTION_NAMES.map((name) => [name, 'int8']));
+
+export const databases: SystemView = {
+  ...relation('databases', {
+    name: 'text',
+    owner: 'text',
+    ...OPTION_COLUMNS,
+    cpu_borrow: 'bool',
+    dry_run: 'bool',
+    strict_mode: 'text',
+    replication: 'text',
+    primary_node: 'text',
+    database_id: 'text',
+  }),
+  *assemble({ backend }: Reading): RowStream {
+    const records = yield* visibleDatabases(backend);
+    const minCopies = yield* minCopiesAmong(backend.database.executor, records);
+    for (const record of records) {
+      const inForce = optionsOf(record, backend.database.executor.settings);
+      const options = {
+        ...inForce,
+        cpu_borrow: inForce.cpu_borrow !== 0,
+        dry_run: inForce.dry_run !== 0,
+        min_copies: minCopies.get(record.id) ?? 1,
+        primary_node: inForce.primary_node || null,
+      };
+      yield [record.name, record.owner, ...DATABASE_OPTION_NAMES.map((name) => options[name]), record.id];
+    }
+  },
+};
+
+export const databaseUsage: SystemView = {
+  ...relation('database_usage', {
+    database: 'text',
+    node_id: 'text',
+    state: 'text',
+    cpu_us: 'int8',
+    cpu_debt_us: 'int8',
+    queued: 'int4',
+    throttled_ms: 'int8',
+    rejected: 'int8',
+    transactions: 'int8',
+    memory_pages: 'int8',
+    disk_pages: 'int8',
+    cache_pages: 'int8',
+    work_memory_bytes: 'int8',
+    sessions: 'int4',
+    stats_evictions: 'int8',
+    executor: 'int4',
+    bytes_read: 'int8',
+    bytes_written: 'int8',
+    temp_bytes: 'int8',
+    disk_bytes: 'int8',
+  }),
+  *ofDatabase(database: Database): RowStream {
+    const diskBytes = yield* database.diskBytes();
+    const { state, cpuUs, debtUs, queued, throttledMs, rejected, transactions } = database.governor;
+    const { memoryPages, diskPages } = database.store?.usage() ?? (yield* readSummary(database.directory));
+    const cpu = [cpuUs, Math.ceil(debtUs), queued, throttledMs, rejected, transactions];
+    const held = [database.handle.pages().cachePages, database.memory.usedBytes, database.backends.size];
+    const figures = [...cpu, memoryPages, diskPages, ...held, database.statistics.evictions].map(Math.round);
+    const { bytesRead, bytesWritten } = database.io.totals;
+    yield [
+      database.name,
+      database.executor.node.id,
+      state,
+      ...figures,
+      database.executor.index,
+      bytesRead,
+      bytesWritten,
+      database.temp.usedBytes,
+      diskBytes,
+    ];
+  },
+  *ofClosed({ name }: DatabaseRecord, { memoryPages, diskPages, fileBytes = 0 }: Summary, nodeId: string): RowStream {
+    yield [name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null, 0, 0, 0, fileBytes];
+  },
+};
+
+export const tables: SystemView = {
+  ...relation('tables', {
+    database: 'text',
+    name: 'text',
+    kind: 'text',
+    storage: 'text',
+    row_count: 'int8',
+    pages: 'int8',
+    schema_name: 'text',
+    table_name: 'text',
+  }),
+  *ofDatabase(database: Database): RowStream {
+    const { store, schemas, name, directory } = database;
+    const isReadable = store && !awaitsMigration(store);
+    for (const row of isReadable ? yield* tableRows(store, schemas) : (yield* readSummary(directory)).tables)
+      yield [name, ...row];
+  },
+  ofClosed: ({ name }, summary) => summary.tables.map((row) => [name, ...row]),
+  oncePerDatabase: true,
+};

@@ -1,0 +1,66 @@
+// The shape of a view in `sys`.
+
+import type { MemoryBudget } from '../../base/memory.ts';
+import type { Pause } from '../../base/task.ts';
+import type { DatabaseRecord } from '../../catalog/databases.ts';
+import type { Executor } from '../../server/threads/executor.ts';
+import type { SystemRelation } from '../../sql/plan/plan.ts';
+import { Types } from '../../sql/types/catalog.ts';
+import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
+import type { Row } from '../../sql/types/type.ts';
+import type { Backend } from '../../tenant/backend.ts';
+import type { Database } from '../../tenant/database.ts';
+import type { PeerReply } from '../../tenant/peers.ts';
+import type { Summary } from '../../tenant/summary.ts';
+
+export const SYSTEM_SCHEMA = 'sys';
+
+/** Rows one at a time, with pauses. */
+export type RowStream = Iterable<Row | Pause>;
+
+export interface Reading {
+  readonly backend: Backend;
+  readonly memory: MemoryBudget;
+  readonly replies: readonly PeerReply[];
+}
+
+/** Who reads a view, as the answering node has judged. */
+export interface Viewer {
+  /** Only an administrator sees the sessions and statements of administrators. */
+  readonly isAdministrator: boolean;
+  sees(databaseId: string | undefined): boolean;
+}
+
+export function visibleBackends({ backends }: Database, { isAdministrator }: Viewer): Backend[] {
+  return [...backends].filter(({ login }) => isAdministrator || !login.isAdministrator);
+}
+
+/** What executors send is JSON, so it holds only strings, finite numbers, booleans, nulls and arrays of those. */
+export interface SystemView extends SystemRelation {
+  /** Runs on the executor of each open database that the reader may see. */
+  ofDatabase?(database: Database, viewer: Viewer): RowStream;
+  /** Runs for each other database that the reader may see, on the nodes that hold its files. */
+  ofClosed?(record: DatabaseRecord, summary: Summary, nodeId: string): RowStream;
+  /** Whether one copy of a database gives its rows, rather than each. */
+  readonly oncePerDatabase?: boolean;
+  /** Runs on every executor. */
+  ofExecutor?(executor: Executor, viewer: Viewer): RowStream;
+  /** Runs on the reader's executor, and makes the rows from what the others sent. By default those are the rows. */
+  assemble?(reading: Reading, sent: RowStream): RowStream;
+}
+
+export type Columns = Record<string, 'text' | 'bool' | 'int4' | 'int8' | 'float8' | 'timestamptz'>;
+
+export function relation(name: string, columns: Columns): SystemRelation {
+  const fields = Object.entries(columns).map(([column, type]) => ({ name: column, type: Types[type] }));
+  return { schema: SYSTEM_SCHEMA, name, fields };
+}
+
+export function timestampOfClockMs(clockMs: number): number {
+  return timestampOfUnixMs(Date.now() - (performance.now() - clockMs));
+}
+
+/** Nobody needs a time to less than a microsecond. */
+export function roundMs(timeMs: number): number {
+  return Math.round(timeMs * 1000) / 1000;
+}

@@ -1,0 +1,124 @@
+// Cuts the key ranges of a read into parts, in the order in which it would read them.
+
+import { type Span, spanOf } from '../base/bytes.ts';
+import type { MemoryBudget } from '../base/memory.ts';
+import { spend, type Task } from '../base/task.ts';
+import { compileRanges } from '../executor/expressions/ranges.ts';
+import type { Run } from '../executor/frame.ts';
+import { type Bounds, compileIntervals, type IntervalFinder } from '../executor/operators/scan.ts';
+import type { Plan, Scan } from '../sql/plan/plan.ts';
+import { childrenOf } from '../sql/plan/walk.ts';
+import { partitionsWithin } from '../sql/schema/partitions.ts';
+import type { SharedTree } from '../storage/tree/excerpt.ts';
+import type { Stretch } from './protocol.ts';
+import type { Shape } from './shape.ts';
+
+/** Some of a read, and about how many leaves that is. */
+export interface Piece {
+  readonly stretches: readonly Stretch[];
+  readonly leaves: number;
+}
+
+interface Range extends Bounds {
+  readonly driver: number;
+}
+
+const MOST_STRETCHES = 32;
+const UNITS_PER_CUT = 20;
+
+const textOf = (key: Span | undefined): string | undefined => key?.bytes.toString('latin1', key.start, key.end);
+const keyOf = (text: string | undefined): Span | undefined =>
+  text === undefined ? undefined : spanOf(Buffer.from(text, 'latin1'));
+
+export function boundsOf({ low, high }: Stretch): Bounds {
+  return { low: keyOf(low), high: keyOf(high) };
+}
+
+/** Makes the scans read only these stretches in this run. */
+export function confine(run: Run, drivers: readonly Scan[], stretches: readonly Stretch[]): void {
+  const ranges = stretches.map((stretch) => ({ driver: stretch.driver, ...boundsOf(stretch) }));
+  confineToRanges(run, drivers, ranges);
+}
+
+function confineToRanges(run: Run, drivers: readonly Scan[], ranges: readonly Range[]): void {
+  const lists = drivers.map((): Bounds[] => []);
+  for (const range of ranges) lists[range.driver].push(range);
+  for (let i = 0; i < drivers.length; i++) run.kept.set(drivers[i], lists[i]);
+  spend(drivers.length + ranges.length);
+}
+
+const finders = new WeakMap<Scan, IntervalFinder>();
+
+export class Cutter {
+  /** What is left, from `next` on. */
+  private readonly ranges: Range[] = [];
+  private next = 0;
+
+  /** `trees` are those of the shape's drivers. */
+  constructor(
+    private readonly shape: Shape,
+    readonly trees: readonly SharedTree[],
+  ) {}
+
+  get isDone(): boolean {
+    return this.next === this.ranges.length;
+  }
+
+  get rangesLeft(): number {
+    return this.ranges.length - this.next;
+  }
+
+  *findRanges(run: Run, memory: MemoryBudget): Task {
+    const { drivers, schema, plan } = this.shape;
+    const wanted = drivers.length > 1 ? new Set(this.unpruned(plan, run)) : undefined;
+    for (const [driver, scan] of drivers.entries()) {
+      if (this.trees[driver].pages === 0 || wanted?.has(scan) === false) continue;
+      const find = finders.get(scan) ?? compileIntervals(scan, schema);
+      finders.set(scan, find);
+      for (const { low, high } of yield* find(run, memory)) this.ranges.push({ driver, low, high });
+    }
+  }
+
+  /** Whether what is left is one range of at most so many leaves. */
+  isWithin(leaves: number): boolean {
+    const range = this.ranges[this.next];
+    return this.rangesLeft === 1 && !this.trees[range.driver].cut(range.low, range.high, leaves).end;
+  }
+
+  /** Unless `isFine`, a table of one leaf is not cut. After a PageMiss nothing has been taken. */
+  take(most: number, isFine: boolean): Piece {
+    const { ranges } = this;
+    const stretches: Stretch[] = [];
+    let leaves = 0;
+    let { next } = this;
+    let rest: Range | undefined;
+    while (next < ranges.length && leaves < most && stretches.length < MOST_STRETCHES) {
+      const { driver, low, high }: Range = rest ?? ranges[next];
+      const tree = this.trees[driver];
+      const cut = tree.pages > 1 || isFine ? tree.cut(low, high, most - leaves) : { end: undefined, leaves: 1 };
+      stretches.push({ driver, low: textOf(low), high: textOf(cut.end ?? high) });
+      leaves += cut.leaves;
+      rest = cut.end && { driver, low: cut.end, high };
+      if (!rest) next++;
+      spend(UNITS_PER_CUT);
+    }
+    this.next = next;
+    if (rest) ranges[next] = rest;
+    return { stretches, leaves };
+  }
+
+  /** Takes all that is left, for this run to read. */
+  confineToRest(run: Run): void {
+    confineToRanges(run, this.shape.drivers, this.ranges.splice(this.next));
+  }
+
+  private unpruned(plan: Plan, run: Run): Plan[] {
+    if (plan.kind === 'scan') return [plan];
+    const pruning = plan.kind === 'append' ? plan.pruning : undefined;
+    const wanted = pruning && partitionsWithin(this.shape.schema, pruning.table, compileRanges(pruning.ranges)(run));
+    const inputs = 'left' in plan ? [plan.left] : childrenOf(plan);
+    return inputs.flatMap((input, i) =>
+      !wanted || wanted.has(pruning.partitions[i]) ? this.unpruned(input, run) : [],
+    );
+  }
+}

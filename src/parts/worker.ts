@@ -1,0 +1,143 @@
+// Runs the parts of one assignment, one at a time, on whichever thread it is.
+
+import { ByteWriter } from '../base/bytes.ts';
+import { SqlError, SqlState } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
+import type { MemoryBudget } from '../base/memory.ts';
+import { sliceOver, type Task, type Wait } from '../base/task.ts';
+import { unitsOfBytes } from '../executor/collections/size.ts';
+import type { Operator, Run } from '../executor/frame.ts';
+import { compilePlan } from '../executor/operators/compile.ts';
+import type { Actual } from '../executor/operators/measure.ts';
+import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
+import type { Job } from '../governor/job.ts';
+import { WorkMemory } from '../governor/memory.ts';
+import type { Executor } from '../server/threads/executor.ts';
+import type { CallContext } from '../sql/functions/routine.ts';
+import type { Plan, Scan } from '../sql/plan/plan.ts';
+import type { View } from '../storage/contract.ts';
+import { confine } from './cutter.ts';
+import { unpackPlan } from './portable.ts';
+import { type Assignment, type Part, type Progress, Unsuitable } from './protocol.ts';
+import { driversOf, nodesOf, partialOf } from './shape.ts';
+import { noUsage } from './usage.ts';
+
+/** The prototype of a part's run and context. Whatever they lack is the session's, and only its own thread has that. */
+const SESSION_ONLY = new Proxy(
+  {},
+  {
+    get(_, name): never {
+      throw new Unsuitable(`a part has no ${String(name)}`);
+    },
+  },
+);
+
+/** A part that would spill goes back to its owner, whose executor keeps the account of `temp_quota`. */
+const NO_FILES: Run['temp'] = {
+  createFile(): never {
+    throw new SqlError(SqlState.outOfMemory, 'a part has no temporary files', { reason: 'work_memory' });
+  },
+};
+
+function onlyWith<Whole>(members: Partial<Whole>): Whole {
+  return Object.assign(Object.create(SESSION_ONLY), members);
+}
+
+interface Compiled {
+  readonly operator: Operator;
+  readonly drivers: readonly Scan[];
+  readonly codec: RowCodec;
+  /** In the order of `Output.actuals`. */
+  readonly actuals: readonly Actual[];
+}
+
+function compile({ plan: portable, measures }: Assignment): Compiled {
+  const { plan: root, schema } = unpackPlan(portable);
+  const plan = partialOf(root);
+  const nodes = measures ? nodesOf(plan) : [];
+  const actuals = new Map<Plan, Actual>(nodes.map((node) => [node, { rows: 0, loops: 0, timeMs: 0 }]));
+  return {
+    operator: compilePlan(plan, schema, measures ? actuals : undefined),
+    drivers: driversOf(plan) ?? driversOf((plan as { input: Plan }).input) ?? [],
+    codec: columnsCodec(plan.columns),
+    actuals: [...actuals.values()],
+  };
+}
+
+export class PartWorker {
+  /** The part in hand, or else the last one. */
+  part = 0;
+  startedAtMs = 0;
+  usage = noUsage();
+  /** Only while a part is in hand. */
+  job: Job | undefined = undefined;
+  /** The part has spent what it was allowed, and waits to hear from its owner. */
+  topUp: Wait | undefined = undefined;
+  private compiled: Compiled | undefined = undefined;
+
+  constructor(
+    private readonly executor: Executor,
+    readonly assignment: Assignment,
+  ) {}
+
+  begin(part: Part, job: Job): void {
+    this.part = part.number;
+    this.startedAtMs = this.executor.scheduler.clock.nowMs();
+    this.usage = noUsage();
+    this.job = job;
+  }
+
+  *run(part: Part, view: View): Task<Progress> {
+    this.compiled ??= compile(this.assignment);
+    const { operator, drivers, codec, actuals } = this.compiled;
+    const run = this.runOver(view);
+    confine(run, drivers, part.stretches);
+    for (const actual of actuals) Object.assign(actual, { rows: 0, loops: 0, timeMs: 0 });
+    const out = new ByteWriter();
+    let rowCount = 0;
+    try {
+      for (const batch of operator(run)) {
+        if (!Array.isArray(batch)) {
+          yield batch;
+          continue;
+        }
+        const before = out.end;
+        for (const row of batch) {
+          const lengthAt = out.end;
+          out.int32(0);
+          codec.encode(row, out);
+          out.int32At(lengthAt, out.end - lengthAt - 4);
+          if (out.end > LIMITS.partOutputBytes) return { kind: 'too large' };
+        }
+        rowCount += batch.length;
+        if (sliceOver(batch.length + unitsOfBytes(out.end - before))) yield;
+      }
+    } catch (error) {
+      if (error instanceof SqlError && error.fields.reason === 'work_memory') return { kind: 'too large' };
+      throw error;
+    }
+    // A copy, since the whole of a view's buffer would cross with it.
+    const rows = new Uint8Array(out.bytes.subarray(0, out.end));
+    return { kind: 'done', output: { rows, rowCount, actuals: structuredClone(actuals) } };
+  }
+
+  private runOver(view: View): Run {
+    const memory: MemoryBudget = Object.assign(new WorkMemory(), { limitBytes: LIMITS.partWorkBytes }).budget();
+    return onlyWith<Run>({
+      parameters: [],
+      outer: [],
+      kept: new Map(),
+      context: onlyWith<CallContext>({ ...this.assignment.facts, memory }),
+      view,
+      memory,
+      temp: NO_FILES,
+      split: undefined,
+    });
+  }
+}
+
+/** A part's own errors are the client's to hear of, once its owner has met them again. The rest are bugs. */
+export function reportBug(executor: Executor, error: unknown): void {
+  if (error === undefined || error instanceof SqlError || error instanceof Unsuitable) return;
+  executor.logError(error, 'a part failed');
+}

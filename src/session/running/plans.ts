@@ -1,0 +1,186 @@
+// Finds or makes the plan for a statement under one schema.
+
+import type { Node } from '@pgsql/types';
+import { invariant, SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { compilePlan } from '../../executor/operators/compile.ts';
+import { literalIndex, literalText, locateLiterals } from '../../sql/parse/literals.ts';
+import type { PlanEnvironment, PlannedStatement } from '../../sql/plan/statement.ts';
+import { planStatement } from '../../sql/planner.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import { leavesOf } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { type Kept, WatchedSchema } from '../../sql/schema/watch.ts';
+import type { Type, Value } from '../../sql/types/type.ts';
+import type { SessionContext } from '../state/state.ts';
+import { detach } from '../statements/plan-cache.ts';
+import { estimateBytes, sizeOfPlan } from '../statements/size.ts';
+import { type Statement, treeOf } from '../statements/statement.ts';
+import type { CompiledPlan, ReusablePlan } from '../statements/template.ts';
+
+const RECOUNT_AFTER_US = 5000;
+/** A plan is made again once a table has this many times more or fewer rows, give or take a page of them. */
+const DRIFT_FACTOR = 3;
+const DRIFT_ROWS = 50;
+
+export function findPlan(session: SessionContext, statement: Statement, schema: Schema): CompiledPlan | undefined {
+  const { template } = statement;
+  for (const plan of template.plansFor(schema)) {
+    if (!fits(plan, session, statement)) continue;
+    if (!hasDrifted(session, plan, schema)) return agreesOnParameters(statement, plan.planned) ? plan : undefined;
+    template.remove(plan);
+  }
+  return undefined;
+}
+
+function fits(
+  { searchPathKey, parameterKey, fixedLiterals }: ReusablePlan,
+  session: SessionContext,
+  statement: Statement,
+): boolean {
+  if (searchPathKey !== session.settings.effective.searchPathKey || parameterKey !== statement.parameterKey)
+    return false;
+  const { literals } = statement.source;
+  for (const fixed of fixedLiterals) if (literals[fixed[0]] !== fixed[1]) return false;
+  return true;
+}
+
+function hasDrifted(session: SessionContext, plan: ReusablePlan, schema: Schema): boolean {
+  if (Math.abs(session.statementStartUs - plan.checkedAtUs) < RECOUNT_AFTER_US) return false;
+  plan.checkedAtUs = session.statementStartUs;
+  return plan.planned.reads.some(({ table, rowCount: assumed }) => {
+    const actual = countRows(session, schema, table);
+    return Math.max(actual, assumed) > Math.min(actual, assumed) * DRIFT_FACTOR + DRIFT_ROWS;
+  });
+}
+
+function countRows({ store }: SessionContext, schema: Schema, table: Table): number {
+  const leaves = leavesOf(schema, table);
+  spend(leaves.length);
+  return leaves.reduce((sum, leaf) => sum + store.sizeOf(leaf.storage).entries, 0);
+}
+
+function agreesOnParameters({ parameterTypes: told }: Statement, { parameterTypes }: PlannedStatement): boolean {
+  if (told === undefined || told === parameterTypes) return true;
+  for (let i = 0; i < told.length; i++) if (told[i].oid !== parameterTypes[i]?.oid) return false;
+  return true;
+}
+
+export function* makePlan(session: SessionContext, statement: Statement, schema: Schema): Task<CompiledPlan> {
+  const { source, template } = statement;
+  // A plan that no change has touched is only compiled again, since operators keep their schema.
+  const earlier = template.reusableIn(schema).find((plan) => fits(plan, session, statement));
+  if (
+    earlier &&
+    agreesOnParameters(statement, earlier.planned) &&
+    !hasDrifted(session, { ...earlier, checkedAtUs: 0 }, schema)
+  ) {
+    const plan = { ...earlier, schema, operator: compilePlan(earlier.planned.plan, schema) };
+    keep(session, statement, plan);
+    return plan;
+  }
+  const watched = new WatchedSchema(schema);
+  const tree = (yield* treeOf(session, statement)) as Node;
+  const ordinals = yield* locateLiterals(source);
+  const planned = yield* planStatement(tree, planEnvironment(session, statement, watched, ordinals));
+  if (!agreesOnParameters(statement, planned)) {
+    // The schema has changed what would be inferred, but the client still sends the types that it was told.
+    const told = (statement.parameterTypes ?? []).map(({ oid }) => oid);
+    invariant(told.join() !== statement.parameterKey, 'a plan takes the parameters that were declared');
+    return yield* makePlan(session, statement.declare(told), schema);
+  }
+  const lifted = new Set(planned.lifted.map(({ ordinal }) => literalIndex(ordinal)));
+  const fixedLiterals = [...source.literals.entries()].filter(([index]) => !lifted.has(index));
+  const isLong = source.text.length > LIMITS.longTextCharacters;
+  const operator = compilePlan(planned.plan, schema);
+  if (sliceOver(source.tokenCount)) yield;
+  const bytes = sizeOfPlan(planned.plan, source);
+  if (sliceOver()) yield;
+  const reusable: ReusablePlan = {
+    planned,
+    searchPathKey: session.settings.effective.searchPathKey,
+    parameterKey: statement.parameterKey,
+    fixedLiterals: isLong ? fixedLiterals : fixedLiterals.map(([index, text]) => [index, detach(text)]),
+    bytes,
+    checkedAtUs: session.statementStartUs,
+  };
+  if (!planned.reusable || !(statement.declared || (source.key !== undefined && !isLong)))
+    return { ...reusable, schema, operator };
+  const kept = planned.namesObjects ? undefined : watched.keep(reusable);
+  const plan = { ...reusable, schema, operator, bytes: bytes + (kept?.sizeBytes ?? 0) };
+  keep(session, statement, plan, kept);
+  return plan;
+}
+
+function keep(
+  session: SessionContext,
+  { source, template }: Statement,
+  plan: CompiledPlan,
+  kept?: Kept<ReusablePlan>,
+): void {
+  if (session.shared.plans.put(source.key, template, template.add(plan, kept))) return;
+  template.forgetPlans();
+  // A plan that is large only because its text is has been paid for by the statement that keeps that text.
+  if (plan.bytes <= 2 * estimateBytes(source)) template.add(plan);
+}
+
+/** For describing a statement, which takes no snapshot. */
+export function* currentPlan(session: SessionContext, statement: Statement): Task<CompiledPlan> {
+  const schema = yield* session.transactions.open().currentSchema();
+  return findPlan(session, statement, schema) ?? (yield* makePlan(session, statement, schema));
+}
+
+/** Describes a query if that takes no real work, and so no admission. */
+export function describeFromCache(session: SessionContext, statement: Statement): boolean {
+  if (statement.template.kind !== 'query' || !session.database.store) return false;
+  const schema = session.transactions.open().peekSchema();
+  const plan = schema && findPlan(session, statement, schema);
+  if (plan) statement.describeAs(plan.planned);
+  return plan !== undefined;
+}
+
+/** `ordinals` holds the literals that may be lifted. */
+export function planEnvironment(
+  session: SessionContext,
+  statement: Statement,
+  schema: Schema,
+  ordinals?: ReadonlyMap<number, number>,
+): PlanEnvironment {
+  return {
+    ...session.names(schema),
+    parameterTypes: statement.declared?.map((oid) => declaredType(schema, oid)),
+    literalAt: (location) => ordinals?.get(location),
+    rowCount: (table) => countRows(session, schema, table),
+  };
+}
+
+const UNKNOWN_OID = 705;
+
+export function declaredType(schema: Schema, oid: number): Type | undefined {
+  if (oid === 0 || oid === UNKNOWN_OID) return undefined;
+  const type = schema.findType(oid);
+  if (!type) throw new SqlError(SqlState.undefinedObject, `type with OID ${oid} does not exist`);
+  return type;
+}
+
+/** The client's parameters, then the statement's lifted literals. */
+export function* parametersFor(
+  session: SessionContext,
+  { source }: Statement,
+  { lifted }: PlannedStatement,
+  given: readonly Value[],
+): Task<readonly Value[]> {
+  const values = given.slice();
+  for (const { ordinal, type } of lifted) {
+    try {
+      values.push(type.parse(literalText(source, ordinal), session));
+    } catch (error) {
+      if (!(error instanceof SqlError)) throw error;
+      const location = Buffer.byteLength(source.text.slice(0, source.literalStarts[literalIndex(ordinal)]));
+      throw new SqlError(error.code, error.message, { ...error.fields, location });
+    }
+    if (sliceOver(2)) yield;
+  }
+  return values;
+}

@@ -1,0 +1,293 @@
+// The simple and extended protocols, as contract.ts describes them.
+
+import { SqlError, SqlState } from '../base/errors.ts';
+import { FINISHED, sliceOver, type Task } from '../base/task.ts';
+import { placeInRequest } from '../sql/parse/literals.ts';
+import { describedAs } from '../sql/parse/normal-form.ts';
+import { isStackOverflow, tooDeep } from '../sql/parse/parser.ts';
+import type { FormatContext } from '../sql/types/type.ts';
+import type { Database } from '../tenant/database.ts';
+import { bytesToBind, checkParameterCount, readParameters, shapeOf } from './binding.ts';
+import { checkNotFailed, describe, start } from './dispatch.ts';
+import { isPortable, pack, unpack } from './handoff.ts';
+import type {
+  Client,
+  Login,
+  ParameterInput,
+  ResultFormats,
+  ResultShape,
+  Session,
+  StatementDescription,
+  TransactionStatus,
+} from './protocol/contract.ts';
+import { ALL_ROWS, checkResultShape, type Result } from './protocol/result.ts';
+import { describeFromCache } from './running/plans.ts';
+import type { Portal } from './state/portals.ts';
+import { SessionContext } from './state/state.ts';
+import type { SessionTransaction } from './state/transaction.ts';
+import { knownStatement, parseStatement, type Statement, splitRequest } from './statements/statement.ts';
+
+const NONE: readonly never[] = [];
+/** Made once, since every HTTP request closes a session and capturing a stack is slow. */
+const CLOSED = new SqlError(SqlState.adminShutdown, 'the client has closed the session');
+const COMMIT = describedAs('COMMIT');
+
+/** Throws if a startup parameter is bad, or if the database has no room for another session. */
+export function openSession(database: Database, login: Login, client: Client): Session {
+  return new ClientSession(new SessionContext(database, login, client));
+}
+
+class ClientSession implements Session {
+  readonly id: number;
+  readonly format: FormatContext;
+
+  constructor(private readonly context: SessionContext) {
+    this.id = context.sessionId;
+    this.format = context;
+  }
+
+  get status(): TransactionStatus {
+    return this.context.status;
+  }
+
+  reportedParameters(): Iterable<readonly [string, string]> {
+    return this.context.settings.reportedParameters();
+  }
+
+  setParameter(name: string, value: string): void {
+    if (this.context.getSetting(name) !== value) this.context.setSetting(name, value, false);
+  }
+
+  run(task: Task, done: () => void): void {
+    this.context.activity.run(task, done);
+  }
+
+  *query(sql: string): Task {
+    const { context } = this;
+    const { transactions, client, activity } = context;
+    try {
+      context.startRequest();
+      context.prepared.close('');
+      context.portals.close('');
+      const statements: (Statement | undefined)[] = [];
+      for (const source of yield* splitRequest(context, sql)) {
+        statements.push(knownStatement(context, source) ?? (yield* parseStatement(context, source)));
+        if (sliceOver(5)) yield;
+      }
+      for (let i = 0; i < statements.length; i++) {
+        if (statements.length > 1) transactions.open().isBlock = true;
+        const result = yield* start(context, statements[i] as Statement, NONE);
+        statements[i] = undefined;
+        yield* this.readWhole(result);
+        const { current } = transactions;
+        if (i === statements.length - 1 && current?.state === 'implicit') yield* transactions.commit(current);
+        client.complete(activity.complete(result));
+        if (i < statements.length - 1) yield* this.pauseBefore(statements[i + 1] as Statement);
+      }
+      if (statements.length === 0) yield* this.answerEmptyQuery();
+    } catch (error) {
+      throw yield* this.recover(error);
+    } finally {
+      context.requestMemory.releaseAll();
+      context.settings.reportChanges(client);
+    }
+  }
+
+  *prepare(name: string, sql: string, parameterOids: readonly number[]): Task {
+    const { context } = this;
+    try {
+      context.startRequest();
+      if (name === '') context.prepared.close(name);
+      const [source, second] = yield* splitRequest(context, sql);
+      if (second) throw new SqlError(SqlState.syntaxError, 'cannot insert multiple commands into a prepared statement');
+      const statement = source && (knownStatement(context, source) ?? (yield* parseStatement(context, source)));
+      checkNotFailed(context, statement);
+      statement?.declare(parameterOids);
+      if (statement && !describeFromCache(context, statement)) yield* describe(context, statement);
+      context.activity.forget();
+      context.requestMemory.releaseAll();
+      context.prepared.add(name, statement);
+    } catch (error) {
+      throw yield* this.recover(error);
+    }
+  }
+
+  *describeStatement(name: string): Task<StatementDescription> {
+    const { context } = this;
+    try {
+      context.startRequest();
+      const statement = context.prepared.get(name);
+      if (statement?.columns) checkNotFailed(context, statement);
+      if (statement?.columns && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
+      return { parameterTypes: statement?.parameterTypes ?? NONE, columns: statement?.columns };
+    } catch (error) {
+      throw yield* this.recover(error);
+    }
+  }
+
+  *bind(portal: string, name: string, inputs: readonly ParameterInput[], formats: ResultFormats): Task {
+    const { context } = this;
+    try {
+      context.startRequest();
+      const statement = context.prepared.get(name);
+      checkParameterCount(name, statement?.parameterTypes ?? NONE, inputs);
+      checkNotFailed(context, statement);
+      // A driver prepares again only if it hears at Bind that a result has changed. Other plans are checked when run.
+      const needsSchema = statement && (statement.takesNames || (name !== '' && statement.columns));
+      if (needsSchema && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
+      const types = statement?.parameterTypes ?? NONE;
+      const parameters = inputs.length === 0 ? NONE : yield* readParameters(portal, types, inputs, context);
+      const reservedBytes = bytesToBind(portal, inputs);
+      const shape = shapeOf(statement, formats);
+      const serial = context.portals.nextSerial++;
+      context.portals.add(portal, { statement, parameters, shape, result: undefined, serial, reservedBytes });
+    } catch (error) {
+      throw yield* this.recover(error);
+    }
+  }
+
+  describePortal(name: string): ResultShape | undefined {
+    return this.context.portals.get(name, 'portal').shape;
+  }
+
+  *execute(name: string, maxRows: number): Task<boolean> {
+    const { context } = this;
+    const { client, activity, portals } = context;
+    let result: Result | undefined;
+    try {
+      context.startRequest();
+      const portal = portals.get(name, 'portal');
+      const { statement, shape } = portal;
+      if (!statement) {
+        client.empty();
+        return false;
+      }
+      if (portal.result) result = yield* this.resume(name, portal, statement);
+      else result = portals.attach(portal, yield* start(context, statement, portal.parameters));
+      checkResultShape(shape?.columns, result.columns);
+      yield* result.read(shape && maxRows > 0 ? maxRows : ALL_ROWS, client, shape);
+      const completion = activity.complete(result);
+      if (!result.isFinished) return true;
+      // Whatever follows before Sync is part of a pipeline, which is a transaction block of sorts.
+      if (context.transactions.current) context.transactions.current.isBlock = true;
+      client.complete(completion);
+      return false;
+    } catch (error) {
+      if (result) portals.close(name);
+      throw yield* this.recover(error);
+    } finally {
+      context.requestMemory.releaseAll();
+    }
+  }
+
+  closeStatement(name: string): void {
+    this.context.prepared.close(name);
+  }
+
+  closePortal(name: string): void {
+    this.context.portals.close(name);
+  }
+
+  sync(): Task {
+    const { transactions, settings, client } = this.context;
+    if (transactions.current?.state === 'implicit') return this.commitAtSync(transactions.current);
+    settings.reportChanges(client);
+    return FINISHED;
+  }
+
+  private *commitAtSync(current: SessionTransaction): Task {
+    const { transactions, activity, settings, client, database } = this.context;
+    const { stored } = current;
+    try {
+      // Deferred checks and the wait for io_rate can take long, so they must be possible to see and to cancel.
+      if (stored?.deferred.pending || (database.io.isLimited && stored?.transaction.hasChanges))
+        activity.begin(COMMIT, undefined);
+      yield* transactions.commit(current);
+      activity.forget();
+    } catch (error) {
+      throw yield* this.recover(error);
+    } finally {
+      settings.reportChanges(client);
+    }
+  }
+
+  fail(): void {
+    this.context.transactions.fail();
+  }
+
+  get isPortable(): boolean {
+    return isPortable(this.context);
+  }
+
+  pack(): Uint8Array {
+    return pack(this.context);
+  }
+
+  unpack(packed: Uint8Array): void {
+    unpack(this.context, packed);
+  }
+
+  cancel(): void {
+    this.context.activity.backend.cancel();
+  }
+
+  terminate(error: SqlError): void {
+    this.context.activity.terminate(error);
+  }
+
+  close(): void {
+    this.context.activity.close(CLOSED);
+  }
+
+  private *readWhole(result: Result): Task {
+    const { client } = this.context;
+    const shape = result.columns && { columns: result.columns, formats: NONE };
+    try {
+      if (shape) client.describe(shape);
+      yield* result.read(ALL_ROWS, client, shape);
+    } finally {
+      result.close();
+    }
+  }
+
+  /** The next statement is registered first, so that a cancellation which comes during the pause is not lost. */
+  private *pauseBefore({ template, source }: Statement): Task {
+    this.context.activity.begin(template.form, source);
+    if (sliceOver(50)) yield;
+  }
+
+  private *answerEmptyQuery(): Task {
+    const { transactions, activity, client } = this.context;
+    if (transactions.current?.state === 'implicit') yield* transactions.commit(transactions.current);
+    activity.forget();
+    client.empty();
+  }
+
+  private *describeAgain(statement: Statement): Task {
+    yield* describe(this.context, statement);
+    this.context.activity.forget();
+  }
+
+  private *resume(name: string, portal: Portal, statement: Statement): Task<Result> {
+    const { context } = this;
+    const result = portal.result as Result;
+    context.activity.begin(statement.template.form, statement.source);
+    checkNotFailed(context, statement);
+    if (!portal.shape) throw new SqlError(SqlState.objectNotInPrerequisiteState, `portal "${name}" cannot be run`);
+    yield* result.readsOnlySystem ? context.activity.admitSystem() : context.activity.admit('statement');
+    return result;
+  }
+
+  /** Ends the statement, undoes what it must, and gives the error for the client. */
+  private *recover(cause: unknown): Task<SqlError> {
+    const { activity, transactions, requestMemory, database } = this.context;
+    const raised = isStackOverflow(cause) ? tooDeep() : SqlError.from(cause);
+    if (raised.cause) database.executor.logError(cause, 'a statement failed with an internal error');
+    const error = activity.source ? placeInRequest(raised, activity.source) : raised;
+    activity.fail(error);
+    requestMemory.releaseAll();
+    const savepoint = transactions.fail();
+    if (savepoint) yield* transactions.goBackTo(savepoint);
+    return error;
+  }
+}

@@ -1,0 +1,215 @@
+// The settings of one session.
+// 1. A state is never changed, only replaced, so a transaction or savepoint goes back by keeping the old one.
+// 2. `effective` always follows from the current state, so statements read fields rather than parse text.
+
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { spend } from '../../base/task.ts';
+import { startupSettings } from '../../tenant/login.ts';
+import type { Login } from '../protocol/contract.ts';
+import { DEFINITIONS, REPORTED, readerOf } from './definitions.ts';
+import { millisecondsOf, namesIn } from './values.ts';
+
+/** By name in lower case. */
+type Values = ReadonlyMap<string, string>;
+
+export interface TransactionModes {
+  readonly transaction_isolation: string;
+  readonly transaction_read_only: string;
+  readonly transaction_deferrable: string;
+}
+
+export function isTransactionMode(key: string): key is keyof TransactionModes {
+  return key === 'transaction_isolation' || key === 'transaction_read_only' || key === 'transaction_deferrable';
+}
+
+interface Effective {
+  readonly timeZone: string;
+  readonly extraFloatDigits: number;
+  readonly searchPath: readonly string[];
+  /** Equal just when `searchPath` is. */
+  readonly searchPathKey: string;
+  readonly applicationName: string;
+  readonly label: string;
+  readonly statistics: boolean;
+  readonly queryParts: 'auto' | 'off' | 'always';
+  readonly statementTimeoutMs: number;
+  readonly lockTimeoutMs: number;
+  readonly transactionTimeoutMs: number;
+  readonly idleInTransactionTimeoutMs: number;
+  readonly idleTimeoutMs: number;
+  readonly defaultModes: TransactionModes;
+}
+
+export interface SettingsState {
+  readonly current: Values;
+  /** What is left once the transaction commits: the same, without SET LOCAL. */
+  readonly lasting: Values;
+  readonly effective: Effective;
+}
+
+/** How a session's settings begin. Nothing in it ever changes, so sessions that log in alike can share it. */
+interface Start {
+  readonly login: Login;
+  readonly atLogin: Values;
+  readonly state: SettingsState;
+}
+
+/** Each HTTP request is a session, and most log in as the one before did. */
+let lastStart: Start | undefined;
+
+function isAlike(a: Login, b: Login): boolean {
+  if (a.userName !== b.userName || a.isAdministrator !== b.isAdministrator) return false;
+  if (a.parameters === b.parameters) return true;
+  const [names, others] = [Object.keys(a.parameters), Object.keys(b.parameters)];
+  return (
+    names.length === others.length &&
+    names.every((name, i) => name === others[i] && a.parameters[name] === b.parameters[name])
+  );
+}
+
+export class Settings {
+  state: SettingsState;
+  /** What RESET goes back to, where that is not the definition's initial value. */
+  private readonly atLogin: Values;
+  private reported: Values;
+
+  constructor(private readonly login: Login) {
+    if (lastStart && isAlike(lastStart.login, login)) {
+      this.atLogin = lastStart.atLogin;
+      this.state = lastStart.state;
+    } else {
+      const atLogin = new Map<string, string>();
+      this.atLogin = atLogin;
+      atLogin.set('is_superuser', login.isAdministrator ? 'on' : 'off').set('session_authorization', login.userName);
+      for (const [name, text] of startupSettings(login.parameters)) {
+        checkSize(atLogin.set(name.toLowerCase(), this.read(name.toLowerCase(), text)));
+      }
+      const unchanged: Values = new Map();
+      this.state = this.stateOf(unchanged, unchanged);
+      lastStart = { login, atLogin, state: this.state };
+    }
+    this.reported = this.state.current;
+  }
+
+  get effective(): Effective {
+    return this.state.effective;
+  }
+
+  /** Undefined for an unknown name. */
+  get(key: string): string | undefined {
+    return this.valueIn(this.state.current, key);
+  }
+
+  /** The checked form of a new value, where null stands for the one that the session began with. */
+  read(key: string, text: string | null): string {
+    const characters = key.length + (text?.length ?? 0);
+    if (characters > LIMITS.settingCharacters) throw tooLarge(characters);
+    spend(20 + (characters >> 3));
+    const read = readerOf(key);
+    if (text === null) return this.atLogin.get(key) ?? DEFINITIONS.get(key)?.initial ?? '';
+    return text === this.atLogin.get(key) ? text : read(text);
+  }
+
+  /** Takes a value that `read` gave. */
+  set(key: string, value: string, isLocal: boolean): void {
+    const { current, lasting } = this.state;
+    const changed = checkSize(new Map(current).set(key, value));
+    if (!isLocal) this.state = this.stateOf(changed, current === lasting ? changed : new Map(lasting).set(key, value));
+    // A custom name stays known, and empty, after the transaction that made it up.
+    else if (this.get(key) === undefined) this.state = this.stateOf(changed, new Map(lasting).set(key, ''));
+    else this.state = this.stateOf(changed, lasting);
+  }
+
+  resetAll(): void {
+    const custom = [...this.state.current.keys()].filter((key) => !DEFINITIONS.has(key));
+    const values = new Map(custom.map((key) => [key, this.read(key, null)]));
+    this.state = this.stateOf(values, values);
+  }
+
+  /** Takes the values that the session had on another executor, of which its client knows. */
+  adopt(values: Values): void {
+    this.reported = values;
+    this.state = this.stateOf(values, values);
+  }
+
+  commit(): void {
+    const { current, lasting } = this.state;
+    if (current !== lasting) this.state = this.stateOf(lasting, lasting);
+  }
+
+  reportedParameters(): [string, string][] {
+    return [...REPORTED].map(([key, { name }]) => [name, this.get(key) as string]);
+  }
+
+  /** Tells of each reported setting that differs from when this was last called. */
+  reportChanges(listener: { parameterChanged(name: string, value: string): void }): void {
+    const before = this.reported;
+    if (before === this.state.current) return;
+    this.reported = this.state.current;
+    for (const [key, { name }] of REPORTED) {
+      const value = this.get(key) as string;
+      if (value !== this.valueIn(before, key)) listener.parameterChanged(name, value);
+    }
+  }
+
+  private valueIn(values: Values, key: string): string | undefined {
+    return values.get(key) ?? this.atLogin.get(key) ?? DEFINITIONS.get(key)?.initial;
+  }
+
+  private stateOf(current: Values, lasting: Values): SettingsState {
+    spend(50 + 2 * current.size);
+    const text = (key: string): string => this.valueIn(current, key) as string;
+    const { searchPath, searchPathKey } = readSearchPath(text('search_path'), this.login.userName);
+    const effective: Effective = {
+      timeZone: text('timezone'),
+      extraFloatDigits: Number(text('extra_float_digits')),
+      searchPath,
+      searchPathKey,
+      applicationName: text('application_name'),
+      label: text('label'),
+      statistics: text('statistics') === 'on',
+      queryParts: text('query_parts') as Effective['queryParts'],
+      statementTimeoutMs: millisecondsOf(text('statement_timeout')),
+      lockTimeoutMs: millisecondsOf(text('lock_timeout')),
+      transactionTimeoutMs: millisecondsOf(text('transaction_timeout')),
+      idleInTransactionTimeoutMs: millisecondsOf(text('idle_in_transaction_session_timeout')),
+      idleTimeoutMs: millisecondsOf(text('idle_session_timeout')),
+      defaultModes: {
+        transaction_isolation: text('default_transaction_isolation'),
+        transaction_read_only: text('default_transaction_read_only'),
+        transaction_deferrable: text('default_transaction_deferrable'),
+      },
+    };
+    return { current, lasting, effective };
+  }
+}
+
+/** Nearly every session has the same path as the last one, and each HTTP request is a session. */
+let lastPath = { text: '', userName: '', searchPath: [] as readonly string[], searchPathKey: '[]' };
+
+function readSearchPath(text: string, userName: string): Pick<Effective, 'searchPath' | 'searchPathKey'> {
+  if (text !== lastPath.text || userName !== lastPath.userName) {
+    const searchPath = namesIn(text, 'search_path').map((name) => (name === '$user' ? userName : name));
+    lastPath = { text, userName, searchPath, searchPathKey: JSON.stringify(searchPath) };
+  }
+  return lastPath;
+}
+
+export function charactersIn(values: Values): number {
+  let characters = 0;
+  for (const [key, value] of values) characters += key.length + value.length;
+  return characters;
+}
+
+function checkSize(values: Values): Values {
+  if (values.size > LIMITS.changedSettings) {
+    throw overLimit('the number of changed settings', values.size, LIMITS.changedSettings);
+  }
+  const characters = charactersIn(values);
+  if (characters > LIMITS.settingCharacters) throw tooLarge(characters);
+  return values;
+}
+
+function tooLarge(characters: number): Error {
+  return overLimit("the length of the session's settings", characters, LIMITS.settingCharacters);
+}

@@ -1,0 +1,106 @@
+// What is known of all the statements that have one key: their kind, and plans for some of them.
+
+import { LIMITS } from '../../base/limits.ts';
+import { isCommand } from '../../commands/ddl/command.ts';
+import type { Operator } from '../../executor/frame.ts';
+import type { Tree } from '../../sql/parse/extensions.ts';
+import type { NormalForm } from '../../sql/parse/normal-form.ts';
+import type { PlannedStatement } from '../../sql/plan/statement.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Kept } from '../../sql/schema/watch.ts';
+
+/**
+ * `query` has a plan. `exit` may end a failed transaction, and neither it nor `kill` is ever refused or paced.
+ * `setting` needs no admission, since drivers send it before they can do anything else.
+ * `inspection` reads the whole database, which an administrator does at the node's expense.
+ */
+type StatementKind = 'query' | 'begin' | 'exit' | 'kill' | 'setting' | 'inspection' | 'utility';
+
+/** It holds nothing of its schema but the objects that it uses. */
+export interface ReusablePlan {
+  readonly planned: PlannedStatement;
+  /** It fits only statements that agree with these three. */
+  readonly searchPathKey: string;
+  readonly parameterKey: string | undefined;
+  readonly fixedLiterals: readonly (readonly [index: number, text: string])[];
+  readonly bytes: number;
+  /** When its row counts were last compared with the tables'. */
+  checkedAtUs: number;
+}
+
+export interface CompiledPlan extends ReusablePlan {
+  readonly schema: Schema;
+  readonly operator: Operator;
+}
+
+const NO_PLANS: readonly CompiledPlan[] = [];
+const EXITS = ['TRANS_STMT_COMMIT', 'TRANS_STMT_ROLLBACK', 'TRANS_STMT_ROLLBACK_TO'];
+
+export class Template {
+  readonly kind: StatementKind;
+  /** Only a statement that names `sys` can be one that reads nothing else. */
+  readonly namesSystem: boolean;
+  /** Kept where it is all that running the statement needs, as for BEGIN. */
+  tree: Tree | undefined = undefined;
+  /** Set by each use, and cleared by the plan cache. */
+  isUsed = false;
+  /** Weak, so that a statement which is never run again does not keep an old schema alive. */
+  private plans = new WeakMap<Schema, readonly CompiledPlan[]>();
+
+  /** Its newest plans, for any schema in which what they depend on is unchanged. */
+  private kept: readonly { readonly plan: Kept<ReusablePlan>; readonly bytes: number }[] = [];
+
+  constructor(
+    tree: Tree | StatementKind,
+    readonly form: NormalForm,
+  ) {
+    this.kind = typeof tree === 'string' ? tree : kindOf(tree);
+    this.namesSystem = this.kind === 'query' && /\bsys"? ?\./i.test(form.text);
+  }
+
+  plansFor(schema: Schema): readonly CompiledPlan[] {
+    this.isUsed = true;
+    return this.plans.get(schema) ?? NO_PLANS;
+  }
+
+  reusableIn(schema: Schema): ReusablePlan[] {
+    return this.kept.flatMap(({ plan }) => plan.resultIn(schema) ?? []);
+  }
+
+  /** Gives the bytes of its plans for that schema, and of those that it keeps for others. */
+  add(plan: CompiledPlan, kept?: Kept<ReusablePlan>): number {
+    const valid = this.kept.filter((other) => other.plan.resultIn(plan.schema));
+    this.kept = [...(kept ? [{ plan: kept, bytes: plan.bytes }] : []), ...valid].slice(0, LIMITS.planVariants);
+    const plans = [plan, ...this.plansFor(plan.schema)].slice(0, LIMITS.planVariants);
+    this.plans.set(plan.schema, plans);
+    const [compiled, reusable] = [plans, this.kept].map((some) => some.reduce((sum, { bytes }) => sum + bytes, 0));
+    return Math.max(compiled, reusable);
+  }
+
+  forgetPlans(): void {
+    this.plans = new WeakMap();
+    this.kept = [];
+  }
+
+  remove(plan: CompiledPlan): void {
+    this.kept = this.kept.filter((other) => other.plan.resultIn(plan.schema)?.planned !== plan.planned);
+    this.plans.set(
+      plan.schema,
+      this.plansFor(plan.schema).filter((other) => other !== plan),
+    );
+  }
+}
+
+function kindOf(tree: Tree): StatementKind {
+  if ('KillQuery' in tree) return 'kill';
+  if ('DropNode' in tree || 'PromoteNode' in tree) return 'utility';
+  if ('Maintenance' in tree) return tree.Maintenance === 'RESTORE' ? 'utility' : 'inspection';
+  if ('VariableSetStmt' in tree || 'VariableShowStmt' in tree) return 'setting';
+  if ('TransactionStmt' in tree) {
+    const { kind = '' } = tree.TransactionStmt;
+    if (EXITS.includes(kind)) return 'exit';
+    return kind === 'TRANS_STMT_BEGIN' || kind === 'TRANS_STMT_START' ? 'begin' : 'utility';
+  }
+  const isQuery = 'SelectStmt' in tree || 'InsertStmt' in tree || 'UpdateStmt' in tree || 'DeleteStmt' in tree;
+  return isQuery && !isCommand(tree) ? 'query' : 'utility';
+}

@@ -1,0 +1,102 @@
+// EXPLAIN and EXPLAIN ANALYZE.
+
+import type { DefElem, ExplainStmt, Node } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { Actual } from '../../executor/operators/measure.ts';
+import { explainPlan } from '../../sql/plan/explain.ts';
+import type { Plan } from '../../sql/plan/plan.ts';
+import type { Value } from '../../sql/types/type.ts';
+import { ALL_ROWS, listed, Result, textColumns } from '../protocol/result.ts';
+import { startQuery, withRun } from '../running/execution.ts';
+import { currentPlan, parametersFor } from '../running/plans.ts';
+import { strictVerdict } from '../running/strict-mode.ts';
+import { boolean } from '../settings/values.ts';
+import type { SessionContext } from '../state/state.ts';
+import type { Statement } from '../statements/statement.ts';
+import { resolveExecute } from './prepare.ts';
+
+export const EXPLAIN_COLUMNS = textColumns('QUERY PLAN');
+
+/** These only choose how much detail PostgreSQL shows of things that our plans show in one way. */
+const DETAIL_OPTIONS = ['verbose', 'costs', 'timing', 'buffers'];
+const LACKED_OPTIONS = ['settings', 'generic_plan', 'wal', 'memory', 'serialize'];
+
+export function* explain(
+  session: SessionContext,
+  outer: Statement,
+  { query, options = [] }: ExplainStmt,
+  given: readonly Value[],
+): Task<Result> {
+  const chosen = readOptions(options);
+  const tree = query as Node;
+  const { statement, parameters } =
+    'ExecuteStmt' in tree
+      ? yield* resolveExecute(session, outer, tree.ExecuteStmt)
+      : { statement: outer.inner(tree), parameters: given };
+  if (statement.template.kind !== 'query')
+    throw unsupported('EXPLAIN of anything but SELECT, INSERT, UPDATE or DELETE');
+  const lines = chosen.get('analyze')
+    ? yield* analyze(session, statement, parameters, chosen.get('summary') ?? true)
+    : yield* describePlan(session, statement, parameters);
+  return new Result('EXPLAIN', EXPLAIN_COLUMNS, listed(lines.map((line) => [line])));
+}
+
+function* describePlan(session: SessionContext, statement: Statement, given: readonly Value[]): Task<string[]> {
+  const { planned } = yield* currentPlan(session, statement);
+  const parameters = yield* parametersFor(session, statement, planned, given);
+  return yield* withRun(session, session.transactions.open().glance(), parameters, function* (run) {
+    if (sliceOver()) yield;
+    return [...explainPlan(planned.plan), ...strictVerdict(session, planned, run)];
+  });
+}
+
+function* analyze(
+  session: SessionContext,
+  statement: Statement,
+  parameters: readonly Value[],
+  withSummary: boolean,
+): Task<string[]> {
+  const actuals = new Map<Plan, Actual>();
+  const startedAtMs = performance.now();
+  const execution = yield* startQuery(session, statement, parameters, actuals);
+  const plannedAtMs = performance.now();
+  try {
+    yield* execution.read(ALL_ROWS, session.client, undefined);
+  } finally {
+    execution.close();
+  }
+  const summary = [
+    `Planning Time: ${(plannedAtMs - startedAtMs).toFixed(3)} ms`,
+    `Execution Time: ${(performance.now() - plannedAtMs).toFixed(3)} ms`,
+  ];
+  return [
+    ...explainPlan(execution.planned.plan, actuals),
+    ...(execution.parts?.describe() ?? []),
+    ...(withSummary ? summary : []),
+  ];
+}
+
+function readOptions(options: Node[]): Map<string, boolean> {
+  const chosen = new Map<string, boolean>();
+  for (const option of options) {
+    const { defname: name = '', arg, location } = (option as { DefElem: DefElem }).DefElem;
+    const text = textOf(arg);
+    if (name === 'format') {
+      if (text !== 'text') throw unsupported(`EXPLAIN (FORMAT ${text.toUpperCase()})`, location);
+    } else if (name === 'analyze' || name === 'summary' || DETAIL_OPTIONS.includes(name)) {
+      chosen.set(name, boolean(text, name) === 'on');
+    } else if (!LACKED_OPTIONS.includes(name)) {
+      throw new SqlError(SqlState.syntaxError, `unrecognized EXPLAIN option "${name}"`, { location });
+    } else if (boolean(text, name) === 'on') {
+      throw unsupported(`EXPLAIN (${name.toUpperCase()})`, location);
+    }
+  }
+  return chosen;
+}
+
+function textOf(arg: Node | undefined): string {
+  if (!arg) return 'on';
+  if ('Integer' in arg) return `${arg.Integer.ival ?? 0}`;
+  return 'String' in arg ? (arg.String.sval ?? '') : '';
+}

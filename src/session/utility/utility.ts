@@ -1,0 +1,113 @@
+// Sends each statement that has no plan of its own to whatever runs it.
+
+import type { Node } from '@pgsql/types';
+import { unsupported } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import { type AdminCommand, isAdminCommand, runAdminCommand } from '../../commands/admin/command.ts';
+import { runCopy } from '../../commands/copy/copy.ts';
+import { isCommand, runCommand } from '../../commands/ddl/command.ts';
+import type { CommandContext } from '../../commands/frame.ts';
+import { killQuery } from '../../introspection/sys/signals.ts';
+import type { Tree } from '../../sql/parse/extensions.ts';
+import type { Value } from '../../sql/types/type.ts';
+import type { StatementDescription } from '../protocol/contract.ts';
+import { Result } from '../protocol/result.ts';
+import { admitWrite, readOnlyViolation, withRun } from '../running/execution.ts';
+import { currentPlan, planEnvironment } from '../running/plans.ts';
+import { enforceStrictMode } from '../running/strict-mode.ts';
+import type { SessionContext } from '../state/state.ts';
+import type { Statement } from '../statements/statement.ts';
+import { runTransactionControl } from './control.ts';
+import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
+import { EXPLAIN_COLUMNS, explain } from './explain.ts';
+import { CHECK_COLUMNS, maintain } from './maintenance.ts';
+import { deallocate, discard, executePrepared, prepareByName } from './prepare.ts';
+import { columnsToShow, runSet, runShow } from './set.ts';
+
+export function* startUtility(
+  session: SessionContext,
+  statement: Statement,
+  tree: Tree,
+  parameters: readonly Value[],
+): Task<Result> {
+  if ('TransactionStmt' in tree) return yield* runTransactionControl(session, tree.TransactionStmt);
+  if ('VariableSetStmt' in tree) return runSet(session, tree.VariableSetStmt);
+  if ('VariableShowStmt' in tree) return runShow(session, tree.VariableShowStmt);
+  if ('ExplainStmt' in tree) return yield* explain(session, statement, tree.ExplainStmt, parameters);
+  if ('PrepareStmt' in tree) return yield* prepareByName(session, statement, tree.PrepareStmt);
+  if ('ExecuteStmt' in tree) return yield* executePrepared(session, statement, tree.ExecuteStmt);
+  if ('DeallocateStmt' in tree) return deallocate(session, tree.DeallocateStmt);
+  if ('DiscardStmt' in tree) return discard(session, tree.DiscardStmt);
+  if ('DeclareCursorStmt' in tree) return yield* declareCursor(session, statement, tree.DeclareCursorStmt, parameters);
+  if ('FetchStmt' in tree) return yield* fetchFromCursor(session, tree.FetchStmt);
+  if ('ClosePortalStmt' in tree) return closeCursor(session, tree.ClosePortalStmt);
+  // Pools send this when they reset a connection, and no session can be listening.
+  if ('UnlistenStmt' in tree) return new Result('UNLISTEN');
+  if ('KillQuery' in tree) {
+    yield* killQuery(session.activity.backend, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
+    return new Result('KILL QUERY');
+  }
+  if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
+  if ('DropNode' in tree || 'PromoteNode' in tree || isAdminCommand(tree)) return yield* administer(session, tree);
+  if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters);
+  throw unsupported(nameOf(statement));
+}
+
+/** Without `parameterTypes` it takes only those that were declared. */
+export function* describeUtility(
+  session: SessionContext,
+  statement: Statement,
+  tree: Tree,
+): Task<Partial<StatementDescription>> {
+  if ('VariableShowStmt' in tree) return { columns: columnsToShow(session, tree.VariableShowStmt) };
+  if ('Maintenance' in tree && tree.Maintenance === 'CHECK') return { columns: CHECK_COLUMNS };
+  if ('ExecuteStmt' in tree) return { columns: session.prepared.get(tree.ExecuteStmt.name ?? '')?.columns };
+  if ('FetchStmt' in tree && !tree.FetchStmt.ismove) {
+    return { columns: session.portals.find(tree.FetchStmt.portalname ?? '')?.shape?.columns };
+  }
+  const wrapper = 'ExplainStmt' in tree ? tree.ExplainStmt : 'DeclareCursorStmt' in tree && tree.DeclareCursorStmt;
+  if (!wrapper) return {};
+  const columns = 'ExplainStmt' in tree ? EXPLAIN_COLUMNS : undefined;
+  const inner = statement.inner(wrapper.query as Node);
+  if (inner.template.kind !== 'query') return { columns };
+  return { columns, parameterTypes: (yield* currentPlan(session, inner)).planned.parameterTypes };
+}
+
+function* administer(session: SessionContext, tree: AdminCommand): Task<Result> {
+  const { isBlock: inTransactionBlock, readOnly } = session.transactions.open();
+  const { activity, notice } = session;
+  if (readOnly) throw readOnlyViolation('administrative statements');
+  return new Result(yield* runAdminCommand(tree, { backend: activity.backend, inTransactionBlock, notice }));
+}
+
+function command(session: SessionContext, statement: Statement, tree: Node, given: readonly Value[]): Task<Result> {
+  const transaction = session.transactions.open();
+  // LOCK comes before a transaction's snapshot, so that the snapshot has all that the last holder wrote.
+  const view = 'LockStmt' in tree ? transaction.glance() : transaction.openView();
+  return withRun(session, view, given, function* (run) {
+    const context: CommandContext = {
+      schemaAccess: transaction.access,
+      run,
+      environment: planEnvironment(session, statement, run.names.schema),
+      admitWrite: (action) => admitWrite(session, action),
+      inTransactionBlock: transaction.isBlock,
+      isSystemDatabase: session.database.isSystem,
+      defaultResidence: session.getSetting('default_table_access_method') === 'memory' ? 'memory' : 'disk',
+      notice: session.notice,
+      enforceStrictMode: (planned, planRun) => enforceStrictMode(session, planned, planRun),
+    };
+    if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, context, session.client));
+    const tag = yield* runCommand(tree, context);
+    const [, name, count] = /^(.+) (\d+)$/.exec(tag) ?? [];
+    return name ? new Result(name).counting(Number(count)) : new Result(tag);
+  });
+}
+
+const VERB_AND_NOUN =
+  /^(create|alter|drop|refresh)( or replace)?( (materialized|event|foreign|data|text|search|default|access|user|large|constraint))* \w+/i;
+
+/** By its first words, such as CREATE FUNCTION. */
+function nameOf({ template }: Statement): string {
+  const { text } = template.form;
+  return (VERB_AND_NOUN.exec(text)?.[0] ?? /\w+/.exec(text)?.[0] ?? text).toUpperCase();
+}

@@ -1,0 +1,93 @@
+// Reading the parts that commands' parse trees have in common.
+
+import type { DefElem, Node, RangeVar } from '@pgsql/types';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { nameParts } from './names.ts';
+
+export type Tag = Node extends infer Member ? (Member extends unknown ? keyof Member : never) : never;
+export type Body<T extends Tag> = Extract<Node, Record<T, unknown>>[T];
+
+export function bodyOf<T extends Tag>(node: Node | undefined, tag: T): Body<T> | undefined {
+  return (node as Partial<Record<T, Body<T>>> | undefined)?.[tag];
+}
+
+export function bodiesOf<T extends Tag>(nodes: readonly Node[] | undefined, tag: T): Body<T>[] {
+  return (nodes ?? []).map((node) => bodyOf(node, tag)).filter((body) => body !== undefined);
+}
+
+export function namesOf(nodes: Node[] | undefined): string[] {
+  return nameParts(nodes ?? []);
+}
+
+/** The parts of an object's name, in any of the forms that DROP, COMMENT and ALTER give it. */
+export function dottedName(node: Node | undefined): string[] {
+  return namesOf(bodyOf(node, 'List')?.items ?? bodyOf(node, 'TypeName')?.names ?? (node && [node]));
+}
+
+export function rangeOf(parts: readonly string[]): RangeVar {
+  if (parts.length === 0 || parts.length > 3) {
+    throw new SqlError(SqlState.syntaxError, `improper qualified name: ${parts.join('.')}`);
+  }
+  const [relname, schemaname, catalogname] = parts.toReversed();
+  return { relname, schemaname, catalogname, inh: true };
+}
+
+export function optionsOf(nodes: readonly Node[] | undefined): Map<string, DefElem> {
+  const options = new Map<string, DefElem>();
+  for (const option of bodiesOf(nodes, 'DefElem')) {
+    const name = [option.defnamespace, option.defname].filter(Boolean).join('.');
+    if (options.has(name)) {
+      throw new SqlError(SqlState.syntaxError, 'conflicting or redundant options', { location: option.location });
+    }
+    options.set(name, option);
+  }
+  return options;
+}
+
+/** Undefined for an option that was given no value. */
+export function optionText({ arg }: DefElem): string | undefined {
+  if (!arg) return undefined;
+  if ('Integer' in arg) return String(arg.Integer.ival ?? 0);
+  if ('Boolean' in arg) return String(arg.Boolean.boolval ?? false);
+  if ('Float' in arg) return arg.Float.fval;
+  if ('String' in arg) return arg.String.sval ?? '';
+  return 'A_Star' in arg ? '*' : dottedName(arg).join('.');
+}
+
+export function optionFlag(option: DefElem | undefined): boolean {
+  const text = option ? (optionText(option)?.toLowerCase() ?? 'on') : 'off';
+  if (['true', 'on', '1'].includes(text)) return true;
+  if (['false', 'off', '0'].includes(text)) return false;
+  throw new SqlError(SqlState.syntaxError, `${option?.defname} requires a Boolean value`);
+}
+
+/** These tune PostgreSQL's own heap, vacuum and workers, and change no result. */
+const TUNING =
+  /^(toast\.)?(fillfactor|autovacuum_\w+|vacuum_\w+|log_autovacuum_min_duration|toast_tuple_target|parallel_workers|deduplicate_items)$/;
+
+export function checkStorageOptions(nodes: readonly Node[] | undefined): void {
+  for (const [name, option] of optionsOf(nodes)) {
+    if (TUNING.test(name) || (name === 'oids' && !optionFlag(option))) continue;
+    throw new SqlError(SqlState.invalidParameterValue, `unrecognized parameter "${name}"`);
+  }
+}
+
+export function checkTablespace(name: string | undefined): void {
+  if (name !== undefined && name !== 'pg_default') throw unsupported('tablespaces');
+}
+
+/** All text sorts by code point, which these collations do too. */
+export function checkCollation(nodes: Node[] | undefined): void {
+  const name = namesOf(nodes).at(-1);
+  if (name === undefined || ['C', 'POSIX', 'default', 'ucs_basic'].includes(name)) return;
+  throw unsupported(`the collation "${name}"`);
+}
+
+/** The words of an enum constant of the parser: `OBJECT_FOREIGN_TABLE` and `AT_ClusterOn` lose their prefix. */
+export function wordsOf(constant: string | undefined): string {
+  return (constant ?? '')
+    .replace(/^[A-Z]+_/, '')
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .replaceAll('_', ' ')
+    .toUpperCase();
+}

@@ -1,0 +1,370 @@
+// One database, on the executor that owns it: its store, its limits and its sessions.
+// 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
+
+import { without } from '../base/churn.ts';
+import type { RefusalReason, SqlError } from '../base/errors.ts';
+import { LIMITS } from '../base/limits.ts';
+import { awaited, type Task } from '../base/task.ts';
+import { type DatabaseRecord, RESERVED_CONNECTION, SYSTEM_DATABASE } from '../catalog/databases.ts';
+import type { SchemaCache } from '../executor/schema/cache.ts';
+import { TempSpace } from '../executor/temp/space.ts';
+import type { AdmissionState } from '../governor/admission.ts';
+import { Governor, type GovernorHandoff, type GovernorObserver } from '../governor/governor.ts';
+import { IoAccount, type IoHandoff } from '../governor/io.ts';
+import type { Job, JobEnd } from '../governor/job.ts';
+import { WorkMemory } from '../governor/memory.ts';
+import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
+import { checkConnections, fits, overOpenTransactions, overQuota } from '../governor/quotas.ts';
+import { type Event, EventLog, originOf } from '../monitor/events.ts';
+import { Latency } from '../monitor/latency.ts';
+import { StatementStatistics, type StatisticsHandoff } from '../monitor/statistics.ts';
+import type { Executor } from '../server/threads/executor.ts';
+import type { Login } from '../session/protocol/contract.ts';
+import { parseRestrictions, type Restriction } from '../sql/strict/restrictions.ts';
+import {
+  type CommitGate,
+  PAGE_BYTES,
+  type PageUsage,
+  type Residence,
+  type Store,
+  type StoreHost,
+} from '../storage/contract.ts';
+import { Backend, type SessionState } from './backend.ts';
+import { FolderSize } from './folder-size.ts';
+import { startupSettings } from './login.ts';
+import { SchemaMigration } from './migrate-schema-1.ts';
+import { databaseDirectory } from './node.ts';
+import type { DatabaseCopy } from './replication.ts';
+import { StoreHandle } from './store-handle.ts';
+
+/** Counters run from when the database was opened. */
+export interface DatabaseMetrics extends PageUsage {
+  readonly name: string;
+  readonly state: AdmissionState;
+  readonly cpuUs: number;
+  readonly cpuDebtUs: number;
+  readonly queued: number;
+  readonly throttledMs: number;
+  readonly transactions: number;
+  readonly sessions: number;
+  readonly workMemoryBytes: number;
+  /** Of the slowest copy that follows. Absent unless this is the primary and has such a copy. */
+  readonly lagMs?: number;
+  readonly tempBytes: number;
+  readonly diskBytes: number;
+  readonly options: Pick<Options, 'memory_quota' | 'disk_quota'>;
+  /** By reason. */
+  readonly refusals: Readonly<Record<string, number>>;
+  /** One count for each of `LATENCY_BOUNDS_MS`, and one for the rest. */
+  readonly latency: Pick<Latency, 'counts' | 'sumMs'>;
+}
+
+/** What level's threads are likely to spend on a synced write, and on each byte with its compactions. */
+const WRITE_US = 150;
+const WRITTEN_BYTE_US = 0.012;
+
+/** The reasons that tell how a statement ended, and not that Stint turned it down. */
+const ENDINGS = new Set<RefusalReason>(['killed', 'statement_timeout', 'commit_unknown']);
+
+/** What a database takes with it to another executor. */
+export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
+  readonly record: DatabaseRecord;
+  readonly governor: GovernorHandoff;
+  readonly io: IoHandoff;
+  readonly statistics: StatisticsHandoff;
+  readonly events: readonly Event[];
+}
+
+export class Database implements StoreHost, GovernorObserver {
+  readonly isSystem: boolean;
+  readonly directory: string;
+  readonly governor: Governor;
+  readonly io: IoAccount;
+  readonly memory: WorkMemory;
+  readonly temp: TempSpace;
+  /** The uncommitted writes and locks of all its transactions. */
+  readonly transactionMemory: WorkMemory;
+  /** Absent on a lone node, and for the system database. */
+  readonly copy: DatabaseCopy | undefined;
+  readonly handle = new StoreHandle(this);
+  readonly migration = new SchemaMigration(this);
+  backends = new Set<Backend>();
+  readonly statistics: StatementStatistics;
+  readonly events = new EventLog();
+  readonly latency = new Latency();
+  readonly refusals: Record<string, number> = {};
+  options: Options;
+  restrictions: readonly Restriction[] = [];
+  /** Whether it has used CPU that the usage history has yet to hear of. */
+  isActive = false;
+  private readonly folder: FolderSize;
+  /** Dropped or moved. A door's last bill may still be being paid here. */
+  private hasLeft = false;
+  private closedWith: SqlError | undefined = undefined;
+  private readonly onEmpty = new Set<() => void>();
+
+  constructor(
+    readonly executor: Executor,
+    public record: DatabaseRecord,
+  ) {
+    this.memory = new WorkMemory(executor.memory);
+    this.transactionMemory = new WorkMemory(executor.memory, (bytes) =>
+      overOpenTransactions(bytes, this.options.max_transaction_size),
+    );
+    this.isSystem = record.name === SYSTEM_DATABASE;
+    this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
+    this.governor = new Governor(executor.scheduler, this);
+    this.io = new IoAccount(executor.scheduler, this.governor, (refusal) => this.warn('io_rate', refusal));
+    this.temp = new TempSpace(executor.temp, this.io, (bytes) => this.checkQuota('temp_quota', bytes));
+    this.folder = new FolderSize(this.directory);
+    this.options = optionsOf(record, this.executor.settings);
+    this.statistics = new StatementStatistics(this.options, executor.statisticsRoom);
+    this.configure(record);
+    this.copy = this.isSystem ? undefined : executor.replication?.copyOf(this);
+  }
+
+  get name(): string {
+    return this.record.name;
+  }
+
+  /** Undefined until `openStore` has run. It stays open while a session has a statement or a transaction. */
+  get store(): Store | undefined {
+    return this.handle.current;
+  }
+
+  get gate(): CommitGate | undefined {
+    return this.copy;
+  }
+
+  /** Whether a statement may run without `openStore`. */
+  get isReady(): boolean {
+    return this.store !== undefined && this.migration.isSettled && (this.copy?.isServing ?? true);
+  }
+
+  get schemas(): SchemaCache {
+    return this.handle.schemas;
+  }
+
+  /** Takes effect at once, on running and queued work too. */
+  configure(record: DatabaseRecord): void {
+    this.record = record;
+    this.options = optionsOf(record, this.executor.settings);
+    this.restrictions = parseRestrictions(this.options.strict_mode);
+    this.governor.configure(this.options);
+    this.io.configure(this.options);
+    this.memory.limitBytes = this.options.work_memory;
+    this.transactionMemory.limitBytes = LIMITS.largestTransactions * this.options.max_transaction_size;
+    this.statistics.configure(this.options);
+    for (const { session } of this.backends) session.optionsChanged();
+    this.copy?.optionsChanged();
+  }
+
+  /** Runs a task at this database's expense. It starts after this returns. */
+  spawn(task: Task<unknown>, onEnd: JobEnd): Job {
+    return this.governor.spawn(task, onEnd);
+  }
+
+  /** Registers a session, or throws the `max_connections` refusal. */
+  connect(login: Login, session: SessionState): Backend {
+    if (this.closedWith) throw this.closedWith;
+    try {
+      if (!isReserved(login)) checkConnections(this.name, this.backends.size, this.options.max_connections);
+    } catch (error) {
+      this.noteRefusal(error as SqlError, login);
+      throw error;
+    }
+    const backend = new Backend(this, login, session);
+    this.backends.add(backend);
+    return backend;
+  }
+
+  disconnect(backend: Backend): void {
+    this.backends = without(this.backends, backend);
+    if (this.backends.size === 0) for (const notify of this.onEmpty) notify();
+  }
+
+  /** In a cluster it first waits to be the primary, or throws `no_primary`. */
+  *openStore(isMidTransaction = false): Task<Store> {
+    if (this.closedWith) throw this.closedWith;
+    if (this.copy) yield* this.copy.serve(isMidTransaction);
+    const store = this.store ?? (yield* awaited(this.handle.open(), 'io'));
+    if (!this.migration.isSettled) yield* this.migration.settle(store);
+    return store;
+  }
+
+  /** Notes that the main thread has spent about this long for the database, as on a login or an HTTP request. */
+  chargeRelay(likelyUs: number): void {
+    this.executor.scheduler.meter.expect(this.governor, likelyUs);
+  }
+
+  /** Counts and logs an error if it is one of Stint's own refusals. */
+  noteRefusal({ message, fields: { reason } }: SqlError, login: Login, queryNumber?: number): void {
+    if (!reason) return;
+    this.countRefusals(reason, 1);
+    this.events.add({ reason, message, ...originOf(login), queryNumber });
+  }
+
+  countRefusals(reason: RefusalReason, count: number): void {
+    if (!ENDINGS.has(reason)) this.governor.rejected += count;
+    this.refusals[reason] = (this.refusals[reason] ?? 0) + count;
+  }
+
+  /** Once it is closed. */
+  surrender(): Handoff {
+    const { record, refusals, latency, governor, events } = this;
+    this.hasLeft = true;
+    const statistics = this.statistics.surrender(this.executor.scheduler.clock.nowMs());
+    return {
+      record,
+      refusals,
+      latency,
+      statistics,
+      governor: governor.handoff(),
+      io: this.io.handoff(),
+      events: events.read(),
+    };
+  }
+
+  /** Before it is used. */
+  adopt({ refusals, latency, statistics, governor, io, events }: Handoff): void {
+    Object.assign(this.refusals, refusals);
+    Object.assign(this.latency, latency);
+    this.statistics.adopt(statistics, this.executor.scheduler.clock.nowMs());
+    this.governor.adopt(governor);
+    this.io.adopt(io);
+    this.events.adopt(events);
+    this.events.add({ reason: 'moved', message: `the database has moved to executor ${this.executor.index}` });
+  }
+
+  metrics(): DatabaseMetrics {
+    const { state, cpuUs, debtUs, queued, throttledMs, transactions } = this.governor;
+    const { name, refusals, latency } = this;
+    const options = { memory_quota: this.options.memory_quota, disk_quota: this.options.disk_quota };
+    const followers = this.copy?.progress().filter(({ isFollowing }, index) => index > 0 && isFollowing) ?? [];
+    const held = {
+      options,
+      lagMs: followers.length > 0 ? Math.max(...followers.map(({ lagMs }) => lagMs)) : undefined,
+      sessions: this.backends.size,
+      workMemoryBytes: this.memory.usedBytes,
+      tempBytes: this.temp.usedBytes,
+      diskBytes: this.folder.bytes + this.temp.usedBytes,
+      ...this.handle.pages(),
+    };
+    return { name, state, cpuUs, cpuDebtUs: debtUs, queued, throttledMs, transactions, refusals, latency, ...held };
+  }
+
+  /** All its files on this node, the temporary ones included. */
+  *diskBytes(): Task<number> {
+    return (yield* this.folder.measure(this.io.totals.bytesWritten)) + this.temp.usedBytes;
+  }
+
+  /** Whether the last session leaves in time. Without `timeoutMs` it waits for as long as that takes. */
+  emptiesWithin(timeoutMs?: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      const settle = (): void => {
+        clearTimeout(timer);
+        this.onEmpty.delete(settle);
+        resolve(this.backends.size === 0);
+      };
+      const timer = timeoutMs === undefined ? undefined : setTimeout(settle, timeoutMs);
+      this.onEmpty.add(settle);
+      if (this.backends.size === 0) settle();
+    });
+  }
+
+  /** Ends every session with the error, and closes the store. */
+  async close(error: SqlError): Promise<void> {
+    this.closedWith = error;
+    if (this.backends.size > 0) this.governor.configure({ ...this.options, cpu_rate: 0 });
+    for (const backend of [...this.backends]) backend.session.terminate(error);
+    if (this.copy) {
+      // A commit may be waiting for a replica that has been dropped, and ends only with the copy.
+      await this.emptiesWithin(LIMITS.closingCommitMs);
+      await this.governor.perform(this.copy.close());
+    }
+    await this.emptiesWithin();
+    this.memory.leavePool();
+    this.transactionMemory.leavePool();
+    await this.handle.close();
+  }
+
+  charged(): void {
+    if (!this.isActive && !this.hasLeft) this.executor.usage.watch(this);
+  }
+
+  entered(state: AdmissionState): void {
+    const { debtUs, queued } = this.governor;
+    const message = `${this.options.dry_run ? 'dry run: ' : ''}the database is now ${state}, with ${Math.ceil(debtUs)} microseconds of debt and ${queued} queued`;
+    this.events.add({ reason: state, message });
+  }
+
+  spared(refusal: () => SqlError): void {
+    this.warn('cpu_debt', refusal);
+  }
+
+  checkPages(residence: Residence, pages: number): void {
+    // A migration only replaces what the database had, and no statement can run until it is done.
+    if (!this.migration.running)
+      this.checkQuota(residence === 'memory' ? 'memory_quota' : 'disk_quota', pages * PAGE_BYTES);
+    if (residence === 'memory') this.executor.stores.growResident(this.handle, pages);
+  }
+
+  get quotaBytes(): number {
+    return this.options.dry_run ? 0 : this.options.disk_quota;
+  }
+
+  makeRoom(bytes: number): Promise<void> {
+    return this.executor.temp.makeRoom(bytes);
+  }
+
+  applied(): void {
+    this.executor.stores.noteApplied(this.handle);
+  }
+
+  checkTransactionBytes(bytes: number): void {
+    const limitBytes = this.options.max_transaction_size;
+    if (!fits(bytes, limitBytes) && !this.migration.running) throw overQuota('max_transaction_size', bytes, limitBytes);
+  }
+
+  runInBackground(task: Task): void {
+    const onEnd: JobEnd = (error) => {
+      if (error !== undefined) this.executor.logError(error, `upkeep of database ${this.record.id} failed`);
+    };
+    this.spawn(task, onEnd).shield();
+  }
+
+  read<Result>(likelyBytes: number, start: () => Promise<Result>, bytesOf: (result: Result) => number): Task<Result> {
+    return this.io.transfer('bytesRead', likelyBytes, start, bytesOf);
+  }
+
+  chargeWrite(bytes: number): void {
+    this.io.chargeWrite(bytes);
+    this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
+  }
+
+  private checkQuota(quota: 'memory_quota' | 'disk_quota' | 'temp_quota', bytes: number): void {
+    if (fits(bytes, this.options[quota])) return;
+    const refusal = (): SqlError => overQuota(quota, bytes, this.options[quota]);
+    if (!this.options.dry_run) throw refusal();
+    this.warn(quota, refusal);
+  }
+
+  private warn(reason: string, refusal: () => SqlError): void {
+    const { watcher } = this.executor.scheduler;
+    if (watcher instanceof Backend) watcher.warn(reason, refusal);
+  }
+}
+
+export function isReserved({ isAdministrator, parameters }: Pick<Login, 'isAdministrator' | 'parameters'>): boolean {
+  return (
+    isAdministrator && startupSettings(parameters).findLast(([name]) => name === RESERVED_CONNECTION)?.[1] === 'on'
+  );
+}
+
+export function optionsOf(record: DatabaseRecord, settings: StoredOptions): Options {
+  const options = resolveOptions(record.options, settings);
+  if (record.name !== SYSTEM_DATABASE) return options;
+  // No default for tenants may lock the administrator out.
+  const { stats_window, stats_max_statements, io_statistics } = options;
+  return resolveOptions({}, { stats_window, stats_max_statements, io_statistics });
+}

@@ -1,0 +1,23 @@
+import { SqlError, SqlState } from '../base/errors.ts';
+
+/** The settings that a client asked for at login: those inside `options` first, so that the others win. */
+export function startupSettings(parameters: Readonly<Record<string, string>>): [name: string, value: string][] {
+  if (Object.keys(parameters).length === 0) return [];
+  const { options = '', ...others } = parameters;
+  return [...(options === '' ? [] : settingsIn(options)), ...Object.entries(others)];
+}
+
+/** `-c name=value`, `-cname=value` and `--name=value`, where a backslash protects the next character. */
+function* settingsIn(options: string): Generator<[string, string]> {
+  const words = (options.match(/(?:\\.|[^\s\\])+/gs) ?? []).map((word) => word.replace(/\\(.)/gs, '$1'));
+  for (let at = 0; at < words.length; at++) {
+    const argument = words[at] === '-c' ? `-c${words[++at] ?? ''}` : words[at];
+    const match = /^-[c-]([^=]+)=(.*)$/s.exec(argument);
+    if (!match) {
+      throw new SqlError(SqlState.syntaxError, `invalid command-line argument for server process: ${argument}`, {
+        hint: 'Write each of the options as -c name=value.',
+      });
+    }
+    yield [match[1].replaceAll('-', '_'), match[2]];
+  }
+}

@@ -1,0 +1,71 @@
+// Brings a database's schema from format 1 to format 2 before its first statement runs.
+// 1. Only a primary does so, by ordinary commits, which its replicas receive like any others.
+// 2. The schema changes in the last of them. After a crash before that one, the migration starts again.
+// 3. It is a job of the database's own, so no statement's timeout or cancellation can keep it from finishing.
+
+import { awaited, type Task } from '../base/task.ts';
+import { storedFormat } from '../executor/schema/cache.ts';
+import type { Store } from '../storage/contract.ts';
+import type { Database } from './database.ts';
+
+const NO_SESSION = 0;
+
+function formatOf(store: Store): number | undefined {
+  const transaction = store.begin('read committed', NO_SESSION);
+  try {
+    return storedFormat(transaction.latest);
+  } finally {
+    transaction.rollback();
+  }
+}
+
+export function awaitsMigration(store: Store): boolean {
+  return formatOf(store) === 1;
+}
+
+export class SchemaMigration {
+  running: Promise<void> | undefined = undefined;
+  /** The cache of the opening in which the schema was found to need nothing. */
+  private settledFor: object | undefined = undefined;
+  private restoredInto: object | undefined = undefined;
+
+  constructor(private readonly database: Database) {}
+
+  get isSettled(): boolean {
+    return this.settledFor === this.database.schemas;
+  }
+
+  /** A backup may bring a schema of format 1 into a database that has been found empty. */
+  expectRestore(): void {
+    this.restoredInto = this.database.schemas;
+    this.settledFor = undefined;
+  }
+
+  *settle(store: Store): Task {
+    const { schemas } = this.database;
+    const format = formatOf(store);
+    if (format === 1) {
+      this.running ??= this.run(store).finally(() => {
+        this.running = undefined;
+      });
+      yield* awaited(this.running, 'io');
+    } else if (format !== undefined || this.restoredInto !== schemas) {
+      this.settledFor = schemas;
+    }
+  }
+
+  private async run(store: Store): Promise<void> {
+    const { database } = this;
+    const { schemas } = database;
+    // Open from the start, it keeps the store from being closed as idle.
+    const transaction = store.begin('read committed', NO_SESSION);
+    try {
+      const { Rewrite } = await import('../commands/ddl/migrate-schema-1/rewrite.ts');
+      database.transactionMemory.limitBytes = 0;
+      await database.governor.perform(new Rewrite(database, store, schemas, transaction).run());
+    } finally {
+      transaction.rollback();
+      database.configure(database.record);
+    }
+  }
+}

@@ -1,0 +1,106 @@
+// Writes down what an executor's databases have used, at the end of each minute in which any of them worked.
+// 1. There is a timer only while some database has usage that is not yet written.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LIMITS } from '../base/limits.ts';
+import type { Task } from '../base/task.ts';
+import type { Tenant } from '../governor/balance.ts';
+import { fits } from '../governor/quotas.ts';
+import { MINUTE_MS, UsageHistory, type UsageLine } from '../monitor/history.ts';
+import type { Executor } from '../server/threads/executor.ts';
+import type { Database } from './database.ts';
+
+type Totals = readonly [cpuUs: number, throttledMs: number, transactions: number];
+
+export class UsageRecorder {
+  readonly history: UsageHistory;
+  private readonly active = new Set<Database>();
+  private readonly written = new WeakMap<Database, Totals>();
+  private minuteUnixMs = 0;
+  private timer: NodeJS.Timeout | undefined = undefined;
+
+  constructor(private readonly executor: Executor) {
+    this.history = new UsageHistory(executor.node.dataDirectory);
+  }
+
+  watch(database: Database): void {
+    database.isActive = true;
+    this.active.add(database);
+    if (this.timer) return;
+    const unixMs = Date.now();
+    this.minuteUnixMs = unixMs - (unixMs % MINUTE_MS);
+    this.timer = setTimeout(() => this.flush(), this.minuteUnixMs + MINUTE_MS - unixMs).unref();
+  }
+
+  forget(database: Database): void {
+    this.active.delete(database);
+  }
+
+  /** The database's usage in the minute in progress. */
+  unwritten(database: Database): UsageLine[] {
+    if (!this.active.has(database)) return [];
+    const before = this.written.get(database) ?? [0, 0, 0];
+    const [cpuUs, throttledMs, transactions] = totalsOf(database).map((total, at) => total - before[at]);
+    const { memoryPages, diskPages } = database.handle.pages();
+    return [[this.minuteUnixMs, database.record.id, cpuUs, throttledMs, transactions, memoryPages, diskPages]];
+  }
+
+  async flush(): Promise<void> {
+    const databases = [...this.active];
+    const lines = databases.flatMap((database) => this.unwritten(database));
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    this.active.clear();
+    for (const database of databases) {
+      database.isActive = false;
+      this.written.set(database, totalsOf(database));
+    }
+    if (lines.length === 0) return;
+    await this.append(lines);
+    for (const database of databases) await database.handle.summarise();
+    await this.executor.perform(expireStatistics(this.executor));
+  }
+
+  /** For a database that brings totals from another executor, which has written them. */
+  adopt(database: Database): void {
+    this.written.set(database, totalsOf(database));
+  }
+
+  /** Writes down what a database that is leaving has used here. */
+  async settle(database: Database): Promise<void> {
+    const lines = this.unwritten(database);
+    this.forget(database);
+    if (lines.length > 0) await this.append(lines);
+  }
+
+  /** The databases that could change executor, by their use of the CPU over the coming window. */
+  async watchTenants(windowMs: number): Promise<Tenant[]> {
+    const watched = [...this.active].map((database) => ({ database, beforeUs: database.governor.cpuUs }));
+    await sleep(windowMs);
+    const used = watched.map(({ database, beforeUs }) => ({ database, cpuUs: database.governor.cpuUs - beforeUs }));
+    const totalUs = used.reduce((sum, { cpuUs }) => sum + cpuUs, 0);
+    return used
+      .filter(({ database, cpuUs }) => cpuUs > 0 && mayMove(database))
+      .map(({ database, cpuUs }) => ({ id: database.record.id, share: cpuUs / totalUs }));
+  }
+
+  private async append(lines: UsageLine[]): Promise<void> {
+    const { executor, history, minuteUnixMs } = this;
+    await history.append(lines, minuteUnixMs).catch((error) => executor.logError(error, 'recording usage failed'));
+  }
+}
+
+/** Memory tables are read back whole. A queue would hold the move up, and has a rate to blame, not the executor. */
+function mayMove({ isSystem, handle, governor, backends, memory, options }: Database): boolean {
+  // Sessions that have outlived the lowering of a limit would not be let in again.
+  const isWithinLimits = fits(backends.size, options.max_connections) && fits(memory.usedBytes, options.work_memory);
+  return !isSystem && isWithinLimits && governor.queued === 0 && handle.pages().memoryPages <= LIMITS.movedMemoryPages;
+}
+
+function* expireStatistics({ databases, scheduler }: Executor): Task {
+  for (const { statistics } of [...databases.values()]) yield* statistics.expire(scheduler.clock.nowMs());
+}
+
+function totalsOf({ governor }: Database): Totals {
+  return [Math.round(governor.cpuUs), Math.round(governor.throttledMs), governor.transactions];
+}

@@ -11,7 +11,7 @@ import { DEFINITIONS, readerOf } from '../src/session/settings/definitions.ts';
 import { parseExtension } from '../src/sql/parse/extensions.ts';
 import { lex } from '../src/sql/parse/lexer.ts';
 import { normalForm } from '../src/sql/parse/normal-form.ts';
-import { arrayOf, Types } from '../src/sql/types/catalog.ts';
+import { arrayOf, Types } from '../src/sql/types/registry/builtin.ts';
 import type { Type } from '../src/sql/types/type.ts';
 import { startupSettings } from '../src/tenant/login.ts';
 import { damagedBytes, runs } from './support/fuzz.ts';

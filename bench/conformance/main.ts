@@ -4,11 +4,11 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import type pg from 'pg';
-import { withDatabase } from '../database.ts';
-import { startPostgres } from '../postgres.ts';
-import { formatTable, progress } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
+import { formatTable, progress } from '../figures/report.ts';
+import { withDatabase } from '../servers/database.ts';
+import { startPostgres } from '../servers/postgres.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 import { ask, describeAnswer, judge, type Verdict } from './answers.ts';
 import { readRecords } from './records.ts';
 

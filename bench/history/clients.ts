@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { Random } from '../random.ts';
+import { Random } from './random.ts';
 import type { History, Isolation, Operation, Transaction } from './transaction.ts';
 
 export const CREATE_LISTS = 'CREATE TABLE lists (key int PRIMARY KEY, items text NOT NULL)';

@@ -1,10 +1,10 @@
 // A seeded series of faults, which may overlap, on the nodes of a cluster and the members of its etcd.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Etcd, EtcdMember } from '../etcd.ts';
-import type { Random } from '../random.ts';
-import { progress } from '../report.ts';
-import type { Victim } from '../victim.ts';
+import { progress } from '../figures/report.ts';
+import type { Etcd, EtcdMember } from '../servers/etcd.ts';
+import type { Victim } from '../servers/victim.ts';
+import type { Random } from './random.ts';
 
 /** Both within and beyond the 3 s of a lease. */
 const DURATIONS_MS = [800, 2500, 4500, 4500, 6000];

@@ -1,7 +1,7 @@
 // What a case of the `hostile` scenario is, and the means to write one.
 
 import pg from 'pg';
-import type { Database } from '../database.ts';
+import type { Database } from '../servers/database.ts';
 
 /** Statements to send in turn on one connection, or anything else. The first error from the server is its outcome. */
 export type Case = string | readonly string[] | ((database: Database) => Promise<unknown>);

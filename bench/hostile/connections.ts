@@ -10,7 +10,7 @@ import { Clients } from '../clients/client.ts';
 import { HTTP_LOOPS } from '../clients/http-loops.ts';
 import { type Loop, startLoop } from '../clients/loop.ts';
 import { WIRE_LOOPS } from '../clients/wire-loops.ts';
-import { connect, type Database } from '../database.ts';
+import { connect, type Database } from '../servers/database.ts';
 import { type Case, crowd, ENDLESS, list, send } from './case.ts';
 
 const HOLD_MS = 700;

@@ -7,12 +7,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { connect, Database, loadInPieces, withDatabase } from '../database.ts';
-import { type Lap, withProbe } from '../probe.ts';
-import { type Figures, progress, type Report, ratio } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { COMMAND, startStint } from '../stint.ts';
-import { anonymousMb, peakResidentMb, resetPeakResident } from '../usage.ts';
+import { type Figures, progress, type Report, ratio } from '../figures/report.ts';
+import { anonymousMb, peakResidentMb, resetPeakResident } from '../figures/usage.ts';
+import { type Lap, withProbe } from '../load/probe.ts';
+import { connect, Database, loadInPieces, withDatabase } from '../servers/database.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { COMMAND, startStint } from '../servers/stint.ts';
 
 interface BackupSettings {
   readonly cacheMb: number;

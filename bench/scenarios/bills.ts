@@ -1,12 +1,12 @@
 // Under mixed load from several databases, how much of the process's CPU do their bills account for?
 
-import { type Database, withDatabase } from '../database.ts';
-import type { Load } from '../driver.ts';
-import { measure } from '../measure.ts';
-import { type Report, ratio } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { subject, type Targets } from '../target.ts';
-import { createTable } from '../workloads.ts';
+import { type Report, ratio } from '../figures/report.ts';
+import type { Load } from '../load/driver.ts';
+import { measure } from '../load/measure.ts';
+import { createTable } from '../load/workloads.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { subject, type Targets } from '../servers/target.ts';
 
 interface BillsSettings extends Targets, Omit<Load, 'workload' | 'door' | 'driver'> {}
 

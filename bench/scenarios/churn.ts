@@ -4,11 +4,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type pg from 'pg';
-import { type Database, withDatabase } from '../database.ts';
-import { type Figures, progress, type Report } from '../report.ts';
-import { withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
-import { folderMb } from '../usage.ts';
+import { type Figures, progress, type Report } from '../figures/report.ts';
+import { folderMb } from '../figures/usage.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface ChurnSettings {
   readonly quotaMb: number;

@@ -12,12 +12,12 @@ import { Clients } from '../clients/client.ts';
 import { HTTP_LOOPS } from '../clients/http-loops.ts';
 import { type Loop, startLoop, type Tally } from '../clients/loop.ts';
 import { WIRE_LOOPS } from '../clients/wire-loops.ts';
-import { nodeIdOf, spread, startCluster } from '../cluster.ts';
-import { withDatabase } from '../database.ts';
-import { type Figures, progress, type Report } from '../report.ts';
-import type { Server } from '../server.ts';
-import { startStint } from '../stint.ts';
-import { cpuUs } from '../usage.ts';
+import { type Figures, progress, type Report } from '../figures/report.ts';
+import { cpuUs } from '../figures/usage.ts';
+import { nodeIdOf, spread, startCluster } from '../servers/cluster.ts';
+import { withDatabase } from '../servers/database.ts';
+import type { Server } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface ClientsSettings {
   readonly rate: number;

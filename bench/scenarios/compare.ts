@@ -1,13 +1,13 @@
 // Stint against PostgreSQL. The runs alternate, so that a machine whose speed drifts treats both alike.
 
-import { type Database, versionOf } from '../database.ts';
-import type { Load } from '../driver.ts';
-import { type Measurement, measure } from '../measure.ts';
-import { withPair } from '../pair.ts';
-import { createPgbenchTables } from '../pgbench.ts';
-import { type Figures, median, type Report, ratio } from '../report.ts';
-import type { Targets } from '../target.ts';
-import { createTable } from '../workloads.ts';
+import { type Figures, median, type Report, ratio } from '../figures/report.ts';
+import type { Load } from '../load/driver.ts';
+import { type Measurement, measure } from '../load/measure.ts';
+import { createPgbenchTables } from '../load/pgbench.ts';
+import { createTable } from '../load/workloads.ts';
+import { type Database, versionOf } from '../servers/database.ts';
+import { withPair } from '../servers/pair.ts';
+import type { Targets } from '../servers/target.ts';
 
 interface CompareSettings extends Targets, Omit<Load, 'threads'> {
   readonly threads: readonly number[];

@@ -5,10 +5,10 @@ import { pipeline } from 'node:stream/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type pg from 'pg';
 import copyStreams from 'pg-copy-streams';
-import { versionOf } from '../database.ts';
-import { withPair } from '../pair.ts';
-import { type Figures, median, progress, type Report, ratio } from '../report.ts';
-import type { Targets } from '../target.ts';
+import { type Figures, median, progress, type Report, ratio } from '../figures/report.ts';
+import { versionOf } from '../servers/database.ts';
+import { withPair } from '../servers/pair.ts';
+import type { Targets } from '../servers/target.ts';
 
 interface CopySettings extends Targets {
   readonly rows: number;

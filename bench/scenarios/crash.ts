@@ -5,11 +5,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Bank } from '../bank.ts';
-import { connect } from '../database.ts';
-import { median, progress, type Report } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
+import { median, progress, type Report } from '../figures/report.ts';
+import { Bank } from '../load/bank.ts';
+import { connect } from '../servers/database.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface CrashSettings {
   readonly rounds: number;

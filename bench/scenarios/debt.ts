@@ -2,11 +2,11 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { type Database, withDatabase } from '../database.ts';
-import { type Figures, progress, type Report, ratio } from '../report.ts';
-import { withServer } from '../server.ts';
-import { subject, type Targets } from '../target.ts';
-import { cpuUs } from '../usage.ts';
+import { type Figures, progress, type Report, ratio } from '../figures/report.ts';
+import { cpuUs } from '../figures/usage.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { subject, type Targets } from '../servers/target.ts';
 
 interface DebtSettings extends Targets {
   readonly rate: number;

@@ -7,12 +7,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { connect } from '../database.ts';
-import { httpSender } from '../doors.ts';
-import { type Figures, median, progress, type Report, ratio } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
-import { cpuUs, residentMb } from '../usage.ts';
+import { type Figures, median, progress, type Report, ratio } from '../figures/report.ts';
+import { cpuUs, residentMb } from '../figures/usage.ts';
+import { httpSender } from '../load/sessions.ts';
+import { connect } from '../servers/database.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface DensitySettings {
   readonly databases: number;

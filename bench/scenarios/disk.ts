@@ -5,12 +5,12 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import pg from 'pg';
-import { type Database, loadInPieces, withDatabase } from '../database.ts';
-import { type Lap, withProbe } from '../probe.ts';
-import { type Figures, median, progress, type Report } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { COMMAND, startStint } from '../stint.ts';
-import { randomId } from '../workloads.ts';
+import { type Figures, median, progress, type Report } from '../figures/report.ts';
+import { type Lap, withProbe } from '../load/probe.ts';
+import { randomId } from '../load/workloads.ts';
+import { type Database, loadInPieces, withDatabase } from '../servers/database.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { COMMAND, startStint } from '../servers/stint.ts';
 
 interface DiskSettings {
   readonly only?: string;
@@ -24,7 +24,7 @@ interface DiskSettings {
 type Trial = (settings: DiskSettings) => Promise<Figures>;
 
 const MB = 2 ** 20;
-const SLOW_DISK = fileURLToPath(new URL('../slow-disk.cjs', import.meta.url));
+const SLOW_DISK = fileURLToPath(new URL('../servers/slow-disk.cjs', import.meta.url));
 const TIMES_CACHE = 10;
 /** With their keys and overhead, the rows take about 200 bytes each. */
 const ROWS_PER_MB = 5200;

@@ -2,13 +2,13 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { Bank } from '../bank.ts';
-import { type LocalCluster, startCluster } from '../cluster.ts';
-import { connect } from '../database.ts';
-import { type Figures, median, progress, type Report } from '../report.ts';
-import type { Server } from '../server.ts';
-import { Tellers } from '../tellers.ts';
-import { Victim } from '../victim.ts';
+import { type Figures, median, progress, type Report } from '../figures/report.ts';
+import { Bank } from '../load/bank.ts';
+import { BankClients } from '../load/bank-clients.ts';
+import { type LocalCluster, startCluster } from '../servers/cluster.ts';
+import { connect } from '../servers/database.ts';
+import type { Server } from '../servers/server.ts';
+import { Victim } from '../servers/victim.ts';
 
 interface FailoverSettings {
   readonly rounds: number;
@@ -111,7 +111,7 @@ async function measureFaults(stage: Stage, otherId: string, rounds: number): Pro
 async function measureFault(stage: Stage, books: Book[], fault: string, rounds: number): Promise<Figures> {
   const acknowledged = (): number => books.reduce((sum, { bank }) => sum + bank.acknowledged, 0);
   const before = acknowledged();
-  const loads: Tellers[][] = [];
+  const loads: BankClients[][] = [];
   for (let round = 1; round <= rounds; round++) {
     loads.push(await suffer(stage, books, fault));
     for (const { name, bank } of books) {
@@ -131,13 +131,13 @@ async function measureFault(stage: Stage, books: Book[], fault: string, rounds: 
 }
 
 /** The load runs from before the fault until the copies are as they were. */
-async function suffer(stage: Stage, books: Book[], fault: string): Promise<Tellers[]> {
+async function suffer(stage: Stage, books: Book[], fault: string): Promise<BankClients[]> {
   const { cluster, victim } = stage;
   const doorsOf = (name: string): (() => string)[] => [
     ...cluster.nodes.map((node) => () => urlOf(node, name)),
     () => urlOf(victim.server, name),
   ];
-  const loads = books.map(({ name, bank }) => new Tellers(bank, doorsOf(name)));
+  const loads = books.map(({ name, bank }) => new BankClients(bank, doorsOf(name)));
   const served = (): Promise<unknown> => Promise.all(loads.map((load) => load.untilServed()));
   try {
     await Promise.all([served(), sleep(500 + 500 * Math.random())]);

@@ -2,16 +2,16 @@
 
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { nodeIdOf } from '../cluster.ts';
-import { connect } from '../database.ts';
-import { Etcd } from '../etcd.ts';
+import type { Figures, Report } from '../figures/report.ts';
 import { checkHistory } from '../history/check.ts';
 import { CREATE_LISTS, ListClients } from '../history/clients.ts';
 import { inflictFaults } from '../history/faults.ts';
+import { Random } from '../history/random.ts';
 import { type History, ISOLATIONS, type Isolation, type Transaction } from '../history/transaction.ts';
-import { Random } from '../random.ts';
-import type { Figures, Report } from '../report.ts';
-import { Victim } from '../victim.ts';
+import { nodeIdOf } from '../servers/cluster.ts';
+import { connect } from '../servers/database.ts';
+import { Etcd } from '../servers/etcd.ts';
+import { Victim } from '../servers/victim.ts';
 
 interface HistorySettings {
   readonly seed: number;

@@ -1,7 +1,8 @@
 // Each way in which a tenant might stall a thread or exhaust memory, beside a neighbour on the same executor.
 
 import pg from 'pg';
-import { type Database, withDatabase } from '../database.ts';
+import { type Figures, progress, type Report } from '../figures/report.ts';
+import { peakResidentMb, resetPeakResident } from '../figures/usage.ts';
 import { type Case, send } from '../hostile/case.ts';
 import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
@@ -9,11 +10,10 @@ import { DISK } from '../hostile/disk.ts';
 import { IO } from '../hostile/io.ts';
 import { TEXTS } from '../hostile/texts.ts';
 import { VALUES } from '../hostile/values.ts';
-import { type Lap, withProbe } from '../probe.ts';
-import { type Figures, progress, type Report } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
-import { peakResidentMb, resetPeakResident } from '../usage.ts';
+import { type Lap, withProbe } from '../load/probe.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface HostileSettings {
   readonly only?: string;

@@ -5,13 +5,13 @@ import { once } from 'node:events';
 import { Agent } from 'node:http';
 import { connect } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import { type Database, withDatabase } from '../database.ts';
-import { httpSender } from '../doors.ts';
-import { type Figures, median, progress, type Report, ratio } from '../report.ts';
-import { launch, type Server, withServer } from '../server.ts';
-import { subject, type Targets } from '../target.ts';
-import { cpuUs } from '../usage.ts';
-import { createTable, POINT_SELECT, randomId } from '../workloads.ts';
+import { type Figures, median, progress, type Report, ratio } from '../figures/report.ts';
+import { cpuUs } from '../figures/usage.ts';
+import { httpSender } from '../load/sessions.ts';
+import { createTable, POINT_SELECT, randomId } from '../load/workloads.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { launch, type Server, withServer } from '../servers/server.ts';
+import { subject, type Targets } from '../servers/target.ts';
 
 interface HttpSettings extends Targets {
   readonly rows: number;
@@ -64,7 +64,7 @@ async function compare({ server, name: database }: Database, settings: HttpSetti
 
 /** It is sent the same requests as Stint, login included, and gives a real answer of Stint's to all of them. */
 async function startBareRoute(url: string, answer: object): Promise<Server> {
-  const program = fileURLToPath(new URL('../bare-route.js', import.meta.url));
+  const program = fileURLToPath(new URL('../servers/bare-route.js', import.meta.url));
   const { pid, match, stop } = await launch(process.execPath, [program, JSON.stringify(answer)], {
     ready: /listening at (\S+)\n/,
     stopSignal: 'SIGTERM',

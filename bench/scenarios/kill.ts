@@ -2,10 +2,10 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { type Database, withDatabase } from '../database.ts';
-import { type Figures, median, progress, type Report } from '../report.ts';
-import { withServer } from '../server.ts';
-import { subject, type Targets } from '../target.ts';
+import { type Figures, median, progress, type Report } from '../figures/report.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { subject, type Targets } from '../servers/target.ts';
 
 interface KillSettings extends Targets {
   readonly rounds: number;

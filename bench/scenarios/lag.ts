@@ -2,10 +2,10 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { nodeIdOf, spread, startCluster } from '../cluster.ts';
-import { type Database, withDatabase } from '../database.ts';
-import { progress, type Report } from '../report.ts';
-import { createTable } from '../workloads.ts';
+import { progress, type Report } from '../figures/report.ts';
+import { createTable } from '../load/workloads.ts';
+import { nodeIdOf, spread, startCluster } from '../servers/cluster.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
 
 interface LagSettings {
   readonly threads: number;

@@ -3,12 +3,12 @@
 import { createHistogram } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { type Database, withDatabase } from '../database.ts';
-import { loadNotes, SCAN } from '../notes.ts';
-import { type Figures, median, progress, type Report, ratio } from '../report.ts';
-import { withServer } from '../server.ts';
-import { subject, type Targets } from '../target.ts';
-import { cpuUs } from '../usage.ts';
+import { type Figures, median, progress, type Report, ratio } from '../figures/report.ts';
+import { cpuUs } from '../figures/usage.ts';
+import { loadNotes, SCAN } from '../load/notes.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { subject, type Targets } from '../servers/target.ts';
 
 interface MixedSettings extends Targets {
   readonly rows: number;

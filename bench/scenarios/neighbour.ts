@@ -2,12 +2,12 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { type Database, withDatabase } from '../database.ts';
-import { type Latencies, type PROBES, withProbe } from '../probe.ts';
-import { type Figures, progress, type Report } from '../report.ts';
-import { type Server, withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
-import { peer, type Targets } from '../target.ts';
+import { type Figures, progress, type Report } from '../figures/report.ts';
+import { type Latencies, type PROBES, withProbe } from '../load/probe.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { type Server, withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
+import { peer, type Targets } from '../servers/target.ts';
 
 interface NeighbourSettings extends Targets {
   readonly seconds: number;

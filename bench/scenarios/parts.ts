@@ -2,11 +2,11 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { startCluster } from '../cluster.ts';
-import { connect, type Database, withDatabase } from '../database.ts';
-import { loadNotes, SCAN } from '../notes.ts';
-import { type Figures, median, progress, type Report } from '../report.ts';
-import type { Server } from '../server.ts';
+import { type Figures, median, progress, type Report } from '../figures/report.ts';
+import { loadNotes, SCAN } from '../load/notes.ts';
+import { startCluster } from '../servers/cluster.ts';
+import { connect, type Database, withDatabase } from '../servers/database.ts';
+import type { Server } from '../servers/server.ts';
 
 interface PartsSettings {
   readonly rows: number;

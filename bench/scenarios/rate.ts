@@ -1,13 +1,13 @@
 // Does a database get its `cpu_rate`, no more and no less, however many clients it has?
 
-import { nodeIdOf, spread, startCluster } from '../cluster.ts';
-import { type Database, withDatabase } from '../database.ts';
-import { measure } from '../measure.ts';
-import { type Figures, median, type Report, ratio } from '../report.ts';
-import { withServer } from '../server.ts';
-import { subject } from '../target.ts';
-import { cpuUs } from '../usage.ts';
-import { createTable } from '../workloads.ts';
+import { type Figures, median, type Report, ratio } from '../figures/report.ts';
+import { cpuUs } from '../figures/usage.ts';
+import { measure } from '../load/measure.ts';
+import { createTable } from '../load/workloads.ts';
+import { nodeIdOf, spread, startCluster } from '../servers/cluster.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { subject } from '../servers/target.ts';
 import type { RunSettings } from './run.ts';
 
 interface RateSettings extends RunSettings {

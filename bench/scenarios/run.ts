@@ -1,12 +1,12 @@
 // One workload against one server, at each of several numbers of threads.
 
-import { versionOf, withDatabase } from '../database.ts';
-import type { Load } from '../driver.ts';
-import { measure } from '../measure.ts';
-import type { Figures, Report } from '../report.ts';
-import { withServer } from '../server.ts';
-import { subject, type Targets } from '../target.ts';
-import { createTable } from '../workloads.ts';
+import type { Figures, Report } from '../figures/report.ts';
+import type { Load } from '../load/driver.ts';
+import { measure } from '../load/measure.ts';
+import { createTable } from '../load/workloads.ts';
+import { versionOf, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { subject, type Targets } from '../servers/target.ts';
 
 export interface RunSettings extends Targets, Omit<Load, 'threads'> {
   readonly threads: readonly number[];

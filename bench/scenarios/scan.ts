@@ -2,11 +2,11 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import type pg from 'pg';
-import { type Database, loadInPieces, versionOf } from '../database.ts';
-import { withPair } from '../pair.ts';
-import { type Figures, median, progress, type Report, ratio } from '../report.ts';
-import type { Targets } from '../target.ts';
-import { residentMb } from '../usage.ts';
+import { type Figures, median, progress, type Report, ratio } from '../figures/report.ts';
+import { residentMb } from '../figures/usage.ts';
+import { type Database, loadInPieces, versionOf } from '../servers/database.ts';
+import { withPair } from '../servers/pair.ts';
+import type { Targets } from '../servers/target.ts';
 
 interface ScanSettings extends Targets {
   readonly rows: number;

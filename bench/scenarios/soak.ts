@@ -4,13 +4,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PAGE_BYTES } from '../../src/storage/contract.ts';
-import { type Database, withDatabase } from '../database.ts';
-import { builtinDriver } from '../driver.ts';
-import { type Figures, progress, type Report, ratio } from '../report.ts';
-import { withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
-import { folderMb, residentMb } from '../usage.ts';
-import { createTable } from '../workloads.ts';
+import { type Figures, progress, type Report, ratio } from '../figures/report.ts';
+import { folderMb, residentMb } from '../figures/usage.ts';
+import { builtinDriver } from '../load/driver.ts';
+import { createTable } from '../load/workloads.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface SoakSettings {
   readonly cacheMb: number;

@@ -1,11 +1,11 @@
 // One workload spread evenly over many small databases, against PostgreSQL.
 
-import { Database, versionOf } from '../database.ts';
-import type { Load } from '../driver.ts';
-import { withPair } from '../pair.ts';
-import type { Report } from '../report.ts';
-import type { Targets } from '../target.ts';
-import { createTable } from '../workloads.ts';
+import type { Report } from '../figures/report.ts';
+import type { Load } from '../load/driver.ts';
+import { createTable } from '../load/workloads.ts';
+import { Database, versionOf } from '../servers/database.ts';
+import { withPair } from '../servers/pair.ts';
+import type { Targets } from '../servers/target.ts';
 import { alternate } from './compare.ts';
 
 interface SpreadSettings extends Targets, Load {

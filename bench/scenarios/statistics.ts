@@ -5,14 +5,14 @@ import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
 import type { Profiler } from 'node:inspector';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Database, withDatabase } from '../database.ts';
-import type { Load } from '../driver.ts';
-import { type Measurement, measure } from '../measure.ts';
-import { type Figures, progress, type Report, ratio } from '../report.ts';
-import { withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
-import { residentMb } from '../usage.ts';
-import { createTable } from '../workloads.ts';
+import { type Figures, progress, type Report, ratio } from '../figures/report.ts';
+import { residentMb } from '../figures/usage.ts';
+import type { Load } from '../load/driver.ts';
+import { type Measurement, measure } from '../load/measure.ts';
+import { createTable } from '../load/workloads.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface StatisticsSettings extends Omit<Load, 'workload' | 'door'> {
   readonly statements: number;

@@ -2,10 +2,10 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
-import { type Database, withDatabase } from '../database.ts';
-import { type Figures, progress, type Report } from '../report.ts';
-import { withServer } from '../server.ts';
-import { startStint } from '../stint.ts';
+import { type Figures, progress, type Report } from '../figures/report.ts';
+import { type Database, withDatabase } from '../servers/database.ts';
+import { withServer } from '../servers/server.ts';
+import { startStint } from '../servers/stint.ts';
 
 interface WeightsSettings {
   readonly threads: number;

@@ -1,7 +1,7 @@
 // `stint bench`: the flags of each scenario in bench/scenarios/, which is loaded only when it is run.
 import { type Command, InvalidArgumentError, type Option } from 'commander';
-import type { Report } from '../../bench/report.ts';
-import { flag, integerBetween } from './flags.ts';
+import type { Report } from '../../bench/figures/report.ts';
+import { flag, integerBetween } from './flags/values.ts';
 
 interface Scenario {
   readonly name: string;
@@ -310,7 +310,10 @@ const SCENARIOS: readonly Scenario[] = [
 async function bench(scenario: Scenario, { json, ...settings }: Record<string, unknown>): Promise<void> {
   // Exiting, unlike dying of the signal, stops the servers that were started and removes their data.
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(INTERRUPTED_EXIT_CODE));
-  const [{ run }, { formatJson, formatTable }] = await Promise.all([scenario.load(), import('../../bench/report.ts')]);
+  const [{ run }, { formatJson, formatTable }] = await Promise.all([
+    scenario.load(),
+    import('../../bench/figures/report.ts'),
+  ]);
   const report = await run(settings as never);
   // These URLs may hold passwords.
   const shown = { ...settings, url: undefined, httpUrl: undefined, postgresUrl: undefined };

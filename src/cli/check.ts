@@ -1,9 +1,9 @@
 // `stint check`.
 import type { Command } from 'commander';
 import { SYSTEM_DATABASE } from '../catalog/databases.ts';
-import { addConnectionFlags, type ConnectionFlags } from './connection.ts';
-import { flag } from './flags.ts';
-import { type Connector, connectorFor, databaseNames, isGone, namedDatabases, using } from './maintenance.ts';
+import { addConnectionFlags, type ConnectionFlags } from './client/connection.ts';
+import { type Connector, connectorFor, databaseNames, isGone, namedDatabases, using } from './client/maintenance.ts';
+import { flag } from './flags/values.ts';
 
 interface CheckFlags extends ConnectionFlags {
   readonly quiet?: boolean;
@@ -15,7 +15,10 @@ async function problemsOf(connector: Connector, database: string): Promise<strin
 }
 
 async function check(names: string[], flags: CheckFlags): Promise<void> {
-  const [{ counted }, { printable }] = await Promise.all([import('./progress.ts'), import('./table.ts')]);
+  const [{ counted }, { printable }] = await Promise.all([
+    import('./terminal/progress.ts'),
+    import('./terminal/table.ts'),
+  ]);
   const connector = await connectorFor(flags, 'stint check');
   const named = namedDatabases(names, flags);
   const databases = named.length > 0 ? named : await using(connector(SYSTEM_DATABASE), databaseNames);

@@ -1,6 +1,6 @@
 // `stint demo`, whose script is in bench/ with the rest of what starts throwaway nodes.
 import type { Command } from 'commander';
-import { flag, integerBetween } from './flags.ts';
+import { flag, integerBetween } from './flags/values.ts';
 
 export function addDemoCommand(program: Command): void {
   program
@@ -10,6 +10,6 @@ export function addDemoCommand(program: Command): void {
     .action(async ({ seconds }) => {
       // Exiting, unlike dying of the signal, stops the node and removes its data.
       for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => process.exit());
-      await (await import('../../bench/demo.ts')).demo(seconds);
+      await (await import('../../bench/scenarios/demo.ts')).demo(seconds);
     });
 }

@@ -6,8 +6,8 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { LIMITS } from '../base/limits.ts';
 import { ADMIN_USER } from '../catalog/contract.ts';
-import { addEtcdFlags, type EtcdFlags, etcdSettings } from './cluster-flags.ts';
-import { flag, nonEmpty } from './flags.ts';
+import { addEtcdFlags, type EtcdFlags, etcdSettings } from './flags/cluster.ts';
+import { flag, nonEmpty } from './flags/values.ts';
 
 interface ResetFlags extends EtcdFlags {
   readonly dataDir: string;

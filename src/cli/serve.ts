@@ -8,9 +8,9 @@ import { LOG_LEVELS, log } from '../server/log.ts';
 import { unblockStandardError } from '../server/log-output.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { Certificate } from '../server/tls.ts';
-import { addClusterFlags, type ClusterFlags, clusterSettings } from './cluster-flags.ts';
-import { duration, flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags.ts';
-import { addThrottlerFlags, type ThrottlerFlags, throttlerSettings } from './throttler-flags.ts';
+import { addClusterFlags, type ClusterFlags, clusterSettings } from './flags/cluster.ts';
+import { addThrottlerFlags, type ThrottlerFlags, throttlerSettings } from './flags/throttler.ts';
+import { duration, flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags/values.ts';
 
 const MB = 2 ** 20;
 const MOST_EXECUTORS = 256;

@@ -1,6 +1,6 @@
 import { type JSX, render } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Api, Report } from './api.ts';
+import type { Api, Report } from './data/api.ts';
 import { type Choice, Databases } from './views/databases.tsx';
 import { Login } from './views/login.tsx';
 import { Queries } from './views/queries.tsx';

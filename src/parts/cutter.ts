@@ -9,7 +9,7 @@ import { type Bounds, compileIntervals, type IntervalFinder } from '../executor/
 import type { Plan, Scan } from '../sql/plan/plan.ts';
 import { childrenOf } from '../sql/plan/walk.ts';
 import { partitionsWithin } from '../sql/schema/partitions.ts';
-import type { SharedTree } from '../storage/tree/excerpt.ts';
+import type { SharedTree } from '../storage/sharing.ts';
 import type { Stretch } from './protocol.ts';
 import type { Shape } from './shape.ts';
 

@@ -10,7 +10,7 @@ import type { WorkBudget } from '../governor/memory.ts';
 import { fits } from '../governor/quotas.ts';
 import type { View } from '../storage/contract.ts';
 import { withPages } from '../storage/pages/miss.ts';
-import type { SharedTree } from '../storage/tree/excerpt.ts';
+import type { SharedTree } from '../storage/sharing.ts';
 import type { Backend } from '../tenant/backend.ts';
 import type { Database } from '../tenant/database.ts';
 import type { Cutter } from './cutter.ts';

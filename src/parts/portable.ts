@@ -4,15 +4,15 @@
 import { ByteReader, ByteWriter, spanOf } from '../base/bytes.ts';
 import { LIMITS } from '../base/limits.ts';
 import { spend } from '../base/task.ts';
-import { findCast } from '../sql/functions/casts.ts';
-import { functionsByName, operatorsBySymbol } from '../sql/functions/registry.ts';
+import { findCast } from '../sql/functions/lookup/casts.ts';
+import { functionsByName, operatorsBySymbol } from '../sql/functions/lookup/registry.ts';
 import type { Cast, Routine } from '../sql/functions/routine.ts';
 import type { Constant, Parameter } from '../sql/plan/expression.ts';
 import type { Plan } from '../sql/plan/plan.ts';
 import type { Oid, UserType } from '../sql/schema/objects.ts';
 import { Schema } from '../sql/schema/schema.ts';
 import { approximateBytes } from '../sql/types/array-size.ts';
-import { arrayOf, recordOf, Types } from '../sql/types/catalog.ts';
+import { arrayOf, recordOf, Types } from '../sql/types/registry/builtin.ts';
 import type { Field, Type, Value } from '../sql/types/type.ts';
 import { Unsuitable } from './protocol.ts';
 import { tablesOf } from './shape.ts';

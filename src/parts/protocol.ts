@@ -6,7 +6,7 @@
 import type { Actual } from '../executor/operators/measure.ts';
 import type { CallContext } from '../sql/functions/routine.ts';
 import type { IoCounters } from '../storage/contract.ts';
-import type { Era, Excerpt } from '../storage/tree/excerpt.ts';
+import type { Era, Excerpt } from '../storage/sharing.ts';
 import type { PortablePlan } from './portable.ts';
 
 export const TURN_MS = 200;

@@ -8,7 +8,7 @@ import { awaited, spend, type Task, Wait } from '../base/task.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import type { WorkBudget } from '../governor/memory.ts';
 import type { IoCounters, Store, Transaction, View } from '../storage/contract.ts';
-import { type Era, isInEra } from '../storage/tree/excerpt.ts';
+import { type Era, isInEra } from '../storage/sharing.ts';
 import type { Database } from '../tenant/database.ts';
 import type { Ground } from './helper.ts';
 import { type Source, Unsuitable } from './protocol.ts';

@@ -7,7 +7,7 @@ import { randomUUID } from 'node:crypto';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { awaited, type Task } from '../base/task.ts';
 import type { Job } from '../governor/job.ts';
-import { Excerpt } from '../storage/tree/excerpt.ts';
+import { Excerpt } from '../storage/sharing.ts';
 import { boundsOf } from './cutter.ts';
 import type { Crew } from './dispatcher.ts';
 import {

@@ -16,7 +16,7 @@ import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
 import { clip } from '../monitor/query.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';
 import { withPages } from '../storage/pages/miss.ts';
-import type { SharedTree } from '../storage/tree/excerpt.ts';
+import type { SharedTree } from '../storage/sharing.ts';
 import type { Backend } from '../tenant/backend.ts';
 import { Cutter, confine, type Piece } from './cutter.ts';
 import { Crew } from './dispatcher.ts';

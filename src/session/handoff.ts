@@ -5,7 +5,7 @@
 import { deserialize, serialize } from 'node:v8';
 import { LIMITS } from '../base/limits.ts';
 import type { ResultColumn } from '../sql/plan/statement.ts';
-import { builtinTypeByOid } from '../sql/types/catalog.ts';
+import { builtinTypeByOid } from '../sql/types/registry/builtin.ts';
 import type { Type } from '../sql/types/type.ts';
 import type { SessionContext } from './state/state.ts';
 import { estimateBytes } from './statements/size.ts';

@@ -11,11 +11,15 @@ import { bindStatement, commandOf } from './bind/statement.ts';
 import { bindDefault } from './bind/targets.ts';
 import { optimise } from './optimise/optimise.ts';
 import type { Expression } from './plan/expression.ts';
-import type { NameEnvironment, PlanEnvironment, PlannedStatement } from './plan/statement.ts';
+import type { NameEnvironment, PlanEnvironment, StatementPlan } from './plan/statement.ts';
 import type { Table } from './schema/objects.ts';
 import { StrictFacts } from './strict/check.ts';
 
 export { bindTableExpression } from './bind/table-expressions.ts';
+
+export interface PlannedStatement extends StatementPlan {
+  readonly strict: StrictFacts;
+}
 
 export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedStatement> {
   const binding = new Binding(env, new Parameters(env.context, env));

@@ -10,8 +10,7 @@ import type { Span } from '../base/bytes.ts';
 import type { SqlError } from '../base/errors.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Task } from '../base/task.ts';
-import type { ReadAhead } from './pages/miss.ts';
-import type { SharedTree } from './tree/excerpt.ts';
+import type { SharedTree } from './sharing.ts';
 
 export const PAGE_BYTES = 8192;
 
@@ -272,4 +271,12 @@ export interface StoreHost extends PageBudget {
   read<Result>(likelyBytes: number, start: () => Promise<Result>, bytesOf: (result: Result) => number): Task<Result>;
   /** Bytes handed to level, by which the CPU of its threads is shared out. */
   chargeWrite(bytes: number): void;
+}
+
+/** What a reader expects to need after the page that it asks for. */
+export interface ReadAhead {
+  /** Its pages may be freed once it is not live. Absent if only the reader itself frees them. */
+  readonly version?: { readonly state: string };
+  /** Called only on a miss. */
+  ids(): number[];
 }

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, expect } from 'vitest';
 import { ask, describeAnswer } from '../../bench/conformance/answers.ts';
-import { startPostgres } from '../../bench/postgres.ts';
-import type { Server } from '../../bench/server.ts';
+import { startPostgres } from '../../bench/servers/postgres.ts';
+import type { Server } from '../../bench/servers/server.ts';
 import { TestNode } from '../support/node.ts';
 import { PSQL_15, runProgram, testWith } from '../support/programs.ts';
 

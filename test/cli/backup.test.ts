@@ -6,10 +6,10 @@ import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { from as copyFrom } from 'pg-copy-streams';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Bank } from '../../bench/bank.ts';
+import { Bank } from '../../bench/load/bank.ts';
 import { blocksOf } from '../../src/cli/backup/contents.ts';
 import { type Block, encodeBackup } from '../../src/cli/backup/format.ts';
-import { save } from '../../src/cli/save.ts';
+import { save } from '../../src/cli/client/save.ts';
 import { stint } from '../support/command.ts';
 import { TestNode } from '../support/node.ts';
 

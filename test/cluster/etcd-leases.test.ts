@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import type { EtcdMember } from '../../bench/etcd.ts';
+import type { EtcdMember } from '../../bench/servers/etcd.ts';
 import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { Copies } from '../support/copies.ts';

@@ -2,7 +2,7 @@
 import { appendFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { CuttableProxy } from '../../bench/proxy.ts';
+import { CuttableProxy } from '../../bench/servers/proxy.ts';
 import { EtcdClient } from '../../src/cluster/etcd/client.ts';
 import { emptyImage, readImage, update } from '../../src/cluster/etcd/image.ts';
 import { ImageFile } from '../../src/cluster/etcd/image-file.ts';

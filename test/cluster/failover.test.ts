@@ -1,7 +1,7 @@
 // Real faults under load. Each strikes a node that is the primary of one bank and a replica of another.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Bank } from '../../bench/bank.ts';
-import { Tellers } from '../../bench/tellers.ts';
+import { Bank } from '../../bench/load/bank.ts';
+import { BankClients } from '../../bench/load/bank-clients.ts';
 import { TestCluster } from '../support/cluster.ts';
 import { Copies } from '../support/copies.ts';
 import type { TestNode } from '../support/node.ts';
@@ -32,7 +32,7 @@ describeWith(['etcd'], 'a cluster under faults', () => {
   const startLoads = () =>
     books.map(({ bank, copies: { database } }) => {
       const doors = cluster.nodes.map((node) => () => node.url(database));
-      return new Tellers(bank, doors);
+      return new BankClients(bank, doors);
     });
 
   /** Writes must resume between `strike` and `heal`. Gives the SQLSTATEs that clients saw. */

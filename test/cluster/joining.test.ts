@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { connect } from 'node:tls';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { CuttableProxy } from '../../bench/proxy.ts';
+import { CuttableProxy } from '../../bench/servers/proxy.ts';
 import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
 import { Mirror } from '../../src/cluster/etcd/mirror.ts';
 import { encodeFrame, readFrame } from '../../src/cluster/links/frames.ts';

@@ -2,10 +2,10 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { ask, describeAnswer, judge } from '../../bench/conformance/answers.ts';
-import { withDatabase } from '../../bench/database.ts';
-import { startPostgres } from '../../bench/postgres.ts';
-import { Random } from '../../bench/random.ts';
-import { givenServer, type Server } from '../../bench/server.ts';
+import { Random } from '../../bench/history/random.ts';
+import { withDatabase } from '../../bench/servers/database.ts';
+import { startPostgres } from '../../bench/servers/postgres.ts';
+import { givenServer, type Server } from '../../bench/servers/server.ts';
 import { TestNode } from '../support/node.ts';
 import { testWith } from '../support/programs.ts';
 import { matchingQuery } from './patterns.ts';

@@ -1,5 +1,5 @@
 // Regular expressions that can match a text in many ways, to see which way is chosen.
-import type { Random } from '../../bench/random.ts';
+import type { Random } from '../../bench/history/random.ts';
 
 const CHARACTERS = ['a', 'a', 'b', 'b', '.', '[ab]', '\\w', '😀'];
 const QUANTIFIERS = ['', '', '', '', '*', '*', '+', '?', '{2}', '{1,2}', '{0,2}', '{1,1}', '{2,}'];

@@ -1,5 +1,5 @@
 // Random statements whose answers SQL fixes: none can fail on some rows only, or cut a tie with LIMIT.
-import type { Random } from '../../bench/random.ts';
+import type { Random } from '../../bench/history/random.ts';
 import { type Column, FAMILIES, type Family, literal, rowOf, type Table } from './schemas.ts';
 
 export interface Statement {

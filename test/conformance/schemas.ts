@@ -1,5 +1,5 @@
 // Random tables, indexes and rows. Values come from small sets, so that joins match and groups repeat.
-import type { Random } from '../../bench/random.ts';
+import type { Random } from '../../bench/history/random.ts';
 
 export type Family = 'int' | 'numeric' | 'text' | 'bool' | 'date';
 export const FAMILIES: readonly Family[] = ['int', 'int', 'int', 'numeric', 'text', 'text', 'bool', 'date'];

@@ -1,5 +1,5 @@
 // A random history of one small schema. It knows only the names and types, so many of its statements are rightly refused.
-import { Random } from '../../bench/random.ts';
+import { Random } from '../../bench/history/random.ts';
 import type { Twins } from './twins.ts';
 
 type Kind = 'int' | 'text' | 'timestamptz' | 'date' | 'state';

@@ -2,8 +2,8 @@
 // To try more histories: STINT_SEEDS=50 npx vitest run test/definitions -t random
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { startPostgres } from '../../bench/postgres.ts';
-import type { Server } from '../../bench/server.ts';
+import { startPostgres } from '../../bench/servers/postgres.ts';
+import type { Server } from '../../bench/servers/server.ts';
 import { TestNode } from '../support/node.ts';
 import { describeWith } from '../support/programs.ts';
 import { History } from './history.ts';

@@ -2,8 +2,8 @@
 // With STINT_SCRIPTS_POSTGRES set to a superuser's URL, they run on that PostgreSQL, to show that they expect its answers.
 import { readdirSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, test } from 'vitest';
-import { withDatabase } from '../../bench/database.ts';
-import { givenServer, type Server } from '../../bench/server.ts';
+import { withDatabase } from '../../bench/servers/database.ts';
+import { givenServer, type Server } from '../../bench/servers/server.ts';
 import { TestNode } from '../support/node.ts';
 import { parseScript, runScenario } from '../support/script.ts';
 

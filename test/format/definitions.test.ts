@@ -5,7 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { from as copyFrom } from 'pg-copy-streams';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ask } from '../../bench/conformance/answers.ts';
-import { startPostgres } from '../../bench/postgres.ts';
+import { startPostgres } from '../../bench/servers/postgres.ts';
 import { blocksOf } from '../../src/cli/backup/contents.ts';
 import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
 import { portraitOf, reload } from '../definitions/twins.ts';

@@ -3,7 +3,7 @@ import { appendFileSync, readdirSync, readlinkSync, statfsSync, statSync, writeF
 import { join } from 'node:path';
 import type pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { folderMb } from '../../bench/usage.ts';
+import { folderMb } from '../../bench/figures/usage.ts';
 import { PATIENTLY } from '../support/cluster.ts';
 import { mayMount, onSmallDisk } from '../support/disk.ts';
 import { STINT, TestNode } from '../support/node.ts';

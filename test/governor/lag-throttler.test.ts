@@ -1,6 +1,6 @@
 // The lag throttler in virtual time, with replicas that apply at a set speed.
 import { describe, expect, test } from 'vitest';
-import { throttlerConfig } from '../../src/cli/throttler-flags.ts';
+import { throttlerConfig } from '../../src/cli/flags/throttler.ts';
 import { LagThrottler } from '../../src/governor/lag-throttler.ts';
 
 const SETTINGS = { targetLagMs: 2000, maxLagMs: 10_000, ignoredSlowest: 0, cells: undefined };

@@ -9,7 +9,7 @@ import { type Interval, keyIntervals } from '../../src/executor/operators/interv
 import { type KeyPart, keyPart, prefixEnd, writeKey } from '../../src/executor/rows/key-codec.ts';
 import { nullRow, RowCodec } from '../../src/executor/rows/row-codec.ts';
 import type { ValueRange } from '../../src/sql/schema/partitions.ts';
-import { Types } from '../../src/sql/types/catalog.ts';
+import { Types } from '../../src/sql/types/registry/builtin.ts';
 import type { Row } from '../../src/sql/types/type.ts';
 import { Budget, SEEDED, tempSpace } from './harness.ts';
 

@@ -16,7 +16,7 @@ import { compileRowKey } from '../../src/executor/expressions/key.ts';
 import type { Rows } from '../../src/executor/frame.ts';
 import { keyPart } from '../../src/executor/rows/key-codec.ts';
 import { RowCodec } from '../../src/executor/rows/row-codec.ts';
-import { Types } from '../../src/sql/types/catalog.ts';
+import { Types } from '../../src/sql/types/registry/builtin.ts';
 import type { Row } from '../../src/sql/types/type.ts';
 import { Budget, collect, SEEDED, tempSpace } from './harness.ts';
 

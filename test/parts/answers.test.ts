@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import type pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Random } from '../../bench/random.ts';
+import { Random } from '../../bench/history/random.ts';
 import { Writer } from '../conformance/queries.ts';
 import { makeTable } from '../conformance/schemas.ts';
 import { TestNode } from '../support/node.ts';

@@ -9,7 +9,7 @@ import { awaited, complete, startSlice, type Task } from '../../src/base/task.ts
 import type { Cursor, Reader, Residence, Store, StoreHost, Transaction, Tree } from '../../src/storage/contract.ts';
 import { PAGE_BYTES } from '../../src/storage/contract.ts';
 import { advance, withPages } from '../../src/storage/pages/miss.ts';
-import { openStore, PageCache } from '../../src/storage/store.ts';
+import { openStore, PageCache } from '../../src/storage/store/open.ts';
 
 export const TABLE: Tree = { id: 1, residence: 'disk' };
 export const MEMORY_TABLE: Tree = { id: 2, residence: 'memory' };

@@ -3,7 +3,7 @@
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { LocalCatalog } from '../../dist/src/cluster/local-catalog.js';
-import { Disk, pageKey, sealed } from '../../dist/src/storage/disk.js';
+import { Disk, pageKey, sealed } from '../../dist/src/storage/disk/disk.js';
 
 const [kind, original, scratch, errno, lasts] = process.argv.slice(2);
 const copy = join(scratch, 'copy');

@@ -1,9 +1,9 @@
 // A real cluster for tests: etcd and nodes as child processes on loopback. Each node reaches etcd, and is reached by
 // the others, through a proxy of its own, so that a test can cut it off.
 import { expect, vi } from 'vitest';
-import { Etcd, type EtcdMember, type EtcdOptions } from '../../bench/etcd.ts';
-import { freePort } from '../../bench/ports.ts';
-import { CuttableProxy } from '../../bench/proxy.ts';
+import { Etcd, type EtcdMember, type EtcdOptions } from '../../bench/servers/etcd.ts';
+import { freePort } from '../../bench/servers/ports.ts';
+import { CuttableProxy } from '../../bench/servers/proxy.ts';
 import { type NodeOptions, TestNode } from './node.ts';
 
 export const CLUSTER_SECRET = 'test-secret';

@@ -3,7 +3,7 @@ import { execFile, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { describe, test } from 'vitest';
-import { isReferenceVersion, REFERENCE_VERSION } from '../../bench/postgres.ts';
+import { isReferenceVersion, REFERENCE_VERSION } from '../../bench/servers/postgres.ts';
 
 /** Where Debian puts them. */
 export const JDBC_JAR = '/usr/share/java/postgresql.jar';

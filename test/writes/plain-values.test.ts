@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ByteWriter } from '../../src/base/bytes.ts';
 import { readPlain, writePlain } from '../../src/commands/copy/plain-values.ts';
-import { Types } from '../../src/sql/types/catalog.ts';
 import { US_PER_DAY } from '../../src/sql/types/datetime/calendar.ts';
 import { Decimal } from '../../src/sql/types/numeric/decimal.ts';
+import { Types } from '../../src/sql/types/registry/builtin.ts';
 import type { Datum } from '../../src/sql/types/type.ts';
 
 const CONTEXT = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0 };

@@ -5,8 +5,8 @@
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { Description } from '../../catalog/description.ts';
 import { formatBytes } from '../../governor/quantity.ts';
-import { type Connector, using } from '../maintenance.ts';
-import { Progress } from '../progress.ts';
+import { type Connector, using } from '../client/maintenance.ts';
+import { Progress } from '../terminal/progress.ts';
 import type { Block, Omission } from './format.ts';
 import { piecesFrom } from './pieces.ts';
 

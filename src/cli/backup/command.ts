@@ -1,10 +1,10 @@
 // `stint backup` and `stint restore`.
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
-import { addConnectionFlags, type ConnectionFlags } from '../connection.ts';
-import { flag, nonEmpty } from '../flags.ts';
-import { connectorFor, interruption, namedDatabases } from '../maintenance.ts';
-import { save } from '../save.ts';
+import { addConnectionFlags, type ConnectionFlags } from '../client/connection.ts';
+import { connectorFor, interruption, namedDatabases } from '../client/maintenance.ts';
+import { save } from '../client/save.ts';
+import { flag, nonEmpty } from '../flags/values.ts';
 
 interface BackupFlags extends ConnectionFlags {
   readonly all?: boolean;
@@ -34,7 +34,10 @@ async function backup(names: string[], flags: BackupFlags, command: Command): Pr
     ? save(bytes, flags.output, () => failures.length === 0)
     : pipeline(bytes, process.stdout));
   if (failures.length === 0) return;
-  const [{ describeFailure }, { printable }] = await Promise.all([import('./contents.ts'), import('../table.ts')]);
+  const [{ describeFailure }, { printable }] = await Promise.all([
+    import('./contents.ts'),
+    import('../terminal/table.ts'),
+  ]);
   const kept = flags.output && path !== flags.output ? `, and ${flags.output} is as it was` : '';
   const lines = failures.map((failure) => `\n  ${printable(describeFailure(failure))}`);
   throw new Error(

@@ -5,8 +5,8 @@ import { stat } from 'node:fs/promises';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { Description } from '../../catalog/description.ts';
 import { formatBytes } from '../../governor/quantity.ts';
-import { counted, Progress } from '../progress.ts';
-import { printable } from '../table.ts';
+import { counted, Progress } from '../terminal/progress.ts';
+import { printable } from '../terminal/table.ts';
 import { type Block, decodeBackup, Intake, type Omission } from './format.ts';
 
 export interface Contents {

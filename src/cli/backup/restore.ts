@@ -11,12 +11,12 @@ import { LIMITS } from '../../base/limits.ts';
 import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
 import type { Description, SavedUser } from '../../catalog/description.ts';
 import { formatBytes } from '../../governor/quantity.ts';
-import { type Connector, databaseNames, using } from '../maintenance.ts';
-import { counted, Progress } from '../progress.ts';
-import { type Admission, type AdmissionRequest, decideAdmission, type Rights } from './admission.ts';
+import { type Connector, databaseNames, using } from '../client/maintenance.ts';
+import { counted, Progress } from '../terminal/progress.ts';
 import { blocksOf, describeFailure } from './contents.ts';
 import type { Omission } from './format.ts';
 import { usersOf } from './pieces.ts';
+import { decideUsers, type Rights, type UserDecision, type UserRequest } from './restored-users.ts';
 
 /** So that no default for tenants slows or refuses the load. It still gets only one database's share of the CPU. */
 const LOADING_OPTIONS = `cpu_rate = 0 max_statement_cpu = 0 memory_quota = 0 disk_quota = 0
@@ -30,7 +30,7 @@ interface Target {
   current: string;
 }
 
-export interface RestoreRequest extends AdmissionRequest {
+export interface RestoreRequest extends UserRequest {
   readonly databases: readonly Omit<Target, 'current'>[];
 }
 
@@ -75,8 +75,8 @@ export class Restore {
       const clash = request.databases.find(({ name }) => taken.has(name))?.name;
       if (clash) throw new Error(`database "${clash}" already exists. Drop it first, or choose a new name with --as.`);
       const [{ self }] = (await admin.query('SELECT current_user AS self')).rows;
-      const decide = async (): Promise<Admission> =>
-        decideAdmission(request, { users: await usersOf(admin), hasDatabases: names.length > 0, self });
+      const decide = async (): Promise<UserDecision> =>
+        decideUsers(request, { users: await usersOf(admin), hasDatabases: names.length > 0, self });
       // A wrong --owner is found before the load, but users can change while that runs.
       await decide();
       try {
@@ -95,7 +95,7 @@ export class Restore {
     );
   }
 
-  private report({ created, found, leftOut, rights }: Admission): void {
+  private report({ created, found, leftOut, rights }: UserDecision): void {
     const { progress } = this;
     for (const { name, isAdministrator } of created)
       progress.say(`user ${name} was created${isAdministrator ? ' as an administrator' : ''}, with the saved password`);
@@ -146,7 +146,11 @@ export class Restore {
     this.progress.say(`${name}: loaded and checked ${formatBytes(saved.bytes)}`);
   }
 
-  private async publish(admin: Client, { created, rights }: Admission, system: Description | undefined): Promise<void> {
+  private async publish(
+    admin: Client,
+    { created, rights }: UserDecision,
+    system: Description | undefined,
+  ): Promise<void> {
     const run = (sql: string): Promise<unknown> => {
       this.signal.throwIfAborted();
       return admin.query(sql);

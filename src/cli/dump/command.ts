@@ -1,9 +1,9 @@
 // `stint dump`.
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
-import { addConnectionFlags, type ConnectionFlags, connect } from '../connection.ts';
-import { flag, nonEmpty } from '../flags.ts';
-import { save } from '../save.ts';
+import { addConnectionFlags, type ConnectionFlags, connect } from '../client/connection.ts';
+import { save } from '../client/save.ts';
+import { flag, nonEmpty } from '../flags/values.ts';
 
 interface DumpFlags extends ConnectionFlags {
   readonly output?: string;

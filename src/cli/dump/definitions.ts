@@ -3,7 +3,7 @@
 // 2. A partition is made as a table and then attached, which keeps its own defaults and the names of its indexes.
 
 import { quoteLiteral, quoteName } from '../../sql/schema/identifiers.ts';
-import type { Catalog, Column, Relation, Sequence } from './catalog.ts';
+import type { Column, DumpedObjects, Relation, Sequence } from './read-objects.ts';
 
 const KIND_WORDS = { r: 'TABLE', p: 'TABLE', v: 'VIEW', S: 'SEQUENCE', i: 'INDEX', I: 'INDEX' };
 
@@ -12,7 +12,7 @@ const USE_MEMORY = `SELECT set_config('default_table_access_method', amname::tex
 const USE_DISK = 'SET default_table_access_method = heap';
 
 /** Partitions come last: they borrow the names of their root's NOT NULL constraints, which it then could not choose. */
-function tablesOf({ relations }: Catalog): Relation[] {
+function tablesOf({ relations }: DumpedObjects): Relation[] {
   const tables = relations.filter(({ kind }) => KIND_WORDS[kind] === 'TABLE');
   return tables.sort((a, b) => Number(a.parent !== null) - Number(b.parent !== null));
 }
@@ -37,7 +37,7 @@ function defineColumn(table: Relation, column: Column, identity: Sequence | unde
   return words.join(' ');
 }
 
-function* createTables(catalog: Catalog): Iterable<string> {
+function* createTables(catalog: DumpedObjects): Iterable<string> {
   const identities = new Map(catalog.sequences.filter((one) => one.isIdentity).map((one) => [one.owner, one]));
   for (const table of tablesOf(catalog)) {
     const { name, partitionKey, isInMemory } = table;
@@ -54,7 +54,7 @@ function* createTables(catalog: Catalog): Iterable<string> {
   }
 }
 
-export function* beforeRows(catalog: Catalog): Iterable<string> {
+export function* beforeRows(catalog: DumpedObjects): Iterable<string> {
   for (const { name } of catalog.schemas) if (name !== 'public') yield `CREATE SCHEMA ${name}`;
   for (const { name, labels } of catalog.enums) yield `CREATE TYPE ${name} AS ENUM (${labels})`;
   const sequences = catalog.sequences.filter(({ isIdentity }) => !isIdentity);
@@ -69,7 +69,7 @@ export function* beforeRows(catalog: Catalog): Iterable<string> {
 }
 
 /** Each after the views that it reads. */
-function* createViews({ relations, columns, viewSources }: Catalog): Iterable<string> {
+function* createViews({ relations, columns, viewSources }: DumpedObjects): Iterable<string> {
   const waiting = new Map(relations.filter(({ kind }) => kind === 'v').map((view) => [view.name, view]));
   function* create(name: string): Iterable<string> {
     const query = waiting.get(name)?.query;
@@ -82,7 +82,7 @@ function* createViews({ relations, columns, viewSources }: Catalog): Iterable<st
   for (const name of waiting.keys()) yield* create(name);
 }
 
-function* comments({ schemas, enums, relations, columns, constraints }: Catalog): Iterable<string> {
+function* comments({ schemas, enums, relations, columns, constraints }: DumpedObjects): Iterable<string> {
   const subjects = [
     ...schemas.map(({ name, comment }) => [`SCHEMA ${name}`, comment]),
     ...enums.map(({ name, comment }) => [`TYPE ${name}`, comment]),
@@ -95,7 +95,7 @@ function* comments({ schemas, enums, relations, columns, constraints }: Catalog)
   for (const [subject, comment] of subjects) if (comment) yield `COMMENT ON ${subject} IS ${quoteLiteral(comment)}`;
 }
 
-export function* afterRows(catalog: Catalog): Iterable<string> {
+export function* afterRows(catalog: DumpedObjects): Iterable<string> {
   yield* createViews(catalog);
   for (const { relation, name, expression } of [...catalog.columns.values()].flat().filter(hasLateDefault)) {
     yield `ALTER TABLE ONLY ${relation} ALTER COLUMN ${name} SET DEFAULT ${expression}`;

@@ -2,8 +2,8 @@
 
 import type { Client } from 'pg';
 import { quoteLiteral } from '../../sql/schema/identifiers.ts';
-import { type Catalog, readCatalog } from './catalog.ts';
 import { afterRows, beforeRows } from './definitions.ts';
+import { type DumpedObjects, readObjects } from './read-objects.ts';
 
 /** A dump that lacks it was cut short. */
 export const LAST_LINE = '-- End of dump.\n';
@@ -49,7 +49,7 @@ async function* asCopies(header: string, chunks: AsyncIterable<Buffer>): AsyncIt
 }
 
 /** A partition's rows are loaded through its root, since the two servers hash some types differently. */
-async function* tableRows(client: Client, { relations, columns }: Catalog): AsyncIterable<string | Buffer> {
+async function* tableRows(client: Client, { relations, columns }: DumpedObjects): AsyncIterable<string | Buffer> {
   const { to: copyTo } = await import('pg-copy-streams');
   const parents = new Map(relations.map(({ name, parent }) => [name, parent]));
   const rootOf = (name: string, parent = parents.get(name)): string => (parent ? rootOf(parent) : name);
@@ -62,7 +62,7 @@ async function* tableRows(client: Client, { relations, columns }: Catalog): Asyn
 }
 
 /** Positions are outside snapshots. Read soon after one is taken, each is at or past every value in its rows. */
-async function readPositions(client: Client, { sequences }: Catalog): Promise<string[]> {
+async function readPositions(client: Client, { sequences }: DumpedObjects): Promise<string[]> {
   const statements: string[] = [];
   for (const { name } of sequences) {
     const [position] = (await client.query(`SELECT last_value::text, is_called FROM ${name}`)).rows;
@@ -75,7 +75,7 @@ async function readPositions(client: Client, { sequences }: Catalog): Promise<st
 export async function* dumpDatabase(client: Client): AsyncGenerator<string | Buffer> {
   await client.query(SETTINGS);
   await client.query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
-  const catalog = await readCatalog(client);
+  const catalog = await readObjects(client);
   const positions = await readPositions(client, catalog);
   yield `-- A dump of a Stint database. Load it into an empty one: psql -v ON_ERROR_STOP=1 -f FILE\n\n${SETTINGS}\n`;
   yield* terminated(beforeRows(catalog));

@@ -1,8 +1,8 @@
 // `stint sql`.
 import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
-import { addConnectionFlags, type ConnectionFlags, connect } from '../connection.ts';
-import { flag, nonEmpty } from '../flags.ts';
+import { addConnectionFlags, type ConnectionFlags, connect } from '../client/connection.ts';
+import { flag, nonEmpty } from '../flags/values.ts';
 import type { Format } from './output.ts';
 
 interface SqlFlags extends ConnectionFlags {

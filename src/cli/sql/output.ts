@@ -1,8 +1,8 @@
 // Rows as a table, CSV or JSON. Each format holds a bounded number of rows, however many there are.
 
 import type { FieldDef } from 'pg';
-import { counted } from '../progress.ts';
-import { Columns, printable } from '../table.ts';
+import { counted } from '../terminal/progress.ts';
+import { Columns, printable } from '../terminal/table.ts';
 
 export type Format = 'table' | 'csv' | 'json';
 export type TextRow = readonly (string | null)[];

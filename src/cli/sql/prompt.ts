@@ -2,7 +2,7 @@
 
 import { on } from 'node:events';
 import { createInterface } from 'node:readline';
-import { printable } from '../table.ts';
+import { printable } from '../terminal/table.ts';
 import type { Runner } from './runner.ts';
 import { Splitter } from './splitter.ts';
 

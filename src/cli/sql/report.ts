@@ -2,7 +2,7 @@
 
 import type { DatabaseError } from 'pg';
 import stringWidth from 'string-width';
-import { printable } from '../table.ts';
+import { printable } from '../terminal/table.ts';
 import type { Statement } from './splitter.ts';
 
 type Message = Partial<Pick<DatabaseError, 'severity' | 'code' | 'message' | 'position' | 'detail' | 'hint' | 'where'>>;

@@ -2,9 +2,9 @@
 import { emitKeypressEvents } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { addConnectionFlags, type ConnectionFlags, connect } from '../connection.ts';
-import { flag, integerBetween, nonEmpty } from '../flags.ts';
-import { interruption, using } from '../maintenance.ts';
+import { addConnectionFlags, type ConnectionFlags, connect } from '../client/connection.ts';
+import { interruption, using } from '../client/maintenance.ts';
+import { flag, integerBetween, nonEmpty } from '../flags/values.ts';
 
 interface TopFlags extends ConnectionFlags {
   readonly database?: string;

@@ -2,8 +2,8 @@
 
 import { formatBytes } from '../../governor/quantity.ts';
 import { PAGE_BYTES } from '../../storage/contract.ts';
-import { counted } from '../progress.ts';
-import { Columns, cutTo, printable } from '../table.ts';
+import { counted } from '../terminal/progress.ts';
+import { Columns, cutTo, printable } from '../terminal/table.ts';
 import type { Reading, RunningQuery, Usage } from './reading.ts';
 
 interface Load extends Usage {

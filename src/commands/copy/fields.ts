@@ -1,9 +1,9 @@
 // The fields of the line that a LineReader has completed.
 
 import { spend, type Task } from '../../base/task.ts';
-import { checkValueSize } from '../../sql/types/errors.ts';
 import { decodeUtf8 } from '../../sql/types/string.ts';
 import type { Datum } from '../../sql/types/type.ts';
+import { checkValueSize } from '../../sql/types/value-errors.ts';
 import { unescapeText, unquoteCsv } from './escapes.ts';
 import type { LineReader } from './line-reader.ts';
 import type { CopyOptions } from './options.ts';

@@ -3,7 +3,7 @@
 import type { DefElem, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { dottedName, optionFlag, optionsOf, optionText } from '../../sql/bind/command-syntax.ts';
-import { invalidParameter } from '../../sql/types/errors.ts';
+import { invalidParameter } from '../../sql/types/value-errors.ts';
 
 export const END_MARKER = '\\.';
 

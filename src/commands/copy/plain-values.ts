@@ -2,7 +2,6 @@
 // Whatever is declined here goes through the type's own `parse` or `format`, with the same result.
 
 import type { ByteWriter } from '../../base/bytes.ts';
-import { Types } from '../../sql/types/catalog.ts';
 import {
   readPlainDate,
   readPlainTimestamp,
@@ -16,6 +15,7 @@ import {
   writePlainDecimal,
   writePlainInteger,
 } from '../../sql/types/numeric/plain.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Datum, Type } from '../../sql/types/type.ts';
 import type { CopyOptions } from './options.ts';
 

@@ -7,7 +7,7 @@ import { referencesFrom, referencesTo } from '../../executor/write/reference.ts'
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { requireColumn } from '../../sql/bind/command-names.ts';
 import { bodyOf } from '../../sql/bind/command-syntax.ts';
-import { findCast } from '../../sql/functions/casts.ts';
+import { findCast } from '../../sql/functions/lookup/casts.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import { defaultOf } from '../../sql/planner.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
@@ -15,7 +15,7 @@ import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { Column, Index, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { checkIdentityType, plainColumn } from './columns.ts';
 import { checkOf, validateCheck } from './constraints.ts';

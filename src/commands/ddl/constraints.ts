@@ -11,7 +11,7 @@ import { checkStorageOptions, checkTablespace, namesOf, wordsOf } from '../../sq
 import type { Check, Index, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { SchemaEdit } from './edit.ts';
 import { storeExpression } from './expressions.ts';
 import { addForeignKey } from './foreign-keys.ts';

@@ -9,12 +9,12 @@ import { prepareRow, storeRow } from '../../executor/write/changes.ts';
 import { targetOf } from '../../executor/write/target.ts';
 import { findColumn, requireColumns, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
 import { bodiesOf, checkStorageOptions, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
-import type { PlannedStatement } from '../../sql/plan/statement.ts';
+import type { PlannedStatement } from '../../sql/planner.ts';
 import { planStatement } from '../../sql/planner.ts';
 import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tree-walk.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Residence } from '../../storage/contract.ts';
 import {
   checkColumnCount,

@@ -14,7 +14,7 @@ import {
 import { dottedName, rangeOf, wordsOf } from '../../sql/bind/command-syntax.ts';
 import type { Index, SchemaObject, Table } from '../../sql/schema/objects.ts';
 import { isRelation } from '../../sql/schema/objects.ts';
-import { builtinTypeByOid, Types } from '../../sql/types/catalog.ts';
+import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { droppedColumn } from './columns.ts';
 import { type Droppable, dependentsOf, describe, idOf, whole } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';

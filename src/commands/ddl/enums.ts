@@ -6,7 +6,7 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { requireType } from '../../sql/bind/command-names.ts';
 import { bodiesOf, namesOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import type { EnumType } from '../../sql/schema/objects.ts';
-import { invalidParameter } from '../../sql/types/errors.ts';
+import { invalidParameter } from '../../sql/types/value-errors.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimTypeName, placeOf } from './naming.ts';
 

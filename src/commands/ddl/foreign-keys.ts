@@ -9,7 +9,7 @@ import { hasParent, missingParent } from '../../executor/write/reference-checks.
 import { needsParent } from '../../executor/write/reference-queue.ts';
 import { requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
 import { namesOf } from '../../sql/bind/command-syntax.ts';
-import { findCast } from '../../sql/functions/casts.ts';
+import { findCast } from '../../sql/functions/lookup/casts.ts';
 import type { ForeignKey, Index, ReferentialAction, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';

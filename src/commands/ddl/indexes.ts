@@ -18,7 +18,7 @@ import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { StoredExpression, Term } from '../../sql/schema/tree.ts';
 import { moveColumns, NODE_BYTES, sizeOfTree } from '../../sql/schema/tree-walk.ts';
-import { builtinTypeByOid, Types } from '../../sql/types/catalog.ts';
+import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnCount, droppedColumn, ROWID } from './columns.ts';
 import type { SchemaEdit } from './edit.ts';
 import { requireImmutable, storeExpression } from './expressions.ts';

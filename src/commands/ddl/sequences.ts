@@ -8,10 +8,10 @@ import { bodyOf, dottedName, optionFlag, optionsOf, optionText, rangeOf } from '
 import { resolveTypeName } from '../../sql/bind/names.ts';
 import type { Sequence, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import { Types } from '../../sql/types/catalog.ts';
-import { invalidParameter } from '../../sql/types/errors.ts';
 import { narrow } from '../../sql/types/int8.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Int8, Type } from '../../sql/types/type.ts';
+import { invalidParameter } from '../../sql/types/value-errors.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimRelationName, type Place, placeOf } from './naming.ts';
 

@@ -1,14 +1,14 @@
 // The databases ranked by load, beside the charts and quotas of one of them.
 import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Api } from '../api.ts';
-import { Chart } from '../chart.tsx';
-import { oncePerClick } from '../click.ts';
-import { bytes, count, cpus, microseconds } from '../format.ts';
-import { LOAD_SQL, type Load, LoadTracker } from '../load.ts';
-import { PollMessages } from '../messages.tsx';
-import { usePoll } from '../poll.ts';
-import { type Column, Table } from '../table.tsx';
+import type { Api } from '../data/api.ts';
+import { bytes, count, cpus, microseconds } from '../data/format.ts';
+import { LOAD_SQL, type Load, LoadTracker } from '../data/load.ts';
+import { usePoll } from '../data/poll.ts';
+import { Chart } from '../widgets/chart.tsx';
+import { oncePerClick } from '../widgets/click.ts';
+import { PollMessages } from '../widgets/messages.tsx';
+import { type Column, Table } from '../widgets/table.tsx';
 import { Queries } from './queries.tsx';
 import { Quotas } from './quotas.tsx';
 

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { Api, type Report, reportOf } from '../api.ts';
-import { Problem } from '../messages.tsx';
+import { Api, type Report, reportOf } from '../data/api.ts';
+import { Problem } from '../widgets/messages.tsx';
 
 interface LoginProps {
   /** Why the last login ended, unless its user ended it. */

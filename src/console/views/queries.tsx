@@ -1,11 +1,11 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { type Api, quoteText, type Report, reportOf } from '../api.ts';
-import { oncePerClick } from '../click.ts';
-import { count, microseconds, milliseconds } from '../format.ts';
-import { Notices, Problem } from '../messages.tsx';
-import { POLL_LABEL, usePoll } from '../poll.ts';
-import { type Fields, figure, LiveTable, text } from '../table.tsx';
+import { type Api, quoteText, type Report, reportOf } from '../data/api.ts';
+import { count, microseconds, milliseconds } from '../data/format.ts';
+import { POLL_LABEL, usePoll } from '../data/poll.ts';
+import { oncePerClick } from '../widgets/click.ts';
+import { Notices, Problem } from '../widgets/messages.tsx';
+import { type Fields, figure, LiveTable, text } from '../widgets/table.tsx';
 
 /**
  * Part 0 is a statement as a whole. Anybody can set a label, so a statement counts as this page's own refresh only if it

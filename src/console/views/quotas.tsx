@@ -1,11 +1,11 @@
 // One database's options: a form for administrators, and the same, read-only, for its tenant.
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { type Api, isSettled, objectsOf, quoteName, quoteText, type Report, reportOf } from '../api.ts';
-import { BYTE_UNITS, exactly, TIME_UNITS, truth } from '../format.ts';
-import { Notices, Problem } from '../messages.tsx';
-import { usePoll } from '../poll.ts';
-import type { Fields } from '../table.tsx';
+import { type Api, isSettled, objectsOf, quoteName, quoteText, type Report, reportOf } from '../data/api.ts';
+import { BYTE_UNITS, exactly, TIME_UNITS, truth } from '../data/format.ts';
+import { usePoll } from '../data/poll.ts';
+import { Notices, Problem } from '../widgets/messages.tsx';
+import type { Fields } from '../widgets/table.tsx';
 
 const size = (value: unknown): string => exactly(Number(value), BYTE_UNITS);
 const time = (value: unknown): string => exactly(Number(value), TIME_UNITS);

@@ -1,9 +1,9 @@
 // The views that are a system view and little more.
 import type { JSX } from 'preact';
-import type { Api } from '../api.ts';
-import { count, microseconds, milliseconds, moment, truth } from '../format.ts';
-import { usePoll } from '../poll.ts';
-import { figure, LiveTable, text } from '../table.tsx';
+import type { Api } from '../data/api.ts';
+import { count, microseconds, milliseconds, moment, truth } from '../data/format.ts';
+import { usePoll } from '../data/poll.ts';
+import { figure, LiveTable, text } from '../widgets/table.tsx';
 
 const STATEMENTS_SQL = `SELECT *, executions * cpu_avg_us AS cpu_us FROM sys.query_stats ORDER BY cpu_us DESC LIMIT 50`;
 

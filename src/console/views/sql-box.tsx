@@ -1,11 +1,11 @@
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import type { Api, Result } from '../api.ts';
-import { oncePerClick } from '../click.ts';
-import { Execution, type Outcome } from '../execution.ts';
-import { count, milliseconds } from '../format.ts';
-import { Notices, Problem } from '../messages.tsx';
-import { Table } from '../table.tsx';
+import type { Api, Result } from '../data/api.ts';
+import { Execution, type Outcome } from '../data/execution.ts';
+import { count, milliseconds } from '../data/format.ts';
+import { oncePerClick } from '../widgets/click.ts';
+import { Notices, Problem } from '../widgets/messages.tsx';
+import { Table } from '../widgets/table.tsx';
 
 const SHOWN_ROWS = 500;
 

@@ -1,7 +1,7 @@
 // Comparisons, with closures of their own for integers, which most filters and joins compare.
 
 import type { Compare, Comparison } from '../../sql/plan/expression.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { spendOnText } from '../../sql/types/string.ts';
 import type { Datum, Int8, Type, Value } from '../../sql/types/type.ts';
 import { orderOf } from '../rows/key-codec.ts';

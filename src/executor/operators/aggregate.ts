@@ -5,7 +5,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Accumulator, CallContext } from '../../sql/functions/routine.ts';
 import type { Aggregate, AggregateCall } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch } from '../collections/batch.ts';
 import { KeyTable } from '../collections/key-table.ts';

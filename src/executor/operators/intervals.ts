@@ -6,7 +6,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { ValueBound, ValueRange } from '../../sql/schema/partitions.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import type { Run } from '../frame.ts';
 import { type KeyPart, keyPart, NOT_NULL, prefixEnd, writeKeyPart } from '../rows/key-codec.ts';

@@ -8,8 +8,8 @@ import { join } from 'node:path';
 import { BroadcastChannel } from 'node:worker_threads';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { formatBytes } from '../../governor/quantity.ts';
-import { SPARE_BYTES } from '../../storage/disk.ts';
-import { FreeSpace } from '../../storage/free-space.ts';
+import { SPARE_BYTES } from '../../storage/disk/disk.ts';
+import { FreeSpace } from '../../storage/disk/free-space.ts';
 import type { TempSpace } from './space.ts';
 
 const SHARE_OF_FREE = 4;

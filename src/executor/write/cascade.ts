@@ -2,7 +2,7 @@
 
 import type { Span } from '../../base/bytes.ts';
 import type { Task } from '../../base/task.ts';
-import { findCast } from '../../sql/functions/casts.ts';
+import { findCast } from '../../sql/functions/lookup/casts.ts';
 import { defaultOf } from '../../sql/planner.ts';
 import type { ReferentialAction } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';

@@ -7,7 +7,7 @@ import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { KeySource, Table } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';

@@ -2,7 +2,7 @@
 
 import { referencedIndex } from '../../commands/ddl/foreign-keys.ts';
 import type { Relation, Sequence, Table } from '../../sql/schema/objects.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { type Constraint, eachConstraint, keyColumns } from './constraints.ts';
 import { type Attribute, attributesOf, kindOf } from './objects.ts';

@@ -4,7 +4,7 @@ import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { UserSummary } from '../../catalog/users.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
 import type { SessionContext } from '../../session/state/state.ts';
-import type { CatalogAccess } from '../../sql/functions/catalog.ts';
+import type { CatalogAccess } from '../../sql/functions/object-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { printView } from '../../sql/print/queries.ts';
 import type { Namespace, Oid, Relation, Sequence, Storage, Table } from '../../sql/schema/objects.ts';

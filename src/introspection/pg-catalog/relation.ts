@@ -6,7 +6,7 @@ import { type Pause, Wait } from '../../base/task.ts';
 import { LAST_OID } from '../../executor/schema/layout.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
-import { arrayOf, builtinTypeByName, Types } from '../../sql/types/catalog.ts';
+import { arrayOf, builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { Field, Type, Value } from '../../sql/types/type.ts';
 import type { RowStream } from '../sys/view.ts';
 import type { SessionCatalog } from './reader.ts';

@@ -2,7 +2,7 @@
 
 import { awaited } from '../../base/task.ts';
 import { DEFINITIONS } from '../../session/settings/definitions.ts';
-import { UTF8_ENCODING } from '../../sql/functions/catalog.ts';
+import { UTF8_ENCODING } from '../../sql/functions/object-information.ts';
 import type { SessionCatalog } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
 

@@ -2,10 +2,10 @@
 
 import { sliceOver } from '../../base/task.ts';
 import { PATTERN_CLASSES } from '../../commands/ddl/indexes.ts';
-import { functionsByName } from '../../sql/functions/registry.ts';
+import { functionsByName } from '../../sql/functions/lookup/registry.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
-import { arrayOf, BUILTIN_TYPES, builtinTypeByName, Types } from '../../sql/types/catalog.ts';
 import { isVector } from '../../sql/types/introspection.ts';
+import { arrayOf, BUILTIN_TYPES, builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { SessionCatalog } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry, PG_CATALOG } from './relation.ts';

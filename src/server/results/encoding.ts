@@ -2,7 +2,7 @@
 import type { Notice } from '../../base/errors.ts';
 import type { Completion } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { Datum, FormatContext, Type, Value } from '../../sql/types/type.ts';
 import type { ResultFormat } from '../threads/protocol.ts';

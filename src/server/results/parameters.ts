@@ -1,6 +1,6 @@
 // The parameters of an HTTP request, as the text that their types read.
 import { multidimensional } from '../../sql/types/array-literal.ts';
-import { Types } from '../../sql/types/catalog.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkText } from '../../sql/types/string.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { HttpParameter } from '../threads/protocol.ts';

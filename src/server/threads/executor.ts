@@ -18,7 +18,7 @@ import { QueryNumbers } from '../../monitor/numbers.ts';
 import type { StatisticsRoom } from '../../monitor/statistics.ts';
 import { PartHost } from '../../parts/host.ts';
 import type { PartRoutes } from '../../parts/protocol.ts';
-import { PageCache } from '../../storage/store.ts';
+import { PageCache } from '../../storage/store/open.ts';
 import { terminated } from '../../tenant/backend.ts';
 import { Database, type DatabaseMetrics, type Handoff } from '../../tenant/database.ts';
 import type { NodeShare } from '../../tenant/node.ts';

@@ -5,7 +5,7 @@ import { compileExpression } from '../../executor/expressions/compile.ts';
 import { type Evaluator, NO_ROW } from '../../executor/expressions/evaluator.ts';
 import type { Run } from '../../executor/frame.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
-import type { PlannedStatement } from '../../sql/plan/statement.ts';
+import type { PlannedStatement } from '../../sql/planner.ts';
 import { findViolations } from '../../sql/strict/check.ts';
 import type { SessionContext } from '../state/state.ts';
 

@@ -5,7 +5,7 @@ import { isCommand } from '../../commands/ddl/command.ts';
 import type { Operator } from '../../executor/frame.ts';
 import type { Tree } from '../../sql/parse/extensions.ts';
 import type { NormalForm } from '../../sql/parse/normal-form.ts';
-import type { PlannedStatement } from '../../sql/plan/statement.ts';
+import type { PlannedStatement } from '../../sql/planner.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Kept } from '../../sql/schema/watch.ts';
 

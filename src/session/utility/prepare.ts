@@ -4,7 +4,7 @@ import type { DeallocateStmt, DiscardStmt, ExecuteStmt, Node, PrepareStmt, TypeN
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { resolveTypeName } from '../../sql/bind/names.ts';
-import { findCast } from '../../sql/functions/casts.ts';
+import { findCast } from '../../sql/functions/lookup/casts.ts';
 import type { Row, Type, Value } from '../../sql/types/type.ts';
 import { Result } from '../protocol/result.ts';
 import { startQuery } from '../running/execution.ts';

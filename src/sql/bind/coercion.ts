@@ -1,10 +1,10 @@
 // Giving expressions the types that their places need.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { commonType, findCast } from '../functions/casts.ts';
+import { commonType, findCast } from '../functions/lookup/casts.ts';
 import type { CastContext } from '../functions/routine.ts';
 import type { Expression } from '../plan/expression.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 

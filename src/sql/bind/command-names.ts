@@ -4,7 +4,7 @@ import type { ObjectType, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import type { Column, Namespace, Relation, Table, UserType } from '../schema/objects.ts';
-import { builtinTypeByName } from '../types/catalog.ts';
+import { builtinTypeByName } from '../types/registry/builtin.ts';
 import { wordsOf } from './command-syntax.ts';
 import { findRelation } from './names.ts';
 

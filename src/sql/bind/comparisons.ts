@@ -1,12 +1,12 @@
 // Comparisons. They are not routines: two values compare through the Order of a type that both can take.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { findCast } from '../functions/casts.ts';
+import { findCast } from '../functions/lookup/casts.ts';
 import { compare, connect, reference } from '../plan/build.ts';
 import type { Compare, Comparison, Expression } from '../plan/expression.ts';
 import { isCopyable } from '../plan/walk.ts';
 import { arrayOf } from '../types/array.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, sameType, settleUnknown } from './coercion.ts';

@@ -2,14 +2,14 @@
 
 import type { Alias, InferClause, OnConflictClause } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { ConstantFolder } from '../optimise/fold-constants.ts';
-import { Prover } from '../optimise/implication.ts';
 import { constant, reference } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { OnConflict } from '../plan/plan.ts';
 import type { Index, Table } from '../schema/objects.ts';
-import { Types } from '../types/catalog.ts';
+import { ConstantFolder } from '../simplify/fold-constants.ts';
+import { Prover } from '../simplify/implication.ts';
+import { Types } from '../types/registry/builtin.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { rangeOverTable, tableColumns } from './relations.ts';
 import type { Scope } from './scope.ts';

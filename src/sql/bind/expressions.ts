@@ -13,7 +13,7 @@ import type {
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { connect, constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import { bindCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
 import { bindComparison, share } from './comparisons.ts';

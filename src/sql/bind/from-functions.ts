@@ -2,12 +2,12 @@
 
 import type { Node, RangeFunction } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { findCast } from '../functions/casts.ts';
 import { isRecordExpander, recordExpander } from '../functions/json/records.ts';
+import { findCast } from '../functions/lookup/casts.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { coerceArguments } from './calls.ts';
 import { settleUnknown } from './coercion.ts';

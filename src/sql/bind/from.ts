@@ -5,7 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { conjunctsOf, constant, extend, join, oneRow, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { freeColumns, idsOf, overlaps } from '../plan/walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import { unify } from './coercion.ts';
 import { bindComparison } from './comparisons.ts';
 import { bindCondition, describeSyntax, located } from './expressions.ts';

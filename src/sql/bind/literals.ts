@@ -3,7 +3,7 @@ import { unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { constant } from '../plan/build.ts';
 import type { Constant, Expression } from '../plan/expression.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { bindOperand } from './expressions.ts';

@@ -4,7 +4,7 @@ import type { Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import { bindExpression } from './expressions.ts';
 import type { Scope } from './scope.ts';
 

@@ -5,7 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { SystemRelation } from '../plan/plan.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import type { Oid, Relation } from '../schema/objects.ts';
-import { arrayOf, builtinTypeByName, Types } from '../types/catalog.ts';
+import { arrayOf, builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 
 /** PostgreSQL's types that Stint lacks, so that they are refused as such and not as misspellings. */

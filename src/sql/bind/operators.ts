@@ -2,11 +2,11 @@
 
 import type { A_Expr, Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { resolveOperator } from '../functions/resolve.ts';
+import { resolveOperator } from '../functions/lookup/resolve.ts';
 import { connect, constant, test } from '../plan/build.ts';
 import type { Comparison, Expression, Quantified } from '../plan/expression.ts';
 import { someExpression } from '../plan/walk.ts';
-import { arrayOf, Types } from '../types/catalog.ts';
+import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { callOf } from './calls.ts';
 import { coerce, unify } from './coercion.ts';

@@ -8,7 +8,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { Plan, SortKey } from '../plan/plan.ts';
 import { mapSortKeys, type Rewrite } from '../plan/rewrite.ts';
 import { columnsUsed } from '../plan/walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { coerceArgument, requireOrder } from './coercion.ts';
 import { bindExpression, located } from './expressions.ts';

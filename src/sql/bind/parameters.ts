@@ -6,10 +6,10 @@ import { spend } from '../../base/task.ts';
 import { constant } from '../plan/build.ts';
 import type { Constant, Expression, Parameter } from '../plan/expression.ts';
 import { mapArguments } from '../plan/rewrite.ts';
-import type { LiftedLiteral, PlanEnvironment, PlannedStatement } from '../plan/statement.ts';
+import type { LiftedLiteral, PlanEnvironment, StatementPlan } from '../plan/statement.ts';
 import { argumentsOf, someExpression } from '../plan/walk.ts';
-import { Types } from '../types/catalog.ts';
 import { isObjectId } from '../types/introspection.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { FormatContext, Type } from '../types/type.ts';
 
 export class Parameters {
@@ -107,7 +107,7 @@ export class Parameters {
   }
 
   /** Only now is the number of the client's parameters known, after which the lifted ones come. */
-  finish(): Pick<PlannedStatement, 'parameterTypes' | 'lifted' | 'reusable' | 'namesObjects'> {
+  finish(): Pick<StatementPlan, 'parameterTypes' | 'lifted' | 'reusable' | 'namesObjects'> {
     const parameterTypes = Array.from(this.types ?? [], (type, index) => {
       if (type) return type === Types.unknown ? Types.text : type;
       throw new SqlError(SqlState.indeterminateDatatype, `could not determine data type of parameter $${index + 1}`);

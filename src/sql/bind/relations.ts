@@ -2,7 +2,7 @@
 
 import type { Alias, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sequenceData } from '../functions/catalog.ts';
+import { sequenceData } from '../functions/object-information.ts';
 import { constant, reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, SystemRelation, Target } from '../plan/plan.ts';
 import { expressionsIn } from '../schema/edges.ts';
@@ -11,7 +11,7 @@ import { leavesOf } from '../schema/partitions.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Oid } from '../schema/tree.ts';
 import { sizeOfTree } from '../schema/tree-walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { findSystemRelation, nameParts, resolveRelation } from './names.ts';

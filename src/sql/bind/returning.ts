@@ -4,7 +4,7 @@ import type { ReturningClause } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { constant } from '../plan/build.ts';
 import type { Plan } from '../plan/plan.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Query } from './query.ts';
 import type { Range, Scope } from './scope.ts';
 import { bindOutputs } from './select.ts';

@@ -2,7 +2,7 @@
 
 import type { Node } from '@pgsql/types';
 import { unsupported } from '../../base/errors.ts';
-import type { PlannedStatement } from '../plan/statement.ts';
+import type { StatementPlan } from '../plan/statement.ts';
 import { describeSyntax } from './expressions.ts';
 import { bindInsert } from './insert.ts';
 import type { Query } from './query.ts';
@@ -10,7 +10,7 @@ import type { Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
 import { bindDelete, bindUpdate } from './update.ts';
 
-export function commandOf(node: Node): PlannedStatement['command'] {
+export function commandOf(node: Node): StatementPlan['command'] {
   if ('InsertStmt' in node) return 'INSERT';
   if ('UpdateStmt' in node) return 'UPDATE';
   return 'DeleteStmt' in node ? 'DELETE' : 'SELECT';

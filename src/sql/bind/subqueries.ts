@@ -5,7 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { NEGATED, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
-import { arrayOf, Types } from '../types/catalog.ts';
+import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { coerce } from './coercion.ts';
 import { asVarchar, comparedTypes, isComparison } from './comparisons.ts';
 import { rowOf } from './composites.ts';

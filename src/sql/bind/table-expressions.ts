@@ -7,7 +7,7 @@ import { substitute } from '../plan/rewrite.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import type { KeySource, Table } from '../schema/objects.ts';
 import type { StoredExpression } from '../schema/tree.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { Binding } from './binding.ts';
 import { coerceArgument, coerceToColumn, settleUnknown } from './coercion.ts';

@@ -7,7 +7,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { Assignment } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
 import type { Table } from '../schema/objects.ts';
-import { arrayOf, Types } from '../types/catalog.ts';
+import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
 import { coerceToColumn } from './coercion.ts';

@@ -2,7 +2,7 @@
 
 import type { FuncCall, Node, WindowDef } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { offsetTypeOf } from '../functions/range-frames.ts';
+import { offsetTypeOf } from '../functions/lookup/range-frames.ts';
 import type { Resolved } from '../functions/routine.ts';
 import { reference } from '../plan/build.ts';
 import { sameExpressions, sameSortKeys } from '../plan/equality.ts';
@@ -10,7 +10,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { Frame, FrameEdge, Plan, SortKey } from '../plan/plan.ts';
 import { mapSortKeys, mapWindowCall, type Rewrite } from '../plan/rewrite.ts';
 import { columnsUsed, usesAny } from '../plan/walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { bindFilter, isKind } from './calls.ts';
 import { coerceArgument, requireOrder, tryCoerce } from './coercion.ts';

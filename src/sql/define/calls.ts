@@ -5,10 +5,10 @@ import { invariant } from '../../base/errors.ts';
 import { builtinName } from '../bind/names.ts';
 import { directionOf } from '../bind/ordering.ts';
 import { FRAME_BITS } from '../bind/stored-terms.ts';
-import { findCast } from '../functions/casts.ts';
-import { functionsByName } from '../functions/registry.ts';
+import { findCast } from '../functions/lookup/casts.ts';
+import { functionsByName } from '../functions/lookup/registry.ts';
 import type { CallTerm, FrameBound, SortTerm, Term, WindowTerm } from '../schema/tree.ts';
-import { builtinTypeByName } from '../types/catalog.ts';
+import { builtinTypeByName } from '../types/registry/builtin.ts';
 import type { Place } from './resolution.ts';
 import { converted, operand, settled } from './terms.ts';
 

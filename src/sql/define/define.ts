@@ -13,7 +13,7 @@ import type { Table } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Oid, StoredExpression, StoredQuery } from '../schema/tree.ts';
 import { storedExpression, usesOf } from '../schema/tree-walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import { resolveQuery } from './queries.ts';
 import { type NamedTerm, Resolution } from './resolution.ts';
 import { operand } from './terms.ts';

@@ -3,10 +3,10 @@
 import type { A_Expr, Node } from '@pgsql/types';
 import { comparedTypes, isComparison } from '../bind/comparisons.ts';
 import { builtinName, listItems } from '../bind/names.ts';
-import { findCommonType } from '../functions/casts.ts';
+import { findCommonType } from '../functions/lookup/casts.ts';
 import type { Term } from '../schema/tree.ts';
 import { nodesOf } from '../schema/tree-walk.ts';
-import { arrayOf, Types } from '../types/catalog.ts';
+import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { resolveQuery } from './queries.ts';
 import type { Place, Resolution, Typed } from './resolution.ts';

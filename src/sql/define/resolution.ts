@@ -10,7 +10,7 @@ import type { Trace } from '../bind/binding.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import type { Oid, SourceId, Term } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Field, Type } from '../types/type.ts';
 
 export interface Typed {

@@ -5,7 +5,7 @@ import { invariant } from '../../base/errors.ts';
 import { listItems, nameParts, resolveRelation, resolveTypeName } from '../bind/names.ts';
 import type { Source } from '../bind/relations.ts';
 import { JOIN_TYPES } from '../bind/stored-queries.ts';
-import { commonType } from '../functions/casts.ts';
+import { commonType } from '../functions/lookup/casts.ts';
 import type {
   ColumnAlias,
   ColumnTerm,

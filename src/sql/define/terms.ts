@@ -7,7 +7,7 @@ import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
 import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
 import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
 import { constantTerm } from '../schema/tree-walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { resolveCall } from './calls.ts';
 import { comparedWith, resolveOperator } from './operators.ts';

@@ -2,8 +2,8 @@
 
 import type { Task } from '../../base/task.ts';
 import { lookup3 } from '../schema/hash.ts';
-import { Types } from '../types/catalog.ts';
 import { narrow } from '../types/int8.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Int8, Value } from '../types/type.ts';
 import { type CallContext, type Library, pausing, type Routine, scalar } from './routine.ts';
 import { chargeSteps } from './work.ts';

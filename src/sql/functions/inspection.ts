@@ -1,7 +1,7 @@
 // Functions that describe values.
 
-import { Types } from '../types/catalog.ts';
 import { Decimal } from '../types/numeric/decimal.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Int8, Value } from '../types/type.ts';
 import { type Formal, type Library, type ScalarRoutine, scalar } from './routine.ts';
 

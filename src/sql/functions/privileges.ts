@@ -3,10 +3,10 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Oid } from '../schema/objects.ts';
-import { Types } from '../types/catalog.ts';
-import { quoted } from '../types/errors.ts';
+import { Types } from '../types/registry/builtin.ts';
 import { truncateName } from '../types/text.ts';
 import type { ObjectKind } from '../types/type.ts';
+import { quoted } from '../types/value-errors.ts';
 import { type CallContext, type Routine, scalar } from './routine.ts';
 
 const { bool, oid, text } = Types;

@@ -4,7 +4,7 @@ import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
 import type { AdvisoryAccess } from './advisory.ts';
-import type { CatalogAccess } from './catalog.ts';
+import type { CatalogAccess } from './object-information.ts';
 
 /** What a function may know of, and do to, the session that calls it. */
 export interface CallContext extends FormatContext {

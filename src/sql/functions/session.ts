@@ -3,9 +3,9 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sleep } from '../../base/sleep.ts';
 import type { Task } from '../../base/task.ts';
-import { arrayOf, Types } from '../types/catalog.ts';
-import { quoted } from '../types/errors.ts';
+import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Int8 } from '../types/type.ts';
+import { quoted } from '../types/value-errors.ts';
 import { type CallContext, type Library, pausing, scalar } from './routine.ts';
 
 const { bool, int4, int8, float8, text, name, regclass } = Types;

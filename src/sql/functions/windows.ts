@@ -1,6 +1,6 @@
 // The signatures of the window functions. The window operator computes them.
 
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Formal, Library, WindowRoutine } from './routine.ts';
 
 const { int4, int8, float8 } = Types;

@@ -2,15 +2,16 @@
 
 import { bindKeySource, bindStored } from '../bind/table-expressions.ts';
 import { connect, filter, reference } from '../plan/build.ts';
+import { bare, isSame } from '../plan/equality.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { KeyRange, Scan, SortKey } from '../plan/plan.ts';
 import type { PlanEnvironment } from '../plan/statement.ts';
 import { idsOf, usesAny } from '../plan/walk.ts';
 import type { Index } from '../schema/objects.ts';
+import { ConstantFolder } from '../simplify/fold-constants.ts';
+import { Prover } from '../simplify/implication.ts';
 import { COST, type Costed, cheapest, type Estimator, itemsIn, type Wanted } from './estimates.ts';
-import { ConstantFolder } from './fold-constants.ts';
-import { Prover } from './implication.ts';
-import { bare, Constraints, isSame } from './key-ranges.ts';
+import { Constraints } from './key-ranges.ts';
 
 /** An empty table is usually about to be filled, and its plans should suit that. */
 const FEWEST_ROWS = 10;

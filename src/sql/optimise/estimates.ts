@@ -1,8 +1,8 @@
 // Guesses at rows and cost. There are no column statistics: only row counts, keys and the shape of conditions.
 
+import { bare } from '../plan/equality.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { KeyRange, Plan, SortKey } from '../plan/plan.ts';
-import { bare } from './key-ranges.ts';
 
 /** In units of one row read by a sequential scan. */
 export const COST = { start: 2, seek: 8, indexedRow: 6, hashBuild: 3, hashProbe: 1.5, sortedRow: 5, topRow: 1.5 };

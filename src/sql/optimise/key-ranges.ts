@@ -1,22 +1,13 @@
 // From conditions to the ranges of a key that can meet them. The ranges may hold more, so most conditions stay.
 
-import { conjunctsOf, constant } from '../plan/build.ts';
-import { sameExpression } from '../plan/equality.ts';
+import { conjunctsOf, constant, MIRRORED } from '../plan/build.ts';
+import { isSame } from '../plan/equality.ts';
 import type { ColumnId, Comparison, Expression } from '../plan/expression.ts';
 import type { KeyBound, KeyMatch, KeyRange } from '../plan/plan.ts';
 import { canPause, isVolatile, usesAny } from '../plan/walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 
 const MOST_RANGES = 1000;
-
-export const MIRRORED: Readonly<Record<Comparison, Comparison>> = {
-  '=': '=',
-  '<>': '<>',
-  '<': '>',
-  '<=': '>=',
-  '>': '<',
-  '>=': '<=',
-};
 
 interface Constraint {
   readonly subject: Expression;
@@ -92,17 +83,6 @@ function rangeOf(parts: readonly Expression[], constraints: readonly Constraint[
     equal.push(match);
   }
   return { equal };
-}
-
-/** Looks through casts that change neither the value nor its order, such as varchar to text. */
-export function bare(value: Expression): Expression {
-  return value.kind === 'cast' && !value.cast.convert && value.type.order === value.args[0].type.order
-    ? bare(value.args[0])
-    : value;
-}
-
-export function isSame(a: Expression, b: Expression): boolean {
-  return sameExpression(bare(a), bare(b));
 }
 
 function constraintOf(condition: Expression, local: ReadonlySet<ColumnId>): Constraint | undefined {

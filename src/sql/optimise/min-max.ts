@@ -5,7 +5,7 @@ import { constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Aggregate, Plan } from '../plan/plan.ts';
 import { childrenOf } from '../plan/walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import { type Costed, costFor } from './estimates.ts';
 import { isSearchable } from './join-methods.ts';
 import type { PhysicalPlanner } from './physical.ts';

@@ -5,7 +5,7 @@ import type { Plan } from '../plan/plan.ts';
 import { mapSubqueries, type Rewrite, rewriteUpwards } from '../plan/rewrite.ts';
 import type { PlanEnvironment } from '../plan/statement.ts';
 import { childrenOf, subqueriesOf } from '../plan/walk.ts';
-import { ConstantFolder } from './fold-constants.ts';
+import { ConstantFolder } from '../simplify/fold-constants.ts';
 import { inlineCommonTables } from './inline-common-tables.ts';
 import { PhysicalPlanner } from './physical.ts';
 import { pruneColumns } from './prune-columns.ts';

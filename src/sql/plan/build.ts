@@ -1,6 +1,6 @@
 // Constructors for the expressions and plans that both the binder and the optimiser make.
 
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Type, Value } from '../types/type.ts';
 import type { ColumnReference, Compare, Comparison, Constant, Expression, Test } from './expression.ts';
 import type { Join, JoinType, LoopJoin, Plan, PlanColumn, Project, Values } from './plan.ts';
@@ -75,3 +75,12 @@ export function join(type: JoinType, left: Plan, right: Plan, conditions: readon
 export function loopJoin(type: JoinType, left: Plan, right: Plan, condition?: Expression): LoopJoin {
   return { kind: 'loopJoin', type, left, right, condition, columns: joinColumns(type, left, right) };
 }
+
+export const MIRRORED: Readonly<Record<Comparison, Comparison>> = {
+  '=': '=',
+  '<>': '<>',
+  '<': '>',
+  '<=': '>=',
+  '>': '<',
+  '>=': '<=',
+};

@@ -88,3 +88,14 @@ function textOf(value: object, type: Type): string {
   texts.set(value, text);
   return text;
 }
+
+/** Looks through casts that change neither the value nor its order, such as varchar to text. */
+export function bare(value: Expression): Expression {
+  return value.kind === 'cast' && !value.cast.convert && value.type.order === value.args[0].type.order
+    ? bare(value.args[0])
+    : value;
+}
+
+export function isSame(a: Expression, b: Expression): boolean {
+  return sameExpression(bare(a), bare(b));
+}

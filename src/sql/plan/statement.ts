@@ -3,7 +3,6 @@
 import type { CallContext } from '../functions/routine.ts';
 import type { Oid, Table } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
-import type { StrictFacts } from '../strict/check.ts';
 import type { Type } from '../types/type.ts';
 import type { Plan, SystemRelation } from './plan.ts';
 
@@ -39,7 +38,7 @@ export interface LiftedLiteral {
   readonly type: Type;
 }
 
-export interface PlannedStatement {
+export interface StatementPlan {
   readonly command: 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE';
   /** Gives one row for each row returned or written. Its first columns are `columns`. */
   readonly plan: Plan;
@@ -57,5 +56,4 @@ export interface PlannedStatement {
   /** Tables that it reads, each with the row count that the optimiser assumed. */
   readonly reads: readonly { readonly table: Table; readonly rowCount: number }[];
   readonly readsSystem: boolean;
-  readonly strict: StrictFacts;
 }

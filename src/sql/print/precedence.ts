@@ -2,7 +2,7 @@
 
 import { isComparison } from '../bind/comparisons.ts';
 import type { CastTerm, Term } from '../schema/tree.ts';
-import { builtinTypeByOid, Types } from '../types/catalog.ts';
+import { builtinTypeByOid, Types } from '../types/registry/builtin.ts';
 
 const ARITHMETIC: Readonly<Record<string, number | undefined>> = { '+': 1, '-': 1, '*': 2, '/': 2, '%': 2 };
 const LOGIC = ['and', 'or', 'not'];

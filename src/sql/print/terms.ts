@@ -21,7 +21,7 @@ import type {
   WindowTerm,
 } from '../schema/tree.ts';
 import { readValue } from '../schema/tree-walk.ts';
-import { Types } from '../types/catalog.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Datum, FormatContext, Type } from '../types/type.ts';
 import { finish, Layout } from './layout.ts';
 import { continuesChain, standsBare } from './precedence.ts';

@@ -1,7 +1,7 @@
 // What each object needs of others. Every edge is stored in the object that it starts from, as an oid or a `Use`.
 
 import { spend } from '../../base/task.ts';
-import { builtinTypeByOid } from '../types/catalog.ts';
+import { builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Index, KeySource, SchemaObject, Table } from './objects.ts';
 import type { StoredExpression, Use } from './tree.ts';
 

@@ -1,6 +1,6 @@
 import { invariant } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
-import { arrayOf, builtinTypeByOid, enumType } from '../types/catalog.ts';
+import { arrayOf, builtinTypeByOid, enumType } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { edgesOf } from './edges.ts';
 import type { Index, Namespace, Oid, Relation, SchemaObject, Table, UserType } from './objects.ts';

@@ -2,7 +2,7 @@
 
 import { ByteReader, ByteWriter, spanOf } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
-import { builtinTypeByOid, Types } from '../types/catalog.ts';
+import { builtinTypeByOid, Types } from '../types/registry/builtin.ts';
 import type { Datum, Type, Value } from '../types/type.ts';
 import type {
   ColumnAlias,

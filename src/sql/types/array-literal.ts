@@ -5,9 +5,9 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { unitsToFormat } from './array-members.ts';
 import { checkCompositeBytes, checkElementCount } from './array-size.ts';
-import { quoted } from './errors.ts';
 import { MOST_SPACES, spendOnText } from './string.ts';
 import type { FormatContext, Type, Value } from './type.ts';
+import { quoted } from './value-errors.ts';
 
 const BOUNDS = /^[ \t-\r]*\[(?:([+-]?\d+):)?([+-]?\d+)\][ \t-\r]*(\[|=)/;
 const NEEDS_QUOTES = /[{},"\\ \t-\r]|^$|^null$/i;

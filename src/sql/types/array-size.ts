@@ -29,3 +29,6 @@ export function checkedArray(elements: readonly Value[]): readonly Value[] {
   checkCompositeBytes(approximateBytes(elements));
   return elements;
 }
+
+/** What the heap takes for an element that an aggregate collects, beyond its characters: its slots in the state and the result. */
+export const ELEMENT_OVERHEAD_BYTES = 48;

@@ -1,7 +1,7 @@
 import type { ByteWriter } from '../../base/bytes.ts';
-import { checkBinaryLength, invalidInput } from './errors.ts';
 import { trimSpace } from './string.ts';
 import type { Type } from './type.ts';
+import { checkBinaryLength, invalidInput } from './value-errors.ts';
 
 const TRUE = /^(?:t|tr|tru|true|y|ye|yes|on|1)$/i;
 const FALSE = /^(?:f|fa|fal|fals|false|n|no|of|off|0)$/i;

@@ -1,9 +1,9 @@
 import { type ByteWriter, copyOf, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
-import { invalidParameter } from './errors.ts';
 import { spendOnText } from './string.ts';
 import type { Type } from './type.ts';
+import { invalidParameter } from './value-errors.ts';
 
 const BACKSLASH = 0x5c;
 

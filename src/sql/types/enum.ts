@@ -2,17 +2,24 @@
 
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
-import type { EnumType } from '../schema/objects.ts';
 import { arrayOf } from './array.ts';
 import type { Type } from './type.ts';
 
 const RANK_BYTES = 8;
 
-const enumTypes = new WeakMap<EnumType, Type<string>>();
+/** What the type needs of an enum in the schema. */
+export interface EnumDefinition {
+  readonly oid: number;
+  readonly arrayOid: number;
+  readonly name: string;
+  readonly labels: readonly { readonly label: string; readonly rank: number }[];
+}
+
+const enumTypes = new WeakMap<EnumDefinition, Type<string>>();
 const labelLists = new WeakMap<Type, readonly string[]>();
 
 /** The same object always gives the same type. */
-export function enumType(object: EnumType): Type<string> {
+export function enumType(object: EnumDefinition): Type<string> {
   const known = enumTypes.get(object);
   if (known) return known;
   const type = createEnumType(object);
@@ -32,7 +39,7 @@ export function labelsOf(type: Type): readonly string[] {
   return labels;
 }
 
-function createEnumType({ oid, name, labels }: EnumType): Type<string> {
+function createEnumType({ oid, name, labels }: EnumDefinition): Type<string> {
   const rankByLabel = new Map(labels.map(({ label, rank }) => [label, rank]));
   const labelByRank = new Map(labels.map(({ label, rank }) => [rank, label]));
   const sqlName = /^[a-z_][a-z0-9_]*$/.test(name) ? name : `"${name.replaceAll('"', '""')}"`;

@@ -2,9 +2,9 @@
 
 import type { ByteWriter } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
-import { checkBinaryLength, invalidInput, outOfRange, quoted } from './errors.ts';
 import { trimSpace } from './string.ts';
 import type { Order, Type } from './type.ts';
+import { checkBinaryLength, invalidInput, outOfRange, quoted } from './value-errors.ts';
 
 /** The decimal digits that each width always keeps. */
 export const FLOAT4_DIGITS = 6;

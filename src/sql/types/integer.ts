@@ -1,7 +1,7 @@
-import { checkBinaryLength, invalidInput, outOfRange, quoted } from './errors.ts';
 import { INT8_MAX, INT8_MIN, int8Storage, integerOrder, narrow, receiveInt8, sendInt8 } from './int8.ts';
 import { trimSpace } from './string.ts';
 import type { Int8, Type } from './type.ts';
+import { checkBinaryLength, invalidInput, outOfRange, quoted } from './value-errors.ts';
 
 const SHORT_DECIMAL = /^-?\d{1,15}$/;
 const INTEGER = /^[+-]?(?:\d(?:_?\d)*|0x(?:_?[\da-f])+|0o(?:_?[0-7])+|0b(?:_?[01])+)$/i;

@@ -1,7 +1,6 @@
 // The character types, and the pseudo-types that are held as strings.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { invalidParameter } from './errors.ts';
 import {
   checkText,
   compareText,
@@ -14,6 +13,7 @@ import {
   writeTextKey,
 } from './string.ts';
 import type { Modifier, Type } from './type.ts';
+import { invalidParameter } from './value-errors.ts';
 
 /** A typmod counts the length word of PostgreSQL's own storage. */
 const TYPMOD_HEADER = 4;

@@ -1,9 +1,9 @@
 // A uuid is held as its canonical text, which sorts as its bytes do.
 
 import type { ByteWriter } from '../../base/bytes.ts';
-import { checkBinaryLength, invalidInput } from './errors.ts';
 import { compareText } from './string.ts';
 import type { Type } from './type.ts';
+import { checkBinaryLength, invalidInput } from './value-errors.ts';
 
 const UUID_BYTES = 16;
 const DIGITS = /^(?:[\da-f]{4}-?){7}[\da-f]{4}$/i;

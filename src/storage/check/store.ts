@@ -5,7 +5,7 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { type Inspection, PAGE_BYTES } from '../contract.ts';
-import type { StoreState } from '../log/checkpoint.ts';
+import type { StoreState } from '../log/store-state.ts';
 import { cellAt, cellCount, kindOf, PageKind, unpackPage } from '../pages/page.ts';
 import type { Pager } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';

@@ -16,8 +16,8 @@ import {
   usedBytes,
 } from '../pages/page.ts';
 import type { PackedPages, Pager } from '../pages/pager.ts';
+import type { TreeRoot } from '../sharing.ts';
 import { childAt, type Overflow, overflowOf, overflowPages } from '../tree/cell.ts';
-import type { TreeRoot } from '../tree/directory.ts';
 import type { Version } from '../tree/versions.ts';
 import type { PageSet } from './page-set.ts';
 

@@ -5,25 +5,13 @@
 
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
-import type { StoreHost } from '../contract.ts';
-import type { Counters } from '../counters.ts';
-import { CHECKPOINT_KEY, type Change, chunkKey, type Disk, pageKey } from '../disk.ts';
-import { PAGES_PER_WRITE, type Pager } from '../pages/pager.ts';
-import type { Version, Versions } from '../tree/versions.ts';
-import type { History } from './history.ts';
+import { CHECKPOINT_KEY, type Change, chunkKey, pageKey } from '../disk/disk.ts';
+import { PAGES_PER_WRITE } from '../pages/pager.ts';
+import type { Version } from '../tree/versions.ts';
 import { encodeManifest, type Manifest } from './manifest.ts';
+import type { StoreState } from './store-state.ts';
 
 const DELETIONS_PER_WRITE = 256;
-
-/** The parts of a store that last. */
-export interface StoreState {
-  readonly host: StoreHost;
-  readonly history: History;
-  readonly disk: Disk;
-  readonly pager: Pager;
-  readonly versions: Versions;
-  readonly counters: Counters;
-}
 
 export class Checkpoint {
   readonly version: Version;

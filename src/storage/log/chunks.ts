@@ -3,7 +3,7 @@
 import { SqlError } from '../../base/errors.ts';
 import { spend, type Task } from '../../base/task.ts';
 import type { StoreHost } from '../contract.ts';
-import { bytesIn, chunkKey, corrupted, type Disk, verified } from '../disk.ts';
+import { bytesIn, chunkKey, corrupted, type Disk, verified } from '../disk/disk.ts';
 
 const BYTES_PER_READ = 128 * 1024;
 const MOST_CHUNKS_PER_READ = 32;

@@ -8,9 +8,9 @@ import { type Task, Wait } from '../../base/task.ts';
 import type { Directory } from '../tree/directory.ts';
 import { Draft } from '../tree/draft.ts';
 import type { Version } from '../tree/versions.ts';
-import type { StoreState } from './checkpoint.ts';
 import type { Chunk, Log } from './log.ts';
 import { applyChanges, ChangeWriter } from './record.ts';
+import type { StoreState } from './store-state.ts';
 import type { Upkeep } from './upkeep.ts';
 
 /** What replaying a piece costs beyond its changes. */

@@ -5,14 +5,14 @@ import type { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { CopyLog, Mark, Snapshot } from '../contract.ts';
-import { SPARE_BYTES } from '../disk.ts';
-import type { StoreState } from './checkpoint.ts';
+import { SPARE_BYTES } from '../disk/disk.ts';
 import { readChunks } from './chunks.ts';
 import type { Committer } from './committer.ts';
 import { Follower } from './follower.ts';
 import type { Log } from './log.ts';
 import { decodePiece } from './record.ts';
 import { VersionSnapshot } from './snapshot.ts';
+import type { StoreState } from './store-state.ts';
 import type { Upkeep } from './upkeep.ts';
 
 export class StoreLog implements CopyLog {

@@ -5,10 +5,10 @@
 import { ByteReader, spanOf } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Mark } from '../contract.ts';
-import type { StoreState } from './checkpoint.ts';
 import type { Log } from './log.ts';
 import { decodePiece } from './record.ts';
 import { Replay } from './recovery.ts';
+import type { StoreState } from './store-state.ts';
 import type { Upkeep } from './upkeep.ts';
 
 /** How far a run of pieces has got. */

@@ -7,11 +7,11 @@ import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError } from '../../base/errors.ts';
 import { awaited, type Task, Wait } from '../../base/task.ts';
 import type { StoreHost } from '../contract.ts';
-import { CHECKSUM_BYTES, type Change, chunkKey, SPARE_BYTES, sealed } from '../disk.ts';
-import { makeRoom } from '../room.ts';
+import { CHECKSUM_BYTES, type Change, chunkKey, SPARE_BYTES, sealed } from '../disk/disk.ts';
 import type { Version } from '../tree/versions.ts';
-import type { StoreState } from './checkpoint.ts';
 import { encodePiece, PIECE_BYTES, type Piece } from './record.ts';
+import type { StoreState } from './store-state.ts';
+import { makeRoom } from './store-state.ts';
 import type { Traffic } from './traffic.ts';
 
 /** A replica that keeps up is sent its chunks from memory, which spares each commit a read. */

@@ -5,13 +5,13 @@
 import { ByteReader, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
-import { CHECKPOINT_KEY, CHECKSUM_BYTES, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk.ts';
+import { CHECKPOINT_KEY, CHECKSUM_BYTES, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk/disk.ts';
 import { Draft } from '../tree/draft.ts';
-import type { StoreState } from './checkpoint.ts';
 import { readChunks } from './chunks.ts';
 import { decodeManifest, emptyManifest, encodeManifest, type Manifest } from './manifest.ts';
 import { migrateStore } from './migrate-store-1.ts';
 import { applyChanges, decodePiece, type Piece } from './record.ts';
+import type { StoreState } from './store-state.ts';
 import type { Upkeep } from './upkeep.ts';
 
 const FORMAT_VERSION = 2;

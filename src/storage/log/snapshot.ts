@@ -15,15 +15,15 @@ import {
   SPARE_BYTES,
   sealed,
   verified,
-} from '../disk.ts';
+} from '../disk/disk.ts';
 import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, kindOf, PageKind, packPage } from '../pages/page.ts';
 import { PAGES_PER_WRITE } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
 import { Version } from '../tree/versions.ts';
-import type { StoreState } from './checkpoint.ts';
 import { encodeManifest } from './manifest.ts';
 import { encodeFormat } from './recovery.ts';
+import type { StoreState } from './store-state.ts';
 
 /** Pages with consecutive ids. */
 interface Run {

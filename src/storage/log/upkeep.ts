@@ -10,14 +10,14 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task, Wait } from '../../base/task.ts';
 import { PAGE_BYTES, type StoreHost } from '../contract.ts';
-import { SPARE_BYTES } from '../disk.ts';
+import { SPARE_BYTES } from '../disk/disk.ts';
 import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, kindOf, PageKind } from '../pages/page.ts';
 import { PAGES_PER_READ } from '../pages/pager.ts';
-import { makeRoom } from '../room.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
-import { Checkpoint, type StoreState } from './checkpoint.ts';
+import { Checkpoint } from './checkpoint.ts';
 import { Reclaimer } from './reclaimer.ts';
+import { makeRoom, type StoreState } from './store-state.ts';
 
 /** Recovery replays up to twice this much log, and rereads up to twice this many pages. */
 const CHECKPOINT_LOG_BYTES = 32 * 1024 * 1024;

@@ -8,21 +8,13 @@
 
 import { SqlError } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Cursor } from '../contract.ts';
+import type { Cursor, ReadAhead } from '../contract.ts';
 import { PAGES_PER_READ, type PackedPages, type Pager, TRANSFER_UNITS } from './pager.ts';
 
 /** A longer value counts against what a store's steps may hold together. */
 const FEW_PAGES = 8;
 /** For all of a store's readers together. They hold these outside the cache, for long if they are being paced. */
 const MOST_AHEAD_PAGES = 512;
-
-/** What a reader expects to need after the page that it asks for. */
-export interface ReadAhead {
-  /** Its pages may be freed once it is not live. Absent if only the reader itself frees them. */
-  readonly version?: { readonly state: string };
-  /** Called only on a miss. */
-  ids(): number[];
-}
 
 /** Not an Error, which would spend most of a miss on recording the stack. */
 export class PageMiss {

@@ -8,7 +8,7 @@ import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError } from '../../base/errors.ts';
 import { Semaphore } from '../../base/semaphore.ts';
 import { awaited, sliceOver, spend, type Task } from '../../base/task.ts';
-import { type IoCounters, PAGE_BYTES, type StoreHost } from '../contract.ts';
+import { type IoCounters, PAGE_BYTES, type ReadAhead, type StoreHost } from '../contract.ts';
 import {
   bytesIn,
   CHECKSUM_BYTES,
@@ -20,10 +20,10 @@ import {
   sealed,
   type Unverified,
   verified,
-} from '../disk.ts';
+} from '../disk/disk.ts';
 import type { PageCache } from './cache.ts';
 import { type Frame, FrameList } from './frame.ts';
-import { PageMiss, type ReadAhead } from './miss.ts';
+import { PageMiss } from './miss.ts';
 import { packPage, unpackPage } from './page.ts';
 
 export const PAGES_PER_WRITE = 32;

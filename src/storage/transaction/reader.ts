@@ -1,10 +1,10 @@
 import type { Span } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
-import type { Cursor, Reader, Tree, TreeId, View } from '../contract.ts';
-import type { ReadAhead } from '../pages/miss.ts';
+import type { Cursor, ReadAhead, Reader, Tree, TreeId, View } from '../contract.ts';
 import type { Pager } from '../pages/pager.ts';
+import type { SharedTree } from '../sharing.ts';
 import { TreeCursor } from '../tree/cursor.ts';
-import { SharedTree } from '../tree/excerpt.ts';
+import { SnapshotTree } from '../tree/excerpt.ts';
 import { absentPages } from '../tree/look-ahead.ts';
 import type { Version } from '../tree/versions.ts';
 import { MergeCursor } from './merge.ts';
@@ -100,7 +100,7 @@ export class SnapshotView extends LayeredReader implements View {
   share(tree: Tree): SharedTree | undefined {
     return this.reads || this.listAt(tree.id, this.horizon)
       ? undefined
-      : new SharedTree(this.pager, this.version, tree);
+      : new SnapshotTree(this.pager, this.version, tree);
   }
 
   readAhead(tree: Tree, keys: readonly Span[]): ReadAhead {

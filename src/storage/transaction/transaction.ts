@@ -22,20 +22,20 @@ import {
   type View,
 } from '../contract.ts';
 import type { CounterValue } from '../counters.ts';
-import { SPARE_BYTES } from '../disk.ts';
+import { SPARE_BYTES } from '../disk/disk.ts';
 import { LOCK_BYTES, Locker } from '../locks/holds.ts';
 import type { LockTable } from '../locks/table.ts';
-import type { StoreState } from '../log/checkpoint.ts';
 import type { Committer } from '../log/committer.ts';
+import type { StoreState } from '../log/store-state.ts';
+import { makeRoom } from '../log/store-state.ts';
 import type { Traffic } from '../log/traffic.ts';
-import { makeRoom } from '../room.ts';
 import { footprintBytes } from '../tree/cell.ts';
 import type { Lookup } from '../tree/lookup.ts';
 import type { Version } from '../tree/versions.ts';
 import { ALL_WRITES, NO_WRITES, Overlay } from './overlay.ts';
+import { type Growth, PageReservation } from './page-reservation.ts';
 import { ReadSet } from './read-set.ts';
 import { LatestReader, SnapshotView } from './reader.ts';
-import { type Growth, Reservation } from './reservation.ts';
 
 /** As many as can be freed without a pause. */
 const LOCKS_FREED_AT_ONCE = 512;
@@ -61,7 +61,7 @@ export class StoreTransaction implements Transaction {
   private reads: ReadSet | undefined = undefined;
   private latestReader: LatestReader | undefined = undefined;
   private locker: Locker | undefined = undefined;
-  private reservation: Reservation | undefined = undefined;
+  private reservation: PageReservation | undefined = undefined;
   private memory: MemoryBudget | undefined = undefined;
   private reservedBytes = 0;
   /** Of all keys and values written, those that were undone too. */
@@ -336,8 +336,8 @@ export class StoreTransaction implements Transaction {
     return this.overlay;
   }
 
-  private reserving(): Reservation {
-    this.reservation ??= new Reservation(this.store.host, this.store.reserved);
+  private reserving(): PageReservation {
+    this.reservation ??= new PageReservation(this.store.host, this.store.reserved);
     return this.reservation;
   }
 

@@ -8,8 +8,8 @@
 
 import { copyBytes, type Span } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
+import type { ReadAhead } from '../contract.ts';
 import { PAGE_BYTES } from '../contract.ts';
-import type { ReadAhead } from '../pages/miss.ts';
 import {
   CELL_HEADER_BYTES,
   cellAt,

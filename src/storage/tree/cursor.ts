@@ -1,7 +1,7 @@
 import { copyOf, type Span, spanOf } from '../../base/bytes.ts';
-import type { Cursor, TreeId } from '../contract.ts';
+import type { Cursor, ReadAhead, TreeId } from '../contract.ts';
 import { Frame } from '../pages/frame.ts';
-import { PageMiss, type ReadAhead } from '../pages/miss.ts';
+import { PageMiss } from '../pages/miss.ts';
 import {
   CELL_HEADER_BYTES,
   cellAt,

@@ -1,15 +1,5 @@
-import type { TreeId, TreeSize } from '../contract.ts';
-
-/** A tree that has entries, as of one version. */
-export interface TreeRoot extends TreeSize {
-  readonly id: TreeId;
-  readonly resident: boolean;
-  readonly rootId: number;
-  /** No page of the tree has a lower id. */
-  readonly firstPageId: number;
-  /** The position of the last commit that changed it. */
-  readonly stamp: number;
-}
+import type { TreeId } from '../contract.ts';
+import type { TreeRoot } from '../sharing.ts';
 
 const BUCKETS = 32;
 

@@ -4,7 +4,8 @@
 
 import type { TreeId } from '../contract.ts';
 import type { Pager } from '../pages/pager.ts';
-import type { Directory, TreeRoot } from './directory.ts';
+import type { TreeRoot } from '../sharing.ts';
+import type { Directory } from './directory.ts';
 import { TreePages } from './tree-pages.ts';
 import { Version, type Versions } from './versions.ts';
 import { TreeWriter } from './writer.ts';

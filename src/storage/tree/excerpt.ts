@@ -3,49 +3,22 @@
 import { compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import type { ReadAhead } from '../contract.ts';
 import { type Cursor, PAGE_BYTES, type Tree, type View } from '../contract.ts';
 import { Frame } from '../pages/frame.ts';
-import { type ReadAhead, withPages } from '../pages/miss.ts';
+import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, keyAt, kindOf, PageKind, rank } from '../pages/page.ts';
 import { PAGES_PER_READ, type PageSource } from '../pages/pager.ts';
+import type { Cut, Era, Excerpt, SharedTree, TreeRoot } from '../sharing.ts';
 import { childAt, childIndex, overflowOf, overflowPages } from './cell.ts';
 import { TreeCursor } from './cursor.ts';
-import { Directory, type TreeRoot } from './directory.ts';
+import { Directory } from './directory.ts';
 import { Lookup } from './lookup.ts';
 import { Version } from './versions.ts';
 
 const UNITS_PER_PAGE = 20;
 
-/** Copies of pages. The memory is shared, so whoever filled it must leave it alone until the reader has finished. */
-export class Excerpt {
-  readonly roots: TreeRoot[] = [];
-  /** In the order of the copies. */
-  readonly ids = new Set<number>();
-
-  constructor(readonly memory: SharedArrayBuffer) {}
-}
-
-/** Some leaves of a tree. `end` is absent if they reach the bound that was asked for. */
-export interface Cut {
-  readonly end: Span | undefined;
-  readonly leaves: number;
-}
-
-/** A tree did not change from one position of the log until another. */
-export interface Era {
-  readonly tree: Tree;
-  readonly since: number;
-  readonly until: number;
-}
-
-/** Whether the view has the tree as it was in that era. Both must come of one log, though not of one copy of it. */
-export function isInEra(view: View, { tree, since, until }: Era): boolean {
-  const own = view.share(tree)?.era;
-  return own !== undefined && own.since <= until && since <= own.until;
-}
-
-/** One tree of a snapshot. */
-export class SharedTree {
+export class SnapshotTree implements SharedTree {
   private readonly root: TreeRoot | undefined;
 
   constructor(
@@ -65,7 +38,6 @@ export class SharedTree {
     return this.root?.pages ?? 0;
   }
 
-  /** Goes from `low` for at most so many leaves, and not past their parent. In a lone leaf, entries count instead. May miss. */
   cut(low: Span | undefined, high: Span | undefined, leaves: number): Cut {
     if (!this.root) return { end: undefined, leaves: 0 };
     let end: Span | undefined;
@@ -87,7 +59,6 @@ export class SharedTree {
     }
   }
 
-  /** Adds every page that a cursor over the range would visit. False if they do not fit. */
   *copy(low: Span | undefined, high: Span | undefined, excerpt: Excerpt): Task<boolean> {
     const { root } = this;
     if (!root) return true;

@@ -1,8 +1,8 @@
 import { SCHEMA_TREE_ID, type TreeId } from '../contract.ts';
 import type { Frame } from '../pages/frame.ts';
 import { formatPage, type PageKind } from '../pages/page.ts';
+import type { TreeRoot } from '../sharing.ts';
 import { childAt, setChild } from './cell.ts';
-import type { TreeRoot } from './directory.ts';
 import type { Draft } from './draft.ts';
 
 /** One tree's pages within a draft: copies them on first write, and keeps the tree's counts. */

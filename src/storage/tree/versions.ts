@@ -7,8 +7,9 @@
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Pager } from '../pages/pager.ts';
+import type { TreeRoot } from '../sharing.ts';
 import { AbsentDeletions } from './absent-deletions.ts';
-import type { Directory, TreeRoot } from './directory.ts';
+import type { Directory } from './directory.ts';
 
 /** As many as can be freed without a pause. */
 const PAGES_FREED_AT_ONCE = 256;

@@ -1,6 +1,6 @@
 // Virtual time and chance, and processes that can be frozen or killed between any two events.
 
-import { Random } from '../../../bench/random.ts';
+import { Random } from '../../../bench/history/random.ts';
 import type { Task } from '../../../src/base/task.ts';
 
 interface Event {

@@ -5,12 +5,12 @@ import type { Node } from '@pgsql/types';
 import { SqlError } from '../../../src/base/errors.ts';
 import type { MemoryBudget } from '../../../src/base/memory.ts';
 import { complete } from '../../../src/base/task.ts';
-import { findCast } from '../../../src/sql/functions/casts.ts';
-import { functionsByName } from '../../../src/sql/functions/registry.ts';
-import { resolveFunction, resolveOperator } from '../../../src/sql/functions/resolve.ts';
+import { findCast } from '../../../src/sql/functions/lookup/casts.ts';
+import { functionsByName } from '../../../src/sql/functions/lookup/registry.ts';
+import { resolveFunction, resolveOperator } from '../../../src/sql/functions/lookup/resolve.ts';
 import type { CallContext, Resolved } from '../../../src/sql/functions/routine.ts';
 import { loadParser, parseExpression } from '../../../src/sql/parse/parser.ts';
-import { arrayOf, builtinTypeByName, builtinTypeByOid, Types } from '../../../src/sql/types/catalog.ts';
+import { arrayOf, builtinTypeByName, builtinTypeByOid, Types } from '../../../src/sql/types/registry/builtin.ts';
 import type { Type, Value } from '../../../src/sql/types/type.ts';
 
 await loadParser();

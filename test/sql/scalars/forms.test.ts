@@ -3,9 +3,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ByteReader, ByteWriter, copyOf, spanOf } from '../../../src/base/bytes.ts';
-import { Types } from '../../../src/sql/types/catalog.ts';
 import { narrow } from '../../../src/sql/types/int8.ts';
 import { Decimal } from '../../../src/sql/types/numeric/decimal.ts';
+import { Types } from '../../../src/sql/types/registry/builtin.ts';
 import type { Datum, Modifier, Order } from '../../../src/sql/types/type.ts';
 import { context } from './evaluate.ts';
 

@@ -3,11 +3,11 @@
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Wait } from '../../../src/base/task.ts';
-import { commonType, findCast } from '../../../src/sql/functions/casts.ts';
-import { resolveFunction } from '../../../src/sql/functions/resolve.ts';
+import { commonType, findCast } from '../../../src/sql/functions/lookup/casts.ts';
+import { resolveFunction } from '../../../src/sql/functions/lookup/resolve.ts';
 import type { Accumulator, AggregateRoutine, PausingRoutine } from '../../../src/sql/functions/routine.ts';
-import { arrayOf, recordOf, Types } from '../../../src/sql/types/catalog.ts';
 import { Decimal } from '../../../src/sql/types/numeric/decimal.ts';
+import { arrayOf, recordOf, Types } from '../../../src/sql/types/registry/builtin.ts';
 import type { Datum, Type } from '../../../src/sql/types/type.ts';
 import { context, evaluate } from './evaluate.ts';
 

@@ -14,7 +14,7 @@ import type {
 import { lineageOf, typeOfSource } from '../../../sql/schema/partitions.ts';
 import type { Schema } from '../../../sql/schema/schema.ts';
 import { storeValue } from '../../../sql/schema/tree-walk.ts';
-import { Types } from '../../../sql/types/catalog.ts';
+import { Types } from '../../../sql/types/registry/builtin.ts';
 import { nextValueOf } from '../columns.ts';
 import { composeName } from '../naming.ts';
 import type { OldIndex, OldObject, OldSource, OldTable, OldView } from './objects.ts';

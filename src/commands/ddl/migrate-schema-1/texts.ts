@@ -23,9 +23,9 @@ import { isRelation, type Oid, type Table, type View } from '../../../sql/schema
 import type { Schema } from '../../../sql/schema/schema.ts';
 import type { QueryTree, StoredExpression, Term, Use } from '../../../sql/schema/tree.ts';
 import { constantTerm, storedExpression, usesOf } from '../../../sql/schema/tree-walk.ts';
-import { Types } from '../../../sql/types/catalog.ts';
 import { timestampOfUnixMs } from '../../../sql/types/datetime/timestamp.ts';
 import { isObjectId } from '../../../sql/types/introspection.ts';
+import { Types } from '../../../sql/types/registry/builtin.ts';
 import type { ObjectKind, Type } from '../../../sql/types/type.ts';
 import type { OldReference, OldView } from './objects.ts';
 

@@ -1,7 +1,7 @@
 // Finds the rows of a window frame.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { distancesOf, isNaNValue } from '../../../sql/functions/range-frames.ts';
+import { distancesOf, isNaNValue } from '../../../sql/functions/lookup/range-frames.ts';
 import type { Expression } from '../../../sql/plan/expression.ts';
 import type { Frame, FrameEdge, SortKey } from '../../../sql/plan/plan.ts';
 import type { Datum, Value } from '../../../sql/types/type.ts';

@@ -2,10 +2,10 @@
 
 import { ByteWriter, copyOf } from '../../../base/bytes.ts';
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { Types } from '../../types/catalog.ts';
-import { checkValueSize } from '../../types/errors.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import type { Datum, Order, Type, Value } from '../../types/type.ts';
+import { checkValueSize } from '../../types/value-errors.ts';
 import { BITWISE, INTEGER_WIDTHS } from '../math/integer.ts';
 import { type Accumulator, type AggregateRoutine, aggregate, type Formal, type Library } from '../routine.ts';
 

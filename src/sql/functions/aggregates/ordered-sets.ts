@@ -2,12 +2,11 @@
 
 import { spend } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
-import { approximateBytes, checkedArray } from '../../types/array-size.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
+import { approximateBytes, checkedArray, ELEMENT_OVERHEAD_BYTES } from '../../types/array-size.ts';
 import { addIntervals, type Interval, multiplyInterval, subtractIntervals } from '../../types/datetime/interval.ts';
-import { outOfRange } from '../../types/errors.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Datum, Value } from '../../types/type.ts';
-import { ELEMENT_OVERHEAD_BYTES } from '../arrays/shape.ts';
+import { outOfRange } from '../../types/value-errors.ts';
 import { type Accumulator, type AggregateRoutine, aggregate, type Formal, type Library } from '../routine.ts';
 import { orderOf } from './general.ts';
 

@@ -1,7 +1,7 @@
 // Variance, covariance and regression.
 
-import { Types } from '../../types/catalog.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Int8, Value } from '../../types/type.ts';
 import { checkOverflow } from '../math/float.ts';
 import { squareRoot } from '../math/transcendental.ts';

@@ -1,9 +1,9 @@
 // sum and avg of numbers.
 
-import { recordOf, Types } from '../../types/catalog.ts';
 import { addExact } from '../../types/int8.ts';
 import { checkInt8 } from '../../types/integer.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
+import { recordOf, Types } from '../../types/registry/builtin.ts';
 import type { Int8, Type, Value } from '../../types/type.ts';
 import { checkOverflow } from '../math/float.ts';
 import { type Accumulator, aggregate, type Library } from '../routine.ts';

@@ -5,7 +5,7 @@ import { spend } from '../../../base/task.ts';
 import { elementOf } from '../../types/array.ts';
 import type { Members } from '../../types/array-members.ts';
 import { approximateBytes, checkedArray } from '../../types/array-size.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Datum, Type, Value } from '../../types/type.ts';
 import { orderOf } from '../aggregates/general.ts';
 import type { Formal, Library, ScalarRoutine } from '../routine.ts';

@@ -4,16 +4,20 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 import { spend } from '../../../base/task.ts';
 import { multidimensional, otherLowerBound } from '../../types/array-literal.ts';
 import type { Members } from '../../types/array-members.ts';
-import { approximateBytes, checkCompositeBytes, checkElementCount, checkedArray } from '../../types/array-size.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
+import {
+  approximateBytes,
+  checkCompositeBytes,
+  checkElementCount,
+  checkedArray,
+  ELEMENT_OVERHEAD_BYTES,
+} from '../../types/array-size.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Row, Value } from '../../types/type.ts';
 import { type Accumulator, aggregate, type CallContext, type Library, scalar, setOf } from '../routine.ts';
 
 const { bool, int4, text } = Types;
 const int4Array = arrayOf(int4);
 const acceptsNull = { acceptsNull: true };
-/** What the heap takes for an element beyond its characters, with its slot in the state and in the result. */
-export const ELEMENT_OVERHEAD_BYTES = 48;
 
 function slice(values: Members, start: number, end: number): Members {
   const part = values.slice(Math.max(start, 0), Math.max(end, 0));

@@ -6,7 +6,7 @@ import { spend } from '../../../base/task.ts';
 import { elementOf } from '../../types/array.ts';
 import { type Members, unitsToFormat } from '../../types/array-members.ts';
 import { checkElementCount } from '../../types/array-size.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { countCharacters } from '../../types/string.ts';
 import type { Row, Type } from '../../types/type.ts';
 import {

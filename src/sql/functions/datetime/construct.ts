@@ -26,11 +26,11 @@ import {
 } from '../../types/datetime/timestamp.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
 import { resolveZone, sessionZone, toLocal, toUtc } from '../../types/datetime/zones.ts';
-import { invalidParameter, quoted } from '../../types/errors.ts';
 import { float8, roundHalfEven } from '../../types/float.ts';
 import { addExact, multiplyExact } from '../../types/int8.ts';
 import { int4 } from '../../types/integer.ts';
 import { text } from '../../types/text.ts';
+import { invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallContext, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 

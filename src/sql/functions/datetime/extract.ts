@@ -28,13 +28,13 @@ import {
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
 import { UNITS } from '../../types/datetime/units.ts';
 import { secondsOf, sessionZone, toLocal } from '../../types/datetime/zones.ts';
-import { invalidParameter, quoted } from '../../types/errors.ts';
 import { float8 } from '../../types/float.ts';
 import { addExact, multiplyExact, subtractExact } from '../../types/int8.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
 import { numeric } from '../../types/numeric/numeric.ts';
 import { text } from '../../types/text.ts';
 import type { Type } from '../../types/type.ts';
+import { invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallContext, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 

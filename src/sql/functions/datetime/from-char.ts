@@ -18,8 +18,8 @@ import { fieldOverflow, type Moment, parseOffset } from '../../types/datetime/in
 import { checkDate, roundMicroseconds, type Timestamp, timestampOf } from '../../types/datetime/timestamp.ts';
 import { dateType, timestamptzType } from '../../types/datetime/types.ts';
 import { findAbbreviation, fixedZone, sessionZone, toUtc, type Zone } from '../../types/datetime/zones.ts';
-import { quoted } from '../../types/errors.ts';
 import { text } from '../../types/text.ts';
+import { quoted } from '../../types/value-errors.ts';
 import { type CallContext, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 import { type Keyword, type PatternField, type PatternItem, parsePattern, ROMAN_MONTHS } from './pattern.ts';

@@ -22,9 +22,9 @@ import {
   UTC,
   type Zone,
 } from '../../types/datetime/zones.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { text } from '../../types/text.ts';
 import type { Int8, Row, Type } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallContext, type Library, type Routine, scalar } from '../routine.ts';
 import { addInterval, addToTime, datetimeCasts, datetimeOperators, localTimestamp, STABLE } from './arithmetic.ts';
 import { constructFunctions } from './construct.ts';

@@ -1,13 +1,13 @@
 // json_agg and its kin. Each row is encoded as it comes, so the end only joins texts.
 
 import { spend } from '../../../base/task.ts';
-import { Types } from '../../types/catalog.ts';
-import { checkValueSize } from '../../types/errors.ts';
 import { TokenBudget } from '../../types/json/budget.ts';
 import { inKeyOrder } from '../../types/json/tree.ts';
 import { JsonWriter } from '../../types/json/writer.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import type { Type, Value } from '../../types/type.ts';
+import { checkValueSize } from '../../types/value-errors.ts';
 import type { Accumulator, AggregateRoutine, CallContext, Library } from '../routine.ts';
 import { encode, finishAs, keyOf } from './encode.ts';
 

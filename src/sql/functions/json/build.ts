@@ -2,10 +2,10 @@
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import type { Members } from '../../types/array-members.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { JsonWriter } from '../../types/json/writer.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { FormatContext, Type, Value } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type Formal, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { encode, finishAs, keyOf } from './encode.ts';
 

@@ -1,10 +1,10 @@
-import { Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { parseJsonb } from '../../types/json/canonical.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Type, Value } from '../../types/type.ts';
-import { numberCasts } from '../conversions.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
+import { numberCasts } from '../math/conversions.ts';
 import type { CallContext, Cast, Library } from '../routine.ts';
 
 const { bool, numeric, json, jsonb } = Types;

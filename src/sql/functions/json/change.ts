@@ -2,17 +2,17 @@
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import type { Members } from '../../types/array-members.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
-import { invalidParameter, quoted } from '../../types/errors.ts';
 import { checkDepth, TokenBudget } from '../../types/json/budget.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
 import { isContainer, type Json, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
 import { JsonWriter, jsonbOf } from '../../types/json/writer.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
+import { invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallContext, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
-import { indexOf } from './access.ts';
 import { keysIn, lookUp, STEPS_PER_LOOKUP } from './containment.ts';
 import { finishAs } from './encode.ts';
+import { indexOf } from './extract.ts';
 
 const { bool, int4, text, json, jsonb } = Types;
 const textArray = arrayOf(text);

@@ -2,8 +2,8 @@
 
 import { spend } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
 import { isContainer, type Json, JsonNumber, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { type CallContext, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
 

@@ -4,11 +4,11 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 import { Stretch } from '../../../base/stretch.ts';
 import { spend } from '../../../base/task.ts';
 import { type Members, unitsToFormat } from '../../types/array-members.ts';
-import { Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { parseJsonb } from '../../types/json/canonical.ts';
 import type { JsonWriter } from '../../types/json/writer.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Datum, FormatContext, Type, Value } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 
 const { bool, int2, int4, int8, float4, float8, numeric, timestamp, timestamptz, json, jsonb } = Types;
 const NUMBERS = new Set([int2, int4, int8, float4, float8, numeric]);

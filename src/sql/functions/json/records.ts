@@ -4,13 +4,13 @@ import { Stretch } from '../../../base/stretch.ts';
 import { spend } from '../../../base/task.ts';
 import { multidimensional } from '../../types/array-literal.ts';
 import { approximateBytes, checkCompositeBytes, checkElementCount, checkedArray } from '../../types/array-size.ts';
-import { Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
 import { recordOf } from '../../types/record.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Field, FormatContext, Row, Type, Value } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type Resolved, type SetRoutine, setOf } from '../routine.ts';
-import { asText, members } from './access.ts';
+import { asText, members } from './extract.ts';
 
 const NAME = /^(jsonb?)_to_record(set)?$/;
 

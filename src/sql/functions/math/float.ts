@@ -1,10 +1,10 @@
 // Arithmetic and mathematical functions on floats. Only an infinite argument may give an infinite result.
 
-import { Types } from '../../types/catalog.ts';
-import { divisionByZero, outOfRange } from '../../types/errors.ts';
 import { roundHalfEven } from '../../types/float.ts';
 import { checkInt4 } from '../../types/integer.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Type } from '../../types/type.ts';
+import { divisionByZero, outOfRange } from '../../types/value-errors.ts';
 import { type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { checkBuckets, checkLogarithm, checkPower, checkSquareRoot } from './domain.ts';
 

@@ -1,10 +1,10 @@
 // Arithmetic and bit operations on integers.
 
-import { Types } from '../../types/catalog.ts';
-import { divisionByZero } from '../../types/errors.ts';
 import { addExact, multiplyExact, narrow, subtractExact } from '../../types/int8.ts';
 import { checkInt2, checkInt4, checkInt8 } from '../../types/integer.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Int8, Type } from '../../types/type.ts';
+import { divisionByZero } from '../../types/value-errors.ts';
 import { type Body, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 
 const { int2, int4, int8, text } = Types;

@@ -1,12 +1,12 @@
 // Arithmetic and mathematical functions on numeric.
 
 import { sliceOver, type Task } from '../../../base/task.ts';
-import { Types } from '../../types/catalog.ts';
-import { outOfRange } from '../../types/errors.ts';
 import { multiplyExact } from '../../types/int8.ts';
 import { checkInt4 } from '../../types/integer.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Int8 } from '../../types/type.ts';
+import { outOfRange } from '../../types/value-errors.ts';
 import { type Library, pausing, type ScalarRoutine, scalar } from '../routine.ts';
 import { checkBuckets } from './domain.ts';
 import { exponential, logarithm, naturalLogarithm, power, squareRoot } from './transcendental.ts';

@@ -3,12 +3,12 @@
 import { randomBytes, randomFillSync, randomUUID } from 'node:crypto';
 import { v7 } from 'uuid';
 import { spend } from '../../../base/task.ts';
-import { Types } from '../../types/catalog.ts';
 import { UNIX_EPOCH_US } from '../../types/datetime/timestamp.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { addExact, narrow, subtractExact } from '../../types/int8.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Int8 } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type Library, scalar } from '../routine.ts';
 
 const { int2, int4, int8, float8, numeric, uuid } = Types;

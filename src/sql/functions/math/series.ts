@@ -1,8 +1,8 @@
-import { Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { addExact } from '../../types/int8.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import type { Int8, Row, Type } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type Body, type CallContext, type Library, type SetRoutine, setOf } from '../routine.ts';
 
 function checkStep(sign: Int8): void {

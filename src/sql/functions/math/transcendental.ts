@@ -3,7 +3,6 @@
 
 import { LIMITS, overLimit } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
-import { divisionByZero } from '../../types/errors.ts';
 import { narrow } from '../../types/int8.ts';
 import {
   Decimal,
@@ -12,6 +11,7 @@ import {
   numericOverflow,
   powerOfTen,
 } from '../../types/numeric/decimal.ts';
+import { divisionByZero } from '../../types/value-errors.ts';
 import { checkLogarithm, checkPower, checkSquareRoot } from './domain.ts';
 import { floatPower } from './float.ts';
 

@@ -2,10 +2,10 @@
 
 import { sliceOver, type Task } from '../../../base/task.ts';
 import { checkElementCount, checkedArray } from '../../types/array-size.ts';
-import { arrayOf, Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { countCharacters, skipCharacters } from '../../types/string.ts';
 import type { Row, Type, Value } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type Body, type CallContext, type Library, pausing, type SetRoutine, scalar } from '../routine.ts';
 import { TextBuilder } from '../strings/builder.ts';
 import { chargeSteps } from '../work.ts';

@@ -1,7 +1,7 @@
 // LIKE. A pattern is cut at each %, and each piece takes its first place after the last, so nothing is ever undone.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { Types } from '../../types/catalog.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters, isHighSurrogate } from '../../types/string.ts';
 import type { Type } from '../../types/type.ts';
 import { type CallContext, type Library, type ScalarRoutine, scalar } from '../routine.ts';

@@ -2,7 +2,7 @@
 
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { LIMITS, overLimit } from '../../../base/limits.ts';
-import { invalidParameter } from '../../types/errors.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type Anchor, complement, LAST_CODE_POINT, type Pattern, type Range } from './tree.ts';
 
 interface Options {

@@ -1,6 +1,6 @@
 import { LIMITS } from '../../../base/limits.ts';
-import { checkValueSize } from '../../types/errors.ts';
 import { spendOnText } from '../../types/string.ts';
+import { checkValueSize } from '../../types/value-errors.ts';
 
 /** No text of this many UTF-16 units is over the limit in UTF-8. */
 const SURELY_FITS = LIMITS.valueBytes / 3;

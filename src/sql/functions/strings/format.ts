@@ -2,11 +2,11 @@
 
 import { QuoteUtils } from 'pgsql-deparser';
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters } from '../../types/string.ts';
 import { trimPadding } from '../../types/text.ts';
 import type { Datum, Type, Value } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type Body, type CallContext, type Formal, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { chargeSteps, Work } from '../work.ts';
 import { concatenate, TextBuilder } from './builder.ts';

@@ -1,11 +1,11 @@
 // Functions that measure, cut and rearrange text. Positions count characters from one.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { Types } from '../../types/catalog.ts';
-import { invalidParameter } from '../../types/errors.ts';
 import { checkInt4 } from '../../types/integer.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters, isHighSurrogate, skipCharacters, spendOnText } from '../../types/string.ts';
 import { trimPadding } from '../../types/text.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallContext, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { chargeSteps, Work } from '../work.ts';
 import { concatenate, repeat, TextBuilder } from './builder.ts';

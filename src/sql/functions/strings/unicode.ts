@@ -1,8 +1,8 @@
 // Unicode normal forms.
 
-import { Types } from '../../types/catalog.ts';
-import { invalidParameter, quoted } from '../../types/errors.ts';
+import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
+import { invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallContext, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
 

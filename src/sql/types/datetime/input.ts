@@ -4,9 +4,9 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
-import { quoted } from '../errors.ts';
 import { roundHalfEven } from '../float.ts';
 import type { FormatContext } from '../type.ts';
+import { quoted } from '../value-errors.ts';
 import {
   civilOf,
   daysOf,

@@ -3,9 +3,9 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
-import { quoted } from '../errors.ts';
 import { roundHalfEven } from '../float.ts';
 import { narrow } from '../int8.ts';
+import { quoted } from '../value-errors.ts';
 import { US_PER_DAY, US_PER_HOUR, US_PER_MINUTE, US_PER_SECOND } from './calendar.ts';
 import { badDatetime } from './input.ts';
 import { DAYS_PER_MONTH, type Interval, infiniteInterval, intervalOf, negateInterval } from './interval.ts';

@@ -1,8 +1,8 @@
 // The modifier of `interval day to second(3)`: a mask of fields in the high half, and a precision in the low.
 
-import { invalidParameter } from '../errors.ts';
 import { subtractExact } from '../int8.ts';
 import type { Modifier } from '../type.ts';
+import { invalidParameter } from '../value-errors.ts';
 import { US_PER_HOUR, US_PER_MINUTE } from './calendar.ts';
 import { divideMicroseconds, type Interval, intervalInfinity, intervalOf } from './interval.ts';
 import { roundMicroseconds } from './timestamp.ts';

@@ -1,10 +1,10 @@
 // The value of an interval, its order, and arithmetic among intervals.
 
 import type { ByteWriter } from '../../../base/bytes.ts';
-import { divisionByZero } from '../errors.ts';
 import { roundHalfEven } from '../float.ts';
 import { addExact, fitsInt8, INT8_MAX, INT8_MIN, subtractExact, writeInt8 } from '../int8.ts';
 import type { Int8, Order } from '../type.ts';
+import { divisionByZero } from '../value-errors.ts';
 import { type ClockTime, SECONDS_PER_DAY, US_PER_HOUR, US_PER_MINUTE, US_PER_SECOND } from './calendar.ts';
 import { datetimeOverflow, dayOf, timeOf } from './timestamp.ts';
 

@@ -1,9 +1,9 @@
 // The types date, time, timestamp, timestamptz and interval. A time is microseconds since midnight.
 
 import type { ByteReader, ByteWriter } from '../../../base/bytes.ts';
-import { checkBinaryLength, invalidParameter, quoted } from '../errors.ts';
 import { addExact, compareInt8, int8Storage, readInt8, receiveInt8, sendInt8, skipInt8, writeInt8 } from '../int8.ts';
 import type { FormatContext, Int8, Modifier, Order, Type } from '../type.ts';
+import { checkBinaryLength, invalidParameter, quoted } from '../value-errors.ts';
 import { US_PER_DAY, US_PER_SECOND } from './calendar.ts';
 import { parseMoment } from './input.ts';
 import { type Interval, intervalOrder } from './interval.ts';

@@ -4,9 +4,9 @@
 import moment from 'moment-timezone';
 import { LIMITS } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
-import { invalidParameter, quoted } from '../errors.ts';
 import { addExact } from '../int8.ts';
 import type { FormatContext } from '../type.ts';
+import { invalidParameter, quoted } from '../value-errors.ts';
 import { ABBREVIATIONS } from './abbreviations.ts';
 import { DAYS_PER_400_YEARS, daysOf, modulo, SECONDS_PER_DAY, UNIX_EPOCH_DAY, US_PER_SECOND } from './calendar.ts';
 import { formatOffset } from './output.ts';

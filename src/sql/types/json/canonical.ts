@@ -1,6 +1,6 @@
 // Any JSON text as jsonb prints it, in one pass. A tree between the two would cost more than both.
 
-import { checkValueSize } from '../errors.ts';
+import { checkValueSize } from '../value-errors.ts';
 import { checkDepth } from './budget.ts';
 import { decodeString, JsonScanner } from './scanner.ts';
 import { inKeyOrder, readNumber } from './tree.ts';

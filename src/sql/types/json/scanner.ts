@@ -1,7 +1,7 @@
 // A cursor over the text of a JSON value. It checks all that it passes, and builds nothing unasked.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { quoted } from '../errors.ts';
+import { quoted } from '../value-errors.ts';
 import { checkDepth, TokenBudget } from './budget.ts';
 
 export type JsonKind = 'object' | 'array' | 'string' | 'number' | 'boolean' | 'null';

@@ -1,6 +1,6 @@
 // Builds the text of a JSON value within the limits on its size.
 
-import { checkValueSize } from '../errors.ts';
+import { checkValueSize } from '../value-errors.ts';
 import { checkDepth, TokenBudget } from './budget.ts';
 import { type Json, JsonNumber, JsonObject } from './tree.ts';
 

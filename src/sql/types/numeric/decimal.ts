@@ -1,12 +1,12 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
-import { divisionByZero, invalidInput } from '../errors.ts';
 import { compareFloats, FLOAT8_DIGITS, parseNonFinite, toSignificant } from '../float.ts';
 import { addExact, compareInt8, multiplyExact, narrow } from '../int8.ts';
 import { parseInteger } from '../integer.ts';
 import { trimSpace } from '../string.ts';
 import type { Int8 } from '../type.ts';
+import { divisionByZero, invalidInput } from '../value-errors.ts';
 
 /** `nearest` takes a half away from zero, and `truncate` goes towards zero. */
 type Rounding = 'nearest' | 'truncate' | 'floor' | 'ceiling';

@@ -3,10 +3,10 @@
 import type { ByteReader, ByteWriter } from '../../../base/bytes.ts';
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
-import { checkBinaryLength, invalidParameter } from '../errors.ts';
 import { fitsInt8, narrow, readInt8, skipInt8, writeInt8 } from '../int8.ts';
 import { readText, skipText, writeText } from '../string.ts';
 import type { Modifier, Type } from '../type.ts';
+import { checkBinaryLength, invalidParameter } from '../value-errors.ts';
 import { Decimal, numericOverflow } from './decimal.ts';
 
 const MAX_PRECISION = 1000;

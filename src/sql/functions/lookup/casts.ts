@@ -1,0 +1,113 @@
+// Finds casts: the declared ones, and those that follow from the shape of a type.
+
+import { SqlError, SqlState } from '../../../base/errors.ts';
+import { Stretch } from '../../../base/stretch.ts';
+import { unitsToFormat } from '../../types/array-members.ts';
+import { approximateBytes, checkCompositeBytes } from '../../types/array-size.ts';
+import { isObjectId, isVector } from '../../types/introspection.ts';
+import { recordOf, Types } from '../../types/registry/builtin.ts';
+import type { Datum, Field, Type, Value } from '../../types/type.ts';
+import { checkValueSize } from '../../types/value-errors.ts';
+import type { CallContext, Cast, CastContext, Volatility } from '../routine.ts';
+import { declaredCasts } from './registry.ts';
+
+const STRENGTH: Record<CastContext, number> = { implicit: 0, assignment: 1, explicit: 2 };
+
+const declared = new Map<Type, Map<Type, Cast>>();
+for (const cast of declaredCasts) declared.set(cast.from, (declared.get(cast.from) ?? new Map()).set(cast.to, cast));
+
+/** The text of a date depends on the session, and the labels of an enum can change. */
+function textVolatility(type: Type): Volatility {
+  if (type.element) return textVolatility(type.element);
+  if (isObjectId(type)) return 'stable';
+  return type.category === 'D' || type.category === 'E' || type.category === 'P' ? 'stable' : 'immutable';
+}
+
+function throughText(from: Type, to: Type, context: CastContext): Cast {
+  const convert = (call: CallContext, value: Datum): Value => {
+    const text = from.format(value, call);
+    checkValueSize(text.length);
+    return to.parse(text, call);
+  };
+  return { from, to, context, volatility: textVolatility(to.category === 'S' ? from : to), convert };
+}
+
+/** Casts an array by its one part, or a record by its part for each field. */
+function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Cast | undefined {
+  const parts = found.filter((part) => part !== undefined);
+  if (parts.length < found.length) return undefined;
+  const context = parts.reduce<CastContext>((a, { context: b }) => (STRENGTH[a] > STRENGTH[b] ? a : b), 'implicit');
+  if (parts.every((part) => !part.convert)) return { from, to, context };
+  const convert = (call: CallContext, values: readonly Value[]): Value => {
+    const stretch = new Stretch();
+    let sizeBytes = 0;
+    return values.map((value, at) => {
+      const part = parts[from.element ? 0 : at];
+      stretch.add(part.to.category === 'S' ? unitsToFormat(part.from) : 1);
+      const converted = value === null || !part.convert ? value : part.convert(call, value as never);
+      sizeBytes += approximateBytes(converted);
+      checkCompositeBytes(sizeBytes);
+      return converted;
+    });
+  };
+  const volatility = parts.some((part) => part.volatility === 'stable') ? 'stable' : 'immutable';
+  return { from, to, context, volatility, convert };
+}
+
+function castBetween(from: Type, to: Type): Cast | undefined {
+  if (from === to || (from.fields && to === Types.record)) return { from, to, context: 'implicit' };
+  const cast = declared.get(from)?.get(to);
+  if (cast) return cast;
+  if (from === Types.unknown) return throughText(from, to, 'implicit');
+  if (to.category === 'S') return throughText(from, to, 'assignment');
+  if (from.category === 'S') return throughText(from, to, 'explicit');
+  if (from.element && to.element && !isVector(to)) return byParts(from, to, [castBetween(from.element, to.element)]);
+  const targets = to.fields;
+  if (!targets || from.fields?.length !== targets.length) return undefined;
+  return byParts(
+    from,
+    to,
+    from.fields.map((field, at) => castBetween(field.type, targets[at].type)),
+  );
+}
+
+export function findCast(from: Type, to: Type, context: CastContext): Cast | undefined {
+  const cast = castBetween(from, to);
+  return cast && STRENGTH[cast.context] <= STRENGTH[context] ? cast : undefined;
+}
+
+function commonRecord(a: readonly Field[], b: readonly Field[]): Type | undefined {
+  if (a.length !== b.length) return undefined;
+  const fields = a.map(({ name, type }, at) => ({ name, type: findCommonType([type, b[at].type]) }));
+  return fields.every((field): field is Field => field.type !== undefined) ? recordOf(fields) : undefined;
+}
+
+/** The type that the others should be cast to, or the first two that are of different categories. */
+function candidateOf(types: readonly Type[]): Type | [Type, Type] {
+  let best = Types.unknown;
+  for (const type of types) {
+    if (type === best || type === Types.unknown) continue;
+    if (best === Types.unknown) best = type;
+    else if (type.category !== best.category) return [best, type];
+    else if (best.fields && type.fields) best = commonRecord(best.fields, type.fields) ?? best;
+    else if (!best.preferred && findCast(best, type, 'implicit') && !findCast(type, best, 'implicit')) best = type;
+  }
+  return best === Types.unknown ? Types.text : best;
+}
+
+export function findCommonType(types: readonly Type[]): Type | undefined {
+  const best = candidateOf(types);
+  return !Array.isArray(best) && types.every((type) => findCast(type, best, 'implicit')) ? best : undefined;
+}
+
+/** The type of a UNION, CASE or the like, which `construct` names for the error. */
+export function commonType(types: readonly Type[], construct: string): Type {
+  const best = candidateOf(types);
+  if (Array.isArray(best)) {
+    const [a, b] = best;
+    throw new SqlError(SqlState.datatypeMismatch, `${construct} types ${a.sqlName} and ${b.sqlName} cannot be matched`);
+  }
+  const misfit = types.find((type) => type !== best && !findCast(type, best, 'implicit'));
+  if (!misfit) return best;
+  throw new SqlError(SqlState.cannotCoerce, `${construct} could not convert type ${misfit.sqlName} to ${best.sqlName}`);
+}

@@ -1,0 +1,82 @@
+// Every built-in function, operator and cast, gathered from the files that declare them.
+
+import { advisoryFunctions } from '../advisory.ts';
+import { generalAggregates } from '../aggregates/general.ts';
+import { orderedSetAggregates } from '../aggregates/ordered-sets.ts';
+import { statisticalAggregates } from '../aggregates/statistics.ts';
+import { sumAggregates } from '../aggregates/sums.ts';
+import { arraySearches } from '../arrays/search.ts';
+import { arrayFunctions } from '../arrays/shape.ts';
+import { arrayTexts } from '../arrays/text.ts';
+import { datetimeLibrary } from '../datetime/library.ts';
+import { enumFunctions } from '../enums.ts';
+import { inspectionFunctions } from '../inspection.ts';
+import { jsonAggregates } from '../json/aggregates.ts';
+import { jsonBuilders } from '../json/build.ts';
+import { jsonCasts } from '../json/casts.ts';
+import { jsonChanges } from '../json/change.ts';
+import { jsonContainment } from '../json/containment.ts';
+import { jsonAccess } from '../json/extract.ts';
+import { conversions } from '../math/conversions.ts';
+import { floatMath } from '../math/float.ts';
+import { integerMath } from '../math/integer.ts';
+import { numericMath } from '../math/numeric.ts';
+import { randomValues } from '../math/random.ts';
+import { series } from '../math/series.ts';
+import { catalogFunctions } from '../object-information.ts';
+import { regexPatterns } from '../patterns/functions.ts';
+import { likePatterns } from '../patterns/like.ts';
+import type { Library, Routine } from '../routine.ts';
+import { sessionFunctions } from '../session.ts';
+import { binaryFunctions } from '../strings/binary.ts';
+import { formatFunctions } from '../strings/format.ts';
+import { numberFormats } from '../strings/number-format.ts';
+import { textFunctions } from '../strings/text.ts';
+import { unicodeFunctions } from '../strings/unicode.ts';
+import { windowFunctions } from '../windows.ts';
+
+const libraries: readonly Library[] = [
+  conversions,
+  integerMath,
+  floatMath,
+  numericMath,
+  randomValues,
+  series,
+  textFunctions,
+  binaryFunctions,
+  formatFunctions,
+  numberFormats,
+  unicodeFunctions,
+  likePatterns,
+  regexPatterns,
+  inspectionFunctions,
+  generalAggregates,
+  sumAggregates,
+  statisticalAggregates,
+  orderedSetAggregates,
+  windowFunctions,
+  sessionFunctions,
+  advisoryFunctions,
+  catalogFunctions,
+  datetimeLibrary,
+  arrayFunctions,
+  arraySearches,
+  arrayTexts,
+  enumFunctions,
+  jsonAccess,
+  jsonAggregates,
+  jsonBuilders,
+  jsonCasts,
+  jsonChanges,
+  jsonContainment,
+];
+
+function byName<R extends Routine>(routines: readonly R[]): ReadonlyMap<string, readonly R[]> {
+  const overloads = new Map<string, R[]>();
+  for (const routine of routines) overloads.set(routine.name, [...(overloads.get(routine.name) ?? []), routine]);
+  return overloads;
+}
+
+export const functionsByName = byName(libraries.flatMap((library) => library.functions ?? []));
+export const operatorsBySymbol = byName(libraries.flatMap((library) => library.operators ?? []));
+export const declaredCasts = libraries.flatMap((library) => library.casts ?? []);

@@ -1,0 +1,191 @@
+// Chooses among overloads by the rules in the chapter "Type Conversion" of PostgreSQL's manual.
+
+import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
+import { spend } from '../../../base/task.ts';
+import { isVector } from '../../types/introspection.ts';
+import { arrayOf, Types } from '../../types/registry/builtin.ts';
+import type { Category, Type } from '../../types/type.ts';
+import type { Formal, PausingRoutine, Resolved, Routine, ScalarRoutine } from '../routine.ts';
+import { findCast, findCommonType } from './casts.ts';
+import { isLackingFunction, isLackingOperator } from './lacking.ts';
+import { functionsByName, operatorsBySymbol } from './registry.ts';
+
+const { unknown } = Types;
+
+function formalAt({ args }: Routine, position: number): Formal {
+  return args[Math.min(position, args.length - 1)];
+}
+
+function categoryOf(formal: Formal): Category {
+  return typeof formal === 'string' ? 'P' : formal.category;
+}
+
+function isPreferred(formal: Formal): boolean {
+  return typeof formal !== 'string' && formal.preferred;
+}
+
+/** What `anyelement` stands for in a call, or undefined if its polymorphic arguments disagree. */
+function elementOf(routine: Routine, actuals: readonly Type[]): Type | undefined {
+  const elements: Type[] = [];
+  for (const [position, actual] of actuals.entries()) {
+    const formal = formalAt(routine, position);
+    if (typeof formal !== 'string' || formal === 'any' || actual === unknown) continue;
+    const element = formal === 'anyarray' ? actual.element : actual;
+    if (!element) return undefined;
+    elements.push(element);
+  }
+  const element = findCommonType(elements);
+  if (element?.element && routine.args.some((formal) => formal === 'anynonarray' || formal === 'anyarray'))
+    return undefined;
+  if (!element?.fields && routine.args.includes('anyrecord')) return undefined;
+  return element?.category !== 'E' && routine.args.includes('anyenum') ? undefined : element;
+}
+
+function accepts(routine: Routine, actuals: readonly Type[]): boolean {
+  if (routine.variadic ? actuals.length < routine.args.length : actuals.length !== routine.args.length) return false;
+  const fits = actuals.every((actual, position) => {
+    const formal = formalAt(routine, position);
+    if (typeof formal === 'string') return true;
+    // The overloads for vectors must not compete with those for arrays.
+    return actual === unknown ? !isVector(formal) : findCast(actual, formal, 'implicit') !== undefined;
+  });
+  return fits && elementOf(routine, actuals) !== undefined;
+}
+
+function instantiate<R extends Routine>(routine: R, actuals: readonly Type[]): Resolved<R> {
+  const element = elementOf(routine, actuals) as Type;
+  const concrete = (formal: Formal, actual: Type): Type => {
+    if (typeof formal !== 'string') return formal;
+    if (formal === 'any') return actual === unknown ? Types.text : actual;
+    return formal === 'anyarray' ? arrayOf(element) : element;
+  };
+  const args = actuals.map((actual, position) => concrete(formalAt(routine, position), actual));
+  return { routine, types: { args, result: concrete(routine.result, unknown) } };
+}
+
+function keepMost<R extends Routine>(
+  candidates: readonly R[],
+  actuals: readonly Type[],
+  counts: (formal: Formal, actual: Type) => boolean,
+): R[] {
+  const scores = candidates.map(
+    (routine) => actuals.filter((actual, at) => actual !== unknown && counts(formalAt(routine, at), actual)).length,
+  );
+  const best = Math.max(...scores);
+  return candidates.filter((_, index) => scores[index] === best);
+}
+
+/** An unknown argument is taken as a string if any candidate allows it, or else as the one category on offer. */
+function keepByCategory<R extends Routine>(candidates: readonly R[], actuals: readonly Type[]): readonly R[] {
+  let kept = candidates;
+  for (const [position, actual] of actuals.entries()) {
+    if (actual !== unknown) continue;
+    const formals = candidates.map((routine) => formalAt(routine, position));
+    const categories = formals.map(categoryOf);
+    const category = categories.includes('S') ? 'S' : categories[0];
+    if (category !== 'S' && categories.some((other) => other !== category)) return candidates;
+    const needsPreferred = formals.some((formal) => categoryOf(formal) === category && isPreferred(formal));
+    kept = kept.filter((routine) => {
+      const formal = formalAt(routine, position);
+      return categoryOf(formal) === category && (!needsPreferred || isPreferred(formal));
+    });
+  }
+  return kept.length > 0 ? kept : candidates;
+}
+
+/** The last resort: if the known arguments are all of one type, so are the unknown ones. */
+function keepByKnownType<R extends Routine>(candidates: readonly R[], actuals: readonly Type[]): readonly R[] {
+  const known = new Set(actuals.filter((actual) => actual !== unknown));
+  if (known.size !== 1) return candidates;
+  const [type] = known;
+  const assumed = actuals.map(() => type);
+  const kept = candidates.filter((routine) => accepts(routine, assumed));
+  return kept.length > 0 ? kept : candidates;
+}
+
+function findExact<R extends Routine>(overloads: readonly R[], actuals: readonly Type[]): R | undefined {
+  return overloads.find(({ args }) => args.length === actuals.length && args.every((arg, at) => arg === actuals[at]));
+}
+
+/** The overloads that fit best: none, one, or several that are equally good. */
+function choose<R extends Routine>(overloads: readonly R[], actuals: readonly Type[]): readonly R[] {
+  const exact = findExact(overloads, actuals);
+  if (exact) return [exact];
+  spend(overloads.length * actuals.length);
+  const viable = overloads.filter((routine) => accepts(routine, actuals));
+  if (viable.length <= 1) return viable;
+  const closest = keepMost(viable, actuals, (formal, actual) => formal === actual);
+  const preferred = keepMost(
+    closest,
+    actuals,
+    (formal, actual) => formal === actual || (isPreferred(formal) && categoryOf(formal) === actual.category),
+  );
+  return keepByKnownType(keepByCategory(preferred, actuals), actuals);
+}
+
+/** Earlier answers, by name and then by each argument's type. It is weak, since enums and records come and go. */
+interface Memo {
+  readonly next: WeakMap<object, Memo>;
+  resolved?: Resolved;
+}
+
+/** Longer calls have few overloads, and too many combinations of types to keep. */
+const MEMOISED_ARGUMENTS = 2;
+const memoRoot: Memo = { next: new WeakMap() };
+
+function descend(memo: Memo, key: object): Memo {
+  let child = memo.next.get(key);
+  if (!child) {
+    child = { next: new WeakMap() };
+    memo.next.set(key, child);
+  }
+  return child;
+}
+
+function memoOf(overloads: readonly Routine[], actuals: readonly Type[]): Pick<Memo, 'resolved'> {
+  return actuals.length > MEMOISED_ARGUMENTS ? {} : actuals.reduce(descend, descend(memoRoot, overloads));
+}
+
+const NO_OVERLOADS: readonly never[] = [];
+
+function noSingleChoice(kind: 'function' | 'operator', call: string, choices: number): SqlError {
+  const problem = choices === 0 ? 'does not exist' : 'is not unique';
+  const message = kind === 'function' ? `function ${call} ${problem}` : `operator ${problem}: ${call}`;
+  const cause =
+    choices === 0
+      ? `No ${kind} matches the given name and argument types`
+      : `Could not choose a best candidate ${kind}`;
+  const hint = `${cause}. You might need to add explicit type casts.`;
+  return new SqlError(choices === 0 ? SqlState.undefinedFunction : SqlState.ambiguousFunction, message, { hint });
+}
+
+export function resolveFunction(name: string, argTypes: readonly Type[]): Resolved {
+  const overloads = functionsByName.get(name) ?? NO_OVERLOADS;
+  const memo = memoOf(overloads, argTypes);
+  if (memo.resolved) return memo.resolved;
+  const choices = choose(overloads, argTypes);
+  if (choices.length !== 1) {
+    if (overloads.length === 0 && isLackingFunction(name)) throw unsupported(`the function ${name}`);
+    throw noSingleChoice('function', `${name}(${argTypes.map((type) => type.sqlName).join(', ')})`, choices.length);
+  }
+  memo.resolved = instantiate(choices[0], argTypes);
+  return memo.resolved;
+}
+
+export function resolveOperator(symbol: string, argTypes: readonly Type[]): Resolved<ScalarRoutine | PausingRoutine> {
+  const overloads = operatorsBySymbol.get(symbol) ?? NO_OVERLOADS;
+  const memo = memoOf(overloads, argTypes);
+  if (memo.resolved) return memo.resolved as Resolved<ScalarRoutine | PausingRoutine>;
+  // An unknown operand is first tried as the other one's type.
+  const alike = argTypes.map((type, at) => (type === unknown ? argTypes[argTypes.length - 1 - at] : type));
+  const exact = findExact(overloads, alike);
+  const choices = exact ? [exact] : choose(overloads, argTypes);
+  if (choices.length !== 1) {
+    if (overloads.length === 0 && isLackingOperator(symbol)) throw unsupported(`the operator ${symbol}`);
+    const words = argTypes.map((type) => type.sqlName).toSpliced(argTypes.length - 1, 0, symbol);
+    throw noSingleChoice('operator', words.join(' '), choices.length);
+  }
+  const resolved = instantiate(choices[0], argTypes);
+  memo.resolved = resolved;
+  return resolved;
+}

@@ -1,0 +1,295 @@
+// The functions by which tools ask about a database's objects.
+
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
+import { qualifiedName } from '../schema/identifiers.ts';
+import {
+  attributeNumbers,
+  isRelation,
+  type Oid,
+  type Relation,
+  type Sequence,
+  type Storage,
+} from '../schema/objects.ts';
+import { lineageOf } from '../schema/partitions.ts';
+import type { Schema } from '../schema/schema.ts';
+import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
+import { Types } from '../types/registry/builtin.ts';
+import type { Int8, ObjectKind, ObjectNames, Row, Type, Value } from '../types/type.ts';
+import { privilegeFunctions } from './privileges.ts';
+import {
+  type Body,
+  type CallContext,
+  type Cast,
+  type Formal,
+  type Library,
+  pausing,
+  type Routine,
+  type SetRoutine,
+  scalar,
+} from './routine.ts';
+
+/** The session's own database, as of its statement's schema. An oid that names nothing gives null. */
+export interface CatalogAccess extends ObjectNames {
+  readonly schema: Schema;
+  /** Whether its bare name finds it along the search path. */
+  isVisible(kind: 'regclass' | 'regtype' | 'regproc', oid: Oid): boolean | null;
+  formatType(oid: Oid, typmod: number | null): string;
+  /** `tree` is a value of `pg_node_tree`. */
+  expression(tree: string, pretty: boolean): string | null;
+  /** With a `column` other than 0, only that column. */
+  indexDefinition(oid: Oid, column: number, pretty: boolean): string | null;
+  constraintDefinition(oid: Oid, pretty: boolean): Task<string | null>;
+  comment(oid: Oid): Task<string | null>;
+  partitionKeyDefinition(oid: Oid): string | null;
+  /** Items of a list share a line up to `wrapColumn`. */
+  viewDefinition(oid: Oid, pretty: boolean, wrapColumn?: number): string | null;
+  roleName(oid: Oid): Task<string | undefined>;
+  bytesIn(storage: Storage): number;
+  /** The last value given, or else the first that will be. */
+  sequenceState(sequence: Sequence): { readonly value: Int8; readonly isCalled: boolean };
+}
+
+const { bool, int2, int4, int8, oid, text, name, regclass, pg_node_tree } = Types;
+const stable = { volatility: 'stable' } as const;
+export const UTF8_ENCODING = 6;
+
+function asking(routine: string, args: readonly Formal[], result: Formal, body: Body<Value>): Routine {
+  return scalar(routine, args, result, body, stable);
+}
+
+function relationAt({ catalog }: CallContext, id: Oid): Relation | undefined {
+  const object = catalog.schema.find(id);
+  return isRelation(object) ? object : undefined;
+}
+
+function oidOrNull({ catalog }: CallContext, kind: ObjectKind, written: string): Oid | null {
+  try {
+    return catalog.oidOf(kind, written);
+  } catch (error) {
+    if (error instanceof SqlError && error.code !== SqlState.syntaxError) return null;
+    throw error;
+  }
+}
+
+function columnComment(context: CallContext, id: Oid, number: number): string | null {
+  const table = relationAt(context, id);
+  if (table?.kind === 'view') return table.columns[number - 1]?.comment ?? null;
+  if (table?.kind !== 'table') return null;
+  return table.columns[attributeNumbers(table).indexOf(number)]?.comment ?? null;
+}
+
+function serialSequence(context: CallContext, tableName: string, columnName: string): string | null {
+  const { schema } = context.catalog;
+  const table = relationAt(context, context.catalog.oidOf('regclass', tableName));
+  // A system relation has no sequences.
+  if (!table) return null;
+  const columns = table.kind === 'table' ? table.columns : [];
+  const position = columns.findIndex((column) => !column.hidden && column.name === columnName);
+  if (position < 0 && !(table.kind === 'view' && table.columns.some((column) => column.name === columnName))) {
+    throw new SqlError(SqlState.undefinedColumn, `column "${columnName}" of relation "${table.name}" does not exist`);
+  }
+  for (const object of schema.dependentsOn(table.oid)) {
+    if (object.kind !== 'sequence' || object.ownedBy?.table !== table.oid) continue;
+    if (object.ownedBy.column === position) return qualifiedName(schema, object);
+  }
+  return null;
+}
+
+/** A primary key that orders its table has no pages of its own. */
+function sizeFunction(routine: string, parts: (relation: Relation, schema: Schema) => readonly Relation[]): Routine {
+  return asking(routine, [regclass], int8, (context, id: Oid) => {
+    const { catalog } = context;
+    const relation = relationAt(context, id);
+    if (!relation) return catalog.nameOf('regclass', id) === undefined ? null : 0;
+    const trees = parts(relation, catalog.schema).flatMap((part) => ('storage' in part && part.storage) || []);
+    return trees.reduce((total, storage) => total + catalog.bytesIn(storage), 0);
+  });
+}
+
+function indexesOf(relation: Relation, schema: Schema): readonly Relation[] {
+  return relation.kind === 'table' ? schema.indexesOf(relation) : [];
+}
+
+function* ancestors(context: CallContext, id: Oid): Iterable<Row> {
+  const table = relationAt(context, id);
+  if (table?.kind !== 'table' || !(table.partitioning || table.partitionOf)) return;
+  for (const member of lineageOf(context.catalog.schema, table)) yield [member.oid];
+}
+
+/** Its columns are also those of a sequence read as a table. */
+export const sequenceData: SetRoutine = {
+  kind: 'set',
+  name: 'pg_get_sequence_data',
+  args: [regclass],
+  result: Types.record,
+  volatility: 'volatile',
+  outputs: [
+    { name: 'last_value', type: int8 },
+    { name: 'is_called', type: bool },
+  ],
+  bind: () => (context: CallContext, id: Oid) => {
+    const sequence = relationAt(context, id);
+    const state = sequence?.kind === 'sequence' ? context.catalog.sequenceState(sequence) : undefined;
+    return [[state?.value ?? null, state?.isCalled ?? null]];
+  },
+};
+
+/** pgjdbc finds the columns of a key with it. */
+function expandArray(vector: Type): SetRoutine {
+  const outputs = [
+    { name: 'x', type: vector.element as Type },
+    { name: 'n', type: int4 },
+  ];
+  const bind = () => (_: CallContext, values: readonly Value[]) => values.map((value, i) => [value, i + 1]);
+  return {
+    kind: 'set',
+    name: 'information_schema._pg_expandarray',
+    args: [vector],
+    result: Types.record,
+    outputs,
+    bind,
+  };
+}
+
+/** Vectors count from 0, where every other array counts from 1. */
+function vectorFunctions(vector: Type): Routine[] {
+  const edge = (routine: string, pick: (values: readonly Value[]) => number): Routine =>
+    scalar(routine, [vector, int4], int4, (_, values: Value[], dimension: number) =>
+      dimension === 1 ? pick(values) : null,
+    );
+  const subscripts = () => (_: CallContext, values: readonly Value[], dimension: number) =>
+    dimension === 1 ? values.map((_value, i) => [i]) : [];
+  return [
+    edge('array_lower', () => 0),
+    edge('array_upper', (values) => values.length - 1),
+    ...[vector.element as Type, int4].map((sought) =>
+      scalar('array_position', [vector, sought], int4, (_, values: Value[], value: Value) =>
+        values.includes(value) ? values.indexOf(value) : null,
+      ),
+    ),
+    { kind: 'set', name: 'generate_subscripts', args: [vector, int4], result: int4, bind: subscripts },
+    expandArray(vector),
+  ];
+}
+
+/** Each `pg_get_` function, with and without its flag for fewer parentheses. */
+function definitions(flag: readonly Type[]): Routine[] {
+  return [
+    asking('pg_get_expr', [pg_node_tree, oid, ...flag], text, ({ catalog }, tree: string, _: Oid, pretty = false) =>
+      catalog.expression(tree, pretty),
+    ),
+    pausing(
+      'pg_get_constraintdef',
+      [oid, ...flag],
+      text,
+      ({ catalog }, id: Oid, pretty = false) => catalog.constraintDefinition(id, pretty),
+      stable,
+    ),
+    asking('pg_get_viewdef', [oid, ...flag], text, ({ catalog }, id: Oid, pretty = false) =>
+      catalog.viewDefinition(id, pretty),
+    ),
+    asking('pg_get_viewdef', [text, ...flag], text, ({ catalog }, view: string, pretty = false) =>
+      catalog.viewDefinition(catalog.oidOf('regclass', view), pretty),
+    ),
+    // No oid names one of these.
+    ...['trigger', 'rule'].map((kind) => asking(`pg_get_${kind}def`, [oid, ...flag], text, () => null)),
+  ];
+}
+
+function objectIdCasts([kind, type]: [string, Type]): Cast[] {
+  const fromName = (context: CallContext, written: string): Value => type.parse(written, context);
+  const fromText = kind === 'regclass' ? [text, Types.varchar] : [];
+  return [
+    { from: type, to: oid, context: 'implicit' },
+    { from: type, to: int8, context: 'assignment' },
+    { from: type, to: int4, context: 'assignment', convert: (_, value: number) => value | 0 },
+    { from: oid, to: type, context: 'implicit' },
+    ...[int2, int4, int8].map(
+      (from): Cast => ({
+        from,
+        to: type,
+        context: 'implicit',
+        convert: (context, value: Int8) => oid.parse(String(value), context),
+      }),
+    ),
+    ...fromText.map((from): Cast => ({ from, to: type, context: 'implicit', volatility: 'stable', convert: fromName })),
+  ];
+}
+
+const VISIBLE_KINDS = { table: 'regclass', type: 'regtype', function: 'regproc' } as const;
+
+export const catalogFunctions: Library = {
+  casts: Object.entries<Type>(objectIdTypes).flatMap(objectIdCasts),
+  functions: [
+    ...Object.entries<Type>(objectIdTypes).map(([kind, type]) =>
+      asking(`to_${kind}`, [text], type, (context, written: string) => oidOrNull(context, kind as ObjectKind, written)),
+    ),
+    ...Object.entries(VISIBLE_KINDS).map(([word, kind]) =>
+      asking(`pg_${word}_is_visible`, [oid], bool, ({ catalog }, id: Oid) => catalog.isVisible(kind, id)),
+    ),
+    scalar(
+      'format_type',
+      [oid, int4],
+      text,
+      ({ catalog }, id: Oid | null, typmod: number | null) => (id === null ? null : catalog.formatType(id, typmod)),
+      { ...stable, acceptsNull: true },
+    ),
+    ...definitions([]),
+    ...definitions([bool]),
+    asking('pg_get_viewdef', [oid, int4], text, ({ catalog }, id: Oid, wrapColumn: number) =>
+      catalog.viewDefinition(id, true, wrapColumn),
+    ),
+    ...[[oid], [oid, int4, bool]].map((args) =>
+      asking('pg_get_indexdef', args, text, ({ catalog }, id: Oid, column = 0, pretty = false) =>
+        catalog.indexDefinition(id, column, pretty),
+      ),
+    ),
+    asking('pg_get_partkeydef', [oid], text, ({ catalog }, id: Oid) => catalog.partitionKeyDefinition(id)),
+    asking('pg_get_serial_sequence', [text, text], text, serialSequence),
+    ...['statisticsobjdef', 'statisticsobjdef_columns'].map((kind) =>
+      asking(`pg_get_${kind}`, [oid], text, () => null),
+    ),
+    pausing(
+      'pg_get_userbyid',
+      [oid],
+      name,
+      function* ({ catalog }, id: Oid) {
+        return (yield* catalog.roleName(id)) ?? `unknown (OID=${id})`;
+      },
+      stable,
+    ),
+    // One sequence numbers every kind of object, so the name of the catalog adds nothing.
+    ...[[oid], [oid, name]].map((args) =>
+      pausing('obj_description', args, text, ({ catalog }, id: Oid) => catalog.comment(id), stable),
+    ),
+    asking('shobj_description', [oid, name], text, () => null),
+    asking('col_description', [oid, int4], text, columnComment),
+    ...['pg_relation_size', 'pg_table_size'].map((routine) => sizeFunction(routine, (relation) => [relation])),
+    sizeFunction('pg_indexes_size', indexesOf),
+    sizeFunction('pg_total_relation_size', (relation, schema) => [relation, ...indexesOf(relation, schema)]),
+    {
+      kind: 'set',
+      name: 'pg_partition_ancestors',
+      outputs: [{ name: 'relid', type: regclass }],
+      args: [regclass],
+      result: regclass,
+      ...stable,
+      bind: () => ancestors,
+    },
+    sequenceData,
+    // psql's \df needs them to exist, and calls them for no function, since users can define none.
+    ...['pg_get_function_result', 'pg_get_function_arguments'].map((routine) =>
+      asking(routine, [oid], text, () => {
+        throw unsupported(`${routine} of a built-in function`);
+      }),
+    ),
+    asking('pg_relation_is_publishable', [regclass], bool, () => false),
+    scalar('pg_encoding_to_char', [int4], name, (_, code: number) => (code === UTF8_ENCODING ? 'UTF8' : '')),
+    ...['pg_client_encoding', 'getdatabaseencoding'].map((routine) => asking(routine, [], name, () => 'UTF8')),
+    asking('pg_my_temp_schema', [], oid, () => 0),
+    asking('pg_is_other_temp_schema', [oid], bool, () => false),
+    ...Object.values<Type>(vectorTypes).flatMap(vectorFunctions),
+    ...privilegeFunctions,
+  ],
+};

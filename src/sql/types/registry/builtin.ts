@@ -1,0 +1,66 @@
+// Every built-in type.
+
+import { arrayOf, hasBuiltinArray } from '../array.ts';
+import { bool } from '../boolean.ts';
+import { bytea } from '../bytea.ts';
+import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../datetime/types.ts';
+import { float4, float8 } from '../float.ts';
+import { int2, int4, int8, oid } from '../integer.ts';
+import { objectIdTypes, opaqueTypes, vectorTypes } from '../introspection.ts';
+import { jsonbType, jsonType } from '../json/types.ts';
+import { numeric } from '../numeric/numeric.ts';
+import { recordOf } from '../record.ts';
+import { bpchar, char, name, text, unknown, varchar, voidType } from '../text.ts';
+import type { Type } from '../type.ts';
+import { uuid } from '../uuid.ts';
+
+export { enumType } from '../enum.ts';
+export { arrayOf, recordOf };
+
+const builtins = {
+  bool,
+  int2,
+  int4,
+  int8,
+  oid,
+  float4,
+  float8,
+  numeric,
+  text,
+  varchar,
+  bpchar,
+  name,
+  char,
+  bytea,
+  uuid,
+  date: dateType,
+  time: timeType,
+  timestamp: timestampType,
+  timestamptz: timestamptzType,
+  interval: intervalType,
+  json: jsonType,
+  jsonb: jsonbType,
+  record: recordOf([]),
+  ...objectIdTypes,
+  ...vectorTypes,
+  ...opaqueTypes,
+  unknown,
+  void: voidType,
+};
+
+/** By their names in `pg_type`. */
+export const Types: Readonly<Record<keyof typeof builtins, Type>> = builtins;
+
+export const BUILTIN_TYPES: readonly Type[] = Object.values(Types).flatMap((type) =>
+  hasBuiltinArray(type) ? [type, arrayOf(type)] : [type],
+);
+const byOid = new Map(BUILTIN_TYPES.map((type) => [type.oid, type]));
+const byName = new Map(BUILTIN_TYPES.map((type) => [type.name, type]));
+
+export function builtinTypeByOid(typeOid: number): Type | undefined {
+  return byOid.get(typeOid);
+}
+
+export function builtinTypeByName(typeName: string): Type | undefined {
+  return byName.get(typeName);
+}

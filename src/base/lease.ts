@@ -14,7 +14,8 @@ export class Lease {
 
   /** Whether the lease that was taken as `incarnation` is sure to be alive, or was so less than `graceMs` ago. */
   isHeld(incarnation: number, graceMs = 0): boolean {
-    // In this order, a new lease's deadline is never taken for an old one's.
+    // Read the deadline before the incarnation. The other way round, a lease taken in between would lend its deadline
+    // to the old one.
     const overdueNs = process.hrtime.bigint() - Atomics.load(this.cells, DEADLINE_NS);
     const isRunning = overdueNs < graceMs * 1e6;
     return isRunning && Number(Atomics.load(this.cells, INCARNATION)) === incarnation;

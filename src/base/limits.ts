@@ -102,7 +102,7 @@ export const LIMITS = {
   indexesPerTable: 128,
   enumLabels: 2048,
   checksPerTable: 512,
-  /** Those of a table, and those to it. */
+  /** A table's own foreign keys, together with those that refer to it. */
   foreignKeysPerTable: 512,
   /** On all levels together. */
   partitionsPerTable: 1024,
@@ -194,7 +194,7 @@ export const LIMITS = {
   neededCopyMs: 2000,
   /** The least time between two records in etcd of how far one database's log has got. */
   floorIntervalMs: 250,
-  /** The same, while a replica has every commit. */
+  /** As `floorIntervalMs`, while a replica has every commit. */
   backedFloorIntervalMs: 30_000,
   /** Such records that one executor makes a second, over all its databases. */
   floorsPerSecond: 10,

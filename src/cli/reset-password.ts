@@ -22,7 +22,7 @@ async function becomeOwnerOf(folder: string): Promise<void> {
 }
 
 async function resetPassword(name: string, flags: ResetFlags, command: Command): Promise<void> {
-  const { resetInCluster, resetInFolder } = await import('../cluster/reset-password.ts');
+  const { resetInCluster, resetInFolder } = await import('../server/reset-password.ts');
   const { STINT_NEW_PASSWORD, STINT_ADMIN_PASSWORD } = process.env;
   const given = STINT_NEW_PASSWORD || (name === ADMIN_USER && STINT_ADMIN_PASSWORD) || undefined;
   const password = given ?? randomBytes(16).toString('hex');

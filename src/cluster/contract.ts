@@ -9,7 +9,7 @@ export type NodeRole = (typeof NODE_ROLES)[number];
 /** A node that holds a lease. */
 export interface Member {
   readonly id: string;
-  /** Of its cluster port. */
+  /** The address of its cluster port. */
   readonly host: string;
   readonly port: number;
   readonly cell: string;
@@ -59,9 +59,9 @@ export interface Placement {
   readonly lineage?: Lineage;
   /**
    * Set by a primary that lacks `min_copies` because copies that hold their leases are silent. A copy in sync that
-   * reaches enough others, and not the primary, names itself as the heir.
+   * reaches enough others, and not the primary, names itself as the replacement.
    */
-  readonly appeal?: { readonly minCopies: number; readonly heir?: string };
+  readonly appeal?: { readonly minCopies: number; readonly replacement?: string };
 }
 
 /** What a copy's files are checked against, before they serve and before they are replaced. */
@@ -119,7 +119,7 @@ export class LinkError extends Error {
 
   constructor(
     message: string,
-    /** Whether it may still have got the request. */
+    /** Whether the other node may have received the request despite the failure. */
     readonly wasSent = true,
   ) {
     super(message);
@@ -166,3 +166,6 @@ export interface Primaries {
   /** Moves this node's primaries to others, before it stops. The node is already draining, and still serves. */
   handOver(): Promise<void>;
 }
+
+/** What the cluster needs of the node's log. */
+export type Log = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;

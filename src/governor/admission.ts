@@ -32,11 +32,11 @@ const LONGEST_BURST_MS = 100;
 /** One transaction's passage through admission. */
 export class Ticket {
   state: 'queued' | 'admitted' | 'refused' | 'finished' = 'queued';
-  /** Only if it had to queue, here or at the turnstile. Woken when it leaves that queue. */
+  /** Only if it had to queue, here or at the queue of transaction blocks. Woken when it leaves that queue. */
   turn: Wait | undefined = undefined;
   prepaidUs = 0;
   usedUs = 0;
-  /** Kept by the turnstile. */
+  /** Kept by the queue of transaction blocks. */
   isShortBlock = false;
 
   constructor(readonly kind: TransactionKind) {}

@@ -13,7 +13,7 @@ export interface Clock {
 }
 
 const CLOCK_THREAD_CPUTIME_ID = process.platform === 'darwin' ? 16 : 3;
-/** Node fires a longer timer at once. */
+/** Node overflows on a longer delay, and fires the timer at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 // Node's own figures for a thread move in steps of 4 ms, and a statement takes 20 µs.

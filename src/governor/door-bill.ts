@@ -6,7 +6,7 @@ export interface DoorBill {
   readonly overheadUs: number;
   /** On carrying `cpu_debt` refusals. The executor paces those, so that a retry runs as soon as the debt has ended. */
   readonly refusalUs?: number;
-  /** Billed, but no debt. */
+  /** CPU that shows on the bill, but is not taken from any allowance. */
   readonly freeUs: number;
   /** Those that waited for too long. */
   readonly refusedLogins?: number;

@@ -221,7 +221,7 @@ export class Governor implements Owner {
     this.activeAtMs = nowMs;
     if (ticket.kind === 'block') this.scheduler.endBlock(this.lane, ticket);
     this.admission.finish(ticket, this.main.rate > 0 ? this.scheduler.unbilledUs(nowMs) : 0, nowMs);
-    // Its refund may cover the next, and the thread is awake anyway.
+    // What this transaction prepaid and did not use may pay for the next. Admit it now, while the thread is awake.
     if (this.admission.queued > 0 && this.paced.size === 0) this.admission.release(nowMs);
     this.awaitQueuesTurn(nowMs);
   }
@@ -403,7 +403,7 @@ export class Governor implements Owner {
     return new SqlError(SqlState.configurationLimitExceeded, message, { reason: 'cpu_debt', retryAfterMs, hint });
   }
 
-  /** Nothing if the job draws on the rate. */
+  /** The side allowance that pays for the job, or undefined if `cpu_rate` does. */
   private sideFor(job: Job, nowMs: number): SideAllowance | undefined {
     if (job.standing === 'admitted' || this.main.rate === 0 || this.isDryRun) return undefined;
     if (job.standing === 'system' && !job.isDoomed) return this.spare;
@@ -446,7 +446,7 @@ export class Governor implements Owner {
       if (main.rate > 0) for (const side of this.sides) side.wakeFirst();
       return;
     }
-    // Paced work would spend whatever was saved.
+    // Saving up for a burst is pointless while jobs are paced, since they would spend the savings first.
     if (this.paced.size > 0) this.releaseAfter(main, main.debtUs(nowMs), nowMs);
     else this.setTimer(Math.max(1, admission.savingMs(nowMs)), nowMs);
   }

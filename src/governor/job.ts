@@ -31,7 +31,7 @@ export class Job {
   wait: Wait | undefined = undefined;
   readyAtMs = 0;
   nextInLane: Job | undefined = undefined;
-  /** Up to its last pause. */
+  /** The CPU that the job had used at its last pause. */
   cpuUs = 0;
   standing: Standing = 'between';
   /** Pays for the current slice. */

@@ -11,7 +11,7 @@ export interface ThrottlerSettings {
   readonly targetLagMs: number;
   readonly maxLagMs: number;
   readonly ignoredSlowest: number;
-  /** Undefined for all. */
+  /** The cells whose replicas are watched. Undefined means every cell. */
   readonly cells: readonly string[] | undefined;
 }
 
@@ -42,7 +42,7 @@ class Gauge {
     private atMs: number,
   ) {}
 
-  /** In cost a millisecond. */
+  /** The cost that the replica can apply in a millisecond. */
   get capacity(): number {
     return this.busyMs > 0 ? this.cost / this.busyMs : 0;
   }

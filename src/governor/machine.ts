@@ -5,7 +5,7 @@ import { availableParallelism, totalmem } from 'node:os';
 import { join } from 'node:path';
 
 export interface Machine {
-  /** A container may have a fraction. */
+  /** Not always whole: a container may be given a fraction of a CPU. */
   readonly cpus: number;
   readonly bytes: number;
 }

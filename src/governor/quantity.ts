@@ -28,7 +28,7 @@ export function parseQuantity(name: string, text: string, unit: Unit): number {
   if (Number.isNaN(value)) {
     throw invalid(name, text, `Write a number and one of the units ${multiples.map(([symbol]) => symbol).join(', ')}.`);
   }
-  // Away from zero, because zero means no limit.
+  // Never round a small value to zero, because zero means no limit.
   return Math.round(value) || Math.sign(value) + 0;
 }
 

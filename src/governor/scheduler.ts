@@ -9,12 +9,12 @@
 import { invariant } from '../base/errors.ts';
 import { startSlice, type Task, type Wait } from '../base/task.ts';
 import type { Ticket } from './admission.ts';
+import { BlockQueue } from './block-queue.ts';
 import { Borrowers } from './borrowers.ts';
 import type { Clock } from './clock.ts';
 import { Job, type JobEnd, type JobWatcher } from './job.ts';
 import { type Lane, LaneHeap } from './lane.ts';
 import type { Meter } from './meter.ts';
-import { Turnstile } from './turnstile.ts';
 
 const SLICE_MS = 0.2;
 /** How far behind the others a waking lane may be: about five slices at the default weight. */
@@ -31,9 +31,9 @@ const UNINTERRUPTED_MS = 0.025;
 export class Scheduler {
   private running: Job | undefined = undefined;
   private readonly lanes = new LaneHeap();
-  private readonly turnstile = new Turnstile();
+  private readonly blockQueue = new BlockQueue();
   private readonly borrowers = new Borrowers();
-  /** Whom the present turn is lent to. */
+  /** The database that is borrowing the present turn, if any. */
   private borrower: Lane | undefined = undefined;
   private hasRunSinceTurn = false;
   private virtualUs = 0;
@@ -83,21 +83,21 @@ export class Scheduler {
 
   /** Gives what a new transaction block must wait for, if anything. `endBlock` must follow. */
   beginBlock(lane: Lane, ticket: Ticket): Wait | undefined {
-    const { turnstile } = this;
+    const { blockQueue } = this;
     const isLight = lane.virtualUs < this.paceUs - WAKING_CREDIT_US / 2;
-    const hasBacklog = !(this.lanes.isEmpty && lane.isEmpty && turnstile.isEmpty);
-    if (hasBacklog && !isLight && (turnstile.isCrowded || !turnstile.isEmpty)) return turnstile.queue(lane, ticket);
-    turnstile.enter(ticket);
+    const hasBacklog = !(this.lanes.isEmpty && lane.isEmpty && blockQueue.isEmpty);
+    if (hasBacklog && !isLight && (blockQueue.isCrowded || !blockQueue.isEmpty)) return blockQueue.queue(lane, ticket);
+    blockQueue.enter(ticket);
     return undefined;
   }
 
   endBlock(lane: Lane, ticket: Ticket): void {
-    this.turnstile.leave(lane, ticket);
+    this.blockQueue.leave(lane, ticket);
   }
 
   /** Whether the slice that the lane is about to have is one that no other database wants. */
   isUnwanted(lane: Lane): boolean {
-    if (!this.lanes.isEmpty || this.turnstile.holdsOtherThan(lane)) return false;
+    if (!this.lanes.isEmpty || this.blockQueue.holdsOtherThan(lane)) return false;
     return lane === this.borrower || (lane === this.lastLane && !this.borrowers.hasOtherThan(lane));
   }
 
@@ -137,13 +137,13 @@ export class Scheduler {
     return nowMs - this.busySinceMs < SLICE_MS || nowMs - this.switchedAtMs > ALONE_MS;
   }
 
-  /** The weighted CPU time of the databases that have work. Waiting at the turnstile is not being idle. */
+  /** The weighted CPU time of the databases that have work. Waiting at the blockQueue is not being idle. */
   private get paceUs(): number {
-    return Math.min(this.virtualUs, this.turnstile.leastVirtualUs);
+    return Math.min(this.virtualUs, this.blockQueue.leastVirtualUs);
   }
 
   private catchUp(lane: Lane): void {
-    if (this.turnstile.holds(lane)) return;
+    if (this.blockQueue.holds(lane)) return;
     lane.virtualUs = Math.max(lane.virtualUs, this.paceUs - WAKING_CREDIT_US);
   }
 
@@ -162,7 +162,7 @@ export class Scheduler {
   }
 
   private get isIdle(): boolean {
-    return this.lanes.isEmpty && this.turnstile.isEmpty;
+    return this.lanes.isEmpty && this.blockQueue.isEmpty;
   }
 
   private lend(): void {
@@ -190,7 +190,7 @@ export class Scheduler {
       nowMs = this.clock.nowMs();
     }
     if (this.replier) nowMs = this.settleReplies(this.replier, nowMs);
-    this.turnstile.release();
+    this.blockQueue.release();
     this.busySinceMs = nowMs;
     this.borrower = undefined;
     this.isTurnComing = this.hasRunSinceTurn = false;
@@ -203,7 +203,7 @@ export class Scheduler {
     this.replies.length = 0;
   }
 
-  /** Between slices. Gives the time afterwards. */
+  /** Sends the waiting replies between two slices, bills `payer` for that, and gives the time afterwards. */
   private settleReplies(payer: Job, sinceMs: number): number {
     this.sendReplies();
     const nowMs = this.clock.nowMs();
@@ -225,7 +225,7 @@ export class Scheduler {
       this.virtualUs = Math.max(this.virtualUs, lane.virtualUs);
       startSlice(endsAtMs);
       this.step(job, nowMs);
-      this.turnstile.noteSlice(lane, job.ticket);
+      this.blockQueue.noteSlice(lane, job.ticket);
     }
     this.list(lane);
     if (job.lane !== lane) this.list(job.lane);

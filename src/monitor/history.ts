@@ -12,7 +12,7 @@ export const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;
 const CHUNK_BYTES = 16 * 1024;
 
-/** This order is stored. */
+/** The history's files hold the fields in this order, so it must not change. */
 export type UsageLine = [
   minuteUnixMs: number,
   databaseId: string,

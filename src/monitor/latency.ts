@@ -3,7 +3,7 @@ export const LATENCY_BOUNDS_MS: readonly number[] = [0.1, 1, 10, 100, 1000, 10_0
 
 /** The times of all a database's statements since it was opened. */
 export class Latency {
-  /** Not cumulative. */
+  /** Each counts its own bucket alone, where Prometheus wants running totals. */
   readonly counts: number[] = new Array(LATENCY_BOUNDS_MS.length + 1).fill(0);
   sumMs = 0;
 

@@ -15,7 +15,7 @@ export interface QueryCounter {
   readonly shared: SharedArrayBuffer;
 }
 
-/** Once per start of the node. */
+/** Call it once for each start of the node. */
 export function openQueryCounter(dataDirectory: string): QueryCounter {
   const path = join(dataDirectory, 'query-ceiling');
   const first = existsSync(path) ? Number(readFileSync(path, 'utf8')) : 1;

@@ -12,20 +12,21 @@ import type { StoredOptions } from '../governor/options.ts';
 import { createNodeShare, type NodeShare } from '../tenant/node.ts';
 import type { ClusterNode, ClusterSettings } from './cluster/join.ts';
 import { replicationServices } from './cluster/replication.ts';
-import { clearTombstones, enforce, sweepDropped } from './effects.ts';
-import { type Desk, LocalDesk } from './http/desk.ts';
 import { createHttpDoor } from './http/door.ts';
-import { listen } from './listen.ts';
-import { type LogLevel, log } from './log.ts';
+import { LocalRunner, type RequestRunner } from './http/runner.ts';
 import { Authenticator } from './login/authenticator.ts';
-import { renderMetrics } from './metrics.ts';
+import { listen } from './network/listen.ts';
+import type { Certificate } from './network/tls.ts';
 import { DoorMeter } from './pacing/meter.ts';
 import { Payers } from './pacing/payers.ts';
-import { Router } from './router.ts';
-import { createServices, type ServiceParts } from './services.ts';
+import { type LogLevel, log } from './reporting/log.ts';
+import { renderMetrics } from './reporting/metrics.ts';
+import { clearTombstones, enforce, sweepDropped } from './services/catalog-changes.ts';
+import type { ServiceParts } from './services/parts.ts';
+import { createServices } from './services/services.ts';
 import { Executors } from './threads/executors.ts';
+import { Router } from './threads/router.ts';
 import { ExecutorThread } from './threads/thread.ts';
-import type { Certificate } from './tls.ts';
 import { WireDoor } from './wire/door.ts';
 
 export interface NodeSettings {
@@ -124,15 +125,15 @@ async function serve(
   await Promise.all([Promise.race([executors.ready(), running]), sweepDropped(core)]);
   const payers = new Payers(new DoorMeter(systemClock, node.ledger), core);
   const wire = new WireDoor(authenticator, router, payers, certificate?.context);
-  const localDesk = new LocalDesk(router, nodeId);
-  let desk: Desk = localDesk;
+  const localRunner = new LocalRunner(router, nodeId);
+  let runner: RequestRunner = localRunner;
   const renderMetrics = (): Promise<string> => gatherMetrics(core);
   const homeOf = router.homeOf.bind(router);
   let isStopping = false;
   const http = await createHttpDoor({
     authenticator,
     payers,
-    desk: () => desk,
+    runner: () => runner,
     homeOf,
     isStopping: () => isStopping,
     isReady: () => cluster?.membership.holdsLease() ?? true,
@@ -142,7 +143,7 @@ async function serve(
   if (http.server instanceof TlsServer) certificate?.keepCurrent(http.server);
   // Before the lease is taken: compiling the routes holds the thread for longer than a lease on a busy machine.
   await Promise.race([http.ready(), running]);
-  if (cluster) desk = await cluster.join(core, wire, localDesk, payers);
+  if (cluster) runner = await cluster.join(core, wire, localRunner, payers);
   const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
   void clearTombstones(core, catalog.tombstones());
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');

@@ -74,13 +74,13 @@ export interface Inspection {
   readonly memory: MemoryBudget;
   /** Whether the tree has any reason to hold entries. */
   owns(tree: TreeId): boolean;
-  /** Without a tree, the problem is the store's. */
+  /** `tree` is undefined for a problem that concerns the whole store. */
   report(tree: TreeId | undefined, problem: string): void;
 }
 
 /** All that a store holds. */
 export interface Contents {
-  /** Those that have entries. */
+  /** The trees that have entries. */
   readonly trees: readonly (Tree & TreeSize)[];
   readonly counters: ReadonlyMap<number, number | bigint>;
 }
@@ -241,7 +241,7 @@ export interface CopyLog {
   readonly isBacklogged: boolean;
   /** Applies and publishes some of what is unapplied, one call at a time. After a failure the store must close. */
   applySome(): Task;
-  /** Once all is applied, and before any commit. */
+  /** Makes a replica's log writable. Call it once all is applied, and before the first commit. */
   stopFollowing(): void;
 }
 

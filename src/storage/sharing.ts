@@ -18,7 +18,7 @@ export interface TreeRoot extends TreeSize {
 /** Copies of pages. The memory is shared, so whoever filled it must leave it alone until the reader has finished. */
 export class Excerpt {
   readonly roots: TreeRoot[] = [];
-  /** In the order of the copies. */
+  /** The ids of the pages, in the order of their copies in `memory`. */
   readonly ids = new Set<number>();
 
   constructor(readonly memory: SharedArrayBuffer) {}

@@ -11,7 +11,7 @@ import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
 import { Mirror } from '../../src/cluster/etcd/mirror.ts';
 import { encodeFrame, readFrame } from '../../src/cluster/links/frames.ts';
 import { proveAsCaller } from '../../src/cluster/links/handshake.ts';
-import { vouch } from '../../src/server/cluster/vouch.ts';
+import { withIdentity } from '../../src/server/cluster/identity.ts';
 import { CLUSTER_SECRET, PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { runs } from '../support/fuzz.ts';
 import { STINT, TestNode } from '../support/node.ts';
@@ -88,16 +88,19 @@ describeWith(['etcd', 'openssl'], 'joining', () => {
       range_end: encode('/stint/catalog/login0'),
     });
     etcd.close();
-    const user = vouch({
+    const user = withIdentity({
       user: kvs.map(({ value }) => JSON.parse(atob(value)).user).find(({ name }) => name === 'admin'),
     });
-    const applicant = { ...user, databaseName: 'system', clientAddress: '', parameters: {} };
+    const sessionRequest = { ...user, databaseName: 'system', clientAddress: '', parameters: {} };
     const samples: [string, object][] = [
       ['view', { ...user, question: { kind: 'rows', view: 'tables', withClosed: true, oncePerDatabase: true } }],
       ['view', { ...user, question: { kind: 'history', from: { file: '', offset: 0 } } }],
       ['signal', { ...user, question: { kind: 'kill', nodeId: founder.id, queryNumber: 0 } }],
-      ['http', { id: 1, applicant, request: { sql: 'SELECT $1::text', params: ['a'], settings: {}, format: 'json' } }],
-      ['http open', applicant],
+      [
+        'http',
+        { id: 1, sessionRequest, request: { sql: 'SELECT $1::text', params: ['a'], settings: {}, format: 'json' } },
+      ],
+      ['http open', sessionRequest],
       ['http close', { ...user, token: 'a' }],
       ['cancel', { sessionId: 1, secret: 1 }],
       ['drop', { ...user, databaseId: 'a', name: 'a', force: false }],

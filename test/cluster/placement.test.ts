@@ -7,7 +7,7 @@ import { minCopiesOf } from '../../src/tenant/replication.ts';
 const DEFAULTS = { databaseId: 'shop', replicas: 2, standbys: 2, replication: 'sync', primary_node: 'a' };
 
 /** A letter for each node. `r` is rdonly, and a capital is down. */
-function rosterOf(nodes: string) {
+function topologyOf(nodes: string) {
   const roleOf = (id: string) => (id === 'r' ? 'rdonly' : 'replica');
   const up = [...nodes].filter((id) => id === id.toLowerCase());
   const members = up.map((id) => ({ id, role: roleOf(id), cell: id, state: 'serving', incarnation: 1 }));
@@ -23,11 +23,11 @@ function rosterOf(nodes: string) {
 }
 
 /** Repairs it to the end. Gives its copies, and the min_copies that it had when a copy was being made and afterwards. */
-function settle(first, nodes: string, wishes = DEFAULTS) {
-  const minCopies = (placement) => minCopiesOf({ ...wishes, min_copies: -1 }, widthOf(placement));
+function settle(first, nodes: string, goal = DEFAULTS) {
+  const minCopies = (placement) => minCopiesOf({ ...goal, min_copies: -1 }, widthOf(placement));
   let [placement, meanwhile] = [first, undefined];
   for (let steps = 0; steps < 20; steps++) {
-    const repair = nextRepair(placement, wishes, rosterOf(nodes));
+    const repair = nextRepair(placement, goal, topologyOf(nodes));
     if (!repair) return { copies: placement.copies.toSorted().join(''), meanwhile, afterwards: minCopies(placement) };
     if (repair.kind === 'swap') placement = repair.next;
     else {
@@ -53,7 +53,7 @@ test.each([
   ['abc', 'ab', { copies: 'ab', afterwards: 1 }],
   ['abc', 'abd', { copies: 'abd', meanwhile: 2, afterwards: 2 }],
 ])('a database made on the nodes %s, which become %s', (before, after, expected) => {
-  expect(settle(firstPlacement(DEFAULTS, rosterOf(before)), after)).toEqual(expected);
+  expect(settle(firstPlacement(DEFAULTS, topologyOf(before)), after)).toEqual(expected);
 });
 
 test.each([
@@ -63,8 +63,8 @@ test.each([
   [3, 3],
   [4, 3],
 ])('with replicas = %i on enough nodes, min_copies is %i', (replicas, afterwards) => {
-  const wishes = { ...DEFAULTS, replicas, standbys: Math.min(replicas, 1) };
-  expect(settle(firstPlacement(DEFAULTS, rosterOf('abcde')), 'abcde', wishes)).toMatchObject({ afterwards });
+  const goal = { ...DEFAULTS, replicas, standbys: Math.min(replicas, 1) };
+  expect(settle(firstPlacement(DEFAULTS, topologyOf('abcde')), 'abcde', goal)).toMatchObject({ afterwards });
 });
 
 test('a placement of format 1 gets its third copy without refusing writes, even if its replica was out of sync', () => {
@@ -75,7 +75,7 @@ test('a placement of format 1 gets its third copy without refusing writes, even 
 });
 
 test('no copy is removed before the primary has proven its files', () => {
-  const placement = firstPlacement(DEFAULTS, rosterOf('abc'));
+  const placement = firstPlacement(DEFAULTS, topologyOf('abc'));
   const used = { ...placement, epoch: 2, lineage: { ...freshLineage('a', { epoch: 1, position: 9 }), epoch: 1 } };
-  expect(nextRepair(used, { ...DEFAULTS, replicas: 0, standbys: 0 }, rosterOf('abc'))).toEqual({ kind: 'mend' });
+  expect(nextRepair(used, { ...DEFAULTS, replicas: 0, standbys: 0 }, topologyOf('abc'))).toEqual({ kind: 'mend' });
 });

@@ -9,8 +9,8 @@ import { Latency } from '../../src/monitor/latency.ts';
 import { createHttpDoor, type HttpParts } from '../../src/server/http/door.ts';
 import { HttpSessions } from '../../src/server/http/sessions.ts';
 import type { Authenticator } from '../../src/server/login/authenticator.ts';
-import { renderMetrics } from '../../src/server/metrics.ts';
-import type { Router, Seat } from '../../src/server/router.ts';
+import { renderMetrics } from '../../src/server/reporting/metrics.ts';
+import type { Registration, Router } from '../../src/server/threads/router.ts';
 import { WireDoor } from '../../src/server/wire/door.ts';
 import type { DatabaseMetrics } from '../../src/tenant/database.ts';
 import type { NodeShare } from '../../src/tenant/node.ts';
@@ -34,14 +34,14 @@ async function isServed(client: RawClient): Promise<boolean> {
   return String(await client.bytes(1)) === 'N';
 }
 
-function seat(leave = (): void => {}): Seat {
+function registration(leave = (): void => {}): Registration {
   const executor = { call: async () => {}, tell: () => {} };
   return {
     executor,
     settled: async () => executor,
     target: { database: { id: 'shop' }, login: { userName: 'admin', sessionId: 1 } },
     leave,
-  } as unknown as Seat;
+  } as unknown as Registration;
 }
 
 test('a login has a deadline, which talking does not move', async () => {
@@ -63,7 +63,7 @@ test('one login too many ends the oldest', async () => {
 test("an HTTP session expires only when idle, and is only its user's", async () => {
   const sessions = new HttpSessions();
   const leave = vi.fn();
-  const token = await sessions.open(seat(leave));
+  const token = await sessions.open(registration(leave));
   await expect(sessions.use(token, 'other', async () => {})).rejects.toMatchObject({ code: '08003' });
   await sessions.use(token, 'admin', async () => void vi.advanceTimersByTime(2 * LIMITS.httpSessionIdleMs));
   vi.advanceTimersByTime(LIMITS.httpSessionIdleMs - 1);
@@ -75,10 +75,10 @@ test("an HTTP session expires only when idle, and is only its user's", async () 
 
 test('one HTTP session too many is refused', async () => {
   const sessions = new HttpSessions();
-  const tokens = await Promise.all(Array.from({ length: LIMITS.httpSessions }, () => sessions.open(seat())));
-  await expect(sessions.open(seat())).rejects.toMatchObject({ code: '53300' });
+  const tokens = await Promise.all(Array.from({ length: LIMITS.httpSessions }, () => sessions.open(registration())));
+  await expect(sessions.open(registration())).rejects.toMatchObject({ code: '53300' });
   sessions.close(tokens[0], 'admin');
-  await expect(sessions.open(seat())).resolves.toBeTypeOf('string');
+  await expect(sessions.open(registration())).resolves.toBeTypeOf('string');
 });
 
 test('an HTTP request has a deadline', async () => {

@@ -5,7 +5,7 @@ import { createServer, get } from 'node:https';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { EtcdClient } from '../../src/cluster/etcd/client.ts';
-import { Certificate } from '../../src/server/tls.ts';
+import { Certificate } from '../../src/server/network/tls.ts';
 import { temporaryDirectory } from '../storage/harness.ts';
 import { TestNode } from '../support/node.ts';
 import { runProgram, testWith } from '../support/programs.ts';

@@ -10,7 +10,7 @@ import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { Clients } from '../../bench/clients/client.ts';
 import { startLoop } from '../../bench/clients/loop.ts';
 import type { Authenticator } from '../../src/server/login/authenticator.ts';
-import type { Router } from '../../src/server/router.ts';
+import type { Router } from '../../src/server/threads/router.ts';
 import { WireDoor } from '../../src/server/wire/door.ts';
 import { PATIENTLY } from '../support/cluster.ts';
 import { ADMIN_PASSWORD, TestNode } from '../support/node.ts';

@@ -12,7 +12,7 @@ import { piecesFrom } from './pieces.ts';
 
 /** A block is restored as one transaction. */
 const BLOCK_BYTES = 1024 * 1024;
-/** Each further try follows another rename. */
+/** A database is tried again only if it was renamed meanwhile, so this many tries take as many renames. */
 const MOST_TRIES = 10;
 
 interface Listed {

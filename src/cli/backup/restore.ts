@@ -184,7 +184,7 @@ export class Restore {
     }
   }
 
-  /** Says how that went. */
+  /** Drops what the restore has created, and says whether that worked. */
   private async undo(admin: Client): Promise<string> {
     const steps = [
       ...this.created.map(({ current }) => `DROP DATABASE ${escapeIdentifier(current)} WITH (FORCE)`),

@@ -53,7 +53,7 @@ export function decideUsers(request: UserRequest, node: NodeState): UserDecision
   const admit = (user: SavedUser): SavedUser[] => {
     const namesake = existing.get(user.name) ?? created.get(user.name);
     const objection = objectionTo(user, namesake);
-    // Every node has an `admin` of its own, so that difference is no news.
+    // Every node has an `admin` of its own, so do not report that the saved one differs.
     if (objection && user.name !== node.self) leftOut.set(user.name, objection);
     if (objection) return [];
     (existing.has(user.name) ? found : created).set(user.name, namesake ?? user);

@@ -43,7 +43,7 @@ async function passwordFor(url: URL, flags: ConnectionFlags): Promise<string> {
   const isAdmin = url.username === ADMIN;
   const given = (isAdmin && STINT_ADMIN_PASSWORD) || PGPASSWORD;
   if (given) return given;
-  // PostgreSQL may ask for none.
+  // A URL may name a PostgreSQL server that asks for no password, so having none is no error yet.
   if (flags.url && !(isAdmin && LOOPBACK.has(url.hostname))) return '';
   const file = join(flags.dataDir, 'admin-password');
   const text = await readFile(file, 'utf8').catch(({ code }: NodeJS.ErrnoException) => {

@@ -5,7 +5,7 @@ import { validate as isUuid } from 'uuid';
 import { NODE_ROLES, type NodeRole } from '../../cluster/contract.ts';
 import type { EtcdSettings } from '../../cluster/etcd/client.ts';
 import type { ClusterSettings } from '../../server/cluster/join.ts';
-import { Certificate } from '../../server/tls.ts';
+import { Certificate } from '../../server/network/tls.ts';
 import { flag, integerBetween, nonEmpty } from './values.ts';
 
 export interface EtcdFlags {

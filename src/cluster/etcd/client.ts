@@ -45,7 +45,7 @@ export class EtcdError extends Error {
 
   constructor(
     message: string,
-    /** gRPC's, if etcd answered. */
+    /** The gRPC status code, if etcd answered. */
     readonly status?: number,
     /** Whether etcd may have acted on the request. */
     readonly mayHaveActed = true,

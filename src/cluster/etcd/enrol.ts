@@ -10,12 +10,12 @@ import { databaseEntries, userEntries } from '../../catalog/mirrored-catalog.ts'
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
 import type { NodeRole } from '../contract.ts';
 import { adoptedPlacement } from '../replication/placement.ts';
-import type { EtcdCatalog } from './catalog.ts';
+import type { EtcdCatalog } from './etcd-catalog.ts';
 import type { Keys } from './keys.ts';
 import { inRuns, type Operation } from './transaction.ts';
 
 const NAMES_SHOWN = 10;
-/** More than its key and its placement take. */
+/** An upper bound on what a catalog entry's key and placement add to a transaction. */
 const BYTES_BESIDE_ENTRY = 1000;
 
 export function checkCluster({ clusterId }: LocalCatalog, { head }: EtcdCatalog): void {

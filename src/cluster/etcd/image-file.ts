@@ -6,7 +6,7 @@ import { appendFile, open, readFile, rename, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import pLimit from 'p-limit';
-import type { Log } from '../log.ts';
+import type { Log } from '../contract.ts';
 import { emptyImage, type Image, type Item, update } from './image.ts';
 
 const ITEMS_PER_LINE = 200;

@@ -9,7 +9,7 @@ export const HEAD = 'head';
 /** Rewritten with every change to the catalog, so that its version is the catalog's. */
 export interface Head {
   readonly format: number;
-  /** The cluster's. */
+  /** The cluster's id. */
   readonly id: string;
 }
 

@@ -6,8 +6,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Lease } from '../../base/lease.ts';
 import { LIMITS } from '../../base/limits.ts';
-import type { Member, Membership } from '../contract.ts';
-import type { Log } from '../log.ts';
+import type { Log, Member, Membership } from '../contract.ts';
 import { type Answer, EtcdError, type RangeAnswer, type Route } from './client.ts';
 import { HEAD, type Keys, type MemberRecord, type NodeRecord } from './keys.ts';
 import type { Mirror } from './mirror.ts';
@@ -41,7 +40,7 @@ interface Confirmation extends Answer {
 
 export class EtcdMembership implements Membership {
   readonly lease = new Lease();
-  /** From `join` on. */
+  /** Set by `join`, and not to be read before. */
   self!: MemberRecord & Member;
   slot = 0;
   renewedAtMs = performance.now();
@@ -194,7 +193,8 @@ export class EtcdMembership implements Membership {
     const { header, responses } = await mirror.client.call<Confirmation>('kv/txn', { success }, route);
     const [own, head] = responses.map((response) => response.response_range?.kvs?.[0]);
     if (leaseId !== this.leaseId || leaseId === NO_LEASE) return undefined;
-    // A snapshot holds leases too.
+    // An etcd that was restored from a snapshot may still know the lease, so also check that it has not gone back in
+    // time.
     if (own?.lease !== leaseId || Number(header.revision) < knownRevision) {
       this.log.warn({}, 'the lease has ended; joining the cluster again');
       this.giveUpLease();
@@ -266,7 +266,7 @@ export class EtcdMembership implements Membership {
       this.self = { ...this.self, leaseMs: record.leaseMs, incarnation: member.incarnation };
       [this.leaseId, this.slot] = [granted.ID, Number(slot)];
       this.extend(askedAtNs, granted);
-      // They heard of the member before its lease counted as held.
+      // Tell the listeners again: they first heard of this member before its lease counted as held.
       for (const listener of members.listeners) listener([{ id, row: this.self, old: this.self }]);
       return;
     }

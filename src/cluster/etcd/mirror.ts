@@ -41,7 +41,7 @@ export class Mirror {
   onTrouble: (trouble: Trouble | undefined) => void = () => {};
   /** Transactions that etcd refused or left unanswered. */
   failedWrites = 0;
-  /** Ahead of the tables by `steps`. */
+  /** All keys as etcd last reported them. The tables lag behind it by the changes in `steps`. */
   private image = images.emptyImage();
   private readonly steps: Step[] = [];
   private showing: Promise<void> | undefined;

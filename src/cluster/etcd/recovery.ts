@@ -7,8 +7,7 @@
 //    newest is known only once every node has reported, or the operator has given it up.
 // 3. The reports go in the same transaction that starts the next era. Until then the work can be done again.
 // 4. An image of an earlier era is not compared with etcd: its node has reported already, or has been given up.
-import type { Placement } from '../contract.ts';
-import type { Log } from '../log.ts';
+import type { Log, Placement } from '../contract.ts';
 import { type Answer, type EtcdClient, EtcdError, type Route } from './client.ts';
 import { follows, type Image, type Item, itemsIn, keyNamed } from './image.ts';
 import type { ImageFile } from './image-file.ts';

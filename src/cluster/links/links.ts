@@ -26,7 +26,7 @@ class Peer {
   readonly sockets = new Set<Socket>();
   readonly lossListeners = new Set<() => void>();
   isBeingPinged = false;
-  /** Its last answer to a ping. */
+  /** How often the peer has found this node silent, by its last answer to a ping. */
   silences: number | undefined;
 
   constructor(public incarnation: number | undefined) {}

@@ -5,8 +5,8 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import type { Log } from '../contract.ts';
 import { LinkError } from '../contract.ts';
-import type { Log } from '../log.ts';
 import { writeSoon } from './channel.ts';
 import { encodeFrame, type Outcome, readFrame, readFrames, UNANSWERED } from './frames.ts';
 import { proveAsListener, WrongSecret } from './handshake.ts';
@@ -23,7 +23,7 @@ export interface Opening {
   readonly from: string;
   readonly to: string;
   readonly service: string;
-  /** Of a stream. */
+  /** The request that opens a stream. Absent for any other connection. */
   readonly request?: unknown;
 }
 

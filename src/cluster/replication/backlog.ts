@@ -4,9 +4,9 @@
 const MOST_ENTRIES = 4096;
 
 interface Entry {
-  /** Of its last commit. */
+  /** The position of the entry's last commit. */
   position: number;
-  /** Of its first. */
+  /** When the entry's first commit was logged. */
   readonly atMs: number;
   readonly costBefore: number;
 }

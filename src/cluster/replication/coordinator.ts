@@ -6,23 +6,23 @@
 import { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Member, Membership, Placement, Placements, Primaries, StoredPlacement } from '../contract.ts';
-import { Chores } from './chores.ts';
 import type { Incarnation, Message, Situation, Timers } from './contract.ts';
-import { noPrimary, WAY_OUT } from './errors.ts';
 import {
   changed,
   firstPlacement,
   hasPrimary,
   ledBy,
   nextRepair,
+  type PlacementGoal,
   promotion,
   type Repair,
   successorOf,
-  type Wishes,
   widthOf,
 } from './placement.ts';
+import { noPrimary, WAY_OUT } from './refusals.ts';
+import { RepairQueue } from './repair-queue.ts';
 import { TICK_MS } from './role.ts';
-import { NodeRoster } from './roster.ts';
+import { LiveTopology } from './topology.ts';
 
 /** Handing over copies nothing, so many go at once. */
 const HANDOVERS_AT_ONCE = 32;
@@ -43,7 +43,7 @@ export interface CoordinatorSetup {
   readonly copies: LocalCopies;
   readonly clock: Timers;
   /** Undefined for a database that does not exist, or is not replicated. */
-  wishesOf(databaseId: string): Wishes | undefined;
+  goalOf(databaseId: string): PlacementGoal | undefined;
   databaseIds(): Iterable<string>;
   /** Whether the node answers a call from this one. */
   reaches(nodeId: string): Promise<boolean>;
@@ -51,10 +51,10 @@ export interface CoordinatorSetup {
 }
 
 export class Coordinator implements Primaries {
-  readonly roster: NodeRoster;
-  private readonly chores: Chores;
+  readonly topology: LiveTopology;
+  private readonly repairs: RepairQueue;
   private readonly inUse = new Set<string>();
-  /** Those that may have files here. */
+  /** The databases that may have files on this node. */
   private readonly held: Set<string>;
   private readonly discards = new Map<string, Promise<void>>();
   private readonly swaps = new Map<string, Promise<unknown>>();
@@ -67,9 +67,9 @@ export class Coordinator implements Primaries {
   ) {
     const { membership, placements, clock, report } = setup;
     this.held = new Set(stored);
-    this.roster = new NodeRoster(membership, placements, clock);
+    this.topology = new LiveTopology(membership, placements, clock);
     const onFailure = (id: string, error: unknown): void => report(id, 'a repair failed, and will be repeated', error);
-    this.chores = new Chores(clock, LIMITS.repairsAtOnce, (id) => this.choreOf(id), onFailure);
+    this.repairs = new RepairQueue(clock, LIMITS.repairsAtOnce, (id) => this.startRepair(id), onFailure);
     placements.onChange((databaseId) => this.review(databaseId));
     membership.onChange(() => this.reviewNowAndWhenLost());
     membership.onDrop(() => this.reviewAll());
@@ -85,16 +85,16 @@ export class Coordinator implements Primaries {
   }
 
   async primaryOf({ id }: { readonly id: string }): Promise<string> {
-    const { membership, placements, wishesOf } = this.setup;
+    const { membership, placements, goalOf } = this.setup;
     for (;;) {
-      const [placement, wishes] = [placements.get(id), wishesOf(id)];
-      if (!wishes) throw noPrimary('it has been dropped');
-      const isLed = placement !== undefined && hasPrimary(placement, this.roster);
+      const [placement, goal] = [placements.get(id), goalOf(id)];
+      if (!goal) throw noPrimary('it has been dropped');
+      const isLed = placement !== undefined && hasPrimary(placement, this.topology);
       if (isLed && placement.primary !== this.self.id) return placement.primary;
       if (!membership.holdsLease()) throw noPrimary('this node has lost touch with etcd');
       if (isLed && placement.incarnation === this.self.incarnation) return placement.primary;
       if (isLed) throw noPrimary('this node is rejoining the cluster');
-      const next = placement ? promotion(placement, wishes, this.roster) : firstPlacement(wishes, this.roster);
+      const next = placement ? promotion(placement, goal, this.topology) : firstPlacement(goal, this.topology);
       if (!next && placement) throw noPrimary(`it is waiting for ${awaitedIn(placement)}`, WAY_OUT);
       if (!next) throw noPrimary('no node can hold it');
       await this.swap(id, placement, next).catch(() => Promise.reject(noPrimary('etcd does not answer')));
@@ -127,14 +127,14 @@ export class Coordinator implements Primaries {
     const isWanted = this.inUse.has(databaseId) || this.discards.has(databaseId);
     const placement = isWanted ? this.setup.placements.get(databaseId) : undefined;
     if (!placement) return undefined;
-    const members = placement.copies.flatMap((id) => this.roster.member(id) ?? []);
+    const members = placement.copies.flatMap((id) => this.topology.member(id) ?? []);
     return { placement, present: new Map(members.map(({ id, cell, incarnation }) => [id, { cell, incarnation }])) };
   }
 
   /** Of its placement, or of the one that it is about to get. */
   widthOf(databaseId: string): number {
-    const wishes = this.setup.wishesOf(databaseId);
-    const placement = this.setup.placements.get(databaseId) ?? (wishes && firstPlacement(wishes, this.roster));
+    const goal = this.setup.goalOf(databaseId);
+    const placement = this.setup.placements.get(databaseId) ?? (goal && firstPlacement(goal, this.topology));
     return placement ? widthOf(placement) : 1;
   }
 
@@ -167,7 +167,7 @@ export class Coordinator implements Primaries {
     // Being left out is not enough: an etcd that has been restored may not know of the only copy.
     const isUnwanted = placements.get(databaseId)?.retired.includes(this.self.id);
     if (isUnwanted && this.held.has(databaseId)) this.discard(databaseId);
-    this.chores.add(databaseId);
+    this.repairs.add(databaseId);
   }
 
   reviewAll(): void {
@@ -194,7 +194,7 @@ export class Coordinator implements Primaries {
     this.inUse.delete(databaseId);
     this.held.delete(databaseId);
     const { copies, clock, report } = this.setup;
-    // It starts once it is listed in `discards`.
+    // Start on the next tick, so that the discard is listed in `discards` before it runs.
     const discarding = Promise.resolve()
       .then(() => copies.discard(databaseId))
       .catch((error) => {
@@ -208,25 +208,25 @@ export class Coordinator implements Primaries {
     );
   }
 
-  private choreOf(id: string): Promise<unknown> | undefined {
-    const { membership, placements, wishesOf } = this.setup;
-    const [placement, wishes, { self, roster }] = [placements.get(id), wishesOf(id), this];
-    if (!wishes || self.state !== 'serving' || !membership.holdsLease()) return undefined;
+  private startRepair(id: string): Promise<unknown> | undefined {
+    const { membership, placements, goalOf } = this.setup;
+    const [placement, goal, { self, topology }] = [placements.get(id), goalOf(id), this];
+    if (!goal || self.state !== 'serving' || !membership.holdsLease()) return undefined;
     if (!placement) {
-      const isMine = roster.members().every((other) => other.id >= self.id || other.state !== 'serving');
-      const first = isMine && firstPlacement(wishes, roster);
+      const isMine = topology.members().every((other) => other.id >= self.id || other.state !== 'serving');
+      const first = isMine && firstPlacement(goal, topology);
       return first ? this.swap(id, undefined, first) : undefined;
     }
     if (placement.primary === self.id) {
-      const repair = nextRepair(placement, wishes, roster);
+      const repair = nextRepair(placement, goal, topology);
       if (!repair) return undefined;
-      return hasPrimary(placement, roster) ? this.repair(id, placement, repair) : this.primaryOf({ id });
+      return hasPrimary(placement, topology) ? this.repair(id, placement, repair) : this.primaryOf({ id });
     }
     const { appeal, inSync, rdonly } = placement;
-    const isAsked = appeal && !appeal.heir && inSync.includes(self.id) && !rdonly.includes(self.id);
-    if (isAsked && hasPrimary(placement, roster)) return this.answerAppeal(id, placement, appeal.minCopies);
-    const isHeir = roster.isLost(placement.primary) && placement.inSync.includes(self.id);
-    return isHeir && promotion(placement, wishes, roster) ? this.primaryOf({ id }) : undefined;
+    const isAsked = appeal && !appeal.replacement && inSync.includes(self.id) && !rdonly.includes(self.id);
+    if (isAsked && hasPrimary(placement, topology)) return this.answerAppeal(id, placement, appeal.minCopies);
+    const isHeir = topology.isLost(placement.primary) && placement.inSync.includes(self.id);
+    return isHeir && promotion(placement, goal, topology) ? this.primaryOf({ id }) : undefined;
   }
 
   private async answerAppeal(id: string, placement: StoredPlacement, minCopies: number): Promise<void> {
@@ -234,7 +234,7 @@ export class Coordinator implements Primaries {
     const others = copies.filter((other) => ![primary, this.self.id, ...rdonly].includes(other));
     const [isHeard, ...answers] = await Promise.all([primary, ...others].map((other) => this.setup.reaches(other)));
     if (isHeard || 1 + answers.filter(Boolean).length < minCopies) return;
-    await this.swap(id, placement, changed(placement, { appeal: { minCopies, heir: this.self.id } }));
+    await this.swap(id, placement, changed(placement, { appeal: { minCopies, replacement: this.self.id } }));
   }
 
   private async repair(id: string, placement: StoredPlacement, repair: Repair): Promise<unknown> {
@@ -250,17 +250,17 @@ export class Coordinator implements Primaries {
   }
 
   private async handOverOne(id: string): Promise<void> {
-    const [placement, wishes] = [this.setup.placements.get(id), this.setup.wishesOf(id)];
-    if (!wishes || placement?.primary !== this.self.id) return;
-    const successor = successorOf(placement, wishes, this.roster);
+    const [placement, goal] = [this.setup.placements.get(id), this.setup.goalOf(id)];
+    if (!goal || placement?.primary !== this.self.id) return;
+    const successor = successorOf(placement, goal, this.topology);
     if (!successor) return;
-    if (!hasPrimary(placement, this.roster)) await this.primaryOf({ id });
+    if (!hasPrimary(placement, this.topology)) await this.primaryOf({ id });
     await this.move(id, this.setup.placements.get(id) ?? placement, successor);
   }
 
   /** One that is not in use need not be opened: a term that starts meanwhile races this swap with its own. */
   private move(id: string, placement: StoredPlacement, successor: Member): Promise<unknown> {
-    const isSettled = !this.inUse.has(id) && this.setup.wishesOf(id)?.replication === 'sync';
+    const isSettled = !this.inUse.has(id) && this.setup.goalOf(id)?.replication === 'sync';
     const isFit = placement.primary === this.self.id && placement.inSync.includes(successor.id);
     if (isSettled && isFit) return this.swap(id, placement, ledBy(placement, successor));
     this.watch(id);
@@ -268,7 +268,7 @@ export class Coordinator implements Primaries {
     return moving.catch(unlessRefused);
   }
 
-  /** Clients that arrive together share one. */
+  /** Replaces the placement in etcd. Callers that arrive while that is under way share the one swap. */
   private swap(id: string, before: StoredPlacement | undefined, next: Placement): Promise<unknown> {
     const running = this.swaps.get(id);
     if (running) return running;

@@ -10,11 +10,11 @@ import type { CopyLog, Mark } from '../../storage/contract.ts';
 import { StoreFault } from '../../storage/disk/disk.ts';
 import type { CopyProgress, DatabaseCopy } from '../../tenant/replication.ts';
 import type { CopyHost, Incarnation, Message, Situation } from './contract.ts';
-import { commitUnknown, noPrimary, tooFewCopies, Unproven } from './errors.ts';
 import { isSpent } from './lineage.ts';
 import { Primary } from './primary.ts';
+import { commitUnknown, noPrimary, tooFewCopies, Unproven } from './refusals.ts';
 import { Replica } from './replica.ts';
-import { Bell } from './role.ts';
+import { ChangeSignal } from './role.ts';
 
 /** Closing trims the log, so the replicas get this long to take the rest of it. */
 const LINGER_MS = 1000;
@@ -25,11 +25,11 @@ export type Service = 'serving' | 'short' | 'refusing';
 export class Copy implements DatabaseCopy {
   private situation: Situation | undefined = undefined;
   private role: Primary | Replica | undefined = undefined;
-  private readonly bell: Bell;
+  private readonly signal: ChangeSignal;
   private isClosing = false;
 
   constructor(private readonly host: CopyHost) {
-    this.bell = new Bell(host.clock);
+    this.signal = new ChangeSignal(host.clock);
   }
 
   get isBusy(): boolean {
@@ -61,7 +61,7 @@ export class Copy implements DatabaseCopy {
     this.situation = situation;
     if (this.role?.hasEnded === false) this.role.observe(situation);
     else if (this.role instanceof Primary && this.role.hasUnsent) this.resumeSending(this.role, situation);
-    this.bell.ring();
+    this.signal.notify();
   }
 
   receive(from: string, message: Message): void {
@@ -72,7 +72,7 @@ export class Copy implements DatabaseCopy {
     const { situation, host } = this;
     if (message.kind === 'hello') {
       if (situation?.placement.epoch !== message.epoch || this.isClosing) return;
-      if (this.role?.hasEnded !== false) this.role = new Replica(host, this.bell, situation, this.role);
+      if (this.role?.hasEnded !== false) this.role = new Replica(host, this.signal, situation, this.role);
     }
     if (this.role instanceof Replica) this.role.receive(message);
     else if (message.kind !== 'hello') host.send(from, { kind: 'lost', token: message.token });
@@ -142,7 +142,7 @@ export class Copy implements DatabaseCopy {
     if (primary && primary.phase !== 'opening') primary.logged(log, cost);
     else {
       log.release(Number.POSITIVE_INFINITY, commitUnknown());
-      this.bell.ring();
+      this.signal.notify();
     }
   }
 
@@ -170,31 +170,31 @@ export class Copy implements DatabaseCopy {
     const { clock } = this.host;
     this.isClosing = true;
     const lingersUntilMs = clock.nowMs() + LINGER_MS;
-    while (this.primary?.isBusy && clock.nowMs() < lingersUntilMs) yield this.bell.wait();
+    while (this.primary?.isBusy && clock.nowMs() < lingersUntilMs) yield this.signal.wait();
     if (this.primary) yield* this.seal(this.primary);
     this.role?.end();
-    while (this.isBusy) yield this.bell.wait();
+    while (this.isBusy) yield this.signal.wait();
   }
 
   /** An etcd that is silent must not hold up the closing. */
   private *seal(primary: Primary): Task {
-    const { host, bell } = this;
+    const { host, signal } = this;
     let isDone = false;
     function* sealing(): Task {
       yield* primary.seal();
       isDone = true;
-      bell.ring();
+      signal.notify();
     }
     host.spawn(sealing());
-    for (const untilMs = host.clock.nowMs() + LINGER_MS; !isDone && host.clock.nowMs() < untilMs; ) yield bell.wait();
+    for (const untilMs = host.clock.nowMs() + LINGER_MS; !isDone && host.clock.nowMs() < untilMs; ) yield signal.wait();
   }
 
   private *lead(needsLog = false): Task<Primary> {
-    const { host, bell } = this;
+    const { host, signal } = this;
     const untilMs = host.clock.nowMs() + LIMITS.primaryWaitMs;
-    const pause = (): ReturnType<Bell['wait']> => {
+    const pause = (): ReturnType<ChangeSignal['wait']> => {
       if (host.clock.nowMs() >= untilMs) throw noPrimary('its primary is still starting');
-      return bell.wait();
+      return signal.wait();
     };
     if (!this.situation) host.watch();
     while (!this.situation) yield pause();
@@ -225,7 +225,7 @@ export class Copy implements DatabaseCopy {
       host.evict(refusal);
       throw refusal;
     }
-    const primary = new Primary(host, this.bell, situation, this.role);
+    const primary = new Primary(host, this.signal, situation, this.role);
     this.role = primary;
     primary.start();
     return primary;

@@ -39,7 +39,7 @@ export class Feed {
   joinsAt: number | undefined = undefined;
   /** The version of the placement that the latest proposal to list it would replace. */
   proposedAt = UNKNOWN;
-  /** Given up on, until it is mended. */
+  /** Whether the primary has given up on this copy. It stays so until the coordinator mends it. */
   isOut: boolean;
   /** Given up on, or tried again since and still without the whole log. */
   isLagging = false;
@@ -169,8 +169,8 @@ export class Feed {
 
   private *run(): Task {
     try {
-      const { host, bell } = this.primary;
-      while (this.isLagging && !this.isOut && host.clock.nowMs() < this.retryAtMs) yield bell.wait();
+      const { host, signal } = this.primary;
+      while (this.isLagging && !this.isOut && host.clock.nowMs() < this.retryAtMs) yield signal.wait();
       const log = yield* this.primary.reopenLog();
       while (!this.isOut && !this.isLevelWith(log)) yield* this.step(log);
     } catch (error) {
@@ -291,14 +291,14 @@ export class Feed {
   }
 
   private *pause(): Task {
-    const { host, bell } = this.primary;
+    const { host, signal } = this.primary;
     if (!this.isPresent) return this.giveUp('its node has no lease');
     if (this.silentMs >= LIMITS.replicaSilenceMs) {
       this.isSilent = true;
       return this.giveUp('it has stopped making progress');
     }
     const startMs = host.clock.nowMs();
-    yield bell.wait();
+    yield signal.wait();
     // Count at most one tick: a longer gap means that this node stalled, not the replica.
     this.silentMs += Math.min(host.clock.nowMs() - startMs, TICK_MS);
   }

@@ -7,8 +7,8 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { StoreFault } from '../../storage/disk/disk.ts';
 import type { Incarnation } from './contract.ts';
-import { noPrimary } from './errors.ts';
 import type { Primary } from './primary.ts';
+import { noPrimary } from './refusals.ts';
 
 /** A successor further behind than this would keep clients waiting while it applies. */
 const HANDOVER_LAG_MS = 500;
@@ -26,9 +26,10 @@ export class Handover {
     const { primary } = this;
     const { exit } = primary.proposer;
     const { appeal, inSync } = primary.situation.placement;
-    if (exit?.kind === 'give way' && !inSync.includes(exit.heir)) primary.end(noPrimary('its copies are changing'));
+    if (exit?.kind === 'give way' && !inSync.includes(exit.replacement))
+      primary.end(noPrimary('its copies are changing'));
     else if (exit?.kind === 'hand over' && !this.mayLead(exit.successor)) this.resume();
-    else if (appeal?.heir) this.giveWayTo(appeal.heir);
+    else if (appeal?.replacement) this.giveWayTo(appeal.replacement);
   }
 
   /** The store has failed a read or a write. */
@@ -41,7 +42,7 @@ export class Handover {
 
   *yieldTo(successor: Incarnation, fault?: StoreFault): Task {
     const { primary } = this;
-    const { host, bell, backlog, proposer } = primary;
+    const { host, signal, backlog, proposer } = primary;
     const feed = primary.feeds.get(successor.id);
     if (!feed) return;
     const isFit = (): boolean => feed.isLive && !primary.isAwaitingCopies && proposer.exit === undefined;
@@ -49,20 +50,20 @@ export class Handover {
     const isUnready = (): boolean =>
       feed.hasRoom === undefined || backlog.lagMs(feed.applied, host.clock.nowMs()) > HANDOVER_LAG_MS;
     if (isFit() && (fault || !feed.hasRoom)) feed.askForRoom();
-    while (isFit() && host.clock.nowMs() < untilMs && isUnready()) yield bell.wait();
+    while (isFit() && host.clock.nowMs() < untilMs && isUnready()) yield signal.wait();
     // A successor without room would only hand the database back.
     const isNoWorse = feed.hasRoom || (feed.hasRoom === false && !fault && host.log?.hasRoom === false);
     if (!isFit() || !isNoWorse || !primary.isServing) return;
     if (fault) host.report(`the primary gives way to node ${successor.id}: ${fault.message}`, fault);
     primary.phase = 'finishing';
     const holdEndsAtMs = host.clock.nowMs() + LIMITS.handOverHoldMs;
-    while (isFit() && host.hasTransactions && host.clock.nowMs() < holdEndsAtMs) yield bell.wait();
+    while (isFit() && host.hasTransactions && host.clock.nowMs() < holdEndsAtMs) yield signal.wait();
     primary.phase = 'yielding';
-    while (isFit() && (host.log?.isQuiet === false || feed.stored < primary.position)) yield bell.wait();
+    while (isFit() && (host.log?.isQuiet === false || feed.stored < primary.position)) yield signal.wait();
     if (isFit()) proposer.exit = { kind: 'hand over', successor, isDamaged: fault?.code === SqlState.dataCorrupted };
     else if (!proposer.exit) this.resume();
     primary.review();
-    while (proposer.exit && !primary.hasEnded) yield bell.wait();
+    while (proposer.exit && !primary.hasEnded) yield signal.wait();
   }
 
   private mayLead({ id, incarnation }: Incarnation): boolean {
@@ -75,13 +76,13 @@ export class Handover {
     this.primary.phase = 'serving';
   }
 
-  /** The heir is listed, so it has every acknowledged commit though it cannot be reached. */
-  private giveWayTo(heir: string): void {
+  /** The replacement is listed, so it has every acknowledged commit though it cannot be reached. */
+  private giveWayTo(replacement: string): void {
     const { primary } = this;
-    if (primary.phase !== 'serving' || !primary.isIsolated || !primary.feeds.get(heir)?.isStandby) return;
-    primary.host.report(`the primary gives way to node ${heir}, which reaches the copies that this one cannot`);
+    if (primary.phase !== 'serving' || !primary.isIsolated || !primary.feeds.get(replacement)?.isStandby) return;
+    primary.host.report(`the primary gives way to node ${replacement}, which reaches the copies that this one cannot`);
     primary.phase = 'yielding';
-    primary.proposer.exit = { kind: 'give way', heir, isUnfit: false, isDamaged: false };
+    primary.proposer.exit = { kind: 'give way', replacement, isUnfit: false, isDamaged: false };
   }
 
   private *escape(fault: StoreFault): Task {

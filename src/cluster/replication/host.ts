@@ -18,7 +18,7 @@ import { displacedDirectory } from '../../tenant/node.ts';
 import { minCopiesOf } from '../../tenant/replication.ts';
 import type { Placement } from '../contract.ts';
 import { bytesOf, type CopyHost, type Message, type Timers } from './contract.ts';
-import { commitUnknown } from './errors.ts';
+import { commitUnknown } from './refusals.ts';
 
 /** What the main thread is likely to spend on a message, each way, and on each of its bytes. */
 const MESSAGE_US = 60;
@@ -26,7 +26,7 @@ const MESSAGE_BYTE_US = 0.005;
 const READER_POLL_MS = 10;
 
 /** The node's main thread. */
-export interface Switchboard {
+export interface MainThread {
   send(databaseId: string, nodeId: string, message: Message): void;
   watch(databaseId: string): void;
   propose(databaseId: string, version: number, next: Placement): Promise<void>;
@@ -46,7 +46,7 @@ export class DatabaseHost implements CopyHost {
   constructor(
     private readonly database: Database,
     private readonly lease: Lease,
-    private readonly switchboard: Switchboard,
+    private readonly mainThread: MainThread,
   ) {
     this.nodeId = database.executor.node.id;
     this.clock = database.executor.scheduler.clock;
@@ -118,19 +118,19 @@ export class DatabaseHost implements CopyHost {
 
   send(nodeId: string, message: Message): void {
     chargeMessage(this.database, message);
-    this.switchboard.send(this.database.record.id, nodeId, message);
+    this.mainThread.send(this.database.record.id, nodeId, message);
   }
 
   watch(): void {
-    this.switchboard.watch(this.database.record.id);
+    this.mainThread.watch(this.database.record.id);
   }
 
   propose(version: number, next: Placement): Task {
-    return awaited(this.switchboard.propose(this.database.record.id, version, next), 'io');
+    return awaited(this.mainThread.propose(this.database.record.id, version, next), 'io');
   }
 
   takeFloorTurn(): number {
-    return this.switchboard.takeFloorTurn();
+    return this.mainThread.takeFloorTurn();
   }
 
   /** A client whose commit may have gone through must not hear that nothing was done. */
@@ -144,7 +144,7 @@ export class DatabaseHost implements CopyHost {
 
   report(what: string, error?: unknown): void {
     this.database.events.add({ reason: 'replication', message: what });
-    this.switchboard.report(this.database.record.id, what, error);
+    this.mainThread.report(this.database.record.id, what, error);
   }
 
   private async closeStore(): Promise<void> {

@@ -13,7 +13,7 @@ import { freshLineage, isProven, lastTermOf } from './lineage.ts';
 /** A node that is away for more removals than this keeps its files until the database is dropped. */
 const RETIRED_KEPT = 32;
 
-export interface Wishes extends Pick<Options, 'replicas' | 'replication' | 'primary_node'> {
+export interface PlacementGoal extends Pick<Options, 'replicas' | 'replication' | 'primary_node'> {
   readonly databaseId: string;
   /** How many of its replicas should be ones that could be promoted, before an `rdonly` node gets any. */
   readonly standbys: number;
@@ -24,7 +24,7 @@ export interface Load {
   copies: number;
 }
 
-export interface Roster {
+export interface Topology {
   member(nodeId: string): Member | undefined;
   members(): Member[];
   loadOf(nodeId: string): Readonly<Load>;
@@ -46,17 +46,17 @@ export function adoptedPlacement({ id, incarnation }: Incarnation): Placement {
 }
 
 /** For a new database, whose copies are all empty and so in sync. */
-export function firstPlacement(wishes: Wishes, roster: Roster): Placement | undefined {
-  const primary = bestPrimary(roster.members().filter(mayLead), wishes, roster);
+export function firstPlacement(goal: PlacementGoal, topology: Topology): Placement | undefined {
+  const primary = bestPrimary(topology.members().filter(mayLead), goal, topology);
   if (!primary) return undefined;
   let placement = adoptedPlacement(primary);
-  while (placement.copies.length <= wishes.replicas) {
-    const member = bestNewCopy(placement.copies, wishes, roster);
+  while (placement.copies.length <= goal.replicas) {
+    const member = bestNewCopy(placement.copies, goal, topology);
     if (!member) break;
     placement = withCopy(placement, member);
   }
   // A node that is down counts, so a database made during maintenance is as safe as the others.
-  const width = Math.min(wishes.replicas + 1 - placement.rdonly.length, roster.leaders());
+  const width = Math.min(goal.replicas + 1 - placement.rdonly.length, topology.leaders());
   return changed(placement, { inSync: placement.copies, width, lineage: freshLineage(primary.id) });
 }
 
@@ -64,8 +64,8 @@ export function widthOf({ width, copies, rdonly }: Placement): number {
   return width ?? copies.length - rdonly.length;
 }
 
-export function hasPrimary({ primary, incarnation }: Placement, roster: Roster): boolean {
-  return roster.member(primary)?.incarnation === incarnation;
+export function hasPrimary({ primary, incarnation }: Placement, topology: Topology): boolean {
+  return topology.member(primary)?.incarnation === incarnation;
 }
 
 /** Leaves out the version of a stored placement. */
@@ -81,9 +81,9 @@ export function ledBy(placement: Placement, { id, incarnation }: Incarnation): P
 }
 
 /** For a placement that has no primary. An old primary that is back has the longest log. */
-export function promotion(placement: Placement, wishes: Wishes, roster: Roster): Placement | undefined {
+export function promotion(placement: Placement, goal: PlacementGoal, topology: Topology): Placement | undefined {
   // It strikes the absent off itself, once it has proven its files. If it cannot, they are needed.
-  const successor = roster.member(placement.primary) ?? successorOf(placement, wishes, roster);
+  const successor = topology.member(placement.primary) ?? successorOf(placement, goal, topology);
   return successor && ledBy(placement, successor);
 }
 
@@ -104,59 +104,63 @@ export function forcedPromotion(placement: Placement, member: Member, tail: Mark
   });
 }
 
-export function successorOf(placement: Placement, wishes: Wishes, roster: Roster): Member | undefined {
+export function successorOf(placement: Placement, goal: PlacementGoal, topology: Topology): Member | undefined {
   const others = placement.inSync.filter((id) => id !== placement.primary && !placement.rdonly.includes(id));
-  return bestPrimary(membersAmong(others, roster).filter(mayLead), wishes, roster);
+  return bestPrimary(membersAmong(others, topology).filter(mayLead), goal, topology);
 }
 
 /** What the node of a live primary should do next, if anything. */
-export function nextRepair(placement: Placement, wishes: Wishes, roster: Roster): Repair | undefined {
+export function nextRepair(placement: Placement, goal: PlacementGoal, topology: Topology): Repair | undefined {
   const { primary, copies, inSync, rdonly, retired } = placement;
   const swap = (next: Placement): Repair => ({ kind: 'swap', next });
-  const present = membersAmong(copies, roster);
+  const present = membersAmong(copies, topology);
   const recast = present.find(({ id, role }) => id !== primary && rdonly.includes(id) !== (role === 'rdonly'));
   if (recast) return swap(withCopy(withoutCopy(placement, recast.id), recast));
-  const successor = wantedSuccessor(placement, wishes, roster);
-  const newcomer = successor && !copies.includes(successor.id) ? successor : wantedCopy(placement, wishes, roster);
+  const successor = wantedSuccessor(placement, goal, topology);
+  const newcomer = successor && !copies.includes(successor.id) ? successor : wantedCopy(placement, goal, topology);
   if (newcomer) return swap(withCopy(placement, newcomer));
-  const dropped = copies.find((id) => id !== primary && roster.isDropped(id));
+  const dropped = copies.find((id) => id !== primary && topology.isDropped(id));
   // Its files stay unless the primary is known to have all that they hold.
   if (dropped) return swap({ ...withoutCopy(placement, dropped), ...(!isProven(placement) && { retired }) });
-  const narrowed = changed(placement, { width: Math.min(widthOf(placement), roster.leaders()) });
+  const narrowed = changed(placement, { width: Math.min(widthOf(placement), topology.leaders()) });
   if (widthOf(narrowed) < widthOf(placement)) return swap(narrowed);
   if (successor && inSync.includes(successor.id)) return { kind: 'move', successor };
   const sound = present.filter(({ id }) => inSync.includes(id));
-  const absent = copies.find((id) => !roster.member(id));
+  const absent = copies.find((id) => !topology.member(id));
   const remove = (id: string): Repair => (isProven(placement) ? swap(withoutCopy(placement, id)) : { kind: 'mend' });
-  if (absent && sound.length > wishes.replicas) return remove(absent);
-  if (sound.length < present.length || isTermDue(placement, roster)) return { kind: 'mend' };
-  if (sound.length <= wishes.replicas + 1) return undefined;
-  return remove(leastUseful(sound, primary, wishes, roster).id);
+  if (absent && sound.length > goal.replicas) return remove(absent);
+  if (sound.length < present.length || isTermDue(placement, topology)) return { kind: 'mend' };
+  if (sound.length <= goal.replicas + 1) return undefined;
+  return remove(leastUseful(sound, primary, goal, topology).id);
 }
 
 /** Whether a term should begin without waiting for a client, since the lineage does not say where the log ends. */
-function isTermDue({ primary, copies, inSync, rdonly, epoch, lineage }: Placement, roster: Roster): boolean {
+function isTermDue({ primary, copies, inSync, rdonly, epoch, lineage }: Placement, topology: Topology): boolean {
   if (lineage && !lineage.witnesses) return false;
-  const isWitness = lineage?.witnesses?.[primary] === roster.member(primary)?.incarnation;
+  const isWitness = lineage?.witnesses?.[primary] === topology.member(primary)?.incarnation;
   // A witness can prove its files by itself only until its node restarts.
-  if (isWitness) return lineage?.epoch !== epoch && copies.some((id) => !roster.member(id));
+  if (isWitness) return lineage?.epoch !== epoch && copies.some((id) => !topology.member(id));
   // Any other needs a second copy for that. With `async` it may also have commits that it has yet to send.
-  return inSync.some((id) => id !== primary && !rdonly.includes(id) && roster.member(id));
+  return inSync.some((id) => id !== primary && !rdonly.includes(id) && topology.member(id));
 }
 
-function wantedSuccessor(placement: Placement, wishes: Wishes, roster: Roster): Member | undefined {
-  const chosen = roster.member(wishes.primary_node);
+function wantedSuccessor(placement: Placement, goal: PlacementGoal, topology: Topology): Member | undefined {
+  const chosen = topology.member(goal.primary_node);
   if (chosen && mayLead(chosen)) return chosen.id === placement.primary ? undefined : chosen;
-  return roster.member(placement.primary)?.role === 'rdonly' ? successorOf(placement, wishes, roster) : undefined;
+  return topology.member(placement.primary)?.role === 'rdonly' ? successorOf(placement, goal, topology) : undefined;
 }
 
-function wantedCopy({ primary, copies, rdonly }: Placement, wishes: Wishes, roster: Roster): Member | undefined {
-  if (wishes.replicas === 0) return undefined;
-  const kept = copies.filter((id) => !roster.isLost(id));
-  const isShort = kept.length <= wishes.replicas;
+function wantedCopy(
+  { primary, copies, rdonly }: Placement,
+  goal: PlacementGoal,
+  topology: Topology,
+): Member | undefined {
+  if (goal.replicas === 0) return undefined;
+  const kept = copies.filter((id) => !topology.isLost(id));
+  const isShort = kept.length <= goal.replicas;
   const standbys = kept.filter((id) => id !== primary && !rdonly.includes(id));
-  if (!isShort && standbys.length >= wishes.standbys) return undefined;
-  const member = bestNewCopy(copies, wishes, roster);
+  if (!isShort && standbys.length >= goal.standbys) return undefined;
+  const member = bestNewCopy(copies, goal, topology);
   return isShort || member?.role === 'replica' ? member : undefined;
 }
 
@@ -164,45 +168,49 @@ function mayLead({ role, state }: Member): boolean {
   return role === 'replica' && state === 'serving';
 }
 
-function bestPrimary(candidates: Member[], wishes: Wishes, roster: Roster): Member | undefined {
-  return least(candidates, wishes, ({ id }) => {
-    const { primaries, copies } = roster.loadOf(id);
-    return [Number(id !== wishes.primary_node), primaries, copies];
+function bestPrimary(candidates: Member[], goal: PlacementGoal, topology: Topology): Member | undefined {
+  return least(candidates, goal, ({ id }) => {
+    const { primaries, copies } = topology.loadOf(id);
+    return [Number(id !== goal.primary_node), primaries, copies];
   });
 }
 
 /** First one that could be promoted, while there are too few; then by cell, then by load. */
-function bestNewCopy(copies: readonly string[], wishes: Wishes, roster: Roster): Member | undefined {
-  const holders = membersAmong(copies, roster);
-  const hasStandbys = holders.filter(({ role }) => role === 'replica').length > wishes.standbys;
-  const candidates = roster.members().filter(({ id, state }) => state === 'serving' && !copies.includes(id));
-  return least(candidates, wishes, ({ id, role, cell }) => [
+function bestNewCopy(copies: readonly string[], goal: PlacementGoal, topology: Topology): Member | undefined {
+  const holders = membersAmong(copies, topology);
+  const hasStandbys = holders.filter(({ role }) => role === 'replica').length > goal.standbys;
+  const candidates = topology.members().filter(({ id, state }) => state === 'serving' && !copies.includes(id));
+  return least(candidates, goal, ({ id, role, cell }) => [
     Number(!hasStandbys && role === 'rdonly'),
     holders.filter((holder) => holder.cell === cell).length,
-    roster.loadOf(id).copies,
+    topology.loadOf(id).copies,
   ]);
 }
 
-function leastUseful(holders: Member[], primary: string, wishes: Wishes, roster: Roster): Member {
+function leastUseful(holders: Member[], primary: string, goal: PlacementGoal, topology: Topology): Member {
   const others = holders.filter(({ id }) => id !== primary);
   const standbys = others.filter(({ role }) => role === 'replica');
-  return least(others, wishes, (member) => [
-    Number(standbys.length <= wishes.standbys && standbys.includes(member)),
+  return least(others, goal, (member) => [
+    Number(standbys.length <= goal.standbys && standbys.includes(member)),
     -holders.filter(({ cell }) => cell === member.cell).length,
-    -roster.loadOf(member.id).copies,
+    -topology.loadOf(member.id).copies,
   ]) as Member;
 }
 
 /** Ties fall differently for each database, so that many placed at once are spread too. */
-function least(members: Member[], { databaseId }: Wishes, rank: (member: Member) => number[]): Member | undefined {
+function least(
+  members: Member[],
+  { databaseId }: PlacementGoal,
+  rank: (member: Member) => number[],
+): Member | undefined {
   const lot = (id: string): number => Math.imul(crc32(id) ^ crc32(databaseId), 0x9e3779b1) >>> 0;
   const ranked = members.map((member) => ({ member, ranks: [...rank(member), lot(member.id)] }));
   ranked.sort((a, b) => a.ranks.map((rank, index) => rank - b.ranks[index]).find(Boolean) ?? 0);
   return ranked[0]?.member;
 }
 
-function membersAmong(nodeIds: readonly string[], roster: Roster): Member[] {
-  return nodeIds.flatMap((id) => roster.member(id) ?? []);
+function membersAmong(nodeIds: readonly string[], topology: Topology): Member[] {
+  return nodeIds.flatMap((id) => topology.member(id) ?? []);
 }
 
 function withCopy(placement: Placement, { id, role }: Member): Placement {

@@ -18,19 +18,19 @@ import type { CopyLog, Mark } from '../../storage/contract.ts';
 import { StoreFault } from '../../storage/disk/disk.ts';
 import { Backlog } from './backlog.ts';
 import type { ReplicaMessage, Situation } from './contract.ts';
-import { commitUnknown, copiesLost, noPrimary, Unproven } from './errors.ts';
 import { Feed } from './feed.ts';
 import { Handover } from './handover.ts';
 import { lastTermOf, ORIGIN } from './lineage.ts';
 import { widthOf } from './placement.ts';
-import { judge, RollCall, rivalry } from './proof.ts';
+import { judge, rivalry, TailQuery } from './proof.ts';
 import { Proposer } from './proposer.ts';
+import { commitUnknown, copiesLost, noPrimary, Unproven } from './refusals.ts';
 import { Role } from './role.ts';
 
 export class Primary extends Role {
   /** A handover starts no transaction while `finishing`, and no commit while `yielding`. */
   phase: 'opening' | 'gathering' | 'serving' | 'finishing' | 'yielding' = 'opening';
-  /** Why it ended. */
+  /** Why the term ended. */
   refusal: SqlError | undefined = undefined;
   /** Whether it ended with commits that a listed copy may lack. */
   hasUnsent = false;
@@ -45,7 +45,7 @@ export class Primary extends Role {
   /** Whether there are commits that were logged before it came to lack `min_copies`. */
   isAwaitingCopies = false;
   private readonly term = this.situation.placement;
-  private readonly rollCall = new RollCall(this);
+  private readonly tailQuery = new TailQuery(this);
   private startTail = ORIGIN;
   private isAwaitingLease = false;
 
@@ -134,7 +134,7 @@ export class Primary extends Role {
   }
 
   receive(from: string, message: ReplicaMessage): void {
-    if (this.phase === 'opening') this.rollCall.receive(from, message);
+    if (this.phase === 'opening') this.tailQuery.receive(from, message);
     else this.feeds.get(from)?.receive(message);
     this.review();
   }
@@ -164,7 +164,7 @@ export class Primary extends Role {
     this.backlog.forgetUpTo(applied);
     if (this.throttler) this.informThrottler(this.throttler);
     proposer.review();
-    this.bell.ring();
+    this.signal.notify();
   }
 
   end(refusal = noPrimary('its node is closing it')): void {
@@ -178,7 +178,7 @@ export class Primary extends Role {
     this.host.log?.release(Number.POSITIVE_INFINITY, commitUnknown());
     this.host.evict(refusal);
     this.spawn(this.awaitQuiet());
-    this.bell.ring();
+    this.signal.notify();
   }
 
   /** An idle store is closed during a term, and its files may have been lost or replaced since. */
@@ -234,7 +234,7 @@ export class Primary extends Role {
   *mend(): Task {
     const feeds = [...this.feeds.values()].filter((feed) => !feed.isListed);
     for (const feed of feeds) feed.mend();
-    while (feeds.some((feed) => !feed.isOut && !feed.isListed)) yield this.bell.wait();
+    while (feeds.some((feed) => !feed.isOut && !feed.isListed)) yield this.signal.wait();
   }
 
   /** Before it is closed: records that the log ends here, which spares the next term from proving so. */
@@ -270,10 +270,10 @@ export class Primary extends Role {
 
   /** Commits that were logged before the copies were lost can be neither acknowledged nor taken back. */
   private *awaitCopies(): Task {
-    const { host, bell } = this;
+    const { host, signal } = this;
     const untilMs = host.clock.nowMs() + LIMITS.neededCopyMs;
     // This task also keeps the store open, which must hide those commits until the copies have them.
-    for (let awaited = this.position; !this.hasEnded && this.released < awaited; yield bell.wait()) {
+    for (let awaited = this.position; !this.hasEnded && this.released < awaited; yield signal.wait()) {
       if (!this.isShort) continue;
       awaited = this.position;
       if (host.clock.nowMs() >= untilMs) host.log?.abandon(copiesLost());
@@ -292,7 +292,7 @@ export class Primary extends Role {
   }
 
   private *awaitLease(): Task {
-    while (this.isPaused) yield this.bell.wait();
+    while (this.isPaused) yield this.signal.wait();
     this.isAwaitingLease = false;
     this.review();
   }
@@ -326,22 +326,22 @@ export class Primary extends Role {
     yield* this.prove(log);
   }
 
-  /** Goes on to gather, or ends the term. */
+  /** Compares this copy's log with the others'. The primary then goes on to its gathering phase, or ends its term. */
   private *prove(log: CopyLog | undefined, fault?: StoreFault): Task {
-    const { host, rollCall, proposer } = this;
-    yield* rollCall.run();
+    const { host, tailQuery, proposer } = this;
+    yield* tailQuery.run();
     if (this.hasEnded) return;
-    const verdict = judge(this.situation, log, rollCall.tails);
+    const verdict = judge(this.situation, log, tailQuery.tails);
     if (verdict.kind === 'serve') return this.gather(log as CopyLog, verdict.isLossless);
     if (verdict.kind === 'refuse') return this.end(fault ?? new Unproven(verdict.cause));
     if (verdict.kind === 'rival') this.meetRival(verdict.nodeId, verdict.tail);
     else {
       const cause = fault?.message ?? 'that copy has commits that this one lacks';
-      host.report(`the primary gives way to node ${verdict.heir}: ${cause}`, fault);
+      host.report(`the primary gives way to node ${verdict.replacement}: ${cause}`, fault);
       proposer.exit = { ...verdict, isDamaged: fault?.code === SqlState.dataCorrupted };
       this.review();
     }
-    while (!this.hasEnded) yield this.bell.wait();
+    while (!this.hasEnded) yield this.signal.wait();
   }
 
   private gather(log: CopyLog, isLossless: boolean): void {
@@ -355,12 +355,12 @@ export class Primary extends Role {
     this.proposer.begin(log.tail, isLossless);
     this.phase = 'gathering';
     for (const feed of this.feeds.values()) {
-      if (feed.isStandby && !this.rollCall.tails.has(feed.nodeId)) feed.giveUp('it does not answer');
+      if (feed.isStandby && !this.tailQuery.tails.has(feed.nodeId)) feed.giveUp('it does not answer');
     }
     this.logged(log, 0);
   }
 
   private *awaitQuiet(): Task {
-    while (this.host.log?.isQuiet === false) yield this.bell.wait();
+    while (this.host.log?.isQuiet === false) yield this.signal.wait();
   }
 }

@@ -16,7 +16,7 @@ export type Verdict =
   /** `isLossless`: the files are known to have every commit that was ever acknowledged. */
   | { readonly kind: 'serve'; readonly isLossless: boolean }
   /** `isUnfit`: the files lack commits, and the copy is no longer in sync. */
-  | { readonly kind: 'give way'; readonly heir: string; readonly isUnfit: boolean }
+  | { readonly kind: 'give way'; readonly replacement: string; readonly isUnfit: boolean }
   | { readonly kind: 'rival'; readonly nodeId: string; readonly tail: Mark }
   | { readonly kind: 'refuse'; readonly cause: string };
 
@@ -24,7 +24,7 @@ export type Verdict =
 export type Tails = ReadonlyMap<string, Mark | undefined>;
 
 /** Asks the other copies where their logs end. */
-export class RollCall {
+export class TailQuery {
   readonly tails = new Map<string, Mark | undefined>();
   private readonly id: string;
 
@@ -39,7 +39,7 @@ export class RollCall {
   /** Ends when all that could be promoted have answered, have no lease, or have been silent for too long. */
   *run(): Task {
     const { role, id, tails } = this;
-    const { host, bell } = role;
+    const { host, signal } = role;
     let sentAtMs = Number.NEGATIVE_INFINITY;
     for (let silentMs = 0; !role.hasEnded && silentMs < LIMITS.replicaSilenceMs; ) {
       const { placement, present } = role.situation;
@@ -51,7 +51,7 @@ export class RollCall {
         sentAtMs = nowMs;
         for (const to of awaited) host.send(to, { kind: 'hello', id, epoch, version });
       }
-      yield bell.wait();
+      yield signal.wait();
       // Count at most one tick: a longer gap means that this node stalled, not the other.
       silentMs += Math.min(host.clock.nowMs() - nowMs, TICK_MS);
     }
@@ -76,7 +76,7 @@ export function judge(situation: Situation, log: Pick<CopyLog, 'tail' | 'holds'>
   const [best] = sound.toSorted((a, b) => Number(isAfter(b.tail, a.tail)) - Number(isAfter(a.tail, b.tail)));
   const isUnfit = !log?.holds(floor) || !log.holds(owed);
   if (best && (isUnfit || isAfter(best.tail, log?.tail ?? ORIGIN)))
-    return { kind: 'give way', heir: best.nodeId, isUnfit };
+    return { kind: 'give way', replacement: best.nodeId, isUnfit };
   if (!log) return { kind: 'refuse', cause: `its files on node ${self} cannot be read` };
   if (isUnfit) {
     const found = `its files on node ${self} are not the latest: they end at commit ${log.tail.position}`;

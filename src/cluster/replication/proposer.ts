@@ -10,11 +10,11 @@ import type { Task } from '../../base/task.ts';
 import type { Mark } from '../../storage/contract.ts';
 import type { Lineage, Placement, StoredPlacement } from '../contract.ts';
 import type { Incarnation } from './contract.ts';
-import { noPrimary } from './errors.ts';
 import type { Feed } from './feed.ts';
 import { lastTermOf, ORIGIN, termNumber, termsWith } from './lineage.ts';
 import { changed, ledBy } from './placement.ts';
 import type { Primary } from './primary.ts';
+import { noPrimary } from './refusals.ts';
 import { TICK_MS } from './role.ts';
 
 const NO_VERSION = -1;
@@ -23,7 +23,7 @@ const NO_VERSION = -1;
 export type Exit =
   /** To a copy that has every commit. */
   | { readonly kind: 'hand over'; readonly successor: Incarnation; readonly isDamaged: boolean }
-  | { readonly kind: 'give way'; readonly heir: string; readonly isUnfit: boolean; readonly isDamaged: boolean }
+  | { readonly kind: 'give way'; readonly replacement: string; readonly isUnfit: boolean; readonly isDamaged: boolean }
   | { readonly kind: 'rival'; readonly nodeId: string; readonly tail: Mark };
 
 export class Proposer {
@@ -90,7 +90,8 @@ export class Proposer {
 
   private awaitTurn(): void {
     const { host } = this.primary;
-    // A replica that has every commit would show up old files by itself.
+    // Recording the log's position can wait while a `sync` replica has every commit, since comparing with it reveals
+    // old files.
     const isUrgent = !host.isSync || this.primary.liveCopies === 1 || this.shouldSeal();
     if (this.cancelTimer && !isUrgent) return;
     this.cancelTimer?.();
@@ -143,7 +144,7 @@ export class Proposer {
 
   private *propose(): Task {
     const { primary } = this;
-    const { host, bell } = primary;
+    const { host, signal } = primary;
     let sinceMs = host.clock.nowMs();
     while (!primary.hasEnded && (this.isProgressDue || this.mustPropose())) {
       const { version } = this.placement;
@@ -155,7 +156,7 @@ export class Proposer {
       this.isProgressDue = false;
       yield* host.propose(version, this.proposal());
       const untilMs = host.clock.nowMs() + TICK_MS;
-      while (this.placement.version === version && host.clock.nowMs() < untilMs) yield bell.wait();
+      while (this.placement.version === version && host.clock.nowMs() < untilMs) yield signal.wait();
     }
     this.isProposing = false;
     primary.review();
@@ -172,8 +173,8 @@ export class Proposer {
       return changed(placement, { lineage: { ...(placement.lineage as Lineage), rival } });
     }
     if (exit.kind === 'give way') {
-      // No lease has this number, so the heir is promoted on first use.
-      const next = ledBy(placement, { id: exit.heir, incarnation: 0 });
+      // No lease has this number, so the replacement is promoted on first use.
+      const next = ledBy(placement, { id: exit.replacement, incarnation: 0 });
       return exit.isUnfit ? this.withoutSelf(next, exit.isDamaged) : next;
     }
     // A successor may stay unused, and so send nothing, for long. Repair brings back those that are behind.

@@ -48,7 +48,7 @@ export class Replica extends Role {
   end(): void {
     this.hasEnded = true;
     this.stream = undefined;
-    this.bell.ring();
+    this.signal.notify();
   }
 
   receive(message: PrimaryMessage): void {
@@ -67,7 +67,7 @@ export class Replica extends Role {
       stream.receivedBytes += bytesOf(message);
       stream.inbox.push(message);
     }
-    if (this.isStoring) this.bell.ring();
+    if (this.isStoring) this.signal.notify();
     else this.startStoring();
   }
 
@@ -106,7 +106,7 @@ export class Replica extends Role {
 
   private *append(stream: Stream): Task {
     const log = yield* this.openLog();
-    while (this.isApplying && log.isBacklogged) yield this.bell.wait();
+    while (this.isApplying && log.isBacklogged) yield this.signal.wait();
     if (stream !== this.stream) return;
     const end = stream.inbox.findIndex(({ kind }) => kind !== 'chunks');
     const shipments = stream.inbox.splice(0, end < 0 ? stream.inbox.length : end);
@@ -129,7 +129,7 @@ export class Replica extends Role {
         yield* log.applySome();
         this.steps++;
         this.reportProgress(log);
-        this.bell.ring();
+        this.signal.notify();
       }
     } catch (error) {
       this.host.report('the replica could not apply its log', error);
@@ -138,7 +138,7 @@ export class Replica extends Role {
       if (!this.isStoring) this.startStoring();
     }
     this.isApplying = false;
-    this.bell.ring();
+    this.signal.notify();
   }
 
   /** Opening it again replays the log, and shows whether the copy is damaged. */
@@ -159,10 +159,10 @@ export class Replica extends Role {
       last = yield* this.fill(seed, stream);
     } finally {
       yield* seed.close();
-      // It may be what has filled the disk.
+      // Remove an unfinished snapshot at once, since it may be what has filled the disk.
       if (!last) yield* this.host.discardSeed();
     }
-    while (this.isApplying) yield this.bell.wait();
+    while (this.isApplying) yield this.signal.wait();
     if (!last || stream !== this.stream) return this.lose(stream);
     if (!last.isOldSpent) yield* this.host.displaceStore();
     yield* this.host.installSeed();
@@ -174,7 +174,7 @@ export class Replica extends Role {
     const { clock } = this.host;
     for (let heardAtMs = clock.nowMs(); stream === this.stream && clock.nowMs() - heardAtMs < SEED_PATIENCE_MS; ) {
       const shipment = stream.inbox.shift();
-      if (!shipment) yield this.bell.wait();
+      if (!shipment) yield this.signal.wait();
       else if (shipment.kind === 'chunks' || !shipment.batch) this.acknowledge(stream, 0);
       else {
         yield* seed.add(shipment.batch);

@@ -9,13 +9,13 @@ import type { CopyHost, Situation, Timers } from './contract.ts';
 /** The longest that a waiting task goes without a look at the time. */
 export const TICK_MS = 250;
 
-export class Bell {
+export class ChangeSignal {
   private waits: Wait[] = [];
   private isTicking = false;
 
   constructor(private readonly clock: Timers) {}
 
-  /** Woken by the next ring or tick. */
+  /** Woken by the next `notify`, or after a tick. */
   wait(): Wait {
     const wait = new Wait('replication');
     this.waits.push(wait);
@@ -23,12 +23,12 @@ export class Bell {
     this.isTicking = true;
     this.clock.after(TICK_MS, () => {
       this.isTicking = false;
-      this.ring();
+      this.notify();
     });
     return wait;
   }
 
-  ring(): void {
+  notify(): void {
     const { waits } = this;
     if (waits.length === 0) return;
     this.waits = [];
@@ -42,7 +42,7 @@ export abstract class Role {
 
   constructor(
     readonly host: CopyHost,
-    readonly bell: Bell,
+    readonly signal: ChangeSignal,
     public situation: Situation,
     private predecessor: Role | undefined,
   ) {}
@@ -61,7 +61,7 @@ export abstract class Role {
   }
 
   *openLog(): Task<CopyLog> {
-    while (this.predecessor?.isBusy) yield this.bell.wait();
+    while (this.predecessor?.isBusy) yield this.signal.wait();
     this.predecessor = undefined;
     return this.host.log ?? (yield* this.host.openLog());
   }
@@ -70,7 +70,7 @@ export abstract class Role {
     try {
       yield* task;
     } finally {
-      if (--this.tasks === 0) this.bell.ring();
+      if (--this.tasks === 0) this.signal.notify();
     }
   }
 }

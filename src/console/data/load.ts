@@ -43,7 +43,7 @@ export class LoadTracker {
     for (const row of objectsOf<Usage>(usage)) now.set(row.database, [...(now.get(row.database) ?? []), row]);
     const loads = objectsOf<Limits>(limits).map((row) => this.loadOf(row, now.get(row.name) ?? [], atS));
     loads.sort((a, b) => b.cpus - a.cpus || b.billUs - a.billUs || (a.name < b.name ? -1 : 1));
-    // The first reading has none before it to give a rate.
+    // Keep nothing of the first reading: a rate needs an earlier reading to compare with.
     const kept = this.beforeS ? loads.filter(({ id }, rank) => rank < TRAILS || id === watchedId) : [];
     this.trails = new Map(kept.map((load) => [load.id, [...this.trail(load.id), load].slice(-TRAIL_POINTS)]));
     [this.before, this.beforeS] = [now, atS];

@@ -39,7 +39,7 @@ export function SqlBox({ api }: { api: Api }): JSX.Element {
   const [database, setDatabase] = useState(api.me.database ?? '');
   const [run, setRun] = useState<Run>({ kind: 'none' });
   const box = useRef<HTMLTextAreaElement>(null);
-  // Not state, which a second key press could still find unchanged.
+  // A ref, because state changes only at the next render, and a second key press could come before that.
   const execution = useRef<Execution | undefined>(undefined);
   const start = async (): Promise<void> => {
     if (execution.current || !box.current) return;

@@ -8,8 +8,8 @@ import type { ClusterCatalog } from '../../catalog/contract.ts';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { databaseFor } from '../../catalog/rights.ts';
 import { LinkError, type Primaries } from '../../cluster/contract.ts';
-import type { Applicant } from '../router.ts';
-import { accept, type Vouched } from './vouch.ts';
+import type { SessionRequest } from '../threads/router.ts';
+import { accept, type WithIdentity } from './identity.ts';
 
 const RETRY_MS = 100;
 
@@ -38,12 +38,12 @@ export class Dispatcher {
 
   /** Gives nothing if the session belongs here. `relay` gives nothing if the other node says that it does not there. */
   async relayed<Result>(
-    applicant: Applicant,
+    sessionRequest: SessionRequest,
     relay: (nodeId: string) => Promise<Result | undefined>,
   ): Promise<Result | undefined> {
     const deadlineMs = performance.now() + LIMITS.primaryWaitMs;
     for (;;) {
-      const nodeId = await this.homeOf(applicant);
+      const nodeId = await this.homeOf(sessionRequest);
       if (nodeId === this.catalog.nodeId) return undefined;
       let failure = nodeId;
       try {
@@ -60,16 +60,16 @@ export class Dispatcher {
     }
   }
 
-  async belongsHere(applicant: Applicant): Promise<boolean> {
-    return (await this.homeOf(applicant)) === this.catalog.nodeId;
+  async belongsHere(sessionRequest: SessionRequest): Promise<boolean> {
+    return (await this.homeOf(sessionRequest)) === this.catalog.nodeId;
   }
 
-  accept<Value>(vouched: Vouched<Value>): Value {
-    return accept(this.catalog, vouched);
+  accept<Value>(identified: WithIdentity<Value>): Value {
+    return accept(this.catalog, identified);
   }
 
   /** A node's id, or why there is none now. */
-  private async homeOf({ user, databaseName }: Applicant): Promise<string | SqlError> {
+  private async homeOf({ user, databaseName }: SessionRequest): Promise<string | SqlError> {
     const database = databaseFor(this.catalog, user, databaseName);
     if (database.name === SYSTEM_DATABASE) return this.catalog.nodeId;
     try {

@@ -6,33 +6,33 @@
 import { LinkError, type Membership, type Service } from '../../cluster/contract.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
 import { shuttingDown } from '../../tenant/backend.ts';
-import type { Desk, Recipient, SessionClaim } from '../http/desk.ts';
-import { clientGone } from '../http/errors.ts';
+import { clientGone } from '../http/error-responses.ts';
 import { type FailureKind, kindOfFailure } from '../http/request-cost.ts';
+import type { Recipient, RequestRunner, SessionClaim } from '../http/runner.ts';
 import { databaseIdOfToken, nodeOfToken, unknownSession } from '../http/sessions.ts';
 import type { DatabasePayer } from '../pacing/database-payer.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
 import type { Payers } from '../pacing/payers.ts';
-import type { Applicant } from '../router.ts';
 import type { SqlRequest } from '../threads/protocol.ts';
+import type { SessionRequest } from '../threads/router.ts';
 import { type Dispatcher, explainLoss } from './dispatch.ts';
-import { type Vouched, vouch } from './vouch.ts';
+import { type WithIdentity, withIdentity } from './identity.ts';
 
-type Place = { readonly applicant: Vouched<Applicant> } | { readonly claim: Vouched<SessionClaim> };
+type Place = { readonly sessionRequest: WithIdentity<SessionRequest> } | { readonly claim: WithIdentity<SessionClaim> };
 
 /** The id is the sender's. A request and its abandoning share a service, so that they arrive in order. */
 type Run = { readonly id: number } & ((Place & { readonly request: SqlRequest }) | { readonly isAbandoned: true });
 
 const RUN: Service<Run, Uint8Array | undefined> = { name: 'http' };
 const DELIVER: Service<{ id: number; piece: Uint8Array }> = { name: 'http piece' };
-const OPEN: Service<Vouched<Applicant>, string | undefined> = { name: 'http open' };
-const CLOSE: Service<Vouched<SessionClaim>> = { name: 'http close' };
+const OPEN: Service<WithIdentity<SessionRequest>, string | undefined> = { name: 'http open' };
+const CLOSE: Service<WithIdentity<SessionClaim>> = { name: 'http close' };
 
 const PIECE_BYTES = 256 * 1024;
 const FOREVER = Number.POSITIVE_INFINITY;
 
 /** A client of another node. */
-class FarRecipient implements Recipient {
+class RemoteRecipient implements Recipient {
   hasHungUp = false;
   onHangUp: (() => void) | undefined;
 
@@ -55,17 +55,17 @@ class FarRecipient implements Recipient {
   };
 }
 
-export class RelayDesk implements Desk {
+export class RelayRunner implements RequestRunner {
   /** This node's clients, whose requests run elsewhere. */
   private readonly waiting = new Map<number, Recipient>();
   /** Other nodes' clients, by node and id. */
-  private readonly guests = new Map<string, FarRecipient>();
+  private readonly remoteClients = new Map<string, RemoteRecipient>();
   /** An earlier process of this node may still have requests running. */
   private lastId = Date.now() * 1000;
   private isDraining = false;
 
   constructor(
-    private readonly local: Desk,
+    private readonly local: RequestRunner,
     private readonly dispatcher: Dispatcher,
     private readonly links: NodeLinks,
     private readonly membership: Membership,
@@ -73,39 +73,43 @@ export class RelayDesk implements Desk {
   ) {
     links.serve(RUN, (run, from) => this.host(run, from));
     links.serve(DELIVER, ({ id, piece }) => this.waiting.get(id)?.deliver(piece) ?? Promise.reject(clientGone()));
-    links.serve(CLOSE, (vouched) => {
-      const claim = dispatcher.accept<SessionClaim>(vouched);
+    links.serve(CLOSE, (identified) => {
+      const claim = dispatcher.accept<SessionClaim>(identified);
       chargeCall(this.payerOf(claim), 'overhead');
       return local.close(claim);
     });
-    links.serve(OPEN, async (vouched) => {
-      const applicant = dispatcher.accept<Applicant>(vouched);
-      chargeCall(this.payerOf(applicant), 'overhead');
-      return (await dispatcher.belongsHere(applicant)) ? local.open(applicant) : undefined;
+    links.serve(OPEN, async (identified) => {
+      const sessionRequest = dispatcher.accept<SessionRequest>(identified);
+      chargeCall(this.payerOf(sessionRequest), 'overhead');
+      return (await dispatcher.belongsHere(sessionRequest)) ? local.open(sessionRequest) : undefined;
     });
   }
 
-  async runOnce(applicant: Applicant, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
-    const relay = (nodeId: string) => this.runOn(nodeId, { applicant: vouch(applicant) }, request, recipient);
-    return (await this.dispatcher.relayed(applicant, relay)) ?? this.local.runOnce(applicant, request, recipient);
+  async runOnce(sessionRequest: SessionRequest, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
+    const relay = (nodeId: string) =>
+      this.runOn(nodeId, { sessionRequest: withIdentity(sessionRequest) }, request, recipient);
+    return (
+      (await this.dispatcher.relayed(sessionRequest, relay)) ?? this.local.runOnce(sessionRequest, request, recipient)
+    );
   }
 
-  async open(applicant: Applicant): Promise<string> {
-    const relay = (nodeId: string) => this.links.call(nodeId, OPEN, vouch(applicant), FOREVER).catch(asUnsent);
-    return (await this.dispatcher.relayed(applicant, relay)) ?? this.local.open(applicant);
+  async open(sessionRequest: SessionRequest): Promise<string> {
+    const relay = (nodeId: string) =>
+      this.links.call(nodeId, OPEN, withIdentity(sessionRequest), FOREVER).catch(asUnsent);
+    return (await this.dispatcher.relayed(sessionRequest, relay)) ?? this.local.open(sessionRequest);
   }
 
   async run(claim: SessionClaim, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
     const nodeId = this.otherNodeOf(claim);
     if (!nodeId) return this.local.run(claim, request, recipient);
-    const running = this.runOn(nodeId, { claim: vouch(claim) }, request, recipient) as Promise<Uint8Array>;
+    const running = this.runOn(nodeId, { claim: withIdentity(claim) }, request, recipient) as Promise<Uint8Array>;
     return running.catch((error) => Promise.reject(explainLoss(error)));
   }
 
   async close(claim: SessionClaim): Promise<void> {
     const nodeId = this.otherNodeOf(claim);
     if (!nodeId) return this.local.close(claim);
-    const closing = this.links.call(nodeId, CLOSE, vouch(claim), FOREVER).catch(asUnsent);
+    const closing = this.links.call(nodeId, CLOSE, withIdentity(claim), FOREVER).catch(asUnsent);
     return closing.catch((error) => Promise.reject(explainLoss(error)));
   }
 
@@ -142,38 +146,46 @@ export class RelayDesk implements Desk {
 
   private async host(run: Run, from: string): Promise<Uint8Array | undefined> {
     const key = `${from} ${run.id}`;
-    if ('isAbandoned' in run) return void this.guests.get(key)?.hangUp();
-    const guest = new FarRecipient((piece) => this.links.call(from, DELIVER, { id: run.id, piece }, FOREVER));
-    this.guests.set(key, guest);
-    const stopWatching = this.links.onLoss(from, guest.hangUp);
+    if ('isAbandoned' in run) return void this.remoteClients.get(key)?.hangUp();
+    const remoteClient = new RemoteRecipient((piece) => this.links.call(from, DELIVER, { id: run.id, piece }, FOREVER));
+    this.remoteClients.set(key, remoteClient);
+    const stopWatching = this.links.onLoss(from, remoteClient.hangUp);
     try {
-      const last = await this.runHere(run, run.request, guest);
-      guest.payer?.charge(priceCall(guest.payer, run.request.sql.length + Math.min(last?.length ?? 0, PIECE_BYTES)));
+      const last = await this.runHere(run, run.request, remoteClient);
+      remoteClient.payer?.charge(
+        priceCall(remoteClient.payer, run.request.sql.length + Math.min(last?.length ?? 0, PIECE_BYTES)),
+      );
       if (!last || last.length <= PIECE_BYTES) return last;
-      await guest.deliver(last);
+      await remoteClient.deliver(last);
       return new Uint8Array(0);
     } catch (error) {
-      chargeCall(guest.payer, kindOfFailure(error));
+      chargeCall(remoteClient.payer, kindOfFailure(error));
       throw error;
     } finally {
       stopWatching();
-      this.guests.delete(key);
+      this.remoteClients.delete(key);
     }
   }
 
-  private async runHere(place: Place, request: SqlRequest, guest: FarRecipient): Promise<Uint8Array | undefined> {
+  private async runHere(
+    place: Place,
+    request: SqlRequest,
+    remoteClient: RemoteRecipient,
+  ): Promise<Uint8Array | undefined> {
     const { dispatcher, local } = this;
     if ('claim' in place) {
       const claim = dispatcher.accept<SessionClaim>(place.claim);
-      guest.payer = this.payerOf(claim);
-      return local.run(claim, request, guest);
+      remoteClient.payer = this.payerOf(claim);
+      return local.run(claim, request, remoteClient);
     }
-    const applicant = dispatcher.accept<Applicant>(place.applicant);
-    guest.payer = this.payerOf(applicant);
-    return (await dispatcher.belongsHere(applicant)) ? local.runOnce(applicant, request, guest) : undefined;
+    const sessionRequest = dispatcher.accept<SessionRequest>(place.sessionRequest);
+    remoteClient.payer = this.payerOf(sessionRequest);
+    return (await dispatcher.belongsHere(sessionRequest))
+      ? local.runOnce(sessionRequest, request, remoteClient)
+      : undefined;
   }
 
-  private payerOf(place: Applicant | SessionClaim): DatabasePayer | undefined {
+  private payerOf(place: SessionRequest | SessionClaim): DatabasePayer | undefined {
     return 'token' in place
       ? this.payers.ofDatabaseId(databaseIdOfToken(place.token), place.user)
       : this.payers.ofDatabaseNamed(place.user, place.databaseName);

@@ -1,36 +1,37 @@
 // A node's part in a cluster, from its first word with etcd to its leaving. A lone node never loads this.
+
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LocalCatalog } from '../../catalog/local-catalog.ts';
-import type { Cluster, NodeRole } from '../../cluster/contract.ts';
-import { EtcdCatalog } from '../../cluster/etcd/catalog.ts';
-import { Census } from '../../cluster/etcd/census.ts';
+import type { NodeRole } from '../../cluster/contract.ts';
 import { EtcdClient, EtcdError, type EtcdSettings } from '../../cluster/etcd/client.ts';
 import { checkCluster, enrol } from '../../cluster/etcd/enrol.ts';
+import { EtcdCatalog } from '../../cluster/etcd/etcd-catalog.ts';
 import { emptyImage, type Image } from '../../cluster/etcd/image.ts';
 import { ImageFile } from '../../cluster/etcd/image-file.ts';
 import { declareKeys, type Keys } from '../../cluster/etcd/keys.ts';
 import { EtcdMembership } from '../../cluster/etcd/membership.ts';
 import { migrateCluster } from '../../cluster/etcd/migrate-cluster-1.ts';
 import { Mirror } from '../../cluster/etcd/mirror.ts';
+import { PlacementCounter } from '../../cluster/etcd/placement-counter.ts';
 import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
 import { clusterIdOf, Recovery, type RecoverySettings } from '../../cluster/etcd/recovery.ts';
 import { WrongSecret } from '../../cluster/links/handshake.ts';
 import { NodeLinks } from '../../cluster/links/links.ts';
 import type { Coordinator } from '../../cluster/replication/coordinator.ts';
-import { noPrimary } from '../../cluster/replication/errors.ts';
-import type { Desk } from '../http/desk.ts';
-import { listen } from '../listen.ts';
-import { log, logBug } from '../log.ts';
-import type { ClusterMetrics } from '../metrics.ts';
+import { noPrimary } from '../../cluster/replication/refusals.ts';
+import type { RequestRunner } from '../http/runner.ts';
+import { listen } from '../network/listen.ts';
+import type { Certificate } from '../network/tls.ts';
 import type { Payers } from '../pacing/payers.ts';
-import type { ServiceParts } from '../services.ts';
-import type { Certificate } from '../tls.ts';
+import { log, logBug } from '../reporting/log.ts';
+import type { ClusterMetrics } from '../reporting/metrics.ts';
+import type { JoinedCluster, ServiceParts } from '../services/parts.ts';
 import type { WireDoor } from '../wire/door.ts';
 import { exchangeBills } from './bills.ts';
 import { Dispatcher } from './dispatch.ts';
-import { RelayDesk } from './http-relay.ts';
-import { Neighbours } from './neighbours.ts';
+import { RelayRunner } from './http-relay.ts';
+import { NodeCalls } from './node-calls.ts';
 import { startCoordinator } from './replication.ts';
 import { ClusterWireRelay } from './wire-relay.ts';
 
@@ -52,18 +53,18 @@ const ETCD_WAIT_MS = 10_000;
 const ETCD_RETRY_MS = 250;
 const DRAIN_POLL_MS = 20;
 
-export class ClusterNode implements Cluster {
+export class ClusterNode implements JoinedCluster {
   readonly membership: EtcdMembership;
   readonly placements: EtcdPlacements;
   readonly links: NodeLinks;
   readonly catalog: EtcdCatalog;
-  readonly neighbours: Neighbours;
+  readonly otherNodes: NodeCalls;
   /** Once the node has joined. */
   primaries: Coordinator | undefined;
-  private relays: (ClusterWireRelay | RelayDesk)[] = [];
+  private relays: (ClusterWireRelay | RelayRunner)[] = [];
   private readonly mirror: Mirror;
   private readonly imageFile: ImageFile;
-  private readonly census = new Census();
+  private readonly placementCounter = new PlacementCounter();
   private readonly keys: Keys;
 
   constructor(
@@ -79,10 +80,10 @@ export class ClusterNode implements Cluster {
     this.keys = declareKeys(this.mirror);
     this.membership = new EtcdMembership(this.mirror, this.keys, log);
     this.placements = new EtcdPlacements(this.mirror, this.keys);
-    this.keys.placements.listeners.push((changes) => this.census.absorb(changes));
+    this.keys.placements.listeners.push((changes) => this.placementCounter.absorb(changes));
     this.links = new NodeLinks({ nodeId, secret: settings.secret, tls: certificate?.context, log }, this.membership);
     this.catalog = new EtcdCatalog(nodeId, this.mirror, this.keys, this.membership, this.links);
-    this.neighbours = new Neighbours(this);
+    this.otherNodes = new NodeCalls(this);
   }
 
   /** Reads the cluster's catalog, and adds to it what the folder held as a lone node's. */
@@ -108,16 +109,16 @@ export class ClusterNode implements Cluster {
       isRecovering: mirror.trouble !== undefined,
       isCatalogSaved: !this.imageFile.isBehind,
       nodes: { up: running, down: membership.known().length - running },
-      ...this.census.count(membership),
+      ...this.placementCounter.count(membership),
     };
   }
 
-  /** Becomes a member, once the executors serve. Gives the desk for the HTTP door. */
-  async join(core: ServiceParts, wire: WireDoor, desk: Desk, payers: Payers): Promise<Desk> {
+  /** Becomes a member, once the executors serve. Gives the runner for the HTTP door. */
+  async join(core: ServiceParts, wire: WireDoor, runner: RequestRunner, payers: Payers): Promise<RequestRunner> {
     const { membership, links, settings } = this;
     const { id, startedAtUnixMs, executors } = core.node;
-    this.neighbours.serve(core);
-    // Until then, others take this address for the last process's.
+    this.otherNodes.serve(core);
+    // Do not listen yet: until the previous process's lease ends, other nodes would take this one for it.
     await membership.outwaitOldLease(id, startedAtUnixMs);
     const port = await listen(links.server, settings.host, settings.port, '--cluster-port');
     const place = { host: settings.advertiseHost, port: settings.advertisePort ?? port, cell: settings.cell };
@@ -134,12 +135,12 @@ export class ClusterNode implements Cluster {
         mirror.trouble ? Promise.reject(noPrimary(mirror.trouble.why)) : primaries.primaryOf(database),
     });
     const wireRelay = new ClusterWireRelay(wire, dispatcher, links, membership);
-    const relayDesk = new RelayDesk(desk, dispatcher, links, membership, payers);
+    const relayRunner = new RelayRunner(runner, dispatcher, links, membership, payers);
     exchangeBills(this, payers);
     wire.relay = wireRelay;
-    this.relays = [wireRelay, relayDesk];
+    this.relays = [wireRelay, relayRunner];
     log.info({ ...place, role: settings.role, members: membership.members().length }, 'joined the cluster');
-    return relayDesk;
+    return relayRunner;
   }
 
   /** The node still serves afterwards, but should be primary for nothing. */
@@ -160,7 +161,7 @@ export class ClusterNode implements Cluster {
     while (performance.now() < untilMs && !this.relays.every(({ isIdle }) => isIdle)) await sleep(DRAIN_POLL_MS);
   }
 
-  /** After the executors have stopped. */
+  /** Call it after the executors have stopped. */
   async leave(): Promise<void> {
     await this.catalog.close();
     await this.membership.leave();

@@ -17,13 +17,13 @@ import {
   type StoredPlacement,
 } from '../../cluster/contract.ts';
 import type { Coordinator } from '../../cluster/replication/coordinator.ts';
-import { noPrimary } from '../../cluster/replication/errors.ts';
 import { changed, forcedPromotion, hasPrimary, ledBy } from '../../cluster/replication/placement.ts';
+import { noPrimary } from '../../cluster/replication/refusals.ts';
 import type { Promoted } from '../../tenant/replication.ts';
-import { log } from '../log.ts';
-import type { ServiceParts } from '../services.ts';
+import { log } from '../reporting/log.ts';
+import type { ServiceParts } from '../services/parts.ts';
 import type { CopyAnswer, CopyOrder } from '../threads/copies.ts';
-import { accept, type Vouched, vouch } from './vouch.ts';
+import { accept, type WithIdentity, withIdentity } from './identity.ts';
 
 interface Question {
   readonly databaseId: string;
@@ -31,7 +31,7 @@ interface Question {
   readonly user: UserRecord;
 }
 
-const QUESTION: Service<Vouched<Question>, CopyAnswer> = { name: 'promote' };
+const QUESTION: Service<WithIdentity<Question>, CopyAnswer> = { name: 'promote' };
 const ANSWER_MS = 2 * LIMITS.primaryWaitMs;
 const PATIENCE_MS = 3 * ANSWER_MS;
 const RETRY_MS = 100;
@@ -42,9 +42,9 @@ export function servePromotions(
   coordinator: Coordinator,
   order: (databaseId: string, what: CopyOrder) => Promise<CopyAnswer>,
 ): void {
-  links.serve(QUESTION, async (vouched) => {
+  links.serve(QUESTION, async (identified) => {
     await placements.catchUp();
-    const { databaseId, kind, user } = accept<Question>(catalog, vouched);
+    const { databaseId, kind, user } = accept<Question>(catalog, identified);
     asAdministrator(user);
     if (kind === 'tail' && !coordinator.holds(databaseId)) return undefined;
     coordinator.watch(databaseId);
@@ -98,7 +98,7 @@ class Promotion {
   async run(member: Member): Promise<Promoted | undefined> {
     const placement = this.cluster.placements.get(this.databaseId);
     if (!placement) return undefined;
-    if (!hasPrimary(placement, this.coordinator.roster)) {
+    if (!hasPrimary(placement, this.coordinator.topology)) {
       if (await this.promoteInSync(placement, member)) return undefined;
     } else {
       const service = await this.ask(placement.primary, 'examine');
@@ -119,12 +119,14 @@ class Promotion {
   /** Gives whether there was a copy that might serve without loss. */
   private async promoteInSync(placement: StoredPlacement, member: Member): Promise<boolean> {
     const { inSync, rdonly } = placement;
-    const heirs = inSync.filter((id) => !rdonly.includes(id)).flatMap((id) => this.coordinator.roster.member(id) ?? []);
-    // A primary that was given the lease 0 is the heir of one that gave way.
+    const heirs = inSync
+      .filter((id) => !rdonly.includes(id))
+      .flatMap((id) => this.coordinator.topology.member(id) ?? []);
+    // A primary that was given the lease 0 is the replacement of one that gave way.
     const preferred = placement.incarnation === 0 ? placement.primary : member.id;
-    const heir = heirs.find(({ id }) => id === preferred) ?? heirs[0];
-    if (heir) await this.swap(placement, ledBy(placement, heir));
-    return heir !== undefined;
+    const replacement = heirs.find(({ id }) => id === preferred) ?? heirs[0];
+    if (replacement) await this.swap(placement, ledBy(placement, replacement));
+    return replacement !== undefined;
   }
 
   /** One that lacks `min_copies` goes on alone, until its other copies are back. */
@@ -149,7 +151,7 @@ class Promotion {
 
   private ask(nodeId: string, kind: Question['kind']): Promise<CopyAnswer> {
     const { databaseId, user } = this;
-    return this.cluster.links.call(nodeId, QUESTION, vouch({ databaseId, kind, user }), ANSWER_MS);
+    return this.cluster.links.call(nodeId, QUESTION, withIdentity({ databaseId, kind, user }), ANSWER_MS);
   }
 
   private swap({ version }: StoredPlacement, next: Placement): Promise<boolean> {

@@ -6,12 +6,12 @@ import type { Cluster, Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
 import type { Message, Timers } from '../../cluster/replication/contract.ts';
 import { Coordinator, type LocalCopies } from '../../cluster/replication/coordinator.ts';
-import type { Wishes } from '../../cluster/replication/placement.ts';
+import type { PlacementGoal } from '../../cluster/replication/placement.ts';
 import { systemClock } from '../../governor/clock.ts';
 import { optionsOf } from '../../tenant/database.ts';
 import { databaseDirectory, removeDatabaseFiles } from '../../tenant/node.ts';
 import type { PlacedCopy } from '../../tenant/replication.ts';
-import type { ServiceParts } from '../services.ts';
+import type { ServiceParts } from '../services/parts.ts';
 import { type CopyAnswer, type CopyOrder, type ReplicationServices, reportOn } from '../threads/copies.ts';
 import { promote, servePromotions } from './promote.ts';
 
@@ -41,7 +41,7 @@ export async function startCoordinator(cluster: Cluster, parts: ServiceParts): P
     {
       ...{ membership: cluster.membership, placements: cluster.placements, clock, report: reportOn },
       copies: localCopies(parts, order),
-      wishesOf: (databaseId) => wishesOf(parts, databaseId),
+      goalOf: (databaseId) => goalOf(parts, databaseId),
       reaches: (nodeId) =>
         cluster.links.call(nodeId, PING, null, PING_MS).then(
           () => true,
@@ -84,7 +84,7 @@ export function replicationServices(parts: ServiceParts): ReplicationServices {
   };
 }
 
-function wishesOf({ catalog, settings }: ServiceParts, databaseId: string): Wishes | undefined {
+function goalOf({ catalog, settings }: ServiceParts, databaseId: string): PlacementGoal | undefined {
   const record = catalog.databaseById(databaseId);
   if (!record || record.name === SYSTEM_DATABASE) return undefined;
   const { replicas, replication, primary_node, min_copies } = optionsOf(record, settings());

@@ -10,16 +10,16 @@ import type { Service } from '../../cluster/contract.ts';
 import type { EtcdMembership } from '../../cluster/etcd/membership.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
 import type { Payer } from '../pacing/payer.ts';
-import { type Applicant, slotOfSession } from '../router.ts';
+import { type SessionRequest, slotOfSession } from '../threads/router.ts';
 import type { CancelKey, WireDoor, WireRelay } from '../wire/door.ts';
 import type { Entry } from '../wire/pacing.ts';
 import { closeGently, passBytes } from '../wire/relay.ts';
 import { fatalMessage } from '../wire/writer.ts';
 import { Conversation } from './conversation.ts';
 import { commitUnknown, type Dispatcher, noPrimary } from './dispatch.ts';
-import { type Vouched, vouch } from './vouch.ts';
+import { type WithIdentity, withIdentity } from './identity.ts';
 
-const SESSION: Service<Vouched<Applicant>> = { name: 'wire' };
+const SESSION: Service<WithIdentity<SessionRequest>> = { name: 'wire' };
 const CANCEL: Service<CancelKey, string | undefined> = { name: 'cancel' };
 
 export class ClusterWireRelay implements WireRelay {
@@ -34,20 +34,20 @@ export class ClusterWireRelay implements WireRelay {
     private readonly membership: EtcdMembership,
   ) {
     links.serve(CANCEL, (key) => door.cancel(key));
-    links.serveStream(SESSION, async (vouched, from) => {
-      const applicant = dispatcher.accept<Applicant>(vouched);
-      if (!(await dispatcher.belongsHere(applicant))) throw noPrimary('it is moving');
-      return (socket) => void door.host(applicant, socket, (end) => links.onLoss(from, end));
+    links.serveStream(SESSION, async (identified, from) => {
+      const sessionRequest = dispatcher.accept<SessionRequest>(identified);
+      if (!(await dispatcher.belongsHere(sessionRequest))) throw noPrimary('it is moving');
+      return (socket) => void door.host(sessionRequest, socket, (end) => links.onLoss(from, end));
     });
   }
 
-  async forward(applicant: Applicant, client: Socket, entry: Entry): Promise<boolean> {
-    if (this.upstreams.size >= LIMITS.nodeSessions && !applicant.user.isAdministrator) {
+  async forward(sessionRequest: SessionRequest, client: Socket, entry: Entry): Promise<boolean> {
+    if (this.upstreams.size >= LIMITS.nodeSessions && !sessionRequest.user.isAdministrator) {
       const message = `the node relays its limit of ${LIMITS.nodeSessions} sessions`;
       throw new SqlError(SqlState.tooManyConnections, message, { reason: 'max_connections' });
     }
-    const upstream = await this.dispatcher.relayed(applicant, (nodeId) =>
-      this.links.openStream(nodeId, SESSION, vouch(applicant), LIMITS.primaryWaitMs).catch((error) => {
+    const upstream = await this.dispatcher.relayed(sessionRequest, (nodeId) =>
+      this.links.openStream(nodeId, SESSION, withIdentity(sessionRequest), LIMITS.primaryWaitMs).catch((error) => {
         return error instanceof SqlError && error.fields.reason === 'no_primary' ? undefined : Promise.reject(error);
       }),
     );

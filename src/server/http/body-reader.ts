@@ -9,7 +9,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
 import type { Payment } from '../pacing/payer.ts';
 import { parseBody } from './body.ts';
-import { bodyTooLarge, clientGone } from './errors.ts';
+import { bodyTooLarge, clientGone } from './error-responses.ts';
 import type { ParsedBody } from './long-body.ts';
 
 const IDLE_MS = 30_000;
@@ -50,7 +50,7 @@ export class BodyReader {
     const fail = (error: unknown): void => {
       if (!chunks) return;
       chunks = undefined;
-      // The answer may be held, and it closes the connection.
+      // Stop reading the body: the refusal may be held back for a while, and it closes the connection anyway.
       payload.pause();
       done(error as Error);
     };

@@ -4,7 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { HttpParameter } from '../threads/protocol.ts';
-import { badRequest } from './errors.ts';
+import { badRequest } from './error-responses.ts';
 import { isMarked, markLongNumbers, unmarked } from './long-numbers.ts';
 
 const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = Buffer.from('"\\,[{');

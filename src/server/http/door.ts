@@ -8,15 +8,15 @@ import type { UserRecord } from '../../catalog/contract.ts';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { shuttingDown } from '../../tenant/backend.ts';
 import type { Authenticator } from '../login/authenticator.ts';
-import { METRICS_CONTENT_TYPE } from '../metrics.ts';
 import type { Payers } from '../pacing/payers.ts';
-import type { Applicant } from '../router.ts';
+import { METRICS_CONTENT_TYPE } from '../reporting/metrics.ts';
+import type { SessionRequest } from '../threads/router.ts';
 import { BodyReader } from './body-reader.ts';
 import { addConsoleRoutes } from './console.ts';
-import type { Desk } from './desk.ts';
-import { describeInvalid, sendError } from './errors.ts';
+import { describeInvalid, sendError } from './error-responses.ts';
 import { BasicLogin, checkOrigin } from './login.ts';
 import { HttpPacing } from './pacing.ts';
+import type { RequestRunner } from './runner.ts';
 import {
   CLOSE_SESSION_SCHEMA,
   HEALTH_SCHEMA,
@@ -44,7 +44,7 @@ declare module 'fastify' {
 export interface HttpParts {
   readonly authenticator: Authenticator;
   readonly payers: Payers;
-  desk(): Desk;
+  runner(): RequestRunner;
   readonly tls: SecureContextOptions | undefined;
   homeOf(user: UserRecord): string | undefined;
   isStopping(): boolean;
@@ -52,30 +52,30 @@ export interface HttpParts {
   renderMetrics(): Promise<string>;
 }
 
-function applicantOf({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): Applicant {
+function sessionRequestOf({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): SessionRequest {
   return { user, databaseName: body.database ?? SYSTEM_DATABASE, clientAddress: ip, parameters: settingsOf(body) };
 }
 
-function addSqlRoutes(app: FastifyInstance, desk: HttpParts['desk']): void {
+function addSqlRoutes(app: FastifyInstance, runner: HttpParts['runner']): void {
   app.post<{ Body: SqlBody }>('/v1/sql', { schema: SQL_SCHEMA }, (request, reply) => {
     const { session: token, database: databaseName } = request.body;
     const sqlRequest = toSqlRequest(request.body, request.headers.accept);
     answerSql(reply, sqlRequest.format, (recipient) =>
       token === undefined
-        ? desk().runOnce(applicantOf(request), sqlRequest, recipient)
-        : desk().run({ token, user: request.user, databaseName }, sqlRequest, recipient),
+        ? runner().runOnce(sessionRequestOf(request), sqlRequest, recipient)
+        : runner().run({ token, user: request.user, databaseName }, sqlRequest, recipient),
     );
   });
 
   app.post<{ Body: SessionBody }>('/v1/sessions', { schema: OPEN_SESSION_SCHEMA }, async (request) => ({
-    session: await desk().open(applicantOf(request)),
+    session: await runner().open(sessionRequestOf(request)),
   }));
 
   app.delete<{ Params: { id: string } }>(
     '/v1/sessions/:id',
     { schema: CLOSE_SESSION_SCHEMA },
     async (request, reply) => {
-      await desk().close({ token: request.params.id, user: request.user });
+      await runner().close({ token: request.params.id, user: request.user });
       return reply.code(204).send();
     },
   );
@@ -106,7 +106,7 @@ function addNodeRoutes(app: FastifyInstance, { homeOf, isStopping, isReady, rend
 }
 
 export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance> {
-  const { authenticator, desk, tls } = parts;
+  const { authenticator, runner, tls } = parts;
   const pacing = new HttpPacing(parts.payers);
   const app = Fastify({
     https: tls ? { ...tls, handshakeTimeout: LIMITS.loginMs } : null,
@@ -154,7 +154,7 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   app.setNotFoundHandler(({ method, url }, reply) => {
     sendError(reply, { statusCode: 404, message: `there is no route ${method} ${url}; see /openapi.json` });
   });
-  addSqlRoutes(app, desk);
+  addSqlRoutes(app, runner);
   addNodeRoutes(app, parts);
   addConsoleRoutes(app);
   return app;

@@ -2,7 +2,7 @@
 // it as strings that start with a mark.
 import { randomUUID } from 'node:crypto';
 
-/** No client can know it. */
+/** Random, so that no client can put it in a body. */
 const MARK = randomUUID();
 const MARKED = new RegExp(`"${MARK}([^"]*)"`, 'g');
 const MAY_BE_LONG = /\d[\d.]{15}|[eE]-0*\d{3}/;

@@ -5,7 +5,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { LIMITS } from '../../base/limits.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
 import type { Payers } from '../pacing/payers.ts';
-import { sendError } from './errors.ts';
+import { sendError } from './error-responses.ts';
 import { type ConnectionCost, likelyOpeningUs, RequestCost, unreadBytesOf } from './request-cost.ts';
 
 declare module 'fastify' {
@@ -21,7 +21,7 @@ export class HttpPacing {
 
   constructor(private readonly payers: Payers) {}
 
-  /** Before any other hook is added. */
+  /** Call it before any other hook is added. */
   install(app: FastifyInstance): void {
     app.decorateRequest('cost');
     app.addHook('onRequest', (request, _reply, done) => {

@@ -4,13 +4,13 @@
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import type { Seat } from '../router.ts';
+import type { Registration } from '../threads/router.ts';
 
 /** The SQLSTATEs with which a session is ended: by an operator, a crash or a timeout. */
 const ENDINGS = /^(57P..|25P0[34])$/;
 
 interface Entry {
-  readonly seat: Seat;
+  readonly registration: Registration;
   readonly expiry: NodeJS.Timeout;
   busy: boolean;
 }
@@ -20,11 +20,11 @@ export class HttpSessions {
 
   constructor(private readonly nodeId: string) {}
 
-  /** Takes over the seat, and gives the session's token. */
-  async open(seat: Seat): Promise<string> {
+  /** Takes over the registration, and gives the session's token. */
+  async open(registration: Registration): Promise<string> {
     if (this.entries.size >= LIMITS.httpSessions) {
-      seat.executor.tell('countRefusals', seat.target.database.id, 'max_connections', 1);
-      seat.leave();
+      registration.executor.tell('countRefusals', registration.target.database.id, 'max_connections', 1);
+      registration.leave();
       throw new SqlError(
         SqlState.tooManyConnections,
         `the node has its limit of ${LIMITS.httpSessions} HTTP sessions`,
@@ -34,12 +34,12 @@ export class HttpSessions {
         },
       );
     }
-    const token = `${this.nodeId}_${seat.target.database.id}_${uuid()}`;
+    const token = `${this.nodeId}_${registration.target.database.id}_${uuid()}`;
     const expire = (): void => void (entry.busy || this.remove(token));
-    const entry: Entry = { seat, busy: false, expiry: setTimeout(expire, LIMITS.httpSessionIdleMs).unref() };
+    const entry: Entry = { registration, busy: false, expiry: setTimeout(expire, LIMITS.httpSessionIdleMs).unref() };
     this.entries.set(token, entry);
     try {
-      await seat.executor.call('openHttpSession', seat.target);
+      await registration.executor.call('openHttpSession', registration.target);
       return token;
     } catch (error) {
       this.remove(token);
@@ -47,13 +47,17 @@ export class HttpSessions {
     }
   }
 
-  async use<Result>(token: string, userName: string, request: (seat: Seat) => Promise<Result>): Promise<Result> {
+  async use<Result>(
+    token: string,
+    userName: string,
+    request: (registration: Registration) => Promise<Result>,
+  ): Promise<Result> {
     const entry = this.find(token, userName);
     if (entry.busy) throw new SqlError(SqlState.objectInUse, 'the session is still running another request');
     entry.busy = true;
     try {
-      await entry.seat.settled();
-      return await request(entry.seat);
+      await entry.registration.settled();
+      return await request(entry.registration);
     } catch (error) {
       if (error instanceof SqlError && ENDINGS.test(error.code)) this.remove(token);
       throw error;
@@ -70,7 +74,7 @@ export class HttpSessions {
 
   private find(token: string, userName: string): Entry {
     const entry = this.entries.get(token);
-    if (entry?.seat.target.login.userName === userName) return entry;
+    if (entry?.registration.target.login.userName === userName) return entry;
     throw unknownSession();
   }
 
@@ -79,8 +83,10 @@ export class HttpSessions {
     if (!entry) return;
     this.entries.delete(token);
     clearTimeout(entry.expiry);
-    void entry.seat.settled().then((executor) => executor.tell('closeHttpSession', entry.seat.target.login.sessionId));
-    entry.seat.leave();
+    void entry.registration
+      .settled()
+      .then((executor) => executor.tell('closeHttpSession', entry.registration.target.login.sessionId));
+    entry.registration.leave();
   }
 }
 

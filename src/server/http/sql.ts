@@ -1,12 +1,12 @@
 // POST /v1/sql on the main thread: it passes the request to an executor, and the executor's bytes to the client.
 import type { FastifyReply } from 'fastify';
 import type { SqlError } from '../../base/errors.ts';
-import { reportable } from '../log.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
+import { reportable } from '../reporting/log.ts';
 import type { ResultFormat, SqlRequest } from '../threads/protocol.ts';
-import type { Recipient } from './desk.ts';
-import { clientGone, errorJson, sendError } from './errors.ts';
+import { clientGone, errorJson, sendError } from './error-responses.ts';
 import { kindOfFailure } from './request-cost.ts';
+import type { Recipient } from './runner.ts';
 import type { SessionBody, SqlBody } from './schemas.ts';
 
 const CONTENT_TYPES: Readonly<Record<ResultFormat, string>> = {

@@ -19,7 +19,7 @@ import {
   type ScramKeys,
   type Verifier,
 } from '../../catalog/verifier.ts';
-import { log } from '../log.ts';
+import { log } from '../reporting/log.ts';
 import { FailedLogins, keyOf } from './failures.ts';
 
 export interface Credentials {

@@ -13,7 +13,7 @@ export const LIKELY_US = {
   /** At each end of a connection between nodes, besides `connection` and `tlsHandshake`. */
   linkHandshake: 400,
   request: 80,
-  /** Besides `request`. */
+  /** What a failed request costs on top of `request`. */
   failure: 120,
   /** At each end of a call between nodes. */
   linkCall: 100,

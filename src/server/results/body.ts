@@ -9,8 +9,8 @@ import type { Completion } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { FormatContext, Row } from '../../sql/types/type.ts';
-import type { Reservation } from '../reservation.ts';
-import { checkRowSize } from '../row-size.ts';
+import type { BufferReservation } from '../network/buffer-limits.ts';
+import { checkRowSize } from '../network/buffer-limits.ts';
 import type { Deliver, Latin1 } from '../threads/protocol.ts';
 import type { Encoding } from './encoding.ts';
 import { TextBuffer } from './text-buffer.ts';
@@ -23,7 +23,7 @@ export class ResponseBody {
 
   constructor(
     private readonly encoding: Encoding,
-    private readonly reservation: Reservation,
+    private readonly reservation: BufferReservation,
     private readonly deliver: Deliver,
   ) {}
 

@@ -9,8 +9,8 @@ import { openSession } from '../../session/session.ts';
 import { checkText } from '../../sql/types/string.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
-import { reportable } from '../log.ts';
-import { Reservation } from '../reservation.ts';
+import { BufferReservation } from '../network/buffer-limits.ts';
+import { reportable } from '../reporting/log.ts';
 import type { Deliver, Latin1, SqlRequest } from '../threads/protocol.ts';
 import { ResponseBody } from './body.ts';
 import { createEncoding } from './encoding.ts';
@@ -54,7 +54,7 @@ export class HttpSession implements Client {
     const { executor, memory } = this.database;
     const body = new ResponseBody(
       createEncoding(request.format, executor.node.id),
-      new Reservation(memory.budget()),
+      new BufferReservation(memory.budget()),
       deliver,
     );
     this.body = body;

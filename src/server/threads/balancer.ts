@@ -4,7 +4,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../base/limits.ts';
 import { chooseMover, findImbalance } from '../../governor/balance.ts';
-import { log } from '../log.ts';
+import { log } from '../reporting/log.ts';
 import type { Executors } from './executors.ts';
 
 export class Balancer {

@@ -3,19 +3,19 @@ import type { Lease } from '../../base/lease.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Incarnation, Message, Situation } from '../../cluster/replication/contract.ts';
 import { Copy, type Service } from '../../cluster/replication/copy.ts';
-import { chargeMessage, DatabaseHost, type Switchboard } from '../../cluster/replication/host.ts';
+import { chargeMessage, DatabaseHost, type MainThread } from '../../cluster/replication/host.ts';
 import type { Mark } from '../../storage/contract.ts';
 import type { Database } from '../../tenant/database.ts';
 import type { PlacedCopy, Replication } from '../../tenant/replication.ts';
-import { log } from '../log.ts';
+import { log } from '../reporting/log.ts';
 import type { Link } from './link.ts';
 import type { MainApi } from './protocol.ts';
 
 /** What the executors ask of the main thread. */
 export interface ReplicationServices {
-  sendToCopy: Switchboard['send'];
-  watchCopy: Switchboard['watch'];
-  proposePlacement: Switchboard['propose'];
+  sendToCopy: MainThread['send'];
+  watchCopy: MainThread['watch'];
+  proposePlacement: MainThread['propose'];
   placedCopies(databaseIds: readonly string[]): PlacedCopy[];
   widthsOf(databaseIds: readonly string[]): number[];
   promote: Replication['promote'];
@@ -34,7 +34,7 @@ export function reportOn(databaseId: string, what: string, error?: unknown): voi
 
 export function replicationOver(link: Link<MainApi>, lease: Lease): Replication {
   let floorTurnAtMs = 0;
-  const switchboard: Switchboard = {
+  const mainThread: MainThread = {
     send: (...args) => link.tell('sendToCopy', ...args),
     watch: (databaseId) => link.tell('watchCopy', databaseId),
     propose: (...args) => link.call('proposePlacement', ...args),
@@ -46,7 +46,7 @@ export function replicationOver(link: Link<MainApi>, lease: Lease): Replication 
     report: reportOn,
   };
   return {
-    copyOf: (database) => new Copy(new DatabaseHost(database, lease, switchboard)),
+    copyOf: (database) => new Copy(new DatabaseHost(database, lease, mainThread)),
     placedCopies: (databaseIds) => link.call('placedCopies', databaseIds),
     widthsOf: (databaseIds) => link.call('widthsOf', databaseIds),
     promote: (...args) => link.call('promote', ...args),

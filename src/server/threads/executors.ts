@@ -4,7 +4,7 @@
 
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { shuttingDown } from '../../tenant/backend.ts';
-import { log } from '../log.ts';
+import { log } from '../reporting/log.ts';
 import { Balancer } from './balancer.ts';
 import { tuneCollector } from './collector.ts';
 import type { ExecutorThread } from './thread.ts';

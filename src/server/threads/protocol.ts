@@ -12,7 +12,7 @@ import type { Login } from '../../session/protocol/contract.ts';
 import type { DatabaseMetrics, Handoff } from '../../tenant/database.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { PeerReply, PeerRequest, Peers } from '../../tenant/peers.ts';
-import type { LogLevel } from '../log.ts';
+import type { LogLevel } from '../reporting/log.ts';
 import type { CopyAnswer, CopyOrder, ReplicationServices } from './copies.ts';
 
 export interface ExecutorSettings {

@@ -20,8 +20,8 @@ import {
 import { openSession } from '../../session/session.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
-import { reportable } from '../log.ts';
-import { Reservation } from '../reservation.ts';
+import { BufferReservation } from '../network/buffer-limits.ts';
+import { reportable } from '../reporting/log.ts';
 import { answerBind, answerClose, answerDescribe, answerExecute, answerLongQuery, answerParse } from './extended.ts';
 import { BROKEN, Inbox, NO_MESSAGE, Request } from './inbox.ts';
 import { Outbox } from './outbox.ts';
@@ -41,7 +41,7 @@ export class WireConnection implements Client, StreamListener {
   private readonly scheduler: Scheduler;
   private readonly stream: ByteStream;
   private readonly inbox: Inbox;
-  private readonly inboxReservation: Reservation;
+  private readonly inboxReservation: BufferReservation;
   private readonly out: Outbox;
   private running = false;
   private skipping = false;
@@ -68,9 +68,9 @@ export class WireConnection implements Client, StreamListener {
       this.session.close();
       throw error;
     }
-    this.inboxReservation = new Reservation(database.memory.budget());
+    this.inboxReservation = new BufferReservation(database.memory.budget());
     this.inbox = new Inbox(this.inboxReservation);
-    this.out = new Outbox(this.stream, new Reservation(database.memory.budget()));
+    this.out = new Outbox(this.stream, new BufferReservation(database.memory.budget()));
   }
 
   /** Ends the login with what a client expects before its first query. */
@@ -216,7 +216,7 @@ export class WireConnection implements Client, StreamListener {
   }
 
   /** Lets go of the socket, which the main thread keeps open, and gives what the client has sent meanwhile. */
-  depart(): Uint8Array {
+  detach(): Uint8Array {
     this.hangUp();
     return this.inbox.unread();
   }

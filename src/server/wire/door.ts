@@ -9,12 +9,12 @@ import { type SecureContext, TLSSocket } from 'node:tls';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { shuttingDown } from '../../tenant/backend.ts';
-import { log, reportable } from '../log.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import type { Payer } from '../pacing/payer.ts';
 import type { Payers } from '../pacing/payers.ts';
-import type { Applicant, Router, Seat } from '../router.ts';
+import { log, reportable } from '../reporting/log.ts';
 import type { Handover } from '../threads/protocol.ts';
+import type { Registration, Router, SessionRequest } from '../threads/router.ts';
 import { descriptorOf, duplicate } from './descriptor.ts';
 import { Handshake, type Opening, READ_AHEAD_BYTES } from './handshake.ts';
 import { type Entry, LoginPacing } from './pacing.ts';
@@ -33,7 +33,7 @@ export interface CancelKey {
 /** What the door needs of a cluster. */
 export interface WireRelay {
   /** Takes over the socket and the entry, unless the session belongs on this node. */
-  forward(applicant: Applicant, socket: Socket, entry: Entry): Promise<boolean>;
+  forward(sessionRequest: SessionRequest, socket: Socket, entry: Entry): Promise<boolean>;
   /** Gives the id of the session's database, if the key was right. */
   cancel(key: CancelKey): Promise<string | undefined>;
 }
@@ -57,7 +57,7 @@ export class WireDoor {
   /** Those that have logged in and wait to be paid for. Their payers bound them, so they take no stranger's place. */
   private readonly held = new Set<Handshake>();
   private readonly pacing: LoginPacing;
-  private readonly connections = new Map<number, { seat: Seat; secret: number }>();
+  private readonly connections = new Map<number, { registration: Registration; secret: number }>();
 
   constructor(
     private readonly authenticator: Authenticator,
@@ -85,16 +85,16 @@ export class WireDoor {
   async cancel({ sessionId, secret }: CancelKey): Promise<string | undefined> {
     const target = this.connections.get(sessionId);
     if (target?.secret !== secret) return undefined;
-    await (await target.seat.settled()).call('cancel', sessionId);
-    return target.seat.target.database.id;
+    await (await target.registration.settled()).call('cancel', sessionId);
+    return target.registration.target.database.id;
   }
 
   /** Serves a client that another node has logged in. */
-  async host(applicant: Applicant, socket: Socket, watch: Watch): Promise<void> {
+  async host(sessionRequest: SessionRequest, socket: Socket, watch: Watch): Promise<void> {
     let entry: Entry | undefined;
     try {
-      entry = this.pacing.host(applicant, socket instanceof TLSSocket);
-      await this.admit(applicant, socket, entry, watch);
+      entry = this.pacing.host(sessionRequest, socket instanceof TLSSocket);
+      await this.admit(sessionRequest, socket, entry, watch);
     } catch (error) {
       entry?.leave();
       socket.end(fatalMessage(reportable(error)), () => socket.destroy());
@@ -146,44 +146,44 @@ export class WireDoor {
     socket.end(() => socket.destroy());
   }
 
-  private async open(handshake: Handshake, applicant: Applicant): Promise<void> {
+  private async open(handshake: Handshake, sessionRequest: SessionRequest): Promise<void> {
     const { socket } = handshake;
     this.loggingIn.delete(handshake);
     this.held.add(handshake);
-    const entry = await this.pacing.enter(handshake, applicant);
+    const entry = await this.pacing.enter(handshake, sessionRequest);
     try {
-      if (!(await this.relay?.forward(applicant, socket, entry))) await this.admit(applicant, socket, entry);
+      if (!(await this.relay?.forward(sessionRequest, socket, entry))) await this.admit(sessionRequest, socket, entry);
     } catch (error) {
       entry.leave();
       throw error;
     }
   }
 
-  /** Takes over the entry, unless it throws. */
-  private async admit(applicant: Applicant, socket: Socket, entry: Entry, watch?: Watch): Promise<void> {
-    const seat = await this.router.seat(applicant);
+  /** From here on the session releases `entry`. If this throws, the caller must. */
+  private async admit(sessionRequest: SessionRequest, socket: Socket, entry: Entry, watch?: Watch): Promise<void> {
+    const registration = await this.router.register(sessionRequest);
     const leave = (): void => {
-      seat.leave();
+      registration.leave();
       entry.leave();
     };
     try {
       if (socket.destroyed) leave();
-      else void this.serve(seat, detach(socket, entry.payer), watch).then(leave);
+      else void this.serve(registration, detach(socket, entry.payer), watch).then(leave);
     } catch (error) {
-      seat.leave();
+      registration.leave();
       throw error;
     }
   }
 
-  private async serve(seat: Seat, transport: Transport, watch?: Watch): Promise<void> {
+  private async serve(registration: Registration, transport: Transport, watch?: Watch): Promise<void> {
     const { descriptor } = transport;
-    const { sessionId } = seat.target.login;
+    const { sessionId } = registration.target.login;
     const secret = randomBytes(4).readInt32BE();
-    this.connections.set(sessionId, { seat, secret });
-    const stopWatching = watch?.(() => void this.router.end(seat, 'the node that relays it was lost'));
+    this.connections.set(sessionId, { registration, secret });
+    const stopWatching = watch?.(() => void this.router.end(registration, 'the node that relays it was lost'));
     try {
-      let end = await seat.executor.call('serveWire', seat.target, { ...transport, secret });
-      while (end === 'moved') end = await (await seat.settled()).call('followWire', sessionId);
+      let end = await registration.executor.call('serveWire', registration.target, { ...transport, secret });
+      while (end === 'moved') end = await (await registration.settled()).call('followWire', sessionId);
     } catch (error) {
       await new Promise((resolve) => write(descriptor, fatalMessage(reportable(error)), resolve));
     }

@@ -6,7 +6,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../catalog/contract.ts';
 import { type Authenticator, loginFailure } from '../login/authenticator.ts';
 import { SCRAM_MECHANISM, ScramExchange } from '../login/scram.ts';
-import type { Applicant } from '../router.ts';
+import type { SessionRequest } from '../threads/router.ts';
 import { MessageReader, violation } from './reader.ts';
 import { MessageWriter, Reply } from './writer.ts';
 
@@ -21,7 +21,7 @@ const Authentication = { ok: 0, sasl: 10, saslContinue: 11, saslFinal: 12 } as c
 /** A paused socket goes on reading until it holds this much, and a client can make each byte a read of its own. */
 export const READ_AHEAD_BYTES = 64;
 
-export type Opening = { kind: 'cancel'; sessionId: number; secret: number } | ({ kind: 'login' } & Applicant);
+export type Opening = { kind: 'cancel'; sessionId: number; secret: number } | ({ kind: 'login' } & SessionRequest);
 
 /** Where a handshake may be held, before each of its costly steps. */
 export interface HandshakeGates {
@@ -74,7 +74,7 @@ export class Handshake {
   private watch(): void {
     // One listener for the whole login: adding one while part of a message is buffered would fire it at once.
     this.socket.on('readable', this.wake).on('close', this.wake);
-    // A failed socket also closes.
+    // Errors need no handling here, because a socket that fails also closes.
     this.socket.on('error', () => {});
   }
 

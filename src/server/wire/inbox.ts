@@ -4,7 +4,7 @@
 import { copyBytes } from '../../base/bytes.ts';
 import { SqlError } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import type { Reservation } from '../reservation.ts';
+import type { BufferReservation } from '../network/buffer-limits.ts';
 import { int32At, MessageReader, violation } from './reader.ts';
 
 /** The first byte of each message that a client sends after login. */
@@ -47,7 +47,7 @@ export class Inbox {
   private neededBytes = HEADER_BYTES;
   private discardBytes = 0;
 
-  constructor(private readonly reservation: Reservation) {}
+  constructor(private readonly reservation: BufferReservation) {}
 
   get ready(): boolean {
     return this.end - this.start >= this.neededBytes;

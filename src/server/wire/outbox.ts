@@ -3,7 +3,7 @@
 // 2. Work that produces output waits in `relieve` while the client is slow, so the buffer stays bounded.
 import { LIMITS } from '../../base/limits.ts';
 import { type Task, Wait } from '../../base/task.ts';
-import type { Reservation } from '../reservation.ts';
+import type { BufferReservation } from '../network/buffer-limits.ts';
 import type { ByteStream } from './stream.ts';
 import { MessageWriter } from './writer.ts';
 
@@ -22,7 +22,7 @@ export class Outbox extends MessageWriter {
 
   constructor(
     private readonly stream: ByteStream,
-    private readonly reservation: Reservation,
+    private readonly reservation: BufferReservation,
   ) {
     super(IDLE_BYTES);
   }

@@ -11,7 +11,7 @@ import { DatabasePayer } from '../pacing/database-payer.ts';
 import { LIKELY_ELSEWHERE_US, LIKELY_US } from '../pacing/meter.ts';
 import type { Payer, Payment } from '../pacing/payer.ts';
 import type { Payers } from '../pacing/payers.ts';
-import type { Applicant } from '../router.ts';
+import type { SessionRequest } from '../threads/router.ts';
 import { clientLeft, type Handshake, type HandshakeGates } from './handshake.ts';
 
 /** How long after a client has hung up its successors wait before SCRAM. */
@@ -20,7 +20,7 @@ const RETRY_MS = 1000;
 
 /** A connection that has been let in. */
 export interface Entry {
-  /** Of its traffic. */
+  /** Who pays for the connection's traffic. */
   readonly payer: Payer;
   /** For this node's end of a connection that relays it. */
   chargeLink(isEncrypted: boolean): void;
@@ -62,8 +62,8 @@ export class LoginPacing implements HandshakeGates {
   }
 
   /** For a client that has proved who it is. Throws if it has left, or has waited for too long. */
-  async enter(handshake: Handshake, applicant: Applicant): Promise<Entry> {
-    const payer = this.payerOf(applicant);
+  async enter(handshake: Handshake, sessionRequest: SessionRequest): Promise<Entry> {
+    const payer = this.payerOf(sessionRequest);
     const { cpuUs, paidBy } = this.costOf(handshake, LIKELY_US.scram);
     if (paidBy) return entryOf(payer);
     if (payer instanceof DatabasePayer && payer.isGrowing) {
@@ -76,14 +76,14 @@ export class LoginPacing implements HandshakeGates {
       if (payer instanceof DatabasePayer) payer.countRefusedLogin();
       throw overdue();
     }
-    this.hungUp.set(keyOf(handshake.address, applicant.user.name, applicant.databaseName), payer);
+    this.hungUp.set(keyOf(handshake.address, sessionRequest.user.name, sessionRequest.databaseName), payer);
     this.noteHangUp(handshake, payment);
     throw clientLeft();
   }
 
   /** For a client that another node has logged in, and holds back. */
-  host(applicant: Applicant, isEncrypted: boolean): Entry {
-    const payer = this.payerOf(applicant);
+  host(sessionRequest: SessionRequest, isEncrypted: boolean): Entry {
+    const payer = this.payerOf(sessionRequest);
     const entry = entryOf(payer, payer instanceof DatabasePayer && payer.isGrowing);
     entry.chargeLink(isEncrypted);
     return entry;
@@ -99,7 +99,7 @@ export class LoginPacing implements HandshakeGates {
     this.noteHangUp(handshake, payment);
   }
 
-  private payerOf({ user, databaseName, parameters }: Applicant): Payer {
+  private payerOf({ user, databaseName, parameters }: SessionRequest): Payer {
     const { payers } = this;
     if (isReserved({ isAdministrator: user.isAdministrator, parameters })) return payers.node;
     return payers.ofDatabaseNamed(user, databaseName) ?? payers.ofUser(user);

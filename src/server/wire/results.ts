@@ -5,7 +5,7 @@ import type { Completion, ResultFormats, ResultShape } from '../../session/proto
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
-import { checkRowSize } from '../row-size.ts';
+import { checkRowSize } from '../network/buffer-limits.ts';
 import type { Outbox } from './outbox.ts';
 import { MessageWriter, Reply } from './writer.ts';
 

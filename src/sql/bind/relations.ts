@@ -154,7 +154,7 @@ export function bindTable(
   const { binding } = scope;
   binding.reads.add(table);
   if (table.partitioning) binding.countPartitions(leavesOf(binding.env.schema, table).length);
-  // The optimiser will bind these.
+  // The optimiser will bind the table's index expressions, so count their nodes against the statement now.
   for (const { predicate, parts } of binding.env.schema.indexesOf(table)) {
     for (const stored of [predicate, ...expressionsIn(parts)])
       if (stored) binding.countNodes(sizeOfTree(stored.tree) / 4);

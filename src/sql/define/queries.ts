@@ -18,7 +18,7 @@ import { converted, expandStar, settled } from './terms.ts';
 
 interface Resolved {
   readonly query: QueryTree;
-  /** Of its outputs. */
+  /** The types of the query's outputs. */
   readonly types: readonly Type[];
 }
 

@@ -192,7 +192,7 @@ function definitions(flag: readonly Type[]): Routine[] {
     asking('pg_get_viewdef', [text, ...flag], text, ({ catalog }, view: string, pretty = false) =>
       catalog.viewDefinition(catalog.oidOf('regclass', view), pretty),
     ),
-    // No oid names one of these.
+    // Stint has no triggers or rules, so no oid names one.
     ...['trigger', 'rule'].map((kind) => asking(`pg_get_${kind}def`, [oid, ...flag], text, () => null)),
   ];
 }

@@ -107,7 +107,7 @@ function countPoints(ranges: readonly KeyRange[], partCount: number): number | u
     if (equal.length < partCount || equal.some(({ kind }) => kind === 'null')) return undefined;
     total += equal.reduce((product, match) => product * (match.kind === 'any' ? itemsIn(match.array) : 1), 1);
   }
-  // A list of unknown length must never pass for a single row.
+  // Only plain values count: a list of unknown length must never be taken for a single row.
   return ranges.length === 1 && ranges[0].equal.every(({ kind }) => kind === 'value') ? 1 : Math.max(2, total);
 }
 

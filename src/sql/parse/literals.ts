@@ -35,7 +35,7 @@ export function placeInRequest(error: SqlError, { text, request, offset }: Sourc
   const { location, position, ...fields } = error.fields;
   if (position === undefined && location === undefined) return error;
   const place = location ?? (position as number);
-  // Counting characters cannot be paused.
+  // Give no position in a very long text, since counting its characters cannot be paused.
   if (place < 0 || offset + place > LIMITS.longTextCharacters) return new SqlError(error.code, error.message, fields);
   const inText = location === undefined ? place : positionOfByte(text, location);
   const before = characterCount(request.slice(0, offset));

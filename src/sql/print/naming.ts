@@ -37,7 +37,7 @@ export function ownName(tree: SourceTree, schema: Schema): string | undefined {
 
 export class Naming {
   private readonly sources = new Map<SourceId | undefined, SourceNames>();
-  /** Of this query and those around it. */
+  /** The aliases taken by this query and by those around it. */
   private readonly aliases: NamePool;
   /** Shared by the queries of one view. */
   private readonly named: { columns: number };

@@ -55,7 +55,7 @@ export function nodesOf(root: TreeNode): TreeNode[] {
 
 const sizes = new WeakMap<TreeNode, number>();
 
-/** In nodes. */
+/** The size of a tree, in nodes. */
 export function sizeOfTree(root: TreeNode): number {
   const size = sizes.get(root) ?? nodesOf(root).length;
   sizes.set(root, size);

@@ -40,7 +40,7 @@ export class StrictFacts {
   /** Searched on first use, so that a database without restrictions pays nothing. */
   get suspects(): readonly Suspect[] {
     this.found ??= this.search(this.plan, NOTHING_ABOVE, []);
-    // Tools ask the catalog in ways that their users cannot change.
+    // Exempt a query that reads only the catalogs: tools write those, and their users cannot change them.
     return this.sources.has('catalog') && !this.sources.has('table') ? [] : this.found;
   }
 

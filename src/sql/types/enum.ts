@@ -32,7 +32,7 @@ export function enumType(object: EnumDefinition): Type<string> {
   return type;
 }
 
-/** In their order. */
+/** An enum's labels, in their order. */
 export function labelsOf(type: Type): readonly string[] {
   const labels = labelLists.get(type);
   invariant(labels, `${type.name} is an enum`);

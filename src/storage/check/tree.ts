@@ -34,7 +34,7 @@ export class TreeCheck {
   private entries = 0;
   private pages = 0;
   private leafDepth: number | undefined = undefined;
-  /** One for each depth. */
+  /** A page buffer for each depth of the tree, so that a parent outlasts the visit to its children. */
   private readonly buffers: Buffer[] = [];
   /** For each depth, the pages that are next to be visited there. */
   private readonly fetched: PackedPages[] = [];

@@ -164,7 +164,7 @@ export class Disk {
     return (await this.keys({ limit: 1 })).length === 0;
   }
 
-  /** The newest that there is, or ought to be. */
+  /** The number of the newest log chunk on disk, or of the one that the witness names if that is newer. */
   async newestChunk(): Promise<number | undefined> {
     const [key] = await this.keys({ gte: chunkKey(LAST_NUMBER), limit: 1 });
     return key ? Math.max(LAST_NUMBER - key.readUIntBE(1, 6), this.witness.chunk ?? 0) : this.witness.chunk;
@@ -194,7 +194,7 @@ export class Disk {
     return this.enqueue(() => this.level.put(key, value, WRITE));
   }
 
-  /** All or nothing. */
+  /** Stores all of the changes, or none. */
   write(changes: Change[]): Promise<void> {
     let bytes = 0;
     for (const change of changes) bytes += change.key.length + (change.type === 'put' ? change.value.length : 0);
@@ -217,7 +217,7 @@ export class Disk {
     }
   }
 
-  /** Of the table files, deleted values included. */
+  /** The bytes that this key range takes in level's table files, deleted values included. */
   sizeBetween(low: Buffer, high: Buffer): Promise<number> {
     return (this.level as unknown as Compactable).approximateSize(low, high, ENCODINGS);
   }

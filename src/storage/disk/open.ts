@@ -20,7 +20,7 @@ const KEYS_PER_STEP = 128;
 const RAW = { keyEncoding: 'buffer', valueEncoding: 'buffer', fillCache: false, sync: true };
 
 interface LogFile {
-  /** Under level's name. */
+  /** The name that level knows the file by, as opposed to its second name. */
   readonly path: string;
   /** Whether an earlier opening left its second name. */
   readonly wasKept: boolean;

@@ -58,7 +58,7 @@ export class Witness {
     if (!this.timer) return this.saved;
     clearTimeout(this.timer);
     this.timer = undefined;
-    // In place, which works on a full disk.
+    // Overwrite the file in place: that needs no new space, so it works on a full disk.
     const flag = constants.O_WRONLY | constants.O_CREAT;
     this.saved = this.saved.then(() => writeFile(this.path, encode(this.chunk ?? 0), { flag })).catch(() => undefined);
     return this.saved;

@@ -28,7 +28,7 @@ const BELOW_IN_STACK = FIRST_FIELD + 2;
 
 /** A transaction, or a session's hold on one advisory key, as the lock table knows it. */
 export class Locker {
-  /** Its number while it holds anything. */
+  /** The number by which lock records refer to it, or -1 while it holds no lock. */
   slot = -1;
   topHold = 0;
   holds = 0;

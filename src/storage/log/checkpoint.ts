@@ -15,7 +15,7 @@ const DELETIONS_PER_WRITE = 256;
 
 export class Checkpoint {
   readonly version: Version;
-  /** Until it has been written. */
+  /** Undefined once it has been written to disk. */
   private manifest: Manifest | undefined;
   private dirtyIds: number[];
   /** Pages that only snapshots reach, until they have been taken out of `dirtyIds`. */

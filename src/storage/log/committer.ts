@@ -50,7 +50,7 @@ interface BuiltPiece {
 export class Committer {
   isBuilding = false;
   private readonly queue: Wait[] = [];
-  /** Of the commit that is building. */
+  /** What replaying the commit that is being built will cost, in bytes of log. */
   private replayBytes = 0;
 
   constructor(

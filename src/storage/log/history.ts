@@ -4,7 +4,7 @@
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import type { Mark } from '../contract.ts';
 
-/** A copy that has missed more is rebuilt. */
+/** A copy that has missed more epochs than this cannot be matched with the log, and is rebuilt. */
 const EPOCHS_KEPT = 256;
 
 export class History {

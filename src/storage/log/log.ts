@@ -24,7 +24,7 @@ export class Chunk {
   state: 'open' | 'submitted' | 'synced' | 'published' = 'open';
   sequence = 0;
   epoch = 0;
-  /** Of replaying it. */
+  /** What replaying the chunk costs, in bytes of log. */
   cost = 0;
   failure: SqlError | undefined = undefined;
   /** The newest version whose record ends here. */
@@ -72,7 +72,7 @@ export class Log {
   private readonly held: Chunk[] = [];
   /** The newest chunks that were synced here, by their numbers, if they are small. */
   private readonly recent = new Map<number, Buffer>();
-  /** How many the last write had. */
+  /** How many chunks the last write to disk had. */
   private chunksWritten = 1;
   /** Set while the open chunk could be written, but waits for more commits. */
   private stopWaiting: (() => void) | undefined = undefined;

@@ -59,7 +59,7 @@ export class Upkeep {
   /** Of the log and the pages that the running checkpoint deletes. */
   private condemnedBytes = 0;
   private writes = 0;
-  // Since the last checkpoint began.
+  // The bytes logged since the last checkpoint began.
   private logBytes = 0;
   private droppedGarbage = 0;
 

@@ -48,7 +48,7 @@ export class PageCache {
   /** A frame for this page, with whatever bytes its last user left. */
   claim(pager: Pager, id: number): Frame {
     if (this.pages >= this.capacityPages) this.evict();
-    // A second eviction works off any excess.
+    // Evict twice for one claim, so that a cache which is over its capacity shrinks back to it.
     if (this.pages >= this.capacityPages) this.evict();
     const frame = this.free.pop() ?? this.grow();
     const bucket = this.bucketOf(pager, id);

@@ -27,7 +27,7 @@ const NOTHING = spanOf(Buffer.alloc(0));
 const before = new Int32Array(MAX_HEIGHT);
 
 export class WriteList {
-  /** Also tells when the list was started. */
+  /** The address of the head node. Addresses only grow, so it also tells when the list was started. */
   readonly head: number;
   /** The address of the last node of each level, which spares ascending writes the search. */
   private readonly tails: number;

@@ -129,7 +129,7 @@ export class TreeCursor implements Cursor {
     return true;
   }
 
-  /** Leaves a miss for `next` to meet again. */
+  /** Ignores a cache miss: `next` will meet it again, at a point where the caller can pause. */
   private begin(rootId: number, origin: Span | undefined): void {
     try {
       this.descend(rootId, origin);
@@ -144,7 +144,7 @@ export class TreeCursor implements Cursor {
     const { key, value } = this;
     this.version.checkReadable();
     const overflow = overflowOf(key.bytes, key.start - CELL_HEADER_BYTES) as Overflow;
-    // Reading the value may evict the leaf.
+    // Copy the key first: reading an overflow value may evict the leaf that holds it.
     const keyBytes = copyOf(key);
     const ahead = { version: this.version, ids: () => this.laterValuePages() };
     value.bytes = readOverflow(this.pager, overflow, this.resident, ahead);

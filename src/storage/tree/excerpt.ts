@@ -46,7 +46,7 @@ export class SnapshotTree implements SharedTree {
       const index = low ? childIndex(page, low) : 0;
       const child = kindOf(page) === PageKind.branch ? childAt(page, index) : undefined;
       const isLowest = child === undefined || kindOf(this.read(child)) === PageKind.leaf;
-      // Reading the child may have evicted it.
+      // Read the parent again, since reading the child may have evicted it.
       page = this.read(id);
       const count = high ? rank(page, high) : cellCount(page);
       const next = index + (isLowest ? leaves : 1);

@@ -45,7 +45,7 @@ export class Version {
 /** Pages that a version does not reach, though the disk may have them. */
 export interface Orphans {
   readonly pages: number[];
-  /** Each stands for its whole subtree. */
+  /** Root pages, each of which stands for its whole subtree. */
   readonly subtrees: number[];
 }
 
@@ -161,22 +161,22 @@ export class Versions {
     newer.older = older;
     if (older) older.newer = newer;
     else this.oldest = newer;
-    this.bequeath(version, older);
+    this.passOnRetired(version, older);
     version.state = state;
     version.older = version.newer = undefined;
     this.freeSome();
   }
 
-  private bequeath(version: Version, heir: Version | undefined): void {
+  private passOnRetired(version: Version, receiver: Version | undefined): void {
     for (const id of version.retiredPages) {
-      if (heir && id < heir.nextPageId) heir.retiredPages.push(id);
+      if (receiver && id < receiver.nextPageId) receiver.retiredPages.push(id);
       else {
         this.unreachable.pages.push(id);
         this.retiredPages--;
       }
     }
     for (const tree of version.droppedTrees) {
-      if (heir && tree.firstPageId < heir.nextPageId) heir.droppedTrees.push(tree);
+      if (receiver && tree.firstPageId < receiver.nextPageId) receiver.droppedTrees.push(tree);
       else {
         this.unreachable.subtrees.push(tree.rootId);
         this.droppedPages -= tree.pages;

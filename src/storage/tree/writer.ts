@@ -84,7 +84,7 @@ export class TreeWriter {
     this.pages.drop();
   }
 
-  /** Spares ascending keys the descent. */
+  /** Appends without a descent from the root, which serves keys that come in ascending order. */
   private tryAppend(key: Span, value: Span): boolean {
     if (this.overflow.length > 0) return false;
     const leaf = this.pages.ownPage(this.lastLeafId);

@@ -9,7 +9,7 @@ import type { Commit } from './log.ts';
 import { type Host, Node, type Process, type Surroundings } from './node.ts';
 import { Pipe, type World } from './world.ts';
 
-type Wishes = Surroundings['wishes'];
+type PlacementGoal = Surroundings['goal'];
 
 const THINK_MS = 1200;
 
@@ -36,7 +36,7 @@ export class SimulatedCluster implements Surroundings {
 
   constructor(
     readonly world: World,
-    public wishes: Wishes,
+    public goal: PlacementGoal,
   ) {
     this.etcd = new Etcd(world);
     this.etcd.watchers.add(() => {
@@ -61,10 +61,10 @@ export class SimulatedCluster implements Surroundings {
     node.start();
   }
 
-  alter(changes: Partial<Wishes>): void {
-    this.wishes = { ...this.wishes, ...changes };
-    const { replicas, standbys } = this.wishes;
-    this.wishes = { ...this.wishes, standbys: Math.min(replicas, Math.max(1, standbys)) };
+  alter(changes: Partial<PlacementGoal>): void {
+    this.goal = { ...this.goal, ...changes };
+    const { replicas, standbys } = this.goal;
+    this.goal = { ...this.goal, standbys: Math.min(replicas, Math.max(1, standbys)) };
     this.isWide &&= replicas === 2 && standbys === 2;
     for (const { process } of this.nodes) process?.main.run(() => process.coordinator.review(DATABASE));
   }
@@ -91,7 +91,7 @@ export class SimulatedCluster implements Surroundings {
       primary === node.id && lineage.terms.at(-1).epoch === commit.epoch,
       `two primaries: ${node.id} acknowledged after ${primary} rose`,
     );
-    const { replication, min_copies } = this.wishes;
+    const { replication, min_copies } = this.goal;
     const needed = replication === 'async' ? 1 : Math.max(min_copies, min_copies < 0 && this.isWide ? 2 : 1);
     const hasIt = (disk) => disk?.commits[commit.position - 1]?.value === commit.value;
     const holders = this.nodes.filter(({ role, disk, shelf }) => role === 'replica' && [disk, ...shelf].some(hasIt));
@@ -118,9 +118,9 @@ export class SimulatedCluster implements Surroundings {
     const { placement, members } = this.etcd.now;
     const { copies = [], inSync = [] } = placement ?? {};
     const present = copies.filter((id) => members.has(id));
-    const wanted = Math.min(this.wishes.replicas + 1, members.size);
+    const wanted = Math.min(this.goal.replicas + 1, members.size);
     if (present.length !== wanted || present.some((id) => !inSync.includes(id))) return 'the copies are not in sync';
-    const chosen = members.get(this.wishes.primary_node);
+    const chosen = members.get(this.goal.primary_node);
     if (chosen?.role === 'replica' && chosen.id !== placement.primary) return 'the primary has not moved';
     const rows = ({ disk }: Node) => disk?.commits.map(({ value }) => value).join() ?? '';
     if (present.some((id) => rows(this.node(id)) !== rows(this.primary))) return 'the copies differ';
@@ -167,7 +167,7 @@ export class SimulatedCluster implements Surroundings {
       const log = host.log ?? (yield* host.openLog());
       if (host.evictions !== evictions) return;
       log.checkPages();
-      const isSync = this.wishes.replication === 'sync' && !this.isRewound;
+      const isSync = this.goal.replication === 'sync' && !this.isRewound;
       assert(!isSync || log.published >= knownBefore, `a stale read: ${host.nodeId} lacks an acknowledged commit`);
       this.learn(log.disk.commits.slice(0, log.published));
       yield* log.commit(value);
@@ -185,7 +185,7 @@ export class SimulatedCluster implements Surroundings {
   }
 
   private learn(commits: Commit[]): void {
-    if (this.wishes.replication !== 'sync' || this.isRewound) return;
+    if (this.goal.replication !== 'sync' || this.isRewound) return;
     const [shorter, longer] = commits.length < this.known.length ? [commits, this.known] : [this.known, commits];
     const isPrefix = shorter.every(({ value }, index) => longer[index].value === value);
     assert(isPrefix, 'a lost commit: clients have been told of two histories');

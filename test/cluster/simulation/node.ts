@@ -7,7 +7,7 @@ import type { NodeRole } from '../../../src/cluster/contract.ts';
 import type { CopyHost, Message } from '../../../src/cluster/replication/contract.ts';
 import { Coordinator } from '../../../src/cluster/replication/coordinator.ts';
 import { Copy } from '../../../src/cluster/replication/copy.ts';
-import type { Wishes } from '../../../src/cluster/replication/placement.ts';
+import type { PlacementGoal } from '../../../src/cluster/replication/placement.ts';
 import { StoreFault } from '../../../src/storage/disk/disk.ts';
 import { minCopiesOf } from '../../../src/tenant/replication.ts';
 import { DATABASE, type Etcd, EtcdSession } from './etcd.ts';
@@ -17,7 +17,7 @@ import { Pipe, Thread, type World } from './world.ts';
 export interface Surroundings {
   readonly world: World;
   readonly etcd: Etcd;
-  readonly wishes: Wishes & { readonly min_copies: number };
+  readonly goal: PlacementGoal & { readonly min_copies: number };
   send(from: Node, to: string, message: Message): void;
   connects(from: Node, to: string): boolean;
   acknowledged(node: Node, commit: Commit): void;
@@ -43,7 +43,7 @@ export class Host implements CopyHost {
   }
 
   get isSync(): boolean {
-    return this.process.around.wishes.replication === 'sync';
+    return this.process.around.goal.replication === 'sync';
   }
 
   get hasTransactions(): boolean {
@@ -115,7 +115,7 @@ export class Host implements CopyHost {
   }
 
   minCopies(width: number): number {
-    return minCopiesOf(this.process.around.wishes, width);
+    return minCopiesOf(this.process.around.goal, width);
   }
 
   holdsLease(incarnation: number, graceMs?: number): boolean {
@@ -168,7 +168,7 @@ export class Process {
     const setup = { membership: this.session, placements: this.session.placements, copies, clock: this.main };
     const reaches = (to: string) =>
       new Promise<boolean>((resolve) => this.main.after(world.delay(), () => resolve(around.connects(node, to))));
-    const catalog = { wishesOf: () => around.wishes, databaseIds: () => [DATABASE], reaches };
+    const catalog = { goalOf: () => around.goal, databaseIds: () => [DATABASE], reaches };
     const report = (_, what, error) => this.report(what, error instanceof assert.AssertionError ? error : undefined);
     this.coordinator = new Coordinator({ ...setup, ...catalog, report }, node.disk ? [DATABASE] : []);
     this.main.run(() => this.coordinator.start());

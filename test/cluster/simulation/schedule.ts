@@ -110,7 +110,7 @@ const FAULT_KINDS: Record<string, Fault> = {
   },
   'move the primary': (cluster) => cluster.alter({ primary_node: cluster.world.random.pick(cluster.nodes).id }),
   'change replicas': (cluster) =>
-    cluster.alter({ replicas: Math.max(cluster.wishes.min_copies - 1, cluster.world.random.below(3)) }),
+    cluster.alter({ replicas: Math.max(cluster.goal.min_copies - 1, cluster.world.random.below(3)) }),
 };
 
 export interface Outcome {
@@ -128,10 +128,10 @@ export async function runSchedule(seed: number): Promise<Outcome> {
   const replication = random.chance(80) ? 'sync' : 'async';
   const replicas = random.pick([1, 2, 2]);
   const options = { replicas, replication, primary_node: '', min_copies: random.pick([-1, -1, -1, 1, 2]) };
-  const wishes = { databaseId: DATABASE, ...options, standbys: random.pick([1, replicas, replicas]) };
-  const cluster = new SimulatedCluster(world, wishes);
+  const goal = { databaseId: DATABASE, ...options, standbys: random.pick([1, replicas, replicas]) };
+  const cluster = new SimulatedCluster(world, goal);
   try {
-    world.note(JSON.stringify(wishes));
+    world.note(JSON.stringify(goal));
     for (const role of [
       'replica',
       'replica',

@@ -40,7 +40,7 @@ function integerTotal(finish: (sum: Int8, rows: number) => Value): Accumulator<I
     remove: (total, _, value: Int8) => include(total, -value, -1),
     finish: ({ rows, recent, carried }) => (rows === 0 ? null : finish(addExact(carried, recent), rows)),
     partial: {
-      // The sum may pass int8.
+      // The partial sum is saved as text, because it may overflow int8.
       type: savedAs(int8, text),
       save: ({ rows, recent, carried }) => [rows, String(addExact(carried, recent))],
       merge(total, _, [rows, digits]: [number, string]) {

@@ -77,7 +77,7 @@ export class Regex {
   }
 
   private search(matcher: Matcher, text: string, from: number): boolean {
-    // Each thread of the machine carries a copy of the groups.
+    // Groups multiply the cost, since each thread of RE2's matcher carries a copy of them.
     const cost = this.program.programSize() * (text.length - from + 1) * (1 + (this.groupCount >> 4));
     if (cost > LIMITS.regexSearchCost) {
       const hint = 'Use a shorter text or a simpler pattern, or LIKE.';

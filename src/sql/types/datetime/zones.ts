@@ -105,7 +105,7 @@ class NamedZone implements Zone {
     return firstAbove(this.history.untils, unixMsOf(instant));
   }
 
-  /** The data counts minutes westwards. */
+  /** The zone data gives offsets in minutes west of UTC. */
   private offsetIn(period: number): number {
     return 0 - Math.round(this.history.offsets[period] * 60);
   }

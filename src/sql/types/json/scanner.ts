@@ -45,7 +45,7 @@ export class JsonScanner {
     readonly budget = new TokenBudget(),
   ) {}
 
-  /** Of the value that comes next. */
+  /** The kind of the value that comes next. */
   kind(): JsonKind {
     switch (this.peek()) {
       case OPEN_OBJECT:

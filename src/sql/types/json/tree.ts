@@ -9,7 +9,7 @@ export type Json = null | boolean | string | JsonNumber | Json[] | JsonObject;
 export type JsonEntry = readonly [key: string, value: Json];
 
 export class JsonNumber {
-  /** As numeric prints it. */
+  /** `text` is the number as numeric prints it. */
   constructor(readonly text: string) {}
 }
 

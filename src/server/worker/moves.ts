@@ -7,38 +7,38 @@ import type { Login } from '../../session/protocol/contract.ts';
 import type { Database } from '../../tenant/database.ts';
 
 /** A session with its door. */
-export interface Traveller<Luggage> {
+export interface MovableSession<State> {
   /** Whether it could leave now. */
   readonly isResting: boolean;
   hold(isHeld: boolean): void;
   /** Closes it here, without a word to the client. */
-  depart(): Luggage;
+  detach(): State;
 }
 
 const POLL_MS = 2;
 
 /** Undefined, with nothing changed, if the sessions are not all at rest in time. No session may open meanwhile. */
-export async function evacuate<Luggage>(
+export async function detachSessions<State>(
   database: Database,
-  travellerOf: (login: Login) => Traveller<Luggage> | undefined,
-): Promise<Luggage[] | undefined> {
-  const present = (): (Traveller<Luggage> | undefined)[] =>
-    [...database.backends].map(({ login }) => travellerOf(login));
+  movableOf: (login: Login) => MovableSession<State> | undefined,
+): Promise<State[] | undefined> {
+  const present = (): (MovableSession<State> | undefined)[] =>
+    [...database.backends].map(({ login }) => movableOf(login));
   const endsAtMs = performance.now() + LIMITS.moveHoldMs;
   do {
     const isLate = performance.now() > endsAtMs;
-    // One that was seated just as the move began arrives a moment after it.
+    // Wait a turn: a session that the main thread registered just as the move began arrives a moment later.
     await nextTurn();
-    for (const traveller of present()) traveller?.hold(!isLate);
+    for (const movable of present()) movable?.hold(!isLate);
     if (isLate) return undefined;
     await sleep(POLL_MS);
-  } while (!present().every((traveller) => traveller?.isResting));
-  const luggage: Luggage[] = [];
+  } while (!present().every((movable) => movable?.isResting));
+  const states: State[] = [];
   for (const backend of [...database.backends]) {
-    // A session may end between turns.
-    const traveller = database.backends.has(backend) && travellerOf(backend.login);
-    if (traveller) luggage.push(traveller.depart());
+    // Check again, since a session may have ended while the one before it was detached.
+    const movable = database.backends.has(backend) && movableOf(backend.login);
+    if (movable) states.push(movable.detach());
     await nextTurn();
   }
-  return luggage;
+  return states;
 }

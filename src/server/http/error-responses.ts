@@ -2,7 +2,7 @@
 import type { FastifyError, FastifyReply, FastifySchemaValidationError } from 'fastify';
 import { type ErrorData, SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { reportable } from '../log.ts';
+import { reportable } from '../reporting/log.ts';
 
 /** By SQLSTATE, then by its class. Any other error is the request's fault: 400. */
 const STATUSES: Readonly<Record<string, number>> = {

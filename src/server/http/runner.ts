@@ -1,10 +1,10 @@
 // Where the HTTP door has its requests run.
 import { without } from '../../base/churn.ts';
 import type { UserRecord } from '../../catalog/contract.ts';
-import type { Applicant, Router, Seat } from '../router.ts';
 import type { Deliver, SqlRequest } from '../threads/protocol.ts';
+import type { Registration, Router, SessionRequest } from '../threads/router.ts';
 import type { ExecutorThread } from '../threads/thread.ts';
-import { badRequest, clientGone } from './errors.ts';
+import { badRequest, clientGone } from './error-responses.ts';
 import { HttpSessions } from './sessions.ts';
 
 /** Whoever waits for a response. */
@@ -20,21 +20,21 @@ export interface Recipient {
 export interface SessionClaim {
   readonly token: string;
   readonly user: UserRecord;
-  /** If the request names one too. */
+  /** Present if the request names a database as well as a session. */
   readonly databaseName?: string;
 }
 
 /** Running a request gives the last bytes of its response, after any that were delivered. */
-export interface Desk {
-  runOnce(applicant: Applicant, request: SqlRequest, recipient: Recipient): Promise<Uint8Array>;
+export interface RequestRunner {
+  runOnce(sessionRequest: SessionRequest, request: SqlRequest, recipient: Recipient): Promise<Uint8Array>;
   /** Gives the session's token. */
-  open(applicant: Applicant): Promise<string>;
+  open(sessionRequest: SessionRequest): Promise<string>;
   run(claim: SessionClaim, request: SqlRequest, recipient: Recipient): Promise<Uint8Array>;
   close(claim: SessionClaim): Promise<void>;
 }
 
-/** Runs them on this node's executors. */
-export class LocalDesk implements Desk {
+/** Runs requests on this node's executors. */
+export class LocalRunner implements RequestRunner {
   private readonly sessions: HttpSessions;
 
   constructor(
@@ -45,12 +45,12 @@ export class LocalDesk implements Desk {
   }
 
   async runOnce(
-    applicant: Applicant,
+    sessionRequest: SessionRequest,
     { sql, format, params, settings }: SqlRequest,
     recipient: Recipient,
   ): Promise<Uint8Array> {
-    const seat = await this.router.seat(applicant);
-    const { executor, target } = seat;
+    const registration = await this.router.register(sessionRequest);
+    const { executor, target } = registration;
     const { sessionId, userName, isAdministrator, clientAddress, parameters } = target.login;
     try {
       attend(executor, sessionId, recipient);
@@ -70,20 +70,20 @@ export class LocalDesk implements Desk {
       return Buffer.from(last, 'latin1');
     } finally {
       dismiss(executor, sessionId, recipient);
-      seat.leave();
+      registration.leave();
     }
   }
 
-  async open(applicant: Applicant): Promise<string> {
-    return this.sessions.open(await this.router.seat(applicant));
+  async open(sessionRequest: SessionRequest): Promise<string> {
+    return this.sessions.open(await this.router.register(sessionRequest));
   }
 
   run({ token, user, databaseName }: SessionClaim, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
-    return this.sessions.use(token, user.name, (seat) => {
-      if (databaseName !== undefined && this.router.find(user, databaseName).id !== seat.target.database.id) {
+    return this.sessions.use(token, user.name, (registration) => {
+      if (databaseName !== undefined && this.router.find(user, databaseName).id !== registration.target.database.id) {
         throw badRequest(`the session does not belong to the database "${databaseName}"`);
       }
-      return runInSession(seat, request, recipient);
+      return runInSession(registration, request, recipient);
     });
   }
 
@@ -93,7 +93,7 @@ export class LocalDesk implements Desk {
 }
 
 async function runInSession(
-  { executor, target }: Seat,
+  { executor, target }: Registration,
   { sql, format, params, settings }: SqlRequest,
   recipient: Recipient,
 ): Promise<Uint8Array> {

@@ -1,14 +1,14 @@
 // Carries out changes of users, owners and grants, and ends the sessions that they shut out.
-import { SqlError, SqlState } from '../base/errors.ts';
-import type { CatalogEdit, ClusterCatalog, UserRecord } from '../catalog/contract.ts';
-import { SYSTEM_DATABASE } from '../catalog/databases.ts';
-import type { Description, SavedUser } from '../catalog/description.ts';
-import { decideAccess } from '../catalog/rights.ts';
-import type { AccessCatalog, AccessChange, UserSummary } from '../catalog/users.ts';
-import { verifierFor } from '../catalog/verifier.ts';
-import { describeAccessChange } from '../commands/admin/users.ts';
-import { log } from './log.ts';
-import type { Router } from './router.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { CatalogEdit, ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
+import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import type { Description, SavedUser } from '../../catalog/description.ts';
+import { decideAccess } from '../../catalog/rights.ts';
+import type { AccessCatalog, AccessChange, UserSummary } from '../../catalog/users.ts';
+import { verifierFor } from '../../catalog/verifier.ts';
+import { describeAccessChange } from '../../commands/admin/users.ts';
+import { log } from '../reporting/log.ts';
+import type { Router } from '../threads/router.ts';
 
 async function withVerifier(catalog: ClusterCatalog, change: AccessChange): Promise<AccessChange> {
   if (!('attributes' in change) || typeof change.attributes.password !== 'string') return change;
@@ -21,7 +21,7 @@ function saved({ id, name, isAdministrator, canLogIn, verifier }: UserRecord): S
   return { id, name, isAdministrator, canLogIn, verifier };
 }
 
-export class AccessDesk implements AccessCatalog {
+export class AccessChanges implements AccessCatalog {
   /** Changes are made one at a time, so a tenant with many connections could otherwise queue ahead of everyone. */
   private readonly tenantsWaiting = new Set<string>();
 

@@ -12,11 +12,11 @@ import { LinkError, type Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
 import { type PartCall, type PartReply, SILENT_MS } from '../../parts/protocol.ts';
 import type { Gathering, Inquiry, NodeSummary, PeerReply, Question } from '../../tenant/peers.ts';
-import { answerHere, knowsRights } from '../inquiries.ts';
-import { slotOfSession } from '../router.ts';
-import type { ServiceParts } from '../services.ts';
+import { answerHere, knowsRights } from '../services/inquiries.ts';
+import type { OtherNodes, ServiceParts } from '../services/parts.ts';
+import { slotOfSession } from '../threads/router.ts';
+import { accept, type WithIdentity, withIdentity } from './identity.ts';
 import type { ClusterNode } from './join.ts';
-import { accept, type Vouched, vouch } from './vouch.ts';
 
 interface Asking {
   readonly question: Question;
@@ -25,7 +25,7 @@ interface Asking {
 
 interface Dropping {
   readonly databaseId: string;
-  /** The one that the user wrote. */
+  /** The database's name as the user wrote it. */
   readonly name: string;
   readonly mode: DropMode;
   readonly user: UserRecord;
@@ -35,11 +35,11 @@ interface Helping {
   readonly databaseId: string;
   readonly call: PartCall;
   /** Absent from the calls that read nothing: asking for room, and ending a helper. */
-  readonly reader?: Vouched<{ user: UserRecord }>;
+  readonly reader?: WithIdentity<{ user: UserRecord }>;
 }
 
-const DROP: Service<Vouched<Dropping>, boolean> = { name: 'drop' };
-const VIEW: Service<Vouched<Asking>, PeerReply[] | undefined> = { name: 'view' };
+const DROP: Service<WithIdentity<Dropping>, boolean> = { name: 'drop' };
+const VIEW: Service<WithIdentity<Asking>, PeerReply[] | undefined> = { name: 'view' };
 /** Apart from views, so that a KILL never queues behind a large answer. */
 const SIGNAL: typeof VIEW = { name: 'signal' };
 const PART: Service<Helping, PartReply> = { name: 'part' };
@@ -58,13 +58,13 @@ function checkReader(parts: ServiceParts, databaseId: string, reader: Helping['r
   if (!user || !database || !mayUse(user, database) || !knowsRights(parts)) throw denied(' to read a part');
 }
 
-export class Neighbours {
+export class NodeCalls implements OtherNodes {
   constructor(private readonly cluster: ClusterNode) {}
 
   serve(parts: ServiceParts): void {
     const { links } = this.cluster;
-    const answer = (vouched: Vouched<Asking>): Promise<PeerReply[] | undefined> => {
-      const { question, user } = accept<Asking>(parts.catalog, vouched);
+    const answer = (identified: WithIdentity<Asking>): Promise<PeerReply[] | undefined> => {
+      const { question, user } = accept<Asking>(parts.catalog, identified);
       return answerHere(parts, question, user);
     };
     for (const service of [VIEW, SIGNAL]) links.serve(service, answer);
@@ -74,9 +74,10 @@ export class Neighbours {
       if (!owner) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not following the database');
       return owner.call('answerPart', databaseId, call);
     });
-    links.serve(DROP, (vouched) => {
-      const { databaseId, name, mode } = vouched;
-      const authorize = (): UserRecord => asAdministrator(accept<Dropping>(parts.catalog, vouched, changedUser).user);
+    links.serve(DROP, (identified) => {
+      const { databaseId, name, mode } = identified;
+      const authorize = (): UserRecord =>
+        asAdministrator(accept<Dropping>(parts.catalog, identified, changedUser).user);
       authorize();
       const database = parts.catalog.databaseById(databaseId);
       return database ? parts.router.drop({ ...database, name }, mode, authorize) : true;
@@ -104,7 +105,6 @@ export class Neighbours {
     return { replies: answers.flatMap((replies) => replies ?? []), silentNodeIds };
   }
 
-  /** Only the primary knows whether a database is in use. Gives nothing if that is this node, or is lost. */
   async dropOnPrimary(
     { id: databaseId, name }: DatabaseRecord,
     mode: DropMode,
@@ -114,7 +114,7 @@ export class Neighbours {
     const primary = placements.get(databaseId)?.primary;
     if (primary === undefined || primary === membership.self.id) return undefined;
     try {
-      return await links.call(primary, DROP, vouch({ databaseId, name, mode, user }), Number.POSITIVE_INFINITY);
+      return await links.call(primary, DROP, withIdentity({ databaseId, name, mode, user }), Number.POSITIVE_INFINITY);
     } catch (error) {
       if (!(error instanceof LinkError)) throw error;
       if (mode === 'force' || !membership.member(primary)) return undefined;
@@ -126,7 +126,7 @@ export class Neighbours {
 
   /** A failure is no bug of this node's: the read that called does the part itself. */
   callPart(nodeId: string, databaseId: string, call: PartCall, user: UserRecord | undefined): Promise<PartReply> {
-    const reader = user && vouch({ user });
+    const reader = user && withIdentity({ user });
     const timeoutMs = call.kind === 'ask' ? ROOM_ANSWER_MS : SILENT_MS;
     return this.cluster.links.call(nodeId, PART, { databaseId, call, reader }, timeoutMs).catch((error: unknown) => {
       throw error instanceof LinkError ? new SqlError(SqlState.cannotConnectNow, error.message) : error;
@@ -138,7 +138,6 @@ export class Neighbours {
     return placements.get(databaseId)?.copies.includes(membership.self.id) ?? false;
   }
 
-  /** Whether this node is the primary or, while that is down, the first copy that could be. */
   speaksFor(databaseId: string): boolean {
     const { placements, membership } = this.cluster;
     const placement = placements.get(databaseId);
@@ -164,7 +163,10 @@ export class Neighbours {
       while (await sleep(PING_MS).then(() => isWaiting)) await links.call(nodeId, PING, null, LIMITS.silentNodeMs);
     };
     try {
-      return await Promise.race([links.call(nodeId, service, vouch({ question, user }), LIMITS.gatherMs), watch()]);
+      return await Promise.race([
+        links.call(nodeId, service, withIdentity({ question, user }), LIMITS.gatherMs),
+        watch(),
+      ]);
     } catch (error) {
       // The node's own failures, such as an executor that has died, are not those of the reader's session.
       if (error instanceof SqlError && error.code === SqlState.programLimitExceeded) throw error;

@@ -4,16 +4,16 @@ import type { Timers } from './contract.ts';
 
 const RETRY_MS = 1000;
 
-export class Chores {
+export class RepairQueue {
   private readonly due = new Set<string>();
   private readonly running = new Set<string>();
   private readonly postponed = new Set<string>();
 
-  /** `choreOf` starts what a database needs, if anything. It is asked again a moment after each chore. */
+  /** `startRepair` starts what a database needs, if anything. It is asked again a moment after each repair. */
   constructor(
     private readonly clock: Timers,
     private readonly atOnce: number,
-    private readonly choreOf: (databaseId: string) => Promise<unknown> | undefined,
+    private readonly startRepair: (databaseId: string) => Promise<unknown> | undefined,
     private readonly onFailure: (databaseId: string, error: unknown) => void,
   ) {}
 
@@ -27,10 +27,10 @@ export class Chores {
       if (this.running.size >= this.atOnce) return;
       if (this.running.has(databaseId)) continue;
       this.due.delete(databaseId);
-      const chore = this.choreOf(databaseId);
-      if (!chore) continue;
+      const repairing = this.startRepair(databaseId);
+      if (!repairing) continue;
       this.running.add(databaseId);
-      void chore.catch((error) => this.onFailure(databaseId, error)).finally(() => this.finish(databaseId));
+      void repairing.catch((error) => this.onFailure(databaseId, error)).finally(() => this.finish(databaseId));
     }
   }
 

@@ -1,9 +1,9 @@
 // Notices when the rates of a node's databases come to add up to more than it can run.
 // A host may sell more than it has on purpose, so this is said once, and again only after the sum has fitted.
 
-import { type DatabaseRecord, type Overcommitment, SYSTEM_DATABASE } from '../catalog/databases.ts';
-import type { StoredOptions } from '../governor/options.ts';
-import type { NodeShare } from '../tenant/node.ts';
+import { type DatabaseRecord, type Overcommitment, SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import type { StoredOptions } from '../../governor/options.ts';
+import type { NodeShare } from '../../tenant/node.ts';
 
 const CORE_RATE = 1_000_000;
 

@@ -4,11 +4,11 @@ import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Database } from '../../tenant/database.ts';
 import { createNodeShare } from '../../tenant/node.ts';
-import { logBug } from '../log.ts';
+import { logBug } from '../reporting/log.ts';
+import { Executor } from '../threads/executor.ts';
+import type { ExecutorSettings, NodeServices } from '../threads/protocol.ts';
 import { WireConnection } from '../wire/connection.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
-import { Executor } from './executor.ts';
-import type { ExecutorSettings, NodeServices } from './protocol.ts';
 import { WarmUpClient } from './warm-up-client.ts';
 
 const CLIENTS = 8;

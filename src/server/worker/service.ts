@@ -13,15 +13,11 @@ import type { PartCall, PartReply } from '../../parts/protocol.ts';
 import type { Login } from '../../session/protocol/contract.ts';
 import type { Database, DatabaseMetrics } from '../../tenant/database.ts';
 import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
-import { log, logBug } from '../log.ts';
+import { log, logBug } from '../reporting/log.ts';
 import { HttpSession } from '../results/session.ts';
-import { WireConnection } from '../wire/connection.ts';
-import { duplicate } from '../wire/descriptor.ts';
-import { SocketStream, type StreamListener } from '../wire/stream.ts';
-import { type CopyOrder, carryOut, deliverTo, replicationOver } from './copies.ts';
-import { Executor } from './executor.ts';
-import { Link } from './link.ts';
-import { evacuate, type Traveller } from './moves.ts';
+import { type CopyOrder, carryOut, deliverTo, replicationOver } from '../threads/copies.ts';
+import { Executor } from '../threads/executor.ts';
+import { Link } from '../threads/link.ts';
 import type {
   ExecutorApi,
   ExecutorStart,
@@ -34,7 +30,11 @@ import type {
   RequestFields,
   Target,
   WireEnd,
-} from './protocol.ts';
+} from '../threads/protocol.ts';
+import { WireConnection } from '../wire/connection.ts';
+import { duplicate } from '../wire/descriptor.ts';
+import { SocketStream, type StreamListener } from '../wire/stream.ts';
+import { detachSessions, type MovableSession } from './moves.ts';
 
 /** What an HTTP request is likely to cost this thread outside its job, in crossing to it and opening a session. */
 const REQUEST_US = 30;
@@ -180,7 +180,7 @@ export class ExecutorService implements ExecutorApi {
 
   async release(databaseId: string): Promise<MovingDatabase | undefined> {
     const database = this.executor.databases.get(databaseId);
-    const sessions = database && (await evacuate(database, (login) => this.travellerOf(login)));
+    const sessions = database && (await detachSessions(database, (login) => this.movableOf(login)));
     return sessions && { ...(await this.executor.release(database)), sessions };
   }
 
@@ -190,7 +190,7 @@ export class ExecutorService implements ExecutorApi {
       try {
         this.resume(database, session);
       } catch (error) {
-        // As when max_connections has been lowered since it logged in.
+        // Resuming can be refused, for example if max_connections has been lowered since the session logged in.
         log.warn({ err: error, database: database.name }, 'a session was lost in a move');
         this.terminate(session.login.sessionId, 'terminating connection because it could not change executor');
       }
@@ -241,20 +241,20 @@ export class ExecutorService implements ExecutorApi {
     return ended;
   }
 
-  private travellerOf(login: Login): Traveller<MovingSession> | undefined {
+  private movableOf(login: Login): MovableSession<MovingSession> | undefined {
     const wire = this.connections.get(login.sessionId);
     const door = wire?.connection ?? this.httpSessions.get(login.sessionId);
-    const depart = (): MovingSession => {
+    const detach = (): MovingSession => {
       const packed = (door as WireConnection | HttpSession).session.pack();
       if (!wire) {
         this.closeHttpSession(login.sessionId);
         return { login, packed };
       }
       wire.hasMoved = true;
-      return { login, packed, handover: { ...wire.handover, unread: wire.connection.depart() } };
+      return { login, packed, handover: { ...wire.handover, unread: wire.connection.detach() } };
     };
-    // The main thread holds back HTTP requests.
-    return door && { isResting: door.isResting, hold: (isHeld) => wire?.connection.hold(isHeld), depart };
+    // Only a wire connection needs holding here, since the main thread holds back HTTP requests during a move.
+    return door && { isResting: door.isResting, hold: (isHeld) => wire?.connection.hold(isHeld), detach };
   }
 
   private resume(database: Database, { login, packed, handover }: MovingSession): void {

@@ -4,19 +4,19 @@ import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import { loginFailure } from '../login/authenticator.ts';
 
 /** The value with its user named, and a digest of the user's id and of the verifier that the password was checked against. */
-export type Vouched<Value> = Omit<Value, 'user'> & { readonly userName: string; readonly digest: string };
+export type WithIdentity<Value> = Omit<Value, 'user'> & { readonly userName: string; readonly digest: string };
 
 function digestOf({ id, verifier, canLogIn }: UserRecord): string {
   return hash('sha256', `${id} ${canLogIn} ${verifier}`, 'base64');
 }
 
-export function vouch<Value extends { user: UserRecord }>({ user, ...rest }: Value): Vouched<Value> {
+export function withIdentity<Value extends { user: UserRecord }>({ user, ...rest }: Value): WithIdentity<Value> {
   return { ...rest, userName: user.name, digest: digestOf(user) };
 }
 
 export function accept<Value>(
   catalog: ClusterCatalog,
-  { userName, digest, ...rest }: Vouched<Value>,
+  { userName, digest, ...rest }: WithIdentity<Value>,
   refusal = loginFailure,
 ): Value {
   const user = catalog.user(userName);

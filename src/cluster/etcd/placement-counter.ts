@@ -5,7 +5,7 @@ import type { RowChange } from './table.ts';
 
 type Layout = Pick<Placement, 'primary' | 'copies' | 'inSync' | 'rdonly'>;
 
-export interface Headcount {
+export interface PlacementCounts {
   /** Of the cluster. */
   readonly databases: Record<'healthy' | 'degraded' | 'unavailable', number>;
   /** On this node. */
@@ -13,7 +13,7 @@ export interface Headcount {
   readonly copies: Record<'in_sync' | 'out_of_sync', number>;
 }
 
-export class Census {
+export class PlacementCounter {
   private readonly groups = new Map<string, Layout & { size: number }>();
 
   absorb(changes: readonly RowChange<Placement>[]): void {
@@ -23,7 +23,7 @@ export class Census {
     }
   }
 
-  count(membership: Membership): Headcount {
+  count(membership: Membership): PlacementCounts {
     const { id } = membership.self;
     const databases = { healthy: 0, degraded: 0, unavailable: 0 };
     const own = { in_sync: 0, out_of_sync: 0 };

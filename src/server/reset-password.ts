@@ -6,10 +6,10 @@ import { LocalCatalog } from '../catalog/local-catalog.ts';
 import { keyOf } from '../catalog/mirrored-catalog.ts';
 import { withAttributes } from '../catalog/rights.ts';
 import { verifierFor } from '../catalog/verifier.ts';
-import { EtcdClient, type EtcdSettings } from './etcd/client.ts';
-import { declareKeys, HEAD } from './etcd/keys.ts';
-import { Mirror } from './etcd/mirror.ts';
-import { REPORTS } from './etcd/recovery.ts';
+import { EtcdClient, type EtcdSettings } from '../cluster/etcd/client.ts';
+import { declareKeys, HEAD } from '../cluster/etcd/keys.ts';
+import { Mirror } from '../cluster/etcd/mirror.ts';
+import { REPORTS } from '../cluster/etcd/recovery.ts';
 
 async function withPassword(users: readonly UserRecord[], name: string, password: string): Promise<UserRecord> {
   const user = users.find((each) => each.name === name);

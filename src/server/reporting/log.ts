@@ -1,6 +1,6 @@
 // The node's log: one JSON object a line, on standard error. Each thread writes its own lines.
 import { type Logger, pino, stdTimeFunctions } from 'pino';
-import { type ErrorData, SqlError } from '../base/errors.ts';
+import { type ErrorData, SqlError } from '../../base/errors.ts';
 import { LogOutput } from './log-output.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;

@@ -1,8 +1,8 @@
 // An executor thread's entry point: one piscina task that lasts as long as the thread.
 import { loadParser } from '../../sql/parse/parser.ts';
-import { log } from '../log.ts';
-import { collectWhenIdle } from './collector.ts';
-import type { ExecutorStart } from './protocol.ts';
+import { log } from '../reporting/log.ts';
+import { collectWhenIdle } from '../threads/collector.ts';
+import type { ExecutorStart } from '../threads/protocol.ts';
 import { ExecutorService } from './service.ts';
 import { warmUp } from './warm-up.ts';
 

@@ -25,7 +25,7 @@ export class Certificate {
     server.setSecureContext(this.options);
   }
 
-  /** Changes nothing if it throws. */
+  /** Reads the files again. If that throws, the old certificate stays in use. */
   reload(): void {
     const [options, context] = this.read();
     this.options = options;

@@ -1,41 +1,28 @@
 // What executors ask of the main thread: changes to the catalog, and questions for each other.
 
-import { SqlError, SqlState } from '../base/errors.ts';
-import type { Authorize, ClusterCatalog, UserRecord } from '../catalog/contract.ts';
-import type { Catalog, DatabaseRecord, DropMode } from '../catalog/databases.ts';
-import type { OptionChanges, StoredOptions } from '../governor/options.ts';
-import type { NodeShare } from '../tenant/node.ts';
-import type { Gathering, Inquiry, NodeSummary } from '../tenant/peers.ts';
-import { AccessDesk } from './access.ts';
-import type { ClusterNode } from './cluster/join.ts';
-import { clearTombstones } from './effects.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Authorize, UserRecord } from '../../catalog/contract.ts';
+import type { Catalog, DatabaseRecord, DropMode } from '../../catalog/databases.ts';
+import type { OptionChanges } from '../../governor/options.ts';
+import type { NodeShare } from '../../tenant/node.ts';
+import type { Gathering, Inquiry, NodeSummary } from '../../tenant/peers.ts';
+import { log } from '../reporting/log.ts';
+import type { NodeServices } from '../threads/protocol.ts';
+import { AccessChanges } from './access-changes.ts';
+import { clearTombstones } from './catalog-changes.ts';
 import { answerHere, knowsRights, usableBy } from './inquiries.ts';
-import { log } from './log.ts';
 import { OvercommitWatch } from './overcommit.ts';
-import type { Router } from './router.ts';
-import type { Executors } from './threads/executors.ts';
-import type { NodeServices } from './threads/protocol.ts';
-
-export interface ServiceParts {
-  readonly catalog: ClusterCatalog;
-  /** Absent on a lone node. */
-  readonly cluster: ClusterNode | undefined;
-  readonly executors: Executors;
-  readonly router: Router;
-  readonly node: NodeShare;
-  /** What ALTER SYSTEM has set, over what the node's flags have. */
-  settings(): StoredOptions;
-}
+import type { JoinedCluster, ServiceParts } from './parts.ts';
 
 export function createServices(parts: ServiceParts): NodeServices {
   const { catalog, cluster, router } = parts;
-  const access = new AccessDesk(catalog, router, () => knowsRights(parts));
+  const access = new AccessChanges(catalog, router, () => knowsRights(parts));
   const authorizing =
     (sessionId: number): Authorize =>
     () =>
       router.administratorOf(sessionId);
   const localDatabases = (): DatabaseRecord[] =>
-    catalog.databases().filter(({ id }) => cluster?.neighbours.hasCopy(id) ?? true);
+    catalog.databases().filter(({ id }) => cluster?.otherNodes.hasCopy(id) ?? true);
   const overcommit = new OvercommitWatch(parts.node, localDatabases, parts.settings);
   return {
     database: async (name) => catalog.database(name),
@@ -53,14 +40,14 @@ export function createServices(parts: ServiceParts): NodeServices {
     callPart: async (site, databaseId, call, sessionId) =>
       site.kind === 'executor'
         ? parts.executors.all()[site.index].call('answerPart', databaseId, call)
-        : (cluster as ClusterNode).neighbours.callPart(
+        : (cluster as JoinedCluster).otherNodes.callPart(
             site.nodeId,
             databaseId,
             call,
             sessionId === undefined ? undefined : router.userOf(sessionId),
           ),
-    ask: async (inquiry) => cluster?.neighbours.ask(parts, inquiry) ?? askAlone(parts, inquiry),
-    nodes: async () => cluster?.neighbours.nodes() ?? [describeAlone(parts.node)],
+    ask: async (inquiry) => cluster?.otherNodes.ask(parts, inquiry) ?? askAlone(parts, inquiry),
+    nodes: async () => cluster?.otherNodes.nodes() ?? [describeAlone(parts.node)],
   };
 }
 
@@ -101,7 +88,7 @@ async function dropDatabase(
   const authorize = (): UserRecord => parts.router.administratorOf(sessionId);
   const database = parts.catalog.database(name);
   if (!database) return 'missing';
-  const elsewhere = await parts.cluster?.neighbours.dropOnPrimary(database, mode, authorize());
+  const elsewhere = await parts.cluster?.otherNodes.dropOnPrimary(database, mode, authorize());
   if (!(elsewhere ?? (await parts.router.drop(database, mode, authorize)))) return 'in use';
   log.info({ database: name }, 'database dropped');
   await clearTombstones(parts, [database.id]);
@@ -113,6 +100,6 @@ async function dropNode(parts: ServiceParts, nodeId: string, authorize: Authoriz
   if (!cluster) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not part of a cluster');
   await cluster.catalog.dropNode(nodeId, authorize);
   log.info({ nodeId }, 'node dropped');
-  // They were kept for as long as it might come back.
+  // Tombstones were kept for as long as the node might come back with the files of dropped databases.
   await clearTombstones(parts, catalog.tombstones());
 }

@@ -3,9 +3,9 @@
 import { LIMITS } from '../../base/limits.ts';
 import type { Member, Membership, Placement, Placements } from '../contract.ts';
 import type { Timers } from './contract.ts';
-import type { Load, Roster } from './placement.ts';
+import type { Load, Topology } from './placement.ts';
 
-export class NodeRoster implements Roster {
+export class LiveTopology implements Topology {
   private readonly loads = new Map<string, Load>();
   private readonly counted = new Map<string, Placement>();
   private readonly leftAtMs = new Map<string, number>();

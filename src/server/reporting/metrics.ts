@@ -1,17 +1,17 @@
 // /metrics. The executors do the counting, and are asked only when somebody scrapes.
 import { AggregatorRegistry, prometheusContentType } from 'prom-client';
-import { LIMITS } from '../base/limits.ts';
-import type { Headcount } from '../cluster/etcd/census.ts';
-import { systemClock } from '../governor/clock.ts';
-import { billedCpuUs } from '../governor/meter.ts';
-import { LATENCY_BOUNDS_MS } from '../monitor/latency.ts';
-import { PAGE_BYTES } from '../storage/contract.ts';
-import type { DatabaseMetrics } from '../tenant/database.ts';
-import type { NodeShare } from '../tenant/node.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { PlacementCounts } from '../../cluster/etcd/placement-counter.ts';
+import { systemClock } from '../../governor/clock.ts';
+import { billedCpuUs } from '../../governor/meter.ts';
+import { LATENCY_BOUNDS_MS } from '../../monitor/latency.ts';
+import { PAGE_BYTES } from '../../storage/contract.ts';
+import type { DatabaseMetrics } from '../../tenant/database.ts';
+import type { NodeShare } from '../../tenant/node.ts';
 
 export const METRICS_CONTENT_TYPE = prometheusContentType;
 
-export interface ClusterMetrics extends Headcount {
+export interface ClusterMetrics extends PlacementCounts {
   readonly holdsLease: boolean;
   readonly renewalAgeMs: number;
   readonly failedWrites: number;

@@ -2,10 +2,10 @@
 // 1. A drop is stored before any file is removed, and a tombstone stays until all are gone.
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import type { CatalogChange, Entry } from '../catalog/contract.ts';
-import { databaseDirectory, displacedDirectory, removeDatabaseFiles } from '../tenant/node.ts';
-import { log } from './log.ts';
-import type { ServiceParts } from './services.ts';
+import type { CatalogChange, Entry } from '../../catalog/contract.ts';
+import { databaseDirectory, displacedDirectory, removeDatabaseFiles } from '../../tenant/node.ts';
+import { log } from '../reporting/log.ts';
+import type { ServiceParts } from './parts.ts';
 
 export async function enforce(parts: ServiceParts, { added, replaced, removed }: CatalogChange): Promise<void> {
   const effects = [...added, ...replaced].map((entry) => effectOf(parts, entry));

@@ -12,10 +12,10 @@ import { type Lane, LaneHeap } from './lane.ts';
 const FEW_BLOCKS = 16;
 /** A block that has used more CPU is no longer about to end, so nobody waits for it. */
 const SHORT_BLOCK_US = 5000;
-/** One such block at the default weight. */
+/** How far a database may get ahead of one that waits: one short block's CPU, at the default weight. */
 const LONGEST_LEAD_US = 50;
 
-export class Turnstile {
+export class BlockQueue {
   private shortBlocks = 0;
   private readonly lanes = new LaneHeap();
   /** Has a queue, possibly emptied, for just the lanes in the heap. */
@@ -59,7 +59,7 @@ export class Turnstile {
     return ticket.turn;
   }
 
-  /** Whether it has entered or not. */
+  /** Ends a block's part in the queue, whether it has entered or is still waiting. */
   leave(lane: Lane, ticket: Ticket): void {
     const queue = ticket.turn?.woken === false ? this.queues.get(lane) : undefined;
     const at = queue?.indexOf(ticket) ?? -1;
@@ -67,7 +67,7 @@ export class Turnstile {
     this.forget(ticket);
   }
 
-  /** After each slice. */
+  /** Called after each slice. */
   noteSlice(lane: Lane, ticket: Ticket | undefined): void {
     this.wasOvertaken ||= lane.virtualUs > this.lanes.firstVirtualUs + LONGEST_LEAD_US;
     if (!ticket?.isShortBlock) return;
@@ -75,7 +75,7 @@ export class Turnstile {
     else this.wasBusy = true;
   }
 
-  /** After each turn of the scheduler. */
+  /** Called after each turn of the scheduler, to let waiting blocks in. */
   release(): void {
     if (!this.wasBusy || this.wasOvertaken) this.letOneIn();
     while (!this.isCrowded && !this.isEmpty) this.letOneIn();

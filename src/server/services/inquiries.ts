@@ -1,11 +1,11 @@
 // This node's answer to an inquiry from an executor of any node. It judges by its own catalog what the user may see.
 // A node without a lease may have missed a change of rights. It signals nothing, and shows nothing that tenants wrote.
 
-import type { ClusterCatalog, UserRecord } from '../catalog/contract.ts';
-import { type DatabaseRecord, SYSTEM_DATABASE } from '../catalog/databases.ts';
-import { mayUse } from '../catalog/rights.ts';
-import type { PeerReply, PeerRequest, Question } from '../tenant/peers.ts';
-import type { ServiceParts } from './services.ts';
+import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import { mayUse } from '../../catalog/rights.ts';
+import type { PeerReply, PeerRequest, Question } from '../../tenant/peers.ts';
+import type { ServiceParts } from './parts.ts';
 
 /** What an operator needs to look into an outage. */
 const VIEWS_WITHOUT_LEASE = new Set(['database_usage', 'events', 'replication', 'sessions', 'usage_history']);
@@ -35,7 +35,7 @@ export async function answerHere(
   const answersFor = ({ id, name }: DatabaseRecord): boolean =>
     !cluster ||
     name === SYSTEM_DATABASE ||
-    (isOnce ? cluster.neighbours.speaksFor(id) : cluster.neighbours.hasCopy(id));
+    (isOnce ? cluster.otherNodes.speaksFor(id) : cluster.otherNodes.hasCopy(id));
   const visible = (): DatabaseRecord[] => usableBy(catalog, user).filter((record) => !isOnce || answersFor(record));
   const seesAll = user.isAdministrator && !isOnce;
   const request: PeerRequest = { question, ...asker, databaseIds: seesAll ? undefined : visible().map(({ id }) => id) };

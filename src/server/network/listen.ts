@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server } from 'node:net';
-import { log } from './log.ts';
+import { log } from '../reporting/log.ts';
 
 /** Connections that the kernel holds until they are accepted. Linux caps it at `somaxconn`. */
 const BACKLOG = 4096;

@@ -1,22 +1,22 @@
 // Leads sessions to the executors of their databases, and knows every session of the node.
-// 1. A session is seated only if its user may use its database now, and is ended once that stops being so.
-// 2. While a database is being dropped nobody is seated in it, so its executor cannot open it again.
+// 1. A session is registered only if its user may use its database now, and is ended once that stops being so.
+// 2. While a database is being dropped nobody is registered in it, so its executor cannot open it again.
 
 import { LRUCache } from 'lru-cache';
-import { without } from '../base/churn.ts';
-import { SqlError, SqlState } from '../base/errors.ts';
-import { LIMITS } from '../base/limits.ts';
-import type { Authorize, CatalogEdit, ClusterCatalog, UserRecord } from '../catalog/contract.ts';
-import type { DropMode } from '../catalog/databases.ts';
-import { type DatabaseRecord, SYSTEM_DATABASE } from '../catalog/databases.ts';
-import { asAdministrator, databaseFor, denied, mayUse } from '../catalog/rights.ts';
-import { loginFailure } from './login/authenticator.ts';
-import type { Executors } from './threads/executors.ts';
-import type { Target } from './threads/protocol.ts';
-import type { ExecutorThread } from './threads/thread.ts';
+import { without } from '../../base/churn.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import type { Authorize, CatalogEdit, ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
+import type { DropMode } from '../../catalog/databases.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import { asAdministrator, databaseFor, denied, mayUse } from '../../catalog/rights.ts';
+import { loginFailure } from '../login/authenticator.ts';
+import type { Executors } from './executors.ts';
+import type { Target } from './protocol.ts';
+import type { ExecutorThread } from './thread.ts';
 
 /** A session's place on the node. Its first call to the executor must be made before the event loop turns. */
-export interface Seat {
+export interface Registration {
   readonly executor: ExecutorThread;
   readonly target: Target;
   /** Gives the executor once any move of the database is over. Calls after the first must go through this. */
@@ -24,7 +24,7 @@ export interface Seat {
   leave(): void;
 }
 
-export interface Applicant {
+export interface SessionRequest {
   /** The record that the password was checked against. */
   readonly user: UserRecord;
   readonly databaseName: string;
@@ -45,7 +45,7 @@ export class Router {
   /** Which range of session ids is this node's. */
   slot = 0;
   /** By session id, each with its user as they were when they logged in. */
-  private sessions = new Map<number, { seat: Seat; user: UserRecord }>();
+  private sessions = new Map<number, { registration: Registration; user: UserRecord }>();
   private readonly dropping = new Set<string>();
   /** The databases whose sessions a DROP DATABASE is waiting for. */
   private readonly emptying = new LRUCache<string, true>({ ttl: EMPTYING_MS, ttlAutopurge: true });
@@ -69,12 +69,12 @@ export class Router {
       : this.catalog.databases().find((record) => mayUse(user, record))?.name;
   }
 
-  async seat(applicant: Applicant): Promise<Seat> {
+  async register(sessionRequest: SessionRequest): Promise<Registration> {
     for (;;) {
-      const user = this.stillValid(applicant.user);
-      const database = this.find(user, applicant.databaseName);
+      const user = this.stillValid(sessionRequest.user);
+      const database = this.find(user, sessionRequest.databaseName);
       const move = this.executors.moveOf(database);
-      if (!move) return this.admit(user, applicant, database);
+      if (!move) return this.admit(user, sessionRequest, database);
       await move;
     }
   }
@@ -83,7 +83,7 @@ export class Router {
   userOf(sessionId: number): UserRecord {
     const session = this.sessions.get(sessionId);
     if (!session) throw denied(': the session has ended');
-    const why = this.objectionTo(session.seat.target, session.user);
+    const why = this.objectionTo(session.registration.target, session.user);
     if (why) throw denied(` to this session, because ${why}`);
     return this.catalog.userById(session.user.id) as UserRecord;
   }
@@ -104,8 +104,9 @@ export class Router {
     const endings: Promise<void>[] = [];
     for (const sessionId of sessionIds) {
       const session = this.sessions.get(sessionId);
-      const why = session && !this.changers.has(sessionId) && this.objectionTo(session.seat.target, session.user);
-      if (why) endings.push(this.end(session.seat, why));
+      const why =
+        session && !this.changers.has(sessionId) && this.objectionTo(session.registration.target, session.user);
+      if (why) endings.push(this.end(session.registration, why));
     }
     await Promise.all(endings);
   }
@@ -125,17 +126,17 @@ export class Router {
     }
   }
 
-  async end(seat: Seat, why: string): Promise<void> {
-    const executor = await seat.settled();
+  async end(registration: Registration, why: string): Promise<void> {
+    const executor = await registration.settled();
     // It fails only if the executor has died, and the session with it.
     await executor
-      .call('terminate', seat.target.login.sessionId, `terminating connection because ${why}`)
+      .call('terminate', registration.target.login.sessionId, `terminating connection because ${why}`)
       .catch(() => {});
   }
 
   /** Removes the database from the catalog. False if it is left, as `mode` has it. */
   async drop(database: DatabaseRecord, mode: DropMode, authorize: Authorize): Promise<boolean> {
-    // Also for a request that only keeps newcomers out.
+    // Check the right first: even a request that drops nothing keeps new sessions out of the database for a while.
     authorize();
     this.emptying.delete(database.id);
     if (mode === 'give up' || this.dropping.has(database.id)) return false;
@@ -169,7 +170,11 @@ export class Router {
     return record && !mayUse(user, record) ? 'its user may no longer use the database' : undefined;
   }
 
-  private admit(user: UserRecord, { clientAddress, parameters }: Applicant, database: DatabaseRecord): Seat {
+  private admit(
+    user: UserRecord,
+    { clientAddress, parameters }: SessionRequest,
+    database: DatabaseRecord,
+  ): Registration {
     if (this.dropping.has(database.id) || this.emptying.has(database.id)) {
       throw new SqlError(SqlState.objectInUse, `database "${database.name}" is being dropped`);
     }
@@ -188,12 +193,12 @@ export class Router {
     };
     const settled = async (): Promise<ExecutorThread> => {
       await this.executors.moveOf(database);
-      seat.executor = this.executors.ownerOf(database) ?? seat.executor;
-      return seat.executor;
+      registration.executor = this.executors.ownerOf(database) ?? registration.executor;
+      return registration.executor;
     };
-    const seat = { executor, target: { database, login }, settled, leave };
-    this.sessions.set(sessionId, { seat, user });
-    return seat;
+    const registration = { executor, target: { database, login }, settled, leave };
+    this.sessions.set(sessionId, { registration, user });
+    return registration;
   }
 
   private nextSessionId(): number {

@@ -119,12 +119,12 @@ class Promotion {
   /** Gives whether there was a copy that might serve without loss. */
   private async promoteInSync(placement: StoredPlacement, member: Member): Promise<boolean> {
     const { inSync, rdonly } = placement;
-    const heirs = inSync
+    const candidates = inSync
       .filter((id) => !rdonly.includes(id))
       .flatMap((id) => this.coordinator.topology.member(id) ?? []);
     // A primary that was given the lease 0 is the replacement of one that gave way.
     const preferred = placement.incarnation === 0 ? placement.primary : member.id;
-    const replacement = heirs.find(({ id }) => id === preferred) ?? heirs[0];
+    const replacement = candidates.find(({ id }) => id === preferred) ?? candidates[0];
     if (replacement) await this.swap(placement, ledBy(placement, replacement));
     return replacement !== undefined;
   }

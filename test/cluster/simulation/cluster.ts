@@ -147,13 +147,15 @@ export class SimulatedCluster implements Surroundings {
       process?.main.run(() => process.coordinator.primaryOf({ id: DATABASE }).then(then, () => {}));
     ask(door, (nodeId) => {
       const { process } = this.node(nodeId);
-      const seat = () => {
+      const openSession = () => {
         const host = process.open();
         if (host.isClosing) return;
         session = { host, evictions: host.evictions, process };
         host.spawn(this.statement(host));
       };
-      this.world.after(this.world.delay(), () => ask(process, (own) => own === nodeId && process.toExecutor(seat)));
+      this.world.after(this.world.delay(), () =>
+        ask(process, (own) => own === nodeId && process.toExecutor(openSession)),
+      );
     });
     this.world.after(50, () => this.startClient(session));
   }

@@ -294,7 +294,16 @@ describe('errors', () => {
 describe('documents', () => {
   test('/openapi.json describes every route', async () => {
     const { paths } = (await (await node.http('/openapi.json')).json()) as { paths: object };
-    const routes = ['/health', '/metrics', '/openapi.json', '/v1/me', '/v1/sessions', '/v1/sessions/{id}', '/v1/sql'];
+    const routes = [
+      '/health',
+      '/metrics',
+      '/openapi.json',
+      '/ready',
+      '/v1/me',
+      '/v1/sessions',
+      '/v1/sessions/{id}',
+      '/v1/sql',
+    ];
     expect(Object.keys(paths).sort()).toEqual(routes);
     expect(paths).toHaveProperty(
       ['/v1/sql', 'post', 'requestBody', 'content', 'application/json', 'schema', 'required'],

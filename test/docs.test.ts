@@ -43,3 +43,14 @@ test('every link names a file and a heading that exist', () => {
   expect(links).not.toEqual([]);
   expect(links.filter(({ isSound }) => !isSound)).toEqual([]);
 });
+
+test('every source file and folder that the manual names exists', () => {
+  const paths = ['src', 'test', 'bench'].flatMap((top) =>
+    readdirSync(join(ROOT, top), { recursive: true }).map((name) => `/${top}/${name}`),
+  );
+  // A lone name that ends in a slash may be a part of the data folder, so a folder counts only with its parent.
+  const named = PAGES.flatMap((page) => [...read(page).matchAll(/`([\w./-]+\.c?tsx?|[\w-]+(?:\/[\w-]+)+\/)`/g)]);
+  const missing = named.filter(([, name]) => !paths.some((path) => path.endsWith(`/${name.replace(/\/$/, '')}`)));
+  expect(named).not.toEqual([]);
+  expect(missing.map(([name]) => name)).toEqual([]);
+});

@@ -1,39 +1,115 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative, sep } from 'node:path';
+import { dirname, join } from 'node:path/posix';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 
-const SOURCE = fileURLToPath(new URL('../src', import.meta.url));
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
-/** A folder may import itself and those of a lower rank. The console has none: it knows the node only by HTTP. */
-const RANKS: Record<string, number> = {
-  base: 0,
-  governor: 1,
-  monitor: 1,
-  storage: 1,
-  sql: 1,
-  executor: 2,
-  cluster: 3,
-  server: 4,
-  '..': 5,
-  cli: 6,
+/**
+ * For each folder that has subfolders, its parts from the lowest rank to the highest. `.` stands for the folder's own
+ * files. A part may import only those of a lower rank, so no cycle is possible.
+ * Parts of one rank may not import each other.
+ */
+const RANKS: Record<string, string[]> = {
+  src: ['base console', 'storage sql governor monitor', 'executor', 'cluster', 'server', 'cli'],
+  'src/cli': ['flags terminal', 'client', 'backup dump sql top', '.'],
+  'src/cluster': ['.', 'links replication', 'etcd'],
+  'src/console': ['data', 'widgets', 'views', '.'],
+  'src/server': [
+    'reporting',
+    'login network',
+    'threads',
+    'pacing results services',
+    'http wire',
+    'cluster worker',
+    '.',
+  ],
+  'src/sql': ['parse types', 'schema', 'functions', 'plan', 'simplify strict', 'bind', 'define print', 'optimise', '.'],
+  'src/sql/functions': ['.', 'datetime math strings', 'aggregates json patterns', 'arrays', 'lookup'],
+  'src/sql/types': ['.', 'numeric', 'datetime json', 'registry'],
+  'src/storage': ['. disk', 'locks pages', 'tree', 'log', 'check', 'transaction', 'store'],
 };
 
-/** These still import each other, so they count as one. */
-const ENTWINED = /^(catalog|tenant|parts|introspection|commands|session)\/|^server\/threads\/executor\.ts/;
+/** These still import each other, so they count as one folder, without subfolders. */
+const ENTWINED =
+  /^src\/((executor|catalog|tenant|parts|introspection|commands|session)\/|server\/threads\/executor\.ts)/;
 
-test('imports follow the layers', () => {
-  const files = readdirSync(SOURCE, { recursive: true, encoding: 'utf8' }).filter((file) => /\.tsx?$/.test(file));
-  const imports = files.flatMap((file) =>
-    [...readFileSync(join(SOURCE, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']+)'/g)].map(([, path]) => ({
-      file,
-      imported: relative(SOURCE, join(SOURCE, dirname(file), path)),
-    })),
+/** Static, dynamic, bare and type imports, and re-exports. */
+const IMPORT = /(?:\bfrom|\bimport|\bimport\()\s*['"`](\.{1,2}\/[^'"`]+\.[jt]sx?)['"`]/g;
+
+function readSources(): Map<string, string> {
+  const names = readdirSync(join(ROOT, 'src'), { recursive: true, encoding: 'utf8' });
+  const files = names.filter((name) => /\.[cm]?tsx?$/.test(name)).map((name) => join('src', name));
+  return new Map(files.map((file) => [file, readFileSync(join(ROOT, file), 'utf8')]));
+}
+
+function importsOf(sources: Map<string, string>): [file: string, imported: string][] {
+  return [...sources].flatMap(([file, text]) =>
+    [...text.matchAll(IMPORT)].map(([, path]): [string, string] => [file, join(dirname(file), path)]),
   );
-  const layer = (path: string): string => (ENTWINED.test(path) ? 'executor' : path.split(sep)[0]);
-  const upward = imports.filter(
-    ({ file, imported }) => layer(file) !== layer(imported) && !(RANKS[layer(imported)] < RANKS[layer(file)]),
+}
+
+/** Each folder above the file, outermost first, with the part of it that holds the file. */
+function placesOf(file: string): { folder: string; part: string }[] {
+  const names = (ENTWINED.test(file) ? 'src/executor' : dirname(file)).split('/');
+  return names.map((_, depth) => ({ folder: names.slice(0, depth + 1).join('/'), part: names[depth + 1] ?? '.' }));
+}
+
+function rankOf(folder: string, part: string): number {
+  return (RANKS[folder] ?? ['.']).findIndex((parts) => parts.split(' ').includes(part));
+}
+
+function problemsOf(sources: Map<string, string>): string[] {
+  const problems = new Set<string>();
+  for (const { folder, part } of [...sources.keys()].flatMap(placesOf)) {
+    if (rankOf(folder, part) < 0) problems.add(`${folder}/${part} has no rank`);
+  }
+  for (const [file, imported] of importsOf(sources)) {
+    const [own, other] = [placesOf(file), placesOf(imported)];
+    const depth = own.findIndex(({ part }, index) => part !== other[index]?.part);
+    // `stint bench` and `stint demo` load their scenarios from bench/, which lies above the server.
+    const isAllowed = imported.startsWith('src/')
+      ? depth < 0 || rankOf(own[depth].folder, other[depth].part) < rankOf(own[depth].folder, own[depth].part)
+      : dirname(file) === 'src/cli' && imported.startsWith('bench/');
+    if (!isAllowed) problems.add(`${file} imports ${imported}`);
+  }
+  return [...problems];
+}
+
+const sources = readSources();
+
+test('every folder has a rank, and imports only from lower ones', () => {
+  expect(importsOf(sources).length).toBeGreaterThan(sources.size);
+  expect(problemsOf(sources)).toEqual([]);
+});
+
+test('every rank belongs to a folder that exists', () => {
+  const present = new Set([...sources.keys()].flatMap(placesOf).map(({ folder, part }) => `${folder}/${part}`));
+  const ranked = Object.entries(RANKS).flatMap(([folder, ranks]) =>
+    ranks.flatMap((parts) => parts.split(' ')).map((part) => `${folder}/${part}`),
   );
-  expect(imports.length).toBeGreaterThan(100);
-  expect(upward).toEqual([]);
+  expect(ranked.filter((name) => !present.has(name))).toEqual([]);
+});
+
+test('the console and the node share no code', () => {
+  const isConsole = (file: string): boolean => file.startsWith('src/console/');
+  expect(importsOf(sources).filter(([file, imported]) => isConsole(file) !== isConsole(imported))).toEqual([]);
+});
+
+describe('a planted fault is caught', () => {
+  test.each([
+    ['an import', 'src/base/x.ts', "import { A } from '../storage/contract.ts';", 'src/storage/contract.ts'],
+    ['a type import', 'src/storage/pages/x.ts', "import type {\n  A,\n} from '../tree/a.ts';", 'src/storage/tree/a.ts'],
+    ['a dynamic import', 'src/server/http/x.ts', "await import(\n  '../node.ts'\n);", 'src/server/node.ts'],
+    ['a bare import', 'src/storage/x.ts', "import './log/log.ts';", 'src/storage/log/log.ts'],
+    ['a re-export', 'src/sql/types/x.ts', "export * from './json/tree.ts';", 'src/sql/types/json/tree.ts'],
+    ['an import within a rank', 'src/sql/x.ts', "import { A } from '../storage/a.ts';", 'src/storage/a.ts'],
+    ['an import from outside', 'src/base/x.ts', "import { A } from '../../bench/a.ts';", 'bench/a.ts'],
+  ])('%s', (_, file, text, imported) => {
+    expect(problemsOf(new Map([[file, text]]))).toEqual([`${file} imports ${imported}`]);
+  });
+
+  test.each(['src/new', 'src/storage/new', 'src/storage/tree/new'])('the folder %s', (folder) => {
+    expect(problemsOf(new Map([[`${folder}/x.ts`, '']]))).toEqual([`${folder} has no rank`]);
+  });
 });

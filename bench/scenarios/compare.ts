@@ -6,8 +6,8 @@ import { type Measurement, measure } from '../load/measure.ts';
 import { createPgbenchTables } from '../load/pgbench.ts';
 import { createTable } from '../load/workloads.ts';
 import { type Database, versionOf } from '../servers/database.ts';
-import { withPair } from '../servers/pair.ts';
 import type { Targets } from '../servers/target.ts';
+import { withPair } from '../servers/target.ts';
 
 interface CompareSettings extends Targets, Omit<Load, 'threads'> {
   readonly threads: readonly number[];

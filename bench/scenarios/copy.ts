@@ -7,8 +7,8 @@ import type pg from 'pg';
 import copyStreams from 'pg-copy-streams';
 import { type Figures, median, progress, type Report, ratio } from '../figures/report.ts';
 import { versionOf } from '../servers/database.ts';
-import { withPair } from '../servers/pair.ts';
 import type { Targets } from '../servers/target.ts';
+import { withPair } from '../servers/target.ts';
 
 interface CopySettings extends Targets {
   readonly rows: number;

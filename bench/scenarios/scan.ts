@@ -5,8 +5,8 @@ import type pg from 'pg';
 import { type Figures, median, progress, type Report, ratio } from '../figures/report.ts';
 import { residentMb } from '../figures/usage.ts';
 import { type Database, loadInPieces, versionOf } from '../servers/database.ts';
-import { withPair } from '../servers/pair.ts';
 import type { Targets } from '../servers/target.ts';
+import { withPair } from '../servers/target.ts';
 
 interface ScanSettings extends Targets {
   readonly rows: number;

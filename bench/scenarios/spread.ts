@@ -4,8 +4,8 @@ import type { Report } from '../figures/report.ts';
 import type { Load } from '../load/driver.ts';
 import { createTable } from '../load/workloads.ts';
 import { Database, versionOf } from '../servers/database.ts';
-import { withPair } from '../servers/pair.ts';
 import type { Targets } from '../servers/target.ts';
+import { withPair } from '../servers/target.ts';
 import { alternate } from './compare.ts';
 
 interface SpreadSettings extends Targets, Load {

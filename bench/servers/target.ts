@@ -1,5 +1,6 @@
+import { type Database, withDatabase } from './database.ts';
 import { startPostgres } from './postgres.ts';
-import { givenServer, type Server } from './server.ts';
+import { givenServer, type Server, withServer } from './server.ts';
 import { startStint } from './stint.ts';
 
 /** The servers that the user named. The harness starts its own in place of any that is absent. */
@@ -18,4 +19,17 @@ export function subject({ url, httpUrl, pid }: Targets): Promise<Server> {
 export function peer({ postgresUrl }: Targets, connections: number): Promise<Server> {
   if (postgresUrl !== undefined) return givenServer(postgresUrl);
   return startPostgres({ shared_buffers: '512MB', max_connections: Math.max(100, connections + 10) });
+}
+
+/** A database on Stint and one on PostgreSQL, both up for as long as `use` runs. */
+export function withPair<Result>(
+  targets: Targets,
+  connections: number,
+  use: (stint: Database, postgres: Database) => Promise<Result>,
+): Promise<Result> {
+  return withServer(peer(targets, connections), (postgres) =>
+    withServer(subject(targets), (stint) =>
+      withDatabase(stint, (ours) => withDatabase(postgres, (theirs) => use(ours, theirs))),
+    ),
+  );
 }

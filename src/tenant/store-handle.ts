@@ -7,7 +7,7 @@ import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { SchemaCache } from '../executor/schema/cache.ts';
 import type { PageUsage, Store } from '../storage/contract.ts';
-import { corrupted, diskError } from '../storage/disk/disk.ts';
+import { corrupted, diskError } from '../storage/disk/faults.ts';
 import { ifMissing, syncFolders } from '../storage/disk/folders.ts';
 import { LockTable } from '../storage/locks/table.ts';
 import { openStore } from '../storage/store/open.ts';

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { copyOf, spanOf } from '../../src/base/bytes.ts';
 import { complete } from '../../src/base/task.ts';
 import type { Store, Transaction, Tree } from '../../src/storage/contract.ts';
-import { CHECKPOINT_KEY, pageKey, sealed } from '../../src/storage/disk/disk.ts';
+import { CHECKPOINT_KEY, pageKey, sealed } from '../../src/storage/disk/entries.ts';
 import { decodeManifest, encodeManifest } from '../../src/storage/log/manifest.ts';
 import type { Database } from '../../src/tenant/database.ts';
 import { Embedded, query, storeOf } from './embedded.ts';

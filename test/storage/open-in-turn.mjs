@@ -2,8 +2,9 @@
 // every opening gave: first under the fault, and then twice on a sound disk, with a change in between.
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { LocalCatalog } from '../../dist/src/cluster/local-catalog.js';
-import { Disk, pageKey, sealed } from '../../dist/src/storage/disk/disk.js';
+import { LocalCatalog } from '../../dist/src/catalog/local-catalog.js';
+import { Disk } from '../../dist/src/storage/disk/disk.js';
+import { pageKey, sealed } from '../../dist/src/storage/disk/entries.js';
 
 const [kind, original, scratch, errno, lasts] = process.argv.slice(2);
 const copy = join(scratch, 'copy');

@@ -4,7 +4,7 @@ import { Level } from 'level';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { complete } from '../../src/base/task.ts';
 import type { Tree } from '../../src/storage/contract.ts';
-import { CHECKPOINT_KEY, chunkKey, FORMAT_KEY, pageKey, sealed } from '../../src/storage/disk/disk.ts';
+import { CHECKPOINT_KEY, chunkKey, FORMAT_KEY, pageKey, sealed } from '../../src/storage/disk/entries.ts';
 import { WITNESS_FILE } from '../../src/storage/disk/witness.ts';
 import { bytes, cacheOf, Fixture, keyOf, MEMORY_TABLE, TABLE, withLevel } from './harness.ts';
 

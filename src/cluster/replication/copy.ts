@@ -7,7 +7,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { LagThrottler } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Mark } from '../../storage/contract.ts';
-import { StoreFault } from '../../storage/disk/disk.ts';
+import { StoreFault } from '../../storage/disk/faults.ts';
 import type { CopyProgress, DatabaseCopy } from '../../tenant/replication.ts';
 import type { CopyHost, Incarnation, Message, Situation } from './contract.ts';
 import { isSpent } from './lineage.ts';

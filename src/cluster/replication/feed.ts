@@ -7,7 +7,7 @@
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { CopyLog, Mark } from '../../storage/contract.ts';
-import { StoreFault } from '../../storage/disk/disk.ts';
+import { StoreFault } from '../../storage/disk/faults.ts';
 import { bytesOf, type ReplicaMessage, type Shipment } from './contract.ts';
 import { isForeign, isSpent } from './lineage.ts';
 import type { Primary } from './primary.ts';

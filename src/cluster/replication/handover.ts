@@ -5,7 +5,7 @@
 import { SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
-import type { StoreFault } from '../../storage/disk/disk.ts';
+import type { StoreFault } from '../../storage/disk/faults.ts';
 import type { Incarnation } from './contract.ts';
 import type { Primary } from './primary.ts';
 import { noPrimary } from './refusals.ts';

@@ -15,7 +15,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import { LagThrottler, type ReplicaState } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Mark } from '../../storage/contract.ts';
-import { StoreFault } from '../../storage/disk/disk.ts';
+import { StoreFault } from '../../storage/disk/faults.ts';
 import { Backlog } from './backlog.ts';
 import type { ReplicaMessage, Situation } from './contract.ts';
 import { Feed } from './feed.ts';

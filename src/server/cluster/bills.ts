@@ -1,6 +1,6 @@
 // A node that relays for a database sends its bills to the primary, which has the database's one account.
 import { LinkError, type Service } from '../../cluster/contract.ts';
-import type { DoorBill } from '../../governor/door-bill.ts';
+import type { DoorBill } from '../../governor/meter.ts';
 import type { Payers } from '../pacing/payers.ts';
 import type { ClusterNode } from './join.ts';
 

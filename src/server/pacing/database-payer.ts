@@ -3,7 +3,7 @@
 // 1. Clients are held while the overhead that the executor has not yet paid is over the credit. There is one account,
 //    so any number of relaying nodes together stay within it.
 // 2. Nobody is held for a database without a rate, and what it cost then never becomes debt.
-import type { DoorBill } from '../../governor/door-bill.ts';
+import type { DoorBill } from '../../governor/meter.ts';
 import type { Options } from '../../governor/options.ts';
 import type { DoorMeter } from './meter.ts';
 import { Payer } from './payer.ts';

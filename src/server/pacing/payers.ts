@@ -7,7 +7,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
 import { mayUse } from '../../catalog/rights.ts';
-import type { DoorBill } from '../../governor/door-bill.ts';
+import type { DoorBill } from '../../governor/meter.ts';
 import type { Options, StoredOptions } from '../../governor/options.ts';
 import { optionsOf } from '../../tenant/database.ts';
 import type { Executors } from '../threads/executors.ts';

@@ -5,7 +5,7 @@ import type { RefusalReason } from '../../base/errors.ts';
 import type { Catalog, DatabaseRecord } from '../../catalog/databases.ts';
 import type { Message, Situation } from '../../cluster/replication/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
-import type { DoorBill } from '../../governor/door-bill.ts';
+import type { DoorBill } from '../../governor/meter.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply, PartRoutes } from '../../parts/protocol.ts';
 import type { Login } from '../../session/protocol/contract.ts';

@@ -7,7 +7,7 @@ import { Lease } from '../../base/lease.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
 import type { Message, Situation } from '../../cluster/replication/contract.ts';
 import type { Tenant } from '../../governor/balance.ts';
-import type { DoorBill } from '../../governor/door-bill.ts';
+import type { DoorBill } from '../../governor/meter.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply } from '../../parts/protocol.ts';
 import type { Login } from '../../session/protocol/contract.ts';

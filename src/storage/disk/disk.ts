@@ -1,4 +1,4 @@
-// A store's level database: its keys, its checksums and its one queue of writes.
+// A store's level database: its reads, and its one queue of writes.
 // 1. Every value ends with the CRC-32 of its key and contents, and no value is used unverified.
 // 2. One write is in flight at a time, and each is synced: level syncs only its newest log file.
 // 3. After a failed write nothing is written until level has been reopened. That needs room, and reads need level
@@ -6,14 +6,13 @@
 
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { crc32 } from 'node:zlib';
 import type { KeyIteratorOptions, Level } from 'level';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { chunkKey, LAST_NUMBER, pageKey, verified } from './entries.ts';
+import { diskError, StoreFault } from './faults.ts';
 import { FreeSpace } from './free-space.ts';
 import { openLevel } from './open.ts';
 import { Witness } from './witness.ts';
-
-export const CHECKSUM_BYTES = 4;
 
 export type Change = { type: 'put'; key: Buffer; value: Buffer } | { type: 'del'; key: Buffer };
 
@@ -33,58 +32,6 @@ export const SPARE_BYTES = { growth: 32 * 2 ** 20, pages: 16 * 2 ** 20, deletion
 const KEYS_PER_SWEEP = 512;
 /** A read of this many keys is shared by two threads, which wins back the time that calling them takes. */
 const SHARED_READ_KEYS = 32;
-const LAST_NUMBER = 2 ** 48 - 1;
-
-function numberedKey(prefix: string, number: number): Buffer {
-  const key = Buffer.allocUnsafe(7);
-  key[0] = prefix.charCodeAt(0);
-  key.writeUIntBE(number, 1, 6);
-  return key;
-}
-
-export const CHECKPOINT_KEY = Buffer.from('r');
-export const FORMAT_KEY = Buffer.from('v');
-
-export function pageKey(id: number): Buffer {
-  return numberedKey('p', id);
-}
-
-/** Descending, so that new chunks sort next to new pages and level's compactions leave older keys alone. */
-export function chunkKey(sequence: number): Buffer {
-  return numberedKey('w', LAST_NUMBER - sequence);
-}
-
-/** Fills in the checksum, for which `value` has room at its end. */
-export function sealed(key: Buffer, value: Buffer): Buffer {
-  const end = value.length - CHECKSUM_BYTES;
-  value.writeUInt32BE(crc32(value.subarray(0, end), crc32(key)), end);
-  return value;
-}
-
-/** The value without its checksum. `what` names it in the error for a wrong one. */
-export function verified(key: Buffer, value: Buffer, what: string): Buffer {
-  const end = value.length - CHECKSUM_BYTES;
-  const contents = value.subarray(0, end);
-  if (end > 0 && crc32(contents, crc32(key)) === value.readUInt32BE(end)) return contents;
-  throw corrupted(`${what} has a wrong checksum`);
-}
-
-/** A fault of a store's own files or disk, which another copy of the database may be free of. */
-export class StoreFault extends SqlError {}
-
-export function corrupted(what: string): SqlError {
-  return new StoreFault(SqlState.dataCorrupted, `the database's stored data is damaged: ${what}`, {
-    hint: 'Restore the database from a backup.',
-  });
-}
-
-export function diskError(action: string, error: unknown): SqlError {
-  if (error instanceof SqlError) return error;
-  const { message, code } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
-  if (code === 'LEVEL_CORRUPTION') return corrupted(message);
-  const state = /No space left|quota exceeded/i.test(message) ? SqlState.diskFull : SqlState.ioError;
-  return new StoreFault(state, `could not ${action} the database's files: ${message}`);
-}
 
 // Naming the encodings in each call saves level from copying the options.
 const ENCODINGS = { keyEncoding: 'buffer', valueEncoding: 'buffer' };

@@ -5,7 +5,8 @@
 
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
-import { CHECKPOINT_KEY, type Change, chunkKey, pageKey } from '../disk/disk.ts';
+import type { Change } from '../disk/disk.ts';
+import { CHECKPOINT_KEY, chunkKey, pageKey } from '../disk/entries.ts';
 import { PAGES_PER_WRITE } from '../pages/pager.ts';
 import type { Version } from '../tree/versions.ts';
 import { encodeManifest, type Manifest } from './manifest.ts';

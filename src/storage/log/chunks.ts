@@ -3,7 +3,9 @@
 import { SqlError } from '../../base/errors.ts';
 import { spend, type Task } from '../../base/task.ts';
 import type { StoreHost } from '../contract.ts';
-import { bytesIn, chunkKey, corrupted, type Disk, verified } from '../disk/disk.ts';
+import { bytesIn, type Disk } from '../disk/disk.ts';
+import { chunkKey, verified } from '../disk/entries.ts';
+import { corrupted } from '../disk/faults.ts';
 
 const BYTES_PER_READ = 128 * 1024;
 const MOST_CHUNKS_PER_READ = 32;

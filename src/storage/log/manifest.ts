@@ -4,7 +4,7 @@
 import { ByteReader, ByteWriter, spanOf } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { Counters } from '../counters.ts';
-import { CHECKPOINT_KEY, sealed } from '../disk/disk.ts';
+import { CHECKPOINT_KEY, sealed } from '../disk/entries.ts';
 import { Directory } from '../tree/directory.ts';
 import { type Orphans, Version } from '../tree/versions.ts';
 import { History } from './history.ts';

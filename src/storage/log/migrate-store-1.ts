@@ -2,7 +2,8 @@
 // It changes first, so that the earlier version refuses a store whose schema may be partly migrated.
 
 import { awaited, type Task } from '../../base/task.ts';
-import { type Disk, FORMAT_KEY } from '../disk/disk.ts';
+import type { Disk } from '../disk/disk.ts';
+import { FORMAT_KEY } from '../disk/entries.ts';
 
 /** Gives false, and does nothing, for a store of any other format. */
 export function* migrateStore(disk: Disk, format: number, mark: Buffer): Task<boolean> {

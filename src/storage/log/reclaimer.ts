@@ -4,7 +4,8 @@
 // 2. It goes a range at a time, and closing the store waits for only one range of pages.
 
 import { PAGE_BYTES } from '../contract.ts';
-import { chunkKey, type Disk, pageKey, SPARE_BYTES } from '../disk/disk.ts';
+import { type Disk, SPARE_BYTES } from '../disk/disk.ts';
+import { chunkKey, pageKey } from '../disk/entries.ts';
 import type { Version } from '../tree/versions.ts';
 
 const LEAST_WASTE_BYTES = 8 * 2 ** 20;

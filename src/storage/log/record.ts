@@ -10,7 +10,7 @@ import { ByteReader, ByteWriter, type Span } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Tree } from '../contract.ts';
 import type { Counters } from '../counters.ts';
-import { corrupted } from '../disk/disk.ts';
+import { corrupted } from '../disk/faults.ts';
 import { afterMiss, PageMiss } from '../pages/miss.ts';
 import { PAGE_CAPACITY } from '../pages/page.ts';
 import type { Draft } from '../tree/draft.ts';

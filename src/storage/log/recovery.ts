@@ -5,7 +5,9 @@
 import { ByteReader, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
-import { CHECKPOINT_KEY, CHECKSUM_BYTES, corrupted, type Disk, FORMAT_KEY, sealed } from '../disk/disk.ts';
+import type { Disk } from '../disk/disk.ts';
+import { CHECKPOINT_KEY, CHECKSUM_BYTES, FORMAT_KEY, sealed } from '../disk/entries.ts';
+import { corrupted } from '../disk/faults.ts';
 import { Draft } from '../tree/draft.ts';
 import { readChunks } from './chunks.ts';
 import { decodeManifest, emptyManifest, encodeManifest, type Manifest } from './manifest.ts';

@@ -5,17 +5,8 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { type Mark, PAGE_BYTES, type Seed, type Snapshot, type SnapshotBatch } from '../contract.ts';
-import {
-  CHECKPOINT_KEY,
-  CHECKSUM_BYTES,
-  type Change,
-  Disk,
-  FORMAT_KEY,
-  pageKey,
-  SPARE_BYTES,
-  sealed,
-  verified,
-} from '../disk/disk.ts';
+import { type Change, Disk, SPARE_BYTES } from '../disk/disk.ts';
+import { CHECKPOINT_KEY, CHECKSUM_BYTES, FORMAT_KEY, pageKey, sealed, verified } from '../disk/entries.ts';
 import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, kindOf, PageKind, packPage } from '../pages/page.ts';
 import { PAGES_PER_WRITE } from '../pages/pager.ts';

@@ -9,18 +9,9 @@ import { SqlError } from '../../base/errors.ts';
 import { Semaphore } from '../../base/semaphore.ts';
 import { awaited, sliceOver, spend, type Task } from '../../base/task.ts';
 import { type IoCounters, PAGE_BYTES, type ReadAhead, type StoreHost } from '../contract.ts';
-import {
-  bytesIn,
-  CHECKSUM_BYTES,
-  type Change,
-  corrupted,
-  type Disk,
-  pageKey,
-  SPARE_BYTES,
-  sealed,
-  type Unverified,
-  verified,
-} from '../disk/disk.ts';
+import { bytesIn, type Change, type Disk, SPARE_BYTES, type Unverified } from '../disk/disk.ts';
+import { CHECKSUM_BYTES, pageKey, sealed, verified } from '../disk/entries.ts';
+import { corrupted } from '../disk/faults.ts';
 import type { PageCache } from './cache.ts';
 import { type Frame, FrameList } from './frame.ts';
 import { PageMiss } from './miss.ts';

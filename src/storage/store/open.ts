@@ -13,8 +13,8 @@ import { Upkeep } from '../log/upkeep.ts';
 import type { PageCache } from '../pages/cache.ts';
 import { Pager } from '../pages/pager.ts';
 import { type SharedState, StoreTransaction } from '../transaction/transaction.ts';
+import { preloadTree } from '../tree/look-ahead.ts';
 import { Lookup } from '../tree/lookup.ts';
-import { preloadTree } from '../tree/preload.ts';
 import { Versions } from '../tree/versions.ts';
 
 export { openSeed } from '../log/snapshot.ts';

@@ -3,7 +3,7 @@ import assert from 'node:assert';
 import { SqlError } from '../../../src/base/errors.ts';
 import type { Task } from '../../../src/base/task.ts';
 import type { Message } from '../../../src/cluster/replication/contract.ts';
-import { StoreFault } from '../../../src/storage/disk/disk.ts';
+import { StoreFault } from '../../../src/storage/disk/faults.ts';
 import { DATABASE, Etcd } from './etcd.ts';
 import type { Commit } from './log.ts';
 import { type Host, Node, type Process, type Surroundings } from './node.ts';

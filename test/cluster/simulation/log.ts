@@ -5,7 +5,7 @@ import { SqlError, SqlState } from '../../../src/base/errors.ts';
 import { LIMITS } from '../../../src/base/limits.ts';
 import { sliceOver, type Task, Wait } from '../../../src/base/task.ts';
 import type { CommitGate, CopyLog, Mark, Snapshot } from '../../../src/storage/contract.ts';
-import { corrupted, StoreFault } from '../../../src/storage/disk/disk.ts';
+import { corrupted, StoreFault } from '../../../src/storage/disk/faults.ts';
 import type { Thread, World } from './world.ts';
 
 export interface Commit extends Mark {

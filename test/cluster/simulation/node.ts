@@ -8,7 +8,7 @@ import type { CopyHost, Message } from '../../../src/cluster/replication/contrac
 import { Coordinator } from '../../../src/cluster/replication/coordinator.ts';
 import { Copy } from '../../../src/cluster/replication/copy.ts';
 import type { PlacementGoal } from '../../../src/cluster/replication/placement.ts';
-import { StoreFault } from '../../../src/storage/disk/disk.ts';
+import { StoreFault } from '../../../src/storage/disk/faults.ts';
 import { minCopiesOf } from '../../../src/tenant/replication.ts';
 import { DATABASE, type Etcd, EtcdSession } from './etcd.ts';
 import { type Commit, type Disk, decode, diskTime, ModelLog } from './log.ts';

@@ -23,6 +23,3 @@ export interface Description {
   /** The owner and the grantees. */
   readonly users: readonly SavedUser[];
 }
-
-/** BACKUP DATABASE sends pieces. Each starts with the length of its body (4 bytes) and the percentage done (1). */
-export const PIECE_HEAD_BYTES = 5;

@@ -7,59 +7,11 @@
 //   COPY                   runCopy(statement, context, client): Task<rows>        ../copy/copy.ts
 
 import type { Notice } from '../base/errors.ts';
-import type { Task } from '../base/task.ts';
 import type { Run } from '../executor/frame.ts';
 import type { TransactionSchema } from '../executor/schema/transaction-schema.ts';
-import type { ReferenceEvent } from '../executor/write/reference.ts';
 import type { PlanEnvironment } from '../sql/plan/statement.ts';
 import type { PlannedStatement } from '../sql/planner.ts';
-import type { Sequence, Table } from '../sql/schema/objects.ts';
-import type { Schema } from '../sql/schema/schema.ts';
-import type { Reader, Residence, Transaction } from '../storage/contract.ts';
-
-/** One transaction's dealings with the schema. It needs no closing. */
-export interface SchemaAccess {
-  readonly transaction: Transaction;
-  /** The schema of a view, or of `transaction.latest`, with the transaction's own changes: `peek(r) ?? yield* load(r)`. */
-  peek(reader: Reader): Schema | undefined;
-  load(reader: Reader): Task<Schema>;
-
-  /**
-   * Before running a plan that writes `tables` at the view whose schema was last asked for. True means go ahead.
-   * Otherwise call `lockForWriting`, and then start again with a new view, its schema and a plan for that.
-   */
-  tryLockForWriting(tables: readonly Table[]): boolean;
-  /** Throws 40001 if the transaction keeps its snapshot and one of the tables has been redefined since. */
-  lockForWriting(tables: readonly Table[], timeoutMs: number): Task;
-
-  /** To be taken, and gone back to, along with the transaction's own marks for savepoints. */
-  mark(): SchemaMark;
-  rollbackTo(mark: SchemaMark): void;
-
-  /** The value of `Run.deferred`. Before committing: `if (deferred.pending) yield* deferred.check(run)`. */
-  readonly deferred: DeferredChecks;
-
-  /** The schema last asked for, or as the running command has changed it so far. */
-  readonly current: Schema;
-  /** Sequences are outside snapshots, so this gives the newest definition. Undefined once it has been dropped. */
-  newestSequence(sequence: Sequence): Sequence | undefined;
-}
-
-export type SchemaMark = object;
-
-/** Foreign-key checks that wait for the commit. */
-export interface DeferredChecks {
-  readonly pending: boolean;
-  check(run: Run): Task;
-  /** Keeps the event for later if its key is deferred just now. */
-  postpone(event: ReferenceEvent): boolean;
-}
-
-/** The session as its sequences see it, read at each call. */
-export interface SequenceHost {
-  readonly schemaAccess: SchemaAccess;
-  readonly readOnly: boolean;
-}
+import type { Residence } from '../storage/contract.ts';
 
 /** A command takes its own locks, and makes its own checks for read-only transactions and transaction blocks. */
 export interface CommandContext {

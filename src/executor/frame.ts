@@ -7,17 +7,17 @@
 //    so with one for every plan of every database, a call of `next` would miss all its caches.
 
 import type { MemoryBudget } from '../base/memory.ts';
-import type { Pause, Task } from '../base/task.ts';
-import type { DeferredChecks } from '../commands/frame.ts';
-import type { Shape } from '../parts/shape.ts';
+import type { Task } from '../base/task.ts';
 import type { CallContext } from '../sql/functions/routine.ts';
-import type { SystemRelation } from '../sql/plan/plan.ts';
+import type { Plan, Scan, SystemRelation } from '../sql/plan/plan.ts';
 import type { NameEnvironment } from '../sql/plan/statement.ts';
-import type { Row, Value } from '../sql/types/type.ts';
+import type { Schema } from '../sql/schema/schema.ts';
+import type { Value } from '../sql/types/type.ts';
 import type { Transaction, View } from '../storage/contract.ts';
+import type { Rows } from './collections/batch.ts';
+import type { DeferredQueue } from './schema/deferred-queue.ts';
 import type { TempSpace } from './temp/space.ts';
 
-export type Rows = Generator<Row[] | Pause, void, undefined>;
 export type Operator = (run: Run) => Rows;
 
 /** One execution of one statement. */
@@ -37,11 +37,32 @@ export interface Run {
   /** Work that must wait for the statement's last row, such as foreign-key checks. The session runs it in order. */
   readonly afterStatement: (() => Task)[];
   /** Checks that wait for the commit. */
-  readonly deferred: DeferredChecks;
+  readonly deferred: DeferredQueue;
   /** The database's temporary files. */
   readonly temp: Pick<TempSpace, 'createFile'>;
   /** The rows of the shape's plan, read in parts. Undefined if it is to run whole. */
   split?(shape: Shape): Rows | undefined;
   /** Only the rows that the session's user may see, and at least those of the nodes that are wanted. */
   systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows;
+}
+
+/** What EXPLAIN ANALYZE shows of a node, summed over every time that it ran. */
+export interface Actual {
+  rows: number;
+  loops: number;
+  /** Spent in the node and its inputs, without pauses. */
+  timeMs: number;
+}
+
+/** A plan that could be read in parts. */
+export interface Shape {
+  readonly plan: Plan;
+  /** The node that reads `plan`. */
+  readonly parent: Plan | undefined;
+  /** The scans to cut, in the order in which they run. */
+  readonly drivers: readonly Scan[];
+  readonly schema: Schema;
+  readonly actuals: Map<Plan, Actual> | undefined;
+  /** Runs `plan` in this thread. */
+  readonly whole: Operator;
 }

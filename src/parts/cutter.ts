@@ -4,14 +4,13 @@ import { type Span, spanOf } from '../base/bytes.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import { spend, type Task } from '../base/task.ts';
 import { compileRanges } from '../executor/expressions/ranges.ts';
-import type { Run } from '../executor/frame.ts';
+import type { Run, Shape } from '../executor/frame.ts';
 import { type Bounds, compileIntervals, type IntervalFinder } from '../executor/operators/scan.ts';
 import type { Plan, Scan } from '../sql/plan/plan.ts';
 import { childrenOf } from '../sql/plan/walk.ts';
 import { partitionsWithin } from '../sql/schema/partitions.ts';
 import type { SharedTree } from '../storage/sharing.ts';
 import type { Stretch } from './protocol.ts';
-import type { Shape } from './shape.ts';
 
 /** Some of a read, and about how many leaves that is. */
 export interface Piece {
@@ -120,5 +119,40 @@ export class Cutter {
     return inputs.flatMap((input, i) =>
       !wanted || wanted.has(pruning.partitions[i]) ? this.unpruned(input, run) : [],
     );
+  }
+}
+
+const GROWTH = 4;
+
+/** How many leaves the next part should have, judged by what the last ones cost. */
+export class Sizing {
+  private leafUs = 0;
+  private lastLeaves = 0;
+
+  constructor(
+    private readonly first: number,
+    private readonly least: number,
+    /** For a part that is sent somewhere. */
+    private mostSent: number,
+  ) {}
+
+  /** Enough for about this much CPU. */
+  leavesFor(cpuUs: number): number {
+    const leaves = this.lastLeaves === 0 ? this.first : Math.min(cpuUs / this.leafUs, this.lastLeaves * GROWTH);
+    return Math.max(this.least, Math.floor(leaves));
+  }
+
+  leavesToSend(cpuUs: number): number {
+    return Math.min(this.leavesFor(cpuUs), this.mostSent);
+  }
+
+  learn(leaves: number, cpuUs: number): void {
+    this.leafUs = cpuUs / leaves;
+    this.lastLeaves = Math.max(this.lastLeaves, leaves);
+  }
+
+  /** A part of so many leaves did not fit in its memory. */
+  shrink(leaves: number): void {
+    this.mostSent = Math.max(1, Math.min(this.mostSent, Math.floor(leaves / GROWTH)));
   }
 }

@@ -1,6 +1,6 @@
-// The couriers of one read, and the parts that they have taken.
-// 1. `errands` is in key order, and holds at most two for each courier, which bounds the outputs that wait.
-// 2. Every courier has set aside its part's memory, and only while the database has plenty to spare.
+// The senders of one read, and the parts that they have taken.
+// 1. `sentParts` is in key order, and holds at most two for each sender, which bounds the outputs that wait.
+// 2. Every sender has set aside its part's memory, and only while the database has plenty to spare.
 // 3. A site that has failed is not used again for this read.
 
 import { LIMITS } from '../base/limits.ts';
@@ -11,25 +11,26 @@ import { fits } from '../governor/quotas.ts';
 import type { View } from '../storage/contract.ts';
 import { withPages } from '../storage/pages/miss.ts';
 import type { SharedTree } from '../storage/sharing.ts';
-import type { Backend } from '../tenant/backend.ts';
+import type { Backend, Usage } from '../tenant/backend.ts';
 import type { Database } from '../tenant/database.ts';
-import type { Cutter } from './cutter.ts';
-import type { Assignment, Output, Part, Site, Usage } from './protocol.ts';
-import type { PartCounts } from './report.ts';
-import { Courier, type Place } from './sender.ts';
-import { findSites, nameOf } from './sites.ts';
-import type { Sizing } from './sizing.ts';
+import type { Cutter, Sizing } from './cutter.ts';
+import type { PartHost } from './host.ts';
+import type { Assignment, Output, Part, Site } from './protocol.ts';
+import { Sender } from './sender.ts';
+import { findSites, nameOf, type Place } from './sites.ts';
+import type { PartCounts } from './usage.ts';
 
-export interface Errand {
+export interface SentPart {
   readonly part: Part;
   readonly leaves: number;
-  readonly courier: Courier;
+  readonly sender: Sender;
   /** `returned` if the read must run it itself. */
   outcome: Output | 'returned' | undefined;
 }
 
-export interface CrewSetup {
+export interface DispatcherSetup {
   readonly backend: Backend;
+  readonly host: PartHost;
   readonly ticket: Ticket;
   readonly assignment: Assignment;
   readonly view: View;
@@ -46,24 +47,25 @@ const PART_US = 6000;
 /** A part pays if it spends at least this much for each row that it sends back. */
 const PAYING_US_PER_ROW = 2;
 const REVIEW_MS = 250;
-/** A courier with nothing to do, as under a cursor that nobody reads, gives back its memory after this long. */
+/** A sender with nothing to do, as under a cursor that nobody reads, gives back its memory after this long. */
 const IDLE_MS = 2000;
-const COURIER_BYTES = LIMITS.partPageBytes + LIMITS.partWorkBytes + 2 * LIMITS.partOutputBytes;
+const SENDER_BYTES = LIMITS.partPageBytes + LIMITS.partWorkBytes + 2 * LIMITS.partOutputBytes;
 
-const courierCounts = new WeakMap<Database, number>();
+const senderCounts = new WeakMap<Database, number>();
 
-export class Crew {
+export class Dispatcher {
   readonly database: Database;
+  readonly host: PartHost;
   readonly ticket: Ticket;
   readonly assignment: Assignment;
   readonly view: View;
   readonly driverTrees: readonly SharedTree[];
   readonly sideTrees: readonly SharedTree[];
   readonly isForced: boolean;
-  readonly errands: Errand[] = [];
+  readonly sentParts: SentPart[] = [];
   /** Whether it is worth going on with parts. */
   pays = true;
-  private readonly couriers = new Set<Courier>();
+  private readonly senders = new Set<Sender>();
   private readonly memory: WorkBudget;
   private readonly failed = new Set<string>();
   private wanted = new Set<string>();
@@ -72,8 +74,9 @@ export class Crew {
   private reviewedAtMs = Number.NEGATIVE_INFINITY;
   private isClosed = false;
 
-  constructor(private readonly setup: CrewSetup) {
+  constructor(private readonly setup: DispatcherSetup) {
     this.database = setup.backend.database;
+    this.host = setup.host;
     this.ticket = setup.ticket;
     this.assignment = setup.assignment;
     this.view = setup.view;
@@ -83,12 +86,12 @@ export class Crew {
     this.memory = this.database.memory.budget();
   }
 
-  /** Whether the read should leave the next part to a courier. */
+  /** Whether the read should leave the next part to a sender. */
   get isAtWork(): boolean {
-    return this.couriers.size > 0 || (this.isForced && this.isReviewing);
+    return this.senders.size > 0 || (this.isForced && this.isReviewing);
   }
 
-  /** Ends at the next change to the couriers or their errands. */
+  /** Ends at the next change to the senders or their parts. */
   changed(): Wait {
     const wait = new Wait(this.database.governor.debtUs > 0 ? 'cpu' : 'call');
     this.waits.add(wait);
@@ -97,54 +100,55 @@ export class Crew {
 
   /** Every so often, looks for sites with room, and leaves those that have none. */
   review(): void {
-    const nowMs = this.database.executor.scheduler.clock.nowMs();
+    const nowMs = this.database.scheduler.clock.nowMs();
     if (this.isReviewing || !this.pays || nowMs - this.reviewedAtMs < REVIEW_MS) return;
     this.isReviewing = true;
     this.reviewedAtMs = nowMs;
-    void findSites(this.database, this.isForced, this.failed).then((sites) => {
+    void findSites(this.host, this.database, this.isForced, this.failed).then((sites) => {
       this.isReviewing = false;
-      if (!this.isClosed) this.staff(sites);
+      if (!this.isClosed) this.assignSenders(sites);
       this.notify();
     });
   }
 
-  /** The read has taken the first errand's rows. */
+  /** The read has taken the first sent part's rows. */
   dropFirst(): void {
-    this.errands.shift();
+    this.sentParts.shift();
     this.notify();
   }
 
-  /** Undefined when the courier should leave. */
-  *nextErrand(courier: Courier): Task<Errand | undefined> {
+  /** Undefined when the sender should leave. */
+  *nextPart(sender: Sender): Task<SentPart | undefined> {
     const { cutter, sizing, counts } = this.setup;
-    const isNeeded = (): boolean => this.pays && !cutter.isDone && this.wanted.has(nameOf(courier.place));
-    while (isNeeded() && this.errands.length >= 2 * this.couriers.size) if (!(yield* this.rest())) return undefined;
-    // Taking and listing are one step, so that no other courier's part comes between them.
+    const isNeeded = (): boolean => this.pays && !cutter.isDone && this.wanted.has(nameOf(sender.place));
+    while (isNeeded() && this.sentParts.length >= 2 * this.senders.size)
+      if (!(yield* this.waitForRoom())) return undefined;
+    // Taking and listing are one step, so that no other sender's part comes between them.
     return yield* withPages(() => {
       if (!isNeeded()) return undefined;
       const { stretches, leaves } = cutter.take(sizing.leavesToSend(PART_US), this.isForced);
-      const errand = { part: { number: ++counts.started, stretches }, leaves, courier, outcome: undefined };
-      this.errands.push(errand);
-      return errand;
+      const sent = { part: { number: ++counts.started, stretches }, leaves, sender, outcome: undefined };
+      this.sentParts.push(sent);
+      return sent;
     });
   }
 
   /** Without an output, the part was too large. */
-  deliver(errand: Errand, output: Output | undefined, cpuUs: number): void {
+  deliver(sent: SentPart, output: Output | undefined, cpuUs: number): void {
     const { sizing } = this.setup;
-    errand.outcome = output ?? 'returned';
-    if (output) sizing.learn(errand.leaves, cpuUs);
-    else sizing.shrink(errand.leaves);
-    if (!this.isForced) this.pays &&= output ? cpuUs >= output.rowCount * PAYING_US_PER_ROW : errand.leaves > 1;
+    sent.outcome = output ?? 'returned';
+    if (output) sizing.learn(sent.leaves, cpuUs);
+    else sizing.shrink(sent.leaves);
+    if (!this.isForced) this.pays &&= output ? cpuUs >= output.rowCount * PAYING_US_PER_ROW : sent.leaves > 1;
     this.notify();
   }
 
-  left(courier: Courier, hasFailed: boolean): void {
-    this.couriers.delete(courier);
-    this.enrol(-1);
-    this.memory.release(COURIER_BYTES);
-    if (hasFailed) this.failed.add(nameOf(courier.place));
-    for (const errand of this.errands) if (errand.courier === courier) errand.outcome ??= 'returned';
+  senderEnded(sender: Sender, hasFailed: boolean): void {
+    this.senders.delete(sender);
+    this.countSenders(-1);
+    this.memory.release(SENDER_BYTES);
+    if (hasFailed) this.failed.add(nameOf(sender.place));
+    for (const sent of this.sentParts) if (sent.sender === sender) sent.outcome ??= 'returned';
     this.notify();
   }
 
@@ -155,43 +159,43 @@ export class Crew {
 
   close(): void {
     this.isClosed = true;
-    for (const courier of this.couriers) courier.stop();
+    for (const sender of this.senders) sender.stop();
     this.memory.releaseAll();
   }
 
-  /** A site gets two couriers, so that it has one part to run while the other travels. */
-  private staff(sites: readonly Site[]): void {
+  /** A site gets two senders, so that it has one part to run while the other travels. */
+  private assignSenders(sites: readonly Site[]): void {
     const here: Place[] = this.isForced || sites.length > 0 ? [{ kind: 'here' }] : [];
     const places = [...sites, ...here, ...sites].filter((place) => !this.failed.has(nameOf(place)));
     this.wanted = new Set(places.map(nameOf));
-    const staffed = [...this.couriers].map(({ place }) => nameOf(place));
+    const served = [...this.senders].map(({ place }) => nameOf(place));
     for (const place of places) {
-      const at = staffed.indexOf(nameOf(place));
-      if (at >= 0) staffed.splice(at, 1);
-      else if (!this.hire(place)) return;
+      const at = served.indexOf(nameOf(place));
+      if (at >= 0) served.splice(at, 1);
+      else if (!this.addSender(place)) return;
     }
   }
 
-  private hire(place: Place): boolean {
-    const { memory, executor } = this.database;
-    const isPlenty = fits(2 * (memory.usedBytes + COURIER_BYTES), memory.limitBytes);
-    if (!isPlenty || (courierCounts.get(this.database) ?? 0) >= LIMITS.partsPerDatabase) return false;
-    const buffer = place.kind === 'executor' ? executor.parts.borrowBuffer() : undefined;
+  private addSender(place: Place): boolean {
+    const { memory } = this.database;
+    const isPlenty = fits(2 * (memory.usedBytes + SENDER_BYTES), memory.limitBytes);
+    if (!isPlenty || (senderCounts.get(this.database) ?? 0) >= LIMITS.partsPerDatabase) return false;
+    const buffer = place.kind === 'executor' ? this.host.borrowBuffer() : undefined;
     if (place.kind === 'executor' && !buffer) return false;
-    this.memory.reserve(COURIER_BYTES);
-    this.enrol(1);
-    this.couriers.add(new Courier(this, place, buffer));
+    this.memory.reserve(SENDER_BYTES);
+    this.countSenders(1);
+    this.senders.add(new Sender(this, place, buffer));
     return true;
   }
 
-  private enrol(couriers: number): void {
-    courierCounts.set(this.database, (courierCounts.get(this.database) ?? 0) + couriers);
+  private countSenders(senders: number): void {
+    senderCounts.set(this.database, (senderCounts.get(this.database) ?? 0) + senders);
   }
 
   /** False if nothing changed for too long. */
-  private *rest(): Task<boolean> {
+  private *waitForRoom(): Task<boolean> {
     const wait = this.changed();
-    const cancelTimer = this.database.executor.scheduler.clock.after(IDLE_MS, () => wait.wake());
+    const cancelTimer = this.database.scheduler.clock.after(IDLE_MS, () => wait.wake());
     try {
       yield wait;
       return !this.waits.delete(wait);

@@ -6,14 +6,15 @@
 import { SqlError, SqlState } from '../base/errors.ts';
 import { type Task, Wait } from '../base/task.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
-import type { Executor } from '../server/threads/executor.ts';
 import type { IoCounters, View } from '../storage/contract.ts';
-import { type PartReply, type Progress, type Source, type Start, TURN_MS, type Usage } from './protocol.ts';
-import { addUsage, noUsage, Tally } from './usage.ts';
+import type { Usage } from '../tenant/backend.ts';
+import type { DatabaseServices } from '../tenant/database.ts';
+import { type PartReply, type Progress, type Source, type Start, TURN_MS } from './protocol.ts';
+import { addUsage, noUsage, UsageWatcher } from './usage.ts';
 import { type PartWorker, reportBug } from './worker.ts';
 
 /** Who pays for a helper's parts, and where they find their rows. */
-export interface Ground {
+export interface HelperEnvironment {
   readonly io: Readonly<IoCounters> | undefined;
   spawn(task: Task<unknown>, onEnd: JobEnd): Job;
   /** Runs in the part's job. */
@@ -35,26 +36,28 @@ export class Helper {
   private isEnded = false;
 
   constructor(
-    private readonly executor: Executor,
+    private readonly services: Pick<DatabaseServices, 'scheduler' | 'logError'>,
+    /** Adds up what all the executor's helpers spend. */
+    private readonly total: Usage,
     readonly worker: PartWorker,
-    private readonly ground: Ground,
+    private readonly environment: HelperEnvironment,
     private readonly onEnd: () => void,
   ) {}
 
   start({ part, source, cpuUs }: Start): Promise<PartReply> {
-    const { worker, ground } = this;
+    const { worker, environment } = this;
     let progress: Progress = { kind: 'failed' };
     function* work(): Task {
-      progress = yield* worker.run(part, yield* ground.open(source));
+      progress = yield* worker.run(part, yield* environment.open(source));
     }
-    const job = ground.spawn(this.withinCredit(work()), (error) => {
-      reportBug(this.executor, error);
+    const job = environment.spawn(this.withinCredit(work()), (error) => {
+      reportBug(this.services, error);
       worker.job = undefined;
-      if (this.isEnded) ground.release();
+      if (this.isEnded) environment.release();
       else this.answer(progress);
     });
     job.standing = 'admitted';
-    job.watcher = new Tally(job, ground, (usage) => this.spent(usage));
+    job.watcher = new UsageWatcher(job, environment, (usage) => this.spent(usage));
     worker.begin(part, job);
     return this.resume(cpuUs);
   }
@@ -63,7 +66,7 @@ export class Helper {
     const { finished } = this;
     this.finished = undefined;
     this.creditUs = cpuUs;
-    this.worker.topUp?.wake();
+    this.worker.awaitedCredit?.wake();
     return new Promise((resolve) => {
       this.respond = resolve;
       this.after(TURN_MS, () => this.answer({ kind: 'starved' }));
@@ -78,7 +81,7 @@ export class Helper {
     this.respond?.({ progress: reply.progress, usage: noUsage() });
     const { job } = this.worker;
     if (job) job.cancel(new SqlError(SqlState.queryCanceled, 'the part is no longer wanted'));
-    else this.ground.release();
+    else this.environment.release();
     this.onEnd();
     return reply;
   }
@@ -87,9 +90,9 @@ export class Helper {
     for (const pause of task) {
       yield pause;
       if (this.creditUs > 0) continue;
-      this.worker.topUp = new Wait('cpu');
+      this.worker.awaitedCredit = new Wait('cpu');
       if (this.respond) this.answer({ kind: 'unfinished' });
-      yield this.worker.topUp;
+      yield this.worker.awaitedCredit;
     }
   }
 
@@ -97,7 +100,7 @@ export class Helper {
     this.creditUs -= usage.cpuUs;
     addUsage(this.unreported, usage);
     addUsage(this.worker.usage, usage);
-    this.executor.parts.helpedUs += usage.cpuUs;
+    addUsage(this.total, usage);
   }
 
   private answer(progress: Progress): void {
@@ -115,13 +118,13 @@ export class Helper {
 
   private reply(progress: Progress): PartReply {
     const usage = this.unreported;
-    usage.cpuUs += this.ground.takeSharedUs();
+    usage.cpuUs += this.environment.takeSharedUs();
     this.unreported = noUsage();
     return { progress, usage };
   }
 
   private after(delayMs: number, action: () => void): void {
     this.cancelTimer?.();
-    this.cancelTimer = this.executor.scheduler.clock.after(delayMs, action);
+    this.cancelTimer = this.services.scheduler.clock.after(delayMs, action);
   }
 }

@@ -3,10 +3,10 @@
 // 2. A helper does no more work than it has been given CPU for.
 // 3. A part has no effects, so whatever goes wrong with one, its owner can run it again.
 
-import type { Actual } from '../executor/operators/measure.ts';
+import type { Actual } from '../executor/frame.ts';
 import type { CallContext } from '../sql/functions/routine.ts';
-import type { IoCounters } from '../storage/contract.ts';
 import type { Era, Excerpt } from '../storage/sharing.ts';
+import type { Usage } from '../tenant/backend.ts';
 import type { PortablePlan } from './portable.ts';
 
 export const TURN_MS = 200;
@@ -92,10 +92,6 @@ export interface Output {
   readonly rowCount: number;
   /** For each node of the plan, parents first, if it was measured. */
   readonly actuals: readonly Actual[];
-}
-
-export interface Usage extends Pick<IoCounters, 'logicalReads' | 'physicalReads'> {
-  cpuUs: number;
 }
 
 export type Progress =

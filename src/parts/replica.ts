@@ -10,7 +10,7 @@ import type { WorkBudget } from '../governor/memory.ts';
 import type { IoCounters, Store, Transaction, View } from '../storage/contract.ts';
 import { type Era, isInEra } from '../storage/sharing.ts';
 import type { Database } from '../tenant/database.ts';
-import type { Ground } from './helper.ts';
+import type { HelperEnvironment } from './helper.ts';
 import { type Source, Unsuitable } from './protocol.ts';
 
 /** How long a part waits for its replica to apply the commits that it must see. */
@@ -24,7 +24,7 @@ export function isFitReplica(database: Database | undefined, epoch: number): boo
   return database?.copy?.epoch === epoch && database.governor.debtUs < database.options.cpu_burst;
 }
 
-export class ReplicaGround implements Ground {
+export class ReplicaEnvironment implements HelperEnvironment {
   private readonly memory: WorkBudget;
   private transaction: Transaction | undefined = undefined;
   private view: View | undefined = undefined;
@@ -69,7 +69,7 @@ export class ReplicaGround implements Ground {
   /** Gives the store once it has applied the last change to any of the trees, or has had time to. */
   private *catchUp(epoch: number, eras: readonly Era[]): Task<Store> {
     const { database } = this;
-    const { clock } = database.executor.scheduler;
+    const { clock } = database.scheduler;
     const position = Math.max(...eras.map(({ since }) => since));
     database.handle.usedAtMs = clock.nowMs();
     for (const untilMs = clock.nowMs() + CATCH_UP_MS; database.copy?.epoch === epoch; ) {

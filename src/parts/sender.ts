@@ -9,7 +9,7 @@ import { awaited, type Task } from '../base/task.ts';
 import type { Job } from '../governor/job.ts';
 import { Excerpt } from '../storage/sharing.ts';
 import { boundsOf } from './cutter.ts';
-import type { Crew } from './dispatcher.ts';
+import type { Dispatcher } from './dispatcher.ts';
 import {
   type Part,
   type PartCall,
@@ -20,44 +20,42 @@ import {
   type Source,
   Unsuitable,
 } from './protocol.ts';
-import { addUsage, Tally } from './usage.ts';
+import type { Place } from './sites.ts';
+import { addUsage, UsageWatcher } from './usage.ts';
 import { PartWorker, reportBug } from './worker.ts';
-
-/** `here` is the owner's own thread, which works ahead while it waits for the others. */
-export type Place = Site | { readonly kind: 'here' };
 
 const TURN_US = 10_000;
 /** What the main thread is likely to spend on passing on a call and its answer, and on each byte of rows. */
 const RELAY_US = 60;
 const RELAYED_BYTE_US = 0.002;
 
-export class Courier {
+export class Sender {
   private readonly job: Job;
   private readonly helperId = randomUUID();
   private worker: PartWorker | undefined = undefined;
-  private isEngaged = false;
+  private hasHelper = false;
   private isStopped = false;
   /** Of the part in hand, at its site. */
   private partUs = 0;
 
   /** Takes over the buffer, which only another executor needs. */
   constructor(
-    private readonly crew: Crew,
+    private readonly dispatcher: Dispatcher,
     readonly place: Place,
     private readonly buffer: SharedArrayBuffer | undefined,
   ) {
-    const { database } = crew;
+    const { database } = dispatcher;
     this.job = database.spawn(this.work(), (error) => {
-      reportBug(database.executor, error);
+      reportBug(database, error);
       const hasFailed = error !== undefined && !this.isStopped;
       this.stop();
-      crew.left(this, hasFailed);
+      dispatcher.senderEnded(this, hasFailed);
     });
-    this.job.watcher = new Tally(this.job, database.store, (usage) => {
+    this.job.watcher = new UsageWatcher(this.job, database.store, (usage) => {
       if (this.worker) addUsage(this.worker.usage, usage);
-      crew.count(usage);
+      dispatcher.count(usage);
     });
-    database.governor.proceed(this.job, crew.ticket);
+    database.governor.proceed(this.job, dispatcher.ticket);
   }
 
   /** After this it never touches the read's snapshot again. */
@@ -65,35 +63,35 @@ export class Courier {
     if (this.isStopped) return;
     this.isStopped = true;
     const { place, buffer, worker, helperId } = this;
-    const { parts } = this.crew.database.executor;
+    const { host } = this.dispatcher;
     if (this.job.state !== 'done') this.job.cancel(new SqlError(SqlState.queryCanceled, 'the read has ended'));
-    if (worker) parts.workers.delete(worker);
-    const giveBack = (): void => buffer && parts.returnBuffer(buffer);
-    if (place.kind !== 'here' && this.isEngaged) this.send(place, { kind: 'end', helperId }).then(giveBack, giveBack);
+    if (worker) host.workers.delete(worker);
+    const giveBack = (): void => buffer && host.returnBuffer(buffer);
+    if (place.kind !== 'here' && this.hasHelper) this.send(place, { kind: 'end', helperId }).then(giveBack, giveBack);
     else giveBack();
   }
 
   private *work(): Task {
-    const { crew, place } = this;
-    for (let errand = yield* crew.nextErrand(this); errand; errand = yield* crew.nextErrand(this)) {
+    const { dispatcher, place } = this;
+    for (let sent = yield* dispatcher.nextPart(this); sent; sent = yield* dispatcher.nextPart(this)) {
       this.partUs = 0;
-      const progress = place.kind === 'here' ? yield* this.runHere(errand.part) : yield* this.runAt(place, errand.part);
+      const progress = place.kind === 'here' ? yield* this.runHere(sent.part) : yield* this.runAt(place, sent.part);
       if (progress.kind !== 'done' && progress.kind !== 'too large')
         throw new Unsuitable(`the part is ${progress.kind}`);
-      crew.deliver(errand, progress.kind === 'done' ? progress.output : undefined, this.partUs);
+      dispatcher.deliver(sent, progress.kind === 'done' ? progress.output : undefined, this.partUs);
       // The account is looked at only between slices.
       yield;
     }
   }
 
   private *runHere(part: Part): Task<Progress> {
-    const { database, assignment, view } = this.crew;
-    const { parts, scheduler } = database.executor;
+    const { database, host, assignment, view } = this.dispatcher;
+    const { scheduler } = database;
     const usedUs = (): number => scheduler.unbilledUs(scheduler.clock.nowMs()) + this.job.cpuUs;
     const beforeUs = usedUs();
-    this.worker ??= new PartWorker(database.executor, assignment);
+    this.worker ??= new PartWorker(scheduler.clock, assignment);
     this.worker.begin(part, this.job);
-    parts.workers.add(this.worker);
+    host.workers.add(this.worker);
     const progress = yield* this.worker.run(part, view);
     this.worker.job = undefined;
     this.partUs = usedUs() - beforeUs;
@@ -101,20 +99,20 @@ export class Courier {
   }
 
   private *runAt(site: Site, part: Part): Task<Progress> {
-    const { helperId, crew } = this;
+    const { helperId, dispatcher } = this;
     const source = site.kind === 'replica' ? this.snapshotOf(part) : yield* this.copyPages(part);
     if (!source) return { kind: 'too large' };
-    const assignment = this.isEngaged ? undefined : crew.assignment;
-    this.isEngaged = true;
+    const assignment = this.hasHelper ? undefined : dispatcher.assignment;
+    this.hasHelper = true;
     let progress = yield* this.call(site, { kind: 'start', helperId, assignment, part, source, cpuUs: TURN_US });
-    while (progress.kind === 'unfinished' || (progress.kind === 'starved' && crew.isForced)) {
+    while (progress.kind === 'unfinished' || (progress.kind === 'starved' && dispatcher.isForced)) {
       progress = yield* this.call(site, { kind: 'resume', helperId, cpuUs: TURN_US });
     }
     return progress;
   }
 
   private snapshotOf({ stretches }: Part): Source {
-    const { driverTrees, sideTrees, database } = this.crew;
+    const { driverTrees, sideTrees, database } = this.dispatcher;
     const epoch = database.copy?.epoch;
     if (epoch === undefined) throw new Unsuitable('this node has stopped being the primary');
     const trees = [...sideTrees, ...stretches.map(({ driver }) => driverTrees[driver])];
@@ -123,7 +121,7 @@ export class Courier {
 
   /** Undefined if there are too many. */
   private *copyPages({ stretches }: Part): Task<Source | undefined> {
-    const { driverTrees, sideTrees, database } = this.crew;
+    const { driverTrees, sideTrees, database } = this.dispatcher;
     const excerpt = new Excerpt(this.buffer as SharedArrayBuffer);
     for (const tree of sideTrees) if (!(yield* tree.copy(undefined, undefined, excerpt))) return undefined;
     for (const stretch of stretches) {
@@ -134,7 +132,7 @@ export class Courier {
   }
 
   private *call(site: Site, call: PartCall): Task<Progress> {
-    const { clock } = this.crew.database.executor.scheduler;
+    const { clock } = this.dispatcher.database.scheduler;
     const cancelTimer = clock.after(SILENT_MS, () => this.job.cancel(new Unsuitable('the helper is silent')));
     // The timer ends with the answer, since this job may then be paced for longer.
     const { progress, usage } = yield* awaited(this.send(site, call).finally(cancelTimer), 'call');
@@ -144,17 +142,22 @@ export class Courier {
 
   /** Settles the bill even if the job has ended by then. A replica charges its own account. */
   private async send(site: Site, call: PartCall): Promise<PartReply> {
-    const { database } = this.crew;
-    const { governor, executor } = database;
+    const { database, host } = this.dispatcher;
+    const { governor, scheduler } = database;
     const prepaidUs = site.kind === 'executor' && 'cpuUs' in call ? call.cpuUs : 0;
     governor.setAside(prepaidUs);
     database.chargeRelay(RELAY_US);
-    const reply = await executor.parts.routes
-      .callPart(site, database.record.id, call, call.kind === 'end' ? undefined : this.crew.assignment.facts.sessionId)
+    const reply = await host.routes
+      .callPart(
+        site,
+        database.record.id,
+        call,
+        call.kind === 'end' ? undefined : this.dispatcher.assignment.facts.sessionId,
+      )
       .finally(() => governor.setAside(-prepaidUs));
-    if (site.kind === 'executor') governor.charge(this.job, reply.usage.cpuUs, executor.scheduler.clock.nowMs());
+    if (site.kind === 'executor') governor.charge(this.job, reply.usage.cpuUs, scheduler.clock.nowMs());
     if (reply.progress.kind === 'done') database.chargeRelay(reply.progress.output.rows.length * RELAYED_BYTE_US);
-    this.crew.count(reply.usage);
+    this.dispatcher.count(reply.usage);
     return reply;
   }
 }

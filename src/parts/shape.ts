@@ -1,26 +1,9 @@
-// Which plans can run in parts. A plan can if cutting the tables that drive it into key ranges, running it over each,
-// and joining the outputs in key order gives just the rows, in just the order, of running it whole.
+// The fragment of a plan that each part runs.
 
-import type { Operator } from '../executor/frame.ts';
-import type { Actual } from '../executor/operators/measure.ts';
-import { wholeKeyOf } from '../executor/operators/scan.ts';
-import type { Aggregate, AggregateCall, Plan, Scan } from '../sql/plan/plan.ts';
+import type { Shape } from '../executor/frame.ts';
+import type { Aggregate, AggregateCall, Plan } from '../sql/plan/plan.ts';
 import { childrenOf, freeColumns, hasEffects, somePlan, subqueriesOf } from '../sql/plan/walk.ts';
-import type { Table } from '../sql/schema/objects.ts';
-import type { Schema } from '../sql/schema/schema.ts';
 import type { Tree } from '../storage/contract.ts';
-
-export interface Shape {
-  readonly plan: Plan;
-  /** The node that reads `plan`. */
-  readonly parent: Plan | undefined;
-  /** The scans to cut, in the order in which they run. */
-  readonly drivers: readonly Scan[];
-  readonly schema: Schema;
-  readonly actuals: Map<Plan, Actual> | undefined;
-  /** Runs `plan` in this thread. */
-  readonly whole: Operator;
-}
 
 /** What a part of a shape runs. */
 export interface Fragment {
@@ -29,32 +12,6 @@ export interface Fragment {
   /** The other sides of its joins, which every part reads whole. */
   readonly sideTrees: readonly Tree[];
   readonly kinds: ReadonlySet<Plan['kind']>;
-}
-
-/** The other side of a join runs again for every part, so it must cost no more than reading its pages. */
-const SIDE_KINDS: readonly Plan['kind'][] = ['scan', 'values', 'filter', 'project', 'append'];
-
-export function driversOf(plan: Plan): Scan[] | undefined {
-  switch (plan.kind) {
-    case 'scan':
-      return plan.reverse || plan.index?.storage || wholeKeyOf(plan) ? undefined : [plan];
-    case 'filter':
-    case 'project':
-      return driversOf(plan.input);
-    case 'hashJoin':
-    case 'loopJoin': {
-      const isCostly = ({ kind }: Plan): boolean =>
-        !SIDE_KINDS.includes(kind) && !(kind === 'functionScan' && plan.kind === 'loopJoin');
-      const drivers = plan.type === 'right' || plan.type === 'full' ? undefined : driversOf(plan.left);
-      return drivers && !somePlan(plan.right, isCostly) ? drivers : undefined;
-    }
-    case 'append': {
-      const lists = plan.inputs.map(driversOf);
-      return lists.every((list) => list !== undefined) ? lists.flat() : undefined;
-    }
-    default:
-      return undefined;
-  }
 }
 
 const fragments = new WeakMap<Shape, Fragment | undefined>();
@@ -91,10 +48,6 @@ function merges({ callee, distinct, order }: AggregateCall): boolean {
 /** Parents first. */
 export function nodesOf(plan: Plan): Plan[] {
   return [plan, ...childrenOf(plan).flatMap(nodesOf)];
-}
-
-export function tablesOf(plan: Plan): Table[] {
-  return nodesOf(plan).flatMap((node) => (node.kind === 'scan' ? [node.table] : []));
 }
 
 /** What a part runs for a fragment's root: an aggregate gives its states in place of its results. */

@@ -5,32 +5,31 @@
 import { ByteReader, spanOf } from '../base/bytes.ts';
 import { LIMITS } from '../base/limits.ts';
 import { sliceOver } from '../base/task.ts';
-import { Batch } from '../executor/collections/batch.ts';
+import { Batch, consume, type Rows, unitsOfBytes } from '../executor/collections/batch.ts';
 import { Reservation } from '../executor/collections/reservation.ts';
-import { unitsOfBytes } from '../executor/collections/size.ts';
-import type { Rows, Run } from '../executor/frame.ts';
+import type { Run, Shape } from '../executor/frame.ts';
 import type { StateMerger } from '../executor/operators/aggregate.ts';
 import { measure } from '../executor/operators/measure.ts';
-import { consume } from '../executor/operators/stream.ts';
 import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
 import { clip } from '../monitor/query.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';
 import { withPages } from '../storage/pages/miss.ts';
 import type { SharedTree } from '../storage/sharing.ts';
 import type { Backend } from '../tenant/backend.ts';
-import { Cutter, confine, type Piece } from './cutter.ts';
-import { Crew } from './dispatcher.ts';
+import { Cutter, confine, type Piece, Sizing } from './cutter.ts';
+import { Dispatcher } from './dispatcher.ts';
+import type { PartHost } from './host.ts';
 import { packPlan } from './portable.ts';
 import { type Assignment, type Output, type Stretch, Unsuitable } from './protocol.ts';
-import type { PartCounts } from './report.ts';
-import { type Fragment, fragmentOf, nodesOf, partialOf, type Shape } from './shape.ts';
+import { type Fragment, fragmentOf, nodesOf, partialOf } from './shape.ts';
 import { mayHaveSites } from './sites.ts';
-import { Sizing } from './sizing.ts';
+import type { PartCounts } from './usage.ts';
 
 /** The statement that a read belongs to. */
 export interface Reading {
   readonly run: Run;
   readonly backend: Backend;
+  readonly host: PartHost;
   readonly counts: PartCounts;
   /** `query_parts = 'always'` */
   readonly isForced: boolean;
@@ -82,7 +81,7 @@ function sizeUp({ root, kinds }: Fragment, pages: number, sidePages: number, isF
 
 class Split {
   private readonly run: Run;
-  private crew: Crew | undefined = undefined;
+  private dispatcher: Dispatcher | undefined = undefined;
   private isPortable = true;
   private codec: RowCodec | undefined = undefined;
 
@@ -103,12 +102,12 @@ class Split {
     try {
       yield* cutter.findRanges(run, memory);
       if (this.reading.isForced || (yield* withPages(() => this.isLarge()))) yield* this.readInParts();
-      this.crew?.close();
+      this.dispatcher?.close();
       if (cutter.isDone) return;
       cutter.confineToRest(run);
       yield* shape.whole(run);
     } finally {
-      this.crew?.close();
+      this.dispatcher?.close();
       for (const driver of shape.drivers) run.kept.delete(driver);
       memory.releaseAll();
     }
@@ -124,11 +123,12 @@ class Split {
   private *readInParts(): Rows {
     const { cutter, sizing, reading } = this;
     for (let workedMs = 0; this.isPortable; ) {
-      if (!cutter.isDone && (reading.isForced || workedMs >= LEAST_WORK_MS)) this.callForHelp();
-      const { crew } = this;
-      if (crew?.errands[0]?.outcome) yield* this.readErrand(crew);
-      else if (crew && (crew.errands.length > 0 || (crew.isAtWork && !cutter.isDone))) yield crew.changed();
-      else if (cutter.isDone || crew?.pays === false) return;
+      if (!cutter.isDone && (reading.isForced || workedMs >= LEAST_WORK_MS)) this.startDispatching();
+      const { dispatcher } = this;
+      if (dispatcher?.sentParts[0]?.outcome) yield* this.readSentPart(dispatcher);
+      else if (dispatcher && (dispatcher.sentParts.length > 0 || (dispatcher.isAtWork && !cutter.isDone)))
+        yield dispatcher.changed();
+      else if (cutter.isDone || dispatcher?.pays === false) return;
       else {
         const piece = yield* withPages(() => this.takeOwnPiece());
         if (!piece) continue;
@@ -141,20 +141,21 @@ class Split {
     }
   }
 
-  /** Undefined if, while a page was being read, a courier took a part: its rows come first. */
+  /** Undefined if, while a page was being read, a sender took a part: its rows come first. */
   private takeOwnPiece(): Piece | undefined {
-    const { crew, cutter, sizing } = this;
-    return crew?.errands.length ? undefined : cutter.take(sizing.leavesFor(ALONE_US), false);
+    const { dispatcher, cutter, sizing } = this;
+    return dispatcher?.sentParts.length ? undefined : cutter.take(sizing.leavesFor(ALONE_US), false);
   }
 
-  private callForHelp(): void {
+  private startDispatching(): void {
     const { run, cutter, sideTrees, sizing } = this;
-    const { backend, counts, isForced } = this.reading;
+    const { backend, host, counts, isForced } = this.reading;
     const ticket = backend.job?.ticket;
-    const assignment = this.crew || !ticket ? undefined : this.assignment();
+    const assignment = this.dispatcher || !ticket ? undefined : this.assignment();
     if (assignment && ticket) {
-      this.crew = new Crew({
+      this.dispatcher = new Dispatcher({
         backend,
+        host,
         ticket,
         assignment,
         view: run.view,
@@ -165,8 +166,8 @@ class Split {
         isForced,
       });
     }
-    this.isPortable = this.crew !== undefined;
-    this.crew?.review();
+    this.isPortable = this.dispatcher !== undefined;
+    this.dispatcher?.review();
   }
 
   private assignment(): Assignment | undefined {
@@ -181,7 +182,7 @@ class Split {
       return {
         databaseId: database.record.id,
         origin: {
-          nodeId: database.executor.node.id,
+          nodeId: database.node.id,
           queryNumber: query.number,
           clientAddress,
           isAdministrator,
@@ -203,12 +204,12 @@ class Split {
     return this.shape.whole(this.run);
   }
 
-  private *readErrand(crew: Crew): Rows {
+  private *readSentPart(dispatcher: Dispatcher): Rows {
     const { root } = this.fragment;
     const { counts } = this.reading;
-    const { outcome, part, courier } = crew.errands[0];
+    const { outcome, part, sender } = dispatcher.sentParts[0];
     if (typeof outcome === 'object') {
-      counts[courier.place.kind]++;
+      counts[sender.place.kind]++;
       this.addActuals(outcome);
       this.codec ??= columnsCodec(partialOf(root).columns);
       const rows = decode(outcome, this.codec);
@@ -217,7 +218,7 @@ class Split {
       counts.redone++;
       yield* this.readHere(part.stretches);
     }
-    crew.dropFirst();
+    dispatcher.dropFirst();
   }
 
   /** The parent, if the parts ran that too, counts only its final rows. */

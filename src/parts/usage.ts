@@ -1,6 +1,8 @@
+// What parts have used, and where they ran.
+
 import type { Job, JobWatcher } from '../governor/job.ts';
 import type { IoCounters } from '../storage/contract.ts';
-import type { Usage } from './protocol.ts';
+import type { Usage } from '../tenant/backend.ts';
 
 export function noUsage(): Usage {
   return { cpuUs: 0, logicalReads: 0, physicalReads: 0 };
@@ -13,7 +15,7 @@ export function addUsage(total: Usage, more: Usage): void {
 }
 
 /** Reports what each slice of a job has used. */
-export class Tally implements JobWatcher {
+export class UsageWatcher implements JobWatcher {
   private before = noUsage();
 
   constructor(
@@ -39,5 +41,21 @@ export class Tally implements JobWatcher {
   private totals(): Usage {
     const io = this.reader?.io;
     return { cpuUs: this.job.cpuUs, logicalReads: io?.logicalReads ?? 0, physicalReads: io?.physicalReads ?? 0 };
+  }
+}
+
+/** The parts of one statement. */
+export class PartCounts {
+  started = 0;
+  /** Those whose rows were used, by where they ran. */
+  here = 0;
+  executor = 0;
+  replica = 0;
+  redone = 0;
+
+  /** For EXPLAIN ANALYZE. */
+  describe(): string[] {
+    const { started, here, executor, replica, redone } = this;
+    return started === 0 ? [] : [`Parts: here=${here} executors=${executor} replicas=${replica} redone=${redone}`];
   }
 }

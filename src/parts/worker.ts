@@ -5,21 +5,22 @@ import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import { sliceOver, type Task, type Wait } from '../base/task.ts';
-import { unitsOfBytes } from '../executor/collections/size.ts';
-import type { Operator, Run } from '../executor/frame.ts';
+import { unitsOfBytes } from '../executor/collections/batch.ts';
+import type { Actual, Operator, Run } from '../executor/frame.ts';
 import { compilePlan } from '../executor/operators/compile.ts';
-import type { Actual } from '../executor/operators/measure.ts';
+import { driversOf } from '../executor/operators/drivers.ts';
 import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
+import type { Clock } from '../governor/clock.ts';
 import type { Job } from '../governor/job.ts';
 import { WorkMemory } from '../governor/memory.ts';
-import type { Executor } from '../server/threads/executor.ts';
 import type { CallContext } from '../sql/functions/routine.ts';
 import type { Plan, Scan } from '../sql/plan/plan.ts';
 import type { View } from '../storage/contract.ts';
+import type { DatabaseServices } from '../tenant/database.ts';
 import { confine } from './cutter.ts';
 import { unpackPlan } from './portable.ts';
 import { type Assignment, type Part, type Progress, Unsuitable } from './protocol.ts';
-import { driversOf, nodesOf, partialOf } from './shape.ts';
+import { nodesOf, partialOf } from './shape.ts';
 import { noUsage } from './usage.ts';
 
 /** The prototype of a part's run and context. Whatever they lack is the session's, and only its own thread has that. */
@@ -72,17 +73,17 @@ export class PartWorker {
   /** Only while a part is in hand. */
   job: Job | undefined = undefined;
   /** The part has spent what it was allowed, and waits to hear from its owner. */
-  topUp: Wait | undefined = undefined;
+  awaitedCredit: Wait | undefined = undefined;
   private compiled: Compiled | undefined = undefined;
 
   constructor(
-    private readonly executor: Executor,
+    private readonly clock: Clock,
     readonly assignment: Assignment,
   ) {}
 
   begin(part: Part, job: Job): void {
     this.part = part.number;
-    this.startedAtMs = this.executor.scheduler.clock.nowMs();
+    this.startedAtMs = this.clock.nowMs();
     this.usage = noUsage();
     this.job = job;
   }
@@ -137,7 +138,7 @@ export class PartWorker {
 }
 
 /** A part's own errors are the client's to hear of, once its owner has met them again. The rest are bugs. */
-export function reportBug(executor: Executor, error: unknown): void {
+export function reportBug({ logError }: Pick<DatabaseServices, 'logError'>, error: unknown): void {
   if (error === undefined || error instanceof SqlError || error instanceof Unsuitable) return;
-  executor.logError(error, 'a part failed');
+  logError(error, 'a part failed');
 }

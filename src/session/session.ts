@@ -7,12 +7,12 @@ import { describedAs } from '../sql/parse/normal-form.ts';
 import { isStackOverflow, tooDeep } from '../sql/parse/parser.ts';
 import type { FormatContext } from '../sql/types/type.ts';
 import type { Database } from '../tenant/database.ts';
+import type { Login } from '../tenant/login.ts';
 import { bytesToBind, checkParameterCount, readParameters, shapeOf } from './binding.ts';
 import { checkNotFailed, describe, start } from './dispatch.ts';
 import { isPortable, pack, unpack } from './handoff.ts';
 import type {
   Client,
-  Login,
   ParameterInput,
   ResultFormats,
   ResultShape,
@@ -23,7 +23,7 @@ import type {
 import { ALL_ROWS, checkResultShape, type Result } from './protocol/result.ts';
 import { describeFromCache } from './running/plans.ts';
 import type { Portal } from './state/portals.ts';
-import { SessionContext } from './state/state.ts';
+import { SessionContext, type SessionServices } from './state/state.ts';
 import type { SessionTransaction } from './state/transaction.ts';
 import { knownStatement, parseStatement, type Statement, splitRequest } from './statements/statement.ts';
 
@@ -33,8 +33,8 @@ const CLOSED = new SqlError(SqlState.adminShutdown, 'the client has closed the s
 const COMMIT = describedAs('COMMIT');
 
 /** Throws if a startup parameter is bad, or if the database has no room for another session. */
-export function openSession(database: Database, login: Login, client: Client): Session {
-  return new ClientSession(new SessionContext(database, login, client));
+export function openSession(services: SessionServices, database: Database, login: Login, client: Client): Session {
+  return new ClientSession(new SessionContext(services, database, login, client));
 }
 
 class ClientSession implements Session {
@@ -282,7 +282,7 @@ class ClientSession implements Session {
   private *recover(cause: unknown): Task<SqlError> {
     const { activity, transactions, requestMemory, database } = this.context;
     const raised = isStackOverflow(cause) ? tooDeep() : SqlError.from(cause);
-    if (raised.cause) database.executor.logError(cause, 'a statement failed with an internal error');
+    if (raised.cause) database.logError(cause, 'a statement failed with an internal error');
     const error = activity.source ? placeInRequest(raised, activity.source) : raised;
     activity.fail(error);
     requestMemory.releaseAll();

@@ -10,29 +10,45 @@
 // 1. A transaction is admitted once. Its later statements are only paced, and may run in other jobs.
 // 2. A cancellation reaches the statement that it was meant for, or none.
 
-import { SqlError, SqlState } from '../base/errors.ts';
+import { type Notice, SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, pause, type Task, type Wait } from '../base/task.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
+import type { Governor } from '../governor/governor.ts';
 import type { Job, JobEnd, JobWatcher } from '../governor/job.ts';
 import type { LagThrottler } from '../governor/lag-throttler.ts';
 import { overStatementCpu } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
 import { originOf } from '../monitor/events.ts';
+import type { QueryNumbers } from '../monitor/numbers.ts';
 import { type Outcome, Query } from '../monitor/query.ts';
-import type { Usage } from '../parts/protocol.ts';
-import type { Client, Login } from '../session/protocol/contract.ts';
+import type { IoCounters } from '../storage/contract.ts';
 import type { Database } from './database.ts';
+import type { Login } from './login.ts';
 
 /** Read only when a view or a signal asks. */
-export interface SessionState {
+export interface MonitoredSession {
   readonly applicationName: string;
   readonly label: string;
   readonly status: 'idle' | 'active' | 'failed';
-  readonly client: Pick<Client, 'notice' | 'isOneRequest'>;
+  readonly client: { notice(notice: Notice): void; readonly isOneRequest?: boolean };
   /** Called after each change to the database's options. */
   optionsChanged(): void;
   /** Must lead to `Backend.close`. */
   terminate(error: SqlError): void;
+}
+
+/** What all the backends of an executor share. */
+export interface BackendServices {
+  readonly queryNumbers: QueryNumbers;
+  /** Runs administrators' backups and checks, which together get the share of one database. */
+  readonly inspections: Governor;
+  /** No new transaction is admitted. */
+  readonly isDraining: boolean;
+}
+
+/** Work that was done for a statement outside its own job. */
+export interface Usage extends Pick<IoCounters, 'logicalReads' | 'physicalReads'> {
+  cpuUs: number;
 }
 
 export class Backend implements JobWatcher {
@@ -65,9 +81,10 @@ export class Backend implements JobWatcher {
   constructor(
     readonly database: Database,
     readonly login: Login,
-    readonly session: SessionState,
+    readonly session: MonitoredSession,
+    private readonly services: BackendServices,
   ) {
-    this.scheduler = database.executor.scheduler;
+    this.scheduler = database.scheduler;
   }
 
   /** Runs a request. It is paced before it is read, so by what is known of the session. */
@@ -89,7 +106,7 @@ export class Backend implements JobWatcher {
     const { scheduler } = this;
     const nowMs = scheduler.clock.nowMs();
     const job = scheduler.current;
-    this.query = new Query(this.database.executor.queryNumbers.next(), sql, nowMs);
+    this.query = new Query(this.services.queryNumbers.next(), sql, nowMs);
     this.job = job;
     this.database.handle.usedAtMs = nowMs;
     job.watcher = this;
@@ -107,7 +124,7 @@ export class Backend implements JobWatcher {
     const { governor } = this.database;
     const job = this.scheduler.current;
     if (this.ticket) return governor.proceed(job, this.ticket) ? pause() : FINISHED;
-    if (this.database.executor.isDraining) throw shuttingDown();
+    if (this.services.isDraining) throw shuttingDown();
     const ticket = governor.request(kind);
     const admission = governor.admit(job, ticket);
     if (admission !== FINISHED) return this.startAfter(admission, ticket);
@@ -136,7 +153,7 @@ export class Backend implements JobWatcher {
   *admitInspection(): Task {
     if (!this.login.isAdministrator) return yield* this.admit('statement');
     this.isInspecting = true;
-    this.database.executor.inspections.takeOver(this.scheduler.current);
+    this.services.inspections.takeOver(this.scheduler.current);
   }
 
   /** Runs the task unpaced. A cancellation that comes meanwhile is dropped, and `Job.cancel` waits for the end. */

@@ -5,21 +5,21 @@ import { without } from '../base/churn.ts';
 import type { RefusalReason, SqlError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { awaited, type Task } from '../base/task.ts';
-import { type DatabaseRecord, RESERVED_CONNECTION, SYSTEM_DATABASE } from '../catalog/databases.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../catalog/databases.ts';
 import type { SchemaCache } from '../executor/schema/cache.ts';
+import type { TempPool } from '../executor/temp/pool.ts';
 import { TempSpace } from '../executor/temp/space.ts';
 import type { AdmissionState } from '../governor/admission.ts';
 import { Governor, type GovernorHandoff, type GovernorObserver } from '../governor/governor.ts';
 import { IoAccount, type IoHandoff } from '../governor/io.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
-import { WorkMemory } from '../governor/memory.ts';
+import { type MemoryPool, type WorkBudget, WorkMemory } from '../governor/memory.ts';
 import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
 import { checkConnections, fits, overOpenTransactions, overQuota } from '../governor/quotas.ts';
+import type { Scheduler } from '../governor/scheduler.ts';
 import { type Event, EventLog, originOf } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
-import { StatementStatistics, type StatisticsHandoff } from '../monitor/statistics.ts';
-import type { Executor } from '../server/threads/executor.ts';
-import type { Login } from '../session/protocol/contract.ts';
+import { StatementStatistics, type StatisticsHandoff, type StatisticsRoom } from '../monitor/statistics.ts';
 import { parseRestrictions, type Restriction } from '../sql/strict/restrictions.ts';
 import {
   type CommitGate,
@@ -29,13 +29,13 @@ import {
   type Store,
   type StoreHost,
 } from '../storage/contract.ts';
-import { Backend, type SessionState } from './backend.ts';
+import { Backend, type BackendServices, type MonitoredSession } from './backend.ts';
 import { FolderSize } from './folder-size.ts';
-import { startupSettings } from './login.ts';
-import { SchemaMigration } from './migrate-schema-1.ts';
-import { databaseDirectory } from './node.ts';
-import type { DatabaseCopy } from './replication.ts';
-import { StoreHandle } from './store-handle.ts';
+import { isReserved, type Login } from './login.ts';
+import { type MigrateSchema, SchemaMigration } from './migrate-schema-1.ts';
+import { databaseDirectory, type NodeShare } from './node.ts';
+import type { DatabaseCopy, Replication } from './replication.ts';
+import { StoreHandle, type StoreServices } from './store-handle.ts';
 
 /** Counters run from when the database was opened. */
 export interface DatabaseMetrics extends PageUsage {
@@ -75,7 +75,28 @@ export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
   readonly events: readonly Event[];
 }
 
+/** What the databases of one executor share. */
+export interface DatabaseServices extends BackendServices, StoreServices {
+  readonly node: NodeShare;
+  /** The executor's number, from 0. */
+  readonly index: number;
+  readonly scheduler: Scheduler;
+  readonly memory: MemoryPool;
+  readonly temp: TempPool;
+  readonly statisticsRoom: StatisticsRoom;
+  /** What ALTER SYSTEM has set. */
+  readonly settings: StoredOptions;
+  readonly replication: Replication | undefined;
+  readonly usage: { watch(database: Database): void };
+  readonly migrateSchema: MigrateSchema;
+  /** For bugs, and failures that no client is waiting to hear of. */
+  readonly logError: (error: unknown, message: string) => void;
+}
+
 export class Database implements StoreHost, GovernorObserver {
+  readonly node: NodeShare;
+  readonly scheduler: Scheduler;
+  readonly logError: DatabaseServices['logError'];
   readonly isSystem: boolean;
   readonly directory: string;
   readonly governor: Governor;
@@ -86,8 +107,8 @@ export class Database implements StoreHost, GovernorObserver {
   readonly transactionMemory: WorkMemory;
   /** Absent on a lone node, and for the system database. */
   readonly copy: DatabaseCopy | undefined;
-  readonly handle = new StoreHandle(this);
-  readonly migration = new SchemaMigration(this);
+  readonly handle: StoreHandle;
+  readonly migration: SchemaMigration;
   backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
@@ -104,23 +125,28 @@ export class Database implements StoreHost, GovernorObserver {
   private readonly onEmpty = new Set<() => void>();
 
   constructor(
-    readonly executor: Executor,
+    private readonly services: DatabaseServices,
     public record: DatabaseRecord,
   ) {
-    this.memory = new WorkMemory(executor.memory);
-    this.transactionMemory = new WorkMemory(executor.memory, (bytes) =>
+    this.node = services.node;
+    this.scheduler = services.scheduler;
+    this.logError = services.logError;
+    this.handle = new StoreHandle(this, services);
+    this.migration = new SchemaMigration(this, services.migrateSchema);
+    this.memory = new WorkMemory(services.memory);
+    this.transactionMemory = new WorkMemory(services.memory, (bytes) =>
       overOpenTransactions(bytes, this.options.max_transaction_size),
     );
     this.isSystem = record.name === SYSTEM_DATABASE;
-    this.directory = databaseDirectory(executor.node.dataDirectory, record.id);
-    this.governor = new Governor(executor.scheduler, this);
-    this.io = new IoAccount(executor.scheduler, this.governor, (refusal) => this.warn('io_rate', refusal));
-    this.temp = new TempSpace(executor.temp, this.io, (bytes) => this.checkQuota('temp_quota', bytes));
+    this.directory = databaseDirectory(services.node.dataDirectory, record.id);
+    this.governor = new Governor(services.scheduler, this);
+    this.io = new IoAccount(services.scheduler, this.governor, (refusal) => this.warn('io_rate', refusal));
+    this.temp = new TempSpace(services.temp, this.io, (bytes) => this.checkQuota('temp_quota', bytes));
     this.folder = new FolderSize(this.directory);
-    this.options = optionsOf(record, this.executor.settings);
-    this.statistics = new StatementStatistics(this.options, executor.statisticsRoom);
+    this.options = optionsOf(record, this.services.settings);
+    this.statistics = new StatementStatistics(this.options, services.statisticsRoom);
     this.configure(record);
-    this.copy = this.isSystem ? undefined : executor.replication?.copyOf(this);
+    this.copy = this.isSystem ? undefined : services.replication?.copyOf(this);
   }
 
   get name(): string {
@@ -148,7 +174,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** Takes effect at once, on running and queued work too. */
   configure(record: DatabaseRecord): void {
     this.record = record;
-    this.options = optionsOf(record, this.executor.settings);
+    this.options = optionsOf(record, this.services.settings);
     this.restrictions = parseRestrictions(this.options.strict_mode);
     this.governor.configure(this.options);
     this.io.configure(this.options);
@@ -164,8 +190,13 @@ export class Database implements StoreHost, GovernorObserver {
     return this.governor.spawn(task, onEnd);
   }
 
+  /** For work that must go on while the database's own memory is full. */
+  nodeBudget(): WorkBudget {
+    return new WorkMemory(this.services.memory).budget();
+  }
+
   /** Registers a session, or throws the `max_connections` refusal. */
-  connect(login: Login, session: SessionState): Backend {
+  connect(login: Login, session: MonitoredSession): Backend {
     if (this.closedWith) throw this.closedWith;
     try {
       if (!isReserved(login)) checkConnections(this.name, this.backends.size, this.options.max_connections);
@@ -173,7 +204,7 @@ export class Database implements StoreHost, GovernorObserver {
       this.noteRefusal(error as SqlError, login);
       throw error;
     }
-    const backend = new Backend(this, login, session);
+    const backend = new Backend(this, login, session, this.services);
     this.backends.add(backend);
     return backend;
   }
@@ -194,7 +225,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   /** Notes that the main thread has spent about this long for the database, as on a login or an HTTP request. */
   chargeRelay(likelyUs: number): void {
-    this.executor.scheduler.meter.expect(this.governor, likelyUs);
+    this.scheduler.meter.expect(this.governor, likelyUs);
   }
 
   /** Counts and logs an error if it is one of Stint's own refusals. */
@@ -213,7 +244,7 @@ export class Database implements StoreHost, GovernorObserver {
   surrender(): Handoff {
     const { record, refusals, latency, governor, events } = this;
     this.hasLeft = true;
-    const statistics = this.statistics.surrender(this.executor.scheduler.clock.nowMs());
+    const statistics = this.statistics.surrender(this.scheduler.clock.nowMs());
     return {
       record,
       refusals,
@@ -229,11 +260,11 @@ export class Database implements StoreHost, GovernorObserver {
   adopt({ refusals, latency, statistics, governor, io, events }: Handoff): void {
     Object.assign(this.refusals, refusals);
     Object.assign(this.latency, latency);
-    this.statistics.adopt(statistics, this.executor.scheduler.clock.nowMs());
+    this.statistics.adopt(statistics, this.scheduler.clock.nowMs());
     this.governor.adopt(governor);
     this.io.adopt(io);
     this.events.adopt(events);
-    this.events.add({ reason: 'moved', message: `the database has moved to executor ${this.executor.index}` });
+    this.events.add({ reason: 'moved', message: `the database has moved to executor ${this.services.index}` });
   }
 
   metrics(): DatabaseMetrics {
@@ -289,7 +320,7 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   charged(): void {
-    if (!this.isActive && !this.hasLeft) this.executor.usage.watch(this);
+    if (!this.isActive && !this.hasLeft) this.services.usage.watch(this);
   }
 
   entered(state: AdmissionState): void {
@@ -306,7 +337,7 @@ export class Database implements StoreHost, GovernorObserver {
     // A migration only replaces what the database had, and no statement can run until it is done.
     if (!this.migration.running)
       this.checkQuota(residence === 'memory' ? 'memory_quota' : 'disk_quota', pages * PAGE_BYTES);
-    if (residence === 'memory') this.executor.stores.growResident(this.handle, pages);
+    if (residence === 'memory') this.services.stores.growResident(this.handle, pages);
   }
 
   get quotaBytes(): number {
@@ -314,11 +345,11 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   makeRoom(bytes: number): Promise<void> {
-    return this.executor.temp.makeRoom(bytes);
+    return this.services.temp.makeRoom(bytes);
   }
 
   applied(): void {
-    this.executor.stores.noteApplied(this.handle);
+    this.services.stores.noteApplied(this.handle);
   }
 
   checkTransactionBytes(bytes: number): void {
@@ -328,7 +359,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   runInBackground(task: Task): void {
     const onEnd: JobEnd = (error) => {
-      if (error !== undefined) this.executor.logError(error, `upkeep of database ${this.record.id} failed`);
+      if (error !== undefined) this.logError(error, `upkeep of database ${this.record.id} failed`);
     };
     this.spawn(task, onEnd).shield();
   }
@@ -350,15 +381,9 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   private warn(reason: string, refusal: () => SqlError): void {
-    const { watcher } = this.executor.scheduler;
+    const { watcher } = this.scheduler;
     if (watcher instanceof Backend) watcher.warn(reason, refusal);
   }
-}
-
-export function isReserved({ isAdministrator, parameters }: Pick<Login, 'isAdministrator' | 'parameters'>): boolean {
-  return (
-    isAdministrator && startupSettings(parameters).findLast(([name]) => name === RESERVED_CONNECTION)?.[1] === 'on'
-  );
 }
 
 export function optionsOf(record: DatabaseRecord, settings: StoredOptions): Options {

@@ -1,4 +1,17 @@
+// Who a session is, and what its client asked for when it logged in.
+
 import { SqlError, SqlState } from '../base/errors.ts';
+import { RESERVED_CONNECTION } from '../catalog/databases.ts';
+
+export interface Login {
+  /** Unique on the node: what `pg_backend_pid()` gives and a CancelRequest names. */
+  readonly sessionId: number;
+  readonly userName: string;
+  readonly isAdministrator: boolean;
+  readonly clientAddress: string;
+  /** Startup parameters other than `user` and `database`, in any letter case; `options` is taken apart. */
+  readonly parameters: Readonly<Record<string, string>>;
+}
 
 /** The settings that a client asked for at login: those inside `options` first, so that the others win. */
 export function startupSettings(parameters: Readonly<Record<string, string>>): [name: string, value: string][] {
@@ -20,4 +33,11 @@ function* settingsIn(options: string): Generator<[string, string]> {
     }
     yield [match[1].replaceAll('-', '_'), match[2]];
   }
+}
+
+/** Whether it is let past `max_connections`. */
+export function isReserved({ isAdministrator, parameters }: Pick<Login, 'isAdministrator' | 'parameters'>): boolean {
+  return (
+    isAdministrator && startupSettings(parameters).findLast(([name]) => name === RESERVED_CONNECTION)?.[1] === 'on'
+  );
 }

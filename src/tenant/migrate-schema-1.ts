@@ -4,9 +4,17 @@
 // 3. It is a job of the database's own, so no statement's timeout or cancellation can keep it from finishing.
 
 import { awaited, type Task } from '../base/task.ts';
-import { storedFormat } from '../executor/schema/cache.ts';
-import type { Store } from '../storage/contract.ts';
+import { type SchemaCache, storedFormat } from '../executor/schema/cache.ts';
+import type { Store, Transaction } from '../storage/contract.ts';
 import type { Database } from './database.ts';
+
+/** Loads the code that rewrites a schema, and gives its work. `transaction` reads the rows and writes the schema. */
+export type MigrateSchema = (
+  database: Database,
+  store: Store,
+  schemas: SchemaCache,
+  transaction: Transaction,
+) => Promise<Task>;
 
 const NO_SESSION = 0;
 
@@ -29,7 +37,10 @@ export class SchemaMigration {
   private settledFor: object | undefined = undefined;
   private restoredInto: object | undefined = undefined;
 
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly migrate: MigrateSchema,
+  ) {}
 
   get isSettled(): boolean {
     return this.settledFor === this.database.schemas;
@@ -60,9 +71,9 @@ export class SchemaMigration {
     // Open from the start, it keeps the store from being closed as idle.
     const transaction = store.begin('read committed', NO_SESSION);
     try {
-      const { Rewrite } = await import('../commands/ddl/migrate-schema-1/rewrite.ts');
+      const commits = await this.migrate(database, store, schemas, transaction);
       database.transactionMemory.limitBytes = 0;
-      await database.governor.perform(new Rewrite(database, store, schemas, transaction).run());
+      await database.governor.perform(commits);
     } finally {
       transaction.rollback();
       database.configure(database.record);

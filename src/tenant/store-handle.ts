@@ -5,16 +5,29 @@
 import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
+import type { Task } from '../base/task.ts';
 import { SchemaCache } from '../executor/schema/cache.ts';
 import type { PageUsage, Store } from '../storage/contract.ts';
 import { corrupted, diskError } from '../storage/disk/faults.ts';
 import { ifMissing, syncFolders } from '../storage/disk/folders.ts';
 import { LockTable } from '../storage/locks/table.ts';
+import type { PageCache } from '../storage/pages/cache.ts';
 import { openStore } from '../storage/store/open.ts';
 import type { Database } from './database.ts';
 import { awaitsMigration } from './migrate-schema-1.ts';
 import { openedMarker } from './node.ts';
+import type { StorePool } from './store-pool.ts';
 import { type Summary, summaryOf, writeSummary } from './summary.ts';
+
+/** What all the stores of an executor share. */
+export interface StoreServices {
+  readonly cache: PageCache;
+  readonly stores: StorePool;
+  /** Runs a task at the executor's own expense. */
+  perform<Result>(task: Task<Result>): Promise<Result>;
+  /** Ends the parts that are reading this node's copy of the database for another node. */
+  stopParts(databaseId: string): void;
+}
 
 export class StoreHandle {
   current: Store | undefined = undefined;
@@ -29,7 +42,10 @@ export class StoreHandle {
   private readonly summarising = pLimit(1);
   private pagesAtClose: PageUsage = { memoryPages: 0, diskPages: 0, cachePages: 0 };
 
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly services: StoreServices,
+  ) {}
 
   /** Whether it is open, and no session would notice it close. */
   get isIdle(): boolean {
@@ -52,7 +68,7 @@ export class StoreHandle {
     if (!this.current) await this.opening?.catch(() => undefined);
     const { current: store, schemas } = this;
     if (store) {
-      this.database.executor.parts.evict(this.database.record.id);
+      this.stopParts();
       this.pagesAtClose = { ...store.usage(), cachePages: 0 };
       this.current = this.opening = undefined;
       this.schemas = new SchemaCache();
@@ -60,6 +76,10 @@ export class StoreHandle {
       this.closing = this.finish(store, schemas);
     }
     await this.closing;
+  }
+
+  stopParts(): void {
+    this.services.stopParts(this.database.record.id);
   }
 
   /** Stores what the views show of the database while it is closed. */
@@ -70,16 +90,16 @@ export class StoreHandle {
 
   private async describe(store: Store, schemas: SchemaCache): Promise<Summary | undefined> {
     if (awaitsMigration(store)) return undefined;
-    return this.database.executor.perform(summaryOf(store, schemas)).catch(this.logged('summarising'));
+    return this.services.perform(summaryOf(store, schemas)).catch(this.logged('summarising'));
   }
 
   private async save(summary: Summary | undefined): Promise<void> {
-    const { directory, executor } = this.database;
-    if (summary) await executor.perform(writeSummary(directory, summary)).catch(this.logged('summarising'));
+    const { directory } = this.database;
+    if (summary) await this.services.perform(writeSummary(directory, summary)).catch(this.logged('summarising'));
   }
 
   private async create(): Promise<Store> {
-    const { stores } = this.database.executor;
+    const { stores } = this.services;
     await this.closing;
     try {
       await stores.enter(this);
@@ -95,12 +115,12 @@ export class StoreHandle {
 
   private async openFiles(): Promise<Store> {
     const { database } = this;
-    const { cache, node } = database.executor;
+    const { node } = database;
     const [files, marker] = [join(database.directory, 'store'), openedMarker(node.dataDirectory, database.record.id)];
     const isMarked = await prepareFolder(files, marker, node.dataDirectory).catch((error: unknown) => {
       throw diskError('open', error);
     });
-    const store = await openStore(files, cache, database, this.locks);
+    const store = await openStore(files, this.services.cache, database, this.locks);
     // The administrator must be able to log in even if this store has vanished.
     if (isMarked || database.isSystem) return store;
     const marking = mkdir(dirname(marker), { recursive: true }).then(() => writeFile(marker, ''));
@@ -114,12 +134,12 @@ export class StoreHandle {
     await this.database.governor.perform(store.close()).catch(this.logged('closing'));
     // The last checkpoint has changed the size of the files.
     await this.summarising(() => this.save(summary));
-    this.database.executor.stores.leave(this);
+    this.services.stores.leave(this);
   }
 
   private logged(doing: string): (error: unknown) => undefined {
-    const { executor, record } = this.database;
-    return (error) => void executor.logError(error, `${doing} database ${record.id} failed`);
+    const { logError, record } = this.database;
+    return (error) => void logError(error, `${doing} database ${record.id} failed`);
   }
 }
 

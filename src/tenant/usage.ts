@@ -7,10 +7,13 @@ import type { Task } from '../base/task.ts';
 import type { Tenant } from '../governor/balance.ts';
 import { fits } from '../governor/quotas.ts';
 import { MINUTE_MS, UsageHistory, type UsageLine } from '../monitor/history.ts';
-import type { Executor } from '../server/threads/executor.ts';
-import type { Database } from './database.ts';
+import type { Database, DatabaseServices } from './database.ts';
 
 type Totals = readonly [cpuUs: number, throttledMs: number, transactions: number];
+
+interface UsageServices extends Pick<DatabaseServices, 'node' | 'scheduler' | 'perform' | 'logError'> {
+  readonly databases: ReadonlyMap<string, Database>;
+}
 
 export class UsageRecorder {
   readonly history: UsageHistory;
@@ -19,8 +22,8 @@ export class UsageRecorder {
   private minuteUnixMs = 0;
   private timer: NodeJS.Timeout | undefined = undefined;
 
-  constructor(private readonly executor: Executor) {
-    this.history = new UsageHistory(executor.node.dataDirectory);
+  constructor(private readonly services: UsageServices) {
+    this.history = new UsageHistory(services.node.dataDirectory);
   }
 
   watch(database: Database): void {
@@ -58,7 +61,7 @@ export class UsageRecorder {
     if (lines.length === 0) return;
     await this.append(lines);
     for (const database of databases) await database.handle.summarise();
-    await this.executor.perform(expireStatistics(this.executor));
+    await this.services.perform(expireStatistics(this.services));
   }
 
   /** For a database that brings totals from another executor, which has written them. */
@@ -85,8 +88,8 @@ export class UsageRecorder {
   }
 
   private async append(lines: UsageLine[]): Promise<void> {
-    const { executor, history, minuteUnixMs } = this;
-    await history.append(lines, minuteUnixMs).catch((error) => executor.logError(error, 'recording usage failed'));
+    const { services, history, minuteUnixMs } = this;
+    await history.append(lines, minuteUnixMs).catch((error) => services.logError(error, 'recording usage failed'));
   }
 }
 
@@ -97,7 +100,7 @@ function mayMove({ isSystem, handle, governor, backends, memory, options }: Data
   return !isSystem && isWithinLimits && governor.queued === 0 && handle.pages().memoryPages <= LIMITS.movedMemoryPages;
 }
 
-function* expireStatistics({ databases, scheduler }: Executor): Task {
+function* expireStatistics({ databases, scheduler }: UsageServices): Task {
   for (const { statistics } of [...databases.values()]) yield* statistics.expire(scheduler.clock.nowMs());
 }
 

@@ -1,8 +1,7 @@
 import { SqlError, SqlState } from '../../src/base/errors.ts';
 import type { MemoryBudget } from '../../src/base/memory.ts';
 import { awaited, complete } from '../../src/base/task.ts';
-import type { Rows } from '../../src/executor/frame.ts';
-import { consume } from '../../src/executor/operators/stream.ts';
+import { consume, type Rows } from '../../src/executor/collections/batch.ts';
 import { createTempBoard, TempPool } from '../../src/executor/temp/pool.ts';
 import { TempSpace } from '../../src/executor/temp/space.ts';
 import type { Row } from '../../src/sql/types/type.ts';

@@ -3,7 +3,7 @@ import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { divideMemory, readMachine } from '../../src/governor/machine.ts';
-import { Executor } from '../../src/server/threads/executor.ts';
+import { Executor } from '../../src/server/worker/executor.ts';
 import type { Client } from '../../src/session/protocol/contract.ts';
 import { openSession } from '../../src/session/session.ts';
 import { loadParser } from '../../src/sql/parse/parser.ts';
@@ -14,6 +14,9 @@ import { createNodeShare } from '../../src/tenant/node.ts';
 import { temporaryDirectory } from './harness.ts';
 
 const LOGIN = { sessionId: 1, userName: 'admin', isAdministrator: true, clientAddress: '', parameters: {} };
+
+/** For sessions that ask about nothing beyond their own database. */
+export const NO_SERVICES = {} as never;
 
 export class Embedded {
   /** What the executor had nobody to tell of. */
@@ -62,7 +65,7 @@ export function query(database: Database, sql: string): Promise<Row[]> {
       yield;
     },
   };
-  const session = openSession(database, LOGIN, client as Client);
+  const session = openSession(NO_SERVICES, database, LOGIN, client as Client);
   return new Promise<Row[]>((resolve, reject) => {
     function* task() {
       try {

@@ -2,7 +2,8 @@
 
 import type { Client } from 'pg';
 import { to as copyTo } from 'pg-copy-streams';
-import { type Description, PIECE_HEAD_BYTES, type SavedUser } from '../../catalog/description.ts';
+import type { Description, SavedUser } from '../../catalog/description.ts';
+import { PIECE_HEAD_BYTES } from '../../commands/backup/records.ts';
 import { Intake } from './format.ts';
 
 /** The first is the database's description. */

@@ -48,8 +48,8 @@ export class DatabaseHost implements CopyHost {
     private readonly lease: Lease,
     private readonly mainThread: MainThread,
   ) {
-    this.nodeId = database.executor.node.id;
-    this.clock = database.executor.scheduler.clock;
+    this.nodeId = database.node.id;
+    this.clock = database.scheduler.clock;
   }
 
   get isSync(): boolean {
@@ -57,7 +57,7 @@ export class DatabaseHost implements CopyHost {
   }
 
   get throttling(): ThrottlerSettings | undefined {
-    return this.database.executor.node.throttling;
+    return this.database.node.throttling;
   }
 
   get log(): CopyLog | undefined {
@@ -151,15 +151,15 @@ export class DatabaseHost implements CopyHost {
     const { database } = this;
     this.evict(terminated());
     while (this.hasTransactions) {
-      database.executor.parts.evict(database.record.id);
+      database.handle.stopParts();
       await sleep(READER_POLL_MS);
     }
     await database.handle.close();
   }
 
   private async setStoreAside(): Promise<void> {
-    const { directory, record, executor } = this.database;
-    const { dataDirectory } = executor.node;
+    const { directory, record, node } = this.database;
+    const { dataDirectory } = node;
     const [store, shelf] = [join(directory, 'store'), displacedDirectory(dataDirectory, record.id)];
     await this.closeStore();
     if (!(await readdir(store).catch(ifMissing))?.length) return;

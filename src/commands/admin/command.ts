@@ -3,11 +3,11 @@
 import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import { type Catalog, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
+import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
 import type { AccessChange } from '../../catalog/users.ts';
 import { applyChanges, type OptionChanges, resolveOptions } from '../../governor/options.ts';
 import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
-import type { Backend } from '../../tenant/backend.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import { minCopiesWarning, promoteNode } from './copies.ts';
 import { dropOnceIdle } from './drop-database.ts';
 import { irrevocable } from './irrevocable.ts';
@@ -16,8 +16,7 @@ import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 
 export type AdminCommand = Node | Extract<Tree, { DropNode: string } | { PromoteNode: unknown }>;
 
-export interface AdminContext {
-  readonly backend: Backend;
+export interface AdminContext extends Caller {
   /** Also true among several statements of one request. */
   readonly inTransactionBlock: boolean;
   notice(notice: Notice): void;
@@ -60,7 +59,7 @@ export function* runAdminCommand(node: AdminCommand, context: AdminContext): Tas
 
 function dispatch(node: AdminCommand, context: AdminContext): Task {
   const { backend } = context;
-  if ('DropNode' in node) return dropNode(node.DropNode, backend);
+  if ('DropNode' in node) return dropNode(node.DropNode, context);
   if ('PromoteNode' in node) return promote(node.PromoteNode, context);
   if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, context);
   if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
@@ -77,11 +76,11 @@ function dispatch(node: AdminCommand, context: AdminContext): Task {
   return changeAccess(accessChangeOf(node, backend.login.userName), context);
 }
 
-function* changeAccess(change: AccessChange, { backend, notice }: AdminContext): Task {
+function* changeAccess(change: AccessChange, { backend, cluster, notice }: AdminContext): Task {
   const { database, login, query } = backend;
   const { sessionId, userName } = login;
   database.chargeRelay(ACCESS_CHANGE_US);
-  const skipped = yield* irrevocable(catalogOf(backend).changeAccess(sessionId, change));
+  const skipped = yield* irrevocable(cluster.catalog.changeAccess(sessionId, change));
   for (const name of skipped) {
     const message = `role "${name}" does not exist, skipping`;
     notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
@@ -93,13 +92,12 @@ function* changeAccess(change: AccessChange, { backend, notice }: AdminContext):
     queryNumber: query?.number,
   };
   // A tenant's changes go in its own log, where they cannot crowd out what administrators did.
-  if (login.isAdministrator)
-    database.executor.events.add({ ...event, database: { id: undefined, name: SYSTEM_DATABASE } });
+  if (login.isAdministrator) cluster.events.add({ ...event, database: { id: undefined, name: SYSTEM_DATABASE } });
   else database.events.add(event);
 }
 
 function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminContext): Task {
-  const { backend } = context;
+  const { backend, cluster } = context;
   const written = writtenOptions(options);
   const owner = written.get('owner') ?? backend.login.userName;
   written.delete('owner');
@@ -107,31 +105,31 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
   const outcome = isSystem(dbname)
     ? 'duplicate'
     : yield* irrevocable(
-        catalogOf(backend).createDatabase(backend.login.sessionId, dbname, owner, applyChanges({}, changes)),
+        cluster.catalog.createDatabase(backend.login.sessionId, dbname, owner, applyChanges({}, changes)),
       );
   if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
   if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
-  yield* note(backend, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
-  if (changes.cpu_rate ?? backend.database.executor.settings.cpu_rate) yield* checkPromises(context);
+  yield* note(context, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
+  if (changes.cpu_rate ?? cluster.settings.cpu_rate) yield* checkPromises(context);
   if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
   yield* checkMinCopies(dbname, changes, context);
 }
 
 function* alterDatabase(name: string, changes: OptionChanges, context: AdminContext): Task {
-  const { backend } = context;
+  const { backend, cluster } = context;
   if (isSystem(name))
     throw new SqlError(SqlState.wrongObjectType, `database "${name}" is never limited, and has no options`);
-  const outcome = yield* irrevocable(catalogOf(backend).alterDatabase(backend.login.sessionId, name, changes));
+  const outcome = yield* irrevocable(cluster.catalog.alterDatabase(backend.login.sessionId, name, changes));
   if (outcome === 'missing') throw missing(name);
-  yield* note(backend, 'option_changed', name, describe(changes));
+  yield* note(context, 'option_changed', name, describe(changes));
   yield* warnOf(changes, context);
   yield* checkMinCopies(name, changes, context);
 }
 
 function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
-  const { backend } = context;
-  yield* irrevocable(catalogOf(backend).alterSystem(backend.login.sessionId, changes));
-  yield* note(backend, 'option_changed', SYSTEM_DATABASE, describe(changes));
+  const { backend, cluster } = context;
+  yield* irrevocable(cluster.catalog.alterSystem(backend.login.sessionId, changes));
+  yield* note(context, 'option_changed', SYSTEM_DATABASE, describe(changes));
   yield* warnOf(changes, context);
   yield* checkMinCopies(SYSTEM_DATABASE, changes, context);
 }
@@ -142,8 +140,8 @@ function* warnOf(changes: OptionChanges, context: AdminContext): Task {
 }
 
 /** It is no error, since a backup from another cluster must still restore. */
-function* checkPrimaryNode(nodeId: string, { backend, notice }: AdminContext): Task {
-  const node = (yield* irrevocable(backend.database.executor.peers.nodes())).find(({ id }) => id === nodeId);
+function* checkPrimaryNode(nodeId: string, { cluster, notice }: AdminContext): Task {
+  const node = (yield* irrevocable(cluster.peers.nodes())).find(({ id }) => id === nodeId);
   const obstacle = node?.role === 'rdonly' ? node.role : (node?.state ?? 'not in sys.nodes');
   if (obstacle === 'serving') return;
   const message = `primary_node has no effect for as long as node ${nodeId} is ${obstacle}`;
@@ -151,64 +149,62 @@ function* checkPrimaryNode(nodeId: string, { backend, notice }: AdminContext): T
 }
 
 /** A rate reserves nothing, so promising too much is allowed. */
-function* checkPromises({ backend, notice }: AdminContext): Task {
-  const excess = yield* irrevocable(catalogOf(backend).newOvercommitment());
+function* checkPromises(context: AdminContext): Task {
+  const { cluster, notice } = context;
+  const excess = yield* irrevocable(cluster.catalog.newOvercommitment());
   if (!excess) return;
   const message = `the databases' cpu_rate adds up to ${excess.promisedRate}, more than the ${excess.capacityRate} that this node can run`;
   const hint = 'When they are all busy, they share the node by cpu_weight and some get less than their rate.';
   notice({ severity: 'WARNING', code: SqlState.warning, message, hint });
-  yield* note(backend, 'overcommitted', SYSTEM_DATABASE, [message]);
+  yield* note(context, 'overcommitted', SYSTEM_DATABASE, [message]);
 }
 
 function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context: AdminContext): Task {
-  const { backend } = context;
+  const { backend, cluster } = context;
   if (isSystem(dbname)) throw new SqlError(SqlState.wrongObjectType, 'cannot drop the system database');
   if (dbname === backend.database.name)
     throw new SqlError(SqlState.objectInUse, 'cannot drop the currently open database');
   const outcome = yield* writtenOptions(options).has('force')
-    ? irrevocable(catalogOf(backend).dropDatabase(backend.login.sessionId, dbname, 'force'))
-    : dropOnceIdle(dbname, backend);
+    ? irrevocable(cluster.catalog.dropDatabase(backend.login.sessionId, dbname, 'force'))
+    : dropOnceIdle(dbname, context);
   if (outcome === 'in use') {
     const hint = 'Close its sessions, or use DROP DATABASE ... WITH (FORCE).';
     throw new SqlError(SqlState.objectInUse, `database "${dbname}" is being accessed by other users`, { hint });
   }
-  if (outcome === 'done') return yield* note(backend, 'database_dropped', dbname, ['dropped']);
+  if (outcome === 'done') return yield* note(context, 'database_dropped', dbname, ['dropped']);
   if (!missing_ok) throw missing(dbname);
   const message = `${missing(dbname).message}, skipping`;
   context.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
 }
 
-function* dropNode(nodeId: string, backend: Backend): Task {
-  yield* irrevocable(catalogOf(backend).dropNode(backend.login.sessionId, nodeId));
-  yield* note(backend, 'node_dropped', SYSTEM_DATABASE, [`node ${nodeId} dropped`]);
+function* dropNode(nodeId: string, context: AdminContext): Task {
+  const { backend, cluster } = context;
+  yield* irrevocable(cluster.catalog.dropNode(backend.login.sessionId, nodeId));
+  yield* note(context, 'node_dropped', SYSTEM_DATABASE, [`node ${nodeId} dropped`]);
 }
 
-function* promote(statement: PromoteNode, { backend, notice }: AdminContext): Task {
-  const outcome = yield* irrevocable(promoteNode(statement, backend));
-  notice(outcome);
-  yield* note(backend, 'node_promoted', statement.database, [outcome.message]);
+function* promote(statement: PromoteNode, context: AdminContext): Task {
+  const outcome = yield* irrevocable(promoteNode(statement, context));
+  context.notice(outcome);
+  yield* note(context, 'node_promoted', statement.database, [outcome.message]);
 }
 
-function* checkMinCopies(name: string, changes: OptionChanges, { backend, notice }: AdminContext): Task {
+function* checkMinCopies(name: string, changes: OptionChanges, { cluster, notice }: AdminContext): Task {
   if (!('min_copies' in changes || 'replicas' in changes)) return;
-  const { settings, replication } = backend.database.executor;
-  const own = (yield* irrevocable(catalogOf(backend).database(name)))?.options ?? {};
+  const { settings, replication } = cluster;
+  const own = (yield* irrevocable(cluster.catalog.database(name)))?.options ?? {};
   const warning = minCopiesWarning(resolveOptions(own, settings), !replication);
   if (warning) notice(warning);
 }
 
-function* note(backend: Backend, reason: string, name: string, clauses: readonly string[]): Task {
-  const id = (yield* irrevocable(catalogOf(backend).database(name)))?.id;
+function* note({ backend, cluster }: Caller, reason: string, name: string, clauses: readonly string[]): Task {
+  const id = (yield* irrevocable(cluster.catalog.database(name)))?.id;
   const origin = { userName: backend.login.userName, queryNumber: backend.query?.number };
-  backend.database.executor.events.add({ reason, message: clauses.join('; '), database: { id, name }, ...origin });
+  cluster.events.add({ reason, message: clauses.join('; '), database: { id, name }, ...origin });
 }
 
 function describe(changes: OptionChanges): string[] {
   return Object.entries(changes).map(([name, value]) => (value === null ? `${name} reset` : `${name} set to ${value}`));
-}
-
-function catalogOf(backend: Backend): Catalog {
-  return backend.database.executor.catalog;
 }
 
 function isSystem(name: string): boolean {

@@ -3,11 +3,11 @@
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import type { Options } from '../../governor/options.ts';
 import type { PromoteNode } from '../../sql/parse/extensions.ts';
-import type { Backend } from '../../tenant/backend.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import type { Promoted } from '../../tenant/replication.ts';
 
-export async function promoteNode({ nodeId, database }: PromoteNode, backend: Backend): Promise<Notice> {
-  const { replication } = backend.database.executor;
+export async function promoteNode({ nodeId, database }: PromoteNode, { backend, cluster }: Caller): Promise<Notice> {
+  const { replication } = cluster;
   if (!replication) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not part of a cluster');
   return noticeOf(nodeId, await replication.promote(backend.login.sessionId, nodeId, database));
 }

@@ -6,7 +6,7 @@ import type { SqlError } from '../../base/errors.ts';
 import { sleep } from '../../base/sleep.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import type { Catalog } from '../../catalog/databases.ts';
-import type { Backend } from '../../tenant/backend.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import { irrevocable } from './irrevocable.ts';
 
 type Outcome = Awaited<ReturnType<Catalog['dropDatabase']>>;
@@ -15,8 +15,8 @@ type Outcome = Awaited<ReturnType<Catalog['dropDatabase']>>;
 const LEAVING_MS = 5000;
 const ASK_EVERY_MS = 20;
 
-export function* dropOnceIdle(name: string, { database, login }: Backend): Task<Outcome> {
-  const { catalog } = database.executor;
+export function* dropOnceIdle(name: string, { backend: { login }, cluster }: Caller): Task<Outcome> {
+  const { catalog } = cluster;
   const deadlineMs = performance.now() + LEAVING_MS;
   try {
     do {

@@ -4,16 +4,20 @@
 
 import { ByteWriter } from '../../base/bytes.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
-import { PIECE_HEAD_BYTES } from '../../catalog/description.ts';
-import { type WorkBudget, WorkMemory } from '../../governor/memory.ts';
-import type { SessionContext } from '../../session/state/state.ts';
-import { type Contents, SCHEMA_TREE_ID, type View } from '../../storage/contract.ts';
+import type { WorkBudget } from '../../governor/memory.ts';
+import { type Contents, SCHEMA_TREE_ID, type Transaction, type View } from '../../storage/contract.ts';
 import { advance } from '../../storage/pages/miss.ts';
-import type { CopyClient } from '../copy/copy.ts';
-import { writeCounter, writeEntry } from './records.ts';
+import type { Caller } from '../../tenant/caller.ts';
+import type { CopyClient } from '../copy/client.ts';
+import { PIECE_HEAD_BYTES, writeCounter, writeEntry } from './records.ts';
 
 /** Small enough that the connection's buffer needs none of the database's work memory. */
 const MESSAGE_BYTES = 48 * 1024;
+
+interface BackupSource {
+  readonly access: { readonly transaction: Transaction };
+  openView(): View;
+}
 
 class Pieces {
   out = new ByteWriter(2 * MESSAGE_BYTES);
@@ -43,13 +47,12 @@ class Pieces {
   }
 }
 
-export function* backUp({ database, client, login, transactions }: SessionContext): Task {
-  const { executor, record } = database;
-  const description = yield* awaited(executor.catalog.describe(login.sessionId, record.id), 'call');
-  const transaction = transactions.open();
+/** It needs no frame, since it copies the stored schema without decoding it. */
+export function* backUp({ backend, cluster }: Caller, transaction: BackupSource, client: CopyClient): Task {
+  const { database, login } = backend;
+  const description = yield* awaited(cluster.catalog.describe(login.sessionId, database.record.id), 'call');
   const view = transaction.openView();
-  // The node's memory, since the database's own may be full.
-  const memory = new WorkMemory(executor.memory).budget();
+  const memory = database.nodeBudget();
   try {
     const contents = transaction.access.transaction.contents(view);
     const pieces = new Pieces(client, memory);

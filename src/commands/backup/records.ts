@@ -59,3 +59,6 @@ export function* applyRecords({ bytes, start, end }: Span, transaction: Transact
 function malformed(at: number): SqlError {
   return new SqlError(SqlState.badCopyFileFormat, `the record at byte ${at} of the data to restore is malformed`);
 }
+
+/** BACKUP DATABASE sends pieces. Each starts with the length of its body (4 bytes) and the percentage done (1). */
+export const PIECE_HEAD_BYTES = 5;

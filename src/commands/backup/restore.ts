@@ -6,7 +6,7 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Run } from '../../executor/frame.ts';
 import { HEADER_OID, keyOfOid, SCHEMA_TREE, WHOLE } from '../../executor/schema/layout.ts';
-import type { CopyClient } from '../copy/copy.ts';
+import type { CopyClient } from '../copy/client.ts';
 import { applyRecords } from './records.ts';
 
 /** Gives the number of records. */

@@ -6,29 +6,22 @@ import type { Task } from '../../base/task.ts';
 import type { Run } from '../../executor/frame.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { targetOf, type WriteTarget } from '../../executor/write/target.ts';
-import type { Client } from '../../session/protocol/contract.ts';
 import { requireColumn } from '../../sql/bind/command-names.ts';
 import { bodyOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import { resolveRelation } from '../../sql/bind/names.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
-import type { PlannedStatement } from '../../sql/planner.ts';
-import { planStatement } from '../../sql/planner.ts';
-import type { Table } from '../../sql/schema/objects.ts';
-import { visiblePositions } from '../../sql/schema/objects.ts';
+import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
+import { type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
 import { runStatement } from '../ddl/execution.ts';
 import { rowExpression } from '../ddl/expressions.ts';
 import type { CommandContext } from '../frame.ts';
+import type { CopyClient } from './client.ts';
 import { Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
 import { compileDefaults } from './row-parser.ts';
 import { unload } from './unload.ts';
-
-export type CopyClient = Pick<
-  Client,
-  'startCopyIn' | 'readCopyData' | 'startCopyOut' | 'writeCopyRow' | 'writeCopyRows' | 'endCopyOut'
->;
 
 /** Gives the number of rows copied. */
 export function* runCopy(statement: CopyStmt, context: CommandContext, client: CopyClient): Task<number> {

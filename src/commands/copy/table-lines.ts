@@ -5,12 +5,12 @@ import { spend, type Task } from '../../base/task.ts';
 import { holdRow, UNRESERVED_ROW_BYTES } from '../../executor/expressions/footprint.ts';
 import type { Run } from '../../executor/frame.ts';
 import { nullRow, type RowCodec, type RowDecoder, tableCodec } from '../../executor/rows/row-codec.ts';
-import type { LineSource } from '../../session/protocol/contract.ts';
 import type { Plan, Scan } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Cursor } from '../../storage/contract.ts';
 import { afterMiss, PageMiss } from '../../storage/pages/miss.ts';
+import type { LineSource } from './client.ts';
 import { SHORT_BYTES, type ShortLines } from './short-lines.ts';
 
 /** The scan, if the plan only gives some columns of every row, in the table's own order of both. */

@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { referencedIndex } from '../../executor/schema/indexes.ts';
 import { referencesTo } from '../../executor/write/reference.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { edgesOf, positionsIn } from '../../sql/schema/edges.ts';
@@ -10,7 +11,6 @@ import type { ForeignKey, SchemaObject, Table } from '../../sql/schema/objects.t
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Oid } from '../../sql/schema/tree.ts';
-import { referencedIndex } from './foreign-keys.ts';
 
 export type Droppable =
   | { readonly kind: 'object'; readonly object: SchemaObject }

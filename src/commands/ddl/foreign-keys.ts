@@ -4,13 +4,14 @@ import type { Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { isPause, spend, type Task } from '../../base/task.ts';
+import { identifies } from '../../executor/schema/indexes.ts';
 import { type Reference, referencesFrom } from '../../executor/write/reference.ts';
 import { hasParent, missingParent } from '../../executor/write/reference-checks.ts';
 import { needsParent } from '../../executor/write/reference-queue.ts';
 import { requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
 import { namesOf } from '../../sql/bind/command-syntax.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';
-import type { ForeignKey, Index, ReferentialAction, Table } from '../../sql/schema/objects.ts';
+import type { ForeignKey, ReferentialAction, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { SchemaEdit } from './edit.ts';
@@ -34,17 +35,6 @@ export function timingOf({
 }: Pick<Constraint, 'deferrable' | 'initdeferred'>): ForeignKey['timing'] {
   if (initdeferred) return 'deferred';
   return deferrable ? 'deferrable' : 'immediate';
-}
-
-/** Whether a foreign key to these columns can rely on the index. */
-function identifies({ unique, predicate, parts }: Index, columns: readonly number[]): boolean {
-  if (!unique || predicate !== undefined || parts.length !== columns.length) return false;
-  return parts.every((part) => 'column' in part && columns.includes(part.column));
-}
-
-/** A foreign key relies on the oldest index that suits it, which therefore never changes. */
-export function referencedIndex({ parent, parentColumns }: ForeignKey, schema: Schema): Index | undefined {
-  return schema.indexesOf(schema.get('table', parent)).find((index) => identifies(index, parentColumns));
 }
 
 export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Constraint): Task {

@@ -4,6 +4,7 @@ import type { IndexElem, IndexStmt, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { nameOfSource, PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
 import { requireColumns, requireTable } from '../../sql/bind/command-names.ts';
 import {
   bodiesOf,
@@ -16,9 +17,9 @@ import { expressionsIn } from '../../sql/schema/edges.ts';
 import type { Index, IndexPart, KeySource, Table } from '../../sql/schema/objects.ts';
 import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import type { StoredExpression, Term } from '../../sql/schema/tree.ts';
+import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { moveColumns, NODE_BYTES, sizeOfTree } from '../../sql/schema/tree-walk.ts';
-import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnCount, droppedColumn, ROWID } from './columns.ts';
 import type { SchemaEdit } from './edit.ts';
 import { requireImmutable, storeExpression } from './expressions.ts';
@@ -29,9 +30,6 @@ export type IndexDefinition = Pick<
   Index,
   'parts' | 'unique' | 'nullsNotDistinct' | 'constraint' | 'predicate' | 'included'
 >;
-
-/** Under the C collation these order text as the default operator classes do. */
-export const PATTERN_CLASSES = ['text_pattern_ops', 'varchar_pattern_ops', 'bpchar_pattern_ops'];
 
 export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
   const { idxname, relation, accessMethod, whereClause } = statement;
@@ -293,18 +291,6 @@ function generatedName(schema: Schema, table: Table, { parts, included = [], con
     words.push(distinct);
   }
   return chooseRelationName(schema, table, words, constraint ? 'key' : 'idx');
-}
-
-/** What PostgreSQL calls a column of an index. */
-export function nameOfSource(source: KeySource, table: Table): string {
-  const wordFor = (term: Term): string | undefined => {
-    if (term.kind === 'column') return table.columns[term.position].name;
-    if (term.kind === 'call') return term.name;
-    if (term.kind === 'cast') return wordFor(term.args[0]) ?? builtinTypeByOid(term.type)?.name;
-    if (term.kind === 'subscript' || term.kind === 'collate') return wordFor(term.args[0]);
-    return ['case', 'coalesce', 'nullif', 'greatest', 'least', 'array'].includes(term.kind) ? term.kind : undefined;
-  };
-  return 'column' in source ? table.columns[source.column].name : (wordFor(source.expression.tree) ?? 'expr');
 }
 
 /**

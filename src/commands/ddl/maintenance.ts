@@ -3,10 +3,11 @@
 import type { ConstraintsSetStmt, LockStmt, TruncateStmt, VacuumStmt } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { constraintId } from '../../executor/schema/deferred-queue.ts';
 import { SCHEMA_TREE, WHOLE } from '../../executor/schema/layout.ts';
 import { lockOf } from '../../executor/schema/table-locks.ts';
 import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schema.ts';
-import { constraintId } from '../../executor/write/deferred.ts';
+import { checkDeferred } from '../../executor/write/deferred.ts';
 import { requireColumn, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
 import { bodiesOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
@@ -151,5 +152,7 @@ export function* setConstraints(context: CommandContext, { constraints, deferred
     }
     if (!exists) throw new SqlError(SqlState.undefinedObject, `constraint "${relname}" does not exist`);
   }
-  yield* context.schemaAccess.deferred.setTiming(context.run, constraints && [...ids], deferred);
+  const named = constraints && [...ids];
+  if (deferred) context.run.deferred.setTiming(named, true);
+  else yield* checkDeferred(context.run, named);
 }

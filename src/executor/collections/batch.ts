@@ -1,5 +1,10 @@
+// The batches in which rows pass between operators.
+
+import { type Pause, sliceOver, type Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { Rows } from '../frame.ts';
+
+/** Batches of rows, never empty, and pauses. */
+export type Rows = Generator<Row[] | Pause, void, undefined>;
 
 const MAX_ROWS = 256;
 const MAX_BYTES = 128 * 1024;
@@ -40,4 +45,25 @@ export class Batch {
     if (this.hasRows) yield this.take();
     throw error;
   }
+}
+
+/** Visits every row, at a cost of `units` each. A visit that cannot finish without pausing returns the rest of its work. */
+export function* consume(input: Rows, units: number, visit: (row: Row) => Task | undefined): Task {
+  for (const batch of input) {
+    if (!Array.isArray(batch)) {
+      yield batch;
+      continue;
+    }
+    if (sliceOver()) yield;
+    for (let i = 0; i < batch.length; i++) {
+      const rest = visit(batch[i]);
+      if (rest) yield* rest;
+      if (sliceOver(units)) yield;
+    }
+  }
+}
+
+/** The units of `sliceOver` for encoding, decoding or hashing this many bytes. */
+export function unitsOfBytes(bytes: number): number {
+  return 1 + (bytes >> 7);
 }

@@ -2,12 +2,10 @@ import { ByteWriter, type Span } from '../../base/bytes.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, spend } from '../../base/task.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import type { Rows } from '../frame.ts';
 import type { RowCodec } from '../rows/row-codec.ts';
 import { Arena } from './arena.ts';
-import { Batch } from './batch.ts';
+import { Batch, type Rows, unitsOfBytes } from './batch.ts';
 import { IntList } from './int-list.ts';
-import { unitsOfBytes } from './size.ts';
 
 const scratch = new ByteWriter();
 

@@ -9,8 +9,8 @@ import { spend } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { RowCodec } from '../rows/row-codec.ts';
 import { type Address, type Arena, NOWHERE } from './arena.ts';
+import { unitsOfBytes } from './batch.ts';
 import { KeyTable } from './key-table.ts';
-import { unitsOfBytes } from './size.ts';
 
 const scratch = new ByteWriter();
 

@@ -5,17 +5,17 @@
 // 3. Once `cutoff` is set, `keep` earlier rows sort at or before it, so no later row from it onwards is wanted.
 
 import { ByteWriter, copyOf } from '../../base/bytes.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { Rows, Run } from '../frame.ts';
 import { writeKey } from '../rows/key-codec.ts';
 import type { RowCodec } from '../rows/row-codec.ts';
 import type { TempFile } from '../temp/file.ts';
-import { Batch } from './batch.ts';
+import type { TempSpace } from '../temp/space.ts';
+import { Batch, type Rows, unitsOfBytes } from './batch.ts';
 import { type Block, LENGTH_BYTES, Merge, type Sequence } from './merge.ts';
 import { Reservation } from './reservation.ts';
-import { unitsOfBytes } from './size.ts';
 import { compareRows, type RowOrder, sortRows } from './sort-rows.ts';
 
 export interface SortOrder extends RowOrder {
@@ -31,6 +31,13 @@ const UNITS_PER_SORTED_ROW = 3;
 
 const scratch = new ByteWriter();
 
+/** Where a sort keeps its rows. */
+export interface Workspace {
+  readonly memory: MemoryBudget;
+  /** The database's temporary files. */
+  readonly temp: Pick<TempSpace, 'createFile'>;
+}
+
 /** Use: `if (sorter.add(row)) yield* sorter.flush()`, then read `sorted()`, and `close()` in a `finally`. */
 export class Sorter {
   private chunk: Row[] = [];
@@ -45,10 +52,10 @@ export class Sorter {
   /** Only the first `keep` rows, at least one, are given back. */
   constructor(
     private readonly order: SortOrder,
-    private readonly run: Pick<Run, 'memory' | 'temp'>,
+    private readonly workspace: Workspace,
     private readonly keep = Number.POSITIVE_INFINITY,
   ) {
-    this.memory = new Reservation(run.memory);
+    this.memory = new Reservation(workspace.memory);
   }
 
   /** Takes the row over. True when it is time to `flush`. */
@@ -128,7 +135,7 @@ export class Sorter {
   }
 
   private *spillResident(): Task {
-    this.file ??= this.run.temp.createFile();
+    this.file ??= this.workspace.temp.createFile();
     this.spilled.push(yield* this.combine(this.resident, this.file));
     this.resident = [];
     this.residentRows = 0;

@@ -4,7 +4,7 @@ import { ByteWriter, type Span } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
-import { unitsOfBytes } from '../collections/size.ts';
+import { unitsOfBytes } from '../collections/batch.ts';
 import type { Run } from '../frame.ts';
 import { keyPart, orderOf, writeKey } from '../rows/key-codec.ts';
 import { compileAll } from './compile.ts';

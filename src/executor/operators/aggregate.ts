@@ -7,7 +7,7 @@ import type { Aggregate, AggregateCall } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row } from '../../sql/types/type.ts';
-import { Batch } from '../collections/batch.ts';
+import { Batch, consume, type Rows } from '../collections/batch.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
@@ -15,13 +15,12 @@ import { compareRows } from '../collections/sort-rows.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileExpression, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { compileFold, contextWith, type Fold, slotReaders, type Transition } from '../expressions/fold.ts';
 import { compileRowKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
-import { compileFold, contextWith, type Fold, slotReaders, type Transition } from './fold.ts';
-import { consume } from './stream.ts';
 
 interface CompiledAggregate {
   readonly aggregate: Aggregate;

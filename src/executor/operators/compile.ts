@@ -1,25 +1,25 @@
 // Compiles a plan to its operators.
 
 import { invariant } from '../../base/errors.ts';
-import { driversOf, type Shape } from '../../parts/shape.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
 import { compileEither } from '../expressions/pausing.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator } from '../frame.ts';
+import type { Actual, Operator, Shape } from '../frame.ts';
 import { compileWrite } from '../write/compile.ts';
 import { compileAggregate } from './aggregate.ts';
 import { compileAppend } from './append.ts';
 import { compileCteScan, compileRecursive, compileWith } from './cte.ts';
 import { compileDistinct } from './distinct.ts';
+import { driversOf } from './drivers.ts';
 import { compileFilter } from './filter.ts';
 import { compileFunctionScan } from './function-scan.ts';
 import { compileHashJoin } from './hash-join.ts';
 import { compileLimit } from './limit.ts';
 import { compileLoopJoin } from './loop-join.ts';
-import { type Actual, measure } from './measure.ts';
+import { measure } from './measure.ts';
 import { compileProject } from './project.ts';
 import { compileScan } from './scan.ts';
 import { compileSetOperation } from './set-operation.ts';

@@ -4,15 +4,16 @@
 
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { CteScan, Recursive, With } from '../../sql/plan/plan.ts';
+import { consume, type Rows } from '../collections/batch.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
 import { compileRowKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import { UNITS_PER_START } from '../expressions/subquery.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { columnsCodec, type RowCodec } from '../rows/row-codec.ts';
-import { consume, type Step, transform } from './stream.ts';
+import { type Step, transform } from './stream.ts';
 
 /** The rows read so far, and the source of the rest. */
 class CteRows {

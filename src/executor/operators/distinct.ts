@@ -1,13 +1,14 @@
 import type { Span } from '../../base/bytes.ts';
 import type { Distinct } from '../../sql/plan/plan.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
+import type { Rows } from '../collections/batch.ts';
 import { KeySet } from '../collections/key-set.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import { compileRowKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { transform } from './stream.ts';
 
 interface CompiledDistinct {

@@ -4,19 +4,17 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { HashJoin } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { NOWHERE } from '../collections/arena.ts';
-import { Batch } from '../collections/batch.ts';
+import { Batch, consume, type Rows, unitsOfBytes } from '../collections/batch.ts';
 import { IntList } from '../collections/int-list.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { RowTable } from '../collections/row-table.ts';
-import { unitsOfBytes } from '../collections/size.ts';
 import { Correlation } from '../expressions/correlation.ts';
 import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import { compileStrictKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { columnsCodec, type RowDecoder } from '../rows/row-codec.ts';
 import { Pairing } from './pairing.ts';
-import { consume } from './stream.ts';
 
 interface Built {
   readonly table: RowTable;

@@ -7,11 +7,10 @@ import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { ValueBound, ValueRange } from '../../sql/schema/partitions.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
-import { Sorter, type SortOrder } from '../collections/sorter.ts';
-import type { Run } from '../frame.ts';
+import { consume } from '../collections/batch.ts';
+import { Sorter, type SortOrder, type Workspace } from '../collections/sorter.ts';
 import { type KeyPart, keyPart, NOT_NULL, prefixEnd, writeKeyPart } from '../rows/key-codec.ts';
 import { RowCodec } from '../rows/row-codec.ts';
-import { consume } from './stream.ts';
 
 /** Keys with `low <= key < high`. */
 export interface Interval {
@@ -36,14 +35,14 @@ const scratch = new ByteWriter();
 export function* keyIntervals(
   parts: readonly KeyPart[],
   ranges: readonly ValueRange[],
-  run: Pick<Run, 'memory' | 'temp'>,
+  workspace: Workspace,
   memory: MemoryBudget,
 ): Task<Interval[]> {
   if (ranges.length === 1 && countPrefixes(ranges[0]) === 1) {
     const ends = endsOf(parts, ranges[0], 0);
     return ends ? [intervalOf(ends)] : [];
   }
-  const sorter = new Sorter(BY_LOW, run);
+  const sorter = new Sorter(BY_LOW, workspace);
   try {
     for (const whole of ranges) {
       const range = shorten(whole, LIMITS.keyIntervals / ranges.length);

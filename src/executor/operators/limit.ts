@@ -3,11 +3,12 @@ import { sliceOver } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Limit } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
+import type { Rows } from '../collections/batch.ts';
 import { type ChangeDetector, compileChange } from '../expressions/change.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf, NO_ROW } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 
 type Counter = (run: Run) => number | null;
 

@@ -3,16 +3,15 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { LoopJoin } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
-import { Batch } from '../collections/batch.ts';
+import { Batch, consume, type Rows } from '../collections/batch.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
 import { Correlation } from '../expressions/correlation.ts';
 import { layoutOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import { UNITS_PER_START } from '../expressions/subquery.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
 import { Pairing } from './pairing.ts';
-import { consume } from './stream.ts';
 
 export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
   const left = compiler.plan(join.left);

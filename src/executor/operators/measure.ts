@@ -1,12 +1,4 @@
-import type { Operator } from '../frame.ts';
-
-/** What EXPLAIN ANALYZE shows of a node, summed over every time that it ran. */
-export interface Actual {
-  rows: number;
-  loops: number;
-  /** Spent in the node and its inputs, without pauses. */
-  timeMs: number;
-}
+import type { Actual, Operator } from '../frame.ts';
 
 export function measure(operator: Operator, actual: Actual): Operator {
   return function* (run) {

@@ -3,12 +3,13 @@
 import type { Span } from '../../base/bytes.ts';
 import type { SetOperation } from '../../sql/plan/plan.ts';
 import { NOWHERE } from '../collections/arena.ts';
+import { consume } from '../collections/batch.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileRowKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Operator } from '../frame.ts';
-import { consume, transform } from './stream.ts';
+import { transform } from './stream.ts';
 
 export function compileSetOperation(plan: SetOperation, compiler: Compiler): Operator {
   const left = compiler.plan(plan.left);

@@ -1,14 +1,14 @@
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Sort } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
+import { consume, type Rows } from '../collections/batch.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, layoutOf, NO_ROW, slotOf, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
-import { consume } from './stream.ts';
 
 interface CompiledSort {
   readonly source: Operator;

@@ -1,31 +1,15 @@
-// The two loops over an input that most operators are made of. `units` is the cost of one row, for `sliceOver`.
+// The loop of every operator that makes at most one row of each. `units` is the cost of one row, for `sliceOver`.
 
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
-import { Batch } from '../collections/batch.ts';
+import { Batch, type Rows } from '../collections/batch.ts';
 import { TooMuchAtOnce } from '../expressions/effort.ts';
-import type { Rows, Run } from '../frame.ts';
+import type { Run } from '../frame.ts';
 
 /** Adds to `output` what the row gives, if anything. True when `output` is to be handed on at once. */
 export type Step = (row: Row, run: Run, output: Batch) => boolean;
 
 export type PausingStep = (row: Row, run: Run) => Task<Row | undefined>;
-
-/** Visits every row. A visit that cannot finish without pausing returns the rest of its work. */
-export function* consume(input: Rows, units: number, visit: (row: Row) => Task | undefined): Task {
-  for (const batch of input) {
-    if (!Array.isArray(batch)) {
-      yield batch;
-      continue;
-    }
-    if (sliceOver()) yield;
-    for (let i = 0; i < batch.length; i++) {
-      const rest = visit(batch[i]);
-      if (rest) yield* rest;
-      if (sliceOver(units)) yield;
-    }
-  }
-}
 
 /** Maps each row to one row or none, and never reads a batch ahead of its consumer. `retry` is `step` with pauses. */
 export function* transform(input: Rows, run: Run, units: number, step: Step, retry?: PausingStep): Rows {

@@ -1,10 +1,10 @@
 import { sliceOver } from '../../base/task.ts';
 import type { Values } from '../../sql/plan/plan.ts';
-import { Batch } from '../collections/batch.ts';
+import { Batch, type Rows } from '../collections/batch.ts';
 import { TooMuchAtOnce } from '../expressions/effort.ts';
 import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { compileProjection, type Projection } from './projection.ts';
 
 /** A longer list is most likely a load, whose closures would only take up the plan cache. */

@@ -6,22 +6,21 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { SchemaAccess, SchemaMark } from '../../commands/frame.ts';
 import type { Oid, SchemaObject, Sequence, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Reader, Transaction, Tree, View } from '../../storage/contract.ts';
-import { DeferredQueue, type DeferredState } from '../write/deferred.ts';
 import { decodeEntry, type SchemaCache, type SchemaVersion } from './cache.ts';
+import { DeferredQueue, type DeferredState } from './deferred-queue.ts';
 import { FIRST_SEQUENCE_COUNTER, keyOfOid, SCHEMA_TREE, WHOLE } from './layout.ts';
 import { locksForWriting } from './table-locks.ts';
 
-interface Mark {
+export interface SchemaMark {
   readonly own: SchemaVersion | undefined;
   readonly deferred: DeferredState;
 }
 
-export class TransactionSchema implements SchemaAccess {
+export class TransactionSchema {
   readonly deferred: DeferredQueue;
   private own: SchemaVersion | undefined = undefined;
   /** The committed version last asked for, and its stamp. */
@@ -38,6 +37,7 @@ export class TransactionSchema implements SchemaAccess {
     this.deferred = new DeferredQueue(transaction);
   }
 
+  /** The schema last asked for, or as the running command has changed it so far. */
   get current(): Schema {
     return this.version.schema;
   }
@@ -46,6 +46,7 @@ export class TransactionSchema implements SchemaAccess {
     return (this.own ?? this.seen) as SchemaVersion;
   }
 
+  /** The schema of a view, or of `transaction.latest`, with the transaction's own changes. Undefined if it needs `load`. */
   peek(reader: Reader): Schema | undefined {
     if (this.own) return this.own.schema;
     const stamp = reader.stamp(SCHEMA_TREE);
@@ -68,6 +69,10 @@ export class TransactionSchema implements SchemaAccess {
     return this.own !== undefined || this.seenStamp === this.transaction.latest.stamp(SCHEMA_TREE);
   }
 
+  /**
+   * Before running a plan that writes `tables` at the view whose schema was last asked for. True means go ahead.
+   * Otherwise call `lockForWriting`, and then start again with a new view, its schema and a plan for that.
+   */
   tryLockForWriting(tables: readonly Table[]): boolean {
     const { current, transaction } = this;
     for (const table of tables) {
@@ -78,6 +83,7 @@ export class TransactionSchema implements SchemaAccess {
     return this.isNewest || tables.every((table) => this.unchanged?.has(table));
   }
 
+  /** Throws 40001 if the transaction keeps its snapshot and one of the tables has been redefined since. */
   *lockForWriting(tables: readonly Table[], timeoutMs: number): Task {
     const { current, transaction } = this;
     const locks = tables.flatMap((table) => locksForWriting(current, table));
@@ -114,19 +120,21 @@ export class TransactionSchema implements SchemaAccess {
     throw overLimit(what, LIMITS.schemaObjects + 1, LIMITS.schemaObjects);
   }
 
+  /** Sequences are outside snapshots, so this gives the newest definition. Undefined once it has been dropped. */
   newestSequence(sequence: Sequence): Sequence | undefined {
     if (this.isNewest) return sequence;
     const stored = this.transaction.latest.get(SCHEMA_TREE, keyOfOid(sequence.oid));
     return stored && decodeEntry<Sequence>(stored);
   }
 
+  /** To be taken, and gone back to, along with the transaction's own marks for savepoints. */
   mark(): SchemaMark {
-    return { own: this.own, deferred: this.deferred.state } satisfies Mark;
+    return { own: this.own, deferred: this.deferred.state };
   }
 
   rollbackTo(mark: SchemaMark): void {
-    this.own = (mark as Mark).own;
-    this.deferred.state = (mark as Mark).deferred;
+    this.own = mark.own;
+    this.deferred.state = mark.deferred;
     this.unchanged = undefined;
   }
 }

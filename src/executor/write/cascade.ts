@@ -10,6 +10,7 @@ import { withPages } from '../../storage/pages/miss.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import type { Run } from '../frame.ts';
 import { deleteRow, updateRow } from './changes.ts';
+import { postpone } from './deferred.ts';
 import { withoutQuotas } from './quotas.ts';
 import type { ReferenceEvent } from './reference.ts';
 import { checkReference, stillReferenced, visitChildren } from './reference-checks.ts';
@@ -25,7 +26,7 @@ function* act(run: Run, event: ReferenceEvent): Task {
   const { key } = event.reference;
   const action = { referenced: 'no action' as const, deleted: key.onDelete, updated: key.onUpdate }[event.kind];
   if (action === 'no action') {
-    if (!run.deferred.postpone(event)) yield* checkReference(run, event);
+    if (!postpone(run, event)) yield* checkReference(run, event);
   } else if (action === 'restrict') {
     if (yield* visitChildren(run, event, 'keyShare')) throw stillReferenced(run, event, true);
   } else {

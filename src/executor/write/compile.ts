@@ -3,9 +3,10 @@
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Delete, Insert, LockRows, Target, Update } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
+import type { Rows } from '../collections/batch.ts';
 import { type CompiledExpression, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Rows, Run } from '../frame.ts';
+import type { Operator, Run } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { type Assigner, compileAssignments, holds } from './assignments.ts';
 import { deleteRow, lockRow, updateRow } from './changes.ts';

@@ -2,13 +2,13 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
-import type { SequenceHost } from '../../commands/frame.ts';
 import type { SequenceAccess } from '../../sql/functions/routine.ts';
 import type { Oid, Sequence } from '../../sql/schema/objects.ts';
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import { addExact, narrow } from '../../sql/types/int8.ts';
 import type { Int8 } from '../../sql/types/type.ts';
 import type { Transaction } from '../../storage/contract.ts';
+import type { TransactionSchema } from '../schema/transaction-schema.ts';
 
 /** A definition with its numbers read. */
 interface Stepper {
@@ -16,6 +16,12 @@ interface Stepper {
   readonly increment: Int8;
   readonly min: Int8;
   readonly max: Int8;
+}
+
+/** The session as its sequences see it, read at each call. */
+export interface SequenceHost {
+  readonly schemaAccess: TransactionSchema;
+  readonly readOnly: boolean;
 }
 
 const steppers = new SchemaMemo<Oid, Stepper>();

@@ -2,13 +2,13 @@
 
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { referencedIndex } from '../../commands/ddl/foreign-keys.ts';
-import type { NamedConstraint } from '../../sql/schema/objects.ts';
+import { referencedIndex } from '../../executor/schema/indexes.ts';
 import {
   attributeNumbers,
   type Check,
   type ForeignKey,
   type Index,
+  type NamedConstraint,
   type Oid,
   type Table,
 } from '../../sql/schema/objects.ts';

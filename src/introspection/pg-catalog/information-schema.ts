@@ -1,6 +1,6 @@
 // The SQL standard's views of a database.
 
-import { referencedIndex } from '../../commands/ddl/foreign-keys.ts';
+import { referencedIndex } from '../../executor/schema/indexes.ts';
 import type { Relation, Sequence, Table } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';

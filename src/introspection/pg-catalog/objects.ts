@@ -1,7 +1,7 @@
 // The tables of pg_catalog that describe schemas, relations and their columns.
 
 import { sliceOver } from '../../base/task.ts';
-import { nameOfSource } from '../../commands/ddl/indexes.ts';
+import { nameOfSource } from '../../executor/schema/indexes.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
 import {
   attributeNumbers,

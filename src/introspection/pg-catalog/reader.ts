@@ -48,8 +48,8 @@ export class SessionCatalog implements CatalogAccess {
 
   /** A tenant sees only themselves, and of the database's owner only the name. */
   *roles(): Task<readonly Partial<UserSummary>[]> {
-    const { database, sessionId } = this.session;
-    const users = yield* awaited(database.executor.catalog.users(sessionId), 'call');
+    const { cluster, sessionId } = this.session;
+    const users = yield* awaited(cluster.catalog.users(sessionId), 'call');
     this.listedRoles = users;
     return users.some(({ name }) => name === this.owner) ? users : [...users, { name: this.owner }];
   }

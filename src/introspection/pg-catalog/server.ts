@@ -9,8 +9,8 @@ import { catalogRelation, derivedOid, type Entries } from './relation.ts';
 const DEFAULT_TABLESPACE_OID = 1663;
 
 function* databases({ session }: SessionCatalog): Entries {
-  const { database, sessionId } = session;
-  for (const { id, name, owner } of yield* awaited(database.executor.catalog.databases(sessionId), 'call')) {
+  const { cluster, sessionId } = session;
+  for (const { id, name, owner } of yield* awaited(cluster.catalog.databases(sessionId), 'call')) {
     yield {
       ...{ oid: derivedOid(id), datname: name, datdba: derivedOid(owner), dattablespace: DEFAULT_TABLESPACE_OID },
       ...{ encoding: UTF8_ENCODING, datlocprovider: 'c', datcollate: 'C', datctype: 'C' },

@@ -1,7 +1,7 @@
 // The tables of pg_catalog that describe types, and what works on them.
 
 import { sliceOver } from '../../base/task.ts';
-import { PATTERN_CLASSES } from '../../commands/ddl/indexes.ts';
+import { PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
 import { functionsByName } from '../../sql/functions/lookup/registry.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
 import { isVector } from '../../sql/types/introspection.ts';

@@ -4,12 +4,12 @@ import type { Job } from '../../governor/job.ts';
 import type { Event } from '../../monitor/events.ts';
 import { clip, type Query, queryId } from '../../monitor/query.ts';
 import type { PartWorker } from '../../parts/worker.ts';
-import type { Executor } from '../../server/threads/executor.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { Database } from '../../tenant/database.ts';
 import {
+  type ExecutorState,
   type RowStream,
   relation,
   roundMs,
@@ -34,10 +34,7 @@ export const sessions: SystemView = {
     query_id: 'text',
   }),
   *ofDatabase(database: Database, viewer: Viewer): RowStream {
-    const {
-      name,
-      executor: { node },
-    } = database;
+    const { name, node } = database;
     for (const { login, session, query, transactionStartedAtMs } of visibleBackends(database, viewer)) {
       const client = [login.userName, clip(session.applicationName), login.clientAddress];
       const state = query ? 'active' : IDLE_STATES[session.status];
@@ -83,7 +80,7 @@ export const queries: SystemView = {
       if (backend.query && backend.job) yield queryRow(backend, backend.query, backend.job);
     }
   },
-  ofExecutor(executor: Executor, viewer: Viewer): RowStream {
+  ofExecutor(executor: ExecutorState, viewer: Viewer): RowStream {
     const workers = [...executor.parts.workers].filter(
       ({ assignment: { databaseId, origin } }) =>
         viewer.sees(databaseId) && (viewer.isAdministrator || !origin.isAdministrator),
@@ -96,7 +93,7 @@ export const queries: SystemView = {
 const WHOLE = 0;
 
 function queryRow({ database, login, session }: Backend, query: Query, job: Job): Row {
-  const { node, scheduler } = database.executor;
+  const { node, scheduler } = database;
   const identity = [queryId(node.id, query.number), node.id, query.number, node.id, WHOLE];
   const source = [database.name, login.userName, clip(session.applicationName), clip(session.label), clip(query.sql)];
   const time = [timestampOfClockMs(query.startedAtMs), roundMs(scheduler.clock.nowMs() - query.startedAtMs)];
@@ -106,13 +103,16 @@ function queryRow({ database, login, session }: Backend, query: Query, job: Job)
 }
 
 /** Between parts, a helper shows the last one that it ran. */
-function partRow({ node, scheduler }: Executor, { assignment, part, job, topUp, startedAtMs, usage }: PartWorker): Row {
+function partRow(
+  { node, scheduler }: ExecutorState,
+  { assignment, part, job, awaitedCredit, startedAtMs, usage }: PartWorker,
+): Row {
   const { origin, facts } = assignment;
   const identity = [queryId(origin.nodeId, origin.queryNumber), origin.nodeId, origin.queryNumber, node.id, part];
   const source = [facts.databaseName, facts.userName, origin.applicationName, origin.label, origin.sql];
   const time = [timestampOfClockMs(startedAtMs), roundMs(scheduler.clock.nowMs() - startedAtMs)];
   const io = origin.showsIo ? [usage.logicalReads, usage.physicalReads] : [null, null];
-  const state = job && !(topUp && job.wait === topUp) ? progress(job) : ['waiting', 'part', null];
+  const state = job && !(awaitedCredit && job.wait === awaitedCredit) ? progress(job) : ['waiting', 'part', null];
   return [
     ...identity,
     ...source,
@@ -142,13 +142,13 @@ export const events: SystemView = {
     query_id: 'text',
     message: 'text',
   }),
-  ofExecutor(executor: Executor, viewer: Viewer): RowStream {
+  ofExecutor(executor: ExecutorState, viewer: Viewer): RowStream {
     const visible = executor.events.read().filter(({ database }) => viewer.sees(database?.id));
     return visible.map((event) => eventRow(event, executor.node.id, event.database?.name ?? null));
   },
   ofDatabase(database: Database, viewer: Viewer): RowStream {
     const visible = database.events.read().filter((event) => viewer.isAdministrator || !event.isAdministrator);
-    return visible.map((event) => eventRow(event, database.executor.node.id, database.name));
+    return visible.map((event) => eventRow(event, database.node.id, database.name));
   },
 };
 

@@ -4,7 +4,6 @@ import { invariant } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
-import type { Executor } from '../../server/threads/executor.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
 import { databaseDirectory, type NodeShare } from '../../tenant/node.ts';
@@ -12,14 +11,14 @@ import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
 import { readSummaries } from '../../tenant/summary.ts';
 import { historyPage } from './history.ts';
 import { deliverSignal } from './signals.ts';
-import { type RowStream, SYSTEM_SCHEMA, type SystemView, type Viewer } from './view.ts';
+import { type ExecutorState, type RowStream, SYSTEM_SCHEMA, type SystemView, type Viewer } from './view.ts';
 import { systemRelation } from './views.ts';
 
 const ROWS_PER_CHUNK = 16;
 const UNITS_PER_ROW = 50;
 const SUMMARIES_PER_READ = 16;
 
-export function* answer(executor: Executor, request: PeerRequest): Task<PeerReply> {
+export function* answer(executor: ExecutorState, request: PeerRequest): Task<PeerReply> {
   const { question } = request;
   const visible = request.databaseIds && new Set<string | undefined>(request.databaseIds);
   const isVisible = (id: string | undefined): boolean => visible?.has(id) ?? true;
@@ -35,7 +34,7 @@ export function* answer(executor: Executor, request: PeerRequest): Task<PeerRepl
 
 function* rowsFor(
   { question, userName }: PeerRequest,
-  executor: Executor,
+  executor: ExecutorState,
   databases: readonly Database[],
   viewer: Viewer,
 ): RowStream {
@@ -46,7 +45,7 @@ function* rowsFor(
   if (question.kind === 'closed') return yield* closedRows(view, question.databases, executor.node);
   yield* view.ofExecutor?.(executor, viewer) ?? [];
   for (const database of databases) {
-    yield* view.ofDatabase?.(database, viewer) ?? [];
+    yield* view.ofDatabase?.(database, viewer, executor) ?? [];
     if (sliceOver()) yield;
   }
 }

@@ -2,13 +2,11 @@
 
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { type HistoryPosition, MINUTE_MS, type UsageLine } from '../../monitor/history.ts';
-import type { Executor } from '../../server/threads/executor.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
-import type { Backend } from '../../tenant/backend.ts';
-import type { Database } from '../../tenant/database.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import type { Question } from '../../tenant/peers.ts';
 import { gatherRows, rowsOf, visibleDatabases } from './gather.ts';
-import { type Reading, type RowStream, relation, type SystemView } from './view.ts';
+import { type ExecutorState, type Reading, type RowStream, relation, type SystemView } from './view.ts';
 
 export const usageHistory: SystemView = {
   ...relation('usage_history', {
@@ -21,12 +19,12 @@ export const usageHistory: SystemView = {
     memory_pages: 'int8',
     disk_pages: 'int8',
   }),
-  ofDatabase: (database: Database): RowStream => database.executor.usage.unwritten(database),
-  *assemble({ backend, replies }: Reading): RowStream {
-    const names = new Map((yield* visibleDatabases(backend)).map(({ id, name }) => [id, name]));
+  ofDatabase: (database, _viewer, { usage }) => usage.unwritten(database),
+  *assemble({ caller, replies }: Reading): RowStream {
+    const names = new Map((yield* visibleDatabases(caller)).map(({ id, name }) => [id, name]));
     for (const nodeId of new Set(replies.map((reply) => reply.nodeId))) {
       const unwritten = rowsOf(replies.filter((reply) => reply.nodeId === nodeId));
-      for (const line of mergeMinutes(allLines(backend, nodeId, unwritten))) {
+      for (const line of mergeMinutes(allLines(caller, nodeId, unwritten))) {
         if (!Array.isArray(line)) {
           yield line;
           continue;
@@ -44,7 +42,7 @@ export const usageHistory: SystemView = {
 const PAGE_LINES = 4000;
 
 export function* historyPage(
-  { usage }: Executor,
+  { usage }: ExecutorState,
   from: HistoryPosition | undefined,
   isVisible: (databaseId: string) => boolean,
 ): Task<{ lines: UsageLine[]; next?: HistoryPosition }> {
@@ -63,11 +61,11 @@ export function* historyPage(
   }
 }
 
-function* allLines(backend: Backend, nodeId: string, unwritten: RowStream): RowStream {
+function* allLines(caller: Caller, nodeId: string, unwritten: RowStream): RowStream {
   let from: HistoryPosition | undefined;
   do {
     const question: Question = { kind: 'history', from };
-    const replies = yield* gatherRows(backend, usageHistory.name, question, [nodeId]);
+    const replies = yield* gatherRows(caller, usageHistory.name, question, [nodeId]);
     yield* rowsOf(replies);
     from = replies[0]?.next;
   } while (from);

@@ -1,5 +1,6 @@
-// The views of what exists: nodes, databases and tables, with their sizes.
+// The views of what exists: nodes, users, databases and tables, with their sizes.
 
+import { awaited } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
@@ -8,7 +9,15 @@ import { awaitsMigration } from '../../tenant/migrate-schema-1.ts';
 import { readSummary, type Summary, tableRows } from '../../tenant/summary.ts';
 import { knownNodes, visibleDatabases } from './gather.ts';
 import { minCopiesAmong } from './replication.ts';
-import { type Columns, type Reading, type RowStream, relation, type SystemView } from './view.ts';
+import {
+  type Columns,
+  type ExecutorState,
+  type Reading,
+  type RowStream,
+  relation,
+  type SystemView,
+  type Viewer,
+} from './view.ts';
 
 export const nodes: SystemView = {
   ...relation('nodes', {
@@ -20,14 +29,23 @@ export const nodes: SystemView = {
     started_at: 'timestamptz',
     executors: 'int4',
   }),
-  *assemble({ backend }: Reading): RowStream {
-    for (const { id, address, cell, role, state, startedAtUnixMs, executors } of yield* knownNodes(backend)) {
+  *assemble({ caller }: Reading): RowStream {
+    for (const { id, address, cell, role, state, startedAtUnixMs, executors } of yield* knownNodes(caller)) {
       yield [id, address, cell, role, state, timestampOfUnixMs(startedAtUnixMs), executors];
     }
   },
 };
 
 const OPTION_COLUMNS: Columns = Object.fromEntries(DATABASE_OPTION_NAMES.map((name) => [name, 'int8']));
+
+/** It shows nothing of passwords. */
+export const users: SystemView = {
+  ...relation('users', { name: 'text', is_superuser: 'bool', can_login: 'bool' }),
+  *assemble({ caller }: Reading): RowStream {
+    const summaries = yield* awaited(caller.cluster.catalog.users(caller.backend.login.sessionId), 'call');
+    for (const { name, isAdministrator, canLogIn } of summaries) yield [name, isAdministrator, canLogIn];
+  },
+};
 
 export const databases: SystemView = {
   ...relation('databases', {
@@ -41,11 +59,11 @@ export const databases: SystemView = {
     primary_node: 'text',
     database_id: 'text',
   }),
-  *assemble({ backend }: Reading): RowStream {
-    const records = yield* visibleDatabases(backend);
-    const minCopies = yield* minCopiesAmong(backend.database.executor, records);
+  *assemble({ caller }: Reading): RowStream {
+    const records = yield* visibleDatabases(caller);
+    const minCopies = yield* minCopiesAmong(caller.cluster, records);
     for (const record of records) {
-      const inForce = optionsOf(record, backend.database.executor.settings);
+      const inForce = optionsOf(record, caller.cluster.settings);
       const options = {
         ...inForce,
         cpu_borrow: inForce.cpu_borrow !== 0,
@@ -81,7 +99,7 @@ export const databaseUsage: SystemView = {
     temp_bytes: 'int8',
     disk_bytes: 'int8',
   }),
-  *ofDatabase(database: Database): RowStream {
+  *ofDatabase(database: Database, _viewer: Viewer, executor: ExecutorState): RowStream {
     const diskBytes = yield* database.diskBytes();
     const { state, cpuUs, debtUs, queued, throttledMs, rejected, transactions } = database.governor;
     const { memoryPages, diskPages } = database.store?.usage() ?? (yield* readSummary(database.directory));
@@ -91,10 +109,10 @@ export const databaseUsage: SystemView = {
     const { bytesRead, bytesWritten } = database.io.totals;
     yield [
       database.name,
-      database.executor.node.id,
+      database.node.id,
       state,
       ...figures,
-      database.executor.index,
+      executor.index,
       bytesRead,
       bytesWritten,
       database.temp.usedBytes,

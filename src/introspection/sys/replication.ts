@@ -2,8 +2,8 @@
 
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
-import type { Executor } from '../../server/threads/executor.ts';
 import type { Row } from '../../sql/types/type.ts';
+import type { Caller, ClusterServices } from '../../tenant/caller.ts';
 import { type Database, optionsOf } from '../../tenant/database.ts';
 import { minCopiesOf, type PlacedCopy } from '../../tenant/replication.ts';
 import { visibleDatabases } from './gather.ts';
@@ -24,9 +24,9 @@ export const replication: SystemView = {
     lag_ms: 'float8',
     stored_position: 'int8',
   }),
-  ofDatabase({ copy, store, record, executor }: Database): RowStream {
+  ofDatabase({ copy, store, record, node }: Database): RowStream {
     const position = store?.log.published ?? null;
-    if (!copy) return [[`${record.id} ${executor.node.id}`, position, 0, position]];
+    if (!copy) return [[`${record.id} ${node.id}`, position, 0, position]];
     const known = (number: number): number | null => (number < 0 ? null : number);
     return copy
       .progress()
@@ -37,16 +37,16 @@ export const replication: SystemView = {
         known(stored),
       ]);
   },
-  *assemble({ backend }: Reading, sent: RowStream): RowStream {
+  *assemble({ caller }: Reading, sent: RowStream): RowStream {
     const progress = new Map<unknown, Row>();
     for (const row of sent) {
       if (Array.isArray(row)) progress.set(row[0], row.slice(1));
       else yield row;
     }
-    const tenants = (yield* visibleDatabases(backend)).filter(({ name }) => name !== SYSTEM_DATABASE);
+    const tenants = (yield* visibleDatabases(caller)).filter(({ name }) => name !== SYSTEM_DATABASE);
     for (let at = 0; at < tenants.length; at += DATABASES_PER_CALL) {
       const names = new Map(tenants.slice(at, at + DATABASES_PER_CALL).map(({ id, name }) => [id, name]));
-      for (const copy of yield* placedCopies(backend.database.executor, [...names.keys()])) {
+      for (const copy of yield* placedCopies(caller, [...names.keys()])) {
         const { databaseId, nodeId, role, cell, epoch, isInSync } = copy;
         const figures = progress.get(`${databaseId} ${nodeId}`) ?? [null, isInSync ? 0 : null, null];
         yield [names.get(databaseId) as string, nodeId, role, cell, epoch, isInSync, ...figures];
@@ -57,22 +57,31 @@ export const replication: SystemView = {
 };
 
 /** The `min_copies` in force for each. */
-export function* minCopiesAmong(executor: Executor, records: readonly DatabaseRecord[]): Task<Map<string, number>> {
+export function* minCopiesAmong(
+  cluster: ClusterServices,
+  records: readonly DatabaseRecord[],
+): Task<Map<string, number>> {
   const found = new Map<string, number>();
   for (let at = 0; at < records.length; at += DATABASES_PER_CALL) {
     const some = records.slice(at, at + DATABASES_PER_CALL);
-    const asking = executor.replication?.widthsOf(some.map(({ id }) => id));
+    const asking = cluster.replication?.widthsOf(some.map(({ id }) => id));
     const widths = asking ? yield* awaited(asking, 'io') : [];
     for (const [index, record] of some.entries()) {
-      found.set(record.id, minCopiesOf(optionsOf(record, executor.settings), widths[index] ?? 1));
+      found.set(record.id, minCopiesOf(optionsOf(record, cluster.settings), widths[index] ?? 1));
       if (sliceOver(8)) yield;
     }
   }
   return found;
 }
 
-function* placedCopies({ replication, node }: Executor, databaseIds: string[]): Task<PlacedCopy[]> {
+function* placedCopies({ backend, cluster: { replication } }: Caller, databaseIds: string[]): Task<PlacedCopy[]> {
   if (replication) return yield* awaited(replication.placedCopies(databaseIds), 'call');
-  const lone = { nodeId: node.id, role: 'primary', cell: 'default', epoch: 0, isInSync: true } as const;
+  const lone = {
+    nodeId: backend.database.node.id,
+    role: 'primary',
+    cell: 'default',
+    epoch: 0,
+    isInSync: true,
+  } as const;
   return databaseIds.map((databaseId) => ({ databaseId, ...lone }));
 }

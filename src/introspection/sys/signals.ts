@@ -5,6 +5,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import { originOf } from '../../monitor/events.ts';
 import { queryId } from '../../monitor/query.ts';
 import { type Backend, terminated } from '../../tenant/backend.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
 import type { Question } from '../../tenant/peers.ts';
 import { gather } from './gather.ts';
@@ -12,20 +13,20 @@ import { type RowStream, type Viewer, visibleBackends } from './view.ts';
 
 type Signal = Extract<Question, { kind: 'kill' | 'signal' }>;
 
-export function* killQuery(backend: Backend, nodeId: string, queryNumber: number): Task {
-  if (yield* send(backend, { kind: 'kill', nodeId: nodeId.toLowerCase(), queryNumber })) return;
+export function* killQuery(caller: Caller, nodeId: string, queryNumber: number): Task {
+  if (yield* send(caller, { kind: 'kill', nodeId: nodeId.toLowerCase(), queryNumber })) return;
   throw new SqlError(SqlState.undefinedObject, `query "${queryId(nodeId, queryNumber)}" is not running`, {
     hint: 'It may have ended. sys.queries lists the queries that you can kill.',
   });
 }
 
 /** False if the user can see no such session. */
-export function signalSession(backend: Backend, sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean> {
-  return send(backend, { kind: 'signal', sessionId, signal });
+export function signalSession(caller: Caller, sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean> {
+  return send(caller, { kind: 'signal', sessionId, signal });
 }
 
-function* send(backend: Backend, signal: Signal): Task<boolean> {
-  const { replies, silentNodeIds } = yield* gather(backend, signal);
+function* send(caller: Caller, signal: Signal): Task<boolean> {
+  const { replies, silentNodeIds } = yield* gather(caller, signal);
   const [silent] = silentNodeIds;
   if (silent !== undefined) {
     const hint = 'The signal may yet arrive. If the node is lost, its queries end with it.';
@@ -55,7 +56,7 @@ export function* deliverSignal(
 
 function isTarget(signal: Signal, { login, query, database }: Backend): boolean {
   if (signal.kind === 'signal') return login.sessionId === signal.sessionId;
-  return query?.number === signal.queryNumber && database.executor.node.id === signal.nodeId;
+  return query?.number === signal.queryNumber && database.node.id === signal.nodeId;
 }
 
 function terminate({ database, login, query, session }: Backend, byUser: string): void {

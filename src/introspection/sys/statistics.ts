@@ -75,9 +75,9 @@ export const queryStats: SystemView = {
   },
 };
 
-function* tallies({ name, statistics, options, executor }: Database, viewer: Viewer): RowStream {
-  for (const [sql, tally] of statistics.read(executor.scheduler.clock.nowMs(), viewer.isAdministrator)) {
-    yield [name, sql, executor.node.id, options.io_statistics !== 0, tally] satisfies Sent;
+function* tallies({ name, statistics, options, node, scheduler }: Database, viewer: Viewer): RowStream {
+  for (const [sql, tally] of statistics.read(scheduler.clock.nowMs(), viewer.isAdministrator)) {
+    yield [name, sql, node.id, options.io_statistics !== 0, tally] satisfies Sent;
   }
 }
 

@@ -3,23 +3,39 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Pause } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
-import type { Executor } from '../../server/threads/executor.ts';
+import type { Scheduler } from '../../governor/scheduler.ts';
+import type { EventLog } from '../../monitor/events.ts';
+import type { PartHost } from '../../parts/host.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Backend } from '../../tenant/backend.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
+import type { NodeShare } from '../../tenant/node.ts';
 import type { PeerReply } from '../../tenant/peers.ts';
 import type { Summary } from '../../tenant/summary.ts';
+import type { UsageRecorder } from '../../tenant/usage.ts';
 
 export const SYSTEM_SCHEMA = 'sys';
 
 /** Rows one at a time, with pauses. */
 export type RowStream = Iterable<Row | Pause>;
 
+/** What the views show of one executor. */
+export interface ExecutorState {
+  readonly node: NodeShare;
+  readonly index: number;
+  readonly scheduler: Scheduler;
+  readonly databases: ReadonlyMap<string, Database>;
+  readonly events: EventLog;
+  readonly usage: UsageRecorder;
+  readonly parts: Pick<PartHost, 'workers'>;
+}
+
 export interface Reading {
-  readonly backend: Backend;
+  readonly caller: Caller;
   readonly memory: MemoryBudget;
   readonly replies: readonly PeerReply[];
 }
@@ -38,13 +54,13 @@ export function visibleBackends({ backends }: Database, { isAdministrator }: Vie
 /** What executors send is JSON, so it holds only strings, finite numbers, booleans, nulls and arrays of those. */
 export interface SystemView extends SystemRelation {
   /** Runs on the executor of each open database that the reader may see. */
-  ofDatabase?(database: Database, viewer: Viewer): RowStream;
+  ofDatabase?(database: Database, viewer: Viewer, executor: ExecutorState): RowStream;
   /** Runs for each other database that the reader may see, on the nodes that hold its files. */
   ofClosed?(record: DatabaseRecord, summary: Summary, nodeId: string): RowStream;
   /** Whether one copy of a database gives its rows, rather than each. */
   readonly oncePerDatabase?: boolean;
   /** Runs on every executor. */
-  ofExecutor?(executor: Executor, viewer: Viewer): RowStream;
+  ofExecutor?(executor: ExecutorState, viewer: Viewer): RowStream;
   /** Runs on the reader's executor, and makes the rows from what the others sent. By default those are the rows. */
   assemble?(reading: Reading, sent: RowStream): RowStream;
 }

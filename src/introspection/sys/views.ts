@@ -4,19 +4,17 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { Batch } from '../../executor/collections/batch.ts';
-import type { Rows } from '../../executor/frame.ts';
+import { Batch, type Rows } from '../../executor/collections/batch.ts';
 import { formatBytes } from '../../governor/quantity.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
-import type { Backend } from '../../tenant/backend.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import type { PeerReply } from '../../tenant/peers.ts';
 import { events, queries, sessions } from './activity.ts';
 import { gatherRows, knownNodes, rowsOf } from './gather.ts';
 import { usageHistory } from './history.ts';
-import { databases, databaseUsage, nodes, tables } from './inventory.ts';
+import { databases, databaseUsage, nodes, tables, users } from './inventory.ts';
 import { replication } from './replication.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
-import { users } from './users.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
 
 export const VIEWS: readonly SystemView[] = [
@@ -42,30 +40,30 @@ export function systemRelation(schema: string, name: string): SystemView | undef
 
 /** The rows that the session's user may see, of a relation that `systemRelation` gave. */
 export function* systemRows(
-  backend: Backend,
+  caller: Caller,
   relation: SystemRelation,
   memory: MemoryBudget,
   wantsNode?: (nodeId: string) => boolean,
 ): Rows {
   const view: SystemView = relation;
   const isGathered = view.ofDatabase ?? view.ofExecutor;
-  const replies = isGathered ? yield* ask(backend, view, wantsNode) : [];
+  const replies = isGathered ? yield* ask(caller, view, wantsNode) : [];
   if (replies.some((reply) => reply.isOverLimit)) throw tooLarge(view);
   const bytes = replies.flatMap((reply) => reply.chunks).reduce((total, chunk) => total + chunk.length, 0);
   memory.reserve(bytes);
   try {
     const sent = rowsOf(replies);
-    yield* batches(view.assemble?.({ backend, memory, replies }, sent) ?? sent);
+    yield* batches(view.assemble?.({ caller, memory, replies }, sent) ?? sent);
   } finally {
     memory.release(bytes);
   }
 }
 
-function* ask(backend: Backend, view: SystemView, wantsNode?: (nodeId: string) => boolean): Task<readonly PeerReply[]> {
+function* ask(caller: Caller, view: SystemView, wantsNode?: (nodeId: string) => boolean): Task<readonly PeerReply[]> {
   const { name, ofClosed, oncePerDatabase = false } = view;
-  const nodeIds = wantsNode && (yield* knownNodes(backend)).map(({ id }) => id).filter(wantsNode);
+  const nodeIds = wantsNode && (yield* knownNodes(caller)).map(({ id }) => id).filter(wantsNode);
   const question = { kind: 'rows', view: name, withClosed: ofClosed !== undefined, oncePerDatabase } as const;
-  return yield* gatherRows(backend, name, question, nodeIds);
+  return yield* gatherRows(caller, name, question, nodeIds);
 }
 
 export function* batches(rows: RowStream): Rows {

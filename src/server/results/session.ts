@@ -4,11 +4,13 @@
 
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import type { Client, Completion, Login, ResultShape, Session } from '../../session/protocol/contract.ts';
+import type { Client, Completion, ResultShape, Session } from '../../session/protocol/contract.ts';
 import { openSession } from '../../session/session.ts';
+import type { SessionServices } from '../../session/state/state.ts';
 import { checkText } from '../../sql/types/string.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
+import type { Login } from '../../tenant/login.ts';
 import { BufferReservation } from '../network/buffer-limits.ts';
 import { reportable } from '../reporting/log.ts';
 import type { Deliver, Latin1, SqlRequest } from '../threads/protocol.ts';
@@ -41,19 +43,20 @@ export class HttpSession implements Client {
   readonly endCopyOut = refuseCopy;
 
   constructor(
+    services: SessionServices,
     readonly database: Database,
     login: Login,
     readonly span: 'one request' | 'many requests',
   ) {
-    this.session = openSession(database, login, this);
+    this.session = openSession(services, database, login, this);
   }
 
   /** Gives the last bytes of the response, after any that went through `deliver`. */
   answer(request: SqlRequest, deliver: Deliver): Promise<Latin1> {
     if (this.endedBy) return Promise.reject(this.endedBy);
-    const { executor, memory } = this.database;
+    const { node, memory } = this.database;
     const body = new ResponseBody(
-      createEncoding(request.format, executor.node.id),
+      createEncoding(request.format, node.id),
       new BufferReservation(memory.budget()),
       deliver,
     );

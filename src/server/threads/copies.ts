@@ -68,6 +68,6 @@ export async function carryOut(database: Database, situation: Situation, order: 
 export function deliverTo(database: Database | undefined, from: string, message: Message): void {
   if (!database) return;
   chargeMessage(database, message);
-  database.handle.usedAtMs = database.executor.scheduler.clock.nowMs();
+  database.handle.usedAtMs = database.scheduler.clock.nowMs();
   (database.copy as Copy).receive(from, message);
 }

@@ -4,22 +4,24 @@
 // 3. The socket is not read while the inbox is full, and no message is answered while the client is not reading.
 // 4. Reads that give a task nothing to do, such as the pieces of a long message, are paid for before more are made.
 // 5. However the stream ends, the session is closed, which rolls it back.
+
 import { copyOf, spanOf } from '../../base/bytes.ts';
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task, Wait } from '../../base/task.ts';
+import type { LineSource } from '../../commands/copy/client.ts';
 import type { Scheduler } from '../../governor/scheduler.ts';
 import {
   type Client,
   type Completion,
-  type LineSource,
-  type Login,
   type ResultShape,
   type Session,
   statisticsNotice,
 } from '../../session/protocol/contract.ts';
 import { openSession } from '../../session/session.ts';
+import type { SessionServices } from '../../session/state/state.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
+import type { Login } from '../../tenant/login.ts';
 import { BufferReservation } from '../network/buffer-limits.ts';
 import { reportable } from '../reporting/log.ts';
 import { answerBind, answerClose, answerDescribe, answerExecute, answerLongQuery, answerParse } from './extended.ts';
@@ -55,13 +57,14 @@ export class WireConnection implements Client, StreamListener {
   private arrival: Wait | undefined = undefined;
 
   constructor(
+    services: SessionServices,
     private readonly database: Database,
     private readonly login: Login,
     openStream: (listener: StreamListener) => ByteStream,
     private readonly onClosed: () => void,
   ) {
-    this.scheduler = database.executor.scheduler;
-    this.session = openSession(database, login, this);
+    this.scheduler = database.scheduler;
+    this.session = openSession(services, database, login, this);
     try {
       this.stream = openStream(this);
     } catch (error) {

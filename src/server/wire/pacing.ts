@@ -6,7 +6,7 @@ import { TLSSocket } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { isReserved } from '../../tenant/database.ts';
+import { isReserved } from '../../tenant/login.ts';
 import { DatabasePayer } from '../pacing/database-payer.ts';
 import { LIKELY_ELSEWHERE_US, LIKELY_US } from '../pacing/meter.ts';
 import type { Payer, Payment } from '../pacing/payer.ts';

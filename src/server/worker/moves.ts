@@ -3,8 +3,8 @@
 // 2. Either every session leaves or none does. What a client sends meanwhile waits, and is answered afterwards.
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../base/limits.ts';
-import type { Login } from '../../session/protocol/contract.ts';
 import type { Database } from '../../tenant/database.ts';
+import type { Login } from '../../tenant/login.ts';
 
 /** A session with its door. */
 export interface MovableSession<State> {

@@ -10,13 +10,12 @@ import type { Tenant } from '../../governor/balance.ts';
 import type { DoorBill } from '../../governor/meter.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply } from '../../parts/protocol.ts';
-import type { Login } from '../../session/protocol/contract.ts';
 import type { Database, DatabaseMetrics } from '../../tenant/database.ts';
+import type { Login } from '../../tenant/login.ts';
 import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
 import { log, logBug } from '../reporting/log.ts';
 import { HttpSession } from '../results/session.ts';
 import { type CopyOrder, carryOut, deliverTo, replicationOver } from '../threads/copies.ts';
-import { Executor } from '../threads/executor.ts';
 import { Link } from '../threads/link.ts';
 import type {
   ExecutorApi,
@@ -34,6 +33,7 @@ import type {
 import { WireConnection } from '../wire/connection.ts';
 import { duplicate } from '../wire/descriptor.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
+import { Executor } from './executor.ts';
 import { detachSessions, type MovableSession } from './moves.ts';
 
 /** What an HTTP request is likely to cost this thread outside its job, in crossing to it and opening a session. */
@@ -125,7 +125,7 @@ export class ExecutorService implements ExecutorApi {
     ...request: RequestFields
   ): Promise<Latin1> {
     const login = { sessionId, userName, isAdministrator, clientAddress, parameters };
-    this.httpSessions.set(sessionId, new HttpSession(this.executor.open(record), login, 'one request'));
+    this.httpSessions.set(sessionId, new HttpSession(this.executor, this.executor.open(record), login, 'one request'));
     const answer = this.runInSession(sessionId, ...request);
     const close = (): void => this.closeHttpSession(sessionId);
     answer.then(close, close);
@@ -145,7 +145,10 @@ export class ExecutorService implements ExecutorApi {
 
   openHttpSession(target: Target): void {
     const database = this.executor.open(target.database);
-    this.httpSessions.set(target.login.sessionId, new HttpSession(database, target.login, 'many requests'));
+    this.httpSessions.set(
+      target.login.sessionId,
+      new HttpSession(this.executor, database, target.login, 'many requests'),
+    );
   }
 
   closeHttpSession(sessionId: number): void {
@@ -230,7 +233,7 @@ export class ExecutorService implements ExecutorApi {
     const ended = new Promise<WireEnd>((resolve) => {
       settle = resolve;
     });
-    const connection = new WireConnection(database, login, openStream, () => {
+    const connection = new WireConnection(this.executor, database, login, openStream, () => {
       this.connections.delete(login.sessionId);
       settle(wire.hasMoved ? 'moved' : 'closed');
     });
@@ -262,7 +265,7 @@ export class ExecutorService implements ExecutorApi {
       void this.openWire(database, login, handover, ({ session }) => session.unpack(packed));
       return;
     }
-    const door = new HttpSession(database, login, 'many requests');
+    const door = new HttpSession(this.executor, database, login, 'many requests');
     this.httpSessions.set(login.sessionId, door);
     door.session.unpack(packed);
   }

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import type { Database } from '../../tenant/database.ts';
 import { createNodeShare } from '../../tenant/node.ts';
 import { logBug } from '../reporting/log.ts';
-import { Executor } from '../threads/executor.ts';
 import type { ExecutorSettings, NodeServices } from '../threads/protocol.ts';
 import { WireConnection } from '../wire/connection.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
+import { Executor } from './executor.ts';
 import { WarmUpClient } from './warm-up-client.ts';
 
 const CLIENTS = 8;
@@ -41,11 +41,11 @@ const TRANSACTION: readonly Statement[] = [
   ['COMMIT', () => []],
 ];
 
-function connect(database: Database, sessionId: number): WarmUpClient {
+function connect(executor: Executor, database: Database, sessionId: number): WarmUpClient {
   const login = { sessionId, userName: 'scratch', isAdministrator: false, clientAddress: '', parameters: {} };
   return new WarmUpClient((descriptor) => {
     const openStream = (listener: StreamListener): SocketStream => new SocketStream(descriptor, listener);
-    new WireConnection(database, login, openStream, () => {});
+    new WireConnection(executor, database, login, openStream, () => {});
   });
 }
 
@@ -70,7 +70,7 @@ async function rehearse(executor: Executor, endsAtMs: number): Promise<void> {
   const database = executor.open({ id: 'scratch', name: 'scratch', owner: 'scratch', ownerId: '', options });
   const clients: WarmUpClient[] = [];
   try {
-    while (clients.length < CLIENTS) clients.push(connect(database, clients.length + 1));
+    while (clients.length < CLIENTS) clients.push(connect(executor, database, clients.length + 1));
     await clients[0].query(SETUP);
     await Promise.all(clients.map((client, number) => work(client, number, endsAtMs)));
   } finally {

@@ -4,21 +4,11 @@
 //    The door reports the error; the session stays usable.
 // 3. A cancellation is thrown only inside the session's own Tasks, which includes the Client's Tasks that they call.
 
-import type { ByteWriter } from '../../base/bytes.ts';
 import type { Notice, SqlError } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import type { CopyClient } from '../../commands/copy/client.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
-
-export interface Login {
-  /** Unique on the node: what `pg_backend_pid()` gives and a CancelRequest names. */
-  readonly sessionId: number;
-  readonly userName: string;
-  readonly isAdministrator: boolean;
-  readonly clientAddress: string;
-  /** Startup parameters other than `user` and `database`, in any letter case; `options` is taken apart. */
-  readonly parameters: Readonly<Record<string, string>>;
-}
 
 /** What `SET STATISTICS ON` tells of one statement. The IO counts are null while `io_statistics` is off. */
 export interface StatementStatistics {
@@ -53,7 +43,7 @@ export interface ResultShape {
 }
 
 /** The door's side of a session. */
-export interface Client {
+export interface Client extends CopyClient {
   /** Whether the session ends with its first request. */
   readonly isOneRequest?: boolean;
   /** Comes before the rows of each statement of `query` that has a result, even an empty one. Never from `execute`. */
@@ -71,25 +61,8 @@ export interface Client {
   /** ParameterStatus: called by `query` and `sync`, even failing ones, for each reported setting that changed. */
   parameterChanged(name: string, value: string): void;
 
-  /** Starts COPY FROM STDIN, or throws if this door has none. */
-  startCopyIn(columnCount: number): void;
-  /** The next piece, cut anywhere and then the session's own, or undefined at the end. Throws 57014 on CopyFail. */
-  readCopyData(): Task<Buffer | undefined>;
-  /** Starts COPY TO STDOUT, or throws if this door has none. */
-  startCopyOut(columnCount: number): void;
-  /** One row with its line end, or bytes of a backup. It waits as `rows` does. */
-  writeCopyRow(line: string | Buffer): Task;
-  /** Writes a row for each line, until `lines` gives none. */
-  writeCopyRows(lines: LineSource): Task;
-  endCopyOut(): void;
-
   /** The session was ended from within: by a timeout, pg_terminate_backend or DROP DATABASE. Send FATAL and hang up. */
   terminated(error: SqlError): void;
-}
-
-export interface LineSource {
-  /** Appends a short row and its line end. False if it has none for now, and then what it appended is dropped. */
-  next(out: ByteWriter): boolean;
 }
 
 export interface StatementDescription {

@@ -2,7 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Rows } from '../../executor/frame.ts';
+import type { Rows } from '../../executor/collections/batch.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row } from '../../sql/types/type.ts';

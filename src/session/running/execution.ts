@@ -2,18 +2,17 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import type { DeferredChecks } from '../../commands/frame.ts';
+import type { Rows } from '../../executor/collections/batch.ts';
 import { RowBuffer } from '../../executor/collections/row-buffer.ts';
-import type { Operator, Rows, Run } from '../../executor/frame.ts';
+import type { Actual, Operator, Run, Shape } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
-import type { Actual } from '../../executor/operators/measure.ts';
 import { RowCodec } from '../../executor/rows/row-codec.ts';
+import type { DeferredQueue } from '../../executor/schema/deferred-queue.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import { type CatalogRelation, catalogRows } from '../../introspection/pg-catalog/relation.ts';
 import { batches, systemRows } from '../../introspection/sys/views.ts';
-import { PartCounts } from '../../parts/report.ts';
-import type { Shape } from '../../parts/shape.ts';
 import { split } from '../../parts/split.ts';
+import { PartCounts } from '../../parts/usage.ts';
 import type { Plan, SystemRelation } from '../../sql/plan/plan.ts';
 import type { NameEnvironment, ResultColumn } from '../../sql/plan/statement.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
@@ -32,7 +31,7 @@ class StatementRun implements Run {
   readonly afterStatement: (() => Task)[] = [];
   readonly names: NameEnvironment;
   readonly transaction: Transaction;
-  readonly deferred: DeferredChecks;
+  readonly deferred: DeferredQueue;
   readonly memory: WorkBudget;
   readonly lockTimeoutMs: number;
   /** Only a statement that writes nothing is read in parts. */
@@ -70,12 +69,18 @@ class StatementRun implements Run {
     if (!this.maySplit || queryParts === 'off') return undefined;
     this.parts ??= new PartCounts();
     const { backend } = this.context.activity;
-    return split(shape, { run: this, backend, counts: this.parts, isForced: queryParts === 'always' });
+    return split(shape, {
+      run: this,
+      backend,
+      host: this.context.cluster.parts,
+      counts: this.parts,
+      isForced: queryParts === 'always',
+    });
   }
 
   systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows {
     if ('entries' in relation) return batches(catalogRows(relation as CatalogRelation, this.context.catalog));
-    return systemRows(this.context.activity.backend, relation, this.memory, wantsNode);
+    return systemRows(this.context, relation, this.memory, wantsNode);
   }
 
   /** The work may add more. */

@@ -4,8 +4,7 @@
 
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
-import { startupSettings } from '../../tenant/login.ts';
-import type { Login } from '../protocol/contract.ts';
+import { type Login, startupSettings } from '../../tenant/login.ts';
 import { DEFINITIONS, REPORTED, readerOf } from './definitions.ts';
 import { millisecondsOf, namesIn } from './values.ts';
 

@@ -29,7 +29,7 @@ export class Activity {
 
   constructor(private readonly session: SessionContext) {
     const { database, login } = session;
-    const { clock } = database.executor.scheduler;
+    const { clock } = database.scheduler;
     this.backend = database.connect(login, session);
     this.idleDeadline = new Deadline(clock, () => this.terminate(idleTooLong(session)));
     this.transactionDeadline = new Deadline(clock, () => this.terminate(transactionTooLong()));
@@ -43,10 +43,10 @@ export class Activity {
     this.job = this.backend.spawn(task, (error) => {
       this.job = undefined;
       if (error !== undefined && error !== this.endedBy) {
-        database.executor.logError(error, 'the task of a session failed');
+        database.logError(error, 'the task of a session failed');
         this.terminate(SqlError.from(error));
       }
-      this.idleSinceMs = database.executor.scheduler.clock.nowMs();
+      this.idleSinceMs = database.scheduler.clock.nowMs();
       if (this.endedBy) this.cleanUp();
       else this.watchIdleness();
       done();

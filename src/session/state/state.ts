@@ -3,23 +3,25 @@
 import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
-import type { SequenceHost } from '../../commands/frame.ts';
 import type { SchemaCache } from '../../executor/schema/cache.ts';
 import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
-import { SessionSequences } from '../../executor/write/sequences.ts';
+import { type SequenceHost, SessionSequences } from '../../executor/write/sequences.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import { SessionCatalog } from '../../introspection/pg-catalog/reader.ts';
 import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
 import { signalSession } from '../../introspection/sys/signals.ts';
+import type { PartHost } from '../../parts/host.ts';
 import { isSystemNamespace } from '../../sql/bind/command-names.ts';
 import type { CallContext } from '../../sql/functions/routine.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { Store } from '../../storage/contract.ts';
-import type { SessionState } from '../../tenant/backend.ts';
+import type { Backend, MonitoredSession } from '../../tenant/backend.ts';
+import type { ClusterServices } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
-import type { Client, Login, TransactionStatus } from '../protocol/contract.ts';
+import type { Login } from '../../tenant/login.ts';
+import type { Client, TransactionStatus } from '../protocol/contract.ts';
 import { isTransactionMode, Settings } from '../settings/settings.ts';
 import { ParserThread } from '../statements/parser-thread.ts';
 import { PlanCache } from '../statements/plan-cache.ts';
@@ -28,6 +30,10 @@ import { AdvisoryLocks } from './advisory-locks.ts';
 import { Portals } from './portals.ts';
 import { PreparedStatements } from './prepared.ts';
 import { Transactions } from './transactions.ts';
+
+export interface SessionServices extends ClusterServices {
+  readonly parts: PartHost;
+}
 
 /** What the sessions of one database have in common. */
 interface Shared {
@@ -44,7 +50,7 @@ function startSharing(database: Database): Shared {
   return shared;
 }
 
-export class SessionContext implements CallContext, SequenceHost, SessionState {
+export class SessionContext implements CallContext, SequenceHost, MonitoredSession {
   readonly settings: Settings;
   readonly transactions: Transactions;
   readonly prepared: PreparedStatements;
@@ -61,6 +67,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
   private readonly lastingMemory: WorkBudget;
 
   constructor(
+    readonly cluster: SessionServices,
     readonly database: Database,
     readonly login: Login,
     readonly client: Client,
@@ -78,6 +85,10 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
 
   get shared(): Shared {
     return sharedBySchemas.get(this.database.schemas) ?? startSharing(this.database);
+  }
+
+  get backend(): Backend {
+    return this.activity.backend;
   }
 
   get sessionId(): number {
@@ -165,7 +176,7 @@ export class SessionContext implements CallContext, SequenceHost, SessionState {
   }
 
   signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean> {
-    return signalSession(this.activity.backend, sessionId, signal);
+    return signalSession(this, sessionId, signal);
   }
 
   readonly notice = (notice: Notice): void => {

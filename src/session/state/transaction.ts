@@ -2,8 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import type { SchemaMark } from '../../commands/frame.ts';
-import { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
+import { type SchemaMark, TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Isolation, View } from '../../storage/contract.ts';
 import type { SettingsState, TransactionModes } from '../settings/settings.ts';

@@ -7,6 +7,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { FINISHED, spend, type Task } from '../../base/task.ts';
+import { checkDeferred } from '../../executor/write/deferred.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import { withRun } from '../running/execution.ts';
 import { charactersIn } from '../settings/settings.ts';
@@ -53,7 +54,7 @@ export class Transactions {
       session.portals.closeFrom(0);
       if (stored?.deferred.pending) {
         yield* session.activity.admit('statement');
-        yield* withRun(session, transaction.openView(), [], (run) => stored.deferred.check(run));
+        yield* withRun(session, transaction.openView(), [], checkDeferred);
       }
       // The commit itself can be neither paced nor cancelled, so it waits for its share of the disk here.
       if (stored && io.isLimited) paidBytes = yield* io.prepay(stored.transaction.writtenBytes);

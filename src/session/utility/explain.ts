@@ -3,7 +3,7 @@
 import type { DefElem, ExplainStmt, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Actual } from '../../executor/operators/measure.ts';
+import type { Actual } from '../../executor/frame.ts';
 import { explainPlan } from '../../sql/plan/explain.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
 import type { Value } from '../../sql/types/type.ts';

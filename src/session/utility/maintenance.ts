@@ -28,7 +28,7 @@ export function* maintain(session: SessionContext, action: Maintenance): Task<Re
     return new Result(tag, CHECK_COLUMNS, listed(problems.map(({ object, problem }) => [object, problem])));
   }
   if (action === 'BACKUP') {
-    yield* backUp(session);
+    yield* backUp(session, transaction, session.client);
     return new Result(tag);
   }
   admitWrite(session, tag);

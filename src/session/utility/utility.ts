@@ -44,7 +44,7 @@ export function* startUtility(
   // Pools send this when they reset a connection, and no session can be listening.
   if ('UnlistenStmt' in tree) return new Result('UNLISTEN');
   if ('KillQuery' in tree) {
-    yield* killQuery(session.activity.backend, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
+    yield* killQuery(session, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
@@ -75,9 +75,9 @@ export function* describeUtility(
 
 function* administer(session: SessionContext, tree: AdminCommand): Task<Result> {
   const { isBlock: inTransactionBlock, readOnly } = session.transactions.open();
-  const { activity, notice } = session;
+  const { backend, cluster, notice } = session;
   if (readOnly) throw readOnlyViolation('administrative statements');
-  return new Result(yield* runAdminCommand(tree, { backend: activity.backend, inTransactionBlock, notice }));
+  return new Result(yield* runAdminCommand(tree, { backend, cluster, inTransactionBlock, notice }));
 }
 
 function command(session: SessionContext, statement: Statement, tree: Node, given: readonly Value[]): Task<Result> {

@@ -16,7 +16,7 @@ import {
 } from '../../../executor/schema/layout.ts';
 import { IndexWriter } from '../../../executor/write/index-writer.ts';
 import { compileStored } from '../../../executor/write/stored-expression.ts';
-import { type WorkBudget, WorkMemory } from '../../../governor/memory.ts';
+import type { WorkBudget } from '../../../governor/memory.ts';
 import { expressionsIn } from '../../../sql/schema/edges.ts';
 import type { Check, Index, Storage, Table } from '../../../sql/schema/objects.ts';
 import { leavesOf } from '../../../sql/schema/partitions.ts';
@@ -48,7 +48,7 @@ export class Rewrite {
     private readonly transaction: Transaction,
   ) {
     this.reader = new TextReader(this.schema, database.name, (message) => this.warn(message));
-    this.memory = new WorkMemory(database.executor.memory).budget();
+    this.memory = database.nodeBudget();
   }
 
   *run(): Task {
@@ -92,7 +92,7 @@ export class Rewrite {
   private warn(text: string): void {
     const { database } = this;
     database.events.add({ reason: 'migration', message: text });
-    database.executor.logError(new Error(text), `migrating database ${database.record.id} changed a definition`);
+    database.logError(new Error(text), `migrating database ${database.record.id} changed a definition`);
   }
 
   /** The cache is replaced when the store closes, and when this copy stops being the primary. */

@@ -6,8 +6,8 @@ import { sliceOver, type Task } from '../../../base/task.ts';
 import type { Accumulator, CallContext } from '../../../sql/functions/routine.ts';
 import type { Value } from '../../../sql/types/type.ts';
 import { Reservation } from '../../collections/reservation.ts';
+import { contextWith, type Fold } from '../../expressions/fold.ts';
 import type { Run } from '../../frame.ts';
-import { contextWith, type Fold } from '../fold.ts';
 import type { Stretch } from './frame.ts';
 
 /** Its folds take a row of the call's operands. */

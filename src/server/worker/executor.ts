@@ -18,9 +18,11 @@ import { QueryNumbers } from '../../monitor/numbers.ts';
 import type { StatisticsRoom } from '../../monitor/statistics.ts';
 import { PartHost } from '../../parts/host.ts';
 import type { PartRoutes } from '../../parts/protocol.ts';
+import type { SessionServices } from '../../session/state/state.ts';
 import { PageCache } from '../../storage/store/open.ts';
 import { terminated } from '../../tenant/backend.ts';
-import { Database, type DatabaseMetrics, type Handoff } from '../../tenant/database.ts';
+import { Database, type DatabaseMetrics, type DatabaseServices, type Handoff } from '../../tenant/database.ts';
+import type { MigrateSchema } from '../../tenant/migrate-schema-1.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { PeerReply, PeerRequest, Peers } from '../../tenant/peers.ts';
 import type { Replication } from '../../tenant/replication.ts';
@@ -48,7 +50,7 @@ const LEAVING_MS = 5000;
 const MEASURING_MS = 2000;
 const DRAIN_POLL_MS = 20;
 
-export class Executor {
+export class Executor implements DatabaseServices, SessionServices {
   readonly node: NodeShare;
   readonly index: number;
   readonly catalog: Catalog;
@@ -169,6 +171,15 @@ export class Executor {
     });
     await Promise.race([this.measuring, sleep(MEASURING_MS, undefined, { ref: false })]);
     return [...this.databases.values()].map((database) => database.metrics());
+  }
+
+  stopParts(databaseId: string): void {
+    this.parts.stop(databaseId);
+  }
+
+  async migrateSchema(...args: Parameters<MigrateSchema>): Promise<Task> {
+    const { Rewrite } = await import('../../commands/ddl/migrate-schema-1/rewrite.ts');
+    return new Rewrite(...args).run();
   }
 
   /** Runs a task of the executor's own in slices. */

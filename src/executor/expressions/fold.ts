@@ -3,9 +3,9 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { CallContext } from '../../sql/functions/routine.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import { compileRow } from '../expressions/compile.ts';
-import type { Evaluator } from '../expressions/evaluator.ts';
 import type { Run } from '../frame.ts';
+import { compileRow } from './compile.ts';
+import type { Evaluator } from './evaluator.ts';
 
 /** An accumulator's `add` or `remove`. */
 export type Transition = (state: unknown, context: CallContext, ...args: Value[]) => unknown;

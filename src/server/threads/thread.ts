@@ -41,6 +41,17 @@ function startPool({ node }: ExecutorSettings): Piscina {
   });
 }
 
+/**
+ * Runs the one task of a pool's one thread, and gives what killed it, if anything did. Piscina forgets a thread as soon
+ * as it reports an error, so `destroy` does not wait for it, while level may still be writing on its behalf.
+ */
+export async function runToExit(pool: Piscina, start: Pick<ExecutorStart, 'port'>): Promise<unknown> {
+  const exited = new Promise((resolve) => pool.threads[0].once('exit', resolve));
+  const cause = await pool.run(start, { transferList: [start.port] }).catch((error: unknown) => error);
+  await Promise.all([pool.destroy(), exited]);
+  return cause;
+}
+
 export class ExecutorThread extends Link<ExecutorApi> {
   /** Where the chunks of each session's HTTP response go. */
   deliveries = new Map<number, Deliver>();
@@ -71,8 +82,7 @@ export class ExecutorThread extends Link<ExecutorApi> {
 
   private async run(start: ExecutorStart): Promise<unknown> {
     this.pool.on('error', logBug);
-    const cause = await this.pool.run(start, { transferList: [start.port] }).catch((error: unknown) => error);
-    await this.pool.destroy();
+    const cause = await runToExit(this.pool, start);
     this.close(cause === undefined ? shuttingDown() : crashed());
     return cause;
   }

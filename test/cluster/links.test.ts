@@ -1,13 +1,13 @@
 // Links between nodes, over real sockets.
 import { once } from 'node:events';
-import { type AddressInfo, connect, type Socket } from 'node:net';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { SqlError, SqlState } from '../../src/base/errors.ts';
 import { LIMITS } from '../../src/base/limits.ts';
 import type { Member, Service } from '../../src/cluster/contract.ts';
 import { encodeFrame, readFrame } from '../../src/cluster/links/frames.ts';
-import { proveAsCaller } from '../../src/cluster/links/handshake.ts';
+import { MESSAGE_VERSION, proveAsCaller } from '../../src/cluster/links/handshake.ts';
 import { NodeLinks } from '../../src/cluster/links/links.ts';
 import { Conversation } from '../../src/server/cluster/conversation.ts';
 import { damagedBytes, runs } from '../support/fuzz.ts';
@@ -24,7 +24,7 @@ async function pair(callerSecret = 'secret') {
     members: () => [],
     onChange: listeners.push.bind(listeners),
   };
-  const log = { debug() {}, info() {}, warn() {}, error() {} };
+  const log = { debug() {}, info() {}, warn: vi.fn(), error() {} };
   const caller = new NodeLinks({ nodeId: 'a', secret: callerSecret, tls: undefined, log }, membership);
   const server = new NodeLinks({ nodeId: 'b', secret: 'secret', tls: undefined, log }, membership);
   onTestFinished(() => {
@@ -39,7 +39,7 @@ async function pair(callerSecret = 'secret') {
     members.delete('b');
     for (const listener of listeners) listener('b', undefined);
   };
-  return { caller, server, echo, endLease, dial: () => connect(port, '127.0.0.1').on('error', () => {}) };
+  return { caller, server, echo, endLease, members, log, dial: () => connect(port, '127.0.0.1').on('error', () => {}) };
 }
 
 function finish(socket: Socket, bytes: Uint8Array): Promise<unknown> {
@@ -75,12 +75,37 @@ test('a caller with another secret reaches no service', async () => {
   expect(echo).not.toHaveBeenCalled();
 });
 
+function greetingOf(version: number): Buffer {
+  return Buffer.from(`STINT\0\0${String.fromCharCode(version)}`);
+}
+
+const OTHER_VERSION = `version ${MESSAGE_VERSION + 1}, and this node's have version ${MESSAGE_VERSION}`;
+
+test('a caller of another version is told this one, and is logged', async () => {
+  const { dial, log } = await pair();
+  const socket = dial();
+  socket.write(Buffer.concat([greetingOf(MESSAGE_VERSION + 1), Buffer.alloc(32)]));
+  expect(Buffer.concat(await socket.toArray())).toEqual(greetingOf(MESSAGE_VERSION));
+  await vi.waitFor(() => expect(log.warn.mock.calls[0][0].cause).toContain(OTHER_VERSION), WAIT_MS);
+});
+
+test('a call to a node of another version names both, and is not sent', async () => {
+  const { caller, members } = await pair();
+  const later = createServer((socket) => socket.resume().end(greetingOf(MESSAGE_VERSION + 1)));
+  onTestFinished(() => void later.close());
+  await once(later.listen(0, '127.0.0.1'), 'listening');
+  members.set('c', { id: 'c', host: '127.0.0.1', port: (later.address() as AddressInfo).port } as Member);
+  const message = expect.stringContaining(OTHER_VERSION);
+  await expect(caller.call('c', ECHO, 1, WAIT_MS)).rejects.toMatchObject({ wasSent: false, message });
+  await expect(caller.probe('c')).rejects.toMatchObject({ difference: message });
+});
+
 const OPENING = encodeFrame([0, { from: 'a', to: 'b', service: ECHO.name }]);
 const CALLS = [{ id: 1, text: 'é', list: [1.5, 2n] }, new Uint8Array(9), null].map((value) => encodeFrame([1, value]));
 
 test('without the proof, nothing reaches a service', async () => {
   const { echo, dial } = await pair();
-  const unproved = Buffer.concat([Buffer.from('STINT\0\0\x01'), Buffer.alloc(64), OPENING, ...CALLS]);
+  const unproved = Buffer.concat([greetingOf(MESSAGE_VERSION), Buffer.alloc(64), OPENING, ...CALLS]);
   const property = fc.asyncProperty(damagedBytes([unproved, OPENING]), async (bytes) => {
     await finish(dial(), bytes);
     expect(echo).not.toHaveBeenCalled();

@@ -1,9 +1,9 @@
-// Messages between nodes: a length, then a value in V8's serialisation.
+// Messages between nodes: a length, then an encoded value.
 import type { Socket } from 'node:net';
-import { deserialize, serialize } from 'node:v8';
 import { type ErrorData, SqlError } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { LinkError } from '../contract.ts';
+import { decode, Encoded } from './encoding.ts';
 import { readExactly } from './handshake.ts';
 
 const LENGTH_BYTES = 4;
@@ -20,12 +20,12 @@ export function settle(outcome: Outcome): unknown {
 }
 
 export function encodeFrame(frame: Frame): Buffer {
-  const body = serialize(frame);
+  const body = new Encoded(frame);
   if (body.length > LIMITS.linkFrameBytes) {
     throw overLimit('the size of a message between nodes', body.length, LIMITS.linkFrameBytes);
   }
   const bytes = Buffer.allocUnsafe(LENGTH_BYTES + body.length);
-  body.copy(bytes, bytes.writeUInt32BE(body.length));
+  body.writeTo(bytes, bytes.writeUInt32BE(body.length));
   return bytes;
 }
 
@@ -37,7 +37,7 @@ function lengthOf(header: Buffer): number {
 
 function decodeFrame(body: Buffer): Frame {
   try {
-    const frame = deserialize(body);
+    const frame = decode(body);
     if (Array.isArray(frame) && typeof frame[0] === 'number') return [frame[0], frame[1]];
   } catch {}
   throw new LinkError('it sent a malformed message');

@@ -9,7 +9,7 @@ import type { Log } from '../contract.ts';
 import { LinkError } from '../contract.ts';
 import { writeSoon } from './channel.ts';
 import { encodeFrame, type Outcome, readFrame, readFrames, UNANSWERED } from './frames.ts';
-import { proveAsListener, WrongSecret } from './handshake.ts';
+import { Mismatch, proveAsListener } from './handshake.ts';
 
 export interface LinkSettings {
   readonly nodeId: string;
@@ -59,7 +59,7 @@ export class Listener {
       await this.open(socket, await this.admit(socket));
     } catch (error) {
       socket.destroy();
-      log[error instanceof WrongSecret ? 'warn' : 'debug']({ address, cause: String(error) }, 'a link was refused');
+      log[error instanceof Mismatch ? 'warn' : 'debug']({ address, cause: String(error) }, 'a link was refused');
     }
   }
 

@@ -16,7 +16,7 @@ import { Mirror } from '../../cluster/etcd/mirror.ts';
 import { PlacementCounter } from '../../cluster/etcd/placement-counter.ts';
 import { EtcdPlacements } from '../../cluster/etcd/placements.ts';
 import { clusterIdOf, Recovery, type RecoverySettings } from '../../cluster/etcd/recovery.ts';
-import { WrongSecret } from '../../cluster/links/handshake.ts';
+import { Mismatch } from '../../cluster/links/handshake.ts';
 import { NodeLinks } from '../../cluster/links/links.ts';
 import type { Coordinator } from '../../cluster/replication/coordinator.ts';
 import { noPrimary } from '../../cluster/replication/refusals.ts';
@@ -193,7 +193,7 @@ export class ClusterNode implements JoinedCluster {
     }
     const probes = others.map(async ({ id }) => {
       const error = await this.links.probe(id).catch((thrown: unknown) => thrown);
-      if (error instanceof WrongSecret) throw new Error(`cannot join: node ${id} has another STINT_CLUSTER_SECRET`);
+      if (error instanceof Mismatch) throw new Error(`cannot join: node ${id} ${error.difference}`);
     });
     await Promise.all(probes);
   }

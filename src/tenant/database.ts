@@ -132,7 +132,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.scheduler = services.scheduler;
     this.logError = services.logError;
     this.handle = new StoreHandle(this, services);
-    this.migration = new SchemaMigration(this, services.migrateSchema);
+    this.migration = new SchemaMigration(this, services);
     this.memory = new WorkMemory(services.memory);
     this.transactionMemory = new WorkMemory(services.memory, (bytes) =>
       overOpenTransactions(bytes, this.options.max_transaction_size),

@@ -1,12 +1,12 @@
 // Brings a database's schema from format 1 to format 2 before its first statement runs.
 // 1. Only a primary does so, by ordinary commits, which its replicas receive like any others.
 // 2. The schema changes in the last of them. After a crash before that one, the migration starts again.
-// 3. It is a job of the database's own, so no statement's timeout or cancellation can keep it from finishing.
+// 3. It is a job of the node's, so it leaves the database no debt, and no statement's timeout can keep it from finishing.
 
 import { awaited, type Task } from '../base/task.ts';
 import { type SchemaCache, storedFormat } from '../executor/schema/cache.ts';
 import type { Store, Transaction } from '../storage/contract.ts';
-import type { Database } from './database.ts';
+import type { Database, DatabaseServices } from './database.ts';
 
 /** Loads the code that rewrites a schema, and gives its work. `transaction` reads the rows and writes the schema. */
 export type MigrateSchema = (
@@ -39,7 +39,7 @@ export class SchemaMigration {
 
   constructor(
     private readonly database: Database,
-    private readonly migrate: MigrateSchema,
+    private readonly services: Pick<DatabaseServices, 'migrateSchema' | 'perform'>,
   ) {}
 
   get isSettled(): boolean {
@@ -71,9 +71,9 @@ export class SchemaMigration {
     // Open from the start, it keeps the store from being closed as idle.
     const transaction = store.begin('read committed', NO_SESSION);
     try {
-      const commits = await this.migrate(database, store, schemas, transaction);
+      const commits = await this.services.migrateSchema(database, store, schemas, transaction);
       database.transactionMemory.limitBytes = 0;
-      await database.governor.perform(commits);
+      await this.services.perform(commits);
     } finally {
       transaction.rollback();
       database.configure(database.record);

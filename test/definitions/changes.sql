@@ -35,6 +35,9 @@ ALTER TABLE person DROP CONSTRAINT person_pkey
 CREATE TABLE pet (id int PRIMARY KEY, name text); CREATE VIEW w AS SELECT name FROM pet GROUP BY id
 ALTER TABLE pet DROP CONSTRAINT pet_pkey CASCADE
 SELECT * FROM w
+CREATE TABLE whole (id int NOT NULL, name text) PARTITION BY LIST (id); CREATE TABLE part (name text, id int PRIMARY KEY)
+CREATE VIEW x AS SELECT name FROM part GROUP BY id; ALTER TABLE whole ATTACH PARTITION part DEFAULT; INSERT INTO whole VALUES (1, 'a')
+SELECT * FROM x
 -- A view needs its sequence
 CREATE SEQUENCE s; CREATE VIEW v AS SELECT last_value FROM s; CREATE TABLE t (n int DEFAULT nextval('s') + 1)
 DROP SEQUENCE s

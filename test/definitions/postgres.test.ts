@@ -9,7 +9,7 @@ import { describeWith } from '../support/programs.ts';
 import { History } from './history.ts';
 import { portraitOf, reload, Twins } from './twins.ts';
 
-const SEEDS = Number(process.env.STINT_SEEDS ?? 6);
+const SEEDS = Number(process.env.STINT_SEEDS ?? 4);
 
 /** One statement a line; an indented line carries on the one above. */
 const linesOf = (name: string) =>

@@ -93,6 +93,18 @@ SELECT id, 'a' AS tag FROM t UNION SELECT big, NULL FROM u UNION SELECT 1.5, 'c'
 SELECT id FROM t UNION ALL SELECT id FROM u EXCEPT SELECT 3 INTERSECT SELECT 3
 (SELECT id FROM t ORDER BY id LIMIT 1) UNION (SELECT id FROM u UNION ALL SELECT 7) UNION (WITH w AS (SELECT 8) SELECT * FROM w)
 SELECT * FROM (SELECT d FROM t UNION SELECT '2020-01-01') q WHERE d IN (SELECT d FROM t UNION SELECT '2020-01-01')
+SELECT u.id, (SELECT max(big) + min(u.big) FROM t) AS a FROM u GROUP BY u.id, (SELECT 1)
+SELECT CASE WHEN b THEN NULL ELSE to_jsonb(t) END AS a, CASE WHEN b THEN ROW(1, 2) ELSE ROW(3, 4) END::text AS b, num_nulls(id, NULL) AS c FROM t
+SELECT to_jsonb(x) AS a, x IS NULL AS b FROM t LEFT JOIN u x ON x.id = t.id
+SELECT (jsonb_each(j)).*, (x).* FROM t, u x
+SELECT id FROM t FULL JOIN u USING (id) FULL JOIN other.t o USING (id) GROUP BY id ORDER BY id
+SELECT d - '2024-01-01' AS a, tz + '1 day' AS b, span * 2 AS c, u::text AS d, bytes || 'x' AS e, j - 'a' AS f, j -> 0 AS g, @ id AS h,
+  - -1 AS i, (-1)::text AS j, 2 ^ -1 AS k, n + small AS l, small * big AS m, f / 2 AS n, sqrt(id) AS o, power(n, 2) AS p, big / 2.0 AS q FROM t
+SELECT sum(small) AS a, avg(big) AS b, bool_or(b) AS c, array_agg(DISTINCT v ORDER BY v) AS d, min(c) AS e, stddev(r) AS f,
+  jsonb_object_agg(coalesce(s, ''), id) AS g, string_agg(DISTINCT v, ',') AS h, mode() WITHIN GROUP (ORDER BY m) AS i FROM t
+SELECT replace(v, 'a', c) AS a, split_part(s, ',', 1) AS b, lpad(id::text, 5, '0') AS c, to_timestamp(id) AS d, age(ts, ts) AS e,
+  date_part('year', d) AS f, date_trunc('month', d) AS g, generate_series(1, id) AS h, array_to_string(xs, ',') AS i, jsonb_typeof(j) AS j,
+  jsonb_set(j, '{a}', '1') AS k, array_append(xs, small) AS l, concat_ws('-', v, NULL, 'x') AS m, encode(bytes, 'hex') AS n FROM t
 -- Tables and indexes
 CREATE TABLE defaults (a serial, b varchar(5) DEFAULT 'x', c numeric DEFAULT 0, d bigint DEFAULT -1, e timestamptz DEFAULT now(),
   f date DEFAULT '2024-01-01', g mood DEFAULT 'it''s', h int[] DEFAULT '{}', i text DEFAULT 1, j bool DEFAULT 'yes', k int DEFAULT NULL,

@@ -8,7 +8,7 @@ import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { Column, ForeignKey, Index, KeySource, Oid, RangeEdge, Table } from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
 import type { StoredExpression, StoredValue, Term } from '../../sql/schema/tree.ts';
-import { readValue } from '../../sql/schema/tree-walk.ts';
+import { readValue, storedExpression } from '../../sql/schema/tree-walk.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { Constraint } from './constraints.ts';
 import { fullName, shortestName } from './names.ts';
@@ -51,8 +51,17 @@ export class Definitions {
     const table = this.catalog.schema.find(oid);
     if (table?.kind !== 'table') return null;
     if (!terms) return this.bound(table);
+    if (!terms.every((term) => this.isIntact(term, table))) return null;
     const text = terms.map((tree) => this.expression({ tree }, table)).join(', ');
     return target && this.pretty && this.hidesCast(terms[0], table, target) ? `(${text})` : text;
+  }
+
+  /** A value of `pg_node_tree` can be kept in a table until what it names is gone. */
+  private isIntact(tree: Term, table: Table): boolean {
+    const { schema } = this.catalog;
+    const { columns, uses } = storedExpression(tree, () => false);
+    const hasColumns = columns.every((position) => table.columns[position] && !table.columns[position].hidden);
+    return hasColumns && uses.every(({ object }) => schema.find(object) ?? schema.findType(object));
   }
 
   /** PostgreSQL does not show the cast to a column's type, but it does show the parentheses that the cast would need. */

@@ -5,7 +5,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { sequenceData } from '../functions/object-information.ts';
 import { constant, reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, SystemRelation, Target } from '../plan/plan.ts';
-import { expressionsIn } from '../schema/edges.ts';
+import { expressionsIn, positionsIn } from '../schema/edges.ts';
 import { attributeNumbers, declaredPositions, type Relation, type Table, type View } from '../schema/objects.ts';
 import { leavesOf } from '../schema/partitions.ts';
 import type { Schema } from '../schema/schema.ts';
@@ -136,7 +136,9 @@ export function tableColumns(table: Table, { binding }: Scope): PlanColumn[] {
   const columns = table.columns.map(({ name, type }) =>
     binding.newColumn(name, schema.findType(type) ?? Types.unknown),
   );
-  const key = table.key.map((position) => columns[position].id);
+  // A partition's own primary key need not be the key that orders it.
+  const primary = schema.indexesOf(table).find(({ constraint }) => constraint === 'primary');
+  const key = primary && positionsIn(primary.parts).map((position) => columns[position].id);
   const numbers = attributeNumbers(table);
   table.columns.forEach(({ typmod }, position) => {
     const origin = { table: table.oid, attributeNumber: numbers[position] };

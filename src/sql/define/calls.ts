@@ -8,7 +8,7 @@ import { FRAME_BITS } from '../bind/stored-terms.ts';
 import { findCast } from '../functions/lookup/casts.ts';
 import { functionsByName } from '../functions/lookup/registry.ts';
 import type { CallTerm, FrameBound, SortTerm, Term, WindowTerm } from '../schema/tree.ts';
-import { builtinTypeByName } from '../types/registry/builtin.ts';
+import { builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Place } from './resolution.ts';
 import { converted, operand, settled } from './terms.ts';
 
@@ -51,13 +51,14 @@ export function resolveCall(node: FuncCall, place: Place): Term {
   const args = nodes.map((arg, position) => {
     if (syntax === 'keywords') return settled(arg, place).term;
     if ('NamedArgExpr' in arg) return converted(arg.NamedArgExpr.arg, place);
-    const staysText = 'A_Const' in arg && resolution.wantedType(arg)?.name === 'text' && takesAnything(name, position);
+    const staysText =
+      resolution.typeOf(arg) === Types.unknown &&
+      resolution.wantedType(arg) === Types.text &&
+      takesAnything(name, position);
     return staysText ? operand(arg, place).term : converted(arg, place);
   });
-  const sorted = (item: Node | undefined): Term => {
-    if (node.agg_within_group) return converted(item, place);
-    return settled(item, place).term;
-  };
+  const sorted = (item: Node | undefined): Term =>
+    node.agg_within_group ? converted(item, place) : settled(item, place).term;
   if (over?.name) place.windows.add(over.name);
   return {
     kind: 'call',

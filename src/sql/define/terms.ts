@@ -33,6 +33,7 @@ export function operand(node: Node | undefined, place: Place): Typed {
     return { term: { kind: 'collate', collation: builtinName(node.CollateClause.collname), args: [term] }, type };
   }
   const type = resolution.typeOf(node);
+  if ('TypeCast' in node && type === Types.unknown) return operand(node.TypeCast.arg, place);
   return { term: resolveNode(node, type, place), type };
 }
 
@@ -54,8 +55,11 @@ function resolveLiteral(node: { A_Const: A_Const }, { resolution }: Place): Type
   const bound = resolution.trace.values.get(node);
   invariant(bound?.kind === 'constant', 'a literal is bound as a constant');
   const { value, type } = bound;
+  // A long text is refused before it is copied.
+  const leastBytes = typeof value === 'string' ? 2 * value.length : 0;
+  resolution.grow(leastBytes);
   const term = constantTerm(value, type);
-  resolution.grow(term.value?.length ?? 0);
+  resolution.grow((term.value?.length ?? 0) - leastBytes);
   return { term, type, literal: type === Types.unknown ? (value as string | null) : undefined };
 }
 

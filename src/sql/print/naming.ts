@@ -5,6 +5,7 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 import { columnNamesOf } from '../bind/relations.ts';
 import { NamePool } from '../schema/identifiers.ts';
+import type { Table } from '../schema/objects.ts';
 import { declaredPositions, type Relation } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { ColumnTerm, JoinSource, SourceId, SourceTree } from '../schema/tree.ts';
@@ -20,7 +21,7 @@ export interface SourceNames {
   readonly tree: SourceTree;
   /** Absent for a join without an alias. */
   readonly alias: string | undefined;
-  /** In order. */
+  /** In order. Empty for a table whose own names will do. */
   readonly columns: Map<ColumnKey, string>;
   /** Whether the names differ from those that the source has by itself. */
   isRenamed: boolean;
@@ -76,11 +77,17 @@ export class Naming {
   column(term: ColumnTerm): { alias: string | undefined; name: string } {
     const { tree, alias, columns } = this.source(term.via ?? term.source);
     const merged = tree.kind === 'join' && alias === undefined ? tree.using[term.position] : undefined;
-    return merged?.same ? this.column(merged[merged.same]) : { alias, name: columns.get(keyOf(term)) as string };
+    if (merged?.same) return this.column(merged[merged.same]);
+    return { alias, name: columns.get(keyOf(term)) ?? (this.tableOf(tree) as Table).columns[term.position].name };
   }
 
   usingNames({ using }: JoinSource): string[] {
     return using.map(({ left }) => this.required.get(keyOf(left)) as string);
+  }
+
+  private tableOf(tree: SourceTree): Table | undefined {
+    const relation = tree.kind === 'relation' ? this.schema.find(tree.relation) : undefined;
+    return relation?.kind === 'table' ? relation : undefined;
   }
 
   /** Outer joins choose first, and the columns that they match follow them. */
@@ -101,8 +108,9 @@ export class Naming {
     const names = this.source(tree.id);
     const given = new Map(('aliases' in tree ? (tree.aliases ?? []) : []).map((alias) => [keyOf(alias), alias.name]));
     const pool = new NamePool([...reserved, ...(this.unqualified ?? [])]);
+    if (this.tableOf(tree) && given.size === 0 && pool.taken.size === 0 && !listsJoins) return;
     const own = this.ownColumns(tree, listsJoins);
-    spend(5 * own.length);
+    spend(15 * own.length);
     this.named.columns += own.length + pool.taken.size;
     if (this.named.columns > MOST_COLUMNS)
       throw overLimit("the number of columns in a view's sources", this.named.columns, MOST_COLUMNS);

@@ -59,7 +59,7 @@ export abstract class TermPrinter {
   protected abstract subquery(query: QueryTree): string;
 
   term(term: Term): string {
-    spend(5);
+    spend(20);
     this.depth++;
     const text = this.spell(term);
     return this.depth-- === DEEP && !standsBare(term, undefined) ? `(${text})` : text;

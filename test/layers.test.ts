@@ -31,8 +31,7 @@ const RANKS: Record<string, string[]> = {
 };
 
 /** These still import each other, so they count as one folder, without subfolders. */
-const ENTWINED =
-  /^src\/((executor|catalog|tenant|parts|introspection|commands|session)\/|server\/threads\/executor\.ts)/;
+const ENTWINED = /^src\/(executor|catalog|tenant|parts|introspection|commands|session)\//;
 
 /** Static, dynamic, bare and type imports, and re-exports. */
 const IMPORT = /(?:\bfrom|\bimport|\bimport\()\s*['"`](\.{1,2}\/[^'"`]+\.[jt]sx?)['"`]/g;

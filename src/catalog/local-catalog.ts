@@ -135,8 +135,9 @@ export class LocalCatalog extends MirroredCatalog {
     await this.write([], []);
   }
 
-  /** The cluster has taken over every entry. */
-  empty(): Promise<void> {
+  /** That cluster has taken over every entry. */
+  empty(clusterId: string): Promise<void> {
+    this.identity = { ...this.identity, clusterId };
     return this.write([], [...this.entries.values()]);
   }
 

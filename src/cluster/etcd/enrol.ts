@@ -2,13 +2,14 @@
 // 1. Whatever can refuse the folder is checked before it or the cluster is changed.
 // 2. The folder is marked as the cluster's before any entry is copied, and emptied only after the last. A start that is
 //    cut short in between is finished by the next.
+// 3. A folder brings its entries only once. A copy of it from before then would undo what the cluster has dropped since.
 import { isDeepStrictEqual } from 'node:util';
 import { ADMIN_USER, type Entry, FORMAT_VERSION, type UserRecord } from '../../catalog/contract.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { LocalCatalog } from '../../catalog/local-catalog.ts';
 import { databaseEntries, userEntries } from '../../catalog/mirrored-catalog.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
-import type { NodeRole } from '../contract.ts';
+import type { Log, NodeRole } from '../contract.ts';
 import { adoptedPlacement } from '../replication/placement.ts';
 import type { EtcdCatalog } from './etcd-catalog.ts';
 import type { Keys } from './keys.ts';
@@ -29,10 +30,20 @@ export function checkCluster({ clusterId }: LocalCatalog, { head }: EtcdCatalog)
 }
 
 /** Gives whether the folder's `admin` has been replaced by the cluster's. */
-export async function enrol(local: LocalCatalog, shared: EtcdCatalog, keys: Keys, role: NodeRole): Promise<boolean> {
+export async function enrol(
+  local: LocalCatalog,
+  shared: EtcdCatalog,
+  keys: Keys,
+  role: NodeRole,
+  log: Log,
+): Promise<boolean> {
   const system = local.database(SYSTEM_DATABASE);
   if (!system) return false;
   const tenants = local.databases().filter((database) => database !== system);
+  if (hasJoinedBefore(local, shared, keys)) {
+    await readmit(local, shared, log);
+    return false;
+  }
   if (role === 'rdonly' && tenants.length > 0) {
     throw new Error('a node that brings databases must be their primary; join with --role replica first');
   }
@@ -52,8 +63,34 @@ export async function enrol(local: LocalCatalog, shared: EtcdCatalog, keys: Keys
   missingFrom(shared, entries);
   await local.commitTo(clusterId);
   await copy([...entries, ...tombstones], shared, keys);
-  await local.empty();
+  await local.empty(clusterId);
   return !isFounder;
+}
+
+function hasJoinedBefore(local: LocalCatalog, shared: EtcdCatalog, { nodes }: Keys): boolean {
+  if ([...nodes.rows.values()].some(({ id }) => id === local.nodeId)) return true;
+  // The node may have been dropped. A founder that was cut short has given the cluster only `system`.
+  const isShared = ({ id, name }: DatabaseRecord): boolean => name !== SYSTEM_DATABASE && !!shared.databaseById(id);
+  return local.clusterId === undefined && local.databases().some(isShared);
+}
+
+/** A database that the cluster lacks may also have been made while the old folder ran alone, so it is not forgotten. */
+async function readmit(local: LocalCatalog, shared: EtcdCatalog, log: Log): Promise<void> {
+  const cause = 'the data folder is from before its node joined this cluster';
+  const strays = local.databases().filter(({ id, name }) => name !== SYSTEM_DATABASE && !shared.databaseById(id));
+  if (strays.length > 0) {
+    const names = listed(strays.map(({ name }) => `database "${name}"`));
+    const advice = 'Put the latest folder back, or start this one without --etcd, and back up and drop each of those';
+    throw new Error(`cannot join: ${cause}, and the cluster has dropped or never had ${names}. ${advice}`);
+  }
+  const leftOut = local.users().flatMap(({ name }) => (shared.user(name) ? [] : name));
+  log.warn({ usersLeftOut: listed(leftOut) }, `${cause}, so its users and options are not taken`);
+  await local.empty(shared.head?.id as string);
+}
+
+function listed(names: readonly string[]): string {
+  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
+  return names.slice(0, NAMES_SHOWN).join(', ') + more;
 }
 
 function foundingEntries(local: LocalCatalog, system: DatabaseRecord): Entry[] {
@@ -101,7 +138,6 @@ function missingFrom(shared: EtcdCatalog, entries: readonly Entry[]): Entry[] {
     return entry.kind === 'database' && shared.database(entry.database.name) ? `database "${entry.database.name}"` : [];
   });
   if (clashes.length === 0) return missing;
-  const more = clashes.length > NAMES_SHOWN ? ` and ${clashes.length - NAMES_SHOWN} more` : '';
-  const names = clashes.slice(0, NAMES_SHOWN).join(', ') + more;
+  const names = listed(clashes);
   throw new Error(`cannot join: both this node and the cluster have ${names}; rename or drop one of each pair`);
 }

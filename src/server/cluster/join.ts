@@ -95,7 +95,8 @@ export class ClusterNode implements JoinedCluster {
     checkCluster(this.local, this.catalog);
     await this.local.migrate();
     await this.checkMembers();
-    if (await enrol(this.local, this.catalog, this.keys, this.settings.role)) await rm(passwordFile, { force: true });
+    const hasNewAdmin = await enrol(this.local, this.catalog, this.keys, this.settings.role, log);
+    if (hasNewAdmin) await rm(passwordFile, { force: true });
     await this.mirror.startSaving();
   }
 

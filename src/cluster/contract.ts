@@ -47,13 +47,15 @@ export interface Placement {
   readonly epoch: number;
   /** Every node that holds the database or is being given it, the primary too. */
   readonly copies: readonly string[];
-  /** Those that have every acknowledged commit, or with `async` are being sent them. */
+  /** The nodes whose copies have every acknowledged commit, or with `async` are being sent them. */
   readonly inSync: readonly string[];
-  /** Those that are never waited for or promoted. */
+  /** The nodes whose copies are never waited for or promoted. */
   readonly rdonly: readonly string[];
   /** Nodes whose copies have been removed from it, and which may delete their files. */
   readonly retired: readonly string[];
-  /** The copies of which `min_copies` takes most by default: those that could be promoted, once they have been made. */
+  /**
+   * How many copies could be promoted, counting each once it has been made. By default `min_copies` is most of them.
+   */
   readonly width?: number;
   /** Absent until a primary has written one. */
   readonly lineage?: Lineage;

@@ -14,17 +14,23 @@ export type TransactionKind = 'block' | 'statement';
 export type AdmissionState = 'normal' | 'slowed' | 'blocked';
 
 const FIRST_ESTIMATE_US = 1000;
-/** This many transactions running, each over twice the estimate, are a change of workload and not chance. */
+/** This many transactions in a row that each cost over twice the estimate show a change of workload, and not chance. */
 const PROOF_OF_DEARER = 3;
-/** A run of cheap transactions must not open the door to a crowd of dear ones, which would all be paced, holding locks. */
+/**
+ * Without a least prepayment, a run of cheap transactions would let in a crowd of costly ones, which would all be paced
+ * while they hold locks.
+ */
 const LEAST_PREPAYMENT_US = { block: 2000, statement: 200 };
-/** A timer that fires late must find room left in the account, and a burst must stop short of being paced. */
+/**
+ * The part of `cpu_burst` that a queue saves for. The margin lets the account keep earning when a timer fires late, and
+ * ends a burst before it would be paced.
+ */
 const USABLE_BURST = 0.9;
 /** However short the queue, it saves for this long. */
 const LEAST_SAVING_MS = 25;
-/** Credit lengthens the wait of whoever comes next, so it is no more than the rate repays in this time, */
+/** Credit lengthens the wait of whoever comes next, so it is no more than the rate repays in this time. */
 const LONGEST_CREDIT_MS = 250;
-/** and in this part of the longest wait allowed. */
+/** Credit is also no more than the rate repays in this fraction of `max_queue_wait`. */
 const CREDIT_PER_WAIT = 1 / 8;
 /** Transactions that take longer are waiting for their clients, and gain nothing from running together. */
 const LONGEST_BURST_MS = 100;
@@ -118,7 +124,7 @@ export class Admission {
     return Object.assign(new Ticket(kind), { state: 'admitted' });
   }
 
-  /** The same for the head of the queue. False if it is empty. */
+  /** Admits the head of the queue as `waveThrough` does. False if the queue is empty. */
   waveNextThrough(): boolean {
     const [ticket] = this.queue;
     if (!ticket) return false;
@@ -210,7 +216,10 @@ export class Admission {
     if (wake) ticket.turn?.wake();
   }
 
-  /** Too high an estimate refuses clients and too low a one only paces them, so it falls fast but needs proof to rise fast. */
+  /**
+   * Updates the estimate of a transaction's cost. One that is too high refuses clients, while one that is too low only
+   * paces them. So it falls fast, and rises fast only after several costly transactions in a row.
+   */
   private learn(kind: TransactionKind, costUs: number): void {
     const estimateUs = this.estimateUs[kind];
     this.dearInARow[kind] = costUs > estimateUs * 2 ? this.dearInARow[kind] + 1 : 0;

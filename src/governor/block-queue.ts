@@ -18,7 +18,7 @@ const LONGEST_LEAD_US = 50;
 export class BlockQueue {
   private shortBlocks = 0;
   private readonly lanes = new LaneHeap();
-  /** Has a queue, possibly emptied, for just the lanes in the heap. */
+  /** The waiting blocks of each lane in the heap, and of no other. A queue may be empty. */
   private queues = new Map<Lane, Ticket[]>();
   private wasBusy = false;
   private wasOvertaken = false;
@@ -31,7 +31,7 @@ export class BlockQueue {
     return this.shortBlocks >= FEW_BLOCKS;
   }
 
-  /** Of the database that is next. Infinite if nobody waits. */
+  /** The weighted CPU time of the database that is next. Infinite if nobody waits. */
   get leastVirtualUs(): number {
     return this.lanes.first?.virtualUs ?? Number.POSITIVE_INFINITY;
   }

@@ -198,7 +198,8 @@ export class Governor implements Owner {
   proceedOnSpare(job: Job): boolean {
     const mustWait = this.spare.waitMs(this.scheduler.clock.nowMs()) > 0;
     job.standing = 'system';
-    // A statement that is cancelled while it waits must still have paid somebody for being read.
+    // Keep the present account while the statement must wait, so that reading it is paid for even if it is cancelled
+    // meanwhile.
     if (!mustWait) job.account = this.spare.account;
     return mustWait;
   }
@@ -292,14 +293,17 @@ export class Governor implements Owner {
     this.chargeSide(side, cpuUs, nowMs);
   }
 
-  /** An advance lets work through early, but is still owed. It is let off where it would keep the debt from ending. */
+  /**
+   * What the `advance` allowance pays for is also added to the debt. That is waived during a flood or a block, when it
+   * would keep the debt from ever ending.
+   */
   private chargeSide(side: SideAllowance, cpuUs: number, nowMs: number): void {
     const isOwed = side === this.advance && !this.isFlooded(nowMs) && this.admission.state(nowMs) !== 'blocked';
     side.account.charge(cpuUs, nowMs);
     if (isOwed) this.main.charge(cpuUs, nowMs);
   }
 
-  /** From the rate it takes only what has been saved, so overhead makes no debt. */
+  /** Pays in steps. From `cpu_rate` it takes only what has been saved, so that overhead makes no debt. */
   private *payOverhead(cpuUs: number): Task {
     for (let leftUs = cpuUs; this.main.rate > 0 && !this.isDryRun && !this.isBorrowing; yield) {
       const nowMs = this.scheduler.clock.nowMs();
@@ -328,7 +332,8 @@ export class Governor implements Owner {
     if (sideMs === 0 && !side.hasOthersBefore(job)) return undefined;
     const isEnding = side === this.advance && this.isInShortTransaction(job);
     if (isEnding && side.account.debtUs(nowMs) < side.account.burstUs * TRANSACTION_ADVANCE) return undefined;
-    // The rate may have room for it sooner. If there is a queue, its end wakes the job.
+    // `cpu_rate` may be able to pay for the job before the side allowance can, so wake it at whichever time is sooner.
+    // While transactions are queued that needs no timer, since the end of the queue wakes the job.
     const mayChange = side !== this.spare && this.admission.queued === 0;
     const savingMs = Math.min(SIDE_GATHERING_MS, main.msToEarn(main.burstUs / 2));
     const mainMs = mayChange ? main.msToEarn(main.debtUs(nowMs)) + savingMs : Number.POSITIVE_INFINITY;
@@ -343,7 +348,7 @@ export class Governor implements Owner {
     return true;
   }
 
-  /** A database with work waiting was held back, not asleep. */
+  /** Forgives the cost of cold caches after a pause, unless the pause was the database being held back. */
   private wakeUp(nowMs: number): void {
     const isHeldBack = this.admission.queued > 0 || this.paced.size > 0 || this.admission.state(nowMs) === 'blocked';
     if (!isHeldBack) this.main.charge(-WAKING_US, nowMs);

@@ -51,7 +51,10 @@ class Gauge {
     return this.state.lagMs ?? 0;
   }
 
-  /** Its memory is about as long as the lag, so it learns at once of a sudden slowing and is steady under a backlog. */
+  /**
+   * Averages the replica's speed over about as long as its lag. So a sudden slowing shows at once, while under a
+   * backlog the estimate is steady.
+   */
   update(state: ReplicaState | undefined, nowMs: number, { targetLagMs }: ThrottlerSettings): void {
     const before = this.state;
     const waitedMs = before.lagMs === undefined ? 0 : nowMs - this.atMs;
@@ -118,7 +121,8 @@ export class LagThrottler {
     const window = Math.max(capacity * targetLagMs * FULLNESS, lagMs <= targetLagMs ? LEAST_WINDOW : 0);
     const excess = this.loggedCost - state.appliedCost + this.open * this.estimate - window;
     if (excess <= 0) return 0;
-    // Clients that come back in time find the replica still busy. Sooner than the least, they would only be refused again.
+    // Bound the retry time both ways: clients should be back before the replica runs out of work, but not so soon that
+    // they are only refused again.
     return Math.min(Math.max(excess / capacity, (targetLagMs * ORDINARY_LAG) / 4), targetLagMs / 2);
   }
 }

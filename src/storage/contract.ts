@@ -62,7 +62,10 @@ export interface Reader {
 
 /** One snapshot, plus what the transaction had written when the view was opened. */
 export interface View extends Reader {
-  /** For other threads to read. Undefined if they would miss the transaction's writes, or SERIALIZABLE their reads. */
+  /**
+   * The tree, for other threads to read. Undefined if they would miss the transaction's own writes, or if it is
+   * SERIALIZABLE and would miss their reads.
+   */
   share(tree: Tree): SharedTree | undefined;
   /** The pages to read ahead for keys that are about to be looked up. */
   readAhead?(tree: Tree, keys: readonly Span[]): ReadAhead;
@@ -95,7 +98,7 @@ export interface Transaction {
   readonly hasWrites: boolean;
   /** About what its writes will take in the log. */
   readonly writtenBytes: number;
-  /** Writes or counters. Without any, a commit is the same as a rollback. */
+  /** Whether it has written entries or counters. If not, a commit is the same as a rollback. */
   readonly hasChanges: boolean;
 
   /** READ COMMITTED takes a new snapshot each time; the other levels keep their first. */

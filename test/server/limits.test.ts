@@ -92,6 +92,8 @@ test('/metrics leaves out the databases that have used least CPU', async () => {
   const held = {
     sessions: 0,
     workMemoryBytes: 0,
+    tempBytes: 0,
+    diskBytes: 0,
     memoryPages: 0,
     diskPages: 0,
     cachePages: 0,

@@ -38,7 +38,7 @@ function* messagesOf(records: Buffer): Iterable<Buffer> {
   for (let at = 0; at < records.length; at += MESSAGE_BYTES) yield records.subarray(at, at + MESSAGE_BYTES);
 }
 
-/** Where a primary was says nothing about the nodes that there are now. */
+/** Leaves out `primary_node`, since the node that it names may not be one of today's. */
 function assignments({ options }: Description): string[] {
   return Object.entries(options)
     .filter(([name]) => name !== 'primary_node')
@@ -165,7 +165,8 @@ export class Restore {
       for (const change of changes) await run(`ALTER DATABASE ${current} ${change}`);
       for (const { name } of grantees) await run(`GRANT ALL ON DATABASE ${current} TO ${escapeIdentifier(name)}`);
     }
-    // Those statements went by name. Whoever holds a right cannot be dropped, so the names now stay as they are.
+    // The grants named their users, and a name may have passed to a new user meanwhile, so check the ids. One check is
+    // enough, since a user who holds a right cannot be dropped.
     const ids = new Set((await usersOf(admin)).map(({ id }) => id));
     const gone = [...rights.values()]
       .flatMap(({ owner, grantees }) => [owner, ...grantees])

@@ -26,7 +26,7 @@ export async function using<Result>(
   }
 }
 
-/** Those on the command line, or else the URL's. */
+/** The databases named on the command line, or else the one in the URL. */
 export function namedDatabases(names: readonly string[], { url }: ConnectionFlags): string[] {
   if (names.length > 0) return [...new Set(names)];
   const name = url ? decodeURIComponent(new URL(url).pathname.slice(1)) : '';

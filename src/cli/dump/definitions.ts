@@ -11,7 +11,10 @@ const KIND_WORDS = { r: 'TABLE', p: 'TABLE', v: 'VIEW', S: 'SEQUENCE', i: 'INDEX
 const USE_MEMORY = `SELECT set_config('default_table_access_method', amname::text, false) FROM pg_am WHERE amname = 'memory'`;
 const USE_DISK = 'SET default_table_access_method = heap';
 
-/** Partitions come last: they borrow the names of their root's NOT NULL constraints, which it then could not choose. */
+/**
+ * Partitions come last. They take the names of their root's NOT NULL constraints, and the root could not have those
+ * names if a partition had them first.
+ */
 function tablesOf({ relations }: DumpedObjects): Relation[] {
   const tables = relations.filter(({ kind }) => KIND_WORDS[kind] === 'TABLE');
   return tables.sort((a, b) => Number(a.parent !== null) - Number(b.parent !== null));

@@ -58,7 +58,7 @@ export interface DumpedObjects {
   readonly enums: readonly (Commented & { readonly labels: string })[];
   readonly relations: readonly Relation[];
   readonly sequences: readonly Sequence[];
-  /** These three are by the name of their relation. */
+  /** This map and the next two are keyed by the name of the relation. */
   readonly columns: ReadonlyMap<string, readonly Column[]>;
   readonly constraints: ReadonlyMap<string, readonly Constraint[]>;
   readonly viewSources: ReadonlyMap<string, readonly { readonly source: string }[]>;

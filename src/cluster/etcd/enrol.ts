@@ -126,7 +126,7 @@ async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements
   }
 }
 
-/** Those that the cluster does not have yet. Throws if it has something else under one of their names. */
+/** The entries that the cluster does not have yet. Throws if it has something else under one of their names. */
 function missingFrom(shared: EtcdCatalog, entries: readonly Entry[]): Entry[] {
   const dropped = new Set(shared.tombstones());
   const missing = entries.filter((entry) => {

@@ -141,7 +141,7 @@ export class EtcdMembership implements Membership {
     await this.mirror.client.call('kv/lease/revoke', { ID: leaseId }, route).catch(() => {});
   }
 
-  /** The lease of this node's last process, or one that this process took without hearing so. */
+  /** Waits for an earlier lease of this node to end: its last process's, or one whose grant was never answered. */
   async outwaitOldLease(nodeId: string, startedAtUnixMs: number): Promise<void> {
     const deadlineMs = performance.now() + OLD_LEASE_TIMES * (this.member(nodeId)?.leaseMs ?? 0);
     while (this.member(nodeId) && performance.now() < deadlineMs) await sleep(20);
@@ -208,7 +208,7 @@ export class EtcdMembership implements Membership {
     return header.raft_term;
   }
 
-  /** A watch can die silently. If a change of a beat ago has not come, catching up will replace it. */
+  /** A watch can die silently. If the mirror still lacks a change that an earlier renewal saw, start a new watch. */
   private checkWatch(revision: number, nowMs: number): void {
     if (nowMs - this.seen.atMs < HURRY_MS) return;
     if (this.mirror.revision < this.seen.revision) this.mirror.catchUp().catch(() => {});
@@ -272,7 +272,10 @@ export class EtcdMembership implements Membership {
     }
   }
 
-  /** Its own, or that of a stopped node whose address it has taken, as one with a wiped folder does, or a free one. */
+  /**
+   * Prefers the slot that this node had before. Next comes that of a stopped node at the same address, as after a
+   * folder was wiped, and then a free one.
+   */
   private chooseSlot(): string {
     const { id, host, port } = this.self;
     const rows = [...this.keys.nodes.rows];

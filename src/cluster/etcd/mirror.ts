@@ -61,7 +61,7 @@ export class Mirror {
     client.onTurn = () => this.watch.abort();
   }
 
-  /** Before `open`. The listeners of a table that is added earlier run earlier. */
+  /** Adds a table, which must happen before `open`. The listeners of a table that is added earlier run earlier. */
   table<Value, Row>(name: string, toRow: (stored: Stored<Value>) => Row): Table<Value, Row> {
     const table = new Table(name, toRow);
     this.tables.set(name, table as Table<unknown, unknown>);
@@ -75,7 +75,7 @@ export class Mirror {
     void this.follow();
   }
 
-  /** Once the folder is known to belong to this cluster. */
+  /** Call it once the data folder is known to belong to this cluster. */
   async startSaving(): Promise<void> {
     this.isSaving = true;
     if (!this.trouble) await this.recovery?.file.save(this.image);

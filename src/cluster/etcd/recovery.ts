@@ -105,7 +105,10 @@ function hasForked(found: Image, known: Image): boolean {
   });
 }
 
-/** Leases are told apart by revisions, which etcd will use again. No lease has the number 0. */
+/**
+ * Sets every lease in a placement to 0, which none has. Leases are numbered by etcd's revisions, and a restored etcd
+ * will use those numbers again.
+ */
 function withoutLeases({ lineage, ...placement }: Placement): Placement {
   const witnesses = lineage?.witnesses && Object.fromEntries(Object.keys(lineage.witnesses).map((id) => [id, 0]));
   return { ...placement, incarnation: 0, lineage: lineage && { ...lineage, witnesses } };

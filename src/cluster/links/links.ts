@@ -16,7 +16,7 @@ import { type LinkSettings, Listener, type Opening, type StreamHandler } from '.
 /** Gives how often the caller has been given up on as silent. */
 export const PING: Service<null, number> = { name: 'ping' };
 const HEARTBEAT_MS = 1000;
-/** Until then, the sessions that the node relays keep their locks. */
+/** A node that is silent for this long counts as lost. Until then, the sessions that it relays keep their locks. */
 const SILENT_MS = 3000;
 const CONNECT_MS = 3000;
 

@@ -12,7 +12,7 @@ interface Entry {
 }
 
 export class Backlog {
-  /** Of all that this primary has logged, in bytes of log to replay. */
+  /** The cost of all that this primary has logged, in bytes of log to replay. */
   cost = 0;
   private entries: Entry[] = [];
   /** Up to the last whole commit. */

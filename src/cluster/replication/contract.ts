@@ -80,7 +80,7 @@ export interface CopyHost {
   minCopies(width: number): number;
   openLog(): Task<CopyLog>;
   closeLog(): Task;
-  /** Beside the store, in place of any unfinished one. */
+  /** Starts a new store from a snapshot, beside the present store and in place of any unfinished one. */
   openSeed(): Task<Seed>;
   discardSeed(): Task;
   /** Puts the finished seed in the place of the store. */

@@ -111,7 +111,7 @@ export class Coordinator implements Primaries {
     const { placements, clock } = this.setup;
     const untilMs = clock.nowMs() + LIMITS.handOverMs;
     const led = [...placements.all()].filter(([, { primary }]) => primary === this.self.id).map(([id]) => id);
-    // Those in use go first, from the end. The rest lose nothing by failing over.
+    // Sort the databases in use to the end, from which they are taken first. The rest lose nothing if time runs out.
     led.sort((a, b) => Number(this.inUse.has(a)) - Number(this.inUse.has(b)));
     const work = async (): Promise<void> => {
       for (let id = led.pop(); id !== undefined && clock.nowMs() < untilMs; id = led.pop()) {
@@ -131,7 +131,7 @@ export class Coordinator implements Primaries {
     return { placement, present: new Map(members.map(({ id, cell, incarnation }) => [id, { cell, incarnation }])) };
   }
 
-  /** Of its placement, or of the one that it is about to get. */
+  /** The width of the database's placement, or of the one that it is about to get. */
   widthOf(databaseId: string): number {
     const goal = this.setup.goalOf(databaseId);
     const placement = this.setup.placements.get(databaseId) ?? (goal && firstPlacement(goal, this.topology));
@@ -164,7 +164,8 @@ export class Coordinator implements Primaries {
   review(databaseId: string): void {
     const { placements, copies } = this.setup;
     if (this.inUse.has(databaseId)) copies.observe(databaseId);
-    // Being left out is not enough: an etcd that has been restored may not know of the only copy.
+    // Discard files only when the placement retires this node by name. Merely being left out of it is not enough, since
+    // an etcd that has been restored may not know of the only copy.
     const isUnwanted = placements.get(databaseId)?.retired.includes(this.self.id);
     if (isUnwanted && this.held.has(databaseId)) this.discard(databaseId);
     this.repairs.add(databaseId);
@@ -258,7 +259,10 @@ export class Coordinator implements Primaries {
     await this.move(id, this.setup.placements.get(id) ?? placement, successor);
   }
 
-  /** One that is not in use need not be opened: a term that starts meanwhile races this swap with its own. */
+  /**
+   * Moves a primary. An unused `sync` database is moved by a swap alone, without being opened. That is safe because a
+   * term that starts meanwhile must swap the same placement, and only one of the two can succeed.
+   */
   private move(id: string, placement: StoredPlacement, successor: Member): Promise<unknown> {
     const isSettled = !this.inUse.has(id) && this.setup.goalOf(id)?.replication === 'sync';
     const isFit = placement.primary === this.self.id && placement.inSync.includes(successor.id);

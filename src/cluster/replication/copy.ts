@@ -19,7 +19,7 @@ import { ChangeSignal } from './role.ts';
 /** Closing trims the log, so the replicas get this long to take the rest of it. */
 const LINGER_MS = 1000;
 
-/** What a copy that is named the primary makes of it. One that is `short` serves reads alone. */
+/** What a copy does about being named the primary. A `short` one lacks `min_copies`, and serves only reads. */
 export type Service = 'serving' | 'short' | 'refusing';
 
 export class Copy implements DatabaseCopy {

@@ -41,7 +41,7 @@ export class Feed {
   proposedAt = UNKNOWN;
   /** Whether the primary has given up on this copy. It stays so until the coordinator mends it. */
   isOut: boolean;
-  /** Given up on, or tried again since and still without the whole log. */
+  /** Whether the copy has been given up on, or has been tried again since and still lacks part of the log. */
   isLagging = false;
   /** Whether it was given up on for not answering, and has not answered since. */
   isSilent = false;

@@ -13,7 +13,7 @@ import { noPrimary } from './refusals.ts';
 /** A successor further behind than this would keep clients waiting while it applies. */
 const HANDOVER_LAG_MS = 500;
 const HANDOVER_PATIENCE_MS = 2000;
-/** Between two searches for a successor, by a primary whose store keeps failing. */
+/** How long a primary whose store keeps failing waits between two searches for a successor. */
 const FAULT_REST_MS = 1000;
 
 export class Handover {

@@ -82,7 +82,8 @@ export function ledBy(placement: Placement, { id, incarnation }: Incarnation): P
 
 /** For a placement that has no primary. An old primary that is back has the longest log. */
 export function promotion(placement: Placement, goal: PlacementGoal, topology: Topology): Placement | undefined {
-  // It strikes the absent off itself, once it has proven its files. If it cannot, they are needed.
+  // Leave absent copies listed as in sync. The new primary strikes them off once it has proven its files, and if it
+  // cannot prove them, those copies are needed.
   const successor = topology.member(placement.primary) ?? successorOf(placement, goal, topology);
   return successor && ledBy(placement, successor);
 }
@@ -140,7 +141,7 @@ function isTermDue({ primary, copies, inSync, rdonly, epoch, lineage }: Placemen
   const isWitness = lineage?.witnesses?.[primary] === topology.member(primary)?.incarnation;
   // A witness can prove its files by itself only until its node restarts.
   if (isWitness) return lineage?.epoch !== epoch && copies.some((id) => !topology.member(id));
-  // Any other needs a second copy for that. With `async` it may also have commits that it has yet to send.
+  // A primary that is no witness needs a second copy to prove its files. With `async` it may also have unsent commits.
   return inSync.some((id) => id !== primary && !rdonly.includes(id) && topology.member(id));
 }
 

@@ -39,7 +39,7 @@ export class Primary extends Role {
   readonly feeds = new Map<string, Feed>();
   readonly proposer = new Proposer(this);
   readonly handover = new Handover(this);
-  /** Of the last commit that is synced here, and of the last that readers may see. */
+  /** The position of the last commit that is synced here, and that of the last one that readers may see. */
   position = 0;
   released = 0;
   /** Whether there are commits that were logged before it came to lack `min_copies`. */
@@ -77,7 +77,7 @@ export class Primary extends Role {
     return this.host.isSync ? this.host.minCopies(widthOf(this.situation.placement)) : 1;
   }
 
-  /** Those that could store a commit now, itself included. */
+  /** How many copies could store a commit now, this one included. */
   get liveCopies(): number {
     return this.countCopies((feed) => feed.isLive);
   }
@@ -244,7 +244,7 @@ export class Primary extends Role {
     yield* this.proposer.seal();
   }
 
-  /** Itself, and the other copies that could be promoted and pass the test. */
+  /** Counts this copy, and the others that could be promoted and pass the test. */
   private countCopies(test: (feed: Feed) => boolean): number {
     let count = 1;
     for (const feed of this.feeds.values()) if (!feed.isRdonly && test(feed)) count++;

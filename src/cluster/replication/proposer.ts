@@ -177,7 +177,8 @@ export class Proposer {
       const next = ledBy(placement, { id: exit.replacement, incarnation: 0 });
       return exit.isUnfit ? this.withoutSelf(next, exit.isDamaged) : next;
     }
-    // A successor may stay unused, and so send nothing, for long. Repair brings back those that are behind.
+    // List only the copies that have every commit, since the successor may stay unused for long and send the others
+    // nothing. Repair brings those back later.
     const level = [...primary.feeds.values()].filter((feed) => feed.isListed && feed.stored >= primary.position);
     const next = ledBy(this.record(level, true), exit.successor);
     return exit.isDamaged ? this.withoutSelf(next, true) : next;

@@ -3,7 +3,7 @@
 export interface Me {
   readonly user: string;
   readonly administrator: boolean;
-  /** One that the user may enter, and so read `sys` in. */
+  /** A database that the user may enter, and so can read `sys` in. */
   readonly database: string | null;
 }
 

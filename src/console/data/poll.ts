@@ -15,7 +15,7 @@ const GIVE_UP_MS = 30_000;
 export interface Polled {
   readonly answer?: Answer;
   readonly answeredAt?: Date;
-  /** Of the last attempt. The answer before it stays. */
+  /** Why the last attempt failed. The answer before it is kept. */
   readonly error?: Report;
   /** Whether the answer should have been replaced by now. */
   readonly isStale: boolean;

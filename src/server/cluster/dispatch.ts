@@ -36,7 +36,10 @@ export class Dispatcher {
     private readonly primaries: Pick<Primaries, 'primaryOf'>,
   ) {}
 
-  /** Gives nothing if the session belongs here. `relay` gives nothing if the other node says that it does not there. */
+  /**
+   * Calls `relay` with the node that should serve the session, and gives undefined if that is this node. `relay` gives
+   * undefined if the other node is not the primary after all, and is then tried again.
+   */
   async relayed<Result>(
     sessionRequest: SessionRequest,
     relay: (nodeId: string) => Promise<Result | undefined>,

@@ -40,7 +40,7 @@ interface Helping {
 
 const DROP: Service<WithIdentity<Dropping>, boolean> = { name: 'drop' };
 const VIEW: Service<WithIdentity<Asking>, PeerReply[] | undefined> = { name: 'view' };
-/** Apart from views, so that a KILL never queues behind a large answer. */
+/** Signals have a service of their own, so that a KILL never queues behind a view's large answer. */
 const SIGNAL: typeof VIEW = { name: 'signal' };
 const PART: Service<Helping, PartReply> = { name: 'part' };
 

@@ -127,7 +127,7 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   });
   // Response schemas only document. Compiling them would slow the start, and results arrive already encoded.
   app.setSerializerCompiler(() => (data) => JSON.stringify(data));
-  // JSON alone, which a page of another origin cannot send without the browser asking us first.
+  // Accept only JSON, which a page of another origin cannot send without the browser asking us first.
   app.removeAllContentTypeParsers();
   const bodies = new BodyReader();
   app.addContentTypeParser('application/json', (request, payload, done) => bodies.read(request, payload, done));

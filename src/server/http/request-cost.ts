@@ -99,7 +99,8 @@ export class RequestCost {
   /** Clients that hang up are not slowed by a late answer, so while there are any, requests wait before they run. */
   beforeRunning(): Promise<Payment> | undefined {
     const database = this.findDatabase();
-    // Its place in the queue of long bodies is free again. It pays in full if it fails.
+    // The request has a database to pay for it now, so give back what its long body prepaid. If it fails, it pays in
+    // full.
     if (database) this.refund();
     return database?.hasHangUps ? database.pay(0, this.connection.socket) : undefined;
   }

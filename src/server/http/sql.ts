@@ -26,7 +26,7 @@ function formatFor(accept = ''): ResultFormat {
   return /;\s*values=text\b/i.test(accept) ? 'json of texts' : 'json';
 }
 
-/** Shared, since an object that many messages hold crosses threads once. */
+/** Requests share this object, because one that many messages of a batch hold is copied between threads only once. */
 const NO_SETTINGS: SqlRequest['settings'] = Object.freeze({});
 
 export function settingsOf({ application, label }: SessionBody): SqlRequest['settings'] {

@@ -106,7 +106,7 @@ export class Authenticator {
     const { user, verifier } = this.credentialsOf(userName);
     const remembered = user && this.remembered.get(user);
     if (remembered && timingSafeEqual(remembered, digest)) return user;
-    // By address, or anyone could test for free whether another client has tried a password.
+    // Key wrong passwords by address too, or anyone could test for free whether another client has tried one.
     const [attempt, against] = [`${address} ${digest.toString('base64')}`, user?.verifier ?? ''];
     if (this.refuted.get(attempt) === against) throw this.failed(address, userName);
     // Counted until it is known to be right, or a burst of guesses would all be judged before the first had failed.

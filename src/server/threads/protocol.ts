@@ -33,7 +33,7 @@ export interface Target {
 }
 
 export interface Handover {
-  /** The main thread's own, which stays open until `serveWire` has settled. */
+  /** The main thread's descriptor of the socket, which stays open until `serveWire` has settled. */
   readonly descriptor: number;
   /** What a CancelRequest must quote. */
   readonly secret: number;
@@ -96,7 +96,7 @@ export interface ExecutorApi {
 
   /** Settles when the connection has ended. It rejects if the session could not be opened. */
   serveWire(target: Target, handover: Handover): Promise<WireEnd>;
-  /** The same, for a connection that has moved here. */
+  /** As `serveWire`, for a connection that has moved to this executor. */
   followWire(sessionId: number): Promise<WireEnd> | WireEnd;
   cancel(sessionId: number): void;
   /** Ends a session of either door. */

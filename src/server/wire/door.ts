@@ -54,7 +54,10 @@ export class WireDoor {
   relay: WireRelay | undefined;
   /** Oldest first. */
   private readonly loggingIn = new Set<Handshake>();
-  /** Those that have logged in and wait to be paid for. Their payers bound them, so they take no stranger's place. */
+  /**
+   * Clients that have logged in and wait for that to be paid for. Their payers limit their number, so they do not count
+   * among the logins under way.
+   */
   private readonly held = new Set<Handshake>();
   private readonly pacing: LoginPacing;
   private readonly connections = new Map<number, { registration: Registration; secret: number }>();

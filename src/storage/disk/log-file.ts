@@ -22,7 +22,7 @@ export interface LogContents {
   readonly records: readonly Buffer[];
   /** The bytes that the whole records take. */
   readonly soundBytes: number;
-  /** Whether what follows them is more than a crash can leave. */
+  /** Whether the bytes after the whole records are damage, as opposed to a write that a crash tore. */
   readonly isDamaged: boolean;
 }
 

@@ -44,7 +44,7 @@ export async function openLevel<Key, Value>(
   for (const { path } of linked) await link(path, path + KEPT);
   const level = new Level<Key, Value>(directory, { ...options, createIfMissing: isNew });
   try {
-    // Level reports a failure to list the folder as missing files, so it must find them missing twice.
+    // Try twice before believing in damage: level reports a passing failure to list the folder as missing files.
     await level.open().catch((error) => (codeOf(error) === 'LEVEL_CORRUPTION' ? level.open() : Promise.reject(error)));
     await restoreMissed(level as Level<unknown, unknown>, logs);
     for (const [index, { path }] of logs.entries()) {
@@ -56,7 +56,7 @@ export async function openLevel<Key, Value>(
     return level;
   } catch (error) {
     await level.close();
-    // The process that has the store goes on writing, which would leave these behind the times.
+    // Another process has the store and goes on writing, so remove the second names before they go stale.
     if (codeOf(error) === 'LEVEL_LOCKED') for (const { path } of linked) await unlink(path + KEPT);
     throw error;
   }
@@ -66,7 +66,7 @@ function codeOf(error: unknown): string | undefined {
   return ((error as Error).cause as NodeJS.ErrnoException | undefined)?.code;
 }
 
-/** Those that may hold changes which no table file has, oldest first. */
+/** Reads the log files that may hold changes which no table file has, oldest first. */
 async function readLogs(directory: string, names: readonly string[], witness: Witness): Promise<LogFile[]> {
   const logNames = new Set(names.filter((name) => LOG_NAME.test(name)).map((name) => name.replace(KEPT, '')));
   const firstLive = logNames.size > 1 ? await readFirstLiveLog(directory) : 0;

@@ -23,7 +23,7 @@ export const PAGES_PER_READ = 128;
 /** Reading or writing a page, in the units of `sliceOver`. */
 export const TRANSFER_UNITS = 128;
 const MAX_SECOND_CHANCES = 64;
-/** Of long values that are being gathered outside the cache. */
+/** The most pages of long values that a store's steps may be gathering outside the cache. */
 const MOST_GATHERED_PAGES = 1024;
 
 /** By id, each page without its free middle, or why it could not be read. */

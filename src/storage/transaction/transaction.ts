@@ -64,7 +64,7 @@ export class StoreTransaction implements Transaction {
   private reservation: PageReservation | undefined = undefined;
   private memory: MemoryBudget | undefined = undefined;
   private reservedBytes = 0;
-  /** Of all keys and values written, those that were undone too. */
+  /** The bytes of all keys and values written, including those that were undone. */
   private entryBytes = 0;
   private marks: number[] | undefined = undefined;
   private readonly begunAt: number;

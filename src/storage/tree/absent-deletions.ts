@@ -17,7 +17,7 @@ export class AbsentDeletions {
   private slots: Float64Array | undefined = undefined;
   /** By tree, the newest deletion that lost its slot. */
   private readonly forgotten = new Map<TreeId, number>();
-  /** The same, for the trees that there was no more room to tell apart. */
+  /** The newest deletion that lost its slot, over all the trees for which `forgotten` had no room. */
   private forgottenOfAll = 0;
 
   note(tree: TreeId, key: Span, position: number): void {

@@ -54,7 +54,7 @@ export class TreeCursor implements Cursor {
   private origin: Span | undefined = undefined;
   /** The length of `path` at a leaf. */
   private leafPathLength = 0;
-  /** It doubles with each miss, so a scan that stops early has wasted no more than it has read. */
+  /** How far to read ahead. It doubles with each miss, so a scan that stops early wastes no more than it has read. */
   private aheadPages = 0;
 
   constructor(
@@ -178,7 +178,7 @@ export class TreeCursor implements Cursor {
     return ids;
   }
 
-  /** Those of the long values that come next on this leaf. */
+  /** The pages of the long values that come next on this leaf. */
   private laterValuePages(): number[] {
     const { page } = this.frame;
     const count = this.widenReadAhead();

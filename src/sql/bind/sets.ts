@@ -33,7 +33,7 @@ export function refuseSetCondition(value: Expression, construct: string, scope: 
   throw new SqlError(SqlState.datatypeMismatch, `argument of ${construct} must not return a set`);
 }
 
-/** Those of `sets` that the values use, directly or through the arguments of another. */
+/** The calls among `sets` that the values use, directly or through the arguments of another. */
 export function setsBehind(values: readonly Expression[], sets: readonly PendingSet[]): PendingSet[] {
   const users = [...values];
   const found: PendingSet[] = [];

@@ -23,7 +23,7 @@ interface Resolved {
 }
 
 interface Output extends NamedTerm {
-  /** Of its expression, which is printed again wherever another clause refers to it. */
+  /** The size of its expression, which is printed again wherever another clause refers to it. */
   readonly sizeBytes?: number;
 }
 

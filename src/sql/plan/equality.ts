@@ -75,7 +75,7 @@ export function formatConstant(value: NonNullable<Value>, type: Type): string {
   return type.format(value, NEUTRAL_FORMAT);
 }
 
-/** By text rather than by order, since 1.0 and 1.00 are equal but not the same. */
+/** Compares by text rather than by order, since 1.0 and 1.00 are equal but not the same. */
 function sameValue(a: Value, b: Value, type: Type): boolean {
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return Object.is(a, b);
   return a === b || textOf(a, type) === textOf(b, type);

@@ -110,7 +110,7 @@ export interface Table extends Named {
   readonly key: readonly number[];
   /** Stays empty if the table is partitioned. */
   readonly storage: Storage;
-  /** Its own. Those of the tables that it is a partition of hold for it too, as do their foreign keys. */
+  /** The table's own checks. The checks and foreign keys of the tables that it is a partition of hold for it too. */
   readonly checks: readonly Check[];
   readonly foreignKeys: readonly ForeignKey[];
   readonly partitioning?: Partitioning;

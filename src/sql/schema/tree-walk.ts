@@ -123,7 +123,7 @@ export function moveColumns({ tree, columns, uses }: StoredExpression, move: Mov
   return { tree: moved(tree, undefined, () => true, move), columns: columns.map(move), uses };
 }
 
-/** The same for a query that reads such a table. */
+/** As `moveColumns`, for a query that reads such a table. */
 export function moveColumnsOf(table: Oid, { tree, uses }: StoredQuery, move: Move): StoredQuery {
   const relations = relationsBySource(nodesOf(tree));
   return {

@@ -59,7 +59,7 @@ function expFixed(x: bigint, bits: bigint): bigint {
   return sum >> (2n * halvings);
 }
 
-/** Of a value near one, by Halley's method, each step of which triples the correct bits. */
+/** The logarithm of a value near one, by Halley's method, each step of which triples the correct bits. */
 function lnNearOne(x: bigint, bits: bigint): bigint {
   if (bits <= 48n) return BigInt(Math.round(Math.log(Number(x) / 2 ** Number(bits)) * 2 ** Number(bits)));
   const dropped = bits - (bits / 3n + 8n);

@@ -8,7 +8,7 @@ import type { Pattern, Preference, Repetition } from './tree.ts';
 export type Extent = readonly [start: number, end: number];
 
 interface Traits {
-  /** That of its first quantifier which has one. Alternatives always prefer the longest. */
+  /** The preference of its first quantifier that has one. Alternatives always prefer the longest match. */
   readonly prefers: Preference | undefined;
   /** Whether it holds both preferences. */
   readonly isMixed: boolean;

@@ -11,7 +11,8 @@ const installed = isOurs ? ['postgresql', 'etcd'].map((name) => join(programs, n
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    env: { PATH: [...installed, process.env.PATH].join(delimiter) },
+    // Tests start hundreds of nodes, and none needs them to be fast.
+    env: { PATH: [...installed, process.env.PATH].join(delimiter), STINT_WARM_UP: '0' },
     reporters: ['default', './test/support/skips.ts'],
     // Many tests wait for timers and leases, so even two cores can run three files at once.
     maxWorkers: Math.max(3, availableParallelism() >> 1),

@@ -1,8 +1,8 @@
-// Does a database get its `cpu_rate`, no more and no less, however many clients it has?
+// Does a database get its `cpu_rate`, no more and no less, however many clients it has? And how much work does it buy?
 
-import { type Figures, median, type Report, ratio } from '../figures/report.ts';
+import { type Figures, type Report, ratio } from '../figures/report.ts';
 import { cpuUs } from '../figures/usage.ts';
-import { measure } from '../load/measure.ts';
+import { type Measurement, measure } from '../load/measure.ts';
 import { createTable } from '../load/workloads.ts';
 import { nodeIdOf, spread, startCluster } from '../servers/cluster.ts';
 import { type Database, withDatabase } from '../servers/database.ts';
@@ -17,20 +17,44 @@ interface RateSettings extends RunSettings {
 
 /** Each reads a running total of microseconds, and is shown as a share of the rate. */
 type Meters = Record<string, () => Promise<number>>;
+type Trial<Result> = (database: Database, meters: Meters) => Promise<Result>;
 
 const US_PER_SECOND = 1e6;
-/** On a slow machine, the turn of the last of 256 clients comes later than the default allows. */
-const MAX_QUEUE_WAIT_MS = 60_000;
 
-export function run(settings: RateSettings): Promise<Report> {
-  if (settings.nodes > 1) return runOnCluster(settings);
+export async function run(settings: RateSettings): Promise<Report> {
+  const rows: Figures[] = [];
+  for (const threads of settings.threads) {
+    const uncapped = await runAt(0, threads, settings);
+    rows.push({ cpu_rate: 0, threads, ...uncapped, work_per_cpu_over_uncapped: null });
+    for (const rate of settings.rates) {
+      const figures = await runAt(rate, threads, settings);
+      const work_per_cpu_over_uncapped = ratio(uncapped.cpu_us_per_tx, figures.cpu_us_per_tx);
+      rows.push({ cpu_rate: rate, threads, ...figures, work_per_cpu_over_uncapped });
+    }
+  }
+  return { rows, summary: {} };
+}
+
+/** Each run has new nodes, so none gains from the code that V8 compiled for the one before. */
+function runAt(rate: number, threads: number, settings: RateSettings): Promise<Measurement['figures'] & Figures> {
+  return (settings.nodes > 1 ? onCluster : onNode)(settings, async (database, meters) => {
+    await createTable(database, settings.rows);
+    await database.setOption('cpu_rate', rate);
+    const { figures, metered } = await measure(database, { ...settings, threads }, Object.values(meters));
+    const cores = rate / US_PER_SECOND;
+    const shares = Object.keys(meters).map((name, index) => [name, rate > 0 ? metered[index] / cores : null]);
+    return { ...figures, cpu_over_rate: rate > 0 ? ratio(figures.cpu, cores) : null, ...Object.fromEntries(shares) };
+  });
+}
+
+function onNode<Result>(settings: RateSettings, trial: Trial<Result>): Promise<Result> {
   return withServer(subject(settings), (server) =>
-    withDatabase(server, (database) => sweep(database, settings, { bill_over_rate: () => database.billUs() })),
+    withDatabase(server, (database) => trial(database, { bill_over_rate: () => database.billUs() })),
   );
 }
 
 /** The clients connect to the primary, and each other node holds a replica. */
-async function runOnCluster(settings: RateSettings): Promise<Report> {
+async function onCluster<Result>(settings: RateSettings, trial: Trial<Result>): Promise<Result> {
   const { nodes, stop } = await startCluster(Array.from({ length: settings.nodes }, () => []));
   try {
     const nodeIds = await Promise.all(nodes.map(nodeIdOf));
@@ -42,35 +66,9 @@ async function runOnCluster(settings: RateSettings): Promise<Report> {
         meters[`${prefix}bill_over_rate`] = () => database.billUs(nodeIds[index]);
         if (index > 0 && cpuUs(pid) !== null) meters[`${prefix}cpu_over_rate`] = async () => cpuUs(pid) as number;
       }
-      return sweep(database, settings, meters);
+      return trial(database, meters);
     });
   } finally {
     await stop();
   }
-}
-
-async function sweep(database: Database, settings: RateSettings, meters: Meters): Promise<Report> {
-  await createTable(database, settings.rows);
-  await database.setOption('max_queue_wait', MAX_QUEUE_WAIT_MS);
-  // At a low rate, the warm-up of each run is too little work for V8 to finish compiling.
-  await measure(database, { ...settings, threads: 16, seconds: settings.warmup });
-  const rows: Figures[] = [];
-  const summary: Figures = {};
-  const [firstRate] = settings.rates;
-  let firstTps = 0;
-  for (const rate of settings.rates) {
-    await database.setOption('cpu_rate', rate);
-    const cores = rate / US_PER_SECOND;
-    const throughputs: number[] = [];
-    for (const threads of settings.threads) {
-      const { figures, metered } = await measure(database, { ...settings, threads }, Object.values(meters));
-      const shares = Object.fromEntries(Object.keys(meters).map((name, index) => [name, metered[index] / cores]));
-      rows.push({ cpu_rate: rate, threads, ...figures, cpu_over_rate: ratio(figures.cpu, cores), ...shares });
-      throughputs.push(figures.tps);
-    }
-    summary[`highest_over_lowest_tps_at_${rate}`] = ratio(Math.max(...throughputs), Math.min(...throughputs));
-    if (rate === firstRate) firstTps = median(throughputs);
-    else summary[`tps_at_${rate}_over_${firstRate}`] = ratio(median(throughputs), firstTps);
-  }
-  return { rows, summary };
 }

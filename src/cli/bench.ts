@@ -100,6 +100,17 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/clients.ts'),
   },
   {
+    name: 'borrow',
+    description: 'what cpu_borrow gets on an idle executor, and beside a busy database',
+    flags: [
+      count('--rate <rate>', 'cpu_rate', 1e9, 100_000),
+      flag('--relay', 'connect through a second node, which needs etcd'),
+      threads(8),
+      seconds(8),
+    ],
+    load: () => import('../../bench/scenarios/borrow.ts'),
+  },
+  {
     name: 'weights',
     description: 'how two saturating databases split one executor, with 1 connection against many',
     flags: [threads(200), count('--warmup <seconds>', 'unmeasured time before each run', MOST_SECONDS, 2), seconds(8)],

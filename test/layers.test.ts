@@ -11,10 +11,27 @@ const ROOT = fileURLToPath(new URL('..', import.meta.url));
  * Parts of one rank may not import each other.
  */
 const RANKS: Record<string, string[]> = {
-  src: ['base console', 'storage sql governor monitor', 'executor', 'cluster', 'server', 'cli'],
+  src: [
+    'base console',
+    'storage sql governor monitor',
+    'catalog executor',
+    'tenant',
+    'parts',
+    'introspection',
+    'commands',
+    'session',
+    'cluster',
+    'server',
+    'cli',
+  ],
   'src/cli': ['flags terminal', 'client', 'backup dump sql top', '.'],
   'src/cluster': ['.', 'links replication', 'etcd'],
+  'src/commands': ['.', 'admin check ddl', 'copy', 'backup'],
+  'src/commands/ddl': ['.', 'migrate-schema-1'],
   'src/console': ['data', 'widgets', 'views', '.'],
+  'src/executor': ['rows schema temp', 'collections', '.', 'expressions', 'write', 'operators'],
+  'src/executor/operators': ['window', '.'],
+  'src/introspection': ['sys', 'pg-catalog'],
   'src/server': [
     'reporting',
     'login network',
@@ -24,14 +41,12 @@ const RANKS: Record<string, string[]> = {
     'cluster worker',
     '.',
   ],
+  'src/session': ['protocol settings', 'statements', 'state', 'running', 'utility', '.'],
   'src/sql': ['parse types', 'schema', 'functions', 'plan', 'simplify strict', 'bind', 'define print', 'optimise', '.'],
   'src/sql/functions': ['.', 'datetime math strings', 'aggregates json patterns', 'arrays', 'lookup'],
   'src/sql/types': ['.', 'numeric', 'datetime json', 'registry'],
   'src/storage': ['. disk', 'locks pages', 'tree', 'log', 'check', 'transaction', 'store'],
 };
-
-/** These still import each other, so they count as one folder, without subfolders. */
-const ENTWINED = /^src\/(executor|catalog|tenant|parts|introspection|commands|session)\//;
 
 /** Static, dynamic, bare and type imports, and re-exports. */
 const IMPORT = /(?:\bfrom|\bimport|\bimport\()\s*['"`](\.{1,2}\/[^'"`]+\.[jt]sx?)['"`]/g;
@@ -50,7 +65,7 @@ function importsOf(sources: Map<string, string>): [file: string, imported: strin
 
 /** Each folder above the file, outermost first, with the part of it that holds the file. */
 function placesOf(file: string): { folder: string; part: string }[] {
-  const names = (ENTWINED.test(file) ? 'src/executor' : dirname(file)).split('/');
+  const names = dirname(file).split('/');
   return names.map((_, depth) => ({ folder: names.slice(0, depth + 1).join('/'), part: names[depth + 1] ?? '.' }));
 }
 

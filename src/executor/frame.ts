@@ -1,49 +1,70 @@
-// The contract between operators. A plan is compiled once into an Operator, which is called for each run.
+// A frame is what one statement runs in. A plan is compiled once into an Operator, which is called with each frame.
 // 1. An operator yields batches of rows, never empty, and passes its input's pauses upwards.
 // 2. A batch and its rows then belong to the consumer, which may keep or change them.
 // 3. It reads its input with `for...of`, so that stopping early or failing closes the input too.
-// 4. All state of a run lives in the generator or the Run, never in the compiled closure.
-// 5. The common ones call a generator function that all plans share. V8 gives each such function a class of its own,
-//    so with one for every plan of every database, a call of `next` would miss all its caches.
+// 4. All state of a run lives in the generator or the frame, never in the compiled closure.
+// 5. The common operators call a generator function that all plans share. V8 gives each such function a class of its
+//    own, so with one for every plan of every database, a call of `next` would miss all its caches.
 
-import type { MemoryBudget } from '../base/memory.ts';
 import type { Task } from '../base/task.ts';
-import type { CallContext } from '../sql/functions/routine.ts';
+import type { CatalogAccess } from '../sql/functions/object-information.ts';
+import type { CallFrame, SessionCallFrame } from '../sql/functions/routine.ts';
 import type { Plan, Scan, SystemRelation } from '../sql/plan/plan.ts';
-import type { NameEnvironment } from '../sql/plan/statement.ts';
+import type { PlanEnvironment } from '../sql/plan/statement.ts';
+import type { Table } from '../sql/schema/objects.ts';
 import type { Schema } from '../sql/schema/schema.ts';
 import type { Value } from '../sql/types/type.ts';
 import type { Transaction, View } from '../storage/contract.ts';
 import type { Rows } from './collections/batch.ts';
+import type { Workspace } from './collections/sorter.ts';
 import type { DeferredQueue } from './schema/deferred-queue.ts';
-import type { TempSpace } from './temp/space.ts';
 
-export type Operator = (run: Run) => Rows;
+export type Operator = (frame: PureFrame) => Rows;
 
-/** One execution of one statement. */
-export interface Run {
+/** All that reading tables and computing values need, so all that a part of a read has. */
+export interface PureFrame extends CallFrame, Workspace {
   readonly parameters: readonly Value[];
   /** Columns of enclosing queries and joins, by id. Starts empty. */
   readonly outer: Value[];
-  /** What operators keep for the whole run, such as an uncorrelated subquery's result, by a key of their own. */
+  /** What operators keep until the statement ends, such as an uncorrelated subquery's result, by a key of their own. */
   readonly kept: Map<object, unknown>;
-  readonly context: CallContext;
-  readonly names: NameEnvironment;
-  readonly transaction: Transaction;
   readonly view: View;
-  /** Whatever the run still holds of it is released when the statement ends. */
-  readonly memory: MemoryBudget;
+  /** The rows of the shape's plan, read in parts. Undefined if it is to run whole. */
+  split(shape: Shape): Rows | undefined;
+  inSession(): Frame;
+}
+
+/** The frame of a statement in its own session. */
+export interface Frame extends PureFrame, SessionCallFrame {
+  /** That of the statement which runs this one. It may have ended first, as that of a DECLARE does. */
+  readonly parent: Frame | undefined;
+  /** 0 for a statement that the client sent. */
+  readonly depth: number;
+  /** Its schema is that of `view`, whatever later statements have changed. */
+  readonly names: PlanEnvironment;
+  readonly transaction: Transaction;
   readonly lockTimeoutMs: number;
-  /** Work that must wait for the statement's last row, such as foreign-key checks. The session runs it in order. */
+  /** Work that must wait for the statement's last row, such as foreign-key checks. It is run in order. */
   readonly afterStatement: (() => Task)[];
   /** Checks that wait for the commit. */
   readonly deferred: DeferredQueue;
-  /** The database's temporary files. */
-  readonly temp: Pick<TempSpace, 'createFile'>;
-  /** The rows of the shape's plan, read in parts. Undefined if it is to run whole. */
-  split?(shape: Shape): Rows | undefined;
+  readonly catalog: CatalogAccess;
   /** Only the rows that the session's user may see, and at least those of the nodes that are wanted. */
   systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows;
+  /**
+   * Runs another statement, in a frame within this one that has its own view and memory. `work` starts once the tables
+   * that `prepare` named are locked, and `prepare` is called again if that took a wait. Too deep a frame throws 54001.
+   */
+  runNested<Prepared extends Writing, Outcome>(
+    prepare: (frame: Frame) => Task<Prepared>,
+    work: (prepared: Prepared, frame: Frame) => Task<Outcome>,
+  ): Task<Outcome>;
+  inSession(): Frame;
+}
+
+export interface Writing {
+  /** The tables that a statement writes or locks rows of. */
+  readonly writes: readonly Table[];
 }
 
 /** What EXPLAIN ANALYZE shows of a node, summed over every time that it ran. */

@@ -4,7 +4,7 @@ import { type Span, spanOf } from '../base/bytes.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import { spend, type Task } from '../base/task.ts';
 import { compileRanges } from '../executor/expressions/ranges.ts';
-import type { Run, Shape } from '../executor/frame.ts';
+import type { PureFrame, Shape } from '../executor/frame.ts';
 import { type Bounds, compileIntervals, type IntervalFinder } from '../executor/operators/scan.ts';
 import type { Plan, Scan } from '../sql/plan/plan.ts';
 import { childrenOf } from '../sql/plan/walk.ts';
@@ -33,16 +33,16 @@ export function boundsOf({ low, high }: Stretch): Bounds {
   return { low: keyOf(low), high: keyOf(high) };
 }
 
-/** Makes the scans read only these stretches in this run. */
-export function confine(run: Run, drivers: readonly Scan[], stretches: readonly Stretch[]): void {
+/** Makes the scans read only these stretches in this frame. */
+export function confine(frame: PureFrame, drivers: readonly Scan[], stretches: readonly Stretch[]): void {
   const ranges = stretches.map((stretch) => ({ driver: stretch.driver, ...boundsOf(stretch) }));
-  confineToRanges(run, drivers, ranges);
+  confineToRanges(frame, drivers, ranges);
 }
 
-function confineToRanges(run: Run, drivers: readonly Scan[], ranges: readonly Range[]): void {
+function confineToRanges(frame: PureFrame, drivers: readonly Scan[], ranges: readonly Range[]): void {
   const lists = drivers.map((): Bounds[] => []);
   for (const range of ranges) lists[range.driver].push(range);
-  for (let i = 0; i < drivers.length; i++) run.kept.set(drivers[i], lists[i]);
+  for (let i = 0; i < drivers.length; i++) frame.kept.set(drivers[i], lists[i]);
   spend(drivers.length + ranges.length);
 }
 
@@ -67,14 +67,14 @@ export class Cutter {
     return this.ranges.length - this.next;
   }
 
-  *findRanges(run: Run, memory: MemoryBudget): Task {
+  *findRanges(frame: PureFrame, memory: MemoryBudget): Task {
     const { drivers, schema, plan } = this.shape;
-    const wanted = drivers.length > 1 ? new Set(this.unpruned(plan, run)) : undefined;
+    const wanted = drivers.length > 1 ? new Set(this.unpruned(plan, frame)) : undefined;
     for (const [driver, scan] of drivers.entries()) {
       if (this.trees[driver].pages === 0 || wanted?.has(scan) === false) continue;
       const find = finders.get(scan) ?? compileIntervals(scan, schema);
       finders.set(scan, find);
-      for (const { low, high } of yield* find(run, memory)) this.ranges.push({ driver, low, high });
+      for (const { low, high } of yield* find(frame, memory)) this.ranges.push({ driver, low, high });
     }
   }
 
@@ -106,18 +106,18 @@ export class Cutter {
     return { stretches, leaves };
   }
 
-  /** Takes all that is left, for this run to read. */
-  confineToRest(run: Run): void {
-    confineToRanges(run, this.shape.drivers, this.ranges.splice(this.next));
+  /** Takes all that is left, for this frame to read. */
+  confineToRest(frame: PureFrame): void {
+    confineToRanges(frame, this.shape.drivers, this.ranges.splice(this.next));
   }
 
-  private unpruned(plan: Plan, run: Run): Plan[] {
+  private unpruned(plan: Plan, frame: PureFrame): Plan[] {
     if (plan.kind === 'scan') return [plan];
     const pruning = plan.kind === 'append' ? plan.pruning : undefined;
-    const wanted = pruning && partitionsWithin(this.shape.schema, pruning.table, compileRanges(pruning.ranges)(run));
+    const wanted = pruning && partitionsWithin(this.shape.schema, pruning.table, compileRanges(pruning.ranges)(frame));
     const inputs = 'left' in plan ? [plan.left] : childrenOf(plan);
     return inputs.flatMap((input, i) =>
-      !wanted || wanted.has(pruning.partitions[i]) ? this.unpruned(input, run) : [],
+      !wanted || wanted.has(pruning.partitions[i]) ? this.unpruned(input, frame) : [],
     );
   }
 }

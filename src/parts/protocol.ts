@@ -4,7 +4,7 @@
 // 3. A part has no effects, so whatever goes wrong with one, its owner can run it again.
 
 import type { Actual } from '../executor/frame.ts';
-import type { CallContext } from '../sql/functions/routine.ts';
+import type { CallFrame } from '../sql/functions/routine.ts';
 import type { Era, Excerpt } from '../storage/sharing.ts';
 import type { Usage } from '../tenant/backend.ts';
 import type { PortablePlan } from './portable.ts';
@@ -18,7 +18,7 @@ export type Site =
 
 /** All that a part's functions can know of the session. */
 export type SessionFacts = Pick<
-  CallContext,
+  CallFrame,
   | 'timeZone'
   | 'extraFloatDigits'
   | 'transactionStartUs'

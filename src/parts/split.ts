@@ -7,7 +7,7 @@ import { LIMITS } from '../base/limits.ts';
 import { sliceOver } from '../base/task.ts';
 import { Batch, consume, type Rows, unitsOfBytes } from '../executor/collections/batch.ts';
 import { Reservation } from '../executor/collections/reservation.ts';
-import type { Run, Shape } from '../executor/frame.ts';
+import type { PureFrame, Shape } from '../executor/frame.ts';
 import type { StateMerger } from '../executor/operators/aggregate.ts';
 import { measure } from '../executor/operators/measure.ts';
 import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
@@ -27,7 +27,7 @@ import type { PartCounts } from './usage.ts';
 
 /** The statement that a read belongs to. */
 export interface Reading {
-  readonly run: Run;
+  readonly frame: PureFrame;
   readonly backend: Backend;
   readonly host: PartHost;
   readonly counts: PartCounts;
@@ -49,12 +49,12 @@ const UNITS_PER_MERGE = 4;
 
 /** Undefined if the read is to run whole. */
 export function split(shape: Shape, reading: Reading): Rows | undefined {
-  const { run, backend, isForced } = reading;
-  if (!(isForced || mayHaveSites(backend.database)) || run.kept.has(shape.drivers[0])) return undefined;
+  const { frame, backend, isForced } = reading;
+  if (!(isForced || mayHaveSites(backend.database)) || frame.kept.has(shape.drivers[0])) return undefined;
   const fragment = fragmentOf(shape);
   if (!fragment) return undefined;
-  const trees = shape.drivers.map(({ table }) => run.view.share(table.storage));
-  const sideTrees = fragment.sideTrees.map((tree) => run.view.share(tree));
+  const trees = shape.drivers.map(({ table }) => frame.view.share(table.storage));
+  const sideTrees = fragment.sideTrees.map((tree) => frame.view.share(tree));
   if (!isWhole(trees) || !isWhole(sideTrees)) return undefined;
   const sizing = sizeUp(fragment, pagesOf(trees), pagesOf(sideTrees), isForced);
   return sizing && new Split(shape, fragment, reading, new Cutter(shape, trees), sideTrees, sizing).rows();
@@ -80,7 +80,7 @@ function sizeUp({ root, kinds }: Fragment, pages: number, sidePages: number, isF
 }
 
 class Split {
-  private readonly run: Run;
+  private readonly frame: PureFrame;
   private dispatcher: Dispatcher | undefined = undefined;
   private isPortable = true;
   private codec: RowCodec | undefined = undefined;
@@ -93,22 +93,22 @@ class Split {
     private readonly sideTrees: readonly SharedTree[],
     private readonly sizing: Sizing,
   ) {
-    this.run = reading.run;
+    this.frame = reading.frame;
   }
 
   *rows(): Rows {
-    const { run, cutter, shape } = this;
-    const memory = new Reservation(run.memory);
+    const { frame, cutter, shape } = this;
+    const memory = new Reservation(frame.memory);
     try {
-      yield* cutter.findRanges(run, memory);
+      yield* cutter.findRanges(frame, memory);
       if (this.reading.isForced || (yield* withPages(() => this.isLarge()))) yield* this.readInParts();
       this.dispatcher?.close();
       if (cutter.isDone) return;
-      cutter.confineToRest(run);
-      yield* shape.whole(run);
+      cutter.confineToRest(frame);
+      yield* shape.whole(frame);
     } finally {
       this.dispatcher?.close();
-      for (const driver of shape.drivers) run.kept.delete(driver);
+      for (const driver of shape.drivers) frame.kept.delete(driver);
       memory.releaseAll();
     }
   }
@@ -134,7 +134,7 @@ class Split {
         if (!piece) continue;
         const { stretches, leaves } = piece;
         const actual = { rows: 0, loops: 0, timeMs: 0 };
-        yield* measure(() => this.readHere(stretches), actual)(this.run);
+        yield* measure(() => this.readHere(stretches), actual)(this.frame);
         sizing.learn(leaves, actual.timeMs * 1000);
         workedMs += actual.timeMs;
       }
@@ -148,7 +148,7 @@ class Split {
   }
 
   private startDispatching(): void {
-    const { run, cutter, sideTrees, sizing } = this;
+    const { frame, cutter, sideTrees, sizing } = this;
     const { backend, host, counts, isForced } = this.reading;
     const ticket = backend.job?.ticket;
     const assignment = this.dispatcher || !ticket ? undefined : this.assignment();
@@ -158,7 +158,7 @@ class Split {
         host,
         ticket,
         assignment,
-        view: run.view,
+        view: frame.view,
         cutter,
         sideTrees,
         sizing,
@@ -171,9 +171,9 @@ class Split {
   }
 
   private assignment(): Assignment | undefined {
-    const { context, parameters } = this.run;
+    const { frame } = this;
     const { database, query, session, login } = this.reading.backend;
-    const { timeZone, extraFloatDigits, transactionStartUs, statementStartUs, databaseName, userName } = context;
+    const { timeZone, extraFloatDigits, transactionStartUs, statementStartUs, databaseName, userName } = frame;
     const { sessionId, clientAddress, isAdministrator } = login;
     if (!query) return undefined;
     const showsIo = database.options.io_statistics !== 0;
@@ -190,7 +190,7 @@ class Split {
           ...text,
         },
         facts: { timeZone, extraFloatDigits, transactionStartUs, statementStartUs, databaseName, userName, sessionId },
-        plan: packPlan(this.fragment.root, this.shape.schema, parameters),
+        plan: packPlan(this.fragment.root, this.shape.schema, frame.parameters),
         measures: this.shape.actuals !== undefined,
       };
     } catch (error) {
@@ -200,8 +200,8 @@ class Split {
   }
 
   private readHere(stretches: readonly Stretch[]): Rows {
-    confine(this.run, this.shape.drivers, stretches);
-    return this.shape.whole(this.run);
+    confine(this.frame, this.shape.drivers, stretches);
+    return this.shape.whole(this.frame);
   }
 
   private *readSentPart(dispatcher: Dispatcher): Rows {
@@ -213,7 +213,9 @@ class Split {
       this.addActuals(outcome);
       this.codec ??= columnsCodec(partialOf(root).columns);
       const rows = decode(outcome, this.codec);
-      yield* root.kind === 'aggregate' ? consume(rows, UNITS_PER_MERGE, this.run.kept.get(root) as StateMerger) : rows;
+      yield* root.kind === 'aggregate'
+        ? consume(rows, UNITS_PER_MERGE, this.frame.kept.get(root) as StateMerger)
+        : rows;
     } else {
       counts.redone++;
       yield* this.readHere(part.stretches);

@@ -1,48 +1,25 @@
 // Runs the parts of one assignment, one at a time, on whichever thread it is.
 
 import { ByteWriter } from '../base/bytes.ts';
-import { SqlError, SqlState } from '../base/errors.ts';
+import { SqlError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
-import type { MemoryBudget } from '../base/memory.ts';
 import { sliceOver, type Task, type Wait } from '../base/task.ts';
 import { unitsOfBytes } from '../executor/collections/batch.ts';
-import type { Actual, Operator, Run } from '../executor/frame.ts';
+import type { Actual, Operator } from '../executor/frame.ts';
 import { compilePlan } from '../executor/operators/compile.ts';
 import { driversOf } from '../executor/operators/drivers.ts';
 import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
 import type { Clock } from '../governor/clock.ts';
 import type { Job } from '../governor/job.ts';
-import { WorkMemory } from '../governor/memory.ts';
-import type { CallContext } from '../sql/functions/routine.ts';
 import type { Plan, Scan } from '../sql/plan/plan.ts';
 import type { View } from '../storage/contract.ts';
 import type { DatabaseServices } from '../tenant/database.ts';
 import { confine } from './cutter.ts';
+import { PartFrame } from './part-frame.ts';
 import { unpackPlan } from './portable.ts';
 import { type Assignment, type Part, type Progress, Unsuitable } from './protocol.ts';
 import { nodesOf, partialOf } from './shape.ts';
 import { noUsage } from './usage.ts';
-
-/** The prototype of a part's run and context. Whatever they lack is the session's, and only its own thread has that. */
-const SESSION_ONLY = new Proxy(
-  {},
-  {
-    get(_, name): never {
-      throw new Unsuitable(`a part has no ${String(name)}`);
-    },
-  },
-);
-
-/** A part that would spill goes back to its owner, whose executor keeps the account of `temp_quota`. */
-const NO_FILES: Run['temp'] = {
-  createFile(): never {
-    throw new SqlError(SqlState.outOfMemory, 'a part has no temporary files', { reason: 'work_memory' });
-  },
-};
-
-function onlyWith<Whole>(members: Partial<Whole>): Whole {
-  return Object.assign(Object.create(SESSION_ONLY), members);
-}
 
 interface Compiled {
   readonly operator: Operator;
@@ -91,13 +68,13 @@ export class PartWorker {
   *run(part: Part, view: View): Task<Progress> {
     this.compiled ??= compile(this.assignment);
     const { operator, drivers, codec, actuals } = this.compiled;
-    const run = this.runOver(view);
-    confine(run, drivers, part.stretches);
+    const frame = new PartFrame(this.assignment.facts, view);
+    confine(frame, drivers, part.stretches);
     for (const actual of actuals) Object.assign(actual, { rows: 0, loops: 0, timeMs: 0 });
     const out = new ByteWriter();
     let rowCount = 0;
     try {
-      for (const batch of operator(run)) {
+      for (const batch of operator(frame)) {
         if (!Array.isArray(batch)) {
           yield batch;
           continue;
@@ -120,20 +97,6 @@ export class PartWorker {
     // A copy, since the whole of a view's buffer would cross with it.
     const rows = new Uint8Array(out.bytes.subarray(0, out.end));
     return { kind: 'done', output: { rows, rowCount, actuals: structuredClone(actuals) } };
-  }
-
-  private runOver(view: View): Run {
-    const memory: MemoryBudget = Object.assign(new WorkMemory(), { limitBytes: LIMITS.partWorkBytes }).budget();
-    return onlyWith<Run>({
-      parameters: [],
-      outer: [],
-      kept: new Map(),
-      context: onlyWith<CallContext>({ ...this.assignment.facts, memory }),
-      view,
-      memory,
-      temp: NO_FILES,
-      split: undefined,
-    });
   }
 }
 

@@ -5,13 +5,14 @@ import { FINISHED, type Task } from '../base/task.ts';
 import type { Value } from '../sql/types/type.ts';
 import type { Result } from './protocol/result.ts';
 import { startQuery } from './running/execution.ts';
+import { treeOf } from './running/parsing.ts';
 import { currentPlan, declaredType } from './running/plans.ts';
 import { readsOnlySystem } from './running/strict-mode.ts';
-import type { SessionContext } from './state/state.ts';
-import { type Statement, treeOf } from './statements/statement.ts';
+import type { SessionState } from './state/state.ts';
+import type { Statement } from './statements/statement.ts';
 import { describeUtility, startUtility } from './utility/utility.ts';
 
-export function checkNotFailed(session: SessionContext, statement: Statement | undefined): void {
+export function checkNotFailed(session: SessionState, statement: Statement | undefined): void {
   if (session.transactions.open().state !== 'failed' || !statement || statement.template.kind === 'exit') return;
   throw new SqlError(
     SqlState.inFailedSqlTransaction,
@@ -20,7 +21,7 @@ export function checkNotFailed(session: SessionContext, statement: Statement | u
 }
 
 /** Registers the statement, and gives the admission that it has to pass. */
-function enter(session: SessionContext, statement: Statement): Task {
+function enter(session: SessionState, statement: Statement): Task {
   const { template, source } = statement;
   session.activity.begin(template.form, source);
   checkNotFailed(session, statement);
@@ -30,13 +31,13 @@ function enter(session: SessionContext, statement: Statement): Task {
 }
 
 /** A statement that reads only `sys` gets through even when its database is blocked. */
-function* admitByPlan(session: SessionContext, statement: Statement): Task {
+function* admitByPlan(session: SessionState, statement: Statement): Task {
   yield* session.activity.admitSystem();
   const { planned } = yield* currentPlan(session, statement);
   if (!readsOnlySystem(planned)) yield* session.activity.admit('statement');
 }
 
-export function start(session: SessionContext, statement: Statement, parameters: readonly Value[]): Task<Result> {
+export function start(session: SessionState, statement: Statement, parameters: readonly Value[]): Task<Result> {
   const admission = enter(session, statement);
   if (admission === FINISHED && statement.template.kind === 'query') return startQuery(session, statement, parameters);
   return startAfter(admission, session, statement, parameters);
@@ -44,7 +45,7 @@ export function start(session: SessionContext, statement: Statement, parameters:
 
 function* startAfter(
   admission: Task,
-  session: SessionContext,
+  session: SessionState,
   statement: Statement,
   parameters: readonly Value[],
 ): Task<Result> {
@@ -56,7 +57,7 @@ function* startAfter(
 }
 
 /** Works out the `parameterTypes` and `columns` of a statement that is being prepared, or checks that they hold. */
-export function* describe(session: SessionContext, statement: Statement): Task {
+export function* describe(session: SessionState, statement: Statement): Task {
   yield* enter(session, statement);
   if (statement.template.kind === 'query') {
     statement.describeAs((yield* currentPlan(session, statement)).planned);
@@ -67,7 +68,7 @@ export function* describe(session: SessionContext, statement: Statement): Task {
   statement.parameterTypes = parameterTypes ?? (yield* declaredTypes(session, statement.declared ?? []));
 }
 
-function* declaredTypes(session: SessionContext, oids: readonly number[]): Task<Statement['parameterTypes']> {
+function* declaredTypes(session: SessionState, oids: readonly number[]): Task<Statement['parameterTypes']> {
   if (oids.length === 0) return [];
   yield* session.activity.admit('statement');
   const schema = yield* session.transactions.open().currentSchema();

@@ -4,10 +4,11 @@
 
 import { deserialize, serialize } from 'node:v8';
 import { LIMITS } from '../base/limits.ts';
+import type { SessionSequences } from '../executor/write/sequences.ts';
 import type { ResultColumn } from '../sql/plan/statement.ts';
 import { builtinTypeByOid } from '../sql/types/registry/builtin.ts';
 import type { Type } from '../sql/types/type.ts';
-import type { SessionContext } from './state/state.ts';
+import type { SessionState } from './state/state.ts';
 import { estimateBytes } from './statements/size.ts';
 import { Statement } from './statements/statement.ts';
 import { Template } from './statements/template.ts';
@@ -20,12 +21,12 @@ interface PackedStatement extends Pick<Statement, 'source' | 'tree' | 'declared'
 
 interface PackedSession {
   readonly settings: ReadonlyMap<string, string>;
-  readonly sequences: ReturnType<SessionContext['sequences']['save']>;
+  readonly sequences: ReturnType<SessionSequences['save']>;
   readonly prepared: readonly (readonly [name: string, PackedStatement | undefined])[];
 }
 
 /** Packing cannot pause, and an enum's type belongs to the schema that this executor has read. */
-export function isPortable({ transactions, prepared, advisoryLocks }: SessionContext): boolean {
+export function isPortable({ transactions, prepared, advisoryLocks }: SessionState): boolean {
   if (transactions.current || !advisoryLocks.isEmpty) return false;
   let characters = 0;
   for (const [, statement] of prepared.entries()) {
@@ -38,7 +39,7 @@ export function isPortable({ transactions, prepared, advisoryLocks }: SessionCon
 }
 
 /** As bytes, because the main thread's stack is too small to copy a deep tree. */
-export function pack({ settings, sequences, prepared }: SessionContext): Uint8Array {
+export function pack({ settings, sequences, prepared }: SessionState): Uint8Array {
   const packed: PackedSession = {
     settings: settings.state.current,
     sequences: sequences.save(),
@@ -48,7 +49,7 @@ export function pack({ settings, sequences, prepared }: SessionContext): Uint8Ar
 }
 
 /** For a session that has just been opened. */
-export function unpack(session: SessionContext, bytes: Uint8Array): void {
+export function unpack(session: SessionState, bytes: Uint8Array): void {
   const { settings, sequences, prepared }: PackedSession = deserialize(bytes);
   session.settings.adopt(settings);
   session.sequences.adopt(sequences);
@@ -68,7 +69,7 @@ function packStatement({ source, template, tree, declared, parameterTypes, colum
   };
 }
 
-function unpackStatement(session: SessionContext, packed: PackedStatement): Statement {
+function unpackStatement(session: SessionState, packed: PackedStatement): Statement {
   const typeOf = (oid: number): Type => builtinTypeByOid(oid) as Type;
   const statement = new Statement(packed.source, templateOf(session, packed), packed.tree).declare(packed.declared);
   statement.parameterTypes = packed.parameterOids?.map(typeOf);
@@ -77,7 +78,7 @@ function unpackStatement(session: SessionContext, packed: PackedStatement): Stat
 }
 
 /** The sessions of a pool prepare the same statements, and go on sharing their plans. */
-function templateOf({ shared }: SessionContext, { source, kind, form, sharedTree }: PackedStatement): Template {
+function templateOf({ shared }: SessionState, { source, kind, form, sharedTree }: PackedStatement): Template {
   const key = form.mayHoldPassword ? undefined : source.key;
   const known = key === undefined ? undefined : shared.plans.get(key);
   if (known) return known;

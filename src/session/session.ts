@@ -1,4 +1,4 @@
-// The simple and extended protocols, as contract.ts describes them.
+// The simple and extended protocols, as protocol/contract.ts describes them.
 
 import { SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, sliceOver, type Task } from '../base/task.ts';
@@ -10,6 +10,7 @@ import type { Database } from '../tenant/database.ts';
 import type { Login } from '../tenant/login.ts';
 import { bytesToBind, checkParameterCount, readParameters, shapeOf } from './binding.ts';
 import { checkNotFailed, describe, start } from './dispatch.ts';
+import { SessionFormat } from './format.ts';
 import { isPortable, pack, unpack } from './handoff.ts';
 import type {
   Client,
@@ -21,11 +22,13 @@ import type {
   TransactionStatus,
 } from './protocol/contract.ts';
 import { ALL_ROWS, checkResultShape, type Result } from './protocol/result.ts';
+import { commit } from './running/commit.ts';
+import { knownStatement, parseStatement, splitRequest } from './running/parsing.ts';
 import { describeFromCache } from './running/plans.ts';
 import type { Portal } from './state/portals.ts';
-import { SessionContext, type SessionServices } from './state/state.ts';
+import { type SessionServices, SessionState } from './state/state.ts';
 import type { SessionTransaction } from './state/transaction.ts';
-import { knownStatement, parseStatement, type Statement, splitRequest } from './statements/statement.ts';
+import type { Statement } from './statements/statement.ts';
 
 const NONE: readonly never[] = [];
 /** Made once, since every HTTP request closes a session and capturing a stack is slow. */
@@ -34,53 +37,53 @@ const COMMIT = describedAs('COMMIT');
 
 /** Throws if a startup parameter is bad, or if the database has no room for another session. */
 export function openSession(services: SessionServices, database: Database, login: Login, client: Client): Session {
-  return new ClientSession(new SessionContext(services, database, login, client));
+  return new ClientSession(new SessionState(services, database, login, client));
 }
 
 class ClientSession implements Session {
   readonly id: number;
   readonly format: FormatContext;
 
-  constructor(private readonly context: SessionContext) {
-    this.id = context.sessionId;
-    this.format = context;
+  constructor(private readonly state: SessionState) {
+    this.id = state.login.sessionId;
+    this.format = new SessionFormat(state);
   }
 
   get status(): TransactionStatus {
-    return this.context.status;
+    return this.state.status;
   }
 
   reportedParameters(): Iterable<readonly [string, string]> {
-    return this.context.settings.reportedParameters();
+    return this.state.settings.reportedParameters();
   }
 
   setParameter(name: string, value: string): void {
-    if (this.context.getSetting(name) !== value) this.context.setSetting(name, value, false);
+    if (this.state.getSetting(name) !== value) this.state.setSetting(name, value, false);
   }
 
   run(task: Task, done: () => void): void {
-    this.context.activity.run(task, done);
+    this.state.activity.run(task, done);
   }
 
   *query(sql: string): Task {
-    const { context } = this;
-    const { transactions, client, activity } = context;
+    const { state } = this;
+    const { transactions, client, activity } = state;
     try {
-      context.startRequest();
-      context.prepared.close('');
-      context.portals.close('');
+      state.activity.startRequest();
+      state.prepared.close('');
+      state.portals.close('');
       const statements: (Statement | undefined)[] = [];
-      for (const source of yield* splitRequest(context, sql)) {
-        statements.push(knownStatement(context, source) ?? (yield* parseStatement(context, source)));
+      for (const source of yield* splitRequest(state, sql)) {
+        statements.push(knownStatement(state, source) ?? (yield* parseStatement(state, source)));
         if (sliceOver(5)) yield;
       }
       for (let i = 0; i < statements.length; i++) {
         if (statements.length > 1) transactions.open().isBlock = true;
-        const result = yield* start(context, statements[i] as Statement, NONE);
+        const result = yield* start(state, statements[i] as Statement, NONE);
         statements[i] = undefined;
         yield* this.readWhole(result);
         const { current } = transactions;
-        if (i === statements.length - 1 && current?.state === 'implicit') yield* transactions.commit(current);
+        if (i === statements.length - 1 && current?.state === 'implicit') yield* commit(this.state, current);
         client.complete(activity.complete(result));
         if (i < statements.length - 1) yield* this.pauseBefore(statements[i + 1] as Statement);
       }
@@ -88,37 +91,37 @@ class ClientSession implements Session {
     } catch (error) {
       throw yield* this.recover(error);
     } finally {
-      context.requestMemory.releaseAll();
-      context.settings.reportChanges(client);
+      state.requestMemory.releaseAll();
+      state.settings.reportChanges(client);
     }
   }
 
   *prepare(name: string, sql: string, parameterOids: readonly number[]): Task {
-    const { context } = this;
+    const { state } = this;
     try {
-      context.startRequest();
-      if (name === '') context.prepared.close(name);
-      const [source, second] = yield* splitRequest(context, sql);
+      state.activity.startRequest();
+      if (name === '') state.prepared.close(name);
+      const [source, second] = yield* splitRequest(state, sql);
       if (second) throw new SqlError(SqlState.syntaxError, 'cannot insert multiple commands into a prepared statement');
-      const statement = source && (knownStatement(context, source) ?? (yield* parseStatement(context, source)));
-      checkNotFailed(context, statement);
+      const statement = source && (knownStatement(state, source) ?? (yield* parseStatement(state, source)));
+      checkNotFailed(state, statement);
       statement?.declare(parameterOids);
-      if (statement && !describeFromCache(context, statement)) yield* describe(context, statement);
-      context.activity.forget();
-      context.requestMemory.releaseAll();
-      context.prepared.add(name, statement);
+      if (statement && !describeFromCache(state, statement)) yield* describe(state, statement);
+      state.activity.forget();
+      state.requestMemory.releaseAll();
+      state.prepared.add(name, statement);
     } catch (error) {
       throw yield* this.recover(error);
     }
   }
 
   *describeStatement(name: string): Task<StatementDescription> {
-    const { context } = this;
+    const { state } = this;
     try {
-      context.startRequest();
-      const statement = context.prepared.get(name);
-      if (statement?.columns) checkNotFailed(context, statement);
-      if (statement?.columns && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
+      state.activity.startRequest();
+      const statement = state.prepared.get(name);
+      if (statement?.columns) checkNotFailed(state, statement);
+      if (statement?.columns && !describeFromCache(state, statement)) yield* this.describeAgain(statement);
       return { parameterTypes: statement?.parameterTypes ?? NONE, columns: statement?.columns };
     } catch (error) {
       throw yield* this.recover(error);
@@ -126,36 +129,36 @@ class ClientSession implements Session {
   }
 
   *bind(portal: string, name: string, inputs: readonly ParameterInput[], formats: ResultFormats): Task {
-    const { context } = this;
+    const { state } = this;
     try {
-      context.startRequest();
-      const statement = context.prepared.get(name);
+      state.activity.startRequest();
+      const statement = state.prepared.get(name);
       checkParameterCount(name, statement?.parameterTypes ?? NONE, inputs);
-      checkNotFailed(context, statement);
+      checkNotFailed(state, statement);
       // A driver prepares again only if it hears at Bind that a result has changed. Other plans are checked when run.
       const needsSchema = statement && (statement.takesNames || (name !== '' && statement.columns));
-      if (needsSchema && !describeFromCache(context, statement)) yield* this.describeAgain(statement);
+      if (needsSchema && !describeFromCache(state, statement)) yield* this.describeAgain(statement);
       const types = statement?.parameterTypes ?? NONE;
-      const parameters = inputs.length === 0 ? NONE : yield* readParameters(portal, types, inputs, context);
+      const parameters = inputs.length === 0 ? NONE : yield* readParameters(portal, types, inputs, this.format);
       const reservedBytes = bytesToBind(portal, inputs);
       const shape = shapeOf(statement, formats);
-      const serial = context.portals.nextSerial++;
-      context.portals.add(portal, { statement, parameters, shape, result: undefined, serial, reservedBytes });
+      const serial = state.portals.nextSerial++;
+      state.portals.add(portal, { statement, parameters, shape, result: undefined, serial, reservedBytes });
     } catch (error) {
       throw yield* this.recover(error);
     }
   }
 
   describePortal(name: string): ResultShape | undefined {
-    return this.context.portals.get(name, 'portal').shape;
+    return this.state.portals.get(name, 'portal').shape;
   }
 
   *execute(name: string, maxRows: number): Task<boolean> {
-    const { context } = this;
-    const { client, activity, portals } = context;
+    const { state } = this;
+    const { client, activity, portals } = state;
     let result: Result | undefined;
     try {
-      context.startRequest();
+      state.activity.startRequest();
       const portal = portals.get(name, 'portal');
       const { statement, shape } = portal;
       if (!statement) {
@@ -163,46 +166,46 @@ class ClientSession implements Session {
         return false;
       }
       if (portal.result) result = yield* this.resume(name, portal, statement);
-      else result = portals.attach(portal, yield* start(context, statement, portal.parameters));
+      else result = portals.attach(portal, yield* start(state, statement, portal.parameters));
       checkResultShape(shape?.columns, result.columns);
       yield* result.read(shape && maxRows > 0 ? maxRows : ALL_ROWS, client, shape);
       const completion = activity.complete(result);
       if (!result.isFinished) return true;
       // Whatever follows before Sync is part of a pipeline, which is a transaction block of sorts.
-      if (context.transactions.current) context.transactions.current.isBlock = true;
+      if (state.transactions.current) state.transactions.current.isBlock = true;
       client.complete(completion);
       return false;
     } catch (error) {
       if (result) portals.close(name);
       throw yield* this.recover(error);
     } finally {
-      context.requestMemory.releaseAll();
+      state.requestMemory.releaseAll();
     }
   }
 
   closeStatement(name: string): void {
-    this.context.prepared.close(name);
+    this.state.prepared.close(name);
   }
 
   closePortal(name: string): void {
-    this.context.portals.close(name);
+    this.state.portals.close(name);
   }
 
   sync(): Task {
-    const { transactions, settings, client } = this.context;
+    const { transactions, settings, client } = this.state;
     if (transactions.current?.state === 'implicit') return this.commitAtSync(transactions.current);
     settings.reportChanges(client);
     return FINISHED;
   }
 
   private *commitAtSync(current: SessionTransaction): Task {
-    const { transactions, activity, settings, client, database } = this.context;
+    const { activity, settings, client, database } = this.state;
     const { stored } = current;
     try {
       // Deferred checks and the wait for io_rate can take long, so they must be possible to see and to cancel.
       if (stored?.deferred.pending || (database.io.isLimited && stored?.transaction.hasChanges))
         activity.begin(COMMIT, undefined);
-      yield* transactions.commit(current);
+      yield* commit(this.state, current);
       activity.forget();
     } catch (error) {
       throw yield* this.recover(error);
@@ -212,35 +215,35 @@ class ClientSession implements Session {
   }
 
   fail(): void {
-    this.context.transactions.fail();
+    this.state.transactions.fail();
   }
 
   get isPortable(): boolean {
-    return isPortable(this.context);
+    return isPortable(this.state);
   }
 
   pack(): Uint8Array {
-    return pack(this.context);
+    return pack(this.state);
   }
 
   unpack(packed: Uint8Array): void {
-    unpack(this.context, packed);
+    unpack(this.state, packed);
   }
 
   cancel(): void {
-    this.context.activity.backend.cancel();
+    this.state.activity.backend.cancel();
   }
 
   terminate(error: SqlError): void {
-    this.context.activity.terminate(error);
+    this.state.activity.terminate(error);
   }
 
   close(): void {
-    this.context.activity.close(CLOSED);
+    this.state.activity.close(CLOSED);
   }
 
   private *readWhole(result: Result): Task {
-    const { client } = this.context;
+    const { client } = this.state;
     const shape = result.columns && { columns: result.columns, formats: NONE };
     try {
       if (shape) client.describe(shape);
@@ -252,35 +255,35 @@ class ClientSession implements Session {
 
   /** The next statement is registered first, so that a cancellation which comes during the pause is not lost. */
   private *pauseBefore({ template, source }: Statement): Task {
-    this.context.activity.begin(template.form, source);
+    this.state.activity.begin(template.form, source);
     if (sliceOver(50)) yield;
   }
 
   private *answerEmptyQuery(): Task {
-    const { transactions, activity, client } = this.context;
-    if (transactions.current?.state === 'implicit') yield* transactions.commit(transactions.current);
+    const { transactions, activity, client } = this.state;
+    if (transactions.current?.state === 'implicit') yield* commit(this.state, transactions.current);
     activity.forget();
     client.empty();
   }
 
   private *describeAgain(statement: Statement): Task {
-    yield* describe(this.context, statement);
-    this.context.activity.forget();
+    yield* describe(this.state, statement);
+    this.state.activity.forget();
   }
 
   private *resume(name: string, portal: Portal, statement: Statement): Task<Result> {
-    const { context } = this;
+    const { state } = this;
     const result = portal.result as Result;
-    context.activity.begin(statement.template.form, statement.source);
-    checkNotFailed(context, statement);
+    state.activity.begin(statement.template.form, statement.source);
+    checkNotFailed(state, statement);
     if (!portal.shape) throw new SqlError(SqlState.objectNotInPrerequisiteState, `portal "${name}" cannot be run`);
-    yield* result.readsOnlySystem ? context.activity.admitSystem() : context.activity.admit('statement');
+    yield* result.readsOnlySystem ? state.activity.admitSystem() : state.activity.admit('statement');
     return result;
   }
 
   /** Ends the statement, undoes what it must, and gives the error for the client. */
   private *recover(cause: unknown): Task<SqlError> {
-    const { activity, transactions, requestMemory, database } = this.context;
+    const { activity, transactions, requestMemory, database } = this.state;
     const raised = isStackOverflow(cause) ? tooDeep() : SqlError.from(cause);
     if (raised.cause) database.logError(cause, 'a statement failed with an internal error');
     const error = activity.source ? placeInRequest(raised, activity.source) : raised;

@@ -4,13 +4,13 @@ import { ByteWriter, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
+import type { Frame } from '../../executor/frame.ts';
 import { HEADER_OID, keyOfOid, SCHEMA_TREE, WHOLE } from '../../executor/schema/layout.ts';
 import type { CopyClient } from '../copy/client.ts';
 import { applyRecords } from './records.ts';
 
 /** Gives the number of records. */
-export function* restore({ transaction, memory, lockTimeoutMs }: Run, client: CopyClient): Task<number> {
+export function* restore({ transaction, memory, lockTimeoutMs }: Frame, client: CopyClient): Task<number> {
   yield* transaction.lock(SCHEMA_TREE, WHOLE, 'update', lockTimeoutMs);
   if (transaction.latest.get(SCHEMA_TREE, keyOfOid(HEADER_OID))) {
     const message = 'RESTORE DATABASE needs a database in which nothing was ever defined';

@@ -2,7 +2,7 @@
 
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
+import type { Frame } from '../../executor/frame.ts';
 import { qualifiedName } from '../../sql/schema/identifiers.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import { SCHEMA_TREE_ID, type TreeId } from '../../storage/contract.ts';
@@ -14,9 +14,9 @@ export interface Problem {
   readonly problem: string;
 }
 
-/** Gives the first problems that it finds, and none for a sound database. The run's transaction has no writes. */
-export function* checkDatabase(run: Run): Task<Problem[]> {
-  const { schema } = run.names;
+/** Gives the first problems that it finds, and none for a sound database. The frame's transaction has no writes. */
+export function* checkDatabase(frame: Frame): Task<Problem[]> {
+  const { schema } = frame.names;
   const owners = new Map<TreeId, Table | Index>();
   for (const object of schema.objects.values()) {
     if ((object.kind === 'table' || object.kind === 'index') && object.storage) owners.set(object.storage.id, object);
@@ -34,9 +34,9 @@ export function* checkDatabase(run: Run): Task<Problem[]> {
     problems.push({ object: tree === undefined ? 'store' : nameOf(tree), problem });
   };
   const owns = (tree: TreeId): boolean => tree === SCHEMA_TREE_ID || owners.has(tree);
-  yield* run.transaction.verify(run.view, { memory: run.memory, owns, report });
+  yield* frame.transaction.verify(frame.view, { memory: frame.memory, owns, report });
   for (const table of owners.values()) {
-    if (table.kind === 'table' && !damaged.has(table.storage.id)) yield* checkTable(run, table, damaged, report);
+    if (table.kind === 'table' && !damaged.has(table.storage.id)) yield* checkTable(frame, table, damaged, report);
   }
   return problems;
 }

@@ -2,7 +2,7 @@
 
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
+import type { Frame } from '../../executor/frame.ts';
 import type { IndexWriter } from '../../executor/write/index-writer.ts';
 import { belongsIn, targetOf } from '../../executor/write/target.ts';
 import type { Table } from '../../sql/schema/objects.ts';
@@ -15,12 +15,12 @@ type Report = (tree: TreeId, problem: string) => void;
 const scratch = new ByteWriter();
 
 /** `damaged` trees cannot be read, and have been reported already. */
-export function* checkTable(run: Run, table: Table, damaged: ReadonlySet<unknown>, report: Report): Task {
-  const target = yield* targetOf(run.names, table);
+export function* checkTable(frame: Frame, table: Table, damaged: ReadonlySet<unknown>, report: Report): Task {
+  const target = yield* targetOf(frame.names, table);
   const { writer } = target;
   const indexes = writer.indexes.filter(({ tree }) => !damaged.has(tree.id));
   const found = indexes.map(() => 0);
-  const cursor = run.view.scan(writer.tree, undefined, undefined, false);
+  const cursor = frame.view.scan(writer.tree, undefined, undefined, false);
   for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
     if (step === 'entry') {
       const key = spanOf(copyOf(cursor.key));
@@ -28,34 +28,34 @@ export function* checkTable(run: Run, table: Table, damaged: ReadonlySet<unknown
       if (compareSpans(writer.writeKey(row, scratch), key) !== 0) {
         report(writer.tree.id, `${rowNamed(key)} is stored under another row's key`);
       }
-      if (!belongsIn(run, target, row)) report(writer.tree.id, `${rowNamed(key)} is outside the partition's bounds`);
+      if (!belongsIn(frame, target, row)) report(writer.tree.id, `${rowNamed(key)} is outside the partition's bounds`);
       for (const [at, index] of indexes.entries()) {
-        if (yield* withPages(() => hasEntry(run, index, row, key, report))) found[at]++;
+        if (yield* withPages(() => hasEntry(frame, index, row, key, report))) found[at]++;
       }
     }
     if (sliceOver(writer.units)) yield;
   }
   for (const [at, { tree }] of indexes.entries()) {
-    const extra = (yield* countEntries(run, tree)) - found[at];
+    const extra = (yield* countEntries(frame, tree)) - found[at];
     if (extra > 0) report(tree.id, `${extra} of its entries match no row`);
   }
 }
 
-function hasEntry(run: Run, index: IndexWriter, row: Row, key: Span, report: Report): boolean {
-  if (!index.writeEntry(run, row, key, scratch)) return false;
-  const stored = run.view.get(index.tree, scratch);
+function hasEntry(frame: Frame, index: IndexWriter, row: Row, key: Span, report: Report): boolean {
+  if (!index.writeEntry(frame, row, key, scratch)) return false;
+  const stored = frame.view.get(index.tree, scratch);
   if (!stored || compareSpans(stored, key) !== 0) {
     report(index.tree.id, `it has no entry for ${rowNamed(key)}`);
     return false;
   }
-  if (index.index.unique && index.writeValues(run, row, scratch) === 'unique') {
-    const first = index.holderOf(run.view, scratch) as Span;
+  if (index.index.unique && index.writeValues(frame, row, scratch) === 'unique') {
+    const first = index.holderOf(frame.view, scratch) as Span;
     if (compareSpans(first, key) !== 0) report(index.tree.id, `${rowNamed(key)} duplicates ${rowNamed(first)}`);
   }
   return true;
 }
 
-function* countEntries({ view }: Run, tree: Tree): Task<number> {
+function* countEntries({ view }: Frame, tree: Tree): Task<number> {
   let count = 0;
   const cursor = view.scan(tree, undefined, undefined, false);
   for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {

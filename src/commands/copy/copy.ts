@@ -3,7 +3,7 @@
 import type { CopyStmt, Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
+import type { Frame } from '../../executor/frame.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { targetOf, type WriteTarget } from '../../executor/write/target.ts';
 import { requireColumn } from '../../sql/bind/command-names.ts';
@@ -14,9 +14,8 @@ import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import { type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
-import { runStatement } from '../ddl/execution.ts';
 import { rowExpression } from '../ddl/expressions.ts';
-import type { CommandContext } from '../frame.ts';
+import type { CommandFrame } from '../frame.ts';
 import type { CopyClient } from './client.ts';
 import { Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
@@ -24,7 +23,7 @@ import { compileDefaults } from './row-parser.ts';
 import { unload } from './unload.ts';
 
 /** Gives the number of rows copied. */
-export function* runCopy(statement: CopyStmt, context: CommandContext, client: CopyClient): Task<number> {
+export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyClient): Task<number> {
   if (statement.filename !== undefined) {
     const what = statement.is_program ? 'an external program' : 'a file';
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied to COPY to or from ${what} on the server`, {
@@ -33,22 +32,19 @@ export function* runCopy(statement: CopyStmt, context: CommandContext, client: C
   }
   const options = readOptions(statement.options, statement.is_from ? 'FROM' : 'TO');
   if (statement.is_from) {
-    context.admitWrite('COPY FROM');
-    function* prepare(names: PlanEnvironment): Task<{ target: WriteTarget; writes: Table[] }> {
+    frame.admitWrite('COPY FROM');
+    function* prepare({ names }: Frame): Task<{ target: WriteTarget; writes: Table[] }> {
       const table = tableOf(statement, names);
       return { target: yield* targetOf(names, table), writes: [table] };
     }
-    return yield* runStatement(context, prepare, ({ target }, run) =>
-      load(statement, target, options, run, context, client),
-    );
+    return yield* frame.runNested(prepare, ({ target }, nested) => load(statement, target, options, nested, client));
   }
-  const rowCount = yield* runStatement(
-    context,
-    (names) => planSource(statement, names, context),
-    (planned, run) => {
+  const rowCount = yield* frame.runNested(
+    (nested) => planSource(statement, nested),
+    (planned, nested) => {
       // A whole table is what was asked for by name, and dumps need it.
-      if (statement.query) context.enforceStrictMode(planned, run);
-      return unload(planned, run, options, client);
+      if (statement.query) nested.enforceStrictMode(planned);
+      return unload(planned, nested, options, client);
     },
   );
   client.endCopyOut();
@@ -84,8 +80,7 @@ function* load(
   statement: CopyStmt,
   target: WriteTarget,
   options: CopyOptions,
-  run: Run,
-  context: CommandContext,
+  frame: CommandFrame,
   client: CopyClient,
 ): Task<number> {
   const { table } = target;
@@ -93,13 +88,13 @@ function* load(
   const defaulted = visiblePositions(table).filter(
     (position) => options.defaultText !== undefined || !positions.includes(position),
   );
-  const defaults = yield* compileDefaults(table, defaulted, run);
+  const defaults = yield* compileDefaults(table, defaulted, frame);
   const { whereClause } = statement;
   const condition =
     whereClause &&
-    rowExpression(whereClause, table, run.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
+    rowExpression(whereClause, table, frame.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
   const filter = condition && rowFunctionOf(condition, table).evaluate;
-  const loader = new Loader({ target, positions, defaults, filter, options }, run, context);
+  const loader = new Loader({ target, positions, defaults, filter, options }, frame);
   client.startCopyIn(positions.length);
   for (let hasMore = true; hasMore; ) {
     const chunk = yield* client.readCopyData();
@@ -109,13 +104,14 @@ function* load(
   return loader.rowCount;
 }
 
-function* planSource(statement: CopyStmt, names: PlanEnvironment, context: CommandContext): Task<PlannedStatement> {
+function* planSource(statement: CopyStmt, frame: CommandFrame): Task<PlannedStatement> {
+  const { names } = frame;
   const query = statement.query ?? selectAll(statement, tableOf(statement, names));
   if (bodyOf(query, 'SelectStmt')?.intoClause)
     throw new SqlError(SqlState.featureNotSupported, 'COPY (SELECT INTO) is not supported');
   const planned = yield* planStatement(query, names);
   if (!planned.columns) throw new SqlError(SqlState.featureNotSupported, 'COPY query must have a RETURNING clause');
-  if (planned.writes.length > 0) context.admitWrite(planned.command);
+  if (planned.writes.length > 0) frame.admitWrite(planned.command);
   return planned;
 }
 

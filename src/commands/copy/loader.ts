@@ -2,10 +2,9 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
 import { prepareOwnRow, prepareRow, storeRow, tryStoreRow } from '../../executor/write/changes.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { CommandContext } from '../frame.ts';
+import type { CommandFrame } from '../frame.ts';
 import { Fields } from './fields.ts';
 import { type Doubt, doubtAboutEmptyFields, doubtAboutHeader, hintFor } from './hints.ts';
 import { badFormat, LineReader } from './line-reader.ts';
@@ -27,13 +26,12 @@ export class Loader {
   private hasWarned = false;
   constructor(
     private readonly load: Load,
-    private readonly run: Run,
-    private readonly context: CommandContext,
+    private readonly frame: CommandFrame,
   ) {
     const { target, options } = load;
-    this.reader = new LineReader(options, run.memory);
+    this.reader = new LineReader(options, frame.memory);
     this.fields = new Fields(this.reader, options);
-    this.parser = new RowParser(load, this.fields, run);
+    this.parser = new RowParser(load, this.fields, frame);
     this.isSimple = !target.routing && !target.parent && !this.parser.pauses;
   }
 
@@ -76,12 +74,12 @@ export class Loader {
 
   /** As `takeLine`, without the cost of its generators. If the row has to wait for a lock, gives the task that will. */
   private takeSimpleLine(): Task | undefined {
-    const { run } = this;
+    const { frame } = this;
     const { target, filter } = this.load;
     const row = this.parser.readSimpleRow();
-    if (!filter || filter(row, run) === true) {
-      prepareOwnRow(run, target, row);
-      if (!tryStoreRow(run, target, row)) return this.storeAfterWait(row);
+    if (!filter || filter(row, frame) === true) {
+      prepareOwnRow(frame, target, row);
+      if (!tryStoreRow(frame, target, row)) return this.storeAfterWait(row);
       this.countRow();
     }
     this.endLine();
@@ -89,21 +87,21 @@ export class Loader {
   }
 
   private *storeAfterWait(row: Row): Task {
-    yield* storeRow(this.run, this.load.target, row);
+    yield* storeRow(this.frame, this.load.target, row);
     this.countRow();
     this.endLine();
   }
 
   private *takeLine(): Task {
-    const { run, reader } = this;
+    const { frame, reader } = this;
     const { target, filter, options } = this.load;
     const isFirst = reader.lineNumber === 1;
     if (isFirst && options.header) {
       if (options.header === 'match') this.matchHeader(yield* this.fields.values());
     } else {
       const row = yield* this.parser.readRow();
-      if (!filter || filter(row, run) === true) {
-        yield* storeRow(run, yield* prepareRow(run, target, row), row);
+      if (!filter || filter(row, frame) === true) {
+        yield* storeRow(frame, yield* prepareRow(frame, target, row), row);
         this.countRow();
       }
     }
@@ -127,7 +125,7 @@ export class Loader {
   private warn(doubt: Doubt | undefined): void {
     if (!doubt || this.hasWarned) return;
     this.hasWarned = true;
-    this.context.notice({ severity: 'WARNING', code: SqlState.warning, ...doubt });
+    this.frame.notice({ severity: 'WARNING', code: SqlState.warning, ...doubt });
   }
 
   private matchHeader(given: readonly string[]): void {

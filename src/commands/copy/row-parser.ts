@@ -3,7 +3,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { type Evaluator, NO_ROW } from '../../executor/expressions/evaluator.ts';
-import type { Run } from '../../executor/frame.ts';
+import type { Frame } from '../../executor/frame.ts';
 import { nullRow } from '../../executor/rows/row-codec.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import type { WriteTarget } from '../../executor/write/target.ts';
@@ -35,12 +35,16 @@ interface Input {
   readonly forceNull: boolean;
 }
 
-export function* compileDefaults(table: Table, positions: readonly number[], run: Run): Task<Map<number, Evaluator>> {
+export function* compileDefaults(
+  table: Table,
+  positions: readonly number[],
+  frame: Frame,
+): Task<Map<number, Evaluator>> {
   const defaults = new Map<number, Evaluator>();
   for (const position of positions) {
     const { default: text, sequence } = table.columns[position];
     if (text === undefined && sequence === undefined) continue;
-    defaults.set(position, rowFunctionOf(defaultOf(table, position, run.names), table).evaluate);
+    defaults.set(position, rowFunctionOf(defaultOf(table, position, frame.names), table).evaluate);
     if (sliceOver(100)) yield;
   }
   return defaults;
@@ -60,7 +64,7 @@ export class RowParser {
   constructor(
     private readonly load: Load,
     private readonly fields: Fields,
-    private readonly run: Run,
+    private readonly frame: Frame,
   ) {
     const { target, positions, options } = load;
     const { columns } = target.table;
@@ -98,7 +102,7 @@ export class RowParser {
   }
 
   *readRow(): Task<Row> {
-    const { fields, inputs, run } = this;
+    const { fields, inputs, frame } = this;
     const { nullText } = this.load.options;
     const row = this.startRow();
     for (let i = 0; i < inputs.length; i++) {
@@ -109,7 +113,7 @@ export class RowParser {
       if (forceNull && raw !== nullText && text === nullText) continue;
       if (type.sliced) {
         this.blame(i, text);
-        row[position] = this.fit(i, yield* type.sliced.parse(text, run.context));
+        row[position] = this.fit(i, yield* type.sliced.parse(text, frame));
       } else row[position] = this.parse(i, text);
       if (sliceOver(0)) yield;
     }
@@ -144,7 +148,7 @@ export class RowParser {
   private parse(field: number, text: string): Datum {
     const { type, form } = this.inputs[field];
     this.blame(field, text);
-    return this.fit(field, form === 'text' ? text : type.parse(text, this.run.context));
+    return this.fit(field, form === 'text' ? text : type.parse(text, this.frame));
   }
 
   /** Errors name this field until `fit` has returned. */
@@ -161,12 +165,12 @@ export class RowParser {
   }
 
   private addOmitted(row: Row): void {
-    for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, this.run);
+    for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, this.frame);
   }
 
   private defaultFor(field: number): Value {
     const evaluate = this.load.defaults.get(this.inputs[field].position);
-    if (evaluate) return evaluate(NO_ROW, this.run);
+    if (evaluate) return evaluate(NO_ROW, this.frame);
     throw new SqlError(SqlState.badCopyFileFormat, 'unexpected default marker in COPY data', {
       detail: `Column "${this.names[field]}" has no default value.`,
     });

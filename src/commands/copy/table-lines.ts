@@ -1,10 +1,10 @@
 // The lines of a COPY TO of a whole table, made from its stored rows without building values that are not needed.
 
-import { ByteReader, type ByteWriter, type Span } from '../../base/bytes.ts';
+import type { ByteWriter, Span } from '../../base/bytes.ts';
 import { spend, type Task } from '../../base/task.ts';
 import { holdRow, UNRESERVED_ROW_BYTES } from '../../executor/expressions/footprint.ts';
-import type { Run } from '../../executor/frame.ts';
-import { nullRow, type RowCodec, type RowDecoder, tableCodec } from '../../executor/rows/row-codec.ts';
+import type { Frame } from '../../executor/frame.ts';
+import { nullRow, type RowCodec, type RowDecoder, StoredRow, tableCodec } from '../../executor/rows/row-codec.ts';
 import type { Plan, Scan } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
@@ -35,18 +35,18 @@ export class TableLines implements LineSource {
   private readonly decode: RowDecoder;
   private readonly blank: Row;
   private readonly positions: readonly number[];
-  private readonly reader = new ByteReader();
+  private readonly storedRow = new StoredRow();
 
   constructor(
     { table, positions, reverse }: Scan,
     private readonly lines: ShortLines,
-    private readonly run: Run,
+    private readonly frame: Frame,
   ) {
     this.positions = positions;
-    this.codec = tableCodec(table, run.names.schema);
+    this.codec = tableCodec(table, frame.names.schema);
     this.decode = this.codec.decoder(positions);
     this.blank = nullRow(positions.length);
-    this.cursor = run.view.scan(table.storage, undefined, undefined, reverse);
+    this.cursor = frame.view.scan(table.storage, undefined, undefined, reverse);
   }
 
   /** Reads on past a miss. Gives the row that it came to, if any. */
@@ -86,22 +86,20 @@ export class TableLines implements LineSource {
 
   private decodeRow(stored: Span): Row {
     const row = this.decode(stored, this.blank.slice());
-    if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(this.run, this.codec, approximateBytes(row));
+    if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(this.frame, this.codec, approximateBytes(row));
     return row;
   }
 
-  /** Follows the layout in `rows/row-codec.ts`. False for a long line, or a row older than one of the columns. */
+  /** False for a long line, or a row older than one of the columns. */
   private transcribe(stored: Span, out: ByteWriter): boolean {
-    const { positions, lines, reader } = this;
+    const { positions, lines, storedRow } = this;
     const { types } = this.codec;
-    const { bytes } = reader.open(stored);
-    const count = reader.varint();
-    const bitmapAt = reader.at;
-    reader.at += (count + 7) >> 3;
+    const { reader } = storedRow;
+    storedRow.open(stored);
     const limit = out.end + SHORT_BYTES;
     for (let position = 0, field = 0; field < positions.length; position++) {
-      if (position >= count) return false;
-      const isNull = (bytes[bitmapAt + (position >> 3)] & (1 << (position & 7))) !== 0;
+      if (position >= storedRow.columnCount) return false;
+      const isNull = storedRow.isNull(position);
       if (position === positions[field]) {
         if (!lines.writeStored(field++, isNull ? undefined : reader, out) || out.end > limit) return false;
       } else if (!isNull) types[position].skip(reader);

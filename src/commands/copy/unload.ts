@@ -2,7 +2,7 @@
 
 import type { ByteWriter } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
+import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
@@ -22,7 +22,7 @@ const UNITS_PER_SKIP = 256;
 /** Gives the number of rows. */
 export function* unload(
   { plan, columns = [] }: PlannedStatement,
-  run: Run,
+  frame: Frame,
   options: CopyOptions,
   client: CopyClient,
 ): Task<number> {
@@ -31,7 +31,7 @@ export function* unload(
   const forceQuote = chosenAmong(options.forceQuote, names, 'FORCE_QUOTE');
   const writer = options.isCsv ? csvWriter(options, columns.length === 1) : textWriter(options);
   const shortLines = columnTypes.every(ShortLines.suits)
-    ? new ShortLines(columnTypes, forceQuote, options, writer, run.context)
+    ? new ShortLines(columnTypes, forceQuote, options, writer, frame)
     : undefined;
   let reservedCharacters = SMALL_CHARACTERS;
 
@@ -41,13 +41,12 @@ export function* unload(
       const value = values[field];
       const type = types[field];
       let text: string | null = null;
-      if (value !== null)
-        text = type.sliced ? yield* type.sliced.format(value, run.context) : type.format(value, run.context);
+      if (value !== null) text = type.sliced ? yield* type.sliced.format(value, frame) : type.format(value, frame);
       if (field > 0) line += options.delimiter;
       if (text === null) line += options.nullText;
       else line += !forced[field] && writer.isPlain(text) ? text : yield* writer.protect(text);
       if (line.length > reservedCharacters) {
-        run.memory.reserve(2 * (line.length - reservedCharacters));
+        frame.memory.reserve(2 * (line.length - reservedCharacters));
         reservedCharacters = line.length;
       }
       if (sliceOver(2 + ((text?.length ?? 0) >> 7))) yield;
@@ -64,9 +63,9 @@ export function* unload(
     );
   const writeRow = (row: Row): Task => writeLine(row, columnTypes, forceQuote);
   const scan = shortLines && wholeScanOf(plan);
-  if (scan) return yield* unloadTable(new TableLines(scan, shortLines, run), writeRow, client);
+  if (scan) return yield* unloadTable(new TableLines(scan, shortLines, frame), writeRow, client);
   let rowCount = 0;
-  for (const batch of compilePlan(plan, run.names.schema)(run)) {
+  for (const batch of compilePlan(plan, frame.names.schema)(frame)) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;

@@ -52,17 +52,17 @@ export function* addColumn(edit: SchemaEdit, table: Table, command: AlterTableCm
 
 /** A value that is the same for all existing rows is kept once, in the definition. */
 function* fillColumn(edit: SchemaEdit, table: Table, position: number): Task {
-  const { run, names, schema } = edit;
+  const { frame, names, schema } = edit;
   const { generated, type, typmod } = table.columns[position];
   const initial = generated ? undefined : defaultOf(table, position, names);
   const { evaluate } = generated
     ? yield* compileStored(generated, table, names, schema.type(type), typmod)
     : rowFunctionOf(initial as Expression, table);
   if (!initial || volatilityOf(initial) === 'volatile') {
-    yield* rewriteTables(edit, familyOf(schema, table), (row) => row.with(position, evaluate(row, run)));
+    yield* rewriteTables(edit, familyOf(schema, table), (row) => row.with(position, evaluate(row, frame)));
     return;
   }
-  const value = evaluate(NO_ROW, run);
+  const value = evaluate(NO_ROW, frame);
   if (value === null) return;
   yield* edit.changeColumn(table, position, { missing: storeValue(value, schema.type(type)) });
 }

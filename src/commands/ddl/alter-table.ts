@@ -177,7 +177,7 @@ function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boo
 }
 
 function* setResidence(edit: SchemaEdit, table: Table, accessMethod: string | undefined): Task {
-  const residence = residenceOf(accessMethod, edit.context.defaultResidence);
+  const residence = residenceOf(accessMethod, edit.frame.defaultResidence);
   if (residence === table.storage.residence) return;
   edit.put({ ...table, storage: { ...table.storage, residence } });
   yield* rewriteTables(edit, [table], (row) => row);

@@ -69,7 +69,7 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
     yield* rewriteTables(edit, originals, (old) => {
       const row = old.slice();
       conversions.forEach(({ evaluate, units }, i) => {
-        row[changes[i].position] = evaluate(old, edit.run);
+        row[changes[i].position] = evaluate(old, edit.frame);
         spend(units);
       });
       return row;

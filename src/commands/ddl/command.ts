@@ -6,7 +6,7 @@ import type { Task } from '../../base/task.ts';
 import { withoutQuotas } from '../../executor/write/quotas.ts';
 import { requireType, resolveNamespace } from '../../sql/bind/command-names.ts';
 import { type Body, dottedName, rangeOf, type Tag, wordsOf } from '../../sql/bind/command-syntax.ts';
-import type { CommandContext } from '../frame.ts';
+import type { CommandFrame } from '../frame.ts';
 import { alterTable } from './alter-table.ts';
 import { setComment } from './comments.ts';
 import { createTable, createTableAs } from './create-table.ts';
@@ -20,7 +20,7 @@ import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterSequence, createSequence } from './sequences.ts';
 import { createView } from './views.ts';
 
-type Handler<Statement> = (context: CommandContext, statement: Statement) => Task<string>;
+type Handler<Statement> = (frame: CommandFrame, statement: Statement) => Task<string>;
 
 /** Its result, if it has one, replaces the tag. */
 type Change<Statement> =
@@ -52,19 +52,19 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   RenameStmt: defining((statement) => `ALTER ${wordsOf(renamedKind(statement))}`, rename),
   CommentStmt: defining(() => 'COMMENT', setComment),
   DropStmt: freeing(defining(({ removeType }) => `DROP ${wordsOf(removeType)}`, dropObjects)),
-  TruncateStmt: freeing(function* run(context, statement) {
+  TruncateStmt: freeing(function* run(frame, statement) {
     const tag = 'TRUNCATE TABLE';
     if (statement.restart_seqs)
       return yield* defining(
         () => tag,
-        (edit) => truncate(context, statement, edit),
-      )(context, statement);
-    context.admitWrite(tag);
-    return yield* tagged(tag, truncate(context, statement));
+        (edit) => truncate(frame, statement, edit),
+      )(frame, statement);
+    frame.admitWrite(tag);
+    return yield* tagged(tag, truncate(frame, statement));
   }),
-  LockStmt: (context, statement) => tagged('LOCK TABLE', lockTables(context, statement)),
-  VacuumStmt: (context, statement) => tagged(statement.is_vacuumcmd ? 'VACUUM' : 'ANALYZE', vacuum(context, statement)),
-  ConstraintsSetStmt: (context, statement) => tagged('SET CONSTRAINTS', setConstraints(context, statement)),
+  LockStmt: (frame, statement) => tagged('LOCK TABLE', lockTables(frame, statement)),
+  VacuumStmt: (frame, statement) => tagged(statement.is_vacuumcmd ? 'VACUUM' : 'ANALYZE', vacuum(frame, statement)),
+  ConstraintsSetStmt: (frame, statement) => tagged('SET CONSTRAINTS', setConstraints(frame, statement)),
 };
 
 export function isCommand(node: Node): boolean {
@@ -72,9 +72,9 @@ export function isCommand(node: Node): boolean {
 }
 
 /** Gives the command's tag. */
-export function runCommand(node: Node, context: CommandContext): Task<string> {
+export function runCommand(node: Node, frame: CommandFrame): Task<string> {
   const [[tag, statement]] = Object.entries(node);
-  return (HANDLERS[tag as Tag] as Handler<unknown>)(context, statement);
+  return (HANDLERS[tag as Tag] as Handler<unknown>)(frame, statement);
 }
 
 function* tagged(tag: string, work: Task): Task<string> {
@@ -83,22 +83,19 @@ function* tagged(tag: string, work: Task): Task<string> {
 }
 
 function defining<Statement>(tagOf: (statement: Statement) => string, change: Change<Statement>): Handler<Statement> {
-  return function* define(context, statement) {
+  return function* define(frame, statement) {
     const tag = tagOf(statement);
-    context.admitWrite(tag);
-    if (context.isSystemDatabase && !tag.startsWith('DROP')) {
+    frame.admitWrite(tag);
+    if (frame.isSystemDatabase && !tag.startsWith('DROP')) {
       throw new SqlError(
         SqlState.insufficientPrivilege,
         `cannot execute ${tag} in the system database, which holds no tables`,
         {
-          hint: 'Run CREATE DATABASE, and connect to the new database.',
+          hint: 'Frame CREATE DATABASE, and connect to the new database.',
         },
       );
     }
-    const edit = new SchemaEdit(
-      context,
-      yield* context.schemaAccess.beginChange(context.run.view, context.run.lockTimeoutMs),
-    );
+    const edit = new SchemaEdit(frame, yield* frame.schemaAccess.beginChange(frame.view, frame.lockTimeoutMs));
     const work = change(edit, statement);
     const result = work ? yield* work : undefined;
     yield* edit.save();
@@ -108,7 +105,7 @@ function defining<Statement>(tagOf: (statement: Statement) => string, change: Ch
 
 /** For commands that free space, which must work in a database that is full. */
 function freeing<Statement>(handler: Handler<Statement>): Handler<Statement> {
-  return (context, statement) => withoutQuotas(context.run.transaction, handler(context, statement));
+  return (frame, statement) => withoutQuotas(frame.transaction, handler(frame, statement));
 }
 
 /** Everything in a database belongs to all its users, so OWNER TO has only a name to check. */

@@ -109,10 +109,10 @@ function* addCheck(edit: SchemaEdit, table: Table, { conname, raw_expr, skip_val
 
 export function* validateCheck(edit: SchemaEdit, table: Table, { name, expression }: Check): Task {
   const { evaluate, units } = yield* compileStored(expression, edit.table(table), edit.names);
-  const leaf = yield* findLeafWith(edit, table, units, (row) => evaluate(row, edit.run) === false);
+  const leaf = yield* findLeafWith(edit, table, units, (row) => evaluate(row, edit.frame) === false);
   if (!leaf) return;
   const message = `check constraint "${name}" of relation "${leaf.name}" is violated by some row`;
-  throw new SqlError(SqlState.checkViolation, message, { ...fieldsOf(edit.run, leaf), constraint: name });
+  throw new SqlError(SqlState.checkViolation, message, { ...fieldsOf(edit.frame, leaf), constraint: name });
 }
 
 export function keyColumnsOf(table: Pick<Table, 'columns'>, { contype, keys }: Constraint): number[] {

@@ -3,19 +3,19 @@
 import type { ColumnDef, Constraint, CreateStmt, IntoClause, Node, TableLikeClause } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
+import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { prepareRow, storeRow } from '../../executor/write/changes.ts';
 import { targetOf } from '../../executor/write/target.ts';
 import { findColumn, requireColumns, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
 import { bodiesOf, checkStorageOptions, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
-import type { PlannedStatement } from '../../sql/planner.ts';
-import { planStatement } from '../../sql/planner.ts';
+import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tree-walk.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Residence } from '../../storage/contract.ts';
+import type { CommandFrame } from '../frame.ts';
 import {
   checkColumnCount,
   checkColumnNames,
@@ -28,7 +28,6 @@ import {
 } from './columns.ts';
 import { addConstraints, addKeyIndex, keyColumnsOf } from './constraints.ts';
 import type { SchemaEdit } from './edit.ts';
-import { runStatement } from './execution.ts';
 import { checkOrdered, definitionOf, moveIndex } from './indexes.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place, placeOf } from './naming.ts';
 import { partitioningOf, readBound, readPartitioning } from './partition-bounds.ts';
@@ -121,7 +120,7 @@ function* startTable(
   const primary = constraints.find(({ contype }) => contype === 'CONSTR_PRIMARY');
   if (constraints.some(({ indexname }) => indexname)) throw unsupported('an existing index in CREATE TABLE');
   const key = primary && keyColumnsOf({ columns }, primary);
-  const table = addTable(edit, place, columns, key, residenceOf(statement.accessMethod, edit.context.defaultResidence));
+  const table = addTable(edit, place, columns, key, residenceOf(statement.accessMethod, edit.frame.defaultResidence));
   checkOrdered(
     edit.schema,
     table,
@@ -207,26 +206,26 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
   checkTablespace(into.tableSpaceName);
   checkStorageOptions(into.options);
   if (!claimRelationName(edit, place, ifNotExists)) return 'CREATE TABLE AS';
-  function* create(planned: PlannedStatement, run: Run): Task<string> {
-    if (!into.skipData) edit.context.enforceStrictMode(planned, run);
+  function* create(planned: PlannedStatement, frame: CommandFrame): Task<string> {
+    if (!into.skipData) frame.enforceStrictMode(planned);
     const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
-    const residence = residenceOf(into.accessMethod, edit.context.defaultResidence);
+    const residence = residenceOf(into.accessMethod, edit.frame.defaultResidence);
     const table = addTable(edit, place, columns, undefined, residence);
-    return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, run)}`;
+    return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, frame)}`;
   }
-  return yield* runStatement(edit.context, (environment) => planStatement(query, environment), create);
+  return yield* edit.frame.runNested(({ names }) => planStatement(query, names), create);
 }
 
-function* fillTable(table: Table, { plan }: PlannedStatement, run: Run): Task<number> {
-  const target = yield* targetOf(run.names, table);
+function* fillTable(table: Table, { plan }: PlannedStatement, frame: Frame): Task<number> {
+  const target = yield* targetOf(frame.names, table);
   let count = 0;
-  for (const batch of compilePlan(plan, run.names.schema)(run)) {
+  for (const batch of compilePlan(plan, frame.names.schema)(frame)) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
     }
     for (const row of batch) {
-      yield* storeRow(run, yield* prepareRow(run, target, row), row);
+      yield* storeRow(frame, yield* prepareRow(frame, target, row), row);
       if (sliceOver(target.units)) yield;
     }
     count += batch.length;

@@ -7,7 +7,6 @@ import { spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
-import type { Run } from '../../executor/frame.ts';
 import { type Header, SCHEMA_FORMAT, type SchemaVersion } from '../../executor/schema/cache.ts';
 import {
   FIRST_USER_OID,
@@ -26,26 +25,22 @@ import type { Column, Oid, SchemaObject, Storage, Table } from '../../sql/schema
 import { familyOf, rootOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Residence, Transaction } from '../../storage/contract.ts';
-import type { CommandContext } from '../frame.ts';
-import { environmentAt, runAt } from './execution.ts';
+import type { CommandFrame } from '../frame.ts';
 
 export class SchemaEdit {
   readonly schema: Schema;
   readonly names: PlanEnvironment;
-  readonly run: Run;
+  readonly frame: CommandFrame;
   readonly transaction: Transaction;
   private readonly header: Header;
   private readonly changed = new Set<Oid>();
 
-  constructor(
-    readonly context: CommandContext,
-    { header, schema }: SchemaVersion,
-  ) {
+  constructor(command: CommandFrame, { header, schema }: SchemaVersion) {
     this.header = header;
     this.schema = schema;
-    this.names = environmentAt(context.environment, schema);
-    this.run = runAt(context.run, this.names, context.run.view);
-    this.transaction = context.run.transaction;
+    this.frame = command.withSchema(schema);
+    this.names = this.frame.names;
+    this.transaction = command.transaction;
     if (header.version === 0) this.changed.add(PUBLIC_OID);
   }
 
@@ -97,12 +92,12 @@ export class SchemaEdit {
 
   /** Waits for the table's writers to finish, and keeps new ones out. */
   *lock(table: Table): Task {
-    yield* this.transaction.lock(lockOf(this.schema, table), WHOLE, 'update', this.run.lockTimeoutMs);
-    refuseIfChecksPending(this.context, this.schema, table, 'change');
+    yield* this.transaction.lock(lockOf(this.schema, table), WHOLE, 'update', this.frame.lockTimeoutMs);
+    refuseIfChecksPending(this.frame, this.schema, table, 'change');
   }
 
   notice(message: string, code: SqlStateCode = SqlState.successfulCompletion, detail?: string): void {
-    this.context.notice({ severity: 'NOTICE', code, message, detail });
+    this.frame.notice({ severity: 'NOTICE', code, message, detail });
   }
 
   *save(): Task {
@@ -125,7 +120,7 @@ export class SchemaEdit {
     }
     const header = { format: SCHEMA_FORMAT, version: nextCount(transaction, VERSION_COUNTER, 1), sizeBytes };
     putEntry(transaction, HEADER_OID, header);
-    this.context.schemaAccess.endChange({ header, schema: this.schema });
+    this.frame.schemaAccess.endChange({ header, schema: this.schema });
   }
 }
 
@@ -144,12 +139,12 @@ export function putEntry(transaction: Transaction, oid: Oid, entry: SchemaObject
 }
 
 /** A deferred check is kept in terms of its tables as they were. */
-export function refuseIfChecksPending(context: CommandContext, schema: Schema, table: Table, action: string): void {
+export function refuseIfChecksPending(frame: CommandFrame, schema: Schema, table: Table, action: string): void {
   const root = rootOf(schema, table).oid;
-  for (const oid of context.schemaAccess.deferred.state.tables) {
+  for (const oid of frame.schemaAccess.deferred.state.tables) {
     if (rootOf(schema, schema.get('table', oid)).oid !== root) continue;
     throw new SqlError(SqlState.objectInUse, `cannot ${action} "${table.name}" because it has pending trigger events`, {
-      hint: 'Run SET CONSTRAINTS ALL IMMEDIATE first.',
+      hint: 'Frame SET CONSTRAINTS ALL IMMEDIATE first.',
     });
   }
 }

@@ -131,7 +131,7 @@ export function checkKeyTypes(schema: Schema, table: Table, key: ForeignKey): vo
 
 /** Checks the rows of `within`, which is the key's own table or one of its partitions. Both sides are locked. */
 export function* validateForeignKey(edit: SchemaEdit, child: Table, { name }: ForeignKey, within = child): Task {
-  const { run, schema } = edit;
+  const { frame, schema } = edit;
   const reference = referencesFrom(schema, edit.table(child)).find(({ key }) => key.name === name) as Reference;
   for (const leaf of leavesOf(schema, edit.table(within))) {
     for (const row of newestRows(edit, leaf, 30)) {
@@ -140,8 +140,8 @@ export function* validateForeignKey(edit: SchemaEdit, child: Table, { name }: Fo
         continue;
       }
       const values = reference.key.columns.map((position) => row[position]);
-      if (needsParent(run, reference, leaf, values) && !(yield* hasParent(run, reference, values))) {
-        throw missingParent(run, reference, leaf, values);
+      if (needsParent(frame, reference, leaf, values) && !(yield* hasParent(frame, reference, values))) {
+        throw missingParent(frame, reference, leaf, values);
       }
     }
   }

@@ -65,8 +65,8 @@ export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
     yield* addIndex(edit, table, idxname, definition, { only: !relation?.inh });
 }
 
-export function refuseInTransactionBlock({ context }: Pick<SchemaEdit, 'context'>, command: string): void {
-  if (!context.inTransactionBlock) return;
+export function refuseInTransactionBlock({ frame }: Pick<SchemaEdit, 'frame'>, command: string): void {
+  if (!frame.inTransactionBlock) return;
   throw new SqlError(SqlState.activeSqlTransaction, `${command} cannot run inside a transaction block`);
 }
 

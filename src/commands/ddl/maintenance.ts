@@ -14,9 +14,8 @@ import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
 import type { LockMode } from '../../storage/contract.ts';
-import type { CommandContext } from '../frame.ts';
+import type { CommandFrame } from '../frame.ts';
 import { refuseIfChecksPending, type SchemaEdit } from './edit.ts';
-import { environmentAt } from './execution.ts';
 import { refuseInTransactionBlock } from './indexes.ts';
 import { restartSequence, sequencesOwnedBy } from './sequences.ts';
 
@@ -32,30 +31,30 @@ function lockModeOf(mode: number): LockMode {
 
 /** Locks the tables that `find` gives, again if the schema has moved meanwhile. */
 function* lockNewest(
-  context: CommandContext,
+  frame: CommandFrame,
   mode: LockMode,
   noWait: boolean,
   find: (names: NameEnvironment) => Task<Table[]>,
 ): Task<Table[]> {
-  const { schemaAccess: access, run } = context;
+  const { schemaAccess: access } = frame;
   for (;;) {
-    const schema = yield* access.load(run.transaction.latest);
-    const tables = yield* find(environmentAt(context.environment, schema));
+    const schema = yield* access.load(frame.transaction.latest);
+    const tables = yield* find(frame.withSchema(schema).names);
     for (const table of tables) {
       if (sliceOver(10)) yield;
-      if (run.transaction.tryLock(lockOf(schema, table), WHOLE, mode)) continue;
+      if (frame.transaction.tryLock(lockOf(schema, table), WHOLE, mode)) continue;
       if (noWait) throw new SqlError(SqlState.lockNotAvailable, `could not obtain lock on relation "${table.name}"`);
-      yield* run.transaction.lock(lockOf(schema, table), WHOLE, mode, run.lockTimeoutMs);
+      yield* frame.transaction.lock(lockOf(schema, table), WHOLE, mode, frame.lockTimeoutMs);
     }
     if (access.isNewest) return tables;
   }
 }
 
-export function* lockTables(context: CommandContext, { relations, mode = 0, nowait = false }: LockStmt): Task {
-  if (!context.inTransactionBlock) {
+export function* lockTables(frame: CommandFrame, { relations, mode = 0, nowait = false }: LockStmt): Task {
+  if (!frame.inTransactionBlock) {
     throw new SqlError(SqlState.noActiveSqlTransaction, 'LOCK TABLE can only be used in transaction blocks');
   }
-  yield* lockNewest(context, lockModeOf(mode), nowait, function* find(names) {
+  yield* lockNewest(frame, lockModeOf(mode), nowait, function* find(names) {
     const tables: Table[] = [];
     for (const range of bodiesOf(relations, 'RangeVar')) {
       tables.push(requireTable(names, range));
@@ -66,13 +65,13 @@ export function* lockTables(context: CommandContext, { relations, mode = 0, nowa
 }
 
 /** `edit` is given for RESTART IDENTITY. */
-export function* truncate(context: CommandContext, statement: TruncateStmt, edit?: SchemaEdit): Task {
-  const tables = yield* lockNewest(context, 'update', false, (names) => tablesToTruncate(context, names, statement));
-  const schema = context.schemaAccess.current;
-  const { transaction, view } = context.run;
+export function* truncate(frame: CommandFrame, statement: TruncateStmt, edit?: SchemaEdit): Task {
+  const tables = yield* lockNewest(frame, 'update', false, (names) => tablesToTruncate(frame, names, statement));
+  const schema = frame.schemaAccess.current;
+  const { transaction, view } = frame;
   requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
   for (const table of tables) {
-    refuseIfChecksPending(context, schema, table, 'TRUNCATE');
+    refuseIfChecksPending(frame, schema, table, 'TRUNCATE');
     for (const { storage } of [table, ...schema.indexesOf(table)]) if (storage) transaction.clear(storage);
     if (edit) for (const sequence of sequencesOwnedBy(schema, table)) restartSequence(edit, sequence);
     if (sliceOver(50)) yield;
@@ -80,7 +79,7 @@ export function* truncate(context: CommandContext, statement: TruncateStmt, edit
 }
 
 function* tablesToTruncate(
-  context: CommandContext,
+  frame: CommandFrame,
   names: NameEnvironment,
   { relations, behavior }: TruncateStmt,
 ): Task<Table[]> {
@@ -106,7 +105,7 @@ function* tablesToTruncate(
           },
         );
       }
-      context.notice({
+      frame.notice({
         severity: 'NOTICE',
         code: SqlState.successfulCompletion,
         message: `truncate cascades to table "${child.name}"`,
@@ -119,20 +118,20 @@ function* tablesToTruncate(
 }
 
 /** Pages are freed as rows go and row counts are always current, so only the names are left to check. */
-export function* vacuum(context: CommandContext, { rels, is_vacuumcmd }: VacuumStmt): Task {
-  if (is_vacuumcmd) refuseInTransactionBlock({ context }, 'VACUUM');
+export function* vacuum(frame: CommandFrame, { rels, is_vacuumcmd }: VacuumStmt): Task {
+  if (is_vacuumcmd) refuseInTransactionBlock({ frame }, 'VACUUM');
   for (const { relation: range, va_cols } of bodiesOf(rels, 'VacuumRelation')) {
-    const relation = requireRelation(context.environment, range);
+    const relation = requireRelation(frame.names, range);
     if (relation.kind === 'table') for (const name of namesOf(va_cols)) requireColumn(relation, name);
     if (sliceOver(10)) yield;
   }
 }
 
-export function* setConstraints(context: CommandContext, { constraints, deferred = false }: ConstraintsSetStmt): Task {
-  const { schema, searchPath } = context.environment;
-  if (!context.inTransactionBlock) {
+export function* setConstraints(frame: CommandFrame, { constraints, deferred = false }: ConstraintsSetStmt): Task {
+  const { schema, searchPath } = frame.names;
+  if (!frame.inTransactionBlock) {
     const message = 'SET CONSTRAINTS can only be used in transaction blocks';
-    context.notice({ severity: 'WARNING', code: SqlState.noActiveSqlTransaction, message });
+    frame.notice({ severity: 'WARNING', code: SqlState.noActiveSqlTransaction, message });
   }
   const ids = new Set<string>();
   for (const { schemaname, relname } of bodiesOf(constraints, 'RangeVar')) {
@@ -153,6 +152,6 @@ export function* setConstraints(context: CommandContext, { constraints, deferred
     if (!exists) throw new SqlError(SqlState.undefinedObject, `constraint "${relname}" does not exist`);
   }
   const named = constraints && [...ids];
-  if (deferred) context.run.deferred.setTiming(named, true);
-  else yield* checkDeferred(context.run, named);
+  if (deferred) frame.deferred.setTiming(named, true);
+  else yield* checkDeferred(frame, named);
 }

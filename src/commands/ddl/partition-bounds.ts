@@ -128,7 +128,7 @@ function* boundFrom(edit: SchemaEdit, parent: Table, spec: PartitionBoundSpec): 
 }
 
 function boundValue(
-  { schema, names, run }: SchemaEdit,
+  { schema, names, frame }: SchemaEdit,
   parent: Table,
   source: KeySource,
   node: Node,
@@ -142,7 +142,7 @@ function boundValue(
     allowColumns: false,
   });
   if (canWait(bound)) throw invalidBound('a partition bound cannot call a function that waits');
-  const value = compileExpression(bound, [])(NO_ROW, run);
+  const value = compileExpression(bound, [])(NO_ROW, frame);
   return value === null ? null : storeValue(value, type);
 }
 

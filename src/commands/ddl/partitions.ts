@@ -7,10 +7,10 @@ import { referencesTo } from '../../executor/write/reference.ts';
 import { belongsIn, targetOf } from '../../executor/write/target.ts';
 import { fieldsOf } from '../../executor/write/violations.ts';
 import { asKind, findColumn, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
-import type { NamedConstraint } from '../../sql/schema/objects.ts';
 import {
   type Column,
   type Index,
+  type NamedConstraint,
   type PartitionBound,
   type Table,
   visiblePositions,
@@ -34,7 +34,7 @@ export function* joinParent(edit: SchemaEdit, parent: Table, table: Table, bound
   const crowded = fallback && fallback !== partition && (yield* findStrayRow(edit, fallback));
   if (!crowded) return;
   const message = `updated partition constraint for default partition "${crowded.name}" would be violated by some row`;
-  throw new SqlError(SqlState.checkViolation, message, fieldsOf(edit.run, crowded));
+  throw new SqlError(SqlState.checkViolation, message, fieldsOf(edit.frame, crowded));
 }
 
 export function* inheritIndexes(edit: SchemaEdit, parent: Table, partition: Table): Task {
@@ -43,7 +43,7 @@ export function* inheritIndexes(edit: SchemaEdit, parent: Table, partition: Tabl
 
 function* findStrayRow(edit: SchemaEdit, partition: Table): Task<Table | undefined> {
   const target = yield* targetOf(edit.names, edit.table(partition));
-  return yield* findLeafWith(edit, partition, 10, (row) => !belongsIn(edit.run, target, row));
+  return yield* findLeafWith(edit, partition, 10, (row) => !belongsIn(edit.frame, target, row));
 }
 
 export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound: spec = {} }: PartitionCmd): Task {
@@ -65,7 +65,7 @@ export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound:
   const stray = yield* findStrayRow(edit, table);
   if (stray) {
     const message = `partition constraint of relation "${stray.name}" is violated by some row`;
-    throw new SqlError(SqlState.checkViolation, message, fieldsOf(edit.run, stray));
+    throw new SqlError(SqlState.checkViolation, message, fieldsOf(edit.frame, stray));
   }
   yield* inheritIndexes(edit, parent, table);
   for (const member of lineage) {

@@ -80,7 +80,7 @@ export function sequencesOwnedBy(schema: Schema, table: Table): Sequence[] {
 
 function newPosition(edit: SchemaEdit, numbers: Numbers, first: bigint): number {
   checkWithin('RESTART', first, numbers);
-  const counter = edit.context.schemaAccess.takeSequenceCounter();
+  const counter = edit.frame.schemaAccess.takeSequenceCounter();
   setPosition(edit.transaction, counter, narrow(first), false);
   return counter;
 }

@@ -49,16 +49,16 @@ export function* findLeafWith(
 
 function duplicated(edit: SchemaEdit, table: Table, index: Index, values: readonly Value[]): SqlError {
   return new SqlError(SqlState.uniqueViolation, `could not create unique index "${index.name}"`, {
-    ...fieldsOf(edit.run, table),
+    ...fieldsOf(edit.frame, table),
     constraint: index.name,
-    detail: `Key ${describeKey(edit.run, table, index.parts, values)} is duplicated.`,
+    detail: `Key ${describeKey(edit.frame, table, index.parts, values)} is duplicated.`,
   });
 }
 
 export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task {
-  const { run, transaction } = edit;
+  const { frame, transaction } = edit;
   const table = edit.schema.get('table', index.table);
-  requireSnapshotIsNewest(transaction, run.view, table.storage);
+  requireSnapshotIsNewest(transaction, frame.view, table.storage);
   const writer = yield* IndexWriter.compile(index, tree, table, edit.names);
   const keyParts = tableKeyParts(table, edit.schema);
   const key = new ByteWriter();
@@ -70,13 +70,13 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
     }
     if (
       index.unique &&
-      writer.writeValues(run, row, entry) === 'unique' &&
+      writer.writeValues(frame, row, entry) === 'unique' &&
       (yield* withPages(() => writer.holderOf(transaction.latest, entry)))
     ) {
-      throw duplicated(edit, table, index, writer.valuesOf(run, row));
+      throw duplicated(edit, table, index, writer.valuesOf(frame, row));
     }
     writeKey(keyParts, table.key, row, key.reset());
-    if (writer.writeEntry(run, row, key, entry)) transaction.add(tree, entry, key);
+    if (writer.writeEntry(frame, row, key, entry)) transaction.add(tree, entry, key);
   }
 }
 
@@ -105,7 +105,7 @@ export function* rewriteTables(
 ): Task {
   const { schema, transaction } = edit;
   for (const original of originals) {
-    requireSnapshotIsNewest(transaction, edit.run.view, original.storage);
+    requireSnapshotIsNewest(transaction, edit.frame.view, original.storage);
     const table = edit.changeTable(original, ({ columns, storage }) => ({
       columns: columns.map((column) => ({ ...column, missing: undefined })),
       storage: edit.newStorage(storage.residence),
@@ -134,7 +134,7 @@ function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (ro
       else if (hidden) row[position] = null;
       else if (notNull && row[position] === null) throw containsNulls(edit, table, position);
     }
-    if (yield* withPages(() => writer.load(edit.run, row))) continue;
+    if (yield* withPages(() => writer.load(edit.frame, row))) continue;
     const primary = edit.schema.indexesOf(table).find((index) => ordersTable(table, index)) as Index;
     throw duplicated(
       edit,
@@ -148,5 +148,5 @@ function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (ro
 export function containsNulls(edit: SchemaEdit, table: Table, position: number): SqlError {
   const column = table.columns[position].name;
   const message = `column "${column}" of relation "${table.name}" contains null values`;
-  return new SqlError(SqlState.notNullViolation, message, { ...fieldsOf(edit.run, table), column });
+  return new SqlError(SqlState.notNullViolation, message, { ...fieldsOf(edit.frame, table), column });
 }

@@ -33,6 +33,7 @@ const scratch = new ByteWriter();
 
 /** Where a sort keeps its rows. */
 export interface Workspace {
+  /** Whatever is still held of it is released when the statement ends. */
   readonly memory: MemoryBudget;
   /** The database's temporary files. */
   readonly temp: Pick<TempSpace, 'createFile'>;

@@ -9,7 +9,7 @@ import { NOWHERE } from '../collections/arena.ts';
 import { consume, type Rows } from '../collections/batch.ts';
 import { KeyTable } from '../collections/key-table.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { RowCodec } from '../rows/row-codec.ts';
 import { comparerFor } from './comparison.ts';
@@ -23,11 +23,11 @@ type Outcome = boolean | null;
 type RowComparer = (values: Row, row: Row) => Outcome;
 /** What is kept of a subquery that runs once: enough to answer for any values. */
 type Summary = (values: Row) => Task<Outcome>;
-type Summariser = (run: Run, memory: MemoryBudget) => Task<Summary>;
+type Summariser = (frame: PureFrame, memory: MemoryBudget) => Task<Summary>;
 
 export function compileAnySubquery(
   expression: AnySubquery,
-  evaluateArgs: (row: Row, run: Run) => Task<Row>,
+  evaluateArgs: (row: Row, frame: PureFrame) => Task<Row>,
   layout: Layout,
   compiler: Compiler,
 ): PausingEvaluator {
@@ -36,11 +36,11 @@ export function compileAnySubquery(
   const input = compiler.repeated().plan(plan);
   const compare = compileRowComparison(expression);
   if (!correlation.reusable) {
-    return function* (row, run) {
-      const values = yield* evaluateArgs(row, run);
+    return function* (row, frame) {
+      const values = yield* evaluateArgs(row, frame);
       if (sliceOver(UNITS_PER_START)) yield;
-      correlation.bind(row, run);
-      return yield* search(input(run), values, compare, true);
+      correlation.bind(row, frame);
+      return yield* search(input(frame), values, compare, true);
     };
   }
   const summarise = (operator === '=' ? summariseByHash : args.length > 1 ? keepRows : summariseByExtremes)(
@@ -48,9 +48,9 @@ export function compileAnySubquery(
     input,
     compare,
   );
-  return function* (row, run) {
-    const summary = correlation.kept<Summary>(run) ?? (yield* correlation.keep(run, summarise));
-    return yield* summary(yield* evaluateArgs(row, run));
+  return function* (row, frame) {
+    const summary = correlation.kept<Summary>(frame) ?? (yield* correlation.keep(frame, summarise));
+    return yield* summary(yield* evaluateArgs(row, frame));
   };
 }
 
@@ -94,12 +94,12 @@ function* search(rows: Rows, values: Row, compare: RowComparer, best: true | nul
 function summariseByHash({ args, plan }: AnySubquery, input: Operator, compare: RowComparer): Summariser {
   const codec = new RowCodec(args.map((_, slot) => plan.columns[slot].type));
   const keyOf = compileRowKey(args);
-  return function* (run, memory) {
+  return function* (frame, memory) {
     const keys = new KeyTable(memory);
     const withNulls = new RowBuffer(codec, memory);
     // These matter only to values with a NULL, and for a single column one such row says as much as all.
     const withoutNulls = new RowBuffer(codec, memory);
-    yield* consume(input(run), 1, (row) => {
+    yield* consume(input(frame), 1, (row) => {
       if (!keys.add(keyOf(row))) return;
       if (args.some((_, slot) => row[slot] === null)) withNulls.add(row);
       else if (args.length > 1 || withoutNulls.length === 0) withoutNulls.add(row);
@@ -115,9 +115,9 @@ function summariseByHash({ args, plan }: AnySubquery, input: Operator, compare: 
 
 function keepRows({ args, plan }: AnySubquery, input: Operator, compare: RowComparer): Summariser {
   const codec = new RowCodec(args.map((_, slot) => plan.columns[slot].type));
-  return function* (run, memory) {
+  return function* (frame, memory) {
     const rows = new RowBuffer(codec, memory);
-    yield* consume(input(run), 1, (row) => void rows.add(row));
+    yield* consume(input(frame), 1, (row) => void rows.add(row));
     return (values) => search(rows.read(), values, compare, true);
   };
 }
@@ -125,11 +125,11 @@ function keepRows({ args, plan }: AnySubquery, input: Operator, compare: RowComp
 /** For any operator but `=`, if it holds of some value then it holds of the least or of the greatest. */
 function summariseByExtremes({ args }: AnySubquery, input: Operator, compare: RowComparer): Summariser {
   const order = orderOf(args[0].type);
-  return function* (run, memory) {
+  return function* (frame, memory) {
     let least: Value = null;
     let greatest: Value = null;
     let hasNull = false;
-    yield* consume(input(run), 1, ([value]) => {
+    yield* consume(input(frame), 1, ([value]) => {
       hasNull ||= value === null;
       if (value !== null && (least === null || order.compare(value, least) < 0)) least = value;
       if (value !== null && (greatest === null || order.compare(value, greatest) > 0)) greatest = value;

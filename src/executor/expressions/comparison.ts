@@ -51,21 +51,21 @@ export function compileComparison(comparison: Compare, [left, right]: readonly E
     const accepted = ACCEPTED[operator];
     return (
       compileIntegerColumn(accepted, args, layout) ??
-      ((row, run) => compareIntegers(accepted, left(row, run), right(row, run)))
+      ((row, frame) => compareIntegers(accepted, left(row, frame), right(row, frame)))
     );
   }
   const holds = comparerFor(operator, type);
-  return (row, run) => {
-    const a = left(row, run);
-    const b = right(row, run);
+  return (row, frame) => {
+    const a = left(row, frame);
+    const b = right(row, frame);
     return a === null || b === null ? null : holds(a, b);
   };
 }
 
 function compileSame(left: Evaluator, right: Evaluator, equal: Comparer): Evaluator {
-  return (row, run) => {
-    const a = left(row, run);
-    const b = right(row, run);
+  return (row, frame) => {
+    const a = left(row, frame);
+    const b = right(row, frame);
     return a === null || b === null ? a === b : equal(a, b);
   };
 }
@@ -80,7 +80,7 @@ function compileIntegerColumn(accepted: number, [left, right]: Compare['args'], 
   }
   if (slot >= 0 && operand.kind === 'parameter') {
     const { index } = operand;
-    return (row, run) => compareIntegers(accepted, row[slot], run.parameters[index]);
+    return (row, frame) => compareIntegers(accepted, row[slot], frame.parameters[index]);
   }
   return undefined;
 }

@@ -5,7 +5,7 @@ import { spend } from '../../base/task.ts';
 import type { Call, ColumnId, Conversion, Expression, Fit, Let, Test } from '../../sql/plan/expression.ts';
 import { checkedArray } from '../../sql/types/array-size.ts';
 import type { Datum, Order, Row, Value } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileComparison } from './comparison.ts';
@@ -33,7 +33,7 @@ function compileNode(expression: Expression, layout: Layout, footprint: Footprin
     }
     case 'parameter': {
       const { index } = expression;
-      return (_row, run) => run.parameters[index];
+      return (_row, frame) => frame.parameters[index];
     }
     case 'column':
       return compileColumn(expression.id, layout);
@@ -63,7 +63,7 @@ function compileNode(expression: Expression, layout: Layout, footprint: Footprin
     case 'array':
     case 'row': {
       const evaluate = compileRow(args);
-      return (row, run) => checkedArray(evaluate(row, run));
+      return (row, frame) => checkedArray(evaluate(row, frame));
     }
     case 'greatest':
     case 'least':
@@ -80,37 +80,37 @@ export function compileAll(expressions: readonly Expression[], layout: Layout): 
 }
 
 /** Gives a new row of the evaluators' values. */
-export function compileRow(values: readonly Evaluator[]): (row: Row, run: Run) => Row {
+export function compileRow(values: readonly Evaluator[]): (row: Row, frame: PureFrame) => Row {
   const blank = nullRow(values.length);
-  return (row, run) => {
+  return (row, frame) => {
     const result = blank.slice();
     for (let i = 0, bytes = 0; i < values.length; i++) {
-      result[i] = values[i](row, run);
+      result[i] = values[i](row, frame);
       if (typeof result[i] !== 'number') bytes = growRow(bytes, result[i]);
     }
     return result;
   };
 }
 
-/** The layout in which the body of a `let` finds its column in `Run.outer`. */
+/** The layout in which the body of a `let` finds its column in `Frame.outer`. */
 export function layoutWithout(id: ColumnId, layout: Layout): Layout {
   return layout.includes(id) ? layout.map((other) => (other === id ? Number.NaN : other)) : layout;
 }
 
 function compileColumn(id: ColumnId, layout: Layout): Evaluator {
   const slot = layout.indexOf(id);
-  return slot >= 0 ? (row) => row[slot] : (_row, run) => run.outer[id];
+  return slot >= 0 ? (row) => row[slot] : (_row, frame) => frame.outer[id];
 }
 
 function compileLet({ id, args }: Let, layout: Layout, footprint: Footprint | undefined): Evaluator {
   const value = compilePart(args[0], layout, footprint);
   const body = compilePart(args[1], layoutWithout(id, layout), footprint);
-  return (row, run) => {
+  return (row, frame) => {
     // A table's stored expressions number their columns apart from the statement that runs them.
-    const shadowed = run.outer[id];
-    run.outer[id] = value(row, run);
-    const result = body(row, run);
-    run.outer[id] = shadowed;
+    const shadowed = frame.outer[id];
+    frame.outer[id] = value(row, frame);
+    const result = body(row, frame);
+    frame.outer[id] = shadowed;
     return result;
   };
 }
@@ -121,42 +121,42 @@ function compileCall({ callee: { routine, types } }: Call, args: readonly Evalua
   const [first, second, third] = args;
   switch (args.length) {
     case 1:
-      return (row, run) => {
-        const a = first(row, run);
+      return (row, frame) => {
+        const a = first(row, frame);
         checkEffort(a);
-        return strict && a === null ? null : body(run.context, a);
+        return strict && a === null ? null : body(frame, a);
       };
     case 2:
-      return (row, run) => {
-        const a = first(row, run);
-        const b = second(row, run);
+      return (row, frame) => {
+        const a = first(row, frame);
+        const b = second(row, frame);
         checkEffort(a, b);
-        return strict && (a === null || b === null) ? null : body(run.context, a, b);
+        return strict && (a === null || b === null) ? null : body(frame, a, b);
       };
     case 3:
-      return (row, run) => {
-        const a = first(row, run);
-        const b = second(row, run);
-        const c = third(row, run);
+      return (row, frame) => {
+        const a = first(row, frame);
+        const b = second(row, frame);
+        const c = third(row, frame);
         checkEffort(a, b);
-        return strict && (a === null || b === null || c === null) ? null : body(run.context, a, b, c);
+        return strict && (a === null || b === null || c === null) ? null : body(frame, a, b, c);
       };
   }
   const evaluateArgs = compileRow(args);
-  return (row, run) => {
-    const values = evaluateArgs(row, run);
+  return (row, frame) => {
+    const values = evaluateArgs(row, frame);
     checkEffort(values);
-    return strict && values.includes(null) ? null : body(run.context, ...values);
+    return strict && values.includes(null) ? null : body(frame, ...values);
   };
 }
 
 function compileCast({ cast }: Conversion, source: Evaluator): Evaluator {
   const convert = cast.convert as Callee<Value> | undefined;
   if (!convert) return source;
-  return (row, run) => {
-    const value = source(row, run);
+  return (row, frame) => {
+    const value = source(row, frame);
     checkEffort(value);
-    return value === null ? null : convert(run.context, value);
+    return value === null ? null : convert(frame, value);
   };
 }
 
@@ -164,8 +164,8 @@ function compileFit({ type, typmod, explicit }: Fit, source: Evaluator): Evaluat
   const { modifier } = type.element ?? type;
   invariant(modifier, `type ${type.name} has a modifier`);
   const fit = (value: Value): Value => (value === null ? null : modifier.apply(value, typmod, explicit));
-  return (row, run) => {
-    const value = source(row, run);
+  return (row, frame) => {
+    const value = source(row, frame);
     checkEffort(value);
     if (!type.element || value === null) return fit(value);
     spend((value as Value[]).length);
@@ -175,10 +175,10 @@ function compileFit({ type, typmod, explicit }: Fit, source: Evaluator): Evaluat
 
 /** `decisive` ends it early: true for OR, false for AND. */
 function compileConnective(args: readonly Evaluator[], decisive: boolean): Evaluator {
-  return (row, run) => {
+  return (row, frame) => {
     let result: boolean | null = !decisive;
     for (let i = 0; i < args.length; i++) {
-      const value = args[i](row, run);
+      const value = args[i](row, frame);
       if (value === decisive) return decisive;
       if (value === null) result = null;
     }
@@ -187,18 +187,18 @@ function compileConnective(args: readonly Evaluator[], decisive: boolean): Evalu
 }
 
 function compileCoalesce(args: readonly Evaluator[]): Evaluator {
-  return (row, run) => {
+  return (row, frame) => {
     let value: Value = null;
-    for (let i = 0; value === null && i < args.length; i++) value = args[i](row, run);
+    for (let i = 0; value === null && i < args.length; i++) value = args[i](row, frame);
     return value;
   };
 }
 
 function compileExtreme(args: readonly Evaluator[], order: Order, sign: 1 | -1): Evaluator {
-  return (row, run) => {
+  return (row, frame) => {
     let best: Datum | null = null;
     for (const arg of args) {
-      const value = arg(row, run);
+      const value = arg(row, frame);
       checkEffort(value);
       if (value !== null && (best === null || order.compare(value, best) * sign > 0)) best = value;
     }
@@ -208,19 +208,19 @@ function compileExtreme(args: readonly Evaluator[], order: Order, sign: 1 | -1):
 
 function compileCase(args: readonly Evaluator[]): Evaluator {
   const otherwise = args.length - 1;
-  return (row, run) => {
-    for (let i = 0; i < otherwise; i += 2) if (args[i](row, run) === true) return args[i + 1](row, run);
-    return args[otherwise](row, run);
+  return (row, frame) => {
+    for (let i = 0; i < otherwise; i += 2) if (args[i](row, frame) === true) return args[i + 1](row, frame);
+    return args[otherwise](row, frame);
   };
 }
 
 function compileTest(kind: Test['kind'], operand: Evaluator): Evaluator {
   if (kind === 'not') {
-    return (row, run) => {
-      const value = operand(row, run);
+    return (row, frame) => {
+      const value = operand(row, frame);
       return value === null ? null : !value;
     };
   }
   const wanted = kind === 'isNull' ? null : kind === 'isTrue';
-  return (row, run) => operand(row, run) === wanted;
+  return (row, frame) => operand(row, frame) === wanted;
 }

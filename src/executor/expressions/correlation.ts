@@ -1,4 +1,4 @@
-// How an inner plan depends on what surrounds it: the columns that it reads from `Run.outer`, and the CTEs it scans.
+// How an inner plan depends on what surrounds it: the columns that it reads from `Frame.outer`, and the CTEs it scans.
 // 1. Whoever sets outer columns and then yields rows sets them again on resuming,
 //    because its consumer may have set the same columns from another row.
 
@@ -9,7 +9,7 @@ import type { Plan } from '../../sql/plan/plan.ts';
 import { childrenOf, freeColumns, hasEffects, subqueriesOf } from '../../sql/plan/walk.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Reservation } from '../collections/reservation.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import type { Layout } from './evaluator.ts';
 import type { Compiler } from './plan-compiler.ts';
 
@@ -37,30 +37,30 @@ export class Correlation {
     this.reusable = this.outerIds.length === 0 || (this.rowIds.length === 0 && !hasEffects(plan));
   }
 
-  bind(row: Row, run: Run): void {
+  bind(row: Row, frame: PureFrame): void {
     const { rowIds, rowSlots } = this;
-    for (let i = 0; i < rowIds.length; i++) run.outer[rowIds[i]] = row[rowSlots[i]];
+    for (let i = 0; i < rowIds.length; i++) frame.outer[rowIds[i]] = row[rowSlots[i]];
   }
 
   /** For a reusable plan: its kept result, or undefined if it must be computed with `keep`. */
-  kept<Result>(run: Run): Result | undefined {
-    const kept = run.kept.get(this) as KeptResult | undefined;
+  kept<Result>(frame: PureFrame): Result | undefined {
+    const kept = frame.kept.get(this) as KeptResult | undefined;
     if (kept === undefined) return undefined;
     const { outerIds, cteKeys } = this;
     let at = 0;
-    for (const id of outerIds) if (!Object.is(kept.inputs[at++], run.outer[id])) return undefined;
-    for (const key of cteKeys) if (kept.inputs[at++] !== run.kept.get(key)) return undefined;
+    for (const id of outerIds) if (!Object.is(kept.inputs[at++], frame.outer[id])) return undefined;
+    for (const key of cteKeys) if (kept.inputs[at++] !== frame.kept.get(key)) return undefined;
     return kept.result as Result;
   }
 
   /** The result's memory is held until it is replaced or the statement ends. */
-  *keep<Result>(run: Run, compute: (run: Run, memory: MemoryBudget) => Task<Result>): Task<Result> {
-    (run.kept.get(this) as KeptResult | undefined)?.memory.releaseAll();
-    run.kept.delete(this);
-    const memory = new Reservation(run.memory);
-    const inputs = [...this.outerIds.map((id) => run.outer[id]), ...this.cteKeys.map((key) => run.kept.get(key))];
-    const result = yield* compute(run, memory);
-    run.kept.set(this, { result, inputs, memory } satisfies KeptResult);
+  *keep<Result>(frame: PureFrame, compute: (frame: PureFrame, memory: MemoryBudget) => Task<Result>): Task<Result> {
+    (frame.kept.get(this) as KeptResult | undefined)?.memory.releaseAll();
+    frame.kept.delete(this);
+    const memory = new Reservation(frame.memory);
+    const inputs = [...this.outerIds.map((id) => frame.outer[id]), ...this.cteKeys.map((key) => frame.kept.get(key))];
+    const result = yield* compute(frame, memory);
+    frame.kept.set(this, { result, inputs, memory } satisfies KeptResult);
     return result;
   }
 }

@@ -5,14 +5,13 @@
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { STEPS_PER_UNIT, Stretch } from '../../base/stretch.ts';
-import type { Task } from '../../base/task.ts';
-import { unitsSinceLook } from '../../base/task.ts';
+import { type Task, unitsSinceLook } from '../../base/task.ts';
 import type { CallTypes, PausingRoutine } from '../../sql/functions/routine.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import { isVolatile } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import type { Callee, Evaluator } from './evaluator.ts';
 
 const ROW_UNITS = LIMITS.rowSteps / STEPS_PER_UNIT;
@@ -62,10 +61,10 @@ export function withoutPauses(routine: PausingRoutine, types: CallTypes): Callee
 }
 
 /** Gives undefined if the calls proved too many to make at once. */
-export function tryAtOnce(evaluate: Evaluator, row: Row, run: Run): Value | undefined {
+export function tryAtOnce(evaluate: Evaluator, row: Row, frame: PureFrame): Value | undefined {
   allowedUnits = PATIENT_UNITS;
   try {
-    return evaluate(row, run);
+    return evaluate(row, frame);
   } catch (error) {
     if (error instanceof TooMuchAtOnce) return undefined;
     throw error;

@@ -1,18 +1,18 @@
 // The forms of a compiled expression.
 
 import type { Task } from '../../base/task.ts';
-import type { CallContext } from '../../sql/functions/routine.ts';
+import type { CallFrame } from '../../sql/functions/routine.ts';
 import type { ColumnId, Expression } from '../../sql/plan/expression.ts';
 import type { PlanColumn } from '../../sql/plan/plan.ts';
 import { countNodes } from '../../sql/plan/walk.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 
-/** The column in each slot of a row. Any other column is read from `Run.outer`. */
+/** The column in each slot of a row. Any other column is read from `Frame.outer`. */
 export type Layout = readonly ColumnId[];
 
-export type Evaluator = (row: Row, run: Run) => Value;
-export type PausingEvaluator = (row: Row, run: Run) => Task<Value>;
+export type Evaluator = (row: Row, frame: PureFrame) => Value;
+export type PausingEvaluator = (row: Row, frame: PureFrame) => Task<Value>;
 
 /** Use: `compiled.pauses ? yield* compiled.evaluate(row, run) : compiled.evaluate(row, run)`. */
 export type CompiledExpression =
@@ -20,7 +20,7 @@ export type CompiledExpression =
   | { readonly pauses: true; readonly evaluate: PausingEvaluator };
 
 /** A routine's body as the executor calls it. The binder has already matched the arguments to their types. */
-export type Callee<Result> = (context: CallContext, ...args: Value[]) => Result;
+export type Callee<Result> = (context: CallFrame, ...args: Value[]) => Result;
 
 /** The row for an expression that uses no column of one. */
 export const NO_ROW: Row = [];

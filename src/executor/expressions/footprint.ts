@@ -6,7 +6,7 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import { argumentsOf } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Value } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import type { Evaluator } from './evaluator.ts';
 
 export const UNRESERVED_ROW_BYTES = 64 * 1024;
@@ -23,13 +23,13 @@ export function growRow(rowBytes: number, value: Value): number {
   return bytes;
 }
 
-/** Reserves for the longest row that `maker` has made in this run, since its consumer may hold one across a pause. */
-export function holdRow(run: Run, maker: object, bytes: number): void {
+/** Reserves for the longest row that `maker` has made in this frame, since its consumer may hold one across a pause. */
+export function holdRow(frame: PureFrame, maker: object, bytes: number): void {
   if (bytes <= UNRESERVED_ROW_BYTES) return;
-  const heldBytes = (run.kept.get(maker) as number | undefined) ?? 0;
+  const heldBytes = (frame.kept.get(maker) as number | undefined) ?? 0;
   if (bytes <= heldBytes) return;
-  run.memory.reserve(bytes - heldBytes);
-  run.kept.set(maker, bytes);
+  frame.memory.reserve(bytes - heldBytes);
+  frame.kept.set(maker, bytes);
 }
 
 /** Sums what one evaluation of an expression makes. It never pauses, so all runs of a plan can share the sum. */
@@ -42,16 +42,16 @@ export class Footprint {
   }
 
   whole(evaluate: Evaluator): Evaluator {
-    return (row, run) => {
+    return (row, frame) => {
       this.bytes = 0;
-      return evaluate(row, run);
+      return evaluate(row, frame);
     };
   }
 
   part(evaluate: Evaluator): Evaluator {
-    return (row, run) => {
+    return (row, frame) => {
       const before = this.bytes;
-      const value = evaluate(row, run);
+      const value = evaluate(row, frame);
       // Its arguments are garbage by now.
       this.bytes = before + approximateBytes(value);
       if (this.bytes > LIMITS.expressionBytes) {

@@ -5,7 +5,7 @@ import { spend } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
 import { unitsOfBytes } from '../collections/batch.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { keyPart, orderOf, writeKey } from '../rows/key-codec.ts';
 import { compileAll } from './compile.ts';
 import type { Layout } from './evaluator.ts';
@@ -28,13 +28,13 @@ export function compileRowKey(typed: readonly { readonly type: Type }[]): (row: 
 export function compileStrictKey(
   keys: readonly Expression[],
   layout: Layout,
-): (row: Row, run: Run) => Span | undefined {
+): (row: Row, frame: PureFrame) => Span | undefined {
   const values = compileAll(keys, layout);
   const orders = keys.map(({ type }) => orderOf(type));
-  return (row, run) => {
+  return (row, frame) => {
     scratch.reset();
     for (let i = 0; i < values.length; i++) {
-      const value = values[i](row, run);
+      const value = values[i](row, frame);
       if (value === null) return undefined;
       if (typeof value !== 'number') growRow(scratch.end, value);
       orders[i].writeKey(value, scratch);

@@ -6,7 +6,7 @@ import type { PausingRoutine, Resolved } from '../../sql/functions/routine.ts';
 import type { Expression, Let } from '../../sql/plan/expression.ts';
 import { canPause } from '../../sql/plan/walk.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
@@ -32,13 +32,13 @@ export function compilePatient(expression: Expression, layout: Layout, compiler:
   const compiled = compileEither(expression, layout, compiler);
   if (compiled.pauses || countLongOperations(expression) === 0) return compiled;
   let inSteps: PausingEvaluator | undefined;
-  function* evaluate(row: Row, run: Run): Task<Value> {
+  function* evaluate(row: Row, frame: PureFrame): Task<Value> {
     if (sliceOver()) yield;
-    const value = tryAtOnce(compiled.evaluate as Evaluator, row, run);
+    const value = tryAtOnce(compiled.evaluate as Evaluator, row, frame);
     if (value !== undefined) return value;
     yield;
     inSteps ??= compilePausing(expression as Parent, layout, compiler);
-    return yield* inSteps(row, run);
+    return yield* inSteps(row, frame);
   }
   return { pauses: true, evaluate };
 }
@@ -75,25 +75,25 @@ function isPausing(callee: Resolved): callee is Resolved<PausingRoutine> {
 }
 
 /** Long values are reserved while they wait for the later ones. */
-export function compilePausingRow(args: Args): (row: Row, run: Run) => Task<Row> {
+export function compilePausingRow(args: Args): (row: Row, frame: PureFrame) => Task<Row> {
   const blank = nullRow(args.length);
-  return function* (row, run) {
+  return function* (row, frame) {
     const values = blank.slice();
     let reservedBytes = 0;
     try {
       for (let i = 0, bytes = 0; i < args.length; i++) {
         const arg = args[i];
         if (bytes - reservedBytes > UNRESERVED_ROW_BYTES) {
-          run.memory.reserve(bytes - reservedBytes);
+          frame.memory.reserve(bytes - reservedBytes);
           reservedBytes = bytes;
         }
-        values[i] = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+        values[i] = arg.pauses ? yield* arg.evaluate(row, frame) : arg.evaluate(row, frame);
         bytes = growRow(bytes, values[i]);
         if (sliceOver()) yield;
       }
       return values;
     } finally {
-      if (reservedBytes > 0) run.memory.release(reservedBytes);
+      if (reservedBytes > 0) frame.memory.release(reservedBytes);
     }
   };
 }
@@ -103,17 +103,17 @@ function compileEager(expression: Parent, args: Args): PausingEvaluator {
   const columns = expression.args.map(({ type }, id): Expression => ({ kind: 'column', id, type }));
   const apply = compileExpression({ ...expression, args: columns } as Expression, [...columns.keys()]);
   const evaluateArgs = compilePausingRow(args);
-  return function* (row, run) {
-    return apply(yield* evaluateArgs(row, run), run);
+  return function* (row, frame) {
+    return apply(yield* evaluateArgs(row, frame), frame);
   };
 }
 
 function compileCall({ routine, types }: Resolved<PausingRoutine>, args: Args): PausingEvaluator {
   const body = routine.bind(types) as Callee<Task<Value>>;
   const evaluateArgs = compilePausingRow(args);
-  return function* (row, run) {
-    const values = yield* evaluateArgs(row, run);
-    return !routine.acceptsNull && values.includes(null) ? null : yield* body(run.context, ...values);
+  return function* (row, frame) {
+    const values = yield* evaluateArgs(row, frame);
+    return !routine.acceptsNull && values.includes(null) ? null : yield* body(frame, ...values);
   };
 }
 
@@ -121,12 +121,12 @@ function compileQuantified(operator: Resolved<PausingRoutine>, args: Args, decis
   const body = operator.routine.bind(operator.types) as Callee<Task<Value>>;
   const strict = !operator.routine.acceptsNull;
   const evaluateArgs = compilePausingRow(args);
-  return function* (row, run) {
-    const [value, elements] = yield* evaluateArgs(row, run);
+  return function* (row, frame) {
+    const [value, elements] = yield* evaluateArgs(row, frame);
     if (elements === null) return null;
     let result: boolean | null = !decisive;
     for (const element of elements as Value[]) {
-      const outcome = strict && (value === null || element === null) ? null : yield* body(run.context, value, element);
+      const outcome = strict && (value === null || element === null) ? null : yield* body(frame, value, element);
       if (outcome === decisive) return decisive;
       if (outcome === null) result = null;
       if (sliceOver()) yield;
@@ -138,20 +138,20 @@ function compileQuantified(operator: Resolved<PausingRoutine>, args: Args, decis
 function compileLet({ id, args }: Let, layout: Layout, compiler: Compiler): PausingEvaluator {
   const value = compilePatient(args[0], layout, compiler);
   const body = compilePatient(args[1], layoutWithout(id, layout), compiler);
-  return function* (row, run) {
-    const shadowed = run.outer[id];
-    run.outer[id] = value.pauses ? yield* value.evaluate(row, run) : value.evaluate(row, run);
-    const result = body.pauses ? yield* body.evaluate(row, run) : body.evaluate(row, run);
-    run.outer[id] = shadowed;
+  return function* (row, frame) {
+    const shadowed = frame.outer[id];
+    frame.outer[id] = value.pauses ? yield* value.evaluate(row, frame) : value.evaluate(row, frame);
+    const result = body.pauses ? yield* body.evaluate(row, frame) : body.evaluate(row, frame);
+    frame.outer[id] = shadowed;
     return result;
   };
 }
 
 function compileConnective(args: Args, decisive: boolean): PausingEvaluator {
-  return function* (row, run) {
+  return function* (row, frame) {
     let result: boolean | null = !decisive;
     for (const arg of args) {
-      const value = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+      const value = arg.pauses ? yield* arg.evaluate(row, frame) : arg.evaluate(row, frame);
       if (value === decisive) return decisive;
       if (value === null) result = null;
     }
@@ -160,9 +160,9 @@ function compileConnective(args: Args, decisive: boolean): PausingEvaluator {
 }
 
 function compileCoalesce(args: Args): PausingEvaluator {
-  return function* (row, run) {
+  return function* (row, frame) {
     for (const arg of args) {
-      const value = arg.pauses ? yield* arg.evaluate(row, run) : arg.evaluate(row, run);
+      const value = arg.pauses ? yield* arg.evaluate(row, frame) : arg.evaluate(row, frame);
       if (value !== null) return value;
     }
     return null;
@@ -171,14 +171,15 @@ function compileCoalesce(args: Args): PausingEvaluator {
 
 function compileCase(args: Args): PausingEvaluator {
   const otherwise = args.length - 1;
-  return function* (row, run) {
+  return function* (row, frame) {
     let chosen = args[otherwise];
     for (let i = 0; i < otherwise; i += 2) {
       const condition = args[i];
-      if ((condition.pauses ? yield* condition.evaluate(row, run) : condition.evaluate(row, run)) !== true) continue;
+      if ((condition.pauses ? yield* condition.evaluate(row, frame) : condition.evaluate(row, frame)) !== true)
+        continue;
       chosen = args[i + 1];
       break;
     }
-    return chosen.pauses ? yield* chosen.evaluate(row, run) : chosen.evaluate(row, run);
+    return chosen.pauses ? yield* chosen.evaluate(row, frame) : chosen.evaluate(row, frame);
   };
 }

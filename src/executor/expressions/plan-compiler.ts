@@ -18,6 +18,6 @@ export interface Compiler {
   expression(expression: Expression, layout: Layout): CompiledExpression;
   /** The compiler for an input that may run many times. */
   repeated(): Compiler;
-  /** The key in `Run.kept` of the rows that a `cteScan` with this id reads. */
+  /** The key in `Frame.kept` of the rows that a `cteScan` with this id reads. */
   cteKey(id: number): object;
 }

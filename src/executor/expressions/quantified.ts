@@ -10,7 +10,7 @@ import type { Datum, Order, Row, Value } from '../../sql/types/type.ts';
 import { NOWHERE } from '../collections/arena.ts';
 import { unitsOfBytes } from '../collections/batch.ts';
 import { KeyTable } from '../collections/key-table.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { type Comparer, comparerFor } from './comparison.ts';
 import { checkEffort } from './effort.ts';
@@ -33,15 +33,15 @@ export function compileQuantified(expression: Quantified, [operand, array]: read
   if (fixed && operator === (decisive ? '=' : '<>')) return compileMembership(expression, operand, array);
   const elementsOf = fixed ? oncePerRun(array) : array;
   const test = elementTest(expression);
-  return (row, run) => {
-    const value = operand(row, run);
-    const elements = elementsOf(row, run) as Elements | null;
+  return (row, frame) => {
+    const value = operand(row, frame);
+    const elements = elementsOf(row, frame) as Elements | null;
     if (elements === null) return null;
     checkEffort(elements);
     spend(Math.floor(elements.length / ELEMENTS_PER_UNIT));
     let result: boolean | null = !decisive;
     for (const element of elements) {
-      const outcome = test(run.context, value, element);
+      const outcome = test(frame, value, element);
       if (outcome === decisive) return decisive;
       if (outcome === null) result = null;
     }
@@ -68,12 +68,12 @@ function isFixed(expression: Expression): boolean {
   return !isVolatile(expression) && !someExpression(expression, (node) => node.kind === 'column');
 }
 
-function oncePerRun<Result>(evaluate: (row: Row, run: Run) => Result): (row: Row, run: Run) => Result {
-  return (row, run) => {
-    let result = run.kept.get(evaluate) as Result | undefined;
+function oncePerRun<Result>(evaluate: (row: Row, frame: PureFrame) => Result): (row: Row, frame: PureFrame) => Result {
+  return (row, frame) => {
+    let result = frame.kept.get(evaluate) as Result | undefined;
     if (result === undefined) {
-      result = evaluate(row, run);
-      run.kept.set(evaluate, result);
+      result = evaluate(row, frame);
+      frame.kept.set(evaluate, result);
     }
     return result;
   };
@@ -83,15 +83,15 @@ function oncePerRun<Result>(evaluate: (row: Row, run: Run) => Result): (row: Row
 function compileMembership({ quantifier, args }: Quantified, operand: Evaluator, array: Evaluator): Evaluator {
   const order = orderOf(args[0].type);
   const equal = comparerFor('=', args[0].type);
-  const setOf = oncePerRun((row, run) => {
-    const elements = array(row, run) as Elements | null;
-    return elements && new ElementSet(elements, order, equal, run.memory);
+  const setOf = oncePerRun((row, frame) => {
+    const elements = array(row, frame) as Elements | null;
+    return elements && new ElementSet(elements, order, equal, frame.memory);
   });
   const whenFound = quantifier === 'any';
-  return (row, run) => {
-    const value = operand(row, run);
+  return (row, frame) => {
+    const value = operand(row, frame);
     checkEffort(value);
-    const found = setOf(row, run)?.has(value) ?? null;
+    const found = setOf(row, frame)?.has(value) ?? null;
     return found === null ? null : found === whenFound;
   };
 }

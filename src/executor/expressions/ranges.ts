@@ -2,36 +2,36 @@ import { spend } from '../../base/task.ts';
 import type { KeyBound, KeyMatch, KeyRange } from '../../sql/plan/plan.ts';
 import type { ValueBound, ValueRange } from '../../sql/schema/partitions.ts';
 import type { Value } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { compileExpression } from './compile.ts';
 import { NO_ROW } from './evaluator.ts';
 
 const ELEMENTS_PER_UNIT = 32;
 
 /** Evaluates a plan's ranges, leaving out those that a NULL bound makes empty. */
-export function compileRanges(ranges: readonly KeyRange[]): (run: Run) => ValueRange[] {
+export function compileRanges(ranges: readonly KeyRange[]): (frame: PureFrame) => ValueRange[] {
   const compiled = ranges.map(({ equal, low, high }) => ({
     matches: equal.map(compileMatch),
     lowOf: compileBound(low),
     highOf: compileBound(high),
   }));
-  return (run) => {
+  return (frame) => {
     const evaluated: ValueRange[] = [];
     for (const { matches, lowOf, highOf } of compiled) {
-      const low = lowOf(run);
-      const high = highOf(run);
-      if (low !== null && high !== null) evaluated.push({ equal: matches.map((match) => match(run)), low, high });
+      const low = lowOf(frame);
+      const high = highOf(frame);
+      if (low !== null && high !== null) evaluated.push({ equal: matches.map((match) => match(frame)), low, high });
     }
     return evaluated;
   };
 }
 
-function compileMatch(match: KeyMatch): (run: Run) => readonly Value[] {
+function compileMatch(match: KeyMatch): (frame: PureFrame) => readonly Value[] {
   if (match.kind === 'null') return () => [null];
   const isList = match.kind === 'any';
   const evaluate = compileExpression(isList ? match.array : match.value, []);
-  return (run) => {
-    const value = evaluate(NO_ROW, run);
+  return (frame) => {
+    const value = evaluate(NO_ROW, frame);
     if (value === null) return [];
     if (!isList) return [value];
     const elements = value as Value[];
@@ -40,11 +40,11 @@ function compileMatch(match: KeyMatch): (run: Run) => readonly Value[] {
   };
 }
 
-function compileBound(bound: KeyBound | undefined): (run: Run) => ValueBound | null | undefined {
+function compileBound(bound: KeyBound | undefined): (frame: PureFrame) => ValueBound | null | undefined {
   if (!bound) return () => undefined;
   const evaluate = compileExpression(bound.value, []);
-  return (run) => {
-    const value = evaluate(NO_ROW, run);
+  return (frame) => {
+    const value = evaluate(NO_ROW, frame);
     return value === null ? null : { value, inclusive: bound.inclusive };
   };
 }

@@ -8,7 +8,7 @@ import { approximateBytes, checkCompositeBytes, checkElementCount } from '../../
 import type { Value } from '../../sql/types/type.ts';
 import type { Rows } from '../collections/batch.ts';
 import { Reservation } from '../collections/reservation.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { Correlation } from './correlation.ts';
 import type { Layout, PausingEvaluator } from './evaluator.ts';
 import type { Compiler } from './plan-compiler.ts';
@@ -26,19 +26,19 @@ export function compileSubquery({ form, plan }: Subquery, layout: Layout, compil
   const correlation = new Correlation(plan, layout, compiler);
   const input = compiler.repeated().plan(plan);
   const read = READERS[form];
-  const compute = (run: Run, memory: MemoryBudget): Task<Value> => read(input(run), memory);
+  const compute = (frame: PureFrame, memory: MemoryBudget): Task<Value> => read(input(frame), memory);
   if (correlation.reusable) {
-    return function* (_row, run) {
-      const kept = correlation.kept<Value>(run);
-      return kept === undefined ? yield* correlation.keep(run, compute) : kept;
+    return function* (_row, frame) {
+      const kept = correlation.kept<Value>(frame);
+      return kept === undefined ? yield* correlation.keep(frame, compute) : kept;
     };
   }
-  return function* (row, run) {
+  return function* (row, frame) {
     if (sliceOver(UNITS_PER_START)) yield;
-    correlation.bind(row, run);
-    const memory = new Reservation(run.memory);
+    correlation.bind(row, frame);
+    const memory = new Reservation(frame.memory);
     try {
-      return yield* compute(run, memory);
+      return yield* compute(frame, memory);
     } finally {
       memory.releaseAll();
     }

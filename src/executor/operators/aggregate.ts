@@ -2,7 +2,8 @@
 
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Accumulator, CallContext } from '../../sql/functions/routine.ts';
+import { DerivedFrame } from '../../sql/functions/derived-frame.ts';
+import type { Accumulator, CallFrame } from '../../sql/functions/routine.ts';
 import type { Aggregate, AggregateCall } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
@@ -15,10 +16,10 @@ import { compareRows } from '../collections/sort-rows.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileExpression, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
-import { compileFold, contextWith, type Fold, slotReaders, type Transition } from '../expressions/fold.ts';
+import { compileFold, type Fold, slotReaders, type Transition } from '../expressions/fold.ts';
 import { compileRowKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
 
@@ -26,7 +27,7 @@ interface CompiledAggregate {
   readonly aggregate: Aggregate;
   readonly source: Operator;
   readonly calls: readonly CompiledCall[];
-  readonly startGrouping: (run: Run, memory: MemoryBudget) => Grouping;
+  readonly startGrouping: (frame: PureFrame, memory: MemoryBudget) => Grouping;
   readonly units: number;
   readonly repeats: boolean;
 }
@@ -43,7 +44,7 @@ interface Sorting {
   readonly order: SortOrder;
   readonly distinct: boolean;
   readonly filter: Evaluator | undefined;
-  readonly rowOf: (row: Row, run: Run) => Row;
+  readonly rowOf: (row: Row, frame: PureFrame) => Row;
 }
 
 /** Numbers the groups of one run from 0, in order of appearance. */
@@ -53,7 +54,7 @@ interface Grouping {
   valuesOf(group: number): Row;
 }
 
-/** Takes a part's row of group values and saved states. A running aggregate keeps one in `Run.kept`, by its node. */
+/** Takes a part's row of group values and saved states. A running aggregate keeps one in `Frame.kept`, by its node. */
 export type StateMerger = (row: Row) => undefined;
 
 const ONE_GROUP: Grouping = { groupOf: () => 0, groupWith: () => 0, valuesOf: () => [] };
@@ -69,37 +70,41 @@ export function compileAggregate(aggregate: Aggregate, compiler: Compiler): Oper
   const startGrouping = compileGrouping(groups, layout);
   const units = unitsOf([...groups, ...calls.flatMap((call) => [call.filter, ...call.args])]);
   const whole = { aggregate, source, calls: compiled, startGrouping, units, repeats: compiler.repeats };
-  return (run) => aggregateRows(run, whole);
+  return (frame) => aggregateRows(frame, whole);
 }
 
 function* aggregateRows(
-  run: Run,
+  frame: PureFrame,
   { aggregate, source, calls, startGrouping, units, repeats }: CompiledAggregate,
 ): Rows {
   const { groups } = aggregate;
-  const memory = new Reservation(run.memory);
-  const context = repeats ? contextWith(memory, run.context) : run.context;
-  const states = new GroupStates(calls, run, context, memory);
+  const memory = new Reservation(frame.memory);
+  // Accumulators reserve and never release, so states that are thrown away need a budget of their own.
+  const context = repeats ? new DerivedFrame(memory, frame) : frame;
+  const states = new GroupStates(calls, frame, context, memory);
   try {
-    const grouping = startGrouping(run, memory);
+    const grouping = startGrouping(frame, memory);
     if (groups.length === 0) states.addGroup();
     const merge: StateMerger = (row) => states.merge(grouping.groupWith(row.splice(0, groups.length)), row);
-    if (!repeats) run.kept.set(aggregate, merge);
-    yield* consume(source(run), units, (row) => states.add(grouping.groupOf(row), row));
+    if (!repeats) frame.kept.set(aggregate, merge);
+    yield* consume(source(frame), units, (row) => states.add(grouping.groupOf(row), row));
     yield* states.finish(grouping, units);
   } finally {
-    if (!repeats) run.kept.delete(aggregate);
+    if (!repeats) frame.kept.delete(aggregate);
     states.close();
     memory.releaseAll();
   }
 }
 
-function compileGrouping(groups: Aggregate['groups'], layout: Layout): (run: Run, memory: MemoryBudget) => Grouping {
+function compileGrouping(
+  groups: Aggregate['groups'],
+  layout: Layout,
+): (frame: PureFrame, memory: MemoryBudget) => Grouping {
   if (groups.length === 0) return () => ONE_GROUP;
   const evaluate = compileRow(compileAll(groups, layout));
   const keyOf = compileRowKey(groups);
   const codec = columnsCodec(groups);
-  return (run, memory) => {
+  return (frame, memory) => {
     const keys = new KeyTable(memory);
     const firstValues = new RowBuffer(codec, memory);
     const groupWith = (values: Row): number => {
@@ -107,7 +112,11 @@ function compileGrouping(groups: Aggregate['groups'], layout: Layout): (run: Run
       if (group === firstValues.length) firstValues.add(values);
       return group;
     };
-    return { groupOf: (row) => groupWith(evaluate(row, run)), groupWith, valuesOf: (group) => firstValues.get(group) };
+    return {
+      groupOf: (row) => groupWith(evaluate(row, frame)),
+      groupWith,
+      valuesOf: (group) => firstValues.get(group),
+    };
   };
 }
 
@@ -145,11 +154,11 @@ class GroupStates {
 
   constructor(
     private readonly calls: readonly CompiledCall[],
-    private readonly run: Run,
-    private readonly context: CallContext,
+    private readonly frame: PureFrame,
+    private readonly context: CallFrame,
     private readonly memory: MemoryBudget,
   ) {
-    this.sorters = calls.map(({ sorting }) => sorting && new Sorter(sorting.order, run));
+    this.sorters = calls.map(({ sorting }) => sorting && new Sorter(sorting.order, frame));
   }
 
   addGroup(): void {
@@ -160,7 +169,7 @@ class GroupStates {
   }
 
   add(group: number, row: Row): Task | undefined {
-    const { calls, run, context } = this;
+    const { calls, frame, context } = this;
     if (group === this.groupCount) this.addGroup();
     const page = this.pages[group >>> PAGE_BITS];
     const first = this.firstSlot(group);
@@ -168,9 +177,9 @@ class GroupStates {
     for (let i = 0; i < calls.length; i++) {
       const { fold, sorting } = calls[i];
       if (sorting === undefined) {
-        page[first + i] = fold(page[first + i], context, row, run);
-      } else if (!sorting.filter || sorting.filter(row, run) === true) {
-        const sorted = sorting.rowOf(row, run);
+        page[first + i] = fold(page[first + i], context, row, frame);
+      } else if (!sorting.filter || sorting.filter(row, frame) === true) {
+        const sorted = sorting.rowOf(row, frame);
         sorted[0] = group;
         if (this.sorters[i]?.add(sorted)) sortersFull = true;
       }
@@ -226,7 +235,7 @@ class GroupStates {
       const group = row[0] as number;
       const page = this.pages[group >>> PAGE_BITS];
       const slot = this.firstSlot(group) + call;
-      page[slot] = fold(page[slot], this.context, row, this.run);
+      page[slot] = fold(page[slot], this.context, row, this.frame);
     });
   }
 }

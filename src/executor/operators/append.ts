@@ -10,12 +10,12 @@ import type { Operator } from '../frame.ts';
 export function compileAppend({ inputs, pruning }: Append, compiler: Compiler): Operator {
   const sources: Operator[] = [];
   const rangesOf = compileRanges(pruning?.ranges ?? []);
-  return function* (run) {
-    const wanted = pruning && partitionsWithin(compiler.schema, pruning.table, rangesOf(run));
+  return function* (frame) {
+    const wanted = pruning && partitionsWithin(compiler.schema, pruning.table, rangesOf(frame));
     for (let i = 0; i < inputs.length; i++) {
       if (wanted && !wanted.has(pruning.partitions[i])) continue;
       sources[i] ??= compiler.plan(inputs[i]);
-      yield* sources[i](run);
+      yield* sources[i](frame);
       if (sliceOver(UNITS_PER_START)) yield;
     }
   };

@@ -49,7 +49,7 @@ class PlanCompiler implements Compiler {
     const drivers = this.repeats ? undefined : driversOf(plan);
     if (!drivers?.length) return whole;
     const shape: Shape = { plan, parent, drivers, whole, schema: this.schema, actuals: this.actuals };
-    return (run) => run.split?.(shape) ?? whole(run);
+    return (frame) => frame.split(shape) ?? whole(frame);
   }
 
   private measured(plan: Plan): Operator {
@@ -81,7 +81,7 @@ function compileNode(plan: Plan, compiler: Compiler): Operator {
     case 'scan':
       return compileScan(plan, compiler.schema);
     case 'systemScan':
-      return (run) => run.systemRows(plan.relation);
+      return (frame) => frame.inSession().systemRows(plan.relation);
     case 'values':
       return compileValues(plan, compiler);
     case 'functionScan':

@@ -1,5 +1,5 @@
 // WITH: its definitions, the scans that read them, and recursion.
-// 1. While a `with` or a round of a `recursive` runs, `Run.kept` holds its rows under the compiler's key for its id.
+// 1. While a `with` or a round of a `recursive` runs, `Frame.kept` holds its rows under the compiler's key for its id.
 // 2. That object is new whenever the rows may differ, which is how a kept subquery knows that it is stale.
 
 import { sliceOver, type Task } from '../../base/task.ts';
@@ -11,7 +11,7 @@ import { RowBuffer } from '../collections/row-buffer.ts';
 import { compileRowKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import { UNITS_PER_START } from '../expressions/subquery.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { columnsCodec, type RowCodec } from '../rows/row-codec.ts';
 import { type Step, transform } from './stream.ts';
 
@@ -22,10 +22,10 @@ class CteRows {
 
   constructor(
     codec: RowCodec,
-    run: Run,
+    frame: PureFrame,
     readonly source?: Rows,
   ) {
-    this.memory = new Reservation(run.memory);
+    this.memory = new Reservation(frame.memory);
     this.buffer = new RowBuffer(codec, this.memory);
   }
 
@@ -55,14 +55,14 @@ export function compileWith({ input, definitions }: With, compiler: Compiler): O
     codec: columnsCodec(plan.columns),
   }));
   const body = compiler.plan(input);
-  return function* (run) {
+  return function* (frame) {
     const opened = compiled.map(({ key, source, codec }) => {
-      const rows = new CteRows(codec, run, source(run));
-      run.kept.set(key, rows);
+      const rows = new CteRows(codec, frame, source(frame));
+      frame.kept.set(key, rows);
       return rows;
     });
     try {
-      yield* body(run);
+      yield* body(frame);
       // Last first, as in PostgreSQL. Nothing that is still to run can then read the rows, so they are not kept.
       for (let i = opened.length - 1; i >= 0; i--) {
         if (definitions[i].writes) yield* consume(opened[i].source as Rows, 1, () => undefined);
@@ -75,8 +75,8 @@ export function compileWith({ input, definitions }: With, compiler: Compiler): O
 
 export function compileCteScan({ id }: CteScan, compiler: Compiler): Operator {
   const key = compiler.cteKey(id);
-  return function* (run) {
-    const rows = run.kept.get(key) as CteRows;
+  return function* (frame) {
+    const rows = frame.kept.get(key) as CteRows;
     for (let done = 0; done < rows.buffer.length || (yield* rows.readMore()); ) {
       const from = done;
       done = rows.buffer.length;
@@ -91,10 +91,10 @@ export function compileRecursive({ id, left, right, columns, distinct }: Recursi
   const nextRound = compiler.repeated().plan(right);
   const codec = columnsCodec(columns);
   const keyOf = distinct ? compileRowKey(columns) : undefined;
-  return function* (run) {
-    const memory = new Reservation(run.memory);
+  return function* (frame) {
+    const memory = new Reservation(frame.memory);
     let previous: CteRows | undefined;
-    let current = new CteRows(codec, run);
+    let current = new CteRows(codec, frame);
     try {
       const seen = keyOf && new KeyTable(memory);
       const record: Step = (row, _run, output) => {
@@ -102,13 +102,13 @@ export function compileRecursive({ id, left, right, columns, distinct }: Recursi
         current.buffer.add(row);
         return output.add(row, 0);
       };
-      yield* transform(firstRound(run), run, 1, record);
+      yield* transform(firstRound(frame), frame, 1, record);
       while (current.buffer.length > 0) {
         previous?.close();
         previous = current;
-        current = new CteRows(codec, run);
-        run.kept.set(key, previous);
-        yield* transform(nextRound(run), run, 1, record);
+        current = new CteRows(codec, frame);
+        frame.kept.set(key, previous);
+        yield* transform(nextRound(frame), frame, 1, record);
         if (sliceOver(UNITS_PER_START)) yield;
       }
     } finally {

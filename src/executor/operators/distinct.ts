@@ -8,12 +8,12 @@ import { compileAll, compileRow } from '../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import { compileRowKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { transform } from './stream.ts';
 
 interface CompiledDistinct {
   readonly source: Operator;
-  readonly evaluate: (row: Row, run: Run) => Row;
+  readonly evaluate: (row: Row, frame: PureFrame) => Row;
   readonly keyOf: (values: Row) => Span;
   readonly units: number;
   readonly order: Type['order'] | undefined;
@@ -26,15 +26,15 @@ export function compileDistinct(distinct: Distinct, compiler: Compiler): Operato
   const keyOf = compileRowKey(keys);
   const units = unitsOf(keys);
   const compiled = { source, evaluate, keyOf, units, order: keys.at(0)?.type.order };
-  return (run) => distinctRows(run, compiled);
+  return (frame) => distinctRows(frame, compiled);
 }
 
-function* distinctRows(run: Run, { source, evaluate, keyOf, units, order }: CompiledDistinct): Rows {
-  const memory = new Reservation(run.memory);
+function* distinctRows(frame: PureFrame, { source, evaluate, keyOf, units, order }: CompiledDistinct): Rows {
+  const memory = new Reservation(frame.memory);
   try {
     const seen = new KeySet(order, keyOf, memory);
-    yield* transform(source(run), run, units, (row, _run, output) => {
-      return seen.add(evaluate(row, run)) && output.add(row, 0);
+    yield* transform(source(frame), frame, units, (row, _run, output) => {
+      return seen.add(evaluate(row, frame)) && output.add(row, 0);
     });
   } finally {
     memory.releaseAll();

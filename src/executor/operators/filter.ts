@@ -22,16 +22,16 @@ export function compileFilter({ input, condition }: Filter, compiler: Compiler):
   const layout = layoutOf(input.columns);
   let patient =
     canPause(condition) || needsSteps([condition]) ? compilePatient(condition, layout, compiler) : undefined;
-  const inSteps: PausingStep = function* (row, run) {
+  const inSteps: PausingStep = function* (row, frame) {
     patient ??= compilePatient(condition, layout, compiler);
-    const outcome = patient.pauses ? yield* patient.evaluate(row, run) : patient.evaluate(row, run);
+    const outcome = patient.pauses ? yield* patient.evaluate(row, frame) : patient.evaluate(row, frame);
     return outcome === true ? row : undefined;
   };
-  if (patient) return (run) => transformPausing(source(run), run, units, inSteps);
+  if (patient) return (frame) => transformPausing(source(frame), frame, units, inSteps);
   const evaluate = compileExpression(condition, layout);
   // A volatile condition is not tried on a further row until the consumer asks for one.
-  const step: Step = (row, run, output) => evaluate(row, run) === true && (output.add(row, 0) || volatile);
-  return (run) => transform(source(run), run, units, step, volatile ? undefined : inSteps);
+  const step: Step = (row, frame, output) => evaluate(row, frame) === true && (output.add(row, 0) || volatile);
+  return (frame) => transform(source(frame), frame, units, step, volatile ? undefined : inSteps);
 }
 
 /** A scan cannot pause inside a row, so it takes no condition with several calls on values that can be very long. */

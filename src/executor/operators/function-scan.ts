@@ -5,15 +5,15 @@ import type { Row } from '../../sql/types/type.ts';
 import { Batch, unitsOfBytes } from '../collections/batch.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Callee, NO_ROW } from '../expressions/evaluator.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 
 export function compileFunctionScan({ calls, columns, ordinality }: FunctionScan): Operator {
   const starters = calls.map(compileCall);
   const widths = calls.map(({ callee }) => callee.routine.outputs?.length ?? 1);
   const blank = nullRow(columns.length);
-  return function* (run) {
-    const sources = starters.map((start) => start(run));
+  return function* (frame) {
+    const sources = starters.map((start) => start(frame));
     const batch = new Batch();
     for (let ordinal = 1; ; ordinal++) {
       const row = blank.slice();
@@ -27,13 +27,13 @@ export function compileFunctionScan({ calls, columns, ordinality }: FunctionScan
   };
 }
 
-function compileCall({ callee, args }: FunctionScan['calls'][number]): (run: Run) => Iterator<Row> | undefined {
+function compileCall({ callee, args }: FunctionScan['calls'][number]): (frame: PureFrame) => Iterator<Row> | undefined {
   const body = callee.routine.bind(callee.types) as Callee<Iterable<Row>>;
   const evaluateArgs = compileRow(compileAll(args, []));
-  return (run) => {
-    const values = evaluateArgs(NO_ROW, run);
+  return (frame) => {
+    const values = evaluateArgs(NO_ROW, frame);
     if (!callee.routine.acceptsNull && values.includes(null)) return undefined;
-    return body(run.context, ...values)[Symbol.iterator]();
+    return body(frame, ...values)[Symbol.iterator]();
   };
 }
 

@@ -12,7 +12,7 @@ import { Correlation } from '../expressions/correlation.ts';
 import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import { compileStrictKey } from '../expressions/key.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { columnsCodec, type RowDecoder } from '../rows/row-codec.ts';
 import { Pairing } from './pairing.ts';
 
@@ -22,11 +22,11 @@ interface Built {
   readonly addresses: IntList | undefined;
 }
 
-type Builder = (run: Run, memory: MemoryBudget) => Task<Built>;
+type Builder = (frame: PureFrame, memory: MemoryBudget) => Task<Built>;
 
 interface Prober {
   readonly pairing: Pairing;
-  readonly keyOf: (row: Row, run: Run) => Span | undefined;
+  readonly keyOf: (row: Row, frame: PureFrame) => Span | undefined;
   /** Fills the right side of a pair. */
   readonly decode: RowDecoder;
   readonly units: number;
@@ -38,23 +38,23 @@ export function compileHashJoin(join: HashJoin, compiler: Compiler): Operator {
   const keepsRight = type === 'right' || type === 'full';
   const build = compileBuilder(join, keepsRight, compiler);
   const prober = compileProber(join);
-  return function* (run) {
-    const memory = new Reservation(run.memory);
+  return function* (frame) {
+    const memory = new Reservation(frame.memory);
     try {
       const output = new Batch();
       // Built at the first left row, so that an empty left side costs nothing.
       let built: Built | undefined;
-      for (const batch of left(run)) {
+      for (const batch of left(frame)) {
         if (!Array.isArray(batch)) {
           yield batch;
           continue;
         }
-        built ??= yield* build(run, memory);
+        built ??= yield* build(frame, memory);
         if (sliceOver()) yield;
         if (!built.table.hasKeys && (type === 'inner' || type === 'semi')) return;
-        yield* probe(prober, built, batch, run, output);
+        yield* probe(prober, built, batch, frame, output);
       }
-      if (keepsRight) yield* unmatched(prober, built ?? (yield* build(run, memory)), output);
+      if (keepsRight) yield* unmatched(prober, built ?? (yield* build(frame, memory)), output);
     } finally {
       memory.releaseAll();
     }
@@ -66,11 +66,11 @@ function compileBuilder({ right, rightKeys }: HashJoin, keepsRight: boolean, com
   const keyOf = compileStrictKey(rightKeys, layoutOf(right.columns));
   const codec = columnsCodec(right.columns);
   const units = unitsOf(rightKeys);
-  function* build(run: Run, memory: MemoryBudget): Task<Built> {
+  function* build(frame: PureFrame, memory: MemoryBudget): Task<Built> {
     const table = new RowTable(codec, memory);
     const addresses = keepsRight ? new IntList(memory) : undefined;
-    yield* consume(source(run), units, (row) => {
-      const key = keyOf(row, run);
+    yield* consume(source(frame), units, (row) => {
+      const key = keyOf(row, frame);
       if (addresses) addresses.push(table.add(key, row));
       else if (key) table.add(key, row);
     });
@@ -80,8 +80,8 @@ function compileBuilder({ right, rightKeys }: HashJoin, keepsRight: boolean, com
   // In a recursive query or a correlated subquery, the same table often serves every time.
   const correlation = new Correlation({ kind: 'project', input: right, values: rightKeys, columns: [] }, [], compiler);
   if (!correlation.reusable) return build;
-  return function* (run) {
-    return correlation.kept<Built>(run) ?? (yield* correlation.keep(run, build));
+  return function* (frame) {
+    return correlation.kept<Built>(frame) ?? (yield* correlation.keep(frame, build));
   };
 }
 
@@ -97,11 +97,11 @@ function compileProber(join: HashJoin): Prober {
   };
 }
 
-function* probe(prober: Prober, { table, addresses }: Built, batch: Row[], run: Run, output: Batch): Rows {
+function* probe(prober: Prober, { table, addresses }: Built, batch: Row[], frame: PureFrame, output: Batch): Rows {
   const { pairing, keyOf, decode, units } = prober;
   for (let i = 0; i < batch.length; i++) {
     const row = batch[i];
-    const key = keyOf(row, run);
+    const key = keyOf(row, frame);
     const last = key ? table.last(key) : NOWHERE;
     let matched = false;
     let pair: Row | undefined;
@@ -110,7 +110,7 @@ function* probe(prober: Prober, { table, addresses }: Built, batch: Row[], run: 
       const stored = table.stored(address);
       const bytes = stored.end - stored.start;
       pair = decode(stored, pair ?? pairing.pad(row));
-      if (pairing.matches(pair, run)) {
+      if (pairing.matches(pair, frame)) {
         matched = true;
         if (!pairing.givesPairs) break;
         if (addresses) table.mark(address);

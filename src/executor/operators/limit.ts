@@ -8,15 +8,15 @@ import { type ChangeDetector, compileChange } from '../expressions/change.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf, NO_ROW } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 
-type Counter = (run: Run) => number | null;
+type Counter = (frame: PureFrame) => number | null;
 
 interface CompiledLimit {
   readonly source: Operator;
   readonly offsetOf: Counter;
   readonly countOf: Counter;
-  readonly watchTies: ((run: Run) => ChangeDetector) | undefined;
+  readonly watchTies: ((frame: PureFrame) => ChangeDetector) | undefined;
 }
 
 export function compileLimit({ input, count, offset, ties }: Limit, compiler: Compiler): Operator {
@@ -25,15 +25,15 @@ export function compileLimit({ input, count, offset, ties }: Limit, compiler: Co
   const countOf = compileCount(count, 'LIMIT', SqlState.invalidRowCountInLimitClause);
   const watchTies = ties && compileChange(ties, layoutOf(input.columns));
   const compiled = { source, offsetOf, countOf, watchTies };
-  return (run) => limitedRows(run, compiled);
+  return (frame) => limitedRows(frame, compiled);
 }
 
-function* limitedRows(run: Run, { source, offsetOf, countOf, watchTies }: CompiledLimit): Rows {
-  let toSkip = offsetOf(run) ?? 0;
-  let wanted = countOf(run) ?? Number.POSITIVE_INFINITY;
+function* limitedRows(frame: PureFrame, { source, offsetOf, countOf, watchTies }: CompiledLimit): Rows {
+  let toSkip = offsetOf(frame) ?? 0;
+  let wanted = countOf(frame) ?? Number.POSITIVE_INFINITY;
   if (wanted === 0) return;
-  const differs = watchTies?.(run);
-  for (const batch of source(run)) {
+  const differs = watchTies?.(frame);
+  for (const batch of source(frame)) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
@@ -60,8 +60,8 @@ function endOfTies(batch: readonly Row[], counted: number, differs: ChangeDetect
 
 function compileCount(count: Expression | undefined, clause: string, code: SqlStateCode): Counter {
   const evaluate = count && compileExpression(count, []);
-  return (run) => {
-    const value = evaluate ? evaluate(NO_ROW, run) : null;
+  return (frame) => {
+    const value = evaluate ? evaluate(NO_ROW, frame) : null;
     if (value === null) return null;
     if (Number(value) < 0) throw new SqlError(code, `${clause} must not be negative`);
     return Number(value);

@@ -9,7 +9,7 @@ import { Correlation } from '../expressions/correlation.ts';
 import { layoutOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import { UNITS_PER_START } from '../expressions/subquery.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
 import { Pairing } from './pairing.ts';
 
@@ -19,25 +19,25 @@ export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
   const right = compileRight(join, correlation, compiler.repeated());
   const pairing = new Pairing(join);
 
-  function* joinRow(row: Row, run: Run, output: Batch): Rows {
+  function* joinRow(row: Row, frame: PureFrame, output: Batch): Rows {
     let pair = pairing.pad(row);
     let matched = false;
-    correlation.bind(row, run);
-    candidates: for (const batch of right(run)) {
+    correlation.bind(row, frame);
+    candidates: for (const batch of right(frame)) {
       if (!Array.isArray(batch)) yield batch;
       else {
         if (sliceOver()) yield* output.pause();
-        correlation.bind(row, run);
+        correlation.bind(row, frame);
         for (const other of batch) {
           for (let slot = 0; slot < other.length; slot++) pair[pairing.leftWidth + slot] = other[slot];
-          if (pairing.matches(pair, run)) {
+          if (pairing.matches(pair, frame)) {
             matched = true;
             if (!pairing.givesPairs) break candidates;
             if (output.add(pair, approximateBytes(other))) yield output.take();
             pair = pairing.pad(row);
           }
           if (sliceOver(pairing.units)) yield* output.pause();
-          correlation.bind(row, run);
+          correlation.bind(row, frame);
         }
       }
     }
@@ -45,15 +45,15 @@ export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
     if (last && output.add(last, 0)) yield output.take();
   }
 
-  return function* (run) {
+  return function* (frame) {
     const output = new Batch();
-    for (const batch of left(run)) {
+    for (const batch of left(frame)) {
       if (!Array.isArray(batch)) {
         yield batch;
         continue;
       }
       for (const row of batch) {
-        yield* joinRow(row, run, output);
+        yield* joinRow(row, frame, output);
         if (sliceOver(UNITS_PER_START)) yield* output.pause();
       }
       if (output.hasRows) yield output.take();
@@ -67,12 +67,12 @@ function compileRight({ left, right: plan }: LoopJoin, correlation: Correlation,
   const isReadOnce = plan.kind === 'functionScan' && left.kind === 'values' && left.rows.length === 1;
   if (isReadOnce || !correlation.reusable) return source;
   const codec = columnsCodec(plan.columns);
-  function* buffer(run: Run, memory: MemoryBudget): Task<RowBuffer> {
+  function* buffer(frame: PureFrame, memory: MemoryBudget): Task<RowBuffer> {
     const rows = new RowBuffer(codec, memory);
-    yield* consume(source(run), 1, (row) => void rows.add(row));
+    yield* consume(source(frame), 1, (row) => void rows.add(row));
     return rows;
   }
-  return function* (run) {
-    yield* (correlation.kept<RowBuffer>(run) ?? (yield* correlation.keep(run, buffer))).read();
+  return function* (frame) {
+    yield* (correlation.kept<RowBuffer>(frame) ?? (yield* correlation.keep(frame, buffer))).read();
   };
 }

@@ -1,10 +1,10 @@
 import type { Actual, Operator } from '../frame.ts';
 
 export function measure(operator: Operator, actual: Actual): Operator {
-  return function* (run) {
+  return function* (frame) {
     actual.loops++;
     let resumedMs = performance.now();
-    for (const batch of operator(run)) {
+    for (const batch of operator(frame)) {
       actual.timeMs += performance.now() - resumedMs;
       if (Array.isArray(batch)) actual.rows += batch.length;
       yield batch;

@@ -4,7 +4,7 @@ import type { HashJoin, LoopJoin } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, layoutOf, unitsOf } from '../expressions/evaluator.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 
 export class Pairing {
@@ -33,8 +33,8 @@ export class Pairing {
     return pair;
   }
 
-  matches(pair: Row, run: Run): boolean {
-    return this.condition === undefined || this.condition(pair, run) === true;
+  matches(pair: Row, frame: PureFrame): boolean {
+    return this.condition === undefined || this.condition(pair, frame) === true;
   }
 
   /** What a left row gives besides its pairs, once its candidates have been tried. */

@@ -13,6 +13,6 @@ export function compileProject({ input, values }: Project, compiler: Compiler): 
   const { step, restarts, evaluate } = compileProjection(values, layout, compiler);
   const units = unitsOf(values);
   return step
-    ? (run) => transform(source(run), run, units, step, restarts ? evaluate : undefined)
-    : (run) => transformPausing(source(run), run, units, evaluate);
+    ? (frame) => transform(source(frame), frame, units, step, restarts ? evaluate : undefined)
+    : (frame) => transformPausing(source(frame), frame, units, evaluate);
 }

@@ -11,7 +11,7 @@ import type { Layout } from '../expressions/evaluator.ts';
 import { growRow, holdRow, makesBytes } from '../expressions/footprint.ts';
 import { compilePatient, compilePausingRow } from '../expressions/pausing.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import type { Step } from './stream.ts';
 
@@ -21,7 +21,7 @@ export interface Projection {
   /** Whether a row that was too much for `step` may be computed again. */
   readonly restarts: boolean;
   /** For every row if there is no `step`, and otherwise for those that are computed again. */
-  evaluate(row: Row, run: Run): Task<Row>;
+  evaluate(row: Row, frame: PureFrame): Task<Row>;
 }
 
 /** Projections that never hold rows at the same time may share a `maker`. */
@@ -37,10 +37,10 @@ export function compileProjection(
   return {
     step: pausing ? undefined : compileStep(values, layout, maker),
     restarts: !values.some(isVolatile),
-    *evaluate(row, run) {
+    *evaluate(row, frame) {
       pausing ??= compileInSteps();
-      const result = yield* pausing(row, run);
-      holdRow(run, maker, approximateBytes(result));
+      const result = yield* pausing(row, frame);
+      holdRow(frame, maker, approximateBytes(result));
       return result;
     },
   };
@@ -54,14 +54,14 @@ function compileStep(values: readonly Expression[], layout: Layout, maker: objec
   // A volatile call is not made for a further row until the consumer asks for one.
   const volatile = values.some(isVolatile);
   const blank = nullRow(values.length);
-  return (row, run, output) => {
+  return (row, frame, output) => {
     const result = blank.slice();
     let bytes = 0;
     for (let i = 0; i < evaluators.length; i++) {
-      result[i] = evaluators[i](row, run);
+      result[i] = evaluators[i](row, frame);
       if (measured[i]) bytes = growRow(bytes, result[i]);
     }
-    if (makes) holdRow(run, maker, bytes);
+    if (makes) holdRow(frame, maker, bytes);
     return output.add(result, makes ? bytes : 0) || volatile;
   };
 }

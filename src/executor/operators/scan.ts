@@ -20,17 +20,17 @@ import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import { holdRow, UNRESERVED_ROW_BYTES } from '../expressions/footprint.ts';
 import { compileStrictKey } from '../expressions/key.ts';
 import { compileRanges } from '../expressions/ranges.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { indexKeyParts, type KeyPart, tableKeyParts } from '../rows/key-codec.ts';
 import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
 import { IndexedRows } from './indexed-rows.ts';
 import { keyIntervals } from './intervals.ts';
 
 /** Decodes into `row`, and says whether it passes the filter. */
-type RowReader = (stored: Span, row: Row, run: Run) => boolean;
+type RowReader = (stored: Span, row: Row, frame: PureFrame) => boolean;
 type Entries = Pick<Cursor, 'next' | 'value'>;
 /** Reads on until the batch is full, the slice is over or the cursor ends. With `isStep`, it stops after one entry. */
-type Filler = (cursor: Entries, batch: Batch, run: Run, isStep: boolean) => 'full' | 'pause' | 'end' | 'more';
+type Filler = (cursor: Entries, batch: Batch, frame: PureFrame, isStep: boolean) => 'full' | 'pause' | 'end' | 'more';
 
 /** Keys with `low <= key < high`; an absent bound is open. */
 export interface Bounds {
@@ -38,7 +38,7 @@ export interface Bounds {
   readonly high: Span | undefined;
 }
 
-export type IntervalFinder = (run: Run, memory: MemoryBudget) => Task<readonly Bounds[]>;
+export type IntervalFinder = (frame: PureFrame, memory: MemoryBudget) => Task<readonly Bounds[]>;
 
 const EVERYTHING = [{ low: undefined, high: undefined }];
 /** One descent of a tree. */
@@ -67,10 +67,10 @@ function compileReader({ table, columns, positions }: Scan, schema: Schema, cond
   const decodeRest = decoderOf(false);
   const decodeUsed = decoderOf(true);
   const passes = condition && compileExpression(condition, layoutOf(columns));
-  return (stored, row, run) => {
-    if (passes && passes(decodeUsed(stored, row), run) !== true) return false;
+  return (stored, row, frame) => {
+    if (passes && passes(decodeUsed(stored, row), frame) !== true) return false;
     decodeRest(stored, row);
-    if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(run, codec, approximateBytes(row));
+    if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(frame, codec, approximateBytes(row));
     return true;
   };
 }
@@ -86,24 +86,30 @@ function compileLookup({ table, columns }: Scan, values: readonly Expression[], 
   const keyOf = compileStrictKey(values, []);
   const blank = nullRow(columns.length);
   const tree = table.storage;
-  return (run) => lookUp(run, tree, keyOf, read, blank);
+  return (frame) => lookUp(frame, tree, keyOf, read, blank);
 }
 
-function* lookUp(run: Run, tree: Tree, keyOf: ReturnType<typeof compileStrictKey>, read: RowReader, blank: Row): Rows {
-  const key = keyOf(NO_ROW, run);
+function* lookUp(
+  frame: PureFrame,
+  tree: Tree,
+  keyOf: ReturnType<typeof compileStrictKey>,
+  read: RowReader,
+  blank: Row,
+): Rows {
+  const key = keyOf(NO_ROW, frame);
   if (!key) return;
   let stored: Span | undefined;
   try {
-    stored = run.view.get(tree, key);
+    stored = frame.view.get(tree, key);
   } catch (error) {
-    stored = yield* getAfterMiss(error, run, tree, spanOf(copyOf(key)));
+    stored = yield* getAfterMiss(error, frame, tree, spanOf(copyOf(key)));
   }
   if (!stored) return;
   const row = blank.slice();
-  if (read(stored, row, run)) yield [row];
+  if (read(stored, row, frame)) yield [row];
 }
 
-function getAfterMiss(error: unknown, { view }: Run, tree: Tree, key: Span): Task<Span | undefined> {
+function getAfterMiss(error: unknown, { view }: PureFrame, tree: Tree, key: Span): Task<Span | undefined> {
   return afterMiss(error, () => view.get(tree, key));
 }
 
@@ -115,7 +121,7 @@ function fetchesRows({ index, columns }: Scan): boolean {
 function compileFiller(scan: Scan, read: RowReader, condition?: Expression): Filler {
   const blank = nullRow(scan.columns.length);
   const units = unitsOf([condition]) + (fetchesRows(scan) ? UNITS_PER_SEEK : 0);
-  return (cursor, batch, run, isStep) => {
+  return (cursor, batch, frame, isStep) => {
     let row = blank.slice();
     for (;;) {
       const step = cursor.next();
@@ -127,7 +133,7 @@ function compileFiller(scan: Scan, read: RowReader, condition?: Expression): Fil
       }
       const stored = cursor.value;
       const bytes = stored.end - stored.start;
-      if (read(stored, row, run)) {
+      if (read(stored, row, frame)) {
         if (batch.add(row, bytes)) return 'full';
         row = blank.slice();
       }
@@ -140,43 +146,43 @@ function compileFiller(scan: Scan, read: RowReader, condition?: Expression): Fil
 export function compileIntervals({ table, index, ranges }: Scan, schema: Schema): IntervalFinder {
   const parts = index?.storage ? indexKeyParts(index, table, schema) : tableKeyParts(table, schema);
   const rangesOf = ranges && compileRanges(ranges);
-  return (run, memory) => intervalsOf(run, memory, parts, rangesOf?.(run));
+  return (frame, memory) => intervalsOf(frame, memory, parts, rangesOf?.(frame));
 }
 
 function* intervalsOf(
-  run: Run,
+  frame: PureFrame,
   memory: MemoryBudget,
   parts: readonly KeyPart[],
   ranges?: readonly ValueRange[],
 ): Task<readonly Bounds[]> {
-  return ranges ? yield* keyIntervals(parts, ranges, run, memory) : EVERYTHING;
+  return ranges ? yield* keyIntervals(parts, ranges, frame, memory) : EVERYTHING;
 }
 
-/** A scan that is run in parts finds its intervals in `Run.kept`. */
+/** A scan that is run in parts finds its intervals in `Frame.kept`. */
 function compileWalk(scan: Scan, schema: Schema, fill: Filler): Operator {
   const tree = scan.index?.storage ?? scan.table.storage;
   const findIntervals = compileIntervals(scan, schema);
-  return (run) => walk(run, scan, tree, findIntervals, fill);
+  return (frame) => walk(frame, scan, tree, findIntervals, fill);
 }
 
-function* walk(run: Run, scan: Scan, tree: Tree, findIntervals: IntervalFinder, fill: Filler): Rows {
+function* walk(frame: PureFrame, scan: Scan, tree: Tree, findIntervals: IntervalFinder, fill: Filler): Rows {
   const { reverse } = scan;
   const batch = new Batch();
-  const memory = new Reservation(run.memory);
+  const memory = new Reservation(frame.memory);
   try {
-    const intervals = (run.kept.get(scan) as Bounds[] | undefined) ?? (yield* findIntervals(run, memory));
+    const intervals = (frame.kept.get(scan) as Bounds[] | undefined) ?? (yield* findIntervals(frame, memory));
     for (let i = 0; i < intervals.length; i++) {
       const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
-      const entries = run.view.scan(tree, low, high, reverse);
-      const cursor = fetchesRows(scan) ? new IndexedRows(entries, run.view, scan.table.storage) : entries;
+      const entries = frame.view.scan(tree, low, high, reverse);
+      const cursor = fetchesRows(scan) ? new IndexedRows(entries, frame.view, scan.table.storage) : entries;
       for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
         try {
-          state = fill(cursor, batch, run, false);
+          state = fill(cursor, batch, frame, false);
         } catch (error) {
           if (!(error instanceof PageMiss)) return yield* batch.fail(error);
           // The rows so far may be all that the consumer wants.
           if (batch.hasRows) yield batch.take();
-          state = yield* afterMiss(error, () => fill(cursor, batch, run, true));
+          state = yield* afterMiss(error, () => fill(cursor, batch, frame, true));
         }
         if (state === 'full') yield batch.take();
         if (state === 'pause' || sliceOver(UNITS_PER_SEEK)) yield* batch.pause();

@@ -20,16 +20,16 @@ export function compileSetOperation(plan: SetOperation, compiler: Compiler): Ope
     if (operation === 'intersect') return take(counts, key);
     return all ? !take(counts, key) : counts.add(key);
   };
-  return function* (run) {
-    const memory = new Reservation(run.memory);
+  return function* (frame) {
+    const memory = new Reservation(frame.memory);
     try {
       const counts = new KeyTable(memory);
-      yield* consume(right(run), 1, (row) => {
+      yield* consume(right(frame), 1, (row) => {
         const sizeBefore = counts.size;
         const entry = counts.intern(keyOf(row));
         counts.arena.setTag(entry, all && counts.size === sizeBefore ? counts.arena.tag(entry) + 1 : 1);
       });
-      yield* transform(left(run), run, 1, (row, _run, output) => keeps(counts, keyOf(row)) && output.add(row, 0));
+      yield* transform(left(frame), frame, 1, (row, _run, output) => keeps(counts, keyOf(row)) && output.add(row, 0));
     } finally {
       memory.releaseAll();
     }

@@ -6,7 +6,7 @@ import { Sorter, type SortOrder } from '../collections/sorter.ts';
 import { compileAll, compileRow } from '../expressions/compile.ts';
 import { type Evaluator, layoutOf, NO_ROW, slotOf, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 import { keyPart } from '../rows/key-codec.ts';
 import { columnsCodec } from '../rows/row-codec.ts';
 
@@ -15,7 +15,7 @@ interface CompiledSort {
   readonly order: SortOrder;
   readonly counts: readonly Evaluator[] | undefined;
   /** Gives the keys that are not columns. */
-  readonly extend: ((row: Row, run: Run) => Row) | undefined;
+  readonly extend: ((row: Row, frame: PureFrame) => Row) | undefined;
   readonly width: number;
   readonly units: number;
 }
@@ -36,14 +36,14 @@ export function compileSort(sort: Sort, compiler: Compiler): Operator {
   const units = unitsOf(computed);
   const extend = computed.length > 0 ? compileRow(compileAll(computed, layout)) : undefined;
   const compiled = { source, order, counts, extend, width: layout.length, units };
-  return (run) => sortedRows(run, compiled);
+  return (frame) => sortedRows(frame, compiled);
 }
 
-function* sortedRows(run: Run, { source, order, counts, extend, width, units }: CompiledSort): Rows {
-  const sorter = new Sorter(order, run, counts && rowsWanted(counts, run));
+function* sortedRows(frame: PureFrame, { source, order, counts, extend, width, units }: CompiledSort): Rows {
+  const sorter = new Sorter(order, frame, counts && rowsWanted(counts, frame));
   try {
-    yield* consume(source(run), units, (row) => {
-      if (extend) row.push(...extend(row, run));
+    yield* consume(source(frame), units, (row) => {
+      if (extend) row.push(...extend(row, frame));
       return sorter.add(row) ? sorter.flush() : undefined;
     });
     for (const batch of sorter.sorted()) {
@@ -55,8 +55,8 @@ function* sortedRows(run: Run, { source, order, counts, extend, width, units }: 
   }
 }
 
-function rowsWanted(counts: readonly Evaluator[], run: Run): number {
+function rowsWanted(counts: readonly Evaluator[], frame: PureFrame): number {
   let sum = 0;
-  for (const count of counts) sum += Number(count(NO_ROW, run) ?? Number.POSITIVE_INFINITY);
+  for (const count of counts) sum += Number(count(NO_ROW, frame) ?? Number.POSITIVE_INFINITY);
   return Math.max(sum, 1);
 }

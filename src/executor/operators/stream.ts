@@ -4,15 +4,15 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch, type Rows } from '../collections/batch.ts';
 import { TooMuchAtOnce } from '../expressions/effort.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 
 /** Adds to `output` what the row gives, if anything. True when `output` is to be handed on at once. */
-export type Step = (row: Row, run: Run, output: Batch) => boolean;
+export type Step = (row: Row, frame: PureFrame, output: Batch) => boolean;
 
-export type PausingStep = (row: Row, run: Run) => Task<Row | undefined>;
+export type PausingStep = (row: Row, frame: PureFrame) => Task<Row | undefined>;
 
 /** Maps each row to one row or none, and never reads a batch ahead of its consumer. `retry` is `step` with pauses. */
-export function* transform(input: Rows, run: Run, units: number, step: Step, retry?: PausingStep): Rows {
+export function* transform(input: Rows, frame: PureFrame, units: number, step: Step, retry?: PausingStep): Rows {
   const output = new Batch();
   for (const batch of input) {
     if (!Array.isArray(batch)) {
@@ -23,11 +23,11 @@ export function* transform(input: Rows, run: Run, units: number, step: Step, ret
     for (let i = 0; i < batch.length; i++) {
       let full: boolean;
       try {
-        full = step(batch[i], run, output);
+        full = step(batch[i], frame, output);
       } catch (error) {
         if (!retry || !(error instanceof TooMuchAtOnce)) return yield* output.fail(error);
         yield* output.pause();
-        yield* transformPausing([[batch[i]]], run, units, retry);
+        yield* transformPausing([[batch[i]]], frame, units, retry);
         continue;
       }
       if (full) yield output.take();
@@ -38,14 +38,14 @@ export function* transform(input: Rows, run: Run, units: number, step: Step, ret
 }
 
 /** As `transform`, for a step that can pause. It works one row at a time, so only on rows that are asked for. */
-export function* transformPausing(input: Rows | Row[][], run: Run, units: number, step: PausingStep): Rows {
+export function* transformPausing(input: Rows | Row[][], frame: PureFrame, units: number, step: PausingStep): Rows {
   for (const batch of input) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
     }
     for (let i = 0; i < batch.length; i++) {
-      const result = yield* step(batch[i], run);
+      const result = yield* step(batch[i], frame);
       if (result) yield [result];
       if (sliceOver(units)) yield;
     }

@@ -6,7 +6,7 @@ import type { SystemScan } from '../../sql/plan/plan.ts';
 import { canPause, idsOf, isVolatile, usesAny } from '../../sql/plan/walk.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf } from '../expressions/evaluator.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Operator, PureFrame } from '../frame.ts';
 
 /** The filter must still be applied to the rows. */
 export function compileSystemScan(scan: SystemScan, condition: Expression): Operator {
@@ -16,14 +16,15 @@ export function compileSystemScan(scan: SystemScan, condition: Expression): Oper
   const tests = (condition.kind === 'and' ? condition.args : [condition])
     .filter((term) => column && !usesAny(term, others) && !isVolatile(term) && !canPause(term))
     .map((term) => compileExpression(term, layoutOf([column])));
-  const wants = (nodeId: string, run: Run): boolean => {
+  const wants = (nodeId: string, frame: PureFrame): boolean => {
     try {
-      return tests.every((test) => test([nodeId], run) === true);
+      return tests.every((test) => test([nodeId], frame) === true);
     } catch (error) {
       // The filter raises it, if the node has a row that gets so far.
       if (error instanceof SqlError) return true;
       throw error;
     }
   };
-  return (run) => run.systemRows(relation, tests.length > 0 ? (nodeId) => wants(nodeId, run) : undefined);
+  return (frame) =>
+    frame.inSession().systemRows(relation, tests.length > 0 ? (nodeId) => wants(nodeId, frame) : undefined);
 }

@@ -11,7 +11,27 @@ import type { Row, Type, Value } from '../../sql/types/type.ts';
 export type RowDecoder = (stored: Span, row: Row) => Row;
 
 const UNWANTED = -1;
-const reader = new ByteReader();
+
+/** A stored row that is being read. `reader` is at its next value that is not NULL. */
+export class StoredRow {
+  readonly reader = new ByteReader();
+  columnCount = 0;
+  private bitmapAt = 0;
+
+  open(stored: Span): void {
+    const reader = this.reader.open(stored);
+    this.columnCount = reader.varint();
+    this.bitmapAt = reader.at;
+    reader.at += (this.columnCount + 7) >> 3;
+  }
+
+  isNull(position: number): boolean {
+    return (this.reader.bytes[this.bitmapAt + (position >> 3)] & (1 << (position & 7))) !== 0;
+  }
+}
+
+const storedRow = new StoredRow();
+const { reader } = storedRow;
 
 /** Copying one of these is the quickest way to a new row, and gives every row the same kind of array in V8. */
 export function nullRow(width: number): Row {
@@ -63,15 +83,13 @@ export class RowCodec {
     });
     if (slotAt.length === 0) return (_stored, row) => row;
     return (stored, row) => {
-      const { bytes } = reader.open(stored);
-      const count = reader.varint();
-      const bitmapAt = reader.at;
-      reader.at += (count + 7) >> 3;
+      storedRow.open(stored);
+      const count = storedRow.columnCount;
       for (let position = 0; position < slotAt.length; position++) {
         const slot = slotAt[position];
         if (position >= count) {
           if (slot !== UNWANTED) row[slot] = missing[position] ?? null;
-        } else if (bytes[bitmapAt + (position >> 3)] & (1 << (position & 7))) {
+        } else if (storedRow.isNull(position)) {
           if (slot !== UNWANTED) row[slot] = null;
         } else if (slot === UNWANTED) {
           types[position].skip(reader);

@@ -6,10 +6,10 @@ import type { Row } from '../../sql/types/type.ts';
 import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
 import { compilePatient } from '../expressions/pausing.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Run } from '../frame.ts';
+import type { Frame } from '../frame.ts';
 
 /** Gives a copy of the table's row with the assignments made, which are evaluated over `input`. */
-export type Assigner = (row: Row, input: Row, run: Run) => Task<Row>;
+export type Assigner = (row: Row, input: Row, frame: Frame) => Task<Row>;
 
 interface CompiledAssignment {
   readonly position: number;
@@ -21,19 +21,19 @@ export function compileAssignments(assignments: readonly Assignment[], layout: L
     position,
     value: compilePatient(value, layout, compiler),
   }));
-  return (row, input, run) => assign(compiled, row, input, run);
+  return (row, input, frame) => assign(compiled, row, input, frame);
 }
 
-function* assign(compiled: readonly CompiledAssignment[], row: Row, input: Row, run: Run): Task<Row> {
+function* assign(compiled: readonly CompiledAssignment[], row: Row, input: Row, frame: Frame): Task<Row> {
   const changed = row.slice();
   for (const { position, value } of compiled) {
-    changed[position] = value.pauses ? yield* value.evaluate(input, run) : value.evaluate(input, run);
+    changed[position] = value.pauses ? yield* value.evaluate(input, frame) : value.evaluate(input, frame);
   }
   return changed;
 }
 
 /** An absent condition holds. */
-export function* holds(condition: CompiledExpression | undefined, input: Row, run: Run): Task<boolean> {
+export function* holds(condition: CompiledExpression | undefined, input: Row, frame: Frame): Task<boolean> {
   if (!condition) return true;
-  return (condition.pauses ? yield* condition.evaluate(input, run) : condition.evaluate(input, run)) === true;
+  return (condition.pauses ? yield* condition.evaluate(input, frame) : condition.evaluate(input, frame)) === true;
 }

@@ -6,7 +6,7 @@ import type { Row } from '../../sql/types/type.ts';
 import type { Rows } from '../collections/batch.ts';
 import { type CompiledExpression, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Frame, Operator } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { type Assigner, compileAssignments, holds } from './assignments.ts';
 import { deleteRow, lockRow, updateRow } from './changes.ts';
@@ -57,12 +57,12 @@ function compileChange(plan: Update | Delete, compiler: Compiler): Operator {
   const assign = plan.kind === 'update' ? compileAssignments(plan.assignments, layout, compiler) : undefined;
   const units = plan.kind === 'update' ? unitsOf(plan.assignments.map(({ value }) => value)) : 0;
   const compiled = { table: plan.target.table, source, embedding, recheck, assign, units };
-  return (run) => change(run, compiled);
+  return (frame) => change(frame.inSession(), compiled);
 }
 
-function* change(run: Run, { table, source, embedding, recheck, assign, units }: CompiledChange): Rows {
-  const target = yield* targetOf(run.names, table);
-  for (const batch of source(run)) {
+function* change(frame: Frame, { table, source, embedding, recheck, assign, units }: CompiledChange): Rows {
+  const target = yield* targetOf(frame.names, table);
+  for (const batch of source(frame)) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
@@ -70,17 +70,17 @@ function* change(run: Run, { table, source, embedding, recheck, assign, units }:
     const written: Row[] = [];
     for (const input of batch) {
       const seen = embedding.read(input);
-      const leaf = target.routing ? yield* descend(run, target, seen) : target;
+      const leaf = target.routing ? yield* descend(frame, target, seen) : target;
       if (sliceOver(leaf.units + units)) yield;
-      const row = yield* lockRow(run, leaf, seen, assign ? 'noKeyUpdate' : 'update', 'wait');
+      const row = yield* lockRow(frame, leaf, seen, assign ? 'noKeyUpdate' : 'update', 'wait');
       if (!row) continue;
       if (row !== seen) {
         embedding.write(row, input);
-        if (!(yield* holds(recheck, input, run))) continue;
+        if (!(yield* holds(recheck, input, frame))) continue;
       }
-      const changed = assign && (yield* assign(row, input, run));
-      if (changed) yield* updateRow(run, target, leaf, row, changed);
-      else deleteRow(run, leaf, row);
+      const changed = assign && (yield* assign(row, input, frame));
+      if (changed) yield* updateRow(frame, target, leaf, row, changed);
+      else deleteRow(frame, leaf, row);
       written.push(changed ? input.concat(changed) : input);
     }
     if (written.length > 0) yield written;
@@ -93,29 +93,29 @@ function compileLockRows(plan: LockRows, compiler: Compiler): Operator {
   const targets = plan.targets.map((target) => ({ ...target, embedding: new Embedding(target, layout) }));
   const recheck = plan.recheck && compiler.expression(plan.recheck, layout);
 
-  function* lockAll(run: Run, input: Row): Task<boolean> {
+  function* lockAll(frame: Frame, input: Row): Task<boolean> {
     let changed = false;
     for (const { table, embedding, strength, whenLocked } of targets) {
       const seen = embedding.read(input);
       if (seen[table.key[0]] === null) continue;
-      const leaf = yield* descend(run, yield* targetOf(run.names, table), seen);
-      const row = yield* lockRow(run, leaf, seen, strength, whenLocked);
+      const leaf = yield* descend(frame, yield* targetOf(frame.names, table), seen);
+      const row = yield* lockRow(frame, leaf, seen, strength, whenLocked);
       if (!row) return false;
       if (row !== seen) embedding.write(row, input);
       changed ||= row !== seen;
     }
-    return !changed || (yield* holds(recheck, input, run));
+    return !changed || (yield* holds(recheck, input, frame));
   }
 
-  return function* lockRows(run) {
-    for (const batch of source(run)) {
+  return function* lockRows(frame) {
+    for (const batch of source(frame)) {
       if (!Array.isArray(batch)) {
         yield batch;
         continue;
       }
       for (const input of batch) {
         // One row at a time, so that a LIMIT above stops the locking too.
-        if (yield* lockAll(run, input)) yield [input];
+        if (yield* lockAll(frame.inSession(), input)) yield [input];
         if (sliceOver(20 * targets.length)) yield;
       }
     }

@@ -3,13 +3,13 @@
 import { ByteReader, ByteWriter, copyOf, spanOf } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Oid } from '../../sql/schema/tree.ts';
-import type { Run } from '../frame.ts';
+import type { Frame } from '../frame.ts';
 import { DEFERRED_TREE } from '../schema/layout.ts';
 import { type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
 import { checkReference } from './reference-checks.ts';
 
 /** Keeps the event for later if its key is deferred just now. */
-export function postpone({ deferred }: Run, event: ReferenceEvent): boolean {
+export function postpone({ deferred }: Frame, event: ReferenceEvent): boolean {
   const { child, parent, key } = event.reference;
   if (!deferred.defers(child.oid, key)) return false;
   const check = new ByteWriter();
@@ -19,8 +19,8 @@ export function postpone({ deferred }: Run, event: ReferenceEvent): boolean {
 }
 
 /** Makes the keys with these ids, or all, immediate, and runs their checks that were waiting. */
-export function* checkDeferred(run: Run, ids?: readonly string[]): Task {
-  const { transaction, deferred } = run;
+export function* checkDeferred(frame: Frame, ids?: readonly string[]): Task {
+  const { transaction, deferred } = frame;
   deferred.setTiming(ids, false);
   if (!deferred.pending) return;
   const tables = new Set<Oid>();
@@ -29,12 +29,12 @@ export function* checkDeferred(run: Run, ids?: readonly string[]): Task {
   for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
     if (step === 'entry') {
       const entryKey = spanOf(copyOf(cursor.key));
-      const event = readEvent(reader.open(cursor.value), run.names.schema);
+      const event = readEvent(reader.open(cursor.value), frame.names.schema);
       const { child, parent, key } = event.reference;
       if (deferred.defers(child.oid, key)) {
         tables.add(child.oid).add(parent.oid);
       } else {
-        yield* checkReference(run, event);
+        yield* checkReference(frame, event);
         transaction.delete(DEFERRED_TREE, entryKey);
       }
     }

@@ -7,7 +7,7 @@ import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Cursor, Reader, Tree } from '../../storage/contract.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 import { indexKeyParts, type KeyPart, prefixEnd, writeKeyPart } from '../rows/key-codec.ts';
 import { compileSources, compileStored, type RowFunction, sameInEverySession } from './stored-expression.ts';
 
@@ -57,13 +57,13 @@ export class IndexWriter {
   }
 
   /** Replaces `out` with the start of the row's entry: its values, without the row's key. */
-  writeValues(run: Run, row: Row, out: ByteWriter): Membership {
+  writeValues(frame: PureFrame, row: Row, out: ByteWriter): Membership {
     const { index, parts, sources, predicate } = this;
     out.reset();
-    if (predicate && predicate.evaluate(row, run) !== true) return 'none';
+    if (predicate && predicate.evaluate(row, frame) !== true) return 'none';
     let unique = index.unique;
     for (let i = 0; i < parts.length; i++) {
-      const value = sources[i].evaluate(row, run);
+      const value = sources[i].evaluate(row, frame);
       if (value === null && !index.nullsNotDistinct) unique = false;
       writeKeyPart(parts[i], value, out);
       checkKeySize(out, index.name);
@@ -72,8 +72,8 @@ export class IndexWriter {
   }
 
   /** Replaces `out` with the key of the row's entry. False if it has none. */
-  writeEntry(run: Run, row: Row, rowKey: Span, out: ByteWriter): boolean {
-    if (this.writeValues(run, row, out) === 'none') return false;
+  writeEntry(frame: PureFrame, row: Row, rowKey: Span, out: ByteWriter): boolean {
+    if (this.writeValues(frame, row, out) === 'none') return false;
     out.span(rowKey);
     checkKeySize(out, this.index.name);
     return true;
@@ -87,7 +87,7 @@ export class IndexWriter {
     return step === 'entry' ? spanOf(copyOf(cursor.value)) : undefined;
   }
 
-  valuesOf(run: Run, row: Row): Value[] {
-    return this.sources.map((source) => source.evaluate(row, run));
+  valuesOf(frame: PureFrame, row: Row): Value[] {
+    return this.sources.map((source) => source.evaluate(row, frame));
   }
 }

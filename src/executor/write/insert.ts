@@ -11,7 +11,7 @@ import { withPages } from '../../storage/pages/miss.ts';
 import type { Rows } from '../collections/batch.ts';
 import { unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../frame.ts';
+import type { Frame, Operator } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileAssignments, holds } from './assignments.ts';
 import { prepareRow, storeRow, updateRow } from './changes.ts';
@@ -20,27 +20,27 @@ import { leafFor, targetOf, type WriteTarget } from './target.ts';
 import { concurrentWrite } from './violations.ts';
 
 /** Gives the operator's row, if one was written. */
-type Upsert = (run: Run, target: WriteTarget, leaf: WriteTarget, row: Row) => Task<Row | undefined>;
+type Upsert = (frame: Frame, target: WriteTarget, leaf: WriteTarget, row: Row) => Task<Row | undefined>;
 
 export function compileInsert(plan: Insert, compiler: Compiler): Operator {
   const input = compiler.plan(plan.input);
   const upsert =
     plan.onConflict && compileUpsert(plan.onConflict, plan.columns.length > plan.table.columns.length, compiler);
   const units = unitsOf(plan.onConflict?.update?.assignments.map(({ value }) => value) ?? []);
-  return (run) => insert(run, plan, input, upsert, units);
+  return (frame) => insert(frame.inSession(), plan, input, upsert, units);
 }
 
-function* insert(run: Run, plan: Insert, input: Operator, upsert: Upsert | undefined, units: number): Rows {
-  const target = yield* targetOf(run.names, plan.table);
-  for (const batch of input(run)) {
+function* insert(frame: Frame, plan: Insert, input: Operator, upsert: Upsert | undefined, units: number): Rows {
+  const target = yield* targetOf(frame.names, plan.table);
+  for (const batch of input(frame)) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
     }
     const written: Row[] = upsert ? [] : batch;
     for (const row of batch) {
-      const leaf = yield* prepareRow(run, target, row);
-      const result = upsert ? yield* upsert(run, target, leaf, row) : yield* storeRow(run, leaf, row);
+      const leaf = yield* prepareRow(frame, target, row);
+      const result = upsert ? yield* upsert(frame, target, leaf, row) : yield* storeRow(frame, leaf, row);
       if (result) written.push(result);
       if (sliceOver(leaf.units + units)) yield;
     }
@@ -53,26 +53,31 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
   const layout = update ? [...update.existing, ...update.excluded] : [];
   const assign = update && compileAssignments(update.assignments, layout, compiler);
   const condition = update?.condition && compiler.expression(update.condition, layout);
-  return function* upsert(run, target, leaf, row) {
-    const { lockCount } = run.transaction;
-    const conflict = yield* settleConflict(run, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
+  return function* upsert(frame, target, leaf, row) {
+    const { lockCount } = frame.transaction;
+    const conflict = yield* settleConflict(frame, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
     if (!conflict) return givesOld ? row.concat(nullRow(row.length)) : row;
-    if (!assign) return yield* withPages(() => leaveAlone(run, leaf, conflict, lockCount));
-    if (run.transaction.wroteSince(run.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
-    const existing = (yield* withPages(() => leaf.writer.readLatest(run, conflict.rowKey))) as Row;
+    if (!assign) return yield* withPages(() => leaveAlone(frame, leaf, conflict, lockCount));
+    if (frame.transaction.wroteSince(frame.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
+    const existing = (yield* withPages(() => leaf.writer.readLatest(frame, conflict.rowKey))) as Row;
     const both = existing.concat(row);
-    if (!(yield* holds(condition, both, run))) return undefined;
-    const changed = yield* assign(existing, both, run);
-    if (target.routing && (yield* leafFor(run, target, changed)) !== leaf) {
+    if (!(yield* holds(condition, both, frame))) return undefined;
+    const changed = yield* assign(existing, both, frame);
+    if (target.routing && (yield* leafFor(frame, target, changed)) !== leaf) {
       throw unsupported('ON CONFLICT DO UPDATE that moves a row to another partition');
     }
-    yield* updateRow(run, target, leaf, existing, changed);
+    yield* updateRow(frame, target, leaf, existing, changed);
     return givesOld ? changed.concat(existing) : changed;
   };
 }
 
 /** DO NOTHING keeps no lock: two sessions that each went on to lock the row would deadlock. */
-function leaveAlone({ transaction, view }: Run, leaf: WriteTarget, { rowKey }: Conflict, lockCount: number): undefined {
+function leaveAlone(
+  { transaction, view }: Frame,
+  leaf: WriteTarget,
+  { rowKey }: Conflict,
+  lockCount: number,
+): undefined {
   // Reading the row makes the commit depend on its still being there.
   if (transaction.isolation === 'serializable') view.get(leaf.writer.tree, rowKey);
   transaction.unlockTo(lockCount);
@@ -80,18 +85,18 @@ function leaveAlone({ transaction, view }: Run, leaf: WriteTarget, { rowKey }: C
 
 /** Inserts the row, or locks the one that is in its way. */
 function* settleConflict(
-  run: Run,
+  frame: Frame,
   leaf: WriteTarget,
   row: Row,
   isArbiter: ((index: Index) => boolean) | undefined,
   mode: LockMode,
 ): Task<Conflict | undefined> {
-  const { transaction, view } = run;
+  const { transaction, view } = frame;
   const { writer } = leaf;
   const findObstacle = (): Conflict | Blocked | undefined => {
-    const found = writer.claim(run, row, isArbiter);
+    const found = writer.claim(frame, row, isArbiter);
     if (found?.kind !== 'conflict') return found;
-    const blocked = tryLock(run, writer.tree, found.rowKey, mode);
+    const blocked = tryLock(frame, writer.tree, found.rowKey, mode);
     if (blocked) return blocked;
     const isUnseen =
       transaction.isolation !== 'read committed' && transaction.changedSince(view, writer.tree, found.rowKey);
@@ -100,9 +105,9 @@ function* settleConflict(
   };
   for (let found = yield* withPages(findObstacle); found; found = yield* withPages(findObstacle)) {
     if (found.kind === 'conflict') return found;
-    yield* waitFor(run, found);
+    yield* waitFor(frame, found);
   }
-  yield* storeRow(run, leaf, row);
+  yield* storeRow(frame, leaf, row);
   return undefined;
 }
 

@@ -9,7 +9,7 @@ import { leavesOf } from '../../sql/schema/partitions.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import { withPages } from '../../storage/pages/miss.ts';
-import type { Run } from '../frame.ts';
+import type { Frame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { finderOf } from './finder.ts';
 import type { Reference, ReferenceEvent } from './reference.ts';
@@ -22,7 +22,7 @@ type Visitor = (leaf: WriteTarget, rowKey: Span) => Task<boolean>;
 
 /** Locks and visits the rows of `leaf` that have the values. Gives true if the visitor stopped it. */
 function* visitMatches(
-  run: Run,
+  frame: Frame,
   leaf: WriteTarget,
   columns: readonly number[],
   values: Row,
@@ -34,7 +34,7 @@ function* visitMatches(
   // A row that vanished may only have changed its key, so the search is made again.
   for (let again = true; again; ) {
     again = false;
-    const view = run.transaction.openNewestView();
+    const view = frame.transaction.openNewestView();
     try {
       for (const rowKey of finder.find(view, values)) {
         if (isPause(rowKey)) {
@@ -42,9 +42,9 @@ function* visitMatches(
           continue;
         }
         if (sliceOver(20)) yield;
-        const blocked = tryLock(run, writer.tree, rowKey, mode);
-        if (blocked) yield* waitFor(run, blocked);
-        const stored = yield* withPages(() => run.transaction.latest.get(writer.tree, rowKey));
+        const blocked = tryLock(frame, writer.tree, rowKey, mode);
+        if (blocked) yield* waitFor(frame, blocked);
+        const stored = yield* withPages(() => frame.transaction.latest.get(writer.tree, rowKey));
         if (!stored || !finder.matches(stored, values)) again = true;
         else if (!visit || (yield* visit(leaf, rowKey))) return true;
       }
@@ -56,36 +56,36 @@ function* visitMatches(
 }
 
 export function* visitChildren(
-  run: Run,
+  frame: Frame,
   { reference, values }: ReferenceEvent,
   mode: LockMode,
   visit?: Visitor,
 ): Task<Table | undefined> {
-  for (const table of leavesOf(run.names.schema, reference.child)) {
-    const leaf = yield* targetOf(run.names, table);
-    if (yield* visitMatches(run, leaf, reference.key.columns, values, mode, visit)) return table;
+  for (const table of leavesOf(frame.names.schema, reference.child)) {
+    const leaf = yield* targetOf(frame.names, table);
+    if (yield* visitMatches(frame, leaf, reference.key.columns, values, mode, visit)) return table;
     if (sliceOver(20)) yield;
   }
   return undefined;
 }
 
 /** The table that would store the parent row. */
-function* parentLeaf(run: Run, { key, parent }: Reference, values: Row): Task<WriteTarget> {
-  const target = yield* targetOf(run.names, parent);
+function* parentLeaf(frame: Frame, { key, parent }: Reference, values: Row): Task<WriteTarget> {
+  const target = yield* targetOf(frame.names, parent);
   if (!target.routing) return target;
   const probe = nullRow(parent.columns.length);
   for (const [slot, position] of key.parentColumns.entries()) probe[position] = values[slot];
-  return yield* descend(run, target, probe);
+  return yield* descend(frame, target, probe);
 }
 
-export function* hasParent(run: Run, reference: Reference, values: Row): Task<boolean> {
-  const leaf = yield* parentLeaf(run, reference, values);
-  return yield* visitMatches(run, leaf, reference.key.parentColumns, values, 'keyShare');
+export function* hasParent(frame: Frame, reference: Reference, values: Row): Task<boolean> {
+  const leaf = yield* parentLeaf(frame, reference, values);
+  return yield* visitMatches(frame, leaf, reference.key.parentColumns, values, 'keyShare');
 }
 
 /** A parent that another transaction added after the snapshot does not count. */
-function* hasVisibleParent(run: Run, reference: Reference, values: Row): Task<boolean> {
-  const { transaction, view } = run;
+function* hasVisibleParent(frame: Frame, reference: Reference, values: Row): Task<boolean> {
+  const { transaction, view } = frame;
   const { parentColumns } = reference.key;
   function* isVisible({ writer }: WriteTarget, rowKey: Span): Task<boolean> {
     if (!(yield* withPages(() => transaction.changedSince(view, writer.tree, rowKey)))) return true;
@@ -97,8 +97,8 @@ function* hasVisibleParent(run: Run, reference: Reference, values: Row): Task<bo
     return false;
   }
   return yield* visitMatches(
-    run,
-    yield* parentLeaf(run, reference, values),
+    frame,
+    yield* parentLeaf(frame, reference, values),
     parentColumns,
     values,
     'keyShare',
@@ -106,29 +106,29 @@ function* hasVisibleParent(run: Run, reference: Reference, values: Row): Task<bo
   );
 }
 
-export function* checkReference(run: Run, event: ReferenceEvent): Task {
+export function* checkReference(frame: Frame, event: ReferenceEvent): Task {
   const { reference, kind, values } = event;
-  const keepsSnapshot = run.transaction.isolation !== 'read committed';
-  if (yield* (keepsSnapshot && kind === 'referenced' ? hasVisibleParent : hasParent)(run, reference, values)) return;
-  const child = yield* visitChildren(run, event, 'keyShare');
+  const keepsSnapshot = frame.transaction.isolation !== 'read committed';
+  if (yield* (keepsSnapshot && kind === 'referenced' ? hasVisibleParent : hasParent)(frame, reference, values)) return;
+  const child = yield* visitChildren(frame, event, 'keyShare');
   if (!child) return;
-  if (kind !== 'referenced') throw stillReferenced(run, event);
-  if (keepsSnapshot) yield* refuseIfJustDeleted(run, reference, values);
-  throw missingParent(run, reference, child, values);
+  if (kind !== 'referenced') throw stillReferenced(frame, event);
+  if (keepsSnapshot) yield* refuseIfJustDeleted(frame, reference, values);
+  throw missingParent(frame, reference, child, values);
 }
 
-function* refuseIfJustDeleted(run: Run, reference: Reference, values: Row): Task {
-  const { writer } = yield* parentLeaf(run, reference, values);
-  for (const rowKey of finderOf(writer, reference.key.parentColumns).find(run.view, values)) {
+function* refuseIfJustDeleted(frame: Frame, reference: Reference, values: Row): Task {
+  const { writer } = yield* parentLeaf(frame, reference, values);
+  for (const rowKey of finderOf(writer, reference.key.parentColumns).find(frame.view, values)) {
     if (isPause(rowKey)) yield rowKey;
-    else if (yield* withPages(() => run.transaction.changedSince(run.view, writer.tree, rowKey)))
+    else if (yield* withPages(() => frame.transaction.changedSince(frame.view, writer.tree, rowKey)))
       throw concurrentWrite('delete');
   }
 }
 
-function keyOf(run: Run, table: Table, columns: readonly number[], values: Row): string {
+function keyOf(frame: Frame, table: Table, columns: readonly number[], values: Row): string {
   return describeKey(
-    run,
+    frame,
     table,
     columns.map((column) => ({ column })),
     values,
@@ -136,23 +136,27 @@ function keyOf(run: Run, table: Table, columns: readonly number[], values: Row):
 }
 
 /** For values with some NULLs, which only MATCH FULL refuses, or with no parent. */
-export function missingParent(run: Run, { key, parent }: Reference, child: Table, values: Row): SqlError {
+export function missingParent(frame: Frame, { key, parent }: Reference, child: Table, values: Row): SqlError {
   const message = `insert or update on table "${child.name}" violates foreign key constraint "${key.name}"`;
   const detail = values.includes(null)
     ? 'MATCH FULL does not allow mixing of null and nonnull key values.'
-    : `Key ${keyOf(run, child, key.columns, values)} is not present in table "${parent.name}".`;
-  return new SqlError(SqlState.foreignKeyViolation, message, { ...fieldsOf(run, child), constraint: key.name, detail });
+    : `Key ${keyOf(frame, child, key.columns, values)} is not present in table "${parent.name}".`;
+  return new SqlError(SqlState.foreignKeyViolation, message, {
+    ...fieldsOf(frame, child),
+    constraint: key.name,
+    detail,
+  });
 }
 
-export function stillReferenced(run: Run, { reference, values }: ReferenceEvent, restricted = false): SqlError {
+export function stillReferenced(frame: Frame, { reference, values }: ReferenceEvent, restricted = false): SqlError {
   const { key, child, parent } = reference;
   const rule = `${restricted ? 'RESTRICT setting of ' : ''}foreign key constraint "${key.name}"`;
-  const described = keyOf(run, parent, key.parentColumns, values);
+  const described = keyOf(frame, parent, key.parentColumns, values);
   return new SqlError(
     restricted ? SqlState.restrictViolation : SqlState.foreignKeyViolation,
     `update or delete on table "${parent.name}" violates ${rule} on table "${child.name}"`,
     {
-      ...fieldsOf(run, child),
+      ...fieldsOf(frame, child),
       constraint: key.name,
       detail: `Key ${described} is ${restricted ? '' : 'still '}referenced from table "${child.name}".`,
     },

@@ -6,7 +6,7 @@ import { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { Datum, Row } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { Frame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { enforce } from './cascade.ts';
 import { type Reference, type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
@@ -18,7 +18,7 @@ const SLAB_BYTES = 32 * 1024;
 class ReferenceQueue {
   private readonly slabs: ByteWriter[] = [];
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly frame: Frame) {}
 
   add(event: ReferenceEvent): void {
     let slab = this.slabs.at(-1);
@@ -28,33 +28,33 @@ class ReferenceQueue {
       this.slabs.push(slab);
     }
     writeEvent(event, slab);
-    if (slab.bytes.length > reservedBytes) this.run.memory.reserve(slab.bytes.length - reservedBytes);
+    if (slab.bytes.length > reservedBytes) this.frame.memory.reserve(slab.bytes.length - reservedBytes);
   }
 
   *drain(): Task {
-    const { run } = this;
+    const { frame } = this;
     const reader = new ByteReader();
     for (let slab = this.slabs.shift(); slab; slab = this.slabs.shift()) {
       for (reader.open(slab); reader.at < reader.end; ) {
-        yield* enforce(run, readEvent(reader, run.names.schema));
+        yield* enforce(frame, readEvent(reader, frame.names.schema));
         if (sliceOver(20)) yield;
       }
-      run.memory.release(slab.bytes.length);
+      frame.memory.release(slab.bytes.length);
     }
-    run.kept.delete(ReferenceQueue);
+    frame.kept.delete(ReferenceQueue);
   }
 }
 
-function enqueue(run: Run, event: ReferenceEvent): void {
+function enqueue(frame: Frame, event: ReferenceEvent): void {
   spend(5);
-  const queue = (run.kept.get(ReferenceQueue) as ReferenceQueue | undefined) ?? startQueue(run);
+  const queue = (frame.kept.get(ReferenceQueue) as ReferenceQueue | undefined) ?? startQueue(frame);
   queue.add(event);
 }
 
-function startQueue(run: Run): ReferenceQueue {
-  const queue = new ReferenceQueue(run);
-  run.kept.set(ReferenceQueue, queue);
-  run.afterStatement.push(() => queue.drain());
+function startQueue(frame: Frame): ReferenceQueue {
+  const queue = new ReferenceQueue(frame);
+  frame.kept.set(ReferenceQueue, queue);
+  frame.afterStatement.push(() => queue.drain());
   return queue;
 }
 
@@ -85,24 +85,24 @@ function keepsExactly({ writer }: WriteTarget, positions: readonly number[], bef
 }
 
 /** Whether the values have to be found in the parent. Throws for those that MATCH FULL refuses outright. */
-export function needsParent(run: Run, reference: Reference, table: Table, values: Row): boolean {
+export function needsParent(frame: Frame, reference: Reference, table: Table, values: Row): boolean {
   if (!values.includes(null)) return true;
   if (reference.key.matchFull && values.some((value) => value !== null))
-    throw missingParent(run, reference, table, values);
+    throw missingParent(frame, reference, table, values);
   return false;
 }
 
 /** After `row` was stored in `leaf`, in place of `before` if it is an update within the table. */
-export function noteStored(run: Run, leaf: WriteTarget, row: Row, before?: Row): void {
+export function noteStored(frame: Frame, leaf: WriteTarget, row: Row, before?: Row): void {
   for (const reference of leaf.outgoing) {
     if (before && keeps(leaf, reference.key.columns, before, row)) continue;
     const values = pick(row, reference.key.columns);
-    if (needsParent(run, reference, leaf.table, values)) enqueue(run, { reference, kind: 'referenced', values });
+    if (needsParent(frame, reference, leaf.table, values)) enqueue(frame, { reference, kind: 'referenced', values });
   }
 }
 
 /** After `row` left `leaf`, to become `after` in `newLeaf` if it was updated. */
-export function noteRemoved(run: Run, leaf: WriteTarget, row: Row, newLeaf?: WriteTarget, after?: Row): void {
+export function noteRemoved(frame: Frame, leaf: WriteTarget, row: Row, newLeaf?: WriteTarget, after?: Row): void {
   for (const reference of leaf.incoming) {
     const { parentColumns } = reference.key;
     const survivor = newLeaf?.incoming.includes(reference) ? after : undefined;
@@ -110,6 +110,6 @@ export function noteRemoved(run: Run, leaf: WriteTarget, row: Row, newLeaf?: Wri
     const values = pick(row, parentColumns);
     if (values.includes(null)) continue;
     const newValues = survivor && pick(survivor, parentColumns);
-    enqueue(run, { reference, kind: survivor ? 'updated' : 'deleted', values, newValues });
+    enqueue(frame, { reference, kind: survivor ? 'updated' : 'deleted', values, newValues });
   }
 }

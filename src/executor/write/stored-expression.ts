@@ -11,7 +11,7 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';
-import type { Run } from '../frame.ts';
+import type { PureFrame } from '../frame.ts';
 
 export interface RowFunction {
   readonly evaluate: Evaluator;
@@ -45,17 +45,16 @@ export function* compileStored(
  * abbreviated time zone does, and a session with another setting would then not find the row's entry to remove it.
  */
 export function sameInEverySession({ evaluate, ...rest }: RowFunction): RowFunction {
-  return { ...rest, evaluate: (row, run) => evaluate(row, withDefaultFormats(run)) };
+  return { ...rest, evaluate: (row, frame) => evaluate(row, withDefaultFormats(frame)) };
 }
 
-function withDefaultFormats(run: Run): Run {
-  const { context, kept } = run;
-  if (context.timeZone === 'UTC' && context.extraFloatDigits > 0) return run;
+function withDefaultFormats(frame: PureFrame): PureFrame {
+  const { timeZone, extraFloatDigits, kept } = frame;
+  if (timeZone === 'UTC' && extraFloatDigits > 0) return frame;
   if (!kept.has(withDefaultFormats)) {
-    const defaults = Object.create(context, { timeZone: { value: 'UTC' }, extraFloatDigits: { value: 1 } });
-    kept.set(withDefaultFormats, Object.create(run, { context: { value: defaults } }));
+    kept.set(withDefaultFormats, Object.create(frame, { timeZone: { value: 'UTC' }, extraFloatDigits: { value: 1 } }));
   }
-  return kept.get(withDefaultFormats) as Run;
+  return kept.get(withDefaultFormats) as PureFrame;
 }
 
 export function* compileSources(

@@ -5,14 +5,13 @@
 // 2. Whoever takes a unique key from a row holds `update` on the row, so `keyShare` on a row pins all its keys.
 
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
-
 import { spend, type Task } from '../../base/task.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode, Tree } from '../../storage/contract.ts';
-import type { Run } from '../frame.ts';
+import type { Frame } from '../frame.ts';
 import { type KeyPart, tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { type RowCodec, tableCodec } from '../rows/row-codec.ts';
 import { checkKeySize, IndexWriter } from './index-writer.ts';
@@ -41,13 +40,13 @@ const entry = new ByteWriter();
 const oldEntry = new ByteWriter();
 let stored = new ByteWriter();
 
-export function tryLock(run: Run, tree: Tree, name: Span, mode: LockMode): Blocked | undefined {
-  if (run.transaction.tryLock(tree, name, mode)) return undefined;
+export function tryLock(frame: Frame, tree: Tree, name: Span, mode: LockMode): Blocked | undefined {
+  if (frame.transaction.tryLock(tree, name, mode)) return undefined;
   return { kind: 'blocked', tree, key: spanOf(copyOf(name)), mode };
 }
 
-export function waitFor(run: Run, { tree, key: name, mode }: Blocked): Task {
-  return run.transaction.lock(tree, name, mode, run.lockTimeoutMs);
+export function waitFor(frame: Frame, { tree, key: name, mode }: Blocked): Task {
+  return frame.transaction.lock(tree, name, mode, frame.lockTimeoutMs);
 }
 
 export class TableWriter {
@@ -86,57 +85,57 @@ export class TableWriter {
     return out;
   }
 
-  readLatest(run: Run, rowKey: Span): Row | undefined {
-    const found = run.transaction.latest.get(this.tree, rowKey);
+  readLatest(frame: Frame, rowKey: Span): Row | undefined {
+    const found = frame.transaction.latest.get(this.tree, rowKey);
     return found && this.codec.decode(found);
   }
 
   /** Locks the row's keys in the unique indexes that `counts`, unless another row has one of them. */
-  claim(run: Run, row: Row, counts?: (index: Index) => boolean): Conflict | Blocked | undefined {
+  claim(frame: Frame, row: Row, counts?: (index: Index) => boolean): Conflict | Blocked | undefined {
     this.writeKey(row, key);
-    let obstacle = this.primary && (!counts || counts(this.primary)) ? this.claimKey(run, this.primary) : undefined;
+    let obstacle = this.primary && (!counts || counts(this.primary)) ? this.claimKey(frame, this.primary) : undefined;
     for (const unique of this.uniques) {
       if (obstacle || (counts && !counts(unique.index))) continue;
-      if (unique.writeValues(run, row, entry) === 'unique') obstacle = claimEntry(run, unique);
+      if (unique.writeValues(frame, row, entry) === 'unique') obstacle = claimEntry(frame, unique);
     }
     return obstacle;
   }
 
-  insert(run: Run, row: Row): Blocked | undefined {
-    const obstacle = this.claim(run, row);
-    if (obstacle) return this.refuse(run, row, obstacle);
-    this.hideVanished(run);
-    this.putRow(run, row);
+  insert(frame: Frame, row: Row): Blocked | undefined {
+    const obstacle = this.claim(frame, row);
+    if (obstacle) return this.refuse(frame, row, obstacle);
+    this.hideVanished(frame);
+    this.putRow(frame, row);
     for (const index of this.indexes) {
-      if (index.writeEntry(run, row, key, entry)) run.transaction.add(index.tree, entry, key);
+      if (index.writeEntry(frame, row, key, entry)) frame.transaction.add(index.tree, entry, key);
     }
     return undefined;
   }
 
   /** Fills a tree that nobody else can see yet, without its indexes. False if the key is taken. */
-  load(run: Run, row: Row): boolean {
+  load(frame: Frame, row: Row): boolean {
     this.writeKey(row, key);
     checkKeySize(key, this.primary?.name ?? this.table.name);
-    if (run.transaction.latest.get(this.tree, key)) return false;
-    this.putRow(run, row);
+    if (frame.transaction.latest.get(this.tree, key)) return false;
+    this.putRow(frame, row);
     return true;
   }
 
   /** The caller holds `noKeyUpdate` on the row. */
-  update(run: Run, before: Row, after: Row): Blocked | undefined {
-    const { transaction } = run;
+  update(frame: Frame, before: Row, after: Row): Blocked | undefined {
+    const { transaction } = frame;
     const moves = this.changesKey(before, after);
-    const obstacle = this.claimChanged(run, before, after, moves);
-    if (obstacle) return this.refuse(run, after, obstacle);
+    const obstacle = this.claimChanged(frame, before, after, moves);
+    if (obstacle) return this.refuse(frame, after, obstacle);
     if (moves) {
       transaction.delete(this.tree, oldKey);
-      this.hideVanished(run);
+      this.hideVanished(frame);
     }
-    this.putRow(run, after);
+    this.putRow(frame, after);
     for (const index of this.indexes) {
       if (!moves && !index.mayDiffer(before, after)) continue;
-      const hadEntry = index.writeEntry(run, before, oldKey, oldEntry);
-      const hasEntry = index.writeEntry(run, after, key, entry);
+      const hadEntry = index.writeEntry(frame, before, oldKey, oldEntry);
+      const hasEntry = index.writeEntry(frame, after, key, entry);
       if (hadEntry && hasEntry && compareSpans(oldEntry, entry) === 0) continue;
       if (hadEntry) transaction.delete(index.tree, oldEntry);
       if (hasEntry) transaction.add(index.tree, entry, key);
@@ -145,86 +144,86 @@ export class TableWriter {
   }
 
   /** The caller holds `update` on the row. */
-  delete(run: Run, row: Row): void {
-    run.transaction.delete(this.tree, this.writeKey(row, key));
-    this.deleteEntries(run, row);
+  delete(frame: Frame, row: Row): void {
+    frame.transaction.delete(this.tree, this.writeKey(row, key));
+    this.deleteEntries(frame, row);
   }
 
   changesKey(before: Row, after: Row): boolean {
     return compareSpans(this.writeKey(before, oldKey), this.writeKey(after, key)) !== 0;
   }
 
-  keepsUniqueKeys(run: Run, before: Row, after: Row): boolean {
+  keepsUniqueKeys(frame: Frame, before: Row, after: Row): boolean {
     return this.uniques.every(
       (unique) =>
-        unique.writeValues(run, before, oldEntry) === unique.writeValues(run, after, entry) &&
+        unique.writeValues(frame, before, oldEntry) === unique.writeValues(frame, after, entry) &&
         compareSpans(oldEntry, entry) === 0,
     );
   }
 
-  private deleteEntries(run: Run, row: Row): void {
+  private deleteEntries(frame: Frame, row: Row): void {
     for (const index of this.indexes) {
-      if (index.writeEntry(run, row, key, entry)) run.transaction.delete(index.tree, entry);
+      if (index.writeEntry(frame, row, key, entry)) frame.transaction.delete(index.tree, entry);
     }
   }
 
   /** A kept snapshot may have a row at the free key. The new row hides it in the table, so the indexes must too. */
-  private hideVanished(run: Run): void {
-    const { transaction, view } = run;
+  private hideVanished(frame: Frame): void {
+    const { transaction, view } = frame;
     if (transaction.isolation === 'read committed' || !transaction.changedSince(view, this.tree, key)) return;
     const vanished = view.get(this.tree, key);
-    if (vanished) this.deleteEntries(run, this.codec.decode(vanished));
+    if (vanished) this.deleteEntries(frame, this.codec.decode(vanished));
   }
 
-  private claimKey(run: Run, primary: Index): Conflict | Blocked | undefined {
+  private claimKey(frame: Frame, primary: Index): Conflict | Blocked | undefined {
     checkKeySize(key, primary.name);
-    if (!run.transaction.latest.get(this.tree, key)) return tryLock(run, this.tree, key, 'noKeyUpdate');
+    if (!frame.transaction.latest.get(this.tree, key)) return tryLock(frame, this.tree, key, 'noKeyUpdate');
     return { kind: 'conflict', index: undefined, rowKey: spanOf(copyOf(key)) };
   }
 
-  private claimChanged(run: Run, before: Row, after: Row, moves: boolean): Conflict | Blocked | undefined {
+  private claimChanged(frame: Frame, before: Row, after: Row, moves: boolean): Conflict | Blocked | undefined {
     let obstacle: Conflict | Blocked | undefined;
-    if (moves) obstacle = tryLock(run, this.tree, oldKey, 'update') ?? this.claimKey(run, this.primary as Index);
+    if (moves) obstacle = tryLock(frame, this.tree, oldKey, 'update') ?? this.claimKey(frame, this.primary as Index);
     for (const unique of this.uniques) {
       if (obstacle || !unique.mayDiffer(before, after)) continue;
-      const hadKey = unique.writeValues(run, before, oldEntry) === 'unique';
-      const hasKey = unique.writeValues(run, after, entry) === 'unique';
+      const hadKey = unique.writeValues(frame, before, oldEntry) === 'unique';
+      const hasKey = unique.writeValues(frame, after, entry) === 'unique';
       if (hadKey && hasKey && compareSpans(oldEntry, entry) === 0) continue;
-      if (hadKey) obstacle = tryLock(run, this.tree, oldKey, 'update');
-      if (hasKey) obstacle ??= claimEntry(run, unique);
+      if (hadKey) obstacle = tryLock(frame, this.tree, oldKey, 'update');
+      if (hasKey) obstacle ??= claimEntry(frame, unique);
     }
     return obstacle;
   }
 
   /** A conflict is final once the other row can no longer be giving its key up. */
-  private refuse(run: Run, row: Row, obstacle: Conflict | Blocked): Blocked {
+  private refuse(frame: Frame, row: Row, obstacle: Conflict | Blocked): Blocked {
     if (obstacle.kind === 'blocked') return obstacle;
     const { index, rowKey } = obstacle;
-    const blocked = tryLock(run, this.tree, rowKey, 'keyShare');
+    const blocked = tryLock(frame, this.tree, rowKey, 'keyShare');
     if (blocked) return blocked;
-    const { transaction, view } = run;
+    const { transaction, view } = frame;
     // The transaction may have looked for the key and found none, which no serial order could explain.
     if (transaction.isolation === 'serializable' && transaction.changedSince(view, this.tree, rowKey)) {
       throw concurrentWrite('update');
     }
-    const values = index ? index.valuesOf(run, row) : this.table.key.map((position) => row[position]);
-    throw uniqueViolation(run, this.table, index?.index ?? (this.primary as Index), values);
+    const values = index ? index.valuesOf(frame, row) : this.table.key.map((position) => row[position]);
+    throw uniqueViolation(frame, this.table, index?.index ?? (this.primary as Index), values);
   }
 
-  private putRow(run: Run, row: Row): void {
+  private putRow(frame: Frame, row: Row): void {
     const encoded = stored.reset();
     try {
       this.codec.encode(row, encoded);
 
       spend(encoded.end >> 7);
-      run.transaction.put(this.tree, key, encoded);
+      frame.transaction.put(this.tree, key, encoded);
     } finally {
       if (encoded.bytes.length > KEPT_SCRATCH_BYTES) stored = new ByteWriter();
     }
   }
 }
 
-function claimEntry(run: Run, index: IndexWriter): Conflict | Blocked | undefined {
-  const rowKey = index.holderOf(run.transaction.latest, entry);
-  return rowKey ? { kind: 'conflict', index, rowKey } : tryLock(run, index.tree, entry, 'noKeyUpdate');
+function claimEntry(frame: Frame, index: IndexWriter): Conflict | Blocked | undefined {
+  const rowKey = index.holderOf(frame.transaction.latest, entry);
+  return rowKey ? { kind: 'conflict', index, rowKey } : tryLock(frame, index.tree, entry, 'noKeyUpdate');
 }

@@ -7,7 +7,7 @@ import { lineageOf, type Router, routerOf } from '../../sql/schema/partitions.ts
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Transaction } from '../../storage/contract.ts';
-import type { Run } from '../frame.ts';
+import type { Frame } from '../frame.ts';
 import { ROWID_COUNTER } from '../schema/layout.ts';
 import { type Reference, referencesFrom, referencesTo } from './reference.ts';
 import { compileSources, compileStored, type RowFunction } from './stored-expression.ts';
@@ -80,36 +80,36 @@ export function nextRowid(transaction: Transaction): number {
 }
 
 /** Computes the generated columns, and checks what can be checked of a row on its own. */
-export function finishRow(run: Run, { table, generated, required, checks }: WriteTarget, row: Row): void {
-  for (const { position, evaluate } of generated) row[position] = evaluate(row, run);
-  for (const position of required) if (row[position] === null) throw nullViolation(run, table, position, row);
+export function finishRow(frame: Frame, { table, generated, required, checks }: WriteTarget, row: Row): void {
+  for (const { position, evaluate } of generated) row[position] = evaluate(row, frame);
+  for (const position of required) if (row[position] === null) throw nullViolation(frame, table, position, row);
   for (const { name, evaluate } of checks)
-    if (evaluate(row, run) === false) throw checkViolation(run, table, name, row);
+    if (evaluate(row, frame) === false) throw checkViolation(frame, table, name, row);
 }
 
-function partitionKeyOf(run: Run, { routing }: WriteTarget, row: Row): Value[] {
-  return routing?.key.map((part) => part.evaluate(row, run)) ?? [];
+function partitionKeyOf(frame: Frame, { routing }: WriteTarget, row: Row): Value[] {
+  return routing?.key.map((part) => part.evaluate(row, frame)) ?? [];
 }
 
 /** Follows the row down from `target`, to a table that stores rows or to one with no partition for it. */
-export function* descend(run: Run, target: WriteTarget, row: Row): Task<WriteTarget> {
+export function* descend(frame: Frame, target: WriteTarget, row: Row): Task<WriteTarget> {
   for (let reached = target; ; ) {
-    const partition = reached.routing?.router.route(partitionKeyOf(run, reached, row));
+    const partition = reached.routing?.router.route(partitionKeyOf(frame, reached, row));
     if (!partition) return reached;
-    reached = targets.get(run.names.schema, partition) ?? (yield* targetOf(run.names, partition));
+    reached = targets.get(frame.names.schema, partition) ?? (yield* targetOf(frame.names, partition));
   }
 }
 
 /** Whether the row is within the bounds of the table, and of all above it. */
-export function belongsIn(run: Run, { table, parent }: WriteTarget, row: Row): boolean {
+export function belongsIn(frame: Frame, { table, parent }: WriteTarget, row: Row): boolean {
   if (!parent) return true;
-  return parent.routing?.router.route(partitionKeyOf(run, parent, row)) === table && belongsIn(run, parent, row);
+  return parent.routing?.router.route(partitionKeyOf(frame, parent, row)) === table && belongsIn(frame, parent, row);
 }
 
 /** The table that is to store a row written to `target`. */
-export function* leafFor(run: Run, target: WriteTarget, row: Row): Task<WriteTarget> {
-  if (!belongsIn(run, target, row)) throw partitionViolation(run, target.table, row);
-  const leaf = yield* descend(run, target, row);
-  if (leaf.routing) throw noPartition(run, leaf.table, partitionKeyOf(run, leaf, row));
+export function* leafFor(frame: Frame, target: WriteTarget, row: Row): Task<WriteTarget> {
+  if (!belongsIn(frame, target, row)) throw partitionViolation(frame, target.table, row);
+  const leaf = yield* descend(frame, target, row);
+  if (leaf.routing) throw noPartition(frame, leaf.table, partitionKeyOf(frame, leaf, row));
   return leaf;
 }

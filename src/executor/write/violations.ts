@@ -6,23 +6,23 @@ import { quoteName } from '../../sql/schema/identifiers.ts';
 import { type Index, type KeySource, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Type, Value } from '../../sql/types/type.ts';
-import type { Run } from '../frame.ts';
+import type { Frame } from '../frame.ts';
 
 const ROW_VALUE_CHARACTERS = 64;
 const KEY_VALUE_CHARACTERS = 4096;
 
-export function fieldsOf(run: Run, table: Table): ErrorFields {
-  return { schema: run.names.schema.get('namespace', table.namespace).name, table: table.name };
+export function fieldsOf(frame: Frame, table: Table): ErrorFields {
+  return { schema: frame.names.schema.get('namespace', table.namespace).name, table: table.name };
 }
 
-function show(run: Run, type: Type, value: Value, characters: number): string {
-  const text = value === null ? 'null' : type.format(value, run.context);
+function show(frame: Frame, type: Type, value: Value, characters: number): string {
+  const text = value === null ? 'null' : type.format(value, frame);
   return text.length > characters ? `${text.slice(0, characters)}...` : text;
 }
 
 /** `(a, b)=(1, 2)` */
 export function describeKey(
-  run: Run,
+  frame: Frame,
   table: Table,
   sources: readonly KeySource[],
   values: readonly Value[],
@@ -31,50 +31,50 @@ export function describeKey(
   const names = sources.map((part) =>
     'column' in part
       ? quoteName(table.columns[part.column].name)
-      : printExpression(part.expression.tree, table, { env: run.names, pretty: true }),
+      : printExpression(part.expression.tree, table, { env: frame.names, pretty: true }),
   );
   const texts = sources.map((part, i) =>
-    show(run, typeOfSource(run.names.schema, table, part), values[i], KEY_VALUE_CHARACTERS),
+    show(frame, typeOfSource(frame.names.schema, table, part), values[i], KEY_VALUE_CHARACTERS),
   );
   return `(${names.join(', ')})${equals}(${texts.join(', ')})`;
 }
 
-function failingRow(run: Run, table: Table, row: readonly Value[]): ErrorFields {
+function failingRow(frame: Frame, table: Table, row: readonly Value[]): ErrorFields {
   const texts = visiblePositions(table).map((position) =>
-    show(run, run.names.schema.type(table.columns[position].type), row[position], ROW_VALUE_CHARACTERS),
+    show(frame, frame.names.schema.type(table.columns[position].type), row[position], ROW_VALUE_CHARACTERS),
   );
-  return { ...fieldsOf(run, table), detail: `Failing row contains (${texts.join(', ')}).` };
+  return { ...fieldsOf(frame, table), detail: `Failing row contains (${texts.join(', ')}).` };
 }
 
-export function nullViolation(run: Run, table: Table, position: number, row: readonly Value[]): SqlError {
+export function nullViolation(frame: Frame, table: Table, position: number, row: readonly Value[]): SqlError {
   const column = table.columns[position].name;
   const message = `null value in column "${column}" of relation "${table.name}" violates not-null constraint`;
-  return new SqlError(SqlState.notNullViolation, message, { ...failingRow(run, table, row), column });
+  return new SqlError(SqlState.notNullViolation, message, { ...failingRow(frame, table, row), column });
 }
 
-export function checkViolation(run: Run, table: Table, constraint: string, row: readonly Value[]): SqlError {
+export function checkViolation(frame: Frame, table: Table, constraint: string, row: readonly Value[]): SqlError {
   const message = `new row for relation "${table.name}" violates check constraint "${constraint}"`;
-  return new SqlError(SqlState.checkViolation, message, { ...failingRow(run, table, row), constraint });
+  return new SqlError(SqlState.checkViolation, message, { ...failingRow(frame, table, row), constraint });
 }
 
-export function partitionViolation(run: Run, table: Table, row: readonly Value[]): SqlError {
+export function partitionViolation(frame: Frame, table: Table, row: readonly Value[]): SqlError {
   const message = `new row for relation "${table.name}" violates partition constraint`;
-  return new SqlError(SqlState.checkViolation, message, failingRow(run, table, row));
+  return new SqlError(SqlState.checkViolation, message, failingRow(frame, table, row));
 }
 
-export function noPartition(run: Run, table: Table, key: readonly Value[]): SqlError {
-  const described = describeKey(run, table, table.partitioning?.key ?? [], key, ' = ');
+export function noPartition(frame: Frame, table: Table, key: readonly Value[]): SqlError {
+  const described = describeKey(frame, table, table.partitioning?.key ?? [], key, ' = ');
   return new SqlError(SqlState.checkViolation, `no partition of relation "${table.name}" found for row`, {
-    ...fieldsOf(run, table),
+    ...fieldsOf(frame, table),
     detail: `Partition key of the failing row contains ${described}.`,
   });
 }
 
-export function uniqueViolation(run: Run, table: Table, index: Index, values: readonly Value[]): SqlError {
+export function uniqueViolation(frame: Frame, table: Table, index: Index, values: readonly Value[]): SqlError {
   return new SqlError(SqlState.uniqueViolation, `duplicate key value violates unique constraint "${index.name}"`, {
-    ...fieldsOf(run, table),
+    ...fieldsOf(frame, table),
     constraint: index.name,
-    detail: `Key ${describeKey(run, table, index.parts, values)} already exists.`,
+    detail: `Key ${describeKey(frame, table, index.parts, values)} already exists.`,
   });
 }
 

@@ -15,7 +15,7 @@ import {
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { treeOf } from './definitions.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
 
 export interface Constraint {
@@ -80,8 +80,8 @@ function* constraintsOf(table: Table, schema: Schema): Iterable<Constraint> {
 /** By the memory of the statement that paid for the list, so that it goes when that does. */
 const listed = new WeakMap<MemoryBudget, { revision: object; constraints: Map<Oid, Constraint> }>();
 
-export function* constraintsByOid({ schema, session }: SessionCatalog): Task<ReadonlyMap<Oid, Constraint>> {
-  const { memory } = session;
+export function* constraintsByOid({ schema, frame }: CatalogReader): Task<ReadonlyMap<Oid, Constraint>> {
+  const { memory } = frame;
   const known = listed.get(memory);
   if (known?.revision === schema.revision) return known.constraints;
   const constraints = new Map<Oid, Constraint>();
@@ -100,7 +100,7 @@ export function* constraintsByOid({ schema, session }: SessionCatalog): Task<Rea
 }
 
 export function* eachConstraint(
-  catalog: SessionCatalog,
+  catalog: CatalogReader,
   describe: (constraint: Constraint, oid: Oid) => readonly Entry[],
 ): Entries {
   for (const [oid, constraint] of yield* constraintsByOid(catalog)) {

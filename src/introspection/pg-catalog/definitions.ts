@@ -12,7 +12,7 @@ import { readValue, storedExpression } from '../../sql/schema/tree-walk.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { Constraint } from './constraints.ts';
 import { fullName, shortestName } from './names.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 
 /** What a `pg_node_tree` holds, as JSON: stored expressions of a table, or without any, its partition bound. */
 interface Tree {
@@ -43,7 +43,7 @@ function joinWords(...words: readonly (string | false | undefined)[]): string {
 
 export class Definitions {
   constructor(
-    private readonly catalog: SessionCatalog,
+    private readonly catalog: CatalogReader,
     private readonly pretty: boolean,
   ) {}
 
@@ -155,7 +155,7 @@ export class Definitions {
 
   private boundValue(stored: StoredValue, type: Type): string {
     spend(10);
-    return literalOf(readValue(stored, type), type, this.catalog.session).text;
+    return literalOf(readValue(stored, type), type, this.catalog.frame).text;
   }
 
   private keyPart(source: KeySource, table: Table): string {

@@ -6,7 +6,7 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { type Constraint, eachConstraint, keyColumns } from './constraints.ts';
 import { type Attribute, attributesOf, kindOf } from './objects.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry, PG_CATALOG } from './relation.ts';
 
 const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
@@ -25,15 +25,15 @@ function yesOrNo(holds: unknown): string {
 }
 
 /** The three columns that name an object, such as `table_catalog`, `table_schema` and `table_name`. */
-function named(prefix: string, namespace: number, name: string, catalog: SessionCatalog): Entry {
+function named(prefix: string, namespace: number, name: string, catalog: CatalogReader): Entry {
   return {
-    [`${prefix}_catalog`]: catalog.session.databaseName,
+    [`${prefix}_catalog`]: catalog.frame.databaseName,
     [`${prefix}_schema`]: catalog.namespace(namespace).name,
     [`${prefix}_name`]: name,
   };
 }
 
-function tableNamed({ namespace, name }: Relation, catalog: SessionCatalog): Entry {
+function tableNamed({ namespace, name }: Relation, catalog: CatalogReader): Entry {
   return named('table', namespace, name, catalog);
 }
 
@@ -55,7 +55,7 @@ function describeIdentity({ start, increment, max, min, cycle }: Sequence, ident
   };
 }
 
-function describeColumn({ number, column }: Attribute, relation: Relation, catalog: SessionCatalog): Entry {
+function describeColumn({ number, column }: Attribute, relation: Relation, catalog: CatalogReader): Entry {
   const { schema } = catalog;
   const { identity, sequence, generated } = column;
   const type = schema.type(column.type);
@@ -81,7 +81,7 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
   };
 }
 
-function columns(catalog: SessionCatalog): Entries {
+function columns(catalog: CatalogReader): Entries {
   return catalog.each(['table', 'view'], function* (relation) {
     for (const attribute of attributesOf(relation, catalog.schema)) {
       if (!attribute.column.hidden) yield describeColumn(attribute, relation, catalog);
@@ -89,7 +89,7 @@ function columns(catalog: SessionCatalog): Entries {
   });
 }
 
-function tables(catalog: SessionCatalog): Entries {
+function tables(catalog: CatalogReader): Entries {
   return catalog.each(['table', 'view'], function* (relation) {
     const table_type = kindOf(relation, catalog.schema) === 'v' ? 'VIEW' : 'BASE TABLE';
     const is_insertable_into = yesOrNo(relation.kind === 'table');
@@ -97,7 +97,7 @@ function tables(catalog: SessionCatalog): Entries {
   });
 }
 
-function views(catalog: SessionCatalog): Entries {
+function views(catalog: CatalogReader): Entries {
   const writes = ['updatable', 'insertable_into', 'trigger_updatable', 'trigger_deletable', 'trigger_insertable_into'];
   const readOnly = Object.fromEntries(writes.map((write) => [`is_${write}`, 'NO']));
   return catalog.each(['view'], function* (view) {
@@ -111,7 +111,7 @@ function views(catalog: SessionCatalog): Entries {
   });
 }
 
-function sequences(catalog: SessionCatalog): Entries {
+function sequences(catalog: CatalogReader): Entries {
   return catalog.each(['sequence'], function* ({ namespace, name, type: typeOid, ownedBy, ...steps }) {
     if (ownedBy && catalog.table(ownedBy.table).columns[ownedBy.column].identity) return;
     const type = catalog.schema.type(typeOid);
@@ -124,16 +124,16 @@ function sequences(catalog: SessionCatalog): Entries {
   });
 }
 
-function* schemata({ schema, systemNamespaces, session, owner }: SessionCatalog): Entries {
+function* schemata({ schema, systemNamespaces, frame, owner }: CatalogReader): Entries {
   for (const { kind, name } of [...systemNamespaces, ...schema.objects.values()]) {
-    if (kind === 'namespace') yield { catalog_name: session.databaseName, schema_name: name, schema_owner: owner };
+    if (kind === 'namespace') yield { catalog_name: frame.databaseName, schema_name: name, schema_owner: owner };
   }
 }
 
 /** A view with some rows for each constraint, all of which start with its name. */
 function byConstraint(
-  describe: (constraint: Constraint, catalog: SessionCatalog) => Entry[],
-): (catalog: SessionCatalog) => Entries {
+  describe: (constraint: Constraint, catalog: CatalogReader) => Entry[],
+): (catalog: CatalogReader) => Entries {
   return (catalog) =>
     eachConstraint(catalog, (constraint) => {
       const name = named('constraint', constraint.table.namespace, constraint.name, catalog);

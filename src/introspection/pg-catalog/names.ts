@@ -7,12 +7,11 @@ import { bodyOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
 import { parseExpression } from '../../sql/parse/parser.ts';
 import { quoteName, relationNamed, splitName } from '../../sql/schema/identifiers.ts';
-import type { Oid, Relation, UserType } from '../../sql/schema/objects.ts';
-import { isRelation } from '../../sql/schema/objects.ts';
+import { isRelation, type Oid, type Relation, type UserType } from '../../sql/schema/objects.ts';
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { ObjectKind } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 import { derivedOid } from './relation.ts';
 import { ROUTINE_NAMES } from './types.ts';
 
@@ -20,7 +19,7 @@ const LONGEST_TYPE_NAME = 1000;
 const UNITS_PER_LOOKUP = 20;
 
 /** What it takes to read a name. */
-type Lookup = Pick<SessionCatalog, 'names' | 'systemRelations' | 'systemNamespaces' | 'knownRoles'>;
+type Lookup = Pick<CatalogReader, 'names' | 'systemRelations' | 'systemNamespaces' | 'knownRoles'>;
 
 export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   spend(UNITS_PER_LOOKUP);
@@ -69,7 +68,7 @@ function typeOid(catalog: Lookup, text: string): Oid {
   }
 }
 
-export function nameOf(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): string | undefined {
+export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): string | undefined {
   spend(UNITS_PER_LOOKUP);
   if (kind === 'regtype') return catalog.schema.findType(oid) && formatType(catalog, oid, null);
   if (kind === 'regproc') return ROUTINE_NAMES.get(oid);
@@ -85,12 +84,12 @@ export function nameOf(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): str
   return name ? quoteName(name) : undefined;
 }
 
-function relationAt({ schema, systemRelations }: SessionCatalog, oid: Oid): Relation | undefined {
+function relationAt({ schema, systemRelations }: CatalogReader, oid: Oid): Relation | undefined {
   const object = schema.find(oid) ?? systemRelations.find((view) => view.oid === oid);
   return isRelation(object) ? object : undefined;
 }
 
-function isFoundBare(catalog: SessionCatalog, object: Relation | UserType): boolean {
+function isFoundBare(catalog: CatalogReader, object: Relation | UserType): boolean {
   const { names } = catalog;
   const range = { relname: object.name };
   if (object.kind === 'type') return !builtinTypeByName(object.name) && lookUpType(names, range) === object;
@@ -98,21 +97,21 @@ function isFoundBare(catalog: SessionCatalog, object: Relation | UserType): bool
   return system ? isListedAs(catalog, object, system) : findRelation(range, names) === object;
 }
 
-export function isVisible(catalog: SessionCatalog, kind: ObjectKind, oid: Oid): boolean | null {
+export function isVisible(catalog: CatalogReader, kind: ObjectKind, oid: Oid): boolean | null {
   const object = kind === 'regclass' ? relationAt(catalog, oid) : catalog.schema.declarationOf(oid);
   if (object) return isFoundBare(catalog, object);
   return nameOf(catalog, kind, oid) === undefined ? null : true;
 }
 
-export function fullName(catalog: SessionCatalog, { namespace, name }: Relation | UserType): string {
+export function fullName(catalog: CatalogReader, { namespace, name }: Relation | UserType): string {
   return `${quoteName(catalog.namespace(namespace).name)}.${quoteName(name)}`;
 }
 
-export function shortestName(catalog: SessionCatalog, object: Relation | UserType): string {
+export function shortestName(catalog: CatalogReader, object: Relation | UserType): string {
   return isFoundBare(catalog, object) ? quoteName(object.name) : fullName(catalog, object);
 }
 
-export function formatType(catalog: SessionCatalog, oid: Oid, typmod: number | null): string {
+export function formatType(catalog: CatalogReader, oid: Oid, typmod: number | null): string {
   const type = catalog.schema.findType(oid);
   if (!type) return oid === 0 ? '-' : '???';
   const brackets = type.element ? '[]' : '';

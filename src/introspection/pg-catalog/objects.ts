@@ -19,7 +19,7 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import { narrow } from '../../sql/types/int8.ts';
 import { commentOn, eachConstraint } from './constraints.ts';
 import { treeOf } from './definitions.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry, FIRST_VIEW_OID } from './relation.ts';
 import { ACCESS_METHODS, collationOf, layoutOf, operatorClassOf } from './types.ts';
 
@@ -73,8 +73,8 @@ function parentOf(relation: Table | Index): Oid | undefined {
   return relation.kind === 'table' ? relation.partitionOf?.parent : relation.parent;
 }
 
-function describeTable(table: Table, { schema, session }: SessionCatalog): Entry {
-  const { entries, pages } = session.store.sizeOf(table.storage);
+function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
+  const { entries, pages } = frame.store.sizeOf(table.storage);
   return {
     relam: table.partitioning ? 0 : ACCESS_METHODS[table.storage.residence === 'memory' ? 'memory' : 'heap'],
     relpages: pages,
@@ -89,7 +89,7 @@ function describeTable(table: Table, { schema, session }: SessionCatalog): Entry
   };
 }
 
-function describeClass(relation: Relation, catalog: SessionCatalog): Entry {
+function describeClass(relation: Relation, catalog: CatalogReader): Entry {
   const { schema } = catalog;
   return {
     oid: relation.oid,
@@ -181,13 +181,13 @@ function describeDefaults(table: Table, schema: Schema): Entry[] {
   });
 }
 
-function* namespaces({ schema, systemNamespaces, ownerOid }: SessionCatalog): Entries {
+function* namespaces({ schema, systemNamespaces, ownerOid }: CatalogReader): Entries {
   for (const { kind, oid, name } of [...systemNamespaces, ...schema.objects.values()]) {
     if (kind === 'namespace') yield { oid, nspname: name, nspowner: ownerOid };
   }
 }
 
-function* comments(catalog: SessionCatalog): Entries {
+function* comments(catalog: CatalogReader): Entries {
   const { schema } = catalog;
   yield* eachConstraint(catalog, (constraint, objoid) => {
     const description = commentOn(constraint);
@@ -205,7 +205,7 @@ function* comments(catalog: SessionCatalog): Entries {
 }
 
 /** Which column owns a sequence, and which relations a view needs. */
-function dependencies(catalog: SessionCatalog): Entries {
+function dependencies(catalog: CatalogReader): Entries {
   const on = (objid: Oid, refobjid: Oid, refobjsubid: number, deptype: string): Entry => ({
     ...{ classid: CLASS_OIDS.relation, objid },
     ...{ refclassid: CLASS_OIDS.relation, refobjid, refobjsubid, deptype },

@@ -1,40 +1,57 @@
-// What one session sees of pg_catalog: its own database at its statement's schema, and the users that it may know of.
+// What one statement sees of pg_catalog: its own database at its frame's schema, and the users that it may know of.
 
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { UserSummary } from '../../catalog/users.ts';
+import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
-import type { SessionContext } from '../../session/state/state.ts';
 import type { CatalogAccess } from '../../sql/functions/object-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { printView } from '../../sql/print/queries.ts';
 import type { Namespace, Oid, Relation, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Int8, ObjectKind } from '../../sql/types/type.ts';
-import { PAGE_BYTES } from '../../storage/contract.ts';
+import { PAGE_BYTES, type Store } from '../../storage/contract.ts';
+import type { Backend } from '../../tenant/backend.ts';
+import type { Caller } from '../../tenant/caller.ts';
 import { commentOn, constraintsByOid } from './constraints.ts';
 import { Definitions } from './definitions.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
 import { SYSTEM_NAMESPACES, SYSTEM_VIEWS } from './registry.ts';
 import { derivedOid, type Entries } from './relation.ts';
 
-export class SessionCatalog implements CatalogAccess {
+export interface CatalogFrame extends Frame, Caller {
+  readonly store: Store;
+  readonly settingDefinitions: Iterable<SettingDescription>;
+}
+
+interface SettingDescription {
+  readonly name: string;
+  readonly description: string;
+  readonly initial: string;
+  /** Absent if it cannot be changed. */
+  readonly read?: unknown;
+}
+
+/** The users that each session has last listed. Their names are needed again when its rows are written out. */
+const listedRoles = new WeakMap<Backend, readonly UserSummary[]>();
+
+export class CatalogReader implements CatalogAccess {
   readonly systemRelations = SYSTEM_VIEWS;
   readonly systemNamespaces = SYSTEM_NAMESPACES;
-  private listedRoles: readonly UserSummary[] = [];
 
-  constructor(readonly session: SessionContext) {}
+  constructor(readonly frame: CatalogFrame) {}
 
   get schema(): Schema {
-    return this.session.schemaAccess.current;
+    return this.frame.names.schema;
   }
 
   get names(): NameEnvironment {
-    return this.session.names(this.schema);
+    return this.frame.names;
   }
 
   /** Everything in a database counts as its owner's. */
   get owner(): string {
-    return this.session.database.record.owner;
+    return this.frame.backend.database.record.owner;
   }
 
   get ownerOid(): Oid {
@@ -43,14 +60,14 @@ export class SessionCatalog implements CatalogAccess {
 
   /** The roles that can be named without asking the node. */
   get knownRoles(): string[] {
-    return [this.owner, this.session.userName, ...this.listedRoles.map(({ name }) => name)];
+    return [this.owner, this.frame.userName, ...(listedRoles.get(this.frame.backend) ?? []).map(({ name }) => name)];
   }
 
   /** A tenant sees only themselves, and of the database's owner only the name. */
   *roles(): Task<readonly Partial<UserSummary>[]> {
-    const { cluster, sessionId } = this.session;
+    const { cluster, sessionId } = this.frame;
     const users = yield* awaited(cluster.catalog.users(sessionId), 'call');
-    this.listedRoles = users;
+    listedRoles.set(this.frame.backend, users);
     return users.some(({ name }) => name === this.owner) ? users : [...users, { name: this.owner }];
   }
 
@@ -135,11 +152,11 @@ export class SessionCatalog implements CatalogAccess {
   }
 
   bytesIn(storage: Storage): number {
-    return this.session.store.sizeOf(storage).pages * PAGE_BYTES;
+    return this.frame.store.sizeOf(storage).pages * PAGE_BYTES;
   }
 
   sequenceState(sequence: Sequence): { value: Int8; isCalled: boolean } {
-    const { transaction } = this.session.schemaAccess;
+    const { transaction } = this.frame;
     const isCalled = transaction.readCounter(sequence.counter) !== undefined;
     return { value: positionOf(transaction, sequence), isCalled };
   }

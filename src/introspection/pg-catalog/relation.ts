@@ -9,7 +9,7 @@ import type { Oid } from '../../sql/schema/objects.ts';
 import { arrayOf, builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { Field, Type, Value } from '../../sql/types/type.ts';
 import type { RowStream } from '../sys/view.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 
 export const PG_CATALOG = { kind: 'namespace', oid: 11, name: 'pg_catalog' } as const;
 export const INFORMATION_SCHEMA = { kind: 'namespace', oid: 13_328, name: 'information_schema' } as const;
@@ -21,7 +21,7 @@ export type Entries = Iterable<Entry | Pause>;
 
 export interface CatalogRelation extends SystemRelation {
   readonly oid: Oid;
-  readonly entries: (catalog: SessionCatalog) => Entries;
+  readonly entries: (catalog: CatalogReader) => Entries;
 }
 
 /** PostgreSQL numbers its catalog's tables below this, and its views from here. */
@@ -55,7 +55,7 @@ function blankOf(type: Type): Value {
   return type.category === 'N' || type === Types.xid ? 0 : null;
 }
 
-export function* catalogRows({ oid, fields, entries }: CatalogRelation, catalog: SessionCatalog): RowStream {
+export function* catalogRows({ oid, fields, entries }: CatalogRelation, catalog: CatalogReader): RowStream {
   const blanks = fields.map(({ type }) => (oid < FIRST_VIEW_OID ? blankOf(type) : null));
   for (const entry of entries(catalog)) {
     if (entry === undefined || entry instanceof Wait) yield entry;

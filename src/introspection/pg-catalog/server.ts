@@ -1,15 +1,14 @@
 // The relations of pg_catalog that describe the server: the databases and users that the reader may know of, and settings.
 
 import { awaited } from '../../base/task.ts';
-import { DEFINITIONS } from '../../session/settings/definitions.ts';
 import { UTF8_ENCODING } from '../../sql/functions/object-information.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
 
 const DEFAULT_TABLESPACE_OID = 1663;
 
-function* databases({ session }: SessionCatalog): Entries {
-  const { cluster, sessionId } = session;
+function* databases({ frame }: CatalogReader): Entries {
+  const { cluster, sessionId } = frame;
   for (const { id, name, owner } of yield* awaited(cluster.catalog.databases(sessionId), 'call')) {
     yield {
       ...{ oid: derivedOid(id), datname: name, datdba: derivedOid(owner), dattablespace: DEFAULT_TABLESPACE_OID },
@@ -19,7 +18,7 @@ function* databases({ session }: SessionCatalog): Entries {
   }
 }
 
-function* roles(catalog: SessionCatalog): Entries {
+function* roles(catalog: CatalogReader): Entries {
   for (const { name = '', isAdministrator, canLogIn } of yield* catalog.roles()) {
     yield {
       ...{ oid: derivedOid(name), rolname: name, rolcanlogin: canLogIn, rolpassword: '********' },
@@ -29,17 +28,17 @@ function* roles(catalog: SessionCatalog): Entries {
   }
 }
 
-function* users(catalog: SessionCatalog): Entries {
+function* users(catalog: CatalogReader): Entries {
   for (const { name = '', isAdministrator, canLogIn } of yield* catalog.roles()) {
     const rights = { usecreatedb: isAdministrator, usesuper: isAdministrator, userepl: false, usebypassrls: false };
     if (canLogIn !== false) yield { usename: name, usesysid: derivedOid(name), passwd: '********', ...rights };
   }
 }
 
-function* settings({ session }: SessionCatalog): Entries {
-  for (const { name, initial, read, description } of DEFINITIONS.values()) {
+function* settings({ frame }: CatalogReader): Entries {
+  for (const { name, initial, read, description } of frame.settingDefinitions) {
     const context = read ? 'user' : 'internal';
-    yield { name, setting: session.getSetting(name), short_desc: description, context, boot_val: initial };
+    yield { name, setting: frame.getSetting(name), short_desc: description, context, boot_val: initial };
   }
 }
 

@@ -3,10 +3,10 @@
 import type { Index, Sequence } from '../../sql/schema/objects.ts';
 import { narrow } from '../../sql/types/int8.ts';
 import { hasTriggers, kindOf } from './objects.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry } from './relation.ts';
 
-function tables(catalog: SessionCatalog): Entries {
+function tables(catalog: CatalogReader): Entries {
   const { schema } = catalog;
   return catalog.each(['table', 'view'], function* (table) {
     if (kindOf(table, schema) === 'v') return;
@@ -19,7 +19,7 @@ function tables(catalog: SessionCatalog): Entries {
   });
 }
 
-function views(catalog: SessionCatalog): Entries {
+function views(catalog: CatalogReader): Entries {
   return catalog.each(['view'], function* (view) {
     if (kindOf(view, catalog.schema) !== 'v') return;
     const schemaname = catalog.namespace(view.namespace).name;
@@ -27,7 +27,7 @@ function views(catalog: SessionCatalog): Entries {
   });
 }
 
-function describeIndex(index: Index, catalog: SessionCatalog): Entry {
+function describeIndex(index: Index, catalog: CatalogReader): Entry {
   return {
     schemaname: catalog.namespace(index.namespace).name,
     tablename: catalog.table(index.table).name,
@@ -36,7 +36,7 @@ function describeIndex(index: Index, catalog: SessionCatalog): Entry {
   };
 }
 
-function describeSequence(sequence: Sequence, catalog: SessionCatalog): Entry {
+function describeSequence(sequence: Sequence, catalog: CatalogReader): Entry {
   const { namespace, name, type, start, min, max, increment, cycle } = sequence;
   const [start_value, min_value, max_value, increment_by] = [start, min, max, increment].map((n) => narrow(BigInt(n)));
   const { value, isCalled } = catalog.sequenceState(sequence);

@@ -7,7 +7,7 @@ import type { Oid } from '../../sql/schema/objects.ts';
 import { isVector } from '../../sql/types/introspection.ts';
 import { arrayOf, BUILTIN_TYPES, builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
-import type { SessionCatalog } from './reader.ts';
+import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry, PG_CATALOG } from './relation.ts';
 
 /** `heap` is what PostgreSQL's tools expect an ordinary table to use. */
@@ -82,7 +82,7 @@ function describeType(type: Type, namespace: Oid, array: Type | undefined, owner
   };
 }
 
-function* types({ schema, ownerOid }: SessionCatalog): Entries {
+function* types({ schema, ownerOid }: CatalogReader): Entries {
   for (const type of BUILTIN_TYPES)
     yield describeType(type, PG_CATALOG.oid, builtinTypeByName(`_${type.name}`), ownerOid);
   for (const object of schema.objects.values()) {
@@ -94,7 +94,7 @@ function* types({ schema, ownerOid }: SessionCatalog): Entries {
   }
 }
 
-function* enumLabels({ schema }: SessionCatalog): Entries {
+function* enumLabels({ schema }: CatalogReader): Entries {
   for (const object of schema.objects.values()) {
     if (sliceOver()) yield;
     for (const [i, { label, rank }] of object.kind === 'type' ? object.labels.entries() : []) {
@@ -103,7 +103,7 @@ function* enumLabels({ schema }: SessionCatalog): Entries {
   }
 }
 
-function* routines({ ownerOid }: SessionCatalog): Entries {
+function* routines({ ownerOid }: CatalogReader): Entries {
   for (const [oid, proname] of ROUTINE_NAMES) {
     const kind = functionsByName.get(proname)?.[0].kind;
     const prokind = kind === 'aggregate' || kind === 'window' ? kind[0] : 'f';
@@ -111,7 +111,7 @@ function* routines({ ownerOid }: SessionCatalog): Entries {
   }
 }
 
-function* operatorClasses({ ownerOid }: SessionCatalog): Entries {
+function* operatorClasses({ ownerOid }: CatalogReader): Entries {
   const ordered = BUILTIN_TYPES.filter((type) => type.order).map(operatorClassName);
   for (const opcname of new Set([...ordered, 'enum_ops', ...PATTERN_CLASSES])) {
     const place = { oid: derivedOid(opcname), opcname, opcnamespace: PG_CATALOG.oid, opcowner: ownerOid };

@@ -3,29 +3,27 @@
 import type { Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { literalIndex, literalText, locateLiterals } from '../../sql/parse/literals.ts';
-import type { PlanEnvironment } from '../../sql/plan/statement.ts';
-import type { PlannedStatement } from '../../sql/planner.ts';
-import { planStatement } from '../../sql/planner.ts';
-import type { Table } from '../../sql/schema/objects.ts';
-import { leavesOf } from '../../sql/schema/partitions.ts';
+import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { type Kept, WatchedSchema } from '../../sql/schema/watch.ts';
-import type { Type, Value } from '../../sql/types/type.ts';
-import type { SessionContext } from '../state/state.ts';
+import type { FormatContext, Type, Value } from '../../sql/types/type.ts';
+import type { SessionState } from '../state/state.ts';
 import { detach } from '../statements/plan-cache.ts';
 import { estimateBytes, sizeOfPlan } from '../statements/size.ts';
-import { type Statement, treeOf } from '../statements/statement.ts';
+import type { Statement } from '../statements/statement.ts';
 import type { CompiledPlan, ReusablePlan } from '../statements/template.ts';
+import { treeOf } from './parsing.ts';
+import { countRows, type StatementFrame, withFrame } from './statement-frame.ts';
 
 const RECOUNT_AFTER_US = 5000;
 /** A plan is made again once a table has this many times more or fewer rows, give or take a page of them. */
 const DRIFT_FACTOR = 3;
 const DRIFT_ROWS = 50;
 
-export function findPlan(session: SessionContext, statement: Statement, schema: Schema): CompiledPlan | undefined {
+export function findPlan(session: SessionState, statement: Statement, schema: Schema): CompiledPlan | undefined {
   const { template } = statement;
   for (const plan of template.plansFor(schema)) {
     if (!fits(plan, session, statement)) continue;
@@ -37,7 +35,7 @@ export function findPlan(session: SessionContext, statement: Statement, schema: 
 
 function fits(
   { searchPathKey, parameterKey, fixedLiterals }: ReusablePlan,
-  session: SessionContext,
+  session: SessionState,
   statement: Statement,
 ): boolean {
   if (searchPathKey !== session.settings.effective.searchPathKey || parameterKey !== statement.parameterKey)
@@ -47,19 +45,13 @@ function fits(
   return true;
 }
 
-function hasDrifted(session: SessionContext, plan: ReusablePlan, schema: Schema): boolean {
-  if (Math.abs(session.statementStartUs - plan.checkedAtUs) < RECOUNT_AFTER_US) return false;
-  plan.checkedAtUs = session.statementStartUs;
+function hasDrifted(session: SessionState, plan: ReusablePlan, schema: Schema): boolean {
+  if (Math.abs(session.activity.statementStartUs - plan.checkedAtUs) < RECOUNT_AFTER_US) return false;
+  plan.checkedAtUs = session.activity.statementStartUs;
   return plan.planned.reads.some(({ table, rowCount: assumed }) => {
-    const actual = countRows(session, schema, table);
+    const actual = countRows(session.store, schema, table);
     return Math.max(actual, assumed) > Math.min(actual, assumed) * DRIFT_FACTOR + DRIFT_ROWS;
   });
-}
-
-function countRows({ store }: SessionContext, schema: Schema, table: Table): number {
-  const leaves = leavesOf(schema, table);
-  spend(leaves.length);
-  return leaves.reduce((sum, leaf) => sum + store.sizeOf(leaf.storage).entries, 0);
 }
 
 function agreesOnParameters({ parameterTypes: told }: Statement, { parameterTypes }: PlannedStatement): boolean {
@@ -68,7 +60,8 @@ function agreesOnParameters({ parameterTypes: told }: Statement, { parameterType
   return true;
 }
 
-export function* makePlan(session: SessionContext, statement: Statement, schema: Schema): Task<CompiledPlan> {
+export function* makePlan(frame: StatementFrame, statement: Statement): Task<CompiledPlan> {
+  const { session, schema } = frame;
   const { source, template } = statement;
   // A plan that no change has touched is only compiled again, since operators keep their schema.
   const earlier = template.reusableIn(schema).find((plan) => fits(plan, session, statement));
@@ -84,12 +77,18 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
   const watched = new WatchedSchema(schema);
   const tree = (yield* treeOf(session, statement)) as Node;
   const ordinals = yield* locateLiterals(source);
-  const planned = yield* planStatement(tree, planEnvironment(session, statement, watched, ordinals));
+  const planned = yield* planStatement(tree, {
+    ...frame.names,
+    schema: watched,
+    parameterTypes: statement.declared?.map((oid) => declaredType(watched, oid)),
+    literalAt: (location) => ordinals?.get(location),
+    rowCount: (table) => countRows(session.store, watched, table),
+  });
   if (!agreesOnParameters(statement, planned)) {
     // The schema has changed what would be inferred, but the client still sends the types that it was told.
     const told = (statement.parameterTypes ?? []).map(({ oid }) => oid);
     invariant(told.join() !== statement.parameterKey, 'a plan takes the parameters that were declared');
-    return yield* makePlan(session, statement.declare(told), schema);
+    return yield* makePlan(frame, statement.declare(told));
   }
   const lifted = new Set(planned.lifted.map(({ ordinal }) => literalIndex(ordinal)));
   const fixedLiterals = [...source.literals.entries()].filter(([index]) => !lifted.has(index));
@@ -104,7 +103,7 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
     parameterKey: statement.parameterKey,
     fixedLiterals: isLong ? fixedLiterals : fixedLiterals.map(([index, text]) => [index, detach(text)]),
     bytes,
-    checkedAtUs: session.statementStartUs,
+    checkedAtUs: session.activity.statementStartUs,
   };
   if (!planned.reusable || !(statement.declared || (source.key !== undefined && !isLong)))
     return { ...reusable, schema, operator };
@@ -115,7 +114,7 @@ export function* makePlan(session: SessionContext, statement: Statement, schema:
 }
 
 function keep(
-  session: SessionContext,
+  session: SessionState,
   { source, template }: Statement,
   plan: CompiledPlan,
   kept?: Kept<ReusablePlan>,
@@ -127,33 +126,19 @@ function keep(
 }
 
 /** For describing a statement, which takes no snapshot. */
-export function* currentPlan(session: SessionContext, statement: Statement): Task<CompiledPlan> {
-  const schema = yield* session.transactions.open().currentSchema();
-  return findPlan(session, statement, schema) ?? (yield* makePlan(session, statement, schema));
+export function currentPlan(session: SessionState, statement: Statement): Task<CompiledPlan> {
+  return withFrame(session, session.transactions.open().glance(), function* (frame) {
+    return findPlan(session, statement, frame.schema) ?? (yield* makePlan(frame, statement));
+  });
 }
 
 /** Describes a query if that takes no real work, and so no admission. */
-export function describeFromCache(session: SessionContext, statement: Statement): boolean {
+export function describeFromCache(session: SessionState, statement: Statement): boolean {
   if (statement.template.kind !== 'query' || !session.database.store) return false;
   const schema = session.transactions.open().peekSchema();
   const plan = schema && findPlan(session, statement, schema);
   if (plan) statement.describeAs(plan.planned);
   return plan !== undefined;
-}
-
-/** `ordinals` holds the literals that may be lifted. */
-export function planEnvironment(
-  session: SessionContext,
-  statement: Statement,
-  schema: Schema,
-  ordinals?: ReadonlyMap<number, number>,
-): PlanEnvironment {
-  return {
-    ...session.names(schema),
-    parameterTypes: statement.declared?.map((oid) => declaredType(schema, oid)),
-    literalAt: (location) => ordinals?.get(location),
-    rowCount: (table) => countRows(session, schema, table),
-  };
 }
 
 const UNKNOWN_OID = 705;
@@ -167,7 +152,7 @@ export function declaredType(schema: Schema, oid: number): Type | undefined {
 
 /** The client's parameters, then the statement's lifted literals. */
 export function* parametersFor(
-  session: SessionContext,
+  format: FormatContext,
   { source }: Statement,
   { lifted }: PlannedStatement,
   given: readonly Value[],
@@ -175,7 +160,7 @@ export function* parametersFor(
   const values = given.slice();
   for (const { ordinal, type } of lifted) {
     try {
-      values.push(type.parse(literalText(source, ordinal), session));
+      values.push(type.parse(literalText(source, ordinal), format));
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
       const location = Buffer.byteLength(source.text.slice(0, source.literalStarts[literalIndex(ordinal)]));

@@ -9,36 +9,56 @@ import type { Job } from '../../governor/job.ts';
 import type { Query } from '../../monitor/query.ts';
 import type { Source } from '../../sql/parse/lexer.ts';
 import type { NormalForm } from '../../sql/parse/normal-form.ts';
-import type { Backend } from '../../tenant/backend.ts';
-import type { Completion, StatementStatistics } from '../protocol/contract.ts';
+import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
+import type { Backend, MonitoredSession } from '../../tenant/backend.ts';
+import type { Database } from '../../tenant/database.ts';
+import type { Login } from '../../tenant/login.ts';
+import type { Client, Completion, StatementStatistics } from '../protocol/contract.ts';
 import type { Result } from '../protocol/result.ts';
+import type { Settings } from '../settings/settings.ts';
 import { Deadline } from './deadline.ts';
-import type { SessionContext } from './state.ts';
+
+export interface ActivityOwner extends MonitoredSession {
+  readonly client: Client;
+  /** Whether its transaction has begun in the store. */
+  readonly isMidTransaction: boolean;
+  /** Gives up everything that the session holds. */
+  release(): void;
+}
 
 export class Activity {
   readonly backend: Backend;
   /** The statement in hand, to which the places in errors refer. */
   source: Source | undefined = undefined;
+  /** When the client's latest message was taken up. */
+  statementStartUs = 0;
+  private isInTransaction = false;
   private form: string | undefined = undefined;
   private job: Job | undefined = undefined;
   private endedBy: SqlError | undefined = undefined;
-  private owesFarewell = false;
+  private owesTerminationNotice = false;
   private idleSinceMs: number;
   private readonly idleDeadline: Deadline;
   private readonly transactionDeadline: Deadline;
 
-  constructor(private readonly session: SessionContext) {
-    const { database, login } = session;
+  constructor(
+    private readonly database: Database,
+    login: Login,
+    private readonly settings: Settings,
+    private readonly owner: ActivityOwner,
+  ) {
     const { clock } = database.scheduler;
-    this.backend = database.connect(login, session);
-    this.idleDeadline = new Deadline(clock, () => this.terminate(idleTooLong(session)));
+    this.backend = database.connect(login, owner);
+    this.idleDeadline = new Deadline(clock, () =>
+      this.terminate(idleTooLong(this.isInTransaction, settings, database)),
+    );
     this.transactionDeadline = new Deadline(clock, () => this.terminate(transactionTooLong()));
     this.idleSinceMs = clock.nowMs();
     this.watchIdleness();
   }
 
   run(task: Task, done: () => void): void {
-    const { database } = this.session;
+    const { database } = this;
     this.idleDeadline.clear();
     this.job = this.backend.spawn(task, (error) => {
       this.job = undefined;
@@ -57,11 +77,17 @@ export class Activity {
   /** Sets the time at which the session, if it is idle, will have been so for too long. */
   watchIdleness(): void {
     if (this.job || this.endedBy) return;
-    const { database, settings, transactions } = this.session;
+    const { database, settings } = this;
     const { idleInTransactionTimeoutMs: ownMs, idleTimeoutMs } = settings.effective;
     const mostMs = database.options.max_idle_in_transaction;
     const inTransactionMs = ownMs > 0 && mostMs > 0 ? Math.min(ownMs, mostMs) : ownMs || mostMs;
-    this.idleDeadline.set(transactions.current ? inTransactionMs : idleTimeoutMs, this.idleSinceMs);
+    this.idleDeadline.set(this.isInTransaction ? inTransactionMs : idleTimeoutMs, this.idleSinceMs);
+  }
+
+  /** When a message from the client is taken up. */
+  startRequest(): void {
+    this.checkAlive();
+    this.statementStartUs = timestampOfUnixMs(Date.now());
   }
 
   checkAlive(): void {
@@ -76,13 +102,13 @@ export class Activity {
     this.source = source;
     this.form = form.text;
     if (backend.query) backend.query.sql = sql;
-    else backend.beginStatement(sql, this.session.settings.effective.statementTimeoutMs);
+    else backend.beginStatement(sql, this.settings.effective.statementTimeoutMs);
   }
 
   complete({ command, rowCount }: Result): Completion {
     const query = this.backend.query as Query;
     this.end(this.form, rowCount ?? 0, undefined);
-    const statistics = this.session.settings.effective.statistics ? this.statisticsOf(query) : undefined;
+    const statistics = this.settings.effective.statistics ? this.statisticsOf(query) : undefined;
     return { command, rowCount, queryNumber: query.number, statistics };
   }
 
@@ -109,10 +135,12 @@ export class Activity {
   }
 
   transactionStarted(): void {
-    this.transactionDeadline.set(this.session.settings.effective.transactionTimeoutMs);
+    this.isInTransaction = true;
+    this.transactionDeadline.set(this.settings.effective.transactionTimeoutMs);
   }
 
   transactionEnded(): void {
+    this.isInTransaction = false;
     this.transactionDeadline.clear();
     this.backend.endTransaction();
   }
@@ -120,9 +148,9 @@ export class Activity {
   terminate(error: SqlError): void {
     if (this.endedBy) return;
     // A client whose commit is under way hears how that ended first.
-    this.owesFarewell = this.job?.isShielded ?? false;
+    this.owesTerminationNotice = this.job?.isShielded ?? false;
     this.close(error);
-    if (!this.owesFarewell) this.session.client.terminated(error);
+    if (!this.owesTerminationNotice) this.owner.client.terminated(error);
   }
 
   close(error: SqlError): void {
@@ -135,11 +163,11 @@ export class Activity {
   private cleanUp(): void {
     this.idleDeadline.close();
     this.transactionDeadline.close();
-    this.session.release();
+    this.owner.release();
     this.backend.close();
-    if (!this.owesFarewell) return;
-    this.owesFarewell = false;
-    this.session.client.terminated(this.endedBy as SqlError);
+    if (!this.owesTerminationNotice) return;
+    this.owesTerminationNotice = false;
+    this.owner.client.terminated(this.endedBy as SqlError);
   }
 
   private end(form: string | undefined, rowCount: number, error: SqlError | undefined): void {
@@ -148,18 +176,17 @@ export class Activity {
   }
 
   private withStore(admission: Task): Task {
-    return this.session.database.isReady ? admission : this.openingStore(admission);
+    return this.database.isReady ? admission : this.openingStore(admission);
   }
 
   private *openingStore(admission: Task): Task {
     yield* admission;
-    const { database, transactions } = this.session;
-    yield* database.openStore(transactions.current?.stored !== undefined);
+    yield* this.database.openStore(this.owner.isMidTransaction);
   }
 
   private statisticsOf(query: Query): StatementStatistics {
     const toMicrosecond = (ms: number): number => Math.round(ms * 1000) / 1000;
-    const io = (count: number): number | null => (this.session.database.options.io_statistics ? count : null);
+    const io = (count: number): number | null => (this.database.options.io_statistics ? count : null);
     return {
       timeMs: toMicrosecond(query.timeMs),
       cpuUs: Math.round(query.cpuUs),
@@ -173,8 +200,8 @@ export class Activity {
   }
 }
 
-function idleTooLong({ transactions, settings, database }: SessionContext): SqlError {
-  if (!transactions.current) {
+function idleTooLong(isInTransaction: boolean, settings: Settings, database: Database): SqlError {
+  if (!isInTransaction) {
     return new SqlError(SqlState.idleSessionTimeout, 'terminating connection due to idle-session timeout');
   }
   const mostMs = database.options.max_idle_in_transaction;

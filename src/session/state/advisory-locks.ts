@@ -3,7 +3,7 @@
 // 2. Outside `take`, the table holds a key in the strongest mode that the session or its transaction has a claim to.
 
 import type { Span } from '../../base/bytes.ts';
-import { SqlState } from '../../base/errors.ts';
+import { type Notice, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, type Task } from '../../base/task.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
@@ -11,7 +11,8 @@ import type { AdvisoryAccess, AdvisoryLock, AdvisoryScope } from '../../sql/func
 import type { LockMode } from '../../storage/contract.ts';
 import { Locker } from '../../storage/locks/holds.ts';
 import type { LockTable } from '../../storage/locks/table.ts';
-import type { SessionContext } from './state.ts';
+import type { StoreHandle } from '../../tenant/store-handle.ts';
+import type { Settings } from '../settings/settings.ts';
 
 /** No tree has this id. */
 const ADVISORY_TREE_ID = -1;
@@ -36,8 +37,11 @@ export class AdvisoryLocks implements AdvisoryAccess {
   private readonly ofTransaction: { readonly held: Held; readonly mode: Mode }[] = [];
 
   constructor(
-    private readonly session: SessionContext,
+    private readonly handle: StoreHandle,
+    private readonly sessionId: number,
+    private readonly settings: Settings,
     private readonly memory: WorkBudget,
+    private readonly notice: (notice: Notice) => void,
   ) {}
 
   get isEmpty(): boolean {
@@ -45,13 +49,13 @@ export class AdvisoryLocks implements AdvisoryAccess {
   }
 
   private get table(): LockTable {
-    return this.session.database.handle.locks;
+    return this.handle.locks;
   }
 
   *take({ key, mode }: AdvisoryLock, scope: AdvisoryScope, waits: boolean): Task<boolean> {
     const held = this.held.get(key) ?? this.add(key);
     const name: Span = { bytes: Buffer.from(key), start: 0, end: key.length };
-    const { lockTimeoutMs } = this.session.settings.effective;
+    const { lockTimeoutMs } = this.settings.effective;
     try {
       if (waits) yield* this.table.lock(held.locker, ADVISORY_TREE_ID, name, TABLE_MODES[mode], lockTimeoutMs);
       else if (!this.table.tryLock(held.locker, ADVISORY_TREE_ID, name, TABLE_MODES[mode])) return false;
@@ -70,7 +74,8 @@ export class AdvisoryLocks implements AdvisoryAccess {
   unlock({ key, mode }: AdvisoryLock): boolean {
     const held = this.held.get(key);
     if (!held || held.claims.session[mode] === 0) {
-      this.session.warn(SqlState.warning, `you don't own a lock of type ${MODE_NAMES[mode]}`);
+      const message = `you don't own a lock of type ${MODE_NAMES[mode]}`;
+      this.notice({ severity: 'WARNING', code: SqlState.warning, message });
       return false;
     }
     held.claims.session[mode]--;
@@ -104,7 +109,7 @@ export class AdvisoryLocks implements AdvisoryAccess {
     }
     this.memory.reserve(KEY_BYTES);
     const claims = { session: { shared: 0, exclusive: 0 }, transaction: { shared: 0, exclusive: 0 } };
-    const held = { key, locker: new Locker(this.session.sessionId), claims };
+    const held = { key, locker: new Locker(this.sessionId), claims };
     this.held.set(key, held);
     return held;
   }

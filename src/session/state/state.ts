@@ -1,23 +1,12 @@
-// The state of one session, which is also all that functions, sequences and the monitor know of it.
+// What a session keeps between statements. It owns its parts, and hands each only those others that it uses.
 
 import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
-import type { MemoryBudget } from '../../base/memory.ts';
-import type { Task } from '../../base/task.ts';
 import type { SchemaCache } from '../../executor/schema/cache.ts';
-import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
-import { type SequenceHost, SessionSequences } from '../../executor/write/sequences.ts';
+import { SessionSequences } from '../../executor/write/sequences.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
-import { SessionCatalog } from '../../introspection/pg-catalog/reader.ts';
-import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
-import { signalSession } from '../../introspection/sys/signals.ts';
 import type { PartHost } from '../../parts/host.ts';
-import { isSystemNamespace } from '../../sql/bind/command-names.ts';
-import type { CallContext } from '../../sql/functions/routine.ts';
-import type { NameEnvironment } from '../../sql/plan/statement.ts';
-import type { Schema } from '../../sql/schema/schema.ts';
-import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { Store } from '../../storage/contract.ts';
-import type { Backend, MonitoredSession } from '../../tenant/backend.ts';
+import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
@@ -25,7 +14,7 @@ import type { Client, TransactionStatus } from '../protocol/contract.ts';
 import { isTransactionMode, Settings } from '../settings/settings.ts';
 import { ParserThread } from '../statements/parser-thread.ts';
 import { PlanCache } from '../statements/plan-cache.ts';
-import { Activity } from './activity.ts';
+import { Activity, type ActivityOwner } from './activity.ts';
 import { AdvisoryLocks } from './advisory-locks.ts';
 import { Portals } from './portals.ts';
 import { PreparedStatements } from './prepared.ts';
@@ -50,19 +39,16 @@ function startSharing(database: Database): Shared {
   return shared;
 }
 
-export class SessionContext implements CallContext, SequenceHost, MonitoredSession {
+export class SessionState implements ActivityOwner {
   readonly settings: Settings;
   readonly transactions: Transactions;
   readonly prepared: PreparedStatements;
   readonly portals: Portals;
   readonly advisoryLocks: AdvisoryLocks;
-  readonly sequences = new SessionSequences(this);
-  readonly catalog = new SessionCatalog(this);
+  readonly sequences: SessionSequences;
   readonly activity: Activity;
   /** For trees and the like, until the end of the request. */
   readonly requestMemory: WorkBudget;
-  memory: MemoryBudget;
-  statementStartUs = 0;
   /** For prepared statements, portals and advisory locks. */
   private readonly lastingMemory: WorkBudget;
 
@@ -73,14 +59,21 @@ export class SessionContext implements CallContext, SequenceHost, MonitoredSessi
     readonly client: Client,
   ) {
     this.settings = new Settings(login);
-    this.transactions = new Transactions(this);
-    this.memory = this.requestMemory = database.memory.budget();
+    this.requestMemory = database.memory.budget();
     this.lastingMemory = database.memory.budget();
     this.prepared = new PreparedStatements(this.lastingMemory);
     this.portals = new Portals(this.lastingMemory);
-    this.advisoryLocks = new AdvisoryLocks(this, this.lastingMemory);
-    // Last, since nothing may fail once the session has been registered.
-    this.activity = new Activity(this);
+    this.advisoryLocks = new AdvisoryLocks(
+      database.handle,
+      login.sessionId,
+      this.settings,
+      this.lastingMemory,
+      this.notice,
+    );
+    // This registers the session with its database, so nothing after it may fail.
+    this.activity = new Activity(database, login, this.settings, this);
+    this.transactions = new Transactions(this.activity, this.settings, this.portals, this.advisoryLocks);
+    this.sequences = new SessionSequences(this.transactions);
   }
 
   get shared(): Shared {
@@ -89,18 +82,6 @@ export class SessionContext implements CallContext, SequenceHost, MonitoredSessi
 
   get backend(): Backend {
     return this.activity.backend;
-  }
-
-  get sessionId(): number {
-    return this.login.sessionId;
-  }
-
-  get userName(): string {
-    return this.login.userName;
-  }
-
-  get databaseName(): string {
-    return this.database.name;
   }
 
   /** Open from admission onwards. */
@@ -116,18 +97,6 @@ export class SessionContext implements CallContext, SequenceHost, MonitoredSessi
     return this.settings.effective.label;
   }
 
-  get timeZone(): string {
-    return this.settings.effective.timeZone;
-  }
-
-  get extraFloatDigits(): number {
-    return this.settings.effective.extraFloatDigits;
-  }
-
-  get searchPath(): readonly string[] {
-    return this.settings.effective.searchPath;
-  }
-
   get status(): TransactionStatus {
     const state = this.transactions.current?.state;
     if (state === 'failed') return state;
@@ -135,30 +104,11 @@ export class SessionContext implements CallContext, SequenceHost, MonitoredSessi
   }
 
   get transactionStartUs(): number {
-    return this.transactions.current?.startUs ?? this.statementStartUs;
+    return this.transactions.current?.startUs ?? this.activity.statementStartUs;
   }
 
-  get readOnly(): boolean {
-    return this.transactions.open().readOnly;
-  }
-
-  get schemaAccess(): TransactionSchema {
-    return this.transactions.open().access;
-  }
-
-  /** When a message from the client is taken up. */
-  startRequest(): void {
-    this.activity.checkAlive();
-    this.statementStartUs = timestampOfUnixMs(Date.now());
-  }
-
-  names(schema: Schema): NameEnvironment {
-    return { schema, searchPath: this.searchPath, context: this, systemRelation };
-  }
-
-  currentSchemas(): readonly string[] {
-    const schema = this.schemaAccess.current;
-    return [...new Set(this.searchPath)].filter((name) => isSystemNamespace(name) || schema.namespace(name));
+  get isMidTransaction(): boolean {
+    return this.transactions.current?.stored !== undefined;
   }
 
   getSetting(name: string): string | undefined {
@@ -173,10 +123,6 @@ export class SessionContext implements CallContext, SequenceHost, MonitoredSessi
     else this.settings.set(key, value, isLocal);
     if (key === 'transaction_timeout' && this.transactions.current) this.activity.transactionStarted();
     return value;
-  }
-
-  signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean> {
-    return signalSession(this, sessionId, signal);
   }
 
   readonly notice = (notice: Notice): void => {
@@ -196,7 +142,6 @@ export class SessionContext implements CallContext, SequenceHost, MonitoredSessi
     this.activity.terminate(error);
   }
 
-  /** Gives up everything that the session holds. */
   release(): void {
     this.transactions.rollback();
     this.advisoryLocks.unlockAll();

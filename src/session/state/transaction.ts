@@ -4,9 +4,9 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { type SchemaMark, TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import type { Isolation, View } from '../../storage/contract.ts';
+import type { Isolation, Store, View } from '../../storage/contract.ts';
+import type { Backend } from '../../tenant/backend.ts';
 import type { SettingsState, TransactionModes } from '../settings/settings.ts';
-import type { SessionContext } from './state.ts';
 
 export interface Savepoint {
   readonly name: string;
@@ -30,17 +30,17 @@ export class SessionTransaction {
   /** Whether it is explicit or has several statements, which decides the statements that it may hold. */
   isBlock = false;
   modes: TransactionModes;
-  readonly startUs: number;
-  readonly settingsBefore: SettingsState;
   readonly savepoints: Savepoint[] = [];
   /** Set by the first use of `access`, and cleared by whoever ends the store's transaction. */
   stored: TransactionSchema | undefined = undefined;
   private hasSnapshot = false;
 
-  constructor(private readonly session: SessionContext) {
-    this.startUs = session.statementStartUs;
-    this.settingsBefore = session.settings.state;
-    this.modes = this.settingsBefore.effective.defaultModes;
+  constructor(
+    private readonly backend: Backend,
+    readonly startUs: number,
+    readonly settingsBefore: SettingsState,
+  ) {
+    this.modes = settingsBefore.effective.defaultModes;
   }
 
   get readOnly(): boolean {
@@ -48,8 +48,11 @@ export class SessionTransaction {
   }
 
   get access(): TransactionSchema {
-    const { store, database, sessionId } = this.session;
-    this.stored ??= new TransactionSchema(database.schemas, store.begin(this.isolation, sessionId));
+    const { database, login } = this.backend;
+    this.stored ??= new TransactionSchema(
+      database.schemas,
+      (database.store as Store).begin(this.isolation, login.sessionId),
+    );
     return this.stored;
   }
 
@@ -75,7 +78,11 @@ export class SessionTransaction {
 
   /** What `openView` would see, for work that must not be what fixes the transaction's snapshot. */
   glance(): View {
-    if (this.keepsSnapshot) return this.openView();
+    return this.keepsSnapshot ? this.openView() : this.latestView();
+  }
+
+  /** It follows every commit, and holds nothing that must be released. */
+  latestView(): View {
     const { latest } = this.access.transaction;
     return {
       get: (tree, key) => latest.get(tree, key),

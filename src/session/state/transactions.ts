@@ -2,72 +2,52 @@
 // 1. Every statement runs in a transaction; outside BEGIN ... COMMIT it is an implicit one that ends with the request.
 // 2. However one ends, its portals are closed first, and its locks, memory and ticket are given up.
 // 3. A failure frees at once the locks taken since the last savepoint, without waiting for ROLLBACK.
-// 4. Once the store has been told to commit, nothing interrupts it.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import { FINISHED, spend, type Task } from '../../base/task.ts';
-import { checkDeferred } from '../../executor/write/deferred.ts';
+import { spend, type Task } from '../../base/task.ts';
+import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
+import type { SequenceHost } from '../../executor/write/sequences.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
-import { withRun } from '../running/execution.ts';
-import { charactersIn } from '../settings/settings.ts';
-import type { SessionContext } from './state.ts';
+import { charactersIn, type Settings } from '../settings/settings.ts';
+import type { Activity } from './activity.ts';
+import type { AdvisoryLocks } from './advisory-locks.ts';
+import type { Portals } from './portals.ts';
 import { type Savepoint, SessionTransaction } from './transaction.ts';
 
 const SAVEPOINT_BYTES = 512;
 
-export class Transactions {
+export class Transactions implements SequenceHost {
   current: SessionTransaction | undefined = undefined;
   private readonly savepointMemory: WorkBudget;
 
-  constructor(private readonly session: SessionContext) {
-    this.savepointMemory = session.database.memory.budget();
+  constructor(
+    private readonly activity: Activity,
+    private readonly settings: Settings,
+    private readonly portals: Portals,
+    private readonly advisoryLocks: AdvisoryLocks,
+  ) {
+    this.savepointMemory = activity.backend.database.memory.budget();
+  }
+
+  get readOnly(): boolean {
+    return this.open().readOnly;
+  }
+
+  get schemaAccess(): TransactionSchema {
+    return this.open().access;
   }
 
   open(): SessionTransaction {
     if (this.current) return this.current;
-    this.current = new SessionTransaction(this.session);
-    this.session.activity.transactionStarted();
+    this.current = new SessionTransaction(this.activity.backend, this.activity.statementStartUs, this.settings.state);
+    this.activity.transactionStarted();
     return this.current;
   }
 
-  /** Ends the transaction whatever happens. */
-  commit(transaction: SessionTransaction): Task {
-    const { session } = this;
-    const { stored } = transaction;
-    if (stored?.deferred.pending || stored?.transaction.hasChanges) return this.commitChanges(transaction);
-    // If this throws, the session is ending, which rolls it back.
-    session.activity.checkAlive();
-    session.portals.closeFrom(0);
-    stored?.transaction.rollback();
-    session.settings.commit();
-    this.end();
-    return FINISHED;
-  }
-
-  private *commitChanges(transaction: SessionTransaction): Task {
-    const { session } = this;
-    const { stored } = transaction;
-    const { io } = session.database;
-    let paidBytes = 0;
-    try {
-      session.portals.closeFrom(0);
-      if (stored?.deferred.pending) {
-        yield* session.activity.admit('statement');
-        yield* withRun(session, transaction.openView(), [], checkDeferred);
-      }
-      // The commit itself can be neither paced nor cancelled, so it waits for its share of the disk here.
-      if (stored && io.isLimited) paidBytes = yield* io.prepay(stored.transaction.writtenBytes);
-      session.activity.checkAlive();
-      transaction.stored = undefined;
-      if (stored) yield* session.activity.backend.uninterruptible(stored.transaction.commit());
-    } catch (error) {
-      this.rollback();
-      throw error;
-    } finally {
-      io.refund(paidBytes);
-    }
-    session.settings.commit();
+  /** Once the store has committed, or had nothing to commit. */
+  committed(): void {
+    this.settings.commit();
     this.end();
   }
 
@@ -90,7 +70,7 @@ export class Transactions {
 
   save(name: string): void {
     const { savepoints, access, modes, settingsBefore } = this.open();
-    const { state: settings } = this.session.settings;
+    const { state: settings } = this.settings;
     if (savepoints.length >= LIMITS.savepoints) {
       throw overLimit('the number of open savepoints', savepoints.length + 1, LIMITS.savepoints, 'RELEASE some.');
     }
@@ -98,9 +78,9 @@ export class Transactions {
     const settingsBytes = keepsSettings ? 4 * charactersIn(settings.current) + 100 * settings.current.size : 0;
     const reservedBytes = SAVEPOINT_BYTES + settingsBytes;
     this.savepointMemory.reserve(reservedBytes);
-    const advisoryMark = this.session.advisoryLocks.mark();
+    const advisoryMark = this.advisoryLocks.mark();
     const marks = { mark: access.transaction.mark(), schemaMark: access.mark(), advisoryMark };
-    savepoints.push({ name, ...marks, settings, modes, firstPortal: this.session.portals.nextSerial, reservedBytes });
+    savepoints.push({ name, ...marks, settings, modes, firstPortal: this.portals.nextSerial, reservedBytes });
   }
 
   release(name: string): void {
@@ -119,14 +99,13 @@ export class Transactions {
   }
 
   *goBackTo(savepoint: Savepoint): Task {
-    const { session } = this;
     const transaction = this.open();
-    session.portals.closeFrom(savepoint.firstPortal);
-    session.settings.state = savepoint.settings;
+    this.portals.closeFrom(savepoint.firstPortal);
+    this.settings.state = savepoint.settings;
     transaction.modes = savepoint.modes;
     transaction.access.rollbackTo(savepoint.schemaMark);
-    yield* session.activity.backend.uninterruptible(transaction.access.transaction.rollbackTo(savepoint.mark));
-    session.advisoryLocks.rollbackTo(savepoint.advisoryMark);
+    yield* this.activity.backend.uninterruptible(transaction.access.transaction.rollbackTo(savepoint.mark));
+    this.advisoryLocks.rollbackTo(savepoint.advisoryMark);
   }
 
   private indexOf(name: string): number {
@@ -142,17 +121,17 @@ export class Transactions {
   }
 
   private undo(transaction: SessionTransaction): void {
-    this.session.portals.closeFrom(0);
+    this.portals.closeFrom(0);
     transaction.stored?.transaction.rollback();
     transaction.stored = undefined;
-    this.session.advisoryLocks.rollbackTo(0);
-    this.session.settings.state = transaction.settingsBefore;
+    this.advisoryLocks.rollbackTo(0);
+    this.settings.state = transaction.settingsBefore;
   }
 
   private end(): void {
     this.current = undefined;
-    this.session.advisoryLocks.rollbackTo(0);
+    this.advisoryLocks.rollbackTo(0);
     this.savepointMemory.releaseAll();
-    this.session.activity.transactionEnded();
+    this.activity.transactionEnded();
   }
 }

@@ -4,11 +4,12 @@ import type { TransactionStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { Result } from '../protocol/result.ts';
-import type { SessionContext } from '../state/state.ts';
+import { commit } from '../running/commit.ts';
+import type { SessionState } from '../state/state.ts';
 import { onlyInBlocks } from '../state/transaction.ts';
 import { setModes } from './set.ts';
 
-export function* runTransactionControl(session: SessionContext, statement: TransactionStmt): Task<Result> {
+export function* runTransactionControl(session: SessionState, statement: TransactionStmt): Task<Result> {
   const { transactions } = session;
   const name = statement.savepoint_name ?? '';
   switch (statement.kind) {
@@ -37,22 +38,22 @@ export function* runTransactionControl(session: SessionContext, statement: Trans
   }
 }
 
-function requireExplicit(session: SessionContext, action: string): void {
+function requireExplicit(session: SessionState, action: string): void {
   if (session.status === 'idle') throw new SqlError(SqlState.noActiveSqlTransaction, onlyInBlocks(action));
 }
 
-function begin(session: SessionContext, { options }: TransactionStmt, command: string): Result {
+function begin(session: SessionState, { options }: TransactionStmt, command: string): Result {
   const transaction = session.transactions.open();
   if (transaction.state === 'explicit') {
     session.warn(SqlState.activeSqlTransaction, 'there is already a transaction in progress');
   }
   if (options) setModes(session, options, '', true);
-  if (!transaction.readOnly) session.activity.backend.admitWriter();
+  if (!transaction.readOnly) session.backend.admitWriter();
   transaction.makeExplicit();
   return new Result(command);
 }
 
-function* end(session: SessionContext, { chain }: TransactionStmt, asked: 'COMMIT' | 'ROLLBACK'): Task<Result> {
+function* end(session: SessionState, { chain }: TransactionStmt, asked: 'COMMIT' | 'ROLLBACK'): Task<Result> {
   const { transactions } = session;
   const transaction = transactions.open();
   if (chain) requireExplicit(session, `${asked} AND CHAIN`);
@@ -60,7 +61,7 @@ function* end(session: SessionContext, { chain }: TransactionStmt, asked: 'COMMI
     session.warn(SqlState.noActiveSqlTransaction, 'there is no transaction in progress');
   }
   const command = transaction.state === 'failed' ? 'ROLLBACK' : asked;
-  if (command === 'COMMIT') yield* transactions.commit(transaction);
+  if (command === 'COMMIT') yield* commit(session, transaction);
   else transactions.rollback();
   // The new transaction is admitted at its first statement, since this one must not be refused.
   if (chain) transactions.open().makeExplicit().modes = transaction.modes;

@@ -7,9 +7,10 @@ import type { Value } from '../../sql/types/type.ts';
 import type { ResultShape } from '../protocol/contract.ts';
 import { ALL_ROWS, Result, type RowSink } from '../protocol/result.ts';
 import { startQuery } from '../running/execution.ts';
+import type { StatementFrame } from '../running/statement-frame.ts';
 import { PORTAL_BYTES } from '../state/portals.ts';
 import { bytesToKeep } from '../state/prepared.ts';
-import type { SessionContext } from '../state/state.ts';
+import type { SessionState } from '../state/state.ts';
 import { onlyInBlocks } from '../state/transaction.ts';
 import type { Statement } from '../statements/statement.ts';
 
@@ -24,17 +25,18 @@ const REFUSED_OPTIONS = [
 const FETCH_ALL = 2 ** 31 - 1;
 
 export function* declareCursor(
-  session: SessionContext,
+  frame: StatementFrame,
   outer: Statement,
   { portalname: name = '', options = 0, query }: DeclareCursorStmt,
   parameters: readonly Value[],
 ): Task<Result> {
-  const { portals, transactions } = session;
+  const { session } = frame;
+  const { portals } = session;
   const statement = outer.inner(query as Node);
   for (const [bit, feature] of REFUSED_OPTIONS) if (options & bit) throw unsupported(feature);
   if (statement.template.kind !== 'query') throw unsupported('a cursor for SELECT INTO');
-  if (!transactions.open().isBlock) throw new SqlError(SqlState.noActiveSqlTransaction, onlyInBlocks('DECLARE CURSOR'));
-  const result = yield* startQuery(session, statement, parameters);
+  if (!frame.inTransactionBlock) throw new SqlError(SqlState.noActiveSqlTransaction, onlyInBlocks('DECLARE CURSOR'));
+  const result = yield* startQuery(session, statement, parameters, frame);
   try {
     // A locking or writing query would have to run when it is declared, or else see later writes.
     if (result.planned.plan.kind === 'with' && result.planned.writes.length > 0) {
@@ -50,7 +52,7 @@ export function* declareCursor(
   return new Result('DECLARE CURSOR');
 }
 
-export function* fetchFromCursor(session: SessionContext, fetch: FetchStmt): Task<Result> {
+export function* fetchFromCursor(session: SessionState, fetch: FetchStmt): Task<Result> {
   const { portalname: name = '', direction, ismove = false } = fetch;
   const count = Number(fetch.howMany ?? 0);
   const portal = session.portals.get(name, 'cursor');
@@ -85,7 +87,7 @@ class Fetch extends Result {
   }
 }
 
-export function closeCursor({ portals }: SessionContext, { portalname }: ClosePortalStmt): Result {
+export function closeCursor({ portals }: SessionState, { portalname }: ClosePortalStmt): Result {
   if (portalname === undefined) {
     portals.closeNamed();
     return new Result('CLOSE CURSOR ALL');

@@ -8,11 +8,11 @@ import { explainPlan } from '../../sql/plan/explain.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
 import type { Value } from '../../sql/types/type.ts';
 import { ALL_ROWS, listed, Result, textColumns } from '../protocol/result.ts';
-import { startQuery, withRun } from '../running/execution.ts';
+import { startQuery } from '../running/execution.ts';
 import { currentPlan, parametersFor } from '../running/plans.ts';
+import { type StatementFrame, withFrame } from '../running/statement-frame.ts';
 import { strictVerdict } from '../running/strict-mode.ts';
 import { boolean } from '../settings/values.ts';
-import type { SessionContext } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
 import { resolveExecute } from './prepare.ts';
 
@@ -23,7 +23,7 @@ const DETAIL_OPTIONS = ['verbose', 'costs', 'timing', 'buffers'];
 const LACKED_OPTIONS = ['settings', 'generic_plan', 'wal', 'memory', 'serialize'];
 
 export function* explain(
-  session: SessionContext,
+  frame: StatementFrame,
   outer: Statement,
   { query, options = [] }: ExplainStmt,
   given: readonly Value[],
@@ -32,37 +32,39 @@ export function* explain(
   const tree = query as Node;
   const { statement, parameters } =
     'ExecuteStmt' in tree
-      ? yield* resolveExecute(session, outer, tree.ExecuteStmt)
+      ? yield* resolveExecute(frame, outer, tree.ExecuteStmt)
       : { statement: outer.inner(tree), parameters: given };
   if (statement.template.kind !== 'query')
     throw unsupported('EXPLAIN of anything but SELECT, INSERT, UPDATE or DELETE');
   const lines = chosen.get('analyze')
-    ? yield* analyze(session, statement, parameters, chosen.get('summary') ?? true)
-    : yield* describePlan(session, statement, parameters);
+    ? yield* analyze(frame, statement, parameters, chosen.get('summary') ?? true)
+    : yield* describePlan(frame, statement, parameters);
   return new Result('EXPLAIN', EXPLAIN_COLUMNS, listed(lines.map((line) => [line])));
 }
 
-function* describePlan(session: SessionContext, statement: Statement, given: readonly Value[]): Task<string[]> {
+function* describePlan(parent: StatementFrame, statement: Statement, given: readonly Value[]): Task<string[]> {
+  const { session } = parent;
   const { planned } = yield* currentPlan(session, statement);
-  const parameters = yield* parametersFor(session, statement, planned, given);
-  return yield* withRun(session, session.transactions.open().glance(), parameters, function* (run) {
+  function* describe(frame: StatementFrame): Task<string[]> {
+    frame.parameters = yield* parametersFor(frame, statement, planned, given);
     if (sliceOver()) yield;
-    return [...explainPlan(planned.plan), ...strictVerdict(session, planned, run)];
-  });
+    return [...explainPlan(planned.plan), ...strictVerdict(session, planned, frame)];
+  }
+  return yield* withFrame(session, session.transactions.open().glance(), describe, parent);
 }
 
 function* analyze(
-  session: SessionContext,
+  frame: StatementFrame,
   statement: Statement,
   parameters: readonly Value[],
   withSummary: boolean,
 ): Task<string[]> {
   const actuals = new Map<Plan, Actual>();
   const startedAtMs = performance.now();
-  const execution = yield* startQuery(session, statement, parameters, actuals);
+  const execution = yield* startQuery(frame.session, statement, parameters, frame, actuals);
   const plannedAtMs = performance.now();
   try {
-    yield* execution.read(ALL_ROWS, session.client, undefined);
+    yield* execution.read(ALL_ROWS, frame.session.client, undefined);
   } finally {
     execution.close();
   }

@@ -7,13 +7,13 @@ import { restore } from '../../commands/backup/restore.ts';
 import { checkDatabase } from '../../commands/check/database.ts';
 import type { Maintenance } from '../../sql/parse/extensions.ts';
 import { listed, Result, textColumns } from '../protocol/result.ts';
-import { admitWrite, withRun } from '../running/execution.ts';
-import type { SessionContext } from '../state/state.ts';
+import { admitWrite, withFrame } from '../running/statement-frame.ts';
+import type { SessionState } from '../state/state.ts';
 
 /** One row for each problem. */
 export const CHECK_COLUMNS = textColumns('object', 'problem');
 
-export function* maintain(session: SessionContext, action: Maintenance): Task<Result> {
+export function* maintain(session: SessionState, action: Maintenance): Task<Result> {
   const tag = `${action} DATABASE`;
   const transaction = session.transactions.open();
   if (action !== 'CHECK' && !session.login.isAdministrator) {
@@ -24,7 +24,7 @@ export function* maintain(session: SessionContext, action: Maintenance): Task<Re
     throw new SqlError(SqlState.activeSqlTransaction, `${tag} cannot run inside a transaction block`);
   }
   if (action === 'CHECK') {
-    const problems = yield* withRun(session, transaction.openView(), [], checkDatabase);
+    const problems = yield* withFrame(session, transaction.openView(), checkDatabase);
     return new Result(tag, CHECK_COLUMNS, listed(problems.map(({ object, problem }) => [object, problem])));
   }
   if (action === 'BACKUP') {
@@ -34,6 +34,6 @@ export function* maintain(session: SessionContext, action: Maintenance): Task<Re
   admitWrite(session, tag);
   if (session.database.isSystem) throw new SqlError(SqlState.wrongObjectType, 'the system database holds no tables');
   session.database.migration.expectRestore();
-  const count = yield* withRun(session, transaction.openView(), [], (run) => restore(run, session.client));
+  const count = yield* withFrame(session, transaction.openView(), (frame) => restore(frame, session.client));
   return new Result(tag).counting(count);
 }

@@ -9,14 +9,18 @@ import type { Row, Type, Value } from '../../sql/types/type.ts';
 import { Result } from '../protocol/result.ts';
 import { startQuery } from '../running/execution.ts';
 import { currentPlan } from '../running/plans.ts';
-import type { SessionContext } from '../state/state.ts';
+import type { StatementFrame } from '../running/statement-frame.ts';
+import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
 
-export function* prepareByName(session: SessionContext, outer: Statement, prepare: PrepareStmt): Task<Result> {
+export function* prepareByName(
+  { session, names }: StatementFrame,
+  outer: Statement,
+  prepare: PrepareStmt,
+): Task<Result> {
   const statement = outer.inner(prepare.query as Node);
   if (statement.template.kind !== 'query')
     throw unsupported('PREPARE of anything but SELECT, INSERT, UPDATE or DELETE');
-  const names = session.names(yield* session.transactions.open().currentSchema());
   const typeNames = (prepare.argtypes ?? []).map((node) => (node as { TypeName: TypeName }).TypeName);
   statement.declare(typeNames.map((typeName) => resolveTypeName(typeName, names).type.oid));
   statement.describeAs((yield* currentPlan(session, statement)).planned);
@@ -24,19 +28,20 @@ export function* prepareByName(session: SessionContext, outer: Statement, prepar
   return new Result('PREPARE');
 }
 
-export function* executePrepared(session: SessionContext, outer: Statement, execute: ExecuteStmt): Task<Result> {
-  const { statement, parameters } = yield* resolveExecute(session, outer, execute);
+export function* executePrepared(frame: StatementFrame, outer: Statement, execute: ExecuteStmt): Task<Result> {
+  const { statement, parameters } = yield* resolveExecute(frame, outer, execute);
   // Places in the prepared text mean nothing in this request.
-  session.activity.source = undefined;
-  return yield* startQuery(session, statement, parameters);
+  frame.session.activity.source = undefined;
+  return yield* startQuery(frame.session, statement, parameters, frame);
 }
 
 /** The query that EXECUTE names, and the values of its arguments. */
 export function* resolveExecute(
-  session: SessionContext,
+  frame: StatementFrame,
   outer: Statement,
   { name = '', params = [] }: ExecuteStmt,
 ): Task<{ statement: Statement; parameters: Value[] }> {
+  const { session } = frame;
   const statement = session.prepared.get(name);
   if (statement?.template.kind !== 'query') throw unsupported('EXECUTE of anything but a query');
   if (statement.takesNames) statement.describeAs((yield* currentPlan(session, statement)).planned);
@@ -48,13 +53,13 @@ export function* resolveExecute(
     });
   }
   const select: Node = { SelectStmt: { op: 'SETOP_NONE', targetList: params.map((val) => ({ ResTarget: { val } })) } };
-  const { row, columns } = yield* firstRow(session, outer.inner(select).declare(undefined));
-  const parameters = types.map((type, i) => assign(session, params[i], row[i], columns[i].type, type, i + 1));
+  const { row, columns } = yield* firstRow(frame, outer.inner(select).declare(undefined));
+  const parameters = types.map((type, i) => assign(frame, params[i], row[i], columns[i].type, type, i + 1));
   return { statement, parameters };
 }
 
-function* firstRow(session: SessionContext, statement: Statement): Task<{ row: Row; columns: { type: Type }[] }> {
-  const result = yield* startQuery(session, statement, []);
+function* firstRow(frame: StatementFrame, statement: Statement): Task<{ row: Row; columns: { type: Type }[] }> {
+  const result = yield* startQuery(frame.session, statement, [], frame);
   try {
     const [row, second] = yield* result.take(2);
     if (!row || second) throw unsupported('set-returning functions in EXECUTE parameters');
@@ -64,13 +69,13 @@ function* firstRow(session: SessionContext, statement: Statement): Task<{ row: R
   }
 }
 
-function assign(session: SessionContext, node: Node, value: Value, from: Type, to: Type, number: number): Value {
+function assign(frame: StatementFrame, node: Node, value: Value, from: Type, to: Type, number: number): Value {
   if ('A_Const' in node && (node.A_Const.sval || node.A_Const.isnull)) {
-    return value === null ? null : to.parse(value as string, session);
+    return value === null ? null : to.parse(value as string, frame);
   }
   if (from === to) return value;
   const cast = findCast(from, to, 'assignment');
-  if (cast) return value === null || !cast.convert ? value : cast.convert(session, value as never);
+  if (cast) return value === null || !cast.convert ? value : cast.convert(frame, value as never);
   throw new SqlError(
     SqlState.datatypeMismatch,
     `parameter $${number} of type ${from.sqlName} cannot be coerced to the expected type ${to.sqlName}`,
@@ -78,7 +83,7 @@ function assign(session: SessionContext, node: Node, value: Value, from: Type, t
   );
 }
 
-export function deallocate({ prepared }: SessionContext, { name }: DeallocateStmt): Result {
+export function deallocate({ prepared }: SessionState, { name }: DeallocateStmt): Result {
   if (name === undefined) {
     prepared.closeNamed();
     return new Result('DEALLOCATE ALL');
@@ -89,7 +94,7 @@ export function deallocate({ prepared }: SessionContext, { name }: DeallocateStm
 }
 
 /** There are no temporary tables to discard, and a plan is never kept past the point where it could be wrong. */
-export function discard(session: SessionContext, { target = 'DISCARD_ALL' }: DiscardStmt): Result {
+export function discard(session: SessionState, { target = 'DISCARD_ALL' }: DiscardStmt): Result {
   if (target === 'DISCARD_ALL') {
     if (session.transactions.open().isBlock) {
       throw new SqlError(SqlState.activeSqlTransaction, 'DISCARD ALL cannot run inside a transaction block');

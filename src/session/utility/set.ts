@@ -7,12 +7,12 @@ import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import { listed, Result, textColumns } from '../protocol/result.ts';
 import { DEFINITIONS, unknownSetting } from '../settings/definitions.ts';
-import type { SessionContext } from '../state/state.ts';
+import type { SessionState } from '../state/state.ts';
 import { onlyInBlocks } from '../state/transaction.ts';
 
 const ALL_COLUMNS = textColumns('name', 'setting', 'description');
 
-export function runSet(session: SessionContext, statement: VariableSetStmt): Result {
+export function runSet(session: SessionState, statement: VariableSetStmt): Result {
   const { kind, name = '', args = [], is_local: isLocal = false } = statement;
   if ((isLocal || name === 'TRANSACTION') && !session.transactions.open().isBlock) {
     session.warn(SqlState.noActiveSqlTransaction, onlyInBlocks(isLocal ? 'SET LOCAL' : 'SET TRANSACTION'));
@@ -27,7 +27,7 @@ export function runSet(session: SessionContext, statement: VariableSetStmt): Res
 }
 
 /** The grammar names each mode after its setting. */
-export function setModes(session: SessionContext, modes: Node[], prefix: '' | 'default_', isLocal: boolean): void {
+export function setModes(session: SessionState, modes: Node[], prefix: '' | 'default_', isLocal: boolean): void {
   for (const mode of modes) {
     const { defname, arg } = (mode as { DefElem: DefElem }).DefElem;
     session.setSetting(`${prefix}${defname}`, textOf(arg as Node), isLocal);
@@ -58,25 +58,25 @@ function zoneOfInterval(text: string): string {
   return `${match[1]}${Number(match[2]) + Number(match[3]) / 60}`;
 }
 
-function currentValue(session: SessionContext, name: string): string {
+function currentValue(session: SessionState, name: string): string {
   const value = session.getSetting(name);
   if (value === undefined) throw unknownSetting(name);
   return value;
 }
 
-export function columnsToShow(session: SessionContext, { name = '' }: VariableShowStmt): readonly ResultColumn[] {
+export function columnsToShow(session: SessionState, { name = '' }: VariableShowStmt): readonly ResultColumn[] {
   if (name === 'all') return ALL_COLUMNS;
   currentValue(session, name);
   return textColumns(DEFINITIONS.get(name.toLowerCase())?.name ?? name);
 }
 
-export function runShow(session: SessionContext, statement: VariableShowStmt): Result {
+export function runShow(session: SessionState, statement: VariableShowStmt): Result {
   const { name = '' } = statement;
   const rows = name === 'all' ? allSettings(session) : [[currentValue(session, name)]];
   return new Result('SHOW', columnsToShow(session, statement), listed(rows));
 }
 
-function allSettings(session: SessionContext): string[][] {
+function allSettings(session: SessionState): string[][] {
   return [...DEFINITIONS]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([key, { name, description }]) => [name, currentValue(session, key), description]);

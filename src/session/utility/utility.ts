@@ -6,16 +6,14 @@ import type { Task } from '../../base/task.ts';
 import { type AdminCommand, isAdminCommand, runAdminCommand } from '../../commands/admin/command.ts';
 import { runCopy } from '../../commands/copy/copy.ts';
 import { isCommand, runCommand } from '../../commands/ddl/command.ts';
-import type { CommandContext } from '../../commands/frame.ts';
 import { killQuery } from '../../introspection/sys/signals.ts';
 import type { Tree } from '../../sql/parse/extensions.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { StatementDescription } from '../protocol/contract.ts';
 import { Result } from '../protocol/result.ts';
-import { admitWrite, readOnlyViolation, withRun } from '../running/execution.ts';
-import { currentPlan, planEnvironment } from '../running/plans.ts';
-import { enforceStrictMode } from '../running/strict-mode.ts';
-import type { SessionContext } from '../state/state.ts';
+import { currentPlan, declaredType } from '../running/plans.ts';
+import { readOnlyViolation, type StatementFrame, withFrame } from '../running/statement-frame.ts';
+import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
@@ -25,7 +23,7 @@ import { deallocate, discard, executePrepared, prepareByName } from './prepare.t
 import { columnsToShow, runSet, runShow } from './set.ts';
 
 export function* startUtility(
-  session: SessionContext,
+  session: SessionState,
   statement: Statement,
   tree: Tree,
   parameters: readonly Value[],
@@ -33,12 +31,16 @@ export function* startUtility(
   if ('TransactionStmt' in tree) return yield* runTransactionControl(session, tree.TransactionStmt);
   if ('VariableSetStmt' in tree) return runSet(session, tree.VariableSetStmt);
   if ('VariableShowStmt' in tree) return runShow(session, tree.VariableShowStmt);
-  if ('ExplainStmt' in tree) return yield* explain(session, statement, tree.ExplainStmt, parameters);
-  if ('PrepareStmt' in tree) return yield* prepareByName(session, statement, tree.PrepareStmt);
-  if ('ExecuteStmt' in tree) return yield* executePrepared(session, statement, tree.ExecuteStmt);
+  if ('ExplainStmt' in tree)
+    return yield* enclosing(session, (frame) => explain(frame, statement, tree.ExplainStmt, parameters));
+  if ('PrepareStmt' in tree)
+    return yield* enclosing(session, (frame) => prepareByName(frame, statement, tree.PrepareStmt));
+  if ('ExecuteStmt' in tree)
+    return yield* enclosing(session, (frame) => executePrepared(frame, statement, tree.ExecuteStmt));
   if ('DeallocateStmt' in tree) return deallocate(session, tree.DeallocateStmt);
   if ('DiscardStmt' in tree) return discard(session, tree.DiscardStmt);
-  if ('DeclareCursorStmt' in tree) return yield* declareCursor(session, statement, tree.DeclareCursorStmt, parameters);
+  if ('DeclareCursorStmt' in tree)
+    return yield* enclosing(session, (frame) => declareCursor(frame, statement, tree.DeclareCursorStmt, parameters));
   if ('FetchStmt' in tree) return yield* fetchFromCursor(session, tree.FetchStmt);
   if ('ClosePortalStmt' in tree) return closeCursor(session, tree.ClosePortalStmt);
   // Pools send this when they reset a connection, and no session can be listening.
@@ -55,7 +57,7 @@ export function* startUtility(
 
 /** Without `parameterTypes` it takes only those that were declared. */
 export function* describeUtility(
-  session: SessionContext,
+  session: SessionState,
   statement: Statement,
   tree: Tree,
 ): Task<Partial<StatementDescription>> {
@@ -73,31 +75,27 @@ export function* describeUtility(
   return { columns, parameterTypes: (yield* currentPlan(session, inner)).planned.parameterTypes };
 }
 
-function* administer(session: SessionContext, tree: AdminCommand): Task<Result> {
+/** For a statement that holds another. It is the inner one that takes the transaction's snapshot, if it runs. */
+function enclosing(session: SessionState, work: (frame: StatementFrame) => Task<Result>): Task<Result> {
+  return withFrame(session, session.transactions.open().glance(), work);
+}
+
+function* administer(session: SessionState, tree: AdminCommand): Task<Result> {
   const { isBlock: inTransactionBlock, readOnly } = session.transactions.open();
   const { backend, cluster, notice } = session;
   if (readOnly) throw readOnlyViolation('administrative statements');
   return new Result(yield* runAdminCommand(tree, { backend, cluster, inTransactionBlock, notice }));
 }
 
-function command(session: SessionContext, statement: Statement, tree: Node, given: readonly Value[]): Task<Result> {
+function command(session: SessionState, statement: Statement, tree: Node, given: readonly Value[]): Task<Result> {
   const transaction = session.transactions.open();
   // LOCK comes before a transaction's snapshot, so that the snapshot has all that the last holder wrote.
   const view = 'LockStmt' in tree ? transaction.glance() : transaction.openView();
-  return withRun(session, view, given, function* (run) {
-    const context: CommandContext = {
-      schemaAccess: transaction.access,
-      run,
-      environment: planEnvironment(session, statement, run.names.schema),
-      admitWrite: (action) => admitWrite(session, action),
-      inTransactionBlock: transaction.isBlock,
-      isSystemDatabase: session.database.isSystem,
-      defaultResidence: session.getSetting('default_table_access_method') === 'memory' ? 'memory' : 'disk',
-      notice: session.notice,
-      enforceStrictMode: (planned, planRun) => enforceStrictMode(session, planned, planRun),
-    };
-    if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, context, session.client));
-    const tag = yield* runCommand(tree, context);
+  return withFrame(session, view, function* (frame) {
+    frame.parameters = given;
+    frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
+    if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));
+    const tag = yield* runCommand(tree, frame);
     const [, name, count] = /^(.+) (\d+)$/.exec(tag) ?? [];
     return name ? new Result(name).counting(Number(count)) : new Result(tag);
   });

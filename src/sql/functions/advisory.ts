@@ -5,7 +5,7 @@ import { lookup3 } from '../schema/hash.ts';
 import { narrow } from '../types/int8.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Int8, Value } from '../types/type.ts';
-import { type CallContext, type Library, pausing, type Routine, scalar } from './routine.ts';
+import { type CallFrame, type Library, pausing, type Routine, scalar } from './routine.ts';
 import { chargeSteps } from './work.ts';
 
 const { bool, int4, int8, text } = Types;
@@ -31,10 +31,11 @@ export interface AdvisoryAccess {
 function* lockFunctions(mode: AdvisoryLock['mode']): Iterable<Routine> {
   const suffix = mode === 'shared' ? '_shared' : '';
   const lockOf = (parts: Int8[]): AdvisoryLock => ({ key: parts.join(), mode });
-  const unlock = (context: CallContext, ...parts: Int8[]): boolean => context.advisoryLocks.unlock(lockOf(parts));
+  const unlock = (context: CallFrame, ...parts: Int8[]): boolean =>
+    context.inSession().advisoryLocks.unlock(lockOf(parts));
   const taker = (scope: AdvisoryScope, waits: boolean) =>
-    function* (context: CallContext, ...parts: Int8[]): Task<Value> {
-      const isTaken = yield* context.advisoryLocks.take(lockOf(parts), scope, waits);
+    function* (context: CallFrame, ...parts: Int8[]): Task<Value> {
+      const isTaken = yield* context.inSession().advisoryLocks.take(lockOf(parts), scope, waits);
       return waits ? '' : isTaken;
     };
   for (const args of [[int8], [int4, int4]]) {
@@ -47,8 +48,8 @@ function* lockFunctions(mode: AdvisoryLock['mode']): Iterable<Routine> {
   }
 }
 
-function unlockAll(context: CallContext): string {
-  context.advisoryLocks.unlockAll();
+function unlockAll(context: CallFrame): string {
+  context.inSession().advisoryLocks.unlockAll();
   return '';
 }
 

@@ -18,13 +18,15 @@ import { Types } from '../types/registry/builtin.ts';
 import type { Int8, ObjectKind, ObjectNames, Row, Type, Value } from '../types/type.ts';
 import { privilegeFunctions } from './privileges.ts';
 import {
-  type Body,
-  type CallContext,
+  type CallFrame,
   type Cast,
   type Formal,
+  inSession,
   type Library,
   pausing,
   type Routine,
+  type SessionBody,
+  type SessionCallFrame,
   type SetRoutine,
   scalar,
 } from './routine.ts';
@@ -54,16 +56,16 @@ const { bool, int2, int4, int8, oid, text, name, regclass, pg_node_tree } = Type
 const stable = { volatility: 'stable' } as const;
 export const UTF8_ENCODING = 6;
 
-function asking(routine: string, args: readonly Formal[], result: Formal, body: Body<Value>): Routine {
-  return scalar(routine, args, result, body, stable);
+function asking(routine: string, args: readonly Formal[], result: Formal, body: SessionBody<Value>): Routine {
+  return scalar(routine, args, result, inSession(body), stable);
 }
 
-function relationAt({ catalog }: CallContext, id: Oid): Relation | undefined {
+function relationAt({ catalog }: SessionCallFrame, id: Oid): Relation | undefined {
   const object = catalog.schema.find(id);
   return isRelation(object) ? object : undefined;
 }
 
-function oidOrNull({ catalog }: CallContext, kind: ObjectKind, written: string): Oid | null {
+function oidOrNull({ catalog }: SessionCallFrame, kind: ObjectKind, written: string): Oid | null {
   try {
     return catalog.oidOf(kind, written);
   } catch (error) {
@@ -72,14 +74,14 @@ function oidOrNull({ catalog }: CallContext, kind: ObjectKind, written: string):
   }
 }
 
-function columnComment(context: CallContext, id: Oid, number: number): string | null {
+function columnComment(context: SessionCallFrame, id: Oid, number: number): string | null {
   const table = relationAt(context, id);
   if (table?.kind === 'view') return table.columns[number - 1]?.comment ?? null;
   if (table?.kind !== 'table') return null;
   return table.columns[attributeNumbers(table).indexOf(number)]?.comment ?? null;
 }
 
-function serialSequence(context: CallContext, tableName: string, columnName: string): string | null {
+function serialSequence(context: SessionCallFrame, tableName: string, columnName: string): string | null {
   const { schema } = context.catalog;
   const table = relationAt(context, context.catalog.oidOf('regclass', tableName));
   // A system relation has no sequences.
@@ -111,7 +113,7 @@ function indexesOf(relation: Relation, schema: Schema): readonly Relation[] {
   return relation.kind === 'table' ? schema.indexesOf(relation) : [];
 }
 
-function* ancestors(context: CallContext, id: Oid): Iterable<Row> {
+function* ancestors(context: SessionCallFrame, id: Oid): Iterable<Row> {
   const table = relationAt(context, id);
   if (table?.kind !== 'table' || !(table.partitioning || table.partitionOf)) return;
   for (const member of lineageOf(context.catalog.schema, table)) yield [member.oid];
@@ -128,11 +130,12 @@ export const sequenceData: SetRoutine = {
     { name: 'last_value', type: int8 },
     { name: 'is_called', type: bool },
   ],
-  bind: () => (context: CallContext, id: Oid) => {
-    const sequence = relationAt(context, id);
-    const state = sequence?.kind === 'sequence' ? context.catalog.sequenceState(sequence) : undefined;
-    return [[state?.value ?? null, state?.isCalled ?? null]];
-  },
+  bind: () =>
+    inSession((context: SessionCallFrame, id: Oid) => {
+      const sequence = relationAt(context, id);
+      const state = sequence?.kind === 'sequence' ? context.catalog.sequenceState(sequence) : undefined;
+      return [[state?.value ?? null, state?.isCalled ?? null]];
+    }),
 };
 
 /** pgjdbc finds the columns of a key with it. */
@@ -141,7 +144,7 @@ function expandArray(vector: Type): SetRoutine {
     { name: 'x', type: vector.element as Type },
     { name: 'n', type: int4 },
   ];
-  const bind = () => (_: CallContext, values: readonly Value[]) => values.map((value, i) => [value, i + 1]);
+  const bind = () => (_: CallFrame, values: readonly Value[]) => values.map((value, i) => [value, i + 1]);
   return {
     kind: 'set',
     name: 'information_schema._pg_expandarray',
@@ -158,7 +161,7 @@ function vectorFunctions(vector: Type): Routine[] {
     scalar(routine, [vector, int4], int4, (_, values: Value[], dimension: number) =>
       dimension === 1 ? pick(values) : null,
     );
-  const subscripts = () => (_: CallContext, values: readonly Value[], dimension: number) =>
+  const subscripts = () => (_: CallFrame, values: readonly Value[], dimension: number) =>
     dimension === 1 ? values.map((_value, i) => [i]) : [];
   return [
     edge('array_lower', () => 0),
@@ -183,7 +186,7 @@ function definitions(flag: readonly Type[]): Routine[] {
       'pg_get_constraintdef',
       [oid, ...flag],
       text,
-      ({ catalog }, id: Oid, pretty = false) => catalog.constraintDefinition(id, pretty),
+      inSession(({ catalog }, id: Oid, pretty = false) => catalog.constraintDefinition(id, pretty)),
       stable,
     ),
     asking('pg_get_viewdef', [oid, ...flag], text, ({ catalog }, id: Oid, pretty = false) =>
@@ -198,7 +201,7 @@ function definitions(flag: readonly Type[]): Routine[] {
 }
 
 function objectIdCasts([kind, type]: [string, Type]): Cast[] {
-  const fromName = (context: CallContext, written: string): Value => type.parse(written, context);
+  const fromName = (context: CallFrame, written: string): Value => type.parse(written, context);
   const fromText = kind === 'regclass' ? [text, Types.varchar] : [];
   return [
     { from: type, to: oid, context: 'implicit' },
@@ -232,7 +235,9 @@ export const catalogFunctions: Library = {
       'format_type',
       [oid, int4],
       text,
-      ({ catalog }, id: Oid | null, typmod: number | null) => (id === null ? null : catalog.formatType(id, typmod)),
+      inSession(({ catalog }, id: Oid | null, typmod: number | null) =>
+        id === null ? null : catalog.formatType(id, typmod),
+      ),
       { ...stable, acceptsNull: true },
     ),
     ...definitions([]),
@@ -254,14 +259,20 @@ export const catalogFunctions: Library = {
       'pg_get_userbyid',
       [oid],
       name,
-      function* ({ catalog }, id: Oid) {
+      inSession(function* ({ catalog }, id: Oid) {
         return (yield* catalog.roleName(id)) ?? `unknown (OID=${id})`;
-      },
+      }),
       stable,
     ),
     // One sequence numbers every kind of object, so the name of the catalog adds nothing.
     ...[[oid], [oid, name]].map((args) =>
-      pausing('obj_description', args, text, ({ catalog }, id: Oid) => catalog.comment(id), stable),
+      pausing(
+        'obj_description',
+        args,
+        text,
+        inSession(({ catalog }, id: Oid) => catalog.comment(id)),
+        stable,
+      ),
     ),
     asking('shobj_description', [oid, name], text, () => null),
     asking('col_description', [oid, int4], text, columnComment),
@@ -275,7 +286,7 @@ export const catalogFunctions: Library = {
       args: [regclass],
       result: regclass,
       ...stable,
-      bind: () => ancestors,
+      bind: () => inSession(ancestors),
     },
     sequenceData,
     // psql's \df needs them to exist, and calls them for no function, since users can define none.

@@ -7,7 +7,7 @@ import { Types } from '../types/registry/builtin.ts';
 import { truncateName } from '../types/text.ts';
 import type { ObjectKind } from '../types/type.ts';
 import { quoted } from '../types/value-errors.ts';
-import { type CallContext, type Routine, scalar } from './routine.ts';
+import { inSession, type Routine, type SessionCallFrame, scalar } from './routine.ts';
 
 const { bool, oid, text } = Types;
 const READING = ['SELECT', 'USAGE'];
@@ -29,18 +29,18 @@ function rightsIn(list: string, known: readonly string[]): string[] {
 }
 
 export const privilegeFunctions: readonly Routine[] = SUBJECTS.flatMap(([subject, kind, known]) => {
-  function holds({ catalog }: CallContext, id: Oid, list: string): boolean | null {
+  function holds({ catalog }: SessionCallFrame, id: Oid, list: string): boolean | null {
     const rights = rightsIn(list, known);
     if (catalog.nameOf(kind, id) === undefined) return null;
     return catalog.schema.objects.has(id) || rights.some((right) => READING.includes(right));
   }
-  function holdsByName(context: CallContext, name: string, list: string): boolean | null {
+  function holdsByName(context: SessionCallFrame, name: string, list: string): boolean | null {
     // A schema's name is taken as it is, where a table's is read as SQL.
     const written = kind === 'regnamespace' ? `"${truncateName(name).replaceAll('"', '""')}"` : name;
     return holds(context, context.catalog.oidOf(kind, written), list);
   }
   return [
-    scalar(`has_${subject}_privilege`, [oid, text], bool, holds, { volatility: 'stable' }),
-    scalar(`has_${subject}_privilege`, [text, text], bool, holdsByName, { volatility: 'stable' }),
+    scalar(`has_${subject}_privilege`, [oid, text], bool, inSession(holds), { volatility: 'stable' }),
+    scalar(`has_${subject}_privilege`, [text, text], bool, inSession(holdsByName), { volatility: 'stable' }),
   ];
 });

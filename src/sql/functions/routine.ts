@@ -6,14 +6,20 @@ import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type
 import type { AdvisoryAccess } from './advisory.ts';
 import type { CatalogAccess } from './object-information.ts';
 
-/** What a function may know of, and do to, the session that calls it. */
-export interface CallContext extends FormatContext {
+/** What a function may know of the frame that calls it, wherever that runs. */
+export interface CallFrame extends FormatContext {
   readonly statementStartUs: number;
   readonly databaseName: string;
   readonly userName: string;
   readonly sessionId: number;
   /** The running statement's; whatever it still holds is released when the statement ends. */
   readonly memory: MemoryBudget;
+  /** Throws where there is no session, as in a part of a read, whose owner then reads it again. */
+  inSession(): SessionCallFrame;
+}
+
+/** What a function may know of, and do to, the session that calls it. */
+export interface SessionCallFrame extends CallFrame {
   /** The schemas of `search_path` that exist, in order. */
   currentSchemas(): readonly string[];
   /** Undefined for an unknown name. */
@@ -46,7 +52,7 @@ export interface CallTypes {
 }
 
 /** `never` lets each body declare the representations that its signature promises. */
-export type Body<Result> = (context: CallContext, ...args: never[]) => Result;
+export type Body<Result> = (context: CallFrame, ...args: never[]) => Result;
 
 interface Signature {
   /** A function's name, or an operator's symbol. A prefix operator has one argument. */
@@ -90,11 +96,11 @@ export interface SetRoutine extends Callable {
 export interface Accumulator<State = unknown> {
   start(): State;
   /** A state that grows with its input reserves that from `context.memory`. */
-  add(state: State, context: CallContext, ...args: never[]): State;
+  add(state: State, context: CallFrame, ...args: never[]): State;
   /** Takes back the oldest row that was added. Undefined means that it cannot, and the state is then spoilt. */
-  remove?(state: State, context: CallContext, ...args: never[]): State | undefined;
+  remove?(state: State, context: CallFrame, ...args: never[]): State | undefined;
   /** Leaves the state usable, since a window asks again after more rows. */
-  finish(state: State, context: CallContext): Value;
+  finish(state: State, context: CallFrame): Value;
   /** Only where folding runs of rows apart and merging them in order gives the very same result, so not for floats' sums. */
   readonly partial?: Merging<State>;
 }
@@ -104,7 +110,7 @@ export interface Merging<State> {
   /** NULL stands for no rows, and is never merged. */
   save(state: State): Value;
   /** Takes in the saved state of the rows that follow. */
-  merge(state: State, context: CallContext, saved: never): State;
+  merge(state: State, context: CallFrame, saved: never): State;
 }
 
 export interface AggregateRoutine extends Signature {
@@ -137,7 +143,7 @@ export interface Cast {
   /** Default: immutable. */
   readonly volatility?: Volatility;
   /** Absent where the value stays as it is, as from int4 to int8. Never given NULL. */
-  readonly convert?: (context: CallContext, value: never) => Value;
+  readonly convert?: (context: CallFrame, value: never) => Value;
 }
 
 /** What one file of declarations contributes. */
@@ -145,6 +151,13 @@ export interface Library {
   readonly functions?: readonly Routine[];
   readonly operators?: readonly (ScalarRoutine | PausingRoutine)[];
   readonly casts?: readonly Cast[];
+}
+
+export type SessionBody<Result> = (context: SessionCallFrame, ...args: never[]) => Result;
+
+/** For a body that needs the session. */
+export function inSession<Result>(body: SessionBody<Result>): Body<Result> {
+  return (context, ...args) => body(context.inSession(), ...args);
 }
 
 /** Declares a scalar function or operator whose body does not depend on the call's types. */

@@ -6,7 +6,7 @@ import type { Task } from '../../base/task.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Int8 } from '../types/type.ts';
 import { quoted } from '../types/value-errors.ts';
-import { type CallContext, type Library, pausing, scalar } from './routine.ts';
+import { type CallFrame, type Library, pausing, scalar } from './routine.ts';
 
 const { bool, int4, int8, float8, text, name, regclass } = Types;
 const stable = { volatility: 'stable' } as const;
@@ -15,40 +15,47 @@ const volatile = { volatility: 'volatile' } as const;
 /** Clients read PostgreSQL's version from the start of this. */
 const VERSION = 'PostgreSQL 18.0 (Stint)';
 
-function currentSetting(context: CallContext, setting: string, isMissingOk = false): string | null {
-  const value = context.getSetting(setting);
+function currentSetting(context: CallFrame, setting: string, isMissingOk = false): string | null {
+  const value = context.inSession().getSetting(setting);
   if (value !== undefined || isMissingOk) return value ?? null;
   throw new SqlError(SqlState.undefinedObject, `unrecognized configuration parameter ${quoted(setting)}`);
 }
 
-function setConfig(
-  context: CallContext,
-  setting: string | null,
-  value: string | null,
-  isLocal: boolean | null,
-): string {
+function setConfig(context: CallFrame, setting: string | null, value: string | null, isLocal: boolean | null): string {
   if (setting === null) throw new SqlError(SqlState.nullValueNotAllowed, 'SET requires parameter name');
-  return context.setSetting(setting, value, isLocal ?? false);
+  return context.inSession().setSetting(setting, value, isLocal ?? false);
 }
 
-function currentSchemas(context: CallContext, includesImplicit: boolean): readonly string[] {
-  const schemas = context.currentSchemas();
+function currentSchemas(context: CallFrame, includesImplicit: boolean): readonly string[] {
+  const schemas = context.inSession().currentSchemas();
   return includesImplicit && !schemas.includes('pg_catalog') ? ['pg_catalog', ...schemas] : schemas;
 }
 
-function* sleepFor(_: CallContext, seconds: number): Task<string> {
+function* sleepFor(_: CallFrame, seconds: number): Task<string> {
   yield* sleep(seconds * 1000);
   return '';
 }
 
-function setValue(context: CallContext, sequence: number, value: Int8, isCalled = true): Int8 {
-  return context.sequences.set(sequence, value, isCalled);
+function setValue(context: CallFrame, sequence: number, value: Int8, isCalled = true): Int8 {
+  return context.inSession().sequences.set(sequence, value, isCalled);
 }
 
 const sequenceFunctions = [
-  scalar('nextval', [regclass], int8, (context, sequence: number) => context.sequences.next(sequence), volatile),
-  scalar('currval', [regclass], int8, (context, sequence: number) => context.sequences.current(sequence), volatile),
-  scalar('lastval', [], int8, (context) => context.sequences.last(), volatile),
+  scalar(
+    'nextval',
+    [regclass],
+    int8,
+    (context, sequence: number) => context.inSession().sequences.next(sequence),
+    volatile,
+  ),
+  scalar(
+    'currval',
+    [regclass],
+    int8,
+    (context, sequence: number) => context.inSession().sequences.current(sequence),
+    volatile,
+  ),
+  scalar('lastval', [], int8, (context) => context.inSession().sequences.last(), volatile),
   scalar('setval', [regclass, int8], int8, setValue, volatile),
   scalar('setval', [regclass, int8, bool], int8, setValue, volatile),
 ];
@@ -57,7 +64,7 @@ export const sessionFunctions: Library = {
   functions: [
     scalar('version', [], text, () => VERSION, stable),
     scalar('current_database', [], name, (context) => context.databaseName, stable),
-    scalar('current_schema', [], name, (context) => context.currentSchemas()[0] ?? null, stable),
+    scalar('current_schema', [], name, (context) => context.inSession().currentSchemas()[0] ?? null, stable),
     scalar('current_schemas', [bool], arrayOf(name), currentSchemas, stable),
     ...['current_user', 'session_user'].map((role) => scalar(role, [], name, (context) => context.userName, stable)),
     scalar('pg_backend_pid', [], int4, (context) => context.sessionId, stable),
@@ -70,7 +77,7 @@ export const sessionFunctions: Library = {
         `pg_${signal}_backend`,
         [int4],
         bool,
-        (context, id: number) => context.signalSession(id, signal),
+        (context, id: number) => context.inSession().signalSession(id, signal),
         volatile,
       ),
     ),

@@ -1,6 +1,6 @@
 // What planning takes and gives.
 
-import type { CallContext } from '../functions/routine.ts';
+import type { CallFrame } from '../functions/routine.ts';
 import type { Oid, Table } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Type } from '../types/type.ts';
@@ -12,7 +12,7 @@ export interface NameEnvironment {
   /** Names of namespaces, in order. */
   readonly searchPath: readonly string[];
   /** For reading literals and folding immutable calls. */
-  readonly context: CallContext;
+  readonly context: CallFrame;
   systemRelation(schema: string, name: string): SystemRelation | undefined;
 }
 

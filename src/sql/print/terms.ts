@@ -138,7 +138,7 @@ export abstract class TermPrinter {
   }
 
   protected typeName(type: number, typmod: number): string {
-    return this.options.env.context.catalog.formatType(type, typmod);
+    return this.options.env.context.inSession().catalog.formatType(type, typmod);
   }
 
   /** An item of ORDER BY, GROUP BY, DISTINCT ON or PARTITION BY, where a bare number would mean an output. */

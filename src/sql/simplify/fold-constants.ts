@@ -3,7 +3,8 @@
 // Plans are shared between sessions, so a call that reads a session's settings or clock is left to the run.
 
 import { LIMITS } from '../../base/limits.ts';
-import type { CallContext } from '../functions/routine.ts';
+import { DerivedFrame } from '../functions/derived-frame.ts';
+import type { CallFrame } from '../functions/routine.ts';
 import { compare, connect, constant, NEGATED, test } from '../plan/build.ts';
 import type { Call, Case, Combination, Compare, Constant, Conversion, Expression, Fit } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
@@ -19,17 +20,17 @@ export class ConstantFolder {
   /** Planning cannot pause or reserve memory, so past these allowances calls are left to the run. */
   private msLeft: number = LIMITS.foldingMs;
   private bytesLeft: number = LIMITS.foldedBytes;
-  private readonly context: CallContext;
+  private readonly context: CallFrame;
   private readsSession = false;
 
-  constructor(session: CallContext) {
+  constructor(session: CallFrame) {
     const watched = (name: keyof FormatContext): PropertyDescriptor => ({
       get: () => {
         this.readsSession = true;
         return session[name];
       },
     });
-    this.context = Object.create(session, {
+    this.context = Object.create(new DerivedFrame(session.memory, session), {
       timeZone: watched('timeZone'),
       extraFloatDigits: watched('extraFloatDigits'),
       transactionStartUs: watched('transactionStartUs'),

@@ -8,7 +8,7 @@ import { complete } from '../../../src/base/task.ts';
 import { findCast } from '../../../src/sql/functions/lookup/casts.ts';
 import { functionsByName } from '../../../src/sql/functions/lookup/registry.ts';
 import { resolveFunction, resolveOperator } from '../../../src/sql/functions/lookup/resolve.ts';
-import type { CallContext, Resolved } from '../../../src/sql/functions/routine.ts';
+import type { CallFrame, Resolved } from '../../../src/sql/functions/routine.ts';
 import { loadParser, parseExpression } from '../../../src/sql/parse/parser.ts';
 import { arrayOf, builtinTypeByName, builtinTypeByOid, Types } from '../../../src/sql/types/registry/builtin.ts';
 import type { Type, Value } from '../../../src/sql/types/type.ts';
@@ -17,7 +17,14 @@ await loadParser();
 
 const memory: MemoryBudget = { reserve() {}, tryReserve: () => true, release() {} };
 const catalog = { nameOf: (_kind: string, oid: number) => builtinTypeByOid(oid)?.sqlName };
-export const context = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0, memory, catalog } as CallContext;
+export const context = {
+  timeZone: 'UTC',
+  extraFloatDigits: 1,
+  transactionStartUs: 0,
+  memory,
+  catalog,
+  inSession: () => context,
+} as CallFrame;
 
 interface Typed {
   readonly type: Type;

@@ -3,7 +3,7 @@
 import { ByteWriter } from '../../../base/bytes.ts';
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { isPause, sliceOver, type Task } from '../../../base/task.ts';
-import type { Run } from '../../../executor/frame.ts';
+import type { PureFrame } from '../../../executor/frame.ts';
 import { tableKeyParts, writeKey } from '../../../executor/rows/key-codec.ts';
 import { decodeEntry, SCHEMA_FORMAT, type SchemaCache } from '../../../executor/schema/cache.ts';
 import {
@@ -17,6 +17,7 @@ import {
 import { IndexWriter } from '../../../executor/write/index-writer.ts';
 import { compileStored } from '../../../executor/write/stored-expression.ts';
 import type { WorkBudget } from '../../../governor/memory.ts';
+import type { NameEnvironment } from '../../../sql/plan/statement.ts';
 import { expressionsIn } from '../../../sql/schema/edges.ts';
 import type { Check, Index, Storage, Table } from '../../../sql/schema/objects.ts';
 import { leavesOf } from '../../../sql/schema/partitions.ts';
@@ -108,11 +109,11 @@ export class Rewrite {
     yield* transaction.commit();
   }
 
-  private runFor({ namespace }: Table): Run {
-    const { memory, transaction } = this;
+  /** No session stands behind it, and the expressions of a table read no other rows. */
+  private frameFor({ namespace }: Table): PureFrame & { readonly names: NameEnvironment } {
     const names = this.reader.environment(namespace);
-    const context = Object.assign(names.context, { memory });
-    return { names, context, memory, transaction, parameters: [], outer: [], kept: new Map() } as Partial<Run> as Run;
+    const state = { names, memory: this.memory, parameters: [], outer: [], kept: new Map() };
+    return Object.assign(names.context as PureFrame, state);
   }
 
   private begin(): Transaction {
@@ -139,8 +140,8 @@ export class Rewrite {
   /** Gives true if it is unique and yet has duplicates. */
   private *refill(index: Index, tree: Storage): Task<boolean> {
     const table = this.schema.get('table', index.table);
-    const run = this.runFor(table);
-    const writer = yield* IndexWriter.compile(index, tree, table, run.names);
+    const frame = this.frameFor(table);
+    const writer = yield* IndexWriter.compile(index, tree, table, frame.names);
     const keyParts = tableKeyParts(table, this.schema);
     const [key, entry] = [new ByteWriter(), new ByteWriter()];
     let hasDuplicates = false;
@@ -154,11 +155,11 @@ export class Rewrite {
           this.checkWanted();
           continue;
         }
-        if (index.unique && !hasDuplicates && writer.writeValues(run, row, entry) === 'unique') {
+        if (index.unique && !hasDuplicates && writer.writeValues(frame, row, entry) === 'unique') {
           hasDuplicates = (yield* withPages(() => writer.holderOf(batch.latest, entry))) !== undefined;
         }
         writeKey(keyParts, table.key, row, key.reset());
-        if (!writer.writeEntry(run, row, key, entry)) continue;
+        if (!writer.writeEntry(frame, row, key, entry)) continue;
         batch.add(tree, entry, key);
         batchBytes += ENTRY_BYTES + entry.end + key.end;
         if (batchBytes < BATCH_BYTES) continue;
@@ -186,11 +187,11 @@ export class Rewrite {
   }
 
   private *validate(table: Table, check: Check): Task {
-    const run = this.runFor(table);
-    const { evaluate, units } = yield* compileStored(check.expression, table, run.names);
+    const frame = this.frameFor(table);
+    const { evaluate, units } = yield* compileStored(check.expression, table, frame.names);
     const holdsFor = (row: Row): boolean => {
       try {
-        return evaluate(row, run) !== false;
+        return evaluate(row, frame) !== false;
       } catch (error) {
         if (error instanceof SqlError) return false;
         throw error;

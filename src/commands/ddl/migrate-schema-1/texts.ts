@@ -16,7 +16,7 @@ import { Scope } from '../../../sql/bind/scope.ts';
 import { bindQuery } from '../../../sql/bind/select.ts';
 import { bindTableExpression, type TableExpressionOptions } from '../../../sql/bind/table-expressions.ts';
 import { defineExpression, defineQuery } from '../../../sql/define/define.ts';
-import type { CallContext } from '../../../sql/functions/routine.ts';
+import type { CallFrame } from '../../../sql/functions/routine.ts';
 import { parseExpression, parseQuery } from '../../../sql/parse/parser.ts';
 import type { NameEnvironment } from '../../../sql/plan/statement.ts';
 import { isRelation, type Oid, type Table, type View } from '../../../sql/schema/objects.ts';
@@ -69,10 +69,11 @@ export class TextReader {
         return 0;
       }
     };
-    const context = {
+    const context: object = {
       databaseName,
       extraFloatDigits: 1,
       catalog: { oidOf: find, nameOf: () => undefined },
+      inSession: () => context,
       get timeZone(): string {
         findings.readsSession = true;
         return 'UTC';
@@ -83,7 +84,7 @@ export class TextReader {
       },
     };
     const searchPath = ['public', schema.get('namespace', namespace).name];
-    const names = { schema, searchPath, context: context as unknown as CallContext, systemRelation };
+    const names = { schema, searchPath, context: context as CallFrame, systemRelation };
     return names;
   }
 

@@ -3,12 +3,13 @@
 // 1. `state` is the fold of the rows at `from <= index < to`, unless `result` is undefined.
 
 import { sliceOver, type Task } from '../../../base/task.ts';
-import type { Accumulator, CallContext } from '../../../sql/functions/routine.ts';
+import { DerivedFrame } from '../../../sql/functions/derived-frame.ts';
+import type { Accumulator, CallFrame } from '../../../sql/functions/routine.ts';
 import type { Value } from '../../../sql/types/type.ts';
 import { Reservation } from '../../collections/reservation.ts';
-import { contextWith, type Fold } from '../../expressions/fold.ts';
-import type { Run } from '../../frame.ts';
-import type { Stretch } from './frame.ts';
+import type { Fold } from '../../expressions/fold.ts';
+import type { PureFrame } from '../../frame.ts';
+import type { Stretch } from './window-frame.ts';
 
 /** Its folds take a row of the call's operands. */
 export interface FrameAccumulator {
@@ -21,7 +22,7 @@ type OperandReader = (index: number) => Value[];
 
 export class MovingAggregate {
   private readonly memory: Reservation;
-  private readonly context: CallContext;
+  private readonly context: CallFrame;
   private state: unknown = undefined;
   private from = 0;
   private to = 0;
@@ -29,11 +30,11 @@ export class MovingAggregate {
 
   constructor(
     private readonly call: FrameAccumulator,
-    private readonly run: Run,
+    private readonly frame: PureFrame,
     owner: Reservation,
   ) {
     this.memory = new Reservation(owner);
-    this.context = contextWith(this.memory, run.context);
+    this.context = new DerivedFrame(this.memory, frame);
   }
 
   /** Forgets the rows, as at the start of a partition. */
@@ -42,9 +43,10 @@ export class MovingAggregate {
     this.memory.releaseAll();
   }
 
-  *over(frame: readonly Stretch[], operandsAt: OperandReader): Task<Value> {
-    const [first] = frame;
-    const continues = frame.length === 1 && this.result !== undefined && first.from >= this.from && first.to >= this.to;
+  *over(stretches: readonly Stretch[], operandsAt: OperandReader): Task<Value> {
+    const [first] = stretches;
+    const continues =
+      stretches.length === 1 && this.result !== undefined && first.from >= this.from && first.to >= this.to;
     if (continues && first.from === this.from && first.to === this.to) return this.result as Value;
     if (!continues || !(first.from === this.from || (yield* this.removeBefore(first.from, operandsAt)))) {
       this.reset();
@@ -52,9 +54,9 @@ export class MovingAggregate {
       this.from = first.from;
       this.to = first.from;
     }
-    for (const { from, to } of frame) {
+    for (const { from, to } of stretches) {
       for (this.to = Math.max(this.to, from); this.to < to; this.to++) {
-        this.state = this.call.add(this.state, this.context, operandsAt(this.to), this.run);
+        this.state = this.call.add(this.state, this.context, operandsAt(this.to), this.frame);
         if (sliceOver()) yield;
       }
     }
@@ -67,7 +69,7 @@ export class MovingAggregate {
     const { remove } = this.call;
     if (!remove || index >= this.to) return false;
     for (; this.from < index; this.from++) {
-      this.state = remove(this.state, this.context, operandsAt(this.from), this.run);
+      this.state = remove(this.state, this.context, operandsAt(this.from), this.frame);
       if (this.state === undefined) return false;
       if (sliceOver()) yield;
     }

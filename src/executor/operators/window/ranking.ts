@@ -2,8 +2,8 @@
 
 import { invariant, SqlError, SqlState } from '../../../base/errors.ts';
 import type { Value } from '../../../sql/types/type.ts';
-import type { FrameFinder, Stretch } from './frame.ts';
 import type { Partition, Place } from './partition.ts';
+import type { FrameFinder, Stretch } from './window-frame.ts';
 
 export interface Surroundings {
   readonly partition: Partition;

@@ -12,12 +12,12 @@ import { compileAll, compileRow } from '../../expressions/compile.ts';
 import { layoutOf, unitsOf } from '../../expressions/evaluator.ts';
 import { compileFold, slotReaders, type Transition } from '../../expressions/fold.ts';
 import type { Compiler } from '../../expressions/plan-compiler.ts';
-import type { Operator, Run } from '../../frame.ts';
+import type { Operator, PureFrame } from '../../frame.ts';
 import { columnsCodec } from '../../rows/row-codec.ts';
-import { compileFrame } from './frame.ts';
 import { type FrameAccumulator, MovingAggregate } from './moving-aggregate.ts';
 import { Operands, Partition, type Place } from './partition.ts';
 import { windowFunction } from './ranking.ts';
+import { compileFrame } from './window-frame.ts';
 
 /** A call within one partition. */
 type Computer =
@@ -40,15 +40,15 @@ export function compileWindow({ input, partition: keys, order, calls }: Window, 
   const watchPartitions = compileChange(keys, layout);
   const watchPeers = compileChange(sortValues, layout);
   const units = unitsOf([...keys, ...sortValues, ...operands.expressions]);
-  return function* (run) {
-    const rowMemory = new Reservation(run.memory);
-    const stateMemory = new Reservation(run.memory);
+  return function* (frame) {
+    const rowMemory = new Reservation(frame.memory);
+    const stateMemory = new Reservation(frame.memory);
     try {
-      const open = compiled.map((start) => start(run, stateMemory));
-      const [startsPartition, startsGroup] = [watchPartitions(run), watchPeers(run)];
+      const open = compiled.map((start) => start(frame, stateMemory));
+      const [startsPartition, startsGroup] = [watchPartitions(frame), watchPeers(frame)];
       const output = new Batch();
       let partition: Partition | undefined;
-      for (const batch of source(run)) {
+      for (const batch of source(frame)) {
         if (!Array.isArray(batch)) {
           yield batch;
           continue;
@@ -59,7 +59,7 @@ export function compileWindow({ input, partition: keys, order, calls }: Window, 
             rowMemory.releaseAll();
             partition = new Partition(codec, rowMemory);
           }
-          partition.add(evaluateOperands(row, run).concat(row), startsGroup(row) || partition.rows.length === 0);
+          partition.add(evaluateOperands(row, frame).concat(row), startsGroup(row) || partition.rows.length === 0);
           if (sliceOver(units)) yield* output.pause();
         }
       }
@@ -90,15 +90,15 @@ function compileCall(
   call: WindowCall,
   order: readonly SortKey[],
   operands: Operands,
-): (run: Run, memory: Reservation) => OpenCall {
+): (frame: PureFrame, memory: Reservation) => OpenCall {
   const { routine } = call.callee;
   const own = call.filter ? [...call.args, call.filter] : call.args;
   const read = operands.reader(operands.add(own), own.length);
   const frameFor = compileFrame(call.frame, order, operands);
   if (routine.kind === 'window') {
     const compute = windowFunction(routine.name);
-    return (run) => {
-      const frameOf = frameFor(run);
+    return (frame) => {
+      const frameOf = frameFor(frame);
       return (partition) => {
         const around = { partition, frameOf, argsAt: (index: number) => read(partition, index) };
         return { pauses: false, compute: (place) => compute(place, around) };
@@ -106,9 +106,9 @@ function compileCall(
     };
   }
   const accumulator = compileAccumulator(routine, call);
-  return (run, memory) => {
-    const frameOf = frameFor(run);
-    const aggregate = new MovingAggregate(accumulator, run, memory);
+  return (frame, memory) => {
+    const frameOf = frameFor(frame);
+    const aggregate = new MovingAggregate(accumulator, frame, memory);
     return (partition) => {
       const operandsAt = (index: number): Value[] => read(partition, index);
       aggregate.reset();

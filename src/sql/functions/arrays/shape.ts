@@ -13,7 +13,7 @@ import {
 } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Row, Value } from '../../types/type.ts';
-import { type Accumulator, aggregate, type CallContext, type Library, scalar, setOf } from '../routine.ts';
+import { type Accumulator, aggregate, type CallFrame, type Library, scalar, setOf } from '../routine.ts';
 
 const { bool, int4, text } = Types;
 const int4Array = arrayOf(int4);
@@ -25,7 +25,7 @@ function slice(values: Members, start: number, end: number): Members {
   return part;
 }
 
-function assign(_: CallContext, array: Members | null, index: number | null, value: Value): Members {
+function assign(_: CallFrame, array: Members | null, index: number | null, value: Value): Members {
   if (index === null)
     throw new SqlError(SqlState.nullValueNotAllowed, 'array subscript in assignment must not be null');
   const values = array?.slice() ?? [];
@@ -40,7 +40,7 @@ function concatenate(a: Members | null, b: Members | null): Members | null {
   return a && b ? checkedArray(a.concat(b)) : (a ?? b);
 }
 
-function fill(_: CallContext, value: Value, lengths: Members | null, lowerBounds: Members | null = [1]): Members {
+function fill(_: CallFrame, value: Value, lengths: Members | null, lowerBounds: Members | null = [1]): Members {
   if (!lengths || !lowerBounds) {
     throw new SqlError(SqlState.nullValueNotAllowed, 'dimension array or low bound array cannot be null');
   }
@@ -57,7 +57,7 @@ function fill(_: CallContext, value: Value, lengths: Members | null, lowerBounds
   return Array(length).fill(value);
 }
 
-function trim(_: CallContext, values: Members, count: number): Members {
+function trim(_: CallFrame, values: Members, count: number): Members {
   if (count >= 0 && count <= values.length) return slice(values, 0, values.length - count);
   throw new SqlError(SqlState.arraySubscriptError, `number of elements to trim must be between 0 and ${values.length}`);
 }
@@ -71,7 +71,7 @@ export function* rowsOf(values: Iterable<Value>): Iterable<Row> {
   for (const value of values) yield [value];
 }
 
-function* subscripts(_: CallContext, values: Members, dimension: number, reverse = false): Iterable<Row> {
+function* subscripts(_: CallFrame, values: Members, dimension: number, reverse = false): Iterable<Row> {
   const length = lengthOf(values, dimension) ?? 0;
   for (let i = 0; i < length; i++) yield [reverse ? length - i : i + 1];
 }

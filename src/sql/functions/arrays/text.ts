@@ -11,7 +11,7 @@ import { countCharacters } from '../../types/string.ts';
 import type { Row, Type } from '../../types/type.ts';
 import {
   type Body,
-  type CallContext,
+  type CallFrame,
   type Library,
   type Routine,
   type ScalarRoutine,
@@ -45,7 +45,7 @@ const bindJoin: ScalarRoutine['bind'] = ({ args }) => {
 };
 
 /** A NULL delimiter splits between all characters. */
-function splitText(_: CallContext, input: Text, delimiter: Text, nullText: Text = null): Members | null {
+function splitText(_: CallFrame, input: Text, delimiter: Text, nullText: Text = null): Members | null {
   if (!input) return input === null ? null : [];
   if (delimiter === null && input.length > LIMITS.arrayElements) checkElementCount(countCharacters(input));
   const parts = delimiter === null ? [...input] : split(input, delimiter, LIMITS.arrayElements);

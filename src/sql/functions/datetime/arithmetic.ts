@@ -33,7 +33,7 @@ import { float8 } from '../../types/float.ts';
 import { addExact, subtractExact } from '../../types/int8.ts';
 import { int4 } from '../../types/integer.ts';
 import type { Type, Value } from '../../types/type.ts';
-import { type CallContext, type Cast, type ScalarRoutine, scalar } from '../routine.ts';
+import { type CallFrame, type Cast, type ScalarRoutine, scalar } from '../routine.ts';
 
 export const STABLE = { volatility: 'stable' } as const;
 
@@ -58,7 +58,7 @@ export function addInterval(value: Timestamp, span: Interval, zone: Zone): Times
   return checkTimestamp(addExact(result, span.us));
 }
 
-function subtractTimestamps(_: CallContext, a: Timestamp, b: Timestamp): Interval {
+function subtractTimestamps(_: CallFrame, a: Timestamp, b: Timestamp): Interval {
   const infinite = differenceOfInfinities(timestampInfinity(a), timestampInfinity(b));
   if (infinite) return infinite;
   const { us } = intervalOf(0, 0, subtractExact(a, b));
@@ -69,7 +69,7 @@ function addDays(days: number, count: number): number {
   return dateInfinity(days) === 0 ? checkDate(days + count) : days;
 }
 
-function subtractDates(_: CallContext, a: number, b: number): number {
+function subtractDates(_: CallFrame, a: number, b: number): number {
   if (dateInfinity(a) !== 0 || dateInfinity(b) !== 0) throw datetimeOverflow('cannot subtract infinite dates');
   return a - b;
 }
@@ -86,7 +86,7 @@ export function addToTime(timeUs: number, span: Interval): number {
 function commutative<A, B>(
   symbol: string,
   [left, right, result]: readonly [Type, Type, Type],
-  body: (context: CallContext, a: A, b: B) => Value,
+  body: (context: CallFrame, a: A, b: B) => Value,
   traits = {},
 ): ScalarRoutine[] {
   return [
@@ -99,10 +99,10 @@ function commutative<A, B>(
 function shifts<T>(
   type: Type,
   result: Type,
-  add: (context: CallContext, value: T, span: Interval) => Value,
+  add: (context: CallFrame, value: T, span: Interval) => Value,
   traits = {},
 ): ScalarRoutine[] {
-  const subtract = (context: CallContext, value: T, span: Interval): Value => add(context, value, negateInterval(span));
+  const subtract = (context: CallFrame, value: T, span: Interval): Value => add(context, value, negateInterval(span));
   return [
     ...commutative('+', [type, intervalType, result], add, traits),
     scalar('-', [type, intervalType], result, subtract, traits),

@@ -31,7 +31,7 @@ import { addExact, multiplyExact } from '../../types/int8.ts';
 import { int4 } from '../../types/integer.ts';
 import { text } from '../../types/text.ts';
 import { invalidParameter, quoted } from '../../types/value-errors.ts';
-import { type CallContext, type Routine, scalar } from '../routine.ts';
+import { type CallFrame, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 
 type DateArguments = [year: number, month: number, day: number];
@@ -61,11 +61,11 @@ function makeTime(...[hour, minute, seconds]: TimeArguments): number {
   throw datetimeOverflow(`time field value out of range: ${hour}:${two(minute)}:${two(seconds)}`);
 }
 
-function makeTimestamp(_: CallContext, ...[year, month, day, hour, minute, seconds]: TimestampArguments): Timestamp {
+function makeTimestamp(_: CallFrame, ...[year, month, day, hour, minute, seconds]: TimestampArguments): Timestamp {
   return checkTimestamp(timestampOf(makeDate(year, month, day), makeTime(hour, minute, seconds)));
 }
 
-function makeTimestamptz(context: CallContext, ...args: TimestampArguments): Timestamp {
+function makeTimestamptz(context: CallFrame, ...args: TimestampArguments): Timestamp {
   const name = args[6];
   // POSIX's notation would read this as hours west, which is not what anyone means.
   if (name !== undefined && /^\d/.test(name))
@@ -75,7 +75,7 @@ function makeTimestamptz(context: CallContext, ...args: TimestampArguments): Tim
 }
 
 function makeInterval(
-  _: CallContext,
+  _: CallFrame,
   years = 0,
   months = 0,
   weeks = 0,
@@ -92,14 +92,14 @@ function makeInterval(
   );
 }
 
-function fromUnixSeconds(_: CallContext, seconds: number): Timestamp {
+function fromUnixSeconds(_: CallFrame, seconds: number): Timestamp {
   if (Number.isNaN(seconds)) throw datetimeOverflow('timestamp cannot be NaN');
   if (!Number.isFinite(seconds)) return infiniteTimestamp(seconds);
   const us = roundHalfEven((seconds + UNIX_EPOCH_DAY * SECONDS_PER_DAY) * US_PER_SECOND);
   return checkTimestamp(exactMicroseconds(us));
 }
 
-function localNow(context: CallContext): Timestamp {
+function localNow(context: CallFrame): Timestamp {
   return toLocal(context.transactionStartUs, sessionZone(context));
 }
 

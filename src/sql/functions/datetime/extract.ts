@@ -35,10 +35,10 @@ import { numeric } from '../../types/numeric/numeric.ts';
 import { text } from '../../types/text.ts';
 import type { Type } from '../../types/type.ts';
 import { invalidParameter, quoted } from '../../types/value-errors.ts';
-import { type CallContext, type Routine, scalar } from '../routine.ts';
+import { type CallFrame, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 
-type Fields<T> = Readonly<Record<string, (value: T, context: CallContext) => number | Decimal>>;
+type Fields<T> = Readonly<Record<string, (value: T, context: CallFrame) => number | Decimal>>;
 
 const OTHER_UNITS = new Set('dow isodow doy isoyear julian epoch timezone timezone_hour timezone_minute'.split(' '));
 /** Of an infinity these are infinite, and the units that go round and round are NULL. */
@@ -101,10 +101,10 @@ const CLOCK_FIELDS: Fields<ClockTime> = {
 };
 
 /** The same fields, of a value that can be turned into what they need. */
-function through<From, To>(fields: Fields<To>, convert: (value: From, context: CallContext) => To): Fields<From> {
+function through<From, To>(fields: Fields<To>, convert: (value: From, context: CallFrame) => To): Fields<From> {
   const entries = Object.entries(fields).map(([unit, field]) => [
     unit,
-    (value: From, context: CallContext) => field(convert(value, context), context),
+    (value: From, context: CallFrame) => field(convert(value, context), context),
   ]);
   return Object.fromEntries(entries);
 }
@@ -151,7 +151,7 @@ const INTERVAL_FIELDS: Fields<Interval> = {
   },
 };
 
-type Extractor<T> = (context: CallContext, unit: string, value: T) => Decimal | null;
+type Extractor<T> = (context: CallFrame, unit: string, value: T) => Decimal | null;
 
 function extractor<T>(type: Type, fields: Fields<T>, infinityOf: (value: T) => number): Extractor<T> {
   return (context, spelling, value) => {
@@ -169,7 +169,7 @@ function extractor<T>(type: Type, fields: Fields<T>, infinityOf: (value: T) => n
 
 function declare<T>(type: Type, extract: Extractor<T>, part = extract): Routine[] {
   const traits = type === timestamptzType ? STABLE : {};
-  const datePart = (context: CallContext, unit: string, value: T): number | null =>
+  const datePart = (context: CallFrame, unit: string, value: T): number | null =>
     part(context, unit, value)?.toNumber() ?? null;
   return [
     scalar('extract', [text, type], numeric, extract, traits),

@@ -20,7 +20,7 @@ import { dateType, timestamptzType } from '../../types/datetime/types.ts';
 import { findAbbreviation, fixedZone, sessionZone, toUtc, type Zone } from '../../types/datetime/zones.ts';
 import { text } from '../../types/text.ts';
 import { quoted } from '../../types/value-errors.ts';
-import { type CallContext, type Routine, scalar } from '../routine.ts';
+import { type CallFrame, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 import { type Keyword, type PatternField, type PatternItem, parsePattern, ROMAN_MONTHS } from './pattern.ts';
 
@@ -82,7 +82,7 @@ class PatternReader {
 
   constructor(
     private readonly input: string,
-    private readonly context: CallContext,
+    private readonly context: CallFrame,
   ) {
     if (input.length > LIMITS.datetimePatternCharacters) {
       throw overLimit('the length of a date', input.length, LIMITS.datetimePatternCharacters);
@@ -255,11 +255,11 @@ class PatternReader {
   }
 }
 
-function toDate(context: CallContext, input: string, pattern: string): number {
+function toDate(context: CallFrame, input: string, pattern: string): number {
   return checkDate(new PatternReader(input, context).read(parsePattern(pattern)).days);
 }
 
-function toTimestamp(context: CallContext, input: string, pattern: string): Timestamp {
+function toTimestamp(context: CallFrame, input: string, pattern: string): Timestamp {
   const { days, timeUs, zone } = new PatternReader(input, context).read(parsePattern(pattern));
   return toUtc(timestampOf(days, timeUs), zone ?? sessionZone(context));
 }

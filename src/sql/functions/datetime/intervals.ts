@@ -16,7 +16,7 @@ import {
 import { dayOf, type Timestamp, timeOf, timestampInfinity, timestampOf } from '../../types/datetime/timestamp.ts';
 import { intervalType, timestampType, timestamptzType } from '../../types/datetime/types.ts';
 import { sessionZone, toLocal, toUtc, UTC, type Zone } from '../../types/datetime/zones.ts';
-import { type Accumulator, type CallContext, type Routine, scalar } from '../routine.ts';
+import { type Accumulator, type CallFrame, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 
 /** Subtracts field by field, and borrows days by the length of the earlier date's month. */
@@ -35,7 +35,7 @@ function age(a: Timestamp, b: Timestamp, zone: Zone): Interval {
   );
 }
 
-function localMidnight(context: CallContext): Timestamp {
+function localMidnight(context: CallFrame): Timestamp {
   return timestampOf(dayOf(toLocal(context.transactionStartUs, sessionZone(context))), 0);
 }
 

@@ -25,7 +25,7 @@ import {
 import { text } from '../../types/text.ts';
 import type { Int8, Row, Type } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type CallContext, type Library, type Routine, scalar } from '../routine.ts';
+import { type CallFrame, type Library, type Routine, scalar } from '../routine.ts';
 import { addInterval, addToTime, datetimeCasts, datetimeOperators, localTimestamp, STABLE } from './arithmetic.ts';
 import { constructFunctions } from './construct.ts';
 import { extractFunctions } from './extract.ts';
@@ -67,12 +67,12 @@ function overlap([start1, end1]: [Bound, Bound], [start2, end2]: [Bound, Bound])
 }
 
 /** Each period ends at a value of the type, or after an interval. */
-function overlaps(type: Type, add: (context: CallContext, start: never, length: Interval) => Int8): Routine[] {
-  const periodOf = (context: CallContext, start: Bound, end: Bound | Interval): [Bound, Bound] => {
+function overlaps(type: Type, add: (context: CallFrame, start: never, length: Interval) => Int8): Routine[] {
+  const periodOf = (context: CallFrame, start: Bound, end: Bound | Interval): [Bound, Bound] => {
     if (end === null || typeof end !== 'object') return period(start, end);
     return period(start, start === null ? null : add(context, start as never, end));
   };
-  const body = (context: CallContext, start1: Bound, end1: Bound | Interval, start2: Bound, end2: Bound | Interval) =>
+  const body = (context: CallFrame, start1: Bound, end1: Bound | Interval, start2: Bound, end2: Bound | Interval) =>
     overlap(periodOf(context, start1, end1), periodOf(context, start2, end2));
   const traits = { acceptsNull: true, ...(type === timestamptzType && STABLE) };
   const ends = [type, intervalType];
@@ -89,7 +89,7 @@ function* series(start: Timestamp, stop: Timestamp, step: Interval, zone: Zone):
   }
 }
 
-function generateSeries(type: Type, zoneArgs: Type[], zoneOf: (context: CallContext, name: string) => Zone): Routine {
+function generateSeries(type: Type, zoneArgs: Type[], zoneOf: (context: CallFrame, name: string) => Zone): Routine {
   return {
     kind: 'set',
     name: 'generate_series',
@@ -103,7 +103,7 @@ function generateSeries(type: Type, zoneArgs: Type[], zoneOf: (context: CallCont
 
 /** `+` and `-` by name, which may also be told the zone in which days are counted. */
 function zonedShifts(name: string, signed: (span: Interval) => Interval): Routine[] {
-  const body = (context: CallContext, value: Timestamp, span: Interval, zone?: string): Timestamp =>
+  const body = (context: CallFrame, value: Timestamp, span: Interval, zone?: string): Timestamp =>
     addInterval(value, signed(span), zone === undefined ? sessionZone(context) : resolveCalendarZone(zone, context));
   return [
     scalar(name, [timestamptzType, intervalType], timestamptzType, body, STABLE),

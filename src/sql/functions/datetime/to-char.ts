@@ -21,7 +21,7 @@ import { dayOf, type Timestamp, timeOf, timestampInfinity } from '../../types/da
 import { intervalType, timestampType, timestamptzType } from '../../types/datetime/types.ts';
 import { fixedZone, secondsOf, sessionZone, toLocal, type Zone } from '../../types/datetime/zones.ts';
 import { text } from '../../types/text.ts';
-import { type CallContext, type Routine, scalar } from '../routine.ts';
+import { type CallFrame, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 import { periodOf } from './extract.ts';
 import { type Keyword, type PatternField, parsePattern, ROMAN_MONTHS } from './pattern.ts';
@@ -173,7 +173,7 @@ function timestampToChar(value: Timestamp, pattern: string, zone: Zone): string 
   return render(pattern, { date: civilOf(days), clock: clockOf(timeOf(local)), place });
 }
 
-function intervalToChar(_: CallContext, value: Interval, pattern: string): string | null {
+function intervalToChar(_: CallFrame, value: Interval, pattern: string): string | null {
   if (intervalInfinity(value) !== 0) return null;
   const date = { year: Math.trunc(value.months / 12), month: value.months % 12, day: value.days };
   return render(pattern, { date, clock: intervalClock(value) });

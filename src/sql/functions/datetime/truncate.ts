@@ -25,7 +25,7 @@ import { resolveCalendarZone, sessionZone, toLocal, toUtc, UTC, type Zone } from
 import { narrow, subtractExact } from '../../types/int8.ts';
 import { text } from '../../types/text.ts';
 import type { Type } from '../../types/type.ts';
-import { type CallContext, type Routine, scalar } from '../routine.ts';
+import { type CallFrame, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
 import { forUnit } from './extract.ts';
 
@@ -84,14 +84,14 @@ const INTERVAL_UNITS: Readonly<Record<string, Truncation<Interval>>> = {
   millennium: toWholeMonths(12_000),
 };
 
-function truncateInterval(_: CallContext, unit: string, value: Interval): Interval {
+function truncateInterval(_: CallFrame, unit: string, value: Interval): Interval {
   const truncation = forUnit(INTERVAL_UNITS, unit, intervalType);
   if (intervalInfinity(value) !== 0) return value;
   if (typeof truncation !== 'number') return truncation(value);
   return intervalOf(value.months, value.days, subtractExact(value.us, divideMicroseconds(value.us, truncation)[1]));
 }
 
-function bin(_: CallContext, stride: Interval, value: Timestamp, origin: Timestamp): Timestamp {
+function bin(_: CallFrame, stride: Interval, value: Timestamp, origin: Timestamp): Timestamp {
   if (timestampInfinity(value) !== 0) return value;
   if (timestampInfinity(origin) !== 0) throw datetimeOverflow('origin out of range');
   if (intervalInfinity(stride) !== 0) throw datetimeOverflow('timestamps cannot be binned into infinite intervals');

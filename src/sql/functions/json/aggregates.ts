@@ -8,7 +8,7 @@ import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import type { Type, Value } from '../../types/type.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
-import type { Accumulator, AggregateRoutine, CallContext, Library } from '../routine.ts';
+import type { Accumulator, AggregateRoutine, CallFrame, Library } from '../routine.ts';
 import { encode, finishAs, keyOf } from './encode.ts';
 
 const { json, jsonb } = Types;
@@ -26,7 +26,7 @@ interface Gathered {
 
 /** `memberOf` gives undefined for a row that is left out. */
 function gather(
-  memberOf: (context: CallContext, ...args: never[]) => Member | undefined,
+  memberOf: (context: CallFrame, ...args: never[]) => Member | undefined,
   join: (members: readonly Member[]) => string,
 ): Accumulator<Gathered> {
   return {

@@ -5,12 +5,12 @@ import { Types } from '../../types/registry/builtin.ts';
 import type { Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { numberCasts } from '../math/conversions.ts';
-import type { CallContext, Cast, Library } from '../routine.ts';
+import type { CallFrame, Cast, Library } from '../routine.ts';
 
 const { bool, numeric, json, jsonb } = Types;
 
-function fromScalar(to: Type, read: (context: CallContext, text: string) => Value): Cast {
-  const convert = (context: CallContext, value: string): Value => {
+function fromScalar(to: Type, read: (context: CallFrame, text: string) => Value): Cast {
+  const convert = (context: CallFrame, value: string): Value => {
     const kind = new JsonScanner(value).kind();
     if (kind === 'null') return null;
     if (kind === (to === bool ? 'boolean' : 'number')) return read(context, value);

@@ -8,7 +8,7 @@ import { isContainer, type Json, JsonObject, treeOf, treesOf } from '../../types
 import { JsonWriter, jsonbOf } from '../../types/json/writer.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { invalidParameter, quoted } from '../../types/value-errors.ts';
-import { type CallContext, type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
 import { keysIn, lookUp, STEPS_PER_LOOKUP } from './containment.ts';
 import { finishAs } from './encode.ts';
@@ -91,17 +91,17 @@ function editAt(value: string, path: Members, edit: Edit, budget?: TokenBudget):
   return jsonbOf(editPath(tree, path, 0, edit));
 }
 
-function set(_: CallContext, target: string, path: Members, value: string, creates = true): string {
+function set(_: CallFrame, target: string, path: Members, value: string, creates = true): string {
   const budget = new TokenBudget();
   return editAt(target, path, { kind: creates ? 'set' : 'replace', value: treeOf(value, budget) }, budget);
 }
 
-function insert(_: CallContext, target: string, path: Members, value: string, after = false): string {
+function insert(_: CallFrame, target: string, path: Members, value: string, after = false): string {
   const budget = new TokenBudget();
   return editAt(target, path, { kind: after ? 'after' : 'before', value: treeOf(value, budget) }, budget);
 }
 
-function assign(_: CallContext, target: string | null, path: Members, value: string | null): string {
+function assign(_: CallFrame, target: string | null, path: Members, value: string | null): string {
   const budget = new TokenBudget();
   const tree = target === null ? undefined : treeOf(target, budget);
   return jsonbOf(
@@ -118,13 +118,13 @@ function deleteKeys(value: string, keys: readonly string[]): string {
   return jsonbOf(Array.isArray(tree) ? tree.filter(keeps) : new JsonObject(tree.entries.filter(([key]) => keeps(key))));
 }
 
-function deleteIndex(_: CallContext, value: string, index: number): string {
+function deleteIndex(_: CallFrame, value: string, index: number): string {
   const tree = containerOf(value, 'delete from');
   if (!Array.isArray(tree)) throw invalidParameter('cannot delete from object using integer index');
   return jsonbOf(editArray(tree, index < 0 ? index + tree.length : index, { kind: 'delete' }));
 }
 
-function concatenate(_: CallContext, left: string, right: string): string {
+function concatenate(_: CallFrame, left: string, right: string): string {
   const [a, b] = treesOf(left, right);
   if (a instanceof JsonObject && b instanceof JsonObject) return jsonbOf(JsonObject.from(a.entries.concat(b.entries)));
   return jsonbOf(([] as Json[]).concat(a, b));

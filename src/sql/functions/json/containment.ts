@@ -4,7 +4,7 @@ import { spend } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { isContainer, type Json, JsonNumber, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import { type CallContext, type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
 
 const { bool, text, jsonb } = Types;
@@ -42,12 +42,12 @@ export function lookUp(object: JsonObject, key: string, work: Work): Json | unde
 }
 
 /** Only at the top does an array contain a bare scalar. */
-function contains(_: CallContext, whole: string, part: string): boolean {
+function contains(_: CallFrame, whole: string, part: string): boolean {
   const [outer, inner] = treesOf(whole, part);
   return includes(outer, Array.isArray(outer) && !isContainer(inner) ? [inner] : inner, new Work());
 }
 
-function containedIn(context: CallContext, part: string, whole: string): boolean {
+function containedIn(context: CallFrame, part: string, whole: string): boolean {
   return contains(context, whole, part);
 }
 

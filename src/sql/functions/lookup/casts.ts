@@ -8,7 +8,7 @@ import { isObjectId, isVector } from '../../types/introspection.ts';
 import { recordOf, Types } from '../../types/registry/builtin.ts';
 import type { Datum, Field, Type, Value } from '../../types/type.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
-import type { CallContext, Cast, CastContext, Volatility } from '../routine.ts';
+import type { CallFrame, Cast, CastContext, Volatility } from '../routine.ts';
 import { declaredCasts } from './registry.ts';
 
 const STRENGTH: Record<CastContext, number> = { implicit: 0, assignment: 1, explicit: 2 };
@@ -24,7 +24,7 @@ function textVolatility(type: Type): Volatility {
 }
 
 function throughText(from: Type, to: Type, context: CastContext): Cast {
-  const convert = (call: CallContext, value: Datum): Value => {
+  const convert = (call: CallFrame, value: Datum): Value => {
     const text = from.format(value, call);
     checkValueSize(text.length);
     return to.parse(text, call);
@@ -38,7 +38,7 @@ function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Ca
   if (parts.length < found.length) return undefined;
   const context = parts.reduce<CastContext>((a, { context: b }) => (STRENGTH[a] > STRENGTH[b] ? a : b), 'implicit');
   if (parts.every((part) => !part.convert)) return { from, to, context };
-  const convert = (call: CallContext, values: readonly Value[]): Value => {
+  const convert = (call: CallFrame, values: readonly Value[]): Value => {
     const stretch = new Stretch();
     let sizeBytes = 0;
     return values.map((value, at) => {

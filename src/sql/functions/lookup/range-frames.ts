@@ -6,7 +6,7 @@ import { addExact, subtractExact } from '../../types/int8.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import type { Datum, Int8, Order, Type } from '../../types/type.ts';
-import type { CallContext } from '../routine.ts';
+import type { CallFrame } from '../routine.ts';
 import { findCast } from './casts.ts';
 import { resolveOperator } from './resolve.ts';
 
@@ -18,7 +18,7 @@ export interface Distances {
    * Tells of any sort value whether it is below, at or above `base` moved by `offset`.
    * Undefined where an infinity is moved back by an infinite offset, which every value but NaN is within.
    */
-  edgeAt(context: CallContext, base: Datum, offset: Datum, downwards: boolean): ((value: Datum) => number) | undefined;
+  edgeAt(context: CallFrame, base: Datum, offset: Datum, downwards: boolean): ((value: Datum) => number) | undefined;
 }
 
 /** Undefined for a type whose values have no distances. */
@@ -50,11 +50,11 @@ export function isNaNValue(value: Datum): boolean {
   return value instanceof Decimal ? value.isNaN : Number.isNaN(value);
 }
 
-function moverOf(type: Type, offsetType: Type, symbol: '+' | '-'): (context: CallContext, ...args: Datum[]) => Datum {
+function moverOf(type: Type, offsetType: Type, symbol: '+' | '-'): (context: CallFrame, ...args: Datum[]) => Datum {
   // The operators of floats would refuse to overflow.
   if (type === float8) return (_, a, b) => (a as number) + (symbol === '+' ? 1 : -1) * (b as number);
   const { routine, types } = resolveOperator(symbol, [type, offsetType]);
-  return routine.bind(types) as (context: CallContext, ...args: Datum[]) => Datum;
+  return routine.bind(types) as (context: CallFrame, ...args: Datum[]) => Datum;
 }
 
 export function distancesOf(key: Type, offsetType: Type): Distances {
@@ -62,7 +62,7 @@ export function distancesOf(key: Type, offsetType: Type): Distances {
   if (key === time) return exactDistances((offset) => (offset as Interval).us);
   const type = key === date ? timestamp : offsetType === float8 ? float8 : key;
   const convert = findCast(key, type, 'implicit')?.convert;
-  const widen = (context: CallContext, value: Datum): Datum =>
+  const widen = (context: CallFrame, value: Datum): Datum =>
     (convert ? convert(context, value as never) : value) as Datum;
   const zero = offsetType === interval ? ZERO_INTERVAL : offsetType === numeric ? Decimal.fromInteger(0) : 0;
   const [up, down] = [moverOf(type, offsetType, '+'), moverOf(type, offsetType, '-')];

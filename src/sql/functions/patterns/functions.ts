@@ -6,7 +6,7 @@ import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { countCharacters, skipCharacters } from '../../types/string.ts';
 import type { Row, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type Body, type CallContext, type Library, pausing, type SetRoutine, scalar } from '../routine.ts';
+import { type Body, type CallFrame, type Library, pausing, type SetRoutine, scalar } from '../routine.ts';
 import { TextBuilder } from '../strings/builder.ts';
 import { chargeSteps } from '../work.ts';
 import type { Extent } from './groups.ts';
@@ -42,17 +42,17 @@ function indexOfStart(value: string, start: number): number {
   return skipped > countCharacters(value) ? value.length + 1 : skipCharacters(value, skipped);
 }
 
-function substring(_: CallContext, value: string, pattern: string): Value {
+function substring(_: CallFrame, value: string, pattern: string): Value {
   const match = compileRegex(pattern, '').matches(value).next().value;
   return match ? captures(value, match)[0] : null;
 }
 
-function regexpMatch(_: CallContext, value: string, pattern: string, flags = ''): Value {
+function regexpMatch(_: CallFrame, value: string, pattern: string, flags = ''): Value {
   const match = compileSingle('regexp_match', pattern, flags).matches(value).next().value;
   return match ? captures(value, match) : null;
 }
 
-function* regexpMatches(_: CallContext, value: string, pattern: string, flags = ''): Iterable<Row> {
+function* regexpMatches(_: CallFrame, value: string, pattern: string, flags = ''): Iterable<Row> {
   for (const match of compileRegex(pattern, flags).matches(value)) {
     yield [captures(value, match)];
     if (!flags.includes('g')) return;
@@ -84,18 +84,18 @@ function* replace(value: string, regex: Regex, replacement: string, from: number
   return result.finish();
 }
 
-function regexpReplace(_: CallContext, value: string, pattern: string, replacement: string, flags = ''): Task<string> {
+function regexpReplace(_: CallFrame, value: string, pattern: string, replacement: string, flags = ''): Task<string> {
   return replace(value, compileRegex(pattern, flags), replacement, 0, flags.includes('g') ? 0 : 1);
 }
 
 function regexpReplaceFrom(
-  _: CallContext,
+  _: CallFrame,
   ...[value, pattern, replacement, start, n = 1, flags = '']: [string, string, string, number, number?, string?]
 ): Task<string> {
   return replace(value, compileRegex(pattern, flags), replacement, indexOfStart(value, start), atLeast(0, 'n', n));
 }
 
-function* regexpCount(_: CallContext, value: string, pattern: string, start = 1, flags = ''): Task<number> {
+function* regexpCount(_: CallFrame, value: string, pattern: string, start = 1, flags = ''): Task<number> {
   let count = 0;
   for (const _match of compileSingle('regexp_count', pattern, flags).matches(value, indexOfStart(value, start))) {
     count++;
@@ -115,7 +115,7 @@ function* nthExtent(regex: Regex, value: string, start: number, n: number, group
 }
 
 function* regexpSubstr(
-  _: CallContext,
+  _: CallFrame,
   value: string,
   pattern: string,
   start = 1,
@@ -127,7 +127,7 @@ function* regexpSubstr(
 }
 
 function* regexpInstr(
-  _: CallContext,
+  _: CallFrame,
   value: string,
   pattern: string,
   ...[start = 1, n = 1, end = 0, flags = '', group = 0]: [number?, number?, number?, string?, number?]
@@ -148,7 +148,7 @@ function* split(value: string, regex: Regex): Iterable<[string]> {
   yield [value.slice(from)];
 }
 
-function* splitToArray(_: CallContext, value: string, pattern: string, flags = ''): Task<Value> {
+function* splitToArray(_: CallFrame, value: string, pattern: string, flags = ''): Task<Value> {
   const parts: string[] = [];
   for (const [part] of split(value, compileSingle('regexp_split_to_array', pattern, flags))) {
     checkElementCount(parts.push(part));
@@ -157,7 +157,7 @@ function* splitToArray(_: CallContext, value: string, pattern: string, flags = '
   return parts;
 }
 
-function splitToTable(_: CallContext, value: string, pattern: string, flags = ''): Iterable<Row> {
+function splitToTable(_: CallFrame, value: string, pattern: string, flags = ''): Iterable<Row> {
   return split(value, compileSingle('regexp_split_to_table', pattern, flags));
 }
 
@@ -174,7 +174,7 @@ export const regexPatterns: Library = {
   operators: ['~', '!~', '~*', '!~*'].flatMap((symbol) => {
     const flags = symbol.endsWith('*') ? 'i' : '';
     const isNegated = symbol.startsWith('!');
-    const body = (_: CallContext, value: string, pattern: string): boolean =>
+    const body = (_: CallFrame, value: string, pattern: string): boolean =>
       compileRegex(pattern, flags).test(value) !== isNegated;
     return [text, bpchar].map((subject) => scalar(symbol, [subject, text], bool, body));
   }),

@@ -4,7 +4,7 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters, isHighSurrogate } from '../../types/string.ts';
 import type { Type } from '../../types/type.ts';
-import { type CallContext, type Library, type ScalarRoutine, scalar } from '../routine.ts';
+import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { lower } from '../strings/case.ts';
 import { find, hasAt } from '../strings/search.ts';
 import { chargeSteps, Work } from '../work.ts';
@@ -103,7 +103,7 @@ export function checkEscape(escapeCharacter: string): void {
 }
 
 /** Rewrites a pattern with another escape character, or none, to use the backslash. */
-function likeEscape(_: CallContext, pattern: string, escapeCharacter: string): string {
+function likeEscape(_: CallFrame, pattern: string, escapeCharacter: string): string {
   checkEscape(escapeCharacter);
   chargeSteps(STEPS_PER_PATTERN_CHARACTER * pattern.length);
   let result = '';

@@ -8,7 +8,7 @@ import { decodeEscapes, decodeHex } from '../../types/bytea.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { decodeUtf8, spendOnText } from '../../types/string.ts';
 import { checkValueSize, invalidParameter, quoted } from '../../types/value-errors.ts';
-import { type CallContext, type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Library, scalar } from '../routine.ts';
 import { chargeSteps, Work } from '../work.ts';
 import { lower } from './case.ts';
 import { find, replaceAll } from './search.ts';
@@ -80,14 +80,14 @@ function isLatin1(characterSet: string): boolean {
   throw unsupported(`the encoding ${quoted(characterSet)}`);
 }
 
-function convertFrom(_: CallContext, bytes: Buffer, characterSet: string): string {
+function convertFrom(_: CallFrame, bytes: Buffer, characterSet: string): string {
   spend(bytes.length >> 5);
   const utf8 = isLatin1(characterSet) ? Buffer.from(bytes.toString('latin1')) : bytes;
   checkValueSize(utf8.length);
   return decodeUtf8(utf8);
 }
 
-function convertTo(_: CallContext, value: string, characterSet: string): Buffer {
+function convertTo(_: CallFrame, value: string, characterSet: string): Buffer {
   spend(value.length >> 5);
   if (!isLatin1(characterSet)) return Buffer.from(value);
   const stray = /[^\0-\xff]/u.exec(value);
@@ -102,7 +102,7 @@ function digest(algorithm: string, data: Buffer | string): Buffer {
   return createHash(algorithm).update(data).digest();
 }
 
-function substring(_: CallContext, bytes: Buffer, start: number, length = Infinity): Buffer {
+function substring(_: CallFrame, bytes: Buffer, start: number, length = Infinity): Buffer {
   const [skipped, kept] = substringRange(start, length);
   return copy(bytes.subarray(skipped, skipped + kept));
 }
@@ -123,7 +123,7 @@ function checkIndex(bytes: Buffer, index: number): number {
   throw new SqlError(SqlState.arraySubscriptError, `index ${index} out of valid range, 0..${bytes.length - 1}`);
 }
 
-function concatenate(_: CallContext, a: Buffer, b: Buffer): Buffer {
+function concatenate(_: CallFrame, a: Buffer, b: Buffer): Buffer {
   checkValueSize(a.length + b.length);
   spendOnText(a.length + b.length);
   return Buffer.concat([a, b]);

@@ -7,7 +7,7 @@ import { countCharacters } from '../../types/string.ts';
 import { trimPadding } from '../../types/text.ts';
 import type { Datum, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type Body, type CallContext, type Formal, type Library, type ScalarRoutine, scalar } from '../routine.ts';
+import { type Body, type CallFrame, type Formal, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { chargeSteps, Work } from '../work.ts';
 import { concatenate, TextBuilder } from './builder.ts';
 import { replaceAll } from './search.ts';
@@ -60,7 +60,7 @@ function checkConversion(conversion: string): void {
   if (!'sIL'.includes(conversion)) throw invalidParameter(`unrecognized format() type specifier "${conversion}"`);
 }
 
-function format(args: Arguments, context: CallContext): string | null {
+function format(args: Arguments, context: CallFrame): string | null {
   const template = args.textAt(0);
   if (template === null) return null;
   const result = new TextBuilder();
@@ -91,7 +91,7 @@ function format(args: Arguments, context: CallContext): string | null {
 function ofArguments(
   name: string,
   formals: readonly Formal[],
-  build: (args: Arguments, context: CallContext) => string | null,
+  build: (args: Arguments, context: CallFrame) => string | null,
 ): ScalarRoutine {
   const bind: ScalarRoutine['bind'] =
     ({ args: types }) =>
@@ -105,7 +105,7 @@ function ofArguments(
 }
 
 /** What a cast to text gives, which for these two types is not their output. */
-function castToText(value: Datum, type: Type, context: CallContext): string {
+function castToText(value: Datum, type: Type, context: CallFrame): string {
   if (type === bool) return String(value);
   return type === bpchar ? trimPadding(value as string) : type.format(value, context);
 }

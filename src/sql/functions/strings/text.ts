@@ -6,7 +6,7 @@ import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters, isHighSurrogate, skipCharacters, spendOnText } from '../../types/string.ts';
 import { trimPadding } from '../../types/text.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type CallContext, type Library, type ScalarRoutine, scalar } from '../routine.ts';
+import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { chargeSteps, Work } from '../work.ts';
 import { concatenate, repeat, TextBuilder } from './builder.ts';
 import { initcap, lower, upper } from './case.ts';
@@ -38,18 +38,12 @@ function cutAt(value: string, count: number): number {
   return skipCharacters(value, count >= 0 ? count : Math.max(countCharacters(value) + count, 0));
 }
 
-function overlay(
-  _: CallContext,
-  value: string,
-  insert: string,
-  start: number,
-  length = countCharacters(insert),
-): string {
+function overlay(_: CallFrame, value: string, insert: string, start: number, length = countCharacters(insert)): string {
   if (start <= 0) throw negativeLength();
   return concatenate(concatenate(substring(value, 1, start - 1), insert), substring(value, checkInt4(start + length)));
 }
 
-function position(_: CallContext, value: string, needle: string): number {
+function position(_: CallFrame, value: string, needle: string): number {
   const at = find(value, needle, 0, new Work());
   return at < 0 ? 0 : countCharacters(value.slice(0, at)) + 1;
 }
@@ -86,12 +80,12 @@ export function pad(value: string, length: number, fill: string, side: 'lpad' | 
   return side === 'lpad' ? concatenate(padding, value) : concatenate(value, padding);
 }
 
-function splitPart(_: CallContext, value: string, delimiter: string, field: number): string {
+function splitPart(_: CallFrame, value: string, delimiter: string, field: number): string {
   if (field === 0) throw invalidParameter('field position must not be zero');
   return (field < 0 ? split(value, delimiter).at(field) : split(value, delimiter, field)[field - 1]) ?? '';
 }
 
-function translate(_: CallContext, value: string, from: string, to: string): string {
+function translate(_: CallFrame, value: string, from: string, to: string): string {
   chargeSteps(STEPS_PER_CHARACTER * (value.length + 4 * from.length + to.length));
   const targets = [...to];
   const replacements = new Map([...from].map((character, at) => [character, targets[at] ?? ''] as const).reverse());
@@ -147,7 +141,7 @@ const cuts: ScalarRoutine[] = [
   scalar('split_part', [text, text, int4], text, splitPart),
 ];
 
-const startsWith = (_: CallContext, value: string, prefix: string): boolean => hasAt(value, prefix, 0);
+const startsWith = (_: CallFrame, value: string, prefix: string): boolean => hasAt(value, prefix, 0);
 
 export const textFunctions: Library = {
   operators: [

@@ -3,7 +3,7 @@
 import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import { invalidParameter, quoted } from '../../types/value-errors.ts';
-import { type CallContext, type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Library, scalar } from '../routine.ts';
 import { Work } from '../work.ts';
 
 const { bool, text } = Types;
@@ -13,7 +13,7 @@ const MARKS = /[\p{M}\uff9e\uff9f]{8,}/gu;
 /** One character can decompose into eighteen. */
 const STEPS_PER_CHARACTER = 18;
 
-function normalize(_: CallContext, value: string, written = 'NFC'): string {
+function normalize(_: CallFrame, value: string, written = 'NFC'): string {
   const form = written.toUpperCase();
   if (!/^NFK?[CD]$/.test(form)) throw invalidParameter(`invalid normalization form: ${quoted(written)}`);
   spendOnText(value.length);
@@ -25,7 +25,7 @@ function normalize(_: CallContext, value: string, written = 'NFC'): string {
   return value.normalize(form);
 }
 
-function isNormalized(context: CallContext, value: string, form?: string): boolean {
+function isNormalized(context: CallFrame, value: string, form?: string): boolean {
   return normalize(context, value, form) === value;
 }
 

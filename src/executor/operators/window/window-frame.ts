@@ -7,7 +7,7 @@ import type { Frame, FrameEdge, SortKey } from '../../../sql/plan/plan.ts';
 import type { Datum, Value } from '../../../sql/types/type.ts';
 import { compileExpression } from '../../expressions/compile.ts';
 import { NO_ROW } from '../../expressions/evaluator.ts';
-import type { Run } from '../../frame.ts';
+import type { PureFrame } from '../../frame.ts';
 import type { Operands, Partition, Place } from './partition.ts';
 
 /** Rows at `from <= index < to`, which may be none. */
@@ -23,17 +23,21 @@ export type FrameFinder = (partition: Partition, place: Place) => Stretch[];
 type EdgeFinder = (partition: Partition, place: Place) => number;
 type Side = 'starting' | 'ending';
 
-export function compileFrame(frame: Frame, order: readonly SortKey[], operands: Operands): (run: Run) => FrameFinder {
-  const startFor = compileEdge(frame.start, 'starting', frame.mode, order, operands);
-  const endFor = compileEdge(frame.end, 'ending', frame.mode, order, operands);
-  return (run) => {
-    const startOf = startFor(run);
-    const endOf = endFor(run);
+export function compileFrame(
+  { mode, start, end, exclude: excluded }: Frame,
+  order: readonly SortKey[],
+  operands: Operands,
+): (frame: PureFrame) => FrameFinder {
+  const startFor = compileEdge(start, 'starting', mode, order, operands);
+  const endFor = compileEdge(end, 'ending', mode, order, operands);
+  return (frame) => {
+    const startOf = startFor(frame);
+    const endOf = endFor(frame);
     return (partition, place) => {
       const { length } = partition.rows;
       const from = Math.min(Math.max(startOf(partition, place), 0), length);
       const to = Math.min(Math.max(endOf(partition, place), from), length);
-      return frame.exclude === 'none' ? [{ from, to }] : exclude({ from, to }, frame.exclude, partition, place);
+      return excluded === 'none' ? [{ from, to }] : exclude({ from, to }, excluded, partition, place);
     };
   };
 }
@@ -54,7 +58,7 @@ function compileEdge(
   mode: Frame['mode'],
   order: readonly SortKey[],
   operands: Operands,
-): (run: Run) => EdgeFinder {
+): (frame: PureFrame) => EdgeFinder {
   const past = side === 'ending' ? 1 : 0;
   const moved = (distance: number): EdgeFinder =>
     mode === 'rows'
@@ -69,8 +73,8 @@ function compileEdge(
     case 'following': {
       const offsetOf = compileOffset(edge.offset, side);
       if (mode === 'range') return compileSearch(edge, offsetOf, past, order[0], operands);
-      return (run) => {
-        const distance = Number(offsetOf(run));
+      return (frame) => {
+        const distance = Number(offsetOf(frame));
         if (distance < 0) throw invalidOffset(`frame ${side} offset must not be negative`);
         return moved(edge.kind === 'preceding' ? -distance : distance);
       };
@@ -82,10 +86,10 @@ function invalidOffset(message: string): SqlError {
   return new SqlError(SqlState.invalidPrecedingOrFollowingSize, message);
 }
 
-function compileOffset(offset: Expression, side: Side): (run: Run) => Datum {
+function compileOffset(offset: Expression, side: Side): (frame: PureFrame) => Datum {
   const evaluate = compileExpression(offset, []);
-  return (run) => {
-    const value = evaluate(NO_ROW, run);
+  return (frame) => {
+    const value = evaluate(NO_ROW, frame);
     if (value === null) throw new SqlError(SqlState.nullValueNotAllowed, `frame ${side} offset must not be null`);
     return value;
   };
@@ -94,23 +98,23 @@ function compileOffset(offset: Expression, side: Side): (run: Run) => Datum {
 /** The first row that sorts at or, for an end, after the current row's value moved by the offset. */
 function compileSearch(
   edge: Extract<FrameEdge, { offset: Expression }>,
-  offsetOf: (run: Run) => Datum,
+  offsetOf: (frame: PureFrame) => Datum,
   past: number,
   { value: key, descending, nullsFirst }: SortKey,
   operands: Operands,
-): (run: Run) => EdgeFinder {
+): (frame: PureFrame) => EdgeFinder {
   const distances = distancesOf(key.type, edge.offset.type);
   const downwards = (edge.kind === 'preceding') !== descending;
   const direction = descending ? -1 : 1;
   const slot = operands.add([key]);
   const readKey = operands.reader(slot, 1);
-  return (run) => {
-    const offset = offsetOf(run);
+  return (frame) => {
+    const offset = offsetOf(frame);
     return (partition, place) => {
       const base = place.row[slot];
       if (base === null) return partition.groupStart(place.group + past);
       if (!distances.isValid(offset)) throw invalidOffset('invalid preceding or following size in window function');
-      const compare = distances.edgeAt(run.context, base, offset, downwards);
+      const compare = distances.edgeAt(frame, base, offset, downwards);
       const sideOf = (value: Value): number => {
         if (value === null) return nullsFirst ? -1 : 1;
         return direction * (compare ? compare(value) : Number(isNaNValue(value)));

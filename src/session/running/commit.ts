@@ -1,0 +1,43 @@
+// Commits a session's transaction, which ends whatever happens.
+// 1. Once the store has been told to commit, nothing interrupts it.
+
+import { FINISHED, type Task } from '../../base/task.ts';
+import { checkDeferred } from '../../executor/write/deferred.ts';
+import type { SessionState } from '../state/state.ts';
+import type { SessionTransaction } from '../state/transaction.ts';
+import { withFrame } from './statement-frame.ts';
+
+export function commit(session: SessionState, transaction: SessionTransaction): Task {
+  const { stored } = transaction;
+  if (stored?.deferred.pending || stored?.transaction.hasChanges) return commitChanges(session, transaction);
+  // If this throws, the session is ending, which rolls it back.
+  session.activity.checkAlive();
+  session.portals.closeFrom(0);
+  stored?.transaction.rollback();
+  session.transactions.committed();
+  return FINISHED;
+}
+
+function* commitChanges(session: SessionState, transaction: SessionTransaction): Task {
+  const { stored } = transaction;
+  const { io } = session.database;
+  let paidBytes = 0;
+  try {
+    session.portals.closeFrom(0);
+    if (stored?.deferred.pending) {
+      yield* session.activity.admit('statement');
+      yield* withFrame(session, transaction.openView(), checkDeferred);
+    }
+    // The commit itself can be neither paced nor cancelled, so it waits for its share of the disk here.
+    if (stored && io.isLimited) paidBytes = yield* io.prepay(stored.transaction.writtenBytes);
+    session.activity.checkAlive();
+    transaction.stored = undefined;
+    if (stored) yield* session.backend.uninterruptible(stored.transaction.commit());
+  } catch (error) {
+    session.transactions.rollback();
+    throw error;
+  } finally {
+    io.refund(paidBytes);
+  }
+  session.transactions.committed();
+}

@@ -1,0 +1,318 @@
+// The frame of a statement in a session.
+// 1. It owns a view and a budget of memory, and `close` gives both back.
+// 2. Its schema never changes. The session's settings are read at each use, since a statement may change them.
+// 3. A point read makes one, so what only some statements use is made on first use.
+
+import { type Notice, SqlError } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { SqlState } from '../../base/sqlstate.ts';
+import { spend, type Task } from '../../base/task.ts';
+import type { CommandFrame } from '../../commands/frame.ts';
+import type { Rows } from '../../executor/collections/batch.ts';
+import type { Shape, Writing } from '../../executor/frame.ts';
+import type { DeferredQueue } from '../../executor/schema/deferred-queue.ts';
+import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
+import type { TempSpace } from '../../executor/temp/space.ts';
+import type { WorkBudget } from '../../governor/memory.ts';
+import { type CatalogFrame, CatalogReader } from '../../introspection/pg-catalog/reader.ts';
+import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
+import { type CatalogRelation, catalogRows } from '../../introspection/pg-catalog/relation.ts';
+import { signalSession } from '../../introspection/sys/signals.ts';
+import { batches, systemRows } from '../../introspection/sys/views.ts';
+import { split } from '../../parts/split.ts';
+import { PartCounts } from '../../parts/usage.ts';
+import { isSystemNamespace } from '../../sql/bind/command-names.ts';
+import type { AdvisoryAccess } from '../../sql/functions/advisory.ts';
+import type { SequenceAccess } from '../../sql/functions/routine.ts';
+import type { SystemRelation } from '../../sql/plan/plan.ts';
+import type { PlanEnvironment } from '../../sql/plan/statement.ts';
+import type { PlannedStatement } from '../../sql/planner.ts';
+import type { Table } from '../../sql/schema/objects.ts';
+import { leavesOf } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Value } from '../../sql/types/type.ts';
+import type { Residence, Store, Transaction, View } from '../../storage/contract.ts';
+import type { Backend } from '../../tenant/backend.ts';
+import type { ClusterServices } from '../../tenant/caller.ts';
+import { DEFINITIONS } from '../settings/definitions.ts';
+import type { SessionState } from '../state/state.ts';
+import { enforceStrictMode } from './strict-mode.ts';
+
+const NO_PARAMETERS: readonly Value[] = [];
+
+export class StatementFrame implements CommandFrame, CatalogFrame {
+  parameters = NO_PARAMETERS;
+  /** For a command that plans queries of its own. */
+  parameterTypes: PlanEnvironment['parameterTypes'] = undefined;
+  readonly outer: Value[] = [];
+  readonly afterStatement: (() => Task)[] = [];
+  readonly depth: number;
+  readonly schemaAccess: TransactionSchema;
+  readonly transaction: Transaction;
+  readonly lockTimeoutMs: number;
+  /** Only a statement that writes nothing is read in parts. */
+  maySplit = false;
+  parts: PartCounts | undefined = undefined;
+  private keptSoFar: Map<object, unknown> | undefined = undefined;
+  private lastNames: PlanEnvironment | undefined = undefined;
+  private catalogReader: CatalogReader | undefined = undefined;
+  private isClosed = false;
+
+  /** Takes over the view, unless it throws. */
+  constructor(
+    readonly session: SessionState,
+    readonly parent: StatementFrame | undefined,
+    readonly view: View,
+    readonly schema: Schema,
+    readonly memory: WorkBudget = session.database.memory.budget(),
+  ) {
+    this.depth = parent ? parent.depth + 1 : 0;
+    if (this.depth > LIMITS.nestedStatements) throw nestedTooDeeply();
+    this.schemaAccess = session.transactions.schemaAccess;
+    this.transaction = this.schemaAccess.transaction;
+    this.lockTimeoutMs = session.settings.effective.lockTimeoutMs;
+  }
+
+  get kept(): Map<object, unknown> {
+    this.keptSoFar ??= new Map();
+    return this.keptSoFar;
+  }
+
+  get names(): PlanEnvironment {
+    const { searchPath } = this.session.settings.effective;
+    if (this.lastNames?.searchPath === searchPath) return this.lastNames;
+    const { schema, parameterTypes } = this;
+    const rowCount = (table: Table): number => countRows(this.store, schema, table);
+    this.lastNames = {
+      schema,
+      searchPath,
+      context: this,
+      systemRelation,
+      parameterTypes,
+      literalAt: noLiteral,
+      rowCount,
+    };
+    return this.lastNames;
+  }
+
+  get catalog(): CatalogReader {
+    this.catalogReader ??= new CatalogReader(this);
+    return this.catalogReader;
+  }
+
+  get timeZone(): string {
+    return this.session.settings.effective.timeZone;
+  }
+
+  get extraFloatDigits(): number {
+    return this.session.settings.effective.extraFloatDigits;
+  }
+
+  get transactionStartUs(): number {
+    return this.session.transactionStartUs;
+  }
+
+  get statementStartUs(): number {
+    return this.session.activity.statementStartUs;
+  }
+
+  get databaseName(): string {
+    return this.session.database.name;
+  }
+
+  get userName(): string {
+    return this.session.login.userName;
+  }
+
+  get sessionId(): number {
+    return this.session.login.sessionId;
+  }
+
+  get backend(): Backend {
+    return this.session.backend;
+  }
+
+  get cluster(): ClusterServices {
+    return this.session.cluster;
+  }
+
+  get store(): Store {
+    return this.session.store;
+  }
+
+  get temp(): TempSpace {
+    return this.session.database.temp;
+  }
+
+  get deferred(): DeferredQueue {
+    return this.schemaAccess.deferred;
+  }
+
+  get sequences(): SequenceAccess {
+    return this.session.sequences;
+  }
+
+  get advisoryLocks(): AdvisoryAccess {
+    return this.session.advisoryLocks;
+  }
+
+  get settingDefinitions(): CatalogFrame['settingDefinitions'] {
+    return DEFINITIONS.values();
+  }
+
+  get inTransactionBlock(): boolean {
+    return this.session.transactions.open().isBlock;
+  }
+
+  get isSystemDatabase(): boolean {
+    return this.session.database.isSystem;
+  }
+
+  get defaultResidence(): Residence {
+    return this.getSetting('default_table_access_method') === 'memory' ? 'memory' : 'disk';
+  }
+
+  inSession(): this {
+    return this;
+  }
+
+  currentSchemas(): readonly string[] {
+    const { schema, searchPath } = this.names;
+    return [...new Set(searchPath)].filter((name) => isSystemNamespace(name) || schema.namespace(name));
+  }
+
+  getSetting(name: string): string | undefined {
+    return this.session.getSetting(name);
+  }
+
+  setSetting(name: string, text: string | null, isLocal: boolean): string {
+    return this.session.setSetting(name, text, isLocal);
+  }
+
+  signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean> {
+    return signalSession(this, sessionId, signal);
+  }
+
+  notice(notice: Notice): void {
+    this.session.notice(notice);
+  }
+
+  admitWrite(action: string): void {
+    admitWrite(this.session, action);
+  }
+
+  enforceStrictMode(planned: PlannedStatement): void {
+    enforceStrictMode(this.session, planned, this);
+  }
+
+  split(shape: Shape): Rows | undefined {
+    const { settings, backend, cluster } = this.session;
+    const { queryParts } = settings.effective;
+    if (!this.maySplit || queryParts === 'off') return undefined;
+    this.parts ??= new PartCounts();
+    const isForced = queryParts === 'always';
+    return split(shape, { frame: this, backend, host: cluster.parts, counts: this.parts, isForced });
+  }
+
+  systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows {
+    if ('entries' in relation) return batches(catalogRows(relation as CatalogRelation, this.catalog));
+    return systemRows(this, relation, this.memory, wantsNode);
+  }
+
+  /** The result is never closed, since its view and memory are this frame's. */
+  withSchema(schema: Schema): StatementFrame {
+    return new StatementFrame(this.session, this.parent, this.view, schema, this.memory).takeParameters(this);
+  }
+
+  *runNested<Prepared extends Writing, Outcome>(
+    prepare: (frame: StatementFrame) => Task<Prepared>,
+    work: (prepared: Prepared, frame: StatementFrame) => Task<Outcome>,
+  ): Task<Outcome> {
+    const { session, schemaAccess } = this;
+    for (;;) {
+      const frame = yield* openFrame(session, session.transactions.open().openView(), this);
+      try {
+        const prepared = yield* prepare(frame.takeParameters(this));
+        if (prepared.writes.length === 0 || schemaAccess.tryLockForWriting(prepared.writes)) {
+          const outcome = yield* work(prepared, frame);
+          yield* frame.finish();
+          return outcome;
+        }
+        yield* schemaAccess.lockForWriting(prepared.writes, this.lockTimeoutMs);
+      } finally {
+        frame.close();
+      }
+    }
+  }
+
+  /** Runs the work that waited for the last row, which may add more. */
+  *finish(): Task {
+    for (const work of this.afterStatement) yield* work();
+    this.afterStatement.length = 0;
+  }
+
+  close(): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.view.release();
+    this.memory.releaseAll();
+  }
+
+  private takeParameters({ parameters, parameterTypes }: StatementFrame): this {
+    this.parameters = parameters;
+    this.parameterTypes = parameterTypes;
+    return this;
+  }
+}
+
+/** Takes over the view, whatever happens. */
+function* openFrame(session: SessionState, view: View, parent?: StatementFrame): Task<StatementFrame> {
+  let frame: StatementFrame | undefined;
+  try {
+    frame = new StatementFrame(session, parent, view, yield* session.transactions.schemaAccess.load(view));
+    return frame;
+  } finally {
+    if (!frame) view.release();
+  }
+}
+
+/** Gives a frame to work that has no plan of its own, such as a command. It takes over the view. */
+export function* withFrame<Outcome>(
+  session: SessionState,
+  view: View,
+  work: (frame: StatementFrame) => Task<Outcome>,
+  parent?: StatementFrame,
+): Task<Outcome> {
+  const frame = yield* openFrame(session, view, parent);
+  try {
+    const outcome = yield* work(frame);
+    yield* frame.finish();
+    return outcome;
+  } finally {
+    frame.close();
+  }
+}
+
+function noLiteral(): undefined {}
+
+export function countRows(store: Store, schema: Schema, table: Table): number {
+  const leaves = leavesOf(schema, table);
+  spend(leaves.length);
+  return leaves.reduce((sum, leaf) => sum + store.sizeOf(leaf.storage).entries, 0);
+}
+
+/** Throws unless the transaction may write. */
+export function admitWrite({ transactions, backend }: SessionState, action: string): void {
+  if (transactions.readOnly) throw readOnlyViolation(action);
+  backend.admitWriter();
+}
+
+export function readOnlyViolation(action: string): SqlError {
+  return new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${action} in a read-only transaction`);
+}
+
+function nestedTooDeeply(): SqlError {
+  return new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded', {
+    detail: `Statements may run within each other to a depth of ${LIMITS.nestedStatements}.`,
+  });
+}

@@ -5,7 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { from as copyFrom } from 'pg-copy-streams';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Bank } from '../../bench/load/bank.ts';
 import { blocksOf } from '../../src/cli/backup/contents.ts';
 import { type Block, encodeBackup } from '../../src/cli/backup/format.ts';
@@ -145,6 +145,25 @@ test('a refused restore changes nothing, at whatever step it fails', async () =>
     return [{ ...block, description: { ...block.description, users, options: { colour: 1 } as never } }];
   });
   await refuses([newer, '--as', 'fresh'], 'option "colour"\nNothing was changed.');
+});
+
+test('a database that was saved with a problem can still be had back', async () => {
+  const unsound = await rewritten((block) => ('records' in block ? [{ ...block, records: STRAY }, block] : [block]));
+  expect((await stint(node, ['restore', unsound, '--as', 'flawed', '--skip-check'])).exitCode).toBe(0);
+  expect(await node.query('SELECT * FROM takings', 'flawed')).toEqual(TAKINGS);
+  await node.query('DROP DATABASE flawed');
+});
+
+test('what an unfinished restore has loaded is neither saved nor restored with the rest', async () => {
+  const [name, file] = ['restoring_0123456789abcdef', join(folder, 'unfinished')];
+  const leftOut = { exitCode: 0, stderr: expect.stringContaining(`${name}: left out`) };
+  const source = await TestNode.start();
+  onTestFinished(() => source.stop());
+  await pipeline([STRAY], (await source.createDatabase(name)).query(copyFrom('RESTORE DATABASE')));
+  expect(await stint(source, ['backup', '--all', '-o', file])).toMatchObject(leftOut);
+  expect((await stint(source, ['restore', file, '--list'])).stdout).not.toContain(name);
+  await stint(source, ['backup', name, '-o', file]);
+  expect(await stint(source, ['restore', file])).toMatchObject(leftOut);
 });
 
 test('a failed backup leaves the older file as it was', async () => {

@@ -8,6 +8,7 @@ import { formatBytes } from '../../governor/quantity.ts';
 import { type Connector, using } from '../client/maintenance.ts';
 import { Progress } from '../terminal/progress.ts';
 import type { Block, Omission } from './format.ts';
+import { describeUnfinished, isLoadingName } from './loading-name.ts';
 import { piecesFrom } from './pieces.ts';
 
 /** A block is restored as one transaction. */
@@ -50,7 +51,10 @@ export class Backup {
     const unknown = except.find((name) => !names.has(name));
     if (unknown !== undefined) throw new Error(`--except names "${unknown}", which is not a database`);
     yield* this.only([SYSTEM_DATABASE]);
-    for (const database of listed) if (!except.includes(database.name)) yield* this.follow(database, names);
+    for (const database of listed.filter(({ name }) => !except.includes(name))) {
+      if (isLoadingName(database.name)) this.progress.warn(describeUnfinished(database.name));
+      else yield* this.follow(database, names);
+    }
   }
 
   /** `names` are those that the file holds or may yet hold. A database keeps its old name if its new one is among them. */

@@ -17,6 +17,7 @@ interface RestoreFlags extends ConnectionFlags {
   readonly as?: string;
   readonly owner?: string;
   readonly withUsers?: boolean;
+  readonly skipCheck?: boolean;
   readonly list?: boolean;
   readonly quiet?: boolean;
 }
@@ -55,7 +56,8 @@ async function restore(file: string, names: string[], flags: RestoreFlags, comma
   if (flags.list) return void process.stdout.write(listing(contents));
   const chosen = new Set(names.length > 0 ? names : contents.databases.keys());
   if (flags.as && chosen.size !== 1) command.error('error: --as needs exactly one database; name it after the file');
-  const job = new Restore(await connectorFor(flags, 'stint restore'), interruption(), flags.quiet);
+  const connector = await connectorFor(flags, 'stint restore');
+  const job = new Restore(connector, interruption(), flags.skipCheck ?? false, flags.quiet);
   const { databases, system, failures } = contents;
   const isWhole = names.length === 0 && !flags.as;
   const request = {
@@ -104,6 +106,7 @@ export function addBackupCommands(program: Command): void {
       flag('--owner <user>', 'who owns the restored databases, in place of their saved owners').argParser(nonEmpty),
     )
     .addOption(flag('--with-users', 'create every missing user, even an administrator or with --as'))
+    .addOption(flag('--skip-check', 'restore a database that was saved with a problem, such as a wrong index entry'))
     .addOption(flag('--list', 'only verify the file and list what it holds; needs no node').conflicts('as'))
     .addOption(quiet);
   addConnectionFlags(restoreCommand).addHelpText('after', RESTORE_HELP).action(restore);

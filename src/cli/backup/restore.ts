@@ -3,7 +3,6 @@
 // 2. Users, options and names follow once all have loaded.
 // 3. Every step is undone if a later one fails.
 
-import { randomBytes } from 'node:crypto';
 import { pipeline } from 'node:stream/promises';
 import { type Client, escapeIdentifier, escapeLiteral } from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
@@ -15,6 +14,7 @@ import { type Connector, databaseNames, using } from '../client/maintenance.ts';
 import { counted, Progress } from '../terminal/progress.ts';
 import { blocksOf, describeFailure } from './contents.ts';
 import type { Omission } from './format.ts';
+import { describeUnfinished, isLoadingName, newLoadingName } from './loading-name.ts';
 import { usersOf } from './pieces.ts';
 import { decideUsers, type Rights, type UserDecision, type UserRequest } from './restored-users.ts';
 
@@ -58,6 +58,7 @@ export class Restore {
   constructor(
     private readonly connector: Connector,
     private readonly signal: AbortSignal,
+    private readonly skipsCheck: boolean,
     isQuiet?: boolean,
   ) {
     this.progress = new Progress(isQuiet);
@@ -67,12 +68,13 @@ export class Restore {
   async run(file: string, request: RestoreRequest, lacking: readonly Omission[]): Promise<void> {
     const targets = new Map<string, Target>();
     for (const { saved, name } of request.databases) {
-      targets.set(saved.name, { saved, name, current: `restoring_${randomBytes(8).toString('hex')}` });
+      if (isLoadingName(name)) this.progress.warn(describeUnfinished(name));
+      else targets.set(saved.name, { saved, name, current: newLoadingName() });
     }
     await using(this.connector(SYSTEM_DATABASE), async (admin) => {
       const names = await databaseNames(admin);
       const taken = new Set([SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS, ...names]);
-      const clash = request.databases.find(({ name }) => taken.has(name))?.name;
+      const clash = [...targets.values()].find(({ name }) => taken.has(name))?.name;
       if (clash) throw new Error(`database "${clash}" already exists. Drop it first, or choose a new name with --as.`);
       const [{ self }] = (await admin.query('SELECT current_user AS self')).rows;
       const decide = async (): Promise<UserDecision> =>
@@ -140,10 +142,13 @@ export class Restore {
 
   private async check({ name, saved }: Target, client: Client): Promise<void> {
     this.progress.update(`${name}: checking`);
-    const [first] = (await client.query('CHECK DATABASE')).rows;
-    if (first) throw new Error(`"${saved.name}" in the backup is not sound: ${first.object}: ${first.problem}`);
+    const [first] = this.skipsCheck ? [] : (await client.query('CHECK DATABASE')).rows;
+    if (first) {
+      const advice = 'To restore it as it was saved, add --skip-check.';
+      throw new Error(`"${saved.name}" in the backup is not sound: ${first.object}: ${first.problem}\n${advice}`);
+    }
     await client.end();
-    this.progress.say(`${name}: loaded and checked ${formatBytes(saved.bytes)}`);
+    this.progress.say(`${name}: loaded ${this.skipsCheck ? '' : 'and checked '}${formatBytes(saved.bytes)}`);
   }
 
   private async publish(

@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import type { EtcdMember } from '../../bench/servers/etcd.ts';
 import { EtcdClient, encode } from '../../src/cluster/etcd/client.ts';
@@ -35,43 +36,61 @@ describeWith(['etcd'], 'an etcd of three members', () => {
   const untilReady = () =>
     Promise.all(cluster.nodes.map((node) => expect.poll(() => status(node, '/ready'), PATIENTLY).toBe(200)));
 
-  // On a starved machine etcd can need a third election, which outlasts the lease and its grace.
-  test.each(['kill', 'freeze'] as const)(
-    'a transaction outlives a leader that meets %s',
-    { retry: 1 },
-    async (fault) => {
+  /** Runs a fault under an open transaction, until it has once been over soon enough for the lease to promise anything. */
+  async function survives(fault: (commit: () => Promise<unknown>, client: Client) => Promise<'brief' | 'too long'>) {
+    for (;;) {
       await untilReady();
-      const client = await first.connect('shop');
+      const client = await vi.waitFor(() => first.connect('shop'), PATIENTLY);
       await client.query('BEGIN; INSERT INTO t VALUES (1)');
+      let outcome: Promise<unknown> | undefined;
+      const commit = () => {
+        outcome = client.query('INSERT INTO t VALUES (1); COMMIT').then(() => 'committed', String);
+        return outcome;
+      };
+      const length = await fault(commit, client);
+      await outcome;
+      await client.end();
+      if (length === 'brief') return expect(await outcome).toBe('committed');
+    }
+  }
+
+  test.each(['kill', 'freeze'] as const)('a transaction outlives a leader that meets %s', (fault) =>
+    survives(async (commit, client) => {
       const lost = await leader();
-      onTestFinished(() => (fault === 'kill' ? lost.restart() : lost.thaw()));
+      const [{ id }, [survivor]] = [await lost.status(), othersThan(lost)];
+      const startMs = performance.now();
       await lost[fault]();
-      for (const untilMs = performance.now() + 3200; performance.now() < untilMs; await sleep(50)) {
-        await client.query('SELECT 1');
-      }
-      await client.query('COMMIT');
-    },
+      const isReplaced = async () => ![id, undefined].includes((await survivor.status().catch(() => ({}))).leader);
+      const election = vi.waitUntil(isReplaced, PATIENTLY).then(() => performance.now() - startMs);
+      for (; performance.now() < startMs + 3200; await sleep(50)) await client.query('SELECT 1').catch(() => {});
+      await commit();
+      const electionMs = await election;
+      await (fault === 'kill' ? lost.restart() : lost.thaw());
+      // Split votes can outlast the lease and its grace.
+      return electionMs < 3000 ? 'brief' : 'too long';
+    }),
   );
 
-  test('a transaction waits out a renewal that comes after the deadline', { retry: 1 }, async () => {
-    await untilReady();
-    const client = await first.connect('shop');
-    await client.query('BEGIN; INSERT INTO t VALUES (1)');
-    // The lease lives on in etcd, as it does through an election.
+  test('a transaction waits out a renewal that comes after the deadline', async () => {
     const etcd = new EtcdClient({ urls: [cluster.etcd.url], tls: {} });
-    const { kvs } = await etcd.call('kv/range', { key: encode(`/stint/members/${first.id}`) });
-    const renewals = setInterval(() => etcd.call('lease/keepalive', { ID: kvs[0].lease }).catch(() => {}), 500);
-    onTestFinished(() => {
-      clearInterval(renewals);
-      etcd.close();
+    onTestFinished(() => etcd.close());
+    await survives(async (commit) => {
+      // The lease lives on in etcd, as it does through an election.
+      const { kvs } = await etcd.call('kv/range', { key: encode(`/stint/members/${first.id}`) });
+      const renewals = setInterval(() => etcd.call('lease/keepalive', { ID: kvs[0].lease }).catch(() => {}), 500);
+      try {
+        cluster.cut(first, 'etcd');
+        await expect.poll(() => status(first, '/ready'), PATIENTLY).toBe(503);
+        const renewedAtMs = performance.now() - 1000 * (await metric(first, 'stint_etcd_renewal_age_seconds'));
+        expect(await Promise.race([commit(), sleep(300)])).not.toBe('committed');
+        cluster.mend(first);
+        await expect.poll(() => status(first, '/ready'), PATIENTLY).toBe(200);
+        return performance.now() - renewedAtMs < 3900 ? 'brief' : 'too long';
+      } finally {
+        clearInterval(renewals);
+        cluster.mend(first);
+      }
     });
-    onTestFinished(() => cluster.mend(first));
-    cluster.cut(first, 'etcd');
-    await expect.poll(() => status(first, '/ready'), PATIENTLY).toBe(503);
-    const committed = client.query('INSERT INTO t VALUES (1); COMMIT');
-    expect(await Promise.race([committed, sleep(300, 'waits')])).toBe('waits');
-    cluster.mend(first);
-    await committed;
   });
 
   const stallsOn = (role: string, choose: (leader: EtcdMember) => EtcdMember) => async () => {

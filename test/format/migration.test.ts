@@ -27,7 +27,8 @@ describeWith(['etcd'], 'a cluster of format 1', () => {
   let cluster: TestCluster;
   let etcd: EtcdClient;
   const nodes: TestNode[] = [];
-  const put = (key, value) => etcd.call('kv/put', { key: encode(key), value: encode(JSON.stringify(value)) });
+  const put = (key, value, lease = '0') =>
+    etcd.call('kv/put', { key: encode(key), value: encode(JSON.stringify(value)), lease });
   const stored = async () => {
     const { kvs } = await etcd.call('kv/range', { key: encode('/stint/c'), range_end: encode('/stint/d') });
     return Object.fromEntries(kvs.map(({ key, value }) => [atob(key), JSON.parse(atob(value))]));
@@ -63,11 +64,14 @@ describeWith(['etcd'], 'a cluster of format 1', () => {
 
   test('is left as it is while one of its nodes runs', async () => {
     const member = KEYS['/stint/nodes/0'];
-    await put(`/stint/members/${member.id}`, member);
+    const { ID } = await etcd.call('lease/grant', { TTL: 3 });
+    const renewals = setInterval(() => etcd.call('lease/keepalive', { ID }).catch(() => {}), 200);
+    // The next test starts while the lease runs out, as it does after a kill.
+    onTestFinished(() => clearInterval(renewals));
+    await put(`/stint/members/${member.id}`, member, ID);
     const before = await stored();
     await expect(start('b')).rejects.toThrow(/has format 1.*stop every node/);
     expect(await stored()).toEqual(before);
-    await etcd.call('kv/deleterange', { key: encode(`/stint/members/${member.id}`) });
   });
 
   test('is finished by its nodes after a migration that was cut short, and has everything', async () => {
@@ -75,7 +79,11 @@ describeWith(['etcd'], 'a cluster of format 1', () => {
     onTestFinished(() => mirror.close());
     const keys = declareKeys(mirror);
     await mirror.open();
-    const crashing = { transact: (...args) => mirror.transact(...args).then(() => Promise.reject(new Error('crash'))) };
+    const crashing = {
+      client: mirror.client,
+      catchUp: () => mirror.catchUp(),
+      transact: (...args) => mirror.transact(...args).then(() => Promise.reject(new Error('crash'))),
+    };
     await expect(migrateCluster(crashing, keys, undefined)).rejects.toThrow('crash');
     const halfway = await stored();
     expect(halfway['/stint/cluster/head']).toEqual({ format: 2, id: KEYS['/stint/cluster/head'].clusterId });

@@ -6,12 +6,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { FORMAT_VERSION } from '../../catalog/contract.ts';
 import { type Conversion, conversionsOf, OLD_FORMAT } from '../../catalog/migrate-catalog-1.ts';
 import { keyOf } from '../../catalog/mirrored-catalog.ts';
+import type { Answer, RangeAnswer } from './client.ts';
 import { HEAD, type Head, type Keys } from './keys.ts';
 import type { Mirror } from './mirror.ts';
 import type { Condition } from './transaction.ts';
 
-/** Long enough for the lease of a node that was killed to end. */
-const OLD_LEASES_MS = 8000;
 const RETRY_MS = 200;
 const STEP_ENTRIES = 50;
 const STEP_BYTES = 256 * 1024;
@@ -24,7 +23,6 @@ export function idOf(head: Head): string {
 /** It leaves alone a cluster that the folder does not belong to, and one of a later format. */
 export async function migrateCluster(mirror: Mirror, keys: Keys, folderClusterId: string | undefined): Promise<void> {
   const { cluster, catalog, members } = keys;
-  const deadlineMs = performance.now() + OLD_LEASES_MS;
   for (;;) {
     const stored = cluster.rows.get(HEAD);
     if (!stored || stored.format > FORMAT_VERSION) return;
@@ -35,8 +33,8 @@ export async function migrateCluster(mirror: Mirror, keys: Keys, folderClusterId
     if (!isUntouched && step.length === 0) return;
     const [running] = isUntouched ? members.rows.values() : [];
     if (running) {
-      if (performance.now() > deadlineMs) throw stillRunning(`${running.host}:${running.port}`);
-      await sleep(RETRY_MS);
+      if (await isKeptAlive(mirror, members.key(running.id))) throw stillRunning(`${running.host}:${running.port}`);
+      await mirror.catchUp();
       continue;
     }
     const conditions = [cluster.hasVersion(HEAD, stored.version), ...(isUntouched ? [hasNoMembers(keys)] : [])];
@@ -45,6 +43,23 @@ export async function migrateCluster(mirror: Mirror, keys: Keys, folderClusterId
       ...(oldKey === undefined ? [] : [catalog.delete(oldKey)]),
     ]);
     await mirror.transact(conditions, [cluster.put(HEAD, head), ...operations]);
+  }
+}
+
+/** Waits until the key has gone with its lease, as a killed node's does, or until that lease is seen to be renewed. */
+async function isKeptAlive({ client }: Mirror, key: string): Promise<boolean> {
+  let due = { atMs: Number.POSITIVE_INFINITY, term: '' };
+  for (; ; await sleep(RETRY_MS)) {
+    const { kvs } = await client.callAny<RangeAnswer>('kv/range', { key, keys_only: true });
+    if (!kvs?.[0].lease) return kvs !== undefined;
+    const askedAtMs = performance.now();
+    const { header, TTL } = await client.callAny<Answer & { TTL?: string }>('kv/lease/timetolive', {
+      ID: kvs[0].lease,
+    });
+    const leftMs = Math.max(0, Number(TTL ?? 0)) * 1000;
+    // A new leader gives every lease its full time again. etcd rounds the time that is left down to seconds.
+    if (header.raft_term !== due.term) due = { atMs: performance.now() + leftMs + 1000, term: header.raft_term };
+    if (leftMs > 0 && askedAtMs + leftMs > due.atMs) return true;
   }
 }
 

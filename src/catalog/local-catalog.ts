@@ -8,12 +8,11 @@ import { join } from 'node:path';
 import { getSystemErrorName, isDeepStrictEqual } from 'node:util';
 import { crc32 } from 'node:zlib';
 import koffi from 'koffi';
-import type { Level } from 'level';
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { syncFolders } from '../storage/disk/folders.ts';
-import { openLevel } from '../storage/disk/open.ts';
-import { LevelDamage, Witness } from '../storage/disk/witness.ts';
+import { LevelFolder } from '../storage/disk/level-folder.ts';
+import { LevelDamage } from '../storage/disk/witness.ts';
 import { ADMIN_USER, type Entry, FORMAT_VERSION } from './contract.ts';
 import { SYSTEM_DATABASE } from './databases.ts';
 import { conversionsOf, OLD_FORMAT } from './migrate-catalog-1.ts';
@@ -39,7 +38,7 @@ interface Identity {
 /** The checksum is the exclusive or of those of the identity and of every entry. */
 type SealedIdentity = Identity & { readonly checksum: number };
 
-type Store = Level<string, Entry | SealedIdentity>;
+type Folder = LevelFolder<string, Entry | SealedIdentity>;
 
 function checksumOf(key: string, value: Entry | Identity): number {
   return crc32(JSON.stringify(value), crc32(key));
@@ -69,12 +68,10 @@ export class LocalCatalog extends MirroredCatalog {
   /** Of the stored entries, by key and combined. */
   private checksums = new Map<string, number>();
   private checksum = 0;
-  private mustReopen = false;
 
   private constructor(
     private readonly lock: FileHandle,
-    private store: Store,
-    private readonly witness: Witness,
+    private readonly folder: Folder,
   ) {
     super();
   }
@@ -83,14 +80,14 @@ export class LocalCatalog extends MirroredCatalog {
   static async open(dataDirectory: string, firstPassword: () => Promise<string>): Promise<LocalCatalog> {
     const directory = join(dataDirectory, 'catalog');
     let lock: FileHandle | undefined;
-    let store: Store | undefined;
+    let folder: Folder | undefined;
     try {
       lock = await open(join(dataDirectory, 'lock'), 'a');
       lockFolder(lock);
-      const witness = await Witness.read(directory);
-      store = await openLevel<string, Entry | SealedIdentity>(directory, witness, STORE_OPTIONS);
-      const catalog = new LocalCatalog(lock, store, witness);
-      if (witness.chunk !== undefined || (await store.keys({ limit: 1 }).all()).length > 0) await catalog.load();
+      folder = await LevelFolder.open<string, Entry | SealedIdentity>(directory, STORE_OPTIONS);
+      const catalog = new LocalCatalog(lock, folder);
+      const { level, witness } = folder;
+      if (witness.chunk !== undefined || (await level.keys({ limit: 1 }).all()).length > 0) await catalog.load();
       else {
         await syncFolders(directory);
         await catalog.initialise(await firstPassword());
@@ -99,7 +96,7 @@ export class LocalCatalog extends MirroredCatalog {
       if (catalog.clusterId === undefined || catalog.database(SYSTEM_DATABASE)) await catalog.migrate();
       return catalog;
     } catch (error) {
-      await store?.close();
+      await folder?.close();
       await lock?.close();
       throw explainOpening(error, dataDirectory);
     }
@@ -117,7 +114,7 @@ export class LocalCatalog extends MirroredCatalog {
   /** Brings a folder of the last format up to date, in one batch. */
   async migrate(): Promise<void> {
     if (this.identity.format === FORMAT_VERSION) return;
-    const stored = (await this.store.values().all()).filter((value) => value.kind !== 'node');
+    const stored = (await this.folder.level.values().all()).filter((value) => value.kind !== 'node');
     const conversions = stored.length > 0 ? conversionsOf(stored) : [];
     this.identity = { ...this.identity, format: FORMAT_VERSION };
     const oldKeys = conversions.flatMap(({ oldKey }) => oldKey ?? []);
@@ -143,21 +140,20 @@ export class LocalCatalog extends MirroredCatalog {
 
   override async close(): Promise<void> {
     await super.close();
-    await this.witness.save();
-    await this.store.close();
+    await this.folder.close();
     await this.lock.close();
   }
 
   protected async change<Result>(decide: () => Decision<Result>): Promise<Result> {
     const outcome = await this.inTurn(async () => {
       try {
-        if (this.mustReopen) await this.reopen();
+        if (this.folder.mustReopen) await this.folder.repair().then(() => this.load());
         const { put = [], remove = [], result } = decide();
         if (put.length + remove.length > 0) await this.write(put, remove);
         return result;
       } catch (error) {
         if (error instanceof SqlError) throw error;
-        this.mustReopen = true;
+        this.folder.mustReopen = true;
         throw new SqlError(SqlState.ioError, `could not write the catalog: ${(error as Error).message}`);
       }
     });
@@ -173,18 +169,21 @@ export class LocalCatalog extends MirroredCatalog {
   }
 
   private async load(): Promise<void> {
-    const sealed = (await this.store.get(IDENTITY_KEY)) as SealedIdentity | undefined;
+    const sealed = (await this.folder.level.get(IDENTITY_KEY)) as SealedIdentity | undefined;
     if (!sealed) throw damaged("the node's identity is missing");
     const { checksum, ...identity } = sealed;
     const { format } = identity;
     if (format !== FORMAT_VERSION && format !== OLD_FORMAT) {
       throw new Error(`it has format ${format}, and this version of Stint reads format ${FORMAT_VERSION}`);
     }
-    const pairs = (await this.store.iterator().all()).filter(([key]) => key !== IDENTITY_KEY) as [string, Entry][];
+    const pairs = (await this.folder.level.iterator().all()).filter(([key]) => key !== IDENTITY_KEY) as [
+      string,
+      Entry,
+    ][];
     const checksums = new Map(pairs.map(([key, entry]) => [key, checksumOf(key, entry)]));
     const combined = [...checksums.values()].reduce((all, one) => all ^ one, 0);
     if ((combined ^ checksumOf(IDENTITY_KEY, identity)) !== checksum) throw damaged('it has a wrong checksum');
-    if (identity.writes < (this.witness.chunk ?? 0)) throw damaged('its newest changes are missing');
+    if (identity.writes < (this.folder.witness.chunk ?? 0)) throw damaged('its newest changes are missing');
     [this.identity, this.checksums, this.checksum] = [identity, checksums, combined];
     const stored = pairs.map(([, entry]) => entry);
     const keys = new Set(stored.map(keyOf));
@@ -192,13 +191,6 @@ export class LocalCatalog extends MirroredCatalog {
       stored.filter((entry) => !isDeepStrictEqual(entry, this.entries.get(keyOf(entry)))),
       [...this.entries.values()].filter((entry) => !keys.has(keyOf(entry))),
     );
-  }
-
-  private async reopen(): Promise<void> {
-    await this.store.close();
-    this.store = await openLevel(this.store.location, this.witness, STORE_OPTIONS);
-    await this.load();
-    this.mustReopen = false;
   }
 
   private async write(entries: readonly Entry[], removed: readonly Entry[], oldKeys: string[] = []): Promise<void> {
@@ -214,8 +206,9 @@ export class LocalCatalog extends MirroredCatalog {
     this.identity = { ...this.identity, writes: this.identity.writes + 1 };
     const value = { ...this.identity, checksum: this.checksum ^ checksumOf(IDENTITY_KEY, this.identity) };
     const identity = { type: 'put', key: IDENTITY_KEY, value } as const;
-    await this.store.batch<string, Entry | SealedIdentity>([identity, ...puts, ...deletions], { sync: true });
-    this.witness.note(value.writes);
+    const batch = [identity, ...puts, ...deletions];
+    await this.folder.write(() => this.folder.level.batch<string, Entry | SealedIdentity>(batch, { sync: true }));
+    this.folder.witness.note(value.writes);
     this.absorb(entries, removed);
   }
 }

@@ -1,5 +1,7 @@
 // The catalog in memory, and what each change to it comes to. A subclass stores the entries.
+
 import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
@@ -42,7 +44,8 @@ export abstract class MirroredCatalog implements ClusterCatalog {
   private readonly dropped = new Set<string>();
   private readonly listeners: Parameters<ClusterCatalog['onChange']>[0][] = [];
   private readonly effects = new Set<Promise<unknown>>();
-  private lastTurn: Promise<unknown> = Promise.resolve();
+  /** Runs this node's changes one at a time. */
+  protected readonly inTurn = pLimit(1);
 
   user(name: string): UserRecord | undefined {
     return this.usersByName.get(name);
@@ -129,18 +132,11 @@ export abstract class MirroredCatalog implements ClusterCatalog {
 
   /** Waits for the changes under way. */
   async close(): Promise<void> {
-    await this.lastTurn;
+    await this.inTurn(() => {});
   }
 
   /** Stores what `decide` gives, if the catalog has not changed since it was called. It may be called again. */
   protected abstract change<Result>(decide: () => Decision<Result>): Promise<Result>;
-
-  /** Runs this node's changes one at a time. */
-  protected inTurn<Result>(action: () => Promise<Result>): Promise<Result> {
-    const result = this.lastTurn.then(action);
-    this.lastTurn = result.catch(() => {});
-    return result;
-  }
 
   /** Takes in what has been stored. */
   protected absorb(put: readonly Entry[], removed: readonly Entry[]): void {

@@ -5,6 +5,7 @@
 // 3. Once the executor's room is full, only a database that has few statements can add to their number.
 // 4. Administrators' statements are counted apart, because they can name other tenants.
 
+import { type Evictable, victims } from '../base/eviction.ts';
 import { LIMITS } from '../base/limits.ts';
 import { sliceOver, type Task } from '../base/task.ts';
 import { clip, type Outcome, type Query } from './query.ts';
@@ -21,10 +22,9 @@ interface Step {
   readonly tally: Tally;
 }
 
-interface Entry {
+interface Entry extends Evictable {
   /** Newest first. */
   steps: Step[];
-  hasRunAgain: boolean;
 }
 
 /** Shared by the databases of an executor. */
@@ -113,30 +113,22 @@ export class StatementStatistics {
   private entryFor(form: string): Entry {
     const known = this.entries.get(form);
     if (known) {
-      known.hasRunAgain = true;
+      known.isUsed = true;
       return known;
     }
     const isFull = this.room.statements >= LIMITS.statisticsPerExecutor;
     const allowed = isFull ? Math.max(FEW_STATEMENTS, this.entries.size) : Number.POSITIVE_INFINITY;
     this.evictDownTo(Math.min(allowed, this.options.stats_max_statements) - 1);
     this.room.statements++;
-    const entry: Entry = { steps: [], hasRunAgain: false };
+    const entry: Entry = { steps: [], isUsed: false };
     this.entries.set(form.startsWith(PRIVATE) ? PRIVATE + clip(form.slice(PRIVATE.length)) : clip(form), entry);
     return entry;
   }
 
-  /** The clock algorithm: the oldest goes, unless it has run again, which sends it to the back once. */
   private evictDownTo(size: number): void {
-    for (const [form, entry] of this.entries) {
-      if (this.entries.size <= size) return;
-      if (entry.hasRunAgain) {
-        entry.hasRunAgain = false;
-        this.entries.delete(form);
-        this.entries.set(form, entry);
-      } else {
-        this.remove(form);
-        this.evictions++;
-      }
+    for (const form of victims(this.entries, () => this.entries.size > size)) {
+      this.remove(form);
+      this.evictions++;
     }
   }
 }

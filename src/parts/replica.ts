@@ -4,7 +4,7 @@
 
 import { invariant } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
-import { awaited, spend, type Task, Wait } from '../base/task.ts';
+import { awaited, spend, type Task } from '../base/task.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import type { WorkBudget } from '../governor/memory.ts';
 import type { IoCounters, Store, Transaction, View } from '../storage/contract.ts';
@@ -15,7 +15,6 @@ import { type Source, Unsuitable } from './protocol.ts';
 
 /** How long a part waits for its replica to apply the commits that it must see. */
 const CATCH_UP_MS = 100;
-const POLL_MS = 2;
 /** It takes no locks, so nobody is told whose it is. */
 const NO_OWNER = 0;
 
@@ -77,9 +76,9 @@ export class ReplicaEnvironment implements HelperEnvironment {
       if (!store) yield* awaited(database.handle.open(), 'io');
       else if (store.log.published >= position || clock.nowMs() >= untilMs) return store;
       else {
-        const wait = new Wait('replication');
-        clock.after(POLL_MS, () => wait.wake());
-        yield wait;
+        const cancel = clock.after(untilMs - clock.nowMs(), () => database.replicaProgress.notify());
+        yield database.replicaProgress.next('replication');
+        cancel();
       }
     }
     throw new Unsuitable('the copy does not follow that primary');

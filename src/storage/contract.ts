@@ -7,6 +7,7 @@
 //    in the cache. Call them through `pages/miss.ts`. The schema's tree is always in memory, and never misses.
 
 import type { Span } from '../base/bytes.ts';
+import type { Condition } from '../base/condition.ts';
 import type { SqlError } from '../base/errors.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Task } from '../base/task.ts';
@@ -174,6 +175,7 @@ export interface Store {
   readonly io: Readonly<IoCounters>;
   /** Begun and not yet ended. */
   readonly openTransactions: number;
+  readonly transactionEnded: Condition;
   /** Checkpoints and closes. Every transaction has ended. */
   close(): Task;
 }

@@ -93,6 +93,7 @@ export class Backend implements JobWatcher {
       this.wasRefused = job.standing === 'refused';
       this.request = this.earlyCancellation = undefined;
       onEnd(error);
+      this.database.sessionProgress.notify();
     });
     this.request = job;
     job.ticket = this.ticket;

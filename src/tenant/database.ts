@@ -2,6 +2,7 @@
 // 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
 import { without } from '../base/churn.ts';
+import { Condition } from '../base/condition.ts';
 import type { RefusalReason, SqlError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { awaited, type Task } from '../base/task.ts';
@@ -29,7 +30,7 @@ import {
   type Store,
   type StoreHost,
 } from '../storage/contract.ts';
-import { Backend, type BackendServices, type MonitoredSession } from './backend.ts';
+import { Backend, type BackendServices, type MonitoredSession, terminated } from './backend.ts';
 import { FolderSize } from './folder-size.ts';
 import { isReserved, type Login } from './login.ts';
 import { type MigrateSchema, SchemaMigration } from './migrate-schema-1.ts';
@@ -114,6 +115,10 @@ export class Database implements StoreHost, GovernorObserver {
   readonly events = new EventLog();
   readonly latency = new Latency();
   readonly refusals: Record<string, number> = {};
+  /** Notified when a session finishes a request or leaves. */
+  readonly sessionProgress = new Condition();
+  /** Notified when a replica has applied commits. */
+  readonly replicaProgress = new Condition();
   options: Options;
   restrictions: readonly Restriction[] = [];
   /** Whether it has used CPU that the usage history has yet to hear of. */
@@ -122,7 +127,6 @@ export class Database implements StoreHost, GovernorObserver {
   /** Dropped or moved. A door's last bill may still be being paid here. */
   private hasLeft = false;
   private closedWith: SqlError | undefined = undefined;
-  private readonly onEmpty = new Set<() => void>();
 
   constructor(
     private readonly services: DatabaseServices,
@@ -211,7 +215,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   disconnect(backend: Backend): void {
     this.backends = without(this.backends, backend);
-    if (this.backends.size === 0) for (const notify of this.onEmpty) notify();
+    this.sessionProgress.notify();
   }
 
   /** In a cluster it first waits to be the primary, or throws `no_primary`. */
@@ -291,16 +295,17 @@ export class Database implements StoreHost, GovernorObserver {
 
   /** Whether the last session leaves in time. Without `timeoutMs` it waits for as long as that takes. */
   emptiesWithin(timeoutMs?: number): Promise<boolean> {
-    return new Promise((resolve) => {
-      const settle = (): void => {
-        clearTimeout(timer);
-        this.onEmpty.delete(settle);
-        resolve(this.backends.size === 0);
-      };
-      const timer = timeoutMs === undefined ? undefined : setTimeout(settle, timeoutMs);
-      this.onEmpty.add(settle);
-      if (this.backends.size === 0) settle();
-    });
+    return this.sessionProgress.until(() => this.backends.size === 0, timeoutMs);
+  }
+
+  /** Ends each session once it has no statement or transaction, until none is at work or the time is up. */
+  async drain(timeoutMs: number): Promise<void> {
+    const endIdleSessions = (): boolean => {
+      const backends = [...this.backends];
+      for (const { isAtWork, session } of backends) if (!isAtWork) session.terminate(terminated());
+      return !backends.some(({ isAtWork }) => isAtWork);
+    };
+    await this.sessionProgress.until(endIdleSessions, timeoutMs);
   }
 
   /** Ends every session with the error, and closes the store. */
@@ -350,6 +355,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   applied(): void {
     this.services.stores.noteApplied(this.handle);
+    this.replicaProgress.notify();
   }
 
   checkTransactionBytes(bytes: number): void {

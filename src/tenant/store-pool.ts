@@ -5,6 +5,7 @@
 // 3. There is one timer, and only while some store could close.
 
 import koffi from 'koffi';
+import pLimit from 'p-limit';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import type { Clock } from '../governor/clock.ts';
@@ -45,7 +46,7 @@ export class StorePool {
   /** Each with the resident pages that it has or is about to have. One that is opening or closing counts. */
   private readonly open = new Map<PooledStore, number>();
   private residentPages = 0;
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly openers = pLimit(1);
   /** How many are closing for another that is already counted. */
   private vacating = 0;
   private vacatedAtMs = 0;
@@ -59,9 +60,8 @@ export class StorePool {
   /** Before opening. */
   async enter(store: PooledStore): Promise<void> {
     const arrivedAtMs = this.clock.nowMs();
-    const turn = this.queue.then(() => this.takePlace(store, arrivedAtMs));
-    this.queue = turn;
-    await (await turn).vacating;
+    const { vacating } = await this.openers(() => this.takePlace(store, arrivedAtMs));
+    await vacating;
   }
 
   /** After closing. */
@@ -109,6 +109,7 @@ export class StorePool {
     const { clock } = this;
     const isFull = (): boolean => this.open.size - this.vacating >= this.limits.stores;
     const isStuck = (): boolean => clock.nowMs() - Math.max(arrivedAtMs, this.vacatedAtMs) >= LIMITS.storeWaitMs;
+    // It polls, since a store comes idle through its sessions, its transactions and its copy, on their hottest paths.
     while (isFull() && !this.leastNeeded() && !isStuck()) await new Promise<void>((wake) => clock.after(POLL_MS, wake));
     const victim = isFull() ? this.leastNeeded() : undefined;
     this.open.set(store, 0);

@@ -143,8 +143,8 @@ export class EtcdMembership implements Membership {
 
   /** Waits for an earlier lease of this node to end: its last process's, or one whose grant was never answered. */
   async outwaitOldLease(nodeId: string, startedAtUnixMs: number): Promise<void> {
-    const deadlineMs = performance.now() + OLD_LEASE_TIMES * (this.member(nodeId)?.leaseMs ?? 0);
-    while (this.member(nodeId) && performance.now() < deadlineMs) await sleep(20);
+    const patienceMs = OLD_LEASE_TIMES * (this.member(nodeId)?.leaseMs ?? 0);
+    await this.mirror.progress.until(() => !this.member(nodeId), patienceMs);
     if (this.member(nodeId)) await this.mirror.catchUp();
     const twin = this.member(nodeId);
     if (!twin) return;

@@ -9,7 +9,7 @@ import { keyOf } from '../../catalog/mirrored-catalog.ts';
 import type { Answer, RangeAnswer } from './client.ts';
 import { HEAD, type Head, type Keys } from './keys.ts';
 import type { Mirror } from './mirror.ts';
-import type { Condition } from './transaction.ts';
+import type { Comparison } from './transaction.ts';
 
 const RETRY_MS = 200;
 const STEP_ENTRIES = 50;
@@ -74,7 +74,7 @@ function firstStep(conversions: readonly Conversion[]): Conversion[] {
   return step;
 }
 
-function hasNoMembers({ members }: Keys): Condition {
+function hasNoMembers({ members }: Keys): Comparison {
   return { ...members.wasCreated('', 0), range_end: members.key('\u{10ffff}') };
 }
 

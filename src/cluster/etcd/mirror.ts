@@ -3,14 +3,15 @@
 // 2. Every transaction writes the tick. Waiting for its revision is how a node knows that it has caught up.
 // 3. A change is saved in the data folder before the tables show it, unless the disk fails or stalls.
 // 4. The tables never go back in time. While etcd is in trouble they keep what they had, less the members.
-import { EventEmitter, once } from 'node:events';
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Condition } from '../../base/condition.ts';
 import { type Answer, type EtcdClient, EtcdError, type KeyValue, type RangeAnswer, Refusal } from './client.ts';
 import * as images from './image.ts';
 import { type Image, type Item, itemOf, keyNamed, RANGE } from './image.ts';
 import { isAlarming, type Recovery, type Trouble } from './recovery.ts';
 import { type RowChange, type Stored, Table } from './table.ts';
-import { type Condition, type Operation, TICK, transaction } from './transaction.ts';
+import { type Comparison, type Operation, TICK, transaction } from './transaction.ts';
 
 const REWATCH_MS = 100;
 const REEXAMINE_MS = 400;
@@ -47,7 +48,9 @@ export class Mirror {
   private showing: Promise<void> | undefined;
   private isSaving = false;
   private readonly tables = new Map<string, Table<unknown, unknown>>();
-  private readonly progress = new EventEmitter().setMaxListeners(0);
+  /** Notified when the tables have changed, and when etcd has been read afresh. */
+  readonly progress = new Condition();
+  private loads = 0;
   private watch = new AbortController();
   private watchedSinceMs = 0;
   private mustReload = true;
@@ -88,7 +91,7 @@ export class Mirror {
   }
 
   /** Whether the conditions held, and the operations were done. The tables have then caught up. */
-  async transact(compare: readonly Condition[], operations: readonly Operation[]): Promise<boolean> {
+  async transact(compare: readonly Comparison[], operations: readonly Operation[]): Promise<boolean> {
     this.checkSound();
     const body = transaction(compare, operations);
     const writing = this.client.callOnce<Answer & { succeeded?: boolean }>('kv/txn', body);
@@ -118,9 +121,9 @@ export class Mirror {
     while (this.revision < revision) {
       if (this.trouble) throw new EtcdError(this.trouble.why);
       if (this.isClosed || performance.now() > deadlineMs) throw new EtcdError("etcd's changes do not arrive");
-      await once(this.progress, 'progress', { signal: AbortSignal.timeout(LATE_MS) }).catch(() => {
-        if (performance.now() - this.watchedSinceMs > LATE_MS) this.watch.abort();
-      });
+      const shown = this.revision;
+      const hasMoved = await this.progress.until(() => this.revision !== shown || this.trouble !== undefined, LATE_MS);
+      if (!hasMoved && performance.now() - this.watchedSinceMs > LATE_MS) this.watch.abort();
     }
   }
 
@@ -128,9 +131,8 @@ export class Mirror {
   async reload(): Promise<void> {
     this.mustReload = true;
     this.watch.abort();
-    await once(this.progress, 'loaded', { signal: AbortSignal.timeout(REACH_MS) }).catch(() => {
-      throw new EtcdError('etcd could not be read');
-    });
+    const { loads } = this;
+    if (!(await this.progress.until(() => this.loads > loads, REACH_MS))) throw new EtcdError('etcd could not be read');
     this.checkSound();
   }
 
@@ -210,7 +212,8 @@ export class Mirror {
       this.show({ written, revision: found.revision });
     }
     if (trouble?.why !== why) this.onTrouble(trouble);
-    this.progress.emit('loaded');
+    this.loads++;
+    this.progress.notify();
   }
 
   private advance(step: Step): void {
@@ -246,7 +249,7 @@ export class Mirror {
     for (const [{ listeners }, rows] of changes) {
       for (const listener of rows.length > 0 ? listeners : []) this.guard(() => listener(rows));
     }
-    this.progress.emit('progress');
+    this.progress.notify();
   }
 
   /** One listener's bug must not keep a change from the others. */

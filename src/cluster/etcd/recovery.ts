@@ -15,7 +15,7 @@ import type { Head } from './keys.ts';
 import { idOf } from './migrate-cluster-1.ts';
 import {
   bytesOf,
-  type Condition,
+  type Comparison,
   hasVersion,
   inRuns,
   type Operation,
@@ -255,13 +255,13 @@ export class Recovery {
     this.log.warn({ era, lostNodes: [...lost] }, "etcd has been rebuilt from this node's copy of the catalog");
   }
 
-  private async write(conditions: readonly Condition[], operations: readonly Operation[]): Promise<void> {
+  private async write(conditions: readonly Comparison[], operations: readonly Operation[]): Promise<void> {
     const body = transaction(conditions, operations);
     const { succeeded } = await this.client.callOnce<Answer & { succeeded?: boolean }>('kv/txn', body);
     if (!succeeded) throw new EtcdError('etcd changed while it was being rebuilt');
   }
 }
 
-function unchanged({ items }: Image, ...names: string[]): Condition[] {
+function unchanged({ items }: Image, ...names: string[]): Comparison[] {
   return names.map((name) => hasVersion(name, items.get(name)?.version ?? 0));
 }

@@ -1,6 +1,6 @@
 // One kind of key in etcd, as rows in memory.
 import { type Item, keyNamed } from './image.ts';
-import { type Condition, hasVersion, type Operation, put, remove } from './transaction.ts';
+import { type Comparison, hasVersion, type Operation, put, remove } from './transaction.ts';
 
 export interface Stored<Value> {
   readonly value: Value;
@@ -34,15 +34,15 @@ export class Table<Value, Row> {
   }
 
   /** 0 for a key that does not exist. */
-  hasVersion(id: string, version: number): Condition {
+  hasVersion(id: string, version: number): Comparison {
     return hasVersion(`${this.name}/${id}`, version);
   }
 
-  wasCreated(id: string, revision: number): Condition {
+  wasCreated(id: string, revision: number): Comparison {
     return { key: this.key(id), target: 'CREATE', result: 'EQUAL', create_revision: revision };
   }
 
-  exists(id: string): Condition {
+  exists(id: string): Comparison {
     return { key: this.key(id), target: 'CREATE', result: 'GREATER', create_revision: 0 };
   }
 

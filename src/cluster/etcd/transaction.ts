@@ -15,7 +15,7 @@ const OPERATIONS_PER_LEVEL = 40;
 /** What etcd's encoding adds to an operation's key and value, at most. */
 const OPERATION_BYTES = 24;
 
-export type Condition = { readonly key: string } & Record<string, string | number>;
+export type Comparison = { readonly key: string } & Record<string, string | number>;
 export type Operation =
   | { readonly request_put: { readonly key: string; readonly value: string; readonly lease?: string } }
   | { readonly request_delete_range: { readonly key: string } };
@@ -29,7 +29,7 @@ export function remove(name: string): Operation {
 }
 
 /** 0 for a key that does not exist. */
-export function hasVersion(name: string, version: number): Condition {
+export function hasVersion(name: string, version: number): Comparison {
   return { key: keyNamed(name), target: 'MOD', result: 'EQUAL', mod_revision: version };
 }
 
@@ -52,7 +52,7 @@ function nested(operations: readonly object[]): readonly object[] {
 }
 
 /** etcd refuses to write a key twice, so of several operations on one key only the last is kept. */
-export function transaction(compare: readonly Condition[], operations: readonly Operation[]): object {
+export function transaction(compare: readonly Comparison[], operations: readonly Operation[]): object {
   const distinct = [...new Map(operations.map((operation) => [requestOf(operation).key, operation])).values()];
   const bytes = distinct.reduce((sum, operation) => sum + bytesOf(operation), 0);
   if (bytes > LIMITS.catalogChangeBytes) {

@@ -3,7 +3,6 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join, relative } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { SqlError } from '../../base/errors.ts';
 import type { Lease } from '../../base/lease.ts';
 import { awaited, type Task } from '../../base/task.ts';
@@ -23,7 +22,6 @@ import { commitUnknown } from './refusals.ts';
 /** What the main thread is likely to spend on a message, each way, and on each of its bytes. */
 const MESSAGE_US = 60;
 const MESSAGE_BYTE_US = 0.005;
-const READER_POLL_MS = 10;
 
 /** The node's main thread. */
 export interface MainThread {
@@ -150,10 +148,11 @@ export class DatabaseHost implements CopyHost {
   private async closeStore(): Promise<void> {
     const { database } = this;
     this.evict(terminated());
-    while (this.hasTransactions) {
+    await database.store?.transactionEnded.until(() => {
+      // Another part may have begun meanwhile.
       database.handle.stopParts();
-      await sleep(READER_POLL_MS);
-    }
+      return !this.hasTransactions;
+    });
     await database.handle.close();
   }
 

@@ -14,6 +14,14 @@ export function noPrimary(cause: string, hint = 'Connect again, to any node, and
   });
 }
 
+/** For a node that relays, which cannot tell whether the request held a commit. */
+export function primaryLost(cause: string): SqlError {
+  return new SqlError(SqlState.transactionResolutionUnknown, `the database's primary was lost: ${cause}`, {
+    reason: 'commit_unknown',
+    hint: 'If the request held a commit, that may or may not have happened. Reconnect, and check.',
+  });
+}
+
 export function commitUnknown(): SqlError {
   const message = "the commit's outcome is unknown: its node stopped being the primary meanwhile";
   return new SqlError(SqlState.transactionResolutionUnknown, message, {

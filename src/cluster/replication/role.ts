@@ -2,7 +2,8 @@
 // 1. A role touches the store only once the tasks of the role before it are over.
 // 2. There is a timer only while a task waits, so an idle copy costs nothing.
 
-import { type Task, Wait } from '../../base/task.ts';
+import { Condition } from '../../base/condition.ts';
+import type { Task, Wait } from '../../base/task.ts';
 import type { CopyLog } from '../../storage/contract.ts';
 import type { CopyHost, Situation, Timers } from './contract.ts';
 
@@ -10,15 +11,14 @@ import type { CopyHost, Situation, Timers } from './contract.ts';
 export const TICK_MS = 250;
 
 export class ChangeSignal {
-  private waits: Wait[] = [];
+  private readonly condition = new Condition();
   private isTicking = false;
 
   constructor(private readonly clock: Timers) {}
 
   /** Woken by the next `notify`, or after a tick. */
   wait(): Wait {
-    const wait = new Wait('replication');
-    this.waits.push(wait);
+    const wait = this.condition.next('replication');
     if (this.isTicking) return wait;
     this.isTicking = true;
     this.clock.after(TICK_MS, () => {
@@ -29,10 +29,7 @@ export class ChangeSignal {
   }
 
   notify(): void {
-    const { waits } = this;
-    if (waits.length === 0) return;
-    this.waits = [];
-    for (const wait of waits) wait.wake();
+    this.condition.notify();
   }
 }
 

@@ -1,6 +1,7 @@
 // Finds the node on which a new session belongs.
 // 1. A session is tried again only while it is certain that nothing of it has run.
 // 2. The node that runs it checks the user's rights again, against its own catalog.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -8,26 +9,15 @@ import type { ClusterCatalog } from '../../catalog/contract.ts';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { databaseFor } from '../../catalog/rights.ts';
 import { LinkError, type Primaries } from '../../cluster/contract.ts';
+import { noPrimary, primaryLost } from '../../cluster/replication/refusals.ts';
 import type { SessionRequest } from '../threads/router.ts';
 import { accept, type WithIdentity } from './identity.ts';
 
 const RETRY_MS = 100;
 
-export function noPrimary(why: string): SqlError {
-  const fields = { reason: 'no_primary', retryAfterMs: RETRY_MS, hint: 'Nothing was done. Retry.' } as const;
-  return new SqlError(SqlState.cannotConnectNow, `the database's primary cannot be reached: ${why}`, fields);
-}
-
-export function commitUnknown(why: string): SqlError {
-  return new SqlError(SqlState.transactionResolutionUnknown, `the database's primary was lost: ${why}`, {
-    reason: 'commit_unknown',
-    hint: 'If the request held a commit, that may or may not have happened. Reconnect, and check.',
-  });
-}
-
 export function explainLoss(error: unknown): unknown {
   if (!(error instanceof LinkError)) return error;
-  return error.wasSent ? commitUnknown(error.message) : noPrimary(error.message);
+  return error.wasSent ? primaryLost(error.message) : noPrimary(error.message);
 }
 
 export class Dispatcher {

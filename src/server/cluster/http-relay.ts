@@ -3,6 +3,7 @@
 // 2. A response comes back one piece at a time, each after the client has taken the last.
 // 3. A session's token names its node, so it can be used through any.
 // 4. Each node charges the database for its own part. Only the one that has the client holds it back.
+import { Condition } from '../../base/condition.ts';
 import { LinkError, type Membership, type Service } from '../../cluster/contract.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
 import { shuttingDown } from '../../tenant/backend.ts';
@@ -62,6 +63,7 @@ export class RelayRunner implements RequestRunner {
   private readonly remoteClients = new Map<string, RemoteRecipient>();
   /** An earlier process of this node may still have requests running. */
   private lastId = Date.now() * 1000;
+  private readonly ended = new Condition();
   private isDraining = false;
 
   constructor(
@@ -113,13 +115,10 @@ export class RelayRunner implements RequestRunner {
     return closing.catch((error) => Promise.reject(explainLoss(error)));
   }
 
-  get isIdle(): boolean {
-    return this.waiting.size === 0;
-  }
-
-  /** From now on, no request is relayed. */
-  drain(): void {
+  /** From now on, no request is relayed. Waits for those under way. */
+  async drain(timeoutMs: number): Promise<void> {
     this.isDraining = true;
+    await this.ended.until(() => this.waiting.size === 0, timeoutMs);
   }
 
   private otherNodeOf({ token }: SessionClaim): string | undefined {
@@ -141,6 +140,7 @@ export class RelayRunner implements RequestRunner {
     } finally {
       recipient.onHangUp = undefined;
       this.waiting.delete(id);
+      this.ended.notify();
     }
   }
 

@@ -51,7 +51,6 @@ export interface ClusterSettings {
 /** etcd and the nodes are often started together. */
 const ETCD_WAIT_MS = 10_000;
 const ETCD_RETRY_MS = 250;
-const DRAIN_POLL_MS = 20;
 
 export class ClusterNode implements JoinedCluster {
   readonly membership: EtcdMembership;
@@ -157,9 +156,7 @@ export class ClusterNode implements JoinedCluster {
 
   /** Lets the work that this node relays finish, so that no client is left in doubt about a commit. */
   async drainRelays(timeoutMs: number): Promise<void> {
-    const untilMs = performance.now() + timeoutMs;
-    for (const relay of this.relays) relay.drain();
-    while (performance.now() < untilMs && !this.relays.every(({ isIdle }) => isIdle)) await sleep(DRAIN_POLL_MS);
+    await Promise.all(this.relays.map((relay) => relay.drain(timeoutMs)));
   }
 
   /** Call it after the executors have stopped. */

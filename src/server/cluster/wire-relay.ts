@@ -2,13 +2,16 @@
 // 1. The node that took the connection logs the client in, and from then on only passes bytes. The other hands its end
 //    to an executor like any client's socket.
 // 2. If the primary is lost, the client is told whether it had a request under way, and so perhaps a commit.
+
 import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
+import { Condition } from '../../base/condition.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Service } from '../../cluster/contract.ts';
 import type { EtcdMembership } from '../../cluster/etcd/membership.ts';
 import type { NodeLinks } from '../../cluster/links/links.ts';
+import { noPrimary, primaryLost } from '../../cluster/replication/refusals.ts';
 import type { Payer } from '../pacing/payer.ts';
 import { type SessionRequest, slotOfSession } from '../threads/router.ts';
 import type { CancelKey, WireDoor, WireRelay } from '../wire/door.ts';
@@ -16,7 +19,7 @@ import type { Entry } from '../wire/pacing.ts';
 import { closeGently, passBytes } from '../wire/relay.ts';
 import { fatalMessage } from '../wire/writer.ts';
 import { Conversation } from './conversation.ts';
-import { commitUnknown, type Dispatcher, noPrimary } from './dispatch.ts';
+import type { Dispatcher } from './dispatch.ts';
 import { type WithIdentity, withIdentity } from './identity.ts';
 
 const SESSION: Service<WithIdentity<SessionRequest>> = { name: 'wire' };
@@ -25,6 +28,7 @@ const CANCEL: Service<CancelKey, string | undefined> = { name: 'cancel' };
 export class ClusterWireRelay implements WireRelay {
   /** The connections to primaries. */
   private readonly upstreams = new Map<Socket, Conversation>();
+  private readonly ended = new Condition();
   private isDraining = false;
 
   constructor(
@@ -67,14 +71,11 @@ export class ClusterWireRelay implements WireRelay {
     return this.links.call(nodeId, CANCEL, key, LIMITS.silentNodeMs).catch(() => undefined);
   }
 
-  get isIdle(): boolean {
-    return this.upstreams.size === 0;
-  }
-
-  /** From now on, each connection ends as soon as it is between transactions. */
-  drain(): void {
+  /** From now on, each connection ends as soon as it is between transactions. Waits until none is left. */
+  async drain(timeoutMs: number): Promise<void> {
     this.isDraining = true;
     for (const [upstream, conversation] of this.upstreams) this.endIfDrained(upstream, conversation);
+    await this.ended.until(() => this.upstreams.size === 0, timeoutMs);
   }
 
   private endIfDrained(upstream: Socket, conversation: Conversation): void {
@@ -91,10 +92,11 @@ export class ClusterWireRelay implements WireRelay {
     client.on('close', () => upstream.destroy());
     upstream.on('close', () => {
       this.upstreams.delete(upstream);
+      this.ended.notify();
       const why = upstream.errored?.message ?? 'it closed the connection';
       const { ending } = conversation;
       if (ending !== 'nothing to add' && client.writable) {
-        client.write(fatalMessage((ending === 'idle' ? noPrimary(why) : commitUnknown(why)).toData()));
+        client.write(fatalMessage((ending === 'idle' ? noPrimary(why) : primaryLost(why)).toData()));
       }
       closeGently(client.resume());
     });

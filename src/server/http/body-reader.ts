@@ -1,8 +1,10 @@
 // Receives request bodies on the main thread, which all tenants share.
 // 1. A long body counts against its user from its arrival to the end of its response.
 // 2. It is parsed on another thread, where each user has one body at a time.
+
 import type { Readable } from 'node:stream';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { Piscina } from 'piscina';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -22,7 +24,7 @@ type Done = (error: Error | null, body?: unknown) => void;
 interface Sender {
   bodies: number;
   heldBytes: number;
-  lastParse: Promise<unknown>;
+  readonly parses: LimitFunction;
 }
 
 interface Holding {
@@ -92,8 +94,8 @@ export class BodyReader {
   private parse(request: FastifyRequest, chunks: Buffer[], done: Done): void {
     const holding = this.holdings.get(request);
     if (holding) {
-      const parsing = holding.sender.lastParse.then(() => this.parseElsewhere(request, chunks.splice(0)));
-      holding.parsed = holding.sender.lastParse = parsing.then(nothing, nothing);
+      const parsing = holding.sender.parses(() => this.parseElsewhere(request, chunks.splice(0)));
+      holding.parsed = parsing.then(nothing, nothing);
       parsing.then((body) => done(null, body), done);
       return;
     }
@@ -122,7 +124,7 @@ export class BodyReader {
 
   private startHolding(request: FastifyRequest): Holding {
     const { socket, user } = request;
-    const sender = this.senders.get(user.name) ?? { bodies: 0, heldBytes: 0, lastParse: Promise.resolve() };
+    const sender = this.senders.get(user.name) ?? { bodies: 0, heldBytes: 0, parses: pLimit(1) };
     this.senders.set(user.name, sender);
     sender.bodies++;
     const release = async (): Promise<void> => {

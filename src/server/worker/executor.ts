@@ -48,7 +48,6 @@ export interface ExecutorSetup {
 const LEAVING_MS = 5000;
 /** Metrics matter most while a disk has stalled, so past this they give the sizes of files as last measured. */
 const MEASURING_MS = 2000;
-const DRAIN_POLL_MS = 20;
 
 export class Executor implements DatabaseServices, SessionServices {
   readonly node: NodeShare;
@@ -146,13 +145,8 @@ export class Executor implements DatabaseServices, SessionServices {
 
   /** Ends each session once it has no statement or transaction, until none is left or the time is up. */
   async drain(timeoutMs: number): Promise<void> {
-    const { clock } = this.scheduler;
     this.isDraining = true;
-    for (const untilMs = clock.nowMs() + timeoutMs; clock.nowMs() < untilMs; await sleep(DRAIN_POLL_MS)) {
-      const backends = [...this.databases.values()].flatMap((database) => [...database.backends]);
-      for (const { isAtWork, session } of backends) if (!isAtWork) session.terminate(terminated());
-      if (!backends.some(({ isAtWork }) => isAtWork)) return;
-    }
+    await Promise.all([...this.databases.values()].map((database) => database.drain(timeoutMs)));
   }
 
   /** Ends every session and closes every store. */

@@ -3,6 +3,7 @@
 // 2. A parse cannot be stopped, so it is charged when it ends, even if its statement has been cancelled.
 
 import type { Node } from '@pgsql/types';
+import pLimit from 'p-limit';
 import { Piscina } from 'piscina';
 import { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -22,14 +23,13 @@ function parserPool(sql: string): Piscina<string, ParseReply> {
 }
 
 export class ParserThread {
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly parses = pLimit(1);
 
   constructor(private readonly charge: (cpuUs: number) => void) {}
 
   *parse(sql: string): Task<Node> {
     const request = { sql };
-    const replied = this.last.then(() => this.send(request.sql));
-    this.last = replied.then(nothing, nothing);
+    const replied = this.parses(() => this.send(request.sql));
     try {
       const reply = (yield* awaited(replied, 'call')) as ParseReply;
       if ('error' in reply) throw SqlError.fromData(reply.error);
@@ -47,5 +47,3 @@ export class ParserThread {
     return reply;
   }
 }
-
-function nothing(): void {}

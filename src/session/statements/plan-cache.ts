@@ -3,6 +3,7 @@
 // 2. Eviction goes by age, but an entry that has been used since it was last considered gets a second chance.
 // 3. An evicted template loses its plans, so prepared statements that still hold it do not get around the limits.
 
+import { victims } from '../../base/eviction.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Template } from './template.ts';
 
@@ -18,21 +19,14 @@ interface Entry {
 
 /** Entries from oldest to newest, and their total size. */
 class Ring {
-  readonly entries = new Set<Entry>();
+  readonly entries = new Map<Entry, Template>();
   bytes = 0;
 
   constructor(private readonly limitBytes: number) {}
 
-  /** Undefined once the ring is within its limit. */
-  victim(): Entry | undefined {
-    if (this.bytes <= this.limitBytes) return undefined;
-    for (const entry of this.entries) {
-      if (!entry.template.isUsed) return entry;
-      entry.template.isUsed = false;
-      this.entries.delete(entry);
-      this.entries.add(entry);
-    }
-    return undefined;
+  /** The entries that must go for the ring to be within its limit. */
+  excess(): Iterable<Entry> {
+    return victims(this.entries, () => this.bytes > this.limitBytes);
   }
 }
 
@@ -59,11 +53,11 @@ export class PlanCache {
     this.byTemplate.set(template, entry);
     if (ownKey !== undefined) this.byKey.set(ownKey, entry);
     for (const ring of this.rings) {
-      ring.entries.add(entry);
+      ring.entries.set(entry, template);
       ring.bytes += bytes;
     }
     for (const ring of this.rings) {
-      for (let victim = ring.victim(); victim; victim = ring.victim()) {
+      for (const victim of ring.excess()) {
         victim.cache.remove(victim.template);
         victim.template.forgetPlans();
       }

@@ -1,8 +1,7 @@
-// A store's level database: its reads, and its one queue of writes.
+// A store's reads and writes of its level database.
 // 1. Every value ends with the CRC-32 of its key and contents, and no value is used unverified.
-// 2. One write is in flight at a time, and each is synced: level syncs only its newest log file.
-// 3. After a failed write nothing is written until level has been reopened. That needs room, and reads need level
-//    open, so it waits until there is some.
+// 2. Each write is synced: level syncs only its newest log file.
+// 3. Reopening level after a failed write needs room, and reads need level open, so it waits until there is some.
 
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -11,8 +10,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { chunkKey, LAST_NUMBER, pageKey, verified } from './entries.ts';
 import { diskError, StoreFault } from './faults.ts';
 import { FreeSpace } from './free-space.ts';
-import { openLevel } from './open.ts';
-import { Witness } from './witness.ts';
+import { LevelFolder } from './level-folder.ts';
 
 export type Change = { type: 'put'; key: Buffer; value: Buffer } | { type: 'del'; key: Buffer };
 
@@ -46,26 +44,26 @@ interface Compactable {
 }
 
 export class Disk {
-  private queue: Promise<void> = Promise.resolve();
-  private queued = 0;
-  private mustReopen = false;
   readonly free: FreeSpace;
 
   private constructor(
-    private level: Level<Buffer, Buffer>,
-    private readonly witness: Witness,
+    private readonly folder: LevelFolder<Buffer, Buffer>,
     private readonly chargeWrite: (bytes: number) => void,
   ) {
-    this.free = new FreeSpace(level.location);
+    this.free = new FreeSpace(folder.level.location);
+    folder.beforeReopening = () => this.requireRoom(SPARE_BYTES.reopening);
+  }
+
+  private get level(): Level<Buffer, Buffer> {
+    return this.folder.level;
   }
 
   static async open(directory: string, chargeWrite: (bytes: number) => void): Promise<Disk> {
     try {
-      const witness = await Witness.read(directory);
-      const level = await openLevel<Buffer, Buffer>(directory, witness, OPEN, (bytes) => {
+      const folder = await LevelFolder.open<Buffer, Buffer>(directory, OPEN, (bytes) => {
         if (bytes > 0) chargeWrite(bytes);
       });
-      return new Disk(level, witness, chargeWrite);
+      return new Disk(folder, chargeWrite);
     } catch (error) {
       throw diskError('open', error);
     }
@@ -88,7 +86,7 @@ export class Disk {
 
   /** The caller verifies the values, in slices that it pays for. */
   async readMany(keys: Buffer[]): Promise<Unverified[]> {
-    if (this.level.status !== 'open') await this.queue;
+    if (this.level.status !== 'open') await this.folder.settled();
     try {
       if (keys.length < SHARED_READ_KEYS) return await this.level.getMany(keys, READ);
       const halves = [keys.slice(0, keys.length >> 1), keys.slice(keys.length >> 1)];
@@ -98,7 +96,7 @@ export class Disk {
       return [...(await first), ...(await second)];
     } catch (error) {
       // A database that is only read must also get over a reopening that failed.
-      if (this.mustReopen && this.queued === 0) void this.enqueue(() => Promise.resolve());
+      if (this.folder.mustReopen && !this.folder.isWriting) this.folder.repair().catch(() => {});
       if (keys.length === 1) return [diskError('read', error)];
     }
     // One bad block must fail only the values that are in it.
@@ -114,12 +112,13 @@ export class Disk {
   /** The number of the newest log chunk on disk, or of the one that the witness names if that is newer. */
   async newestChunk(): Promise<number | undefined> {
     const [key] = await this.keys({ gte: chunkKey(LAST_NUMBER), limit: 1 });
-    return key ? Math.max(LAST_NUMBER - key.readUIntBE(1, 6), this.witness.chunk ?? 0) : this.witness.chunk;
+    const { chunk } = this.folder.witness;
+    return key ? Math.max(LAST_NUMBER - key.readUIntBE(1, 6), chunk ?? 0) : chunk;
   }
 
   /** Call once a chunk is synced and will never be taken back. A store that lacks it will refuse to open. */
   noteDurable(chunk: number): void {
-    this.witness.note(chunk);
+    this.folder.witness.note(chunk);
   }
 
   async pageIds(fromId: number, belowId: number, limit: number): Promise<number[]> {
@@ -128,7 +127,7 @@ export class Disk {
   }
 
   private async keys(range: KeyIteratorOptions<Buffer>): Promise<Buffer[]> {
-    if (this.level.status !== 'open') await this.queue;
+    if (this.level.status !== 'open') await this.folder.settled();
     try {
       return await this.level.keys(range).all();
     } catch (error) {
@@ -138,7 +137,7 @@ export class Disk {
 
   put(key: Buffer, value: Buffer): Promise<void> {
     this.chargeWrite(key.length + value.length);
-    return this.enqueue(() => this.level.put(key, value, WRITE));
+    return this.folder.write(() => this.level.put(key, value, WRITE)).catch(failedWrite);
   }
 
   /** Stores all of the changes, or none. */
@@ -146,7 +145,7 @@ export class Disk {
     let bytes = 0;
     for (const change of changes) bytes += change.key.length + (change.type === 'put' ? change.value.length : 0);
     this.chargeWrite(bytes);
-    return this.enqueue(() => this.level.batch(changes, WRITE));
+    return this.folder.write(() => this.level.batch(changes, WRITE)).catch(failedWrite);
   }
 
   /** Removes the pages from `firstPageId` up and the chunks before `firstChunk`. */
@@ -178,37 +177,15 @@ export class Disk {
   /** Level adds to its LOG and MANIFEST files with every compaction, and starts them afresh only when it opens. */
   async limitRecords(bytes: number): Promise<void> {
     if ((await stat(join(this.level.location, 'LOG'))).size <= bytes || !this.free.has(SPARE_BYTES.growth)) return;
-    this.mustReopen = true;
-    await this.enqueue(() => Promise.resolve());
+    this.folder.mustReopen = true;
+    await this.folder.repair().catch(failedWrite);
   }
 
-  async close(): Promise<void> {
-    await this.queue;
-    this.mustReopen = false;
-    await Promise.all([this.level.close(), this.witness.save()]);
+  close(): Promise<void> {
+    return this.folder.close();
   }
+}
 
-  private enqueue(write: () => Promise<void>): Promise<void> {
-    const written = this.queued++ === 0 ? this.attempt(write) : this.queue.then(() => this.attempt(write));
-    // The caller hears of a failure; the queue only needs to know that the write is over.
-    this.queue = written.catch(() => undefined);
-    return written;
-  }
-
-  private async attempt(write: () => Promise<void>): Promise<void> {
-    try {
-      if (this.mustReopen) {
-        this.requireRoom(SPARE_BYTES.reopening);
-        await this.level.close();
-        this.level = await openLevel<Buffer, Buffer>(this.level.location, this.witness, OPEN);
-        this.mustReopen = false;
-      }
-      await write();
-    } catch (error) {
-      this.mustReopen = true;
-      throw diskError('write to', error);
-    } finally {
-      this.queued--;
-    }
-  }
+function failedWrite(error: unknown): never {
+  throw diskError('write to', error);
 }

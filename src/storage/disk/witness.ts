@@ -6,6 +6,7 @@
 import { constants, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import pLimit from 'p-limit';
 import { ifMissing } from './folders.ts';
 
 export const WITNESS_FILE = 'WITNESS';
@@ -27,7 +28,7 @@ function encode(chunk: number): Buffer {
 
 export class Witness {
   private timer: NodeJS.Timeout | undefined = undefined;
-  private saved: Promise<void> = Promise.resolve();
+  private readonly saving = pLimit(1);
 
   private constructor(
     private readonly path: string,
@@ -55,12 +56,13 @@ export class Witness {
   }
 
   save(): Promise<void> {
-    if (!this.timer) return this.saved;
+    const isBehind = this.timer !== undefined;
     clearTimeout(this.timer);
     this.timer = undefined;
-    // Overwrite the file in place: that needs no new space, so it works on a full disk.
+    // In place, which works on a full disk.
     const flag = constants.O_WRONLY | constants.O_CREAT;
-    this.saved = this.saved.then(() => writeFile(this.path, encode(this.chunk ?? 0), { flag })).catch(() => undefined);
-    return this.saved;
+    return this.saving(async () => {
+      if (isBehind) await writeFile(this.path, encode(this.chunk ?? 0), { flag }).catch(() => undefined);
+    });
   }
 }

@@ -3,6 +3,7 @@
 // 1. A pass starts once as much has been deleted as is live, so it rewrites no more than it frees.
 // 2. It goes a range at a time, and closing the store waits for only one range of pages.
 
+import pLimit from 'p-limit';
 import { PAGE_BYTES } from '../contract.ts';
 import { type Disk, SPARE_BYTES } from '../disk/disk.ts';
 import { chunkKey, pageKey } from '../disk/entries.ts';
@@ -15,7 +16,7 @@ const RECORD_FRACTION = 1 / 32;
 const RANGE_BYTES = 32 * 2 ** 20;
 
 /** A compaction holds one of the threads that every store's commits need, so an executor runs one at a time. */
-let turn: Promise<unknown> = Promise.resolve();
+const compactions = pLimit(1);
 
 export class Reclaimer {
   wasteBytes = 0;
@@ -97,7 +98,7 @@ export class Reclaimer {
   }
 
   private compact(low: Buffer, high: Buffer): Promise<void> {
-    const compacted = turn.then(async () => {
+    return compactions(async () => {
       const { disk } = this;
       disk.requireRoom(SPARE_BYTES.pages);
       const before = await disk.sizeBetween(low, high);
@@ -107,7 +108,5 @@ export class Reclaimer {
       this.wasteBytes -= freedBytes;
       this.onProgress();
     });
-    turn = compacted.catch(() => undefined);
-    return compacted;
   }
 }

@@ -1,6 +1,7 @@
 // How busy a store is, and so whether a write to its log should wait for more commits to share its sync.
 // A sync costs the CPU of a dozen statements, and waiting costs no throughput while there are others to run.
 
+import { Condition } from '../../base/condition.ts';
 import type { LockTable } from '../locks/table.ts';
 
 const LONGEST_WAIT_MS = 4;
@@ -11,6 +12,7 @@ const QUIET_TURNS = 2;
 
 export class Traffic {
   openTransactions = 0;
+  readonly transactionEnded = new Condition();
   /** Goes up with each statement. */
   viewsOpened = 0;
 

@@ -6,9 +6,10 @@
 // 5. Under a quota, all that the files hold besides live pages is bounded by multiples of `allowedBytes`, and commits
 //    wait whenever this work falls behind them.
 
+import { Condition } from '../../base/condition.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { awaited, sliceOver, type Task, Wait } from '../../base/task.ts';
+import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { PAGE_BYTES, type StoreHost } from '../contract.ts';
 import { SPARE_BYTES } from '../disk/disk.ts';
 import { withPages } from '../pages/miss.ts';
@@ -51,7 +52,7 @@ export class Upkeep {
   /** Whether the manifest lists deleted pages, which the next opening would take for orphans. */
   private listsGarbage = false;
   private failure: unknown = undefined;
-  private readonly waits: Wait[] = [];
+  private readonly progress = new Condition();
   private checkpoint: Checkpoint | undefined = undefined;
   /** The checkpoints whose logs nothing has undertaken to delete, oldest first. */
   private readonly kept: LogStart[];
@@ -73,7 +74,7 @@ export class Upkeep {
       store.disk,
       published,
       () => this.allowedBytes,
-      () => this.wakeWaiters(),
+      () => this.progress.notify(),
     );
     store.pager.onPressure = () => {
       if (!this.failure) this.wake();
@@ -101,7 +102,7 @@ export class Upkeep {
   *catchUp(commitBytes = 0): Task {
     this.isUrgent = true;
     this.wake();
-    while (this.isOverdue(commitBytes) && (this.isRunning || this.reclaimer.isRunning)) yield this.stepDone();
+    while (this.isOverdue(commitBytes) && (this.isRunning || this.reclaimer.isRunning)) yield this.progress.next('io');
   }
 
   /** Counts a published commit towards the next checkpoint. */
@@ -133,28 +134,22 @@ export class Upkeep {
   /** Returns once no step is running and none will start. */
   *stop(): Task {
     this.isStopped = true;
-    while (this.isRunning) yield this.stepDone();
+    while (this.isRunning) yield this.progress.next('io');
     yield* awaited(this.reclaimer.stop(), 'io');
   }
 
   private *awaitStep(): Task {
-    const wait = this.stepDone();
+    const wait = this.progress.next('io');
     this.wake();
     yield wait;
     if (this.failure) throw this.failure;
-  }
-
-  private stepDone(): Wait {
-    const wait = new Wait('io');
-    this.waits.push(wait);
-    return wait;
   }
 
   private *run(): Task {
     try {
       for (let step = this.nextStep(); step; step = this.nextStep()) {
         yield* step;
-        this.wakeWaiters();
+        this.progress.notify();
       }
     } catch (error) {
       this.failure = error;
@@ -162,12 +157,8 @@ export class Upkeep {
       if (!(error instanceof SqlError)) throw error;
     } finally {
       this.isRunning = false;
-      this.wakeWaiters();
+      this.progress.notify();
     }
-  }
-
-  private wakeWaiters(): void {
-    for (const wait of this.waits.splice(0)) wait.wake();
   }
 
   /** Nothing happens until the step is run. */

@@ -1,3 +1,4 @@
+import type { Condition } from '../../base/condition.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import type { IoCounters, Isolation, PageUsage, Store, StoreHost, Transaction, Tree, TreeSize } from '../contract.ts';
 import { SCHEMA_TREE_ID } from '../contract.ts';
@@ -75,6 +76,10 @@ class OpenStore implements Store {
     readonly log: StoreLog,
   ) {
     this.io = state.pager.io;
+  }
+
+  get transactionEnded(): Condition {
+    return this.state.traffic.transactionEnded;
   }
 
   get openTransactions(): number {

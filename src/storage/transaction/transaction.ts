@@ -256,6 +256,7 @@ export class StoreTransaction implements Transaction {
     if (!this.isOpen) return;
     this.isOpen = false;
     this.store.traffic.openTransactions--;
+    this.store.traffic.transactionEnded.notify();
     while (this.views.length > 0) this.views[this.views.length - 1].release();
     if (this.snapshot) this.store.versions.unpin(this.snapshot);
     this.overlay?.release();

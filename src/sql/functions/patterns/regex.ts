@@ -2,6 +2,7 @@
 // 1. One search costs at most the program's size times the text's length, and is refused if that is over the limit.
 // 2. Searches never use re2js's DFA, which can hold 8 MB a pattern and whose worst case is several times slower.
 
+import { LRUCache } from 'lru-cache';
 import { type Matcher, RE2JS, RE2JSSyntaxException } from 're2js';
 import { LIMITS, overLimit } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
@@ -88,7 +89,7 @@ export class Regex {
   }
 }
 
-const cache = new Map<string, Regex>();
+const cache = new LRUCache<string, Regex>({ max: LIMITS.cachedRegexes });
 let latest: { pattern: string; flags: string; regex: Regex } | undefined;
 
 export function compileRegex(pattern: string, flags: string): Regex {
@@ -96,9 +97,7 @@ export function compileRegex(pattern: string, flags: string): Regex {
   checkPatternSize(pattern.length + flags.length);
   const key = `${flags}\0${pattern}`;
   const regex = cache.get(key) ?? new Regex(pattern, flags);
-  cache.delete(key);
   cache.set(key, regex);
-  if (cache.size > LIMITS.cachedRegexes) cache.delete(cache.keys().next().value as string);
   latest = { pattern, flags, regex };
   return regex;
 }

@@ -213,11 +213,11 @@ describe('damage', () => {
     const directory = await crashedFiles();
     const everything = (): Promise<unknown> => withLevel(directory, (level) => level.iterator().all());
     await withLevel(directory, (level) =>
-      level.put(FORMAT_KEY, sealed(FORMAT_KEY, Buffer.from([0, 0, 0, 2, 0, 0, 0, 0]))),
+      level.put(FORMAT_KEY, sealed(FORMAT_KEY, Buffer.from([0, 0, 0, 3, 0, 0, 0, 0]))),
     );
     const before = await everything();
     await expect(Fixture.open(undefined, directory)).rejects.toThrow(
-      'stored in format 2, but this version of Stint reads format 1',
+      'stored in format 3, but this version of Stint reads format 2',
     );
     expect(await everything()).toEqual(before);
   });

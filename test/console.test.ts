@@ -101,13 +101,17 @@ testWith(['chromium'], 'an administrator finds the busiest database, caps it and
     expect(await page.getByRole('alert').textContent()).toContain('invalid value for option "disk_quota": "lots"');
     await page.getByLabel('disk_quota').fill(' 64 mb');
     await page.getByLabel('cpu_rate').fill('20000');
+    await page.getByLabel('cpu_borrow').fill('on');
+    await page.getByLabel('io_rate').fill('2MB');
     await press(page, 'Save');
     await page.getByText('of 64 MB').waitFor();
     await page.getByLabel('disk_quota').fill('');
     await press(page, 'Save');
     await page.getByText('of 64 MB').waitFor({ state: 'detached' });
-    const stored = await node.query("SELECT cpu_rate, disk_quota FROM sys.databases WHERE name LIKE '<%'");
-    expect(stored).toEqual([{ cpu_rate: '20000', disk_quota: '0' }]);
+    const stored = await node.query(
+      "SELECT cpu_rate, cpu_borrow, io_rate, disk_quota FROM sys.databases WHERE name LIKE '<%'",
+    );
+    expect(stored).toEqual([{ cpu_rate: '20000', cpu_borrow: true, io_rate: '2097152', disk_quota: '0' }]);
 
     await press(page, 'Queries');
     await rowOf(page, 'Running queries', sql).getByRole('button', { name: 'Kill' }).click();

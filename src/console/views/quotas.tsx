@@ -14,9 +14,11 @@ const OPTIONS: Record<string, (value: unknown) => string> = {
   cpu_rate: String,
   cpu_burst: String,
   cpu_weight: String,
+  cpu_borrow: truth,
   max_queue_wait: time,
   max_statement_cpu: time,
   max_idle_in_transaction: time,
+  io_rate: size,
   memory_quota: size,
   disk_quota: size,
   temp_quota: size,
@@ -90,7 +92,7 @@ export function Quotas({ api, databaseId }: { api: Api; databaseId: string }): J
         </div>
         <div class="bar">
           <span class="quiet">
-            cpu_rate is microseconds a second: 100000 is 0.1 CPU. 0 is no limit.{' '}
+            cpu_rate is microseconds a second: 100000 is 0.1 CPU. io_rate is bytes a second. 0 is no limit.{' '}
             {api.me.administrator ? 'An empty field returns to the default.' : 'An administrator sets these.'}
           </span>
           {api.me.administrator && (

@@ -1,4 +1,4 @@
-// The senders of one read, and the parts that they have taken.
+// Hands out the parts of one read to its senders, and keeps their outputs until the read takes them.
 // 1. `sentParts` is in key order, and holds at most two for each sender, which bounds the outputs that wait.
 // 2. Every sender has set aside its part's memory, and only while the database has plenty to spare.
 // 3. A site that has failed is not used again for this read.
@@ -192,7 +192,7 @@ export class Dispatcher {
     senderCounts.set(this.database, (senderCounts.get(this.database) ?? 0) + senders);
   }
 
-  /** False if nothing changed for too long. */
+  /** Waits for the next change. False if none came within `IDLE_MS`. */
   private *waitForRoom(): Task<boolean> {
     const wait = this.changed();
     const cancelTimer = this.database.scheduler.clock.after(IDLE_MS, () => wait.wake());

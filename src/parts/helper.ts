@@ -110,7 +110,7 @@ export class Helper {
       return;
     }
     this.respond = undefined;
-    // What was not spent goes back to the owner.
+    // The owner takes back the CPU that was prepaid and not spent, so none of it may be used after this answer.
     this.creditUs = 0;
     this.after(ABANDONED_MS, () => this.end());
     respond(this.reply(progress));

@@ -54,7 +54,7 @@ export class ReplicaEnvironment implements HelperEnvironment {
     return this.view;
   }
 
-  /** The database's own account has it. */
+  /** None, since a replica's share of other threads' CPU is charged to its own account. */
   takeSharedUs(): number {
     return 0;
   }

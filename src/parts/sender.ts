@@ -35,7 +35,7 @@ export class Sender {
   private worker: PartWorker | undefined = undefined;
   private hasHelper = false;
   private isStopped = false;
-  /** Of the part in hand, at its site. */
+  /** The CPU that the current part has used where it runs. */
   private partUs = 0;
 
   /** Takes over the buffer, which only another executor needs. */
@@ -79,7 +79,7 @@ export class Sender {
       if (progress.kind !== 'done' && progress.kind !== 'too large')
         throw new Unsuitable(`the part is ${progress.kind}`);
       dispatcher.deliver(sent, progress.kind === 'done' ? progress.output : undefined, this.partUs);
-      // The account is looked at only between slices.
+      // End the slice after each part, since the scheduler checks the database's debt only between slices.
       yield;
     }
   }
@@ -119,7 +119,7 @@ export class Sender {
     return { kind: 'snapshot', epoch, eras: trees.map(({ era }) => era) };
   }
 
-  /** Undefined if there are too many. */
+  /** Copies the pages that the part reads. Undefined if they do not fit in the buffer. */
   private *copyPages({ stretches }: Part): Task<Source | undefined> {
     const { driverTrees, sideTrees, database } = this.dispatcher;
     const excerpt = new Excerpt(this.buffer as SharedArrayBuffer);
@@ -134,7 +134,7 @@ export class Sender {
   private *call(site: Site, call: PartCall): Task<Progress> {
     const { clock } = this.dispatcher.database.scheduler;
     const cancelTimer = clock.after(SILENT_MS, () => this.job.cancel(new Unsuitable('the helper is silent')));
-    // The timer ends with the answer, since this job may then be paced for longer.
+    // The answer cancels the timer, not this job: it may be paced for longer than `SILENT_MS` before it resumes.
     const { progress, usage } = yield* awaited(this.send(site, call).finally(cancelTimer), 'call');
     this.partUs += usage.cpuUs;
     return progress;

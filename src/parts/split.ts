@@ -18,10 +18,10 @@ import type { SharedTree } from '../storage/sharing.ts';
 import type { Backend } from '../tenant/backend.ts';
 import { Cutter, confine, type Piece, Sizing } from './cutter.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { type Fragment, fragmentOf, nodesOf, partialOf } from './fragment.ts';
 import type { PartHost } from './host.ts';
 import { packPlan } from './portable.ts';
 import { type Assignment, type Output, type Stretch, Unsuitable } from './protocol.ts';
-import { type Fragment, fragmentOf, nodesOf, partialOf } from './shape.ts';
 import { mayHaveSites } from './sites.ts';
 import type { PartCounts } from './usage.ts';
 

@@ -15,10 +15,10 @@ import type { Plan, Scan } from '../sql/plan/plan.ts';
 import type { View } from '../storage/contract.ts';
 import type { DatabaseServices } from '../tenant/database.ts';
 import { confine } from './cutter.ts';
+import { nodesOf, partialOf } from './fragment.ts';
 import { PartFrame } from './part-frame.ts';
 import { unpackPlan } from './portable.ts';
 import { type Assignment, type Part, type Progress, Unsuitable } from './protocol.ts';
-import { nodesOf, partialOf } from './shape.ts';
 import { noUsage } from './usage.ts';
 
 interface Compiled {
@@ -94,7 +94,7 @@ export class PartWorker {
       if (error instanceof SqlError && error.fields.reason === 'work_memory') return { kind: 'too large' };
       throw error;
     }
-    // A copy, since the whole of a view's buffer would cross with it.
+    // Copy the bytes: posting a subarray to another thread would send the whole of the writer's buffer.
     const rows = new Uint8Array(out.bytes.subarray(0, out.end));
     return { kind: 'done', output: { rows, rowCount, actuals: structuredClone(actuals) } };
   }

@@ -50,7 +50,7 @@ function* startAfter(
   parameters: readonly Value[],
 ): Task<Result> {
   yield* admission;
-  // Not when BEGIN is only being prepared, which would teach admission that a block costs nothing.
+  // BEGIN is admitted here and not in `enter`, which Parse calls too: admission would learn that a block costs nothing.
   if (statement.template.kind === 'begin') yield* session.activity.admit('block');
   if (statement.template.kind === 'query') return yield* startQuery(session, statement, parameters);
   return yield* startUtility(session, statement, statement.tree ?? (yield* treeOf(session, statement)), parameters);

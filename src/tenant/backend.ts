@@ -53,7 +53,7 @@ export interface Usage extends Pick<IoCounters, 'logicalReads' | 'physicalReads'
 
 export class Backend implements JobWatcher {
   query: Query | undefined = undefined;
-  /** Runs `query`. */
+  /** The job in which `query` runs. */
   job: Job | undefined = undefined;
   /** By the monotonic clock. */
   transactionStartedAtMs: number | undefined = undefined;
@@ -62,7 +62,7 @@ export class Backend implements JobWatcher {
   private readonly scheduler: Scheduler;
   private committingJob: Job | undefined = undefined;
   private ticket: Ticket | undefined = undefined;
-  /** Set once the transaction has passed it. */
+  /** The lag throttler that has let this transaction write, and must be told when it ends. */
   private throttler: LagThrottler | undefined = undefined;
   private cancelTimeout: (() => void) | undefined = undefined;
   /** The reasons that the running statement has been warned of. */
@@ -183,7 +183,7 @@ export class Backend implements JobWatcher {
   /** Completes the Query's figures. Without a normal form, as for a Parse that succeeded, nothing is recorded. */
   endStatement(form: string | undefined, rows: number, error?: SqlError): void {
     const { query, job, database } = this;
-    // The commit at a Sync can be refused too, and is no statement.
+    // An error is counted even without a running statement, since the commit at a Sync can be refused too.
     if (error) database.noteRefusal(error, this.login, query?.number);
     if (error) database.copy?.noteFailure(error);
     if (!query || !job) return;

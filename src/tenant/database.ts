@@ -244,7 +244,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.refusals[reason] = (this.refusals[reason] ?? 0) + count;
   }
 
-  /** Once it is closed. */
+  /** Gives what a closed database takes to its next executor. */
   surrender(): Handoff {
     const { record, refusals, latency, governor, events } = this;
     this.hasLeft = true;
@@ -260,7 +260,7 @@ export class Database implements StoreHost, GovernorObserver {
     };
   }
 
-  /** Before it is used. */
+  /** Takes on the counters and accounts that the database had on its last executor, before anybody connects. */
   adopt({ refusals, latency, statistics, governor, io, events }: Handoff): void {
     Object.assign(this.refusals, refusals);
     Object.assign(this.latency, latency);

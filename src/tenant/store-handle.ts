@@ -132,7 +132,7 @@ export class StoreHandle {
     await this.database.migration.running?.catch(() => undefined);
     const summary = await this.summarising(() => this.describe(store, schemas));
     await this.database.governor.perform(store.close()).catch(this.logged('closing'));
-    // The last checkpoint has changed the size of the files.
+    // The summary is saved after closing, since the store's last checkpoint changes the size of its files.
     await this.summarising(() => this.save(summary));
     this.services.stores.leave(this);
   }

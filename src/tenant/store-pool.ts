@@ -57,14 +57,14 @@ export class StorePool {
     readonly limits: PoolLimits,
   ) {}
 
-  /** Before opening. */
+  /** Waits until the store may open. */
   async enter(store: PooledStore): Promise<void> {
     const arrivedAtMs = this.clock.nowMs();
     const { vacating } = await this.openers(() => this.takePlace(store, arrivedAtMs));
     await vacating;
   }
 
-  /** After closing. */
+  /** Forgets a store that has closed. */
   leave(store: PooledStore): void {
     this.claimResident(store, 0);
     this.open.delete(store);
@@ -97,7 +97,7 @@ export class StorePool {
   growResident(store: PooledStore, pages: number): void {
     const wanted = (): number => this.residentPages - (this.open.get(store) ?? 0) + pages;
     if (wanted() > this.limits.residentPages) {
-      // Nobody reports shrinking, so count again before refusing.
+      // Stores do not report when their memory tables shrink, so count all of them again before refusing.
       for (const other of this.open.keys()) this.claimResident(other, other.pages().memoryPages);
       if (wanted() > this.limits.residentPages) throw outOfMemory(this.limits.residentPages);
     }

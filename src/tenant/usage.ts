@@ -93,7 +93,10 @@ export class UsageRecorder {
   }
 }
 
-/** Memory tables are read back whole. A queue would hold the move up, and has a rate to blame, not the executor. */
+/**
+ * A database stays if its memory tables are large, since the next executor must read them whole. It also stays if it
+ * has a queue: that would delay the move, and comes from its `cpu_rate`, which another executor would not raise.
+ */
 function mayMove({ isSystem, handle, governor, backends, memory, options }: Database): boolean {
   // Sessions that have outlived the lowering of a limit would not be let in again.
   const isWithinLimits = fits(backends.size, options.max_connections) && fits(memory.usedBytes, options.work_memory);

@@ -1,4 +1,4 @@
--- Added to the schema of test/catalog: what is hard to dump, and rows that are hard to copy.
+-- Added to the schema of test/pg-catalog: what is hard to dump, and rows that are hard to copy.
 CREATE SCHEMA "Odd Place";
 CREATE TYPE "Odd Place"."select" AS ENUM ('it''s', 'back\slash', 'a, b');
 ALTER TYPE mood ADD VALUE 'glum' BEFORE 'ok';

@@ -12,7 +12,7 @@ import { STINT, TestNode } from '../support/node.ts';
 import { CHINOOK, runProgram, testWith } from '../support/programs.ts';
 
 const PROGRAMS = ['initdb', 'pg_dump', 'psql'];
-const AWKWARD = ['../catalog/schema.sql', 'moving.sql']
+const AWKWARD = ['../pg-catalog/schema.sql', 'moving.sql']
   .map((name) => readFileSync(new URL(name, import.meta.url), 'utf8'))
   .join('');
 

@@ -28,7 +28,8 @@ describe('KILL QUERY', () => {
     const client = await node.createDatabase('running');
     await client.query("SET application_name = 'billing'; SET label = 'monthly'");
     const killed = failure(client, ENDLESS);
-    const query = await queryIn('running', 'cpu_us > 1000');
+    // Well past what the statement spends while it still waits for its store to open.
+    const query = await queryIn('running', 'cpu_us > 100000');
     expect(query).toMatchObject({ state: 'running', sql: ENDLESS, application_name: 'billing', label: 'monthly' });
     await admin.query(`KILL QUERY '${query.origin_node_id}' ${query.query_number}`);
     expect(await killed).toMatchObject(KILLED);

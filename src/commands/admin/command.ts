@@ -8,9 +8,8 @@ import type { AccessChange } from '../../catalog/users.ts';
 import { applyChanges, type OptionChanges, resolveOptions } from '../../governor/options.ts';
 import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
 import type { Caller } from '../../tenant/caller.ts';
+import { dropOnceIdle, irrevocable } from './catalog-waits.ts';
 import { minCopiesWarning, promoteNode } from './copies.ts';
-import { dropOnceIdle } from './drop-database.ts';
-import { irrevocable } from './irrevocable.ts';
 import { changesOf, changesOfSet, writtenOptions } from './options.ts';
 import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 

@@ -22,7 +22,7 @@ export function* restore({ transaction, memory, lockTimeoutMs }: Frame, client: 
     const bytes = block.end + chunk.length;
     if (bytes > LIMITS.backupBlockBytes)
       throw overLimit('the size of a block in bytes', bytes, LIMITS.backupBlockBytes);
-    // The buffer grows by doubling.
+    // Reserve twice the bytes, since the buffer grows by doubling.
     memory.reserve(2 * chunk.length);
     block.span(spanOf(chunk));
     if (sliceOver(1 + (chunk.length >> 8))) yield;

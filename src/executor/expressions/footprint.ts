@@ -52,7 +52,7 @@ export class Footprint {
     return (row, frame) => {
       const before = this.bytes;
       const value = evaluate(row, frame);
-      // Its arguments are garbage by now.
+      // Only the result counts from here on, since the call's arguments are no longer held.
       this.bytes = before + approximateBytes(value);
       if (this.bytes > LIMITS.expressionBytes) {
         throw overLimit('the size in bytes of the values in one expression', this.bytes, LIMITS.expressionBytes);

@@ -20,7 +20,7 @@ export function compileSystemScan(scan: SystemScan, condition: Expression): Oper
     try {
       return tests.every((test) => test([nodeId], frame) === true);
     } catch (error) {
-      // The filter raises it, if the node has a row that gets so far.
+      // Ask the node anyway. The filter raises the same error if one of its rows reaches this condition.
       if (error instanceof SqlError) return true;
       throw error;
     }

@@ -5,7 +5,7 @@ import { TooMuchAtOnce } from '../expressions/effort.ts';
 import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Operator, PureFrame } from '../frame.ts';
-import { compileProjection, type Projection } from './projection.ts';
+import { compileProjection, type Projection } from './project.ts';
 
 /** A longer list is most likely a load, whose closures would only take up the plan cache. */
 const KEPT_ROWS = 256;

@@ -16,7 +16,7 @@ export class Result {
   /** Absent where the tag has no count. Where there are rows, it counts those of the last `read`. */
   rowCount: number | undefined = undefined;
   isFinished = false;
-  /** If so, reading on needs no admission. */
+  /** Whether it reads only `sys`, so that reading further rows needs no admission. */
   readsOnlySystem = false;
   /** The part of a batch that the last `read` had no room for. */
   private rest: Row[] | undefined = undefined;
@@ -88,7 +88,7 @@ export function checkResultShape(told: Result['columns'], columns: Result['colum
   const isSame = (a: ResultColumn, b: ResultColumn): boolean =>
     a.name === b.name && a.type.oid === b.type.oid && a.typmod === b.typmod;
   if (told && told.length === columns?.length && told.every((column, i) => isSame(column, columns[i]))) return;
-  // Drivers know by the routine that preparing again will help.
+  // Drivers look for this routine name in the error, and prepare the statement again when they find it.
   const fields = { routine: 'RevalidateCachedQuery' };
   throw new SqlError(SqlState.featureNotSupported, 'cached plan must not change result type', fields);
 }

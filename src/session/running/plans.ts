@@ -121,7 +121,8 @@ function keep(
 ): void {
   if (session.shared.plans.put(source.key, template, template.add(plan, kept))) return;
   template.forgetPlans();
-  // A plan that is large only because its text is has been paid for by the statement that keeps that text.
+  // The cache has no room for it. If it is large only because its text is, the memory that a prepared statement
+  // reserves for that text covers it, so the statement may keep it.
   if (plan.bytes <= 2 * estimateBytes(source)) template.add(plan);
 }
 

@@ -254,6 +254,8 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   close(): void {
     if (this.isClosed) return;
     this.isClosed = true;
+    // A portal keeps its frame, and must not keep the rows that operators had buffered.
+    this.keptSoFar = undefined;
     this.view.release();
     this.memory.releaseAll();
   }

@@ -20,7 +20,7 @@ export function estimateBytes({ tokenCount, text }: Source): number {
 
 /** Views, `*` and folded constants can make a plan far larger than its text suggests. */
 export function sizeOfPlan(plan: Plan, source: Source): number {
-  // The walk cannot be paused, and such a text outweighs whatever it could expand to.
+  // Walking the plan cannot pause, so a very long text is sized by its tokens, which outweigh any view that it expands.
   if (source.tokenCount > LIMITS.planNodes) return estimateBytes(source);
   let bytes = 0;
   // One constant may stand in many places.

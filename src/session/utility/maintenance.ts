@@ -4,7 +4,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { backUp } from '../../commands/backup/backup.ts';
 import { restore } from '../../commands/backup/restore.ts';
-import { checkDatabase } from '../../commands/check/database.ts';
+import { checkDatabase } from '../../commands/check/check.ts';
 import type { Maintenance } from '../../sql/parse/extensions.ts';
 import { listed, Result, textColumns } from '../protocol/result.ts';
 import { admitWrite, withFrame } from '../running/statement-frame.ts';

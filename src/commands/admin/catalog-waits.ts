@@ -1,13 +1,26 @@
-// DROP DATABASE without FORCE, which gives the database's sessions some time to leave.
+// Waiting for the catalog, whose changes cannot be cancelled once they have been asked for.
+// DROP DATABASE without FORCE gives the database's sessions some time to leave, and can be cancelled meanwhile:
 // 1. Each request to the catalog either drops at once or leaves nothing to happen later, so to cancel is to ask no more.
 // 2. A cancellation that comes during a request takes effect only if that request has not dropped the database.
 
-import type { SqlError } from '../../base/errors.ts';
+import { SqlError } from '../../base/errors.ts';
 import { sleep } from '../../base/sleep.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import type { Catalog } from '../../catalog/databases.ts';
 import type { Caller } from '../../tenant/caller.ts';
-import { irrevocable } from './irrevocable.ts';
+
+/** A request to the catalog cannot be taken back, so only the end of the session stops the wait for its outcome. */
+export function* irrevocable<Result>(request: Promise<Result>, onCancel?: (error: SqlError) => void): Task<Result> {
+  for (;;) {
+    try {
+      return yield* awaited(request, 'call');
+    } catch (error) {
+      const { reason } = SqlError.from(error).fields;
+      if (reason !== 'killed' && reason !== 'statement_timeout') throw error;
+      onCancel?.(error as SqlError);
+    }
+  }
+}
 
 type Outcome = Awaited<ReturnType<Catalog['dropDatabase']>>;
 

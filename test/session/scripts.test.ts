@@ -1,4 +1,4 @@
-// Runs every golden script in test/scripts. One file alone: npx vitest run test/executor/scripts -t isolation
+// Runs every golden script in test/scripts. One file alone: npx vitest run test/session/scripts -t isolation
 // With STINT_SCRIPTS_POSTGRES set to a superuser's URL, they run on that PostgreSQL, to show that they expect its answers.
 import { readdirSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, test } from 'vitest';

@@ -1,21 +1,57 @@
-// Verifies that a table's rows are where they belong, and that its indexes have their entries and no others.
+// Verifies a database at one snapshot, while it goes on serving: first its pages, then that each table's rows are where
+// they belong, and that its indexes have their entries and no others.
 
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import type { IndexWriter } from '../../executor/write/index-writer.ts';
 import { belongsIn, targetOf } from '../../executor/write/target.ts';
-import type { Table } from '../../sql/schema/objects.ts';
+import { qualifiedName } from '../../sql/schema/identifiers.ts';
+import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { Tree, TreeId } from '../../storage/contract.ts';
+import { SCHEMA_TREE_ID, type Tree, type TreeId } from '../../storage/contract.ts';
 import { advance, withPages } from '../../storage/pages/miss.ts';
+
+export interface Problem {
+  /** A table, an index, `definitions` or `store`. */
+  readonly object: string;
+  readonly problem: string;
+}
+
+/** Gives the first problems that it finds, and none for a sound database. The frame's transaction has no writes. */
+export function* checkDatabase(frame: Frame): Task<Problem[]> {
+  const { schema } = frame.names;
+  const owners = new Map<TreeId, Table | Index>();
+  for (const object of schema.objects.values()) {
+    if ((object.kind === 'table' || object.kind === 'index') && object.storage) owners.set(object.storage.id, object);
+    if (sliceOver()) yield;
+  }
+  const problems: Problem[] = [];
+  const damaged = new Set<TreeId | undefined>();
+  const nameOf = (tree: TreeId): string => {
+    const owner = owners.get(tree);
+    return owner ? qualifiedName(schema, owner) : tree === SCHEMA_TREE_ID ? 'definitions' : `tree ${tree}`;
+  };
+  const report = (tree: TreeId | undefined, problem: string): void => {
+    damaged.add(tree);
+    if (problems.length >= LIMITS.reportedProblems) return;
+    problems.push({ object: tree === undefined ? 'store' : nameOf(tree), problem });
+  };
+  const owns = (tree: TreeId): boolean => tree === SCHEMA_TREE_ID || owners.has(tree);
+  yield* frame.transaction.verify(frame.view, { memory: frame.memory, owns, report });
+  for (const table of owners.values()) {
+    if (table.kind === 'table' && !damaged.has(table.storage.id)) yield* checkTable(frame, table, damaged, report);
+  }
+  return problems;
+}
 
 type Report = (tree: TreeId, problem: string) => void;
 
 const scratch = new ByteWriter();
 
 /** `damaged` trees cannot be read, and have been reported already. */
-export function* checkTable(frame: Frame, table: Table, damaged: ReadonlySet<unknown>, report: Report): Task {
+function* checkTable(frame: Frame, table: Table, damaged: ReadonlySet<unknown>, report: Report): Task {
   const target = yield* targetOf(frame.names, table);
   const { writer } = target;
   const indexes = writer.indexes.filter(({ tree }) => !damaged.has(tree.id));

@@ -1,4 +1,5 @@
 // Catalogs and changes that are larger than etcd likes, and the copy that a node keeps.
+import { execFileSync } from 'node:child_process';
 import { appendFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
@@ -106,4 +107,13 @@ test("a folder's image survives a torn write, and is not believed if it is damag
   await writeFile(path, (await readFile(path, 'utf8')).replace('a/7', 'a/8'));
   expect(await new ImageFile(folder, log).read()).toEqual(emptyImage());
   expect(log.warn).toHaveBeenCalledOnce();
+});
+
+test("a folder's image counts as behind while its write has stalled", async () => {
+  const folder = temporaryDirectory();
+  const [file, pipe] = [new ImageFile(folder, { warn: vi.fn() }), join(folder, 'cluster-state.new')];
+  execFileSync('mkfifo', [pipe]);
+  const saving = file.save(emptyImage());
+  onTestFinished(async () => void (await Promise.all([readFile(pipe), saving])));
+  await expect.poll(() => file.isBehind, PATIENTLY).toBe(true);
 });

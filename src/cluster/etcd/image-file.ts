@@ -11,6 +11,7 @@ import { emptyImage, type Image, type Item, update } from './image.ts';
 
 const ITEMS_PER_LINE = 200;
 const MIN_REWRITE_BYTES = 1 << 20;
+const STALLED_MS = 2000;
 
 interface Line {
   readonly items: readonly Item[];
@@ -32,7 +33,7 @@ function parse(text: string): Line | undefined {
 export class ImageFile {
   /** Saved with each whole image. See `Recovery.measureSurplus`. */
   surplus: number | undefined;
-  /** Whether the latest write failed. */
+  /** Whether the latest write failed, or has stalled. */
   isBehind = false;
   private readonly path: string;
   private readonly unsaved = new Map<string, Item>();
@@ -82,14 +83,21 @@ export class ImageFile {
     const [changes, mustRewrite] = [[...this.unsaved.values()], this.mustRewrite || this.roomBytes < 0];
     [this.queued, this.mustRewrite] = [undefined, false];
     this.unsaved.clear();
+    const stall = setTimeout(() => this.fallBehind(new Error('the disk does not answer')), STALLED_MS).unref();
     try {
       if (mustRewrite) await this.rewrite([...image.items.values()], image.revision);
       else await this.append(changes, image.revision);
       this.isBehind = false;
     } catch (error) {
-      if (!this.isBehind) this.log.warn({ err: error, file: this.path }, 'the copy of the catalog could not be saved');
-      [this.isBehind, this.mustRewrite] = [true, true];
+      this.fallBehind(error);
+      this.mustRewrite = true;
     }
+    clearTimeout(stall);
+  }
+
+  private fallBehind(err: unknown): void {
+    if (!this.isBehind) this.log.warn({ err, file: this.path }, 'the copy of the catalog could not be saved');
+    this.isBehind = true;
   }
 
   private async append(items: readonly Item[], revision: number): Promise<void> {

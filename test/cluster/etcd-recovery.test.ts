@@ -1,9 +1,9 @@
 // etcd is restored from a snapshot, or lost. Each test leaves the cluster whole for the next.
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { Copies } from '../support/copies.ts';
 import type { TestNode } from '../support/node.ts';
-import { describeWith } from '../support/programs.ts';
+import { describeWith, testWith } from '../support/programs.ts';
 
 const IDS = 'SELECT id FROM t ORDER BY id';
 
@@ -125,4 +125,23 @@ describeWith(['etcd', 'etcdctl'], 'an etcd that has gone back', () => {
     await cluster.etcd.restore(snapshot);
     await untilLogged(second, `may know of later changes: ${first.id}`);
   });
+});
+
+testWith(['etcd'], 'a node that the refounding one never knew does not give up its newer catalog unasked', async () => {
+  const cluster = await TestCluster.start(1);
+  onTestFinished(() => cluster.stop());
+  const [early] = cluster.nodes;
+  await early.kill('SIGTERM');
+  const late = await cluster.add();
+  await late.query('CREATE DATABASE shop');
+  await late.query('CREATE TABLE t AS SELECT 1 AS id', 'shop');
+  await late.kill('SIGTERM');
+  await cluster.etcd.wipe();
+  await expect(cluster.add({ flags: ['--refound'] })).rejects.toThrow("need the data folder of one of the cluster's");
+  await cluster.restart(early, '--refound');
+  await cluster.untilServing(1, early);
+  await cluster.restart(late);
+  await expect.poll(() => early.output, PATIENTLY).toContain(`without what node ${late.id} knows`);
+  await cluster.restart(late, '--refound');
+  await expect.poll(() => early.query(IDS, 'shop'), PATIENTLY).toEqual([{ id: 1 }]);
 });

@@ -113,7 +113,7 @@ export class EtcdCatalog extends MirroredCatalog {
     });
     if (!stranded) return;
     const message = `no running node has all that node "${nodeId}" has of database "${stranded.name}"`;
-    const hint = 'Start a node that has, or drop the database.';
+    const hint = 'Start a node that has. If none will come back, PROMOTE NODE on another copy, or drop the database.';
     throw new SqlError(SqlState.dependentObjectsStillExist, message, { hint });
   }
 

@@ -7,6 +7,7 @@
 //    newest is known only once every node has reported, or the operator has given it up.
 // 3. The reports go in the same transaction that starts the next era. Until then the work can be done again.
 // 4. An image of an earlier era is not compared with etcd: its node has reported already, or has been given up.
+//    The exception is a node that none of the others knew of. If it knows more, the operator must choose again.
 import type { Log, Placement } from '../contract.ts';
 import { type Answer, type EtcdClient, EtcdError, type Route } from './client.ts';
 import { follows, type Image, type Item, itemsIn, keyNamed } from './image.ts';
@@ -52,6 +53,16 @@ interface Report extends RecoverySettings {
   readonly nodeIds: readonly string[];
 }
 
+/** What a rebuild went by. etcd keeps a list of them, oldest first. */
+interface Rebuild {
+  /** The era that it began. */
+  readonly era: number;
+  /** Of the newest image that was reported. */
+  readonly source: Pick<Report, 'era' | 'revision'>;
+  /** The nodes that had reported, or were given up. */
+  readonly nodeIds: readonly string[];
+}
+
 /** Why etcd's keys must not be used. */
 export interface Trouble {
   readonly why: string;
@@ -72,12 +83,28 @@ export function clusterIdOf({ items }: Image): string | undefined {
   return head && idOf(head);
 }
 
-function eraOf({ items }: Image): number {
-  return read<number>(items.get(ERA)) ?? 0;
+function rebuildsOf({ items }: Image): Rebuild[] {
+  return read<Rebuild[]>(items.get(ERA)) ?? [];
+}
+
+function eraOf(image: Image): number {
+  return rebuildsOf(image).at(-1)?.era ?? 0;
+}
+
+/** Whether etcd was rebuilt from an older image than this node's, by nodes that did not know to wait for it. */
+function wasOverlooked(nodeId: string, found: Image, known: Image): boolean {
+  const since = rebuildsOf(found).filter(({ era }) => era > eraOf(known));
+  if (since.length === 0 || since.some(({ nodeIds }) => nodeIds.includes(nodeId))) return false;
+  const [{ source }] = since;
+  return (eraOf(known) - source.era || known.revision - source.revision) > 0;
 }
 
 function nodeIdsOf(image: Image): string[] {
   return readAll<{ id: string }>(image, 'nodes').map(({ id }) => id);
+}
+
+function lostIn(reports: readonly Report[]): Set<string> {
+  return new Set(reports.flatMap(({ lostNodes }) => lostNodes));
 }
 
 /** Whether a change that comes down the watch calls for a look at all of etcd. */
@@ -87,7 +114,7 @@ export function isAlarming({ name, value }: Item): boolean {
 
 /** Whether nodes that knew no better have changed the catalog, or served a database, since etcd went back. */
 function hasForked(found: Image, known: Image): boolean {
-  if (eraOf(found) !== eraOf(known)) return false;
+  if (eraOf(found) !== eraOf(known)) return eraOf(found) > eraOf(known);
   const decisionsOf = (image: Image): Item[] => itemsIn(image, 'cluster', 'catalog', 'placements');
   const imageOf = (items: Item[], revision: number): Image => ({
     revision,
@@ -149,7 +176,9 @@ export class Recovery {
       return { why: `etcd no longer holds this node's cluster, ${own}: this etcd holds ${advice}`, isForeign: true };
     }
     const isComparable = own !== undefined && eraOf(known) >= eraOf(found);
-    const isAhead = isComparable && (!found.items.has(HEAD) || eraOf(known) > eraOf(found) || !follows(found, known));
+    const isAhead = isComparable
+      ? !found.items.has(HEAD) || eraOf(known) > eraOf(found) || !follows(found, known)
+      : own !== undefined && wasOverlooked(this.nodeId, found, known);
     if (reports.length === 0 && !isAhead) {
       const { least, most } = await this.measureSurplus();
       if (!isComparable || most >= (this.file.surplus ?? most)) {
@@ -217,7 +246,7 @@ export class Recovery {
 
   /** Rebuilds etcd if that falls to this node. Gives what is being waited for. */
   private async conclude(filed: readonly Report[], found: Image, known: Image): Promise<string> {
-    const lost = new Set(filed.flatMap(({ lostNodes }) => lostNodes));
+    const lost = lostIn(filed);
     const reports = filed.filter(({ nodeId }) => !lost.has(nodeId));
     const [newest] = reports.toSorted(
       (a, b) => Number(b.isAhead) - Number(a.isAhead) || b.era - a.era || b.revision - a.revision,
@@ -238,11 +267,12 @@ export class Recovery {
     }
     if (itemsIn(found, 'members').length > 0) return 'waiting for the old leases to end';
     if (nodeId !== this.nodeId) return `waiting for node ${nodeId}, which knows most, to write the catalog`;
-    await this.rebuild(newest.isAhead ? known : found, found, filed, lost);
+    await this.rebuild(newest.isAhead ? known : found, found, newest, filed);
     return 'the nodes are joining again';
   }
 
-  private async rebuild(source: Image, found: Image, filed: readonly Report[], lost: Set<string>): Promise<void> {
+  private async rebuild(source: Image, found: Image, newest: Report, filed: readonly Report[]): Promise<void> {
+    const lost = lostIn(filed);
     const names = filed.map(({ nodeId }) => `${REPORTS}/${nodeId}`);
     // Holds only if no report has been filed or changed since `found` was read.
     const range = { key: keyNamed(`${REPORTS}/`), range_end: keyNamed(`${REPORTS}0`) };
@@ -251,7 +281,9 @@ export class Recovery {
     for (const run of inRuns(rebuilt(source, found, lost), bytesOf)) await this.write(conditions, run);
     const era = Math.max(eraOf(found), ...filed.map((report) => report.era)) + 1;
     const head = put(HEAD, source.items.get(HEAD)?.value as string);
-    await this.write(conditions, [head, put(ERA, String(era)), ...names.map(remove)]);
+    const nodeIds = [...filed.map(({ nodeId }) => nodeId), ...lost];
+    const rebuilds = [...rebuildsOf(source), { era, source: { era: newest.era, revision: newest.revision }, nodeIds }];
+    await this.write(conditions, [head, put(ERA, JSON.stringify(rebuilds)), ...names.map(remove)]);
     this.log.warn({ era, lostNodes: [...lost] }, "etcd has been rebuilt from this node's copy of the catalog");
   }
 

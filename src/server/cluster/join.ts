@@ -87,6 +87,13 @@ export class ClusterNode implements JoinedCluster {
 
   /** Reads the cluster's catalog, and adds to it what the folder held as a lone node's. */
   async meet(passwordFile: string): Promise<void> {
+    const { mayRefound, lostNodes } = this.settings.recovery;
+    // With an empty etcd it would found another cluster, which would keep the real one's nodes out.
+    if ((mayRefound || lostNodes.length > 0) && this.local.clusterId === undefined) {
+      throw new Error(
+        "--refound and --lost-nodes need the data folder of one of the cluster's nodes; check --data-dir",
+      );
+    }
     const saved = await this.imageFile.read();
     await this.reachEtcd(clusterIdOf(saved) === this.local.clusterId ? saved : emptyImage());
     if (this.mirror.trouble?.isForeign) throw new Error(this.mirror.trouble.why);

@@ -54,3 +54,9 @@ test('every source file and folder that the manual names exists', () => {
   expect(named).not.toEqual([]);
   expect(missing.map(([name]) => name)).toEqual([]);
 });
+
+test("the architecture's map has every folder of src/ that holds code", () => {
+  const map = read(join(ROOT, 'docs/architecture.md')).split('## The folders')[1];
+  const files = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((name) => /\.tsx?$/.test(name));
+  expect([...new Set(files.map(dirname))].filter((folder) => !map.includes(`\`${folder}/\``))).toEqual([]);
+});

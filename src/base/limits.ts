@@ -236,7 +236,9 @@ export const LIMITS = {
   /** How long a client may wait for its costs to be paid, and how many may wait for one database, user or address. */
   heldMs: 2 * 60_000,
   heldClients: 2000,
-  /** The same for a TLS handshake, whose address may be shared with clients that have done nothing wrong. */
+  /**
+   * The longest that a TLS handshake is held. It is short, since clients that did nothing wrong may share the address.
+   */
   heldHandshakeMs: 2000,
   /** And for what may be a load balancer's check, whose usual timeout is a second. */
   heldProbeMs: 700,
@@ -244,13 +246,13 @@ export const LIMITS = {
   allowanceRate: 10_000,
   userBurstUs: 100_000,
   addressBurstUs: 300_000,
-  /** Those of users, and those of addresses, that are remembered. */
+  /** How many allowances a node remembers for users, and again for addresses. */
   allowances: 10_000,
   /** Over all databases and both doors. Administrators may pass it. */
   nodeSessions: 50_000,
   /** Failed logins at once, after which one is allowed each second. */
   failedLoginsPerUser: 10,
-  /** The same over all names at one address, after which 50 are allowed each second. */
+  /** Failed logins over all names at one address, after which 50 are allowed each second. */
   failedLoginsPerAddress: 200,
   failedLoginKeys: 10_000,
   passwordBytes: 1024,

@@ -101,7 +101,10 @@ export interface Accumulator<State = unknown> {
   remove?(state: State, context: CallFrame, ...args: never[]): State | undefined;
   /** Leaves the state usable, since a window asks again after more rows. */
   finish(state: State, context: CallFrame): Value;
-  /** Only where folding runs of rows apart and merging them in order gives the very same result, so not for floats' sums. */
+  /**
+   * Present only if aggregating runs of rows apart and merging them in order gives exactly the same result. That rules
+   * out sums of floats.
+   */
   readonly partial?: Merging<State>;
 }
 

@@ -45,7 +45,10 @@ export interface StatementPlan {
   /** Absent for a write without RETURNING. */
   readonly columns?: readonly ResultColumn[];
   readonly parameterTypes: readonly Type[];
-  /** They follow the client's parameters. Every other literal is part of the plan, which fits only equal ones. */
+  /**
+   * The literals that became parameters, numbered after the client's. Every other literal is part of the plan, so the
+   * plan serves only statements that have the same value there.
+   */
   readonly lifted: readonly LiftedLiteral[];
   /** False if the plan holds a value that depends on the time or the session, such as `'today'`. */
   readonly reusable: boolean;

@@ -41,7 +41,10 @@ import { STABLE } from './arithmetic.ts';
 type Fields<T> = Readonly<Record<string, (value: T, context: CallFrame) => number | Decimal>>;
 
 const OTHER_UNITS = new Set('dow isodow doy isoyear julian epoch timezone timezone_hour timezone_minute'.split(' '));
-/** Of an infinity these are infinite, and the units that go round and round are NULL. */
+/**
+ * Extracting one of these units from an infinite time gives infinity. A unit that repeats, such as the hour, gives
+ * NULL.
+ */
 const GROWING_UNITS = new Set('year isoyear decade century millennium julian epoch'.split(' '));
 const LONGEST_UNIT = 63;
 

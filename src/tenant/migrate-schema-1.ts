@@ -1,10 +1,11 @@
-// Brings a database's schema from format 1 to format 2 before its first statement runs.
+// Brings a database's schema to this node's format and time zone rules before its first statement runs.
 // 1. Only a primary does so, by ordinary commits, which its replicas receive like any others.
 // 2. The schema changes in the last of them. After a crash before that one, the migration starts again.
 // 3. It is a job of the node's, so it leaves the database no debt, and no statement's timeout can keep it from finishing.
 
 import { awaited, type Task } from '../base/task.ts';
-import { type SchemaCache, storedFormat } from '../executor/schema/cache.ts';
+import { type Header, SCHEMA_FORMAT, type SchemaCache, storedHeader } from '../executor/schema/cache.ts';
+import { ZONE_DATA_VERSION } from '../sql/types/datetime/zones.ts';
 import type { Store, Transaction } from '../storage/contract.ts';
 import type { Database, DatabaseServices } from './database.ts';
 
@@ -18,17 +19,21 @@ export type MigrateSchema = (
 
 const NO_SESSION = 0;
 
-function formatOf(store: Store): number | undefined {
+function headerOf(store: Store): Header | undefined {
   const transaction = store.begin('read committed', NO_SESSION);
   try {
-    return storedFormat(transaction.latest);
+    return storedHeader(transaction.latest);
   } finally {
     transaction.rollback();
   }
 }
 
 export function awaitsMigration(store: Store): boolean {
-  return formatOf(store) === 1;
+  return (headerOf(store)?.format ?? SCHEMA_FORMAT) < SCHEMA_FORMAT;
+}
+
+function isOutdated({ format, zoneRules = ZONE_DATA_VERSION }: Header): boolean {
+  return format < SCHEMA_FORMAT || (format === SCHEMA_FORMAT && zoneRules !== ZONE_DATA_VERSION);
 }
 
 export class SchemaMigration {
@@ -46,7 +51,7 @@ export class SchemaMigration {
     return this.settledFor === this.database.schemas;
   }
 
-  /** A backup may bring a schema of format 1 into a database that has been found empty. */
+  /** A backup may bring an outdated schema into a database that has been found empty. */
   expectRestore(): void {
     this.restoredInto = this.database.schemas;
     this.settledFor = undefined;
@@ -54,13 +59,13 @@ export class SchemaMigration {
 
   *settle(store: Store): Task {
     const { schemas } = this.database;
-    const format = formatOf(store);
-    if (format === 1) {
+    const header = headerOf(store);
+    if (header && isOutdated(header)) {
       this.running ??= this.run(store).finally(() => {
         this.running = undefined;
       });
       yield* awaited(this.running, 'io');
-    } else if (format !== undefined || this.restoredInto !== schemas) {
+    } else if (header || this.restoredInto !== schemas) {
       this.settledFor = schemas;
     }
   }

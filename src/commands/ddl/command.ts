@@ -91,7 +91,7 @@ function defining<Statement>(tagOf: (statement: Statement) => string, change: Ch
         SqlState.insufficientPrivilege,
         `cannot execute ${tag} in the system database, which holds no tables`,
         {
-          hint: 'Frame CREATE DATABASE, and connect to the new database.',
+          hint: 'Run CREATE DATABASE, and connect to the new database.',
         },
       );
     }

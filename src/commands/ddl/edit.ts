@@ -24,6 +24,8 @@ import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { Column, Oid, SchemaObject, Storage, Table } from '../../sql/schema/objects.ts';
 import { familyOf, rootOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import { dependsOnZoneRules } from '../../sql/schema/zone-rules.ts';
+import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import type { Residence, Transaction } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
 
@@ -102,7 +104,7 @@ export class SchemaEdit {
 
   *save(): Task {
     const { transaction } = this;
-    let { sizeBytes } = this.header;
+    let { sizeBytes, zoneRules } = this.header;
     for (const oid of this.changed) {
       const key = keyOfOid(oid);
       const old = transaction.latest.get(SCHEMA_TREE, key);
@@ -113,12 +115,13 @@ export class SchemaEdit {
       if (bytes > LIMITS.definitionBytes && bytes > oldBytes)
         throw overLimit('the size of a definition in bytes', bytes, LIMITS.definitionBytes);
       sizeBytes += bytes - oldBytes;
+      if (!zoneRules && object && dependsOnZoneRules(object)) zoneRules = ZONE_DATA_VERSION;
       if (sliceOver(50)) yield;
     }
     if (sizeBytes > LIMITS.schemaBytes && sizeBytes > this.header.sizeBytes) {
       throw overLimit("the size in bytes of the database's definitions", sizeBytes, LIMITS.schemaBytes);
     }
-    const header = { format: SCHEMA_FORMAT, version: nextCount(transaction, VERSION_COUNTER, 1), sizeBytes };
+    const header = { format: SCHEMA_FORMAT, version: nextCount(transaction, VERSION_COUNTER, 1), sizeBytes, zoneRules };
     putEntry(transaction, HEADER_OID, header);
     this.frame.schemaAccess.endChange({ header, schema: this.schema });
   }
@@ -144,7 +147,7 @@ export function refuseIfChecksPending(frame: CommandFrame, schema: Schema, table
   for (const oid of frame.schemaAccess.deferred.state.tables) {
     if (rootOf(schema, schema.get('table', oid)).oid !== root) continue;
     throw new SqlError(SqlState.objectInUse, `cannot ${action} "${table.name}" because it has pending trigger events`, {
-      hint: 'Frame SET CONSTRAINTS ALL IMMEDIATE first.',
+      hint: 'Run SET CONSTRAINTS ALL IMMEDIATE first.',
     });
   }
 }

@@ -19,6 +19,8 @@ export interface Header {
   readonly version: number;
   /** Of all the stored objects. */
   readonly sizeBytes: number;
+  /** The release of the time zone rules that keys were computed under. Absent while no definition has needed them. */
+  readonly zoneRules?: string;
 }
 
 export interface SchemaVersion {
@@ -77,14 +79,13 @@ export class SchemaCache {
 }
 
 /** Undefined while nothing has been defined. */
-export function storedFormat(reader: Reader): number | undefined {
+export function storedHeader(reader: Reader): Header | undefined {
   const stored = reader.get(SCHEMA_TREE, keyOfOid(HEADER_OID));
-  return stored && decodeEntry<Header>(stored).format;
+  return stored && decodeEntry<Header>(stored);
 }
 
 function readHeader(reader: Reader): Header {
-  const stored = reader.get(SCHEMA_TREE, keyOfOid(HEADER_OID));
-  const header = stored ? decodeEntry<Header>(stored) : { format: SCHEMA_FORMAT, version: 0, sizeBytes: 0 };
+  const header = storedHeader(reader) ?? { format: SCHEMA_FORMAT, version: 0, sizeBytes: 0 };
   if (header.format === SCHEMA_FORMAT) return header;
   throw new SqlError(SqlState.objectNotInPrerequisiteState, `the schema is stored in unknown format ${header.format}`, {
     hint: 'A newer version of Stint wrote this database.',

@@ -22,7 +22,7 @@ import type { SessionServices } from '../../session/state/state.ts';
 import { PageCache } from '../../storage/store/open.ts';
 import { terminated } from '../../tenant/backend.ts';
 import { Database, type DatabaseMetrics, type DatabaseServices, type Handoff } from '../../tenant/database.ts';
-import type { MigrateSchema } from '../../tenant/migrate-schema-1.ts';
+import { awaitsMigration, type MigrateSchema } from '../../tenant/migrate-schema-1.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { PeerReply, PeerRequest, Peers } from '../../tenant/peers.ts';
 import type { Replication } from '../../tenant/replication.ts';
@@ -172,8 +172,11 @@ export class Executor implements DatabaseServices, SessionServices {
   }
 
   async migrateSchema(...args: Parameters<MigrateSchema>): Promise<Task> {
-    const { Rewrite } = await import('../../commands/ddl/migrate-schema-1/rewrite.ts');
-    return new Rewrite(...args).run();
+    const [database, store] = args;
+    const { Recomputation } = await import('../../commands/ddl/recompute.ts');
+    const { rewriteSchema } = await import('../../commands/ddl/migrate-schema-1/rewrite.ts');
+    const recomputation = new Recomputation(...args);
+    return awaitsMigration(store) ? rewriteSchema(recomputation, database.name) : recomputation.adoptZoneRules();
   }
 
   /** Runs a task of the executor's own in slices. */

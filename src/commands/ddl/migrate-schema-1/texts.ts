@@ -53,8 +53,8 @@ export class TextReader {
     private readonly warn: (message: string) => void,
   ) {}
 
-  /** No session stands behind it, which is enough to bind anything and to compute what is immutable. */
-  environment(namespace: Oid, findings: Findings = { readsSession: false, missing: new Set() }): NameEnvironment {
+  /** No session stands behind it, which is enough to bind anything. */
+  private environment(namespace: Oid, findings: Findings): NameEnvironment {
     const { schema, startUs, databaseName } = this;
     const find = (kind: ObjectKind, text: string): Oid => {
       try {

@@ -1,0 +1,42 @@
+// Which definitions decide where a row is kept, or whether it may be, by the rules of a named time zone.
+// Those rules change between releases of their package, though the functions that read them count as immutable.
+
+import { Types } from '../types/registry/builtin.ts';
+import { expressionsIn } from './edges.ts';
+import type { Index, SchemaObject, Table } from './objects.ts';
+import type { StoredExpression, Term } from './tree.ts';
+import { nodesOf, readValue } from './tree-walk.ts';
+
+/** For each function that can be told a zone, the place of that argument. */
+const ZONE_ARGUMENTS = new Map([
+  ['timezone', 0],
+  ['date_trunc', 2],
+  ['date_add', 2],
+  ['date_subtract', 2],
+  ['make_timestamptz', 6],
+]);
+
+function isUtc(zone: Term): boolean {
+  if (zone.kind !== 'constant' || zone.type !== Types.text.oid || zone.value === null) return false;
+  return (readValue(zone.value, Types.text) as string).toUpperCase() === 'UTC';
+}
+
+export function readsZoneRules({ tree }: StoredExpression): boolean {
+  return nodesOf(tree).some((node) => {
+    if (node.kind !== 'call') return false;
+    const place = ZONE_ARGUMENTS.get(node.name);
+    return place !== undefined && place < node.args.length && !isUtc(node.args[place]);
+  });
+}
+
+/** The expressions that give an index's entries, or that choose among a table's partitions. */
+export function keyExpressionsOf(object: Index | Table): StoredExpression[] {
+  if (object.kind === 'table') return expressionsIn(object.partitioning?.key ?? []);
+  return expressionsIn(object.parts).concat(object.predicate ?? []);
+}
+
+export function dependsOnZoneRules(object: SchemaObject): boolean {
+  if (object.kind !== 'index' && object.kind !== 'table') return false;
+  const checks = object.kind === 'table' ? object.checks.map(({ expression }) => expression) : [];
+  return keyExpressionsOf(object).concat(checks).some(readsZoneRules);
+}

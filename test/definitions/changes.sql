@@ -123,3 +123,13 @@ INSERT INTO t (a) SELECT 'x' FROM v RETURNING *, enum_range(a), (SELECT one FROM
 SELECT 'r'::regclass::text
 b: ALTER TABLE r RENAME TO old; CREATE TABLE r ()
 SELECT 'r'::regclass::text
+-- A relation's whole row keeps its own names under an alias, and can be grouped
+CREATE TABLE t (a int, b text); INSERT INTO t VALUES (1, 'x'), (1, 'x'), (2, NULL); CREATE VIEW v AS SELECT * FROM t
+SELECT row_to_json(x), (x).p, (x.*).q, (x).*, row_to_json(y) FROM t x (p, q), v y (r)
+SELECT (x).a FROM t x (p, q)
+SELECT to_jsonb(u), ROW(t.a, t.b)::text, count(*) FROM t LEFT JOIN t u USING (b) GROUP BY u, ROW(t.a, t.b)
+-- The whole row of a join survives changes to its tables
+CREATE TABLE t (a int, b text); CREATE TABLE u (a bigint, c int); INSERT INTO t VALUES (1, 'x'); INSERT INTO u VALUES (1, 2)
+CREATE VIEW v AS SELECT to_jsonb(j) FROM (t JOIN u USING (a)) j (p, q, r)
+ALTER TABLE t RENAME b TO z; ALTER TABLE u RENAME TO j
+SELECT * FROM v

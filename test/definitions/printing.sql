@@ -72,6 +72,13 @@ SELECT id, s FROM t NATURAL JOIN u
 SELECT t.id FROM t LEFT JOIN (u JOIN other.t o ON true) ON t.id = u.id, ONLY u z
 SELECT k.s, k.size FROM (t JOIN u ON t.id = u.id) k
 SELECT k.a, k.w FROM (u JOIN other.t USING (id)) k (a)
+SELECT to_jsonb(k) AS whole, (k).w FROM (u FULL JOIN other.t USING (id)) k (a)
+SELECT (SELECT to_jsonb(k)) AS whole FROM u z LEFT JOIN (u JOIN other.t USING (id)) k ON k.id = z.id
+SELECT (q.r).column1 AS a, NULL::record IS NULL AS b FROM (SELECT r FROM (VALUES (1, 2)) r LIMIT 1) q
+SELECT x.id FROM u JOIN other.t USING (id) AS x
+SELECT to_jsonb(x) AS whole, (x).a FROM u x (a, b)
+SELECT to_jsonb(u) AS whole, count(*) FROM u GROUP BY u
+SELECT string_agg(DISTINCT v, ',' ORDER BY v) AS a, string_agg(id::text, ',' ORDER BY id) AS b FROM t
 SELECT * FROM (SELECT id, 1, id + 1 AS next FROM t WHERE b) q (a), LATERAL (SELECT q.a * 2 AS twice) l, (SELECT 3 AS three)
 SELECT * FROM (VALUES (1, 'a'), (2.5, NULL)) v (n, s), (VALUES (true)) w
 VALUES (1, 'a'), (2, 'b')

@@ -39,7 +39,7 @@ const ANSWERS = {
   "SELECT id FROM loans WHERE due = '2024-03-03' AND made >= '2024-01-01' AND due >= '2024-01-01'": '1',
   "SELECT count(*), bool_or(indisunique) FROM seats, pg_index WHERE indexrelid = 'seats_once'::regclass": '2|f',
   "SELECT convalidated FROM pg_constraint WHERE conname = 'is_early'": 'f',
-  "SELECT viewname FROM pg_views WHERE definition LIKE '%was broken before the upgrade%'": 'keyless; orphan',
+  "SELECT viewname FROM pg_views WHERE definition LIKE '%could not be upgraded%'": 'keyless; orphan',
   'SELECT * FROM over_orphan': 'ERROR 22P02',
   'CHECK DATABASE': '',
 };

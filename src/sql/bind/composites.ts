@@ -76,10 +76,11 @@ export function expandStar(node: Node | undefined, scope: Scope): readonly Named
   return fieldsOf(row).map((value, i) => ({ name: fields[i].name, value }));
 }
 
-export function rowOfRange({ values, presence, nullable, scalar: isScalar }: Range, { binding }: Scope): Expression {
+export function rowOfRange(range: Range, { binding }: Scope): Expression {
+  const { values, fieldNames, presence, nullable, scalar: isScalar } = range;
   if (isScalar) return values[0].value;
   binding.countNodes(values.length / 4);
-  const row = rowOf(values);
+  const row = rowOf(fieldNames ? values.map(({ value }, i) => ({ name: fieldNames[i], value })) : values);
   if (!nullable || !presence) return row;
   return { kind: 'case', args: [test('isNull', presence), constant(null, row.type), row], type: row.type };
 }
@@ -92,8 +93,20 @@ export function fieldsOf(row: Expression): readonly Expression[] {
   });
 }
 
+/** Directly after `(alias)`, the fields of a whole row go by the names that the alias gives its columns. */
+function bindContainer(node: Node | undefined, scope: Scope): Expression {
+  const value = bindExpression(node, scope);
+  if (!node || !('ColumnRef' in node) || value.kind === 'column' || !value.type.fields) return value;
+  const { fields = [] } = node.ColumnRef;
+  const range = scope.findRange(nameParts(fields).at('A_Star' in fields[fields.length - 1] ? -2 : -1) as string);
+  if (!range?.fieldNames) return value;
+  const row = rowOfRange({ ...range, fieldNames: undefined }, scope);
+  scope.binding.trace?.values.set(node, row);
+  return row;
+}
+
 export function bindIndirection({ arg, indirection = [] }: A_Indirection, scope: Scope): Expression {
-  let value = bindExpression(arg, scope);
+  let value = bindContainer(arg, scope);
   for (const step of indirection) {
     value = 'A_Indices' in step ? bindSubscript(value, step.A_Indices, scope) : bindField(value, nameParts([step])[0]);
   }

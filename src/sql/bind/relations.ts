@@ -52,17 +52,18 @@ export function rangeOver(
   );
 }
 
+/** `names` are the relation's own, as for `rangeOver`. */
+function keepingNames(range: Range, names: readonly (string | null)[], alias: Alias): Range {
+  return alias.colnames ? { ...range, fieldNames: names.filter((name) => name !== null) } : range;
+}
+
 /** Offers a table's columns, which are given by position, in the order in which they were declared. */
 export function rangeOverTable(table: Table, columns: readonly PlanColumn[], alias: Alias, scope: Scope): Range {
   const names = visibleNames(table);
-  if (!table.declaredOrder) return rangeOver(columns, names, alias, scope);
+  if (!table.declaredOrder) return keepingNames(rangeOver(columns, names, alias, scope), names, alias);
   const positions = declaredPositions(table);
-  return rangeOver(
-    positions.map((at) => columns[at]),
-    positions.map((at) => names[at]),
-    alias,
-    scope,
-  );
+  const [declared, declaredNames] = [positions.map((at) => columns[at]), positions.map((at) => names[at])];
+  return keepingNames(rangeOver(declared, declaredNames, alias, scope), declaredNames, alias);
 }
 
 export function sourceOver(plan: Plan, alias: Alias, scope: Scope): Source {
@@ -190,5 +191,7 @@ function expandView(view: View, alias: Alias, scope: Scope): Source {
   const root = Scope.root(binding);
   const query = bindQuery(new StoredQueryNodes(root).query(view.query.tree), root);
   binding.views.pop();
-  return derivedSource(query, visibleNames(view), alias, scope);
+  const names = visibleNames(view);
+  const { plan, ranges } = derivedSource(query, names, alias, scope);
+  return { plan, ranges: [keepingNames(ranges[0], names, alias)] };
 }

@@ -19,7 +19,8 @@ import type {
   WholeRowTerm,
 } from '../schema/tree.ts';
 import { unify } from './coercion.ts';
-import { rowOfRange } from './composites.ts';
+import { rowOf, rowOfRange } from './composites.ts';
+import { bindExpression } from './expressions.ts';
 import { bindItem } from './from.ts';
 import { bindOwnRelation, bindSystemRelation, type Source } from './relations.ts';
 import type { Scope } from './scope.ts';
@@ -60,14 +61,16 @@ export class StoredQueryNodes implements Surroundings {
   }
 
   /** The range in scope is asked, since only it knows whether an outer join may have left the row out. */
-  wholeRow({ source }: WholeRowTerm, scope: Scope): Expression {
+  wholeRow({ source, fields }: WholeRowTerm, scope: Scope): Expression {
+    const named = fields?.map(({ name, value }) => ({ name, value: bindExpression(this.term(value), scope) }));
     const values = this.bound.get(source)?.source.ranges[0].values;
+    if (named && !values) return rowOf(named);
     let range = scope.ranges.find((candidate) => candidate.values === values);
     for (let outer = scope.parent; outer && !range; outer = outer.parent) {
       range = outer.ranges.find((candidate) => candidate.values === values);
     }
     invariant(range, 'a stored row is of a source in scope');
-    return rowOfRange(range, scope);
+    return rowOfRange({ ...range, values: named ?? range.values }, scope);
   }
 
   query(tree: QueryTree): Node {
@@ -190,6 +193,14 @@ export class StoredQueryNodes implements Surroundings {
     );
     const on: Term | undefined = equalities.length > 0 ? { kind: 'and', args: equalities } : tree.on;
     const [larg, rarg] = [this.source(tree.left, taken), this.source(tree.right, taken)];
-    return { JoinExpr: { jointype: JOIN_TYPES[tree.type], larg, rarg, quals: on && this.term(on) } };
+    const join = { jointype: JOIN_TYPES[tree.type], larg, rarg, quals: on && this.term(on) };
+    if (tree.alias === undefined) return { JoinExpr: join };
+    const inner = { JoinExpr: { ...join, alias: { aliasname: taken.take(tree.alias) } } };
+    const bind = (scope: Scope): Source => {
+      const source = bindItem(inner, scope);
+      this.bound.set(tree.id, { source, columns: [] });
+      return source;
+    };
+    return resolvedNode({ bind, inner });
   }
 }

@@ -1,5 +1,6 @@
 // Function calls and their windows as stored terms.
 
+import { isDeepStrictEqual } from 'node:util';
 import type { FuncCall, Node, WindowDef } from '@pgsql/types';
 import { invariant } from '../../base/errors.ts';
 import { builtinName } from '../bind/names.ts';
@@ -57,8 +58,14 @@ export function resolveCall(node: FuncCall, place: Place): Term {
       takesAnything(name, position);
     return staysText ? operand(arg, place).term : converted(arg, place);
   });
-  const sorted = (item: Node | undefined): Term =>
-    node.agg_within_group ? converted(item, place) : settled(item, place).term;
+  const sorted = (item: Node | undefined): Term => {
+    if (node.agg_within_group) return converted(item, place);
+    const { term } = settled(item, place);
+    // Under DISTINCT it must be one of the arguments, so it is given the conversion that the call gave that one.
+    const isConversionOf = (arg: Term, i: number): boolean =>
+      arg.kind === 'cast' && arg.from === resolution.typeOf(nodes[i]).oid && isDeepStrictEqual(arg.args[0], term);
+    return (node.agg_distinct && args.find(isConversionOf)) || term;
+  };
   if (over?.name) place.windows.add(over.name);
   return {
     kind: 'call',

@@ -28,7 +28,7 @@ export interface NamedTerm extends Typed {
 export interface Item {
   readonly alias?: string;
   readonly columns: readonly NamedTerm[];
-  /** What its alias stands for as a value. A join has none. */
+  /** What its alias stands for as a value. A join without one has none. */
   readonly whole?: Term;
   readonly relation?: Oid;
   /** Inside a join, which offers its columns. */
@@ -45,7 +45,7 @@ export interface Place {
 }
 
 export class Resolution {
-  /** For the type of each whole row of a relation, the item that it is a row of. */
+  /** For the type of each whole row, the item that it is a row of. */
   readonly rows = new Map<readonly Field[], Item>();
   sizeBytes = 0;
   private lastId = 0;

@@ -120,6 +120,10 @@ function resolveFunctions(
   return { lateral: lateral || calls.some(readsSibling) || undefined, calls, ordinality, types };
 }
 
+function rowOfJoin(source: SourceId, columns: readonly NamedTerm[]): Term {
+  return { kind: 'wholeRow', source, fields: columns.map(({ name, term }) => ({ name, value: term })) };
+}
+
 function resolveJoin(node: JoinExpr, place: Place): Resolved {
   const { larg = { List: {} }, rarg = { List: {} }, alias } = node;
   const left = resolveItem(larg, place);
@@ -145,11 +149,12 @@ function resolveJoin(node: JoinExpr, place: Place): Resolved {
   const inside = [...left.items, ...right.items];
   const on = node.quals && converted(node.quals, { ...place, items: inside });
   const all = [...merged, ...offers.flat().filter(({ name }) => !names.has(name))];
-  const source: JoinSource = { kind: 'join', id, type, left: left.source, right: right.source, using, on };
+  const usingAlias = node.join_using_alias?.aliasname;
+  const source: JoinSource = { kind: 'join', id, type, left: left.source, right: right.source, using, usingAlias, on };
   if (!alias) {
     const items = inside.filter((item) => item.alias !== undefined).map((item) => ({ ...item, qualifiedOnly: true }));
-    if (node.join_using_alias)
-      items.push({ alias: node.join_using_alias.aliasname, columns: merged, qualifiedOnly: true });
+    if (usingAlias)
+      items.push({ alias: usingAlias, columns: merged, whole: rowOfJoin(id, merged), qualifiedOnly: true });
     return { source, items: [...items, { columns: all }] };
   }
   place.resolution.grow(all.length * NODE_BYTES);
@@ -161,6 +166,6 @@ function resolveJoin(node: JoinExpr, place: Place): Resolved {
   }));
   return {
     source: { ...source, alias: alias.aliasname, aliases: aliasesOf(columns, renames) },
-    items: [{ alias: alias.aliasname, columns }],
+    items: [{ alias: alias.aliasname, columns, whole: rowOfJoin(id, columns) }],
   };
 }

@@ -6,7 +6,7 @@ import { isComparison } from '../bind/comparisons.ts';
 import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
 import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
 import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
-import { constantTerm } from '../schema/tree-walk.ts';
+import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { resolveCall } from './calls.ts';
@@ -114,8 +114,9 @@ function resolveColumn({ fields = [] }: ColumnRef, type: Type, place: Place): Te
       : !isStar && requireItem(place, alias).columns.find((candidate) => candidate.name === name);
   if (column) return column.term;
   const item = requireItem(place, alias ?? name);
-  if (!item.whole) throw unsupported('the whole row of a join in a definition');
-  if (type.fields && item.relation) place.resolution.rows.set(type.fields, item);
+  invariant(item.whole, 'whatever has an alias has a whole row');
+  if (item.whole.kind === 'wholeRow' && item.whole.fields) place.resolution.grow(item.columns.length * NODE_BYTES);
+  if (type.fields && item.whole.kind === 'wholeRow') place.resolution.rows.set(type.fields, item);
   return item.whole;
 }
 
@@ -170,6 +171,7 @@ function resolveIndirection({ arg, indirection = [] }: A_Indirection, place: Pla
 function resolveCast({ arg, typeName = {} }: TypeCast, place: Place): Term {
   const { resolution } = place;
   const { type, typmod } = resolveTypeName(typeName, resolution.env);
+  if (type === Types.record && arg && 'A_Const' in arg && arg.A_Const.isnull) return constantTerm(null, type);
   if (!arg || !('A_ArrayExpr' in arg)) return resolution.convert(operand(arg, place), type, typmod).term;
   const elements = arg.A_ArrayExpr.elements ?? [];
   const args = elements.map((item) =>

@@ -6,8 +6,17 @@ import { argumentsOf } from './walk.ts';
 /** Whether two expressions are written alike, as GROUP BY and expression indexes need. */
 export function sameExpression(a: Expression, b: Expression): boolean {
   if (a === b) return true;
-  if (a.type !== b.type || !sameNode(a, b)) return false;
+  if (!identicalTypes(a.type, b.type) || !sameNode(a, b)) return false;
   return !('args' in a) || (fingerprintOf(a) === fingerprintOf(b) && sameExpressions(a.args, argumentsOf(b)));
+}
+
+/** Each row that is written has a type of its own, so those are compared by the names and types of their fields. */
+function identicalTypes(a: Type, b: Type): boolean {
+  if (a === b) return true;
+  if (a.element && b.element) return a.oid === b.oid && identicalTypes(a.element, b.element);
+  const [some, others] = [a.fields, b.fields];
+  if (!some || some.length !== others?.length) return false;
+  return some.every(({ name, type }, i) => name === others[i].name && identicalTypes(type, others[i].type));
 }
 
 const fingerprints = new WeakMap<Expression, number>();

@@ -21,6 +21,7 @@ export interface SourceNames {
   readonly tree: SourceTree;
   /** Absent for a join without an alias. */
   readonly alias: string | undefined;
+  readonly usingAlias: string | undefined;
   /** In order. Empty for a table whose own names will do. */
   readonly columns: Map<ColumnKey, string>;
   /** Whether the names differ from those that the source has by itself. */
@@ -58,7 +59,8 @@ export class Naming {
     for (const tree of items) {
       const wanted = tree.alias ?? ownName(tree, schema) ?? (tree.kind === 'derived' ? 'unnamed_subquery' : undefined);
       const alias = wanted === undefined ? undefined : this.aliases.take(wanted);
-      this.sources.set(tree.id, { tree, alias, columns: new Map(), isRenamed: false });
+      const usingAlias = tree.kind === 'join' && tree.usingAlias ? this.aliases.take(tree.usingAlias) : undefined;
+      this.sources.set(tree.id, { tree, alias, usingAlias, columns: new Map(), isRenamed: false });
     }
     const needsOwnName = (tree: SourceTree): boolean =>
       tree.kind === 'join' && !tree.alias && tree.using.some(({ same }) => !same);

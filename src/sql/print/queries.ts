@@ -87,7 +87,8 @@ class QueryPrinter extends TermPrinter {
   }
 
   protected aliasOf({ source }: WholeRowTerm): string {
-    return this.naming.source(source).alias as string;
+    const { alias, usingAlias } = this.naming.source(source);
+    return (alias ?? usingAlias) as string;
   }
 
   protected output(position: number): string {
@@ -272,7 +273,7 @@ class QueryPrinter extends TermPrinter {
   private join(tree: JoinSource): string {
     const { pretty } = this.options;
     const { type, left, right, using, on } = tree;
-    const { alias, columns, isRenamed } = this.naming.source(tree.id);
+    const { alias, usingAlias, columns, isRenamed } = this.naming.source(tree.id);
     const word = type === 'inner' ? (on || using.length > 0 ? '' : ' CROSS') : ` ${type.toUpperCase()}`;
     let text = this.source(left) + this.layout.clause(`${word} JOIN `, 4);
     text +=
@@ -280,6 +281,7 @@ class QueryPrinter extends TermPrinter {
     if (using.length > 0) text += ` USING ${nameList(this.naming.usingNames(tree))}`;
     else if (on) text += pretty ? ` ON ${this.term(on)}` : ` ON (${this.term(on)})`;
     else if (type !== 'inner') text += ' ON TRUE';
+    if (usingAlias) text += ` AS ${quoteName(usingAlias)}`;
     if (alias === undefined) return pretty ? text : `(${text})`;
     return `(${text}) ${quoteName(alias)}${isRenamed ? nameList(columns.values()) : ''}`;
   }

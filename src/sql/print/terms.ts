@@ -130,7 +130,7 @@ export abstract class TermPrinter {
 
   /** For the places where `t.*` would be read back as all its columns. */
   protected single(term: Term): string {
-    return term.kind === 'wholeRow' ? `COALESCE(${this.term(term)})` : this.term(term);
+    return term.kind === 'wholeRow' ? `${this.term(term)}::record` : this.term(term);
   }
 
   protected list(terms: readonly Term[]): string {

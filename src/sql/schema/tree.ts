@@ -32,6 +32,8 @@ export interface ColumnTerm {
 export interface WholeRowTerm {
   readonly kind: 'wholeRow';
   readonly source?: SourceId;
+  /** Only for a join, whose row keeps the fields that it had. */
+  readonly fields?: readonly { readonly name: string; readonly value: Term }[];
 }
 
 /** One of the query's own outputs, in ORDER BY, GROUP BY or DISTINCT ON. */
@@ -240,6 +242,8 @@ export interface JoinSource extends Aliased {
     readonly right: ColumnTerm;
     readonly same?: 'left' | 'right';
   }[];
+  /** From `USING (...) AS name`. */
+  readonly usingAlias?: string;
   readonly on?: Term;
   readonly aliases?: readonly ColumnAlias[];
 }

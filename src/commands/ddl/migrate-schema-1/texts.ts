@@ -1,7 +1,7 @@
 // Reads format 1's SQL text into trees. That text was bound anew on each use, so it needs one meaning chosen for it.
 // 1. A time without a zone is read in UTC.
 // 2. A literal such as 'today' stays text that is cast on each use, and so does a name that no longer finds its object.
-// 3. Text that cannot be bound gave an error on each use. It becomes a definition that does the same, and quotes the text.
+// 3. Text that cannot be bound becomes a definition that fails on each use, and quotes the text.
 
 import type { Node, RangeVar, WithClause } from '@pgsql/types';
 import { SqlError } from '../../../base/errors.ts';
@@ -216,7 +216,7 @@ export class TextReader {
   /** A condition that fails with the explanation whenever it is computed. */
   private failure(what: string, text: string, error: unknown): Term {
     const cause = error instanceof Error ? error.message : 'its columns have changed';
-    const message = `${what} was broken before the upgrade (${cause}), and must be defined again. It was: ${text}`;
+    const message = `${what} could not be upgraded (${cause}), and must be defined again. It was: ${text}`;
     this.warn(message);
     return {
       kind: 'cast',

@@ -2,7 +2,7 @@
 // Perl does. PostgreSQL gives each part, from the left, the longest or shortest text that the whole match allows.
 
 import { type Places, Reach } from './reach.ts';
-import type { Pattern, Preference, Repetition } from './tree.ts';
+import { classOf, type Pattern, type Preference, type Repetition } from './tree.ts';
 
 /** Indexes into the text. */
 export type Extent = readonly [start: number, end: number];
@@ -126,7 +126,8 @@ export class Divider {
   /** Only the last round captures. */
   private divideRepetition(repetition: Repetition, start: number, end: number): void {
     const { body, min, max } = repetition;
-    if (min > 0) {
+    if (start < end && classOf(body)) this.divide(body, this.reach.of(body, [end], start, -1)[0], end);
+    else if (min > 0) {
       // The earlier rounds count as one part, with the preference of the whole.
       const lastStarts = new Set(this.reach.of(body, [end], start, -1));
       const earlier = { ...repetition, min: min - 1, max: max - 1 };

@@ -2,7 +2,7 @@
 
 import { isHighSurrogate } from '../../types/string.ts';
 import { Work } from '../work.ts';
-import type { Anchor, Pattern, Range, Repetition } from './tree.ts';
+import { type Anchor, classOf, type Pattern, type Range, type Repetition } from './tree.ts';
 
 /** Indexes into the text, each once and in no order. */
 export type Places = readonly number[];
@@ -57,7 +57,8 @@ export class Reach {
   private repeat({ body, min, max }: Repetition, from: Places, limit: number, direction: 1 | -1): Places {
     let front = from;
     for (let count = 0; count < min; count++) front = this.of(body, front, limit, direction);
-    if (body.kind === 'character' && max === Infinity) return this.scan(body.ranges, front, limit, direction);
+    const ranges = max === Infinity && classOf(body);
+    if (ranges) return this.scan(ranges, front, limit, direction);
     return [...this.rounds(body, max - min, front, limit, direction).keys()];
   }
 

@@ -8,6 +8,7 @@ import { LIMITS, overLimit } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
 import { isHighSurrogate } from '../../types/string.ts';
 import { Divider, type Extent, isStraight, traitsOf } from './groups.ts';
+import { matchesOneWay } from './one-way.ts';
 import { checkPatternSize, invalidRegex, parseRegex } from './syntax.ts';
 import { type Pattern, sourceOf } from './tree.ts';
 
@@ -47,7 +48,7 @@ export class Regex {
       sourceOf(this.pattern, this.wantsShortest),
       this.wantsShortest ? 0 : RE2JS.LONGEST_MATCH,
     );
-    this.isExact = !this.wantsShortest && (!captures || isStraight(this.pattern));
+    this.isExact = !this.wantsShortest && (!captures || isStraight(this.pattern) || matchesOneWay(this.pattern));
   }
 
   get groupCount(): number {

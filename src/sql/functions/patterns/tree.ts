@@ -37,6 +37,20 @@ export function complement(ranges: readonly Range[]): Range[] {
   return next > LAST_CODE_POINT ? gaps : [...gaps, [next, LAST_CODE_POINT]];
 }
 
+const classes = new WeakMap<Pattern, readonly Range[] | undefined>();
+
+/** For a pattern that always matches just one character, such as `(.|\n)`: the characters that it takes. */
+export function classOf(pattern: Pattern): readonly Range[] | undefined {
+  if (pattern.kind === 'character') return pattern.ranges;
+  if (pattern.kind === 'group') return classOf(pattern.body);
+  if (!('parts' in pattern) || (pattern.kind === 'sequence' && pattern.parts.length !== 1)) return undefined;
+  if (!classes.has(pattern)) {
+    const parts = pattern.parts.map(classOf);
+    classes.set(pattern, parts.every((ranges) => ranges !== undefined) ? parts.flat() : undefined);
+  }
+  return classes.get(pattern);
+}
+
 const ANCHORS: Readonly<Record<Anchor, string>> = {
   start: '\\A',
   end: '\\z',

@@ -74,6 +74,19 @@ describeWith(['etcd'], "etcd's limits", () => {
     }
   });
 
+  test('writers compact old revisions away, and keep the recent ones', async () => {
+    const mirror = new Mirror(new EtcdClient({ urls: [cluster.etcd.url], tls: {} }), expect.unreachable);
+    onTestFinished(() => mirror.close());
+    mirror.keptRevisions = 10;
+    await mirror.open();
+    const start = mirror.revision;
+    while (mirror.revision < start + 15) await mirror.transact([], []);
+    const readAt = (revision: number) =>
+      etcd.call('kv/range', { key: btoa('any'), revision }).then(() => 'kept', String);
+    await expect.poll(() => readAt(start), PATIENTLY).toContain('compacted');
+    expect(await readAt(mirror.revision - 10)).toBe('kept');
+  });
+
   test('keys are read whole, in pages that fit the gateway and whose ranges are narrow', async () => {
     const small = names('small/é', 12_000);
     await etcd.call(

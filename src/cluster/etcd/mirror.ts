@@ -20,6 +20,8 @@ const LATE_MS = 1000;
 const REACH_MS = 5000;
 /** A node whose mirror stood still for much longer would lose its lease. */
 const SAVE_MS = 500;
+/** How often etcd is compacted while it gains `keptRevisions`. A turn that falls on another kind of write is missed. */
+const COMPACTION_TURNS = 10;
 
 interface WatchAnswer extends Answer {
   readonly events?: readonly { readonly kv: KeyValue }[];
@@ -42,6 +44,8 @@ export class Mirror {
   onTrouble: (trouble: Trouble | undefined) => void = () => {};
   /** Transactions that etcd refused or left unanswered. */
   failedWrites = 0;
+  /** Primaries record their progress so often that an hour of a busy cluster's history can fill etcd's 2 GB. */
+  keptRevisions = 50_000;
   /** All keys as etcd last reported them. The tables lag behind it by the changes in `steps`. */
   private image = images.emptyImage();
   private readonly steps: Step[] = [];
@@ -97,6 +101,7 @@ export class Mirror {
     const writing = this.client.callOnce<Answer & { succeeded?: boolean }>('kv/txn', body);
     writing.catch(() => this.failedWrites++);
     const { header, succeeded } = await writing;
+    this.compactIfDue(Number(header.revision));
     await this.reach(Number(header.revision));
     return succeeded === true;
   }
@@ -134,6 +139,14 @@ export class Mirror {
     const { loads } = this;
     if (!(await this.progress.until(() => this.loads > loads, REACH_MS))) throw new EtcdError('etcd could not be read');
     this.checkSound();
+  }
+
+  /** Each revision has one writer, so the nodes need not agree on whose turn it is. */
+  private compactIfDue(revision: number): void {
+    const { keptRevisions } = this;
+    if (revision <= keptRevisions || revision % (keptRevisions / COMPACTION_TURNS) !== 0) return;
+    // etcd refuses if it has compacted further by itself.
+    this.client.call('kv/compaction', { revision: revision - keptRevisions }).catch(() => {});
   }
 
   private checkSound(): void {

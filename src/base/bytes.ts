@@ -33,7 +33,7 @@ export function copyBytes(source: Buffer, start: number, end: number, target: Bu
 
 const LONG_TEXT_BYTES = 64 * 1024;
 
-/** The bytes must be valid. On long text beyond ASCII, going through UTF-16 is four times as quick as V8's decoder. */
+/** The bytes must be valid. Going through UTF-16 decodes long text beyond ASCII twice as fast on Node 20, not on 26. */
 export function utf8Text(bytes: Buffer, start = 0, end = bytes.length): string {
   if (end - start < LONG_TEXT_BYTES || isAscii(bytes.subarray(start, end))) return bytes.toString('utf8', start, end);
   return transcode(bytes.subarray(start, end), 'utf8', 'utf16le').toString('utf16le');

@@ -1,5 +1,5 @@
 // /metrics. The executors do the counting, and are asked only when somebody scrapes.
-import { AggregatorRegistry, prometheusContentType } from 'prom-client';
+import { AggregatorRegistry, Counter, Gauge, prometheusContentType, Registry } from 'prom-client';
 import { LIMITS } from '../../base/limits.ts';
 import type { PlacementCounts } from '../../cluster/etcd/placement-counter.ts';
 import { systemClock } from '../../governor/clock.ts';
@@ -28,20 +28,19 @@ interface Sample {
 
 type Measure = (database: DatabaseMetrics) => number | Sample[];
 
-const LATENCY = 'statement_duration_seconds';
+const LATENCY = 'stint_database_statement_duration_seconds';
 
 function latencySamples({ latency }: DatabaseMetrics): Sample[] {
-  const name = `stint_database_${LATENCY}`;
   let total = 0;
   const buckets = latency.counts.map((count, i) => {
     total += count;
     const le = i < LATENCY_BOUNDS_MS.length ? LATENCY_BOUNDS_MS[i] / 1000 : '+Inf';
-    return { metricName: `${name}_bucket`, labels: { le }, value: total };
+    return { metricName: `${LATENCY}_bucket`, labels: { le }, value: total };
   });
   return [
     ...buckets,
-    { metricName: `${name}_sum`, value: latency.sumMs / 1000 },
-    { metricName: `${name}_count`, value: total },
+    { metricName: `${LATENCY}_sum`, value: latency.sumMs / 1000 },
+    { metricName: `${LATENCY}_count`, value: total },
   ];
 }
 
@@ -77,13 +76,24 @@ const DATABASE_FAMILIES: readonly [name: string, help: string, measure: Measure]
     'Age of the oldest commit that a following copy has not applied.',
     (d) => (d.lagMs === undefined ? [] : d.lagMs / 1000),
   ],
-  [LATENCY, 'Time taken by statements, waits included.', latencySamples],
 ];
 
-function family(name: string, help: string, samples: number | Sample[]): object {
-  const type = name.endsWith('_total') ? 'counter' : name.endsWith(LATENCY) ? 'histogram' : 'gauge';
-  const values = typeof samples === 'number' ? [{ labels: {}, value: samples }] : samples;
-  return { name, help, type, values, aggregator: 'first' };
+/** By Prometheus's convention, the name of a counter ends in `_total`. */
+function family(name: string, help: string, measured: number | Sample[]): Counter | Gauge {
+  const samples = typeof measured === 'number' ? [{ value: measured }] : measured;
+  const settings = { name, help, labelNames: Object.keys(samples[0]?.labels ?? {}), registers: [] };
+  const metric = name.endsWith('_total') ? new Counter(settings) : new Gauge(settings);
+  // Without labels it starts with a sample of 0, which a family with no samples must not show.
+  metric.remove({});
+  for (const { labels = {}, value } of samples) metric.inc(labels, value);
+  return metric;
+}
+
+/** A `Histogram` takes one observation at a time, and the executors have already sorted theirs into buckets. */
+function latencyRegistry(databases: readonly DatabaseMetrics[]): Registry {
+  const values = databases.flatMap((database) => samplesOf(database, latencySamples));
+  const help = 'Time taken by statements, waits included.';
+  return AggregatorRegistry.aggregate([[{ name: LATENCY, help, type: 'histogram', values, aggregator: 'first' }]]);
 }
 
 function samplesOf(database: DatabaseMetrics, measure: Measure): Sample[] {
@@ -92,7 +102,7 @@ function samplesOf(database: DatabaseMetrics, measure: Measure): Sample[] {
   return samples.map((sample) => ({ ...sample, labels: { database: database.name, ...sample.labels } }));
 }
 
-function clusterFamilies(cluster: ClusterMetrics, databases: readonly DatabaseMetrics[]): object[] {
+function clusterFamilies(cluster: ClusterMetrics, databases: readonly DatabaseMetrics[]): (Counter | Gauge)[] {
   const lagMs = databases.reduce((most, { lagMs = 0 }) => Math.max(most, lagMs), 0);
   const families: Parameters<typeof family>[] = [
     [
@@ -151,5 +161,7 @@ export function renderMetrics(
       ),
     ),
   ];
-  return AggregatorRegistry.aggregate([families]).metrics();
+  const registry = new Registry();
+  for (const metric of families) registry.registerMetric(metric);
+  return Registry.merge([registry, latencyRegistry(shown)]).metrics();
 }

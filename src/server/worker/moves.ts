@@ -15,6 +15,7 @@ export interface MovableSession<State> {
   detach(): State;
 }
 
+/** It polls, since a session also comes to rest by arriving, and when its socket drains. */
 const POLL_MS = 2;
 
 /** Undefined, with nothing changed, if the sessions are not all at rest in time. No session may open meanwhile. */

@@ -277,6 +277,7 @@ const column = record<Column>({
   typmod: plain(),
   hidden: plain(),
   missing: plain(),
+  collation: absent,
   ...{ notNull: absent, default: absent, generated: absent, identity: absent, sequence: absent, comment: absent },
 });
 

@@ -133,3 +133,10 @@ CREATE TABLE t (a int, b text); CREATE TABLE u (a bigint, c int); INSERT INTO t 
 CREATE VIEW v AS SELECT to_jsonb(j) FROM (t JOIN u USING (a)) j (p, q, r)
 ALTER TABLE t RENAME b TO z; ALTER TABLE u RENAME TO j
 SELECT * FROM v
+-- A check may have the default name of a NOT NULL
+CREATE TABLE t (e text NOT NULL, CONSTRAINT t_e_not_null CHECK (e IS NOT NULL))
+-- A column keeps its collation
+CREATE TABLE t (a text COLLATE "C", b text[] COLLATE "POSIX", c text COLLATE "C", d text); CREATE INDEX ON t (a COLLATE "C", c)
+ALTER TABLE t ALTER c TYPE varchar, ALTER d TYPE text COLLATE "C"; CREATE TABLE u (LIKE t)
+SELECT column_name, collation_name FROM information_schema.columns WHERE (table_schema, table_name) = (current_schema, 'u')
+CREATE TABLE n (a int COLLATE "C")

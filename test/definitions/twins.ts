@@ -19,7 +19,8 @@ const DEFINITIONS = [
   `SELECT c.oid::regclass, ${both('pg_get_indexdef(c.oid, 0')} FROM ${RELATIONS} WHERE relkind IN ('i', 'I')`,
   `SELECT c.oid::regclass, conname, ${both('pg_get_constraintdef(k.oid')}
     FROM ${RELATIONS} JOIN pg_constraint k ON conrelid = c.oid`,
-  `SELECT c.oid::regclass, attname, format_type(atttypid, atttypmod), ${both('pg_get_expr(adbin, adrelid')}
+  `SELECT c.oid::regclass, attname, format_type(atttypid, atttypmod), CASE WHEN relkind <> 'v' THEN attcollation END,
+    ${both('pg_get_expr(adbin, adrelid')}
     FROM ${RELATIONS} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
     LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum WHERE relkind IN ('r', 'p', 'v')`,
   `SELECT c.oid::regclass, pg_get_partkeydef(c.oid), pg_get_expr(relpartbound, c.oid)

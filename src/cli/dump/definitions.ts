@@ -28,6 +28,7 @@ function hasLateDefault({ expression, isGenerated }: Column): boolean {
 function defineColumn(table: Relation, column: Column, identity: Sequence | undefined): string {
   const { name, type, expression, notNullName } = column;
   const words = [name, type];
+  if (column.collation !== null) words.push(`COLLATE ${quoteName(column.collation)}`);
   if (identity) {
     const when = column.identity === 'a' ? 'ALWAYS' : 'BY DEFAULT';
     words.push(`GENERATED ${when} AS IDENTITY (SEQUENCE NAME ${identity.name} ${identity.options})`);

@@ -22,6 +22,8 @@ export interface Column {
   readonly name: string;
   readonly bareName: string;
   readonly type: string;
+  /** Unless it is its type's. */
+  readonly collation: string | null;
   readonly notNull: boolean;
   readonly notNullName: string | null;
   readonly identity: '' | 'a' | 'd';
@@ -97,8 +99,11 @@ const SEQUENCES = `
 const COLUMNS = `
   SELECT c.oid::regclass::text AS relation, quote_ident(attname) AS name, attname AS "bareName",
     format_type(atttypid, atttypmod) AS type, attnotnull AS "notNull", conname AS "notNullName", attidentity AS identity,
-    attgenerated <> '' AS "isGenerated", pg_get_expr(adbin, adrelid) AS expression, d.description AS comment
+    attgenerated <> '' AS "isGenerated", pg_get_expr(adbin, adrelid) AS expression, d.description AS comment,
+    collname AS collation
   FROM ${LISTED} JOIN pg_attribute ON attrelid = c.oid
+    LEFT JOIN pg_type t ON t.oid = atttypid
+    LEFT JOIN pg_collation o ON o.oid = attcollation AND attcollation <> typcollation
     LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum
     LEFT JOIN pg_description d ON d.objoid = c.oid AND objsubid = attnum
     LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'n' AND conkey[1] = attnum

@@ -31,6 +31,7 @@ export interface TypeChange {
   readonly position: number;
   readonly type: Type;
   readonly typmod: number;
+  readonly collation: string | undefined;
   /** The column's new value, from the row as it was before the statement. */
   readonly conversion: Expression;
   readonly keepsValues: boolean;
@@ -43,11 +44,11 @@ export function readTypeChange(edit: SchemaEdit, table: Table, { name, def }: Al
   if (table.partitionOf) throw new SqlError(SqlState.invalidTableDefinition, `cannot alter inherited column "${name}"`);
   if (old.generated !== undefined) throw unsupported('changing the type of a generated column');
   refuseIfPartitionKey(edit.schema, table, position, 'alter');
-  const { type: typeOid, typmod } = plainColumn(edit, { ...definition, colname: old.name }, false);
+  const { type: typeOid, typmod, collation } = plainColumn(edit, { ...definition, colname: old.name }, false);
   const type = edit.schema.type(typeOid);
   const conversion = conversionOf(edit, table, old, definition.raw_default, type, typmod);
   const keepsValues = !definition.raw_default && keepsBytes(edit.schema.type(old.type), old.typmod, type, typmod);
-  return { position, type, typmod, conversion, keepsValues };
+  return { position, type, typmod, collation, conversion, keepsValues };
 }
 
 /** All the changes of one statement take one pass over the rows, and constraints are checked only after it. */
@@ -80,7 +81,11 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
   }
 }
 
-function* retypeColumn(edit: SchemaEdit, originals: readonly Table[], { position, type, typmod }: TypeChange): Task {
+function* retypeColumn(
+  edit: SchemaEdit,
+  originals: readonly Table[],
+  { position, type, typmod, collation }: TypeChange,
+): Task {
   const [table] = originals;
   const old = table.columns[position];
   const current = edit.table(table).columns[position];
@@ -91,7 +96,7 @@ function* retypeColumn(edit: SchemaEdit, originals: readonly Table[], { position
     checkIdentityType(type);
     changeSequence(edit, edit.schema.get('sequence', old.sequence), new Map(), type);
   }
-  yield* edit.changeColumn(table, position, { type: type.oid, typmod });
+  yield* edit.changeColumn(table, position, { type: type.oid, typmod, collation });
 }
 
 function* refuseIfUsed(edit: SchemaEdit, family: readonly Table[], position: number): Task {

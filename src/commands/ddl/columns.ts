@@ -87,7 +87,7 @@ function serialType(typeName: TypeName | undefined): Type | undefined {
   return type;
 }
 
-/** The name and type alone. `defineValue` and `constraintsOf` give the rest, once the table exists. */
+/** The name, type and collation alone. `defineValue` and `constraintsOf` give the rest, once the table exists. */
 export function plainColumn(edit: SchemaEdit, definition: ColumnDef, allowsSerial = true): Column {
   const { colname: name = '', typeName = {}, collClause } = definition;
   if (definition.compression || definition.storage_name || definition.fdwoptions) {
@@ -98,7 +98,11 @@ export function plainColumn(edit: SchemaEdit, definition: ColumnDef, allowsSeria
   const serial = allowsSerial && serialType(typeName);
   const { type, typmod } = serial ? { type: serial, typmod: -1 } : resolveTypeName(typeName, edit.names);
   checkColumnType(name, type);
-  return { name, type: type.oid, typmod };
+  const collation = namesOf(collClause?.collname).at(-1);
+  if (collation !== undefined && (type.element ?? type).category !== 'S') {
+    throw new SqlError(SqlState.datatypeMismatch, `collations are not supported by type ${type.sqlName}`);
+  }
+  return { name, type: type.oid, typmod, collation: collation === 'default' ? undefined : collation };
 }
 
 /** A column's constraints, each as it would be written for the table. */

@@ -27,8 +27,8 @@ import {
 import { chooseConstraintName, claimConstraintName } from './naming.ts';
 import { containsNulls, findLeafWith, ordersTable } from './table-rows.ts';
 
-/** Keys come before the foreign keys that may refer to them. */
-const ORDER = ['CONSTR_NOTNULL', 'CONSTR_CHECK', 'CONSTR_PRIMARY', 'CONSTR_UNIQUE', 'CONSTR_FOREIGN'];
+/** A check may have the name that a NOT NULL would take by default, and a foreign key may refer to a key. */
+const ORDER = ['CONSTR_CHECK', 'CONSTR_NOTNULL', 'CONSTR_PRIMARY', 'CONSTR_UNIQUE', 'CONSTR_FOREIGN'];
 
 /** For constraints declared together, of which a UNIQUE that repeats a key adds nothing. */
 export function* addConstraints(

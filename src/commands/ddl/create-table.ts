@@ -157,6 +157,7 @@ function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClaus
       name,
       type,
       typmod,
+      collation: column.collation,
       notNull: notNull && { ...notNull, oid: edit.newOid() },
       default: included(INCLUDING.defaults, column.default),
       generated: included(INCLUDING.generated, column.generated && NOT_YET_READ),

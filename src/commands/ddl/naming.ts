@@ -56,8 +56,8 @@ export function composeName(first: string, second: readonly string[], label: str
   return [...cut, label].join('_');
 }
 
-function firstFree(
-  table: Table,
+export function firstFree(
+  table: Pick<Table, 'name'>,
   columns: readonly string[],
   label: string,
   isTaken: (name: string) => boolean,

@@ -13,6 +13,7 @@ import type { Type } from '../../sql/types/type.ts';
 import type { Constraint } from './constraints.ts';
 import { fullName, shortestName } from './names.ts';
 import type { CatalogReader } from './reader.ts';
+import { columnCollation } from './types.ts';
 
 /** What a `pg_node_tree` holds, as JSON: stored expressions of a table, or without any, its partition bound. */
 interface Tree {
@@ -159,7 +160,8 @@ export class Definitions {
   }
 
   private keyPart(source: KeySource, table: Table): string {
-    const { collation, operatorClass } = source;
+    const { operatorClass } = source;
+    const collation = source.collation === columnCollation(source, table) ? undefined : source.collation;
     return joinWords(this.source(source, table), collation && `COLLATE ${quoteName(collation)}`, operatorClass);
   }
 

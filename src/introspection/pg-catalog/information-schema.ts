@@ -66,6 +66,7 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
     ...tableNamed(relation, catalog),
     ...named('udt', declared?.namespace ?? PG_CATALOG.oid, type.name, catalog),
     ...describeSize(type, column.typmod),
+    ...(column.collation && named('collation', PG_CATALOG.oid, column.collation, catalog)),
     column_name: column.name,
     ordinal_position: number,
     [generated ? 'generation_expression' : 'column_default']: expression,

@@ -21,7 +21,7 @@ import { commentOn, eachConstraint } from './constraints.ts';
 import { treeOf } from './definitions.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry, FIRST_VIEW_OID } from './relation.ts';
-import { ACCESS_METHODS, collationOf, layoutOf, operatorClassOf } from './types.ts';
+import { ACCESS_METHODS, collationOf, columnCollation, layoutOf, operatorClassOf } from './types.ts';
 
 const EVERY_KIND = ['table', 'view', 'index', 'sequence'] as const;
 const CLASS_OIDS = { relation: 1259, namespace: 2615, type: 1247, default: 2604, constraint: 2606 };
@@ -128,7 +128,7 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     attgenerated: column.generated && 's',
     attislocal: !isInherited,
     attinhcount: isInherited ? 1 : 0,
-    attcollation: collationOf(type),
+    attcollation: collationOf(type, column.collation),
   };
 }
 
@@ -140,7 +140,7 @@ function describeKey(key: readonly KeySource[], table: Table, schema: Schema): E
   const classes = key.map(({ operatorClass }, i) =>
     operatorClass ? derivedOid(operatorClass) : operatorClassOf(types[i]),
   );
-  const collations = key.map(({ collation }, i) => collationOf(types[i], collation));
+  const collations = key.map((source, i) => collationOf(types[i], source.collation ?? columnCollation(source, table)));
   return [columns, classes, collations, treeOf(table, expressionsIn(key))];
 }
 

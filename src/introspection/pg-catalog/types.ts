@@ -3,7 +3,7 @@
 import { sliceOver } from '../../base/task.ts';
 import { PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
 import { functionsByName } from '../../sql/functions/lookup/registry.ts';
-import type { Oid } from '../../sql/schema/objects.ts';
+import type { KeySource, Oid, Table } from '../../sql/schema/objects.ts';
 import { isVector } from '../../sql/types/introspection.ts';
 import { arrayOf, BUILTIN_TYPES, builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
@@ -20,6 +20,11 @@ export function collationOf(type: Type, name?: string): Oid {
   const base = type.element ?? type;
   if (base === Types.name) return COLLATIONS.C;
   return base.category === 'S' ? COLLATIONS.default : 0;
+}
+
+/** What a key has unless it names another. */
+export function columnCollation(source: KeySource, table: Table): string | undefined {
+  return 'column' in source ? table.columns[source.column].collation : undefined;
 }
 
 /** How PostgreSQL would store a value, which tools show and nothing here depends on. */

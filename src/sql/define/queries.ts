@@ -132,10 +132,12 @@ function resolveGroups(nodes: readonly Node[], outputs: readonly Output[], place
     if ('GroupingSet' in node) return [];
     return 'RowExpr' in node && node.RowExpr.row_format === 'COERCE_IMPLICIT_CAST' ? (node.RowExpr.args ?? []) : [node];
   });
-  return items.map((item) => {
+  const terms = items.map((item) => {
     const name = bareName(item);
     return (name !== undefined && findOwnColumn(place, name)?.term) || resolveListItem(item, outputs, place);
   });
+  // As in PostgreSQL, a repeated item is stored once.
+  return [...new Map(terms.map((term) => [JSON.stringify(term), term])).values()];
 }
 
 /** The binder never looks at a window that nothing uses, so such a one is left out. A window may use earlier ones. */

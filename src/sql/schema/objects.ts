@@ -28,6 +28,8 @@ export interface Column {
   readonly name: string;
   readonly type: Oid;
   readonly typmod: number;
+  /** Kept only to be shown and dumped, since all that Stint accepts order text alike. */
+  readonly collation?: string;
   /** A partition that has it from its parent has the parent's oid too. */
   readonly notNull?: NamedConstraint;
   /** A dropped column keeps its place in stored rows. A `rowid` column keys a table that has no primary key. */

@@ -6,6 +6,7 @@ import type {
   Column,
   Index,
   KeySource,
+  NamedConstraint,
   Oid,
   PartitionBound,
   RangeEdge,
@@ -16,7 +17,7 @@ import type { Schema } from '../../../sql/schema/schema.ts';
 import { storeValue } from '../../../sql/schema/tree-walk.ts';
 import { Types } from '../../../sql/types/registry/builtin.ts';
 import { nextValueOf } from '../columns.ts';
-import { composeName } from '../naming.ts';
+import { firstFree } from '../naming.ts';
 import type { OldIndex, OldObject, OldSource, OldTable, OldView } from './objects.ts';
 import type { TextReader } from './texts.ts';
 
@@ -25,6 +26,7 @@ const BOUND_FORMAT = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs:
 export class Conversion {
   /** The checks that rows may have passed only because their writer read the text otherwise. */
   readonly doubtfulChecks = new Set<Oid>();
+  private readonly notNulls = new Map<OldTable, ReadonlyMap<number, NamedConstraint>>();
 
   constructor(
     private readonly schema: Schema,
@@ -77,6 +79,23 @@ export class Conversion {
     };
   }
 
+  /** By position. Format 1 did not store a default name, so a check may have been given it too. */
+  private notNullsOf(old: OldTable): ReadonlyMap<number, NamedConstraint> {
+    const known = this.notNulls.get(old);
+    if (known) return known;
+    const constraints = new Map<number, NamedConstraint>();
+    const taken = new Set([...old.checks, ...old.foreignKeys].map(({ name }) => name));
+    for (const { notNullName } of old.columns) if (notNullName) taken.add(notNullName);
+    for (const [position, column] of old.columns.entries()) {
+      if (!column.notNull) continue;
+      const name = column.notNullName ?? firstFree(old, [column.name], 'not_null', (wanted) => taken.has(wanted));
+      taken.add(name);
+      constraints.set(position, { oid: this.newOid(), name });
+    }
+    this.notNulls.set(old, constraints);
+    return constraints;
+  }
+
   private *table(old: OldTable, byOid: ReadonlyMap<Oid, OldObject>): Task {
     const { schema, reader } = this;
     const table = schema.get('table', old.oid);
@@ -89,12 +108,10 @@ export class Conversion {
           ? undefined
           : reader.expression(text, table, `${what} of column "${name}"`, schema.type(column.type), isKey).stored;
       const owner = lineage.findLast((member) => member.columns[position].notNull);
+      const inherited = column.notNull && owner ? this.notNullsOf(owner).get(position) : undefined;
       columns.push({
         ...table.columns[position],
-        notNull:
-          column.notNull && owner
-            ? { oid: this.newOid(), name: column.notNullName ?? composeName(owner.name, [name], 'not_null') }
-            : undefined,
+        notNull: inherited && { ...inherited, name: column.notNullName ?? inherited.name },
         default: sequence && !identity ? nextValueOf(sequence) : read(column.default, 'the default', false),
         generated: read(column.generated, 'the expression', true),
         sequence: identity && sequence,

@@ -33,9 +33,9 @@ import {
 import { Backend, type BackendServices, type MonitoredSession, terminated } from './backend.ts';
 import { FolderSize } from './folder-size.ts';
 import { isReserved, type Login } from './login.ts';
-import { type MigrateSchema, SchemaMigration } from './migrate-schema-1.ts';
 import { databaseDirectory, type NodeShare } from './node.ts';
 import type { DatabaseCopy, Replication } from './replication.ts';
+import { type MigrateSchema, SchemaMigration } from './schema-migration.ts';
 import { StoreHandle, type StoreServices } from './store-handle.ts';
 
 /** Counters run from when the database was opened. */

@@ -14,8 +14,8 @@ import { LockTable } from '../storage/locks/table.ts';
 import type { PageCache } from '../storage/pages/cache.ts';
 import { openStore } from '../storage/store/open.ts';
 import type { Database } from './database.ts';
-import { awaitsMigration } from './migrate-schema-1.ts';
 import { openedMarker } from './node.ts';
+import { awaitsMigration } from './schema-migration.ts';
 import type { StorePool } from './store-pool.ts';
 import { type Summary, summaryOf, writeSummary } from './summary.ts';
 

@@ -5,7 +5,7 @@ import type { DatabaseRecord } from '../../catalog/databases.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import { type Database, optionsOf } from '../../tenant/database.ts';
-import { awaitsMigration } from '../../tenant/migrate-schema-1.ts';
+import { awaitsMigration } from '../../tenant/schema-migration.ts';
 import { readSummary, type Summary, tableRows } from '../../tenant/summary.ts';
 import { knownNodes, visibleDatabases } from './gather.ts';
 import { minCopiesAmong } from './replication.ts';

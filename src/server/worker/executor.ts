@@ -22,10 +22,10 @@ import type { SessionServices } from '../../session/state/state.ts';
 import { PageCache } from '../../storage/store/open.ts';
 import { terminated } from '../../tenant/backend.ts';
 import { Database, type DatabaseMetrics, type DatabaseServices, type Handoff } from '../../tenant/database.ts';
-import { awaitsMigration, type MigrateSchema } from '../../tenant/migrate-schema-1.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { PeerReply, PeerRequest, Peers } from '../../tenant/peers.ts';
 import type { Replication } from '../../tenant/replication.ts';
+import { awaitsMigration, type MigrateSchema } from '../../tenant/schema-migration.ts';
 import { poolLimits, StorePool } from '../../tenant/store-pool.ts';
 import { UsageRecorder } from '../../tenant/usage.ts';
 

@@ -88,6 +88,7 @@ test.each([
 test('what needs the session, or more memory than a part has, is read again by the owner', async () => {
   for (const sql of [
     "SELECT count(*) FROM t WHERE current_setting('application_name') < s",
+    "SELECT count(*) FROM t WHERE (1258 + id % 2)::oid::regclass::text = 'pg_class'",
     'SELECT max(repeat(name, 200000)) > max(name) FROM names',
   ]) {
     await expectSame(sql);

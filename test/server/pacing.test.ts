@@ -80,6 +80,17 @@ test.for(['http-me', 'http-no-database', 'http-many-values', 'wire-no-database']
   },
 );
 
+test('a database without a rate pays for its own long requests that fail, so they never wait for the user', async () => {
+  const clients = await newTenant(node, '');
+  const body = { database: clients.tenant.database, sql: 'SELECT $1 FROM missing', params: ['x'.repeat(4_000_000)] };
+  const agent = clients.agent(true);
+  const startMs = performance.now();
+  for (let n = 0; n < 20; n++) await expect(clients.http(agent, { body })).rejects.toThrow();
+  // The user's allowance could not have paid for as much in this time.
+  const mostUs = LIMITS.userBurstUs + ((performance.now() - startMs) * LIMITS.allowanceRate) / 1000;
+  await vi.waitFor(async () => expect((await usageOf(node, clients)).cpu_us).toBeGreaterThan(mostUs), PATIENTLY);
+});
+
 test.for(['stranger-wire', 'stranger-http'])('%s is paced, at no cost to the tenant', async (name) => {
   const tenant = await newTenant(node, `cpu_rate = ${RATE}`);
   await tenant.logIn();

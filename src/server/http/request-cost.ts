@@ -127,7 +127,7 @@ export class RequestCost {
     const elsewhereUs = isBadPassword ? LIKELY_ELSEWHERE_US.keyDerivation : LIKELY_ELSEWHERE_US.session;
     // Node has yet to read what is left of the body, and throw it away.
     const cpuUs = this.price(bytes, elsewhereUs + (unreadBytesOf(request) ?? 0) * LIKELY_US.byte);
-    const payer = hasFailed && this.hasLongBody ? payers.ofUser(request.user) : this.payer();
+    const payer = hasFailed && this.hasLongBody ? this.payerOfFailedLongBody() : this.payer();
     if (this.failure === 'refusal' && payer instanceof DatabasePayer && !connection.socket.destroyed) {
       payer.chargeRefusal(cpuUs);
       return void this.answered();
@@ -176,6 +176,14 @@ export class RequestCost {
     if (request.user) return this.findDatabase() ?? payers.ofUser(request.user);
     const isPublic = request.headers.authorization === undefined || this.isPublic;
     return payers.ofAddress(request.ip, isPublic ? 'public' : 'failures');
+  }
+
+  /** Only its user's allowance can hold the next one back before it is read, but that is too small for a large database. */
+  private payerOfFailedLongBody(): Payer {
+    const database = this.findDatabase();
+    const hasRoom =
+      database instanceof DatabasePayer && database.earnsOver(LIMITS.allowanceRate) && !database.isHolding;
+    return hasRoom && this.failure !== 'refusal' ? database : this.payers.ofUser(this.request.user);
   }
 
   /** The body may be one that has failed validation. */

@@ -45,6 +45,11 @@ export class DatabasePayer extends Payer {
     return this.connections >= this.mostConnections && this.connections < limit;
   }
 
+  earnsOver(rate: number): boolean {
+    const { cpu_rate, dry_run } = this.address.options();
+    return cpu_rate === 0 || dry_run !== 0 || cpu_rate > rate;
+  }
+
   /** Counts a wire connection, and gives what to call when it has ended. */
   connect(): () => void {
     this.mostConnections = Math.max(this.mostConnections, ++this.connections);

@@ -198,6 +198,7 @@ export class Governor implements Owner {
   proceedOnSpare(job: Job): boolean {
     const mustWait = this.spare.waitMs(this.scheduler.clock.nowMs()) > 0;
     job.standing = 'system';
+    job.goesFirst = false;
     // Keep the present account while the statement must wait, so that reading it is paid for even if it is cancelled
     // meanwhile.
     if (!mustWait) job.account = this.spare.account;
@@ -313,6 +314,8 @@ export class Governor implements Owner {
       account.charge(paidUs, nowMs);
       leftUs -= paidUs;
       if (leftUs <= 0) return;
+      // At the back again, a bill would wait for every retry once for each of its instalments.
+      this.scheduler.current.goesFirst = true;
     }
   }
 

@@ -34,6 +34,8 @@ export class Job {
   /** The CPU that the job had used at its last pause. */
   cpuUs = 0;
   standing: Standing = 'between';
+  /** Whether it waits for a side allowance ahead of the others. Changes only while it is in no such queue. */
+  goesFirst = false;
   /** Pays for the current slice. */
   account: CpuAccount | undefined = undefined;
   ticket: Ticket | undefined = undefined;

@@ -25,12 +25,19 @@ import type { IoCounters } from '../storage/contract.ts';
 import type { Database } from './database.ts';
 import type { Login } from './login.ts';
 
+/**
+ * What finds and ends the cause of a block must not wait behind its retries. A request is paced before it is parsed, so
+ * this is a guess. A wrong one changes only the order in which requests are paid for.
+ */
+const NEEDS_NO_ADMISSION = /\bsys"?\.|\bkill\s/i;
+const PEEKED_LENGTH = 2048;
+
 /** Read only when a view or a signal asks. */
 export interface MonitoredSession {
   readonly applicationName: string;
   readonly label: string;
   readonly status: 'idle' | 'active' | 'failed';
-  readonly client: { notice(notice: Notice): void; readonly isOneRequest?: boolean };
+  readonly client: { notice(notice: Notice): void; readonly isOneRequest?: boolean; peek?(length: number): string };
   /** Called after each change to the database's options. */
   optionsChanged(): void;
   /** Must lead to `Backend.close`. */
@@ -97,8 +104,12 @@ export class Backend implements JobWatcher {
     });
     this.request = job;
     job.ticket = this.ticket;
+    const { client } = this.session;
     // A session for one request has no past, and may well be a retry.
-    if (this.wasRefused || this.session.client.isOneRequest) job.standing = 'refused';
+    if (this.wasRefused || client.isOneRequest) {
+      job.standing = 'refused';
+      job.goesFirst = NEEDS_NO_ADMISSION.test(client.peek?.(PEEKED_LENGTH) ?? '');
+    }
     return job;
   }
 

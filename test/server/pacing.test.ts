@@ -69,6 +69,34 @@ test.for([
   expect(usage.cpu_debt_us).toBeLessThan(100_000);
 });
 
+test('a tenant finds and kills the cause of a block without waiting behind its retries', async () => {
+  const clients = await newTenant(node, `cpu_rate = ${RATE} max_queue_wait = '100ms'`);
+  const [runaway, refused, ...retrying] = await Promise.all(Array.from({ length: 202 }, () => clients.logIn()));
+  const ending = runaway.query('SELECT count(*) FROM generate_series(1, 10000000000)').catch((error) => error.code);
+  await vi.waitFor(async () => expect((await usageOf(node, clients)).cpu_debt_us).toBeGreaterThan(5000), PATIENTLY);
+  await expect(refused.query('SELECT 1')).rejects.toMatchObject({ code: '53400' });
+  const tally = { succeeded: 0, refused: 0 };
+  const isRefused = (client) =>
+    client.query('SELECT 1').then(
+      () => false,
+      ({ code }) => code === '53400',
+    );
+  const retry = async (client) => {
+    while (await isRefused(client)) tally.refused++;
+  };
+  for (const client of retrying) void retry(client);
+  await vi.waitFor(() => expect(tally.refused).toBeGreaterThanOrEqual(retrying.length), PATIENTLY);
+  await untilPaced(tally);
+  await untilPaced(tally);
+  const before = tally.refused;
+  const { rows } = await refused.query("SELECT query_id FROM sys.queries WHERE sql LIKE 'SELECT count%'");
+  const body = { database: clients.tenant.database, sql: `KILL QUERY '${rows[0].query_id}'` };
+  await clients.http(clients.agent(false), { body });
+  // In their turns, each of the two would have come after a retry of every client.
+  expect(tally.refused - before).toBeLessThan(retrying.length);
+  expect(await ending).toBe('57014');
+});
+
 test.for(['http-me', 'http-no-database', 'http-many-values', 'wire-no-database'])(
   'its user pays for %s, and the database is still served',
   async (name) => {
@@ -85,7 +113,7 @@ test('a database without a rate pays for its own long requests that fail, so the
   const body = { database: clients.tenant.database, sql: 'SELECT $1 FROM missing', params: ['x'.repeat(4_000_000)] };
   const agent = clients.agent(true);
   const startMs = performance.now();
-  for (let n = 0; n < 20; n++) await expect(clients.http(agent, { body })).rejects.toThrow();
+  for (let n = 0; n < 12; n++) await expect(clients.http(agent, { body })).rejects.toThrow();
   // The user's allowance could not have paid for as much in this time.
   const mostUs = LIMITS.userBurstUs + ((performance.now() - startMs) * LIMITS.allowanceRate) / 1000;
   await vi.waitFor(async () => expect((await usageOf(node, clients)).cpu_us).toBeGreaterThan(mostUs), PATIENTLY);

@@ -28,6 +28,7 @@ function refuseCopy(): never {
 export class HttpSession implements Client {
   readonly session: Session;
   private body: ResponseBody | undefined = undefined;
+  private sql = '';
   private abandoned = false;
   private hasBegun = false;
   /** Of the current request. */
@@ -61,12 +62,14 @@ export class HttpSession implements Client {
       deliver,
     );
     this.body = body;
+    this.sql = request.sql;
     this.abandoned = false;
     this.statementsDone = 0;
     this.lastCommit = undefined;
     return new Promise((resolve, reject) => {
       this.session.run(this.respond(request, body, resolve, reject), () => {
         this.body = undefined;
+        this.sql = '';
         body.release();
         // A task that was ended from outside has settled nothing.
         if (this.endedBy) reject(this.withLastCommit(this.endedBy));
@@ -76,6 +79,10 @@ export class HttpSession implements Client {
 
   get isOneRequest(): boolean {
     return this.span === 'one request';
+  }
+
+  peek(length: number): string {
+    return this.sql.slice(0, length);
   }
 
   get isResting(): boolean {

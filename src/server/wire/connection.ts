@@ -109,6 +109,10 @@ export class WireConnection implements Client, StreamListener {
     this.onClosed();
   }
 
+  peek(length: number): string {
+    return this.inbox.peek(length);
+  }
+
   describe(shape: ResultShape): void {
     writeRowDescription(this.out, shape);
     // Many statements with empty results never pass through `rows`, where a slow client is waited for.

@@ -66,6 +66,12 @@ export class Inbox {
     return new Uint8Array(this.bytes.subarray(this.start, this.end));
   }
 
+  /** What follows the next header, as Latin-1. */
+  peek(length: number): string {
+    const start = this.start + HEADER_BYTES;
+    return this.bytes.toString('latin1', start, Math.min(this.end, start + length));
+  }
+
   append(chunk: Buffer, length: number): void {
     const discarded = Math.min(this.discardBytes, length);
     this.discardBytes -= discarded;

@@ -46,6 +46,8 @@ export interface ResultShape {
 export interface Client extends CopyClient {
   /** Whether the session ends with its first request. */
   readonly isOneRequest?: boolean;
+  /** The start of the request that is about to run, which may hold more than its SQL. */
+  peek?(length: number): string;
   /** Comes before the rows of each statement of `query` that has a result, even an empty one. Never from `execute`. */
   describe(shape: ResultShape): void;
   /**

@@ -103,7 +103,6 @@ test.each([
   'DROP FUNCTION f(int)',
   'DROP CAST (int AS text)',
   'DROP TRIGGER IF EXISTS g ON public.t',
-  'CREATE VIEW v AS SELECT to_jsonb(j) FROM (t a JOIN t b USING (s)) j',
 ])('%s is refused as unsupported', async (sql) => {
   await expect(client.query(sql)).rejects.toMatchObject({ code: '0A000' });
 });

@@ -76,6 +76,7 @@ SELECT to_jsonb(k) AS whole, (k).w FROM (u FULL JOIN other.t USING (id)) k (a)
 SELECT (SELECT to_jsonb(k)) AS whole FROM u z LEFT JOIN (u JOIN other.t USING (id)) k ON k.id = z.id
 SELECT (q.r).column1 AS a, NULL::record IS NULL AS b FROM (SELECT r FROM (VALUES (1, 2)) r LIMIT 1) q
 SELECT id FROM u GROUP BY id, big, id
+SELECT (xs[2:3])[1] AS a, ((ARRAY[j])[1])['a'] AS b FROM t
 SELECT x.id FROM u JOIN other.t USING (id) AS x
 SELECT to_jsonb(x) AS whole, (x).a FROM u x (a, b)
 SELECT to_jsonb(u) AS whole, count(*) FROM u GROUP BY u

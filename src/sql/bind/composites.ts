@@ -107,7 +107,11 @@ function bindContainer(node: Node | undefined, scope: Scope): Expression {
 
 export function bindIndirection({ arg, indirection = [] }: A_Indirection, scope: Scope): Expression {
   let value = bindContainer(arg, scope);
+  let isWithinArray = false;
   for (const step of indirection) {
+    // A second subscript means a second dimension, and not a part of what the first one gave.
+    if (isWithinArray && 'A_Indices' in step) throw unsupported('arrays of more than one dimension');
+    isWithinArray = 'A_Indices' in step && !!value.type.element;
     value = 'A_Indices' in step ? bindSubscript(value, step.A_Indices, scope) : bindField(value, nameParts([step])[0]);
   }
   return value;

@@ -150,14 +150,15 @@ function fieldOf({ term, type }: Typed, index: number, { resolution }: Place): T
 
 function resolveIndirection({ arg, indirection = [] }: A_Indirection, place: Place): Typed {
   let value = operand(arg, place);
-  for (const step of indirection) {
+  for (const [i, step] of indirection.entries()) {
     place.resolution.grow();
     const { term, type } = value;
     if ('A_Indices' in step) {
       const { is_slice: isSlice = false, lidx, uidx } = step.A_Indices;
       const [lower, upper] = [lidx, uidx].map((index) => index && settled(index, place).term);
+      const isChained = (i > 0 && term.kind === 'subscript') || undefined;
       value = {
-        term: { kind: 'subscript', args: [term], isSlice, lower, upper },
+        term: { kind: 'subscript', args: [term], isSlice, isChained, lower, upper },
         type: isSlice ? type : (type.element ?? type),
       };
     } else {

@@ -109,7 +109,7 @@ export abstract class TermPrinter {
         return this.choice(term);
       case 'subscript': {
         const [arg] = term.args;
-        const isBare = arg.kind === 'column' || arg.kind === 'field' || (arg.kind === 'subscript' && !arg.isSlice);
+        const isBare = arg.kind === 'column' || arg.kind === 'field' || term.isChained;
         const value = isBare ? this.term(arg) : `(${this.term(arg)})`;
         const [lower, upper] = [term.lower, term.upper].map((index) => (index ? this.term(index) : ''));
         return `${value}[${term.isSlice ? `${lower}:` : ''}${upper}]`;

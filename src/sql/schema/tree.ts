@@ -111,6 +111,8 @@ export interface SubscriptTerm {
   readonly kind: 'subscript';
   readonly args: readonly [Term];
   readonly isSlice: boolean;
+  /** Written straight after another subscript, as a path into jsonb is. */
+  readonly isChained?: boolean;
   readonly lower?: Term;
   readonly upper?: Term;
 }

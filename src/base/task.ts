@@ -2,8 +2,12 @@
 // 1. A task yields nothing when its slice is over, or a Wait when it cannot go on.
 // 2. A task is cancelled by throwing into it at a pause, so its `finally` blocks must not pause.
 // 3. Only one task runs on a thread at a time, so the current slice is the thread's own state.
+// 4. All work is counted on that slice, in units of about 100 ns. Work that can pause asks `sliceOver` when to. Work that
+//    cannot is limited instead: `Work` bounds one call, `UnpausedWork` one value, and `checkRowWork` one row.
 
 import { performance } from 'node:perf_hooks';
+import { SqlError, SqlState } from './errors.ts';
+import { LIMITS, overLimit } from './limits.ts';
 
 /** `cpu` and `io_rate` are for a database's allowances, `turn` for a busy executor, `call` for another thread or node. */
 export type WaitReason =
@@ -75,8 +79,102 @@ export function spend(units: number): void {
 }
 
 /** The work done since a pause was last possible, give or take one look's worth. */
-export function unitsSinceLook(): number {
+function unitsSinceLook(): number {
   return -slice.unitsLeft;
+}
+
+/** The limits on work that cannot pause are in steps. A step is one turn of a tight loop, about 5 ns. */
+const STEPS_PER_UNIT = 16;
+
+/** Limits one call of a function by the steps that the call itself reports. */
+export class Work {
+  private steps = 0;
+
+  add(steps: number): void {
+    this.steps += steps;
+    if (this.steps > LIMITS.callSteps) {
+      const hint = 'Use a shorter value or a simpler pattern.';
+      throw overLimit('the number of steps in one function call', Math.ceil(this.steps), LIMITS.callSteps, hint);
+    }
+    spend(Math.floor(steps / STEPS_PER_UNIT));
+  }
+}
+
+/** For a call that knows its work before it starts. */
+export function chargeSteps(steps: number): void {
+  new Work().add(steps);
+}
+
+/** Limits all that the thread spends from now on, such as on the members of one array. It must not outlast a pause. */
+export class UnpausedWork {
+  private readonly startUnits = unitsSinceLook();
+
+  /** `subject` completes "the number of steps ..." in the error. Without it, the error speaks of an array or record. */
+  constructor(private readonly subject?: string) {}
+
+  get steps(): number {
+    return (unitsSinceLook() - this.startUnits) * STEPS_PER_UNIT;
+  }
+
+  /** Call it before each member, with whatever the member costs but does not `spend` itself. */
+  add(units = 0): void {
+    if (this.steps > LIMITS.callSteps) {
+      const { subject } = this;
+      const hint = subject ? undefined : 'Work on its elements as rows, with unnest, or pass the array as a parameter.';
+      const what = `the number of steps ${subject ?? 'on one array or record'}`;
+      throw overLimit(what, Math.ceil(this.steps), LIMITS.callSteps, hint);
+    }
+    spend(units);
+  }
+}
+
+/** Runs a task for a caller that cannot pause, as `UnpausedWork`. The task must not wait for anything. */
+export function atOnce<Result>(task: Task<Result>, subject?: string): Result {
+  const work = new UnpausedWork(subject);
+  for (;;) {
+    const step = task.next();
+    if (step.done) return step.value;
+    work.add();
+  }
+}
+
+const ROW_UNITS = LIMITS.rowSteps / STEPS_PER_UNIT;
+/** Calls on short values may still follow the longest call, so that its result can be cast or tested. */
+const ROW_UNITS_FOR_SHORT = (LIMITS.rowSteps + LIMITS.callSteps) / STEPS_PER_UNIT;
+/** A row that can be computed again with pauses gives up sooner, since its first try is wasted. */
+const FIRST_TRY_UNITS = ROW_UNITS / 8;
+
+let allowedRowUnits = ROW_UNITS;
+
+export class TooMuchAtOnce extends SqlError {
+  constructor() {
+    super(SqlState.programLimitExceeded, `the calls on one row take more than the limit of ${LIMITS.rowSteps} steps`, {
+      hint: 'Compute them in the select list of a subquery, which has no such limit.',
+    });
+  }
+}
+
+/** Limits all the calls on one row: each is within its own limit, but a row can make thousands. Ask before each call. */
+export function checkRowWork<Arg>(a: Arg, b: Arg, areShort: (a: Arg, b: Arg) => boolean): void {
+  if (unitsSinceLook() <= allowedRowUnits) return;
+  if (unitsSinceLook() > ROW_UNITS_FOR_SHORT || !areShort(a, b)) throw new TooMuchAtOnce();
+}
+
+/** Gives undefined if `checkRowWork` stopped the row, which the caller then computes again with pauses. */
+export function tryAtOnce<Row, Frame, Result>(
+  evaluate: (row: Row, frame: Frame) => Result,
+  row: Row,
+  frame: Frame,
+): Result | undefined {
+  allowedRowUnits = FIRST_TRY_UNITS;
+  try {
+    return evaluate(row, frame);
+  } catch (error) {
+    if (error instanceof TooMuchAtOnce) return undefined;
+    throw error;
+  } finally {
+    allowedRowUnits = ROW_UNITS;
+  }
 }
 
 /** Waits for a promise from inside a task. */
@@ -106,5 +204,21 @@ export async function complete<Result>(task: Task<Result>): Promise<Result> {
     if (step.done) return step.value;
     const wait = step.value;
     if (wait && !wait.woken) await new Promise<void>((resolve) => Object.assign(wait, { onWake: resolve }));
+  }
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Waits inside a task, which can be cancelled meanwhile. */
+export function* sleep(durationMs: number): Task {
+  const endsAtMs = performance.now() + durationMs;
+  while (performance.now() < endsAtMs) {
+    const wait = new Wait('sleep');
+    const timer = setTimeout(() => wait.wake(), Math.min(Math.ceil(endsAtMs - performance.now()), LONGEST_TIMER_MS));
+    try {
+      yield wait;
+    } finally {
+      clearTimeout(timer);
+    }
   }
 }

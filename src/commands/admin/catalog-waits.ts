@@ -4,8 +4,7 @@
 // 2. A cancellation that comes during a request takes effect only if that request has not dropped the database.
 
 import { SqlError } from '../../base/errors.ts';
-import { sleep } from '../../base/sleep.ts';
-import { awaited, type Task } from '../../base/task.ts';
+import { awaited, sleep, type Task } from '../../base/task.ts';
 import type { Catalog } from '../../catalog/databases.ts';
 import type { Caller } from '../../tenant/caller.ts';
 

@@ -5,8 +5,8 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import { spendOnText } from '../../sql/types/string.ts';
 import type { Datum, Int8, Type, Value } from '../../sql/types/type.ts';
 import { orderOf } from '../rows/key-codec.ts';
-import { checkEffort } from './effort.ts';
 import { type Evaluator, type Layout, slotOf } from './evaluator.ts';
+import { beforeCall } from './long-calls.ts';
 
 export type Comparer = (a: Datum, b: Datum) => boolean;
 
@@ -30,7 +30,7 @@ export function comparerFor(operator: Comparison, type: Type): Comparer {
   if (operator === '=' && order === Types.int8.order) return (a, b) => a === b;
   if (operator === '=' && order === Types.text.order) return equalTexts as Comparer;
   return (a, b) => {
-    checkEffort(a, b);
+    beforeCall(a, b);
     const difference = order.compare(a, b);
     return (accepted & (difference < 0 ? LESS : difference > 0 ? GREATER : EQUAL)) !== 0;
   };
@@ -38,7 +38,7 @@ export function comparerFor(operator: Comparison, type: Type): Comparer {
 
 function equalTexts(a: string, b: string): boolean {
   if (a.length !== b.length) return false;
-  checkEffort(a);
+  beforeCall(a);
   spendOnText(a.length);
   return a === b;
 }

@@ -9,9 +9,9 @@ import type { PureFrame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileComparison } from './comparison.ts';
-import { checkEffort, withoutPauses } from './effort.ts';
 import type { Callee, Evaluator, Layout } from './evaluator.ts';
 import { Footprint, growRow } from './footprint.ts';
+import { beforeCall, withoutPauses } from './long-calls.ts';
 import { compileQuantified } from './quantified.ts';
 
 export function compileExpression(expression: Expression, layout: Layout): Evaluator {
@@ -123,14 +123,14 @@ function compileCall({ callee: { routine, types } }: Call, args: readonly Evalua
     case 1:
       return (row, frame) => {
         const a = first(row, frame);
-        checkEffort(a);
+        beforeCall(a);
         return strict && a === null ? null : body(frame, a);
       };
     case 2:
       return (row, frame) => {
         const a = first(row, frame);
         const b = second(row, frame);
-        checkEffort(a, b);
+        beforeCall(a, b);
         return strict && (a === null || b === null) ? null : body(frame, a, b);
       };
     case 3:
@@ -138,14 +138,14 @@ function compileCall({ callee: { routine, types } }: Call, args: readonly Evalua
         const a = first(row, frame);
         const b = second(row, frame);
         const c = third(row, frame);
-        checkEffort(a, b);
+        beforeCall(a, b);
         return strict && (a === null || b === null || c === null) ? null : body(frame, a, b, c);
       };
   }
   const evaluateArgs = compileRow(args);
   return (row, frame) => {
     const values = evaluateArgs(row, frame);
-    checkEffort(values);
+    beforeCall(values);
     return strict && values.includes(null) ? null : body(frame, ...values);
   };
 }
@@ -155,7 +155,7 @@ function compileCast({ cast }: Conversion, source: Evaluator): Evaluator {
   if (!convert) return source;
   return (row, frame) => {
     const value = source(row, frame);
-    checkEffort(value);
+    beforeCall(value);
     return value === null ? null : convert(frame, value);
   };
 }
@@ -166,7 +166,7 @@ function compileFit({ type, typmod, explicit }: Fit, source: Evaluator): Evaluat
   const fit = (value: Value): Value => (value === null ? null : modifier.apply(value, typmod, explicit));
   return (row, frame) => {
     const value = source(row, frame);
-    checkEffort(value);
+    beforeCall(value);
     if (!type.element || value === null) return fit(value);
     spend((value as Value[]).length);
     return (value as Value[]).map(fit);
@@ -199,7 +199,7 @@ function compileExtreme(args: readonly Evaluator[], order: Order, sign: 1 | -1):
     let best: Datum | null = null;
     for (const arg of args) {
       const value = arg(row, frame);
-      checkEffort(value);
+      beforeCall(value);
       if (value !== null && (best === null || order.compare(value, best) * sign > 0)) best = value;
     }
     return best;

@@ -1,7 +1,7 @@
 // Compiles an expression that can pause to generators. Only the nodes above a subquery or a pausing call become
 // generators; each branch without one stays an ordinary closure.
 
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, type Task, tryAtOnce } from '../../base/task.ts';
 import type { PausingRoutine, Resolved } from '../../sql/functions/routine.ts';
 import type { Expression, Let } from '../../sql/plan/expression.ts';
 import { canPause } from '../../sql/plan/walk.ts';
@@ -10,9 +10,9 @@ import type { PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
-import { countLongOperations, needsSteps, tryAtOnce } from './effort.ts';
 import type { Callee, CompiledExpression, Evaluator, Layout, PausingEvaluator } from './evaluator.ts';
 import { growRow, UNRESERVED_ROW_BYTES } from './footprint.ts';
+import { countLongOperations, needsSteps } from './long-calls.ts';
 import type { Compiler } from './plan-compiler.ts';
 import { compileSubquery } from './subquery.ts';
 
@@ -26,7 +26,7 @@ export function compileEither(expression: Expression, layout: Layout, compiler: 
 }
 
 /** For a caller that can pause anyway. Costly calls that prove too many to make at once are made again in steps. */
-export function compilePatient(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
+export function compileStepwise(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
   if (needsSteps([expression]))
     return { pauses: true, evaluate: compilePausing(expression as Parent, layout, compiler) };
   const compiled = compileEither(expression, layout, compiler);
@@ -46,7 +46,7 @@ export function compilePatient(expression: Expression, layout: Layout, compiler:
 function compilePausing(expression: Parent, layout: Layout, compiler: Compiler): PausingEvaluator {
   if (expression.kind === 'subquery') return compileSubquery(expression, layout, compiler);
   if (expression.kind === 'let') return compileLet(expression, layout, compiler);
-  const args = expression.args.map((arg) => compilePatient(arg, layout, compiler));
+  const args = expression.args.map((arg) => compileStepwise(arg, layout, compiler));
   switch (expression.kind) {
     case 'and':
     case 'or':
@@ -136,8 +136,8 @@ function compileQuantified(operator: Resolved<PausingRoutine>, args: Args, decis
 }
 
 function compileLet({ id, args }: Let, layout: Layout, compiler: Compiler): PausingEvaluator {
-  const value = compilePatient(args[0], layout, compiler);
-  const body = compilePatient(args[1], layoutWithout(id, layout), compiler);
+  const value = compileStepwise(args[0], layout, compiler);
+  const body = compileStepwise(args[1], layoutWithout(id, layout), compiler);
   return function* (row, frame) {
     const shadowed = frame.outer[id];
     frame.outer[id] = value.pauses ? yield* value.evaluate(row, frame) : value.evaluate(row, frame);

@@ -13,8 +13,8 @@ import { KeyTable } from '../collections/key-table.ts';
 import type { PureFrame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { type Comparer, comparerFor } from './comparison.ts';
-import { checkEffort } from './effort.ts';
 import type { Callee, Evaluator } from './evaluator.ts';
+import { beforeCall } from './long-calls.ts';
 
 type Elements = readonly Value[];
 
@@ -37,7 +37,7 @@ export function compileQuantified(expression: Quantified, [operand, array]: read
     const value = operand(row, frame);
     const elements = elementsOf(row, frame) as Elements | null;
     if (elements === null) return null;
-    checkEffort(elements);
+    beforeCall(elements);
     spend(Math.floor(elements.length / ELEMENTS_PER_UNIT));
     let result: boolean | null = !decisive;
     for (const element of elements) {
@@ -58,7 +58,7 @@ function elementTest({ operator, args }: Quantified): Callee<Value> {
   invariant(routine.kind === 'scalar', 'a pausing operator stands only where a pause is possible');
   const body = routine.bind(types) as Callee<Value>;
   return (context, a, b) => {
-    checkEffort(a, b);
+    beforeCall(a, b);
     return !routine.acceptsNull && (a === null || b === null) ? null : body(context, a, b);
   };
 }
@@ -90,7 +90,7 @@ function compileMembership({ quantifier, args }: Quantified, operand: Evaluator,
   const whenFound = quantifier === 'any';
   return (row, frame) => {
     const value = operand(row, frame);
-    checkEffort(value);
+    beforeCall(value);
     const found = setOf(row, frame)?.has(value) ?? null;
     return found === null ? null : found === whenFound;
   };
@@ -115,7 +115,7 @@ class ElementSet {
   has(value: Value): boolean | null {
     const { elements } = this;
     if (value === null) return elements.length > 0 ? null : false;
-    if (this.hashedLength < elements.length) checkEffort(elements);
+    if (this.hashedLength < elements.length) beforeCall(elements);
     if (elements.length > SHORT_LENGTH && this.hashMore().find(this.keyOf(value)) !== NOWHERE) return true;
     spend(Math.floor((elements.length - this.hashedLength) / ELEMENTS_PER_UNIT));
     for (let i = this.hashedLength; i < elements.length; i++) {

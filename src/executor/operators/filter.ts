@@ -2,9 +2,9 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import type { Filter } from '../../sql/plan/plan.ts';
 import { canPause, isVolatile, someExpression } from '../../sql/plan/walk.ts';
 import { compileExpression } from '../expressions/compile.ts';
-import { needsSteps } from '../expressions/effort.ts';
 import { layoutOf, unitsOf } from '../expressions/evaluator.ts';
-import { compilePatient } from '../expressions/pausing.ts';
+import { needsSteps } from '../expressions/long-calls.ts';
+import { compileStepwise } from '../expressions/pausing.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Operator } from '../frame.ts';
 import { compileScan } from './scan.ts';
@@ -20,14 +20,14 @@ export function compileFilter({ input, condition }: Filter, compiler: Compiler):
     input.kind === 'systemScan' && !compiler.measures ? compileSystemScan(input, condition) : compiler.plan(input);
   const units = unitsOf([condition]);
   const layout = layoutOf(input.columns);
-  let patient =
-    canPause(condition) || needsSteps([condition]) ? compilePatient(condition, layout, compiler) : undefined;
+  let stepwise =
+    canPause(condition) || needsSteps([condition]) ? compileStepwise(condition, layout, compiler) : undefined;
   const inSteps: PausingStep = function* (row, frame) {
-    patient ??= compilePatient(condition, layout, compiler);
-    const outcome = patient.pauses ? yield* patient.evaluate(row, frame) : patient.evaluate(row, frame);
+    stepwise ??= compileStepwise(condition, layout, compiler);
+    const outcome = stepwise.pauses ? yield* stepwise.evaluate(row, frame) : stepwise.evaluate(row, frame);
     return outcome === true ? row : undefined;
   };
-  if (patient) return (frame) => transformPausing(source(frame), frame, units, inSteps);
+  if (stepwise) return (frame) => transformPausing(source(frame), frame, units, inSteps);
   const evaluate = compileExpression(condition, layout);
   // A volatile condition is not tried on a further row until the consumer asks for one.
   const step: Step = (row, frame, output) => evaluate(row, frame) === true && (output.add(row, 0) || volatile);

@@ -7,10 +7,10 @@ import { canPause, isVolatile } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { compileAll } from '../expressions/compile.ts';
-import { needsSteps } from '../expressions/effort.ts';
 import { type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import { growRow, holdRow, makesBytes } from '../expressions/footprint.ts';
-import { compilePatient, compilePausingRow } from '../expressions/pausing.ts';
+import { needsSteps } from '../expressions/long-calls.ts';
+import { compilePausingRow, compileStepwise } from '../expressions/pausing.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Operator, PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
@@ -45,7 +45,7 @@ export function compileProjection(
   maker: object = values,
 ): Projection {
   const compileInSteps = (): Projection['evaluate'] =>
-    compilePausingRow(values.map((value) => compilePatient(value, layout, compiler)));
+    compilePausingRow(values.map((value) => compileStepwise(value, layout, compiler)));
   let pausing = values.some(canPause) || needsSteps(values) ? compileInSteps() : undefined;
   return {
     step: pausing ? undefined : compileStep(values, layout, maker),

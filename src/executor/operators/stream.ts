@@ -1,9 +1,8 @@
 // The loop of every operator that makes at most one row of each. `units` is the cost of one row, for `sliceOver`.
 
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, type Task, TooMuchAtOnce } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch, type Rows } from '../collections/batch.ts';
-import { TooMuchAtOnce } from '../expressions/effort.ts';
 import type { PureFrame } from '../frame.ts';
 
 /** Adds to `output` what the row gives, if anything. True when `output` is to be handed on at once. */

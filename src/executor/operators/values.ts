@@ -1,7 +1,6 @@
-import { sliceOver } from '../../base/task.ts';
+import { sliceOver, TooMuchAtOnce } from '../../base/task.ts';
 import type { Values } from '../../sql/plan/plan.ts';
 import { Batch, type Rows } from '../collections/batch.ts';
-import { TooMuchAtOnce } from '../expressions/effort.ts';
 import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Operator, PureFrame } from '../frame.ts';

@@ -4,7 +4,7 @@ import type { Task } from '../../base/task.ts';
 import type { Assignment } from '../../sql/plan/plan.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { CompiledExpression, Layout } from '../expressions/evaluator.ts';
-import { compilePatient } from '../expressions/pausing.ts';
+import { compileStepwise } from '../expressions/pausing.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Frame } from '../frame.ts';
 
@@ -19,7 +19,7 @@ interface CompiledAssignment {
 export function compileAssignments(assignments: readonly Assignment[], layout: Layout, compiler: Compiler): Assigner {
   const compiled = assignments.map(({ position, value }) => ({
     position,
-    value: compilePatient(value, layout, compiler),
+    value: compileStepwise(value, layout, compiler),
   }));
   return (row, input, frame) => assign(compiled, row, input, frame);
 }

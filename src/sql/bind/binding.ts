@@ -5,8 +5,7 @@
 import type { Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import { Stretch } from '../../base/stretch.ts';
-import { spend } from '../../base/task.ts';
+import { spend, UnpausedWork } from '../../base/task.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { PlanColumn, Project } from '../plan/plan.ts';
 import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
@@ -57,7 +56,7 @@ export class Binding {
   trace: Trace | undefined;
   private nextId = 0;
   private nodes = 0;
-  private stretch = new Stretch();
+  private work = new UnpausedWork();
   private relations = 0;
   private partitions = 0;
 
@@ -121,7 +120,7 @@ export class Binding {
 
   /** Before a literal is read. Short ones may still follow the longest. */
   checkSteps(literal: string): void {
-    const steps = Math.ceil(this.stretch.steps);
+    const steps = Math.ceil(this.work.steps);
     const limit = LIMITS.bindingSteps * (literal.length > SHORT_LITERAL ? 1 : 1.5);
     if (steps <= limit) return;
     const hint = 'Pass long values and lists as parameters.';
@@ -131,7 +130,7 @@ export class Binding {
   /** Binds one of many rows, between which the caller pauses, against an allowance of its own. */
   separately<Result>(bind: () => Result): Result {
     const before = this.nodes;
-    this.stretch = new Stretch();
+    this.work = new UnpausedWork();
     const result = bind();
     this.nodes = before;
     return result;

@@ -1,12 +1,11 @@
 // Advisory locks, whose meaning is the application's, and the hashes by which applications make keys for them.
 
-import type { Task } from '../../base/task.ts';
+import { chargeSteps, type Task } from '../../base/task.ts';
 import { lookup3 } from '../schema/hash.ts';
 import { narrow } from '../types/int8.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Int8, Value } from '../types/type.ts';
 import { type CallFrame, type Library, pausing, type Routine, scalar } from './routine.ts';
-import { chargeSteps } from './work.ts';
 
 const { bool, int4, int8, text } = Types;
 const volatile = { volatility: 'volatile' } as const;

@@ -1,8 +1,7 @@
 // Functions that ask about, or act on, the session and the server.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sleep } from '../../base/sleep.ts';
-import type { Task } from '../../base/task.ts';
+import { sleep, type Task } from '../../base/task.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Int8 } from '../types/type.ts';
 import { quoted } from '../types/value-errors.ts';

@@ -2,8 +2,7 @@
 
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { Stretch } from '../../base/stretch.ts';
-import { spend } from '../../base/task.ts';
+import { spend, UnpausedWork } from '../../base/task.ts';
 import { checkCompositeBytes } from './array-size.ts';
 import type { Order, Type, Value } from './type.ts';
 
@@ -25,13 +24,13 @@ export function membersOrder(orderAt: (index: number) => Order): Order<Members> 
     compare(a: Members, b: Members): number {
       const shared = Math.min(a.length, b.length);
       spend(shared >> 2);
-      const stretch = new Stretch();
+      const work = new UnpausedWork();
       for (let i = 0; i < shared; i++) {
         const left = a[i];
         const right = b[i];
         if (left === right) continue;
         if (left === null || right === null) return left === null ? 1 : -1;
-        stretch.add();
+        work.add();
         const sign = orderAt(i).compare(left, right);
         if (sign !== 0) return sign;
       }
@@ -39,9 +38,9 @@ export function membersOrder(orderAt: (index: number) => Order): Order<Members> 
     },
     writeKey(members: Members, out: ByteWriter): void {
       const start = out.end;
-      const stretch = new Stretch();
+      const work = new UnpausedWork();
       members.forEach((member, i) => {
-        stretch.add(1);
+        work.add(1);
         out.uint8(member === null ? KEY_NULL : KEY_VALUE);
         if (member !== null) orderAt(i).writeKey(member, out);
         checkCompositeBytes(out.end - start);

@@ -2,8 +2,7 @@
 
 import type { ByteWriter } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
-import { atOnce, Stretch } from '../../base/stretch.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { atOnce, sliceOver, type Task, UnpausedWork } from '../../base/task.ts';
 import { formatArray, multidimensional, otherLowerBound, parseArray } from './array-literal.ts';
 import { badBinary, type Members, membersOrder, membersStorage, sendMember, unitsToFormat } from './array-members.ts';
 import { checkCompositeBytes, checkElementCount } from './array-size.ts';
@@ -71,10 +70,10 @@ function elementwise(modifier: Modifier): Modifier<Members> {
     encode: (args) => modifier.encode(args),
     describe: (typmod) => `${modifier.describe(typmod)}[]`,
     apply(values: Members, typmod: number, explicit: boolean): Members {
-      const stretch = new Stretch();
+      const work = new UnpausedWork();
       let bytes = 0;
       return values.map((value) => {
-        stretch.add(1);
+        work.add(1);
         const applied = value === null ? null : modifier.apply(value, typmod, explicit);
         // Padding to char(n) is the one modifier that makes a value larger.
         if (typeof applied === 'string') bytes += applied.length;

@@ -1,7 +1,7 @@
 // What compares an array's elements: containment, searching, replacing and sorting.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { spend } from '../../../base/task.ts';
+import { spend, Work } from '../../../base/task.ts';
 import { elementOf } from '../../types/array.ts';
 import type { Members } from '../../types/array-members.ts';
 import { approximateBytes, checkedArray } from '../../types/array-size.ts';
@@ -9,7 +9,6 @@ import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Datum, Type, Value } from '../../types/type.ts';
 import { orderOf } from '../aggregates/general.ts';
 import type { Formal, Library, ScalarRoutine } from '../routine.ts';
-import { Work } from '../work.ts';
 
 const { bool, int4, jsonb } = Types;
 const STEPS_PER_COMPARISON = 12;

@@ -1,8 +1,7 @@
 // Joining an array into a string, and splitting a string into one.
 
 import { LIMITS } from '../../../base/limits.ts';
-import { Stretch } from '../../../base/stretch.ts';
-import { spend } from '../../../base/task.ts';
+import { spend, UnpausedWork } from '../../../base/task.ts';
 import { elementOf } from '../../types/array.ts';
 import { type Members, unitsToFormat } from '../../types/array-members.ts';
 import { checkElementCount } from '../../types/array-size.ts';
@@ -30,11 +29,11 @@ const bindJoin: ScalarRoutine['bind'] = ({ args }) => {
   const element = elementOf(args[0]);
   return (context, values: Members | null, delimiter: Text, nullText: Text = null) => {
     if (values === null || delimiter === null) return null;
-    const stretch = new Stretch();
+    const work = new UnpausedWork();
     const joined = new TextBuilder();
     let before = '';
     for (const value of values) {
-      stretch.add(1 + unitsToFormat(element));
+      work.add(1 + unitsToFormat(element));
       const part = value === null ? nullText : element.format(value, context);
       if (part === null) continue;
       joined.add(before + part);

@@ -1,6 +1,7 @@
 // Functions that give a changed copy of a JSON value.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
+import { Work } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { checkDepth, TokenBudget } from '../../types/json/budget.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
@@ -9,7 +10,6 @@ import { JsonWriter, jsonbOf } from '../../types/json/writer.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, scalar } from '../routine.ts';
-import { Work } from '../work.ts';
 import { keysIn, lookUp, STEPS_PER_LOOKUP } from './containment.ts';
 import { finishAs } from './encode.ts';
 import { indexOf } from './extract.ts';

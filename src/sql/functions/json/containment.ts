@@ -1,11 +1,10 @@
 // Whether one jsonb value contains another, or has a key.
 
-import { spend } from '../../../base/task.ts';
+import { spend, Work } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { isContainer, type Json, JsonNumber, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { type CallFrame, type Library, scalar } from '../routine.ts';
-import { Work } from '../work.ts';
 
 const { bool, text, jsonb } = Types;
 const textArray = arrayOf(text);

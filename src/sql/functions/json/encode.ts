@@ -1,8 +1,7 @@
 // SQL values as the text of json, spaced as PostgreSQL spaces it. jsonb is made by normalising that text.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { Stretch } from '../../../base/stretch.ts';
-import { spend } from '../../../base/task.ts';
+import { spend, UnpausedWork } from '../../../base/task.ts';
 import { type Members, unitsToFormat } from '../../types/array-members.ts';
 import { parseJsonb } from '../../types/json/canonical.ts';
 import type { JsonWriter } from '../../types/json/writer.ts';
@@ -36,9 +35,9 @@ export function encode(value: Value, type: Type, out: JsonWriter, context: Forma
   out.raw(fields ? '{' : '[');
   // The budget of tokens is enough for members that are cheap to print.
   const isCostly = !!element && (!!element.fields || unitsToFormat(element) > 1);
-  const stretch = new Stretch();
+  const work = new UnpausedWork();
   (value as Members).forEach((member, i) => {
-    if (isCostly) stretch.add();
+    if (isCostly) work.add();
     if (i > 0) out.punctuation(separator);
     if (fields) out.string(fields[i].name).punctuation(':');
     encode(member, fields ? fields[i].type : (element as Type), out, context);

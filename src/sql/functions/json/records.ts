@@ -1,7 +1,6 @@
 // json_to_record and its kin, whose columns are those that the query lists.
 
-import { Stretch } from '../../../base/stretch.ts';
-import { spend } from '../../../base/task.ts';
+import { spend, UnpausedWork } from '../../../base/task.ts';
 import { multidimensional } from '../../types/array-literal.ts';
 import { approximateBytes, checkCompositeBytes, checkElementCount, checkedArray } from '../../types/array-size.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
@@ -43,7 +42,7 @@ export function recordExpander(name: string, columns: readonly RecordColumn[]): 
     if (scanner.kind() !== 'object') throw invalidParameter(`${name} can make a row only from an object`);
     spend(columns.length >> 3);
     const row: Row = columns.map(() => null);
-    const stretch = new Stretch();
+    const work = new UnpausedWork();
     let sizeBytes = 0;
     for (let more = scanner.enter(); more; more = scanner.more('object')) {
       const at = positions.get(scanner.key());
@@ -51,7 +50,7 @@ export function recordExpander(name: string, columns: readonly RecordColumn[]): 
         scanner.skip();
         continue;
       }
-      stretch.add();
+      work.add();
       const { type, typmod } = columns[at];
       const value = readValue(scanner, type, context);
       row[at] = value !== null && typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;

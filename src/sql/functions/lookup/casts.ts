@@ -1,7 +1,7 @@
 // Finds casts: the declared ones, and those that follow from the shape of a type.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { Stretch } from '../../../base/stretch.ts';
+import { UnpausedWork } from '../../../base/task.ts';
 import { unitsToFormat } from '../../types/array-members.ts';
 import { approximateBytes, checkCompositeBytes } from '../../types/array-size.ts';
 import { isObjectId, isVector } from '../../types/introspection.ts';
@@ -39,11 +39,11 @@ function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Ca
   const context = parts.reduce<CastContext>((a, { context: b }) => (STRENGTH[a] > STRENGTH[b] ? a : b), 'implicit');
   if (parts.every((part) => !part.convert)) return { from, to, context };
   const convert = (call: CallFrame, values: readonly Value[]): Value => {
-    const stretch = new Stretch();
+    const work = new UnpausedWork();
     let sizeBytes = 0;
     return values.map((value, at) => {
       const part = parts[from.element ? 0 : at];
-      stretch.add(part.to.category === 'S' ? unitsToFormat(part.from) : 1);
+      work.add(part.to.category === 'S' ? unitsToFormat(part.from) : 1);
       const converted = value === null || !part.convert ? value : part.convert(call, value as never);
       sizeBytes += approximateBytes(converted);
       checkCompositeBytes(sizeBytes);

@@ -1,6 +1,6 @@
 // The operators and functions of regular expressions and SIMILAR TO.
 
-import { sliceOver, type Task } from '../../../base/task.ts';
+import { chargeSteps, sliceOver, type Task } from '../../../base/task.ts';
 import { checkElementCount, checkedArray } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { countCharacters, skipCharacters } from '../../types/string.ts';
@@ -8,7 +8,6 @@ import type { Row, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type Body, type CallFrame, type Library, pausing, type SetRoutine, scalar } from '../routine.ts';
 import { TextBuilder } from '../strings/builder.ts';
-import { chargeSteps } from '../work.ts';
 import type { Extent } from './groups.ts';
 import { compileRegex, type Match, type Regex } from './regex.ts';
 import { similarToRegex } from './similar.ts';

@@ -1,13 +1,13 @@
 // LIKE. A pattern is cut at each %, and each piece takes its first place after the last, so nothing is ever undone.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
+import { chargeSteps, Work } from '../../../base/task.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters, isHighSurrogate } from '../../types/string.ts';
 import type { Type } from '../../types/type.ts';
 import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { lower } from '../strings/case.ts';
 import { find, hasAt } from '../strings/search.ts';
-import { chargeSteps, Work } from '../work.ts';
 
 const { text, bpchar, bool } = Types;
 const STEPS_PER_PATTERN_CHARACTER = 32;

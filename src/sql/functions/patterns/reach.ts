@@ -1,7 +1,7 @@
 // How far a part of a regular expression can get in a text, from many places at once and in either direction.
 
+import { Work } from '../../../base/task.ts';
 import { isHighSurrogate } from '../../types/string.ts';
-import { Work } from '../work.ts';
 import { type Anchor, classOf, type Pattern, type Range, type Repetition } from './tree.ts';
 
 /** Indexes into the text, each once and in no order. */

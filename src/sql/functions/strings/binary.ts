@@ -3,13 +3,12 @@
 import { createHash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
-import { spend } from '../../../base/task.ts';
+import { chargeSteps, spend, Work } from '../../../base/task.ts';
 import { decodeEscapes, decodeHex } from '../../types/bytea.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { decodeUtf8, spendOnText } from '../../types/string.ts';
 import { checkValueSize, invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, scalar } from '../routine.ts';
-import { chargeSteps, Work } from '../work.ts';
 import { lower } from './case.ts';
 import { find, replaceAll } from './search.ts';
 import { substringRange, TRIM_SIDES, trim } from './text.ts';

@@ -1,7 +1,7 @@
 // Letter case, which in the C collation only ASCII letters have.
 
+import { chargeSteps } from '../../../base/task.ts';
 import { spendOnText } from '../../types/string.ts';
-import { chargeSteps } from '../work.ts';
 
 const NOT_ASCII = /[^\0-\x7f]/;
 const CASE_BIT = 0x20;

@@ -2,13 +2,13 @@
 
 import { QuoteUtils } from 'pgsql-deparser';
 import { SqlError, SqlState } from '../../../base/errors.ts';
+import { chargeSteps, Work } from '../../../base/task.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters } from '../../types/string.ts';
 import { trimPadding } from '../../types/text.ts';
 import type { Datum, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type Body, type CallFrame, type Formal, type Library, type ScalarRoutine, scalar } from '../routine.ts';
-import { chargeSteps, Work } from '../work.ts';
 import { concatenate, TextBuilder } from './builder.ts';
 import { replaceAll } from './search.ts';
 import { pad } from './text.ts';

@@ -1,13 +1,13 @@
 // to_char and to_number for numbers, in the C locale.
 
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
+import { chargeSteps } from '../../../base/task.ts';
 import { FLOAT4_DIGITS, FLOAT8_DIGITS, roundHalfEven } from '../../types/float.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
 import { fitPrecision } from '../../types/numeric/numeric.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import type { Int8 } from '../../types/type.ts';
 import { type Library, scalar } from '../routine.ts';
-import { chargeSteps } from '../work.ts';
 
 const { text, int4, int8, float4, float8, numeric } = Types;
 

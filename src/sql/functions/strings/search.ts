@@ -1,9 +1,9 @@
 // Finding one string in another, with the work counted.
 
 import { LIMITS } from '../../../base/limits.ts';
+import { Work } from '../../../base/task.ts';
 import { spendOnText } from '../../types/string.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
-import { Work } from '../work.ts';
 
 /** V8's search is linear only for short needles, so a long one is found by its start and then compared. */
 const PROBE_UNITS = 64;

@@ -1,13 +1,13 @@
 // Functions that measure, cut and rearrange text. Positions count characters from one.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
+import { chargeSteps, Work } from '../../../base/task.ts';
 import { checkInt4 } from '../../types/integer.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters, isHighSurrogate, skipCharacters, spendOnText } from '../../types/string.ts';
 import { trimPadding } from '../../types/text.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
-import { chargeSteps, Work } from '../work.ts';
 import { concatenate, repeat, TextBuilder } from './builder.ts';
 import { initcap, lower, upper } from './case.ts';
 import { find, hasAt, replaceAll, split } from './search.ts';

@@ -1,10 +1,10 @@
 // Unicode normal forms.
 
+import { Work } from '../../../base/task.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import { invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, scalar } from '../routine.ts';
-import { Work } from '../work.ts';
 
 const { bool, text } = Types;
 const NOT_ASCII = /[^\0-\x7f]/;

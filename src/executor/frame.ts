@@ -10,7 +10,7 @@ import type { Task } from '../base/task.ts';
 import type { CatalogAccess } from '../sql/functions/object-information.ts';
 import type { CallFrame, SessionCallFrame } from '../sql/functions/routine.ts';
 import type { Plan, Scan, SystemRelation } from '../sql/plan/plan.ts';
-import type { PlanEnvironment } from '../sql/plan/statement.ts';
+import type { NameEnvironment, PlanEnvironment } from '../sql/plan/statement.ts';
 import type { Table } from '../sql/schema/objects.ts';
 import type { Schema } from '../sql/schema/schema.ts';
 import type { Value } from '../sql/types/type.ts';
@@ -34,16 +34,21 @@ export interface PureFrame extends CallFrame, Workspace {
   inSession(): Frame;
 }
 
+/** What storing a table's rows needs as well, so all that a migration has. */
+export interface WriteFrame extends PureFrame {
+  /** Its schema is that of `view`, whatever later statements have changed. */
+  readonly names: NameEnvironment;
+  readonly transaction: Transaction;
+  readonly lockTimeoutMs: number;
+}
+
 /** The frame of a statement in its own session. */
-export interface Frame extends PureFrame, SessionCallFrame {
+export interface Frame extends WriteFrame, SessionCallFrame {
   /** That of the statement which runs this one. It may have ended first, as that of a DECLARE does. */
   readonly parent: Frame | undefined;
   /** 0 for a statement that the client sent. */
   readonly depth: number;
-  /** Its schema is that of `view`, whatever later statements have changed. */
   readonly names: PlanEnvironment;
-  readonly transaction: Transaction;
-  readonly lockTimeoutMs: number;
   /** Work that must wait for the statement's last row, such as foreign-key checks. It is run in order. */
   readonly afterStatement: (() => Task)[];
   /** Checks that wait for the commit. */
@@ -53,7 +58,8 @@ export interface Frame extends PureFrame, SessionCallFrame {
   systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows;
   /**
    * Runs another statement, in a frame within this one that has its own view and memory. `work` starts once the tables
-   * that `prepare` named are locked, and `prepare` is called again if that took a wait. Too deep a frame throws 54001.
+   * that `prepare` named are locked, and `prepare` is called again if that took a wait. Too deep a frame throws 54001,
+   * and a write in a read-only transaction 25006.
    */
   runNested<Prepared extends Writing, Outcome>(
     prepare: (frame: Frame) => Task<Prepared>,

@@ -294,6 +294,16 @@ const table = record<Table>({
   ...{ declaredOrder: absent, partitioning: absent, partitionOf: absent, comment: absent },
 });
 
+/** A part orders the index's keys by their types, which for an expression may be those of no column. */
+const index = described<Index, Index>(
+  plain(),
+  (value, packer) => {
+    for (const part of value.parts) if ('type' in part) packer.noteType(part.type);
+    return value;
+  },
+  (value) => value,
+);
+
 const bound = optional(record<KeyBound>({ value: expression, inclusive: plain() }));
 const match = union<KeyMatch>(() => ({ value: { value: expression }, any: { array: expression }, null: {} }));
 const ranges = list<readonly KeyRange[]>(record<KeyRange>({ equal: list(match), low: bound, high: bound }));
@@ -320,7 +330,7 @@ const plan: Form<Plan> = union<Plan>(() => {
       table,
       alias: plain(),
       positions: plain(),
-      index: plain<Index | undefined>(),
+      index: optional(index),
       ranges: optional(ranges),
       reverse: plain(),
     },

@@ -96,6 +96,19 @@ test('what needs the session, or more memory than a part has, is read again by t
   }
 });
 
+test('a part can look rows up in an index whose expression has a type that no column has', async () => {
+  await shop.query(`
+    CREATE TABLE scores (id int PRIMARY KEY, g int, points int);
+    INSERT INTO scores SELECT id, id, id % 5 FROM t;
+    CREATE INDEX by_mood ON scores (g, (CASE WHEN points > 2 THEN 'glad'::mood ELSE 'sad' END))`);
+  const sql = 'SELECT sum(points) FROM names LEFT JOIN scores USING (g)';
+  expect(JSON.stringify(await answerOf(shop, `EXPLAIN ${sql}`))).toContain('by_mood');
+  await expectSame(sql);
+  const parts = await partsOf(shop, sql);
+  expect(parts?.executors).toBeGreaterThan(0);
+  expect(parts?.redone).toBe(0);
+});
+
 test('a volatile function is called by the owner, once for each row and in order', async () => {
   await shop.query("SET query_parts = 'always'");
   const { rows } = await shop.query("SELECT count(*) FROM t WHERE nextval('counter') = id");

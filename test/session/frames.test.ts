@@ -6,7 +6,7 @@ import { consume } from '../../src/executor/collections/batch.ts';
 import type { Frame } from '../../src/executor/frame.ts';
 import { compilePlan } from '../../src/executor/operators/compile.ts';
 import { commit } from '../../src/session/running/commit.ts';
-import { withFrame } from '../../src/session/running/statement-frame.ts';
+import { type StatementFrame, withFrame } from '../../src/session/running/statement-frame.ts';
 import { SessionState } from '../../src/session/state/state.ts';
 import { parseQuery } from '../../src/sql/parse/parser.ts';
 import { planStatement } from '../../src/sql/planner.ts';
@@ -23,7 +23,7 @@ async function databaseWith(sql: string): Promise<Database> {
 }
 
 /** Commits whatever the work has done. */
-async function inFrame<Outcome>(database: Database, work: (frame: Frame) => Task<Outcome>): Promise<Outcome> {
+async function inFrame<Outcome>(database: Database, work: (frame: StatementFrame) => Task<Outcome>): Promise<Outcome> {
   const session = new SessionState(NO_SERVICES, database, LOGIN, {} as never);
   function* task() {
     const transaction = session.transactions.open();
@@ -85,4 +85,24 @@ test('a nested statement sees the writes before it, and its foreign keys are che
   await expect(inFrame(database, (frame) => run(frame, 'INSERT INTO t VALUES (3, 4)'))).rejects.toMatchObject({
     code: '23503',
   });
+});
+
+test('a nested statement cannot write in a read-only transaction', async () => {
+  const database = await databaseWith('CREATE TABLE t (id int PRIMARY KEY)');
+  const writing = inFrame(database, (frame) => {
+    frame.setSetting('transaction_read_only', 'on', true);
+    return run(frame, 'INSERT INTO t VALUES (1)');
+  });
+  await expect(writing).rejects.toMatchObject({ code: '25006' });
+  expect(await query(database, 'SELECT count(*) FROM t')).toEqual([[0]]);
+});
+
+test('foreign keys are checked for rows that a command writes under the schema that it is editing', async () => {
+  const database = await databaseWith('CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t)');
+  const writing = inFrame(database, function* (command) {
+    const frame = command.withSchema(command.names.schema);
+    const { plan } = yield* planStatement(parseQuery('INSERT INTO t VALUES (1, 2)'), frame.names);
+    yield* consume(compilePlan(plan, frame.names.schema)(frame), 1, () => undefined);
+  });
+  await expect(writing).rejects.toMatchObject({ code: '23503' });
 });

@@ -6,7 +6,7 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { isPause, sliceOver, type Task } from '../../base/task.ts';
-import type { Frame } from '../../executor/frame.ts';
+import type { WriteFrame } from '../../executor/frame.ts';
 import { tableKeyParts, writeKey } from '../../executor/rows/key-codec.ts';
 import { type Header, SCHEMA_FORMAT, type SchemaCache } from '../../executor/schema/cache.ts';
 import { HEADER_OID, keyOfOid, SCHEMA_TREE, VERSION_COUNTER } from '../../executor/schema/layout.ts';
@@ -16,7 +16,7 @@ import { belongsIn, descend, targetOf, type WriteTarget } from '../../executor/w
 import type { WorkBudget } from '../../governor/memory.ts';
 import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
 import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
-import type { CallFrame } from '../../sql/functions/routine.ts';
+import { sessionlessFrame } from '../../sql/functions/derived-frame.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { volatilityOf } from '../../sql/plan/walk.ts';
 import type { Check, Index, Storage, Table } from '../../sql/schema/objects.ts';
@@ -56,9 +56,8 @@ export class Recomputation {
     readonly transaction: Transaction,
   ) {
     this.memory = database.nodeBudget();
-    // No session stands behind it, which is enough to compute what is immutable.
-    const context: object = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0, inSession: () => context };
-    this.names = { schema: this.schema, searchPath: [], context: context as CallFrame, systemRelation };
+    const context = sessionlessFrame(database.name, this.memory);
+    this.names = { schema: this.schema, searchPath: [], context, systemRelation };
   }
 
   /** For a schema whose keys were computed under another release of the time zone rules. */
@@ -150,18 +149,27 @@ export class Recomputation {
     this.memory.releaseAll();
   }
 
-  /** The expressions of a table read no other rows. */
-  private frameIn(transaction: Transaction): Frame {
-    const { names, memory } = this;
+  private frameIn(transaction: Transaction): WriteFrame {
+    const { database, names, memory } = this;
     return {
-      ...names.context,
+      ...sessionlessFrame(database.name, memory),
       names,
-      memory,
       transaction,
+      // No statement runs during a migration, so it needs no snapshot and waits for no lock.
+      view: {
+        get: (tree, key) => transaction.latest.get(tree, key),
+        scan: (...range) => transaction.latest.scan(...range),
+        stamp: (tree) => transaction.latest.stamp(tree),
+        share: () => undefined,
+        release: () => undefined,
+      },
+      lockTimeoutMs: 0,
+      temp: database.temp,
       parameters: [],
       outer: [],
       kept: new Map(),
-    } as object as Frame;
+      split: () => undefined,
+    };
   }
 
   private *rebuild(index: Index, tree: Storage): Task {
@@ -260,7 +268,7 @@ export class Recomputation {
   }
 
   /** False if no partition takes the row as it is, or if a foreign key of one of the two alone could be broken. */
-  private *move(frame: Frame, source: WriteTarget, row: Row): Task<boolean> {
+  private *move(frame: WriteFrame, source: WriteTarget, row: Row): Task<boolean> {
     const root = yield* targetOf(this.names, rootOf(this.schema, source.table));
     const target = yield* descend(frame, root, row);
     const fits =

@@ -2,6 +2,7 @@
 
 import { sliceOver, type Task } from '../../base/task.ts';
 import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
+import { DerivedFrame } from '../../sql/functions/derived-frame.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
@@ -11,7 +12,7 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';
-import type { PureFrame } from '../frame.ts';
+import type { Frame, PureFrame } from '../frame.ts';
 
 export interface RowFunction {
   readonly evaluate: Evaluator;
@@ -51,10 +52,35 @@ export function sameInEverySession({ evaluate, ...rest }: RowFunction): RowFunct
 function withDefaultFormats(frame: PureFrame): PureFrame {
   const { timeZone, extraFloatDigits, kept } = frame;
   if (timeZone === 'UTC' && extraFloatDigits > 0) return frame;
-  if (!kept.has(withDefaultFormats)) {
-    kept.set(withDefaultFormats, Object.create(frame, { timeZone: { value: 'UTC' }, extraFloatDigits: { value: 1 } }));
+  if (!kept.has(DefaultFormatFrame)) kept.set(DefaultFormatFrame, new DefaultFormatFrame(frame));
+  return kept.get(DefaultFormatFrame) as DefaultFormatFrame;
+}
+
+/** A statement's frame, as if its session had changed no setting. */
+class DefaultFormatFrame extends DerivedFrame<PureFrame> implements PureFrame {
+  readonly parameters = this.frame.parameters;
+  readonly outer = this.frame.outer;
+  readonly kept = this.frame.kept;
+  readonly view = this.frame.view;
+  readonly temp = this.frame.temp;
+
+  constructor(frame: PureFrame) {
+    super(frame.memory, frame);
   }
-  return kept.get(withDefaultFormats) as PureFrame;
+
+  override get timeZone(): string {
+    return 'UTC';
+  }
+
+  override get extraFloatDigits(): number {
+    return 1;
+  }
+
+  split(): undefined {}
+
+  override inSession(): Frame {
+    return this.frame.inSession();
+  }
 }
 
 export function* compileSources(

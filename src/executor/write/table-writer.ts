@@ -11,7 +11,7 @@ import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode, Tree } from '../../storage/contract.ts';
-import type { Frame } from '../frame.ts';
+import type { WriteFrame } from '../frame.ts';
 import { type KeyPart, tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { type RowCodec, tableCodec } from '../rows/row-codec.ts';
 import { checkKeySize, IndexWriter } from './index-writer.ts';
@@ -40,12 +40,12 @@ const entry = new ByteWriter();
 const oldEntry = new ByteWriter();
 let stored = new ByteWriter();
 
-export function tryLock(frame: Frame, tree: Tree, name: Span, mode: LockMode): Blocked | undefined {
+export function tryLock(frame: WriteFrame, tree: Tree, name: Span, mode: LockMode): Blocked | undefined {
   if (frame.transaction.tryLock(tree, name, mode)) return undefined;
   return { kind: 'blocked', tree, key: spanOf(copyOf(name)), mode };
 }
 
-export function waitFor(frame: Frame, { tree, key: name, mode }: Blocked): Task {
+export function waitFor(frame: WriteFrame, { tree, key: name, mode }: Blocked): Task {
   return frame.transaction.lock(tree, name, mode, frame.lockTimeoutMs);
 }
 
@@ -85,13 +85,13 @@ export class TableWriter {
     return out;
   }
 
-  readLatest(frame: Frame, rowKey: Span): Row | undefined {
+  readLatest(frame: WriteFrame, rowKey: Span): Row | undefined {
     const found = frame.transaction.latest.get(this.tree, rowKey);
     return found && this.codec.decode(found);
   }
 
   /** Locks the row's keys in the unique indexes that `counts`, unless another row has one of them. */
-  claim(frame: Frame, row: Row, counts?: (index: Index) => boolean): Conflict | Blocked | undefined {
+  claim(frame: WriteFrame, row: Row, counts?: (index: Index) => boolean): Conflict | Blocked | undefined {
     this.writeKey(row, key);
     let obstacle = this.primary && (!counts || counts(this.primary)) ? this.claimKey(frame, this.primary) : undefined;
     for (const unique of this.uniques) {
@@ -101,7 +101,7 @@ export class TableWriter {
     return obstacle;
   }
 
-  insert(frame: Frame, row: Row): Blocked | undefined {
+  insert(frame: WriteFrame, row: Row): Blocked | undefined {
     const obstacle = this.claim(frame, row);
     if (obstacle) return this.refuse(frame, row, obstacle);
     this.hideVanished(frame);
@@ -113,7 +113,7 @@ export class TableWriter {
   }
 
   /** Fills a tree that nobody else can see yet, without its indexes. False if the key is taken. */
-  load(frame: Frame, row: Row): boolean {
+  load(frame: WriteFrame, row: Row): boolean {
     this.writeKey(row, key);
     checkKeySize(key, this.primary?.name ?? this.table.name);
     if (frame.transaction.latest.get(this.tree, key)) return false;
@@ -122,7 +122,7 @@ export class TableWriter {
   }
 
   /** The caller holds `noKeyUpdate` on the row. */
-  update(frame: Frame, before: Row, after: Row): Blocked | undefined {
+  update(frame: WriteFrame, before: Row, after: Row): Blocked | undefined {
     const { transaction } = frame;
     const moves = this.changesKey(before, after);
     const obstacle = this.claimChanged(frame, before, after, moves);
@@ -144,7 +144,7 @@ export class TableWriter {
   }
 
   /** The caller holds `update` on the row. */
-  delete(frame: Frame, row: Row): void {
+  delete(frame: WriteFrame, row: Row): void {
     frame.transaction.delete(this.tree, this.writeKey(row, key));
     this.deleteEntries(frame, row);
   }
@@ -153,7 +153,7 @@ export class TableWriter {
     return compareSpans(this.writeKey(before, oldKey), this.writeKey(after, key)) !== 0;
   }
 
-  keepsUniqueKeys(frame: Frame, before: Row, after: Row): boolean {
+  keepsUniqueKeys(frame: WriteFrame, before: Row, after: Row): boolean {
     return this.uniques.every(
       (unique) =>
         unique.writeValues(frame, before, oldEntry) === unique.writeValues(frame, after, entry) &&
@@ -161,27 +161,27 @@ export class TableWriter {
     );
   }
 
-  private deleteEntries(frame: Frame, row: Row): void {
+  private deleteEntries(frame: WriteFrame, row: Row): void {
     for (const index of this.indexes) {
       if (index.writeEntry(frame, row, key, entry)) frame.transaction.delete(index.tree, entry);
     }
   }
 
   /** A kept snapshot may have a row at the free key. The new row hides it in the table, so the indexes must too. */
-  private hideVanished(frame: Frame): void {
+  private hideVanished(frame: WriteFrame): void {
     const { transaction, view } = frame;
     if (transaction.isolation === 'read committed' || !transaction.changedSince(view, this.tree, key)) return;
     const vanished = view.get(this.tree, key);
     if (vanished) this.deleteEntries(frame, this.codec.decode(vanished));
   }
 
-  private claimKey(frame: Frame, primary: Index): Conflict | Blocked | undefined {
+  private claimKey(frame: WriteFrame, primary: Index): Conflict | Blocked | undefined {
     checkKeySize(key, primary.name);
     if (!frame.transaction.latest.get(this.tree, key)) return tryLock(frame, this.tree, key, 'noKeyUpdate');
     return { kind: 'conflict', index: undefined, rowKey: spanOf(copyOf(key)) };
   }
 
-  private claimChanged(frame: Frame, before: Row, after: Row, moves: boolean): Conflict | Blocked | undefined {
+  private claimChanged(frame: WriteFrame, before: Row, after: Row, moves: boolean): Conflict | Blocked | undefined {
     let obstacle: Conflict | Blocked | undefined;
     if (moves) obstacle = tryLock(frame, this.tree, oldKey, 'update') ?? this.claimKey(frame, this.primary as Index);
     for (const unique of this.uniques) {
@@ -196,7 +196,7 @@ export class TableWriter {
   }
 
   /** A conflict is final once the other row can no longer be giving its key up. */
-  private refuse(frame: Frame, row: Row, obstacle: Conflict | Blocked): Blocked {
+  private refuse(frame: WriteFrame, row: Row, obstacle: Conflict | Blocked): Blocked {
     if (obstacle.kind === 'blocked') return obstacle;
     const { index, rowKey } = obstacle;
     const blocked = tryLock(frame, this.tree, rowKey, 'keyShare');
@@ -210,7 +210,7 @@ export class TableWriter {
     throw uniqueViolation(frame, this.table, index?.index ?? (this.primary as Index), values);
   }
 
-  private putRow(frame: Frame, row: Row): void {
+  private putRow(frame: WriteFrame, row: Row): void {
     const encoded = stored.reset();
     try {
       this.codec.encode(row, encoded);
@@ -223,7 +223,7 @@ export class TableWriter {
   }
 }
 
-function claimEntry(frame: Frame, index: IndexWriter): Conflict | Blocked | undefined {
+function claimEntry(frame: WriteFrame, index: IndexWriter): Conflict | Blocked | undefined {
   const rowKey = index.holderOf(frame.transaction.latest, entry);
   return rowKey ? { kind: 'conflict', index, rowKey } : tryLock(frame, index.tree, entry, 'noKeyUpdate');
 }

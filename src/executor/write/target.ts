@@ -7,7 +7,7 @@ import { lineageOf, type Router, routerOf } from '../../sql/schema/partitions.ts
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Transaction } from '../../storage/contract.ts';
-import type { Frame } from '../frame.ts';
+import type { WriteFrame } from '../frame.ts';
 import { ROWID_COUNTER } from '../schema/layout.ts';
 import { type Reference, referencesFrom, referencesTo } from './reference.ts';
 import { compileSources, compileStored, type RowFunction } from './stored-expression.ts';
@@ -80,19 +80,19 @@ export function nextRowid(transaction: Transaction): number {
 }
 
 /** Computes the generated columns, and checks what can be checked of a row on its own. */
-export function finishRow(frame: Frame, { table, generated, required, checks }: WriteTarget, row: Row): void {
+export function finishRow(frame: WriteFrame, { table, generated, required, checks }: WriteTarget, row: Row): void {
   for (const { position, evaluate } of generated) row[position] = evaluate(row, frame);
   for (const position of required) if (row[position] === null) throw nullViolation(frame, table, position, row);
   for (const { name, evaluate } of checks)
     if (evaluate(row, frame) === false) throw checkViolation(frame, table, name, row);
 }
 
-function partitionKeyOf(frame: Frame, { routing }: WriteTarget, row: Row): Value[] {
+function partitionKeyOf(frame: WriteFrame, { routing }: WriteTarget, row: Row): Value[] {
   return routing?.key.map((part) => part.evaluate(row, frame)) ?? [];
 }
 
 /** Follows the row down from `target`, to a table that stores rows or to one with no partition for it. */
-export function* descend(frame: Frame, target: WriteTarget, row: Row): Task<WriteTarget> {
+export function* descend(frame: WriteFrame, target: WriteTarget, row: Row): Task<WriteTarget> {
   for (let reached = target; ; ) {
     const partition = reached.routing?.router.route(partitionKeyOf(frame, reached, row));
     if (!partition) return reached;
@@ -101,13 +101,13 @@ export function* descend(frame: Frame, target: WriteTarget, row: Row): Task<Writ
 }
 
 /** Whether the row is within the bounds of the table, and of all above it. */
-export function belongsIn(frame: Frame, { table, parent }: WriteTarget, row: Row): boolean {
+export function belongsIn(frame: WriteFrame, { table, parent }: WriteTarget, row: Row): boolean {
   if (!parent) return true;
   return parent.routing?.router.route(partitionKeyOf(frame, parent, row)) === table && belongsIn(frame, parent, row);
 }
 
 /** The table that is to store a row written to `target`. */
-export function* leafFor(frame: Frame, target: WriteTarget, row: Row): Task<WriteTarget> {
+export function* leafFor(frame: WriteFrame, target: WriteTarget, row: Row): Task<WriteTarget> {
   if (!belongsIn(frame, target, row)) throw partitionViolation(frame, target.table, row);
   const leaf = yield* descend(frame, target, row);
   if (leaf.routing) throw noPartition(frame, leaf.table, partitionKeyOf(frame, leaf, row));

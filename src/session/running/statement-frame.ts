@@ -45,7 +45,6 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   /** For a command that plans queries of its own. */
   parameterTypes: PlanEnvironment['parameterTypes'] = undefined;
   readonly outer: Value[] = [];
-  readonly afterStatement: (() => Task)[] = [];
   readonly depth: number;
   readonly schemaAccess: TransactionSchema;
   readonly transaction: Transaction;
@@ -65,6 +64,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     readonly view: View,
     readonly schema: Schema,
     readonly memory: WorkBudget = session.database.memory.budget(),
+    readonly afterStatement: (() => Task)[] = [],
   ) {
     this.depth = parent ? parent.depth + 1 : 0;
     if (this.depth > LIMITS.nestedStatements) throw nestedTooDeeply();
@@ -219,9 +219,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return systemRows(this, relation, this.memory, wantsNode);
   }
 
-  /** The result is never closed, since its view and memory are this frame's. */
+  /** The result is never finished or closed, since its view, memory and closing work are this frame's. */
   withSchema(schema: Schema): StatementFrame {
-    return new StatementFrame(this.session, this.parent, this.view, schema, this.memory).takeParameters(this);
+    const { session, parent, view, memory, afterStatement } = this;
+    return new StatementFrame(session, parent, view, schema, memory, afterStatement).takeParameters(this);
   }
 
   *runNested<Prepared extends Writing, Outcome>(
@@ -233,6 +234,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
       const frame = yield* openFrame(session, session.transactions.open().openView(), this);
       try {
         const prepared = yield* prepare(frame.takeParameters(this));
+        if (prepared.writes.length > 0) admitWrite(session, 'a write');
         if (prepared.writes.length === 0 || schemaAccess.tryLockForWriting(prepared.writes)) {
           const outcome = yield* work(prepared, frame);
           yield* frame.finish();

@@ -1,13 +1,34 @@
-// Another frame, with a budget of memory of its own. It delegates, since V8 gives an object that is used as a prototype
-// a class of its own, which would slow every operator that frames pass through.
+// Frames for calls that do not run in a statement's own frame.
 
+import { invariant } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { CallFrame, SessionCallFrame } from './routine.ts';
 
-export class DerivedFrame implements CallFrame {
+/** For work that no session started, such as a migration. It is enough for immutable calls. */
+export function sessionlessFrame(databaseName: string, memory: MemoryBudget): CallFrame & { inSession(): never } {
+  return {
+    timeZone: 'UTC',
+    extraFloatDigits: 1,
+    transactionStartUs: 0,
+    statementStartUs: 0,
+    databaseName,
+    userName: '',
+    sessionId: 0,
+    memory,
+    inSession(): never {
+      invariant(false, 'only immutable calls are made without a session');
+    },
+  };
+}
+
+/**
+ * Answers as another frame does, except for its budget of memory and whatever a subclass overrides. It delegates, since
+ * V8 gives an object that is used as a prototype a class of its own, which would slow every operator that takes a frame.
+ */
+export class DerivedFrame<Base extends CallFrame = CallFrame> implements CallFrame {
   constructor(
     readonly memory: MemoryBudget,
-    private readonly frame: CallFrame,
+    protected readonly frame: Base,
   ) {}
 
   get timeZone(): string {

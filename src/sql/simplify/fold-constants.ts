@@ -11,30 +11,39 @@ import type { Plan } from '../plan/plan.ts';
 import { mapArguments, mapExpressions, rewriteUpwards } from '../plan/rewrite.ts';
 import { approximateBytes, checkedArray } from '../types/array-size.ts';
 import { Types } from '../types/registry/builtin.ts';
-import type { Datum, FormatContext, Value } from '../types/type.ts';
+import type { Datum, Value } from '../types/type.ts';
 
 const isConstant = (value: Expression): value is Constant => value.kind === 'constant';
 const isNull = (value: Expression): boolean => isConstant(value) && value.value === null;
+
+/** Notes whether a call has read a setting or the clock. */
+class WatchedFrame extends DerivedFrame {
+  readsSession = false;
+
+  override get timeZone(): string {
+    this.readsSession = true;
+    return this.frame.timeZone;
+  }
+
+  override get extraFloatDigits(): number {
+    this.readsSession = true;
+    return this.frame.extraFloatDigits;
+  }
+
+  override get transactionStartUs(): number {
+    this.readsSession = true;
+    return this.frame.transactionStartUs;
+  }
+}
 
 export class ConstantFolder {
   /** Planning cannot pause or reserve memory, so past these allowances calls are left to the run. */
   private msLeft: number = LIMITS.foldingMs;
   private bytesLeft: number = LIMITS.foldedBytes;
-  private readonly context: CallFrame;
-  private readsSession = false;
+  private readonly context: WatchedFrame;
 
   constructor(session: CallFrame) {
-    const watched = (name: keyof FormatContext): PropertyDescriptor => ({
-      get: () => {
-        this.readsSession = true;
-        return session[name];
-      },
-    });
-    this.context = Object.create(new DerivedFrame(session.memory, session), {
-      timeZone: watched('timeZone'),
-      extraFloatDigits: watched('extraFloatDigits'),
-      transactionStartUs: watched('transactionStartUs'),
-    });
+    this.context = new WatchedFrame(session.memory, session);
   }
 
   readonly foldPlan = (plan: Plan): Plan => rewriteUpwards(plan, (node) => mapExpressions(node, this.fold));
@@ -142,10 +151,10 @@ export class ConstantFolder {
   private compute(expression: Expression, evaluate: () => Value): Expression {
     if (this.msLeft <= 0 || this.bytesLeft <= 0) return expression;
     const startMs = performance.now();
-    this.readsSession = false;
+    this.context.readsSession = false;
     const value = evaluate();
     this.msLeft -= performance.now() - startMs;
-    if (this.readsSession) return expression;
+    if (this.context.readsSession) return expression;
     this.bytesLeft -= approximateBytes(value);
     return this.bytesLeft < 0 ? expression : constant(value, expression.type);
   }

@@ -6,6 +6,7 @@
 import type { Node, RangeVar, WithClause } from '@pgsql/types';
 import { SqlError } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
+import { WorkMemory } from '../../../governor/memory.ts';
 import { oidOf } from '../../../introspection/pg-catalog/names.ts';
 import { SYSTEM_NAMESPACES, SYSTEM_VIEWS, systemRelation } from '../../../introspection/pg-catalog/registry.ts';
 import { Binding, newTrace } from '../../../sql/bind/binding.ts';
@@ -16,6 +17,7 @@ import { Scope } from '../../../sql/bind/scope.ts';
 import { bindQuery } from '../../../sql/bind/select.ts';
 import { bindTableExpression, type TableExpressionOptions } from '../../../sql/bind/table-expressions.ts';
 import { defineExpression, defineQuery } from '../../../sql/define/define.ts';
+import { sessionlessFrame } from '../../../sql/functions/derived-frame.ts';
 import type { CallFrame } from '../../../sql/functions/routine.ts';
 import { parseExpression, parseQuery } from '../../../sql/parse/parser.ts';
 import type { NameEnvironment } from '../../../sql/plan/statement.ts';
@@ -69,11 +71,9 @@ export class TextReader {
         return 0;
       }
     };
-    const context: object = {
-      databaseName,
-      extraFloatDigits: 1,
+    const context: CallFrame = {
+      ...sessionlessFrame(databaseName, new WorkMemory().budget()),
       catalog: { oidOf: find, nameOf: () => undefined },
-      inSession: () => context,
       get timeZone(): string {
         findings.readsSession = true;
         return 'UTC';
@@ -84,7 +84,7 @@ export class TextReader {
       },
     };
     const searchPath = ['public', schema.get('namespace', namespace).name];
-    const names = { schema, searchPath, context: context as CallFrame, systemRelation };
+    const names = { schema, searchPath, context, systemRelation };
     return names;
   }
 

@@ -1,6 +1,6 @@
 // Hands out the parts of one read to its senders, and keeps their outputs until the read takes them.
 // 1. `sentParts` is in key order, and holds at most two for each sender, which bounds the outputs that wait.
-// 2. Every sender has set aside its part's memory, and only while the database has plenty to spare.
+// 2. A sender reserves its part's memory before it starts, and is started only while the database has plenty to spare.
 // 3. A site that has failed is not used again for this read.
 
 import { LIMITS } from '../base/limits.ts';

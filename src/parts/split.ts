@@ -9,7 +9,7 @@ import { Batch, consume, type Rows, unitsOfBytes } from '../executor/collections
 import { Reservation } from '../executor/collections/reservation.ts';
 import type { PureFrame, Shape } from '../executor/frame.ts';
 import type { StateMerger } from '../executor/operators/aggregate.ts';
-import { measure } from '../executor/operators/measure.ts';
+import { measure } from '../executor/operators/compile.ts';
 import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
 import { clip } from '../monitor/query.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';

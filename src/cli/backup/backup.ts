@@ -8,8 +8,8 @@ import { formatBytes } from '../../governor/quantity.ts';
 import { type Connector, using } from '../client/maintenance.ts';
 import { Progress } from '../terminal/progress.ts';
 import type { Block, Omission } from './format.ts';
-import { describeUnfinished, isLoadingName } from './loading-name.ts';
 import { piecesFrom } from './pieces.ts';
+import { describeUnfinished, isLoadingName } from './restore.ts';
 
 /** A block is restored as one transaction. */
 const BLOCK_BYTES = 1024 * 1024;

@@ -3,6 +3,7 @@
 // 2. Users, options and names follow once all have loaded.
 // 3. Every step is undone if a later one fails.
 
+import { randomBytes } from 'node:crypto';
 import { pipeline } from 'node:stream/promises';
 import { type Client, escapeIdentifier, escapeLiteral } from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
@@ -14,7 +15,6 @@ import { type Connector, databaseNames, using } from '../client/maintenance.ts';
 import { counted, Progress } from '../terminal/progress.ts';
 import { blocksOf, describeFailure } from './contents.ts';
 import type { Omission } from './format.ts';
-import { describeUnfinished, isLoadingName, newLoadingName } from './loading-name.ts';
 import { usersOf } from './pieces.ts';
 import { decideUsers, type Rights, type UserDecision, type UserRequest } from './restored-users.ts';
 
@@ -200,4 +200,18 @@ export class Restore {
     for (const step of steps) await admin.query(step).catch(() => left.push(`  ${step};`));
     return left.length === 0 ? 'Nothing was changed.' : `To remove what was left behind, run:\n${left.join('\n')}`;
   }
+}
+
+// The name that a database has while a restore loads it. Such a database is incomplete, and would fail its check.
+
+function newLoadingName(): string {
+  return `restoring_${randomBytes(8).toString('hex')}`;
+}
+
+export function isLoadingName(name: string): boolean {
+  return /^restoring_[0-9a-f]{16}$/.test(name);
+}
+
+export function describeUnfinished(name: string): string {
+  return `${name}: left out, since it belongs to a restore that had not finished`;
 }

@@ -2,7 +2,7 @@
 // 1. The node's own deadline counts from before it asked for the lease or its renewal, so it passes before etcd's.
 // 2. The deadline moves only once most of etcd's members have confirmed the renewal's leader, and the mirror has the
 //    catalog as it was then. So one lease time after a change to the catalog, a node has it or does not serve.
-// 3. A new lease counts as held only once the mirror has caught up with its taking.
+// 3. A new lease counts as held only once the mirror has reached the revision at which it was taken.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Lease } from '../../base/lease.ts';
 import { LIMITS } from '../../base/limits.ts';

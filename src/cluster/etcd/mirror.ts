@@ -1,8 +1,10 @@
 // Stint's keys in etcd, copied into memory and kept current by one watch.
 // 1. The tables always show etcd as it was at one revision, and listeners run only between revisions.
-// 2. Every transaction writes the tick. Waiting for its revision is how a node knows that it has caught up.
+// 2. Every transaction also writes one fixed key, the tick, so the watch sees its revision. A node has caught up
+//    once that revision has arrived.
 // 3. A change is saved in the data folder before the tables show it, unless the disk fails or stalls.
-// 4. The tables never go back in time. While etcd is in trouble they keep what they had, less the members.
+// 4. The tables never go back in time. While etcd is in trouble they keep what they had, except
+//    for the list of members.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Condition } from '../../base/condition.ts';

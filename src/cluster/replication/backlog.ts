@@ -1,4 +1,4 @@
-// When a primary logged the commits that some replica has yet to apply, and what they cost.
+// The commits that some replica has yet to apply, each with its cost and the time at which the primary logged it.
 
 /** Past this, neighbouring entries are merged, which can only overstate a lag. */
 const MOST_ENTRIES = 4096;

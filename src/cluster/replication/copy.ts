@@ -1,6 +1,7 @@
 // One node's copy of one database. It takes up a role on first use, and leaves it when the placement says so.
-// 1. Placements reach it in the order of their versions, and it has seen the one that a hello names.
-// 2. Every commit passes it, and none is logged unless it is the primary, or acknowledged unless it serves.
+// 1. Placements reach it in the order of their versions, and before any primary's greeting that names them.
+// 2. Every commit goes through this copy. It is logged only if the copy is the primary, and acknowledged only while
+//    that primary serves.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';

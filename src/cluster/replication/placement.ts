@@ -1,6 +1,7 @@
 // Where a database's copies belong, and the next step towards that. Every function is pure.
 // 1. Only a copy listed as in sync is promoted, and only once the old primary's lease has ended or it has stopped.
-// 2. Only a serving primary lists a copy. Anybody may strike one off, which makes the primary wait for less.
+// 2. Only a serving primary lists a copy. Any node may take one off the list, since the primary then only waits
+//    for fewer copies.
 // 3. A copy is removed only when enough others are in sync and the primary has proven its files, or with its node.
 
 import { crc32 } from 'node:zlib';

@@ -1,8 +1,8 @@
 // What a primary writes into its database's placement: its claim to the term, the copies in sync, and its progress.
 // 1. A proposal may take effect at any time until the placement's version changes, so one that binds the primary is
 //    repeated until then. A term serves only after its claim, which voids the proposals of any earlier term.
-// 2. A lineage without witnesses is sealed: it says that the floor is exact. No commit is acknowledged while it is
-//    sealed or might be, nor before the copies that have the commit are named as witnesses.
+// 2. A lineage without witnesses is sealed: it says that the log ends exactly at its floor. So no commit is acknowledged
+//    while the lineage in etcd is sealed or might be, nor before it names the copies that have the commit as witnesses.
 // 3. Progress alone is written at a limited pace, and no commit waits for it.
 
 import { LIMITS } from '../../base/limits.ts';

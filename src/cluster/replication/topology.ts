@@ -1,4 +1,4 @@
-// The members, with what placing needs to know of them: their load, and how long those that are gone have been.
+// The members, with what placing needs to know of them: their load, and how long ago each absent one left.
 
 import { LIMITS } from '../../base/limits.ts';
 import type { Member, Membership, Placement, Placements } from '../contract.ts';

@@ -1,6 +1,6 @@
 // Waiting for the catalog, whose changes cannot be cancelled once they have been asked for.
 // DROP DATABASE without FORCE gives the database's sessions some time to leave, and can be cancelled meanwhile:
-// 1. Each request to the catalog either drops at once or leaves nothing to happen later, so to cancel is to ask no more.
+// 1. Each request to the catalog either drops the database at once or has no effect, so cancelling only stops the requests.
 // 2. A cancellation that comes during a request takes effect only if that request has not dropped the database.
 
 import { SqlError } from '../../base/errors.ts';

@@ -1,4 +1,4 @@
-// What else cannot stay when something is dropped. Only the objects with an edge to it are looked at.
+// Finds what must be dropped along with an object. Only the objects with an edge to it are looked at.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';

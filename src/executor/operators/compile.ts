@@ -19,7 +19,6 @@ import { compileFunctionScan } from './function-scan.ts';
 import { compileHashJoin } from './hash-join.ts';
 import { compileLimit } from './limit.ts';
 import { compileLoopJoin } from './loop-join.ts';
-import { measure } from './measure.ts';
 import { compileProject } from './project.ts';
 import { compileScan } from './scan.ts';
 import { compileSetOperation } from './set-operation.ts';
@@ -120,4 +119,18 @@ function compileNode(plan: Plan, compiler: Compiler): Operator {
     case 'delete':
       return compileWrite(plan, compiler);
   }
+}
+
+export function measure(operator: Operator, actual: Actual): Operator {
+  return function* (frame) {
+    actual.loops++;
+    let resumedMs = performance.now();
+    for (const batch of operator(frame)) {
+      actual.timeMs += performance.now() - resumedMs;
+      if (Array.isArray(batch)) actual.rows += batch.length;
+      yield batch;
+      resumedMs = performance.now();
+    }
+    actual.timeMs += performance.now() - resumedMs;
+  };
 }

@@ -1,7 +1,8 @@
 // Reads a table, by its own key or through an index. It can apply the filter above it,
 // decoding the filter's columns first and the others only for rows that pass.
 
-import { copyOf, type Span, spanOf } from '../../base/bytes.ts';
+import { ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
+import { invariant } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
@@ -11,8 +12,9 @@ import type { ValueRange } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { Cursor, Tree } from '../../storage/contract.ts';
+import type { Cursor, Tree, View } from '../../storage/contract.ts';
 import { afterMiss, PageMiss } from '../../storage/pages/miss.ts';
+import { PAGES_PER_READ } from '../../storage/pages/pager.ts';
 import { Batch, type Rows } from '../collections/batch.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileExpression } from '../expressions/compile.ts';
@@ -23,7 +25,6 @@ import { compileRanges } from '../expressions/ranges.ts';
 import type { Operator, PureFrame } from '../frame.ts';
 import { indexKeyParts, type KeyPart, tableKeyParts } from '../rows/key-codec.ts';
 import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
-import { IndexedRows } from './indexed-rows.ts';
 import { keyIntervals } from './intervals.ts';
 
 /** Decodes into `row`, and says whether it passes the filter. */
@@ -191,5 +192,47 @@ function* walk(frame: PureFrame, scan: Scan, tree: Tree, findIntervals: Interval
     if (batch.hasRows) yield batch.take();
   } finally {
     memory.releaseAll();
+  }
+}
+
+const scratch = new ByteWriter();
+
+/** The rows that an index's entries stand for. Like a cursor, it carries on after a PageMiss. */
+class IndexedRows {
+  value: Span = scratch;
+  /** The key of the row that was being fetched at the last miss. */
+  private missedKey: Span | undefined = undefined;
+  /** It doubles with each miss, so a scan that stops early has wasted no more than it has read. */
+  private aheadRows = 0;
+
+  constructor(
+    private readonly entries: Cursor,
+    private readonly view: View,
+    private readonly table: Tree,
+  ) {}
+
+  next(): ReturnType<Cursor['next']> {
+    if (!this.missedKey) {
+      const step = this.entries.next();
+      if (step !== 'entry') return step;
+      scratch.reset().span(this.entries.value);
+    }
+    try {
+      const stored = this.view.get(this.table, this.missedKey ?? scratch);
+      invariant(stored, 'every index entry has its row');
+      this.value = stored;
+    } catch (error) {
+      if (error instanceof PageMiss) this.noteMiss(error);
+      throw error;
+    }
+    this.missedKey = undefined;
+    return 'entry';
+  }
+
+  private noteMiss(miss: PageMiss): void {
+    this.missedKey ??= spanOf(copyOf(scratch));
+    const ahead = this.view.readAhead?.(this.table, this.entries.upcoming?.(this.aheadRows) ?? []);
+    if (ahead) miss.expect(ahead);
+    this.aheadRows = Math.min(PAGES_PER_READ, 2 * this.aheadRows + 1);
   }
 }

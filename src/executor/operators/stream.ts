@@ -1,4 +1,5 @@
-// The loop of every operator that makes at most one row of each. `units` is the cost of one row, for `sliceOver`.
+// The loop of every operator that makes at most one output row from each input row.
+// `units` is the cost of one row, for `sliceOver`.
 
 import { sliceOver, type Task, TooMuchAtOnce } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';

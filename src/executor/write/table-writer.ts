@@ -104,7 +104,7 @@ export class TableWriter {
   insert(frame: WriteFrame, row: Row): Blocked | undefined {
     const obstacle = this.claim(frame, row);
     if (obstacle) return this.refuse(frame, row, obstacle);
-    this.hideVanished(frame);
+    this.hideDeletedRow(frame);
     this.putRow(frame, row);
     for (const index of this.indexes) {
       if (index.writeEntry(frame, row, key, entry)) frame.transaction.add(index.tree, entry, key);
@@ -129,7 +129,7 @@ export class TableWriter {
     if (obstacle) return this.refuse(frame, after, obstacle);
     if (moves) {
       transaction.delete(this.tree, oldKey);
-      this.hideVanished(frame);
+      this.hideDeletedRow(frame);
     }
     this.putRow(frame, after);
     for (const index of this.indexes) {
@@ -167,8 +167,11 @@ export class TableWriter {
     }
   }
 
-  /** A kept snapshot may have a row at the free key. The new row hides it in the table, so the indexes must too. */
-  private hideVanished(frame: WriteFrame): void {
+  /**
+   * The transaction's snapshot may still show a row that another has deleted from this key. The new row hides it in the
+   * table, so its index entries must be hidden too.
+   */
+  private hideDeletedRow(frame: WriteFrame): void {
     const { transaction, view } = frame;
     if (transaction.isolation === 'read committed' || !transaction.changedSince(view, this.tree, key)) return;
     const vanished = view.get(this.tree, key);

@@ -1,4 +1,4 @@
-// A node's part in a cluster, from its first word with etcd to its leaving. A lone node never loads this.
+// A node's part in a cluster, from its first request to etcd until it leaves. A lone node never loads this.
 
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';

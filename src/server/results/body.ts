@@ -2,6 +2,8 @@
 // 1. A streamed body has one chunk in flight, and its query waits for the client to take it.
 //    Each chunk ends with a row, so that an error can follow on a line of its own.
 // 2. Any other body is held, under the database's work memory, until the request has succeeded.
+
+import { ByteWriter } from '../../base/bytes.ts';
 import type { Notice } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
@@ -9,11 +11,9 @@ import type { Completion } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { FormatContext, Row } from '../../sql/types/type.ts';
-import type { BufferReservation } from '../network/buffer-limits.ts';
-import { checkRowSize } from '../network/buffer-limits.ts';
+import { type BufferReservation, checkRowSize } from '../network/buffer-limits.ts';
 import type { Deliver, Latin1 } from '../threads/protocol.ts';
 import type { Encoding } from './encoding.ts';
-import { TextBuffer } from './text-buffer.ts';
 
 export class ResponseBody {
   private readonly out = new TextBuffer();
@@ -93,5 +93,45 @@ export class ResponseBody {
       this.heldBytes -= chunk.length;
       this.reservation.resize(this.heldBytes);
     }
+  }
+}
+
+// The UTF-8 bytes of text as it is written. Short ASCII, as most responses are, is its own bytes and needs no buffer.
+
+const SHORT_CHARACTERS = 1024;
+const BEYOND_ASCII = /[\u0080-\uffff]/;
+
+class TextBuffer {
+  /** All that was written, until there is an `out`. */
+  private short = '';
+  private out: ByteWriter | undefined = undefined;
+
+  get byteCount(): number {
+    return this.out ? this.out.end : this.short.length;
+  }
+
+  write(text: string): void {
+    if (this.out || this.short.length + text.length > SHORT_CHARACTERS || BEYOND_ASCII.test(text))
+      this.writer().utf8(text);
+    else this.short += text;
+  }
+
+  /** Empties the buffer into an exact copy, since a view would carry its whole buffer across threads. */
+  take(): Uint8Array {
+    const out = this.writer();
+    const chunk = new Uint8Array(out.bytes.subarray(0, out.end));
+    out.reset();
+    return chunk;
+  }
+
+  toLatin1(): Latin1 {
+    return this.out ? this.out.bytes.toString('latin1', 0, this.out.end) : this.short;
+  }
+
+  private writer(): ByteWriter {
+    if (this.out) return this.out;
+    this.out = new ByteWriter(SHORT_CHARACTERS);
+    this.out.utf8(this.short);
+    return this.out;
   }
 }

@@ -7,16 +7,17 @@ import type { Task } from '../../base/task.ts';
 import type { Client, Completion, ResultShape, Session } from '../../session/protocol/contract.ts';
 import { openSession } from '../../session/session.ts';
 import type { SessionServices } from '../../session/state/state.ts';
+import { multidimensional } from '../../sql/types/array-literal.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkText } from '../../sql/types/string.ts';
-import type { Row } from '../../sql/types/type.ts';
+import type { Row, Type } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import { BufferReservation } from '../network/buffer-limits.ts';
 import { reportable } from '../reporting/log.ts';
-import type { Deliver, Latin1, SqlRequest } from '../threads/protocol.ts';
+import type { Deliver, HttpParameter, Latin1, SqlRequest } from '../threads/protocol.ts';
 import { ResponseBody } from './body.ts';
 import { createEncoding } from './encoding.ts';
-import { parameterText } from './parameters.ts';
 
 /** Made once: most requests close a session, and capturing a stack costs as much as a statement. */
 const CLOSED = new SqlError(SqlState.adminShutdown, 'the session was closed');
@@ -184,4 +185,16 @@ export class HttpSession implements Client {
   private checkWanted(): void {
     if (this.abandoned) throw new SqlError(SqlState.queryCanceled, 'canceling statement: the client has hung up');
   }
+}
+
+// The parameters of an HTTP request, as the text that their types read.
+
+/** A JSON array also comes as the `literal` of an SQL array, in which any arrays inside it are JSON text. */
+function parameterText(param: HttpParameter, type: Type | undefined): string | null {
+  if (param === null) return null;
+  if (typeof param === 'string') return checkText(param);
+  if (typeof param === 'number') return String(param);
+  if (!type?.element || param.literal === undefined) return param.json;
+  if (param.isNested && type.element !== Types.json && type.element !== Types.jsonb) throw multidimensional();
+  return checkText(param.literal);
 }

@@ -1,4 +1,4 @@
-// What executors ask of the main thread: changes to the catalog, and questions for each other.
+// What executors ask of the main thread: changes to the catalog, and inquiries to be put to the other executors.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Authorize, UserRecord } from '../../catalog/contract.ts';

@@ -179,7 +179,7 @@ export class WireConnection implements Client, StreamListener {
     else out.span(spanOf(line));
     if (out.full) out.reserve();
     out.finish();
-    if (out.full) yield* out.relieve();
+    if (out.full) yield* out.flushAndWait();
     if (sliceOver(1 + (line.length >> 6))) yield;
   }
 
@@ -194,7 +194,7 @@ export class WireConnection implements Client, StreamListener {
       if (!hasLine) out.end = start;
       if (out.full) {
         out.reserve();
-        yield* out.relieve();
+        yield* out.flushAndWait();
       }
       if (sliceOver(units)) yield;
     }
@@ -262,7 +262,7 @@ export class WireConnection implements Client, StreamListener {
   private *serve(): Task {
     const { inbox, out, session } = this;
     for (;;) {
-      if (out.full || this.stream.congested) yield* out.relieve();
+      if (out.full || this.stream.congested) yield* out.flushAndWait();
       const type = this.ended ? NO_MESSAGE : this.nextMessage();
       if (type === NO_MESSAGE) return;
       if (type === BROKEN) return this.terminated(inbox.fault as SqlError);

@@ -1,6 +1,6 @@
 // What a connection has to say and has not yet written.
 // 1. Only whole messages are written.
-// 2. Work that produces output waits in `relieve` while the client is slow, so the buffer stays bounded.
+// 2. Work that produces output waits in `flushAndWait` while the client is slow, so the buffer stays bounded.
 import { LIMITS } from '../../base/limits.ts';
 import { type Task, Wait } from '../../base/task.ts';
 import type { BufferReservation } from '../network/buffer-limits.ts';
@@ -46,7 +46,7 @@ export class Outbox extends MessageWriter {
   }
 
   /** Writes, and waits until the client has taken it all. */
-  *relieve(): Task {
+  *flushAndWait(): Task {
     this.flush();
     if (!this.stream.congested) return;
     this.drain = new Wait('client');

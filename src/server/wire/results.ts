@@ -104,7 +104,7 @@ export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape
       if (sliceOver(1 + ((out.end - valueAt) >> 6))) yield;
     }
     out.finish();
-    if (out.full) yield* out.relieve();
+    if (out.full) yield* out.flushAndWait();
   }
 }
 

@@ -1,5 +1,6 @@
 // Runs everyday statements on a scratch database before the thread serves. Until V8 has compiled the engine, a
-// transaction costs six times as much, and the compiling takes 2 s of CPU: all of a tenth of a CPU's first 20 s.
+// transaction costs six times as much, and the compiling takes 2 s of CPU. A database with a tenth of a CPU
+// would spend its first 20 s on that alone.
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Database } from '../../tenant/database.ts';

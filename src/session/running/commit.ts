@@ -1,4 +1,4 @@
-// Commits a session's transaction, which ends whatever happens.
+// Commits a session's transaction. It ends even if the commit fails, since it is then rolled back.
 // 1. Once the store has been told to commit, nothing interrupts it.
 
 import { FINISHED, type Task } from '../../base/task.ts';

@@ -128,7 +128,7 @@ function keep(
 
 /** For describing a statement, which takes no snapshot. */
 export function currentPlan(session: SessionState, statement: Statement): Task<CompiledPlan> {
-  return withFrame(session, session.transactions.open().glance(), function* (frame) {
+  return withFrame(session, session.transactions.open().peekView(), function* (frame) {
     return findPlan(session, statement, frame.schema) ?? (yield* makePlan(frame, statement));
   });
 }

@@ -77,7 +77,7 @@ export class SessionTransaction {
   }
 
   /** What `openView` would see, for work that must not be what fixes the transaction's snapshot. */
-  glance(): View {
+  peekView(): View {
     return this.keepsSnapshot ? this.openView() : this.latestView();
   }
 
@@ -104,7 +104,7 @@ export class SessionTransaction {
   }
 
   *currentSchema(): Task<Schema> {
-    const view = this.glance();
+    const view = this.peekView();
     try {
       return this.access.peek(view) ?? (yield* this.access.load(view));
     } finally {

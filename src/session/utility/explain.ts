@@ -50,7 +50,7 @@ function* describePlan(parent: StatementFrame, statement: Statement, given: read
     if (sliceOver()) yield;
     return [...explainPlan(planned.plan), ...strictVerdict(session, planned, frame)];
   }
-  return yield* withFrame(session, session.transactions.open().glance(), describe, parent);
+  return yield* withFrame(session, session.transactions.open().peekView(), describe, parent);
 }
 
 function* analyze(

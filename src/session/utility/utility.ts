@@ -1,24 +1,26 @@
 // Sends each statement that has no plan of its own to whatever runs it.
 
 import type { Node } from '@pgsql/types';
-import { unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { type AdminCommand, isAdminCommand, runAdminCommand } from '../../commands/admin/command.ts';
+import { backUp } from '../../commands/backup/backup.ts';
+import { restore } from '../../commands/backup/restore.ts';
+import { checkDatabase } from '../../commands/check/check.ts';
 import { runCopy } from '../../commands/copy/copy.ts';
 import { isCommand, runCommand } from '../../commands/ddl/command.ts';
 import { killQuery } from '../../introspection/sys/signals.ts';
-import type { Tree } from '../../sql/parse/extensions.ts';
+import type { Maintenance, Tree } from '../../sql/parse/extensions.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { StatementDescription } from '../protocol/contract.ts';
-import { Result } from '../protocol/result.ts';
+import { listed, Result, textColumns } from '../protocol/result.ts';
 import { currentPlan, declaredType } from '../running/plans.ts';
-import { readOnlyViolation, type StatementFrame, withFrame } from '../running/statement-frame.ts';
+import { admitWrite, readOnlyViolation, type StatementFrame, withFrame } from '../running/statement-frame.ts';
 import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
-import { CHECK_COLUMNS, maintain } from './maintenance.ts';
 import { deallocate, discard, executePrepared, prepareByName } from './prepare.ts';
 import { columnsToShow, runSet, runShow } from './set.ts';
 
@@ -77,7 +79,7 @@ export function* describeUtility(
 
 /** For a statement that holds another. It is the inner one that takes the transaction's snapshot, if it runs. */
 function enclosing(session: SessionState, work: (frame: StatementFrame) => Task<Result>): Task<Result> {
-  return withFrame(session, session.transactions.open().glance(), work);
+  return withFrame(session, session.transactions.open().peekView(), work);
 }
 
 function* administer(session: SessionState, tree: AdminCommand): Task<Result> {
@@ -90,7 +92,7 @@ function* administer(session: SessionState, tree: AdminCommand): Task<Result> {
 function command(session: SessionState, statement: Statement, tree: Node, given: readonly Value[]): Task<Result> {
   const transaction = session.transactions.open();
   // LOCK comes before a transaction's snapshot, so that the snapshot has all that the last holder wrote.
-  const view = 'LockStmt' in tree ? transaction.glance() : transaction.openView();
+  const view = 'LockStmt' in tree ? transaction.peekView() : transaction.openView();
   return withFrame(session, view, function* (frame) {
     frame.parameters = given;
     frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
@@ -108,4 +110,34 @@ const VERB_AND_NOUN =
 function nameOf({ template }: Statement): string {
   const { text } = template.form;
   return (VERB_AND_NOUN.exec(text)?.[0] ?? /\w+/.exec(text)?.[0] ?? text).toUpperCase();
+}
+
+// The statements about the whole of the session's database: CHECK, BACKUP and RESTORE DATABASE.
+
+/** One row for each problem. */
+const CHECK_COLUMNS = textColumns('object', 'problem');
+
+function* maintain(session: SessionState, action: Maintenance): Task<Result> {
+  const tag = `${action} DATABASE`;
+  const transaction = session.transactions.open();
+  if (action !== 'CHECK' && !session.login.isAdministrator) {
+    throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
+  }
+  // Uncommitted definitions would not match the committed trees.
+  if (transaction.isBlock || transaction.access.transaction.hasWrites) {
+    throw new SqlError(SqlState.activeSqlTransaction, `${tag} cannot run inside a transaction block`);
+  }
+  if (action === 'CHECK') {
+    const problems = yield* withFrame(session, transaction.openView(), checkDatabase);
+    return new Result(tag, CHECK_COLUMNS, listed(problems.map(({ object, problem }) => [object, problem])));
+  }
+  if (action === 'BACKUP') {
+    yield* backUp(session, transaction, session.client);
+    return new Result(tag);
+  }
+  admitWrite(session, tag);
+  if (session.database.isSystem) throw new SqlError(SqlState.wrongObjectType, 'the system database holds no tables');
+  session.database.migration.expectRestore();
+  const count = yield* withFrame(session, transaction.openView(), (frame) => restore(frame, session.client));
+  return new Result(tag).counting(count);
 }

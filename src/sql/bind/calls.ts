@@ -6,7 +6,7 @@ import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
 import { isRecordExpander } from '../functions/json/records.ts';
 import { resolveFunction } from '../functions/lookup/resolve.ts';
 import type { AggregateRoutine, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
-import { reference } from '../plan/build.ts';
+import { constant, reference } from '../plan/build.ts';
 import { sameExpression, sameExpressions, sameSortKeys } from '../plan/equality.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { AggregateCall } from '../plan/plan.ts';
@@ -17,7 +17,6 @@ import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
 import { asVector, rowOf } from './composites.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
-import { bindArguments } from './named-arguments.ts';
 import { builtinName } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
@@ -216,4 +215,40 @@ function bindSetCall(callee: Resolved<SetRoutine>, args: Expression[], { binding
   }
   const fields = pending.columns.map((column) => ({ name: column.name, value: reference(column) }));
   return fields.length === 1 ? fields[0].value : rowOf(fields);
+}
+
+// Arguments given by name, for the functions that applications call so.
+
+const PARAMETERS = new Map([
+  ['make_interval', ['years', 'months', 'weeks', 'days', 'hours', 'mins', 'secs']],
+  ['make_date', ['year', 'month', 'day']],
+  ['jsonb_set', ['jsonb_in', 'path', 'replacement', 'create_if_missing']],
+  ['jsonb_insert', ['jsonb_in', 'path', 'replacement', 'insert_after']],
+]);
+
+/** In the order of the function's parameters. */
+function bindArguments(name: string, nodes: readonly Node[], scope: Scope): Expression[] {
+  if (!nodes.some((node) => 'NamedArgExpr' in node)) return nodes.map((node) => bindExpression(node, scope));
+  const parameters = PARAMETERS.get(name);
+  if (!parameters) throw unsupported(`named arguments of ${name}`);
+  const mismatch = (): SqlError =>
+    new SqlError(SqlState.undefinedFunction, `function ${name} takes the arguments ${parameters.join(', ')}`);
+  const args: Expression[] = [];
+  const named = new Set<string>();
+  for (const [position, node] of nodes.entries()) {
+    if (!('NamedArgExpr' in node)) {
+      if (named.size > 0) throw new SqlError(SqlState.syntaxError, 'positional argument cannot follow named argument');
+      args[position] = bindExpression(node, scope);
+      continue;
+    }
+    const { name: label = '', arg } = node.NamedArgExpr;
+    if (named.has(label)) throw new SqlError(SqlState.syntaxError, `argument name "${label}" used more than once`);
+    named.add(label);
+    const at = parameters.indexOf(label);
+    if (at < 0 || args[at]) throw mismatch();
+    args[at] = bindExpression(arg, scope);
+  }
+  // Only make_interval has defaults before its last parameter.
+  if (name !== 'make_interval' && args.length > nodes.length) throw mismatch();
+  return Array.from(args, (arg) => arg ?? constant(0, Types.int4));
 }

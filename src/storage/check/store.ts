@@ -10,8 +10,7 @@ import { cellAt, cellCount, kindOf, PageKind, unpackPage } from '../pages/page.t
 import type { Pager } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
 import type { Version } from '../tree/versions.ts';
-import { PageSet } from './page-set.ts';
-import { isDamage, TreeCheck } from './tree.ts';
+import { isDamage, PageSet, TreeCheck } from './tree.ts';
 
 /** Level reads the pages too, to list their keys. */
 const IDS_PER_READ = 256;

@@ -2,6 +2,7 @@
 
 import { compareSpans, type Span, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { PAGE_BYTES } from '../contract.ts';
 import {
@@ -19,7 +20,6 @@ import type { PackedPages, Pager } from '../pages/pager.ts';
 import type { TreeRoot } from '../sharing.ts';
 import { childAt, type Overflow, overflowOf, overflowPages } from '../tree/cell.ts';
 import type { Version } from '../tree/versions.ts';
-import type { PageSet } from './page-set.ts';
 
 const LOWEST_KEY = spanOf(Buffer.alloc(0));
 const PAGES_PER_FETCH = 16;
@@ -133,4 +133,34 @@ function orderFlaw(page: Buffer, low: Span, high: Span | undefined): string | un
   const startsRight = kindOf(page) === PageKind.branch ? first === 0 : first >= 0;
   const endsRight = !high || compareSpans(keyAt(page, count - 1), high) < 0;
   return startsRight && endsRight ? undefined : 'has keys outside the range that its parent gives it';
+}
+
+const BLOCK_IDS = 2048;
+const BLOCK_BYTES = BLOCK_IDS / 8;
+const BLOCK_OVERHEAD_BYTES = 200;
+
+/** A set of page ids, as bitmaps of the runs that have any. Ids are sparse, since none is ever reused. */
+export class PageSet {
+  private readonly blocks = new Map<number, Uint8Array>();
+
+  constructor(private readonly memory: MemoryBudget) {}
+
+  has(id: number): boolean {
+    const block = this.blocks.get(Math.floor(id / BLOCK_IDS));
+    return block !== undefined && (block[(id % BLOCK_IDS) >> 3] & (1 << (id % 8))) !== 0;
+  }
+
+  /** False if it was there already. */
+  add(id: number): boolean {
+    if (this.has(id)) return false;
+    const number = Math.floor(id / BLOCK_IDS);
+    let block = this.blocks.get(number);
+    if (!block) {
+      this.memory.reserve(BLOCK_BYTES + BLOCK_OVERHEAD_BYTES);
+      block = new Uint8Array(BLOCK_BYTES);
+      this.blocks.set(number, block);
+    }
+    block[(id % BLOCK_IDS) >> 3] |= 1 << (id % 8);
+    return true;
+  }
 }

@@ -19,7 +19,9 @@ function only(kind: Exclude<Progress['kind'], 'done'>): PartReply {
   return { progress: { kind }, usage: noUsage() };
 }
 
-interface PartServices extends Pick<DatabaseServices, 'index' | 'scheduler' | 'logError'> {
+interface PartServices extends Pick<DatabaseServices, 'scheduler' | 'logError'> {
+  /** The executor's number, from 0. */
+  readonly index: number;
   readonly databases: ReadonlyMap<string, Database>;
 }
 

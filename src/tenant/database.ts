@@ -79,8 +79,6 @@ export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
 /** What the databases of one executor share. */
 export interface DatabaseServices extends BackendServices, StoreServices {
   readonly node: NodeShare;
-  /** The executor's number, from 0. */
-  readonly index: number;
   readonly scheduler: Scheduler;
   readonly memory: MemoryPool;
   readonly temp: TempPool;
@@ -268,7 +266,6 @@ export class Database implements StoreHost, GovernorObserver {
     this.governor.adopt(governor);
     this.io.adopt(io);
     this.events.adopt(events);
-    this.events.add({ reason: 'moved', message: `the database has moved to executor ${this.services.index}` });
   }
 
   metrics(): DatabaseMetrics {

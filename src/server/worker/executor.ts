@@ -139,6 +139,7 @@ export class Executor implements DatabaseServices, SessionServices {
   adopt(handoff: Handoff): Database {
     const database = this.open(handoff.record);
     database.adopt(handoff);
+    database.events.add({ reason: 'moved', message: `the database has moved to executor ${this.index}` });
     this.usage.adopt(database);
     return database;
   }

@@ -140,3 +140,6 @@ CREATE TABLE t (a text COLLATE "C", b text[] COLLATE "POSIX", c text COLLATE "C"
 ALTER TABLE t ALTER c TYPE varchar, ALTER d TYPE text COLLATE "C"; CREATE TABLE u (LIKE t)
 SELECT column_name, collation_name FROM information_schema.columns WHERE (table_schema, table_name) = (current_schema, 'u')
 CREATE TABLE n (a int COLLATE "C")
+-- A default that cannot take a new type is reported before a check
+CREATE TABLE t (a int DEFAULT 1 CHECK (a < 3))
+ALTER TABLE t ALTER a TYPE boolean USING a > 0

@@ -58,9 +58,9 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
   for (const change of changes) yield* retypeColumn(edit, originals, change);
   let rewrites = changes.some((change) => !change.keepsValues);
   for (const member of familyOf(schema, edit.table(table))) {
+    for (const { position } of changes) checkDefault(edit, member, position);
     yield* retypeChecks(edit, member, changes);
     for (const { position } of changes) {
-      checkDefault(edit, member, position);
       for (const index of schema.indexesOf(member))
         rewrites = (yield* retypeIndex(edit, member, index, position)) || rewrites;
     }

@@ -54,9 +54,11 @@ test('stored expressions are limited before they are parsed again', async () => 
   await client.query('CREATE TABLE k (n integer)');
   const part = `(n IN (${list(1000, (i) => i)}))`;
   await client.query(`CREATE INDEX ON k (${part})`);
-  await expect(client.query(`CREATE INDEX ON k (${part}, ${part})`)).rejects.toMatchObject(refusal(/index's expr/));
+  await expect(client.query(`CREATE INDEX ON k (${part}, ${part}, ${part})`)).rejects.toMatchObject(
+    refusal(/index's expr/),
+  );
   const view = `CREATE VIEW v AS SELECT '${'x'.repeat(1_000_000)}'`;
-  await expect(client.query(view)).rejects.toMatchObject(refusal(/nodes in a stored definition/));
+  await expect(client.query(view)).rejects.toMatchObject(refusal(/size of a stored definition/));
 });
 
 test.each(['', 'a', 'ab', 'abc'])('long text is not cut inside a character, after "%s"', async (start) => {

@@ -133,7 +133,7 @@ export function addServeCommand(program: Command): void {
     .addOption(executors)
     .addOption(cacheSize)
     .addOption(workMemory.argParser(sizeFrom(MB)))
-    .addOption(warmUp.argParser(duration).default(2500, '2500ms'))
+    .addOption(warmUp.argParser(duration).default(4000, '4s'))
     .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
     .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
     .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))

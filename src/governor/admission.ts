@@ -28,12 +28,14 @@ const LEAST_PREPAYMENT_US = { block: 2000, statement: 200 };
 const USABLE_BURST = 0.9;
 /** However short the queue, it saves for this long. */
 const LEAST_SAVING_MS = 25;
-/** Credit lengthens the wait of whoever comes next, so it is no more than the rate repays in this time. */
-const LONGEST_CREDIT_MS = 250;
-/** Credit is also no more than the rate repays in this fraction of `max_queue_wait`. */
-const CREDIT_PER_WAIT = 1 / 8;
+/** Clients that have been served come back during the burst, so it saves for this many turns of the queue. */
+const TURNS_PER_BURST = 3;
+/** Saving for later turns, and credit, make clients wait longer. Each is at most what the rate earns in this time. */
+const LONGEST_EXTRA_MS = 500;
+/** Each is also at most this part of `max_queue_wait`, so that bursts do not get the database blocked. */
+const EXTRA_PER_WAIT = 1 / 8;
 /** Transactions that take longer are waiting for their clients, and gain nothing from running together. */
-const LONGEST_BURST_MS = 100;
+const LONGEST_BURST_MS = 150;
 
 /** One transaction's passage through admission. */
 export class Ticket {
@@ -78,15 +80,15 @@ export class Admission {
 
   /** How long until the queue has saved enough for a burst. */
   savingMs(nowMs: number): number {
-    const { account } = this;
-    const wantedUs = Math.max(this.queuedUs, account.earnedUs(LEAST_SAVING_MS));
+    const { account, queuedUs } = this;
+    const turnsUs = Math.min(queuedUs * TURNS_PER_BURST, this.mostExtraUs);
+    const wantedUs = Math.max(queuedUs, turnsUs, account.earnedUs(LEAST_SAVING_MS));
     return account.msToEarn(Math.min(wantedUs, account.burstUs * USABLE_BURST) - account.balanceUs(nowMs));
   }
 
   beginBurst(nowMs: number): void {
-    const { account, maxWaitMs } = this;
-    const creditMs = Math.min(LONGEST_CREDIT_MS, maxWaitMs * CREDIT_PER_WAIT || LONGEST_CREDIT_MS);
-    this.creditUs = Math.min(account.balanceUs(nowMs), account.burstUs * USABLE_BURST, account.earnedUs(creditMs));
+    const { account } = this;
+    this.creditUs = Math.min(account.balanceUs(nowMs), account.burstUs * USABLE_BURST, this.mostExtraUs);
     this.burstEndsAtMs = nowMs + LONGEST_BURST_MS;
   }
 
@@ -120,12 +122,12 @@ export class Admission {
   }
 
   /** For a dry run, or on borrowed CPU: admits whatever the state, with nothing prepaid. */
-  waveThrough(kind: TransactionKind): Ticket {
+  admitFree(kind: TransactionKind): Ticket {
     return Object.assign(new Ticket(kind), { state: 'admitted' });
   }
 
-  /** Admits the head of the queue as `waveThrough` does. False if the queue is empty. */
-  waveNextThrough(): boolean {
+  /** Admits the head of the queue as `admitFree` does. False if the queue is empty. */
+  admitNextFree(): boolean {
     const [ticket] = this.queue;
     if (!ticket) return false;
     this.dequeue(ticket);
@@ -133,8 +135,8 @@ export class Admission {
     return true;
   }
 
-  waveQueueThrough(): void {
-    while (this.waveNextThrough());
+  admitAllFree(): void {
+    while (this.admitNextFree());
   }
 
   /** For a dry run: forgets debt that could never have been run up, so that the warnings end soon after the load. */
@@ -188,6 +190,10 @@ export class Admission {
     }
     ticket.prepaidUs = 0;
     ticket.state = 'finished';
+  }
+
+  private get mostExtraUs(): number {
+    return this.account.earnedUs(Math.min(LONGEST_EXTRA_MS, this.maxWaitMs * EXTRA_PER_WAIT || LONGEST_EXTRA_MS));
   }
 
   private canAfford(ticket: Ticket, nowMs: number): boolean {

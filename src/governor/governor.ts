@@ -116,7 +116,7 @@ export class Governor implements Owner {
     this.main.configure(cpu_rate, cpu_burst, nowMs);
     for (const side of this.sides) side.configure(cpu_rate, nowMs);
     this.admission.maxWaitMs = max_queue_wait;
-    if (this.isDryRun) this.admission.waveQueueThrough();
+    if (this.isDryRun) this.admission.admitAllFree();
     else if (!isSame) this.admission.reconsider(nowMs);
     this.wasQueuesTurn = false;
     this.release();
@@ -159,11 +159,11 @@ export class Governor implements Owner {
     const nowMs = this.scheduler.clock.nowMs();
     if (nowMs - this.activeAtMs >= ASLEEP_MS) this.wakeUp(nowMs);
     this.activeAtMs = nowMs;
-    if (this.isBorrowing && this.admission.queued === 0) return this.admission.waveThrough(kind);
+    if (this.isBorrowing && this.admission.queued === 0) return this.admission.admitFree(kind);
     const state = this.admission.state(nowMs);
     this.report(state, nowMs);
     if (this.isDryRun && state !== 'normal') this.observer?.spared(() => this.describeDebt(state, nowMs));
-    return this.isDryRun ? this.admission.waveThrough(kind) : this.admission.request(kind, nowMs);
+    return this.isDryRun ? this.admission.admitFree(kind) : this.admission.request(kind, nowMs);
   }
 
   /** Waits for its turn, or throws the `cpu_debt` refusal. `finish` must follow success. */
@@ -345,7 +345,7 @@ export class Governor implements Owner {
 
   /** Work that has begun holds locks, so it goes before the queue. False if nothing is held back. */
   private resumeOne(): boolean {
-    if (this.paced.size === 0) return this.admission.waveNextThrough() || this.sides.some((side) => side.wakeFirst());
+    if (this.paced.size === 0) return this.admission.admitNextFree() || this.sides.some((side) => side.wakeFirst());
     const [{ wait }] = this.paced.values();
     wait.wake();
     return true;

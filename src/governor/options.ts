@@ -13,6 +13,8 @@ interface Definition {
 const MB = 1024 * 1024;
 const MINUTE_MS = 60_000;
 const LEAST_DEFAULT_BURST_US = 20_000;
+/** With this much, most of a burst runs on warm processor caches. With the least default, work costs a fifth more. */
+const WARM_BURST_US = 50_000;
 const LEAST_DEFAULT_TEMP_BYTES = 64 * MB;
 
 const DATABASE_OPTIONS = {
@@ -98,10 +100,14 @@ export function applyChanges(stored: StoredOptions, changes: OptionChanges): Sto
   return Object.fromEntries(Object.entries({ ...stored, ...changes }).filter(([, value]) => value !== null));
 }
 
+function defaultBurstUs(rate: number): number {
+  return Math.round(Math.max(LEAST_DEFAULT_BURST_US, Math.min(rate / 2, WARM_BURST_US), rate / 10));
+}
+
 /** A database's own options over the cluster's, over the built-in defaults. */
 export function resolveOptions(own: StoredOptions, cluster: StoredOptions): Options {
   const set = { ...cluster, ...own };
-  const cpu_burst = Math.max(LEAST_DEFAULT_BURST_US, Math.round((set.cpu_rate ?? 0) / 10));
+  const cpu_burst = defaultBurstUs(set.cpu_rate ?? 0);
   const temp_quota = set.disk_quota ? Math.max(LEAST_DEFAULT_TEMP_BYTES, set.disk_quota) : 0;
   return { ...INITIAL, cpu_burst, temp_quota, ...set };
 }

@@ -22,8 +22,8 @@ describe('a database at its rate', () => {
     simulation.clock.advance(10_000);
     const before = clients.commits;
     // A window may end just before a burst or just after it, which is 2 × cpu_burst apart.
-    expect(Math.abs(rateOver(simulation, governor, 20) - 100_000) * 20).toBeLessThanOrEqual(40_000);
-    expect(Math.abs(clients.commits - before - 1000)).toBeLessThanOrEqual(20);
+    expect(Math.abs(rateOver(simulation, governor, 20) - 100_000) * 20).toBeLessThanOrEqual(100_000);
+    expect(Math.abs(clients.commits - before - 1000)).toBeLessThanOrEqual(50);
     expect(clients.refusals).toEqual([]);
   });
 
@@ -36,7 +36,7 @@ describe('a database at its rate', () => {
     simulation.clients(governor, 1, statements, eachUs);
     simulation.clock.advance(1000);
     expect(rateOver(simulation, governor, 10) / 50_000).toBeCloseTo(1, 1.5);
-    expect(governor.debtUs).toBeLessThanOrEqual(20_200);
+    expect(governor.debtUs).toBeLessThanOrEqual(25_200);
     expect(governor.throttledMs).toBeGreaterThan(8000);
   });
 
@@ -95,10 +95,10 @@ describe('a database at its rate', () => {
       const usedUs = rateOver(simulation, governor, 0.02) * 0.02;
       if (usedUs > 0) burstsUs[burstsUs.length - 1] += usedUs;
       else if (burstsUs.at(-1) > 0) burstsUs.push(0);
-      expect(governor.debtUs).toBeLessThanOrEqual(20_000);
+      expect(governor.debtUs).toBeLessThanOrEqual(50_000);
     }
-    expect(Math.min(...burstsUs.slice(1, -1))).toBeGreaterThan(30_000);
-    expect(Math.max(...burstsUs)).toBeLessThan(45_000);
+    expect(Math.min(...burstsUs.slice(1, -1))).toBeGreaterThan(80_000);
+    expect(Math.max(...burstsUs)).toBeLessThan(112_000);
   });
 
   test('admits in order of arrival', () => {

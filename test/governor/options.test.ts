@@ -53,7 +53,8 @@ test("a database's options come before the cluster's, and the burst follows the 
     cpu_weight: 7,
     disk_quota: 0,
   });
-  expect(resolveOptions({ cpu_rate: 1000 }, {}).cpu_burst).toBe(20_000);
+  const bursts = [1000, 60_000, 100_000, 400_000].map((cpu_rate) => resolveOptions({ cpu_rate }, {}).cpu_burst);
+  expect(bursts).toEqual([20_000, 30_000, 50_000, 50_000]);
 });
 
 test('statements share the work memory, and each gives back only its own', () => {

@@ -7,6 +7,9 @@ import { int32At } from '../wire/reader.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
 import { MessageWriter, Reply } from '../wire/writer.ts';
 
+const INT4_OID = 23;
+const VARCHAR_OID = 1043;
+
 export class WarmUpClient implements StreamListener {
   private readonly stream: SocketStream;
   private readonly out = new MessageWriter();
@@ -32,18 +35,21 @@ export class WarmUpClient implements StreamListener {
     return this.send();
   }
 
-  /** By the extended protocol. A statement with a name is parsed only once. */
-  execute(name: string, sql: string, parameters: readonly string[]): Promise<void> {
+  /**
+   * By the extended protocol. A statement with a name is parsed only once. A typed one declares its parameters'
+   * types and asks for binary results, as many drivers do.
+   */
+  execute(name: string, sql: string, parameters: readonly (number | string)[], isTyped: boolean): Promise<void> {
     const { out } = this;
-    if (!this.prepared.has(name)) this.write(Request.parse, `${name}\0${sql}\0\0\0`);
+    if (!this.prepared.has(name)) this.writeParse(name, sql, isTyped ? parameters : []);
     if (name !== '') this.prepared.add(name);
     out.begin(Request.bind);
     out.utf8(`\0${name}\0\0\0\0${String.fromCharCode(parameters.length)}`);
-    for (const parameter of parameters) {
+    for (const parameter of parameters.map(String)) {
       out.int32(parameter.length);
       out.utf8(parameter);
     }
-    out.utf8('\0\0');
+    out.utf8(isTyped ? '\0\x01\0\x01' : '\0\0');
     out.finish();
     this.write(Request.describe, 'P\0');
     this.write(Request.execute, '\0\0\0\0\0');
@@ -72,6 +78,14 @@ export class WarmUpClient implements StreamListener {
 
   closed(): void {
     this.request?.reject(new Error('the connection was closed'));
+  }
+
+  private writeParse(name: string, sql: string, declared: readonly (number | string)[]): void {
+    const { out } = this;
+    out.begin(Request.parse);
+    out.utf8(`${name}\0${sql}\0\0${String.fromCharCode(declared.length)}`);
+    for (const value of declared) out.int32(typeof value === 'number' ? INT4_OID : VARCHAR_OID);
+    out.finish();
   }
 
   private write(type: number, body: string): void {

@@ -50,13 +50,13 @@ function connect(executor: Executor, database: Database, sessionId: number): War
   });
 }
 
-/** Each client writes rows of its own, and sends its statements as plain text, unnamed or prepared. */
+/** Each client writes rows of its own, and sends its statements as plain text, unnamed, prepared, or typed too. */
 async function work(client: WarmUpClient, number: number, endsAtMs: number): Promise<void> {
   while (performance.now() < endsAtMs) {
     const id = 1 + number + CLIENTS * Math.floor((Math.random() * ROWS) / CLIENTS);
     for (const [index, [sql, parametersFor]] of TRANSACTION.entries()) {
       const parameters = parametersFor(id);
-      if (number > 0) await client.execute(number > 1 ? `s${index}` : '', sql, parameters.map(String));
+      if (number > 0) await client.execute(number > 1 ? `s${index}` : '', sql, parameters, number > 3);
       else await client.query(sql.replace(/\$(\d)/g, (_, position) => literalOf(parameters[position - 1])));
     }
   }

@@ -38,7 +38,7 @@ describe('CPU', () => {
   test('a flood is slowed, then refused, and served again once the debt is paid', async () => {
     const client = await node.createDatabase('flooded');
     const flood = await Promise.all(Array.from({ length: 30 }, () => node.connect('flooded')));
-    await admin.query("ALTER DATABASE flooded WITH cpu_rate = 100000 max_queue_wait = '300ms'");
+    await admin.query("ALTER DATABASE flooded WITH cpu_rate = 100000 cpu_burst = 10000 max_queue_wait = '300ms'");
     async function hammer(member: pg.Client, others: { stop: boolean }): Promise<void> {
       while (!others.stop) await member.query('SELECT count(*) FROM generate_series(1, 50000)');
     }

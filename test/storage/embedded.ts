@@ -18,6 +18,8 @@ const LOGIN = { sessionId: 1, userName: 'admin', isAdministrator: true, clientAd
 /** For sessions that ask about nothing beyond their own database. */
 export const NO_SERVICES = {} as never;
 
+const executors = new WeakMap<Database, Executor>();
+
 export class Embedded {
   /** What the executor had nobody to tell of. */
   readonly logged: unknown[] = [];
@@ -45,6 +47,7 @@ export class Embedded {
   create(files?: string): Database {
     const name = `d${++this.databases}`;
     const database = this.executor.open({ id: name, name, owner: 'admin', ownerId: '', options: {} });
+    executors.set(database, this.executor);
     if (files) cpSync(files, storeOf(database), { recursive: true });
     return database;
   }
@@ -65,7 +68,7 @@ export function query(database: Database, sql: string): Promise<Row[]> {
       yield;
     },
   };
-  const session = openSession(NO_SERVICES, database, LOGIN, client as Client);
+  const session = openSession(executors.get(database), database, LOGIN, client as Client);
   return new Promise<Row[]>((resolve, reject) => {
     function* task() {
       try {

@@ -1,5 +1,6 @@
 // What the binder and the operators rely on, beyond the answers of single calls.
 
+import { performance } from 'node:perf_hooks';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Wait } from '../../../src/base/task.ts';
@@ -110,6 +111,8 @@ describe('aggregates', () => {
 
 test('pg_sleep waits, and leaves no timer when it is cancelled', () => {
   vi.useFakeTimers();
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => Date.now());
+  onTestFinished(() => clock.mockRestore());
   onTestFinished(() => void vi.useRealTimers());
   const { routine, types } = resolveFunction('pg_sleep', [int4]);
   const sleep = (routine as PausingRoutine).bind(types);

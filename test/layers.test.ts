@@ -41,7 +41,7 @@ const RANKS: Record<string, string[]> = {
     'cluster worker',
     '.',
   ],
-  'src/session': ['protocol settings', 'statements', 'state', 'running', 'utility', '.'],
+  'src/session': ['protocol settings', 'statements', 'state', 'running', 'utility', 'routines', '.'],
   'src/sql': ['parse types', 'schema', 'functions', 'plan', 'simplify strict', 'bind', 'define print', 'optimise', '.'],
   'src/sql/functions': ['.', 'datetime math strings', 'aggregates json patterns', 'arrays', 'lookup'],
   'src/sql/types': ['.', 'numeric', 'datetime json', 'registry'],

@@ -147,7 +147,8 @@ export const LIMITS = {
   /** In one session. What they hold also counts as work memory. */
   preparedStatements: 10_000,
   portals: 1000,
-  nestedStatements: 200,
+  nestedStatements: 1000,
+  nestedRoutines: 1000,
   savepoints: 10_000,
   /** All are freed without a pause when their transaction or session ends. */
   advisoryLocks: 1000,

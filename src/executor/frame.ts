@@ -17,6 +17,7 @@ import type { Value } from '../sql/types/type.ts';
 import type { Transaction, View } from '../storage/contract.ts';
 import type { Rows } from './collections/batch.ts';
 import type { Workspace } from './collections/sorter.ts';
+import type { RoutineRunner } from './routines.ts';
 import type { DeferredQueue } from './schema/deferred-queue.ts';
 
 export type Operator = (frame: PureFrame) => Rows;
@@ -54,6 +55,7 @@ export interface Frame extends WriteFrame, SessionCallFrame {
   /** Checks that wait for the commit. */
   readonly deferred: DeferredQueue;
   readonly catalog: CatalogAccess;
+  readonly routines: RoutineRunner;
   /** Only the rows that the session's user may see, and at least those of the nodes that are wanted. */
   systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows;
   /**

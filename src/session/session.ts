@@ -22,6 +22,7 @@ import type {
   TransactionStatus,
 } from './protocol/contract.ts';
 import { ALL_ROWS, checkResultShape, type Result } from './protocol/result.ts';
+import { Routines } from './routines/runner.ts';
 import { commit } from './running/commit.ts';
 import { knownStatement, parseStatement, splitRequest } from './running/parsing.ts';
 import { describeFromCache } from './running/plans.ts';
@@ -37,7 +38,7 @@ const COMMIT = describedAs('COMMIT');
 
 /** Throws if a startup parameter is bad, or if the database has no room for another session. */
 export function openSession(services: SessionServices, database: Database, login: Login, client: Client): Session {
-  return new ClientSession(new SessionState(services, database, login, client));
+  return new ClientSession(new SessionState(services, database, login, client, new Routines()));
 }
 
 class ClientSession implements Session {

@@ -36,6 +36,9 @@ export function describe(item: Droppable, names: NameEnvironment): string {
   const { schema, searchPath } = names;
   const { object } = item;
   if (object.kind === 'namespace') return `schema ${object.name}`;
+  if (object.kind === 'trigger') {
+    return `trigger ${object.name} on ${describe(whole(schema.find(object.relation) as SchemaObject), names)}`;
+  }
   if (object.kind === 'index' && object.constraint) {
     return describe(constraintOf(schema.get('table', object.table), object), names);
   }

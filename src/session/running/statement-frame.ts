@@ -10,6 +10,7 @@ import { spend, type Task } from '../../base/task.ts';
 import type { CommandFrame } from '../../commands/frame.ts';
 import type { Rows } from '../../executor/collections/batch.ts';
 import type { Shape, Writing } from '../../executor/frame.ts';
+import type { RoutineRunner } from '../../executor/routines.ts';
 import type { DeferredQueue } from '../../executor/schema/deferred-queue.ts';
 import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { TempSpace } from '../../executor/temp/space.ts';
@@ -150,6 +151,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
 
   get sequences(): SequenceAccess {
     return this.session.sequences;
+  }
+
+  get routines(): RoutineRunner {
+    return this.session.routines;
   }
 
   get advisoryLocks(): AdvisoryAccess {

@@ -1,6 +1,7 @@
 // What a session keeps between statements. It owns its parts, and hands each only those others that it uses.
 
 import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
+import type { RoutineRunner } from '../../executor/routines.ts';
 import type { SchemaCache } from '../../executor/schema/cache.ts';
 import { SessionSequences } from '../../executor/write/sequences.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
@@ -57,6 +58,7 @@ export class SessionState implements ActivityOwner {
     readonly database: Database,
     readonly login: Login,
     readonly client: Client,
+    readonly routines: RoutineRunner,
   ) {
     this.settings = new Settings(login);
     this.requestMemory = database.memory.budget();

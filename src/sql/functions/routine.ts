@@ -5,6 +5,7 @@ import type { Task } from '../../base/task.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
 import type { AdvisoryAccess } from './advisory.ts';
 import type { CatalogAccess } from './object-information.ts';
+import type { RoutineAccess } from './stored.ts';
 
 /** What a function may know of the frame that calls it, wherever that runs. */
 export interface CallFrame extends FormatContext {
@@ -28,6 +29,7 @@ export interface SessionCallFrame extends CallFrame {
   readonly sequences: SequenceAccess;
   readonly catalog: CatalogAccess;
   readonly advisoryLocks: AdvisoryAccess;
+  readonly routines: RoutineAccess;
   /** Cancels the statement of a session, or ends the session. False if the user can see no such session. */
   signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean>;
 }

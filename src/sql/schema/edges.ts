@@ -3,6 +3,7 @@
 import { spend } from '../../base/task.ts';
 import { builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Index, KeySource, SchemaObject, Table } from './objects.ts';
+import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
 import type { StoredExpression, Use } from './tree.ts';
 
 /** An object, or a part of a table that can be dropped by itself. */
@@ -43,6 +44,7 @@ export function positionsIn(sources: readonly KeySource[]): number[] {
 export function edgesOf(object: SchemaObject): Edge[] {
   if (object.kind === 'namespace') return [];
   if (object.kind === 'index') return indexEdges(object);
+  if (object.kind === 'trigger') return triggerEdges(object);
   const namespace = needs(WHOLE, [{ object: object.namespace }]);
   switch (object.kind) {
     case 'table':
@@ -56,6 +58,8 @@ export function edgesOf(object: SchemaObject): Edge[] {
       return namespace.concat(
         object.ownedBy ? belongsTo(WHOLE, columnsOf(object.ownedBy.table, [object.ownedBy.column])) : [],
       );
+    case 'routine':
+      return namespace.concat(needs(WHOLE, usesOfRoutine(object)));
     case 'type':
       return namespace;
   }
@@ -89,4 +93,26 @@ function tableEdges({ oid, columns, checks, foreignKeys, partitioning, partition
   const edges = groups.flat();
   spend((columns.length >> 2) + 2 * edges.length);
   return edges;
+}
+
+function storedAmong(references: readonly (RoutineReference | undefined)[]): Use[] {
+  return references.flatMap((object) => (typeof object === 'number' && !builtinTypeByOid(object) ? { object } : []));
+}
+
+/** A body that is kept as a string needs nothing until it runs. */
+function usesOfRoutine({ oid, parameters, result, atomic, aggregate }: StoredRoutine): Use[] {
+  const { stateType, transition, final, combine } = aggregate ?? {};
+  const uses = [
+    ...storedAmong([result, ...parameters.map(({ type }) => type), stateType, transition, final, combine]),
+    ...parameters.flatMap((parameter) => parameter.default?.uses ?? []),
+    ...(atomic?.statements.flatMap((statement) => ('query' in statement ? statement.query : statement).uses) ?? []),
+  ];
+  spend(parameters.length + uses.length);
+  return uses.filter(({ object }) => object !== oid);
+}
+
+function triggerEdges({ relation, columns = [], when, routine, constraint }: Trigger): Edge[] {
+  const read = columnsOf(relation, [...columns, ...(when?.columns ?? [])]);
+  const owners = storedAmong([relation, constraint?.from]);
+  return belongsTo(WHOLE, owners).concat(needs(WHOLE, [...read, ...storedAmong([routine]), ...(when?.uses ?? [])]));
 }

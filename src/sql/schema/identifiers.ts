@@ -4,7 +4,7 @@ import { QuoteUtils } from 'pgsql-deparser';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import { truncateName } from '../types/text.ts';
-import type { Relation, UserType } from './objects.ts';
+import type { Relation } from './objects.ts';
 import type { Schema } from './schema.ts';
 
 export function quoteName(name: string): string {
@@ -15,7 +15,7 @@ export function quoteLiteral(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
-export function qualifiedName(schema: Schema, object: Relation | UserType): string {
+export function qualifiedName(schema: Schema, object: Pick<Relation, 'namespace' | 'name'>): string {
   return `${quoteName(schema.get('namespace', object.namespace).name)}.${quoteName(object.name)}`;
 }
 

@@ -1,6 +1,7 @@
 // The objects of one database. They are immutable plain data, stored as JSON, and name each other by oid.
 // An oid is unique in its database. Expressions and queries are the trees of tree.ts.
 
+import type { StoredRoutine, Trigger } from './routines.ts';
 import type { Oid, StoredExpression, StoredQuery, StoredValue } from './tree.ts';
 
 export type { Oid };
@@ -179,10 +180,11 @@ export interface EnumType extends DeclaredType {
 export type Relation = Table | Index | View | Sequence;
 /** Told apart by `form`. */
 export type UserType = EnumType;
-export type SchemaObject = Namespace | Relation | UserType;
+export type SchemaObject = Namespace | Relation | UserType | StoredRoutine | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {
-  return object !== undefined && object.kind !== 'namespace' && object.kind !== 'type';
+  const kind = object?.kind;
+  return kind === 'table' || kind === 'index' || kind === 'view' || kind === 'sequence';
 }
 
 /** Every position, hidden ones too, in the order that `*`, INSERT and COPY give the columns. */

@@ -4,6 +4,7 @@ import { arrayOf, builtinTypeByOid, enumType } from '../types/registry/builtin.t
 import type { Type } from '../types/type.ts';
 import { edgesOf } from './edges.ts';
 import type { Index, Namespace, Oid, Relation, SchemaObject, Table, UserType } from './objects.ts';
+import type { StoredRoutine, Trigger } from './routines.ts';
 
 /** The lists are in order of oid, and are replaced rather than changed, so forks can share them. */
 export class SchemaMaps {
@@ -13,6 +14,9 @@ export class SchemaMaps {
   readonly partitions = new Map<Oid, readonly Table[]>();
   readonly children = new Map<Oid, readonly Table[]>();
   readonly types = new Map<Oid, Type>();
+  /** By namespace and name. */
+  readonly routines = new Map<string, readonly StoredRoutine[]>();
+  readonly triggers = new Map<Oid, readonly Trigger[]>();
   /** The edges reversed. A fork copies one of these sets when it first changes it. */
   readonly dependents = new Map<Oid, Set<Oid>>();
 }
@@ -59,6 +63,15 @@ export class Schema {
 
   typeNamed(namespace: Oid, name: string): UserType | undefined {
     return this.look(this.maps.byName, `t${namespace} ${name}`) as UserType | undefined;
+  }
+
+  routinesNamed(namespace: Oid, name: string): readonly StoredRoutine[] {
+    return this.look(this.maps.routines, `f${namespace} ${name}`) ?? NONE;
+  }
+
+  /** Without those that a partition has from the tables above it. */
+  triggersOf(relation: Oid): readonly Trigger[] {
+    return this.look(this.maps.triggers, relation) ?? NONE;
   }
 
   /** For an oid that another object holds, which therefore exists. */
@@ -123,7 +136,9 @@ export class Schema {
     const { byOid, byName, types, indexes, partitions, children } = this.maps;
     this.unlink(object.oid);
     byOid.set(object.oid, object);
-    byName.set(nameKey(object), object);
+    if (object.kind === 'routine') enlist(this.maps.routines, nameKey(object), object);
+    else if (object.kind === 'trigger') enlist(this.maps.triggers, object.relation, object);
+    else byName.set(nameKey(object), object);
 
     if (object.kind === 'type') {
       const type = typeOf(object);
@@ -147,7 +162,9 @@ export class Schema {
     if (this.unreversed.size >= UNREVERSED_OBJECTS) this.reverseEdges();
     if (!this.unreversed.has(oid)) this.unreversed.set(oid, object);
     if (!object) return;
-    byName.delete(nameKey(object));
+    if (object.kind === 'routine') delist(this.maps.routines, nameKey(object), oid);
+    else if (object.kind === 'trigger') delist(this.maps.triggers, object.relation, oid);
+    else byName.delete(nameKey(object));
 
     if (object.kind === 'type') for (const type of [oid, object.arrayOid]) types.delete(type);
     if (object.kind === 'index') delist(indexes, object.table, oid);
@@ -205,18 +222,19 @@ function typeOf(object: UserType): Type {
   }
 }
 
-function nameKey(object: SchemaObject): string {
+function nameKey(object: Exclude<SchemaObject, Trigger>): string {
+  if (object.kind === 'routine') return `f${object.namespace} ${object.name}`;
   if (object.kind === 'namespace') return `n ${object.name}`;
   return `${object.kind === 'type' ? 't' : 'r'}${object.namespace} ${object.name}`;
 }
 
-function enlist<Item extends Relation>(lists: Map<Oid, readonly Item[]>, owner: Oid, item: Item): void {
+function enlist<Key, Item extends SchemaObject>(lists: Map<Key, readonly Item[]>, owner: Key, item: Item): void {
   const list = lists.get(owner) ?? [];
   const before = list.findLastIndex((other) => other.oid <= item.oid);
   if (list[before] !== item) lists.set(owner, list.toSpliced(before + 1, 0, item));
 }
 
-function delist<Item extends Relation>(lists: Map<Oid, readonly Item[]>, owner: Oid, oid: Oid): void {
+function delist<Key, Item extends SchemaObject>(lists: Map<Key, readonly Item[]>, owner: Key, oid: Oid): void {
   const rest = lists.get(owner)?.filter((item) => item.oid !== oid);
   if (rest?.length) lists.set(owner, rest);
   else lists.delete(owner);

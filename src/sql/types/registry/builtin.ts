@@ -9,6 +9,7 @@ import { int2, int4, int8, oid } from '../integer.ts';
 import { objectIdTypes, opaqueTypes, vectorTypes } from '../introspection.ts';
 import { jsonbType, jsonType } from '../json/types.ts';
 import { numeric } from '../numeric/numeric.ts';
+import { pseudoTypes } from '../pseudo.ts';
 import { recordOf } from '../record.ts';
 import { bpchar, char, name, text, unknown, varchar, voidType } from '../text.ts';
 import type { Type } from '../type.ts';
@@ -44,6 +45,7 @@ const builtins = {
   ...objectIdTypes,
   ...vectorTypes,
   ...opaqueTypes,
+  ...pseudoTypes,
   unknown,
   void: voidType,
 };

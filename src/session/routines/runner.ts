@@ -1,0 +1,115 @@
+// Every call of a stored routine passes through here, whatever its language and whoever makes it.
+
+import { descend } from '../../base/descent.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
+import type { RoutineRunner, TriggerData } from '../../executor/routines.ts';
+import type { RoutineInstance } from '../../sql/functions/stored.ts';
+import type { StoredRoutine } from '../../sql/schema/routines.ts';
+import { SchemaMemo } from '../../sql/schema/schema.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
+import type { CompiledRoutine, Language } from '../running/language.ts';
+import type { StatementFrame } from '../running/statement-frame.ts';
+
+const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = {};
+
+/** What the generators and frames of one call take, apart from its variables. */
+const CALL_BYTES = 4096;
+
+/** By instance, or for a trigger by its oid and that of its relation. */
+const compiled = new SchemaMemo<RoutineInstance | string, CompiledRoutine>();
+
+function languageOf({ language }: StoredRoutine): Language {
+  const found = LANGUAGES[language];
+  if (!found) throw unsupported(`the language ${language}`);
+  return found;
+}
+
+export class Routines implements RoutineRunner {
+  depth = 0;
+  triggerDepth = 0;
+
+  call(frame: StatementFrame, instance: RoutineInstance, args: readonly Value[], mayCommit = false): Task<Value> {
+    return descend(this.run(frame, instance, instance, (code) => code.call(frame, args, mayCommit)));
+  }
+
+  callSet(
+    frame: StatementFrame,
+    instance: RoutineInstance,
+    args: readonly Value[],
+    emit: (value: Value) => void,
+  ): Task {
+    return descend(this.run(frame, instance, instance, (code) => code.callSet(frame, args, emit)));
+  }
+
+  *fire(frame: StatementFrame, routine: StoredRoutine, data: TriggerData): Task<Row | null> {
+    const instance = { routine, parameterTypes: [], result: data.rowType };
+    const key = `${data.trigger.oid} ${data.relation.oid}`;
+    this.triggerDepth++;
+    try {
+      return yield* descend(this.run(frame, instance, key, (code) => code.fire(frame, data)));
+    } finally {
+      this.triggerDepth--;
+    }
+  }
+
+  *validate(frame: StatementFrame, routine: StoredRoutine): Task {
+    const restore = applySettings(frame, routine);
+    try {
+      yield* languageOf(routine).validate(frame, routine);
+    } finally {
+      restore?.();
+    }
+  }
+
+  private *run<Result>(
+    frame: StatementFrame,
+    instance: RoutineInstance,
+    key: RoutineInstance | string,
+    work: (code: CompiledRoutine) => Task<Result>,
+  ): Task<Result> {
+    const { routine } = instance;
+    const { schema, memory } = frame;
+    if (sliceOver(10)) yield;
+    if (this.depth >= LIMITS.nestedRoutines) throw tooDeep();
+    const reservedBytes = this.depth > 0 ? CALL_BYTES : 0;
+    if (reservedBytes > 0) memory.reserve(reservedBytes);
+    let restore: (() => void) | undefined;
+    this.depth++;
+    try {
+      restore = applySettings(frame, routine);
+      const code =
+        compiled.get(schema, key) ?? compiled.set(schema, key, yield* languageOf(routine).compile(frame, instance));
+      return yield* work(code);
+    } finally {
+      this.depth--;
+      restore?.();
+      if (reservedBytes > 0) memory.release(reservedBytes);
+    }
+  }
+}
+
+/** Gives the way to undo them. A plain SET in the routine outlasts the call, as in PostgreSQL. */
+function applySettings({ session: { settings } }: StatementFrame, routine: StoredRoutine): (() => void) | undefined {
+  if (routine.settings.length === 0) return undefined;
+  const changes = routine.settings.map(([key, text]) => ({
+    key,
+    value: settings.read(key, text),
+    before: settings.get(key) ?? '',
+  }));
+  for (const { key, value } of changes) settings.set(key, value, true);
+  const { lasting } = settings.state;
+  return () => {
+    for (const { key, before } of changes) {
+      const kept = settings.state.lasting.get(key);
+      settings.set(key, kept === lasting.get(key) ? before : (kept ?? before), true);
+    }
+  };
+}
+
+function tooDeep(): SqlError {
+  return new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded', {
+    detail: `Routines and triggers may call each other to a depth of ${LIMITS.nestedRoutines}.`,
+  });
+}

@@ -34,10 +34,14 @@ export interface ErrorFields {
   location?: number;
   /** One-based, in characters, into the text that the client sent. */
   position?: number;
+  /** The statement of a routine that failed, and the place in it. */
+  internalQuery?: string;
+  internalPosition?: number;
   where?: string;
   schema?: string;
   table?: string;
   column?: string;
+  dataType?: string;
   constraint?: string;
   routine?: string;
   /** Over HTTP: the place, among the request's statements and from 1, of the last COMMIT that succeeded. */
@@ -51,7 +55,7 @@ export interface ErrorData extends ErrorFields {
 }
 
 export interface Notice extends ErrorData {
-  severity: 'NOTICE' | 'WARNING';
+  severity: 'DEBUG' | 'LOG' | 'INFO' | 'NOTICE' | 'WARNING';
 }
 
 /** The one error that users see. Anything else that is thrown is a bug. */

@@ -40,6 +40,10 @@ export class Job {
   account: CpuAccount | undefined = undefined;
   ticket: Ticket | undefined = undefined;
   watcher: JobWatcher | undefined = undefined;
+  /** Whether an error has been thrown into its current statement. */
+  wasInterrupted = false;
+  /** If so, `uninterruptible` delays an interruption where it would drop it, since the statement goes on afterwards. */
+  postponesInterruptions = false;
   private shields = 0;
   private interruption: Error | undefined = undefined;
   private cancellation: Error | undefined = undefined;
@@ -70,18 +74,19 @@ export class Job {
 
   /** Like `cancel`, but meant for the current statement: it can be withdrawn, and comes too late for a commit. */
   interrupt(error: Error): void {
-    if (this.shields > 0) return;
+    if (this.shields > 0 && !this.postponesInterruptions) return;
     this.interruption ??= error;
     this.unpark();
   }
 
   withdrawInterruption(): void {
+    this.wasInterrupted = false;
     this.interruption = undefined;
   }
 
   /** For the job's own task to call: `yield* job.uninterruptible(transaction.commit())`. */
   *uninterruptible<Result>(task: Task<Result>): Task<Result> {
-    this.interruption = undefined;
+    if (!this.postponesInterruptions) this.interruption = undefined;
     this.shields++;
     try {
       return yield* task;
@@ -105,6 +110,7 @@ export class Job {
     if (!this.isDoomed) return this.task.next();
     const error = this.cancellation ?? this.interruption;
     this.cancellation = this.interruption = undefined;
+    this.wasInterrupted = true;
     // Cleaning up and reporting the error must not wait for the debt that the statement ran up.
     this.standing = 'between';
     return this.task.throw(error);

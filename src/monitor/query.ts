@@ -5,6 +5,8 @@ export type Outcome = 'success' | 'failure' | 'cancellation';
 
 /** One statement, from its arrival, with what it has used. The figures are final once it has ended. */
 export class Query {
+  /** The statement of a routine that is running within it. */
+  nestedSql: string | undefined = undefined;
   timeMs = 0;
   cpuUs = 0;
   waitCpuMs = 0;

@@ -5,12 +5,15 @@ import { FINISHED, type Task } from '../base/task.ts';
 import type { Value } from '../sql/types/type.ts';
 import type { Result } from './protocol/result.ts';
 import { startQuery } from './running/execution.ts';
+import { runUtilitiesWith } from './running/nested.ts';
 import { treeOf } from './running/parsing.ts';
 import { currentPlan, declaredType } from './running/plans.ts';
 import { readsOnlySystem } from './running/strict-mode.ts';
 import type { SessionState } from './state/state.ts';
 import type { Statement } from './statements/statement.ts';
 import { describeUtility, startUtility } from './utility/utility.ts';
+
+runUtilitiesWith(startUtility);
 
 export function checkNotFailed(session: SessionState, statement: Statement | undefined): void {
   if (session.transactions.open().state !== 'failed' || !statement || statement.template.kind === 'exit') return;

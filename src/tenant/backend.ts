@@ -131,6 +131,19 @@ export class Backend implements JobWatcher {
     return this.query;
   }
 
+  /** Says which statement of a routine is running, and gives the one that was. */
+  showNested(sql: string | undefined): string | undefined {
+    const { query } = this;
+    const before = query?.nestedSql;
+    if (query) query.nestedSql = sql;
+    return before;
+  }
+
+  /** Whether the running statement has been cancelled, which no routine's handler may catch. */
+  get isInterrupted(): boolean {
+    return this.scheduler.current.wasInterrupted;
+  }
+
   /** May wait, or throw the `cpu_debt` refusal. `kind` counts only if this starts a transaction: `block` for BEGIN. */
   admit(kind: TransactionKind): Task {
     const { governor } = this.database;
@@ -172,6 +185,18 @@ export class Backend implements JobWatcher {
   uninterruptible<Result>(task: Task<Result>): Task<Result> {
     this.committingJob = this.scheduler.current;
     return this.committingJob.uninterruptible(task);
+  }
+
+  /** For a commit or rollback in the middle of a statement: a cancellation that comes meanwhile waits for its end. */
+  *postponingCancellation(task: Task): Task {
+    const job = this.scheduler.current;
+    job.postponesInterruptions = true;
+    try {
+      yield* task;
+    } finally {
+      job.postponesInterruptions = false;
+    }
+    if (job.isDoomed) yield;
   }
 
   /** Whether the request in hand has begun a commit, of which the client may not have heard. */

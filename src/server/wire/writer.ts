@@ -26,7 +26,7 @@ export const Reply = {
   negotiateVersion: 0x76,
 } as const;
 
-type Severity = 'FATAL' | 'ERROR' | 'WARNING' | 'NOTICE';
+type Severity = 'FATAL' | 'ERROR' | 'WARNING' | 'NOTICE' | 'INFO' | 'LOG' | 'DEBUG';
 
 function detailOf({ reason, retryAfterMs, detail }: ErrorData): string | undefined {
   if (reason === undefined) return detail;
@@ -73,10 +73,13 @@ export class MessageWriter extends ByteWriter {
       D: detailOf(data),
       H: data.hint,
       P: data.position?.toString(),
+      p: data.internalPosition?.toString(),
+      q: data.internalQuery,
       W: data.where,
       s: data.schema,
       t: data.table,
       c: data.column,
+      d: data.dataType,
       n: data.constraint,
       R: data.routine,
     };

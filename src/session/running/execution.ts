@@ -1,5 +1,6 @@
 // One run of a query: its frame, its rows, and the work that follows the last of them.
 
+import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { Rows } from '../../executor/collections/batch.ts';
 import { RowBuffer } from '../../executor/collections/row-buffer.ts';
@@ -11,6 +12,7 @@ import type { Plan } from '../../sql/plan/plan.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
 import type { Value } from '../../sql/types/type.ts';
+import type { View } from '../../storage/contract.ts';
 import type { ResultShape } from '../protocol/contract.ts';
 import { ALL_ROWS, Result, type RowSink } from '../protocol/result.ts';
 import type { SessionState } from '../state/state.ts';
@@ -77,18 +79,22 @@ export class Execution extends Result {
   }
 }
 
-/** Takes a snapshot, a plan for its schema, and the locks that the plan needs. With `actuals` the run is measured. */
+/**
+ * Takes a snapshot, a plan for its schema, and the locks that the plan needs. With `actuals` the run is measured.
+ * One that `isReadOnly` shares its parent's snapshot, and so must end first.
+ */
 export function* startQuery(
   session: SessionState,
   statement: Statement,
   given: readonly Value[],
   parent?: StatementFrame,
   actuals?: Map<Plan, Actual>,
+  isReadOnly = false,
 ): Task<Execution> {
   const transaction = session.transactions.open();
   const { access } = transaction;
   for (;;) {
-    const view = transaction.openView();
+    const view = isReadOnly && parent ? borrow(parent.view) : transaction.openView();
     let frame: StatementFrame | undefined;
     let execution: Execution | undefined;
     try {
@@ -97,6 +103,7 @@ export function* startQuery(
       const plan = findPlan(session, statement, schema) ?? (yield* makePlan(frame, statement));
       const { planned } = plan;
       if (statement.parameterTypes) statement.describeAs(planned);
+      if (isReadOnly && planned.writes.length > 0) throw notVolatile(actionOf(planned));
       if (planned.writes.length > 0) admitWrite(session, actionOf(planned));
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
         frame.parameters = planned.lifted.length > 0 ? yield* parametersFor(frame, statement, planned, given) : given;
@@ -111,6 +118,27 @@ export function* startQuery(
       else if (!execution) frame.close();
     }
   }
+}
+
+const borrowed = new WeakMap<View, View>();
+
+/** The same view, which only its owner releases. */
+function borrow(view: View): View {
+  let loan = borrowed.get(view);
+  if (loan) return loan;
+  loan = {
+    get: (tree, key) => view.get(tree, key),
+    scan: (tree, low, high, reverse) => view.scan(tree, low, high, reverse),
+    stamp: (tree) => view.stamp(tree),
+    share: (tree) => view.share(tree),
+    release: () => {},
+  };
+  borrowed.set(view, loan).set(loan, loan);
+  return loan;
+}
+
+function notVolatile(action: string): SqlError {
+  return new SqlError(SqlState.featureNotSupported, `${action} is not allowed in a non-volatile function`);
 }
 
 function actionOf({ command, plan }: PlannedStatement): string {

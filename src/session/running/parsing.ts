@@ -48,7 +48,7 @@ export function* treeOf(session: SessionState, statement: Statement): Task<Tree>
   return statement.tree;
 }
 
-function* parse(session: SessionState, source: Source): Task<Tree> {
+export function* parse(session: SessionState, source: Source): Task<Tree> {
   // A short statement must get through even when work memory is full, since it may be the KILL that frees it.
   if (source.request.length > LIMITS.inlineParseBytes) session.requestMemory.reserve(estimateBytes(source));
   if (source.text.length > LIMITS.inlineParseBytes) return yield* session.shared.parser.parse(source.text);

@@ -81,6 +81,7 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
     ...frame.names,
     schema: watched,
     parameterTypes: statement.declared?.map((oid) => declaredType(watched, oid)),
+    variables: statement.variables,
     literalAt: (location) => ordinals?.get(location),
     rowCount: (table) => countRows(session.store, watched, table),
   });

@@ -45,6 +45,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   parameters = NO_PARAMETERS;
   /** For a command that plans queries of its own. */
   parameterTypes: PlanEnvironment['parameterTypes'] = undefined;
+  variables: PlanEnvironment['variables'] = undefined;
   readonly outer: Value[] = [];
   readonly depth: number;
   readonly schemaAccess: TransactionSchema;
@@ -82,7 +83,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   get names(): PlanEnvironment {
     const { searchPath } = this.session.settings.effective;
     if (this.lastNames?.searchPath === searchPath) return this.lastNames;
-    const { schema, parameterTypes } = this;
+    const { schema, parameterTypes, variables } = this;
     const rowCount = (table: Table): number => countRows(this.store, schema, table);
     this.lastNames = {
       schema,
@@ -90,6 +91,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
       context: this,
       systemRelation,
       parameterTypes,
+      variables,
       literalAt: noLiteral,
       rowCount,
     };
@@ -166,7 +168,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   }
 
   get inTransactionBlock(): boolean {
-    return this.session.transactions.open().isBlock;
+    return this.depth > 0 || this.session.transactions.open().isBlock;
   }
 
   get isSystemDatabase(): boolean {
@@ -267,7 +269,8 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     this.memory.releaseAll();
   }
 
-  private takeParameters({ parameters, parameterTypes }: StatementFrame): this {
+  private takeParameters({ parameters, parameterTypes, variables }: StatementFrame): this {
+    this.variables = variables;
     this.parameters = parameters;
     this.parameterTypes = parameterTypes;
     return this;

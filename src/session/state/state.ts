@@ -25,6 +25,8 @@ export interface SessionServices extends ClusterServices {
   readonly parts: PartHost;
 }
 
+const SEVERITIES = ['DEBUG', 'LOG', 'INFO', 'NOTICE', 'WARNING', 'ERROR'];
+
 /** What the sessions of one database have in common. */
 interface Shared {
   readonly plans: PlanCache;
@@ -128,9 +130,14 @@ export class SessionState implements ActivityOwner {
   }
 
   readonly notice = (notice: Notice): void => {
-    const least = this.settings.get('client_min_messages');
-    if (least !== 'error' && (least !== 'warning' || notice.severity === 'WARNING')) this.client.notice(notice);
+    if (this.hears(notice.severity)) this.client.notice(notice);
   };
+
+  /** By `client_min_messages`, which never hides INFO. */
+  hears(severity: Notice['severity']): boolean {
+    const least = (this.settings.get('client_min_messages') ?? 'notice').replace(/\d$/, '').toUpperCase();
+    return severity === 'INFO' || SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf(least);
+  }
 
   warn(code: SqlStateCode, message: string): void {
     this.notice({ severity: 'WARNING', code, message });

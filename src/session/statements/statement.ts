@@ -3,7 +3,7 @@
 import type { Node } from '@pgsql/types';
 import type { Tree } from '../../sql/parse/extensions.ts';
 import type { Source } from '../../sql/parse/lexer.ts';
-import type { ResultColumn } from '../../sql/plan/statement.ts';
+import type { ResultColumn, Variables } from '../../sql/plan/statement.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
 import { isObjectId } from '../../sql/types/introspection.ts';
 import { builtinTypeByOid } from '../../sql/types/registry/builtin.ts';
@@ -21,6 +21,8 @@ export class Statement {
   columns: readonly ResultColumn[] | undefined = undefined;
   /** If so, reading its parameters depends on the schema. */
   takesNames = false;
+  /** Only for a statement of a routine. */
+  variables: Variables | undefined = undefined;
 
   constructor(
     readonly source: Source,
@@ -48,6 +50,8 @@ export class Statement {
     const { tokenCount, request, text: slice } = this.source;
     const text = request.length > 2 * slice.length ? detach(slice) : slice;
     const source = { text, request: text, offset: 0, tokenCount, key: undefined, literals: [], literalStarts: [] };
-    return new Statement(source, new Template(tree, this.template.form), tree).declare(this.declared);
+    const inner = new Statement(source, new Template(tree, this.template.form), tree).declare(this.declared);
+    inner.variables = this.variables;
+    return inner;
   }
 }

@@ -29,31 +29,35 @@ export function* startUtility(
   statement: Statement,
   tree: Tree,
   parameters: readonly Value[],
+  parent?: StatementFrame,
 ): Task<Result> {
+  const enclosing = (work: (frame: StatementFrame) => Task<Result>): Task<Result> => enclose(session, work, parent);
   if ('TransactionStmt' in tree) return yield* runTransactionControl(session, tree.TransactionStmt);
   if ('VariableSetStmt' in tree) return runSet(session, tree.VariableSetStmt);
   if ('VariableShowStmt' in tree) return runShow(session, tree.VariableShowStmt);
   if ('ExplainStmt' in tree)
-    return yield* enclosing(session, (frame) => explain(frame, statement, tree.ExplainStmt, parameters));
-  if ('PrepareStmt' in tree)
-    return yield* enclosing(session, (frame) => prepareByName(frame, statement, tree.PrepareStmt));
-  if ('ExecuteStmt' in tree)
-    return yield* enclosing(session, (frame) => executePrepared(frame, statement, tree.ExecuteStmt));
+    return yield* enclosing((frame) => explain(frame, statement, tree.ExplainStmt, parameters));
+  if ('PrepareStmt' in tree) return yield* enclosing((frame) => prepareByName(frame, statement, tree.PrepareStmt));
+  if ('ExecuteStmt' in tree) return yield* enclosing((frame) => executePrepared(frame, statement, tree.ExecuteStmt));
   if ('DeallocateStmt' in tree) return deallocate(session, tree.DeallocateStmt);
   if ('DiscardStmt' in tree) return discard(session, tree.DiscardStmt);
   if ('DeclareCursorStmt' in tree)
-    return yield* enclosing(session, (frame) => declareCursor(frame, statement, tree.DeclareCursorStmt, parameters));
+    return yield* enclosing((frame) => declareCursor(frame, statement, tree.DeclareCursorStmt, parameters));
   if ('FetchStmt' in tree) return yield* fetchFromCursor(session, tree.FetchStmt);
   if ('ClosePortalStmt' in tree) return closeCursor(session, tree.ClosePortalStmt);
   // Pools send this when they reset a connection, and no session can be listening.
   if ('UnlistenStmt' in tree) return new Result('UNLISTEN');
+  if (parent && ('KillQuery' in tree || 'Maintenance' in tree)) throw outsideDatabase();
   if ('KillQuery' in tree) {
     yield* killQuery(session, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
-  if ('DropNode' in tree || 'PromoteNode' in tree || isAdminCommand(tree)) return yield* administer(session, tree);
-  if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters);
+  if ('DropNode' in tree || 'PromoteNode' in tree || isAdminCommand(tree)) {
+    if (parent) throw outsideDatabase();
+    return yield* administer(session, tree);
+  }
+  if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters, parent);
   throw unsupported(nameOf(statement));
 }
 
@@ -78,8 +82,16 @@ export function* describeUtility(
 }
 
 /** For a statement that holds another. It is the inner one that takes the transaction's snapshot, if it runs. */
-function enclosing(session: SessionState, work: (frame: StatementFrame) => Task<Result>): Task<Result> {
-  return withFrame(session, session.transactions.open().peekView(), work);
+function enclose(
+  session: SessionState,
+  work: (frame: StatementFrame) => Task<Result>,
+  parent?: StatementFrame,
+): Task<Result> {
+  return withFrame(session, session.transactions.open().peekView(), work, parent);
+}
+
+function outsideDatabase(): SqlError {
+  return new SqlError(SqlState.insufficientPrivilege, 'permission denied: stored code cannot act outside its database');
 }
 
 function* administer(session: SessionState, tree: AdminCommand): Task<Result> {
@@ -89,18 +101,30 @@ function* administer(session: SessionState, tree: AdminCommand): Task<Result> {
   return new Result(yield* runAdminCommand(tree, { backend, cluster, inTransactionBlock, notice }));
 }
 
-function command(session: SessionState, statement: Statement, tree: Node, given: readonly Value[]): Task<Result> {
+function command(
+  session: SessionState,
+  statement: Statement,
+  tree: Node,
+  given: readonly Value[],
+  parent?: StatementFrame,
+): Task<Result> {
   const transaction = session.transactions.open();
   // LOCK comes before a transaction's snapshot, so that the snapshot has all that the last holder wrote.
   const view = 'LockStmt' in tree ? transaction.peekView() : transaction.openView();
-  return withFrame(session, view, function* (frame) {
-    frame.parameters = given;
-    frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
-    if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));
-    const tag = yield* runCommand(tree, frame);
-    const [, name, count] = /^(.+) (\d+)$/.exec(tag) ?? [];
-    return name ? new Result(name).counting(Number(count)) : new Result(tag);
-  });
+  return withFrame(
+    session,
+    view,
+    function* (frame) {
+      frame.parameters = given;
+      frame.variables = statement.variables;
+      frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
+      if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));
+      const tag = yield* runCommand(tree, frame);
+      const [, name, count] = /^(.+) (\d+)$/.exec(tag) ?? [];
+      return name ? new Result(name).counting(Number(count)) : new Result(tag);
+    },
+    parent,
+  );
 }
 
 const VERB_AND_NOUN =

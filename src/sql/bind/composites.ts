@@ -16,6 +16,7 @@ import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
 import { applyOperator } from './operators.ts';
 import type { NamedValue, Range, Scope } from './scope.ts';
+import { bindVariable } from './variables.ts';
 
 const MAX_SUBSCRIPT = 2 ** 31 - 1;
 
@@ -64,7 +65,10 @@ export function settleRow(value: Expression, binding: Binding): Expression {
 export function expandStar(node: Node | undefined, scope: Scope): readonly NamedValue[] | undefined {
   const endsInStar = (parts: Node[] | undefined): parts is Node[] => !!parts && 'A_Star' in parts[parts.length - 1];
   if (node && 'ColumnRef' in node && endsInStar(node.ColumnRef.fields)) {
-    return scope.expand(nameParts(node.ColumnRef.fields).at(-2));
+    const parts = nameParts(node.ColumnRef.fields);
+    const record = parts.length > 1 && bindVariable(parts, scope);
+    if (!record) return scope.expand(parts.at(-2));
+    return fieldsOf(record).map((value, i) => ({ name: record.type.fields?.[i].name as string, value }));
   }
   if (!node || !('A_Indirection' in node) || !endsInStar(node.A_Indirection.indirection)) return undefined;
   const row = bindIndirection(

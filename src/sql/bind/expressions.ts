@@ -25,6 +25,7 @@ import type { Scope } from './scope.ts';
 import { refuseSetCondition, refuseSets } from './sets.ts';
 import { resolvedIn } from './stored-terms.ts';
 import { bindSubLink } from './subqueries.ts';
+import { bindNumbered, bindVariable } from './variables.ts';
 
 export function bindExpression(node: Node | undefined, scope: Scope): Expression {
   return settleRow(bindOperand(node, scope), scope.binding);
@@ -62,7 +63,7 @@ function bindNode(node: Node, scope: Scope): Expression {
   const { binding } = scope;
   if ('ColumnRef' in node) return bindColumn(node.ColumnRef, scope);
   if ('A_Const' in node) return bindLiteral(node.A_Const, binding);
-  if ('ParamRef' in node) return binding.parameters.reference(node.ParamRef.number ?? 0);
+  if ('ParamRef' in node) return bindNumbered(node.ParamRef.number ?? 0, binding);
   if ('A_Expr' in node) return bindOperator(node.A_Expr, scope);
   if ('BoolExpr' in node) return bindLogic(node.BoolExpr, scope);
   if ('FuncCall' in node) return bindCall(node.FuncCall, scope);
@@ -113,6 +114,8 @@ function bindColumn({ fields }: ColumnRef, scope: Scope): Expression {
     throw new SqlError(SqlState.featureNotSupported, `cannot use column reference in ${scope.clause.name}`);
   }
   const parts = nameParts(fields);
+  const variable = bindVariable(parts, scope);
+  if (variable) return variable;
   const name = parts[parts.length - 1];
   const alias = parts.at(-2);
   if (alias === undefined) {

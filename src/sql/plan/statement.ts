@@ -6,6 +6,25 @@ import type { Schema } from '../schema/schema.ts';
 import type { Type } from '../types/type.ts';
 import type { Plan, SystemRelation } from './plan.ts';
 
+/** A routine's argument or variable. `index` is its place among the parameters of a run. */
+export interface Variable {
+  readonly index: number;
+  readonly type: Type;
+}
+
+/** What the statements of a routine can name besides columns. */
+export interface Variables {
+  /** What a name means when it is both a column and a variable. */
+  readonly onConflict: 'error' | 'variable' | 'column';
+  /** `$1` is number 1. */
+  numbered(number: number): Variable | undefined;
+  /**
+   * The variable that a dotted name starts with, and how many of the parts name it. Any further part is a field.
+   * It may throw for a variable that cannot be used yet, unless the name `isColumn` too.
+   */
+  named(parts: readonly string[], isColumn: boolean): { variable: Variable; length: number } | undefined;
+}
+
 /** What names mean. */
 export interface NameEnvironment {
   readonly schema: Schema;
@@ -13,6 +32,8 @@ export interface NameEnvironment {
   readonly searchPath: readonly string[];
   /** For reading literals and folding immutable calls. */
   readonly context: CallFrame;
+  /** Only within a routine. */
+  readonly variables?: Variables;
   systemRelation(schema: string, name: string): SystemRelation | undefined;
 }
 

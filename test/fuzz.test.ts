@@ -1,4 +1,5 @@
 // Damaged input to each parser of our own gives a result or an error that names its cause, and never an internal one.
+
 import fc from 'fast-check';
 import type pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -13,6 +14,7 @@ import { lex } from '../src/sql/parse/lexer.ts';
 import { normalForm } from '../src/sql/parse/normal-form.ts';
 import { arrayOf, Types } from '../src/sql/types/registry/builtin.ts';
 import type { Type } from '../src/sql/types/type.ts';
+import { DEFAULT_STYLES } from '../src/sql/types/type.ts';
 import { startupSettings } from '../src/tenant/login.ts';
 import { damagedBytes, runs } from './support/fuzz.ts';
 import { TestNode } from './support/node.ts';
@@ -82,7 +84,7 @@ test('the lexer', async () => {
 });
 
 describe('type input', () => {
-  const context = { timeZone: 'Europe/Berlin', extraFloatDigits: 1, transactionStartUs: 0 };
+  const context = { timeZone: 'Europe/Berlin', extraFloatDigits: 1, styles: DEFAULT_STYLES, transactionStartUs: 0 };
   const SAMPLES: [keyof typeof Types, ...string[]][] = [
     ['bool', 'true', ' off '],
     ['int2', '-32768', '0x7f'],

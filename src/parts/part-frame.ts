@@ -26,6 +26,7 @@ const NO_FILES: PureFrame['temp'] = {
 export class PartFrame implements PureFrame {
   readonly timeZone: string;
   readonly extraFloatDigits: number;
+  readonly styles: PureFrame['styles'];
   readonly transactionStartUs: number;
   readonly statementStartUs: number;
   readonly databaseName: string;
@@ -45,6 +46,7 @@ export class PartFrame implements PureFrame {
   ) {
     this.timeZone = facts.timeZone;
     this.extraFloatDigits = facts.extraFloatDigits;
+    this.styles = facts.styles;
     this.transactionStartUs = facts.transactionStartUs;
     this.statementStartUs = facts.statementStartUs;
     this.databaseName = facts.databaseName;

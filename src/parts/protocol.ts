@@ -21,6 +21,7 @@ export type SessionFacts = Pick<
   CallFrame,
   | 'timeZone'
   | 'extraFloatDigits'
+  | 'styles'
   | 'transactionStartUs'
   | 'statementStartUs'
   | 'databaseName'

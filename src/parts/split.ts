@@ -173,7 +173,7 @@ class Split {
   private assignment(): Assignment | undefined {
     const { frame } = this;
     const { database, query, session, login } = this.reading.backend;
-    const { timeZone, extraFloatDigits, transactionStartUs, statementStartUs, databaseName, userName } = frame;
+    const { timeZone, extraFloatDigits, styles, transactionStartUs, statementStartUs, databaseName, userName } = frame;
     const { sessionId, clientAddress, isAdministrator } = login;
     if (!query) return undefined;
     const showsIo = database.options.io_statistics !== 0;
@@ -189,7 +189,16 @@ class Split {
           showsIo,
           ...text,
         },
-        facts: { timeZone, extraFloatDigits, transactionStartUs, statementStartUs, databaseName, userName, sessionId },
+        facts: {
+          timeZone,
+          extraFloatDigits,
+          styles,
+          transactionStartUs,
+          statementStartUs,
+          databaseName,
+          userName,
+          sessionId,
+        },
         plan: packPlan(this.fragment.root, this.shape.schema, frame.parameters),
         measures: this.shape.actuals !== undefined,
       };

@@ -17,6 +17,10 @@ export class SessionFormat implements FormatContext, ObjectNames {
     return this.session.settings.effective.extraFloatDigits;
   }
 
+  get styles(): FormatContext['styles'] {
+    return this.session.settings.effective.styles;
+  }
+
   get transactionStartUs(): number {
     return this.session.transactionStartUs;
   }

@@ -6,8 +6,9 @@ import { US_PER_DAY } from '../../src/sql/types/datetime/calendar.ts';
 import { Decimal } from '../../src/sql/types/numeric/decimal.ts';
 import { Types } from '../../src/sql/types/registry/builtin.ts';
 import type { Datum } from '../../src/sql/types/type.ts';
+import { DEFAULT_STYLES } from '../../src/sql/types/type.ts';
 
-const CONTEXT = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0 };
+const CONTEXT = { timeZone: 'UTC', extraFloatDigits: 1, styles: DEFAULT_STYLES, transactionStartUs: 0 };
 const RUNS = { seed: 1, numRuns: 2000 };
 
 const nearPower = fc

@@ -26,7 +26,10 @@ export class ShortLines {
     private readonly writer: FieldWriter,
     private readonly context: FormatContext,
   ) {
-    this.forms = types.map((type, field) => (forceQuote[field] ? 'none' : plainFormOf(type, options)));
+    const isStyled = (type: Type): boolean => type.category === 'D' && context.styles.date !== 'ISO';
+    this.forms = types.map((type, field) =>
+      forceQuote[field] || isStyled(type) ? 'none' : plainFormOf(type, options),
+    );
     this.delimiter = options.delimiter.charCodeAt(0);
     this.markerBytes = Math.max(Buffer.byteLength(options.nullText), END_MARKER.length);
     for (const character of writer.specials) this.isSpecial[character.charCodeAt(0)] = 1;

@@ -11,6 +11,7 @@ import { canWait, volatilityOf } from '../../sql/plan/walk.ts';
 import { printExpression } from '../../sql/print/terms.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
+import { NEUTRAL_FORMAT } from '../../sql/types/type.ts';
 
 function refuseWaiting(bound: Expression, { clause }: TableExpressionOptions): void {
   if (canWait(bound)) throw unsupported(`functions that can wait in ${clause}`);
@@ -41,7 +42,7 @@ export function storeExpression(
 
 /** As if it were written again. When a column changes its type, PostgreSQL too chooses the operators afresh in this way. */
 export function restated({ tree }: StoredExpression, table: Table, env: NameEnvironment): Node {
-  const format = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0, catalog: env.context.catalog };
+  const format = { ...NEUTRAL_FORMAT, catalog: env.context.catalog };
   return parseExpression(printExpression(tree, table, { env, pretty: false, format }));
 }
 

@@ -10,6 +10,7 @@ import type { KeySource, Table } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
+import { DEFAULT_STYLES, type Styles } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';
 import type { Frame, PureFrame } from '../frame.ts';
@@ -50,8 +51,8 @@ export function sameInEverySession({ evaluate, ...rest }: RowFunction): RowFunct
 }
 
 function withDefaultFormats(frame: PureFrame): PureFrame {
-  const { timeZone, extraFloatDigits, kept } = frame;
-  if (timeZone === 'UTC' && extraFloatDigits > 0) return frame;
+  const { timeZone, extraFloatDigits, styles, kept } = frame;
+  if (timeZone === 'UTC' && extraFloatDigits > 0 && styles === DEFAULT_STYLES) return frame;
   if (!kept.has(DefaultFormatFrame)) kept.set(DefaultFormatFrame, new DefaultFormatFrame(frame));
   return kept.get(DefaultFormatFrame) as DefaultFormatFrame;
 }
@@ -74,6 +75,10 @@ class DefaultFormatFrame extends DerivedFrame<PureFrame> implements PureFrame {
 
   override get extraFloatDigits(): number {
     return 1;
+  }
+
+  override get styles(): Styles {
+    return DEFAULT_STYLES;
   }
 
   split(): undefined {}

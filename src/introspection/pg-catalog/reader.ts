@@ -18,18 +18,11 @@ import { Definitions } from './definitions.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
 import { SYSTEM_NAMESPACES, SYSTEM_VIEWS } from './registry.ts';
 import { derivedOid, type Entries } from './relation.ts';
+import type { SettingDescription } from './settings.ts';
 
 export interface CatalogFrame extends Frame, Caller {
   readonly store: Store;
-  readonly settingDefinitions: Iterable<SettingDescription>;
-}
-
-interface SettingDescription {
-  readonly name: string;
-  readonly description: string;
-  readonly initial: string;
-  /** Absent if it cannot be changed. */
-  readonly read?: unknown;
+  describeSettings(): SettingDescription[];
 }
 
 /** The users that each session has last listed. Their names are needed again when its rows are written out. */

@@ -4,6 +4,7 @@ import { awaited } from '../../base/task.ts';
 import { UTF8_ENCODING } from '../../sql/functions/object-information.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
+import { PG_SETTINGS } from './settings.ts';
 
 const DEFAULT_TABLESPACE_OID = 1663;
 
@@ -32,13 +33,6 @@ function* users(catalog: CatalogReader): Entries {
   for (const { name = '', isAdministrator, canLogIn } of yield* catalog.roles()) {
     const rights = { usecreatedb: isAdministrator, usesuper: isAdministrator, userepl: false, usebypassrls: false };
     if (canLogIn !== false) yield { usename: name, usesysid: derivedOid(name), passwd: '********', ...rights };
-  }
-}
-
-function* settings({ frame }: CatalogReader): Entries {
-  for (const { name, initial, read, description } of frame.settingDefinitions) {
-    const context = read ? 'user' : 'internal';
-    yield { name, setting: frame.getSetting(name), short_desc: description, context, boot_val: initial };
   }
 }
 
@@ -71,5 +65,5 @@ export const SERVER_RELATIONS = [
      useconfig text[]`,
     users,
   ),
-  catalogRelation(12_104, 'pg_settings', 'name text, setting, unit, short_desc, context, boot_val', settings),
+  PG_SETTINGS,
 ];

@@ -18,6 +18,7 @@ import type { WorkBudget } from '../../governor/memory.ts';
 import { type CatalogFrame, CatalogReader } from '../../introspection/pg-catalog/reader.ts';
 import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
 import { type CatalogRelation, catalogRows } from '../../introspection/pg-catalog/relation.ts';
+import type { SettingDescription } from '../../introspection/pg-catalog/settings.ts';
 import { signalSession } from '../../introspection/sys/signals.ts';
 import { batches, systemRows } from '../../introspection/sys/views.ts';
 import { split } from '../../parts/split.ts';
@@ -35,7 +36,7 @@ import type { Value } from '../../sql/types/type.ts';
 import type { Residence, Store, Transaction, View } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
-import { DEFINITIONS } from '../settings/definitions.ts';
+import { describeSettings } from '../settings/describe.ts';
 import type { SessionState } from '../state/state.ts';
 import { enforceStrictMode } from './strict-mode.ts';
 
@@ -111,6 +112,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return this.session.settings.effective.extraFloatDigits;
   }
 
+  get styles(): CatalogFrame['styles'] {
+    return this.session.settings.effective.styles;
+  }
+
   get transactionStartUs(): number {
     return this.session.transactionStartUs;
   }
@@ -163,8 +168,8 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return this.session.advisoryLocks;
   }
 
-  get settingDefinitions(): CatalogFrame['settingDefinitions'] {
-    return DEFINITIONS.values();
+  describeSettings(): SettingDescription[] {
+    return describeSettings(this.session);
   }
 
   get inTransactionBlock(): boolean {

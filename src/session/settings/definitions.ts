@@ -1,32 +1,13 @@
 // Every setting that a session has, apart from the custom ones, whose names have a dot.
 
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
+import { type Definition, fact, pinned, setting } from './definition.ts';
+import { INERT_DEFINITIONS } from './inert.ts';
 import * as value from './values.ts';
 
-export interface Definition {
-  /** As SHOW and ParameterStatus spell it. */
-  readonly name: string;
-  readonly initial: string;
-  /** Absent if it cannot be changed. */
-  readonly read: value.ValueReader | undefined;
-  readonly description: string;
-}
-
-function setting(name: string, initial: string, read: Definition['read'], description: string): Definition {
-  return { name, initial, read, description };
-}
-
-function fact(name: string, initial: string, description: string): Definition {
-  return setting(name, initial, undefined, description);
-}
-
-/** PostgreSQL lets it change, but Stint has only the behaviour of this one value. */
-function pinned(name: string, initial: string, read: value.ValueReader, description: string): Definition {
-  return setting(name, initial, value.only(read, initial), description);
-}
-
 const { anyText, boolean, duration, oneOf, only } = value;
+const count = value.integer(0);
 const isolation = oneOf('serializable', 'repeatable read', 'read committed', 'read uncommitted');
 const messageLevel = oneOf(...[5, 4, 3, 2, 1].map((level) => `debug${level}`), 'log', 'notice', 'warning', 'error');
 const intervalStyle = oneOf('postgres', 'postgres_verbose', 'sql_standard', 'iso_8601');
@@ -36,16 +17,16 @@ const accessMethod = oneOf('heap', 'disk', 'memory');
 const REPORTED_DEFINITIONS = [
   setting('application_name', '', value.shortText, 'Names the application in sys views.'),
   setting('client_encoding', 'UTF8', value.encoding, 'The encoding of the text that the client sends and receives.'),
-  setting('DateStyle', 'ISO, MDY', value.dateStyle, 'How dates are written, and the order of their fields in input.'),
+  setting('DateStyle', 'ISO', value.dateStyle, 'How dates are written, and the order of their fields in input.'),
   setting('default_transaction_read_only', 'off', boolean, 'Whether new transactions are read-only.'),
-  fact('in_hot_standby', 'off', 'Whether the session is on a copy that takes no writes.'),
-  fact('integer_datetimes', 'on', 'Whether binary times are integers.'),
-  pinned('IntervalStyle', 'postgres', intervalStyle, 'How intervals are written.'),
-  fact('is_superuser', 'off', 'Whether the user is an administrator.'),
+  fact('in_hot_standby', 'off', boolean, 'Whether the session is on a copy that takes no writes.'),
+  fact('integer_datetimes', 'on', boolean, 'Whether binary times are integers.'),
+  setting('IntervalStyle', 'postgres', intervalStyle, 'How intervals are written.'),
+  fact('is_superuser', 'off', boolean, 'Whether the user is an administrator.'),
   pinned('scram_iterations', '4096', anyText, 'Rounds of hashing in a stored password.'),
   setting('search_path', '"$user", public', value.nameList, 'The schemas in which unqualified names are looked up.'),
-  fact('server_encoding', 'UTF8', 'The encoding of stored text.'),
-  fact('server_version', '18.0', 'The version of PostgreSQL whose behaviour Stint follows.'),
+  fact('server_encoding', 'UTF8', anyText, 'The encoding of stored text.'),
+  fact('server_version', '18.0', anyText, 'The version of PostgreSQL whose behaviour Stint follows.'),
   setting('session_authorization', '', only(anyText), 'The user who logged in.'),
   pinned('standard_conforming_strings', 'on', boolean, 'Whether a backslash in plain quotes is itself.'),
   setting('TimeZone', 'UTC', value.timeZone, 'The zone in which times are read and written.'),
@@ -66,6 +47,7 @@ const OTHER_DEFINITIONS = [
   setting('transaction_read_only', 'off', boolean, 'Whether this transaction is read-only.'),
   setting('transaction_deferrable', 'off', boolean, 'Whether this transaction is deferrable.'),
   setting('client_min_messages', 'notice', messageLevel, 'The least severe kind of message that the client is sent.'),
+  setting('bytea_output', 'hex', oneOf('escape', 'hex'), 'How bytea is written.'),
   setting('extra_float_digits', '1', value.integer(-15, 3), 'Above zero, floats are written exactly.'),
   setting('default_table_access_method', 'heap', accessMethod, 'Where new tables live: memory, or else on disk.'),
 
@@ -73,57 +55,92 @@ const OTHER_DEFINITIONS = [
   setting('synchronous_commit', 'on', commitLevel, 'Commits are synced whatever this says.'),
   setting('check_function_bodies', 'on', boolean, 'No effect: there are no user-defined functions.'),
   setting('escape_string_warning', 'on', boolean, 'No effect: strings always conform to the standard.'),
-  setting('jit', 'off', boolean, 'No effect: plans are never compiled to machine code.'),
-  setting('max_parallel_workers_per_gather', '0', value.integer(0, 1024), 'No effect: see query_parts.'),
   setting('row_security', 'on', boolean, 'No effect: there are no row security policies.'),
   setting('synchronize_seqscans', 'on', boolean, 'No effect: a scan always starts at the beginning.'),
   setting('xmloption', 'content', oneOf('content', 'document'), 'No effect: there is no xml type.'),
 
   pinned('array_nulls', 'on', boolean, 'Whether NULL in the text of an array is a null.'),
-  pinned('bytea_output', 'hex', oneOf('escape', 'hex'), 'How bytea is written.'),
   pinned('default_tablespace', '', anyText, 'There are no tablespaces.'),
   pinned('default_with_oids', 'off', boolean, 'Rows have no oids.'),
-  pinned('lc_messages', 'C', anyText, 'The language of messages.'),
-  pinned('lc_monetary', 'C', anyText, 'The locale of amounts of money.'),
-  pinned('lc_numeric', 'C', anyText, 'The locale of numbers.'),
-  pinned('lc_time', 'C', anyText, 'The locale of dates and times.'),
+  setting('lc_monetary', 'C', value.locale, 'The locale of amounts of money.'),
+  setting('lc_numeric', 'C', value.locale, 'The locale of numbers.'),
+  setting('lc_time', 'C', value.locale, 'The locale of dates and times.'),
+  pinned(
+    'backslash_quote',
+    'safe_encoding',
+    oneOf('safe_encoding', 'on', 'off'),
+    "Whether \\' is a quote in E'' strings.",
+  ),
+  pinned('exit_on_error', 'off', boolean, 'Whether any error ends the session.'),
+  pinned('quote_all_identifiers', 'off', boolean, 'Whether printed definitions quote every name.'),
+  pinned('temp_tablespaces', '', anyText, 'There are no tablespaces.'),
+  pinned('timezone_abbreviations', 'Default', anyText, 'The list in which abbreviations of zones are looked up.'),
+  {
+    ...pinned('session_replication_role', 'origin', oneOf('origin', 'replica', 'local'), 'Which triggers fire.'),
+    context: 'superuser' as const,
+  },
   pinned('password_encryption', 'scram-sha-256', oneOf('md5', 'scram-sha-256'), 'How passwords are stored.'),
   pinned('role', 'none', anyText, 'A session always acts as the user who logged in.'),
   pinned('transform_null_equals', 'off', boolean, 'Whether "= NULL" means IS NULL.'),
 
-  fact('block_size', '8192', 'The size of a page in bytes.'),
-  fact('max_identifier_length', '63', 'Longer names are cut to this many bytes.'),
-  fact('max_index_keys', '32', 'The most columns that an index may have.'),
-  fact('server_version_num', '180000', 'The server_version as a number.'),
-  fact('tzdata_version', ZONE_DATA_VERSION, 'The release of the IANA time zone rules.'),
+  fact('block_size', '8192', count, 'The size of a page in bytes.'),
+  fact('data_checksums', 'on', boolean, 'Whether pages are verified as they are read.'),
+  fact('max_function_args', '100', count, 'The most arguments that a function may have.'),
+  fact('max_identifier_length', '63', count, 'Longer names are cut to this many bytes.'),
+  fact('max_index_keys', '32', count, 'The most columns that an index may have.'),
+  fact('server_version_num', '180000', count, 'The server_version as a number.'),
+  fact('tzdata_version', ZONE_DATA_VERSION, anyText, 'The release of the IANA time zone rules.'),
 ];
+
+const SERVER_DEFINITIONS: Definition[] = [
+  fact('autovacuum', 'off', boolean, 'There is nothing to vacuum.'),
+  fact('fsync', 'on', boolean, 'Whether commits are synced to disk.'),
+  fact('max_connections', '0', count, "The database's option of this name."),
+  fact('max_prepared_transactions', '0', count, 'There is no two-phase commit.'),
+  fact('max_replication_slots', '0', count, 'There are no replication slots.'),
+  fact('max_wal_senders', '0', count, "PostgreSQL's replication protocol is not spoken."),
+  fact('shared_preload_libraries', 'pg_stat_statements', anyText, 'Statistics of statements are always kept.'),
+  fact('track_activity_query_size', '1kB', value.integer(0, 2 ** 20, 'B'), 'How much of a statement the views show.'),
+  fact('track_commit_timestamp', 'off', boolean, 'Whether the time of a commit can be looked up.'),
+  fact('wal_level', 'minimal', oneOf('minimal', 'replica', 'logical'), 'The log cannot be read by clients.'),
+].map((definition) => ({ ...definition, context: 'postmaster' }));
 
 const byKey = (definitions: Definition[]): ReadonlyMap<string, Definition> =>
   new Map(definitions.map((definition) => [definition.name.toLowerCase(), definition]));
 
 /** By name in lower case. The client is told of each change to a reported one. */
 export const REPORTED = byKey(REPORTED_DEFINITIONS);
-export const DEFINITIONS = byKey([...REPORTED_DEFINITIONS, ...OTHER_DEFINITIONS]);
+export const DEFINITIONS = byKey([
+  ...REPORTED_DEFINITIONS,
+  ...OTHER_DEFINITIONS,
+  ...SERVER_DEFINITIONS,
+  ...INERT_DEFINITIONS,
+]);
 
 const CUSTOM_NAME = /^[a-z_\x80-\uffff][\w$\x80-\uffff]*(\.[a-z_\x80-\uffff][\w$\x80-\uffff]*)+$/;
 
-/** Families of PostgreSQL's settings that tune machinery which Stint does not have. */
-const FOREIGN = /^(enable|geqo|jit|log|debug|vacuum|temp|track|tcp|wal)_|_(mem|cost|limit)$|^(plan_cache|session_repl)/;
-
 export function unknownSetting(name: string): SqlError {
-  if (FOREIGN.test(name.toLowerCase())) return unsupported(`the setting "${name}"`);
   return new SqlError(SqlState.undefinedObject, `unrecognized configuration parameter "${name}"`);
 }
 
 /** Throws unless the setting with this lower-case name may be changed. */
-export function readerOf(key: string): (text: string) => string {
+export function readerOf(key: string, isAdministrator: boolean): (text: string, current: string) => string {
   const definition = DEFINITIONS.get(key);
   if (!definition) {
     if (CUSTOM_NAME.test(key)) return (text) => text;
     if (!key.includes('.')) throw unknownSetting(key);
     throw new SqlError(SqlState.invalidName, `invalid configuration parameter name "${key}"`);
   }
-  const { name, read } = definition;
-  if (!read) throw new SqlError(SqlState.cantChangeRuntimeParam, `parameter "${name}" cannot be changed`);
-  return (text) => read(text, name);
+  const { name, read, context } = definition;
+  if (context === 'user' || (context === 'superuser' && isAdministrator))
+    return (text, current) => read(text, name, current);
+  if (context === 'superuser')
+    throw new SqlError(SqlState.insufficientPrivilege, `permission denied to set parameter "${name}"`);
+  const unless = context === 'internal' ? '' : ' without restarting the server';
+  throw new SqlError(SqlState.cantChangeRuntimeParam, `parameter "${name}" cannot be changed${unless}`);
+}
+
+/** A checked value as SHOW gives it. */
+export function shown(key: string, text: string): string {
+  return key === 'datestyle' && !text.includes(',') ? `${text}, MDY` : text;
 }

@@ -4,12 +4,15 @@
 
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
+import type { Styles } from '../../sql/types/type.ts';
 import { type Login, startupSettings } from '../../tenant/login.ts';
-import { DEFINITIONS, REPORTED, readerOf } from './definitions.ts';
-import { millisecondsOf, namesIn } from './values.ts';
+import { DEFINITIONS, REPORTED, readerOf, shown } from './definitions.ts';
+import { millisecondsOf, namesIn, stylesOf } from './values.ts';
 
 /** By name in lower case. */
 type Values = ReadonlyMap<string, string>;
+
+const UNCHANGED: Values = new Map();
 
 export interface TransactionModes {
   readonly transaction_isolation: string;
@@ -24,6 +27,7 @@ export function isTransactionMode(key: string): key is keyof TransactionModes {
 interface Effective {
   readonly timeZone: string;
   readonly extraFloatDigits: number;
+  readonly styles: Styles;
   readonly searchPath: readonly string[];
   /** Equal just when `searchPath` is. */
   readonly searchPathKey: string;
@@ -81,10 +85,9 @@ export class Settings {
       this.atLogin = atLogin;
       atLogin.set('is_superuser', login.isAdministrator ? 'on' : 'off').set('session_authorization', login.userName);
       for (const [name, text] of startupSettings(login.parameters)) {
-        checkSize(atLogin.set(name.toLowerCase(), this.read(name.toLowerCase(), text)));
+        checkSize(atLogin.set(name.toLowerCase(), this.read(name.toLowerCase(), text, UNCHANGED)));
       }
-      const unchanged: Values = new Map();
-      this.state = this.stateOf(unchanged, unchanged);
+      this.state = this.stateOf(UNCHANGED, UNCHANGED);
       lastStart = { login, atLogin, state: this.state };
     }
     this.reported = this.state.current;
@@ -96,17 +99,26 @@ export class Settings {
 
   /** Undefined for an unknown name. */
   get(key: string): string | undefined {
-    return this.valueIn(this.state.current, key);
+    const value = this.valueIn(this.state.current, key);
+    return value && shown(key, value);
+  }
+
+  /** What RESET would give, and where the present value came from, in pg_settings' words. */
+  originOf(key: string): { readonly resetValue: string; readonly source: string } {
+    const resetValue = this.valueIn(UNCHANGED, key) ?? '';
+    const atStart = this.atLogin.has(key) ? 'client' : 'default';
+    const source = (this.state.current.get(key) ?? resetValue) === resetValue ? atStart : 'session';
+    return { resetValue: shown(key, resetValue), source };
   }
 
   /** The checked form of a new value, where null stands for the one that the session began with. */
-  read(key: string, text: string | null): string {
+  read(key: string, text: string | null, values = this.state.current): string {
     const characters = key.length + (text?.length ?? 0);
     if (characters > LIMITS.settingCharacters) throw tooLarge(characters);
     spend(20 + (characters >> 3));
-    const read = readerOf(key);
+    const read = readerOf(key, this.login.isAdministrator);
     if (text === null) return this.atLogin.get(key) ?? DEFINITIONS.get(key)?.initial ?? '';
-    return text === this.atLogin.get(key) ? text : read(text);
+    return text === this.atLogin.get(key) && key !== 'datestyle' ? text : read(text, this.valueIn(values, key) ?? '');
   }
 
   /** Takes a value that `read` gave. */
@@ -117,6 +129,31 @@ export class Settings {
     // A custom name stays known, and empty, after the transaction that made it up.
     else if (this.get(key) === undefined) this.state = this.stateOf(changed, new Map(lasting).set(key, ''));
     else this.state = this.stateOf(changed, lasting);
+  }
+
+  /**
+   * For a routine's SET clause. Gives what undoes it, along with any SET LOCAL of the same settings since. A plain SET
+   * since then stays.
+   */
+  push(texts: readonly (readonly [name: string, text: string])[]): () => void {
+    const before = this.state;
+    const keys = texts.map(([name]) => name.toLowerCase());
+    const values = keys.map((key, at) => this.read(key, texts[at][1]));
+    for (const [at, key] of keys.entries()) this.set(key, values[at], true);
+    const entered = this.state;
+    return () => {
+      if (this.state === entered && entered.lasting === before.lasting) {
+        this.state = before;
+        return;
+      }
+      const { lasting } = this.state;
+      const current = new Map(this.state.current);
+      for (const key of keys) {
+        const isSet = lasting.get(key) !== entered.lasting.get(key);
+        current.set(key, this.valueIn(isSet ? lasting : before.current, key) ?? '');
+      }
+      this.state = this.stateOf(current, lasting);
+    };
   }
 
   resetAll(): void {
@@ -147,7 +184,7 @@ export class Settings {
     this.reported = this.state.current;
     for (const [key, { name }] of REPORTED) {
       const value = this.get(key) as string;
-      if (value !== this.valueIn(before, key)) listener.parameterChanged(name, value);
+      if (value !== shown(key, this.valueIn(before, key) as string)) listener.parameterChanged(name, value);
     }
   }
 
@@ -162,6 +199,7 @@ export class Settings {
     const effective: Effective = {
       timeZone: text('timezone'),
       extraFloatDigits: Number(text('extra_float_digits')),
+      styles: stylesOf(text('datestyle'), text('intervalstyle'), text('bytea_output')),
       searchPath,
       searchPathKey,
       applicationName: text('application_name'),

@@ -3,13 +3,37 @@
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { canonicalTimeZone } from '../../sql/types/datetime/zones.ts';
+import { findEncoding } from '../../sql/types/encodings.ts';
+import { roundHalfEven } from '../../sql/types/float.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { truncateName } from '../../sql/types/text.ts';
+import { DEFAULT_STYLES, NEUTRAL_FORMAT, type Styles } from '../../sql/types/type.ts';
 
-export type ValueReader = (text: string, name: string) => string;
+/** What pg_settings says of the values that a setting takes. Without a type they are strings. */
+interface Domain {
+  readonly type?: 'bool' | 'enum' | 'integer' | 'real';
+  readonly unit?: string;
+  readonly low?: string;
+  readonly high?: string;
+  readonly choices?: readonly string[];
+  /** A checked value as a number of `unit`. */
+  readonly inUnits?: (value: string) => string;
+}
 
-const LARGEST_INT4 = 2 ** 31 - 1;
-const UNIT_MS = new Map(Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000, ms: 1, us: 0.001 }));
-const QUANTITY = /^([-+]?(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:e[-+]?\d{1,3})?)\s*([a-zA-Z]*)$/;
+/** `current` is the value that is being replaced. */
+export type ValueReader = ((text: string, name: string, current?: string) => string) & Domain;
+
+export const LARGEST_INT4 = 2 ** 31 - 1;
+/** Largest first. */
+const TIME_UNITS = new Map(Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000, ms: 1, us: 0.001 }));
+const MEMORY_UNITS = new Map(Object.entries({ TB: 2 ** 40, GB: 2 ** 30, MB: 2 ** 20, kB: 1024, B: 1 }));
+const PAGE_BYTES = 8192;
+const QUANTITY =
+  /^([-+]?(?:0x[\da-fA-F]{1,8}|(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:[eE][-+]?\d{1,3})?))\s*([a-zA-Z]*)$/;
+
+function within(domain: Domain, read: ValueReader): ValueReader {
+  return Object.assign(read, domain);
+}
 
 function invalid(name: string, text: string, fields: { hint?: string; detail?: string } = {}): SqlError {
   return new SqlError(SqlState.invalidParameterValue, `invalid value for parameter "${name}": "${text}"`, fields);
@@ -24,54 +48,83 @@ export const anyText: ValueReader = (text) => text;
 
 export const shortText: ValueReader = (text) => truncateName(text);
 
-export const boolean: ValueReader = (text, name) => {
+function truthOf(text: string): string | undefined {
   if (/^(t|tr|tru|true|y|ye|yes|on|1)$/i.test(text)) return 'on';
-  if (/^(f|fa|fal|fals|false|n|no|of|off|0)$/i.test(text)) return 'off';
+  return /^(f|fa|fal|fals|false|n|no|of|off|0)$/i.test(text) ? 'off' : undefined;
+}
+
+export const boolean = within({ type: 'bool' }, (text, name) => {
+  const value = truthOf(text);
+  if (value) return value;
   throw new SqlError(SqlState.invalidParameterValue, `parameter "${name}" requires a Boolean value`);
-};
+});
 
 export function oneOf(...choices: string[]): ValueReader {
-  return (text, name) => {
-    if (choices.includes(text.toLowerCase())) return text.toLowerCase();
+  return within({ type: 'enum', choices }, (text, name) => {
+    const word = text.toLowerCase();
+    const value = choices.find((choice) => choice === word || choice === (word === 'debug' ? 'debug2' : truthOf(word)));
+    if (value) return value;
     throw invalid(name, text, { hint: `Available values: ${choices.join(', ')}.` });
-  };
+  });
 }
 
-export function integer(low: number, high: number): ValueReader {
-  return (text, name) => {
-    const match = QUANTITY.exec(text.trim());
-    if (match?.[2] !== '') throw invalid(name, text);
-    const value = Math.round(Number(match[1]));
-    if (value < low || value > high) throw outOfRange(`${value}`, name, `${low}`, `${high}`);
-    return `${value}`;
-  };
+/** The units in which a quantity may be written, each as a multiple of the one in which it is kept. */
+function scalesOf(unit: string | undefined): ReadonlyMap<string, number> {
+  if (unit === undefined) return new Map();
+  const units = TIME_UNITS.has(unit) ? TIME_UNITS : MEMORY_UNITS;
+  return new Map([...units].map(([name, size]) => [name, size / (units.get(unit) ?? PAGE_BYTES)]));
 }
 
-/** NaN unless the text is a time. Without a unit it is in milliseconds. */
-export function millisecondsOf(text: string): number {
-  if (text === '0') return 0;
+/** NaN unless the text is a number with one of these units, or with none. */
+function amountOf(text: string, scales: ReadonlyMap<string, number>): number {
   const match = QUANTITY.exec(text.trim());
-  return match ? Math.round(Number(match[1]) * (UNIT_MS.get(match[2] || 'ms') ?? Number.NaN)) : Number.NaN;
+  return match ? Number(match[1]) * (match[2] === '' ? 1 : (scales.get(match[2]) ?? Number.NaN)) : Number.NaN;
 }
 
-export const duration: ValueReader = (text, name) => {
-  const ms = millisecondsOf(text);
-  if (Number.isNaN(ms)) {
-    throw invalid(name, text, { hint: 'Valid units for this parameter are "us", "ms", "s", "min", "h", and "d".' });
-  }
-  if (ms > LARGEST_INT4) throw invalid(name, text, { hint: 'Value exceeds integer range.' });
-  if (ms < 0) throw outOfRange(`${ms} ms`, name, '0 ms', `${LARGEST_INT4} ms`);
-  const [unit, unitMs] = [...UNIT_MS].find(([, size]) => ms % size === 0) ?? ['ms', 1];
-  return ms === 0 ? '0' : `${ms / unitMs}${unit}`;
-};
+function quantity(type: 'integer' | 'real', low: number, high: number, unit: string | undefined): ValueReader {
+  const scales = scalesOf(unit);
+  const written = (value: number): string =>
+    type === 'integer' ? `${value}` : Types.float8.format(value, { ...NEUTRAL_FORMAT, extraFloatDigits: -9 });
+  const inUnits = (value: string): string => written(amountOf(value, scales));
+  const named = (value: number): string => written(value) + (unit ? ` ${unit}` : '');
+  return within({ type, unit, low: written(low), high: written(high), inUnits }, (text, name) => {
+    const amount = amountOf(text, scales);
+    if (Number.isNaN(amount)) {
+      const names = [...scales.keys()].reverse().map((known) => `"${known}"`);
+      const hint = `Valid units for this parameter are ${names.slice(0, -1).join(', ')}, and ${names.at(-1)}.`;
+      throw invalid(name, text, unit && QUANTITY.test(text.trim()) ? { hint } : {});
+    }
+    const value = type === 'integer' ? roundHalfEven(amount) : amount;
+    if (type === 'integer' && Math.abs(value) > LARGEST_INT4)
+      throw invalid(name, text, { hint: 'Value exceeds integer range.' });
+    if (value < low || value > high) throw outOfRange(named(value), name, named(low), named(high));
+    const largest = value > 0 ? [...scales].find(([, size]) => Number.isInteger(value / size)) : undefined;
+    return largest ? `${written(value / largest[1])}${largest[0]}` : written(value);
+  });
+}
+
+export function integer(low: number, high = LARGEST_INT4, unit?: 'B' | 'kB' | '8kB' | 'MB' | 'ms' | 's'): ValueReader {
+  return quantity('integer', low, high, unit);
+}
+
+export function real(low: number, high = Number.MAX_VALUE, unit?: 'ms'): ValueReader {
+  return quantity('real', low, high, unit);
+}
+
+export const duration = integer(0, LARGEST_INT4, 'ms');
+
+/** For a value that `duration` gave. */
+export function millisecondsOf(value: string): number {
+  return value === '0' ? 0 : amountOf(value, TIME_UNITS);
+}
 
 /** For a setting of which Stint has only some of PostgreSQL's behaviours. */
 export function only(read: ValueReader, ...supported: string[]): ValueReader {
-  return (text, name) => {
-    const value = read(text, name);
+  return within(read, (text, name, current) => {
+    const value = read(text, name, current);
     if (!supported.includes(value)) throw unsupported(`${name} = '${text}'`);
     return value;
-  };
+  });
 }
 
 export const timeZone: ValueReader = (text, name) => {
@@ -80,21 +133,56 @@ export const timeZone: ValueReader = (text, name) => {
   return zone;
 };
 
-/** SQL_ASCII asks for no conversion, which is what every client gets. */
 export const encoding: ValueReader = (text, name) => {
-  if (/^(utf[-_]?8|unicode)$/i.test(text)) return 'UTF8';
-  if (/^sql[-_]?ascii$/i.test(text)) return 'SQL_ASCII';
-  throw unsupported(`${name} = '${text}'; use UTF8`);
+  const found = findEncoding(text);
+  if (!found) throw invalid(name, text);
+  if (found.name !== 'UTF8' && found.name !== 'SQL_ASCII') throw unsupported(`${name} = '${text}'`);
+  return found.name;
 };
 
-export const dateStyle: ValueReader = (text, name) => {
-  for (const word of namesIn(text, name)) {
-    if (/^(iso|mdy|us|noneuro(pean)?|default)$/.test(word)) continue;
-    if (/^(sql|postgres|german|dmy|ymd|euro(pean)?)$/.test(word)) throw unsupported(`${name} = '${text}'`);
-    throw invalid(name, text, { detail: `Unrecognized key word: "${word}".` });
-  }
-  return 'ISO, MDY';
+/** Every session's locale is C, which these name. */
+export const locale: ValueReader = (text, name) => {
+  if (/^(|C|POSIX|C\.utf-?8)$/i.test(text)) return text;
+  throw unsupported(`${name} = '${text}'`);
 };
+
+const DATE_STYLES: Readonly<Record<string, Styles['date']>> = {
+  iso: 'ISO',
+  sql: 'SQL',
+  postgres: 'Postgres',
+  german: 'German',
+};
+
+function dateOrderOf(word: string): Styles['dateOrder'] {
+  if (word === 'ymd') return 'YMD';
+  if (word === 'dmy' || word.startsWith('euro')) return 'DMY';
+  return word === 'mdy' || word === 'us' || word.startsWith('noneuro') ? 'MDY' : undefined;
+}
+
+/** The value has no order until one is chosen, so that COPY can tell. */
+export const dateStyle: ValueReader = (text, name, current = 'ISO') => {
+  const styles = new Set<string>();
+  const orders = new Set<string>();
+  const words = namesIn(text, name).map((word) => word.toLowerCase());
+  for (const word of words) {
+    const order = dateOrderOf(word);
+    if (order) orders.add(order);
+    else if (Object.hasOwn(DATE_STYLES, word)) styles.add(DATE_STYLES[word]);
+    else if (word !== 'default') throw invalid(name, text, { detail: `Unrecognized key word: "${word}".` });
+  }
+  if (styles.size > 1 || orders.size > 1)
+    throw invalid(name, text, { detail: 'Conflicting "DateStyle" specifications.' });
+  const before = words.includes('default') ? ['ISO'] : current.split(', ');
+  const [style = before[0]] = styles;
+  const [order = styles.has('German') ? 'DMY' : before[1]] = orders;
+  return order ? `${style}, ${order}` : style;
+};
+
+export function stylesOf(dates: string, interval: string, bytea: string): Styles {
+  if (dates === 'ISO' && interval === 'postgres' && bytea === 'hex') return DEFAULT_STYLES;
+  const [date, dateOrder] = dates.split(', ');
+  return { date, dateOrder, interval, bytea } as Styles;
+}
 
 export const nameList: ValueReader = (text, name) => {
   namesIn(text, name);

@@ -12,6 +12,7 @@ import type { ClusterServices } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import type { Client, TransactionStatus } from '../protocol/contract.ts';
+import { shown } from '../settings/definitions.ts';
 import { isTransactionMode, Settings } from '../settings/settings.ts';
 import { ParserThread } from '../statements/parser-thread.ts';
 import { PlanCache } from '../statements/plan-cache.ts';
@@ -117,6 +118,7 @@ export class SessionState implements ActivityOwner {
 
   getSetting(name: string): string | undefined {
     const key = name.toLowerCase();
+    if (key === 'max_connections') return String(this.database.options.max_connections);
     return isTransactionMode(key) ? this.transactions.open().modes[key] : this.settings.get(key);
   }
 
@@ -126,7 +128,7 @@ export class SessionState implements ActivityOwner {
     if (isTransactionMode(key)) this.transactions.open().setMode(key, value);
     else this.settings.set(key, value, isLocal);
     if (key === 'transaction_timeout' && this.transactions.current) this.activity.transactionStarted();
-    return value;
+    return shown(key, value);
   }
 
   readonly notice = (notice: Notice): void => {

@@ -7,6 +7,7 @@ import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import { listed, Result, textColumns } from '../protocol/result.ts';
 import { DEFINITIONS, unknownSetting } from '../settings/definitions.ts';
+import { LISTED_DEFINITIONS } from '../settings/describe.ts';
 import type { SessionState } from '../state/state.ts';
 import { onlyInBlocks } from '../state/transaction.ts';
 
@@ -34,7 +35,8 @@ export function setModes(session: SessionState, modes: Node[], prefix: '' | 'def
   }
 }
 
-function textOfArguments(name: string, args: Node[]): string {
+/** The text of SET's values, for its clause in other statements too. */
+export function textOfArguments(name: string, args: Node[]): string {
   const key = name.toLowerCase();
   if (args.length > LIMITS.searchPathSchemas) {
     throw overLimit(`the number of values for ${name}`, args.length, LIMITS.searchPathSchemas);
@@ -77,7 +79,5 @@ export function runShow(session: SessionState, statement: VariableShowStmt): Res
 }
 
 function allSettings(session: SessionState): string[][] {
-  return [...DEFINITIONS]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([key, { name, description }]) => [name, currentValue(session, key), description]);
+  return LISTED_DEFINITIONS.map(([key, { name, description }]) => [name, currentValue(session, key), description]);
 }

@@ -139,6 +139,11 @@ class WatchedContext implements FormatContext {
     return this.session.timeZone;
   }
 
+  get styles(): FormatContext['styles'] {
+    this.consulted = true;
+    return this.session.styles;
+  }
+
   get transactionStartUs(): number {
     this.consulted = true;
     return this.session.transactionStartUs;

@@ -2,14 +2,13 @@
 
 import { invariant } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
+import { NEUTRAL_FORMAT, type Styles } from '../types/type.ts';
 import type { CallFrame, SessionCallFrame } from './routine.ts';
 
 /** For work that no session started, such as a migration. It is enough for immutable calls. */
 export function sessionlessFrame(databaseName: string, memory: MemoryBudget): CallFrame & { inSession(): never } {
   return {
-    timeZone: 'UTC',
-    extraFloatDigits: 1,
-    transactionStartUs: 0,
+    ...NEUTRAL_FORMAT,
     statementStartUs: 0,
     databaseName,
     userName: '',
@@ -37,6 +36,10 @@ export class DerivedFrame<Base extends CallFrame = CallFrame> implements CallFra
 
   get extraFloatDigits(): number {
     return this.frame.extraFloatDigits;
+  }
+
+  get styles(): Styles {
+    return this.frame.styles;
   }
 
   get transactionStartUs(): number {

@@ -1,4 +1,5 @@
 import type { Type, Value } from '../types/type.ts';
+import { NEUTRAL_FORMAT } from '../types/type.ts';
 import type { Expression } from './expression.ts';
 import type { SortKey } from './plan.ts';
 import { argumentsOf } from './walk.ts';
@@ -77,8 +78,6 @@ function sameNode(a: Expression, b: Expression): boolean {
       return b.kind === a.kind;
   }
 }
-
-const NEUTRAL_FORMAT = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0 };
 
 export function formatConstant(value: NonNullable<Value>, type: Type): string {
   return type.format(value, NEUTRAL_FORMAT);

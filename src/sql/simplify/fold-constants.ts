@@ -30,6 +30,11 @@ class WatchedFrame extends DerivedFrame {
     return this.frame.extraFloatDigits;
   }
 
+  override get styles(): CallFrame['styles'] {
+    this.readsSession = true;
+    return this.frame.styles;
+  }
+
   override get transactionStartUs(): number {
     this.readsSession = true;
     return this.frame.transactionStartUs;

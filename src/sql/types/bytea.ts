@@ -1,9 +1,9 @@
 import { type ByteWriter, copyOf, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
+import { chargeSteps, spend } from '../../base/task.ts';
 import { spendOnText } from './string.ts';
 import type { Type } from './type.ts';
-import { invalidParameter } from './value-errors.ts';
+import { checkValueSize, invalidParameter } from './value-errors.ts';
 
 const BACKSLASH = 0x5c;
 
@@ -55,6 +55,23 @@ export function decodeEscapes(text: string): Buffer {
   return bytes.subarray(0, end);
 }
 
+const isPrintable = (byte: number): boolean => byte >= 0x20 && byte <= 0x7e;
+
+function formatEscaped(value: Buffer): string {
+  chargeSteps(2 * value.length);
+  let length = 0;
+  for (let at = 0; at < value.length; at++) length += value[at] === BACKSLASH ? 2 : isPrintable(value[at]) ? 1 : 4;
+  checkValueSize(length);
+  const text = Buffer.allocUnsafe(length);
+  for (let at = 0, end = 0; at < value.length; at++) {
+    const byte = value[at];
+    if (byte === BACKSLASH || !isPrintable(byte)) text[end++] = BACKSLASH;
+    if (isPrintable(byte)) text[end++] = byte;
+    else for (let shift = 6; shift >= 0; shift -= 3) text[end++] = 0x30 + ((byte >> shift) & 7);
+  }
+  return text.toString('latin1');
+}
+
 /** A zero byte ends the key, so bytes 0 and 1 are written as 1 1 and 1 2. */
 function writeKey(value: Buffer, out: ByteWriter): void {
   spend(value.length >> 5);
@@ -79,7 +96,8 @@ export const bytea: Type<Buffer> = {
   length: -1,
   order: { compare: Buffer.compare, writeKey },
   parse: (text) => (text.startsWith('\\x') ? decodeHex(text.slice(2)) : decodeEscapes(text)),
-  format(value) {
+  format(value, { styles }) {
+    if (styles.bytea === 'escape') return formatEscaped(value);
     spendOnText(value.length * 2);
     return `\\x${value.toString('hex')}`;
   },

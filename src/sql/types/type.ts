@@ -22,15 +22,35 @@ export interface ObjectNames {
   nameOf(kind: ObjectKind, oid: number): string | undefined;
 }
 
+/** DateStyle, IntervalStyle and bytea_output. */
+export interface Styles {
+  readonly date: 'ISO' | 'SQL' | 'Postgres' | 'German';
+  /** Absent until the session has chosen one. Dates are then read and written month first. */
+  readonly dateOrder?: 'MDY' | 'DMY' | 'YMD';
+  readonly interval: 'postgres' | 'postgres_verbose' | 'sql_standard' | 'iso_8601';
+  readonly bytea: 'hex' | 'escape';
+}
+
+export const DEFAULT_STYLES: Styles = { date: 'ISO', interval: 'postgres', bytea: 'hex' };
+
 /** The session's settings and clock, as far as they change how values are read and written. */
 export interface FormatContext {
   /** The canonical name of the TimeZone setting. */
   readonly timeZone: string;
   readonly extraFloatDigits: number;
+  readonly styles: Styles;
   /** Microseconds since 2000-01-01 UTC, for `now()` and for input such as `'today'`. */
   readonly transactionStartUs: number;
   readonly catalog?: ObjectNames;
 }
+
+/** For text that must be the same in every session. */
+export const NEUTRAL_FORMAT: FormatContext = {
+  timeZone: 'UTC',
+  extraFloatDigits: 1,
+  styles: DEFAULT_STYLES,
+  transactionStartUs: 0,
+};
 
 /** PostgreSQL's `typcategory`: array, boolean, datetime, enum, numeric, pseudo, string, timespan, user, unknown, internal. */
 export type Category = 'A' | 'B' | 'D' | 'E' | 'N' | 'P' | 'S' | 'T' | 'U' | 'X' | 'Z';

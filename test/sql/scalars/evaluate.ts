@@ -12,6 +12,7 @@ import type { CallFrame, Resolved } from '../../../src/sql/functions/routine.ts'
 import { loadParser, parseExpression } from '../../../src/sql/parse/parser.ts';
 import { arrayOf, builtinTypeByName, builtinTypeByOid, Types } from '../../../src/sql/types/registry/builtin.ts';
 import type { Type, Value } from '../../../src/sql/types/type.ts';
+import { DEFAULT_STYLES } from '../../../src/sql/types/type.ts';
 
 await loadParser();
 
@@ -20,6 +21,7 @@ const catalog = { nameOf: (_kind: string, oid: number) => builtinTypeByOid(oid)?
 export const context = {
   timeZone: 'UTC',
   extraFloatDigits: 1,
+  styles: DEFAULT_STYLES,
   transactionStartUs: 0,
   memory,
   catalog,

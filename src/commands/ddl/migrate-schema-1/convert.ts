@@ -16,12 +16,11 @@ import { lineageOf, typeOfSource } from '../../../sql/schema/partitions.ts';
 import type { Schema } from '../../../sql/schema/schema.ts';
 import { storeValue } from '../../../sql/schema/tree-walk.ts';
 import { Types } from '../../../sql/types/registry/builtin.ts';
+import { NEUTRAL_FORMAT } from '../../../sql/types/type.ts';
 import { nextValueOf } from '../columns.ts';
 import { firstFree } from '../naming.ts';
 import type { OldIndex, OldObject, OldSource, OldTable, OldView } from './objects.ts';
 import type { TextReader } from './texts.ts';
-
-const BOUND_FORMAT = { timeZone: 'UTC', extraFloatDigits: 1, transactionStartUs: 0 };
 
 export class Conversion {
   /** The checks that rows may have passed only because their writer read the text otherwise. */
@@ -146,7 +145,7 @@ export class Conversion {
     const parent = schema.get('table', partitionOf.parent);
     const types = parent.partitioning?.key.map((source) => typeOfSource(schema, parent, source)) ?? [];
     const store = (text: string, part: number): string =>
-      storeValue(types[part].parse(text, BOUND_FORMAT), types[part]);
+      storeValue(types[part].parse(text, NEUTRAL_FORMAT), types[part]);
     const edges = (list: readonly RangeEdge[]): RangeEdge[] =>
       list.map((edge, part) => (typeof edge === 'string' ? edge : { value: store(edge.value, part) }));
     let bound: PartitionBound = partitionOf.bound;

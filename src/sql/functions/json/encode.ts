@@ -3,6 +3,9 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { spend, UnpausedWork } from '../../../base/task.ts';
 import { type Members, unitsToFormat } from '../../types/array-members.ts';
+import { formatDate, formatTimestamp } from '../../types/datetime/output.ts';
+import type { Timestamp } from '../../types/datetime/timestamp.ts';
+import { formatTimestamptz } from '../../types/datetime/types.ts';
 import { parseJsonb } from '../../types/json/canonical.ts';
 import type { JsonWriter } from '../../types/json/writer.ts';
 import { Types } from '../../types/registry/builtin.ts';
@@ -13,13 +16,13 @@ const { bool, int2, int4, int8, float4, float8, numeric, timestamp, timestamptz,
 const NUMBERS = new Set([int2, int4, int8, float4, float8, numeric]);
 /** NaN and the infinities are written as strings. */
 const FINITE = /^-?\d/;
-const WHOLE_HOURS_OFFSET = /[+-]\d\d(?= BC$|$)/;
 
 function textOf(value: Datum, type: Type, context: FormatContext): string {
   if (type === bool) return String(value);
-  const text = type.format(value, context);
-  if (type !== timestamp && type !== timestamptz) return text;
-  return text.replace(' ', 'T').replace(WHOLE_HOURS_OFFSET, '$&:00');
+  // JSON's dates are ISO 8601's in every DateStyle.
+  if (type === Types.date) return formatDate(value as number);
+  if (type === timestamp) return formatTimestamp(value as Timestamp, '', 'T');
+  return type === timestamptz ? formatTimestamptz(value as Timestamp, context, true) : type.format(value, context);
 }
 
 /** `separator` goes between the members of the outermost array or record. */

@@ -1,4 +1,4 @@
-// Dates and times from text, in the many spellings that PostgreSQL takes with DateStyle `ISO, MDY`.
+// Dates and times from text, in the many spellings that PostgreSQL takes.
 // The context is read only for input that depends on it, so that a caller can tell which input does.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
@@ -57,6 +57,7 @@ const TOKEN = new RegExp(
 );
 const CLOCK = /^(\d+):(\d+)(?::(\d+))?(\.\d*)?$/;
 const OFFSET = /^([+-])\s*(?:(\d+):(\d+)(?::(\d+))?|(\d{1,2})|(\d+)(\d\d))$/;
+const ORDER_HINT = 'Perhaps you need a different "DateStyle" setting.';
 const MAX_OFFSET_HOURS = 15;
 
 function spellingsOf(names: readonly string[]): [string, number][] {
@@ -194,17 +195,24 @@ class MomentReader {
     } else this.readDatePart(digits);
   }
 
-  /** A number of three digits or more that comes early is the year; otherwise the order is month, day, year. */
+  /** A number of three digits or more that comes early is the year; otherwise DateStyle gives the order. */
   private readDatePart(digits: string): void {
     const { year, month, day } = this.fields;
     const value = Number(digits);
     if (year === undefined) {
-      const isLongYear = digits.length >= 3 && (month === undefined || this.hasMonthName);
-      if (isLongYear || day !== undefined) this.setYear(digits);
-      else this.set(month === undefined ? 'month' : 'day', value);
+      const isFirst = day === undefined && (month === undefined || this.hasMonthName);
+      const order = isFirst && digits.length < 3 ? this.context.styles.dateOrder : undefined;
+      if (isFirst ? digits.length >= 3 || order === 'YMD' : month !== undefined && day !== undefined)
+        this.setYear(digits);
+      else this.set(month === undefined && order !== 'DMY' ? 'month' : 'day', value);
     } else if (month === undefined && digits.length === 3 && value >= 1 && value <= 366) {
       this.fields.year = undefined;
       this.setDays(daysOf(year, 1, value));
+    } else if (this.hasMonthName && this.hasShortYear && digits.length >= 3) {
+      // In `08-Jan-1999` with the year first, the 08 was taken for the year.
+      this.set('day', year);
+      this.fields.year = undefined;
+      this.setYear(digits);
     } else this.set(month === undefined ? 'month' : 'day', value);
   }
 
@@ -295,7 +303,11 @@ class MomentReader {
     if (this.hasShortYear && era !== 'bc') year = yearNear2020(year);
     if (year === 0 || year > 0x7fffffff) throw fieldOverflow(this.text);
     if (era === 'bc') year = 1 - year;
-    if (!isValidDate(year, month, day)) throw fieldOverflow(this.text);
+    if (!isValidDate(year, month, day)) {
+      const error = fieldOverflow(this.text);
+      if (!isValidDate(2000, 1, day) || !isValidDate(2000, month, 1)) error.fields.hint = ORDER_HINT;
+      throw error;
+    }
     if (written === undefined || this.fields.day === undefined) throw this.invalid();
     return daysOf(year, month, day);
   }

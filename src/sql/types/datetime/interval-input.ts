@@ -5,6 +5,7 @@ import { LIMITS } from '../../../base/limits.ts';
 import { spend } from '../../../base/task.ts';
 import { roundHalfEven } from '../float.ts';
 import { narrow } from '../int8.ts';
+import type { FormatContext } from '../type.ts';
 import { quoted } from '../value-errors.ts';
 import { US_PER_DAY, US_PER_HOUR, US_PER_MINUTE, US_PER_SECOND } from './calendar.ts';
 import { badDatetime } from './input.ts';
@@ -14,6 +15,7 @@ import { UNITS, type Unit } from './units.ts';
 
 const TOKEN = /[+-]?\s*\d+:[\d:.]*|[+-]?\s*\d+-\d+|[+-]?\s*(?:\d+\.?\d*|\.\d+)|[+-]?[a-z]+|[^\s@,]/g;
 const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(\.\d*)?$/;
+const UNSIGNED = /^[\d.]/;
 const CLOCK = /^([+-]?)(\d+):(\d+)(?::(\d+))?(\.\d*)?$/;
 const YEARS_AND_MONTHS = /^([+-]?)(\d+)-(\d+)$/;
 const ISO_DESIGNATED = /^P(?=.)((?:-?[\d.]+[YMWD])*)(?:T((?:-?[\d.]+[HMS])*))?$/;
@@ -44,7 +46,10 @@ class IntervalReader {
   private readonly parts: Record<Part, bigint> = { years: 0n, months: 0n, days: 0n, us: 0n };
   private readonly seen = new Set<Unit>();
 
-  constructor(private readonly text: string) {}
+  constructor(
+    private readonly text: string,
+    private readonly context: FormatContext,
+  ) {}
 
   read(typmod: number): Interval {
     if (this.text.length > LIMITS.datetimeCharacters) throw this.invalid();
@@ -52,9 +57,20 @@ class IntervalReader {
     if (this.readIso()) return this.total();
     const tokens = (this.text.toLowerCase().match(TOKEN) ?? []).map((token) => token.replace(/\s+/, ''));
     if (/^[+-]?infinity$/.test(tokens.join(' '))) return infiniteInterval(tokens[0][0] === '-' ? -1 : 1);
+    if (this.hasOneSign(tokens)) this.spreadSign(tokens);
     const ago = tokens.at(-1) === 'ago';
     this.readTokens(ago ? tokens.slice(0, -1) : tokens, fieldsOfTypmod(typmod));
     return ago ? negateInterval(this.total()) : this.total();
+  }
+
+  /** In the standard's style, a minus before the first field is that of them all, unless another has a sign. */
+  private hasOneSign([first = '', ...rest]: string[]): boolean {
+    if (first[0] !== '-' || rest.some((token) => /^[+-]/.test(token))) return false;
+    return rest.some((token) => UNSIGNED.test(token)) && this.context.styles.interval === 'sql_standard';
+  }
+
+  private spreadSign(tokens: string[]): void {
+    for (const [at, token] of tokens.entries()) if (UNSIGNED.test(token)) tokens[at] = `-${token}`;
   }
 
   private readIso(): boolean {
@@ -161,6 +177,6 @@ class IntervalReader {
 }
 
 /** The modifier says what a bare number counts, as in `INTERVAL '3' DAY`. */
-export function parseInterval(text: string, typmod = -1): Interval {
-  return new IntervalReader(text).read(typmod);
+export function parseInterval(text: string, context: FormatContext, typmod = -1): Interval {
+  return new IntervalReader(text, context).read(typmod);
 }

@@ -6,7 +6,7 @@ import { dateInfinity, dayOf, type Timestamp, timeOf, timestampInfinity } from '
 
 const TWO_DIGITS = Array.from({ length: 100 }, (_, value) => String(value).padStart(2, '0'));
 
-function two(value: number): string {
+export function two(value: number): string {
   return value < 100 ? TWO_DIGITS[value] : String(value);
 }
 
@@ -14,7 +14,7 @@ function formatInfinity(sign: number): string {
   return sign > 0 ? 'infinity' : '-infinity';
 }
 
-function formatFraction(microsecond: number): string {
+export function formatFraction(microsecond: number): string {
   if (microsecond === 0) return '';
   let length = 6;
   for (let rest = microsecond; rest % 10 === 0; rest /= 10) length--;

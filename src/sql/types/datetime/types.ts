@@ -9,7 +9,8 @@ import { parseMoment } from './input.ts';
 import { type Interval, intervalOrder } from './interval.ts';
 import { parseInterval } from './interval-input.ts';
 import { checkPrecision, intervalModifier } from './interval-modifier.ts';
-import { formatDate, formatInterval, formatOffset, formatTime, formatTimestamp } from './output.ts';
+import { formatOffset, formatTime, formatTimestamp } from './output.ts';
+import { styledDate, styledInterval, styledTimestamp } from './styles.ts';
 import {
   checkDate,
   checkTimestamp,
@@ -57,7 +58,7 @@ export const dateType: Type<Int8> = {
     if (!isDateInRange(days)) throw datetimeOverflow(`date out of range: ${quoted(text)}`);
     return days;
   },
-  format: formatDate,
+  format: (days: number, { styles }) => styledDate(days, styles),
   receive(bytes: Buffer): number {
     checkBinaryLength(bytes, 4);
     const days = bytes.readInt32BE(0);
@@ -103,9 +104,13 @@ function receiveTimestamp(bytes: Buffer): Timestamp {
 }
 
 /** JSON has ISO 8601's `T`, and always the minutes of the offset. */
-function formatTimestamptz(value: Timestamp, context: FormatContext, forJson = false): string {
+export function formatTimestamptz(value: Timestamp, context: FormatContext, forJson = false): string {
   if (timestampInfinity(value) !== 0) return formatTimestamp(value);
   const zone = sessionZone(context);
+  if (!forJson && context.styles.date !== 'ISO') {
+    const local = addExact(value, zone.offsetAt(secondsOf(value)) * US_PER_SECOND);
+    return styledTimestamp(local, context.styles, zone.abbreviationAt(secondsOf(value)));
+  }
   if (zone === UTC && !forJson) return formatTimestamp(value, '+00');
   const offset = zone.offsetAt(secondsOf(value));
   return formatTimestamp(addExact(value, offset * US_PER_SECOND), formatOffset(offset, forJson), forJson ? 'T' : ' ');
@@ -119,7 +124,7 @@ export const timestampType: Type<Timestamp> = {
   order: newOrder(),
   modifier: precisionModifier('timestamp', 'without time zone'),
   parse: (text, context) => parseTimestamp(text, context, false),
-  format: (value) => formatTimestamp(value),
+  format: (value, { styles }) => styledTimestamp(value, styles),
   receive: receiveTimestamp,
 };
 
@@ -145,8 +150,8 @@ export const intervalType: Type<Interval> = {
   length: 16,
   order: intervalOrder,
   modifier: intervalModifier,
-  parse: (text, _context, typmod) => parseInterval(text, typmod),
-  format: formatInterval,
+  parse: parseInterval,
+  format: (value, { styles }) => styledInterval(value, styles),
   receive(bytes: Buffer): Interval {
     checkBinaryLength(bytes, 16);
     return { months: bytes.readInt32BE(12), days: bytes.readInt32BE(8), us: receiveInt8(bytes) };

@@ -79,7 +79,7 @@ const RESOURCES: Group = {
   logical_decoding_work_mem: ['64MB', kilobytes(64)],
   maintenance_io_concurrency: ['16', integer(0, 1000)],
   maintenance_work_mem: ['64MB', kilobytes(64)],
-  temp_buffers: ['8MB', pages(100)],
+  temp_buffers: ['8MB', integer(100, 2 ** 30 - 1, '8kB')],
   work_mem: ['4MB', kilobytes(64)],
 };
 

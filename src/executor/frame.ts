@@ -43,6 +43,19 @@ export interface WriteFrame extends PureFrame {
   readonly lockTimeoutMs: number;
 }
 
+/** The rows that have one of some values in a column, or text that starts in a certain way. */
+export type Sought = { readonly column: string } & (
+  | { readonly values: readonly Value[] }
+  | { readonly prefix: string }
+);
+
+/** What a scan needs of a system relation. It may be given other rows too. */
+export interface SystemRead {
+  readonly positions: readonly number[];
+  readonly sought?: Sought;
+  readonly wantsNode?: (nodeId: string) => boolean;
+}
+
 /** The frame of a statement in its own session. */
 export interface Frame extends WriteFrame, SessionCallFrame {
   /** That of the statement which runs this one. It may have ended first, as that of a DECLARE does. */
@@ -56,8 +69,8 @@ export interface Frame extends WriteFrame, SessionCallFrame {
   readonly deferred: DeferredQueue;
   readonly catalog: CatalogAccess;
   readonly routines: RoutineRunner;
-  /** Only the rows that the session's user may see, and at least those of the nodes that are wanted. */
-  systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows;
+  /** Only the rows that the session's user may see. */
+  systemRows(relation: SystemRelation, read: SystemRead): Rows;
   /**
    * Runs another statement, in a frame within this one that has its own view and memory. `work` starts once the tables
    * that `prepare` named are locked, and `prepare` is called again if that took a wait. Too deep a frame throws 54001,

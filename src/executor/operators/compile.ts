@@ -23,6 +23,7 @@ import { compileProject } from './project.ts';
 import { compileScan } from './scan.ts';
 import { compileSetOperation } from './set-operation.ts';
 import { compileSort } from './sort.ts';
+import { compileSystemScan } from './system-scan.ts';
 import { compileValues } from './values.ts';
 import { compileWindow } from './window/window.ts';
 
@@ -80,7 +81,7 @@ function compileNode(plan: Plan, compiler: Compiler): Operator {
     case 'scan':
       return compileScan(plan, compiler.schema);
     case 'systemScan':
-      return (frame) => frame.inSession().systemRows(plan.relation);
+      return compileSystemScan(plan);
     case 'values':
       return compileValues(plan, compiler);
     case 'functionScan':

@@ -1,22 +1,13 @@
 // Every constraint of a database, as pg_constraint and information_schema list them.
 
-import type { MemoryBudget } from '../../base/memory.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
-import { referencedIndex } from '../../executor/schema/indexes.ts';
-import {
-  attributeNumbers,
-  type Check,
-  type ForeignKey,
-  type Index,
-  type NamedConstraint,
-  type Oid,
-  type Table,
-} from '../../sql/schema/objects.ts';
+import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
+import type { Check, ForeignKey, Index, NamedConstraint, Oid, Table } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import { treeOf } from './definitions.ts';
+import type { Value } from '../../sql/types/type.ts';
 import type { CatalogReader } from './reader.ts';
-import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
+import { derivedOid, type Entries } from './relation.ts';
+import { findObjects, type Key, keyOn, objectRows, type RowSource } from './rows.ts';
 
 export interface Constraint {
   readonly oid: Oid;
@@ -33,8 +24,7 @@ export interface Constraint {
   readonly foreignKey?: ForeignKey;
 }
 
-const CONSTRAINT_BYTES = 300;
-const ACTION_CODES = { 'no action': 'a', restrict: 'r', cascade: 'c', 'set null': 'n', 'set default': 'd' };
+const OID_BYTES = 40;
 
 export function keyColumns({ parts }: Index): number[] {
   return parts.flatMap((part) => ('column' in part ? part.column : []));
@@ -77,93 +67,73 @@ function* constraintsOf(table: Table, schema: Schema): Iterable<Constraint> {
   }
 }
 
-/** By the memory of the statement that paid for the list, so that it goes when that does. */
-const listed = new WeakMap<MemoryBudget, { revision: object; constraints: Map<Oid, Constraint> }>();
-
-export function* constraintsByOid({ schema, frame }: CatalogReader): Task<ReadonlyMap<Oid, Constraint>> {
-  const { memory } = frame;
-  const known = listed.get(memory);
-  if (known?.revision === schema.revision) return known.constraints;
-  const constraints = new Map<Oid, Constraint>();
-  for (const table of schema.objects.values()) {
-    for (const constraint of table.kind === 'table' ? constraintsOf(table, schema) : []) {
-      memory.reserve(CONSTRAINT_BYTES);
-      let { oid } = constraint;
-      while (constraints.has(oid)) oid = derivedOid(oid);
-      constraints.set(oid, constraint);
-      if (sliceOver(30)) yield;
+/** Derived oids can collide. This gives another to each later constraint that would, by its table and first oid. */
+function displacedOids(catalog: CatalogReader): Task<ReadonlyMap<string, Oid>> {
+  const { schema, frame } = catalog;
+  return catalog.remembered(displacedOids, function* () {
+    const taken = new Set<Oid>();
+    const displaced = new Map<string, Oid>();
+    for (const table of schema.objects.values()) {
+      for (const constraint of table.kind === 'table' && table.partitionOf ? constraintsOf(table, schema) : []) {
+        frame.memory.reserve(OID_BYTES);
+        let { oid } = constraint;
+        while (taken.has(oid)) oid = derivedOid(oid);
+        taken.add(oid);
+        if (oid !== constraint.oid) displaced.set(`${table.oid} ${constraint.oid}`, oid);
+        if (sliceOver(30)) yield;
+      }
+      if (sliceOver()) yield;
     }
-    if (sliceOver()) yield;
-  }
-  listed.set(memory, { revision: schema.revision, constraints });
-  return constraints;
+    frame.memory.release(taken.size * OID_BYTES);
+    return displaced;
+  });
 }
 
-export function* eachConstraint(
-  catalog: CatalogReader,
-  describe: (constraint: Constraint, oid: Oid) => readonly Entry[],
-): Entries {
-  for (const [oid, constraint] of yield* constraintsByOid(catalog)) {
-    yield* describe(constraint, oid);
-    if (sliceOver()) yield;
+export function* constraintsIn(table: Table, catalog: CatalogReader): Iterable<Constraint | Pause> {
+  const displaced = table.partitionOf && (yield* displacedOids(catalog));
+  for (const constraint of constraintsOf(table, catalog.schema)) {
+    const oid = displaced?.get(`${table.oid} ${constraint.oid}`);
+    yield oid ? { ...constraint, oid } : constraint;
+    if (sliceOver(5)) yield;
   }
+}
+
+export function keyOnConstraints(valueIn: (constraint: Constraint, catalog: CatalogReader) => Value): Key<Table> {
+  return {
+    *valuesOf(table, catalog) {
+      for (const item of constraintsIn(table, catalog)) yield isPause(item) ? item : valueIn(item, catalog);
+    },
+  };
+}
+
+export const CONSTRAINT_OID = keyOnConstraints(({ oid }) => oid);
+export const CONSTRAINT_NAME = keyOnConstraints(({ name }) => name);
+export const REFERENCED_TABLE = keyOn((table: Table, { schema }) =>
+  lineageOf(schema, table).flatMap(({ foreignKeys }) => foreignKeys.map(({ parent }) => parent)),
+);
+
+/** Rows for each constraint of a table. The keys find the tables. */
+export function constraintRows(
+  describe: (constraint: Constraint, catalog: CatalogReader) => Entries,
+  keys: Readonly<Record<string, Key<Table>>>,
+): RowSource {
+  function* describeTable(table: Table, catalog: CatalogReader): Entries {
+    for (const item of constraintsIn(table, catalog)) yield* isPause(item) ? [item] : describe(item, catalog);
+  }
+  return objectRows(['table'], describeTable, keys);
+}
+
+export function* constraintAt(catalog: CatalogReader, oid: Oid): Task<Constraint | undefined> {
+  const tables = yield* findObjects(catalog, ['table'], CONSTRAINT_OID as Key, { column: 'oid', values: [oid] });
+  for (const table of tables ?? []) {
+    for (const item of constraintsIn(table as Table, catalog)) {
+      if (isPause(item)) yield item;
+      else if (item.oid === oid) return item;
+    }
+  }
+  return undefined;
 }
 
 export function commentOn({ inherits, index, check, foreignKey }: Constraint): string | undefined {
   return index?.constraintComment ?? (inherits ? undefined : (check ?? foreignKey)?.comment);
 }
-
-function numbered(table: Table, positions: readonly number[] | undefined): number[] | null {
-  const numbers = attributeNumbers(table);
-  return positions?.length ? positions.map((position) => numbers[position]) : null;
-}
-
-function describeForeignKey(key: ForeignKey, table: Table, schema: Schema): Entry {
-  return {
-    condeferrable: key.timing !== 'immediate',
-    condeferred: key.timing === 'deferred',
-    conindid: referencedIndex(key, schema)?.oid,
-    confrelid: key.parent,
-    confupdtype: ACTION_CODES[key.onUpdate],
-    confdeltype: ACTION_CODES[key.onDelete],
-    confmatchtype: key.matchFull ? 'f' : 's',
-    confkey: numbered(schema.get('table', key.parent), key.parentColumns),
-    confdelsetcols: numbered(table, key.resetOnDelete),
-  };
-}
-
-export const pgConstraint = catalogRelation(
-  2606,
-  'pg_constraint',
-  `oid oid, conname name, connamespace oid, contype char, condeferrable bool, condeferred, conenforced, convalidated,
-   conrelid oid, contypid, conindid, conparentid, confrelid, confupdtype char, confdeltype, confmatchtype,
-   conislocal bool, coninhcount int2, connoinherit bool, conperiod, conkey int2[], confkey, conpfeqop oid[], conppeqop,
-   conffeqop, confdelsetcols int2[], conexclop oid[], conbin pg_node_tree`,
-  (catalog) =>
-    eachConstraint(catalog, (constraint, oid) => {
-      const { name, table, type, inherits, index, check, foreignKey } = constraint;
-      const isKey = !!(index ?? foreignKey);
-      return [
-        {
-          oid,
-          conname: name,
-          connamespace: table.namespace,
-          contype: type,
-          conenforced: true,
-          convalidated: !(check ?? foreignKey)?.unchecked,
-          conrelid: table.oid,
-          conindid: index?.oid,
-          conparentid: inherits && isKey ? inherits : 0,
-          confupdtype: ' ',
-          confdeltype: ' ',
-          confmatchtype: ' ',
-          conislocal: !inherits,
-          coninhcount: inherits ? 1 : 0,
-          connoinherit: isKey && !inherits,
-          conkey: numbered(table, constraint.columns),
-          conbin: check && treeOf(table, [check.expression]),
-          ...(foreignKey && describeForeignKey(foreignKey, table, catalog.schema)),
-        },
-      ];
-    }),
-);

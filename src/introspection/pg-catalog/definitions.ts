@@ -12,8 +12,8 @@ import { readValue, storedExpression } from '../../sql/schema/tree-walk.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { Constraint } from './constraints.ts';
 import { fullName, shortestName } from './names.ts';
+import { columnCollation } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
-import { columnCollation } from './types.ts';
 
 /** What a `pg_node_tree` holds, as JSON: stored expressions of a table, or without any, its partition bound. */
 interface Tree {

@@ -1,13 +1,15 @@
 // The SQL standard's views of a database.
 
 import { referencedIndex } from '../../executor/schema/indexes.ts';
-import type { Relation, Sequence, Table } from '../../sql/schema/objects.ts';
+import type { Relation, Sequence, Table, View } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
-import { type Constraint, eachConstraint, keyColumns } from './constraints.ts';
-import { type Attribute, attributesOf, kindOf } from './objects.ts';
+import { CONSTRAINT_NAME, type Constraint, constraintRows, keyColumns, keyOnConstraints } from './constraints.ts';
+import { type Attribute, attributesOf } from './pg-attribute.ts';
+import { kindOf } from './pg-class.ts';
 import type { CatalogReader } from './reader.ts';
-import { catalogRelation, type Entries, type Entry, PG_CATALOG } from './relation.ts';
+import { catalogRelation, type Entries, type Entry, PG_CATALOG, SYS } from './relation.ts';
+import { type Key, NAME, NAMESPACE_NAME, objectRows, type RowSource } from './rows.ts';
 
 const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
 const BINARY_DIGITS = new Map([
@@ -61,7 +63,7 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
   const type = schema.type(column.type);
   const declared = schema.declarationOf(column.type);
   const source = column.default ?? generated;
-  const expression = source && catalog.definitions().expression(source, relation as Table);
+  const expression = () => source && catalog.definitions().expression(source, relation as Table);
   return {
     ...tableNamed(relation, catalog),
     ...named('udt', declared?.namespace ?? PG_CATALOG.oid, type.name, catalog),
@@ -82,38 +84,43 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
   };
 }
 
-function columns(catalog: CatalogReader): Entries {
-  return catalog.each(['table', 'view'], function* (relation) {
-    for (const attribute of attributesOf(relation, catalog.schema)) {
-      if (!attribute.column.hidden) yield describeColumn(attribute, relation, catalog);
-    }
-  });
+const TABLE_KEYS = { table_name: NAME, table_schema: NAMESPACE_NAME };
+
+/** The `sys` views are left out, since tools would take them for the tenant's own. */
+function relationRows(describe: (relation: Table | View, catalog: CatalogReader) => Entries): RowSource {
+  return objectRows(
+    ['table', 'view'],
+    (relation, catalog) => (relation.namespace === SYS.oid ? [] : describe(relation, catalog)),
+    TABLE_KEYS,
+  );
 }
 
-function tables(catalog: CatalogReader): Entries {
-  return catalog.each(['table', 'view'], function* (relation) {
-    const table_type = kindOf(relation, catalog.schema) === 'v' ? 'VIEW' : 'BASE TABLE';
-    const is_insertable_into = yesOrNo(relation.kind === 'table');
-    yield { ...tableNamed(relation, catalog), table_type, is_insertable_into, is_typed: 'NO' };
-  });
-}
+const columns = relationRows(function* (relation, catalog) {
+  for (const attribute of attributesOf(relation, catalog.schema)) {
+    if (!attribute.column.hidden) yield describeColumn(attribute, relation, catalog);
+  }
+});
 
-function views(catalog: CatalogReader): Entries {
-  const writes = ['updatable', 'insertable_into', 'trigger_updatable', 'trigger_deletable', 'trigger_insertable_into'];
-  const readOnly = Object.fromEntries(writes.map((write) => [`is_${write}`, 'NO']));
-  return catalog.each(['view'], function* (view) {
-    if (kindOf(view, catalog.schema) !== 'v') return;
-    yield {
-      ...tableNamed(view, catalog),
-      view_definition: catalog.viewDefinition(view.oid),
-      check_option: 'NONE',
-      ...readOnly,
-    };
-  });
-}
+const tables = relationRows(function* (relation, catalog) {
+  const table_type = kindOf(relation, catalog.schema) === 'v' ? 'VIEW' : 'BASE TABLE';
+  const is_insertable_into = yesOrNo(relation.kind === 'table');
+  yield { ...tableNamed(relation, catalog), table_type, is_insertable_into, is_typed: 'NO' };
+});
 
-function sequences(catalog: CatalogReader): Entries {
-  return catalog.each(['sequence'], function* ({ namespace, name, type: typeOid, ownedBy, ...steps }) {
+const views = relationRows(function* (view, catalog) {
+  if (kindOf(view, catalog.schema) !== 'v') return;
+  yield {
+    ...tableNamed(view, catalog),
+    view_definition: () => catalog.viewDefinition(view.oid),
+    check_option: 'NONE',
+    ...{ is_updatable: 'NO', is_insertable_into: 'NO' },
+    ...{ is_trigger_updatable: 'NO', is_trigger_deletable: 'NO', is_trigger_insertable_into: 'NO' },
+  };
+});
+
+const sequences = objectRows(
+  ['sequence'],
+  function* ({ namespace, name, type: typeOid, ownedBy, ...steps }, catalog) {
     if (ownedBy && catalog.table(ownedBy.table).columns[ownedBy.column].identity) return;
     const type = catalog.schema.type(typeOid);
     yield {
@@ -122,24 +129,29 @@ function sequences(catalog: CatalogReader): Entries {
       ...{ data_type: type.sqlName, start_value: steps.start, minimum_value: steps.min, maximum_value: steps.max },
       ...{ increment: steps.increment, cycle_option: yesOrNo(steps.cycle) },
     };
-  });
-}
+  },
+  { sequence_name: NAME, sequence_schema: NAMESPACE_NAME },
+);
 
-function* schemata({ schema, systemNamespaces, frame, owner }: CatalogReader): Entries {
-  for (const { kind, name } of [...systemNamespaces, ...schema.objects.values()]) {
-    if (kind === 'namespace') yield { catalog_name: frame.databaseName, schema_name: name, schema_owner: owner };
-  }
-}
+const schemata = objectRows(
+  ['namespace'],
+  ({ oid, name }, { frame, owner }) =>
+    oid === SYS.oid ? [] : [{ catalog_name: frame.databaseName, schema_name: name, schema_owner: owner }],
+  { schema_name: NAME },
+);
 
 /** A view with some rows for each constraint, all of which start with its name. */
 function byConstraint(
   describe: (constraint: Constraint, catalog: CatalogReader) => Entry[],
-): (catalog: CatalogReader) => Entries {
-  return (catalog) =>
-    eachConstraint(catalog, (constraint) => {
+  keys: Record<string, Key<Table>> = TABLE_KEYS,
+): RowSource {
+  return constraintRows(
+    (constraint, catalog) => {
       const name = named('constraint', constraint.table.namespace, constraint.name, catalog);
       return describe(constraint, catalog).map((entry) => ({ ...name, ...entry }));
-    });
+    },
+    { constraint_name: CONSTRAINT_NAME, constraint_schema: NAMESPACE_NAME, ...keys },
+  );
 }
 
 const tableConstraints = byConstraint(({ table, type, index, foreignKey }, catalog) => [
@@ -163,12 +175,19 @@ const keyColumnUsage = byConstraint(({ table, columns: positions, index, foreign
   }));
 });
 
-const constraintColumnUsage = byConstraint((constraint, catalog) => {
-  const { foreignKey } = constraint;
-  const table = foreignKey ? catalog.table(foreignKey.parent) : constraint.table;
-  const positions = foreignKey?.parentColumns ?? constraint.columns;
-  return positions.map((position) => ({ ...tableNamed(table, catalog), column_name: table.columns[position].name }));
-});
+const constraintColumnUsage = byConstraint(
+  (constraint, catalog) => {
+    const { foreignKey } = constraint;
+    const table = foreignKey ? catalog.table(foreignKey.parent) : constraint.table;
+    const positions = foreignKey?.parentColumns ?? constraint.columns;
+    return positions.map((position) => ({ ...tableNamed(table, catalog), column_name: table.columns[position].name }));
+  },
+  {
+    table_name: keyOnConstraints(
+      ({ table, foreignKey }, catalog) => (foreignKey ? catalog.table(foreignKey.parent) : table).name,
+    ),
+  },
+);
 
 const referentialConstraints = byConstraint(({ foreignKey }, catalog) => {
   if (!foreignKey) return [];

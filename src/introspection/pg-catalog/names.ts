@@ -11,15 +11,15 @@ import { isRelation, type Oid, type Relation, type UserType } from '../../sql/sc
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { ObjectKind } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
+import { ROUTINE_NAMES } from './pg-proc.ts';
 import type { CatalogReader } from './reader.ts';
-import { derivedOid } from './relation.ts';
-import { ROUTINE_NAMES } from './types.ts';
+import { derivedOid, systemOid } from './relation.ts';
 
 const LONGEST_TYPE_NAME = 1000;
 const UNITS_PER_LOOKUP = 20;
 
 /** What it takes to read a name. */
-type Lookup = Pick<CatalogReader, 'names' | 'systemRelations' | 'systemNamespaces' | 'knownRoles'>;
+type Lookup = Pick<CatalogReader, 'names' | 'systemNamespaces' | 'knownRoles'>;
 
 export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   spend(UNITS_PER_LOOKUP);
@@ -28,8 +28,7 @@ export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   const name = parts.join('.');
   if (kind === 'regclass') {
     const system = parts.length > 2 ? undefined : findSystemRelation(rangeOf(parts), catalog.names);
-    const listed = system && catalog.systemRelations.find((view) => isListedAs(catalog, view, system));
-    return (listed ?? relationNamed(catalog.names.schema, catalog.names.searchPath, text)).oid;
+    return system ? systemOid(system) : relationNamed(catalog.names.schema, catalog.names.searchPath, text).oid;
   }
   if (kind === 'regnamespace') {
     const namespace = catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.names.schema.namespace(name);
@@ -46,12 +45,6 @@ export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   const oid = derivedOid(name.replace(/^pg_catalog\./, ''));
   if (ROUTINE_NAMES.has(oid)) return oid;
   throw new SqlError(SqlState.undefinedFunction, `function "${name}" does not exist`);
-}
-
-function isListedAs(catalog: Lookup, view: Relation, { schema, name }: { schema: string; name: string }): boolean {
-  return (
-    view.name === name && catalog.systemNamespaces.some((own) => own.oid === view.namespace && own.name === schema)
-  );
 }
 
 function typeOid(catalog: Lookup, text: string): Oid {
@@ -84,8 +77,8 @@ export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): stri
   return name ? quoteName(name) : undefined;
 }
 
-function relationAt({ schema, systemRelations }: CatalogReader, oid: Oid): Relation | undefined {
-  const object = schema.find(oid) ?? systemRelations.find((view) => view.oid === oid);
+function relationAt(catalog: CatalogReader, oid: Oid): Relation | undefined {
+  const object = catalog.find(oid);
   return isRelation(object) ? object : undefined;
 }
 
@@ -94,7 +87,7 @@ function isFoundBare(catalog: CatalogReader, object: Relation | UserType): boole
   const range = { relname: object.name };
   if (object.kind === 'type') return !builtinTypeByName(object.name) && lookUpType(names, range) === object;
   const system = findSystemRelation(range, names);
-  return system ? isListedAs(catalog, object, system) : findRelation(range, names) === object;
+  return system ? systemOid(system) === object.oid : findRelation(range, names) === object;
 }
 
 export function isVisible(catalog: CatalogReader, kind: ObjectKind, oid: Oid): boolean | null {

@@ -1,23 +1,23 @@
 // What one statement sees of pg_catalog: its own database at its frame's schema, and the users that it may know of.
 
-import { awaited, sliceOver, type Task } from '../../base/task.ts';
+import { awaited, type Task } from '../../base/task.ts';
 import type { UserSummary } from '../../catalog/users.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
 import type { CatalogAccess } from '../../sql/functions/object-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { printView } from '../../sql/print/queries.ts';
-import type { Namespace, Oid, Relation, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
-import type { Schema } from '../../sql/schema/schema.ts';
+import type { Namespace, Oid, SchemaObject, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
+import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Int8, ObjectKind } from '../../sql/types/type.ts';
 import { PAGE_BYTES, type Store } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { Caller } from '../../tenant/caller.ts';
-import { commentOn, constraintsByOid } from './constraints.ts';
+import { commentOn, constraintAt } from './constraints.ts';
 import { Definitions } from './definitions.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
-import { SYSTEM_NAMESPACES, SYSTEM_VIEWS } from './registry.ts';
-import { derivedOid, type Entries } from './relation.ts';
+import { SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
+import { derivedOid } from './relation.ts';
 import type { SettingDescription } from './settings.ts';
 
 export interface CatalogFrame extends Frame, Caller {
@@ -28,8 +28,10 @@ export interface CatalogFrame extends Frame, Caller {
 /** The users that each session has last listed. Their names are needed again when its rows are written out. */
 const listedRoles = new WeakMap<Backend, readonly UserSummary[]>();
 
+const memo = new SchemaMemo<object, object>();
+
 export class CatalogReader implements CatalogAccess {
-  readonly systemRelations = SYSTEM_VIEWS;
+  readonly systemObjects = SYSTEM_OBJECTS;
   readonly systemNamespaces = SYSTEM_NAMESPACES;
 
   constructor(readonly frame: CatalogFrame) {}
@@ -75,17 +77,14 @@ export class CatalogReader implements CatalogAccess {
     return SYSTEM_NAMESPACES.find((namespace) => namespace.oid === oid) ?? this.schema.get('namespace', oid);
   }
 
-  /** Gives `describe`'s entries for each relation of these kinds, the system's too, with pauses. */
-  *each<Kind extends Relation['kind']>(
-    kinds: readonly Kind[],
-    describe: (relation: Extract<Relation, { kind: Kind }>) => Entries,
-  ): Entries {
-    for (const objects of [this.schema.objects.values(), SYSTEM_VIEWS]) {
-      for (const object of objects) {
-        if (kinds.includes(object.kind as Kind)) yield* describe(object as Extract<Relation, { kind: Kind }>);
-        if (sliceOver()) yield;
-      }
-    }
+  /** One of the database's objects, or of the system's. */
+  find(oid: Oid): SchemaObject | undefined {
+    return this.schema.find(oid) ?? SYSTEM_OBJECTS.get(oid);
+  }
+
+  /** What `compute` works out from the schema alone, which is kept for as long as that is unchanged. */
+  *remembered<Result extends object>(key: object, compute: () => Task<Result>): Task<Result> {
+    return (memo.get(this.schema, key) ?? memo.set(this.schema, key, yield* compute())) as Result;
   }
 
   table(oid: Oid): Table {
@@ -123,14 +122,14 @@ export class CatalogReader implements CatalogAccess {
   }
 
   *constraintDefinition(oid: Oid, pretty: boolean): Task<string | null> {
-    const constraint = (yield* constraintsByOid(this)).get(oid);
+    const constraint = yield* constraintAt(this, oid);
     return constraint ? this.definitions(pretty).constraint(constraint) : null;
   }
 
   *comment(oid: Oid): Task<string | null> {
     const object = this.schema.find(oid);
     if (object) return object.comment ?? null;
-    const constraint = (yield* constraintsByOid(this)).get(oid);
+    const constraint = yield* constraintAt(this, oid);
     return (constraint && commentOn(constraint)) ?? null;
   }
 

@@ -5,24 +5,48 @@ import type { Namespace, Oid, View } from '../../sql/schema/objects.ts';
 import type { StoredQuery } from '../../sql/schema/tree.ts';
 import { VIEWS } from '../sys/views.ts';
 import { ABSENT_FEATURES } from './absent.ts';
-import { pgConstraint } from './constraints.ts';
 import { STANDARD_VIEWS } from './information-schema.ts';
-import { OBJECT_TABLES } from './objects.ts';
-import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS } from './relation.ts';
+import { pgAttrdef, pgAttribute } from './pg-attribute.ts';
+import { pgClass, pgInherits } from './pg-class.ts';
+import { pgCollation } from './pg-collation.ts';
+import { pgConstraint } from './pg-constraint.ts';
+import { pgDepend } from './pg-depend.ts';
+import { pgDescription } from './pg-description.ts';
+import { pgIndex, pgPartitionedTable } from './pg-index.ts';
+import { pgNamespace } from './pg-namespace.ts';
+import { pgAm, pgOpclass } from './pg-opclass.ts';
+import { pgProc } from './pg-proc.ts';
+import { pgSequence } from './pg-sequence.ts';
+import { pgEnum, pgType } from './pg-type.ts';
+import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS, systemOid } from './relation.ts';
 import { SERVER_RELATIONS } from './server.ts';
 import { SUMMARY_VIEWS } from './summaries.ts';
-import { TYPE_TABLES } from './types.ts';
 
 export const SYSTEM_NAMESPACES: readonly Namespace[] = [PG_CATALOG, INFORMATION_SCHEMA, SYS];
 
+/** A relation replaces an earlier one of its name. */
 const catalogs: readonly CatalogRelation[] = [
-  ...OBJECT_TABLES,
-  pgConstraint,
-  ...TYPE_TABLES,
-  ...SERVER_RELATIONS,
-  ...SUMMARY_VIEWS,
   ...ABSENT_FEATURES,
+  pgAm,
+  pgAttrdef,
+  pgAttribute,
+  pgClass,
+  pgCollation,
+  pgConstraint,
+  pgDepend,
+  pgDescription,
+  pgEnum,
+  pgIndex,
+  pgInherits,
+  pgNamespace,
+  pgOpclass,
+  pgPartitionedTable,
+  pgProc,
+  pgSequence,
+  pgType,
+  ...SERVER_RELATIONS,
   ...STANDARD_VIEWS,
+  ...SUMMARY_VIEWS,
 ];
 
 const byName = new Map([...catalogs, ...VIEWS].map((relation) => [`${relation.schema}.${relation.name}`, relation]));
@@ -39,7 +63,8 @@ function asView({ schema, name, fields }: SystemRelation, oid: Oid): View {
   return { kind: 'view', oid, namespace: namespace.oid, name, query, columns };
 }
 
-export const SYSTEM_VIEWS: readonly View[] = [
-  ...catalogs.map((relation) => asView(relation, relation.oid)),
-  ...VIEWS.map((view, i) => asView(view, SYS.oid + 1 + i)),
-];
+export const SYSTEM_OBJECTS: ReadonlyMap<Oid, Namespace | View> = new Map(
+  [...SYSTEM_NAMESPACES, ...Array.from(byName.values(), (relation) => asView(relation, systemOid(relation)))].map(
+    (object) => [object.oid, object],
+  ),
+);

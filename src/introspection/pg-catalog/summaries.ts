@@ -1,38 +1,41 @@
 // The views of pg_catalog that list one kind of relation by name.
 
-import type { Index, Sequence } from '../../sql/schema/objects.ts';
+import type { Index, Sequence, Table, View } from '../../sql/schema/objects.ts';
 import { narrow } from '../../sql/types/int8.ts';
-import { hasTriggers, kindOf } from './objects.ts';
+import { hasTriggers, kindOf } from './pg-class.ts';
 import type { CatalogReader } from './reader.ts';
-import { catalogRelation, type Entries, type Entry } from './relation.ts';
+import { catalogRelation, type Entry } from './relation.ts';
+import { keyOn, NAME, NAMESPACE_NAME, objectRows } from './rows.ts';
 
-function tables(catalog: CatalogReader): Entries {
+function describeTable(table: Table | View, catalog: CatalogReader): Entry[] {
   const { schema } = catalog;
-  return catalog.each(['table', 'view'], function* (table) {
-    if (kindOf(table, schema) === 'v') return;
-    const isOwn = table.kind === 'table';
-    yield {
+  if (kindOf(table, schema) === 'v') return [];
+  const isOwn = table.kind === 'table';
+  return [
+    {
       ...{ schemaname: catalog.namespace(table.namespace).name, tablename: table.name, tableowner: catalog.owner },
       ...{ hasindexes: isOwn && schema.indexesOf(table).length > 0, hastriggers: isOwn && hasTriggers(table, schema) },
       ...{ hasrules: false, rowsecurity: false },
-    };
-  });
+    },
+  ];
 }
 
-function views(catalog: CatalogReader): Entries {
-  return catalog.each(['view'], function* (view) {
-    if (kindOf(view, catalog.schema) !== 'v') return;
-    const schemaname = catalog.namespace(view.namespace).name;
-    yield { schemaname, viewname: view.name, viewowner: catalog.owner, definition: catalog.viewDefinition(view.oid) };
-  });
+function describeView(view: View, catalog: CatalogReader): Entry[] {
+  if (kindOf(view, catalog.schema) !== 'v') return [];
+  const schemaname = catalog.namespace(view.namespace).name;
+  return [
+    { schemaname, viewname: view.name, viewowner: catalog.owner, definition: () => catalog.viewDefinition(view.oid) },
+  ];
 }
+
+const TABLE_NAME = keyOn((index: Index, catalog) => catalog.table(index.table).name);
 
 function describeIndex(index: Index, catalog: CatalogReader): Entry {
   return {
     schemaname: catalog.namespace(index.namespace).name,
     tablename: catalog.table(index.table).name,
     indexname: index.name,
-    indexdef: catalog.definitions().index(index),
+    indexdef: () => catalog.definitions().index(index),
   };
 }
 
@@ -48,34 +51,48 @@ function describeSequence(sequence: Sequence, catalog: CatalogReader): Entry {
 }
 
 export const SUMMARY_VIEWS = [
-  catalogRelation(12_028, 'pg_views', 'schemaname name, viewname, viewowner, definition text', views),
+  catalogRelation(
+    12_028,
+    'pg_views',
+    'schemaname name, viewname, viewowner, definition text',
+    objectRows(['view'], describeView, { viewname: NAME, schemaname: NAMESPACE_NAME }),
+  ),
   catalogRelation(
     12_033,
     'pg_tables',
     'schemaname name, tablename, tableowner, tablespace, hasindexes bool, hasrules, hastriggers, rowsecurity',
-    tables,
+    objectRows(['table', 'view'], describeTable, { tablename: NAME, schemaname: NAMESPACE_NAME }),
   ),
-  catalogRelation(12_043, 'pg_indexes', 'schemaname name, tablename, indexname, tablespace, indexdef text', (catalog) =>
-    catalog.each(['index'], (index) => [describeIndex(index, catalog)]),
+  catalogRelation(
+    12_043,
+    'pg_indexes',
+    'schemaname name, tablename, indexname, tablespace, indexdef text',
+    objectRows(['index'], (index, catalog) => [describeIndex(index, catalog)], {
+      indexname: NAME,
+      tablename: TABLE_NAME,
+      schemaname: NAMESPACE_NAME,
+    }),
   ),
   catalogRelation(
     12_048,
     'pg_sequences',
     `schemaname name, sequencename, sequenceowner, data_type regtype, start_value int8, min_value, max_value,
      increment_by, cycle bool, cache_size int8, last_value`,
-    (catalog) => catalog.each(['sequence'], (sequence) => [describeSequence(sequence, catalog)]),
+    objectRows(['sequence'], (sequence, catalog) => [describeSequence(sequence, catalog)], {
+      sequencename: NAME,
+      schemaname: NAMESPACE_NAME,
+    }),
   ),
   // Only the names, since no index counts its use.
   catalogRelation(
     12_196,
     'pg_stat_user_indexes',
     'relid oid, indexrelid, schemaname name, relname, indexrelname',
-    (catalog) =>
-      catalog.each(['index'], ({ oid, name, namespace, table }) => [
-        {
-          ...{ relid: table, indexrelid: oid, schemaname: catalog.namespace(namespace).name },
-          ...{ relname: catalog.table(table).name, indexrelname: name },
-        },
-      ]),
+    objectRows(['index'], ({ oid, name, namespace, table }, catalog) => [
+      {
+        ...{ relid: table, indexrelid: oid, schemaname: catalog.namespace(namespace).name },
+        ...{ relname: catalog.table(table).name, indexrelname: name },
+      },
+    ]),
   ),
 ];

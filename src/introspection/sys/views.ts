@@ -5,6 +5,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { Batch, type Rows } from '../../executor/collections/batch.ts';
+import type { SystemRead } from '../../executor/frame.ts';
 import { formatBytes } from '../../governor/quantity.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { Caller } from '../../tenant/caller.ts';
@@ -43,7 +44,7 @@ export function* systemRows(
   caller: Caller,
   relation: SystemRelation,
   memory: MemoryBudget,
-  wantsNode?: (nodeId: string) => boolean,
+  { positions, wantsNode }: SystemRead,
 ): Rows {
   const view: SystemView = relation;
   const isGathered = view.ofDatabase ?? view.ofExecutor;
@@ -53,7 +54,7 @@ export function* systemRows(
   memory.reserve(bytes);
   try {
     const sent = rowsOf(replies);
-    yield* batches(view.assemble?.({ caller, memory, replies }, sent) ?? sent);
+    yield* batches(narrowed(view.assemble?.({ caller, memory, replies }, sent) ?? sent, positions));
   } finally {
     memory.release(bytes);
   }
@@ -64,6 +65,10 @@ function* ask(caller: Caller, view: SystemView, wantsNode?: (nodeId: string) => 
   const nodeIds = wantsNode && (yield* knownNodes(caller)).map(({ id }) => id).filter(wantsNode);
   const question = { kind: 'rows', view: name, withClosed: ofClosed !== undefined, oncePerDatabase } as const;
   return yield* gatherRows(caller, name, question, nodeIds);
+}
+
+function* narrowed(rows: RowStream, positions: readonly number[]): RowStream {
+  for (const row of rows) yield Array.isArray(row) ? positions.map((position) => row[position]) : row;
 }
 
 export function* batches(rows: RowStream): Rows {

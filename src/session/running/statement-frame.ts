@@ -9,7 +9,7 @@ import { SqlState } from '../../base/sqlstate.ts';
 import { spend, type Task } from '../../base/task.ts';
 import type { CommandFrame } from '../../commands/frame.ts';
 import type { Rows } from '../../executor/collections/batch.ts';
-import type { Shape, Writing } from '../../executor/frame.ts';
+import type { Shape, SystemRead, Writing } from '../../executor/frame.ts';
 import type { RoutineRunner } from '../../executor/routines.ts';
 import type { DeferredQueue } from '../../executor/schema/deferred-queue.ts';
 import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
@@ -226,9 +226,9 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return split(shape, { frame: this, backend, host: cluster.parts, counts: this.parts, isForced });
   }
 
-  systemRows(relation: SystemRelation, wantsNode?: (nodeId: string) => boolean): Rows {
-    if ('entries' in relation) return batches(catalogRows(relation as CatalogRelation, this.catalog));
-    return systemRows(this, relation, this.memory, wantsNode);
+  systemRows(relation: SystemRelation, read: SystemRead): Rows {
+    if ('sources' in relation) return batches(catalogRows(relation as CatalogRelation, this.catalog, read));
+    return systemRows(this, relation, this.memory, read);
   }
 
   /** The result is never finished or closed, since its view, memory and closing work are this frame's. */

@@ -102,7 +102,8 @@ export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope
   const { binding } = scope;
   if (relation.schema === 'sys') binding.readsSystem = true;
   else binding.readsCatalog = true;
-  return sourceOver({ kind: 'systemScan', relation, columns: fresh(relation.fields, binding) }, alias, scope);
+  const columns = fresh(relation.fields, binding);
+  return sourceOver({ kind: 'systemScan', relation, positions: [...columns.keys()], columns }, alias, scope);
 }
 
 export function bindOwnRelation(relation: Relation, alias: Alias, withPartitions: boolean, scope: Scope): Source {

@@ -7,6 +7,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { HashJoin, JoinType, Plan } from '../plan/plan.ts';
 import { joinColumns } from '../plan/rewrite.ts';
 import { canPause, childrenOf, freeColumns, hasEffects, idsOf, isVolatile, overlaps, usesAny } from '../plan/walk.ts';
+import { readsSystemInBulk } from './choose-lookup.ts';
 import { COST, type Costed, cheapest, type Wanted } from './estimates.ts';
 import type { PhysicalPlanner } from './physical.ts';
 import { pushFilters, split } from './push-filters.ts';
@@ -43,13 +44,14 @@ export function* chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPla
   const rightIds = idsOf(step.right);
   const isLinked = conditions.some((condition) => usesAny(condition, rightIds));
   const candidates: Costed[] = [];
-  if (type !== 'full' && (pauses || isLateral || (isLinked && isSearchable(step.right) && !readsSystem(step.right)))) {
+  if (type !== 'full' && (pauses || isLateral || (isLinked && isSearchable(step.right)))) {
     const inner = isSearchable(step.right)
       ? yield* planner.plan(pushFilters(step.right, conditions))
       : { ...right, plan: filter(right.plan, conditions) };
     const probe =
       type === 'semi' || type === 'anti' ? inner.startup + (inner.cost - inner.startup) / inner.rows : inner.cost;
-    candidates.push(finish(loopJoin(type, left.plan, inner.plan), 0, left.rows * (COST.start + probe)));
+    if (pauses || isLateral || !readsSystemInBulk(inner.plan))
+      candidates.push(finish(loopJoin(type, left.plan, inner.plan), 0, left.rows * (COST.start + probe)));
   }
   if (pauses || isLateral) return candidates[0];
 
@@ -73,11 +75,6 @@ export function* chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPla
 export function isSearchable(plan: Plan): boolean {
   const hasJoin = (node: Plan): boolean => 'left' in node || childrenOf(node).some(hasJoin);
   return !hasJoin(plan) && !hasEffects(plan);
-}
-
-/** A system relation has no index and no row count, and is made anew each time that it is read. */
-function readsSystem(plan: Plan): boolean {
-  return plan.kind === 'systemScan' || childrenOf(plan).some(readsSystem);
 }
 
 function hashJoin(type: HashJoin['type'], left: Plan, right: Plan, conditions: readonly Expression[]): HashJoin {

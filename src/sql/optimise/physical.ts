@@ -10,6 +10,7 @@ import { mapChildren, mapSortKeys, substitute, withInput } from '../plan/rewrite
 import type { PlanEnvironment } from '../plan/statement.ts';
 import { childrenOf, idsOf, isCopyable, usesAny } from '../plan/walk.ts';
 import { chooseIndex } from './choose-index.ts';
+import { chooseLookup } from './choose-lookup.ts';
 import { ALL_ROWS, COST, type Costed, cheapest, costFor, Estimator, type Wanted } from './estimates.ts';
 import { chooseJoin } from './join-methods.ts';
 import { orderJoins } from './join-order.ts';
@@ -45,6 +46,8 @@ export class PhysicalPlanner {
     switch (plan.kind) {
       case 'scan':
         return yield* this.planScan(plan, [], wanted);
+      case 'systemScan':
+        return chooseLookup(plan, [], this.estimator);
       case 'filter':
         return yield* this.planFilter(plan, wanted);
       case 'project':
@@ -107,6 +110,7 @@ export class PhysicalPlanner {
   private *planFilter(plan: Filter, wanted: Wanted): Task<Costed> {
     const conditions = conjunctsOf(plan.condition);
     if (plan.input.kind === 'scan') return yield* this.planScan(plan.input, conditions, wanted);
+    if (plan.input.kind === 'systemScan') return chooseLookup(plan.input, conditions, this.estimator);
     const input = yield* this.plan(plan.input, wanted);
     return { ...input, plan: filter(input.plan, conditions), rows: this.estimator.rowsAfter(input.rows, conditions) };
   }

@@ -29,7 +29,8 @@ function byPlace(plan: Plan, places: readonly number[]): Plan {
 /** The result has at least the needed columns. */
 function prune(plan: Plan, needed: Ids): Plan {
   switch (plan.kind) {
-    case 'scan': {
+    case 'scan':
+    case 'systemScan': {
       const isNeeded = (_: unknown, i: number): boolean => needed.has(plan.columns[i].id);
       return { ...plan, columns: plan.columns.filter(isNeeded), positions: plan.positions.filter(isNeeded) };
     }

@@ -62,7 +62,7 @@ class Explainer {
       case 'scan':
         return this.scanTitle(plan);
       case 'systemScan':
-        return `System Scan on ${plan.relation.schema}.${plan.relation.name}`;
+        return `System Scan on ${plan.relation.schema}.${plan.relation.name}${plan.lookup ? ` by ${plan.lookup.column}` : ''}`;
       case 'values':
         return `Values (${plan.rows.length} ${plan.rows.length === 1 ? 'row' : 'rows'})`;
       case 'functionScan':

@@ -68,11 +68,26 @@ export interface SystemRelation {
   readonly schema: string;
   readonly name: string;
   readonly fields: readonly Field[];
+  /** A guess, for the optimiser. */
+  readonly rowCount?: number;
+  /** The columns by which it can be read, each with a guess at how many values it has. */
+  readonly keys?: ReadonlyMap<string, number>;
+}
+
+/** The rows that have one of some values in a column, where an array stands for its elements, or that match one pattern. */
+export interface Lookup {
+  readonly column: string;
+  readonly form: 'values' | 'like' | 'regex';
+  readonly args: readonly Expression[];
 }
 
 export interface SystemScan extends Producer {
   readonly kind: 'systemScan';
   readonly relation: SystemRelation;
+  /** For each of `columns`, its position among the relation's fields. */
+  readonly positions: readonly number[];
+  /** The scan may give other rows too. */
+  readonly lookup?: Lookup;
 }
 
 export interface Values extends Producer {

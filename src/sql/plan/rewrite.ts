@@ -77,6 +77,8 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
   switch (plan.kind) {
     case 'scan':
       return plan.ranges && { ranges: mapRanges(plan.ranges, rewrite) };
+    case 'systemScan':
+      return plan.lookup && { lookup: { ...plan.lookup, args: all(plan.lookup.args) } };
     case 'values':
       return { rows: mapShared(plan.rows, all) };
     case 'functionScan':
@@ -126,7 +128,6 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
       const rewritten = { ...update, assignments: assigned(update.assignments), condition: maybe(update.condition) };
       return { onConflict: { ...plan.onConflict, update: rewritten } };
     }
-    case 'systemScan':
     case 'setOperation':
     case 'with':
     case 'cteScan':

@@ -8,7 +8,7 @@ import { SqlError } from '../../../base/errors.ts';
 import { LIMITS } from '../../../base/limits.ts';
 import { WorkMemory } from '../../../governor/memory.ts';
 import { oidOf } from '../../../introspection/pg-catalog/names.ts';
-import { SYSTEM_NAMESPACES, SYSTEM_VIEWS, systemRelation } from '../../../introspection/pg-catalog/registry.ts';
+import { SYSTEM_NAMESPACES, systemRelation } from '../../../introspection/pg-catalog/registry.ts';
 import { Binding, newTrace } from '../../../sql/bind/binding.ts';
 import { bodyOf } from '../../../sql/bind/command-syntax.ts';
 import { writtenName } from '../../../sql/bind/names.ts';
@@ -60,11 +60,7 @@ export class TextReader {
     const { schema, startUs, databaseName } = this;
     const find = (kind: ObjectKind, text: string): Oid => {
       try {
-        return oidOf(
-          { names, systemRelations: SYSTEM_VIEWS, systemNamespaces: SYSTEM_NAMESPACES, knownRoles: [] },
-          kind,
-          text,
-        );
+        return oidOf({ names, systemNamespaces: SYSTEM_NAMESPACES, knownRoles: [] }, kind, text);
       } catch (error) {
         if (!(error instanceof SqlError)) throw error;
         findings.missing.add(text);

@@ -1,0 +1,107 @@
+// The columns of relations, and their defaults.
+
+import { nameOfSource } from '../../executor/schema/indexes.ts';
+import {
+  attributeNumbers,
+  type Column,
+  declaredPositions,
+  type Index,
+  type KeySource,
+  type Relation,
+  type Table,
+} from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
+import { treeOf } from './definitions.ts';
+import { collationOf } from './pg-collation.ts';
+import type { CatalogReader } from './reader.ts';
+import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
+import { OID, objectRows } from './rows.ts';
+import { layoutOf } from './type-traits.ts';
+
+export interface Attribute {
+  readonly number: number;
+  readonly column: Pick<Column, 'name' | 'type' | 'typmod'> & Partial<Column>;
+}
+
+/** Dropped columns too, which keep their numbers. */
+export function attributesOf(relation: Relation, schema: Schema): Attribute[] {
+  if (relation.kind === 'sequence') return [];
+  if (relation.kind === 'table') {
+    const numbers = attributeNumbers(relation);
+    return declaredPositions(relation).flatMap((i) =>
+      numbers[i] === 0 ? [] : { number: numbers[i], column: relation.columns[i] },
+    );
+  }
+  const columns = relation.kind === 'view' ? relation.columns : indexColumns(relation, schema);
+  return columns.map((column, i) => ({ number: i + 1, column }));
+}
+
+export function sourcesOf({ parts, included = [] }: Index): KeySource[] {
+  return [...parts, ...included.map((column) => ({ column }))];
+}
+
+function indexColumns(index: Index, schema: Schema): Attribute['column'][] {
+  const table = schema.get('table', index.table);
+  return sourcesOf(index).map((source) => {
+    if ('expression' in source) return { name: nameOfSource(source, table), type: source.type, typmod: -1 };
+    const { name, type, typmod } = table.columns[source.column];
+    return { name, type, typmod };
+  });
+}
+
+function describeAttribute({ number, column }: Attribute, relation: Relation, schema: Schema): Entry {
+  const place = { attrelid: relation.oid, attnum: number, atttypmod: column.typmod, attstattarget: null };
+  if (column.hidden) return { ...place, attname: `........pg.dropped.${number}........`, attisdropped: true };
+  const type = schema.type(column.type);
+  const { byValue, align, storage } = layoutOf(type);
+  const isInherited = relation.kind === 'table' && !!relation.partitionOf;
+  return {
+    ...place,
+    attname: column.name,
+    atttypid: type.oid,
+    attlen: type.length,
+    attndims: type.element && relation.kind === 'table' ? 1 : 0,
+    attbyval: byValue,
+    attalign: align,
+    attstorage: storage,
+    attnotnull: !!column.notNull,
+    atthasdef: !!(column.default ?? column.generated),
+    atthasmissing: column.missing !== undefined,
+    attidentity: column.identity && (column.identity === 'always' ? 'a' : 'd'),
+    attgenerated: column.generated && 's',
+    attislocal: !isInherited,
+    attinhcount: isInherited ? 1 : 0,
+    attcollation: collationOf(type, column.collation),
+  };
+}
+
+function describeDefaults(table: Table, schema: Schema): Entry[] {
+  return attributesOf(table, schema).flatMap(({ number, column }) => {
+    const source = column.default ?? column.generated;
+    if (source === undefined) return [];
+    const adbin = () => treeOf(table, [source], { type: column.type, typmod: column.typmod });
+    return { oid: derivedOid(table.oid, number), adrelid: table.oid, adnum: number, adbin };
+  });
+}
+
+function* describeAttributes(relation: Relation, { schema }: CatalogReader): Entries {
+  for (const attribute of attributesOf(relation, schema)) yield describeAttribute(attribute, relation, schema);
+}
+
+export const pgAttribute = catalogRelation(
+  1249,
+  'pg_attribute',
+  `attrelid oid, attname name, atttypid oid, attlen int2, attnum, atttypmod int4, attndims int2, attbyval bool,
+     attalign char, attstorage, attcompression, attnotnull bool, atthasdef, atthasmissing, attidentity char, attgenerated,
+     attisdropped bool, attislocal, attinhcount int2, attcollation oid, attstattarget int2, attacl aclitem[],
+     attoptions text[], attfdwoptions, attmissingval`,
+  objectRows(RELATION_KINDS, describeAttributes, { attrelid: OID }),
+);
+
+export const pgAttrdef = catalogRelation(
+  CLASS_OIDS.default,
+  'pg_attrdef',
+  'oid oid, adrelid, adnum int2, adbin pg_node_tree',
+  objectRows(['table'], (table, { schema }) => describeDefaults(table, schema), { adrelid: OID }),
+);

@@ -1,0 +1,86 @@
+// The relations, and which of them are partitions of which.
+
+import type { Index, Oid, Relation, Table } from '../../sql/schema/objects.ts';
+import { lineageOf } from '../../sql/schema/partitions.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
+import { treeOf } from './definitions.ts';
+import { attributesOf } from './pg-attribute.ts';
+import { ACCESS_METHODS } from './pg-opclass.ts';
+import type { CatalogReader } from './reader.ts';
+import { catalogRelation, type Entry, FIRST_VIEW_OID } from './relation.ts';
+import { keyOn, NAME, NAMESPACE, OID, objectRows } from './rows.ts';
+
+export function kindOf(relation: Relation, schema: Schema): string {
+  if (relation.kind === 'table') return relation.partitioning ? 'p' : 'r';
+  if (relation.kind === 'index') return schema.get('table', relation.table).partitioning ? 'I' : 'i';
+  if (relation.kind === 'sequence') return 'S';
+  return relation.oid < FIRST_VIEW_OID ? 'r' : 'v';
+}
+
+/** PostgreSQL enforces foreign keys by triggers, and psql 15 looks for keys only where there are some. */
+export function hasTriggers(table: Table, schema: Schema): boolean {
+  return lineageOf(schema, table).some((one) => one.foreignKeys.length + schema.referencing(one).length > 0);
+}
+
+function parentOf(relation: Table | Index): Oid | undefined {
+  return relation.kind === 'table' ? relation.partitionOf?.parent : relation.parent;
+}
+
+function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
+  return {
+    relam: table.partitioning ? 0 : ACCESS_METHODS[table.storage.residence === 'memory' ? 'memory' : 'heap'],
+    relpages: () => frame.store.sizeOf(table.storage).pages,
+    reltuples: () => Math.fround(frame.store.sizeOf(table.storage).entries),
+    relhasindex: schema.indexesOf(table).length > 0,
+    relchecks: () => lineageOf(schema, table).reduce((count, { checks }) => count + checks.length, 0),
+    relhastriggers: () => hasTriggers(table, schema),
+    relhassubclass: schema.partitionsOf(table).length > 0,
+    relreplident: 'd',
+    relispartition: !!table.partitionOf,
+    relpartbound: () => table.partitionOf && treeOf(table),
+  };
+}
+
+function describeClass(relation: Relation, catalog: CatalogReader): Entry {
+  const { schema } = catalog;
+  return {
+    oid: relation.oid,
+    relname: relation.name,
+    relnamespace: relation.namespace,
+    relowner: catalog.ownerOid,
+    relpersistence: 'p',
+    relkind: kindOf(relation, schema),
+    relnatts: () => attributesOf(relation, schema).length,
+    relispopulated: true,
+    relreplident: 'n',
+    ...(relation.kind === 'table' && describeTable(relation, catalog)),
+    ...(relation.kind === 'index' && { relam: ACCESS_METHODS.btree, relispartition: relation.parent !== undefined }),
+  };
+}
+
+export const pgClass = catalogRelation(
+  CLASS_OIDS.relation,
+  'pg_class',
+  `oid oid, relname name, relnamespace oid, reltype, reloftype, relowner, relam, relfilenode, reltablespace,
+     relpages int4, reltuples float4, relallvisible int4, relallfrozen, reltoastrelid oid, relhasindex bool, relisshared,
+     relpersistence char, relkind, relnatts int2, relchecks, relhasrules bool, relhastriggers, relhassubclass,
+     relrowsecurity, relforcerowsecurity, relispopulated, relreplident char, relispartition bool, relrewrite oid,
+     relfrozenxid xid, relminmxid, relacl aclitem[], reloptions text[], relpartbound pg_node_tree`,
+  objectRows(RELATION_KINDS, (relation, catalog) => [describeClass(relation, catalog)], {
+    oid: OID,
+    relname: NAME,
+    relnamespace: NAMESPACE,
+  }),
+);
+
+export const pgInherits = catalogRelation(
+  2611,
+  'pg_inherits',
+  'inhrelid oid, inhparent, inhseqno int4, inhdetachpending bool',
+  objectRows(
+    ['table', 'index'],
+    (relation) => (parentOf(relation) ? [{ inhrelid: relation.oid, inhparent: parentOf(relation), inhseqno: 1 }] : []),
+    { inhrelid: OID, inhparent: keyOn(parentOf) },
+  ),
+);

@@ -1,0 +1,34 @@
+// The collations, which all order text alike.
+
+import type { KeySource, Oid, Table } from '../../sql/schema/objects.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
+import type { Type } from '../../sql/types/type.ts';
+import { catalogRelation, PG_CATALOG, systemOwner } from './relation.ts';
+import { fixedRows } from './rows.ts';
+
+const COLLATIONS = { default: 100, C: 950, POSIX: 951, ucs_basic: 962 };
+
+export function collationOf(type: Type, name?: string): Oid {
+  if (name !== undefined) return COLLATIONS[name as keyof typeof COLLATIONS];
+  const base = type.element ?? type;
+  if (base === Types.name) return COLLATIONS.C;
+  return base.category === 'S' ? COLLATIONS.default : 0;
+}
+
+/** What a key has unless it names another. */
+export function columnCollation(source: KeySource, table: Table): string | undefined {
+  return 'column' in source ? table.columns[source.column].collation : undefined;
+}
+
+export const pgCollation = catalogRelation(
+  3456,
+  'pg_collation',
+  `oid oid, collname name, collnamespace oid, collowner, collprovider char, collisdeterministic bool, collencoding int4,
+     collcollate text, collctype, colllocale, collicurules, collversion`,
+  fixedRows(() =>
+    Object.entries(COLLATIONS).map(([collname, oid]) => ({
+      ...{ oid, collname, collnamespace: PG_CATALOG.oid, collowner: systemOwner },
+      ...{ collprovider: 'c', collisdeterministic: true, collencoding: -1, collcollate: 'C', collctype: 'C' },
+    })),
+  ),
+);

@@ -1,0 +1,76 @@
+// The constraints.
+
+import { referencedIndex } from '../../executor/schema/indexes.ts';
+import type { ForeignKey } from '../../sql/schema/objects.ts';
+import { attributeNumbers, type Table } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { CLASS_OIDS } from './classes.ts';
+import { CONSTRAINT_NAME, CONSTRAINT_OID, type Constraint, constraintRows, REFERENCED_TABLE } from './constraints.ts';
+import { treeOf } from './definitions.ts';
+import type { CatalogReader } from './reader.ts';
+import { catalogRelation, type Entry } from './relation.ts';
+import { NAMESPACE, OID } from './rows.ts';
+
+const ACTION_CODES = { 'no action': 'a', restrict: 'r', cascade: 'c', 'set null': 'n', 'set default': 'd' };
+
+function numbered(table: Table, positions: readonly number[] | undefined): number[] | null {
+  const numbers = attributeNumbers(table);
+  return positions?.length ? positions.map((position) => numbers[position]) : null;
+}
+
+function describeForeignKey(key: ForeignKey, table: Table, schema: Schema): Entry {
+  return {
+    condeferrable: key.timing !== 'immediate',
+    condeferred: key.timing === 'deferred',
+    conindid: referencedIndex(key, schema)?.oid,
+    confrelid: key.parent,
+    confupdtype: ACTION_CODES[key.onUpdate],
+    confdeltype: ACTION_CODES[key.onDelete],
+    confmatchtype: key.matchFull ? 'f' : 's',
+    confkey: numbered(schema.get('table', key.parent), key.parentColumns),
+    confdelsetcols: numbered(table, key.resetOnDelete),
+  };
+}
+
+function describeConstraint(constraint: Constraint, catalog: CatalogReader): Entry[] {
+  const { oid, name, table, type, inherits, index, check, foreignKey } = constraint;
+  const isKey = !!(index ?? foreignKey);
+  return [
+    {
+      oid,
+      conname: name,
+      connamespace: table.namespace,
+      contype: type,
+      conenforced: true,
+      convalidated: !(check ?? foreignKey)?.unchecked,
+      conrelid: table.oid,
+      conindid: index?.oid,
+      conparentid: inherits && isKey ? inherits : 0,
+      confupdtype: ' ',
+      confdeltype: ' ',
+      confmatchtype: ' ',
+      conislocal: !inherits,
+      coninhcount: inherits ? 1 : 0,
+      connoinherit: isKey && !inherits,
+      conkey: numbered(table, constraint.columns),
+      conbin: () => check && treeOf(table, [check.expression]),
+      ...(foreignKey && describeForeignKey(foreignKey, table, catalog.schema)),
+    },
+  ];
+}
+
+export const pgConstraint = catalogRelation(
+  CLASS_OIDS.constraint,
+  'pg_constraint',
+  `oid oid, conname name, connamespace oid, contype char, condeferrable bool, condeferred, conenforced, convalidated,
+   conrelid oid, contypid, conindid, conparentid, confrelid, confupdtype char, confdeltype, confmatchtype,
+   conislocal bool, coninhcount int2, connoinherit bool, conperiod, conkey int2[], confkey, conpfeqop oid[], conppeqop,
+   conffeqop, confdelsetcols int2[], conexclop oid[], conbin pg_node_tree`,
+  constraintRows(describeConstraint, {
+    oid: CONSTRAINT_OID,
+    conrelid: OID,
+    confrelid: REFERENCED_TABLE,
+    conname: CONSTRAINT_NAME,
+    connamespace: NAMESPACE,
+  }),
+);

@@ -1,0 +1,32 @@
+// The comments on objects.
+
+import type { SchemaObject } from '../../sql/schema/objects.ts';
+import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
+import { CONSTRAINT_OID, type Constraint, commentOn, constraintRows } from './constraints.ts';
+import { attributesOf } from './pg-attribute.ts';
+import type { CatalogReader } from './reader.ts';
+import { catalogRelation, type Entries, type Entry } from './relation.ts';
+import { OID, objectRows } from './rows.ts';
+
+function* describeObject(object: SchemaObject, { schema }: CatalogReader): Entries {
+  const place = { objoid: object.oid, classoid: classOf(object) };
+  if (object.comment) yield { ...place, description: object.comment };
+  if (object.kind !== 'table' && object.kind !== 'view') return;
+  if (!object.columns.some((column) => column.comment)) return;
+  for (const { number, column } of attributesOf(object, schema)) {
+    if (column.comment) yield { ...place, objsubid: number, description: column.comment };
+  }
+}
+
+function describeConstraint(constraint: Constraint): Entry[] {
+  const description = commentOn(constraint);
+  return description ? [{ objoid: constraint.oid, classoid: CLASS_OIDS.constraint, description }] : [];
+}
+
+export const pgDescription = catalogRelation(
+  2609,
+  'pg_description',
+  'objoid oid, classoid, objsubid int4, description text',
+  objectRows(DESCRIBED_KINDS, describeObject, { objoid: OID }),
+  constraintRows(describeConstraint, { objoid: CONSTRAINT_OID }),
+);

@@ -1,0 +1,77 @@
+// The types, and the labels of enums.
+
+import type { Oid, UserType } from '../../sql/schema/objects.ts';
+import { arrayOf, BUILTIN_TYPES, builtinTypeByName } from '../../sql/types/registry/builtin.ts';
+import type { Type } from '../../sql/types/type.ts';
+import { CLASS_OIDS } from './classes.ts';
+import { collationOf } from './pg-collation.ts';
+import type { CatalogReader } from './reader.ts';
+import { catalogRelation, derivedOid, type Entry, PG_CATALOG, systemOwner } from './relation.ts';
+import { fixedRows, keyOn, NAMESPACE, OID, objectRows } from './rows.ts';
+import { familyOf, ioRoutines, layoutOf } from './type-traits.ts';
+
+function describeType(type: Type, namespace: Oid, array: Type | undefined): Entry {
+  const { byValue, align, storage } = layoutOf(type);
+  const [typinput, typoutput, typreceive, typsend] = ioRoutines(familyOf(type)).map((name) => derivedOid(name));
+  return {
+    ...{ typinput, typoutput, typreceive, typsend },
+    oid: type.oid,
+    typname: type.name,
+    typnamespace: namespace,
+    typowner: systemOwner,
+    typlen: type.length,
+    typbyval: byValue,
+    typtype: type.category === 'E' ? 'e' : 'PX'.includes(type.category) ? 'p' : 'b',
+    typcategory: type.category,
+    typispreferred: type.preferred,
+    typisdefined: true,
+    typdelim: ',',
+    typelem: type.element?.oid,
+    typarray: array?.oid,
+    typalign: align,
+    typstorage: storage,
+    typtypmod: -1,
+    typcollation: collationOf(type),
+  };
+}
+
+function* builtinTypes(): Iterable<Entry> {
+  for (const type of BUILTIN_TYPES) yield describeType(type, PG_CATALOG.oid, builtinTypeByName(`_${type.name}`));
+}
+
+function describeUserType({ oid, namespace }: UserType, { schema }: CatalogReader): Entry[] {
+  const type = schema.type(oid);
+  return [describeType(type, namespace, arrayOf(type)), describeType(arrayOf(type), namespace, undefined)];
+}
+
+function describeLabels(type: UserType): Entry[] {
+  return type.labels.map(({ label, rank }, i) => ({
+    oid: derivedOid(type.oid, rank),
+    enumtypid: type.oid,
+    enumsortorder: i + 1,
+    enumlabel: label,
+  }));
+}
+
+export const pgType = catalogRelation(
+  CLASS_OIDS.type,
+  'pg_type',
+  `oid oid, typname name, typnamespace oid, typowner, typlen int2, typbyval bool, typtype char, typcategory,
+     typispreferred bool, typisdefined, typdelim char, typrelid oid, typsubscript regproc, typelem oid, typarray,
+     typinput regproc, typoutput, typreceive, typsend, typmodin, typmodout, typanalyze, typalign char, typstorage,
+     typnotnull bool, typbasetype oid, typtypmod int4, typndims, typcollation oid, typdefaultbin pg_node_tree,
+     typdefault text, typacl aclitem[]`,
+  fixedRows(builtinTypes, ['oid', 'typname', 'typnamespace']),
+  objectRows(['type'], describeUserType, {
+    oid: { find: (oid, { schema }) => [schema.declarationOf(oid as Oid)] },
+    typname: keyOn(({ oid, arrayOid }, { schema }) => [schema.type(oid).name, schema.type(arrayOid).name]),
+    typnamespace: NAMESPACE,
+  }),
+);
+
+export const pgEnum = catalogRelation(
+  3501,
+  'pg_enum',
+  'oid oid, enumtypid, enumsortorder float4, enumlabel name',
+  objectRows(['type'], describeLabels, { enumtypid: OID }),
+);

@@ -1,0 +1,213 @@
+// Where the rows of a catalog come from, and how a read by key finds them without making the others.
+// 1. A read may give more rows than were sought, since the plan's filter stays. It never gives fewer, or one twice.
+// 2. An index lasts as long as the revision of the schema, so a key's values must follow from the schema alone.
+
+import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
+import type { Sought } from '../../executor/frame.ts';
+import type { Oid, SchemaObject } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import type { Value } from '../../sql/types/type.ts';
+import type { CatalogReader } from './reader.ts';
+import type { Entries, Entry } from './relation.ts';
+
+export interface RowSource {
+  /** For the optimiser, as in `SystemRelation`. They describe a large database, whose plans also suit a small one. */
+  readonly rowCount: number;
+  /** Undefined for a column that is no key. */
+  distinctValues(column: string): number | undefined;
+  read(catalog: CatalogReader, sought?: Sought): Entries;
+}
+
+type Kind = SchemaObject['kind'];
+type ObjectOf<K extends Kind> = Extract<SchemaObject, { kind: K }>;
+
+/** How the objects are found whose rows can have a given value in one column. */
+export interface Key<Subject = SchemaObject> {
+  /** The values that the column has in the object's rows. They are indexed on first use. */
+  readonly valuesOf?: (object: Subject, catalog: CatalogReader) => Iterable<Value | Pause>;
+  /** Needs no index, since the schema knows. What it gives may be of any kind. */
+  readonly find?: (value: Value, catalog: CatalogReader) => readonly (SchemaObject | undefined)[];
+  /** Set where many objects have each value. */
+  readonly distinctValues?: number;
+}
+
+const OBJECTS = 2000;
+const NAMESPACES = 4;
+const INDEX_ENTRY_BYTES = 80;
+/** Partitions can inherit far more constraints than the schema holds. An index of more entries ends with its statement. */
+const MOST_KEPT_ENTRIES = 200_000;
+
+/** A key whose column holds what `valuesOf` gives: one value, several, or undefined if the object has no rows. */
+export function keyOn<Subject>(
+  valuesOf: (object: Subject, catalog: CatalogReader) => Value | undefined | readonly (Value | undefined)[],
+): Key<Subject> {
+  return { valuesOf: (object, catalog) => [valuesOf(object, catalog)].flat() };
+}
+
+/** A key whose column holds an oid, from which the schema leads to the objects. */
+export function keyVia(find: (object: SchemaObject, schema: Schema) => readonly (SchemaObject | undefined)[]): Key {
+  return {
+    find(oid, catalog) {
+      const object = catalog.schema.find(oid as Oid);
+      return object ? find(object, catalog.schema) : [];
+    },
+  };
+}
+
+/** The column holds the object's own oid, name, schema's oid, or schema's name. */
+export const OID: Key = { find: (oid, catalog) => [catalog.find(oid as Oid)] };
+export const NAME: Key = { valuesOf: (object) => ('name' in object ? [object.name] : []) };
+export const NAMESPACE: Key = {
+  valuesOf: (object) => ('namespace' in object ? [object.namespace] : []),
+  distinctValues: NAMESPACES,
+};
+export const NAMESPACE_NAME: Key = {
+  valuesOf: (object, catalog) => ('namespace' in object ? [catalog.namespace(object.namespace).name] : []),
+  distinctValues: NAMESPACES,
+};
+
+/** Rows that describe objects of the database, and the system's own. `keys` are by the names of their columns. */
+export function objectRows<K extends Kind>(
+  kinds: readonly K[],
+  describe: (object: ObjectOf<K>, catalog: CatalogReader) => Entries,
+  keys: Readonly<Record<string, Key<ObjectOf<K>>>> = {},
+): RowSource {
+  const isNamespaces = kinds.length === 1 && kinds[0] === 'namespace';
+  return {
+    rowCount: isNamespaces ? NAMESPACES : OBJECTS,
+    distinctValues: (column) => keys[column] && (keys[column].distinctValues ?? OBJECTS),
+    *read(catalog, sought) {
+      const key = sought && (keys[sought.column] as Key | undefined);
+      const found = key && (yield* findObjects(catalog, kinds, key, sought));
+      for (const objects of found ? [found] : yield* listObjects(catalog, kinds)) {
+        for (const object of objects) {
+          if (kinds.includes(object.kind as K)) yield* describe(object as ObjectOf<K>, catalog);
+          if (sliceOver()) yield;
+        }
+      }
+    },
+  };
+}
+
+function* listObjects(catalog: CatalogReader, kinds: readonly Kind[]): Task<Iterable<SchemaObject>[]> {
+  const lists: Iterable<SchemaObject>[] = [];
+  for (const kind of kinds) lists.push((yield* objectsByKind(catalog)).get(kind) ?? []);
+  return lists;
+}
+
+function objectsByKind(catalog: CatalogReader): Task<Index<SchemaObject>> {
+  return catalog.remembered(objectsByKind, function* () {
+    const index: Index<SchemaObject> = new Map();
+    for (const objects of [catalog.schema.objects.values(), catalog.systemObjects.values()]) {
+      for (const object of objects) {
+        enter(index, object.kind, object);
+        if (sliceOver()) yield;
+      }
+    }
+    return index;
+  });
+}
+
+/** Undefined if the key cannot find what is sought. */
+export function* findObjects(
+  catalog: CatalogReader,
+  kinds: readonly Kind[],
+  key: Key,
+  sought: Sought,
+): Task<Set<SchemaObject> | undefined> {
+  const found = new Set<SchemaObject>();
+  if (key.valuesOf) {
+    for (const kind of kinds) yield* search(yield* objectIndex(catalog, kind, key), sought, found);
+    return found;
+  }
+  if (!key.find || !('values' in sought)) return undefined;
+  for (const value of sought.values) {
+    const objects = value === null ? [] : key.find(value, catalog);
+    for (const object of objects) if (object) found.add(object);
+    if (sliceOver(1 + objects.length)) yield;
+  }
+  return found;
+}
+
+type Index<Item> = Map<Value, Item[]>;
+
+function enter<Item>(index: Index<Item>, value: Value, item: Item): void {
+  const items = index.get(value);
+  if (!items) index.set(value, [item]);
+  else if (items.at(-1) !== item) items.push(item);
+}
+
+function* objectIndex(catalog: CatalogReader, kind: Kind, key: Key): Task<Index<SchemaObject>> {
+  const { memory, kept } = catalog.frame;
+  // biome-ignore lint/correctness/useYield: an empty map takes no time
+  const lasting = yield* catalog.remembered(key, function* () {
+    return new Map<Kind, Index<SchemaObject>>();
+  });
+  const passing = kept.get(lasting) as typeof lasting | undefined;
+  const known = lasting.get(kind) ?? passing?.get(kind);
+  if (known) return known;
+  const index: Index<SchemaObject> = new Map();
+  let entries = 0;
+  for (const object of (yield* objectsByKind(catalog)).get(kind) ?? []) {
+    for (const value of key.valuesOf?.(object, catalog) ?? []) {
+      if (value !== undefined && isPause(value)) yield value;
+      else if (value !== undefined && value !== null) {
+        if (++entries > MOST_KEPT_ENTRIES) memory.reserve(INDEX_ENTRY_BYTES);
+        enter(index, value, object);
+      }
+      if (sliceOver(2)) yield;
+    }
+    if (sliceOver()) yield;
+  }
+  if (entries <= MOST_KEPT_ENTRIES) lasting.set(kind, index);
+  else kept.set(lasting, new Map(passing).set(kind, index));
+  return index;
+}
+
+function* search<Item>(index: Index<Item>, sought: Sought, found: Set<Item>): Task {
+  const prefix = 'prefix' in sought ? sought.prefix : undefined;
+  for (const value of 'values' in sought ? sought.values : index.keys()) {
+    const items = prefix === undefined || (value as string).startsWith(prefix) ? index.get(value) : undefined;
+    if (items) for (const item of items) found.add(item);
+    if (sliceOver(1 + (items?.length ?? 0))) yield;
+  }
+}
+
+/** Rows that are the same in every database, and so are made once. A key's column must hold no function. */
+export function fixedRows(make: () => Iterable<Entry>, keys: readonly string[] = []): RowSource {
+  let made: readonly Entry[] | undefined;
+  const indexes = new Map<string, Index<Entry>>();
+  function* list(): Task<readonly Entry[]> {
+    const entries: Entry[] = [];
+    for (const entry of make()) if (entries.push(entry) && sliceOver(50)) yield;
+    return entries;
+  }
+  function* indexOn(column: string, entries: readonly Entry[]): Task<Index<Entry>> {
+    const index: Index<Entry> = new Map();
+    for (const entry of entries) {
+      enter(index, (entry[column] ?? 0) as Value, entry);
+      if (sliceOver()) yield;
+    }
+    indexes.set(column, index);
+    return index;
+  }
+  return {
+    rowCount: keys.length > 0 ? OBJECTS / 4 : NAMESPACES,
+    distinctValues: (column) => (keys.length === 0 || keys.includes(column) ? OBJECTS : undefined),
+    *read(_, sought) {
+      if (!made) {
+        const entries = yield* list();
+        made ??= entries;
+      }
+      if (!sought || !keys.includes(sought.column)) return yield* made;
+      const found = new Set<Entry>();
+      yield* search(indexes.get(sought.column) ?? (yield* indexOn(sought.column, made)), sought, found);
+      yield* found;
+    },
+  };
+}
+
+/** Rows that are all made for each read. */
+export function listedRows(list: (catalog: CatalogReader) => Entries): RowSource {
+  return { rowCount: 100, distinctValues: () => undefined, read: list };
+}

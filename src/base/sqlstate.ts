@@ -31,6 +31,7 @@ export const SqlState = {
   characterNotInRepertoire: '22021',
   invalidParameterValue: '22023',
   invalidEscapeSequence: '22025',
+  dataException: '22000',
   arraySubscriptError: '2202E',
   invalidTextRepresentation: '22P02',
   invalidBinaryRepresentation: '22P03',

@@ -3,11 +3,12 @@
 // 2. Rows and index entries change in commits of their own, which can all be made again after a crash.
 // 3. The schema is stored last.
 
-import { ByteWriter } from '../../base/bytes.ts';
+import { ByteWriter, compareSpans, copyOf, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { isPause, sliceOver, type Task } from '../../base/task.ts';
 import type { WriteFrame } from '../../executor/frame.ts';
 import { tableKeyParts, writeKey } from '../../executor/rows/key-codec.ts';
+import { tableCodec } from '../../executor/rows/row-codec.ts';
 import { type Header, SCHEMA_FORMAT, type SchemaCache } from '../../executor/schema/cache.ts';
 import { HEADER_OID, keyOfOid, SCHEMA_TREE, VERSION_COUNTER } from '../../executor/schema/layout.ts';
 import { IndexWriter } from '../../executor/write/index-writer.ts';
@@ -28,7 +29,7 @@ import { dependsOnZoneRules, keyExpressionsOf, readsZoneRules } from '../../sql/
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Store, Transaction } from '../../storage/contract.ts';
-import { withPages } from '../../storage/pages/miss.ts';
+import { advance, withPages } from '../../storage/pages/miss.ts';
 import type { Database } from '../../tenant/database.ts';
 import { nextCount, putEntry } from './edit.ts';
 import { newestRows } from './table-rows.ts';
@@ -78,14 +79,52 @@ export class Recomputation {
     yield* this.run(readsZoneRules, () => false);
   }
 
-  /** `hasChanged` picks the expressions to compute again, and `isDoubtful` more checks. */
-  *run(hasChanged: (key: StoredExpression) => boolean, isDoubtful: (check: Check) => boolean): Task {
+  /** Stores the rows again under keys of today's form. No new key may equal the old key of another row. */
+  *rekey(table: Table): Task {
+    const codec = tableCodec(table, this.schema);
+    const parts = tableKeyParts(table, this.schema);
+    const key = new ByteWriter();
+    const cursor = this.transaction.latest.scan(table.storage, undefined, undefined, false);
+    let [batch, batchBytes] = [this.begin(), 0];
+    try {
+      for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
+        if (step === 'entry') {
+          const [oldKey, row] = [spanOf(copyOf(cursor.key)), spanOf(copyOf(cursor.value))];
+          writeKey(parts, table.key, codec.decode(row), key.reset());
+          if (compareSpans(key, oldKey) !== 0) {
+            yield* withPages(() => batch.delete(table.storage, oldKey));
+            batch.add(table.storage, key, row);
+            batchBytes += 2 * (ENTRY_BYTES + key.end) + row.end;
+          }
+        }
+        if (sliceOver(20 + table.columns.length)) yield;
+        if (batchBytes < BATCH_BYTES) continue;
+        yield* this.commit(batch);
+        [batch, batchBytes] = [this.begin(), 0];
+      }
+      yield* this.commit(batch);
+    } finally {
+      batch.rollback();
+    }
+  }
+
+  /** `hasChanged` picks the expressions to compute again, `isDoubtful` more checks, and `isStale` more indexes. */
+  *run(
+    hasChanged: (key: StoredExpression) => boolean,
+    isDoubtful: (check: Check) => boolean,
+    isStale: (index: Index) => boolean = () => false,
+  ): Task {
     const { schema } = this;
     const objects = [...schema.objects.values()];
     const hasChangedKey = (object: Index | Table): boolean => keyExpressionsOf(object).some(hasChanged);
     try {
       for (const index of objects) {
-        if (index.kind === 'index' && index.storage && schema.find(index.oid) && hasChangedKey(index)) {
+        if (
+          index.kind === 'index' &&
+          index.storage &&
+          schema.find(index.oid) &&
+          (hasChangedKey(index) || isStale(index))
+        ) {
           yield* this.rebuild(index, index.storage);
         }
         if (sliceOver()) yield;

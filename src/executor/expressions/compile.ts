@@ -3,6 +3,7 @@
 import { invariant } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import type { Call, ColumnId, Conversion, Expression, Fit, Let, Test } from '../../sql/plan/expression.ts';
+import { mapElements } from '../../sql/types/array-shape.ts';
 import { checkedArray } from '../../sql/types/array-size.ts';
 import type { Datum, Order, Row, Value } from '../../sql/types/type.ts';
 import type { PureFrame } from '../frame.ts';
@@ -169,7 +170,7 @@ function compileFit({ type, typmod, explicit }: Fit, source: Evaluator): Evaluat
     beforeCall(value);
     if (!type.element || value === null) return fit(value);
     spend((value as Value[]).length);
-    return (value as Value[]).map(fit);
+    return mapElements(value as Value[], fit);
   };
 }
 

@@ -4,6 +4,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Subquery } from '../../sql/plan/expression.ts';
+import { ArrayStack, type ArrayValue } from '../../sql/types/array-shape.ts';
 import { approximateBytes, checkCompositeBytes, checkElementCount } from '../../sql/types/array-size.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { Rows } from '../collections/batch.ts';
@@ -22,10 +23,10 @@ const READERS: Record<Subquery['form'], (rows: Rows, memory: MemoryBudget) => Ta
 /** Starting a plan's generators costs about a microsecond. */
 export const UNITS_PER_START = 10;
 
-export function compileSubquery({ form, plan }: Subquery, layout: Layout, compiler: Compiler): PausingEvaluator {
+export function compileSubquery({ form, plan, type }: Subquery, layout: Layout, compiler: Compiler): PausingEvaluator {
   const correlation = new Correlation(plan, layout, compiler);
   const input = compiler.repeated().plan(plan);
-  const read = READERS[form];
+  const read = form === 'array' && plan.columns[0].type === type ? readArrays : READERS[form];
   const compute = (frame: PureFrame, memory: MemoryBudget): Task<Value> => read(input(frame), memory);
   if (correlation.reusable) {
     return function* (_row, frame) {
@@ -83,4 +84,14 @@ function* readArray(rows: Rows, memory: MemoryBudget): Task<Value> {
     for (const row of batch) elements.push(row[0]);
   }
   return elements;
+}
+
+/** `ARRAY(SELECT ...)` of arrays has one more dimension than they have. */
+function* readArrays(rows: Rows, memory: MemoryBudget): Task<Value> {
+  const stack = new ArrayStack();
+  for (const array of (yield* readArray(rows, memory)) as (ArrayValue | null)[]) {
+    stack.add(array);
+    if (sliceOver(1 + ((array?.length ?? 0) >> 3))) yield;
+  }
+  return stack.finish();
 }

@@ -4,6 +4,7 @@ import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
+import { MOST_DIMENSIONS } from '../../sql/types/array-shape.ts';
 import type { HttpParameter } from '../threads/protocol.ts';
 import { badRequest } from './error-responses.ts';
 
@@ -42,9 +43,11 @@ function isText(value: unknown): value is string {
   return typeof value === 'string' && !isMarked(value);
 }
 
-function arrayLiteral(items: readonly unknown[]): string {
+/** Arrays inside it become dimensions down to `depth`, and JSON text below that. */
+function arrayLiteral(items: readonly unknown[], depth = 0): string {
   const texts = items.map((item) => {
     if (item === null) return 'NULL';
+    if (depth > 0 && Array.isArray(item)) return arrayLiteral(item, depth - 1);
     return `"${(isText(item) ? item : unmarked(JSON.stringify(item))).replace(/["\\]/g, '\\$&')}"`;
   });
   return `{${texts.join(',')}}`;
@@ -57,7 +60,11 @@ function toParameter(value: unknown): HttpParameter {
   try {
     const json = unmarked(JSON.stringify(value, checkExact));
     return Array.isArray(value)
-      ? { json, literal: arrayLiteral(value), isNested: value.some(Array.isArray) }
+      ? {
+          json,
+          literal: arrayLiteral(value),
+          nestedLiteral: value.some(Array.isArray) ? arrayLiteral(value, MOST_DIMENSIONS) : undefined,
+        }
       : { json };
   } catch (error) {
     throw error instanceof RangeError ? badRequest('a parameter is nested too deeply') : error;

@@ -1,7 +1,9 @@
 // The forms of an HTTP result. An encoding turns each event of a request into text.
+
 import type { Notice } from '../../base/errors.ts';
 import type { Completion } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
+import { listsStartingAt } from '../../sql/types/array-shape.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { Datum, FormatContext, Type, Value } from '../../sql/types/type.ts';
@@ -56,10 +58,14 @@ function* escapeInPieces(text: string, quote: string, escapePiece: (piece: strin
 
 function* jsonPieces(value: Value, type: Type, context: FormatContext): Generator<string> {
   if (value !== null && type.element) {
+    const array = value as Value[];
+    const isNested = listsStartingAt(array, 0) > 0;
     yield '[';
-    for (const [i, item] of (value as Value[]).entries()) {
+    for (const [i, item] of array.entries()) {
       if (i > 0) yield ',';
+      if (isNested) yield '['.repeat(listsStartingAt(array, i));
       yield* jsonPieces(item, type.element, context);
+      if (isNested) yield ']'.repeat(listsStartingAt(array, i + 1));
     }
     yield ']';
   } else if (value === null || type.length > 0) {

@@ -7,7 +7,6 @@ import type { Task } from '../../base/task.ts';
 import type { Client, Completion, ResultShape, Session } from '../../session/protocol/contract.ts';
 import { openSession } from '../../session/session.ts';
 import type { SessionServices } from '../../session/state/state.ts';
-import { multidimensional } from '../../sql/types/array-literal.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkText } from '../../sql/types/string.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
@@ -189,12 +188,12 @@ export class HttpSession implements Client {
 
 // The parameters of an HTTP request, as the text that their types read.
 
-/** A JSON array also comes as the `literal` of an SQL array, in which any arrays inside it are JSON text. */
+/** A JSON array also comes as an SQL array. Arrays inside it are JSON text in `literal`, and dimensions in `nestedLiteral`. */
 function parameterText(param: HttpParameter, type: Type | undefined): string | null {
   if (param === null) return null;
   if (typeof param === 'string') return checkText(param);
   if (typeof param === 'number') return String(param);
   if (!type?.element || param.literal === undefined) return param.json;
-  if (param.isNested && type.element !== Types.json && type.element !== Types.jsonb) throw multidimensional();
-  return checkText(param.literal);
+  const holdsJson = type.element === Types.json || type.element === Types.jsonb;
+  return checkText(holdsJson ? param.literal : (param.nestedLiteral ?? param.literal));
 }

@@ -58,7 +58,7 @@ export type ResultFormat = 'json' | 'json of texts' | 'ndjson' | 'csv';
 
 /** Anything but a string, an exact integer or null crosses as JSON text, whose meaning depends on the parameter's type. */
 export type HttpParameter =
-  string | number | null | { readonly json: string; readonly literal?: string; readonly isNested?: boolean };
+  string | number | null | { readonly json: string; readonly literal?: string; readonly nestedLiteral?: string };
 
 export interface SqlRequest {
   readonly sql: string;

@@ -15,14 +15,12 @@ import { builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
-import { asVector, rowOf } from './composites.ts';
+import { rowOf } from './composites.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { builtinName } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
 import { bindWindowCall } from './windows.ts';
-
-const POSITION_FUNCTIONS = ['array_lower', 'array_upper', 'array_position', 'generate_subscripts'];
 
 export function isKind<Kind extends Routine['kind']>(
   callee: Resolved,
@@ -68,7 +66,6 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;
   const cast = type && tryCoerce(args[0], type, 'explicit', binding);
   if (cast) return cast;
-  if (POSITION_FUNCTIONS.includes(name) && args.length === 2) args[0] = asVector(args[0]);
   const callee = resolveCall(name, args);
   if (isKind(callee, 'aggregate') && args.length === 0 && !node.agg_star) {
     throw new SqlError(SqlState.wrongObjectType, 'count(*) must be used to call a parameterless aggregate function');

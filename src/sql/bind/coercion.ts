@@ -4,6 +4,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { commonType, findCast } from '../functions/lookup/casts.ts';
 import type { CastContext } from '../functions/routine.ts';
 import type { Expression } from '../plan/expression.ts';
+import { isVector } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
@@ -43,7 +44,7 @@ function convert(
 /** Each record has a Type of its own, so records are alike when their fields are. */
 export function sameType(a: Type, b: Type): boolean {
   if (a === b) return true;
-  if (a.element && b.element) return sameType(a.element, b.element);
+  if (a.element && b.element) return isVector(a) === isVector(b) && sameType(a.element, b.element);
   const others = b.fields;
   return (
     !!others && a.fields?.length === others.length && a.fields.every(({ type }, i) => sameType(type, others[i].type))

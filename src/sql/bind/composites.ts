@@ -1,30 +1,37 @@
 // Arrays and rows: building them and reaching into them.
 
-import type { A_ArrayExpr, A_Indices, A_Indirection, Node, RowExpr } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import type { A_ArrayExpr, A_Indirection, Node, RowExpr } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { scalar } from '../functions/routine.ts';
 import { constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
-import { isVector } from '../types/introspection.ts';
 import { arrayOf, recordOf, Types } from '../types/registry/builtin.ts';
 import type { Row, Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
-import { coerce, coerceArgument, settleUnknown, unify } from './coercion.ts';
+import { coerce, settleUnknown, unify } from './coercion.ts';
 import { bindExpression } from './expressions.ts';
 import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
-import { applyOperator } from './operators.ts';
 import type { NamedValue, Range, Scope } from './scope.ts';
+import { bindSubscripts, leadingSubscripts } from './subscripts.ts';
 import { bindVariable } from './variables.ts';
-
-const MAX_SUBSCRIPT = 2 ** 31 - 1;
 
 /** `element` is given where the constructor is cast at once, which is how an empty one gets its type. */
 export function bindArray({ elements = [] }: A_ArrayExpr, scope: Scope, element?: Type): Expression {
   const { binding } = scope;
-  const items = elements.map((node) => settleRow(bindListed(node, elements.length, scope), binding));
-  if (items.some((item) => item.type.element)) throw unsupported('arrays of more than one dimension');
+  binding.countNodes(1);
+  const items = elements.map((node) =>
+    element && 'A_ArrayExpr' in node
+      ? binding.traced(node, bindArray(node.A_ArrayExpr, scope, element))
+      : settleRow(bindListed(node, elements.length, scope), binding),
+  );
+  if (!element?.element && items.some((item) => item.type.element)) {
+    const arrays = element
+      ? items.map((item) => coerce(item, arrayOf(element), 'explicit', binding))
+      : unify(items, 'ARRAY', binding);
+    return callNamed('array_stack', arrays, binding);
+  }
   if (element) {
     return {
       kind: 'array',
@@ -111,12 +118,11 @@ function bindContainer(node: Node | undefined, scope: Scope): Expression {
 
 export function bindIndirection({ arg, indirection = [] }: A_Indirection, scope: Scope): Expression {
   let value = bindContainer(arg, scope);
-  let isWithinArray = false;
-  for (const step of indirection) {
-    // A second subscript means a second dimension, and not a part of what the first one gave.
-    if (isWithinArray && 'A_Indices' in step) throw unsupported('arrays of more than one dimension');
-    isWithinArray = 'A_Indices' in step && !!value.type.element;
-    value = 'A_Indices' in step ? bindSubscript(value, step.A_Indices, scope) : bindField(value, nameParts([step])[0]);
+  for (let at = 0; at < indirection.length; ) {
+    const indices = leadingSubscripts(indirection.slice(at));
+    value =
+      indices.length > 0 ? bindSubscripts(value, indices, scope) : bindField(value, nameParts([indirection[at]])[0]);
+    at += Math.max(indices.length, 1);
   }
   return value;
 }
@@ -131,43 +137,4 @@ export function bindField(row: Expression, name: string): Expression {
   const index = row.type.fields.findIndex((field) => field.name === name);
   if (index >= 0) return fieldsOf(row)[index];
   throw new SqlError(SqlState.undefinedColumn, `could not identify column "${name}" in record data type`);
-}
-
-export function bindArrayIndex(node: Node | undefined, scope: Scope): Expression {
-  return coerceArgument(bindExpression(node, scope), Types.int4, 'array subscript', scope.binding);
-}
-
-/** A subscript of jsonb is a step of a path: a key or an index, as text. */
-export function bindJsonStep(node: Node | undefined, scope: Scope): Expression {
-  const step = settleUnknown(bindExpression(node, scope), scope.binding);
-  if (step.type.category === 'S' || step.type === Types.int4 || step.type === Types.int2) {
-    return coerce(step, Types.text, 'assignment', scope.binding);
-  }
-  throw new SqlError(SqlState.datatypeMismatch, `subscript type ${step.type.sqlName} is not supported`);
-}
-
-/** The catalog's vectors count from 0, and still do when cast to an array, so a position is taken from the vector itself. */
-export function asVector(value: Expression): Expression {
-  return value.kind === 'cast' && value.type.element && isVector(value.args[0].type) ? value.args[0] : value;
-}
-
-function bindSubscript(value: Expression, { is_slice, lidx, uidx }: A_Indices, scope: Scope): Expression {
-  const { binding } = scope;
-  if (value.type === Types.jsonb && !is_slice) {
-    return callNamed('jsonb_extract_path', [value, bindJsonStep(uidx, scope)], binding);
-  }
-  if (!value.type.element) {
-    throw new SqlError(
-      SqlState.datatypeMismatch,
-      `cannot subscript type ${value.type.sqlName} because it does not support subscripting`,
-    );
-  }
-  const index = (node: Node | undefined): Expression => {
-    const written = bindArrayIndex(node, scope);
-    return isVector(asVector(value).type) ? applyOperator('+', [written, constant(1, Types.int4)], binding) : written;
-  };
-  if (!is_slice) return callNamed('array_subscript', [value, index(uidx)], binding);
-  const low = lidx ? index(lidx) : constant(1, Types.int4);
-  const high = uidx ? index(uidx) : constant(MAX_SUBSCRIPT, Types.int4);
-  return callNamed('array_slice', [value, low, high], binding);
 }

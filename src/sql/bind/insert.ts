@@ -1,9 +1,9 @@
 // INSERT. Its rows may run to hundreds of thousands of literals, so binding them is a task.
 
 import type { InsertStmt, Node, ResTarget, SelectStmt } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { oneRow, reference } from '../plan/build.ts';
+import { constant, oneRow, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
 import { type Table, visiblePositions } from '../schema/objects.ts';
@@ -19,6 +19,7 @@ import type { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { checkRowLength } from './set-operations.ts';
 import { planSets } from './sets.ts';
+import { assignPart, defaultOfPart } from './subscripts.ts';
 import { assignTo, bindDefault, generatedColumnError, positionOf, resolveTarget, targetsOf } from './targets.ts';
 
 export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
@@ -78,6 +79,7 @@ function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Tas
 class RowShaper {
   readonly columns: readonly PlanColumn[];
   private readonly positions: readonly number[];
+  private readonly targets: readonly ResTarget[];
   private readonly defaults: Expression[] = [];
 
   constructor(
@@ -86,7 +88,8 @@ class RowShaper {
     private readonly scope: Scope,
   ) {
     this.columns = tableColumns(table, scope);
-    this.positions = node.cols ? namedPositions(targetsOf(node.cols), table) : visiblePositions(table);
+    this.targets = targetsOf(node.cols);
+    this.positions = node.cols ? namedPositions(this.targets, table) : visiblePositions(table);
   }
 
   /** An undefined value stands for DEFAULT. */
@@ -100,7 +103,15 @@ class RowShaper {
     }
     const row: (Expression | undefined)[] = [];
     given.forEach((value, i) => {
+      const steps = this.targets[i]?.indirection;
+      if (steps && !value) throw defaultOfPart(steps);
       if (!value || !this.accepts(positions[i])) return;
+      if (steps) {
+        const whole = row[positions[i]] ?? constant(null, this.columns[positions[i]].type);
+        const changed = assignPart(table.columns[positions[i]].name, whole, steps, value, scope);
+        row[positions[i]] = assignTo(table, positions[i], changed, scope.binding);
+        return;
+      }
       const assigned = located(nodes[i], () => assignTo(table, positions[i], value, scope.binding));
       // The outputs of a SELECT may also stand in its GROUP BY or ORDER BY.
       row[positions[i]] = nodes[i] ? scope.binding.parameters.lift(assigned) : assigned;
@@ -125,14 +136,16 @@ class RowShaper {
 }
 
 function namedPositions(targets: readonly ResTarget[], table: Table): number[] {
-  const positions = new Set<number>();
+  const positions: number[] = [];
+  /** A column may be named again only if each time names a part of it. */
+  const isWhole = new Map<number, boolean>();
   for (const target of targets) {
     const { name, indirection, location } = target;
-    if (indirection) throw unsupported('inserting into part of a column', location);
     const position = positionOf(target, table);
-    if (positions.has(position))
+    if (isWhole.has(position) && (isWhole.get(position) || !indirection))
       throw new SqlError(SqlState.duplicateColumn, `column "${name}" specified more than once`, { location });
-    positions.add(position);
+    isWhole.set(position, !indirection);
+    positions.push(position);
   }
-  return [...positions];
+  return positions;
 }

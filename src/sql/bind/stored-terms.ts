@@ -138,7 +138,11 @@ export function termNode(term: Term, around: Surroundings): Node {
     }
     case 'subscript': {
       const step = { A_Indices: { is_slice: term.isSlice, lidx: node(term.lower), uidx: node(term.upper) } };
-      return { A_Indirection: { arg: node(term.args[0]), indirection: [step] } };
+      const arg = termNode(term.args[0], around);
+      if (!term.isChained || !('A_Indirection' in arg)) return { A_Indirection: { arg, indirection: [step] } };
+      return {
+        A_Indirection: { arg: arg.A_Indirection.arg, indirection: [...(arg.A_Indirection.indirection ?? []), step] },
+      };
     }
     case 'field':
       return fieldNode(term, around);

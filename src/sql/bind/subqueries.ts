@@ -48,8 +48,7 @@ export function bindSubLink(node: SubLink, scope: Scope): Expression {
 
 function arrayOfRows(plan: Plan): Expression {
   const { type } = plan.columns[0];
-  if (type.element) throw unsupported('arrays of more than one dimension');
-  return { kind: 'subquery', form: 'array', plan, args: [], type: arrayOf(type) };
+  return { kind: 'subquery', form: 'array', plan, args: [], type: type.element ? type : arrayOf(type) };
 }
 
 function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Query, scope: Scope): Expression {

@@ -7,16 +7,16 @@ import type { Expression } from '../plan/expression.ts';
 import type { Assignment } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
 import type { Table } from '../schema/objects.ts';
-import { arrayOf, Types } from '../types/registry/builtin.ts';
+import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
 import { coerceToColumn } from './coercion.ts';
-import { bindArrayIndex, bindJsonStep } from './composites.ts';
 import { bindExpression, located } from './expressions.ts';
 import { resolveRelation } from './names.ts';
 import { settleOutputs, toPlan } from './query.ts';
 import { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
+import { assignPart, defaultOfPart } from './subscripts.ts';
 import { storedNode } from './table-expressions.ts';
 
 export function resolveTarget(node: RangeVar, binding: Binding): Table {
@@ -81,8 +81,9 @@ export function bindAssignments(
     if (value && (generated || identity === 'always')) {
       throw generatedColumnError(table, position, `column "${name}" can only be updated to DEFAULT`);
     }
+    if (!value && target.indirection) throw defaultOfPart(target.indirection);
     if (value && target.indirection)
-      value = assignPart(values.get(position) ?? current(position), target.indirection, value, scope);
+      value = assignPart(name, values.get(position) ?? current(position), target.indirection, value, scope);
     const written = value;
     const assigned =
       written && located(target.val, () => binding.parameters.lift(assignTo(table, position, written, binding)));
@@ -118,23 +119,4 @@ function bindSource(node: Node | undefined, scope: Scope): Expression | undefine
   const plan = toPlan({ input, outputs: [outputs[colno - 1]] }, binding);
   if (hasEffects(plan)) throw unsupported('assigning several columns from a volatile subquery');
   return { kind: 'subquery', form: 'scalar', plan, args: [], type: plan.columns[0].type };
-}
-
-function assignPart(whole: Expression, steps: Node[], value: Expression, scope: Scope): Expression {
-  if (whole.type !== Types.jsonb) return assignElement(whole, steps, value, scope);
-  const args = steps.map((step) => {
-    if ('A_Indices' in step && !step.A_Indices.is_slice) return bindJsonStep(step.A_Indices.uidx, scope);
-    throw new SqlError(SqlState.datatypeMismatch, 'a part of a jsonb column is named by subscripts, without slices');
-  });
-  const item = coerceToColumn(value, { name: 'element', type: Types.jsonb, typmod: -1 }, scope.binding);
-  return callNamed('jsonb_assign', [whole, { kind: 'array', args, type: arrayOf(Types.text) }, item], scope.binding);
-}
-
-function assignElement(array: Expression, [step, ...more]: Node[], value: Expression, scope: Scope): Expression {
-  const { element } = array.type;
-  if (!element || more.length > 0 || !('A_Indices' in step) || step.A_Indices.is_slice) {
-    throw unsupported('assigning to part of a column, other than one element of an array');
-  }
-  const item = coerceToColumn(value, { name: 'element', type: element, typmod: -1 }, scope.binding);
-  return callNamed('array_assign', [array, bindArrayIndex(step.A_Indices.uidx, scope), item], scope.binding);
 }

@@ -5,6 +5,7 @@ import { invariant, unsupported } from '../../base/errors.ts';
 import { isComparison } from '../bind/comparisons.ts';
 import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
 import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
+import { leadingSubscripts } from '../bind/subscripts.ts';
 import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
@@ -150,16 +151,19 @@ function fieldOf({ term, type }: Typed, index: number, { resolution }: Place): T
 
 function resolveIndirection({ arg, indirection = [] }: A_Indirection, place: Place): Typed {
   let value = operand(arg, place);
+  let isSlice = false;
   for (const [i, step] of indirection.entries()) {
     place.resolution.grow();
     const { term, type } = value;
     if ('A_Indices' in step) {
-      const { is_slice: isSlice = false, lidx, uidx } = step.A_Indices;
-      const [lower, upper] = [lidx, uidx].map((index) => index && settled(index, place).term);
+      const { is_slice, lidx, uidx } = step.A_Indices;
       const isChained = (i > 0 && term.kind === 'subscript') || undefined;
+      if (!isChained) isSlice = leadingSubscripts(indirection.slice(i)).some((indices) => indices.is_slice);
+      const [written, upper] = [lidx, uidx].map((index) => index && settled(index, place).term);
+      const lower = isSlice && !is_slice ? constantTerm(1, Types.int4) : written;
       value = {
         term: { kind: 'subscript', args: [term], isSlice, isChained, lower, upper },
-        type: isSlice ? type : (type.element ?? type),
+        type: isSlice || isChained ? type : (type.element ?? type),
       };
     } else {
       const [name] = nameParts([step]);
@@ -175,9 +179,14 @@ function resolveCast({ arg, typeName = {} }: TypeCast, place: Place): Term {
   if (type === Types.record && arg && 'A_Const' in arg && arg.A_Const.isnull) return constantTerm(null, type);
   if (!arg || !('A_ArrayExpr' in arg)) return resolution.convert(operand(arg, place), type, typmod).term;
   const elements = arg.A_ArrayExpr.elements ?? [];
-  const args = elements.map((item) =>
-    type.element ? resolution.convert(operand(item, place), type.element).term : converted(item, place),
-  );
+  const { element } = type;
+  const isNested =
+    !element?.element && elements.some((item) => 'A_ArrayExpr' in item || resolution.typeOf(item).element);
+  const args = elements.map((item) => {
+    if (!element) return converted(item, place);
+    if (isNested && 'A_ArrayExpr' in item) return resolveCast({ arg: item, typeName }, place);
+    return resolution.convert(operand(item, place), isNested ? type : element).term;
+  });
   const array: Term = { kind: 'array', args };
   if (type.element && typmod < 0 && args.length > 0) return array;
   return { kind: 'cast', from: type.oid, type: type.oid, typmod, args: [array] };

@@ -155,27 +155,6 @@ function expandArray(vector: Type): SetRoutine {
   };
 }
 
-/** Vectors count from 0, where every other array counts from 1. */
-function vectorFunctions(vector: Type): Routine[] {
-  const edge = (routine: string, pick: (values: readonly Value[]) => number): Routine =>
-    scalar(routine, [vector, int4], int4, (_, values: Value[], dimension: number) =>
-      dimension === 1 ? pick(values) : null,
-    );
-  const subscripts = () => (_: CallFrame, values: readonly Value[], dimension: number) =>
-    dimension === 1 ? values.map((_value, i) => [i]) : [];
-  return [
-    edge('array_lower', () => 0),
-    edge('array_upper', (values) => values.length - 1),
-    ...[vector.element as Type, int4].map((sought) =>
-      scalar('array_position', [vector, sought], int4, (_, values: Value[], value: Value) =>
-        values.includes(value) ? values.indexOf(value) : null,
-      ),
-    ),
-    { kind: 'set', name: 'generate_subscripts', args: [vector, int4], result: int4, bind: subscripts },
-    expandArray(vector),
-  ];
-}
-
 /** Each `pg_get_` function, with and without its flag for fewer parentheses. */
 function definitions(flag: readonly Type[]): Routine[] {
   return [
@@ -300,7 +279,7 @@ export const catalogFunctions: Library = {
     ...['pg_client_encoding', 'getdatabaseencoding'].map((routine) => asking(routine, [], name, () => 'UTF8')),
     asking('pg_my_temp_schema', [], oid, () => 0),
     asking('pg_is_other_temp_schema', [oid], bool, () => false),
-    ...Object.values<Type>(vectorTypes).flatMap(vectorFunctions),
+    ...Object.values<Type>(vectorTypes).map(expandArray),
     ...privilegeFunctions,
   ],
 };

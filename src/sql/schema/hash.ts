@@ -4,7 +4,8 @@
 
 import type { ByteWriter } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
-import type { Datum, Int8, Type, Value } from '../types/type.ts';
+import { type Members, membersOrder } from '../types/array-members.ts';
+import type { Datum, Int8, Order, Type, Value } from '../types/type.ts';
 
 const PARTITION_SEED = 0x7a5b22367996dcfdn;
 const MIX_ROTATIONS = [4, 6, 8, 16, 19, 4];
@@ -66,7 +67,9 @@ function hashValue(value: Datum, type: Type, out: ByteWriter): bigint {
       type.send(value, out);
       break;
     default:
-      type.order?.writeKey(value, out);
+      // An array is hashed by its elements alone, which is where format 1 put its rows.
+      if (type.element?.order) membersOrder(() => type.element?.order as Order).writeKey(value as Members, out);
+      else type.order?.writeKey(value, out);
   }
   return lookup3(out, PARTITION_SEED);
 }

@@ -1,27 +1,29 @@
-// The text form of an array: `{1,"a b",NULL}`.
+// The text form of an array: `{1,"a b",NULL}`, `{{1,2},{3,4}}` or `[0:1]={1,2}`.
 
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { unitsToFormat } from './array-members.ts';
+import {
+  type ArrayValue,
+  checkDimensionCount,
+  checkedSize,
+  type Dimension,
+  describeDimensions,
+  listsStartingAt,
+  MAX_SUBSCRIPT,
+  shaped,
+} from './array-shape.ts';
 import { checkCompositeBytes, checkElementCount } from './array-size.ts';
 import { MOST_SPACES, spendOnText } from './string.ts';
 import type { FormatContext, Type, Value } from './type.ts';
 import { quoted } from './value-errors.ts';
 
-const BOUNDS = /^[ \t-\r]*\[(?:([+-]?\d+):)?([+-]?\d+)\][ \t-\r]*(\[|=)/;
+const BOUND = /[+-]?\d{1,1000}/y;
 const NEEDS_QUOTES = /[{},"\\ \t-\r]|^$|^null$/i;
 const SPACES = /[ \t-\r]*/y;
 const QUOTED_STOP = /["\\]/g;
 const BARE_STOP = /[{},"\\]/g;
-
-export function multidimensional(): SqlError {
-  return unsupported('arrays of more than one dimension');
-}
-
-export function otherLowerBound(): SqlError {
-  return unsupported('arrays whose lower bound is not 1');
-}
 
 function isSpace(code: number): boolean {
   return code === 0x20 || (code >= 0x09 && code <= 0x0d);
@@ -33,34 +35,93 @@ class LiteralReader {
 
   constructor(private readonly text: string) {}
 
-  *elements(): Task<(string | null)[]> {
-    const declaredLength = this.bounds();
-    if (this.peek() !== '{') throw this.malformed('Array value must start with "{" or dimension information.');
-    this.at++;
-    if (this.peek() === '{') throw multidimensional();
-    const elements: (string | null)[] = [];
+  /** The length of the lists at each depth, once one of them has ended. */
+  private readonly lengths: number[] = [];
+  private elementDepth: number | undefined;
+  readonly elements: Value[] = [];
+
+  /** Fills `elements` with their texts. */
+  *read(): Task<Dimension[]> {
+    const declared = this.bounds();
+    if (declared.length > 0) this.expect('=', 'Missing "=" after array dimensions.');
+    this.expect(
+      '{',
+      declared.length > 0
+        ? 'Array contents must start with "{".'
+        : 'Array value must start with "{" or dimension information.',
+    );
+    yield* this.list(0);
+    if (this.peek() !== undefined) throw this.malformed('Junk after closing right brace.');
+    const { lengths } = this;
+    if (declared.length === 0) return lengths.map((length) => ({ lower: 1, length }));
+    if (declared.length !== lengths.length || declared.some(({ length }, i) => length !== lengths[i])) {
+      throw this.malformed('Specified array dimensions do not match array contents.');
+    }
+    checkedSize(declared);
+    return declared;
+  }
+
+  /** Starts after the opening brace. */
+  private *list(depth: number): Task {
+    checkDimensionCount(depth + 1);
+    let length = 0;
     if (this.peek() === '}') this.at++;
     else {
       do {
         const start = this.at;
-        checkElementCount(elements.push(this.element()));
+        if (this.peek() === '{') {
+          if (depth === this.elementDepth) throw this.ragged();
+          this.at++;
+          yield* this.list(depth + 1);
+        } else {
+          checkElementCount(this.elements.push(this.element()));
+          this.elementDepth ??= Math.max(depth, this.lengths.length - 1);
+          if (depth !== this.elementDepth) throw this.ragged();
+        }
+        checkElementCount(++length);
         if (sliceOver(1 + ((this.at - start) >> 5))) yield;
       } while (this.separator());
     }
-    if (this.peek() !== undefined) throw this.malformed('Junk after closing right brace.');
-    if (declaredLength !== undefined && declaredLength !== elements.length) {
-      throw this.malformed('Specified array dimensions do not match array contents.');
-    }
-    return elements;
+    this.lengths[depth] ??= length;
+    if (this.lengths[depth] !== length) throw this.ragged();
   }
 
-  private bounds(): number | undefined {
-    const match = BOUNDS.exec(this.text.slice(0, MOST_SPACES));
-    if (!match) return undefined;
-    if (match[3] === '[') throw multidimensional();
-    if (Number(match[1] ?? 1) !== 1) throw otherLowerBound();
-    this.at = match[0].length;
-    return Number(match[2]);
+  private ragged(): SqlError {
+    return this.malformed('Multidimensional arrays must have sub-arrays with matching dimensions.');
+  }
+
+  private expect(character: string, detail: string): void {
+    if (this.peek() !== character) throw this.malformed(detail);
+    this.at++;
+  }
+
+  private bounds(): Dimension[] {
+    const dimensions: Dimension[] = [];
+    while (this.peek() === '[') {
+      checkDimensionCount(dimensions.length + 1);
+      const first = this.bound('"[" must introduce explicitly-specified array dimensions.');
+      const [lower, upper] =
+        this.text[this.at] === ':' ? [first, this.bound('Missing array dimension value.')] : [1, first];
+      if (this.text[this.at++] !== ']') throw this.malformed('Missing "]" after array dimensions.');
+      if (upper < lower)
+        throw new SqlError(SqlState.arraySubscriptError, 'upper bound cannot be less than lower bound');
+      if (upper === MAX_SUBSCRIPT)
+        throw new SqlError(SqlState.programLimitExceeded, `array upper bound is too large: ${upper}`);
+      if (upper - lower >= MAX_SUBSCRIPT) checkElementCount(upper - lower + 1);
+      dimensions.push({ lower, length: upper - lower + 1 });
+    }
+    return dimensions;
+  }
+
+  /** Reads the number after the current character. */
+  private bound(detail: string): number {
+    BOUND.lastIndex = this.at + 1;
+    const match = BOUND.exec(this.text);
+    if (!match) throw this.malformed(detail);
+    this.at = BOUND.lastIndex;
+    const bound = Number(match[0]);
+    if (bound !== (bound | 0)) throw new SqlError(SqlState.programLimitExceeded, 'array bound is out of integer range');
+    return bound | 0;
   }
 
   /** The next character that is not a space. */
@@ -132,16 +193,18 @@ class LiteralReader {
   }
 }
 
-export function* parseArray(text: string, element: Type, context: FormatContext): Task<Value[]> {
-  const values: Value[] = yield* new LiteralReader(text).elements();
+export function* parseArray(text: string, element: Type, context: FormatContext): Task<ArrayValue> {
+  const reader = new LiteralReader(text);
+  const dimensions = yield* reader.read();
+  const values = reader.elements;
   for (let i = 0; i < values.length; i++) {
     if (values[i] !== null) values[i] = element.parse(values[i] as string, context);
     if (sliceOver()) yield;
   }
-  return values;
+  return shaped(values, dimensions);
 }
 
-export function* formatArray(values: readonly Value[], element: Type, context: FormatContext): Task<string> {
+export function* formatArray(values: ArrayValue, element: Type, context: FormatContext): Task<string> {
   const quoter = new Quoter(NEEDS_QUOTES, '\\$&');
   const units = unitsToFormat(element);
   const texts: string[] = [];
@@ -150,7 +213,14 @@ export function* formatArray(values: readonly Value[], element: Type, context: F
     texts.push(value === null ? 'NULL' : quoter.quote(element.format(value, context)));
     if (sliceOver(units)) yield;
   }
-  return `{${texts.join(',')}}`;
+  const { dimensions } = values;
+  if (!dimensions || values.length === 0) return `{${texts.join(',')}}`;
+  for (let i = 0; i < texts.length; i++) {
+    texts[i] = '{'.repeat(listsStartingAt(values, i)) + texts[i] + '}'.repeat(listsStartingAt(values, i + 1));
+    if (sliceOver()) yield;
+  }
+  const bounds = dimensions.some(({ lower }) => lower !== 1) ? `${describeDimensions(dimensions)}=` : '';
+  return `${bounds}{${texts.join(',')}}`;
 }
 
 /** Quotes the members of one array or record, and bounds their sum: each level of nesting doubles the escapes. */

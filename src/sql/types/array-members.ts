@@ -11,12 +11,28 @@ export type Members = readonly Value[];
 // In a key, a shorter list sorts first and a NULL member last.
 const KEY_END = 0;
 const KEY_VALUE = 1;
-const KEY_NULL = 2;
 
 /** What printing a value costs, apart from what its length makes the type report. */
 export function unitsToFormat({ category, name }: Type): number {
   if (category === 'D' || category === 'T' || name === 'float4') return 12;
   return name === 'float8' || name === 'numeric' ? 4 : 1;
+}
+
+/** Each value follows the byte `marker`, and the next byte up stands for NULL. */
+export function writeMemberKeys(
+  members: Members,
+  orderAt: (index: number) => Order,
+  marker: number,
+  out: ByteWriter,
+): void {
+  const start = out.end;
+  const work = new UnpausedWork();
+  members.forEach((member, i) => {
+    work.add(1);
+    out.uint8(member === null ? marker + 1 : marker);
+    if (member !== null) orderAt(i).writeKey(member, out);
+    checkCompositeBytes(out.end - start);
+  });
 }
 
 export function membersOrder(orderAt: (index: number) => Order): Order<Members> {
@@ -37,14 +53,7 @@ export function membersOrder(orderAt: (index: number) => Order): Order<Members> 
       return a.length - b.length;
     },
     writeKey(members: Members, out: ByteWriter): void {
-      const start = out.end;
-      const work = new UnpausedWork();
-      members.forEach((member, i) => {
-        work.add(1);
-        out.uint8(member === null ? KEY_NULL : KEY_VALUE);
-        if (member !== null) orderAt(i).writeKey(member, out);
-        checkCompositeBytes(out.end - start);
-      });
+      writeMemberKeys(members, orderAt, KEY_VALUE, out);
       out.uint8(KEY_END);
     },
   };

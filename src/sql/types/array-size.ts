@@ -24,7 +24,7 @@ export function checkCompositeBytes(bytes: number): void {
 }
 
 /** Returns the array if it is within the limits. */
-export function checkedArray(elements: readonly Value[]): readonly Value[] {
+export function checkedArray<Elements extends readonly Value[]>(elements: Elements): Elements {
   checkElementCount(elements.length);
   checkCompositeBytes(approximateBytes(elements));
   return elements;

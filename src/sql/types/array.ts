@@ -1,11 +1,21 @@
-// One-dimensional arrays that start at 1. A value is a JavaScript array of its elements.
+// Array types. `array-shape.ts` describes their values.
 
 import type { ByteWriter } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { atOnce, sliceOver, type Task, UnpausedWork } from '../../base/task.ts';
-import { formatArray, multidimensional, otherLowerBound, parseArray } from './array-literal.ts';
-import { badBinary, type Members, membersOrder, membersStorage, sendMember, unitsToFormat } from './array-members.ts';
-import { checkCompositeBytes, checkElementCount } from './array-size.ts';
+import { formatArray, parseArray } from './array-literal.ts';
+import { badBinary, sendMember, unitsToFormat } from './array-members.ts';
+import {
+  type ArrayValue,
+  checkDimensionCount,
+  checkedSize,
+  type Dimension,
+  dimensionsOf,
+  mapElements,
+  shaped,
+} from './array-shape.ts';
+import { checkCompositeBytes } from './array-size.ts';
+import { arrayOrder, arrayStorage } from './array-storage.ts';
 import type { Modifier, SlicedForms, Type, Value } from './type.ts';
 
 /** PostgreSQL's `typarray`, by the name of the element type. */
@@ -22,24 +32,23 @@ export function hasBuiltinArray(builtin: Type): boolean {
   return builtin.name in ARRAY_OIDS;
 }
 
-const arrayTypes = new WeakMap<Type, Type<Members>>();
+const arrayTypes = new WeakMap<Type, Type<ArrayValue>>();
 
 /** The same element type always gives the same object. A user's type names its array's `oid` when it is made. */
-export function arrayOf(element: Type, oid: number | undefined = ARRAY_OIDS[element.name]): Type<Members> {
+export function arrayOf(element: Type, oid: number | undefined = ARRAY_OIDS[element.name]): Type<ArrayValue> {
   const known = arrayTypes.get(element);
   if (known) return known;
-  if (element.element) throw multidimensional();
   if (oid === undefined) {
     throw new SqlError(SqlState.undefinedObject, `could not find array type for data type ${element.sqlName}`);
   }
   const { order, modifier } = element;
-  const sliced: SlicedForms<Members> = {
+  const sliced: SlicedForms<ArrayValue> = {
     parse: (text, context) => parseArray(text, element, context),
     format: (values, context) => formatArray(values, element, context),
     receive: (bytes) => receiveArray(bytes, element),
     send: (values, out) => sendArray(values, element, out),
   };
-  const type: Type<Members> = {
+  const type: Type<ArrayValue> = {
     oid,
     name: `_${element.name}`,
     sqlName: `${element.sqlName}[]`,
@@ -47,14 +56,14 @@ export function arrayOf(element: Type, oid: number | undefined = ARRAY_OIDS[elem
     preferred: false,
     length: -1,
     element,
-    order: order && membersOrder(() => order),
+    order: order && arrayOrder(order),
     modifier: modifier && elementwise(modifier),
     sliced,
     parse: (text, context) => atOnce(sliced.parse(text, context)),
     format: (values, context) => atOnce(sliced.format(values, context)),
     receive: (bytes) => atOnce(sliced.receive(bytes)),
     send: (values, out) => atOnce(sliced.send(values, out)),
-    ...membersStorage(() => element),
+    ...arrayStorage(element),
   };
   arrayTypes.set(element, type);
   return type;
@@ -65,14 +74,14 @@ export function elementOf(array: Type): Type {
   return array.element;
 }
 
-function elementwise(modifier: Modifier): Modifier<Members> {
+function elementwise(modifier: Modifier): Modifier<ArrayValue> {
   return {
     encode: (args) => modifier.encode(args),
     describe: (typmod) => `${modifier.describe(typmod)}[]`,
-    apply(values: Members, typmod: number, explicit: boolean): Members {
+    apply(values: ArrayValue, typmod: number, explicit: boolean): ArrayValue {
       const work = new UnpausedWork();
       let bytes = 0;
-      return values.map((value) => {
+      return mapElements(values, (value) => {
         work.add(1);
         const applied = value === null ? null : modifier.apply(value, typmod, explicit);
         // Padding to char(n) is the one modifier that makes a value larger.
@@ -84,14 +93,16 @@ function elementwise(modifier: Modifier): Modifier<Members> {
   };
 }
 
-function* sendArray(values: Members, element: Type, out: ByteWriter): Task {
+function* sendArray(values: ArrayValue, element: Type, out: ByteWriter): Task {
   const start = out.end;
-  out.int32(values.length === 0 ? 0 : 1);
+  const dimensions = dimensionsOf(values);
+  out.int32(dimensions.length);
   out.int32(values.includes(null) ? 1 : 0);
   out.int32(element.oid);
-  if (values.length === 0) return;
-  out.int32(values.length);
-  out.int32(1);
+  for (const { lower, length } of dimensions) {
+    out.int32(length);
+    out.int32(lower);
+  }
   for (const value of values) {
     sendMember(value, element, out);
     checkCompositeBytes(out.end - start);
@@ -99,7 +110,7 @@ function* sendArray(values: Members, element: Type, out: ByteWriter): Task {
   }
 }
 
-function* receiveArray(bytes: Buffer, element: Type): Task<Members> {
+function* receiveArray(bytes: Buffer, element: Type): Task<ArrayValue> {
   let at = 0;
   const advance = (length: number): number => {
     if (length < 0 || at + length > bytes.length) throw badBinary('insufficient data left in message');
@@ -108,18 +119,17 @@ function* receiveArray(bytes: Buffer, element: Type): Task<Members> {
   };
   const int32 = (): number => bytes.readInt32BE(advance(4));
 
-  const dimensions = int32();
-  if (dimensions < 0) throw badBinary(`invalid number of dimensions: ${dimensions}`);
-  if (dimensions > 1) throw multidimensional();
+  const depth = int32();
+  if (depth < 0) throw badBinary(`invalid number of dimensions: ${depth}`);
+  checkDimensionCount(depth);
   if (int32() >>> 1 !== 0) throw badBinary('invalid array flags');
   const oid = int32() >>> 0;
   if (oid !== element.oid) {
     const message = `binary data has array element type ${oid} instead of expected ${element.oid} (${element.sqlName})`;
     throw new SqlError(SqlState.datatypeMismatch, message);
   }
-  const count = dimensions === 0 ? 0 : int32() >>> 0;
-  checkElementCount(count);
-  if (dimensions === 1 && int32() !== 1 && count > 0) throw otherLowerBound();
+  const dimensions = Array.from({ length: depth }, (): Dimension => ({ length: int32(), lower: int32() }));
+  const count = checkedSize(dimensions);
   const values: Value[] = [];
   while (values.length < count) {
     const length = int32();
@@ -127,5 +137,5 @@ function* receiveArray(bytes: Buffer, element: Type): Task<Members> {
     if (sliceOver(2 + (Math.max(0, length) >> 5))) yield;
   }
   if (at !== bytes.length) throw badBinary('incorrect binary data format');
-  return values;
+  return shaped(values, dimensions);
 }

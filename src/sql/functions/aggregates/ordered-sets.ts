@@ -2,6 +2,7 @@
 
 import { spend } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
+import { mapElements } from '../../types/array-shape.ts';
 import { approximateBytes, checkedArray, ELEMENT_OVERHEAD_BYTES } from '../../types/array-size.ts';
 import { addIntervals, type Interval, multiplyInterval, subtractIntervals } from '../../types/datetime/interval.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
@@ -57,7 +58,7 @@ function percentiles<T extends Datum>(
     finish({ sorted, fractions }) {
       if (fractions === null || typeof fractions === 'number') return at(sorted, fractions);
       spend(fractions.length >> 2);
-      return checkedArray(fractions.map((fraction) => at(sorted, fraction)));
+      return checkedArray(mapElements(fractions, (fraction) => at(sorted, fraction)));
     },
   };
   return [aggregate(name, [float8, one], one, accumulator), aggregate(name, [arrayOf(float8), one], many, accumulator)];

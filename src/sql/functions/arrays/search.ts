@@ -3,12 +3,14 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { spend, Work } from '../../../base/task.ts';
 import { elementOf } from '../../types/array.ts';
-import type { Members } from '../../types/array-members.ts';
+import { membersOrder } from '../../types/array-members.ts';
+import { type ArrayValue, dimensionsOf, mapElements, shaped, subscriptError } from '../../types/array-shape.ts';
 import { approximateBytes, checkedArray } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import type { Datum, Type, Value } from '../../types/type.ts';
+import type { Datum, Order, Type, Value } from '../../types/type.ts';
 import { orderOf } from '../aggregates/general.ts';
 import type { Formal, Library, ScalarRoutine } from '../routine.ts';
+import { itemsOf, withItems } from './shape.ts';
 
 const { bool, int4, jsonb } = Types;
 const STEPS_PER_COMPARISON = 12;
@@ -49,7 +51,7 @@ function comparing(
   return { kind: 'scalar', name, args: ['anyarray', ...args], result, acceptsNull, bind };
 }
 
-function present(values: Members): Datum[] {
+function present(values: ArrayValue): Datum[] {
   return values.filter((value) => value !== null);
 }
 
@@ -65,14 +67,14 @@ function indexIn(sorted: readonly Datum[], value: Value, compare: Compare): numb
   return -1;
 }
 
-function overlaps(compare: Compare, a: Members, b: Members): boolean {
+function overlaps(compare: Compare, a: ArrayValue, b: ArrayValue): boolean {
   const [few, many] = a.length < b.length ? [a, b] : [b, a];
   const sorted = present(few).sort(compare);
   return many.some((value) => indexIn(sorted, value, compare) >= 0);
 }
 
 /** Only the shorter array is sorted. */
-function contains(compare: Compare, whole: Members, part: Members): boolean {
+function contains(compare: Compare, whole: ArrayValue, part: ArrayValue): boolean {
   if (part.includes(null)) return false;
   if (whole.length <= part.length) {
     const sorted = present(whole).sort(compare);
@@ -93,34 +95,53 @@ function isSame(compare: Compare, a: Value, b: Value): boolean {
   return a === null || b === null ? a === b : compare(a, b) === 0;
 }
 
-function position(compare: Compare, values: Members, wanted: Value, start: number | null = 1): number | null {
+/** The first subscript of an array that must have one dimension at most. */
+function lowerBoundOf({ dimensions }: ArrayValue, action: string): number {
+  if (!dimensions || dimensions.length === 1) return dimensions?.[0].lower ?? 1;
+  throw new SqlError(SqlState.featureNotSupported, `${action} multidimensional arrays is not supported`);
+}
+
+function position(compare: Compare, values: ArrayValue, wanted: Value, start?: number | null): number | null {
+  const lower = lowerBoundOf(values, 'searching for elements in');
   if (start === null) throw new SqlError(SqlState.nullValueNotAllowed, 'initial position must not be null');
-  return values.findIndex((value, i) => i + 1 >= start && isSame(compare, value, wanted)) + 1 || null;
+  const index = values.findIndex((value, i) => i + lower >= (start ?? lower) && isSame(compare, value, wanted));
+  return index < 0 ? null : index + lower;
 }
 
-function positions(compare: Compare, values: Members, wanted: Value): Members {
-  return values.map((_, i) => i + 1).filter((at) => isSame(compare, values[at - 1], wanted));
+function positions(compare: Compare, values: ArrayValue, wanted: Value): ArrayValue {
+  const lower = lowerBoundOf(values, 'searching for elements in');
+  return values.map((_, i) => i + lower).filter((at) => isSame(compare, values[at - lower], wanted));
 }
 
-function remove(compare: Compare, values: Members, unwanted: Value): Members {
-  return checkedArray(values.filter((value) => !isSame(compare, value, unwanted)));
+function remove(compare: Compare, values: ArrayValue, unwanted: Value): ArrayValue {
+  const lower = lowerBoundOf(values, 'removing elements from');
+  const kept = values.filter((value) => !isSame(compare, value, unwanted));
+  return checkedArray(shaped(kept, [{ lower, length: kept.length }]));
 }
 
-function replace(compare: Compare, values: Members, from: Value, to: Value): Members {
-  return checkedArray(values.map((value) => (isSame(compare, value, from) ? to : value)));
+function replace(compare: Compare, values: ArrayValue, from: Value, to: Value): ArrayValue {
+  return checkedArray(mapElements(values, (value) => (isSame(compare, value, from) ? to : value)));
 }
 
-function sort(compare: Compare, values: Members, descending = false, nullsFirst = descending): Members {
+function sort(compare: Compare, values: ArrayValue, descending = false, nullsFirst = descending): ArrayValue {
+  if (dimensionsOf(values).length > 1) {
+    const items = membersOrder(() => ({ compare }) as Order);
+    return withItems(
+      values,
+      itemsOf(values).sort((a, b) => (descending ? items.compare(b, a) : items.compare(a, b))),
+    );
+  }
   const sorted: Value[] = present(values).sort(descending ? (a, b) => compare(b, a) : compare);
   const nulls: Value[] = Array(values.length - sorted.length).fill(null);
-  return checkedArray(nullsFirst ? nulls.concat(sorted) : sorted.concat(nulls));
+  return checkedArray(shaped(nullsFirst ? nulls.concat(sorted) : sorted.concat(nulls), values.dimensions));
 }
 
 /** How many of the thresholds, which must be in order, are not above the value. */
 const bindBucket: ScalarRoutine['bind'] =
   ({ args: [element] }) =>
-  (_, value: Datum, thresholds: Members) => {
+  (_, value: Datum, thresholds: ArrayValue) => {
     spend(thresholds.length >> 3);
+    if (dimensionsOf(thresholds).length > 1) throw subscriptError('thresholds must be one-dimensional array');
     if (thresholds.includes(null))
       throw new SqlError(SqlState.nullValueNotAllowed, 'thresholds array must not contain NULLs');
     const compare = comparer(element);
@@ -131,7 +152,9 @@ const bindBucket: ScalarRoutine['bind'] =
 export const arraySearches: Library = {
   operators: [
     comparing('@>', ['anyarray'], bool, contains),
-    comparing('<@', ['anyarray'], bool, (compare, part: Members, whole: Members) => contains(compare, whole, part)),
+    comparing('<@', ['anyarray'], bool, (compare, part: ArrayValue, whole: ArrayValue) =>
+      contains(compare, whole, part),
+    ),
     comparing('&&', ['anyarray'], bool, overlaps),
   ],
   functions: [

@@ -2,8 +2,18 @@
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { spend } from '../../../base/task.ts';
-import { multidimensional, otherLowerBound } from '../../types/array-literal.ts';
-import type { Members } from '../../types/array-members.ts';
+import {
+  ArrayStack,
+  type ArrayValue,
+  checkedSize,
+  type Dimension,
+  describeDimensions,
+  dimensionsOf,
+  sameDimensions,
+  shaped,
+  subscriptError,
+  upperOf,
+} from '../../types/array-shape.ts';
 import {
   approximateBytes,
   checkCompositeBytes,
@@ -13,68 +23,152 @@ import {
 } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Row, Value } from '../../types/type.ts';
-import { type Accumulator, aggregate, type CallFrame, type Library, scalar, setOf } from '../routine.ts';
+import { type Accumulator, aggregate, type CallFrame, type Library, type Routine, scalar, setOf } from '../routine.ts';
+import { OMITTED_BOUND, slice } from './subscripts.ts';
 
 const { bool, int4, text } = Types;
 const int4Array = arrayOf(int4);
 const acceptsNull = { acceptsNull: true };
 
-function slice(values: Members, start: number, end: number): Members {
-  const part = values.slice(Math.max(start, 0), Math.max(end, 0));
-  spend(part.length >> 4);
-  return part;
+function incompatible(detail: string): SqlError {
+  return subscriptError('cannot concatenate incompatible arrays', detail);
 }
 
-function assign(_: CallFrame, array: Members | null, index: number | null, value: Value): Members {
-  if (index === null)
-    throw new SqlError(SqlState.nullValueNotAllowed, 'array subscript in assignment must not be null');
-  const values = array?.slice() ?? [];
-  if (index < 1 || (values.length === 0 && index > 1)) throw otherLowerBound();
-  checkElementCount(index);
-  while (values.length < index) values.push(null);
-  values[index - 1] = value;
-  return checkedArray(values);
+/** Either may have one dimension fewer, and is then one more item of the other. */
+function concatenate(a: ArrayValue | null, b: ArrayValue | null): ArrayValue | null {
+  if (!a?.length || !b?.length) return a?.length ? a : (b ?? a);
+  if (!a.dimensions && !b.dimensions) return checkedArray(a.concat(b));
+  const [left, right] = [dimensionsOf(a), dimensionsOf(b)];
+  if (Math.abs(left.length - right.length) > 1) {
+    throw incompatible(`Arrays of ${left.length} and ${right.length} dimensions are not compatible for concatenation.`);
+  }
+  const [[first, ...inner], other] = left.length >= right.length ? [left, right] : [right, left];
+  const isItem = other.length === inner.length;
+  if (!sameDimensions(inner, isItem ? other : other.slice(1))) {
+    throw incompatible(
+      `Arrays with differing ${isItem ? '' : 'element '}dimensions are not compatible for concatenation.`,
+    );
+  }
+  const dimensions = [{ lower: first.lower, length: first.length + (isItem ? 1 : other[0].length) }, ...inner];
+  checkedSize(dimensions);
+  return checkedArray(shaped(a.concat(b), dimensions));
 }
 
-function concatenate(a: Members | null, b: Members | null): Members | null {
-  return a && b ? checkedArray(a.concat(b)) : (a ?? b);
+/** The array keeps its lower bound, whichever end the element goes to. */
+function extend(array: ArrayValue | null, value: Value, end: 'first' | 'last'): ArrayValue {
+  const old = array ?? [];
+  const elements = checkedArray(end === 'last' ? old.concat([value]) : [value].concat(old));
+  if (!old.dimensions) return elements;
+  if (old.dimensions.length > 1)
+    throw new SqlError(SqlState.dataException, 'argument must be empty or one-dimensional array');
+  const dimensions = [{ lower: old.dimensions[0].lower, length: elements.length }];
+  checkedSize(dimensions);
+  return shaped(elements, dimensions);
 }
 
-function fill(_: CallFrame, value: Value, lengths: Members | null, lowerBounds: Members | null = [1]): Members {
-  if (!lengths || !lowerBounds) {
+/** `ARRAY[a, b]` of arrays. If all are NULL or empty, so is the result. */
+function stack(_: CallFrame, ...arrays: (ArrayValue | null)[]): ArrayValue {
+  if (arrays.every((array) => !array?.length)) return [];
+  const inner = dimensionsOf(arrays[0] ?? []);
+  const result = new ArrayStack();
+  for (const array of arrays) {
+    if (!array?.length || !sameDimensions(inner, dimensionsOf(array))) {
+      throw subscriptError('multidimensional arrays must have array expressions with matching dimensions');
+    }
+    result.add(array);
+  }
+  return checkedArray(result.finish());
+}
+
+function fill(_: CallFrame, value: Value, lengths: ArrayValue | null, lowerBounds?: ArrayValue | null): ArrayValue {
+  if (!lengths || lowerBounds === null) {
     throw new SqlError(SqlState.nullValueNotAllowed, 'dimension array or low bound array cannot be null');
   }
-  if (lengths.includes(null) || lowerBounds.includes(null)) {
-    throw new SqlError(SqlState.nullValueNotAllowed, 'dimension values cannot be null');
+  for (const list of [lengths, lowerBounds ?? lengths]) {
+    if (dimensionsOf(list).length > 1)
+      throw subscriptError('wrong number of array subscripts', 'Dimension array must be one dimensional.');
+    if (list.includes(null)) throw new SqlError(SqlState.nullValueNotAllowed, 'dimension values cannot be null');
+    if (list.length !== lengths.length) {
+      throw subscriptError(
+        'wrong number of array subscripts',
+        'Low bound array has different size than dimensions array.',
+      );
+    }
   }
-  if (lengths.length > 1 || lowerBounds.length > 1) throw multidimensional();
-  if (lowerBounds[0] !== 1) throw otherLowerBound();
-  const length = (lengths[0] ?? 0) as number;
-  if (length < 0) throw new SqlError(SqlState.programLimitExceeded, 'the length of an array cannot be negative');
-  checkElementCount(length);
-  checkCompositeBytes(length * approximateBytes(value));
-  spend(length >> 4);
-  return Array(length).fill(value);
+  const dimensions = lengths.map((length, i) => ({ lower: lowerBounds?.[i] ?? 1, length }) as Dimension);
+  const size = checkedSize(dimensions);
+  checkCompositeBytes(size * approximateBytes(value));
+  spend(size >> 4);
+  return shaped(Array(size).fill(value), dimensions);
 }
 
-function trim(_: CallFrame, values: Members, count: number): Members {
-  if (count >= 0 && count <= values.length) return slice(values, 0, values.length - count);
-  throw new SqlError(SqlState.arraySubscriptError, `number of elements to trim must be between 0 and ${values.length}`);
+function trim(_: CallFrame, array: ArrayValue, count: number): ArrayValue {
+  const [first = { lower: 1, length: 0 }] = dimensionsOf(array);
+  if (count >= 0 && count <= first.length) return slice(array, [OMITTED_BOUND, upperOf(first) - count]);
+  throw subscriptError(`number of elements to trim must be between 0 and ${first.length}`);
 }
 
-/** An empty array has no dimensions. */
-function lengthOf(values: Members, dimension = 1): number | null {
-  return dimension === 1 && values.length > 0 ? values.length : null;
+/** What an array's first subscript counts: its elements, or with more dimensions the elements of each inner array. */
+export function itemsOf(array: ArrayValue): Value[][] {
+  const count = dimensionsOf(array)[0]?.length ?? 0;
+  const size = array.length / count;
+  spend(count + (array.length >> 4));
+  return Array.from({ length: count }, (_, i) => array.slice(i * size, (i + 1) * size));
+}
+
+/** The array with these of its items instead. */
+export function withItems(array: ArrayValue, items: readonly Value[][], lower?: number): ArrayValue {
+  const [first, ...inner] = dimensionsOf(array);
+  const elements: Value[] = [];
+  for (const item of items) for (const element of item) elements.push(element);
+  return checkedArray(shaped(elements, first && [{ lower: lower ?? first.lower, length: items.length }, ...inner]));
+}
+
+function reverse(_: CallFrame, array: ArrayValue): ArrayValue {
+  return array.dimensions ? withItems(array, itemsOf(array).reverse()) : checkedArray(array.toReversed());
+}
+
+/** Without a count, all the items are shuffled and keep their bounds. */
+function sample(_: CallFrame, array: ArrayValue, count?: number): ArrayValue {
+  const items = itemsOf(array);
+  if (count !== undefined && (count < 0 || count > items.length)) {
+    throw new SqlError(SqlState.invalidParameterValue, `sample size must be between 0 and ${items.length}`);
+  }
+  for (let i = 0; i < (count ?? items.length); i++) {
+    const other = i + Math.floor(Math.random() * (items.length - i));
+    [items[i], items[other]] = [items[other], items[i]];
+  }
+  return withItems(array, items.slice(0, count), count === undefined ? undefined : 1);
+}
+
+function measure(name: string, pick: (dimension: Dimension) => number): Routine {
+  return scalar(name, ['anyarray', int4], int4, (_, array: ArrayValue, position: number) => {
+    const dimension = dimensionsOf(array)[position - 1];
+    return dimension ? pick(dimension) : null;
+  });
 }
 
 export function* rowsOf(values: Iterable<Value>): Iterable<Row> {
   for (const value of values) yield [value];
 }
 
-function* subscripts(_: CallFrame, values: Members, dimension: number, reverse = false): Iterable<Row> {
-  const length = lengthOf(values, dimension) ?? 0;
-  for (let i = 0; i < length; i++) yield [reverse ? length - i : i + 1];
+function* subscripts(_: CallFrame, array: ArrayValue, position: number, backwards = false): Iterable<Row> {
+  const { lower, length } = dimensionsOf(array)[position - 1] ?? { lower: 1, length: 0 };
+  for (let i = 0; i < length; i++) yield [lower + (backwards ? length - 1 - i : i)];
 }
+
+const collectArrays: Accumulator<{ arrays: ArrayStack; sizeBytes: number }> = {
+  start: () => ({ arrays: new ArrayStack(), sizeBytes: 0 }),
+  add(state, { memory }, array: ArrayValue | null) {
+    const sizeBytes = approximateBytes(array);
+    state.sizeBytes += sizeBytes;
+    checkCompositeBytes(state.sizeBytes);
+    memory.reserve(ELEMENT_OVERHEAD_BYTES * (array?.length ?? 0) + 2 * sizeBytes);
+    state.arrays.add(array);
+    return state;
+  },
+  finish: ({ arrays }) => (arrays.count === 0 ? null : checkedArray(arrays.finish())),
+};
 
 const collect: Accumulator<{ values: Value[]; sizeBytes: number }> = {
   start: () => ({ values: [], sizeBytes: 0 }),
@@ -87,7 +181,10 @@ const collect: Accumulator<{ values: Value[]; sizeBytes: number }> = {
     state.values.push(value);
     return state;
   },
-  finish: ({ values }) => (values.length === 0 ? null : slice(values, 0, values.length)),
+  finish({ values }) {
+    spend(values.length >> 4);
+    return values.length === 0 ? null : values.slice();
+  },
 };
 
 const joins = [
@@ -95,21 +192,21 @@ const joins = [
     'array_cat',
     ['anyarray', 'anyarray'],
     'anyarray',
-    (_, a: Members | null, b: Members | null) => concatenate(a, b),
+    (_, a: ArrayValue | null, b: ArrayValue | null) => concatenate(a, b),
     acceptsNull,
   ),
   scalar(
     'array_append',
     ['anyarray', 'anyelement'],
     'anyarray',
-    (_, values: Members | null, value: Value) => concatenate(values, [value]),
+    (_, values: ArrayValue | null, value: Value) => extend(values, value, 'last'),
     acceptsNull,
   ),
   scalar(
     'array_prepend',
     ['anyelement', 'anyarray'],
     'anyarray',
-    (_, value: Value, values: Members | null) => concatenate([value], values),
+    (_, value: Value, values: ArrayValue | null) => extend(values, value, 'first'),
     acceptsNull,
   ),
 ];
@@ -118,36 +215,23 @@ export const arrayFunctions: Library = {
   operators: joins.map((routine) => ({ ...routine, name: '||' })),
   functions: [
     ...joins,
-    // The binder calls these three for `a[i]`, `a[i:j]` and `SET a[i] = x`.
-    scalar(
-      'array_subscript',
-      ['anyarray', int4],
-      'anyelement',
-      (_, values: Members, i: number) => values[i - 1] ?? null,
-    ),
-    scalar('array_slice', ['anyarray', int4, int4], 'anyarray', (_, values: Members, low: number, high: number) =>
-      slice(values, low - 1, high),
-    ),
-    scalar('array_assign', ['anyarray', int4, 'anyelement'], 'anyarray', assign, acceptsNull),
-    scalar('cardinality', ['anyarray'], int4, (_, values: Members) => values.length),
-    ...['array_length', 'array_upper'].map((name) =>
-      scalar(name, ['anyarray', int4], int4, (_, values: Members, dimension: number) => lengthOf(values, dimension)),
-    ),
-    scalar(
-      'array_lower',
-      ['anyarray', int4],
-      int4,
-      (_, values: Members, dimension: number) => lengthOf(values, dimension) && 1,
-    ),
-    scalar('array_ndims', ['anyarray'], int4, (_, values: Members) => lengthOf(values) && 1),
-    scalar('array_dims', ['anyarray'], text, (_, values: Members) => lengthOf(values) && `[1:${values.length}]`),
+    scalar('array_stack', ['anyarray'], 'anyarray', stack, { variadic: true, acceptsNull: true }),
+    scalar('cardinality', ['anyarray'], int4, (_, array: ArrayValue) => array.length),
+    measure('array_length', ({ length }) => length),
+    measure('array_lower', ({ lower }) => lower),
+    measure('array_upper', upperOf),
+    scalar('array_ndims', ['anyarray'], int4, (_, array: ArrayValue) => dimensionsOf(array).length || null),
+    scalar('array_dims', ['anyarray'], text, (_, array: ArrayValue) => describeDimensions(dimensionsOf(array)) || null),
+    scalar('array_shuffle', ['anyarray'], 'anyarray', sample, { volatility: 'volatile' }),
+    scalar('array_sample', ['anyarray', int4], 'anyarray', sample, { volatility: 'volatile' }),
     scalar('array_fill', ['anyelement', int4Array], 'anyarray', fill, acceptsNull),
     scalar('array_fill', ['anyelement', int4Array, int4Array], 'anyarray', fill, acceptsNull),
-    scalar('array_reverse', ['anyarray'], 'anyarray', (_, values: Members) => checkedArray(values.toReversed())),
+    scalar('array_reverse', ['anyarray'], 'anyarray', reverse),
     scalar('trim_array', ['anyarray', int4], 'anyarray', trim),
-    setOf('unnest', ['anyarray'], 'anyelement', (_, values: Members) => rowsOf(values)),
+    setOf('unnest', ['anyarray'], 'anyelement', (_, values: ArrayValue) => rowsOf(values)),
     setOf('generate_subscripts', ['anyarray', int4], int4, subscripts),
     setOf('generate_subscripts', ['anyarray', int4, bool], int4, subscripts),
-    { ...aggregate('array_agg', ['anyelement'], 'anyarray', collect), acceptsNull: true },
+    { ...aggregate('array_agg', ['anynonarray'], 'anyarray', collect), acceptsNull: true },
+    { ...aggregate('array_agg', ['anyarray'], 'anyarray', collectArrays), acceptsNull: true },
   ],
 };

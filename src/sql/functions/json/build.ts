@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import type { Members } from '../../types/array-members.ts';
+import { dimensionsOf, subscriptError } from '../../types/array-shape.ts';
 import { JsonWriter } from '../../types/json/writer.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { FormatContext, Type, Value } from '../../types/type.ts';
@@ -45,6 +46,10 @@ function builders(name: string, target: Type, build: Build): ScalarRoutine[] {
 
 /** From keys and values in turn, or from an array of each. */
 function objectOfTexts(target: Type, context: FormatContext, keys: Members, values?: Members): string {
+  const [, columns, excess] = dimensionsOf(keys);
+  if (values ? columns || dimensionsOf(values).length > 1 : excess)
+    throw subscriptError('wrong number of array subscripts');
+  if (columns && columns.length !== 2) throw subscriptError('array must have two columns');
   if (values ? values.length !== keys.length : keys.length % 2 !== 0) {
     const message = values ? 'mismatched array dimensions' : 'array must have even number of elements';
     throw new SqlError(SqlState.arraySubscriptError, message);

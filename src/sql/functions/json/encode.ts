@@ -3,6 +3,7 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { spend, UnpausedWork } from '../../../base/task.ts';
 import { type Members, unitsToFormat } from '../../types/array-members.ts';
+import { listsStartingAt } from '../../types/array-shape.ts';
 import { formatDate, formatTimestamp } from '../../types/datetime/output.ts';
 import type { Timestamp } from '../../types/datetime/timestamp.ts';
 import { formatTimestamptz } from '../../types/datetime/types.ts';
@@ -39,11 +40,15 @@ export function encode(value: Value, type: Type, out: JsonWriter, context: Forma
   // The budget of tokens is enough for members that are cheap to print.
   const isCostly = !!element && (!!element.fields || unitsToFormat(element) > 1);
   const work = new UnpausedWork();
+  const innerDepth = listsStartingAt(value as Members, 0);
   (value as Members).forEach((member, i) => {
     if (isCostly) work.add();
-    if (i > 0) out.punctuation(separator);
+    const lists = listsStartingAt(value as Members, i);
+    if (i > 0) out.punctuation(lists === innerDepth ? separator : ',');
+    for (let list = 0; list < lists; list++) out.raw('[');
     if (fields) out.string(fields[i].name).punctuation(':');
     encode(member, fields ? fields[i].type : (element as Type), out, context);
+    if (innerDepth > 0) out.punctuation(']'.repeat(listsStartingAt(value as Members, i + 1)));
   });
   return out.punctuation(fields ? '}' : ']');
 }

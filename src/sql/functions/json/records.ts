@@ -1,7 +1,8 @@
 // json_to_record and its kin, whose columns are those that the query lists.
 
+import { SqlError, SqlState } from '../../../base/errors.ts';
 import { spend, UnpausedWork } from '../../../base/task.ts';
-import { multidimensional } from '../../types/array-literal.ts';
+import { type ArrayValue, checkDimensionCount, shaped } from '../../types/array-shape.ts';
 import { approximateBytes, checkCompositeBytes, checkElementCount, checkedArray } from '../../types/array-size.ts';
 import { JsonScanner } from '../../types/json/scanner.ts';
 import { recordOf } from '../../types/record.ts';
@@ -17,16 +18,38 @@ export interface RecordColumn extends Field {
   readonly typmod: number;
 }
 
+/** The first element that is not a JSON array fixes the number of dimensions. */
+function readArray(scanner: JsonScanner, element: Type, context: FormatContext): ArrayValue {
+  const elements: Value[] = [];
+  const lengths: number[] = [];
+  let elementDepth: number | undefined;
+  const readList = (depth: number): void => {
+    checkDimensionCount(depth + 1);
+    let length = 0;
+    for (let more = scanner.enter(); more; more = scanner.more('array'), length++) {
+      if (scanner.kind() !== 'array') elementDepth ??= depth;
+      if (depth === elementDepth) checkElementCount(elements.push(readValue(scanner, element, context)));
+      else if (scanner.kind() === 'array') readList(depth + 1);
+      else throw new SqlError(SqlState.invalidTextRepresentation, 'expected JSON array');
+    }
+    elementDepth ??= depth;
+    lengths[depth] ??= length;
+    if (lengths[depth] === length) return;
+    const detail = 'Multidimensional arrays must have sub-arrays with matching dimensions.';
+    throw new SqlError(SqlState.invalidTextRepresentation, 'malformed JSON array', { detail });
+  };
+  readList(0);
+  return checkedArray(
+    shaped(
+      elements,
+      lengths.map((length) => ({ lower: 1, length })),
+    ),
+  );
+}
+
 function readValue(scanner: JsonScanner, type: Type, context: FormatContext): Value {
   const kind = scanner.kind();
-  if (kind === 'array' && type.element) {
-    const elements: Value[] = [];
-    for (let more = scanner.enter(); more; more = scanner.more(kind)) {
-      if (scanner.kind() === 'array') throw multidimensional();
-      checkElementCount(elements.push(readValue(scanner, type.element, context)));
-    }
-    return checkedArray(elements);
-  }
+  if (kind === 'array' && type.element) return readArray(scanner, type.element, context);
   const text = kind !== 'null' && (type === Types.json || type === Types.jsonb) ? scanner.raw() : asText(scanner);
   return text === null ? null : type.parse(text, context);
 }

@@ -3,6 +3,7 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { UnpausedWork } from '../../../base/task.ts';
 import { unitsToFormat } from '../../types/array-members.ts';
+import { type ArrayValue, mapElements } from '../../types/array-shape.ts';
 import { approximateBytes, checkCompositeBytes } from '../../types/array-size.ts';
 import { isObjectId, isVector } from '../../types/introspection.ts';
 import { recordOf, Types } from '../../types/registry/builtin.ts';
@@ -38,10 +39,10 @@ function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Ca
   if (parts.length < found.length) return undefined;
   const context = parts.reduce<CastContext>((a, { context: b }) => (STRENGTH[a] > STRENGTH[b] ? a : b), 'implicit');
   if (parts.every((part) => !part.convert)) return { from, to, context };
-  const convert = (call: CallFrame, values: readonly Value[]): Value => {
+  const convert = (call: CallFrame, values: ArrayValue): Value => {
     const work = new UnpausedWork();
     let sizeBytes = 0;
-    return values.map((value, at) => {
+    return mapElements(values, (value, at) => {
       const part = parts[from.element ? 0 : at];
       work.add(part.to.category === 'S' ? unitsToFormat(part.from) : 1);
       const converted = value === null || !part.convert ? value : part.convert(call, value as never);
@@ -54,6 +55,16 @@ function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Ca
   return { from, to, context, volatility, convert };
 }
 
+/** A vector's value is a plain list, which counts from 0 once it is an array. Even an empty one has that bound. */
+function fromVector(from: Type, to: Type): Cast | undefined {
+  const cast = byParts(from, to, [castBetween(from.element as Type, to.element as Type)]);
+  const convert = (call: CallFrame, values: ArrayValue): Value => {
+    const elements = (cast?.convert?.(call, values as never) ?? values) as ArrayValue;
+    return Object.assign(elements.slice(), { dimensions: [{ lower: 0, length: values.length }] });
+  };
+  return cast && { ...cast, convert };
+}
+
 function castBetween(from: Type, to: Type): Cast | undefined {
   if (from === to || (from.fields && to === Types.record)) return { from, to, context: 'implicit' };
   const cast = declared.get(from)?.get(to);
@@ -61,6 +72,7 @@ function castBetween(from: Type, to: Type): Cast | undefined {
   if (from === Types.unknown) return throughText(from, to, 'implicit');
   if (to.category === 'S') return throughText(from, to, 'assignment');
   if (from.category === 'S') return throughText(from, to, 'explicit');
+  if (isVector(from) && to.element && !isVector(to)) return fromVector(from, to);
   if (from.element && to.element && !isVector(to)) return byParts(from, to, [castBetween(from.element, to.element)]);
   const targets = to.fields;
   if (!targets || from.fields?.length !== targets.length) return undefined;

@@ -7,6 +7,7 @@ import { statisticalAggregates } from '../aggregates/statistics.ts';
 import { sumAggregates } from '../aggregates/sums.ts';
 import { arraySearches } from '../arrays/search.ts';
 import { arrayFunctions } from '../arrays/shape.ts';
+import { arraySubscripts } from '../arrays/subscripts.ts';
 import { arrayTexts } from '../arrays/text.ts';
 import { datetimeLibrary } from '../datetime/library.ts';
 import { enumFunctions } from '../enums.ts';
@@ -61,6 +62,7 @@ const libraries: readonly Library[] = [
   datetimeLibrary,
   arrayFunctions,
   arraySearches,
+  arraySubscripts,
   arrayTexts,
   enumFunctions,
   jsonAccess,

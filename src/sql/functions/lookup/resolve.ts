@@ -2,7 +2,6 @@
 
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { spend } from '../../../base/task.ts';
-import { isVector } from '../../types/introspection.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Category, Type } from '../../types/type.ts';
 import type { Formal, PausingRoutine, Resolved, Routine, ScalarRoutine } from '../routine.ts';
@@ -45,8 +44,7 @@ function accepts(routine: Routine, actuals: readonly Type[]): boolean {
   const fits = actuals.every((actual, position) => {
     const formal = formalAt(routine, position);
     if (typeof formal === 'string') return true;
-    // The overloads for vectors must not compete with those for arrays.
-    return actual === unknown ? !isVector(formal) : findCast(actual, formal, 'implicit') !== undefined;
+    return actual === unknown || findCast(actual, formal, 'implicit') !== undefined;
   });
   return fits && elementOf(routine, actuals) !== undefined;
 }
@@ -195,7 +193,7 @@ const FAMILIES =
   /^(?:pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
-  `abbrev acldefault aclexplode acosd area array_sample array_shuffle asind atan2d atand bit_count box
+  `abbrev acldefault aclexplode acosd area asind atan2d atand bit_count box
   broadcast center circle convert cosd cotd crc32c current_query erf erfc family gamma get_bit
   host hostmask isempty lgamma line lower_inc lower_inf lseg masklen netmask
   network numnode parse_ident path point polygon row_security_active set_bit set_masklen setseed setweight

@@ -107,6 +107,8 @@ export const LIMITS = {
   /** On all levels together. */
   partitionsPerTable: 1024,
   partitionDepth: 16,
+  /** Reading, writing and checking a value each recurse through its type. */
+  typeDepth: 32,
   /** Over all the list partitions of one table. */
   partitionListValues: 4096,
   copyLineBytes: 32 * MB,

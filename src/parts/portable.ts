@@ -19,7 +19,8 @@ import type {
   PlanColumn,
   SortKey,
 } from '../sql/plan/plan.ts';
-import type { Column, Index, Oid, Table, UserType } from '../sql/schema/objects.ts';
+import { memberOidsOf } from '../sql/schema/declared-types.ts';
+import type { Column, Index, Oid, Table, TypeDeclaration } from '../sql/schema/objects.ts';
 import { Schema } from '../sql/schema/schema.ts';
 import { approximateBytes } from '../sql/types/array-size.ts';
 import { arrayOf, recordOf, Types } from '../sql/types/registry/builtin.ts';
@@ -36,7 +37,7 @@ const CHARACTERS_PER_UNIT = 4;
 const SCALAR_CHARACTERS = 4;
 
 class Packer {
-  readonly userTypes = new Set<UserType>();
+  readonly userTypes = new Set<TypeDeclaration>();
   private characters = 0;
 
   constructor(
@@ -46,7 +47,9 @@ class Packer {
 
   noteType(oid: Oid): Oid {
     const declared = this.schema.declarationOf(oid);
-    if (declared) this.userTypes.add(declared);
+    if (!declared || this.userTypes.has(declared)) return oid;
+    this.userTypes.add(declared);
+    for (const member of memberOidsOf(declared)) this.noteType(member);
     return oid;
   }
 
@@ -168,11 +171,11 @@ const type: Form<Type> = described<Type, TypeName>(
   union(() => ({
     oid: { oid: plain() },
     array: { element: type },
-    record: { fields: list(record<Field>({ name: plain(), type })) },
+    record: { fields: list(record<Field>({ name: plain(), type, typmod: plain(), position: plain() })) },
   })),
   (value, packer) => {
-    if (value.fields && value !== Types.record) return { kind: 'record', fields: value.fields };
-    if (value.element?.fields) return { kind: 'array', element: value.element };
+    if (value.fields && !value.declaredBy && value !== Types.record) return { kind: 'record', fields: value.fields };
+    if (value.element?.fields && !value.element.declaredBy) return { kind: 'array', element: value.element };
     return { kind: 'oid', oid: packer.noteType(value.oid) };
   },
   (name, schema) => {
@@ -292,6 +295,7 @@ const table = record<Table>({
   checks: leftOut([]),
   foreignKeys: leftOut([]),
   ...{ declaredOrder: absent, partitioning: absent, partitionOf: absent, comment: absent },
+  ...{ rowType: absent, arrayOid: absent },
 });
 
 /** A part orders the index's keys by their types, which for an expression may be those of no column. */
@@ -371,7 +375,7 @@ export function packPlan(root: Plan, schema: Schema, parameters: readonly Value[
 
 export function unpackPlan({ nodes, userTypes }: PortablePlan): { plan: Plan; schema: Schema } {
   const schema = new Schema();
-  for (const definition of JSON.parse(userTypes) as UserType[]) schema.put(definition);
+  for (const definition of JSON.parse(userTypes) as TypeDeclaration[]) schema.put(definition);
   spend((nodes.length + userTypes.length) / CHARACTERS_PER_UNIT);
   return { plan: plan.unpack(JSON.parse(nodes), schema), schema };
 }

@@ -59,7 +59,16 @@ function addTable(
   claimTypeName(edit, place);
   const storage = edit.newStorage(residence);
   const layout = key ? { columns, key } : { columns: [...columns, ROWID], key: [columns.length] };
-  return edit.put({ kind: 'table', oid: storage.id, ...place, ...layout, storage, checks: [], foreignKeys: [] });
+  return edit.put({
+    kind: 'table',
+    oid: storage.id,
+    ...place,
+    ...edit.newRowType(),
+    ...layout,
+    storage,
+    checks: [],
+    foreignKeys: [],
+  });
 }
 
 export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {

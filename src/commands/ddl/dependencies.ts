@@ -5,6 +5,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import { referencedIndex } from '../../executor/schema/indexes.ts';
 import { referencesTo } from '../../executor/write/reference.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import { typeOidsOf } from '../../sql/schema/declared-types.ts';
 import { edgesOf, positionsIn } from '../../sql/schema/edges.ts';
 import { qualifiedName, quoteName } from '../../sql/schema/identifiers.ts';
 import type { ForeignKey, SchemaObject, Table } from '../../sql/schema/objects.ts';
@@ -71,9 +72,8 @@ export function* dependentsOf(schema: Schema, item: Droppable): Task<Dependent[]
   const { kind, object } = item;
   if (kind !== 'object') return [];
   const direct = yield* usersOf(schema, object.oid);
+  for (const type of typeOidsOf(object)) if (type !== object.oid) direct.push(...(yield* usersOf(schema, type)));
   switch (object.kind) {
-    case 'type':
-      return [...direct, ...(yield* usersOf(schema, object.arrayOid))];
     case 'table': {
       // A key to a partitioned table needs the rows of every partition.
       const above = lineageOf(schema, object).slice(1);

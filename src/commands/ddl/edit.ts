@@ -52,6 +52,10 @@ export class SchemaEdit {
     return oid;
   }
 
+  newRowType(): { rowType: Oid; arrayOid: Oid } {
+    return { rowType: this.newOid(), arrayOid: this.newOid() };
+  }
+
   newStorage(residence: Residence): Storage {
     return { id: this.newOid(), residence };
   }

@@ -43,6 +43,7 @@ function placeOfLabel({ labels }: EnumType, label: string): number {
 
 export function alterEnum(edit: SchemaEdit, statement: AlterEnumStmt): void {
   const type = requireType(edit.names, rangeOf(namesOf(statement.typeName)));
+  if (type.form !== 'enum') throw new SqlError(SqlState.wrongObjectType, `${type.name} is not an enum`);
   const { labels } = type;
   const { oldVal, newVal: label = '', newValNeighbor } = statement;
   if (oldVal !== undefined) {

@@ -31,7 +31,7 @@ export function* createView(edit: SchemaEdit, statement: ViewStmt): Task {
   } else {
     claimRelationName(edit, place);
     claimTypeName(edit, place);
-    edit.put({ kind: 'view', oid: edit.newOid(), ...place, ...definition });
+    edit.put({ kind: 'view', oid: edit.newOid(), ...place, ...edit.newRowType(), ...definition });
   }
 }
 

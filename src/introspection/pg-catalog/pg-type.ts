@@ -45,6 +45,7 @@ function describeUserType({ oid, namespace }: UserType, { schema }: CatalogReade
 }
 
 function describeLabels(type: UserType): Entry[] {
+  if (type.form !== 'enum') return [];
   return type.labels.map(({ label, rank }, i) => ({
     oid: derivedOid(type.oid, rank),
     enumtypid: type.oid,

@@ -54,6 +54,8 @@ export class Binding {
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];
   trace: Trace | undefined;
+  /** The literals and parameters of rows that were taken as text, each as it was before, in case its row is given a type. */
+  readonly unsettled = new Map<Expression, Expression>();
   private nextId = 0;
   private nodes = 0;
   private work = new UnpausedWork();

@@ -3,11 +3,14 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { commonType, findCast } from '../functions/lookup/casts.ts';
 import type { CastContext } from '../functions/routine.ts';
+import { constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { isVector } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
+import { share } from './comparisons.ts';
+import { fieldsOf } from './composites.ts';
 
 export function tryCoerce(
   value: Expression,
@@ -37,14 +40,46 @@ function convert(
     }
     if (value.kind === 'parameter') return binding.parameters.infer(value, type);
   }
+  if (type.declaredBy && value.type.fields && !value.type.declaredBy)
+    return convertRecord(value, type, context, binding);
   const cast = findCast(value.type, type, context);
   return cast && { kind: 'cast', cast, args: [value], type };
+}
+
+/** Gives an anonymous record a named type, field by field. */
+function convertRecord(value: Expression, type: Type, context: CastContext, binding: Binding): Expression {
+  const fields = type.fields ?? [];
+  const refusal = (detail: string): SqlError =>
+    new SqlError(SqlState.cannotCoerce, `cannot cast type record to ${type.sqlName}`, { detail });
+  const convertFields = (values: readonly Expression[]): Expression => {
+    if (values.length !== fields.length)
+      throw refusal(`Input has too ${values.length < fields.length ? 'few' : 'many'} columns.`);
+    binding.countNodes(values.length / 4);
+    const args = values.map((field, i) => {
+      const coerced = tryCoerce(field, fields[i].type, context, binding, fields[i].typmod);
+      if (coerced) return coerced;
+      throw refusal(`Cannot cast type ${field.type.sqlName} to ${fields[i].type.sqlName} in column ${i + 1}.`);
+    });
+    return { kind: 'row', args, type };
+  };
+  if (value.kind === 'row') return convertFields(value.args.map((arg) => unsettle(arg, binding)));
+  return share(value, binding, (row) => ({
+    kind: 'case',
+    args: [test('isNull', row), constant(null, type), convertFields(fieldsOf(row))],
+    type,
+  }));
+}
+
+function unsettle(value: Expression, binding: Binding): Expression {
+  const original = binding.unsettled.get(value);
+  return original && (original.kind !== 'parameter' || binding.parameters.retract(original)) ? original : value;
 }
 
 /** Each record has a Type of its own, so records are alike when their fields are. */
 export function sameType(a: Type, b: Type): boolean {
   if (a === b) return true;
   if (a.element && b.element) return isVector(a) === isVector(b) && sameType(a.element, b.element);
+  if (a.declaredBy || b.declaredBy || a.domain) return a.oid === b.oid;
   const others = b.fields;
   return (
     !!others && a.fields?.length === others.length && a.fields.every(({ type }, i) => sameType(type, others[i].type))

@@ -65,7 +65,12 @@ export function bindRow({ args = [] }: RowExpr, scope: Scope): Expression {
 
 export function settleRow(value: Expression, binding: Binding): Expression {
   if (value.kind !== 'row' || !value.args.some((arg) => arg.type === Types.unknown)) return value;
-  return anonymousRow(value.args.map((arg) => settleUnknown(arg, binding)));
+  const settle = (arg: Expression): Expression => {
+    const settled = settleUnknown(arg, binding);
+    if (settled !== arg) binding.unsettled.set(settled, arg);
+    return settled;
+  };
+  return anonymousRow(value.args.map(settle));
 }
 
 /** The values that `*`, `alias.*` or `(row).*` stands for, if the node is one of these. */
@@ -91,7 +96,9 @@ export function rowOfRange(range: Range, { binding }: Scope): Expression {
   const { values, fieldNames, presence, nullable, scalar: isScalar } = range;
   if (isScalar) return values[0].value;
   binding.countNodes(values.length / 4);
-  const row = rowOf(fieldNames ? values.map(({ value }, i) => ({ name: fieldNames[i], value })) : values);
+  const row: Expression = range.rowType
+    ? { kind: 'row', args: values.map(({ value }) => value), type: binding.env.schema.type(range.rowType) }
+    : rowOf(fieldNames ? values.map(({ value }, i) => ({ name: fieldNames[i], value })) : values);
   if (!nullable || !presence) return row;
   return { kind: 'case', args: [test('isNull', presence), constant(null, row.type), row], type: row.type };
 }
@@ -111,7 +118,7 @@ function bindContainer(node: Node | undefined, scope: Scope): Expression {
   const { fields = [] } = node.ColumnRef;
   const range = scope.findRange(nameParts(fields).at('A_Star' in fields[fields.length - 1] ? -2 : -1) as string);
   if (!range?.fieldNames) return value;
-  const row = rowOfRange({ ...range, fieldNames: undefined }, scope);
+  const row = rowOfRange({ ...range, fieldNames: undefined, rowType: undefined }, scope);
   scope.binding.trace?.values.set(node, row);
   return row;
 }
@@ -136,5 +143,10 @@ export function bindField(row: Expression, name: string): Expression {
   }
   const index = row.type.fields.findIndex((field) => field.name === name);
   if (index >= 0) return fieldsOf(row)[index];
-  throw new SqlError(SqlState.undefinedColumn, `could not identify column "${name}" in record data type`);
+  throw new SqlError(
+    SqlState.undefinedColumn,
+    row.type.declaredBy
+      ? `column "${name}" not found in data type ${row.type.sqlName}`
+      : `could not identify column "${name}" in record data type`,
+  );
 }

@@ -4,6 +4,7 @@ import type { Node, RangeVar, TypeName } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { SystemRelation } from '../plan/plan.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
+import { typeOidOf } from '../schema/declared-types.ts';
 import type { Oid, Relation } from '../schema/objects.ts';
 import { arrayOf, builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
@@ -97,10 +98,13 @@ function findType({ names, location }: TypeName, env: NameEnvironment): Type {
   const mayBeBuiltin = schemaName === undefined || schemaName === 'pg_catalog';
   const builtin = mayBeBuiltin ? builtinTypeByName(name) : undefined;
   if (builtin) return builtin;
-  const declared = search(schemaName, env, (namespace) => env.schema.typeNamed(namespace, name));
-  if (declared) return env.schema.type(declared.oid);
+  const declared = search(schemaName, env, (namespace) => env.schema.declarationNamed(namespace, name));
+  if (declared) return env.schema.type(typeOidOf(declared));
+  const element =
+    name.startsWith('_') && search(schemaName, env, (at) => env.schema.declarationNamed(at, name.slice(1)));
+  if (element) return env.schema.type(element.arrayOid as Oid);
   if (mayBeBuiltin && MISSING_TYPES.has(name)) throw unsupported(`the type ${name}`, location);
-  if (search(schemaName, env, (namespace) => env.schema.relation(namespace, name))) {
+  if (findSystemRelation({ schemaname: schemaName, relname: name }, env)) {
     throw unsupported(`the row type of relation "${name}"`, location);
   }
   throw new SqlError(SqlState.undefinedObject, `type "${parts.join('.')}" does not exist`, { location });

@@ -19,6 +19,7 @@ export class Parameters {
   private readonly lifted: (LiftedLiteral & { readonly slot: { index: number } })[] = [];
   /** Constants whose value came from the clock or the time zone. */
   private readonly sessionValues = new Set<Expression>();
+  private readonly mentions: number[] = [];
   private lifts = true;
   /** Whether a literal such as `'t'::regclass` was looked up, which the session does in its own schema. */
   private namesObjects = false;
@@ -36,6 +37,7 @@ export class Parameters {
     }
     const type = this.types[number - 1] ?? Types.unknown;
     this.types[number - 1] = type;
+    this.mentions[number - 1] = (this.mentions[number - 1] ?? 0) + 1;
     return { kind: 'parameter', index: number - 1, type };
   }
 
@@ -48,6 +50,13 @@ export class Parameters {
     }
     if (this.types) this.types[index] = type;
     return { kind: 'parameter', index, type };
+  }
+
+  /** Takes back the type that was inferred for it, unless another mention may rely on that. */
+  retract({ index }: Parameter): boolean {
+    if (!this.types || this.mentions[index] > 1) return false;
+    this.types[index] = Types.unknown;
+    return true;
   }
 
   written(literal: Constant, location: number): void {

@@ -6,7 +6,14 @@ import { sequenceData } from '../functions/object-information.ts';
 import { constant, reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, SystemRelation, Target } from '../plan/plan.ts';
 import { expressionsIn, positionsIn } from '../schema/edges.ts';
-import { attributeNumbers, declaredPositions, type Relation, type Table, type View } from '../schema/objects.ts';
+import {
+  attributeNumbers,
+  type CompositeType,
+  declaredPositions,
+  type Relation,
+  type Table,
+  type View,
+} from '../schema/objects.ts';
 import { leavesOf } from '../schema/partitions.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Oid } from '../schema/tree.ts';
@@ -53,17 +60,17 @@ export function rangeOver(
 }
 
 /** `names` are the relation's own, as for `rangeOver`. */
-function keepingNames(range: Range, names: readonly (string | null)[], alias: Alias): Range {
-  return alias.colnames ? { ...range, fieldNames: names.filter((name) => name !== null) } : range;
+function keepingNames(range: Range, { rowType }: Table | View, names: readonly (string | null)[], alias: Alias): Range {
+  return { ...range, rowType, fieldNames: alias.colnames && names.filter((name) => name !== null) };
 }
 
 /** Offers a table's columns, which are given by position, in the order in which they were declared. */
 export function rangeOverTable(table: Table, columns: readonly PlanColumn[], alias: Alias, scope: Scope): Range {
   const names = visibleNames(table);
-  if (!table.declaredOrder) return keepingNames(rangeOver(columns, names, alias, scope), names, alias);
+  if (!table.declaredOrder) return keepingNames(rangeOver(columns, names, alias, scope), table, names, alias);
   const positions = declaredPositions(table);
   const [declared, declaredNames] = [positions.map((at) => columns[at]), positions.map((at) => names[at])];
-  return keepingNames(rangeOver(declared, declaredNames, alias, scope), declaredNames, alias);
+  return keepingNames(rangeOver(declared, declaredNames, alias, scope), table, declaredNames, alias);
 }
 
 export function sourceOver(plan: Plan, alias: Alias, scope: Scope): Source {
@@ -128,7 +135,8 @@ export function visibleNames(relation: Relation): (string | null)[] {
 }
 
 export function columnNamesOf(schema: Schema, relation: Oid): (string | null)[] {
-  return visibleNames(schema.find(relation) as Relation);
+  const object = schema.find(relation) as Relation | CompositeType;
+  return object.kind === 'type' ? object.columns.map(({ name }) => name) : visibleNames(object);
 }
 
 /** A column for each of the table's, hidden ones too. */
@@ -194,5 +202,5 @@ function expandView(view: View, alias: Alias, scope: Scope): Source {
   binding.views.pop();
   const names = visibleNames(view);
   const { plan, ranges } = derivedSource(query, names, alias, scope);
-  return { plan, ranges: [keepingNames(ranges[0], names, alias)] };
+  return { plan, ranges: [keepingNames(ranges[0], view, names, alias)] };
 }

@@ -19,6 +19,8 @@ export interface Range {
   readonly values: readonly NamedValue[];
   /** The names that a table's or view's whole row keeps, where the alias gives its columns others. */
   readonly fieldNames?: readonly string[];
+  /** The oid of the type of a table's or view's whole row. */
+  readonly rowType?: number;
   /** The tables inside a join are reached only through their aliases, since the join offers their columns. */
   readonly qualifiedOnly?: boolean;
   /** NULL just where an outer join found no row of it. */

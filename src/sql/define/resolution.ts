@@ -82,7 +82,7 @@ export class Resolution {
 
   /** A record type has no oid of its own, so the binder is left to find that conversion again. */
   convert(value: Typed, type: Type | undefined, typmod = -1): Typed {
-    if (!type || (type.element ?? type).fields || type === Types.unknown) return value;
+    if (!type || (type.element ?? type).oid === Types.record.oid || type === Types.unknown) return value;
     let { term, type: from } = value;
     if (value.literal !== undefined) {
       const parsed = value.literal === null ? null : type.parse(value.literal, this.env.context, typmod);

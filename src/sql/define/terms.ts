@@ -145,7 +145,8 @@ function fieldOf({ term, type }: Typed, index: number, { resolution }: Place): T
   const item = resolution.rows.get(fields);
   const column = item?.columns[index].term as ColumnTerm | undefined;
   if (column && term.kind === 'wholeRow') return { term: column, type: fields[index].type };
-  const field = item?.relation && column ? { relation: item.relation, position: column.position } : fields[index].name;
+  const { name, position = 0 } = fields[index];
+  const field = type.declaredBy ? { relation: type.declaredBy, position } : name;
   return { term: { kind: 'field', args: [term], field }, type: fields[index].type };
 }
 

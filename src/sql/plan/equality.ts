@@ -15,6 +15,7 @@ export function sameExpression(a: Expression, b: Expression): boolean {
 function identicalTypes(a: Type, b: Type): boolean {
   if (a === b) return true;
   if (a.element && b.element) return a.oid === b.oid && identicalTypes(a.element, b.element);
+  if (a.oid !== b.oid) return false;
   const [some, others] = [a.fields, b.fields];
   if (!some || some.length !== others?.length) return false;
   return some.every(({ name, type }, i) => name === others[i].name && identicalTypes(type, others[i].type));

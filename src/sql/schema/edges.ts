@@ -2,7 +2,7 @@
 
 import { spend } from '../../base/task.ts';
 import { builtinTypeByOid } from '../types/registry/builtin.ts';
-import type { Index, KeySource, SchemaObject, Table } from './objects.ts';
+import type { Index, KeySource, SchemaObject, Table, UserType } from './objects.ts';
 import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
 import type { StoredExpression, Use } from './tree.ts';
 
@@ -61,8 +61,17 @@ export function edgesOf(object: SchemaObject): Edge[] {
     case 'routine':
       return namespace.concat(needs(WHOLE, usesOfRoutine(object)));
     case 'type':
-      return namespace;
+      return namespace.concat(typeEdges(object));
   }
+}
+
+function typeEdges(type: UserType): Edge[] {
+  const usesType = (oid: number): Use[] => (builtinTypeByOid(oid) ? [] : [{ object: oid }]);
+  if (type.form === 'enum') return [];
+  if (type.form === 'composite')
+    return type.columns.flatMap((column, position) => needs({ kind: 'column', position }, usesType(column.type)));
+  const checks = type.checks.flatMap(({ name, expression }) => needs({ kind: 'constraint', name }, expression.uses));
+  return [...needs(WHOLE, usesType(type.base)), ...needs(WHOLE, type.default?.uses), ...checks];
 }
 
 function indexEdges({ table, parts, predicate, included = [], parent }: Index): Edge[] {

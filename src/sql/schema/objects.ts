@@ -99,8 +99,14 @@ export type PartitionBound =
   | { readonly kind: 'list'; readonly values: readonly (StoredValue | null)[] }
   | { readonly kind: 'hash'; readonly modulus: number; readonly remainder: number };
 
+/** The oids of a relation's row type and of the array of that. The system's views have neither. */
+interface RowTyped {
+  readonly rowType?: Oid;
+  readonly arrayOid?: Oid;
+}
+
 /** A row has a value for every entry of `columns`, so its key and its partition both follow from the row. */
-export interface Table extends Named {
+export interface Table extends Named, RowTyped {
   readonly kind: 'table';
   /** A partition has the same columns, in the same places, and the same key as its parent. */
   readonly columns: readonly Column[];
@@ -143,7 +149,7 @@ export interface Index extends Named {
   readonly awaits?: 'name' | 'attachment';
 }
 
-export interface View extends Named {
+export interface View extends Named, RowTyped {
   readonly kind: 'view';
   readonly query: StoredQuery;
   readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'comment'>[];
@@ -177,9 +183,31 @@ export interface EnumType extends DeclaredType {
   readonly labels: readonly { readonly label: string; readonly rank: number }[];
 }
 
+export type Attribute = Pick<Column, 'name' | 'type' | 'typmod' | 'collation' | 'hidden' | 'comment'>;
+
+export interface CompositeType extends DeclaredType {
+  readonly form: 'composite';
+  /** Its entry in `pg_class`, to which `pg_attribute` gives its columns. */
+  readonly classOid: Oid;
+  readonly columns: readonly Attribute[];
+}
+
+export interface DomainType extends DeclaredType {
+  readonly form: 'domain';
+  readonly base: Oid;
+  readonly typmod: number;
+  readonly collation?: string;
+  readonly notNull?: NamedConstraint & { readonly comment?: string };
+  readonly default?: StoredExpression;
+  /** VALUE is the column at position 0. */
+  readonly checks: readonly Check[];
+}
+
 export type Relation = Table | Index | View | Sequence;
 /** Told apart by `form`. */
-export type UserType = EnumType;
+export type UserType = EnumType | CompositeType | DomainType;
+/** What gives a database one of its own types, and the array of that. */
+export type TypeDeclaration = UserType | Table | View;
 export type SchemaObject = Namespace | Relation | UserType | StoredRoutine | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {

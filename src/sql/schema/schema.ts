@@ -1,9 +1,10 @@
 import { invariant } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
-import { arrayOf, builtinTypeByOid, enumType } from '../types/registry/builtin.ts';
+import { arrayOf, builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
+import { DeclaredTypes, declaresType, typeOidsOf } from './declared-types.ts';
 import { edgesOf } from './edges.ts';
-import type { Index, Namespace, Oid, Relation, SchemaObject, Table, UserType } from './objects.ts';
+import type { Index, Namespace, Oid, Relation, SchemaObject, Table, TypeDeclaration, UserType } from './objects.ts';
 import type { StoredRoutine, Trigger } from './routines.ts';
 
 /** The lists are in order of oid, and are replaced rather than changed, so forks can share them. */
@@ -13,7 +14,8 @@ export class SchemaMaps {
   readonly indexes = new Map<Oid, readonly Index[]>();
   readonly partitions = new Map<Oid, readonly Table[]>();
   readonly children = new Map<Oid, readonly Table[]>();
-  readonly types = new Map<Oid, Type>();
+  /** By the oid of the type, and by that of its array. */
+  readonly types = new Map<Oid, TypeDeclaration>();
   /** By namespace and name. */
   readonly routines = new Map<string, readonly StoredRoutine[]>();
   readonly triggers = new Map<Oid, readonly Trigger[]>();
@@ -37,6 +39,8 @@ export class Schema {
 
   /** Objects that have changed since `dependents` was brought up to date, each as it was then. */
   private readonly unreversed = new Map<Oid, SchemaObject | undefined>();
+
+  private declaredTypes: DeclaredTypes | undefined = undefined;
 
   constructor(readonly maps = new SchemaMaps()) {}
 
@@ -74,6 +78,12 @@ export class Schema {
     return this.look(this.maps.triggers, relation) ?? NONE;
   }
 
+  /** A type, or a relation that has a row type. */
+  declarationNamed(namespace: Oid, name: string): TypeDeclaration | undefined {
+    const found = this.typeNamed(namespace, name) ?? this.relation(namespace, name);
+    return declaresType(found) ? found : undefined;
+  }
+
   /** For an oid that another object holds, which therefore exists. */
   get<Kind extends SchemaObject['kind']>(kind: Kind, oid: Oid): Extract<SchemaObject, { kind: Kind }> {
     const object = this.find(oid);
@@ -82,7 +92,12 @@ export class Schema {
   }
 
   findType(oid: Oid): Type | undefined {
-    return builtinTypeByOid(oid) ?? this.look(this.maps.types, oid);
+    const builtin = builtinTypeByOid(oid);
+    const declaration = builtin ? undefined : this.declarationOf(oid);
+    if (!declaration) return builtin;
+    this.declaredTypes ??= new DeclaredTypes((member) => this.type(member));
+    const type = this.declaredTypes.of(declaration);
+    return type.oid === oid ? type : arrayOf(type);
   }
 
   type(oid: Oid): Type {
@@ -92,9 +107,8 @@ export class Schema {
   }
 
   /** What declares the type, or that of its elements. Undefined for a built-in one. */
-  declarationOf(oid: Oid): UserType | undefined {
-    const type = this.look(this.maps.types, oid);
-    return type && this.get('type', (type.element ?? type).oid);
+  declarationOf(oid: Oid): TypeDeclaration | undefined {
+    return this.look(this.maps.types, oid);
   }
 
   indexesOf(table: Table): readonly Index[] {
@@ -140,10 +154,7 @@ export class Schema {
     else if (object.kind === 'trigger') enlist(this.maps.triggers, object.relation, object);
     else byName.set(nameKey(object), object);
 
-    if (object.kind === 'type') {
-      const type = typeOf(object);
-      types.set(object.oid, type).set(object.arrayOid, arrayOf(type));
-    }
+    for (const oid of typeOidsOf(object)) types.set(oid, object as TypeDeclaration);
     if (object.kind === 'index') enlist(indexes, object.table, object);
     if (object.kind !== 'table') return;
     if (object.partitionOf) enlist(partitions, object.partitionOf.parent, object);
@@ -158,6 +169,7 @@ export class Schema {
   private unlink(oid: Oid): void {
     const { byOid, byName, types, indexes, partitions, children } = this.maps;
     this.revision = {};
+    this.declaredTypes = undefined;
     const object = byOid.get(oid);
     if (this.unreversed.size >= UNREVERSED_OBJECTS) this.reverseEdges();
     if (!this.unreversed.has(oid)) this.unreversed.set(oid, object);
@@ -166,7 +178,7 @@ export class Schema {
     else if (object.kind === 'trigger') delist(this.maps.triggers, object.relation, oid);
     else byName.delete(nameKey(object));
 
-    if (object.kind === 'type') for (const type of [oid, object.arrayOid]) types.delete(type);
+    for (const type of typeOidsOf(object)) types.delete(type);
     if (object.kind === 'index') delist(indexes, object.table, oid);
     if (object.kind !== 'table') return;
     if (object.partitionOf) delist(partitions, object.partitionOf.parent, oid);
@@ -212,13 +224,6 @@ export class SchemaMemo<Key, Value> {
     const known = this.revisions.get(schema.revision) ?? new Map<Key, Value>();
     this.revisions.set(schema.revision, known.set(key, value));
     return value;
-  }
-}
-
-function typeOf(object: UserType): Type {
-  switch (object.form) {
-    case 'enum':
-      return enumType(object);
   }
 }
 

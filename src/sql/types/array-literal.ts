@@ -246,7 +246,7 @@ export class Quoter {
   }
 }
 
-function checkEscapeCount(count: number): void {
+export function checkEscapeCount(count: number): void {
   if (count > LIMITS.escapesPerValue) {
     throw overLimit('the number of escaped characters in a value', count, LIMITS.escapesPerValue);
   }

@@ -3,7 +3,7 @@
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { arrayOf } from './array.ts';
-import type { Type } from './type.ts';
+import { sqlNameOf, type Type } from './type.ts';
 
 const RANK_BYTES = 8;
 
@@ -42,7 +42,7 @@ export function labelsOf(type: Type): readonly string[] {
 function createEnumType({ oid, name, labels }: EnumDefinition): Type<string> {
   const rankByLabel = new Map(labels.map(({ label, rank }) => [label, rank]));
   const labelByRank = new Map(labels.map(({ label, rank }) => [rank, label]));
-  const sqlName = /^[a-z_][a-z0-9_]*$/.test(name) ? name : `"${name.replaceAll('"', '""')}"`;
+  const sqlName = sqlNameOf(name);
 
   function rankOf(label: string): number {
     const rank = rankByLabel.get(label);

@@ -52,8 +52,8 @@ export const NEUTRAL_FORMAT: FormatContext = {
   transactionStartUs: 0,
 };
 
-/** PostgreSQL's `typcategory`: array, boolean, datetime, enum, numeric, pseudo, string, timespan, user, unknown, internal. */
-export type Category = 'A' | 'B' | 'D' | 'E' | 'N' | 'P' | 'S' | 'T' | 'U' | 'X' | 'Z';
+/** PostgreSQL's `typcategory`: array, boolean, composite, datetime, enum, numeric, pseudo, string, timespan, user, unknown, internal. */
+export type Category = 'A' | 'B' | 'C' | 'D' | 'E' | 'N' | 'P' | 'S' | 'T' | 'U' | 'X' | 'Z';
 
 /** How a type's values compare. Types with the same Order object compare with each other without a cast. */
 export interface Order<T = Datum> {
@@ -98,6 +98,10 @@ export interface Type<T = Datum> {
   readonly element?: Type;
   /** Only for records. */
   readonly fields?: readonly Field[];
+  /** Only for a record type that has a name: the table, view or composite type whose columns are its fields. */
+  readonly declaredBy?: number;
+  /** Only for domains, which have no `element` or `fields` of their own. */
+  readonly domain?: Domain;
   /** Absent where there is no equality, as for json. */
   readonly order?: Order<T>;
   readonly modifier?: Modifier<T>;
@@ -119,4 +123,25 @@ export interface Type<T = Datum> {
 export interface Field {
   readonly name: string;
   readonly type: Type;
+  /** These two are only for a record type that has a name. The position is among the declared columns, dropped ones too. */
+  readonly typmod?: number;
+  readonly position?: number;
+}
+
+export interface Domain {
+  /** What it was declared over, which may be another domain. */
+  readonly parent: Type;
+  /** The first type below it that is no domain, and the modifier that the domain gives that. */
+  readonly base: Type;
+  readonly typmod: number;
+}
+
+/** Functions, operators and clients take a domain's values as those of its base type. */
+export function baseOf(type: Type): Type {
+  return type.domain?.base ?? type;
+}
+
+/** The name of a user's type, as messages give it. */
+export function sqlNameOf(name: string): string {
+  return /^[a-z_][a-z0-9_]*$/.test(name) ? name : `"${name.replaceAll('"', '""')}"`;
 }

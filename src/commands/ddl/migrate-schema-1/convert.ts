@@ -55,7 +55,11 @@ export class Conversion {
     else if (object.kind === 'index') schema.put({ ...object, parts: [], predicate: undefined });
     else if (object.kind === 'view') {
       const { references: _, ...view } = object;
-      schema.put({ ...view, query: { tree: { kind: 'select', outputs: [], from: [] }, uses: [] } });
+      schema.put({
+        ...view,
+        ...this.newRowType(),
+        query: { tree: { kind: 'select', outputs: [], from: [] }, uses: [] },
+      });
     } else if (object.kind === 'table') {
       const columns = object.columns.map(({ name, type, typmod, hidden, identity, missing, comment }) => ({
         name,
@@ -66,8 +70,12 @@ export class Conversion {
         missing,
         comment,
       }));
-      schema.put({ ...object, columns, checks: [], foreignKeys: [], partitioning: undefined });
+      schema.put({ ...object, ...this.newRowType(), columns, checks: [], foreignKeys: [], partitioning: undefined });
     } else schema.put(object);
+  }
+
+  private newRowType(): { rowType: Oid; arrayOid: Oid } {
+    return { rowType: this.newOid(), arrayOid: this.newOid() };
   }
 
   private source(old: OldSource, table: Table, what: string): KeySource {
@@ -186,7 +194,8 @@ export class Conversion {
       const read = waiting.get(relation);
       if (read?.kind === 'view') yield* this.view(read, waiting);
     }
-    this.schema.put(this.reader.view(old));
+    const { rowType, arrayOid } = this.schema.get('view', old.oid);
+    this.schema.put({ ...this.reader.view(old), rowType, arrayOid });
     if (sliceOver(200)) yield;
   }
 }

@@ -21,7 +21,7 @@ for (const cast of declaredCasts) declared.set(cast.from, (declared.get(cast.fro
 function textVolatility(type: Type): Volatility {
   if (type.element) return textVolatility(type.element);
   if (isObjectId(type)) return 'stable';
-  return type.category === 'D' || type.category === 'E' || type.category === 'P' ? 'stable' : 'immutable';
+  return type.category === 'D' || type.category === 'E' || type.fields ? 'stable' : 'immutable';
 }
 
 function throughText(from: Type, to: Type, context: CastContext): Cast {
@@ -75,7 +75,7 @@ function castBetween(from: Type, to: Type): Cast | undefined {
   if (isVector(from) && to.element && !isVector(to)) return fromVector(from, to);
   if (from.element && to.element && !isVector(to)) return byParts(from, to, [castBetween(from.element, to.element)]);
   const targets = to.fields;
-  if (!targets || from.fields?.length !== targets.length) return undefined;
+  if (!targets || (from.declaredBy && to.declaredBy) || from.fields?.length !== targets.length) return undefined;
   return byParts(
     from,
     to,

@@ -1,0 +1,94 @@
+// From what declares a type to the type.
+
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS, overLimit } from '../../base/limits.ts';
+import { spend } from '../../base/task.ts';
+import { compositeType } from '../types/composite.ts';
+import { domainType } from '../types/domain.ts';
+import { arrayOf, enumType } from '../types/registry/builtin.ts';
+import type { Type } from '../types/type.ts';
+import { type Attribute, type Oid, type SchemaObject, type TypeDeclaration, visiblePositions } from './objects.ts';
+
+export function declaresType(object: SchemaObject | undefined): object is TypeDeclaration {
+  return object !== undefined && 'arrayOid' in object && object.arrayOid !== undefined;
+}
+
+export function typeOidOf(declaration: TypeDeclaration): Oid {
+  return declaration.kind === 'type' ? declaration.oid : (declaration.rowType as Oid);
+}
+
+/** The oids of its type and of the array of that, or none. */
+export function typeOidsOf(object: SchemaObject): Oid[] {
+  return declaresType(object) ? [typeOidOf(object), object.arrayOid as Oid] : [];
+}
+
+/** The fields of a record type, in their order. Undefined for any other. */
+export function attributesOf(declaration: TypeDeclaration): (Attribute & { readonly position: number })[] | undefined {
+  if (!('columns' in declaration)) return undefined;
+  const columns: readonly Attribute[] = declaration.columns;
+  const positions = declaration.kind === 'table' ? visiblePositions(declaration) : [...columns.keys()];
+  return positions.flatMap((position) => {
+    const { name, type, typmod, collation, hidden, comment } = columns[position];
+    return hidden ? [] : { name, type, typmod, collation, comment, position };
+  });
+}
+
+/** The types that it is directly made of. */
+export function memberOidsOf(declaration: TypeDeclaration): Oid[] {
+  if (declaration.kind === 'type' && declaration.form === 'domain') return [declaration.base];
+  return attributesOf(declaration)?.map(({ type }) => type) ?? [];
+}
+
+/** The last type made of each declaration, so that it stays the same object in every schema where its members do. */
+const made = new WeakMap<TypeDeclaration, { readonly members: readonly Type[]; readonly type: Type }>();
+const depths = new WeakMap<Type, number>();
+
+/** The types of one schema. Each is made when it is first asked for, since a member may be decoded after its holder. */
+export class DeclaredTypes {
+  private readonly known = new Map<TypeDeclaration, Type>();
+  private readonly underWay = new Set<TypeDeclaration>();
+
+  constructor(private readonly typeAt: (oid: Oid) => Type) {}
+
+  of(declaration: TypeDeclaration): Type {
+    const known = this.known.get(declaration);
+    if (known) return known;
+    if (this.underWay.has(declaration)) {
+      const message = `composite type ${declaration.name} cannot be made a member of itself`;
+      throw new SqlError(SqlState.invalidTableDefinition, message);
+    }
+    this.underWay.add(declaration);
+    try {
+      const members = memberOidsOf(declaration).map(this.typeAt);
+      spend(2 + members.length);
+      const last = made.get(declaration);
+      const type = last?.members.every((member, i) => member === members[i]) ? last.type : make(declaration, members);
+      made.set(declaration, { members, type });
+      this.known.set(declaration, type);
+      return type;
+    } finally {
+      this.underWay.delete(declaration);
+    }
+  }
+}
+
+function make(declaration: TypeDeclaration, members: readonly Type[]): Type {
+  if (declaration.kind === 'type' && declaration.form === 'enum') return enumType(declaration);
+  const depth = 1 + Math.max(0, ...members.map((member) => depths.get(member.element ?? member) ?? 0));
+  if (depth > LIMITS.typeDepth) throw overLimit('the depth of types within types', depth, LIMITS.typeDepth);
+  const { name, oid: declaredBy } = declaration;
+  const oid = typeOidOf(declaration);
+  const fields = (attributesOf(declaration) ?? []).map(({ name, typmod, position }, i) => ({
+    name,
+    typmod,
+    position,
+    type: members[i],
+  }));
+  const type =
+    'base' in declaration
+      ? domainType(oid, name, members[0], declaration.typmod)
+      : compositeType({ oid, name, declaredBy, fields });
+  depths.set(type, depth);
+  arrayOf(type, declaration.arrayOid);
+  return type;
+}

@@ -6,7 +6,7 @@ import { compare, connect, reference } from '../plan/build.ts';
 import type { Compare, Comparison, Expression } from '../plan/expression.ts';
 import { isCopyable } from '../plan/walk.ts';
 import { arrayOf } from '../types/array.ts';
-import { Types } from '../types/registry/builtin.ts';
+import { recordOf, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, sameType, settleUnknown } from './coercion.ts';
@@ -37,6 +37,7 @@ function findComparedTypes(left: Type, right: Type): [Type, Type] | undefined {
   if (right === Types.unknown) return [left, guess(left)];
   if (sameType(left, right) || (left.order && left.order === right.order)) return [left, right];
   if (left.element || right.element) return undefined;
+  if (left.declaredBy && right.declaredBy) return findComparedTypes(left, recordOf(right.fields ?? []));
   const isFloat = (type: Type): boolean => type.order === Types.float8.order;
   if (left.category === 'N' && right.category === 'N' && (isFloat(left) || isFloat(right))) {
     return [isFloat(left) ? left : Types.float8, isFloat(right) ? right : Types.float8];
@@ -55,9 +56,15 @@ export function bindComparison(
   right: Expression,
   binding: Binding,
 ): Expression {
-  if (left.kind === 'row' && right.kind === 'row') return compareRows(operator, left.args, right.args, binding);
+  const isNamed = (left.type.declaredBy ?? right.type.declaredBy) !== undefined;
+  if (left.kind === 'row' && right.kind === 'row' && !isNamed)
+    return compareRows(operator, left.args, right.args, binding);
   const [leftType, rightType] = comparedTypes(left.type, right.type, operator);
-  const side = (value: Expression, type: Type): Expression => asVarchar(coerce(value, type, 'implicit', binding));
+  const side = (value: Expression, type: Type): Expression => {
+    // A record that is only compared need not meet the lengths and constraints of the other's fields.
+    const cast = value.type.fields && value.type !== type && isNamed && findCast(value.type, type, 'implicit');
+    return cast ? { kind: 'cast', cast, args: [value], type } : asVarchar(coerce(value, type, 'implicit', binding));
+  };
   return compare(operator, side(left, leftType), side(right, rightType));
 }
 

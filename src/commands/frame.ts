@@ -23,6 +23,7 @@ export interface CommandFrame extends Frame {
   enforceStrictMode(planned: PlannedStatement): void;
   /** The same statement, with the same view and memory, after it has waited for or made a newer schema. */
   withSchema(schema: Schema): CommandFrame;
+  asStoredCode(definer?: number): CommandFrame;
   runNested<Prepared extends Writing, Outcome>(
     prepare: (frame: CommandFrame) => Task<Prepared>,
     work: (prepared: Prepared, frame: CommandFrame) => Task<Outcome>,

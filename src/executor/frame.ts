@@ -11,7 +11,8 @@ import type { CatalogAccess } from '../sql/functions/object-information.ts';
 import type { CallFrame, SessionCallFrame } from '../sql/functions/routine.ts';
 import type { Plan, Scan, SystemRelation } from '../sql/plan/plan.ts';
 import type { NameEnvironment, PlanEnvironment } from '../sql/plan/statement.ts';
-import type { Table } from '../sql/schema/objects.ts';
+import type { Oid, Table } from '../sql/schema/objects.ts';
+import type { Actor } from '../sql/schema/roles.ts';
 import type { Schema } from '../sql/schema/schema.ts';
 import type { Value } from '../sql/types/type.ts';
 import type { Transaction, View } from '../storage/contract.ts';
@@ -63,6 +64,15 @@ export interface Frame extends WriteFrame, SessionCallFrame {
   /** 0 for a statement that the client sent. */
   readonly depth: number;
   readonly names: PlanEnvironment;
+  /** The current role's rights. */
+  readonly actor: Actor;
+  /** Within a function, trigger or the like, which has no rights outside its database whoever set it off. */
+  readonly isStoredCode: boolean;
+  /**
+   * The frame from which to run stored code: every frame within it is stored code too, and has the role `definer` if that
+   * is given. It shares this one's view, memory and depth, and is never closed.
+   */
+  asStoredCode(definer?: Oid): Frame;
   /** Work that must wait for the statement's last row, such as foreign-key checks. It is run in order. */
   readonly afterStatement: (() => Task)[];
   /** Checks that wait for the commit. */

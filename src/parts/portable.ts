@@ -296,6 +296,7 @@ const table = record<Table>({
   foreignKeys: leftOut([]),
   ...{ declaredOrder: absent, partitioning: absent, partitionOf: absent, comment: absent },
   ...{ rowType: absent, arrayOid: absent },
+  ...{ owner: absent, acl: absent, columnAcls: absent },
 });
 
 /** A part orders the index's keys by their types, which for an expression may be those of no column. */

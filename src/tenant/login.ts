@@ -6,6 +6,7 @@ import { RESERVED_CONNECTION } from '../catalog/databases.ts';
 export interface Login {
   /** Unique on the node: what `pg_backend_pid()` gives and a CancelRequest names. */
   readonly sessionId: number;
+  readonly userId: string;
   readonly userName: string;
   readonly isAdministrator: boolean;
   readonly clientAddress: string;

@@ -6,7 +6,14 @@ import { Embedded, NO_SERVICES, query } from '../storage/embedded.ts';
 
 test("a session's lock outlasts the store, and keeps the session on its executor", async () => {
   const database = (await Embedded.start(64)).create();
-  const login = { sessionId: 2, userName: 'admin', isAdministrator: true, clientAddress: '', parameters: {} };
+  const login = {
+    sessionId: 2,
+    userId: '',
+    userName: 'admin',
+    isAdministrator: true,
+    clientAddress: '',
+    parameters: {},
+  };
   const client: Partial<Client> = { describe() {}, complete() {}, parameterChanged() {}, *rows() {} };
   const holder = openSession(NO_SERVICES, database, login, client as Client);
   expect(holder.isPortable).toBe(true);

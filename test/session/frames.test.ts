@@ -14,7 +14,7 @@ import type { Row } from '../../src/sql/types/type.ts';
 import type { Database } from '../../src/tenant/database.ts';
 import { Embedded, NO_SERVICES, query } from '../storage/embedded.ts';
 
-const LOGIN = { sessionId: 2, userName: 'admin', isAdministrator: true, clientAddress: '', parameters: {} };
+const LOGIN = { sessionId: 2, userId: '', userName: 'admin', isAdministrator: true, clientAddress: '', parameters: {} };
 
 async function databaseWith(sql: string): Promise<Database> {
   const database = (await Embedded.start(64)).create();

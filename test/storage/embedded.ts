@@ -13,7 +13,7 @@ import type { Database } from '../../src/tenant/database.ts';
 import { createNodeShare } from '../../src/tenant/node.ts';
 import { temporaryDirectory } from './harness.ts';
 
-const LOGIN = { sessionId: 1, userName: 'admin', isAdministrator: true, clientAddress: '', parameters: {} };
+const LOGIN = { sessionId: 1, userId: '', userName: 'admin', isAdministrator: true, clientAddress: '', parameters: {} };
 
 /** For sessions that ask about nothing beyond their own database. */
 export const NO_SERVICES = {} as never;

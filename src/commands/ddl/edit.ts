@@ -28,12 +28,14 @@ import { dependsOnZoneRules } from '../../sql/schema/zone-rules.ts';
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import type { Residence, Transaction } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
+import { Ownership } from './ownership.ts';
 
 export class SchemaEdit {
   readonly schema: Schema;
   readonly names: PlanEnvironment;
   readonly frame: CommandFrame;
   readonly transaction: Transaction;
+  readonly ownership: Ownership;
   private readonly header: Header;
   private readonly changed = new Set<Oid>();
 
@@ -42,6 +44,7 @@ export class SchemaEdit {
     this.schema = schema;
     this.frame = command.withSchema(schema);
     this.names = this.frame.names;
+    this.ownership = new Ownership(this.names);
     this.transaction = command.transaction;
     if (header.version === 0) this.changed.add(PUBLIC_OID);
   }
@@ -60,7 +63,9 @@ export class SchemaEdit {
     return { id: this.newOid(), residence };
   }
 
-  put<Kind extends SchemaObject>(object: Kind): Kind {
+  /** A new object gets its owner and default privileges here. Changing an old one takes its owner's rights. */
+  put<Kind extends SchemaObject>(given: Kind): Kind {
+    const object = this.ownership.admit(given);
     const count = this.schema.objects.size + 1;
     if (count > LIMITS.schemaObjects && !this.schema.objects.has(object.oid)) {
       throw overLimit('the number of objects in the database', count, LIMITS.schemaObjects);
@@ -71,7 +76,9 @@ export class SchemaEdit {
     return object;
   }
 
-  remove({ oid }: SchemaObject): void {
+  remove(object: SchemaObject): void {
+    const { oid } = object;
+    this.ownership.require(object);
     this.schema.remove(oid);
     this.changed.add(oid);
   }

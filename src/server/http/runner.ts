@@ -51,13 +51,14 @@ export class LocalRunner implements RequestRunner {
   ): Promise<Uint8Array> {
     const registration = await this.router.register(sessionRequest);
     const { executor, target } = registration;
-    const { sessionId, userName, isAdministrator, clientAddress, parameters } = target.login;
+    const { sessionId, userId, userName, isAdministrator, clientAddress, parameters } = target.login;
     try {
       attend(executor, sessionId, recipient);
       const last = await executor.call(
         'runOnce',
         target.database,
         sessionId,
+        userId,
         userName,
         isAdministrator,
         clientAddress,

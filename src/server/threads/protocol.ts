@@ -76,6 +76,7 @@ export type RequestFields = [
 ];
 export type LoginFields = [
   sessionId: number,
+  userId: string,
   userName: string,
   isAdministrator: boolean,
   clientAddress: string,

@@ -185,7 +185,8 @@ export class Router {
     }
     const executor = this.executors.enter(database);
     const sessionId = this.nextSessionId();
-    const login = { sessionId, userName: user.name, isAdministrator: user.isAdministrator, clientAddress, parameters };
+    const { id: userId, name: userName, isAdministrator } = user;
+    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters };
     const leave = (): void => {
       if (!this.sessions.has(sessionId)) return;
       this.sessions = without(this.sessions, sessionId);

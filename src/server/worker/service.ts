@@ -118,13 +118,14 @@ export class ExecutorService implements ExecutorApi {
   runOnce(
     record: DatabaseRecord,
     sessionId: number,
+    userId: string,
     userName: string,
     isAdministrator: boolean,
     clientAddress: string,
     parameters: Login['parameters'],
     ...request: RequestFields
   ): Promise<Latin1> {
-    const login = { sessionId, userName, isAdministrator, clientAddress, parameters };
+    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters };
     this.httpSessions.set(sessionId, new HttpSession(this.executor, this.executor.open(record), login, 'one request'));
     const answer = this.runInSession(sessionId, ...request);
     const close = (): void => this.closeHttpSession(sessionId);

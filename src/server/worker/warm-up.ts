@@ -43,7 +43,14 @@ const TRANSACTION: readonly Statement[] = [
 ];
 
 function connect(executor: Executor, database: Database, sessionId: number): WarmUpClient {
-  const login = { sessionId, userName: 'scratch', isAdministrator: false, clientAddress: '', parameters: {} };
+  const login = {
+    sessionId,
+    userId: database.record.ownerId,
+    userName: 'scratch',
+    isAdministrator: false,
+    clientAddress: '',
+    parameters: {},
+  };
   return new WarmUpClient((descriptor) => {
     const openStream = (listener: StreamListener): SocketStream => new SocketStream(descriptor, listener);
     new WireConnection(executor, database, login, openStream, () => {});

@@ -6,6 +6,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { RoutineRunner, TriggerData } from '../../executor/routines.ts';
 import type { RoutineInstance } from '../../sql/functions/stored.ts';
+import { ownerOf, Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import type { StoredRoutine } from '../../sql/schema/routines.ts';
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
@@ -31,7 +32,7 @@ export class Routines implements RoutineRunner {
   triggerDepth = 0;
 
   call(frame: StatementFrame, instance: RoutineInstance, args: readonly Value[], mayCommit = false): Task<Value> {
-    return descend(this.run(frame, instance, instance, (code) => code.call(frame, args, mayCommit)));
+    return descend(this.run(frame, instance, instance, (code, own) => code.call(own, args, mayCommit)));
   }
 
   callSet(
@@ -40,7 +41,7 @@ export class Routines implements RoutineRunner {
     args: readonly Value[],
     emit: (value: Value) => void,
   ): Task {
-    return descend(this.run(frame, instance, instance, (code) => code.callSet(frame, args, emit)));
+    return descend(this.run(frame, instance, instance, (code, own) => code.callSet(own, args, emit)));
   }
 
   *fire(frame: StatementFrame, routine: StoredRoutine, data: TriggerData): Task<Row | null> {
@@ -48,7 +49,7 @@ export class Routines implements RoutineRunner {
     const key = `${data.trigger.oid} ${data.relation.oid}`;
     this.triggerDepth++;
     try {
-      return yield* descend(this.run(frame, instance, key, (code) => code.fire(frame, data)));
+      return yield* descend(this.run(frame, instance, key, (code, own) => code.fire(own, data)));
     } finally {
       this.triggerDepth--;
     }
@@ -64,13 +65,16 @@ export class Routines implements RoutineRunner {
   }
 
   private *run<Result>(
-    frame: StatementFrame,
+    caller: StatementFrame,
     instance: RoutineInstance,
     key: RoutineInstance | string,
-    work: (code: CompiledRoutine) => Task<Result>,
+    work: (code: CompiledRoutine, frame: StatementFrame) => Task<Result>,
   ): Task<Result> {
     const { routine } = instance;
-    const { schema, memory } = frame;
+    const { schema, memory } = caller;
+    // A trigger's function was checked when the trigger was made.
+    if (routine.acl && key === instance) requirePrivilege(caller, routine, Privilege.EXECUTE);
+    const frame = caller.asStoredCode(routine.securityDefiner ? ownerOf(schema, routine) : undefined);
     if (sliceOver(10)) yield;
     if (this.depth >= LIMITS.nestedRoutines) throw tooDeep();
     const reservedBytes = this.depth > 0 ? CALL_BYTES : 0;
@@ -81,7 +85,7 @@ export class Routines implements RoutineRunner {
       restore = applySettings(frame, routine);
       const code =
         compiled.get(schema, key) ?? compiled.set(schema, key, yield* languageOf(routine).compile(frame, instance));
-      return yield* work(code);
+      return yield* work(code, frame);
     } finally {
       this.depth--;
       restore?.();

@@ -100,7 +100,7 @@ export function* startQuery(
     try {
       const schema = access.peek(view) ?? (yield* access.load(view));
       frame = new StatementFrame(session, parent, view, schema);
-      const plan = findPlan(session, statement, schema) ?? (yield* makePlan(frame, statement));
+      const plan = findPlan(session, statement, schema, frame.actor) ?? (yield* makePlan(frame, statement));
       const { planned } = plan;
       if (statement.parameterTypes) statement.describeAs(planned);
       if (isReadOnly && planned.writes.length > 0) throw notVolatile(actionOf(planned));

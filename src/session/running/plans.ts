@@ -7,6 +7,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { literalIndex, literalText, locateLiterals } from '../../sql/parse/literals.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
+import type { Actor } from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { type Kept, WatchedSchema } from '../../sql/schema/watch.ts';
 import type { FormatContext, Type, Value } from '../../sql/types/type.ts';
@@ -23,10 +24,15 @@ const RECOUNT_AFTER_US = 5000;
 const DRIFT_FACTOR = 3;
 const DRIFT_ROWS = 50;
 
-export function findPlan(session: SessionState, statement: Statement, schema: Schema): CompiledPlan | undefined {
+export function findPlan(
+  session: SessionState,
+  statement: Statement,
+  schema: Schema,
+  actor: Actor,
+): CompiledPlan | undefined {
   const { template } = statement;
   for (const plan of template.plansFor(schema)) {
-    if (!fits(plan, session, statement)) continue;
+    if (!fits(plan, session, statement, actor)) continue;
     if (!hasDrifted(session, plan, schema)) return agreesOnParameters(statement, plan.planned) ? plan : undefined;
     template.remove(plan);
   }
@@ -34,10 +40,12 @@ export function findPlan(session: SessionState, statement: Statement, schema: Sc
 }
 
 function fits(
-  { searchPathKey, parameterKey, fixedLiterals }: ReusablePlan,
+  { actorKey, rowSecurity, searchPathKey, parameterKey, fixedLiterals }: ReusablePlan,
   session: SessionState,
   statement: Statement,
+  actor: Actor,
 ): boolean {
+  if (actorKey !== actor.key || rowSecurity !== session.settings.effective.rowSecurity) return false;
   if (searchPathKey !== session.settings.effective.searchPathKey || parameterKey !== statement.parameterKey)
     return false;
   const { literals } = statement.source;
@@ -64,7 +72,7 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
   const { session, schema } = frame;
   const { source, template } = statement;
   // A plan that no change has touched is only compiled again, since operators keep their schema.
-  const earlier = template.reusableIn(schema).find((plan) => fits(plan, session, statement));
+  const earlier = template.reusableIn(schema).find((plan) => fits(plan, session, statement, frame.actor));
   if (
     earlier &&
     agreesOnParameters(statement, earlier.planned) &&
@@ -75,6 +83,9 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
     return plan;
   }
   const watched = new WatchedSchema(schema);
+  // Rights were worked out before the plan, which must still be made again when they change.
+  void watched.rolesRevision;
+  for (const name of session.settings.effective.searchPath) watched.namespace(name);
   const tree = (yield* treeOf(session, statement)) as Node;
   const ordinals = yield* locateLiterals(source);
   const planned = yield* planStatement(tree, {
@@ -100,6 +111,8 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
   if (sliceOver()) yield;
   const reusable: ReusablePlan = {
     planned,
+    actorKey: frame.actor.key,
+    rowSecurity: session.settings.effective.rowSecurity,
     searchPathKey: session.settings.effective.searchPathKey,
     parameterKey: statement.parameterKey,
     fixedLiterals: isLong ? fixedLiterals : fixedLiterals.map(([index, text]) => [index, detach(text)]),
@@ -130,7 +143,7 @@ function keep(
 /** For describing a statement, which takes no snapshot. */
 export function currentPlan(session: SessionState, statement: Statement): Task<CompiledPlan> {
   return withFrame(session, session.transactions.open().peekView(), function* (frame) {
-    return findPlan(session, statement, frame.schema) ?? (yield* makePlan(frame, statement));
+    return findPlan(session, statement, frame.schema, frame.actor) ?? (yield* makePlan(frame, statement));
   });
 }
 
@@ -138,7 +151,9 @@ export function currentPlan(session: SessionState, statement: Statement): Task<C
 export function describeFromCache(session: SessionState, statement: Statement): boolean {
   if (statement.template.kind !== 'query' || !session.database.store) return false;
   const schema = session.transactions.open().peekSchema();
-  const plan = schema && findPlan(session, statement, schema);
+  const { actors, settings, database } = session;
+  const plan =
+    schema && findPlan(session, statement, schema, actors.get(settings.effective.currentUser, schema, database.record));
   if (plan) statement.describeAs(plan.planned);
   return plan !== undefined;
 }

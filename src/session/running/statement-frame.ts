@@ -29,14 +29,17 @@ import type { SequenceAccess } from '../../sql/functions/routine.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
-import type { Table } from '../../sql/schema/objects.ts';
+import type { Oid, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
+import { hasPrivilege, Privilege } from '../../sql/schema/privileges.ts';
+import { type Actor, actorOf, findRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { Residence, Store, Transaction, View } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
 import { describeSettings } from '../settings/describe.ts';
+import { type Identity, readSearchPath } from '../settings/settings.ts';
 import type { SessionState } from '../state/state.ts';
 import { enforceStrictMode } from './strict-mode.ts';
 
@@ -55,6 +58,13 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   /** Only a statement that writes nothing is read in parts. */
   maySplit = false;
   parts: PartCounts | undefined = undefined;
+  isStoredCode: boolean;
+  /** The owner of the nearest SECURITY DEFINER function that it runs within. */
+  definer: Oid | undefined;
+  /** The session's role when the statement began. */
+  private identity: Identity;
+  private lastPath: readonly string[] | undefined = undefined;
+  private storedTwin: StatementFrame | undefined = undefined;
   private keptSoFar: Map<object, unknown> | undefined = undefined;
   private lastNames: PlanEnvironment | undefined = undefined;
   private catalogReader: CatalogReader | undefined = undefined;
@@ -71,6 +81,9 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   ) {
     this.depth = parent ? parent.depth + 1 : 0;
     if (this.depth > LIMITS.nestedStatements) throw nestedTooDeeply();
+    this.isStoredCode = parent?.isStoredCode ?? false;
+    this.definer = parent?.definer;
+    this.identity = session.settings.effective.currentUser;
     this.schemaAccess = session.transactions.schemaAccess;
     this.transaction = this.schemaAccess.transaction;
     this.lockTimeoutMs = session.settings.effective.lockTimeoutMs;
@@ -83,12 +96,14 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
 
   get names(): PlanEnvironment {
     const { searchPath } = this.session.settings.effective;
-    if (this.lastNames?.searchPath === searchPath) return this.lastNames;
-    const { schema, parameterTypes, variables } = this;
+    if (this.lastNames && this.lastPath === searchPath) return this.lastNames;
+    this.lastPath = searchPath;
+    const { schema, parameterTypes, variables, actor } = this;
     const rowCount = (table: Table): number => countRows(this.store, schema, table);
     this.lastNames = {
       schema,
-      searchPath,
+      actor,
+      searchPath: this.usablePath(),
       context: this,
       systemRelation,
       parameterTypes,
@@ -97,6 +112,26 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
       rowCount,
     };
     return this.lastNames;
+  }
+
+  get actor(): Actor {
+    const { session, schema, definer } = this;
+    return definer === undefined
+      ? session.actors.get(this.identity, schema, session.database.record)
+      : actorOf(schema, definer);
+  }
+
+  private usablePath(): readonly string[] {
+    const { session, schema, actor } = this;
+    const { searchPath } =
+      this.definer === undefined
+        ? session.settings.effective
+        : readSearchPath(session.getSetting('search_path') ?? '', this.userName);
+    if (actor.ownsDatabase || actor.isSuperuser) return searchPath;
+    return searchPath.filter((name) => {
+      const namespace = schema.namespace(name);
+      return !namespace || hasPrivilege(this, namespace, Privilege.USAGE);
+    });
   }
 
   get catalog(): CatalogReader {
@@ -129,7 +164,9 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   }
 
   get userName(): string {
-    return this.session.login.userName;
+    const oid = this.definer ?? this.identity.oid;
+    if (oid === OWNER_ROLE) return this.session.database.record.owner;
+    return (oid === undefined ? undefined : findRole(this.schema, oid)?.name) ?? this.identity.name;
   }
 
   get sessionId(): number {
@@ -234,7 +271,21 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   /** The result is never finished or closed, since its view, memory and closing work are this frame's. */
   withSchema(schema: Schema): StatementFrame {
     const { session, parent, view, memory, afterStatement } = this;
-    return new StatementFrame(session, parent, view, schema, memory, afterStatement).takeParameters(this);
+    const twin = new StatementFrame(session, parent, view, schema, memory, afterStatement).takeParameters(this);
+    twin.isStoredCode = this.isStoredCode;
+    twin.definer = this.definer;
+    twin.identity = this.identity;
+    return twin;
+  }
+
+  asStoredCode(definer?: Oid): StatementFrame {
+    if (this.isStoredCode && (definer === undefined || definer === this.definer)) return this;
+    if (this.storedTwin && this.storedTwin.definer === (definer ?? this.definer)) return this.storedTwin;
+    const twin = this.withSchema(this.schema);
+    this.storedTwin = twin;
+    twin.isStoredCode = true;
+    twin.definer = definer ?? this.definer;
+    return twin;
   }
 
   *runNested<Prepared extends Writing, Outcome>(
@@ -270,6 +321,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     this.isClosed = true;
     // A portal keeps its frame, and must not keep the rows that operators had buffered.
     this.keptSoFar = undefined;
+    this.storedTwin = undefined;
     this.view.release();
     this.memory.releaseAll();
   }

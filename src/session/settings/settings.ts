@@ -24,7 +24,23 @@ export function isTransactionMode(key: string): key is keyof TransactionModes {
   return key === 'transaction_isolation' || key === 'transaction_read_only' || key === 'transaction_deferrable';
 }
 
+/** A user of the cluster, or else a role of the database. */
+export interface Identity {
+  readonly name: string;
+  readonly userId?: string;
+  readonly isAdministrator?: boolean;
+  readonly oid?: number;
+}
+
+/** Who `session_authorization` and `role` named when they were set, as JSON. SET refuses names like these. */
+export const SESSION_IDENTITY = 'session identity';
+export const ROLE_IDENTITY = 'role identity';
+const KEPT_BY_RESET = ['role', 'session_authorization', 'is_superuser', SESSION_IDENTITY, ROLE_IDENTITY];
+
 interface Effective {
+  readonly sessionUser: Identity;
+  readonly currentUser: Identity;
+  readonly rowSecurity: boolean;
   readonly timeZone: string;
   readonly extraFloatDigits: number;
   readonly styles: Styles;
@@ -61,7 +77,7 @@ interface Start {
 let lastStart: Start | undefined;
 
 function isAlike(a: Login, b: Login): boolean {
-  if (a.userName !== b.userName || a.isAdministrator !== b.isAdministrator) return false;
+  if (a.userId !== b.userId || a.userName !== b.userName || a.isAdministrator !== b.isAdministrator) return false;
   if (a.parameters === b.parameters) return true;
   const [names, others] = [Object.keys(a.parameters), Object.keys(b.parameters)];
   return (
@@ -157,9 +173,13 @@ export class Settings {
   }
 
   resetAll(): void {
-    const custom = [...this.state.current.keys()].filter((key) => !DEFINITIONS.has(key));
+    const custom = [...this.state.current.keys()].filter(
+      (key) => !DEFINITIONS.has(key) && !KEPT_BY_RESET.includes(key),
+    );
     const values = new Map(custom.map((key) => [key, this.read(key, null)]));
-    this.state = this.stateOf(values, values);
+    const kept = (old: Values): Values =>
+      new Map([...values, ...[...old].filter(([key]) => KEPT_BY_RESET.includes(key))]);
+    this.state = this.stateOf(kept(this.state.current), kept(this.state.lasting));
   }
 
   /** Takes the values that the session had on another executor, of which its client knows. */
@@ -195,8 +215,15 @@ export class Settings {
   private stateOf(current: Values, lasting: Values): SettingsState {
     spend(50 + 2 * current.size);
     const text = (key: string): string => this.valueIn(current, key) as string;
-    const { searchPath, searchPathKey } = readSearchPath(text('search_path'), this.login.userName);
+    const { userId, userName: name, isAdministrator } = this.login;
+    const identity = (key: string): Identity | undefined => JSON.parse(current.get(key) || 'null') ?? undefined;
+    const sessionUser = identity(SESSION_IDENTITY) ?? { name, userId, isAdministrator };
+    const currentUser = identity(ROLE_IDENTITY) ?? sessionUser;
+    const { searchPath, searchPathKey } = readSearchPath(text('search_path'), currentUser.name);
     const effective: Effective = {
+      sessionUser,
+      currentUser,
+      rowSecurity: text('row_security') === 'on',
       timeZone: text('timezone'),
       extraFloatDigits: Number(text('extra_float_digits')),
       styles: stylesOf(text('datestyle'), text('intervalstyle'), text('bytea_output')),
@@ -224,7 +251,7 @@ export class Settings {
 /** Nearly every session has the same path as the last one, and each HTTP request is a session. */
 let lastPath = { text: '', userName: '', searchPath: [] as readonly string[], searchPathKey: '[]' };
 
-function readSearchPath(text: string, userName: string): Pick<Effective, 'searchPath' | 'searchPathKey'> {
+export function readSearchPath(text: string, userName: string): Pick<Effective, 'searchPath' | 'searchPathKey'> {
   if (text !== lastPath.text || userName !== lastPath.userName) {
     const searchPath = namesIn(text, 'search_path').map((name) => (name === '$user' ? userName : name));
     lastPath = { text, userName, searchPath, searchPathKey: JSON.stringify(searchPath) };

@@ -18,6 +18,7 @@ import { ParserThread } from '../statements/parser-thread.ts';
 import { PlanCache } from '../statements/plan-cache.ts';
 import { Activity, type ActivityOwner } from './activity.ts';
 import { AdvisoryLocks } from './advisory-locks.ts';
+import { ActorCache } from './identity.ts';
 import { Portals } from './portals.ts';
 import { PreparedStatements } from './prepared.ts';
 import { Transactions } from './transactions.ts';
@@ -51,6 +52,7 @@ export class SessionState implements ActivityOwner {
   readonly advisoryLocks: AdvisoryLocks;
   readonly sequences: SessionSequences;
   readonly activity: Activity;
+  readonly actors = new ActorCache();
   /** For trees and the like, until the end of the request. */
   readonly requestMemory: WorkBudget;
   /** For prepared statements, portals and advisory locks. */

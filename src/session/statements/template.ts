@@ -19,7 +19,9 @@ type StatementKind = 'query' | 'begin' | 'exit' | 'kill' | 'setting' | 'inspecti
 /** It holds nothing of its schema but the objects that it uses. */
 export interface ReusablePlan {
   readonly planned: PlannedStatement;
-  /** It fits only statements that agree with these three. */
+  /** It fits only statements that agree with these five. */
+  readonly actorKey: number;
+  readonly rowSecurity: boolean;
   readonly searchPathKey: string;
   readonly parameterKey: string | undefined;
   readonly fixedLiterals: readonly (readonly [index: number, text: string])[];

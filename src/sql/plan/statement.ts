@@ -2,6 +2,7 @@
 
 import type { CallFrame } from '../functions/routine.ts';
 import type { Oid, Table } from '../schema/objects.ts';
+import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Type } from '../types/type.ts';
 import type { Plan, SystemRelation } from './plan.ts';
@@ -28,6 +29,8 @@ export interface Variables {
 /** What names mean. */
 export interface NameEnvironment {
   readonly schema: Schema;
+  /** Absent where no privilege is checked, as in a migration. */
+  readonly actor?: Actor;
   /** Names of namespaces, in order. */
   readonly searchPath: readonly string[];
   /** For reading literals and folding immutable calls. */

@@ -42,7 +42,7 @@ export function positionsIn(sources: readonly KeySource[]): number[] {
 }
 
 export function edgesOf(object: SchemaObject): Edge[] {
-  if (object.kind === 'namespace') return [];
+  if (object.kind === 'namespace' || object.kind === 'role') return [];
   if (object.kind === 'index') return indexEdges(object);
   if (object.kind === 'trigger') return triggerEdges(object);
   const namespace = needs(WHOLE, [{ object: object.namespace }]);

@@ -6,14 +6,33 @@ import type { Oid, StoredExpression, StoredQuery, StoredValue } from './tree.ts'
 
 export type { Oid };
 
-export interface Namespace {
+/** One entry of an access control list. The numbers are sets of `Privilege`. */
+export interface Grant {
+  readonly grantee: Oid;
+  readonly grantor: Oid;
+  readonly privileges: number;
+  /** Those held WITH GRANT OPTION. */
+  readonly grantable: number;
+}
+
+/** `SchemaEdit.put` fills these in for a new object, and privileges.ts reads them. */
+export interface Owned {
+  /** Absent for the database's owner. */
+  readonly owner?: Oid;
+  /** Absent until the first GRANT or REVOKE. */
+  readonly acl?: readonly Grant[];
+  /** A relation's, by position. */
+  readonly columnAcls?: Readonly<Record<number, readonly Grant[] | undefined>>;
+}
+
+export interface Namespace extends Owned {
   readonly kind: 'namespace';
   readonly oid: Oid;
   readonly name: string;
   readonly comment?: string;
 }
 
-interface Named {
+interface Named extends Owned {
   readonly oid: Oid;
   readonly namespace: Oid;
   readonly name: string;
@@ -203,12 +222,40 @@ export interface DomainType extends DeclaredType {
   readonly checks: readonly Check[];
 }
 
+export interface Membership {
+  readonly role: Oid;
+  readonly grantor: Oid;
+  readonly admin: boolean;
+  readonly inherit: boolean;
+  readonly set: boolean;
+}
+
+/** It is in no namespace, so that is 0. The `acl` of the owner's role is the database's. */
+export interface Role extends Named {
+  readonly kind: 'role';
+  /** For one that stands for a user of the cluster. */
+  readonly userId?: string;
+  readonly noInherit?: boolean;
+  readonly createsRoles?: boolean;
+  readonly bypassesRowSecurity?: boolean;
+  readonly memberOf: readonly Membership[];
+  /** ALTER DEFAULT PRIVILEGES. Those of the namespace 0 replace the built-in ones, and the others add to them. */
+  readonly defaults?: readonly DefaultPrivileges[];
+}
+
+export interface DefaultPrivileges {
+  readonly oid: Oid;
+  readonly namespace: Oid;
+  readonly on: 'table' | 'sequence' | 'function' | 'type' | 'schema';
+  readonly acl: readonly Grant[];
+}
+
 export type Relation = Table | Index | View | Sequence;
 /** Told apart by `form`. */
 export type UserType = EnumType | CompositeType | DomainType;
 /** What gives a database one of its own types, and the array of that. */
 export type TypeDeclaration = UserType | Table | View;
-export type SchemaObject = Namespace | Relation | UserType | StoredRoutine | Trigger;
+export type SchemaObject = Role | Namespace | Relation | UserType | StoredRoutine | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {
   const kind = object?.kind;

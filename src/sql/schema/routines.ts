@@ -1,5 +1,6 @@
 // Stored routines and triggers. Like the other objects, they are immutable plain data that name each other by oid.
 
+import type { Owned } from './objects.ts';
 import type { Oid, StoredExpression, StoredQuery, Use } from './tree.ts';
 
 export interface RoutineParameter {
@@ -31,7 +32,7 @@ export interface AggregateDefinition {
   readonly combine?: RoutineReference;
 }
 
-export interface StoredRoutine {
+export interface StoredRoutine extends Owned {
   readonly kind: 'routine';
   readonly oid: Oid;
   readonly namespace: Oid;
@@ -64,7 +65,7 @@ export interface StoredRoutine {
 export type TriggerEvent = 'INSERT' | 'UPDATE' | 'DELETE' | 'TRUNCATE';
 
 /** A row trigger of a partitioned table fires for its partitions too. */
-export interface Trigger {
+export interface Trigger extends Owned {
   readonly kind: 'trigger';
   readonly oid: Oid;
   readonly name: string;

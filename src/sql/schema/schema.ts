@@ -4,7 +4,17 @@ import { arrayOf, builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { DeclaredTypes, declaresType, typeOidsOf } from './declared-types.ts';
 import { edgesOf } from './edges.ts';
-import type { Index, Namespace, Oid, Relation, SchemaObject, Table, TypeDeclaration, UserType } from './objects.ts';
+import type {
+  Index,
+  Namespace,
+  Oid,
+  Relation,
+  Role,
+  SchemaObject,
+  Table,
+  TypeDeclaration,
+  UserType,
+} from './objects.ts';
 import type { StoredRoutine, Trigger } from './routines.ts';
 
 /** The lists are in order of oid, and are replaced rather than changed, so forks can share them. */
@@ -19,6 +29,8 @@ export class SchemaMaps {
   /** By namespace and name. */
   readonly routines = new Map<string, readonly StoredRoutine[]>();
   readonly triggers = new Map<Oid, readonly Trigger[]>();
+  /** By the id of its user. Under the empty key is a role that is replaced whenever any role changes. */
+  readonly users = new Map<string, Role>();
   /** The edges reversed. A fork copies one of these sets when it first changes it. */
   readonly dependents = new Map<Oid, Set<Oid>>();
 }
@@ -82,6 +94,20 @@ export class Schema {
   declarationNamed(namespace: Oid, name: string): TypeDeclaration | undefined {
     const found = this.typeNamed(namespace, name) ?? this.relation(namespace, name);
     return declaresType(found) ? found : undefined;
+  }
+
+  /** Not for the owner's role or the predefined ones. */
+  roleNamed(name: string): Role | undefined {
+    return this.look(this.maps.byName, `u ${name}`) as Role | undefined;
+  }
+
+  roleOfUser(userId: string): Role | undefined {
+    return this.look(this.maps.users, userId);
+  }
+
+  /** The same for as long as no role changes. */
+  get rolesRevision(): object {
+    return this.look(this.maps.users, '') ?? NONE;
   }
 
   /** For an oid that another object holds, which therefore exists. */
@@ -153,6 +179,7 @@ export class Schema {
     if (object.kind === 'routine') enlist(this.maps.routines, nameKey(object), object);
     else if (object.kind === 'trigger') enlist(this.maps.triggers, object.relation, object);
     else byName.set(nameKey(object), object);
+    if (object.kind === 'role') this.maps.users.set(object.userId ?? '', object).set('', { ...object });
 
     for (const oid of typeOidsOf(object)) types.set(oid, object as TypeDeclaration);
     if (object.kind === 'index') enlist(indexes, object.table, object);
@@ -177,6 +204,10 @@ export class Schema {
     if (object.kind === 'routine') delist(this.maps.routines, nameKey(object), oid);
     else if (object.kind === 'trigger') delist(this.maps.triggers, object.relation, oid);
     else byName.delete(nameKey(object));
+    if (object.kind === 'role') {
+      this.maps.users.delete(object.userId ?? '');
+      this.maps.users.set('', { ...object });
+    }
 
     for (const type of typeOidsOf(object)) types.delete(type);
     if (object.kind === 'index') delist(indexes, object.table, oid);
@@ -229,6 +260,7 @@ export class SchemaMemo<Key, Value> {
 
 function nameKey(object: Exclude<SchemaObject, Trigger>): string {
   if (object.kind === 'routine') return `f${object.namespace} ${object.name}`;
+  if (object.kind === 'role') return `u ${object.name}`;
   if (object.kind === 'namespace') return `n ${object.name}`;
   return `${object.kind === 'type' ? 't' : 'r'}${object.namespace} ${object.name}`;
 }

@@ -44,6 +44,7 @@ export const LIMITS = {
 
   // Values
   valueBytes: 16 * MB,
+  bitStringBits: 2 ** 21,
   /** Digits of a numeric before and after its point. */
   numericWholeDigits: 4000,
   numericScale: 2000,

@@ -9,6 +9,7 @@ export const SqlState = {
   featureNotSupported: '0A000',
   cardinalityViolation: '21000',
   stringDataRightTruncation: '22001',
+  stringDataLengthMismatch: '22026',
   numericValueOutOfRange: '22003',
   nullValueNotAllowed: '22004',
   invalidDatetimeFormat: '22007',

@@ -9,6 +9,7 @@ import { isVector } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
+import { callNamed } from './calls.ts';
 import { share } from './comparisons.ts';
 import { fieldsOf } from './composites.ts';
 
@@ -43,6 +44,7 @@ function convert(
   if (type.declaredBy && value.type.fields && !value.type.declaredBy)
     return convertRecord(value, type, context, binding);
   const cast = findCast(value.type, type, context);
+  if (cast?.takesTypmod) return callNamed(type.name, [value, constant(typmod, Types.int4)], binding);
   return cast && { kind: 'cast', cast, args: [value], type };
 }
 

@@ -1,5 +1,4 @@
 import type { A_Const, Node } from '@pgsql/types';
-import { unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { constant } from '../plan/build.ts';
 import type { Constant, Expression } from '../plan/expression.ts';
@@ -15,7 +14,7 @@ export const LIFTED_ITEMS = 100;
 
 /** A number takes the smallest type that holds it. A quoted string has none until its place gives it one. */
 export function bindLiteral(node: A_Const, binding: Binding, mayLift = true): Constant {
-  if (node.bsval) throw unsupported('bit strings', node.location);
+  if (node.bsval) return constant(Types.bit.parse(node.bsval.bsval ?? '', binding.env.context), Types.bit);
   if (node.boolval) return constant(node.boolval.boolval ?? false, Types.bool);
   if (node.isnull) return constant(null, Types.unknown);
   const literal = writtenValue(node, binding);

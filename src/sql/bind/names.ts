@@ -11,9 +11,9 @@ import type { Type } from '../types/type.ts';
 
 /** PostgreSQL's types that Stint lacks, so that they are refused as such and not as misspellings. */
 const MISSING_TYPES = new Set(
-  `bit varbit box circle line lseg path point polygon cidr inet macaddr macaddr8 money timetz tsquery tsvector xml
+  `box circle line lseg path point polygon money tsquery tsvector xml
    jsonpath int4range int8range numrange tsrange tstzrange daterange int4multirange int8multirange nummultirange
-   tsmultirange tstzmultirange datemultirange pg_lsn pg_snapshot txid_snapshot tid xid8 cid regprocedure
+   tsmultirange tstzmultirange datemultirange pg_snapshot txid_snapshot cid regprocedure
    regoper regoperator regconfig regdictionary regcollation`.split(/\s+/),
 );
 

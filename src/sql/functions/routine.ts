@@ -147,6 +147,8 @@ export interface Cast {
   readonly context: CastContext;
   /** Default: immutable. */
   readonly volatility?: Volatility;
+  /** Whether the result depends on the target's modifier. A function with the target's name then takes that too. */
+  readonly takesTypmod?: boolean;
   /** Absent where the value stays as it is, as from int4 to int8. Never given NULL. */
   readonly convert?: (context: CallFrame, value: never) => Value;
 }

@@ -52,8 +52,9 @@ export const NEUTRAL_FORMAT: FormatContext = {
   transactionStartUs: 0,
 };
 
-/** PostgreSQL's `typcategory`: array, boolean, composite, datetime, enum, numeric, pseudo, string, timespan, user, unknown, internal. */
-export type Category = 'A' | 'B' | 'C' | 'D' | 'E' | 'N' | 'P' | 'S' | 'T' | 'U' | 'X' | 'Z';
+/** PostgreSQL's `typcategory`: array, boolean, composite, datetime, enum, network, numeric, pseudo, range, string, timespan,
+ * user, bit string, unknown, internal. */
+export type Category = 'A' | 'B' | 'C' | 'D' | 'E' | 'I' | 'N' | 'P' | 'R' | 'S' | 'T' | 'U' | 'V' | 'X' | 'Z';
 
 /** How a type's values compare. Types with the same Order object compare with each other without a cast. */
 export interface Order<T = Datum> {

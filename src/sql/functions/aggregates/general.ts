@@ -82,7 +82,8 @@ export function orderOf(type: Type): Order {
 /** The other string types reach min and max as text. */
 const ORDERED: readonly Formal[] = [
   ...Object.values(Types).filter(
-    (type) => type.order && ![Types.varchar, Types.name, Types.char, Types.unknown, Types.record].includes(type),
+    (type) =>
+      type.order && ![Types.varchar, Types.name, Types.char, Types.cidr, Types.unknown, Types.record].includes(type),
   ),
   'anyarray',
   'anyenum',

@@ -1,6 +1,6 @@
 // Operators and casts among dates, times and intervals.
 
-import { civilOf, daysInMonth, daysOf, modulo, US_PER_DAY } from '../../types/datetime/calendar.ts';
+import { civilOf, daysInMonth, daysOf, modulo, US_PER_DAY, US_PER_SECOND } from '../../types/datetime/calendar.ts';
 import {
   addIntervals,
   differenceOfInfinities,
@@ -13,6 +13,7 @@ import {
   negateInterval,
   subtractIntervals,
 } from '../../types/datetime/interval.ts';
+import { formatInterval } from '../../types/datetime/output.ts';
 import {
   checkDate,
   checkTimestamp,
@@ -28,11 +29,12 @@ import {
   timestampOfDate,
 } from '../../types/datetime/timestamp.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
-import { sessionZone, toLocal, toUtc, UTC, type Zone } from '../../types/datetime/zones.ts';
+import { fixedZone, sessionZone, toLocal, toUtc, UTC, type Zone } from '../../types/datetime/zones.ts';
 import { float8 } from '../../types/float.ts';
 import { addExact, subtractExact } from '../../types/int8.ts';
 import { int4 } from '../../types/integer.ts';
 import type { Type, Value } from '../../types/type.ts';
+import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallFrame, type Cast, type ScalarRoutine, scalar } from '../routine.ts';
 
 export const STABLE = { volatility: 'stable' } as const;
@@ -83,7 +85,7 @@ export function addToTime(timeUs: number, span: Interval): number {
   return modulo(timeUs + timeOf(span.us), US_PER_DAY);
 }
 
-function commutative<A, B>(
+export function commutative<A, B>(
   symbol: string,
   [left, right, result]: readonly [Type, Type, Type],
   body: (context: CallFrame, a: A, b: B) => Value,
@@ -96,7 +98,7 @@ function commutative<A, B>(
 }
 
 /** `+` either way round, and `-`. */
-function shifts<T>(
+export function shifts<T>(
   type: Type,
   result: Type,
   add: (context: CallFrame, value: T, span: Interval) => Value,
@@ -134,6 +136,13 @@ export const datetimeOperators: readonly ScalarRoutine[] = [
   ),
   scalar('/', [intervalType, float8], intervalType, (_, span: Interval, by: number) => divideInterval(span, by)),
 ];
+
+export function zoneOfInterval(offset: Interval): Zone {
+  const subject = `interval time zone "${formatInterval(offset)}"`;
+  if (intervalInfinity(offset) !== 0) throw invalidParameter(`${subject} must be finite`);
+  if (offset.months !== 0 || offset.days !== 0) throw invalidParameter(`${subject} must not include months or days`);
+  return fixedZone(Math.trunc(Number(offset.us) / US_PER_SECOND));
+}
 
 export function localTimestamp(value: Timestamp, zone: Zone): Timestamp {
   return timestampInfinity(value) === 0 ? checkTimestamp(toLocal(value, zone)) : value;

@@ -1,6 +1,5 @@
 // Functions that make a date or time from numbers, or from the clock.
 
-import { unsupported } from '../../../base/errors.ts';
 import {
   daysOf,
   isValidDate,
@@ -103,10 +102,6 @@ function localNow(context: CallFrame): Timestamp {
   return toLocal(context.transactionStartUs, sessionZone(context));
 }
 
-function refuseTimetz(): never {
-  throw unsupported('time with time zone, which CURRENT_TIME gives; use LOCALTIME or CURRENT_TIMESTAMP');
-}
-
 export const constructFunctions: readonly Routine[] = [
   ...['now', 'transaction_timestamp', 'current_timestamp'].map((name) =>
     scalar(name, [], timestamptzType, (context) => context.transactionStartUs, STABLE),
@@ -116,7 +111,6 @@ export const constructFunctions: readonly Routine[] = [
   scalar('localtimestamp', [], timestampType, localNow, STABLE),
   scalar('current_date', [], dateType, (context) => dayOf(localNow(context)), STABLE),
   scalar('localtime', [], timeType, (context) => timeOf(localNow(context)), STABLE),
-  scalar('current_time', [], timeType, refuseTimetz, STABLE),
   scalar('make_date', DATE_FORMALS, dateType, (_, ...args: DateArguments) => makeDate(...args)),
   scalar('make_time', TIME_FORMALS, timeType, (_, ...args: TimeArguments) => makeTime(...args)),
   scalar('make_timestamp', TIMESTAMP_FORMALS, timestampType, makeTimestamp),

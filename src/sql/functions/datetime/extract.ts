@@ -25,6 +25,7 @@ import {
   timestampOfDate,
   UNIX_EPOCH_US,
 } from '../../types/datetime/timestamp.ts';
+import { type Timetz, timetzType, utcTimeOf } from '../../types/datetime/timetz.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
 import { UNITS } from '../../types/datetime/units.ts';
 import { secondsOf, sessionZone, toLocal } from '../../types/datetime/zones.ts';
@@ -136,6 +137,12 @@ const TIMESTAMPTZ_FIELDS: Fields<Timestamp> = {
   epoch: TIMESTAMP_FIELDS.epoch,
 };
 
+const TIMETZ_FIELDS: Fields<Timetz> = {
+  ...through(TIME_FIELDS, ({ timeUs }: Timetz) => timeUs),
+  ...through(OFFSET_FIELDS, ({ offset }: Timetz) => offset),
+  epoch: (value) => new Decimal(utcTimeOf(value), 6),
+};
+
 const SECONDS_PER_YEAR = 365.25 * SECONDS_PER_DAY;
 
 const INTERVAL_FIELDS: Fields<Interval> = {
@@ -189,6 +196,10 @@ export const extractFunctions: readonly Routine[] = [
   ...declare(
     timeType,
     extractor(timeType, TIME_FIELDS, () => 0),
+  ),
+  ...declare(
+    timetzType,
+    extractor(timetzType, TIMETZ_FIELDS, () => 0),
   ),
   ...declare(timestampType, fromTimestamp),
   ...declare(timestamptzType, extractor(timestamptzType, TIMESTAMPTZ_FIELDS, timestampInfinity)),

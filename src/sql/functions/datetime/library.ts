@@ -2,7 +2,6 @@
 
 import { spend } from '../../../base/task.ts';
 import { bool } from '../../types/boolean.ts';
-import { US_PER_SECOND } from '../../types/datetime/calendar.ts';
 import {
   type Interval,
   intervalInfinity,
@@ -10,34 +9,29 @@ import {
   negateInterval,
   ZERO_INTERVAL,
 } from '../../types/datetime/interval.ts';
-import { formatInterval } from '../../types/datetime/output.ts';
 import { dateInfinity, type Timestamp, timestampInfinity } from '../../types/datetime/timestamp.ts';
+import { type Timetz, timetzType, utcTimeOf } from '../../types/datetime/timetz.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
-import {
-  fixedZone,
-  resolveCalendarZone,
-  resolveZone,
-  sessionZone,
-  toUtc,
-  UTC,
-  type Zone,
-} from '../../types/datetime/zones.ts';
+import { resolveCalendarZone, resolveZone, sessionZone, toUtc, UTC, type Zone } from '../../types/datetime/zones.ts';
 import { text } from '../../types/text.ts';
 import type { Int8, Row, Type } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, type Routine, scalar } from '../routine.ts';
-import { addInterval, addToTime, datetimeCasts, datetimeOperators, localTimestamp, STABLE } from './arithmetic.ts';
+import {
+  addInterval,
+  addToTime,
+  datetimeCasts,
+  datetimeOperators,
+  localTimestamp,
+  STABLE,
+  zoneOfInterval,
+} from './arithmetic.ts';
 import { constructFunctions } from './construct.ts';
 import { extractFunctions } from './extract.ts';
 import { fromCharFunctions } from './from-char.ts';
 import { intervalFunctions } from './intervals.ts';
 import { toCharFunctions } from './to-char.ts';
 import { truncateFunctions } from './truncate.ts';
-
-function zoneOfInterval(offset: Interval): Zone {
-  if (offset.months === 0 && offset.days === 0) return fixedZone(Math.trunc(Number(offset.us) / US_PER_SECOND));
-  throw invalidParameter(`interval time zone "${formatInterval(offset)}" must not include months or days`);
-}
 
 /** AT TIME ZONE, by a name or an interval, and AT LOCAL. */
 function zoneConversions(from: Type, to: Type, convert: (value: Timestamp, zone: Zone) => Timestamp): Routine[] {
@@ -77,6 +71,11 @@ function overlaps(type: Type, add: (context: CallFrame, start: never, length: In
   const traits = { acceptsNull: true, ...(type === timestamptzType && STABLE) };
   const ends = [type, intervalType];
   return ends.flatMap((end1) => ends.map((end2) => scalar('overlaps', [type, end1, type, end2], bool, body, traits)));
+}
+
+function timetzOverlap(_: CallFrame, ...times: (Timetz | null)[]): boolean | null {
+  const [start1, end1, start2, end2] = times.map((time) => time && utcTimeOf(time));
+  return overlap(period(start1, end1), period(start2, end2));
 }
 
 function* series(start: Timestamp, stop: Timestamp, step: Interval, zone: Zone): Iterable<Row> {
@@ -124,6 +123,7 @@ export const datetimeLibrary: Library = {
     ...zoneConversions(timestamptzType, timestampType, localTimestamp),
     ...zoneConversions(timestampType, timestamptzType, toUtc),
     ...overlaps(timeType, (_, start: number, length) => addToTime(start, length)),
+    scalar('overlaps', Array(4).fill(timetzType), bool, timetzOverlap, { acceptsNull: true }),
     ...overlaps(timestampType, (_, start: Timestamp, length) => addInterval(start, length, UTC)),
     ...overlaps(timestamptzType, (context, start: Timestamp, length) =>
       addInterval(start, length, sessionZone(context)),

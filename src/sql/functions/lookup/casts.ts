@@ -35,7 +35,7 @@ function throughText(from: Type, to: Type, context: CastContext): Cast {
 
 /** Casts an array by its one part, or a record by its part for each field. */
 function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Cast | undefined {
-  const parts = found.filter((part) => part !== undefined);
+  const parts = found.filter((part): part is Cast => part !== undefined && !part.takesTypmod);
   if (parts.length < found.length) return undefined;
   const context = parts.reduce<CastContext>((a, { context: b }) => (STRENGTH[a] > STRENGTH[b] ? a : b), 'implicit');
   if (parts.every((part) => !part.convert)) return { from, to, context };

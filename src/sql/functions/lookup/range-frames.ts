@@ -2,6 +2,7 @@
 
 import { type Interval, intervalInfinity, ZERO_INTERVAL } from '../../types/datetime/interval.ts';
 import { type Timestamp, timestampInfinity } from '../../types/datetime/timestamp.ts';
+import { type Timetz, utcTimeOf } from '../../types/datetime/timetz.ts';
 import { addExact, subtractExact } from '../../types/int8.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
 import { Types } from '../../types/registry/builtin.ts';
@@ -28,12 +29,12 @@ export function offsetTypeOf(key: Type): Type | undefined {
 }
 
 /** Whole numbers and times of day neither overflow nor wrap around, so a frame simply stops at their ends. */
-function exactDistances(lengthOf: (offset: Datum) => Int8): Distances {
+function exactDistances(lengthOf: (offset: Datum) => Int8, placeOf = (value: Datum): Int8 => value as Int8): Distances {
   return {
     isValid: (offset) => lengthOf(offset) >= 0,
     edgeAt(_context, base, offset, downwards) {
-      const edge = (downwards ? subtractExact : addExact)(base as Int8, lengthOf(offset));
-      return (value) => ((value as Int8) < edge ? -1 : Number((value as Int8) > edge));
+      const edge = (downwards ? subtractExact : addExact)(placeOf(base), lengthOf(offset));
+      return (value) => (placeOf(value) < edge ? -1 : Number(placeOf(value) > edge));
     },
   };
 }
@@ -60,6 +61,11 @@ function moverOf(type: Type, offsetType: Type, symbol: '+' | '-'): (context: Cal
 export function distancesOf(key: Type, offsetType: Type): Distances {
   if (offsetType === int8) return exactDistances((offset) => offset as Int8);
   if (key === time) return exactDistances((offset) => (offset as Interval).us);
+  if (key === Types.timetz)
+    return exactDistances(
+      (offset) => (offset as Interval).us,
+      (value) => utcTimeOf(value as Timetz),
+    );
   const type = key === date ? timestamp : offsetType === float8 ? float8 : key;
   const convert = findCast(key, type, 'implicit')?.convert;
   const widen = (context: CallFrame, value: Datum): Datum =>

@@ -10,6 +10,7 @@ import { arrayFunctions } from '../arrays/shape.ts';
 import { arraySubscripts } from '../arrays/subscripts.ts';
 import { arrayTexts } from '../arrays/text.ts';
 import { datetimeLibrary } from '../datetime/library.ts';
+import { timetzLibrary } from '../datetime/timetz.ts';
 import { enumFunctions } from '../enums.ts';
 import { inspectionFunctions } from '../inspection.ts';
 import { jsonAggregates } from '../json/aggregates.ts';
@@ -22,14 +23,17 @@ import { conversions } from '../math/conversions.ts';
 import { floatMath } from '../math/float.ts';
 import { integerMath } from '../math/integer.ts';
 import { numericMath } from '../math/numeric.ts';
+import { positionFunctions } from '../math/positions.ts';
 import { randomValues } from '../math/random.ts';
 import { series } from '../math/series.ts';
+import { networkFunctions } from '../network.ts';
 import { catalogFunctions } from '../object-information.ts';
 import { regexPatterns } from '../patterns/functions.ts';
 import { likePatterns } from '../patterns/like.ts';
 import type { Library, Routine } from '../routine.ts';
 import { sessionFunctions } from '../session.ts';
 import { binaryFunctions } from '../strings/binary.ts';
+import { bitFunctions } from '../strings/bits.ts';
 import { formatFunctions } from '../strings/format.ts';
 import { numberFormats } from '../strings/number-format.ts';
 import { textFunctions } from '../strings/text.ts';
@@ -63,6 +67,10 @@ const libraries: readonly Library[] = [
   arrayFunctions,
   arraySearches,
   arraySubscripts,
+  bitFunctions,
+  networkFunctions,
+  positionFunctions,
+  timetzLibrary,
   arrayTexts,
   enumFunctions,
   jsonAccess,

@@ -193,10 +193,10 @@ const FAMILIES =
   /^(?:pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
-  `abbrev acldefault aclexplode acosd area asind atan2d atand bit_count box
-  broadcast center circle convert cosd cotd crc32c current_query erf erfc family gamma get_bit
-  host hostmask isempty lgamma line lower_inc lower_inf lseg masklen netmask
-  network numnode parse_ident path point polygon row_security_active set_bit set_masklen setseed setweight
+  `acldefault aclexplode acosd area asind atan2d atand box
+  center circle convert cosd cotd crc32c current_query erf erfc gamma 
+  isempty lgamma line lower_inc lower_inf lseg 
+  numnode parse_ident path point polygon row_security_active setseed setweight
   sind strip tand timeofday to_ascii unistr upper_inc upper_inf`.split(/\s+/),
 );
 

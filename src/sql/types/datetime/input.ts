@@ -13,6 +13,7 @@ import {
   isValidDate,
   JULIAN_EPOCH_DAY,
   MONTH_NAMES,
+  SECONDS_PER_DAY,
   timeOfClock,
   UNIX_EPOCH_DAY,
   US_PER_DAY,
@@ -135,12 +136,12 @@ class MomentReader {
     for (const { groups = {} } of lowered.matchAll(TOKEN)) this.readToken(groups);
     if (this.prefix || (this.wantsTime && !this.fields.clock)) throw this.invalid();
     const timeUs = this.timeUs();
-    const days = this.wantsTime && this.fields.month === undefined ? 0 : this.days();
+    const days = this.wantsTime && this.fields.month === undefined ? Number.NaN : this.days();
     return { days, timeUs, zone: this.fields.zone };
   }
 
   private get wantsTime(): boolean {
-    return this.typeName === 'time';
+    return this.typeName === 'time' || this.typeName === 'time with time zone';
   }
 
   private readToken({ clock, date, number, offset, zone, word }: Partial<Record<string, string>>): void {
@@ -332,7 +333,23 @@ function parsePlainIso(text: string): Moment | undefined {
   return { days: daysOf(year, month, day), timeUs, zone: match[7] ? UTC : undefined };
 }
 
-/** `typeName` is for messages, except that `time` needs a time and no date. */
+/** `typeName` is for messages. */
 export function parseMoment(text: string, typeName: string, context: FormatContext): Moment {
-  return (typeName === 'time' ? undefined : parsePlainIso(text)) ?? new MomentReader(text, typeName, context).read();
+  return parsePlainIso(text) ?? new MomentReader(text, typeName, context).read();
+}
+
+/** Instants in a winter, a summer and the far past, between which any zone with rules or a history differs. */
+const PROBES = [0, 180 * SECONDS_PER_DAY, -100_000 * SECONDS_PER_DAY];
+
+/** The date may be left out, unless it takes one to know the offset of the zone that is named. */
+export function parseTimeOfDay(
+  text: string,
+  typeName: 'time' | 'time with time zone',
+  context: FormatContext,
+): Omit<Moment, 'days'> & { readonly days?: number } {
+  const { days, timeUs, zone } = new MomentReader(text, typeName, context).read();
+  if (!Number.isNaN(days)) return { days, timeUs, zone };
+  if (zone && !zone.region && PROBES.some((instant) => zone.offsetAt(instant) !== zone.offsetAt(0)))
+    throw badDatetime(typeName, text);
+  return { timeUs, zone };
 }

@@ -5,7 +5,7 @@ import { addExact, compareInt8, int8Storage, readInt8, receiveInt8, sendInt8, sk
 import type { FormatContext, Int8, Modifier, Order, Type } from '../type.ts';
 import { checkBinaryLength, invalidParameter, quoted } from '../value-errors.ts';
 import { US_PER_DAY, US_PER_SECOND } from './calendar.ts';
-import { parseMoment } from './input.ts';
+import { parseMoment, parseTimeOfDay } from './input.ts';
 import { type Interval, intervalOrder } from './interval.ts';
 import { parseInterval } from './interval-input.ts';
 import { checkPrecision, intervalModifier } from './interval-modifier.ts';
@@ -32,7 +32,7 @@ function newOrder(): Order<Int8> {
   return { compare: compareInt8, writeKey: writeInt8 };
 }
 
-function precisionModifier(name: string, zoneWords: string): Modifier<Int8> {
+export function precisionModifier(name: string, zoneWords: string): Modifier<Int8> {
   return {
     encode(args: readonly number[]): number {
       if (args.length !== 1) throw invalidParameter('invalid type modifier');
@@ -77,7 +77,7 @@ export const timeType: Type<Int8> = {
   sqlName: 'time without time zone',
   order: newOrder(),
   modifier: precisionModifier('time', 'without time zone'),
-  parse: (text, context) => parseMoment(text, 'time', context).timeUs,
+  parse: (text, context) => parseTimeOfDay(text, 'time', context).timeUs,
   format: formatTime,
   receive(bytes: Buffer): Int8 {
     checkBinaryLength(bytes, 8);

@@ -21,11 +21,13 @@ export interface Zone {
   meaningOf(abbreviation: string): Zone | undefined;
   /** For an abbreviation with a history: the zone whose history that is. */
   readonly region?: Zone;
+  /** Whether it is known to have one offset for all time. */
+  readonly isFixed?: boolean;
 }
 
 export function fixedZone(offset: number, abbreviation = formatOffset(offset), name = abbreviation): Zone {
   const meaningOf = (written: string): Zone | undefined => (written === abbreviation ? zone : undefined);
-  const zone: Zone = { name, offsetAt: () => offset, abbreviationAt: () => abbreviation, meaningOf };
+  const zone: Zone = { name, offsetAt: () => offset, abbreviationAt: () => abbreviation, meaningOf, isFixed: true };
   return zone;
 }
 

@@ -1,14 +1,19 @@
 // Every built-in type.
 
 import { arrayOf, hasBuiltinArray } from '../array.ts';
+import { bit, varbit } from '../bit.ts';
 import { bool } from '../boolean.ts';
 import { bytea } from '../bytea.ts';
+import { timetzType } from '../datetime/timetz.ts';
 import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../datetime/types.ts';
 import { float4, float8 } from '../float.ts';
+import { cidr, inet } from '../inet.ts';
 import { int2, int4, int8, oid } from '../integer.ts';
 import { objectIdTypes, opaqueTypes, vectorTypes } from '../introspection.ts';
 import { jsonbType, jsonType } from '../json/types.ts';
+import { macaddr, macaddr8 } from '../macaddr.ts';
 import { numeric } from '../numeric/numeric.ts';
+import { pgLsn, tid, xid8 } from '../positions.ts';
 import { pseudoTypes } from '../pseudo.ts';
 import { recordOf } from '../record.ts';
 import { bpchar, char, name, text, unknown, varchar, voidType } from '../text.ts';
@@ -34,8 +39,18 @@ const builtins = {
   char,
   bytea,
   uuid,
+  bit,
+  varbit,
+  inet,
+  cidr,
+  macaddr,
+  macaddr8,
+  pg_lsn: pgLsn,
+  xid8,
+  tid,
   date: dateType,
   time: timeType,
+  timetz: timetzType,
   timestamp: timestampType,
   timestamptz: timestamptzType,
   interval: intervalType,

@@ -1,0 +1,82 @@
+// PostgreSQL's types for places in its log and its tables. Tools name them, and tables may store them.
+
+import type { ByteWriter } from '../../base/bytes.ts';
+import { compareInt8, narrow } from './int8.ts';
+import { trimSpace } from './string.ts';
+import type { Int8, Type } from './type.ts';
+import { checkBinaryLength, invalidInput, outOfRange, quoted } from './value-errors.ts';
+
+interface Notation {
+  /** Undefined for a text that is not of the type. */
+  parse(text: string): bigint | undefined;
+  format(value: bigint): string;
+}
+
+/** A whole number of `length` bytes that is never negative. */
+function unsignedType(name: string, oid: number, length: 6 | 8, notation: Notation): Type<Int8> {
+  const write = (value: Int8, out: ByteWriter): void => {
+    if (length === 8) out.int32(Number(BigInt(value) >> 32n));
+    else out.int16(Number(BigInt(value) >> 32n));
+    out.int32(Number(BigInt.asIntN(32, BigInt(value))));
+  };
+  const read = (bytes: Buffer, at: number): Int8 =>
+    length === 8 ? narrow(bytes.readBigUInt64BE(at)) : bytes.readUIntBE(at, length);
+  return {
+    oid,
+    name,
+    sqlName: name,
+    category: 'U',
+    preferred: false,
+    length,
+    order: { compare: compareInt8, writeKey: write },
+    parse(text) {
+      const value = notation.parse(text);
+      if (value === undefined) throw invalidInput(name, text);
+      return narrow(value);
+    },
+    format: (value) => notation.format(BigInt(value)),
+    receive(bytes) {
+      checkBinaryLength(bytes, length);
+      return read(bytes, 0);
+    },
+    send: write,
+    write,
+    read(reader) {
+      reader.at += length;
+      return read(reader.bytes, reader.at - length);
+    },
+    skip(reader) {
+      reader.at += length;
+    },
+  };
+}
+
+export const pgLsn = unsignedType('pg_lsn', 3220, 8, {
+  parse(text) {
+    const match = /^([\da-f]{1,8})\/([\da-f]{1,8})$/i.exec(text);
+    return match ? BigInt(`0x${match[1]}${match[2].padStart(8, '0')}`) : undefined;
+  },
+  format: (value) => `${(value >> 32n).toString(16)}/${BigInt.asUintN(32, value).toString(16)}`.toUpperCase(),
+});
+
+export const xid8 = unsignedType('xid8', 5069, 8, {
+  parse(text) {
+    const match = /^([+-]?)(\d{1,40}|0x[\da-f]{1,40})$/i.exec(trimSpace(text));
+    if (!match) return undefined;
+    const value = BigInt(match[2].replace(/^0(?=[0-7]+$)/, '0o'));
+    if (value >> 64n !== 0n) throw outOfRange(`value ${quoted(text)} is out of range for type xid8`);
+    return BigInt.asUintN(64, match[1] === '-' ? -value : value);
+  },
+  format: String,
+});
+
+export const tid = unsignedType('tid', 27, 6, {
+  parse(text) {
+    const match = /^\( ?(-?\d{1,10}), ?(\d{1,5})\)$/.exec(trimSpace(text));
+    const [block, item] = [Number(match?.[1]), Number(match?.[2])];
+    return block >= -(2 ** 31) && block < 2 ** 32 && item < 2 ** 16
+      ? BigInt((block >>> 0) * 2 ** 16 + item)
+      : undefined;
+  },
+  format: (value) => `(${value >> 16n},${BigInt.asUintN(16, value)})`,
+});

@@ -3,6 +3,7 @@
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { sliceOver, type Task } from '../base/task.ts';
+import { receiveValue } from '../sql/types/binary-forms.ts';
 import type { FormatContext, Type, Value } from '../sql/types/type.ts';
 import type { ParameterInput, ResultFormats, ResultShape } from './protocol/contract.ts';
 import { PORTAL_BYTES } from './state/portals.ts';
@@ -32,6 +33,8 @@ export function* readParameters(
       const input = inputs[i];
       const { sliced } = types[i];
       if (input === null) values.push(null);
+      else if (typeof input !== 'string' && context.converter)
+        values.push(yield* receiveValue(types[i], input, context.converter));
       else if (sliced)
         values.push(yield* typeof input === 'string' ? sliced.parse(input, context) : sliced.receive(input));
       else values.push(typeof input === 'string' ? types[i].parse(input, context) : types[i].receive(input));

@@ -21,6 +21,10 @@ export class SessionFormat implements FormatContext, ObjectNames {
     return this.session.settings.effective.styles;
   }
 
+  get converter(): FormatContext['converter'] {
+    return this.session.settings.effective.converter;
+  }
+
   get transactionStartUs(): number {
     return this.session.transactionStartUs;
   }

@@ -12,7 +12,12 @@ export interface Copied {
 }
 
 /** Sends each chunk as a message of its own. */
-export function copy(client: pg.Client, sql: string, chunks: readonly (string | Buffer)[] = []): Promise<Copied> {
+export function copy(
+  client: pg.Client,
+  sql: string,
+  chunks: readonly (string | Buffer)[] = [],
+  encoding: BufferEncoding = 'utf8',
+): Promise<Copied> {
   return new Promise((resolve, reject) => {
     const output: Buffer[] = [];
     let tag = '';
@@ -27,7 +32,7 @@ export function copy(client: pg.Client, sql: string, chunks: readonly (string | 
         tag = text;
       },
       handleError: reject,
-      handleReadyForQuery: () => resolve({ tag, output: Buffer.concat(output).toString() }),
+      handleReadyForQuery: () => resolve({ tag, output: Buffer.concat(output).toString(encoding) }),
     } as pg.Submittable);
   });
 }

@@ -143,9 +143,9 @@ test('a line past the limit is refused before it ends', async () => {
 test.each([
   ["COPY t FROM 'rows.csv'", '42501'],
   ["COPY t TO PROGRAM 'cat'", '42501'],
-  ['COPY t FROM STDIN (FORMAT binary)', '0A000'],
-  ["COPY t FROM STDIN (ENCODING 'latin1')", '0A000'],
-  ['COPY t FROM STDIN (ON_ERROR ignore)', '0A000'],
+  ['COPY t FROM STDIN (FORMAT binary)', '22P04'],
+  ["COPY t FROM STDIN (ENCODING 'euc_tw')", '0A000'],
+  ['COPY t FROM STDIN (REJECT_LIMIT 1)', '22023'],
   ["COPY t FROM STDIN (QUOTE '!')", '0A000'],
   ["COPY t FROM STDIN (DELIMITER 'é')", '0A000'],
   ["COPY t FROM STDIN (DELIMITER 'n')", '22023'],

@@ -5,11 +5,11 @@ import type { Task } from '../../base/task.ts';
 
 export interface CopyClient {
   /** Starts COPY FROM STDIN, or throws if this door has none. */
-  startCopyIn(columnCount: number): void;
+  startCopyIn(columnCount: number, isBinary?: boolean): void;
   /** The next piece, cut anywhere and then the session's own, or undefined at the end. Throws 57014 on CopyFail. */
   readCopyData(): Task<Buffer | undefined>;
   /** Starts COPY TO STDOUT, or throws if this door has none. */
-  startCopyOut(columnCount: number): void;
+  startCopyOut(columnCount: number, isBinary?: boolean): void;
   /** One row with its line end, or bytes of a backup. It waits while the client is slow. */
   writeCopyRow(line: string | Buffer): Task;
   /** Writes a row for each line, until `lines` gives none. */

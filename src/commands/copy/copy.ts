@@ -16,6 +16,7 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
 import { rowExpression } from '../ddl/expressions.ts';
 import type { CommandFrame } from '../frame.ts';
+import { loadBinary, unloadBinary } from './binary.ts';
 import type { CopyClient } from './client.ts';
 import { Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
@@ -30,7 +31,11 @@ export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyC
       hint: "Use STDIN or STDOUT, or psql's \\copy command, which reads and writes files on your own machine.",
     });
   }
-  const options = readOptions(statement.options, statement.is_from ? 'FROM' : 'TO');
+  const options = readOptions(
+    statement.options,
+    statement.is_from ? 'FROM' : 'TO',
+    frame.getSetting('client_encoding') as string,
+  );
   if (statement.is_from) {
     frame.admitWrite('COPY FROM');
     function* prepare({ names }: Frame): Task<{ target: WriteTarget; writes: Table[] }> {
@@ -44,7 +49,7 @@ export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyC
     (planned, nested) => {
       // A whole table is what was asked for by name, and dumps need it.
       if (statement.query) nested.enforceStrictMode(planned);
-      return unload(planned, nested, options, client);
+      return (options.isBinary ? unloadBinary : unload)(planned, nested, options, client);
     },
   );
   client.endCopyOut();
@@ -94,13 +99,16 @@ function* load(
     whereClause &&
     rowExpression(whereClause, table, frame.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
   const filter = condition && rowFunctionOf(condition, table).evaluate;
-  const loader = new Loader({ target, positions, defaults, filter, options }, frame);
+  const plan = { target, positions, defaults, filter, options };
+  if (options.isBinary) return yield* loadBinary(plan, frame, client);
+  const loader = new Loader(plan, frame);
   client.startCopyIn(positions.length);
   for (let hasMore = true; hasMore; ) {
     const chunk = yield* client.readCopyData();
     yield* loader.take(chunk);
     hasMore = chunk !== undefined;
   }
+  loader.finish();
   return loader.rowCount;
 }
 

@@ -61,7 +61,10 @@ export function hintFor(
   columns: readonly string[],
   options: CopyOptions,
 ): string | undefined {
-  if (code === SqlState.characterNotInRepertoire) return 'The data is not in UTF-8. Save or convert it as UTF-8.';
+  if (code === SqlState.characterNotInRepertoire) {
+    const expected = options.converter?.name ?? 'UTF-8';
+    return `The data is not in ${expected}. Name its encoding, as in (ENCODING 'WIN1252'), or save it as UTF-8.`;
+  }
   if (!code.startsWith('22')) return undefined;
   const sample = line.text.slice(0, SAMPLE_CHARACTERS);
   if (sample.trim() === '') return 'The line is empty. Remove it.';

@@ -3,8 +3,10 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { prepareOwnRow, prepareRow, storeRow, tryStoreRow } from '../../executor/write/changes.ts';
+import { type Converter, STAND_IN } from '../../sql/types/encodings.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { CommandFrame } from '../frame.ts';
+import { DateOrderFrame } from './date-order.ts';
 import { Fields } from './fields.ts';
 import { type Doubt, doubtAboutEmptyFields, doubtAboutHeader, hintFor } from './hints.ts';
 import { badFormat, LineReader } from './line-reader.ts';
@@ -14,6 +16,10 @@ import { type Load, RowParser } from './row-parser.ts';
 const SHOWN_CHARACTERS = 100;
 /** Scanned between looks at the clock. */
 const STRIDE_BYTES = 4096;
+/** Bad values, and values that a domain's constraints refuse. Limits and cancellations are never skipped. */
+const SKIPPED_CLASSES = /^2[23]/;
+const UNITS_PER_ERROR = 100;
+const MISFIT = 'due to data type incompatibility';
 
 export class Loader {
   rowCount = 0;
@@ -22,6 +28,9 @@ export class Loader {
   private readonly parser: RowParser;
   /** Whether no value needs a pause to be parsed, and no row to be routed. */
   private readonly isSimple: boolean;
+  private readonly dates: DateOrderFrame;
+  private readonly decode: ((piece?: Buffer) => string) | undefined;
+  private skippedCount = 0;
   private hasEnded = false;
   private hasWarned = false;
   constructor(
@@ -31,12 +40,41 @@ export class Loader {
     const { target, options } = load;
     this.reader = new LineReader(options, frame.memory);
     this.fields = new Fields(this.reader, options);
-    this.parser = new RowParser(load, this.fields, frame);
-    this.isSimple = !target.routing && !target.parent && !this.parser.pauses;
+    this.decode = options.converter?.decoder();
+    this.dates = new DateOrderFrame(frame, () => this.reader.lineNumber);
+    this.parser = new RowParser(load, this.fields, frame, this.dates);
+    this.isSimple = !target.routing && !target.parent && !this.parser.pauses && options.rejectLimit === 0;
   }
 
   /** Takes the next piece of the stream, or undefined at its end. */
   *take(chunk: Buffer | undefined): Task {
+    if (!this.decode) return yield* this.takeUtf8(chunk);
+    for (let at = 0; chunk && at < chunk.length; at += STRIDE_BYTES) {
+      yield* this.takeDecoded(this.decode(chunk.subarray(at, at + STRIDE_BYTES)));
+    }
+    if (chunk) return;
+    yield* this.takeDecoded(this.decode());
+    yield* this.takeUtf8(undefined);
+  }
+
+  /** Call it after the end of the stream. */
+  finish(): void {
+    const { skippedCount } = this;
+    this.dates.refuseDoubt(this.load.target.table.name);
+    if (skippedCount === 0 || this.load.options.verbosity === 'silent') return;
+    const message = `${skippedCount} ${skippedCount === 1 ? 'row was' : 'rows were'} skipped ${MISFIT}`;
+    this.frame.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+  }
+
+  /** The lines before a bad byte are read first, so that the error names the right one. */
+  private *takeDecoded(text: string): Task {
+    const bad = text.indexOf(STAND_IN);
+    yield* this.takeUtf8(Buffer.from(bad < 0 ? text : text.slice(0, bad)));
+    if (bad >= 0 && !this.hasEnded) throw this.locate((this.load.options.converter as Converter).invalidBytes());
+    if (sliceOver()) yield;
+  }
+
+  private *takeUtf8(chunk: Buffer | undefined): Task {
     const { reader } = this;
     try {
       for (let at = 0; chunk && at < chunk.length && !this.hasEnded; ) {
@@ -99,8 +137,8 @@ export class Loader {
     if (isFirst && options.header) {
       if (options.header === 'match') this.matchHeader(yield* this.fields.values());
     } else {
-      const row = yield* this.parser.readRow();
-      if (!filter || filter(row, frame) === true) {
+      const row = yield* this.readOrSkip();
+      if (row && (!filter || filter(row, frame) === true)) {
         yield* storeRow(frame, yield* prepareRow(frame, target, row), row);
         this.countRow();
       }
@@ -108,6 +146,36 @@ export class Loader {
     if (isFirst) this.warn(doubtAboutHeader(this.fields.text, this.parser.names, options));
     this.endLine();
     if (sliceOver(0)) yield;
+  }
+
+  /** Undefined for a line that ON_ERROR skips. */
+  private *readOrSkip(): Task<Row | undefined> {
+    const { parser } = this;
+    const { target, options } = this.load;
+    try {
+      return yield* parser.readRow();
+    } catch (error) {
+      const { culprit } = parser;
+      if (options.rejectLimit === 0 || !culprit || !(error instanceof SqlError) || !SKIPPED_CLASSES.test(error.code))
+        throw error;
+      spend(UNITS_PER_ERROR);
+      if (options.verbosity === 'verbose') {
+        const place = `at line ${this.reader.lineNumber} for column "${culprit.name}": "${clip(culprit.text)}"`;
+        const where = `COPY ${target.table.name}`;
+        this.frame.notice({
+          severity: 'NOTICE',
+          code: SqlState.successfulCompletion,
+          message: `skipping row ${MISFIT} ${place}`,
+          where,
+        });
+      }
+      if (++this.skippedCount > options.rejectLimit) {
+        const message = `skipped more than REJECT_LIMIT (${options.rejectLimit}) rows ${MISFIT}`;
+        throw new SqlError(SqlState.invalidTextRepresentation, message);
+      }
+      parser.acquit();
+      return undefined;
+    }
   }
 
   private countRow(): void {

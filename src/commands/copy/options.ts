@@ -1,8 +1,11 @@
 // The options of COPY. The parser gives the old syntax and the new in one form.
 
 import type { DefElem, Node } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { dottedName, optionFlag, optionsOf, optionText } from '../../sql/bind/command-syntax.ts';
+import { type Converter, converterOf, type Encoding, findEncoding } from '../../sql/types/encodings.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
+import { NEUTRAL_FORMAT } from '../../sql/types/type.ts';
 import { invalidParameter } from '../../sql/types/value-errors.ts';
 
 export const END_MARKER = '\\.';
@@ -12,6 +15,12 @@ export type ColumnChoice = readonly string[] | '*';
 
 export interface CopyOptions {
   readonly isCsv: boolean;
+  readonly isBinary: boolean;
+  /** Absent for UTF-8. */
+  readonly converter: Converter | undefined;
+  /** How many rows may be skipped for a value that their column's type refuses. */
+  readonly rejectLimit: number;
+  readonly verbosity: 'silent' | 'default' | 'verbose';
   /** Each is one ASCII character. */
   readonly delimiter: string;
   readonly quote: string;
@@ -27,12 +36,9 @@ export interface CopyOptions {
 type Direction = 'FROM' | 'TO';
 
 const KNOWN = new Map<string, { readonly csvOnly?: boolean; readonly direction?: Direction }>([
-  ['format', {}],
-  ['delimiter', {}],
-  ['null', {}],
-  ['header', {}],
-  ['encoding', {}],
-  ['default', { direction: 'FROM' }],
+  ...['format', 'delimiter', 'null', 'default', 'header', 'encoding', 'log_verbosity', 'reject_limit'].map(
+    (name) => [name, {}] as const,
+  ),
   // Rows here never need freezing.
   ['freeze', { direction: 'FROM' }],
   ['on_error', { direction: 'FROM' }],
@@ -45,23 +51,31 @@ const KNOWN = new Map<string, { readonly csvOnly?: boolean; readonly direction?:
 
 const LONGEST_MARKER = 1000;
 
-export function readOptions(nodes: readonly Node[] | undefined, direction: Direction): CopyOptions {
+export function readOptions(
+  nodes: readonly Node[] | undefined,
+  direction: Direction,
+  clientEncoding: string,
+): CopyOptions {
   const given = optionsOf(nodes);
   const text = (name: string): string | undefined => requiredText(given.get(name));
   const format = text('format') ?? 'text';
-  if (format === 'binary') throw unsupported('COPY in binary format');
-  if (format !== 'text' && format !== 'csv') throw invalidParameter(`COPY format "${format}" not recognized`);
+  if (!['text', 'csv', 'binary'].includes(format)) throw invalidParameter(`COPY format "${format}" not recognized`);
   const isCsv = format === 'csv';
+  const isBinary = format === 'binary';
+  if (isBinary) checkBinary(given, direction);
   for (const name of given.keys()) checkApplies(name, isCsv, direction);
   optionFlag(given.get('freeze'));
-  if ((text('on_error') ?? 'stop').toLowerCase() !== 'stop')
-    throw unsupported(`COPY with ON_ERROR ${text('on_error')}`);
-  if (!/^(utf[-_]?8|unicode)$/i.test(text('encoding') ?? 'utf8')) {
-    throw unsupported(`the encoding "${text('encoding')}": convert the data to UTF8`);
-  }
+  const named = findEncoding(text('encoding') ?? clientEncoding);
+  if (!named) throw invalidParameter('argument to option "encoding" must be a valid encoding name');
+  // As in PostgreSQL, binary values hold text in the client's encoding whatever the option says.
+  const encoding = isBinary ? (findEncoding(clientEncoding) as Encoding) : named;
   const quote = text('quote') ?? '"';
   const options = {
     isCsv,
+    isBinary,
+    converter: converterOf(encoding),
+    rejectLimit: readRejectLimit(given, isBinary),
+    verbosity: readWord(given.get('log_verbosity'), ['default', 'silent', 'verbose']),
     delimiter: text('delimiter') ?? (isCsv ? ',' : '\t'),
     quote,
     escape: text('escape') ?? quote,
@@ -75,6 +89,9 @@ export function readOptions(nodes: readonly Node[] | undefined, direction: Direc
   checkCharacters(options);
   checkMarker(options, 'null', options.nullText);
   if (options.defaultText !== undefined) checkMarker(options, 'default', options.defaultText);
+  if (options.defaultText !== undefined && direction === 'TO') {
+    throw new SqlError(SqlState.featureNotSupported, 'COPY DEFAULT cannot be used with COPY TO');
+  }
   return options;
 }
 
@@ -83,9 +100,36 @@ function requiredText(option: DefElem | undefined): string | undefined {
   return option && optionText(option);
 }
 
+/** The first word is the default. */
+function readWord<const Word extends string>(option: DefElem | undefined, words: readonly Word[]): Word {
+  const text = requiredText(option) ?? words[0];
+  const word = words.find((known) => known === text.toLowerCase());
+  if (word) return word;
+  const message = `COPY ${option?.defname?.toUpperCase()} "${text}" not recognized`;
+  throw new SqlError(SqlState.invalidParameterValue, message, { location: option?.location });
+}
+
+function readRejectLimit(given: ReadonlyMap<string, DefElem>, isBinary: boolean): number {
+  const ignores = readWord(given.get('on_error'), ['stop', 'ignore']) === 'ignore';
+  if (ignores && isBinary) throw new SqlError(SqlState.syntaxError, 'only ON_ERROR STOP is allowed in BINARY mode');
+  const text = requiredText(given.get('reject_limit'));
+  if (text === undefined) return ignores ? Number.POSITIVE_INFINITY : 0;
+  const limit = Number(Types.int8.parse(text, NEUTRAL_FORMAT));
+  if (limit <= 0) throw invalidParameter(`REJECT_LIMIT (${limit}) must be greater than zero`);
+  if (!ignores) throw invalidParameter('COPY REJECT_LIMIT requires ON_ERROR to be set to IGNORE');
+  return limit;
+}
+
+function checkBinary(given: ReadonlyMap<string, DefElem>, direction: Direction): void {
+  const refusal = (code: SqlStateCode, name: string): SqlError =>
+    new SqlError(code, `cannot specify ${name.toUpperCase()} in BINARY mode`);
+  const textual = ['delimiter', 'null', 'default'].find((name) => given.has(name));
+  if (textual) throw refusal(SqlState.syntaxError, textual);
+  if (readHeader(given.get('header'), direction)) throw refusal(SqlState.featureNotSupported, 'header');
+}
+
 function checkApplies(name: string, isCsv: boolean, direction: Direction): void {
   const rule = KNOWN.get(name);
-  if (name === 'log_verbosity' || name === 'reject_limit') throw unsupported(`the COPY option ${name.toUpperCase()}`);
   if (!rule) throw new SqlError(SqlState.syntaxError, `option "${name}" not recognized`);
   if (rule.csvOnly && !isCsv)
     throw new SqlError(SqlState.featureNotSupported, `COPY ${name.toUpperCase()} requires CSV mode`);

@@ -9,7 +9,7 @@ import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import type { WriteTarget } from '../../executor/write/target.ts';
 import { defaultOf } from '../../sql/planner.ts';
 import type { Table } from '../../sql/schema/objects.ts';
-import type { Datum, Modifier, Row, Type, Value } from '../../sql/types/type.ts';
+import type { Datum, FormatContext, Modifier, Row, Type, Value } from '../../sql/types/type.ts';
 import type { Fields } from './fields.ts';
 import { badFormat } from './line-reader.ts';
 import { type CopyOptions, chosenAmong } from './options.ts';
@@ -65,6 +65,7 @@ export class RowParser {
     private readonly load: Load,
     private readonly fields: Fields,
     private readonly frame: Frame,
+    private readonly format: FormatContext,
   ) {
     const { target, positions, options } = load;
     const { columns } = target.table;
@@ -102,7 +103,7 @@ export class RowParser {
   }
 
   *readRow(): Task<Row> {
-    const { fields, inputs, frame } = this;
+    const { fields, inputs } = this;
     const { nullText } = this.load.options;
     const row = this.startRow();
     for (let i = 0; i < inputs.length; i++) {
@@ -113,12 +114,17 @@ export class RowParser {
       if (forceNull && raw !== nullText && text === nullText) continue;
       if (type.sliced) {
         this.blame(i, text);
-        row[position] = this.fit(i, yield* type.sliced.parse(text, frame));
+        row[position] = this.fit(i, yield* type.sliced.parse(text, this.format));
       } else row[position] = this.parse(i, text);
       if (sliceOver(0)) yield;
     }
     this.addOmitted(row);
     return row;
+  }
+
+  /** Forgets the error of a line that is skipped. */
+  acquit(): void {
+    this.field = -1;
   }
 
   private startRow(): Row {
@@ -148,7 +154,7 @@ export class RowParser {
   private parse(field: number, text: string): Datum {
     const { type, form } = this.inputs[field];
     this.blame(field, text);
-    return this.fit(field, form === 'text' ? text : type.parse(text, this.frame));
+    return this.fit(field, form === 'text' ? text : type.parse(text, this.format, this.inputs[field].typmod));
   }
 
   /** Errors name this field until `fit` has returned. */

@@ -30,9 +30,11 @@ export function* unload(
   const columnTypes = columns.map(({ type }) => type);
   const forceQuote = chosenAmong(options.forceQuote, names, 'FORCE_QUOTE');
   const writer = options.isCsv ? csvWriter(options, columns.length === 1) : textWriter(options);
-  const shortLines = columnTypes.every(ShortLines.suits)
-    ? new ShortLines(columnTypes, forceQuote, options, writer, frame)
-    : undefined;
+  const { converter } = options;
+  const shortLines =
+    !converter && columnTypes.every(ShortLines.suits)
+      ? new ShortLines(columnTypes, forceQuote, options, writer, frame)
+      : undefined;
   let reservedCharacters = SMALL_CHARACTERS;
 
   function* writeLine(values: Row, types: readonly Type[], forced: readonly boolean[]): Task {
@@ -51,7 +53,7 @@ export function* unload(
       }
       if (sliceOver(2 + ((text?.length ?? 0) >> 7))) yield;
     }
-    yield* client.writeCopyRow(`${line}\n`);
+    yield* client.writeCopyRow(converter ? yield* converter.encode(`${line}\n`) : `${line}\n`);
   }
 
   client.startCopyOut(columns.length);

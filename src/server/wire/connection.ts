@@ -74,6 +74,8 @@ export class WireConnection implements Client, StreamListener {
     this.inboxReservation = new BufferReservation(database.memory.budget());
     this.inbox = new Inbox(this.inboxReservation);
     this.out = new Outbox(this.stream, new BufferReservation(database.memory.budget()));
+    this.out.client = this.session.format;
+    this.inbox.reader.client = this.session.format;
   }
 
   /** Ends the login with what a client expects before its first query. */
@@ -134,6 +136,7 @@ export class WireConnection implements Client, StreamListener {
 
   notice(notice: Notice): void {
     this.out.report(notice.severity, notice);
+    if (this.out.full) this.out.reserve();
   }
 
   parameterChanged(name: string, value: string): void {
@@ -144,12 +147,14 @@ export class WireConnection implements Client, StreamListener {
     out.finish();
   }
 
-  startCopyIn(columnCount: number): void {
-    writeCopyStart(this.out, Reply.copyIn, columnCount);
+  startCopyIn(columnCount: number, isBinary?: boolean): void {
+    writeCopyStart(this.out, Reply.copyIn, columnCount, isBinary);
     this.out.flush();
   }
 
   *readCopyData(): Task<Buffer | undefined> {
+    // Notices of skipped rows.
+    if (this.out.full) yield* this.out.flushAndWait();
     for (;;) {
       const type = this.nextMessage();
       if (type === Request.copyDone) return undefined;
@@ -168,8 +173,8 @@ export class WireConnection implements Client, StreamListener {
     }
   }
 
-  startCopyOut(columnCount: number): void {
-    writeCopyStart(this.out, Reply.copyOut, columnCount);
+  startCopyOut(columnCount: number, isBinary?: boolean): void {
+    writeCopyStart(this.out, Reply.copyOut, columnCount, isBinary);
   }
 
   *writeCopyRow(line: string | Buffer): Task {

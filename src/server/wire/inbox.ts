@@ -39,7 +39,7 @@ const PLAUSIBLE_BYTES = 2 ** 30;
 export class Inbox {
   /** Why the stream is broken, or why the current message was thrown away. */
   fault: SqlError | undefined = undefined;
-  private readonly reader = new MessageReader();
+  readonly reader = new MessageReader();
   private bytes = Buffer.allocUnsafe(IDLE_BYTES);
   private start = 0;
   private end = 0;

@@ -1,8 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { atOnce, sliceOver, type Task } from '../../base/task.ts';
 import { decodeUtf8 } from '../../sql/types/string.ts';
+import type { FormatContext } from '../../sql/types/type.ts';
 
 const PIECE_BYTES = LIMITS.connectionBufferBytes;
 /** Up to this length, joining characters beats the call into Node's native code. */
@@ -19,6 +20,8 @@ export class MessageReader {
   bytes: Buffer = Buffer.alloc(0);
   at = 0;
   end = 0;
+  /** Says how text is encoded. Until the login is over it is UTF-8. */
+  client: FormatContext | undefined = undefined;
   /** By a hash of their bytes. Decoding a statement's name anew, and hashing that, took a tenth of a point read. */
   private names: string[] | undefined = undefined;
 
@@ -54,6 +57,8 @@ export class MessageReader {
     if (length > PIECE_BYTES) throw violation('a name in the message is too long');
     const short = length <= JOINED_BYTES ? this.plainText(start, this.at) : undefined;
     if (short !== undefined) return short;
+    const converter = this.client?.converter;
+    if (converter) return atOnce(converter.decode(this.bytes.subarray(start, this.at)));
     const text = this.bytes.toString('utf8', start, this.at);
     // Decoding turns bad bytes into U+FFFD, so text without one needs no second look.
     if (text.includes('\0') || (text.includes('\ufffd') && !isUtf8(this.bytes.subarray(start, this.at)))) {
@@ -70,6 +75,8 @@ export class MessageReader {
   *longText(length: number): Task<string> {
     if (length <= PIECE_BYTES) return this.text(length);
     const { bytes } = this;
+    const converter = this.client?.converter;
+    if (converter) return yield* converter.decode(bytes.subarray(this.take(length), this.at));
     const pieces: string[] = [];
     for (let start = this.take(length), end = start; start < this.at; start = end) {
       end = Math.min(this.at, start + PIECE_BYTES);

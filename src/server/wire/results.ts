@@ -1,8 +1,10 @@
 // Results as wire messages.
 
+import { spanOf } from '../../base/bytes.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { Completion, ResultFormats, ResultShape } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
+import { sendValue } from '../../sql/types/binary-forms.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
 import { checkRowSize } from '../network/buffer-limits.ts';
@@ -24,8 +26,9 @@ interface Description {
 
 const descriptions = new WeakMap<readonly ResultColumn[], Description>();
 
-function describe(columns: readonly ResultColumn[]): Description {
+function describe(columns: readonly ResultColumn[], out: MessageWriter): Description {
   const message = new MessageWriter();
+  message.client = out.client;
   message.begin(Reply.rowDescription);
   message.int16(columns.length);
   const formatOffsets = columns.map(({ name, type, typmod, origin }) => {
@@ -40,12 +43,14 @@ function describe(columns: readonly ResultColumn[]): Description {
   });
   message.finish();
   const description = { message, formatOffsets };
-  descriptions.set(columns, description);
+  // Sessions share the cache, so it holds only UTF-8, and nothing of theirs.
+  if (!out.client?.converter) descriptions.set(columns, description);
+  message.client = undefined;
   return description;
 }
 
 export function writeRowDescription(out: MessageWriter, { columns, formats }: ResultShape): void {
-  const { message, formatOffsets } = descriptions.get(columns) ?? describe(columns);
+  const { message, formatOffsets } = (!out.client?.converter && descriptions.get(columns)) || describe(columns, out);
   const start = out.end;
   out.span(message);
   if (formats.length === 0) return;
@@ -77,6 +82,7 @@ function* writeLongText(out: Outbox, text: string): Task {
 
 export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape, context: FormatContext): Task {
   const { columns, formats } = shape;
+  const { converter } = context;
   for (let r = 0; r < rows.length; r++) {
     const row = rows[r];
     const rowAt = out.end;
@@ -91,9 +97,10 @@ export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape
         const { sliced } = type;
         if (formatAt(formats, i) !== BINARY) {
           const text = sliced ? yield* sliced.format(value, context) : type.format(value, context);
-          if (text.length > PIECE_CHARACTERS) yield* writeLongText(out, text);
+          if (converter) out.span(spanOf(yield* converter.encode(text)));
+          else if (text.length > PIECE_CHARACTERS) yield* writeLongText(out, text);
           else out.utf8(text);
-        } else if (sliced) yield* sliced.send(value, out);
+        } else if (sliced || converter) yield* sendValue(type, value, out, converter);
         else type.send(value, out);
         out.int32At(valueAt - 4, out.end - valueAt);
       }
@@ -120,10 +127,11 @@ export function writeCommandTag(out: MessageWriter, { command, rowCount }: Compl
   out.finish();
 }
 
-export function writeCopyStart(out: MessageWriter, type: number, columnCount: number): void {
+export function writeCopyStart(out: MessageWriter, type: number, columnCount: number, isBinary = false): void {
+  const format = isBinary ? BINARY : TEXT;
   out.begin(type);
-  out.uint8(TEXT);
+  out.uint8(format);
   out.int16(columnCount);
-  for (let i = 0; i < columnCount; i++) out.int16(TEXT);
+  for (let i = 0; i < columnCount; i++) out.int16(format);
   out.finish();
 }

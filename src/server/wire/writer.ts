@@ -1,5 +1,6 @@
-import { ByteWriter } from '../../base/bytes.ts';
+import { ByteWriter, spanOf } from '../../base/bytes.ts';
 import type { ErrorData } from '../../base/errors.ts';
+import type { FormatContext } from '../../sql/types/type.ts';
 
 /** The first byte of each message that the server sends. */
 export const Reply = {
@@ -35,6 +36,8 @@ function detailOf({ reason, retryAfterMs, detail }: ErrorData): string | undefin
 
 /** Frames the server's messages. */
 export class MessageWriter extends ByteWriter {
+  /** Says how text is encoded. Until the login is over it is UTF-8. */
+  client: FormatContext | undefined = undefined;
   /** Where the unfinished message starts, or -1. */
   private openAt = -1;
 
@@ -59,7 +62,9 @@ export class MessageWriter extends ByteWriter {
   }
 
   string(text: string): void {
-    this.utf8(text);
+    const converter = this.client?.converter;
+    if (converter) this.span(spanOf(converter.encodeLoosely(text)));
+    else this.utf8(text);
     this.uint8(0);
   }
 

@@ -4,6 +4,7 @@
 
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
+import { type Converter, converterOf, type Encoding, findEncoding } from '../../sql/types/encodings.ts';
 import type { Styles } from '../../sql/types/type.ts';
 import { type Login, startupSettings } from '../../tenant/login.ts';
 import { DEFINITIONS, REPORTED, readerOf, shown } from './definitions.ts';
@@ -44,6 +45,7 @@ interface Effective {
   readonly timeZone: string;
   readonly extraFloatDigits: number;
   readonly styles: Styles;
+  readonly converter: Converter | undefined;
   readonly searchPath: readonly string[];
   /** Equal just when `searchPath` is. */
   readonly searchPathKey: string;
@@ -227,6 +229,7 @@ export class Settings {
       timeZone: text('timezone'),
       extraFloatDigits: Number(text('extra_float_digits')),
       styles: stylesOf(text('datestyle'), text('intervalstyle'), text('bytea_output')),
+      converter: converterOf(findEncoding(text('client_encoding')) as Encoding),
       searchPath,
       searchPathKey,
       applicationName: text('application_name'),

@@ -136,7 +136,7 @@ export const timeZone: ValueReader = (text, name) => {
 export const encoding: ValueReader = (text, name) => {
   const found = findEncoding(text);
   if (!found) throw invalid(name, text);
-  if (found.name !== 'UTF8' && found.name !== 'SQL_ASCII') throw unsupported(`${name} = '${text}'`);
+  if (!found.codec) throw unsupported(`the encoding ${found.name}`);
   return found.name;
 };
 

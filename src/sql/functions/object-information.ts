@@ -275,8 +275,7 @@ export const catalogFunctions: Library = {
       }),
     ),
     asking('pg_relation_is_publishable', [regclass], bool, () => false),
-    scalar('pg_encoding_to_char', [int4], name, (_, code: number) => (code === UTF8_ENCODING ? 'UTF8' : '')),
-    ...['pg_client_encoding', 'getdatabaseencoding'].map((routine) => asking(routine, [], name, () => 'UTF8')),
+
     asking('pg_my_temp_schema', [], oid, () => 0),
     asking('pg_is_other_temp_schema', [oid], bool, () => false),
     ...Object.values<Type>(vectorTypes).map(expandArray),

@@ -1,10 +1,9 @@
 // PostgreSQL's character encodings, by name and number. Text is always stored as UTF-8, and iconv-lite converts it.
 
-import { isAscii } from 'node:buffer';
 import iconv from 'iconv-lite';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
-import { decodeUtf8 } from './string.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { isHighSurrogate } from './string.ts';
 
 export interface Encoding {
   readonly name: string;
@@ -13,9 +12,12 @@ export interface Encoding {
   readonly codec?: string;
 }
 
-/** In the order of their numbers: the name, then the codec, then any other names. */
+/**
+ * In the order of their numbers: the name, then the codec, then any other names. As browsers do, iconv-lite takes
+ * `iso88591` and `iso88599` to mean Windows' code pages, so those two go by number.
+ */
 const LISTED = `SQL_ASCII utf8, EUC_JP eucjp, EUC_CN euccn, EUC_KR euckr, EUC_TW -, EUC_JIS_2004 -, UTF8 utf8 unicode,
-  MULE_INTERNAL -, LATIN1 iso88591, LATIN2 iso88592, LATIN3 iso88593, LATIN4 iso88594, LATIN5 iso88599, LATIN6 iso885910,
+  MULE_INTERNAL -, LATIN1 cp28591 iso88591, LATIN2 iso88592, LATIN3 iso88593, LATIN4 iso88594, LATIN5 cp28599 iso88599, LATIN6 iso885910,
   LATIN7 iso885913, LATIN8 iso885914, LATIN9 iso885915, LATIN10 iso885916, WIN1256 windows1256,
   WIN1258 windows1258 abc tcvn tcvn5712 vscii, WIN866 cp866 alt windows866, WIN874 windows874, KOI8R koi8r koi8,
   WIN1251 windows1251 win, WIN1252 windows1252, ISO_8859_5 iso88595, ISO_8859_6 iso88596, ISO_8859_7 iso88597,
@@ -50,7 +52,10 @@ function hexOf(bytes: Buffer): string {
   return Array.from(bytes, (byte) => `0x${byte.toString(16).padStart(2, '0')}`).join(' ');
 }
 
-const UNITS_PER_BYTE = 1 / 8;
+/** Converted between looks at the clock, as bytes or as characters. */
+const STRIDE = 2048;
+/** What iconv-lite gives for bytes that stand for no character. */
+export const STAND_IN = '\ufffd';
 
 /** iconv-lite puts a stand-in where a character has no equivalent, and these refuse it instead. */
 export class Converter {
@@ -59,37 +64,61 @@ export class Converter {
     private readonly codec: string,
   ) {}
 
-  /** Gives the text of each piece in turn, which may end within a character. It is called with nothing at the end. */
+  invalidBytes(): SqlError {
+    return new SqlError(SqlState.characterNotInRepertoire, `invalid byte sequence for encoding "${this.name}"`);
+  }
+
+  /** Gives the text of each piece in turn, with stand-ins. A piece may end within a character, and none ends them. */
   decoder(): (piece?: Buffer) => string {
     const decoder = iconv.getDecoder(this.codec, { stripBOM: false });
     return (piece) => {
-      spend(2 + (piece?.length ?? 0) * UNITS_PER_BYTE);
-      const text = (piece ? decoder.write(piece) : decoder.end()) ?? '';
-      if (!text.includes('\ufffd') && !text.includes('\0')) return text;
-      throw new SqlError(SqlState.characterNotInRepertoire, `invalid byte sequence for encoding "${this.name}"`);
+      spend(5 + ((piece?.length ?? 0) >> 3));
+      return (piece ? decoder.write(piece) : decoder.end()) ?? '';
     };
   }
 
-  decode(bytes: Buffer): string {
-    if (isAscii(bytes)) return decodeUtf8(bytes);
+  *decode(bytes: Buffer): Task<string> {
     const decode = this.decoder();
-    return decode(bytes) + decode();
+    let text = '';
+    for (let at = 0; at < bytes.length + STRIDE; at += STRIDE) {
+      const piece = decode(at < bytes.length ? bytes.subarray(at, at + STRIDE) : undefined);
+      if (piece.includes(STAND_IN) || piece.includes('\0')) throw this.invalidBytes();
+      text += piece;
+      if (sliceOver(0)) yield;
+    }
+    return text;
   }
 
   /** For a message, which must get through: a character with no equivalent becomes a question mark. */
   encodeLoosely(text: string): Buffer {
-    spend(2 + text.length * UNITS_PER_BYTE);
+    spend(5 + (text.length >> 3));
     return iconv.encode(text, this.codec);
   }
 
-  encode(text: string): Buffer {
-    const bytes = this.encodeLoosely(text);
-    if (bytes.indexOf('?') < 0 && !text.includes('\ufffd')) return bytes;
+  *encode(text: string): Task<Buffer> {
+    const pieces: Buffer[] = [];
+    for (let start = 0, end = 0; start < text.length; start = end) {
+      end = start + STRIDE;
+      if (isHighSurrogate(text.charCodeAt(end - 1))) end++;
+      const piece = text.slice(start, end);
+      const bytes = this.encodeLoosely(piece);
+      if (!this.survives(piece, bytes)) this.refuseLost(piece);
+      pieces.push(bytes);
+      if (sliceOver(0)) yield;
+    }
+    return Buffer.concat(pieces);
+  }
+
+  private survives(text: string, bytes: Buffer): boolean {
+    spend(5 + (bytes.length >> 3));
+    return !text.includes(STAND_IN) && iconv.decode(bytes, this.codec, { stripBOM: false }) === text;
+  }
+
+  private refuseLost(text: string): void {
     for (const character of new Set(text)) {
-      if (character === '?' || (character !== '\ufffd' && this.encodeLoosely(character)[0] !== 0x3f)) continue;
+      if (this.survives(character, this.encodeLoosely(character))) continue;
       const what = `character with byte sequence ${hexOf(Buffer.from(character))} in encoding "UTF8"`;
       throw new SqlError(SqlState.untranslatableCharacter, `${what} has no equivalent in encoding "${this.name}"`);
     }
-    return bytes;
   }
 }

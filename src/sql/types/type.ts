@@ -1,5 +1,6 @@
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import type { Task } from '../../base/task.ts';
+import type { Converter } from './encodings.ts';
 
 /** A 64-bit integer in its one canonical form: a number while it is a safe integer, a bigint beyond. */
 export type Int8 = number | bigint;
@@ -27,6 +28,8 @@ export interface Styles {
   readonly date: 'ISO' | 'SQL' | 'Postgres' | 'German';
   /** Absent until the session has chosen one. Dates are then read and written month first. */
   readonly dateOrder?: 'MDY' | 'DMY' | 'YMD';
+  /** Told of each numeric date that is read month first only for want of an order. */
+  readonly noteGuess?: (text: string, month: number, day: number) => void;
   readonly interval: 'postgres' | 'postgres_verbose' | 'sql_standard' | 'iso_8601';
   readonly bytea: 'hex' | 'escape';
 }
@@ -42,6 +45,8 @@ export interface FormatContext {
   /** Microseconds since 2000-01-01 UTC, for `now()` and for input such as `'today'`. */
   readonly transactionStartUs: number;
   readonly catalog?: ObjectNames;
+  /** Only for a client's own messages, and only if its encoding is not UTF-8. */
+  readonly converter?: Converter;
 }
 
 /** For text that must be the same in every session. */

@@ -34,6 +34,7 @@ import type { Library, Routine } from '../routine.ts';
 import { sessionFunctions } from '../session.ts';
 import { binaryFunctions } from '../strings/binary.ts';
 import { bitFunctions } from '../strings/bits.ts';
+import { encodingFunctions } from '../strings/encodings.ts';
 import { formatFunctions } from '../strings/format.ts';
 import { numberFormats } from '../strings/number-format.ts';
 import { textFunctions } from '../strings/text.ts';
@@ -49,6 +50,7 @@ const libraries: readonly Library[] = [
   series,
   textFunctions,
   binaryFunctions,
+  encodingFunctions,
   formatFunctions,
   numberFormats,
   unicodeFunctions,

@@ -194,7 +194,7 @@ const FAMILIES =
 
 const NAMES = new Set(
   `acldefault aclexplode acosd area asind atan2d atand box
-  center circle convert cosd cotd crc32c current_query erf erfc gamma 
+  center circle cosd cotd crc32c current_query erf erfc gamma 
   isempty lgamma line lower_inc lower_inf lseg 
   numnode parse_ident path point polygon row_security_active setseed setweight
   sind strip tand timeofday to_ascii unistr upper_inc upper_inf`.split(/\s+/),

@@ -2,18 +2,18 @@
 
 import { createHash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
-import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
+import { SqlError, SqlState } from '../../../base/errors.ts';
 import { chargeSteps, spend, Work } from '../../../base/task.ts';
 import { decodeEscapes, decodeHex } from '../../types/bytea.ts';
 import { Types } from '../../types/registry/builtin.ts';
-import { decodeUtf8, spendOnText } from '../../types/string.ts';
+import { spendOnText } from '../../types/string.ts';
 import { checkValueSize, invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, scalar } from '../routine.ts';
 import { lower } from './case.ts';
 import { find, replaceAll } from './search.ts';
 import { substringRange, TRIM_SIDES, trim } from './text.ts';
 
-const { bytea, text, name, int4, int8 } = Types;
+const { bytea, text, int4, int8 } = Types;
 const BASE64_LINE_BYTES = 57;
 
 function encodeBase64(bytes: Buffer): string {
@@ -69,31 +69,6 @@ function encodingOf(format: string): Encoding {
   const encoding = ENCODINGS.get(lower(format));
   if (!encoding) throw invalidParameter(`unrecognized encoding: ${quoted(format)}`);
   return encoding;
-}
-
-/** Whether a character set is LATIN1 rather than UTF8, the only other that Stint converts. */
-function isLatin1(characterSet: string): boolean {
-  const key = characterSet.toLowerCase().replace(/[^a-z0-9]/g, '');
-  if (key === 'utf8' || key === 'unicode') return false;
-  if (key === 'latin1' || key === 'iso88591') return true;
-  throw unsupported(`the encoding ${quoted(characterSet)}`);
-}
-
-function convertFrom(_: CallFrame, bytes: Buffer, characterSet: string): string {
-  spend(bytes.length >> 5);
-  const utf8 = isLatin1(characterSet) ? Buffer.from(bytes.toString('latin1')) : bytes;
-  checkValueSize(utf8.length);
-  return decodeUtf8(utf8);
-}
-
-function convertTo(_: CallFrame, value: string, characterSet: string): Buffer {
-  spend(value.length >> 5);
-  if (!isLatin1(characterSet)) return Buffer.from(value);
-  const stray = /[^\0-\xff]/u.exec(value);
-  if (!stray) return Buffer.from(value, 'latin1');
-  const sequence = [...Buffer.from(stray[0])].map((byte) => `0x${byte.toString(16)}`).join(' ');
-  const message = `character with byte sequence ${sequence} in encoding "UTF8" has no equivalent in encoding "LATIN1"`;
-  throw new SqlError(SqlState.untranslatableCharacter, message);
 }
 
 function digest(algorithm: string, data: Buffer | string): Buffer {
@@ -155,8 +130,6 @@ export const binaryFunctions: Library = {
     ),
     scalar('encode', [bytea, text], text, (_, bytes: Buffer, format: string) => encodingOf(format).encode(bytes)),
     scalar('decode', [text, text], bytea, (_, encoded: string, format: string) => encodingOf(format).decode(encoded)),
-    scalar('convert_from', [bytea, name], text, convertFrom, { volatility: 'stable' }),
-    scalar('convert_to', [text, name], bytea, convertTo, { volatility: 'stable' }),
     ...[text, bytea].map((type) =>
       scalar('md5', [type], text, (_, data: Buffer | string) => digest('md5', data).toString('hex')),
     ),

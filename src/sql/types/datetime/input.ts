@@ -118,6 +118,7 @@ class MomentReader {
   private readonly fields: Fields = {};
   private hasMonthName = false;
   private hasShortYear = false;
+  private isOrderGuessed = false;
   /** `T` announces a time and `J` a Julian day. */
   private prefix: string | undefined;
 
@@ -203,6 +204,7 @@ class MomentReader {
     if (year === undefined) {
       const isFirst = day === undefined && (month === undefined || this.hasMonthName);
       const order = isFirst && digits.length < 3 ? this.context.styles.dateOrder : undefined;
+      this.isOrderGuessed ||= isFirst && digits.length < 3 && order === undefined;
       if (isFirst ? digits.length >= 3 || order === 'YMD' : month !== undefined && day !== undefined)
         this.setYear(digits);
       else this.set(month === undefined && order !== 'DMY' ? 'month' : 'day', value);
@@ -310,6 +312,7 @@ class MomentReader {
       throw error;
     }
     if (written === undefined || this.fields.day === undefined) throw this.invalid();
+    if (this.isOrderGuessed && !this.hasMonthName) this.context.styles.noteGuess?.(this.text, month, day);
     return daysOf(year, month, day);
   }
 

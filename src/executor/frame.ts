@@ -12,7 +12,6 @@ import type { CallFrame, SessionCallFrame } from '../sql/functions/routine.ts';
 import type { Plan, Scan, SystemRelation } from '../sql/plan/plan.ts';
 import type { NameEnvironment, PlanEnvironment } from '../sql/plan/statement.ts';
 import type { Oid, Table } from '../sql/schema/objects.ts';
-import type { Actor } from '../sql/schema/roles.ts';
 import type { Schema } from '../sql/schema/schema.ts';
 import type { Value } from '../sql/types/type.ts';
 import type { Transaction, View } from '../storage/contract.ts';
@@ -64,8 +63,6 @@ export interface Frame extends WriteFrame, SessionCallFrame {
   /** 0 for a statement that the client sent. */
   readonly depth: number;
   readonly names: PlanEnvironment;
-  /** The current role's rights. */
-  readonly actor: Actor;
   /** Within a function, trigger or the like, which has no rights outside its database whoever set it off. */
   readonly isStoredCode: boolean;
   /**

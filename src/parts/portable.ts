@@ -296,7 +296,7 @@ const table = record<Table>({
   foreignKeys: leftOut([]),
   ...{ declaredOrder: absent, partitioning: absent, partitionOf: absent, comment: absent },
   ...{ rowType: absent, arrayOid: absent },
-  ...{ owner: absent, acl: absent, columnAcls: absent },
+  ...{ owner: absent, acl: absent, columnAcls: absent, rowSecurity: absent, forcesRowSecurity: absent },
 });
 
 /** A part orders the index's keys by their types, which for an expression may be those of no column. */
@@ -341,7 +341,7 @@ const plan: Form<Plan> = union<Plan>(() => {
     },
     values: { columns, rows: list(expressions) },
     functionScan: { columns, calls: list(setCall), ordinality: plain() },
-    filter: { ...unary, condition: expression },
+    filter: { ...unary, condition: expression, isBarrier: absent },
     project: { ...unary, values: expressions },
     loopJoin: { ...join, type: plain() },
     hashJoin: { ...join, type: plain(), leftKeys: expressions, rightKeys: expressions },

@@ -43,6 +43,7 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
     writes: [...binding.writes],
     reads: [...binding.reads].map((table) => ({ table, rowCount: env.rowCount(table) })),
     readsSystem: binding.readsSystem,
+    hidesRows: binding.hidesRows,
   };
 }
 

@@ -109,6 +109,8 @@ function* refuseIfUsed(edit: SchemaEdit, family: readonly Table[], position: num
         detail: `rule _RETURN on ${describe(view, edit.names)} depends on column "${name}"`,
       });
     }
+    if (dependents.some(({ object }) => object.kind === 'policy'))
+      throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used in a policy definition');
     if (dependents.some(({ kind }) => kind === 'column')) {
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a generated column');
     }

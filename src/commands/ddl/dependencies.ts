@@ -37,6 +37,8 @@ export function describe(item: Droppable, names: NameEnvironment): string {
   const { schema, searchPath } = names;
   const { object } = item;
   if (object.kind === 'namespace') return `schema ${object.name}`;
+  if (object.kind === 'policy')
+    return `policy ${object.name} on ${describe(whole(schema.get('table', object.table)), names)}`;
   if (object.kind === 'trigger') {
     return `trigger ${object.name} on ${describe(whole(schema.find(object.relation) as SchemaObject), names)}`;
   }

@@ -16,7 +16,7 @@ import {
   visiblePositions,
 } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
-import type { StoredExpression } from '../../sql/schema/tree.ts';
+import type { StoredExpression, StoredQuery } from '../../sql/schema/tree.ts';
 import { moveColumns, moveColumnsOf } from '../../sql/schema/tree-walk.ts';
 import type { SchemaEdit } from './edit.ts';
 import { validateForeignKey } from './foreign-keys.ts';
@@ -156,7 +156,8 @@ function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: re
     stored && moveColumns(stored, move);
   for (const member of familyOf(schema, table)) {
     const order = visiblePositions(member).map(move);
-    edit.changeTable(member, ({ columns, checks, partitioning, foreignKeys }) => ({
+    edit.changeTable(member, ({ columns, columnAcls, checks, partitioning, foreignKeys }) => ({
+      columnAcls: columnAcls && { ...sources.map((source) => columnAcls[source]) },
       columns: sources.map((source, position) => {
         const own = columns[source];
         return inheritedColumn(own && { ...own, generated: moved(own.generated) }, parent.columns[position]);
@@ -185,7 +186,11 @@ function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: re
       }));
     }
     for (const view of schema.dependentsOn(member.oid)) {
-      if (view.kind === 'view') edit.put({ ...view, query: moveColumnsOf(member.oid, view.query, move) });
+      const follow = (query: StoredQuery): StoredQuery => moveColumnsOf(member.oid, query, move);
+      edit.ownership.waive(view);
+      if (view.kind === 'view') edit.put({ ...view, query: follow(view.query) });
+      if (view.kind === 'policy')
+        edit.put({ ...view, using: view.using && follow(view.using), check: view.check && follow(view.check) });
       if (sliceOver()) yield;
     }
   }

@@ -48,10 +48,11 @@ export function* findLeafWith(
 }
 
 function duplicated(edit: SchemaEdit, table: Table, index: Index, values: readonly Value[]): SqlError {
+  const described = describeKey(edit.frame, table, index.parts, values);
   return new SqlError(SqlState.uniqueViolation, `could not create unique index "${index.name}"`, {
     ...fieldsOf(edit.frame, table),
     constraint: index.name,
-    detail: `Key ${describeKey(edit.frame, table, index.parts, values)} is duplicated.`,
+    detail: described ? `Key ${described} is duplicated.` : 'Duplicate keys exist.',
   });
 }
 

@@ -15,11 +15,11 @@ const PATTERN_START = 256;
 
 /** The `condition` of a filter above it only spares work, and must still be applied to the rows. */
 export function compileSystemScan(scan: SystemScan, condition?: Expression): Operator {
-  const { relation, positions, lookup } = scan;
+  const { relation, positions, lookup, isStored } = scan;
   const seek = lookup && compileLookup(lookup);
   const wants = condition && compileNodeTest(scan, condition);
   return (frame) =>
-    frame.inSession().systemRows(relation, {
+    (isStored ? frame.inSession().asStoredCode() : frame.inSession()).systemRows(relation, {
       positions,
       sought: seek?.(frame),
       wantsNode: wants && ((nodeId) => wants(nodeId, frame)),

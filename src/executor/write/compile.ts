@@ -11,6 +11,7 @@ import { nullRow } from '../rows/row-codec.ts';
 import { type Assigner, compileAssignments, holds } from './assignments.ts';
 import { deleteRow, lockRow, updateRow } from './changes.ts';
 import { compileInsert } from './insert.ts';
+import { compileRowCheck, type RowChecker } from './row-checks.ts';
 import { descend, targetOf } from './target.ts';
 
 export function compileWrite(plan: Insert | Update | Delete | LockRows, compiler: Compiler): Operator {
@@ -46,6 +47,7 @@ interface CompiledChange {
   readonly recheck: CompiledExpression | undefined;
   /** Absent in a DELETE. */
   readonly assign: Assigner | undefined;
+  readonly check: RowChecker | undefined;
   readonly units: number;
 }
 
@@ -56,11 +58,12 @@ function compileChange(plan: Update | Delete, compiler: Compiler): Operator {
   const recheck = plan.recheck && compiler.expression(plan.recheck, layout);
   const assign = plan.kind === 'update' ? compileAssignments(plan.assignments, layout, compiler) : undefined;
   const units = plan.kind === 'update' ? unitsOf(plan.assignments.map(({ value }) => value)) : 0;
-  const compiled = { table: plan.target.table, source, embedding, recheck, assign, units };
+  const check = plan.kind === 'update' ? compileRowCheck(plan.check, compiler) : undefined;
+  const compiled = { table: plan.target.table, source, embedding, recheck, assign, check, units };
   return (frame) => change(frame.inSession(), compiled);
 }
 
-function* change(frame: Frame, { table, source, embedding, recheck, assign, units }: CompiledChange): Rows {
+function* change(frame: Frame, { table, source, embedding, recheck, assign, check, units }: CompiledChange): Rows {
   const target = yield* targetOf(frame.names, table);
   for (const batch of source(frame)) {
     if (!Array.isArray(batch)) {
@@ -79,6 +82,7 @@ function* change(frame: Frame, { table, source, embedding, recheck, assign, unit
         if (!(yield* holds(recheck, input, frame))) continue;
       }
       const changed = assign && (yield* assign(row, input, frame));
+      if (changed && check) yield* check(frame, leaf, changed);
       if (changed) yield* updateRow(frame, target, leaf, row, changed);
       else deleteRow(frame, leaf, row);
       written.push(changed ? input.concat(changed) : input);

@@ -15,6 +15,7 @@ import type { Frame, Operator } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileAssignments, holds } from './assignments.ts';
 import { prepareRow, storeRow, updateRow } from './changes.ts';
+import { compileRowCheck, type RowChecker } from './row-checks.ts';
 import { type Blocked, type Conflict, tryLock, waitFor } from './table-writer.ts';
 import { leafFor, targetOf, type WriteTarget } from './target.ts';
 import { concurrentWrite } from './violations.ts';
@@ -27,10 +28,18 @@ export function compileInsert(plan: Insert, compiler: Compiler): Operator {
   const upsert =
     plan.onConflict && compileUpsert(plan.onConflict, plan.columns.length > plan.table.columns.length, compiler);
   const units = unitsOf(plan.onConflict?.update?.assignments.map(({ value }) => value) ?? []);
-  return (frame) => insert(frame.inSession(), plan, input, upsert, units);
+  const check = compileRowCheck(plan.check, compiler);
+  return (frame) => insert(frame.inSession(), plan, input, upsert, check, units);
 }
 
-function* insert(frame: Frame, plan: Insert, input: Operator, upsert: Upsert | undefined, units: number): Rows {
+function* insert(
+  frame: Frame,
+  plan: Insert,
+  input: Operator,
+  upsert: Upsert | undefined,
+  check: RowChecker | undefined,
+  units: number,
+): Rows {
   const target = yield* targetOf(frame.names, plan.table);
   for (const batch of input(frame)) {
     if (!Array.isArray(batch)) {
@@ -39,6 +48,7 @@ function* insert(frame: Frame, plan: Insert, input: Operator, upsert: Upsert | u
     }
     const written: Row[] = upsert ? [] : batch;
     for (const row of batch) {
+      if (check) yield* check(frame, target, row);
       const leaf = yield* prepareRow(frame, target, row);
       const result = upsert ? yield* upsert(frame, target, leaf, row) : yield* storeRow(frame, leaf, row);
       if (result) written.push(result);
@@ -53,6 +63,7 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
   const layout = update ? [...update.existing, ...update.excluded] : [];
   const assign = update && compileAssignments(update.assignments, layout, compiler);
   const condition = update?.condition && compiler.expression(update.condition, layout);
+  const [checkExisting, check] = [update?.existingCheck, update?.check].map((one) => compileRowCheck(one, compiler));
   return function* upsert(frame, target, leaf, row) {
     const { lockCount } = frame.transaction;
     const conflict = yield* settleConflict(frame, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
@@ -60,12 +71,14 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
     if (!assign) return yield* withPages(() => leaveAlone(frame, leaf, conflict, lockCount));
     if (frame.transaction.wroteSince(frame.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
     const existing = (yield* withPages(() => leaf.writer.readLatest(frame, conflict.rowKey))) as Row;
+    if (checkExisting) yield* checkExisting(frame, leaf, existing);
     const both = existing.concat(row);
     if (!(yield* holds(condition, both, frame))) return undefined;
     const changed = yield* assign(existing, both, frame);
     if (target.routing && (yield* leafFor(frame, target, changed)) !== leaf) {
       throw unsupported('ON CONFLICT DO UPDATE that moves a row to another partition');
     }
+    if (check) yield* check(frame, leaf, changed);
     yield* updateRow(frame, target, leaf, existing, changed);
     return givesOld ? changed.concat(existing) : changed;
   };

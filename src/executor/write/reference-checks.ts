@@ -127,12 +127,13 @@ function* refuseIfJustDeleted(frame: Frame, reference: Reference, values: Row): 
 }
 
 function keyOf(frame: Frame, table: Table, columns: readonly number[], values: Row): string {
-  return describeKey(
+  const described = describeKey(
     frame,
     table,
     columns.map((column) => ({ column })),
     values,
   );
+  return described ? `Key ${described}` : 'Key';
 }
 
 /** For values with some NULLs, which only MATCH FULL refuses, or with no parent. */
@@ -140,7 +141,7 @@ export function missingParent(frame: Frame, { key, parent }: Reference, child: T
   const message = `insert or update on table "${child.name}" violates foreign key constraint "${key.name}"`;
   const detail = values.includes(null)
     ? 'MATCH FULL does not allow mixing of null and nonnull key values.'
-    : `Key ${keyOf(frame, child, key.columns, values)} is not present in table "${parent.name}".`;
+    : `${keyOf(frame, child, key.columns, values)} is not present in table "${parent.name}".`;
   return new SqlError(SqlState.foreignKeyViolation, message, {
     ...fieldsOf(frame, child),
     constraint: key.name,
@@ -158,7 +159,7 @@ export function stillReferenced(frame: Frame, { reference, values }: ReferenceEv
     {
       ...fieldsOf(frame, child),
       constraint: key.name,
-      detail: `Key ${described} is ${restricted ? '' : 'still '}referenced from table "${child.name}".`,
+      detail: `${described} is ${restricted ? '' : 'still '}referenced from table "${child.name}".`,
     },
   );
 }

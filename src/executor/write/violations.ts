@@ -2,9 +2,12 @@
 
 import { type ErrorFields, SqlError, SqlState } from '../../base/errors.ts';
 import { printExpression } from '../../sql/print/terms.ts';
+import { positionsIn } from '../../sql/schema/edges.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import { type Index, type KeySource, type Table, visiblePositions } from '../../sql/schema/objects.ts';
-import { typeOfSource } from '../../sql/schema/partitions.ts';
+import { lineageOf, typeOfSource } from '../../sql/schema/partitions.ts';
+import { isRowSecurityActive } from '../../sql/schema/policies.ts';
+import { hasColumnPrivilege, Privilege } from '../../sql/schema/privileges.ts';
 import type { Type, Value } from '../../sql/types/type.ts';
 import type { WriteFrame } from '../frame.ts';
 
@@ -20,14 +23,22 @@ function show(frame: WriteFrame, type: Type, value: Value, characters: number): 
   return text.length > characters ? `${text.slice(0, characters)}...` : text;
 }
 
-/** `(a, b)=(1, 2)` */
+/** Whether an error may show values of the column. A partition's may be read through any table above it. */
+function mayShow({ names }: WriteFrame, table: Table, position: number): boolean {
+  const lineage = lineageOf(names.schema, table);
+  if (lineage.some((member) => isRowSecurityActive(names, member))) return false;
+  return lineage.some((member) => hasColumnPrivilege(names, member, position, Privilege.SELECT));
+}
+
+/** `(a, b)=(1, 2)`, or undefined if the current role may not see those. */
 export function describeKey(
   frame: WriteFrame,
   table: Table,
   sources: readonly KeySource[],
   values: readonly Value[],
   equals = '=',
-): string {
+): string | undefined {
+  if (!positionsIn(sources).every((position) => mayShow(frame, table, position))) return undefined;
   const names = sources.map((part) =>
     'column' in part
       ? quoteName(table.columns[part.column].name)
@@ -40,10 +51,15 @@ export function describeKey(
 }
 
 function failingRow(frame: WriteFrame, table: Table, row: readonly Value[]): ErrorFields {
-  const texts = visiblePositions(table).map((position) =>
+  const all = visiblePositions(table);
+  const shown = all.filter((position) => mayShow(frame, table, position));
+  if (shown.length === 0 && all.length > 0) return fieldsOf(frame, table);
+  const names =
+    shown.length < all.length ? `(${shown.map((position) => table.columns[position].name).join(', ')}) = ` : '';
+  const texts = shown.map((position) =>
     show(frame, frame.names.schema.type(table.columns[position].type), row[position], ROW_VALUE_CHARACTERS),
   );
-  return { ...fieldsOf(frame, table), detail: `Failing row contains (${texts.join(', ')}).` };
+  return { ...fieldsOf(frame, table), detail: `Failing row contains ${names}(${texts.join(', ')}).` };
 }
 
 export function nullViolation(frame: WriteFrame, table: Table, position: number, row: readonly Value[]): SqlError {
@@ -66,15 +82,16 @@ export function noPartition(frame: WriteFrame, table: Table, key: readonly Value
   const described = describeKey(frame, table, table.partitioning?.key ?? [], key, ' = ');
   return new SqlError(SqlState.checkViolation, `no partition of relation "${table.name}" found for row`, {
     ...fieldsOf(frame, table),
-    detail: `Partition key of the failing row contains ${described}.`,
+    detail: described && `Partition key of the failing row contains ${described}.`,
   });
 }
 
 export function uniqueViolation(frame: WriteFrame, table: Table, index: Index, values: readonly Value[]): SqlError {
+  const described = describeKey(frame, table, index.parts, values);
   return new SqlError(SqlState.uniqueViolation, `duplicate key value violates unique constraint "${index.name}"`, {
     ...fieldsOf(frame, table),
     constraint: index.name,
-    detail: `Key ${describeKey(frame, table, index.parts, values)} already exists.`,
+    detail: described && `Key ${described} already exists.`,
   });
 }
 

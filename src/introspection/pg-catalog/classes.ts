@@ -7,6 +7,7 @@ export const RELATION_KINDS = ['table', 'view', 'index', 'sequence'] as const;
 /** pg_description and pg_depend have rows for every kind of object that is here. */
 const OBJECT_CLASSES: Record<SchemaObject['kind'], Oid> = {
   role: 1260,
+  policy: 3256,
   namespace: 2615,
   table: 1259,
   view: 1259,

@@ -103,6 +103,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     this.lastNames = {
       schema,
       actor,
+      rowSecurity: this.session.settings.effective.rowSecurity,
       searchPath: this.usablePath(),
       context: this,
       systemRelation,
@@ -167,6 +168,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     const oid = this.definer ?? this.identity.oid;
     if (oid === OWNER_ROLE) return this.session.database.record.owner;
     return (oid === undefined ? undefined : findRole(this.schema, oid)?.name) ?? this.identity.name;
+  }
+
+  get sessionUserName(): string {
+    return this.session.settings.effective.sessionUser.name;
   }
 
   get sessionId(): number {

@@ -73,8 +73,8 @@ function* analyze(
     `Execution Time: ${(performance.now() - plannedAtMs).toFixed(3)} ms`,
   ];
   return [
-    ...explainPlan(execution.planned.plan, actuals),
-    ...(execution.parts?.describe() ?? []),
+    ...explainPlan(execution.planned.plan, execution.planned.hidesRows ? undefined : actuals),
+    ...(execution.planned.hidesRows ? [] : (execution.parts?.describe() ?? [])),
     ...(withSummary ? summary : []),
   ];
 }

@@ -12,6 +12,7 @@ import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
 import type { Table, View } from '../schema/objects.ts';
 import type { Oid } from '../schema/tree.ts';
 import type { Type } from '../types/type.ts';
+import { Access } from './access.ts';
 import { Parameters } from './parameters.ts';
 import type { Source } from './relations.ts';
 import type { Level } from './scope.ts';
@@ -56,6 +57,8 @@ export class Binding {
   trace: Trace | undefined;
   /** The literals and parameters of rows that were taken as text, each as it was before, in case its row is given a type. */
   readonly unsettled = new Map<Expression, Expression>();
+  readonly access: Access;
+  hidesRows = false;
   private nextId = 0;
   private nodes = 0;
   private work = new UnpausedWork();
@@ -65,7 +68,9 @@ export class Binding {
   constructor(
     readonly env: NameEnvironment,
     readonly parameters = new Parameters(env.context),
-  ) {}
+  ) {
+    this.access = new Access(this);
+  }
 
   newId(): number {
     return this.nextId++;
@@ -156,6 +161,7 @@ export class Binding {
 
   /** A column is one object wherever it is named, so each mention gets a copy by which its conversion is known. */
   traced(node: Node, value: Expression): Expression {
+    if ('ColumnRef' in node || 'Resolved' in node) this.access.noteRead(value);
     if (!this.trace) return value;
     const own = 'ColumnRef' in node ? { ...value } : value;
     if (!this.trace.values.has(node)) this.trace.values.set(node, own);

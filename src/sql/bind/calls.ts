@@ -3,6 +3,7 @@
 import type { FuncCall, Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
+import { asStoredCall } from '../functions/confinement.ts';
 import { isRecordExpander } from '../functions/json/records.ts';
 import { resolveFunction } from '../functions/lookup/resolve.ts';
 import type { AggregateRoutine, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
@@ -20,6 +21,7 @@ import { bindCondition, bindExpression } from './expressions.ts';
 import { builtinName } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
+import { isStoredCall } from './stored-terms.ts';
 import { bindWindowCall } from './windows.ts';
 
 export function isKind<Kind extends Routine['kind']>(
@@ -66,7 +68,8 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;
   const cast = type && tryCoerce(args[0], type, 'explicit', binding);
   if (cast) return cast;
-  const callee = resolveCall(name, args);
+  const found = resolveCall(name, args);
+  const callee = isStoredCall(node) ? asStoredCall(found) : found;
   if (isKind(callee, 'aggregate') && args.length === 0 && !node.agg_star) {
     throw new SqlError(SqlState.wrongObjectType, 'count(*) must be used to call a parameterless aggregate function');
   }

@@ -6,23 +6,33 @@ import { constant, reference } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { OnConflict } from '../plan/plan.ts';
+import { positionsIn } from '../schema/edges.ts';
 import type { Index, Table } from '../schema/objects.ts';
+import { Privilege } from '../schema/privileges.ts';
 import { ConstantFolder } from '../simplify/fold-constants.ts';
 import { Prover } from '../simplify/implication.ts';
 import { Types } from '../types/registry/builtin.ts';
+import type { Guard } from './access.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { rangeOverTable, tableColumns } from './relations.ts';
 import type { Scope } from './scope.ts';
 import { bindKeySource, bindStored } from './table-expressions.ts';
 import { bindAssignments, positionOf } from './targets.ts';
 
-export function bindOnConflict(node: OnConflictClause, table: Table, alias: Alias, outer: Scope): OnConflict {
+export function bindOnConflict(
+  node: OnConflictClause,
+  table: Table,
+  alias: Alias,
+  outer: Scope,
+  guard: Guard,
+): OnConflict {
   const existing = tableColumns(table, outer);
   const row = existing.map(reference);
   const own = rangeOverTable(table, existing, alias, outer);
   const arbiters =
     node.infer &&
     findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions', noSubqueries: true }));
+  for (const position of positionsIn(arbiters?.[0].parts ?? [])) guard.read(position);
   if (node.action !== 'ONCONFLICT_UPDATE') return { arbiters };
   if (!arbiters) {
     throw new SqlError(
@@ -35,14 +45,30 @@ export function bindOnConflict(node: OnConflictClause, table: Table, alias: Alia
     );
   }
   const excluded = tableColumns(table, outer);
+  guard.watch(existing).watch(excluded);
+  const current = (position: number): Expression => {
+    guard.read(position);
+    return row[position];
+  };
   const scope = outer.seeing([own, rangeOverTable(table, excluded, { aliasname: 'excluded' }, outer)]);
   const update = {
     existing: existing.map(({ id }) => id),
     excluded: excluded.map(({ id }) => id),
-    assignments: bindAssignments(node.targetList, table, (position) => row[position], scope),
+    assignments: bindAssignments(node.targetList, table, current, scope),
     condition: node.whereClause && bindCondition(node.whereClause, scope.within({ name: 'WHERE' }), 'WHERE'),
   };
+  guard.require(
+    Privilege.UPDATE,
+    update.assignments.map(({ position }) => position),
+  );
   return { arbiters, update };
+}
+
+/** Once RETURNING has been bound, which may add to them. */
+export function withChecks(clause: OnConflict | undefined, guard: Guard): OnConflict | undefined {
+  if (!clause?.update) return clause;
+  const checks = { existingCheck: guard.check('UPDATE', 'using'), check: guard.check('UPDATE') };
+  return { ...clause, update: { ...clause.update, ...checks } };
 }
 
 function findArbiters(node: InferClause, table: Table, row: readonly Expression[], scope: Scope): Index[] {

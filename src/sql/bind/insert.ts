@@ -7,8 +7,9 @@ import { constant, oneRow, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
 import { type Table, visiblePositions } from '../schema/objects.ts';
+import { Privilege } from '../schema/privileges.ts';
 import { bindCommonTables } from './common-tables.ts';
-import { bindOnConflict } from './conflicts.ts';
+import { bindOnConflict, withChecks } from './conflicts.ts';
 import { bindExpression, located } from './expressions.ts';
 import { LIFTED_ITEMS } from './literals.ts';
 import { listItems } from './names.ts';
@@ -42,7 +43,8 @@ export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
         : { kind: 'values', rows, columns: shaper.columns };
   }
   const alias = relation.alias ?? { aliasname: table.name };
-  const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, table, alias, scope);
+  const guard = scope.binding.access.guard(table).require(Privilege.INSERT, shaper.given);
+  const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, table, alias, scope, guard);
   const columns = tableColumns(table, scope);
   const written = rangeOverTable(table, columns, alias, scope);
   const replaced = onConflict?.update && node.returningClause ? tableColumns(table, scope) : undefined;
@@ -50,7 +52,9 @@ export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
     ? { ...rangeOverTable(table, replaced, alias, scope), presence: reference(replaced[table.key[0]]), nullable: true }
     : absentRow(written);
   const plan: Plan = { kind: 'insert', input, table, onConflict, columns: [...columns, ...(replaced ?? [])] };
-  return wrap(bindReturning(node.returningClause, plan, { old, new: written }, scope.seeing([written])));
+  guard.watch(columns).watch(replaced ?? []);
+  const { outputs } = bindReturning(node.returningClause, plan, { old, new: written }, scope.seeing([written]));
+  return wrap({ input: { ...plan, onConflict: withChecks(onConflict, guard), check: guard.check('INSERT') }, outputs });
 }
 
 function isPlainValues({ valuesLists, sortClause, limitCount, limitOffset, withClause }: SelectStmt): boolean {
@@ -78,6 +82,8 @@ function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Tas
 /** Turns the values that an INSERT gives into whole rows of its table. */
 class RowShaper {
   readonly columns: readonly PlanColumn[];
+  /** The columns that the statement gives values for. */
+  given: readonly number[] = [];
   private readonly positions: readonly number[];
   private readonly targets: readonly ResTarget[];
   private readonly defaults: Expression[] = [];
@@ -101,6 +107,7 @@ class RowShaper {
     if (this.node.cols && given.length < positions.length) {
       throw new SqlError(SqlState.syntaxError, 'INSERT has more target columns than expressions');
     }
+    if (given.length > this.given.length) this.given = positions.slice(0, given.length);
     const row: (Expression | undefined)[] = [];
     given.forEach((value, i) => {
       const steps = this.targets[i]?.indirection;

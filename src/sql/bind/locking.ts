@@ -3,6 +3,7 @@
 import type { LockingClause, SelectStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { LockRows, Plan } from '../plan/plan.ts';
+import { Privilege } from '../schema/privileges.ts';
 import type { Range, Scope } from './scope.ts';
 
 type Lock = LockRows['targets'][number];
@@ -37,6 +38,7 @@ function bindLocks(clause: LockingClause, node: SelectStmt, scope: Scope): Lock[
       );
     }
     scope.binding.writes.add(target.table);
+    scope.binding.access.guards.get(target)?.require(Privilege.UPDATE).restrict('UPDATE');
     return [{ ...target, strength, whenLocked: WAITING[clause.waitPolicy ?? 'LockWaitBlock'] }];
   });
 }

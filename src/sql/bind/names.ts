@@ -6,6 +6,7 @@ import type { SystemRelation } from '../plan/plan.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { typeOidOf } from '../schema/declared-types.ts';
 import type { Oid, Relation } from '../schema/objects.ts';
+import { Privilege, requirePrivilege } from '../schema/privileges.ts';
 import { arrayOf, builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 
@@ -42,6 +43,7 @@ function search<Found>(
 ): Found | undefined {
   for (const name of schemaName ? [schemaName] : env.searchPath) {
     const namespace = env.schema.namespace(name);
+    if (namespace && schemaName) requirePrivilege(env, namespace, Privilege.USAGE);
     const found = namespace && find(namespace.oid);
     if (found) return found;
   }

@@ -15,11 +15,13 @@ import {
   type View,
 } from '../schema/objects.ts';
 import { leavesOf } from '../schema/partitions.ts';
+import { Privilege } from '../schema/privileges.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Oid } from '../schema/tree.ts';
 import { sizeOfTree } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
+import { barrier, type Guard } from './access.ts';
 import type { Binding } from './binding.ts';
 import { findSystemRelation, nameParts, resolveRelation } from './names.ts';
 import { type Query, toPlan } from './query.ts';
@@ -105,17 +107,27 @@ function fresh(fields: readonly Field[], binding: Binding): PlanColumn[] {
   return fields.map(({ name, type }) => binding.newColumn(name, type));
 }
 
-export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope: Scope): Source {
+export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope: Scope, isStored = false): Source {
   const { binding } = scope;
   if (relation.schema === 'sys') binding.readsSystem = true;
   else binding.readsCatalog = true;
   const columns = fresh(relation.fields, binding);
-  return sourceOver({ kind: 'systemScan', relation, positions: [...columns.keys()], columns }, alias, scope);
+  return sourceOver({ kind: 'systemScan', relation, isStored, positions: [...columns.keys()], columns }, alias, scope);
 }
 
 export function bindOwnRelation(relation: Relation, alias: Alias, withPartitions: boolean, scope: Scope): Source {
-  if (relation.kind === 'table') return bindTable(relation, alias, withPartitions, scope);
-  if (relation.kind === 'view') return expandView(relation, alias, scope);
+  const guard = scope.binding.access.guard(relation);
+  if (relation.kind !== 'index') guard.require(Privilege.SELECT);
+  if (relation.kind === 'table') {
+    const source = bindTable(relation, alias, withPartitions, scope, guard);
+    guard.restrict('SELECT');
+    return source;
+  }
+  if (relation.kind === 'view') {
+    const source = expandView(relation, alias, scope);
+    guard.watch(source.plan.columns);
+    return source;
+  }
   if (relation.kind === 'sequence') return sourceOver(sequenceScan(relation.oid, scope.binding), alias, scope);
   throw new SqlError(SqlState.wrongObjectType, `cannot open relation "${relation.name}"`, {
     detail: 'This operation is not supported for indexes.',
@@ -162,6 +174,7 @@ export function bindTable(
   alias: Alias,
   withPartitions: boolean,
   scope: Scope,
+  guard: Guard,
 ): Source & { readonly target: Target } {
   const { binding } = scope;
   binding.reads.add(table);
@@ -185,7 +198,8 @@ export function bindTable(
     presence: reference(columns[table.key[0]]),
     target,
   };
-  return { plan, ranges: [range], target };
+  binding.access.guards.set(target, guard.watch(columns));
+  return { plan: guard.protect(plan, range), ranges: [range], target };
 }
 
 function expandView(view: View, alias: Alias, scope: Scope): Source {
@@ -198,9 +212,12 @@ function expandView(view: View, alias: Alias, scope: Scope): Source {
   }
   binding.views.push(view);
   const root = Scope.root(binding);
-  const query = bindQuery(new StoredQueryNodes(root).query(view.query.tree), root);
+  const query = binding.access.within(view, () => bindQuery(new StoredQueryNodes(root).query(view.query.tree), root));
   binding.views.pop();
   const names = visibleNames(view);
   const { plan, ranges } = derivedSource(query, names, alias, scope);
-  return { plan, ranges: [keepingNames(ranges[0], view, names, alias)] };
+  return {
+    plan: view.securityBarrier ? barrier(plan, binding) : plan,
+    ranges: [keepingNames(ranges[0], view, names, alias)],
+  };
 }

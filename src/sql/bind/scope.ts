@@ -147,6 +147,7 @@ export class Scope {
       alias === undefined ? this.ranges.filter((range) => !range.qualifiedOnly) : [this.requireRange(alias)];
     const values = ranges.flatMap((range) => range.values);
     this.binding.countNodes(values.length / 4);
+    for (const { value } of values) this.binding.access.noteRead(value);
     return values;
   }
 }

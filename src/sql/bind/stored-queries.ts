@@ -2,7 +2,7 @@
 
 import type { Alias, Node, SelectStmt } from '@pgsql/types';
 import { invariant, unsupported } from '../../base/errors.ts';
-import { reference } from '../plan/build.ts';
+import { oneRow, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { PlanColumn } from '../plan/plan.ts';
 import { NamePool } from '../schema/identifiers.ts';
@@ -23,7 +23,7 @@ import { rowOf, rowOfRange } from './composites.ts';
 import { bindExpression } from './expressions.ts';
 import { bindItem } from './from.ts';
 import { bindOwnRelation, bindSystemRelation, type Source } from './relations.ts';
-import type { Scope } from './scope.ts';
+import type { Range, Scope } from './scope.ts';
 import { nameNodes, resolvedNode, type Surroundings, sortNodes, termNode, windowDefinition } from './stored-terms.ts';
 
 export const JOIN_TYPES = { inner: 'JOIN_INNER', left: 'JOIN_LEFT', right: 'JOIN_RIGHT', full: 'JOIN_FULL' } as const;
@@ -75,6 +75,12 @@ export class StoredQueryNodes implements Surroundings {
 
   query(tree: QueryTree): Node {
     return { SelectStmt: this.statement(tree) };
+  }
+
+  /** For a term whose one source is a table that has been bound already. */
+  termOver(term: Term, id: SourceId, range: Range, columns: readonly PlanColumn[]): Node {
+    this.bound.set(id, { source: { plan: oneRow(), ranges: [range] }, columns });
+    return this.term(term);
   }
 
   private readonly term = (term: Term): Node => termNode(term, this);
@@ -166,7 +172,7 @@ export class StoredQueryNodes implements Surroundings {
       case 'system': {
         const relation = this.root.binding.env.systemRelation(tree.schema, tree.name);
         if (!relation) throw unsupported(`the system catalog "${tree.schema}.${tree.name}"`);
-        return resolvedNode({ bind: (scope) => bindSystemRelation(relation, alias, scope) });
+        return resolvedNode({ bind: (scope) => bindSystemRelation(relation, alias, scope, true) });
       }
       case 'common':
         return { RangeVar: { relname: tree.name, alias } };

@@ -1,7 +1,7 @@
 // Hands stored terms to the binder in the parser's shapes, so that one binder serves statements and definitions.
 // What the tree has resolved never goes back to a name: it becomes a `Resolved` node, which binds itself.
 
-import type { Node, SQLValueFunctionOp, WindowDef } from '@pgsql/types';
+import type { FuncCall, Node, SQLValueFunctionOp, WindowDef } from '@pgsql/types';
 import { spend } from '../../base/task.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
@@ -190,6 +190,13 @@ export function sortNodes(order: readonly SortTerm[], node: (value: Term) => Nod
   }));
 }
 
+const STORED_CALL = { isStored: true };
+
+/** Whether the call is part of a stored definition. */
+export function isStoredCall(node: FuncCall): boolean {
+  return 'isStored' in node;
+}
+
 function callNode(term: CallTerm, around: Surroundings): Node {
   const { argumentNames = [], syntax, order, filter, window } = term;
   const node = (value: Term): Node => termNode(value, around);
@@ -201,6 +208,7 @@ function callNode(term: CallTerm, around: Surroundings): Node {
     FuncCall: {
       funcname: nameNodes([term.name]),
       args,
+      ...STORED_CALL,
       agg_star: syntax === 'star',
       agg_within_group: syntax === 'within group',
       func_variadic: syntax === 'variadic',

@@ -2,6 +2,7 @@
 
 import type { Node, RangeVar, ResTarget } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { nextIdentity } from '../functions/session.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Assignment } from '../plan/plan.ts';
@@ -9,7 +10,6 @@ import { hasEffects } from '../plan/walk.ts';
 import type { Table } from '../schema/objects.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
-import { callNamed } from './calls.ts';
 import { coerceToColumn } from './coercion.ts';
 import { bindExpression, located } from './expressions.ts';
 import { resolveRelation } from './names.ts';
@@ -48,8 +48,11 @@ export function assignTo(table: Table, position: number, value: Expression, bind
 /** NULL for hidden and generated columns, which the writer fills. */
 export function bindDefault(table: Table, position: number, binding: Binding): Expression {
   const { default: stored, sequence, type } = table.columns[position];
-  if (sequence)
-    return assignTo(table, position, callNamed('nextval', [constant(sequence, Types.regclass)], binding), binding);
+  if (sequence) {
+    const callee = { routine: nextIdentity, types: { args: [Types.regclass], result: Types.int8 } };
+    const next: Expression = { kind: 'call', callee, args: [constant(sequence, Types.regclass)], type: Types.int8 };
+    return assignTo(table, position, next, binding);
+  }
   if (!stored) return constant(null, binding.env.schema.findType(type) ?? Types.unknown);
   const value = bindExpression(storedNode(stored, []), Scope.root(binding, { name: 'DEFAULT expression' }));
   return assignTo(table, position, value, binding);

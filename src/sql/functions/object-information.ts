@@ -12,6 +12,7 @@ import {
   type Storage,
 } from '../schema/objects.ts';
 import { lineageOf } from '../schema/partitions.ts';
+import { hasPrivilege, Privilege } from '../schema/privileges.ts';
 import type { Schema } from '../schema/schema.ts';
 import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
@@ -133,7 +134,9 @@ export const sequenceData: SetRoutine = {
   bind: () =>
     inSession((context: SessionCallFrame, id: Oid) => {
       const sequence = relationAt(context, id);
-      const state = sequence?.kind === 'sequence' ? context.catalog.sequenceState(sequence) : undefined;
+      const isReadable =
+        sequence?.kind === 'sequence' && hasPrivilege(context, sequence, Privilege.SELECT | Privilege.USAGE);
+      const state = isReadable ? context.catalog.sequenceState(sequence) : undefined;
       return [[state?.value ?? null, state?.isCalled ?? null]];
     }),
 };

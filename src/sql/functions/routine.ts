@@ -2,6 +2,8 @@
 
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
+import type { Actor } from '../schema/roles.ts';
+import type { Schema } from '../schema/schema.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
 import type { AdvisoryAccess } from './advisory.ts';
 import type { CatalogAccess } from './object-information.ts';
@@ -21,6 +23,11 @@ export interface CallFrame extends FormatContext {
 
 /** What a function may know of, and do to, the session that calls it. */
 export interface SessionCallFrame extends CallFrame {
+  readonly schema: Schema;
+  /** The current role's rights. */
+  readonly actor: Actor;
+  readonly sessionUserName: string;
+  asStoredCode(): SessionCallFrame;
   /** The schemas of `search_path` that exist, in order. */
   currentSchemas(): readonly string[];
   /** Undefined for an unknown name. */

@@ -2,10 +2,11 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sleep, type Task } from '../../base/task.ts';
+import { Privilege, requirePrivilege } from '../schema/privileges.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Int8 } from '../types/type.ts';
 import { quoted } from '../types/value-errors.ts';
-import { type CallFrame, type Library, pausing, scalar } from './routine.ts';
+import { type CallFrame, type Library, pausing, type SequenceAccess, scalar } from './routine.ts';
 
 const { bool, int4, int8, float8, text, name, regclass } = Types;
 const stable = { volatility: 'stable' } as const;
@@ -35,8 +36,25 @@ function* sleepFor(_: CallFrame, seconds: number): Task<string> {
   return '';
 }
 
+/** Throws unless the current role has one of the privileges on the sequence. */
+function sequencesFor(context: CallFrame, oid: number, privileges: number): SequenceAccess {
+  const frame = context.inSession();
+  const sequence = frame.schema.find(oid);
+  if (sequence?.kind === 'sequence') requirePrivilege(frame, sequence, privileges);
+  return frame.sequences;
+}
+
+/** An identity column needs no privilege on its sequence. */
+export const nextIdentity = scalar(
+  'nextval',
+  [regclass],
+  int8,
+  (context, sequence: number) => context.inSession().sequences.next(sequence),
+  volatile,
+);
+
 function setValue(context: CallFrame, sequence: number, value: Int8, isCalled = true): Int8 {
-  return context.inSession().sequences.set(sequence, value, isCalled);
+  return sequencesFor(context, sequence, Privilege.UPDATE).set(sequence, value, isCalled);
 }
 
 const sequenceFunctions = [
@@ -44,14 +62,15 @@ const sequenceFunctions = [
     'nextval',
     [regclass],
     int8,
-    (context, sequence: number) => context.inSession().sequences.next(sequence),
+    (context, sequence: number) => sequencesFor(context, sequence, Privilege.USAGE | Privilege.UPDATE).next(sequence),
     volatile,
   ),
   scalar(
     'currval',
     [regclass],
     int8,
-    (context, sequence: number) => context.inSession().sequences.current(sequence),
+    (context, sequence: number) =>
+      sequencesFor(context, sequence, Privilege.USAGE | Privilege.SELECT).current(sequence),
     volatile,
   ),
   scalar('lastval', [], int8, (context) => context.inSession().sequences.last(), volatile),
@@ -65,7 +84,8 @@ export const sessionFunctions: Library = {
     scalar('current_database', [], name, (context) => context.databaseName, stable),
     scalar('current_schema', [], name, (context) => context.inSession().currentSchemas()[0] ?? null, stable),
     scalar('current_schemas', [bool], arrayOf(name), currentSchemas, stable),
-    ...['current_user', 'session_user'].map((role) => scalar(role, [], name, (context) => context.userName, stable)),
+    scalar('current_user', [], name, (context) => context.userName, stable),
+    scalar('session_user', [], name, (context) => context.inSession().sessionUserName, stable),
     scalar('pg_backend_pid', [], int4, (context) => context.sessionId, stable),
     scalar('pg_is_in_recovery', [], bool, () => false, volatile),
     scalar('current_setting', [text], text, currentSetting, stable),

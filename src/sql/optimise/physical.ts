@@ -108,6 +108,7 @@ export class PhysicalPlanner {
   }
 
   private *planFilter(plan: Filter, wanted: Wanted): Task<Costed> {
+    if (plan.isBarrier) return yield* this.plan(plan.input, wanted);
     const conditions = conjunctsOf(plan.condition);
     if (plan.input.kind === 'scan') return yield* this.planScan(plan.input, conditions, wanted);
     if (plan.input.kind === 'systemScan') return chooseLookup(plan.input, conditions, this.estimator);

@@ -2,10 +2,11 @@
 
 import { conjunctsOf, filter, join, reference } from '../plan/build.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
-import type { Join, Plan, PlanColumn } from '../plan/plan.ts';
+import type { Filter, Join, Plan, PlanColumn } from '../plan/plan.ts';
 import { mapChildren, substitute, withInput } from '../plan/rewrite.ts';
 import { columnsUsed, idsOf, isCopyable, isVolatile, usesAny } from '../plan/walk.ts';
 import { inferConditions, rejectsNulls } from './inference.ts';
+import { isLeakproof } from './leakproof.ts';
 
 /** Substituting into a condition copies expressions; this keeps a tower of views from doubling them. */
 const PUSHED_NODES = 256;
@@ -16,6 +17,7 @@ export function pushFilters(plan: Plan, conditions: readonly Expression[]): Plan
   if (isNever && plan.kind !== 'with') return { kind: 'values', rows: [], columns: plan.columns };
   switch (plan.kind) {
     case 'filter':
+      if (plan.isBarrier) return pushPastBarrier(plan, conditions);
       return pushFilters(plan.input, [...conjunctsOf(plan.condition), ...conditions]);
     case 'join':
       return plan.type === 'inner' ? pushIntoInnerJoins(plan, conditions) : pushIntoOuterJoin(plan, conditions);
@@ -50,6 +52,11 @@ export function pushFilters(plan: Plan, conditions: readonly Expression[]): Plan
         conditions,
       );
   }
+}
+
+function pushPastBarrier(plan: Filter, conditions: readonly Expression[]): Plan {
+  const [pushed, kept] = split(conditions, (condition) => isLeakproof(condition, idsOf(plan)));
+  return filter(withInput(plan, pushFilters(plan.input, pushed)), kept);
 }
 
 export function split<Item>(items: readonly Item[], test: (item: Item) => boolean): [Item[], Item[]] {

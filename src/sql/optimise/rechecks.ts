@@ -1,7 +1,7 @@
 // Rule: a node that locks rows learns the conditions that chose them, to test again on a row that has changed.
 // It runs after IN has become a join, so that the test uses the value found before and does not search again.
 
-import { conjunction, conjunctsOf } from '../plan/build.ts';
+import { conjunction, conjunctsOf, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
 import { rewriteUpwards } from '../plan/rewrite.ts';
@@ -20,6 +20,8 @@ export function deriveRechecks(plan: Plan): Plan {
 function conditionsBelow(plan: Plan): readonly Expression[] {
   switch (plan.kind) {
     case 'filter':
+      // AND goes on past a NULL, and so would show a row that has become hidden to the conditions that follow.
+      if (plan.isBarrier) return conditionsBelow(plan.input).map((condition) => test('isTrue', condition));
       return [...conditionsBelow(plan.input), ...conjunctsOf(plan.condition)];
     case 'sort':
       return conditionsBelow(plan.input);

@@ -83,6 +83,8 @@ export interface Lookup {
 
 export interface SystemScan extends Producer {
   readonly kind: 'systemScan';
+  /** A view or a policy reads it, so it shows no more than it would to a routine. */
+  readonly isStored?: boolean;
   readonly relation: SystemRelation;
   /** For each of `columns`, its position among the relation's fields. */
   readonly positions: readonly number[];
@@ -104,6 +106,8 @@ export interface FunctionScan extends Producer {
 
 export interface Filter extends Unary {
   readonly kind: 'filter';
+  /** Only leakproof conditions may sink past it. It has no condition of its own, and the optimiser removes it last. */
+  readonly isBarrier?: boolean;
   readonly condition: Expression;
 }
 
@@ -289,6 +293,12 @@ export interface Assignment {
   readonly value: Expression;
 }
 
+/** What row security asks of a row, whose columns are `row`. The first test that is not true raises its message. */
+export interface RowCheck {
+  readonly row: readonly ColumnId[];
+  readonly tests: readonly { readonly condition: Expression; readonly message: string }[];
+}
+
 export interface OnConflict {
   /** The unique indexes of the insert's table that count as a conflict; absent for all of them. */
   readonly arbiters?: readonly Index[];
@@ -296,6 +306,8 @@ export interface OnConflict {
   readonly update?: {
     readonly existing: readonly ColumnId[];
     readonly excluded: readonly ColumnId[];
+    readonly existingCheck?: RowCheck;
+    readonly check?: RowCheck;
     readonly assignments: readonly Assignment[];
     readonly condition?: Expression;
   };
@@ -309,11 +321,13 @@ export interface Insert extends Unary {
   readonly kind: 'insert';
   readonly table: Table;
   readonly onConflict?: OnConflict;
+  readonly check?: RowCheck;
 }
 
 /** Locks and rechecks as `lockRows` does, changes each row once, and gives the input's row, then the new table row. */
 export interface Update extends Unary {
   readonly kind: 'update';
+  readonly check?: RowCheck;
   readonly target: Target;
   readonly recheck?: Expression;
   readonly assignments: readonly Assignment[];

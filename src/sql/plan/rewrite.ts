@@ -1,7 +1,17 @@
 // Copies of expressions and plans with some parts replaced.
 
 import type { ColumnId, Expression } from './expression.ts';
-import type { Assignment, FrameEdge, JoinType, KeyRange, Plan, PlanColumn, SortKey, WindowCall } from './plan.ts';
+import type {
+  Assignment,
+  FrameEdge,
+  JoinType,
+  KeyRange,
+  Plan,
+  PlanColumn,
+  RowCheck,
+  SortKey,
+  WindowCall,
+} from './plan.ts';
 
 export type Rewrite<Tree> = (tree: Tree) => Tree;
 
@@ -74,6 +84,8 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
   const maybe = (expression: Expression | undefined): Expression | undefined => expression && rewrite(expression);
   const assigned = (list: readonly Assignment[]): Assignment[] =>
     list.map(({ position, value }) => ({ position, value: rewrite(value) }));
+  const checked = (check: RowCheck | undefined): RowCheck | undefined =>
+    check && { ...check, tests: check.tests.map((one) => ({ ...one, condition: rewrite(one.condition) })) };
   switch (plan.kind) {
     case 'scan':
       return plan.ranges && { ranges: mapRanges(plan.ranges, rewrite) };
@@ -121,12 +133,13 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
     case 'delete':
       return { recheck: maybe(plan.recheck) };
     case 'update':
-      return { recheck: maybe(plan.recheck), assignments: assigned(plan.assignments) };
+      return { recheck: maybe(plan.recheck), assignments: assigned(plan.assignments), check: checked(plan.check) };
     case 'insert': {
       const update = plan.onConflict?.update;
-      if (!update) return undefined;
+      if (!update) return plan.check && { check: checked(plan.check) };
       const rewritten = { ...update, assignments: assigned(update.assignments), condition: maybe(update.condition) };
-      return { onConflict: { ...plan.onConflict, update: rewritten } };
+      const checks = { existingCheck: checked(update.existingCheck), check: checked(update.check) };
+      return { onConflict: { ...plan.onConflict, update: { ...rewritten, ...checks } }, check: checked(plan.check) };
     }
     case 'setOperation':
     case 'with':

@@ -31,6 +31,8 @@ export interface NameEnvironment {
   readonly schema: Schema;
   /** Absent where no privilege is checked, as in a migration. */
   readonly actor?: Actor;
+  /** False makes it an error to use a table whose policies apply. */
+  readonly rowSecurity?: boolean;
   /** Names of namespaces, in order. */
   readonly searchPath: readonly string[];
   /** For reading literals and folding immutable calls. */
@@ -83,4 +85,6 @@ export interface StatementPlan {
   /** Tables that it reads, each with the row count that the optimiser assumed. */
   readonly reads: readonly { readonly table: Table; readonly rowCount: number }[];
   readonly readsSystem: boolean;
+  /** Whether it reads rows that its reader may not see, so that no count of what it read may be shown. */
+  readonly hidesRows: boolean;
 }

@@ -129,6 +129,8 @@ export function freeColumns(plan: Plan): ReadonlySet<ColumnId> {
   if (used.size > 0 && 'left' in plan) for (const column of plan.left.columns) used.delete(column.id);
   const update = plan.kind === 'insert' ? plan.onConflict?.update : undefined;
   if (update) for (const id of [...update.existing, ...update.excluded]) used.delete(id);
+  for (const check of ['check' in plan ? plan.check : undefined, update?.existingCheck, update?.check])
+    if (check) for (const id of check.row) used.delete(id);
   free.set(plan, used);
   return used;
 }

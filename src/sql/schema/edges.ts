@@ -3,6 +3,7 @@
 import { spend } from '../../base/task.ts';
 import { builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Index, KeySource, SchemaObject, Table, UserType } from './objects.ts';
+import type { Policy } from './policies.ts';
 import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
 import type { StoredExpression, Use } from './tree.ts';
 
@@ -45,6 +46,7 @@ export function edgesOf(object: SchemaObject): Edge[] {
   if (object.kind === 'namespace' || object.kind === 'role') return [];
   if (object.kind === 'index') return indexEdges(object);
   if (object.kind === 'trigger') return triggerEdges(object);
+  if (object.kind === 'policy') return policyEdges(object);
   const namespace = needs(WHOLE, [{ object: object.namespace }]);
   switch (object.kind) {
     case 'table':
@@ -72,6 +74,13 @@ function typeEdges(type: UserType): Edge[] {
     return type.columns.flatMap((column, position) => needs({ kind: 'column', position }, usesType(column.type)));
   const checks = type.checks.flatMap(({ name, expression }) => needs({ kind: 'constraint', name }, expression.uses));
   return [...needs(WHOLE, usesType(type.base)), ...needs(WHOLE, type.default?.uses), ...checks];
+}
+
+function policyEdges({ table, using, check }: Policy): Edge[] {
+  const uses = [...(using?.uses ?? []), ...(check?.uses ?? [])];
+  const others = uses.filter(({ object, position }) => object !== table || position !== undefined);
+  spend(uses.length);
+  return belongsTo(WHOLE, [{ object: table }]).concat(needs(WHOLE, others));
 }
 
 function indexEdges({ table, parts, predicate, included = [], parent }: Index): Edge[] {

@@ -1,6 +1,7 @@
 // The objects of one database. They are immutable plain data, stored as JSON, and name each other by oid.
 // An oid is unique in its database. Expressions and queries are the trees of tree.ts.
 
+import type { Policy } from './policies.ts';
 import type { StoredRoutine, Trigger } from './routines.ts';
 import type { Oid, StoredExpression, StoredQuery, StoredValue } from './tree.ts';
 
@@ -141,6 +142,9 @@ export interface Table extends Named, RowTyped {
   /** The table's own checks. The checks and foreign keys of the tables that it is a partition of hold for it too. */
   readonly checks: readonly Check[];
   readonly foreignKeys: readonly ForeignKey[];
+  readonly rowSecurity?: boolean;
+  /** Its policies then hold for its owner too. */
+  readonly forcesRowSecurity?: boolean;
   readonly partitioning?: Partitioning;
   readonly partitionOf?: { readonly parent: Oid; readonly bound: PartitionBound };
 }
@@ -170,6 +174,9 @@ export interface Index extends Named {
 
 export interface View extends Named, RowTyped {
   readonly kind: 'view';
+  readonly securityBarrier?: boolean;
+  /** It reads with the rights of the current role, and not with its owner's. */
+  readonly securityInvoker?: boolean;
   readonly query: StoredQuery;
   readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'comment'>[];
 }
@@ -255,7 +262,7 @@ export type Relation = Table | Index | View | Sequence;
 export type UserType = EnumType | CompositeType | DomainType;
 /** What gives a database one of its own types, and the array of that. */
 export type TypeDeclaration = UserType | Table | View;
-export type SchemaObject = Role | Namespace | Relation | UserType | StoredRoutine | Trigger;
+export type SchemaObject = Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {
   const kind = object?.kind;

@@ -15,6 +15,7 @@ import type {
   TypeDeclaration,
   UserType,
 } from './objects.ts';
+import type { Policy } from './policies.ts';
 import type { StoredRoutine, Trigger } from './routines.ts';
 
 /** The lists are in order of oid, and are replaced rather than changed, so forks can share them. */
@@ -29,6 +30,7 @@ export class SchemaMaps {
   /** By namespace and name. */
   readonly routines = new Map<string, readonly StoredRoutine[]>();
   readonly triggers = new Map<Oid, readonly Trigger[]>();
+  readonly policies = new Map<Oid, readonly Policy[]>();
   /** By the id of its user. Under the empty key is a role that is replaced whenever any role changes. */
   readonly users = new Map<string, Role>();
   /** The edges reversed. A fork copies one of these sets when it first changes it. */
@@ -94,6 +96,10 @@ export class Schema {
   declarationNamed(namespace: Oid, name: string): TypeDeclaration | undefined {
     const found = this.typeNamed(namespace, name) ?? this.relation(namespace, name);
     return declaresType(found) ? found : undefined;
+  }
+
+  policiesOf(table: Table): readonly Policy[] {
+    return this.look(this.maps.policies, table.oid) ?? NONE;
   }
 
   /** Not for the owner's role or the predefined ones. */
@@ -178,6 +184,7 @@ export class Schema {
     byOid.set(object.oid, object);
     if (object.kind === 'routine') enlist(this.maps.routines, nameKey(object), object);
     else if (object.kind === 'trigger') enlist(this.maps.triggers, object.relation, object);
+    else if (object.kind === 'policy') enlist(this.maps.policies, object.table, object);
     else byName.set(nameKey(object), object);
     if (object.kind === 'role') this.maps.users.set(object.userId ?? '', object).set('', { ...object });
 
@@ -203,6 +210,7 @@ export class Schema {
     if (!object) return;
     if (object.kind === 'routine') delist(this.maps.routines, nameKey(object), oid);
     else if (object.kind === 'trigger') delist(this.maps.triggers, object.relation, oid);
+    else if (object.kind === 'policy') delist(this.maps.policies, object.table, oid);
     else byName.delete(nameKey(object));
     if (object.kind === 'role') {
       this.maps.users.delete(object.userId ?? '');
@@ -258,7 +266,7 @@ export class SchemaMemo<Key, Value> {
   }
 }
 
-function nameKey(object: Exclude<SchemaObject, Trigger>): string {
+function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {
   if (object.kind === 'routine') return `f${object.namespace} ${object.name}`;
   if (object.kind === 'role') return `u ${object.name}`;
   if (object.kind === 'namespace') return `n ${object.name}`;

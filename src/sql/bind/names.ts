@@ -13,8 +13,7 @@ import type { Type } from '../types/type.ts';
 /** PostgreSQL's types that Stint lacks, so that they are refused as such and not as misspellings. */
 const MISSING_TYPES = new Set(
   `box circle line lseg path point polygon money tsquery tsvector xml
-   jsonpath int4range int8range numrange tsrange tstzrange daterange int4multirange int8multirange nummultirange
-   tsmultirange tstzmultirange datemultirange pg_snapshot txid_snapshot cid regprocedure
+   jsonpath pg_snapshot txid_snapshot cid regprocedure
    regoper regoperator regconfig regdictionary regcollation`.split(/\s+/),
 );
 

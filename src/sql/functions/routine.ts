@@ -50,7 +50,8 @@ export interface SequenceAccess {
 }
 
 /** `any` takes each argument as it comes; the others are resolved together, as PostgreSQL's `anycompatible` family. */
-export type Polymorphic = 'any' | 'anyelement' | 'anynonarray' | 'anyarray' | 'anyenum' | 'anyrecord';
+export type Polymorphic =
+  'any' | 'anyelement' | 'anynonarray' | 'anyarray' | 'anyenum' | 'anyrecord' | 'anyrange' | 'anymultirange';
 export type Formal = Type | Polymorphic;
 export type Volatility = 'immutable' | 'stable' | 'volatile';
 

@@ -108,6 +108,8 @@ export interface Type<T = Datum> {
   readonly declaredBy?: number;
   /** Only for domains, which have no `element` or `fields` of their own. */
   readonly domain?: Domain;
+  /** Only for ranges and multiranges, each of which is one of this pair. */
+  readonly ranges?: { readonly range: Type; readonly multirange: Type; readonly subtype: Type };
   /** Absent where there is no equality, as for json. */
   readonly order?: Order<T>;
   readonly modifier?: Modifier<T>;

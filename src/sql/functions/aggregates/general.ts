@@ -83,7 +83,9 @@ export function orderOf(type: Type): Order {
 const ORDERED: readonly Formal[] = [
   ...Object.values(Types).filter(
     (type) =>
-      type.order && ![Types.varchar, Types.name, Types.char, Types.cidr, Types.unknown, Types.record].includes(type),
+      type.order &&
+      !type.ranges &&
+      ![Types.varchar, Types.name, Types.char, Types.cidr, Types.unknown, Types.record].includes(type),
   ),
   'anyarray',
   'anyenum',

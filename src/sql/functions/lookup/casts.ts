@@ -20,6 +20,7 @@ for (const cast of declaredCasts) declared.set(cast.from, (declared.get(cast.fro
 /** The text of a date depends on the session, and the labels of an enum can change. */
 function textVolatility(type: Type): Volatility {
   if (type.element) return textVolatility(type.element);
+  if (type.ranges) return textVolatility(type.ranges.subtype);
   if (isObjectId(type)) return 'stable';
   return type.category === 'D' || type.category === 'E' || type.fields ? 'stable' : 'immutable';
 }
@@ -72,6 +73,7 @@ function castBetween(from: Type, to: Type): Cast | undefined {
   if (from === Types.unknown) return throughText(from, to, 'implicit');
   if (to.category === 'S') return throughText(from, to, 'assignment');
   if (from.category === 'S') return throughText(from, to, 'explicit');
+  if (to === from.ranges?.multirange) return { from, to, context: 'explicit' };
   if (isVector(from) && to.element && !isVector(to)) return fromVector(from, to);
   if (from.element && to.element && !isVector(to)) return byParts(from, to, [castBetween(from.element, to.element)]);
   const targets = to.fields;

@@ -30,6 +30,7 @@ import { networkFunctions } from '../network.ts';
 import { catalogFunctions } from '../object-information.ts';
 import { regexPatterns } from '../patterns/functions.ts';
 import { likePatterns } from '../patterns/like.ts';
+import { rangeFunctions } from '../ranges.ts';
 import type { Library, Routine } from '../routine.ts';
 import { sessionFunctions } from '../session.ts';
 import { binaryFunctions } from '../strings/binary.ts';
@@ -72,6 +73,7 @@ const libraries: readonly Library[] = [
   bitFunctions,
   networkFunctions,
   positionFunctions,
+  rangeFunctions,
   timetzLibrary,
   arrayTexts,
   enumFunctions,

@@ -3,7 +3,7 @@
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { spend } from '../../../base/task.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import type { Category, Type } from '../../types/type.ts';
+import { baseOf, type Category, type Type } from '../../types/type.ts';
 import type { Formal, PausingRoutine, Resolved, Routine, ScalarRoutine } from '../routine.ts';
 import { findCast, findCommonType } from './casts.ts';
 import { functionsByName, operatorsBySymbol } from './registry.ts';
@@ -22,8 +22,30 @@ function isPreferred(formal: Formal): boolean {
   return typeof formal !== 'string' && formal.preferred;
 }
 
+function isRangeFormal(formal: Formal): boolean {
+  return formal === 'anyrange' || formal === 'anymultirange';
+}
+
+/** The ranges of a call, of which there is one pair. Its other polymorphic arguments must be exactly of their subtype. */
+function rangesOf(routine: Routine, actuals: readonly Type[]): Type['ranges'] {
+  const ranges = actuals.find(
+    (actual, position) => actual.ranges && isRangeFormal(formalAt(routine, position)),
+  )?.ranges;
+  if (!ranges) return undefined;
+  const wanted = { anyrange: ranges.range, anymultirange: ranges.multirange };
+  const agree = actuals.every((actual, position) => {
+    const formal = formalAt(routine, position);
+    if (typeof formal !== 'string' || formal === 'any' || actual === unknown) return true;
+    if (formal === 'anyrange' || formal === 'anymultirange') return actual === wanted[formal];
+    const element = formal === 'anyarray' ? actual.element : actual;
+    return element !== undefined && baseOf(element) === baseOf(ranges.subtype);
+  });
+  return agree ? ranges : undefined;
+}
+
 /** What `anyelement` stands for in a call, or undefined if its polymorphic arguments disagree. */
 function elementOf(routine: Routine, actuals: readonly Type[]): Type | undefined {
+  if (routine.args.some(isRangeFormal)) return rangesOf(routine, actuals)?.subtype;
   const elements: Type[] = [];
   for (const [position, actual] of actuals.entries()) {
     const formal = formalAt(routine, position);
@@ -54,6 +76,8 @@ function instantiate<R extends Routine>(routine: R, actuals: readonly Type[]): R
   const concrete = (formal: Formal, actual: Type): Type => {
     if (typeof formal !== 'string') return formal;
     if (formal === 'any') return actual === unknown ? Types.text : actual;
+    if (isRangeFormal(formal))
+      return rangesOf(routine, actuals)?.[formal === 'anyrange' ? 'range' : 'multirange'] as Type;
     return formal === 'anyarray' ? arrayOf(element) : element;
   };
   const args = actuals.map((actual, position) => concrete(formalAt(routine, position), actual));
@@ -195,9 +219,9 @@ const FAMILIES =
 const NAMES = new Set(
   `acldefault aclexplode acosd area asind atan2d atand box
   center circle cosd cotd crc32c current_query erf erfc gamma 
-  isempty lgamma line lower_inc lower_inf lseg 
+  lgamma line lseg 
   numnode parse_ident path point polygon row_security_active setseed setweight
-  sind strip tand timeofday to_ascii unistr upper_inc upper_inf`.split(/\s+/),
+  sind strip tand timeofday to_ascii unistr`.split(/\s+/),
 );
 
 const OPERATORS = new Set(['@?', '@@', '~<~', '~<=~', '~>~', '~>=~']);

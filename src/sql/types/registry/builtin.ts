@@ -19,6 +19,7 @@ import { recordOf } from '../record.ts';
 import { bpchar, char, name, text, unknown, varchar, voidType } from '../text.ts';
 import type { Type } from '../type.ts';
 import { uuid } from '../uuid.ts';
+import { rangeTypes } from './ranges.ts';
 
 export { enumType } from '../enum.ts';
 export { arrayOf, recordOf };
@@ -57,6 +58,7 @@ const builtins = {
   json: jsonType,
   jsonb: jsonbType,
   record: recordOf([]),
+  ...rangeTypes,
   ...objectIdTypes,
   ...vectorTypes,
   ...opaqueTypes,

@@ -100,6 +100,7 @@ export const SqlState = {
   programLimitExceeded: '54000',
   statementTooComplex: '54001',
   tooManyColumns: '54011',
+  tooManyArguments: '54023',
   objectNotInPrerequisiteState: '55000',
   objectInUse: '55006',
   cantChangeRuntimeParam: '55P02',

@@ -92,7 +92,7 @@ const SEQUENCES = `
     format('START %s INCREMENT %s MINVALUE %s MAXVALUE %s%s', seqstart, seqincrement, seqmin, seqmax,
       CASE WHEN seqcycle THEN ' CYCLE' END) AS options,
     attrelid::regclass::text || '.' || quote_ident(attname) AS owner, coalesce(deptype = 'i', false) AS "isIdentity"
-  FROM pg_sequence LEFT JOIN pg_depend ON objid = seqrelid
+  FROM pg_sequence LEFT JOIN pg_depend ON objid = seqrelid AND deptype IN ('a', 'i')
     LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
   ORDER BY 1`;
 
@@ -117,7 +117,8 @@ const CONSTRAINTS = `
   FROM pg_constraint LEFT JOIN pg_description d ON d.objoid = oid WHERE contype <> 'n' ORDER BY conname`;
 
 const VIEW_SOURCES = `
-  SELECT objid::regclass::text AS relation, refobjid::regclass::text AS source FROM pg_depend WHERE deptype = 'n'
+  SELECT ev_class::regclass::text AS relation, refobjid::regclass::text AS source
+  FROM pg_rewrite JOIN pg_depend ON objid = oid AND classid = 'pg_rewrite'::regclass WHERE deptype = 'n'
   ORDER BY 2`;
 
 const INDEXES = `

@@ -6,48 +6,70 @@ import { lookUpType, missingNamespace } from '../../sql/bind/command-names.ts';
 import { bodyOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
 import { parseExpression } from '../../sql/parse/parser.ts';
-import { quoteName, relationNamed, splitName } from '../../sql/schema/identifiers.ts';
+import { quoteName, splitName } from '../../sql/schema/identifiers.ts';
 import { isRelation, type Oid, type Relation, type UserType } from '../../sql/schema/objects.ts';
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { ObjectKind } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
-import { ROUTINE_NAMES } from './pg-proc.ts';
+import { COLLATIONS } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
 import { derivedOid, systemOid } from './relation.ts';
+import { isRoutineVisible, operatorNameOf, operatorOidOf, routineNameOf, routineOidOf } from './routine-names.ts';
 
 const LONGEST_TYPE_NAME = 1000;
 const UNITS_PER_LOOKUP = 20;
 
 /** What it takes to read a name. */
-type Lookup = Pick<CatalogReader, 'names' | 'systemNamespaces' | 'knownRoles'>;
+export type Lookup = Pick<CatalogReader, 'names' | 'systemNamespaces' | 'knownRoles'>;
+
+export function namespaceOid(catalog: Lookup, name: string): Oid | undefined {
+  return (catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.names.schema.namespace(name))?.oid;
+}
+
+/** The parts of a name, without the database's. */
+export function localName({ names }: Lookup, parts: readonly string[]): readonly string[] {
+  if (parts.length > 3)
+    throw new SqlError(SqlState.syntaxError, `improper relation name (too many dotted names): ${parts.join('.')}`);
+  if (parts.length < 3 || parts[0] === names.context.databaseName) return parts.slice(-2);
+  throw new SqlError(
+    SqlState.featureNotSupported,
+    `cross-database references are not implemented: "${parts.join('.')}"`,
+  );
+}
+
+function relationOid(catalog: Lookup, text: string): Oid {
+  const parts = localName(catalog, splitName(text));
+  const system = findSystemRelation(rangeOf(parts), catalog.names);
+  const oid = system ? systemOid(system) : findRelation(rangeOf(parts), catalog.names)?.oid;
+  if (oid !== undefined) return oid;
+  if (parts.length > 1 && namespaceOid(catalog, parts[0]) === undefined) throw missingNamespace(parts[0]);
+  throw new SqlError(SqlState.undefinedTable, `relation "${parts.join('.')}" does not exist`);
+}
 
 export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   spend(UNITS_PER_LOOKUP);
   if (kind === 'regtype') return typeOid(catalog, text);
+  if (kind === 'regclass') return relationOid(catalog, text);
+  if (kind === 'regproc' || kind === 'regprocedure') return routineOidOf(catalog, text, kind === 'regprocedure');
+  if (kind === 'regoper' || kind === 'regoperator') return operatorOidOf(catalog, text, kind === 'regoperator');
   const parts = splitName(text);
   const name = parts.join('.');
-  if (kind === 'regclass') {
-    const system = parts.length > 2 ? undefined : findSystemRelation(rangeOf(parts), catalog.names);
-    return system ? systemOid(system) : relationNamed(catalog.names.schema, catalog.names.searchPath, text).oid;
+  if (kind === 'regcollation') {
+    const oid = COLLATIONS.get(name.replace(/^pg_catalog\./, ''));
+    if (oid) return oid;
+    throw new SqlError(SqlState.undefinedObject, `collation "${name}" for encoding "UTF8" does not exist`);
   }
+  if (parts.length > 1) throw new SqlError(SqlState.invalidName, 'invalid name syntax');
   if (kind === 'regnamespace') {
-    const namespace = catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.names.schema.namespace(name);
-    if (namespace) return namespace.oid;
+    const oid = namespaceOid(catalog, name);
+    if (oid) return oid;
     throw missingNamespace(name);
   }
-  if (kind === 'regrole') {
-    if (catalog.knownRoles.includes(name)) return derivedOid(name);
-    throw new SqlError(
-      SqlState.undefinedObject,
-      `role "${name}" is neither the session's user nor the database's owner`,
-    );
-  }
-  const oid = derivedOid(name.replace(/^pg_catalog\./, ''));
-  if (ROUTINE_NAMES.has(oid)) return oid;
-  throw new SqlError(SqlState.undefinedFunction, `function "${name}" does not exist`);
+  if (catalog.knownRoles.includes(name)) return derivedOid(name);
+  throw new SqlError(SqlState.undefinedObject, `role "${name}" is neither the session's user nor the database's owner`);
 }
 
-function typeOid(catalog: Lookup, text: string): Oid {
+export function typeOid(catalog: Lookup, text: string): Oid {
   const isShort = text.length <= LONGEST_TYPE_NAME && !text.includes(';');
   spend(10 * UNITS_PER_LOOKUP);
   try {
@@ -64,7 +86,15 @@ function typeOid(catalog: Lookup, text: string): Oid {
 export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): string | undefined {
   spend(UNITS_PER_LOOKUP);
   if (kind === 'regtype') return catalog.schema.findType(oid) && formatType(catalog, oid, null);
-  if (kind === 'regproc') return ROUTINE_NAMES.get(oid);
+  if (kind === 'regproc' || kind === 'regprocedure') {
+    const routine = catalog.find(oid);
+    return routine?.kind === 'routine' ? routineNameOf(catalog, routine, kind === 'regprocedure') : undefined;
+  }
+  if (kind === 'regoper' || kind === 'regoperator') return operatorNameOf(catalog, oid, kind === 'regoperator');
+  if (kind === 'regcollation') {
+    const [name] = [...COLLATIONS].find(([, own]) => own === oid) ?? [];
+    return name && quoteName(name);
+  }
   if (kind === 'regclass') {
     const relation = relationAt(catalog, oid);
     return relation && shortestName(catalog, relation);
@@ -91,7 +121,10 @@ function isFoundBare(catalog: CatalogReader, object: Relation | UserType): boole
 }
 
 export function isVisible(catalog: CatalogReader, kind: ObjectKind, oid: Oid): boolean | null {
-  const object = kind === 'regclass' ? relationAt(catalog, oid) : catalog.schema.declarationOf(oid);
+  const found = catalog.find(oid);
+  if (kind === 'regproc') return found?.kind === 'routine' ? isRoutineVisible(catalog, found) : null;
+  const object =
+    kind === 'regclass' ? relationAt(catalog, oid) : kind === 'regtype' && catalog.schema.declarationOf(oid);
   if (object) return isFoundBare(catalog, object);
   return nameOf(catalog, kind, oid) === undefined ? null : true;
 }

@@ -15,7 +15,7 @@ import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
 import { treeOf } from './definitions.ts';
 import { collationOf } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
-import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
+import { catalogRelation, type Entries, type Entry, partOid } from './relation.ts';
 import { OID, objectRows } from './rows.ts';
 import { layoutOf } from './type-traits.ts';
 
@@ -81,7 +81,7 @@ function describeDefaults(table: Table, schema: Schema): Entry[] {
     const source = column.default ?? column.generated;
     if (source === undefined) return [];
     const adbin = () => treeOf(table, [source], { type: column.type, typmod: column.typmod });
-    return { oid: derivedOid(table.oid, number), adrelid: table.oid, adnum: number, adbin };
+    return { oid: partOid(table.oid, number), adrelid: table.oid, adnum: number, adbin };
   });
 }
 

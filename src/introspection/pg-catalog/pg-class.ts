@@ -6,6 +6,7 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
 import { treeOf } from './definitions.ts';
 import { attributesOf } from './pg-attribute.ts';
+import { queryOf } from './pg-depend.ts';
 import { ACCESS_METHODS } from './pg-opclass.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry, FIRST_VIEW_OID } from './relation.ts';
@@ -52,6 +53,7 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     relpersistence: 'p',
     relkind: kindOf(relation, schema),
     relnatts: () => attributesOf(relation, schema).length,
+    relhasrules: !!queryOf(relation) && relation.oid >= FIRST_VIEW_OID,
     relispopulated: true,
     relreplident: 'n',
     ...(relation.kind === 'table' && describeTable(relation, catalog)),

@@ -6,13 +6,16 @@ import type { Type } from '../../sql/types/type.ts';
 import { catalogRelation, PG_CATALOG, systemOwner } from './relation.ts';
 import { fixedRows } from './rows.ts';
 
-const COLLATIONS = { default: 100, C: 950, POSIX: 951, ucs_basic: 962 };
+const [DEFAULT_COLLATION, C_COLLATION] = [100, 950];
+export const COLLATIONS: ReadonlyMap<string, Oid> = new Map(
+  Object.entries({ default: DEFAULT_COLLATION, C: C_COLLATION, POSIX: 951, ucs_basic: 962 }),
+);
 
 export function collationOf(type: Type, name?: string): Oid {
-  if (name !== undefined) return COLLATIONS[name as keyof typeof COLLATIONS];
+  if (name !== undefined) return COLLATIONS.get(name) as Oid;
   const base = type.element ?? type;
-  if (base === Types.name) return COLLATIONS.C;
-  return base.category === 'S' ? COLLATIONS.default : 0;
+  if (base === Types.name) return C_COLLATION;
+  return base.category === 'S' ? DEFAULT_COLLATION : 0;
 }
 
 /** What a key has unless it names another. */
@@ -26,9 +29,18 @@ export const pgCollation = catalogRelation(
   `oid oid, collname name, collnamespace oid, collowner, collprovider char, collisdeterministic bool, collencoding int4,
      collcollate text, collctype, colllocale, collicurules, collversion`,
   fixedRows(() =>
-    Object.entries(COLLATIONS).map(([collname, oid]) => ({
+    [...COLLATIONS].map(([collname, oid]) => ({
       ...{ oid, collname, collnamespace: PG_CATALOG.oid, collowner: systemOwner },
-      ...{ collprovider: 'c', collisdeterministic: true, collencoding: -1, collcollate: 'C', collctype: 'C' },
+      ...{ collprovider: 'c', collisdeterministic: true, collencoding: -1, collcollate: collname, collctype: collname },
+      ...(oid === DEFAULT_COLLATION && { collprovider: 'd', collcollate: null, collctype: null }),
+      ...(collname === 'ucs_basic' && {
+        collprovider: 'b',
+        collencoding: 6,
+        collcollate: null,
+        collctype: null,
+        colllocale: 'C',
+        collversion: '1',
+      }),
     })),
   ),
 );

@@ -3,6 +3,7 @@
 import type { Oid, UserType } from '../../sql/schema/objects.ts';
 import { arrayOf, BUILTIN_TYPES, builtinTypeByName } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
+import { routineOid } from './builtin-routines.ts';
 import { CLASS_OIDS } from './classes.ts';
 import { collationOf } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
@@ -12,7 +13,7 @@ import { familyOf, ioRoutines, layoutOf } from './type-traits.ts';
 
 function describeType(type: Type, namespace: Oid, array: Type | undefined): Entry {
   const { byValue, align, storage } = layoutOf(type);
-  const [typinput, typoutput, typreceive, typsend] = ioRoutines(familyOf(type)).map((name) => derivedOid(name));
+  const [typinput, typoutput, typreceive, typsend] = ioRoutines(familyOf(type)).map(routineOid);
   return {
     ...{ typinput, typoutput, typreceive, typsend },
     oid: type.oid,
@@ -26,6 +27,7 @@ function describeType(type: Type, namespace: Oid, array: Type | undefined): Entr
     typispreferred: type.preferred,
     typisdefined: true,
     typdelim: ',',
+    typsubscript: type.element && routineOid('array_subscript_handler'),
     typelem: type.element?.oid,
     typarray: array?.oid,
     typalign: align,

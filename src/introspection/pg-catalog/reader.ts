@@ -16,7 +16,7 @@ import type { Caller } from '../../tenant/caller.ts';
 import { commentOn, constraintAt } from './constraints.ts';
 import { Definitions } from './definitions.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
-import { SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
+import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
 import { derivedOid } from './relation.ts';
 import type { SettingDescription } from './settings.ts';
 
@@ -31,10 +31,14 @@ const listedRoles = new WeakMap<Backend, readonly UserSummary[]>();
 const memo = new SchemaMemo<object, object>();
 
 export class CatalogReader implements CatalogAccess {
-  readonly systemObjects = SYSTEM_OBJECTS;
   readonly systemNamespaces = SYSTEM_NAMESPACES;
 
   constructor(readonly frame: CatalogFrame) {}
+
+  /** Those that the catalogs list. */
+  get systemObjects(): ReadonlyMap<Oid, SchemaObject> {
+    return this.frame.backend.database.isSystem ? SYSTEM_OBJECTS : OBJECTS_LISTED_TO_TENANTS;
+  }
 
   get schema(): Schema {
     return this.frame.names.schema;
@@ -103,7 +107,7 @@ export class CatalogReader implements CatalogAccess {
     return nameOf(this, kind, oid);
   }
 
-  isVisible(kind: 'regclass' | 'regtype' | 'regproc', oid: Oid): boolean | null {
+  isVisible(kind: ObjectKind, oid: Oid): boolean | null {
     return isVisible(this, kind, oid);
   }
 

@@ -1,21 +1,23 @@
 // Every relation that the system provides, by name and by oid.
 
 import type { SystemRelation } from '../../sql/plan/plan.ts';
-import type { Namespace, Oid, View } from '../../sql/schema/objects.ts';
+import type { Namespace, Oid, SchemaObject, View } from '../../sql/schema/objects.ts';
 import type { StoredQuery } from '../../sql/schema/tree.ts';
 import { VIEWS } from '../sys/views.ts';
 import { ABSENT_FEATURES } from './absent.ts';
+import { BUILTIN_ROUTINES } from './builtin-routines.ts';
 import { STANDARD_VIEWS } from './information-schema.ts';
 import { pgAttrdef, pgAttribute } from './pg-attribute.ts';
 import { pgClass, pgInherits } from './pg-class.ts';
 import { pgCollation } from './pg-collation.ts';
 import { pgConstraint } from './pg-constraint.ts';
-import { pgDepend } from './pg-depend.ts';
+import { pgDepend, pgRewrite } from './pg-depend.ts';
 import { pgDescription } from './pg-description.ts';
 import { pgIndex, pgPartitionedTable } from './pg-index.ts';
 import { pgNamespace } from './pg-namespace.ts';
-import { pgAm, pgOpclass } from './pg-opclass.ts';
-import { pgProc } from './pg-proc.ts';
+import { OPERATOR_CLASS_TABLES } from './pg-opclass.ts';
+import { pgCast, pgOperator } from './pg-operator.ts';
+import { pgAggregate, pgLanguage, pgProc } from './pg-proc.ts';
 import { pgSequence } from './pg-sequence.ts';
 import { pgEnum, pgType } from './pg-type.ts';
 import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS, systemOid } from './relation.ts';
@@ -27,9 +29,10 @@ export const SYSTEM_NAMESPACES: readonly Namespace[] = [PG_CATALOG, INFORMATION_
 /** A relation replaces an earlier one of its name. */
 const catalogs: readonly CatalogRelation[] = [
   ...ABSENT_FEATURES,
-  pgAm,
+  pgAggregate,
   pgAttrdef,
   pgAttribute,
+  pgCast,
   pgClass,
   pgCollation,
   pgConstraint,
@@ -38,10 +41,13 @@ const catalogs: readonly CatalogRelation[] = [
   pgEnum,
   pgIndex,
   pgInherits,
+  pgLanguage,
   pgNamespace,
-  pgOpclass,
+  ...OPERATOR_CLASS_TABLES,
+  pgOperator,
   pgPartitionedTable,
   pgProc,
+  pgRewrite,
   pgSequence,
   pgType,
   ...SERVER_RELATIONS,
@@ -63,8 +69,15 @@ function asView({ schema, name, fields }: SystemRelation, oid: Oid): View {
   return { kind: 'view', oid, namespace: namespace.oid, name, query, columns };
 }
 
-export const SYSTEM_OBJECTS: ReadonlyMap<Oid, Namespace | View> = new Map(
-  [...SYSTEM_NAMESPACES, ...Array.from(byName.values(), (relation) => asView(relation, systemOid(relation)))].map(
-    (object) => [object.oid, object],
-  ),
+export const SYSTEM_OBJECTS: ReadonlyMap<Oid, SchemaObject> = new Map(
+  [
+    ...SYSTEM_NAMESPACES,
+    ...BUILTIN_ROUTINES,
+    ...Array.from(byName.values(), (relation) => asView(relation, systemOid(relation))),
+  ].map((object) => [object.oid, object]),
+);
+
+/** Tools would take the schema `sys` for a tenant's own, and dump it or try to drop it. */
+export const OBJECTS_LISTED_TO_TENANTS: ReadonlyMap<Oid, SchemaObject> = new Map(
+  [...SYSTEM_OBJECTS].filter(([oid, object]) => ('namespace' in object ? object.namespace : oid) !== SYS.oid),
 );

@@ -56,7 +56,8 @@ export function catalogRelation(
       keys.set(field.name, Math.min(...counts, Math.max(rowCount, 100)));
   }
   const blanks = fields.map(({ type }) => (oid < FIRST_VIEW_OID ? blankOf(type) : null));
-  return { oid, schema, name, fields, sources, rowCount, keys, blanks };
+  const tableOid = oid < FIRST_VIEW_OID ? oid : undefined;
+  return { oid, tableOid, schema, name, fields, sources, rowCount, keys, blanks };
 }
 
 function typeNamed(name: string): Type {
@@ -91,6 +92,11 @@ export function systemOwner(catalog: CatalogReader): Oid {
 
 export function systemOid(relation: SystemRelation): Oid {
   return 'sources' in relation ? (relation as CatalogRelation).oid : SYS.oid + 1 + VIEWS.indexOf(relation);
+}
+
+/** For the numbered parts of an object. Those of different objects differ unless the objects are a million oids apart. */
+export function partOid(owner: Oid, number: number): Oid {
+  return LAST_OID + 1 + ((owner * 1601 + number) % (LAST_OID + 1));
 }
 
 /** For what PostgreSQL numbers and Stint does not. It lasts as long as the names do, and is above every stored oid. */

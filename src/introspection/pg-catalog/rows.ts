@@ -25,7 +25,7 @@ type ObjectOf<K extends Kind> = Extract<SchemaObject, { kind: K }>;
 export interface Key<Subject = SchemaObject> {
   /** The values that the column has in the object's rows. They are indexed on first use. */
   readonly valuesOf?: (object: Subject, catalog: CatalogReader) => Iterable<Value | Pause>;
-  /** Needs no index, since the schema knows. What it gives may be of any kind. */
+  /** Needs no index, since the schema knows. What it gives may be of any kind. A key may have both ways. */
   readonly find?: (value: Value, catalog: CatalogReader) => readonly (SchemaObject | undefined)[];
   /** Set where many objects have each value. */
   readonly distinctValues?: number;
@@ -55,7 +55,9 @@ export function keyVia(find: (object: SchemaObject, schema: Schema) => readonly 
 }
 
 /** The column holds the object's own oid, name, schema's oid, or schema's name. */
-export const OID: Key = { find: (oid, catalog) => [catalog.find(oid as Oid)] };
+export const OID: Key = {
+  find: (oid, catalog) => [catalog.schema.find(oid as Oid) ?? catalog.systemObjects.get(oid as Oid)],
+};
 export const NAME: Key = { valuesOf: (object) => ('name' in object ? [object.name] : []) };
 export const NAMESPACE: Key = {
   valuesOf: (object) => ('namespace' in object ? [object.namespace] : []),
@@ -89,23 +91,42 @@ export function objectRows<K extends Kind>(
   };
 }
 
-function* listObjects(catalog: CatalogReader, kinds: readonly Kind[]): Task<Iterable<SchemaObject>[]> {
-  const lists: Iterable<SchemaObject>[] = [];
-  for (const kind of kinds) lists.push((yield* objectsByKind(catalog)).get(kind) ?? []);
-  return lists;
+/** The database's objects, or the system's, with what has been worked out from them. */
+interface ObjectSet {
+  readonly objects: ReadonlyMap<Oid, SchemaObject>;
+  byKind?: Index<SchemaObject>;
+  readonly indexes: Indexes;
 }
 
-function objectsByKind(catalog: CatalogReader): Task<Index<SchemaObject>> {
-  return catalog.remembered(objectsByKind, function* () {
-    const index: Index<SchemaObject> = new Map();
-    for (const objects of [catalog.schema.objects.values(), catalog.systemObjects.values()]) {
-      for (const object of objects) {
-        enter(index, object.kind, object);
-        if (sliceOver()) yield;
-      }
+type Indexes = Map<Key, Map<Kind, Index<SchemaObject>>>;
+
+const ownSets = new WeakMap<object, ObjectSet>();
+
+/** The system's set is shared by all databases. */
+function setsOf({ schema, systemObjects }: CatalogReader): ObjectSet[] {
+  const setOf = (key: object, objects: ObjectSet['objects']): ObjectSet => {
+    if (!ownSets.has(key)) ownSets.set(key, { objects, indexes: new Map() });
+    return ownSets.get(key) as ObjectSet;
+  };
+  return [setOf(schema.revision, schema.objects), setOf(systemObjects, systemObjects)];
+}
+
+function* objectsIn(set: ObjectSet, kind: Kind): Task<readonly SchemaObject[]> {
+  if (!set.byKind) {
+    const byKind: Index<SchemaObject> = new Map();
+    for (const object of set.objects.values()) {
+      enter(byKind, object.kind, object);
+      if (sliceOver()) yield;
     }
-    return index;
-  });
+    set.byKind = byKind;
+  }
+  return set.byKind.get(kind) ?? [];
+}
+
+function* listObjects(catalog: CatalogReader, kinds: readonly Kind[]): Task<Iterable<SchemaObject>[]> {
+  const lists: Iterable<SchemaObject>[] = [];
+  for (const set of setsOf(catalog)) for (const kind of kinds) lists.push(yield* objectsIn(set, kind));
+  return lists;
 }
 
 /** Undefined if the key cannot find what is sought. */
@@ -117,10 +138,11 @@ export function* findObjects(
 ): Task<Set<SchemaObject> | undefined> {
   const found = new Set<SchemaObject>();
   if (key.valuesOf) {
-    for (const kind of kinds) yield* search(yield* objectIndex(catalog, kind, key), sought, found);
-    return found;
+    for (const set of setsOf(catalog))
+      for (const kind of kinds) yield* search(yield* objectIndex(catalog, set, kind, key), sought, found);
   }
-  if (!key.find || !('values' in sought)) return undefined;
+  if (!key.find) return found;
+  if (!('values' in sought)) return undefined;
   for (const value of sought.values) {
     const objects = value === null ? [] : key.find(value, catalog);
     for (const object of objects) if (object) found.add(object);
@@ -137,18 +159,13 @@ function enter<Item>(index: Index<Item>, value: Value, item: Item): void {
   else if (items.at(-1) !== item) items.push(item);
 }
 
-function* objectIndex(catalog: CatalogReader, kind: Kind, key: Key): Task<Index<SchemaObject>> {
+function* objectIndex(catalog: CatalogReader, set: ObjectSet, kind: Kind, key: Key): Task<Index<SchemaObject>> {
   const { memory, kept } = catalog.frame;
-  // biome-ignore lint/correctness/useYield: an empty map takes no time
-  const lasting = yield* catalog.remembered(key, function* () {
-    return new Map<Kind, Index<SchemaObject>>();
-  });
-  const passing = kept.get(lasting) as typeof lasting | undefined;
-  const known = lasting.get(kind) ?? passing?.get(kind);
+  const known = set.indexes.get(key)?.get(kind) ?? (kept.get(set) as Indexes | undefined)?.get(key)?.get(kind);
   if (known) return known;
   const index: Index<SchemaObject> = new Map();
   let entries = 0;
-  for (const object of (yield* objectsByKind(catalog)).get(kind) ?? []) {
+  for (const object of yield* objectsIn(set, kind)) {
     for (const value of key.valuesOf?.(object, catalog) ?? []) {
       if (value !== undefined && isPause(value)) yield value;
       else if (value !== undefined && value !== null) {
@@ -159,8 +176,9 @@ function* objectIndex(catalog: CatalogReader, kind: Kind, key: Key): Task<Index<
     }
     if (sliceOver()) yield;
   }
-  if (entries <= MOST_KEPT_ENTRIES) lasting.set(kind, index);
-  else kept.set(lasting, new Map(passing).set(kind, index));
+  const holder = entries <= MOST_KEPT_ENTRIES ? set.indexes : ((kept.get(set) as Indexes | undefined) ?? new Map());
+  if (holder !== set.indexes) kept.set(set, holder);
+  holder.set(key, new Map(holder.get(key)).set(kind, index));
   return index;
 }
 

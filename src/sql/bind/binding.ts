@@ -50,8 +50,6 @@ export class Binding {
   readonly reads = new Set<Table>();
   readonly writes = new Set<Table>();
   readsSystem = false;
-  /** Our catalog lacks some of PostgreSQL's columns, so a missing one may then be no misspelling. */
-  readsCatalog = false;
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];
   trace: Trace | undefined;

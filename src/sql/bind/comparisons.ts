@@ -46,6 +46,8 @@ function findComparedTypes(left: Type, right: Type): [Type, Type] | undefined {
     const common = left === Types.varchar || right === Types.varchar ? Types.bpchar : Types.text;
     return [common, common];
   }
+  if ([left, right].includes(Types.char) && (left.category === 'S' || right.category === 'S'))
+    return [Types.text, Types.text];
   if (findCast(left, right, 'implicit')) return [right, right];
   return findCast(right, left, 'implicit') && [left, left];
 }

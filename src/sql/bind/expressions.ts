@@ -122,18 +122,16 @@ function bindColumn({ fields }: ColumnRef, scope: Scope): Expression {
     const found = scope.findColumn(name);
     if (found) return found;
     if (scope.findRange(name)) return rowOfRange(scope.requireRange(name), scope);
-    throw missingColumn(name, `"${name}"`, scope);
+    throw missingColumn(name, `"${name}"`);
   }
   if (fields && 'A_Star' in fields[fields.length - 1]) return rowOfRange(scope.requireRange(alias), scope);
   const found = scope.pick([scope.requireRange(alias)], name);
   if (found) return found;
-  throw missingColumn(name, `${alias}.${name}`, scope);
+  throw missingColumn(name, `${alias}.${name}`);
 }
 
-function missingColumn(name: string, written: string, { binding }: Scope): SqlError {
-  if (binding.readsCatalog) return unsupported(`the catalog column ${written}`);
-  if (['ctid', 'xmin', 'xmax', 'cmin', 'cmax', 'tableoid'].includes(name))
-    return unsupported(`the system column ${name}`);
+function missingColumn(name: string, written: string): SqlError {
+  if (['ctid', 'xmin', 'xmax', 'cmin', 'cmax'].includes(name)) return unsupported(`the system column ${name}`);
   return new SqlError(SqlState.undefinedColumn, `column ${written} does not exist`);
 }
 

@@ -13,8 +13,8 @@ import type { Type } from '../types/type.ts';
 /** PostgreSQL's types that Stint lacks, so that they are refused as such and not as misspellings. */
 const MISSING_TYPES = new Set(
   `box circle line lseg path point polygon money tsquery tsvector xml
-   jsonpath pg_snapshot txid_snapshot cid regprocedure
-   regoper regoperator regconfig regdictionary regcollation`.split(/\s+/),
+   jsonpath pg_snapshot txid_snapshot cid
+   regconfig regdictionary`.split(/\s+/),
 );
 
 export function nameParts(nodes: readonly Node[] | undefined): string[] {

@@ -28,6 +28,7 @@ import { type Query, toPlan } from './query.ts';
 import { type NamedValue, type Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { StoredQueryNodes } from './stored-queries.ts';
+import { oidWherePresent, tableOidOf } from './table-oid.ts';
 
 /** One or more FROM items: their rows, and the names that they offer. */
 export interface Source {
@@ -69,10 +70,12 @@ function keepingNames(range: Range, { rowType }: Table | View, names: readonly (
 /** Offers a table's columns, which are given by position, in the order in which they were declared. */
 export function rangeOverTable(table: Table, columns: readonly PlanColumn[], alias: Alias, scope: Scope): Range {
   const names = visibleNames(table);
-  if (!table.declaredOrder) return keepingNames(rangeOver(columns, names, alias, scope), table, names, alias);
-  const positions = declaredPositions(table);
-  const [declared, declaredNames] = [positions.map((at) => columns[at]), positions.map((at) => names[at])];
-  return keepingNames(rangeOver(declared, declaredNames, alias, scope), table, declaredNames, alias);
+  const positions = table.declaredOrder && declaredPositions(table);
+  const [declared, declaredNames] = positions
+    ? [positions.map((at) => columns[at]), positions.map((at) => names[at])]
+    : [columns, names];
+  const range = keepingNames(rangeOver(declared, declaredNames, alias, scope), table, declaredNames, alias);
+  return { ...range, tableOid: tableOidOf(table, () => columns.map(reference), scope.binding) };
 }
 
 export function sourceOver(plan: Plan, alias: Alias, scope: Scope): Source {
@@ -110,9 +113,19 @@ function fresh(fields: readonly Field[], binding: Binding): PlanColumn[] {
 export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope: Scope, isStored = false): Source {
   const { binding } = scope;
   if (relation.schema === 'sys') binding.readsSystem = true;
-  else binding.readsCatalog = true;
   const columns = fresh(relation.fields, binding);
-  return sourceOver({ kind: 'systemScan', relation, isStored, positions: [...columns.keys()], columns }, alias, scope);
+  const source = sourceOver(
+    { kind: 'systemScan', relation, isStored, positions: [...columns.keys()], columns },
+    alias,
+    scope,
+  );
+  const { tableOid } = relation;
+  if (tableOid === undefined) return source;
+  const presence = reference(columns[0]);
+  return {
+    ...source,
+    ranges: [{ ...source.ranges[0], presence, tableOid: () => oidWherePresent(presence, tableOid) }],
+  };
 }
 
 export function bindOwnRelation(relation: Relation, alias: Alias, withPartitions: boolean, scope: Scope): Source {

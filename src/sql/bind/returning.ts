@@ -16,6 +16,7 @@ export function absentRow({ values }: Range): Range {
   return {
     values: values.map(({ name, value }) => ({ name, value: constant(null, value.type) })),
     presence: constant(null, Types.bool),
+    tableOid: () => constant(null, Types.oid),
     nullable: true,
   };
 }

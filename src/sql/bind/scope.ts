@@ -25,6 +25,8 @@ export interface Range {
   readonly qualifiedOnly?: boolean;
   /** NULL just where an outer join found no row of it. */
   readonly presence?: Expression;
+  /** Its `tableoid`, which `*` leaves out. Only tables have one. */
+  readonly tableOid?: () => Expression;
   readonly nullable?: boolean;
   readonly target?: Target;
   /** True of a view or subquery, whose tables are out of reach. */
@@ -135,7 +137,13 @@ export class Scope {
       // Wide tables make the search itself a cost.
       if (range.values.length > 64) this.binding.countNodes(range.values.length / 256);
     }
-    return found;
+    return found ?? (name === 'tableoid' ? this.pickTableOid(ranges) : undefined);
+  }
+
+  private pickTableOid(ranges: readonly Range[]): Expression | undefined {
+    const tables = ranges.filter((range) => range.tableOid);
+    if (tables.length > 1) throw new SqlError(SqlState.ambiguousColumn, 'column reference "tableoid" is ambiguous');
+    return tables[0]?.tableOid?.();
   }
 
   /** What `*` or `alias.*` stands for. */

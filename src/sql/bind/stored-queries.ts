@@ -15,6 +15,7 @@ import type {
   SelectTree,
   SourceId,
   SourceTree,
+  TableOidTerm,
   Term,
   WholeRowTerm,
 } from '../schema/tree.ts';
@@ -58,6 +59,10 @@ export class StoredQueryNodes implements Surroundings {
     const { left, right } = join.using[position];
     const args = unify([this.column(left, scope), this.column(right, scope)], 'JOIN/USING', scope.binding);
     return join.type === 'full' ? { kind: 'coalesce', args, type: args[0].type } : args[join.type === 'right' ? 1 : 0];
+  }
+
+  tableOid({ source }: TableOidTerm): Expression {
+    return this.bound.get(source)?.source.ranges[0].tableOid?.() as Expression;
   }
 
   /** The range in scope is asked, since only it knows whether an outer join may have left the row out. */

@@ -14,6 +14,7 @@ import type {
   QueryTree,
   SortTerm,
   SubqueryTerm,
+  TableOidTerm,
   Term,
   WholeRowTerm,
   WindowTerm,
@@ -46,6 +47,8 @@ export function resolvedIn<Bound>(node: Node): Resolved<Bound> | undefined {
 export interface Surroundings {
   column(term: ColumnTerm, scope: Scope): Expression;
   wholeRow(term: WholeRowTerm, scope: Scope): Expression;
+  /** Only a query's terms can have one. */
+  tableOid?(term: TableOidTerm): Expression;
   query(tree: QueryTree): Node;
 }
 
@@ -90,6 +93,8 @@ export function termNode(term: Term, around: Surroundings): Node {
       return resolvedNode({ bind: (scope) => bindConstant(term, scope), isConstant: true });
     case 'column':
       return resolvedNode({ bind: (scope) => around.column(term, scope) });
+    case 'tableOid':
+      return resolvedNode({ bind: () => around.tableOid?.(term) as Expression });
     case 'wholeRow':
       return resolvedNode({ bind: (scope) => around.wholeRow(term, scope) });
     case 'output':

@@ -64,8 +64,9 @@ export function bindSubscripts(value: Expression, indices: readonly A_Indices[],
       value,
     );
   }
-  const { isSlice, args } = bindIndices(value.type, indices, scope);
-  return callNamed(isSlice ? 'array_slice' : 'array_subscript', [value, ...args], binding);
+  const array = value.type === Types.name ? callNamed('name_characters', [value], binding) : value;
+  const { isSlice, args } = bindIndices(array.type, indices, scope);
+  return callNamed(isSlice ? 'array_slice' : 'array_subscript', [array, ...args], binding);
 }
 
 /** `whole` with `value` in the part that `steps` lead to, such as `[1:2]` or `[1].name`. `name` is for errors. */

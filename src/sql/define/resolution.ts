@@ -31,6 +31,7 @@ export interface Item {
   /** What its alias stands for as a value. A join without one has none. */
   readonly whole?: Term;
   readonly relation?: Oid;
+  readonly hasTableOid?: boolean;
   /** Inside a join, which offers its columns. */
   readonly qualifiedOnly?: boolean;
 }

@@ -65,6 +65,7 @@ function resolveItem(node: Node, place: Place): Resolved {
   const item: Item = {
     alias: range.alias,
     columns,
+    hasTableOid: !!range.tableOid,
     whole: range.scalar ? columns[0].term : { kind: 'wholeRow', source: id },
   };
   const { alias } = Object.values(node)[0] as { alias?: Alias };

@@ -6,6 +6,7 @@ import { isComparison } from '../bind/comparisons.ts';
 import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
 import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
 import { leadingSubscripts } from '../bind/subscripts.ts';
+import { TABLE_OID } from '../bind/table-oid.ts';
 import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
@@ -114,11 +115,22 @@ function resolveColumn({ fields = [] }: ColumnRef, type: Type, place: Place): Te
       ? findColumn(place, name)
       : !isStar && requireItem(place, alias).columns.find((candidate) => candidate.name === name);
   if (column) return column.term;
+  if (name === TABLE_OID && type === Types.oid) return tableOidTerm(alias, place);
   const item = requireItem(place, alias ?? name);
   invariant(item.whole, 'whatever has an alias has a whole row');
   if (item.whole.kind === 'wholeRow' && item.whole.fields) place.resolution.grow(item.columns.length * NODE_BYTES);
   if (type.fields && item.whole.kind === 'wholeRow') place.resolution.rows.set(type.fields, item);
   return item.whole;
+}
+
+function tableOidTerm(alias: string | undefined, place: Place): Term {
+  const { whole } =
+    (alias === undefined
+      ? place.items.find((item) => item.hasTableOid && !item.qualifiedOnly)
+      : requireItem(place, alias)) ?? {};
+  if (!whole && place.parent) return tableOidTerm(alias, place.parent);
+  if (whole?.kind !== 'wholeRow' || !whole.source) throw unsupported("tableoid in a table's own expression");
+  return { kind: 'tableOid', source: whole.source };
 }
 
 /** The values that `*`, `alias.*` or `(row).*` stands for, if the node is one of these. */

@@ -14,8 +14,10 @@ import {
 import { lineageOf } from '../schema/partitions.ts';
 import { hasPrivilege, Privilege } from '../schema/privileges.ts';
 import type { Schema } from '../schema/schema.ts';
+import { shaped } from '../types/array-shape.ts';
 import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
-import { Types } from '../types/registry/builtin.ts';
+import { arrayOf, Types } from '../types/registry/builtin.ts';
+import { charOfByte } from '../types/text.ts';
 import type { Int8, ObjectKind, ObjectNames, Row, Type, Value } from '../types/type.ts';
 import { privilegeFunctions } from './privileges.ts';
 import {
@@ -36,7 +38,7 @@ import {
 export interface CatalogAccess extends ObjectNames {
   readonly schema: Schema;
   /** Whether its bare name finds it along the search path. */
-  isVisible(kind: 'regclass' | 'regtype' | 'regproc', oid: Oid): boolean | null;
+  isVisible(kind: ObjectKind, oid: Oid): boolean | null;
   formatType(oid: Oid, typmod: number | null): string;
   /** `tree` is a value of `pg_node_tree`. */
   expression(tree: string, pretty: boolean): string | null;
@@ -182,8 +184,16 @@ function definitions(flag: readonly Type[]): Routine[] {
   ];
 }
 
+const SIBLING_KINDS: Readonly<Record<string, ObjectKind | undefined>> = {
+  regproc: 'regprocedure',
+  regprocedure: 'regproc',
+  regoper: 'regoperator',
+  regoperator: 'regoper',
+};
+
 function objectIdCasts([kind, type]: [string, Type]): Cast[] {
   const fromName = (context: CallFrame, written: string): Value => type.parse(written, context);
+  const sibling = SIBLING_KINDS[kind];
   const fromText = kind === 'regclass' ? [text, Types.varchar] : [];
   return [
     { from: type, to: oid, context: 'implicit' },
@@ -198,11 +208,18 @@ function objectIdCasts([kind, type]: [string, Type]): Cast[] {
         convert: (context, value: Int8) => oid.parse(String(value), context),
       }),
     ),
+    ...(sibling ? [{ from: type, to: Types[sibling], context: 'implicit' } as const] : []),
     ...fromText.map((from): Cast => ({ from, to: type, context: 'implicit', volatility: 'stable', convert: fromName })),
   ];
 }
 
-const VISIBLE_KINDS = { table: 'regclass', type: 'regtype', function: 'regproc' } as const;
+const VISIBLE_KINDS = {
+  table: 'regclass',
+  type: 'regtype',
+  function: 'regproc',
+  operator: 'regoper',
+  collation: 'regcollation',
+} as const;
 
 export const catalogFunctions: Library = {
   casts: Object.entries<Type>(objectIdTypes).flatMap(objectIdCasts),
@@ -221,6 +238,10 @@ export const catalogFunctions: Library = {
         id === null ? null : catalog.formatType(id, typmod),
       ),
       { ...stable, acceptsNull: true },
+    ),
+    // What a subscript of a name is taken of. PostgreSQL counts its bytes from 0.
+    scalar('name_characters', [name], arrayOf(Types.char), (_, value: string) =>
+      shaped(Array.from(Buffer.from(value), charOfByte), [{ lower: 0, length: Buffer.byteLength(value) }]),
     ),
     ...definitions([]),
     ...definitions([bool]),

@@ -68,6 +68,8 @@ export interface SystemRelation {
   readonly schema: string;
   readonly name: string;
   readonly fields: readonly Field[];
+  /** Only for a table of pg_catalog, whose first column is never NULL. */
+  readonly tableOid?: number;
   /** A guess, for the optimiser. */
   readonly rowCount?: number;
   /** The columns by which it can be read, each with a guess at how many values it has. */

@@ -11,6 +11,7 @@ import type {
   SelectTree,
   SetOperationTree,
   SourceTree,
+  TableOidTerm,
   Term,
   ValuesTree,
   WholeRowTerm,
@@ -86,6 +87,10 @@ class QueryPrinter extends TermPrinter {
     return alias !== undefined && qualifies ? `${quoteName(alias)}.${quoteName(name)}` : quoteName(name);
   }
 
+  protected tableOid({ source }: TableOidTerm): string {
+    return this.qualifies ? `${quoteName(this.naming.source(source).alias as string)}.tableoid` : 'tableoid';
+  }
+
   protected aliasOf({ source }: WholeRowTerm): string {
     const { alias, usingAlias } = this.naming.source(source);
     return (alias ?? usingAlias) as string;
@@ -149,7 +154,12 @@ class QueryPrinter extends TermPrinter {
     if (distinct?.length) text += ` ON (${distinct.map((term) => this.listItem(term, 'distinct')).join(', ')})`;
     const items = outputs.map(({ value }, position) => {
       const name = this.names[position];
-      const implied = value.kind === 'column' ? this.naming.column(value).name : !this.heading.isVisible && '?column?';
+      const implied =
+        value.kind === 'column'
+          ? this.naming.column(value).name
+          : value.kind === 'tableOid'
+            ? 'tableoid'
+            : !this.heading.isVisible && '?column?';
       return this.single(value) + (name === implied ? '' : ` AS ${quoteName(name)}`);
     });
     if (items.length > 0) text = layout.list(`${text} `, items, true);

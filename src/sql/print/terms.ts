@@ -16,6 +16,7 @@ import type {
   QueryTree,
   SortTerm,
   SubqueryTerm,
+  TableOidTerm,
   Term,
   WholeRowTerm,
   WindowTerm,
@@ -54,6 +55,7 @@ export abstract class TermPrinter {
   ) {}
 
   protected abstract column(term: ColumnTerm): string;
+  protected abstract tableOid(term: TableOidTerm): string;
   protected abstract aliasOf(term: WholeRowTerm): string;
   protected abstract output(position: number): string;
   protected abstract subquery(query: QueryTree): string;
@@ -75,6 +77,8 @@ export abstract class TermPrinter {
         return this.constant(term);
       case 'column':
         return this.column(term);
+      case 'tableOid':
+        return this.tableOid(term);
       case 'wholeRow':
         return `${quoteName(this.aliasOf(term))}.*`;
       case 'output':
@@ -294,6 +298,10 @@ class TablePrinter extends TermPrinter {
 
   protected column({ position }: ColumnTerm): string {
     return quoteName(this.table.columns[position].name);
+  }
+
+  protected tableOid(): string {
+    return 'tableoid';
   }
 
   protected aliasOf(): string {

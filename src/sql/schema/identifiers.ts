@@ -58,20 +58,3 @@ export function splitName(text: string): string[] {
   }
   throw new SqlError(SqlState.invalidName, 'invalid name syntax');
 }
-
-export function relationNamed(schema: Schema, searchPath: readonly string[], text: string): Relation {
-  const parts = splitName(text);
-  const [name, qualifier] = parts.toReversed();
-  if (parts.length > 2) {
-    throw new SqlError(SqlState.syntaxError, `improper relation name (too many dotted names): ${parts.join('.')}`);
-  }
-  if (qualifier !== undefined && !schema.namespace(qualifier)) {
-    throw new SqlError(SqlState.invalidSchemaName, `schema "${qualifier}" does not exist`);
-  }
-  for (const candidate of qualifier === undefined ? searchPath : [qualifier]) {
-    const namespace = schema.namespace(candidate);
-    const relation = namespace && schema.relation(namespace.oid, name);
-    if (relation) return relation;
-  }
-  throw new SqlError(SqlState.undefinedTable, `relation "${parts.join('.')}" does not exist`);
-}

@@ -28,6 +28,11 @@ export interface ColumnTerm {
   readonly via?: SourceId;
 }
 
+export interface TableOidTerm {
+  readonly kind: 'tableOid';
+  readonly source: SourceId;
+}
+
 /** It has whatever columns the source has when it is used. */
 export interface WholeRowTerm {
   readonly kind: 'wholeRow';
@@ -136,6 +141,7 @@ export interface SubqueryTerm {
 export type Term =
   | ConstantTerm
   | ColumnTerm
+  | TableOidTerm
   | WholeRowTerm
   | OutputTerm
   | CastTerm

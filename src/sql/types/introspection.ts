@@ -9,6 +9,7 @@ import type { Int8, ObjectKind, Type, Value } from './type.ts';
 
 /** An oid that is read and written as the name of its object. Without a catalog it stays a number. */
 function objectId(name: ObjectKind, typeOid: number): Type<Int8> {
+  const isOperator = name.startsWith('regoper');
   return {
     ...oid,
     oid: typeOid,
@@ -16,15 +17,20 @@ function objectId(name: ObjectKind, typeOid: number): Type<Int8> {
     sqlName: name,
     preferred: false,
     parse(input, context) {
-      if (input === '-') return 0;
+      if (input === '-' && !isOperator) return 0;
       return /^\d+$/.test(input) || !context.catalog ? oid.parse(input, context) : context.catalog.oidOf(name, input);
     },
-    format: (value, { catalog }) => (value === 0 ? '-' : (catalog?.nameOf(name, value as number) ?? String(value))),
+    format: (value, { catalog }) =>
+      value === 0 && !isOperator ? '-' : (catalog?.nameOf(name, value as number) ?? String(value)),
   };
 }
 
 export const objectIdTypes = {
   regproc: objectId('regproc', 24),
+  regprocedure: objectId('regprocedure', 2202),
+  regoper: objectId('regoper', 2203),
+  regoperator: objectId('regoperator', 2204),
+  regcollation: objectId('regcollation', 4191),
   regclass: objectId('regclass', 2205),
   regtype: objectId('regtype', 2206),
   regnamespace: objectId('regnamespace', 4089),

@@ -21,7 +21,13 @@ const polymorphicTypes = {
   anycompatiblenonarray: pseudoType('anycompatiblenonarray', 5079),
 };
 
-export const pseudoTypes = { ...polymorphicTypes, trigger: pseudoType('trigger', 2279) };
+export const pseudoTypes = {
+  ...polymorphicTypes,
+  trigger: pseudoType('trigger', 2279),
+  cstring: pseudoType('cstring', 2275, -2),
+  internal: pseudoType('internal', 2281, 8),
+  any: { ...pseudoType('any', 2276), sqlName: '"any"' },
+};
 
 const POLYMORPHIC_OIDS = new Set(Object.values(polymorphicTypes).map(({ oid }) => oid));
 

@@ -14,7 +14,16 @@ export type Datum = boolean | number | bigint | string | object;
 export type Value = Datum | null;
 export type Row = Value[];
 
-export type ObjectKind = 'regclass' | 'regtype' | 'regnamespace' | 'regrole' | 'regproc';
+export type ObjectKind =
+  | 'regclass'
+  | 'regtype'
+  | 'regnamespace'
+  | 'regrole'
+  | 'regproc'
+  | 'regprocedure'
+  | 'regoper'
+  | 'regoperator'
+  | 'regcollation';
 
 /** The names of a database's objects, as its search path reads and writes them. */
 export interface ObjectNames {

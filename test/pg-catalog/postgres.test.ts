@@ -62,18 +62,26 @@ testWith(['initdb'], 'queries of the catalog get the same answers', async () => 
   expect(ours).toBe(theirs);
 });
 
-testWith(['initdb'], "each column of the catalog has PostgreSQL's name and type", async () => {
-  const sql = `SELECT table_schema || '.' || table_name || '.' || column_name || ' ' || udt_name AS line
-    FROM information_schema.columns WHERE table_schema IN ('pg_catalog', 'information_schema')`;
-  const [ours, theirs] = await onBoth((url) =>
-    withClient(url, async (client) => (await client.query(sql)).rows.map(({ line }) => line)),
-  );
-  expect(ours.length).toBeGreaterThan(400);
-  expect(ours.filter((line) => !theirs.includes(line))).toEqual([
-    'pg_catalog.pg_attribute.attmissingval _text',
-    // For psql 15.
-    'pg_catalog.pg_database.daticulocale text',
-  ]);
+testWith(['initdb'], "each relation of the catalog has PostgreSQL's columns, with their types", async () => {
+  const sql = `SELECT c.oid::regclass::text AS relation, attname || ' ' || format_type(coalesce(nullif(typbasetype, 0), t.oid), NULL) AS line
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+    WHERE relnamespace::regnamespace::text IN ('pg_catalog', 'information_schema') AND attnum > 0 ORDER BY attnum`;
+  const [ours, theirs] = await onBoth((url) => withClient(url, async (client) => (await client.query(sql)).rows));
+  const relations = new Set(ours.map(({ relation }) => relation));
+  const lines = (rows: typeof ours) =>
+    rows
+      .filter(({ relation }) => relations.has(relation))
+      .map(({ relation, line }) => `${relation}.${line}`)
+      // No value is ever of these types in Stint, so their columns have others.
+      .map((line) =>
+        line
+          .replace(/ (anyarray|pg_statistic\[\])$/, ' text[]')
+          .replace(/ pg_(ndistinct|dependencies|mcv_list)$/, ' text'),
+      )
+      .sort();
+  expect(relations.size).toBeGreaterThan(90);
+  // psql 15 reads the one column that PostgreSQL 18 has renamed.
+  expect(lines(ours)).toEqual([...lines(theirs), 'pg_database.daticulocale text'].sort());
 });
 
 const DESCRIBED =

@@ -2,7 +2,8 @@
 // so a routine that called itself in that way would overflow the stack, and pay for its whole depth at each pause.
 // Instead the outermost `descend` keeps the inner tasks in a list, and resumes only the innermost.
 
-import { type Pause, type Task, Wait } from './task.ts';
+import { SqlError, SqlState, unsupported } from './errors.ts';
+import { type Pause, type Task, UnpausedWork, Wait } from './task.ts';
 
 type Outcome = { readonly value: unknown } | { readonly error: unknown };
 
@@ -26,17 +27,6 @@ export function* descend<Result>(task: Task<Result>): Task<Result> {
   const outcome = descent.outcome as Outcome;
   if ('error' in outcome) throw outcome.error;
   return outcome.value as Result;
-}
-
-/** For a caller that resumes a task by itself and does not pass its pauses on. */
-export function undriven<Result>(work: () => Result): Result {
-  const wasDriven = isDriven;
-  isDriven = false;
-  try {
-    return work();
-  } finally {
-    isDriven = wasDriven;
-  }
 }
 
 function* drive(first: Descent): Task {
@@ -74,4 +64,33 @@ function resume(descent: Descent, cancellation: { readonly error: unknown } | un
     isDriven = false;
   }
   return undefined;
+}
+
+/** Each of these levels is on the JavaScript stack. */
+const MOST_UNPAUSED = 8;
+let unpausedDepth = 0;
+
+/** Whether a routine is running for a caller that cannot pause, which may be in the midst of storing a row. */
+export function isUnpaused(): boolean {
+  return unpausedDepth > 0;
+}
+
+/** Runs a call of a routine where no pause is possible, within the limit on one call's work. */
+export function runAtOnce<Result>(task: Task<Result>, routine: string, place: string): Result {
+  if (unpausedDepth >= MOST_UNPAUSED) throw new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded');
+  const work = new UnpausedWork(`of ${routine} in ${place}`);
+  const wasDriven = isDriven;
+  isDriven = false;
+  unpausedDepth++;
+  try {
+    for (let step = task.next(); ; step = task.next()) {
+      if (step.done) return step.value;
+      if (step.value) throw unsupported(`waiting for a lock or for the disk in ${routine}, in ${place}`);
+      work.add(1);
+    }
+  } finally {
+    task.return(undefined as Result);
+    unpausedDepth--;
+    isDriven = wasDriven;
+  }
 }

@@ -152,6 +152,10 @@ export const LIMITS = {
   portals: 1000,
   nestedStatements: 1000,
   nestedRoutines: 1000,
+  routineParameters: 100,
+  spreadArguments: 20_000,
+  routineOverloads: 200,
+  triggersPerRelation: 1000,
   savepoints: 10_000,
   /** All are freed without a pause when their transaction or session ends. */
   advisoryLocks: 1000,

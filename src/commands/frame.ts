@@ -11,6 +11,7 @@ import type { Residence } from '../storage/contract.ts';
 /** A command takes its own locks, and makes its own checks for read-only transactions and transaction blocks. */
 export interface CommandFrame extends Frame {
   readonly schemaAccess: TransactionSchema;
+  readonly statementText: string;
   readonly inTransactionBlock: boolean;
   /** The `system` database holds no objects. */
   readonly isSystemDatabase: boolean;

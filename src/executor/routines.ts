@@ -1,5 +1,6 @@
 // What writes and commands ask of stored routines.
 
+import type { VariableSetStmt } from '@pgsql/types';
 import type { Task } from '../base/task.ts';
 import type { RoutineAccess } from '../sql/functions/stored.ts';
 import type { Table, View } from '../sql/schema/objects.ts';
@@ -33,6 +34,8 @@ export interface RoutineRunner extends RoutineAccess {
   readonly depth: number;
   /** Gives the row that the trigger's function returned, which is of `rowType`. */
   fire(frame: Frame, routine: StoredRoutine, data: TriggerData): Task<Row | null>;
+  /** The checked text of the value in a routine's SET clause. */
+  readSetting(frame: Frame, clause: VariableSetStmt): string;
   /** Throws if the body is wrong in a way that shows without running it. The frame's schema holds the routine. */
   validate(frame: Frame, routine: StoredRoutine): Task;
 }

@@ -3,11 +3,13 @@
 import type { Node } from '@pgsql/types';
 import { sliceOver, type Task } from '../base/task.ts';
 import { Binding } from './bind/binding.ts';
+import { asResult } from './bind/function-bodies.ts';
 import { bindInsert } from './bind/insert.ts';
 import { Parameters } from './bind/parameters.ts';
 import { resultColumns, settleOutputs, toPlan } from './bind/query.ts';
 import { Scope } from './bind/scope.ts';
 import { bindStatement, commandOf } from './bind/statement.ts';
+import { bindProcedureCall } from './bind/stored-calls.ts';
 import { bindDefault } from './bind/targets.ts';
 import { optimise } from './optimise/optimise.ts';
 import type { Expression } from './plan/expression.ts';
@@ -24,18 +26,21 @@ export interface PlannedStatement extends StatementPlan {
 export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedStatement> {
   const binding = new Binding(env, new Parameters(env.context, env));
   const scope = Scope.root(binding);
-  const query = settleOutputs(
-    'InsertStmt' in node ? yield* bindInsert(node.InsertStmt, scope) : bindStatement(node, scope),
+  const call = 'CallStmt' in node ? bindProcedureCall(node.CallStmt.funccall ?? {}, scope) : undefined;
+  const written = settleOutputs(
+    call?.query ?? ('InsertStmt' in node ? yield* bindInsert(node.InsertStmt, scope) : bindStatement(node, scope)),
     binding,
   );
+  const query = env.variables?.resultOf ? asResult(written, env.variables.resultOf, binding) : written;
   const bound = toPlan(query, binding);
   if (sliceOver()) yield;
   const inputs = binding.parameters.finish();
   if (sliceOver()) yield;
   const command = commandOf(node);
-  const plan = yield* optimise(bound, env, binding);
+  const plan = env.isOnlyChecked ? bound : yield* optimise(bound, env, binding);
   return {
     command,
+    procedure: call?.procedure,
     plan,
     strict: new StrictFacts(plan),
     columns: command === 'SELECT' || query.outputs.length > 0 ? resultColumns(query, binding) : undefined,

@@ -7,6 +7,7 @@ import { withoutQuotas } from '../../executor/write/quotas.ts';
 import { requireType, resolveNamespace } from '../../sql/bind/command-names.ts';
 import { type Body, dottedName, rangeOf, type Tag, wordsOf } from '../../sql/bind/command-syntax.ts';
 import type { CommandFrame } from '../frame.ts';
+import { createAggregate } from './aggregates.ts';
 import { alterTable } from './alter-table.ts';
 import { setComment } from './comments.ts';
 import { createTable, createTableAs } from './create-table.ts';
@@ -17,6 +18,7 @@ import { createIndex } from './indexes.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
 import { createNamespace } from './namespaces.ts';
 import { rename, renamedKind, setNamespace } from './rename.ts';
+import { alterRoutine, createRoutine } from './routines.ts';
 import { alterSequence, createSequence } from './sequences.ts';
 import { createView } from './views.ts';
 
@@ -44,6 +46,15 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   CreateSeqStmt: defining(() => 'CREATE SEQUENCE', createSequence),
   CreateSchemaStmt: defining(() => 'CREATE SCHEMA', createNamespace),
   CreateEnumStmt: defining(() => 'CREATE TYPE', createEnum),
+  CreateFunctionStmt: defining(
+    ({ is_procedure }) => `CREATE ${is_procedure ? 'PROCEDURE' : 'FUNCTION'}`,
+    createRoutine,
+  ),
+  AlterFunctionStmt: defining(({ objtype }) => `ALTER ${wordsOf(objtype)}`, alterRoutine),
+  DefineStmt: defining(({ kind }) => {
+    if (kind !== 'OBJECT_AGGREGATE') throw unsupported(`CREATE ${wordsOf(kind).replace(/^TS/, 'TEXT SEARCH ')}`);
+    return 'CREATE AGGREGATE';
+  }, createAggregate),
   AlterTableStmt: defining(({ objtype }) => `ALTER ${wordsOf(objtype)}`, alterTable),
   AlterSeqStmt: defining(() => 'ALTER SEQUENCE', alterSequence),
   AlterEnumStmt: defining(() => 'ALTER TYPE', alterEnum),

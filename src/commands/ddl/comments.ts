@@ -12,6 +12,7 @@ import {
   resolveNamespace,
 } from '../../sql/bind/command-names.ts';
 import { dottedName, rangeOf, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { namedRoutine } from '../../sql/bind/routine-names.ts';
 import { changeConstraint, requireConstraint } from './alter-table.ts';
 import type { SchemaEdit } from './edit.ts';
 
@@ -20,7 +21,10 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
   const kind = wordsOf(statement.objtype).toLowerCase();
   const comment = statement.comment || undefined;
   const name = (): string[] => dottedName(statement.object);
-  if (kind === 'column') {
+  const routine = namedRoutine(statement.objtype, statement.object, names);
+  if (routine) {
+    edit.put({ ...routine, comment });
+  } else if (kind === 'column') {
     const relation = requireRelation(names, rangeOf(name().slice(0, -1)));
     const object = relation.kind === 'view' ? relation : asKind(relation, 'table');
     const position = requireColumns(object, name().slice(-1))[0];

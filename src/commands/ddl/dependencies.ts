@@ -4,6 +4,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { referencedIndex } from '../../executor/schema/indexes.ts';
 import { referencesTo } from '../../executor/write/reference.ts';
+import { routineSignature } from '../../sql/bind/routine-names.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { typeOidsOf } from '../../sql/schema/declared-types.ts';
 import { edgesOf, positionsIn } from '../../sql/schema/edges.ts';
@@ -39,6 +40,7 @@ export function describe(item: Droppable, names: NameEnvironment): string {
   if (object.kind === 'namespace') return `schema ${object.name}`;
   if (object.kind === 'policy')
     return `policy ${object.name} on ${describe(whole(schema.get('table', object.table)), names)}`;
+  if (object.kind === 'routine') return `function ${routineSignature(object, names)}`;
   if (object.kind === 'trigger') {
     return `trigger ${object.name} on ${describe(whole(schema.find(object.relation) as SchemaObject), names)}`;
   }

@@ -12,6 +12,7 @@ import {
   withArticle,
 } from '../../sql/bind/command-names.ts';
 import { dottedName, rangeOf, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { findRoutine, routineWord } from '../../sql/bind/routine-names.ts';
 import type { Index, SchemaObject, Table } from '../../sql/schema/objects.ts';
 import { isRelation } from '../../sql/schema/objects.ts';
 import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
@@ -49,6 +50,14 @@ export function* dropObjects(
 
 /** Gives the error for one that does not exist, which IF EXISTS turns into a notice. */
 function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObject | SqlError {
+  const word = routineWord(`OBJECT_${kind.toUpperCase()}`);
+  if (word && 'ObjectWithArgs' in name) {
+    const routine = findRoutine(name.ObjectWithArgs, word, names);
+    if (routine instanceof SqlError || word !== 'function' || routine.form !== 'aggregate') return routine;
+    throw new SqlError(SqlState.wrongObjectType, `"${routine.name}" is an aggregate function`, {
+      hint: 'Use DROP AGGREGATE to drop aggregate functions.',
+    });
+  }
   const range = rangeOf(dottedName(name));
   const { schemaname, relname = '' } = range;
   if (kind === 'schema') return findNamespace(names, relname) ?? missingNamespace(relname);

@@ -12,16 +12,20 @@ import {
   resolveNamespace,
 } from '../../sql/bind/command-names.ts';
 import { dottedName, rangeOf } from '../../sql/bind/command-syntax.ts';
+import { namedRoutine } from '../../sql/bind/routine-names.ts';
 import type { Namespace, Relation, Table, UserType, View } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimNamespaceName } from './namespaces.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place } from './naming.ts';
+import { moveRoutine } from './routines.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 
 export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const { renameType, subname = '', newname: name = '' } = statement;
+  const routine = namedRoutine(renameType, statement.object, edit.names);
+  if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
   if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
   const object =
     renameType === 'OBJECT_TYPE'
@@ -49,6 +53,12 @@ export function renamedKind({ renameType, relationType }: RenameStmt): RenameStm
 
 export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt): Task {
   const { schema, names } = edit;
+  const routine = namedRoutine(statement.objectType, statement.object, names);
+  if (routine) {
+    const { oid: namespace } = resolveNamespace(names, statement.newschema ?? '');
+    if (namespace !== routine.namespace) moveRoutine(edit, routine, { namespace, name: routine.name });
+    return;
+  }
   const object =
     statement.objectType === 'OBJECT_TYPE'
       ? requireType(names, rangeOf(dottedName(statement.object)))

@@ -2,6 +2,7 @@
 // and starts it again in steps if that proves too much. A volatile call must not be made twice, so an expression that
 // has one is computed in steps from the start.
 
+import { runAtOnce } from '../../base/descent.ts';
 import { invariant } from '../../base/errors.ts';
 import { atOnce, checkRowWork, type Task } from '../../base/task.ts';
 import type { CallTypes, PausingRoutine } from '../../sql/functions/routine.ts';
@@ -24,6 +25,10 @@ export function beforeCall(a: Value, b: Value = null): void {
 
 /** For a table's own expressions, which cannot pause. An immutable routine pauses only to share the thread, and never waits. */
 export function withoutPauses(routine: PausingRoutine, types: CallTypes): Callee<Value> {
+  if (routine.stored) {
+    const call = routine.bind(types) as Callee<Task<Value>>;
+    return (context, ...args) => runAtOnce(call(context, ...args), routine.name, "a table's definition");
+  }
   invariant(
     (routine.volatility ?? 'immutable') === 'immutable',
     'a call that may wait stands only where a pause is possible',

@@ -1,5 +1,6 @@
 // Every call of a stored routine passes through here, whatever its language and whoever makes it.
 
+import type { VariableSetStmt } from '@pgsql/types';
 import { descend } from '../../base/descent.ts';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -12,8 +13,10 @@ import { SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { CompiledRoutine, Language } from '../running/language.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';
+import { currentValue, textOfArguments } from '../utility/set.ts';
+import { sqlLanguage } from './sql-language.ts';
 
-const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = {};
+const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = { sql: sqlLanguage };
 
 /** What the generators and frames of one call take, apart from its variables. */
 const CALL_BYTES = 4096;
@@ -55,6 +58,14 @@ export class Routines implements RoutineRunner {
     }
   }
 
+  readSetting({ session }: StatementFrame, { kind, name = '', args = [] }: VariableSetStmt): string {
+    if (kind === 'VAR_SET_CURRENT') return currentValue(session, name);
+    if (kind !== 'VAR_SET_VALUE') throw unsupported(`SET ${name} in a routine's definition`);
+    const text = textOfArguments(name, args);
+    session.settings.read(name.toLowerCase(), text);
+    return text;
+  }
+
   *validate(frame: StatementFrame, routine: StoredRoutine): Task {
     const restore = applySettings(frame, routine);
     try {
@@ -94,22 +105,9 @@ export class Routines implements RoutineRunner {
   }
 }
 
-/** Gives the way to undo them. A plain SET in the routine outlasts the call, as in PostgreSQL. */
-function applySettings({ session: { settings } }: StatementFrame, routine: StoredRoutine): (() => void) | undefined {
-  if (routine.settings.length === 0) return undefined;
-  const changes = routine.settings.map(([key, text]) => ({
-    key,
-    value: settings.read(key, text),
-    before: settings.get(key) ?? '',
-  }));
-  for (const { key, value } of changes) settings.set(key, value, true);
-  const { lasting } = settings.state;
-  return () => {
-    for (const { key, before } of changes) {
-      const kept = settings.state.lasting.get(key);
-      settings.set(key, kept === lasting.get(key) ? before : (kept ?? before), true);
-    }
-  };
+/** Gives the way to undo them. */
+function applySettings({ session }: StatementFrame, { settings }: StoredRoutine): (() => void) | undefined {
+  return settings.length > 0 ? session.settings.push(settings) : undefined;
 }
 
 function tooDeep(): SqlError {

@@ -102,7 +102,7 @@ export function* startQuery(
       frame = new StatementFrame(session, parent, view, schema);
       const plan = findPlan(session, statement, schema, frame.actor) ?? (yield* makePlan(frame, statement));
       const { planned } = plan;
-      if (statement.parameterTypes) statement.describeAs(planned);
+      if (statement.parameterTypes && !planned.procedure) statement.describeAs(planned);
       if (isReadOnly && planned.writes.length > 0) throw notVolatile(actionOf(planned));
       if (planned.writes.length > 0) admitWrite(session, actionOf(planned));
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {

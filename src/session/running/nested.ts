@@ -97,6 +97,7 @@ export function* runNested(
   values: readonly Value[],
   isReadOnly: boolean,
   sink?: RowSink,
+  limit = ALL_ROWS,
 ): Task<Result> {
   let result: Result | undefined;
   const { backend } = frame;
@@ -104,7 +105,7 @@ export function* runNested(
   try {
     result = yield* startNested(frame, statement, values, isReadOnly);
     yield* result.read(
-      ALL_ROWS,
+      limit,
       sink ?? frame.session.client,
       sink && result.columns && { columns: result.columns, formats: [] },
     );

@@ -3,7 +3,8 @@
 // 2. Its schema never changes. The session's settings are read at each use, since a statement may change them.
 // 3. A point read makes one, so what only some statements use is made on first use.
 
-import { type Notice, SqlError } from '../../base/errors.ts';
+import { isUnpaused } from '../../base/descent.ts';
+import { type Notice, SqlError, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { SqlState } from '../../base/sqlstate.ts';
 import { spend, type Task } from '../../base/task.ts';
@@ -50,6 +51,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   /** For a command that plans queries of its own. */
   parameterTypes: PlanEnvironment['parameterTypes'] = undefined;
   variables: PlanEnvironment['variables'] = undefined;
+  statementText = '';
   readonly outer: Value[] = [];
   readonly depth: number;
   readonly schemaAccess: TransactionSchema;
@@ -331,8 +333,9 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     this.memory.releaseAll();
   }
 
-  private takeParameters({ parameters, parameterTypes, variables }: StatementFrame): this {
+  private takeParameters({ parameters, parameterTypes, statementText, variables }: StatementFrame): this {
     this.variables = variables;
+    this.statementText = statementText;
     this.parameters = parameters;
     this.parameterTypes = parameterTypes;
     return this;
@@ -378,6 +381,7 @@ export function countRows(store: Store, schema: Schema, table: Table): number {
 /** Throws unless the transaction may write. */
 export function admitWrite({ transactions, backend }: SessionState, action: string): void {
   if (transactions.readOnly) throw readOnlyViolation(action);
+  if (isUnpaused()) throw unsupported(`${action} in a function that an index, a partition key or an aggregate calls`);
   backend.admitWriter();
 }
 

@@ -60,7 +60,7 @@ function zoneOfInterval(text: string): string {
   return `${match[1]}${Number(match[2]) + Number(match[3]) / 60}`;
 }
 
-function currentValue(session: SessionState, name: string): string {
+export function currentValue(session: SessionState, name: string): string {
   const value = session.getSetting(name);
   if (value === undefined) throw unknownSetting(name);
   return value;

@@ -18,6 +18,7 @@ import { currentPlan, declaredType } from '../running/plans.ts';
 import { admitWrite, readOnlyViolation, type StatementFrame, withFrame } from '../running/statement-frame.ts';
 import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
+import { callProcedure, outputColumns } from './call.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
@@ -39,6 +40,7 @@ export function* startUtility(
     return yield* enclosing((frame) => explain(frame, statement, tree.ExplainStmt, parameters));
   if ('PrepareStmt' in tree) return yield* enclosing((frame) => prepareByName(frame, statement, tree.PrepareStmt));
   if ('ExecuteStmt' in tree) return yield* enclosing((frame) => executePrepared(frame, statement, tree.ExecuteStmt));
+  if ('CallStmt' in tree) return yield* callProcedure(session, statement, parameters, parent);
   if ('DeallocateStmt' in tree) return deallocate(session, tree.DeallocateStmt);
   if ('DiscardStmt' in tree) return discard(session, tree.DiscardStmt);
   if ('DeclareCursorStmt' in tree)
@@ -72,6 +74,10 @@ export function* describeUtility(
   if ('ExecuteStmt' in tree) return { columns: session.prepared.get(tree.ExecuteStmt.name ?? '')?.columns };
   if ('FetchStmt' in tree && !tree.FetchStmt.ismove) {
     return { columns: session.portals.find(tree.FetchStmt.portalname ?? '')?.shape?.columns };
+  }
+  if ('CallStmt' in tree) {
+    const { procedure, parameterTypes } = (yield* currentPlan(session, statement)).planned;
+    return { columns: procedure && outputColumns(procedure), parameterTypes };
   }
   const wrapper = 'ExplainStmt' in tree ? tree.ExplainStmt : 'DeclareCursorStmt' in tree && tree.DeclareCursorStmt;
   if (!wrapper) return {};
@@ -116,6 +122,7 @@ function command(
     view,
     function* (frame) {
       frame.parameters = given;
+      frame.statementText = statement.source.text;
       frame.variables = statement.variables;
       frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
       if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));

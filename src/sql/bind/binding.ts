@@ -2,7 +2,7 @@
 // 1. Binding does not pause, so it is bounded by counting the nodes and relations that it visits.
 // 2. A literal is lifted only if the plan holds no other copy of it.
 
-import type { Node } from '@pgsql/types';
+import type { FuncCall, Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, UnpausedWork } from '../../base/task.ts';
@@ -10,6 +10,7 @@ import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { PlanColumn, Project } from '../plan/plan.ts';
 import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
 import type { Table, View } from '../schema/objects.ts';
+import type { StoredRoutine } from '../schema/routines.ts';
 import type { Oid } from '../schema/tree.ts';
 import type { Type } from '../types/type.ts';
 import { Access } from './access.ts';
@@ -36,12 +37,19 @@ export interface Trace {
   /** The type that each value was converted to without a cast having been written. */
   readonly conversions: Map<Expression, Type>;
   readonly sources: Map<Node, Source>;
+  readonly routines: Map<FuncCall, Oid>;
   /** The tables whose primary key let GROUP BY leave out a column. */
   readonly groupedByKey: Set<Oid>;
 }
 
 export function newTrace(binding: Binding): Trace {
-  binding.trace = { values: new Map(), conversions: new Map(), sources: new Map(), groupedByKey: new Set() };
+  binding.trace = {
+    values: new Map(),
+    conversions: new Map(),
+    sources: new Map(),
+    routines: new Map(),
+    groupedByKey: new Set(),
+  };
   return binding.trace;
 }
 
@@ -52,6 +60,10 @@ export class Binding {
   readsSystem = false;
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];
+  /** The functions whose bodies are being bound in place of their calls, innermost last. */
+  inlining: readonly StoredRoutine[] = [];
+  /** Whether a stored routine was found by its bare name. */
+  usesSearchPath = false;
   trace: Trace | undefined;
   /** The literals and parameters of rows that were taken as text, each as it was before, in case its row is given a type. */
   readonly unsettled = new Map<Expression, Expression>();

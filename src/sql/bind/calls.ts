@@ -6,21 +6,27 @@ import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
 import { asStoredCall } from '../functions/confinement.ts';
 import { isRecordExpander } from '../functions/json/records.ts';
 import { resolveFunction } from '../functions/lookup/resolve.ts';
+import { resolveSpread } from '../functions/lookup/spread.ts';
+import type { Candidate } from '../functions/lookup/stored-overloads.ts';
+import { asAggregate, asFunction, asSet, asSource, instanceOf } from '../functions/lookup/stored-routines.ts';
 import type { AggregateRoutine, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
 import { constant, reference } from '../plan/build.ts';
 import { sameExpression, sameExpressions, sameSortKeys } from '../plan/equality.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { AggregateCall } from '../plan/plan.ts';
 import { columnsUsed, isVolatile } from '../plan/walk.ts';
+import { isOutput, type StoredRoutine } from '../schema/routines.ts';
 import { builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
 import { rowOf } from './composites.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
+import { bodyResultType, inlineCall } from './function-bodies.ts';
 import { builtinName } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
+import { bindStoredCall, bindWritten, findStored, type WrittenArguments } from './stored-calls.ts';
 import { isStoredCall } from './stored-terms.ts';
 import { bindWindowCall } from './windows.ts';
 
@@ -58,20 +64,68 @@ export function callNamed(name: string, args: readonly Expression[], binding: Bi
 export function bindCall(node: FuncCall, scope: Scope): Expression {
   const { binding } = scope;
   const name = builtinName(node.funcname);
-  if (node.func_variadic) throw unsupported('VARIADIC arguments');
   if (isRecordExpander(name)) {
     throw new SqlError(SqlState.syntaxError, `a column definition list is required for ${name}, which belongs in FROM`);
   }
-  const args = bindArguments(name, node.args ?? [], scope);
+  const written = bindWritten(node.args ?? [], scope);
+  const stored = node.agg_within_group ? undefined : findStored(node, written, scope);
+  if (stored) return bindStored(node, stored, written, scope);
+  const args = inParameterOrder(name, written);
   if (node.agg_within_group || isOrderedSet(name)) args.push(bindSortedArgument(node, name, args, scope));
   // A type's name called as a function, such as date(created_at), is a cast.
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;
   const cast = type && tryCoerce(args[0], type, 'explicit', binding);
   if (cast) return cast;
-  const found = resolveCall(name, args);
-  const callee = isStoredCall(node) ? asStoredCall(found) : found;
+  const found = node.func_variadic
+    ? resolveSpread(
+        name,
+        args.map((arg) => arg.type),
+      )
+    : resolveCall(name, args);
+  return bindResolved(node, name, isStoredCall(node) ? asStoredCall(found) : found, args, scope);
+}
+
+function bindStored(node: FuncCall, candidate: Candidate, written: WrittenArguments, scope: Scope): Expression {
+  const { binding, clause } = scope;
+  const { schema } = binding.env;
+  const { routine } = candidate;
+  const source = clause.source?.call === node ? clause.source : undefined;
+  let { instance, args } = bindStoredCall(candidate, written, scope, source?.fields);
+  if (source) checkColumnList(routine, source.fields);
+  if (instance.result === Types.record) {
+    const fields = bodyResultType(instance, binding)?.fields;
+    if (fields) instance = instanceOf(routine, instance.parameterTypes, schema, fields);
+  }
+  if (routine.form === 'aggregate') {
+    if (written.names.length > 0)
+      throw new SqlError(SqlState.featureNotSupported, 'aggregates cannot use named arguments');
+    return bindResolved(node, routine.name, asAggregate(instance, schema), args, scope);
+  }
+  if (source || routine.returnsSet)
+    return bindResolved(node, routine.name, (source ? asSource : asSet)(instance), args, scope);
+  if (routine.result === Types.trigger.oid)
+    throw new SqlError(SqlState.featureNotSupported, 'trigger functions can only be called as triggers');
+  const call = bindResolved(node, routine.name, asFunction(instance), args, scope);
+  return inlineCall(instance, args, binding) ?? call;
+}
+
+function checkColumnList({ result, parameters }: StoredRoutine, fields: readonly Field[] | undefined): void {
+  const isOpen = result === Types.record.oid && !parameters.some(isOutput);
+  if (isOpen === (fields !== undefined)) return;
+  const rule = isOpen ? 'required' : 'only allowed';
+  throw new SqlError(SqlState.syntaxError, `a column definition list is ${rule} for functions returning "record"`);
+}
+
+function bindResolved(
+  node: FuncCall,
+  name: string,
+  callee: Resolved,
+  args: readonly Expression[],
+  scope: Scope,
+): Expression {
+  const { binding } = scope;
   if (isKind(callee, 'aggregate') && args.length === 0 && !node.agg_star) {
-    throw new SqlError(SqlState.wrongObjectType, 'count(*) must be used to call a parameterless aggregate function');
+    throw new SqlError(SqlState.wrongObjectType, `${name}(*) must be used to call a parameterless aggregate function`);
   }
   if (node.over) return bindWindowCall(node, callee, coerceArguments(callee, args, binding), scope);
   if (isKind(callee, 'aggregate')) return bindAggregate(node, callee, coerceArguments(callee, args, binding), scope);
@@ -197,7 +251,14 @@ function sameAggregate(a: AggregateCall, b: AggregateCall): boolean {
 }
 
 function outputsOf({ routine, types }: Resolved<SetRoutine>): readonly Field[] {
-  return routine.outputs ?? [{ name: routine.name, type: types.result === Types.unknown ? Types.text : types.result }];
+  return (
+    routine.outputs ?? [
+      {
+        name: routine.stored?.routine.name ?? routine.name,
+        type: types.result === Types.unknown ? Types.text : types.result,
+      },
+    ]
+  );
 }
 
 function bindSetCall(callee: Resolved<SetRoutine>, args: Expression[], { binding, level, clause }: Scope): Expression {
@@ -205,7 +266,8 @@ function bindSetCall(callee: Resolved<SetRoutine>, args: Expression[], { binding
     throw new SqlError(SqlState.featureNotSupported, `set-returning functions are not allowed in ${clause.name}`);
   }
   // Other clauses refer to a call of the select list by repeating it, but there a volatile one is a call of its own.
-  const isOwn = clause.name === 'SELECT' && args.some(isVolatile);
+  const isOwn =
+    clause.name === 'SELECT' && (args.some(isVolatile) || callee.routine.stored?.routine.volatility === 'volatile');
   let pending = level.sets.find(
     (other) => !isOwn && other.callee.routine === callee.routine && sameExpressions(other.args, args),
   );
@@ -227,28 +289,19 @@ const PARAMETERS = new Map([
 ]);
 
 /** In the order of the function's parameters. */
-function bindArguments(name: string, nodes: readonly Node[], scope: Scope): Expression[] {
-  if (!nodes.some((node) => 'NamedArgExpr' in node)) return nodes.map((node) => bindExpression(node, scope));
+function inParameterOrder(name: string, { values, names }: WrittenArguments): Expression[] {
+  if (names.length === 0) return [...values];
   const parameters = PARAMETERS.get(name);
   if (!parameters) throw unsupported(`named arguments of ${name}`);
   const mismatch = (): SqlError =>
     new SqlError(SqlState.undefinedFunction, `function ${name} takes the arguments ${parameters.join(', ')}`);
-  const args: Expression[] = [];
-  const named = new Set<string>();
-  for (const [position, node] of nodes.entries()) {
-    if (!('NamedArgExpr' in node)) {
-      if (named.size > 0) throw new SqlError(SqlState.syntaxError, 'positional argument cannot follow named argument');
-      args[position] = bindExpression(node, scope);
-      continue;
-    }
-    const { name: label = '', arg } = node.NamedArgExpr;
-    if (named.has(label)) throw new SqlError(SqlState.syntaxError, `argument name "${label}" used more than once`);
-    named.add(label);
+  const args = values.slice(0, values.length - names.length);
+  for (const [i, label] of names.entries()) {
     const at = parameters.indexOf(label);
     if (at < 0 || args[at]) throw mismatch();
-    args[at] = bindExpression(arg, scope);
+    args[at] = values[values.length - names.length + i];
   }
   // Only make_interval has defaults before its last parameter.
-  if (name !== 'make_interval' && args.length > nodes.length) throw mismatch();
+  if (name !== 'make_interval' && args.length > values.length) throw mismatch();
   return Array.from(args, (arg) => arg ?? constant(0, Types.int4));
 }

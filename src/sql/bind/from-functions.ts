@@ -1,13 +1,15 @@
 // Functions in FROM.
 
-import type { Node, RangeFunction } from '@pgsql/types';
+import type { FuncCall, Node, RangeFunction } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { isRecordExpander, recordExpander } from '../functions/json/records.ts';
 import { findCast } from '../functions/lookup/casts.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
+import { isOutput } from '../schema/routines.ts';
 import { Types } from '../types/registry/builtin.ts';
+import type { Field } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerceArguments } from './calls.ts';
 import { settleUnknown } from './coercion.ts';
@@ -34,13 +36,19 @@ export function bindFunctions({ functions = [], ordinality, alias, coldeflist }:
   const name = { ...alias, aliasname: alias?.aliasname ?? labelOf(nodes[0]) };
   const ordinal = ordinality ? binding.newColumn('ordinality', Types.int8) : undefined;
   const sets = nodes.map((node): PendingSet | Expression => {
-    const scope = outer.nested().within({ name: 'functions in FROM', sets: true });
-    if (coldeflist) return bindRecordCall(node, coldeflist, scope.within({ name: 'functions in FROM' }));
+    const call = 'FuncCall' in node ? node.FuncCall : {};
+    const fields = coldeflist && definedFields(coldeflist, binding);
+    const scope = outer.nested().within({ name: 'functions in FROM', sets: true, source: { call, fields } });
+    if (fields && isRecordExpander(builtinName(call.funcname)))
+      return bindRecordCall(call, fields, scope.within({ name: 'functions in FROM' }));
     const value = settleUnknown(bindExpression(node, scope), binding);
     const [set, ...nested] = scope.level.sets;
     if (nested.length > 0 || (set && value.kind !== 'column' && value.kind !== 'row')) {
       throw unsupported('a set-returning function inside another function in FROM');
     }
+    if (fields && !set?.callee.routine.stored) throw unsupported('a column definition list for this function');
+    for (const [i, { typmod = -1 }] of set?.callee.routine.stored?.result.fields?.entries() ?? [])
+      binding.sources[set.columns[i].id] = { typmod };
     return set ?? value;
   });
   const [first] = sets;
@@ -56,18 +64,19 @@ export function bindFunctions({ functions = [], ordinality, alias, coldeflist }:
   const plan = functionScan(sets, ordinal, binding);
   const names = plan.columns.map((column) => column.name);
   // A lone function without named outputs lends its alias to its column.
-  if (sets.length === 1 && !sets[0].callee.routine.outputs) names[0] = name.aliasname;
+  const { outputs, stored } = sets[0].callee.routine;
+  if (sets.length === 1 && !outputs) names[0] = stored?.routine.parameters.find(isOutput)?.name ?? name.aliasname;
+  const isRow = coldeflist || stored?.result.fields;
+  const rowType = sets.length === 1 && !ordinal && stored?.result.declaredBy ? stored.result.oid : undefined;
   return {
     plan,
-    ranges: [{ ...rangeOver(plan.columns, names, name, outer), scalar: names.length === 1 && !coldeflist }],
+    ranges: [{ ...rangeOver(plan.columns, names, name, outer), scalar: names.length === 1 && !isRow, rowType }],
   };
 }
 
-function bindRecordCall(node: Node, definitions: readonly Node[], scope: Scope): PendingSet {
-  const { binding } = scope;
-  const call = 'FuncCall' in node ? node.FuncCall : {};
-  const name = builtinName(call.funcname);
-  if (!isRecordExpander(name)) throw unsupported('a column definition list for this function');
+type DefinedField = Field & { readonly typmod: number };
+
+function definedFields(definitions: readonly Node[], binding: Binding): DefinedField[] {
   const fields = definitions.map((definition) => {
     const { colname = '', typeName = {} } = 'ColumnDef' in definition ? definition.ColumnDef : {};
     return { name: colname, ...resolveTypeName(typeName, binding.env) };
@@ -75,6 +84,12 @@ function bindRecordCall(node: Node, definitions: readonly Node[], scope: Scope):
   if (new Set(fields.map((field) => field.name)).size < fields.length) {
     throw new SqlError(SqlState.duplicateColumn, 'a column name is specified more than once');
   }
+  return fields;
+}
+
+function bindRecordCall(call: FuncCall, fields: readonly DefinedField[], scope: Scope): PendingSet {
+  const { binding } = scope;
+  const name = builtinName(call.funcname);
   const callee = recordExpander(name, fields);
   const args = (call.args ?? []).map((arg) => bindExpression(arg, scope));
   if (args.length !== 1 || !findCast(args[0].type, callee.types.args[0], 'implicit')) {

@@ -1,10 +1,11 @@
 // The names that an expression can see, and what may be written where it stands.
 
-import type { WindowDef } from '@pgsql/types';
+import type { FuncCall, WindowDef } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Resolved, SetRoutine } from '../functions/routine.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { AggregateCall, PlanColumn, SortKey, Target, WindowCall } from '../plan/plan.ts';
+import type { Field } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 
 export interface NamedValue {
@@ -66,6 +67,8 @@ export interface Clause {
   readonly sets?: boolean;
   readonly noSubqueries?: boolean;
   readonly noColumns?: boolean;
+  /** The call that is an item of FROM, with its column definition list. */
+  readonly source?: { readonly call: FuncCall; readonly fields?: readonly Field[] };
 }
 
 /** A WITH query as names see it. Asking for its columns may refuse a reference that is not allowed. */

@@ -25,6 +25,7 @@ import { bindArray, bindField } from './composites.ts';
 import { bindExpression } from './expressions.ts';
 import { columnNamesOf } from './relations.ts';
 import type { Scope } from './scope.ts';
+import type { CallNode } from './stored-calls.ts';
 
 /** Stands among the parser's nodes, though no text parses to one. */
 export interface Resolved<Bound> {
@@ -133,6 +134,8 @@ export function termNode(term: Term, around: Surroundings): Node {
       return { A_ArrayExpr: { elements: nodes(term.args) } };
     case 'row':
       return { RowExpr: { args: nodes(term.args) } };
+    case 'parameter':
+      return { ParamRef: { number: term.number } };
     case 'keyword': {
       const op = `SVFOP_${term.name.toUpperCase()}${term.precision === undefined ? '' : '_N'}` as SQLValueFunctionOp;
       return { SQLValueFunction: { op, typmod: term.precision } };
@@ -209,9 +212,12 @@ function callNode(term: CallTerm, around: Surroundings): Node {
     const name = argumentNames[i - term.args.length + argumentNames.length];
     return name === undefined ? node(arg) : { NamedArgExpr: { name, arg: node(arg) } };
   });
+  // No stored routine may come to hide a built-in function.
+  const isBare = term.routine !== undefined || term.name.includes('.');
   return {
     FuncCall: {
-      funcname: nameNodes([term.name]),
+      funcname: nameNodes(isBare ? [term.name] : ['pg_catalog', term.name]),
+      routineOid: term.routine,
       args,
       ...STORED_CALL,
       agg_star: syntax === 'star',
@@ -221,7 +227,7 @@ function callNode(term: CallTerm, around: Surroundings): Node {
       agg_order: order && sortNodes(order, node),
       agg_filter: filter && node(filter),
       over: typeof window === 'string' ? { name: window } : window && windowDefinition(window, around),
-    },
+    } as CallNode,
   };
 }
 

@@ -28,6 +28,12 @@ export interface TableExpressionOptions {
   readonly allowColumns?: boolean;
 }
 
+/** For an expression that is over no row, such as a parameter's default. */
+export const NO_COLUMNS: Table = {
+  ...{ kind: 'table', oid: 0, namespace: 0, name: '', storage: { id: 0, residence: 'memory' } },
+  ...{ columns: [], key: [], checks: [], foreignKeys: [] },
+};
+
 /** In the result, a column's id is its position in the table. */
 export function bindTableExpression(
   node: Node,

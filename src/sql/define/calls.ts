@@ -35,8 +35,10 @@ function syntaxOf({ agg_star, agg_within_group, func_variadic, funcformat }: Fun
 export function resolveCall(node: FuncCall, place: Place): Term {
   const { resolution } = place;
   const { args: nodes = [], agg_order, agg_filter, over } = node;
-  const name = builtinName(node.funcname);
-  const castType = nodes.length === 1 && !('NamedArgExpr' in nodes[0]) ? builtinTypeByName(name) : undefined;
+  const routine = resolution.trace.routines.get(node);
+  const name = routine ? resolution.env.schema.get('routine', routine).name : builtinName(node.funcname);
+  const castType =
+    !routine && nodes.length === 1 && !('NamedArgExpr' in nodes[0]) ? builtinTypeByName(name) : undefined;
   if (castType && findCast(resolution.typeOf(nodes[0]), castType, 'explicit')) {
     const value = operand(nodes[0], place);
     const isCall = value.literal === undefined && value.type.category !== 'S' && castType.category !== 'S';
@@ -70,6 +72,7 @@ export function resolveCall(node: FuncCall, place: Place): Term {
   return {
     kind: 'call',
     name,
+    routine,
     args,
     argumentNames: argumentNames.length > 0 ? argumentNames : undefined,
     syntax,

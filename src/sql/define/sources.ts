@@ -106,7 +106,9 @@ function resolveFunctions(
     const [node] = listItems(list);
     if (!('FuncCall' in node)) return operand(node, place).term;
     const call = resolveCall(node.FuncCall, place);
-    return call.kind === 'call' && call.name === 'unnest' ? call.args.map((arg) => ({ ...call, args: [arg] })) : call;
+    return call.kind === 'call' && call.name === 'unnest' && !call.routine
+      ? call.args.map((arg) => ({ ...call, args: [arg] }))
+      : call;
   });
   const siblings = new Set(
     place.items.flatMap(({ columns }) => columns.map(({ term }) => (term as ColumnTerm).source)),

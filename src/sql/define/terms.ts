@@ -72,6 +72,8 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
     is: is.slice('IS_'.length).replace('_', ' ').toLowerCase() as TestTerm['is'],
     args: [settled(arg, place).term],
   });
+  const argument = 'ColumnRef' in node || 'ParamRef' in node ? resolveArgument(node, place) : undefined;
+  if (argument) return argument;
   if ('ColumnRef' in node) return resolveColumn(node.ColumnRef, type, place);
   if ('A_Expr' in node) return resolveOperator(node.A_Expr, place);
   if ('FuncCall' in node) return resolveCall(node.FuncCall, place);
@@ -104,6 +106,19 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
     return { kind: 'keyword', name: valueFunctionName(node.SQLValueFunction), precision };
   }
   throw unsupported(`${describeSyntax(node)} in a definition`);
+}
+
+/** An argument of the routine whose body is being stored, or a field of one. */
+function resolveArgument(node: Node, { resolution }: Place): Term | undefined {
+  const { variables } = resolution.env;
+  const value = variables && resolution.trace.values.get(node);
+  const row = value?.kind === 'call' ? value.args[0] : value;
+  if (!variables || row?.kind !== 'parameter') return undefined;
+  let number = 1;
+  while (variables.numbered(number)?.index !== row.index) number++;
+  const term: Term = { kind: 'parameter', number };
+  if (row === value || !('ColumnRef' in node)) return term;
+  return { kind: 'field', args: [term], field: nameParts(node.ColumnRef.fields).at(-1) as string };
 }
 
 function resolveColumn({ fields = [] }: ColumnRef, type: Type, place: Place): Term {

@@ -4,7 +4,7 @@ import { DerivedFrame } from './derived-frame.ts';
 import type { CallFrame, CallTypes, Resolved, Routine, SessionCallFrame } from './routine.ts';
 
 /** The families that can ask about, or act on, the session or more than its database. */
-const REACHES_OUT = /^(pg_|has_|to_reg|set_config$|current_query$|shobj_)/;
+export const REACHES_OUT = /^(pg_|has_|to_reg|set_config$|current_query$|shobj_)/;
 
 class StoredCodeFrame extends DerivedFrame {
   override inSession(): SessionCallFrame {

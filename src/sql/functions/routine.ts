@@ -7,7 +7,7 @@ import type { Schema } from '../schema/schema.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
 import type { AdvisoryAccess } from './advisory.ts';
 import type { CatalogAccess } from './object-information.ts';
-import type { RoutineAccess } from './stored.ts';
+import type { RoutineAccess, RoutineInstance } from './stored.ts';
 
 /** What a function may know of the frame that calls it, wherever that runs. */
 export interface CallFrame extends FormatContext {
@@ -70,6 +70,8 @@ interface Signature {
   readonly args: readonly Formal[];
   /** The last formal stands for any number of arguments, at least one, each passed on its own. */
   readonly variadic?: boolean;
+  /** Absent for a built-in one. */
+  readonly stored?: RoutineInstance;
   readonly result: Formal;
 }
 
@@ -99,6 +101,8 @@ export interface SetRoutine extends Callable {
   readonly kind: 'set';
   /** Named output columns, as `json_each` has. Without them each row is one value of the result type. */
   readonly outputs?: readonly Field[];
+  /** A stored routine has this in place of a body. It may wait, so it gives all its rows before the first is read. */
+  readonly gather?: (context: CallFrame, args: Value[], emit: (row: Row) => void) => Task;
   bind(types: CallTypes): Body<Iterable<Row>>;
 }
 

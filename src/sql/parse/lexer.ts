@@ -50,7 +50,7 @@ export function* lex(request: string): Task<Source[]> {
     }
     if (token === Token.Comment) {
       open?.comment(start, end);
-    } else if (token === Token.Symbol && request.charCodeAt(start) === SEMICOLON && !open?.depth) {
+    } else if (token === Token.Symbol && request.charCodeAt(start) === SEMICOLON && !open?.isNested) {
       if (open) sources.push(open.finish(end));
       open = undefined;
     } else {
@@ -73,13 +73,20 @@ function checkRequest(request: string): void {
   }
 }
 
+const CASE_BIT = 0x20;
+const LOWER_C = 0x63;
+
 class SourceBuilder implements Source {
   text = '';
   tokenCount = 0;
   key: string | undefined = '';
   readonly literals: string[] = [];
   readonly literalStarts: number[] = [];
-  depth = 0;
+  private depth = 0;
+  /** How many ENDs are needed to close a routine's BEGIN ATOMIC. */
+  private blocks = 0;
+  /** Only kept in a statement that starts with CREATE. */
+  private lastWord: string | undefined = undefined;
   /** The key accounts for the request up to here. */
   private copied: number;
   private endOfLastToken: number;
@@ -91,7 +98,15 @@ class SourceBuilder implements Source {
     this.copied = this.endOfLastToken = offset;
   }
 
+  /** Whether a semicolon here is part of the statement. */
+  get isNested(): boolean {
+    return this.depth + this.blocks > 0;
+  }
+
   add(token: Token, start: number, end: number): void {
+    if (this.lastWord !== undefined) this.followBlocks(token, start, end);
+    else if (this.tokenCount === 0 && (this.request.charCodeAt(start) | CASE_BIT) === LOWER_C)
+      this.lastWord = this.request.slice(start, end).toLowerCase() === 'create' ? '' : undefined;
     this.tokenCount++;
     this.endOfLastToken = end;
     if (token === Token.Symbol) this.nest(this.request.charCodeAt(start));
@@ -110,6 +125,15 @@ class SourceBuilder implements Source {
     this.text = this.request.slice(this.offset, end);
     if (this.copied < this.endOfLastToken) this.replace(this.endOfLastToken, this.endOfLastToken, '');
     return this;
+  }
+
+  private followBlocks(token: Token, start: number, end: number): void {
+    const word = end - start > 'atomic'.length ? '' : this.request.slice(start, end).toLowerCase();
+    const isKeyword = token === Token.Word && this.depth === 0 && this.lastWord !== '.' && this.lastWord !== 'as';
+    if (isKeyword && (this.blocks > 0 ? word === 'case' : word === 'atomic' && this.lastWord === 'begin'))
+      this.blocks++;
+    else if (isKeyword && word === 'end' && this.blocks > 0) this.blocks--;
+    this.lastWord = word;
   }
 
   private nest(symbol: number): void {

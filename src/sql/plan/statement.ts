@@ -1,6 +1,8 @@
 // What planning takes and gives.
 
+import type { Node } from '@pgsql/types';
 import type { CallFrame } from '../functions/routine.ts';
+import type { RoutineInstance } from '../functions/stored.ts';
 import type { Oid, Table } from '../schema/objects.ts';
 import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
@@ -17,6 +19,8 @@ export interface Variable {
 export interface Variables {
   /** What a name means when it is both a column and a variable. */
   readonly onConflict: 'error' | 'variable' | 'column';
+  /** For the last statement of a function in SQL, each of whose rows is to be one value of this one's result. */
+  readonly resultOf?: RoutineInstance;
   /** `$1` is number 1. */
   numbered(number: number): Variable | undefined;
   /**
@@ -48,6 +52,8 @@ export interface PlanEnvironment extends NameEnvironment {
   /** The ordinal of the lexer's literal that starts at this byte of the statement, if there is one. */
   literalAt(location: number): number | undefined;
   rowCount(table: Table): number;
+  /** The plan will never run, so its constants are not computed. */
+  readonly isOnlyChecked?: boolean;
 }
 
 export interface ResultColumn {
@@ -64,7 +70,15 @@ export interface LiftedLiteral {
   readonly type: Type;
 }
 
+export interface ProcedureCall {
+  readonly instance: RoutineInstance;
+  /** For each parameter, the argument as it was written. Undefined where a default stands for it. */
+  readonly argumentNodes: readonly (Node | undefined)[];
+}
+
 export interface StatementPlan {
+  /** Only for CALL, whose plan gives one row with a value for each parameter. */
+  readonly procedure?: ProcedureCall;
   readonly command: 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE';
   /** Gives one row for each row returned or written. Its first columns are `columns`. */
   readonly plan: Plan;

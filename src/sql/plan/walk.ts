@@ -57,11 +57,18 @@ export function canPause(expression: Expression): boolean {
   return someExpression(expression, (part) => 'plan' in part || routineOf(part)?.kind === 'pausing');
 }
 
-/** Whether it may wait for something, and not merely pause to share the thread. */
+export function callsStored(expression: Expression): boolean {
+  return expression.kind === 'call' && expression.callee.routine.stored !== undefined;
+}
+
+/** Whether something in it other than a stored routine may wait, and not merely pause to share the thread. */
 export function canWait(expression: Expression): boolean {
   return someExpression(
     expression,
-    (part) => ('plan' in part || routineOf(part)?.kind === 'pausing') && ownVolatility(part) !== 'immutable',
+    (part) =>
+      ('plan' in part || routineOf(part)?.kind === 'pausing') &&
+      ownVolatility(part) !== 'immutable' &&
+      !callsStored(part),
   );
 }
 

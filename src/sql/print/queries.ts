@@ -35,6 +35,14 @@ export function printView({ query, columns }: View, options: PrintOptions, wrapC
   return finish(new QueryPrinter(options, new Layout(0, wrapColumn), query.tree, heading).text());
 }
 
+/** A statement of BEGIN ATOMIC or, with `isReturn`, the value of its one output. */
+export function printBodyQuery(query: QueryTree, isReturn: boolean, options: PrintOptions): string {
+  const printer = new QueryPrinter(options, new Layout(0, 0), query, { isVisible: false });
+  return finish(
+    isReturn && query.kind === 'select' ? `RETURN ${printer.term(query.outputs[0].value)}` : printer.text(),
+  );
+}
+
 function nameList(names: Iterable<string>): string {
   return `(${[...names].map(quoteName).join(', ')})`;
 }
@@ -89,6 +97,14 @@ class QueryPrinter extends TermPrinter {
 
   protected tableOid({ source }: TableOidTerm): string {
     return this.qualifies ? `${quoteName(this.naming.source(source).alias as string)}.tableoid` : 'tableoid';
+  }
+
+  protected override argument(number: number): string {
+    return super.argument(number, this.seesSources);
+  }
+
+  private get seesSources(): boolean {
+    return (this.query.kind === 'select' && this.query.from.length > 0) || !!this.parent?.seesSources;
   }
 
   protected aliasOf({ source }: WholeRowTerm): string {

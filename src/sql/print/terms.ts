@@ -2,9 +2,11 @@
 
 import { spend } from '../../base/task.ts';
 import { columnNamesOf } from '../bind/relations.ts';
+import { routineName } from '../bind/routine-names.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { quoteLiteral, quoteName } from '../schema/identifiers.ts';
 import type { Table } from '../schema/objects.ts';
+import { isInput, type StoredRoutine } from '../schema/routines.ts';
 import type {
   CallTerm,
   CaseTerm,
@@ -34,6 +36,8 @@ export interface PrintOptions {
   readonly pretty: boolean;
   /** Default: the session's. */
   readonly format?: FormatContext;
+  /** The routine whose body is being printed. */
+  readonly routine?: StoredRoutine;
 }
 
 /** A literal stands without quotes only if it would be read back as the same type. */
@@ -107,6 +111,8 @@ export abstract class TermPrinter {
       case 'greatest':
       case 'least':
         return `${term.kind.toUpperCase()}(${this.list(term.args)})`;
+      case 'parameter':
+        return this.argument(term.number);
       case 'keyword':
         return term.name.toUpperCase() + (term.precision === undefined ? '' : `(${term.precision})`);
       case 'case':
@@ -130,6 +136,14 @@ export abstract class TermPrinter {
       case 'subquery':
         return this.sublink(term);
     }
+  }
+
+  /** Where a column could have the same name, it is qualified by its routine's. */
+  protected argument(number: number, isQualified = false): string {
+    const { routine } = this.options;
+    const name = routine?.parameters.filter(isInput)[number - 1].name;
+    if (!routine || name === undefined) return `$${number}`;
+    return isQualified ? `${quoteName(routine.name)}.${quoteName(name)}` : quoteName(name);
   }
 
   /** For the places where `t.*` would be read back as all its columns. */
@@ -228,7 +242,7 @@ export abstract class TermPrinter {
     return start + lines.join('') + layout.line('ELSE ') + this.term(otherwise) + layout.line('END', -4);
   }
 
-  private call({ name, args, argumentNames = [], syntax, distinct, order, filter, window }: CallTerm): string {
+  private call({ name, routine, args, argumentNames = [], syntax, distinct, order, filter, window }: CallTerm): string {
     const items = args.map((arg, i) => {
       const label = argumentNames[i - args.length + argumentNames.length];
       const variadic = syntax === 'variadic' && i === args.length - 1 ? 'VARIADIC ' : '';
@@ -238,7 +252,11 @@ export abstract class TermPrinter {
     const inside = syntax === 'star' ? '*' : `${distinct ? 'DISTINCT ' : ''}${items.join(', ')}${sorted}`;
     const filtered = filter ? ` FILTER (WHERE ${this.term(filter)})` : '';
     const over = window && (typeof window === 'string' ? quoteName(window) : this.window(window));
-    return `${name.split('.').map(quoteName).join('.')}(${inside})${filtered}${over ? ` OVER ${over}` : ''}`;
+    const { env } = this.options;
+    const callee = routine
+      ? routineName(env.schema.get('routine', routine), env)
+      : name.split('.').map(quoteName).join('.');
+    return `${callee}(${inside})${filtered}${over ? ` OVER ${over}` : ''}`;
   }
 
   /** Undefined for a call that has no such form, or whose form would not read back. */

@@ -12,10 +12,10 @@ export interface RoutineParameter {
   readonly default?: StoredExpression;
 }
 
-/** A statement of BEGIN ATOMIC. A write has no stored tree, so it is kept as text with the path that it was read under. */
+/** A statement of BEGIN ATOMIC. A write has no stored tree, so it is kept as text in which names have their schemas. */
 export type AtomicStatement =
-  | { readonly query: StoredQuery }
-  | { readonly text: string; readonly searchPath: readonly string[]; readonly uses: readonly Use[] };
+  | { readonly query: StoredQuery; readonly isReturn?: boolean }
+  | { readonly text: string; readonly uses: readonly Use[] };
 
 /** A stored routine by its oid, or a built-in function by its name. */
 export type RoutineReference = Oid | string;

@@ -73,6 +73,8 @@ export interface OperatorTerm {
 export interface CallTerm {
   readonly kind: 'call';
   readonly name: string;
+  /** For a stored routine, whose `name` may have changed since. */
+  readonly routine?: Oid;
   readonly args: readonly Term[];
   /** The names of the last arguments, where they were given by name. */
   readonly argumentNames?: readonly string[];
@@ -83,6 +85,12 @@ export interface CallTerm {
   readonly filter?: Term;
   /** A string is the name of one of the query's windows. */
   readonly window?: string | WindowTerm;
+}
+
+/** An argument of the routine whose body this is. `$1` is number 1. */
+export interface ParameterTerm {
+  readonly kind: 'parameter';
+  readonly number: number;
 }
 
 /** CURRENT_DATE and its kin, in lower case. */
@@ -148,6 +156,7 @@ export type Term =
   | CollateTerm
   | OperatorTerm
   | CallTerm
+  | ParameterTerm
   | KeywordTerm
   | CombinationTerm
   | TestTerm

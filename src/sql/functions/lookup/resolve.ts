@@ -10,7 +10,14 @@ import { functionsByName, operatorsBySymbol } from './registry.ts';
 
 const { unknown } = Types;
 
-function formalAt({ args }: Routine, position: number): Formal {
+/** What choosing needs of a routine, or of one way to call a stored one. */
+export interface Overload extends Pick<Routine, 'args' | 'variadic'> {
+  /** For a stored routine: the oids of `args`, and whether its polymorphic ones can take the arguments together. */
+  readonly declared?: string;
+  agrees?(actuals: readonly Type[]): boolean;
+}
+
+function formalAt({ args }: Overload, position: number): Formal {
   return args[Math.min(position, args.length - 1)];
 }
 
@@ -27,7 +34,7 @@ function isRangeFormal(formal: Formal): boolean {
 }
 
 /** The ranges of a call, of which there is one pair. Its other polymorphic arguments must be exactly of their subtype. */
-function rangesOf(routine: Routine, actuals: readonly Type[]): Type['ranges'] {
+function rangesOf(routine: Overload, actuals: readonly Type[]): Type['ranges'] {
   const ranges = actuals.find(
     (actual, position) => actual.ranges && isRangeFormal(formalAt(routine, position)),
   )?.ranges;
@@ -44,7 +51,7 @@ function rangesOf(routine: Routine, actuals: readonly Type[]): Type['ranges'] {
 }
 
 /** What `anyelement` stands for in a call, or undefined if its polymorphic arguments disagree. */
-function elementOf(routine: Routine, actuals: readonly Type[]): Type | undefined {
+function elementOf(routine: Overload, actuals: readonly Type[]): Type | undefined {
   if (routine.args.some(isRangeFormal)) return rangesOf(routine, actuals)?.subtype;
   const elements: Type[] = [];
   for (const [position, actual] of actuals.entries()) {
@@ -61,14 +68,14 @@ function elementOf(routine: Routine, actuals: readonly Type[]): Type | undefined
   return element?.category !== 'E' && routine.args.includes('anyenum') ? undefined : element;
 }
 
-function accepts(routine: Routine, actuals: readonly Type[]): boolean {
+function accepts(routine: Overload, actuals: readonly Type[]): boolean {
   if (routine.variadic ? actuals.length < routine.args.length : actuals.length !== routine.args.length) return false;
   const fits = actuals.every((actual, position) => {
     const formal = formalAt(routine, position);
     if (typeof formal === 'string') return true;
     return actual === unknown || findCast(actual, formal, 'implicit') !== undefined;
   });
-  return fits && elementOf(routine, actuals) !== undefined;
+  return fits && (routine.agrees?.(actuals) ?? elementOf(routine, actuals) !== undefined);
 }
 
 function instantiate<R extends Routine>(routine: R, actuals: readonly Type[]): Resolved<R> {
@@ -84,7 +91,7 @@ function instantiate<R extends Routine>(routine: R, actuals: readonly Type[]): R
   return { routine, types: { args, result: concrete(routine.result, unknown) } };
 }
 
-function keepMost<R extends Routine>(
+function keepMost<R extends Overload>(
   candidates: readonly R[],
   actuals: readonly Type[],
   counts: (formal: Formal, actual: Type) => boolean,
@@ -97,7 +104,7 @@ function keepMost<R extends Routine>(
 }
 
 /** An unknown argument is taken as a string if any candidate allows it, or else as the one category on offer. */
-function keepByCategory<R extends Routine>(candidates: readonly R[], actuals: readonly Type[]): readonly R[] {
+function keepByCategory<R extends Overload>(candidates: readonly R[], actuals: readonly Type[]): readonly R[] {
   let kept = candidates;
   for (const [position, actual] of actuals.entries()) {
     if (actual !== unknown) continue;
@@ -115,7 +122,7 @@ function keepByCategory<R extends Routine>(candidates: readonly R[], actuals: re
 }
 
 /** The last resort: if the known arguments are all of one type, so are the unknown ones. */
-function keepByKnownType<R extends Routine>(candidates: readonly R[], actuals: readonly Type[]): readonly R[] {
+function keepByKnownType<R extends Overload>(candidates: readonly R[], actuals: readonly Type[]): readonly R[] {
   const known = new Set(actuals.filter((actual) => actual !== unknown));
   if (known.size !== 1) return candidates;
   const [type] = known;
@@ -124,12 +131,12 @@ function keepByKnownType<R extends Routine>(candidates: readonly R[], actuals: r
   return kept.length > 0 ? kept : candidates;
 }
 
-function findExact<R extends Routine>(overloads: readonly R[], actuals: readonly Type[]): R | undefined {
+function findExact<R extends Overload>(overloads: readonly R[], actuals: readonly Type[]): R | undefined {
   return overloads.find(({ args }) => args.length === actuals.length && args.every((arg, at) => arg === actuals[at]));
 }
 
 /** The overloads that fit best: none, one, or several that are equally good. */
-function choose<R extends Routine>(overloads: readonly R[], actuals: readonly Type[]): readonly R[] {
+export function choose<R extends Overload>(overloads: readonly R[], actuals: readonly Type[]): readonly R[] {
   const exact = findExact(overloads, actuals);
   if (exact) return [exact];
   spend(overloads.length * actuals.length);
@@ -169,9 +176,9 @@ function memoOf(overloads: readonly Routine[], actuals: readonly Type[]): Pick<M
 
 const NO_OVERLOADS: readonly never[] = [];
 
-function noSingleChoice(kind: 'function' | 'operator', call: string, choices: number): SqlError {
+export function noSingleChoice(kind: 'function' | 'procedure' | 'operator', call: string, choices: number): SqlError {
   const problem = choices === 0 ? 'does not exist' : 'is not unique';
-  const message = kind === 'function' ? `function ${call} ${problem}` : `operator ${problem}: ${call}`;
+  const message = kind === 'operator' ? `operator ${problem}: ${call}` : `${kind} ${call} ${problem}`;
   const cause =
     choices === 0
       ? `No ${kind} matches the given name and argument types`

@@ -254,7 +254,7 @@ const expression: Form<Expression> = described<Expression, Operation | StoredCon
       fit: { ...one, typmod: plain(), explicit: plain() },
       compare: { ...two, operator: plain() },
       quantified: { ...two, quantifier: plain(), operator: quantifiedOperator },
-      let: { ...two, id: plain() },
+      let: { ...two, id: plain(), each: plain() },
       ...{ and: many, or: many, coalesce: many, array: many, row: many, greatest: many, least: many, case: many },
       ...{ not: one, isNull: one, isTrue: one, isFalse: one },
       subquery: 'unsent',
@@ -295,7 +295,7 @@ const table = record<Table>({
   checks: leftOut([]),
   foreignKeys: leftOut([]),
   ...{ declaredOrder: absent, partitioning: absent, partitionOf: absent, comment: absent },
-  ...{ rowType: absent, arrayOid: absent },
+  ...{ rowType: absent, arrayOid: absent, ofType: absent, materialized: absent },
   ...{ owner: absent, acl: absent, columnAcls: absent, rowSecurity: absent, forcesRowSecurity: absent },
 });
 

@@ -3,6 +3,7 @@
 import type { Node } from '@pgsql/types';
 import { sliceOver, type Task } from '../base/task.ts';
 import { Binding } from './bind/binding.ts';
+import { checkDomains } from './bind/domains.ts';
 import { asResult } from './bind/function-bodies.ts';
 import { bindInsert } from './bind/insert.ts';
 import { Parameters } from './bind/parameters.ts';
@@ -54,4 +55,11 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
 
 export function defaultOf(table: Table, position: number, env: NameEnvironment): Expression {
   return bindDefault(table, position, new Binding(env));
+}
+
+/** Raises an error if the value of the column breaks a domain's constraint. Undefined if its type has none. */
+export function domainCheckOf(table: Table, position: number, env: NameEnvironment): Expression | undefined {
+  const value: Expression = { kind: 'column', id: position, type: env.schema.type(table.columns[position].type) };
+  const checked = checkDomains(value, new Binding(env));
+  return checked === value ? undefined : checked;
 }

@@ -128,6 +128,10 @@ export function* loadBinary(load: Load, frame: CommandFrame, client: CopyClient)
         row[position] = typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
         if (sliceOver(4 + (length >> 6))) yield;
       }
+      for (const [position, check] of load.domainChecks) {
+        columnName = columns[position].name;
+        check(row, frame);
+      }
       columnName = undefined;
       for (const [position, evaluate] of omitted) row[position] = evaluate(NO_ROW, frame);
       if (!filter || filter(row, frame) === true) {

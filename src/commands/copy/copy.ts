@@ -11,7 +11,7 @@ import { bodyOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import { resolveRelation } from '../../sql/bind/names.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
-import { type Table, visiblePositions } from '../../sql/schema/objects.ts';
+import { nounOf, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
 import { rowExpression } from '../ddl/expressions.ts';
@@ -20,7 +20,7 @@ import { loadBinary, unloadBinary } from './binary.ts';
 import type { CopyClient } from './client.ts';
 import { Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
-import { compileDefaults } from './row-parser.ts';
+import { compileDefaults, compileDomainChecks } from './row-parser.ts';
 import { unload } from './unload.ts';
 
 /** Gives the number of rows copied. */
@@ -58,10 +58,10 @@ export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyC
 
 function tableOf({ relation: range = {}, is_from }: CopyStmt, names: PlanEnvironment): Table {
   const relation = resolveRelation(range, names);
-  if (relation.kind === 'table') return relation;
+  if (relation.kind === 'table' && !(is_from && relation.materialized)) return relation;
   throw new SqlError(
     SqlState.wrongObjectType,
-    `cannot copy ${is_from ? 'to' : 'from'} ${relation.kind} "${relation.name}"`,
+    `cannot copy ${is_from ? 'to' : 'from'} ${nounOf(relation)} "${relation.name}"`,
     {
       hint: is_from ? undefined : 'Try the COPY (SELECT ...) TO variant.',
     },
@@ -99,7 +99,8 @@ function* load(
     whereClause &&
     rowExpression(whereClause, table, frame.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
   const filter = condition && rowFunctionOf(condition, table).evaluate;
-  const plan = { target, positions, defaults, filter, options };
+  const domainChecks = yield* compileDomainChecks(table, positions, frame);
+  const plan = { target, positions, defaults, domainChecks, filter, options };
   if (options.isBinary) return yield* loadBinary(plan, frame, client);
   const loader = new Loader(plan, frame);
   client.startCopyIn(positions.length);

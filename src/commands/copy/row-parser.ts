@@ -7,7 +7,7 @@ import type { Frame } from '../../executor/frame.ts';
 import { nullRow } from '../../executor/rows/row-codec.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import type { WriteTarget } from '../../executor/write/target.ts';
-import { defaultOf } from '../../sql/planner.ts';
+import { defaultOf, domainCheckOf } from '../../sql/planner.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { Datum, FormatContext, Modifier, Row, Type, Value } from '../../sql/types/type.ts';
 import type { Fields } from './fields.ts';
@@ -21,6 +21,8 @@ export interface Load {
   readonly positions: readonly number[];
   /** By position, for the columns that may need theirs. */
   readonly defaults: ReadonlyMap<number, Evaluator>;
+  /** By position. Each raises an error if a row's value breaks the constraints of a domain. */
+  readonly domainChecks: ReadonlyMap<number, Evaluator>;
   readonly filter: Evaluator | undefined;
   readonly options: CopyOptions;
 }
@@ -42,12 +44,26 @@ export function* compileDefaults(
 ): Task<Map<number, Evaluator>> {
   const defaults = new Map<number, Evaluator>();
   for (const position of positions) {
-    const { default: text, sequence } = table.columns[position];
-    if (text === undefined && sequence === undefined) continue;
+    const { default: text, sequence, type, generated } = table.columns[position];
+    if (text === undefined && sequence === undefined && (generated || !frame.names.schema.type(type).domain)) continue;
     defaults.set(position, rowFunctionOf(defaultOf(table, position, frame.names), table).evaluate);
     if (sliceOver(100)) yield;
   }
   return defaults;
+}
+
+export function* compileDomainChecks(
+  table: Table,
+  positions: readonly number[],
+  frame: Frame,
+): Task<Map<number, Evaluator>> {
+  const checks = new Map<number, Evaluator>();
+  for (const position of positions) {
+    const check = domainCheckOf(table, position, frame.names);
+    if (check) checks.set(position, rowFunctionOf(check, table).evaluate);
+    if (sliceOver(check ? 100 : 1)) yield;
+  }
+  return checks;
 }
 
 export class RowParser {
@@ -171,7 +187,16 @@ export class RowParser {
   }
 
   private addOmitted(row: Row): void {
+    if (this.load.domainChecks.size > 0) this.checkDomains(row);
     for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, this.frame);
+  }
+
+  private checkDomains(row: Row): void {
+    for (const [field, { position }] of this.inputs.entries()) {
+      this.blame(field, undefined);
+      this.load.domainChecks.get(position)?.(row, this.frame);
+    }
+    this.field = -1;
   }
 
   private defaultFor(field: number): Value {

@@ -9,7 +9,7 @@ import { findColumn, missingColumn, requireColumn } from '../../sql/bind/command
 import { bodyOf, optionsOf, optionText } from '../../sql/bind/command-syntax.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import { volatilityOf } from '../../sql/plan/walk.ts';
-import { defaultOf } from '../../sql/planner.ts';
+import { defaultOf, domainCheckOf } from '../../sql/planner.ts';
 import type { Column, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import { storeValue } from '../../sql/schema/tree-walk.ts';
@@ -58,7 +58,8 @@ function* fillColumn(edit: SchemaEdit, table: Table, position: number): Task {
   const { evaluate } = generated
     ? yield* compileStored(generated, table, names, schema.type(type), typmod)
     : rowFunctionOf(initial as Expression, table);
-  if (!initial || volatilityOf(initial) === 'volatile') {
+  // A domain's constraints apply only if there is a row to take the value.
+  if (!initial || volatilityOf(initial) === 'volatile' || domainCheckOf(table, position, names)) {
     yield* rewriteTables(edit, familyOf(schema, table), (row) => row.with(position, evaluate(row, frame)));
     return;
   }

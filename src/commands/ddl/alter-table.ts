@@ -3,7 +3,7 @@
 import type { AlterTableCmd, AlterTableStmt, Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { asKind, findColumn, relationToAlter, requireColumn } from '../../sql/bind/command-names.ts';
+import { asKind, asStored, findColumn, relationToAlter, requireColumn } from '../../sql/bind/command-names.ts';
 import { bodiesOf, bodyOf, checkStorageOptions, wordsOf } from '../../sql/bind/command-syntax.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { Check, ForeignKey, Index, Relation, Table } from '../../sql/schema/objects.ts';
@@ -11,12 +11,14 @@ import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { addColumn, alterIdentity, dropColumn, dropExpression, dropNotNull, setDefault } from './alter-column.ts';
 import { changeTypes, readTypeChange, type TypeChange } from './alter-type.ts';
+import { alterComposite, refuseIfTyped, setTypeOfTable } from './composite-types.ts';
 import { addConstraints, setNotNull, validateCheck } from './constraints.ts';
 import { residenceOf } from './create-table.ts';
 import { whole } from './dependencies.ts';
 import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
 import { timingOf, validateForeignKey } from './foreign-keys.ts';
+import { refuseIfMaterialized } from './materialized-views.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rewriteTables } from './table-rows.ts';
 
@@ -50,6 +52,7 @@ export function refuseOnly(edit: SchemaEdit, table: Table, only: boolean): void 
 }
 
 export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
+  if (statement.objtype === 'OBJECT_TYPE') return yield* alterComposite(edit, statement);
   const relation = relationToAlter(edit, statement.relation, statement.objtype, statement.missing_ok);
   if (!relation) return;
   const only = !statement.relation?.inh;
@@ -65,6 +68,8 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
     // Everything in a database belongs to all its users, so there is no owner to change.
     else if (subtype !== 'AT_ChangeOwner') {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
+      refuseIfMaterialized(relation, command);
+      refuseIfTyped(relation, subtype);
       refuseOnly(edit, relation, only && !suitsOnly(edit.schema, relation, command));
       changes.push(command);
     }
@@ -89,11 +94,13 @@ function stageOf({ subtype, def }: AlterTableCmd): Stage {
   return bodyOf(def, 'Constraint')?.contype === 'CONSTR_FOREIGN' ? 'foreign key' : 'constraint';
 }
 
-function* applyAll(edit: SchemaEdit, table: Table, commands: readonly AlterTableCmd[], only: boolean): Task {
+export function* applyAll(edit: SchemaEdit, table: Table, commands: readonly AlterTableCmd[], only: boolean): Task {
   const inStage = (stage: Stage): AlterTableCmd[] => commands.filter((command) => stageOf(command) === stage);
   function* applyEach(some: readonly AlterTableCmd[]): Task {
     for (const command of some) {
-      yield* apply(edit, edit.table(table), command, only);
+      if (command.subtype === 'AT_AddOf' || command.subtype === 'AT_DropOf')
+        setTypeOfTable(edit, edit.table(table), bodyOf(command.def, 'TypeName'));
+      else yield* apply(edit, edit.table(table), command, only);
       if (sliceOver(50)) yield;
     }
   }
@@ -134,7 +141,7 @@ function* applyAll(edit: SchemaEdit, table: Table, commands: readonly AlterTable
 
 function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name }: AlterTableCmd): void {
   if (name === undefined) return;
-  const table = asKind(relation, 'table');
+  const table = asStored(relation);
   if (subtype !== 'AT_ClusterOn') requireColumn(table, name);
   else if (!edit.schema.indexesOf(table).some((index) => index.name === name)) {
     throw new SqlError(SqlState.undefinedObject, `index "${name}" for table "${table.name}" does not exist`);

@@ -12,7 +12,7 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import { defaultOf } from '../../sql/planner.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
-import type { Column, Index, Table } from '../../sql/schema/objects.ts';
+import { type Column, type CompositeType, type Index, queryOf, type Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
@@ -99,11 +99,11 @@ function* retypeColumn(
   yield* edit.changeColumn(table, position, { type: type.oid, typmod, collation });
 }
 
-function* refuseIfUsed(edit: SchemaEdit, family: readonly Table[], position: number): Task {
+export function* refuseIfUsed(edit: SchemaEdit, family: readonly (Table | CompositeType)[], position: number): Task {
   const { name } = family[0].columns[position];
   for (const member of family) {
     const dependents = (yield* usersOf(edit.schema, member.oid, position)).map(({ item }) => item);
-    const view = dependents.find(({ object }) => object.kind === 'view');
+    const view = dependents.find(({ object }) => queryOf(object));
     if (view) {
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a view or rule', {
         detail: `rule _RETURN on ${describe(view, edit.names)} depends on column "${name}"`,
@@ -141,6 +141,7 @@ function conversionOf(
 
 /** Whether every stored value and key stays as it is, as from integer to bigint or to a longer varchar. */
 function keepsBytes(from: Type, fromTypmod: number, to: Type, typmod: number): boolean {
+  if (from !== to && (to.domain || to.element?.domain)) return false;
   const isRelabelled =
     from === to || (from.write === to.write && from.order === to.order && !findCast(from, to, 'assignment')?.convert);
   if (!isRelabelled) return false;

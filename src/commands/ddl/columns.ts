@@ -12,7 +12,7 @@ import type { Column, Table, View } from '../../sql/schema/objects.ts';
 import type { Oid, StoredExpression } from '../../sql/schema/tree.ts';
 import { constantTerm, storedExpression } from '../../sql/schema/tree-walk.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
-import type { Type } from '../../sql/types/type.ts';
+import { baseOf, type Type } from '../../sql/types/type.ts';
 import { invalidParameter } from '../../sql/types/value-errors.ts';
 import type { SchemaEdit } from './edit.ts';
 import { requireImmutable, storeExpression } from './expressions.ts';
@@ -99,7 +99,7 @@ export function plainColumn(edit: SchemaEdit, definition: ColumnDef, allowsSeria
   const { type, typmod } = serial ? { type: serial, typmod: -1 } : resolveTypeName(typeName, edit.names);
   checkColumnType(name, type);
   const collation = namesOf(collClause?.collname).at(-1);
-  if (collation !== undefined && (type.element ?? type).category !== 'S') {
+  if (collation !== undefined && !isCollatable(type)) {
     throw new SqlError(SqlState.datatypeMismatch, `collations are not supported by type ${type.sqlName}`);
   }
   return { name, type: type.oid, typmod, collation: collation === 'default' ? undefined : collation };
@@ -162,7 +162,7 @@ export function defaultFrom(
   const { name: column, type, typmod } = table.columns[position];
   const options = { clause: 'DEFAULT expressions', type: edit.schema.type(type), typmod, column, allowColumns: false };
   const { stored, bound } = storeExpression(node, table, edit.names, options);
-  return bound.kind === 'constant' && bound.value === null ? undefined : stored;
+  return bound.kind === 'constant' && bound.value === null && !options.type.domain ? undefined : stored;
 }
 
 /** The default of a serial column. */
@@ -214,4 +214,9 @@ function ownSequence(edit: SchemaEdit, table: Table, position: number, optionNod
   const place = given.length > 1 ? placeOf(edit, rangeOf(given)) : { namespace: table.namespace, name };
   claimRelationName(edit, place);
   return addSequence(edit, place, options, edit.schema.type(column.type), { table: table.oid, column: position }).oid;
+}
+
+export function isCollatable(type: Type): boolean {
+  const { element, category } = baseOf(type);
+  return element ? isCollatable(element) : category === 'S';
 }

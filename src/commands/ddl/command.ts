@@ -10,16 +10,20 @@ import type { CommandFrame } from '../frame.ts';
 import { createAggregate } from './aggregates.ts';
 import { alterTable } from './alter-table.ts';
 import { setComment } from './comments.ts';
+import { createComposite } from './composite-types.ts';
 import { createTable, createTableAs } from './create-table.ts';
+import { alterDomain, createDomain } from './domains.ts';
 import { dropObjects } from './drop.ts';
 import { SchemaEdit } from './edit.ts';
 import { alterEnum, createEnum } from './enums.ts';
 import { createIndex } from './indexes.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
+import { createMaterializedView, refreshMaterializedView } from './materialized-views.ts';
 import { createNamespace } from './namespaces.ts';
 import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterRoutine, createRoutine } from './routines.ts';
 import { alterSequence, createSequence } from './sequences.ts';
+import { followTypeChanges } from './type-holders.ts';
 import { createView } from './views.ts';
 
 type Handler<Statement> = (frame: CommandFrame, statement: Statement) => Task<string>;
@@ -31,12 +35,18 @@ type Change<Statement> =
 const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   CreateStmt: defining(() => 'CREATE TABLE', createTable),
   CreateTableAsStmt: defining(
-    () => 'CREATE TABLE AS',
-    (edit, { objtype, query, into = {}, if_not_exists = false }) => {
-      if (objtype !== 'OBJECT_TABLE') throw unsupported('materialized views');
-      return createTableAs(edit, query as Node, into, if_not_exists);
+    ({ objtype }) => (objtype === 'OBJECT_TABLE' ? 'CREATE TABLE AS' : 'CREATE MATERIALIZED VIEW'),
+    (edit, statement) => {
+      const { objtype, query, into = {}, if_not_exists = false } = statement;
+      return objtype === 'OBJECT_TABLE'
+        ? createTableAs(edit, query as Node, into, if_not_exists)
+        : createMaterializedView(edit, statement);
     },
   ),
+  RefreshMatViewStmt: defining(() => 'REFRESH MATERIALIZED VIEW', refreshMaterializedView),
+  CompositeTypeStmt: defining(() => 'CREATE TYPE', createComposite),
+  CreateDomainStmt: defining(() => 'CREATE DOMAIN', createDomain),
+  AlterDomainStmt: defining(() => 'ALTER DOMAIN', alterDomain),
   SelectStmt: defining(
     () => 'SELECT INTO',
     (edit, { intoClause = {}, ...query }) => createTableAs(edit, { SelectStmt: query }, intoClause, false),
@@ -109,6 +119,7 @@ function defining<Statement>(tagOf: (statement: Statement) => string, change: Ch
     const edit = new SchemaEdit(frame, yield* frame.schemaAccess.beginChange(frame.view, frame.lockTimeoutMs));
     const work = change(edit, statement);
     const result = work ? yield* work : undefined;
+    yield* followTypeChanges(edit);
     yield* edit.save();
     return typeof result === 'string' ? result : tag;
   };

@@ -4,16 +4,22 @@ import type { CommentStmt } from '@pgsql/types';
 import { unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import {
-  asKind,
+  asStored,
+  lookUpComposite,
+  RELATION_NOUNS,
   requireColumns,
+  requireNoun,
   requireRelation,
   requireTable,
   requireType,
   resolveNamespace,
 } from '../../sql/bind/command-names.ts';
 import { dottedName, rangeOf, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { listItems } from '../../sql/bind/names.ts';
 import { namedRoutine } from '../../sql/bind/routine-names.ts';
 import { changeConstraint, requireConstraint } from './alter-table.ts';
+import { changeAttribute } from './composite-types.ts';
+import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 
 export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
@@ -21,12 +27,20 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
   const kind = wordsOf(statement.objtype).toLowerCase();
   const comment = statement.comment || undefined;
   const name = (): string[] => dottedName(statement.object);
+  const composite = kind === 'column' && lookUpComposite(names, rangeOf(name().slice(0, -1)));
   const routine = namedRoutine(statement.objtype, statement.object, names);
   if (routine) {
     edit.put({ ...routine, comment });
+  } else if (composite) {
+    changeAttribute(edit, composite, requireColumns(composite, name().slice(-1))[0], { comment });
+  } else if (kind === 'domain') {
+    edit.put({ ...requireDomain(edit, rangeOf(name())), comment });
+  } else if (kind === 'domconstraint') {
+    const [domain, [constraint]] = listItems(statement.object).map(dottedName);
+    changeDomainConstraint(edit, requireDomain(edit, rangeOf(domain)), constraint, { comment });
   } else if (kind === 'column') {
     const relation = requireRelation(names, rangeOf(name().slice(0, -1)));
-    const object = relation.kind === 'view' ? relation : asKind(relation, 'table');
+    const object = relation.kind === 'view' ? relation : asStored(relation);
     const position = requireColumns(object, name().slice(-1))[0];
     if (object.kind === 'table') yield* edit.changeColumn(object, position, { comment }, true);
     else edit.put({ ...object, columns: object.columns.with(position, { ...object.columns[position], comment }) });
@@ -41,8 +55,8 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
     edit.put({ ...resolveNamespace(names, name()[0]), comment });
   } else if (kind === 'type') {
     edit.put({ ...requireType(names, rangeOf(name())), comment });
-  } else if (kind === 'table' || kind === 'view' || kind === 'index' || kind === 'sequence') {
-    edit.put({ ...asKind(requireRelation(names, rangeOf(name())), kind), comment });
+  } else if (RELATION_NOUNS.includes(kind)) {
+    edit.put({ ...requireNoun(requireRelation(names, rangeOf(name())), kind), comment });
   } else {
     throw unsupported(`COMMENT ON ${kind.toUpperCase()}`);
   }

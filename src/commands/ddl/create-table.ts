@@ -1,15 +1,24 @@
 // CREATE TABLE, from a list of columns, as a partition, or from a query.
 
-import type { ColumnDef, Constraint, CreateStmt, IntoClause, Node, TableLikeClause } from '@pgsql/types';
+import type { ColumnDef, Constraint, CreateStmt, IntoClause, Node, RangeVar, TableLikeClause } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { prepareRow, storeRow } from '../../executor/write/changes.ts';
 import { targetOf } from '../../executor/write/target.ts';
-import { findColumn, requireColumns, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
+import {
+  asStored,
+  findColumn,
+  lookUpComposite,
+  requireColumns,
+  requireRelation,
+  requireTable,
+} from '../../sql/bind/command-names.ts';
 import { bodiesOf, checkStorageOptions, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
+import { attributesOf } from '../../sql/schema/declared-types.ts';
+import type { CompositeType, Relation } from '../../sql/schema/objects.ts';
 import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tree-walk.ts';
@@ -26,6 +35,7 @@ import {
   ROWID,
   resultColumns,
 } from './columns.ts';
+import { typeOfTable } from './composite-types.ts';
 import { addConstraints, addKeyIndex, keyColumnsOf } from './constraints.ts';
 import type { SchemaEdit } from './edit.ts';
 import { checkOrdered, definitionOf, moveIndex } from './indexes.ts';
@@ -49,7 +59,7 @@ export function residenceOf(accessMethod: string | undefined, otherwise: Residen
   });
 }
 
-function addTable(
+export function addTable(
   edit: SchemaEdit,
   place: Place,
   columns: readonly Column[],
@@ -73,7 +83,6 @@ function addTable(
 
 export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
   const place = placeOf(edit, statement.relation);
-  if (statement.ofTypename) throw unsupported('typed tables');
   if (statement.inhRelations && !statement.partbound) throw unsupported('INHERITS');
   if (statement.oncommit !== 'ONCOMMIT_NOOP') throw unsupported('ON COMMIT');
   checkTablespace(statement.tablespacename);
@@ -118,9 +127,12 @@ function* startTable(
   statement: CreateStmt,
   constraints: readonly Constraint[],
 ): Task<Table> {
-  const columns: Column[] = [];
+  const type = statement.ofTypename && typeOfTable(edit, statement.ofTypename);
+  const columns: Column[] = (type?.columns ?? []).flatMap((column) =>
+    column.hidden ? [] : { ...column, comment: undefined },
+  );
   for (const element of statement.tableElts ?? []) {
-    if ('ColumnDef' in element) columns.push(plainColumn(edit, element.ColumnDef));
+    if ('ColumnDef' in element && !type) columns.push(plainColumn(edit, element.ColumnDef));
     if ('TableLikeClause' in element) columns.push(...likeColumns(edit, element.TableLikeClause));
     checkColumnCount(columns.length);
     if (sliceOver(20)) yield;
@@ -135,7 +147,7 @@ function* startTable(
     table,
     table.key.map((column) => ({ column })),
   );
-  return table;
+  return type ? edit.put({ ...table, ofType: type.oid }) : table;
 }
 
 function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statement: CreateStmt): Task<Table> {
@@ -155,11 +167,16 @@ function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statemen
   return edit.table(table);
 }
 
+function likeModel({ names }: SchemaEdit, range: RangeVar = {}): Relation | CompositeType {
+  return lookUpComposite(names, range) ?? requireRelation(names, range);
+}
+
 function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClause): Column[] {
-  const model = requireRelation(edit.names, relation);
-  if (model.kind === 'view') return [...model.columns];
+  const model = likeModel(edit, relation);
+  if (model.kind === 'view' || model.kind === 'type')
+    return (attributesOf(model) ?? []).map(({ name, type, typmod, collation }) => ({ name, type, typmod, collation }));
   const included = <Value>(bit: number, value: Value): Value | undefined => (options & bit ? value : undefined);
-  const table = requireTable(edit.names, relation);
+  const table = asStored(model);
   return visiblePositions(table)
     .map((position) => table.columns[position])
     .map(({ name, type, typmod, notNull, ...column }) => ({
@@ -176,7 +193,7 @@ function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClaus
 
 function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: TableLikeClause): Task {
   const { schema } = edit;
-  const model = requireRelation(edit.names, relation);
+  const model = likeModel(edit, relation);
   if (model.kind !== 'table') return;
   const move = (position: number): number => findColumn(table, model.columns[position].name);
   for (const [position, { identity, sequence, generated }] of model.columns.entries()) {
@@ -226,7 +243,7 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
   return yield* edit.frame.runNested(({ names }) => planStatement(query, names), create);
 }
 
-function* fillTable(table: Table, { plan }: PlannedStatement, frame: Frame): Task<number> {
+export function* fillTable(table: Table, { plan }: PlannedStatement, frame: Frame): Task<number> {
   const target = yield* targetOf(frame.names, table);
   let count = 0;
   for (const batch of compilePlan(plan, frame.names.schema)(frame)) {

@@ -10,19 +10,23 @@ import { typeOidsOf } from '../../sql/schema/declared-types.ts';
 import { edgesOf, positionsIn } from '../../sql/schema/edges.ts';
 import { qualifiedName, quoteName } from '../../sql/schema/identifiers.ts';
 import type { ForeignKey, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import { type CompositeType, type DomainType, nounOf } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Oid } from '../../sql/schema/tree.ts';
 
 export type Droppable =
   | { readonly kind: 'object'; readonly object: SchemaObject }
-  | { readonly kind: 'column' | 'default'; readonly object: Table; readonly position: number }
-  | { readonly kind: 'constraint'; readonly object: Table; readonly name: string };
+  | { readonly kind: 'column'; readonly object: Table | CompositeType; readonly position: number }
+  | { readonly kind: 'default'; readonly object: Table; readonly position: number }
+  | { readonly kind: 'constraint'; readonly object: Table | DomainType; readonly name: string };
 
 export interface Dependent {
   readonly item: Droppable;
   /** It is a part of what is dropped, and goes without CASCADE. */
   readonly automatic: boolean;
+  /** What it needs, where that is the row type or the array type of what is dropped. */
+  readonly type?: Oid;
 }
 
 export function whole(object: SchemaObject): Droppable {
@@ -48,10 +52,10 @@ export function describe(item: Droppable, names: NameEnvironment): string {
     return describe(constraintOf(schema.get('table', object.table), object), names);
   }
   const isVisible = searchPath.includes(schema.get('namespace', object.namespace).name);
-  const name = `${object.kind} ${isVisible ? quoteName(object.name) : qualifiedName(schema, object)}`;
+  const name = `${nounOf(object)} ${isVisible ? quoteName(object.name) : qualifiedName(schema, object)}`;
   if (item.kind === 'object') return name;
-  if (item.kind === 'constraint') return `constraint ${item.name} on ${name}`;
-  return `${item.kind === 'default' ? 'default value for ' : ''}column ${item.object.columns[item.position].name} of ${name}`;
+  if (item.kind === 'constraint') return `constraint ${item.name}${object.kind === 'type' ? '' : ` on ${name}`}`;
+  return `${item.kind === 'default' ? 'default value for ' : ''}column ${item.object.columns[item.position].name} of ${object.kind === 'type' ? 'composite ' : ''}${name}`;
 }
 
 function constraintOf(object: Table, { name }: { readonly name: string }): Droppable {
@@ -69,14 +73,17 @@ function users(items: readonly Droppable[]): Dependent[] {
 export function* dependentsOf(schema: Schema, item: Droppable): Task<Dependent[]> {
   if (item.kind === 'column') {
     const { object: table, position } = item;
+    if (table.kind === 'type') return yield* usersOf(schema, table.oid, position);
     refuseIfPartitionKey(schema, table, position, 'drop');
     const inherited = schema.partitionsOf(table).map((object) => ({ ...item, object }));
     return [...parts(inherited), ...(yield* usersOf(schema, table.oid, position))];
   }
   const { kind, object } = item;
   if (kind !== 'object') return [];
-  const direct = yield* usersOf(schema, object.oid);
-  for (const type of typeOidsOf(object)) if (type !== object.oid) direct.push(...(yield* usersOf(schema, type)));
+  const direct: Dependent[] = [];
+  for (const oid of new Set([...typeOidsOf(object).reverse(), object.oid])) {
+    for (const user of yield* usersOf(schema, oid)) direct.push(oid === object.oid ? user : { ...user, type: oid });
+  }
   switch (object.kind) {
     case 'table': {
       // A key to a partitioned table needs the rows of every partition.

@@ -1,23 +1,30 @@
 // Dropping objects and their parts, along with what depends on them.
 
-import type { DropStmt, Node } from '@pgsql/types';
+import type { DropStmt, Node, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import {
   findNamespace,
+  lookUpComposite,
   lookUpRelation,
   lookUpType,
   missingNamespace,
   missingType,
+  RELATION_NOUNS,
   withArticle,
 } from '../../sql/bind/command-names.ts';
 import { dottedName, rangeOf, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { findRelation } from '../../sql/bind/names.ts';
 import { findRoutine, routineWord } from '../../sql/bind/routine-names.ts';
+import type { NameEnvironment } from '../../sql/plan/statement.ts';
+import { declaresType } from '../../sql/schema/declared-types.ts';
 import type { Index, SchemaObject, Table } from '../../sql/schema/objects.ts';
-import { isRelation } from '../../sql/schema/objects.ts';
+import { type CompositeType, type DomainType, isRelation, nounOf, type Oid } from '../../sql/schema/objects.ts';
 import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { droppedColumn } from './columns.ts';
+import { changeAttribute } from './composite-types.ts';
 import { type Droppable, dependentsOf, describe, idOf, whole } from './dependencies.ts';
+import { dropDomainConstraint } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 import { changeKey, refuseInTransactionBlock } from './indexes.ts';
 import { isIdentity } from './sequences.ts';
@@ -29,6 +36,7 @@ const LISTED_DEPENDENTS = 100;
 interface Doomed {
   readonly item: Droppable;
   cause: Droppable | undefined;
+  readonly type?: Oid;
 }
 
 export function* dropObjects(
@@ -61,9 +69,13 @@ function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObje
   const range = rangeOf(dottedName(name));
   const { schemaname, relname = '' } = range;
   if (kind === 'schema') return findNamespace(names, relname) ?? missingNamespace(relname);
-  if (!['type', 'table', 'view', 'index', 'sequence'].includes(kind)) throw unsupported(`DROP ${kind.toUpperCase()}`);
+  if (!['type', 'domain', ...RELATION_NOUNS].includes(kind)) throw unsupported(`DROP ${kind.toUpperCase()}`);
   if (schemaname !== undefined && !findNamespace(names, schemaname)) return missingNamespace(schemaname);
-  if (kind === 'type') return lookUpType(names, range) ?? missingType(range);
+  if (kind === 'type' || kind === 'domain') return typeToDrop(names, kind, range);
+  if (lookUpComposite(names, range))
+    throw new SqlError(SqlState.wrongObjectType, `"${relname}" is not ${withArticle(kind)}`, {
+      hint: 'Use DROP TYPE to remove a type.',
+    });
   const relation = lookUpRelation(names, range);
   if (!relation) {
     return new SqlError(
@@ -71,10 +83,26 @@ function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObje
       `${kind} "${relname}" does not exist`,
     );
   }
-  if (relation.kind === kind) return relation;
+  if (nounOf(relation) === kind) return relation;
   throw new SqlError(SqlState.wrongObjectType, `"${relname}" is not ${withArticle(kind)}`, {
-    hint: `Use DROP ${relation.kind.toUpperCase()} to remove ${withArticle(relation.kind)}.`,
+    hint: `Use DROP ${nounOf(relation).toUpperCase()} to remove ${withArticle(nounOf(relation))}.`,
   });
+}
+
+function typeToDrop(names: NameEnvironment, kind: 'type' | 'domain', range: RangeVar): SchemaObject | SqlError {
+  const found = lookUpType(names, range) ?? findRelation(range, names);
+  if (!declaresType(found)) return missingType(range);
+  if (kind === 'domain' && !('base' in found))
+    throw new SqlError(SqlState.wrongObjectType, `"${found.name}" is not a domain`);
+  if (found.kind === 'type') return found;
+  const owner = describe(whole(found), names);
+  throw new SqlError(
+    SqlState.dependentObjectsStillExist,
+    `cannot drop type ${found.name} because ${owner} requires it`,
+    {
+      hint: `You can drop ${owner} instead.`,
+    },
+  );
 }
 
 function refuseIfRequired({ schema, names }: SchemaEdit, object: SchemaObject): void {
@@ -110,8 +138,8 @@ export function* drop(edit: SchemaEdit, named: readonly Droppable[], cascade: bo
 function* closureOf({ schema }: SchemaEdit, named: readonly Droppable[]): Task<Doomed[]> {
   const doomed = new Map<string, Doomed>(named.map((item) => [idOf(item), { item, cause: undefined }]));
   for (const { item: dropped } of doomed.values()) {
-    for (const { item, automatic } of yield* dependentsOf(schema, dropped)) {
-      const entry = doomed.get(idOf(item)) ?? { item, cause: dropped };
+    for (const { item, automatic, type } of yield* dependentsOf(schema, dropped)) {
+      const entry = doomed.get(idOf(item)) ?? { item, cause: dropped, type };
       if (automatic) entry.cause = undefined;
       doomed.set(idOf(item), entry);
       if (sliceOver(5)) yield;
@@ -128,10 +156,10 @@ function report(edit: SchemaEdit, named: readonly Droppable[], cascaded: readonl
   const { names } = edit;
   const lines = cascaded
     .slice(0, LISTED_DEPENDENTS)
-    .map(({ item, cause }) =>
+    .map(({ item, cause, type }) =>
       cascade
         ? `drop cascades to ${describe(item, names)}`
-        : `${describe(item, names)} depends on ${describe(cause ?? item, names)}`,
+        : `${describe(item, names)} depends on ${type ? `type ${names.schema.type(type).sqlName}` : describe(cause ?? item, names)}`,
     );
   if (cascaded.length > lines.length) lines.push(`and ${cascaded.length - lines.length} other objects`);
   if (!cascade) {
@@ -157,11 +185,11 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
     if (object.kind === 'index') yield* edit.lock(schema.get('table', object.table));
     if (sliceOver(10)) yield;
   }
-  // Types and schemas go last, since the rows of a table that stays may have to be read once more.
+  // Types, the relations that have row types, and schemas go last, since the rows of a table that stays may have to be read once more.
 
   for (const relation of objects.filter(isRelation)) {
     if ('storage' in relation && relation.storage) edit.transaction.clear(relation.storage);
-    edit.remove(relation);
+    if (!declaresType(relation)) edit.remove(relation);
     if (sliceOver(20)) yield;
   }
   for (const item of items) {
@@ -175,16 +203,22 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
       );
     if (sliceOver()) yield;
   }
-  for (const object of objects) if (object.kind === 'index') yield* releaseKey(edit, object);
+  const gone = new Set(objects.map(({ oid }) => oid));
+  for (const object of objects) if (object.kind === 'index' && !gone.has(object.table)) yield* releaseKey(edit, object);
   for (const item of items) if (item.kind === 'column') yield* removeColumn(edit, item.object, item.position);
-  for (const object of objects) if (!isRelation(object)) edit.remove(object);
+  for (const object of objects) {
+    if (!isRelation(object) || declaresType(object)) edit.remove(object);
+    if (sliceOver(20)) yield;
+  }
 }
 
-function removeConstraint(edit: SchemaEdit, table: Table, name: string): void {
-  edit.changeTable(table, ({ checks, foreignKeys }) => ({
-    checks: checks.filter((check) => check.name !== name),
-    foreignKeys: foreignKeys.filter((key) => key.name !== name),
-  }));
+function removeConstraint(edit: SchemaEdit, table: Table | DomainType, name: string): void {
+  if (table.kind === 'type') dropDomainConstraint(edit, table, name);
+  else
+    edit.changeTable(table, ({ checks, foreignKeys }) => ({
+      checks: checks.filter((check) => check.name !== name),
+      foreignKeys: foreignKeys.filter((key) => key.name !== name),
+    }));
 }
 
 /** A table that has lost its primary key may hold equal rows, so it needs a rowid. */
@@ -195,7 +229,15 @@ function* releaseKey(edit: SchemaEdit, index: Index): Task {
 }
 
 /** Old rows keep the value, unless its type is one that could be dropped and so could not be passed over. */
-function* removeColumn(edit: SchemaEdit, table: Table, position: number): Task {
+function* removeColumn(edit: SchemaEdit, table: Table | CompositeType, position: number): Task {
+  if (table.kind === 'type')
+    return changeAttribute(edit, table, position, {
+      name: '',
+      type: Types.bool.oid,
+      typmod: -1,
+      hidden: 'dropped',
+      comment: undefined,
+    });
   const original = edit.table(table);
   const column = original.columns[position];
   const isBuiltin = builtinTypeByOid(column.type) !== undefined;

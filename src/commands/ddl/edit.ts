@@ -36,6 +36,8 @@ export class SchemaEdit {
   readonly frame: CommandFrame;
   readonly transaction: Transaction;
   readonly ownership: Ownership;
+  /** Each object that has been put, as it was before the command. */
+  readonly originals = new Map<Oid, SchemaObject | undefined>();
   private readonly header: Header;
   private readonly changed = new Set<Oid>();
 
@@ -71,6 +73,7 @@ export class SchemaEdit {
       throw overLimit('the number of objects in the database', count, LIMITS.schemaObjects);
     }
     spend(20);
+    if (!this.originals.has(object.oid)) this.originals.set(object.oid, this.schema.find(object.oid));
     this.schema.put(object);
     this.changed.add(object.oid);
     return object;

@@ -41,7 +41,7 @@ export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Const
   if (constraint.fk_with_period || constraint.pk_with_period)
     throw unsupported('PERIOD in foreign keys', constraint.location);
   const parent = requireRelation(edit.names, constraint.pktable);
-  if (parent.kind !== 'table')
+  if (parent.kind !== 'table' || parent.materialized)
     throw new SqlError(SqlState.wrongObjectType, `referenced relation "${parent.name}" is not a table`);
   const names = namesOf(constraint.fk_attrs);
   checkIndexWidth(Math.max(names.length, constraint.pk_attrs?.length ?? 0, constraint.fk_del_set_cols?.length ?? 0));

@@ -5,7 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { nameOfSource, PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
-import { requireColumns, requireTable } from '../../sql/bind/command-names.ts';
+import { asStored, requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
 import {
   bodiesOf,
   checkCollation,
@@ -33,7 +33,7 @@ export type IndexDefinition = Pick<
 
 export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
   const { idxname, relation, accessMethod, whereClause } = statement;
-  const table = requireTable(edit.names, relation);
+  const table = asStored(requireRelation(edit.names, relation));
   if (accessMethod !== 'btree') throw unsupported(`indexes USING ${accessMethod}`);
   if (statement.concurrent) refuseInTransactionBlock(edit, 'CREATE INDEX CONCURRENTLY');
   checkTablespace(statement.tableSpace);

@@ -29,7 +29,8 @@ export function placeOf({ names }: SchemaEdit, range: RangeVar | undefined): Pla
 
 /** True if the name is free. If it is not, `ifNotExists` makes that a notice rather than an error. */
 export function claimRelationName(edit: SchemaEdit, { namespace, name }: Place, ifNotExists = false): boolean {
-  if (!edit.schema.relation(namespace, name)) return true;
+  const { schema } = edit;
+  if (!schema.relation(namespace, name) && schema.typeNamed(namespace, name)?.form !== 'composite') return true;
   if (!ifNotExists) throw new SqlError(SqlState.duplicateTable, `relation "${name}" already exists`);
   edit.notice(`relation "${name}" already exists, skipping`, SqlState.duplicateTable);
   return false;
@@ -37,8 +38,7 @@ export function claimRelationName(edit: SchemaEdit, { namespace, name }: Place, 
 
 /** In PostgreSQL a table or view is a type too, so it shares its names with the types. */
 export function claimTypeName({ schema }: SchemaEdit, { namespace, name }: Place): void {
-  const kind = schema.relation(namespace, name)?.kind;
-  if (schema.typeNamed(namespace, name) || kind === 'table' || kind === 'view') {
+  if (schema.declarationNamed(namespace, name)) {
     throw new SqlError(SqlState.duplicateObject, `type "${name}" already exists`);
   }
 }

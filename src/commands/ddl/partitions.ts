@@ -189,6 +189,8 @@ function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: re
       const follow = (query: StoredQuery): StoredQuery => moveColumnsOf(member.oid, query, move);
       edit.ownership.waive(view);
       if (view.kind === 'view') edit.put({ ...view, query: follow(view.query) });
+      if (view.kind === 'table' && view.materialized)
+        edit.put({ ...view, materialized: { ...view.materialized, query: follow(view.materialized.query) } });
       if (view.kind === 'policy')
         edit.put({ ...view, using: view.using && follow(view.using), check: view.check && follow(view.check) });
       if (sliceOver()) yield;

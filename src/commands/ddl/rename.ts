@@ -5,6 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import {
   asKind,
+  asStored,
   findColumn,
   relationToAlter,
   requireColumns,
@@ -16,6 +17,8 @@ import { namedRoutine } from '../../sql/bind/routine-names.ts';
 import type { Namespace, Relation, Table, UserType, View } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
+import { refuseIfTyped, renameAttribute } from './composite-types.ts';
+import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimNamespaceName } from './namespaces.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place } from './naming.ts';
@@ -27,10 +30,10 @@ export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const routine = namedRoutine(renameType, statement.object, edit.names);
   if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
   if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
-  const object =
-    renameType === 'OBJECT_TYPE'
-      ? requireType(edit.names, rangeOf(dottedName(statement.object)))
-      : relationToAlter(edit, statement.relation, renamedKind(statement), statement.missing_ok);
+  if (renameType === 'OBJECT_ATTRIBUTE') return yield* renameAttribute(edit, statement);
+  if (renameType === 'OBJECT_DOMCONSTRAINT')
+    return changeDomainConstraint(edit, requireDomain(edit, rangeOf(dottedName(statement.object))), subname, { name });
+  const object = objectToMove(edit, renamedKind(statement), statement);
   if (!object) return;
   if (object.kind === 'type' || (renameType !== 'OBJECT_COLUMN' && renameType !== 'OBJECT_TABCONSTRAINT')) {
     yield* move(edit, object, { namespace: object.namespace, name });
@@ -40,14 +43,27 @@ export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
     const position = placeToRename(object, subname, name);
     edit.put({ ...object, columns: object.columns.with(position, { ...object.columns[position], name }) });
   } else {
-    refuseOnly(edit, asKind(object, 'table'), !statement.relation?.inh);
-    yield* renameColumn(edit, asKind(object, 'table'), subname, name);
+    refuseOnly(edit, asStored(object), !statement.relation?.inh);
+    refuseIfTyped(asStored(object), 'rename');
+    yield* renameColumn(edit, asStored(object), subname, name);
   }
+}
+
+function objectToMove(
+  edit: SchemaEdit,
+  kind: RenameStmt['renameType'],
+  { object, relation, missing_ok }: RenameStmt | AlterObjectSchemaStmt,
+): Relation | UserType | undefined {
+  if (kind === 'OBJECT_DOMAIN') return requireDomain(edit, rangeOf(dottedName(object)));
+  if (kind === 'OBJECT_TYPE') return requireType(edit.names, rangeOf(dottedName(object)));
+  return relationToAlter(edit, relation, kind, missing_ok);
 }
 
 /** The kind of object that the statement starts with. */
 export function renamedKind({ renameType, relationType }: RenameStmt): RenameStmt['renameType'] {
   if (renameType === 'OBJECT_TABCONSTRAINT') return 'OBJECT_TABLE';
+  if (renameType === 'OBJECT_DOMCONSTRAINT') return 'OBJECT_DOMAIN';
+  if (renameType === 'OBJECT_ATTRIBUTE') return 'OBJECT_TYPE';
   return renameType === 'OBJECT_COLUMN' ? relationType : renameType;
 }
 
@@ -59,10 +75,7 @@ export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt
     if (namespace !== routine.namespace) moveRoutine(edit, routine, { namespace, name: routine.name });
     return;
   }
-  const object =
-    statement.objectType === 'OBJECT_TYPE'
-      ? requireType(names, rangeOf(dottedName(statement.object)))
-      : relationToAlter(edit, statement.relation, statement.objectType, statement.missing_ok);
+  const object = objectToMove(edit, statement.objectType, statement);
   const namespace = resolveNamespace(names, statement.newschema ?? '').oid;
   if (!object || object.namespace === namespace) return;
   if (object.kind === 'index' || (object.kind === 'sequence' && object.ownedBy)) {
@@ -74,7 +87,7 @@ export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt
 }
 
 function* move(edit: SchemaEdit, object: Relation | UserType, place: Place): Task {
-  if (object.kind !== 'type') claimRelationName(edit, place);
+  if (object.kind !== 'type' || object.form === 'composite') claimRelationName(edit, place);
   if (object.kind !== 'index' && object.kind !== 'sequence') claimTypeName(edit, place);
   if (object.kind === 'table') yield* edit.lock(object);
   edit.put({ ...object, ...place });

@@ -10,7 +10,7 @@ import type { PureFrame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileComparison } from './comparison.ts';
-import type { Callee, Evaluator, Layout } from './evaluator.ts';
+import { type Callee, type Evaluator, type Layout, unitsOf } from './evaluator.ts';
 import { Footprint, growRow } from './footprint.ts';
 import { beforeCall, withoutPauses } from './long-calls.ts';
 import { compileQuantified } from './quantified.ts';
@@ -103,9 +103,23 @@ function compileColumn(id: ColumnId, layout: Layout): Evaluator {
   return slot >= 0 ? (row) => row[slot] : (_row, frame) => frame.outer[id];
 }
 
-function compileLet({ id, args }: Let, layout: Layout, footprint: Footprint | undefined): Evaluator {
+function compileLet({ id, args, each }: Let, layout: Layout, footprint: Footprint | undefined): Evaluator {
   const value = compilePart(args[0], layout, footprint);
   const body = compilePart(args[1], layoutWithout(id, layout), footprint);
+  if (each) {
+    const units = unitsOf([args[1]]);
+    return (row, frame) => {
+      const shadowed = frame.outer[id];
+      for (const element of (value(row, frame) as Value[] | null) ?? []) {
+        spend(units);
+        beforeCall(element);
+        frame.outer[id] = element;
+        body(row, frame);
+      }
+      frame.outer[id] = shadowed;
+      return true;
+    };
+  }
   return (row, frame) => {
     // A table's stored expressions number their columns apart from the statement that runs them.
     const shadowed = frame.outer[id];

@@ -10,7 +10,14 @@ import type { PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileAnySubquery } from './any-subquery.ts';
 import { compileExpression, layoutWithout } from './compile.ts';
-import type { Callee, CompiledExpression, Evaluator, Layout, PausingEvaluator } from './evaluator.ts';
+import {
+  type Callee,
+  type CompiledExpression,
+  type Evaluator,
+  type Layout,
+  type PausingEvaluator,
+  unitsOf,
+} from './evaluator.ts';
 import { growRow, UNRESERVED_ROW_BYTES } from './footprint.ts';
 import { countLongOperations, needsSteps } from './long-calls.ts';
 import type { Compiler } from './plan-compiler.ts';
@@ -135,13 +142,19 @@ function compileQuantified(operator: Resolved<PausingRoutine>, args: Args, decis
   };
 }
 
-function compileLet({ id, args }: Let, layout: Layout, compiler: Compiler): PausingEvaluator {
+function compileLet({ id, args, each }: Let, layout: Layout, compiler: Compiler): PausingEvaluator {
   const value = compileStepwise(args[0], layout, compiler);
   const body = compileStepwise(args[1], layoutWithout(id, layout), compiler);
+  const units = unitsOf([args[1]]);
   return function* (row, frame) {
     const shadowed = frame.outer[id];
-    frame.outer[id] = value.pauses ? yield* value.evaluate(row, frame) : value.evaluate(row, frame);
-    const result = body.pauses ? yield* body.evaluate(row, frame) : body.evaluate(row, frame);
+    const whole = value.pauses ? yield* value.evaluate(row, frame) : value.evaluate(row, frame);
+    let result: Value = true;
+    for (const member of each ? ((whole as Value[] | null) ?? []) : [whole]) {
+      frame.outer[id] = member;
+      result = body.pauses ? yield* body.evaluate(row, frame) : body.evaluate(row, frame);
+      if (each && sliceOver(units)) yield;
+    }
     frame.outer[id] = shadowed;
     return result;
   };

@@ -6,6 +6,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { attributesOf, memberOidsOf } from '../../sql/schema/declared-types.ts';
 import type { Oid, SchemaObject, Sequence, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -162,7 +163,16 @@ function* checkUnchanged(before: Schema, after: Schema, oid: Oid): Task {
 function surroundings(schema: Schema, table: Table): string {
   const oids = (objects: readonly SchemaObject[]): Oid[] => objects.map((object) => object.oid);
   const neighbours = [oids(schema.partitionsOf(table)), oids(schema.referencing(table))];
-  return JSON.stringify([schema.find(table.oid), schema.indexesOf(table), neighbours]);
+  // A label that an enum has gained changes nothing for a writer, which reads the others as before.
+  const types = new Set(table.columns.map(({ type }) => type));
+  const declarations = [];
+  for (const oid of types) {
+    const declaration = schema.declarationOf(oid);
+    if (!declaration || 'labels' in declaration) continue;
+    declarations.push(declaration.kind === 'type' ? declaration : attributesOf(declaration));
+    for (const member of memberOidsOf(declaration)) types.add(member);
+  }
+  return JSON.stringify([schema.find(table.oid), schema.indexesOf(table), neighbours, declarations]);
 }
 
 /** Counters outlive rollbacks, so they are reused rather than deleted. That bounds how many a store holds. */

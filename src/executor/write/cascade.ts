@@ -3,7 +3,7 @@
 import type { Span } from '../../base/bytes.ts';
 import type { Task } from '../../base/task.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';
-import { defaultOf } from '../../sql/planner.ts';
+import { defaultOf, domainCheckOf } from '../../sql/planner.ts';
 import type { ReferentialAction } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import { withPages } from '../../storage/pages/miss.ts';
@@ -42,6 +42,12 @@ function* changeChildren(frame: Frame, event: ReferenceEvent, action: Referentia
   const isDelete = event.kind === 'deleted';
   const removes = isDelete && action === 'cascade';
   const target = yield* targetOf(frame.names, child);
+  const domainChecks = new Map(
+    (removes ? [] : key.columns).map((position) => {
+      const check = domainCheckOf(child, position, frame.names);
+      return [position, check ? [rowFunctionOf(check, child)] : []];
+    }),
+  );
   function* change(leaf: WriteTarget, rowKey: Span): Task<boolean> {
     const { writer } = leaf;
     const row = yield* withPages(() => {
@@ -57,6 +63,7 @@ function* changeChildren(frame: Frame, event: ReferenceEvent, action: Referentia
     const changed = row.slice();
     for (const position of (isDelete && key.resetOnDelete) || key.columns) {
       changed[position] = replacement(frame, event, action, position);
+      for (const { evaluate } of domainChecks.get(position) ?? []) evaluate(changed, frame);
     }
     yield* updateRow(frame, target, leaf, row, changed);
     return false;

@@ -24,6 +24,7 @@ export interface Encoding {
 
 function jsonValue(value: Value, type: Type, context: FormatContext): string {
   if (value === null) return 'null';
+  if (type.domain) return jsonValue(value, type.domain.base, context);
   const { element } = type;
   if (element) return `[${(value as Value[]).map((item) => jsonValue(item, element, context)).join(',')}]`;
   switch (type) {
@@ -57,7 +58,9 @@ function* escapeInPieces(text: string, quote: string, escapePiece: (piece: strin
 }
 
 function* jsonPieces(value: Value, type: Type, context: FormatContext): Generator<string> {
-  if (value !== null && type.element) {
+  if (type.domain) {
+    yield* jsonPieces(value, type.domain.base, context);
+  } else if (value !== null && type.element) {
     const array = value as Value[];
     const isNested = listsStartingAt(array, 0) > 0;
     yield '[';

@@ -6,7 +6,7 @@ import type { Completion, ResultFormats, ResultShape } from '../../session/proto
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { sendValue } from '../../sql/types/binary-forms.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
-import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
+import { baseOf, type FormatContext, type Row, type Type } from '../../sql/types/type.ts';
 import { checkRowSize } from '../network/buffer-limits.ts';
 import type { Outbox } from './outbox.ts';
 import { MessageWriter, Reply } from './writer.ts';
@@ -35,9 +35,9 @@ function describe(columns: readonly ResultColumn[], out: MessageWriter): Descrip
     message.string(name);
     message.int32(origin?.table ?? 0);
     message.int16(origin?.attributeNumber ?? 0);
-    message.int32(type.oid);
+    message.int32(baseOf(type).oid);
     message.int16(type.length);
-    message.int32(typmod);
+    message.int32(type.domain?.typmod ?? typmod);
     message.int16(TEXT);
     return message.end - 1;
   });

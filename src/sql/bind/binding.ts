@@ -14,6 +14,7 @@ import type { StoredRoutine } from '../schema/routines.ts';
 import type { Oid } from '../schema/tree.ts';
 import type { Type } from '../types/type.ts';
 import { Access } from './access.ts';
+import type { DomainTest } from './domains.ts';
 import { Parameters } from './parameters.ts';
 import type { Source } from './relations.ts';
 import type { Level } from './scope.ts';
@@ -69,6 +70,11 @@ export class Binding {
   readonly unsettled = new Map<Expression, Expression>();
   readonly access: Access;
   hidesRows = false;
+  /** What `domains.ts` has worked out for each type: the test of its own constraints, and that of its members' too. */
+  readonly domainTests: Record<'own' | 'whole', Map<Type, DomainTest | 'under way' | undefined>> = {
+    own: new Map(),
+    whole: new Map(),
+  };
   private nextId = 0;
   private nodes = 0;
   private work = new UnpausedWork();
@@ -96,6 +102,8 @@ export class Binding {
         return expression.typmod;
       case 'column':
         return this.sources[expression.id]?.typmod ?? -1;
+      case 'call':
+        return expression.callee.routine.typmod ?? -1;
       case 'coalesce':
       case 'greatest':
       case 'least':

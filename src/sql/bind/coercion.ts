@@ -12,6 +12,7 @@ import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
 import { share } from './comparisons.ts';
 import { fieldsOf } from './composites.ts';
+import { asBase, checkDomains, intoDomain } from './domains.ts';
 
 export function tryCoerce(
   value: Expression,
@@ -21,6 +22,7 @@ export function tryCoerce(
   typmod = -1,
 ): Expression | undefined {
   const converted = convert(value, type, context, binding, typmod);
+  if (converted !== value && context !== 'explicit') binding.trace?.conversions.set(value, type);
   if (!converted || typmod < 0 || (converted === value && binding.typmodOf(value) === typmod)) return converted;
   return { kind: 'fit', typmod, explicit: context === 'explicit', args: [converted], type };
 }
@@ -33,19 +35,23 @@ function convert(
   typmod: number,
 ): Expression | undefined {
   if (sameType(value.type, type)) return value;
-  if (context !== 'explicit') binding.trace?.conversions.set(value, type);
+  if (type.domain) {
+    const base = tryCoerce(value, type.domain.base, context, binding, type.domain.typmod);
+    return base && intoDomain(base, type, binding);
+  }
+  if (value.type.domain) return convert(asBase(value), type, context, binding, typmod);
   if (value.type === Types.unknown) {
     if (value.kind === 'constant') {
       binding.checkSteps(String(value.value));
-      return binding.parameters.read(value, type, typmod);
+      return checkDomains(binding.parameters.read(value, type, typmod), binding);
     }
-    if (value.kind === 'parameter') return binding.parameters.infer(value, type);
+    if (value.kind === 'parameter') return checkDomains(binding.parameters.infer(value, type), binding);
   }
   if (type.declaredBy && value.type.fields && !value.type.declaredBy)
     return convertRecord(value, type, context, binding);
   const cast = findCast(value.type, type, context);
   if (cast?.takesTypmod) return callNamed(type.name, [value, constant(typmod, Types.int4)], binding);
-  return cast && { kind: 'cast', cast, args: [value], type };
+  return cast && checkDomains({ kind: 'cast', cast, args: [value], type }, binding);
 }
 
 /** Gives an anonymous record a named type, field by field. */
@@ -59,6 +65,7 @@ function convertRecord(value: Expression, type: Type, context: CastContext, bind
     binding.countNodes(values.length / 4);
     const args = values.map((field, i) => {
       const coerced = tryCoerce(field, fields[i].type, context, binding, fields[i].typmod);
+      binding.trace?.conversions.set(field, fields[i].type);
       if (coerced) return coerced;
       throw refusal(`Cannot cast type ${field.type.sqlName} to ${fields[i].type.sqlName} in column ${i + 1}.`);
     });

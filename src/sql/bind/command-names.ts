@@ -3,7 +3,9 @@
 import type { ObjectType, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
+import { declaresType } from '../schema/declared-types.ts';
 import type { Column, Namespace, Relation, Table, UserType } from '../schema/objects.ts';
+import { type CompositeType, nounOf } from '../schema/objects.ts';
 import { builtinTypeByName } from '../types/registry/builtin.ts';
 import { wordsOf } from './command-syntax.ts';
 import { findRelation } from './names.ts';
@@ -12,6 +14,7 @@ interface HasColumns {
   readonly columns: readonly Pick<Column, 'name' | 'hidden'>[];
 }
 
+export const RELATION_NOUNS = ['table', 'view', 'materialized view', 'index', 'sequence'];
 const SYSTEM_NAMESPACES = ['sys', 'pg_catalog', 'information_schema'];
 
 export function isSystemNamespace(name: string): boolean {
@@ -63,8 +66,17 @@ export function asKind<Kind extends Relation['kind']>(
   relation: Relation,
   kind: Kind,
 ): Extract<Relation, { kind: Kind }> {
-  if (relation.kind === kind) return relation as Extract<Relation, { kind: Kind }>;
+  if (nounOf(relation) === kind) return relation as Extract<Relation, { kind: Kind }>;
   throw new SqlError(SqlState.wrongObjectType, `"${relation.name}" is not ${withArticle(kind)}`);
+}
+
+/** A table or a materialized view. */
+export function asStored(relation: Relation): Table {
+  return relation.kind === 'table' ? relation : asKind(relation, 'table');
+}
+
+export function requireNoun(relation: Relation, noun: string): Relation {
+  return asKind(relation, noun as Relation['kind']);
 }
 
 export function requireTable(names: NameEnvironment, range: RangeVar | undefined): Table {
@@ -79,14 +91,18 @@ export function relationToAlter(
   ifExists = false,
 ): Relation | undefined {
   const kind = wordsOf(type).toLowerCase();
-  if (kind !== 'table' && kind !== 'view' && kind !== 'index' && kind !== 'sequence')
-    throw unsupported(`ALTER ${wordsOf(type)}`);
+  if (!RELATION_NOUNS.includes(kind)) throw unsupported(`ALTER ${wordsOf(type)}`);
   if (ifExists && !lookUpRelation(edit.names, range)) {
     edit.notice(`relation "${range.relname}" does not exist, skipping`);
     return undefined;
   }
+  if (lookUpComposite(edit.names, range)) {
+    throw new SqlError(SqlState.wrongObjectType, `"${range.relname}" is a composite type`, {
+      hint: 'Use ALTER TYPE instead.',
+    });
+  }
   const relation = requireRelation(edit.names, range);
-  return kind === 'table' ? relation : asKind(relation, kind);
+  return kind === 'table' ? relation : requireNoun(relation, kind);
 }
 
 export function lookUpType(names: NameEnvironment, { schemaname, relname = '' }: RangeVar): UserType | undefined {
@@ -99,6 +115,12 @@ export function lookUpType(names: NameEnvironment, { schemaname, relname = '' }:
   return undefined;
 }
 
+/** For a place that names a relation, among which PostgreSQL counts composite types. */
+export function lookUpComposite(names: NameEnvironment, range: RangeVar): CompositeType | undefined {
+  const type = findRelation(range, names) ? undefined : lookUpType(names, range);
+  return type?.form === 'composite' ? type : undefined;
+}
+
 export function missingType({ schemaname, relname = '' }: RangeVar): SqlError {
   if (builtinTypeByName(relname)) return new SqlError(SqlState.wrongObjectType, `${relname} is a built-in type`);
   const written = schemaname === undefined ? relname : `${schemaname}.${relname}`;
@@ -107,6 +129,11 @@ export function missingType({ schemaname, relname = '' }: RangeVar): SqlError {
 
 export function requireType(names: NameEnvironment, range: RangeVar): UserType {
   const found = lookUpType(names, range);
+  if (!found && declaresType(findRelation(range, names))) {
+    throw new SqlError(SqlState.wrongObjectType, `${range.relname} is a table's row type`, {
+      hint: 'Use ALTER TABLE instead.',
+    });
+  }
   if (!found) throw missingType(range);
   return found;
 }

@@ -86,6 +86,7 @@ export function checkCollation(nodes: Node[] | undefined): void {
 /** The words of an enum constant of the parser: `OBJECT_FOREIGN_TABLE` and `AT_ClusterOn` lose their prefix. */
 export function wordsOf(constant: string | undefined): string {
   return (constant ?? '')
+    .replace('MATVIEW', 'MATERIALIZED_VIEW')
     .replace(/^[A-Z]+_/, '')
     .replace(/([a-z])([A-Z])/g, '$1 $2')
     .replaceAll('_', ' ')

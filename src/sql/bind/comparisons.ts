@@ -7,7 +7,7 @@ import type { Compare, Comparison, Expression } from '../plan/expression.ts';
 import { isCopyable } from '../plan/walk.ts';
 import { arrayOf } from '../types/array.ts';
 import { recordOf, Types } from '../types/registry/builtin.ts';
-import type { Type } from '../types/type.ts';
+import { baseOf, type Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, sameType, settleUnknown } from './coercion.ts';
 
@@ -22,8 +22,10 @@ export function isComparison(symbol: string): symbol is Comparison {
 
 /** The types that the two sides take in order to be compared, as PostgreSQL's operators would have it. */
 export function comparedTypes(left: Type, right: Type, operator: Compare['operator']): [Type, Type] {
-  const types = findComparedTypes(left, right);
-  if (types?.[0].order) return types;
+  const types = findComparedTypes(baseOf(left), baseOf(right));
+  // A domain has its base type's order, and without a cast its column can be matched to an index.
+  const keepingDomain = (own: Type, compared: Type): Type => (baseOf(own) === compared ? own : compared);
+  if (types?.[0].order) return [keepingDomain(left, types[0]), keepingDomain(right, types[1])];
   throw new SqlError(
     SqlState.undefinedFunction,
     `operator does not exist: ${left.sqlName} ${operator === 'same' ? '=' : operator} ${right.sqlName}`,
@@ -58,13 +60,13 @@ export function bindComparison(
   right: Expression,
   binding: Binding,
 ): Expression {
-  const isNamed = (left.type.declaredBy ?? right.type.declaredBy) !== undefined;
+  const isNamed = (baseOf(left.type).declaredBy ?? baseOf(right.type).declaredBy) !== undefined;
   if (left.kind === 'row' && right.kind === 'row' && !isNamed)
     return compareRows(operator, left.args, right.args, binding);
   const [leftType, rightType] = comparedTypes(left.type, right.type, operator);
   const side = (value: Expression, type: Type): Expression => {
     // A record that is only compared need not meet the lengths and constraints of the other's fields.
-    const cast = value.type.fields && value.type !== type && isNamed && findCast(value.type, type, 'implicit');
+    const cast = baseOf(value.type).fields && value.type !== type && isNamed && findCast(value.type, type, 'implicit');
     return cast ? { kind: 'cast', cast, args: [value], type } : asVarchar(coerce(value, type, 'implicit', binding));
   };
   return compare(operator, side(left, leftType), side(right, rightType));

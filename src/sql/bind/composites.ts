@@ -2,14 +2,15 @@
 
 import type { A_ArrayExpr, A_Indirection, Node, RowExpr } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { scalar } from '../functions/routine.ts';
+import { type ScalarRoutine, scalar } from '../functions/routine.ts';
 import { constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { arrayOf, recordOf, Types } from '../types/registry/builtin.ts';
-import type { Row, Type } from '../types/type.ts';
+import type { Field, Row, Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
 import { coerce, settleUnknown, unify } from './coercion.ts';
+import { asBase } from './domains.ts';
 import { bindExpression } from './expressions.ts';
 import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
@@ -80,13 +81,11 @@ export function expandStar(node: Node | undefined, scope: Scope): readonly Named
     const parts = nameParts(node.ColumnRef.fields);
     const record = parts.length > 1 && bindVariable(parts, scope);
     if (!record) return scope.expand(parts.at(-2));
-    return fieldsOf(record).map((value, i) => ({ name: record.type.fields?.[i].name as string, value }));
+    return fieldsOf(record).map((value, i) => ({ name: asBase(record).type.fields?.[i].name as string, value }));
   }
   if (!node || !('A_Indirection' in node) || !endsInStar(node.A_Indirection.indirection)) return undefined;
-  const row = bindIndirection(
-    { arg: node.A_Indirection.arg, indirection: node.A_Indirection.indirection.slice(0, -1) },
-    scope,
-  );
+  const { arg, indirection } = node.A_Indirection;
+  const row = asBase(bindIndirection({ arg, indirection: indirection.slice(0, -1) }, scope));
   const { fields } = row.type;
   if (!fields) throw new SqlError(SqlState.wrongObjectType, `type ${row.type.sqlName} is not composite`);
   return fieldsOf(row).map((value, i) => ({ name: fields[i].name, value }));
@@ -103,12 +102,24 @@ export function rowOfRange(range: Range, { binding }: Scope): Expression {
   return { kind: 'case', args: [test('isNull', presence), constant(null, row.type), row], type: row.type };
 }
 
-export function fieldsOf(row: Expression): readonly Expression[] {
-  if (row.kind === 'row') return row.args;
-  return (row.type.fields ?? []).map(({ name, type }, index) => {
-    const routine = scalar(`field ${name}`, [row.type], type, (_context, record: Row) => record[index]);
-    return { kind: 'call', callee: { routine, types: { args: [row.type], result: type } }, args: [row], type };
-  });
+/** One routine for each field, so that two selections of it are alike, as GROUP BY and indexes need. */
+const selectors = new WeakMap<Field, ScalarRoutine>();
+
+function selectField(row: Expression, index: number): Expression {
+  if (row.kind === 'row') return row.args[index];
+  const field = (row.type.fields as readonly Field[])[index];
+  const { name, type, typmod } = field;
+  const routine = selectors.get(field) ?? {
+    ...scalar(`field ${name}`, ['anyrecord'], type, (_context, record: Row) => record[index]),
+    typmod,
+  };
+  selectors.set(field, routine);
+  return { kind: 'call', callee: { routine, types: { args: [row.type], result: type } }, args: [row], type };
+}
+
+export function fieldsOf(value: Expression): readonly Expression[] {
+  const row = asBase(value);
+  return row.kind === 'row' ? row.args : (row.type.fields ?? []).map((_, index) => selectField(row, index));
 }
 
 /** Directly after `(alias)`, the fields of a whole row go by the names that the alias gives its columns. */
@@ -134,15 +145,16 @@ export function bindIndirection({ arg, indirection = [] }: A_Indirection, scope:
   return value;
 }
 
-export function bindField(row: Expression, name: string): Expression {
+export function bindField(value: Expression, name: string): Expression {
+  const row = asBase(value);
   if (!row.type.fields) {
     throw new SqlError(
       SqlState.wrongObjectType,
-      `column notation .${name} applied to type ${row.type.sqlName}, which is not a composite type`,
+      `column notation .${name} applied to type ${value.type.sqlName}, which is not a composite type`,
     );
   }
   const index = row.type.fields.findIndex((field) => field.name === name);
-  if (index >= 0) return fieldsOf(row)[index];
+  if (index >= 0) return selectField(row, index);
   throw new SqlError(
     SqlState.undefinedColumn,
     row.type.declaredBy

@@ -14,6 +14,7 @@ import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts
 import { connect, constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { Types } from '../types/registry/builtin.ts';
+import { baseOf } from '../types/type.ts';
 import { bindCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
 import { bindComparison, share } from './comparisons.ts';
@@ -146,7 +147,7 @@ function bindCast({ arg, typeName = {} }: TypeCast, scope: Scope): Expression {
   const { type, typmod } = resolveTypeName(typeName, scope.binding.env);
   const isRecord = (type.element ?? type) === Types.record;
   const isTypedArray = arg && 'A_ArrayExpr' in arg && !(isRecord && arg.A_ArrayExpr.elements);
-  const value = isTypedArray ? bindArray(arg.A_ArrayExpr, scope, type.element) : bindExpression(arg, scope);
+  const value = isTypedArray ? bindArray(arg.A_ArrayExpr, scope, baseOf(type).element) : bindExpression(arg, scope);
   // The type `record` knows no fields, so a row keeps its own type, without which it could not be printed or compared.
   if (isRecord && (type.element ? value.type.element : value.type)?.fields) return value;
   return coerce(value, type, 'explicit', scope.binding, typmod);
@@ -157,7 +158,7 @@ function bindNullTest({ arg, nulltesttype }: NullTest, scope: Scope): Expression
   const value = bindExpression(arg, scope);
   const check = (part: Expression): Expression =>
     nulltesttype === 'IS_NULL' ? test('isNull', part) : test('not', test('isNull', part));
-  if (!value.type.fields) return check(value);
+  if (!baseOf(value.type).fields) return check(value);
   return share(value, scope.binding, (row) => connect('and', fieldsOf(row).map(check)));
 }
 

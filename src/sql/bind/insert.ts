@@ -115,14 +115,15 @@ class RowShaper {
       if (!value || !this.accepts(positions[i])) return;
       if (steps) {
         const whole = row[positions[i]] ?? constant(null, this.columns[positions[i]].type);
-        const changed = assignPart(table.columns[positions[i]].name, whole, steps, value, scope);
-        row[positions[i]] = assignTo(table, positions[i], changed, scope.binding);
+        row[positions[i]] = assignPart(table.columns[positions[i]].name, whole, steps, value, scope);
         return;
       }
       const assigned = located(nodes[i], () => assignTo(table, positions[i], value, scope.binding));
       // The outputs of a SELECT may also stand in its GROUP BY or ORDER BY.
       row[positions[i]] = nodes[i] ? scope.binding.parameters.lift(assigned) : assigned;
     });
+    for (const position of new Set(positions.filter((_, i) => this.targets[i]?.indirection)))
+      row[position] &&= assignTo(table, position, row[position], scope.binding);
     scope.binding.countNodes(table.columns.length / 8);
     return table.columns.map((_, position) => row[position] ?? this.defaultOf(position));
   }

@@ -31,6 +31,8 @@ function bindLocks(clause: LockingClause, node: SelectStmt, scope: Scope): Lock[
   return lockedRanges(clause, written, scope).flatMap(({ alias, target, nullable, derived }) => {
     if (derived) throw unsupported(`${written} of the view or subquery "${alias}"`);
     if (!target) return [];
+    if (target.table.materialized)
+      throw new SqlError(SqlState.wrongObjectType, `cannot lock rows in materialized view "${target.table.name}"`);
     if (nullable) {
       throw new SqlError(
         SqlState.featureNotSupported,

@@ -7,6 +7,7 @@ import { connect, constant, test } from '../plan/build.ts';
 import type { Comparison, Expression, Quantified } from '../plan/expression.ts';
 import { someExpression } from '../plan/walk.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
+import { baseOf } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { callOf } from './calls.ts';
 import { coerce, unify } from './coercion.ts';
@@ -96,7 +97,7 @@ function bindNullIf(left: Expression, right: Expression, binding: Binding): Expr
   const [compared] = comparedTypes(left.type, right.type, '=');
   // PostgreSQL compares dates and timestamps as they are, so the result keeps the left one's type.
   const type = left.type.category === 'D' ? left.type : compared === Types.varchar ? Types.text : compared;
-  const value = coerce(left, type, 'implicit', binding);
+  const value = coerce(left, baseOf(type), 'implicit', binding);
   return share(value, binding, (shared) => ({
     kind: 'case',
     args: [bindComparison('=', shared, right, binding), constant(null, shared.type), shared],
@@ -144,7 +145,7 @@ function arrayOfItems(left: Expression, items: readonly Expression[], binding: B
     categories.add(items[i].type.category);
   }
   categories.delete('X');
-  if (categories.size > 1 || categories.has('A') || categories.has('P')) return undefined;
+  if (categories.size > 1 || categories.has('A') || categories.has('P') || categories.has('C')) return undefined;
   const args = unify([constant(null, left.type) as Expression].concat(items), 'IN', binding).slice(1);
   return { kind: 'array', args, type: arrayOf(args[0].type) };
 }
@@ -156,7 +157,7 @@ export function quantify(
   array: Expression,
   binding: Binding,
 ): Expression {
-  const element = array.type === Types.unknown ? Types.unknown : array.type.element;
+  const element = array.type === Types.unknown ? Types.unknown : baseOf(array.type).element;
   if (!element) throw new SqlError(SqlState.wrongObjectType, 'op ANY/ALL (array) requires array on right side');
   const operator = isComparison(symbol) ? symbol : resolveOperator(symbol, [left.type, element]);
   if (typeof operator !== 'string' && operator.types.result !== Types.bool) {

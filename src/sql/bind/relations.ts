@@ -190,6 +190,15 @@ export function bindTable(
   guard: Guard,
 ): Source & { readonly target: Target } {
   const { binding } = scope;
+  if (table.materialized?.isPopulated === false && !binding.trace) {
+    throw new SqlError(
+      SqlState.objectNotInPrerequisiteState,
+      `materialized view "${table.name}" has not been populated`,
+      {
+        hint: 'Use the REFRESH MATERIALIZED VIEW command.',
+      },
+    );
+  }
   binding.reads.add(table);
   if (table.partitioning) binding.countPartitions(leavesOf(binding.env.schema, table).length);
   // The optimiser will bind the table's index expressions, so count their nodes against the statement now.

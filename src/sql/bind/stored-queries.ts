@@ -15,6 +15,7 @@ import type {
   SelectTree,
   SourceId,
   SourceTree,
+  StoredQuery,
   TableOidTerm,
   Term,
   WholeRowTerm,
@@ -23,8 +24,9 @@ import { unify } from './coercion.ts';
 import { rowOf, rowOfRange } from './composites.ts';
 import { bindExpression } from './expressions.ts';
 import { bindItem } from './from.ts';
-import { bindOwnRelation, bindSystemRelation, type Source } from './relations.ts';
+import { bindOwnRelation, bindSystemRelation, derivedSource, type Source } from './relations.ts';
 import type { Range, Scope } from './scope.ts';
+import { bindQuery } from './select.ts';
 import { nameNodes, resolvedNode, type Surroundings, sortNodes, termNode, windowDefinition } from './stored-terms.ts';
 
 export const JOIN_TYPES = { inner: 'JOIN_INNER', left: 'JOIN_LEFT', right: 'JOIN_RIGHT', full: 'JOIN_FULL' } as const;
@@ -214,4 +216,19 @@ export class StoredQueryNodes implements Surroundings {
     };
     return resolvedNode({ bind, inner });
   }
+}
+
+/** A statement that runs the stored query. */
+export function statementOf({ tree }: StoredQuery): Node {
+  const bind = (scope: Scope): Source => {
+    const query = bindQuery(new StoredQueryNodes(scope).query(tree), scope);
+    return derivedSource(
+      query,
+      query.outputs.map(({ name }) => name),
+      {},
+      scope,
+    );
+  };
+  const targetList = [{ ResTarget: { val: { ColumnRef: { fields: [{ A_Star: {} }] } } } }];
+  return { SelectStmt: { targetList, fromClause: [resolvedNode({ bind })], op: 'SETOP_NONE' } };
 }

@@ -5,6 +5,7 @@ import type { FuncCall, Node, SQLValueFunctionOp, WindowDef } from '@pgsql/types
 import { spend } from '../../base/task.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
+import { currentFields } from '../schema/declared-types.ts';
 import type {
   CallTerm,
   CastTerm,
@@ -20,8 +21,10 @@ import type {
   WindowTerm,
 } from '../schema/tree.ts';
 import { readValue } from '../schema/tree-walk.ts';
+import { baseOf } from '../types/type.ts';
 import { coerce } from './coercion.ts';
-import { bindArray, bindField } from './composites.ts';
+import { bindArray, bindField, bindRow } from './composites.ts';
+import { checkDomains } from './domains.ts';
 import { bindExpression } from './expressions.ts';
 import { columnNamesOf } from './relations.ts';
 import type { Scope } from './scope.ts';
@@ -82,7 +85,7 @@ export function nameNodes(names: readonly string[]): Node[] {
 
 function bindConstant({ type: oid, value }: ConstantTerm, { binding }: Scope): Expression {
   const type = binding.env.schema.type(oid);
-  return constant(value === null ? null : readValue(value, type), type);
+  return checkDomains(constant(value === null ? null : readValue(value, type), type), binding);
 }
 
 export function termNode(term: Term, around: Surroundings): Node {
@@ -133,7 +136,10 @@ export function termNode(term: Term, around: Surroundings): Node {
     case 'array':
       return { A_ArrayExpr: { elements: nodes(term.args) } };
     case 'row':
-      return { RowExpr: { args: nodes(term.args) } };
+      if (!term.fieldsOf) return { RowExpr: { args: nodes(term.args) } };
+      return resolvedNode({
+        bind: (scope) => bindRow({ args: nodes(currentFields(term, scope.binding.env.schema)) }, scope),
+      });
     case 'parameter':
       return { ParamRef: { number: term.number } };
     case 'keyword': {
@@ -171,7 +177,7 @@ function castNode({ type: oid, typmod, args: [arg] }: CastTerm, around: Surround
     const type = scope.binding.env.schema.type(oid);
     let value: Expression;
     if (arg.kind === 'constant') value = bindConstant(arg, scope);
-    else if (arg.kind === 'array' && arg.args.length === 0) value = bindArray({}, scope, type.element);
+    else if (arg.kind === 'array' && arg.args.length === 0) value = bindArray({}, scope, baseOf(type).element);
     else value = bindExpression(inner, scope);
     return coerce(value, type, 'explicit', scope.binding, typmod);
   };

@@ -11,6 +11,7 @@ import type { Type } from '../types/type.ts';
 import { callNamed } from './calls.ts';
 import { coerce, settleUnknown, tryCoerce } from './coercion.ts';
 import { bindField, fieldsOf } from './composites.ts';
+import { asBase } from './domains.ts';
 import { bindExpression } from './expressions.ts';
 import { nameParts } from './names.ts';
 import type { Scope } from './scope.ts';
@@ -28,7 +29,7 @@ function mismatch(message: string, hint?: string): SqlError {
 /** A subscript of jsonb is a step of a path: a key or an index, as text. */
 function bindJsonStep({ is_slice, uidx }: A_Indices, scope: Scope): Expression {
   if (is_slice) throw mismatch('jsonb subscript does not support slices');
-  const step = settleUnknown(bindExpression(uidx, scope), scope.binding);
+  const step = asBase(settleUnknown(bindExpression(uidx, scope), scope.binding));
   if (step.type.category === 'S' || step.type === Types.int4 || step.type === Types.int2) {
     return coerce(step, Types.text, 'assignment', scope.binding);
   }
@@ -56,7 +57,8 @@ function bindIndices(
   return { isSlice, args };
 }
 
-export function bindSubscripts(value: Expression, indices: readonly A_Indices[], scope: Scope): Expression {
+export function bindSubscripts(given: Expression, indices: readonly A_Indices[], scope: Scope): Expression {
+  const value = asBase(given);
   const { binding } = scope;
   if (value.type === Types.jsonb) {
     return indices.reduce(
@@ -69,20 +71,23 @@ export function bindSubscripts(value: Expression, indices: readonly A_Indices[],
   return callNamed(isSlice ? 'array_slice' : 'array_subscript', [array, ...args], binding);
 }
 
-/** `whole` with `value` in the part that `steps` lead to, such as `[1:2]` or `[1].name`. `name` is for errors. */
+/** `whole` with `value` in the part that `steps` lead to, such as `[1:2]` or `[1].name`. `name` is for errors.
+ * A domain comes back as its base type, to be checked once all its parts have been assigned. */
 export function assignPart(
   name: string,
-  whole: Expression,
+  given: Expression,
   steps: readonly Node[],
   value: Expression,
   scope: Scope,
 ): Expression {
+  const whole = asBase(given);
   const { binding } = scope;
   const indices = leadingSubscripts(steps);
   const rest = steps.slice(Math.max(indices.length, 1));
-  const replacing = (old: Expression, subject: string): Expression => {
-    const part = rest.length > 0 ? assignPart(name, old, rest, value, scope) : value;
-    const coerced = tryCoerce(part, old.type, 'assignment', binding);
+  const partName = indices.length > 0 ? name : nameParts([steps[0]])[0];
+  const replacing = (old: Expression, subject: string, typmod = -1): Expression => {
+    const part = rest.length > 0 ? assignPart(partName, old, rest, value, scope) : value;
+    const coerced = tryCoerce(part, old.type, 'assignment', binding, typmod);
     if (coerced) return coerced;
     throw mismatch(
       `${subject} type ${old.type.sqlName} but expression is of type ${part.type.sqlName}`,
@@ -97,7 +102,13 @@ export function assignPart(
         `cannot assign to field "${field}" of column "${name}" because its type ${whole.type.sqlName} is not a composite type`,
       );
     }
-    const part = replacing(bindField(whole, field), `subfield "${field}" is of`);
+    const declared = fields.find((candidate) => candidate.name === field);
+    if (!declared) {
+      const message = `cannot assign to field "${field}" of column "${name}" because there is no such column in data type ${given.type.sqlName}`;
+      throw new SqlError(SqlState.undefinedColumn, message);
+    }
+    binding.countNodes(fields.length / 4);
+    const part = replacing(bindField(whole, field), `subfield "${field}" is of`, declared.typmod);
     return {
       kind: 'row',
       args: fieldsOf(whole).map((old, i) => (fields[i].name === field ? part : old)),

@@ -7,10 +7,11 @@ import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Assignment } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
-import type { Table } from '../schema/objects.ts';
+import { nounOf, type Table } from '../schema/objects.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { coerceToColumn } from './coercion.ts';
+import { checkDomains, domainsOf } from './domains.ts';
 import { bindExpression, located } from './expressions.ts';
 import { resolveRelation } from './names.ts';
 import { settleOutputs, toPlan } from './query.ts';
@@ -22,8 +23,8 @@ import { storedNode } from './table-expressions.ts';
 export function resolveTarget(node: RangeVar, binding: Binding): Table {
   const relation = resolveRelation(node, binding.env);
   if (relation.kind === 'view') throw unsupported(`writing through the view "${relation.name}"`, node.location);
-  if (relation.kind !== 'table')
-    throw new SqlError(SqlState.wrongObjectType, `cannot change ${relation.kind} "${relation.name}"`);
+  if (relation.kind !== 'table' || relation.materialized)
+    throw new SqlError(SqlState.wrongObjectType, `cannot change ${nounOf(relation)} "${relation.name}"`);
   binding.writes.add(relation);
   return relation;
 }
@@ -47,13 +48,16 @@ export function assignTo(table: Table, position: number, value: Expression, bind
 
 /** NULL for hidden and generated columns, which the writer fills. */
 export function bindDefault(table: Table, position: number, binding: Binding): Expression {
-  const { default: stored, sequence, type } = table.columns[position];
+  const { default: own, sequence, type, generated } = table.columns[position];
   if (sequence) {
     const callee = { routine: nextIdentity, types: { args: [Types.regclass], result: Types.int8 } };
     const next: Expression = { kind: 'call', callee, args: [constant(sequence, Types.regclass)], type: Types.int8 };
     return assignTo(table, position, next, binding);
   }
-  if (!stored) return constant(null, binding.env.schema.findType(type) ?? Types.unknown);
+  const { schema } = binding.env;
+  const declared = schema.findType(type) ?? Types.unknown;
+  const stored = own ?? (declared.domain && !generated ? domainsOf(schema, declared).at(-1)?.default : undefined);
+  if (!stored) return generated ? constant(null, declared) : checkDomains(constant(null, declared), binding);
   const value = bindExpression(storedNode(stored, []), Scope.root(binding, { name: 'DEFAULT expression' }));
   return assignTo(table, position, value, binding);
 }
@@ -74,24 +78,34 @@ export function bindAssignments(
   const scope = outer.within({ name: 'UPDATE' });
   const { binding } = scope;
   const values = new Map<number, Expression>();
+  // A domain's constraints hold for the whole, once all its parts have been assigned.
+  const inParts = new Set<number>();
+  const assign = (position: number, value: Expression): Expression =>
+    binding.parameters.lift(assignTo(table, position, value, binding));
   for (const target of targetsOf(nodes)) {
     const position = positionOf(target, table);
     const { name, generated, identity } = table.columns[position];
-    if (values.has(position) && !target.indirection) {
+    if (values.has(position) && !(target.indirection && inParts.has(position))) {
       throw new SqlError(SqlState.syntaxError, `multiple assignments to same column "${name}"`);
     }
-    let value = bindSource(target.val, scope);
+    const value = bindSource(target.val, scope);
     if (value && (generated || identity === 'always')) {
       throw generatedColumnError(table, position, `column "${name}" can only be updated to DEFAULT`);
     }
     if (!value && target.indirection) throw defaultOfPart(target.indirection);
-    if (value && target.indirection)
-      value = assignPart(name, values.get(position) ?? current(position), target.indirection, value, scope);
-    const written = value;
-    const assigned =
-      written && located(target.val, () => binding.parameters.lift(assignTo(table, position, written, binding)));
-    values.set(position, assigned ?? bindDefault(table, position, binding));
+    if (value && target.indirection) {
+      values.set(
+        position,
+        assignPart(name, values.get(position) ?? current(position), target.indirection, value, scope),
+      );
+      inParts.add(position);
+    } else
+      values.set(
+        position,
+        value ? located(target.val, () => assign(position, value)) : bindDefault(table, position, binding),
+      );
   }
+  for (const position of inParts) values.set(position, assign(position, values.get(position) as Expression));
   return [...values].map(([position, value]) => ({ position, value }));
 }
 

@@ -3,8 +3,10 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Variable } from '../plan/statement.ts';
+import { baseOf } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { bindField } from './composites.ts';
+import { checkDomains } from './domains.ts';
 import type { Scope } from './scope.ts';
 
 function parameterOf({ index, type }: Variable): Expression {
@@ -13,7 +15,7 @@ function parameterOf({ index, type }: Variable): Expression {
 
 export function bindNumbered(number: number, binding: Binding): Expression {
   const { variables } = binding.env;
-  if (!variables) return binding.parameters.reference(number);
+  if (!variables) return checkDomains(binding.parameters.reference(number), binding);
   const variable = variables.numbered(number);
   if (variable) return parameterOf(variable);
   throw new SqlError(SqlState.undefinedParameter, `there is no parameter $${number}`);
@@ -30,7 +32,7 @@ export function bindVariable(parts: readonly string[], scope: Scope): Expression
   const found = variables.named(names, isColumn);
   if (!found) return undefined;
   const { variable, length } = found;
-  const { fields } = variable.type;
+  const { fields } = baseOf(variable.type);
   if (names.length > length + (isStar ? 0 : 1) || ((isStar || names.length > length) && !fields)) return undefined;
   const field = names.at(length);
   if (field !== undefined && !fields?.some(({ name }) => name === field)) {

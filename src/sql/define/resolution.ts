@@ -11,7 +11,7 @@ import type { NameEnvironment } from '../plan/statement.ts';
 import type { Oid, SourceId, Term } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
-import type { Field, Type } from '../types/type.ts';
+import { baseOf, type Field, type Type } from '../types/type.ts';
 
 export interface Typed {
   readonly term: Term;
@@ -84,10 +84,12 @@ export class Resolution {
   /** A record type has no oid of its own, so the binder is left to find that conversion again. */
   convert(value: Typed, type: Type | undefined, typmod = -1): Typed {
     if (!type || (type.element ?? type).oid === Types.record.oid || type === Types.unknown) return value;
-    let { term, type: from } = value;
+    let { term, type: from } = withPositions(value, type);
     if (value.literal !== undefined) {
-      const parsed = value.literal === null ? null : type.parse(value.literal, this.env.context, typmod);
-      [term, from] = [constantTerm(parsed, type), type];
+      from = baseOf(type);
+      const parsed =
+        value.literal === null ? null : from.parse(value.literal, this.env.context, type.domain?.typmod ?? typmod);
+      term = constantTerm(parsed, from);
     }
     if (from === type && typmod < 0) return { term, type };
     return { term: { kind: 'cast', from: from.oid, type: type.oid, typmod, args: [term] }, type };
@@ -95,8 +97,15 @@ export class Resolution {
 
   /** For the places where a conversion is not shown, and only a literal needs to be given its type. */
   settle(value: Typed, type: Type | undefined): Typed {
-    return value.literal === undefined ? value : this.convert(value, type);
+    return value.literal === undefined ? withPositions(value, type) : this.convert(value, type && baseOf(type));
   }
+}
+
+function withPositions(value: Typed, target: Type | undefined): Typed {
+  const type = target && baseOf(target);
+  if (value.term.kind !== 'row' || !type?.declaredBy) return value;
+  const positions = (type.fields ?? []).map(({ position = 0 }) => position);
+  return { ...value, term: { ...value.term, fieldsOf: { type: type.oid, positions } } };
 }
 
 export function offered(items: readonly Item[]): NamedTerm[] {

@@ -10,7 +10,7 @@ import { TABLE_OID } from '../bind/table-oid.ts';
 import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
-import type { Type } from '../types/type.ts';
+import { baseOf, type Type } from '../types/type.ts';
 import { resolveCall } from './calls.ts';
 import { comparedWith, resolveOperator } from './operators.ts';
 import { resolveQuery } from './queries.ts';
@@ -162,12 +162,13 @@ export function expandStar(node: Node | undefined, place: Place): readonly Named
   const { arg, indirection } = node.A_Indirection;
   const before = resolution.sizeBytes;
   const row = resolveIndirection({ arg, indirection: indirection.slice(0, -1) }, place);
-  const fields = row.type.fields ?? [];
+  const fields = baseOf(row.type).fields ?? [];
   resolution.grow((resolution.sizeBytes - before) * fields.length);
   return fields.map(({ name }, index) => ({ name, ...fieldOf(row, index, place) }));
 }
 
-function fieldOf({ term, type }: Typed, index: number, { resolution }: Place): Typed {
+function fieldOf({ term, type: own }: Typed, index: number, { resolution }: Place): Typed {
+  const type = baseOf(own);
   const fields = type.fields ?? [];
   const item = resolution.rows.get(fields);
   const column = item?.columns[index].term as ColumnTerm | undefined;
@@ -182,7 +183,8 @@ function resolveIndirection({ arg, indirection = [] }: A_Indirection, place: Pla
   let isSlice = false;
   for (const [i, step] of indirection.entries()) {
     place.resolution.grow();
-    const { term, type } = value;
+    const { term } = value;
+    const type = baseOf(value.type);
     if ('A_Indices' in step) {
       const { is_slice, lidx, uidx } = step.A_Indices;
       const isChained = (i > 0 && term.kind === 'subscript') || undefined;

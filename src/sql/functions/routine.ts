@@ -80,6 +80,8 @@ interface Callable extends Signature {
   readonly volatility?: Volatility;
   /** By default a NULL argument gives NULL, or no rows, without a call. */
   readonly acceptsNull?: boolean;
+  /** Of its result. Only the selection of a record's field has one. */
+  readonly typmod?: number;
 }
 
 /** Runs to its end, so it bounds its own work and reports it with `spend`. */

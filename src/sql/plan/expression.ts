@@ -87,6 +87,8 @@ export interface Case extends Typed {
 export interface Let extends Typed {
   readonly kind: 'let';
   readonly id: ColumnId;
+  /** The value is an array. The body is evaluated for each element, only for its errors, and the result is true. */
+  readonly each?: boolean;
   readonly args: readonly [value: Expression, body: Expression];
 }
 

@@ -4,6 +4,7 @@ import { spend } from '../../base/task.ts';
 import { columnNamesOf } from '../bind/relations.ts';
 import { routineName } from '../bind/routine-names.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
+import { currentFields } from '../schema/declared-types.ts';
 import { quoteLiteral, quoteName } from '../schema/identifiers.ts';
 import type { Table } from '../schema/objects.ts';
 import { isInput, type StoredRoutine } from '../schema/routines.ts';
@@ -105,7 +106,9 @@ export abstract class TermPrinter {
       case 'array':
         return `ARRAY[${this.list(term.args)}]`;
       case 'row':
-        return `ROW(${term.args.map((arg) => this.single(arg)).join(', ')})`;
+        return `ROW(${currentFields(term, this.options.env.schema)
+          .map((arg) => this.single(arg))
+          .join(', ')})`;
       case 'nullif':
       case 'coalesce':
       case 'greatest':
@@ -315,7 +318,8 @@ class TablePrinter extends TermPrinter {
   }
 
   protected column({ position }: ColumnTerm): string {
-    return quoteName(this.table.columns[position].name);
+    const isOfDomain = this.options.env.schema.find(this.table.oid)?.kind === 'type';
+    return isOfDomain ? 'VALUE' : quoteName(this.table.columns[position].name);
   }
 
   protected tableOid(): string {

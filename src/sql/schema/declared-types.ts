@@ -6,8 +6,17 @@ import { spend } from '../../base/task.ts';
 import { compositeType } from '../types/composite.ts';
 import { domainType } from '../types/domain.ts';
 import { arrayOf, enumType } from '../types/registry/builtin.ts';
-import type { Type } from '../types/type.ts';
-import { type Attribute, type Oid, type SchemaObject, type TypeDeclaration, visiblePositions } from './objects.ts';
+import { baseOf, type Type } from '../types/type.ts';
+import {
+  type Attribute,
+  type DomainType,
+  type Oid,
+  type SchemaObject,
+  type Table,
+  type TypeDeclaration,
+  visiblePositions,
+} from './objects.ts';
+import type { CombinationTerm, Term } from './tree.ts';
 
 export function declaresType(object: SchemaObject | undefined): object is TypeDeclaration {
   return object !== undefined && 'arrayOid' in object && object.arrayOid !== undefined;
@@ -37,6 +46,22 @@ export function attributesOf(declaration: TypeDeclaration): (Attribute & { reado
 export function memberOidsOf(declaration: TypeDeclaration): Oid[] {
   if (declaration.kind === 'type' && declaration.form === 'domain') return [declaration.base];
   return attributesOf(declaration)?.map(({ type }) => type) ?? [];
+}
+
+/** The fields of a stored ROW, with a NULL for each that its type has gained since. */
+export function currentFields({ args, fieldsOf }: CombinationTerm, schema: { type(oid: Oid): Type }): readonly Term[] {
+  if (!fieldsOf) return args;
+  const written = new Map(fieldsOf.positions.map((position, i) => [position, args[i]]));
+  return (schema.type(fieldsOf.type).fields ?? []).map(
+    ({ type, position = 0 }) => written.get(position) ?? { kind: 'constant', type: baseOf(type).oid, value: null },
+  );
+}
+
+/** A domain's expressions are those of a table whose one column is VALUE. */
+export function tableOfValue({ oid, namespace, name, base: type, typmod }: DomainType, column = 'value'): Table {
+  const columns = [{ name: column, type, typmod }];
+  const storage = { id: oid, residence: 'disk' } as const;
+  return { kind: 'table', oid, namespace, name, columns, key: [0], storage, checks: [], foreignKeys: [] };
 }
 
 /** The last type made of each declaration, so that it stays the same object in every schema where its members do. */

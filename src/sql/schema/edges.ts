@@ -50,7 +50,11 @@ export function edgesOf(object: SchemaObject): Edge[] {
   const namespace = needs(WHOLE, [{ object: object.namespace }]);
   switch (object.kind) {
     case 'table':
-      return namespace.concat(tableEdges(object));
+      return namespace.concat(
+        tableEdges(object),
+        needs(WHOLE, object.materialized?.query.uses),
+        needs(WHOLE, object.ofType ? [{ object: object.ofType }] : []),
+      );
     case 'view': {
       const types = object.columns.flatMap(({ type }) => (builtinTypeByOid(type) ? [] : { object: type }));
       spend(object.columns.length + object.query.uses.length);

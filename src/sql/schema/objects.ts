@@ -145,6 +145,10 @@ export interface Table extends Named, RowTyped {
   readonly rowSecurity?: boolean;
   /** Its policies then hold for its owner too. */
   readonly forcesRowSecurity?: boolean;
+  /** The composite type of CREATE TABLE ... OF. */
+  readonly ofType?: Oid;
+  /** Makes it a materialized view, which only REFRESH writes. */
+  readonly materialized?: { readonly query: StoredQuery; readonly isPopulated: boolean };
   readonly partitioning?: Partitioning;
   readonly partitionOf?: { readonly parent: Oid; readonly bound: PartitionBound };
 }
@@ -267,6 +271,17 @@ export type SchemaObject = Role | Policy | Namespace | Relation | UserType | Sto
 export function isRelation(object: SchemaObject | undefined): object is Relation {
   const kind = object?.kind;
   return kind === 'table' || kind === 'index' || kind === 'view' || kind === 'sequence';
+}
+
+/** What commands and messages call it. */
+export function nounOf(object: SchemaObject): string {
+  return object.kind === 'table' && object.materialized ? 'materialized view' : object.kind;
+}
+
+/** The query of a view or a materialized view. */
+export function queryOf(object: SchemaObject): StoredQuery | undefined {
+  if (object.kind === 'view') return object.query;
+  return object.kind === 'table' ? object.materialized?.query : undefined;
 }
 
 /** Every position, hidden ones too, in the order that `*`, INSERT and COPY give the columns. */

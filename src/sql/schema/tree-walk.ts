@@ -53,6 +53,11 @@ export function nodesOf(root: TreeNode): TreeNode[] {
   return nodes;
 }
 
+/** Searches all the trees of an object of the schema. */
+export function someNodeIn(object: object, test: (node: TreeNode) => boolean): boolean {
+  return nodesOf(object as TreeNode).some(test);
+}
+
 const sizes = new WeakMap<TreeNode, number>();
 
 /** The size of a tree, in nodes. */

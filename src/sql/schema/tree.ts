@@ -104,6 +104,8 @@ export interface KeywordTerm {
 export interface CombinationTerm {
   readonly kind: 'and' | 'or' | 'not' | 'distinct' | 'nullif' | 'coalesce' | 'greatest' | 'least' | 'array' | 'row';
   readonly args: readonly Term[];
+  /** For a row that is given a named type: the position of each field, since the type may gain and lose others. */
+  readonly fieldsOf?: { readonly type: Oid; readonly positions: readonly number[] };
 }
 
 export interface TestTerm {

@@ -29,6 +29,7 @@ function textOf(value: Datum, type: Type, context: FormatContext): string {
 /** `separator` goes between the members of the outermost array or record. */
 export function encode(value: Value, type: Type, out: JsonWriter, context: FormatContext, separator = ','): JsonWriter {
   if (value === null) return out.raw('null');
+  if (type.domain) return encode(value, type.domain.base, out, context, separator);
   const { element, fields } = type;
   if (!element && !fields) {
     spend(unitsToFormat(type) - 1);
@@ -59,6 +60,7 @@ export function keyOf(value: Value, type: Type, target: Type, context: FormatCon
     const code = target === json ? SqlState.nullValueNotAllowed : SqlState.invalidParameterValue;
     throw new SqlError(code, 'null value not allowed for object key');
   }
+  if (type.domain) return keyOf(value, type.domain.base, target, context);
   if (type.element || type.fields || type === json || type === jsonb) {
     throw invalidParameter('key value must be scalar, not array, composite, or json');
   }

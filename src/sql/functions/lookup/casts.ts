@@ -7,7 +7,7 @@ import { type ArrayValue, mapElements } from '../../types/array-shape.ts';
 import { approximateBytes, checkCompositeBytes } from '../../types/array-size.ts';
 import { isObjectId, isVector } from '../../types/introspection.ts';
 import { recordOf, Types } from '../../types/registry/builtin.ts';
-import type { Datum, Field, Type, Value } from '../../types/type.ts';
+import { baseOf, type Datum, type Field, type Type, type Value } from '../../types/type.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
 import type { CallFrame, Cast, CastContext, Volatility } from '../routine.ts';
 import { declaredCasts } from './registry.ts';
@@ -19,6 +19,7 @@ for (const cast of declaredCasts) declared.set(cast.from, (declared.get(cast.fro
 
 /** The text of a date depends on the session, and the labels of an enum can change. */
 function textVolatility(type: Type): Volatility {
+  if (type.domain) return textVolatility(type.domain.base);
   if (type.element) return textVolatility(type.element);
   if (type.ranges) return textVolatility(type.ranges.subtype);
   if (isObjectId(type)) return 'stable';
@@ -66,8 +67,22 @@ function fromVector(from: Type, to: Type): Cast | undefined {
   return cast && { ...cast, convert };
 }
 
+/** A domain gives its base type a length or precision. Its constraints are the binder's to add. */
+function convertInto({ domain }: Type, { convert }: Cast): Cast['convert'] {
+  const modifier = domain && domain.typmod >= 0 && domain.base.modifier;
+  if (!modifier) return convert;
+  return (call, value) => {
+    const converted = convert ? convert(call, value) : value;
+    return converted === null ? null : modifier.apply(converted, domain.typmod, false);
+  };
+}
+
 function castBetween(from: Type, to: Type): Cast | undefined {
   if (from === to || (from.fields && to === Types.record)) return { from, to, context: 'implicit' };
+  if (from.domain || to.domain) {
+    const between = castBetween(baseOf(from), baseOf(to));
+    return between && { ...between, from, to, convert: convertInto(to, between) };
+  }
   const cast = declared.get(from)?.get(to);
   if (cast) return cast;
   if (from === Types.unknown) return throughText(from, to, 'implicit');
@@ -98,11 +113,13 @@ function commonRecord(a: readonly Field[], b: readonly Field[]): Type | undefine
 
 /** The type that the others should be cast to, or the first two that are of different categories. */
 function candidateOf(types: readonly Type[]): Type | [Type, Type] {
+  if (types[0]?.domain && types.every((type) => type === types[0])) return types[0];
   let best = Types.unknown;
-  for (const type of types) {
+  for (const type of types.map(baseOf)) {
     if (type === best || type === Types.unknown) continue;
     if (best === Types.unknown) best = type;
-    else if (type.category !== best.category) return [best, type];
+    else if (type.category !== best.category && !(best.fields && type.fields)) return [best, type];
+    else if (best.declaredBy && type.declaredBy) continue;
     else if (best.fields && type.fields) best = commonRecord(best.fields, type.fields) ?? best;
     else if (!best.preferred && findCast(best, type, 'implicit') && !findCast(type, best, 'implicit')) best = type;
   }

@@ -78,7 +78,13 @@ function accepts(routine: Overload, actuals: readonly Type[]): boolean {
   return fits && (routine.agrees?.(actuals) ?? elementOf(routine, actuals) !== undefined);
 }
 
-function instantiate<R extends Routine>(routine: R, actuals: readonly Type[]): Resolved<R> {
+/** These only pass a value on, or name its type. Every other takes a domain as its base type. */
+const KEEPING_DOMAINS = new Set('pg_typeof array_agg array_fill lag lead first_value last_value nth_value'.split(' '));
+
+function instantiate<R extends Routine>(routine: R, given: readonly Type[]): Resolved<R> {
+  const keepsDomain = (type: Type): boolean =>
+    KEEPING_DOMAINS.has(routine.name) && (routine.args[0] === 'any' || !baseOf(type).element);
+  const actuals = given.map((type) => (keepsDomain(type) ? type : baseOf(type)));
   const element = elementOf(routine, actuals) as Type;
   const concrete = (formal: Formal, actual: Type): Type => {
     if (typeof formal !== 'string') return formal;
@@ -139,6 +145,7 @@ function findExact<R extends Overload>(overloads: readonly R[], actuals: readonl
 export function choose<R extends Overload>(overloads: readonly R[], actuals: readonly Type[]): readonly R[] {
   const exact = findExact(overloads, actuals);
   if (exact) return [exact];
+  if (actuals.some((actual) => actual.domain)) return choose(overloads, actuals.map(baseOf));
   spend(overloads.length * actuals.length);
   const viable = overloads.filter((routine) => accepts(routine, actuals));
   if (viable.length <= 1) return viable;
@@ -205,7 +212,7 @@ export function resolveOperator(symbol: string, argTypes: readonly Type[]): Reso
   const memo = memoOf(overloads, argTypes);
   if (memo.resolved) return memo.resolved as Resolved<ScalarRoutine | PausingRoutine>;
   // An unknown operand is first tried as the other one's type.
-  const alike = argTypes.map((type, at) => (type === unknown ? argTypes[argTypes.length - 1 - at] : type));
+  const alike = argTypes.map((type, at) => (type === unknown ? argTypes[argTypes.length - 1 - at] : type)).map(baseOf);
   const exact = findExact(overloads, alike);
   const choices = exact ? [exact] : choose(overloads, argTypes);
   if (choices.length !== 1) {

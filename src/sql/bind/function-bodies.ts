@@ -81,22 +81,12 @@ export function asResult({ input, outputs }: Query, { routine, result }: Routine
 }
 
 /** Binds a body apart from the statement that calls it, whose literals and names are none of its business. */
-class BodyBinding extends Binding {
-  constructor(
-    private readonly caller: Binding,
-    { routine, parameterTypes }: RoutineInstance,
-  ) {
-    super({ ...caller.env, variables: argumentsAsVariables(routine, parameterTypes) });
-    this.inlining = [...caller.inlining, routine];
-  }
-
-  override newId(): number {
-    return this.caller.newId();
-  }
-
-  override countNodes(count: number): void {
-    this.caller.countNodes(count);
-  }
+function bodyBinding(caller: Binding, { routine, parameterTypes }: RoutineInstance): Binding {
+  const binding = new Binding({ ...caller.env, variables: argumentsAsVariables(routine, parameterTypes) });
+  binding.inlining = [...caller.inlining, routine];
+  binding.newId = () => caller.newId();
+  binding.countNodes = (count) => caller.countNodes(count);
+  return binding;
 }
 
 const bodies = new WeakMap<StoredRoutine, Node | undefined>();
@@ -134,7 +124,7 @@ function bindBody(
   try {
     const node = queryOf(routine);
     if (!node || (isExpression && readsTables(node))) return undefined;
-    const binding = new BodyBinding(caller, instance);
+    const binding = bodyBinding(caller, instance);
     return { query: settleOutputs(bindStatement(node, Scope.root(binding)), binding), binding };
   } catch (error) {
     // The call will raise it, if it is ever made.

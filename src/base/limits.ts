@@ -162,6 +162,8 @@ export const LIMITS = {
   /** The settings that one session has changed: their number, and their names and values together. */
   changedSettings: 256,
   settingCharacters: 64 * KB,
+  /** What ALTER DATABASE has set for one database, or ALTER USER for one user. */
+  storedSettingCharacters: 8 * KB,
   searchPathSchemas: 100,
 
   // Governor and monitor

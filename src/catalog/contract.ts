@@ -5,6 +5,7 @@
 
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import type { Creation, DatabaseRecord } from './databases.ts';
+import type { StoredSettings } from './defaults.ts';
 
 export const ADMIN_USER = 'admin';
 /** Of the entries, whether a data folder or etcd holds them. */
@@ -20,6 +21,7 @@ export interface UserRecord {
   readonly verifier: string | null;
   /** The last few, newest first. They let nobody in, and tell a client that is out of date from one that guesses. */
   readonly formerVerifiers?: readonly string[];
+  readonly settings?: StoredSettings;
 }
 
 /** Records to add or replace, and users to remove, all or none. */

@@ -1,6 +1,7 @@
 // The cluster's databases and settings, as an executor needs them. Everything here is plain data.
 
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
+import type { DatabaseDefaults } from './defaults.ts';
 import type { AccessCatalog } from './users.ts';
 
 /** The administrator's database: it holds no tables and is never throttled. It has a record like any other. */
@@ -20,6 +21,7 @@ export interface DatabaseRecord {
   /** The users who may use it besides its owner and the administrators. */
   readonly granteeIds?: readonly string[];
   readonly options: StoredOptions;
+  readonly defaults?: readonly DatabaseDefaults[];
 }
 
 export type Creation = 'done' | 'duplicate' | 'no such owner';

@@ -1,6 +1,7 @@
 // What a backup holds of the catalog. It is stored as JSON, so these names are part of the format.
 
 import type { StoredOptions } from '../governor/options.ts';
+import type { DatabaseDefaults, StoredSettings } from './defaults.ts';
 
 export interface SavedUser {
   readonly id: string;
@@ -8,6 +9,7 @@ export interface SavedUser {
   readonly isAdministrator: boolean;
   readonly canLogIn: boolean;
   readonly verifier: string | null;
+  readonly settings?: StoredSettings;
 }
 
 /** That of `system` has every user, and as its options what ALTER SYSTEM has set. */
@@ -20,6 +22,7 @@ export interface Description {
   readonly grantees: readonly string[];
   /** Only those that have been set. */
   readonly options: StoredOptions;
+  readonly defaults?: readonly DatabaseDefaults[];
   /** The owner and the grantees. */
   readonly users: readonly SavedUser[];
 }

@@ -2,10 +2,12 @@
 // 1. Rights are checked against the catalog as it is when the change is made, not as it was at login.
 // 2. Nobody can take away their own login or SUPERUSER, so there is always an administrator.
 // 3. To anyone but an administrator, a database that they may not use looks the same as one that does not exist.
+
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import type { CatalogEdit, ClusterCatalog, UserRecord } from './contract.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from './databases.ts';
+import { type DefaultsChange, decideDefaults, mayChangeDefaults, withoutDefaultsOf } from './defaults.ts';
 import type { AccessChange, UserAttributes } from './users.ts';
 
 const FORMER_VERIFIERS = 3;
@@ -41,6 +43,7 @@ export function databaseFor(catalog: ClusterCatalog, user: UserRecord, name: str
 export function decideAccess(catalog: ClusterCatalog, actor: UserRecord, change: AccessChange): CatalogEdit {
   if (change.kind === 'grant' || change.kind === 'revoke') return decideGrant(catalog, actor, change);
   if (change.kind === 'alter user') return alterUser(catalog, actor, change);
+  if (change.kind === 'set default') return setDefault(catalog, actor, change);
   if (!actor.isAdministrator) throw denied(`: only an administrator can ${change.kind}`);
   switch (change.kind) {
     case 'create user':
@@ -99,6 +102,12 @@ function alterUser(
   return { users: [withAttributes(userNamed(catalog, name), attributes)] };
 }
 
+function setDefault(catalog: ClusterCatalog, actor: UserRecord, change: DefaultsChange): CatalogEdit {
+  const database = change.database === undefined ? undefined : tenant(catalog, actor, change.database);
+  mayChangeDefaults(actor, change, database);
+  return decideDefaults(change, change.user === undefined ? undefined : userNamed(catalog, change.user), database);
+}
+
 function dropUsers(catalog: ClusterCatalog, actor: UserRecord, change: Change<'drop users'>): CatalogEdit {
   const names = change.missingOk ? change.names.filter((name) => catalog.user(name)) : change.names;
   const droppedUsers = names.map((name) => userNamed(catalog, name));
@@ -110,7 +119,7 @@ function dropUsers(catalog: ClusterCatalog, actor: UserRecord, change: Change<'d
     const detail = `${held.ownerId === id ? 'owner of' : 'privileges for'} database ${held.name}`;
     throw new SqlError(SqlState.dependentObjectsStillExist, message, { detail });
   }
-  return { droppedUsers };
+  return { droppedUsers, databases: withoutDefaultsOf(droppedUsers, catalog.databases()) };
 }
 
 function decideGrant(catalog: ClusterCatalog, actor: UserRecord, change: Change<'grant' | 'revoke'>): CatalogEdit {

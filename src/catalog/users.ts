@@ -1,5 +1,6 @@
 // Who may do what: users, owners and grants, as requests to the catalog. Everything here is plain data.
 
+import type { DefaultsChange, StoredSettings } from './defaults.ts';
 import type { Description } from './description.ts';
 
 export interface UserAttributes {
@@ -15,6 +16,7 @@ export type AccessChange =
   | { readonly kind: 'alter user'; readonly name: string; readonly attributes: UserAttributes }
   | { readonly kind: 'drop users'; readonly names: readonly string[]; readonly missingOk: boolean }
   | { readonly kind: 'grant' | 'revoke'; readonly databases: readonly string[]; readonly users: readonly string[] }
+  | DefaultsChange
   | { readonly kind: 'change owner'; readonly database: string; readonly owner: string }
   | { readonly kind: 'rename database'; readonly database: string; readonly name: string };
 
@@ -22,6 +24,7 @@ export interface UserSummary {
   readonly name: string;
   readonly isAdministrator: boolean;
   readonly canLogIn: boolean;
+  readonly settings?: StoredSettings;
 }
 
 export interface AccessCatalog {

@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../base/errors.ts';
 import { RESERVED_CONNECTION } from '../catalog/databases.ts';
+import type { SessionDefault } from '../catalog/defaults.ts';
 
 export interface Login {
   /** Unique on the node: what `pg_backend_pid()` gives and a CancelRequest names. */
@@ -12,6 +13,8 @@ export interface Login {
   readonly clientAddress: string;
   /** Startup parameters other than `user` and `database`, in any letter case; `options` is taken apart. */
   readonly parameters: Readonly<Record<string, string>>;
+  /** What ALTER DATABASE and ALTER USER had set. The parameters win over them. */
+  readonly defaults?: readonly SessionDefault[];
 }
 
 /** The settings that a client asked for at login: those inside `options` first, so that the others win. */

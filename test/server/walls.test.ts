@@ -194,7 +194,7 @@ describe('a change of access', () => {
     [`CREATE USER x PASSWORD '${'x'.repeat(LIMITS.passwordBytes + 1)}'`, '54000'],
     [`DROP USER ${'x, '.repeat(LIMITS.namesPerGrant)}x`, '54000'],
     ['ALTER USER ann RENAME TO anna', '0A000'],
-    ['ALTER USER ann SET statement_timeout = 5', '0A000'],
+    ['ALTER ROLE ALL SET statement_timeout = 5', '0A000'],
     ['DROP USER nobody', '42704'],
     ['DROP USER ann', '2BP01'],
     ['DROP USER admin', '55006'],

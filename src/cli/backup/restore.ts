@@ -9,8 +9,10 @@ import { type Client, escapeIdentifier, escapeLiteral } from 'pg';
 import { from as copyFrom } from 'pg-copy-streams';
 import { LIMITS } from '../../base/limits.ts';
 import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
+import type { StoredSettings } from '../../catalog/defaults.ts';
 import type { Description, SavedUser } from '../../catalog/description.ts';
 import { formatBytes } from '../../governor/quantity.ts';
+import { namesIn } from '../../session/settings/values.ts';
 import { type Connector, databaseNames, using } from '../client/maintenance.ts';
 import { counted, Progress } from '../terminal/progress.ts';
 import { blocksOf, describeFailure } from './contents.ts';
@@ -43,6 +45,14 @@ function assignments({ options }: Description): string[] {
   return Object.entries(options)
     .filter(([name]) => name !== 'primary_node')
     .map(([name, value]) => `SET ${escapeIdentifier(name)} = ${escapeLiteral(String(value))}`);
+}
+
+/** A stored `search_path` is a list already, and SET would take it for one name. */
+function clauses(settings: StoredSettings = []): string[] {
+  return settings.map(([name, value]) => {
+    const values = name === 'search_path' ? namesIn(value, name) : [value];
+    return `SET ${escapeIdentifier(name)} = ${values.map(escapeLiteral).join(', ') || "''"}`;
+  });
 }
 
 function creation({ id, name, isAdministrator, canLogIn, verifier }: SavedUser): string {
@@ -163,12 +173,18 @@ export class Restore {
     for (const user of created) {
       await run(creation(user));
       this.createdUsers.push(user.name);
+      for (const clause of clauses(user.settings)) await run(`ALTER USER ${escapeIdentifier(user.name)} ${clause}`);
     }
     for (const { current, saved } of this.created) {
       const { owner, grantees } = rights.get(saved.name) as Rights;
       const changes = ['RESET ALL', ...assignments(saved), `OWNER TO ${escapeIdentifier(owner.name)}`];
       for (const change of changes) await run(`ALTER DATABASE ${current} ${change}`);
       for (const { name } of grantees) await run(`GRANT ALL ON DATABASE ${current} TO ${escapeIdentifier(name)}`);
+      for (const { user, settings } of saved.defaults ?? []) {
+        if (user && ![owner, ...grantees].some(({ id }) => id === user.id)) continue;
+        const subject = `ROLE ${user ? escapeIdentifier(user.name) : 'ALL'} IN DATABASE ${current}`;
+        for (const clause of clauses(settings)) await run(`ALTER ${subject} ${clause}`);
+      }
     }
     // The grants named their users, and a name may have passed to a new user meanwhile, so check the ids. One check is
     // enough, since a user who holds a right cannot be dropped.

@@ -75,7 +75,10 @@ function dispatch(node: AdminCommand, context: AdminContext): Task {
   return changeAccess(accessChangeOf(node, backend.login.userName), context);
 }
 
-function* changeAccess(change: AccessChange, { backend, cluster, notice }: AdminContext): Task {
+export function* changeAccess(
+  change: AccessChange,
+  { backend, cluster, notice }: Omit<AdminContext, 'inTransactionBlock'>,
+): Task {
   const { database, login, query } = backend;
   const { sessionId, userName } = login;
   database.chargeRelay(ACCESS_CHANGE_US);

@@ -27,7 +27,6 @@ const CLAUSES: Record<string, string | undefined> = {
 const TAGS: Record<string, string | undefined> = {
   CreateRoleStmt: 'CREATE ROLE',
   AlterRoleStmt: 'ALTER ROLE',
-  AlterRoleSetStmt: 'ALTER ROLE',
   DropRoleStmt: 'DROP ROLE',
 };
 
@@ -55,7 +54,6 @@ export function accessChangeOf(node: Node, self: string): AccessChange {
     const { roles, missing_ok = false } = node.DropRoleStmt;
     return { kind: 'drop users', names: rolesIn(roles).map((role) => nameOf(role, self)), missingOk: missing_ok };
   }
-  if ('AlterRoleSetStmt' in node) throw unsupported('settings for a user');
   if ('RenameStmt' in node) {
     if (node.RenameStmt.renameType === 'OBJECT_ROLE') throw unsupported('renaming a user');
     return { kind: 'rename database', database: node.RenameStmt.subname ?? '', name: node.RenameStmt.newname ?? '' };
@@ -75,6 +73,10 @@ export function describeAccessChange(change: AccessChange): string {
       return `${isOn ? '' : 'NO'}${name === 'canLogIn' ? 'LOGIN' : 'SUPERUSER'}`;
     });
     return [change.kind, change.name, ...clauses, ...(password === undefined ? [] : ['PASSWORD'])].join(' ');
+  }
+  if (change.kind === 'set default') {
+    const subject = [change.user && `user ${change.user}`, change.database && `database ${change.database}`];
+    return `${change.value === undefined ? 'reset' : 'set'} ${change.name ?? 'all'} for ${subject.filter(Boolean).join(' in ')}`;
   }
   if (change.kind === 'drop users') return `drop user ${change.names.join(', ')}`;
   if (change.kind === 'change owner') return `give database ${change.database} to ${change.owner}`;

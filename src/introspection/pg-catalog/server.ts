@@ -4,7 +4,7 @@ import { awaited } from '../../base/task.ts';
 import { UTF8_ENCODING } from '../../sql/functions/object-information.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
-import { PG_SETTINGS } from './settings.ts';
+import { PG_DB_ROLE_SETTING, PG_SETTINGS } from './settings.ts';
 
 const DEFAULT_TABLESPACE_OID = 1663;
 
@@ -66,4 +66,5 @@ export const SERVER_RELATIONS = [
     users,
   ),
   PG_SETTINGS,
+  PG_DB_ROLE_SETTING,
 ];

@@ -1,6 +1,9 @@
-// pg_settings, whose rows the session supplies.
+// pg_settings, whose rows the session supplies, and the settings that are stored for databases and users.
 
-import { catalogRelation } from './relation.ts';
+import { awaited } from '../../base/task.ts';
+import type { StoredSettings } from '../../catalog/defaults.ts';
+import type { CatalogReader } from './reader.ts';
+import { catalogRelation, derivedOid, type Entries } from './relation.ts';
 
 /** A row of pg_settings. Quantities are numbers of `unit`. */
 export type SettingDescription = {
@@ -24,4 +27,29 @@ export const PG_SETTINGS = catalogRelation(
   `name text, setting, unit, category, short_desc, extra_desc, context, vartype, source, min_val, max_val, enumvals text[],
    boot_val text, reset_val, sourcefile, sourceline int4, pending_restart bool`,
   ({ frame }) => frame.describeSettings().map((row) => ({ ...row, category: 'Ungrouped', pending_restart: false })),
+);
+
+export function configOf(settings: StoredSettings | undefined): string[] | undefined {
+  return settings?.map(([name, value]) => `${name}=${value}`);
+}
+
+function* storedSettings(catalog: CatalogReader): Entries {
+  const { cluster, sessionId } = catalog.frame;
+  const users = yield* catalog.roles();
+  const names = new Set(users.map(({ name }) => name));
+  for (const { name = '', settings } of users)
+    if (settings) yield { setrole: derivedOid(name), setconfig: configOf(settings) };
+  for (const { id, defaults = [] } of yield* awaited(cluster.catalog.databases(sessionId), 'call')) {
+    for (const { user, settings } of defaults) {
+      if (user && !names.has(user.name)) continue;
+      yield { setdatabase: derivedOid(id), setrole: user && derivedOid(user.name), setconfig: configOf(settings) };
+    }
+  }
+}
+
+export const PG_DB_ROLE_SETTING = catalogRelation(
+  2964,
+  'pg_db_role_setting',
+  'setdatabase oid, setrole, setconfig text[]',
+  storedSettings,
 );

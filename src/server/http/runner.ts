@@ -51,7 +51,7 @@ export class LocalRunner implements RequestRunner {
   ): Promise<Uint8Array> {
     const registration = await this.router.register(sessionRequest);
     const { executor, target } = registration;
-    const { sessionId, userId, userName, isAdministrator, clientAddress, parameters } = target.login;
+    const { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults } = target.login;
     try {
       attend(executor, sessionId, recipient);
       const last = await executor.call(
@@ -63,6 +63,7 @@ export class LocalRunner implements RequestRunner {
         isAdministrator,
         clientAddress,
         parameters,
+        defaults,
         sql,
         format,
         params,

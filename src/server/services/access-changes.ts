@@ -17,8 +17,8 @@ async function withVerifier(catalog: ClusterCatalog, change: AccessChange): Prom
   return { ...change, attributes: { ...change.attributes, password } };
 }
 
-function saved({ id, name, isAdministrator, canLogIn, verifier }: UserRecord): SavedUser {
-  return { id, name, isAdministrator, canLogIn, verifier };
+function saved({ id, name, isAdministrator, canLogIn, verifier, settings }: UserRecord): SavedUser {
+  return { id, name, isAdministrator, canLogIn, verifier, settings };
 }
 
 export class AccessChanges implements AccessCatalog {
@@ -47,7 +47,12 @@ export class AccessChanges implements AccessCatalog {
   async users(sessionId: number): Promise<UserSummary[]> {
     const reader = this.router.userOf(sessionId);
     const visible = reader.isAdministrator ? this.catalog.users() : [reader];
-    return visible.map(({ name, isAdministrator, canLogIn }) => ({ name, isAdministrator, canLogIn }));
+    return visible.map(({ name, isAdministrator, canLogIn, settings }) => ({
+      name,
+      isAdministrator,
+      canLogIn,
+      settings,
+    }));
   }
 
   async describe(sessionId: number, databaseId: string): Promise<Description> {
@@ -59,13 +64,13 @@ export class AccessChanges implements AccessCatalog {
     }
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
-    const { id, name, owner, ownerId, granteeIds = [], options } = record;
+    const { id, name, owner, ownerId, granteeIds = [], options, defaults } = record;
     if (name === SYSTEM_DATABASE) {
       return { id, name, owner, grantees: [], options: catalog.settings, users: catalog.users().map(saved) };
     }
     const grantees = granteeIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
     const users = [...new Set([ownerId, ...granteeIds])].flatMap((userId) => catalog.userById(userId) ?? []);
-    return { id, name, owner, grantees, options, users: users.map(saved) };
+    return { id, name, owner, grantees, options, defaults, users: users.map(saved) };
   }
 
   private async apply(sessionId: number, userName: string, change: AccessChange): Promise<string[]> {

@@ -81,6 +81,7 @@ export type LoginFields = [
   isAdministrator: boolean,
   clientAddress: string,
   parameters: Login['parameters'],
+  defaults: Login['defaults'],
 ];
 
 /** Bytes, one to a character. A short string crosses threads for far less than an ArrayBuffer. */

@@ -9,6 +9,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Authorize, CatalogEdit, ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import type { DropMode } from '../../catalog/databases.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
+import { sessionDefaults } from '../../catalog/defaults.ts';
 import { asAdministrator, databaseFor, denied, mayUse } from '../../catalog/rights.ts';
 import { loginFailure } from '../login/authenticator.ts';
 import type { Executors } from './executors.ts';
@@ -186,7 +187,8 @@ export class Router {
     const executor = this.executors.enter(database);
     const sessionId = this.nextSessionId();
     const { id: userId, name: userName, isAdministrator } = user;
-    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters };
+    const defaults = sessionDefaults(user, database);
+    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults };
     const leave = (): void => {
       if (!this.sessions.has(sessionId)) return;
       this.sessions = without(this.sessions, sessionId);

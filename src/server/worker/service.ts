@@ -123,9 +123,10 @@ export class ExecutorService implements ExecutorApi {
     isAdministrator: boolean,
     clientAddress: string,
     parameters: Login['parameters'],
+    defaults: Login['defaults'],
     ...request: RequestFields
   ): Promise<Latin1> {
-    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters };
+    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults };
     this.httpSessions.set(sessionId, new HttpSession(this.executor, this.executor.open(record), login, 'one request'));
     const answer = this.runInSession(sessionId, ...request);
     const close = (): void => this.closeHttpSession(sessionId);

@@ -2,6 +2,7 @@
 // 1. Once the store has been told to commit, nothing interrupts it.
 
 import { FINISHED, type Task } from '../../base/task.ts';
+import { changeAccess } from '../../commands/admin/command.ts';
 import { checkDeferred } from '../../executor/write/deferred.ts';
 import type { SessionState } from '../state/state.ts';
 import type { SessionTransaction } from '../state/transaction.ts';
@@ -9,7 +10,8 @@ import { withFrame } from './statement-frame.ts';
 
 export function commit(session: SessionState, transaction: SessionTransaction): Task {
   const { stored } = transaction;
-  if (stored?.deferred.pending || stored?.transaction.hasChanges) return commitChanges(session, transaction);
+  if (stored?.deferred.pending || stored?.transaction.hasChanges || session.settings.state.deferred)
+    return commitChanges(session, transaction);
   // If this throws, the session is ending, which rolls it back.
   session.activity.checkAlive();
   session.portals.closeFrom(0);
@@ -28,6 +30,7 @@ function* commitChanges(session: SessionState, transaction: SessionTransaction):
       yield* session.activity.admit('statement');
       yield* withFrame(session, transaction.openView(), checkDeferred);
     }
+    for (const change of session.settings.state.deferred ?? []) yield* changeAccess(change, session);
     // The commit itself can be neither paced nor cancelled, so it waits for its share of the disk here.
     if (stored && io.isLimited) paidBytes = yield* io.prepay(stored.transaction.writtenBytes);
     session.activity.checkAlive();

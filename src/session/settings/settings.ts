@@ -2,11 +2,13 @@
 // 1. A state is never changed, only replaced, so a transaction or savepoint goes back by keeping the old one.
 // 2. `effective` always follows from the current state, so statements read fields rather than parse text.
 
+import { isDeepStrictEqual } from 'node:util';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
+import type { DefaultsChange } from '../../catalog/defaults.ts';
 import { type Converter, converterOf, type Encoding, findEncoding } from '../../sql/types/encodings.ts';
 import type { Styles } from '../../sql/types/type.ts';
-import { type Login, startupSettings } from '../../tenant/login.ts';
+import { isReserved, type Login, startupSettings } from '../../tenant/login.ts';
 import { DEFINITIONS, REPORTED, readerOf, shown } from './definitions.ts';
 import { millisecondsOf, namesIn, stylesOf } from './values.ts';
 
@@ -66,6 +68,8 @@ export interface SettingsState {
   /** What is left once the transaction commits: the same, without SET LOCAL. */
   readonly lasting: Values;
   readonly effective: Effective;
+  /** What ALTER DATABASE and ALTER USER will store when the transaction commits. */
+  readonly deferred?: readonly DefaultsChange[];
 }
 
 /** How a session's settings begin. Nothing in it ever changes, so sessions that log in alike can share it. */
@@ -78,8 +82,14 @@ interface Start {
 /** Each HTTP request is a session, and most log in as the one before did. */
 let lastStart: Start | undefined;
 
+/** A backup or a restore must work whatever has been set. */
+function defaultsOf(login: Login): NonNullable<Login['defaults']> {
+  return login.defaults && !isReserved(login) ? login.defaults : [];
+}
+
 function isAlike(a: Login, b: Login): boolean {
   if (a.userId !== b.userId || a.userName !== b.userName || a.isAdministrator !== b.isAdministrator) return false;
+  if ((a.defaults || b.defaults) && !isDeepStrictEqual(a.defaults, b.defaults)) return false;
   if (a.parameters === b.parameters) return true;
   const [names, others] = [Object.keys(a.parameters), Object.keys(b.parameters)];
   return (
@@ -102,6 +112,7 @@ export class Settings {
       const atLogin = new Map<string, string>();
       this.atLogin = atLogin;
       atLogin.set('is_superuser', login.isAdministrator ? 'on' : 'off').set('session_authorization', login.userName);
+      for (const [name, value] of defaultsOf(login)) atLogin.set(name.toLowerCase(), value);
       for (const [name, text] of startupSettings(login.parameters)) {
         checkSize(atLogin.set(name.toLowerCase(), this.read(name.toLowerCase(), text, UNCHANGED)));
       }
@@ -124,7 +135,10 @@ export class Settings {
   /** What RESET would give, and where the present value came from, in pg_settings' words. */
   originOf(key: string): { readonly resetValue: string; readonly source: string } {
     const resetValue = this.valueIn(UNCHANGED, key) ?? '';
-    const atStart = this.atLogin.has(key) ? 'client' : 'default';
+    const stored = defaultsOf(this.login).findLast(
+      ([name, value]) => name.toLowerCase() === key && value === resetValue,
+    );
+    const atStart = stored?.[2] ?? (this.atLogin.has(key) ? 'client' : 'default');
     const source = (this.state.current.get(key) ?? resetValue) === resetValue ? atStart : 'session';
     return { resetValue: shown(key, resetValue), source };
   }
@@ -174,6 +188,16 @@ export class Settings {
     };
   }
 
+  defer(change: DefaultsChange): void {
+    const deferred = [...(this.state.deferred ?? []), change];
+    if (deferred.length > LIMITS.changedSettings)
+      throw overLimit('the number of changed settings', deferred.length, LIMITS.changedSettings);
+    const characters = JSON.stringify(deferred).length;
+    spend(characters >> 4);
+    if (characters > LIMITS.settingCharacters) throw tooLarge(characters);
+    this.state = { ...this.state, deferred };
+  }
+
   resetAll(): void {
     const custom = [...this.state.current.keys()].filter(
       (key) => !DEFINITIONS.has(key) && !KEPT_BY_RESET.includes(key),
@@ -193,6 +217,7 @@ export class Settings {
   commit(): void {
     const { current, lasting } = this.state;
     if (current !== lasting) this.state = this.stateOf(lasting, lasting);
+    if (this.state.deferred) this.state = { ...this.state, deferred: undefined };
   }
 
   reportedParameters(): [string, string][] {
@@ -247,7 +272,7 @@ export class Settings {
         transaction_deferrable: text('default_transaction_deferrable'),
       },
     };
-    return { current, lasting, effective };
+    return { current, lasting, effective, deferred: this.state?.deferred };
   }
 }
 

@@ -21,6 +21,7 @@ import type { Statement } from '../statements/statement.ts';
 import { callProcedure, outputColumns } from './call.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
+import { setDefault, setsDefault } from './defaults.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
 import { deallocate, discard, executePrepared, prepareByName } from './prepare.ts';
 import { columnsToShow, runSet, runShow } from './set.ts';
@@ -55,6 +56,8 @@ export function* startUtility(
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
+  if (!('DropNode' in tree || 'PromoteNode' in tree) && setsDefault(tree, session))
+    return yield* setDefault(session, tree, parent);
   if ('DropNode' in tree || 'PromoteNode' in tree || isAdminCommand(tree)) {
     if (parent) throw outsideDatabase();
     return yield* administer(session, tree);

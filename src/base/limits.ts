@@ -150,6 +150,7 @@ export const LIMITS = {
   /** In one session. What they hold also counts as work memory. */
   preparedStatements: 10_000,
   portals: 1000,
+  temporaryObjects: 10_000,
   nestedStatements: 1000,
   nestedRoutines: 1000,
   routineParameters: 100,

@@ -5,6 +5,7 @@ import type { Task } from '../base/task.ts';
 import type { Frame, Writing } from '../executor/frame.ts';
 import type { TransactionSchema } from '../executor/schema/transaction-schema.ts';
 import type { PlannedStatement } from '../sql/planner.ts';
+import type { Table } from '../sql/schema/objects.ts';
 import type { Schema } from '../sql/schema/schema.ts';
 import type { Residence } from '../storage/contract.ts';
 
@@ -17,8 +18,8 @@ export interface CommandFrame extends Frame {
   readonly isSystemDatabase: boolean;
   /** From `default_table_access_method`. */
   readonly defaultResidence: Residence;
-  /** Throws unless the transaction may write. */
-  admitWrite(action: string): void;
+  /** Throws unless the transaction may write. Any may, if `tables` are given and are all temporary. */
+  admitWrite(action: string, tables?: readonly Table[]): void;
   notice(notice: Notice): void;
   /** To be called before running a query that the user wrote. */
   enforceStrictMode(planned: PlannedStatement): void;

@@ -1,5 +1,5 @@
 // What an idle session takes with it when its database moves to another executor.
-// 1. Only a session with no transaction or advisory lock moves, so it has no portals, locks or snapshot.
+// 1. Only a session with no transaction, advisory lock or temporary object moves, so it has no portals, locks or snapshot.
 // 2. Plans stay behind. A prepared statement keeps what its client was told, and is planned again on first use.
 
 import { deserialize, serialize } from 'node:v8';
@@ -22,12 +22,13 @@ interface PackedStatement extends Pick<Statement, 'source' | 'tree' | 'declared'
 interface PackedSession {
   readonly settings: ReadonlyMap<string, string>;
   readonly sequences: ReturnType<SessionSequences['save']>;
+  readonly lastTemporaryOid: number;
   readonly prepared: readonly (readonly [name: string, PackedStatement | undefined])[];
 }
 
 /** Packing cannot pause, and an enum's type belongs to the schema that this executor has read. */
-export function isPortable({ transactions, prepared, advisoryLocks }: SessionState): boolean {
-  if (transactions.current || !advisoryLocks.isEmpty) return false;
+export function isPortable({ transactions, prepared, advisoryLocks, temporaries }: SessionState): boolean {
+  if (transactions.current || !advisoryLocks.isEmpty || temporaries.objects) return false;
   let characters = 0;
   for (const [, statement] of prepared.entries()) {
     if (!statement) continue;
@@ -39,10 +40,11 @@ export function isPortable({ transactions, prepared, advisoryLocks }: SessionSta
 }
 
 /** As bytes, because the main thread's stack is too small to copy a deep tree. */
-export function pack({ settings, sequences, prepared }: SessionState): Uint8Array {
+export function pack({ settings, sequences, prepared, temporaries }: SessionState): Uint8Array {
   const packed: PackedSession = {
     settings: settings.state.current,
     sequences: sequences.save(),
+    lastTemporaryOid: temporaries.lastOid,
     prepared: [...prepared.entries()].map(([name, statement]) => [name, statement && packStatement(statement)]),
   };
   return serialize(packed);
@@ -50,8 +52,9 @@ export function pack({ settings, sequences, prepared }: SessionState): Uint8Arra
 
 /** For a session that has just been opened. */
 export function unpack(session: SessionState, bytes: Uint8Array): void {
-  const { settings, sequences, prepared }: PackedSession = deserialize(bytes);
+  const { settings, sequences, prepared, lastTemporaryOid }: PackedSession = deserialize(bytes);
   session.settings.adopt(settings);
+  session.temporaries.lastOid = lastTemporaryOid;
   session.sequences.adopt(sequences);
   for (const [name, packed] of prepared) session.prepared.add(name, packed && unpackStatement(session, packed));
 }

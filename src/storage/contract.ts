@@ -143,6 +143,13 @@ export interface Transaction {
   readCounter(id: number): number | bigint | undefined;
   writeCounter(id: number, value: number | bigint | undefined): void;
 
+  /**
+   * Sends the trees and counters that have temporary numbers to this store, for views opened from now on. Marks, the
+   * commit and a rollback cover both. Undefined gives up what was written there.
+   */
+  include(store: TemporaryStore | undefined): void;
+  temporaryTreesWritten(): Tree[];
+
   mark(): number;
   /** Undoes the writes made, and frees the locks taken, since the mark. */
   rollbackTo(mark: number): Task;
@@ -155,6 +162,19 @@ export interface Transaction {
 export interface TreeSize {
   readonly entries: number;
   readonly pages: number;
+}
+
+/** The trees and counters of one session's temporary objects, which are never logged. */
+export interface TemporaryStore {
+  /** For `Transaction.include` alone. */
+  begin(owner: number): Transaction;
+  /** Those that have entries. */
+  readonly trees: readonly Tree[];
+  sizeOf(tree: Tree): TreeSize;
+  keepCounters(isKept: (id: number) => boolean): void;
+  /** After a transaction, gives back what it reserved and did not use. */
+  settle(): void;
+  close(): void;
 }
 
 export interface PageUsage {

@@ -29,6 +29,7 @@ import {
   type Residence,
   type Store,
   type StoreHost,
+  type TemporaryStore,
 } from '../storage/contract.ts';
 import { Backend, type BackendServices, type MonitoredSession, terminated } from './backend.ts';
 import { FolderSize } from './folder-size.ts';
@@ -37,6 +38,7 @@ import { databaseDirectory, type NodeShare } from './node.ts';
 import type { DatabaseCopy, Replication } from './replication.ts';
 import { type MigrateSchema, SchemaMigration } from './schema-migration.ts';
 import { StoreHandle, type StoreServices } from './store-handle.ts';
+import { openTemporaryStore } from './temporary-store.ts';
 
 /** Counters run from when the database was opened. */
 export interface DatabaseMetrics extends PageUsage {
@@ -223,6 +225,10 @@ export class Database implements StoreHost, GovernorObserver {
     const store = this.store ?? (yield* awaited(this.handle.open(), 'io'));
     if (!this.migration.isSettled) yield* this.migration.settle(store);
     return store;
+  }
+
+  openTemporaryStore(lost: (error: SqlError) => void): TemporaryStore {
+    return openTemporaryStore(this, this.services.cache, lost);
   }
 
   /** Notes that the main thread has spent about this long for the database, as on a login or an HTTP request. */

@@ -4,6 +4,7 @@
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import type { Frame } from '../../executor/frame.ts';
 import type { IndexWriter } from '../../executor/write/index-writer.ts';
 import { belongsIn, targetOf } from '../../executor/write/target.ts';
@@ -24,7 +25,8 @@ export function* checkDatabase(frame: Frame): Task<Problem[]> {
   const { schema } = frame.names;
   const owners = new Map<TreeId, Table | Index>();
   for (const object of schema.objects.values()) {
-    if ((object.kind === 'table' || object.kind === 'index') && object.storage) owners.set(object.storage.id, object);
+    if ((object.kind === 'table' || object.kind === 'index') && object.storage && !isTemporary(object.oid))
+      owners.set(object.storage.id, object);
     if (sliceOver()) yield;
   }
   const problems: Problem[] = [];

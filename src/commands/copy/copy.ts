@@ -37,7 +37,7 @@ export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyC
     frame.getSetting('client_encoding') as string,
   );
   if (statement.is_from) {
-    frame.admitWrite('COPY FROM');
+    frame.admitWrite('COPY FROM', [tableOf(statement, frame.names)]);
     function* prepare({ names }: Frame): Task<{ target: WriteTarget; writes: Table[] }> {
       const table = tableOf(statement, names);
       return { target: yield* targetOf(names, table), writes: [table] };
@@ -120,7 +120,7 @@ function* planSource(statement: CopyStmt, frame: CommandFrame): Task<PlannedStat
     throw new SqlError(SqlState.featureNotSupported, 'COPY (SELECT INTO) is not supported');
   const planned = yield* planStatement(query, names);
   if (!planned.columns) throw new SqlError(SqlState.featureNotSupported, 'COPY query must have a RETURNING clause');
-  if (planned.writes.length > 0) frame.admitWrite(planned.command);
+  if (planned.writes.length > 0) frame.admitWrite(planned.command, planned.writes);
   return planned;
 }
 

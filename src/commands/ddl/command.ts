@@ -14,7 +14,7 @@ import { createComposite } from './composite-types.ts';
 import { createTable, createTableAs } from './create-table.ts';
 import { alterDomain, createDomain } from './domains.ts';
 import { dropObjects } from './drop.ts';
-import { SchemaEdit } from './edit.ts';
+import type { SchemaEdit } from './edit.ts';
 import { alterEnum, createEnum } from './enums.ts';
 import { createIndex } from './indexes.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
@@ -22,8 +22,8 @@ import { createMaterializedView, refreshMaterializedView } from './materialized-
 import { createNamespace } from './namespaces.ts';
 import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterRoutine, createRoutine } from './routines.ts';
+import { runEdit } from './run-edit.ts';
 import { alterSequence, createSequence } from './sequences.ts';
-import { followTypeChanges } from './type-holders.ts';
 import { createView } from './views.ts';
 
 type Handler<Statement> = (frame: CommandFrame, statement: Statement) => Task<string>;
@@ -116,11 +116,7 @@ function defining<Statement>(tagOf: (statement: Statement) => string, change: Ch
         },
       );
     }
-    const edit = new SchemaEdit(frame, yield* frame.schemaAccess.beginChange(frame.view, frame.lockTimeoutMs));
-    const work = change(edit, statement);
-    const result = work ? yield* work : undefined;
-    yield* followTypeChanges(edit);
-    yield* edit.save();
+    const result = yield* runEdit(frame, statement, (edit) => change(edit, statement) ?? undefined);
     return typeof result === 'string' ? result : tag;
   };
 }

@@ -43,6 +43,7 @@ import { claimConstraintName, claimRelationName, claimTypeName, type Place, plac
 import { partitioningOf, readBound, readPartitioning } from './partition-bounds.ts';
 import { inheritIndexes, joinParent } from './partitions.ts';
 import { restartSequence } from './sequences.ts';
+import { checkPartitionPersistence, onCommitOf } from './temporary.ts';
 
 /** The bits of LIKE's INCLUDING options. */
 const INCLUDING = { comments: 1, constraints: 4, defaults: 8, generated: 16, identity: 32, indexes: 64 };
@@ -67,7 +68,7 @@ export function addTable(
   residence: Residence,
 ): Table {
   claimTypeName(edit, place);
-  const storage = edit.newStorage(residence);
+  const storage = edit.newStorage(residence, place.namespace);
   const layout = key ? { columns, key } : { columns: [...columns, ROWID], key: [columns.length] };
   return edit.put({
     kind: 'table',
@@ -84,7 +85,7 @@ export function addTable(
 export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
   const place = placeOf(edit, statement.relation);
   if (statement.inhRelations && !statement.partbound) throw unsupported('INHERITS');
-  if (statement.oncommit !== 'ONCOMMIT_NOOP') throw unsupported('ON COMMIT');
+  const onCommit = onCommitOf(place.namespace, statement.oncommit);
   checkTablespace(statement.tablespacename);
   checkStorageOptions(statement.options);
   if (!claimRelationName(edit, place, statement.if_not_exists)) return;
@@ -100,6 +101,7 @@ export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
   const table = parent
     ? yield* startPartition(edit, place, parent, statement)
     : yield* startTable(edit, place, statement, constraints);
+  if (onCommit) edit.changeTable(table, () => ({ onCommit }));
   yield* defineValues(edit, table, definitions);
   const { partspec } = statement;
   if (partspec) edit.changeTable(table, (current) => ({ partitioning: readPartitioning(edit, current, partspec) }));
@@ -152,6 +154,7 @@ function* startTable(
 
 function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statement: CreateStmt): Task<Table> {
   partitioningOf(parent);
+  checkPartitionPersistence('create', place.namespace, parent);
   yield* edit.lock(parent);
   const bound = yield* readBound(edit, parent, place.name, statement.partbound ?? {});
   const columns = parent.columns.map((column) => ({ ...column, missing: undefined, comment: undefined }));
@@ -229,7 +232,7 @@ function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: 
 export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, ifNotExists: boolean): Task<string> {
   const place = placeOf(edit, into.rel);
   if (!('SelectStmt' in query)) throw unsupported('CREATE TABLE AS EXECUTE');
-  if (into.onCommit !== 'ONCOMMIT_NOOP') throw unsupported('ON COMMIT');
+  const onCommit = onCommitOf(place.namespace, into.onCommit);
   checkTablespace(into.tableSpaceName);
   checkStorageOptions(into.options);
   if (!claimRelationName(edit, place, ifNotExists)) return 'CREATE TABLE AS';
@@ -237,7 +240,7 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
     if (!into.skipData) frame.enforceStrictMode(planned);
     const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
     const residence = residenceOf(into.accessMethod, edit.frame.defaultResidence);
-    const table = addTable(edit, place, columns, undefined, residence);
+    const table = edit.put({ ...addTable(edit, place, columns, undefined, residence), onCommit });
     return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, frame)}`;
   }
   return yield* edit.frame.runNested(({ names }) => planStatement(query, names), create);

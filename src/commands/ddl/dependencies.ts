@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import { referencedIndex } from '../../executor/schema/indexes.ts';
 import { referencesTo } from '../../executor/write/reference.ts';
 import { routineSignature } from '../../sql/bind/routine-names.ts';
@@ -51,7 +52,7 @@ export function describe(item: Droppable, names: NameEnvironment): string {
   if (object.kind === 'index' && object.constraint) {
     return describe(constraintOf(schema.get('table', object.table), object), names);
   }
-  const isVisible = searchPath.includes(schema.get('namespace', object.namespace).name);
+  const isVisible = isTemporary(object.oid) || searchPath.includes(schema.get('namespace', object.namespace).name);
   const name = `${nounOf(object)} ${isVisible ? quoteName(object.name) : qualifiedName(schema, object)}`;
   if (item.kind === 'object') return name;
   if (item.kind === 'constraint') return `constraint ${item.name}${object.kind === 'type' ? '' : ` on ${name}`}`;

@@ -4,15 +4,15 @@
 // 3. Nothing is stored until `save`. A command that fails is undone by its transaction's rollback.
 
 import { spanOf } from '../../base/bytes.ts';
-import { SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
+import { type Notice, SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { FIRST_TEMPORARY_ID, isTemporary } from '../../base/temporary.ts';
 import { type Header, SCHEMA_FORMAT, type SchemaVersion } from '../../executor/schema/cache.ts';
 import {
   FIRST_USER_OID,
   HEADER_OID,
   keyOfOid,
-  LAST_OID,
   OID_COUNTER,
   PUBLIC_OID,
   SCHEMA_TREE,
@@ -20,15 +20,17 @@ import {
   WHOLE,
 } from '../../executor/schema/layout.ts';
 import { lockOf } from '../../executor/schema/table-locks.ts';
+import type { TransactionTemporaries } from '../../executor/schema/transaction-temporaries.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { Column, Oid, SchemaObject, Storage, Table } from '../../sql/schema/objects.ts';
 import { familyOf, rootOf } from '../../sql/schema/partitions.ts';
-import type { Schema } from '../../sql/schema/schema.ts';
+import { type Schema, TEMPORARY_NAMESPACE } from '../../sql/schema/schema.ts';
 import { dependsOnZoneRules } from '../../sql/schema/zone-rules.ts';
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import type { Residence, Transaction } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
 import { Ownership } from './ownership.ts';
+import { containerOf, OtherPersistence, refuseTemporaryNeeds, temporaryNamespace } from './temporary.ts';
 
 export class SchemaEdit {
   readonly schema: Schema;
@@ -39,21 +41,45 @@ export class SchemaEdit {
   /** Each object that has been put, as it was before the command. */
   readonly originals = new Map<Oid, SchemaObject | undefined>();
   private readonly header: Header;
+  /** The same as `schema`, unless the session has temporary objects. */
+  private readonly permanent: Schema;
+  /** A temporary command may yet be run again, so its notices wait for its end. */
+  readonly heldNotices: Notice[] = [];
   private readonly changed = new Set<Oid>();
 
-  constructor(command: CommandFrame, { header, schema }: SchemaVersion) {
+  constructor(
+    command: CommandFrame,
+    { header, schema: permanent }: SchemaVersion,
+    schema: Schema,
+    readonly isTemporary: boolean,
+  ) {
     this.header = header;
+    this.permanent = permanent;
     this.schema = schema;
     this.frame = command.withSchema(schema);
     this.names = this.frame.names;
     this.ownership = new Ownership(this.names);
     this.transaction = command.transaction;
-    if (header.version === 0) this.changed.add(PUBLIC_OID);
+    if (header.version === 0 && !isTemporary) this.changed.add(PUBLIC_OID);
+  }
+
+  private get temporaries(): TransactionTemporaries {
+    return this.frame.schemaAccess.temporaries as TransactionTemporaries;
+  }
+
+  /** To be called with the namespace of an object that is about to be created. */
+  createIn(namespace: Oid): void {
+    if (isTemporary(namespace) !== this.isTemporary) throw new OtherPersistence();
+    if (!this.isTemporary || this.schema.find(TEMPORARY_NAMESPACE)) return;
+    this.schema.put(temporaryNamespace(this.temporaries.session.namespaceName));
+    this.changed.add(TEMPORARY_NAMESPACE);
   }
 
   newOid(): Oid {
+    if (this.isTemporary) return this.temporaries.session.newOid();
     const oid = nextCount(this.transaction, OID_COUNTER, FIRST_USER_OID);
-    if (oid > LAST_OID) throw overLimit('the number of objects ever made in the database', oid, LAST_OID);
+    if (oid >= FIRST_TEMPORARY_ID)
+      throw overLimit('the number of objects ever made in the database', oid, FIRST_TEMPORARY_ID - 1);
     return oid;
   }
 
@@ -61,12 +87,32 @@ export class SchemaEdit {
     return { rowType: this.newOid(), arrayOid: this.newOid() };
   }
 
-  newStorage(residence: Residence): Storage {
+  /** For a table or index in this namespace. Temporary pages are never resident. */
+  newStorage(residence: Residence, namespace: Oid): Storage {
+    if (isTemporary(namespace)) return { id: this.temporaries.session.newOid(), residence: 'disk' };
+    this.requirePermanent();
     return { id: this.newOid(), residence };
+  }
+
+  /** A pair of counters for a sequence in this namespace. */
+  newCounter(namespace: Oid): number {
+    if (isTemporary(namespace)) {
+      this.temporaries.session.newOid();
+      return this.temporaries.session.newOid() - 1;
+    }
+    this.requirePermanent();
+    return this.frame.schemaAccess.takeSequenceCounter();
+  }
+
+  requirePermanent(): void {
+    if (this.isTemporary) throw new OtherPersistence();
   }
 
   /** A new object gets its owner and default privileges here. Changing an old one takes its owner's rights. */
   put<Kind extends SchemaObject>(given: Kind): Kind {
+    const container = containerOf(given);
+    if (!isTemporary(container)) this.requirePermanent();
+    if (isTemporary(container) !== isTemporary(given.oid)) throw new OtherPersistence();
     const object = this.ownership.admit(given);
     const count = this.schema.objects.size + 1;
     if (count > LIMITS.schemaObjects && !this.schema.objects.has(object.oid)) {
@@ -82,6 +128,7 @@ export class SchemaEdit {
   remove(object: SchemaObject): void {
     const { oid } = object;
     this.ownership.require(object);
+    if (!isTemporary(oid)) this.requirePermanent();
     this.schema.remove(oid);
     this.changed.add(oid);
   }
@@ -108,22 +155,36 @@ export class SchemaEdit {
 
   /** Waits for the table's writers to finish, and keeps new ones out. */
   *lock(table: Table): Task {
+    if (!isTemporary(table.oid)) this.requirePermanent();
     yield* this.transaction.lock(lockOf(this.schema, table), WHOLE, 'update', this.frame.lockTimeoutMs);
     refuseIfChecksPending(this.frame, this.schema, table, 'change');
   }
 
   notice(message: string, code: SqlStateCode = SqlState.successfulCompletion, detail?: string): void {
-    this.frame.notice({ severity: 'NOTICE', code, message, detail });
+    const notice: Notice = { severity: 'NOTICE', code, message, detail };
+    if (this.isTemporary) this.heldNotices.push(notice);
+    else this.frame.notice(notice);
   }
 
   *save(): Task {
+    if (!this.isTemporary) yield* this.store();
+    if (this.schema !== this.permanent) yield* this.temporaries.endChange(this.changed, this.schema, this.permanent);
+  }
+
+  private *store(): Task {
     const { transaction } = this;
     let { sizeBytes, zoneRules } = this.header;
     for (const oid of this.changed) {
+      if (isTemporary(oid)) continue;
       const key = keyOfOid(oid);
       const old = transaction.latest.get(SCHEMA_TREE, key);
       const oldBytes = old ? old.end - old.start : 0;
       const object = this.schema.find(oid);
+      if (this.schema !== this.permanent) {
+        if (object) refuseTemporaryNeeds(this.schema, object);
+        if (object) this.permanent.put(object);
+        else this.permanent.remove(oid);
+      }
       if (!object) transaction.delete(SCHEMA_TREE, key);
       const bytes = object ? putEntry(transaction, oid, object) : 0;
       if (bytes > LIMITS.definitionBytes && bytes > oldBytes)
@@ -137,7 +198,7 @@ export class SchemaEdit {
     }
     const header = { format: SCHEMA_FORMAT, version: nextCount(transaction, VERSION_COUNTER, 1), sizeBytes, zoneRules };
     putEntry(transaction, HEADER_OID, header);
-    this.frame.schemaAccess.endChange({ header, schema: this.schema });
+    this.frame.schemaAccess.endChange({ header, schema: this.permanent });
   }
 }
 

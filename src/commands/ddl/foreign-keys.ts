@@ -18,6 +18,7 @@ import type { SchemaEdit } from './edit.ts';
 import { checkIndexWidth } from './indexes.ts';
 import { chooseConstraintName } from './naming.ts';
 import { newestRows } from './table-rows.ts';
+import { checkReferencePersistence } from './temporary.ts';
 
 const ACTIONS: Record<string, ReferentialAction> = {
   a: 'no action',
@@ -43,6 +44,7 @@ export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Const
   const parent = requireRelation(edit.names, constraint.pktable);
   if (parent.kind !== 'table' || parent.materialized)
     throw new SqlError(SqlState.wrongObjectType, `referenced relation "${parent.name}" is not a table`);
+  checkReferencePersistence(edit.table(table), parent);
   const names = namesOf(constraint.fk_attrs);
   checkIndexWidth(Math.max(names.length, constraint.pk_attrs?.length ?? 0, constraint.fk_del_set_cols?.length ?? 0));
   const key: ForeignKey = {

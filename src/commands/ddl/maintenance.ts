@@ -3,6 +3,7 @@
 import type { ConstraintsSetStmt, LockStmt, TruncateStmt, VacuumStmt } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import { constraintId } from '../../executor/schema/deferred-queue.ts';
 import { SCHEMA_TREE, WHOLE } from '../../executor/schema/layout.ts';
 import { lockOf } from '../../executor/schema/table-locks.ts';
@@ -140,7 +141,8 @@ export function* setConstraints(frame: CommandFrame, { constraints, deferred = f
       if (sliceOver(3)) yield;
       if (
         table.kind !== 'table' ||
-        !(schemaname ? [schemaname] : searchPath).includes(schema.get('namespace', table.namespace).name)
+        (!(isTemporary(table.oid) && (schemaname ?? 'pg_temp') === 'pg_temp') &&
+          !(schemaname ? [schemaname] : searchPath).includes(schema.get('namespace', table.namespace).name))
       )
         continue;
       const key = table.foreignKeys.find(({ name }) => name === relname);

@@ -3,10 +3,11 @@
 import type { RangeVar } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import { resolveNamespace } from '../../sql/bind/command-names.ts';
 import type { Oid, Table } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
-import type { Schema } from '../../sql/schema/schema.ts';
+import { type Schema, TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import type { SchemaEdit } from './edit.ts';
 
 const NAME_BYTES = 63;
@@ -16,15 +17,24 @@ export interface Place {
   readonly name: string;
 }
 
-export function placeOf({ names }: SchemaEdit, range: RangeVar | undefined): Place {
+export function placeOf(edit: SchemaEdit, range: RangeVar | undefined): Place {
+  const { names } = edit;
   const { catalogname, schemaname, relname = '', relpersistence, location } = range ?? {};
-  if (relpersistence === 't') throw unsupported('temporary objects', location);
   if (catalogname !== undefined && catalogname !== names.context.databaseName) {
     throw unsupported('cross-database references', location);
   }
-  const name = schemaname ?? names.searchPath.find((candidate) => names.schema.namespace(candidate));
+  const path = relpersistence === 't' ? [TEMPORARY_SCHEMA] : names.searchPath;
+  const name = schemaname ?? path.find((each) => each === TEMPORARY_SCHEMA || names.schema.namespace(each));
   if (name === undefined) throw new SqlError(SqlState.invalidSchemaName, 'no schema has been selected to create in');
-  return { namespace: resolveNamespace(names, name).oid, name: relname };
+  const namespace = name === TEMPORARY_SCHEMA ? TEMPORARY_NAMESPACE : resolveNamespace(names, name).oid;
+  if (relpersistence === (isTemporary(namespace) ? 'u' : 't')) {
+    const message = isTemporary(namespace)
+      ? 'only temporary relations may be created in temporary schemas'
+      : 'cannot create temporary relation in non-temporary schema';
+    throw new SqlError(SqlState.invalidTableDefinition, message, { location });
+  }
+  edit.createIn(namespace);
+  return { namespace, name: relname };
 }
 
 /** True if the name is free. If it is not, `ifNotExists` makes that a notice rather than an error. */

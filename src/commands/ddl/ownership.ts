@@ -1,5 +1,6 @@
 // The rules of ownership that hold for every kind of object, applied as a command changes the schema.
 
+import { isTemporary } from '../../base/temporary.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { addGrant } from '../../sql/schema/acl.ts';
 import type { Grant, Oid, Owned, SchemaObject } from '../../sql/schema/objects.ts';
@@ -69,12 +70,8 @@ export class Ownership {
     const { names } = this;
     const namespace = names.schema.find(namespaceOf(object));
     if (object.kind === 'namespace') {
-      requireDatabasePrivilege(
-        names,
-        names.context.databaseName,
-        isTemporary(object) ? Privilege.TEMPORARY : Privilege.CREATE,
-      );
-    } else if (namespace && isTemporary(namespace))
+      requireDatabasePrivilege(names, names.context.databaseName, Privilege.CREATE);
+    } else if (namespace && isTemporary(namespace.oid))
       requireDatabasePrivilege(names, names.context.databaseName, Privilege.TEMPORARY);
     else if (namespace) requirePrivilege(names, namespace, Privilege.CREATE);
   }
@@ -114,10 +111,6 @@ function ownedPart({ owner, acl, columnAcls }: Owned): Owned {
 
 function namespaceOf(object: SchemaObject): Oid {
   return 'namespace' in object ? object.namespace : 0;
-}
-
-function isTemporary({ name }: SchemaObject): boolean {
-  return name.startsWith('pg_temp');
 }
 
 function typesOf(object: SchemaObject): Oid[] {

@@ -24,6 +24,7 @@ import { inheritIndex, isDefinedAs, moveIndex, moveSource, refuseInTransactionBl
 import { checkFamilySize, partitioningOf, readBound } from './partition-bounds.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 import { findLeafWith, rewriteTables } from './table-rows.ts';
+import { checkPartitionPersistence } from './temporary.ts';
 
 /** For a table that already has the columns and the key of `parent`. */
 export function* joinParent(edit: SchemaEdit, parent: Table, table: Table, bound: PartitionBound): Task {
@@ -50,6 +51,7 @@ export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound:
   const { schema } = edit;
   partitioningOf(parent);
   const table = requireTable(edit.names, name);
+  checkPartitionPersistence('attach', table.namespace, parent);
   if (table.partitionOf) throw new SqlError(SqlState.wrongObjectType, `"${table.name}" is already a partition`);
   const lineage = lineageOf(schema, parent);
   if (lineage.includes(table)) throw new SqlError(SqlState.duplicateTable, 'circular inheritance not allowed');

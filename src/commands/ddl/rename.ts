@@ -16,6 +16,7 @@ import { dottedName, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { namedRoutine } from '../../sql/bind/routine-names.ts';
 import type { Namespace, Relation, Table, UserType, View } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
+import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
 import { refuseIfTyped, renameAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
@@ -24,6 +25,7 @@ import { claimNamespaceName } from './namespaces.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place } from './naming.ts';
 import { moveRoutine } from './routines.ts';
 import { sequencesOwnedBy } from './sequences.ts';
+import { checkMovable } from './temporary.ts';
 
 export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const { renameType, subname = '', newname: name = '' } = statement;
@@ -70,14 +72,12 @@ export function renamedKind({ renameType, relationType }: RenameStmt): RenameStm
 export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt): Task {
   const { schema, names } = edit;
   const routine = namedRoutine(statement.objectType, statement.object, names);
-  if (routine) {
-    const { oid: namespace } = resolveNamespace(names, statement.newschema ?? '');
-    if (namespace !== routine.namespace) moveRoutine(edit, routine, { namespace, name: routine.name });
-    return;
-  }
-  const object = objectToMove(edit, statement.objectType, statement);
-  const namespace = resolveNamespace(names, statement.newschema ?? '').oid;
+  const object = routine ?? objectToMove(edit, statement.objectType, statement);
+  const { newschema = '' } = statement;
+  const namespace = newschema === TEMPORARY_SCHEMA ? TEMPORARY_NAMESPACE : resolveNamespace(names, newschema).oid;
+  if (object) checkMovable(object.namespace, namespace);
   if (!object || object.namespace === namespace) return;
+  if (object.kind === 'routine') return moveRoutine(edit, object, { namespace, name: object.name });
   if (object.kind === 'index' || (object.kind === 'sequence' && object.ownedBy)) {
     throw unsupported(`moving ${object.kind} "${object.name}" to another schema without its table`);
   }

@@ -43,7 +43,12 @@ export function addSequence(
   ownedBy: Sequence['ownedBy'],
 ): Sequence {
   const numbers = readNumbers(edit, options, typeOption(edit, options) ?? type, undefined);
-  const counter = newPosition(edit, numbers, integerOption(edit, options.get('restart')) ?? BigInt(numbers.start));
+  const counter = newPosition(
+    edit,
+    place,
+    numbers,
+    integerOption(edit, options.get('restart')) ?? BigInt(numbers.start),
+  );
   const owner = options.has('owned_by') ? readOwner(edit, place, options) : ownedBy;
   return edit.put({ kind: 'sequence', oid: edit.newOid(), ...place, ...numbers, counter, ownedBy: owner });
 }
@@ -52,7 +57,7 @@ export function changeSequence(edit: SchemaEdit, old: Sequence, options: Options
   const numbers = readNumbers(edit, options, type ?? typeOption(edit, options) ?? edit.schema.type(old.type), old);
   let { counter, ownedBy } = old;
   if (options.has('restart')) {
-    counter = newPosition(edit, numbers, integerOption(edit, options.get('restart')) ?? BigInt(numbers.start));
+    counter = newPosition(edit, old, numbers, integerOption(edit, options.get('restart')) ?? BigInt(numbers.start));
   } else {
     checkWithin('RESTART', BigInt(positionOf(edit.transaction, old)), numbers);
   }
@@ -66,7 +71,7 @@ export function changeSequence(edit: SchemaEdit, old: Sequence, options: Options
 }
 
 export function restartSequence(edit: SchemaEdit, sequence: Sequence): void {
-  edit.put({ ...sequence, counter: newPosition(edit, sequence, BigInt(sequence.start)) });
+  edit.put({ ...sequence, counter: newPosition(edit, sequence, sequence, BigInt(sequence.start)) });
 }
 
 export function isIdentity(schema: Schema, { oid, ownedBy }: Sequence): boolean {
@@ -78,9 +83,9 @@ export function sequencesOwnedBy(schema: Schema, table: Table): Sequence[] {
   return schema.dependentsOn(table.oid).filter((object): object is Sequence => object.kind === 'sequence');
 }
 
-function newPosition(edit: SchemaEdit, numbers: Numbers, first: bigint): number {
+function newPosition(edit: SchemaEdit, { namespace }: Place, numbers: Numbers, first: bigint): number {
   checkWithin('RESTART', first, numbers);
-  const counter = edit.frame.schemaAccess.takeSequenceCounter();
+  const counter = edit.newCounter(namespace);
   setPosition(edit.transaction, counter, narrow(first), false);
   return counter;
 }

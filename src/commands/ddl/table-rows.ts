@@ -92,7 +92,9 @@ export function storageFor(
   table: Table,
   index: Pick<Index, 'constraint' | 'parts'>,
 ): Storage | undefined {
-  return table.partitioning || ordersTable(table, index) ? undefined : edit.newStorage(table.storage.residence);
+  return table.partitioning || ordersTable(table, index)
+    ? undefined
+    : edit.newStorage(table.storage.residence, table.namespace);
 }
 
 /**
@@ -109,7 +111,7 @@ export function* rewriteTables(
     requireSnapshotIsNewest(transaction, edit.frame.view, original.storage);
     const table = edit.changeTable(original, ({ columns, storage }) => ({
       columns: columns.map((column) => ({ ...column, missing: undefined })),
-      storage: edit.newStorage(storage.residence),
+      storage: edit.newStorage(storage.residence, original.namespace),
     }));
     if (table.partitioning) continue;
     for (const index of schema.indexesOf(table)) {
@@ -131,7 +133,7 @@ function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (ro
     }
     const row = convert(old, table);
     for (const [position, { hidden, notNull }] of table.columns.entries()) {
-      if (hidden === 'rowid') row[position] ??= nextRowid(edit.transaction);
+      if (hidden === 'rowid') row[position] ??= nextRowid(edit.transaction, table);
       else if (hidden) row[position] = null;
       else if (notNull && row[position] === null) throw containsNulls(edit, table, position);
     }

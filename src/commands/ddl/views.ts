@@ -4,6 +4,7 @@ import type { Node, ViewStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { sliceOver } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import { asKind } from '../../sql/bind/command-names.ts';
 import { namesOf } from '../../sql/bind/command-syntax.ts';
 import { defineQuery } from '../../sql/define/define.ts';
@@ -16,10 +17,13 @@ import type { SchemaEdit } from './edit.ts';
 import { claimRelationName, claimTypeName, placeOf } from './naming.ts';
 
 export function* createView(edit: SchemaEdit, statement: ViewStmt): Task {
-  const place = placeOf(edit, statement.view);
   if (statement.withCheckOption !== 'NO_CHECK_OPTION') throw unsupported('WITH CHECK OPTION');
   if (statement.options) throw unsupported('options of views');
   const defined = defineQuery(statement.query as Node, edit.names);
+  const isImplied =
+    statement.view?.relpersistence !== 't' && defined.stored.uses.some(({ object }) => isTemporary(object));
+  if (isImplied) edit.notice(`view "${statement.view?.relname}" will be a temporary view`);
+  const place = placeOf(edit, isImplied ? { ...statement.view, relpersistence: 't' } : statement.view);
   const columns = resultColumns(defined.columns, namesOf(statement.aliases));
   const definition = { query: defined.stored, columns };
   const existing = statement.replace ? edit.schema.relation(place.namespace, place.name) : undefined;

@@ -18,6 +18,7 @@ export const HEADER_OID = 0;
 export const PUBLIC_OID = 2200;
 /** Objects and their trees are numbered together, from here. */
 export const FIRST_USER_OID = 16_384;
+/** Of temporary objects too, which have the upper half of the range. */
 export const LAST_OID = 2 ** 30 - 1;
 
 export const OID_COUNTER = 0;

@@ -2,27 +2,34 @@
 // 1. A transaction that has changed the schema holds the schema lock, so its own version is the newest there is.
 // 2. A writer holds `keyShare` on its tables and a command that redefines them holds `update`,
 //    so rows are only ever written under their table's newest definition. Readers need no lock.
+// 3. The session's temporary objects are laid over the schemas that `peek`, `load` and `current` give.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { attributesOf, memberOidsOf } from '../../sql/schema/declared-types.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import type { Oid, SchemaObject, Sequence, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import { TemporaryObjects } from '../../sql/schema/temporary.ts';
 import type { Reader, Transaction, Tree, View } from '../../storage/contract.ts';
 import { decodeEntry, type SchemaCache, type SchemaVersion } from './cache.ts';
 import { DeferredQueue, type DeferredState } from './deferred-queue.ts';
 import { FIRST_SEQUENCE_COUNTER, keyOfOid, SCHEMA_TREE, WHOLE } from './layout.ts';
+import type { SessionTemporaries } from './session-temporaries.ts';
 import { locksForWriting } from './table-locks.ts';
+import { type TemporaryState, TransactionTemporaries } from './transaction-temporaries.ts';
 
 export interface SchemaMark {
   readonly own: SchemaVersion | undefined;
   readonly deferred: DeferredState;
+  readonly temporary: TemporaryState | undefined;
 }
 
 export class TransactionSchema {
   readonly deferred: DeferredQueue;
+  temporaries: TransactionTemporaries | undefined = undefined;
   private own: SchemaVersion | undefined = undefined;
   /** The committed version last asked for, and its stamp. */
   private seen: SchemaVersion | undefined = undefined;
@@ -34,13 +41,16 @@ export class TransactionSchema {
   constructor(
     private readonly cache: SchemaCache,
     readonly transaction: Transaction,
+    private readonly session?: SessionTemporaries,
   ) {
+    if (session?.store) this.temporaries = new TransactionTemporaries(session, session.store, transaction);
     this.deferred = new DeferredQueue(transaction);
   }
 
   /** The schema last asked for, or as the running command has changed it so far. */
   get current(): Schema {
-    return this.version.schema;
+    const { schema } = this.version;
+    return this.temporaries?.peek(schema) ?? schema;
   }
 
   private get version(): SchemaVersion {
@@ -49,6 +59,11 @@ export class TransactionSchema {
 
   /** The schema of a view, or of `transaction.latest`, with the transaction's own changes. Undefined if it needs `load`. */
   peek(reader: Reader): Schema | undefined {
+    const permanent = this.peekPermanent(reader);
+    return this.temporaries && permanent ? this.temporaries.peek(permanent) : permanent;
+  }
+
+  private peekPermanent(reader: Reader): Schema | undefined {
     if (this.own) return this.own.schema;
     const stamp = reader.stamp(SCHEMA_TREE);
     if (this.seen && stamp === this.seenStamp) return this.seen.schema;
@@ -57,7 +72,12 @@ export class TransactionSchema {
   }
 
   *load(reader: Reader): Task<Schema> {
-    return this.peek(reader) ?? this.see(yield* this.cache.load(reader), reader.stamp(SCHEMA_TREE));
+    const permanent = yield* this.loadPermanent(reader);
+    return this.temporaries ? yield* this.temporaries.load(permanent) : permanent;
+  }
+
+  *loadPermanent(reader: Reader): Task<Schema> {
+    return this.peekPermanent(reader) ?? this.see(yield* this.cache.load(reader), reader.stamp(SCHEMA_TREE));
   }
 
   private see(version: SchemaVersion, stamp: number): Schema {
@@ -91,7 +111,7 @@ export class TransactionSchema {
     for (const lock of locks) yield* transaction.lock(lock, WHOLE, 'keyShare', timeoutMs);
     if (transaction.isolation === 'read committed' || this.isNewest) return;
     const { schema: newest } = yield* this.cache.load(transaction.latest);
-    for (const { id } of locks) yield* checkUnchanged(current, newest, id);
+    for (const { id } of locks) if (!isTemporary(id)) yield* checkUnchanged(current, newest, id);
     this.unchanged ??= new Set();
     for (const table of tables) this.unchanged.add(table);
   }
@@ -104,8 +124,16 @@ export class TransactionSchema {
       requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
       this.freeCounters = countersFreeIn(yield* this.load(transaction.latest));
     }
-    this.own = { header: this.version.header, schema: yield* this.current.fork() };
+    this.own = { header: this.version.header, schema: yield* this.version.schema.fork() };
     return this.own;
+  }
+
+  /** For a command that changes only temporary objects, which needs no lock. */
+  *beginTemporaryChange(view: View): Task<SchemaVersion> {
+    const session = this.session as SessionTemporaries;
+    this.temporaries ??= new TransactionTemporaries(session, session.open(), this.transaction);
+    yield* this.loadPermanent(view);
+    return this.version;
   }
 
   endChange(version: SchemaVersion): void {
@@ -123,20 +151,21 @@ export class TransactionSchema {
 
   /** Sequences are outside snapshots, so this gives the newest definition. Undefined once it has been dropped. */
   newestSequence(sequence: Sequence): Sequence | undefined {
-    if (this.isNewest) return sequence;
+    if (this.isNewest || isTemporary(sequence.oid)) return sequence;
     const stored = this.transaction.latest.get(SCHEMA_TREE, keyOfOid(sequence.oid));
     return stored && decodeEntry<Sequence>(stored);
   }
 
   /** To be taken, and gone back to, along with the transaction's own marks for savepoints. */
   mark(): SchemaMark {
-    return { own: this.own, deferred: this.deferred.state };
+    return { own: this.own, deferred: this.deferred.state, temporary: this.temporaries?.state };
   }
 
   rollbackTo(mark: SchemaMark): void {
     this.own = mark.own;
     this.deferred.state = mark.deferred;
     this.unchanged = undefined;
+    if (this.temporaries) this.temporaries.state = mark.temporary ?? { objects: new TemporaryObjects() };
   }
 }
 

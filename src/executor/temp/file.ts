@@ -77,23 +77,27 @@ export class TempFile {
     bytes: number,
     operation: (file: FileHandle) => Promise<Result>,
   ): Task<Result> {
-    const failed = ({ code }: NodeJS.ErrnoException): never => {
-      const state = code === 'ENOSPC' || code === 'EDQUOT' ? SqlState.diskFull : SqlState.ioError;
-      throw this.revokedWith ?? new SqlError(state, `could not use a temporary file: ${code}`);
+    const failed = (error: NodeJS.ErrnoException): never => {
+      throw this.revokedWith ?? fileError(error);
     };
     const start = (): Promise<Result> => {
       if (this.revokedWith) return Promise.reject(this.revokedWith);
-      this.handle ??= openNameless(this.directory);
+      this.handle ??= openNameless(this.directory, 'ax+');
       return this.handle.then(operation).catch(failed);
     };
     return this.space.io.transfer(total, bytes, start, () => bytes);
   }
 }
 
-async function openNameless(directory: string): Promise<FileHandle> {
+export function fileError({ code }: NodeJS.ErrnoException): SqlError {
+  const state = code === 'ENOSPC' || code === 'EDQUOT' ? SqlState.diskFull : SqlState.ioError;
+  return new SqlError(state, `could not use a temporary file: ${code}`);
+}
+
+export async function openNameless(directory: string, flags: 'ax+' | 'wx+'): Promise<FileHandle> {
   await mkdir(directory, { recursive: true });
   const path = join(directory, randomUUID());
-  const file = await open(path, 'ax+', 0o600);
+  const file = await open(path, flags, 0o600);
   try {
     await unlink(path);
   } catch (error) {

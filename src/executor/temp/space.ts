@@ -8,16 +8,23 @@ import type { IoAccount } from '../../governor/io.ts';
 import { TempFile } from './file.ts';
 import type { TempPool } from './pool.ts';
 
+/** Something that holds room, and can be made to give it up. */
+export interface TempHolder {
+  revoke(error: SqlError): Promise<void>;
+}
+
 export class TempSpace {
   usedBytes = 0;
   /** Closing a large file frees its blocks, which holds a thread of libuv's pool for a while. */
   readonly closing = pLimit(1);
   private readonly files = new Set<TempFile>();
+  /** The page files of its sessions, at most one each. */
+  readonly holders = new Set<TempHolder>();
 
   /** `checkQuota` throws if the database may not hold this many bytes. */
   constructor(
     readonly pool: TempPool,
-    readonly io: Pick<IoAccount, 'transfer'>,
+    readonly io: Pick<IoAccount, 'transfer' | 'chargeWrite'>,
     private readonly checkQuota: (bytes: number) => void,
   ) {}
 
@@ -32,19 +39,27 @@ export class TempSpace {
   }
 
   reserve(bytes: number): void {
+    this.check(bytes);
+    this.charge(bytes);
+  }
+
+  /** Throws unless the database may hold this much more. */
+  check(bytes: number): void {
     this.checkQuota(this.usedBytes + bytes);
     this.pool.checkRoom(this.usedBytes + bytes, bytes);
+  }
+
+  charge(bytes: number): void {
     this.usedBytes += bytes;
     this.pool.note(this);
   }
 
   release(file: TempFile, bytes: number): void {
     this.files.delete(file);
-    this.usedBytes -= bytes;
-    this.pool.note(this);
+    this.charge(-bytes);
   }
 
   async revoke(error: SqlError): Promise<void> {
-    await Promise.all([...this.files].map((file) => file.revoke(error)));
+    await Promise.all([...this.files, ...this.holders].map((file) => file.revoke(error)));
   }
 }

@@ -17,7 +17,7 @@ const key = new ByteWriter();
 
 /** Completes a new row in place, and gives the table that is to store it. */
 export function* prepareRow(frame: Frame, target: WriteTarget, row: Row): Task<WriteTarget> {
-  if (target.rowid >= 0) row[target.rowid] = nextRowid(frame.transaction);
+  if (target.rowid >= 0) row[target.rowid] = nextRowid(frame.transaction, target.table);
   const leaf = target.routing || target.parent ? yield* leafFor(frame, target, row) : target;
   finishRow(frame, leaf, row);
   return leaf;
@@ -25,7 +25,7 @@ export function* prepareRow(frame: Frame, target: WriteTarget, row: Row): Task<W
 
 /** The same for a table that has no partitions and is not one. */
 export function prepareOwnRow(frame: Frame, target: WriteTarget, row: Row): void {
-  if (target.rowid >= 0) row[target.rowid] = nextRowid(frame.transaction);
+  if (target.rowid >= 0) row[target.rowid] = nextRowid(frame.transaction, target.table);
   finishRow(frame, target, row);
 }
 

@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import type { SequenceAccess } from '../../sql/functions/routine.ts';
 import type { Oid, Sequence } from '../../sql/schema/objects.ts';
 import { SchemaMemo } from '../../sql/schema/schema.ts';
@@ -98,7 +99,7 @@ export class SessionSequences implements SequenceAccess {
 
   private findToChange(oid: Oid, action: string): Stepper {
     const stepper = this.find(oid);
-    if (this.host.readOnly) {
+    if (this.host.readOnly && !isTemporary(oid)) {
       throw new SqlError(SqlState.readOnlySqlTransaction, `cannot execute ${action}() in a read-only transaction`);
     }
     const newest = this.host.schemaAccess.newestSequence(stepper.sequence);

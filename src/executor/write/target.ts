@@ -1,6 +1,7 @@
 // All that is compiled for writing one table, once for each schema: its rules, its routing and its writer.
 
 import type { Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { lineageOf, type Router, routerOf } from '../../sql/schema/partitions.ts';
@@ -9,6 +10,7 @@ import type { Row, Value } from '../../sql/types/type.ts';
 import type { Transaction } from '../../storage/contract.ts';
 import type { WriteFrame } from '../frame.ts';
 import { ROWID_COUNTER } from '../schema/layout.ts';
+import { TEMPORARY_ROWID_COUNTER } from '../schema/session-temporaries.ts';
 import { type Reference, referencesFrom, referencesTo } from './reference.ts';
 import { compileSources, compileStored, type RowFunction } from './stored-expression.ts';
 import { TableWriter } from './table-writer.ts';
@@ -73,9 +75,10 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
 }
 
 /** One counter serves all tables, so a row keeps its id when it moves between partitions. */
-export function nextRowid(transaction: Transaction): number {
-  const rowid = ((transaction.readCounter(ROWID_COUNTER) as number | undefined) ?? 0) + 1;
-  transaction.writeCounter(ROWID_COUNTER, rowid);
+export function nextRowid(transaction: Transaction, table: Table): number {
+  const counter = isTemporary(table.oid) ? TEMPORARY_ROWID_COUNTER : ROWID_COUNTER;
+  const rowid = ((transaction.readCounter(counter) as number | undefined) ?? 0) + 1;
+  transaction.writeCounter(counter, rowid);
   return rowid;
 }
 

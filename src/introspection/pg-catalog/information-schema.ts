@@ -1,5 +1,6 @@
 // The SQL standard's views of a database.
 
+import { isTemporary } from '../../base/temporary.ts';
 import { referencedIndex } from '../../executor/schema/indexes.ts';
 import type { Relation, Sequence, Table, View } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
@@ -102,7 +103,11 @@ const columns = relationRows(function* (relation, catalog) {
 });
 
 const tables = relationRows(function* (relation, catalog) {
-  const table_type = kindOf(relation, catalog.schema) === 'v' ? 'VIEW' : 'BASE TABLE';
+  const table_type = isTemporary(relation.oid)
+    ? 'LOCAL TEMPORARY'
+    : kindOf(relation, catalog.schema) === 'v'
+      ? 'VIEW'
+      : 'BASE TABLE';
   const is_insertable_into = yesOrNo(relation.kind === 'table');
   yield { ...tableNamed(relation, catalog), table_type, is_insertable_into, is_typed: 'NO' };
 });

@@ -1,5 +1,6 @@
 // The relations, and which of them are partitions of which.
 
+import { isTemporary } from '../../base/temporary.ts';
 import type { Index, Oid, Relation, Table } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -50,7 +51,7 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     relname: relation.name,
     relnamespace: relation.namespace,
     relowner: catalog.ownerOid,
-    relpersistence: 'p',
+    relpersistence: isTemporary(relation.oid) ? 't' : 'p',
     relkind: kindOf(relation, schema),
     relnatts: () => attributesOf(relation, schema).length,
     relhasrules: !!queryOf(relation) && relation.oid >= FIRST_VIEW_OID,

@@ -21,7 +21,7 @@ import { derivedOid } from './relation.ts';
 import type { SettingDescription } from './settings.ts';
 
 export interface CatalogFrame extends Frame, Caller {
-  readonly store: Store;
+  readonly store: Pick<Store, 'sizeOf'>;
   describeSettings(): SettingDescription[];
 }
 

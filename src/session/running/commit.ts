@@ -10,7 +10,8 @@ import { withFrame } from './statement-frame.ts';
 
 export function commit(session: SessionState, transaction: SessionTransaction): Task {
   const { stored } = transaction;
-  if (stored?.deferred.pending || stored?.transaction.hasChanges || session.settings.state.deferred)
+  const hasWork = stored?.deferred.pending || stored?.transaction.hasChanges || stored?.temporaries?.isChanged;
+  if (hasWork || session.settings.state.deferred)
     return commitChanges(session, transaction);
   // If this throws, the session is ending, which rolls it back.
   session.activity.checkAlive();
@@ -31,11 +32,15 @@ function* commitChanges(session: SessionState, transaction: SessionTransaction):
       yield* withFrame(session, transaction.openView(), checkDeferred);
     }
     for (const change of session.settings.state.deferred ?? []) yield* changeAccess(change, session);
+    const temporary = stored?.temporaries
+      ? yield* stored.temporaries.prepareCommit(yield* stored.loadPermanent(stored.transaction.latest))
+      : session.temporaries.objects;
     // The commit itself can be neither paced nor cancelled, so it waits for its share of the disk here.
     if (stored && io.isLimited) paidBytes = yield* io.prepay(stored.transaction.writtenBytes);
     session.activity.checkAlive();
     transaction.stored = undefined;
     if (stored) yield* session.backend.uninterruptible(stored.transaction.commit());
+    session.temporaries.objects = temporary;
   } catch (error) {
     session.transactions.rollback();
     throw error;

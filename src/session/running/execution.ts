@@ -104,7 +104,7 @@ export function* startQuery(
       const { planned } = plan;
       if (statement.parameterTypes && !planned.procedure) statement.describeAs(planned);
       if (isReadOnly && planned.writes.length > 0) throw notVolatile(actionOf(planned));
-      if (planned.writes.length > 0) admitWrite(session, actionOf(planned));
+      if (planned.writes.length > 0) admitWrite(session, actionOf(planned), planned.writes);
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
         frame.parameters = planned.lifted.length > 0 ? yield* parametersFor(frame, statement, planned, given) : given;
         frame.enforceStrictMode(planned);

@@ -57,7 +57,7 @@ function hasDrifted(session: SessionState, plan: ReusablePlan, schema: Schema): 
   if (Math.abs(session.activity.statementStartUs - plan.checkedAtUs) < RECOUNT_AFTER_US) return false;
   plan.checkedAtUs = session.activity.statementStartUs;
   return plan.planned.reads.some(({ table, rowCount: assumed }) => {
-    const actual = countRows(session.store, schema, table);
+    const actual = countRows(session, schema, table);
     return Math.max(actual, assumed) > Math.min(actual, assumed) * DRIFT_FACTOR + DRIFT_ROWS;
   });
 }
@@ -94,7 +94,7 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
     parameterTypes: statement.declared?.map((oid) => declaredType(watched, oid)),
     variables: statement.variables,
     literalAt: (location) => ordinals?.get(location),
-    rowCount: (table) => countRows(session.store, watched, table),
+    rowCount: (table) => countRows(session, watched, table),
   });
   if (!agreesOnParameters(statement, planned)) {
     // The schema has changed what would be inferred, but the client still sends the types that it was told.

@@ -8,6 +8,7 @@ import { type Notice, SqlError, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { SqlState } from '../../base/sqlstate.ts';
 import { spend, type Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import type { CommandFrame } from '../../commands/frame.ts';
 import type { Rows } from '../../executor/collections/batch.ts';
 import type { Shape, SystemRead, Writing } from '../../executor/frame.ts';
@@ -34,7 +35,7 @@ import type { Oid, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
 import { hasPrivilege, Privilege } from '../../sql/schema/privileges.ts';
 import { type Actor, actorOf, findRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
-import type { Schema } from '../../sql/schema/schema.ts';
+import { type Schema, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { Residence, Store, Transaction, View } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
@@ -101,7 +102,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     if (this.lastNames && this.lastPath === searchPath) return this.lastNames;
     this.lastPath = searchPath;
     const { schema, parameterTypes, variables, actor } = this;
-    const rowCount = (table: Table): number => countRows(this.store, schema, table);
+    const rowCount = (table: Table): number => countRows(this.session, schema, table);
     this.lastNames = {
       schema,
       actor,
@@ -188,8 +189,8 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return this.session.cluster;
   }
 
-  get store(): Store {
-    return this.session.store;
+  get store(): Pick<Store, 'sizeOf'> {
+    return this.session;
   }
 
   get temp(): TempSpace {
@@ -232,9 +233,13 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return this;
   }
 
-  currentSchemas(): readonly string[] {
+  currentSchemas(includesImplicit = false): readonly string[] {
     const { schema, searchPath } = this.names;
-    return [...new Set(searchPath)].filter((name) => isSystemNamespace(name) || schema.namespace(name));
+    const implicit = includesImplicit
+      ? [TEMPORARY_SCHEMA, 'pg_catalog'].filter((name) => !searchPath.includes(name))
+      : [];
+    const path = [...new Set([...implicit, ...searchPath])];
+    return path.flatMap((name) => (isSystemNamespace(name) ? name : (schema.namespace(name)?.name ?? [])));
   }
 
   getSetting(name: string): string | undefined {
@@ -253,8 +258,8 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     this.session.notice(notice);
   }
 
-  admitWrite(action: string): void {
-    admitWrite(this.session, action);
+  admitWrite(action: string, tables?: readonly Table[]): void {
+    admitWrite(this.session, action, tables);
   }
 
   enforceStrictMode(planned: PlannedStatement): void {
@@ -304,7 +309,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
       const frame = yield* openFrame(session, session.transactions.open().openView(), this);
       try {
         const prepared = yield* prepare(frame.takeParameters(this));
-        if (prepared.writes.length > 0) admitWrite(session, 'a write');
+        if (prepared.writes.length > 0) admitWrite(session, 'a write', prepared.writes);
         if (prepared.writes.length === 0 || schemaAccess.tryLockForWriting(prepared.writes)) {
           const outcome = yield* work(prepared, frame);
           yield* frame.finish();
@@ -370,16 +375,21 @@ export function* withFrame<Outcome>(
   }
 }
 
+function isTemporaryTable({ oid }: Table): boolean {
+  return isTemporary(oid);
+}
+
 function noLiteral(): undefined {}
 
-export function countRows(store: Store, schema: Schema, table: Table): number {
+export function countRows(store: Pick<Store, 'sizeOf'>, schema: Schema, table: Table): number {
   const leaves = leavesOf(schema, table);
   spend(leaves.length);
   return leaves.reduce((sum, leaf) => sum + store.sizeOf(leaf.storage).entries, 0);
 }
 
-/** Throws unless the transaction may write. */
-export function admitWrite({ transactions, backend }: SessionState, action: string): void {
+/** Throws unless the transaction may write. Any may, if `tables` are given and are all temporary. */
+export function admitWrite({ transactions, backend }: SessionState, action: string, tables?: readonly Table[]): void {
+  if (tables?.every(isTemporaryTable)) return;
   if (transactions.readOnly) throw readOnlyViolation(action);
   if (isUnpaused()) throw unsupported(`${action} in a function that an index, a partition key or an aggregate calls`);
   backend.admitWriter();

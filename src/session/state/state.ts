@@ -1,12 +1,14 @@
 // What a session keeps between statements. It owns its parts, and hands each only those others that it uses.
 
 import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import type { RoutineRunner } from '../../executor/routines.ts';
 import type { SchemaCache } from '../../executor/schema/cache.ts';
+import { SessionTemporaries } from '../../executor/schema/session-temporaries.ts';
 import { SessionSequences } from '../../executor/write/sequences.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import type { PartHost } from '../../parts/host.ts';
-import type { Store } from '../../storage/contract.ts';
+import type { Store, Tree, TreeSize } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
@@ -51,6 +53,7 @@ export class SessionState implements ActivityOwner {
   readonly portals: Portals;
   readonly advisoryLocks: AdvisoryLocks;
   readonly sequences: SessionSequences;
+  readonly temporaries: SessionTemporaries;
   readonly activity: Activity;
   readonly actors = new ActorCache();
   /** For trees and the like, until the end of the request. */
@@ -77,9 +80,18 @@ export class SessionState implements ActivityOwner {
       this.lastingMemory,
       this.notice,
     );
+    this.temporaries = new SessionTemporaries(`pg_temp_${login.sessionId}`, this.lastingMemory, () =>
+      database.openTemporaryStore((error) => this.terminate(error)),
+    );
     // This registers the session with its database, so nothing after it may fail.
     this.activity = new Activity(database, login, this.settings, this);
-    this.transactions = new Transactions(this.activity, this.settings, this.portals, this.advisoryLocks);
+    this.transactions = new Transactions(
+      this.activity,
+      this.settings,
+      this.portals,
+      this.advisoryLocks,
+      this.temporaries,
+    );
     this.sequences = new SessionSequences(this.transactions);
   }
 
@@ -94,6 +106,11 @@ export class SessionState implements ActivityOwner {
   /** Open from admission onwards. */
   get store(): Store {
     return this.database.store as Store;
+  }
+
+  /** As of the last commit. */
+  sizeOf(tree: Tree): TreeSize {
+    return ((isTemporary(tree.id) && this.temporaries.store) || this.store).sizeOf(tree);
   }
 
   get applicationName(): string {
@@ -157,6 +174,7 @@ export class SessionState implements ActivityOwner {
 
   release(): void {
     this.transactions.rollback();
+    this.temporaries.close();
     this.advisoryLocks.unlockAll();
     this.requestMemory.releaseAll();
     this.lastingMemory.releaseAll();

@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import type { SessionTemporaries } from '../../executor/schema/session-temporaries.ts';
 import { type SchemaMark, TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Isolation, Store, View } from '../../storage/contract.ts';
@@ -39,6 +40,7 @@ export class SessionTransaction {
     private readonly backend: Backend,
     readonly startUs: number,
     readonly settingsBefore: SettingsState,
+    private readonly temporaries: SessionTemporaries,
   ) {
     this.modes = settingsBefore.effective.defaultModes;
   }
@@ -52,6 +54,7 @@ export class SessionTransaction {
     this.stored ??= new TransactionSchema(
       database.schemas,
       (database.store as Store).begin(this.isolation, login.sessionId),
+      this.temporaries,
     );
     return this.stored;
   }

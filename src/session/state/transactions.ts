@@ -6,6 +6,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, type Task } from '../../base/task.ts';
+import type { SessionTemporaries } from '../../executor/schema/session-temporaries.ts';
 import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { SequenceHost } from '../../executor/write/sequences.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
@@ -26,6 +27,7 @@ export class Transactions implements SequenceHost {
     private readonly settings: Settings,
     private readonly portals: Portals,
     private readonly advisoryLocks: AdvisoryLocks,
+    private readonly temporaries: SessionTemporaries,
   ) {
     this.savepointMemory = activity.backend.database.memory.budget();
   }
@@ -40,7 +42,12 @@ export class Transactions implements SequenceHost {
 
   open(): SessionTransaction {
     if (this.current) return this.current;
-    this.current = new SessionTransaction(this.activity.backend, this.activity.statementStartUs, this.settings.state);
+    this.current = new SessionTransaction(
+      this.activity.backend,
+      this.activity.statementStartUs,
+      this.settings.state,
+      this.temporaries,
+    );
     this.activity.transactionStarted();
     return this.current;
   }
@@ -131,6 +138,7 @@ export class Transactions implements SequenceHost {
   private end(): void {
     this.current = undefined;
     this.advisoryLocks.rollbackTo(0);
+    this.temporaries.settle();
     this.savepointMemory.releaseAll();
     this.activity.transactionEnded();
   }

@@ -3,6 +3,7 @@
 import type { DeallocateStmt, DiscardStmt, ExecuteStmt, Node, PrepareStmt, TypeName } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import { resolveTypeName } from '../../sql/bind/names.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';
 import type { Row, Type, Value } from '../../sql/types/type.ts';
@@ -93,7 +94,7 @@ export function deallocate({ prepared }: SessionState, { name }: DeallocateStmt)
   return new Result('DEALLOCATE');
 }
 
-/** There are no temporary tables to discard, and a plan is never kept past the point where it could be wrong. */
+/** DISCARD PLANS has nothing to do: a plan is never kept past the point where it could be wrong. */
 export function discard(session: SessionState, { target = 'DISCARD_ALL' }: DiscardStmt): Result {
   if (target === 'DISCARD_ALL') {
     if (session.transactions.open().isBlock) {
@@ -103,6 +104,14 @@ export function discard(session: SessionState, { target = 'DISCARD_ALL' }: Disca
     session.settings.resetAll();
     session.advisoryLocks.unlockAll();
   }
+  if ((target === 'DISCARD_ALL' || target === 'DISCARD_TEMP') && session.temporaries.store) discardTemporaries(session);
   if (target === 'DISCARD_ALL' || target === 'DISCARD_SEQUENCES') session.sequences.forget();
   return new Result(target.replace('_', ' '));
+}
+
+function discardTemporaries({ transactions }: SessionState): void {
+  const { deferred, temporaries } = transactions.schemaAccess;
+  if ([...deferred.state.tables].some(isTemporary))
+    throw new SqlError(SqlState.objectInUse, 'cannot discard temporary tables that have pending trigger events');
+  temporaries?.discard();
 }

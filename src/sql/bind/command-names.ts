@@ -30,7 +30,6 @@ export function missingNamespace(name: string): SqlError {
 }
 
 export function findNamespace(names: NameEnvironment, name: string): Namespace | undefined {
-  if (name === 'pg_temp') throw unsupported('temporary objects');
   if (!isSystemNamespace(name)) return names.schema.namespace(name);
   throw new SqlError(SqlState.insufficientPrivilege, `permission denied for schema ${name}`, {
     detail: 'It belongs to the system and cannot be changed.',
@@ -107,12 +106,10 @@ export function relationToAlter(
 
 export function lookUpType(names: NameEnvironment, { schemaname, relname = '' }: RangeVar): UserType | undefined {
   if ((schemaname ?? 'pg_catalog') === 'pg_catalog' && builtinTypeByName(relname)) return undefined;
-  for (const name of schemaname === undefined ? names.searchPath : [schemaname]) {
-    const namespace = names.schema.namespace(name);
-    const found = namespace && names.schema.typeNamed(namespace.oid, relname);
-    if (found) return found;
-  }
-  return undefined;
+  const { schema, searchPath } = names;
+  if (schemaname === undefined) return schema.search(searchPath, (namespace) => schema.typeNamed(namespace, relname));
+  const namespace = schema.namespace(schemaname);
+  return namespace && schema.typeNamed(namespace.oid, relname);
 }
 
 /** For a place that names a relation, among which PostgreSQL counts composite types. */

@@ -7,6 +7,7 @@ import type { NameEnvironment } from '../plan/statement.ts';
 import { typeOidOf } from '../schema/declared-types.ts';
 import type { Oid, Relation } from '../schema/objects.ts';
 import { Privilege, requirePrivilege } from '../schema/privileges.ts';
+import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../schema/schema.ts';
 import { arrayOf, builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 
@@ -40,13 +41,10 @@ function search<Found>(
   env: NameEnvironment,
   find: (namespace: Oid) => Found | undefined,
 ): Found | undefined {
-  for (const name of schemaName ? [schemaName] : env.searchPath) {
-    const namespace = env.schema.namespace(name);
-    if (namespace && schemaName) requirePrivilege(env, namespace, Privilege.USAGE);
-    const found = namespace && find(namespace.oid);
-    if (found) return found;
-  }
-  return undefined;
+  if (!schemaName) return env.schema.search(env.searchPath, find);
+  const namespace = env.schema.namespace(schemaName);
+  if (namespace) requirePrivilege(env, namespace, Privilege.USAGE);
+  return namespace && find(namespace.oid);
 }
 
 export function findRelation(range: RangeVar, env: NameEnvironment): Relation | undefined {
@@ -61,6 +59,7 @@ export function findSystemRelation(range: RangeVar, env: NameEnvironment): Syste
   const { schemaname, relname = '' } = range;
   if (schemaname) return env.systemRelation(schemaname, relname);
   const { searchPath } = env;
+  if (!searchPath.includes(TEMPORARY_SCHEMA) && env.schema.relation(TEMPORARY_NAMESPACE, relname)) return undefined;
   for (const name of searchPath.includes('pg_catalog') ? searchPath : ['pg_catalog', ...searchPath]) {
     const system = env.systemRelation(name, relname);
     if (system || findRelation({ schemaname: name, relname }, env)) return system;

@@ -15,6 +15,7 @@ import { lineageOf } from '../schema/partitions.ts';
 import { hasPrivilege, Privilege } from '../schema/privileges.ts';
 import type { Schema } from '../schema/schema.ts';
 import { shaped } from '../types/array-shape.ts';
+import { TEMPORARY_SCHEMA } from '../schema/schema.ts';
 import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { charOfByte } from '../types/text.ts';
@@ -300,7 +301,7 @@ export const catalogFunctions: Library = {
     ),
     asking('pg_relation_is_publishable', [regclass], bool, () => false),
 
-    asking('pg_my_temp_schema', [], oid, () => 0),
+    asking('pg_my_temp_schema', [], oid, ({ catalog }) => catalog.schema.namespace(TEMPORARY_SCHEMA)?.oid ?? 0),
     asking('pg_is_other_temp_schema', [oid], bool, () => false),
     ...Object.values<Type>(vectorTypes).map(expandArray),
     ...privilegeFunctions,

@@ -29,7 +29,7 @@ export interface SessionCallFrame extends CallFrame {
   readonly sessionUserName: string;
   asStoredCode(): SessionCallFrame;
   /** The schemas of `search_path` that exist, in order. */
-  currentSchemas(): readonly string[];
+  currentSchemas(includesImplicit?: boolean): readonly string[];
   /** Undefined for an unknown name. */
   getSetting(name: string): string | undefined;
   setSetting(name: string, value: string | null, isLocal: boolean): string;

@@ -27,8 +27,7 @@ function setConfig(context: CallFrame, setting: string | null, value: string | n
 }
 
 function currentSchemas(context: CallFrame, includesImplicit: boolean): readonly string[] {
-  const schemas = context.inSession().currentSchemas();
-  return includesImplicit && !schemas.includes('pg_catalog') ? ['pg_catalog', ...schemas] : schemas;
+  return context.inSession().currentSchemas(includesImplicit);
 }
 
 function* sleepFor(_: CallFrame, seconds: number): Task<string> {

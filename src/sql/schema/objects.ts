@@ -149,6 +149,8 @@ export interface Table extends Named, RowTyped {
   readonly ofType?: Oid;
   /** Makes it a materialized view, which only REFRESH writes. */
   readonly materialized?: { readonly query: StoredQuery; readonly isPopulated: boolean };
+  /** Only a temporary table has one. */
+  readonly onCommit?: 'delete rows' | 'drop';
   readonly partitioning?: Partitioning;
   readonly partitionOf?: { readonly parent: Oid; readonly bound: PartitionBound };
 }

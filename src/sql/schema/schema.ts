@@ -1,5 +1,7 @@
 import { invariant } from '../../base/errors.ts';
+import { LayeredMap } from '../../base/layered-map.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { FIRST_TEMPORARY_ID } from '../../base/temporary.ts';
 import { arrayOf, builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { DeclaredTypes, declaresType, typeOidsOf } from './declared-types.ts';
@@ -37,6 +39,10 @@ export class SchemaMaps {
   readonly dependents = new Map<Oid, Set<Oid>>();
 }
 
+/** What a session calls its own temporary namespace, and that namespace's oid. */
+export const TEMPORARY_SCHEMA = 'pg_temp';
+export const TEMPORARY_NAMESPACE: Oid = FIRST_TEMPORARY_ID;
+
 const NONE: readonly never[] = [];
 /** A command may put one wide table once for each of its columns, so edges are reversed for this many objects at a time. */
 const UNREVERSED_OBJECTS = 32;
@@ -72,7 +78,18 @@ export class Schema {
   }
 
   namespace(name: string): Namespace | undefined {
+    if (name === TEMPORARY_SCHEMA) return this.find(TEMPORARY_NAMESPACE) as Namespace | undefined;
     return this.look(this.maps.byName, `n ${name}`) as Namespace | undefined;
+  }
+
+  /** Looks for a relation or type along a search path, which starts at the temporary namespace unless it names it. */
+  search<Found>(searchPath: readonly string[], find: (namespace: Oid) => Found | undefined): Found | undefined {
+    let found = searchPath.includes(TEMPORARY_SCHEMA) ? undefined : find(TEMPORARY_NAMESPACE);
+    for (let i = 0; !found && i < searchPath.length; i++) {
+      const namespace = this.namespace(searchPath[i]);
+      found = namespace && find(namespace.oid);
+    }
+    return found;
   }
 
   relation(namespace: Oid, name: string): Relation | undefined {
@@ -164,8 +181,19 @@ export class Schema {
     return Array.from(oids, (dependent) => this.find(dependent) as SchemaObject);
   }
 
+  /** A fork that costs nothing to make, and keeps this schema alive. */
+  layer(): Schema {
+    this.reverseEdges();
+    const layers = Object.entries(this.maps).map(([name, map]) => [name, new LayeredMap(map)]);
+    return new Schema(Object.fromEntries(layers));
+  }
+
   *fork(): Task<Schema> {
     this.reverseEdges();
+    if (this.maps.byOid instanceof LayeredMap)
+      return new Schema(
+        Object.fromEntries(Object.entries(this.maps).map(([name, map]) => [name, map.copy()])) as unknown as SchemaMaps,
+      );
     const fork = new Schema();
     for (const name of Object.keys(this.maps) as (keyof SchemaMaps)[]) {
       const copy: Map<unknown, unknown> = fork.maps[name];

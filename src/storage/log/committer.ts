@@ -17,7 +17,7 @@ import type { Upkeep } from './upkeep.ts';
 const PIECE_COST = 128;
 
 /** What a transaction asks to have committed. Its checks throw to refuse the commit. */
-interface Proposal {
+export interface Proposal {
   /** The position that was published when the transaction began. */
   readonly begunAt: number;
   readonly sizeBytes: number;

@@ -109,7 +109,12 @@ export class ChangeWriter extends ByteWriter {
 }
 
 /** Applies a piece's changes, waiting whenever too many pages are dirty. Returns the cost of replaying them. */
-export function* applyChanges(changes: Span, draft: Draft, counters: Counters, upkeep: Upkeep): Task<number> {
+export function* applyChanges(
+  changes: Span,
+  draft: Draft,
+  counters: Counters,
+  upkeep: Pick<Upkeep, 'relieveCache'>,
+): Task<number> {
   const reader = new ByteReader().open(changes);
   let count = 0;
   for (; reader.at < reader.end; count++) {

@@ -7,15 +7,13 @@
 //    wait whenever this work falls behind them.
 
 import { Condition } from '../../base/condition.ts';
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { PAGE_BYTES, type StoreHost } from '../contract.ts';
 import { SPARE_BYTES } from '../disk/disk.ts';
 import { withPages } from '../pages/miss.ts';
-import { cellAt, cellCount, kindOf, PageKind } from '../pages/page.ts';
-import { PAGES_PER_READ } from '../pages/pager.ts';
-import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
+import { freeTopPage } from '../tree/dropped.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { Reclaimer } from './reclaimer.ts';
 import { makeRoom, type StoreState } from './store-state.ts';
@@ -252,34 +250,10 @@ export class Upkeep {
     if (sliceOver(32)) yield;
   }
 
-  /** Frees the top page of a dropped subtree, and queues what it pointed to. */
   private freeTopPage(): void {
     const { pager, versions } = this.store;
-    const { pages, subtrees } = versions.unreachable;
-    const id = subtrees[subtrees.length - 1];
-    const page = this.readUnlessDamaged(id);
     const garbage = pager.garbage.length;
-    subtrees.pop();
-    for (let index = 0; page && index < cellCount(page); index++) {
-      if (kindOf(page) === PageKind.branch) subtrees.push(childAt(page, index));
-      else {
-        const { firstId = 0, length = 0 } = overflowOf(page, cellAt(page, index)) ?? {};
-        for (let at = 0; at < overflowPages(length); at++) pages.push(firstId + at);
-      }
-    }
-    pager.free(id);
-    if (pager.garbage.length > garbage) this.droppedGarbage += 1 + pages.length;
-  }
-
-  /** Dropping a damaged table must work, even though what lies below the damage is leaked. */
-  private readUnlessDamaged(id: number): Buffer | undefined {
-    const { pager, versions } = this.store;
-    const ids = (): number[] => versions.unreachable.subtrees.slice(-PAGES_PER_READ, -1).reverse();
-    try {
-      return pager.read(id, false, { ids }).page;
-    } catch (error) {
-      if (error instanceof SqlError && error.code === SqlState.dataCorrupted) return undefined;
-      throw error;
-    }
+    freeTopPage(pager, versions.unreachable);
+    if (pager.garbage.length > garbage) this.droppedGarbage += 1 + versions.unreachable.pages.length;
   }
 }

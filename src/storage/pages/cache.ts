@@ -66,7 +66,7 @@ export class PageCache {
 
   /** Whether dirty pages fill more than `fraction` of the cache, and this store is among those with the most. */
   isTooDirty(pager: Pager, fraction: number): boolean {
-    return this.dirtyPages > this.capacityPages * fraction && pager.dirty.size * 2 > (this.dirtiest?.dirty.size ?? 0);
+    return this.dirtyPages > this.capacityPages * fraction && held(pager, 'dirty') * 2 > held(this.dirtiest, 'dirty');
   }
 
   /** Idle stores hold dirty pages too, and have nothing else to wake them. */
@@ -104,7 +104,7 @@ export class PageCache {
 
   private holderOfMost(list: 'clean' | 'dirty'): Pager | undefined {
     let largest: Pager | undefined;
-    for (const pager of this.pagers) if (pager[list].size > (largest?.[list].size ?? 0)) largest = pager;
+    for (const pager of this.pagers) if (held(pager, list) > held(largest, list)) largest = pager;
     return largest;
   }
 
@@ -115,4 +115,8 @@ export class PageCache {
     }
     return new Frame(slab.subarray(0, PAGE_BYTES));
   }
+}
+
+function held(pager: Pager | undefined, list: 'clean' | 'dirty'): number {
+  return pager ? pager[list].size * pager.weight : 0;
 }

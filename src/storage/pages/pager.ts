@@ -29,6 +29,8 @@ const MOST_GATHERED_PAGES = 1024;
 /** By id, each page without its free middle, or why it could not be read. */
 export type PackedPages = Map<number, Buffer | SqlError>;
 
+export type PageDisk = Pick<Disk, 'requireRoom' | 'write' | 'readMany'>;
+
 export class Pager {
   readonly io: IoCounters = { logicalReads: 0, physicalReads: 0, pageWrites: 0 };
   /** Keeps stores, whose ids all start at 1, out of each other's buckets. */
@@ -50,11 +52,17 @@ export class Pager {
 
   constructor(
     readonly cache: PageCache,
-    private readonly disk: Disk,
+    private readonly disk: PageDisk,
     private readonly host: StoreHost,
     public nextPageId: number,
+    private readonly siblings?: ReadonlySet<Pager>,
   ) {
     cache.pagers.add(this);
+  }
+
+  /** What each of its pages counts for in the cache, so that a database gains nothing by having many pagers. */
+  get weight(): number {
+    return this.siblings?.size ?? 1;
   }
 
   get shouldFlush(): boolean {

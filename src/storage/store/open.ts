@@ -1,19 +1,20 @@
 import type { Condition } from '../../base/condition.ts';
 import { awaited, type Task } from '../../base/task.ts';
+import { checkVersion } from '../check/store.ts';
 import type { IoCounters, Isolation, PageUsage, Store, StoreHost, Transaction, Tree, TreeSize } from '../contract.ts';
 import { SCHEMA_TREE_ID } from '../contract.ts';
-import { Disk } from '../disk/disk.ts';
+import { Disk, SPARE_BYTES } from '../disk/disk.ts';
 import { LockTable } from '../locks/table.ts';
 import { Committer } from '../log/committer.ts';
 import { StoreLog } from '../log/copy-log.ts';
 import { Log } from '../log/log.ts';
 import { loadManifest, Replay } from '../log/recovery.ts';
-import type { StoreState } from '../log/store-state.ts';
+import { makeRoom, type StoreState } from '../log/store-state.ts';
 import { Traffic } from '../log/traffic.ts';
 import { Upkeep } from '../log/upkeep.ts';
 import type { PageCache } from '../pages/cache.ts';
 import { Pager } from '../pages/pager.ts';
-import { type SharedState, StoreTransaction } from '../transaction/transaction.ts';
+import { type Commit, type SharedState, StoreTransaction } from '../transaction/transaction.ts';
 import { preloadTree } from '../tree/look-ahead.ts';
 import { Lookup } from '../tree/lookup.ts';
 import { Versions } from '../tree/versions.ts';
@@ -55,8 +56,15 @@ function* recover(disk: Disk, cache: PageCache, host: StoreHost, locks: LockTabl
     const log = new Log(state, host, traffic, yield* new Replay(state, upkeep).run());
     const committer = new Committer(state, log, upkeep);
     const reserved = { disk: 0, memory: 0 };
+    function* commit(proposal: Commit): Task {
+      const neededBytes = proposal.sizeBytes + SPARE_BYTES[proposal.reservation?.addsData ? 'growth' : 'deletion'];
+      yield* makeRoom(state, neededBytes);
+      disk.requireRoom(neededBytes);
+      yield* committer.commit(proposal);
+    }
+    const verify: SharedState['verify'] = (checked, inspection) => checkVersion(state, checked, inspection);
     return new OpenStore(
-      { ...state, committer, reserved, lookup: new Lookup(pager), locks, traffic },
+      { ...state, commit, verify, reserved, lookup: new Lookup(pager), locks, traffic },
       upkeep,
       new StoreLog(state, log, committer, upkeep),
     );
@@ -71,7 +79,7 @@ class OpenStore implements Store {
   readonly io: Readonly<IoCounters>;
 
   constructor(
-    private readonly state: SharedState,
+    private readonly state: SharedState & StoreState,
     private readonly upkeep: Upkeep,
     readonly log: StoreLog,
   ) {

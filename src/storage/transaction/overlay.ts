@@ -56,6 +56,10 @@ export class Overlay {
     this.undos++;
   }
 
+  written(): Tree[] {
+    return Array.from(this.lists.values(), ({ tree }) => tree);
+  }
+
   drain(): OverlayDrain {
     return new OverlayDrain(this.lists.values());
   }

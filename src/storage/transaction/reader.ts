@@ -1,5 +1,6 @@
 import type { Span } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import type { Cursor, ReadAhead, Reader, Tree, TreeId, View } from '../contract.ts';
 import type { Pager } from '../pages/pager.ts';
 import type { SharedTree } from '../sharing.ts';
@@ -18,6 +19,8 @@ import type { WriteList } from './write-list.ts';
 export abstract class LayeredReader implements Reader {
   abstract readonly version: Version;
   abstract readonly horizon: number;
+  /** Reads the temporary trees. Without it they are empty. */
+  abstract readonly temporary: Reader | undefined;
 
   constructor(protected readonly transaction: StoreTransaction) {}
 
@@ -34,6 +37,7 @@ export abstract class LayeredReader implements Reader {
   }
 
   get(tree: Tree, key: Span): Span | undefined {
+    if (isTemporary(tree.id) && this.temporary) return this.temporary.get(tree, key);
     const list = this.listAt(tree.id, this.horizon);
     if (list) {
       const write = list.find(key, this.horizon);
@@ -60,7 +64,12 @@ export class LatestReader extends LayeredReader {
     return this.transaction.horizon;
   }
 
+  get temporary(): Reader | undefined {
+    return this.transaction.temporary?.latest;
+  }
+
   scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor {
+    if (isTemporary(tree.id) && this.temporary) return this.temporary.scan(tree, low, high, reverse);
     return new MergeCursor(this, tree.id, new ScanRange(low, high, reverse), this.horizon);
   }
 }
@@ -68,6 +77,7 @@ export class LatestReader extends LayeredReader {
 export class SnapshotView extends LayeredReader implements View {
   /** Lowered when the writes that it saw are undone. */
   horizon: number;
+  readonly temporary: SnapshotView | undefined;
   private isReleased = false;
 
   /** Takes over one pin of the version. */
@@ -78,17 +88,19 @@ export class SnapshotView extends LayeredReader implements View {
   ) {
     super(transaction);
     this.horizon = transaction.horizon;
+    this.temporary = transaction.temporary?.openView() as SnapshotView | undefined;
   }
 
   override get(tree: Tree, key: Span): Span | undefined {
     invariant(!this.isReleased, 'a view is not read after its release');
     const value = super.get(tree, key);
-    this.reads?.addKey(tree.id, key);
+    if (this.reads && !isTemporary(tree.id)) this.reads.addKey(tree.id, key);
     return value;
   }
 
   scan(tree: Tree, low: Span | undefined, high: Span | undefined, reverse: boolean): Cursor {
     invariant(!this.isReleased, 'a view is not read after its release');
+    if (this.temporary && isTemporary(tree.id)) return this.temporary.scan(tree, low, high, reverse);
     if (!this.reads?.tracks(tree.id) && !this.listAt(tree.id, this.horizon)) {
       return new TreeCursor(this.pager, this.version, tree.id, low, high, reverse);
     }
@@ -98,12 +110,13 @@ export class SnapshotView extends LayeredReader implements View {
   }
 
   share(tree: Tree): SharedTree | undefined {
-    return this.reads || this.listAt(tree.id, this.horizon)
+    return this.reads || isTemporary(tree.id) || this.listAt(tree.id, this.horizon)
       ? undefined
       : new SnapshotTree(this.pager, this.version, tree);
   }
 
   readAhead(tree: Tree, keys: readonly Span[]): ReadAhead {
+    if (this.temporary && isTemporary(tree.id)) return this.temporary.readAhead(tree, keys);
     const { pager, version } = this;
     const root = version.directory.find(tree.id);
     return { version, ids: () => (root ? absentPages(pager, root.rootId, keys) : []) };
@@ -112,6 +125,7 @@ export class SnapshotView extends LayeredReader implements View {
   release(): void {
     if (this.isReleased) return;
     this.isReleased = true;
+    this.temporary?.release();
     this.transaction.forgetView(this);
     this.transaction.store.versions.unpin(this.version);
   }

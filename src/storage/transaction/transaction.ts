@@ -2,13 +2,14 @@
 // 1. Each part is made on first use, so a transaction that only reads costs two small objects and a pin.
 // 2. A write that is refused changes nothing.
 // 3. Locks outlast the commit's publication, so the next holder finds its writes in `latest`.
+// 4. Temporary trees and counters are passed on to a second transaction, in the session's own store.
 
 import type { Span } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
-import { spend, type Task } from '../../base/task.ts';
-import { checkVersion } from '../check/store.ts';
+import { FINISHED, spend, type Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import {
   type Contents,
   type Inspection,
@@ -17,17 +18,16 @@ import {
   PAGE_BYTES,
   type Reader,
   SCHEMA_TREE_ID,
+  type TemporaryStore,
   type Transaction,
   type Tree,
   type View,
 } from '../contract.ts';
 import type { CounterValue } from '../counters.ts';
-import { SPARE_BYTES } from '../disk/disk.ts';
 import { LOCK_BYTES, Locker } from '../locks/holds.ts';
 import type { LockTable } from '../locks/table.ts';
-import type { Committer } from '../log/committer.ts';
+import type { Proposal } from '../log/committer.ts';
 import type { StoreState } from '../log/store-state.ts';
-import { makeRoom } from '../log/store-state.ts';
 import type { Traffic } from '../log/traffic.ts';
 import { footprintBytes } from '../tree/cell.ts';
 import type { Lookup } from '../tree/lookup.ts';
@@ -39,21 +39,30 @@ import { LatestReader, SnapshotView } from './reader.ts';
 
 /** As many as can be freed without a pause. */
 const LOCKS_FREED_AT_ONCE = 512;
-/** A mark is the index of this many numbers: the horizon, the count of locks, and the two reservations. */
-const MARK_FIELDS = 4;
+/** A mark is the index of this many numbers: the horizon, the count of locks, two reservations, the temporary mark. */
+const MARK_FIELDS = 5;
+
+export interface Commit extends Proposal {
+  readonly reservation: PageReservation | undefined;
+  /** For a temporary store: the commit of the permanent one, which must succeed for this one to. */
+  readonly alongside: Task | undefined;
+}
 
 /** What the transactions of a store share. */
-export interface SharedState extends StoreState {
+export interface SharedState extends Pick<StoreState, 'host' | 'pager' | 'versions' | 'counters'> {
   readonly lookup: Lookup;
   readonly locks: LockTable;
-  readonly committer: Committer;
   readonly reserved: Growth;
   readonly traffic: Traffic;
+  commit(commit: Commit): Task;
+  /** A temporary store is never verified. */
+  verify?(version: Version, inspection: Inspection): Task;
 }
 
 export class StoreTransaction implements Transaction {
   enforcesQuotas = true;
   overlay: Overlay | undefined = undefined;
+  temporary: StoreTransaction | undefined = undefined;
   private isOpen = true;
   private wroteCounter = false;
   private readonly views: SnapshotView[] = [];
@@ -92,7 +101,7 @@ export class StoreTransaction implements Transaction {
   }
 
   get hasChanges(): boolean {
-    return this.hasWrites || this.wroteCounter;
+    return this.hasWrites || this.wroteCounter || (this.temporary?.hasWrites ?? false);
   }
 
   get latest(): Reader {
@@ -117,12 +126,24 @@ export class StoreTransaction implements Transaction {
     return this.addView(this.store.versions.pin(), undefined);
   }
 
+  include(store: TemporaryStore | undefined): void {
+    this.temporary?.rollback();
+    this.temporary = store?.begin(this.owner) as StoreTransaction | undefined;
+    // This is mark 0, which stands in the marks that were made before it began.
+    this.temporary?.mark();
+  }
+
+  temporaryTreesWritten(): Tree[] {
+    return this.temporary?.overlay?.written() ?? [];
+  }
+
   forgetView(view: SnapshotView): void {
     const last = this.views.pop() as SnapshotView;
     if (last !== view) this.views[this.views.indexOf(view)] = last;
   }
 
   changedSince(view: View, tree: Tree, key: Span): boolean {
+    if (isTemporary(tree.id)) return false;
     const { version, horizon } = view as SnapshotView;
     const { lookup, versions } = this.store;
     if (version.directory.stamp(tree.id) === versions.published.directory.stamp(tree.id)) return false;
@@ -133,46 +154,52 @@ export class StoreTransaction implements Transaction {
   }
 
   wroteSince(view: View, tree: Tree, key: Span): boolean {
-    const { horizon } = view as SnapshotView;
-    return horizon < this.horizon && (this.overlay?.listAt(tree.id, ALL_WRITES)?.find(key, ALL_WRITES) ?? 0) >= horizon;
+    const { horizon, temporary } = view as SnapshotView;
+    if (this.temporary && isTemporary(tree.id))
+      return this.temporary.wroteFrom(temporary?.horizon ?? NO_WRITES, tree, key);
+    return this.wroteFrom(horizon, tree, key);
   }
 
   put(tree: Tree, key: Span, value: Span): void {
-    this.checkEntry(key, value);
-    this.write(tree, key, value, this.valueBytes(tree, key));
+    const writer = this.writerOf(tree.id);
+    writer.checkEntry(key, value);
+    writer.write(tree, key, value, writer.valueBytes(tree, key));
   }
 
   add(tree: Tree, key: Span, value: Span): void {
-    this.checkEntry(key, value);
-    const wasWritten = this.overlay?.listAt(tree.id, ALL_WRITES)?.find(key, ALL_WRITES);
-    this.write(tree, key, value, wasWritten ? value.end - value.start : undefined);
+    const writer = this.writerOf(tree.id);
+    writer.checkEntry(key, value);
+    const wasWritten = writer.overlay?.listAt(tree.id, ALL_WRITES)?.find(key, ALL_WRITES);
+    writer.write(tree, key, value, wasWritten ? value.end - value.start : undefined);
   }
 
   delete(tree: Tree, key: Span): void {
     if (key.end - key.start > LIMITS.keyBytes) return;
-    this.checkSize(key.end - key.start);
-    this.writing().write(tree, key, undefined);
+    const writer = this.writerOf(tree.id);
+    writer.checkSize(key.end - key.start);
+    writer.writing().write(tree, key, undefined);
     // SET NULL exchanges one index entry for another, which must not look like growth.
-    if (!this.enforcesQuotas) this.reserving().add(tree.residence, -footprintBytes(key.end - key.start, 0));
-    this.entryBytes += key.end - key.start;
+    if (!this.enforcesQuotas) writer.reserving().add(tree.residence, -footprintBytes(key.end - key.start, 0));
+    writer.entryBytes += key.end - key.start;
   }
 
   clear(tree: Tree): void {
-    this.checkSize(0);
-    const overlay = this.writing();
+    const writer = this.writerOf(tree.id);
+    writer.checkSize(0);
+    const overlay = writer.writing();
     if (!overlay.listAt(tree.id, ALL_WRITES)?.isCleared) {
-      const pages = this.store.versions.published.directory.find(tree.id)?.pages ?? 0;
-      this.reserving().add(tree.residence, -pages * PAGE_BYTES);
+      const pages = writer.store.versions.published.directory.find(tree.id)?.pages ?? 0;
+      writer.reserving().add(tree.residence, -pages * PAGE_BYTES);
     }
     overlay.clear(tree);
   }
 
   tryLock(tree: Tree, key: Span, mode: LockMode): boolean {
-    return this.store.locks.tryLock(this.locking(), tree.id, key, mode);
+    return isTemporary(tree.id) || this.store.locks.tryLock(this.locking(), tree.id, key, mode);
   }
 
   lock(tree: Tree, key: Span, mode: LockMode, timeoutMs: number): Task {
-    return this.store.locks.lock(this.locking(), tree.id, key, mode, timeoutMs);
+    return isTemporary(tree.id) ? FINISHED : this.store.locks.lock(this.locking(), tree.id, key, mode, timeoutMs);
   }
 
   get lockCount(): number {
@@ -184,7 +211,7 @@ export class StoreTransaction implements Transaction {
   }
 
   verify(view: View, inspection: Inspection): Task {
-    return checkVersion(this.store, (view as SnapshotView).version, inspection);
+    return this.store.verify?.((view as SnapshotView).version, inspection) ?? FINISHED;
   }
 
   contents(view: View): Contents {
@@ -201,12 +228,13 @@ export class StoreTransaction implements Transaction {
   }
 
   readCounter(id: number): CounterValue {
-    return this.store.counters.values.get(id);
+    return this.writerOf(id).store.counters.values.get(id);
   }
 
   writeCounter(id: number, value: CounterValue): void {
-    this.store.counters.set(id, value);
-    this.wroteCounter = true;
+    const writer = this.writerOf(id);
+    writer.store.counters.set(id, value);
+    writer.wroteCounter = true;
   }
 
   mark(): number {
@@ -214,15 +242,18 @@ export class StoreTransaction implements Transaction {
     this.marks ??= [];
     const { marks, horizon } = this;
     const last = marks.length - MARK_FIELDS;
-    if (last >= 0 && marks[last] === horizon && marks[last + 1] === holds) return last;
-    return marks.push(horizon, holds, this.reservation?.own.disk ?? 0, this.reservation?.own.memory ?? 0) - MARK_FIELDS;
+    const temporary = this.temporary?.mark() ?? 0;
+    if (last >= 0 && marks[last] === horizon && marks[last + 1] === holds && marks[last + 4] === temporary) return last;
+    const { disk = 0, memory = 0 } = this.reservation?.own ?? {};
+    return marks.push(horizon, holds, disk, memory, temporary) - MARK_FIELDS;
   }
 
   *rollbackTo(mark: number): Task {
     this.checkOpen();
     invariant(this.marks && mark < this.marks.length, 'a mark is not used after a rollback to an earlier one');
     this.marks.length = mark + MARK_FIELDS;
-    const [horizon, holds, diskBytes, memoryBytes] = this.marks.slice(mark);
+    const [horizon, holds, diskBytes, memoryBytes, temporary] = this.marks.slice(mark);
+    if (this.temporary) yield* this.temporary.rollbackTo(temporary);
     for (const view of this.views) view.horizon = Math.min(view.horizon, horizon);
     if (this.overlay) yield* this.overlay.undo(horizon);
     this.reservation?.set(diskBytes, memoryBytes);
@@ -232,21 +263,8 @@ export class StoreTransaction implements Transaction {
   *commit(): Task {
     this.checkOpen();
     try {
-      if (!this.hasChanges) return;
-      const reads = this.hasWrites ? this.reads : undefined;
-      const overlay = this.writing();
-      const { sizeBytes } = overlay.arena;
-      const neededBytes = sizeBytes + SPARE_BYTES[this.reservation?.addsData ? 'growth' : 'deletion'];
-      yield* makeRoom(this.store, neededBytes);
-      this.store.disk.requireRoom(neededBytes);
-      const changes = overlay.drain();
-      yield* this.store.committer.commit({
-        begunAt: this.begunAt,
-        sizeBytes,
-        reads,
-        changes,
-        reservation: this.reservation,
-      });
+      const permanent = this.hasWrites || this.wroteCounter ? this.propose() : undefined;
+      yield* (this.temporary?.hasWrites ? this.temporary.propose(permanent) : permanent) ?? FINISHED;
     } finally {
       this.rollback();
     }
@@ -262,7 +280,26 @@ export class StoreTransaction implements Transaction {
     this.overlay?.release();
     this.memory?.release(this.reservedBytes);
     this.reservation?.set(0, 0);
+    this.temporary?.rollback();
     if (this.locker) this.releaseLocks(this.locker);
+  }
+
+  private writerOf(id: number): StoreTransaction {
+    if (!this.temporary || !isTemporary(id)) return this;
+    this.temporary.enforcesQuotas = this.enforcesQuotas;
+    return this.temporary;
+  }
+
+  private wroteFrom(horizon: number, tree: Tree, key: Span): boolean {
+    return horizon < this.horizon && (this.overlay?.listAt(tree.id, ALL_WRITES)?.find(key, ALL_WRITES) ?? 0) >= horizon;
+  }
+
+  private propose(alongside?: Task): Task {
+    const overlay = this.writing();
+    const { begunAt, reservation } = this;
+    const { sizeBytes } = overlay.arena;
+    const reads = this.hasWrites ? this.reads : undefined;
+    return this.store.commit({ begunAt, sizeBytes, reads, changes: overlay.drain(), reservation, alongside });
   }
 
   private addView(pinned: Version, reads: ReadSet | undefined): View {

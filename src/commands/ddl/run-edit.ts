@@ -30,7 +30,9 @@ export function* runEdit<Result>(
 
 function* attempt<Result>(frame: CommandFrame, change: Change<Result>, isTemporary: boolean): Task<Result | undefined> {
   const { schemaAccess: access, view } = frame;
-  const version = yield* isTemporary ? access.beginTemporaryChange(view) : access.beginChange(view, frame.lockTimeoutMs);
+  const version = yield* isTemporary
+    ? access.beginTemporaryChange(view)
+    : access.beginChange(view, frame.lockTimeoutMs);
   const schema = access.temporaries ? yield* access.temporaries.beginChange(version.schema) : version.schema;
   const edit = new SchemaEdit(frame, version, schema, isTemporary);
   try {

@@ -14,8 +14,8 @@ import {
 import { lineageOf } from '../schema/partitions.ts';
 import { hasPrivilege, Privilege } from '../schema/privileges.ts';
 import type { Schema } from '../schema/schema.ts';
-import { shaped } from '../types/array-shape.ts';
 import { TEMPORARY_SCHEMA } from '../schema/schema.ts';
+import { shaped } from '../types/array-shape.ts';
 import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { charOfByte } from '../types/text.ts';

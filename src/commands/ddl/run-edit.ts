@@ -1,11 +1,11 @@
 // Runs a command's change to the schema, as a temporary one or under the schema lock. See temporary.ts.
 
-import { followTypeChanges } from './type-holders.ts';
 import type { Task } from '../../base/task.ts';
 import { TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import type { CommandFrame } from '../frame.ts';
 import { SchemaEdit } from './edit.ts';
 import { mentionsTemporary, OtherPersistence } from './temporary.ts';
+import { followTypeChanges } from './type-holders.ts';
 
 type Change<Result> = (edit: SchemaEdit) => Task<Result> | undefined;
 

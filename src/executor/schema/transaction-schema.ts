@@ -7,8 +7,8 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { attributesOf, memberOidsOf } from '../../sql/schema/declared-types.ts';
 import { isTemporary } from '../../base/temporary.ts';
+import { attributesOf, memberOidsOf } from '../../sql/schema/declared-types.ts';
 import type { Oid, SchemaObject, Sequence, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';

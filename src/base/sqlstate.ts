@@ -91,6 +91,7 @@ export const SqlState = {
   ambiguousParameter: '42P08',
   invalidColumnReference: '42P10',
   invalidFunctionDefinition: '42P13',
+  invalidSchemaDefinition: '42P15',
   invalidTableDefinition: '42P16',
   invalidObjectDefinition: '42P17',
   indeterminateDatatype: '42P18',

@@ -106,6 +106,10 @@ export interface Transaction {
   openView(): View;
   /** A snapshot of the newest published commit at any isolation level. SERIALIZABLE does not track its reads. */
   openNewestView(): View;
+  /** Names its kept snapshot, which other transactions of the store may adopt until this one ends. */
+  exportSnapshot(): string;
+  /** Before its first view. False if no open transaction has exported one by that name. */
+  adoptSnapshot(name: string): boolean;
   /** The newest published commit plus every own write: what to read after taking a lock. */
   readonly latest: Reader;
   /**

@@ -34,7 +34,7 @@ const LOCAL = ['AT_ColumnDefault', 'AT_AttachPartition', 'AT_DetachPartition', '
 /** These tune machinery of PostgreSQL's that Stint does not have, and change no answer. */
 const TUNING = [
   ...['AT_SetStatistics', 'AT_SetStorage', 'AT_SetCompression', 'AT_SetOptions', 'AT_ResetOptions'],
-  ...['AT_ClusterOn', 'AT_DropCluster', 'AT_ReplicaIdentity'],
+  ...['AT_ClusterOn', 'AT_DropCluster', 'AT_ReplicaIdentity', 'AT_DropOids'],
 ];
 
 function suitsOnly(schema: Schema, table: Table, { subtype, def, name = '' }: AlterTableCmd): boolean {
@@ -64,6 +64,7 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
       checkStorageOptions(bodyOf(command.def, 'List')?.items);
     else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
+    else if (subtype === 'AT_SetTableSpace' && command.name === 'pg_default') continue;
     else if (TUNING.includes(subtype)) tunings.push(command);
     // Everything in a database belongs to all its users, so there is no owner to change.
     else if (subtype !== 'AT_ChangeOwner') {

@@ -7,6 +7,7 @@ import { withoutQuotas } from '../../executor/write/quotas.ts';
 import { requireType, resolveNamespace } from '../../sql/bind/command-names.ts';
 import { type Body, dottedName, rangeOf, type Tag, wordsOf } from '../../sql/bind/command-syntax.ts';
 import type { CommandFrame } from '../frame.ts';
+import { dropAbsent } from './absent-objects.ts';
 import { createAggregate } from './aggregates.ts';
 import { alterTable } from './alter-table.ts';
 import { setComment } from './comments.ts';
@@ -73,6 +74,18 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   RenameStmt: defining((statement) => `ALTER ${wordsOf(renamedKind(statement))}`, rename),
   CommentStmt: defining(() => 'COMMENT', setComment),
   DropStmt: freeing(defining(({ removeType }) => `DROP ${wordsOf(removeType)}`, dropObjects)),
+  DropTableSpaceStmt: defining(
+    () => 'DROP TABLESPACE',
+    (edit, { tablespacename, missing_ok }) => dropAbsent(edit, 'tablespace', tablespacename, missing_ok),
+  ),
+  DropSubscriptionStmt: defining(
+    () => 'DROP SUBSCRIPTION',
+    (edit, { subname, missing_ok }) => dropAbsent(edit, 'subscription', subname, missing_ok),
+  ),
+  DropUserMappingStmt: defining(
+    () => 'DROP USER MAPPING',
+    (edit, { servername, missing_ok }) => dropAbsent(edit, 'server', servername, missing_ok),
+  ),
   TruncateStmt: freeing(function* run(frame, statement) {
     const tag = 'TRUNCATE TABLE';
     if (statement.restart_seqs)

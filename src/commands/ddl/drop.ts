@@ -21,6 +21,7 @@ import { declaresType } from '../../sql/schema/declared-types.ts';
 import type { Index, SchemaObject, Table } from '../../sql/schema/objects.ts';
 import { type CompositeType, type DomainType, isRelation, nounOf, type Oid } from '../../sql/schema/objects.ts';
 import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
+import { absentObject } from './absent-objects.ts';
 import { droppedColumn } from './columns.ts';
 import { changeAttribute } from './composite-types.ts';
 import { type Droppable, dependentsOf, describe, idOf, whole } from './dependencies.ts';
@@ -58,6 +59,8 @@ export function* dropObjects(
 
 /** Gives the error for one that does not exist, which IF EXISTS turns into a notice. */
 function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObject | SqlError {
+  const absent = absentObject(names, kind, name);
+  if (absent) return absent;
   const word = routineWord(`OBJECT_${kind.toUpperCase()}`);
   if (word && 'ObjectWithArgs' in name) {
     const routine = findRoutine(name.ObjectWithArgs, word, names);

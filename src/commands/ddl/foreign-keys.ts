@@ -6,6 +6,7 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { isPause, spend, type Task } from '../../base/task.ts';
 import { identifies } from '../../executor/schema/indexes.ts';
 import { type Reference, referencesFrom } from '../../executor/write/reference.ts';
+import { asParentValues, castToParent } from '../../executor/write/reference-casts.ts';
 import { hasParent, missingParent } from '../../executor/write/reference-checks.ts';
 import { needsParent } from '../../executor/write/reference-queue.ts';
 import { requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
@@ -115,14 +116,15 @@ function checkColumns(table: Table, { columns, parentColumns, resetOnDelete, onU
   }
 }
 
-/** A value of either side must be usable as a key of the other as it is. */
+/** The two sides order their values alike, or the child's can be cast to the parent's. */
 export function checkKeyTypes(schema: Schema, table: Table, key: ForeignKey): void {
   const parent = schema.get('table', key.parent);
   for (const [slot, position] of key.columns.entries()) {
     const sides = [table.columns[position], parent.columns[key.parentColumns[slot]]];
     const [from, to] = sides.map((column) => schema.type(column.type));
-    if (from.order === to.order) continue;
-    if (findCast(from, to, 'implicit')) throw unsupported(`a foreign key from ${from.sqlName} to ${to.sqlName}`);
+    if (from.order === to.order || castToParent(from, to)) continue;
+    if (findCast(from, to, 'implicit') || (from.category === 'D' && findCast(to, from, 'implicit')))
+      throw unsupported(`a foreign key from ${from.sqlName} to ${to.sqlName}`);
     throw new SqlError(SqlState.datatypeMismatch, `foreign key constraint "${key.name}" cannot be implemented`, {
       detail:
         `Key columns "${sides[0].name}" of the referencing table and "${sides[1].name}" of the referenced table ` +
@@ -142,7 +144,10 @@ export function* validateForeignKey(edit: SchemaEdit, child: Table, { name }: Fo
         continue;
       }
       const values = reference.key.columns.map((position) => row[position]);
-      if (needsParent(frame, reference, leaf, values) && !(yield* hasParent(frame, reference, values))) {
+      if (
+        needsParent(frame, reference, leaf, values) &&
+        !(yield* hasParent(frame, reference, asParentValues(frame, reference.casts, values)))
+      ) {
         throw missingParent(frame, reference, leaf, values);
       }
     }

@@ -5,6 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { nameOfSource, PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
+import { defaultOperatorClass } from '../../introspection/pg-catalog/pg-opclass.ts';
 import { asStored, requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
 import {
   bodiesOf,
@@ -113,7 +114,10 @@ export function keySourceOf(
   use: 'index' | 'partition key',
 ): KeySource {
   checkCollation(element.collation);
-  const operatorClass = namesOf(element.opclass).at(-1);
+  const writtenClass = namesOf(element.opclass).at(-1);
+  const named = table.columns.find(({ name, hidden }) => !hidden && name === element.name);
+  const isDefault = named && writtenClass === defaultOperatorClass(edit.schema.type(named.type));
+  const operatorClass = isDefault ? undefined : writtenClass;
   if (operatorClass && !PATTERN_CLASSES.includes(operatorClass))
     throw unsupported(`the operator class "${operatorClass}"`);
   const traits = (name: string | undefined): Pick<KeySource, 'collation' | 'operatorClass'> => ({

@@ -1,15 +1,11 @@
 // CREATE SCHEMA, and the names that a schema may have.
 
 import type { CreateSchemaStmt } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { isSystemNamespace } from '../../sql/bind/command-names.ts';
 import type { SchemaEdit } from './edit.ts';
 
-export function createNamespace(
-  edit: SchemaEdit,
-  { schemaname, authrole, schemaElts, if_not_exists }: CreateSchemaStmt,
-): void {
-  if (schemaElts) throw unsupported('CREATE SCHEMA with objects in it');
+export function createNamespace(edit: SchemaEdit, { schemaname, authrole, if_not_exists }: CreateSchemaStmt): void {
   const name = schemaname ?? authrole?.rolename ?? edit.names.context.userName;
   if (if_not_exists && edit.schema.namespace(name)) {
     edit.notice(`schema "${name}" already exists, skipping`, SqlState.duplicateSchema);

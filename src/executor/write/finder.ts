@@ -29,16 +29,21 @@ export function finderOf(writer: TableWriter, columns: readonly number[]): RowFi
   return finder;
 }
 
-class RowFinder {
+/** Compares a stored value with a sought one that is of another type. */
+type Comparer = (stored: Value, sought: Value) => boolean;
+
+export class RowFinder {
   private readonly path: Path;
   private readonly decode: RowDecoder;
 
   constructor(
     private readonly writer: TableWriter,
     private readonly columns: readonly number[],
+    /** By place among the columns. No tree is ordered by a column that has one. */
+    private readonly comparers: readonly (Comparer | undefined)[] = [],
   ) {
     const pathOf = (tree: Tree, parts: readonly KeyPart[], positions: readonly number[]): Path => {
-      const slots = positions.map((position) => columns.indexOf(position));
+      const slots = positions.map((position) => columns.indexOf(position)).map((slot) => (comparers[slot] ? -1 : slot));
       return { tree, parts, slots: slots.includes(-1) ? slots.slice(0, slots.indexOf(-1)) : slots };
     };
     this.path = writer.indexes
@@ -83,7 +88,10 @@ class RowFinder {
   matches(stored: Span | undefined, values: Row): boolean {
     invariant(stored, 'an index entry has its row');
     const found = this.decode(stored, nullRow(values.length));
-    return this.columns.every((position, slot) => this.equal(position, found[slot], values[slot]));
+    return this.columns.every(
+      (position, slot) =>
+        this.comparers[slot]?.(found[slot], values[slot]) ?? this.equal(position, found[slot], values[slot]),
+    );
   }
 
   private equal(position: number, a: Value, b: Value): boolean {

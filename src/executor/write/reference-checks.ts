@@ -6,13 +6,14 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { isPause, sliceOver, type Task } from '../../base/task.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
-import type { Row } from '../../sql/types/type.ts';
+import type { Row, Value } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import { withPages } from '../../storage/pages/miss.ts';
 import type { Frame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
-import { finderOf } from './finder.ts';
+import { finderOf, RowFinder } from './finder.ts';
 import type { Reference, ReferenceEvent } from './reference.ts';
+import { asChildValues, asParentValues, keepsValuesApart, refersTo } from './reference-casts.ts';
 import { tryLock, waitFor } from './table-writer.ts';
 import { descend, targetOf, type WriteTarget } from './target.ts';
 import { concurrentWrite, describeKey, fieldsOf } from './violations.ts';
@@ -24,13 +25,12 @@ type Visitor = (leaf: WriteTarget, rowKey: Span) => Task<boolean>;
 function* visitMatches(
   frame: Frame,
   leaf: WriteTarget,
-  columns: readonly number[],
+  finder: RowFinder,
   values: Row,
   mode: LockMode,
   visit?: Visitor,
 ): Task<boolean> {
   const { writer } = leaf;
-  const finder = finderOf(writer, columns);
   // A row that vanished may only have changed its key, so the search is made again.
   for (let again = true; again; ) {
     again = false;
@@ -57,13 +57,22 @@ function* visitMatches(
 
 export function* visitChildren(
   frame: Frame,
-  { reference, values }: ReferenceEvent,
+  { reference, kind, values }: ReferenceEvent,
   mode: LockMode,
   visit?: Visitor,
 ): Task<Table | undefined> {
+  const { columns } = reference.key;
+  const casts = kind === 'referenced' ? undefined : reference.casts;
+  const comparers =
+    casts?.every(keepsValuesApart) === false
+      ? casts.map((cast) => cast && ((child: Value, parent: Value) => refersTo(frame, cast, child, parent)))
+      : undefined;
+  const sought = casts && !comparers ? asChildValues(frame, casts, values) : values;
+  if (!sought) return undefined;
   for (const table of leavesOf(frame.names.schema, reference.child)) {
     const leaf = yield* targetOf(frame.names, table);
-    if (yield* visitMatches(frame, leaf, reference.key.columns, values, mode, visit)) return table;
+    const finder = comparers ? new RowFinder(leaf.writer, columns, comparers) : finderOf(leaf.writer, columns);
+    if (yield* visitMatches(frame, leaf, finder, sought, mode, visit)) return table;
     if (sliceOver(20)) yield;
   }
   return undefined;
@@ -78,9 +87,10 @@ function* parentLeaf(frame: Frame, { key, parent }: Reference, values: Row): Tas
   return yield* descend(frame, target, probe);
 }
 
+/** The values are of the parent's types. */
 export function* hasParent(frame: Frame, reference: Reference, values: Row): Task<boolean> {
   const leaf = yield* parentLeaf(frame, reference, values);
-  return yield* visitMatches(frame, leaf, reference.key.parentColumns, values, 'keyShare');
+  return yield* visitMatches(frame, leaf, finderOf(leaf.writer, reference.key.parentColumns), values, 'keyShare');
 }
 
 /** A parent that another transaction added after the snapshot does not count. */
@@ -96,24 +106,19 @@ function* hasVisibleParent(frame: Frame, reference: Reference, values: Row): Tas
     }
     return false;
   }
-  return yield* visitMatches(
-    frame,
-    yield* parentLeaf(frame, reference, values),
-    parentColumns,
-    values,
-    'keyShare',
-    isVisible,
-  );
+  const leaf = yield* parentLeaf(frame, reference, values);
+  return yield* visitMatches(frame, leaf, finderOf(leaf.writer, parentColumns), values, 'keyShare', isVisible);
 }
 
 export function* checkReference(frame: Frame, event: ReferenceEvent): Task {
   const { reference, kind, values } = event;
   const keepsSnapshot = frame.transaction.isolation !== 'read committed';
-  if (yield* (keepsSnapshot && kind === 'referenced' ? hasVisibleParent : hasParent)(frame, reference, values)) return;
+  const key = kind === 'referenced' ? asParentValues(frame, reference.casts, values) : values;
+  if (yield* (keepsSnapshot && kind === 'referenced' ? hasVisibleParent : hasParent)(frame, reference, key)) return;
   const child = yield* visitChildren(frame, event, 'keyShare');
   if (!child) return;
   if (kind !== 'referenced') throw stillReferenced(frame, event);
-  if (keepsSnapshot) yield* refuseIfJustDeleted(frame, reference, values);
+  if (keepsSnapshot) yield* refuseIfJustDeleted(frame, reference, key);
   throw missingParent(frame, reference, child, values);
 }
 

@@ -5,6 +5,7 @@ import type { ForeignKey, Table } from '../../sql/schema/objects.ts';
 import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { RowCodec } from '../rows/row-codec.ts';
+import { type KeyCasts, keyCasts } from './reference-casts.ts';
 
 export interface Reference {
   readonly key: ForeignKey;
@@ -14,6 +15,8 @@ export interface Reference {
   /** For the values of the key's columns on each side. */
   readonly childCodec: RowCodec;
   readonly parentCodec: RowCodec;
+  /** Absent where both sides order their values alike. */
+  readonly casts?: KeyCasts;
 }
 
 const KINDS = ['referenced', 'deleted', 'updated'] as const;
@@ -34,13 +37,8 @@ export function referencesFrom(schema: Schema, child: Table): readonly Reference
     new RowCodec(positions.map((position) => schema.type(table.columns[position].type)));
   const describe = (key: ForeignKey): Reference => {
     const parent = schema.get('table', key.parent);
-    return {
-      key,
-      child,
-      parent,
-      childCodec: codecOf(child, key.columns),
-      parentCodec: codecOf(parent, key.parentColumns),
-    };
+    const [childCodec, parentCodec] = [codecOf(child, key.columns), codecOf(parent, key.parentColumns)];
+    return { key, child, parent, childCodec, parentCodec, casts: keyCasts(childCodec.types, parentCodec.types) };
   };
   return declared.get(schema, child) ?? declared.set(schema, child, child.foreignKeys.map(describe));
 }

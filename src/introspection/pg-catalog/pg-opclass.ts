@@ -29,8 +29,12 @@ function stemOf(declared: Type): string {
   return isObjectId(type) ? 'oid' : type.fields ? 'record' : familyOf(type).replace(/^any/, '');
 }
 
+export function defaultOperatorClass(type: Type): string {
+  return `${stemOf(type)}_ops`;
+}
+
 export function operatorClassOf(type: Type): Oid {
-  return derivedOid(`${stemOf(type)}_ops`);
+  return derivedOid(defaultOperatorClass(type));
 }
 
 function familyName(stem: string): string {
@@ -40,6 +44,10 @@ function familyName(stem: string): string {
 function classStems(): Set<string> {
   const ordered = BUILTIN_TYPES.filter((type) => type.order && !'PX'.includes(type.category)).map(stemOf);
   return new Set([...ordered, 'enum', 'record', 'varchar', ...PATTERN_CLASSES.map((name) => name.replace('_ops', ''))]);
+}
+
+export function isOperatorClass(name: string): boolean {
+  return [...classStems()].some((stem) => name === `${stem}_ops` || name === familyName(stem));
 }
 
 function* classes(): Iterable<Entry> {

@@ -242,6 +242,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return path.flatMap((name) => (isSystemNamespace(name) ? name : (schema.namespace(name)?.name ?? [])));
   }
 
+  exportSnapshot(): string {
+    return this.session.transactions.open().exportSnapshot();
+  }
+
   getSetting(name: string): string | undefined {
     return this.session.getSetting(name);
   }

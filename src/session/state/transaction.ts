@@ -1,10 +1,11 @@
 // One transaction of a session: its modes, and the store's transaction once it needs one.
 
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { SessionTemporaries } from '../../executor/schema/session-temporaries.ts';
 import { type SchemaMark, TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import { quoted } from '../../sql/types/value-errors.ts';
 import type { Isolation, Store, View } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { SettingsState, TransactionModes } from '../settings/settings.ts';
@@ -77,6 +78,24 @@ export class SessionTransaction {
   openView(): View {
     this.hasSnapshot = true;
     return this.access.transaction.openView();
+  }
+
+  exportSnapshot(): string {
+    if (!this.keepsSnapshot) throw unsupported('exporting a snapshot under READ COMMITTED');
+    if (this.savepoints.length === 0) return this.access.transaction.exportSnapshot();
+    throw new SqlError(SqlState.activeSqlTransaction, 'cannot export a snapshot from a subtransaction');
+  }
+
+  adoptSnapshot(name: string): void {
+    if (this.hasSnapshot || this.savepoints.length > 0)
+      throw new SqlError(SqlState.activeSqlTransaction, 'SET TRANSACTION SNAPSHOT must be called before any query');
+    if (this.isolation === 'read committed') {
+      const message = 'a snapshot-importing transaction must have isolation level SERIALIZABLE or REPEATABLE READ';
+      throw new SqlError(SqlState.featureNotSupported, message);
+    }
+    if (!this.access.transaction.adoptSnapshot(name))
+      throw new SqlError(SqlState.undefinedObject, `snapshot ${quoted(name)} does not exist`);
+    this.hasSnapshot = true;
   }
 
   /** What `openView` would see, for work that must not be what fixes the transaction's snapshot. */

@@ -22,7 +22,7 @@ export function runSet(session: SessionState, statement: VariableSetStmt): Resul
   else if (kind === 'VAR_SET_VALUE') session.setSetting(name, textOfArguments(name, args), isLocal);
   else if (kind === 'VAR_SET_CURRENT') session.setSetting(name, currentValue(session, name), isLocal);
   else if (kind !== 'VAR_SET_MULTI') session.setSetting(name, null, isLocal);
-  else if (name === 'TRANSACTION SNAPSHOT') throw unsupported('SET TRANSACTION SNAPSHOT');
+  else if (name === 'TRANSACTION SNAPSHOT') session.transactions.open().adoptSnapshot(textOf(args[0]));
   else setModes(session, args, name === 'TRANSACTION' ? '' : 'default_', isLocal);
   return new Result(kind === 'VAR_RESET' || kind === 'VAR_RESET_ALL' ? 'RESET' : 'SET');
 }

@@ -24,6 +24,7 @@ import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { setDefault, setsDefault } from './defaults.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
 import { deallocate, discard, executePrepared, prepareByName } from './prepare.ts';
+import { createSchemaWithObjects } from './schema-objects.ts';
 import { columnsToShow, runSet, runShow } from './set.ts';
 
 export function* startUtility(
@@ -62,8 +63,12 @@ export function* startUtility(
     if (parent) throw outsideDatabase();
     return yield* administer(session, tree);
   }
+  if ('CreateSchemaStmt' in tree && tree.CreateSchemaStmt.schemaElts)
+    return yield* createSchemaWithObjects(session, tree.CreateSchemaStmt, (part) =>
+      command(session, statement, part, parameters, parent),
+    );
   if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters, parent);
-  throw unsupported(nameOf(statement));
+  throw unsupported(nameOf(statement, tree));
 }
 
 /** Without `parameterTypes` it takes only those that were declared. */
@@ -138,12 +143,24 @@ function command(
 }
 
 const VERB_AND_NOUN =
-  /^(create|alter|drop|refresh)( or replace)?( (materialized|event|foreign|data|text|search|default|access|user|large|constraint))* \w+/i;
+  /^(create|alter|drop|import|security)( or replace)?( (event|foreign|data|text|search|default|access|user|large|trusted|procedural|operator(?= (class|family))))* \w+/i;
 
-/** By its first words, such as CREATE FUNCTION. */
-function nameOf({ template }: Statement): string {
+/** For statements whose first words would name something that Stint has. */
+const STATEMENT_NAMES: Readonly<Record<string, string | undefined>> = {
+  AlterTableMoveAllStmt: 'ALTER ... ALL IN TABLESPACE',
+  AlterObjectDependsStmt: 'ALTER ... DEPENDS ON EXTENSION',
+  AlterDatabaseRefreshCollStmt: 'ALTER DATABASE ... REFRESH COLLATION VERSION',
+  AlterTypeStmt: 'ALTER TYPE ... SET (...)',
+  CreateRangeStmt: 'CREATE TYPE ... AS RANGE',
+};
+
+/** By its first words, such as CREATE RULE. */
+function nameOf({ template }: Statement, tree: Tree): string {
   const { text } = template.form;
-  return (VERB_AND_NOUN.exec(text)?.[0] ?? /\w+/.exec(text)?.[0] ?? text).toUpperCase();
+  const words = (VERB_AND_NOUN.exec(text)?.[0] ?? /\w+/.exec(text)?.[0] ?? text).toUpperCase();
+  return (
+    STATEMENT_NAMES[Object.keys(tree)[0]] ?? (words === 'CREATE TYPE' ? 'CREATE TYPE of a base or shell type' : words)
+  );
 }
 
 // The statements about the whole of the session's database: CHECK, BACKUP and RESTORE DATABASE.

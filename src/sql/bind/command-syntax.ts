@@ -83,12 +83,29 @@ export function checkCollation(nodes: Node[] | undefined): void {
   throw unsupported(`the collation "${name}"`);
 }
 
+/** Where the parser's name for something is not SQL's. */
+// biome-ignore format: a table
+const SQL_WORDS: Readonly<Record<string, string | undefined>> = {
+  OBJECT_MATVIEW: 'MATERIALIZED VIEW', OBJECT_OPCLASS: 'OPERATOR CLASS', OBJECT_OPFAMILY: 'OPERATOR FAMILY',
+  OBJECT_LARGEOBJECT: 'LARGE OBJECT', OBJECT_FDW: 'FOREIGN DATA WRAPPER', OBJECT_FOREIGN_SERVER: 'SERVER',
+  OBJECT_STATISTIC_EXT: 'STATISTICS', OBJECT_TSPARSER: 'TEXT SEARCH PARSER', OBJECT_TSTEMPLATE: 'TEXT SEARCH TEMPLATE',
+  OBJECT_TSDICTIONARY: 'TEXT SEARCH DICTIONARY', OBJECT_TSCONFIGURATION: 'TEXT SEARCH CONFIGURATION',
+  CONSTR_EXCLUSION: 'EXCLUDE', AT_AddInherit: 'INHERIT', AT_DropInherit: 'NO INHERIT', AT_AddOf: 'OF', AT_DropOf: 'NOT OF',
+  AT_SetTableSpace: 'SET TABLESPACE', AT_GenericOptions: 'OPTIONS', AT_AlterColumnGenericOptions: 'ALTER COLUMN ... OPTIONS',
+  AT_ColumnDefault: 'ALTER COLUMN ... DEFAULT', AT_AlterColumnType: 'ALTER COLUMN ... TYPE', AT_SetUnLogged: 'SET UNLOGGED',
+  AT_ChangeOwner: 'OWNER TO', AT_ReplaceRelOptions: 'SET (...)', AT_DetachPartitionFinalize: 'DETACH PARTITION ... FINALIZE',
+};
+
 /** The words of an enum constant of the parser: `OBJECT_FOREIGN_TABLE` and `AT_ClusterOn` lose their prefix. */
 export function wordsOf(constant: string | undefined): string {
-  return (constant ?? '')
-    .replace('MATVIEW', 'MATERIALIZED_VIEW')
-    .replace(/^[A-Z]+_/, '')
-    .replace(/([a-z])([A-Z])/g, '$1 $2')
-    .replaceAll('_', ' ')
-    .toUpperCase();
+  return (
+    SQL_WORDS[constant ?? ''] ??
+    (constant ?? '')
+      .replace(/Trig(All|User)?$/, 'Trigger$1')
+      .replace('RowSecurity', 'RowLevelSecurity')
+      .replace(/^[A-Z]+_/, '')
+      .replace(/([a-z])([A-Z])/g, '$1 $2')
+      .replaceAll('_', ' ')
+      .toUpperCase()
+  );
 }

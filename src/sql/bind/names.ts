@@ -18,6 +18,15 @@ const MISSING_TYPES = new Set(
    regconfig regdictionary`.split(/\s+/),
 );
 
+/** The columns of information_schema have the base types of its domains, so a cast to one is a cast to that. */
+const STANDARD_DOMAINS = new Map([
+  ['sql_identifier', Types.name],
+  ['character_data', Types.varchar],
+  ['yes_or_no', Types.varchar],
+  ['cardinal_number', Types.int4],
+  ['time_stamp', Types.timestamptz],
+]);
+
 export function nameParts(nodes: readonly Node[] | undefined): string[] {
   return (nodes ?? []).map((node) => ('String' in node ? (node.String.sval ?? '') : '*'));
 }
@@ -98,6 +107,8 @@ function findType({ names, location }: TypeName, env: NameEnvironment): Type {
   const mayBeBuiltin = schemaName === undefined || schemaName === 'pg_catalog';
   const builtin = mayBeBuiltin ? builtinTypeByName(name) : undefined;
   if (builtin) return builtin;
+  const standard = schemaName === 'information_schema' && STANDARD_DOMAINS.get(name);
+  if (standard) return standard;
   const declared = search(schemaName, env, (namespace) => env.schema.declarationNamed(namespace, name));
   if (declared) return env.schema.type(typeOidOf(declared));
   const element =

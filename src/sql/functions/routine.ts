@@ -30,6 +30,7 @@ export interface SessionCallFrame extends CallFrame {
   asStoredCode(): SessionCallFrame;
   /** The schemas of `search_path` that exist, in order. */
   currentSchemas(includesImplicit?: boolean): readonly string[];
+  exportSnapshot(): string;
   /** Undefined for an unknown name. */
   getSetting(name: string): string | undefined;
   setSetting(name: string, value: string | null, isLocal: boolean): string;

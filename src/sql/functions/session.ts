@@ -86,6 +86,7 @@ export const sessionFunctions: Library = {
     scalar('current_user', [], name, (context) => context.userName, stable),
     scalar('session_user', [], name, (context) => context.inSession().sessionUserName, stable),
     scalar('pg_backend_pid', [], int4, (context) => context.sessionId, stable),
+    scalar('pg_export_snapshot', [], text, (context) => context.inSession().exportSnapshot(), volatile),
     scalar('pg_is_in_recovery', [], bool, () => false, volatile),
     scalar('current_setting', [text], text, currentSetting, stable),
     scalar('current_setting', [text, bool], text, currentSetting, stable),

@@ -4,6 +4,7 @@
 // 3. Locks outlast the commit's publication, so the next holder finds its writes in `latest`.
 // 4. Temporary trees and counters are passed on to a second transaction, in the session's own store.
 
+import { randomUUID } from 'node:crypto';
 import type { Span } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
@@ -59,6 +60,9 @@ export interface SharedState extends Pick<StoreState, 'host' | 'pager' | 'versio
   verify?(version: Version, inspection: Inspection): Task;
 }
 
+/** The thread's open transactions that have exported their snapshots, by the name of each. */
+const exporters = new Map<string, StoreTransaction>();
+
 export class StoreTransaction implements Transaction {
   enforcesQuotas = true;
   overlay: Overlay | undefined = undefined;
@@ -76,7 +80,8 @@ export class StoreTransaction implements Transaction {
   /** The bytes of all keys and values written, including those that were undone. */
   private entryBytes = 0;
   private marks: number[] | undefined = undefined;
-  private readonly begunAt: number;
+  private exportedAs: string | undefined = undefined;
+  private begunAt: number;
 
   constructor(
     readonly store: SharedState,
@@ -111,12 +116,9 @@ export class StoreTransaction implements Transaction {
 
   openView(): View {
     this.checkOpen();
-    const { versions, pager, traffic } = this.store;
+    const { versions, traffic } = this.store;
     traffic.viewsOpened++;
-    if (!this.snapshot && this.isolation !== 'read committed') {
-      this.snapshot = versions.pin();
-      if (this.isolation === 'serializable') this.reads = new ReadSet(pager, this.snapshot);
-    }
+    if (!this.snapshot && this.isolation !== 'read committed') this.keepSnapshot();
     this.reservation?.recheck();
     return this.addView(versions.pin(this.snapshot), this.reads);
   }
@@ -135,6 +137,30 @@ export class StoreTransaction implements Transaction {
 
   temporaryTreesWritten(): Tree[] {
     return this.temporary?.overlay?.written() ?? [];
+  }
+
+  exportSnapshot(): string {
+    invariant(this.snapshot, 'only a kept snapshot is exported');
+    if (this.exportedAs === undefined) {
+      this.exportedAs = randomUUID();
+      exporters.set(this.exportedAs, this);
+    }
+    return this.exportedAs;
+  }
+
+  adoptSnapshot(name: string): boolean {
+    this.checkOpen();
+    invariant(!this.snapshot, 'a transaction has one snapshot');
+    const exporter = exporters.get(name);
+    if (exporter?.store !== this.store) return false;
+    this.begunAt = Math.min(this.begunAt, exporter.begunAt);
+    this.keepSnapshot(exporter.snapshot);
+    return true;
+  }
+
+  private keepSnapshot(version?: Version): void {
+    this.snapshot = this.store.versions.pin(version);
+    if (this.isolation === 'serializable') this.reads = new ReadSet(this.store.pager, this.snapshot);
   }
 
   forgetView(view: SnapshotView): void {
@@ -276,6 +302,7 @@ export class StoreTransaction implements Transaction {
     this.store.traffic.openTransactions--;
     this.store.traffic.transactionEnded.notify();
     while (this.views.length > 0) this.views[this.views.length - 1].release();
+    if (this.exportedAs) exporters.delete(this.exportedAs);
     if (this.snapshot) this.store.versions.unpin(this.snapshot);
     this.overlay?.release();
     this.memory?.release(this.reservedBytes);

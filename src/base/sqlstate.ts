@@ -67,6 +67,7 @@ export const SqlState = {
   nameTooLong: '42622',
   duplicateColumn: '42701',
   ambiguousColumn: '42702',
+  withCheckOptionViolation: '44000',
   undefinedColumn: '42703',
   undefinedObject: '42704',
   duplicateObject: '42710',

@@ -21,6 +21,7 @@ import { timingOf, validateForeignKey } from './foreign-keys.ts';
 import { refuseIfMaterialized } from './materialized-views.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rewriteTables } from './table-rows.ts';
+import { alterView } from './view-options.ts';
 
 export type FoundConstraint =
   | { readonly kind: 'check'; readonly check: Check }
@@ -60,7 +61,8 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   const tunings: AlterTableCmd[] = [];
   for (const command of bodiesOf(statement.cmds, 'AlterTableCmd')) {
     const { subtype = '' } = command;
-    if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
+    if (relation.kind === 'view' && subtype !== 'AT_ChangeOwner') alterView(edit, relation, command);
+    else if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
       checkStorageOptions(bodyOf(command.def, 'List')?.items);
     else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});

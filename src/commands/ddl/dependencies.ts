@@ -10,7 +10,7 @@ import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { typeOidsOf } from '../../sql/schema/declared-types.ts';
 import { edgesOf, positionsIn } from '../../sql/schema/edges.ts';
 import { qualifiedName, quoteName } from '../../sql/schema/identifiers.ts';
-import type { ForeignKey, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import type { ForeignKey, SchemaObject, Table, View } from '../../sql/schema/objects.ts';
 import { type CompositeType, type DomainType, nounOf } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -19,7 +19,7 @@ import type { Oid } from '../../sql/schema/tree.ts';
 export type Droppable =
   | { readonly kind: 'object'; readonly object: SchemaObject }
   | { readonly kind: 'column'; readonly object: Table | CompositeType; readonly position: number }
-  | { readonly kind: 'default'; readonly object: Table; readonly position: number }
+  | { readonly kind: 'default'; readonly object: Table | View; readonly position: number }
   | { readonly kind: 'constraint'; readonly object: Table | DomainType; readonly name: string };
 
 export interface Dependent {

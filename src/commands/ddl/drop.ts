@@ -18,7 +18,7 @@ import { findRelation } from '../../sql/bind/names.ts';
 import { findRoutine, routineWord } from '../../sql/bind/routine-names.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { declaresType } from '../../sql/schema/declared-types.ts';
-import type { Index, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import type { Index, SchemaObject, Table, View } from '../../sql/schema/objects.ts';
 import { type CompositeType, type DomainType, isRelation, nounOf, type Oid } from '../../sql/schema/objects.ts';
 import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { absentObject } from './absent-objects.ts';
@@ -30,6 +30,7 @@ import type { SchemaEdit } from './edit.ts';
 import { changeKey, refuseInTransactionBlock } from './indexes.ts';
 import { isIdentity } from './sequences.ts';
 import { ordersTable, rewriteTables } from './table-rows.ts';
+import { setViewDefault } from './view-options.ts';
 
 const LISTED_DEPENDENTS = 100;
 
@@ -151,7 +152,9 @@ function* closureOf({ schema }: SchemaEdit, named: readonly Droppable[]): Task<D
   const goesWith = (item: Droppable): boolean =>
     item.kind !== 'object' &&
     (doomed.has(idOf(whole(item.object))) ||
-      (item.kind === 'default' && doomed.has(idOf({ ...item, kind: 'column' }))));
+      (item.kind === 'default' &&
+        item.object.kind === 'table' &&
+        doomed.has(idOf({ kind: 'column', object: item.object, position: item.position }))));
   return [...doomed.values()].filter(({ item }) => !goesWith(item));
 }
 
@@ -197,13 +200,7 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
   }
   for (const item of items) {
     if (item.kind === 'constraint') removeConstraint(edit, item.object, item.name);
-    if (item.kind === 'default')
-      yield* edit.changeColumn(
-        item.object,
-        item.position,
-        { default: undefined, sequence: undefined, identity: undefined },
-        true,
-      );
+    if (item.kind === 'default') yield* removeDefault(edit, item.object, item.position);
     if (sliceOver()) yield;
   }
   const gone = new Set(objects.map(({ oid }) => oid));
@@ -213,6 +210,17 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
     if (!isRelation(object) || declaresType(object)) edit.remove(object);
     if (sliceOver(20)) yield;
   }
+}
+
+function* removeDefault(edit: SchemaEdit, relation: Table | View, position: number): Task {
+  if (relation.kind === 'view') setViewDefault(edit, relation, position, undefined);
+  else
+    yield* edit.changeColumn(
+      relation,
+      position,
+      { default: undefined, sequence: undefined, identity: undefined },
+      true,
+    );
 }
 
 function removeConstraint(edit: SchemaEdit, table: Table | DomainType, name: string): void {

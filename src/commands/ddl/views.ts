@@ -1,7 +1,7 @@
 // CREATE VIEW.
 
 import type { Node, ViewStmt } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { sliceOver } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
@@ -15,27 +15,29 @@ import { nodesOf } from '../../sql/schema/tree-walk.ts';
 import { resultColumns } from './columns.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimRelationName, claimTypeName, placeOf } from './naming.ts';
+import { NO_OPTIONS, putView, readViewOptions } from './view-options.ts';
 
 export function* createView(edit: SchemaEdit, statement: ViewStmt): Task {
-  if (statement.withCheckOption !== 'NO_CHECK_OPTION') throw unsupported('WITH CHECK OPTION');
-  if (statement.options) throw unsupported('options of views');
+  const check = /^(LOCAL|CASCADED)/.exec(statement.withCheckOption ?? '')?.[0];
+  const written = check ? [{ DefElem: { defname: 'check_option', arg: { String: { sval: check } } } }] : [];
+  const options = { ...NO_OPTIONS, ...readViewOptions([...(statement.options ?? []), ...written]) };
   const defined = defineQuery(statement.query as Node, edit.names);
   const isImplied =
     statement.view?.relpersistence !== 't' && defined.stored.uses.some(({ object }) => isTemporary(object));
   if (isImplied) edit.notice(`view "${statement.view?.relname}" will be a temporary view`);
   const place = placeOf(edit, isImplied ? { ...statement.view, relpersistence: 't' } : statement.view);
   const columns = resultColumns(defined.columns, namesOf(statement.aliases));
-  const definition = { query: defined.stored, columns };
+  const definition = { query: defined.stored, columns, ...options };
   const existing = statement.replace ? edit.schema.relation(place.namespace, place.name) : undefined;
   if (existing) {
     const old = asKind(existing, 'view');
     checkReplacement(edit.schema, old, columns);
     const commented = columns.map((column, position) => old.columns[position] ?? column);
-    yield* refuseCycle(edit.schema, edit.put({ ...old, ...definition, columns: commented }));
+    yield* refuseCycle(edit.schema, putView(edit, { ...old, ...definition, columns: commented }));
   } else {
     claimRelationName(edit, place);
     claimTypeName(edit, place);
-    edit.put({ kind: 'view', oid: edit.newOid(), ...place, ...edit.newRowType(), ...definition });
+    putView(edit, { kind: 'view', oid: edit.newOid(), ...place, ...edit.newRowType(), ...definition });
   }
 }
 

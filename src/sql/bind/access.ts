@@ -3,7 +3,7 @@
 // 2. A definition that is being stored is not checked. Whoever uses it later is.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { conjunction, connect, constant } from '../plan/build.ts';
+import { conjunction, connect, constant, reference } from '../plan/build.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { Filter, Plan, PlanColumn, RowCheck, Target } from '../plan/plan.ts';
 import { columnsUsed } from '../plan/walk.ts';
@@ -196,7 +196,7 @@ export class Guard {
     const bind = ({ stored }: { stored: StoredQuery }): Expression => {
       const root = Scope.root(binding, { name: 'policy expressions' });
       const { source, term } = conditionOf(stored);
-      const node = new StoredQueryNodes(root).termOver(term, source, range, columns);
+      const node = new StoredQueryNodes(root).termOver(term, source, range, (position) => reference(columns[position]));
       return bindCondition(node, root.seeing([range]), 'POLICY');
     };
     expanding.push(table);

@@ -1,6 +1,6 @@
 // ON CONFLICT.
 
-import type { Alias, InferClause, OnConflictClause } from '@pgsql/types';
+import type { InferClause, OnConflictClause } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { constant, reference } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
@@ -13,22 +13,19 @@ import { ConstantFolder } from '../simplify/fold-constants.ts';
 import { Prover } from '../simplify/implication.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Guard } from './access.ts';
+import type { Destination } from './destination.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
-import { rangeOverTable, tableColumns } from './relations.ts';
+import { tableColumns } from './relations.ts';
 import type { Scope } from './scope.ts';
+import { nameNodes } from './stored-terms.ts';
 import { bindKeySource, bindStored } from './table-expressions.ts';
-import { bindAssignments, positionOf } from './targets.ts';
+import { bindAssignments } from './targets.ts';
 
-export function bindOnConflict(
-  node: OnConflictClause,
-  table: Table,
-  alias: Alias,
-  outer: Scope,
-  guard: Guard,
-): OnConflict {
+export function bindOnConflict(node: OnConflictClause, destination: Destination, outer: Scope): OnConflict {
+  const { table, alias, guard } = destination;
   const existing = tableColumns(table, outer);
   const row = existing.map(reference);
-  const own = rangeOverTable(table, existing, alias, outer);
+  const own = destination.rangeOver(existing, alias, outer);
   const arbiters =
     node.infer &&
     findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions', noSubqueries: true }));
@@ -50,17 +47,14 @@ export function bindOnConflict(
     guard.read(position);
     return row[position];
   };
-  const scope = outer.seeing([own, rangeOverTable(table, excluded, { aliasname: 'excluded' }, outer)]);
+  const scope = outer.seeing([own, destination.rangeOver(excluded, { aliasname: 'excluded' }, outer)]);
   const update = {
     existing: existing.map(({ id }) => id),
     excluded: excluded.map(({ id }) => id),
-    assignments: bindAssignments(node.targetList, table, current, scope),
+    assignments: bindAssignments(node.targetList, destination, current, scope),
     condition: node.whereClause && bindCondition(node.whereClause, scope.within({ name: 'WHERE' }), 'WHERE'),
   };
-  guard.require(
-    Privilege.UPDATE,
-    update.assignments.map(({ position }) => position),
-  );
+  destination.require(Privilege.UPDATE);
   return { arbiters, update };
 }
 
@@ -88,7 +82,7 @@ function findArbiters(node: InferClause, table: Table, row: readonly Expression[
     if (ordering !== 'SORTBY_DEFAULT' || nulls_ordering !== 'SORTBY_NULLS_DEFAULT') {
       throw new SqlError(SqlState.invalidColumnReference, 'ASC, DESC and NULLS are not allowed in ON CONFLICT clause');
     }
-    return name ? row[positionOf({ name }, table)] : fold(bindExpression(expr, scope));
+    return fold(bindExpression(name ? { ColumnRef: { fields: nameNodes([name]) } } : expr, scope));
   });
   const given = node.whereClause ? fold(bindCondition(node.whereClause, scope, 'WHERE')) : constant(true, Types.bool);
   const covers = (some: readonly Expression[], others: readonly Expression[]): boolean =>

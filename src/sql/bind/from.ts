@@ -10,6 +10,7 @@ import { unify } from './coercion.ts';
 import { bindComparison } from './comparisons.ts';
 import { bindCondition, describeSyntax, located } from './expressions.ts';
 import { bindFunctions } from './from-functions.ts';
+import { bindLockedQuery, locksOn } from './locking.ts';
 import { nameParts } from './names.ts';
 import { bindRelation, derivedSource, type Source } from './relations.ts';
 import type { NamedValue, Range, Scope } from './scope.ts';
@@ -51,7 +52,10 @@ export function bindItem(node: Node, scope: Scope): Source {
 }
 
 function bindSubselect({ lateral, subquery, alias = {} }: RangeSubselect, scope: Scope): Source {
-  const query = bindQuery(subquery, lateral ? scope : scope.seeing([]));
+  const visible = lateral ? scope : scope.seeing([]);
+  const locks = locksOn(alias, scope);
+  if (locks.length > 0) return bindLockedQuery(subquery, undefined, locks, alias, visible, scope);
+  const query = bindQuery(subquery, visible);
   const names = query.outputs.map((output) => output.name);
   return derivedSource(query, names, alias, scope);
 }
@@ -83,7 +87,7 @@ function bindJoin(node: JoinExpr, scope: Scope): Source {
   if (node.alias) {
     const renames = nameParts(node.alias.colnames);
     const named = values.map(({ name, value }, i) => ({ name: renames[i] ?? name, value }));
-    return { plan, ranges: [{ alias: node.alias.aliasname, values: named, derived: true }] };
+    return { plan, ranges: [{ alias: node.alias.aliasname, values: named, inner: sides, isJoin: true }] };
   }
   const inside = sides.filter(({ alias }) => alias !== undefined).map((range) => ({ ...range, qualifiedOnly: true }));
   if (node.join_using_alias)

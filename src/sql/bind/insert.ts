@@ -6,28 +6,30 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import { constant, oneRow, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
-import { type Table, visiblePositions } from '../schema/objects.ts';
+import type { Table } from '../schema/objects.ts';
 import { Privilege } from '../schema/privileges.ts';
 import { bindCommonTables } from './common-tables.ts';
 import { bindOnConflict, withChecks } from './conflicts.ts';
+import { Destination } from './destination.ts';
 import { bindExpression, located } from './expressions.ts';
 import { LIFTED_ITEMS } from './literals.ts';
 import { listItems } from './names.ts';
 import type { Query } from './query.ts';
-import { rangeOverTable, tableColumns } from './relations.ts';
+import { tableColumns } from './relations.ts';
 import { absentRow, bindReturning } from './returning.ts';
 import type { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { checkRowLength } from './set-operations.ts';
 import { planSets } from './sets.ts';
 import { assignPart, defaultOfPart } from './subscripts.ts';
-import { assignTo, bindDefault, generatedColumnError, positionOf, resolveTarget, targetsOf } from './targets.ts';
+import { assignTo, generatedColumnError, targetsOf } from './targets.ts';
 
 export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
   const { scope, wrap } = bindCommonTables(node.withClause, outer);
   const { relation = {}, selectStmt } = node;
-  const table = resolveTarget(relation, scope.binding);
-  const shaper = new RowShaper(table, node, scope);
+  const destination = new Destination(relation, 'INSERT', scope.binding);
+  const { table, alias, guard } = destination;
+  const shaper = new RowShaper(destination, node, scope);
   const select = selectStmt && 'SelectStmt' in selectStmt ? selectStmt.SelectStmt : undefined;
   let input: Plan;
   if (select && !isPlainValues(select)) {
@@ -42,19 +44,19 @@ export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
         ? { kind: 'project', input: planSets(oneRow(), sets, scope.binding), values: rows[0], columns: shaper.columns }
         : { kind: 'values', rows, columns: shaper.columns };
   }
-  const alias = relation.alias ?? { aliasname: table.name };
-  const guard = scope.binding.access.guard(table).require(Privilege.INSERT, shaper.given);
-  const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, table, alias, scope, guard);
+  destination.require(Privilege.INSERT);
+  const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, destination, scope);
   const columns = tableColumns(table, scope);
-  const written = rangeOverTable(table, columns, alias, scope);
+  const written = destination.rangeOver(columns, alias, scope);
   const replaced = onConflict?.update && node.returningClause ? tableColumns(table, scope) : undefined;
   const old = replaced
-    ? { ...rangeOverTable(table, replaced, alias, scope), presence: reference(replaced[table.key[0]]), nullable: true }
+    ? { ...destination.rangeOver(replaced, alias, scope), presence: reference(replaced[table.key[0]]), nullable: true }
     : absentRow(written);
   const plan: Plan = { kind: 'insert', input, table, onConflict, columns: [...columns, ...(replaced ?? [])] };
   guard.watch(columns).watch(replaced ?? []);
   const { outputs } = bindReturning(node.returningClause, plan, { old, new: written }, scope.seeing([written]));
-  return wrap({ input: { ...plan, onConflict: withChecks(onConflict, guard), check: guard.check('INSERT') }, outputs });
+  const guarded = { ...plan, onConflict: withChecks(onConflict, guard), check: guard.check('INSERT') };
+  return wrap({ input: destination.checked(guarded, columns, scope), outputs });
 }
 
 function isPlainValues({ valuesLists, sortClause, limitCount, limitOffset, withClause }: SelectStmt): boolean {
@@ -82,32 +84,36 @@ function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Tas
 /** Turns the values that an INSERT gives into whole rows of its table. */
 class RowShaper {
   readonly columns: readonly PlanColumn[];
-  /** The columns that the statement gives values for. */
-  given: readonly number[] = [];
-  private readonly positions: readonly number[];
+  private readonly table: Table;
+  /** The columns that the statement may give values for, among those of the relation that it names. */
+  private readonly listed: readonly number[];
+  /** Those that it does, in the table. */
+  private positions: readonly number[] = [];
   private readonly targets: readonly ResTarget[];
   private readonly defaults: Expression[] = [];
 
   constructor(
-    private readonly table: Table,
+    private readonly destination: Destination,
     private readonly node: InsertStmt,
     private readonly scope: Scope,
   ) {
-    this.columns = tableColumns(table, scope);
+    this.table = destination.table;
+    this.columns = tableColumns(this.table, scope);
     this.targets = targetsOf(node.cols);
-    this.positions = node.cols ? namedPositions(this.targets, table) : visiblePositions(table);
+    this.listed = node.cols ? namedPositions(this.targets, destination) : destination.listedColumns;
   }
 
   /** An undefined value stands for DEFAULT. */
   shape(given: readonly (Expression | undefined)[], nodes: readonly Node[] = []): Expression[] {
-    const { table, positions, scope } = this;
-    if (given.length > positions.length) {
+    const { table, listed, scope } = this;
+    if (given.length > listed.length) {
       throw new SqlError(SqlState.syntaxError, 'INSERT has more expressions than target columns');
     }
-    if (this.node.cols && given.length < positions.length) {
+    if (this.node.cols && given.length < listed.length) {
       throw new SqlError(SqlState.syntaxError, 'INSERT has more target columns than expressions');
     }
-    if (given.length > this.given.length) this.given = positions.slice(0, given.length);
+    if (given.length > this.positions.length) this.positions = this.toTable(listed.slice(0, given.length));
+    const { positions } = this;
     const row: (Expression | undefined)[] = [];
     given.forEach((value, i) => {
       const steps = this.targets[i]?.indirection;
@@ -128,8 +134,18 @@ class RowShaper {
     return table.columns.map((_, position) => row[position] ?? this.defaultOf(position));
   }
 
+  private toTable(listed: readonly number[]): number[] {
+    const positions = listed.map((own) => this.destination.toTable(own));
+    if (new Set(positions).size === new Set(listed).size) return positions;
+    const repeated = positions.find((position, i) => positions.indexOf(position) < i) as number;
+    throw new SqlError(
+      SqlState.syntaxError,
+      `multiple assignments to same column "${this.table.columns[repeated].name}"`,
+    );
+  }
+
   private defaultOf(position: number): Expression {
-    this.defaults[position] ??= bindDefault(this.table, position, this.scope.binding);
+    this.defaults[position] ??= this.destination.insertDefault(position);
     return this.defaults[position];
   }
 
@@ -143,13 +159,13 @@ class RowShaper {
   }
 }
 
-function namedPositions(targets: readonly ResTarget[], table: Table): number[] {
+function namedPositions(targets: readonly ResTarget[], destination: Destination): number[] {
   const positions: number[] = [];
   /** A column may be named again only if each time names a part of it. */
   const isWhole = new Map<number, boolean>();
   for (const target of targets) {
     const { name, indirection, location } = target;
-    const position = positionOf(target, table);
+    const position = destination.find(target);
     if (isWhole.has(position) && (isWhole.get(position) || !indirection))
       throw new SqlError(SqlState.duplicateColumn, `column "${name}" specified more than once`, { location });
     isWhole.set(position, !indirection);

@@ -23,6 +23,7 @@ import { Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
 import { barrier, type Guard } from './access.ts';
 import type { Binding } from './binding.ts';
+import { bindLockedQuery, locksOn } from './locking.ts';
 import { findSystemRelation, nameParts, resolveRelation } from './names.ts';
 import { type Query, toPlan } from './query.ts';
 import { type NamedValue, type Range, Scope } from './scope.ts';
@@ -86,7 +87,7 @@ export function sourceOver(plan: Plan, alias: Alias, scope: Scope): Source {
 export function derivedSource(query: Query, names: readonly (string | null)[], alias: Alias, scope: Scope): Source {
   const plan = toPlan(query, scope.binding);
   scope.binding.inherit(plan);
-  return { plan, ranges: [{ ...rangeOver(plan.columns, names, alias, scope), derived: true }] };
+  return { plan, ranges: [rangeOver(plan.columns, names, alias, scope)] };
 }
 
 export function bindRelation(node: RangeVar, scope: Scope): Source {
@@ -137,8 +138,12 @@ export function bindOwnRelation(relation: Relation, alias: Alias, withPartitions
     return source;
   }
   if (relation.kind === 'view') {
+    if (locksOn(alias, scope).length > 0) guard.require(Privilege.UPDATE);
     const source = expandView(relation, alias, scope);
-    guard.watch(source.plan.columns);
+    const [range] = source.ranges;
+    if (!range.inner) guard.watch(source.plan.columns);
+    // The columns of a merged view have no ids of their own to watch.
+    else for (const position of range.values.keys()) guard.read(position);
     return source;
   }
   if (relation.kind === 'sequence') return sourceOver(sequenceScan(relation.oid, scope.binding), alias, scope);
@@ -234,10 +239,15 @@ function expandView(view: View, alias: Alias, scope: Scope): Source {
   }
   binding.views.push(view);
   const root = Scope.root(binding);
-  const query = binding.access.within(view, () => bindQuery(new StoredQueryNodes(root).query(view.query.tree), root));
-  binding.views.pop();
+  const node = new StoredQueryNodes(root).query(view.query.tree);
   const names = visibleNames(view);
-  const { plan, ranges } = derivedSource(query, names, alias, scope);
+  const locks = locksOn(alias, scope);
+  const { plan, ranges } = binding.access.within(view, () =>
+    locks.length > 0
+      ? bindLockedQuery(node, names, locks, alias, root, scope)
+      : derivedSource(bindQuery(node, root), names, alias, scope),
+  );
+  binding.views.pop();
   return {
     plan: view.securityBarrier ? barrier(plan, binding) : plan,
     ranges: [keepingNames(ranges[0], view, names, alias)],

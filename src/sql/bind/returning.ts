@@ -12,9 +12,16 @@ import { bindOutputs } from './select.ts';
 type Version = 'old' | 'new';
 
 /** Stands for the row that an INSERT replaced or that a DELETE left: a NULL, whose columns are NULL too. */
-export function absentRow({ values }: Range): Range {
+export function absentRow({ values, rowType }: Range): Range {
   return {
-    values: values.map(({ name, value }) => ({ name, value: constant(null, value.type) })),
+    // A view's column is bound only if it is asked for.
+    values: values.map((column) => ({
+      name: column.name,
+      get value() {
+        return constant(null, column.value.type);
+      },
+    })),
+    rowType,
     presence: constant(null, Types.bool),
     tableOid: () => constant(null, Types.oid),
     nullable: true,

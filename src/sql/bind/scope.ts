@@ -1,6 +1,6 @@
 // The names that an expression can see, and what may be written where it stands.
 
-import type { FuncCall, WindowDef } from '@pgsql/types';
+import type { FuncCall, LockingClause, WindowDef } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Resolved, SetRoutine } from '../functions/routine.ts';
 import type { Expression } from '../plan/expression.ts';
@@ -30,8 +30,9 @@ export interface Range {
   readonly tableOid?: () => Expression;
   readonly nullable?: boolean;
   readonly target?: Target;
-  /** True of a view or subquery, whose tables are out of reach. */
-  readonly derived?: boolean;
+  /** The items within a join that has an alias, or within a view or subquery that was merged so as to lock them. */
+  readonly inner?: readonly Range[];
+  readonly isJoin?: boolean;
   /** True of a function with one output, whose alias stands for that value and not for a row. */
   readonly scalar?: boolean;
 }
@@ -55,6 +56,9 @@ export class Level {
   readonly windows: PendingWindow[] = [];
   readonly sets: PendingSet[] = [];
   readonly namedWindows = new Map<string, WindowDef>();
+  /** Its FOR UPDATE clauses, and those of the query that it is merged into. */
+  readonly locks: LockingClause[] = [];
+  ranges: readonly Range[] = [];
 
   constructor(readonly depth: number) {}
 }

@@ -8,6 +8,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
 import { mapSortKeys } from '../plan/rewrite.ts';
 import { settleUnknown } from './coercion.ts';
+import { bodiesOf } from './command-syntax.ts';
 import { withCommonTables } from './common-tables.ts';
 import { expandStar } from './composites.ts';
 import { bindCondition, bindExpression, describeSyntax, located } from './expressions.ts';
@@ -56,7 +57,9 @@ export function bindWhere(node: Node | undefined, input: Plan, scope: Scope): Pl
 }
 
 function bindSimpleSelect(node: SelectStmt, outer: Scope): Query {
+  outer.level.locks.push(...bodiesOf(node.lockingClause, 'LockingClause'));
   const from = bindFrom(node.fromClause ?? [], outer);
+  outer.level.ranges = from.ranges;
   const scope = outer.seeing(from.ranges).within({ name: 'SELECT', aggregates: true, windows: true, sets: true });
   const { binding, level } = scope;
   declareWindows(node.windowClause, scope);

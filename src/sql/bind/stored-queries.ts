@@ -45,7 +45,10 @@ type Leaf = Exclude<SourceTree, JoinSource>;
 /** One use of a stored query. Its sources are noted as they are bound, which is before any column of theirs is. */
 export class StoredQueryNodes implements Surroundings {
   private readonly joins = new Map<SourceId | undefined, JoinSource>();
-  private readonly bound = new Map<SourceId | undefined, { source: Source; columns: readonly PlanColumn[] }>();
+  private readonly bound = new Map<
+    SourceId | undefined,
+    { source: Source; valueAt(position: number): Expression | undefined }
+  >();
   private readonly aliases = new Map<SourceId, string>();
 
   constructor(private readonly root: Scope) {}
@@ -53,9 +56,9 @@ export class StoredQueryNodes implements Surroundings {
   column({ source, position }: ColumnTerm, scope: Scope): Expression {
     const join = this.joins.get(source);
     if (!join) {
-      const column = this.bound.get(source)?.columns[position];
+      const column = this.bound.get(source)?.valueAt(position);
       if (!column) throw unsupported('a view of a system column that this version of Stint lacks');
-      return reference(column);
+      return column;
     }
     scope.binding.countNodes(2);
     const { left, right } = join.using[position];
@@ -85,8 +88,8 @@ export class StoredQueryNodes implements Surroundings {
   }
 
   /** For a term whose one source is a table that has been bound already. */
-  termOver(term: Term, id: SourceId, range: Range, columns: readonly PlanColumn[]): Node {
-    this.bound.set(id, { source: { plan: oneRow(), ranges: [range] }, columns });
+  termOver(term: Term, id: SourceId, range: Range, valueAt: (position: number) => Expression): Node {
+    this.bound.set(id, { source: { plan: oneRow(), ranges: [range] }, valueAt });
     return this.term(term);
   }
 
@@ -95,7 +98,7 @@ export class StoredQueryNodes implements Surroundings {
   private readonly listItem = (term: Term): Node =>
     term.kind === 'output' ? { A_Const: { ival: { ival: term.position + 1 } } } : this.term(term);
 
-  private statement(tree: QueryTree): SelectStmt {
+  statement(tree: QueryTree): SelectStmt {
     const ctes = tree.with?.queries.map(
       ({ name, columns, materialised, query }): Node => ({
         CommonTableExpr: {
@@ -160,7 +163,11 @@ export class StoredQueryNodes implements Surroundings {
       const source = bindItem(inner, scope);
       const { columns } = source.plan;
       const named = (name: string): PlanColumn => columns.find((column) => column.name === name) as PlanColumn;
-      this.bound.set(tree.id, { source, columns: tree.kind === 'system' ? tree.fields.map(named) : columns });
+      const own = tree.kind === 'system' ? tree.fields.map(named) : columns;
+      const [{ inner: merged, values }] = source.ranges;
+      const valueAt = (position: number): Expression | undefined =>
+        merged ? values[position].value : own[position] && reference(own[position]);
+      this.bound.set(tree.id, { source, valueAt });
       return source;
     };
     return resolvedNode({ bind, inner });
@@ -211,7 +218,7 @@ export class StoredQueryNodes implements Surroundings {
     const inner = { JoinExpr: { ...join, alias: { aliasname: taken.take(tree.alias) } } };
     const bind = (scope: Scope): Source => {
       const source = bindItem(inner, scope);
-      this.bound.set(tree.id, { source, columns: [] });
+      this.bound.set(tree.id, { source, valueAt: () => undefined });
       return source;
     };
     return resolvedNode({ bind, inner });

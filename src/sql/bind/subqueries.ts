@@ -55,7 +55,7 @@ function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Que
   const { binding } = scope;
   const written = operName ? builtinName(operName) : '=';
   const left = refuseSetCondition(bindOperand(testexpr, scope), 'a comparison with a subquery', scope);
-  const values = left.kind === 'row' ? left.args : [left];
+  const values = left.kind === 'row' && testexpr && 'RowExpr' in testexpr ? left.args : [left];
   if (values.length !== query.outputs.length) {
     const excess = values.length < query.outputs.length ? 'many' : 'few';
     throw new SqlError(SqlState.syntaxError, `subquery has too ${excess} columns`);

@@ -1,44 +1,27 @@
-// What INSERT, UPDATE and DELETE share: their table, its columns' defaults, and SET lists.
+// What INSERT, UPDATE and DELETE share: the defaults of their table's columns, and SET lists.
 
-import type { Node, RangeVar, ResTarget } from '@pgsql/types';
+import type { Node, ResTarget } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { nextIdentity } from '../functions/session.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Assignment } from '../plan/plan.ts';
 import { hasEffects } from '../plan/walk.ts';
-import { nounOf, type Table } from '../schema/objects.ts';
+import type { Table } from '../schema/objects.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { coerceToColumn } from './coercion.ts';
+import type { Destination } from './destination.ts';
 import { checkDomains, domainsOf } from './domains.ts';
 import { bindExpression, located } from './expressions.ts';
-import { resolveRelation } from './names.ts';
 import { settleOutputs, toPlan } from './query.ts';
 import { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { assignPart, defaultOfPart } from './subscripts.ts';
 import { storedNode } from './table-expressions.ts';
 
-export function resolveTarget(node: RangeVar, binding: Binding): Table {
-  const relation = resolveRelation(node, binding.env);
-  if (relation.kind === 'view') throw unsupported(`writing through the view "${relation.name}"`, node.location);
-  if (relation.kind !== 'table' || relation.materialized)
-    throw new SqlError(SqlState.wrongObjectType, `cannot change ${nounOf(relation)} "${relation.name}"`);
-  binding.writes.add(relation);
-  return relation;
-}
-
 export function targetsOf(nodes: readonly Node[] | undefined): ResTarget[] {
   return (nodes ?? []).flatMap((node) => ('ResTarget' in node ? [node.ResTarget] : []));
-}
-
-export function positionOf({ name, location }: ResTarget, table: Table): number {
-  const position = table.columns.findIndex((column) => column.name === name && !column.hidden);
-  if (position >= 0) return position;
-  throw new SqlError(SqlState.undefinedColumn, `column "${name}" of relation "${table.name}" does not exist`, {
-    location,
-  });
 }
 
 export function assignTo(table: Table, position: number, value: Expression, binding: Binding): Expression {
@@ -71,19 +54,21 @@ export function generatedColumnError(table: Table, position: number, message: st
 /** `current` gives a column's value before the update. */
 export function bindAssignments(
   nodes: readonly Node[] | undefined,
-  table: Table,
+  destination: Destination,
   current: (position: number) => Expression,
   outer: Scope,
 ): Assignment[] {
   const scope = outer.within({ name: 'UPDATE' });
   const { binding } = scope;
+  const { table } = destination;
   const values = new Map<number, Expression>();
   // A domain's constraints hold for the whole, once all its parts have been assigned.
   const inParts = new Set<number>();
   const assign = (position: number, value: Expression): Expression =>
     binding.parameters.lift(assignTo(table, position, value, binding));
   for (const target of targetsOf(nodes)) {
-    const position = positionOf(target, table);
+    const own = destination.find(target);
+    const position = destination.toTable(own);
     const { name, generated, identity } = table.columns[position];
     if (values.has(position) && !(target.indirection && inParts.has(position))) {
       throw new SqlError(SqlState.syntaxError, `multiple assignments to same column "${name}"`);
@@ -102,7 +87,7 @@ export function bindAssignments(
     } else
       values.set(
         position,
-        value ? located(target.val, () => assign(position, value)) : bindDefault(table, position, binding),
+        value ? located(target.val, () => assign(position, value)) : destination.updateDefault(own, position),
       );
   }
   for (const position of inParts) values.set(position, assign(position, values.get(position) as Expression));

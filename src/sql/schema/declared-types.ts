@@ -58,7 +58,10 @@ export function currentFields({ args, fieldsOf }: CombinationTerm, schema: { typ
 }
 
 /** A domain's expressions are those of a table whose one column is VALUE. */
-export function tableOfValue({ oid, namespace, name, base: type, typmod }: DomainType, column = 'value'): Table {
+export function tableOfValue(
+  { oid, namespace, name, base: type, typmod }: Pick<DomainType, 'oid' | 'namespace' | 'name' | 'base' | 'typmod'>,
+  column = 'value',
+): Table {
   const columns = [{ name: column, type, typmod }];
   const storage = { id: oid, residence: 'disk' } as const;
   return { kind: 'table', oid, namespace, name, columns, key: [0], storage, checks: [], foreignKeys: [] };

@@ -57,8 +57,11 @@ export function edgesOf(object: SchemaObject): Edge[] {
       );
     case 'view': {
       const types = object.columns.flatMap(({ type }) => (builtinTypeByOid(type) ? [] : { object: type }));
+      const defaults = object.columns.flatMap((column, position) =>
+        needs({ kind: 'default', position }, column.default?.uses),
+      );
       spend(object.columns.length + object.query.uses.length);
-      return namespace.concat(needs(WHOLE, object.query.uses), needs(WHOLE, types));
+      return namespace.concat(needs(WHOLE, object.query.uses), needs(WHOLE, types), defaults);
     }
     case 'sequence':
       return namespace.concat(

@@ -184,7 +184,8 @@ export interface View extends Named, RowTyped {
   /** It reads with the rights of the current role, and not with its owner's. */
   readonly securityInvoker?: boolean;
   readonly query: StoredQuery;
-  readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'comment'>[];
+  readonly checkOption?: 'local' | 'cascaded';
+  readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'comment' | 'default'>[];
 }
 
 /** Numbers are decimal text, because JSON has no 64-bit integers. */

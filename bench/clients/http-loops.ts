@@ -68,6 +68,14 @@ export const HTTP_LOOPS: readonly Loop[] = [
   { name: 'stranger-http', begin: calling(() => ({ path: '/v1/me', password: 'wrong' })) },
   { name: 'stranger-health', begin: calling(() => ({ path: '/health', password: null }), false) },
   {
+    name: 'stranger-http-connect',
+    begin: (clients) => async () => (await clients.open(clients.tenant.httpPort, clients.tenant.usesTls)).destroy(),
+  },
+  {
+    name: 'stranger-http-reset',
+    begin: (clients) => async () => (await clients.open(clients.tenant.httpPort)).resetAndDestroy(),
+  },
+  {
     name: 'stranger-garbage',
     begin: (clients) => async () => {
       const socket = await clients.open(clients.tenant.httpPort, clients.tenant.usesTls);

@@ -106,6 +106,31 @@ export const WIRE_LOOPS: readonly Loop[] = [
       return logInUntil(client, once(client.connection, 'authenticationOk'));
     },
   },
+  { name: 'wire-leak', begin: (clients) => () => clients.logIn() },
+  {
+    name: 'wire-abandon',
+    begin: (clients) => async () => {
+      const socket = await clients.logInRaw();
+      socket.end(message('Q', `${WORK}\0`), () => socket.destroy());
+      await once(socket, 'close');
+    },
+  },
+  {
+    name: 'wire-copy-rows',
+    async begin(clients) {
+      const socket = (await clients.logInRaw()).resume();
+      const table = `t${socket.localPort}`;
+      socket.write(
+        Buffer.concat([message('Q', `CREATE TABLE ${table} (n int)\0`), message('Q', `COPY ${table} FROM STDIN\0`)]),
+      );
+      return () => new Promise((resolve) => socket.write(message('d', '1\n'), () => resolve(sleep(1))));
+    },
+  },
+  { name: 'stranger-connect', begin: (clients) => async () => (await clients.open(clients.tenant.pgPort)).destroy() },
+  {
+    name: 'stranger-reset',
+    begin: (clients) => async () => (await clients.open(clients.tenant.pgPort)).resetAndDestroy(),
+  },
   { name: 'stranger-wire', begin: reconnecting(() => {}, { password: 'wrong' }) },
   { name: 'stranger-cancel', begin: (clients) => cancelling(clients, 1, 1) },
 ];

@@ -253,6 +253,14 @@ export const LIMITS = {
   heldHandshakeMs: 2000,
   /** And for what may be a load balancer's check, whose usual timeout is a second. */
   heldProbeMs: 700,
+  /** Microseconds of CPU a second, and saved, for an address's connections that do not wait for their answers. */
+  hangUpRate: 4000,
+  hangUpBurstUs: 50_000,
+  ignoredAttemptsPercent: 75,
+  slowedAddresses: 64,
+  /** What opening a database's pool of connections may cost without waiting, and how fast that is earned again. */
+  poolBurstUs: 500_000,
+  poolRate: 2000,
   /** Microseconds of CPU a second, for each allowance of a user or an address, and what each can save. */
   allowanceRate: 10_000,
   userBurstUs: 100_000,

@@ -148,6 +148,7 @@ async function serve(
   void clearTombstones(core, catalog.tombstones());
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');
+  payers.arrivals.servers.push(wire.server, http.server);
   const stop = async (): Promise<void> => {
     isStopping = true;
     log.info({ drainMs: settings.drainMs }, 'node stopping');

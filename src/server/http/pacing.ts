@@ -1,8 +1,9 @@
 // Makes every answer of the HTTP door pass through a `RequestCost`, also those that Node or fastify would send alone.
-import type { Socket } from 'node:net';
+import type { Server, Socket } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { LIMITS } from '../../base/limits.ts';
+import { addressOf } from '../network/connection-filter.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
 import type { Payers } from '../pacing/payers.ts';
 import { sendError } from './error-responses.ts';
@@ -16,7 +17,7 @@ declare module 'fastify' {
 
 export class HttpPacing {
   private readonly connections = new WeakMap<Socket, ConnectionCost>();
-  /** TLS connections that have brought no request yet, and so have nobody but their address to pay for them. */
+  /** Connections that have brought no request yet, and so have nobody but their address to pay for them. */
   private readonly unused = new Set<string>();
 
   constructor(private readonly payers: Payers) {}
@@ -40,7 +41,7 @@ export class HttpPacing {
     app.server.on('checkExpectation', app.routing);
     Object.assign(app.server, { requireHostHeader: false });
     this.holdClientErrors(app);
-    if (app.server instanceof TlsServer) this.holdHandshakes(app.server);
+    this.watchArrivals(app.server);
   }
 
   /** For a request that fastify could not route, and runs no hooks for. */
@@ -76,27 +77,39 @@ export class HttpPacing {
     const [answer] = server.listeners('clientError');
     server.removeAllListeners('clientError').on('clientError', async (error, stream) => {
       const socket = stream.pause() as Socket;
-      const cpuUs = this.payers.meter.price(likelyOpeningUs(socket) + LIKELY_US.failure);
-      if (socket.writable) await this.payers.ofAddress(socket.remoteAddress, 'failures').pay(cpuUs, socket);
+      if (socket.writable) {
+        const peer = peerOf(socket);
+        const cpuUs = this.payers.meter.price(likelyOpeningUs(socket) + LIKELY_US.failure);
+        const payment = await this.payers.ofAddress(socket.remoteAddress, 'failures').pay(cpuUs, socket);
+        if (payment !== 'hung up') this.unused.delete(peer);
+      }
       answer(error, socket);
       socket.destroy();
     });
   }
 
-  private holdHandshakes(server: TlsServer): void {
+  /** Charges the connections that bring no request, and holds TLS handshakes while their address has too many. */
+  private watchArrivals(server: Server): void {
     const { payers, unused } = this;
-    const [shakeHands] = server.listeners('connection');
+    const [serve] = server.listeners('connection');
+    const isTls = server instanceof TlsServer;
     server.removeAllListeners('connection').on('connection', async (socket: Socket) => {
-      const hangUps = payers.ofAddress(socket.remoteAddress, 'hang-ups');
-      const peer = peerOf(socket);
-      if (hangUps.isHolding) await readAhead(socket, hangUps.pay(0, socket, LIMITS.heldHandshakeMs));
-      if (!socket.readable) return void socket.destroy();
-      unused.add(peer);
+      const address = addressOf(socket);
+      // A connection that has already been reset has no port, and will bring no request.
+      const peer = socket.remotePort === undefined ? undefined : peerOf(socket);
+      let isServed = false;
+      if (peer) unused.add(peer);
       socket.on('close', () => {
-        if (!unused.delete(peer) || socket.bytesRead === 0) return;
-        hangUps.owe(payers.meter.price(LIKELY_US.connection + LIKELY_US.tlsHandshake));
+        if (peer && !unused.delete(peer)) return;
+        const hadHandshake = isTls && isServed && socket.bytesRead > 0;
+        const likelyUs = LIKELY_US.connection + (hadHandshake ? LIKELY_US.tlsHandshake : 0);
+        payers.noteHangUp(address, payers.meter.price(likelyUs), hadHandshake);
       });
-      shakeHands.call(server, socket);
+      const hangUps = isTls ? payers.ofAddress(address, 'hang-ups') : undefined;
+      if (hangUps?.isHolding) await readAhead(socket, hangUps.pay(0, socket, LIMITS.heldHandshakeMs));
+      if (!socket.readable) return void socket.destroy();
+      isServed = true;
+      serve.call(server, socket);
     });
   }
 }

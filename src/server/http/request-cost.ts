@@ -137,8 +137,9 @@ export class RequestCost {
     if (!payment) this.answered();
     return payment?.then((outcome) => {
       this.answered();
-      if (outcome !== 'hung up' || !this.isFirst || !(connection.socket instanceof TLSSocket)) return;
-      payers.ofAddress(request.ip, 'hang-ups').owe(cpuUs);
+      if (outcome === 'paid' || !this.isFirst) return;
+      if (outcome === 'overdue') payers.arrivals.charge(request.ip, cpuUs);
+      else payers.noteHangUp(request.ip, cpuUs, connection.socket instanceof TLSSocket);
     });
   }
 

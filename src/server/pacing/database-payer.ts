@@ -3,6 +3,8 @@
 // 1. Clients are held while the overhead that the executor has not yet paid is over the credit. There is one account,
 //    so any number of relaying nodes together stay within it.
 // 2. Nobody is held for a database without a rate, and what it cost then never becomes debt.
+import { LIMITS } from '../../base/limits.ts';
+import { CpuAccount } from '../../governor/account.ts';
 import type { DoorBill } from '../../governor/meter.ts';
 import type { Options } from '../../governor/options.ts';
 import type { DoorMeter } from './meter.ts';
@@ -31,18 +33,22 @@ export class DatabasePayer extends Payer {
   private timer: NodeJS.Timeout | undefined;
   private connections = 0;
   private mostConnections = 0;
+  /** Bounds the free logins of an application that leaks its connections. */
+  private readonly growth = new CpuAccount();
 
   constructor(
     meter: DoorMeter,
     private readonly address: BillingAddress,
   ) {
     super(meter);
+    this.growth.configure(LIMITS.poolRate, LIMITS.poolBurstUs, meter.clock.nowMs());
   }
 
   /** Whether one more connection is the growth of a pool, which `max_connections` bounds, rather than churn. */
   get isGrowing(): boolean {
     const limit = this.address.options().max_connections || Number.POSITIVE_INFINITY;
-    return this.connections >= this.mostConnections && this.connections < limit;
+    const isNewPeak = this.connections >= this.mostConnections && this.connections < limit;
+    return isNewPeak && this.growth.debtUs(this.meter.clock.nowMs()) === 0;
   }
 
   earnsOver(rate: number): boolean {
@@ -68,8 +74,9 @@ export class DatabasePayer extends Payer {
     this.add('refusalUs', cpuUs);
   }
 
-  /** For work that is billed, but is no debt. */
+  /** For the growth of a pool, which is billed but is no debt. */
   waive(cpuUs: number): void {
+    this.growth.charge(cpuUs, this.meter.clock.nowMs());
     this.add('freeUs', cpuUs);
   }
 

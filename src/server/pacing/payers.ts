@@ -12,6 +12,7 @@ import type { Options, StoredOptions } from '../../governor/options.ts';
 import { optionsOf } from '../../tenant/database.ts';
 import type { Executors } from '../threads/executors.ts';
 import { Allowance } from './allowance.ts';
+import { Arrivals } from './arrivals.ts';
 import { DatabasePayer } from './database-payer.ts';
 import type { DoorMeter } from './meter.ts';
 
@@ -35,6 +36,7 @@ export class Payers {
   sendToPrimary: ((databaseId: string, bill: DoorBill) => Promise<void> | undefined) | undefined;
   /** For administrators' work that names no database, and for their backups. */
   readonly node: Allowance;
+  readonly arrivals: Arrivals;
   private readonly databases = new Map<string, DatabasePayer>();
   private readonly users = new LRUCache<string, Allowance>({ max: LIMITS.allowances });
   private readonly addresses = new LRUCache<string, Allowance>({ max: LIMITS.allowances });
@@ -45,6 +47,7 @@ export class Payers {
     private readonly parts: PayerParts,
   ) {
     this.node = new Allowance(meter, 0, 0);
+    this.arrivals = new Arrivals(meter.clock);
     parts.catalog.onChange(({ removed }) => {
       this.catalogChanges++;
       for (const entry of removed) if (entry.kind === 'database') this.databases.delete(entry.database.id);
@@ -68,6 +71,12 @@ export class Payers {
 
   ofAddress(address: string | undefined, use: AddressUse): Allowance {
     return this.allowance(this.addresses, `${use} ${address}`, LIMITS.addressBurstUs);
+  }
+
+  /** For a connection whose client left before it was answered. */
+  noteHangUp(address: string | undefined, cpuUs: number, hadTlsHandshake: boolean): void {
+    this.arrivals.charge(address, cpuUs);
+    if (hadTlsHandshake) this.ofAddress(address, 'hang-ups').owe(cpuUs);
   }
 
   /** Has this node's executor pay. A database that has had no session here has no account yet, and pays nothing. */

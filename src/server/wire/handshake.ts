@@ -6,6 +6,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../catalog/contract.ts';
 import { type Authenticator, loginFailure } from '../login/authenticator.ts';
 import { SCRAM_MECHANISM, ScramExchange } from '../login/scram.ts';
+import { addressOf } from '../network/connection-filter.ts';
 import type { SessionRequest } from '../threads/router.ts';
 import { MessageReader, violation } from './reader.ts';
 import { MessageWriter, Reply } from './writer.ts';
@@ -50,7 +51,7 @@ export class Handshake {
     private readonly tls: SecureContext | undefined,
     private readonly gates: HandshakeGates,
   ) {
-    this.address = socket.remoteAddress ?? '';
+    this.address = addressOf(socket);
     this.watch();
   }
 

@@ -1,7 +1,8 @@
 // Charges a wire connection for its opening, and holds it back until that has been paid.
 // 1. The cost is known once the client has proved who it is, or has failed to. It is the answer that waits.
 // 2. A client that does not wait for that answer cannot be paced by it. Its successors wait earlier: before the TLS
-//    handshake if they come from its address, and before SCRAM if they also name its user and database.
+//    handshake if they come from its address, and before SCRAM if they also name its user and database. If that is not
+//    enough, `Arrivals` slows its address.
 import { TLSSocket } from 'node:tls';
 import { LRUCache } from 'lru-cache';
 import { SqlError, SqlState } from '../../base/errors.ts';
@@ -116,8 +117,8 @@ export class LoginPacing implements HandshakeGates {
   }
 
   private noteHangUp(handshake: Handshake, payment: Payment | undefined): void {
-    if (payment !== 'hung up' || !(handshake.socket instanceof TLSSocket)) return;
-    this.payers.ofAddress(handshake.address, 'hang-ups').owe(this.costOf(handshake, 0).cpuUs);
+    if (payment !== 'hung up' && handshake.socket.readable) return;
+    this.payers.noteHangUp(handshake.address, this.costOf(handshake, 0).cpuUs, handshake.socket instanceof TLSSocket);
   }
 }
 

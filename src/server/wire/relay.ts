@@ -2,9 +2,9 @@
 // A TLS socket cannot leave the main thread, so its executor is given one end of a socket pair instead.
 // The kernel then carries the bytes and the back-pressure, and the executor sees a connection like any other.
 import { Socket } from 'node:net';
+import { socketPair } from '../network/descriptor.ts';
 import { LIKELY_US } from '../pacing/meter.ts';
 import type { Payer } from '../pacing/payer.ts';
-import { socketPair } from './descriptor.ts';
 
 /** How long a client that does not read is given to take the last of its output. */
 const LINGER_MS = 10_000;

@@ -13,6 +13,7 @@ import type { PartCall, PartReply } from '../../parts/protocol.ts';
 import type { Database, DatabaseMetrics } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
+import { duplicate } from '../network/descriptor.ts';
 import { log, logBug } from '../reporting/log.ts';
 import { HttpSession } from '../results/session.ts';
 import { type CopyOrder, carryOut, deliverTo, replicationOver } from '../threads/copies.ts';
@@ -31,7 +32,6 @@ import type {
   WireEnd,
 } from '../threads/protocol.ts';
 import { WireConnection } from '../wire/connection.ts';
-import { duplicate } from '../wire/descriptor.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';
 import { Executor } from './executor.ts';
 import { detachSessions, type MovableSession } from './moves.ts';

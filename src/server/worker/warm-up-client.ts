@@ -1,7 +1,7 @@
 // A wire client on the executor's own thread, at the other end of a real socket.
 
 import { closeSync } from 'node:fs';
-import { socketPair } from '../wire/descriptor.ts';
+import { socketPair } from '../network/descriptor.ts';
 import { Request } from '../wire/inbox.ts';
 import { int32At } from '../wire/reader.ts';
 import { SocketStream, type StreamListener } from '../wire/stream.ts';

@@ -1,5 +1,5 @@
 // Node cannot move a socket between threads, but threads share descriptors.
-import type { Socket } from 'node:net';
+import type { Server, Socket } from 'node:net';
 import koffi from 'koffi';
 import { SqlError, SqlState } from '../../base/errors.ts';
 
@@ -11,8 +11,8 @@ const libc = koffi.load(null);
 const fcntl = libc.func('int fcntl(int fd, int command, ...)');
 const socketpair = libc.func('int socketpair(int domain, int type, int protocol, void *descriptors)');
 
-export function descriptorOf(socket: Socket): number {
-  return (socket as Socket & { _handle: { fd: number } })._handle.fd;
+export function descriptorOf(socket: Socket | Server): number {
+  return (socket as unknown as { _handle: { fd: number } })._handle.fd;
 }
 
 /** A second descriptor for the same connection, which the caller must close. */

@@ -183,6 +183,29 @@ test('a pool opens on the smallest rate without waiting for it', async () => {
   expect(await usageOf(node, clients)).toMatchObject({ cpu_debt_us: 0, throttled_ms: 0 });
 });
 
+describe.runIf(process.platform === 'linux')('an address is slowed, and no other, by', () => {
+  const connectsAtOnce = async (clients: Clients, port: number): Promise<number> => {
+    const attempts = Array.from({ length: 40 }, () => clients.open(port).catch(() => {}));
+    // On loopback the kernel connects within the call, and repeats an attempt that was ignored only after a second.
+    const outcomes = await Promise.all(attempts.map((attempt) => Promise.race([attempt, sleep(300)])));
+    return outcomes.filter(Boolean).length;
+  };
+
+  test.each([
+    ['stranger-connect', 'pgPort'],
+    ['stranger-reset', 'pgPort'],
+    ['stranger-http-connect', 'httpPort'],
+    ['stranger-http-reset', 'httpPort'],
+  ] as const)('%s', async (name, door) => {
+    const [stranger, neighbour] = [await newTenant(node, ''), await newTenant(node, '')];
+    const open = await stranger.logIn();
+    await startLoop(loopNamed(name), stranger, 16);
+    await vi.waitFor(async () => expect(await connectsAtOnce(stranger, node[door])).toBeLessThan(30), PATIENTLY);
+    expect(await connectsAtOnce(neighbour, node[door])).toBe(40);
+    expect((await open.query('SELECT 1 AS n')).rows).toEqual([{ n: 1 }]);
+  });
+});
+
 test('lifting the rate lets the held clients go', async () => {
   const { clients, tally } = await loopOnCapped('http-syntax');
   await untilPaced(tally);

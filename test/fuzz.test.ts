@@ -12,6 +12,7 @@ import { DEFINITIONS, readerOf } from '../src/session/settings/definitions.ts';
 import { parseExtension } from '../src/sql/parse/extensions.ts';
 import { lex } from '../src/sql/parse/lexer.ts';
 import { normalForm } from '../src/sql/parse/normal-form.ts';
+import { hasBuiltinArray } from '../src/sql/types/array.ts';
 import { arrayOf, Types } from '../src/sql/types/registry/builtin.ts';
 import type { Type } from '../src/sql/types/type.ts';
 import { DEFAULT_STYLES } from '../src/sql/types/type.ts';
@@ -19,6 +20,7 @@ import { startupSettings } from '../src/tenant/login.ts';
 import { damagedBytes, runs } from './support/fuzz.ts';
 import { TestNode } from './support/node.ts';
 import { bind, brief, execute, int16, message, parse, query, RawClient, SYNC } from './support/raw-client.ts';
+import { arraySamples, TYPE_SAMPLES } from './support/type-samples.ts';
 import { copy } from './writes/copy-client.ts';
 
 const SPLINTERS = [
@@ -85,30 +87,13 @@ test('the lexer', async () => {
 
 describe('type input', () => {
   const context = { timeZone: 'Europe/Berlin', extraFloatDigits: 1, styles: DEFAULT_STYLES, transactionStartUs: 0 };
-  const SAMPLES: [keyof typeof Types, ...string[]][] = [
-    ['bool', 'true', ' off '],
-    ['int2', '-32768', '0x7f'],
-    ['int4', '2147483647', '1_000'],
-    ['int8', '-9223372036854775808', '0b101'],
-    ['oid', '4294967295'],
-    ['float4', '3.4e38', 'NaN'],
-    ['float8', '-1.5e-308', '-Infinity'],
-    ['numeric', '-12345.678900e-2', 'NaN', '0.00001'],
-    ['text', 'añb😀'],
-    ['bytea', '\\x00ff', 'a\\000\\\\'],
-    ['uuid', '{b3c0624a-122c-46ea-9d65-67b56df00001}'],
-    ['date', '2024-02-29', 'January 8, 99 BC', 'J2451187', '5874897-12-31'],
-    ['time', '23:59:59.999999', '04:05 PM'],
-    ['timestamp', '294276-12-31 23:59:59', '20240229T101112'],
-    ['timestamptz', '2024-03-31 02:30:00.5 Europe/Berlin', '4713-01-01 10:00+05:30 BC'],
-    ['interval', '1 year -2.5 mons 3 days 04:05:06.7 ago', 'P1Y2M3DT4H5M6.5S', '178000000-11'],
-    ['json', '{"a": [1.5e3, "\\ud83d\\ude00\\n", null]}'],
-    ['jsonb', '{"b": {"a": [true, -0.10]}, "a": "\\u00e9"}'],
-  ];
-  const cases = SAMPLES.flatMap(([name, ...texts]): [string, Type, string[]][] => [
-    [name, Types[name], texts],
-    [`${name}[]`, arrayOf(Types[name]) as Type, texts.map((text) => `{${JSON.stringify(text)},NULL}`)],
-  ]);
+  const cases = Object.entries(TYPE_SAMPLES).flatMap(([name, texts]): [string, Type, readonly string[]][] => {
+    const type = Types[name as keyof typeof Types];
+    const arrays: [string, Type, string[]][] = hasBuiltinArray(type)
+      ? [[`${name}[]`, arrayOf(type) as Type, texts.flatMap(arraySamples)]]
+      : [];
+    return [[name, type, texts], ...arrays];
+  });
 
   function sent(type: Type, value: NonNullable<ReturnType<Type['parse']>>): Buffer {
     const out = new ByteWriter();

@@ -7,7 +7,7 @@ const LARGEST = LIMITS.valueBytes - 100;
 const ELEMENTS = LIMITS.arrayElements;
 
 /** The expression over `v`, which the planner cannot compute ahead. */
-function over(value: string, expression: string): Case {
+export function over(value: string, expression: string): Case {
   return [BRIEFLY, `SELECT (${expression}) IS NULL FROM (SELECT ${value} AS v FROM generate_series(1, 2) OFFSET 0) s`];
 }
 

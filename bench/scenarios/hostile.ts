@@ -9,6 +9,7 @@ import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
 import { IO } from '../hostile/io.ts';
 import { TEXTS } from '../hostile/texts.ts';
+import { TYPES } from '../hostile/types.ts';
 import { VALUES } from '../hostile/values.ts';
 import { type Lap, withProbe } from '../load/probe.ts';
 import { type Database, withDatabase } from '../servers/database.ts';
@@ -19,7 +20,7 @@ interface HostileSettings {
   readonly only?: string;
 }
 
-const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...DATA, ...DISK, ...IO, ...CONNECTIONS };
+const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...TYPES, ...DATA, ...DISK, ...IO, ...CONNECTIONS };
 const DELAY_TARGET_MS = 50;
 const INTERNAL_ERROR = 'XX000';
 

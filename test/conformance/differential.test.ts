@@ -66,12 +66,15 @@ for (let seed = 1; seed <= SEEDS; seed++) {
   });
 }
 
-testWith(['initdb'], "applications' statements and mistakes agree", async () => {
-  const lines = readFileSync(new URL('statements.sql', import.meta.url), 'utf8').split('\n');
+async function expectAgreement(file: string): Promise<void> {
+  const lines = readFileSync(new URL(file, import.meta.url), 'utf8').split('\n');
   const written = lines.filter((line) => line !== '' && !line.startsWith('--'));
   const { differences } = await compare(written.map((sql) => ({ sql, ordered: /ORDER BY [^()]*$/.test(sql) })));
   expect(differences.join('\n\n')).toBe('');
-});
+}
+
+testWith(['initdb'], "applications' statements and mistakes agree", () => expectAgreement('statements.sql'));
+testWith(['initdb'], 'arrays, addresses, bits, times with zones and ranges agree', () => expectAgreement('types.sql'));
 
 testWith(['initdb'], 'random regular expressions match and capture the same text', async () => {
   const random = new Random(1);

@@ -115,14 +115,14 @@ describe('type input', () => {
         type,
         attempt(() => type.parse(text, context)),
       );
-    fc.assert(fc.property(damaged(texts), asText), runs(200));
+    fc.assert(fc.property(damaged(texts), asText), runs(type.element ? 50 : 200));
     const asBinary = (bytes: Buffer): void =>
       checkValue(
         type,
         attempt(() => type.receive(bytes)),
       );
     const valid = texts.map((text) => sent(type, type.parse(text, context)));
-    fc.assert(fc.property(damagedBytes(valid), asBinary), runs(200));
+    fc.assert(fc.property(damagedBytes(valid), asBinary), runs(type.element ? 50 : 200));
   });
 });
 

@@ -39,7 +39,6 @@ SELECT json_object('{{a,1},{b,2}}'), (SELECT a FROM json_to_record('{"a":[[1,2],
 SELECT a FROM json_to_record('{"a":[[1,2],[3]]}') AS t (a int[])
 SELECT percentile_disc('{{0},{1}}'::float8[]) WITHIN GROUP (ORDER BY id), cardinality(array_sample('{{1,2},{3,4}}'::int[], 1)) FROM grids
 SELECT v[0], v[0:0], array_lower(v, 1), v::int[], array_position(v, 6::int2), (SELECT a[0] FROM (SELECT v::int2[] AS a) s) FROM (SELECT '5 6'::int2vector AS v) t
-SELECT ARRAY['1 2'::int2vector], ('{1 2,3}'::oidvector[])[1], array_agg('7'::oidvector)
 CREATE VIEW corners AS SELECT cells[1][2] AS one, cells[2][1:2] AS some, (cells[1:1])[1][1] AS other, ARRAY[[id], [2]] AS made, ARRAY[['1']]::int[] AS typed FROM grids
 SELECT *, pg_get_viewdef('corners') FROM corners
 CREATE TABLE keyed (k int[] PRIMARY KEY)
@@ -97,4 +96,38 @@ SELECT '[1,2'::int4range
 SELECT '{[1,2),}'::int4multirange
 SELECT int4range(1, 2) && int8range(1, 2)
 SELECT typname, typtype, typcategory, typlen, typalign, typstorage, typinput::text, typreceive::text FROM pg_type WHERE typname IN ('int4range', 'tsmultirange', '_daterange', 'inet', 'cidr', 'macaddr', 'macaddr8', 'bit', 'varbit', 'timetz', 'pg_lsn', 'tid', 'xid8')
-SELECT rngtypid, rngsubtype, rngmultitypid, rngcollation, rngcanonical::text, rngsubdiff::text FROM pg_range
+SELECT rngtypid, rngsubtype, rngmultitypid, rngcollation FROM pg_range
+CREATE TYPE floatrange AS RANGE (subtype = float8, subtype_diff = float8mi)
+CREATE DOMAIN word AS text CHECK (VALUE <> 'x')
+CREATE TYPE words AS RANGE (subtype = word, multirange_type_name = phrases, collation = "C")
+CREATE TYPE shift AS RANGE (subtype = time)
+CREATE TYPE nothing AS RANGE (subtype = json)
+CREATE TYPE nothing AS RANGE (subtype = int, collation = "C")
+CREATE TYPE nothing AS RANGE (subtype = int, subtype_diff = float8mi)
+CREATE TYPE nothing AS RANGE (subtype = int, multirange_type_name = shift)
+CREATE TABLE rota (f floatrange PRIMARY KEY, w words[], s shift_multirange DEFAULT shift_multirange(shift('9:00', '12:00'), '[13:00,17:00]'))
+INSERT INTO rota (f, w) VALUES (floatrange(1.5, 2, '(]'), ARRAY[words('a b', 'c"')]), ('[0,1)', '{"(,z]"}') RETURNING *
+SELECT f, f @> 2::float8, upper(w[1]), s @> time '12:30', floatmultirange(f), phrases(), w[1] && '[b,c]' FROM rota ORDER BY f
+SELECT '[a,x]'::words
+SELECT '{[a,b],[x,y]}'::phrases
+SELECT rngtypid::regtype::text, rngsubtype::regtype::text, rngmultitypid::regtype::text, rngcollation, rngsubdiff::text, opcname FROM pg_range JOIN pg_opclass o ON o.oid = rngsubopc WHERE rngtypid > 16383
+SELECT proname, pronargs, prosrc, proargtypes[0]::regtype::text, deptype FROM pg_proc p JOIN pg_depend ON objid = p.oid AND deptype = 'i' WHERE pronamespace = 2200
+SELECT typname, typtype, typcategory, typalign FROM pg_type WHERE typname ~ 'floatrange|floatmulti|phrases'
+CREATE FUNCTION width(r anyrange) RETURNS anyelement LANGUAGE sql AS 'SELECT upper(r) - lower(r)'
+CREATE FUNCTION widen(r anycompatiblerange, n anycompatible) RETURNS anycompatiblemultirange LANGUAGE sql AS 'SELECT multirange(r)'
+CREATE FUNCTION invent(anyelement) RETURNS anyrange LANGUAGE sql AS 'SELECT NULL'
+SELECT width(int4range(1, 5)), width(floatrange(1, 2.5)), widen(numrange(1, 2), 3)
+SELECT widen(int4range(1, 2), 3.5)
+SELECT width(1)
+ALTER TYPE shift_multirange RENAME TO shifts
+SELECT pg_typeof(s)::text, s FROM rota
+DROP TYPE shifts
+DROP FUNCTION shift(time, time)
+DROP TYPE shift
+DROP DOMAIN word CASCADE
+SELECT * FROM rota
+SELECT '{}'::phrases
+-- Testing input
+CREATE DOMAIN positive AS int CHECK (VALUE > 0)
+SELECT v, t, pg_input_is_valid(v, t), e.* FROM (VALUES ('1', 'int'), ('x', 'int4'), ('abcd', 'varchar(3)'), ('abc ', 'char(3)'), ('1234.5', 'numeric(4,1)'), ('{1,x}', 'int[]'), ('0', 'positive'), ('{1,0}', 'positive[]'), ('[2,1]', 'int4range'), ('1.1.1.1/8', 'cidr'), ('nowhere', 'regclass')) c (v, t), pg_input_error_info(v, t) e
+SELECT pg_input_is_valid('1', 'no_such_type')

@@ -21,6 +21,7 @@ import { createIndex } from './indexes.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
 import { createMaterializedView, refreshMaterializedView } from './materialized-views.ts';
 import { createNamespace } from './namespaces.ts';
+import { createRange } from './ranges.ts';
 import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterRoutine, createRoutine } from './routines.ts';
 import { runEdit } from './run-edit.ts';
@@ -56,6 +57,7 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   ViewStmt: defining(() => 'CREATE VIEW', createView),
   CreateSeqStmt: defining(() => 'CREATE SEQUENCE', createSequence),
   CreateSchemaStmt: defining(() => 'CREATE SCHEMA', createNamespace),
+  CreateRangeStmt: defining(() => 'CREATE TYPE', createRange),
   CreateEnumStmt: defining(() => 'CREATE TYPE', createEnum),
   CreateFunctionStmt: defining(
     ({ is_procedure }) => `CREATE ${is_procedure ? 'PROCEDURE' : 'FUNCTION'}`,

@@ -115,12 +115,12 @@ function refuseIfRequired({ schema, names }: SchemaEdit, object: SchemaObject): 
     owner = whole(object.parent ? schema.get('index', object.parent) : object);
   } else if (object.kind === 'sequence' && object.ownedBy && isIdentity(schema, object)) {
     owner = { kind: 'column', object: schema.get('table', object.ownedBy.table), position: object.ownedBy.column };
-  }
+  } else if ('partOf' in object && object.partOf) owner = whole(schema.get('type', object.partOf));
   if (!owner) return;
   const described = describe(owner, names);
   throw new SqlError(
     SqlState.dependentObjectsStillExist,
-    `cannot drop ${object.kind} ${object.name} because ${described} requires it`,
+    `cannot drop ${object.kind === 'routine' ? describe(whole(object), names) : `${object.kind} ${object.name}`} because ${described} requires it`,
     {
       hint: `You can drop ${described} instead.`,
     },

@@ -14,7 +14,7 @@ import {
 } from '../../sql/bind/command-names.ts';
 import { dottedName, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { namedRoutine } from '../../sql/bind/routine-names.ts';
-import type { Namespace, Relation, Table, UserType, View } from '../../sql/schema/objects.ts';
+import type { Namespace, RangeType, Relation, Table, UserType, View } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
@@ -91,6 +91,9 @@ function* move(edit: SchemaEdit, object: Relation | UserType, place: Place): Tas
   if (object.kind !== 'index' && object.kind !== 'sequence') claimTypeName(edit, place);
   if (object.kind === 'table') yield* edit.lock(object);
   edit.put({ ...object, ...place });
+  if (object.kind !== 'type' || object.form !== 'multirange') return;
+  const range = edit.schema.get('type', object.partOf) as RangeType;
+  edit.put({ ...range, multirange: { ...range.multirange, name: place.name } });
 }
 
 function renameNamespace(edit: SchemaEdit, namespace: Namespace, name: string): void {

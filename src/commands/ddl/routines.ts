@@ -26,7 +26,7 @@ import {
   type StoredRoutine,
 } from '../../sql/schema/routines.ts';
 import type { Oid } from '../../sql/schema/tree.ts';
-import { isPolymorphic } from '../../sql/types/pseudo.ts';
+import { isPolymorphic, rangeKindOf } from '../../sql/types/pseudo.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { SchemaEdit } from './edit.ts';
 import { type Place, placeOf } from './naming.ts';
@@ -123,7 +123,11 @@ function resultOf(
 export function checkDeducible({ schema }: SchemaEdit, oid: Oid, inputs: readonly Oid[], what = 'result'): void {
   if (!isPolymorphic(oid)) return;
   const isCompatible = (type: Oid): boolean => schema.type(type).name.startsWith('anycompatible');
-  if (inputs.some((input) => isPolymorphic(input) && isCompatible(input) === isCompatible(oid))) return;
+  // Many range types may have one subtype, so only a range tells a range.
+  const isRange = (type: Oid): boolean => rangeKindOf(schema.type(type)) !== undefined;
+  const tells = (input: Oid): boolean =>
+    isPolymorphic(input) && isCompatible(input) === isCompatible(oid) && (isRange(input) || !isRange(oid));
+  if (inputs.some(tells)) return;
   const detail = `A result of type ${schema.type(oid).name} requires at least one polymorphic input of its family.`;
   throw badDefinition(`cannot determine ${what} data type`, detail);
 }

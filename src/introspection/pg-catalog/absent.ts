@@ -37,8 +37,6 @@ const RELATIONS: readonly (readonly [number, string, string])[] = [
   [3429, 'pg_statistic_ext_data', `stxoid oid, stxdinherit bool, stxdndistinct text, stxddependencies, stxdmcv,
     stxdexpr text[]`],
   [3466, 'pg_event_trigger', 'oid oid, evtname name, evtevent, evtowner oid, evtfoid, evtenabled char, evttags text[]'],
-  [3541, 'pg_range', `rngtypid oid, rngsubtype, rngmultitypid, rngcollation, rngsubopc, rngcanonical regproc,
-    rngsubdiff`],
   [3576, 'pg_transform', 'oid oid, trftype, trflang, trffromsql regproc, trftosql'],
   [3592, 'pg_shseclabel', 'objoid oid, classoid, provider text, label'],
   [3596, 'pg_seclabel', 'objoid oid, classoid, objsubid int4, provider text, label'],

@@ -47,6 +47,7 @@ function describeSize(type: Type, typmod: number): Entry {
   if (type === Types.numeric) return { numeric_precision: first, numeric_precision_radix: 10, numeric_scale: second };
   if (type.category === 'D' || type.category === 'T')
     return { datetime_precision: type === Types.date ? 0 : (first ?? 6) };
+  if (type.category === 'V') return { character_maximum_length: first };
   if (type.category !== 'S' || type === Types.name) return {};
   return { character_maximum_length: first, character_octet_length: first ? 4 * first : LONGEST_TEXT_BYTES };
 }

@@ -9,7 +9,7 @@ import { parseExpression } from '../../sql/parse/parser.ts';
 import { quoteName, splitName } from '../../sql/schema/identifiers.ts';
 import { isRelation, type Oid, type Relation, type UserType } from '../../sql/schema/objects.ts';
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
-import type { ObjectKind } from '../../sql/types/type.ts';
+import type { ObjectKind, Type } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
 import { COLLATIONS } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
@@ -70,11 +70,15 @@ export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
 }
 
 export function typeOid(catalog: Lookup, text: string): Oid {
+  return typeWritten(catalog, text).type.oid;
+}
+
+export function typeWritten(catalog: Lookup, text: string): { type: Type; typmod: number } {
   const isShort = text.length <= LONGEST_TYPE_NAME && !text.includes(';');
   spend(10 * UNITS_PER_LOOKUP);
   try {
     const typeName = isShort ? bodyOf(parseExpression(`CAST(NULL AS ${text})`), 'TypeCast')?.typeName : undefined;
-    if (typeName) return resolveTypeName(typeName, catalog.names).type.oid;
+    if (typeName) return resolveTypeName(typeName, catalog.names);
     throw new SqlError(SqlState.syntaxError, `invalid type name ${quoted(text)}`);
   } catch (error) {
     // The place is in text that the client never wrote.
@@ -145,6 +149,7 @@ export function formatType(catalog: CatalogReader, oid: Oid, typmod: number | nu
   if (declared) return shortestName(catalog, declared) + brackets;
   if (typmod === null) return type.sqlName;
   if (typmod >= 0 && type.modifier) return type.modifier.describe(typmod);
-  // Plain `character` would be read back as character(1).
+  // Plain `character` would be read back as character(1), and plain `bit` as bit(1).
+  if ((type.element ?? type) === Types.bit) return `"bit"${brackets}`;
   return (type.element ?? type) === Types.bpchar ? `bpchar${brackets}` : type.sqlName;
 }

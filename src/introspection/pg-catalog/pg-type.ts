@@ -22,7 +22,7 @@ function describeType(type: Type, namespace: Oid, array: Type | undefined): Entr
     typowner: systemOwner,
     typlen: type.length,
     typbyval: byValue,
-    typtype: type.category === 'E' ? 'e' : 'PX'.includes(type.category) ? 'p' : 'b',
+    typtype: type.ranges ? familyOf(type)[0] : type.category === 'E' ? 'e' : 'PX'.includes(type.category) ? 'p' : 'b',
     typcategory: type.category,
     typispreferred: type.preferred,
     typisdefined: true,

@@ -1,5 +1,6 @@
 // What one statement sees of pg_catalog: its own database at its frame's schema, and the users that it may know of.
 
+import type { SqlError } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import type { UserSummary } from '../../catalog/users.ts';
 import type { Frame } from '../../executor/frame.ts';
@@ -15,6 +16,7 @@ import type { Backend } from '../../tenant/backend.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import { commentOn, constraintAt } from './constraints.ts';
 import { Definitions } from './definitions.ts';
+import { inputError } from './input.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
 import { derivedOid } from './relation.ts';
@@ -97,6 +99,10 @@ export class CatalogReader implements CatalogAccess {
 
   definitions(pretty = false): Definitions {
     return new Definitions(this, pretty);
+  }
+
+  inputError(text: string, typeName: string): SqlError | undefined {
+    return inputError(this, text, typeName);
   }
 
   oidOf(kind: ObjectKind, text: string): Oid {

@@ -18,6 +18,7 @@ import { pgNamespace } from './pg-namespace.ts';
 import { OPERATOR_CLASS_TABLES } from './pg-opclass.ts';
 import { pgCast, pgOperator } from './pg-operator.ts';
 import { pgAggregate, pgLanguage, pgProc } from './pg-proc.ts';
+import { pgRange } from './pg-range.ts';
 import { pgSequence } from './pg-sequence.ts';
 import { pgEnum, pgType } from './pg-type.ts';
 import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS, systemOid } from './relation.ts';
@@ -47,6 +48,7 @@ const catalogs: readonly CatalogRelation[] = [
   pgOperator,
   pgPartitionedTable,
   pgProc,
+  pgRange,
   pgRewrite,
   pgSequence,
   pgType,

@@ -4,19 +4,28 @@ import { isVector } from '../../sql/types/introspection.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 
-const UNDERSCORED = /^(array|enum|date|time|interval|numeric|uuid|json|record|void|pg_)/;
+const UNDERSCORED =
+  /^(array|enum|date|time|interval|numeric|uuid|json|record|void|pg_|bit|varbit|inet|cidr|macaddr|range|multirange|any)/;
+
+function alignmentOf(type: Type): string {
+  const member = type.element ?? type.ranges?.subtype;
+  if (member) return alignmentOf(member) === 'd' ? 'd' : 'i';
+  if (type === Types.macaddr || type === Types.macaddr8) return 'i';
+  const { length } = type;
+  if (length === 8 || type === Types.interval || type === Types.timetz || type.fields) return 'd';
+  return length === 2 || type === Types.tid ? 's' : length === 4 || length === -1 ? 'i' : 'c';
+}
 
 /** How PostgreSQL would store a value, which tools show and nothing here depends on. */
 export function layoutOf(type: Type): { byValue: boolean; align: string; storage: string } {
   const { length } = type;
-  const align =
-    length === 8 || type === Types.interval ? 'd' : length === 2 ? 's' : length === 4 || length === -1 ? 'i' : 'c';
-  const storage = length !== -1 ? 'p' : type === Types.numeric ? 'm' : 'x';
-  return { byValue: length > 0 && length <= 8, align, storage };
+  const storage = length !== -1 ? 'p' : type === Types.numeric || type.category === 'I' ? 'm' : 'x';
+  return { byValue: [1, 2, 4, 8].includes(length) && type !== Types.macaddr8, align: alignmentOf(type), storage };
 }
 
 export function familyOf(type: Type): string {
   if (type.category === 'E') return 'enum';
+  if (type.ranges) return type === type.ranges.range ? 'range' : 'multirange';
   return type.element && !isVector(type) ? 'array' : type.name;
 }
 

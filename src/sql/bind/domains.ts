@@ -2,13 +2,15 @@
 // may call any function, and a plan follows a change to a domain as it follows any other.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { boundsOf } from '../functions/ranges.ts';
 import { scalar } from '../functions/routine.ts';
 import { connect, constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { argumentsOf } from '../plan/walk.ts';
 import type { Check, DomainType } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
-import { Types } from '../types/registry/builtin.ts';
+import type { Spans } from '../types/range/spans.ts';
+import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { baseOf, type Type, type Value } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerceArgument } from './coercion.ts';
@@ -43,6 +45,8 @@ const violate = scalar(
 );
 
 const tested = scalar('tested value', ['any', Types.bool], 'any', (_, value: Value) => value, { acceptsNull: true });
+
+const bounds = scalar('bounds of range', ['any'], 'any', (_, spans: Spans) => boundsOf(spans));
 
 function callOf(routine: typeof tested, args: readonly Expression[], type: Type): Expression {
   return { kind: 'call', callee: { routine, types: { args: args.map((arg) => arg.type), result: type } }, args, type };
@@ -105,6 +109,9 @@ function memberConditions(type: Type, binding: Binding): Expression[] {
   const value: Expression = { kind: 'column', id: VALUE_ID, type };
   const ofElements = type.element && testOf(type.element, true, binding);
   if (ofElements) return [over(value, ofElements, true)];
+  const subtype = type.ranges?.subtype;
+  const ofBounds = subtype && testOf(subtype, true, binding);
+  if (ofBounds) return [over(callOf(bounds, [value], subtype.element ? subtype : arrayOf(subtype)), ofBounds, true)];
   const ofFields = type.fields?.map((field) => testOf(field.type, true, binding));
   if (!ofFields?.some(Boolean)) return [];
   const conditions = fieldsOf(value).flatMap((field, i) => (ofFields[i] ? over(field, ofFields[i]) : []));
@@ -119,7 +126,7 @@ function sizeOf(expression: Expression, binding: Binding): number {
 /** Undefined if any value will do. */
 function testOf(type: Type, withMembers: boolean, binding: Binding): DomainTest | undefined {
   const base = baseOf(type);
-  if (!type.domain && !base.element && !base.fields) return undefined;
+  if (!type.domain && !base.element && !base.fields && !base.ranges) return undefined;
   const known = binding.domainTests[withMembers ? 'whole' : 'own'];
   const found = known.get(type);
   if (found === 'under way')

@@ -41,6 +41,8 @@ export interface CatalogAccess extends ObjectNames {
   /** Whether its bare name finds it along the search path. */
   isVisible(kind: ObjectKind, oid: Oid): boolean | null;
   formatType(oid: Oid, typmod: number | null): string;
+  /** Why the type would refuse the text, if it would. */
+  inputError(text: string, typeName: string): SqlError | undefined;
   /** `tree` is a value of `pg_node_tree`. */
   expression(tree: string, pretty: boolean): string | null;
   /** With a `column` other than 0, only that column. */

@@ -1,6 +1,7 @@
 // Functions, operators and aggregates of ranges and multiranges. Both are lists of spans, so most bodies serve both.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { spend } from '../../base/task.ts';
 import { approximateBytes, checkedArray } from '../types/array-size.ts';
 import { isIncluded } from '../types/range/literal.ts';
 import { EMPTY, hullOf, type Span, type SpanAlgebra, type Spans } from '../types/range/spans.ts';
@@ -175,22 +176,28 @@ function* rangesOf(_: CallFrame, spans: Spans): Iterable<Row> {
   for (const span of spans) yield [[span]];
 }
 
-/** The functions that have the names of a range type and of its multirange type. */
-export function constructorsOf(family: RangeTypes): ScalarRoutine[] {
-  const { range, multirange, subtype, algebra } = family;
-  const between = (_: CallFrame, lower: Value, upper: Value, brackets: string | null = '[)'): Spans => {
-    if (brackets === null)
-      throw new SqlError(SqlState.dataException, 'range constructor flags argument must not be null');
-    if (/^[[(][\])]$/.test(brackets)) return checkedArray(family.between(lower, upper, brackets));
-    throw new SqlError(SqlState.syntaxError, 'invalid range bound flags', {
-      hint: 'Valid values are "[]", "[)", "(]", and "()".',
-    });
-  };
-  const gather = (_: CallFrame, ...ranges: (Spans | null)[]): Spans | null => {
-    if (!ranges.includes(null)) return checkedArray(algebra.merged((ranges as Spans[]).flat()));
-    if (ranges.length === 1) return null;
+export function constructRange(family: RangeTypes, lower: Value, upper: Value, brackets: string | null = '[)'): Spans {
+  if (brackets === null)
+    throw new SqlError(SqlState.dataException, 'range constructor flags argument must not be null');
+  if (/^[[(][\])]$/.test(brackets)) return checkedArray(family.between(lower, upper, brackets));
+  throw new SqlError(SqlState.syntaxError, 'invalid range bound flags', {
+    hint: 'Valid values are "[]", "[)", "(]", and "()".',
+  });
+}
+
+export function constructMultirange({ algebra }: RangeTypes, ranges: readonly (Spans | null)[]): Spans {
+  if (ranges.includes(null))
     throw new SqlError(SqlState.nullValueNotAllowed, 'multirange values cannot contain null members');
-  };
+  return checkedArray(algebra.merged((ranges as Spans[]).flat()));
+}
+
+/** The functions that have the names of a built-in range type and of its multirange type. */
+function constructorsOf(family: RangeTypes): ScalarRoutine[] {
+  const { range, multirange, subtype } = family;
+  const between = (_: CallFrame, lower: Value, upper: Value, brackets?: string | null): Spans =>
+    constructRange(family, lower, upper, brackets);
+  const gather = (_: CallFrame, ...ranges: (Spans | null)[]): Spans | null =>
+    ranges.length === 1 ? ranges[0] : constructMultirange(family, ranges);
   return [
     scalar(range.name, [subtype, subtype], range, between, { acceptsNull: true }),
     scalar(range.name, [subtype, subtype, text], range, between, { acceptsNull: true }),
@@ -200,6 +207,12 @@ export function constructorsOf(family: RangeTypes): ScalarRoutine[] {
 }
 
 const operators = KINDS.flatMap(operatorsOf);
+
+/** Each bound that there is, for testing them against a domain. */
+export function boundsOf(spans: Spans): Value[] {
+  spend(spans.length);
+  return spans.flatMap((span) => span.flatMap(([value]) => (value === null ? [] : [value])));
+}
 
 export const rangeFunctions: Library = {
   operators: operators.map(([name, routine]) => ({ ...routine, name })),

@@ -5,6 +5,7 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 import { compositeType } from '../types/composite.ts';
 import { domainType } from '../types/domain.ts';
+import { RangeTypes, rangeTypesOf } from '../types/range/types.ts';
 import { arrayOf, enumType } from '../types/registry/builtin.ts';
 import { baseOf, type Type } from '../types/type.ts';
 import {
@@ -45,6 +46,8 @@ export function attributesOf(declaration: TypeDeclaration): (Attribute & { reado
 /** The types that it is directly made of. */
 export function memberOidsOf(declaration: TypeDeclaration): Oid[] {
   if (declaration.kind === 'type' && declaration.form === 'domain') return [declaration.base];
+  if (declaration.kind === 'type' && declaration.form === 'range') return [declaration.subtype];
+  if (declaration.kind === 'type' && declaration.form === 'multirange') return [declaration.partOf];
   return attributesOf(declaration)?.map(({ type }) => type) ?? [];
 }
 
@@ -102,10 +105,25 @@ export class DeclaredTypes {
 
 function make(declaration: TypeDeclaration, members: readonly Type[]): Type {
   if (declaration.kind === 'type' && declaration.form === 'enum') return enumType(declaration);
+  if ('partOf' in declaration) return rangeTypesOf(members[0]).multirange;
   const depth = 1 + Math.max(0, ...members.map((member) => depths.get(member.element ?? member) ?? 0));
   if (depth > LIMITS.typeDepth) throw overLimit('the depth of types within types', depth, LIMITS.typeDepth);
   const { name, oid: declaredBy } = declaration;
   const oid = typeOidOf(declaration);
+  if ('subtype' in declaration) {
+    const other = declaration.multirange;
+    const { range, multirange } = new RangeTypes({
+      oid,
+      name,
+      multirangeOid: other.oid,
+      multirangeName: other.name,
+      subtype: members[0],
+    });
+    depths.set(range, depth).set(multirange, depth);
+    arrayOf(range, declaration.arrayOid);
+    arrayOf(multirange, other.arrayOid);
+    return range;
+  }
   const fields = (attributesOf(declaration) ?? []).map(({ name, typmod, position }, i) => ({
     name,
     typmod,

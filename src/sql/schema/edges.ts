@@ -68,7 +68,9 @@ export function edgesOf(object: SchemaObject): Edge[] {
         object.ownedBy ? belongsTo(WHOLE, columnsOf(object.ownedBy.table, [object.ownedBy.column])) : [],
       );
     case 'routine':
-      return namespace.concat(needs(WHOLE, usesOfRoutine(object)));
+      return namespace.concat(
+        object.partOf ? belongsTo(WHOLE, [{ object: object.partOf }]) : needs(WHOLE, usesOfRoutine(object)),
+      );
     case 'type':
       return namespace.concat(typeEdges(object));
   }
@@ -77,6 +79,8 @@ export function edgesOf(object: SchemaObject): Edge[] {
 function typeEdges(type: UserType): Edge[] {
   const usesType = (oid: number): Use[] => (builtinTypeByOid(oid) ? [] : [{ object: oid }]);
   if (type.form === 'enum') return [];
+  if (type.form === 'range') return needs(WHOLE, storedAmong([type.subtype, type.difference]));
+  if (type.form === 'multirange') return belongsTo(WHOLE, [{ object: type.partOf }]);
   if (type.form === 'composite')
     return type.columns.flatMap((column, position) => needs({ kind: 'column', position }, usesType(column.type)));
   const checks = type.checks.flatMap(({ name, expression }) => needs({ kind: 'constraint', name }, expression.uses));

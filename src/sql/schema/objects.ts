@@ -2,7 +2,7 @@
 // An oid is unique in its database. Expressions and queries are the trees of tree.ts.
 
 import type { Policy } from './policies.ts';
-import type { StoredRoutine, Trigger } from './routines.ts';
+import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
 import type { Oid, StoredExpression, StoredQuery, StoredValue } from './tree.ts';
 
 export type { Oid };
@@ -236,6 +236,22 @@ export interface DomainType extends DeclaredType {
   readonly checks: readonly Check[];
 }
 
+export interface RangeType extends DeclaredType {
+  readonly form: 'range';
+  readonly subtype: Oid;
+  /** The two types are made together, so this repeats what the other's object says. */
+  readonly multirange: { readonly oid: Oid; readonly arrayOid: Oid; readonly name: string };
+  /** These two are kept only to be shown and dumped. */
+  readonly collation?: string;
+  readonly difference?: RoutineReference;
+}
+
+export interface MultirangeType extends DeclaredType {
+  readonly form: 'multirange';
+  /** Its range type. */
+  readonly partOf: Oid;
+}
+
 export interface Membership {
   readonly role: Oid;
   readonly grantor: Oid;
@@ -266,7 +282,7 @@ export interface DefaultPrivileges {
 
 export type Relation = Table | Index | View | Sequence;
 /** Told apart by `form`. */
-export type UserType = EnumType | CompositeType | DomainType;
+export type UserType = EnumType | CompositeType | DomainType | RangeType | MultirangeType;
 /** What gives a database one of its own types, and the array of that. */
 export type TypeDeclaration = UserType | Table | View;
 export type SchemaObject = Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;

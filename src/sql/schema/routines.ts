@@ -43,7 +43,9 @@ export interface StoredRoutine extends Owned {
   /** `record` for a function with several outputs and a procedure with any. */
   readonly result: Oid;
   readonly returnsSet: boolean;
-  /** An aggregate's is `internal`. */
+  /** For a constructor, the range or multirange type that it was made with. */
+  readonly partOf?: Oid;
+  /** That of an aggregate or a constructor is `internal`. */
   readonly language: 'sql' | 'plpgsql' | 'internal';
   /** The body as it was written. Empty where there is `atomic` or `aggregate`. */
   readonly source: string;

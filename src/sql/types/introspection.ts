@@ -2,6 +2,8 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { arrayOf } from './array.ts';
+import { badBinary } from './array-members.ts';
+import { type ArrayValue, dimensionsOf } from './array-shape.ts';
 import { checkElementCount } from './array-size.ts';
 import { int2, oid } from './integer.ts';
 import { text } from './text.ts';
@@ -43,6 +45,11 @@ export function isObjectId(type: Type): boolean {
   return OBJECT_ID_TYPES.has(type);
 }
 
+/** A vector's value is a plain list, which counts from 0 once it is an array. Even an empty one has that bound. */
+export function countedFromZero(values: readonly Value[]): ArrayValue {
+  return Object.assign(values.slice(), { dimensions: [{ lower: 0, length: values.length }] });
+}
+
 /** An array that is written with spaces and whose first subscript is 0. */
 function vectorOf(element: Type<Int8>, typeOid: number): Type<readonly Value[]> {
   const name = `${element.name}vector`;
@@ -57,6 +64,13 @@ function vectorOf(element: Type<Int8>, typeOid: number): Type<readonly Value[]> 
       return (input.match(/\S+/g) ?? []).map((item) => element.parse(item, context));
     },
     format: (values) => values.join(' '),
+    receive(bytes) {
+      const values = arrayOf(element).receive(bytes);
+      if (values.includes(null) || dimensionsOf(values).some(({ lower }, i) => lower !== 0 || i > 0))
+        throw badBinary(`invalid ${name} data`);
+      return values.slice();
+    },
+    send: (values, out) => arrayOf(element).send(countedFromZero(values), out),
   };
 }
 

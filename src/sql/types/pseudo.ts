@@ -16,6 +16,10 @@ const polymorphicTypes = {
   anyarray: pseudoType('anyarray', 2277, -1),
   anynonarray: pseudoType('anynonarray', 2776),
   anyenum: pseudoType('anyenum', 3500),
+  anyrange: pseudoType('anyrange', 3831, -1),
+  anymultirange: pseudoType('anymultirange', 4537, -1),
+  anycompatiblerange: pseudoType('anycompatiblerange', 5080, -1),
+  anycompatiblemultirange: pseudoType('anycompatiblemultirange', 4538, -1),
   anycompatible: pseudoType('anycompatible', 5077),
   anycompatiblearray: pseudoType('anycompatiblearray', 5078, -1),
   anycompatiblenonarray: pseudoType('anycompatiblenonarray', 5079),
@@ -33,4 +37,10 @@ const POLYMORPHIC_OIDS = new Set(Object.values(polymorphicTypes).map(({ oid }) =
 
 export function isPolymorphic(oid: number): boolean {
   return POLYMORPHIC_OIDS.has(oid);
+}
+
+/** Which of a pair of range types a polymorphic type stands for, if either. */
+export function rangeKindOf({ oid, name }: Type): 'range' | 'multirange' | undefined {
+  if (!isPolymorphic(oid) || !name.endsWith('range')) return undefined;
+  return name.endsWith('multirange') ? 'multirange' : 'range';
 }

@@ -68,11 +68,9 @@ test.each([
   String.raw`'a' ~ '\m.'`,
   `regexp_like('a', 'a', 'b')`,
   `to_char(4, 'RN')`,
-  `convert_to('a', 'KOI8R')`,
   `to_tsvector('a')`,
   `'a' @@ 'b'`,
   `jsonb_path_query('1', '$')`,
-  `array_fill(0, '{2,2}')`,
 ])('%s is valid PostgreSQL that Stint lacks', async (sql) => {
   expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
 });

@@ -5,7 +5,7 @@ import { UnpausedWork } from '../../../base/task.ts';
 import { unitsToFormat } from '../../types/array-members.ts';
 import { type ArrayValue, mapElements } from '../../types/array-shape.ts';
 import { approximateBytes, checkCompositeBytes } from '../../types/array-size.ts';
-import { isObjectId, isVector } from '../../types/introspection.ts';
+import { countedFromZero, isObjectId, isVector } from '../../types/introspection.ts';
 import { recordOf, Types } from '../../types/registry/builtin.ts';
 import { baseOf, type Datum, type Field, type Type, type Value } from '../../types/type.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
@@ -57,13 +57,10 @@ function byParts(from: Type, to: Type, found: readonly (Cast | undefined)[]): Ca
   return { from, to, context, volatility, convert };
 }
 
-/** A vector's value is a plain list, which counts from 0 once it is an array. Even an empty one has that bound. */
 function fromVector(from: Type, to: Type): Cast | undefined {
   const cast = byParts(from, to, [castBetween(from.element as Type, to.element as Type)]);
-  const convert = (call: CallFrame, values: ArrayValue): Value => {
-    const elements = (cast?.convert?.(call, values as never) ?? values) as ArrayValue;
-    return Object.assign(elements.slice(), { dimensions: [{ lower: 0, length: values.length }] });
-  };
+  const convert = (call: CallFrame, values: ArrayValue): Value =>
+    countedFromZero((cast?.convert?.(call, values as never) ?? values) as ArrayValue);
   return cast && { ...cast, convert };
 }
 

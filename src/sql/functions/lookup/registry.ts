@@ -12,6 +12,7 @@ import { arrayTexts } from '../arrays/text.ts';
 import { datetimeLibrary } from '../datetime/library.ts';
 import { timetzLibrary } from '../datetime/timetz.ts';
 import { enumFunctions } from '../enums.ts';
+import { inputTests } from '../input-tests.ts';
 import { inspectionFunctions } from '../inspection.ts';
 import { jsonAggregates } from '../json/aggregates.ts';
 import { jsonBuilders } from '../json/build.ts';
@@ -41,6 +42,7 @@ import { numberFormats } from '../strings/number-format.ts';
 import { textFunctions } from '../strings/text.ts';
 import { unicodeFunctions } from '../strings/unicode.ts';
 import { windowFunctions } from '../windows.ts';
+import { functionsOfOperators } from './operator-names.ts';
 
 const libraries: readonly Library[] = [
   conversions,
@@ -74,6 +76,7 @@ const libraries: readonly Library[] = [
   networkFunctions,
   positionFunctions,
   rangeFunctions,
+  inputTests,
   timetzLibrary,
   arrayTexts,
   enumFunctions,
@@ -91,6 +94,8 @@ function byName<R extends Routine>(routines: readonly R[]): ReadonlyMap<string, 
   return overloads;
 }
 
-export const functionsByName = byName(libraries.flatMap((library) => library.functions ?? []));
+export const functionsByName = byName(
+  libraries.flatMap(({ functions = [], operators = [] }) => [...functions, ...functionsOfOperators(operators)]),
+);
 export const operatorsBySymbol = byName(libraries.flatMap((library) => library.operators ?? []));
 export const declaredCasts = libraries.flatMap((library) => library.casts ?? []);

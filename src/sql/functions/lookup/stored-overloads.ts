@@ -5,9 +5,9 @@ import { spend } from '../../../base/task.ts';
 import { isInput, type StoredRoutine } from '../../schema/routines.ts';
 import type { Schema } from '../../schema/schema.ts';
 import type { Oid } from '../../schema/tree.ts';
-import { isPolymorphic } from '../../types/pseudo.ts';
+import { isPolymorphic, rangeKindOf } from '../../types/pseudo.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import type { Type } from '../../types/type.ts';
+import { baseOf, type Type } from '../../types/type.ts';
 import type { Formal } from '../routine.ts';
 import { findCommonType } from './casts.ts';
 import { choose, noSingleChoice, type Overload } from './resolve.ts';
@@ -33,34 +33,53 @@ export interface Candidate extends Overload {
 }
 
 const { anyelement, anyarray, anyenum, anynonarray, anycompatible, anycompatiblearray, anycompatiblenonarray } = Types;
-const COMPATIBLE = [anycompatible, anycompatiblearray, anycompatiblenonarray];
+const COMPATIBLE = [
+  anycompatible,
+  anycompatiblearray,
+  anycompatiblenonarray,
+  Types.anycompatiblerange,
+  Types.anycompatiblemultirange,
+];
 
 /** What the two families of polymorphic types stand for in a call. */
 export interface Substitution {
   readonly element: Type | undefined;
   readonly common: Type | undefined;
+  readonly ranges?: Type['ranges'];
+  readonly commonRanges?: Type['ranges'];
 }
 
 /** Undefined if the arguments disagree. */
 export function substitutionFor(formals: readonly Type[], actuals: readonly Type[]): Substitution | undefined {
   const [same, compatible]: Type[][] = [[], []];
+  const pairs: Partial<Record<'ranges' | 'commonRanges', Type['ranges']>> = {};
   for (const [i, formal] of formals.entries()) {
     if (!isPolymorphic(formal.oid) || actuals[i] === Types.unknown) continue;
-    const type = formal === anyarray || formal === anycompatiblearray ? actuals[i].element : actuals[i];
+    let type = formal === anyarray || formal === anycompatiblearray ? actuals[i].element : actuals[i];
+    const kind = rangeKindOf(formal);
+    if (kind) {
+      const family = COMPATIBLE.includes(formal) ? 'commonRanges' : 'ranges';
+      const actual = baseOf(actuals[i]);
+      pairs[family] ??= actual.ranges;
+      type = pairs[family]?.[kind] === actual ? actual.ranges?.subtype : undefined;
+    }
     if (!type) return undefined;
     (COMPATIBLE.includes(formal) ? compatible : same).push(type);
   }
   const element = same.at(0);
   const common = findCommonType(compatible);
   if (!common || same.some(({ oid }) => oid !== element?.oid)) return undefined;
+  if (pairs.commonRanges && baseOf(pairs.commonRanges.subtype) !== baseOf(common)) return undefined;
   if (formals.includes(anyenum) && element?.category !== 'E') return undefined;
   if (formals.includes(anynonarray) && element?.element) return undefined;
-  return formals.includes(anycompatiblenonarray) && common.element ? undefined : { element, common };
+  return formals.includes(anycompatiblenonarray) && common.element ? undefined : { element, common, ...pairs };
 }
 
-export function concreteType(formal: Type, { element, common }: Substitution): Type {
+export function concreteType(formal: Type, { element, common, ranges, commonRanges }: Substitution): Type {
   if (!isPolymorphic(formal.oid)) return formal;
-  const type = COMPATIBLE.includes(formal) ? common : element;
+  const kind = rangeKindOf(formal);
+  const isCommon = COMPATIBLE.includes(formal);
+  const type = kind ? (isCommon ? commonRanges : ranges)?.[kind] : isCommon ? common : element;
   if (!type) {
     throw new SqlError(
       SqlState.datatypeMismatch,

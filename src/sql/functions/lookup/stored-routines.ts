@@ -12,8 +12,11 @@ import {
 } from '../../schema/routines.ts';
 import type { Schema } from '../../schema/schema.ts';
 import { approximateBytes } from '../../types/array-size.ts';
+import type { Spans } from '../../types/range/spans.ts';
+import { rangeTypesOf } from '../../types/range/types.ts';
 import { recordOf, Types } from '../../types/registry/builtin.ts';
 import type { Field, Row, Type, Value } from '../../types/type.ts';
+import { constructMultirange, constructRange } from '../ranges.ts';
 import type {
   Accumulator,
   AggregateRoutine,
@@ -91,12 +94,27 @@ function spreader({ parameters }: StoredRoutine): (inputs: Value[]) => Value[] {
   return (inputs) => slots.map((slot) => (slot < 0 ? null : inputs[slot]));
 }
 
-export const asFunction = madeOnce((instance): Resolved<PausingRoutine> => {
-  const spread = spreader(instance.routine);
-  const body = (context: CallFrame, ...inputs: Value[]): Task<Value> => {
+/** The constructors of a range type have no body of their own, and need no session. */
+function callerOfStored(instance: RoutineInstance): (context: CallFrame, ...inputs: Value[]) => Task<Value> {
+  const { routine, result } = instance;
+  if (routine.partOf) {
+    const isVariadic = routine.parameters[0]?.mode === 'variadic';
+    const family = rangeTypesOf(result);
+    // biome-ignore lint/correctness/useYield: it has nothing to wait for
+    return function* (_, ...inputs) {
+      if (result === family.range) return constructRange(family, ...(inputs as [Value, Value]));
+      return constructMultirange(family, (isVariadic ? inputs[0] : inputs) as Spans[]);
+    };
+  }
+  const spread = spreader(routine);
+  return (context, ...inputs) => {
     const frame = context.inSession();
     return frame.routines.call(frame, instance, spread(inputs));
   };
+}
+
+export const asFunction = madeOnce((instance): Resolved<PausingRoutine> => {
+  const body = callerOfStored(instance);
   const signature = signatureOf(instance);
   return { routine: { kind: 'pausing', ...signature, bind: () => body }, types: signature };
 });
@@ -108,8 +126,7 @@ function setOf(instance: RoutineInstance, outputs: readonly Field[] | undefined)
   function* gather(context: CallFrame, inputs: Value[], emit: (row: Row) => void): Task {
     const frame = context.inSession();
     const isSkipped = routine.strict && inputs.includes(null);
-    if (!routine.returnsSet)
-      emit(rowOf(isSkipped ? null : yield* frame.routines.call(frame, instance, spread(inputs))));
+    if (!routine.returnsSet) emit(rowOf(isSkipped ? null : yield* callerOfStored(instance)(frame, ...inputs)));
     else if (!isSkipped) yield* frame.routines.callSet(frame, instance, spread(inputs), (value) => emit(rowOf(value)));
   }
   const signature = signatureOf(instance);

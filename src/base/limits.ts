@@ -151,6 +151,9 @@ export const LIMITS = {
   preparedStatements: 10_000,
   portals: 1000,
   temporaryObjects: 10_000,
+  /** For one database: notifications that listeners have yet to read, and the channels of all its sessions. */
+  notificationBytes: 64 * MB,
+  subscriptions: 20_000,
   nestedStatements: 1000,
   nestedRoutines: 1000,
   routineParameters: 100,

@@ -54,6 +54,8 @@ export const SqlState = {
   invalidAuthorizationSpecification: '28000',
   invalidPassword: '28P01',
   dependentObjectsStillExist: '2BP01',
+  invalidCursorState: '24000',
+  invalidCursorDefinition: '42P11',
   invalidCursorName: '34000',
   triggerProtocolViolated: '39P01',
   invalidSavepointSpecification: '3B001',

@@ -1,7 +1,8 @@
 // What an idle session takes with it when its database moves to another executor.
-// 1. Only a session with no transaction, advisory lock or temporary object moves, so it has no portals, locks or snapshot.
+// 1. Only a session with no transaction, advisory lock, temporary object, held cursor or unread notification moves.
 // 2. Plans stay behind. A prepared statement keeps what its client was told, and is planned again on first use.
 
+import type { Origin } from './state/prepared.ts';
 import { deserialize, serialize } from 'node:v8';
 import { LIMITS } from '../base/limits.ts';
 import type { SessionSequences } from '../executor/write/sequences.ts';
@@ -23,11 +24,13 @@ interface PackedSession {
   readonly settings: ReadonlyMap<string, string>;
   readonly sequences: ReturnType<SessionSequences['save']>;
   readonly lastTemporaryOid: number;
-  readonly prepared: readonly (readonly [name: string, PackedStatement | undefined])[];
+  readonly prepared: readonly (readonly [name: string, PackedStatement | undefined, Origin])[];
+  readonly channels: readonly string[];
 }
 
 /** Packing cannot pause, and an enum's type belongs to the schema that this executor has read. */
-export function isPortable({ transactions, prepared, advisoryLocks, temporaries }: SessionState): boolean {
+export function isPortable({ transactions, prepared, advisoryLocks, temporaries, portals, channels }: SessionState): boolean {
+  if (!portals.isEmpty || channels.place) return false;
   if (transactions.current || !advisoryLocks.isEmpty || temporaries.objects) return false;
   let characters = 0;
   for (const [, statement] of prepared.entries()) {
@@ -40,23 +43,25 @@ export function isPortable({ transactions, prepared, advisoryLocks, temporaries 
 }
 
 /** As bytes, because the main thread's stack is too small to copy a deep tree. */
-export function pack({ settings, sequences, prepared, temporaries }: SessionState): Uint8Array {
+export function pack({ settings, sequences, prepared, temporaries, channels }: SessionState): Uint8Array {
   const packed: PackedSession = {
     settings: settings.state.current,
     sequences: sequences.save(),
     lastTemporaryOid: temporaries.lastOid,
-    prepared: [...prepared.entries()].map(([name, statement]) => [name, statement && packStatement(statement)]),
+    prepared: [...prepared.entries()].map(([name, statement, origin]) => [name, statement && packStatement(statement), origin]),
+    channels: [...channels.listening],
   };
   return serialize(packed);
 }
 
 /** For a session that has just been opened. */
 export function unpack(session: SessionState, bytes: Uint8Array): void {
-  const { settings, sequences, prepared, lastTemporaryOid }: PackedSession = deserialize(bytes);
+  const { settings, sequences, prepared, lastTemporaryOid, channels }: PackedSession = deserialize(bytes);
   session.settings.adopt(settings);
   session.temporaries.lastOid = lastTemporaryOid;
   session.sequences.adopt(sequences);
-  for (const [name, packed] of prepared) session.prepared.add(name, packed && unpackStatement(session, packed));
+  for (const [name, packed, origin] of prepared) session.prepared.add(name, packed && unpackStatement(session, packed), origin);
+  session.channels.adopt(channels);
 }
 
 function packStatement({ source, template, tree, declared, parameterTypes, columns }: Statement): PackedStatement {

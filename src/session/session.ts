@@ -1,7 +1,8 @@
 // The simple and extended protocols, as protocol/contract.ts describes them.
 
+import type { Notification } from '../tenant/notifications.ts';
 import { SqlError, SqlState } from '../base/errors.ts';
-import { FINISHED, sliceOver, type Task } from '../base/task.ts';
+import { FINISHED, type Pause, sliceOver, type Task } from '../base/task.ts';
 import { placeInRequest } from '../sql/parse/literals.ts';
 import { describedAs } from '../sql/parse/normal-form.ts';
 import { isStackOverflow, tooDeep } from '../sql/parse/parser.ts';
@@ -110,7 +111,7 @@ class ClientSession implements Session {
       if (statement && !describeFromCache(state, statement)) yield* describe(state, statement);
       state.activity.forget();
       state.requestMemory.releaseAll();
-      state.prepared.add(name, statement);
+      state.prepared.add(name, statement, { fromSql: false, preparedUs: state.activity.statementStartUs });
     } catch (error) {
       throw yield* this.recover(error);
     }
@@ -144,7 +145,8 @@ class ClientSession implements Session {
       const reservedBytes = bytesToBind(portal, inputs);
       const shape = shapeOf(statement, formats);
       const serial = state.portals.nextSerial++;
-      state.portals.add(portal, { statement, parameters, shape, result: undefined, serial, reservedBytes });
+      const createdUs = state.activity.statementStartUs;
+      state.portals.add(portal, { statement, parameters, shape, result: undefined, serial, reservedBytes, createdUs });
     } catch (error) {
       throw yield* this.recover(error);
     }
@@ -204,7 +206,7 @@ class ClientSession implements Session {
     const { stored } = current;
     try {
       // Deferred checks and the wait for io_rate can take long, so they must be possible to see and to cancel.
-      if (stored?.deferred.pending || (database.io.isLimited && stored?.transaction.hasChanges))
+      if (this.state.portals.mustHold || stored?.deferred.pending || (database.io.isLimited && stored?.transaction.hasChanges))
         activity.begin(COMMIT, undefined);
       yield* commit(this.state, current);
       activity.forget();
@@ -217,6 +219,14 @@ class ClientSession implements Session {
 
   fail(): void {
     this.state.transactions.fail();
+  }
+
+  get hasNotifications(): boolean {
+    return this.state.channels.place !== undefined && !this.state.transactions.current;
+  }
+
+  notifications(): Iterable<Notification | Pause> {
+    return this.state.channels.receive();
   }
 
   get isPortable(): boolean {
@@ -245,7 +255,7 @@ class ClientSession implements Session {
 
   private *readWhole(result: Result): Task {
     const { client } = this.state;
-    const shape = result.columns && { columns: result.columns, formats: NONE };
+    const shape = result.columns && { columns: result.columns, formats: result.formats };
     try {
       if (shape) client.describe(shape);
       yield* result.read(ALL_ROWS, client, shape);

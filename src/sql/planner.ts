@@ -1,5 +1,6 @@
 // From the parser's tree to a plan: bind, then optimise.
 
+import { withRowKeys } from './bind/current-of.ts';
 import type { Node } from '@pgsql/types';
 import { sliceOver, type Task } from '../base/task.ts';
 import { Binding } from './bind/binding.ts';
@@ -33,7 +34,8 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
     binding,
   );
   const query = env.variables?.resultOf ? asResult(written, env.variables.resultOf, binding) : written;
-  const bound = toPlan(query, binding);
+  const tracked = env.tracksRows && 'SelectStmt' in node ? withRowKeys(node.SelectStmt, query, binding) : undefined;
+  const bound = toPlan(tracked?.query ?? query, binding);
   if (sliceOver()) yield;
   const inputs = binding.parameters.finish();
   if (sliceOver()) yield;
@@ -45,6 +47,7 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
     plan,
     strict: new StrictFacts(plan),
     columns: command === 'SELECT' || query.outputs.length > 0 ? resultColumns(query, binding) : undefined,
+    rowKeys: tracked?.rowKeys,
     ...inputs,
     writes: [...binding.writes],
     reads: [...binding.reads].map((table) => ({ table, rowCount: env.rowCount(table) })),

@@ -1,6 +1,7 @@
 // One database, on the executor that owns it: its store, its limits and its sessions.
 // 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
+import { Notifications } from './notifications.ts';
 import { without } from '../base/churn.ts';
 import { Condition } from '../base/condition.ts';
 import type { RefusalReason, SqlError } from '../base/errors.ts';
@@ -113,6 +114,7 @@ export class Database implements StoreHost, GovernorObserver {
   backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
+  readonly notifications = new Notifications(this);
   readonly latency = new Latency();
   readonly refusals: Record<string, number> = {};
   /** Notified when a session finishes a request or leaves. */

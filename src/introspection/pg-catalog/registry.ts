@@ -1,5 +1,6 @@
 // Every relation that the system provides, by name and by oid.
 
+import { SESSION_VIEWS } from './session.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { Namespace, Oid, SchemaObject, View } from '../../sql/schema/objects.ts';
 import type { StoredQuery } from '../../sql/schema/tree.ts';
@@ -53,6 +54,7 @@ const catalogs: readonly CatalogRelation[] = [
   pgSequence,
   pgType,
   ...SERVER_RELATIONS,
+  ...SESSION_VIEWS,
   ...STANDARD_VIEWS,
   ...SUMMARY_VIEWS,
 ];

@@ -28,7 +28,7 @@ import { answerBind, answerClose, answerDescribe, answerExecute, answerLongQuery
 import { BROKEN, Inbox, NO_MESSAGE, Request } from './inbox.ts';
 import { Outbox } from './outbox.ts';
 import { violation } from './reader.ts';
-import { writeCommandTag, writeCopyStart, writeRowDescription, writeRows } from './results.ts';
+import { writeCommandTag, writeCopyStart, writeNotifications, writeRowDescription, writeRows } from './results.ts';
 import type { ByteStream, StreamListener } from './stream.ts';
 import { Reply } from './writer.ts';
 
@@ -137,6 +137,10 @@ export class WireConnection implements Client, StreamListener {
   notice(notice: Notice): void {
     this.out.report(notice.severity, notice);
     if (this.out.full) this.out.reserve();
+  }
+
+  notified(): void {
+    if (!this.running && !this.ended && this.session.hasNotifications) this.start();
   }
 
   parameterChanged(name: string, value: string): void {
@@ -260,7 +264,7 @@ export class WireConnection implements Client, StreamListener {
     if (this.ended) return;
     this.inbox.rewind();
     this.out.shrink();
-    if (this.inbox.ready) this.start();
+    if (this.inbox.ready || this.session.hasNotifications) this.start();
   };
 
   /** Answers every whole message that has arrived. */
@@ -269,7 +273,10 @@ export class WireConnection implements Client, StreamListener {
     for (;;) {
       if (out.full || this.stream.congested) yield* out.flushAndWait();
       const type = this.ended ? NO_MESSAGE : this.nextMessage();
-      if (type === NO_MESSAGE) return;
+      if (type === NO_MESSAGE) {
+        if (session.hasNotifications && !this.ended) yield* writeNotifications(out, session);
+        return;
+      }
       if (type === BROKEN) return this.terminated(inbox.fault as SqlError);
       if (type === Request.terminate) return this.hangUp();
       const endsRequest = type === Request.query || type === Request.sync || type === Request.functionCall;
@@ -286,6 +293,7 @@ export class WireConnection implements Client, StreamListener {
           this.skipping = !endsRequest;
           if (this.skipping) out.flush();
         }
+        if (endsRequest && session.hasNotifications) yield* writeNotifications(out, session);
         if (endsRequest) this.ready();
       }
       if (sliceOver(4) && inbox.ready) yield;

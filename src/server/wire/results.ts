@@ -1,7 +1,8 @@
 // Results as wire messages.
 
+import type { Session } from '../../session/protocol/contract.ts';
 import { spanOf } from '../../base/bytes.ts';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { isPause, sliceOver, spend, type Task } from '../../base/task.ts';
 import type { Completion, ResultFormats, ResultShape } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { sendValue } from '../../sql/types/binary-forms.ts';
@@ -134,4 +135,21 @@ export function writeCopyStart(out: MessageWriter, type: number, columnCount: nu
   out.int16(columnCount);
   for (let i = 0; i < columnCount; i++) out.int16(format);
   out.finish();
+}
+
+export function* writeNotifications(out: Outbox, session: Session): Task {
+  for (const notification of session.notifications()) {
+    if (isPause(notification)) {
+      yield notification;
+      continue;
+    }
+    out.begin(Reply.notification);
+    out.int32(notification.senderId);
+    out.string(notification.channel);
+    out.string(notification.payload);
+    out.finish();
+    if (out.full) yield* out.flushAndWait();
+    if (sliceOver(2 + (notification.payload.length >> 6))) yield;
+  }
+  out.flush();
 }

@@ -7,6 +7,7 @@ export const Reply = {
   parseComplete: 0x31,
   bindComplete: 0x32,
   closeComplete: 0x33,
+  notification: 0x41,
   commandComplete: 0x43,
   dataRow: 0x44,
   error: 0x45,

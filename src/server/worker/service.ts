@@ -191,6 +191,7 @@ export class ExecutorService implements ExecutorApi {
 
   async adopt({ sessions, ...handoff }: MovingDatabase): Promise<void> {
     const database = this.executor.adopt(handoff);
+    database.notifications.awaitListeners(true);
     for (const session of sessions) {
       try {
         this.resume(database, session);
@@ -201,6 +202,7 @@ export class ExecutorService implements ExecutorApi {
       }
       await nextTurn();
     }
+    database.notifications.awaitListeners(false);
   }
 
   answer(request: PeerRequest): Promise<PeerReply> {

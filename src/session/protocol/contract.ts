@@ -4,8 +4,9 @@
 //    The door reports the error; the session stays usable.
 // 3. A cancellation is thrown only inside the session's own Tasks, which includes the Client's Tasks that they call.
 
+import type { Notification } from '../../tenant/notifications.ts';
 import type { Notice, SqlError } from '../../base/errors.ts';
-import type { Task } from '../../base/task.ts';
+import type { Pause, Task } from '../../base/task.ts';
 import type { CopyClient } from '../../commands/copy/client.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
@@ -63,6 +64,9 @@ export interface Client extends CopyClient {
   /** ParameterStatus: called by `query` and `sync`, even failing ones, for each reported setting that changed. */
   parameterChanged(name: string, value: string): void;
 
+  /** There are notifications, to be read once `hasNotifications`. Absent where the door has no way to send them. */
+  notified?(): void;
+
   /** The session was ended from within: by a timeout, pg_terminate_backend or DROP DATABASE. Send FATAL and hang up. */
   terminated(error: SqlError): void;
 }
@@ -113,6 +117,11 @@ export interface Session {
   sync(): Task;
   /** For an error of the door's own, such as a malformed Bind: aborts the transaction as a failed statement does. */
   fail(): void;
+
+  /** Never true within a transaction. */
+  readonly hasNotifications: boolean;
+  /** To be read to the end, inside a task. */
+  notifications(): Iterable<Notification | Pause>;
 
   /** Between tasks: whether `pack` could give all that the session is. */
   readonly isPortable: boolean;

@@ -6,16 +6,20 @@ import type { Rows } from '../../executor/collections/batch.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row } from '../../sql/types/type.ts';
-import type { Client, ResultShape } from './contract.ts';
+import type { Client, ResultFormats, ResultShape } from './contract.ts';
 
 export type RowSink = Pick<Client, 'rows'>;
 
 export const ALL_ROWS = Number.POSITIVE_INFINITY;
 
+const ALL_TEXT: ResultFormats = [];
+
 export class Result {
   /** Absent where the tag has no count. Where there are rows, it counts those of the last `read`. */
   rowCount: number | undefined = undefined;
   isFinished = false;
+  /** What the simple protocol sends its columns as. */
+  formats = ALL_TEXT;
   /** Whether it reads only `sys`, so that reading further rows needs no admission. */
   readsOnlySystem = false;
   /** The part of a batch that the last `read` had no room for. */

@@ -11,7 +11,7 @@ import { withFrame } from './statement-frame.ts';
 export function commit(session: SessionState, transaction: SessionTransaction): Task {
   const { stored } = transaction;
   const hasWork = stored?.deferred.pending || stored?.transaction.hasChanges || stored?.temporaries?.isChanged;
-  if (hasWork || session.settings.state.deferred) return commitChanges(session, transaction);
+  if (hasWork || session.portals.mustHold || session.settings.state.deferred) return commitChanges(session, transaction);
   // If this throws, the session is ending, which rolls it back.
   session.activity.checkAlive();
   session.portals.closeFrom(0);
@@ -21,11 +21,14 @@ export function commit(session: SessionState, transaction: SessionTransaction): 
 }
 
 function* commitChanges(session: SessionState, transaction: SessionTransaction): Task {
-  const { stored } = transaction;
   const { io } = session.database;
   let paidBytes = 0;
   try {
-    session.portals.closeFrom(0);
+    if (session.portals.mustHold) {
+      yield* session.activity.admit('statement');
+      yield* session.portals.hold();
+    } else session.portals.closeFrom(0);
+    const { stored } = transaction;
     if (stored?.deferred.pending) {
       yield* session.activity.admit('statement');
       yield* withFrame(session, transaction.openView(), checkDeferred);

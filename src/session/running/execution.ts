@@ -6,7 +6,7 @@ import type { Rows } from '../../executor/collections/batch.ts';
 import { RowBuffer } from '../../executor/collections/row-buffer.ts';
 import type { Actual, Operator } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
-import { RowCodec } from '../../executor/rows/row-codec.ts';
+import { columnsCodec } from '../../executor/rows/row-codec.ts';
 import type { PartCounts } from '../../parts/usage.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
@@ -22,12 +22,14 @@ import { admitWrite, StatementFrame } from './statement-frame.ts';
 import { readsOnlySystem } from './strict-mode.ts';
 
 export class Execution extends Result {
+  /** Whether its snapshot outlasts its last row, so that it can be restarted. */
+  keepsFrame = false;
   private hasWritesToDo: boolean;
 
   constructor(
     readonly planned: PlannedStatement,
     private readonly frame: StatementFrame,
-    operator: Operator,
+    private readonly operator: Operator,
   ) {
     super(planned.command, planned.columns, operator(frame));
     this.rowCount = 0;
@@ -37,6 +39,18 @@ export class Execution extends Result {
 
   get parts(): PartCounts | undefined {
     return this.frame.parts;
+  }
+
+  /** The result's columns, and after them any keys that a cursor has asked for. */
+  get storedColumns(): readonly Pick<ResultColumn, 'type'>[] {
+    return this.planned.rowKeys ? this.planned.plan.columns : (this.columns ?? []);
+  }
+
+  /** Only for a query that writes nothing. */
+  restart(): void {
+    super.close();
+    this.frame.reset();
+    this.rows = this.operator(this.frame);
   }
 
   override read(limit: number, sink: RowSink, shape: ResultShape | undefined): Task {
@@ -54,8 +68,7 @@ export class Execution extends Result {
 
   /** A write is whole even if the client reads only some of what it returns. */
   private *runToEndBefore(reading: Task): Task {
-    const columns: readonly ResultColumn[] = this.columns ?? [];
-    const buffer = new RowBuffer(new RowCodec(columns.map(({ type }) => type)), this.frame.memory);
+    const buffer = new RowBuffer(columnsCodec(this.storedColumns), this.frame.memory);
     for (const batch of this.rows as Rows) {
       if (Array.isArray(batch)) for (const row of batch) buffer.add(row);
       else yield batch;
@@ -69,7 +82,8 @@ export class Execution extends Result {
   protected override afterLastRow(): Task | undefined {
     if (this.frame.afterStatement.length > 0) return this.finishFrame();
     this.hasWritesToDo = false;
-    this.frame.close();
+    if (this.keepsFrame) this.frame.reset();
+    else this.frame.close();
     return undefined;
   }
 
@@ -108,6 +122,7 @@ export function* startQuery(
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
         frame.parameters = planned.lifted.length > 0 ? yield* parametersFor(frame, statement, planned, given) : given;
         frame.enforceStrictMode(planned);
+        statement.runs++;
         frame.maySplit = planned.writes.length === 0;
         execution = new Execution(planned, frame, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);
         return execution;

@@ -93,6 +93,7 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
     schema: watched,
     parameterTypes: statement.declared?.map((oid) => declaredType(watched, oid)),
     variables: statement.variables,
+    tracksRows: statement.tracksRows,
     literalAt: (location) => ordinals?.get(location),
     rowCount: (table) => countRows(session, watched, table),
   });

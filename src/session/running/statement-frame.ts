@@ -3,6 +3,8 @@
 // 2. Its schema never changes. The session's settings are read at each use, since a statement may change them.
 // 3. A point read makes one, so what only some statements use is made on first use.
 
+import type { ChannelAccess } from '../../sql/functions/notifications.ts';
+import { Cursor } from '../state/cursor.ts';
 import { isUnpaused } from '../../base/descent.ts';
 import { type Notice, SqlError, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -19,7 +21,7 @@ import type { TempSpace } from '../../executor/temp/space.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import { type CatalogFrame, CatalogReader } from '../../introspection/pg-catalog/reader.ts';
 import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
-import { type CatalogRelation, catalogRows } from '../../introspection/pg-catalog/relation.ts';
+import { type CatalogRelation, catalogRows, type Entry } from '../../introspection/pg-catalog/relation.ts';
 import type { SettingDescription } from '../../introspection/pg-catalog/settings.ts';
 import { signalSession } from '../../introspection/sys/signals.ts';
 import { batches, systemRows } from '../../introspection/sys/views.ts';
@@ -209,6 +211,24 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return this.session.routines;
   }
 
+  get channels(): ChannelAccess {
+    return this.session.channels;
+  }
+
+  cursorKey(name: string, table: Oid, tableName: string, part: number): Value {
+    const { result } = this.session.portals.get(name, 'cursor');
+    if (result instanceof Cursor) return result.keyOf(table, tableName, part);
+    throw unsupported('WHERE CURRENT OF a portal that is not a cursor');
+  }
+
+  describeCursors(): Entry[] {
+    return this.session.portals.describe();
+  }
+
+  describePrepared(): Entry[] {
+    return this.session.prepared.describe();
+  }
+
   get advisoryLocks(): AdvisoryAccess {
     return this.session.advisoryLocks;
   }
@@ -332,14 +352,19 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     this.afterStatement.length = 0;
   }
 
+  /** Forgets what a run of its plan has kept, so that the plan can run again. */
+  reset(): void {
+    this.keptSoFar = undefined;
+    this.storedTwin = undefined;
+    this.memory.releaseAll();
+  }
+
   close(): void {
     if (this.isClosed) return;
     this.isClosed = true;
-    // A portal keeps its frame, and must not keep the rows that operators had buffered.
-    this.keptSoFar = undefined;
-    this.storedTwin = undefined;
     this.view.release();
-    this.memory.releaseAll();
+    // A portal keeps its frame, and must not keep the rows that operators had buffered.
+    this.reset();
   }
 
   private takeParameters({ parameters, parameterTypes, statementText, variables }: StatementFrame): this {

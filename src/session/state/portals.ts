@@ -1,5 +1,8 @@
-// The portals and cursors of one session, which share one set of names and end with their transaction.
+// The portals and cursors of one session, which share one set of names and end with their transaction,
+// unless they are cursors WITH HOLD and it commits.
 
+import { Cursor } from './cursor.ts';
+import { spend, type Task } from '../../base/task.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
@@ -11,6 +14,9 @@ import type { Statement } from '../statements/statement.ts';
 /** What a portal costs apart from its values. */
 export const PORTAL_BYTES = 2048;
 
+/** The serial number of a cursor whose transaction has committed, which no rollback reaches. */
+export const HELD = -1;
+
 export interface Portal {
   /** Absent for an empty query. */
   readonly statement: Statement | undefined;
@@ -21,10 +27,13 @@ export interface Portal {
   /** Orders it among savepoints, by when it was made or, once it has been, started. */
   serial: number;
   readonly reservedBytes: number;
+  readonly createdUs: number;
 }
 
 export class Portals {
   nextSerial = 0;
+  /** Whether the transaction has declared a cursor WITH HOLD. */
+  mustHold = false;
   private unnamed: Portal | undefined = undefined;
   private readonly named = new Map<string, Portal>();
 
@@ -46,6 +55,7 @@ export class Portals {
     if (portal.reservedBytes > 0) this.memory.reserve(portal.reservedBytes);
     if (name === '') this.unnamed = portal;
     else this.named.set(name, portal);
+    if (portal.result) this.mustHold ||= isHoldable(portal);
   }
 
   /** Makes the result of its first execution the portal's own, to be closed with it. */
@@ -64,8 +74,51 @@ export class Portals {
     portal.result?.close();
   }
 
+  /** For CLOSE, which a function of the cursor's own query could run. */
+  closeCursor(name: string): void {
+    if (isActive(this.get(name, 'cursor')))
+      throw new SqlError(SqlState.invalidCursorState, `cannot drop active portal "${name}"`);
+    this.close(name);
+  }
+
   closeNamed(): void {
-    for (const name of this.named.keys()) this.close(name);
+    for (const [name, portal] of this.named) if (!isActive(portal)) this.close(name);
+  }
+
+  get isEmpty(): boolean {
+    return this.named.size === 0;
+  }
+
+  /** Before a commit, reads the cursors WITH HOLD to their ends and closes the rest. */
+  *hold(): Task {
+    for (const [name, portal] of this.named) {
+      if (portal.serial === HELD || !isHoldable(portal)) continue;
+      const cursor = portal.result as Cursor;
+      if (cursor.state === 'failed') this.close(name);
+      else yield* cursor.hold();
+    }
+    this.close('');
+    for (const [name, portal] of this.named) if (!isHoldable(portal)) this.close(name);
+  }
+
+  committed(): void {
+    if (!this.mustHold) return;
+    this.mustHold = false;
+    for (const [name, portal] of this.named) {
+      // A deferred trigger has opened it since the others were read.
+      if (!(portal.result instanceof Cursor && portal.result.isHeld)) this.close(name);
+      portal.serial = HELD;
+    }
+  }
+
+  /** The rows of pg_cursors. */
+  describe(): Record<string, Value | undefined>[] {
+    spend(this.named.size);
+    return Array.from(this.named, ([name, { statement, result, createdUs }]) => {
+      const { isHoldable = false, isBinary = false, scroll = 'never' } = result instanceof Cursor ? result.options : {};
+      const traits = { is_holdable: isHoldable, is_binary: isBinary, is_scrollable: scroll !== 'never' };
+      return { name, statement: statement?.source.request, ...traits, creation_time: createdUs };
+    });
   }
 
   closeFrom(serial: number): void {
@@ -80,4 +133,12 @@ export class Portals {
       throw overLimit('the number of open portals and cursors', this.named.size + 1, LIMITS.portals, 'Close some.');
     }
   }
+}
+
+function isHoldable({ result }: Portal): boolean {
+  return result instanceof Cursor && result.options.isHoldable;
+}
+
+function isActive({ result }: Portal): boolean {
+  return result instanceof Cursor && result.state === 'active';
 }

@@ -1,5 +1,7 @@
 // The prepared statements of one session, whether made by the protocol or by PREPARE.
 
+import { spend } from '../../base/task.ts';
+import type { Value } from '../../sql/types/type.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
@@ -8,7 +10,13 @@ import type { Statement } from '../statements/statement.ts';
 
 const PREPARED_BYTES = 2048;
 
+export interface Origin {
+  readonly fromSql: boolean;
+  readonly preparedUs: number;
+}
+
 interface Prepared {
+  readonly origin: Origin;
   /** Absent for an empty query. */
   readonly statement: Statement | undefined;
   readonly reservedBytes: number;
@@ -37,10 +45,10 @@ export class PreparedStatements {
     throw new SqlError(SqlState.invalidSqlStatementName, `${what} does not exist`);
   }
 
-  add(name: string, statement: Statement | undefined): void {
+  add(name: string, statement: Statement | undefined, origin: Origin): void {
     if (name === '') this.close(name);
     else this.checkRoom(name);
-    const prepared = { statement, reservedBytes: bytesToKeep(name, statement) };
+    const prepared = { statement, origin, reservedBytes: bytesToKeep(name, statement) };
     if (prepared.reservedBytes > 0) this.memory.reserve(prepared.reservedBytes);
     if (name === '') this.unnamed = prepared;
     else this.named.set(name, prepared);
@@ -54,9 +62,24 @@ export class PreparedStatements {
     else this.named.delete(name);
   }
 
-  *entries(): Iterable<readonly [name: string, statement: Statement | undefined]> {
-    if (this.unnamed) yield ['', this.unnamed.statement];
-    for (const [name, { statement }] of this.named) yield [name, statement];
+  *entries(): Iterable<readonly [name: string, statement: Statement | undefined, origin: Origin]> {
+    if (this.unnamed) yield ['', this.unnamed.statement, this.unnamed.origin];
+    for (const [name, { statement, origin }] of this.named) yield [name, statement, origin];
+  }
+
+  /** The rows of pg_prepared_statements. No plan depends on the values of parameters, so all are generic. */
+  describe(): Record<string, Value | undefined>[] {
+    spend(this.named.size);
+    return Array.from(this.named, ([name, { statement, origin }]) => ({
+      name,
+      statement: statement?.source.request ?? '',
+      prepare_time: origin.preparedUs,
+      parameter_types: statement?.parameterTypes?.map(({ oid }) => oid) ?? [],
+      result_types: statement?.columns?.map(({ type }) => type.oid),
+      from_sql: origin.fromSql,
+      generic_plans: statement?.runs ?? 0,
+      custom_plans: 0,
+    }));
   }
 
   closeNamed(): void {

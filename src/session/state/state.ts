@@ -1,5 +1,6 @@
 // What a session keeps between statements. It owns its parts, and hands each only those others that it uses.
 
+import { Channels } from './channels.ts';
 import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import type { RoutineRunner } from '../../executor/routines.ts';
@@ -21,7 +22,7 @@ import { PlanCache } from '../statements/plan-cache.ts';
 import { Activity, type ActivityOwner } from './activity.ts';
 import { AdvisoryLocks } from './advisory-locks.ts';
 import { ActorCache } from './identity.ts';
-import { Portals } from './portals.ts';
+import { HELD, Portals } from './portals.ts';
 import { PreparedStatements } from './prepared.ts';
 import { Transactions } from './transactions.ts';
 
@@ -54,6 +55,7 @@ export class SessionState implements ActivityOwner {
   readonly advisoryLocks: AdvisoryLocks;
   readonly sequences: SessionSequences;
   readonly temporaries: SessionTemporaries;
+  readonly channels: Channels;
   readonly activity: Activity;
   readonly actors = new ActorCache();
   /** For trees and the like, until the end of the request. */
@@ -83,6 +85,7 @@ export class SessionState implements ActivityOwner {
     this.temporaries = new SessionTemporaries(`pg_temp_${login.sessionId}`, this.lastingMemory, () =>
       database.openTemporaryStore((error) => this.terminate(error)),
     );
+    this.channels = new Channels(database, login.sessionId, client, (error) => this.terminate(error));
     // This registers the session with its database, so nothing after it may fail.
     this.activity = new Activity(database, login, this.settings, this);
     this.transactions = new Transactions(
@@ -90,7 +93,7 @@ export class SessionState implements ActivityOwner {
       this.settings,
       this.portals,
       this.advisoryLocks,
-      this.temporaries,
+      this.temporaries, this.channels,
     );
     this.sequences = new SessionSequences(this.transactions);
   }
@@ -174,6 +177,8 @@ export class SessionState implements ActivityOwner {
 
   release(): void {
     this.transactions.rollback();
+    this.portals.closeFrom(HELD);
+    this.channels.close();
     this.temporaries.close();
     this.advisoryLocks.unlockAll();
     this.requestMemory.releaseAll();

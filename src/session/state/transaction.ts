@@ -1,5 +1,6 @@
 // One transaction of a session: its modes, and the store's transaction once it needs one.
 
+import type { ChannelsMark } from './channels.ts';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { SessionTemporaries } from '../../executor/schema/session-temporaries.ts';
@@ -15,6 +16,7 @@ export interface Savepoint {
   readonly mark: number;
   readonly schemaMark: SchemaMark;
   readonly advisoryMark: number;
+  readonly channelsMark: ChannelsMark;
   readonly settings: SettingsState;
   readonly modes: TransactionModes;
   /** Portals with this serial number or a higher one end when it is rolled back to. */

@@ -3,6 +3,7 @@
 // 2. However one ends, its portals are closed first, and its locks, memory and ticket are given up.
 // 3. A failure frees at once the locks taken since the last savepoint, without waiting for ROLLBACK.
 
+import type { Channels } from './channels.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, type Task } from '../../base/task.ts';
@@ -28,6 +29,7 @@ export class Transactions implements SequenceHost {
     private readonly portals: Portals,
     private readonly advisoryLocks: AdvisoryLocks,
     private readonly temporaries: SessionTemporaries,
+    private readonly channels: Channels,
   ) {
     this.savepointMemory = activity.backend.database.memory.budget();
   }
@@ -55,6 +57,8 @@ export class Transactions implements SequenceHost {
   /** Once the store has committed, or had nothing to commit. */
   committed(): void {
     this.settings.commit();
+    this.portals.committed();
+    this.channels.commit();
     this.end();
   }
 
@@ -86,7 +90,7 @@ export class Transactions implements SequenceHost {
     const reservedBytes = SAVEPOINT_BYTES + settingsBytes;
     this.savepointMemory.reserve(reservedBytes);
     const advisoryMark = this.advisoryLocks.mark();
-    const marks = { mark: access.transaction.mark(), schemaMark: access.mark(), advisoryMark };
+    const marks = { mark: access.transaction.mark(), schemaMark: access.mark(), advisoryMark, channelsMark: this.channels.mark() };
     savepoints.push({ name, ...marks, settings, modes, firstPortal: this.portals.nextSerial, reservedBytes });
   }
 
@@ -108,6 +112,7 @@ export class Transactions implements SequenceHost {
   *goBackTo(savepoint: Savepoint): Task {
     const transaction = this.open();
     this.portals.closeFrom(savepoint.firstPortal);
+    this.channels.rollbackTo(savepoint.channelsMark);
     this.settings.state = savepoint.settings;
     transaction.modes = savepoint.modes;
     transaction.access.rollbackTo(savepoint.schemaMark);
@@ -129,6 +134,8 @@ export class Transactions implements SequenceHost {
 
   private undo(transaction: SessionTransaction): void {
     this.portals.closeFrom(0);
+    this.portals.mustHold = false;
+    this.channels.rollback();
     transaction.stored?.transaction.rollback();
     transaction.stored = undefined;
     this.advisoryLocks.rollbackTo(0);

@@ -21,6 +21,9 @@ export class Statement {
   columns: readonly ResultColumn[] | undefined = undefined;
   /** If so, reading its parameters depends on the schema. */
   takesNames = false;
+  /** Whether it is a cursor's query, which also gives the keys of its rows. */
+  tracksRows = false;
+  runs = 0;
   /** Only for a statement of a routine. */
   variables: Variables | undefined = undefined;
 

@@ -25,7 +25,7 @@ export function* prepareByName(
   const typeNames = (prepare.argtypes ?? []).map((node) => (node as { TypeName: TypeName }).TypeName);
   statement.declare(typeNames.map((typeName) => resolveTypeName(typeName, names).type.oid));
   statement.describeAs((yield* currentPlan(session, statement)).planned);
-  session.prepared.add(prepare.name ?? '', statement);
+  session.prepared.add(prepare.name ?? '', statement, { fromSql: true, preparedUs: session.activity.statementStartUs });
   return new Result('PREPARE');
 }
 
@@ -100,6 +100,8 @@ export function discard(session: SessionState, { target = 'DISCARD_ALL' }: Disca
     if (session.transactions.open().isBlock) {
       throw new SqlError(SqlState.activeSqlTransaction, 'DISCARD ALL cannot run inside a transaction block');
     }
+    session.portals.closeNamed();
+    session.channels.unlisten(undefined);
     session.prepared.closeNamed();
     session.settings.resetAll();
     session.advisoryLocks.unlockAll();

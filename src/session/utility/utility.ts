@@ -49,8 +49,18 @@ export function* startUtility(
     return yield* enclosing((frame) => declareCursor(frame, statement, tree.DeclareCursorStmt, parameters));
   if ('FetchStmt' in tree) return yield* fetchFromCursor(session, tree.FetchStmt);
   if ('ClosePortalStmt' in tree) return closeCursor(session, tree.ClosePortalStmt);
-  // Pools send this when they reset a connection, and no session can be listening.
-  if ('UnlistenStmt' in tree) return new Result('UNLISTEN');
+  if ('ListenStmt' in tree) {
+    session.channels.listen(tree.ListenStmt.conditionname ?? '');
+    return new Result('LISTEN');
+  }
+  if ('UnlistenStmt' in tree) {
+    session.channels.unlisten(tree.UnlistenStmt.conditionname);
+    return new Result('UNLISTEN');
+  }
+  if ('NotifyStmt' in tree) {
+    session.channels.notify(tree.NotifyStmt.conditionname ?? '', tree.NotifyStmt.payload ?? '');
+    return new Result('NOTIFY');
+  }
   if (parent && ('KillQuery' in tree || 'Maintenance' in tree)) throw outsideDatabase();
   if ('KillQuery' in tree) {
     yield* killQuery(session, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);

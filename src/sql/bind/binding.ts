@@ -17,7 +17,7 @@ import { Access } from './access.ts';
 import type { DomainTest } from './domains.ts';
 import { Parameters } from './parameters.ts';
 import type { Source } from './relations.ts';
-import type { Level } from './scope.ts';
+import type { Level, Range } from './scope.ts';
 
 const UNITS_PER_NODE = 20;
 const SHORT_LITERAL = 1024;
@@ -58,6 +58,8 @@ export class Binding {
   readonly sources: (ColumnSource | undefined)[] = [];
   readonly reads = new Set<Table>();
   readonly writes = new Set<Table>();
+  /** The FROM items of the statement's own SELECT, unless a row of it can stand for several of theirs. */
+  topRanges: readonly Range[] = [];
   readsSystem = false;
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];

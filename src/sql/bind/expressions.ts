@@ -98,7 +98,6 @@ export function describeSyntax(node: Node): string {
   const names: Record<string, string | undefined> = {
     GroupingFunc: 'GROUPING',
     GroupingSet: 'GROUPING SETS, ROLLUP and CUBE',
-    CurrentOfExpr: 'WHERE CURRENT OF',
     RangeTableSample: 'TABLESAMPLE',
     MergeStmt: 'MERGE',
   };

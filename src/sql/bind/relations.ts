@@ -1,5 +1,6 @@
 // The FROM items that are named: tables, views, WITH queries and system relations.
 
+import { ctidOf } from './ctid.ts';
 import type { Alias, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sequenceData } from '../functions/object-information.ts';
@@ -76,7 +77,8 @@ export function rangeOverTable(table: Table, columns: readonly PlanColumn[], ali
     ? [positions.map((at) => columns[at]), positions.map((at) => names[at])]
     : [columns, names];
   const range = keepingNames(rangeOver(declared, declaredNames, alias, scope), table, declaredNames, alias);
-  return { ...range, tableOid: tableOidOf(table, () => columns.map(reference), scope.binding) };
+  const ctid = ctidOf(() => table.key.map((position) => reference(columns[position])), scope.binding);
+  return { ...range, ctid, tableOid: tableOidOf(table, () => columns.map(reference), scope.binding) };
 }
 
 export function sourceOver(plan: Plan, alias: Alias, scope: Scope): Source {

@@ -24,6 +24,7 @@ export function absentRow({ values, rowType }: Range): Range {
     rowType,
     presence: constant(null, Types.bool),
     tableOid: () => constant(null, Types.oid),
+    ctid: () => constant(null, Types.tid),
     nullable: true,
   };
 }

@@ -28,6 +28,7 @@ export interface Range {
   readonly presence?: Expression;
   /** Its `tableoid`, which `*` leaves out. Only tables have one. */
   readonly tableOid?: () => Expression;
+  readonly ctid?: () => Expression;
   readonly nullable?: boolean;
   readonly target?: Target;
   /** The items within a join that has an alias, or within a view or subquery that was merged so as to lock them. */
@@ -144,13 +145,14 @@ export class Scope {
       // Wide tables make the search itself a cost.
       if (range.values.length > 64) this.binding.countNodes(range.values.length / 256);
     }
-    return found ?? (name === 'tableoid' ? this.pickTableOid(ranges) : undefined);
+    return found ?? (name === 'tableoid' || name === 'ctid' ? this.pickSystemColumn(ranges, name) : undefined);
   }
 
-  private pickTableOid(ranges: readonly Range[]): Expression | undefined {
-    const tables = ranges.filter((range) => range.tableOid);
-    if (tables.length > 1) throw new SqlError(SqlState.ambiguousColumn, 'column reference "tableoid" is ambiguous');
-    return tables[0]?.tableOid?.();
+  private pickSystemColumn(ranges: readonly Range[], name: 'tableoid' | 'ctid'): Expression | undefined {
+    const field = name === 'ctid' ? name : 'tableOid';
+    const tables = ranges.filter((range) => range[field]);
+    if (tables.length > 1) throw new SqlError(SqlState.ambiguousColumn, `column reference "${name}" is ambiguous`);
+    return tables[0]?.[field]?.();
   }
 
   /** What `*` or `alias.*` stands for. */

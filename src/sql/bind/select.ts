@@ -1,5 +1,6 @@
 // SELECT, clause by clause in the order that they take effect.
 
+import { bindCurrentOf } from './current-of.ts';
 import type { Node, SelectStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -52,6 +53,7 @@ export function bindOutputs(nodes: readonly Node[] | undefined, scope: Scope): N
 
 export function bindWhere(node: Node | undefined, input: Plan, scope: Scope): Plan {
   if (!node) return input;
+  if ('CurrentOfExpr' in node) return filter(input, bindCurrentOf(node.CurrentOfExpr, input.columns, scope));
   const condition = bindCondition(node, scope.within({ name: 'WHERE' }), 'WHERE');
   return filter(input, conjunctsOf(scope.binding.parameters.liftCondition(condition)));
 }
@@ -72,6 +74,8 @@ function bindSimpleSelect(node: SelectStmt, outer: Scope): Query {
     node.havingClause && bindCondition(node.havingClause, scope.within({ name: 'HAVING', aggregates: true }), 'HAVING');
   let ordering = bindOrdering(node, outputs, scope);
   const groups = bindGroupBy(node.groupClause ?? [], outputs, scope);
+
+  if (level.depth === 0 && !node.distinctClause && level.windows.length === 0) binding.topRanges = from.ranges;
 
   const grouped = setsBehind(groups, level.sets);
   let sets = level.sets.filter((set) => !grouped.includes(set));

@@ -1,5 +1,6 @@
 // From the parser's expressions to stored terms.
 
+import { CTID } from '../bind/ctid.ts';
 import type { A_Const, A_Indirection, CaseExpr, ColumnRef, Node, SubLink, TypeCast } from '@pgsql/types';
 import { invariant, unsupported } from '../../base/errors.ts';
 import { isComparison } from '../bind/comparisons.ts';
@@ -130,6 +131,7 @@ function resolveColumn({ fields = [] }: ColumnRef, type: Type, place: Place): Te
       ? findColumn(place, name)
       : !isStar && requireItem(place, alias).columns.find((candidate) => candidate.name === name);
   if (column) return column.term;
+  if (name === CTID && type === Types.tid) throw unsupported('ctid in a definition');
   if (name === TABLE_OID && type === Types.oid) return tableOidTerm(alias, place);
   const item = requireItem(place, alias ?? name);
   invariant(item.whole, 'whatever has an alias has a whole row');

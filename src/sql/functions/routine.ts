@@ -1,5 +1,6 @@
 // The shapes in which functions, operators, casts and aggregates are declared.
 
+import type { ChannelAccess } from './notifications.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { Actor } from '../schema/roles.ts';
@@ -37,6 +38,9 @@ export interface SessionCallFrame extends CallFrame {
   readonly sequences: SequenceAccess;
   readonly catalog: CatalogAccess;
   readonly advisoryLocks: AdvisoryAccess;
+  readonly channels: ChannelAccess;
+  /** One value of the key of the row of a table that a cursor is on. */
+  cursorKey(cursor: string, table: number, tableName: string, part: number): Value;
   readonly routines: RoutineAccess;
   /** Cancels the statement of a session, or ends the session. False if the user can see no such session. */
   signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean>;

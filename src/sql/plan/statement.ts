@@ -52,8 +52,18 @@ export interface PlanEnvironment extends NameEnvironment {
   /** The ordinal of the lexer's literal that starts at this byte of the statement, if there is one. */
   literalAt(location: number): number | undefined;
   rowCount(table: Table): number;
+  /** For a cursor's query. */
+  readonly tracksRows?: boolean;
   /** The plan will never run, so its constants are not computed. */
   readonly isOnlyChecked?: boolean;
+}
+
+/** Where, after the result's columns, a row has the key of the row of a table that it was made from. */
+export interface RowKey {
+  /** For a partition, the table at the top. */
+  readonly table: Oid;
+  readonly first: number;
+  readonly isLocked: boolean;
 }
 
 export interface ResultColumn {
@@ -84,6 +94,7 @@ export interface StatementPlan {
   readonly plan: Plan;
   /** Absent for a write without RETURNING. */
   readonly columns?: readonly ResultColumn[];
+  readonly rowKeys?: readonly RowKey[];
   readonly parameterTypes: readonly Type[];
   /**
    * The literals that became parameters, numbered after the client's. Every other literal is part of the plan, so the

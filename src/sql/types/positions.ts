@@ -1,6 +1,7 @@
 // PostgreSQL's types for places in its log and its tables. Tools name them, and tables may store them.
 
-import type { ByteWriter } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { type ByteWriter, spanOf } from '../../base/bytes.ts';
 import { compareInt8, narrow } from './int8.ts';
 import { trimSpace } from './string.ts';
 import type { Int8, Type } from './type.ts';
@@ -70,7 +71,7 @@ export const xid8 = unsignedType('xid8', 5069, 8, {
   format: String,
 });
 
-export const tid = unsignedType('tid', 27, 6, {
+const narrowTid = unsignedType('tid', 27, 6, {
   parse(text) {
     const match = /^\( ?(-?\d{1,10}), ?(\d{1,5})\)$/.exec(trimSpace(text));
     const [block, item] = [Number(match?.[1]), Number(match?.[2])];
@@ -80,3 +81,42 @@ export const tid = unsignedType('tid', 27, 6, {
   },
   format: (value) => `(${value >> 16n},${BigInt.asUintN(16, value)})`,
 });
+
+/** From here up a tid holds the bytes of a row's key. It can be compared and kept, but has no text or binary form. */
+export const WIDE_TIDS = 2 ** 48;
+const WIDE_PREFIX = '0x01000000000000';
+
+export function tidOfBytes(key: Buffer): bigint {
+  return BigInt(WIDE_PREFIX + key.toString('hex'));
+}
+
+function requireNarrow(value: Int8): Int8 {
+  if (value < WIDE_TIDS) return value;
+  throw new SqlError(SqlState.featureNotSupported, "this row's ctid can be compared, but cannot be shown", {
+    detail: 'A ctid has a text only in a table with no primary key, or with one integer from 0 to 2^48 as its key.',
+  });
+}
+
+/** Its length comes first, so the bytes sort as the numbers do. */
+function writeTid(value: Int8, out: ByteWriter): void {
+  const digits = value.toString(16);
+  const bytes = Buffer.from(digits.length % 2 === 0 ? digits : `0${digits}`, 'hex');
+  out.int16(bytes.length);
+  out.span(spanOf(bytes));
+}
+
+export const tid: Type<Int8> = {
+  ...narrowTid,
+  order: { compare: compareInt8, writeKey: writeTid },
+  format: (value, context) => narrowTid.format(requireNarrow(value), context),
+  send: (value, out) => narrowTid.send(requireNarrow(value), out),
+  write: writeTid,
+  read(reader) {
+    const start = reader.at + 2;
+    reader.at = start + reader.bytes.readUInt16BE(reader.at);
+    return narrow(BigInt(`0x${reader.bytes.toString('hex', start, reader.at)}`));
+  },
+  skip(reader) {
+    reader.at += 2 + reader.bytes.readUInt16BE(reader.at);
+  },
+};

@@ -1,5 +1,6 @@
 // Every built-in function, operator and cast, gathered from the files that declare them.
 
+import { notificationFunctions } from '../notifications.ts';
 import { advisoryFunctions } from '../advisory.ts';
 import { generalAggregates } from '../aggregates/general.ts';
 import { orderedSetAggregates } from '../aggregates/ordered-sets.ts';
@@ -67,6 +68,7 @@ const libraries: readonly Library[] = [
   windowFunctions,
   sessionFunctions,
   advisoryFunctions,
+  notificationFunctions,
   catalogFunctions,
   datetimeLibrary,
   arrayFunctions,

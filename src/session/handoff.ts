@@ -2,13 +2,13 @@
 // 1. Only a session with no transaction, advisory lock, temporary object, held cursor or unread notification moves.
 // 2. Plans stay behind. A prepared statement keeps what its client was told, and is planned again on first use.
 
-import type { Origin } from './state/prepared.ts';
 import { deserialize, serialize } from 'node:v8';
 import { LIMITS } from '../base/limits.ts';
 import type { SessionSequences } from '../executor/write/sequences.ts';
 import type { ResultColumn } from '../sql/plan/statement.ts';
 import { builtinTypeByOid } from '../sql/types/registry/builtin.ts';
 import type { Type } from '../sql/types/type.ts';
+import type { Origin } from './state/prepared.ts';
 import type { SessionState } from './state/state.ts';
 import { estimateBytes } from './statements/size.ts';
 import { Statement } from './statements/statement.ts';
@@ -29,7 +29,14 @@ interface PackedSession {
 }
 
 /** Packing cannot pause, and an enum's type belongs to the schema that this executor has read. */
-export function isPortable({ transactions, prepared, advisoryLocks, temporaries, portals, channels }: SessionState): boolean {
+export function isPortable({
+  transactions,
+  prepared,
+  advisoryLocks,
+  temporaries,
+  portals,
+  channels,
+}: SessionState): boolean {
   if (!portals.isEmpty || channels.place) return false;
   if (transactions.current || !advisoryLocks.isEmpty || temporaries.objects) return false;
   let characters = 0;
@@ -48,7 +55,11 @@ export function pack({ settings, sequences, prepared, temporaries, channels }: S
     settings: settings.state.current,
     sequences: sequences.save(),
     lastTemporaryOid: temporaries.lastOid,
-    prepared: [...prepared.entries()].map(([name, statement, origin]) => [name, statement && packStatement(statement), origin]),
+    prepared: [...prepared.entries()].map(([name, statement, origin]) => [
+      name,
+      statement && packStatement(statement),
+      origin,
+    ]),
     channels: [...channels.listening],
   };
   return serialize(packed);
@@ -60,7 +71,8 @@ export function unpack(session: SessionState, bytes: Uint8Array): void {
   session.settings.adopt(settings);
   session.temporaries.lastOid = lastTemporaryOid;
   session.sequences.adopt(sequences);
-  for (const [name, packed, origin] of prepared) session.prepared.add(name, packed && unpackStatement(session, packed), origin);
+  for (const [name, packed, origin] of prepared)
+    session.prepared.add(name, packed && unpackStatement(session, packed), origin);
   session.channels.adopt(channels);
 }
 

@@ -1,6 +1,5 @@
 // The simple and extended protocols, as protocol/contract.ts describes them.
 
-import type { Notification } from '../tenant/notifications.ts';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, type Pause, sliceOver, type Task } from '../base/task.ts';
 import { placeInRequest } from '../sql/parse/literals.ts';
@@ -9,6 +8,7 @@ import { isStackOverflow, tooDeep } from '../sql/parse/parser.ts';
 import type { FormatContext } from '../sql/types/type.ts';
 import type { Database } from '../tenant/database.ts';
 import type { Login } from '../tenant/login.ts';
+import type { Notification } from '../tenant/notifications.ts';
 import { bytesToBind, checkParameterCount, readParameters, shapeOf } from './binding.ts';
 import { checkNotFailed, describe, start } from './dispatch.ts';
 import { SessionFormat } from './format.ts';
@@ -206,7 +206,11 @@ class ClientSession implements Session {
     const { stored } = current;
     try {
       // Deferred checks and the wait for io_rate can take long, so they must be possible to see and to cancel.
-      if (this.state.portals.mustHold || stored?.deferred.pending || (database.io.isLimited && stored?.transaction.hasChanges))
+      if (
+        this.state.portals.mustHold ||
+        stored?.deferred.pending ||
+        (database.io.isLimited && stored?.transaction.hasChanges)
+      )
         activity.begin(COMMIT, undefined);
       yield* commit(this.state, current);
       activity.forget();

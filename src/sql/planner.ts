@@ -1,9 +1,9 @@
 // From the parser's tree to a plan: bind, then optimise.
 
-import { withRowKeys } from './bind/current-of.ts';
 import type { Node } from '@pgsql/types';
 import { sliceOver, type Task } from '../base/task.ts';
 import { Binding } from './bind/binding.ts';
+import { withRowKeys } from './bind/current-of.ts';
 import { checkDomains } from './bind/domains.ts';
 import { asResult } from './bind/function-bodies.ts';
 import { bindInsert } from './bind/insert.ts';

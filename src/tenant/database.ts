@@ -1,7 +1,6 @@
 // One database, on the executor that owns it: its store, its limits and its sessions.
 // 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
-import { Notifications } from './notifications.ts';
 import { without } from '../base/churn.ts';
 import { Condition } from '../base/condition.ts';
 import type { RefusalReason, SqlError } from '../base/errors.ts';
@@ -36,6 +35,7 @@ import { Backend, type BackendServices, type MonitoredSession, terminated } from
 import { FolderSize } from './folder-size.ts';
 import { isReserved, type Login } from './login.ts';
 import { databaseDirectory, type NodeShare } from './node.ts';
+import { Notifications } from './notifications.ts';
 import type { DatabaseCopy, Replication } from './replication.ts';
 import { type MigrateSchema, SchemaMigration } from './schema-migration.ts';
 import { StoreHandle, type StoreServices } from './store-handle.ts';

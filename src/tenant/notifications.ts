@@ -53,7 +53,10 @@ export class Notifications {
   constructor(private readonly host: NotificationHost) {}
 
   get capacityBytes(): number {
-    return Math.min(LIMITS.notificationBytes, MEMORY_SHARE * (this.host.options.work_memory || Number.POSITIVE_INFINITY));
+    return Math.min(
+      LIMITS.notificationBytes,
+      MEMORY_SHARE * (this.host.options.work_memory || Number.POSITIVE_INFINITY),
+    );
   }
 
   /** From 0 to 1. */

@@ -1,7 +1,6 @@
 // What one statement sees of pg_catalog: its own database at its frame's schema, and the users that it may know of.
 
 import type { SqlError } from '../../base/errors.ts';
-import type { SessionEntries } from './session.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import type { UserSummary } from '../../catalog/users.ts';
 import type { Frame } from '../../executor/frame.ts';
@@ -21,6 +20,7 @@ import { inputError } from './input.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
 import { derivedOid } from './relation.ts';
+import type { SessionEntries } from './session.ts';
 import type { SettingDescription } from './settings.ts';
 
 export interface CatalogFrame extends Frame, Caller, SessionEntries {

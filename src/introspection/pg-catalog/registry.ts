@@ -1,6 +1,5 @@
 // Every relation that the system provides, by name and by oid.
 
-import { SESSION_VIEWS } from './session.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { Namespace, Oid, SchemaObject, View } from '../../sql/schema/objects.ts';
 import type { StoredQuery } from '../../sql/schema/tree.ts';
@@ -24,6 +23,7 @@ import { pgSequence } from './pg-sequence.ts';
 import { pgEnum, pgType } from './pg-type.ts';
 import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS, systemOid } from './relation.ts';
 import { SERVER_RELATIONS } from './server.ts';
+import { SESSION_VIEWS } from './session.ts';
 import { SUMMARY_VIEWS } from './summaries.ts';
 
 export const SYSTEM_NAMESPACES: readonly Namespace[] = [PG_CATALOG, INFORMATION_SCHEMA, SYS];

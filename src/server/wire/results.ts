@@ -1,9 +1,8 @@
 // Results as wire messages.
 
-import type { Session } from '../../session/protocol/contract.ts';
 import { spanOf } from '../../base/bytes.ts';
 import { isPause, sliceOver, spend, type Task } from '../../base/task.ts';
-import type { Completion, ResultFormats, ResultShape } from '../../session/protocol/contract.ts';
+import type { Completion, ResultFormats, ResultShape, Session } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { sendValue } from '../../sql/types/binary-forms.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';

@@ -4,12 +4,12 @@
 //    The door reports the error; the session stays usable.
 // 3. A cancellation is thrown only inside the session's own Tasks, which includes the Client's Tasks that they call.
 
-import type { Notification } from '../../tenant/notifications.ts';
 import type { Notice, SqlError } from '../../base/errors.ts';
 import type { Pause, Task } from '../../base/task.ts';
 import type { CopyClient } from '../../commands/copy/client.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import type { FormatContext, Row, Type } from '../../sql/types/type.ts';
+import type { Notification } from '../../tenant/notifications.ts';
 
 /** What `SET STATISTICS ON` tells of one statement. The IO counts are null while `io_statistics` is off. */
 export interface StatementStatistics {

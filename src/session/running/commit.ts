@@ -11,7 +11,8 @@ import { withFrame } from './statement-frame.ts';
 export function commit(session: SessionState, transaction: SessionTransaction): Task {
   const { stored } = transaction;
   const hasWork = stored?.deferred.pending || stored?.transaction.hasChanges || stored?.temporaries?.isChanged;
-  if (hasWork || session.portals.mustHold || session.settings.state.deferred) return commitChanges(session, transaction);
+  if (hasWork || session.portals.mustHold || session.settings.state.deferred)
+    return commitChanges(session, transaction);
   // If this throws, the session is ending, which rolls it back.
   session.activity.checkAlive();
   session.portals.closeFrom(0);

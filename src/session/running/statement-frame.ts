@@ -3,8 +3,6 @@
 // 2. Its schema never changes. The session's settings are read at each use, since a statement may change them.
 // 3. A point read makes one, so what only some statements use is made on first use.
 
-import type { ChannelAccess } from '../../sql/functions/notifications.ts';
-import { Cursor } from '../state/cursor.ts';
 import { isUnpaused } from '../../base/descent.ts';
 import { type Notice, SqlError, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -29,6 +27,7 @@ import { split } from '../../parts/split.ts';
 import { PartCounts } from '../../parts/usage.ts';
 import { isSystemNamespace } from '../../sql/bind/command-names.ts';
 import type { AdvisoryAccess } from '../../sql/functions/advisory.ts';
+import type { ChannelAccess } from '../../sql/functions/notifications.ts';
 import type { SequenceAccess } from '../../sql/functions/routine.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
@@ -44,6 +43,7 @@ import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
 import { describeSettings } from '../settings/describe.ts';
 import { type Identity, readSearchPath } from '../settings/settings.ts';
+import { Cursor } from '../state/cursor.ts';
 import type { SessionState } from '../state/state.ts';
 import { enforceStrictMode } from './strict-mode.ts';
 

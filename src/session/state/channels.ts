@@ -21,7 +21,8 @@ export interface ChannelsMark {
 }
 
 /** A channel of undefined is all of them. */
-type Change = { readonly listens: true; readonly channel: string } | { readonly listens: false; readonly channel?: string };
+type Change =
+  { readonly listens: true; readonly channel: string } | { readonly listens: false; readonly channel?: string };
 
 export class Channels implements Listener, ChannelAccess {
   place: Commit | undefined = undefined;
@@ -76,9 +77,17 @@ export class Channels implements Listener, ChannelAccess {
     const notification = { channel: detach(channel), payload: detach(payload), senderId: this.sessionId };
     const bytes = bytesOf(notification);
     if (this.sentBytes + bytes > this.hub.capacityBytes)
-      throw overLimit("the size in bytes of a transaction's notifications", this.sentBytes + bytes, this.hub.capacityBytes);
+      throw overLimit(
+        "the size in bytes of a transaction's notifications",
+        this.sentBytes + bytes,
+        this.hub.capacityBytes,
+      );
     if (this.payloads.size >= LIMITS.subscriptions && !this.payloads.has(channel))
-      throw overLimit('the number of channels that a transaction notifies', this.payloads.size + 1, LIMITS.subscriptions);
+      throw overLimit(
+        'the number of channels that a transaction notifies',
+        this.payloads.size + 1,
+        LIMITS.subscriptions,
+      );
     this.memory ??= this.database.memory.budget();
     this.memory.reserve(bytes);
     this.sentBytes += bytes;
@@ -173,4 +182,3 @@ export class Channels implements Listener, ChannelAccess {
 function bytesOf({ channel, payload }: Notification): number {
   return NOTIFICATION_BYTES + 2 * (channel.length + payload.length);
 }
-

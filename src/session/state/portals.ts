@@ -1,15 +1,15 @@
 // The portals and cursors of one session, which share one set of names and end with their transaction,
 // unless they are cursors WITH HOLD and it commits.
 
-import { Cursor } from './cursor.ts';
-import { spend, type Task } from '../../base/task.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
+import { spend, type Task } from '../../base/task.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { ResultShape } from '../protocol/contract.ts';
 import type { Result } from '../protocol/result.ts';
 import type { Statement } from '../statements/statement.ts';
+import { Cursor } from './cursor.ts';
 
 /** What a portal costs apart from its values. */
 export const PORTAL_BYTES = 2048;

@@ -1,10 +1,10 @@
 // The prepared statements of one session, whether made by the protocol or by PREPARE.
 
-import { spend } from '../../base/task.ts';
-import type { Value } from '../../sql/types/type.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
+import { spend } from '../../base/task.ts';
+import type { Value } from '../../sql/types/type.ts';
 import { estimateBytes } from '../statements/size.ts';
 import type { Statement } from '../statements/statement.ts';
 

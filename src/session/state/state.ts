@@ -1,6 +1,5 @@
 // What a session keeps between statements. It owns its parts, and hands each only those others that it uses.
 
-import { Channels } from './channels.ts';
 import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import type { RoutineRunner } from '../../executor/routines.ts';
@@ -21,6 +20,7 @@ import { ParserThread } from '../statements/parser-thread.ts';
 import { PlanCache } from '../statements/plan-cache.ts';
 import { Activity, type ActivityOwner } from './activity.ts';
 import { AdvisoryLocks } from './advisory-locks.ts';
+import { Channels } from './channels.ts';
 import { ActorCache } from './identity.ts';
 import { HELD, Portals } from './portals.ts';
 import { PreparedStatements } from './prepared.ts';
@@ -93,7 +93,8 @@ export class SessionState implements ActivityOwner {
       this.settings,
       this.portals,
       this.advisoryLocks,
-      this.temporaries, this.channels,
+      this.temporaries,
+      this.channels,
     );
     this.sequences = new SessionSequences(this.transactions);
   }

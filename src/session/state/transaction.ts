@@ -1,6 +1,5 @@
 // One transaction of a session: its modes, and the store's transaction once it needs one.
 
-import type { ChannelsMark } from './channels.ts';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { SessionTemporaries } from '../../executor/schema/session-temporaries.ts';
@@ -10,6 +9,7 @@ import { quoted } from '../../sql/types/value-errors.ts';
 import type { Isolation, Store, View } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { SettingsState, TransactionModes } from '../settings/settings.ts';
+import type { ChannelsMark } from './channels.ts';
 
 export interface Savepoint {
   readonly name: string;

@@ -3,7 +3,6 @@
 // 2. However one ends, its portals are closed first, and its locks, memory and ticket are given up.
 // 3. A failure frees at once the locks taken since the last savepoint, without waiting for ROLLBACK.
 
-import type { Channels } from './channels.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, type Task } from '../../base/task.ts';
@@ -14,6 +13,7 @@ import type { WorkBudget } from '../../governor/memory.ts';
 import { charactersIn, type Settings } from '../settings/settings.ts';
 import type { Activity } from './activity.ts';
 import type { AdvisoryLocks } from './advisory-locks.ts';
+import type { Channels } from './channels.ts';
 import type { Portals } from './portals.ts';
 import { type Savepoint, SessionTransaction } from './transaction.ts';
 
@@ -90,7 +90,12 @@ export class Transactions implements SequenceHost {
     const reservedBytes = SAVEPOINT_BYTES + settingsBytes;
     this.savepointMemory.reserve(reservedBytes);
     const advisoryMark = this.advisoryLocks.mark();
-    const marks = { mark: access.transaction.mark(), schemaMark: access.mark(), advisoryMark, channelsMark: this.channels.mark() };
+    const marks = {
+      mark: access.transaction.mark(),
+      schemaMark: access.mark(),
+      advisoryMark,
+      channelsMark: this.channels.mark(),
+    };
     savepoints.push({ name, ...marks, settings, modes, firstPortal: this.portals.nextSerial, reservedBytes });
   }
 

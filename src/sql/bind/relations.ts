@@ -1,6 +1,5 @@
 // The FROM items that are named: tables, views, WITH queries and system relations.
 
-import { ctidOf } from './ctid.ts';
 import type { Alias, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sequenceData } from '../functions/object-information.ts';
@@ -24,6 +23,7 @@ import { Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
 import { barrier, type Guard } from './access.ts';
 import type { Binding } from './binding.ts';
+import { ctidOf } from './ctid.ts';
 import { bindLockedQuery, locksOn } from './locking.ts';
 import { findSystemRelation, nameParts, resolveRelation } from './names.ts';
 import { type Query, toPlan } from './query.ts';

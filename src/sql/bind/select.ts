@@ -1,6 +1,5 @@
 // SELECT, clause by clause in the order that they take effect.
 
-import { bindCurrentOf } from './current-of.ts';
 import type { Node, SelectStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -12,6 +11,7 @@ import { settleUnknown } from './coercion.ts';
 import { bodiesOf } from './command-syntax.ts';
 import { withCommonTables } from './common-tables.ts';
 import { expandStar } from './composites.ts';
+import { bindCurrentOf } from './current-of.ts';
 import { bindCondition, bindExpression, describeSyntax, located } from './expressions.ts';
 import { bindFrom } from './from.ts';
 import { bindGroupBy, Grouping } from './grouping.ts';

@@ -1,9 +1,9 @@
 // From the parser's expressions to stored terms.
 
-import { CTID } from '../bind/ctid.ts';
 import type { A_Const, A_Indirection, CaseExpr, ColumnRef, Node, SubLink, TypeCast } from '@pgsql/types';
 import { invariant, unsupported } from '../../base/errors.ts';
 import { isComparison } from '../bind/comparisons.ts';
+import { CTID } from '../bind/ctid.ts';
 import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
 import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
 import { leadingSubscripts } from '../bind/subscripts.ts';

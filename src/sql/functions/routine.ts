@@ -1,12 +1,12 @@
 // The shapes in which functions, operators, casts and aggregates are declared.
 
-import type { ChannelAccess } from './notifications.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
 import type { AdvisoryAccess } from './advisory.ts';
+import type { ChannelAccess } from './notifications.ts';
 import type { CatalogAccess } from './object-information.ts';
 import type { RoutineAccess, RoutineInstance } from './stored.ts';
 

@@ -1,7 +1,7 @@
 // PostgreSQL's types for places in its log and its tables. Tools name them, and tables may store them.
 
-import { SqlError, SqlState } from '../../base/errors.ts';
 import { type ByteWriter, spanOf } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { compareInt8, narrow } from './int8.ts';
 import { trimSpace } from './string.ts';
 import type { Int8, Type } from './type.ts';

@@ -1,6 +1,5 @@
 // Every built-in function, operator and cast, gathered from the files that declare them.
 
-import { notificationFunctions } from '../notifications.ts';
 import { advisoryFunctions } from '../advisory.ts';
 import { generalAggregates } from '../aggregates/general.ts';
 import { orderedSetAggregates } from '../aggregates/ordered-sets.ts';
@@ -29,6 +28,7 @@ import { positionFunctions } from '../math/positions.ts';
 import { randomValues } from '../math/random.ts';
 import { series } from '../math/series.ts';
 import { networkFunctions } from '../network.ts';
+import { notificationFunctions } from '../notifications.ts';
 import { catalogFunctions } from '../object-information.ts';
 import { regexPatterns } from '../patterns/functions.ts';
 import { likePatterns } from '../patterns/like.ts';

@@ -62,6 +62,8 @@ export interface Frame extends WriteFrame, SessionCallFrame {
   readonly parent: Frame | undefined;
   /** 0 for a statement that the client sent. */
   readonly depth: number;
+  /** The tables that it writes, which the routines that it calls may not redefine. */
+  writes: readonly Table[];
   readonly names: PlanEnvironment;
   /** Within a function, trigger or the like, which has no rights outside its database whoever set it off. */
   readonly isStoredCode: boolean;

@@ -2,18 +2,11 @@
 
 import type { VariableSetStmt } from '@pgsql/types';
 import type { Task } from '../base/task.ts';
-import type { RoutineAccess } from '../sql/functions/stored.ts';
+import type { RoutineAccess, TransitionTable } from '../sql/functions/stored.ts';
 import type { Table, View } from '../sql/schema/objects.ts';
 import type { StoredRoutine, Trigger, TriggerEvent } from '../sql/schema/routines.ts';
 import type { Row, Type } from '../sql/types/type.ts';
-import type { Rows } from './collections/batch.ts';
 import type { Frame } from './frame.ts';
-
-/** The rows that a statement changed, under the name that REFERENCING gave them. They have the fields of `rowType`. */
-export interface TransitionTable {
-  readonly name: string;
-  read(): Rows;
-}
 
 /** One firing of a trigger. */
 export interface TriggerData {

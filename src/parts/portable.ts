@@ -295,7 +295,14 @@ const table = record<Table>({
   checks: leftOut([]),
   foreignKeys: leftOut([]),
   ...{ declaredOrder: absent, partitioning: absent, partitionOf: absent, comment: absent },
-  ...{ rowType: absent, arrayOid: absent, ofType: absent, materialized: absent, onCommit: absent },
+  ...{
+    rowType: absent,
+    arrayOid: absent,
+    ofType: absent,
+    materialized: absent,
+    onCommit: absent,
+    skipsForeignKeys: absent,
+  },
   ...{ owner: absent, acl: absent, columnAcls: absent, rowSecurity: absent, forcesRowSecurity: absent },
 });
 

@@ -9,7 +9,6 @@ import { NO_ROW } from '../../executor/expressions/evaluator.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { nullRow } from '../../executor/rows/row-codec.ts';
-import { prepareRow, storeRow } from '../../executor/write/changes.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
 import { receiveValue, sendValue } from '../../sql/types/binary-forms.ts';
 import { checkValueSize } from '../../sql/types/value-errors.ts';
@@ -18,6 +17,7 @@ import type { CopyClient } from './client.ts';
 import { badFormat } from './line-reader.ts';
 import type { CopyOptions } from './options.ts';
 import type { Load } from './row-parser.ts';
+import { plainDefaults, storeLine } from './row-parser.ts';
 
 const SIGNATURE = Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1');
 const WITH_OIDS = 1 << 16;
@@ -92,9 +92,9 @@ function* readHeader(input: Input, reserve: (bytes: number) => void): Task {
 
 /** Gives the number of rows stored. */
 export function* loadBinary(load: Load, frame: CommandFrame, client: CopyClient): Task<number> {
-  const { target, positions, filter, options } = load;
+  const { target, positions, options } = load;
   const { columns } = target.table;
-  const omitted = [...load.defaults].filter(([position]) => !positions.includes(position));
+  const omitted = plainDefaults(load);
   const input = new Input(client);
   const reserve = rowReserver(frame.memory);
   client.startCopyIn(positions.length, true);
@@ -134,10 +134,7 @@ export function* loadBinary(load: Load, frame: CommandFrame, client: CopyClient)
       }
       columnName = undefined;
       for (const [position, evaluate] of omitted) row[position] = evaluate(NO_ROW, frame);
-      if (!filter || filter(row, frame) === true) {
-        yield* storeRow(frame, yield* prepareRow(frame, target, row), row);
-        rowCount++;
-      }
+      if (yield* storeLine(load, row, frame)) rowCount++;
       if (sliceOver(target.units + positions.length)) yield;
     }
   } catch (error) {

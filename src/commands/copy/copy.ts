@@ -6,12 +6,14 @@ import type { Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { targetOf, type WriteTarget } from '../../executor/write/target.ts';
+import { beginChange, endChange } from '../../executor/write/trigger-events.ts';
 import { requireColumn } from '../../sql/bind/command-names.ts';
 import { bodyOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import { resolveRelation } from '../../sql/bind/names.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import { nounOf, type Table, visiblePositions } from '../../sql/schema/objects.ts';
+import { hasInsteadTrigger, standInFor } from '../../sql/schema/triggers.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
 import { rowExpression } from '../ddl/expressions.ts';
@@ -20,6 +22,7 @@ import { loadBinary, unloadBinary } from './binary.ts';
 import type { CopyClient } from './client.ts';
 import { Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
+import type { Load } from './row-parser.ts';
 import { compileDefaults, compileDomainChecks } from './row-parser.ts';
 import { unload } from './unload.ts';
 
@@ -58,6 +61,8 @@ export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyC
 
 function tableOf({ relation: range = {}, is_from }: CopyStmt, names: PlanEnvironment): Table {
   const relation = resolveRelation(range, names);
+  if (is_from && relation.kind === 'view' && hasInsteadTrigger(names.schema, relation, 'INSERT'))
+    return standInFor(relation);
   if (relation.kind === 'table' && !(is_from && relation.materialized)) return relation;
   throw new SqlError(
     SqlState.wrongObjectType,
@@ -98,12 +103,19 @@ function* load(
   const condition =
     whereClause &&
     rowExpression(whereClause, table, frame.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
-  const filter = condition && rowFunctionOf(condition, table).evaluate;
+  const filter = condition && rowFunctionOf(condition, table);
   const domainChecks = yield* compileDomainChecks(table, positions, frame);
   const plan = { target, positions, defaults, domainChecks, filter, options };
-  if (options.isBinary) return yield* loadBinary(plan, frame, client);
+  const { triggers } = target;
+  if (triggers) yield* beginChange(frame, triggers, { event: 'INSERT' });
+  const rowCount = yield* (options.isBinary ? loadBinary : loadText)(plan, frame, client);
+  if (triggers) yield* endChange(frame, triggers, { event: 'INSERT' });
+  return rowCount;
+}
+
+function* loadText(plan: Load, frame: CommandFrame, client: CopyClient): Task<number> {
   const loader = new Loader(plan, frame);
-  client.startCopyIn(positions.length);
+  client.startCopyIn(plan.positions.length);
   for (let hasMore = true; hasMore; ) {
     const chunk = yield* client.readCopyData();
     yield* loader.take(chunk);

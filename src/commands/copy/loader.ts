@@ -2,7 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
-import { prepareOwnRow, prepareRow, storeRow, tryStoreRow } from '../../executor/write/changes.ts';
+import { prepareOwnRow, storeRow, tryStoreRow } from '../../executor/write/changes.ts';
 import { type Converter, STAND_IN } from '../../sql/types/encodings.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { CommandFrame } from '../frame.ts';
@@ -11,7 +11,7 @@ import { Fields } from './fields.ts';
 import { type Doubt, doubtAboutEmptyFields, doubtAboutHeader, hintFor } from './hints.ts';
 import { badFormat, LineReader } from './line-reader.ts';
 import { END_MARKER } from './options.ts';
-import { type Load, RowParser } from './row-parser.ts';
+import { type Load, RowParser, runsStoredCode, storeLine } from './row-parser.ts';
 
 const SHOWN_CHARACTERS = 100;
 /** Scanned between looks at the clock. */
@@ -43,7 +43,8 @@ export class Loader {
     this.decode = options.converter?.decoder();
     this.dates = new DateOrderFrame(frame, () => this.reader.lineNumber);
     this.parser = new RowParser(load, this.fields, frame, this.dates);
-    this.isSimple = !target.routing && !target.parent && !this.parser.pauses && options.rejectLimit === 0;
+    this.isSimple =
+      !target.routing && !target.parent && !this.parser.pauses && options.rejectLimit === 0 && !runsStoredCode(load);
   }
 
   /** Takes the next piece of the stream, or undefined at its end. */
@@ -115,7 +116,7 @@ export class Loader {
     const { frame } = this;
     const { target, filter } = this.load;
     const row = this.parser.readSimpleRow();
-    if (!filter || filter(row, frame) === true) {
+    if (!filter || filter.evaluate(row, frame) === true) {
       prepareOwnRow(frame, target, row);
       if (!tryStoreRow(frame, target, row)) return this.storeAfterWait(row);
       this.countRow();
@@ -132,16 +133,13 @@ export class Loader {
 
   private *takeLine(): Task {
     const { frame, reader } = this;
-    const { target, filter, options } = this.load;
+    const { options } = this.load;
     const isFirst = reader.lineNumber === 1;
     if (isFirst && options.header) {
       if (options.header === 'match') this.matchHeader(yield* this.fields.values());
     } else {
       const row = yield* this.readOrSkip();
-      if (row && (!filter || filter(row, frame) === true)) {
-        yield* storeRow(frame, yield* prepareRow(frame, target, row), row);
-        this.countRow();
-      }
+      if (row && (yield* storeLine(this.load, row, frame))) this.countRow();
     }
     if (isFirst) this.warn(doubtAboutHeader(this.fields.text, this.parser.names, options));
     this.endLine();
@@ -217,6 +215,7 @@ export class Loader {
     let where = `COPY ${target.table.name}, line ${reader.lineNumber}`;
     if (culprit) where += `, column ${culprit.name}: "${clip(culprit.text)}"`;
     else if (code !== SqlState.characterNotInRepertoire) where += `: "${clip(text)}"`;
+    if (known.where) where = `${known.where}\n${where}`;
     const line = { text, number: reader.lineNumber, fieldCount: reader.isComplete ? this.fields.count : names.length };
     return new SqlError(code, message, { ...known, where, hint: known.hint ?? hintFor(code, line, names, options) });
   }

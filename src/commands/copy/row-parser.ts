@@ -5,7 +5,8 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import { type Evaluator, NO_ROW } from '../../executor/expressions/evaluator.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { nullRow } from '../../executor/rows/row-codec.ts';
-import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
+import { insertRow } from '../../executor/write/changes.ts';
+import { evaluateInSteps, type RowFunction, rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import type { WriteTarget } from '../../executor/write/target.ts';
 import { defaultOf, domainCheckOf } from '../../sql/planner.ts';
 import type { Table } from '../../sql/schema/objects.ts';
@@ -20,10 +21,10 @@ export interface Load {
   /** The columns that each line gives, in its order. */
   readonly positions: readonly number[];
   /** By position, for the columns that may need theirs. */
-  readonly defaults: ReadonlyMap<number, Evaluator>;
+  readonly defaults: ReadonlyMap<number, RowFunction>;
   /** By position. Each raises an error if a row's value breaks the constraints of a domain. */
   readonly domainChecks: ReadonlyMap<number, Evaluator>;
-  readonly filter: Evaluator | undefined;
+  readonly filter: RowFunction | undefined;
   readonly options: CopyOptions;
 }
 
@@ -41,12 +42,12 @@ export function* compileDefaults(
   table: Table,
   positions: readonly number[],
   frame: Frame,
-): Task<Map<number, Evaluator>> {
-  const defaults = new Map<number, Evaluator>();
+): Task<Map<number, RowFunction>> {
+  const defaults = new Map<number, RowFunction>();
   for (const position of positions) {
     const { default: text, sequence, type, generated } = table.columns[position];
     if (text === undefined && sequence === undefined && (generated || !frame.names.schema.type(type).domain)) continue;
-    defaults.set(position, rowFunctionOf(defaultOf(table, position, frame.names), table).evaluate);
+    defaults.set(position, rowFunctionOf(defaultOf(table, position, frame.names), table));
     if (sliceOver(100)) yield;
   }
   return defaults;
@@ -64,6 +65,25 @@ export function* compileDomainChecks(
     if (sliceOver(check ? 100 : 1)) yield;
   }
   return checks;
+}
+
+/** The defaults of the columns that no line gives, other than those that `storeLine` computes. */
+export function plainDefaults({ defaults, positions }: Load): [position: number, evaluate: Evaluator][] {
+  return [...defaults].flatMap(([position, { evaluate, inSteps }]) =>
+    inSteps || positions.includes(position) ? [] : [[position, evaluate]],
+  );
+}
+
+export function runsStoredCode({ target, defaults, filter }: Load): boolean {
+  return !!target.triggers || target.callsRoutines || [filter, ...defaults.values()].some((one) => one?.inSteps);
+}
+
+/** False if WHERE or a trigger left the row out. */
+export function* storeLine({ target, defaults, positions, filter }: Load, row: Row, frame: Frame): Task<boolean> {
+  for (const [position, { inSteps }] of defaults)
+    if (inSteps && !positions.includes(position)) row[position] = yield* inSteps(NO_ROW, frame);
+  if (filter && (yield* evaluateInSteps(filter, row, frame)) !== true) return false;
+  return yield* insertRow(frame, target, row);
 }
 
 export class RowParser {
@@ -95,7 +115,7 @@ export class RowParser {
       const form = plainFormOf(type, options);
       return { position, type, typmod, modifier, form, forceNotNull: forceNotNull[i], forceNull: forceNull[i] };
     });
-    this.omitted = [...load.defaults].filter(([position]) => !positions.includes(position));
+    this.omitted = plainDefaults(load);
     this.blank = nullRow(columns.length);
     this.pauses = this.inputs.some(({ type }) => type.sliced);
   }
@@ -200,7 +220,7 @@ export class RowParser {
   }
 
   private defaultFor(field: number): Value {
-    const evaluate = this.load.defaults.get(this.inputs[field].position);
+    const evaluate = this.load.defaults.get(this.inputs[field].position)?.evaluate;
     if (evaluate) return evaluate(NO_ROW, this.frame);
     throw new SqlError(SqlState.badCopyFileFormat, 'unexpected default marker in COPY data', {
       detail: `Column "${this.names[field]}" has no default value.`,

@@ -21,6 +21,7 @@ import { timingOf, validateForeignKey } from './foreign-keys.ts';
 import { refuseIfMaterialized } from './materialized-views.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rewriteTables } from './table-rows.ts';
+import { FIRING_COMMANDS, setFiring } from './triggers.ts';
 import { alterView } from './view-options.ts';
 
 export type FoundConstraint =
@@ -67,6 +68,7 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
     else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
     else if (subtype === 'AT_SetTableSpace' && command.name === 'pg_default') continue;
+    else if (subtype in FIRING_COMMANDS) yield* setFiring(edit, edit.table(asKind(relation, 'table')), command, only);
     else if (TUNING.includes(subtype)) tunings.push(command);
     // Everything in a database belongs to all its users, so there is no owner to change.
     else if (subtype !== 'AT_ChangeOwner') {

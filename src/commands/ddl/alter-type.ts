@@ -109,6 +109,10 @@ export function* refuseIfUsed(edit: SchemaEdit, family: readonly (Table | Compos
         detail: `rule _RETURN on ${describe(view, edit.names)} depends on column "${name}"`,
       });
     }
+    if (dependents.some(({ object }) => object.kind === 'trigger'))
+      throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used in a trigger definition');
+    if (dependents.some(({ object }) => object.kind === 'routine'))
+      throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a function or procedure');
     if (dependents.some(({ object }) => object.kind === 'policy'))
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used in a policy definition');
     if (dependents.some(({ kind }) => kind === 'column')) {

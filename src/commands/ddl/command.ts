@@ -26,6 +26,7 @@ import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterRoutine, createRoutine } from './routines.ts';
 import { runEdit } from './run-edit.ts';
 import { alterSequence, createSequence } from './sequences.ts';
+import { createTrigger } from './triggers.ts';
 import { createView } from './views.ts';
 
 type Handler<Statement> = (frame: CommandFrame, statement: Statement) => Task<string>;
@@ -63,6 +64,7 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
     ({ is_procedure }) => `CREATE ${is_procedure ? 'PROCEDURE' : 'FUNCTION'}`,
     createRoutine,
   ),
+  CreateTrigStmt: defining(() => 'CREATE TRIGGER', createTrigger),
   AlterFunctionStmt: defining(({ objtype }) => `ALTER ${wordsOf(objtype)}`, alterRoutine),
   DefineStmt: defining(({ kind }) => {
     if (kind !== 'OBJECT_AGGREGATE') throw unsupported(`CREATE ${wordsOf(kind).replace(/^TS/, 'TEXT SEARCH ')}`);

@@ -21,6 +21,7 @@ import { changeConstraint, requireConstraint } from './alter-table.ts';
 import { changeAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
+import { requireOwnTrigger } from './triggers.ts';
 
 export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
   const { names } = edit;
@@ -38,6 +39,11 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
   } else if (kind === 'domconstraint') {
     const [domain, [constraint]] = listItems(statement.object).map(dottedName);
     changeDomainConstraint(edit, requireDomain(edit, rangeOf(domain)), constraint, { comment });
+  } else if (kind === 'trigger') {
+    edit.put({
+      ...requireOwnTrigger(edit, rangeOf(name().slice(0, -1)), name().at(-1) as string, 'comment on'),
+      comment,
+    });
   } else if (kind === 'column') {
     const relation = requireRelation(names, rangeOf(name().slice(0, -1)));
     const object = relation.kind === 'view' ? relation : asStored(relation);

@@ -5,7 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
-import { prepareRow, storeRow } from '../../executor/write/changes.ts';
+import { insertRow } from '../../executor/write/changes.ts';
 import { targetOf } from '../../executor/write/target.ts';
 import {
   asStored,
@@ -255,7 +255,7 @@ export function* fillTable(table: Table, { plan }: PlannedStatement, frame: Fram
       continue;
     }
     for (const row of batch) {
-      yield* storeRow(frame, yield* prepareRow(frame, target, row), row);
+      yield* insertRow(frame, target, row);
       if (sliceOver(target.units)) yield;
     }
     count += batch.length;

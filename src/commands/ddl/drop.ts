@@ -30,6 +30,7 @@ import type { SchemaEdit } from './edit.ts';
 import { changeKey, refuseInTransactionBlock } from './indexes.ts';
 import { isIdentity } from './sequences.ts';
 import { ordersTable, rewriteTables } from './table-rows.ts';
+import { findTrigger } from './triggers.ts';
 import { setViewDefault } from './view-options.ts';
 
 const LISTED_DEPENDENTS = 100;
@@ -48,7 +49,10 @@ export function* dropObjects(
   if (concurrent) refuseInTransactionBlock(edit, 'DROP INDEX CONCURRENTLY');
   const found: SchemaObject[] = [];
   for (const name of objects) {
-    const result = findToDrop(edit, wordsOf(removeType).toLowerCase(), name);
+    const result =
+      removeType === 'OBJECT_TRIGGER'
+        ? findTrigger(edit.names, dottedName(name), !!missing_ok)
+        : findToDrop(edit, wordsOf(removeType).toLowerCase(), name);
     if (!(result instanceof SqlError)) found.push(result);
     else if (missing_ok && result.code !== SqlState.wrongObjectType) edit.notice(`${result.message}, skipping`);
     else throw result;
@@ -189,6 +193,8 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
   for (const { object } of items) {
     if (object.kind === 'table') yield* edit.lock(object);
     if (object.kind === 'index') yield* edit.lock(schema.get('table', object.table));
+    const watched = object.kind === 'trigger' ? schema.find(object.relation) : undefined;
+    if (watched?.kind === 'table') yield* edit.lock(watched, true);
     if (sliceOver(10)) yield;
   }
   // Types, the relations that have row types, and schemas go last, since the rows of a table that stays may have to be read once more.

@@ -19,7 +19,7 @@ import {
   VERSION_COUNTER,
   WHOLE,
 } from '../../executor/schema/layout.ts';
-import { lockOf } from '../../executor/schema/table-locks.ts';
+import { lockOf, locksForWriting } from '../../executor/schema/table-locks.ts';
 import type { TransactionTemporaries } from '../../executor/schema/transaction-temporaries.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { Column, Oid, SchemaObject, Storage, Table } from '../../sql/schema/objects.ts';
@@ -153,11 +153,14 @@ export class SchemaEdit {
     }
   }
 
-  /** Waits for the table's writers to finish, and keeps new ones out. */
-  *lock(table: Table): Task {
+  /** Waits for the table's writers to finish, and keeps new ones out. A change to triggers leaves queued events valid. */
+  *lock(table: Table, isForTrigger = false): Task {
     if (!isTemporary(table.oid)) this.requirePermanent();
     yield* this.transaction.lock(lockOf(this.schema, table), WHOLE, 'update', this.frame.lockTimeoutMs);
+    if (isForTrigger) return;
+    refuseIfInUse(this.frame, this.schema, table, 'change');
     refuseIfChecksPending(this.frame, this.schema, table, 'change');
+    this.frame.schemaAccess.editing?.locks.add(lockOf(this.schema, table).id);
   }
 
   notice(message: string, code: SqlStateCode = SqlState.successfulCompletion, detail?: string): void {
@@ -214,6 +217,18 @@ export function putEntry(transaction: Transaction, oid: Oid, entry: SchemaObject
   spend(bytes.length >> 4);
   transaction.put(SCHEMA_TREE, keyOfOid(oid), spanOf(bytes));
   return bytes.length;
+}
+
+/** A statement that has called a routine goes on writing its tables as they were. */
+export function refuseIfInUse(frame: CommandFrame, schema: Schema, table: Table, action: string): void {
+  const { id } = lockOf(schema, table);
+  for (let outer = frame.parent; outer; outer = outer.parent) {
+    const { writes, names } = outer;
+    spend(1 + writes.length);
+    if (!writes.some((written) => locksForWriting(names.schema, written).some((lock) => lock.id === id))) continue;
+    const message = `cannot ${action} "${table.name}" because it is being used by active queries in this session`;
+    throw new SqlError(SqlState.objectInUse, message);
+  }
 }
 
 /** A deferred check is kept in terms of its tables as they were. */

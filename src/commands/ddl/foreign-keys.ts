@@ -8,7 +8,7 @@ import { identifies } from '../../executor/schema/indexes.ts';
 import { type Reference, referencesFrom } from '../../executor/write/reference.ts';
 import { asParentValues, castToParent } from '../../executor/write/reference-casts.ts';
 import { hasParent, missingParent } from '../../executor/write/reference-checks.ts';
-import { needsParent } from '../../executor/write/reference-queue.ts';
+import { needsParent } from '../../executor/write/reference-events.ts';
 import { requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
 import { namesOf } from '../../sql/bind/command-syntax.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';

@@ -9,14 +9,17 @@ import { SCHEMA_TREE, WHOLE } from '../../executor/schema/layout.ts';
 import { lockOf } from '../../executor/schema/table-locks.ts';
 import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schema.ts';
 import { checkDeferred } from '../../executor/write/deferred.ts';
+import { beginChange, endChange } from '../../executor/write/trigger-events.ts';
+import { type RelationTriggers, triggersOf } from '../../executor/write/triggers.ts';
 import { requireColumn, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
 import { bodiesOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
+import { triggersOn } from '../../sql/schema/triggers.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
-import { refuseIfChecksPending, type SchemaEdit } from './edit.ts';
+import { refuseIfChecksPending, refuseIfInUse, type SchemaEdit } from './edit.ts';
 import { refuseInTransactionBlock } from './indexes.ts';
 import { restartSequence, sequencesOwnedBy } from './sequences.ts';
 
@@ -71,12 +74,23 @@ export function* truncate(frame: CommandFrame, statement: TruncateStmt, edit?: S
   const schema = frame.schemaAccess.current;
   const { transaction, view } = frame;
   requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
+  const firing = frame.withSchema(schema);
+  const triggered: RelationTriggers[] = [];
+  for (const table of tables) {
+    refuseIfInUse(frame, schema, table, 'TRUNCATE');
+    const triggers = yield* triggersOf(firing.names, table);
+    if (triggers) triggered.push(triggers);
+    if (sliceOver(10)) yield;
+  }
+  if (triggered.length > 0) firing.writes = tables;
+  for (const triggers of triggered) yield* beginChange(firing, triggers, { event: 'TRUNCATE' });
   for (const table of tables) {
     refuseIfChecksPending(frame, schema, table, 'TRUNCATE');
     for (const { storage } of [table, ...schema.indexesOf(table)]) if (storage) transaction.clear(storage);
     if (edit) for (const sequence of sequencesOwnedBy(schema, table)) restartSequence(edit, sequence);
     if (sliceOver(50)) yield;
   }
+  for (const triggers of triggered) yield* endChange(firing, triggers, { event: 'TRUNCATE' });
 }
 
 function* tablesToTruncate(
@@ -145,10 +159,13 @@ export function* setConstraints(frame: CommandFrame, { constraints, deferred = f
           !(schemaname ? [schemaname] : searchPath).includes(schema.get('namespace', table.namespace).name))
       )
         continue;
-      const key = table.foreignKeys.find(({ name }) => name === relname);
+      const trigger = triggersOn(schema, table).find(({ name, constraint }) => constraint && name === relname);
+      const key = trigger?.constraint
+        ? { ...trigger.constraint, name: trigger.name }
+        : table.foreignKeys.find(({ name }) => name === relname);
       if (!key && ![...table.checks, ...schema.indexesOf(table)].some(({ name }) => name === relname)) continue;
       exists = true;
-      if (key && key.timing !== 'immediate') ids.add(constraintId(table.oid, key));
+      if (key && key.timing !== 'immediate') ids.add(constraintId(trigger?.relation ?? table.oid, key));
       else if (deferred) throw new SqlError(SqlState.wrongObjectType, `constraint "${relname}" is not deferrable`);
     }
     if (!exists) throw new SqlError(SqlState.undefinedObject, `constraint "${relname}" does not exist`);

@@ -25,6 +25,7 @@ import { checkFamilySize, partitioningOf, readBound } from './partition-bounds.t
 import { sequencesOwnedBy } from './sequences.ts';
 import { findLeafWith, rewriteTables } from './table-rows.ts';
 import { checkPartitionPersistence } from './temporary.ts';
+import { checkTriggersToAttach } from './triggers.ts';
 
 /** For a table that already has the columns and the key of `parent`. */
 export function* joinParent(edit: SchemaEdit, parent: Table, table: Table, bound: PartitionBound): Task {
@@ -58,6 +59,7 @@ export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound:
   yield* edit.lock(table);
   const bound = yield* readBound(edit, parent, table.name, spec);
   const sources = matchColumns(parent, table);
+  yield* checkTriggersToAttach(schema, parent, table);
   const originals = familyOf(schema, table);
   const isLaidOut = hasLayoutOf(parent, table, sources);
   yield* adoptLayout(edit, parent, table, sources);
@@ -193,6 +195,14 @@ function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: re
       if (view.kind === 'view') edit.put({ ...view, query: follow(view.query) });
       if (view.kind === 'table' && view.materialized)
         edit.put({ ...view, materialized: { ...view.materialized, query: follow(view.materialized.query) } });
+      if (view.kind === 'trigger' && view.relation === member.oid)
+        edit.put({ ...view, columns: view.columns?.map(move), when: moved(view.when) });
+      if (view.kind === 'routine' && view.atomic) {
+        const statements = view.atomic.statements.map((one) =>
+          'query' in one ? { ...one, query: follow(one.query) } : one,
+        );
+        edit.put({ ...view, atomic: { ...view.atomic, statements } });
+      }
       if (view.kind === 'policy')
         edit.put({ ...view, using: view.using && follow(view.using), check: view.check && follow(view.check) });
       if (sliceOver()) yield;

@@ -26,11 +26,13 @@ import { claimConstraintName, claimRelationName, claimTypeName, type Place } fro
 import { moveRoutine } from './routines.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 import { checkMovable } from './temporary.ts';
+import { renameTrigger } from './triggers.ts';
 
 export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const { renameType, subname = '', newname: name = '' } = statement;
   const routine = namedRoutine(renameType, statement.object, edit.names);
   if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
+  if (renameType === 'OBJECT_TRIGGER') return yield* renameTrigger(edit, statement.relation, subname, name);
   if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
   if (renameType === 'OBJECT_ATTRIBUTE') return yield* renameAttribute(edit, statement);
   if (renameType === 'OBJECT_DOMCONSTRAINT')

@@ -1,5 +1,6 @@
 // Runs a command's change to the schema, as a temporary one or under the schema lock. See temporary.ts.
 
+import { unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import type { CommandFrame } from '../frame.ts';
@@ -30,11 +31,15 @@ export function* runEdit<Result>(
 
 function* attempt<Result>(frame: CommandFrame, change: Change<Result>, isTemporary: boolean): Task<Result | undefined> {
   const { schemaAccess: access, view } = frame;
+  const outer = access.editing;
+  if (outer && frame.routines.depth > outer.routineDepth)
+    throw unsupported('changing definitions in a routine that another such command has called');
   const version = yield* isTemporary
     ? access.beginTemporaryChange(view)
     : access.beginChange(view, frame.lockTimeoutMs);
   const schema = access.temporaries ? yield* access.temporaries.beginChange(version.schema) : version.schema;
   const edit = new SchemaEdit(frame, version, schema, isTemporary);
+  access.editing = { routineDepth: frame.routines.depth, locks: new Set() };
   try {
     const work = change(edit);
     const result = work ? yield* work : undefined;
@@ -45,6 +50,7 @@ function* attempt<Result>(frame: CommandFrame, change: Change<Result>, isTempora
     if (error instanceof OtherPersistence) edit.heldNotices.length = 0;
     throw error;
   } finally {
+    access.editing = outer;
     for (const notice of edit.heldNotices) frame.notice(notice);
   }
 }

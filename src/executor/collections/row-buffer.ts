@@ -44,6 +44,11 @@ export class RowBuffer {
     return this.codec.decode(this.stored(index));
   }
 
+  /** For a caller that pauses between rows by itself. */
+  *values(): Generator<Row> {
+    for (let index = 0; index < this.length; index++) yield this.get(index);
+  }
+
   /** The rows at `from <= index < to`. */
   *read(from = 0, to = this.length): Rows {
     const batch = new Batch();

@@ -32,6 +32,11 @@ export function compileEither(expression: Expression, layout: Layout, compiler: 
     : { pauses: false, evaluate: compileExpression(expression, layout) };
 }
 
+/** For a stored expression, which may call routines. Only a subquery needs the compiler of a plan. */
+export function compileWithoutSubqueries(expression: Expression, layout: Layout): CompiledExpression {
+  return compileEither(expression, layout, undefined as never);
+}
+
 /** For a caller that can pause anyway. Costly calls that prove too many to make at once are made again in steps. */
 export function compileStepwise(expression: Expression, layout: Layout, compiler: Compiler): CompiledExpression {
   if (needsSteps([expression]))

@@ -59,17 +59,13 @@ function compileGathering(scan: Calls): Operator {
         }
         const buffer = new RowBuffer(starter.codec, memory);
         yield* starter.gather(frame, starter.evaluateArgs(NO_ROW, frame), (row) => buffer.add(row));
-        sources.push(rowsIn(buffer));
+        sources.push(buffer.values());
       }
       yield* read(() => sources);
     } finally {
       memory.releaseAll();
     }
   };
-}
-
-function* rowsIn(buffer: RowBuffer): Iterator<Row> {
-  for (let index = 0; index < buffer.length; index++) yield buffer.get(index);
 }
 
 function compileCall({ callee, args }: FunctionScan['calls'][number]): (frame: PureFrame) => Iterator<Row> | undefined {

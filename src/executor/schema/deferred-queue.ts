@@ -1,9 +1,10 @@
-// One transaction's deferred foreign-key checks, and what SET CONSTRAINTS has said.
+// One transaction's deferred foreign-key checks and triggers, and what SET CONSTRAINTS has said.
 // 1. The checks are entries in a tree of the transaction's own writes, so savepoints and its size limit cover them.
 // 2. The tree is empty again before the transaction commits.
 
 import { ByteWriter, type Span } from '../../base/bytes.ts';
 import type { ForeignKey } from '../../sql/schema/objects.ts';
+import type { Trigger } from '../../sql/schema/routines.ts';
 import type { Oid } from '../../sql/schema/tree.ts';
 import type { Transaction } from '../../storage/contract.ts';
 import { DEFERRED_TREE } from './layout.ts';
@@ -18,7 +19,7 @@ export interface DeferredState {
 
 const INITIAL: DeferredState = { tables: new Set(), deferAll: undefined, deferByKey: new Map() };
 
-export function constraintId(table: Oid, key: ForeignKey): string {
+export function constraintId(table: Oid, key: Pick<ForeignKey, 'name'>): string {
   return `${table} ${key.name}`;
 }
 
@@ -33,9 +34,13 @@ export class DeferredQueue {
   }
 
   /** Whether the checks of this key of `child` wait for the commit just now. */
-  defers(child: Oid, key: ForeignKey): boolean {
+  defers(child: Oid, key: Pick<ForeignKey, 'name' | 'timing'>): boolean {
     if (key.timing === 'immediate') return false;
     return this.state.deferByKey.get(constraintId(child, key)) ?? this.state.deferAll ?? key.timing === 'deferred';
+  }
+
+  defersTrigger({ relation, name, constraint }: Trigger): boolean {
+    return !!constraint && this.defers(relation, { name, timing: constraint.timing });
   }
 
   add(child: Oid, parent: Oid, check: Span): void {

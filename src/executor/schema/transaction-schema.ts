@@ -30,6 +30,8 @@ export interface SchemaMark {
 export class TransactionSchema {
   readonly deferred: DeferredQueue;
   temporaries: TransactionTemporaries | undefined = undefined;
+  /** While a command changes the schema: how many routines it runs within, and the tables that it has locked. */
+  editing: { readonly routineDepth: number; readonly locks: Set<Oid> } | undefined = undefined;
   private own: SchemaVersion | undefined = undefined;
   /** The committed version last asked for, and its stamp. */
   private seen: SchemaVersion | undefined = undefined;
@@ -136,6 +138,14 @@ export class TransactionSchema {
     return this.version;
   }
 
+  /** For a write by a routine that a command has called, as from a default or a check. */
+  refuseIfBeingEdited(tables: readonly Table[]): void {
+    const table = tables.find((one) =>
+      locksForWriting(this.current, one).some(({ id }) => this.editing?.locks.has(id)),
+    );
+    if (table) throw new SqlError(SqlState.objectInUse, `cannot write "${table.name}" while it is being redefined`);
+  }
+
   endChange(version: SchemaVersion): void {
     this.own = version;
     this.cache.offer(version);
@@ -182,7 +192,9 @@ function concurrentChange(): SqlError {
 }
 
 function* checkUnchanged(before: Schema, after: Schema, oid: Oid): Task {
-  for (const table of familyOf(before, before.get('table', oid))) {
+  const locked = before.find(oid);
+  // A view that takes writes by its triggers has no rows of its own to keep in step.
+  for (const table of locked?.kind === 'table' ? familyOf(before, locked) : []) {
     if (surroundings(before, table) !== surroundings(after, table)) throw concurrentChange();
     if (sliceOver(10 * table.columns.length)) yield;
   }

@@ -5,7 +5,7 @@ import type { Task } from '../../base/task.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';
 import { defaultOf, domainCheckOf } from '../../sql/planner.ts';
 import type { ReferentialAction } from '../../sql/schema/objects.ts';
-import type { Row, Value } from '../../sql/types/type.ts';
+import type { Value } from '../../sql/types/type.ts';
 import { withPages } from '../../storage/pages/miss.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import type { Frame } from '../frame.ts';
@@ -16,6 +16,7 @@ import type { ReferenceEvent } from './reference.ts';
 import { checkReference, stillReferenced, visitChildren } from './reference-checks.ts';
 import { rowFunctionOf } from './stored-expression.ts';
 import { targetOf, type WriteTarget } from './target.ts';
+import { beginChange, endChange } from './trigger-events.ts';
 import { concurrentWrite } from './violations.ts';
 
 export function enforce(frame: Frame, event: ReferenceEvent): Task {
@@ -48,27 +49,33 @@ function* changeChildren(frame: Frame, event: ReferenceEvent, action: Referentia
       return [position, check ? [rowFunctionOf(check, child)] : []];
     }),
   );
+  const columns = (isDelete && key.resetOnDelete) || key.columns;
+  const occasion = { event: removes ? 'DELETE' : 'UPDATE', columns } as const;
   function* change(leaf: WriteTarget, rowKey: Span): Task<boolean> {
     const { writer } = leaf;
     const row = yield* withPages(() => {
       if (transaction.isolation !== 'read committed' && transaction.changedSince(frame.view, writer.tree, rowKey)) {
         throw concurrentWrite('update');
       }
-      return writer.readLatest(frame, rowKey) as Row;
+      return writer.readLatest(frame, rowKey);
     });
+    // A trigger on an earlier row may have deleted it.
+    if (!row) return false;
     if (removes) {
-      deleteRow(frame, leaf, row);
+      yield* deleteRow(frame, target, leaf, row);
       return false;
     }
     const changed = row.slice();
-    for (const position of (isDelete && key.resetOnDelete) || key.columns) {
+    for (const position of columns) {
       changed[position] = replacement(frame, event, action, position);
       for (const { evaluate } of domainChecks.get(position) ?? []) evaluate(changed, frame);
     }
-    yield* updateRow(frame, target, leaf, row, changed);
+    yield* updateRow(frame, target, leaf, row, changed, { columns });
     return false;
   }
+  if (target.triggers) yield* beginChange(frame, target.triggers, occasion);
   yield* visitChildren(frame, event, removes ? 'update' : 'noKeyUpdate', change);
+  if (target.triggers) yield* endChange(frame, target.triggers, occasion);
 }
 
 function replacement(

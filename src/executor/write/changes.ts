@@ -8,22 +8,73 @@ import type { LockMode } from '../../storage/contract.ts';
 import { PageMiss, withPages } from '../../storage/pages/miss.ts';
 import type { Frame } from '../frame.ts';
 import { movedFrom } from '../schema/layout.ts';
-import { noteRemoved, noteStored } from './reference-queue.ts';
+import { noteRemoved, noteStored } from './reference-events.ts';
+import { noteChanged, requireUnchanged } from './rewritten-rows.ts';
+import type { RowChecker } from './row-checks.ts';
 import { type Blocked, type TableWriter, tryLock, waitFor } from './table-writer.ts';
-import { finishRow, leafFor, nextRowid, type WriteTarget } from './target.ts';
-import { concurrentWrite } from './violations.ts';
+import { belongsIn, finishRow, finishRowInSteps, leafFor, nextRowid, type WriteTarget } from './target.ts';
+import { captureRow, queueRow } from './trigger-events.ts';
+import type { Occasion } from './triggers.ts';
+import { concurrentWrite, partitionViolation } from './violations.ts';
 
 const key = new ByteWriter();
 
-/** Completes a new row in place, and gives the table that is to store it. */
-export function* prepareRow(frame: Frame, target: WriteTarget, row: Row): Task<WriteTarget> {
+/** What a statement adds to the table's own rules for an update. */
+export interface UpdateRules {
+  /** The positions that it assigns. */
+  readonly columns: readonly number[];
+  readonly check?: RowChecker;
+  /** Whether it may have run a routine since it locked the row. */
+  readonly callsRoutines?: boolean;
+}
+
+/** Completes a new row in place, and gives the table that is to store it. Undefined if a trigger skipped the row. */
+export function* prepareRow(
+  frame: Frame,
+  target: WriteTarget,
+  row: Row,
+  check?: RowChecker,
+): Task<WriteTarget | undefined> {
   if (target.rowid >= 0) row[target.rowid] = nextRowid(frame.transaction, target.table);
-  const leaf = target.routing || target.parent ? yield* leafFor(frame, target, row) : target;
-  finishRow(frame, leaf, row);
+  const leaf = target.routing ? yield* leafFor(frame, target, row) : target;
+  if (leaf.triggers && !(yield* fireBeforeInsert(frame, target, leaf, row))) return undefined;
+  if (check) yield* check(frame, leaf, row);
+  if (leaf.callsRoutines) yield* finishRowInSteps(frame, leaf, row);
+  else finishRow(frame, leaf, row);
+  if (leaf === target && !belongsIn(frame, leaf, row)) throw partitionViolation(frame, leaf.table, row);
   return leaf;
 }
 
-/** The same for a table that has no partitions and is not one. */
+function* fireBeforeInsert(frame: Frame, target: WriteTarget, leaf: WriteTarget, newRow: Row): Task<boolean> {
+  if (!leaf.triggers?.firesBefore) return true;
+  if (!(yield* leaf.triggers.fireAhead(frame, 'BEFORE', { event: 'INSERT', newRow }))) return false;
+  if (leaf === target || belongsIn(frame, leaf, newRow)) return true;
+  const message = 'moving row to another partition during a BEFORE FOR EACH ROW trigger is not supported';
+  throw new SqlError(SqlState.featureNotSupported, message);
+}
+
+/** Once a row of `leaf` has been written by a statement that names `target`. */
+export function* noteForTriggers(frame: Frame, target: WriteTarget, leaf: WriteTarget, occasion: Occasion): Task {
+  captureRow(frame, target.triggers, occasion);
+  if (leaf.triggers) yield* queueRow(frame, leaf.triggers, target.triggers, occasion);
+}
+
+/** False if a trigger says that it has done nothing with the row. */
+export function* fireInstead(frame: Frame, { triggers }: WriteTarget, occasion: Occasion): Task<boolean> {
+  return !triggers || (yield* triggers.fireAhead(frame, 'INSTEAD OF', occasion));
+}
+
+/** The whole of inserting one row, between `beginChange` and `endChange`. False if a trigger skipped it. */
+export function* insertRow(frame: Frame, target: WriteTarget, row: Row, check?: RowChecker): Task<boolean> {
+  if (target.isView) return yield* fireInstead(frame, target, { event: 'INSERT', newRow: row });
+  const leaf = yield* prepareRow(frame, target, row, check);
+  if (!leaf) return false;
+  yield* storeRow(frame, leaf, row);
+  if (leaf.triggers ?? target.triggers) yield* noteForTriggers(frame, target, leaf, { event: 'INSERT', newRow: row });
+  return true;
+}
+
+/** As `prepareRow`, for a table that has no partitions, is not one, and runs no triggers or routines. */
 export function prepareOwnRow(frame: Frame, target: WriteTarget, row: Row): void {
   if (target.rowid >= 0) row[target.rowid] = nextRowid(frame.transaction, target.table);
   finishRow(frame, target, row);
@@ -48,33 +99,95 @@ export function* storeRow(frame: Frame, leaf: WriteTarget, row: Row): Task {
   noteStored(frame, leaf, row);
 }
 
-/** `before` is the newest version of a locked row of `leaf`, which is `target` or a partition of it. */
-export function* updateRow(frame: Frame, target: WriteTarget, leaf: WriteTarget, before: Row, after: Row): Task {
-  const { writer } = leaf;
+/**
+ * `before` is the newest version of a locked row of `leaf`, which is `target` or a partition of it. Triggers change
+ * `after` in place. False if one skipped the row.
+ */
+export function* updateRow(
+  frame: Frame,
+  target: WriteTarget,
+  leaf: WriteTarget,
+  before: Row,
+  after: Row,
+  rules: UpdateRules,
+): Task<boolean> {
+  const { writer, triggers } = leaf;
+  const occasion: Occasion | undefined = (triggers ?? target.triggers) && {
+    event: 'UPDATE',
+    columns: rules.columns,
+    oldRow: before,
+    newRow: after,
+  };
+  if (triggers?.firesBefore && !(yield* triggers.fireAhead(frame, 'BEFORE', occasion as Occasion))) return false;
+  if (rules.check) yield* rules.check(frame, leaf, after);
   const newLeaf = leaf.parent ? yield* leafFor(frame, target, after) : leaf;
-  finishRow(frame, newLeaf, after);
-  if (newLeaf === leaf) {
-    const update = (): Blocked | undefined => writer.update(frame, before, after);
-    for (let blocked = yield* withPages(update); blocked; blocked = yield* withPages(update)) {
-      yield* waitFor(frame, blocked);
-    }
-    noteRemoved(frame, leaf, before, leaf, after);
-    noteStored(frame, leaf, after, before);
-  } else {
-    const blocked = tryLock(frame, writer.tree, writer.writeKey(before, key), 'update');
-    if (blocked) yield* waitFor(frame, blocked);
-    writer.delete(frame, before);
-    noteRemoved(frame, leaf, before, newLeaf, after);
-    yield* storeRow(frame, newLeaf, after);
+  if (newLeaf !== leaf) return yield* moveRow(frame, target, leaf, newLeaf, before, after, rules);
+  if (leaf.callsRoutines) yield* finishRowInSteps(frame, leaf, after);
+  else finishRow(frame, leaf, after);
+  if (triggers?.firesBefore || leaf.callsRoutines || rules.callsRoutines)
+    yield* requireUnchanged(frame, leaf, before, 'updated');
+  const update = (): Blocked | undefined => writer.update(frame, before, after);
+  for (let blocked = yield* withPages(update); blocked; blocked = yield* withPages(update)) {
+    yield* waitFor(frame, blocked);
   }
-  if (newLeaf !== leaf || writer.changesKey(before, after)) {
-    frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
-  }
+  noteRemoved(frame, leaf, before, leaf, after);
+  noteStored(frame, leaf, after, before);
+  if (writer.changesKey(before, after)) frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
+  if (!occasion) return true;
+  noteChanged(frame, leaf, before);
+  yield* noteForTriggers(frame, target, leaf, occasion);
+  return true;
 }
 
-export function deleteRow(frame: Frame, leaf: WriteTarget, row: Row): void {
+/** To the row triggers of the two partitions this is a DELETE and an INSERT, and to the statement's an UPDATE. */
+function* moveRow(
+  frame: Frame,
+  target: WriteTarget,
+  leaf: WriteTarget,
+  newLeaf: WriteTarget,
+  before: Row,
+  after: Row,
+  { check }: UpdateRules,
+): Task<boolean> {
+  const { writer, triggers } = leaf;
+  const deletion: Occasion = { event: 'DELETE', oldRow: before };
+  const blocked = tryLock(frame, writer.tree, writer.writeKey(before, key), 'update');
+  if (blocked) yield* waitFor(frame, blocked);
+  if (triggers && !(yield* triggers.fireAhead(frame, 'BEFORE', deletion))) return false;
+  const isKept = yield* fireBeforeInsert(frame, target, newLeaf, after);
+  if (isKept && check && newLeaf.triggers?.firesBefore) yield* check(frame, newLeaf, after);
+  if (isKept) yield* finishRowInSteps(frame, newLeaf, after);
+  yield* requireUnchanged(frame, leaf, before, 'updated');
+  writer.delete(frame, before);
+  noteChanged(frame, leaf, before);
+  noteRemoved(frame, leaf, before, isKept ? newLeaf : undefined, after);
+  frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
+  if (triggers) yield* queueRow(frame, triggers, undefined, deletion);
+  captureRow(frame, target.triggers, { event: 'UPDATE', oldRow: before, newRow: isKept ? after : undefined });
+  if (!isKept) return false;
+  yield* storeRow(frame, newLeaf, after);
+  if (newLeaf.triggers) yield* queueRow(frame, newLeaf.triggers, undefined, { event: 'INSERT', newRow: after });
+  return true;
+}
+
+/** `row` is the newest version of a locked row of `leaf`. False if a trigger skipped it. */
+export function* deleteRow(
+  frame: Frame,
+  target: WriteTarget,
+  leaf: WriteTarget,
+  row: Row,
+  callsRoutines = false,
+): Task<boolean> {
+  const { triggers } = leaf;
+  const occasion: Occasion | undefined = (triggers ?? target.triggers) && { event: 'DELETE', oldRow: row };
+  if (triggers?.firesBefore && !(yield* triggers.fireAhead(frame, 'BEFORE', occasion as Occasion))) return false;
+  if (triggers?.firesBefore || callsRoutines) yield* requireUnchanged(frame, leaf, row, 'deleted');
   leaf.writer.delete(frame, row);
   noteRemoved(frame, leaf, row);
+  if (!occasion) return true;
+  noteChanged(frame, leaf, row);
+  yield* noteForTriggers(frame, target, leaf, occasion);
+  return true;
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Delete, Insert, LockRows, Target, Update } from '../../sql/plan/plan.ts';
+import { canPause, expressionsOf } from '../../sql/plan/walk.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Rows } from '../collections/batch.ts';
 import { type CompiledExpression, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
@@ -9,10 +10,13 @@ import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Frame, Operator } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { type Assigner, compileAssignments, holds } from './assignments.ts';
-import { deleteRow, lockRow, updateRow } from './changes.ts';
+import { deleteRow, fireInstead, lockRow, type UpdateRules, updateRow } from './changes.ts';
 import { compileInsert } from './insert.ts';
-import { compileRowCheck, type RowChecker } from './row-checks.ts';
+import { refuseIfRewritten } from './rewritten-rows.ts';
+import { compileRowCheck } from './row-checks.ts';
 import { descend, targetOf } from './target.ts';
+import { beginChange, endChange } from './trigger-events.ts';
+import type { Occasion } from './triggers.ts';
 
 export function compileWrite(plan: Insert | Update | Delete | LockRows, compiler: Compiler): Operator {
   if (plan.kind === 'insert') return compileInsert(plan, compiler);
@@ -47,7 +51,7 @@ interface CompiledChange {
   readonly recheck: CompiledExpression | undefined;
   /** Absent in a DELETE. */
   readonly assign: Assigner | undefined;
-  readonly check: RowChecker | undefined;
+  readonly rules: UpdateRules;
   readonly units: number;
 }
 
@@ -59,12 +63,17 @@ function compileChange(plan: Update | Delete, compiler: Compiler): Operator {
   const assign = plan.kind === 'update' ? compileAssignments(plan.assignments, layout, compiler) : undefined;
   const units = plan.kind === 'update' ? unitsOf(plan.assignments.map(({ value }) => value)) : 0;
   const check = plan.kind === 'update' ? compileRowCheck(plan.check, compiler) : undefined;
-  const compiled = { table: plan.target.table, source, embedding, recheck, assign, check, units };
+  const columns = plan.kind === 'update' ? plan.assignments.map(({ position }) => position) : [];
+  const rules = { columns, check, callsRoutines: expressionsOf(plan).some(canPause) };
+  const compiled = { table: plan.target.table, source, embedding, recheck, assign, rules, units };
   return (frame) => change(frame.inSession(), compiled);
 }
 
-function* change(frame: Frame, { table, source, embedding, recheck, assign, check, units }: CompiledChange): Rows {
+function* change(frame: Frame, { table, source, embedding, recheck, assign, rules, units }: CompiledChange): Rows {
   const target = yield* targetOf(frame.names, table);
+  const { triggers } = target;
+  const occasion: Occasion | undefined = triggers && { event: assign ? 'UPDATE' : 'DELETE', columns: rules.columns };
+  if (triggers && occasion) yield* beginChange(frame, triggers, occasion);
   for (const batch of source(frame)) {
     if (!Array.isArray(batch)) {
       yield batch;
@@ -75,20 +84,28 @@ function* change(frame: Frame, { table, source, embedding, recheck, assign, chec
       const seen = embedding.read(input);
       const leaf = target.routing ? yield* descend(frame, target, seen) : target;
       if (sliceOver(leaf.units + units)) yield;
+      if (target.isView) {
+        const newRow = assign && (yield* assign(seen, input, frame));
+        const taken = yield* fireInstead(frame, target, { event: assign ? 'UPDATE' : 'DELETE', oldRow: seen, newRow });
+        if (taken) written.push(newRow ? input.concat(newRow) : input);
+        continue;
+      }
       const row = yield* lockRow(frame, leaf, seen, assign ? 'noKeyUpdate' : 'update', 'wait');
+      if (!row && leaf.triggers?.firesBefore) refuseIfRewritten(frame, leaf, seen, assign ? 'updated' : 'deleted');
       if (!row) continue;
       if (row !== seen) {
         embedding.write(row, input);
         if (!(yield* holds(recheck, input, frame))) continue;
       }
       const changed = assign && (yield* assign(row, input, frame));
-      if (changed && check) yield* check(frame, leaf, changed);
-      if (changed) yield* updateRow(frame, target, leaf, row, changed);
-      else deleteRow(frame, leaf, row);
-      written.push(changed ? input.concat(changed) : input);
+      const isDone = changed
+        ? yield* updateRow(frame, target, leaf, row, changed, rules)
+        : yield* deleteRow(frame, target, leaf, row, rules.callsRoutines);
+      if (isDone) written.push(changed ? input.concat(changed) : input);
     }
     if (written.length > 0) yield written;
   }
+  if (triggers && occasion) yield* endChange(frame, triggers, occasion);
 }
 
 function compileLockRows(plan: LockRows, compiler: Compiler): Operator {

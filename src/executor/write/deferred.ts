@@ -1,35 +1,43 @@
-// Puts foreign-key checks in the transaction's queue, and runs them when their time comes.
+// Puts foreign-key checks in the transaction's queue, and runs them and deferred triggers when their time comes.
 
-import { ByteReader, ByteWriter, copyOf, spanOf } from '../../base/bytes.ts';
+import { ByteReader, ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Oid } from '../../sql/schema/tree.ts';
+import type { Cursor } from '../../storage/contract.ts';
 import type { Frame } from '../frame.ts';
 import { DEFERRED_TREE } from '../schema/layout.ts';
+import { EntryTag } from './event-queue.ts';
 import { type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
 import { checkReference } from './reference-checks.ts';
+import { fireRowEvent, readRowEvent } from './trigger-events.ts';
 
 /** Keeps the event for later if its key is deferred just now. */
 export function postpone({ deferred }: Frame, event: ReferenceEvent): boolean {
   const { child, parent, key } = event.reference;
   if (!deferred.defers(child.oid, key)) return false;
   const check = new ByteWriter();
+  check.uint8(EntryTag.reference);
   writeEvent(event, check);
   deferred.add(child.oid, parent.oid, check);
   return true;
 }
 
-/** Makes the keys with these ids, or all, immediate, and runs their checks that were waiting. */
+/** Makes the constraints with these ids, or all, immediate, and runs their checks and triggers that were waiting. */
 export function* checkDeferred(frame: Frame, ids?: readonly string[]): Task {
   const { transaction, deferred } = frame;
   deferred.setTiming(ids, false);
   if (!deferred.pending) return;
   const tables = new Set<Oid>();
   const reader = new ByteReader();
-  const cursor = transaction.latest.scan(DEFERRED_TREE, undefined, undefined, false);
+  const scanFrom = (start?: Span): Cursor => transaction.latest.scan(DEFERRED_TREE, start, undefined, false);
+  let cursor = scanFrom();
   for (let step = cursor.next(); step !== 'end'; step = cursor.next()) {
-    if (step === 'entry') {
-      const entryKey = spanOf(copyOf(cursor.key));
-      const event = readEvent(reader.open(cursor.value), frame.names.schema);
+    const entryKey = step === 'entry' && spanOf(copyOf(cursor.key));
+    if (entryKey) reader.open(spanOf(copyOf(cursor.value)));
+    if (sliceOver(20)) yield;
+    if (!entryKey) continue;
+    if (reader.uint8() === EntryTag.reference) {
+      const event = readEvent(reader, frame.names.schema);
       const { child, parent, key } = event.reference;
       if (deferred.defers(child.oid, key)) {
         tables.add(child.oid).add(parent.oid);
@@ -37,8 +45,17 @@ export function* checkDeferred(frame: Frame, ids?: readonly string[]): Task {
         yield* checkReference(frame, event);
         transaction.delete(DEFERRED_TREE, entryKey);
       }
+      continue;
     }
-    if (sliceOver(20)) yield;
+    const event = yield* readRowEvent(frame, reader);
+    if (event?.due.some((trigger) => deferred.defersTrigger(trigger))) {
+      tables.add(event.triggers.relation.oid);
+      continue;
+    }
+    transaction.delete(DEFERRED_TREE, entryKey);
+    if (event) yield* fireRowEvent(frame, event);
+    // The trigger may have added entries, or run some by SET CONSTRAINTS.
+    cursor = scanFrom(entryKey);
   }
   deferred.state = { ...deferred.state, tables };
 }

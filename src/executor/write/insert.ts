@@ -14,10 +14,12 @@ import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Frame, Operator } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 import { compileAssignments, holds } from './assignments.ts';
-import { prepareRow, storeRow, updateRow } from './changes.ts';
+import { insertRow, noteForTriggers, prepareRow, storeRow, updateRow } from './changes.ts';
 import { compileRowCheck, type RowChecker } from './row-checks.ts';
 import { type Blocked, type Conflict, tryLock, waitFor } from './table-writer.ts';
 import { leafFor, targetOf, type WriteTarget } from './target.ts';
+import { beginChange, endChange } from './trigger-events.ts';
+import type { Occasion } from './triggers.ts';
 import { concurrentWrite } from './violations.ts';
 
 /** Gives the operator's row, if one was written. */
@@ -41,21 +43,37 @@ function* insert(
   units: number,
 ): Rows {
   const target = yield* targetOf(frame.names, plan.table);
+  const { triggers } = target;
+  if (triggers) for (const occasion of occasionsOf(plan)) yield* beginChange(frame, triggers, occasion);
   for (const batch of input(frame)) {
     if (!Array.isArray(batch)) {
       yield batch;
       continue;
     }
-    const written: Row[] = upsert ? [] : batch;
+    const written: Row[] = [];
     for (const row of batch) {
-      if (check) yield* check(frame, target, row);
-      const leaf = yield* prepareRow(frame, target, row);
-      const result = upsert ? yield* upsert(frame, target, leaf, row) : yield* storeRow(frame, leaf, row);
-      if (result) written.push(result);
-      if (sliceOver(leaf.units + units)) yield;
+      if (target.isView && (yield* insertRow(frame, target, row))) written.push(row);
+      const leaf = target.isView ? undefined : yield* prepareRow(frame, target, row, check);
+      if (sliceOver((leaf ?? target).units + units)) yield;
+      if (!leaf) continue;
+      if (upsert) {
+        const result = yield* upsert(frame, target, leaf, row);
+        if (result) written.push(result);
+        continue;
+      }
+      yield* storeRow(frame, leaf, row);
+      if (leaf.triggers ?? triggers) yield* noteForTriggers(frame, target, leaf, { event: 'INSERT', newRow: row });
+      written.push(row);
     }
     if (written.length > 0) yield written;
   }
+  if (triggers) for (const occasion of occasionsOf(plan).reverse()) yield* endChange(frame, triggers, occasion);
+}
+
+/** ON CONFLICT DO UPDATE fires the statement triggers of an UPDATE too, whether or not any row conflicts. */
+function occasionsOf({ onConflict }: Insert): Occasion[] {
+  const columns = onConflict?.update?.assignments.map(({ position }) => position);
+  return columns ? [{ event: 'INSERT' }, { event: 'UPDATE', columns }] : [{ event: 'INSERT' }];
 }
 
 function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, compiler: Compiler): Upsert {
@@ -64,9 +82,12 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
   const assign = update && compileAssignments(update.assignments, layout, compiler);
   const condition = update?.condition && compiler.expression(update.condition, layout);
   const [checkExisting, check] = [update?.existingCheck, update?.check].map((one) => compileRowCheck(one, compiler));
+  const rules = { columns: update?.assignments.map(({ position }) => position) ?? [], check, callsRoutines: true };
   return function* upsert(frame, target, leaf, row) {
     const { lockCount } = frame.transaction;
     const conflict = yield* settleConflict(frame, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
+    if (!conflict && (leaf.triggers ?? target.triggers))
+      yield* noteForTriggers(frame, target, leaf, { event: 'INSERT', newRow: row });
     if (!conflict) return givesOld ? row.concat(nullRow(row.length)) : row;
     if (!assign) return yield* withPages(() => leaveAlone(frame, leaf, conflict, lockCount));
     if (frame.transaction.wroteSince(frame.view, leaf.writer.tree, conflict.rowKey)) throw secondTime();
@@ -78,8 +99,7 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
     if (target.routing && (yield* leafFor(frame, target, changed)) !== leaf) {
       throw unsupported('ON CONFLICT DO UPDATE that moves a row to another partition');
     }
-    if (check) yield* check(frame, leaf, changed);
-    yield* updateRow(frame, target, leaf, existing, changed);
+    if (!(yield* updateRow(frame, target, leaf, existing, changed, rules))) return undefined;
     return givesOld ? changed.concat(existing) : changed;
   };
 }

@@ -54,12 +54,15 @@ export function writeEvent({ reference, kind, values, newValues }: ReferenceEven
   out.varint(child.oid);
   out.varint(child.foreignKeys.indexOf(key));
   out.uint8(KINDS.indexOf(kind));
-  for (const row of newValues ? [values, newValues] : [values]) {
-    const lengthAt = out.end;
-    out.int32(0);
-    (kind === 'referenced' ? childCodec : parentCodec).encode(row, out);
-    out.int32At(lengthAt, out.end - lengthAt - 4);
-  }
+  writeValues(values, kind === 'referenced' ? childCodec : parentCodec, out);
+  if (newValues) writeValues(newValues, parentCodec, out);
+}
+
+export function writeValues(row: Row, codec: RowCodec, out: ByteWriter): void {
+  const lengthAt = out.end;
+  out.int32(0);
+  codec.encode(row, out);
+  out.int32At(lengthAt, out.end - lengthAt - 4);
 }
 
 export function readEvent(reader: ByteReader, schema: Schema): ReferenceEvent {
@@ -74,7 +77,7 @@ export function readEvent(reader: ByteReader, schema: Schema): ReferenceEvent {
   };
 }
 
-function readValues(reader: ByteReader, codec: RowCodec): Row {
+export function readValues(reader: ByteReader, codec: RowCodec): Row {
   const length = reader.int32();
   reader.at += length;
   return codec.decode({ bytes: reader.bytes, start: reader.at - length, end: reader.at });

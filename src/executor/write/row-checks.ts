@@ -8,6 +8,7 @@ import { unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Frame } from '../frame.ts';
 import { holds } from './assignments.ts';
+import { evaluateInSteps } from './stored-expression.ts';
 import type { WriteTarget } from './target.ts';
 
 /** It comes after BEFORE triggers, which may change the row, and before constraints, which may tell of hidden rows. */
@@ -22,7 +23,7 @@ export function compileRowCheck(check: RowCheck | undefined, compiler: Compiler)
   }));
   return function* checkRow(frame, { generated }, given) {
     const row = generated.length > 0 ? given.slice() : given;
-    for (const { position, evaluate } of generated) row[position] = evaluate(row, frame);
+    for (const column of generated) row[column.position] = yield* evaluateInSteps(column, row, frame);
     for (const { condition, units, message } of tests) {
       if (!(yield* holds(condition, row, frame))) throw new SqlError(SqlState.insufficientPrivilege, message);
       if (sliceOver(units)) yield;

@@ -5,18 +5,21 @@ import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
 import { DerivedFrame } from '../../sql/functions/derived-frame.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
-import { columnsUsed } from '../../sql/plan/walk.ts';
+import { callsStored, columnsUsed, someExpression } from '../../sql/plan/walk.ts';
 import type { KeySource, Table } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
-import type { Type } from '../../sql/types/type.ts';
+import type { Row, Type, Value } from '../../sql/types/type.ts';
 import { DEFAULT_STYLES, type Styles } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
-import { type Evaluator, unitsOf } from '../expressions/evaluator.ts';
+import { type Evaluator, type PausingEvaluator, unitsOf } from '../expressions/evaluator.ts';
+import { compileWithoutSubqueries } from '../expressions/pausing.ts';
 import type { Frame, PureFrame } from '../frame.ts';
 
 export interface RowFunction {
   readonly evaluate: Evaluator;
+  /** Only where it calls a stored routine, which `evaluate` lets neither wait, write nor take long. */
+  readonly inSteps?: PausingEvaluator;
   /** The columns that it reads. */
   readonly positions: readonly number[];
   readonly units: number;
@@ -24,11 +27,17 @@ export interface RowFunction {
 
 export function rowFunctionOf(expression: Expression, table: Table): RowFunction {
   const layout = table.columns.map((_, position) => position);
+  const stepwise = someExpression(expression, callsStored) ? compileWithoutSubqueries(expression, layout) : undefined;
   return {
     evaluate: compileExpression(expression, layout),
+    inSteps: stepwise?.pauses ? stepwise.evaluate : undefined,
     positions: [...columnsUsed(expression)],
     units: unitsOf([expression]),
   };
+}
+
+export function* evaluateInSteps({ evaluate, inSteps }: RowFunction, row: Row, frame: PureFrame): Task<Value> {
+  return inSteps ? yield* inSteps(row, frame) : evaluate(row, frame);
 }
 
 export function* compileStored(

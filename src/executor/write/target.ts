@@ -12,8 +12,9 @@ import type { WriteFrame } from '../frame.ts';
 import { ROWID_COUNTER } from '../schema/layout.ts';
 import { TEMPORARY_ROWID_COUNTER } from '../schema/session-temporaries.ts';
 import { type Reference, referencesFrom, referencesTo } from './reference.ts';
-import { compileSources, compileStored, type RowFunction } from './stored-expression.ts';
+import { compileSources, compileStored, evaluateInSteps, type RowFunction } from './stored-expression.ts';
 import { TableWriter } from './table-writer.ts';
+import { type RelationTriggers, triggersOf } from './triggers.ts';
 import { checkViolation, noPartition, nullViolation, partitionViolation } from './violations.ts';
 
 export interface WriteTarget {
@@ -29,6 +30,11 @@ export interface WriteTarget {
   readonly outgoing: readonly Reference[];
   readonly incoming: readonly Reference[];
   readonly routing: { readonly key: readonly RowFunction[]; readonly router: Router } | undefined;
+  /** If so, `table` only stands in for it, and its INSTEAD OF triggers take the rows. */
+  readonly isView: boolean;
+  readonly triggers: RelationTriggers | undefined;
+  /** Whether a generated column or a check calls a stored routine, so that `finishRowInSteps` is needed. */
+  readonly callsRoutines: boolean;
   /** What it is a partition of. */
   readonly parent: WriteTarget | undefined;
   /** Of `sliceOver`, for writing one row. */
@@ -45,6 +51,8 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
   const { schema } = names;
   const { columns, partitioning, partitionOf } = table;
   const parent = partitionOf && (yield* targetOf(names, schema.get('table', partitionOf.parent)));
+  const named = schema.find(table.oid);
+  const view = named?.kind === 'view' ? named : undefined;
   const generated = [];
   for (const [position, { generated: stored, type, typmod }] of columns.entries()) {
     if (stored === undefined) continue;
@@ -54,7 +62,7 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
   for (const { name, expression } of table.checks) {
     checks.push({ name, ...(yield* compileStored(expression, table, names)) });
   }
-  const lineage = lineageOf(schema, table);
+  const keyed = table.skipsForeignKeys ? [] : lineageOf(schema, table);
   const writer = yield* TableWriter.compile(table, names);
   return {
     table,
@@ -63,12 +71,15 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
     generated,
     required: columns.flatMap((column, position) => (column.notNull ? position : [])),
     checks: checks.sort((a, b) => (a.name < b.name ? -1 : 1)),
-    outgoing: lineage.flatMap((member) => referencesFrom(schema, member)),
-    incoming: lineage.flatMap((member) => referencesTo(schema, member)),
+    outgoing: keyed.flatMap((member) => referencesFrom(schema, member)),
+    incoming: keyed.flatMap((member) => referencesTo(schema, member)),
     routing: partitioning && {
       key: yield* compileSources(partitioning.key, table, names),
       router: routerOf(schema, table),
     },
+    triggers: yield* triggersOf(names, view ?? table),
+    isView: view !== undefined,
+    callsRoutines: [...generated, ...checks].some(({ inSteps }) => inSteps),
     parent,
     units: [...generated, ...checks].reduce((sum, { units }) => sum + units, writer.units),
   };
@@ -88,6 +99,17 @@ export function finishRow(frame: WriteFrame, { table, generated, required, check
   for (const position of required) if (row[position] === null) throw nullViolation(frame, table, position, row);
   for (const { name, evaluate } of checks)
     if (evaluate(row, frame) === false) throw checkViolation(frame, table, name, row);
+}
+
+export function* finishRowInSteps(
+  frame: WriteFrame,
+  { table, generated, required, checks }: WriteTarget,
+  row: Row,
+): Task {
+  for (const column of generated) row[column.position] = yield* evaluateInSteps(column, row, frame);
+  for (const position of required) if (row[position] === null) throw nullViolation(frame, table, position, row);
+  for (const check of checks)
+    if ((yield* evaluateInSteps(check, row, frame)) === false) throw checkViolation(frame, table, check.name, row);
 }
 
 function partitionKeyOf(frame: WriteFrame, { routing }: WriteTarget, row: Row): Value[] {

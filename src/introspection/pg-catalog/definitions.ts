@@ -1,7 +1,7 @@
 // Definitions turned back into SQL, as PostgreSQL's pg_get_* functions write them.
 
 import { spend } from '../../base/task.ts';
-import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
+import { bindStoredExpression, NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import { looksLikeCall, standsBare } from '../../sql/print/precedence.ts';
 import { literalOf, printExpression } from '../../sql/print/terms.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
@@ -49,7 +49,7 @@ export class Definitions {
   ) {}
 
   tree({ table: oid, terms, target }: Tree): string | null {
-    const table = this.catalog.schema.find(oid);
+    const table = oid === NO_COLUMNS.oid ? NO_COLUMNS : this.catalog.schema.find(oid);
     if (table?.kind !== 'table') return null;
     if (!terms) return this.bound(table);
     if (!terms.every((term) => this.isIntact(term, table))) return null;

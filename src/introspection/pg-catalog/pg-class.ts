@@ -22,7 +22,9 @@ export function kindOf(relation: Relation, schema: Schema): string {
 
 /** PostgreSQL enforces foreign keys by triggers, and psql 15 looks for keys only where there are some. */
 export function hasTriggers(table: Table, schema: Schema): boolean {
-  return lineageOf(schema, table).some((one) => one.foreignKeys.length + schema.referencing(one).length > 0);
+  return lineageOf(schema, table).some(
+    (one) => one.foreignKeys.length + schema.referencing(one).length + schema.triggersOf(one.oid).length > 0,
+  );
 }
 
 function parentOf(relation: Table | Index): Oid | undefined {
@@ -55,6 +57,7 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     relkind: kindOf(relation, schema),
     relnatts: () => attributesOf(relation, schema).length,
     relhasrules: !!queryOf(relation) && relation.oid >= FIRST_VIEW_OID,
+    relhastriggers: schema.triggersOf(relation.oid).length > 0,
     relispopulated: true,
     relreplident: 'n',
     ...(relation.kind === 'table' && describeTable(relation, catalog)),

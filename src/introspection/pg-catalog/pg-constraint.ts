@@ -7,9 +7,10 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import { CLASS_OIDS } from './classes.ts';
 import { CONSTRAINT_NAME, CONSTRAINT_OID, type Constraint, constraintRows, REFERENCED_TABLE } from './constraints.ts';
 import { treeOf } from './definitions.ts';
+import { describeConstraintTriggers } from './pg-trigger.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry } from './relation.ts';
-import { NAMESPACE, OID } from './rows.ts';
+import { keyOn, NAMESPACE, OID, objectRows } from './rows.ts';
 
 const ACTION_CODES = { 'no action': 'a', restrict: 'r', cascade: 'c', 'set null': 'n', 'set default': 'd' };
 
@@ -71,6 +72,15 @@ export const pgConstraint = catalogRelation(
     conrelid: OID,
     confrelid: REFERENCED_TABLE,
     conname: CONSTRAINT_NAME,
+    connamespace: NAMESPACE,
+  }),
+  objectRows(['table'], describeConstraintTriggers, {
+    oid: keyOn((table: Table, catalog) => describeConstraintTriggers(table, catalog).map(({ oid }) => oid as number)),
+    conrelid: OID,
+    confrelid: keyOn((table: Table, catalog) => describeConstraintTriggers(table, catalog).map(() => 0)),
+    conname: keyOn((table: Table, catalog) =>
+      describeConstraintTriggers(table, catalog).map(({ conname }) => conname as string),
+    ),
     connamespace: NAMESPACE,
   }),
 );

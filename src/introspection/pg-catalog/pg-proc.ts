@@ -1,9 +1,11 @@
 // The functions, both stored and built in, and their languages.
 
+import { NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
 import { inputTypesOf, isInput, type RoutineReference, type StoredRoutine } from '../../sql/schema/routines.ts';
 import { routineOid } from './builtin-routines.ts';
 import { CLASS_OIDS } from './classes.ts';
+import { treeOf } from './definitions.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry, systemOwner } from './relation.ts';
 import { fixedRows, NAME, NAMESPACE, OID, objectRows } from './rows.ts';
@@ -46,6 +48,14 @@ function describeRoutine(routine: StoredRoutine, catalog: CatalogReader): Entry[
       prorettype: routine.result,
       prosrc: routine.form === 'aggregate' ? 'aggregate_dummy' : routine.source,
       proconfig: settings.length > 0 ? settings.map(([name, value]) => `${name}=${value}`) : null,
+      prosqlbody: routine.atomic && '{}',
+      proargdefaults: routine.parameters.some((parameter) => parameter.default)
+        ? () =>
+            treeOf(
+              NO_COLUMNS,
+              routine.parameters.flatMap((parameter) => parameter.default ?? []),
+            )
+        : null,
       ...describeParameters(routine, catalog),
     },
   ];

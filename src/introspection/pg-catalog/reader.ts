@@ -6,8 +6,10 @@ import type { UserSummary } from '../../catalog/users.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
 import type { CatalogAccess } from '../../sql/functions/object-information.ts';
+import type { RoutinePart } from '../../sql/functions/routine-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { printView } from '../../sql/print/queries.ts';
+import { printDefault, printRoutinePart } from '../../sql/print/routines.ts';
 import type { Namespace, Oid, SchemaObject, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
 import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Int8, ObjectKind } from '../../sql/types/type.ts';
@@ -18,6 +20,7 @@ import { commentOn, constraintAt } from './constraints.ts';
 import { Definitions } from './definitions.ts';
 import { inputError } from './input.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
+import { triggerDefinition } from './pg-trigger.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
 import { derivedOid } from './relation.ts';
 import type { SessionEntries } from './session.ts';
@@ -142,6 +145,21 @@ export class CatalogReader implements CatalogAccess {
     if (object) return object.comment ?? null;
     const constraint = yield* constraintAt(this, oid);
     return (constraint && commentOn(constraint)) ?? null;
+  }
+
+  routineDefinition(oid: Oid, part: RoutinePart): string | null {
+    const routine = this.find(oid);
+    return routine?.kind === 'routine' ? printRoutinePart(routine, part, this.names) : null;
+  }
+
+  parameterDefault(oid: Oid, number: number): string | null {
+    const routine = this.find(oid);
+    const parameter = routine?.kind === 'routine' ? routine.parameters[number - 1] : undefined;
+    return parameter ? printDefault(parameter, this.names) : null;
+  }
+
+  triggerDefinition(oid: Oid, pretty: boolean): Task<string | null> {
+    return triggerDefinition(this, oid, pretty);
   }
 
   partitionKeyDefinition(oid: Oid): string | null {

@@ -20,6 +20,7 @@ import { pgCast, pgOperator } from './pg-operator.ts';
 import { pgAggregate, pgLanguage, pgProc } from './pg-proc.ts';
 import { pgRange } from './pg-range.ts';
 import { pgSequence } from './pg-sequence.ts';
+import { pgTrigger, standardTriggers } from './pg-trigger.ts';
 import { pgEnum, pgType } from './pg-type.ts';
 import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS, systemOid } from './relation.ts';
 import { SERVER_RELATIONS } from './server.ts';
@@ -52,7 +53,9 @@ const catalogs: readonly CatalogRelation[] = [
   pgRange,
   pgRewrite,
   pgSequence,
+  pgTrigger,
   pgType,
+  standardTriggers,
   ...SERVER_RELATIONS,
   ...SESSION_VIEWS,
   ...STANDARD_VIEWS,

@@ -6,17 +6,20 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { RoutineRunner, TriggerData } from '../../executor/routines.ts';
-import type { RoutineInstance } from '../../sql/functions/stored.ts';
+import type { RoutineInstance, TransitionTable } from '../../sql/functions/stored.ts';
 import { ownerOf, Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import type { StoredRoutine } from '../../sql/schema/routines.ts';
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { CompiledRoutine, Language } from '../running/language.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';
+import { DEFINITIONS } from '../settings/definitions.ts';
 import { currentValue, textOfArguments } from '../utility/set.ts';
 import { sqlLanguage } from './sql-language.ts';
 
 const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = { sql: sqlLanguage };
+
+const NO_TABLES: readonly TransitionTable[] = [];
 
 /** What the generators and frames of one call take, apart from its variables. */
 const CALL_BYTES = 4096;
@@ -33,6 +36,15 @@ function languageOf({ language }: StoredRoutine): Language {
 export class Routines implements RoutineRunner {
   depth = 0;
   triggerDepth = 0;
+  private transitionTables = NO_TABLES;
+
+  transitionTable(name: string): TransitionTable | undefined {
+    return this.transitionTables.find((table) => table.name === name);
+  }
+
+  settingName(key: string): string {
+    return DEFINITIONS.get(key)?.name ?? key;
+  }
 
   call(frame: StatementFrame, instance: RoutineInstance, args: readonly Value[], mayCommit = false): Task<Value> {
     return descend(this.run(frame, instance, instance, (code, own) => code.call(own, args, mayCommit)));
@@ -52,7 +64,7 @@ export class Routines implements RoutineRunner {
     const key = `${data.trigger.oid} ${data.relation.oid}`;
     this.triggerDepth++;
     try {
-      return yield* descend(this.run(frame, instance, key, (code, own) => code.fire(own, data)));
+      return yield* descend(this.run(frame, instance, key, (code, own) => code.fire(own, data), data.transitionTables));
     } finally {
       this.triggerDepth--;
     }
@@ -80,6 +92,7 @@ export class Routines implements RoutineRunner {
     instance: RoutineInstance,
     key: RoutineInstance | string,
     work: (code: CompiledRoutine, frame: StatementFrame) => Task<Result>,
+    tables = NO_TABLES,
   ): Task<Result> {
     const { routine } = instance;
     const { schema, memory } = caller;
@@ -91,6 +104,8 @@ export class Routines implements RoutineRunner {
     const reservedBytes = this.depth > 0 ? CALL_BYTES : 0;
     if (reservedBytes > 0) memory.reserve(reservedBytes);
     let restore: (() => void) | undefined;
+    const outerTables = this.transitionTables;
+    this.transitionTables = tables;
     this.depth++;
     try {
       restore = applySettings(frame, routine);
@@ -99,6 +114,7 @@ export class Routines implements RoutineRunner {
       return yield* work(code, frame);
     } finally {
       this.depth--;
+      this.transitionTables = outerTables;
       restore?.();
       if (reservedBytes > 0) memory.release(reservedBytes);
     }

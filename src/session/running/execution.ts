@@ -123,6 +123,8 @@ export function* startQuery(
         frame.parameters = planned.lifted.length > 0 ? yield* parametersFor(frame, statement, planned, given) : given;
         frame.enforceStrictMode(planned);
         statement.runs++;
+        frame.writes = planned.writes;
+        if (access.editing && planned.writes.length > 0) access.refuseIfBeingEdited(planned.writes);
         frame.maySplit = planned.writes.length === 0;
         execution = new Execution(planned, frame, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);
         return execution;

@@ -47,6 +47,7 @@ import { Cursor } from '../state/cursor.ts';
 import type { SessionState } from '../state/state.ts';
 import { enforceStrictMode } from './strict-mode.ts';
 
+const NO_TABLES: readonly Table[] = [];
 const NO_PARAMETERS: readonly Value[] = [];
 
 export class StatementFrame implements CommandFrame, CatalogFrame {
@@ -55,6 +56,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   parameterTypes: PlanEnvironment['parameterTypes'] = undefined;
   variables: PlanEnvironment['variables'] = undefined;
   statementText = '';
+  writes: readonly Table[] = NO_TABLES;
   readonly outer: Value[] = [];
   readonly depth: number;
   readonly schemaAccess: TransactionSchema;
@@ -320,6 +322,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     const twin = this.withSchema(this.schema);
     this.storedTwin = twin;
     twin.isStoredCode = true;
+    twin.writes = this.writes;
     twin.definer = definer ?? this.definer;
     return twin;
   }
@@ -335,6 +338,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
         const prepared = yield* prepare(frame.takeParameters(this));
         if (prepared.writes.length > 0) admitWrite(session, 'a write', prepared.writes);
         if (prepared.writes.length === 0 || schemaAccess.tryLockForWriting(prepared.writes)) {
+          frame.writes = prepared.writes;
           const outcome = yield* work(prepared, frame);
           yield* frame.finish();
           return outcome;

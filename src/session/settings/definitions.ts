@@ -76,7 +76,12 @@ const OTHER_DEFINITIONS = [
   pinned('temp_tablespaces', '', anyText, 'There are no tablespaces.'),
   pinned('timezone_abbreviations', 'Default', anyText, 'The list in which abbreviations of zones are looked up.'),
   {
-    ...pinned('session_replication_role', 'origin', oneOf('origin', 'replica', 'local'), 'Which triggers fire.'),
+    ...setting(
+      'session_replication_role',
+      'origin',
+      oneOf('origin', 'replica', 'local'),
+      'Which triggers fire, and whether foreign keys are enforced.',
+    ),
     context: 'superuser' as const,
   },
   pinned('password_encryption', 'scram-sha-256', oneOf('md5', 'scram-sha-256'), 'How passwords are stored.'),

@@ -100,6 +100,8 @@ function isAlike(a: Login, b: Login): boolean {
 
 export class Settings {
   state: SettingsState;
+  /** Whether the user who logged in has the rights of the database's owner. */
+  ownsDatabase = (): boolean => false;
   /** What RESET goes back to, where that is not the definition's initial value. */
   private readonly atLogin: Values;
   private reported: Values;
@@ -148,7 +150,11 @@ export class Settings {
     const characters = key.length + (text?.length ?? 0);
     if (characters > LIMITS.settingCharacters) throw tooLarge(characters);
     spend(20 + (characters >> 3));
-    const read = readerOf(key, this.login.isAdministrator);
+    // This one affects only the rows of the session's own database.
+    const read = readerOf(
+      key,
+      this.login.isAdministrator || (key === 'session_replication_role' && this.ownsDatabase()),
+    );
     if (text === null) return this.atLogin.get(key) ?? DEFINITIONS.get(key)?.initial ?? '';
     return text === this.atLogin.get(key) && key !== 'datestyle' ? text : read(text, this.valueIn(values, key) ?? '');
   }

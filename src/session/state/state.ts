@@ -71,6 +71,8 @@ export class SessionState implements ActivityOwner {
     readonly routines: RoutineRunner,
   ) {
     this.settings = new Settings(login);
+    this.settings.ownsDatabase = () =>
+      database.record.ownerId === login.userId || !!database.record.granteeIds?.includes(login.userId);
     this.requestMemory = database.memory.budget();
     this.lastingMemory = database.memory.budget();
     this.prepared = new PreparedStatements(this.lastingMemory);

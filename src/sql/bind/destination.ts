@@ -9,6 +9,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn, Target } from '../plan/plan.ts';
 import { nounOf, type Table, type View, visiblePositions } from '../schema/objects.ts';
 import type { Term } from '../schema/tree.ts';
+import { hasInsteadTrigger, standInFor } from '../schema/triggers.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { barrier, type Guard } from './access.ts';
 import type { Binding } from './binding.ts';
@@ -17,7 +18,8 @@ import { coerceArgument, settleUnknown } from './coercion.ts';
 import { checkDomains } from './domains.ts';
 import { bindExpression } from './expressions.ts';
 import { resolveRelation } from './names.ts';
-import { bindTable, rangeOverTable, type Source } from './relations.ts';
+import { toPlan } from './query.ts';
+import { bindTable, expandView, rangeOverTable, type Source } from './relations.ts';
 import { type Range, Scope } from './scope.ts';
 import { StoredQueryNodes } from './stored-queries.ts';
 import { storedNode } from './table-expressions.ts';
@@ -49,6 +51,8 @@ export class Destination {
   /** The table's. */
   readonly guard: Guard;
   readonly alias: Alias;
+  /** The view for which `table` stands in, if INSTEAD OF triggers take the rows. */
+  private readonly triggered: View | undefined;
   /** From the top down. */
   private readonly layers: Layer[] = [];
   /** For each layer and then the table, the columns that have been named since `require` was last called. */
@@ -65,7 +69,7 @@ export class Destination {
       throw new SqlError(SqlState.wrongObjectType, `cannot change ${nounOf(named)} "${named.name}"`);
     let relation: Table | View = named;
     let guard = access.guard(relation);
-    while (relation.kind === 'view') {
+    while (relation.kind === 'view' && !hasInsteadTrigger(env.schema, relation, command)) {
       binding.countRelation(relation.columns.length);
       const simple = this.requireSimple(relation);
       this.layers.push({ ...simple, guard });
@@ -73,10 +77,11 @@ export class Destination {
       relation = simple.below;
     }
     this.relation = named;
-    this.table = relation;
+    this.triggered = relation.kind === 'view' ? relation : undefined;
+    this.table = relation.kind === 'view' ? standInFor(relation) : relation;
     this.guard = guard;
     this.alias = node.alias ?? { aliasname: named.name };
-    binding.writes.add(relation);
+    binding.writes.add(this.table);
   }
 
   private requireSimple(view: View): SimpleView {
@@ -167,7 +172,9 @@ export class Destination {
     const lowest = this.layers.at(-1);
     const withPartitions = lowest ? !lowest.source.only : (this.node.inh ?? false);
     const alias = lowest ? { aliasname: this.table.name } : this.alias;
-    const source = bindTable(this.table, alias, withPartitions, scope, this.guard);
+    const source = this.triggered
+      ? this.scanView(this.triggered, alias, scope)
+      : bindTable(this.table, alias, withPartitions, scope, this.guard);
     if (!lowest) return source;
     let { plan } = source;
     const views = this.viewsOf(source.ranges[0], plan.columns, this.alias);
@@ -177,6 +184,14 @@ export class Destination {
       if (layer.view.securityBarrier) plan = barrier(plan, this.binding);
     }
     return { ...source, plan, ranges: [views[0].range] };
+  }
+
+  private scanView(view: View, alias: Alias, scope: Scope): Source & { readonly target: Target } {
+    const { plan: input, ranges } = expandView(view, { aliasname: view.name }, scope);
+    const plan = toPlan({ input, outputs: ranges[0].values }, this.binding);
+    const target = { table: this.table, row: plan.columns.map(({ id }) => id) };
+    this.guard.watch(plan.columns);
+    return { plan, ranges: [rangeOverTable(this.table, plan.columns, alias, scope)], target };
   }
 
   /** Offers a row of the table as one of `relation`. */

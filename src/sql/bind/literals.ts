@@ -8,6 +8,7 @@ import type { Binding } from './binding.ts';
 import { bindOperand } from './expressions.ts';
 import type { Scope } from './scope.ts';
 import { type Resolved, resolvedIn } from './stored-terms.ts';
+import { bindNumbered } from './variables.ts';
 
 /** A longer list is unlikely to come again with as many items, so its literals are not worth lifting. */
 export const LIFTED_ITEMS = 100;
@@ -28,7 +29,7 @@ export function bindListed(node: Node, listLength: number, scope: Scope): Expres
   const stored = resolvedIn<Expression>(node);
   if (!('A_Const' in node) && !('ParamRef' in node) && !stored?.isConstant) return bindOperand(node, scope);
   binding.countNodes(LIMITS.planNodes / LIMITS.listItems);
-  if ('ParamRef' in node) return binding.parameters.reference(node.ParamRef.number ?? 0);
+  if ('ParamRef' in node) return binding.traced(node, bindNumbered(node.ParamRef.number ?? 0, binding));
   if (!('A_Const' in node)) return (stored as Resolved<Expression>).bind(scope);
   return binding.traced(node, bindLiteral(node.A_Const, binding, listLength <= LIFTED_ITEMS));
 }

@@ -31,6 +31,7 @@ import { type NamedValue, type Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { StoredQueryNodes } from './stored-queries.ts';
 import { oidWherePresent, tableOidOf } from './table-oid.ts';
+import { bindTransitionTable } from './triggers.ts';
 
 /** One or more FROM items: their rows, and the names that they offer. */
 export interface Source {
@@ -104,6 +105,8 @@ export function bindRelation(node: RangeVar, scope: Scope): Source {
     for (const [i, { id }] of columns.entries()) binding.sources[id] = { typmod: binding.typmodOf(reference(own[i])) };
     return sourceOver({ kind: 'cteScan', id: common.id, name: relname, columns }, alias, scope);
   }
+  const transition = schemaname ? undefined : bindTransitionTable(relname, alias, scope);
+  if (transition) return transition;
   const system = findSystemRelation(node, binding.env);
   if (system) return bindSystemRelation(system, alias, scope);
   return bindOwnRelation(resolveRelation(node, binding.env), alias, node.inh ?? false, scope);
@@ -231,7 +234,7 @@ export function bindTable(
   return { plan: guard.protect(plan, range), ranges: [range], target };
 }
 
-function expandView(view: View, alias: Alias, scope: Scope): Source {
+export function expandView(view: View, alias: Alias, scope: Scope): Source {
   const { binding } = scope;
   if (binding.views.includes(view)) {
     throw new SqlError(

@@ -7,12 +7,15 @@ import { resultColumns, settleOutputs } from '../bind/query.ts';
 import { Scope } from '../bind/scope.ts';
 import { bindQuery } from '../bind/select.ts';
 import { bindTableExpression, type TableExpressionOptions } from '../bind/table-expressions.ts';
+import { bindWhen } from '../bind/triggers.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
 import type { Table } from '../schema/objects.ts';
+import { visiblePositions } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Oid, StoredExpression, StoredQuery } from '../schema/tree.ts';
 import { storedExpression, usesOf } from '../schema/tree-walk.ts';
+import { NEW_ROW, OLD_ROW } from '../schema/triggers.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { resolveQuery } from './queries.ts';
 import { type NamedTerm, Resolution } from './resolution.ts';
@@ -48,6 +51,24 @@ export function defineExpression(
   const readsModifier = value.literal !== undefined && type.category === 'T';
   const { term } = readsModifier ? resolution.convert(value, type, typmod) : resolution.settle(value, type);
   return { stored: storedExpression(term, existsIn(env.schema)), bound };
+}
+
+/** The WHEN of a trigger. */
+export function defineCondition(node: Node, table: Table, env: NameEnvironment): StoredExpression {
+  const binding = new Binding(env);
+  const resolution = new Resolution(env, newTrace(binding), LIMITS.storedExpressionBytes);
+  bindWhen(node, table, env, binding);
+  const items = [OLD_ROW, NEW_ROW].map((source) => ({
+    alias: source === OLD_ROW ? 'old' : 'new',
+    columns: visiblePositions(table).map((position): NamedTerm => {
+      const { name, type } = table.columns[position];
+      return { name, type: env.schema.type(type), term: { kind: 'column', source, position } };
+    }),
+    whole: { kind: 'wholeRow', source } as const,
+    relation: table.oid,
+  }));
+  const value = operand(node, { resolution, items, windows: new Set() });
+  return storedExpression(resolution.settle(value, Types.bool).term, existsIn(env.schema));
 }
 
 export function defineQuery(

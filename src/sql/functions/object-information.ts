@@ -1,6 +1,6 @@
 // The functions by which tools ask about a database's objects.
 
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { qualifiedName } from '../schema/identifiers.ts';
 import {
@@ -34,6 +34,7 @@ import {
   type SetRoutine,
   scalar,
 } from './routine.ts';
+import type { RoutinePart } from './routine-information.ts';
 
 /** The session's own database, as of its statement's schema. An oid that names nothing gives null. */
 export interface CatalogAccess extends ObjectNames {
@@ -49,6 +50,10 @@ export interface CatalogAccess extends ObjectNames {
   indexDefinition(oid: Oid, column: number, pretty: boolean): string | null;
   constraintDefinition(oid: Oid, pretty: boolean): Task<string | null>;
   comment(oid: Oid): Task<string | null>;
+  routineDefinition(oid: Oid, part: RoutinePart): string | null;
+  /** `number` counts all the parameters, from 1. */
+  parameterDefault(oid: Oid, number: number): string | null;
+  triggerDefinition(oid: Oid, pretty: boolean): Task<string | null>;
   partitionKeyDefinition(oid: Oid): string | null;
   /** Items of a list share a line up to `wrapColumn`. */
   viewDefinition(oid: Oid, pretty: boolean, wrapColumn?: number): string | null;
@@ -182,8 +187,8 @@ function definitions(flag: readonly Type[]): Routine[] {
     asking('pg_get_viewdef', [text, ...flag], text, ({ catalog }, view: string, pretty = false) =>
       catalog.viewDefinition(catalog.oidOf('regclass', view), pretty),
     ),
-    // Stint has no triggers or rules, so no oid names one.
-    ...['trigger', 'rule'].map((kind) => asking(`pg_get_${kind}def`, [oid, ...flag], text, () => null)),
+    // Stint has no rules, so no oid names one.
+    asking('pg_get_ruledef', [oid, ...flag], text, () => null),
   ];
 }
 
@@ -295,12 +300,6 @@ export const catalogFunctions: Library = {
       bind: () => inSession(ancestors),
     },
     sequenceData,
-    // psql's \df needs them to exist, and calls them for no function, since users can define none.
-    ...['pg_get_function_result', 'pg_get_function_arguments'].map((routine) =>
-      asking(routine, [oid], text, () => {
-        throw unsupported(`${routine} of a built-in function`);
-      }),
-    ),
     asking('pg_relation_is_publishable', [regclass], bool, () => false),
 
     asking('pg_my_temp_schema', [], oid, ({ catalog }) => catalog.schema.namespace(TEMPORARY_SCHEMA)?.oid ?? 0),

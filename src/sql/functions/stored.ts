@@ -2,7 +2,7 @@
 
 import type { Task } from '../../base/task.ts';
 import type { StoredRoutine } from '../schema/routines.ts';
-import type { Type, Value } from '../types/type.ts';
+import type { Row, Type, Value } from '../types/type.ts';
 import type { SessionCallFrame } from './routine.ts';
 
 /** A routine with the concrete types of some call. What is compiled for it is kept for as long as this object is. */
@@ -17,10 +17,21 @@ export interface RoutineInstance {
   readonly result: Type;
 }
 
+/** The rows that a statement changed, under the name that REFERENCING gave them. */
+export interface TransitionTable {
+  readonly name: string;
+  readonly rowType: Type;
+  read(): Iterable<Row>;
+}
+
 /** `args` has one value for each of `routine.parameters`, with NULL for those that are only outputs. */
 export interface RoutineAccess {
   /** How many triggers are running, each within the last. */
   readonly triggerDepth: number;
+  /** Only the function of the trigger that is running can see one, and not what that calls. */
+  transitionTable(name: string): TransitionTable | undefined;
+  /** A setting's name as SHOW spells it. */
+  settingName(key: string): string;
   /** `mayCommit` is for a procedure that may end the transaction. */
   call(frame: SessionCallFrame, instance: RoutineInstance, args: readonly Value[], mayCommit?: boolean): Task<Value>;
   callSet(

@@ -142,6 +142,8 @@ export interface Table extends Named, RowTyped {
   /** The table's own checks. The checks and foreign keys of the tables that it is a partition of hold for it too. */
   readonly checks: readonly Check[];
   readonly foreignKeys: readonly ForeignKey[];
+  /** After DISABLE TRIGGER ALL, writes to it neither check foreign keys nor set off their actions. */
+  readonly skipsForeignKeys?: boolean;
   readonly rowSecurity?: boolean;
   /** Its policies then hold for its owner too. */
   readonly forcesRowSecurity?: boolean;

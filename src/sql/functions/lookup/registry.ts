@@ -34,6 +34,7 @@ import { regexPatterns } from '../patterns/functions.ts';
 import { likePatterns } from '../patterns/like.ts';
 import { rangeFunctions } from '../ranges.ts';
 import type { Library, Routine } from '../routine.ts';
+import { routineFunctions } from '../routine-information.ts';
 import { sessionFunctions } from '../session.ts';
 import { binaryFunctions } from '../strings/binary.ts';
 import { bitFunctions } from '../strings/bits.ts';
@@ -70,6 +71,7 @@ const libraries: readonly Library[] = [
   advisoryFunctions,
   notificationFunctions,
   catalogFunctions,
+  routineFunctions,
   datetimeLibrary,
   arrayFunctions,
   arraySearches,

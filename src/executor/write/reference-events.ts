@@ -1,61 +1,20 @@
-// The foreign-key events of one statement, kept as bytes until its last row is written.
-// 1. Events are enforced in order, and those that a cascade causes join the end, so depth needs no stack.
-// 2. Every queued byte is reserved from the statement's memory.
+// The foreign-key events that a written row causes.
 
-import { ByteReader, ByteWriter } from '../../base/bytes.ts';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { ByteWriter } from '../../base/bytes.ts';
+import { spend } from '../../base/task.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import type { Datum, Row } from '../../sql/types/type.ts';
 import type { Frame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
-import { enforce } from './cascade.ts';
-import { type Reference, type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
+import { EntryTag, queueOf } from './event-queue.ts';
+import { type Reference, type ReferenceEvent, writeEvent } from './reference.ts';
 import { missingParent } from './reference-checks.ts';
 import type { WriteTarget } from './target.ts';
 
-const SLAB_BYTES = 32 * 1024;
-
-class ReferenceQueue {
-  private readonly slabs: ByteWriter[] = [];
-
-  constructor(private readonly frame: Frame) {}
-
-  add(event: ReferenceEvent): void {
-    let slab = this.slabs.at(-1);
-    const reservedBytes = slab && slab.end < SLAB_BYTES ? slab.bytes.length : 0;
-    if (!slab || reservedBytes === 0) {
-      slab = new ByteWriter();
-      this.slabs.push(slab);
-    }
-    writeEvent(event, slab);
-    if (slab.bytes.length > reservedBytes) this.frame.memory.reserve(slab.bytes.length - reservedBytes);
-  }
-
-  *drain(): Task {
-    const { frame } = this;
-    const reader = new ByteReader();
-    for (let slab = this.slabs.shift(); slab; slab = this.slabs.shift()) {
-      for (reader.open(slab); reader.at < reader.end; ) {
-        yield* enforce(frame, readEvent(reader, frame.names.schema));
-        if (sliceOver(20)) yield;
-      }
-      frame.memory.release(slab.bytes.length);
-    }
-    frame.kept.delete(ReferenceQueue);
-  }
-}
-
 function enqueue(frame: Frame, event: ReferenceEvent): void {
   spend(5);
-  const queue = (frame.kept.get(ReferenceQueue) as ReferenceQueue | undefined) ?? startQueue(frame);
-  queue.add(event);
-}
-
-function startQueue(frame: Frame): ReferenceQueue {
-  const queue = new ReferenceQueue(frame);
-  frame.kept.set(ReferenceQueue, queue);
-  frame.afterStatement.push(() => queue.drain());
-  return queue;
+  const queue = queueOf(frame);
+  if (!queue.skipsReferences) queue.add(EntryTag.reference, (out) => writeEvent(event, out));
 }
 
 function pick(row: Row, positions: readonly number[]): Row {

@@ -19,7 +19,7 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { checkIdentityType, plainColumn } from './columns.ts';
 import { checkOf, validateCheck } from './constraints.ts';
-import { describe, refuseIfPartitionKey, usersOf } from './dependencies.ts';
+import { describe, refuseIfPartitionKey, usersOf, whole } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';
 import { restated, rowExpression } from './expressions.ts';
 import { checkKeyTypes, validateForeignKey } from './foreign-keys.ts';
@@ -115,6 +115,9 @@ export function* refuseIfUsed(edit: SchemaEdit, family: readonly (Table | Compos
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a function or procedure');
     if (dependents.some(({ object }) => object.kind === 'policy'))
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used in a policy definition');
+    const domain = dependents.find(({ object }) => object.kind === 'type');
+    if (domain)
+      throw unsupported(`changing the type of a field that ${describe(whole(domain.object), edit.names)} reads`);
     if (dependents.some(({ kind }) => kind === 'column')) {
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a generated column');
     }

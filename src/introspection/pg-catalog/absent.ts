@@ -59,8 +59,6 @@ const RELATIONS: readonly (readonly [number, string, string])[] = [
   [12_018, 'pg_policies', `schemaname name, tablename, policyname, permissive text, roles name[], cmd text, qual,
     with_check`],
   [12_023, 'pg_rules', 'schemaname name, tablename, rulename, definition text'],
-  [12_038, 'pg_matviews', `schemaname name, matviewname, matviewowner, tablespace, hasindexes bool, ispopulated,
-    definition text`],
   [12_053, 'pg_stats', `schemaname name, tablename, attname, inherited bool, null_frac float4, avg_width int4,
     n_distinct float4, most_common_vals text[], most_common_freqs float4[], histogram_bounds text[],
     correlation float4, most_common_elems text[], most_common_elem_freqs float4[], elem_count_histogram,

@@ -4,11 +4,22 @@ import { spend } from '../../base/task.ts';
 import { bindStoredExpression, NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import { looksLikeCall, standsBare } from '../../sql/print/precedence.ts';
 import { literalOf, printExpression } from '../../sql/print/terms.ts';
+import { tableOfValue } from '../../sql/schema/declared-types.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
-import type { Column, ForeignKey, Index, KeySource, Oid, RangeEdge, Table } from '../../sql/schema/objects.ts';
+import type {
+  Column,
+  ForeignKey,
+  Index,
+  KeySource,
+  Oid,
+  RangeEdge,
+  SchemaObject,
+  Table,
+} from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
 import type { StoredExpression, StoredValue, Term } from '../../sql/schema/tree.ts';
 import { readValue, storedExpression } from '../../sql/schema/tree-walk.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { Constraint } from './constraints.ts';
 import { fullName, shortestName } from './names.ts';
@@ -24,7 +35,7 @@ interface Tree {
 }
 
 export function treeOf(
-  table: Table,
+  table: Pick<Table, 'oid'>,
   expressions?: readonly StoredExpression[],
   target?: Tree['target'],
 ): string | null {
@@ -32,6 +43,13 @@ export function treeOf(
   const text = JSON.stringify({ table: table.oid, terms: expressions?.map(({ tree }) => tree), target } satisfies Tree);
   spend(text.length >> 4);
   return text;
+}
+
+/** The table over which the object's expressions are printed. Those of a view are defaults, which read no column. */
+export function tableFor(object: SchemaObject | undefined): Table | undefined {
+  if (object?.kind === 'view') return tableOfValue({ ...object, base: Types.bool.oid, typmod: -1 });
+  if (object?.kind === 'type' && object.form === 'domain') return tableOfValue(object);
+  return object?.kind === 'table' ? object : undefined;
 }
 
 function columnList(table: Table, positions: readonly number[]): string {
@@ -49,8 +67,8 @@ export class Definitions {
   ) {}
 
   tree({ table: oid, terms, target }: Tree): string | null {
-    const table = oid === NO_COLUMNS.oid ? NO_COLUMNS : this.catalog.schema.find(oid);
-    if (table?.kind !== 'table') return null;
+    const table = oid === NO_COLUMNS.oid ? NO_COLUMNS : tableFor(this.catalog.schema.find(oid));
+    if (!table) return null;
     if (!terms) return this.bound(table);
     if (!terms.every((term) => this.isIntact(term, table))) return null;
     const text = terms.map((tree) => this.expression({ tree }, table)).join(', ');

@@ -2,10 +2,13 @@
 
 import { isTemporary } from '../../base/temporary.ts';
 import { referencedIndex } from '../../executor/schema/indexes.ts';
+import { domainsOf } from '../../sql/bind/domains.ts';
+import { EVENT_BITS, insteadOfEvents } from '../../sql/functions/object-information.ts';
 import type { Relation, Sequence, Table, View } from '../../sql/schema/objects.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { CONSTRAINT_NAME, type Constraint, constraintRows, keyColumns, keyOnConstraints } from './constraints.ts';
+import { tableFor } from './definitions.ts';
 import { type Attribute, attributesOf } from './pg-attribute.ts';
 import { kindOf } from './pg-class.ts';
 import type { CatalogReader } from './reader.ts';
@@ -62,19 +65,21 @@ function describeIdentity({ start, increment, max, min, cycle }: Sequence, ident
 function describeColumn({ number, column }: Attribute, relation: Relation, catalog: CatalogReader): Entry {
   const { schema } = catalog;
   const { identity, sequence, generated } = column;
-  const type = schema.type(column.type);
-  const declared = schema.declarationOf(column.type);
+  const [domain] = domainsOf(schema, schema.type(column.type)).slice(-1);
+  const type = schema.type(domain?.base ?? column.type);
+  const declared = schema.declarationOf(type.oid);
   const source = column.default ?? generated;
-  const expression = () => source && catalog.definitions().expression(source, relation as Table);
+  const expression = () => source && catalog.definitions().expression(source, tableFor(relation) as Table);
   return {
     ...tableNamed(relation, catalog),
     ...named('udt', declared?.namespace ?? PG_CATALOG.oid, type.name, catalog),
-    ...describeSize(type, column.typmod),
+    ...(domain && named('domain', domain.namespace, domain.name, catalog)),
+    ...describeSize(type, domain?.typmod ?? column.typmod),
     ...(column.collation && named('collation', PG_CATALOG.oid, column.collation, catalog)),
     column_name: column.name,
     ordinal_position: number,
     [generated ? 'generation_expression' : 'column_default']: expression,
-    is_nullable: yesOrNo(!column.notNull),
+    is_nullable: yesOrNo(!column.notNull && !domain?.notNull),
     data_type: type.element ? 'ARRAY' : declared ? 'USER-DEFINED' : type.sqlName,
     dtd_identifier: String(number),
     is_self_referencing: 'NO',
@@ -82,7 +87,7 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
     identity_cycle: 'NO',
     ...(identity && sequence && describeIdentity(schema.get('sequence', sequence), identity)),
     is_generated: generated ? 'ALWAYS' : 'NEVER',
-    is_updatable: yesOrNo(relation.kind === 'table'),
+    is_updatable: () => yesOrNo(relation.kind === 'table' || catalog.updatableColumns(relation.oid)?.includes(number)),
   };
 }
 
@@ -92,7 +97,8 @@ const TABLE_KEYS = { table_name: NAME, table_schema: NAMESPACE_NAME };
 function relationRows(describe: (relation: Table | View, catalog: CatalogReader) => Entries): RowSource {
   return objectRows(
     ['table', 'view'],
-    (relation, catalog) => (relation.namespace === SYS.oid ? [] : describe(relation, catalog)),
+    (relation, catalog) =>
+      relation.namespace === SYS.oid || kindOf(relation, catalog.schema) === 'm' ? [] : describe(relation, catalog),
     TABLE_KEYS,
   );
 }
@@ -109,18 +115,29 @@ const tables = relationRows(function* (relation, catalog) {
     : kindOf(relation, catalog.schema) === 'v'
       ? 'VIEW'
       : 'BASE TABLE';
-  const is_insertable_into = yesOrNo(relation.kind === 'table');
-  yield { ...tableNamed(relation, catalog), table_type, is_insertable_into, is_typed: 'NO' };
+  const is_insertable_into = () => yesOrNo(relation.kind === 'table' || catalog.updatableColumns(relation.oid)?.length);
+  const type = relation.kind === 'table' && relation.ofType && catalog.schema.get('type', relation.ofType);
+  yield {
+    ...tableNamed(relation, catalog),
+    table_type,
+    is_insertable_into,
+    is_typed: yesOrNo(type),
+    ...(type && named('user_defined_type', type.namespace, type.name, catalog)),
+  };
 });
 
 const views = relationRows(function* (view, catalog) {
   if (kindOf(view, catalog.schema) !== 'v') return;
+  const isUpdatable = () => yesOrNo(catalog.updatableColumns(view.oid)?.length);
+  const events = insteadOfEvents(catalog.schema, view.oid);
   yield {
     ...tableNamed(view, catalog),
     view_definition: () => catalog.viewDefinition(view.oid),
-    check_option: 'NONE',
-    ...{ is_updatable: 'NO', is_insertable_into: 'NO' },
-    ...{ is_trigger_updatable: 'NO', is_trigger_deletable: 'NO', is_trigger_insertable_into: 'NO' },
+    check_option: (view as View).checkOption?.toUpperCase() ?? 'NONE',
+    ...{ is_updatable: isUpdatable, is_insertable_into: isUpdatable },
+    is_trigger_updatable: yesOrNo(events & EVENT_BITS.UPDATE),
+    is_trigger_deletable: yesOrNo(events & EVENT_BITS.DELETE),
+    is_trigger_insertable_into: yesOrNo(events & EVENT_BITS.INSERT),
   };
 });
 

@@ -2,7 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
-import { lookUpType, missingNamespace } from '../../sql/bind/command-names.ts';
+import { lookUpComposite, lookUpType, missingNamespace } from '../../sql/bind/command-names.ts';
 import { bodyOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
 import { parseExpression } from '../../sql/parse/parser.ts';
@@ -40,7 +40,9 @@ export function localName({ names }: Lookup, parts: readonly string[]): readonly
 function relationOid(catalog: Lookup, text: string): Oid {
   const parts = localName(catalog, splitName(text));
   const system = findSystemRelation(rangeOf(parts), catalog.names);
-  const oid = system ? systemOid(system) : findRelation(rangeOf(parts), catalog.names)?.oid;
+  const oid = system
+    ? systemOid(system)
+    : (findRelation(rangeOf(parts), catalog.names)?.oid ?? lookUpComposite(catalog.names, rangeOf(parts))?.classOid);
   if (oid !== undefined) return oid;
   if (parts.length > 1 && namespaceOid(catalog, parts[0]) === undefined) throw missingNamespace(parts[0]);
   throw new SqlError(SqlState.undefinedTable, `relation "${parts.join('.')}" does not exist`);
@@ -111,9 +113,9 @@ export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): stri
   return name ? quoteName(name) : undefined;
 }
 
-function relationAt(catalog: CatalogReader, oid: Oid): Relation | undefined {
+function relationAt(catalog: CatalogReader, oid: Oid): Relation | UserType | undefined {
   const object = catalog.find(oid);
-  return isRelation(object) ? object : undefined;
+  return isRelation(object) ? object : catalog.schema.compositeAt(oid);
 }
 
 function isFoundBare(catalog: CatalogReader, object: Relation | UserType): boolean {

@@ -1,6 +1,9 @@
 // The columns of relations, and their defaults.
 
 import { nameOfSource } from '../../executor/schema/indexes.ts';
+import { domainsOf } from '../../sql/bind/domains.ts';
+import { asRelation } from '../../sql/schema/declared-types.ts';
+import type { View } from '../../sql/schema/objects.ts';
 import {
   attributeNumbers,
   type Column,
@@ -16,8 +19,12 @@ import { treeOf } from './definitions.ts';
 import { collationOf } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry, partOid } from './relation.ts';
+import type { Key } from './rows.ts';
 import { OID, objectRows } from './rows.ts';
 import { layoutOf } from './type-traits.ts';
+
+/** The column holds the oid that `pg_class` gives a composite type. */
+export const COMPOSITE_CLASS: Key = { find: (oid, { schema }) => [schema.compositeAt(oid as number)] };
 
 export interface Attribute {
   readonly number: number;
@@ -72,11 +79,11 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     attgenerated: column.generated && 's',
     attislocal: !isInherited,
     attinhcount: isInherited ? 1 : 0,
-    attcollation: collationOf(type, column.collation),
+    attcollation: collationOf(type, column.collation ?? domainsOf(schema, type).at(-1)?.collation),
   };
 }
 
-function describeDefaults(table: Table, schema: Schema): Entry[] {
+function describeDefaults(table: Table | View, schema: Schema): Entry[] {
   return attributesOf(table, schema).flatMap(({ number, column }) => {
     const source = column.default ?? column.generated;
     if (source === undefined) return [];
@@ -97,11 +104,16 @@ export const pgAttribute = catalogRelation(
      attisdropped bool, attislocal, attinhcount int2, attcollation oid, attstattarget int2, attacl aclitem[],
      attoptions text[], attfdwoptions, attmissingval`,
   objectRows(RELATION_KINDS, describeAttributes, { attrelid: OID }),
+  objectRows(
+    ['type'],
+    (type, catalog) => (type.form === 'composite' ? describeAttributes(asRelation(type), catalog) : []),
+    { attrelid: COMPOSITE_CLASS },
+  ),
 );
 
 export const pgAttrdef = catalogRelation(
   CLASS_OIDS.default,
   'pg_attrdef',
   'oid oid, adrelid, adnum int2, adbin pg_node_tree',
-  objectRows(['table'], (table, { schema }) => describeDefaults(table, schema), { adrelid: OID }),
+  objectRows(['table', 'view'], (table, { schema }) => describeDefaults(table, schema), { adrelid: OID }),
 );

@@ -1,20 +1,21 @@
 // The relations, and which of them are partitions of which.
 
 import { isTemporary } from '../../base/temporary.ts';
+import { asRelation } from '../../sql/schema/declared-types.ts';
 import type { Index, Oid, Relation, Table } from '../../sql/schema/objects.ts';
+import { queryOf, type UserType, type View } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
 import { treeOf } from './definitions.ts';
-import { attributesOf } from './pg-attribute.ts';
-import { queryOf } from './pg-depend.ts';
+import { attributesOf, COMPOSITE_CLASS } from './pg-attribute.ts';
 import { ACCESS_METHODS } from './pg-opclass.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry, FIRST_VIEW_OID } from './relation.ts';
 import { keyOn, NAME, NAMESPACE, OID, objectRows } from './rows.ts';
 
 export function kindOf(relation: Relation, schema: Schema): string {
-  if (relation.kind === 'table') return relation.partitioning ? 'p' : 'r';
+  if (relation.kind === 'table') return relation.materialized ? 'm' : relation.partitioning ? 'p' : 'r';
   if (relation.kind === 'index') return schema.get('table', relation.table).partitioning ? 'I' : 'i';
   if (relation.kind === 'sequence') return 'S';
   return relation.oid < FIRST_VIEW_OID ? 'r' : 'v';
@@ -41,9 +42,25 @@ function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
     relhastriggers: () => hasTriggers(table, schema),
     relhassubclass: schema.partitionsOf(table).length > 0,
     relreplident: 'd',
+    reloftype: table.ofType,
+    relispopulated: table.materialized?.isPopulated ?? true,
     relispartition: !!table.partitionOf,
     relpartbound: () => table.partitionOf && treeOf(table),
   };
+}
+
+function optionsOf({ securityBarrier, securityInvoker, checkOption }: View): string[] | null {
+  const options = Object.entries({
+    security_barrier: securityBarrier,
+    security_invoker: securityInvoker,
+    check_option: checkOption,
+  }).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
+  return options.length > 0 ? options : null;
+}
+
+function describeComposite(type: UserType, catalog: CatalogReader): Entry[] {
+  if (type.form !== 'composite') return [];
+  return [{ ...describeClass(asRelation(type), catalog), relkind: 'c', reltype: type.oid, relhasrules: false }];
 }
 
 function describeClass(relation: Relation, catalog: CatalogReader): Entry {
@@ -52,6 +69,8 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     oid: relation.oid,
     relname: relation.name,
     relnamespace: relation.namespace,
+    reltype: 'rowType' in relation ? relation.rowType : 0,
+    reloptions: relation.kind === 'view' ? optionsOf(relation) : null,
     relowner: catalog.ownerOid,
     relpersistence: isTemporary(relation.oid) ? 't' : 'p',
     relkind: kindOf(relation, schema),
@@ -78,6 +97,7 @@ export const pgClass = catalogRelation(
     relname: NAME,
     relnamespace: NAMESPACE,
   }),
+  objectRows(['type'], describeComposite, { oid: COMPOSITE_CLASS, relname: NAME, relnamespace: NAMESPACE }),
 );
 
 export const pgInherits = catalogRelation(

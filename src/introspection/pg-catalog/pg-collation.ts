@@ -13,9 +13,9 @@ export const COLLATIONS: ReadonlyMap<string, Oid> = new Map(
 
 export function collationOf(type: Type, name?: string): Oid {
   if (name !== undefined) return COLLATIONS.get(name) as Oid;
-  const base = type.element ?? type;
-  if (base === Types.name) return C_COLLATION;
-  return base.category === 'S' ? DEFAULT_COLLATION : 0;
+  if (type.domain ?? type.element) return collationOf(type.domain?.base ?? (type.element as Type));
+  if (type === Types.name) return C_COLLATION;
+  return type.category === 'S' ? DEFAULT_COLLATION : 0;
 }
 
 /** What a key has unless it names another. */

@@ -7,6 +7,13 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import { CLASS_OIDS } from './classes.ts';
 import { CONSTRAINT_NAME, CONSTRAINT_OID, type Constraint, constraintRows, REFERENCED_TABLE } from './constraints.ts';
 import { treeOf } from './definitions.ts';
+import {
+  DOMAIN_CONSTRAINT_NAME,
+  DOMAIN_CONSTRAINT_OID,
+  type DomainConstraint,
+  domainConstraintRows,
+  ZERO,
+} from './domain-constraints.ts';
 import { describeConstraintTriggers } from './pg-trigger.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry } from './relation.ts';
@@ -60,6 +67,17 @@ function describeConstraint(constraint: Constraint, catalog: CatalogReader): Ent
   ];
 }
 
+function describeOfDomain({ oid, name, domain, expression, unchecked }: DomainConstraint): Entry[] {
+  return [
+    {
+      ...{ oid, conname: name, connamespace: domain.namespace, contypid: domain.oid, contype: expression ? 'c' : 'n' },
+      ...{ conenforced: true, convalidated: !unchecked, conislocal: true },
+      ...{ confupdtype: ' ', confdeltype: ' ', confmatchtype: ' ' },
+      conbin: () => expression && treeOf(domain, [expression]),
+    },
+  ];
+}
+
 export const pgConstraint = catalogRelation(
   CLASS_OIDS.constraint,
   'pg_constraint',
@@ -73,6 +91,15 @@ export const pgConstraint = catalogRelation(
     confrelid: REFERENCED_TABLE,
     conname: CONSTRAINT_NAME,
     connamespace: NAMESPACE,
+    contypid: keyOn(() => 0),
+  }),
+  domainConstraintRows(describeOfDomain, {
+    oid: DOMAIN_CONSTRAINT_OID,
+    conrelid: ZERO,
+    confrelid: ZERO,
+    conname: DOMAIN_CONSTRAINT_NAME,
+    connamespace: NAMESPACE,
+    contypid: OID,
   }),
   objectRows(['table'], describeConstraintTriggers, {
     oid: keyOn((table: Table, catalog) => describeConstraintTriggers(table, catalog).map(({ oid }) => oid as number)),

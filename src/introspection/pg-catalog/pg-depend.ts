@@ -6,15 +6,17 @@ import { declaresType, typeOidOf } from '../../sql/schema/declared-types.ts';
 import { type Edge, edgesOf, positionsIn } from '../../sql/schema/edges.ts';
 import {
   attributeNumbers,
+  type Column,
   type Index,
   isRelation,
   type Oid,
+  queryOf,
   type SchemaObject,
   type Table,
 } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import type { StoredQuery, Use } from '../../sql/schema/tree.ts';
+import type { Use } from '../../sql/schema/tree.ts';
 import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
 import { CONSTRAINT_OID, type Constraint, constraintRows } from './constraints.ts';
 import type { CatalogReader } from './reader.ts';
@@ -49,12 +51,6 @@ function addressOf(object: SchemaObject, position?: number): Address {
 function addressOfUse({ object: oid, position }: Use, schema: Schema): Address {
   const object = schema.find(oid);
   return object ? addressOf(object, position) : [CLASS_OIDS.type, oid, 0];
-}
-
-/** The query of a view or of a materialized view. */
-export function queryOf(object: SchemaObject): StoredQuery | undefined {
-  if (object.kind === 'view') return object.query;
-  return (object as { materialized?: { query: StoredQuery } }).materialized?.query;
 }
 
 export function ruleOid(view: SchemaObject): Oid {
@@ -125,7 +121,10 @@ function* ofParts(object: SchemaObject, { schema }: CatalogReader): Iterable<Ent
       for (const use of expression.uses)
         yield dependency([CLASS_OIDS.constraint, oid, 0], addressOfUse(use, schema), 'n');
   }
-  for (const [position, column] of object.kind === 'table' ? object.columns.entries() : []) {
+  for (const [position, column] of (object.kind === 'table' || object.kind === 'view'
+    ? (object.columns as readonly Column[])
+    : []
+  ).entries()) {
     const source = column.default ?? column.generated;
     if (!source || column.hidden) continue;
     const value: Address = [CLASS_OIDS.default, partOid(object.oid, numberAt(object, position)), 0];

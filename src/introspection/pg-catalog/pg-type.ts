@@ -1,10 +1,13 @@
 // The types, and the labels of enums.
 
-import type { Oid, UserType } from '../../sql/schema/objects.ts';
+import { declaresType, tableOfValue, typeOidOf } from '../../sql/schema/declared-types.ts';
+import type { DomainType, Oid, TypeDeclaration, UserType } from '../../sql/schema/objects.ts';
 import { arrayOf, BUILTIN_TYPES, builtinTypeByName } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
+import { baseOf } from '../../sql/types/type.ts';
 import { routineOid } from './builtin-routines.ts';
 import { CLASS_OIDS } from './classes.ts';
+import { treeOf } from './definitions.ts';
 import { collationOf } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entry, PG_CATALOG, systemOwner } from './relation.ts';
@@ -41,9 +44,36 @@ function* builtinTypes(): Iterable<Entry> {
   for (const type of BUILTIN_TYPES) yield describeType(type, PG_CATALOG.oid, builtinTypeByName(`_${type.name}`));
 }
 
-function describeUserType({ oid, namespace }: UserType, { schema }: CatalogReader): Entry[] {
-  const type = schema.type(oid);
-  return [describeType(type, namespace, arrayOf(type)), describeType(arrayOf(type), namespace, undefined)];
+function describeDomain(domain: DomainType, type: Type, catalog: CatalogReader): Entry {
+  const { typoutput, typsend, typalign, typstorage, typbyval } = describeType(
+    baseOf(type),
+    domain.namespace,
+    undefined,
+  );
+  const table = tableOfValue(domain);
+  return {
+    ...{ typinput: routineOid('domain_in'), typreceive: routineOid('domain_recv'), typoutput, typsend },
+    ...{ typalign, typstorage, typbyval, typtype: 'd', typbasetype: domain.base, typtypmod: domain.typmod },
+    typnotnull: !!domain.notNull,
+    typndims: type.domain?.parent.element ? 1 : 0,
+    typdefaultbin: () => domain.default && treeOf(table, [domain.default]),
+    typdefault: () => domain.default && catalog.definitions().expression(domain.default, table),
+  };
+}
+
+function describeUserType(declaration: TypeDeclaration, catalog: CatalogReader): Entry[] {
+  if (!declaresType(declaration)) return [];
+  const { namespace } = declaration;
+  const type = catalog.schema.type(typeOidOf(declaration));
+  const typrelid = 'classOid' in declaration ? declaration.classOid : declaration.oid;
+  const collation = 'base' in declaration && { typcollation: collationOf(type, declaration.collation) };
+  const own = {
+    ...describeType(type, namespace, arrayOf(type)),
+    ...(type.declaredBy && { typtype: 'c', typrelid }),
+    ...('base' in declaration && describeDomain(declaration, type, catalog)),
+    ...collation,
+  };
+  return [own, { ...describeType(arrayOf(type), namespace, undefined), ...collation }];
 }
 
 function describeLabels(type: UserType): Entry[] {
@@ -65,9 +95,9 @@ export const pgType = catalogRelation(
      typnotnull bool, typbasetype oid, typtypmod int4, typndims, typcollation oid, typdefaultbin pg_node_tree,
      typdefault text, typacl aclitem[]`,
   fixedRows(builtinTypes, ['oid', 'typname', 'typnamespace']),
-  objectRows(['type'], describeUserType, {
+  objectRows(['type', 'table', 'view'], describeUserType, {
     oid: { find: (oid, { schema }) => [schema.declarationOf(oid as Oid)] },
-    typname: keyOn(({ oid, arrayOid }, { schema }) => [schema.type(oid).name, schema.type(arrayOid).name]),
+    typname: keyOn(({ name }) => [name, `_${name}`]),
     typnamespace: NAMESPACE,
   }),
 );

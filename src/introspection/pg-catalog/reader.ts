@@ -5,12 +5,15 @@ import { awaited, type Task } from '../../base/task.ts';
 import type { UserSummary } from '../../catalog/users.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
+import { updatableColumns } from '../../sql/bind/updatable.ts';
 import type { CatalogAccess } from '../../sql/functions/object-information.ts';
 import type { RoutinePart } from '../../sql/functions/routine-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { printView } from '../../sql/print/queries.ts';
 import { printDefault, printRoutinePart } from '../../sql/print/routines.ts';
+import { attributesOf } from '../../sql/schema/declared-types.ts';
 import type { Namespace, Oid, SchemaObject, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
+import { attributeNumbers, queryOf } from '../../sql/schema/objects.ts';
 import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Int8, ObjectKind } from '../../sql/types/type.ts';
 import { PAGE_BYTES, type Store } from '../../storage/contract.ts';
@@ -18,6 +21,7 @@ import type { Backend } from '../../tenant/backend.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import { commentOn, constraintAt } from './constraints.ts';
 import { Definitions } from './definitions.ts';
+import { definitionOf, domainConstraintAt } from './domain-constraints.ts';
 import { inputError } from './input.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
 import { triggerDefinition } from './pg-trigger.ts';
@@ -137,14 +141,16 @@ export class CatalogReader implements CatalogAccess {
 
   *constraintDefinition(oid: Oid, pretty: boolean): Task<string | null> {
     const constraint = yield* constraintAt(this, oid);
-    return constraint ? this.definitions(pretty).constraint(constraint) : null;
+    if (constraint) return this.definitions(pretty).constraint(constraint);
+    const ofDomain = yield* domainConstraintAt(this, oid);
+    return ofDomain ? definitionOf(ofDomain, this, pretty) : null;
   }
 
   *comment(oid: Oid): Task<string | null> {
     const object = this.schema.find(oid);
     if (object) return object.comment ?? null;
     const constraint = yield* constraintAt(this, oid);
-    return (constraint && commentOn(constraint)) ?? null;
+    return (constraint ? commentOn(constraint) : (yield* domainConstraintAt(this, oid))?.comment) ?? null;
   }
 
   routineDefinition(oid: Oid, part: RoutinePart): string | null {
@@ -169,7 +175,18 @@ export class CatalogReader implements CatalogAccess {
 
   viewDefinition(oid: Oid, pretty = false, wrapColumn = 0): string | null {
     const view = this.schema.find(oid);
-    return view?.kind === 'view' ? `${printView(view, { env: this.names, pretty }, wrapColumn)};` : null;
+    if (view?.kind !== 'view' && view?.kind !== 'table') return null;
+    const query = queryOf(view);
+    return query
+      ? `${printView({ query, columns: attributesOf(view) ?? [] }, { env: this.names, pretty }, wrapColumn)};`
+      : null;
+  }
+
+  updatableColumns(oid: Oid): number[] | undefined {
+    const relation = this.schema.find(oid);
+    if (relation?.kind !== 'view' && relation?.kind !== 'table') return undefined;
+    const numbers = relation.kind === 'table' ? attributeNumbers(relation) : undefined;
+    return updatableColumns(relation, this.names)?.map((position) => numbers?.[position] ?? position + 1);
   }
 
   bytesIn(storage: Storage): number {

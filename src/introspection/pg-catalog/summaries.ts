@@ -9,7 +9,7 @@ import { keyOn, NAME, NAMESPACE_NAME, objectRows } from './rows.ts';
 
 function describeTable(table: Table | View, catalog: CatalogReader): Entry[] {
   const { schema } = catalog;
-  if (kindOf(table, schema) === 'v') return [];
+  if ('vm'.includes(kindOf(table, schema))) return [];
   const isOwn = table.kind === 'table';
   return [
     {
@@ -25,6 +25,17 @@ function describeView(view: View, catalog: CatalogReader): Entry[] {
   const schemaname = catalog.namespace(view.namespace).name;
   return [
     { schemaname, viewname: view.name, viewowner: catalog.owner, definition: () => catalog.viewDefinition(view.oid) },
+  ];
+}
+
+function describeMaterialized(view: Table, catalog: CatalogReader): Entry[] {
+  if (!view.materialized) return [];
+  return [
+    {
+      ...{ schemaname: catalog.namespace(view.namespace).name, matviewname: view.name, matviewowner: catalog.owner },
+      ...{ hasindexes: catalog.schema.indexesOf(view).length > 0, ispopulated: view.materialized.isPopulated },
+      definition: () => catalog.viewDefinition(view.oid),
+    },
   ];
 }
 
@@ -62,6 +73,12 @@ export const SUMMARY_VIEWS = [
     'pg_tables',
     'schemaname name, tablename, tableowner, tablespace, hasindexes bool, hasrules, hastriggers, rowsecurity',
     objectRows(['table', 'view'], describeTable, { tablename: NAME, schemaname: NAMESPACE_NAME }),
+  ),
+  catalogRelation(
+    12_038,
+    'pg_matviews',
+    'schemaname name, matviewname, matviewowner, tablespace, hasindexes bool, ispopulated, definition text',
+    objectRows(['table'], describeMaterialized, { matviewname: NAME, schemaname: NAMESPACE_NAME }),
   ),
   catalogRelation(
     12_043,

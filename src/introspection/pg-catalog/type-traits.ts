@@ -5,7 +5,7 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 
 const UNDERSCORED =
-  /^(array|enum|date|time|interval|numeric|uuid|json|record|void|pg_|bit|varbit|inet|cidr|macaddr|range|multirange|any)/;
+  /^(array|domain|enum|date|time|interval|numeric|uuid|json|record|void|pg_|bit|varbit|inet|cidr|macaddr|range|multirange|any)/;
 
 function alignmentOf(type: Type): string {
   const member = type.element ?? type.ranges?.subtype;
@@ -18,12 +18,15 @@ function alignmentOf(type: Type): string {
 
 /** How PostgreSQL would store a value, which tools show and nothing here depends on. */
 export function layoutOf(type: Type): { byValue: boolean; align: string; storage: string } {
+  if (type.domain) return layoutOf(type.domain.base);
   const { length } = type;
   const storage = length !== -1 ? 'p' : type === Types.numeric || type.category === 'I' ? 'm' : 'x';
   return { byValue: [1, 2, 4, 8].includes(length) && type !== Types.macaddr8, align: alignmentOf(type), storage };
 }
 
 export function familyOf(type: Type): string {
+  if (type.domain) return familyOf(type.domain.base);
+  if (type.fields) return 'record';
   if (type.category === 'E') return 'enum';
   if (type.ranges) return type === type.ranges.range ? 'range' : 'multirange';
   return type.element && !isVector(type) ? 'array' : type.name;

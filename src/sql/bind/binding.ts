@@ -2,7 +2,7 @@
 // 1. Binding does not pause, so it is bounded by counting the nodes and relations that it visits.
 // 2. A literal is lifted only if the plan holds no other copy of it.
 
-import type { FuncCall, Node } from '@pgsql/types';
+import type { ColumnRef, FuncCall, Node, RangeFunction } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, UnpausedWork } from '../../base/task.ts';
@@ -41,6 +41,11 @@ export interface Trace {
   readonly routines: Map<FuncCall, Oid>;
   /** The tables whose primary key let GROUP BY leave out a column. */
   readonly groupedByKey: Set<Oid>;
+  /** The calls that select a field, and the references to a column that are calls. */
+  readonly fieldCalls: Set<FuncCall>;
+  readonly rowCalls: Map<ColumnRef, Node>;
+  /** The named record types whose fields are the columns of a function in FROM. */
+  readonly expanded: Map<RangeFunction, readonly Type[]>;
 }
 
 export function newTrace(binding: Binding): Trace {
@@ -50,6 +55,9 @@ export function newTrace(binding: Binding): Trace {
     sources: new Map(),
     routines: new Map(),
     groupedByKey: new Set(),
+    fieldCalls: new Set(),
+    rowCalls: new Map(),
+    expanded: new Map(),
   };
   return binding.trace;
 }

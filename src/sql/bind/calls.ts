@@ -5,11 +5,12 @@ import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts
 import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
 import { asStoredCall } from '../functions/confinement.ts';
 import { isRecordExpander } from '../functions/json/records.ts';
+import { functionsByName } from '../functions/lookup/registry.ts';
 import { resolveFunction } from '../functions/lookup/resolve.ts';
 import { resolveSpread } from '../functions/lookup/spread.ts';
 import type { Candidate } from '../functions/lookup/stored-overloads.ts';
 import { asAggregate, asFunction, asSet, asSource, instanceOf } from '../functions/lookup/stored-routines.ts';
-import type { AggregateRoutine, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
+import type { AggregateRoutine, Formal, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
 import { constant, reference } from '../plan/build.ts';
 import { sameExpression, sameExpressions, sameSortKeys } from '../plan/equality.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
@@ -18,9 +19,11 @@ import { columnsUsed, isVolatile } from '../plan/walk.ts';
 import { isOutput, type StoredRoutine } from '../schema/routines.ts';
 import { builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
+import { baseOf } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
-import { rowOf } from './composites.ts';
+import { bindField, rowOf } from './composites.ts';
+import { checkDomains } from './domains.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { bodyResultType, inlineCall } from './function-bodies.ts';
 import { builtinName } from './names.ts';
@@ -74,8 +77,14 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   if (node.agg_within_group || isOrderedSet(name)) args.push(bindSortedArgument(node, name, args, scope));
   // A type's name called as a function, such as date(created_at), is a cast.
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;
-  const cast = type && tryCoerce(args[0], type, 'explicit', binding);
+  const fields = args.length === 1 && !node.over && !node.agg_distinct ? baseOf(args[0].type).fields : undefined;
+  const cast = type && !fields && tryCoerce(args[0], type, 'explicit', binding);
   if (cast) return cast;
+  // A field's name called as a function selects that field, unless a function of the name takes the record.
+  if (fields?.some((field) => field.name === name) && !takesRecord(name)) {
+    binding.trace?.fieldCalls.add(node);
+    return bindField(args[0], name);
+  }
   const found = node.func_variadic
     ? resolveSpread(
         name,
@@ -133,9 +142,30 @@ function bindResolved(
     throw new SqlError(SqlState.wrongObjectType, `window function ${name} requires an OVER clause`);
   }
   refuseAggregateSyntax(node, name);
-  return isKind(callee, 'set')
+  const value = isKind(callee, 'set')
     ? bindSetCall(callee, coerceArguments(callee, args, binding), scope)
     : callOf(callee, args, binding);
+  // In FROM, the checks are made on the rows of the scan.
+  const isScanned = isKind(callee, 'set') && scope.clause.source?.call === node;
+  return 'parsesResult' in callee.routine && !isScanned ? checkDomains(value, binding) : value;
+}
+
+function takesRecord(name: string): boolean {
+  const isOpen = (formal: Formal): boolean => formal === 'any' || formal === 'anyelement' || formal === 'anyrecord';
+  return !!functionsByName.get(name)?.some(({ args }) => args.length === 1 && isOpen(args[0]));
+}
+
+/** `alias.name` calls a function on the whole row, if the row has no such column. Undefined if there is no function. */
+export function bindRowCall(call: Node, scope: Scope): Expression | undefined {
+  try {
+    return bindExpression(call, scope);
+  } catch (error) {
+    const isMissing =
+      error instanceof SqlError &&
+      (error.code === SqlState.undefinedFunction || error.code === SqlState.featureNotSupported);
+    if (isMissing) return undefined;
+    throw error;
+  }
 }
 
 /** The value after WITHIN GROUP is passed as one more argument. */

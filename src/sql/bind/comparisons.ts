@@ -7,7 +7,7 @@ import type { Compare, Comparison, Expression } from '../plan/expression.ts';
 import { isCopyable } from '../plan/walk.ts';
 import { arrayOf } from '../types/array.ts';
 import { recordOf, Types } from '../types/registry/builtin.ts';
-import { baseOf, type Type } from '../types/type.ts';
+import { baseOf, type Field, type Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, sameType, settleUnknown } from './coercion.ts';
 
@@ -26,10 +26,22 @@ export function comparedTypes(left: Type, right: Type, operator: Compare['operat
   // A domain has its base type's order, and without a cast its column can be matched to an index.
   const keepingDomain = (own: Type, compared: Type): Type => (baseOf(own) === compared ? own : compared);
   if (types?.[0].order) return [keepingDomain(left, types[0]), keepingDomain(right, types[1])];
+  const [some, others] = [baseOf(left).fields, baseOf(right).fields];
+  if (some && others && !types) throw dissimilar(some, others);
   throw new SqlError(
     SqlState.undefinedFunction,
     `operator does not exist: ${left.sqlName} ${operator === 'same' ? '=' : operator} ${right.sqlName}`,
     { hint: 'No operator matches the given name and argument types. You might need to add explicit type casts.' },
+  );
+}
+
+function dissimilar(some: readonly Field[], others: readonly Field[]): SqlError {
+  const at = some.findIndex(({ type }, i) => i < others.length && !sameType(type, others[i].type));
+  return new SqlError(
+    SqlState.datatypeMismatch,
+    at < 0
+      ? 'cannot compare record types with different numbers of columns'
+      : `cannot compare dissimilar column types ${some[at].type.sqlName} and ${others[at].type.sqlName} at record column ${at + 1}`,
   );
 }
 

@@ -15,7 +15,7 @@ import { connect, constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { baseOf } from '../types/type.ts';
-import { bindCall, callNamed } from './calls.ts';
+import { bindCall, bindRowCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
 import { bindComparison, share } from './comparisons.ts';
 import { bindArray, bindIndirection, bindRow, fieldsOf, rowOfRange, settleRow } from './composites.ts';
@@ -24,7 +24,7 @@ import { builtinName, nameParts, resolveTypeName } from './names.ts';
 import { bindOperator } from './operators.ts';
 import type { Scope } from './scope.ts';
 import { refuseSetCondition, refuseSets } from './sets.ts';
-import { resolvedIn } from './stored-terms.ts';
+import { nameNodes, resolvedIn } from './stored-terms.ts';
 import { bindSubLink } from './subqueries.ts';
 import { bindNumbered, bindVariable } from './variables.ts';
 
@@ -109,7 +109,8 @@ function checkCollation(name: Node[] | undefined): void {
   if (!['C', 'POSIX', 'default', 'ucs_basic'].includes(collation)) throw unsupported(`the collation "${collation}"`);
 }
 
-function bindColumn({ fields }: ColumnRef, scope: Scope): Expression {
+function bindColumn(node: ColumnRef, scope: Scope): Expression {
+  const { fields } = node;
   if (scope.clause.noColumns) {
     throw new SqlError(SqlState.featureNotSupported, `cannot use column reference in ${scope.clause.name}`);
   }
@@ -127,7 +128,12 @@ function bindColumn({ fields }: ColumnRef, scope: Scope): Expression {
   if (fields && 'A_Star' in fields[fields.length - 1]) return rowOfRange(scope.requireRange(alias), scope);
   const found = scope.pick([scope.requireRange(alias)], name);
   if (found) return found;
-  throw missingColumn(name, `${alias}.${name}`);
+  const row = { ColumnRef: { fields: [...nameNodes([alias]), { A_Star: {} }] } };
+  const call = { FuncCall: { funcname: nameNodes([name]), args: [row] } };
+  const result = scope.requireRange(alias).scalar ? undefined : bindRowCall(call, scope);
+  if (!result) throw missingColumn(name, `${alias}.${name}`);
+  scope.binding.trace?.rowCalls.set(node, call);
+  return result;
 }
 
 function missingColumn(name: string, written: string): SqlError {

@@ -4,21 +4,24 @@ import type { FuncCall, Node, RangeFunction } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { isRecordExpander, recordExpander } from '../functions/json/records.ts';
 import { findCast } from '../functions/lookup/casts.ts';
-import { constant } from '../plan/build.ts';
+import { constant, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan, PlanColumn } from '../plan/plan.ts';
 import { isOutput } from '../schema/routines.ts';
-import { Types } from '../types/registry/builtin.ts';
+import { recordOf, Types } from '../types/registry/builtin.ts';
 import type { Field } from '../types/type.ts';
+import { baseOf, type Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerceArguments } from './calls.ts';
-import { settleUnknown } from './coercion.ts';
+import { sameType, settleUnknown } from './coercion.ts';
+import { fieldsOf } from './composites.ts';
+import { checkDomains } from './domains.ts';
 import { bindExpression } from './expressions.ts';
 import { labelOf } from './labels.ts';
 import { builtinName, listItems, resolveTypeName } from './names.ts';
-import { Precomputed, withStartInputs } from './query.ts';
-import { rangeOver, type Source, sourceOver } from './relations.ts';
-import type { PendingSet, Scope } from './scope.ts';
+import { Precomputed, toPlan, withStartInputs } from './query.ts';
+import { rangeOver, type Source } from './relations.ts';
+import type { NamedValue, PendingSet, Scope } from './scope.ts';
 
 export function functionScan(sets: readonly PendingSet[], ordinal: PlanColumn | undefined, binding: Binding): Plan {
   const computed = new Precomputed(binding);
@@ -27,7 +30,8 @@ export function functionScan(sets: readonly PendingSet[], ordinal: PlanColumn | 
   return withStartInputs({ kind: 'functionScan', calls, ordinality: !!ordinal, columns }, computed);
 }
 
-export function bindFunctions({ functions = [], ordinality, alias, coldeflist }: RangeFunction, outer: Scope): Source {
+export function bindFunctions(range: RangeFunction, outer: Scope): Source {
+  const { functions = [], ordinality, alias, coldeflist } = range;
   const { binding } = outer;
   const items = functions.map(listItems);
   if (items.some(([, definitions]) => listItems(definitions).length > 0))
@@ -35,7 +39,7 @@ export function bindFunctions({ functions = [], ordinality, alias, coldeflist }:
   const nodes = items.flatMap(([node]) => splitUnnest(node));
   const name = { ...alias, aliasname: alias?.aliasname ?? labelOf(nodes[0]) };
   const ordinal = ordinality ? binding.newColumn('ordinality', Types.int8) : undefined;
-  const sets = nodes.map((node): PendingSet | Expression => {
+  const sets = nodes.map((node): Item => {
     const call = 'FuncCall' in node ? node.FuncCall : {};
     const fields = coldeflist && definedFields(coldeflist, binding);
     const scope = outer.nested().within({ name: 'functions in FROM', sets: true, source: { call, fields } });
@@ -46,32 +50,90 @@ export function bindFunctions({ functions = [], ordinality, alias, coldeflist }:
     if (nested.length > 0 || (set && value.kind !== 'column' && value.kind !== 'row')) {
       throw unsupported('a set-returning function inside another function in FROM');
     }
-    if (fields && !set?.callee.routine.stored) throw unsupported('a column definition list for this function');
     for (const [i, { typmod = -1 }] of set?.callee.routine.stored?.result.fields?.entries() ?? [])
       binding.sources[set.columns[i].id] = { typmod };
     return set ?? value;
   });
   const [first] = sets;
-  if (sets.length === 1 && !('columns' in first)) {
-    const columns = [binding.newColumn(name.aliasname, first.type), ...(ordinal ? [ordinal] : [])];
-    return sourceOver(
-      { kind: 'values', rows: [ordinal ? [first, constant(1, Types.int8)] : [first]], columns },
-      name,
-      outer,
-    );
-  }
-  if (!sets.every((set) => 'columns' in set)) throw unsupported('ROWS FROM with a function that returns one row');
-  const plan = functionScan(sets, ordinal, binding);
+  const routine = 'callee' in first ? first.callee.routine : undefined;
+  const scan = scanOf(sets, ordinal, name.aliasname, binding);
+  const { plan, types } = expandRecords(scan, sets, coldeflist && definedFields(coldeflist, binding), binding);
   const names = plan.columns.map((column) => column.name);
+  const isRow = !!coldeflist || types.length > 0;
   // A lone function without named outputs lends its alias to its column.
-  const { outputs, stored } = sets[0].callee.routine;
-  if (sets.length === 1 && !outputs) names[0] = stored?.routine.parameters.find(isOutput)?.name ?? name.aliasname;
-  const isRow = coldeflist || stored?.result.fields;
-  const rowType = sets.length === 1 && !ordinal && stored?.result.declaredBy ? stored.result.oid : undefined;
+  if (sets.length === 1 && routine && !routine.outputs && !isRow)
+    names[0] = routine.stored?.routine.parameters.find(isOutput)?.name ?? name.aliasname;
+  const named = types.filter(({ declaredBy }) => declaredBy);
+  if (binding.trace && named.length > 0 && sets.length > 1)
+    throw unsupported('a definition with several functions in one FROM item, of which one returns a composite type');
+  binding.trace?.expanded.set(range, named);
+  const rowType = sets.length === 1 && !ordinal ? named[0]?.oid : undefined;
   return {
     plan,
     ranges: [{ ...rangeOver(plan.columns, names, name, outer), scalar: names.length === 1 && !isRow, rowType }],
   };
+}
+
+type Item = PendingSet | Expression;
+
+function scanOf(items: readonly Item[], ordinal: PlanColumn | undefined, name: string, binding: Binding): Plan {
+  const [first] = items;
+  if (items.length === 1 && !('columns' in first)) {
+    const columns = [binding.newColumn(name, first.type), ...(ordinal ? [ordinal] : [])];
+    return { kind: 'values', rows: [ordinal ? [first, constant(1, Types.int8)] : [first]], columns };
+  }
+  if (!items.every((set) => 'columns' in set)) throw unsupported('ROWS FROM with a function that returns one row');
+  return functionScan(items, ordinal, binding);
+}
+
+/** A function whose one output is a record gives a column for each field. `types` are the records of all that do. */
+function expandRecords(
+  scan: Plan,
+  items: readonly Item[],
+  defined: readonly DefinedField[] | undefined,
+  binding: Binding,
+): { plan: Plan; types: Type[] } {
+  const types: Type[] = [];
+  const outputs: NamedValue[] = [];
+  let at = 0;
+  for (const item of items) {
+    const routine = 'callee' in item ? item.callee.routine : undefined;
+    const columns = scan.columns.slice(at, at + ('columns' in item ? item.columns.length : 1));
+    at += columns.length;
+    const values = columns.map((column) =>
+      routine?.parsesResult ? checkDomains(reference(column), binding) : reference(column),
+    );
+    const record = routine?.outputs ? undefined : baseOf(columns[0].type);
+    if (routine?.stored?.result.fields) types.push(routine.stored.result);
+    if (defined && !routine?.stored && !routine?.outputs) checkDefinedFields(record, defined);
+    if (!record?.fields) {
+      outputs.push(...values.map((value, i) => ({ name: columns[i].name, value })));
+      continue;
+    }
+    types.push(record);
+    binding.countNodes(record.fields.length / 4);
+    const fields = defined ?? record.fields;
+    outputs.push(...fieldsOf(values[0]).map((value, i) => ({ name: fields[i].name, value })));
+  }
+  outputs.push(...scan.columns.slice(at).map((column) => ({ name: column.name, value: reference(column) })));
+  if (outputs.length === scan.columns.length && outputs.every(({ value }) => value.kind === 'column'))
+    return { plan: scan, types };
+  const plan = toPlan({ input: scan, outputs }, binding);
+  binding.inherit(plan);
+  return { plan, types };
+}
+
+function checkDefinedFields(record: Type | undefined, defined: readonly DefinedField[]): void {
+  if (record?.declaredBy || !record?.fields) {
+    const rule = record?.declaredBy
+      ? 'is redundant for a function returning a named composite type'
+      : 'is only allowed for functions returning "record"';
+    throw new SqlError(SqlState.syntaxError, `a column definition list ${rule}`);
+  }
+  if (record === Types.record || defined.some(({ type }) => (type.element ?? type) === Types.record))
+    throw unsupported('a column definition list for a record whose fields are not known');
+  if (sameType(record, recordOf(defined))) return;
+  throw new SqlError(SqlState.datatypeMismatch, 'function return row and query-specified return row do not match');
 }
 
 type DefinedField = Field & { readonly typmod: number };

@@ -163,7 +163,10 @@ export class StoredQueryNodes implements Surroundings {
       const source = bindItem(inner, scope);
       const { columns } = source.plan;
       const named = (name: string): PlanColumn => columns.find((column) => column.name === name) as PlanColumn;
-      const own = tree.kind === 'system' ? tree.fields.map(named) : columns;
+      let own = tree.kind === 'system' ? tree.fields.map(named) : columns;
+      // The function's type may have gained fields, which come before the number.
+      if (tree.kind === 'function' && tree.ordinality)
+        own = [...own.slice(0, tree.columns.length - 1), ...own.slice(-1)];
       const [{ inner: merged, values }] = source.ranges;
       const valueAt = (position: number): Expression | undefined =>
         merged ? values[position].value : own[position] && reference(own[position]);

@@ -83,6 +83,11 @@ function resolveItem(node: Node, place: Place): Resolved {
       ...derived,
       alias: range.alias,
       ...resolveFunctions(node.RangeFunction, place),
+      fields: resolution.trace.expanded
+        .get(node.RangeFunction)
+        ?.flatMap(({ declaredBy = 0, fields = [] }) =>
+          fields.map(({ position }) => ({ object: declaredBy, position })),
+        ),
     });
   }
   invariant('RangeVar' in node, 'the binder takes no other FROM item');

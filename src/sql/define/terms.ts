@@ -75,6 +75,13 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
   });
   const argument = 'ColumnRef' in node || 'ParamRef' in node ? resolveArgument(node, place) : undefined;
   if (argument) return argument;
+  const { rowCalls, fieldCalls } = place.resolution.trace;
+  const call = 'ColumnRef' in node && rowCalls.get(node.ColumnRef);
+  if (call) return operand(call, place).term;
+  if ('FuncCall' in node && fieldCalls.has(node.FuncCall)) {
+    const { args = [], funcname } = node.FuncCall;
+    return resolveIndirection({ arg: args[0], indirection: funcname }, place).term;
+  }
   if ('ColumnRef' in node) return resolveColumn(node.ColumnRef, type, place);
   if ('A_Expr' in node) return resolveOperator(node.A_Expr, place);
   if ('FuncCall' in node) return resolveCall(node.FuncCall, place);

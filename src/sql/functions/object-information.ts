@@ -20,6 +20,7 @@ import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { charOfByte } from '../types/text.ts';
 import type { Int8, ObjectKind, ObjectNames, Row, Type, Value } from '../types/type.ts';
+import { baseOf } from '../types/type.ts';
 import { privilegeFunctions } from './privileges.ts';
 import {
   type CallFrame,
@@ -57,6 +58,8 @@ export interface CatalogAccess extends ObjectNames {
   partitionKeyDefinition(oid: Oid): string | null;
   /** Items of a list share a line up to `wrapColumn`. */
   viewDefinition(oid: Oid, pretty: boolean, wrapColumn?: number): string | null;
+  /** The numbers of the columns that can be written. Undefined if not even a DELETE can go through the relation. */
+  updatableColumns(oid: Oid): number[] | undefined;
   roleName(oid: Oid): Task<string | undefined>;
   bytesIn(storage: Storage): number;
   /** The last value given, or else the first that will be. */
@@ -86,10 +89,20 @@ function oidOrNull({ catalog }: SessionCallFrame, kind: ObjectKind, written: str
 }
 
 function columnComment(context: SessionCallFrame, id: Oid, number: number): string | null {
-  const table = relationAt(context, id);
-  if (table?.kind === 'view') return table.columns[number - 1]?.comment ?? null;
+  const table = relationAt(context, id) ?? context.catalog.schema.compositeAt(id);
+  if (table?.kind === 'view' || table?.kind === 'type') return table.columns[number - 1]?.comment ?? null;
   if (table?.kind !== 'table') return null;
   return table.columns[attributeNumbers(table).indexOf(number)]?.comment ?? null;
+}
+
+/** The bits of `pg_relation_is_updatable`. */
+export const EVENT_BITS = { UPDATE: 4, INSERT: 8, DELETE: 16 };
+
+export function insteadOfEvents(schema: Schema, relation: Oid): number {
+  const events = schema
+    .triggersOf(relation)
+    .flatMap((trigger) => (trigger.timing === 'INSTEAD OF' ? trigger.events : []));
+  return events.reduce((bits, event) => bits | (event === 'TRUNCATE' ? 0 : EVENT_BITS[event]), 0);
 }
 
 function serialSequence(context: SessionCallFrame, tableName: string, columnName: string): string | null {
@@ -300,6 +313,27 @@ export const catalogFunctions: Library = {
       bind: () => inSession(ancestors),
     },
     sequenceData,
+    asking('pg_relation_is_updatable', [regclass, bool], int4, ({ catalog }, id: Oid, withTriggers: boolean) => {
+      const columns = catalog.updatableColumns(id);
+      const automatic = columns
+        ? EVENT_BITS.DELETE | (columns.length > 0 ? EVENT_BITS.UPDATE | EVENT_BITS.INSERT : 0)
+        : 0;
+      return automatic | (withTriggers ? insteadOfEvents(catalog.schema, id) : 0);
+    }),
+    asking(
+      'pg_column_is_updatable',
+      [regclass, int2, bool],
+      bool,
+      ({ catalog }, id: Oid, number: number, withTriggers: boolean) => {
+        const needed = EVENT_BITS.UPDATE | EVENT_BITS.DELETE;
+        const byTriggers = withTriggers && number > 0 && (insteadOfEvents(catalog.schema, id) & needed) === needed;
+        return byTriggers || (catalog.updatableColumns(id)?.includes(number) ?? false);
+      },
+    ),
+    asking('pg_basetype', [Types.regtype], Types.regtype, ({ catalog }, id: Oid) => {
+      const type = catalog.schema.findType(id);
+      return type ? baseOf(type).oid : null;
+    }),
     asking('pg_relation_is_publishable', [regclass], bool, () => false),
 
     asking('pg_my_temp_schema', [], oid, ({ catalog }) => catalog.schema.namespace(TEMPORARY_SCHEMA)?.oid ?? 0),

@@ -85,6 +85,8 @@ interface Callable extends Signature {
   readonly volatility?: Volatility;
   /** By default a NULL argument gives NULL, or no rows, without a call. */
   readonly acceptsNull?: boolean;
+  /** It reads its result from text, so the binder holds that to the constraints of its domains. */
+  readonly parsesResult?: boolean;
   /** Of its result. Only the selection of a record's field has one. */
   readonly typmod?: number;
 }

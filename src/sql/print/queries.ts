@@ -30,7 +30,11 @@ interface Heading {
   readonly isVisible: boolean;
 }
 
-export function printView({ query, columns }: View, options: PrintOptions, wrapColumn = 0): string {
+export function printView(
+  { query, columns }: Pick<View, 'query' | 'columns'>,
+  options: PrintOptions,
+  wrapColumn = 0,
+): string {
   const heading = { names: columns.map(({ name }) => name), isVisible: true };
   return finish(new QueryPrinter(options, new Layout(0, wrapColumn), query.tree, heading).text());
 }

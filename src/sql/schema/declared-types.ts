@@ -8,6 +8,7 @@ import { domainType } from '../types/domain.ts';
 import { RangeTypes, rangeTypesOf } from '../types/range/types.ts';
 import { arrayOf, enumType } from '../types/registry/builtin.ts';
 import { baseOf, type Type } from '../types/type.ts';
+import type { CompositeType, View } from './objects.ts';
 import {
   type Attribute,
   type DomainType,
@@ -58,6 +59,18 @@ export function currentFields({ args, fieldsOf }: CombinationTerm, schema: { typ
   return (schema.type(fieldsOf.type).fields ?? []).map(
     ({ type, position = 0 }) => written.get(position) ?? { kind: 'constant', type: baseOf(type).oid, value: null },
   );
+}
+
+/** For the catalogs, which list a composite type's attributes as they do a view's columns. */
+export function asRelation({ classOid: oid, namespace, name, columns }: CompositeType): View {
+  return {
+    kind: 'view',
+    oid,
+    namespace,
+    name,
+    columns,
+    query: { tree: { kind: 'select', outputs: [], from: [] }, uses: [] },
+  };
 }
 
 /** A domain's expressions are those of a table whose one column is VALUE. */

@@ -7,6 +7,7 @@ import type { Type } from '../types/type.ts';
 import { DeclaredTypes, declaresType, typeOidsOf } from './declared-types.ts';
 import { edgesOf } from './edges.ts';
 import type {
+  CompositeType,
   Index,
   Namespace,
   Oid,
@@ -107,6 +108,11 @@ export class Schema {
   /** Without those that a partition has from the tables above it. */
   triggersOf(relation: Oid): readonly Trigger[] {
     return this.look(this.maps.triggers, relation) ?? NONE;
+  }
+
+  /** By the oid that `pg_class` gives it. */
+  compositeAt(classOid: Oid): CompositeType | undefined {
+    return this.look(this.maps.byName, `c${classOid}`) as CompositeType | undefined;
   }
 
   /** A type, or a relation that has a row type. */
@@ -216,6 +222,7 @@ export class Schema {
     else byName.set(nameKey(object), object);
     if (object.kind === 'role') this.maps.users.set(object.userId ?? '', object).set('', { ...object });
 
+    if ('classOid' in object) byName.set(`c${object.classOid}`, object);
     for (const oid of typeOidsOf(object)) types.set(oid, object as TypeDeclaration);
     if (object.kind === 'index') enlist(indexes, object.table, object);
     if (object.kind !== 'table') return;
@@ -245,6 +252,7 @@ export class Schema {
       this.maps.users.set('', { ...object });
     }
 
+    if ('classOid' in object) byName.delete(`c${object.classOid}`);
     for (const type of typeOidsOf(object)) types.delete(type);
     if (object.kind === 'index') delist(indexes, object.table, oid);
     if (object.kind !== 'table') return;

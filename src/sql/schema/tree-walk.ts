@@ -84,6 +84,7 @@ export function usesOf(root: TreeNode, exists: (oid: Oid) => boolean): Use[] {
     if (node.kind === 'call') use(node.routine);
     if (node.kind === 'column') use(relations.get(node.source), node.position);
     if (node.kind === 'field' && typeof node.field !== 'string') use(node.field.relation, node.field.position);
+    if (node.kind === 'function') for (const { object, position } of node.fields ?? []) use(object, position);
     if (node.kind === 'function') for (const { type } of node.types ?? []) use(type);
     if (node.kind === 'cast' || node.kind === 'constant') use(node.type);
     if (node.kind !== 'constant' || node.value === null) continue;

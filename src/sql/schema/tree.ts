@@ -245,6 +245,8 @@ export interface FunctionSource extends Derived {
   readonly lateral?: boolean;
   readonly calls: readonly Term[];
   readonly ordinality?: boolean;
+  /** Where its columns are the fields of a named type. It goes by their order, so none of them may be dropped. */
+  readonly fields?: readonly Use[];
   /** From a column definition list. */
   readonly types?: readonly { readonly type: Oid; readonly typmod: number }[];
 }

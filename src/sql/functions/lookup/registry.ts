@@ -20,6 +20,7 @@ import { jsonCasts } from '../json/casts.ts';
 import { jsonChanges } from '../json/change.ts';
 import { jsonContainment } from '../json/containment.ts';
 import { jsonAccess } from '../json/extract.ts';
+import { jsonRecords } from '../json/records.ts';
 import { conversions } from '../math/conversions.ts';
 import { floatMath } from '../math/float.ts';
 import { integerMath } from '../math/integer.ts';
@@ -33,6 +34,7 @@ import { catalogFunctions } from '../object-information.ts';
 import { regexPatterns } from '../patterns/functions.ts';
 import { likePatterns } from '../patterns/like.ts';
 import { rangeFunctions } from '../ranges.ts';
+import { recordImages } from '../record-images.ts';
 import type { Library, Routine } from '../routine.ts';
 import { routineFunctions } from '../routine-information.ts';
 import { sessionFunctions } from '../session.ts';
@@ -84,6 +86,8 @@ const libraries: readonly Library[] = [
   timetzLibrary,
   arrayTexts,
   enumFunctions,
+  jsonRecords,
+  recordImages,
   jsonAccess,
   jsonAggregates,
   jsonBuilders,

@@ -78,13 +78,18 @@ function accepts(routine: Overload, actuals: readonly Type[]): boolean {
   return fits && (routine.agrees?.(actuals) ?? elementOf(routine, actuals) !== undefined);
 }
 
+/** A domain stays itself beside an array of it. */
+function withBaseTypes(actuals: readonly Type[]): Type[] {
+  return actuals.map((type) => (type.domain && !actuals.some(({ element }) => element === type) ? baseOf(type) : type));
+}
+
 /** These only pass a value on, or name its type. Every other takes a domain as its base type. */
 const KEEPING_DOMAINS = new Set('pg_typeof array_agg array_fill lag lead first_value last_value nth_value'.split(' '));
 
 function instantiate<R extends Routine>(routine: R, given: readonly Type[]): Resolved<R> {
   const keepsDomain = (type: Type): boolean =>
     KEEPING_DOMAINS.has(routine.name) && (routine.args[0] === 'any' || !baseOf(type).element);
-  const actuals = given.map((type) => (keepsDomain(type) ? type : baseOf(type)));
+  const actuals = withBaseTypes(given).map((type, at) => (keepsDomain(given[at]) ? given[at] : type));
   const element = elementOf(routine, actuals) as Type;
   const concrete = (formal: Formal, actual: Type): Type => {
     if (typeof formal !== 'string') return formal;
@@ -145,7 +150,8 @@ function findExact<R extends Overload>(overloads: readonly R[], actuals: readonl
 export function choose<R extends Overload>(overloads: readonly R[], actuals: readonly Type[]): readonly R[] {
   const exact = findExact(overloads, actuals);
   if (exact) return [exact];
-  if (actuals.some((actual) => actual.domain)) return choose(overloads, actuals.map(baseOf));
+  const bases = withBaseTypes(actuals);
+  if (bases.some((base, at) => base !== actuals[at])) return choose(overloads, bases);
   spend(overloads.length * actuals.length);
   const viable = overloads.filter((routine) => accepts(routine, actuals));
   if (viable.length <= 1) return viable;

@@ -79,7 +79,7 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     attgenerated: column.generated && 's',
     attislocal: !isInherited,
     attinhcount: isInherited ? 1 : 0,
-    attcollation: collationOf(type, column.collation ?? domainsOf(schema, type).at(-1)?.collation),
+    attcollation: collationOf(type, column.collation ?? domainsOf(schema, type.element ?? type).at(-1)?.collation),
   };
 }
 

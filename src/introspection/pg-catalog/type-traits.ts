@@ -8,6 +8,7 @@ const UNDERSCORED =
   /^(array|domain|enum|date|time|interval|numeric|uuid|json|record|void|pg_|bit|varbit|inet|cidr|macaddr|range|multirange|any)/;
 
 function alignmentOf(type: Type): string {
+  if (type.domain) return alignmentOf(type.domain.base);
   const member = type.element ?? type.ranges?.subtype;
   if (member) return alignmentOf(member) === 'd' ? 'd' : 'i';
   if (type === Types.macaddr || type === Types.macaddr8) return 'i';

@@ -41,6 +41,10 @@ export interface Trace {
   readonly routines: Map<FuncCall, Oid>;
   /** The tables whose primary key let GROUP BY leave out a column. */
   readonly groupedByKey: Set<Oid>;
+  /** Each row whose literals were taken as text, and the value that `values` has for it. */
+  readonly settledRows: Map<Expression, Expression>;
+  /** The values that were converted to the type of a named record's field. */
+  readonly fieldValues: Set<Expression>;
   /** The calls that select a field, and the references to a column that are calls. */
   readonly fieldCalls: Set<FuncCall>;
   readonly rowCalls: Map<ColumnRef, Node>;
@@ -55,6 +59,8 @@ export function newTrace(binding: Binding): Trace {
     sources: new Map(),
     routines: new Map(),
     groupedByKey: new Set(),
+    settledRows: new Map(),
+    fieldValues: new Set(),
     fieldCalls: new Set(),
     rowCalls: new Map(),
     expanded: new Map(),

@@ -22,7 +22,8 @@ export function tryCoerce(
   typmod = -1,
 ): Expression | undefined {
   const converted = convert(value, type, context, binding, typmod);
-  if (converted !== value && context !== 'explicit') binding.trace?.conversions.set(value, type);
+  if (converted !== value && context !== 'explicit')
+    binding.trace?.conversions.set(binding.trace.settledRows.get(value) ?? value, type);
   if (!converted || typmod < 0 || (converted === value && binding.typmodOf(value) === typmod)) return converted;
   return { kind: 'fit', typmod, explicit: context === 'explicit', args: [converted], type };
 }
@@ -65,7 +66,9 @@ function convertRecord(value: Expression, type: Type, context: CastContext, bind
     binding.countNodes(values.length / 4);
     const args = values.map((field, i) => {
       const coerced = tryCoerce(field, fields[i].type, context, binding, fields[i].typmod);
-      binding.trace?.conversions.set(field, fields[i].type);
+      const traced = binding.trace?.settledRows.get(field) ?? field;
+      binding.trace?.conversions.set(traced, fields[i].type);
+      binding.trace?.fieldValues.add(traced);
       if (coerced) return coerced;
       throw refusal(`Cannot cast type ${field.type.sqlName} to ${fields[i].type.sqlName} in column ${i + 1}.`);
     });

@@ -23,9 +23,7 @@ export function isComparison(symbol: string): symbol is Comparison {
 /** The types that the two sides take in order to be compared, as PostgreSQL's operators would have it. */
 export function comparedTypes(left: Type, right: Type, operator: Compare['operator']): [Type, Type] {
   const types = findComparedTypes(baseOf(left), baseOf(right));
-  // A domain has its base type's order, and without a cast its column can be matched to an index.
-  const keepingDomain = (own: Type, compared: Type): Type => (baseOf(own) === compared ? own : compared);
-  if (types?.[0].order) return [keepingDomain(left, types[0]), keepingDomain(right, types[1])];
+  if (types?.[0].order) return types;
   const [some, others] = [baseOf(left).fields, baseOf(right).fields];
   if (some && others && !types) throw dissimilar(some, others);
   throw new SqlError(
@@ -79,21 +77,29 @@ export function bindComparison(
   const side = (value: Expression, type: Type): Expression => {
     // A record that is only compared need not meet the lengths and constraints of the other's fields.
     const cast = baseOf(value.type).fields && value.type !== type && isNamed && findCast(value.type, type, 'implicit');
-    return cast ? { kind: 'cast', cast, args: [value], type } : asVarchar(coerce(value, type, 'implicit', binding));
+    return asVarchar(cast ? { kind: 'cast', cast, args: [value], type } : coerce(value, type, 'implicit', binding));
   };
   return compare(operator, side(left, leftType), side(right, rightType));
 }
 
 /**
- * Takes off a cast from varchar to text, which changes no comparison. Definitions are stored and printed with that cast,
+ * Takes off a cast from varchar to text, or from a domain to its base type, which changes no comparison. Definitions are stored and printed with that cast,
  * and without it they match the conditions of queries.
  */
 export function asVarchar(value: Expression): Expression {
   const isText = (type: Type): boolean => (type.element ?? type) === Types.text;
+  if (value.kind === 'cast' && value.cast.from.domain?.base === value.type) return value.args[0];
   if (value.kind === 'cast' && isText(value.type)) {
-    return value.cast.from === (value.type.element ? arrayOf(Types.varchar) : Types.varchar) ? value.args[0] : value;
+    return value.cast.from === (value.type.element ? arrayOf(Types.varchar) : Types.varchar)
+      ? asVarchar(value.args[0])
+      : value;
   }
-  if (value.kind !== 'array' || value.args.length === 0 || !value.args.every((arg) => asVarchar(arg) !== arg))
+  if (
+    value.kind !== 'array' ||
+    !isText(value.type) ||
+    value.args.length === 0 ||
+    !value.args.every((arg) => asVarchar(arg).type === Types.varchar)
+  )
     return value;
   return { kind: 'array', args: value.args.map(asVarchar), type: arrayOf(Types.varchar) };
 }

@@ -71,7 +71,9 @@ export function settleRow(value: Expression, binding: Binding): Expression {
     if (settled !== arg) binding.unsettled.set(settled, arg);
     return settled;
   };
-  return anonymousRow(value.args.map(settle));
+  const row = anonymousRow(value.args.map(settle));
+  binding.trace?.settledRows.set(row, value);
+  return row;
 }
 
 /** The values that `*`, `alias.*` or `(row).*` stands for, if the node is one of these. */

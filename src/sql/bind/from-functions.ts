@@ -61,7 +61,7 @@ export function bindFunctions(range: RangeFunction, outer: Scope): Source {
   const names = plan.columns.map((column) => column.name);
   const isRow = !!coldeflist || types.length > 0;
   // A lone function without named outputs lends its alias to its column.
-  if (sets.length === 1 && routine && !routine.outputs && !isRow)
+  if (sets.length === 1 && routine && !('outputs' in routine && routine.outputs) && !isRow)
     names[0] = routine.stored?.routine.parameters.find(isOutput)?.name ?? name.aliasname;
   const named = types.filter(({ declaredBy }) => declaredBy);
   if (binding.trace && named.length > 0 && sets.length > 1)
@@ -103,9 +103,10 @@ function expandRecords(
     const values = columns.map((column) =>
       routine?.parsesResult ? checkDomains(reference(column), binding) : reference(column),
     );
-    const record = routine?.outputs ? undefined : baseOf(columns[0].type);
+    const hasOutputs = routine?.kind === 'set' && routine.outputs;
+    const record = hasOutputs ? undefined : baseOf(columns[0].type);
     if (routine?.stored?.result.fields) types.push(routine.stored.result);
-    if (defined && !routine?.stored && !routine?.outputs) checkDefinedFields(record, defined);
+    if (defined && !routine?.stored && !hasOutputs) checkDefinedFields(record, defined);
     if (!record?.fields) {
       outputs.push(...values.map((value, i) => ({ name: columns[i].name, value })));
       continue;

@@ -8,6 +8,7 @@ import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
 import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
 import { leadingSubscripts } from '../bind/subscripts.ts';
 import { TABLE_OID } from '../bind/table-oid.ts';
+import type { Expression } from '../plan/expression.ts';
 import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
@@ -101,8 +102,11 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
     return { kind, args: all(node.BoolExpr.args) };
   }
   if ('RowExpr' in node) {
+    const { values, fieldValues } = place.resolution.trace;
     const field = (arg: Node): Term =>
-      (place.resolution.wantedType(arg) === Types.text ? operand : settled)(arg, place).term;
+      fieldValues.has(values.get(arg) as Expression)
+        ? converted(arg, place)
+        : (place.resolution.wantedType(arg) === Types.text ? operand : settled)(arg, place).term;
     const args = (node.RowExpr.args ?? []).flatMap(
       (arg) => expandStar(arg, place)?.map(({ term }) => term) ?? field(arg),
     );

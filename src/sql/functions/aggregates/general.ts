@@ -8,6 +8,7 @@ import type { Datum, Order, Type, Value } from '../../types/type.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
 import { BITWISE, INTEGER_WIDTHS } from '../math/integer.ts';
 import { type Accumulator, type AggregateRoutine, aggregate, type Formal, type Library } from '../routine.ts';
+import { BIT_COMBINATIONS } from '../strings/bits.ts';
 
 const { bool, int8, text, bytea } = Types;
 
@@ -161,6 +162,7 @@ export const generalAggregates: Library = {
         aggregate(`bit_${name}`, [type], type, associative(type, fold(combine))),
       ),
     ),
+    ...BIT_COMBINATIONS.map(([, name, combine]) => aggregate(name, [Types.bit], Types.bit, fold(combine))),
     stringAgg(text, (out) => out.bytes.toString('utf8', 0, out.end)),
     stringAgg(bytea, copyOf),
   ],

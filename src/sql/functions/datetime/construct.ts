@@ -3,6 +3,7 @@
 import {
   daysOf,
   isValidDate,
+  modulo,
   SECONDS_PER_DAY,
   timeOfClock,
   UNIX_EPOCH_DAY,
@@ -29,6 +30,7 @@ import { float8, roundHalfEven } from '../../types/float.ts';
 import { addExact, multiplyExact } from '../../types/int8.ts';
 import { int4 } from '../../types/integer.ts';
 import { text } from '../../types/text.ts';
+import { NEUTRAL_FORMAT } from '../../types/type.ts';
 import { invalidParameter, quoted } from '../../types/value-errors.ts';
 import { type CallFrame, type Routine, scalar } from '../routine.ts';
 import { STABLE } from './arithmetic.ts';
@@ -102,12 +104,25 @@ function localNow(context: CallFrame): Timestamp {
   return toLocal(context.transactionStartUs, sessionZone(context));
 }
 
+function timeOfDay(context: CallFrame): string {
+  const styles = { ...context.styles, date: 'Postgres', dateOrder: 'MDY' } as const;
+  const now = timestampOfUnixMs(Date.now());
+  const fraction = String(modulo(now, US_PER_SECOND)).padStart(6, '0');
+  const whole = timestamptzType.format(now - modulo(now, US_PER_SECOND), {
+    ...NEUTRAL_FORMAT,
+    timeZone: context.timeZone,
+    styles,
+  });
+  return whole.replace(/:\d\d:\d\d/, `$&.${fraction}`);
+}
+
 export const constructFunctions: readonly Routine[] = [
   ...['now', 'transaction_timestamp', 'current_timestamp'].map((name) =>
     scalar(name, [], timestamptzType, (context) => context.transactionStartUs, STABLE),
   ),
   scalar('statement_timestamp', [], timestamptzType, (context) => context.statementStartUs, STABLE),
   scalar('clock_timestamp', [], timestamptzType, () => timestampOfUnixMs(Date.now()), { volatility: 'volatile' }),
+  scalar('timeofday', [], text, timeOfDay, { volatility: 'volatile' }),
   scalar('localtimestamp', [], timestampType, localNow, STABLE),
   scalar('current_date', [], dateType, (context) => dayOf(localNow(context)), STABLE),
   scalar('localtime', [], timeType, (context) => timeOf(localNow(context)), STABLE),

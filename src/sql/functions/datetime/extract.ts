@@ -48,6 +48,14 @@ const OTHER_UNITS = new Set('dow isodow doy isoyear julian epoch timezone timezo
  */
 const GROWING_UNITS = new Set('year isoyear decade century millennium julian epoch'.split(' '));
 const LONGEST_UNIT = 63;
+/** PostgreSQL reads only this much of a unit's name. */
+const SIGNIFICANT_LETTERS = 10;
+const CUT_UNITS = new Map(
+  ['microsecond', 'millisecond', 'millennium', 'timezone_hour', 'timezone_minute'].map((unit) => [
+    unit.slice(0, SIGNIFICANT_LETTERS),
+    unit,
+  ]),
+);
 
 /** Finds what a function does for a unit, in any of the unit's spellings. */
 export function forUnit<T>(table: Readonly<Record<string, T>>, spelling: string, type: Type): T {
@@ -62,7 +70,7 @@ export function forUnit<T>(table: Readonly<Record<string, T>>, spelling: string,
 }
 
 function unitOf(lowered: string): string {
-  return UNITS.get(lowered) ?? lowered;
+  return UNITS.get(lowered) ?? CUT_UNITS.get(lowered.slice(0, SIGNIFICANT_LETTERS)) ?? lowered;
 }
 
 /** As it is written: there is no year 0, so -1 is 1 BC. */

@@ -15,7 +15,13 @@ import {
   yearNear2020,
 } from '../../types/datetime/calendar.ts';
 import { fieldOverflow, type Moment, parseOffset } from '../../types/datetime/input.ts';
-import { checkDate, roundMicroseconds, type Timestamp, timestampOf } from '../../types/datetime/timestamp.ts';
+import {
+  checkDate,
+  datetimeOverflow,
+  roundMicroseconds,
+  type Timestamp,
+  timestampOf,
+} from '../../types/datetime/timestamp.ts';
 import { dateType, timestamptzType } from '../../types/datetime/types.ts';
 import { findAbbreviation, fixedZone, sessionZone, toUtc, type Zone } from '../../types/datetime/zones.ts';
 import { text } from '../../types/text.ts';
@@ -33,7 +39,7 @@ type Slot =
 /** The slot that a keyword fills, and its usual number of digits or else its words, which count from 1. */
 // biome-ignore format: a table
 const READERS: Readonly<Partial<Record<Keyword, readonly [Slot, number | readonly string[]]>>> = {
-  CC: ['century', 2], YYYY: ['year', 4], YYY: ['year', 3], YY: ['year', 2], Y: ['year', 1],
+  CC: ['century', 2], 'Y,YYY': ['year', 5], YYYY: ['year', 4], YYY: ['year', 3], YY: ['year', 2], Y: ['year', 1],
   IYYY: ['isoYear', 4], IYY: ['isoYear', 3], IY: ['isoYear', 2], I: ['isoYear', 1],
   AD: ['era', ['AD', 'BC']], BC: ['era', ['AD', 'BC']],
   'A.D.': ['era', ['A.D.', 'B.C.']], 'B.C.': ['era', ['A.D.', 'B.C.']],
@@ -79,6 +85,8 @@ class PatternReader {
   private hasShortYear = false;
   /** How many more characters have been passed over since the last field than the pattern has had since then. */
   private surplus = 0;
+  /** After FX, each character of the pattern stands for exactly one of the input. */
+  private isExact = false;
 
   constructor(
     private readonly input: string,
@@ -91,6 +99,7 @@ class PatternReader {
   }
 
   read(items: readonly PatternItem[]): Moment {
+    this.isExact = typeof items[0] === 'object' && items[0].keyword === 'FX';
     this.skipSpaces();
     for (const [i, item] of items.entries()) {
       if (this.rest === '') break;
@@ -103,7 +112,7 @@ class PatternReader {
 
   /** A separator matches any one separator, or none. Other text stands for as many characters of any kind. */
   private skipLiteral(literal: string): void {
-    if (literal.length === 1 && SEPARATOR.test(literal)) {
+    if (!this.isExact && literal.length === 1 && SEPARATOR.test(literal)) {
       if (SEPARATOR.test(this.rest)) this.rest = this.rest.slice(1);
       else this.surplus--;
       return;
@@ -114,7 +123,7 @@ class PatternReader {
   }
 
   private skipSpaces(): void {
-    this.surplus += this.take(/^\s+/).length;
+    if (!this.isExact) this.surplus += this.take(/^\s+/).length;
   }
 
   /** A minus that was passed as a separator is an offset's sign, if the pattern had no place for it. */
@@ -132,7 +141,9 @@ class PatternReader {
     const { keyword } = field;
     this.skipSpaces();
     const reader = READERS[keyword];
-    if (keyword === 'TZM') this.readOffsetMinutes(field);
+    if (keyword === 'FX') this.isExact = true;
+    else if (keyword === 'Y,YYY') this.readThousands(field);
+    else if (keyword === 'TZM') this.readOffsetMinutes(field);
     else if (keyword === 'TZ' || keyword === 'TZH' || keyword === 'OF') this.readOffset(field);
     else if (!reader) throw unsupported(`${keyword} in the pattern of to_date or to_timestamp`);
     else if (typeof reader[1] === 'number') {
@@ -144,6 +155,7 @@ class PatternReader {
   }
 
   private readNumber(field: PatternField, slot: Slot, width: number, isFixedWidth: boolean): void {
+    this.take(/^\s+/);
     const seen = this.rest.slice(0, width);
     const digits = this.take(isFixedWidth ? new RegExp(`^\\d{${width}}`) : /^[+-]?\d+/);
     if (digits === '')
@@ -156,6 +168,26 @@ class PatternReader {
     }
     if (field.keyword.startsWith('FF')) this.precision = width;
     this.set(field, slot, Number(digits) * 10 ** (6 - Math.min(digits.length, field.keyword === 'MS' ? 3 : 6)));
+  }
+
+  private readThousands(field: PatternField): void {
+    const [thousands, units] = this.take(/^[+-]?\d+,\d{1,3}/)
+      .split(',')
+      .map(Number);
+    if (units === undefined) throw badFormat(`invalid value ${quoted(this.rest)} for "Y,YYY"`);
+    if (Math.abs(thousands * 1000 + units) > 0x7fffffff)
+      throw datetimeOverflow('value for "Y,YYY" in source string is out of range');
+    this.hasShortYear = false;
+    this.set(field, 'year', thousands * 1000 + units);
+  }
+
+  /** Letters may follow an abbreviation, so it is the longest that the input starts with. */
+  private takeAbbreviation(): string {
+    const letters = /^[a-z]{0,10}/i.exec(this.rest)?.[0] ?? '';
+    let name = letters;
+    while (name !== '' && !findAbbreviation(name, this.context)) name = name.slice(0, -1);
+    this.rest = this.rest.slice(name.length);
+    return name || letters;
   }
 
   private readWord(field: PatternField, slot: Slot, words: readonly string[]): void {
@@ -175,8 +207,10 @@ class PatternReader {
 
   private readOffset(field: PatternField): void {
     const sign = this.isAfterSign ? '-' : '+';
-    const name = field.keyword === 'TZ' ? this.take(/^[a-z]+/i) : '';
+    const name = field.keyword === 'TZ' ? this.takeAbbreviation() : '';
     const digits = name ? '' : this.take(field.keyword === 'TZH' ? /^[+-]?\d\d?/ : /^[+-]?\d\d?(?::\d\d)?/);
+    if (field.keyword !== 'TZH' && /^[^:]+$/.test(digits) && this.take(/^:/))
+      throw this.invalid(field, this.rest.slice(0, 2), 'Value must be an integer.');
     const signed = /^\d/.test(digits) ? sign + digits : digits;
     const zone = name ? findAbbreviation(name, this.context) : parseOffset(signed, this.input);
     if (!zone) throw this.invalid(field, name || this.rest.slice(0, 2), 'Value must be a time zone.');

@@ -241,7 +241,7 @@ const NAMES = new Set(
   center circle cosd cotd crc32c current_query erf erfc gamma 
   lgamma line lseg 
   numnode parse_ident path point polygon row_security_active setseed setweight
-  sind strip tand timeofday to_ascii unistr`.split(/\s+/),
+  sind strip tand to_ascii unistr`.split(/\s+/),
 );
 
 const OPERATORS = new Set(['@?', '@@', '~<~', '~<=~', '~>~', '~>=~']);

@@ -9,8 +9,7 @@ import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import type { Int8, Type } from '../../types/type.ts';
 import { invalidParameter, outOfRange } from '../../types/value-errors.ts';
-import { fold } from '../aggregates/general.ts';
-import { aggregate, type CallFrame, type Cast, type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Cast, type Library, scalar } from '../routine.ts';
 import { find } from './search.ts';
 import { substringRange } from './text.ts';
 
@@ -23,7 +22,8 @@ function bitwise(verb: string, combine: (a: bigint, b: bigint) => bigint): (a: s
   };
 }
 
-const COMBINATIONS = [
+/** Each with its operator and its aggregate. */
+export const BIT_COMBINATIONS = [
   ['&', 'bit_and', bitwise('AND', (a, b) => a & b)],
   ['|', 'bit_or', bitwise('OR', (a, b) => a | b)],
   ['#', 'bit_xor', bitwise('XOR', (a, b) => a ^ b)],
@@ -113,7 +113,7 @@ function integerCasts(integer: Type): Cast[] {
 
 export const bitFunctions: Library = {
   operators: [
-    ...COMBINATIONS.map(([symbol, , combine]) =>
+    ...BIT_COMBINATIONS.map(([symbol, , combine]) =>
       scalar(symbol, [bit, bit], bit, (_, a: string, b: string) => combine(a, b)),
     ),
     scalar('~', [bit], bit, (_, bits: string) => bitsOfNumber(~numberOfBits(bits), bits.length)),
@@ -122,7 +122,6 @@ export const bitFunctions: Library = {
     scalar('||', [varbit, varbit], varbit, (_, a: string, b: string) => concatenate(a, b)),
   ],
   functions: [
-    ...COMBINATIONS.map(([, name, combine]) => aggregate(name, [bit], bit, fold(combine))),
     ...['length', 'bit_length'].map((name) => scalar(name, [bit], int4, (_, bits: string) => bits.length)),
     scalar('octet_length', [bit], int4, (_, bits: string) => Math.ceil(bits.length / 8)),
     scalar('substring', [bit, int4], bit, substring),

@@ -57,7 +57,7 @@ const TOKEN = new RegExp(
   'g',
 );
 const CLOCK = /^(\d+):(\d+)(?::(\d+))?(\.\d*)?$/;
-const OFFSET = /^([+-])\s*(?:(\d+):(\d+)(?::(\d+))?|(\d{1,2})|(\d+)(\d\d))$/;
+const OFFSET = /^([+-])\s*(?:(\d+):(\d*)(?::(\d*))?|(\d{1,2})|(\d+)(\d\d))$/;
 const ORDER_HINT = 'Perhaps you need a different "DateStyle" setting.';
 const MAX_OFFSET_HOURS = 15;
 
@@ -190,7 +190,7 @@ class MomentReader {
       if (fraction.length !== 3) throw this.invalid();
       this.readDatePart(digits);
       this.readDatePart(fraction);
-    } else if (digits.length >= 6) {
+    } else if (digits.length >= 6 && (month === undefined || !this.fields.clock)) {
       this.setYear(digits.slice(0, -4));
       this.set('month', Number(digits.slice(-4, -2)));
       this.set('day', Number(digits.slice(-2)));
@@ -232,11 +232,19 @@ class MomentReader {
     else if (word === 'j' || word === 'jd' || word === 'julian') this.prefix = 'j';
     else if (word === 'am' || word === 'pm') this.set('meridiem', word);
     else if (word === 'ad' || word === 'bc') this.set('era', word);
+    else if (word === 'dst') this.addSummerHour();
     else if (word === 'allballs') this.setUtcMidnight();
     else if (word === 'now') this.setNow();
     else if (fromToday !== undefined) {
       this.setDays(dayOf(toLocal(this.context.transactionStartUs, sessionZone(this.context))) + fromToday);
     } else if (!IGNORED.has(word)) this.set('zone', findZoneOrAbbreviation(word, this.context));
+  }
+
+  /** `MET DST` is an hour ahead of `MET`. */
+  private addSummerHour(): void {
+    const { zone } = this.fields;
+    if (!zone?.isFixed) throw this.invalid();
+    this.fields.zone = { ...fixedZone(zone.offsetAt(0) + 3600), isFixed: false };
   }
 
   private setUtcMidnight(): void {

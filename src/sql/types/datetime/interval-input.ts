@@ -9,7 +9,7 @@ import type { FormatContext } from '../type.ts';
 import { quoted } from '../value-errors.ts';
 import { US_PER_DAY, US_PER_HOUR, US_PER_MINUTE, US_PER_SECOND } from './calendar.ts';
 import { badDatetime } from './input.ts';
-import { DAYS_PER_MONTH, type Interval, infiniteInterval, intervalOf, negateInterval } from './interval.ts';
+import { DAYS_PER_MONTH, type Interval, infiniteInterval, intervalInfinity, intervalOf } from './interval.ts';
 import { fieldsOfTypmod } from './interval-modifier.ts';
 import { UNITS, type Unit } from './units.ts';
 
@@ -18,8 +18,14 @@ const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(\.\d*)?$/;
 const UNSIGNED = /^[\d.]/;
 const CLOCK = /^([+-]?)(\d+):(\d+)(?::(\d+))?(\.\d*)?$/;
 const YEARS_AND_MONTHS = /^([+-]?)(\d+)-(\d+)$/;
-const ISO_DESIGNATED = /^P(?=.)((?:-?[\d.]+[YMWD])*)(?:T((?:-?[\d.]+[HMS])*))?$/;
-const ISO_ALTERNATIVE = /^P(\d{4})-?(\d\d)-?(\d\d)(?:T(\d\d):?(\d\d):?(\d\d(?:\.\d+)?))?$/;
+const ISO = /^P(?=.)([^T]*)(?:T(.*))?$/;
+const ISO_NUMBER = String.raw`-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?`;
+const ISO_DESIGNATED = new RegExp(`(${ISO_NUMBER})([A-Z])`, 'gy');
+/** The fields of a date or of a time by their places, of which the later ones may be left out. */
+const ISO_PLACES = ['-', ':'].map(
+  (mark) => new RegExp(`^(${ISO_NUMBER})(?:${mark}(${ISO_NUMBER})(?:${mark}(${ISO_NUMBER}))?)?$`),
+);
+const ISO_PACKED = [/^(\d{4})(\d\d)(\d\d(?:\.\d*)?)$/, /^(\d\d)(\d\d)(\d\d(?:\.\d*)?)$/];
 const ISO_DATE_UNITS: Readonly<Record<string, Unit>> = { Y: 'year', M: 'month', W: 'week', D: 'day' };
 const ISO_TIME_UNITS: Readonly<Record<string, Unit>> = { H: 'hour', M: 'minute', S: 'second' };
 const ISO_POSITIONS: readonly Unit[] = ['year', 'month', 'day', 'hour', 'minute', 'second'];
@@ -60,7 +66,8 @@ class IntervalReader {
     if (this.hasOneSign(tokens)) this.spreadSign(tokens);
     const ago = tokens.at(-1) === 'ago';
     this.readTokens(ago ? tokens.slice(0, -1) : tokens, fieldsOfTypmod(typmod));
-    return ago ? negateInterval(this.total()) : this.total();
+    if (ago) for (const part of Object.keys(this.parts) as Part[]) this.parts[part] *= -1n;
+    return this.total();
   }
 
   /** In the standard's style, a minus before the first field is that of them all, unless another has a sign. */
@@ -74,18 +81,24 @@ class IntervalReader {
   }
 
   private readIso(): boolean {
-    const positions = ISO_ALTERNATIVE.exec(this.text);
-    if (positions) {
-      for (const [i, unit] of ISO_POSITIONS.entries()) this.add(positions[i + 1] ?? '0', unit);
-      return true;
-    }
-    const designated = ISO_DESIGNATED.exec(this.text);
-    if (!designated) return false;
-    for (const [i, units] of [ISO_DATE_UNITS, ISO_TIME_UNITS].entries()) {
-      for (const [, count, letter] of (designated[i + 1] ?? '').matchAll(/([^A-Z]+)(.)/g))
-        this.add(count, units[letter]);
+    const halves = ISO.exec(this.text)?.slice(1);
+    if (!halves) return false;
+    for (const [half, units] of [ISO_DATE_UNITS, ISO_TIME_UNITS].entries()) {
+      const text = halves[half] ?? '';
+      const places = ISO_PACKED[half].exec(text) ?? ISO_PLACES[half].exec(text);
+      const designated = [...text.matchAll(ISO_DESIGNATED)];
+      if (places)
+        for (const [i, count] of places.slice(1).entries()) this.addIso(count ?? '0', ISO_POSITIONS[3 * half + i]);
+      else if (designated.map(([field]) => field).join('') !== text) throw this.invalid();
+      else for (const [, count, letter] of designated) this.addIso(count, units[letter]);
     }
     return true;
+  }
+
+  private addIso(count: string, unit: Unit | undefined): void {
+    if (!unit) throw this.invalid();
+    if (Math.abs(Number(count)) > 1e15) throw this.overflow();
+    this.add(/e/i.test(count) ? Number(count).toFixed(20) : count, unit);
   }
 
   /** From the right, since what follows a number says what it counts. */
@@ -104,6 +117,7 @@ class IntervalReader {
         implied = 'month';
       } else {
         this.claim(unit);
+        if (unit === 'second' && /\.\d*[1-9]/.test(count)) this.claim('millisecond', 'microsecond');
         this.add(count, unit);
         implied = unit === 'hour' ? 'day' : unit;
       }
@@ -164,7 +178,8 @@ class IntervalReader {
     const { years, months, days, us } = this.parts;
     const fits = [years, months, days].every((part) => BigInt.asIntN(32, part) === part);
     if (!fits || BigInt.asIntN(64, us) !== us) throw this.overflow();
-    return intervalOf(Number(years * 12n + months), Number(days), narrow(us));
+    const value = { months: Number(years * 12n + months), days: Number(days), us: narrow(us) };
+    return intervalInfinity(value) === 0 ? intervalOf(value.months, value.days, value.us) : value;
   }
 
   private invalid(): SqlError {

@@ -10,6 +10,7 @@ import { invalidParameter, quoted } from '../value-errors.ts';
 import { ABBREVIATIONS } from './abbreviations.ts';
 import { DAYS_PER_400_YEARS, daysOf, modulo, SECONDS_PER_DAY, UNIX_EPOCH_DAY, US_PER_SECOND } from './calendar.ts';
 import { formatOffset } from './output.ts';
+import { parsePosixZone } from './posix-zones.ts';
 import { checkTimestamp, dayOf, type Timestamp, timeOf, timestampInfinity } from './timestamp.ts';
 
 /** An instant is in seconds since 2000-01-01 UTC, and an offset in seconds east of UTC. */
@@ -113,10 +114,6 @@ class NamedZone implements Zone {
   }
 }
 
-/** As in POSIX, this offset counts westwards: `UTC+3` is three hours behind. */
-const POSIX_ZONE = /^(?:<([^>]*)>|([a-z]*))([+-]?)(\d{1,3})(?::([0-5]?\d)(?::([0-5]?\d))?)?$/i;
-const MAX_POSIX_HOURS = 167;
-
 function namedZone(written: string): Zone | undefined {
   const key = written.toLowerCase();
   const name = ZONE_NAMES.get(key);
@@ -124,13 +121,21 @@ function namedZone(written: string): Zone | undefined {
   return namedZones.get(key);
 }
 
-function posixZone(name: string): Zone | undefined {
-  const match = POSIX_ZONE.exec(name);
-  if (!match) return undefined;
-  const [, bracketed, letters, sign, hours, minutes = 0, seconds = 0] = match;
-  if (Number(hours) > MAX_POSIX_HOURS) return undefined;
-  const magnitude = Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
-  return fixedZone(sign === '-' ? magnitude : 0 - magnitude, (bracketed ?? letters).toUpperCase(), name.toUpperCase());
+function posixZone(written: string): Zone | undefined {
+  const name = written.toUpperCase();
+  const rules = parsePosixZone(name);
+  if (!rules) return undefined;
+  const { seasons, seasonAt } = rules;
+  if (seasons.length === 1) return fixedZone(seasons[0].offset, seasons[0].abbreviation, name);
+  return {
+    name,
+    offsetAt: (instant) => seasonAt(instant).offset,
+    abbreviationAt: (instant) => seasonAt(instant).abbreviation,
+    meaningOf(wanted) {
+      const season = seasons.find(({ abbreviation }) => abbreviation === wanted);
+      return season && fixedZone(season.offset, wanted);
+    },
+  };
 }
 
 /** By a full name or in POSIX's notation. */

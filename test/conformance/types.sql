@@ -135,7 +135,9 @@ SELECT pg_input_is_valid('1', 'no_such_type')
 SET TimeZone = 'CET-1CEST,M3.5.0,M10.5.0/3'
 SELECT t, to_char(t, 'TZ'), t AT TIME ZONE 'NZST-12NZDT,J270,95/3', t AT TIME ZONE 'FOO8BAR' FROM generate_series(timestamptz '2024-03-31 00:30Z', '2024-12-01', '30 days 1 hour') t
 SELECT timestamptz '2024-10-27 02:30', timestamptz '2024-03-31 02:30', timestamptz '2024-07-01 12:00 CET', timestamptz '2024-07-01 12:00 MET DST', length(timeofday())
-SELECT i::interval FROM unnest('{P0002,P2-3,P2-3-4T5:6,PT7,P1.5e1D,P00010203T040506,P1DT1:30,PT1.5M,2147483648 days ago}'::text[]) i
+SELECT i::interval FROM unnest('{P0002,P2-3,P2-3-4T5:6,PT7,P1.5e1D,P00010203T040506,P1DT1:30,PT1.5M,2 days ago}'::text[]) i
+SELECT '2147483648 days ago'::interval
+SELECT '-2147483648 days ago'::interval
 SELECT 'P1H'::interval
 SELECT '1.5 seconds 3 milliseconds'::interval
 SELECT to_date('2,024 03', 'Y,YYY MM'), to_date('2024/ 3/05', 'FXYYYY-MM-DD'), to_timestamp('10:00CETx', 'HH24:MITZx'), date_part('timezone_h', now())

@@ -16,12 +16,14 @@ const MADE = `
   CREATE TABLE hashed_0 PARTITION OF hashed FOR VALUES WITH (modulus 2, remainder 0);
   CREATE TABLE hashed_1 PARTITION OF hashed FOR VALUES WITH (modulus 2, remainder 1);
   INSERT INTO hashed SELECT ARRAY[i] FROM generate_series(1, 20) i`;
+/** The backup also has this view, written without the parentheses. */
+const VIEW = 'CREATE VIEW second_tags AS SELECT (tags[2:3])[1] AS tag FROM links';
 
 test('tables and indexes of format 1 that are keyed by arrays answer as new ones do', async () => {
   const node = await TestNode.start();
   onTestFinished(() => node.stop());
   expect(await stint(node, ['restore', BACKUP, '-q', '--as', 'old'])).toMatchObject({ exitCode: 0 });
-  await (await node.createDatabase('new')).query(MADE);
+  await (await node.createDatabase('new')).query(`${MADE}; ${VIEW}`);
   for (const sql of [
     "INSERT INTO paths VALUES (0, '[0:1]={0,2}', 'below'), (0, '{{0,2}}', 'above') RETURNING note",
     "SELECT note FROM paths WHERE owner = 0 AND path < '{0,5}' ORDER BY path",
@@ -31,6 +33,7 @@ test('tables and indexes of format 1 that are keyed by arrays answer as new ones
     "SELECT k FROM hashed WHERE k = '{7}'",
     'SELECT k FROM hashed_1 ORDER BY k',
     'SELECT count(*) FROM paths',
+    'SELECT tag FROM second_tags ORDER BY tag',
   ]) {
     const expected = await node.query(sql, 'new');
     expect(expected, sql).not.toEqual([]);

@@ -46,6 +46,18 @@ export interface ReadExpression {
   readonly readsSession: boolean;
 }
 
+/** Format 1 read `a[2:3][1]` as `(a[2:3])[1]`, where today the second subscript is a second dimension. */
+function separateSlices<Tree>(tree: Tree): Tree {
+  if (typeof tree !== 'object' || tree === null) return tree;
+  const access = bodyOf(tree as unknown as Node, 'A_Indirection');
+  const steps = access?.indirection ?? [];
+  const slice = steps.findLastIndex((step, i) => i < steps.length - 1 && bodyOf(step, 'A_Indices')?.is_slice);
+  if (access && slice >= 0)
+    access.arg = { A_Indirection: { arg: access.arg, indirection: steps.splice(0, slice + 1) } };
+  for (const child of Object.values(tree)) separateSlices(child);
+  return tree;
+}
+
 export class TextReader {
   private readonly startUs = timestampOfUnixMs(Date.now());
 
@@ -90,7 +102,7 @@ export class TextReader {
     const env = this.environment(table.namespace, findings);
     const options: TableExpressionOptions = { clause: what, type };
     try {
-      const node = parseExpression(text);
+      const node = separateSlices(parseExpression(text));
       if (!isKey) postponeLiterals(env, findings, (binding) => bindTableExpression(node, table, env, options, binding));
       return {
         stored: defineExpression(node, table, env, options, LIMITS.schemaBytes).stored,
@@ -137,7 +149,7 @@ export class TextReader {
   private query(text: string, namespace: Oid, references: readonly OldReference[]): ReturnType<typeof defineQuery> {
     const findings = { readsSession: false, missing: new Set<string>() };
     const env = this.environment(namespace, findings);
-    const node = parseQuery(text);
+    const node = separateSlices(parseQuery(text));
     this.renameRelations(node, references, []);
     postponeLiterals(env, findings, (binding) => bindQuery(node, Scope.root(binding)));
     return defineQuery(node, env, LIMITS.schemaBytes);

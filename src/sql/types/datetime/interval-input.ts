@@ -66,7 +66,9 @@ class IntervalReader {
     if (this.hasOneSign(tokens)) this.spreadSign(tokens);
     const ago = tokens.at(-1) === 'ago';
     this.readTokens(ago ? tokens.slice(0, -1) : tokens, fieldsOfTypmod(typmod));
-    if (ago) for (const part of Object.keys(this.parts) as Part[]) this.parts[part] *= -1n;
+    const total = this.total();
+    if (!ago) return total;
+    for (const part of Object.keys(this.parts) as Part[]) this.parts[part] *= -1n;
     return this.total();
   }
 

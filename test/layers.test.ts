@@ -26,7 +26,7 @@ const RANKS: Record<string, string[]> = {
   ],
   'src/cli': ['flags terminal', 'client', 'backup dump sql top', '.'],
   'src/cluster': ['.', 'links replication', 'etcd'],
-  'src/commands': ['.', 'admin check ddl', 'copy', 'backup'],
+  'src/commands': ['.', 'admin check ddl', 'copy roles', 'backup'],
   'src/commands/ddl': ['.', 'migrate-schema-1'],
   'src/console': ['data', 'widgets', 'views', '.'],
   'src/executor': ['rows schema temp', 'collections', '.', 'expressions', 'write', 'operators'],

@@ -280,6 +280,11 @@ export const LIMITS = {
   passwordBytes: 1024,
   /** Users or databases in one GRANT, REVOKE or DROP USER. */
   namesPerGrant: 100,
+  /** Working out a role's rights visits them without a pause. */
+  memberships: 20_000,
+  membershipsPerRole: 2000,
+  grantsPerObject: 2000,
+  policiesPerTable: 1000,
   httpSessionIdleMs: 5 * 60_000,
   /** Databases in /metrics: those that have used the most CPU. */
   metricsDatabases: 200,

@@ -18,8 +18,10 @@ export interface DatabaseRecord {
   /** The name of the user `ownerId`, for showing. It gives no right. */
   readonly owner: string;
   readonly ownerId: string;
-  /** The users who may use it besides its owner and the administrators. */
+  /** The users who have every right in it besides its owner and the administrators. */
   readonly granteeIds?: readonly string[];
+  /** Those who may only enter, and then have what the database itself grants them. */
+  readonly entrantIds?: readonly string[];
   readonly options: StoredOptions;
   readonly defaults?: readonly DatabaseDefaults[];
 }

@@ -20,6 +20,8 @@ export interface Description {
   /** This and `grantees` name members of `users`. Only their ids say who they are on a node. */
   readonly owner: string;
   readonly grantees: readonly string[];
+  /** Those with CONNECT alone. */
+  readonly entrants?: readonly string[];
   /** Only those that have been set. */
   readonly options: StoredOptions;
   readonly defaults?: readonly DatabaseDefaults[];

@@ -18,9 +18,15 @@ export function mayUse(user: UserRecord, database: DatabaseRecord): boolean {
   return user.isAdministrator || isHeldBy(database, user.id);
 }
 
+export function hasEveryRight(user: UserRecord, database: DatabaseRecord): boolean {
+  return user.isAdministrator || database.ownerId === user.id || (database.granteeIds?.includes(user.id) ?? false);
+}
+
 /** Owning `system` gives no right: the first administrator does, and may be demoted or dropped. */
-function isHeldBy({ name, ownerId, granteeIds }: DatabaseRecord, userId: string): boolean {
-  return name !== SYSTEM_DATABASE && (ownerId === userId || (granteeIds?.includes(userId) ?? false));
+function isHeldBy({ name, ownerId, granteeIds, entrantIds }: DatabaseRecord, userId: string): boolean {
+  return (
+    name !== SYSTEM_DATABASE && (ownerId === userId || !!granteeIds?.includes(userId) || !!entrantIds?.includes(userId))
+  );
 }
 
 export function denied(message: string, hint?: string): SqlError {
@@ -129,7 +135,11 @@ function decideGrant(catalog: ClusterCatalog, actor: UserRecord, change: Change<
   const ids = new Set(change.users.map((name) => userNamed(catalog, name).id));
   const databases = records.map((record) => {
     const others = (record.granteeIds ?? []).filter((id) => !ids.has(id));
-    return { ...record, granteeIds: change.kind === 'grant' ? [...others, ...ids] : others };
+    const entrantIds = (record.entrantIds ?? []).filter((id) => !ids.has(id));
+    if (!change.isEntryOnly || change.kind === 'revoke')
+      return { ...record, granteeIds: change.kind === 'grant' ? [...others, ...ids] : others, entrantIds };
+    const entering = [...ids].filter((id) => id !== record.ownerId && !record.granteeIds?.includes(id));
+    return { ...record, entrantIds: [...entrantIds, ...entering] };
   });
   return { databases };
 }

@@ -15,12 +15,25 @@ export type AccessChange =
   | { readonly kind: 'create user'; readonly name: string; readonly id?: string; readonly attributes: UserAttributes }
   | { readonly kind: 'alter user'; readonly name: string; readonly attributes: UserAttributes }
   | { readonly kind: 'drop users'; readonly names: readonly string[]; readonly missingOk: boolean }
-  | { readonly kind: 'grant' | 'revoke'; readonly databases: readonly string[]; readonly users: readonly string[] }
+  | {
+      readonly kind: 'grant' | 'revoke';
+      readonly databases: readonly string[];
+      readonly users: readonly string[];
+      readonly isEntryOnly?: boolean;
+    }
   | DefaultsChange
   | { readonly kind: 'change owner'; readonly database: string; readonly owner: string }
   | { readonly kind: 'rename database'; readonly database: string; readonly name: string };
 
+export interface GrantSummary {
+  readonly databaseId: string;
+  readonly database: string;
+  readonly user: UserSummary;
+  readonly privilege: 'owner' | 'all' | 'connect';
+}
+
 export interface UserSummary {
+  readonly id: string;
   readonly name: string;
   readonly isAdministrator: boolean;
   readonly canLogIn: boolean;
@@ -35,6 +48,9 @@ export interface AccessCatalog {
   changeAccess(sessionId: number, change: AccessChange): Promise<string[]>;
   /** All for an administrator; anyone else sees only themselves. */
   users(sessionId: number): Promise<UserSummary[]>;
+  userNamed(name: string): Promise<UserSummary | undefined>;
+  /** Of the databases that the session's user may use, or of one of them. */
+  grants(sessionId: number, databaseId?: string): Promise<GrantSummary[]>;
   /** For an administrator's backup: it holds password verifiers. */
   describe(sessionId: number, databaseId: string): Promise<Description>;
 }

@@ -8,9 +8,12 @@ import type { PlannedStatement } from '../sql/planner.ts';
 import type { Table } from '../sql/schema/objects.ts';
 import type { Schema } from '../sql/schema/schema.ts';
 import type { Residence } from '../storage/contract.ts';
+import type { Caller } from '../tenant/caller.ts';
 
 /** A command takes its own locks, and makes its own checks for read-only transactions and transaction blocks. */
-export interface CommandFrame extends Frame {
+export interface CommandFrame extends Frame, Caller {
+  /** With the id of its user, if it is a user of the cluster. */
+  readonly currentUser: { readonly name: string; readonly userId?: string };
   readonly schemaAccess: TransactionSchema;
   readonly statementText: string;
   readonly inTransactionBlock: boolean;

@@ -4,7 +4,7 @@ import type { Catalog } from '../catalog/databases.ts';
 import type { StoredOptions } from '../governor/options.ts';
 import type { EventLog } from '../monitor/events.ts';
 import type { Backend } from './backend.ts';
-import type { Peers } from './peers.ts';
+import type { Confinement, Peers } from './peers.ts';
 import type { Replication } from './replication.ts';
 
 export interface ClusterServices {
@@ -22,4 +22,5 @@ export interface ClusterServices {
 export interface Caller {
   readonly backend: Backend;
   readonly cluster: ClusterServices;
+  readonly confinement?: Confinement;
 }

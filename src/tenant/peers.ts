@@ -3,7 +3,16 @@
 import type { DatabaseRecord } from '../catalog/databases.ts';
 import type { HistoryPosition } from '../monitor/history.ts';
 
-export type Question =
+/** Stored code, and a session that has taken another role, reach no further than this, whoever has logged in. */
+export interface Confinement {
+  readonly databaseId: string;
+  /** For a role without the owner's rights, the one session that it may see. */
+  readonly sessionId?: number;
+}
+
+export type Question = Subject & { readonly confinement?: Confinement };
+
+type Subject =
   | {
       readonly kind: 'rows';
       readonly view: string;
@@ -35,6 +44,8 @@ export interface PeerRequest {
   readonly isAdministrator: boolean;
   /** What the user may see and signal. Absent if that is everything. */
   readonly databaseIds?: readonly string[];
+  /** The databases that the user may only enter, and where they see only their own sessions. */
+  readonly enteredIds?: readonly string[];
 }
 
 export interface PeerReply {

@@ -144,11 +144,12 @@ function blockOf(kind: number, body: Buffer, migrate?: (old: Description) => Des
 }
 
 /** False, or throws, for any other shape. */
-function isWellFormed({ name, owner, grantees, options, users }: Description): boolean {
+function isWellFormed({ name, owner, grantees, entrants = [], options, users }: Description): boolean {
   const texts = [
     name,
     owner,
     ...grantees.values(),
+    ...entrants.values(),
     ...users.flatMap((user) => [user.id, user.name, user.verifier ?? '']),
   ];
   return (

@@ -114,9 +114,9 @@ export class Restore {
     for (const { name } of found) progress.say(`user ${name} exists, and keeps its password and rights`);
     for (const [name, why] of leftOut) progress.warn(`user ${name} was left out: ${why}`);
     for (const { saved, name } of this.created) {
-      const { owner, grantees } = rights.get(saved.name) as Rights;
+      const { owner, grantees, entrants } = rights.get(saved.name) as Rights;
       progress.say(
-        `${name}: owned by ${owner.name}, and granted to ${grantees.map((user) => user.name).join(', ') || 'nobody'}`,
+        `${name}: owned by ${owner.name}, and granted to ${[...grantees, ...entrants].map((user) => user.name).join(', ') || 'nobody'}`,
       );
     }
   }
@@ -176,10 +176,11 @@ export class Restore {
       for (const clause of clauses(user.settings)) await run(`ALTER USER ${escapeIdentifier(user.name)} ${clause}`);
     }
     for (const { current, saved } of this.created) {
-      const { owner, grantees } = rights.get(saved.name) as Rights;
+      const { owner, grantees, entrants } = rights.get(saved.name) as Rights;
       const changes = ['RESET ALL', ...assignments(saved), `OWNER TO ${escapeIdentifier(owner.name)}`];
       for (const change of changes) await run(`ALTER DATABASE ${current} ${change}`);
       for (const { name } of grantees) await run(`GRANT ALL ON DATABASE ${current} TO ${escapeIdentifier(name)}`);
+      for (const { name } of entrants) await run(`GRANT CONNECT ON DATABASE ${current} TO ${escapeIdentifier(name)}`);
       for (const { user, settings } of saved.defaults ?? []) {
         if (user && ![owner, ...grantees].some(({ id }) => id === user.id)) continue;
         const subject = `ROLE ${user ? escapeIdentifier(user.name) : 'ALL'} IN DATABASE ${current}`;
@@ -190,7 +191,7 @@ export class Restore {
     // enough, since a user who holds a right cannot be dropped.
     const ids = new Set((await usersOf(admin)).map(({ id }) => id));
     const gone = [...rights.values()]
-      .flatMap(({ owner, grantees }) => [owner, ...grantees])
+      .flatMap(({ owner, grantees, entrants }) => [owner, ...grantees, ...entrants])
       .find(({ id }) => !ids.has(id));
     if (gone) throw new Error(`user "${gone.name}" was replaced during the restore`);
     for (const target of this.created) {

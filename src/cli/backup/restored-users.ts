@@ -24,6 +24,7 @@ export interface NodeState {
 export interface Rights {
   readonly owner: SavedUser;
   readonly grantees: readonly SavedUser[];
+  readonly entrants: readonly SavedUser[];
 }
 
 export interface UserDecision {
@@ -66,11 +67,16 @@ export function decideUsers(request: UserRequest, node: NodeState): UserDecision
     const admitNamed = (name: string): SavedUser[] => (users.has(name) ? admit(users.get(name) as SavedUser) : []);
     const isReplaced = request.owner !== undefined && (request.owner !== saved.owner || existing.has(request.owner));
     const [owner] = isReplaced ? [] : admitNamed(saved.owner);
-    return { name: saved.name, owner, grantees: saved.grantees.flatMap(admitNamed) };
+    return {
+      name: saved.name,
+      owner,
+      grantees: saved.grantees.flatMap(admitNamed),
+      entrants: (saved.entrants ?? []).flatMap(admitNamed),
+    };
   });
   const fallbackName = request.owner ?? node.self;
   const fallback = existing.get(fallbackName) ?? created.get(fallbackName);
   if (!fallback) throw new Error(`--owner names "${fallbackName}", who is not a user. Create that user first.`);
-  const rights = new Map(admitted.map(({ name, owner = fallback, grantees }) => [name, { owner, grantees }]));
+  const rights = new Map(admitted.map(({ name, owner = fallback, ...others }) => [name, { owner, ...others }]));
   return { created: [...created.values()], found: [...found.values()], leftOut, rights };
 }

@@ -106,7 +106,12 @@ function foundingEntries(local: LocalCatalog, system: DatabaseRecord): Entry[] {
 
 function withUserReplaced(database: DatabaseRecord, oldId: string, newId: string): DatabaseRecord {
   const replace = (id: string): string => (id === oldId ? newId : id);
-  return { ...database, ownerId: replace(database.ownerId), granteeIds: database.granteeIds?.map(replace) };
+  return {
+    ...database,
+    ownerId: replace(database.ownerId),
+    granteeIds: database.granteeIds?.map(replace),
+    entrantIds: database.entrantIds?.map(replace),
+  };
 }
 
 /** The cluster has defaults of its own, so what ALTER SYSTEM had set moves into the database. */

@@ -82,21 +82,26 @@ export function describeAccessChange(change: AccessChange): string {
   if (change.kind === 'change owner') return `give database ${change.database} to ${change.owner}`;
   if (change.kind === 'rename database') return `rename database ${change.database} to ${change.name}`;
   const direction = change.kind === 'grant' ? 'to' : 'from';
-  return `${change.kind} ${change.databases.join(', ')} ${direction} ${change.users.join(', ') || 'nobody'}`;
+  return `${change.kind} ${change.isEntryOnly ? 'connect on ' : ''}${change.databases.join(', ')} ${direction} ${change.users.join(', ') || 'nobody'}`;
 }
 
 function grantOf(statement: GrantStmt, self: string): AccessChange {
   const { is_grant: isGrant, objtype, objects, privileges = [], grantees, grant_option } = statement;
-  if (objtype !== 'OBJECT_DATABASE') throw unsupported('privileges on anything but a whole database');
+  if (objtype !== 'OBJECT_DATABASE') throw unsupported('privileges within the system database');
   if (grant_option || statement.grantor) throw unsupported('GRANT OPTION and GRANTED BY');
   // PUBLIC never has a right, so there is nothing to take from it.
   const roles = rolesIn(grantees).filter(({ roletype }) => isGrant || roletype !== 'ROLESPEC_PUBLIC');
   const takesConnect = privileges.some((node) => 'AccessPriv' in node && node.AccessPriv.priv_name === 'connect');
-  if (privileges.length > 0 && roles.length > 0 && (isGrant || !takesConnect)) {
-    throw unsupported('single privileges on a database; access is all or nothing, so write ALL');
+  if (privileges.length > (takesConnect ? 1 : 0) && roles.length > 0 && (isGrant || !takesConnect)) {
+    throw unsupported('CREATE and TEMPORARY on a database other than the current one');
   }
   const databases = bounded(objects).map((object) => textOf(object) ?? '');
-  return { kind: isGrant ? 'grant' : 'revoke', databases, users: roles.map((role) => nameOf(role, self)) };
+  return {
+    kind: isGrant ? 'grant' : 'revoke',
+    databases,
+    users: roles.map((role) => nameOf(role, self)),
+    isEntryOnly: takesConnect,
+  };
 }
 
 function attributesOf(options: readonly Node[] = []): UserAttributes {

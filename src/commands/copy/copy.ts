@@ -13,6 +13,8 @@ import { resolveRelation } from '../../sql/bind/names.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import { nounOf, type Table, visiblePositions } from '../../sql/schema/objects.ts';
+import { isRowSecurityActive, rowsWouldBeHidden } from '../../sql/schema/policies.ts';
+import { hasColumnPrivilege, Privilege, permissionDenied, requirePrivilege } from '../../sql/schema/privileges.ts';
 import { hasInsteadTrigger, standInFor } from '../../sql/schema/triggers.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkColumnNames } from '../ddl/columns.ts';
@@ -43,6 +45,7 @@ export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyC
     frame.admitWrite('COPY FROM', [tableOf(statement, frame.names)]);
     function* prepare({ names }: Frame): Task<{ target: WriteTarget; writes: Table[] }> {
       const table = tableOf(statement, names);
+      requireLoading(names, table, positionsOf(statement, table));
       return { target: yield* targetOf(names, table), writes: [table] };
     }
     return yield* frame.runNested(prepare, ({ target }, nested) => load(statement, target, options, nested, client));
@@ -57,6 +60,17 @@ export function* runCopy(statement: CopyStmt, frame: CommandFrame, client: CopyC
   );
   client.endCopyOut();
   return rowCount;
+}
+
+function requireLoading(names: PlanEnvironment, table: Table, positions: readonly number[]): void {
+  if (positions.length === 0) requirePrivilege(names, table, Privilege.INSERT);
+  if (!positions.every((position) => hasColumnPrivilege(names, table, position, Privilege.INSERT)))
+    throw permissionDenied(table);
+  if (!isRowSecurityActive(names, table)) return;
+  if (!names.rowSecurity) throw rowsWouldBeHidden(names, table);
+  throw new SqlError(SqlState.featureNotSupported, 'COPY FROM not supported with row-level security', {
+    hint: 'Use INSERT statements instead.',
+  });
 }
 
 function tableOf({ relation: range = {}, is_from }: CopyStmt, names: PlanEnvironment): Table {

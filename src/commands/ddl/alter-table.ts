@@ -2,7 +2,7 @@
 
 import type { AlterTableCmd, AlterTableStmt, Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { FINISHED, sliceOver, type Task } from '../../base/task.ts';
 import { asKind, asStored, findColumn, relationToAlter, requireColumn } from '../../sql/bind/command-names.ts';
 import { bodiesOf, bodyOf, checkStorageOptions, wordsOf } from '../../sql/bind/command-syntax.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
@@ -19,7 +19,9 @@ import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
 import { timingOf, validateForeignKey } from './foreign-keys.ts';
 import { refuseIfMaterialized } from './materialized-views.ts';
+import { changeOwner } from './owners.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
+import { rowSecurityChange } from './policies.ts';
 import { rewriteTables } from './table-rows.ts';
 import { FIRING_COMMANDS, setFiring } from './triggers.ts';
 import { alterView } from './view-options.ts';
@@ -45,7 +47,12 @@ function suitsOnly(schema: Schema, table: Table, { subtype, def, name = '' }: Al
     return kind !== 'check' && kind !== 'not null';
   }
   const constraint = bodyOf(def, 'Constraint')?.contype;
-  return constraint === 'CONSTR_PRIMARY' || constraint === 'CONSTR_UNIQUE' || LOCAL.includes(subtype ?? '');
+  return (
+    constraint === 'CONSTR_PRIMARY' ||
+    constraint === 'CONSTR_UNIQUE' ||
+    LOCAL.includes(subtype ?? '') ||
+    !!subtype?.endsWith('RowSecurity')
+  );
 }
 
 export function refuseOnly(edit: SchemaEdit, table: Table, only: boolean): void {
@@ -58,9 +65,10 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   const relation = relationToAlter(edit, statement.relation, statement.objtype, statement.missing_ok);
   if (!relation) return;
   const only = !statement.relation?.inh;
+  const commands = bodiesOf(statement.cmds, 'AlterTableCmd');
   const changes: AlterTableCmd[] = [];
   const tunings: AlterTableCmd[] = [];
-  for (const command of bodiesOf(statement.cmds, 'AlterTableCmd')) {
+  for (const command of commands) {
     const { subtype = '' } = command;
     if (relation.kind === 'view' && subtype !== 'AT_ChangeOwner') alterView(edit, relation, command);
     else if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
@@ -70,7 +78,6 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
     else if (subtype === 'AT_SetTableSpace' && command.name === 'pg_default') continue;
     else if (subtype in FIRING_COMMANDS) yield* setFiring(edit, edit.table(asKind(relation, 'table')), command, only);
     else if (TUNING.includes(subtype)) tunings.push(command);
-    // Everything in a database belongs to all its users, so there is no owner to change.
     else if (subtype !== 'AT_ChangeOwner') {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
       refuseIfMaterialized(relation, command);
@@ -84,6 +91,10 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   for (const command of tunings) {
     checkTuned(edit, relation.kind === 'table' ? edit.table(relation) : relation, command);
     if (sliceOver(50)) yield;
+  }
+  for (const { subtype, newowner } of commands) {
+    if (subtype === 'AT_ChangeOwner') yield* changeOwner(edit, edit.schema.find(relation.oid) as Relation, newowner);
+    if (sliceOver(5)) yield;
   }
 }
 
@@ -155,6 +166,11 @@ function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name }: Alt
 
 function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boolean): Task {
   const { subtype, name, def } = command;
+  const security = rowSecurityChange(command);
+  if (security) {
+    edit.put({ ...table, ...security });
+    return FINISHED;
+  }
   switch (subtype) {
     case 'AT_DropColumn':
       return dropColumn(edit, table, command);

@@ -1,11 +1,10 @@
 // Runs the statements that define or maintain a database's objects.
 
-import type { AlterOwnerStmt, Node } from '@pgsql/types';
+import type { Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { withoutQuotas } from '../../executor/write/quotas.ts';
-import { requireType, resolveNamespace } from '../../sql/bind/command-names.ts';
-import { type Body, dottedName, rangeOf, type Tag, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { type Body, type Tag, wordsOf } from '../../sql/bind/command-syntax.ts';
 import type { CommandFrame } from '../frame.ts';
 import { dropAbsent } from './absent-objects.ts';
 import { createAggregate } from './aggregates.ts';
@@ -21,6 +20,8 @@ import { createIndex } from './indexes.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
 import { createMaterializedView, refreshMaterializedView } from './materialized-views.ts';
 import { createNamespace } from './namespaces.ts';
+import { changeOwner, objectNamed } from './owners.ts';
+import { alterPolicy, createPolicy } from './policies.ts';
 import { createRange } from './ranges.ts';
 import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterRoutine, createRoutine } from './routines.ts';
@@ -74,7 +75,13 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   AlterSeqStmt: defining(() => 'ALTER SEQUENCE', alterSequence),
   AlterEnumStmt: defining(() => 'ALTER TYPE', alterEnum),
   AlterObjectSchemaStmt: defining(({ objectType }) => `ALTER ${wordsOf(objectType)}`, setNamespace),
-  AlterOwnerStmt: defining(({ objectType }) => `ALTER ${wordsOf(objectType)}`, checkOwned),
+  AlterOwnerStmt: defining(
+    ({ objectType }) => `ALTER ${wordsOf(objectType)}`,
+    (edit, { objectType = '', object, newowner }) =>
+      changeOwner(edit, objectNamed(edit.names, objectType, object), newowner),
+  ),
+  CreatePolicyStmt: defining(() => 'CREATE POLICY', createPolicy),
+  AlterPolicyStmt: defining(() => 'ALTER POLICY', alterPolicy),
   RenameStmt: defining((statement) => `ALTER ${wordsOf(renamedKind(statement))}`, rename),
   CommentStmt: defining(() => 'COMMENT', setComment),
   DropStmt: freeing(defining(({ removeType }) => `DROP ${wordsOf(removeType)}`, dropObjects)),
@@ -141,11 +148,4 @@ function defining<Statement>(tagOf: (statement: Statement) => string, change: Ch
 /** For commands that free space, which must work in a database that is full. */
 function freeing<Statement>(handler: Handler<Statement>): Handler<Statement> {
   return (frame, statement) => withoutQuotas(frame.transaction, handler(frame, statement));
-}
-
-/** Everything in a database belongs to all its users, so OWNER TO has only a name to check. */
-function checkOwned({ names }: SchemaEdit, { objectType, object }: AlterOwnerStmt): void {
-  if (objectType === 'OBJECT_SCHEMA') resolveNamespace(names, dottedName(object)[0]);
-  else if (objectType === 'OBJECT_TYPE') requireType(names, rangeOf(dottedName(object)));
-  else throw unsupported(`ALTER ${wordsOf(objectType)}`);
 }

@@ -21,6 +21,7 @@ import { changeConstraint, requireConstraint } from './alter-table.ts';
 import { changeAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
+import { requirePolicy } from './policies.ts';
 import { requireOwnTrigger } from './triggers.ts';
 
 export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
@@ -34,6 +35,8 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
     edit.put({ ...routine, comment });
   } else if (composite) {
     changeAttribute(edit, composite, requireColumns(composite, name().slice(-1))[0], { comment });
+  } else if (kind === 'policy') {
+    edit.put({ ...requirePolicy(edit, rangeOf(name().slice(0, -1)), name().at(-1)), comment });
   } else if (kind === 'domain') {
     edit.put({ ...requireDomain(edit, rangeOf(name())), comment });
   } else if (kind === 'domconstraint') {

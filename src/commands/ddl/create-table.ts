@@ -21,6 +21,7 @@ import { attributesOf } from '../../sql/schema/declared-types.ts';
 import type { CompositeType, Relation } from '../../sql/schema/objects.ts';
 import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
+import { Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tree-walk.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Residence } from '../../storage/contract.ts';
@@ -98,6 +99,7 @@ export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
     return 'Constraint' in element ? { ...element.Constraint, skip_validation: undefined } : [];
   });
   const parent = statement.partbound && requireTable(edit.names, bodiesOf(statement.inhRelations, 'RangeVar')[0]);
+  if (parent) edit.ownership.require(parent);
   const table = parent
     ? yield* startPartition(edit, place, parent, statement)
     : yield* startTable(edit, place, statement, constraints);
@@ -171,7 +173,9 @@ function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statemen
 }
 
 function likeModel({ names }: SchemaEdit, range: RangeVar = {}): Relation | CompositeType {
-  return lookUpComposite(names, range) ?? requireRelation(names, range);
+  const model = lookUpComposite(names, range) ?? requireRelation(names, range);
+  requirePrivilege(names, model, model.kind === 'type' ? Privilege.USAGE : Privilege.SELECT);
+  return model;
 }
 
 function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClause): Column[] {

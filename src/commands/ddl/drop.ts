@@ -20,6 +20,7 @@ import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { declaresType } from '../../sql/schema/declared-types.ts';
 import type { Index, SchemaObject, Table, View } from '../../sql/schema/objects.ts';
 import { type CompositeType, type DomainType, isRelation, nounOf, type Oid } from '../../sql/schema/objects.ts';
+import { storedRoles } from '../../sql/schema/roles.ts';
 import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { absentObject } from './absent-objects.ts';
 import { droppedColumn } from './columns.ts';
@@ -28,6 +29,7 @@ import { type Droppable, dependentsOf, describe, idOf, whole } from './dependenc
 import { dropDomainConstraint } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 import { changeKey, refuseInTransactionBlock } from './indexes.ts';
+import { findPolicy } from './policies.ts';
 import { isIdentity } from './sequences.ts';
 import { ordersTable, rewriteTables } from './table-rows.ts';
 import { findTrigger } from './triggers.ts';
@@ -73,6 +75,12 @@ function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObje
     throw new SqlError(SqlState.wrongObjectType, `"${routine.name}" is an aggregate function`, {
       hint: 'Use DROP AGGREGATE to drop aggregate functions.',
     });
+  }
+  if (kind === 'policy') {
+    const parts = dottedName(name);
+    const table = rangeOf(parts.slice(0, -1));
+    if (lookUpRelation(names, table)) return findPolicy(names, table, parts.at(-1) as string);
+    return new SqlError(SqlState.undefinedTable, `relation "${parts.slice(0, -1).join('.')}" does not exist`);
   }
   const range = rangeOf(dottedName(name));
   const { schemaname, relname = '' } = range;
@@ -216,6 +224,7 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
     if (!isRelation(object) || declaresType(object)) edit.remove(object);
     if (sliceOver(20)) yield;
   }
+  if (objects.some(({ kind }) => kind === 'namespace')) yield* dropDefaultPrivileges(edit);
 }
 
 function* removeDefault(edit: SchemaEdit, relation: Table | View, position: number): Task {
@@ -227,6 +236,15 @@ function* removeDefault(edit: SchemaEdit, relation: Table | View, position: numb
       { default: undefined, sequence: undefined, identity: undefined },
       true,
     );
+}
+
+/** Those of schemas that are gone. */
+function* dropDefaultPrivileges(edit: SchemaEdit): Task {
+  for (const role of storedRoles(edit.schema)) {
+    const defaults = role.defaults?.filter(({ namespace }) => namespace === 0 || edit.schema.find(namespace));
+    if (defaults?.length !== role.defaults?.length) edit.put({ ...role, defaults });
+    if (sliceOver()) yield;
+  }
 }
 
 function removeConstraint(edit: SchemaEdit, table: Table | DomainType, name: string): void {
@@ -259,7 +277,12 @@ function* removeColumn(edit: SchemaEdit, table: Table | CompositeType, position:
   const column = original.columns[position];
   const isBuiltin = builtinTypeByOid(column.type) !== undefined;
   const dropped = droppedColumn(isBuiltin ? column : { ...column, type: Types.bool.oid });
-  edit.put({ ...original, columns: original.columns.with(position, dropped) });
+  const { [position]: _, ...columnAcls } = original.columnAcls ?? {};
+  edit.put({
+    ...original,
+    columns: original.columns.with(position, dropped),
+    columnAcls: original.columnAcls && columnAcls,
+  });
   if (!isBuiltin) yield* rewriteTables(edit, [original], (row) => row);
   if (sliceOver()) yield;
 }

@@ -30,6 +30,7 @@ import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import type { Residence, Transaction } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
 import { Ownership } from './ownership.ts';
+import { creatingRole } from './role-names.ts';
 import { containerOf, OtherPersistence, refuseTemporaryNeeds, temporaryNamespace } from './temporary.ts';
 
 export class SchemaEdit {
@@ -58,7 +59,7 @@ export class SchemaEdit {
     this.schema = schema;
     this.frame = command.withSchema(schema);
     this.names = this.frame.names;
-    this.ownership = new Ownership(this.names);
+    this.ownership = new Ownership(this.names, () => creatingRole(this));
     this.transaction = command.transaction;
     if (header.version === 0 && !isTemporary) this.changed.add(PUBLIC_OID);
   }

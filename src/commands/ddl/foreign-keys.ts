@@ -14,6 +14,7 @@ import { namesOf } from '../../sql/bind/command-syntax.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';
 import type { ForeignKey, ReferentialAction, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
+import { hasColumnPrivilege, Privilege, permissionDenied } from '../../sql/schema/privileges.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { SchemaEdit } from './edit.ts';
 import { checkIndexWidth } from './indexes.ts';
@@ -61,6 +62,8 @@ export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Const
     timing: timingOf(constraint),
     unchecked: constraint.skip_validation,
   };
+  if (!key.parentColumns.every((position) => hasColumnPrivilege(edit.names, parent, position, Privilege.REFERENCES)))
+    throw permissionDenied(parent);
   checkKeyCount(edit.schema, table, parent);
   checkColumns(table, key);
   checkKeyTypes(edit.schema, table, key);

@@ -35,6 +35,7 @@ export type IndexDefinition = Pick<
 export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
   const { idxname, relation, accessMethod, whereClause } = statement;
   const table = asStored(requireRelation(edit.names, relation));
+  edit.ownership.require(table);
   if (accessMethod !== 'btree') throw unsupported(`indexes USING ${accessMethod}`);
   if (statement.concurrent) refuseInTransactionBlock(edit, 'CREATE INDEX CONCURRENTLY');
   checkTablespace(statement.tableSpace);

@@ -16,6 +16,7 @@ import { bodiesOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Table } from '../../sql/schema/objects.ts';
 import { familyOf, lineageOf } from '../../sql/schema/partitions.ts';
+import { Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import { triggersOn } from '../../sql/schema/triggers.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
@@ -27,6 +28,15 @@ import { restartSequence, sequencesOwnedBy } from './sequences.ts';
 const SHARE = 5;
 /** It lets writers in, but not a second holder. */
 const SHARE_UPDATE_EXCLUSIVE = 4;
+
+/** ROW EXCLUSIVE, which a write takes. */
+const ROW_EXCLUSIVE = 3;
+
+/** Any one of them will do. */
+function privilegesToLock(mode: number): number {
+  const { SELECT, INSERT, UPDATE, DELETE, TRUNCATE, MAINTAIN } = Privilege;
+  return UPDATE | DELETE | TRUNCATE | MAINTAIN | (mode <= ROW_EXCLUSIVE ? INSERT : 0) | (mode === 1 ? SELECT : 0);
+}
 
 function lockModeOf(mode: number): LockMode {
   if (mode >= SHARE) return 'update';
@@ -61,7 +71,9 @@ export function* lockTables(frame: CommandFrame, { relations, mode = 0, nowait =
   yield* lockNewest(frame, lockModeOf(mode), nowait, function* find(names) {
     const tables: Table[] = [];
     for (const range of bodiesOf(relations, 'RangeVar')) {
-      tables.push(requireTable(names, range));
+      const table = requireTable(names, range);
+      requirePrivilege(names, table, privilegesToLock(mode));
+      tables.push(table);
       if (sliceOver(10)) yield;
     }
     return tables;
@@ -102,6 +114,7 @@ function* tablesToTruncate(
   const tables = new Set<Table>();
   for (const range of bodiesOf(relations, 'RangeVar')) {
     const table = requireTable(names, range);
+    requirePrivilege(names, table, Privilege.TRUNCATE);
     if (table.partitioning && !range.inh)
       throw new SqlError(SqlState.wrongObjectType, 'cannot truncate only a partitioned table');
     for (const member of familyOf(schema, table)) tables.add(member);
@@ -120,6 +133,7 @@ function* tablesToTruncate(
           },
         );
       }
+      requirePrivilege(names, child, Privilege.TRUNCATE);
       frame.notice({
         severity: 'NOTICE',
         code: SqlState.successfulCompletion,

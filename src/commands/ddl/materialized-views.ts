@@ -10,7 +10,7 @@ import { defineQuery } from '../../sql/define/define.ts';
 import { planStatement } from '../../sql/planner.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { Table } from '../../sql/schema/objects.ts';
-import { ownerOf } from '../../sql/schema/privileges.ts';
+import { ownerOf, Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import type { StoredQuery } from '../../sql/schema/tree.ts';
 import { resultColumns } from './columns.ts';
 import { addTable, fillTable, residenceOf } from './create-table.ts';
@@ -53,7 +53,8 @@ export function* refreshMaterializedView(
     const code = view.kind === 'table' ? SqlState.featureNotSupported : SqlState.wrongObjectType;
     throw new SqlError(code, `"${view.name}" is not a ${view.kind === 'table' ? '' : 'table or '}materialized view`);
   }
-  edit.ownership.require(view);
+  requirePrivilege(edit.names, view, Privilege.MAINTAIN);
+  edit.ownership.waive(view);
   if (concurrent) checkConcurrent(edit, view, skipData ?? false);
   yield* edit.lock(view);
   for (const { storage } of [view, ...edit.schema.indexesOf(view)]) if (storage) edit.transaction.clear(storage);

@@ -2,17 +2,21 @@
 
 import type { CreateSchemaStmt } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import type { Task } from '../../base/task.ts';
 import { isSystemNamespace } from '../../sql/bind/command-names.ts';
 import type { SchemaEdit } from './edit.ts';
+import { newOwnerFor } from './owners.ts';
+import { writtenRole } from './role-names.ts';
 
-export function createNamespace(edit: SchemaEdit, { schemaname, authrole, if_not_exists }: CreateSchemaStmt): void {
-  const name = schemaname ?? authrole?.rolename ?? edit.names.context.userName;
+export function* createNamespace(edit: SchemaEdit, { schemaname, authrole, if_not_exists }: CreateSchemaStmt): Task {
+  const owner = authrole && (yield* newOwnerFor(edit, authrole));
+  const name = schemaname ?? writtenRole(edit.frame, authrole ?? {});
   if (if_not_exists && edit.schema.namespace(name)) {
     edit.notice(`schema "${name}" already exists, skipping`, SqlState.duplicateSchema);
     return;
   }
   claimNamespaceName(edit, name);
-  edit.put({ kind: 'namespace', oid: edit.newOid(), name });
+  edit.put({ kind: 'namespace', oid: edit.newOid(), name, owner });
 }
 
 export function claimNamespaceName({ schema }: SchemaEdit, name: string): void {

@@ -16,12 +16,15 @@ import {
   requirePrivilege,
   wholeOf,
 } from '../../sql/schema/privileges.ts';
-import { creatorOf, findRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
+import { findRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
 
 export class Ownership {
   private readonly waived = new Set<Oid>();
 
-  constructor(private readonly names: NameEnvironment) {}
+  constructor(
+    private readonly names: NameEnvironment,
+    private readonly creator: () => Oid,
+  ) {}
 
   /** Lets the command change an object that it has judged by another rule, as GRANT and CASCADE do. */
   waive({ oid }: { readonly oid: Oid }): void {
@@ -88,10 +91,10 @@ export class Ownership {
 
   /** A column's sequence belongs to the owner of its table. Only CREATE SCHEMA can name an owner. */
   private firstOwner(object: SchemaObject): Oid {
-    const { schema, actor } = this.names;
+    const { schema } = this.names;
     const table = object.kind === 'sequence' && object.ownedBy && schema.find(object.ownedBy.table);
     if (table) return ownerOf(schema, table);
-    return (object.kind === 'namespace' ? object.owner : undefined) ?? (actor ? creatorOf(actor) : OWNER_ROLE);
+    return (object.kind === 'namespace' ? object.owner : undefined) ?? this.creator();
   }
 
   private firstAcl(object: SchemaObject, owner: Oid): readonly Grant[] | undefined {

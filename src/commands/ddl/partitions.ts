@@ -52,6 +52,7 @@ export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound:
   const { schema } = edit;
   partitioningOf(parent);
   const table = requireTable(edit.names, name);
+  edit.ownership.require(table);
   checkPartitionPersistence('attach', table.namespace, parent);
   if (table.partitionOf) throw new SqlError(SqlState.wrongObjectType, `"${table.name}" is already a partition`);
   const lineage = lineageOf(schema, parent);

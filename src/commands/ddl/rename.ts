@@ -23,6 +23,7 @@ import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimNamespaceName } from './namespaces.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place } from './naming.ts';
+import { renamePolicy, requirePolicy } from './policies.ts';
 import { moveRoutine } from './routines.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 import { checkMovable } from './temporary.ts';
@@ -34,6 +35,7 @@ export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
   if (renameType === 'OBJECT_TRIGGER') return yield* renameTrigger(edit, statement.relation, subname, name);
   if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
+  if (renameType === 'OBJECT_POLICY') return renamePolicy(edit, requirePolicy(edit, statement.relation, subname), name);
   if (renameType === 'OBJECT_ATTRIBUTE') return yield* renameAttribute(edit, statement);
   if (renameType === 'OBJECT_DOMCONSTRAINT')
     return changeDomainConstraint(edit, requireDomain(edit, rangeOf(dottedName(statement.object))), subname, { name });

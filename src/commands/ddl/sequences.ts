@@ -153,6 +153,7 @@ function readOwner(edit: SchemaEdit, { namespace }: Place, options: Options): Se
     });
   }
   const table = requireTable(edit.names, rangeOf(parts.slice(0, -1)));
+  edit.ownership.require(table);
   if (table.namespace !== namespace) {
     throw new SqlError(
       SqlState.objectNotInPrerequisiteState,

@@ -79,6 +79,7 @@ export function refuseTemporaryNeeds(schema: Schema, object: SchemaObject): void
 /** What decides whether the object is temporary. */
 export function containerOf(object: SchemaObject): Oid {
   if ('relation' in object) return object.relation;
+  if (object.kind === 'policy') return object.table;
   return 'namespace' in object ? object.namespace : object.oid;
 }
 

@@ -4,7 +4,7 @@ import type { Oid, SchemaObject } from '../../sql/schema/objects.ts';
 
 export const RELATION_KINDS = ['table', 'view', 'index', 'sequence'] as const;
 
-/** pg_description and pg_depend have rows for every kind of object that is here. */
+/** pg_description and pg_depend have rows for every kind of object that is here, except roles. */
 const OBJECT_CLASSES: Record<SchemaObject['kind'], Oid> = {
   role: 1260,
   policy: 3256,
@@ -19,7 +19,7 @@ const OBJECT_CLASSES: Record<SchemaObject['kind'], Oid> = {
 };
 
 export const CLASS_OIDS = { ...OBJECT_CLASSES, relation: 1259, default: 2604, constraint: 2606, rule: 2618 };
-export const DESCRIBED_KINDS = Object.keys(OBJECT_CLASSES) as SchemaObject['kind'][];
+export const DESCRIBED_KINDS = Object.keys(OBJECT_CLASSES).filter((kind) => kind !== 'role') as SchemaObject['kind'][];
 
 export function classOf({ kind }: SchemaObject): Oid {
   return OBJECT_CLASSES[kind];

@@ -8,19 +8,22 @@ import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bin
 import { parseExpression } from '../../sql/parse/parser.ts';
 import { quoteName, splitName } from '../../sql/schema/identifiers.ts';
 import { isRelation, type Oid, type Relation, type UserType } from '../../sql/schema/objects.ts';
+import { missingRole } from '../../sql/schema/roles.ts';
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { ObjectKind, Type } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
 import { COLLATIONS } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
-import { derivedOid, systemOid } from './relation.ts';
+import { systemOid } from './relation.ts';
 import { isRoutineVisible, operatorNameOf, operatorOidOf, routineNameOf, routineOidOf } from './routine-names.ts';
 
 const LONGEST_TYPE_NAME = 1000;
 const UNITS_PER_LOOKUP = 20;
 
 /** What it takes to read a name. */
-export type Lookup = Pick<CatalogReader, 'names' | 'systemNamespaces' | 'knownRoles'>;
+export type Lookup = Pick<CatalogReader, 'names' | 'systemNamespaces'> & {
+  readonly roles: Pick<CatalogReader['roles'], 'oidOf'>;
+};
 
 export function namespaceOid(catalog: Lookup, name: string): Oid | undefined {
   return (catalog.systemNamespaces.find((own) => own.name === name) ?? catalog.names.schema.namespace(name))?.oid;
@@ -67,8 +70,9 @@ export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
     if (oid) return oid;
     throw missingNamespace(name);
   }
-  if (catalog.knownRoles.includes(name)) return derivedOid(name);
-  throw new SqlError(SqlState.undefinedObject, `role "${name}" is neither the session's user nor the database's owner`);
+  const role = catalog.roles.oidOf(name);
+  if (role === undefined) throw missingRole(name);
+  return role;
 }
 
 export function typeOid(catalog: Lookup, text: string): Oid {
@@ -106,10 +110,7 @@ export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): stri
     return relation && shortestName(catalog, relation);
   }
   const namespace = catalog.systemNamespaces.find((own) => own.oid === oid) ?? catalog.schema.find(oid);
-  const name =
-    kind === 'regrole'
-      ? catalog.knownRoles.find((role) => derivedOid(role) === oid)
-      : namespace?.kind === 'namespace' && namespace.name;
+  const name = kind === 'regrole' ? catalog.roles.nameOf(oid) : namespace?.kind === 'namespace' && namespace.name;
   return name ? quoteName(name) : undefined;
 }
 

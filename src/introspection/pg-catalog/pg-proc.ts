@@ -2,6 +2,7 @@
 
 import { NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
+import { ownerOf } from '../../sql/schema/privileges.ts';
 import { inputTypesOf, isInput, type RoutineReference, type StoredRoutine } from '../../sql/schema/routines.ts';
 import { routineOid } from './builtin-routines.ts';
 import { CLASS_OIDS } from './classes.ts';
@@ -34,7 +35,8 @@ function describeRoutine(routine: StoredRoutine, catalog: CatalogReader): Entry[
       oid: routine.oid,
       proname: routine.name,
       pronamespace: routine.namespace,
-      proowner: catalog.ownerOid,
+      proowner: ownerOf(catalog.schema, routine),
+      proacl: catalog.roles.aclCell(routine),
       prolang: LANGUAGES[routine.language],
       procost: routine.cost,
       prorows: routine.rows,

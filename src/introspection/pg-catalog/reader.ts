@@ -1,8 +1,7 @@
 // What one statement sees of pg_catalog: its own database at its frame's schema, and the users that it may know of.
 
 import type { SqlError } from '../../base/errors.ts';
-import { awaited, type Task } from '../../base/task.ts';
-import type { UserSummary } from '../../catalog/users.ts';
+import type { Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
 import { updatableColumns } from '../../sql/bind/updatable.ts';
@@ -14,19 +13,20 @@ import { printDefault, printRoutinePart } from '../../sql/print/routines.ts';
 import { attributesOf } from '../../sql/schema/declared-types.ts';
 import type { Namespace, Oid, SchemaObject, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
 import { attributeNumbers, queryOf } from '../../sql/schema/objects.ts';
+import { OWNER_ROLE } from '../../sql/schema/roles.ts';
 import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Int8, ObjectKind } from '../../sql/types/type.ts';
 import { PAGE_BYTES, type Store } from '../../storage/contract.ts';
-import type { Backend } from '../../tenant/backend.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import { commentOn, constraintAt } from './constraints.ts';
 import { Definitions } from './definitions.ts';
 import { definitionOf, domainConstraintAt } from './domain-constraints.ts';
 import { inputError } from './input.ts';
 import { formatType, isVisible, nameOf, oidOf } from './names.ts';
+import { policyCondition } from './pg-roles.ts';
 import { triggerDefinition } from './pg-trigger.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
-import { derivedOid } from './relation.ts';
+import { RoleNames } from './role-names.ts';
 import type { SessionEntries } from './session.ts';
 import type { SettingDescription } from './settings.ts';
 
@@ -35,13 +35,11 @@ export interface CatalogFrame extends Frame, Caller, SessionEntries {
   describeSettings(): SettingDescription[];
 }
 
-/** The users that each session has last listed. Their names are needed again when its rows are written out. */
-const listedRoles = new WeakMap<Backend, readonly UserSummary[]>();
-
 const memo = new SchemaMemo<object, object>();
 
 export class CatalogReader implements CatalogAccess {
   readonly systemNamespaces = SYSTEM_NAMESPACES;
+  private roleNames: RoleNames | undefined = undefined;
 
   constructor(readonly frame: CatalogFrame) {}
 
@@ -58,33 +56,21 @@ export class CatalogReader implements CatalogAccess {
     return this.frame.names;
   }
 
-  /** Everything in a database counts as its owner's. */
   get owner(): string {
     return this.frame.backend.database.record.owner;
   }
 
   get ownerOid(): Oid {
-    return derivedOid(this.owner);
+    return OWNER_ROLE;
   }
 
-  /** The roles that can be named without asking the node. */
-  get knownRoles(): string[] {
-    return [this.owner, this.frame.userName, ...(listedRoles.get(this.frame.backend) ?? []).map(({ name }) => name)];
+  get roles(): RoleNames {
+    this.roleNames ??= new RoleNames(this.frame);
+    return this.roleNames;
   }
 
-  /** A tenant sees only themselves, and of the database's owner only the name. */
-  *roles(): Task<readonly Partial<UserSummary>[]> {
-    const { cluster, sessionId } = this.frame;
-    const users = yield* awaited(cluster.catalog.users(sessionId), 'call');
-    listedRoles.set(this.frame.backend, users);
-    return users.some(({ name }) => name === this.owner) ? users : [...users, { name: this.owner }];
-  }
-
-  *roleName(oid: Oid): Task<string | undefined> {
-    const find = (): string | undefined => this.knownRoles.find((name) => derivedOid(name) === oid);
-    if (oid === this.ownerOid) return this.owner;
-    if (find() === undefined) yield* this.roles();
-    return find();
+  roleName(oid: Oid): Task<string | undefined> {
+    return this.roles.nameFor(oid);
   }
 
   namespace(oid: Oid): Namespace {
@@ -130,7 +116,8 @@ export class CatalogReader implements CatalogAccess {
   }
 
   expression(tree: string, pretty: boolean): string | null {
-    return this.definitions(pretty).tree(JSON.parse(tree));
+    const parsed = JSON.parse(tree);
+    return 'policy' in parsed ? policyCondition(this, parsed, pretty) : this.definitions(pretty).tree(parsed);
   }
 
   indexDefinition(oid: Oid, column: number, pretty: boolean): string | null {

@@ -19,12 +19,14 @@ import { OPERATOR_CLASS_TABLES } from './pg-opclass.ts';
 import { pgCast, pgOperator } from './pg-operator.ts';
 import { pgAggregate, pgLanguage, pgProc } from './pg-proc.ts';
 import { pgRange } from './pg-range.ts';
+import { ROLE_RELATIONS } from './pg-roles.ts';
 import { pgSequence } from './pg-sequence.ts';
 import { pgTrigger, standardTriggers } from './pg-trigger.ts';
 import { pgEnum, pgType } from './pg-type.ts';
 import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS, systemOid } from './relation.ts';
 import { SERVER_RELATIONS } from './server.ts';
 import { SESSION_VIEWS } from './session.ts';
+import { STANDARD_PRIVILEGE_VIEWS } from './standard-privileges.ts';
 import { SUMMARY_VIEWS } from './summaries.ts';
 
 export const SYSTEM_NAMESPACES: readonly Namespace[] = [PG_CATALOG, INFORMATION_SCHEMA, SYS];
@@ -56,8 +58,10 @@ const catalogs: readonly CatalogRelation[] = [
   pgTrigger,
   pgType,
   standardTriggers,
+  ...ROLE_RELATIONS,
   ...SERVER_RELATIONS,
   ...SESSION_VIEWS,
+  ...STANDARD_PRIVILEGE_VIEWS,
   ...STANDARD_VIEWS,
   ...SUMMARY_VIEWS,
 ];

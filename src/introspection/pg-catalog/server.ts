@@ -1,38 +1,64 @@
-// The relations of pg_catalog that describe the server: the databases and users that the reader may know of, and settings.
+// The relations of pg_catalog that describe the server: the databases that the reader may know of, and settings.
 
-import { awaited } from '../../base/task.ts';
+import { sliceOver } from '../../base/task.ts';
+import type { DatabaseRecord } from '../../catalog/databases.ts';
+import type { GrantSummary } from '../../catalog/users.ts';
 import { UTF8_ENCODING } from '../../sql/functions/object-information.ts';
+import { ALL_PRIVILEGES, defaultAcl, Privilege } from '../../sql/schema/privileges.ts';
+import { findRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
+import { readAclItem, writeAclItem } from '../../sql/types/aclitem.ts';
+import { visibleDatabases, visibleGrants } from '../sys/gather.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
 import { PG_DB_ROLE_SETTING, PG_SETTINGS } from './settings.ts';
 
 const DEFAULT_TABLESPACE_OID = 1663;
 
-function* databases({ frame }: CatalogReader): Entries {
-  const { cluster, sessionId } = frame;
-  for (const { id, name, owner } of yield* awaited(cluster.catalog.databases(sessionId), 'call')) {
+const GRANTED = { owner: ALL_PRIVILEGES.database, all: ALL_PRIVILEGES.database, connect: Privilege.CONNECT };
+
+/** Who may enter comes from the cluster. What its roles may do in it is known only of the current database. */
+function aclOf(
+  { id, owner }: DatabaseRecord,
+  grants: readonly GrantSummary[],
+  catalog: CatalogReader,
+): string[] | undefined {
+  const stored =
+    id === catalog.frame.backend.database.record.id ? findRole(catalog.schema, OWNER_ROLE)?.acl : undefined;
+  if (!stored && grants.length < 2) return undefined;
+  const own = catalog.roles.aclText(stored ?? defaultAcl('database', OWNER_ROLE).slice(0, 1)).map(readAclItem);
+  const items = new Map(
+    own.map((item) => [
+      `${item.grantee}/${stored ? item.grantor : owner}`,
+      stored ? item : { ...item, grantor: owner },
+    ]),
+  );
+  for (const { user, privilege } of grants) {
+    const { privileges = 0, grantable = 0 } = items.get(`${user.name}/${owner}`) ?? {};
+    items.set(`${user.name}/${owner}`, {
+      grantee: user.name,
+      grantor: owner,
+      privileges: privileges | GRANTED[privilege],
+      grantable,
+    });
+  }
+  return Array.from(items.values(), writeAclItem);
+}
+
+function* databases(catalog: CatalogReader): Entries {
+  const { frame, roles } = catalog;
+  const grants = new Map<string, GrantSummary[]>();
+  for (const grant of yield* visibleGrants(frame)) {
+    if (!grants.get(grant.databaseId)?.push(grant)) grants.set(grant.databaseId, [grant]);
+    if (sliceOver()) yield;
+  }
+  for (const record of yield* visibleDatabases(frame)) {
+    const { id, name, owner, ownerId } = record;
     yield {
-      ...{ oid: derivedOid(id), datname: name, datdba: derivedOid(owner), dattablespace: DEFAULT_TABLESPACE_OID },
+      ...{ oid: derivedOid(id), datname: name, datdba: roles.oidOfUser({ id: ownerId, name: owner }) },
       ...{ encoding: UTF8_ENCODING, datlocprovider: 'c', datcollate: 'C', datctype: 'C' },
-      ...{ datallowconn: true, datconnlimit: -1 },
+      ...{ datallowconn: true, datconnlimit: -1, dattablespace: DEFAULT_TABLESPACE_OID },
+      datacl: () => aclOf(record, grants.get(id) ?? [], catalog),
     };
-  }
-}
-
-function* roles(catalog: CatalogReader): Entries {
-  for (const { name = '', isAdministrator, canLogIn } of yield* catalog.roles()) {
-    yield {
-      ...{ oid: derivedOid(name), rolname: name, rolcanlogin: canLogIn, rolpassword: '********' },
-      ...{ rolsuper: isAdministrator, rolcreaterole: isAdministrator, rolcreatedb: isAdministrator },
-      ...{ rolinherit: true, rolreplication: false, rolbypassrls: false, rolconnlimit: -1 },
-    };
-  }
-}
-
-function* users(catalog: CatalogReader): Entries {
-  for (const { name = '', isAdministrator, canLogIn } of yield* catalog.roles()) {
-    const rights = { usecreatedb: isAdministrator, usesuper: isAdministrator, userepl: false, usebypassrls: false };
-    if (canLogIn !== false) yield { usename: name, usesysid: derivedOid(name), passwd: '********', ...rights };
   }
 }
 
@@ -50,20 +76,6 @@ export const SERVER_RELATIONS = [
     'pg_tablespace',
     'oid oid, spcname name, spcowner oid, spcacl aclitem[], spcoptions text[]',
     ({ ownerOid }) => [{ oid: DEFAULT_TABLESPACE_OID, spcname: 'pg_default', spcowner: ownerOid }],
-  ),
-  catalogRelation(
-    12_000,
-    'pg_roles',
-    `rolname name, rolsuper bool, rolinherit, rolcreaterole, rolcreatedb, rolcanlogin, rolreplication, rolconnlimit int4,
-     rolpassword text, rolvaliduntil timestamptz, rolbypassrls bool, rolconfig text[], oid oid`,
-    roles,
-  ),
-  catalogRelation(
-    12_014,
-    'pg_user',
-    `usename name, usesysid oid, usecreatedb bool, usesuper, userepl, usebypassrls, passwd text, valuntil timestamptz,
-     useconfig text[]`,
-    users,
   ),
   PG_SETTINGS,
   PG_DB_ROLE_SETTING,

@@ -1,7 +1,7 @@
 // pg_settings, whose rows the session supplies, and the settings that are stored for databases and users.
 
-import { awaited } from '../../base/task.ts';
 import type { StoredSettings } from '../../catalog/defaults.ts';
+import { visibleDatabases, visibleUsers } from '../sys/gather.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
 
@@ -34,15 +34,15 @@ export function configOf(settings: StoredSettings | undefined): string[] | undef
 }
 
 function* storedSettings(catalog: CatalogReader): Entries {
-  const { cluster, sessionId } = catalog.frame;
-  const users = yield* catalog.roles();
+  const { frame, roles } = catalog;
+  const users = yield* visibleUsers(frame);
   const names = new Set(users.map(({ name }) => name));
-  for (const { name = '', settings } of users)
-    if (settings) yield { setrole: derivedOid(name), setconfig: configOf(settings) };
-  for (const { id, defaults = [] } of yield* awaited(cluster.catalog.databases(sessionId), 'call')) {
+  for (const { settings, ...user } of users)
+    if (settings) yield { setrole: roles.oidOfUser(user), setconfig: configOf(settings) };
+  for (const { id, defaults = [] } of yield* visibleDatabases(frame)) {
     for (const { user, settings } of defaults) {
       if (user && !names.has(user.name)) continue;
-      yield { setdatabase: derivedOid(id), setrole: user && derivedOid(user.name), setconfig: configOf(settings) };
+      yield { setdatabase: derivedOid(id), setrole: user && roles.oidOfUser(user), setconfig: configOf(settings) };
     }
   }
 }

@@ -22,6 +22,7 @@ import {
 const IDLE_STATES = { idle: 'idle', active: 'idle in transaction', failed: 'idle in transaction (aborted)' };
 
 export const sessions: SystemView = {
+  isBySession: true,
   ...relation('sessions', {
     session_id: 'int4',
     node_id: 'text',
@@ -53,6 +54,7 @@ export const sessions: SystemView = {
 };
 
 export const queries: SystemView = {
+  isBySession: true,
   ...relation('queries', {
     query_id: 'text',
     origin_node_id: 'text',

@@ -6,6 +6,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
+import type { Login } from '../../tenant/login.ts';
 import { databaseDirectory, type NodeShare } from '../../tenant/node.ts';
 import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
 import { readSummaries } from '../../tenant/summary.ts';
@@ -21,10 +22,18 @@ const SUMMARIES_PER_READ = 16;
 export function* answer(executor: ExecutorState, request: PeerRequest): Task<PeerReply> {
   const { question } = request;
   const visible = request.databaseIds && new Set<string | undefined>(request.databaseIds);
-  const isVisible = (id: string | undefined): boolean => visible?.has(id) ?? true;
-  const databases = [...executor.databases.values()].filter(({ record }) => isVisible(record.id));
+  const entered = new Set(request.enteredIds);
+  const { confinement } = question;
+  const isWithin = (id: string | undefined): boolean => !confinement || id === confinement.databaseId;
+  const isHeld = (id: string | undefined): boolean => isWithin(id) && (visible?.has(id) ?? true);
+  const isVisible = (id: string | undefined): boolean => isHeld(id) && confinement?.sessionId === undefined;
+  const databases = [...executor.databases.values()].filter(
+    ({ record: { id } }) => isHeld(id) || (isWithin(id) && entered.has(id)),
+  );
   const page = question.kind === 'history' ? yield* historyPage(executor, question.from, isVisible) : undefined;
-  const viewer = { isAdministrator: request.isAdministrator, sees: isVisible };
+  const isOwn = ({ userName, sessionId }: Login): boolean =>
+    userName === request.userName && sessionId === (confinement?.sessionId ?? sessionId);
+  const viewer = { isAdministrator: request.isAdministrator && !confinement, sees: isVisible, isOwn };
   const chunks = yield* encode(page?.lines ?? rowsFor(request, executor, databases, viewer));
   const { scheduler } = executor;
   const cpuUs = scheduler.unbilledUs(scheduler.clock.nowMs()) + scheduler.current.cpuUs;
@@ -45,7 +54,7 @@ function* rowsFor(
   if (question.kind === 'closed') return yield* closedRows(view, question.databases, executor.node);
   yield* view.ofExecutor?.(executor, viewer) ?? [];
   for (const database of databases) {
-    yield* view.ofDatabase?.(database, viewer, executor) ?? [];
+    if (view.isBySession || viewer.sees(database.record.id)) yield* view.ofDatabase?.(database, viewer, executor) ?? [];
     if (sliceOver()) yield;
   }
 }

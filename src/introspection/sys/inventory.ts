@@ -1,13 +1,12 @@
 // The views of what exists: nodes, users, databases and tables, with their sizes.
 
-import { awaited } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import { type Database, optionsOf } from '../../tenant/database.ts';
 import { awaitsMigration } from '../../tenant/schema-migration.ts';
 import { readSummary, type Summary, tableRows } from '../../tenant/summary.ts';
-import { knownNodes, visibleDatabases } from './gather.ts';
+import { knownNodes, visibleDatabases, visibleGrants, visibleUsers } from './gather.ts';
 import { minCopiesAmong } from './replication.ts';
 import {
   type Columns,
@@ -42,8 +41,15 @@ const OPTION_COLUMNS: Columns = Object.fromEntries(DATABASE_OPTION_NAMES.map((na
 export const users: SystemView = {
   ...relation('users', { name: 'text', is_superuser: 'bool', can_login: 'bool' }),
   *assemble({ caller }: Reading): RowStream {
-    const summaries = yield* awaited(caller.cluster.catalog.users(caller.backend.login.sessionId), 'call');
+    const summaries = yield* visibleUsers(caller);
     for (const { name, isAdministrator, canLogIn } of summaries) yield [name, isAdministrator, canLogIn];
+  },
+};
+
+export const grants: SystemView = {
+  ...relation('grants', { database: 'text', user_name: 'text', privilege: 'text' }),
+  *assemble({ caller }: Reading): RowStream {
+    for (const { database, user, privilege } of yield* visibleGrants(caller)) yield [database, user.name, privilege];
   },
 };
 

@@ -13,6 +13,7 @@ import type { Row } from '../../sql/types/type.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
+import type { Login } from '../../tenant/login.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { PeerReply } from '../../tenant/peers.ts';
 import type { Summary } from '../../tenant/summary.ts';
@@ -45,10 +46,13 @@ export interface Viewer {
   /** Only an administrator sees the sessions and statements of administrators. */
   readonly isAdministrator: boolean;
   sees(databaseId: string | undefined): boolean;
+  /** In a database that it does not see as a whole, it still sees these sessions. */
+  isOwn(login: Login): boolean;
 }
 
-export function visibleBackends({ backends }: Database, { isAdministrator }: Viewer): Backend[] {
-  return [...backends].filter(({ login }) => isAdministrator || !login.isAdministrator);
+export function visibleBackends({ backends, record }: Database, { isAdministrator, sees, isOwn }: Viewer): Backend[] {
+  const seesAll = sees(record.id);
+  return [...backends].filter(({ login }) => (isAdministrator || !login.isAdministrator) && (seesAll || isOwn(login)));
 }
 
 /** What executors send is JSON, so it holds only strings, finite numbers, booleans, nulls and arrays of those. */
@@ -59,6 +63,8 @@ export interface SystemView extends SystemRelation {
   ofClosed?(record: DatabaseRecord, summary: Summary, nodeId: string): RowStream;
   /** Whether one copy of a database gives its rows, rather than each. */
   readonly oncePerDatabase?: boolean;
+  /** Whether `ofDatabase` gives rows only for `visibleBackends`. */
+  readonly isBySession?: boolean;
   /** Runs on every executor. */
   ofExecutor?(executor: ExecutorState, viewer: Viewer): RowStream;
   /** Runs on the reader's executor, and makes the rows from what the others sent. By default those are the rows. */

@@ -3,8 +3,8 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { CatalogEdit, ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { Description, SavedUser } from '../../catalog/description.ts';
-import { decideAccess } from '../../catalog/rights.ts';
-import type { AccessCatalog, AccessChange, UserSummary } from '../../catalog/users.ts';
+import { decideAccess, hasEveryRight, mayUse } from '../../catalog/rights.ts';
+import type { AccessCatalog, AccessChange, GrantSummary, UserSummary } from '../../catalog/users.ts';
 import { verifierFor } from '../../catalog/verifier.ts';
 import { describeAccessChange } from '../../commands/admin/users.ts';
 import { log } from '../reporting/log.ts';
@@ -19,6 +19,10 @@ async function withVerifier(catalog: ClusterCatalog, change: AccessChange): Prom
 
 function saved({ id, name, isAdministrator, canLogIn, verifier, settings }: UserRecord): SavedUser {
   return { id, name, isAdministrator, canLogIn, verifier, settings };
+}
+
+function summaryOf({ id, name, isAdministrator, canLogIn }: UserRecord): UserSummary {
+  return { id, name, isAdministrator, canLogIn };
 }
 
 export class AccessChanges implements AccessCatalog {
@@ -47,12 +51,30 @@ export class AccessChanges implements AccessCatalog {
   async users(sessionId: number): Promise<UserSummary[]> {
     const reader = this.router.userOf(sessionId);
     const visible = reader.isAdministrator ? this.catalog.users() : [reader];
-    return visible.map(({ name, isAdministrator, canLogIn, settings }) => ({
-      name,
-      isAdministrator,
-      canLogIn,
-      settings,
-    }));
+    return visible.map((user) => ({ ...summaryOf(user), settings: user.settings }));
+  }
+
+  async userNamed(name: string): Promise<UserSummary | undefined> {
+    const user = this.catalog.user(name);
+    return user && summaryOf(user);
+  }
+
+  async grants(sessionId: number, databaseId?: string): Promise<GrantSummary[]> {
+    const { catalog } = this;
+    const reader = this.router.userOf(sessionId);
+    const records = databaseId === undefined ? catalog.databases() : [catalog.databaseById(databaseId) ?? []].flat();
+    return records.flatMap((record) => {
+      if (!mayUse(reader, record)) return [];
+      const { id, name: database, ownerId, granteeIds = [], entrantIds = [] } = record;
+      const seesAll = hasEveryRight(reader, record);
+      const isShown = (userId: string): boolean => userId !== ownerId && (seesAll || userId === reader.id);
+      const holders = { owner: [ownerId], all: granteeIds.filter(isShown), connect: entrantIds.filter(isShown) };
+      return (['owner', 'all', 'connect'] as const).flatMap((privilege) =>
+        holders[privilege]
+          .flatMap((userId) => catalog.userById(userId) ?? [])
+          .map((user) => ({ databaseId: id, database, user: summaryOf(user), privilege })),
+      );
+    });
   }
 
   async describe(sessionId: number, databaseId: string): Promise<Description> {
@@ -64,13 +86,16 @@ export class AccessChanges implements AccessCatalog {
     }
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
-    const { id, name, owner, ownerId, granteeIds = [], options, defaults } = record;
+    const { id, name, owner, ownerId, granteeIds = [], entrantIds = [], options, defaults } = record;
     if (name === SYSTEM_DATABASE) {
       return { id, name, owner, grantees: [], options: catalog.settings, users: catalog.users().map(saved) };
     }
     const grantees = granteeIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
-    const users = [...new Set([ownerId, ...granteeIds])].flatMap((userId) => catalog.userById(userId) ?? []);
-    return { id, name, owner, grantees, options, defaults, users: users.map(saved) };
+    const entrants = entrantIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
+    const users = [...new Set([ownerId, ...granteeIds, ...entrantIds])].flatMap(
+      (userId) => catalog.userById(userId) ?? [],
+    );
+    return { id, name, owner, grantees, entrants, options, defaults, users: users.map(saved) };
   }
 
   private async apply(sessionId: number, userName: string, change: AccessChange): Promise<string[]> {

@@ -3,7 +3,7 @@
 
 import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
-import { mayUse } from '../../catalog/rights.ts';
+import { hasEveryRight, mayUse } from '../../catalog/rights.ts';
 import type { PeerReply, PeerRequest, Question } from '../../tenant/peers.ts';
 import type { ServiceParts } from './parts.ts';
 
@@ -38,14 +38,19 @@ export async function answerHere(
     (isOnce ? cluster.otherNodes.speaksFor(id) : cluster.otherNodes.hasCopy(id));
   const visible = (): DatabaseRecord[] => usableBy(catalog, user).filter((record) => !isOnce || answersFor(record));
   const seesAll = user.isAdministrator && !isOnce;
-  const request: PeerRequest = { question, ...asker, databaseIds: seesAll ? undefined : visible().map(({ id }) => id) };
+  const usable = seesAll ? undefined : visible();
+  const idsOf = (isHeld: boolean): string[] | undefined =>
+    usable?.filter((record) => hasEveryRight(user, record) === isHeld).map(({ id }) => id);
+  const request: PeerRequest = { question, ...asker, databaseIds: idsOf(true), enteredIds: idsOf(false) };
   // The administrator's database is on the last, which tenants fill last.
   const last = executors[executors.length - 1];
   if (question.kind === 'history') return [await last.call('answer', request)];
   const replies = await Promise.all(executors.map((executor) => executor.call('answer', request)));
   if (question.kind !== 'rows' || !question.withClosed) return replies;
   const open = new Set(replies.flatMap((reply) => reply.databaseIds));
-  const databases = visible().filter((record) => !open.has(record.id) && answersFor(record));
+  // A confined reader's own database is open.
+  const others = question.confinement ? [] : visible().filter((record) => hasEveryRight(user, record));
+  const databases = others.filter((record) => !open.has(record.id) && answersFor(record));
   const closed = { kind: 'closed', view: question.view, databases } as const;
   return [...replies, await last.call('answer', { question: closed, ...asker })];
 }

@@ -35,6 +35,8 @@ export function createServices(parts: ServiceParts): NodeServices {
     dropNode: (sessionId, nodeId) => dropNode(parts, nodeId, authorizing(sessionId)),
     newOvercommitment: async () => overcommit.report(),
     changeAccess: (sessionId, change) => access.changeAccess(sessionId, change),
+    userNamed: (name) => access.userNamed(name),
+    grants: (...args) => access.grants(...args),
     users: (sessionId) => access.users(sessionId),
     describe: (sessionId, databaseId) => access.describe(sessionId, databaseId),
     callPart: async (site, databaseId, call, sessionId) =>

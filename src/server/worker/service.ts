@@ -45,6 +45,8 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     databases: (sessionId) => link.call('databases', sessionId),
     describe: (...args) => link.call('describe', ...args),
     changeAccess: (...args) => link.call('changeAccess', ...args),
+    userNamed: (name) => link.call('userNamed', name),
+    grants: (...args) => link.call('grants', ...args),
     users: (sessionId) => link.call('users', sessionId),
     createDatabase: (...args) => link.call('createDatabase', ...args),
     alterDatabase: (...args) => link.call('alterDatabase', ...args),

@@ -106,6 +106,8 @@ export class Routines implements RoutineRunner {
     let restore: (() => void) | undefined;
     const outerTables = this.transitionTables;
     this.transitionTables = tables;
+    const { session } = caller;
+    const guarded = this.depth === 0 && session.isGuest ? session.settings.state : undefined;
     this.depth++;
     try {
       restore = applySettings(frame, routine);
@@ -116,6 +118,7 @@ export class Routines implements RoutineRunner {
       this.depth--;
       this.transitionTables = outerTables;
       restore?.();
+      if (guarded) session.settings.restoreBuiltIn(guarded);
       if (reservedBytes > 0) memory.release(reservedBytes);
     }
   }

@@ -41,10 +41,12 @@ import type { Value } from '../../sql/types/type.ts';
 import type { Residence, Store, Transaction, View } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
+import type { Confinement } from '../../tenant/peers.ts';
 import { describeSettings } from '../settings/describe.ts';
 import { type Identity, readSearchPath } from '../settings/settings.ts';
 import { Cursor } from '../state/cursor.ts';
 import type { SessionState } from '../state/state.ts';
+import { isRoleSetting, resetRole, setRole } from './set-role.ts';
 import { enforceStrictMode } from './strict-mode.ts';
 
 const NO_TABLES: readonly Table[] = [];
@@ -177,6 +179,18 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return (oid === undefined ? undefined : findRole(this.schema, oid)?.name) ?? this.identity.name;
   }
 
+  get currentUser(): Identity {
+    return this.definer === undefined ? this.identity : { name: this.userName, oid: this.definer };
+  }
+
+  get confinement(): Confinement | undefined {
+    const { session, actor } = this;
+    const isSwitched = !session.isLogin(this.identity) || this.definer !== undefined;
+    if (!isSwitched && !this.isStoredCode) return undefined;
+    const isLesser = isSwitched && !actor.ownsDatabase && !actor.isSuperuser;
+    return { databaseId: session.database.record.id, sessionId: isLesser ? this.sessionId : undefined };
+  }
+
   get sessionUserName(): string {
     return this.session.settings.effective.sessionUser.name;
   }
@@ -273,6 +287,13 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   }
 
   setSetting(name: string, text: string | null, isLocal: boolean): string {
+    const key = name.toLowerCase();
+    if (this.isStoredCode && this.session.routines.depth === 0 && this.session.isGuest && !key.includes('.')) {
+      const message = `permission denied: a stored definition cannot set "${name}" in an administrator's session`;
+      throw new SqlError(SqlState.insufficientPrivilege, message);
+    }
+    if (isRoleSetting(key))
+      return text === null ? resetRole(this.session, key, isLocal, this) : setRole(this, key, text, isLocal);
     return this.session.setSetting(name, text, isLocal);
   }
 

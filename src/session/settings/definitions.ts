@@ -27,7 +27,7 @@ const REPORTED_DEFINITIONS = [
   setting('search_path', '"$user", public', value.nameList, 'The schemas in which unqualified names are looked up.'),
   fact('server_encoding', 'UTF8', anyText, 'The encoding of stored text.'),
   fact('server_version', '18.0', anyText, 'The version of PostgreSQL whose behaviour Stint follows.'),
-  setting('session_authorization', '', only(anyText), 'The user who logged in.'),
+  setting('session_authorization', '', only(anyText), 'The user of the session.'),
   pinned('standard_conforming_strings', 'on', boolean, 'Whether a backslash in plain quotes is itself.'),
   setting('TimeZone', 'UTC', value.timeZone, 'The zone in which times are read and written.'),
 ];
@@ -55,7 +55,7 @@ const OTHER_DEFINITIONS = [
   setting('synchronous_commit', 'on', commitLevel, 'Commits are synced whatever this says.'),
   setting('check_function_bodies', 'on', boolean, 'No effect: there are no user-defined functions.'),
   setting('escape_string_warning', 'on', boolean, 'No effect: strings always conform to the standard.'),
-  setting('row_security', 'on', boolean, 'No effect: there are no row security policies.'),
+  setting('row_security', 'on', boolean, 'When off, a statement fails rather than have a policy hide rows from it.'),
   setting('synchronize_seqscans', 'on', boolean, 'No effect: a scan always starts at the beginning.'),
   setting('xmloption', 'content', oneOf('content', 'document'), 'No effect: there is no xml type.'),
 
@@ -85,7 +85,7 @@ const OTHER_DEFINITIONS = [
     context: 'superuser' as const,
   },
   pinned('password_encryption', 'scram-sha-256', oneOf('md5', 'scram-sha-256'), 'How passwords are stored.'),
-  pinned('role', 'none', anyText, 'A session always acts as the user who logged in.'),
+  setting('role', 'none', value.shortText, 'The role whose rights apply.'),
   pinned('transform_null_equals', 'off', boolean, 'Whether "= NULL" means IS NULL.'),
 
   fact('block_size', '8192', count, 'The size of a page in bytes.'),

@@ -33,6 +33,8 @@ export interface Identity {
   readonly userId?: string;
   readonly isAdministrator?: boolean;
   readonly oid?: number;
+  /** For a role that a login or a routine's SET clause has named, which is judged when a statement first needs it. */
+  readonly chosenBy?: Identity;
 }
 
 /** Who `session_authorization` and `role` named when they were set, as JSON. SET refuses names like these. */
@@ -204,6 +206,15 @@ export class Settings {
     this.state = { ...this.state, deferred };
   }
 
+  /** Undoes every change since that state, except those to custom settings, which mean nothing to the server. */
+  restoreBuiltIn(before: SettingsState): void {
+    const { current, lasting } = this.state;
+    if (current === before.current && lasting === before.lasting) return;
+    const merged = (old: Values, now: Values): Values =>
+      new Map([...old, ...[...now].filter(([key]) => key.includes('.'))]);
+    this.state = this.stateOf(merged(before.current, current), merged(before.lasting, lasting));
+  }
+
   resetAll(): void {
     const custom = [...this.state.current.keys()].filter(
       (key) => !DEFINITIONS.has(key) && !KEPT_BY_RESET.includes(key),
@@ -251,7 +262,9 @@ export class Settings {
     const { userId, userName: name, isAdministrator } = this.login;
     const identity = (key: string): Identity | undefined => JSON.parse(current.get(key) || 'null') ?? undefined;
     const sessionUser = identity(SESSION_IDENTITY) ?? { name, userId, isAdministrator };
-    const currentUser = identity(ROLE_IDENTITY) ?? sessionUser;
+    const [role, judged] = [text('role'), identity(ROLE_IDENTITY)];
+    const currentUser =
+      role === 'none' ? sessionUser : judged?.name === role ? judged : { name: role, chosenBy: sessionUser };
     const { searchPath, searchPathKey } = readSearchPath(text('search_path'), currentUser.name);
     const effective: Effective = {
       sessionUser,

@@ -13,9 +13,10 @@ import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
 import type { Database } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
+import type { Confinement } from '../../tenant/peers.ts';
 import type { Client, TransactionStatus } from '../protocol/contract.ts';
 import { shown } from '../settings/definitions.ts';
-import { isTransactionMode, Settings } from '../settings/settings.ts';
+import { type Identity, isTransactionMode, Settings } from '../settings/settings.ts';
 import { ParserThread } from '../statements/parser-thread.ts';
 import { PlanCache } from '../statements/plan-cache.ts';
 import { Activity, type ActivityOwner } from './activity.ts';
@@ -139,6 +140,24 @@ export class SessionState implements ActivityOwner {
 
   get isMidTransaction(): boolean {
     return this.transactions.current?.stored !== undefined;
+  }
+
+  /** An administrator in a database where others can store code, which must leave nothing behind in the session. */
+  get isGuest(): boolean {
+    const { ownerId, granteeIds = [], entrantIds = [] } = this.database.record;
+    return this.login.isAdministrator && (ownerId !== this.login.userId || granteeIds.length + entrantIds.length > 0);
+  }
+
+  /** Whether the login's rights outside the database go with this identity. */
+  isLogin({ userId, isAdministrator = false }: Identity): boolean {
+    return isAdministrator || (userId === this.login.userId && !this.login.isAdministrator);
+  }
+
+  get confinement(): Confinement | undefined {
+    const { login, database, settings } = this;
+    return this.isLogin(settings.effective.currentUser)
+      ? undefined
+      : { databaseId: database.record.id, sessionId: login.sessionId };
   }
 
   getSetting(name: string): string | undefined {

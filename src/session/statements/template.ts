@@ -1,5 +1,6 @@
 // What is known of all the statements that have one key: their kind, and plans for some of them.
 
+import type { VariableSetStmt } from '@pgsql/types';
 import { LIMITS } from '../../base/limits.ts';
 import { isCommand } from '../../commands/ddl/command.ts';
 import type { Operator } from '../../executor/frame.ts';
@@ -93,10 +94,16 @@ export class Template {
   }
 }
 
+/** It needs the schema, which has the roles. */
+export function choosesRole({ kind, name = '' }: VariableSetStmt): boolean {
+  return kind === 'VAR_SET_VALUE' && ['role', 'session_authorization'].includes(name.toLowerCase());
+}
+
 function kindOf(tree: Tree): StatementKind {
   if ('KillQuery' in tree) return 'kill';
   if ('DropNode' in tree || 'PromoteNode' in tree) return 'utility';
   if ('Maintenance' in tree) return tree.Maintenance === 'RESTORE' ? 'utility' : 'inspection';
+  if ('VariableSetStmt' in tree && choosesRole(tree.VariableSetStmt)) return 'utility';
   if ('VariableSetStmt' in tree || 'VariableShowStmt' in tree) return 'setting';
   if ('TransactionStmt' in tree) {
     const { kind = '' } = tree.TransactionStmt;

@@ -55,7 +55,11 @@ export function* setDefault(session: SessionState, node: Node, parent?: Statemen
   const tag = 'AlterRoleSetStmt' in node ? 'ALTER ROLE' : 'ALTER DATABASE';
   if (readOnly) throw readOnlyViolation(tag);
   const { clause = {}, database, user } = subjectOf(node, login.userName);
-  if (parent && (user !== undefined || database !== session.database.name || !parent.actor.ownsDatabase)) {
+  if (
+    parent
+      ? user !== undefined || database !== session.database.name || !parent.actor.ownsDatabase
+      : session.confinement
+  ) {
     throw new SqlError(
       SqlState.insufficientPrivilege,
       'permission denied: stored code cannot act outside its database',

@@ -10,6 +10,7 @@ import type { Row, Type, Value } from '../../sql/types/type.ts';
 import { Result } from '../protocol/result.ts';
 import { startQuery } from '../running/execution.ts';
 import { currentPlan } from '../running/plans.ts';
+import { resetRole } from '../running/set-role.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';
 import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
@@ -103,6 +104,7 @@ export function discard(session: SessionState, { target = 'DISCARD_ALL' }: Disca
     session.portals.closeNamed();
     session.channels.unlisten(undefined);
     session.prepared.closeNamed();
+    resetRole(session, 'session_authorization', false);
     session.settings.resetAll();
     session.advisoryLocks.unlockAll();
   }

@@ -1,7 +1,7 @@
 // CREATE SCHEMA with the statements that fill it.
 
 import type { CreateSchemaStmt, Node, RangeVar } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { Result } from '../protocol/result.ts';
@@ -30,8 +30,10 @@ export function* createSchemaWithObjects(
   { schemaElts = [], ...statement }: CreateSchemaStmt,
   run: (command: Node) => Task<Result>,
 ): Task<Result> {
-  const { schemaname, authrole } = statement;
-  if (authrole || !schemaname) throw unsupported('CREATE SCHEMA with both AUTHORIZATION and objects');
+  const { authrole } = statement;
+  const { currentUser, sessionUser } = session.settings.effective;
+  const owner = authrole?.rolename ?? (authrole?.roletype === 'ROLESPEC_SESSION_USER' ? sessionUser : currentUser).name;
+  const schemaname = statement.schemaname ?? owner;
   const commands = [...NAMING_FIELDS].flatMap(([tag, field]) =>
     schemaElts.flatMap((node) =>
       tag in node
@@ -41,7 +43,10 @@ export function* createSchemaWithObjects(
   );
   const result = yield* run({ CreateSchemaStmt: statement });
   const path = [schemaname, ...session.settings.effective.searchPath].map(quoteName).join(', ');
-  const restore = session.settings.push([['search_path', path]]);
+  const restore = session.settings.push([
+    ['search_path', path],
+    ...(owner === currentUser.name ? [] : [['role', owner] as const]),
+  ]);
   try {
     for (const command of commands) yield* run(command);
   } finally {

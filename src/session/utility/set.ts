@@ -3,9 +3,12 @@
 import type { A_Const, DefElem, Node, VariableSetStmt, VariableShowStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
+import type { Task } from '../../base/task.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import { listed, Result, textColumns } from '../protocol/result.ts';
+import { isRoleSetting, resetRole, setAnyRole } from '../running/set-role.ts';
+import type { StatementFrame } from '../running/statement-frame.ts';
 import { DEFINITIONS, unknownSetting } from '../settings/definitions.ts';
 import { LISTED_DEFINITIONS } from '../settings/describe.ts';
 import type { SessionState } from '../state/state.ts';
@@ -13,7 +16,17 @@ import { onlyInBlocks } from '../state/transaction.ts';
 
 const ALL_COLUMNS = textColumns('name', 'setting', 'description');
 
-export function runSet(session: SessionState, statement: VariableSetStmt): Result {
+export function* runSetRole(
+  frame: StatementFrame,
+  { name = '', args = [], is_local: isLocal = false }: VariableSetStmt,
+): Task<Result> {
+  if (isLocal && !frame.parent && !frame.inTransactionBlock)
+    frame.session.warn(SqlState.noActiveSqlTransaction, onlyInBlocks('SET LOCAL'));
+  yield* setAnyRole(frame, name.toLowerCase(), textOfArguments(name, args), isLocal);
+  return new Result('SET');
+}
+
+export function runSet(session: SessionState, statement: VariableSetStmt, parent?: StatementFrame): Result {
   const { kind, name = '', args = [], is_local: isLocal = false } = statement;
   if ((isLocal || name === 'TRANSACTION') && !session.transactions.open().isBlock) {
     session.warn(SqlState.noActiveSqlTransaction, onlyInBlocks(isLocal ? 'SET LOCAL' : 'SET TRANSACTION'));
@@ -21,6 +34,7 @@ export function runSet(session: SessionState, statement: VariableSetStmt): Resul
   if (kind === 'VAR_RESET_ALL') session.settings.resetAll();
   else if (kind === 'VAR_SET_VALUE') session.setSetting(name, textOfArguments(name, args), isLocal);
   else if (kind === 'VAR_SET_CURRENT') session.setSetting(name, currentValue(session, name), isLocal);
+  else if (isRoleSetting(name)) resetRole(session, name.toLowerCase(), isLocal, parent);
   else if (kind !== 'VAR_SET_MULTI') session.setSetting(name, null, isLocal);
   else if (name === 'TRANSACTION SNAPSHOT') session.transactions.open().adoptSnapshot(textOf(args[0]));
   else setModes(session, args, name === 'TRANSACTION' ? '' : 'default_', isLocal);

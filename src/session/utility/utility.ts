@@ -9,6 +9,7 @@ import { restore } from '../../commands/backup/restore.ts';
 import { checkDatabase } from '../../commands/check/check.ts';
 import { runCopy } from '../../commands/copy/copy.ts';
 import { isCommand, runCommand } from '../../commands/ddl/command.ts';
+import { RoleCommand, roleTagOf } from '../../commands/roles/command.ts';
 import { killQuery } from '../../introspection/sys/signals.ts';
 import type { Maintenance, Tree } from '../../sql/parse/extensions.ts';
 import type { Value } from '../../sql/types/type.ts';
@@ -18,6 +19,7 @@ import { currentPlan, declaredType } from '../running/plans.ts';
 import { admitWrite, readOnlyViolation, type StatementFrame, withFrame } from '../running/statement-frame.ts';
 import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
+import { choosesRole } from '../statements/template.ts';
 import { callProcedure, outputColumns } from './call.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
@@ -25,7 +27,7 @@ import { setDefault, setsDefault } from './defaults.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
 import { deallocate, discard, executePrepared, prepareByName } from './prepare.ts';
 import { createSchemaWithObjects } from './schema-objects.ts';
-import { columnsToShow, runSet, runShow } from './set.ts';
+import { columnsToShow, runSet, runSetRole, runShow } from './set.ts';
 
 export function* startUtility(
   session: SessionState,
@@ -36,7 +38,12 @@ export function* startUtility(
 ): Task<Result> {
   const enclosing = (work: (frame: StatementFrame) => Task<Result>): Task<Result> => enclose(session, work, parent);
   if ('TransactionStmt' in tree) return yield* runTransactionControl(session, tree.TransactionStmt);
-  if ('VariableSetStmt' in tree) return runSet(session, tree.VariableSetStmt);
+  if ('VariableSetStmt' in tree) {
+    const set = tree.VariableSetStmt;
+    return choosesRole(set) ? yield* enclosing((frame) => runSetRole(frame, set)) : runSet(session, set, parent);
+  }
+  if (parent?.isStoredCode && session.isGuest && OF_SESSION.some((tag) => tag in tree))
+    throw ofAdministrator(nameOf(statement, tree));
   if ('VariableShowStmt' in tree) return runShow(session, tree.VariableShowStmt);
   if ('ExplainStmt' in tree)
     return yield* enclosing((frame) => explain(frame, statement, tree.ExplainStmt, parameters));
@@ -61,7 +68,7 @@ export function* startUtility(
     session.channels.notify(tree.NotifyStmt.conditionname ?? '', tree.NotifyStmt.payload ?? '');
     return new Result('NOTIFY');
   }
-  if (parent && ('KillQuery' in tree || 'Maintenance' in tree)) throw outsideDatabase();
+  if ('KillQuery' in tree || 'Maintenance' in tree) requireLogin(session, parent);
   if ('KillQuery' in tree) {
     yield* killQuery(session, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
     return new Result('KILL QUERY');
@@ -69,14 +76,15 @@ export function* startUtility(
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
   if (!('DropNode' in tree || 'PromoteNode' in tree) && setsDefault(tree, session))
     return yield* setDefault(session, tree, parent);
-  if ('DropNode' in tree || 'PromoteNode' in tree || isAdminCommand(tree)) {
-    if (parent) throw outsideDatabase();
-    return yield* administer(session, tree);
-  }
+  const roleTag =
+    'DropNode' in tree || 'PromoteNode' in tree || session.database.isSystem ? undefined : roleTagOf(tree);
+  if (roleTag) return yield* command(session, statement, tree as Node, parameters, parent);
   if ('CreateSchemaStmt' in tree && tree.CreateSchemaStmt.schemaElts)
     return yield* createSchemaWithObjects(session, tree.CreateSchemaStmt, (part) =>
       command(session, statement, part, parameters, parent),
     );
+  if ('DropNode' in tree || 'PromoteNode' in tree || isAdminCommand(tree))
+    return yield* administer(session, tree, parent);
   if ('CopyStmt' in tree || isCommand(tree)) return yield* command(session, statement, tree, parameters, parent);
   throw unsupported(nameOf(statement, tree));
 }
@@ -114,11 +122,23 @@ function enclose(
   return withFrame(session, session.transactions.open().peekView(), work, parent);
 }
 
-function outsideDatabase(): SqlError {
-  return new SqlError(SqlState.insufficientPrivilege, 'permission denied: stored code cannot act outside its database');
+/** They read or replace what the session's client has prepared. */
+const OF_SESSION = ['PrepareStmt', 'ExecuteStmt', 'DeallocateStmt', 'DiscardStmt', 'ListenStmt', 'UnlistenStmt'];
+
+function ofAdministrator(name: string): SqlError {
+  const message = `permission denied: stored code cannot run ${name} in an administrator's session`;
+  return new SqlError(SqlState.insufficientPrivilege, message);
 }
 
-function* administer(session: SessionState, tree: AdminCommand): Task<Result> {
+/** A statement about more than the database must come from the client, in the role that it logged in with. */
+function requireLogin(session: SessionState, parent: StatementFrame | undefined): void {
+  if (!parent && !session.confinement) return;
+  const who = parent ? 'stored code' : `role "${session.settings.effective.currentUser.name}"`;
+  throw new SqlError(SqlState.insufficientPrivilege, `permission denied: ${who} cannot act outside its database`);
+}
+
+function* administer(session: SessionState, tree: AdminCommand, parent: StatementFrame | undefined): Task<Result> {
+  requireLogin(session, parent);
   const { isBlock: inTransactionBlock, readOnly } = session.transactions.open();
   const { backend, cluster, notice } = session;
   if (readOnly) throw readOnlyViolation('administrative statements');
@@ -144,7 +164,9 @@ function command(
       frame.variables = statement.variables;
       frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
       if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));
-      const tag = yield* runCommand(tree, frame);
+      const roleTag = roleTagOf(tree);
+      if (roleTag) yield* new RoleCommand(tree, frame, (node) => administer(session, node, parent)).run();
+      const tag = roleTag ?? (yield* runCommand(tree, frame));
       const [, name, count] = /^(.+) (\d+)$/.exec(tag) ?? [];
       return name ? new Result(name).counting(Number(count)) : new Result(tag);
     },

@@ -6,6 +6,7 @@ import type { NameEnvironment } from '../plan/statement.ts';
 import { declaresType } from '../schema/declared-types.ts';
 import type { Column, Namespace, Relation, Table, UserType } from '../schema/objects.ts';
 import { type CompositeType, nounOf } from '../schema/objects.ts';
+import { requireOwner } from '../schema/privileges.ts';
 import { builtinTypeByName } from '../types/registry/builtin.ts';
 import { wordsOf } from './command-syntax.ts';
 import { findRelation } from './names.ts';
@@ -101,6 +102,7 @@ export function relationToAlter(
     });
   }
   const relation = requireRelation(edit.names, range);
+  requireOwner(edit.names, relation);
   return kind === 'table' ? relation : requireNoun(relation, kind);
 }
 

@@ -5,6 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { functionsByName } from '../functions/lookup/registry.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { quoteName } from '../schema/identifiers.ts';
+import { Privilege, requirePrivilege } from '../schema/privileges.ts';
 import { inputTypesOf, type StoredRoutine } from '../schema/routines.ts';
 import type { Oid } from '../schema/tree.ts';
 import { arrayOf } from '../types/registry/builtin.ts';
@@ -30,6 +31,7 @@ export function routinesOnPath(parts: readonly string[], env: NameEnvironment): 
   const path = schemaname === undefined ? env.searchPath.filter((name) => !name.startsWith('pg_temp')) : [schemaname];
   return path.flatMap((name) => {
     const namespace = isSystemNamespace(name) ? undefined : env.schema.namespace(name);
+    if (namespace && schemaname !== undefined) requirePrivilege(env, namespace, Privilege.USAGE);
     const routines = namespace ? env.schema.routinesNamed(namespace.oid, relname) : [];
     return routines.length > 0 ? [routines] : [];
   });

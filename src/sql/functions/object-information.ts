@@ -8,11 +8,13 @@ import {
   isRelation,
   type Oid,
   type Relation,
+  type SchemaObject,
   type Sequence,
   type Storage,
 } from '../schema/objects.ts';
 import { lineageOf } from '../schema/partitions.ts';
 import { hasPrivilege, Privilege } from '../schema/privileges.ts';
+import { findRole } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import { TEMPORARY_SCHEMA } from '../schema/schema.ts';
 import { shaped } from '../types/array-shape.ts';
@@ -21,7 +23,7 @@ import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { charOfByte } from '../types/text.ts';
 import type { Int8, ObjectKind, ObjectNames, Row, Type, Value } from '../types/type.ts';
 import { baseOf } from '../types/type.ts';
-import { privilegeFunctions } from './privileges.ts';
+import { privilegeFunctions, type RoleAccess } from './privileges.ts';
 import {
   type CallFrame,
   type Cast,
@@ -60,6 +62,9 @@ export interface CatalogAccess extends ObjectNames {
   viewDefinition(oid: Oid, pretty: boolean, wrapColumn?: number): string | null;
   /** The numbers of the columns that can be written. Undefined if not even a DELETE can go through the relation. */
   updatableColumns(oid: Oid): number[] | undefined;
+  readonly roles: RoleAccess;
+  /** One of the database's objects, or of the system's. */
+  find(oid: Oid): SchemaObject | undefined;
   roleName(oid: Oid): Task<string | undefined>;
   bytesIn(storage: Storage): number;
   /** The last value given, or else the first that will be. */
@@ -298,7 +303,7 @@ export const catalogFunctions: Library = {
         stable,
       ),
     ),
-    asking('shobj_description', [oid, name], text, () => null),
+    asking('shobj_description', [oid, name], text, ({ schema }, id: Oid) => findRole(schema, id)?.comment ?? null),
     asking('col_description', [oid, int4], text, columnComment),
     ...['pg_relation_size', 'pg_table_size'].map((routine) => sizeFunction(routine, (relation) => [relation])),
     sizeFunction('pg_indexes_size', indexesOf),

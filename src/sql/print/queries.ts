@@ -3,6 +3,7 @@
 import { findRelation, findSystemRelation } from '../bind/names.ts';
 import { qualifiedName, quoteName } from '../schema/identifiers.ts';
 import type { Relation, View } from '../schema/objects.ts';
+import { conditionOf } from '../schema/policies.ts';
 import type {
   ColumnTerm,
   FunctionSource,
@@ -11,6 +12,7 @@ import type {
   SelectTree,
   SetOperationTree,
   SourceTree,
+  StoredQuery,
   TableOidTerm,
   Term,
   ValuesTree,
@@ -44,6 +46,13 @@ export function printBodyQuery(query: QueryTree, isReturn: boolean, options: Pri
   const printer = new QueryPrinter(options, new Layout(0, 0), query, { isVisible: false });
   return finish(
     isReturn && query.kind === 'select' ? `RETURN ${printer.term(query.outputs[0].value)}` : printer.text(),
+  );
+}
+
+/** The WHERE of a query, as a policy's condition is stored. */
+export function printCondition(stored: StoredQuery, options: PrintOptions): string {
+  return finish(
+    new QueryPrinter(options, new Layout(0, 0), stored.tree, { isVisible: false }).term(conditionOf(stored).term),
   );
 }
 

@@ -15,7 +15,7 @@ import {
 } from './roles.ts';
 import type { Schema } from './schema.ts';
 
-/** The bits of a `Grant`, in the order of PRIVILEGE_LETTERS. They are part of the stored format. */
+/** The bits of a `Grant`, in the order of aclitem's letters. They are part of the stored format. */
 export const Privilege = {
   INSERT: 1 << 0,
   SELECT: 1 << 1,
@@ -34,7 +34,9 @@ export const Privilege = {
   MAINTAIN: 1 << 14,
 } as const;
 
-export const PRIVILEGE_LETTERS = 'arwdDxtXUCTcsAm';
+export function privilegeNames(privileges: number): [name: string, bit: number][] {
+  return Object.entries(Privilege).filter(([, bit]) => privileges & bit);
+}
 
 export type PrivilegeClass = 'table' | 'column' | 'sequence' | 'function' | 'type' | 'schema' | 'database';
 

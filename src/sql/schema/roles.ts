@@ -3,6 +3,7 @@
 // 2. Another user of the cluster gets a role here when something first refers to them. It knows them by id.
 // 3. No role has any right outside its database. Only a session's login does.
 
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import type { Membership, Oid, Role } from './objects.ts';
 import type { Schema } from './schema.ts';
@@ -57,6 +58,32 @@ export function findRole(schema: Schema, oid: Oid): Role | undefined {
   return oid === OWNER_ROLE ? UNTOUCHED_OWNER : PREDEFINED_ROLES.find((role) => role.oid === oid);
 }
 
+export function isPredefined(oid: Oid): boolean {
+  return PREDEFINED_ROLES.some((role) => role.oid === oid);
+}
+
+export function storedRoles(schema: Schema): Role[] {
+  const roles: Role[] = [];
+  for (const object of schema.objects.values()) if (object.kind === 'role') roles.push(object);
+  spend(schema.objects.size >> 3);
+  return roles;
+}
+
+/** A role of the database keeps its name when the database passes to a user who has the same one. */
+export function roleByName(schema: Schema, ownerName: string, name: string): Role | undefined {
+  const stored = name === '' ? undefined : schema.roleNamed(name);
+  if (name === ownerName && (!stored || stored.userId !== undefined)) return findRole(schema, OWNER_ROLE);
+  return stored ?? PREDEFINED_ROLES.find((role) => role.name === name);
+}
+
+export function roleNameOf(schema: Schema, ownerName: string, oid: Oid): string | undefined {
+  return oid === OWNER_ROLE ? ownerName : findRole(schema, oid)?.name;
+}
+
+export function missingRole(name: string): SqlError {
+  return new SqlError(SqlState.undefinedObject, `role "${name}" does not exist`);
+}
+
 /** The role itself, and all that it reaches through the memberships that pass the test. */
 export function rolesReached(schema: Schema, start: readonly Oid[], follows: (link: Membership) => boolean): Set<Oid> {
   const reached = new Set(start);
@@ -74,6 +101,8 @@ export interface Actor {
   readonly oid: Oid;
   /** Two actors with the same key have the same rights under one schema. */
   readonly key: number;
+  /** For a user of the cluster who acts as themselves. */
+  readonly userId?: string;
   /** The roles whose privileges it has, itself and PUBLIC included. */
   readonly roles: ReadonlySet<Oid>;
   /** An administrator passes every check within the database. */
@@ -112,7 +141,23 @@ export function actorWith(schema: Schema, oid: Oid, hasOwnersRights: boolean): A
   };
 }
 
-/** The role that owns what the actor creates. What those with every right create belongs to the database's owner. */
-export function creatorOf({ oid, isSuperuser, ownsDatabase }: Actor): Oid {
-  return isSuperuser || ownsDatabase ? OWNER_ROLE : oid;
+/** The owner has every option on every role but those of other users, in whose name only an administrator may act. */
+function controls(schema: Schema, { isSuperuser, ownsDatabase }: Actor, role: Oid): boolean {
+  return isSuperuser || (ownsDatabase && findRole(schema, role)?.userId === undefined);
+}
+
+/** Whether it has the ADMIN option. */
+export function administers(schema: Schema, actor: Actor, role: Oid): boolean {
+  if (controls(schema, actor, role)) return true;
+  const members = [...rolesReached(schema, [actor.oid], () => true)];
+  return members.some((oid) => findRole(schema, oid)?.memberOf.some((link) => link.role === role && link.admin));
+}
+
+/** Whether it has the SET option. */
+export function mayBecome(schema: Schema, actor: Actor, role: Oid): boolean {
+  return controls(schema, actor, role) || rolesReached(schema, [actor.oid], (link) => link.set).has(role);
+}
+
+export function isMember(schema: Schema, actor: Actor, role: Oid): boolean {
+  return controls(schema, actor, role) || rolesReached(schema, [actor.oid], () => true).has(role);
 }

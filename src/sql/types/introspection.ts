@@ -1,6 +1,7 @@
 // The types that exist for the columns of pg_catalog.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { aclitem } from './aclitem.ts';
 import { arrayOf } from './array.ts';
 import { badBinary } from './array-members.ts';
 import { type ArrayValue, dimensionsOf } from './array-shape.ts';
@@ -90,6 +91,6 @@ function opaque(name: string, typeOid: number, category: Type['category']): Type
 
 export const opaqueTypes = {
   pg_node_tree: opaque('pg_node_tree', 194, 'Z'),
-  aclitem: opaque('aclitem', 1033, 'U'),
+  aclitem,
   xid: { ...oid, oid: 28, name: 'xid', sqlName: 'xid', category: 'U', preferred: false } satisfies Type<Int8>,
 };

@@ -72,7 +72,7 @@ export class TextReader {
     const { schema, startUs, databaseName } = this;
     const find = (kind: ObjectKind, text: string): Oid => {
       try {
-        return oidOf({ names, systemNamespaces: SYSTEM_NAMESPACES, knownRoles: [] }, kind, text);
+        return oidOf({ names, systemNamespaces: SYSTEM_NAMESPACES, roles: { oidOf: () => undefined } }, kind, text);
       } catch (error) {
         if (!(error instanceof SqlError)) throw error;
         findings.missing.add(text);

@@ -237,10 +237,10 @@ const FAMILIES =
   /^(?:pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
-  `acldefault aclexplode acosd area asind atan2d atand box
+  `acosd area asind atan2d atand box
   center circle cosd cotd crc32c current_query erf erfc gamma 
   lgamma line lseg 
-  numnode parse_ident path point polygon row_security_active setseed setweight
+  numnode parse_ident path point polygon setseed setweight
   sind strip tand to_ascii unistr`.split(/\s+/),
 );
 

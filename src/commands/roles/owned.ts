@@ -1,0 +1,146 @@
+// Everything that refers to some roles: REASSIGN OWNED, DROP OWNED, and what keeps DROP ROLE from going ahead.
+
+import type { DropOwnedStmt, Node, ReassignOwnedStmt } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
+import { removeGrant } from '../../sql/schema/acl.ts';
+import type { Grant, Oid, Role, SchemaObject } from '../../sql/schema/objects.ts';
+import { actsFor, classOf, ownerOf } from '../../sql/schema/privileges.ts';
+import { isPredefined, OWNER_ROLE } from '../../sql/schema/roles.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
+import { describe, whole } from '../ddl/dependencies.ts';
+import { drop } from '../ddl/drop.ts';
+import type { SchemaEdit } from '../ddl/edit.ts';
+import { newOwnerFor, setOwner } from '../ddl/owners.ts';
+import { nameOfRole, rolesFor } from '../ddl/role-names.ts';
+import { grantableBy } from './grants.ts';
+
+const LISTED_REFERENCES = 100;
+
+function aclsOf(object: SchemaObject): (readonly Grant[] | undefined)[] {
+  const defaults = object.kind === 'role' ? (object.defaults ?? []) : [];
+  return [object.acl, ...Object.values(object.columnAcls ?? {}), ...defaults.map(({ acl }) => acl)];
+}
+
+function isOwnedBy(schema: Schema, object: SchemaObject, roles: ReadonlySet<Oid>): boolean {
+  return !isTemporary(object.oid) && classOf(object) !== undefined && roles.has(ownerOf(schema, object));
+}
+
+function* rolesIn(edit: SchemaEdit, object: SchemaObject): Generator<[role: Oid, line: () => string]> {
+  const described = (): string => describe(whole(object), edit.names);
+  if (classOf(object)) yield [ownerOf(edit.schema, object), () => `owner of ${described()}`];
+  if (object.kind === 'policy') for (const role of object.roles) yield [role, () => `target of ${described()}`];
+  const holder = (): string =>
+    object.kind === 'role' ? `the database, or defaults of role ${nameOfRole(edit, object.oid)}` : described();
+  for (const { grantee, grantor } of aclsOf(object).flatMap((acl) => acl ?? [])) {
+    for (const role of [grantee, grantor]) if (role !== object.owner) yield [role, () => `privileges for ${holder()}`];
+  }
+  if (object.kind !== 'role') return;
+  if (object.defaults?.length) yield [object.oid, () => 'owner of default privileges'];
+  for (const { role, grantor } of object.memberOf)
+    yield [
+      grantor,
+      () => `privileges for membership of role ${nameOfRole(edit, object.oid)} in role ${nameOfRole(edit, role)}`,
+    ];
+}
+
+/** For the first of the roles to which anything refers. */
+export function* referencesTo(
+  edit: SchemaEdit,
+  roles: ReadonlySet<Oid>,
+): Task<{ role: Oid; lines: string[] } | undefined> {
+  let first: Oid | undefined;
+  const lines = new Set<string>();
+  for (const object of edit.schema.objects.values()) {
+    for (const [role, line] of rolesIn(edit, object)) {
+      spend(1);
+      if (roles.has(role)) first ??= role;
+      if (role === first && lines.size < LISTED_REFERENCES) lines.add(line());
+    }
+    if (sliceOver(3)) yield;
+  }
+  return first === undefined ? undefined : { role: first, lines: [...lines] };
+}
+
+function* actedFor(edit: SchemaEdit, nodes: readonly Node[] | undefined, verb: string): Task<Set<Oid>> {
+  const roles = yield* rolesFor(edit, nodes);
+  for (const role of roles) {
+    const name = nameOfRole(edit, role);
+    if (!actsFor(edit.frame.actor, role)) {
+      throw new SqlError(SqlState.insufficientPrivilege, `permission denied to ${verb} objects`, {
+        detail: `Only roles with privileges of role "${name}" may ${verb} objects owned by it.`,
+      });
+    }
+    if (isPredefined(role)) {
+      const message = `cannot ${verb} objects owned by role ${name} because they are required by the database system`;
+      throw new SqlError(SqlState.dependentObjectsStillExist, message);
+    }
+  }
+  return new Set(roles);
+}
+
+export function* reassignOwned(edit: SchemaEdit, { roles, newrole = {} }: ReassignOwnedStmt): Task {
+  const { schema } = edit;
+  const old = yield* actedFor(edit, roles, 'reassign');
+  const owner = yield* newOwnerFor(edit, newrole);
+  if (owner === undefined) return;
+  for (const oid of [...schema.objects.keys()]) {
+    const object = schema.find(oid) as SchemaObject;
+    if (isOwnedBy(schema, object, old)) setOwner(edit, object, owner);
+    if (sliceOver(3)) yield;
+  }
+}
+
+export function* dropOwned(edit: SchemaEdit, statement: DropOwnedStmt): Task {
+  const { schema } = edit;
+  const roles = yield* actedFor(edit, statement.roles, 'drop');
+  const doomed: SchemaObject[] = [];
+  for (const object of [...schema.objects.values()]) {
+    if (isTemporary(object.oid)) continue;
+    if (isOwnedBy(schema, object, roles)) doomed.push(object);
+    else if (object.kind === 'role') forgetInRole(edit, object, roles);
+    else if (object.kind !== 'policy') revokeAll(edit, object, roles);
+    else if (object.roles.some((role) => roles.has(role))) {
+      const rest = object.roles.filter((role) => !roles.has(role));
+      edit.ownership.waive(object);
+      if (rest.length === 0) doomed.push(object);
+      else edit.put({ ...object, roles: rest });
+    }
+    if (sliceOver(5)) yield;
+  }
+  yield* drop(edit, doomed.map(whole), statement.behavior === 'DROP_CASCADE');
+}
+
+/** Takes what was granted to the roles, and with it whatever they passed on. */
+function without(schema: Schema, acl: readonly Grant[], owner: Oid, roles: ReadonlySet<Oid>): readonly Grant[] {
+  const held = acl.filter(({ grantee }) => grantee !== owner && roles.has(grantee));
+  return held.reduce((rest, grant) => removeGrant(rest, grant, true, grantableBy(schema, owner)), acl);
+}
+
+function revokeAll(edit: SchemaEdit, object: SchemaObject, roles: ReadonlySet<Oid>): void {
+  const { schema } = edit;
+  const mentions = ({ grantee, grantor }: Grant): boolean => roles.has(grantee) || roles.has(grantor);
+  if (!aclsOf(object).some((acl) => acl?.some(mentions))) return;
+  const owner = ownerOf(schema, object);
+  const columns = Object.entries(object.columnAcls ?? {})
+    .map(
+      ([position, acl = []]) =>
+        [position, without(schema, acl, owner, roles).filter((grant) => !mentions(grant))] as const,
+    )
+    .filter(([, acl]) => acl.length > 0);
+  edit.ownership.waive(object);
+  const acl = object.acl && without(schema, object.acl, owner, roles);
+  edit.put({ ...object, acl, columnAcls: columns.length > 0 ? Object.fromEntries(columns) : undefined });
+}
+
+function forgetInRole(edit: SchemaEdit, role: Role, roles: ReadonlySet<Oid>): void {
+  const { schema } = edit;
+  const memberOf = role.memberOf.filter(({ grantor }) => grantor === OWNER_ROLE || !roles.has(grantor));
+  const defaults = (roles.has(role.oid) ? undefined : role.defaults)
+    ?.map((entry) => ({ ...entry, acl: without(schema, entry.acl, role.oid, roles) }))
+    .filter(({ namespace, acl }) => namespace === 0 || acl.length > 0);
+  const changed = { ...role, memberOf, defaults, acl: role.acl && without(schema, role.acl, OWNER_ROLE, roles) };
+  spend(role.memberOf.length);
+  if (memberOf.length < role.memberOf.length || role.defaults || role.acl) edit.put(changed);
+}

@@ -5,7 +5,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import { removeGrant } from '../../sql/schema/acl.ts';
-import type { Grant, Oid, Role, SchemaObject } from '../../sql/schema/objects.ts';
+import type { Grant, Oid, Role, SchemaObject, Table } from '../../sql/schema/objects.ts';
 import { actsFor, classOf, ownerOf } from '../../sql/schema/privileges.ts';
 import { isPredefined, OWNER_ROLE } from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -18,9 +18,8 @@ import { grantableBy } from './grants.ts';
 
 const LISTED_REFERENCES = 100;
 
-function aclsOf(object: SchemaObject): (readonly Grant[] | undefined)[] {
-  const defaults = object.kind === 'role' ? (object.defaults ?? []) : [];
-  return [object.acl, ...Object.values(object.columnAcls ?? {}), ...defaults.map(({ acl }) => acl)];
+function defaultAclsOf(object: SchemaObject): (readonly Grant[])[] {
+  return object.kind === 'role' ? (object.defaults ?? []).map(({ acl }) => acl) : [];
 }
 
 function isOwnedBy(schema: Schema, object: SchemaObject, roles: ReadonlySet<Oid>): boolean {
@@ -33,8 +32,15 @@ function* rolesIn(edit: SchemaEdit, object: SchemaObject): Generator<[role: Oid,
   if (object.kind === 'policy') for (const role of object.roles) yield [role, () => `target of ${described()}`];
   const holder = (): string =>
     object.kind === 'role' ? `the database, or defaults of role ${nameOfRole(edit, object.oid)}` : described();
-  for (const { grantee, grantor } of aclsOf(object).flatMap((acl) => acl ?? [])) {
-    for (const role of [grantee, grantor]) if (role !== object.owner) yield [role, () => `privileges for ${holder()}`];
+  for (const [position, acl = []] of [
+    [undefined, object.acl] as const,
+    ...Object.entries(object.columnAcls ?? {}),
+    ...defaultAclsOf(object).map((list) => [undefined, list] as const),
+  ]) {
+    const column = position && (object as Table).columns[Number(position)].name;
+    const line = (): string => `privileges for ${column ? `column ${column} of ` : ''}${holder()}`;
+    for (const { grantee, grantor } of acl)
+      for (const role of [grantee, grantor]) if (role !== object.owner) yield [role, line];
   }
   if (object.kind !== 'role') return;
   if (object.defaults?.length) yield [object.oid, () => 'owner of default privileges'];
@@ -121,7 +127,7 @@ function without(schema: Schema, acl: readonly Grant[], owner: Oid, roles: Reado
 function revokeAll(edit: SchemaEdit, object: SchemaObject, roles: ReadonlySet<Oid>): void {
   const { schema } = edit;
   const mentions = ({ grantee, grantor }: Grant): boolean => roles.has(grantee) || roles.has(grantor);
-  if (!aclsOf(object).some((acl) => acl?.some(mentions))) return;
+  if (![object.acl, ...Object.values(object.columnAcls ?? {})].some((acl) => acl?.some(mentions))) return;
   const owner = ownerOf(schema, object);
   const columns = Object.entries(object.columnAcls ?? {})
     .map(

@@ -92,8 +92,16 @@ function describeDefaults(table: Table | View, schema: Schema): Entry[] {
   });
 }
 
-function* describeAttributes(relation: Relation, { schema }: CatalogReader): Entries {
-  for (const attribute of attributesOf(relation, schema)) yield describeAttribute(attribute, relation, schema);
+function* describeAttributes(relation: Relation, { schema, roles }: CatalogReader): Entries {
+  const { columnAcls } = relation;
+  const numbers = columnAcls && relation.kind === 'table' ? attributeNumbers(relation) : undefined;
+  const acls = new Map(
+    Object.entries(columnAcls ?? {}).map(([at, acl]) => [numbers?.[Number(at)] ?? Number(at) + 1, acl]),
+  );
+  for (const attribute of attributesOf(relation, schema)) {
+    const entry = describeAttribute(attribute, relation, schema);
+    yield columnAcls ? { ...entry, attacl: roles.cell(acls.get(attribute.number)) } : entry;
+  }
 }
 
 export const pgAttribute = catalogRelation(

@@ -5,6 +5,7 @@ import { asRelation } from '../../sql/schema/declared-types.ts';
 import type { Index, Oid, Relation, Table } from '../../sql/schema/objects.ts';
 import { queryOf, type UserType, type View } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
+import { ownerOf } from '../../sql/schema/privileges.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
 import { treeOf } from './definitions.ts';
@@ -42,6 +43,8 @@ function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
     relhastriggers: () => hasTriggers(table, schema),
     relhassubclass: schema.partitionsOf(table).length > 0,
     relreplident: 'd',
+    relrowsecurity: table.rowSecurity,
+    relforcerowsecurity: table.forcesRowSecurity,
     reloftype: table.ofType,
     relispopulated: table.materialized?.isPopulated ?? true,
     relispartition: !!table.partitionOf,
@@ -60,7 +63,10 @@ function optionsOf({ securityBarrier, securityInvoker, checkOption }: View): str
 
 function describeComposite(type: UserType, catalog: CatalogReader): Entry[] {
   if (type.form !== 'composite') return [];
-  return [{ ...describeClass(asRelation(type), catalog), relkind: 'c', reltype: type.oid, relhasrules: false }];
+  const rights = { relowner: ownerOf(catalog.schema, type), relacl: undefined };
+  return [
+    { ...describeClass(asRelation(type), catalog), ...rights, relkind: 'c', reltype: type.oid, relhasrules: false },
+  ];
 }
 
 function describeClass(relation: Relation, catalog: CatalogReader): Entry {
@@ -71,7 +77,8 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     relnamespace: relation.namespace,
     reltype: 'rowType' in relation ? relation.rowType : 0,
     reloptions: relation.kind === 'view' ? optionsOf(relation) : null,
-    relowner: catalog.ownerOid,
+    relowner: ownerOf(schema, relation),
+    relacl: catalog.roles.aclCell(relation),
     relpersistence: isTemporary(relation.oid) ? 't' : 'p',
     relkind: kindOf(relation, schema),
     relnatts: () => attributesOf(relation, schema).length,

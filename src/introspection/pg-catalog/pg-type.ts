@@ -2,6 +2,7 @@
 
 import { declaresType, tableOfValue, typeOidOf } from '../../sql/schema/declared-types.ts';
 import type { DomainType, Oid, TypeDeclaration, UserType } from '../../sql/schema/objects.ts';
+import { ownerOf } from '../../sql/schema/privileges.ts';
 import { arrayOf, BUILTIN_TYPES, builtinTypeByName } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { baseOf } from '../../sql/types/type.ts';
@@ -67,13 +68,16 @@ function describeUserType(declaration: TypeDeclaration, catalog: CatalogReader):
   const type = catalog.schema.type(typeOidOf(declaration));
   const typrelid = 'classOid' in declaration ? declaration.classOid : declaration.oid;
   const collation = 'base' in declaration && { typcollation: collationOf(type, declaration.collation) };
+  const typowner = ownerOf(catalog.schema, declaration);
   const own = {
     ...describeType(type, namespace, arrayOf(type)),
     ...(type.declaredBy && { typtype: 'c', typrelid }),
     ...('base' in declaration && describeDomain(declaration, type, catalog)),
     ...collation,
+    typowner,
+    typacl: declaration.kind === 'type' ? catalog.roles.aclCell(declaration) : undefined,
   };
-  return [own, { ...describeType(arrayOf(type), namespace, undefined), ...collation }];
+  return [own, { ...describeType(arrayOf(type), namespace, undefined), ...collation, typowner }];
 }
 
 function describeLabels(type: UserType): Entry[] {

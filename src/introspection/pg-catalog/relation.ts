@@ -80,7 +80,7 @@ export function* catalogRows(relation: CatalogRelation, catalog: CatalogReader, 
     return value === undefined ? blanks[position] : value;
   };
   for (const source of sources) {
-    for (const entry of source.read(catalog, read.sought))
+    for (const entry of source.read(catalog, read.sought, relation.schema === INFORMATION_SCHEMA.name))
       yield isPause(entry) ? entry : read.positions.map((position) => valueIn(entry, position));
   }
 }

@@ -5,6 +5,7 @@
 import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
 import type { Sought } from '../../executor/frame.ts';
 import type { Oid, SchemaObject } from '../../sql/schema/objects.ts';
+import { hasAnyPrivilege } from '../../sql/schema/privileges.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { CatalogReader } from './reader.ts';
@@ -15,7 +16,8 @@ export interface RowSource {
   readonly rowCount: number;
   /** Undefined for a column that is no key. */
   distinctValues(column: string): number | undefined;
-  read(catalog: CatalogReader, sought?: Sought): Entries;
+  /** With `onlyUsable`, objects on which the current role has no privilege may be left out. */
+  read(catalog: CatalogReader, sought?: Sought, onlyUsable?: boolean): Entries;
 }
 
 type Kind = SchemaObject['kind'];
@@ -78,12 +80,13 @@ export function objectRows<K extends Kind>(
   return {
     rowCount: isNamespaces ? NAMESPACES : OBJECTS,
     distinctValues: (column) => keys[column] && (keys[column].distinctValues ?? OBJECTS),
-    *read(catalog, sought) {
+    *read(catalog, sought, onlyUsable) {
       const key = sought && (keys[sought.column] as Key | undefined);
       const found = key && (yield* findObjects(catalog, kinds, key, sought));
       for (const objects of found ? [found] : yield* listObjects(catalog, kinds)) {
         for (const object of objects) {
-          if (kinds.includes(object.kind as K)) yield* describe(object as ObjectOf<K>, catalog);
+          if (kinds.includes(object.kind as K) && (!onlyUsable || hasAnyPrivilege(catalog.frame, object)))
+            yield* describe(object as ObjectOf<K>, catalog);
           if (sliceOver()) yield;
         }
       }

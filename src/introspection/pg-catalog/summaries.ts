@@ -1,6 +1,7 @@
 // The views of pg_catalog that list one kind of relation by name.
 
 import type { Index, Sequence, Table, View } from '../../sql/schema/objects.ts';
+import { hasPrivilege, Privilege } from '../../sql/schema/privileges.ts';
 import { narrow } from '../../sql/types/int8.ts';
 import { hasTriggers, kindOf } from './pg-class.ts';
 import type { CatalogReader } from './reader.ts';
@@ -13,9 +14,13 @@ function describeTable(table: Table | View, catalog: CatalogReader): Entry[] {
   const isOwn = table.kind === 'table';
   return [
     {
-      ...{ schemaname: catalog.namespace(table.namespace).name, tablename: table.name, tableowner: catalog.owner },
+      ...{
+        schemaname: catalog.namespace(table.namespace).name,
+        tablename: table.name,
+        tableowner: catalog.roles.ownerName(table),
+      },
       ...{ hasindexes: isOwn && schema.indexesOf(table).length > 0, hastriggers: isOwn && hasTriggers(table, schema) },
-      ...{ hasrules: false, rowsecurity: false },
+      ...{ hasrules: false, rowsecurity: isOwn && !!table.rowSecurity },
     },
   ];
 }
@@ -24,7 +29,12 @@ function describeView(view: View, catalog: CatalogReader): Entry[] {
   if (kindOf(view, catalog.schema) !== 'v') return [];
   const schemaname = catalog.namespace(view.namespace).name;
   return [
-    { schemaname, viewname: view.name, viewowner: catalog.owner, definition: () => catalog.viewDefinition(view.oid) },
+    {
+      schemaname,
+      viewname: view.name,
+      viewowner: catalog.roles.ownerName(view),
+      definition: () => catalog.viewDefinition(view.oid),
+    },
   ];
 }
 
@@ -32,7 +42,11 @@ function describeMaterialized(view: Table, catalog: CatalogReader): Entry[] {
   if (!view.materialized) return [];
   return [
     {
-      ...{ schemaname: catalog.namespace(view.namespace).name, matviewname: view.name, matviewowner: catalog.owner },
+      ...{
+        schemaname: catalog.namespace(view.namespace).name,
+        matviewname: view.name,
+        matviewowner: catalog.roles.ownerName(view),
+      },
       ...{ hasindexes: catalog.schema.indexesOf(view).length > 0, ispopulated: view.materialized.isPopulated },
       definition: () => catalog.viewDefinition(view.oid),
     },
@@ -55,9 +69,13 @@ function describeSequence(sequence: Sequence, catalog: CatalogReader): Entry {
   const [start_value, min_value, max_value, increment_by] = [start, min, max, increment].map((n) => narrow(BigInt(n)));
   const { value, isCalled } = catalog.sequenceState(sequence);
   return {
-    ...{ schemaname: catalog.namespace(namespace).name, sequencename: name, sequenceowner: catalog.owner },
+    ...{
+      schemaname: catalog.namespace(namespace).name,
+      sequencename: name,
+      sequenceowner: catalog.roles.ownerName(sequence),
+    },
     ...{ data_type: type, start_value, min_value, max_value, increment_by, cycle, cache_size: 1 },
-    last_value: isCalled ? value : null,
+    last_value: isCalled && hasPrivilege(catalog.names, sequence, Privilege.SELECT | Privilege.USAGE) ? value : null,
   };
 }
 

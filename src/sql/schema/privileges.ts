@@ -152,6 +152,16 @@ export function hasColumnPrivilege(
   return (privilegesIn(acl, ownerOf(rights.schema, relation), rights.actor as Actor, 'privileges') & privileges) !== 0;
 }
 
+/** As information_schema asks before it lists an object. What the system provides is open to all. */
+export function hasAnyPrivilege(rights: Rights, object: SchemaObject): boolean {
+  if (owns(rights, object) || !rights.schema.find(object.oid)) return true;
+  const whole = wholeOf(rights.schema, object);
+  const positions = Object.keys(whole.columnAcls ?? {}).map(Number);
+  return (
+    hasPrivilege(rights, whole, ~0) || positions.some((position) => hasColumnPrivilege(rights, whole, position, ~0))
+  );
+}
+
 export function hasDatabasePrivilege({ schema, actor }: Rights, privileges: number): boolean {
   return (
     !actor ||

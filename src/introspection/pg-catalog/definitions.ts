@@ -93,6 +93,11 @@ export class Definitions {
     return printExpression(tree, table, { env: this.catalog.names, pretty: this.pretty });
   }
 
+  /** For one that names no column, such as a parameter's default. */
+  standalone(expression: Pick<StoredExpression, 'tree'>): string {
+    return this.expression(expression, NO_COLUMNS);
+  }
+
   index(index: Index): string {
     const { catalog } = this;
     const table = catalog.table(index.table);

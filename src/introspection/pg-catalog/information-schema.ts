@@ -4,9 +4,8 @@ import { isTemporary } from '../../base/temporary.ts';
 import { referencedIndex } from '../../executor/schema/indexes.ts';
 import { domainsOf } from '../../sql/bind/domains.ts';
 import { EVENT_BITS, insteadOfEvents } from '../../sql/functions/object-information.ts';
+import { sizesOf } from '../../sql/functions/type-sizes.ts';
 import type { Relation, Sequence, Table, View } from '../../sql/schema/objects.ts';
-import { Types } from '../../sql/types/registry/builtin.ts';
-import type { Type } from '../../sql/types/type.ts';
 import { CONSTRAINT_NAME, type Constraint, constraintRows, keyColumns, keyOnConstraints } from './constraints.ts';
 import { tableFor } from './definitions.ts';
 import { type Attribute, attributesOf } from './pg-attribute.ts';
@@ -14,45 +13,12 @@ import { kindOf } from './pg-class.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry, PG_CATALOG, SYS } from './relation.ts';
 import { type Key, NAME, NAMESPACE_NAME, objectRows, type RowSource } from './rows.ts';
+import { named, yesOrNo } from './standard-names.ts';
 
 const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
-const BINARY_DIGITS = new Map([
-  [Types.int2, 16],
-  [Types.int4, 32],
-  [Types.int8, 64],
-  [Types.float4, 24],
-  [Types.float8, 53],
-]);
-/** What PostgreSQL reports for text without a declared length. */
-const LONGEST_TEXT_BYTES = 2 ** 30;
-
-function yesOrNo(holds: unknown): string {
-  return holds ? 'YES' : 'NO';
-}
-
-/** The three columns that name an object, such as `table_catalog`, `table_schema` and `table_name`. */
-function named(prefix: string, namespace: number, name: string, catalog: CatalogReader): Entry {
-  return {
-    [`${prefix}_catalog`]: catalog.frame.databaseName,
-    [`${prefix}_schema`]: catalog.namespace(namespace).name,
-    [`${prefix}_name`]: name,
-  };
-}
 
 function tableNamed({ namespace, name }: Relation, catalog: CatalogReader): Entry {
   return named('table', namespace, name, catalog);
-}
-
-function describeSize(type: Type, typmod: number): Entry {
-  const [first, second] = typmod < 0 ? [] : (type.modifier?.describe(typmod).match(/-?\d+/g) ?? []).map(Number);
-  const digits = BINARY_DIGITS.get(type);
-  if (digits) return { numeric_precision: digits, numeric_precision_radix: 2, numeric_scale: digits % 16 ? null : 0 };
-  if (type === Types.numeric) return { numeric_precision: first, numeric_precision_radix: 10, numeric_scale: second };
-  if (type.category === 'D' || type.category === 'T')
-    return { datetime_precision: type === Types.date ? 0 : (first ?? 6) };
-  if (type.category === 'V') return { character_maximum_length: first };
-  if (type.category !== 'S' || type === Types.name) return {};
-  return { character_maximum_length: first, character_octet_length: first ? 4 * first : LONGEST_TEXT_BYTES };
 }
 
 function describeIdentity({ start, increment, max, min, cycle }: Sequence, identity: string): Entry {
@@ -74,7 +40,7 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
     ...tableNamed(relation, catalog),
     ...named('udt', declared?.namespace ?? PG_CATALOG.oid, type.name, catalog),
     ...(domain && named('domain', domain.namespace, domain.name, catalog)),
-    ...describeSize(type, domain?.typmod ?? column.typmod),
+    ...sizesOf(type, domain?.typmod ?? column.typmod),
     ...(column.collation && named('collation', PG_CATALOG.oid, column.collation, catalog)),
     column_name: column.name,
     ordinal_position: number,
@@ -148,7 +114,7 @@ const sequences = objectRows(
     const type = catalog.schema.type(typeOid);
     yield {
       ...named('sequence', namespace, name, catalog),
-      ...describeSize(type, -1),
+      ...sizesOf(type, -1),
       ...{ data_type: type.sqlName, start_value: steps.start, minimum_value: steps.min, maximum_value: steps.max },
       ...{ increment: steps.increment, cycle_option: yesOrNo(steps.cycle) },
     };

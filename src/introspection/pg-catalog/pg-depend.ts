@@ -176,7 +176,7 @@ const DEPENDENT: Key = {
   ...keyOn((object: SchemaObject) => ('classOid' in object ? object.classOid : undefined)),
 };
 
-const PART: Key = {
+export const PART_OWNER: Key = {
   *valuesOf(object, catalog) {
     for (const { objid } of ofParts(object, catalog)) yield objid as Oid;
   },
@@ -192,7 +192,7 @@ export const pgDepend = catalogRelation(
   'pg_depend',
   'classid oid, objid, objsubid int4, refclassid oid, refobjid, refobjsubid int4, deptype char',
   objectRows(DESCRIBED_KINDS, ownOnly(ofObject), { objid: DEPENDENT, refobjid: NEEDED_BY_OBJECT }),
-  objectRows(['table', 'view', 'type'], ownOnly(ofParts), { objid: PART, refobjid: NEEDED }),
+  objectRows(['table', 'view', 'type'], ownOnly(ofParts), { objid: PART_OWNER, refobjid: NEEDED }),
   constraintRows(ofConstraint, { objid: CONSTRAINT_OID, refobjid: NEEDED }),
 );
 

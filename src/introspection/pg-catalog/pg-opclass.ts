@@ -1,5 +1,6 @@
 // The access methods, and the classes and families of operators by which they order keys.
 
+import { spend } from '../../base/task.ts';
 import { PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
 import { isObjectId } from '../../sql/types/introspection.ts';
@@ -48,6 +49,11 @@ function classStems(): Set<string> {
 
 export function isOperatorClass(name: string): boolean {
   return [...classStems()].some((stem) => name === `${stem}_ops` || name === familyName(stem));
+}
+
+export function isOperatorClassOid(oid: Oid): boolean {
+  spend(200);
+  return [...classStems()].some((stem) => oid === derivedOid(`${stem}_ops`) || oid === derivedOid(familyName(stem)));
 }
 
 function* classes(): Iterable<Entry> {

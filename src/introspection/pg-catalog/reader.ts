@@ -5,28 +5,34 @@ import type { Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
 import { updatableColumns } from '../../sql/bind/updatable.ts';
-import type { CatalogAccess } from '../../sql/functions/object-information.ts';
+import type { CatalogAccess, ObjectIdentity } from '../../sql/functions/object-information.ts';
 import type { RoutinePart } from '../../sql/functions/routine-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { printView } from '../../sql/print/queries.ts';
 import { printDefault, printRoutinePart } from '../../sql/print/routines.ts';
 import { attributesOf } from '../../sql/schema/declared-types.ts';
 import type { Namespace, Oid, SchemaObject, Sequence, Storage, Table } from '../../sql/schema/objects.ts';
-import { attributeNumbers, queryOf } from '../../sql/schema/objects.ts';
+import { attributeNumbers, isRelation, queryOf } from '../../sql/schema/objects.ts';
 import { OWNER_ROLE } from '../../sql/schema/roles.ts';
 import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Int8, ObjectKind } from '../../sql/types/type.ts';
 import { PAGE_BYTES, type Store } from '../../storage/contract.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import { commentOn, constraintAt } from './constraints.ts';
+import { databaseBytes } from './database-sizes.ts';
 import { Definitions } from './definitions.ts';
 import { definitionOf, domainConstraintAt } from './domain-constraints.ts';
+import { identify } from './identities.ts';
 import { inputError } from './input.ts';
-import { formatType, isVisible, nameOf, oidOf } from './names.ts';
+import { formatType, fullName, isVisible, nameOf, oidOf, shortestName } from './names.ts';
+import { partitionCondition } from './partition-conditions.ts';
+import { PART_OWNER, ruleOid } from './pg-depend.ts';
+import { isOperatorClassOid } from './pg-opclass.ts';
 import { policyCondition } from './pg-roles.ts';
 import { triggerDefinition } from './pg-trigger.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
 import { RoleNames } from './role-names.ts';
+import { findObjects } from './rows.ts';
 import type { SessionEntries } from './session.ts';
 import type { SettingDescription } from './settings.ts';
 
@@ -174,6 +180,30 @@ export class CatalogReader implements CatalogAccess {
     if (relation?.kind !== 'view' && relation?.kind !== 'table') return undefined;
     const numbers = relation.kind === 'table' ? attributeNumbers(relation) : undefined;
     return updatableColumns(relation, this.names)?.map((position) => numbers?.[position] ?? position + 1);
+  }
+
+  partitionCondition(oid: Oid): string | null {
+    const table = this.schema.find(oid);
+    return table?.kind === 'table' ? partitionCondition(this, table) : null;
+  }
+
+  *ruleDefinition(oid: Oid, pretty: boolean): Task<string | null> {
+    const [view] = (yield* findObjects(this, ['table', 'view'], PART_OWNER, { column: 'objid', values: [oid] })) ?? [];
+    if (!isRelation(view) || !queryOf(view) || ruleOid(view) !== oid) return null;
+    const name = (pretty ? shortestName : fullName)(this, view);
+    return `CREATE RULE "_RETURN" AS\n    ON SELECT TO ${name} DO INSTEAD ${this.viewDefinition(view.oid, pretty)}`;
+  }
+
+  identify(classOid: Oid, oid: Oid, column: number): Task<ObjectIdentity | undefined> {
+    return identify(this, classOid, oid, column);
+  }
+
+  isOperatorClass(oid: Oid): boolean {
+    return isOperatorClassOid(oid);
+  }
+
+  databaseBytes(database?: Oid | string): Task<number> {
+    return databaseBytes(this.frame, database);
   }
 
   bytesIn(storage: Storage): number {

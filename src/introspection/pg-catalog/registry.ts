@@ -21,12 +21,16 @@ import { pgAggregate, pgLanguage, pgProc } from './pg-proc.ts';
 import { pgRange } from './pg-range.ts';
 import { ROLE_RELATIONS } from './pg-roles.ts';
 import { pgSequence } from './pg-sequence.ts';
+import { TIME_ZONE_VIEWS } from './pg-timezones.ts';
 import { pgTrigger, standardTriggers } from './pg-trigger.ts';
 import { pgEnum, pgType } from './pg-type.ts';
 import { type CatalogRelation, INFORMATION_SCHEMA, PG_CATALOG, SYS, systemOid } from './relation.ts';
 import { SERVER_RELATIONS } from './server.ts';
 import { SESSION_VIEWS } from './session.ts';
 import { STANDARD_PRIVILEGE_VIEWS } from './standard-privileges.ts';
+import { STANDARD_ROUTINE_VIEWS } from './standard-routines.ts';
+import { STANDARD_TYPE_VIEWS } from './standard-types.ts';
+import { STANDARD_USAGE_VIEWS } from './standard-usage.ts';
 import { SUMMARY_VIEWS } from './summaries.ts';
 
 export const SYSTEM_NAMESPACES: readonly Namespace[] = [PG_CATALOG, INFORMATION_SCHEMA, SYS];
@@ -62,7 +66,11 @@ const catalogs: readonly CatalogRelation[] = [
   ...SERVER_RELATIONS,
   ...SESSION_VIEWS,
   ...STANDARD_PRIVILEGE_VIEWS,
+  ...STANDARD_ROUTINE_VIEWS,
+  ...STANDARD_TYPE_VIEWS,
+  ...STANDARD_USAGE_VIEWS,
   ...STANDARD_VIEWS,
+  ...TIME_ZONE_VIEWS,
   ...SUMMARY_VIEWS,
 ];
 

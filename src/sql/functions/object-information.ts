@@ -12,7 +12,6 @@ import {
   type Sequence,
   type Storage,
 } from '../schema/objects.ts';
-import { lineageOf } from '../schema/partitions.ts';
 import { hasPrivilege, Privilege } from '../schema/privileges.ts';
 import { findRole } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
@@ -21,7 +20,7 @@ import { shaped } from '../types/array-shape.ts';
 import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { charOfByte } from '../types/text.ts';
-import type { Int8, ObjectKind, ObjectNames, Row, Type, Value } from '../types/type.ts';
+import type { Int8, ObjectKind, ObjectNames, Type, Value } from '../types/type.ts';
 import { baseOf } from '../types/type.ts';
 import { privilegeFunctions, type RoleAccess } from './privileges.ts';
 import {
@@ -38,6 +37,16 @@ import {
   scalar,
 } from './routine.ts';
 import type { RoutinePart } from './routine-information.ts';
+
+export interface ObjectIdentity {
+  readonly type: string;
+  readonly schema?: string;
+  readonly name?: string;
+  /** With every name qualified. */
+  readonly identity: string;
+  /** As in messages. */
+  readonly description: string;
+}
 
 /** The session's own database, as of its statement's schema. An oid that names nothing gives null. */
 export interface CatalogAccess extends ObjectNames {
@@ -66,7 +75,13 @@ export interface CatalogAccess extends ObjectNames {
   /** One of the database's objects, or of the system's. */
   find(oid: Oid): SchemaObject | undefined;
   roleName(oid: Oid): Task<string | undefined>;
+  partitionCondition(oid: Oid): string | null;
+  ruleDefinition(oid: Oid, pretty: boolean): Task<string | null>;
+  identify(classOid: Oid, oid: Oid, column: number): Task<ObjectIdentity | undefined>;
+  isOperatorClass(oid: Oid): boolean;
   bytesIn(storage: Storage): number;
+  /** Of a database that the user may know of, or with none named, of all those. */
+  databaseBytes(database?: Oid | string): Task<number>;
   /** The last value given, or else the first that will be. */
   sequenceState(sequence: Sequence): { readonly value: Int8; readonly isCalled: boolean };
 }
@@ -75,7 +90,7 @@ const { bool, int2, int4, int8, oid, text, name, regclass, pg_node_tree } = Type
 const stable = { volatility: 'stable' } as const;
 export const UTF8_ENCODING = 6;
 
-function asking(routine: string, args: readonly Formal[], result: Formal, body: SessionBody<Value>): Routine {
+export function asking(routine: string, args: readonly Formal[], result: Formal, body: SessionBody<Value>): Routine {
   return scalar(routine, args, result, inSession(body), stable);
 }
 
@@ -142,12 +157,6 @@ function indexesOf(relation: Relation, schema: Schema): readonly Relation[] {
   return relation.kind === 'table' ? schema.indexesOf(relation) : [];
 }
 
-function* ancestors(context: SessionCallFrame, id: Oid): Iterable<Row> {
-  const table = relationAt(context, id);
-  if (table?.kind !== 'table' || !(table.partitioning || table.partitionOf)) return;
-  for (const member of lineageOf(context.catalog.schema, table)) yield [member.oid];
-}
-
 /** Its columns are also those of a sequence read as a table. */
 export const sequenceData: SetRoutine = {
   kind: 'set',
@@ -205,8 +214,13 @@ function definitions(flag: readonly Type[]): Routine[] {
     asking('pg_get_viewdef', [text, ...flag], text, ({ catalog }, view: string, pretty = false) =>
       catalog.viewDefinition(catalog.oidOf('regclass', view), pretty),
     ),
-    // Stint has no rules, so no oid names one.
-    asking('pg_get_ruledef', [oid, ...flag], text, () => null),
+    pausing(
+      'pg_get_ruledef',
+      [oid, ...flag],
+      text,
+      inSession(({ catalog }, id: Oid, pretty = false) => catalog.ruleDefinition(id, pretty)),
+      stable,
+    ),
   ];
 }
 
@@ -308,15 +322,6 @@ export const catalogFunctions: Library = {
     ...['pg_relation_size', 'pg_table_size'].map((routine) => sizeFunction(routine, (relation) => [relation])),
     sizeFunction('pg_indexes_size', indexesOf),
     sizeFunction('pg_total_relation_size', (relation, schema) => [relation, ...indexesOf(relation, schema)]),
-    {
-      kind: 'set',
-      name: 'pg_partition_ancestors',
-      outputs: [{ name: 'relid', type: regclass }],
-      args: [regclass],
-      result: regclass,
-      ...stable,
-      bind: () => inSession(ancestors),
-    },
     sequenceData,
     asking('pg_relation_is_updatable', [regclass, bool], int4, ({ catalog }, id: Oid, withTriggers: boolean) => {
       const columns = catalog.updatableColumns(id);

@@ -1,6 +1,6 @@
 // Names as text: quoting them, and reading the dotted form that `regclass` input has.
 
-import { QuoteUtils } from 'pgsql-deparser';
+import { QuoteUtils } from '@pgsql/quotes';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import { truncateName } from '../types/text.ts';

@@ -9,6 +9,7 @@ import { arraySearches } from '../arrays/search.ts';
 import { arrayFunctions } from '../arrays/shape.ts';
 import { arraySubscripts } from '../arrays/subscripts.ts';
 import { arrayTexts } from '../arrays/text.ts';
+import { catalogDetails } from '../catalog-details.ts';
 import { datetimeLibrary } from '../datetime/library.ts';
 import { timetzLibrary } from '../datetime/timetz.ts';
 import { enumFunctions } from '../enums.ts';
@@ -74,6 +75,7 @@ const libraries: readonly Library[] = [
   notificationFunctions,
   catalogFunctions,
   routineFunctions,
+  catalogDetails,
   datetimeLibrary,
   arrayFunctions,
   arraySearches,

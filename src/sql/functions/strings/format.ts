@@ -1,6 +1,6 @@
 // Functions that make text of values of any type.
 
-import { QuoteUtils } from 'pgsql-deparser';
+import { QuoteUtils } from '@pgsql/quotes';
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { chargeSteps, Work } from '../../../base/task.ts';
 import { Types } from '../../types/registry/builtin.ts';

@@ -114,7 +114,11 @@ class NamedZone implements Zone {
   }
 }
 
-function namedZone(written: string): Zone | undefined {
+export function zoneNames(): Iterable<string> {
+  return ZONE_NAMES.values();
+}
+
+export function namedZone(written: string): Zone | undefined {
   const key = written.toLowerCase();
   const name = ZONE_NAMES.get(key);
   if (name !== undefined && !namedZones.has(key)) namedZones.set(key, new NamedZone(name));

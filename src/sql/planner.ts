@@ -13,6 +13,7 @@ import { Scope } from './bind/scope.ts';
 import { bindStatement, commandOf } from './bind/statement.ts';
 import { bindProcedureCall } from './bind/stored-calls.ts';
 import { bindDefault } from './bind/targets.ts';
+import { computeAhead } from './optimise/compute-ahead.ts';
 import { optimise } from './optimise/optimise.ts';
 import type { Expression } from './plan/expression.ts';
 import type { NameEnvironment, PlanEnvironment, StatementPlan } from './plan/statement.ts';
@@ -40,10 +41,15 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
   const inputs = binding.parameters.finish();
   if (sliceOver()) yield;
   const command = commandOf(node);
-  const plan = env.isOnlyChecked ? bound : yield* optimise(bound, env, binding);
+  const ahead =
+    env.computesAhead && binding.callsRoutines
+      ? computeAhead(bound, inputs.parameterTypes.length + inputs.lifted.length)
+      : undefined;
+  const plan = env.isOnlyChecked ? bound : yield* optimise(ahead?.plan ?? bound, env, binding);
   return {
     command,
     procedure: call?.procedure,
+    computed: ahead?.computed.length ? ahead.computed : undefined,
     plan,
     strict: new StrictFacts(plan),
     columns: command === 'SELECT' || query.outputs.length > 0 ? resultColumns(query, binding) : undefined,

@@ -100,10 +100,7 @@ test.each([
   'CREATE VIEW v AS SELECT * FROM t WITH CHECK OPTION',
   'SELECT (ARRAY[1, 2, 3])[2:3][1]',
   'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
-  'ALTER FUNCTION f RENAME TO g',
-  'DROP FUNCTION f(int)',
   'DROP CAST (int AS text)',
-  'DROP TRIGGER IF EXISTS g ON public.t',
 ])('%s is refused as unsupported', async (sql) => {
   await expect(client.query(sql)).rejects.toMatchObject({ code: '0A000' });
 });

@@ -4,7 +4,7 @@ import type { AlterTableCmd, ColumnDef, Constraint, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { NO_ROW } from '../../executor/expressions/evaluator.ts';
-import { compileStored, rowFunctionOf } from '../../executor/write/stored-expression.ts';
+import { compileStored, evaluateInSteps, rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { findColumn, missingColumn, requireColumn } from '../../sql/bind/command-names.ts';
 import { bodyOf, optionsOf, optionText } from '../../sql/bind/command-syntax.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
@@ -55,15 +55,17 @@ function* fillColumn(edit: SchemaEdit, table: Table, position: number): Task {
   const { frame, names, schema } = edit;
   const { generated, type, typmod } = table.columns[position];
   const initial = generated ? undefined : defaultOf(table, position, names);
-  const { evaluate } = generated
+  const source = generated
     ? yield* compileStored(generated, table, names, schema.type(type), typmod)
     : rowFunctionOf(initial as Expression, table);
   // A domain's constraints apply only if there is a row to take the value.
   if (!initial || volatilityOf(initial) === 'volatile' || domainCheckOf(table, position, names)) {
-    yield* rewriteTables(edit, familyOf(schema, table), (row) => row.with(position, evaluate(row, frame)));
+    yield* rewriteTables(edit, familyOf(schema, table), function* (row) {
+      return row.with(position, yield* evaluateInSteps(source, row, frame));
+    });
     return;
   }
-  const value = evaluate(NO_ROW, frame);
+  const value = yield* evaluateInSteps(source, NO_ROW, frame);
   if (value === null) return;
   yield* edit.changeColumn(table, position, { missing: storeValue(value, schema.type(type)) });
 }

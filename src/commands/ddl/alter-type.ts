@@ -4,7 +4,7 @@ import type { AlterTableCmd, ColumnDef, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { referencesFrom, referencesTo } from '../../executor/write/reference.ts';
-import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
+import { evaluateInSteps, rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { requireColumn } from '../../sql/bind/command-names.ts';
 import { bodyOf } from '../../sql/bind/command-syntax.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';
@@ -67,12 +67,12 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
   }
   if (rewrites) {
     const conversions = changes.map(({ conversion }) => rowFunctionOf(conversion, table));
-    yield* rewriteTables(edit, originals, (old) => {
+    yield* rewriteTables(edit, originals, function* (old) {
       const row = old.slice();
-      conversions.forEach(({ evaluate, units }, i) => {
-        row[changes[i].position] = evaluate(old, edit.frame);
-        spend(units);
-      });
+      for (const [i, conversion] of conversions.entries()) {
+        row[changes[i].position] = yield* evaluateInSteps(conversion, old, edit.frame);
+        spend(conversion.units);
+      }
       return row;
     });
   }

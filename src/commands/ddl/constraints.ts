@@ -4,7 +4,7 @@ import type { Constraint, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { compileStored } from '../../executor/write/stored-expression.ts';
+import { compileStored, evaluateInSteps } from '../../executor/write/stored-expression.ts';
 import { fieldsOf } from '../../executor/write/violations.ts';
 import { requireColumn, requireColumns } from '../../sql/bind/command-names.ts';
 import { checkStorageOptions, checkTablespace, namesOf, wordsOf } from '../../sql/bind/command-syntax.ts';
@@ -108,8 +108,10 @@ function* addCheck(edit: SchemaEdit, table: Table, { conname, raw_expr, skip_val
 }
 
 export function* validateCheck(edit: SchemaEdit, table: Table, { name, expression }: Check): Task {
-  const { evaluate, units } = yield* compileStored(expression, edit.table(table), edit.names);
-  const leaf = yield* findLeafWith(edit, table, units, (row) => evaluate(row, edit.frame) === false);
+  const check = yield* compileStored(expression, edit.table(table), edit.names);
+  const leaf = yield* findLeafWith(edit, table, check.units, function* (row) {
+    return (yield* evaluateInSteps(check, row, edit.frame)) === false;
+  });
   if (!leaf) return;
   const message = `check constraint "${name}" of relation "${leaf.name}" is violated by some row`;
   throw new SqlError(SqlState.checkViolation, message, { ...fieldsOf(edit.frame, leaf), constraint: name });

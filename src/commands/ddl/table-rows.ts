@@ -36,12 +36,16 @@ export function* findLeafWith(
   edit: SchemaEdit,
   table: Table,
   units: number,
-  test: (row: Row) => boolean,
+  test: (row: Row) => boolean | Task<boolean>,
 ): Task<Table | undefined> {
   for (const leaf of leavesOf(edit.schema, edit.table(table))) {
     for (const row of newestRows(edit, leaf, units)) {
-      if (isPause(row)) yield row;
-      else if (test(row)) return leaf;
+      if (isPause(row)) {
+        yield row;
+        continue;
+      }
+      const outcome = test(row);
+      if (typeof outcome === 'boolean' ? outcome : yield* outcome) return leaf;
     }
   }
   return undefined;
@@ -97,15 +101,14 @@ export function storageFor(
     : edit.newStorage(table.storage.residence, table.namespace);
 }
 
+/** One that may call a routine gives a task. */
+type Conversion = (row: Row, table: Table) => Row | Task<Row>;
+
 /**
  * Moves the rows of tables into new trees, under the definitions that they have now.
  * `originals` are those that the rows were stored under, and `convert` takes a row from one to the other.
  */
-export function* rewriteTables(
-  edit: SchemaEdit,
-  originals: readonly Table[],
-  convert: (row: Row, table: Table) => Row,
-): Task {
+export function* rewriteTables(edit: SchemaEdit, originals: readonly Table[], convert: Conversion): Task {
   const { schema, transaction } = edit;
   for (const original of originals) {
     requireSnapshotIsNewest(transaction, edit.frame.view, original.storage);
@@ -124,14 +127,15 @@ export function* rewriteTables(
   }
 }
 
-function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: (row: Row, table: Table) => Row): Task {
+function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: Conversion): Task {
   const writer = yield* TableWriter.compile(table, edit.names);
   for (const old of newestRows(edit, original, 50)) {
     if (isPause(old)) {
       yield old;
       continue;
     }
-    const row = convert(old, table);
+    const converted = convert(old, table);
+    const row = Array.isArray(converted) ? converted : yield* converted;
     for (const [position, { hidden, notNull }] of table.columns.entries()) {
       if (hidden === 'rowid') row[position] ??= nextRowid(edit.transaction, table);
       else if (hidden) row[position] = null;

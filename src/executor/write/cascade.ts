@@ -14,7 +14,7 @@ import { postpone } from './deferred.ts';
 import { withoutQuotas } from './quotas.ts';
 import type { ReferenceEvent } from './reference.ts';
 import { checkReference, stillReferenced, visitChildren } from './reference-checks.ts';
-import { rowFunctionOf } from './stored-expression.ts';
+import { evaluateInSteps, rowFunctionOf } from './stored-expression.ts';
 import { targetOf, type WriteTarget } from './target.ts';
 import { beginChange, endChange } from './trigger-events.ts';
 import { concurrentWrite } from './violations.ts';
@@ -67,8 +67,11 @@ function* changeChildren(frame: Frame, event: ReferenceEvent, action: Referentia
     }
     const changed = row.slice();
     for (const position of columns) {
-      changed[position] = replacement(frame, event, action, position);
-      for (const { evaluate } of domainChecks.get(position) ?? []) evaluate(changed, frame);
+      changed[position] =
+        action === 'set default'
+          ? yield* evaluateInSteps(rowFunctionOf(defaultOf(child, position, frame.names), child), NO_ROW, frame)
+          : replacement(frame, event, action, position);
+      for (const check of domainChecks.get(position) ?? []) yield* evaluateInSteps(check, changed, frame);
     }
     yield* updateRow(frame, target, leaf, row, changed, { columns });
     return false;
@@ -85,8 +88,6 @@ function replacement(
   position: number,
 ): Value {
   const { key, child, childCodec, parentCodec } = reference;
-  if (action === 'set default')
-    return rowFunctionOf(defaultOf(child, position, frame.names), child).evaluate(NO_ROW, frame);
   const slot = key.columns.indexOf(position);
   const value = action === 'cascade' && newValues ? newValues[slot] : null;
   if (value === null) return null;

@@ -17,7 +17,7 @@ import type { ResultShape } from '../protocol/contract.ts';
 import { ALL_ROWS, Result, type RowSink } from '../protocol/result.ts';
 import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
-import { findPlan, makePlan, parametersFor } from './plans.ts';
+import { computeParameters, findPlan, makePlan, parametersFor } from './plans.ts';
 import { admitWrite, StatementFrame } from './statement-frame.ts';
 import { readsOnlySystem } from './strict-mode.ts';
 
@@ -121,9 +121,10 @@ export function* startQuery(
       if (planned.writes.length > 0) admitWrite(session, actionOf(planned), planned.writes);
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
         frame.parameters = planned.lifted.length > 0 ? yield* parametersFor(frame, statement, planned, given) : given;
+        frame.writes = planned.writes;
+        if (planned.computed) yield* computeParameters(frame, planned.computed);
         frame.enforceStrictMode(planned);
         statement.runs++;
-        frame.writes = planned.writes;
         if (access.editing && planned.writes.length > 0) access.refuseIfBeingEdited(planned.writes);
         frame.maySplit = planned.writes.length === 0;
         execution = new Execution(planned, frame, actuals ? compilePlan(planned.plan, schema, actuals) : plan.operator);

@@ -4,12 +4,16 @@ import type { Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { type CompiledExpression, NO_ROW } from '../../executor/expressions/evaluator.ts';
+import { compileWithoutSubqueries } from '../../executor/expressions/pausing.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { literalIndex, literalText, locateLiterals } from '../../sql/parse/literals.ts';
+import type { ComputedParameter } from '../../sql/plan/statement.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import type { Actor } from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { type Kept, WatchedSchema } from '../../sql/schema/watch.ts';
+import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { FormatContext, Type, Value } from '../../sql/types/type.ts';
 import type { SessionState } from '../state/state.ts';
 import { detach } from '../statements/plan-cache.ts';
@@ -93,6 +97,7 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
     schema: watched,
     parameterTypes: statement.declared?.map((oid) => declaredType(watched, oid)),
     variables: statement.variables,
+    computesAhead: true,
     tracksRows: statement.tracksRows,
     literalAt: (location) => ordinals?.get(location),
     rowCount: (table) => countRows(session, watched, table),
@@ -187,4 +192,19 @@ export function* parametersFor(
     if (sliceOver(2)) yield;
   }
   return values;
+}
+
+const evaluators = new WeakMap<ComputedParameter, CompiledExpression>();
+
+/** Adds to the frame's parameters, once it has all the others. */
+export function* computeParameters(frame: StatementFrame, computed: readonly ComputedParameter[]): Task {
+  const values = frame.parameters.slice();
+  for (const parameter of computed) {
+    const compiled = evaluators.get(parameter) ?? compileWithoutSubqueries(parameter.value, []);
+    evaluators.set(parameter, compiled);
+    const value = compiled.pauses ? yield* compiled.evaluate(NO_ROW, frame) : compiled.evaluate(NO_ROW, frame);
+    frame.memory.reserve(approximateBytes(value));
+    values[parameter.index] = value;
+  }
+  frame.parameters = values;
 }

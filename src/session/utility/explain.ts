@@ -9,7 +9,7 @@ import type { Plan } from '../../sql/plan/plan.ts';
 import type { Value } from '../../sql/types/type.ts';
 import { ALL_ROWS, listed, Result, textColumns } from '../protocol/result.ts';
 import { startQuery } from '../running/execution.ts';
-import { currentPlan, parametersFor } from '../running/plans.ts';
+import { computeParameters, currentPlan, parametersFor } from '../running/plans.ts';
 import { type StatementFrame, withFrame } from '../running/statement-frame.ts';
 import { strictVerdict } from '../running/strict-mode.ts';
 import { boolean } from '../settings/values.ts';
@@ -47,6 +47,7 @@ function* describePlan(parent: StatementFrame, statement: Statement, given: read
   const { planned } = yield* currentPlan(session, statement);
   function* describe(frame: StatementFrame): Task<string[]> {
     frame.parameters = yield* parametersFor(frame, statement, planned, given);
+    if (planned.computed) yield* computeParameters(frame, planned.computed);
     if (sliceOver()) yield;
     return [...explainPlan(planned.plan), ...strictVerdict(session, planned, frame)];
   }

@@ -79,6 +79,7 @@ export class Binding {
   readonly views: View[] = [];
   /** The functions whose bodies are being bound in place of their calls, innermost last. */
   inlining: readonly StoredRoutine[] = [];
+  callsRoutines = false;
   /** Whether a stored routine was found by its bare name. */
   usesSearchPath = false;
   trace: Trace | undefined;

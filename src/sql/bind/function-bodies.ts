@@ -168,6 +168,7 @@ export function inlineCall(
   if (!value || !reusable || namesObjects || binding.usesSearchPath) return undefined;
   if (someExpression(value, (part) => 'plan' in part || dependsOnRights(part))) return undefined;
   if (STRENGTHS.indexOf(volatilityOf(value)) > STRENGTHS.indexOf(routine.volatility)) return undefined;
+  caller.callsRoutines ||= binding.callsRoutines;
   const places = routine.parameters.flatMap((parameter, at) => (isInput(parameter) ? at : []));
   const over = (shared: readonly Expression[]): Expression => {
     if (shared.length < args.length) return share(args[shared.length], caller, (arg) => over([...shared, arg]));

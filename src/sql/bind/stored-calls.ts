@@ -96,6 +96,7 @@ export function findStored(
   if (!node.routineOid) requirePrivilege(env, env.schema.get('namespace', routine.namespace), Privilege.USAGE);
   // Any other routine is checked as it is called.
   if (routine.form === 'aggregate') requirePrivilege(env, routine, Privilege.EXECUTE);
+  binding.callsRoutines = true;
   binding.usesSearchPath ||= !node.routineOid && node.funcname?.length === 1;
   binding.trace?.routines.set(node, chosen.routine.oid);
   if (isCall === (chosen.routine.form === 'procedure')) return chosen;

@@ -7,6 +7,7 @@ import type { Oid, Table } from '../schema/objects.ts';
 import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Type } from '../types/type.ts';
+import type { Expression } from './expression.ts';
 import type { Plan, SystemRelation } from './plan.ts';
 
 /** A routine's argument or variable. `index` is its place among the parameters of a run. */
@@ -56,6 +57,8 @@ export interface PlanEnvironment extends NameEnvironment {
   readonly tracksRows?: boolean;
   /** The plan will never run, so its constants are not computed. */
   readonly isOnlyChecked?: boolean;
+  /** Whether whoever runs the plan will see to its `computed` parameters. */
+  readonly computesAhead?: boolean;
 }
 
 /** Where, after the result's columns, a row has the key of the row of a table that it was made from. */
@@ -80,6 +83,12 @@ export interface LiftedLiteral {
   readonly type: Type;
 }
 
+/** A parameter whose value each run computes first, from the others. */
+export interface ComputedParameter {
+  readonly index: number;
+  readonly value: Expression;
+}
+
 export interface ProcedureCall {
   readonly instance: RoutineInstance;
   /** For each parameter, the argument as it was written. Undefined where a default stands for it. */
@@ -89,6 +98,7 @@ export interface ProcedureCall {
 export interface StatementPlan {
   /** Only for CALL, whose plan gives one row with a value for each parameter. */
   readonly procedure?: ProcedureCall;
+  readonly computed?: readonly ComputedParameter[];
   readonly command: 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE';
   /** Gives one row for each row returned or written. Its first columns are `columns`. */
   readonly plan: Plan;

@@ -43,7 +43,7 @@ const RANKS: Record<string, string[]> = {
   ],
   'src/session': ['protocol settings', 'statements', 'state', 'running', 'utility', 'routines', '.'],
   'src/sql': ['parse types', 'schema', 'functions', 'plan', 'simplify strict', 'bind', 'define print', 'optimise', '.'],
-  'src/sql/functions': ['.', 'datetime math strings', 'aggregates json patterns', 'arrays', 'lookup'],
+  'src/sql/functions': ['.', 'datetime math strings', 'aggregates json patterns', 'arrays', 'extensions', 'lookup'],
   'src/sql/types': ['.', 'numeric', 'datetime json range', 'registry'],
   'src/storage': ['. disk', 'locks pages', 'tree', 'log', 'check', 'transaction', 'store'],
 };

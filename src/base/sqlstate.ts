@@ -61,6 +61,7 @@ export const SqlState = {
   invalidCursorDefinition: '42P11',
   invalidCursorName: '34000',
   triggerProtocolViolated: '39P01',
+  externalRoutineInvocationException: '39000',
   invalidSavepointSpecification: '3B001',
   invalidCatalogName: '3D000',
   invalidSchemaName: '3F000',

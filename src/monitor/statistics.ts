@@ -7,7 +7,7 @@
 
 import { type Evictable, victims } from '../base/eviction.ts';
 import { LIMITS } from '../base/limits.ts';
-import { sliceOver, type Task } from '../base/task.ts';
+import { sliceOver, spend, type Task } from '../base/task.ts';
 import { clip, type Outcome, type Query } from './query.ts';
 import { count, emptyTally, merge, type Tally } from './tally.ts';
 
@@ -87,6 +87,11 @@ export class StatementStatistics {
       if (sliceOver()) yield;
     }
     if (sliceOver()) yield;
+  }
+
+  reset(): void {
+    spend(this.entries.size);
+    for (const form of this.entries.keys()) if (!form.startsWith(PRIVATE)) this.remove(form);
   }
 
   /** Empties it. Times are relative to `nowMs`, because each thread has its own clock. */

@@ -11,6 +11,7 @@ import type { PureFrame, Shape } from '../executor/frame.ts';
 import type { StateMerger } from '../executor/operators/aggregate.ts';
 import { measure } from '../executor/operators/compile.ts';
 import { columnsCodec, type RowCodec } from '../executor/rows/row-codec.ts';
+import { scanUsageFor } from '../executor/schema/usage.ts';
 import { clip } from '../monitor/query.ts';
 import { PAGE_BYTES } from '../storage/contract.ts';
 import { withPages } from '../storage/pages/miss.ts';
@@ -100,6 +101,7 @@ class Split {
     const { frame, cutter, shape } = this;
     const memory = new Reservation(frame.memory);
     try {
+      for (const driver of shape.drivers) scanUsageFor(driver).begin(frame.statementStartUs);
       yield* cutter.findRanges(frame, memory);
       if (this.reading.isForced || (yield* withPages(() => this.isLarge()))) yield* this.readInParts();
       this.dispatcher?.close();

@@ -63,6 +63,8 @@ export interface Reader {
 
 /** One snapshot, plus what the transaction had written when the view was opened. */
 export interface View extends Reader {
+  /** Grows by one for each page that any reader of the store looks at. */
+  readonly pagesUsed: number;
   /**
    * The tree, for other threads to read. Undefined if they would miss the transaction's own writes, or if it is
    * SERIALIZABLE and would miss their reads.

@@ -38,6 +38,7 @@ export interface MonitoredSession {
   readonly label: string;
   readonly status: 'idle' | 'active' | 'failed';
   readonly client: { notice(notice: Notice): void; readonly isOneRequest?: boolean; peek?(length: number): string };
+  readonly advisoryLocks?: { keys(): string[] };
   /** Called after each change to the database's options. */
   optionsChanged(): void;
   /** Must lead to `Backend.close`. */
@@ -64,6 +65,9 @@ export class Backend implements JobWatcher {
   job: Job | undefined = undefined;
   /** By the monotonic clock. */
   transactionStartedAtMs: number | undefined = undefined;
+  readonly connectedAtMs: number;
+  /** The statement that ended last. */
+  lastQuery: Query | undefined = undefined;
   /** Whether the running statement is charged to the node. */
   isInspecting = false;
   private readonly scheduler: Scheduler;
@@ -92,6 +96,8 @@ export class Backend implements JobWatcher {
     private readonly services: BackendServices,
   ) {
     this.scheduler = database.scheduler;
+    this.connectedAtMs = this.scheduler.clock.nowMs();
+    database.totals.sessions++;
   }
 
   /** Runs a request. It is paced before it is read, so by what is known of the session. */
@@ -222,12 +228,14 @@ export class Backend implements JobWatcher {
     // An error is counted even without a running statement, since the commit at a Sync can be refused too.
     if (error) database.noteRefusal(error, this.login, query?.number);
     if (error) database.copy?.noteFailure(error);
+    if (error?.code === SqlState.deadlockDetected) database.totals.deadlocks++;
     if (!query || !job) return;
     const nowMs = this.scheduler.clock.nowMs();
     query.timeMs = nowMs - query.startedAtMs;
     query.cpuUs = Math.max(0, this.scheduler.unbilledUs(nowMs) + job.cpuUs - this.startCpuUs);
     this.countIo(query);
     this.release(job);
+    this.lastQuery = query;
     if (form === undefined) return;
     database.statistics.record(form, query, outcomeOf(error), rows, nowMs, this.login.isAdministrator);
     database.latency.observe(query.timeMs);

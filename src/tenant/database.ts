@@ -117,6 +117,8 @@ export class Database implements StoreHost, GovernorObserver {
   readonly notifications = new Notifications(this);
   readonly latency = new Latency();
   readonly refusals: Record<string, number> = {};
+  /** For pg_stat_database. They start again on each executor. */
+  readonly totals = { sinceUnixMs: Date.now(), commits: 0, rollbacks: 0, deadlocks: 0, sessions: 0 };
   /** Notified when a session finishes a request or leaves. */
   readonly sessionProgress = new Condition();
   /** Notified when a replica has applied commits. */

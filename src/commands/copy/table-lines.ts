@@ -5,6 +5,7 @@ import { spend, type Task } from '../../base/task.ts';
 import { holdRow, UNRESERVED_ROW_BYTES } from '../../executor/expressions/footprint.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { nullRow, type RowCodec, type RowDecoder, StoredRow, tableCodec } from '../../executor/rows/row-codec.ts';
+import { type ScanUsage, scanUsageFor } from '../../executor/schema/usage.ts';
 import type { Plan, Scan } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
@@ -30,6 +31,7 @@ export class TableLines implements LineSource {
   rowCount = 0;
   /** Why `next` last gave no line: what the cursor said or threw, or a row too long to write without a pause. */
   stop: 'end' | 'again' | PageMiss | Row = 'again';
+  private readonly usage: ScanUsage;
   private readonly cursor: Cursor;
   private readonly codec: RowCodec;
   private readonly decode: RowDecoder;
@@ -38,10 +40,13 @@ export class TableLines implements LineSource {
   private readonly storedRow = new StoredRow();
 
   constructor(
-    { table, positions, reverse }: Scan,
+    scan: Scan,
     private readonly lines: ShortLines,
     private readonly frame: Frame,
   ) {
+    const { table, positions, reverse } = scan;
+    this.usage = scanUsageFor(scan);
+    this.usage.begin(frame.statementStartUs);
     this.positions = positions;
     this.codec = tableCodec(table, frame.names.schema);
     this.decode = this.codec.decoder(positions);
@@ -54,6 +59,7 @@ export class TableLines implements LineSource {
     const step = yield* afterMiss(miss, () => this.cursor.next());
     if (step !== 'entry') return undefined;
     this.rowCount++;
+    this.usage.rows++;
     return this.decodeRow(this.cursor.value);
   }
 
@@ -64,6 +70,7 @@ export class TableLines implements LineSource {
       return false;
     }
     this.rowCount++;
+    this.usage.rows++;
     const stored = this.cursor.value;
     const start = out.end;
     spend((stored.end - stored.start) >> 6);

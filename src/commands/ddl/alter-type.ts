@@ -177,12 +177,12 @@ function* retypeIndex(edit: SchemaEdit, table: Table, index: Index, position: nu
   const reads = ({ columns }: StoredExpression): boolean => columns.includes(position);
   if (!expressionsIn(index.parts).some(reads) && !(index.predicate && reads(index.predicate))) return false;
   const parts = index.parts.map(({ descending, nullsFirst, ...source }) => {
-    const { collation, operatorClass } = source;
+    const { collation, operatorClass, extension } = source;
     const retyped =
       'column' in source
         ? source
         : keySourceOf(edit, table, { expr: restated(source.expression, table, names) }, 'index');
-    return { ...retyped, collation, operatorClass, descending, nullsFirst };
+    return { ...retyped, collation, operatorClass, extension, descending, nullsFirst };
   });
   checkOrdered(edit.schema, table, parts);
   const predicate = index.predicate && predicateOf(edit, table, restated(index.predicate, table, names));

@@ -16,6 +16,7 @@ import { alterDomain, createDomain } from './domains.ts';
 import { dropObjects } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
 import { alterEnum, createEnum } from './enums.ts';
+import { createExtension, updateExtension } from './extensions.ts';
 import { createIndex } from './indexes.ts';
 import { lockTables, setConstraints, truncate, vacuum } from './maintenance.ts';
 import { createMaterializedView, refreshMaterializedView } from './materialized-views.ts';
@@ -60,6 +61,8 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   CreateSeqStmt: defining(() => 'CREATE SEQUENCE', createSequence),
   CreateSchemaStmt: defining(() => 'CREATE SCHEMA', createNamespace),
   CreateRangeStmt: defining(() => 'CREATE TYPE', createRange),
+  CreateExtensionStmt: defining(() => 'CREATE EXTENSION', createExtension),
+  AlterExtensionStmt: defining(() => 'ALTER EXTENSION', updateExtension),
   CreateEnumStmt: defining(() => 'CREATE TYPE', createEnum),
   CreateFunctionStmt: defining(
     ({ is_procedure }) => `CREATE ${is_procedure ? 'PROCEDURE' : 'FUNCTION'}`,

@@ -21,6 +21,7 @@ import { changeConstraint, requireConstraint } from './alter-table.ts';
 import { changeAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
+import { commentOnExtension } from './extensions.ts';
 import { requirePolicy } from './policies.ts';
 import { requireOwnTrigger } from './triggers.ts';
 
@@ -60,6 +61,8 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
     if (found.kind === 'not null') throw unsupported('COMMENT ON a NOT NULL constraint');
     if (found.kind === 'key') edit.put({ ...found.index, constraintComment: comment });
     else changeConstraint(edit, table, constraintName, { comment });
+  } else if (kind === 'extension') {
+    commentOnExtension(edit, name()[0], comment);
   } else if (kind === 'schema') {
     edit.put({ ...resolveNamespace(names, name()[0]), comment });
   } else if (kind === 'type') {

@@ -42,6 +42,7 @@ export function idOf(item: Droppable): string {
 export function describe(item: Droppable, names: NameEnvironment): string {
   const { schema, searchPath } = names;
   const { object } = item;
+  if (object.kind === 'extension') return `extension ${object.name}`;
   if (object.kind === 'namespace') return `schema ${object.name}`;
   if (object.kind === 'policy')
     return `policy ${object.name} on ${describe(whole(schema.get('table', object.table)), names)}`;

@@ -28,6 +28,7 @@ import { changeAttribute } from './composite-types.ts';
 import { type Droppable, dependentsOf, describe, idOf, whole } from './dependencies.ts';
 import { dropDomainConstraint } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
+import { extensionOf, findExtension } from './extensions.ts';
 import { changeKey, refuseInTransactionBlock } from './indexes.ts';
 import { findPolicy } from './policies.ts';
 import { isIdentity } from './sequences.ts';
@@ -66,6 +67,7 @@ export function* dropObjects(
 
 /** Gives the error for one that does not exist, which IF EXISTS turns into a notice. */
 function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObject | SqlError {
+  if (kind === 'extension') return findExtension(names, dottedName(name)[0]);
   const absent = absentObject(names, kind, name);
   if (absent) return absent;
   const word = routineWord(`OBJECT_${kind.toUpperCase()}`);
@@ -128,6 +130,8 @@ function refuseIfRequired({ schema, names }: SchemaEdit, object: SchemaObject): 
   } else if (object.kind === 'sequence' && object.ownedBy && isIdentity(schema, object)) {
     owner = { kind: 'column', object: schema.get('table', object.ownedBy.table), position: object.ownedBy.column };
   } else if ('partOf' in object && object.partOf) owner = whole(schema.get('type', object.partOf));
+  const extension = extensionOf(object);
+  if (extension) owner = whole(schema.get('extension', extension));
   if (!owner) return;
   const described = describe(owner, names);
   throw new SqlError(

@@ -14,6 +14,7 @@ import {
   checkTablespace,
   namesOf,
 } from '../../sql/bind/command-syntax.ts';
+import { findOperatorClass } from '../../sql/bind/extension-names.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
 import type { Index, IndexPart, KeySource, Table } from '../../sql/schema/objects.ts';
 import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
@@ -119,9 +120,13 @@ export function keySourceOf(
   const named = table.columns.find(({ name, hidden }) => !hidden && name === element.name);
   const isDefault = named && writtenClass === defaultOperatorClass(edit.schema.type(named.type));
   const operatorClass = isDefault ? undefined : writtenClass;
-  if (operatorClass && !PATTERN_CLASSES.includes(operatorClass))
+  const extension = operatorClass
+    ? findOperatorClass(namesOf(element.opclass), 'btree', edit.names)?.extension
+    : undefined;
+  if (operatorClass && !extension && !PATTERN_CLASSES.includes(operatorClass))
     throw unsupported(`the operator class "${operatorClass}"`);
-  const traits = (name: string | undefined): Pick<KeySource, 'collation' | 'operatorClass'> => ({
+  const traits = (name: string | undefined): Pick<KeySource, 'collation' | 'operatorClass' | 'extension'> => ({
+    extension,
     collation: name === 'default' ? undefined : name,
     operatorClass,
   });

@@ -199,6 +199,7 @@ export class Recomputation {
         get: (tree, key) => transaction.latest.get(tree, key),
         scan: (...range) => transaction.latest.scan(...range),
         stamp: (tree) => transaction.latest.stamp(tree),
+        pagesUsed: 0,
         share: () => undefined,
         release: () => undefined,
       },

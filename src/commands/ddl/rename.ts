@@ -21,6 +21,7 @@ import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.t
 import { refuseIfTyped, renameAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
+import { extensionOf, moveExtension } from './extensions.ts';
 import { claimNamespaceName } from './namespaces.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place } from './naming.ts';
 import { renamePolicy, requirePolicy } from './policies.ts';
@@ -75,6 +76,8 @@ export function renamedKind({ renameType, relationType }: RenameStmt): RenameStm
 
 export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt): Task {
   const { schema, names } = edit;
+  if (statement.objectType === 'OBJECT_EXTENSION')
+    return yield* moveExtension(edit, dottedName(statement.object)[0], statement.newschema ?? '');
   const routine = namedRoutine(statement.objectType, statement.object, names);
   const object = routine ?? objectToMove(edit, statement.objectType, statement);
   const { newschema = '' } = statement;
@@ -91,6 +94,7 @@ export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt
 }
 
 function* move(edit: SchemaEdit, object: Relation | UserType, place: Place): Task {
+  if (extensionOf(object)) throw unsupported("renaming or moving an extension's type by itself");
   if (object.kind !== 'type' || object.form === 'composite') claimRelationName(edit, place);
   if (object.kind !== 'index' && object.kind !== 'sequence') claimTypeName(edit, place);
   if (object.kind === 'table') yield* edit.lock(object);

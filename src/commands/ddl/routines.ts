@@ -267,6 +267,7 @@ export function putRoutine(edit: SchemaEdit, routine: StoredRoutine, replaces: b
       SqlState.duplicateFunction,
       `function "${routine.name}" already exists with same argument types`,
     );
+  if (old.extension) throw unsupported("replacing an extension's function");
   edit.ownership.require(old);
   checkReplacement(edit, old, routine);
   return edit.put({ ...old, atomic: undefined, ...routine, oid: old.oid });

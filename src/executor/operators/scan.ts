@@ -25,6 +25,7 @@ import { compileRanges } from '../expressions/ranges.ts';
 import type { Operator, PureFrame } from '../frame.ts';
 import { indexKeyParts, type KeyPart, tableKeyParts } from '../rows/key-codec.ts';
 import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
+import { type ScanUsage, scanUsageFor, type TreeUsage, usageFor } from '../schema/usage.ts';
 import { keyIntervals } from './intervals.ts';
 
 /** Decodes into `row`, and says whether it passes the filter. */
@@ -55,7 +56,9 @@ export function compileScan(scan: Scan, schema: Schema, condition?: Expression):
   return key ? compileLookup(scan, key, read) : compileWalk(scan, schema, compileFiller(scan, read, condition));
 }
 
-function compileReader({ table, columns, positions }: Scan, schema: Schema, condition?: Expression): RowReader {
+function compileReader(scan: Scan, schema: Schema, condition?: Expression): RowReader {
+  const { table, columns, positions } = scan;
+  const usage = scanUsageFor(scan);
   const codec = tableCodec(table, schema);
   const used = condition && columnsUsed(condition);
   const decoderOf = (early: boolean): RowDecoder => {
@@ -69,6 +72,7 @@ function compileReader({ table, columns, positions }: Scan, schema: Schema, cond
   const decodeUsed = decoderOf(true);
   const passes = condition && compileExpression(condition, layoutOf(columns));
   return (stored, row, frame) => {
+    usage.rows++;
     if (passes && passes(decodeUsed(stored, row), frame) !== true) return false;
     decodeRest(stored, row);
     if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(frame, codec, approximateBytes(row));
@@ -87,31 +91,47 @@ function compileLookup({ table, columns }: Scan, values: readonly Expression[], 
   const keyOf = compileStrictKey(values, []);
   const blank = nullRow(columns.length);
   const tree = table.storage;
-  return (frame) => lookUp(frame, tree, keyOf, read, blank);
+  const usage = usageFor(tree);
+  return (frame) => lookUp(frame, tree, usage, keyOf, read, blank);
 }
 
 function* lookUp(
   frame: PureFrame,
   tree: Tree,
+  usage: TreeUsage,
   keyOf: ReturnType<typeof compileStrictKey>,
   read: RowReader,
   blank: Row,
 ): Rows {
   const key = keyOf(NO_ROW, frame);
   if (!key) return;
+  usage.keyed.begin(frame.statementStartUs);
   let stored: Span | undefined;
   try {
-    stored = frame.view.get(tree, key);
+    stored = getCounted(frame.view, tree, key, usage);
   } catch (error) {
-    stored = yield* getAfterMiss(error, frame, tree, spanOf(copyOf(key)));
+    stored = yield* getAfterMiss(error, frame, tree, spanOf(copyOf(key)), usage);
   }
   if (!stored) return;
   const row = blank.slice();
   if (read(stored, row, frame)) yield [row];
 }
 
-function getAfterMiss(error: unknown, { view }: PureFrame, tree: Tree, key: Span): Task<Span | undefined> {
-  return afterMiss(error, () => view.get(tree, key));
+function getCounted(view: View, tree: Tree, key: Span, usage: TreeUsage): Span | undefined {
+  const before = view.pagesUsed;
+  const stored = view.get(tree, key);
+  usage.pagesUsed += view.pagesUsed - before;
+  return stored;
+}
+
+function getAfterMiss(
+  error: unknown,
+  { view }: PureFrame,
+  tree: Tree,
+  key: Span,
+  usage: TreeUsage,
+): Task<Span | undefined> {
+  return afterMiss(error, () => getCounted(view, tree, key, usage), usage);
 }
 
 /** Whether it walks an index and needs the rows too. */
@@ -163,27 +183,59 @@ function* intervalsOf(
 function compileWalk(scan: Scan, schema: Schema, fill: Filler): Operator {
   const tree = scan.index?.storage ?? scan.table.storage;
   const findIntervals = compileIntervals(scan, schema);
-  return (frame) => walk(frame, scan, tree, findIntervals, fill);
+  const usage = { walked: usageFor(tree), table: usageFor(scan.table.storage), scans: scanUsageFor(scan) };
+  return (frame) => walk(frame, scan, tree, findIntervals, fill, usage);
 }
 
-function* walk(frame: PureFrame, scan: Scan, tree: Tree, findIntervals: IntervalFinder, fill: Filler): Rows {
+interface WalkUsage {
+  readonly walked: TreeUsage;
+  readonly table: TreeUsage;
+  readonly scans: ScanUsage;
+}
+
+/** Counts a filling's pages for the tree that is walked, apart from those that an index's rows have counted. */
+function fillCounted(fill: Filler, { walked, table }: WalkUsage, ...args: Parameters<Filler>): ReturnType<Filler> {
+  const { view } = args[2];
+  const before = view.pagesUsed - (walked === table ? 0 : table.pagesUsed);
+  try {
+    return fill(...args);
+  } finally {
+    walked.pagesUsed += view.pagesUsed - (walked === table ? 0 : table.pagesUsed) - before;
+  }
+}
+
+function* walk(
+  frame: PureFrame,
+  scan: Scan,
+  tree: Tree,
+  findIntervals: IntervalFinder,
+  fill: Filler,
+  usage: WalkUsage,
+): Rows {
   const { reverse } = scan;
   const batch = new Batch();
   const memory = new Reservation(frame.memory);
   try {
-    const intervals = (frame.kept.get(scan) as Bounds[] | undefined) ?? (yield* findIntervals(frame, memory));
+    const part = frame.kept.get(scan) as Bounds[] | undefined;
+    if (!part) usage.scans.begin(frame.statementStartUs);
+    const intervals = part ?? (yield* findIntervals(frame, memory));
     for (let i = 0; i < intervals.length; i++) {
       const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
+      const pagesBefore = frame.view.pagesUsed;
       const entries = frame.view.scan(tree, low, high, reverse);
-      const cursor = fetchesRows(scan) ? new IndexedRows(entries, frame.view, scan.table.storage) : entries;
+      usage.walked.pagesUsed += frame.view.pagesUsed - pagesBefore;
+      const cursor = fetchesRows(scan)
+        ? new IndexedRows(entries, frame.view, scan.table.storage, usage.table)
+        : entries;
       for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
         try {
-          state = fill(cursor, batch, frame, false);
+          state = fillCounted(fill, usage, cursor, batch, frame, false);
         } catch (error) {
           if (!(error instanceof PageMiss)) return yield* batch.fail(error);
           // The rows so far may be all that the consumer wants.
           if (batch.hasRows) yield batch.take();
-          state = yield* afterMiss(error, () => fill(cursor, batch, frame, true));
+          const missed = cursor instanceof IndexedRows && cursor.hasMissed ? usage.table : usage.walked;
+          state = yield* afterMiss(error, () => fillCounted(fill, usage, cursor, batch, frame, true), missed);
         }
         if (state === 'full') yield batch.take();
         if (state === 'pause' || sliceOver(UNITS_PER_SEEK)) yield* batch.pause();
@@ -209,7 +261,12 @@ class IndexedRows {
     private readonly entries: Cursor,
     private readonly view: View,
     private readonly table: Tree,
+    private readonly usage: TreeUsage,
   ) {}
+
+  get hasMissed(): boolean {
+    return this.missedKey !== undefined;
+  }
 
   next(): ReturnType<Cursor['next']> {
     if (!this.missedKey) {
@@ -218,7 +275,7 @@ class IndexedRows {
       scratch.reset().span(this.entries.value);
     }
     try {
-      const stored = this.view.get(this.table, this.missedKey ?? scratch);
+      const stored = getCounted(this.view, this.table, this.missedKey ?? scratch, this.usage);
       invariant(stored, 'every index entry has its row');
       this.value = stored;
     } catch (error) {

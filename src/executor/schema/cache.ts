@@ -45,6 +45,11 @@ export class SchemaCache {
   private newest: Decoding | undefined = undefined;
   private offered: SchemaVersion | undefined = undefined;
 
+  /** The newest that a session has used, if any has. */
+  get latest(): Schema | undefined {
+    return this.newest?.schema;
+  }
+
   peek(stamp: number): SchemaVersion | undefined {
     const { newest } = this;
     return newest?.stamp === stamp && newest.nextOid === undefined ? newest : undefined;

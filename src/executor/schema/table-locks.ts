@@ -6,6 +6,9 @@ import { familyOf, rootOf } from '../../sql/schema/partitions.ts';
 import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Tree } from '../../storage/contract.ts';
 
+/** For advisory locks. No tree has this id. */
+export const ADVISORY_TREE_ID = -1;
+
 const reaches = new SchemaMemo<Table, readonly Tree[]>();
 
 /** Named by oid, which outlives the trees of a table that is rewritten. */

@@ -15,6 +15,8 @@ export interface TempHolder {
 
 export class TempSpace {
   usedBytes = 0;
+  /** All that it has ever made and written. */
+  readonly totals = { files: 0, bytes: 0 };
   /** Closing a large file frees its blocks, which holds a thread of libuv's pool for a while. */
   readonly closing = pLimit(1);
   private readonly files = new Set<TempFile>();
@@ -35,6 +37,7 @@ export class TempSpace {
       throw overLimit("the number of a database's temporary files", count, LIMITS.tempFiles);
     const file = new TempFile(this, this.pool.directory);
     this.files.add(file);
+    this.totals.files++;
     return file;
   }
 
@@ -51,6 +54,7 @@ export class TempSpace {
 
   charge(bytes: number): void {
     this.usedBytes += bytes;
+    this.totals.bytes += bytes;
     this.pool.note(this);
   }
 

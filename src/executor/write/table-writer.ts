@@ -14,6 +14,7 @@ import type { LockMode, Tree } from '../../storage/contract.ts';
 import type { WriteFrame } from '../frame.ts';
 import { type KeyPart, tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { type RowCodec, tableCodec } from '../rows/row-codec.ts';
+import { type TreeUsage, usageFor } from '../schema/usage.ts';
 import { checkKeySize, IndexWriter } from './index-writer.ts';
 import { concurrentWrite, uniqueViolation } from './violations.ts';
 
@@ -56,6 +57,7 @@ export class TableWriter {
   readonly units: number;
   /** Absent if rows are keyed by rowid, which needs no check. */
   private readonly primary: Index | undefined;
+  private readonly usage: TreeUsage;
   private readonly uniques: readonly IndexWriter[];
 
   private constructor(
@@ -64,6 +66,7 @@ export class TableWriter {
     schema: Schema,
   ) {
     this.tree = table.storage;
+    this.usage = usageFor(table.storage);
     this.codec = tableCodec(table, schema);
     this.keyParts = tableKeyParts(table, schema);
     this.primary = schema.indexesOf(table).find((index) => !index.storage && index.constraint === 'primary');
@@ -106,6 +109,7 @@ export class TableWriter {
     if (obstacle) return this.refuse(frame, row, obstacle);
     this.hideDeletedRow(frame);
     this.putRow(frame, row);
+    this.usage.inserts++;
     for (const index of this.indexes) {
       if (index.writeEntry(frame, row, key, entry)) frame.transaction.add(index.tree, entry, key);
     }
@@ -132,6 +136,7 @@ export class TableWriter {
       this.hideDeletedRow(frame);
     }
     this.putRow(frame, after);
+    this.usage.updates++;
     for (const index of this.indexes) {
       if (!moves && !index.mayDiffer(before, after)) continue;
       const hadEntry = index.writeEntry(frame, before, oldKey, oldEntry);
@@ -147,6 +152,7 @@ export class TableWriter {
   delete(frame: WriteFrame, row: Row): void {
     frame.transaction.delete(this.tree, this.writeKey(row, key));
     this.deleteEntries(frame, row);
+    this.usage.deletes++;
   }
 
   changesKey(before: Row, after: Row): boolean {

@@ -1,6 +1,7 @@
 // Definitions turned back into SQL, as PostgreSQL's pg_get_* functions write them.
 
 import { spend } from '../../base/task.ts';
+import { memberName } from '../../sql/bind/extension-names.ts';
 import { bindStoredExpression, NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import { looksLikeCall, standsBare } from '../../sql/print/precedence.ts';
 import { literalOf, printExpression } from '../../sql/print/terms.ts';
@@ -183,7 +184,8 @@ export class Definitions {
   }
 
   private keyPart(source: KeySource, table: Table): string {
-    const { operatorClass } = source;
+    const { operatorClass: name, extension } = source;
+    const operatorClass = name && extension ? memberName(extension, name, this.catalog.names) : name;
     const collation = source.collation === columnCollation(source, table) ? undefined : source.collation;
     return joinWords(this.source(source, table), collation && `COLLATE ${quoteName(collation)}`, operatorClass);
   }

@@ -80,6 +80,7 @@ function* ofIndex(index: Index, schema: Schema): Iterable<Entry> {
 
 function typeOfEdge(object: SchemaObject, { automatic, object: needed, position }: Edge, schema: Schema): string {
   if (!automatic) return 'n';
+  if ('extension' in object) return 'e';
   if ('partOf' in object) return 'i';
   const isIdentity = object.kind === 'sequence' && schema.get('table', needed).columns[position ?? 0].identity;
   return isIdentity ? 'i' : 'a';

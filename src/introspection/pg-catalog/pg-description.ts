@@ -6,6 +6,7 @@ import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
 import { CONSTRAINT_OID, type Constraint, commentOn, constraintRows } from './constraints.ts';
 import { DOMAIN_CONSTRAINT_OID, domainConstraintRows } from './domain-constraints.ts';
 import { attributesOf } from './pg-attribute.ts';
+import { plpgsqlComment } from './pg-extension.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry } from './relation.ts';
 import { objectRows } from './rows.ts';
@@ -38,5 +39,6 @@ export const pgDescription = catalogRelation(
     ({ oid, comment }) => (comment ? [{ objoid: oid, classoid: CLASS_OIDS.constraint, description: comment }] : []),
     { objoid: DOMAIN_CONSTRAINT_OID },
   ),
+  plpgsqlComment,
   constraintRows(describeConstraint, { objoid: CONSTRAINT_OID }),
 );

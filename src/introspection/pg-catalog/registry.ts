@@ -13,7 +13,9 @@ import { pgCollation } from './pg-collation.ts';
 import { pgConstraint } from './pg-constraint.ts';
 import { pgDepend, pgRewrite } from './pg-depend.ts';
 import { pgDescription } from './pg-description.ts';
+import { EXTENSION_RELATIONS } from './pg-extension.ts';
 import { pgIndex, pgPartitionedTable } from './pg-index.ts';
+import { pgLocks } from './pg-locks.ts';
 import { pgNamespace } from './pg-namespace.ts';
 import { OPERATOR_CLASS_TABLES } from './pg-opclass.ts';
 import { pgCast, pgOperator } from './pg-operator.ts';
@@ -21,6 +23,10 @@ import { pgAggregate, pgLanguage, pgProc } from './pg-proc.ts';
 import { pgRange } from './pg-range.ts';
 import { ROLE_RELATIONS } from './pg-roles.ts';
 import { pgSequence } from './pg-sequence.ts';
+import { ACTIVITY_VIEWS } from './pg-stat-activity.ts';
+import { PROCESS_VIEWS } from './pg-stat-server.ts';
+import { pgStatStatements } from './pg-stat-statements.ts';
+import { USAGE_VIEWS } from './pg-stat-tables.ts';
 import { TIME_ZONE_VIEWS } from './pg-timezones.ts';
 import { pgTrigger, standardTriggers } from './pg-trigger.ts';
 import { pgEnum, pgType } from './pg-type.ts';
@@ -72,6 +78,12 @@ const catalogs: readonly CatalogRelation[] = [
   ...STANDARD_VIEWS,
   ...TIME_ZONE_VIEWS,
   ...SUMMARY_VIEWS,
+  ...ACTIVITY_VIEWS,
+  ...PROCESS_VIEWS,
+  ...USAGE_VIEWS,
+  ...EXTENSION_RELATIONS,
+  pgLocks,
+  pgStatStatements,
 ];
 
 const byName = new Map([...catalogs, ...VIEWS].map((relation) => [`${relation.schema}.${relation.name}`, relation]));

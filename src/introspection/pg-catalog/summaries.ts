@@ -118,16 +118,4 @@ export const SUMMARY_VIEWS = [
       schemaname: NAMESPACE_NAME,
     }),
   ),
-  // Only the names, since no index counts its use.
-  catalogRelation(
-    12_196,
-    'pg_stat_user_indexes',
-    'relid oid, indexrelid, schemaname name, relname, indexrelname',
-    objectRows(['index'], ({ oid, name, namespace, table }, catalog) => [
-      {
-        ...{ relid: table, indexrelid: oid, schemaname: catalog.namespace(namespace).name },
-        ...{ relname: catalog.table(table).name, indexrelname: name },
-      },
-    ]),
-  ),
 ];

@@ -19,7 +19,7 @@ import {
   visibleBackends,
 } from './view.ts';
 
-const IDLE_STATES = { idle: 'idle', active: 'idle in transaction', failed: 'idle in transaction (aborted)' };
+export const IDLE_STATES = { idle: 'idle', active: 'idle in transaction', failed: 'idle in transaction (aborted)' };
 
 export const sessions: SystemView = {
   isBySession: true,

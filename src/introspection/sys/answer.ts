@@ -12,8 +12,9 @@ import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
 import { readSummaries } from '../../tenant/summary.ts';
 import { historyPage } from './history.ts';
 import { deliverSignal } from './signals.ts';
-import { type ExecutorState, type RowStream, SYSTEM_SCHEMA, type SystemView, type Viewer } from './view.ts';
-import { systemRelation } from './views.ts';
+import { UNLISTED_VIEWS } from './unlisted.ts';
+import type { ExecutorState, RowStream, SystemView, Viewer } from './view.ts';
+import { VIEWS } from './views.ts';
 
 const ROWS_PER_CHUNK = 16;
 const UNITS_PER_ROW = 50;
@@ -49,7 +50,7 @@ function* rowsFor(
 ): RowStream {
   if (question.kind === 'kill' || question.kind === 'signal')
     return yield* deliverSignal(question, databases, userName, viewer);
-  const view = 'view' in question && systemRelation(SYSTEM_SCHEMA, question.view);
+  const view = 'view' in question && [...VIEWS, ...UNLISTED_VIEWS].find(({ name }) => name === question.view);
   invariant(view, 'the view exists');
   if (question.kind === 'closed') return yield* closedRows(view, question.databases, executor.node);
   yield* view.ofExecutor?.(executor, viewer) ?? [];

@@ -62,7 +62,7 @@ export function* gatherRows(
 ): Task<readonly PeerReply[]> {
   const { replies, silentNodeIds } = yield* gather(caller, question, nodeIds);
   for (const nodeId of silentNodeIds) {
-    const message = `node ${nodeId} did not answer, so sys.${view} lacks its rows`;
+    const message = `node ${nodeId} did not answer, so ${view} lacks its rows`;
     const hint = 'sys.nodes shows its state. DROP NODE forgets a node that is down for good.';
     caller.backend.session.client.notice({ severity: 'WARNING', code: SqlState.warning, message, hint });
   }

@@ -65,7 +65,7 @@ function* allLines(caller: Caller, nodeId: string, unwritten: RowStream): RowStr
   let from: HistoryPosition | undefined;
   do {
     const question: Question = { kind: 'history', from };
-    const replies = yield* gatherRows(caller, usageHistory.name, question, [nodeId]);
+    const replies = yield* gatherRows(caller, `sys.${usageHistory.name}`, question, [nodeId]);
     yield* rowsOf(replies);
     from = replies[0]?.next;
   } while (from);

@@ -50,7 +50,7 @@ export function* systemRows(
   const view: SystemView = relation;
   const isGathered = view.ofDatabase ?? view.ofExecutor;
   const replies = isGathered ? yield* ask(caller, view, wantsNode) : [];
-  if (replies.some((reply) => reply.isOverLimit)) throw tooLarge(view);
+  if (replies.some((reply) => reply.isOverLimit)) throw tooLarge(`sys.${view.name}`);
   const bytes = replies.flatMap((reply) => reply.chunks).reduce((total, chunk) => total + chunk.length, 0);
   memory.reserve(bytes);
   try {
@@ -65,7 +65,7 @@ function* ask(caller: Caller, view: SystemView, wantsNode?: (nodeId: string) => 
   const { name, ofClosed, oncePerDatabase = false } = view;
   const nodeIds = wantsNode && (yield* knownNodes(caller)).map(({ id }) => id).filter(wantsNode);
   const question = { kind: 'rows', view: name, withClosed: ofClosed !== undefined, oncePerDatabase } as const;
-  return yield* gatherRows(caller, name, question, nodeIds);
+  return yield* gatherRows(caller, `sys.${name}`, question, nodeIds);
 }
 
 function* narrowed(rows: RowStream, positions: readonly number[]): RowStream {
@@ -82,8 +82,8 @@ export function* batches(rows: RowStream): Rows {
   if (batch.hasRows) yield batch.take();
 }
 
-function tooLarge({ name }: SystemView): SqlError {
-  const message = `sys.${name} holds over ${formatBytes(LIMITS.viewAnswerBytes)} on one executor, which is the limit`;
+export function tooLarge(title: string): SqlError {
+  const message = `${title} holds over ${formatBytes(LIMITS.viewAnswerBytes)} on one executor, which is the limit`;
   const hint = 'For statistics, lower stats_max_statements or stats_window.';
   return new SqlError(SqlState.programLimitExceeded, message, { hint });
 }

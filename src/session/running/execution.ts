@@ -148,6 +148,9 @@ function borrow(view: View): View {
     get: (tree, key) => view.get(tree, key),
     scan: (tree, low, high, reverse) => view.scan(tree, low, high, reverse),
     stamp: (tree) => view.stamp(tree),
+    get pagesUsed() {
+      return view.pagesUsed;
+    },
     share: (tree) => view.share(tree),
     release: () => {},
   };

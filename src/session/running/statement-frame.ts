@@ -17,6 +17,7 @@ import type { DeferredQueue } from '../../executor/schema/deferred-queue.ts';
 import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { TempSpace } from '../../executor/temp/space.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
+import { Monitor } from '../../introspection/pg-catalog/monitor.ts';
 import { type CatalogFrame, CatalogReader } from '../../introspection/pg-catalog/reader.ts';
 import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
 import { type CatalogRelation, catalogRows, type Entry } from '../../introspection/pg-catalog/relation.ts';
@@ -243,6 +244,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
 
   describePrepared(): Entry[] {
     return this.session.prepared.describe();
+  }
+
+  get monitor(): Monitor {
+    return new Monitor(this);
   }
 
   get advisoryLocks(): AdvisoryAccess {

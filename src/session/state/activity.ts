@@ -3,10 +3,11 @@
 // 2. An ended session runs and commits nothing more. It is cleaned up once its job is over, so never during a commit.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import type { TransactionKind } from '../../governor/admission.ts';
 import type { Job } from '../../governor/job.ts';
-import type { Query } from '../../monitor/query.ts';
+import { clip, type Query } from '../../monitor/query.ts';
 import type { Source } from '../../sql/parse/lexer.ts';
 import type { NormalForm } from '../../sql/parse/normal-form.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
@@ -171,6 +172,9 @@ export class Activity {
   }
 
   private end(form: string | undefined, rowCount: number, error: SqlError | undefined): void {
+    const { query } = this.backend;
+    // pg_stat_activity goes on showing the statement, which must not keep a long request in memory.
+    if (query && (this.source?.request.length ?? 0) > LIMITS.monitoredSqlChars) query.sql = clip(query.sql);
     this.source = undefined;
     this.backend.endStatement(form, rowCount, error);
   }

@@ -6,6 +6,7 @@ import type { Span } from '../../base/bytes.ts';
 import { type Notice, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, type Task } from '../../base/task.ts';
+import { ADVISORY_TREE_ID } from '../../executor/schema/table-locks.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import type { AdvisoryAccess, AdvisoryLock, AdvisoryScope } from '../../sql/functions/advisory.ts';
 import type { LockMode } from '../../storage/contract.ts';
@@ -14,8 +15,6 @@ import type { LockTable } from '../../storage/locks/table.ts';
 import type { StoreHandle } from '../../tenant/store-handle.ts';
 import type { Settings } from '../settings/settings.ts';
 
-/** No tree has this id. */
-const ADVISORY_TREE_ID = -1;
 const KEY_BYTES = 512;
 const KEY_UNITS = 5;
 
@@ -46,6 +45,11 @@ export class AdvisoryLocks implements AdvisoryAccess {
 
   get isEmpty(): boolean {
     return this.held.size === 0;
+  }
+
+  /** Those that it holds or waits for. */
+  keys(): string[] {
+    return [...this.held.keys()];
   }
 
   private get table(): LockTable {

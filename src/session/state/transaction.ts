@@ -112,6 +112,7 @@ export class SessionTransaction {
       get: (tree, key) => latest.get(tree, key),
       scan: (tree, low, high, reverse) => latest.scan(tree, low, high, reverse),
       stamp: (tree) => latest.stamp(tree),
+      pagesUsed: 0,
       share: () => undefined,
       release: () => {},
     };

@@ -56,6 +56,7 @@ export class Transactions implements SequenceHost {
 
   /** Once the store has committed, or had nothing to commit. */
   committed(): void {
+    this.activity.backend.database.totals.commits++;
     this.settings.commit();
     this.portals.committed();
     this.channels.commit();
@@ -65,6 +66,7 @@ export class Transactions implements SequenceHost {
   rollback(): void {
     const transaction = this.current;
     if (!transaction) return;
+    this.activity.backend.database.totals.rollbacks++;
     this.undo(transaction);
     this.end();
   }

@@ -39,6 +39,8 @@ export interface Trace {
   readonly conversions: Map<Expression, Type>;
   readonly sources: Map<Node, Source>;
   readonly routines: Map<FuncCall, Oid>;
+  /** The extension of each operator that is not built in. */
+  readonly operators: Map<object, Oid>;
   /** The tables whose primary key let GROUP BY leave out a column. */
   readonly groupedByKey: Set<Oid>;
   /** Each row whose literals were taken as text, and the value that `values` has for it. */
@@ -58,6 +60,7 @@ export function newTrace(binding: Binding): Trace {
     conversions: new Map(),
     sources: new Map(),
     routines: new Map(),
+    operators: new Map(),
     groupedByKey: new Set(),
     settledRows: new Map(),
     fieldValues: new Set(),

@@ -9,7 +9,14 @@ import { functionsByName } from '../functions/lookup/registry.ts';
 import { resolveFunction } from '../functions/lookup/resolve.ts';
 import { resolveSpread } from '../functions/lookup/spread.ts';
 import type { Candidate } from '../functions/lookup/stored-overloads.ts';
-import { asAggregate, asFunction, asSet, asSource, instanceOf } from '../functions/lookup/stored-routines.ts';
+import {
+  asAggregate,
+  asFunction,
+  asImplemented,
+  asSet,
+  asSource,
+  instanceOf,
+} from '../functions/lookup/stored-routines.ts';
 import type { AggregateRoutine, Formal, Resolved, Routine, SetRoutine } from '../functions/routine.ts';
 import { constant, reference } from '../plan/build.ts';
 import { sameExpression, sameExpressions, sameSortKeys } from '../plan/equality.ts';
@@ -101,6 +108,7 @@ function bindStored(node: FuncCall, candidate: Candidate, written: WrittenArgume
   const source = clause.source?.call === node ? clause.source : undefined;
   let { instance, args } = bindStoredCall(candidate, written, scope, source?.fields);
   if (source) checkColumnList(routine, source.fields);
+  if (routine.language === 'c') return bindResolved(node, routine.name, asImplemented(instance), args, scope);
   if (instance.result === Types.record) {
     const fields = bodyResultType(instance, binding)?.fields;
     if (fields) instance = instanceOf(routine, instance.parameterTypes, schema, fields);

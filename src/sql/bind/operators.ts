@@ -2,7 +2,6 @@
 
 import type { A_Expr, Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { resolveOperator } from '../functions/lookup/resolve.ts';
 import { connect, constant, test } from '../plan/build.ts';
 import type { Comparison, Expression, Quantified } from '../plan/expression.ts';
 import { someExpression } from '../plan/walk.ts';
@@ -14,16 +13,17 @@ import { coerce, unify } from './coercion.ts';
 import { asVarchar, bindComparison, comparedTypes, isComparison, share } from './comparisons.ts';
 import { fieldsOf } from './composites.ts';
 import { bindExpression, bindOperand } from './expressions.ts';
+import { findOperator, type OperatorNode, operatorSymbol } from './extension-names.ts';
 import { bindListed } from './literals.ts';
-import { builtinName, listItems } from './names.ts';
+import { listItems } from './names.ts';
 import type { Scope } from './scope.ts';
 import { refuseSetCondition } from './sets.ts';
 import { bindRowSubquery } from './subqueries.ts';
 
 export function bindOperator(node: A_Expr, scope: Scope): Expression {
   const { binding } = scope;
-  const symbol = builtinName(node.name);
-  if (!node.lexpr) return applyOperator(symbol, [bindExpression(node.rexpr, scope)], binding);
+  const symbol = operatorSymbol(node.name, binding.env);
+  if (!node.lexpr) return applyOperator(symbol, [bindExpression(node.rexpr, scope)], binding, node);
   const left = bindOperand(node.lexpr, scope);
   switch (node.kind) {
     case 'AEXPR_OP_ANY':
@@ -34,6 +34,7 @@ export function bindOperator(node: A_Expr, scope: Scope): Expression {
         left,
         bindExpression(node.rexpr, scope),
         binding,
+        node,
       );
     case 'AEXPR_DISTINCT':
       return test('not', bindSame(left, bindOperand(node.rexpr, scope), binding));
@@ -57,7 +58,7 @@ export function bindOperator(node: A_Expr, scope: Scope): Expression {
     }
     default:
       return withOperand(node.lexpr, node.rexpr, scope, (right) => {
-        const result = applyOperator(symbol, [left, right], binding);
+        const result = applyOperator(symbol, [left, right], binding, node);
         return left.kind === 'row' && right.kind === 'row'
           ? refuseSetCondition(result, 'a row comparison', scope)
           : result;
@@ -80,10 +81,10 @@ function withOperand(
   );
 }
 
-export function applyOperator(symbol: string, args: readonly Expression[], binding: Binding): Expression {
+function applyOperator(symbol: string, args: readonly Expression[], binding: Binding, node: OperatorNode): Expression {
   if (args.length === 2 && isComparison(symbol)) return bindComparison(symbol, args[0], args[1], binding);
   const types = args.map((arg) => arg.type);
-  return callOf(resolveOperator(symbol, types), args, binding);
+  return callOf(findOperator(symbol, types, node, binding), args, binding);
 }
 
 function bindSame(left: Expression, right: Expression, binding: Binding): Expression {
@@ -156,10 +157,11 @@ export function quantify(
   left: Expression,
   array: Expression,
   binding: Binding,
+  node: OperatorNode = { extensionOid: 0 },
 ): Expression {
   const element = array.type === Types.unknown ? Types.unknown : baseOf(array.type).element;
   if (!element) throw new SqlError(SqlState.wrongObjectType, 'op ANY/ALL (array) requires array on right side');
-  const operator = isComparison(symbol) ? symbol : resolveOperator(symbol, [left.type, element]);
+  const operator = isComparison(symbol) ? symbol : findOperator(symbol, [left.type, element], node, binding);
   if (typeof operator !== 'string' && operator.types.result !== Types.bool) {
     throw new SqlError(SqlState.wrongObjectType, 'op ANY/ALL (array) requires operator to yield boolean');
   }

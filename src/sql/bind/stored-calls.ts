@@ -95,7 +95,7 @@ export function findStored(
   const { routine } = chosen;
   if (!node.routineOid) requirePrivilege(env, env.schema.get('namespace', routine.namespace), Privilege.USAGE);
   // Any other routine is checked as it is called.
-  if (routine.form === 'aggregate') requirePrivilege(env, routine, Privilege.EXECUTE);
+  if (routine.form === 'aggregate' || routine.language === 'c') requirePrivilege(env, routine, Privilege.EXECUTE);
   binding.callsRoutines = true;
   binding.usesSearchPath ||= !node.routineOid && node.funcname?.length === 1;
   binding.trace?.routines.set(node, chosen.routine.oid);

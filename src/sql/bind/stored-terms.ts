@@ -26,6 +26,7 @@ import { coerce } from './coercion.ts';
 import { bindArray, bindField, bindRow } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import { bindExpression } from './expressions.ts';
+import type { OperatorNode } from './extension-names.ts';
 import { columnNamesOf } from './relations.ts';
 import type { Scope } from './scope.ts';
 import type { CallNode } from './stored-calls.ts';
@@ -110,7 +111,8 @@ export function termNode(term: Term, around: Surroundings): Node {
     case 'operator': {
       const kind = term.quantifier ? (term.quantifier === 'any' ? 'AEXPR_OP_ANY' : 'AEXPR_OP_ALL') : 'AEXPR_OP';
       const [rexpr, lexpr] = nodes(term.args).reverse();
-      return { A_Expr: { kind, name: nameNodes([term.symbol]), lexpr, rexpr } };
+      const named: OperatorNode = { name: nameNodes([term.symbol]), extensionOid: term.extension ?? 0 };
+      return { A_Expr: { kind, ...named, lexpr, rexpr } };
     }
     case 'distinct':
     case 'nullif': {

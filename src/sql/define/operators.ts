@@ -2,7 +2,8 @@
 
 import type { A_Expr, Node } from '@pgsql/types';
 import { comparedTypes, isComparison } from '../bind/comparisons.ts';
-import { builtinName, listItems } from '../bind/names.ts';
+import { operatorSymbol } from '../bind/extension-names.ts';
+import { listItems } from '../bind/names.ts';
 import { findCommonType } from '../functions/lookup/casts.ts';
 import type { Term } from '../schema/tree.ts';
 import { nodesOf } from '../schema/tree-walk.ts';
@@ -93,14 +94,15 @@ function comparison(symbol: string, left: Side, right: Side, resolution: Resolut
 export function resolveOperator(node: A_Expr, place: Place): Term {
   const { resolution } = place;
   const { kind = 'AEXPR_OP', lexpr, rexpr } = node;
-  const symbol = builtinName(node.name);
-  if (!lexpr) return { kind: 'operator', symbol, args: [converted(rexpr, place)] };
+  const symbol = operatorSymbol(node.name, resolution.env);
+  const extension = resolution.trace.operators.get(node);
+  if (!lexpr) return { kind: 'operator', symbol, extension, args: [converted(rexpr, place)] };
   if (kind === 'AEXPR_OP_ANY' || kind === 'AEXPR_OP_ALL') {
     const quantifier = kind === 'AEXPR_OP_ANY' ? 'any' : 'all';
     if (isComparison(symbol))
       return quantified(symbol, quantifier, operand(lexpr, place), operand(rexpr, place), resolution);
     const array = resolution.convert(operand(rexpr, place), rexpr && resolution.wantedType(rexpr));
-    return { kind: 'operator', symbol, quantifier, args: [converted(lexpr, place), asArray(array)] };
+    return { kind: 'operator', symbol, extension, quantifier, args: [converted(lexpr, place), asArray(array)] };
   }
   if (kind === 'AEXPR_NULLIF') {
     return { kind: 'nullif', args: pairOf(operand(lexpr, place), operand(rexpr, place), resolution) };
@@ -109,7 +111,7 @@ export function resolveOperator(node: A_Expr, place: Place): Term {
   if (kind.includes('BETWEEN')) return resolveBetween(kind, sideOf(lexpr, place), listItems(rexpr), place);
   if (kind.endsWith('DISTINCT')) return resolveDistinct(kind === 'AEXPR_DISTINCT', lexpr, rexpr, place);
   if (!isComparison(symbol))
-    return { kind: 'operator', symbol, args: [converted(lexpr, place), converted(rexpr, place)] };
+    return { kind: 'operator', symbol, extension, args: [converted(lexpr, place), converted(rexpr, place)] };
   const left = sideOf(lexpr, place);
   return comparison(symbol, left, sideOf(rexpr, place, left), resolution);
 }

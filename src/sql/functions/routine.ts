@@ -6,6 +6,7 @@ import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
 import type { AdvisoryAccess } from './advisory.ts';
+import type { MonitorAccess } from './monitoring.ts';
 import type { ChannelAccess } from './notifications.ts';
 import type { CatalogAccess } from './object-information.ts';
 import type { RoutineAccess, RoutineInstance } from './stored.ts';
@@ -41,6 +42,7 @@ export interface SessionCallFrame extends CallFrame {
   readonly channels: ChannelAccess;
   /** One value of the key of the row of a table that a cursor is on. */
   cursorKey(cursor: string, table: number, tableName: string, part: number): Value;
+  readonly monitor: MonitorAccess;
   readonly routines: RoutineAccess;
   /** Cancels the statement of a session, or ends the session. False if the user can see no such session. */
   signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean>;

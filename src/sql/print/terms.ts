@@ -1,6 +1,7 @@
 // Stored terms as SQL, spelt as PostgreSQL's pg_get_expr spells them, since tools parse and compare that text.
 
 import { spend } from '../../base/task.ts';
+import { memberName } from '../bind/extension-names.ts';
 import { columnNamesOf } from '../bind/relations.ts';
 import { routineName } from '../bind/routine-names.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
@@ -224,7 +225,9 @@ export abstract class TermPrinter {
   }
 
   private operator(term: OperatorTerm): string {
-    const { symbol, quantifier, args } = term;
+    const { extension, quantifier, args } = term;
+    const name = extension ? memberName(extension, term.symbol, this.options.env) : term.symbol;
+    const symbol = name === term.symbol ? name : `OPERATOR(${name})`;
     const first = this.operand(args[0], term);
     if (args.length === 1) return this.operation(`${symbol} ${first}`);
     const array = args[1];

@@ -5,6 +5,7 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 import { compositeType } from '../types/composite.ts';
 import { domainType } from '../types/domain.ts';
+import { extensionTypeByOid } from '../types/extension-types.ts';
 import { RangeTypes, rangeTypesOf } from '../types/range/types.ts';
 import { arrayOf, enumType, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
@@ -118,6 +119,7 @@ export class DeclaredTypes {
 
 function make(declaration: TypeDeclaration, members: readonly Type[]): Type {
   if (declaration.kind === 'type' && declaration.form === 'enum') return enumType(declaration);
+  if (declaration.kind === 'type' && declaration.form === 'base') return extensionTypeByOid(declaration.oid);
   if ('partOf' in declaration) return rangeTypesOf(members[0]).multirange;
   const depth = 1 + Math.max(0, ...members.map((member) => depths.get(member.element ?? member) ?? 0));
   if (depth > LIMITS.typeDepth) throw overLimit('the depth of types within types', depth, LIMITS.typeDepth);

@@ -47,8 +47,17 @@ export function edgesOf(object: SchemaObject): Edge[] {
   if (object.kind === 'index') return indexEdges(object);
   if (object.kind === 'trigger') return triggerEdges(object);
   if (object.kind === 'policy') return policyEdges(object);
+  // An extension's own objects go with it, and it alone stands in the way of dropping their schema.
+  if ('extension' in object && object.extension) return belongsTo(WHOLE, [{ object: object.extension }]);
   const namespace = needs(WHOLE, [{ object: object.namespace }]);
   switch (object.kind) {
+    case 'extension':
+      return namespace.concat(
+        needs(
+          WHOLE,
+          object.requires.map((oid) => ({ object: oid })),
+        ),
+      );
     case 'table':
       return namespace.concat(
         tableEdges(object),
@@ -78,7 +87,7 @@ export function edgesOf(object: SchemaObject): Edge[] {
 
 function typeEdges(type: UserType): Edge[] {
   const usesType = (oid: number): Use[] => (builtinTypeByOid(oid) ? [] : [{ object: oid }]);
-  if (type.form === 'enum') return [];
+  if (type.form === 'enum' || type.form === 'base') return [];
   if (type.form === 'range') return needs(WHOLE, storedAmong([type.subtype, type.difference]));
   if (type.form === 'multirange') return belongsTo(WHOLE, [{ object: type.partOf }]);
   if (type.form === 'composite')
@@ -98,7 +107,8 @@ function indexEdges({ table, parts, predicate, included = [], parent }: Index): 
   const positions = [...positionsIn(parts), ...(predicate?.columns ?? []), ...included];
   const uses = [...expressionsIn(parts), predicate].flatMap((expression) => expression?.uses ?? []);
   const owners = [{ object: table }, ...columnsOf(table, positions), ...(parent ? [{ object: parent }] : [])];
-  return belongsTo(WHOLE, owners).concat(needs(WHOLE, uses));
+  const classes = parts.flatMap(({ extension }) => (extension ? { object: extension } : []));
+  return belongsTo(WHOLE, owners).concat(needs(WHOLE, [...uses, ...classes]));
 }
 
 function tableEdges({ oid, columns, checks, foreignKeys, partitioning, partitionOf }: Table): Edge[] {

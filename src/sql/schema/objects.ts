@@ -104,6 +104,8 @@ export type KeySource = (
   /** These two are kept only to be printed, since all that Stint accepts order text alike. */
   readonly collation?: string;
   readonly operatorClass?: string;
+  /** The extension that has the operator class. */
+  readonly extension?: Oid;
 };
 
 export interface Partitioning {
@@ -254,6 +256,19 @@ export interface MultirangeType extends DeclaredType {
   readonly partOf: Oid;
 }
 
+/** Its oid is the one that the extension gives it. */
+export interface ExtensionType extends DeclaredType {
+  readonly form: 'base';
+  readonly extension: Oid;
+}
+
+/** Its name is unique in the database. Its namespace is that of its types, functions and operators. */
+export interface Extension extends Named {
+  readonly kind: 'extension';
+  readonly version: string;
+  readonly requires: readonly Oid[];
+}
+
 export interface Membership {
   readonly role: Oid;
   readonly grantor: Oid;
@@ -284,10 +299,10 @@ export interface DefaultPrivileges {
 
 export type Relation = Table | Index | View | Sequence;
 /** Told apart by `form`. */
-export type UserType = EnumType | CompositeType | DomainType | RangeType | MultirangeType;
+export type UserType = ExtensionType | EnumType | CompositeType | DomainType | RangeType | MultirangeType;
 /** What gives a database one of its own types, and the array of that. */
 export type TypeDeclaration = UserType | Table | View;
-export type SchemaObject = Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
+export type SchemaObject = Extension | Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {
   const kind = object?.kind;

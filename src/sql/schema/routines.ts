@@ -46,7 +46,8 @@ export interface StoredRoutine extends Owned {
   /** For a constructor, the range or multirange type that it was made with. */
   readonly partOf?: Oid;
   /** That of an aggregate or a constructor is `internal`. */
-  readonly language: 'sql' | 'plpgsql' | 'internal';
+  readonly language: 'sql' | 'plpgsql' | 'internal' | 'c';
+  readonly extension?: Oid;
   /** The body as it was written. Empty where there is `atomic` or `aggregate`. */
   readonly source: string;
   /** A body written as RETURN or BEGIN ATOMIC. */

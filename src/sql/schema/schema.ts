@@ -8,6 +8,7 @@ import { DeclaredTypes, declaresType, typeOidsOf } from './declared-types.ts';
 import { edgesOf } from './edges.ts';
 import type {
   CompositeType,
+  Extension,
   Index,
   Namespace,
   Oid,
@@ -99,6 +100,10 @@ export class Schema {
 
   typeNamed(namespace: Oid, name: string): UserType | undefined {
     return this.look(this.maps.byName, `t${namespace} ${name}`) as UserType | undefined;
+  }
+
+  extension(name: string): Extension | undefined {
+    return this.look(this.maps.byName, `x ${name}`) as Extension | undefined;
   }
 
   routinesNamed(namespace: Oid, name: string): readonly StoredRoutine[] {
@@ -304,6 +309,7 @@ export class SchemaMemo<Key, Value> {
 
 function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {
   if (object.kind === 'routine') return `f${object.namespace} ${object.name}`;
+  if (object.kind === 'extension') return `x ${object.name}`;
   if (object.kind === 'role') return `u ${object.name}`;
   if (object.kind === 'namespace') return `n ${object.name}`;
   return `${object.kind === 'type' ? 't' : 'r'}${object.namespace} ${object.name}`;

@@ -82,6 +82,7 @@ export function usesOf(root: TreeNode, exists: (oid: Oid) => boolean): Use[] {
   for (const node of nodes) {
     if (node.kind === 'relation') use(node.relation);
     if (node.kind === 'call') use(node.routine);
+    if (node.kind === 'operator') use(node.extension);
     if (node.kind === 'column') use(relations.get(node.source), node.position);
     if (node.kind === 'field' && typeof node.field !== 'string') use(node.field.relation, node.field.position);
     if (node.kind === 'function') for (const { object, position } of node.fields ?? []) use(object, position);

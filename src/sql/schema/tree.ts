@@ -66,6 +66,8 @@ export interface CollateTerm {
 export interface OperatorTerm {
   readonly kind: 'operator';
   readonly symbol: string;
+  /** Absent for a built-in operator. */
+  readonly extension?: Oid;
   readonly quantifier?: 'any' | 'all';
   readonly args: readonly Term[];
 }

@@ -49,8 +49,8 @@ export class Holds {
     return this.freeSlots.length === this.lockers.length;
   }
 
-  /** The lock with this name. A new one has no holder, and the caller must give it one. */
-  lockFor(tree: TreeId, { bytes, start, end }: Span): number {
+  /** The lock with this name. A new one has no holder, and the caller must give it one. 0 if there is none and it `creates` none. */
+  lockFor(tree: TreeId, { bytes, start, end }: Span, creates = true): number {
     let high = Math.imul(this.seeds[0] ^ tree, 0x7feb352d);
     let low = Math.imul(this.seeds[1] ^ tree, 0x31848bab);
     for (let at = start; at < end - 1; at++) {
@@ -61,7 +61,7 @@ export class Holds {
     high = ((high ^ (high >>> 15)) + (end > start ? bytes[end - 1] : -1)) | 0;
     spend(2 + ((end - start) >> 5));
     const found = this.locks.find(high, low);
-    if (found !== 0) return found;
+    if (found !== 0 || !creates) return found;
     const lock = this.locks.add(high, low);
     this.locks.link(lock);
     return lock;

@@ -16,6 +16,10 @@ const RELEASE_UNITS = 2;
 interface Request {
   readonly locker: Locker;
   readonly lock: number;
+  readonly tree: TreeId;
+  /** Whether its key is not the empty one, by which a whole table is locked. */
+  readonly hasKey: boolean;
+  readonly sinceUnixMs: number;
   readonly mode: number;
   /** The modes in which the locker already holds the lock. */
   readonly ownModes: number;
@@ -23,6 +27,15 @@ interface Request {
   passesQueue: boolean;
   readonly wait: Wait;
 }
+
+/** An owner's hold on a lock, or its wait for one. */
+export interface Claim {
+  readonly owner: number;
+  readonly mode: LockMode;
+  readonly waitingSinceUnixMs?: number;
+}
+
+const MODE_NAMES = Object.keys(MODES) as LockMode[];
 
 export class LockTable {
   private readonly holds = new Holds();
@@ -45,7 +58,7 @@ export class LockTable {
   *lock(locker: Locker, tree: TreeId, key: Span, mode: LockMode, timeoutMs: number): Task {
     const lock = this.holds.lockFor(tree, key);
     if (this.tryGrant(locker, lock, MODES[mode])) return;
-    const request = this.enqueue(locker, lock, MODES[mode]);
+    const request = this.enqueue(locker, lock, MODES[mode], tree, key.end > key.start);
     const timer = timeoutMs > 0 ? setTimeout(() => request.wait.wake(), timeoutMs) : undefined;
     try {
       this.resolveCycles(request);
@@ -55,6 +68,35 @@ export class LockTable {
       clearTimeout(timer);
       this.withdraw(locker);
     }
+  }
+
+  claimsOn(tree: TreeId, key: Span): Claim[] {
+    const lock = this.holds.lockFor(tree, key, false);
+    return lock === 0 ? [] : this.claimsOnLock(lock);
+  }
+
+  /** The locks of single keys that are being waited for. Nothing records the trees of the others. */
+  *contestedKeys(): Iterable<{ readonly lock: number; readonly tree: TreeId; readonly claims: Claim[] }> {
+    for (const [lock, [{ tree, hasKey }]] of this.queues)
+      if (hasKey) yield { lock, tree, claims: this.claimsOnLock(lock) };
+  }
+
+  awaitedBy(owner: number): Pick<Request, 'tree' | 'hasKey'> | undefined {
+    return this.waitingOwners.get(owner);
+  }
+
+  /** Those who hold what the owner waits for, or who are ahead of it in a mode that conflicts. */
+  blockersOf(owner: number): number[] {
+    const request = this.waitingOwners.get(owner);
+    if (!request) return [];
+    const queue = this.queues.get(request.lock) as Request[];
+    const conflicts = CONFLICTS[request.mode];
+    const ahead = request.passesQueue
+      ? []
+      : queue.slice(0, queue.indexOf(request)).filter(({ mode }) => conflicts & (1 << mode));
+    const lockers = [...this.holds.holders(request.lock, conflicts), ...ahead.map(({ locker }) => locker)];
+    spend(queue.length + lockers.length);
+    return [...new Set(lockers.map((locker) => locker.owner))].filter((other) => other !== owner);
   }
 
   /** Gives up the locker's wait, if it has one. */
@@ -87,6 +129,17 @@ export class LockTable {
     }
   }
 
+  private claimsOnLock(lock: number): Claim[] {
+    const claims: Claim[] = MODE_NAMES.flatMap((mode) =>
+      this.holds.holders(lock, 1 << MODES[mode]).map(({ owner }) => ({ owner, mode })),
+    );
+    for (const { locker, mode, sinceUnixMs } of this.queues.get(lock) ?? []) {
+      claims.push({ owner: locker.owner, mode: MODE_NAMES[mode], waitingSinceUnixMs: sinceUnixMs });
+    }
+    spend(claims.length);
+    return claims;
+  }
+
   private tryGrant(locker: Locker, lock: number, mode: number): boolean {
     if (this.holds.isFree(lock)) {
       this.holds.push(lock, locker, mode);
@@ -101,10 +154,20 @@ export class LockTable {
     return true;
   }
 
-  private enqueue(locker: Locker, lock: number, mode: number): Request {
+  private enqueue(locker: Locker, lock: number, mode: number, tree: TreeId, hasKey: boolean): Request {
     const wait = new Wait('lock', () => this.blockerOf(locker)?.owner);
     const ownModes = this.holds.modesOf(lock, locker);
-    const request = { locker, lock, mode, ownModes, passesQueue: ownModes !== 0, wait };
+    const request = {
+      locker,
+      lock,
+      tree,
+      hasKey,
+      sinceUnixMs: Date.now(),
+      mode,
+      ownModes,
+      passesQueue: ownModes !== 0,
+      wait,
+    };
     const queue = this.queues.get(lock) ?? [];
     const place = request.passesQueue ? queue.findIndex((other) => !other.passesQueue) : -1;
     queue.splice(place < 0 ? queue.length : place, 0, request);

@@ -48,6 +48,11 @@ export class PageMiss {
   }
 }
 
+/** Counts what is read from disk for a step. */
+interface Tally {
+  pagesFetched: number;
+}
+
 /** Runs a step, pausing for the pages that it needs. A span that it returns is valid until the next pause. */
 export function* withPages<Result>(step: () => Result): Task<Result> {
   try {
@@ -67,7 +72,7 @@ export function* advance(cursor: Cursor): Task<ReturnType<Cursor['next']>> {
 }
 
 /** The rest of `withPages`, for a caller that has made the first attempt itself. Throws anything but a miss again. */
-export function* afterMiss<Result>(error: unknown, step: () => Result): Task<Result> {
+export function* afterMiss<Result>(error: unknown, step: () => Result, tally?: Tally): Task<Result> {
   if (!(error instanceof PageMiss)) throw error;
   const { pager } = error;
   const fetched: PackedPages = new Map();
@@ -79,7 +84,7 @@ export function* afterMiss<Result>(error: unknown, step: () => Result): Task<Res
         yield* pager.longValues.acquire(miss.count);
         sharePages = miss.count;
       }
-      yield* fetchMissing(miss, fetched);
+      yield* fetchMissing(miss, fetched, tally);
       try {
         return pager.runWith(fetched, step);
       } catch (next) {
@@ -92,7 +97,7 @@ export function* afterMiss<Result>(error: unknown, step: () => Result): Task<Res
   }
 }
 
-function* fetchMissing(miss: PageMiss, fetched: PackedPages): Task {
+function* fetchMissing(miss: PageMiss, fetched: PackedPages, tally: Tally | undefined): Task {
   const { pager, firstId, count, aheadIds } = miss;
   const likely = aheadIds.filter((id) => !pager.cache.find(pager, id)).slice(0, MOST_AHEAD_PAGES - pager.aheadPages);
   const endId = firstId + count;
@@ -102,6 +107,7 @@ function* fetchMissing(miss: PageMiss, fetched: PackedPages): Task {
       const needed: number[] = [];
       for (; id < endId && needed.length < PAGES_PER_READ; id++) needed.push(id);
       for (const [pageId, packed] of yield* pager.fetch(needed, id === endId ? likely : [])) {
+        if (tally) tally.pagesFetched++;
         if (pageId >= firstId && pageId < endId) fetched.set(pageId, packed);
         else if (!(packed instanceof SqlError) && (miss.aheadVersion?.state ?? 'live') === 'live') {
           pager.offer(pageId, packed, miss.resident);

@@ -91,6 +91,10 @@ export class SnapshotView extends LayeredReader implements View {
     this.temporary = transaction.temporary?.openView() as SnapshotView | undefined;
   }
 
+  get pagesUsed(): number {
+    return this.pager.io.logicalReads;
+  }
+
   override get(tree: Tree, key: Span): Span | undefined {
     invariant(!this.isReleased, 'a view is not read after its release');
     const value = super.get(tree, key);

@@ -110,6 +110,8 @@ export function listReferences(page: Buffer, low: Span | undefined, high: Span |
 
 /** Reads the ranges that were copied. A tree that was not is empty. */
 export class ExcerptView implements View {
+  /** Its pages are copies that the owner has already counted. */
+  readonly pagesUsed = 0;
   private readonly version: Version;
   private readonly pages: PageSource;
 

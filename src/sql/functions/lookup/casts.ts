@@ -9,13 +9,15 @@ import { countedFromZero, isObjectId, isVector } from '../../types/introspection
 import { recordOf, Types } from '../../types/registry/builtin.ts';
 import { baseOf, type Datum, type Field, type Type, type Value } from '../../types/type.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
+import { EXTENSIONS } from '../extensions/available.ts';
 import type { CallFrame, Cast, CastContext, Volatility } from '../routine.ts';
 import { declaredCasts } from './registry.ts';
 
 const STRENGTH: Record<CastContext, number> = { implicit: 0, assignment: 1, explicit: 2 };
 
 const declared = new Map<Type, Map<Type, Cast>>();
-for (const cast of declaredCasts) declared.set(cast.from, (declared.get(cast.from) ?? new Map()).set(cast.to, cast));
+for (const cast of [...declaredCasts, ...[...EXTENSIONS.values()].flatMap(({ casts = [] }) => casts)])
+  declared.set(cast.from, (declared.get(cast.from) ?? new Map()).set(cast.to, cast));
 
 /** The text of a date depends on the session, and the labels of an enum can change. */
 function textVolatility(type: Type): Volatility {

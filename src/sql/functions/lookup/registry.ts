@@ -13,6 +13,7 @@ import { catalogDetails } from '../catalog-details.ts';
 import { datetimeLibrary } from '../datetime/library.ts';
 import { timetzLibrary } from '../datetime/timetz.ts';
 import { enumFunctions } from '../enums.ts';
+import { extensionFunctions } from '../extensions/available.ts';
 import { inputTests } from '../input-tests.ts';
 import { inspectionFunctions } from '../inspection.ts';
 import { jsonAggregates } from '../json/aggregates.ts';
@@ -29,6 +30,7 @@ import { numericMath } from '../math/numeric.ts';
 import { positionFunctions } from '../math/positions.ts';
 import { randomValues } from '../math/random.ts';
 import { series } from '../math/series.ts';
+import { monitoringFunctions } from '../monitoring.ts';
 import { networkFunctions } from '../network.ts';
 import { notificationFunctions } from '../notifications.ts';
 import { catalogFunctions } from '../object-information.ts';
@@ -73,6 +75,8 @@ const libraries: readonly Library[] = [
   sessionFunctions,
   advisoryFunctions,
   notificationFunctions,
+  monitoringFunctions,
+  extensionFunctions,
   catalogFunctions,
   routineFunctions,
   catalogDetails,

@@ -213,8 +213,14 @@ export function resolveFunction(name: string, argTypes: readonly Type[]): Resolv
   return memo.resolved;
 }
 
-export function resolveOperator(symbol: string, argTypes: readonly Type[]): Resolved<ScalarRoutine | PausingRoutine> {
-  const overloads = operatorsBySymbol.get(symbol) ?? NO_OVERLOADS;
+/** `added` are those of extensions. */
+export function resolveOperator(
+  symbol: string,
+  argTypes: readonly Type[],
+  added: readonly (ScalarRoutine | PausingRoutine)[] = NO_OVERLOADS,
+): Resolved<ScalarRoutine | PausingRoutine> {
+  const builtin = operatorsBySymbol.get(symbol) ?? NO_OVERLOADS;
+  const overloads = added.length === 0 ? builtin : [...builtin, ...added];
   const memo = memoOf(overloads, argTypes);
   if (memo.resolved) return memo.resolved as Resolved<ScalarRoutine | PausingRoutine>;
   // An unknown operand is first tried as the other one's type.
@@ -234,7 +240,7 @@ export function resolveOperator(symbol: string, argTypes: readonly Type[]): Reso
 // What PostgreSQL has and Stint lacks, so that a call is refused as unsupported rather than as misspelt.
 
 const FAMILIES =
-  /^(?:pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
+  /^(?:pgp_|(?:de)?armor$|pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
   `acosd area asind atan2d atand box

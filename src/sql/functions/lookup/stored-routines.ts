@@ -16,6 +16,7 @@ import type { Spans } from '../../types/range/spans.ts';
 import { rangeTypesOf } from '../../types/range/types.ts';
 import { recordOf, Types } from '../../types/registry/builtin.ts';
 import type { Field, Row, Type, Value } from '../../types/type.ts';
+import { implementationOf } from '../extensions/available.ts';
 import { constructMultirange, constructRange } from '../ranges.ts';
 import type {
   Accumulator,
@@ -119,6 +120,12 @@ export const asFunction = madeOnce((instance): Resolved<PausingRoutine> => {
   return { routine: { kind: 'pausing', ...signature, bind: () => body }, types: signature };
 });
 
+/** An extension's function runs as a built-in one does, with no frame of its own. */
+export const asImplemented = madeOnce((instance): Resolved => {
+  const { name, args, result } = signatureOf(instance);
+  return { routine: { ...implementationOf(instance.routine), name }, types: { args, result } };
+});
+
 function setOf(instance: RoutineInstance, outputs: readonly Field[] | undefined): Resolved<SetRoutine> {
   const { routine } = instance;
   const spread = spreader(routine);
@@ -148,7 +155,9 @@ export function supportFunction(reference: RoutineReference, types: readonly Typ
   const routine = schema.get('routine', reference);
   const inputs = routine.parameters.filter(isInput);
   const actuals = routine.parameters.map((parameter) => types[inputs.indexOf(parameter)] ?? Types.unknown);
-  return asFunction(instanceOf(routine, actuals, schema));
+  return (routine.language === 'c' ? asImplemented : asFunction)(
+    instanceOf(routine, actuals, schema),
+  ) as SupportFunction;
 }
 
 function callerOf({ routine, types }: SupportFunction): (context: CallFrame, args: Value[]) => Value {

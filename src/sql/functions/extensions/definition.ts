@@ -1,0 +1,33 @@
+// What one file says of an extension. CREATE EXTENSION puts an object in the schema for each of its types and functions,
+// so they are found, depended on, granted and listed as a tenant's own are. Operators and operator classes have no
+// objects: they are found through the extension's, and whatever uses one depends on that.
+
+import type { Type } from '../../types/type.ts';
+import type { Library, Routine } from '../routine.ts';
+
+export interface OperatorClass {
+  readonly name: string;
+  readonly method: 'btree' | 'hash' | 'gin' | 'gist';
+  readonly type: Type;
+  readonly isDefault?: boolean;
+}
+
+export type ExtensionFunction = Routine & { readonly argumentNames?: readonly string[] };
+
+/** A cast needs no hiding, so each must be from or to one of `types`. Comparisons come from a type's `order`. */
+export interface ExtensionDefinition extends Library {
+  readonly name: string;
+  /** PostgreSQL's for each that it can stand in for, oldest first. They all give the same objects. */
+  readonly versions: readonly string[];
+  readonly comment: string;
+  readonly requires?: readonly string[];
+  /** Each made by `extensionType`. */
+  readonly types?: readonly Type[];
+  readonly functions?: readonly ExtensionFunction[];
+  readonly operatorClasses?: readonly OperatorClass[];
+}
+
+/** `1.0` to `1.<newest>`. */
+export function versionsUpTo(newest: number): string[] {
+  return Array.from({ length: newest + 1 }, (_, minor) => `1.${minor}`);
+}

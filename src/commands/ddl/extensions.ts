@@ -12,7 +12,7 @@ import type { Formal } from '../../sql/functions/routine.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Extension, Oid, SchemaObject } from '../../sql/schema/objects.ts';
 import { Privilege, requireDatabasePrivilege } from '../../sql/schema/privileges.ts';
-import { creatorOf, OWNER_ROLE } from '../../sql/schema/roles.ts';
+import { OWNER_ROLE } from '../../sql/schema/roles.ts';
 import type { RoutineParameter, StoredRoutine } from '../../sql/schema/routines.ts';
 import { arrayOf, Types } from '../../sql/types/registry/builtin.ts';
 import { invalidParameter } from '../../sql/types/value-errors.ts';
@@ -80,7 +80,7 @@ function* install(
     requires.push((present ?? (yield* install(edit, other, versionOf(other, undefined), namespace, true))).oid);
   }
   const oid = edit.newOid();
-  const creator = edit.names.actor && creatorOf(edit.names.actor);
+  const creator = edit.ownership.creator();
   const owner = creator === OWNER_ROLE ? undefined : creator;
   edit.ownership.waive({ oid });
   const extension = edit.put({ kind: 'extension', oid, namespace, name, version, requires, comment, owner });

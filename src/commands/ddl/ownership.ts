@@ -23,7 +23,7 @@ export class Ownership {
 
   constructor(
     private readonly names: NameEnvironment,
-    private readonly creator: () => Oid,
+    readonly creator: () => Oid,
   ) {}
 
   /** Lets the command change an object that it has judged by another rule, as GRANT and CASCADE do. */

@@ -3,6 +3,7 @@
 import { EXTENSIONS, PLPGSQL } from '../../sql/functions/extensions/available.ts';
 import type { ExtensionDefinition } from '../../sql/functions/extensions/definition.ts';
 import type { Extension } from '../../sql/schema/objects.ts';
+import { ownerOf } from '../../sql/schema/privileges.ts';
 import { CLASS_OIDS } from './classes.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry, PG_CATALOG, systemOwner } from './relation.ts';
@@ -17,10 +18,17 @@ export const plpgsqlComment = fixedRows(
   ['objoid'],
 );
 
-function describe(extension: Extension): Entry[] {
+function describe(extension: Extension, { schema }: CatalogReader): Entry[] {
   const { oid, name, namespace, version } = extension;
   return [
-    { oid, extname: name, extowner: systemOwner, extnamespace: namespace, extrelocatable: true, extversion: version },
+    {
+      oid,
+      extname: name,
+      extowner: ownerOf(schema, extension),
+      extnamespace: namespace,
+      extrelocatable: true,
+      extversion: version,
+    },
   ];
 }
 

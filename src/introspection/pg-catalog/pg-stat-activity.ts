@@ -1,62 +1,42 @@
-// The views of sessions and of whole databases. A reader sees the databases that its user may use, and stored code only
-// its own.
+// The views of sessions and of whole databases. A reader sees what `sys.sessions` would show.
 
 import { isIP } from 'node:net';
 import { isPause, sliceOver, spend, type Task } from '../../base/task.ts';
-import type { DatabaseRecord } from '../../catalog/databases.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
-import { NEUTRAL_FORMAT } from '../../sql/types/type.ts';
+import { NEUTRAL_FORMAT, type Value } from '../../sql/types/type.ts';
 import { gatherRows, rowsOf, visibleDatabases } from '../sys/gather.ts';
-import { backends, databaseTotals, type UnlistedView } from '../sys/unlisted.ts';
+import { backends, databaseTotals } from '../sys/unlisted.ts';
+import type { SystemView } from '../sys/view.ts';
 import { tooLarge } from '../sys/views.ts';
 import type { CatalogFrame, CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
 
-function* databasesFor(frame: CatalogFrame): Task<DatabaseRecord[]> {
-  return frame.isStoredCode ? [frame.backend.database.record] : yield* visibleDatabases(frame);
-}
-
-/** Other executors are asked only if the reader has other databases. */
-function* entriesOf(
-  frame: CatalogFrame,
-  view: UnlistedView,
-  records: readonly DatabaseRecord[],
-  title: string,
-): Entries {
-  const { database, login } = frame.backend;
-  const viewer = { isAdministrator: login.isAdministrator && !frame.isStoredCode, sees: () => true };
-  let rows = view.ofDatabase(database, viewer);
-  if (records.length > 1) {
-    const question = {
-      kind: 'rows',
-      view: view.name,
-      withClosed: false,
-      oncePerDatabase: view.oncePerDatabase ?? false,
-    } as const;
-    const replies = yield* gatherRows(frame, title, question, undefined);
-    if (replies.some(({ isOverLimit }) => isOverLimit)) throw tooLarge(title);
-    frame.memory.reserve(replies.flatMap(({ chunks }) => chunks).reduce((total, chunk) => total + chunk.length, 0));
-    rows = rowsOf(replies);
+function* entriesOf(frame: CatalogFrame, { name: view, oncePerDatabase = false }: SystemView, title: string): Entries {
+  const replies = yield* gatherRows(
+    frame,
+    title,
+    { kind: 'rows', view, withClosed: false, oncePerDatabase },
+    undefined,
+  );
+  if (replies.some(({ isOverLimit }) => isOverLimit)) throw tooLarge(title);
+  const bytes = replies.flatMap(({ chunks }) => chunks).reduce((total, chunk) => total + chunk.length, 0);
+  frame.memory.reserve(bytes);
+  try {
+    for (const row of rowsOf(replies))
+      yield isPause(row) ? row : { ...(row[1] as Entry), datid: derivedOid(row[0] as string) };
+  } finally {
+    frame.memory.release(bytes);
   }
-  for (const row of rows) yield isPause(row) ? row : { ...(row[1] as Entry), datid: derivedOid(row[0] as string) };
 }
 
-/** As in PostgreSQL, what a session is doing is not for every role. */
-function* activity({ frame }: CatalogReader): Entries {
-  const ownOid = derivedOid(frame.backend.database.record.id);
-  for (const entry of entriesOf(frame, backends, yield* databasesFor(frame), 'pg_stat_activity')) {
-    if (isPause(entry)) {
-      yield entry;
-      continue;
+function* activity({ frame, roles }: CatalogReader): Entries {
+  for (const entry of entriesOf(frame, backends, 'pg_stat_activity')) {
+    if (isPause(entry)) yield entry;
+    else {
+      const { userId: id, usename: name, address } = entry as Record<string, string>;
+      const client_addr = (): Value => (isIP(address) ? Types.inet.parse(address, NEUTRAL_FORMAT) : null);
+      yield { ...entry, usesysid: roles.oidOfUser({ id, name }), client_addr, backend_type: 'client backend' };
     }
-    const { datid, datname, pid, usename, application_name, address } = entry;
-    const named = { datid, datname, pid, usename, usesysid: derivedOid(usename as string), application_name };
-    const isShown =
-      frame.actor.isSuperuser || usename === frame.userName || (datid === ownOid && frame.actor.ownsDatabase);
-    const client_addr = () => (isIP(address as string) ? Types.inet.parse(address as string, NEUTRAL_FORMAT) : null);
-    yield isShown
-      ? { ...entry, ...named, client_addr, backend_type: 'client backend' }
-      : { ...named, query: '<insufficient privilege>' };
   }
 }
 
@@ -65,7 +45,7 @@ export function* blockersOf(frame: CatalogFrame, sessionId: number): Task<readon
   spend(database.backends.size >> 2);
   if ([...database.backends].some(({ login }) => login.sessionId === sessionId))
     return database.handle.locks.blockersOf(sessionId);
-  for (const entry of entriesOf(frame, backends, yield* databasesFor(frame), 'pg_stat_activity')) {
+  for (const entry of entriesOf(frame, backends, 'pg_stat_activity')) {
     if (isPause(entry)) yield entry;
     else if (entry.pid === sessionId) return entry.blockers as number[];
     else if (sliceOver(10)) yield;
@@ -82,9 +62,9 @@ const AT_REST = Object.fromEntries(
 );
 
 function* databases({ frame }: CatalogReader): Entries {
-  const records = yield* databasesFor(frame);
+  const records = yield* visibleDatabases(frame);
   const names = new Map(records.map(({ id, name }) => [derivedOid(id), name]));
-  for (const entry of entriesOf(frame, databaseTotals, records, 'pg_stat_database')) {
+  for (const entry of entriesOf(frame, databaseTotals, 'pg_stat_database')) {
     if (isPause(entry)) yield entry;
     else if (names.has(entry.datid as number)) {
       yield { ...AT_REST, ...entry, datname: names.get(entry.datid as number) };
@@ -103,7 +83,7 @@ function* conflicts({ frame }: CatalogReader): Entries {
     confl_deadlock: 0,
     confl_active_logicalslot: 0,
   };
-  for (const { id, name } of yield* databasesFor(frame)) yield { ...none, datid: derivedOid(id), datname: name };
+  for (const { id, name } of yield* visibleDatabases(frame)) yield { ...none, datid: derivedOid(id), datname: name };
 }
 
 export const ACTIVITY_VIEWS = [

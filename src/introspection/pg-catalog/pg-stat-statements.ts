@@ -21,7 +21,7 @@ function* statements({ frame, ownerOid }: CatalogReader): Entries {
   const showsText = frame.actor.ownsDatabase || frame.actor.isSuperuser;
   for (const [form, tally] of database.statistics.read(
     database.scheduler.clock.nowMs(),
-    login.isAdministrator && !frame.isStoredCode,
+    login.isAdministrator && !frame.confinement,
   )) {
     const calls = tally[Sum.executions];
     const [min_exec_time, max_exec_time, mean_exec_time] = spread(tally, Measure.timeMs, calls);

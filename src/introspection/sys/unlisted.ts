@@ -11,10 +11,6 @@ import type { Database } from '../../tenant/database.ts';
 import { IDLE_STATES } from './activity.ts';
 import { type RowStream, relation, type SystemView, timestampOfClockMs, type Viewer, visibleBackends } from './view.ts';
 
-export interface UnlistedView extends SystemView {
-  ofDatabase(database: Database, viewer: Viewer): RowStream;
-}
-
 /** PostgreSQL's nearest names. A statement that waits only for its turn counts as running. */
 const WAIT_EVENTS = {
   client: ['Client', 'ClientRead'],
@@ -46,7 +42,13 @@ function entryOf(backend: Backend): object {
   const changedAtMs = shown ? shown.startedAtMs + shown.timeMs : connectedAtMs;
   const [wait_event_type, wait_event] = waitEventOf(backend, job);
   return {
-    ...{ datname: database.name, pid: login.sessionId, usename: login.userName, address: login.clientAddress },
+    ...{
+      datname: database.name,
+      pid: login.sessionId,
+      userId: login.userId,
+      usename: login.userName,
+      address: login.clientAddress,
+    },
     ...{ application_name: clip(session.applicationName), query: clip(shown?.sql ?? ''), wait_event_type, wait_event },
     state: query ? 'active' : IDLE_STATES[session.status],
     backend_start: timestampOfClockMs(connectedAtMs),
@@ -57,14 +59,16 @@ function entryOf(backend: Backend): object {
   };
 }
 
-export const backends: UnlistedView = {
+export const backends: SystemView = {
+  isBySession: true,
   ...relation('backends', {}),
   *ofDatabase(database: Database, viewer: Viewer): RowStream {
     for (const backend of visibleBackends(database, viewer)) yield [database.record.id, entryOf(backend)];
   },
 };
 
-export const databaseTotals: UnlistedView = {
+export const databaseTotals: SystemView = {
+  isBySession: true,
   ...relation('database_totals', {}),
   oncePerDatabase: true,
   *ofDatabase(database: Database, viewer: Viewer): RowStream {

@@ -23,5 +23,6 @@ export const TYPES: Record<string, Case> = {
   'range-quotes': over(`'[' || repeat('""', 4000000) || ',)'`, 'v::numrange'),
   'multirange-text': over(`'{' || repeat('[1,2),', 2000000) || 'empty}'`, 'v::nummultirange'),
   'multirange-operators': [`SELECT (v + v) - v * v, v @> v, v::text IS NULL FROM ${SPANS} s (v)`],
+  'multirange-result': `SELECT v FROM ${SPANS} s (v)`,
   'multirange-aggregate': [BRIEFLY, `SELECT range_agg(int8range(-2 * i, 1 - 2 * i)) FROM ${ENDLESS} i`],
 };

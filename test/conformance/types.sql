@@ -39,6 +39,7 @@ SELECT json_object('{{a,1},{b,2}}'), (SELECT a FROM json_to_record('{"a":[[1,2],
 SELECT a FROM json_to_record('{"a":[[1,2],[3]]}') AS t (a int[])
 SELECT percentile_disc('{{0},{1}}'::float8[]) WITHIN GROUP (ORDER BY id), cardinality(array_sample('{{1,2},{3,4}}'::int[], 1)) FROM grids
 SELECT v[0], v[0:0], array_lower(v, 1), v::int[], array_position(v, 6::int2), (SELECT a[0] FROM (SELECT v::int2[] AS a) s) FROM (SELECT '5 6'::int2vector AS v) t
+SELECT ARRAY['1 2'::int2vector], ('{1 2,3}'::oidvector[])[1], ARRAY(SELECT '7 8'::oidvector), to_json(ARRAY['1 2'::int2vector])
 CREATE VIEW corners AS SELECT cells[1][2] AS one, cells[2][1:2] AS some, (cells[1:1])[1][1] AS other, ARRAY[[id], [2]] AS made, ARRAY[['1']]::int[] AS typed FROM grids
 SELECT *, pg_get_viewdef('corners') FROM corners
 CREATE TABLE keyed (k int[] PRIMARY KEY)
@@ -64,6 +65,7 @@ INSERT INTO flags (f) VALUES ('101')
 INSERT INTO flags (v) VALUES ('1010101')
 SELECT f & B'0110', f | B'0110', f # B'0110', ~f, f << 1, f >> 9, f << -1, f || v, length(v), bit_count(f), position(B'01' IN f), substring(f FROM 2 FOR 2), overlay(f PLACING B'111' FROM 2 FOR 1), get_bit(f, 1), set_bit(f, 0, 1), f::int, f::bit(2), f::bit(6) FROM flags
 SELECT bit_or(f), bit_and(f), bit_xor(f), 44::bit(10), (-44)::bit(40), 44::bit, 44::int8::bit(3), X'FFFFFFFF'::int, X'FFFFFFFF'::int8 FROM flags
+SELECT overlay('\x010203'::bytea PLACING '\xff' FROM 2 FOR 2), "timestamp"(date '2024-01-01', time '10:00')
 SELECT B'1'
 SELECT B'0'
 SELECT B'2'
@@ -86,6 +88,7 @@ SELECT m, m @> 2.0, 3.0 <@ m, m @> numrange(1, 2), numrange(2, 3) && m, numrange
 SELECT r, lower(r), upper(r), lower_inc(r), upper_inf(r), r @> 5, r @> '[2,3)', multirange(r), r::int4multirange, to_jsonb(r), ARRAY[r] FROM spans
 SELECT range_agg(r), range_agg(m), range_intersect_agg(r) FILTER (WHERE r @> 2), range_intersect_agg(m), range_agg(r) FILTER (WHERE false) FROM spans
 SELECT unnest(m) FROM spans
+SELECT range_agg(tsrange(t, t + '1 hour')) FROM generate_series(timestamp '2000-01-01', '2040-01-01', '1 day') t
 SELECT int4range(1, 3) + int4range(3, 5), int4range(1, 9) - int4range(5, NULL), daterange('2024-01-01', '2024-01-31', '[]'), int4multirange(), int4multirange(int4range(5, 6), '[1,2]')
 SELECT int4range(1, 2) + int4range(3, 5)
 SELECT int4range(1, 9) - int4range(3, 5)

@@ -110,6 +110,15 @@ describe('results', () => {
     expect(await rowsOf({ sql, params })).toEqual([params]);
   });
 
+  test('arrays inside an array are dimensions, unless its elements are JSON', async () => {
+    const grid = [
+      [1, null],
+      [3, 4],
+    ];
+    const sql = "SELECT $1::int4[], array_ndims($1), $2::jsonb[], array_ndims($2), '[0:0][2:3]={{a,b}}'::text[]";
+    expect(await rowsOf({ sql, params: [grid, grid] })).toEqual([[grid, 2, grid, 1, [['a', 'b']]]]);
+  });
+
   test('punctuation inside a string does not count as values', async () => {
     const params = ['",[{\\'.repeat(LIMITS.httpBodyValues)];
     expect(await rowsOf({ sql: 'SELECT $1::text', params })).toEqual([params]);

@@ -5,6 +5,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { type ScalarRoutine, scalar } from '../functions/routine.ts';
 import { constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
+import { isStackable } from '../types/introspection.ts';
 import { arrayOf, recordOf, Types } from '../types/registry/builtin.ts';
 import type { Field, Row, Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
@@ -27,7 +28,7 @@ export function bindArray({ elements = [] }: A_ArrayExpr, scope: Scope, element?
       ? binding.traced(node, bindArray(node.A_ArrayExpr, scope, element))
       : settleRow(bindListed(node, elements.length, scope), binding),
   );
-  if (!element?.element && items.some((item) => item.type.element)) {
+  if (!element?.element && items.some((item) => isStackable(item.type))) {
     const arrays = element
       ? items.map((item) => coerce(item, arrayOf(element), 'explicit', binding))
       : unify(items, 'ARRAY', binding);

@@ -5,6 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { NEGATED, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
+import { isStackable } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { coerce } from './coercion.ts';
 import { asVarchar, comparedTypes, isComparison } from './comparisons.ts';
@@ -48,7 +49,7 @@ export function bindSubLink(node: SubLink, scope: Scope): Expression {
 
 function arrayOfRows(plan: Plan): Expression {
   const { type } = plan.columns[0];
-  return { kind: 'subquery', form: 'array', plan, args: [], type: type.element ? type : arrayOf(type) };
+  return { kind: 'subquery', form: 'array', plan, args: [], type: isStackable(type) ? type : arrayOf(type) };
 }
 
 function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Query, scope: Scope): Expression {

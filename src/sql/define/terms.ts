@@ -11,6 +11,7 @@ import { TABLE_OID } from '../bind/table-oid.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { ColumnTerm, Term, TestTerm } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
+import { isStackable } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { baseOf, type Type } from '../types/type.ts';
 import { resolveCall } from './calls.ts';
@@ -224,7 +225,7 @@ function resolveCast({ arg, typeName = {} }: TypeCast, place: Place): Term {
   const elements = arg.A_ArrayExpr.elements ?? [];
   const { element } = type;
   const isNested =
-    !element?.element && elements.some((item) => 'A_ArrayExpr' in item || resolution.typeOf(item).element);
+    !element?.element && elements.some((item) => 'A_ArrayExpr' in item || isStackable(resolution.typeOf(item)));
   const args = elements.map((item) => {
     if (!element) return converted(item, place);
     if (isNested && 'A_ArrayExpr' in item) return resolveCast({ arg: item, typeName }, place);

@@ -72,6 +72,7 @@ class LiteralReader {
         if (this.peek() === '{') {
           if (depth === this.elementDepth) throw this.ragged();
           this.at++;
+          spend(6);
           yield* this.list(depth + 1);
         } else {
           checkElementCount(this.elements.push(this.element()));

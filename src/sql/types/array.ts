@@ -27,7 +27,7 @@ const ARRAY_OIDS: Readonly<Record<string, number>> = {
   timetz: 1270, bit: 1561, varbit: 1563, inet: 1041, cidr: 651, macaddr: 1040, macaddr8: 775, pg_lsn: 3221, xid8: 271,
   tid: 1010, int4range: 3905, int8range: 3927, numrange: 3907, tsrange: 3909, tstzrange: 3911, daterange: 3913,
   int4multirange: 6150, int8multirange: 6157, nummultirange: 6151, tsmultirange: 6152, tstzmultirange: 6153,
-  datemultirange: 6155,
+  datemultirange: 6155, int2vector: 1006, oidvector: 1013,
   record: 2287, regproc: 1008, regclass: 2210, regtype: 2211, regnamespace: 4090, regrole: 4097, xid: 1011,
   aclitem: 1034, regprocedure: 2207, regoper: 2208, regoperator: 2209, regcollation: 4192,
 };

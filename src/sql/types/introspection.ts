@@ -94,3 +94,8 @@ export const opaqueTypes = {
   aclitem,
   xid: { ...oid, oid: 28, name: 'xid', sqlName: 'xid', category: 'U', preferred: false } satisfies Type<Int8>,
 };
+
+/** Whether an array of its values is one of more dimensions. A vector is an element like any other. */
+export function isStackable(type: Type): boolean {
+  return type.element !== undefined && !isVector(type);
+}

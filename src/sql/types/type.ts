@@ -122,7 +122,7 @@ export interface Type<T = Datum> {
   /** Absent where there is no equality, as for json. */
   readonly order?: Order<T>;
   readonly modifier?: Modifier<T>;
-  /** Only for arrays, whose plain conversions refuse more than one call's worth of work. */
+  /** Only for arrays and multiranges, whose plain conversions refuse more than one call's worth of work. */
   readonly sliced?: SlicedForms<T>;
 
   /** Only interval reads the typmod, as in `INTERVAL '3' DAY`. The caller still applies it to the result. */

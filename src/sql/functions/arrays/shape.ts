@@ -112,7 +112,7 @@ function trim(_: CallFrame, array: ArrayValue, count: number): ArrayValue {
 export function itemsOf(array: ArrayValue): Value[][] {
   const count = dimensionsOf(array)[0]?.length ?? 0;
   const size = array.length / count;
-  spend(count + (array.length >> 4));
+  spend(2 * count + (array.length >> 4));
   return Array.from({ length: count }, (_, i) => array.slice(i * size, (i + 1) * size));
 }
 
@@ -232,6 +232,10 @@ export const arrayFunctions: Library = {
     setOf('generate_subscripts', ['anyarray', int4], int4, subscripts),
     setOf('generate_subscripts', ['anyarray', int4, bool], int4, subscripts),
     { ...aggregate('array_agg', ['anynonarray'], 'anyarray', collect), acceptsNull: true },
+    ...[Types.int2vector, Types.oidvector].map((vector) => ({
+      ...aggregate('array_agg', [vector], arrayOf(vector), collect),
+      acceptsNull: true,
+    })),
     { ...aggregate('array_agg', ['anyarray'], 'anyarray', collectArrays), acceptsNull: true },
   ],
 };

@@ -10,7 +10,7 @@ import {
   timestampOfDate,
 } from '../../types/datetime/timestamp.ts';
 import { type Timetz, timetzOf, timetzType, today, utcTimeOf } from '../../types/datetime/timetz.ts';
-import { dateType, intervalType, timestamptzType, timeType } from '../../types/datetime/types.ts';
+import { dateType, intervalType, timestampType, timestamptzType, timeType } from '../../types/datetime/types.ts';
 import {
   offsetOfLocal,
   resolveZone,
@@ -71,6 +71,9 @@ export const timetzLibrary: Library = {
       timetzType,
       (context, value: Timetz) => inZone(context, value, sessionZone(context)),
       STABLE,
+    ),
+    scalar('timestamp', [dateType, timeType], timestampType, (context, days: number, timeUs: number) =>
+      onDate(context, days, { timeUs, offset: 0 }),
     ),
     scalar('timestamptz', [dateType, timetzType], timestamptzType, onDate),
     scalar(

@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { spend } from '../../../base/task.ts';
+import { isStackable } from '../../types/introspection.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { baseOf, type Category, type Type } from '../../types/type.ts';
 import type { Formal, PausingRoutine, Resolved, Routine, ScalarRoutine } from '../routine.ts';
@@ -62,8 +63,8 @@ function elementOf(routine: Overload, actuals: readonly Type[]): Type | undefine
     elements.push(element);
   }
   const element = findCommonType(elements);
-  if (element?.element && routine.args.some((formal) => formal === 'anynonarray' || formal === 'anyarray'))
-    return undefined;
+  if (element?.element && routine.args.includes('anynonarray')) return undefined;
+  if (element && isStackable(element) && routine.args.includes('anyarray')) return undefined;
   if (!element?.fields && routine.args.includes('anyrecord')) return undefined;
   return element?.category !== 'E' && routine.args.includes('anyenum') ? undefined : element;
 }

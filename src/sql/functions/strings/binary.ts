@@ -5,6 +5,7 @@ import { crc32 } from 'node:zlib';
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { chargeSteps, spend, Work } from '../../../base/task.ts';
 import { decodeEscapes, decodeHex } from '../../types/bytea.ts';
+import { checkInt4 } from '../../types/integer.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import { checkValueSize, invalidParameter, quoted } from '../../types/value-errors.ts';
@@ -103,6 +104,11 @@ function concatenate(_: CallFrame, a: Buffer, b: Buffer): Buffer {
   return Buffer.concat([a, b]);
 }
 
+function overlay(context: CallFrame, bytes: Buffer, insert: Buffer, start: number, length = insert.length): Buffer {
+  const head = concatenate(context, substring(context, bytes, 1, start - 1), insert);
+  return concatenate(context, head, substring(context, bytes, checkInt4(start + length)));
+}
+
 export const binaryFunctions: Library = {
   operators: [scalar('||', [bytea, bytea], bytea, concatenate)],
   functions: [
@@ -123,6 +129,8 @@ export const binaryFunctions: Library = {
       int4,
       (_, bytes: Buffer, needle: Buffer) => find(asText(bytes), asText(needle), 0, new Work()) + 1,
     ),
+    scalar('overlay', [bytea, bytea, int4], bytea, overlay),
+    scalar('overlay', [bytea, bytea, int4, int4], bytea, overlay),
     scalar('reverse', [bytea], bytea, (_, bytes: Buffer) => copy(bytes).reverse()),
     scalar('get_byte', [bytea, int4], int4, (_, bytes: Buffer, index: number) => bytes[checkIndex(bytes, index)]),
     scalar('set_byte', [bytea, int4, int4], bytea, (_, bytes: Buffer, index: number, byte: number) =>

@@ -1,10 +1,9 @@
 // The text form of ranges and multiranges: `[1,5)`, `(,"a b"]`, `empty` and `{[1,2),[4,5)}`.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { UnpausedWork } from '../../../base/task.ts';
+import { sliceOver, type Task, UnpausedWork } from '../../../base/task.ts';
 import { Quoter } from '../array-literal.ts';
 import { unitsToFormat } from '../array-members.ts';
-import { checkCompositeBytes } from '../array-size.ts';
 import type { FormatContext, Type } from '../type.ts';
 import { quoted } from '../value-errors.ts';
 import { AFTER, BEFORE, type Cut, type Spans } from './spans.ts';
@@ -20,34 +19,36 @@ const QUOTED = /[^"\\]*/y;
 
 export class RangeReader {
   private at = 0;
-  private readonly work = new UnpausedWork();
+  /** The caller may pause between ranges. */
+  private work = new UnpausedWork();
 
   constructor(
     private readonly text: string,
     private readonly noun: 'range' | 'multirange',
   ) {}
 
-  /** Gives the ranges that are not written as empty. */
-  *ranges(): Iterable<WrittenRange> {
+  /** Gives undefined for a range that is written as empty. */
+  *ranges(): Iterable<WrittenRange | undefined> {
     if (this.noun === 'range') {
-      const ranges = this.range();
+      const range = this.range();
       if (this.peek() !== undefined)
-        throw this.malformed(`Junk after ${ranges.length > 0 ? 'right parenthesis or bracket' : '"empty" key word'}.`);
-      yield* ranges;
+        throw this.malformed(`Junk after ${range ? 'right parenthesis or bracket' : '"empty" key word'}.`);
+      yield range;
       return;
     }
     if (this.take() !== '{') throw this.malformed('Missing left brace.');
     for (let next = this.peek() === '}' ? this.take() : ','; next !== '}'; next = this.take()) {
       if (next !== ',')
         throw this.malformed(next ? 'Expected comma or end of multirange.' : 'Unexpected end of input.');
-      yield* this.range();
+      yield this.range();
+      this.work = new UnpausedWork();
     }
     if (this.peek() !== undefined) throw this.malformed('Junk after closing right brace.');
   }
 
-  private range(): WrittenRange[] {
+  private range(): WrittenRange | undefined {
     const open = this.peek();
-    if (this.match(EMPTY_WORD)) return [];
+    if (this.match(EMPTY_WORD)) return undefined;
     if (open !== '[' && open !== '(') {
       throw this.malformed(this.noun === 'range' ? 'Missing left parenthesis or bracket.' : 'Expected range start.');
     }
@@ -57,7 +58,7 @@ export class RangeReader {
     const upper = this.bound();
     const close = this.text[this.at++];
     if (close === ',') throw this.malformed('Too many commas.');
-    return [[lower, upper, open + close]];
+    return [lower, upper, open + close];
   }
 
   /** Stops at a comma or a closing bracket. Quotes may open and close anywhere within a bound. */
@@ -79,7 +80,7 @@ export class RangeReader {
     pattern.lastIndex = this.at;
     const found = pattern.exec(this.text)?.[0] ?? '';
     this.at += found.length;
-    this.work.add(1 + (found.length >> 7));
+    this.work.add(2 + (found.length >> 7));
     return found;
   }
 
@@ -107,18 +108,15 @@ export function isIncluded([value, side]: Cut, end: 'lower' | 'upper'): boolean 
 }
 
 /** With commas between them. */
-export function formatSpans(spans: Spans, subtype: Type, context: FormatContext): string {
+export function* formatSpans(spans: Spans, subtype: Type, context: FormatContext): Task<string> {
   const quoter = new Quoter(NEEDS_QUOTES, '$&$&');
-  const work = new UnpausedWork();
-  const textOf = ([value]: Cut): string => {
-    work.add(unitsToFormat(subtype));
-    return value === null ? '' : quoter.quote(subtype.format(value, context));
-  };
-  const texts = spans.map(
-    ([lower, upper]) =>
+  const textOf = ([value]: Cut): string => (value === null ? '' : quoter.quote(subtype.format(value, context)));
+  const texts: string[] = [];
+  for (const [lower, upper] of spans) {
+    texts.push(
       `${isIncluded(lower, 'lower') ? '[' : '('}${textOf(lower)},${textOf(upper)}${isIncluded(upper, 'upper') ? ']' : ')'}`,
-  );
-  const text = texts.join(',');
-  checkCompositeBytes(text.length);
-  return text;
+    );
+    if (sliceOver(2 + 2 * unitsToFormat(subtype))) yield;
+  }
+  return texts.join(',');
 }

@@ -2,10 +2,18 @@
 
 import type { ByteReader, ByteWriter } from '../../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../../base/errors.ts';
-import { spend, UnpausedWork } from '../../../base/task.ts';
-import { badBinary, sendMember } from '../array-members.ts';
+import { atOnce, sliceOver, spend, type Task } from '../../../base/task.ts';
+import { badBinary, sendMember, unitsToFormat } from '../array-members.ts';
 import { checkCompositeBytes } from '../array-size.ts';
-import { type Datum, type FormatContext, type Order, sqlNameOf, type Type, type Value } from '../type.ts';
+import {
+  type Datum,
+  type FormatContext,
+  type Order,
+  type SlicedForms,
+  sqlNameOf,
+  type Type,
+  type Value,
+} from '../type.ts';
 import { formatSpans, isIncluded, RangeReader } from './literal.ts';
 import { AFTER, BEFORE, type Cut, EMPTY, HIGHEST, LOWEST, type Span, SpanAlgebra, type Spans } from './spans.ts';
 
@@ -77,21 +85,26 @@ export class RangeTypes {
     this.algebra = new SpanAlgebra(order);
     this.range = {
       ...this.shared(oid, name, order),
-      parse: (text, context) => this.parse(text, 'range', context),
-      format: (spans, context) => formatSpans(spans, subtype, context) || 'empty',
+      parse: (text, context) => atOnce(this.parse(text, 'range', context)),
+      format: (spans, context) => atOnce(formatSpans(spans, subtype, context)) || 'empty',
       receive: (bytes) => this.receive(bytes),
       send: (spans, out) => this.send(spans, out),
     };
+    const sliced: SlicedForms<Spans> = {
+      parse: (text, context) => this.parse(text, 'multirange', context),
+      *format(spans, context) {
+        return `{${yield* formatSpans(spans, subtype, context)}}`;
+      },
+      receive: (bytes) => this.receiveEach(bytes),
+      send: (spans, out) => this.sendEach(spans, out),
+    };
     this.multirange = {
       ...this.shared(multirangeOid, multirangeName, order),
-      parse: (text, context) => this.parse(text, 'multirange', context),
-      format: (spans, context) => `{${formatSpans(spans, subtype, context)}}`,
-      receive: (bytes) => this.algebra.merged(this.receiveEach(bytes)),
-      send: (spans, out) => {
-        out.int32(spans.length);
-        spend(4 * spans.length);
-        for (const span of spans) sendMember([span], this.range, out);
-      },
+      sliced,
+      parse: (text, context) => atOnce(sliced.parse(text, context)),
+      format: (spans, context) => atOnce(sliced.format(spans, context)),
+      receive: (bytes) => atOnce(sliced.receive(bytes)),
+      send: (spans, out) => atOnce(sliced.send(spans, out)),
     };
   }
 
@@ -157,13 +170,23 @@ export class RangeTypes {
     };
   }
 
-  private parse(text: string, noun: 'range' | 'multirange', context: FormatContext): Spans {
+  private *parse(text: string, noun: 'range' | 'multirange', context: FormatContext): Task<Spans> {
     const boundOf = (written: string | null): Value => (written === null ? null : this.subtype.parse(written, context));
     const spans: Span[] = [];
-    for (const [lower, upper, brackets] of new RangeReader(text, noun).ranges()) {
-      for (const span of this.between(boundOf(lower), boundOf(upper), brackets)) this.algebra.add(spans, span);
+    for (const written of new RangeReader(text, noun).ranges()) {
+      const [span] = written ? this.between(boundOf(written[0]), boundOf(written[1]), written[2]) : EMPTY;
+      if (span) this.algebra.add(spans, span);
+      if (sliceOver(6)) yield;
     }
     return spans;
+  }
+
+  private *sendEach(spans: Spans, out: ByteWriter): Task {
+    out.int32(spans.length);
+    for (const span of spans) {
+      sendMember([span], this.range, out);
+      if (sliceOver(2 + 2 * unitsToFormat(this.subtype))) yield;
+    }
   }
 
   private send([span]: Spans, out: ByteWriter): void {
@@ -189,14 +212,15 @@ export class RangeTypes {
     return flags & IS_EMPTY ? EMPTY : this.between(lower, upper, brackets);
   }
 
-  private *receiveEach(bytes: Buffer): Iterable<Span> {
+  private *receiveEach(bytes: Buffer): Task<Spans> {
     const reader = new BinaryReader(bytes);
-    const work = new UnpausedWork();
+    const spans: Span[] = [];
     for (let left = reader.int32() >>> 0; left > 0; left--) {
-      work.add(4);
-      yield* this.receive(reader.take(reader.int32()));
+      for (const span of this.receive(reader.take(reader.int32()))) this.algebra.add(spans, span);
+      if (sliceOver(10)) yield;
     }
     reader.end();
+    return spans;
   }
 }
 

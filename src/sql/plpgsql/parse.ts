@@ -36,7 +36,7 @@ export function* parseProgram(body: string, heading: Heading, memory: MemoryBudg
     reader.accept(';');
     if (reader.peek().kind !== Token.End) throw reader.unexpected();
     const { variables, fragments, shadowing } = reader;
-    return { block, variables, fragments, options, shadowing };
+    return { block, tokenCount: reader.tokens.length, variables, fragments, options, shadowing };
   } catch (error) {
     if (error instanceof SqlError && error.fields.position === undefined)
       error.fields.where = `compilation of PL/pgSQL function "${heading.name}" near line ${reader.peek().line}`;

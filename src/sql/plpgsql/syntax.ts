@@ -166,6 +166,7 @@ export interface Heading {
 
 export interface Program {
   readonly block: Statement;
+  readonly tokenCount: number;
   readonly variables: readonly Variable[];
   /** All the SQL in it. */
   readonly fragments: readonly Sql[];

@@ -67,7 +67,11 @@ export class SqlError extends Error {
     message: string,
     readonly fields: ErrorFields = {},
   ) {
+    // Nobody reads the stack of an error that users see, and a routine may raise one in every turn of a loop.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
     super(message);
+    Error.stackTraceLimit = stackTraceLimit;
   }
 
   static fromData({ code, message, ...fields }: ErrorData): SqlError {

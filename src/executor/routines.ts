@@ -27,6 +27,8 @@ export interface RoutineRunner extends RoutineAccess {
   readonly depth: number;
   /** Gives the row that the trigger's function returned, which is of `rowType`. */
   fire(frame: Frame, routine: StoredRoutine, data: TriggerData): Task<Row | null>;
+  /** Runs the PL/pgSQL of a DO. */
+  runBlock(frame: Frame, source: string, mayCommit: boolean): Task;
   /** The checked text of the value in a routine's SET clause. */
   readSetting(frame: Frame, clause: VariableSetStmt): string;
   /** Throws if the body is wrong in a way that shows without running it. The frame's schema holds the routine. */

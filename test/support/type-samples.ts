@@ -18,6 +18,7 @@ export const TYPE_SAMPLES: Partial<Record<Name, readonly string[]>> = {
   bpchar: ['a  ', 'b\\'],
   name: ['Some name'],
   char: ['a', '\\377'],
+  refcursor: ['<unnamed portal 1>'],
   bytea: ['\\x00ff', 'a\\000\\\\'],
   uuid: ['{b3c0624a-122c-46ea-9d65-67b56df00001}'],
   bit: ['b1010', 'x1F', '', '101', '10100000', '1010000'],

@@ -143,6 +143,11 @@ export class WireConnection implements Client, StreamListener {
     if (!this.running && !this.ended && this.session.hasNotifications) this.start();
   }
 
+  flush(): Task {
+    this.out.reserve();
+    return this.out.flushAndWait();
+  }
+
   parameterChanged(name: string, value: string): void {
     const { out } = this;
     out.begin(Reply.parameterStatus);

@@ -62,6 +62,7 @@ export class Activation {
   mayCommit = false;
   /** The result of an AFTER trigger may be any row. */
   usesResult = true;
+  hasTransitionTables = false;
   emit: ((value: Value) => void) | undefined = undefined;
   private readonly sizes: number[];
   private bytes: number;

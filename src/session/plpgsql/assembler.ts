@@ -2,8 +2,8 @@
 // however deeply its statements nest, and a step that need not pause takes none.
 
 import type { Task } from '../../base/task.ts';
-import type { Heading, Program, Sql } from '../../sql/plpgsql/syntax.ts';
 import type { Variables } from '../../sql/plan/statement.ts';
+import type { Heading, Program, Sql } from '../../sql/plpgsql/syntax.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Activation, Declared } from './activation.ts';
 import { Fragment } from './fragment.ts';
@@ -39,8 +39,6 @@ export interface Code {
   readonly places: readonly string[];
   readonly foundSlot: number;
   readonly outputSlots: readonly number[];
-  /** The slots of a trigger's transition tables. */
-  readonly tables: ReadonlyMap<string, number>;
   readonly routineOid: number;
   readonly isReadOnly: boolean;
   readonly onConflict: Variables['onConflict'];

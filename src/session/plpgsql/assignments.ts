@@ -165,7 +165,12 @@ export class RowDestination {
       return destinations[0].assign(run, whole, type);
     }
     if (row && fields.length !== destinations.length)
-      extraCheck(run, 'strict_multi_assignment', SqlState.datatypeMismatch, 'number of source and target fields in assignment does not match');
+      extraCheck(
+        run,
+        'strict_multi_assignment',
+        SqlState.datatypeMismatch,
+        'number of source and target fields in assignment does not match',
+      );
     for (let i = 0; i < destinations.length; i++) {
       const rest = this.assignColumn(run, row, fields, i);
       if (rest) return this.assignFrom(run, row, fields, i + 1, rest);
@@ -178,7 +183,13 @@ export class RowDestination {
     return this.destinations[i].assign(run, row && isGiven ? row[i] : null, isGiven ? fields[i].type : Types.text);
   }
 
-  private *assignFrom(run: Activation, row: Row | undefined, fields: readonly Field[], from: number, first: Task): Task {
+  private *assignFrom(
+    run: Activation,
+    row: Row | undefined,
+    fields: readonly Field[],
+    from: number,
+    first: Task,
+  ): Task {
     yield* first;
     for (let i = from; i < this.destinations.length; i++) {
       const rest = this.assignColumn(run, row, fields, i);
@@ -195,7 +206,13 @@ export function compileAssignment({ target, subscripts, value }: Action & { kind
 }
 
 /** The old value goes in a slot of its own, from which the binder makes the new one, as it does for UPDATE. */
-function compilePartAssignment(destination: Destination, target: Target, subscripts: Sql, value: Sql, asm: Assembler): void {
+function compilePartAssignment(
+  destination: Destination,
+  target: Target,
+  subscripts: Sql,
+  value: Sql,
+  asm: Assembler,
+): void {
   const whole = target.fields.length === 0 ? destination.slot : asm.newSlot();
   const names = new Map([...subscripts.names, ...value.names, ['', [{ slot: whole, length: 1 }]]]);
   const path = new Fragment(subscripts, asm.scratch);

@@ -43,36 +43,50 @@ function* compileBody(body: Body, asm: Assembler): Task {
 function compileAction(action: Exclude<Action, { kind: 'block' | 'loop' | 'if' | 'case' }>, asm: Assembler): void {
   switch (action.kind) {
     case 'assign':
-      return compileAssignment(action, asm);
+      compileAssignment(action, asm);
+      break;
     case 'exit':
     case 'continue':
-      return compileExit(action, asm);
+      compileExit(action, asm);
+      break;
     case 'return':
     case 'returnNext':
-      return compileReturn(action.value, action.kind === 'returnNext', asm);
+      compileReturn(action.value, action.kind === 'returnNext', asm);
+      break;
     case 'returnQuery':
-      return compileReturnQuery(action.query, asm);
+      compileReturnQuery(action.query, asm);
+      break;
     case 'raise':
-      return compileRaise(action, asm);
+      compileRaise(action, asm);
+      break;
     case 'assert':
-      return compileAssert(action, asm);
+      compileAssert(action, asm);
+      break;
     case 'diagnostics':
-      return compileDiagnostics(action, asm);
+      compileDiagnostics(action, asm);
+      break;
     case 'sql':
-      return compileSql(action, asm);
+      compileSql(action, asm);
+      break;
     case 'perform':
-      return compilePerform(action.sql, asm);
+      compilePerform(action.sql, asm);
+      break;
     case 'call':
-      return compileCall(action.sql, asm);
+      compileCall(action.sql, asm);
+      break;
     case 'open':
-      return compileOpen(action, asm);
+      compileOpen(action, asm);
+      break;
     case 'fetch':
-      return compileFetch(action, asm);
+      compileFetch(action, asm);
+      break;
     case 'close':
-      return compileClose(action.cursor, asm);
+      compileClose(action.cursor, asm);
+      break;
     case 'commit':
     case 'rollback':
-      return asm.add((run) => endTransaction(run, action.kind, action.chain));
+      asm.add((run) => endTransaction(run, action.kind, action.chain));
+      break;
   }
 }
 
@@ -113,7 +127,11 @@ function leave(depth: number, label: Label, asm: Assembler): void {
 }
 
 function jumpUnless(condition: Sql, label: Label, asm: Assembler): void {
-  asm.compute(condition, () => BOOLEAN, (_run, holds) => (holds === true ? undefined : label.at));
+  asm.compute(
+    condition,
+    () => BOOLEAN,
+    (_run, holds) => (holds === true ? undefined : label.at),
+  );
 }
 
 function* compileBranches(action: Action & { kind: 'if' | 'case' }, asm: Assembler): Task {
@@ -183,7 +201,9 @@ function describe(action: Action): string {
     case 'assign':
       return 'assignment';
     case 'loop':
-      return action.head.over === 'query' && 'text' in action.head.query ? 'FOR over EXECUTE statement' : LOOPS[action.head.over];
+      return action.head.over === 'query' && 'text' in action.head.query
+        ? 'FOR over EXECUTE statement'
+        : LOOPS[action.head.over];
     case 'returnNext':
       return 'RETURN NEXT';
     case 'returnQuery':

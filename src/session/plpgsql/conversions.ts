@@ -21,12 +21,21 @@ export function convertForVariable(value: Expression, { type, typmod = -1 }: Dec
   if (from === Types.record && base.fields) return value;
   if (type === Types.record) {
     if (from.fields) return value;
-    return throughFunction(value.type === Types.unknown ? coerce(value, Types.text, 'implicit', binding) : value, type, () => {
-      throw new SqlError(SqlState.datatypeMismatch, 'cannot assign non-composite value to a record variable');
-    });
+    return throughFunction(
+      value.type === Types.unknown ? coerce(value, Types.text, 'implicit', binding) : value,
+      type,
+      () => {
+        throw new SqlError(SqlState.datatypeMismatch, 'cannot assign non-composite value to a record variable');
+      },
+    );
   }
   if (from.fields && base.fields && from !== base)
-    return coerce(convertRow(from === value.type ? value : coerce(value, from, 'implicit', binding), base, binding), type, 'assignment', binding);
+    return coerce(
+      convertRow(from === value.type ? value : coerce(value, from, 'implicit', binding), base, binding),
+      type,
+      'assignment',
+      binding,
+    );
   const cast = tryCoerce(value, type, 'assignment', binding, typmod);
   if (cast) return cast;
   const text = throughFunction(value, Types.text, (frame, datum) => from.format(datum, frame));
@@ -86,11 +95,14 @@ export function checkStructure(given: readonly Field[], expected: readonly Field
   const mismatch = (detail: string): SqlError => new SqlError(SqlState.datatypeMismatch, message, { detail });
   for (let i = 0; i < given.length && i < expected.length; i++) {
     const [{ type }, { type: wanted, name }] = [given[i], expected[i]];
-    if (type.oid === wanted.oid && (type.oid !== Types.record.oid || wanted === Types.record || sameType(type, wanted))) continue;
+    if (type.oid === wanted.oid && (type.oid !== Types.record.oid || wanted === Types.record || sameType(type, wanted)))
+      continue;
     throw mismatch(
       `Returned type ${type.sqlName} does not match expected type ${wanted.sqlName} in column "${name}" (position ${i + 1}).`,
     );
   }
   if (given.length !== expected.length)
-    throw mismatch(`Number of returned columns (${given.length}) does not match expected column count (${expected.length}).`);
+    throw mismatch(
+      `Number of returned columns (${given.length}) does not match expected column count (${expected.length}).`,
+    );
 }

@@ -1,14 +1,13 @@
 // OPEN, FETCH, MOVE and CLOSE. A cursor's variable holds the name of one of the session's portals.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import type { Task } from '../../base/task.ts';
 import { constantAssigned } from '../../sql/plpgsql/reader.ts';
 import type { Action, Fetch, Sql, Variable } from '../../sql/plpgsql/syntax.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
-import { ALL_ROWS, type Result } from '../protocol/result.ts';
+import { ALL_ROWS } from '../protocol/result.ts';
+import { moveCursor, openCursor } from '../running/cursors.ts';
 import { placeInNested } from '../running/nested.ts';
 import type { SessionState } from '../state/state.ts';
-import { closeCursor, fetchFromCursor, openCursor } from '../utility/cursors.ts';
 import type { Activation } from './activation.ts';
 import type { Assembler } from './assembler.ts';
 import { Destination, RowDestination } from './assignments.ts';
@@ -16,8 +15,6 @@ import { rowTypeOf } from './conversions.ts';
 import { compileQuery, lastingValues, onlyStatement } from './queries.ts';
 
 export const INTEGER = { type: Types.int4 };
-/** How the parser writes FETCH ALL. */
-const FETCH_ALL = 2 ** 31 - 1;
 
 const unnamedCounts = new WeakMap<SessionState, number>();
 
@@ -43,12 +40,20 @@ export function portalNameOf(run: Activation, cursor: Variable): string {
   return name as string;
 }
 
-export function compileOpen({ cursor, query, args, scroll }: Omit<Action & { kind: 'open' }, 'kind'>, asm: Assembler): void {
+export function compileOpen(
+  { cursor, query, args, scroll }: Omit<Action & { kind: 'open' }, 'kind'>,
+  asm: Assembler,
+): void {
   cursor.cursor?.parameters.forEach((variable, i) => {
     const destination = new Destination({ variable, fields: [] }, asm);
     asm.compute(args[i] as Sql, destination.declared, destination.store);
   });
-  const prepare = compileQuery(query, asm);
+  const options = {
+    scroll: scroll === undefined ? 'if asked' : scroll ? 'always' : 'never',
+    isHoldable: false,
+    isBinary: false,
+  } as const;
+  const prepare = compileQuery(query, asm, true);
   asm.add(function* (run) {
     const { session } = run;
     checkIsCursor(run, cursor);
@@ -59,7 +64,7 @@ export function compileOpen({ cursor, query, args, scroll }: Omit<Action & { kin
     const prepared = yield* prepare(run);
     const statement = onlyStatement(prepared);
     try {
-      yield* openCursor(run.frame, name, statement, lastingValues(run, prepared, query), scroll);
+      yield* openCursor(run.frame, name, statement, lastingValues(run, prepared, query), options);
     } catch (error) {
       throw placeInNested(error, statement.source);
     }
@@ -68,19 +73,15 @@ export function compileOpen({ cursor, query, args, scroll }: Omit<Action & { kin
   });
 }
 
-export function fetch(run: Activation, name: string, direction: Fetch['direction'], count: number, isMove = false): Task<Result> {
-  const howMany = count === Number.POSITIVE_INFINITY ? FETCH_ALL : count;
-  return fetchFromCursor(run.session, { portalname: name, direction: `FETCH_${direction}`, howMany: howMany as never, ismove: isMove });
-}
-
 export function compileFetch({ cursor, direction, count, targets }: Fetch, asm: Assembler): void {
   const countSlot = typeof count === 'number' ? undefined : asm.operand(count, INTEGER);
   const destination = targets && new RowDestination(targets, asm);
   asm.add(function* (run) {
     const name = portalNameOf(run, cursor);
     const distance = (countSlot === undefined ? count : run.values[countSlot]) as number | null;
-    if (distance === null) throw new SqlError(SqlState.nullValueNotAllowed, 'relative or absolute cursor position is null');
-    const result = yield* fetch(run, name, direction, distance, !destination);
+    if (distance === null)
+      throw new SqlError(SqlState.nullValueNotAllowed, 'relative or absolute cursor position is null');
+    const result = yield* moveCursor(run.session, name, direction, distance, !destination);
     try {
       const [row] = destination ? yield* result.take(ALL_ROWS) : [];
       if (!destination) yield* result.read(ALL_ROWS, run.session.client, undefined);
@@ -96,5 +97,5 @@ export function compileFetch({ cursor, direction, count, targets }: Fetch, asm: 
 }
 
 export function compileClose(cursor: Variable, asm: Assembler): void {
-  asm.add((run) => void closeCursor(run.session, { portalname: portalNameOf(run, cursor) }));
+  asm.add((run) => run.session.portals.closeCursor(portalNameOf(run, cursor)));
 }

@@ -7,7 +7,7 @@ import type { TypeSyntax, Variable } from '../../sql/plpgsql/syntax.ts';
 import { declaresType, typeOidOf } from '../../sql/schema/declared-types.ts';
 import { arrayOf, recordOf, Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
-import { ANY_RECORD, type Activation, type Declared } from './activation.ts';
+import { type Activation, ANY_RECORD, type Declared } from './activation.ts';
 import type { Assembler } from './assembler.ts';
 import { Destination } from './assignments.ts';
 import { Fragment } from './fragment.ts';
@@ -21,12 +21,15 @@ export function compileDeclaration(variable: Variable, asm: Assembler, isCursorP
   function declare(run: Activation, declared: Declared): Task | undefined {
     run.declare(slot, declared, null);
     // NULL too must meet a domain's constraints.
-    return declared.type.domain && !initial && !isCursorParameter ? destination.assign(run, null, declared.type.domain.base) : undefined;
+    return declared.type.domain && !initial && !isCursorParameter
+      ? destination.assign(run, null, declared.type.domain.base)
+      : undefined;
   }
   function* resolve(run: Activation): Task {
     const { searchPathKey } = run.session.settings.effective;
     const declared = yield* resolveType(variable, run);
-    if (syntax.kind !== 'variable') known = { revision: run.frame.schema.revision, searchPathKey, actorKey: run.actorKey, declared };
+    if (syntax.kind !== 'variable')
+      known = { revision: run.frame.schema.revision, searchPathKey, actorKey: run.actorKey, declared };
     const rest = declare(run, declared);
     if (rest) yield* rest;
   }
@@ -60,12 +63,15 @@ function* resolveElement(syntax: TypeSyntax, run: Activation): Task<Declared> {
     if (syntax.kind === 'name') {
       const { tree } = yield* new Fragment(syntax.sql, 0).parse(run.session);
       const [first] = ('SelectStmt' in tree && tree.SelectStmt.targetList) || [];
-      const value = first && 'ResTarget' in first && first.ResTarget.name === undefined ? first.ResTarget.val : undefined;
+      const value =
+        first && 'ResTarget' in first && first.ResTarget.name === undefined ? first.ResTarget.val : undefined;
       const cast = value && 'CollateClause' in value ? value.CollateClause.arg : value;
       if (cast && 'TypeCast' in cast) return resolveTypeName(cast.TypeCast.typeName ?? {}, names);
       throw new SqlError(SqlState.syntaxError, `invalid type name "${syntax.sql.shown.replace('NULL::', '')}"`);
     }
-    const [relname, schemaname, catalogname] = (syntax.kind === 'row' ? syntax.parts : syntax.parts.slice(0, -1)).toReversed();
+    const [relname, schemaname, catalogname] = (
+      syntax.kind === 'row' ? syntax.parts : syntax.parts.slice(0, -1)
+    ).toReversed();
     const type = rowTypeNamed(relname, schemaname, catalogname, run);
     if (syntax.kind === 'row') return { type };
     const column = syntax.parts.at(-1);
@@ -79,7 +85,12 @@ function* resolveElement(syntax: TypeSyntax, run: Activation): Task<Declared> {
   }
 }
 
-function rowTypeNamed(relname: string, schemaname: string | undefined, catalogname: string | undefined, run: Activation): Type {
+function rowTypeNamed(
+  relname: string,
+  schemaname: string | undefined,
+  catalogname: string | undefined,
+  run: Activation,
+): Type {
   const { names } = run.frame;
   const range = { relname, schemaname, catalogname };
   const system = findSystemRelation(range, names);

@@ -5,31 +5,40 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import { lex, type Source } from '../../sql/parse/lexer.ts';
 import type { Variables } from '../../sql/plan/statement.ts';
-import { knownStatement, parseUnregistered, treeOf } from '../running/parsing.ts';
 import { nestedStatement, parseNested, placeInNested } from '../running/nested.ts';
+import { knownStatement, parseUnregistered, treeOf } from '../running/parsing.ts';
 import { estimateBytes } from '../statements/size.ts';
 import type { Statement } from '../statements/statement.ts';
 import type { Activation } from './activation.ts';
-import { tablesOf } from './fragment.ts';
 import type { Prepared } from './queries.ts';
 
 /** `slots` hold the operands of USING. The trees count as part of the text in `textSlot`, until that is set again. */
-export function* dynamicStatements(run: Activation, text: string, slots: readonly number[], textSlot: number): Task<Prepared> {
-  const { session, code, frame } = run;
+export function* dynamicStatements(
+  run: Activation,
+  text: string,
+  slots: readonly number[],
+  textSlot: number,
+  isCursor: boolean,
+): Task<Prepared> {
+  const { session, frame } = run;
   const types = slots.map((slot) => run.types[slot]);
-  const values = [...slots, ...code.tables.values()].map((slot) => run.values[slot]);
+  const values = slots.map((slot) => run.values[slot]);
   const sources = yield* lex(text);
-  run.grow(textSlot, sources.reduce((bytes, source) => bytes + estimateBytes(source) / 2, 0));
+  run.grow(
+    textSlot,
+    sources.reduce((bytes, source) => bytes + estimateBytes(source) / 2, 0),
+  );
   const isPlain =
-    code.tables.size === 0 &&
+    !run.hasTransitionTables &&
+    !isCursor &&
     sources.length === 1 &&
     types.every((type) => frame.schema.findType(type.oid) === type && type.category !== 'P') &&
     (slots.length === 0 || !namesLaterParameter(text, slots.length));
   const shared = isPlain ? yield* sharedStatement(run, sources[0]) : undefined;
-  if (shared) return { statements: [shared.declare(slots.length > 0 ? types.map(({ oid }) => oid) : undefined)], values };
+  if (shared)
+    return { statements: [shared.declare(slots.length > 0 ? types.map(({ oid }) => oid) : undefined)], values };
   const variables: Variables = {
     onConflict: 'column',
-    tables: tablesOf(code, run.resultType.type, slots.length),
     numbered: (number) => types[number - 1] && { index: number - 1, type: types[number - 1] },
     named: () => undefined,
   };

@@ -15,7 +15,12 @@ export function isChecked(session: SessionState, check: Check): boolean {
 }
 
 /** Reports what a check has found, if it is on. */
-export function extraCheck({ session }: { session: SessionState }, check: Check, code: SqlStateCode, message: string): void {
+export function extraCheck(
+  { session }: { session: SessionState },
+  check: Check,
+  code: SqlStateCode,
+  message: string,
+): void {
   if (isListed(session, 'extra_errors', check)) throw new SqlError(code, message);
   if (isListed(session, 'extra_warnings', check)) session.warn(code, message);
 }

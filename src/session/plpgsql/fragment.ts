@@ -24,7 +24,6 @@ import { findPlan, makePlan } from '../running/plans.ts';
 import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
 import type { Activation, Declared } from './activation.ts';
-import type { Code } from './assembler.ts';
 import { adoptShape, convertForVariable, sameShape } from './conversions.ts';
 import { firstRows } from './nested-rows.ts';
 
@@ -52,7 +51,8 @@ interface Planned {
 /** Binds an expression in place of the written one, which it is given. */
 export type Rewrite = (node: Node, target: Declared, scope: Scope) => Expression;
 
-const convert: Rewrite = (node, target, scope) => convertForVariable(bindExpression(node, scope), target, scope.binding);
+const convert: Rewrite = (node, target, scope) =>
+  convertForVariable(bindExpression(node, scope), target, scope.binding);
 
 export class Fragment {
   private readonly slots: readonly number[];
@@ -237,7 +237,9 @@ function compileOverVariables(expression: Expression, slots: readonly number[]):
   const layout: number[] = [];
   for (const slot of slots) layout[slot] = -1 - slot;
   const overColumns = (part: Expression): Expression =>
-    part.kind === 'parameter' ? { kind: 'column', id: -1 - part.index, type: part.type } : mapArguments(part, overColumns);
+    part.kind === 'parameter'
+      ? { kind: 'column', id: -1 - part.index, type: part.type }
+      : mapArguments(part, overColumns);
   return compileExpression(overColumns(expression), layout);
 }
 
@@ -246,7 +248,6 @@ function variablesOf({ names }: Sql, types: ReadonlyMap<number, Type>, run: Acti
   const variableAt = (index: number) => ({ index, type: types.get(index) as Type });
   return {
     onConflict,
-    tables: tablesOf(run.code, run.resultType.type),
     numbered(number) {
       const meaning = names.get(`$${number}`)?.[0];
       return meaning && variableAt(meaning.slot);
@@ -262,12 +263,6 @@ function variablesOf({ names }: Sql, types: ReadonlyMap<number, Type>, run: Acti
       return { variable, length: meaning.length };
     },
   };
-}
-
-/** A trigger's transition tables, which are parameters from `firstIndex` on if they are not in their own slots. */
-export function tablesOf({ tables }: Code, type: Type, firstIndex?: number): Variables['tables'] {
-  if (tables.size === 0) return undefined;
-  return new Map([...tables].map(([name, slot], i) => [name, { index: firstIndex === undefined ? slot : firstIndex + i, type }]));
 }
 
 export function notAssigned(name: string): SqlError {

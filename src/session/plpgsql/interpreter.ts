@@ -48,7 +48,8 @@ function runSteps(run: Activation): Task<Next> | undefined {
 
 /** Gives the first step of the handler that takes the error, or throws it with its CONTEXT. */
 function recover(run: Activation, thrown: unknown): Task<number> {
-  const error = thrown instanceof Reraised ? thrown.error : inContext(run, isStackOverflow(thrown) ? tooDeep() : thrown);
+  const error =
+    thrown instanceof Reraised ? thrown.error : inContext(run, isStackOverflow(thrown) ? tooDeep() : thrown);
   run.sqlContext = undefined;
   if (!(error instanceof SqlError) || run.session.backend.isInterrupted) throw error;
   const { constructs } = run;

@@ -41,7 +41,6 @@ const TRIGGER_VARIABLES: Record<string, Type> = {
   tg_nargs: Types.int4,
   tg_argv: arrayOf(Types.text),
 };
-const NO_TABLES: readonly string[] = [];
 const CONFLICTS: Record<string, Code['onConflict'] | undefined> = { use_variable: 'variable', use_column: 'column' };
 
 /** What DO runs. */
@@ -51,7 +50,11 @@ type Routine = Pick<StoredRoutine, keyof typeof BLOCK | 'source'> & Partial<Stor
 function headingOf({ oid, name, form, parameters, result, returnsSet = false }: Routine): Heading {
   const isTrigger = result === Types.trigger.oid;
   const hasOutputs = parameters.some(isOutput);
-  const own = isTrigger ? ['new', 'old', ...Object.keys(TRIGGER_VARIABLES)] : isPolymorphic(result) && !hasOutputs ? ['$0'] : [];
+  const own = isTrigger
+    ? ['new', 'old', ...Object.keys(TRIGGER_VARIABLES)]
+    : isPolymorphic(result) && !hasOutputs
+      ? ['$0']
+      : [];
   return {
     name,
     form: isTrigger ? 'trigger' : oid === 0 ? 'block' : form === 'procedure' ? form : 'function',
@@ -63,7 +66,7 @@ function headingOf({ oid, name, form, parameters, result, returnsSet = false }: 
   };
 }
 
-function* compileCode(frame: StatementFrame, routine: Routine, tableNames: readonly string[]): Task<Code> {
+function* compileCode(frame: StatementFrame, routine: Routine): Task<Code> {
   const { session, schema } = frame;
   const { source: body, parameters, oid } = routine;
   const heading = headingOf(routine);
@@ -73,7 +76,6 @@ function* compileCode(frame: StatementFrame, routine: Routine, tableNames: reado
     const unkeptBytes = estimateBytes({ tokenCount: program.tokenCount, text: body });
     memory.reserve(unkeptBytes);
     const asm = new Assembler(heading, program.variables.length);
-    const tables = new Map(tableNames.map((name) => [name, asm.newSlot()]));
     yield* compileRoutine(program.block, asm);
     const option = (name: string): string => program.options.get(name) ?? session.getSetting(`plpgsql.${name}`) ?? '';
     const inputs = inputTypesOf(routine).map((type) => schema.type(type).sqlName);
@@ -87,7 +89,6 @@ function* compileCode(frame: StatementFrame, routine: Routine, tableNames: reado
       places: asm.places,
       foundSlot: parameters.length,
       outputSlots: parameters.flatMap((parameter, slot) => (isOutput(parameter) ? slot : [])),
-      tables,
       routineOid: oid,
       isReadOnly: (routine.volatility ?? 'volatile') !== 'volatile',
       onConflict: CONFLICTS[option('variable_conflict')] ?? 'error',
@@ -108,7 +109,8 @@ function* compileCode(frame: StatementFrame, routine: Routine, tableNames: reado
 function placeInBody(error: SqlError, place: number, body: string, { session, depth }: StatementFrame): SqlError {
   const { position, internalPosition, internalQuery, ...fields } = error.fields;
   const text = session.activity.source?.text ?? '';
-  if (Math.max(body.length, text.length) > LIMITS.longTextCharacters) return new SqlError(error.code, error.message, fields);
+  if (Math.max(body.length, text.length) > LIMITS.longTextCharacters)
+    return new SqlError(error.code, error.message, fields);
   const start = depth === 0 ? text.indexOf(body) : -1;
   const placed = start >= 0 ? { position: start + place } : { internalQuery: body, internalPosition: place };
   return new SqlError(error.code, error.message, { ...fields, ...placed });
@@ -126,7 +128,9 @@ function layoutOf(code: Code, { parameters }: Routine, parameterTypes: readonly 
   const first = [...parameterTypes, Types.bool, ...own].slice(0, parameters.length + code.heading.implicit.length);
   const types = code.nulls.map((_, slot) => first[slot] ?? Types.text);
   const isRecord = (slot: number): boolean =>
-    code.heading.form === 'trigger' ? slot === 1 || slot === 2 : parameters[slot]?.type === Types.record.oid && !isOutput(parameters[slot]);
+    code.heading.form === 'trigger'
+      ? slot === 1 || slot === 2
+      : parameters[slot]?.type === Types.record.oid && !isOutput(parameters[slot]);
   const plain = { type: Types.text };
   const declared = types.map((type, slot) => (slot >= first.length ? plain : isRecord(slot) ? ANY_RECORD : { type }));
   return { result: { type: result }, declared, types };
@@ -153,7 +157,12 @@ function* check(code: Code, frame: StatementFrame, layout: Layout): Task {
       if (sliceOver(10)) yield;
     }
     for (const { name } of program.shadowing)
-      extraCheck(run, 'shadowed_variables', SqlState.duplicateAlias, `variable "${name}" shadows a previously defined variable`);
+      extraCheck(
+        run,
+        'shadowed_variables',
+        SqlState.duplicateAlias,
+        `variable "${name}" shadows a previously defined variable`,
+      );
   } catch (error) {
     if (!(error instanceof SqlError) || error.fields.internalPosition === undefined) throw error;
     throw placeInBody(error, start + error.fields.internalPosition, body, frame);
@@ -164,11 +173,15 @@ function* check(code: Code, frame: StatementFrame, layout: Layout): Task {
 
 /** A routine's code, in the database's plan cache. So it outlives changes to the schema, and its size is bounded. */
 class KeptCode extends Template {
-  routine: StoredRoutine | undefined = undefined;
+  instance: RoutineInstance | undefined = undefined;
   code: Code | undefined = undefined;
 
+  serves({ routine, result }: RoutineInstance, owner: number): boolean {
+    return this.instance?.routine === routine && (owner === 0 || this.instance.result === result);
+  }
+
   override forgetPlans(): void {
-    this.routine = this.code = undefined;
+    this.instance = this.code = undefined;
   }
 }
 
@@ -181,7 +194,7 @@ class Compiled implements CompiledRoutine {
 
   call(frame: StatementFrame, args: readonly Value[], mayCommit: boolean): Task<Value> {
     const { securityDefiner, settings } = this.instance.routine;
-    return this.start(frame, NO_TABLES, (run) => {
+    return this.start(frame, 0, (run) => {
       args.forEach((value, slot) => run.setTyped(slot, value, adoptShape(value, run.types[slot])));
       // Ending the transaction would undo what the call has set.
       run.mayCommit = mayCommit && !securityDefiner && settings.length === 0;
@@ -189,7 +202,7 @@ class Compiled implements CompiledRoutine {
   }
 
   *callSet(frame: StatementFrame, args: readonly Value[], emit: (value: Value) => void): Task {
-    yield* this.start(frame, NO_TABLES, (run) => {
+    yield* this.start(frame, 0, (run) => {
       args.forEach((value, slot) => run.setTyped(slot, value, adoptShape(value, run.types[slot])));
       run.emit = emit;
     });
@@ -199,21 +212,21 @@ class Compiled implements CompiledRoutine {
     const { trigger, relation, transitionTables: tables } = data;
     this.triggerValues ??= triggerValuesOf(data, frame.schema.get('namespace', relation.namespace).name);
     const fixed = this.triggerValues;
-    return this.start(frame, tables.length > 0 ? tables.map(({ name }) => name) : NO_TABLES, (run) => {
+    return this.start(frame, tables.length > 0 ? trigger.oid : 0, (run) => {
       const { values } = run;
       for (let i = 0; i < fixed.length; i++) values[FIRST_TRIGGER_SLOT + i] = fixed[i];
       values[OPERATION_SLOT] = data.event;
       run.set(1, data.newRow);
       run.set(2, data.oldRow);
-      for (const table of tables) values[run.code.tables.get(table.name) as number] = table;
+      run.hasTransitionTables = tables.length > 0;
       run.usesResult = trigger.timing !== 'AFTER';
     }) as Task<Row | null>;
   }
 
-  private start(frame: StatementFrame, tables: readonly string[], prepare: (run: Activation) => void): Task<Value> {
-    const { kept, instance } = this;
-    if (!kept?.code || kept.routine !== instance.routine || (tables.length > 0 && !hasTables(kept.code, tables)))
-      return this.compileAndRun(frame, tables, prepare);
+  /** Plans that read transition tables serve only their own trigger, whose oid is `owner`. */
+  private start(frame: StatementFrame, owner: number, prepare: (run: Activation) => void): Task<Value> {
+    const { kept } = this;
+    if (!kept?.code || !kept.serves(this.instance, owner)) return this.compileAndRun(frame, owner, prepare);
     kept.isUsed = true;
     return this.run(kept.code, frame, prepare);
   }
@@ -226,16 +239,17 @@ class Compiled implements CompiledRoutine {
     return execute(run, prepare);
   }
 
-  private *compileAndRun(frame: StatementFrame, tables: readonly string[], prepare: (run: Activation) => void): Task<Value> {
+  private *compileAndRun(frame: StatementFrame, owner: number, prepare: (run: Activation) => void): Task<Value> {
     const { routine, parameterTypes, result } = this.instance;
     const { plans } = frame.session.shared;
     // No statement's key starts with this character.
-    const key = `\0${routine.oid} ${result.oid} ${parameterTypes.map(({ oid }) => oid)} ${JSON.stringify(tables)}`;
+    const key = `\0${routine.oid} ${result.oid} ${parameterTypes.map(({ oid }) => oid)} ${owner}`;
     const find = (): KeptCode => (plans.get(key) as KeptCode | undefined) ?? new KeptCode('utility', describedAs(''));
     this.kept = find();
-    if (this.kept.code && this.kept.routine === routine) return yield* this.run(this.kept.code, frame, prepare);
-    const code = yield* compileCode(frame, routine, tables);
-    const kept = Object.assign(find(), { routine, code });
+    if (this.kept.code && this.kept.serves(this.instance, owner))
+      return yield* this.run(this.kept.code, frame, prepare);
+    const code = yield* compileCode(frame, routine);
+    const kept = Object.assign(find(), { instance: this.instance, code });
     if (plans.put(key, kept, code.unkeptBytes)) code.unkeptBytes = 0;
     else kept.forgetPlans();
     this.kept = kept;
@@ -246,13 +260,12 @@ class Compiled implements CompiledRoutine {
 const FIRST_TRIGGER_SLOT = 3;
 const OPERATION_SLOT = FIRST_TRIGGER_SLOT + Object.keys(TRIGGER_VARIABLES).indexOf('tg_op');
 
-function triggerValuesOf({ trigger: { name, timing, level, args }, event, relation }: TriggerData, namespace: string): Row {
+function triggerValuesOf(
+  { trigger: { name, timing, level, args }, event, relation }: TriggerData,
+  namespace: string,
+): Row {
   const list = args.length > 0 ? shaped([...args], [{ lower: 0, length: args.length }]) : null;
   return [name, timing, level, event, relation.oid, relation.name, relation.name, namespace, args.length, list];
-}
-
-function hasTables({ tables }: Code, names: readonly string[]): boolean {
-  return tables.size === names.length && names.every((name) => tables.has(name));
 }
 
 export const plpgsql: Language = {
@@ -263,7 +276,7 @@ export const plpgsql: Language = {
         hint: 'The arguments of the trigger can be accessed through TG_NARGS and TG_ARGV instead.',
       });
     }
-    const code = yield* compileCode(frame, routine, NO_TABLES);
+    const code = yield* compileCode(frame, routine);
     const types = routine.parameters.map(({ type }) => schema.type(type));
     const result = routine.result === Types.trigger.oid ? Types.record : schema.type(routine.result);
     yield* check(code, frame, layoutOf(code, routine, types, result));
@@ -276,7 +289,7 @@ export const plpgsql: Language = {
 
 export function* runInlineBlock(frame: StatementFrame, source: string, mayCommit: boolean): Task {
   const routine = { ...BLOCK, source };
-  const code = yield* compileCode(frame, routine, NO_TABLES);
+  const code = yield* compileCode(frame, routine);
   const layout = layoutOf(code, routine, [], Types.void);
   yield* check(code, frame, layout);
   yield* execute(activate(code, frame, layout), (run) => {

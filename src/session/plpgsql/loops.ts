@@ -10,13 +10,14 @@ import { approximateBytes } from '../../sql/types/array-size.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { baseOf, type Row, type Type } from '../../sql/types/type.ts';
 import { ALL_ROWS, Result } from '../protocol/result.ts';
+import { moveCursor } from '../running/cursors.ts';
 import { Execution } from '../running/execution.ts';
 import { placeInNested, startNested } from '../running/nested.ts';
-import { ANY_RECORD, type Activation, type Construct } from './activation.ts';
+import { type Activation, ANY_RECORD, type Construct } from './activation.ts';
 import type { Assembler, Label, Next, Step } from './assembler.ts';
 import { Destination, RowDestination } from './assignments.ts';
 import { rowTypeOf } from './conversions.ts';
-import { compileOpen, fetch, INTEGER, portalNameOf } from './cursors.ts';
+import { compileOpen, INTEGER, portalNameOf } from './cursors.ts';
 import { compileQuery, lastingValues, onlyStatement } from './queries.ts';
 
 type Head<Over> = LoopHead & { over: Over };
@@ -49,14 +50,21 @@ class IntegerLoop extends Counted {
   }
 }
 
-function compileIntegers({ counter: { slot }, from, to, by, isReverse }: Head<'integers'>, end: Label, asm: Assembler): Step {
+function compileIntegers(
+  { counter: { slot }, from, to, by, isReverse }: Head<'integers'>,
+  end: Label,
+  asm: Assembler,
+): Step {
   const slots = [from, to, ...(by ? [by] : [])].map((sql) => asm.operand(sql, INTEGER));
   const { depth } = asm;
   asm.add((run) => {
     const [first, last, step = 1] = slots.map((operand, i) => {
       const value = run.values[operand];
       if (value !== null) return value as number;
-      throw new SqlError(SqlState.nullValueNotAllowed, `${['lower bound', 'upper bound', 'BY value'][i]} of FOR loop cannot be null`);
+      throw new SqlError(
+        SqlState.nullValueNotAllowed,
+        `${['lower bound', 'upper bound', 'BY value'][i]} of FOR loop cannot be null`,
+      );
     });
     if (step <= 0) throw new SqlError(SqlState.invalidParameterValue, 'BY value of FOR loop must be greater than zero');
     run.declare(slot, INTEGER, null);
@@ -85,7 +93,10 @@ function compileForeach({ targets, slice, array }: Head<'array'>, end: Label, as
     if (!type.element) throw mismatch(`FOREACH expression must yield an array, not type ${type.sqlName}`);
     const { length } = dimensionsOf(value);
     if (slice > length)
-      throw new SqlError(SqlState.arraySubscriptError, `slice dimension (${slice}) is out of the valid range 0..${length}`);
+      throw new SqlError(
+        SqlState.arraySubscriptError,
+        `slice dimension (${slice}) is out of the valid range 0..${length}`,
+      );
     const takesArrays = !columns && !!baseOf(whole.declared(run).type).element;
     if (slice > 0 && !takesArrays) throw mismatch('FOREACH ... SLICE loop variable must be of an array type');
     if (slice === 0 && takesArrays) throw mismatch('FOREACH loop variable must not be of an array type');
@@ -206,7 +217,10 @@ function compileRows(head: Head<'query' | 'cursor'>, end: Label, asm: Assembler)
   const { depth } = asm;
   if (head.over === 'query') openQuery(head, slot, asm);
   else openBoundCursor(head, slot, asm);
-  const destination = new RowDestination(head.over === 'query' ? head.targets : [{ variable: head.record, fields: [] }], asm);
+  const destination = new RowDestination(
+    head.over === 'query' ? head.targets : [{ variable: head.record, fields: [] }],
+    asm,
+  );
 
   function* afterReading(run: Activation, loop: RowLoop): Task<Next> {
     yield* loop.readMore(run);
@@ -236,7 +250,8 @@ function openQuery({ query }: Head<'query'>, slot: number, asm: Assembler): void
     try {
       const result = yield* startNested(run.frame, statement, values, run.code.isReadOnly);
       run.constructs.push(new RowLoop(sourceOver(result), slot));
-      if (!result.columns) throw new SqlError(SqlState.invalidCursorDefinition, `cannot open ${result.command} query as cursor`);
+      if (!result.columns)
+        throw new SqlError(SqlState.invalidCursorDefinition, `cannot open ${result.command} query as cursor`);
     } catch (error) {
       throw placeInNested(error, statement.source);
     }
@@ -246,7 +261,7 @@ function openQuery({ query }: Head<'query'>, slot: number, asm: Assembler): void
 
 function openBoundCursor({ cursor, record, args }: Head<'cursor'>, slot: number, asm: Assembler): void {
   const nameSlot = asm.newSlot();
-  const { query: sql, scroll } = cursor.cursor as BoundCursor;
+  const { query: sql, scroll = false } = cursor.cursor as BoundCursor;
   asm.add((run) => run.set(nameSlot, run.values[cursor.slot]));
   compileOpen({ cursor, query: { sql }, args, scroll }, asm);
   asm.add((run) => {
@@ -254,7 +269,7 @@ function openBoundCursor({ cursor, record, args }: Head<'cursor'>, slot: number,
     const name = portalNameOf(run, cursor);
     const portal = portals.find(name);
     const source: Source = {
-      next: (count) => fetch(run, name, 'FORWARD', count),
+      next: (count) => moveCursor(run.session, name, 'forward', count, false),
       close() {
         if (portals.find(name) === portal) portals.close(name);
         run.values[cursor.slot] = run.values[nameSlot];

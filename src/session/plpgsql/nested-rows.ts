@@ -41,7 +41,9 @@ export function* firstRows(
 ): Task<Outcome> {
   const { frame } = run;
   const sink = new FirstRows(most);
-  const outerSql = frame.backend.showNested(statement.template.form.mayHoldPassword ? undefined : statement.source.text);
+  const outerSql = frame.backend.showNested(
+    statement.template.form.mayHoldPassword ? undefined : statement.source.text,
+  );
   let result: Result | undefined;
   try {
     result = yield* startNested(frame, statement, values, run.code.isReadOnly);

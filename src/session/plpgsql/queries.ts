@@ -1,10 +1,11 @@
 // The steps that run SQL: plain statements, EXECUTE, PERFORM, CALL and DO.
 
-import type { CallStmt, Node } from '@pgsql/types';
+import type { Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { nameParts } from '../../sql/bind/names.ts';
+import type { ProcedureCall } from '../../sql/plan/statement.ts';
 import { constantAssigned } from '../../sql/plpgsql/reader.ts';
 import type { Action, Query, Sql, Target } from '../../sql/plpgsql/syntax.ts';
 import { quoteLiteral } from '../../sql/schema/identifiers.ts';
@@ -34,7 +35,7 @@ export interface Prepared {
 }
 
 /** Adds the steps that compute what EXECUTE needs. The task sets `run.sqlContext`. */
-export function compileQuery(query: Query, asm: Assembler): (run: Activation) => Task<Prepared> {
+export function compileQuery(query: Query, asm: Assembler, isCursor = false): (run: Activation) => Task<Prepared> {
   if ('sql' in query) {
     const fragment = new Fragment(query.sql, asm.scratch);
     return function* (run) {
@@ -48,7 +49,7 @@ export function compileQuery(query: Query, asm: Assembler): (run: Activation) =>
     const text = run.values[textSlot] as string | null;
     if (text === null) throw new SqlError(SqlState.nullValueNotAllowed, 'query string argument of EXECUTE is null');
     run.sqlContext = contextOf('SQL statement', text);
-    return dynamicStatements(run, text, slots, textSlot);
+    return dynamicStatements(run, text, slots, textSlot, isCursor);
   };
 }
 
@@ -57,14 +58,16 @@ export function lastingValues(run: Activation, { values }: Prepared, query: Quer
   if (!('sql' in query)) return values.slice();
   const copy = run.code.nulls.slice();
   for (const meanings of query.sql.names.values()) for (const { slot } of meanings) copy[slot] = values[slot];
-  for (const slot of run.code.tables.values()) copy[slot] = values[slot];
   return copy;
 }
 
 /** For a cursor, a loop or RETURN QUERY. */
 export function onlyStatement({ statements }: Prepared): Statement {
   if (statements.length === 1) return statements[0];
-  throw new SqlError(SqlState.invalidCursorDefinition, `cannot open ${statements.length ? 'multi-query plan' : 'empty query'} as cursor`);
+  throw new SqlError(
+    SqlState.invalidCursorDefinition,
+    `cannot open ${statements.length ? 'multi-query plan' : 'empty query'} as cursor`,
+  );
 }
 
 export function compileSql({ query, into }: Action & { kind: 'sql' }, asm: Assembler): void {
@@ -78,12 +81,15 @@ export function compileSql({ query, into }: Action & { kind: 'sql' }, asm: Assem
     if (!isDynamic && COUNTED.has(command)) run.found = rowCount > 0;
     if (!into || !destination) {
       if (isDynamic || !columns) return undefined;
-      const hint = command === 'SELECT' ? 'If you want to discard the results of a SELECT, use PERFORM instead.' : undefined;
+      const hint =
+        command === 'SELECT' ? 'If you want to discard the results of a SELECT, use PERFORM instead.' : undefined;
       throw new SqlError(SqlState.syntaxError, 'query has no destination for result data', { hint });
     }
     if (!columns) throw new SqlError(SqlState.syntaxError, 'INTO used with a command that cannot return data');
     if (rows.length === 0 && into.isStrict)
-      throw new SqlError(SqlState.noDataFound, 'query returned no rows', { detail: describeParameters(run, query, firstSlot) });
+      throw new SqlError(SqlState.noDataFound, 'query returned no rows', {
+        detail: describeParameters(run, query, firstSlot),
+      });
     if (rows.length > 1) {
       const message = 'query returned more than one row';
       if (into.isStrict || (!isDynamic && command !== 'SELECT' && COUNTED.has(command))) {
@@ -142,7 +148,10 @@ function describeParameters(run: Activation, query: Query, firstSlot: number): s
       : query.using.map((_, i) => firstSlot + 1 + i);
   const described = slots.map((slot, i) => {
     const value = run.values[slot];
-    const text = value === null ? 'NULL' : quoteLiteral(run.types[slot].format(value, run.frame).slice(0, LIMITS.monitoredSqlChars));
+    const text =
+      value === null
+        ? 'NULL'
+        : quoteLiteral(run.types[slot].format(value, run.frame).slice(0, LIMITS.monitoredSqlChars));
     return `${'sql' in query ? variables[slot].name : `$${i + 1}`} = ${text}`;
   });
   return slots.length > 0 ? `parameters: ${described.join(', ')}` : undefined;
@@ -171,12 +180,15 @@ export function compileCall(sql: Sql, asm: Assembler): void {
     let fields: readonly Field[] = [];
     try {
       if ('DoStmt' in tree) {
-        if (run.code.isReadOnly) throw new SqlError(SqlState.featureNotSupported, 'DO is not allowed in a non-volatile function');
+        if (run.code.isReadOnly)
+          throw new SqlError(SqlState.featureNotSupported, 'DO is not allowed in a non-volatile function');
         yield* runBlock(run.frame, tree.DoStmt, run.mayCommit);
       } else if ('CallStmt' in tree) {
         const { procedure, args } = yield* callArguments(run.session, statement, run.values, run.frame);
         const { routine, result } = procedure.instance;
-        outputs = destinations.get(routine) ?? outputTargets(run, statement, tree.CallStmt, routine).map((target) => new Destination(target, asm));
+        outputs =
+          destinations.get(routine) ??
+          outputTargets(run, statement, procedure).map((target) => new Destination(target, asm));
         destinations.set(routine, outputs);
         fields = result.fields ?? [];
         row = (yield* run.frame.routines.call(run.frame, procedure.instance, args, run.mayCommit)) as Row | null;
@@ -194,18 +206,23 @@ export function compileCall(sql: Sql, asm: Assembler): void {
 }
 
 /** The variables that were given for the procedure's outputs. */
-function outputTargets(run: Activation, { variables }: Statement, call: CallStmt, { parameters }: StoredRoutine): Target[] {
-  const args = call.funccall?.args ?? [];
-  return parameters.flatMap((parameter, position) => {
+function outputTargets(
+  run: Activation,
+  { variables }: Statement,
+  { instance, argumentNodes }: ProcedureCall,
+): Target[] {
+  return instance.routine.parameters.flatMap((parameter, position) => {
     if (!isOutput(parameter)) return [];
-    const named = args.flatMap((arg) => ('NamedArgExpr' in arg && arg.NamedArgExpr.name === parameter.name ? (arg.NamedArgExpr.arg ?? []) : []));
-    const arg: Node | undefined = named[0] ?? args[position];
+    const arg = argumentNodes[position];
     const parts = arg && 'ColumnRef' in arg ? nameParts(arg.ColumnRef.fields) : [];
     const found = parts.length > 0 ? variables?.named(parts, false) : undefined;
     const slot = (arg && 'ParamRef' in arg ? variables?.numbered(arg.ParamRef.number ?? 0) : found?.variable)?.index;
     if (slot === undefined) {
       const name = parameter.name ? `"${parameter.name}"` : position + 1;
-      throw new SqlError(SqlState.syntaxError, `procedure parameter ${name} is an output parameter but corresponding argument is not writable`);
+      throw new SqlError(
+        SqlState.syntaxError,
+        `procedure parameter ${name} is an output parameter but corresponding argument is not writable`,
+      );
     }
     const variable = run.code.program.variables[slot];
     if (variable.isConstant) throw constantAssigned(variable);

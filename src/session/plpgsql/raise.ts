@@ -60,7 +60,8 @@ export function compileRaise({ level, condition, format, args, options }: Raise,
     options.forEach(({ name }, i) => {
       const text = textIn(run, optionSlots[i]);
       if (text === null) throw new SqlError(SqlState.nullValueNotAllowed, 'RAISE statement option cannot be null');
-      if (given.has(name)) throw new SqlError(SqlState.syntaxError, `RAISE option already specified: ${name.toUpperCase()}`);
+      if (given.has(name))
+        throw new SqlError(SqlState.syntaxError, `RAISE option already specified: ${name.toUpperCase()}`);
       given.set(name, text);
     });
     const named = given.get('errcode');
@@ -84,8 +85,14 @@ export function compileRaise({ level, condition, format, args, options }: Raise,
 
 export function compileAssert({ condition, message }: Action & { kind: 'assert' }, asm: Assembler): void {
   const end = { at: 0 };
-  asm.add((run) => (/^(off|false|no|0)$/i.test(run.session.getSetting('plpgsql.check_asserts') ?? '') ? end.at : undefined));
-  asm.compute(condition, () => BOOLEAN, (_run, holds) => (holds === true ? end.at : undefined));
+  asm.add((run) =>
+    /^(off|false|no|0)$/i.test(run.session.getSetting('plpgsql.check_asserts') ?? '') ? end.at : undefined,
+  );
+  asm.compute(
+    condition,
+    () => BOOLEAN,
+    (_run, holds) => (holds === true ? end.at : undefined),
+  );
   const slot = message && asm.operand(message);
   asm.add((run) => {
     const text = slot === undefined ? null : textIn(run, slot);

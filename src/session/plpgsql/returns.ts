@@ -18,7 +18,9 @@ import { compileQuery, onlyStatement } from './queries.ts';
 export function outputsOf({ code, values }: Activation): Value {
   const { outputSlots, heading } = code;
   if (outputSlots.length === 0) return '';
-  return outputSlots.length === 1 && heading.form === 'function' ? values[outputSlots[0]] : outputSlots.map((slot) => values[slot]);
+  return outputSlots.length === 1 && heading.form === 'function'
+    ? values[outputSlots[0]]
+    : outputSlots.map((slot) => values[slot]);
 }
 
 export function compileReturn(value: Sql | undefined, isNext: boolean, asm: Assembler): void {
@@ -36,20 +38,29 @@ export function compileReturn(value: Sql | undefined, isNext: boolean, asm: Asse
     return give(run, yield* converter.convert(run, row, type, run.resultType));
   }
   const isTrigger = asm.heading.form === 'trigger';
-  const scalarType = ({ resultType }: Activation): Declared | undefined => (baseOf(resultType.type).fields ? undefined : resultType);
+  const scalarType = ({ resultType }: Activation): Declared | undefined =>
+    baseOf(resultType.type).fields ? undefined : resultType;
   asm.compute(value, scalarType, (run, result) => {
     const expected = baseOf(run.resultType.type);
     const type = baseOf(run.lastType);
     if (!expected.fields || run.lastType === run.resultType.type || (isTrigger && result === null)) {
-      if (isNext && result === null && expected.fields) return give(run, expected.fields.map(() => null));
+      if (isNext && result === null && expected.fields)
+        return give(
+          run,
+          expected.fields.map(() => null),
+        );
       return give(run, result);
     }
     if (result === null) {
-      if (isNext && type === Types.record) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'record is not assigned yet');
+      if (isNext && type === Types.record)
+        throw new SqlError(SqlState.objectNotInPrerequisiteState, 'record is not assigned yet');
       return giveConverted(run, isNext ? expected.fields.map(() => null) : null, expected);
     }
     if (!type.fields)
-      throw new SqlError(SqlState.datatypeMismatch, 'cannot return non-composite value from function returning composite type');
+      throw new SqlError(
+        SqlState.datatypeMismatch,
+        'cannot return non-composite value from function returning composite type',
+      );
     if (expected === Types.record) return give(run, withShape(result as Row, type));
     if (isTrigger && !run.usesResult) return give(run, null);
     checkStructure(type.fields, expected.fields, mismatchOf(isTrigger, isNext));
@@ -59,7 +70,9 @@ export function compileReturn(value: Sql | undefined, isNext: boolean, asm: Asse
 
 function mismatchOf(isTrigger: boolean, isNext: boolean): string {
   if (isTrigger) return 'returned row structure does not match the structure of the triggering table';
-  return isNext ? 'wrong record type supplied in RETURN NEXT' : 'returned record type does not match expected record type';
+  return isNext
+    ? 'wrong record type supplied in RETURN NEXT'
+    : 'returned record type does not match expected record type';
 }
 
 export function compileReturnQuery(query: Query, asm: Assembler): void {
@@ -80,8 +93,13 @@ export function compileReturnQuery(query: Query, asm: Assembler): void {
       const { fields } = baseOf(type);
       const rowType = rowTypeOf(columns);
       if (type !== Types.record)
-        checkStructure(columns, fields ?? [{ name: '', type }], 'structure of query does not match function result type');
-      const needsFit = !!fields && (!!type.domain || fields.some(({ typmod = -1 }, i) => typmod >= 0 && typmod !== columns[i].typmod));
+        checkStructure(
+          columns,
+          fields ?? [{ name: '', type }],
+          'structure of query does not match function result type',
+        );
+      const needsFit =
+        !!fields && (!!type.domain || fields.some(({ typmod = -1 }, i) => typmod >= 0 && typmod !== columns[i].typmod));
       function* rows(batch: readonly Row[]): Task {
         for (const row of batch) {
           const whole = row.length > (columns?.length ?? 0) ? row.slice(0, columns?.length) : row;

@@ -15,14 +15,19 @@ import { TEXT } from './queries.ts';
 const SAVEPOINT = '';
 
 /** The step that enters a block with handlers, each of which starts at its label. */
-export function guard({ state, message, handlers }: NonNullable<Block['exceptions']>, starts: readonly Label[]): (run: Activation) => void {
+export function guard(
+  { state, message, handlers }: NonNullable<Block['exceptions']>,
+  starts: readonly Label[],
+): (run: Activation) => void {
   const construct: Construct = {
     // Whoever catches an error that leaves the block goes back to an earlier point, which undoes the block's work too.
     close({ session: { transactions } }) {
       if (transactions.current?.savepoints.at(-1)?.name === SAVEPOINT) transactions.release(SAVEPOINT);
     },
     handlerFor(error) {
-      const index = handlers.findIndex(({ conditions }) => conditions.some((condition) => catches(condition, error.code)));
+      const index = handlers.findIndex(({ conditions }) =>
+        conditions.some((condition) => catches(condition, error.code)),
+      );
       return index < 0 ? undefined : (run) => recover(run, error, starts[index]);
     },
   };

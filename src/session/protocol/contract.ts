@@ -61,6 +61,8 @@ export interface Client extends CopyClient {
   /** The text held no statement. */
   empty(): void;
   notice(notice: Notice): void;
+  /** Sends what has been said so far, and waits while the client is slow. Absent where notices come only at the end. */
+  flush?(): Task;
   /** ParameterStatus: called by `query` and `sync`, even failing ones, for each reported setting that changed. */
   parameterChanged(name: string, value: string): void;
 

@@ -11,13 +11,14 @@ import { ownerOf, Privilege, requirePrivilege } from '../../sql/schema/privilege
 import type { StoredRoutine } from '../../sql/schema/routines.ts';
 import { SchemaMemo } from '../../sql/schema/schema.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
+import { plpgsql, runInlineBlock } from '../plpgsql/language.ts';
 import type { CompiledRoutine, Language } from '../running/language.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';
 import { DEFINITIONS } from '../settings/definitions.ts';
 import { currentValue, textOfArguments } from '../utility/set.ts';
 import { sqlLanguage } from './sql-language.ts';
 
-const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = { sql: sqlLanguage };
+const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = { sql: sqlLanguage, plpgsql };
 
 const NO_TABLES: readonly TransitionTable[] = [];
 
@@ -67,6 +68,19 @@ export class Routines implements RoutineRunner {
       return yield* descend(this.run(frame, instance, key, (code, own) => code.fire(own, data), data.transitionTables));
     } finally {
       this.triggerDepth--;
+    }
+  }
+
+  *runBlock(frame: StatementFrame, source: string, mayCommit: boolean): Task {
+    if (this.depth >= LIMITS.nestedRoutines) throw tooDeep();
+    const outerTables = this.transitionTables;
+    this.transitionTables = NO_TABLES;
+    this.depth++;
+    try {
+      yield* descend(runInlineBlock(frame, source, mayCommit));
+    } finally {
+      this.depth--;
+      this.transitionTables = outerTables;
     }
   }
 

@@ -14,6 +14,7 @@ import type { Variables } from '../../sql/plan/statement.ts';
 import type { Value } from '../../sql/types/type.ts';
 import { ALL_ROWS, type Result, type RowSink } from '../protocol/result.ts';
 import type { SessionState } from '../state/state.ts';
+import { estimateBytes } from '../statements/size.ts';
 import { Statement } from '../statements/statement.ts';
 import { Template } from '../statements/template.ts';
 import { startQuery } from './execution.ts';
@@ -52,6 +53,9 @@ export function* parseNested(session: SessionState, text: string): Task<ParsedSt
       parsed.push({ source, tree: yield* parse(session, source) });
     } catch (error) {
       throw placeInNested(error, source);
+    } finally {
+      // A routine may parse without end within one request, so whoever keeps a tree accounts for it.
+      if (text.length > LIMITS.inlineParseBytes) session.requestMemory.release(estimateBytes(source));
     }
   }
   return parsed;

@@ -4,7 +4,7 @@ import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
 import { parseExtension, type Tree } from '../../sql/parse/extensions.ts';
 import { lex, type Source } from '../../sql/parse/lexer.ts';
-import { describedAs, normalForm } from '../../sql/parse/normal-form.ts';
+import { describedAs, type NormalForm, normalForm } from '../../sql/parse/normal-form.ts';
 import { parseQuery } from '../../sql/parse/parser.ts';
 import type { SessionState } from '../state/state.ts';
 import { estimateBytes } from '../statements/size.ts';
@@ -33,6 +33,12 @@ export function knownStatement(session: SessionState, source: Source): Statement
 export function* parseStatement(session: SessionState, source: Source): Task<Statement> {
   const form = yield* normalForm(source.text);
   session.activity.begin(form, source);
+  return yield* parseUnregistered(session, source, form);
+}
+
+/** For a statement that is not the client's own. */
+export function* parseUnregistered(session: SessionState, source: Source, known?: NormalForm): Task<Statement> {
+  const form = known ?? (yield* normalForm(source.text));
   const tree = yield* parse(session, source);
   const template = new Template(tree, form);
   if (source.key !== undefined && !form.mayHoldPassword) {

@@ -14,7 +14,7 @@ const EXPRESSION_BYTES = 200;
 const COLUMN_BYTES = 100;
 const MEMBER_BYTES = 24;
 
-export function estimateBytes({ tokenCount, text }: Source): number {
+export function estimateBytes({ tokenCount, text }: Pick<Source, 'tokenCount' | 'text'>): number {
   return tokenCount * TOKEN_BYTES + 2 * text.length;
 }
 

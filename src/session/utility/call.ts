@@ -1,5 +1,7 @@
-// CALL.
+// CALL and DO.
 
+import type { DoStmt } from '@pgsql/types';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import type { ProcedureCall, ResultColumn } from '../../sql/plan/statement.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
@@ -30,6 +32,32 @@ export function* callArguments(
   }
 }
 
+/** PL/pgSQL passes the right on to the routines that it calls itself. */
+function mayEndTransaction(session: SessionState, parent: StatementFrame | undefined): boolean {
+  return !parent && !session.transactions.open().isBlock;
+}
+
+export function runBlock(frame: StatementFrame, { args = [] }: DoStmt, mayCommit: boolean): Task {
+  const options = new Map<string | undefined, string | undefined>();
+  for (const { defname, arg } of args.flatMap((node) => ('DefElem' in node ? node.DefElem : []))) {
+    if (options.has(defname)) throw new SqlError(SqlState.syntaxError, 'conflicting or redundant options');
+    options.set(defname, arg && 'String' in arg ? (arg.String.sval ?? '') : '');
+  }
+  const [source, language = 'plpgsql'] = [options.get('as'), options.get('language')];
+  if (source === undefined) throw new SqlError(SqlState.syntaxError, 'no inline code specified');
+  if (language === 'plpgsql') return frame.routines.runBlock(frame, source, mayCommit);
+  if (!['sql', 'c', 'internal'].includes(language))
+    throw new SqlError(SqlState.undefinedObject, `language "${language}" does not exist`);
+  throw new SqlError(SqlState.featureNotSupported, `language "${language}" does not support inline code execution`);
+}
+
+export function* doBlock(session: SessionState, statement: DoStmt, parent?: StatementFrame): Task<Result> {
+  const mayCommit = mayEndTransaction(session, parent);
+  const view = session.transactions.open().peekView();
+  yield* withFrame(session, view, (frame) => runBlock(frame, statement, mayCommit), parent);
+  return new Result('DO');
+}
+
 export function* callProcedure(
   session: SessionState,
   statement: Statement,
@@ -37,7 +65,8 @@ export function* callProcedure(
   parent?: StatementFrame,
 ): Task<Result> {
   const { procedure, args } = yield* callArguments(session, statement, given, parent);
-  const call = (frame: StatementFrame): Task<Value> => frame.routines.call(frame, procedure.instance, args);
+  const mayCommit = mayEndTransaction(session, parent);
+  const call = (frame: StatementFrame): Task<Value> => frame.routines.call(frame, procedure.instance, args, mayCommit);
   const outputs = yield* withFrame(session, session.transactions.open().peekView(), call, parent);
   const columns = outputColumns(procedure);
   if (!columns) return new Result('CALL');

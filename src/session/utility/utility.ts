@@ -20,7 +20,7 @@ import { admitWrite, readOnlyViolation, type StatementFrame, withFrame } from '.
 import type { SessionState } from '../state/state.ts';
 import type { Statement } from '../statements/statement.ts';
 import { choosesRole } from '../statements/template.ts';
-import { callProcedure, outputColumns } from './call.ts';
+import { callProcedure, doBlock, outputColumns } from './call.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { setDefault, setsDefault } from './defaults.ts';
@@ -50,6 +50,7 @@ export function* startUtility(
   if ('PrepareStmt' in tree) return yield* enclosing((frame) => prepareByName(frame, statement, tree.PrepareStmt));
   if ('ExecuteStmt' in tree) return yield* enclosing((frame) => executePrepared(frame, statement, tree.ExecuteStmt));
   if ('CallStmt' in tree) return yield* callProcedure(session, statement, parameters, parent);
+  if ('DoStmt' in tree) return yield* doBlock(session, tree.DoStmt, parent);
   if ('DeallocateStmt' in tree) return deallocate(session, tree.DeallocateStmt);
   if ('DiscardStmt' in tree) return discard(session, tree.DiscardStmt);
   if ('DeclareCursorStmt' in tree)

@@ -163,7 +163,7 @@ function bindNullTest({ arg, nulltesttype }: NullTest, scope: Scope): Expression
   const value = bindExpression(arg, scope);
   const check = (part: Expression): Expression =>
     nulltesttype === 'IS_NULL' ? test('isNull', part) : test('not', test('isNull', part));
-  if (!baseOf(value.type).fields) return check(value);
+  if (!baseOf(value.type).fields || value.type === Types.record) return check(value);
   return share(value, scope.binding, (row) => connect('and', fieldsOf(row).map(check)));
 }
 

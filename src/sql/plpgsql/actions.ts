@@ -66,7 +66,8 @@ function* parseSql(reader: Reader): Task<Action> {
     into = yield* parseInto(reader);
     [from, to] = [token.start - start, reader.peek(-1).end - start];
   }
-  const withoutInto = (text: string): string => (text.slice(0, from) + ' '.repeat(to - from) + text.slice(to)).trimEnd();
+  const withoutInto = (text: string): string =>
+    (text.slice(0, from) + ' '.repeat(to - from) + text.slice(to)).trimEnd();
   return { kind: 'sql', into, query: { sql: yield* reader.cut(first, 'statement', withoutInto) } };
 }
 
@@ -101,7 +102,8 @@ function* parseReturn(reader: Reader): Task<Action> {
   const mismatch = (message: string, token = reader.peek(), hint?: string): Error =>
     reader.error(message, token, SqlState.datatypeMismatch, hint);
   const variant = reader.peekTarget() && !returnsSet ? undefined : reader.accept('next', 'query');
-  if (variant && !returnsSet) throw mismatch(`cannot use RETURN ${variant.toUpperCase()} in a non-SETOF function`, keyword);
+  if (variant && !returnsSet)
+    throw mismatch(`cannot use RETURN ${variant.toUpperCase()} in a non-SETOF function`, keyword);
   if (variant === 'query') return { kind: 'returnQuery', query: yield* parseQuery(reader) };
   const kind = variant ? 'returnNext' : 'return';
   if (!hasOutputs && (variant || !(returnsSet || returnsVoid))) return { kind, value: yield* reader.expression(';') };
@@ -205,7 +207,9 @@ export function* parseCursorArguments(reader: Reader, { name, cursor }: Variable
     const index = isNamed ? parameters.findIndex((parameter) => parameter.name === token.name) : i;
     if (index < 0) throw reader.error(`cursor "${name}" has no argument named "${token.name}"`);
     if (args[index])
-      throw reader.error(`value for parameter "${parameters[index].name}" of cursor "${name}" specified more than once`);
+      throw reader.error(
+        `value for parameter "${parameters[index].name}" of cursor "${name}" specified more than once`,
+      );
     if (isNamed) reader.at += 2;
     args[index] = yield* reader.expression(',', ')');
   }
@@ -227,10 +231,10 @@ function* parseOpen(reader: Reader): Task<Action> {
 type Movement = Pick<Fetch, 'direction' | 'count'> & { readonly isMany?: boolean };
 
 const MOVEMENTS: Record<string, Movement> = {
-  next: { direction: 'FORWARD', count: 1 },
-  prior: { direction: 'BACKWARD', count: 1 },
-  first: { direction: 'ABSOLUTE', count: 1 },
-  last: { direction: 'ABSOLUTE', count: -1 },
+  next: { direction: 'forward', count: 1 },
+  prior: { direction: 'backward', count: 1 },
+  first: { direction: 'absolute', count: 1 },
+  last: { direction: 'absolute', count: -1 },
 };
 
 function* parseMovement(reader: Reader): Task<Movement> {
@@ -239,7 +243,7 @@ function* parseMovement(reader: Reader): Task<Movement> {
   const word = reader.accept(...Object.keys(MOVEMENTS), 'absolute', 'relative', 'forward', 'backward');
   if (word && word in MOVEMENTS) return MOVEMENTS[word];
   if (!word && reader.isAtName && ['into', ';'].includes(reader.peek(1).key)) throw reader.unknownVariable();
-  const direction = (word ?? 'forward').toUpperCase() as Fetch['direction'];
+  const direction = (word ?? 'forward') as Fetch['direction'];
   if (word === 'absolute' || word === 'relative') return { direction, count: yield* reader.expression('from', 'in') };
   if (reader.key === 'from' || reader.key === 'in') return { direction, count: 1 };
   const count = reader.accept('all') ? Number.POSITIVE_INFINITY : yield* reader.expression('from', 'in');

@@ -217,7 +217,8 @@ function* parseFor(reader: Reader): Task<LoopHead> {
       const args = yield* parseCursorArguments(reader, variable);
       return { over: 'cursor', cursor: variable, args, record: reader.declare({ name }) };
     }
-    if (reader.peek(cursor.tokenCount).key === 'loop') throw reader.error('cursor FOR loop must use a bound cursor variable');
+    if (reader.peek(cursor.tokenCount).key === 'loop')
+      throw reader.error('cursor FOR loop must use a bound cursor variable');
   }
 
   const reverse = reader.peek();

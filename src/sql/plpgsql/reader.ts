@@ -1,6 +1,6 @@
 // The parser's place among the tokens, the variables that can be named there, and cutting SQL out of the body.
 
-import { type SqlStateCode, SqlError, SqlState } from '../../base/errors.ts';
+import { SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { Token } from '../parse/scanner.ts';
@@ -168,7 +168,8 @@ export class Reader {
   *targets(): Task<Target[]> {
     const targets = [this.target()];
     while (this.accept(',')) {
-      if (targets.push(this.target()) > LIMITS.resultColumns) throw this.unexpected('too many INTO variables specified');
+      if (targets.push(this.target()) > LIMITS.resultColumns)
+        throw this.unexpected('too many INTO variables specified');
       if (sliceOver(5)) yield;
     }
     return targets;
@@ -187,7 +188,8 @@ export class Reader {
       }
       if (sliceOver()) yield;
     }
-    if (this.at === first) throw this.unexpected(what === 'expression' ? 'missing expression' : 'missing SQL statement');
+    if (this.at === first)
+      throw this.unexpected(what === 'expression' ? 'missing expression' : 'missing SQL statement');
     return first;
   }
 

@@ -110,7 +110,7 @@ export interface Raise {
 export interface Fetch {
   readonly kind: 'fetch';
   readonly cursor: Variable;
-  readonly direction: 'FORWARD' | 'BACKWARD' | 'ABSOLUTE' | 'RELATIVE';
+  readonly direction: 'forward' | 'backward' | 'absolute' | 'relative';
   readonly count: Sql | number;
   /** Absent for MOVE. */
   readonly targets?: readonly Target[];
@@ -137,7 +137,11 @@ export type Action =
   | { readonly kind: 'assert'; readonly condition: Sql; readonly message?: Sql }
   | { readonly kind: 'sql'; readonly query: Query; readonly into?: Into }
   | { readonly kind: 'perform' | 'call'; readonly sql: Sql }
-  | { readonly kind: 'diagnostics'; readonly isStacked: boolean; readonly items: readonly (readonly [Target, string])[] }
+  | {
+      readonly kind: 'diagnostics';
+      readonly isStacked: boolean;
+      readonly items: readonly (readonly [Target, string])[];
+    }
   | {
       readonly kind: 'open';
       readonly cursor: Variable;

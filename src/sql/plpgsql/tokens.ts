@@ -63,7 +63,9 @@ function nameOf(kind: Token, text: string): string | undefined {
 
 function truncated(name: string): string {
   if (Buffer.byteLength(name) <= NAME_BYTES) return name;
-  return Buffer.from(name).toString('utf8', 0, NAME_BYTES).replace(/\uFFFD$/, '');
+  return Buffer.from(name)
+    .toString('utf8', 0, NAME_BYTES)
+    .replace(/\uFFFD$/, '');
 }
 
 export function isString({ kind, start }: Lexeme, body: string): boolean {
@@ -73,7 +75,12 @@ export function isString({ kind, start }: Lexeme, body: string): boolean {
 /** The value of a string constant, in whichever way it is quoted. */
 export function stringValue(text: string): string {
   if (text.length > LIMITS.raiseFormatCharacters)
-    throw overLimit('the length of a format of RAISE', text.length, LIMITS.raiseFormatCharacters, 'Pass it with USING.');
+    throw overLimit(
+      'the length of a format of RAISE',
+      text.length,
+      LIMITS.raiseFormatCharacters,
+      'Pass it with USING.',
+    );
   const node = parseExpression(text);
   if ('A_Const' in node && node.A_Const.sval) return node.A_Const.sval.sval ?? '';
   throw new SqlError(SqlState.syntaxError, 'expected a string constant');

@@ -1,7 +1,7 @@
 // Anonymous records, as `ROW(1, 'a')` and a whole-row reference make. A value is an array of its fields.
 
 import type { ByteWriter } from '../../base/bytes.ts';
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { Quoter } from './array-literal.ts';
 import { type Members, membersOrder, membersStorage, sendMember } from './array-members.ts';
 import { checkCompositeBytes } from './array-size.ts';
@@ -50,3 +50,43 @@ export function recordOf(fields: readonly Field[]): Type<Members> {
     ...membersStorage((index) => fields[index].type),
   };
 }
+
+const shapes = new WeakMap<Members, Type>();
+
+/** For a function that returns `record`: only its value can say what the fields are. */
+export function withShape(row: Members, type: Type): Members {
+  const own = row.slice();
+  shapes.set(own, type);
+  return own;
+}
+
+export function shapeOfRow(row: Members): Type | undefined {
+  return shapes.get(row);
+}
+
+const emptyRecord = recordOf([]);
+
+function shapeFor(row: Members): Type {
+  const type = shapes.get(row) ?? (row.length === 0 ? emptyRecord : undefined);
+  if (type) return type;
+  throw new SqlError(SqlState.wrongObjectType, 'record type has not been registered');
+}
+
+function requireEmpty(row: Members): Members {
+  if (row.length === 0) return row;
+  throw unsupported('sorting, comparing or keeping a record whose fields are not declared');
+}
+
+const emptyOrder = emptyRecord.order as Order<Members>;
+
+/** The type `record` itself. */
+export const anyRecord: Type<Members> = {
+  ...emptyRecord,
+  order: {
+    compare: (a, b) => emptyOrder.compare(requireEmpty(a), requireEmpty(b)),
+    writeKey: (row, out) => emptyOrder.writeKey(requireEmpty(row), out),
+  },
+  format: (row, context) => shapeFor(row).format(row, context),
+  send: (row, out) => shapeFor(row).send(row, out),
+  write: (row, out) => emptyRecord.write(requireEmpty(row), out),
+};

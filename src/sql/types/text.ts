@@ -72,6 +72,16 @@ export const text: Type<string> = {
 
 const likeText: Type<string> = { ...text, preferred: false };
 
+/** The name of a cursor. */
+export const refcursor: Type<string> = {
+  ...likeText,
+  oid: 1790,
+  name: 'refcursor',
+  sqlName: 'refcursor',
+  category: 'U',
+  order: undefined,
+};
+
 export const varchar: Type<string> = {
   ...likeText,
   oid: 1043,

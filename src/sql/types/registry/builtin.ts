@@ -15,8 +15,8 @@ import { macaddr, macaddr8 } from '../macaddr.ts';
 import { numeric } from '../numeric/numeric.ts';
 import { pgLsn, tid, xid8 } from '../positions.ts';
 import { pseudoTypes } from '../pseudo.ts';
-import { recordOf } from '../record.ts';
-import { bpchar, char, name, text, unknown, varchar, voidType } from '../text.ts';
+import { anyRecord, recordOf } from '../record.ts';
+import { bpchar, char, name, refcursor, text, unknown, varchar, voidType } from '../text.ts';
 import type { Type } from '../type.ts';
 import { uuid } from '../uuid.ts';
 import { rangeTypes } from './ranges.ts';
@@ -38,6 +38,7 @@ const builtins = {
   bpchar,
   name,
   char,
+  refcursor,
   bytea,
   uuid,
   bit,
@@ -57,7 +58,7 @@ const builtins = {
   interval: intervalType,
   json: jsonType,
   jsonb: jsonbType,
-  record: recordOf([]),
+  record: anyRecord,
   ...rangeTypes,
   ...objectIdTypes,
   ...vectorTypes,

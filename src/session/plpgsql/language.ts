@@ -195,7 +195,7 @@ class Compiled implements CompiledRoutine {
   call(frame: StatementFrame, args: readonly Value[], mayCommit: boolean): Task<Value> {
     const { securityDefiner, settings } = this.instance.routine;
     return this.start(frame, 0, (run) => {
-      args.forEach((value, slot) => run.setTyped(slot, value, adoptShape(value, run.types[slot])));
+      takeArguments(run, args);
       // Ending the transaction would undo what the call has set.
       run.mayCommit = mayCommit && !securityDefiner && settings.length === 0;
     });
@@ -203,7 +203,7 @@ class Compiled implements CompiledRoutine {
 
   *callSet(frame: StatementFrame, args: readonly Value[], emit: (value: Value) => void): Task {
     yield* this.start(frame, 0, (run) => {
-      args.forEach((value, slot) => run.setTyped(slot, value, adoptShape(value, run.types[slot])));
+      takeArguments(run, args);
       run.emit = emit;
     });
   }
@@ -234,7 +234,10 @@ class Compiled implements CompiledRoutine {
   private run(code: Code, frame: StatementFrame, prepare: (run: Activation) => void): Task<Value> {
     const { routine, parameterTypes, result } = this.instance;
     let layout = this.layouts.get(code);
-    if (!layout) this.layouts.set(code, (layout = layoutOf(code, routine, parameterTypes, result)));
+    if (!layout) {
+      layout = layoutOf(code, routine, parameterTypes, result);
+      this.layouts.set(code, layout);
+    }
     const run = activate(code, frame, layout);
     return execute(run, prepare);
   }
@@ -255,6 +258,11 @@ class Compiled implements CompiledRoutine {
     this.kept = kept;
     return yield* this.run(code, frame, prepare);
   }
+}
+
+function takeArguments(run: Activation, args: readonly Value[]): void {
+  for (let slot = 0; slot < args.length; slot++)
+    run.setTyped(slot, args[slot], adoptShape(args[slot], run.types[slot]));
 }
 
 const FIRST_TRIGGER_SLOT = 3;

@@ -259,6 +259,8 @@ export const LIMITS = {
   heldHandshakeMs: 2000,
   /** And for what may be a load balancer's check, whose usual timeout is a second. */
   heldProbeMs: 700,
+  /** How long HTTP requests wait for one of a full database's connections to end. */
+  connectionWaitMs: 10_000,
   /** Microseconds of CPU a second, and saved, for an address's connections that do not wait for their answers. */
   hangUpRate: 4000,
   hangUpBurstUs: 50_000,

@@ -4,6 +4,7 @@ import { isIPv6 } from 'node:net';
 import type { Command } from 'commander';
 import { strictModeOf } from '../commands/admin/options.ts';
 import { defaultExecutors, divideMemory, readMachine } from '../governor/machine.ts';
+import { listedAddresses } from '../server/network/proxy-protocol.ts';
 import { Certificate } from '../server/network/tls.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { LOG_LEVELS, log } from '../server/reporting/log.ts';
@@ -123,6 +124,7 @@ export function addServeCommand(program: Command): void {
   const strictMode = flag('--strict-mode-restrictions <list>', 'default strict_mode of every database');
   const warmUp = flag('--warm-up <time>', 'how long executors get their code compiled before they serve');
   const drain = flag('--drain-timeout <time>', 'how long a stop waits for open transactions');
+  const balancers = flag('--proxy-protocol <addresses>', 'load balancers that send a PROXY header');
   const command = program
     .command('serve')
     .description('run a node')
@@ -136,6 +138,7 @@ export function addServeCommand(program: Command): void {
     .addOption(warmUp.argParser(duration).default(4000, '4s'))
     .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
     .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
+    .addOption(balancers.argParser(parsedBy(listedAddresses)))
     .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))
     .addOption(drain.argParser(duration).default(10_000, '10s'))
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))

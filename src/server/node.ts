@@ -16,6 +16,7 @@ import { createHttpDoor } from './http/door.ts';
 import { LocalRunner, type RequestRunner } from './http/runner.ts';
 import { Authenticator } from './login/authenticator.ts';
 import { listen } from './network/listen.ts';
+import { type AddressTest, acceptProxyProtocol } from './network/proxy-protocol.ts';
 import type { Certificate } from './network/tls.ts';
 import { DoorMeter } from './pacing/meter.ts';
 import { Payers } from './pacing/payers.ts';
@@ -42,6 +43,8 @@ export interface NodeSettings {
   readonly drainMs: number;
   readonly logLevel: LogLevel;
   readonly certificate: Certificate | undefined;
+  /** The load balancers whose connections start with a PROXY header. */
+  readonly proxyProtocol?: AddressTest;
   /** Options of every database, where neither it nor ALTER SYSTEM says otherwise. */
   readonly defaults: StoredOptions;
   /** Absent for a lone node. */
@@ -93,7 +96,7 @@ function createCore(
         services,
       ),
   );
-  const router = new Router(catalog, executors);
+  const router = new Router(catalog, executors, settings);
   const parts = { catalog, cluster, executors, router, settings, node };
   const services = { ...createServices(parts), ...replicationServices(parts) };
   catalog.onChange((change) => enforce(parts, change));
@@ -146,6 +149,9 @@ async function serve(
   if (cluster) runner = await cluster.join(core, wire, localRunner, payers);
   const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
   void clearTombstones(core, catalog.tombstones());
+  const { proxyProtocol: isBalancer } = settings;
+  if (isBalancer) for (const { server } of [wire, http]) acceptProxyProtocol(server, isBalancer);
+  payers.arrivals.isBalancer = isBalancer;
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');
   payers.arrivals.servers.push(wire.server, http.server);

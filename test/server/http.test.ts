@@ -262,7 +262,7 @@ describe('errors', () => {
     ['an inexact integer', withParameter('9007199254740993'), 400, '22003', 'too large'],
     ['deep nesting', withParameter('['.repeat(50_000) + ']'.repeat(50_000)), 400, '08P01', 'nested too deeply'],
     ['too many values', withParameter(`[${'0,'.repeat(LIMITS.httpBodyValues)}0]`), 400, '54000', 'values'],
-    ['COPY', { sql: 'COPY (SELECT 1) TO STDOUT' }, 400, '0A000', 'COPY over HTTP'],
+    ['COPY', { sql: 'COPY (SELECT 1) TO STDOUT' }, 400, '0A000', 'COPY on this route'],
   ])('%s is named', async (_name, body, status, code, words) => {
     const error = { code, message: expect.stringContaining(words) };
     expect(await read(node.http('/v1/sql', { body }))).toMatchObject({ status, error });
@@ -308,6 +308,8 @@ describe('documents', () => {
       '/metrics',
       '/openapi.json',
       '/ready',
+      '/sql',
+      '/v1/copy',
       '/v1/me',
       '/v1/sessions',
       '/v1/sessions/{id}',

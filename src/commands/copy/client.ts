@@ -4,6 +4,8 @@ import type { ByteWriter } from '../../base/bytes.ts';
 import type { Task } from '../../base/task.ts';
 
 export interface CopyClient {
+  /** Whether its input is a file as a person saved it, whose layout is to be found, rather than a program's output. */
+  readonly sendsFiles?: boolean;
   /** Starts COPY FROM STDIN, or throws if this door has none. */
   startCopyIn(columnCount: number, isBinary?: boolean): void;
   /** The next piece, cut anywhere and then the session's own, or undefined at the end. Throws 57014 on CopyFail. */

@@ -22,6 +22,7 @@ import { rowExpression } from '../ddl/expressions.ts';
 import type { CommandFrame } from '../frame.ts';
 import { loadBinary, unloadBinary } from './binary.ts';
 import type { CopyClient } from './client.ts';
+import { readLayout } from './layout.ts';
 import { Loader } from './loader.ts';
 import { type CopyOptions, readOptions } from './options.ts';
 import type { Load } from './row-parser.ts';
@@ -103,12 +104,15 @@ function positionsOf({ attlist }: CopyStmt, table: Table): number[] {
 function* load(
   statement: CopyStmt,
   target: WriteTarget,
-  options: CopyOptions,
+  stated: CopyOptions,
   frame: CommandFrame,
   client: CopyClient,
 ): Task<number> {
   const { table } = target;
-  const positions = positionsOf(statement, table);
+  const listed = positionsOf(statement, table);
+  const columns = listed.map((position) => table.columns[position].name);
+  const { options, places, head } = yield* readLayout(statement, columns, stated, client);
+  const positions = places.map((place) => listed[place]);
   const defaulted = visiblePositions(table).filter(
     (position) => options.defaultText !== undefined || !positions.includes(position),
   );
@@ -122,14 +126,16 @@ function* load(
   const plan = { target, positions, defaults, domainChecks, filter, options };
   const { triggers } = target;
   if (triggers) yield* beginChange(frame, triggers, { event: 'INSERT' });
-  const rowCount = yield* (options.isBinary ? loadBinary : loadText)(plan, frame, client);
+  const rowCount = yield* options.isBinary ? loadBinary(plan, frame, client) : loadText(plan, frame, client, head);
   if (triggers) yield* endChange(frame, triggers, { event: 'INSERT' });
   return rowCount;
 }
 
-function* loadText(plan: Load, frame: CommandFrame, client: CopyClient): Task<number> {
+/** `head` is what has already been read of the input. */
+function* loadText(plan: Load, frame: CommandFrame, client: CopyClient, head: Buffer | undefined): Task<number> {
   const loader = new Loader(plan, frame);
-  client.startCopyIn(plan.positions.length);
+  if (head) yield* loader.take(head);
+  else client.startCopyIn(plan.positions.length);
   for (let hasMore = true; hasMore; ) {
     const chunk = yield* client.readCopyData();
     yield* loader.take(chunk);

@@ -4,7 +4,7 @@ import { SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import type { CopyOptions } from './options.ts';
 
-const DELIMITERS = new Map([
+export const DELIMITERS = new Map([
   [',', "','"],
   [';', "';'"],
   ['\t', "E'\\t'"],
@@ -25,13 +25,17 @@ export interface FailedLine {
   readonly fieldCount: number;
 }
 
+/** So that "First Name" in a header matches first_name. */
+export function simplifyName(name: string): string {
+  return name.toLowerCase().replace(/["\s_]/g, '');
+}
+
 /** For each field of a line that looks like a header, the column that it names. Otherwise undefined. */
 function namedColumns(line: string, columns: readonly string[], { delimiter }: CopyOptions): number[] | undefined {
-  const simplify = (name: string): string => name.toLowerCase().replace(/["\s_]/g, '');
   const fields = line.slice(0, SAMPLE_CHARACTERS).split(delimiter);
   if (fields.length !== columns.length) return undefined;
-  const places = new Map(columns.map((name, place) => [simplify(name), place]));
-  const named = fields.map((field) => places.get(simplify(field)) ?? -1);
+  const places = new Map(columns.map((name, place) => [simplifyName(name), place]));
+  const named = fields.map((field) => places.get(simplifyName(field)) ?? -1);
   return named.includes(-1) || places.size < columns.length ? undefined : named;
 }
 

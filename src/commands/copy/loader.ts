@@ -101,14 +101,36 @@ export class Loader {
   private admitLine(): boolean {
     const { fields } = this;
     fields.open();
+    if (this.isLeftOut()) {
+      this.endLine();
+      return false;
+    }
     if (!fields.isShorterThan(END_MARKER.length + 1) || fields.text !== END_MARKER) return true;
     this.hasEnded = !this.load.options.isCsv;
     return false;
   }
 
+  private isLeftOut(): boolean {
+    const { reader, fields } = this;
+    const { titleLines = 0, skipsEmptyLines } = this.load.options;
+    if (reader.lineNumber <= titleLines) return true;
+    return (
+      skipsEmptyLines === true && (fields.count === 1 ? fields.text.trim() === '' : fields.isShorterThan(fields.count))
+    );
+  }
+
+  private get firstLineNumber(): number {
+    return 1 + (this.load.options.titleLines ?? 0);
+  }
+
   private isSimpleLine(): boolean {
     const { reader } = this;
-    return this.isSimple && reader.lineNumber > 1 && !reader.hasEscapes && reader.lineBytes <= STRIDE_BYTES;
+    return (
+      this.isSimple &&
+      reader.lineNumber > this.firstLineNumber &&
+      !reader.hasEscapes &&
+      reader.lineBytes <= STRIDE_BYTES
+    );
   }
 
   /** As `takeLine`, without the cost of its generators. If the row has to wait for a lock, gives the task that will. */
@@ -134,7 +156,7 @@ export class Loader {
   private *takeLine(): Task {
     const { frame, reader } = this;
     const { options } = this.load;
-    const isFirst = reader.lineNumber === 1;
+    const isFirst = reader.lineNumber === this.firstLineNumber;
     if (isFirst && options.header) {
       if (options.header === 'match') this.matchHeader(yield* this.fields.values());
     } else {

@@ -28,6 +28,9 @@ export interface CopyOptions {
   readonly nullText: string;
   readonly defaultText: string | undefined;
   readonly header: boolean | 'match';
+  /** These two are set only for a file that a person saved: how many lines lie above its header, and whether rows with no value are left out. */
+  readonly titleLines?: number;
+  readonly skipsEmptyLines?: boolean;
   readonly forceQuote: ColumnChoice;
   readonly forceNotNull: ColumnChoice;
   readonly forceNull: ColumnChoice;

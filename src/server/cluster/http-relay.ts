@@ -26,6 +26,7 @@ type Run = { readonly id: number } & ((Place & { readonly request: SqlRequest })
 
 const RUN: Service<Run, Uint8Array | undefined> = { name: 'http' };
 const DELIVER: Service<{ id: number; piece: Uint8Array }> = { name: 'http piece' };
+const READ_BODY: Service<{ id: number }, Uint8Array | undefined> = { name: 'http body' };
 const OPEN: Service<WithIdentity<SessionRequest>, string | undefined> = { name: 'http open' };
 const CLOSE: Service<WithIdentity<SessionClaim>> = { name: 'http close' };
 
@@ -40,7 +41,18 @@ class RemoteRecipient implements Recipient {
   /** Known once the request's user has been believed. */
   payer: DatabasePayer | undefined;
 
-  constructor(private readonly send: (piece: Uint8Array) => Promise<void>) {}
+  constructor(
+    private readonly send: (piece: Uint8Array) => Promise<void>,
+    private readonly receive: Recipient['readBody'],
+  ) {}
+
+  async readBody(): Promise<Uint8Array | undefined> {
+    const piece = await this.receive().catch((error) =>
+      Promise.reject(error instanceof LinkError ? clientGone() : error),
+    );
+    this.payer?.charge(priceCall(this.payer, piece?.length ?? 0));
+    return piece && new Uint8Array(piece);
+  }
 
   readonly deliver = async (chunk: Uint8Array): Promise<void> => {
     for (let at = 0; at < chunk.length; at += PIECE_BYTES) {
@@ -75,6 +87,11 @@ export class RelayRunner implements RequestRunner {
   ) {
     links.serve(RUN, (run, from) => this.host(run, from));
     links.serve(DELIVER, ({ id, piece }) => this.waiting.get(id)?.deliver(piece) ?? Promise.reject(clientGone()));
+    links.serve(READ_BODY, ({ id }) => {
+      const recipient = this.waiting.get(id);
+      recipient?.relayed?.();
+      return recipient?.readBody() ?? Promise.reject(clientGone());
+    });
     links.serve(CLOSE, (identified) => {
       const claim = dispatcher.accept<SessionClaim>(identified);
       chargeCall(this.payerOf(claim), 'overhead');
@@ -147,7 +164,10 @@ export class RelayRunner implements RequestRunner {
   private async host(run: Run, from: string): Promise<Uint8Array | undefined> {
     const key = `${from} ${run.id}`;
     if ('isAbandoned' in run) return void this.remoteClients.get(key)?.hangUp();
-    const remoteClient = new RemoteRecipient((piece) => this.links.call(from, DELIVER, { id: run.id, piece }, FOREVER));
+    const remoteClient = new RemoteRecipient(
+      (piece) => this.links.call(from, DELIVER, { id: run.id, piece }, FOREVER),
+      () => this.links.call(from, READ_BODY, { id: run.id }, FOREVER),
+    );
     this.remoteClients.set(key, remoteClient);
     const stopWatching = this.links.onLoss(from, remoteClient.hangUp);
     try {

@@ -71,14 +71,25 @@ function toParameter(value: unknown): HttpParameter {
   }
 }
 
-/** Its `params`, if it has a list of them, become HttpParameters. */
+type Query = { params?: unknown; queries?: unknown } | null | undefined;
+
+/** The body itself, and the members of a batch. */
+function queriesIn(body: Query): { params: unknown[] }[] {
+  const queries: Query[] = Array.isArray(body?.queries) ? [body, ...body.queries] : [body];
+  return queries.filter((query): query is { params: unknown[] } => Array.isArray(query?.params));
+}
+
+/** Each list of `params` in it becomes HttpParameters. */
 export function parseBody(bytes: Buffer): unknown {
-  const body = parseJson(bytes) as { params?: unknown } | null | undefined;
-  if (!Array.isArray(body?.params)) return body;
-  if (body.params.length > LIMITS.parameters)
-    throw overLimit('the number of parameters', body.params.length, LIMITS.parameters);
+  const body = parseJson(bytes) as Query;
+  const queries = queriesIn(body);
+  if (queries.length === 0) return body;
   const marked = markLongNumbers(bytes.toString(), isTrusted);
-  body.params = (marked ? JSON.parse(marked).params : body.params).map(toParameter);
+  for (const [index, { params }] of (marked ? queriesIn(JSON.parse(marked)) : queries).entries()) {
+    if (params.length > LIMITS.parameters)
+      throw overLimit('the number of parameters', params.length, LIMITS.parameters);
+    queries[index].params = params.map(toParameter);
+  }
   return body;
 }
 

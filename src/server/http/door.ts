@@ -13,8 +13,10 @@ import { METRICS_CONTENT_TYPE } from '../reporting/metrics.ts';
 import type { SessionRequest } from '../threads/router.ts';
 import { BodyReader } from './body-reader.ts';
 import { addConsoleRoutes } from './console.ts';
+import { addCopyRoute } from './copy.ts';
 import { describeInvalid, sendError } from './error-responses.ts';
 import { BasicLogin, checkOrigin } from './login.ts';
+import { addNeonRoute, readConnectionString } from './neon.ts';
 import { HttpPacing } from './pacing.ts';
 import type { RequestRunner } from './runner.ts';
 import {
@@ -34,10 +36,14 @@ import { answerSql, settingsOf, toSqlRequest } from './sql.ts';
 declare module 'fastify' {
   interface FastifyRequest {
     user: UserRecord;
+    /** Set by a route whose body does not name the database. */
+    databaseName: string | undefined;
   }
   interface FastifyContextConfig {
     /** The route needs no login. */
     isPublic?: boolean;
+    /** The route takes its login and words its errors as Neon's driver does. */
+    isNeon?: boolean;
   }
 }
 
@@ -134,6 +140,7 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   app.server.maxConnections = LIMITS.httpConnections;
   const login = new BasicLogin(authenticator);
   app.decorateRequest('user');
+  app.decorateRequest('databaseName');
   // Not async: most requests repeat their connection's login, and need not wait for anything.
   app.addHook('onRequest', (request, reply, done) => {
     const admit = (user: UserRecord): void => {
@@ -141,6 +148,7 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
       bodies.releaseAfter(request, reply);
       done();
     };
+    if (request.routeOptions.config.isNeon) readConnectionString(request);
     const proved = request.headers.origin === undefined && login.provedUserOf(request);
     if (proved) return admit(proved);
     if (request.routeOptions.config.isPublic) return done();
@@ -155,6 +163,8 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
     sendError(reply, { statusCode: 404, message: `there is no route ${method} ${url}; see /openapi.json` });
   });
   addSqlRoutes(app, runner);
+  await app.register(async (context) => addNeonRoute(context, bodies, runner));
+  await app.register(async (context) => addCopyRoute(context, runner));
   addNodeRoutes(app, parts);
   addConsoleRoutes(app);
   return app;

@@ -47,16 +47,22 @@ export function clientGone(): SqlError {
   return new SqlError(SqlState.queryCanceled, 'canceling statement: the client has hung up');
 }
 
-export function describeInvalid([first]: FastifySchemaValidationError[]): Error {
+export function describeInvalid([first]: FastifySchemaValidationError[], part: string): Error {
+  const noun = part === 'querystring' ? 'parameter' : 'field';
   const { additionalProperty, missingProperty } = first.params;
-  if (additionalProperty !== undefined) return badRequest(`unknown field "${additionalProperty}"`);
-  if (missingProperty !== undefined) return badRequest(`the field "${missingProperty}" is required`);
-  const subject = first.instancePath === '' ? 'the body' : `the field "${first.instancePath.slice(1)}"`;
+  if (additionalProperty !== undefined) return badRequest(`unknown ${noun} "${additionalProperty}"`);
+  if (missingProperty !== undefined) return badRequest(`the ${noun} "${missingProperty}" is required`);
+  const subject = first.instancePath === '' ? 'the body' : `the ${noun} "${first.instancePath.slice(1)}"`;
   return badRequest(`${subject} ${first.message}`);
 }
 
 export function errorJson({ location: _, ...error }: ErrorData): string {
   return JSON.stringify({ error });
+}
+
+function neonErrorJson({ location: _, position, internalPosition, ...error }: ErrorData): string {
+  const places = { position: position?.toString(), internalPosition: internalPosition?.toString() };
+  return JSON.stringify({ severity: 'ERROR', ...error, ...places });
 }
 
 function classify(thrown: unknown): { error: ErrorData; status: number } {
@@ -72,6 +78,9 @@ function classify(thrown: unknown): { error: ErrorData; status: number } {
 export function sendError(reply: FastifyReply, thrown: unknown): void {
   const { error, status } = classify(thrown);
   if (error.retryAfterMs !== undefined) reply.header('retry-after', Math.ceil(error.retryAfterMs / 1000));
+  // Neon's driver reads an error's fields only under the status 400.
+  if (reply.request.routeOptions.config?.isNeon)
+    return void reply.code(400).type('application/json').send(neonErrorJson(error));
   if (status === 401) reply.header('www-authenticate', 'Basic realm="Stint", charset="UTF-8"');
   reply.code(status).type('application/json').send(errorJson(error));
 }

@@ -66,7 +66,14 @@ export class HttpPacing {
       if (this.unused.size > 0) this.unused.delete(peerOf(socket));
       // Each request that is held listens for the closing.
       socket.setMaxListeners(0);
-      connection = { socket, isNew: true, chargedBytes: 0, unanswered: 0, probedAtMs: Number.NEGATIVE_INFINITY };
+      connection = {
+        socket,
+        isNew: true,
+        chargedBytes: 0,
+        unanswered: 0,
+        isUploading: false,
+        probedAtMs: Number.NEGATIVE_INFINITY,
+      };
       this.connections.set(socket, connection);
     }
     return connection;
@@ -76,6 +83,8 @@ export class HttpPacing {
   private holdClientErrors({ server }: FastifyInstance): void {
     const [answer] = server.listeners('clientError');
     server.removeAllListeners('clientError').on('clientError', async (error, stream) => {
+      const isOverdue = (error as NodeJS.ErrnoException).code === 'ERR_HTTP_REQUEST_TIMEOUT';
+      if (isOverdue && this.connections.get(stream as Socket)?.isUploading) return;
       const socket = stream.pause() as Socket;
       if (socket.writable) {
         const peer = peerOf(socket);

@@ -28,6 +28,7 @@ export interface ConnectionCost {
   isNew: boolean;
   chargedBytes: number;
   unanswered: number;
+  isUploading: boolean;
   /** When a route that needs no login last answered it. */
   probedAtMs: number;
 }
@@ -69,7 +70,7 @@ export class RequestCost {
   ) {
     this.isFirst = connection.isNew;
     if (connection.isNew) this.likelyUs += likelyOpeningUs(connection.socket);
-    connection.isNew = false;
+    connection.isNew = connection.isUploading = false;
     connection.unanswered++;
   }
 
@@ -105,8 +106,18 @@ export class RequestCost {
     return database?.hasHangUps ? database.pay(0, this.connection.socket) : undefined;
   }
 
-  /** For part of a response. */
-  sent(bytes: number): void {
+  /** Before a piece of a failed upload is read and thrown away. */
+  beforeDiscarding(longestMs: number): Promise<Payment> | undefined {
+    return this.payer().pay(this.payers.meter.price(LIKELY_US.request), this.connection.socket, longestMs);
+  }
+
+  /** An upload runs at the pace of its statement, so the limit on a request's time does not apply to it. */
+  set isUploading(isUploading: boolean) {
+    this.connection.isUploading = isUploading;
+  }
+
+  /** For part of a response, or of a streamed body. */
+  moved(bytes: number): void {
     this.likelyUs += LIKELY_US.request;
     this.payer().charge(this.price(bytes));
   }
@@ -123,7 +134,7 @@ export class RequestCost {
     const hasFailed = status >= 400;
     if (hasFailed) this.likelyUs += LIKELY_US.failure;
     if (this.failure === 'work') return void this.finished(bytes);
-    const isBadPassword = status === 401 && request.headers.authorization !== undefined;
+    const isBadPassword = hasFailed && !request.user && request.headers.authorization !== undefined;
     const elsewhereUs = isBadPassword ? LIKELY_ELSEWHERE_US.keyDerivation : LIKELY_ELSEWHERE_US.session;
     // Node has yet to read what is left of the body, and throw it away.
     const cpuUs = this.price(bytes, elsewhereUs + (unreadBytesOf(request) ?? 0) * LIKELY_US.byte);
@@ -190,7 +201,11 @@ export class RequestCost {
   /** The body may be one that has failed validation. */
   private findDatabase(): Payer | undefined {
     if (this.database) return this.database;
-    const { user, body, params } = this.request;
+    const { user, body, params, databaseName } = this.request;
+    if (databaseName !== undefined) {
+      this.database = this.payers.ofDatabaseNamed(user, databaseName);
+      return this.database;
+    }
     const { session = (params as { id?: string } | null)?.id, database } = (body ?? {}) as Record<string, unknown>;
     if (typeof session === 'string') this.database = this.payers.ofDatabaseId(databaseIdOfToken(session), user);
     else if (body)

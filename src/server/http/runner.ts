@@ -1,15 +1,15 @@
 // Where the HTTP door has its requests run.
 import { without } from '../../base/churn.ts';
 import type { UserRecord } from '../../catalog/contract.ts';
-import type { Deliver, SqlRequest } from '../threads/protocol.ts';
+import type { HttpClient, SqlRequest } from '../threads/protocol.ts';
 import type { Registration, Router, SessionRequest } from '../threads/router.ts';
 import type { ExecutorThread } from '../threads/thread.ts';
+import { ConnectionQueues } from './connection-queues.ts';
 import { badRequest, clientGone } from './error-responses.ts';
 import { HttpSessions } from './sessions.ts';
 
 /** Whoever waits for a response. */
-export interface Recipient {
-  readonly deliver: Deliver;
+export interface Recipient extends HttpClient {
   readonly hasHungUp: boolean;
   /** Set by whoever runs the request, for as long as it runs. */
   onHangUp: (() => void) | undefined;
@@ -36,20 +36,22 @@ export interface RequestRunner {
 /** Runs requests on this node's executors. */
 export class LocalRunner implements RequestRunner {
   private readonly sessions: HttpSessions;
+  private readonly queues: ConnectionQueues;
 
   constructor(
     private readonly router: Router,
     nodeId: string,
   ) {
     this.sessions = new HttpSessions(nodeId);
+    this.queues = new ConnectionQueues(router);
   }
 
   async runOnce(
     sessionRequest: SessionRequest,
-    { sql, format, params, settings }: SqlRequest,
+    { sql, format, params, settings, variant }: SqlRequest,
     recipient: Recipient,
   ): Promise<Uint8Array> {
-    const registration = await this.router.register(sessionRequest);
+    const registration = await this.registerInTurn(sessionRequest, recipient);
     const { executor, target } = registration;
     const { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults } = target.login;
     try {
@@ -68,6 +70,7 @@ export class LocalRunner implements RequestRunner {
         format,
         params,
         settings,
+        variant,
       );
       return Buffer.from(last, 'latin1');
     } finally {
@@ -92,6 +95,17 @@ export class LocalRunner implements RequestRunner {
   async close({ token, user }: SessionClaim): Promise<void> {
     this.sessions.close(token, user.name);
   }
+
+  private registerInTurn(sessionRequest: SessionRequest, recipient: Recipient): Promise<Registration> {
+    const { router, queues } = this;
+    const { id } = router.find(sessionRequest.user, sessionRequest.databaseName);
+    const turn = queues.join(id, recipient);
+    if (!turn) return router.register(sessionRequest);
+    return turn.then(() => {
+      const registering = recipient.hasHungUp ? Promise.reject(clientGone()) : router.register(sessionRequest);
+      return registering.finally(() => queues.advance(id));
+    });
+  }
 }
 
 async function runInSession(
@@ -102,7 +116,10 @@ async function runInSession(
   const { sessionId } = target.login;
   try {
     attend(executor, sessionId, recipient);
-    return Buffer.from(await executor.call('runInSession', sessionId, sql, format, params, settings), 'latin1');
+    return Buffer.from(
+      await executor.call('runInSession', sessionId, sql, format, params, settings, undefined),
+      'latin1',
+    );
   } finally {
     dismiss(executor, sessionId, recipient);
   }
@@ -112,10 +129,10 @@ async function runInSession(
 function attend(executor: ExecutorThread, sessionId: number, recipient: Recipient): void {
   if (recipient.hasHungUp) throw clientGone();
   recipient.onHangUp = () => executor.tell('abandon', sessionId);
-  executor.deliveries.set(sessionId, recipient.deliver);
+  executor.httpClients.set(sessionId, recipient);
 }
 
 function dismiss(executor: ExecutorThread, sessionId: number, recipient: Recipient): void {
   recipient.onHangUp = undefined;
-  executor.deliveries = without(executor.deliveries, sessionId);
+  executor.httpClients = without(executor.httpClients, sessionId);
 }

@@ -79,6 +79,58 @@ export const SQL_SCHEMA: FastifySchema = {
   },
 };
 
+const NEON_QUERY = objectOf(
+  { query: { type: 'string' }, params: { type: 'array', items: {} }, arrayMode: { type: 'boolean' } },
+  ['query'],
+);
+
+export const NEON_SCHEMA: FastifySchema = {
+  summary: 'Run a query, or a batch as one transaction, by the protocol of @neondatabase/serverless.',
+  security: [],
+  headers: objectOf({
+    'neon-connection-string': text('postgres://user:password@host/database. The password may be a token.'),
+    'neon-raw-text-output': text("With `true`, every value is a string in PostgreSQL's text form."),
+    'neon-array-mode': text('With `true`, a row is an array instead of an object.'),
+    'neon-batch-isolation-level': text('ReadCommitted, RepeatableRead or Serializable.'),
+    'neon-batch-read-only': text('`true` or `false`.'),
+    'neon-batch-deferrable': text('`true` or `false`.'),
+  }),
+  body: {
+    anyOf: [
+      { ...NEON_QUERY, not: { type: 'object', required: ['queries'] } },
+      objectOf({ queries: listOf(NEON_QUERY) }, ['queries']),
+    ],
+  },
+  response: {
+    200: {
+      type: 'object',
+      description: 'Its `fields`, `rows`, `command` and `rowCount`, or `results` with those of each query.',
+    },
+    400: { ...REPORT, description: 'The request failed, for whatever reason.' },
+  },
+};
+
+const COPY_OPTIONS =
+  'format header delimiter quote escape null default encoding force_not_null force_null on_error reject_limit log_verbosity';
+
+export const COPY_SCHEMA: FastifySchema = {
+  summary: 'Load the body, a CSV file, into a table. All of it is stored, or none.',
+  consumes: ['text/csv'],
+  querystring: bodyOf(
+    {
+      table: text('As in SQL, with its schema if need be.'),
+      columns: text('Separated by commas. By default those that the header names, or else all.'),
+      ...SESSION_FIELDS,
+      ...Object.fromEntries(COPY_OPTIONS.split(' ').map((name) => [name, text("COPY's option of this name.")])),
+    },
+    ['table'],
+  ),
+  response: {
+    200: { ...objectOf({ results: listOf(RESULT), notices: listOf(REPORT) }), description: 'The rows are stored.' },
+    ...FAILURES,
+  },
+};
+
 export const OPEN_SESSION_SCHEMA: FastifySchema = {
   summary: 'Open a session, for transactions and settings that span requests.',
   body: bodyOf(SESSION_FIELDS),

@@ -27,7 +27,7 @@ function formatFor(accept = ''): ResultFormat {
 }
 
 /** Requests share this object, because one that many messages of a batch hold is copied between threads only once. */
-const NO_SETTINGS: SqlRequest['settings'] = Object.freeze({});
+export const NO_SETTINGS: SqlRequest['settings'] = Object.freeze({});
 
 export function settingsOf({ application, label }: SessionBody): SqlRequest['settings'] {
   if (application === undefined && label === undefined) return NO_SETTINGS;
@@ -44,6 +44,7 @@ export function toSqlRequest(body: SqlBody, accept: string | undefined): SqlRequ
 /** One response under way. Its status is sent with its first bytes, so an error before those is an ordinary one. */
 class Exchange implements Recipient {
   onHangUp: (() => void) | undefined;
+  readBody: Recipient['readBody'] = () => Promise.resolve(undefined);
   private failDelivery: ((error: SqlError) => void) | undefined;
 
   constructor(
@@ -61,7 +62,7 @@ class Exchange implements Recipient {
 
   readonly deliver = (chunk: Uint8Array): Promise<void> => {
     const response = this.reply.raw;
-    this.reply.request.cost.sent(chunk.length);
+    this.reply.request.cost.moved(chunk.length);
     if (response.destroyed) return Promise.reject(clientGone());
     if (!response.headersSent) {
       this.reply.hijack();

@@ -8,6 +8,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { CpuAccount } from '../../governor/account.ts';
 import type { Clock } from '../../governor/clock.ts';
 import { filterConnections } from '../network/connection-filter.ts';
+import type { AddressTest } from '../network/proxy-protocol.ts';
 
 /** The kernel compiles each new filter, which costs as much as a few connections. */
 const REVIEW_MS = 250;
@@ -15,6 +16,8 @@ const REVIEW_MS = 250;
 export class Arrivals {
   /** The doors' listeners. */
   readonly servers: Server[] = [];
+  /** A load balancer that names its clients is never slowed for what they do. */
+  isBalancer: AddressTest | undefined;
   private readonly accounts = new LRUCache<string, CpuAccount>({ max: LIMITS.allowances });
   private readonly debtors = new LRUCache<string, CpuAccount>({ max: LIMITS.slowedAddresses });
   private isReviewing = false;
@@ -23,7 +26,7 @@ export class Arrivals {
 
   /** For a connection whose cost nobody waited for. */
   charge(address: string | undefined, cpuUs: number): void {
-    if (!address) return;
+    if (!address || this.isBalancer?.(address)) return;
     const nowMs = this.clock.nowMs();
     let account = this.accounts.get(address);
     if (!account) {

@@ -59,6 +59,10 @@ export class ResponseBody {
     this.out.write(this.encoding.complete(completion));
   }
 
+  empty(): void {
+    this.out.write(this.encoding.empty?.() ?? '');
+  }
+
   notice(notice: Notice): void {
     if (this.notices.length < LIMITS.httpNotices) this.notices.push(notice);
   }

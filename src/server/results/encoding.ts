@@ -7,7 +7,8 @@ import { listsStartingAt } from '../../sql/types/array-shape.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { Datum, FormatContext, Type, Value } from '../../sql/types/type.ts';
-import type { ResultFormat } from '../threads/protocol.ts';
+import type { SqlRequest } from '../threads/protocol.ts';
+import { NeonEncoding } from './neon.ts';
 
 export interface Encoding {
   /** Whether text may leave before the request is known to have succeeded. */
@@ -19,6 +20,8 @@ export interface Encoding {
   pieces(value: Datum, type: Type, context: FormatContext): Iterable<string>;
   readonly rowEnd: string;
   complete(completion: Completion): string;
+  /** For a text that held no statement. */
+  empty?(): string;
   end(notices: readonly Notice[]): string;
 }
 
@@ -189,8 +192,11 @@ const CSV: Encoding = {
   end: () => '',
 };
 
-export function createEncoding(format: ResultFormat, nodeId: string): Encoding {
+export function createEncoding({ format, variant }: SqlRequest, nodeId: string): Encoding {
   if (format === 'csv') return CSV;
-  if (format === 'json of texts') return new JsonEncoding(nodeId, textValue, textPieces);
-  return format === 'json' ? new JsonEncoding(nodeId, jsonValue, jsonPieces) : new NdjsonEncoding(nodeId);
+  if (format === 'ndjson') return new NdjsonEncoding(nodeId);
+  const [value, pieces] = format === 'json' ? [jsonValue, jsonPieces] : [textValue, textPieces];
+  return variant?.kind === 'neon'
+    ? new NeonEncoding(variant, { value, pieces })
+    : new JsonEncoding(nodeId, value, pieces);
 }

@@ -3,7 +3,7 @@
 // 2. Every request settles, even if the session is ended under it.
 
 import { type Notice, SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import type { Task } from '../../base/task.ts';
+import { awaited, type Task } from '../../base/task.ts';
 import type { Client, Completion, ResultShape, Session } from '../../session/protocol/contract.ts';
 import { openSession } from '../../session/session.ts';
 import type { SessionServices } from '../../session/state/state.ts';
@@ -14,7 +14,7 @@ import type { Database } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import { BufferReservation } from '../network/buffer-limits.ts';
 import { reportable } from '../reporting/log.ts';
-import type { Deliver, HttpParameter, Latin1, SqlRequest } from '../threads/protocol.ts';
+import type { HttpClient, HttpParameter, Latin1, NeonRequest, SqlRequest } from '../threads/protocol.ts';
 import { ResponseBody } from './body.ts';
 import { createEncoding } from './encoding.ts';
 
@@ -22,7 +22,7 @@ import { createEncoding } from './encoding.ts';
 const CLOSED = new SqlError(SqlState.adminShutdown, 'the session was closed');
 
 function refuseCopy(): never {
-  throw unsupported('COPY over HTTP; use the wire protocol, or SELECT with "Accept: text/csv"');
+  throw unsupported('COPY on this route; use POST /v1/copy, or SELECT with "Accept: text/csv"');
 }
 
 export class HttpSession implements Client {
@@ -36,8 +36,12 @@ export class HttpSession implements Client {
   private lastCommit: number | undefined = undefined;
   private endedBy: SqlError | undefined = undefined;
 
-  readonly startCopyIn = refuseCopy;
-  readonly readCopyData = refuseCopy;
+  /** Set while the request's body is the input of its COPY. */
+  private upload: HttpClient | undefined = undefined;
+  /** While a statement runs that the client did not send. */
+  private isMuted = false;
+
+  readonly sendsFiles = true;
   readonly startCopyOut = refuseCopy;
   readonly writeCopyRow = refuseCopy;
   readonly writeCopyRows = refuseCopy;
@@ -53,15 +57,16 @@ export class HttpSession implements Client {
   }
 
   /** Gives the last bytes of the response, after any that went through `deliver`. */
-  answer(request: SqlRequest, deliver: Deliver): Promise<Latin1> {
+  answer(request: SqlRequest, client: HttpClient): Promise<Latin1> {
     if (this.endedBy) return Promise.reject(this.endedBy);
     const { node, memory } = this.database;
     const body = new ResponseBody(
-      createEncoding(request.format, node.id),
+      createEncoding(request, node.id),
       new BufferReservation(memory.budget()),
-      deliver,
+      client.deliver,
     );
     this.body = body;
+    this.upload = request.variant?.kind === 'copy' ? client : undefined;
     this.sql = request.sql;
     this.abandoned = false;
     this.statementsDone = 0;
@@ -102,6 +107,15 @@ export class HttpSession implements Client {
     this.session.close();
   }
 
+  startCopyIn(): void {
+    if (!this.upload) refuseCopy();
+  }
+
+  *readCopyData(): Task<Buffer | undefined> {
+    const piece = yield* awaited((this.upload as HttpClient).readBody(), 'client');
+    return piece && Buffer.from(piece.buffer, piece.byteOffset, piece.length);
+  }
+
   describe({ columns }: ResultShape): void {
     this.body?.describe(columns);
   }
@@ -111,6 +125,7 @@ export class HttpSession implements Client {
   }
 
   complete(completion: Completion): void {
+    if (this.isMuted) return;
     this.statementsDone++;
     if (completion.command === 'COMMIT') this.lastCommit = this.statementsDone;
     this.body?.complete(completion);
@@ -120,7 +135,9 @@ export class HttpSession implements Client {
     this.body?.notice(notice);
   }
 
-  empty(): void {}
+  empty(): void {
+    this.body?.empty();
+  }
 
   parameterChanged(): void {}
 
@@ -149,17 +166,31 @@ export class HttpSession implements Client {
     return lastCommit === undefined ? error : SqlError.fromData({ ...error.toData(), lastCommit });
   }
 
-  private *execute({ sql, params, settings }: SqlRequest): Task {
+  private *execute({ sql, params, settings, variant }: SqlRequest): Task {
     const { session } = this;
     checkText(sql);
     for (const [name, value] of Object.entries(settings)) session.setParameter(name, checkText(value));
     this.checkWanted();
-    if (params.length === 0) yield* session.query(sql);
+    if (variant?.kind === 'neon') yield* this.executeNeon(variant);
+    else if (params.length === 0) yield* session.query(sql);
     else yield* this.executeWithParameters(sql, params);
     if (session.status === 'idle' || this.span === 'many requests') return;
     throw new SqlError(SqlState.activeSqlTransaction, 'the request left a transaction open, so it was rolled back', {
       hint: 'End the request with COMMIT, or use a session (POST /v1/sessions) to span requests.',
     });
+  }
+
+  private *executeNeon({ queries, begin }: NeonRequest): Task {
+    if (begin) yield* this.executeMuted(begin);
+    for (const { sql, params } of queries) yield* this.executeWithParameters(checkText(sql), params);
+    if (begin) yield* this.executeMuted('COMMIT');
+  }
+
+  private *executeMuted(sql: string): Task {
+    this.checkWanted();
+    this.isMuted = true;
+    yield* this.session.query(sql);
+    this.isMuted = false;
   }
 
   private *executeWithParameters(sql: string, params: SqlRequest['params']): Task {

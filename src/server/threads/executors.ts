@@ -60,8 +60,12 @@ export class Executors {
     return place && this.threads[place.index];
   }
 
-  isInUse({ id }: Identity): boolean {
-    return (this.places.get(id)?.sessions ?? 0) > 0;
+  sessionsOf({ id }: Identity): number {
+    return this.places.get(id)?.sessions ?? 0;
+  }
+
+  isInUse(database: Identity): boolean {
+    return this.sessionsOf(database) > 0;
   }
 
   moveOf({ id }: Identity): Promise<void> | undefined {

@@ -60,11 +60,21 @@ export type ResultFormat = 'json' | 'json of texts' | 'ndjson' | 'csv';
 export type HttpParameter =
   string | number | null | { readonly json: string; readonly literal?: string; readonly nestedLiteral?: string };
 
+/** The queries of a request by Neon's protocol, which run in place of its `sql`. */
+export interface NeonRequest {
+  readonly kind: 'neon';
+  readonly queries: readonly (Pick<SqlRequest, 'sql' | 'params'> & { readonly hasArrayRows: boolean })[];
+  /** The statement that opens a batch's transaction. Absent for a single query. */
+  readonly begin: string | undefined;
+}
+
 export interface SqlRequest {
   readonly sql: string;
   readonly params: readonly HttpParameter[];
   readonly settings: Readonly<Record<string, string>>;
   readonly format: ResultFormat;
+  /** With `copy`, the request's body is the input of its COPY. */
+  readonly variant?: NeonRequest | { readonly kind: 'copy' };
 }
 
 /** A request and a login as they cross threads: an object costs several times as much to copy as its fields do. */
@@ -73,6 +83,7 @@ export type RequestFields = [
   format: ResultFormat,
   params: SqlRequest['params'],
   settings: SqlRequest['settings'],
+  variant: SqlRequest['variant'],
 ];
 export type LoginFields = [
   sessionId: number,
@@ -89,6 +100,13 @@ export type Latin1 = string;
 
 /** Sends on part of a response. Settles once the client has taken it, and rejects if the client has gone. */
 export type Deliver = (chunk: Uint8Array) => Promise<void>;
+
+/** The client of an HTTP request that is running. */
+export interface HttpClient {
+  readonly deliver: Deliver;
+  /** Gives the next piece of a streamed body, or nothing at its end. */
+  readBody(): Promise<Uint8Array | undefined>;
+}
 
 export interface ExecutorApi {
   /** Answered, like every call, once the thread has started. */
@@ -137,4 +155,5 @@ export interface NodeServices extends Catalog, Peers, PartRoutes {}
 
 export interface MainApi extends NodeServices, ReplicationServices {
   deliver(sessionId: number, chunk: Uint8Array): Promise<void> | undefined;
+  readBody(sessionId: number): Promise<Uint8Array | undefined>;
 }

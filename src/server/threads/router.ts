@@ -11,6 +11,8 @@ import type { DropMode } from '../../catalog/databases.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { sessionDefaults } from '../../catalog/defaults.ts';
 import { asAdministrator, databaseFor, denied, mayUse } from '../../catalog/rights.ts';
+import type { StoredOptions } from '../../governor/options.ts';
+import { optionsOf } from '../../tenant/database.ts';
 import { loginFailure } from '../login/authenticator.ts';
 import type { Executors } from './executors.ts';
 import type { Target } from './protocol.ts';
@@ -45,6 +47,8 @@ export function slotOfSession(sessionId: number): number {
 export class Router {
   /** Which range of session ids is this node's. */
   slot = 0;
+  /** Hears of each session's end, by its database's id. */
+  onLeave: (databaseId: string) => void = () => {};
   /** By session id, each with its user as they were when they logged in. */
   private sessions = new Map<number, { registration: Registration; user: UserRecord }>();
   private readonly dropping = new Set<string>();
@@ -53,14 +57,27 @@ export class Router {
   /** Sessions that are making a change of access. */
   private readonly changers = new Set<number>();
   private lastSessionNumber = 0;
+  private connectionLimits = new WeakMap<DatabaseRecord, number>();
 
   constructor(
     private readonly catalog: ClusterCatalog,
     private readonly executors: Executors,
-  ) {}
+    private readonly settings: () => StoredOptions,
+  ) {
+    catalog.onChange(() => {
+      this.connectionLimits = new WeakMap();
+    });
+  }
 
   find(user: UserRecord, databaseName: string): DatabaseRecord {
     return databaseFor(this.catalog, user, databaseName);
+  }
+
+  /** Whether one more session would fit within `max_connections`. */
+  hasRoomIn(databaseId: string): boolean {
+    const record = this.catalog.databaseById(databaseId);
+    const open = record ? this.executors.sessionsOf(record) : 0;
+    return !record || open === 0 || open < (this.connectionLimitOf(record) || Number.POSITIVE_INFINITY);
   }
 
   /** The name of a database that the user may enter. */
@@ -193,6 +210,7 @@ export class Router {
       if (!this.sessions.has(sessionId)) return;
       this.sessions = without(this.sessions, sessionId);
       this.executors.leave(database);
+      this.onLeave(database.id);
     };
     const settled = async (): Promise<ExecutorThread> => {
       await this.executors.moveOf(database);
@@ -202,6 +220,16 @@ export class Router {
     const registration = { executor, target: { database, login }, settled, leave };
     this.sessions.set(sessionId, { registration, user });
     return registration;
+  }
+
+  /** Each HTTP request asks, and resolving options costs as much as a statement. */
+  private connectionLimitOf(record: DatabaseRecord): number {
+    let limit = this.connectionLimits.get(record);
+    if (limit === undefined) {
+      limit = optionsOf(record, this.settings()).max_connections;
+      this.connectionLimits.set(record, limit);
+    }
+    return limit;
   }
 
   private nextSessionId(): number {

@@ -8,7 +8,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { shuttingDown } from '../../tenant/backend.ts';
 import { logBug } from '../reporting/log.ts';
 import { Link } from './link.ts';
-import type { Deliver, ExecutorApi, ExecutorSettings, ExecutorStart, MainApi } from './protocol.ts';
+import type { ExecutorApi, ExecutorSettings, ExecutorStart, HttpClient, MainApi } from './protocol.ts';
 
 const RESOURCE_LIMITS = {
   // A third of this is the nursery. A statement's garbage dies young, so a roomy one is collected rarely and cheaply.
@@ -53,8 +53,8 @@ export async function runToExit(pool: Piscina, start: Pick<ExecutorStart, 'port'
 }
 
 export class ExecutorThread extends Link<ExecutorApi> {
-  /** Where the chunks of each session's HTTP response go. */
-  deliveries = new Map<number, Deliver>();
+  /** By session, while it runs an HTTP request. */
+  httpClients = new Map<number, HttpClient>();
   /** Gives what killed the thread, or nothing if it stopped on request. */
   readonly ended: Promise<unknown>;
   /** As last sampled. */
@@ -63,9 +63,13 @@ export class ExecutorThread extends Link<ExecutorApi> {
   private loadSample: EventLoopUtilization | undefined;
 
   /** Calls may be made at once; they wait for the thread to start. */
-  constructor(settings: ExecutorSettings, services: Omit<MainApi, 'deliver'>) {
+  constructor(settings: ExecutorSettings, services: Omit<MainApi, keyof HttpClient>) {
     const { port1, port2 } = new MessageChannel();
-    const local: MainApi = { ...services, deliver: (sessionId, chunk) => this.deliveries.get(sessionId)?.(chunk) };
+    const local: MainApi = {
+      ...services,
+      deliver: (sessionId, chunk) => this.httpClients.get(sessionId)?.deliver(chunk),
+      readBody: (sessionId) => this.httpClients.get(sessionId)?.readBody() ?? Promise.reject(shuttingDown()),
+    };
     super(port1, local, logBug);
     this.pool = startPool(settings);
     this.ended = this.run({ ...settings, port: port2 });

@@ -136,11 +136,17 @@ export class ExecutorService implements ExecutorApi {
     return answer;
   }
 
-  runInSession(sessionId: number, ...[sql, format, params, settings]: RequestFields): Promise<Latin1> {
+  runInSession(sessionId: number, ...[sql, format, params, settings, variant]: RequestFields): Promise<Latin1> {
     const session = this.httpSessions.get(sessionId);
     if (!session) throw new SqlError(SqlState.crashShutdown, 'the session has ended, and its executor has lost it');
     session.database.chargeRelay(REQUEST_US);
-    return session.answer({ sql, format, params, settings }, (chunk) => this.link.call('deliver', sessionId, chunk));
+    return session.answer(
+      { sql, format, params, settings, variant },
+      {
+        deliver: (chunk) => this.link.call('deliver', sessionId, chunk),
+        readBody: () => this.link.call('readBody', sessionId),
+      },
+    );
   }
 
   abandon(sessionId: number): void {

@@ -12,15 +12,14 @@ import { DEFINITIONS, readerOf } from '../src/session/settings/definitions.ts';
 import { parseExtension } from '../src/sql/parse/extensions.ts';
 import { lex } from '../src/sql/parse/lexer.ts';
 import { normalForm } from '../src/sql/parse/normal-form.ts';
-import { hasBuiltinArray } from '../src/sql/types/array.ts';
-import { arrayOf, Types } from '../src/sql/types/registry/builtin.ts';
+import { arrayOf } from '../src/sql/types/registry/builtin.ts';
 import type { Type } from '../src/sql/types/type.ts';
 import { DEFAULT_STYLES } from '../src/sql/types/type.ts';
 import { startupSettings } from '../src/tenant/login.ts';
 import { damagedBytes, runs } from './support/fuzz.ts';
 import { TestNode } from './support/node.ts';
 import { bind, brief, execute, int16, message, parse, query, RawClient, SYNC } from './support/raw-client.ts';
-import { arraySamples, TYPE_SAMPLES } from './support/type-samples.ts';
+import { ALL_TYPES, arraySamples, hasArray, TYPE_SAMPLES } from './support/type-samples.ts';
 import { copy } from './writes/copy-client.ts';
 
 const SPLINTERS = [
@@ -88,8 +87,8 @@ test('the lexer', async () => {
 describe('type input', () => {
   const context = { timeZone: 'Europe/Berlin', extraFloatDigits: 1, styles: DEFAULT_STYLES, transactionStartUs: 0 };
   const cases = Object.entries(TYPE_SAMPLES).flatMap(([name, texts]): [string, Type, readonly string[]][] => {
-    const type = Types[name as keyof typeof Types];
-    const arrays: [string, Type, string[]][] = hasBuiltinArray(type)
+    const type = ALL_TYPES[name];
+    const arrays: [string, Type, string[]][] = hasArray(type)
       ? [[`${name}[]`, arrayOf(type) as Type, texts.flatMap(arraySamples)]]
       : [];
     return [[name, type, texts], ...arrays];

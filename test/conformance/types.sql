@@ -55,6 +55,7 @@ SELECT min(a), max(a::cidr) FROM hosts WHERE a << '10/7' OR a = '2001:db8::8/33'
 SELECT trunc(m), ~m, m & '0f0f0f0f0f0f', m | '0f0f0f0f0f0f', m::macaddr8, macaddr8_set7bit(m), m::macaddr8::macaddr FROM hosts
 SELECT '10.1.2.3/8'::cidr
 SELECT '10.1'::inet
+SELECT inet_client_addr()
 SELECT '255.255.255.255'::inet + 1
 SELECT '::1'::inet & '1.1.1.1'
 SELECT '0011223344556677'::macaddr8::macaddr

@@ -8,12 +8,10 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { withDatabase } from '../../bench/servers/database.ts';
 import { startPostgres } from '../../bench/servers/postgres.ts';
 import { withServer } from '../../bench/servers/server.ts';
-import { hasBuiltinArray } from '../../src/sql/types/array.ts';
-import { Types } from '../../src/sql/types/registry/builtin.ts';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { stint } from '../support/command.ts';
 import { describeWith, testWith } from '../support/programs.ts';
-import { arraySamples, TYPE_SAMPLES } from '../support/type-samples.ts';
+import { ALL_TYPES, arraySamples, EXTENSIONS_WITH_TYPES, hasArray, TYPE_SAMPLES } from '../support/type-samples.ts';
 import { copy } from '../writes/copy-client.ts';
 
 /** Only the catalogs make values of these. */
@@ -21,8 +19,24 @@ const WITHOUT_INPUT = ['pg_node_tree', 'aclitem'];
 /** PostgreSQL compares these only for equality. */
 const UNSORTED = ['xid'];
 
-const TABLES = Object.entries(TYPE_SAMPLES).flatMap(([name, texts]) => {
-  const type = Types[name];
+const DECLARATIONS = `${EXTENSIONS_WITH_TYPES.map(({ name }) => `CREATE EXTENSION "${name}";`).join('')}
+  CREATE TYPE mood AS ENUM ('sad', 'ok');
+  CREATE DOMAIN word AS varchar(5) CHECK (VALUE <> 'x');
+  CREATE TYPE words AS RANGE (subtype = word);
+  CREATE TYPE moods AS RANGE (subtype = mood);
+  CREATE TYPE entry AS (name text, cells int[], span numrange);`;
+/** Arrays of these are left out, since their binary form has the oid of the type. */
+const DECLARED = Object.entries({
+  mood: ['ok', 'sad'],
+  word: ['é', 'a b'],
+  words: ['["",é]', '("a b","c\\"")', 'empty'],
+  words_multirange: ['{[d,e),[a,b]}', '{}'],
+  entry: ['(a,"[0:1]={1,2}","[1,2]")', '(,,)'],
+  moods: ['[sad,ok)', '(sad,)'],
+}).map(([type, texts]) => ({ table: `of_${type}`, type, texts, isSorted: true }));
+
+const BUILT_IN = Object.entries(TYPE_SAMPLES).flatMap(([name, texts]) => {
+  const type = ALL_TYPES[name];
   const isSorted = !!type.order && !UNSORTED.includes(name);
   const plain = { table: `of_${name}`, type: `"${name}"`, texts, isSorted };
   const arrays = {
@@ -31,8 +45,10 @@ const TABLES = Object.entries(TYPE_SAMPLES).flatMap(([name, texts]) => {
     texts: ['{}', ...texts.flatMap(arraySamples)],
     isSorted,
   };
-  return hasBuiltinArray(type) ? [plain, arrays] : [plain];
+  return hasArray(type) ? [plain, arrays] : [plain];
 });
+
+const TABLES = [...BUILT_IN, ...DECLARED];
 
 async function load(client: pg.Client): Promise<void> {
   const statements = TABLES.map(({ table, type, texts, isSorted }) => {
@@ -40,7 +56,7 @@ async function load(client: pg.Client): Promise<void> {
     return `CREATE TABLE ${table} (n int PRIMARY KEY, v ${type}); INSERT INTO ${table} VALUES ${rows}, (-1, NULL);
       ${isSorted ? `CREATE INDEX ON ${table} (v, n);` : ''}`;
   });
-  await client.query(statements.join(''));
+  await client.query(DECLARATIONS + statements.join(''));
 }
 
 /** Each table's rows in the order of their values, as text and in binary. */
@@ -56,8 +72,8 @@ async function contents(client: pg.Client): Promise<Record<string, { text: strin
 }
 
 test('every type that a table can have has samples', () => {
-  const storable = Object.keys(Types).filter(
-    (name) => !'PX'.includes(Types[name].category) && !WITHOUT_INPUT.includes(name),
+  const storable = Object.keys(ALL_TYPES).filter(
+    (name) => !'PX'.includes(ALL_TYPES[name].category) && !WITHOUT_INPUT.includes(name),
   );
   expect(storable.filter((name) => !TYPE_SAMPLES[name]?.length)).toEqual([]);
 });
@@ -93,6 +109,13 @@ describeWith(['etcd'], 'the samples', () => {
       await copy(client, `COPY ${table} FROM STDIN (FORMAT ${format})`, [data]);
     }
     expect(await contents(client)).toEqual(loaded);
+  });
+
+  test("have the text in a range's binary form in the client's encoding", async () => {
+    await client.query("BEGIN; SET LOCAL client_encoding = 'LATIN1'");
+    onTestFinished(async () => void (await client.query('ROLLBACK')));
+    const sql = 'COPY (SELECT multirange(v) FROM of_words WHERE n = 0) TO STDOUT (FORMAT binary)';
+    expect((await copy(client, sql, [], 'hex')).output).toMatch(/0000000a060000000000000001e9ffff$/);
   });
 
   test('compare as their index keys sort', async () => {

@@ -1,10 +1,24 @@
 // Texts of values of each type, for the fuzzing of its parsers and for its round trips. A type without an entry fails
 // test/sql/type-round-trip.test.ts.
-import type { Types } from '../../src/sql/types/registry/builtin.ts';
 
-type Name = keyof typeof Types;
+import { EXTENSIONS } from '../../src/sql/functions/extensions/available.ts';
+import { hasBuiltinArray } from '../../src/sql/types/array.ts';
+import { Types } from '../../src/sql/types/registry/builtin.ts';
+import type { Type } from '../../src/sql/types/type.ts';
 
-export const TYPE_SAMPLES: Partial<Record<Name, readonly string[]>> = {
+export const EXTENSIONS_WITH_TYPES = [...EXTENSIONS.values()].filter(({ types }) => types?.length);
+
+/** The built-in types and those of the extensions, by name. */
+export const ALL_TYPES: Readonly<Record<string, Type>> = {
+  ...Types,
+  ...Object.fromEntries(EXTENSIONS_WITH_TYPES.flatMap(({ types = [] }) => types.map((type) => [type.name, type]))),
+};
+
+export function hasArray(type: Type): boolean {
+  return !(type.name in Types) || hasBuiltinArray(type);
+}
+
+export const TYPE_SAMPLES: Readonly<Record<string, readonly string[]>> = {
   bool: ['true', ' off '],
   int2: ['-32768', '0x7f'],
   int4: ['2147483647', '1_000'],

@@ -1,9 +1,8 @@
 // The views of sessions and of whole databases. A reader sees what `sys.sessions` would show.
 
-import { isIP } from 'node:net';
 import { isPause, sliceOver, spend, type Task } from '../../base/task.ts';
-import { Types } from '../../sql/types/registry/builtin.ts';
-import { NEUTRAL_FORMAT, type Value } from '../../sql/types/type.ts';
+import { peerAddress } from '../../sql/types/inet.ts';
+import type { Value } from '../../sql/types/type.ts';
 import { gatherRows, rowsOf, visibleDatabases } from '../sys/gather.ts';
 import { backends, databaseTotals } from '../sys/unlisted.ts';
 import type { SystemView } from '../sys/view.ts';
@@ -34,7 +33,7 @@ function* activity({ frame, roles }: CatalogReader): Entries {
     if (isPause(entry)) yield entry;
     else {
       const { userId: id, usename: name, address } = entry as Record<string, string>;
-      const client_addr = (): Value => (isIP(address) ? Types.inet.parse(address, NEUTRAL_FORMAT) : null);
+      const client_addr = (): Value => peerAddress(address ?? '');
       yield { ...entry, usesysid: roles.oidOfUser({ id, name }), client_addr, backend_type: 'client backend' };
     }
   }

@@ -192,6 +192,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return { databaseId: session.database.record.id, sessionId: isLesser ? this.sessionId : undefined };
   }
 
+  get clientAddress(): string {
+    return this.backend.login.clientAddress;
+  }
+
   get sessionUserName(): string {
     return this.session.settings.effective.sessionUser.name;
   }

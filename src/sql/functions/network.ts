@@ -1,6 +1,6 @@
 // Functions and operators of network and hardware addresses.
 
-import { cidr, formatAddress, hostMask, type Inet, inet, networkOf, partsOf } from '../types/inet.ts';
+import { cidr, formatAddress, hostMask, type Inet, inet, networkOf, partsOf, peerAddress } from '../types/inet.ts';
 import { fitsInt8, narrow } from '../types/int8.ts';
 import { macaddr, macaddr8, PADDING, widened } from '../types/macaddr.ts';
 import { Types } from '../types/registry/builtin.ts';
@@ -135,6 +135,14 @@ export const networkFunctions: Library = {
     unary('netmask', inet, inet, (value: Inet) => maskOf(value, ~hostMask(value))),
     unary('masklen', inet, int4, ({ prefix }: Inet) => prefix),
     unary('network', inet, cidr, networkOf),
+    scalar('inet_client_addr', [], inet, (context) => peerAddress(context.inSession().clientAddress), {
+      volatility: 'stable',
+    }),
+    // A session may be relayed or moved, so it has no one socket. PostgreSQL too gives NULL where there is no TCP socket.
+    scalar('inet_server_addr', [], inet, () => null, { volatility: 'stable' }),
+    ...['inet_client_port', 'inet_server_port'].map((name) =>
+      scalar(name, [], int4, () => null, { volatility: 'stable' }),
+    ),
     binary('inet_merge', cidr, merge),
     binary('inet_same_family', bool, (a, b) => a.width === b.width),
     scalar('set_masklen', [inet, int4], inet, (_, value: Inet, prefix: number) => ({

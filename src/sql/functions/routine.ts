@@ -29,6 +29,7 @@ export interface SessionCallFrame extends CallFrame {
   /** The current role's rights. */
   readonly actor: Actor;
   readonly sessionUserName: string;
+  readonly clientAddress: string;
   asStoredCode(): SessionCallFrame;
   /** The schemas of `search_path` that exist, in order. */
   currentSchemas(includesImplicit?: boolean): readonly string[];

@@ -40,5 +40,5 @@ function cannotFail(value: Expression): value is Extract<Expression, { args: unk
 
 /** Comparing arrays, records or documents has limits, which a long value would be seen to meet. */
 function isScalar(type: Type): boolean {
-  return !type.element && !type.fields && type !== Types.record && type !== Types.jsonb;
+  return !type.element && !type.fields && !type.ranges && type !== Types.record && type !== Types.jsonb;
 }

@@ -14,7 +14,10 @@ const DIMENSION_BYTES = 8;
 
 /** Copies a binary form, with each text in it converted. Whatever is malformed is copied too, for `receive` to refuse. */
 function* recode(declared: Type, bytes: Buffer, out: ByteWriter, convert: (text: Buffer) => Task<Buffer>): Task {
-  const { category, name, element, fields } = baseOf(declared);
+  const base = baseOf(declared);
+  const { category, name, fields, ranges } = base;
+  const isRange = base === ranges?.range;
+  const element = isRange ? ranges.subtype : (ranges?.range ?? base.element);
   if (category === 'S' || category === 'E' || (TEXTUAL_NAMES.has(name) && !fields)) {
     out.span(spanOf(yield* convert(bytes)));
     return;
@@ -23,7 +26,8 @@ function* recode(declared: Type, bytes: Buffer, out: ByteWriter, convert: (text:
   if ((element || fields) && bytes.length >= 4) {
     // Each field of a record has its type's oid before its length.
     const gap = element ? 0 : 4;
-    let at = gap + (element ? ARRAY_HEADER_BYTES + DIMENSION_BYTES * bytes.readUInt32BE(0) : 4);
+    // A range starts with a byte of flags, and a record or a multirange with its count.
+    let at = gap + (base.element ? ARRAY_HEADER_BYTES + DIMENSION_BYTES * bytes.readUInt32BE(0) : isRange ? 1 : 4);
     for (let member = 0; at + 4 <= bytes.length; member++) {
       const type = element ?? fields?.[member]?.type;
       const length = bytes.readInt32BE(at);

@@ -165,3 +165,8 @@ function addressType(name: 'inet' | 'cidr', oid: number): Type<Inet> {
 
 export const inet = addressType('inet', 869);
 export const cidr = addressType('cidr', 650);
+
+/** The address that a socket gives for its peer. NULL for a text that is none, or that names an interface too. */
+export function peerAddress(text: string): Inet | null {
+  return (text.includes(':') ? parseIpv6(text) : parseIpv4(text, false)) ?? null;
+}

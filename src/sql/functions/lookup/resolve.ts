@@ -241,7 +241,7 @@ export function resolveOperator(
 // What PostgreSQL has and Stint lacks, so that a call is refused as unsupported rather than as misspelt.
 
 const FAMILIES =
-  /^(?:pgp_|(?:de)?armor$|pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|inet_|range_|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
+  /^(?:pgp_|(?:de)?armor$|pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|unicode_|\w+_to_xml|\w*to_ts|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
   `acosd area asind atan2d atand box

@@ -119,6 +119,11 @@ describe('results', () => {
     expect(await rowsOf({ sql, params: [grid, grid] })).toEqual([[grid, 2, grid, 1, [['a', 'b']]]]);
   });
 
+  test('a long array keeps its dimensions too', async () => {
+    const grid = Array.from({ length: 3 }, () => Array(20_000).fill(7));
+    expect(await rowsOf({ sql: "SELECT array_fill(7, '{3,20000}')" })).toEqual([[grid]]);
+  });
+
   test('punctuation inside a string does not count as values', async () => {
     const params = ['",[{\\'.repeat(LIMITS.httpBodyValues)];
     expect(await rowsOf({ sql: 'SELECT $1::text', params })).toEqual([params]);

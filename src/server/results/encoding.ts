@@ -3,7 +3,7 @@
 import type { Notice } from '../../base/errors.ts';
 import type { Completion } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
-import { listsStartingAt } from '../../sql/types/array-shape.ts';
+import { type ArrayValue, listsStartingAt } from '../../sql/types/array-shape.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import type { Datum, FormatContext, Type, Value } from '../../sql/types/type.ts';
@@ -29,6 +29,7 @@ function jsonValue(value: Value, type: Type, context: FormatContext): string {
   if (value === null) return 'null';
   if (type.domain) return jsonValue(value, type.domain.base, context);
   const { element } = type;
+  if (element && (value as ArrayValue).dimensions) return [...jsonPieces(value, type, context)].join('');
   if (element) return `[${(value as Value[]).map((item) => jsonValue(item, element, context)).join(',')}]`;
   switch (type) {
     case Types.bool:

@@ -8,6 +8,7 @@ import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
 import { IO } from '../hostile/io.ts';
+import { SESSIONS } from '../hostile/sessions.ts';
 import { TEXTS } from '../hostile/texts.ts';
 import { TYPES } from '../hostile/types.ts';
 import { VALUES } from '../hostile/values.ts';
@@ -20,7 +21,7 @@ interface HostileSettings {
   readonly only?: string;
 }
 
-const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...TYPES, ...DATA, ...DISK, ...IO, ...CONNECTIONS };
+const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...TYPES, ...DATA, ...DISK, ...IO, ...CONNECTIONS, ...SESSIONS };
 const DELAY_TARGET_MS = 50;
 const INTERNAL_ERROR = 'XX000';
 

@@ -1,5 +1,6 @@
 // What a command is given of the session that runs it.
 
+import type { TemporaryObjects } from '../sql/schema/temporary.ts';
 import type { Notice } from '../base/errors.ts';
 import type { Task } from '../base/task.ts';
 import type { Frame, Writing } from '../executor/frame.ts';
@@ -23,6 +24,8 @@ export interface CommandFrame extends Frame, Caller {
   readonly defaultResidence: Residence;
   /** Throws unless the transaction may write. Any may, if `tables` are given and are all temporary. */
   admitWrite(action: string, tables?: readonly Table[]): void;
+  /** What the database's other sessions have committed. */
+  othersTemporaries(): Iterable<TemporaryObjects>;
   notice(notice: Notice): void;
   /** To be called before running a query that the user wrote. */
   enforceStrictMode(planned: PlannedStatement): void;

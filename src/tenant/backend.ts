@@ -10,6 +10,7 @@
 // 1. A transaction is admitted once. Its later statements are only paced, and may run in other jobs.
 // 2. A cancellation reaches the statement that it was meant for, or none.
 
+import type { SessionTemporaries } from '../executor/schema/session-temporaries.ts';
 import { type Notice, SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, pause, type Task, type Wait } from '../base/task.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
@@ -34,6 +35,7 @@ const PEEKED_LENGTH = 2048;
 
 /** Read only when a view or a signal asks. */
 export interface MonitoredSession {
+  readonly temporaries?: Pick<SessionTemporaries, 'objects'>;
   readonly applicationName: string;
   readonly label: string;
   readonly status: 'idle' | 'active' | 'failed';

@@ -88,7 +88,6 @@ test.each<[keyof typeof LIMITS, string, (limit: number) => string]>([
 });
 
 test.each([
-  'CREATE TEMP TABLE u (a int)',
   'CREATE TABLE u () INHERITS (t)',
   'CREATE TABLE u (a int UNIQUE DEFERRABLE)',
   'CREATE TABLE u (a int, EXCLUDE (a WITH =))',

@@ -1,5 +1,6 @@
 // ALTER TABLE. As in PostgreSQL, its commands take effect by kind and not as written: see `stageOf`.
 
+import { checkLoggable } from './temporary.ts';
 import type { AlterTableCmd, AlterTableStmt, Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { FINISHED, sliceOver, type Task } from '../../base/task.ts';
@@ -77,6 +78,7 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
     else if (subtype === 'AT_SetTableSpace' && command.name === 'pg_default') continue;
     else if (subtype in FIRING_COMMANDS) yield* setFiring(edit, edit.table(asKind(relation, 'table')), command, only);
+    else if (subtype === 'AT_SetLogged' || subtype === 'AT_SetUnLogged') checkLoggable(relation);
     else if (TUNING.includes(subtype)) tunings.push(command);
     else if (subtype !== 'AT_ChangeOwner') {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);

@@ -235,7 +235,6 @@ function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: 
 /** Gives the command's tag. */
 export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, ifNotExists: boolean): Task<string> {
   const place = placeOf(edit, into.rel);
-  if (!('SelectStmt' in query)) throw unsupported('CREATE TABLE AS EXECUTE');
   const onCommit = onCommitOf(place.namespace, into.onCommit);
   checkTablespace(into.tableSpaceName);
   checkStorageOptions(into.options);

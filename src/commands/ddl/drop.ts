@@ -145,6 +145,7 @@ function refuseIfRequired({ schema, names }: SchemaEdit, object: SchemaObject): 
 
 export function* drop(edit: SchemaEdit, named: readonly Droppable[], cascade: boolean): Task {
   for (const { object } of named) edit.ownership.requireToDrop(object);
+  edit.cascades ||= cascade;
   const doomed = yield* closureOf(edit, named);
   for (const { item } of doomed) edit.ownership.waive(item.object);
   const cascaded = doomed.filter(({ cause }) => cause);

@@ -4,7 +4,7 @@
 // 3. Nothing is stored until `save`. A command that fails is undone by its transaction's rollback.
 
 import { spanOf } from '../../base/bytes.ts';
-import { type Notice, SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
+import { type Notice, SqlError, SqlState, type SqlStateCode, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { FIRST_TEMPORARY_ID, isTemporary } from '../../base/temporary.ts';
@@ -46,6 +46,8 @@ export class SchemaEdit {
   private readonly permanent: Schema;
   /** A temporary command may yet be run again, so its notices wait for its end. */
   readonly heldNotices: Notice[] = [];
+  /** Whether it says CASCADE, and so may take temporary objects of other sessions with it. */
+  cascades = false;
   private readonly changed = new Set<Oid>();
 
   constructor(
@@ -168,6 +170,19 @@ export class SchemaEdit {
     const notice: Notice = { severity: 'NOTICE', code, message, detail };
     if (this.isTemporary) this.heldNotices.push(notice);
     else this.frame.notice(notice);
+  }
+
+  /** Takes over the changes of an earlier edit of the same command, which its schema already has. */
+  repeat({ changed, schema }: SchemaEdit): this {
+    for (const oid of changed) {
+      const isUntouched = (): boolean =>
+        this.schema.find(oid) === schema.find(oid) && this.schema.dependentsOn(oid).every((user) => changed.has(user.oid));
+      if (oid !== TEMPORARY_NAMESPACE && oid !== PUBLIC_OID && !isUntouched())
+        throw unsupported('changing an object in a routine that the command which defines it has called');
+      this.changed.add(oid);
+      spend(20);
+    }
+    return this;
   }
 
   *save(): Task {

@@ -1,6 +1,7 @@
 // Runs a command's change to the schema, as a temporary one or under the schema lock. See temporary.ts.
 
-import { unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { describe, whole } from './dependencies.ts';
 import type { Task } from '../../base/task.ts';
 import { TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import type { CommandFrame } from '../frame.ts';
@@ -30,21 +31,22 @@ export function* runEdit<Result>(
 }
 
 function* attempt<Result>(frame: CommandFrame, change: Change<Result>, isTemporary: boolean): Task<Result | undefined> {
-  const { schemaAccess: access, view } = frame;
+  const { schemaAccess: access } = frame;
   const outer = access.editing;
-  if (outer && frame.routines.depth > outer.routineDepth)
-    throw unsupported('changing definitions in a routine that another such command has called');
-  const version = yield* isTemporary
-    ? access.beginTemporaryChange(view)
-    : access.beginChange(view, frame.lockTimeoutMs);
-  const schema = access.temporaries ? yield* access.temporaries.beginChange(version.schema) : version.schema;
-  const edit = new SchemaEdit(frame, version, schema, isTemporary);
+  // A command that has locked no table, such as CREATE TABLE AS, is working on nothing but its own new objects.
+  if (outer && outer.locks.size > 0 && frame.routines.depth > outer.routineDepth)
+    throw unsupported('changing definitions in a routine that a change to a table has called');
+  const edit = yield* begin(frame, isTemporary);
+  const { edits } = access;
   access.editing = { routineDepth: frame.routines.depth, locks: new Set() };
   try {
     const work = change(edit);
     const result = work ? yield* work : undefined;
     yield* followTypeChanges(edit);
-    yield* edit.save();
+    if (!isTemporary && !edit.cascades) yield* refuseIfOthersNeed(edit, frame);
+    // A function that the command called may have run commands of its own, whose changes are kept.
+    const last = access.edits === edits ? edit : (yield* begin(frame, isTemporary)).repeat(edit);
+    yield* last.save();
     return result;
   } catch (error) {
     if (error instanceof OtherPersistence) edit.heldNotices.length = 0;
@@ -52,5 +54,30 @@ function* attempt<Result>(frame: CommandFrame, change: Change<Result>, isTempora
   } finally {
     access.editing = outer;
     for (const notice of edit.heldNotices) frame.notice(notice);
+  }
+}
+
+function* begin(frame: CommandFrame, isTemporary: boolean): Task<SchemaEdit> {
+  const { schemaAccess: access, view } = frame;
+  const version = yield* isTemporary
+    ? access.beginTemporaryChange(view)
+    : access.beginChange(view, frame.lockTimeoutMs);
+  const schema = access.temporaries ? yield* access.temporaries.beginChange(version.schema) : version.schema;
+  access.edits++;
+  return new SchemaEdit(frame, version, schema, isTemporary);
+}
+
+function* refuseIfOthersNeed(edit: SchemaEdit, frame: CommandFrame): Task {
+  const before = frame.names.schema;
+  for (const objects of frame.othersTemporaries()) {
+    const broken = yield* objects.brokenBy(before, edit.schema);
+    const needed = broken && (before.find(broken.needed) ?? before.declarationOf(broken.needed));
+    if (!broken || !needed) continue;
+    const verb = edit.schema.find(needed.oid) ? 'change' : 'drop';
+    const what = describe(whole(needed), frame.names);
+    throw new SqlError(SqlState.dependentObjectsStillExist, `cannot ${verb} ${what} because other objects depend on it`, {
+      detail: `A temporary ${broken.user.kind} of another session depends on ${what}.`,
+      hint: verb === 'drop' ? 'Use DROP ... CASCADE to drop the dependent objects too.' : undefined,
+    });
   }
 }

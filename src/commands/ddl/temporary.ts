@@ -79,8 +79,9 @@ export function refuseTemporaryNeeds(schema: Schema, object: SchemaObject): void
 /** What decides whether the object is temporary. */
 export function containerOf(object: SchemaObject): Oid {
   if ('relation' in object) return object.relation;
-  if (object.kind === 'policy') return object.table;
-  return 'namespace' in object ? object.namespace : object.oid;
+  if ('table' in object) return object.table;
+  if ('namespace' in object) return object.namespace;
+  return object.oid === TEMPORARY_NAMESPACE ? object.oid : 0;
 }
 
 /** Only its own session sees it, so every role of that session may use it. */
@@ -88,4 +89,10 @@ export function temporaryNamespace(name: string): Namespace {
   const privileges = Privilege.USAGE | Privilege.CREATE;
   const acl = [{ grantee: PUBLIC_ROLE, grantor: OWNER_ROLE, privileges, grantable: 0 }];
   return { kind: 'namespace', oid: TEMPORARY_NAMESPACE, name, acl };
+}
+
+/** Every permanent relation is logged, so SET LOGGED and SET UNLOGGED have nothing else to do. */
+export function checkLoggable({ oid, name }: SchemaObject): void {
+  if (!isTemporary(oid)) return;
+  throw new SqlError(SqlState.invalidTableDefinition, `cannot change logged status of table "${name}" because it is temporary`);
 }

@@ -32,6 +32,8 @@ export class TransactionSchema {
   temporaries: TransactionTemporaries | undefined = undefined;
   /** While a command changes the schema: how many routines it runs within, and the tables that it has locked. */
   editing: { readonly routineDepth: number; readonly locks: Set<Oid> } | undefined = undefined;
+  /** How many commands have begun to change the schema. */
+  edits = 0;
   private own: SchemaVersion | undefined = undefined;
   /** The committed version last asked for, and its stamp. */
   private seen: SchemaVersion | undefined = undefined;

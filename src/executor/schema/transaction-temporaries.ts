@@ -39,7 +39,8 @@ export class TransactionTemporaries {
   }
 
   *load(permanent: Schema): Task<Schema> {
-    if (!this.peek(permanent)) this.state = { objects: yield* this.state.objects.layOver(permanent) };
+    // What an old snapshot lacks is only hidden from it. Objects are dropped by a command or a commit.
+    if (!this.peek(permanent)) yield* this.state.objects.layOver(permanent);
     return this.peek(permanent) as Schema;
   }
 
@@ -48,7 +49,7 @@ export class TransactionTemporaries {
     this.session.open();
     const before = yield* this.load(permanent);
     const edited = before === permanent ? permanent.layer() : yield* before.fork();
-    this.state = { objects: this.state.objects, edited };
+    this.state = { objects: this.state.objects.survivorsIn(permanent), edited };
     return edited;
   }
 
@@ -72,7 +73,7 @@ export class TransactionTemporaries {
   /** Takes the ON COMMIT actions. Gives what the session will have once the transaction has committed. */
   *prepareCommit(permanent: Schema): Task<TemporaryObjects | undefined> {
     yield* this.load(permanent);
-    let { objects } = this.state;
+    let objects = this.state.objects.survivorsIn(permanent);
     const dropped = objects.actingOnCommit.flatMap(({ oid, onCommit }) => (onCommit === 'drop' ? oid : []));
     if (dropped.length > 0) objects = yield* objects.layOver(permanent, dropped);
     // The namespace goes with its last object, so that the session shares plans, and can move, again.

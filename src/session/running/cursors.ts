@@ -31,7 +31,7 @@ export function* openCursor(
   const { session } = frame;
   const { portals } = session;
   if (statement.template.kind !== 'query')
-    throw new SqlError(SqlState.syntaxError, 'SELECT ... INTO is not allowed here');
+    throw unsupported('a cursor for anything but a query');
   statement.tracksRows = true;
   const execution = yield* startQuery(session, statement, parameters, frame);
   try {

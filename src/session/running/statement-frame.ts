@@ -3,6 +3,8 @@
 // 2. Its schema never changes. The session's settings are read at each use, since a statement may change them.
 // 3. A point read makes one, so what only some statements use is made on first use.
 
+import type { CursorKeyPart } from '../../sql/functions/routine.ts';
+import type { TemporaryObjects } from '../../sql/schema/temporary.ts';
 import { isUnpaused } from '../../base/descent.ts';
 import { type Notice, SqlError, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -45,7 +47,6 @@ import type { ClusterServices } from '../../tenant/caller.ts';
 import type { Confinement } from '../../tenant/peers.ts';
 import { describeSettings } from '../settings/describe.ts';
 import { type Identity, readSearchPath } from '../settings/settings.ts';
-import { Cursor } from '../state/cursor.ts';
 import type { SessionState } from '../state/state.ts';
 import { isRoleSetting, resetRole, setRole } from './set-role.ts';
 import { enforceStrictMode } from './strict-mode.ts';
@@ -236,10 +237,15 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return this.session.channels;
   }
 
-  cursorKey(name: string, table: Oid, tableName: string, part: number): Value {
-    const { result } = this.session.portals.get(name, 'cursor');
-    if (result instanceof Cursor) return result.keyOf(table, tableName, part);
-    throw unsupported('WHERE CURRENT OF a portal that is not a cursor');
+  cursorKey(name: string, part: CursorKeyPart, replacement?: Value): Value {
+    return this.session.portals.keyOf(name, part, replacement);
+  }
+
+  *othersTemporaries(): Iterable<TemporaryObjects> {
+    for (const { session } of this.session.database.backends) {
+      const objects = session === this.session ? undefined : session.temporaries?.objects;
+      if (objects) yield objects;
+    }
   }
 
   describeCursors(): Entry[] {
@@ -283,8 +289,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     const implicit = includesImplicit
       ? [TEMPORARY_SCHEMA, 'pg_catalog'].filter((name) => !searchPath.includes(name))
       : [];
+    const pending = (name: string): string | never[] =>
+      name === TEMPORARY_SCHEMA && searchPath[0] === name ? this.session.temporaries.namespaceName : [];
     const path = [...new Set([...implicit, ...searchPath])];
-    return path.flatMap((name) => (isSystemNamespace(name) ? name : (schema.namespace(name)?.name ?? [])));
+    return path.flatMap((name) => (isSystemNamespace(name) ? name : (schema.namespace(name)?.name ?? pending(name))));
   }
 
   exportSnapshot(): string {

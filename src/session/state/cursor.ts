@@ -4,11 +4,11 @@
 // 3. A cursor that says neither SCROLL nor NO SCROLL is seldom moved back, so it keeps nothing until it is. Its query
 //    then runs again on the same snapshot, into a spool.
 
+import type { CursorKeyPart } from '../../sql/functions/routine.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Spool } from '../../executor/collections/spool.ts';
 import type { RowKey } from '../../sql/plan/statement.ts';
-import type { Oid } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { ResultShape } from '../protocol/contract.ts';
 import { ALL_ROWS, Result, type RowSink } from '../protocol/result.ts';
@@ -38,6 +38,8 @@ export class Cursor extends Result {
   /** Whether it no longer needs its transaction. */
   isHeld = false;
   private current: Row | undefined = undefined;
+  /** What updates through the cursor have made of the current row's keys, ordered among savepoints. */
+  private readonly keyChanges: { readonly slot: number; readonly value: Value; readonly serial: number }[] = [];
   /** How many rows the query has given, and whether that is all. */
   private pulled = 0;
   private isExhausted = false;
@@ -83,7 +85,21 @@ export class Cursor extends Result {
   }
 
   /** One value of the key of the current row of a table, for WHERE CURRENT OF. */
-  keyOf(table: Oid, tableName: string, part: number): Value {
+  keyOf(part: CursorKeyPart): Value {
+    const slot = this.slotOf(part);
+    const change = this.keyChanges.findLast((each) => each.slot === slot);
+    return change ? change.value : (this.current as Row)[slot];
+  }
+
+  changeKey(part: CursorKeyPart, value: Value, serial: number): void {
+    this.keyChanges.push({ slot: this.slotOf(part), value, serial });
+  }
+
+  undoKeyChangesFrom(serial: number): void {
+    while ((this.keyChanges.at(-1)?.serial ?? -1) >= Math.max(0, serial)) this.keyChanges.pop();
+  }
+
+  private slotOf({ table, tableName, part }: CursorKeyPart): number {
     const invalid = (problem: string): SqlError =>
       new SqlError(SqlState.invalidCursorState, `cursor "${this.name}" ${problem}`);
     if (this.isHeld) throw invalid('is held from a previous transaction');
@@ -93,7 +109,7 @@ export class Cursor extends Result {
       throw invalid(`does not have a FOR UPDATE/SHARE reference to table "${tableName}"`);
     if (!key || second) throw invalid(`is not a simply updatable scan of table "${tableName}"`);
     if (!this.isOnRow) throw invalid('is not positioned on a row');
-    return (this.current as Row)[key.first + part];
+    return key.first + part;
   }
 
   override close(): void {
@@ -173,6 +189,7 @@ export class Cursor extends Result {
 
   private *arrive(rows: readonly Row[], step: 1 | -1, visit: Visit | undefined): Task {
     this.position += step * rows.length;
+    this.keyChanges.length = 0;
     if (this.query.rowKeys) this.current = rows[rows.length - 1];
     if (visit) yield* visit(rows);
     if (sliceOver()) yield;

@@ -1,7 +1,8 @@
 // The portals and cursors of one session, which share one set of names and end with their transaction,
 // unless they are cursors WITH HOLD and it commits.
 
-import { SqlError, SqlState } from '../../base/errors.ts';
+import type { CursorKeyPart } from '../../sql/functions/routine.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { spend, type Task } from '../../base/task.ts';
@@ -85,6 +86,13 @@ export class Portals {
     for (const [name, portal] of this.named) if (!isActive(portal)) this.close(name);
   }
 
+  keyOf(name: string, part: CursorKeyPart, replacement: Value | undefined): Value {
+    const { result } = this.get(name, 'cursor');
+    if (!(result instanceof Cursor)) throw unsupported('WHERE CURRENT OF a portal that is not a cursor');
+    if (replacement !== undefined) result.changeKey(part, replacement, this.nextSerial++);
+    return result.keyOf(part);
+  }
+
   get isEmpty(): boolean {
     return this.named.size === 0;
   }
@@ -124,7 +132,10 @@ export class Portals {
   closeFrom(serial: number): void {
     if (this.unnamed && this.unnamed.serial >= serial) this.close('');
     if (this.named.size === 0) return;
-    for (const [name, portal] of this.named) if (portal.serial >= serial) this.close(name);
+    for (const [name, portal] of this.named) {
+      if (portal.serial >= serial) this.close(name);
+      else if (portal.result instanceof Cursor) portal.result.undoKeyChangesFrom(serial);
+    }
   }
 
   private checkRoom(name: string): void {

@@ -1,6 +1,6 @@
 // What a session keeps between statements. It owns its parts, and hands each only those others that it uses.
 
-import type { Notice, SqlError, SqlStateCode } from '../../base/errors.ts';
+import { type Notice, SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import type { RoutineRunner } from '../../executor/routines.ts';
 import type { SchemaCache } from '../../executor/schema/cache.ts';
@@ -168,6 +168,8 @@ export class SessionState implements ActivityOwner {
 
   setSetting(name: string, text: string | null, isLocal: boolean): string {
     const key = name.toLowerCase();
+    if (text === null && isTransactionMode(key))
+      throw new SqlError(SqlState.featureNotSupported, `parameter "${key}" cannot be reset`);
     const value = this.settings.read(key, text);
     if (isTransactionMode(key)) this.transactions.open().setMode(key, value);
     else this.settings.set(key, value, isLocal);

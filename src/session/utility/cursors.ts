@@ -37,6 +37,8 @@ export function* declareCursor(
     throw invalid('cannot specify both ASENSITIVE and INSENSITIVE');
   if (has(Option.insensitive) && 'SelectStmt' in query && query.SelectStmt.lockingClause)
     throw invalid('DECLARE INSENSITIVE CURSOR ... FOR UPDATE is not valid');
+  if ('SelectStmt' in query && query.SelectStmt.intoClause)
+    throw new SqlError(SqlState.syntaxError, 'SELECT ... INTO is not allowed here');
   if (!frame.inTransactionBlock && !has(Option.hold))
     throw new SqlError(SqlState.noActiveSqlTransaction, onlyInBlocks('DECLARE CURSOR'));
   const scroll = has(Option.scroll) ? 'always' : has(Option.noScroll) ? 'never' : 'if asked';

@@ -1,5 +1,6 @@
 // PREPARE, EXECUTE, DEALLOCATE and DISCARD.
 
+import { treeOf } from '../running/parsing.ts';
 import type { DeallocateStmt, DiscardStmt, ExecuteStmt, Node, PrepareStmt, TypeName } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
@@ -58,6 +59,20 @@ export function* resolveExecute(
   const { row, columns } = yield* firstRow(frame, outer.inner(select).declare(undefined));
   const parameters = types.map((type, i) => assign(frame, params[i], row[i], columns[i].type, type, i + 1));
   return { statement, parameters };
+}
+
+/** Turns CREATE TABLE AS EXECUTE into CREATE TABLE AS, and gives the frame the arguments. */
+export function* withPreparedQuery(frame: StatementFrame, outer: Statement, tree: Node): Task<Node> {
+  const create = 'CreateTableAsStmt' in tree ? tree.CreateTableAsStmt : undefined;
+  if (!create?.query || !('ExecuteStmt' in create.query)) return tree;
+  const { statement, parameters } = yield* resolveExecute(frame, outer, create.query.ExecuteStmt);
+  const query = (yield* treeOf(frame.session, statement)) as Node;
+  if (!('SelectStmt' in query)) throw new SqlError(SqlState.wrongObjectType, 'prepared statement is not a SELECT');
+  frame.parameters = parameters;
+  frame.parameterTypes = statement.parameterTypes;
+  // Places in the prepared text mean nothing in this request.
+  frame.session.activity.source = undefined;
+  return { CreateTableAsStmt: { ...create, query } };
 }
 
 function* firstRow(frame: StatementFrame, statement: Statement): Task<{ row: Row; columns: { type: Type }[] }> {

@@ -25,7 +25,7 @@ import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { setDefault, setsDefault } from './defaults.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
-import { deallocate, discard, executePrepared, prepareByName } from './prepare.ts';
+import { deallocate, discard, executePrepared, prepareByName, withPreparedQuery } from './prepare.ts';
 import { createSchemaWithObjects } from './schema-objects.ts';
 import { columnsToShow, runSet, runSetRole, runShow } from './set.ts';
 
@@ -167,7 +167,7 @@ function command(
       if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));
       const roleTag = roleTagOf(tree);
       if (roleTag) yield* new RoleCommand(tree, frame, (node) => administer(session, node, parent)).run();
-      const tag = roleTag ?? (yield* runCommand(tree, frame));
+      const tag = roleTag ?? (yield* runCommand(yield* withPreparedQuery(frame, statement, tree), frame));
       const [, name, count] = /^(.+) (\d+)$/.exec(tag) ?? [];
       return name ? new Result(name).counting(Number(count)) : new Result(tag);
     },

@@ -2,7 +2,7 @@
 
 import type { Alias, RangeVar } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sequenceData } from '../functions/object-information.ts';
+import { sequenceRow } from '../functions/object-information.ts';
 import { constant, reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, SystemRelation, Target } from '../plan/plan.ts';
 import { expressionsIn, positionsIn } from '../schema/edges.ts';
@@ -158,15 +158,15 @@ export function bindOwnRelation(relation: Relation, alias: Alias, withPartitions
 }
 
 function sequenceScan(oid: number, binding: Binding): Plan {
-  const callee = { routine: sequenceData, types: { args: [Types.regclass], result: Types.record } };
+  const callee = { routine: sequenceRow, types: { args: [Types.regclass], result: Types.record } };
   const calls = [{ callee, args: [constant(oid, Types.regclass)] }];
-  return { kind: 'functionScan', calls, ordinality: false, columns: fresh(sequenceData.outputs ?? [], binding) };
+  return { kind: 'functionScan', calls, ordinality: false, columns: fresh(sequenceRow.outputs ?? [], binding) };
 }
 
 /** By position, with null for a hidden column. */
 export function visibleNames(relation: Relation): (string | null)[] {
   if (relation.kind === 'table') return relation.columns.map((column) => (column.hidden ? null : column.name));
-  return (relation.kind === 'view' ? relation.columns : (sequenceData.outputs ?? [])).map((column) => column.name);
+  return (relation.kind === 'view' ? relation.columns : (sequenceRow.outputs ?? [])).map((column) => column.name);
 }
 
 export function columnNamesOf(schema: Schema, relation: Oid): (string | null)[] {

@@ -30,7 +30,7 @@ export function bindQuery(node: Node | undefined, outer: Scope): Query {
 }
 
 export function bindSelect(node: SelectStmt, outer: Scope): Query {
-  if (node.intoClause) throw unsupported('SELECT INTO; use CREATE TABLE AS');
+  if (node.intoClause) throw new SqlError(SqlState.syntaxError, 'SELECT ... INTO is not allowed here');
   outer.binding.countNodes(2);
   return withCommonTables(node.withClause, outer, (scope) => {
     if (!node.larg && !node.valuesLists) return bindSimpleSelect(node, scope);

@@ -1,5 +1,6 @@
 // UPDATE and DELETE.
 
+import { followedByCursor } from './current-of.ts';
 import type { DeleteStmt, Node, UpdateStmt } from '@pgsql/types';
 import { reference } from '../plan/build.ts';
 import type { Plan, Target } from '../plan/plan.ts';
@@ -32,7 +33,7 @@ export function bindUpdate(node: UpdateStmt, outer: Scope): Query {
     const destination = new Destination(node.relation ?? {}, 'UPDATE', inner.binding);
     const { input, target, scope } = bindRows(destination, node.fromClause, node.whereClause, inner);
     const { table, guard } = destination;
-    const assignments = bindAssignments(
+    const written = bindAssignments(
       node.targetList,
       destination,
       (position) => {
@@ -41,6 +42,7 @@ export function bindUpdate(node: UpdateStmt, outer: Scope): Query {
       },
       scope,
     );
+    const assignments = followedByCursor(node.whereClause, target, written, scope);
     const updated = tableColumns(table, scope);
     destination.require(Privilege.UPDATE);
     guard.watch(updated);

@@ -157,8 +157,7 @@ function indexesOf(relation: Relation, schema: Schema): readonly Relation[] {
   return relation.kind === 'table' ? schema.indexesOf(relation) : [];
 }
 
-/** Its columns are also those of a sequence read as a table. */
-export const sequenceData: SetRoutine = {
+const sequenceData: SetRoutine = {
   kind: 'set',
   name: 'pg_get_sequence_data',
   args: [regclass],
@@ -175,6 +174,22 @@ export const sequenceData: SetRoutine = {
         sequence?.kind === 'sequence' && hasPrivilege(context, sequence, Privilege.SELECT | Privilege.USAGE);
       const state = isReadable ? context.catalog.sequenceState(sequence) : undefined;
       return [[state?.value ?? null, state?.isCalled ?? null]];
+    }),
+};
+
+/** A sequence read as a table. No values are logged ahead, so `log_cnt` is 0. */
+export const sequenceRow: SetRoutine = {
+  ...sequenceData,
+  outputs: [
+    { name: 'last_value', type: int8 },
+    { name: 'log_cnt', type: int8 },
+    { name: 'is_called', type: bool },
+  ],
+  bind: () =>
+    inSession((context: SessionCallFrame, id: Oid) => {
+      const sequence = relationAt(context, id);
+      const state = sequence?.kind === 'sequence' ? context.catalog.sequenceState(sequence) : undefined;
+      return [[state?.value ?? null, 0, state?.isCalled ?? null]];
     }),
 };
 

@@ -41,12 +41,19 @@ export interface SessionCallFrame extends CallFrame {
   readonly catalog: CatalogAccess;
   readonly advisoryLocks: AdvisoryAccess;
   readonly channels: ChannelAccess;
-  /** One value of the key of the row of a table that a cursor is on. */
-  cursorKey(cursor: string, table: number, tableName: string, part: number): Value;
+  /** One value of the key of the row of a table that a cursor is on, which `replacement` changes. */
+  cursorKey(cursor: string, part: CursorKeyPart, replacement?: Value): Value;
   readonly monitor: MonitorAccess;
   readonly routines: RoutineAccess;
   /** Cancels the statement of a session, or ends the session. False if the user can see no such session. */
   signalSession(sessionId: number, signal: 'cancel' | 'terminate'): Task<boolean>;
+}
+
+export interface CursorKeyPart {
+  /** For a partition, the table at the top. */
+  readonly table: number;
+  readonly tableName: string;
+  readonly part: number;
 }
 
 /** Sequences are known by oid. */

@@ -1,8 +1,9 @@
 // One version of a session's temporary objects, which are laid over whichever schema the session sees.
 // 1. No permanent object needs a temporary one.
-// 2. Other sessions do not know what these need. So each notes the shape of what it needs, and is dropped when it is
-//    laid over a schema where that is gone or different.
+// 2. No other session can change these. So each notes the shape of what it needs, and is dropped when it is laid over
+//    a schema where that is gone or different. Other sessions ask `brokenBy` first, unless they say CASCADE.
 
+import type { Use } from './tree.ts';
 import { crc32 } from 'node:zlib';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
@@ -15,16 +16,23 @@ import type { Schema } from './schema.ts';
 const ENTRY_BYTES = 1024;
 const BYTES_PER_CHARACTER = 4;
 
+interface Shape {
+  readonly use: Use;
+  readonly text: string | undefined;
+}
+
 interface Entry {
   readonly object: SchemaObject;
   /** Of the permanent objects and columns that it needs. */
-  readonly shapes: ReadonlyMap<string, string | undefined>;
+  readonly shapes: ReadonlyMap<string, Shape>;
   readonly sizeBytes: number;
 }
 
 export class TemporaryObjects {
   /** Weak, so that an idle session keeps no old schema alive. */
   private readonly laid = new WeakMap<Schema, Schema>();
+  /** What is left of them in each schema that has lost something that they need. */
+  private readonly survivors = new WeakMap<Schema, TemporaryObjects>();
   private committing: readonly Table[] | undefined = undefined;
 
   constructor(
@@ -48,7 +56,24 @@ export class TemporaryObjects {
 
   /** The permanent schema with these objects, if that has been worked out. */
   peek(permanent: Schema): Schema | undefined {
-    return this.laid.get(permanent);
+    return this.survivorsIn(permanent).laid.get(permanent);
+  }
+
+  /** As far as `layOver` has found. */
+  survivorsIn(permanent: Schema): TemporaryObjects {
+    return this.survivors.get(permanent) ?? this;
+  }
+
+  /** One that would be lost, or lose a part, by this change to the permanent schema. */
+  *brokenBy(before: Schema, after: Schema): Task<{ readonly user: SchemaObject; readonly needed: Oid } | undefined> {
+    for (const { object, shapes } of this.entries.values()) {
+      for (const { use, text } of shapes.values()) {
+        if (shapeOf(after, use) !== text && shapeOf(before, use) === text) return { user: object, needed: use.object };
+        if (sliceOver(5)) yield;
+      }
+      if (sliceOver()) yield;
+    }
+    return undefined;
   }
 
   /** Gives the objects that can stay once those in `dropped` are gone. Their `peek` then has an answer. */
@@ -78,9 +103,10 @@ export class TemporaryObjects {
       }
       if (sliceOver(10)) yield;
     }
-    if (changed.size > 0) return yield* this.after(changed, schema, permanent);
-    this.laid.set(permanent, schema);
-    return this;
+    const left = changed.size > 0 ? yield* this.after(changed, schema, permanent) : this;
+    if (left === this) this.laid.set(permanent, schema);
+    else if (dropped.length === 0) this.survivors.set(permanent, left);
+    return left;
   }
 
   /** The next version, where `schema` is `permanent` with these objects as a command has left them. */
@@ -104,18 +130,18 @@ export class TemporaryObjects {
 
 function entryOf(schema: Schema, object: SchemaObject): Entry {
   const needed = edgesOf(object).filter((edge) => !isTemporary(edge.object));
-  const shapes = new Map(needed.map((edge) => [keyOf(edge), shapeOf(schema, edge)]));
+  const shapes = new Map(needed.map((edge) => [keyOf(edge), { use: edge, text: shapeOf(schema, edge) }]));
   const characters = JSON.stringify([object, ...shapes]).length;
   spend(characters >> 4);
   return { object, shapes, sizeBytes: ENTRY_BYTES + BYTES_PER_CHARACTER * characters };
 }
 
-function keyOf({ object, position }: Edge): string {
+function keyOf({ object, position }: Use): string {
   return `${object} ${position}`;
 }
 
 /** What a definition that was checked against the object relies on. Undefined if it does not exist. */
-function shapeOf(schema: Schema, { object: oid, position }: Edge): string | undefined {
+function shapeOf(schema: Schema, { object: oid, position }: Use): string | undefined {
   const declaration = position === undefined ? schema.declarationOf(oid) : undefined;
   if (declaration) return layoutOf(schema, declaration);
   const object = schema.find(oid);
@@ -140,7 +166,7 @@ function layoutOf(schema: Schema, declaration: TypeDeclaration): string {
 
 function holds(schema: Schema, edge: Edge, shapes: Entry['shapes']): boolean {
   const shape = shapeOf(schema, edge);
-  return isTemporary(edge.object) ? shape !== undefined : shape === shapes.get(keyOf(edge));
+  return isTemporary(edge.object) ? shape !== undefined : shape === shapes.get(keyOf(edge))?.text;
 }
 
 /** A table can lose defaults and constraints and keep its rows. Undefined if the whole object must go. */

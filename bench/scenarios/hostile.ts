@@ -21,7 +21,16 @@ interface HostileSettings {
   readonly only?: string;
 }
 
-const CASES: Record<string, Case> = { ...TEXTS, ...VALUES, ...TYPES, ...DATA, ...DISK, ...IO, ...CONNECTIONS, ...SESSIONS };
+const CASES: Record<string, Case> = {
+  ...TEXTS,
+  ...VALUES,
+  ...TYPES,
+  ...DATA,
+  ...DISK,
+  ...IO,
+  ...CONNECTIONS,
+  ...SESSIONS,
+};
 const DELAY_TARGET_MS = 50;
 const INTERNAL_ERROR = 'XX000';
 

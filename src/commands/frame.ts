@@ -1,6 +1,5 @@
 // What a command is given of the session that runs it.
 
-import type { TemporaryObjects } from '../sql/schema/temporary.ts';
 import type { Notice } from '../base/errors.ts';
 import type { Task } from '../base/task.ts';
 import type { Frame, Writing } from '../executor/frame.ts';
@@ -8,6 +7,7 @@ import type { TransactionSchema } from '../executor/schema/transaction-schema.ts
 import type { PlannedStatement } from '../sql/planner.ts';
 import type { Table } from '../sql/schema/objects.ts';
 import type { Schema } from '../sql/schema/schema.ts';
+import type { TemporaryObjects } from '../sql/schema/temporary.ts';
 import type { Residence } from '../storage/contract.ts';
 import type { Caller } from '../tenant/caller.ts';
 

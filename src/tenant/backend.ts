@@ -10,9 +10,9 @@
 // 1. A transaction is admitted once. Its later statements are only paced, and may run in other jobs.
 // 2. A cancellation reaches the statement that it was meant for, or none.
 
-import type { SessionTemporaries } from '../executor/schema/session-temporaries.ts';
 import { type Notice, SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, pause, type Task, type Wait } from '../base/task.ts';
+import type { SessionTemporaries } from '../executor/schema/session-temporaries.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
 import type { Governor } from '../governor/governor.ts';
 import type { Job, JobEnd, JobWatcher } from '../governor/job.ts';

@@ -51,6 +51,8 @@ describe('a node', () => {
 
     await idle.query('CREATE TABLE sales (id serial PRIMARY KEY, n int); INSERT INTO sales (n) VALUES (0)');
     await idle.query("SET TimeZone = 'Asia/Tokyo'; PREPARE twice (int) AS SELECT 2 * $1 AS n");
+    let heard = 0;
+    await idle.on('notification', () => heard++).query('LISTEN sold');
     const identify = { name: 'identify', text: 'SELECT pg_backend_pid() AS pid, $1::int8 + 1 AS n', values: [1] };
     const { rows: identity } = await idle.query(identify);
     const { session } = await (await node.http('/v1/sessions', { body: { database: 'shop' } })).json();
@@ -62,7 +64,7 @@ describe('a node', () => {
     const repeat = async (sell: () => Promise<unknown>): Promise<void> => {
       for (; !isOver; sold++) await sell();
     };
-    const sale = 'INSERT INTO sales (n) SELECT count(*) FROM generate_series(1, 20000)';
+    const sale = "INSERT INTO sales (n) SELECT count(*) FROM generate_series(1, 20000) RETURNING pg_notify('sold', '')";
     const pool = await Promise.all([1, 2, 3].map(() => node.connect('shop')));
     const selling = Promise.all([
       ...pool.map((client) =>
@@ -86,6 +88,7 @@ describe('a node', () => {
 
     expect(Number(after?.cpu_us)).toBeGreaterThan(Number(before.cpu_us));
     expect((await idle.query(identify)).rows).toEqual(identity);
+    expect(heard).toBe(sold);
     expect((await idle.query('EXECUTE twice (21)')).rows).toEqual([{ n: 42 }]);
     const state =
       "SELECT count(*)::int AS sales, lastval()::int AS last, current_setting('TimeZone') AS zone FROM sales";

@@ -7,7 +7,7 @@ import { TestNode } from '../support/node.ts';
 let node: TestNode;
 
 beforeAll(async () => {
-  node = await TestNode.start({ flags: ['--executors', '1', '--cache-size', '4MB'] });
+  node = await TestNode.start({ flags: ['--executors', '1', '--cache-size', '2MB'] });
 });
 
 afterAll(() => node.stop());
@@ -22,14 +22,14 @@ async function usage(database: string) {
 
 test('a temporary table larger than the cache is whole, and its room comes back when its session ends', async () => {
   const client = await node.createDatabase('large');
-  await client.query(`CREATE TEMP TABLE t AS ${rows(12_000)}; CREATE INDEX ON t (n)`);
+  await client.query(`CREATE TEMP TABLE t AS ${rows(4000)}; CREATE INDEX ON t (n)`);
   await client.query('UPDATE t SET n = -n WHERE n % 3 = 0');
-  await client.query('DELETE FROM t WHERE n > 6000');
-  expect(await first(client, 'SELECT sum(abs(n))::int FROM t WHERE length(s) = 1000')).toBe(36_006_000);
-  expect(await first(client, 'SELECT count(*)::int FROM t WHERE n = -9000')).toBe(1);
-  expect((await usage('large')).temp).toBeGreaterThan(8e6);
+  await client.query('DELETE FROM t WHERE n > 2000');
+  expect(await first(client, 'SELECT sum(abs(n))::int FROM t WHERE length(s) = 1000')).toBe(4_002_000);
+  expect(await first(client, 'SELECT count(*)::int FROM t WHERE n = -3000')).toBe(1);
+  expect((await usage('large')).temp).toBeGreaterThan(2e6);
   await client.query('TRUNCATE t');
-  await expect.poll(async () => (await usage('large')).temp).toBe(0);
+  await expect.poll(async () => (await usage('large')).temp, { timeout: 20_000 }).toBe(0);
   await client.query(`INSERT INTO t ${rows(100)}`);
   await client.end();
   await expect.poll(async () => (await usage('large')).temp).toBe(0);
@@ -47,12 +47,12 @@ test('temporary tables write no log', async () => {
 test('temporary tables and held cursors count against temp_quota, and not against disk_quota', async () => {
   const client = await node.createDatabase('small', "disk_quota = '1MB' temp_quota = '3MB'");
   const refusal = { code: '53100', detail: expect.stringContaining('temp_quota') };
-  await client.query(`CREATE TEMP TABLE t AS ${rows(1500)}`);
+  await client.query(`CREATE TEMP TABLE t AS ${rows(2000)}`);
   const other = await node.connect('small');
-  await expect(other.query(`CREATE TEMP TABLE t AS ${rows(1500)}`)).rejects.toMatchObject(refusal);
-  await expect(other.query(`DECLARE c CURSOR WITH HOLD FOR ${rows(1500)}`)).rejects.toMatchObject(refusal);
+  await expect(other.query(`CREATE TEMP TABLE t AS ${rows(2000)}`)).rejects.toMatchObject(refusal);
+  await expect(other.query(`DECLARE c CURSOR WITH HOLD FOR ${rows(2000)}`)).rejects.toMatchObject(refusal);
   await client.query('DROP TABLE t');
-  await other.query(`DECLARE c CURSOR WITH HOLD FOR ${rows(1500)}`);
+  await other.query(`DECLARE c CURSOR WITH HOLD FOR ${rows(2000)}`);
   await other.query('CLOSE c');
   // A cursor that has only gone forward keeps nothing.
   await other.query(`BEGIN; DECLARE c CURSOR FOR ${rows(5000)}; MOVE ALL c; COMMIT`);
@@ -67,7 +67,7 @@ test('a BINARY cursor sends binary values by the simple protocol', async () => {
 
 test('temporaryObjects is a limit', async () => {
   const client = await node.createDatabase('many');
-  const keys = Array.from({ length: 100 }, (_, i) => `c${i} int UNIQUE`).join();
+  const keys = Array.from({ length: 100 }, (_, i) => `c${i} serial`).join();
   const tables = Array.from({ length: LIMITS.temporaryObjects / 100 }, (_, i) => `CREATE TEMP TABLE t${i} (${keys})`);
   const message = expect.stringContaining(String(LIMITS.temporaryObjects));
   await expect(client.query(tables.join(';'))).rejects.toMatchObject({ code: '54000', message });

@@ -1,6 +1,5 @@
 // ALTER TABLE. As in PostgreSQL, its commands take effect by kind and not as written: see `stageOf`.
 
-import { checkLoggable } from './temporary.ts';
 import type { AlterTableCmd, AlterTableStmt, Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { FINISHED, sliceOver, type Task } from '../../base/task.ts';
@@ -24,6 +23,7 @@ import { changeOwner } from './owners.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rowSecurityChange } from './policies.ts';
 import { rewriteTables } from './table-rows.ts';
+import { checkLoggable } from './temporary.ts';
 import { FIRING_COMMANDS, setFiring } from './triggers.ts';
 import { alterView } from './view-options.ts';
 

@@ -244,6 +244,7 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
     const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
     const residence = residenceOf(into.accessMethod, edit.frame.defaultResidence);
     const table = edit.put({ ...addTable(edit, place, columns, undefined, residence), onCommit });
+    yield* edit.saveBeforeFilling(table);
     return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, frame)}`;
   }
   return yield* edit.frame.runNested(({ names }) => planStatement(query, names), create);

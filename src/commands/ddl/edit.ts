@@ -4,7 +4,7 @@
 // 3. Nothing is stored until `save`. A command that fails is undone by its transaction's rollback.
 
 import { spanOf } from '../../base/bytes.ts';
-import { type Notice, SqlError, SqlState, type SqlStateCode, unsupported } from '../../base/errors.ts';
+import { type Notice, SqlError, SqlState, type SqlStateCode } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { FIRST_TEMPORARY_ID, isTemporary } from '../../base/temporary.ts';
@@ -48,6 +48,7 @@ export class SchemaEdit {
   readonly heldNotices: Notice[] = [];
   /** Whether it says CASCADE, and so may take temporary objects of other sessions with it. */
   cascades = false;
+  filling: Oid | undefined = undefined;
   private readonly changed = new Set<Oid>();
 
   constructor(
@@ -172,20 +173,14 @@ export class SchemaEdit {
     else this.frame.notice(notice);
   }
 
-  /** Takes over the changes of an earlier edit of the same command, which its schema already has. */
-  repeat({ changed, schema }: SchemaEdit): this {
-    for (const oid of changed) {
-      const isUntouched = (): boolean =>
-        this.schema.find(oid) === schema.find(oid) && this.schema.dependentsOn(oid).every((user) => changed.has(user.oid));
-      if (oid !== TEMPORARY_NAMESPACE && oid !== PUBLIC_OID && !isUntouched())
-        throw unsupported('changing an object in a routine that the command which defines it has called');
-      this.changed.add(oid);
-      spend(20);
-    }
-    return this;
+  /** Ends the changes early, so that the routines of the query that fills the new table may make their own. */
+  *saveBeforeFilling({ oid }: Table): Task {
+    yield* this.save();
+    this.filling = oid;
   }
 
   *save(): Task {
+    if (this.filling !== undefined) return;
     if (!this.isTemporary) yield* this.store();
     if (this.schema !== this.permanent) yield* this.temporaries.endChange(this.changed, this.schema, this.permanent);
   }

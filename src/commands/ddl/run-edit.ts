@@ -1,10 +1,11 @@
 // Runs a command's change to the schema, as a temporary one or under the schema lock. See temporary.ts.
 
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { describe, whole } from './dependencies.ts';
 import type { Task } from '../../base/task.ts';
+import type { Editing } from '../../executor/schema/transaction-schema.ts';
 import { TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import type { CommandFrame } from '../frame.ts';
+import { describe, whole } from './dependencies.ts';
 import { SchemaEdit } from './edit.ts';
 import { mentionsTemporary, OtherPersistence } from './temporary.ts';
 import { followTypeChanges } from './type-holders.ts';
@@ -31,22 +32,23 @@ export function* runEdit<Result>(
 }
 
 function* attempt<Result>(frame: CommandFrame, change: Change<Result>, isTemporary: boolean): Task<Result | undefined> {
-  const { schemaAccess: access } = frame;
+  const { schemaAccess: access, view } = frame;
   const outer = access.editing;
-  // A command that has locked no table, such as CREATE TABLE AS, is working on nothing but its own new objects.
-  if (outer && outer.locks.size > 0 && frame.routines.depth > outer.routineDepth)
-    throw unsupported('changing definitions in a routine that a change to a table has called');
-  const edit = yield* begin(frame, isTemporary);
-  const { edits } = access;
-  access.editing = { routineDepth: frame.routines.depth, locks: new Set() };
+  if (outer && outer.edit.filling === undefined && frame.routines.depth > outer.routineDepth)
+    throw unsupported('changing definitions in a routine that another such command has called');
+  const version = yield* isTemporary
+    ? access.beginTemporaryChange(view)
+    : access.beginChange(view, frame.lockTimeoutMs);
+  const schema = access.temporaries ? yield* access.temporaries.beginChange(version.schema) : version.schema;
+  const edit = new SchemaEdit(frame, version, schema, isTemporary);
+  access.editing = { routineDepth: frame.routines.depth, locks: new Set(), edit, outer };
   try {
     const work = change(edit);
     const result = work ? yield* work : undefined;
     yield* followTypeChanges(edit);
+    if (edit.filling === undefined) refuseIfBeingFilled(edit, frame, outer);
     if (!isTemporary && !edit.cascades) yield* refuseIfOthersNeed(edit, frame);
-    // A function that the command called may have run commands of its own, whose changes are kept.
-    const last = access.edits === edits ? edit : (yield* begin(frame, isTemporary)).repeat(edit);
-    yield* last.save();
+    yield* edit.save();
     return result;
   } catch (error) {
     if (error instanceof OtherPersistence) edit.heldNotices.length = 0;
@@ -57,14 +59,13 @@ function* attempt<Result>(frame: CommandFrame, change: Change<Result>, isTempora
   }
 }
 
-function* begin(frame: CommandFrame, isTemporary: boolean): Task<SchemaEdit> {
-  const { schemaAccess: access, view } = frame;
-  const version = yield* isTemporary
-    ? access.beginTemporaryChange(view)
-    : access.beginChange(view, frame.lockTimeoutMs);
-  const schema = access.temporaries ? yield* access.temporaries.beginChange(version.schema) : version.schema;
-  access.edits++;
-  return new SchemaEdit(frame, version, schema, isTemporary);
+/** The rows that are still to come are written as the table was defined. */
+function refuseIfBeingFilled({ schema }: SchemaEdit, { names }: CommandFrame, outer: Editing | undefined): void {
+  for (let command = outer; command; command = command.outer) {
+    const table = names.schema.find(command.edit.filling ?? 0);
+    if (!table || (schema.find(table.oid) === table && schema.dependentsOn(table.oid).length === 0)) continue;
+    throw new SqlError(SqlState.objectInUse, `cannot change "${table.name}" while CREATE TABLE AS is filling it`);
+  }
 }
 
 function* refuseIfOthersNeed(edit: SchemaEdit, frame: CommandFrame): Task {
@@ -75,9 +76,13 @@ function* refuseIfOthersNeed(edit: SchemaEdit, frame: CommandFrame): Task {
     if (!broken || !needed) continue;
     const verb = edit.schema.find(needed.oid) ? 'change' : 'drop';
     const what = describe(whole(needed), frame.names);
-    throw new SqlError(SqlState.dependentObjectsStillExist, `cannot ${verb} ${what} because other objects depend on it`, {
-      detail: `A temporary ${broken.user.kind} of another session depends on ${what}.`,
-      hint: verb === 'drop' ? 'Use DROP ... CASCADE to drop the dependent objects too.' : undefined,
-    });
+    throw new SqlError(
+      SqlState.dependentObjectsStillExist,
+      `cannot ${verb} ${what} because other objects depend on it`,
+      {
+        detail: `A temporary ${broken.user.kind} of another session depends on ${what}.`,
+        hint: verb === 'drop' ? 'Use DROP ... CASCADE to drop the dependent objects too.' : undefined,
+      },
+    );
   }
 }

@@ -94,5 +94,8 @@ export function temporaryNamespace(name: string): Namespace {
 /** Every permanent relation is logged, so SET LOGGED and SET UNLOGGED have nothing else to do. */
 export function checkLoggable({ oid, name }: SchemaObject): void {
   if (!isTemporary(oid)) return;
-  throw new SqlError(SqlState.invalidTableDefinition, `cannot change logged status of table "${name}" because it is temporary`);
+  throw new SqlError(
+    SqlState.invalidTableDefinition,
+    `cannot change logged status of table "${name}" because it is temporary`,
+  );
 }

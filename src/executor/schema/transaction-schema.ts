@@ -27,13 +27,21 @@ export interface SchemaMark {
   readonly temporary: TemporaryState | undefined;
 }
 
+/** A command that is changing the schema. */
+export interface Editing {
+  /** How many routines it runs within. */
+  readonly routineDepth: number;
+  /** The tables that it has locked. */
+  readonly locks: Set<Oid>;
+  /** `filling` is set once all that is left is to fill that new table. */
+  readonly edit: { readonly filling: Oid | undefined };
+  readonly outer: Editing | undefined;
+}
+
 export class TransactionSchema {
   readonly deferred: DeferredQueue;
   temporaries: TransactionTemporaries | undefined = undefined;
-  /** While a command changes the schema: how many routines it runs within, and the tables that it has locked. */
-  editing: { readonly routineDepth: number; readonly locks: Set<Oid> } | undefined = undefined;
-  /** How many commands have begun to change the schema. */
-  edits = 0;
+  editing: Editing | undefined = undefined;
   private own: SchemaVersion | undefined = undefined;
   /** The committed version last asked for, and its stamp. */
   private seen: SchemaVersion | undefined = undefined;

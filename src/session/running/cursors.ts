@@ -30,8 +30,7 @@ export function* openCursor(
 ): Task {
   const { session } = frame;
   const { portals } = session;
-  if (statement.template.kind !== 'query')
-    throw unsupported('a cursor for anything but a query');
+  if (statement.template.kind !== 'query') throw unsupported('a cursor for anything but a query');
   statement.tracksRows = true;
   const execution = yield* startQuery(session, statement, parameters, frame);
   try {

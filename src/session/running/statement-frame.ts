@@ -3,8 +3,6 @@
 // 2. Its schema never changes. The session's settings are read at each use, since a statement may change them.
 // 3. A point read makes one, so what only some statements use is made on first use.
 
-import type { CursorKeyPart } from '../../sql/functions/routine.ts';
-import type { TemporaryObjects } from '../../sql/schema/temporary.ts';
 import { isUnpaused } from '../../base/descent.ts';
 import { type Notice, SqlError, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
@@ -31,7 +29,7 @@ import { PartCounts } from '../../parts/usage.ts';
 import { isSystemNamespace } from '../../sql/bind/command-names.ts';
 import type { AdvisoryAccess } from '../../sql/functions/advisory.ts';
 import type { ChannelAccess } from '../../sql/functions/notifications.ts';
-import type { SequenceAccess } from '../../sql/functions/routine.ts';
+import type { CursorKeyPart, SequenceAccess } from '../../sql/functions/routine.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
@@ -40,6 +38,7 @@ import { leavesOf } from '../../sql/schema/partitions.ts';
 import { hasPrivilege, Privilege } from '../../sql/schema/privileges.ts';
 import { type Actor, actorOf, findRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
 import { type Schema, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
+import type { TemporaryObjects } from '../../sql/schema/temporary.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { Residence, Store, Transaction, View } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';

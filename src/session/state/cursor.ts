@@ -4,10 +4,10 @@
 // 3. A cursor that says neither SCROLL nor NO SCROLL is seldom moved back, so it keeps nothing until it is. Its query
 //    then runs again on the same snapshot, into a spool.
 
-import type { CursorKeyPart } from '../../sql/functions/routine.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Spool } from '../../executor/collections/spool.ts';
+import type { CursorKeyPart } from '../../sql/functions/routine.ts';
 import type { RowKey } from '../../sql/plan/statement.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { ResultShape } from '../protocol/contract.ts';

@@ -1,11 +1,11 @@
 // The portals and cursors of one session, which share one set of names and end with their transaction,
 // unless they are cursors WITH HOLD and it commits.
 
-import type { CursorKeyPart } from '../../sql/functions/routine.ts';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { spend, type Task } from '../../base/task.ts';
+import type { CursorKeyPart } from '../../sql/functions/routine.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { ResultShape } from '../protocol/contract.ts';
 import type { Result } from '../protocol/result.ts';

@@ -1,6 +1,5 @@
 // PREPARE, EXECUTE, DEALLOCATE and DISCARD.
 
-import { treeOf } from '../running/parsing.ts';
 import type { DeallocateStmt, DiscardStmt, ExecuteStmt, Node, PrepareStmt, TypeName } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
@@ -10,6 +9,7 @@ import { findCast } from '../../sql/functions/lookup/casts.ts';
 import type { Row, Type, Value } from '../../sql/types/type.ts';
 import { Result } from '../protocol/result.ts';
 import { startQuery } from '../running/execution.ts';
+import { treeOf } from '../running/parsing.ts';
 import { currentPlan } from '../running/plans.ts';
 import { resetRole } from '../running/set-role.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';

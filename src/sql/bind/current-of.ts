@@ -60,7 +60,10 @@ export function followedByCursor(
   if (!where || !('CurrentOfExpr' in where)) return assignments;
   return assignments.map(({ position, value }) => {
     const part = target.table.key.indexOf(position);
-    return { position, value: part < 0 ? value : callOnCursor(where.CurrentOfExpr, target, part, value.type, value, scope) };
+    return {
+      position,
+      value: part < 0 ? value : callOnCursor(where.CurrentOfExpr, target, part, value.type, value, scope),
+    };
   });
 }
 

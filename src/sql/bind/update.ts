@@ -1,11 +1,11 @@
 // UPDATE and DELETE.
 
-import { followedByCursor } from './current-of.ts';
 import type { DeleteStmt, Node, UpdateStmt } from '@pgsql/types';
 import { reference } from '../plan/build.ts';
 import type { Plan, Target } from '../plan/plan.ts';
 import { Privilege } from '../schema/privileges.ts';
 import { withCommonTables } from './common-tables.ts';
+import { followedByCursor } from './current-of.ts';
 import { Destination } from './destination.ts';
 import { bindFrom } from './from.ts';
 import type { Query } from './query.ts';

@@ -3,7 +3,6 @@
 // 2. No other session can change these. So each notes the shape of what it needs, and is dropped when it is laid over
 //    a schema where that is gone or different. Other sessions ask `brokenBy` first, unless they say CASCADE.
 
-import type { Use } from './tree.ts';
 import { crc32 } from 'node:zlib';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
@@ -11,6 +10,7 @@ import { typeOidsOf } from './declared-types.ts';
 import { type Edge, edgesOf } from './edges.ts';
 import type { Oid, SchemaObject, Table, TypeDeclaration } from './objects.ts';
 import type { Schema } from './schema.ts';
+import type { Use } from './tree.ts';
 
 /** An object's share of the maps of a schema, and its size as objects for each character of its JSON. */
 const ENTRY_BYTES = 1024;

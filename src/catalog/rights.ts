@@ -18,7 +18,7 @@ export function mayUse(user: UserRecord, database: DatabaseRecord): boolean {
   return user.isAdministrator || isHeldBy(database, user.id);
 }
 
-export function hasEveryRight(user: UserRecord, database: DatabaseRecord): boolean {
+export function hasEveryRight(user: Pick<UserRecord, 'id' | 'isAdministrator'>, database: DatabaseRecord): boolean {
   return user.isAdministrator || database.ownerId === user.id || (database.granteeIds?.includes(user.id) ?? false);
 }
 

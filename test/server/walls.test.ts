@@ -199,7 +199,7 @@ describe('a change of access', () => {
     ['DROP USER ann', '2BP01'],
     ['DROP USER admin', '55006'],
     ['ALTER USER admin NOSUPERUSER', '42501'],
-    ['GRANT CONNECT ON DATABASE anns TO bob', '0A000'],
+    ['GRANT CREATE ON DATABASE anns TO bob', '0A000'],
     ['GRANT ALL ON DATABASE anns TO PUBLIC', '0A000'],
     ['GRANT SELECT ON t TO bob', '0A000'],
     ['GRANT ALL ON DATABASE anns, nowhere TO bob', '3D000'],

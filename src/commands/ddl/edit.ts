@@ -62,7 +62,7 @@ export class SchemaEdit {
     this.schema = schema;
     this.frame = command.withSchema(schema);
     this.names = this.frame.names;
-    this.ownership = new Ownership(this.names, () => creatingRole(this));
+    this.ownership = new Ownership(this.names, () => creatingRole(this), command.isStoredCode);
     this.transaction = command.transaction;
     if (header.version === 0 && !isTemporary) this.changed.add(PUBLIC_OID);
   }

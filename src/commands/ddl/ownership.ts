@@ -1,5 +1,6 @@
 // The rules of ownership that hold for every kind of object, applied as a command changes the schema.
 
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { addGrant } from '../../sql/schema/acl.ts';
@@ -24,6 +25,7 @@ export class Ownership {
   constructor(
     private readonly names: NameEnvironment,
     readonly creator: () => Oid,
+    private readonly isStoredCode: boolean,
   ) {}
 
   /** Lets the command change an object that it has judged by another rule, as GRANT and CASCADE do. */
@@ -57,7 +59,8 @@ export class Ownership {
       else if (!old) this.require(object);
       return object;
     }
-    if (!old || namespaceOf(old) !== namespaceOf(object)) this.requirePlace(object);
+    const isRenamed = old?.name !== object.name && (object.kind !== 'table' || isTemporary(object.oid));
+    if (!old || isRenamed || namespaceOf(old) !== namespaceOf(object)) this.requirePlace(object);
     this.requireTypes(object, old);
     if (old) return 'owner' in object || 'acl' in object ? object : { ...ownedPart(old), ...object };
     this.waive(object);
@@ -74,9 +77,15 @@ export class Ownership {
     const namespace = names.schema.find(namespaceOf(object));
     if (object.kind === 'namespace') {
       requireDatabasePrivilege(names, names.context.databaseName, Privilege.CREATE);
-    } else if (namespace && isTemporary(namespace.oid))
+    } else if (namespace && isTemporary(namespace.oid)) {
       requireDatabasePrivilege(names, names.context.databaseName, Privilege.TEMPORARY);
-    else if (namespace) requirePrivilege(names, namespace, Privilege.CREATE);
+      // It would be found before the catalog of that name by the session's own statements.
+      if (this.isStoredCode && names.systemRelation('pg_catalog', object.name))
+        throw new SqlError(
+          SqlState.insufficientPrivilege,
+          `permission denied: stored code cannot hide the catalog "${object.name}"`,
+        );
+    } else if (namespace) requirePrivilege(names, namespace, Privilege.CREATE);
   }
 
   private requireTypes(object: SchemaObject, old: SchemaObject | undefined): void {
@@ -117,6 +126,8 @@ function namespaceOf(object: SchemaObject): Oid {
 }
 
 function typesOf(object: SchemaObject): Oid[] {
+  if ('base' in object) return [object.base];
+  if (object.kind === 'table' && object.ofType) return [object.ofType];
   if (object.kind === 'routine') return [object.result, ...object.parameters.map(({ type }) => type)];
   return object.kind !== 'trigger' && 'columns' in object ? object.columns.map(({ type }) => type) : [];
 }

@@ -2,6 +2,7 @@
 
 import { ByteReader, ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { standingRole } from '../../sql/schema/roles.ts';
 import type { Oid } from '../../sql/schema/tree.ts';
 import type { Cursor } from '../../storage/contract.ts';
 import type { Frame } from '../frame.ts';
@@ -47,13 +48,15 @@ export function* checkDeferred(frame: Frame, ids?: readonly string[]): Task {
       }
       continue;
     }
+    const role = reader.varint();
     const event = yield* readRowEvent(frame, reader);
     if (event?.due.some((trigger) => deferred.defersTrigger(trigger))) {
       tables.add(event.triggers.relation.oid);
       continue;
     }
     transaction.delete(DEFERRED_TREE, entryKey);
-    if (event) yield* fireRowEvent(frame, event);
+    // It runs as the role that set it off, which must not gain the rights of whoever commits.
+    if (event) yield* fireRowEvent(role === standingRole(frame.actor) ? frame : frame.asStoredCode(role), event);
     // The trigger may have added entries, or run some by SET CONSTRAINTS.
     cursor = scanFrom(entryKey);
   }

@@ -8,6 +8,7 @@ import { type ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { spend, type Task } from '../../base/task.ts';
 import type { TransitionTable } from '../../sql/functions/stored.ts';
 import type { Table, View } from '../../sql/schema/objects.ts';
+import { standingRole } from '../../sql/schema/roles.ts';
 import type { Trigger, TriggerEvent } from '../../sql/schema/routines.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { RowBuffer } from '../collections/row-buffer.ts';
@@ -193,6 +194,7 @@ export function* fireRowEvent(frame: Frame, entry: RowEvent): Task {
     if (frame.deferred.defersTrigger(trigger)) {
       const out = new ByteWriter();
       out.uint8(EntryTag.row);
+      out.varint(standingRole(frame.actor));
       writeRowEvent({ ...entry, due: [trigger], change: 0 }, out);
       frame.deferred.add(triggers.relation.oid, triggers.relation.oid, out);
       continue;

@@ -1,10 +1,11 @@
 // The sizes of the databases that a user may know of, which are those of `sys.database_usage`.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { awaited, type Task } from '../../base/task.ts';
+import type { Task } from '../../base/task.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
 import { PAGE_BYTES } from '../../storage/contract.ts';
+import { visibleDatabases } from '../sys/gather.ts';
 import { systemRelation } from '../sys/views.ts';
 import type { CatalogFrame } from './reader.ts';
 import { derivedOid } from './relation.ts';
@@ -22,7 +23,7 @@ function* sizesFor(frame: CatalogFrame): Task<Map<Oid | string, number>> {
       for (const [name, pages] of batch as [string, number][])
         sizes.set(name, Math.max(sizes.get(name) ?? 0, pages * PAGE_BYTES));
   }
-  for (const { id, name } of yield* awaited(frame.cluster.catalog.databases(frame.sessionId), 'call'))
+  for (const { id, name } of yield* visibleDatabases(frame))
     sizes.set(name, sizes.get(name) ?? 0).set(derivedOid(id), sizes.get(name) ?? 0);
   frame.kept.set(sizesFor, sizes);
   return sizes;

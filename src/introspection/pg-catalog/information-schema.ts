@@ -124,8 +124,10 @@ const sequences = objectRows(
 
 const schemata = objectRows(
   ['namespace'],
-  ({ oid, name }, { frame, owner }) =>
-    oid === SYS.oid ? [] : [{ catalog_name: frame.databaseName, schema_name: name, schema_owner: owner }],
+  (namespace, { frame, roles }) =>
+    namespace.oid === SYS.oid
+      ? []
+      : [{ catalog_name: frame.databaseName, schema_name: namespace.name, schema_owner: roles.ownerName(namespace) }],
   { schema_name: NAME },
 );
 

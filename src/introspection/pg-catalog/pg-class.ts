@@ -5,6 +5,7 @@ import { asRelation } from '../../sql/schema/declared-types.ts';
 import type { Index, Oid, Relation, Table } from '../../sql/schema/objects.ts';
 import { queryOf, type UserType, type View } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
+import { seesEveryRow } from '../../sql/schema/policies.ts';
 import { ownerOf } from '../../sql/schema/privileges.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
@@ -37,7 +38,7 @@ function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
   return {
     relam: table.partitioning ? 0 : ACCESS_METHODS[table.storage.residence === 'memory' ? 'memory' : 'heap'],
     relpages: () => frame.store.sizeOf(table.storage).pages,
-    reltuples: () => Math.fround(frame.store.sizeOf(table.storage).entries),
+    reltuples: () => (seesEveryRow(frame, table) ? Math.fround(frame.store.sizeOf(table.storage).entries) : -1),
     relhasindex: schema.indexesOf(table).length > 0,
     relchecks: () => lineageOf(schema, table).reduce((count, { checks }) => count + checks.length, 0),
     relhastriggers: () => hasTriggers(table, schema),

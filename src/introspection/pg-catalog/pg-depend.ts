@@ -78,6 +78,11 @@ function* ofIndex(index: Index, schema: Schema): Iterable<Entry> {
   yield dependency(self, addressOfUse({ object: index.table }, schema), 'S');
 }
 
+function policyEdges(policy: SchemaObject): Edge[] {
+  const [table, ...needs] = edgesOf(policy);
+  return [table, ...narrowest(needs)];
+}
+
 function typeOfEdge(object: SchemaObject, { automatic, object: needed, position }: Edge, schema: Schema): string {
   if (!automatic) return 'n';
   if ('extension' in object) return 'e';
@@ -89,7 +94,7 @@ function typeOfEdge(object: SchemaObject, { automatic, object: needed, position 
 function* ofObject(object: SchemaObject, { schema }: CatalogReader): Iterable<Entry> {
   if (object.kind === 'index') return yield* ofIndex(object, schema);
   const ofQuery = new Set(queryOf(object)?.uses.map((use) => use.object));
-  for (const edge of edgesOf(object)) {
+  for (const edge of object.kind === 'policy' ? policyEdges(object) : edgesOf(object)) {
     const { from } = edge;
     const isOfExpression =
       from.kind === 'column' && object.kind === 'table' && edge.object !== object.columns[from.position].type;

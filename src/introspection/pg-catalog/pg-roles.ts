@@ -3,11 +3,19 @@
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { UserSummary } from '../../catalog/users.ts';
 import { printCondition } from '../../sql/print/queries.ts';
-import type { DefaultPrivileges, Role } from '../../sql/schema/objects.ts';
+import type { DefaultPrivileges, Grant, Role, SchemaObject } from '../../sql/schema/objects.ts';
 import type { Policy } from '../../sql/schema/policies.ts';
-import { findRole, OWNER_ROLE, PREDEFINED_ROLES, PUBLIC_ROLE, plainRole, storedRoles } from '../../sql/schema/roles.ts';
+import {
+  findRole,
+  isPredefined,
+  OWNER_ROLE,
+  PREDEFINED_ROLES,
+  PUBLIC_ROLE,
+  plainRole,
+  storedRoles,
+} from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import { CLASS_OIDS } from './classes.ts';
+import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries, type Entry } from './relation.ts';
 import { keyOn, OID, objectRows } from './rows.ts';
@@ -84,6 +92,34 @@ function* describeGroups(catalog: CatalogReader): Entries {
   }
 }
 
+/** The database's owner is left out, as PostgreSQL leaves out the user who made the cluster. */
+function* describeDependencies(object: SchemaObject, { schema, frame }: CatalogReader): Entries {
+  if (!schema.find(object.oid)) return;
+  const dbid = derivedOid(frame.backend.database.record.id);
+  function* rows(classid: number, objid: number, deptype: string, roles: readonly number[]): Entries {
+    for (const refobjid of new Set(roles)) {
+      if (refobjid !== PUBLIC_ROLE && refobjid !== OWNER_ROLE && !isPredefined(refobjid))
+        yield { dbid, classid, objid, refclassid: CLASS_OIDS.role, refobjid, deptype };
+    }
+  }
+  const named = (acl: readonly Grant[] = [], owner?: number): number[] =>
+    acl.flatMap(({ grantee, grantor }) => [grantee, grantor]).filter((role) => role !== owner);
+  if (object.kind === 'role') {
+    for (const { oid, acl } of object.defaults ?? []) {
+      yield* rows(DEFAULT_ACL_CLASS, oid, 'o', [object.oid]);
+      yield* rows(DEFAULT_ACL_CLASS, oid, 'a', named(acl, object.oid));
+    }
+    return;
+  }
+  const { oid, owner, acl, columnAcls = {} } = object;
+  const onColumns = Object.values(columnAcls).flatMap((list) => named(list, owner));
+  yield* rows(classOf(object), oid, 'o', owner === undefined ? [] : [owner]);
+  yield* rows(classOf(object), oid, 'a', named(acl, owner).concat(onColumns));
+  if (object.kind === 'policy') yield* rows(CLASS_OIDS.policy, oid, 'r', object.roles);
+}
+
+const DEFAULT_ACL_CLASS = 826;
+
 const DEFAULT_LETTERS: Record<DefaultPrivileges['on'], string> = {
   table: 'r',
   sequence: 'S',
@@ -150,6 +186,12 @@ function summarisePolicy({ oid, name, table, command, permissive, roles }: Polic
 
 export const ROLE_RELATIONS = [
   catalogRelation(
+    1214,
+    'pg_shdepend',
+    'dbid oid, classid, objid, objsubid int4, refclassid oid, refobjid, deptype char',
+    objectRows(['role', ...DESCRIBED_KINDS], describeDependencies),
+  ),
+  catalogRelation(
     12_000,
     'pg_roles',
     `rolname name, rolsuper bool, rolinherit, rolcreaterole, rolcreatedb, rolcanlogin, rolreplication, rolconnlimit int4,
@@ -191,7 +233,7 @@ export const ROLE_RELATIONS = [
     ),
   ),
   catalogRelation(
-    826,
+    DEFAULT_ACL_CLASS,
     'pg_default_acl',
     'oid oid, defaclrole, defaclnamespace, defaclobjtype char, defaclacl aclitem[]',
     objectRows(['role'], ({ oid: defaclrole, defaults = [] }, { roles }) =>

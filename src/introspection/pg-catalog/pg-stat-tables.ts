@@ -2,6 +2,7 @@
 
 import { type TreeUsage, usageOf } from '../../executor/schema/usage.ts';
 import type { Index, Oid, Relation, Table } from '../../sql/schema/objects.ts';
+import { seesEveryRow } from '../../sql/schema/policies.ts';
 import type { CatalogReader } from './reader.ts';
 import { type CatalogRelation, catalogRelation, type Entry } from './relation.ts';
 import { keyOn, NAME, NAMESPACE_NAME, OID, objectRows, type RowSource } from './rows.ts';
@@ -32,6 +33,7 @@ const NEVER = Object.fromEntries(
 );
 
 function tableUse(table: Table, catalog: CatalogReader): Entry[] {
+  if (!seesEveryRow(catalog.frame, table)) return [nameOf(table, catalog)];
   const { sequential, inserts, updates, deletes } = usageOf(table.storage);
   const keyed = catalog.schema.indexesOf(table).map((index) => usageOfIndex(index, catalog).keyed);
   const times = keyed.flatMap(({ lastUs }) => lastUs ?? []);
@@ -50,6 +52,7 @@ function tableUse(table: Table, catalog: CatalogReader): Entry[] {
 
 function tablePages(table: Table, catalog: CatalogReader): Entry[] {
   if (table.partitioning) return [];
+  if (!seesEveryRow(catalog.frame, table)) return [nameOf(table, catalog)];
   const own = usageOf(table.storage);
   const indexes = catalog.schema.indexesOf(table).map(({ storage }) => storage && usageOf(storage));
   const idx_blks_read = sum(indexes, (usage) => usage?.pagesFetched ?? 0);
@@ -68,6 +71,8 @@ function tablePages(table: Table, catalog: CatalogReader): Entry[] {
 function indexUse(index: Index, catalog: CatalogReader): Entry[] {
   const table = catalog.table(index.table);
   if (table.partitioning) return [];
+  if (!seesEveryRow(catalog.frame, table))
+    return [{ ...nameOf(table, catalog), indexrelid: index.oid, indexrelname: index.name }];
   const usage = usageOfIndex(index, catalog);
   const { scans, rows, lastUs } = usage.keyed;
   return [

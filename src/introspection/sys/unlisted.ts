@@ -86,7 +86,7 @@ export const databaseTotals: SystemView = {
     }
     const { logicalReads = 0, physicalReads = 0 } = store?.io ?? {};
     const entry = {
-      ...rows,
+      ...(viewer.sees(database.record.id) && rows),
       ...{
         numbackends: visibleBackends(database, viewer).length,
         sessions: totals.sessions,

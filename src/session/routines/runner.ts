@@ -15,6 +15,7 @@ import { plpgsql, runInlineBlock } from '../plpgsql/language.ts';
 import type { CompiledRoutine, Language } from '../running/language.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';
 import { DEFINITIONS } from '../settings/definitions.ts';
+import type { Portal } from '../state/portals.ts';
 import { currentValue, textOfArguments } from '../utility/set.ts';
 import { sqlLanguage } from './sql-language.ts';
 
@@ -37,6 +38,8 @@ function languageOf({ language }: StoredRoutine): Language {
 export class Routines implements RoutineRunner {
   depth = 0;
   triggerDepth = 0;
+  /** In an administrator's session, the only ones that stored code may read or close. */
+  private readonly ownCursors = new WeakSet<Portal>();
   private transitionTables = NO_TABLES;
 
   transitionTable(name: string): TransitionTable | undefined {
@@ -122,6 +125,7 @@ export class Routines implements RoutineRunner {
     this.transitionTables = tables;
     const { session } = caller;
     const guarded = this.depth === 0 && session.isGuest ? session.settings.state : undefined;
+    if (guarded) session.portals.reachable = this.ownCursors;
     this.depth++;
     try {
       restore = applySettings(frame, routine);
@@ -132,7 +136,10 @@ export class Routines implements RoutineRunner {
       this.depth--;
       this.transitionTables = outerTables;
       restore?.();
-      if (guarded) session.settings.restoreBuiltIn(guarded);
+      if (guarded) {
+        session.settings.restoreBuiltIn(guarded);
+        session.portals.reachable = undefined;
+      }
       if (reservedBytes > 0) memory.release(reservedBytes);
     }
   }

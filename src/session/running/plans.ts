@@ -23,6 +23,7 @@ import type { CompiledPlan, ReusablePlan } from '../statements/template.ts';
 import { treeOf } from './parsing.ts';
 import { countRows, type StatementFrame, withFrame } from './statement-frame.ts';
 
+const NAMES_ROLES = /regrole|aclitem/i;
 const RECOUNT_AFTER_US = 5000;
 /** A plan is made again once a table has this many times more or fewer rows, give or take a page of them. */
 const DRIFT_FACTOR = 3;
@@ -91,6 +92,8 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
   void watched.rolesRevision;
   for (const name of session.settings.effective.searchPath) watched.namespace(name);
   const tree = (yield* treeOf(session, statement)) as Node;
+  // Reading a role's name cannot wait, and the users that it may name are known only to the main thread.
+  if (!frame.isStoredCode && NAMES_ROLES.test(template.form.text)) yield* frame.catalog.roles.users();
   const ordinals = yield* locateLiterals(source);
   const planned = yield* planStatement(tree, {
     ...frame.names,

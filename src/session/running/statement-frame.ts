@@ -113,6 +113,7 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     this.lastNames = {
       schema,
       actor,
+      prefersBuiltins: !this.isStoredCode && this.session.isGuest,
       rowSecurity: this.session.settings.effective.rowSecurity,
       searchPath: this.usablePath(),
       context: this,
@@ -248,11 +249,11 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   }
 
   describeCursors(): Entry[] {
-    return this.session.portals.describe();
+    return this.isStoredCode && this.session.isGuest ? [] : this.session.portals.describe();
   }
 
   describePrepared(): Entry[] {
-    return this.session.prepared.describe();
+    return this.isStoredCode && this.session.isGuest ? [] : this.session.prepared.describe();
   }
 
   get monitor(): Monitor {

@@ -35,13 +35,16 @@ export class Portals {
   nextSerial = 0;
   /** Whether the transaction has declared a cursor WITH HOLD. */
   mustHold = false;
+  /** While it is set, only the cursors in it can be named, and new ones join it. */
+  reachable: WeakSet<Portal> | undefined = undefined;
   private unnamed: Portal | undefined = undefined;
   private readonly named = new Map<string, Portal>();
 
   constructor(private readonly memory: MemoryBudget) {}
 
   find(name: string): Portal | undefined {
-    return name === '' ? this.unnamed : this.named.get(name);
+    const portal = name === '' ? this.unnamed : this.named.get(name);
+    return portal && this.reachable && !this.reachable.has(portal) ? undefined : portal;
   }
 
   get(name: string, noun: 'portal' | 'cursor'): Portal {
@@ -56,6 +59,7 @@ export class Portals {
     if (portal.reservedBytes > 0) this.memory.reserve(portal.reservedBytes);
     if (name === '') this.unnamed = portal;
     else this.named.set(name, portal);
+    this.reachable?.add(portal);
     if (portal.result) this.mustHold ||= isHoldable(portal);
   }
 

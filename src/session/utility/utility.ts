@@ -3,6 +3,7 @@
 import type { Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import { hasEveryRight } from '../../catalog/rights.ts';
 import { type AdminCommand, isAdminCommand, runAdminCommand } from '../../commands/admin/command.ts';
 import { backUp } from '../../commands/backup/backup.ts';
 import { restore } from '../../commands/backup/restore.ts';
@@ -207,6 +208,9 @@ function* maintain(session: SessionState, action: Maintenance): Task<Result> {
   if (action !== 'CHECK' && !session.login.isAdministrator) {
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
   }
+  const { login, database } = session;
+  if (!hasEveryRight({ id: login.userId, isAdministrator: login.isAdministrator }, database.record))
+    throw new SqlError(SqlState.insufficientPrivilege, `must be owner of database ${database.name}`);
   // Uncommitted definitions would not match the committed trees.
   if (transaction.isBlock || transaction.access.transaction.hasWrites) {
     throw new SqlError(SqlState.activeSqlTransaction, `${tag} cannot run inside a transaction block`);

@@ -132,7 +132,6 @@ function matchColumns(
   const conditions: Expression[] = [];
   const merged = names.map((name) => {
     const pair = [find(leftValues, name, 'left'), find(rightValues, name, 'right')];
-    for (const value of pair) binding.access.noteRead(value);
     const args = unify(pair, 'JOIN/USING', binding);
     conditions.push(bindComparison('=', pair[0], pair[1], binding));
     const either: Expression = { kind: 'coalesce', args, type: args[0].type };

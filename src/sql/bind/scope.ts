@@ -145,6 +145,7 @@ export class Scope {
       // Wide tables make the search itself a cost.
       if (range.values.length > 64) this.binding.countNodes(range.values.length / 256);
     }
+    if (found) this.binding.access.noteRead(found);
     return found ?? (name === 'tableoid' || name === 'ctid' ? this.pickSystemColumn(ranges, name) : undefined);
   }
 

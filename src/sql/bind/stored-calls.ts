@@ -3,7 +3,7 @@
 import type { FuncCall, Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { functionsByName } from '../functions/lookup/registry.ts';
-import { noSingleChoice } from '../functions/lookup/resolve.ts';
+import { choose, noSingleChoice } from '../functions/lookup/resolve.ts';
 import { type Candidate, chooseStored } from '../functions/lookup/stored-overloads.ts';
 import { instanceOf } from '../functions/lookup/stored-routines.ts';
 import type { RoutineInstance } from '../functions/stored.ts';
@@ -92,6 +92,9 @@ export function findStored(
   if (!chosen && builtins.length === 0) throw noSingleChoice(isCall ? 'procedure' : 'function', call, 0);
   if (!chosen) return undefined;
   const { env } = binding;
+  const mayShadow = env.prefersBuiltins && !binding.trace && chosen.routine.language !== 'c';
+  if (mayShadow && builtins.length > 0 && (rivals.length === 0 || choose(rivals, shape.types).length > 0))
+    return undefined;
   const { routine } = chosen;
   if (!node.routineOid) requirePrivilege(env, env.schema.get('namespace', routine.namespace), Privilege.USAGE);
   // Any other routine is checked as it is called.

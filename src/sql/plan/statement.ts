@@ -38,6 +38,8 @@ export interface NameEnvironment {
   readonly actor?: Actor;
   /** False makes it an error to use a table whose policies apply. */
   readonly rowSecurity?: boolean;
+  /** For an administrator, whose call of a built-in function must not reach a tenant's closer match. */
+  readonly prefersBuiltins?: boolean;
   /** Names of namespaces, in order. */
   readonly searchPath: readonly string[];
   /** For reading literals and folding immutable calls. */

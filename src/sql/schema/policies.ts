@@ -2,7 +2,8 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Oid, Owned, Table } from './objects.ts';
-import { owns, type Rights } from './privileges.ts';
+import { lineageOf } from './partitions.ts';
+import { hasPrivilege, owns, Privilege, type Rights } from './privileges.ts';
 import type { SelectTree, StoredQuery, Term } from './tree.ts';
 
 export type PolicyCommand = 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE';
@@ -30,6 +31,13 @@ export function isRowSecurityActive(rights: Rights, table: Table): boolean {
   const { actor } = rights;
   if (!table.rowSecurity || !actor || actor.bypassesRowSecurity) return false;
   return table.forcesRowSecurity === true || !owns(rights, table);
+}
+
+/** Whether the role could count the table's rows by reading them, and so may be shown figures about them. */
+export function seesEveryRow(rights: Rights, table: Table): boolean {
+  const lineage = lineageOf(rights.schema, table);
+  if (lineage.some((member) => isRowSecurityActive(rights, member) && !owns(rights, member))) return false;
+  return owns(rights, table) || lineage.some((member) => hasPrivilege(rights, member, Privilege.SELECT));
 }
 
 /** For `row_security = off`, by which a dump makes sure that it gets every row. */

@@ -141,6 +141,11 @@ export function actorWith(schema: Schema, oid: Oid, hasOwnersRights: boolean): A
   };
 }
 
+/** The role that stands for the actor in the schema. For all who have every right, that is the owner's. */
+export function standingRole({ oid, isSuperuser, ownsDatabase }: Actor): Oid {
+  return isSuperuser || ownsDatabase ? OWNER_ROLE : oid;
+}
+
 /** The owner has every option on every role but those of other users, in whose name only an administrator may act. */
 function controls(schema: Schema, { isSuperuser, ownsDatabase }: Actor, role: Oid): boolean {
   return isSuperuser || (ownsDatabase && findRole(schema, role)?.userId === undefined);

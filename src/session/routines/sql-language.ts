@@ -42,12 +42,17 @@ function givesRows({ template, tree }: Statement): boolean {
   return 'SelectStmt' in (tree as Node) || 'returningClause' in Object.values(tree as Node)[0];
 }
 
+function callWithOutputs(): SqlError {
+  return unsupported('calling a procedure that has output arguments from a routine in SQL');
+}
+
 function statementsOf(parsed: readonly ParsedStatement[], instance: RoutineInstance): Statement[] {
   const { routine, parameterTypes, result } = instance;
   const variables = argumentsAsVariables(routine, parameterTypes);
   const statements = parsed.map((statement) => nestedStatement(statement, variables));
   if (result === Types.void) return statements;
   const last = statements.at(-1);
+  if (last && 'CallStmt' in (last.tree as Node) && routine.form === 'procedure') throw callWithOutputs();
   if (!last || !givesRows(last))
     throw resultMismatch(result, "Function's final statement must be SELECT or INSERT/UPDATE/DELETE/MERGE RETURNING.");
   if (result !== Types.record) last.variables = { ...variables, resultOf: instance };
@@ -69,7 +74,7 @@ function* validate(frame: StatementFrame, routine: StoredRoutine): Task {
       try {
         const { procedure } = yield* planStatement(tree as Node, { ...frame.names, variables, isOnlyChecked: true });
         if (procedure?.instance.result.fields)
-          throw unsupported('calling a procedure that has output arguments from a routine in SQL');
+          throw callWithOutputs();
       } catch (error) {
         throw placeInNested(error, source);
       }

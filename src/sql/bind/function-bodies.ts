@@ -99,7 +99,7 @@ function queryOf(routine: StoredRoutine): Node | undefined {
   let node: Node | undefined =
     first && 'query' in first && more.length === 0 ? storedStatement(first.query.tree) : undefined;
   bodies.set(routine, node);
-  if (!atomic && source.length <= LIMITS.inlineParseBytes) node = parseQuery(source);
+  if (!atomic && source !== '' && source.length <= LIMITS.inlineParseBytes) node = parseQuery(source);
   if (!node || !('SelectStmt' in node) || node.SelectStmt.intoClause) return undefined;
   bodies.set(routine, node);
   return node;

@@ -36,10 +36,23 @@ export const ROUTINES: Record<string, Case> = {
     BRIEFLY,
     'SELECT f40(1)',
   ],
-  'routine-endless-set': [sql('f() RETURNS SETOF text', `SELECT repeat('x', 1000) FROM ${ENDLESS}`), 'SELECT * FROM f()'],
-  'routine-long-body': [sql('f() RETURNS int', list(5000, (i) => `SELECT ${i}`, ';')), 'SELECT f()'],
+  'routine-endless-set': [
+    sql('f() RETURNS SETOF text', `SELECT repeat('x', 1000) FROM ${ENDLESS}`),
+    'SELECT * FROM f()',
+  ],
+  'routine-long-body': [
+    sql(
+      'f() RETURNS int',
+      list(5000, (i) => `SELECT ${i}`, ';'),
+    ),
+    'SELECT f()',
+  ],
   'routine-overloads': [
-    list(LIMITS.routineOverloads, (i) => sql(`f(${list(1 + (i >> 1), () => `${i % 2 ? 'int' : 'text'} DEFAULT NULL`)}) RETURNS int`, 'SELECT 1'), ';'),
+    list(
+      LIMITS.routineOverloads,
+      (i) => sql(`f(${list(1 + (i >> 1), () => `${i % 2 ? 'int' : 'text'} DEFAULT NULL`)}) RETURNS int`, 'SELECT 1'),
+      ';',
+    ),
     `SELECT ${list(500, () => `f(${list(100, () => 1)})`)}`,
   ],
   'routine-in-index': [TABLE, SLOW_KEY, 'CREATE INDEX ON t (slow(n))', 'INSERT INTO t VALUES (1)'],
@@ -48,11 +61,18 @@ export const ROUTINES: Record<string, Case> = {
     BRIEFLY,
     `SELECT gather(repeat('x', 1000)) FROM ${ENDLESS} i GROUP BY i % 1000`,
   ],
-  'trigger-recursion': [...triggered('AFTER INSERT ON t FOR EACH ROW', 'INSERT INTO t VALUES (NEW.n)'), 'INSERT INTO t VALUES (1)'],
+  'trigger-recursion': [
+    ...triggered('AFTER INSERT ON t FOR EACH ROW', 'INSERT INTO t VALUES (NEW.n)'),
+    'INSERT INTO t VALUES (1)',
+  ],
   'trigger-queued-events': [...triggered('AFTER INSERT ON t FOR EACH ROW', 'NULL'), FILL],
   'trigger-transition-table': [...triggered('AFTER INSERT ON t REFERENCING NEW TABLE AS added', 'NULL'), FILL],
   'trigger-endless-commit': [
-    ...triggered('AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW', 'SET CONSTRAINTS ALL DEFERRED; INSERT INTO t VALUES (1)', 'CONSTRAINT TRIGGER'),
+    ...triggered(
+      'AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW',
+      'SET CONSTRAINTS ALL DEFERRED; INSERT INTO t VALUES (1)',
+      'CONSTRAINT TRIGGER',
+    ),
     BRIEFLY,
     'INSERT INTO t VALUES (1)',
   ],

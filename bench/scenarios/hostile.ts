@@ -9,6 +9,7 @@ import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
 import { IO } from '../hostile/io.ts';
 import { SESSIONS } from '../hostile/sessions.ts';
+import { ROUTINES } from '../hostile/routines.ts';
 import { TEXTS } from '../hostile/texts.ts';
 import { TYPES } from '../hostile/types.ts';
 import { VALUES } from '../hostile/values.ts';
@@ -25,6 +26,7 @@ const CASES: Record<string, Case> = {
   ...TEXTS,
   ...VALUES,
   ...TYPES,
+  ...ROUTINES,
   ...DATA,
   ...DISK,
   ...IO,

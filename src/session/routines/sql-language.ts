@@ -73,8 +73,7 @@ function* validate(frame: StatementFrame, routine: StoredRoutine): Task {
       if (template.kind !== 'query' && !('CallStmt' in (tree as Node))) continue;
       try {
         const { procedure } = yield* planStatement(tree as Node, { ...frame.names, variables, isOnlyChecked: true });
-        if (procedure?.instance.result.fields)
-          throw callWithOutputs();
+        if (procedure?.instance.result.fields) throw callWithOutputs();
       } catch (error) {
         throw placeInNested(error, source);
       }

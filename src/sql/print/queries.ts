@@ -43,7 +43,7 @@ export function printView(
 
 /** A statement of BEGIN ATOMIC or, with `isReturn`, the value of its one output. */
 export function printBodyQuery(query: QueryTree, isReturn: boolean, options: PrintOptions): string {
-  const printer = new QueryPrinter(options, new Layout(0, 0), query, { isVisible: false });
+  const printer = new QueryPrinter(options, new Layout(isReturn ? 0 : 1, 0), query, { isVisible: false });
   return finish(
     isReturn && query.kind === 'select' ? `RETURN ${printer.term(query.outputs[0].value)}` : printer.text(),
   );

@@ -29,6 +29,8 @@ export interface RoutineRunner extends RoutineAccess {
   fire(frame: Frame, routine: StoredRoutine, data: TriggerData): Task<Row | null>;
   /** Runs the PL/pgSQL of a DO. */
   runBlock(frame: Frame, source: string, mayCommit: boolean): Task;
+  /** Runs what cannot pause as if the session had changed no setting that decides how values are read and written. */
+  inDefaultFormats<Result>(frame: Frame, work: () => Result): Result;
   /** The checked text of the value in a routine's SET clause. */
   readSetting(frame: Frame, clause: VariableSetStmt): string;
   /** Throws if the body is wrong in a way that shows without running it. The frame's schema holds the routine. */

@@ -31,6 +31,7 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import type { SchemaEdit } from './edit.ts';
 import { type Place, placeOf } from './naming.ts';
 import { atomicBody } from './routine-bodies.ts';
+import { followRedefinition } from './routine-keys.ts';
 
 const MODES: Readonly<Record<string, RoutineParameter['mode']>> = {
   FUNC_PARAM_OUT: 'out',
@@ -240,9 +241,11 @@ export function* createRoutine(edit: SchemaEdit, statement: CreateFunctionStmt):
     checkDeducible(edit, type, inputTypesOf(routine));
   checkPseudoTypes(edit, routine);
   if (sql_body) routine = { ...routine, atomic: yield* atomicBody(edit, routine, sql_body) };
+  const old = findTwin(edit, routine, routine);
   routine = putRoutine(edit, routine, !!statement.replace);
   const isChecked = sql_body || edit.frame.getSetting('check_function_bodies') !== 'off';
   if (isChecked) yield* edit.frame.routines.validate(edit.frame, routine);
+  if (old) yield* followRedefinition(edit, old);
 }
 
 function findTwin(
@@ -304,11 +307,12 @@ function checkReplacement({ names }: SchemaEdit, old: StoredRoutine, routine: St
   }
 }
 
-export function alterRoutine(edit: SchemaEdit, { objtype, func = {}, actions }: AlterFunctionStmt): void {
+export function* alterRoutine(edit: SchemaEdit, { objtype, func = {}, actions }: AlterFunctionStmt): Task {
   const routine = requireRoutine(func, routineWord(objtype) ?? 'routine', edit.names);
   if (routine.form === 'aggregate')
     throw new SqlError(SqlState.wrongObjectType, `"${routine.name}" is an aggregate function`);
   edit.put(withOptions(edit, routine, actions));
+  yield* followRedefinition(edit, routine);
 }
 
 /** For RENAME and SET SCHEMA. */

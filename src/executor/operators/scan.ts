@@ -8,8 +8,11 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Scan } from '../../sql/plan/plan.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
+import type { Index } from '../../sql/schema/objects.ts';
 import type { ValueRange } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import { callsRoutine } from '../../sql/schema/tree-walk.ts';
+import { keyExpressionsOf } from '../../sql/schema/zone-rules.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Cursor, Tree, View } from '../../storage/contract.ts';
@@ -225,7 +228,7 @@ function* walk(
       const entries = frame.view.scan(tree, low, high, reverse);
       usage.walked.pagesUsed += frame.view.pagesUsed - pagesBefore;
       const cursor = fetchesRows(scan)
-        ? new IndexedRows(entries, frame.view, scan.table.storage, usage.table)
+        ? new IndexedRows(entries, frame.view, scan.table.storage, usage.table, scan.index as Index)
         : entries;
       for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
         try {
@@ -262,6 +265,7 @@ class IndexedRows {
     private readonly view: View,
     private readonly table: Tree,
     private readonly usage: TreeUsage,
+    private readonly index: Index,
   ) {}
 
   get hasMissed(): boolean {
@@ -276,13 +280,15 @@ class IndexedRows {
     }
     try {
       const stored = getCounted(this.view, this.table, this.missedKey ?? scratch, this.usage);
-      invariant(stored, 'every index entry has its row');
+      // A routine that is wrongly marked IMMUTABLE can leave the entry of a deleted row behind.
+      invariant(stored || keyExpressionsOf(this.index).some(callsRoutine), 'every index entry has its row');
+      this.missedKey = undefined;
+      if (!stored) return 'again';
       this.value = stored;
     } catch (error) {
       if (error instanceof PageMiss) this.noteMiss(error);
       throw error;
     }
-    this.missedKey = undefined;
     return 'entry';
   }
 

@@ -56,7 +56,13 @@ export function* compileStored(
  * abbreviated time zone does, and a session with another setting would then not find the row's entry to remove it.
  */
 export function sameInEverySession({ evaluate, ...rest }: RowFunction): RowFunction {
-  return { ...rest, evaluate: (row, frame) => evaluate(row, withDefaultFormats(frame)) };
+  if (!rest.inSteps) return { ...rest, evaluate: (row, frame) => evaluate(row, withDefaultFormats(frame)) };
+  const withRoutines: Evaluator = (row, frame) => {
+    if (withDefaultFormats(frame) === frame) return evaluate(row, frame);
+    const session = frame.inSession();
+    return session.routines.inDefaultFormats(session, () => evaluate(row, frame));
+  };
+  return { ...rest, evaluate: withRoutines };
 }
 
 function withDefaultFormats(frame: PureFrame): PureFrame {

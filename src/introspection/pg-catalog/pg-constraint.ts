@@ -14,7 +14,7 @@ import {
   domainConstraintRows,
   ZERO,
 } from './domain-constraints.ts';
-import { describeConstraintTriggers } from './pg-trigger.ts';
+import { describeConstraintTriggers, TRIGGER_CONSTRAINT_OID } from './pg-trigger.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry } from './relation.ts';
 import { keyOn, NAMESPACE, OID, objectRows } from './rows.ts';
@@ -102,7 +102,7 @@ export const pgConstraint = catalogRelation(
     contypid: OID,
   }),
   objectRows(['table'], describeConstraintTriggers, {
-    oid: keyOn((table: Table, catalog) => describeConstraintTriggers(table, catalog).map(({ oid }) => oid as number)),
+    oid: TRIGGER_CONSTRAINT_OID,
     conrelid: OID,
     confrelid: keyOn((table: Table, catalog) => describeConstraintTriggers(table, catalog).map(() => 0)),
     conname: keyOn((table: Table, catalog) =>

@@ -96,6 +96,18 @@ export function describeConstraintTriggers(table: Table, { schema }: CatalogRead
   });
 }
 
+export const TRIGGER_CONSTRAINT_OID = keyOn((table: Table, catalog) =>
+  describeConstraintTriggers(table, catalog).map(({ oid }) => oid as Oid),
+);
+
+export function* constraintTriggerDefinition(catalog: CatalogReader, oid: Oid): Task<string | null> {
+  const [table] =
+    (yield* findObjects(catalog, ['table'], TRIGGER_CONSTRAINT_OID as Key, { column: 'oid', values: [oid] })) ?? [];
+  const entry = table && describeConstraintTriggers(table as Table, catalog).find((one) => one.oid === oid);
+  if (!entry) return null;
+  return `TRIGGER${entry.condeferrable ? ' DEFERRABLE' : ''}${entry.condeferred ? ' INITIALLY DEFERRED' : ''}`;
+}
+
 /** One row for each event but TRUNCATE, which the standard lacks. */
 function* describeEvents(holder: Holder, catalog: CatalogReader): Entries {
   const { schema, names, frame } = catalog;

@@ -29,7 +29,7 @@ import { partitionCondition } from './partition-conditions.ts';
 import { PART_OWNER, ruleOid } from './pg-depend.ts';
 import { isOperatorClassOid } from './pg-opclass.ts';
 import { policyCondition } from './pg-roles.ts';
-import { triggerDefinition } from './pg-trigger.ts';
+import { constraintTriggerDefinition, triggerDefinition } from './pg-trigger.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
 import { RoleNames } from './role-names.ts';
 import { findObjects } from './rows.ts';
@@ -136,7 +136,7 @@ export class CatalogReader implements CatalogAccess {
     const constraint = yield* constraintAt(this, oid);
     if (constraint) return this.definitions(pretty).constraint(constraint);
     const ofDomain = yield* domainConstraintAt(this, oid);
-    return ofDomain ? definitionOf(ofDomain, this, pretty) : null;
+    return ofDomain ? definitionOf(ofDomain, this, pretty) : yield* constraintTriggerDefinition(this, oid);
   }
 
   *comment(oid: Oid): Task<string | null> {

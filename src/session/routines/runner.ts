@@ -23,6 +23,14 @@ const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = { sql: s
 
 const NO_TABLES: readonly TransitionTable[] = [];
 
+const DEFAULT_FORMATS = Object.entries({
+  timezone: 'UTC',
+  extra_float_digits: '1',
+  datestyle: 'ISO, MDY',
+  intervalstyle: 'postgres',
+  bytea_output: 'hex',
+});
+
 /** What the generators and frames of one call take, apart from its variables. */
 const CALL_BYTES = 4096;
 
@@ -84,6 +92,15 @@ export class Routines implements RoutineRunner {
     } finally {
       this.depth--;
       this.transitionTables = outerTables;
+    }
+  }
+
+  inDefaultFormats<Result>({ session }: StatementFrame, work: () => Result): Result {
+    const restore = session.settings.push(DEFAULT_FORMATS);
+    try {
+      return work();
+    } finally {
+      restore();
     }
   }
 

@@ -125,8 +125,12 @@ export function findColumn(place: Place, name: string): NamedTerm | undefined {
   return findOwnColumn(place, name) ?? (place.parent && findColumn(place.parent, name));
 }
 
-export function requireItem({ items, parent }: Place, alias: string): Item {
-  const item = items.find((candidate) => candidate.alias === alias) ?? (parent && requireItem(parent, alias));
+export function findItem({ items, parent }: Place, alias: string): Item | undefined {
+  return items.find((candidate) => candidate.alias === alias) ?? (parent && findItem(parent, alias));
+}
+
+export function requireItem(place: Place, alias: string): Item {
+  const item = findItem(place, alias);
   invariant(item, `the binder has found ${alias}`);
   return item;
 }

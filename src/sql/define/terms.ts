@@ -17,7 +17,7 @@ import { baseOf, type Type } from '../types/type.ts';
 import { resolveCall } from './calls.ts';
 import { comparedWith, resolveOperator } from './operators.ts';
 import { resolveQuery } from './queries.ts';
-import { findColumn, type NamedTerm, offered, type Place, requireItem, type Typed } from './resolution.ts';
+import { findColumn, findItem, type NamedTerm, offered, type Place, requireItem, type Typed } from './resolution.ts';
 
 const SUBQUERY_FORMS = {
   EXPR_SUBLINK: 'scalar',
@@ -121,15 +121,20 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
   throw unsupported(`${describeSyntax(node)} in a definition`);
 }
 
+function parameterTerm(index: number, { resolution }: Place): Term {
+  let number = 1;
+  while (resolution.env.variables?.numbered(number)?.index !== index) number++;
+  return { kind: 'parameter', number };
+}
+
 /** An argument of the routine whose body is being stored, or a field of one. */
-function resolveArgument(node: Node, { resolution }: Place): Term | undefined {
+function resolveArgument(node: Node, place: Place): Term | undefined {
+  const { resolution } = place;
   const { variables } = resolution.env;
   const value = variables && resolution.trace.values.get(node);
   const row = value?.kind === 'call' ? value.args[0] : value;
   if (!variables || row?.kind !== 'parameter') return undefined;
-  let number = 1;
-  while (variables.numbered(number)?.index !== row.index) number++;
-  const term: Term = { kind: 'parameter', number };
+  const term = parameterTerm(row.index, place);
   if (row === value || !('ColumnRef' in node)) return term;
   return { kind: 'field', args: [term], field: nameParts(node.ColumnRef.fields).at(-1) as string };
 }
@@ -168,6 +173,12 @@ export function expandStar(node: Node | undefined, place: Place): readonly Named
   const { resolution } = place;
   if (node && 'ColumnRef' in node && endsInStar(node.ColumnRef.fields)) {
     const alias = nameParts(node.ColumnRef.fields).at(-2);
+    const argument =
+      alias === undefined || findItem(place, alias) ? undefined : resolution.env.variables?.named([alias], false);
+    if (argument) {
+      const row = { term: parameterTerm(argument.variable.index, place), type: argument.variable.type };
+      return (row.type.fields ?? []).map(({ name }, index) => ({ name, ...fieldOf(row, index, place) }));
+    }
     const columns = alias === undefined ? offered(place.items) : requireItem(place, alias).columns;
     for (const _ of columns) resolution.grow();
     return columns;

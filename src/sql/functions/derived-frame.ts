@@ -1,6 +1,6 @@
 // Frames for calls that do not run in a statement's own frame.
 
-import { invariant } from '../../base/errors.ts';
+import { unsupported } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
 import { NEUTRAL_FORMAT, type Styles } from '../types/type.ts';
 import type { CallFrame, SessionCallFrame } from './routine.ts';
@@ -15,7 +15,7 @@ export function sessionlessFrame(databaseName: string, memory: MemoryBudget): Ca
     sessionId: 0,
     memory,
     inSession(): never {
-      invariant(false, 'only immutable calls are made without a session');
+      throw unsupported('calling a stored routine while keys are computed again');
     },
   };
 }

@@ -96,6 +96,10 @@ export function usesOf(root: TreeNode, exists: (oid: Oid) => boolean): Use[] {
   return [...uses.values()];
 }
 
+export function callsRoutine({ tree }: StoredExpression): boolean {
+  return nodesOf(tree).some((node) => node.kind === 'call' && node.routine !== undefined);
+}
+
 export function storedExpression(tree: Term, exists: (oid: Oid) => boolean): StoredExpression {
   const columns = new Set(nodesOf(tree).flatMap((node) => (node.kind === 'column' ? node.position : [])));
   return { tree, columns: [...columns], uses: usesOf(tree, exists) };

@@ -5,7 +5,7 @@ import { Types } from '../types/registry/builtin.ts';
 import { expressionsIn } from './edges.ts';
 import type { Index, SchemaObject, Table } from './objects.ts';
 import type { StoredExpression, Term } from './tree.ts';
-import { nodesOf, readValue } from './tree-walk.ts';
+import { callsRoutine, nodesOf, readValue } from './tree-walk.ts';
 
 /** For each function that can be told a zone, the place of that argument. */
 const ZONE_ARGUMENTS = new Map([
@@ -21,8 +21,10 @@ function isUtc(zone: Term): boolean {
   return (readValue(zone.value, Types.text) as string).toUpperCase() === 'UTC';
 }
 
-export function readsZoneRules({ tree }: StoredExpression): boolean {
-  return nodesOf(tree).some((node) => {
+/** An expression that calls a stored routine is left as it is, since that needs a session. */
+export function readsZoneRules(expression: StoredExpression): boolean {
+  if (callsRoutine(expression)) return false;
+  return nodesOf(expression.tree).some((node) => {
     if (node.kind !== 'call') return false;
     const place = ZONE_ARGUMENTS.get(node.name);
     return place !== undefined && place < node.args.length && !isUtc(node.args[place]);

@@ -9,6 +9,7 @@ import type { Timestamp } from '../../types/datetime/timestamp.ts';
 import { formatTimestamptz } from '../../types/datetime/types.ts';
 import { parseJsonb } from '../../types/json/canonical.ts';
 import type { JsonWriter } from '../../types/json/writer.ts';
+import { shapeOfRow } from '../../types/record.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import type { Datum, FormatContext, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
@@ -30,7 +31,7 @@ function textOf(value: Datum, type: Type, context: FormatContext): string {
 export function encode(value: Value, type: Type, out: JsonWriter, context: FormatContext, separator = ','): JsonWriter {
   if (value === null) return out.raw('null');
   if (type.domain) return encode(value, type.domain.base, out, context, separator);
-  const { element, fields } = type;
+  const { element, fields } = (type === Types.record && shapeOfRow(value as Value[])) || type;
   if (!element && !fields) {
     spend(unitsToFormat(type) - 1);
     const text = textOf(value, type, context);

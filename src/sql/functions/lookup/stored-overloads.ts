@@ -55,7 +55,7 @@ export function substitutionFor(formals: readonly Type[], actuals: readonly Type
   const pairs: Partial<Record<'ranges' | 'commonRanges', Type['ranges']>> = {};
   for (const [i, formal] of formals.entries()) {
     if (!isPolymorphic(formal.oid) || actuals[i] === Types.unknown) continue;
-    let type = formal === anyarray || formal === anycompatiblearray ? actuals[i].element : actuals[i];
+    let type = formal === anyarray || formal === anycompatiblearray ? baseOf(actuals[i]).element : actuals[i];
     const kind = rangeKindOf(formal);
     if (kind) {
       const family = COMPATIBLE.includes(formal) ? 'commonRanges' : 'ranges';

@@ -12,14 +12,15 @@ import { DEFINITIONS, readerOf } from '../src/session/settings/definitions.ts';
 import { parseExtension } from '../src/sql/parse/extensions.ts';
 import { lex } from '../src/sql/parse/lexer.ts';
 import { normalForm } from '../src/sql/parse/normal-form.ts';
-import { arrayOf } from '../src/sql/types/registry/builtin.ts';
+import { compositeType } from '../src/sql/types/composite.ts';
+import { arrayOf, Types } from '../src/sql/types/registry/builtin.ts';
 import type { Type } from '../src/sql/types/type.ts';
 import { DEFAULT_STYLES } from '../src/sql/types/type.ts';
 import { startupSettings } from '../src/tenant/login.ts';
 import { damagedBytes, runs } from './support/fuzz.ts';
 import { TestNode } from './support/node.ts';
 import { bind, brief, execute, int16, message, parse, query, RawClient, SYNC } from './support/raw-client.ts';
-import { ALL_TYPES, arraySamples, hasArray, TYPE_SAMPLES } from './support/type-samples.ts';
+import { ALL_TYPES, arraySamples, hasArray, RECORD_SAMPLES, TYPE_SAMPLES } from './support/type-samples.ts';
 import { copy } from './writes/copy-client.ts';
 
 const SPLINTERS = [
@@ -93,6 +94,14 @@ describe('type input', () => {
       : [];
     return [[name, type, texts], ...arrays];
   });
+  const fields = [Types.numeric, Types.text].map((type, position) => ({
+    name: `f${position}`,
+    type,
+    typmod: -1,
+    position,
+  }));
+  const pair = compositeType({ oid: 20_000, name: 'pair', declaredBy: 20_000, fields }) as Type;
+  cases.push(['a composite type', pair, RECORD_SAMPLES]);
 
   function sent(type: Type, value: NonNullable<ReturnType<Type['parse']>>): Buffer {
     const out = new ByteWriter();

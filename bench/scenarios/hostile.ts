@@ -12,6 +12,7 @@ import { ROUTINES } from '../hostile/routines.ts';
 import { SESSIONS } from '../hostile/sessions.ts';
 import { TEXTS } from '../hostile/texts.ts';
 import { TYPES } from '../hostile/types.ts';
+import { USER_TYPES } from '../hostile/user-types.ts';
 import { VALUES } from '../hostile/values.ts';
 import { type Lap, withProbe } from '../load/probe.ts';
 import { type Database, withDatabase } from '../servers/database.ts';
@@ -27,6 +28,7 @@ const CASES: Record<string, Case> = {
   ...VALUES,
   ...TYPES,
   ...ROUTINES,
+  ...USER_TYPES,
   ...DATA,
   ...DISK,
   ...IO,

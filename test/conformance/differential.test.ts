@@ -76,6 +76,9 @@ async function expectAgreement(file: string): Promise<void> {
 testWith(['initdb'], "applications' statements and mistakes agree", () => expectAgreement('statements.sql'));
 testWith(['initdb'], 'arrays, addresses, bits, times with zones and ranges agree', () => expectAgreement('types.sql'));
 
+testWith(['initdb'], 'domains and composite types agree', () => expectAgreement('user-types.sql'));
+testWith(['initdb'], 'writes through views, and materialized views, agree', () => expectAgreement('views.sql'));
+
 testWith(['initdb'], 'random regular expressions match and capture the same text', async () => {
   const random = new Random(1);
   const count = 30 * SEEDS;

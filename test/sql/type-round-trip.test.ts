@@ -11,7 +11,14 @@ import { withServer } from '../../bench/servers/server.ts';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { stint } from '../support/command.ts';
 import { describeWith, testWith } from '../support/programs.ts';
-import { ALL_TYPES, arraySamples, EXTENSIONS_WITH_TYPES, hasArray, TYPE_SAMPLES } from '../support/type-samples.ts';
+import {
+  ALL_TYPES,
+  arraySamples,
+  EXTENSIONS_WITH_TYPES,
+  hasArray,
+  RECORD_SAMPLES,
+  TYPE_SAMPLES,
+} from '../support/type-samples.ts';
 import { copy } from '../writes/copy-client.ts';
 
 /** Only the catalogs make values of these. */
@@ -24,7 +31,9 @@ const DECLARATIONS = `${EXTENSIONS_WITH_TYPES.map(({ name }) => `CREATE EXTENSIO
   CREATE DOMAIN word AS varchar(5) CHECK (VALUE <> 'x');
   CREATE TYPE words AS RANGE (subtype = word);
   CREATE TYPE moods AS RANGE (subtype = mood);
-  CREATE TYPE entry AS (name text, cells int[], span numrange);`;
+  CREATE TYPE entry AS (name text, cells int[], span numrange);
+  CREATE DOMAIN numbers AS int[];
+  CREATE TYPE pair AS (gone uuid, n numeric, s text); ALTER TYPE pair DROP ATTRIBUTE gone;`;
 /** Arrays of these are left out, since their binary form has the oid of the type. */
 const DECLARED = Object.entries({
   mood: ['ok', 'sad'],
@@ -32,6 +41,8 @@ const DECLARED = Object.entries({
   words: ['["",é]', '("a b","c\\"")', 'empty'],
   words_multirange: ['{[d,e),[a,b]}', '{}'],
   entry: ['(a,"[0:1]={1,2}","[1,2]")', '(,,)'],
+  pair: RECORD_SAMPLES,
+  numbers: ['{}', '{1,NULL}', '[0:0]={1}'],
   moods: ['[sad,ok)', '(sad,)'],
 }).map(([type, texts]) => ({ table: `of_${type}`, type, texts, isSorted: true }));
 

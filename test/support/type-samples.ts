@@ -99,3 +99,6 @@ export function arraySamples(text: string): string[] {
     `{${item},NULL,NULL}`,
   ];
 }
+
+/** Of a composite type whose fields are a numeric and a text. */
+export const RECORD_SAMPLES = ['(1.50,a)', '(1.5,)', '(,"")', ' (,) ', '(-2,"a ""b"", \\c")', '(2,a"(,)"b)'];

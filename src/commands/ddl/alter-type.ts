@@ -115,7 +115,7 @@ export function* refuseIfUsed(edit: SchemaEdit, family: readonly (Table | Compos
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used by a function or procedure');
     if (dependents.some(({ object }) => object.kind === 'policy'))
       throw new SqlError(SqlState.featureNotSupported, 'cannot alter type of a column used in a policy definition');
-    const domain = dependents.find(({ object }) => object.kind === 'type');
+    const domain = member.kind === 'table' && dependents.find(({ object }) => object.kind === 'type');
     if (domain)
       throw unsupported(`changing the type of a field that ${describe(whole(domain.object), edit.names)} reads`);
     if (dependents.some(({ kind }) => kind === 'column')) {

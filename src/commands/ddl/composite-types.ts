@@ -19,6 +19,8 @@ import type { Attribute, CompositeType, Table } from '../../sql/schema/objects.t
 import { applyAll } from './alter-table.ts';
 import { refuseIfUsed } from './alter-type.ts';
 import { checkColumnCount, checkColumnNames, plainColumn } from './columns.ts';
+import { usersOf } from './dependencies.ts';
+import { restateDomainCheck } from './domains.ts';
 import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimRelationName, claimTypeName, placeOf } from './naming.ts';
@@ -108,6 +110,9 @@ function* alterAttribute(edit: SchemaEdit, type: CompositeType, command: AlterTa
   } else if (subtype === 'AT_AlterColumnType') {
     yield* refuseIfUsed(edit, [type], position);
     changeAttribute(edit, type, position, plainColumn(edit, { ...definition, colname: name }, false));
+    for (const { item } of yield* usersOf(edit.schema, type.oid, position)) {
+      if (item.kind === 'constraint' && item.object.kind === 'type') restateDomainCheck(edit, item.object, item.name);
+    }
   } else throw unsupported(`ALTER TYPE ... ${wordsOf(subtype)}`);
 }
 

@@ -13,10 +13,10 @@ import { resolveTypeName } from '../../sql/bind/names.ts';
 import { tableOfValue } from '../../sql/schema/declared-types.ts';
 import type { Check, DomainType } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
-import { Types } from '../../sql/types/registry/builtin.ts';
 import { defaultFrom, plainColumn } from './columns.ts';
+import { checkOf } from './constraints.ts';
 import type { SchemaEdit } from './edit.ts';
-import { storeExpression } from './expressions.ts';
+import { restated } from './expressions.ts';
 import { claimTypeName, firstFree, placeOf } from './naming.ts';
 import { findLeafWith } from './table-rows.ts';
 import { heldBy, holdersOf } from './type-holders.ts';
@@ -109,8 +109,7 @@ function withConstraint(edit: SchemaEdit, domain: DomainType, constraint: Constr
   const count = domain.checks.length + 1;
   if (count > LIMITS.checksPerTable)
     throw overLimit(`the number of checks of "${domain.name}"`, count, LIMITS.checksPerTable);
-  const options = { clause: 'check constraints', type: Types.bool };
-  const { stored: expression } = storeExpression(raw_expr as Node, tableOfValue(domain), edit.names, options);
+  const expression = checkOf(edit, tableOfValue(domain), raw_expr as Node);
   return { ...domain, checks: [...domain.checks, { oid: edit.newOid(), name, expression, unchecked }] };
 }
 
@@ -158,6 +157,17 @@ function* addConstraint(edit: SchemaEdit, domain: DomainType, constraint: Constr
   edit.put(changed);
 }
 
+/** Chooses the check's operators afresh, after a field that it reads has changed its type. */
+export function restateDomainCheck(edit: SchemaEdit, { oid }: DomainType, name: string): void {
+  const domain = edit.schema.find(oid) as DomainType;
+  const table = tableOfValue(domain);
+  const { expression } = constraintNamed(domain, name) as Check;
+  edit.ownership.waive(domain);
+  changeDomainConstraint(edit, domain, name, {
+    expression: checkOf(edit, table, restated(expression, table, edit.names)),
+  });
+}
+
 export function dropDomainConstraint(edit: SchemaEdit, { oid }: DomainType, name: string): void {
   const domain = edit.schema.find(oid) as DomainType;
   const notNull = domain.notNull?.name === name ? undefined : domain.notNull;
@@ -168,7 +178,7 @@ export function changeDomainConstraint(
   edit: SchemaEdit,
   domain: DomainType,
   name: string,
-  change: Partial<Pick<Check, 'name' | 'comment' | 'unchecked'>>,
+  change: Partial<Pick<Check, 'name' | 'comment' | 'unchecked' | 'expression'>>,
 ): void {
   const found = constraintNamed(domain, name);
   if (!found)

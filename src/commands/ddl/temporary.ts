@@ -8,6 +8,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import { edgesOf } from '../../sql/schema/edges.ts';
 import type { Namespace, Oid, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import { nounOf } from '../../sql/schema/objects.ts';
 import { Privilege } from '../../sql/schema/privileges.ts';
 import { OWNER_ROLE, PUBLIC_ROLE } from '../../sql/schema/roles.ts';
 import { type Schema, TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
@@ -73,7 +74,7 @@ export function refuseTemporaryNeeds(schema: Schema, object: SchemaObject): void
   const needed = edgesOf(object).find(
     (edge) => isTemporary(edge.object) && (schema.find(edge.object) ?? schema.findType(edge.object)),
   );
-  if (needed) throw unsupported(`a permanent ${object.kind} that depends on a temporary object`);
+  if (needed) throw unsupported(`a permanent ${nounOf(object)} that depends on a temporary object`);
 }
 
 /** What decides whether the object is temporary. */

@@ -106,27 +106,25 @@ function compileColumn(id: ColumnId, layout: Layout): Evaluator {
 function compileLet({ id, args, each }: Let, layout: Layout, footprint: Footprint | undefined): Evaluator {
   const value = compilePart(args[0], layout, footprint);
   const body = compilePart(args[1], layoutWithout(id, layout), footprint);
-  if (each) {
-    const units = unitsOf([args[1]]);
-    return (row, frame) => {
-      const shadowed = frame.outer[id];
-      for (const element of (value(row, frame) as Value[] | null) ?? []) {
+  const units = each ? unitsOf([args[1]]) : 0;
+  return (row, frame) => {
+    // A table's stored expressions number their columns apart from the statement that runs them.
+    const shadowed = frame.outer[id];
+    const whole = value(row, frame);
+    try {
+      frame.outer[id] = whole;
+      if (!each) return body(row, frame);
+      for (const element of (whole as Value[] | null) ?? []) {
         spend(units);
         beforeCall(element);
         frame.outer[id] = element;
         body(row, frame);
       }
-      frame.outer[id] = shadowed;
       return true;
-    };
-  }
-  return (row, frame) => {
-    // A table's stored expressions number their columns apart from the statement that runs them.
-    const shadowed = frame.outer[id];
-    frame.outer[id] = value(row, frame);
-    const result = body(row, frame);
-    frame.outer[id] = shadowed;
-    return result;
+    } finally {
+      // After too much work at once, the expression around this one is computed again in steps.
+      frame.outer[id] = shadowed;
+    }
   };
 }
 

@@ -5,9 +5,11 @@ import { referencedIndex } from '../../executor/schema/indexes.ts';
 import { domainsOf } from '../../sql/bind/domains.ts';
 import { EVENT_BITS, insteadOfEvents } from '../../sql/functions/object-information.ts';
 import { sizesOf } from '../../sql/functions/type-sizes.ts';
+import { tableOfValue } from '../../sql/schema/declared-types.ts';
 import type { Relation, Sequence, Table, View } from '../../sql/schema/objects.ts';
 import { CONSTRAINT_NAME, type Constraint, constraintRows, keyColumns, keyOnConstraints } from './constraints.ts';
 import { tableFor } from './definitions.ts';
+import { DOMAIN_CONSTRAINT_NAME, domainConstraintRows } from './domain-constraints.ts';
 import { type Attribute, attributesOf } from './pg-attribute.ts';
 import { kindOf } from './pg-class.ts';
 import type { CatalogReader } from './reader.ts';
@@ -193,12 +195,24 @@ const checkConstraints = byConstraint(({ table, type, check, columns: [position]
   return type === 'n' ? [{ check_clause: `${table.columns[position].name} IS NOT NULL` }] : [];
 });
 
+const domainChecks = domainConstraintRows(
+  ({ domain, name, expression }, catalog) => [
+    {
+      ...named('constraint', domain.namespace, name, catalog),
+      check_clause: expression
+        ? catalog.definitions().expression(expression, tableOfValue(domain))
+        : 'VALUE IS NOT NULL',
+    },
+  ],
+  { constraint_name: DOMAIN_CONSTRAINT_NAME, constraint_schema: NAMESPACE_NAME },
+);
+
 const CONSTRAINT = 'constraint_catalog name, constraint_schema, constraint_name';
 const TABLE = 'table_catalog name, table_schema, table_name';
 
 // biome-ignore format: a table
 export const STANDARD_VIEWS = [
-  catalogRelation(13_381, 'check_constraints', `${CONSTRAINT}, check_clause varchar`, checkConstraints),
+  catalogRelation(13_381, 'check_constraints', `${CONSTRAINT}, check_clause varchar`, checkConstraints, domainChecks),
   catalogRelation(13_416, 'columns', `${TABLE}, column_name, ordinal_position int4, column_default varchar, is_nullable,
     data_type, character_maximum_length int4, character_octet_length, numeric_precision, numeric_precision_radix,
     numeric_scale, datetime_precision, interval_type varchar, interval_precision int4, character_set_catalog name,

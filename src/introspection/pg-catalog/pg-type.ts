@@ -82,10 +82,11 @@ function describeUserType(declaration: TypeDeclaration, catalog: CatalogReader):
 
 function describeLabels(type: UserType): Entry[] {
   if (type.form !== 'enum') return [];
+  const areRanksDistinct = new Set(type.labels.map(({ rank }) => Math.fround(rank))).size === type.labels.length;
   return type.labels.map(({ label, rank }, i) => ({
     oid: derivedOid(type.oid, rank),
     enumtypid: type.oid,
-    enumsortorder: i + 1,
+    enumsortorder: areRanksDistinct ? Math.fround(rank) : i + 1,
     enumlabel: label,
   }));
 }

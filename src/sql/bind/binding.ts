@@ -45,11 +45,12 @@ export interface Trace {
   readonly groupedByKey: Set<Oid>;
   /** Each row whose literals were taken as text, and the value that `values` has for it. */
   readonly settledRows: Map<Expression, Expression>;
-  /** The values that were converted to the type of a named record's field. */
-  readonly fieldValues: Set<Expression>;
-  /** The calls that select a field, and the references to a column that are calls. */
+  /** The values that were converted to the type of a named record's field, each with the modifier that a written cast gave it. */
+  readonly fieldValues: Map<Expression, number>;
+  /** The calls that select a field. */
   readonly fieldCalls: Set<FuncCall>;
-  readonly rowCalls: Map<ColumnRef, Node>;
+  /** What is meant by a reference to a column that is a call, or by a call that is a cast. */
+  readonly meanings: Map<ColumnRef | FuncCall, Node>;
   /** The named record types whose fields are the columns of a function in FROM. */
   readonly expanded: Map<RangeFunction, readonly Type[]>;
 }
@@ -63,9 +64,9 @@ export function newTrace(binding: Binding): Trace {
     operators: new Map(),
     groupedByKey: new Set(),
     settledRows: new Map(),
-    fieldValues: new Set(),
+    fieldValues: new Map(),
     fieldCalls: new Set(),
-    rowCalls: new Map(),
+    meanings: new Map(),
     expanded: new Map(),
   };
   return binding.trace;

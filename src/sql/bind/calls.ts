@@ -29,11 +29,13 @@ import type { Field } from '../types/type.ts';
 import { baseOf } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
+import { lookUpType } from './command-names.ts';
+import { rangeOf } from './command-syntax.ts';
 import { bindField, rowOf } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { bodyResultType, inlineCall } from './function-bodies.ts';
-import { builtinName } from './names.ts';
+import { builtinName, nameParts } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
 import { bindStoredCall, bindWritten, findStored, type WrittenArguments } from './stored-calls.ts';
@@ -87,6 +89,13 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   const fields = args.length === 1 && !node.over && !node.agg_distinct ? baseOf(args[0].type).fields : undefined;
   const cast = type && !fields && tryCoerce(args[0], type, 'explicit', binding);
   if (cast) return cast;
+  const declared =
+    args.length === 1 && !functionsByName.has(name) && lookUpType(binding.env, rangeOf(nameParts(node.funcname)));
+  if (declared && (declared.form === 'domain' || declared.form === 'enum') && !fields && written.names.length === 0) {
+    const meaning = { TypeCast: { arg: node.args?.[0], typeName: { typeOid: declared.oid } } };
+    binding.trace?.meanings.set(node, meaning);
+    return bindExpression(meaning, scope);
+  }
   // A field's name called as a function selects that field, unless a function of the name takes the record.
   if (fields?.some((field) => field.name === name) && !takesRecord(name)) {
     binding.trace?.fieldCalls.add(node);

@@ -68,7 +68,7 @@ function convertRecord(value: Expression, type: Type, context: CastContext, bind
       const coerced = tryCoerce(field, fields[i].type, context, binding, fields[i].typmod);
       const traced = binding.trace?.settledRows.get(field) ?? field;
       binding.trace?.conversions.set(traced, fields[i].type);
-      binding.trace?.fieldValues.add(traced);
+      binding.trace?.fieldValues.set(traced, context === 'explicit' ? (fields[i].typmod ?? -1) : -1);
       if (coerced) return coerced;
       throw refusal(`Cannot cast type ${field.type.sqlName} to ${fields[i].type.sqlName} in column ${i + 1}.`);
     });

@@ -16,6 +16,7 @@ import { bindExpression } from './expressions.ts';
 import { bindListed } from './literals.ts';
 import { nameParts } from './names.ts';
 import type { NamedValue, Range, Scope } from './scope.ts';
+import { resolvedNode } from './stored-terms.ts';
 import { bindSubscripts, leadingSubscripts } from './subscripts.ts';
 import { bindVariable } from './variables.ts';
 
@@ -92,6 +93,14 @@ export function expandStar(node: Node | undefined, scope: Scope): readonly Named
   const { fields } = row.type;
   if (!fields) throw new SqlError(SqlState.wrongObjectType, `type ${row.type.sqlName} is not composite`);
   return fieldsOf(row).map((value, i) => ({ name: fields[i].name, value }));
+}
+
+/** For a row of VALUES, where `row.*` stands for the row's fields. */
+export function withStarsExpanded(items: readonly Node[], scope: Scope): readonly Node[] {
+  if (!items.some((item) => 'ColumnRef' in item || 'A_Indirection' in item)) return items;
+  return items.flatMap(
+    (item) => expandStar(item, scope)?.map(({ value }) => resolvedNode({ bind: () => value })) ?? item,
+  );
 }
 
 export function rowOfRange(range: Range, { binding }: Scope): Expression {

@@ -138,6 +138,12 @@ export class Destination {
     this.named = [];
   }
 
+  /** A default is a value given too, so only a column that can be written may have one. */
+  checkDefaults(): void {
+    for (const [position, column] of this.layers[0]?.view.columns.entries() ?? [])
+      if (column.default) this.toTable(position);
+  }
+
   /** What an INSERT gives the table's column: the default of the highest view that has one for it, or else its own. */
   insertDefault(position: number): Expression {
     let reaching = new Set([position]);
@@ -243,6 +249,7 @@ export class Destination {
   }
 
   private bindOver({ view, source }: Layer, { range, valueAt }: RowView, term: Term): Expression {
+    this.binding.countNodes(3);
     const root = Scope.root(this.binding);
     const node = new StoredQueryNodes(root).termOver(term, source.id, range, valueAt);
     return this.binding.access.within(view, () => bindExpression(node, root.seeing([range])));

@@ -132,7 +132,7 @@ function bindColumn(node: ColumnRef, scope: Scope): Expression {
   const call = { FuncCall: { funcname: nameNodes([name]), args: [row] } };
   const result = scope.requireRange(alias).scalar ? undefined : bindRowCall(call, scope);
   if (!result) throw missingColumn(name, `${alias}.${name}`);
-  scope.binding.trace?.rowCalls.set(node, call);
+  scope.binding.trace?.meanings.set(node, call);
   return result;
 }
 

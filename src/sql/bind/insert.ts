@@ -9,6 +9,7 @@ import type { Plan, PlanColumn } from '../plan/plan.ts';
 import type { Table } from '../schema/objects.ts';
 import { Privilege } from '../schema/privileges.ts';
 import { bindCommonTables } from './common-tables.ts';
+import { withStarsExpanded } from './composites.ts';
 import { bindOnConflict, withChecks } from './conflicts.ts';
 import { Destination } from './destination.ts';
 import { bindExpression, located } from './expressions.ts';
@@ -44,6 +45,7 @@ export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
         ? { kind: 'project', input: planSets(oneRow(), sets, scope.binding), values: rows[0], columns: shaper.columns }
         : { kind: 'values', rows, columns: shaper.columns };
   }
+  destination.checkDefaults();
   destination.require(Privilege.INSERT);
   const onConflict = node.onConflictClause && bindOnConflict(node.onConflictClause, destination, scope);
   const columns = tableColumns(table, scope);
@@ -66,15 +68,19 @@ function isPlainValues({ valuesLists, sortClause, limitCount, limitOffset, withC
 function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Task<Expression[][]> {
   const { binding } = outer;
   const scope = outer.within({ name: 'VALUES', sets: lists.length === 1 });
-  const width = listItems(lists[0]).length;
+  let width: number | undefined;
   if (lists.length > LIFTED_ITEMS) binding.parameters.stopLifting();
   const rows: Expression[][] = [];
   for (const list of lists) {
-    const items = listItems(list);
-    checkRowLength(items, width);
-    const bind = (item: Node): Expression | undefined =>
-      'SetToDefault' in item ? undefined : bindExpression(item, scope);
-    const bindRow = (): Expression[] => shaper.shape(items.map(bind), items);
+    const bindRow = (): Expression[] => {
+      const items = withStarsExpanded(listItems(list), scope);
+      width ??= items.length;
+      checkRowLength(items, width);
+      return shaper.shape(
+        items.map((item) => ('SetToDefault' in item ? undefined : bindExpression(item, scope))),
+        items,
+      );
+    };
     rows.push(outer.level.depth === 0 ? binding.separately(bindRow) : bindRow());
     if (sliceOver()) yield;
   }

@@ -77,9 +77,9 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
   });
   const argument = 'ColumnRef' in node || 'ParamRef' in node ? resolveArgument(node, place) : undefined;
   if (argument) return argument;
-  const { rowCalls, fieldCalls } = place.resolution.trace;
-  const call = 'ColumnRef' in node && rowCalls.get(node.ColumnRef);
-  if (call) return operand(call, place).term;
+  const { meanings, fieldCalls } = place.resolution.trace;
+  const meaning = meanings.get(Object.values(node)[0]);
+  if (meaning) return operand(meaning, place).term;
   if ('FuncCall' in node && fieldCalls.has(node.FuncCall)) {
     const { args = [], funcname } = node.FuncCall;
     return resolveIndirection({ arg: args[0], indirection: funcname }, place).term;
@@ -103,11 +103,13 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
     return { kind, args: all(node.BoolExpr.args) };
   }
   if ('RowExpr' in node) {
-    const { values, fieldValues } = place.resolution.trace;
-    const field = (arg: Node): Term =>
-      fieldValues.has(values.get(arg) as Expression)
-        ? converted(arg, place)
-        : (place.resolution.wantedType(arg) === Types.text ? operand : settled)(arg, place).term;
+    const { resolution } = place;
+    const field = (arg: Node): Term => {
+      const wanted = resolution.wantedType(arg);
+      const typmod = resolution.trace.fieldValues.get(resolution.trace.values.get(arg) as Expression);
+      if (typmod !== undefined) return resolution.convert(operand(arg, place), wanted, typmod).term;
+      return (wanted === Types.text ? operand : settled)(arg, place).term;
+    };
     const args = (node.RowExpr.args ?? []).flatMap(
       (arg) => expandStar(arg, place)?.map(({ term }) => term) ?? field(arg),
     );

@@ -1,7 +1,8 @@
 // Stored queries as SQL, laid out as PostgreSQL's pg_get_viewdef lays them out.
 
 import { findRelation, findSystemRelation } from '../bind/names.ts';
-import { qualifiedName, quoteName } from '../schema/identifiers.ts';
+import { attributesOf, declaresType } from '../schema/declared-types.ts';
+import { NamePool, qualifiedName, quoteName } from '../schema/identifiers.ts';
 import type { Relation, View } from '../schema/objects.ts';
 import { conditionOf } from '../schema/policies.ts';
 import type {
@@ -268,7 +269,21 @@ class QueryPrinter extends TermPrinter {
     }
     const listsColumns = isRenamed || tree.kind === 'function' || (tree.kind !== 'relation' && tree.renamed);
     if (!listsColumns && tree.alias === undefined && alias === ownName(tree, this.options.env.schema)) return body;
-    return `${body} ${quoteName(alias)}${listsColumns ? nameList(columns.values()) : ''}`;
+    return `${body} ${quoteName(alias)}${listsColumns ? nameList(this.withGainedFields(tree, [...columns.values()])) : ''}`;
+  }
+
+  /** The fields that a function's type has gained since come before its number, so they must be named too. */
+  private withGainedFields(tree: SourceTree, names: readonly string[]): readonly string[] {
+    const declaration =
+      tree.kind === 'function' &&
+      tree.ordinality &&
+      tree.fields?.length &&
+      this.options.env.schema.find(tree.fields[0].object);
+    if (!declaration || !declaresType(declaration)) return names;
+    const taken = new NamePool();
+    for (const name of names) taken.take(name);
+    const gained = (attributesOf(declaration) ?? []).slice(names.length - 1).map(({ name }) => taken.take(name));
+    return names.toSpliced(-1, 0, ...gained);
   }
 
   private sourceBody(tree: Exclude<SourceTree, JoinSource>): string {

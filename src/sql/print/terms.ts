@@ -219,7 +219,11 @@ export abstract class TermPrinter {
     const [arg] = term.args;
     let value: string;
     if (arg.kind === 'constant' && arg.type === term.type) value = this.constant(arg, 'never');
-    else if (arg.kind === 'array' && arg.args.length === 0) value = this.term(arg);
+    else if (
+      (arg.kind === 'row' && arg.fieldsOf?.type === term.type) ||
+      (arg.kind === 'array' && arg.args.length === 0)
+    )
+      value = this.term(arg);
     else value = this.operation(this.operand(arg, term));
     return `${value}::${this.typeName(term.type, term.typmod)}`;
   }

@@ -7,8 +7,8 @@ import { compositeType } from '../types/composite.ts';
 import { domainType } from '../types/domain.ts';
 import { extensionTypeByOid } from '../types/extension-types.ts';
 import { RangeTypes, rangeTypesOf } from '../types/range/types.ts';
-import { arrayOf, enumType, Types } from '../types/registry/builtin.ts';
-import type { Type } from '../types/type.ts';
+import { arrayOf, enumType } from '../types/registry/builtin.ts';
+import { baseOf, type Type } from '../types/type.ts';
 import type { CompositeType, View } from './objects.ts';
 import {
   type Attribute,
@@ -58,7 +58,7 @@ export function currentFields({ args, fieldsOf }: CombinationTerm, schema: { typ
   if (!fieldsOf) return args;
   const written = new Map(fieldsOf.positions.map((position, i) => [position, args[i]]));
   return (schema.type(fieldsOf.type).fields ?? []).map(
-    ({ position = 0 }) => written.get(position) ?? { kind: 'constant', type: Types.unknown.oid, value: null },
+    ({ type, position = 0 }) => written.get(position) ?? { kind: 'constant', type: baseOf(type).oid, value: null },
   );
 }
 

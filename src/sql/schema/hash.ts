@@ -26,7 +26,9 @@ export function hashPartitionKey(key: readonly Value[], types: readonly Type[], 
 }
 
 function hashValue(value: Datum, type: Type, out: ByteWriter): bigint {
-  switch (type.name) {
+  if (type.domain) return hashValue(value, type.domain.base, out);
+  // A user's type may have the name of a built-in one.
+  switch (type.declaredBy ? 'record' : type.name) {
     case 'int2':
     case 'int4':
     case 'int8':

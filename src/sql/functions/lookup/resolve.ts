@@ -81,7 +81,9 @@ function accepts(routine: Overload, actuals: readonly Type[]): boolean {
 
 /** A domain stays itself beside an array of it. */
 function withBaseTypes(actuals: readonly Type[]): Type[] {
-  return actuals.map((type) => (type.domain && !actuals.some(({ element }) => element === type) ? baseOf(type) : type));
+  return actuals.map((type) =>
+    type.domain && !actuals.some((other) => baseOf(other).element === type) ? baseOf(type) : type,
+  );
 }
 
 /** These only pass a value on, or name its type. Every other takes a domain as its base type. */

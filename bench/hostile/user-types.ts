@@ -32,6 +32,12 @@ export const USER_TYPES: Record<string, Case> = {
     ...doubling('CREATE TYPE t0 AS (n int)', typeDepth - 1),
     `SELECT a = b, a IS NULL, a::text, to_json(a) FROM (VALUES ('(,)'::${DEEPEST}, ROW(NULL, NULL)::${DEEPEST})) s (a, b)`,
   ],
+  'type-doubling-holders': [
+    ...doubling('CREATE TYPE t0 AS (n int)', typeDepth - 2),
+    `CREATE TEMP TABLE a (v t${typeDepth - 2} PRIMARY KEY); CREATE TABLE b AS SELECT * FROM a`,
+    `CREATE FUNCTION f(v t${typeDepth - 2}) RETURNS b LANGUAGE plpgsql AS 'DECLARE r b; BEGIN r.v := v; RETURN r; END'`,
+    "SELECT f('(,)'), pg_input_is_valid('(,)', 't9'), count(*) FROM pg_type; ALTER TYPE t0 ADD ATTRIBUTE m int",
+  ],
   'type-doubling-quotes': [
     ...doubling('CREATE TYPE t0 AS (s text)', typeDepth - 1),
     `SELECT ${nest(typeDepth - 1, `ROW('"')::t0`, (inner, level) => `ROW(${inner}, NULL)::t${level + 1}`)}`,
@@ -48,7 +54,7 @@ export const USER_TYPES: Record<string, Case> = {
     'ALTER TYPE t DROP ATTRIBUTE a',
   ],
   'domain-array-checks': [MANY_CHECKS, BRIEFLY, `SELECT array_fill(1, '{${arrayElements}}')::d[] IS NULL`],
-  'domain-copy-checks': [
+  'domain-column-checks': [
     MANY_CHECKS,
     `CREATE TABLE t (n int); INSERT INTO t SELECT generate_series(1, 50000)`,
     BRIEFLY,

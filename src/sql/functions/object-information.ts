@@ -21,7 +21,6 @@ import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { charOfByte } from '../types/text.ts';
 import type { Int8, ObjectKind, ObjectNames, Type, Value } from '../types/type.ts';
-import { baseOf } from '../types/type.ts';
 import { privilegeFunctions, type RoleAccess } from './privileges.ts';
 import {
   type CallFrame,
@@ -355,10 +354,6 @@ export const catalogFunctions: Library = {
         return byTriggers || (catalog.updatableColumns(id)?.includes(number) ?? false);
       },
     ),
-    asking('pg_basetype', [Types.regtype], Types.regtype, ({ catalog }, id: Oid) => {
-      const type = catalog.schema.findType(id);
-      return type ? baseOf(type).oid : null;
-    }),
     asking('pg_relation_is_publishable', [regclass], bool, () => false),
 
     asking('pg_my_temp_schema', [], oid, ({ catalog }) => catalog.schema.namespace(TEMPORARY_SCHEMA)?.oid ?? 0),

@@ -6,7 +6,8 @@
 import { crc32 } from 'node:zlib';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
-import { typeOidsOf } from './declared-types.ts';
+import type { Type } from '../types/type.ts';
+import { typeOidOf, typeOidsOf } from './declared-types.ts';
 import { type Edge, edgesOf } from './edges.ts';
 import type { Oid, SchemaObject, Table, TypeDeclaration } from './objects.ts';
 import type { Schema } from './schema.ts';
@@ -152,8 +153,16 @@ function shapeOf(schema: Schema, { object: oid, position }: Use): string | undef
   return JSON.stringify([column?.type, column?.typmod, column && 'hidden' in column ? column.hidden : null, order]);
 }
 
+/** A type stays the same object while its members do. Without this, types that each use one twice would double the work. */
+const knownLayouts = new WeakMap<Type, string>();
+
 /** What stored values of the type are read by. */
 function layoutOf(schema: Schema, declaration: TypeDeclaration): string {
+  // Only its own session changes a temporary type, and its members may be gone by now.
+  if (isTemporary(declaration.oid)) return 'temporary';
+  const own = schema.type(typeOidOf(declaration));
+  const known = knownLayouts.get(own);
+  if (known) return known;
   const members =
     'columns' in declaration ? declaration.columns : 'base' in declaration ? [{ type: declaration.base }] : [];
   spend(members.length);
@@ -161,7 +170,9 @@ function layoutOf(schema: Schema, declaration: TypeDeclaration): string {
     const inner = schema.declarationOf(type);
     return inner ? layoutOf(schema, inner) : type;
   });
-  return `${crc32(layouts.join())}`;
+  const layout = `${crc32(layouts.join())}`;
+  knownLayouts.set(own, layout);
+  return layout;
 }
 
 function holds(schema: Schema, edge: Edge, shapes: Entry['shapes']): boolean {

@@ -8,6 +8,7 @@ import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
 import { IO } from '../hostile/io.ts';
+import { RIGHTS } from '../hostile/rights.ts';
 import { ROUTINES } from '../hostile/routines.ts';
 import { SESSIONS } from '../hostile/sessions.ts';
 import { TEXTS } from '../hostile/texts.ts';
@@ -30,6 +31,7 @@ const CASES: Record<string, Case> = {
   ...ROUTINES,
   ...USER_TYPES,
   ...DATA,
+  ...RIGHTS,
   ...DISK,
   ...IO,
   ...CONNECTIONS,

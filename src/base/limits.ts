@@ -289,7 +289,7 @@ export const LIMITS = {
   memberships: 20_000,
   membershipsPerRole: 2000,
   grantsPerObject: 2000,
-  policiesPerTable: 1000,
+  policiesPerTable: 250,
   httpSessionIdleMs: 5 * 60_000,
   /** Databases in /metrics: those that have used the most CPU. */
   metricsDatabases: 200,

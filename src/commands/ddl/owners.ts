@@ -74,7 +74,7 @@ function requireCreation({ schema, frame }: SchemaEdit, object: SchemaObject, ow
   else requireDatabasePrivilege(frame, frame.databaseName, Privilege.CREATE);
 }
 
-/** The new owner takes the old one's place in every grant, and gets the sequences of a table's columns. */
+/** The new owner takes the old one's place in every grant, and gets a table's sequences and a range type's constructors. */
 export function setOwner(edit: SchemaEdit, object: SchemaObject, owner: Oid): void {
   const old = ownerOf(edit.schema, object);
   const follow = (acl: readonly Grant[] | undefined): readonly Grant[] | undefined =>
@@ -87,6 +87,8 @@ export function setOwner(edit: SchemaEdit, object: SchemaObject, owner: Oid): vo
     acl: follow(explicitAclOf(object)),
     columnAcls: object.columnAcls && Object.fromEntries(columns),
   });
+  const parts = object.kind === 'type' ? edit.schema.dependentsOn(object.oid) : [];
+  for (const part of parts) if ('partOf' in part && part.partOf === object.oid) setOwner(edit, part, owner);
   if (object.kind === 'table')
     for (const sequence of sequencesOwnedBy(edit.schema, object)) setOwner(edit, sequence, owner);
 }

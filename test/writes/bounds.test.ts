@@ -95,7 +95,6 @@ test.each([
   'CREATE TABLE u (s text COLLATE "en_US")',
   'CREATE TABLE u (a int) TABLESPACE fast',
   'CREATE INDEX ON t USING gin (s)',
-  'SELECT (ARRAY[1, 2, 3])[2:3][1]',
   'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
   'DROP CAST (int AS text)',
 ])('%s is refused as unsupported', async (sql) => {

@@ -74,3 +74,11 @@ test.each([
 ])('%s is valid PostgreSQL that Stint lacks', async (sql) => {
   expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
 });
+
+test.each([
+  `repeat('1', ${LIMITS.bitStringBits + 1})::varbit`,
+  `repeat('1', ${LIMITS.bitStringBits})::varbit || '1'::varbit`,
+  `array_fill(0, '{1000,${LIMITS.arrayElements / 1000 + 1}}')`,
+])('%s is too large', async (sql) => {
+  expect(await evaluate(sql)).toMatch(/^54000 the (length of a bit string|number of array elements)/);
+});

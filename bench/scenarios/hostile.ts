@@ -11,6 +11,7 @@ import { IO } from '../hostile/io.ts';
 import { RIGHTS } from '../hostile/rights.ts';
 import { ROUTINES } from '../hostile/routines.ts';
 import { SESSIONS } from '../hostile/sessions.ts';
+import { SETTINGS } from '../hostile/settings.ts';
 import { TEXTS } from '../hostile/texts.ts';
 import { TYPES } from '../hostile/types.ts';
 import { USER_TYPES } from '../hostile/user-types.ts';
@@ -27,6 +28,7 @@ interface HostileSettings {
 const CASES: Record<string, Case> = {
   ...TEXTS,
   ...VALUES,
+  ...SETTINGS,
   ...TYPES,
   ...ROUTINES,
   ...USER_TYPES,

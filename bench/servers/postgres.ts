@@ -10,7 +10,7 @@ import { freePort } from './ports.ts';
 import { launch, type Server } from './server.ts';
 
 /** PostgreSQL refuses to run as root. */
-const NOBODY = { uid: 65_534, gid: 65_534 };
+export const NOBODY = { uid: 65_534, gid: 65_534 };
 
 export const REFERENCE_VERSION = 18;
 

@@ -46,7 +46,10 @@ export function sessionDefaults(
   return layers.flatMap(([source, settings]) => settings.map(([name, value]) => [name, value, source] as const));
 }
 
-function changed(settings: StoredSettings = [], { name, value }: DefaultsChange): StoredSettings {
+export function changedSettings(
+  settings: StoredSettings | undefined,
+  { name, value }: Pick<DefaultsChange, 'name' | 'value'>,
+): StoredSettings {
   if (name === undefined) return [];
   const entries = new Map(settings);
   if (value === undefined) entries.delete(name);
@@ -82,12 +85,12 @@ export function decideDefaults(
   database: DatabaseRecord | undefined,
 ): CatalogEdit {
   if (!database) {
-    const settings = changed(user?.settings, change);
+    const settings = changedSettings(user?.settings, change);
     checkSize(settings, change);
     return { users: [{ ...(user as UserRecord), settings: settings.length > 0 ? settings : undefined }] };
   }
   const old = database.defaults?.find((entry) => entry.user?.id === user?.id);
-  const entry = { user: user && { id: user.id, name: user.name }, settings: changed(old?.settings, change) };
+  const entry = { user: user && { id: user.id, name: user.name }, settings: changedSettings(old?.settings, change) };
   const defaults = [
     ...(database.defaults ?? []).filter((other) => other !== old),
     ...(entry.settings.length > 0 ? [entry] : []),

@@ -36,6 +36,12 @@ describeWith(['initdb', 'psql'], 'as on PostgreSQL', () => {
     await twins.finish();
   });
 
+  test('extensions bring functions that are found, depended on and dumped', async () => {
+    const twins = await new Twins(node, postgres.url, 'extensions').create();
+    for (const line of linesOf('extensions.sql')) await twins.run(line);
+    await twins.finish();
+  });
+
   test('definitions keep their meaning through changes', async () => {
     const twins = await new Twins(node, postgres.url, 'changes').create();
     for (const [i, line] of linesOf('changes.sql').entries()) {

@@ -72,6 +72,17 @@ test("a tenant's settings reach no administrator, and it can change no quota and
   }
 });
 
+test('a block of code can set them for its own database only, and a role of the database keeps its own', async () => {
+  await owner.query("DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET app.a = 7', current_database()); END $$");
+  expect(await shown(as('app'), 'app.a')).toBe('7');
+  await expect(owner.query('DO $$ BEGIN ALTER USER app SET app.a = 8; END $$')).rejects.toMatchObject({
+    code: '42501',
+  });
+  await owner.query('CREATE ROLE anon; ALTER ROLE anon SET statement_timeout = 3000');
+  const { rows } = await owner.query("SELECT rolconfig FROM pg_roles WHERE rolname = 'anon'");
+  expect(rows).toEqual([{ rolconfig: ['statement_timeout=3s'] }]);
+});
+
 test('they survive a crash, and come back with a backup', async () => {
   await owner.query('ALTER DATABASE shop SET search_path = "A b", public; ALTER USER app SET DateStyle = German');
   await node.restart();

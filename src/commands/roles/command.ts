@@ -184,7 +184,7 @@ export class RoleCommand {
   }
 }
 
-function isOwnRole({ role, user }: Named): boolean {
+export function isOwnRole({ role, user }: Named): boolean {
   return role !== undefined && role.oid !== OWNER_ROLE && !user;
 }
 

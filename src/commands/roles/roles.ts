@@ -3,6 +3,7 @@
 import type { DefElem, Node, RoleSpec } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { changedSettings, type DefaultsChange } from '../../catalog/defaults.ts';
 import { bodyOf, optionFlag } from '../../sql/bind/command-syntax.ts';
 import type { Oid, Role } from '../../sql/schema/objects.ts';
 import { administers, isPredefined, OWNER_ROLE, plainRole, roleByName, storedRoles } from '../../sql/schema/roles.ts';
@@ -126,6 +127,14 @@ export function* renameRole(edit: SchemaEdit, spec: RoleSpec, name: string): Tas
   claimRoleName(edit.frame, name);
   requireManager(edit, role.oid, 'rename');
   edit.put({ ...role, name });
+}
+
+export function* setForRole(edit: SchemaEdit, spec: RoleSpec, change: Pick<DefaultsChange, 'name' | 'value'>): Task {
+  const role = roleAt(edit, yield* roleFor(edit, spec));
+  if (isPredefined(role.oid)) throw reserved(role.name);
+  requireManager(edit, role.oid, 'alter');
+  const settings = changedSettings(role.settings, change);
+  edit.put({ ...role, settings: settings.length > 0 ? settings : undefined });
 }
 
 export function* commentOnRole(edit: SchemaEdit, spec: RoleSpec, comment: string | undefined): Task {

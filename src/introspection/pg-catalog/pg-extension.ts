@@ -1,6 +1,6 @@
 // The extensions that a database has, and those that it could create.
 
-import { EXTENSIONS, PLPGSQL } from '../../sql/functions/extensions/available.ts';
+import { EXTENSIONS, PLPGSQL, PLPGSQL_OID } from '../../sql/functions/extensions/available.ts';
 import type { ExtensionDefinition } from '../../sql/functions/extensions/definition.ts';
 import type { Extension } from '../../sql/schema/objects.ts';
 import { ownerOf } from '../../sql/schema/privileges.ts';
@@ -9,8 +9,6 @@ import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry, PG_CATALOG, systemOwner } from './relation.ts';
 import { fixedRows, objectRows } from './rows.ts';
 
-/** pg_dump leaves out an extension whose oid is below the users'. */
-const PLPGSQL_OID = 13_646;
 const AVAILABLE = [PLPGSQL, ...EXTENSIONS.values()];
 
 export const plpgsqlComment = fixedRows(

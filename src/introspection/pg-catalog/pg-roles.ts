@@ -46,7 +46,10 @@ function* describeRoles(catalog: CatalogReader): Entries {
         rolcreatedb: isAdministrator,
       },
       ...{ rolinherit: !role.noInherit, rolreplication: false, rolconnlimit: -1 },
-      ...{ rolbypassrls: isAdministrator || !!role.bypassesRowSecurity, rolconfig: configOf(settings) },
+      ...{
+        rolbypassrls: isAdministrator || !!role.bypassesRowSecurity,
+        rolconfig: configOf(settings ?? role.settings),
+      },
     };
     if (sliceOver(10)) yield;
   }

@@ -5,6 +5,7 @@ import type { Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
 import { updatableColumns } from '../../sql/bind/updatable.ts';
+import { PLPGSQL, PLPGSQL_OID } from '../../sql/functions/extensions/available.ts';
 import type { CatalogAccess, ObjectIdentity } from '../../sql/functions/object-information.ts';
 import type { RoutinePart } from '../../sql/functions/routine-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
@@ -142,6 +143,7 @@ export class CatalogReader implements CatalogAccess {
   *comment(oid: Oid): Task<string | null> {
     const object = this.schema.find(oid);
     if (object) return object.comment ?? null;
+    if (oid === PLPGSQL_OID) return PLPGSQL.comment;
     const constraint = yield* constraintAt(this, oid);
     return (constraint ? commentOn(constraint) : (yield* domainConstraintAt(this, oid))?.comment) ?? null;
   }

@@ -1,11 +1,16 @@
 // ALTER DATABASE and ALTER USER with SET or RESET of a session's setting. They take effect when the transaction commits.
 
-import type { Node, VariableSetStmt } from '@pgsql/types';
+import type { AlterRoleSetStmt, Node, VariableSetStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { awaited, type Task } from '../../base/task.ts';
 import { type DefaultsChange, mayChangeDefaults } from '../../catalog/defaults.ts';
 import { changeAccess, runAdminCommand } from '../../commands/admin/command.ts';
+import { lookUpRole } from '../../commands/ddl/role-names.ts';
+import { runEdit } from '../../commands/ddl/run-edit.ts';
+import { isOwnRole } from '../../commands/roles/command.ts';
+import { setForRole } from '../../commands/roles/roles.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
+import { missingRole } from '../../sql/schema/roles.ts';
 import { Result } from '../protocol/result.ts';
 import { readOnlyViolation, type StatementFrame } from '../running/statement-frame.ts';
 import { DEFINITIONS, readerOf } from '../settings/definitions.ts';
@@ -24,7 +29,7 @@ export function setsDefault(node: Node, { login }: SessionState): boolean {
 }
 
 /** The name and the checked value that a SET or RESET clause would store. */
-export function storedSettingOf(
+function storedSettingOf(
   session: SessionState,
   clause: VariableSetStmt,
   isAdministrator: boolean,
@@ -46,6 +51,22 @@ function subjectOf(node: Node, self: string): Pick<DefaultsChange, 'database' | 
   const { role, database, setstmt: clause } = 'AlterRoleSetStmt' in node ? node.AlterRoleSetStmt : {};
   if (!role && database === undefined) throw unsupported('ALTER ROLE ALL without IN DATABASE');
   return { database, user: role && (role.roletype === 'ROLESPEC_PUBLIC' ? 'public' : (role.rolename ?? self)), clause };
+}
+
+/** False unless the role is one of the database's own, which keeps its settings itself. */
+export function* setOwnRoleDefault(frame: StatementFrame, node: AlterRoleSetStmt): Task<boolean> {
+  const { role, database = frame.databaseName, setstmt = {} } = node;
+  if (!role) return false;
+  const named = yield* lookUpRole(frame, role);
+  if (!named.role && !named.user) throw missingRole(role.rolename ?? 'public');
+  if (database !== frame.databaseName || !isOwnRole(named)) return false;
+  const change = storedSettingOf(frame.session, setstmt, false);
+  frame.admitWrite('ALTER ROLE');
+  yield* runEdit(frame, { AlterRoleSetStmt: node }, (edit) => {
+    edit.requirePermanent();
+    return setForRole(edit, role, change);
+  });
+  return true;
 }
 
 /** `parent` is the frame of stored code, which may change only what its own database gives everyone. */

@@ -24,7 +24,7 @@ import { choosesRole } from '../statements/template.ts';
 import { callProcedure, doBlock, outputColumns } from './call.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
-import { setDefault, setsDefault } from './defaults.ts';
+import { setDefault, setOwnRoleDefault, setsDefault } from './defaults.ts';
 import { EXPLAIN_COLUMNS, explain } from './explain.ts';
 import { deallocate, discard, executePrepared, prepareByName, withPreparedQuery } from './prepare.ts';
 import { createSchemaWithObjects } from './schema-objects.ts';
@@ -76,6 +76,8 @@ export function* startUtility(
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
+  if ('AlterRoleSetStmt' in tree && !session.database.isSystem)
+    return yield* command(session, statement, tree, parameters, parent);
   if (!('DropNode' in tree || 'PromoteNode' in tree) && setsDefault(tree, session))
     return yield* setDefault(session, tree, parent);
   const roleTag =
@@ -166,6 +168,11 @@ function command(
       frame.variables = statement.variables;
       frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
       if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));
+      if ('AlterRoleSetStmt' in tree) {
+        return (yield* setOwnRoleDefault(frame, tree.AlterRoleSetStmt))
+          ? new Result('ALTER ROLE')
+          : yield* setDefault(session, tree, parent);
+      }
       const roleTag = roleTagOf(tree);
       if (roleTag) yield* new RoleCommand(tree, frame, (node) => administer(session, node, parent)).run();
       const tag = roleTag ?? (yield* runCommand(yield* withPreparedQuery(frame, statement, tree), frame));

@@ -286,6 +286,8 @@ export interface Role extends Named {
   readonly createsRoles?: boolean;
   readonly bypassesRowSecurity?: boolean;
   readonly memberOf: readonly Membership[];
+  /** ALTER ROLE ... SET, for a role that cannot log in. Only a program that reads the catalogs, as PostgREST does, acts on them. */
+  readonly settings?: readonly (readonly [name: string, value: string])[];
   /** ALTER DEFAULT PRIVILEGES. Those of the namespace 0 replace the built-in ones, and the others add to them. */
   readonly defaults?: readonly DefaultPrivileges[];
 }

@@ -24,6 +24,9 @@ export const PLPGSQL: ExtensionDefinition = {
   comment: 'PL/pgSQL procedural language',
 };
 
+/** pg_dump leaves out an extension whose oid is below the users'. */
+export const PLPGSQL_OID = 13_646;
+
 /** The `source` of a function's object. It is stored, so a function's name and arguments must never change. */
 export function sourceOf(extension: ExtensionDefinition, { name, args }: Routine): string {
   return `${extension.name}:${name}(${args.map((arg) => (typeof arg === 'string' ? arg : arg.name)).join()})`;

@@ -1,7 +1,7 @@
 // pg_settings, whose rows the session supplies, and the settings that are stored for databases and users.
 
 import type { StoredSettings } from '../../catalog/defaults.ts';
-import { rolesOf } from '../../sql/schema/roles.ts';
+import { storedRoles } from '../../sql/schema/roles.ts';
 import { visibleDatabases, visibleUsers } from '../sys/gather.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
@@ -40,7 +40,7 @@ function* storedSettings(catalog: CatalogReader): Entries {
   const names = new Set(users.map(({ name }) => name));
   for (const { settings, ...user } of users)
     if (settings) yield { setrole: roles.oidOfUser(user), setconfig: configOf(settings) };
-  for (const { oid, settings } of rolesOf(frame.schema))
+  for (const { oid, settings } of storedRoles(frame.schema))
     if (settings) yield { setrole: oid, setconfig: configOf(settings) };
   for (const { id, defaults = [] } of yield* visibleDatabases(frame)) {
     for (const { user, settings } of defaults) {

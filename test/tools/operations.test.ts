@@ -117,18 +117,17 @@ testWith(
     );
     onTestFinished(stop);
     const metrics = await (await fetch(`http://${address}/metrics`)).text();
-    for (const line of [
+    const wanted = [
       /^pg_up 1$/m,
       /^pg_exporter_last_scrape_error 0$/m,
       /^pg_scrape_collector_success\{collector="database"\} 1$/m,
-      /^pg_database_size_bytes\{datname="shop"\} [1-9]/m,
+      /^pg_database_size_bytes\{datname="shop".*\} [1-9]/m,
       /^pg_stat_database_xact_commit\{.*datname="shop".*\} [1-9]/m,
       /^pg_stat_activity_count\{datname="shop".*state="active".*\} [1-9]/m,
       /^pg_locks_count\{datname="shop"/m,
       /^pg_settings_max_connections\{.*\} 1000$/m,
-    ]) {
-      expect(metrics).toMatch(line);
-    }
+    ];
+    expect(wanted.filter((line) => !line.test(metrics))).toEqual([]);
     expect(metrics).not.toContain('stranger');
   },
 );

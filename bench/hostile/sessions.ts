@@ -32,7 +32,7 @@ export const SESSIONS: Record<string, Case> = {
     'CREATE INDEX ON t (n)',
   ],
   'temporary-crowd': crowd(40, [`CREATE TEMP TABLE t AS ${WIDE_ROWS} LIMIT 2000`, 'UPDATE t SET n = n + 1']),
-  'temporary-objects': Array.from({ length: LIMITS.temporaryObjects / 500 + 1 }, (_, batch) =>
+  'temporary-objects': Array.from({ length: 5 }, (_, batch) =>
     list(500, (i) => `CREATE TEMP SEQUENCE s${batch}_${i}`, '; '),
   ),
   'temporary-on-commit': [

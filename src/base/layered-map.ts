@@ -1,9 +1,9 @@
-import { spend } from './task.ts';
+import { sliceOver, type Task } from './task.ts';
 
 /** A map that reads through to another, which must no longer change, and keeps its own changes to itself. */
 export class LayeredMap<Key, Value extends object> extends Map<Key, Value> {
   /** A key that was deleted has the value undefined. */
-  private changes = new Map<Key, Value | undefined>();
+  private readonly changes = new Map<Key, Value | undefined>();
   private count: number;
 
   constructor(private readonly below: ReadonlyMap<Key, Value>) {
@@ -12,10 +12,12 @@ export class LayeredMap<Key, Value extends object> extends Map<Key, Value> {
   }
 
   /** Costs only as much as the changes. */
-  copy(): LayeredMap<Key, Value> {
+  *copy(): Task<LayeredMap<Key, Value>> {
     const copy = new LayeredMap(this.below);
-    spend(this.changes.size);
-    copy.changes = new Map(this.changes);
+    for (const [key, value] of this.changes) {
+      copy.changes.set(key, value);
+      if (sliceOver()) yield;
+    }
     copy.count = this.count;
     return copy;
   }

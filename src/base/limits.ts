@@ -150,7 +150,6 @@ export const LIMITS = {
   /** In one session. What they hold also counts as work memory. */
   preparedStatements: 10_000,
   portals: 1000,
-  temporaryObjects: 10_000,
   /** For one database: notifications that listeners have yet to read, and the channels of all its sessions. */
   notificationBytes: 64 * MB,
   subscriptions: 20_000,

@@ -69,6 +69,15 @@ describeWith(['etcd'], 'a cluster', () => {
       }
     });
 
+    test('a notification reaches an idle listener on another node', async () => {
+      const listener = await near.connect('shop');
+      await listener.query('LISTEN jobs');
+      const heard = once(listener, 'notification');
+      await post(far, { sql: "NOTIFY jobs, 'one'" });
+      expect(await heard).toMatchObject([{ channel: 'jobs', payload: 'one' }]);
+      await listener.end();
+    });
+
     test('COPY goes both ways', async () => {
       const client = await near.connect('shop');
       await client.query('CREATE TABLE copied (id int PRIMARY KEY, s text)');

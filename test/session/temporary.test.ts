@@ -1,7 +1,6 @@
 // Where temporary tables and cursors keep their rows. test/scripts has what they answer.
 import type pg from 'pg';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { LIMITS } from '../../src/base/limits.ts';
 import { TestNode } from '../support/node.ts';
 
 let node: TestNode;
@@ -63,12 +62,4 @@ test('a BINARY cursor sends binary values by the simple protocol', async () => {
   const client = await node.createDatabase('binary_rows');
   await client.query('BEGIN; DECLARE c BINARY CURSOR FOR SELECT 258');
   expect((await client.query('FETCH c')).fields[0].format).toBe('binary');
-});
-
-test('temporaryObjects is a limit', async () => {
-  const client = await node.createDatabase('many');
-  const keys = Array.from({ length: 100 }, (_, i) => `c${i} serial`).join();
-  const tables = Array.from({ length: LIMITS.temporaryObjects / 100 }, (_, i) => `CREATE TEMP TABLE t${i} (${keys})`);
-  const message = expect.stringContaining(String(LIMITS.temporaryObjects));
-  await expect(client.query(tables.join(';'))).rejects.toMatchObject({ code: '54000', message });
 });

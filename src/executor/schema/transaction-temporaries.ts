@@ -1,6 +1,5 @@
 // One transaction's temporary objects. Until a session has some, its transactions have none of these.
 
-import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import type { Oid, Storage } from '../../sql/schema/objects.ts';
@@ -60,8 +59,6 @@ export class TransactionTemporaries {
       ? changed
       : new Set([...changed, ...Array.from(before.objects(), ({ oid }) => oid)].filter(isTemporary));
     const objects = yield* before.after(oids, edited, permanent);
-    if (objects.count > LIMITS.temporaryObjects && objects.count > before.count)
-      throw overLimit("the number of a session's temporary objects", objects.count, LIMITS.temporaryObjects);
     this.session.reserve(objects);
     this.state = { objects };
   }

@@ -201,12 +201,13 @@ export class Schema {
 
   *fork(): Task<Schema> {
     this.reverseEdges();
-    if (this.maps.byOid instanceof LayeredMap)
-      return new Schema(
-        Object.fromEntries(Object.entries(this.maps).map(([name, map]) => [name, map.copy()])) as unknown as SchemaMaps,
-      );
     const fork = new Schema();
     for (const name of Object.keys(this.maps) as (keyof SchemaMaps)[]) {
+      const source = this.maps[name];
+      if (source instanceof LayeredMap) {
+        Object.assign(fork.maps, { [name]: yield* source.copy() });
+        continue;
+      }
       const copy: Map<unknown, unknown> = fork.maps[name];
       for (const [key, value] of this.maps[name]) {
         copy.set(key, value);

@@ -112,8 +112,11 @@ export class TemporaryObjects {
 
   /** The next version, where `schema` is `permanent` with these objects as a command has left them. */
   *after(changed: Iterable<Oid>, schema: Schema, permanent: Schema): Task<TemporaryObjects> {
-    const entries = new Map(this.entries);
-    spend(entries.size);
+    const entries = new Map<Oid, Entry>();
+    for (const [oid, entry] of this.entries) {
+      entries.set(oid, entry);
+      if (sliceOver()) yield;
+    }
     let { sizeBytes } = this;
     for (const oid of changed) {
       const object = schema.find(oid);

@@ -3,7 +3,7 @@
 // Instead the outermost `descend` keeps the inner tasks in a list, and resumes only the innermost.
 
 import { SqlError, SqlState, unsupported } from './errors.ts';
-import { type Pause, type Task, UnpausedWork, Wait } from './task.ts';
+import { type Pause, sliceOver, type Task, UnpausedWork, Wait } from './task.ts';
 
 type Outcome = { readonly value: unknown } | { readonly error: unknown };
 
@@ -38,8 +38,8 @@ function* drive(first: Descent): Task {
       const pause = resume(innermost, cancellation);
       cancellation = undefined;
       if (innermost.outcome) stack.pop();
-      else if (pause instanceof Descent) stack.push(pause);
-      else {
+      if (pause instanceof Descent) stack.push(pause);
+      else if (stack.length > 0 && (!innermost.outcome || sliceOver(unitsToLeave(innermost.outcome)))) {
         try {
           yield pause;
         } catch (error) {
@@ -50,6 +50,11 @@ function* drive(first: Descent): Task {
   } finally {
     for (let descent = stack.pop(); descent; descent = stack.pop()) descent.task.return(undefined);
   }
+}
+
+/** An error is copied at each level, to say where it came through. */
+function unitsToLeave(outcome: Outcome): number {
+  return 'error' in outcome ? 256 : 1;
 }
 
 function resume(descent: Descent, cancellation: { readonly error: unknown } | undefined): Pause {
@@ -86,7 +91,8 @@ export function runAtOnce<Result>(task: Task<Result>, routine: string, place: st
     for (let step = task.next(); ; step = task.next()) {
       if (step.done) return step.value;
       if (step.value) throw unsupported(`waiting for a lock or for the disk in ${routine}, in ${place}`);
-      work.add(1);
+      // Once the slice is over the task pauses at every chance, and resuming it costs more than the work between.
+      work.add(20);
     }
   } finally {
     task.return(undefined as Result);

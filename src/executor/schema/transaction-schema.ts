@@ -223,7 +223,13 @@ function surroundings(schema: Schema, table: Table): string {
     declarations.push(declaration.kind === 'type' ? declaration : attributesOf(declaration));
     for (const member of memberOidsOf(declaration)) types.add(member);
   }
-  return JSON.stringify([schema.find(table.oid), schema.indexesOf(table), neighbours, declarations]);
+  return JSON.stringify([
+    schema.find(table.oid),
+    schema.indexesOf(table),
+    schema.triggersOf(table.oid),
+    neighbours,
+    declarations,
+  ]);
 }
 
 /** Counters outlive rollbacks, so they are reused rather than deleted. That bounds how many a store holds. */

@@ -3,6 +3,7 @@
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Insert, OnConflict } from '../../sql/plan/plan.ts';
+import { canPause } from '../../sql/plan/walk.ts';
 import type { Index } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Row } from '../../sql/types/type.ts';
@@ -82,7 +83,11 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
   const assign = update && compileAssignments(update.assignments, layout, compiler);
   const condition = update?.condition && compiler.expression(update.condition, layout);
   const [checkExisting, check] = [update?.existingCheck, update?.check].map((one) => compileRowCheck(one, compiler));
-  const rules = { columns: update?.assignments.map(({ position }) => position) ?? [], check, callsRoutines: true };
+  const rules = {
+    columns: update?.assignments.map(({ position }) => position) ?? [],
+    check,
+    callsRoutines: !!(check ?? condition?.pauses) || !!update?.assignments.some(({ value }) => canPause(value)),
+  };
   return function* upsert(frame, target, leaf, row) {
     const { lockCount } = frame.transaction;
     const conflict = yield* settleConflict(frame, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');

@@ -19,6 +19,7 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import type { Use } from '../../sql/schema/tree.ts';
 import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
 import { CONSTRAINT_OID, type Constraint, constraintRows } from './constraints.ts';
+import { triggerCopyDependencies } from './pg-trigger.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry, partOid } from './relation.ts';
 import { type Key, keyOn, OID, objectRows } from './rows.ts';
@@ -200,6 +201,7 @@ export const pgDepend = catalogRelation(
   objectRows(DESCRIBED_KINDS, ownOnly(ofObject), { objid: DEPENDENT, refobjid: NEEDED_BY_OBJECT }),
   objectRows(['table', 'view', 'type'], ownOnly(ofParts), { objid: PART_OWNER, refobjid: NEEDED }),
   constraintRows(ofConstraint, { objid: CONSTRAINT_OID, refobjid: NEEDED }),
+  triggerCopyDependencies,
 );
 
 function describeRule(view: SchemaObject, { schema }: CatalogReader): Entry[] {

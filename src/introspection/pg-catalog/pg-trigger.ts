@@ -82,6 +82,24 @@ export const pgTrigger = catalogRelation(
   }),
 );
 
+function describeCopies(table: Table, { schema }: CatalogReader): Entry[] {
+  const inherited = triggersOn(schema, table).filter(({ relation }) => relation !== table.oid);
+  return inherited.flatMap((trigger) => {
+    const copy = { classid: CLASS_OIDS.trigger, objid: oidIn(table.oid, trigger) };
+    const original = oidIn(table.partitionOf?.parent as Oid, trigger);
+    return [
+      { ...copy, refclassid: CLASS_OIDS.trigger, refobjid: original, deptype: 'P' },
+      { ...copy, refclassid: CLASS_OIDS.relation, refobjid: table.oid, deptype: 'S' },
+    ];
+  });
+}
+
+/** The rows of `pg_depend` by which pg_dump makes a trigger before it disables a partition's copy. */
+export const triggerCopyDependencies = objectRows(['table'], describeCopies, {
+  objid: keyOn((table: Table, catalog) => describeCopies(table, catalog).map(({ objid }) => objid as Oid)),
+  refobjid: keyOn((table: Table, catalog) => describeCopies(table, catalog).map(({ refobjid }) => refobjid as Oid)),
+});
+
 /** The rows of `pg_constraint` for a table's constraint triggers. */
 export function describeConstraintTriggers(table: Table, { schema }: CatalogReader): Entry[] {
   return triggersOn(schema, table).flatMap((trigger) => {

@@ -46,10 +46,14 @@ function callWithOutputs(): SqlError {
   return unsupported('calling a procedure that has output arguments from a routine in SQL');
 }
 
-function statementsOf(parsed: readonly ParsedStatement[], instance: RoutineInstance): Statement[] {
+function* statementsOf(parsed: readonly ParsedStatement[], instance: RoutineInstance): Task<Statement[]> {
   const { routine, parameterTypes, result } = instance;
   const variables = argumentsAsVariables(routine, parameterTypes);
-  const statements = parsed.map((statement) => nestedStatement(statement, variables));
+  const statements: Statement[] = [];
+  for (const statement of parsed) {
+    statements.push(nestedStatement(statement, variables));
+    if (sliceOver(30)) yield;
+  }
   if (result === Types.void) return statements;
   const last = statements.at(-1);
   if (last && 'CallStmt' in (last.tree as Node) && routine.form === 'procedure') throw callWithOutputs();
@@ -68,8 +72,9 @@ function* validate(frame: StatementFrame, routine: StoredRoutine): Task {
       routine.parameters.map(() => Types.unknown),
       frame.schema,
     );
-    for (const statement of statementsOf(parsed, instance)) {
+    for (const statement of yield* statementsOf(parsed, instance)) {
       const { tree, template, variables, source } = statement;
+      if (sliceOver(100)) yield;
       if (template.kind !== 'query' && !('CallStmt' in (tree as Node))) continue;
       try {
         const { procedure } = yield* planStatement(tree as Node, { ...frame.names, variables, isOnlyChecked: true });
@@ -133,7 +138,7 @@ export const sqlLanguage: Language = {
     try {
       if (instance.result === Types.record)
         throw unsupported('calling this function, which returns record, without a column definition list');
-      return new SqlRoutine(instance, statementsOf(yield* parseBody(frame, instance.routine), instance));
+      return new SqlRoutine(instance, yield* statementsOf(yield* parseBody(frame, instance.routine), instance));
     } catch (error) {
       throw withContext(error, `SQL function "${instance.routine.name}" during startup`);
     }

@@ -30,7 +30,8 @@ function* commitChanges(session: SessionState, transaction: SessionTransaction):
       yield* session.portals.hold();
     } else session.portals.closeFrom(0);
     const { stored } = transaction;
-    if (stored?.deferred.pending) {
+    // A deferred trigger may defer more events.
+    while (stored?.deferred.pending) {
       yield* session.activity.admit('statement');
       yield* withFrame(session, transaction.openView(), checkDeferred);
     }

@@ -92,7 +92,7 @@ class QueryPrinter extends TermPrinter {
     const from = query.kind === 'select' ? query.from : [];
     this.naming = new Naming(options.env.schema, from, parent?.naming);
     this.names = heading.names ?? outputNames(query);
-    this.qualifies = !!parent || from.length !== 1 || from[0].kind === 'join';
+    this.qualifies = !!parent || !!options.routine || from.length !== 1 || from[0].kind === 'join';
   }
 
   text(): string {

@@ -113,7 +113,8 @@ function candidateOf(routine: StoredRoutine, shape: CallShape, schema: Schema): 
     i < positional ? (open[i] ?? last) : (open.find((at) => parameters[at].name === names[i - positional]) ?? -1),
   );
   if (places.some((at, i) => i >= positional && (at < 0 || places.indexOf(at) < i))) return undefined;
-  if (open.some((at) => !places.includes(at) && !parameters[at].default)) return undefined;
+  const given = new Set(places);
+  if (open.some((at) => !given.has(at) && !parameters[at].default)) return undefined;
   const formals = places.map((at) => {
     const type = schema.type(parameters[at].type);
     return at === gathered ? (variadicElement(type) as Type) : type;

@@ -6,7 +6,7 @@ import type { Task } from '../../base/task.ts';
 import { sliceOver } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import { asKind } from '../../sql/bind/command-names.ts';
-import { namesOf } from '../../sql/bind/command-syntax.ts';
+import { bodyOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import { defineQuery } from '../../sql/define/define.ts';
 import type { Column, View } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -21,6 +21,8 @@ export function* createView(edit: SchemaEdit, statement: ViewStmt): Task {
   const check = /^(LOCAL|CASCADED)/.exec(statement.withCheckOption ?? '')?.[0];
   const written = check ? [{ DefElem: { defname: 'check_option', arg: { String: { sval: check } } } }] : [];
   const options = { ...NO_OPTIONS, ...readViewOptions([...(statement.options ?? []), ...written]) };
+  if (bodyOf(statement.query, 'SelectStmt')?.intoClause)
+    throw new SqlError(SqlState.featureNotSupported, 'views must not contain SELECT INTO');
   const defined = defineQuery(statement.query as Node, edit.names);
   const isImplied =
     statement.view?.relpersistence !== 't' && defined.stored.uses.some(({ object }) => isTemporary(object));

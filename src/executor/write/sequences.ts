@@ -39,7 +39,7 @@ export function positionOf(transaction: Transaction, { counter }: Sequence): Int
 
 export class SessionSequences implements SequenceAccess {
   private values = new Map<Oid, Int8>();
-  private lastUsed: Oid | undefined = undefined;
+  lastUsed: Oid | undefined = undefined;
 
   constructor(private readonly host: SequenceHost) {}
 

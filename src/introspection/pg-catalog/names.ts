@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import { lookUpComposite, lookUpType, missingNamespace } from '../../sql/bind/command-names.ts';
 import { bodyOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
@@ -9,6 +10,7 @@ import { parseExpression } from '../../sql/parse/parser.ts';
 import { quoteName, splitName } from '../../sql/schema/identifiers.ts';
 import { isRelation, type Oid, type Relation, type UserType } from '../../sql/schema/objects.ts';
 import { missingRole } from '../../sql/schema/roles.ts';
+import { TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { ObjectKind, Type } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
@@ -137,7 +139,7 @@ export function isVisible(catalog: CatalogReader, kind: ObjectKind, oid: Oid): b
 }
 
 export function fullName(catalog: CatalogReader, { namespace, name }: Relation | UserType): string {
-  return `${quoteName(catalog.namespace(namespace).name)}.${quoteName(name)}`;
+  return `${isTemporary(namespace) ? TEMPORARY_SCHEMA : quoteName(catalog.namespace(namespace).name)}.${quoteName(name)}`;
 }
 
 export function shortestName(catalog: CatalogReader, object: Relation | UserType): string {

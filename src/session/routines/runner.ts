@@ -15,6 +15,7 @@ import { plpgsql, runInlineBlock } from '../plpgsql/language.ts';
 import type { CompiledRoutine, Language } from '../running/language.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';
 import { DEFINITIONS } from '../settings/definitions.ts';
+import { isTransactionMode } from '../settings/settings.ts';
 import type { Portal } from '../state/portals.ts';
 import { currentValue, textOfArguments } from '../utility/set.ts';
 import { sqlLanguage } from './sql-language.ts';
@@ -105,6 +106,8 @@ export class Routines implements RoutineRunner {
   }
 
   readSetting({ session }: StatementFrame, { kind, name = '', args = [] }: VariableSetStmt): string {
+    if (isTransactionMode(name.toLowerCase()))
+      throw new SqlError(SqlState.featureNotSupported, `parameter "${name}" cannot be set locally in functions`);
     if (kind === 'VAR_SET_CURRENT') return currentValue(session, name);
     if (kind !== 'VAR_SET_VALUE') throw unsupported(`SET ${name} in a routine's definition`);
     const text = textOfArguments(name, args);

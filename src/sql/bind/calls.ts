@@ -2,6 +2,7 @@
 
 import type { FuncCall, Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { isTemporary } from '../../base/temporary.ts';
 import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
 import { asStoredCall } from '../functions/confinement.ts';
 import { isRecordExpander } from '../functions/json/records.ts';
@@ -91,7 +92,9 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   if (cast) return cast;
   const declared =
     args.length === 1 && !functionsByName.has(name) && lookUpType(binding.env, rangeOf(nameParts(node.funcname)));
-  if (declared && (declared.form === 'domain' || declared.form === 'enum') && !fields && written.names.length === 0) {
+  // Like a temporary function, a temporary type is called only by its full name.
+  const isCallable = declared && (!isTemporary(declared.oid) || (node.funcname?.length ?? 0) > 1);
+  if (isCallable && (declared.form === 'domain' || declared.form === 'enum') && !fields && written.names.length === 0) {
     const meaning = { TypeCast: { arg: node.args?.[0], typeName: { typeOid: declared.oid } } };
     binding.trace?.meanings.set(node, meaning);
     return bindExpression(meaning, scope);

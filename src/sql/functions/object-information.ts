@@ -12,11 +12,12 @@ import {
   type Sequence,
   type Storage,
 } from '../schema/objects.ts';
-import { hasPrivilege, Privilege } from '../schema/privileges.ts';
+import { hasPrivilege, Privilege, requirePrivilege } from '../schema/privileges.ts';
 import { findRole } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import { TEMPORARY_SCHEMA } from '../schema/schema.ts';
 import { shaped } from '../types/array-shape.ts';
+import { narrow } from '../types/int8.ts';
 import { objectIdTypes, vectorTypes } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { charOfByte } from '../types/text.ts';
@@ -173,6 +174,31 @@ const sequenceData: SetRoutine = {
         sequence?.kind === 'sequence' && hasPrivilege(context, sequence, Privilege.SELECT | Privilege.USAGE);
       const state = isReadable ? context.catalog.sequenceState(sequence) : undefined;
       return [[state?.value ?? null, state?.isCalled ?? null]];
+    }),
+};
+
+const sequenceParameters: SetRoutine = {
+  kind: 'set',
+  name: 'pg_sequence_parameters',
+  args: [oid],
+  result: Types.record,
+  outputs: [
+    ...['start_value', 'minimum_value', 'maximum_value', 'increment'].map((output) => ({ name: output, type: int8 })),
+    { name: 'cycle_option', type: bool },
+    { name: 'cache_size', type: int8 },
+    { name: 'data_type', type: oid },
+  ],
+  volatility: 'stable',
+  bind: () =>
+    inSession((context: SessionCallFrame, id: Oid) => {
+      const sequence = relationAt(context, id);
+      if (sequence?.kind !== 'sequence')
+        throw new SqlError(SqlState.undefinedTable, `sequence with OID ${id} does not exist`);
+      requirePrivilege(context, sequence, Privilege.SELECT | Privilege.UPDATE | Privilege.USAGE);
+      const numbers = [sequence.start, sequence.min, sequence.max, sequence.increment].map((each) =>
+        narrow(BigInt(each)),
+      );
+      return [[...numbers, sequence.cycle, 1, sequence.type]];
     }),
 };
 
@@ -337,6 +363,7 @@ export const catalogFunctions: Library = {
     sizeFunction('pg_indexes_size', indexesOf),
     sizeFunction('pg_total_relation_size', (relation, schema) => [relation, ...indexesOf(relation, schema)]),
     sequenceData,
+    sequenceParameters,
     asking('pg_relation_is_updatable', [regclass, bool], int4, ({ catalog }, id: Oid, withTriggers: boolean) => {
       const columns = catalog.updatableColumns(id);
       const automatic = columns

@@ -60,6 +60,8 @@ export interface CursorKeyPart {
 export interface SequenceAccess {
   next(oid: number): Int8;
   current(oid: number): Int8;
+  /** The sequence that `last` reads. */
+  readonly lastUsed: number | undefined;
   last(): Int8;
   set(oid: number, value: Int8, isCalled: boolean): Int8;
 }

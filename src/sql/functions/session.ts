@@ -52,6 +52,11 @@ export const nextIdentity = scalar(
   volatile,
 );
 
+function lastValue(context: CallFrame): Int8 {
+  const { lastUsed = 0 } = context.inSession().sequences;
+  return sequencesFor(context, lastUsed, Privilege.USAGE | Privilege.SELECT).last();
+}
+
 function setValue(context: CallFrame, sequence: number, value: Int8, isCalled = true): Int8 {
   return sequencesFor(context, sequence, Privilege.UPDATE).set(sequence, value, isCalled);
 }
@@ -72,7 +77,7 @@ const sequenceFunctions = [
       sequencesFor(context, sequence, Privilege.USAGE | Privilege.SELECT).current(sequence),
     volatile,
   ),
-  scalar('lastval', [], int8, (context) => context.inSession().sequences.last(), volatile),
+  scalar('lastval', [], int8, lastValue, volatile),
   scalar('setval', [regclass, int8], int8, setValue, volatile),
   scalar('setval', [regclass, int8, bool], int8, setValue, volatile),
 ];

@@ -43,7 +43,7 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
   const command = commandOf(node);
   const ahead =
     env.computesAhead && binding.callsRoutines
-      ? computeAhead(bound, inputs.parameterTypes.length + inputs.lifted.length)
+      ? computeAhead(bound, inputs.parameterTypes.length + inputs.lifted.length, env.context)
       : undefined;
   const plan = env.isOnlyChecked ? bound : yield* optimise(ahead?.plan ?? bound, env, binding);
   return {

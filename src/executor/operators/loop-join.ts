@@ -1,6 +1,7 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { LoopJoin } from '../../sql/plan/plan.ts';
+import { somePlan } from '../../sql/plan/walk.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch, consume, type Rows } from '../collections/batch.ts';
@@ -65,7 +66,12 @@ function compileRight({ left, right: plan }: LoopJoin, correlation: Correlation,
   const source = compiler.plan(plan);
   // As in `SELECT generate_series(...)`, whose rows are read once and so need not be kept.
   const isReadOnce = plan.kind === 'functionScan' && left.kind === 'values' && left.rows.length === 1;
-  if (isReadOnce || !correlation.reusable) return source;
+  if (!correlation.reusable) return source;
+  const isPerRow = somePlan(
+    plan,
+    (node) => node.kind === 'functionScan' && node.calls.some(({ callee }) => callee.routine.isPerRow),
+  );
+  if (isReadOnce || isPerRow) return source;
   const codec = columnsCodec(plan.columns);
   function* buffer(frame: PureFrame, memory: MemoryBudget): Task<RowBuffer> {
     const rows = new RowBuffer(codec, memory);

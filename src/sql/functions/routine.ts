@@ -122,6 +122,8 @@ export interface SetRoutine extends Callable {
   readonly kind: 'set';
   /** Named output columns, as `json_each` has. Without them each row is one value of the result type. */
   readonly outputs?: readonly Field[];
+  /** A volatile one in a select list is called again for each row, even with the same arguments. */
+  readonly isPerRow?: boolean;
   /** A stored routine has this in place of a body. It may wait, so it gives all its rows before the first is read. */
   readonly gather?: (context: CallFrame, args: Value[], emit: (row: Row) => void) => Task;
   bind(types: CallTypes): Body<Iterable<Row>>;

@@ -126,7 +126,11 @@ export const asImplemented = madeOnce((instance): Resolved => {
   return { routine: { ...implementationOf(instance.routine), name }, types: { args, result } };
 });
 
-function setOf(instance: RoutineInstance, outputs: readonly Field[] | undefined): Resolved<SetRoutine> {
+function setOf(
+  instance: RoutineInstance,
+  outputs: readonly Field[] | undefined,
+  isPerRow = false,
+): Resolved<SetRoutine> {
   const { routine } = instance;
   const spread = spreader(routine);
   const rowOf = (value: Value): Row => (outputs ? ((value as Row | null) ?? outputs.map(() => null)) : [value]);
@@ -137,11 +141,11 @@ function setOf(instance: RoutineInstance, outputs: readonly Field[] | undefined)
     else if (!isSkipped) yield* frame.routines.callSet(frame, instance, spread(inputs), (value) => emit(rowOf(value)));
   }
   const signature = signatureOf(instance);
-  return { routine: { kind: 'set', ...signature, outputs, gather, bind: () => () => [] }, types: signature };
+  return { routine: { kind: 'set', ...signature, outputs, isPerRow, gather, bind: () => () => [] }, types: signature };
 }
 
 /** Each value is one column, as in a select list. */
-export const asSet = madeOnce((instance) => setOf(instance, undefined));
+export const asSet = madeOnce((instance) => setOf(instance, undefined, instance.routine.volatility === 'volatile'));
 
 /** A record's fields are columns, as in FROM. A function that returns no set gives one row. */
 export const asSource = madeOnce((instance) => setOf(instance, instance.result.fields));

@@ -131,6 +131,13 @@ DROP TYPE parts
 DROP TABLE parts
 DROP TABLE parts CASCADE
 SELECT count(*) FROM history
+CREATE TABLE whole (a int, b text)
+CREATE INDEX ON whole ((whole))
+INSERT INTO whole VALUES (1, 'a'), (2, NULL)
+ALTER TABLE whole ADD c int DEFAULT 7, DROP b
+SELECT * FROM whole WHERE whole = '(1,7)'::whole
+CREATE VIEW rows_of AS SELECT w, ROW(w, 1)::text FROM whole w
+SELECT pg_get_viewdef('rows_of')
 CREATE TYPE shape AS (id int, sides int)
 CREATE TABLE shapes OF shape (PRIMARY KEY (id), sides DEFAULT 3)
 INSERT INTO shapes VALUES (1)

@@ -4,7 +4,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { attributesOf, declaresType, memberOidsOf, typeOidOf, typeOidsOf } from '../../sql/schema/declared-types.ts';
 import { expressionsIn, positionsIn } from '../../sql/schema/edges.ts';
-import type { Oid, SchemaObject, Table, TypeDeclaration } from '../../sql/schema/objects.ts';
+import type { Index, Oid, SchemaObject, Table, TypeDeclaration } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { someNodeIn } from '../../sql/schema/tree-walk.ts';
 import { builtinTypeByOid } from '../../sql/types/registry/builtin.ts';
@@ -88,6 +88,8 @@ function* followChange(edit: SchemaEdit, before: TypeDeclaration, after: TypeDec
   if ((!keepsFields || hasNewValue) && holders.columns.length > 0) throw heldBy(after, holders.columns[0]);
   if (!keepsFields) yield* refuseConstants(edit, after, holders);
   const stale = new Set<Table>();
+  const readsWholeRow = (index: Index): boolean => someNodeIn(index, ({ kind }) => kind === 'wholeRow');
+  if (after.kind === 'table' && schema.indexesOf(after).some(readsWholeRow)) stale.add(after);
   for (const holder of holders.columns) {
     yield* edit.lock(holder.table);
     if (hasStaleKeys(schema, after, holder, kept.length < old.length)) stale.add(holder.table);

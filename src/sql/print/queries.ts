@@ -126,6 +126,12 @@ class QueryPrinter extends TermPrinter {
     return (alias ?? usingAlias) as string;
   }
 
+  protected rowTypeOf({ source }: WholeRowTerm): number | undefined {
+    const { tree } = this.naming.source(source);
+    const relation = tree.kind === 'relation' ? this.options.env.schema.find(tree.relation) : undefined;
+    return relation && 'rowType' in relation ? relation.rowType : undefined;
+  }
+
   protected output(position: number): string {
     return quoteName(this.names[position]);
   }

@@ -119,6 +119,10 @@ class ConditionPrinter extends TermPrinter {
     return `${this.aliasOf(term)}.tableoid`;
   }
 
+  protected rowTypeOf(): number | undefined {
+    return this.relation.rowType;
+  }
+
   protected aliasOf({ source }: Pick<WholeRowTerm, 'source'>): string {
     return source === OLD_ROW ? 'old' : 'new';
   }

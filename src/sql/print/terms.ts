@@ -63,6 +63,7 @@ export abstract class TermPrinter {
   protected abstract column(term: ColumnTerm): string;
   protected abstract tableOid(term: TableOidTerm): string;
   protected abstract aliasOf(term: WholeRowTerm): string;
+  protected abstract rowTypeOf(term: WholeRowTerm): number | undefined;
   protected abstract output(position: number): string;
   protected abstract subquery(query: QueryTree): string;
 
@@ -152,7 +153,9 @@ export abstract class TermPrinter {
 
   /** For the places where `t.*` would be read back as all its columns. */
   protected single(term: Term): string {
-    return term.kind === 'wholeRow' ? `${this.term(term)}::record` : this.term(term);
+    return term.kind === 'wholeRow'
+      ? `${this.term(term)}::${this.typeName(this.rowTypeOf(term) ?? Types.record.oid, -1)}`
+      : this.term(term);
   }
 
   protected list(terms: readonly Term[]): string {
@@ -331,6 +334,10 @@ class TablePrinter extends TermPrinter {
 
   protected tableOid(): string {
     return 'tableoid';
+  }
+
+  protected rowTypeOf(): number | undefined {
+    return this.table.rowType;
   }
 
   protected aliasOf(): string {

@@ -27,7 +27,7 @@ export const RIGHTS: Record<string, Case> = {
     ...MANY,
     ...Array.from({ length: 4 }, (_, i) => `GRANT ${HUNDRED(0)} TO ${HUNDRED(100 + 100 * i)}`),
   ],
-  'roles-grant-chain': [...MANY, each(300, PASSED_ON), 'RESET ROLE', 'REVOKE SELECT ON t FROM r1 CASCADE'],
+  'roles-grant-chain': [...MANY, each(1000, PASSED_ON), 'RESET ROLE', 'REVOKE SELECT ON t FROM r1 CASCADE'],
   'roles-many-grants': [
     ...MANY,
     ...Array.from({ length: 19 }, (_, i) => `GRANT SELECT, UPDATE (n) ON t TO ${HUNDRED(100 * i)} WITH GRANT OPTION`),

@@ -186,7 +186,7 @@ describe('stored code that an administrator sets off', () => {
     'materialized view': ['CREATE MATERIALIZED VIEW m AS SELECT CALL WITH NO DATA', 'REFRESH MATERIALIZED VIEW m'],
     'default argument': [`CREATE FUNCTION f(b bool DEFAULT CALL) RETURNS bool LANGUAGE sql RETURN b`, 'SELECT f()'],
     'deferred trigger': [
-      `CREATE TABLE t (n int); CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM CALL; RETURN NULL; END';
+      `CREATE TABLE t (n int); CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $f$BEGIN PERFORM CALL; RETURN NULL; END$f$;
        CREATE CONSTRAINT TRIGGER later AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION f()`,
       'INSERT INTO t VALUES (1)',
     ],

@@ -12,6 +12,7 @@ import { nextRowid } from '../../executor/write/target.ts';
 import { describeKey, fieldsOf } from '../../executor/write/violations.ts';
 import type { Index, Storage, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
+import { ownerOf } from '../../sql/schema/privileges.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import { advance, withPages } from '../../storage/pages/miss.ts';
 import type { SchemaEdit } from './edit.ts';
@@ -60,9 +61,15 @@ function duplicated(edit: SchemaEdit, table: Table, index: Index, values: readon
   });
 }
 
+/** The table's expressions must not gain the rights of whoever rebuilds it. */
+function asOwner({ frame, schema }: SchemaEdit, table: Table): SchemaEdit['frame'] {
+  return frame.asStoredCode(ownerOf(schema, table));
+}
+
 export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task {
-  const { frame, transaction } = edit;
+  const { transaction } = edit;
   const table = edit.schema.get('table', index.table);
+  const frame = asOwner(edit, table);
   requireSnapshotIsNewest(transaction, frame.view, table.storage);
   const writer = yield* IndexWriter.compile(index, tree, table, edit.names);
   const keyParts = tableKeyParts(table, edit.schema);
@@ -141,7 +148,7 @@ function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: Con
       else if (hidden) row[position] = null;
       else if (notNull && row[position] === null) throw containsNulls(edit, table, position);
     }
-    if (yield* withPages(() => writer.load(edit.frame, row))) continue;
+    if (yield* withPages(() => writer.load(asOwner(edit, table), row))) continue;
     const primary = edit.schema.indexesOf(table).find((index) => ordersTable(table, index)) as Index;
     throw duplicated(
       edit,

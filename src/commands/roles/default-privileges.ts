@@ -46,7 +46,9 @@ export function* alterDefaultPrivileges(edit: SchemaEdit, { options, action = {}
       const role = roleAt(edit, oid);
       const old = role.defaults?.find((entry) => entry.on === on && entry.namespace === namespace);
       const builtIn = namespace === 0 ? defaultAcl(on, oid) : [];
-      const acl = sorted(applyChange(old?.acl ?? builtIn, change, oid, privileges, grantableBy(edit.schema, oid)));
+      const acl = sorted(
+        yield* applyChange(old?.acl ?? builtIn, change, oid, privileges, grantableBy(edit.schema, oid)),
+      );
       const isBuiltIn = JSON.stringify(acl) === JSON.stringify(sorted(builtIn));
       const defaults = (role.defaults ?? []).filter((entry) => entry !== old);
       if (!isBuiltIn) defaults.push({ oid: old?.oid ?? edit.newOid(), namespace, on, acl });

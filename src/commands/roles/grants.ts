@@ -6,7 +6,7 @@ import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { requireColumns } from '../../sql/bind/command-names.ts';
 import { bodiesOf, namesOf } from '../../sql/bind/command-syntax.ts';
-import { addGrant, removeGrant } from '../../sql/schema/acl.ts';
+import { addGrant, removeGrant, removeGrantees } from '../../sql/schema/acl.ts';
 import type { Grant, Oid, SchemaObject } from '../../sql/schema/objects.ts';
 import {
   ALL_PRIVILEGES,
@@ -72,31 +72,30 @@ export function grantableBy(
   return (acl, role) => privilegesIn(outer.concat(acl), owner, actorOf(schema, role), 'grantable');
 }
 
-export function applyChange(
+export function* applyChange(
   acl: readonly Grant[],
   { isGrant, grantees, isOption, cascade }: Change,
   grantor: Oid,
   privileges: number,
   grantable: ReturnType<typeof grantableBy>,
-): readonly Grant[] {
-  const changed = grantees.reduce((list, grantee) => {
-    const removed = { grantee, grantor, privileges: isOption ? 0 : privileges, grantable: privileges };
-    if (!isGrant) return removeGrant(list, removed, cascade, grantable);
-    if (isOption && (privileges & ~grantable(withoutOptionsOf(list, grantee, grantable), grantor)) !== 0)
+): Task<readonly Grant[]> {
+  let list = acl;
+  for (const grantee of grantees) {
+    if (sliceOver(5 + (list.length >> 2))) yield;
+    if (!isGrant) {
+      const removed = { grantee, grantor, privileges: isOption ? 0 : privileges, grantable: privileges };
+      list = yield* removeGrant(list, removed, cascade, grantable);
+      continue;
+    }
+    if (
+      isOption &&
+      (privileges & ~grantable(yield* removeGrantees(list, (role) => role === grantee, grantable), grantor)) !== 0
+    )
       throw new SqlError(SqlState.invalidGrantOperation, 'grant options cannot be granted back to your own grantor');
-    return addGrant(list, { grantee, grantor, privileges, grantable: isOption ? privileges : 0 });
-  }, acl);
-  if (changed.length <= LIMITS.grantsPerObject) return changed;
-  throw overLimit('the number of grants on one object', changed.length, LIMITS.grantsPerObject);
-}
-
-function withoutOptionsOf(
-  acl: readonly Grant[],
-  role: Oid,
-  grantable: ReturnType<typeof grantableBy>,
-): readonly Grant[] {
-  const held = acl.filter((grant) => grant.grantee === role && grant.grantable !== 0);
-  return held.reduce((rest, grant) => removeGrant(rest, grant, true, grantable), acl);
+    list = addGrant(list, { grantee, grantor, privileges, grantable: isOption ? privileges : 0 });
+  }
+  if (list.length <= LIMITS.grantsPerObject) return list;
+  throw overLimit('the number of grants on one object', list.length, LIMITS.grantsPerObject);
 }
 
 /** A list of privileges, with what it takes to judge a change to it. */
@@ -126,13 +125,13 @@ function grantorFor(
 }
 
 /** `isQuiet` is for ALL, and for the columns that a REVOKE on their table reaches. */
-function changed(
+function* changed(
   edit: SchemaEdit,
   subject: Subject,
   change: Change,
   wanted: number,
   isQuiet: boolean,
-): readonly Grant[] {
+): Task<readonly Grant[]> {
   const [grantor, privileges] = grantorFor(edit, subject, wanted);
   if (privileges === 0) subject.requireAny();
   if (privileges === 0 || (privileges !== wanted && !isQuiet)) {
@@ -143,7 +142,13 @@ function changed(
       message: `${privileges === 0 ? 'no' : 'not all'} privileges ${outcome} for ${subject.name}`,
     });
   }
-  return applyChange(subject.acl, change, grantor, privileges, grantableBy(edit.schema, subject.owner, subject.outer));
+  return yield* applyChange(
+    subject.acl,
+    change,
+    grantor,
+    privileges,
+    grantableBy(edit.schema, subject.owner, subject.outer),
+  );
 }
 
 export function* changePrivileges(edit: SchemaEdit, statement: GrantStmt): Task {
@@ -172,7 +177,7 @@ export function* changePrivileges(edit: SchemaEdit, statement: GrantStmt): Task 
         if (!hasPrivilege(edit.frame, object, ALL_PRIVILEGES[kind])) throw permissionDenied(object);
       },
     };
-    const acl = wanted === 0 ? object.acl : changed(edit, subject, change, wanted, !statement.privileges);
+    const acl = wanted === 0 ? object.acl : yield* changed(edit, subject, change, wanted, !statement.privileges);
     const columnAcls =
       kind === 'table'
         ? yield* changeColumns(edit, object, { ...subject, acl: acl ?? subject.acl }, change, items, wanted)
@@ -210,14 +215,15 @@ function* changeColumns(
       if (privilegesIn(own, table.owner, edit.frame.actor, 'privileges') === 0) table.requireAny();
     };
     const name = `column "${relation.columns[position].name}" of relation ${table.name}`;
-    acls[position] = changed(
+    const acl = yield* changed(
       edit,
       { acl: own, outer: table.acl, owner: table.owner, name, requireAny },
       change,
       privileges,
       true,
     );
-    if (acls[position].length === 0) delete acls[position];
+    if (acl.length > 0) acls[position] = acl;
+    else delete acls[position];
     if (sliceOver(10)) yield;
   }
   return Object.keys(acls).length > 0 ? acls : undefined;
@@ -229,5 +235,5 @@ export function* changeDatabasePrivileges(edit: SchemaEdit, statement: GrantStmt
   const wanted = privilegesOf(itemsOf(statement), ALL_PRIVILEGES.database, 'database');
   const name = `"${edit.frame.databaseName}"`;
   const subject = { acl: databaseAcl(edit.schema), owner: OWNER_ROLE, name, requireAny(): void {} };
-  edit.put({ ...roleAt(edit, OWNER_ROLE), acl: changed(edit, subject, change, wanted, !statement.privileges) });
+  edit.put({ ...roleAt(edit, OWNER_ROLE), acl: yield* changed(edit, subject, change, wanted, !statement.privileges) });
 }

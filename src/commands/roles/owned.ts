@@ -4,8 +4,8 @@ import type { DropOwnedStmt, Node, ReassignOwnedStmt } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
-import { removeGrant } from '../../sql/schema/acl.ts';
-import type { Grant, Oid, Role, SchemaObject, Table } from '../../sql/schema/objects.ts';
+import { removeGrantees } from '../../sql/schema/acl.ts';
+import type { DefaultPrivileges, Grant, Oid, Role, SchemaObject, Table } from '../../sql/schema/objects.ts';
 import { actsFor, classOf, ownerOf } from '../../sql/schema/privileges.ts';
 import { isPredefined, OWNER_ROLE } from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -105,8 +105,8 @@ export function* dropOwned(edit: SchemaEdit, statement: DropOwnedStmt): Task {
   for (const object of [...schema.objects.values()]) {
     if (isTemporary(object.oid)) continue;
     if (isOwnedBy(schema, object, roles)) doomed.push(object);
-    else if (object.kind === 'role') forgetInRole(edit, object, roles);
-    else if (object.kind !== 'policy') revokeAll(edit, object, roles);
+    else if (object.kind === 'role') yield* forgetInRole(edit, object, roles);
+    else if (object.kind !== 'policy') yield* revokeAll(edit, object, roles);
     else if (object.roles.some((role) => roles.has(role))) {
       const rest = object.roles.filter((role) => !roles.has(role));
       edit.ownership.waive(object);
@@ -118,35 +118,35 @@ export function* dropOwned(edit: SchemaEdit, statement: DropOwnedStmt): Task {
   yield* drop(edit, doomed.map(whole), statement.behavior === 'DROP_CASCADE');
 }
 
-/** Takes what was granted to the roles, and with it whatever they passed on. */
-function without(schema: Schema, acl: readonly Grant[], owner: Oid, roles: ReadonlySet<Oid>): readonly Grant[] {
-  const held = acl.filter(({ grantee }) => grantee !== owner && roles.has(grantee));
-  return held.reduce((rest, grant) => removeGrant(rest, grant, true, grantableBy(schema, owner)), acl);
+function without(schema: Schema, acl: readonly Grant[], owner: Oid, roles: ReadonlySet<Oid>): Task<readonly Grant[]> {
+  return removeGrantees(acl, (role) => role !== owner && roles.has(role), grantableBy(schema, owner));
 }
 
-function revokeAll(edit: SchemaEdit, object: SchemaObject, roles: ReadonlySet<Oid>): void {
+function* revokeAll(edit: SchemaEdit, object: SchemaObject, roles: ReadonlySet<Oid>): Task {
   const { schema } = edit;
   const mentions = ({ grantee, grantor }: Grant): boolean => roles.has(grantee) || roles.has(grantor);
   if (![object.acl, ...Object.values(object.columnAcls ?? {})].some((acl) => acl?.some(mentions))) return;
   const owner = ownerOf(schema, object);
-  const columns = Object.entries(object.columnAcls ?? {})
-    .map(
-      ([position, acl = []]) =>
-        [position, without(schema, acl, owner, roles).filter((grant) => !mentions(grant))] as const,
-    )
-    .filter(([, acl]) => acl.length > 0);
+  const columns: [string, Grant[]][] = [];
+  for (const [position, acl = []] of Object.entries(object.columnAcls ?? {})) {
+    const rest = (yield* without(schema, acl, owner, roles)).filter((grant) => !mentions(grant));
+    if (rest.length > 0) columns.push([position, rest]);
+  }
   edit.ownership.waive(object);
-  const acl = object.acl && without(schema, object.acl, owner, roles);
+  const acl = object.acl && (yield* without(schema, object.acl, owner, roles));
   edit.put({ ...object, acl, columnAcls: columns.length > 0 ? Object.fromEntries(columns) : undefined });
 }
 
-function forgetInRole(edit: SchemaEdit, role: Role, roles: ReadonlySet<Oid>): void {
+function* forgetInRole(edit: SchemaEdit, role: Role, roles: ReadonlySet<Oid>): Task {
   const { schema } = edit;
   const memberOf = role.memberOf.filter(({ grantor }) => grantor === OWNER_ROLE || !roles.has(grantor));
-  const defaults = (roles.has(role.oid) ? undefined : role.defaults)
-    ?.map((entry) => ({ ...entry, acl: without(schema, entry.acl, role.oid, roles) }))
-    .filter(({ namespace, acl }) => namespace === 0 || acl.length > 0);
-  const changed = { ...role, memberOf, defaults, acl: role.acl && without(schema, role.acl, OWNER_ROLE, roles) };
   spend(role.memberOf.length);
-  if (memberOf.length < role.memberOf.length || role.defaults || role.acl) edit.put(changed);
+  if (memberOf.length === role.memberOf.length && !role.defaults && !role.acl) return;
+  const defaults: DefaultPrivileges[] = [];
+  for (const entry of roles.has(role.oid) ? [] : (role.defaults ?? [])) {
+    const acl = yield* without(schema, entry.acl, role.oid, roles);
+    if (entry.namespace === 0 || acl.length > 0) defaults.push({ ...entry, acl });
+  }
+  const acl = role.acl && (yield* without(schema, role.acl, OWNER_ROLE, roles));
+  edit.put({ ...role, memberOf, acl, defaults: defaults.length > 0 ? defaults : undefined });
 }

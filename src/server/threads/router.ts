@@ -4,7 +4,7 @@
 
 import { LRUCache } from 'lru-cache';
 import { without } from '../../base/churn.ts';
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Authorize, CatalogEdit, ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import type { DropMode } from '../../catalog/databases.ts';
@@ -13,6 +13,7 @@ import { sessionDefaults } from '../../catalog/defaults.ts';
 import { asAdministrator, databaseFor, denied, mayUse } from '../../catalog/rights.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import { optionsOf } from '../../tenant/database.ts';
+import { startupSettings } from '../../tenant/login.ts';
 import { loginFailure } from '../login/authenticator.ts';
 import type { Executors } from './executors.ts';
 import type { Target } from './protocol.ts';
@@ -193,6 +194,10 @@ export class Router {
     { clientAddress, parameters }: SessionRequest,
     database: DatabaseRecord,
   ): Registration {
+    // Any other role is judged by the first statement, since only the database knows it.
+    const role = startupSettings(parameters).findLast(([name]) => name.toLowerCase() === 'role')?.[1];
+    if (role !== undefined && this.catalog.user(role)?.isAdministrator)
+      throw unsupported("an administrator's name as the role of a login");
     if (this.dropping.has(database.id) || this.emptying.has(database.id)) {
       throw new SqlError(SqlState.objectInUse, `database "${database.name}" is being dropped`);
     }

@@ -41,7 +41,8 @@ function noteRights({ settings }: SessionState, key: string, isLocal: boolean): 
 /** As `setRole`, and it also finds a user of the cluster to whom nothing in the database refers. */
 export function* setAnyRole(frame: StatementFrame, key: string, name: string, isLocal: boolean): Task<string> {
   const role = roleByName(frame.schema, frame.session.database.record.owner, name);
-  const mayBeUser = !role || role.userId !== undefined || role.oid === OWNER_ROLE;
+  const standsForUser = role?.userId !== undefined || role?.oid === OWNER_ROLE;
+  const mayBeUser = !role || (standsForUser && frame.session.login.isAdministrator);
   return setRole(frame, key, name, isLocal, mayBeUser && name !== 'none' ? yield* findUser(frame, name) : undefined);
 }
 

@@ -3,7 +3,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
 import type { UserSummary } from '../../catalog/users.ts';
-import { type Actor, actorWith, mayBecome, NO_ROLE, roleByName } from '../../sql/schema/roles.ts';
+import { type Actor, actorOf, mayBecome, NO_ROLE, roleByName } from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { actorOfUser } from '../../tenant/actors.ts';
 import type { Identity } from '../settings/settings.ts';
@@ -12,7 +12,7 @@ export function actorFor(identity: Identity, schema: Schema, record: DatabaseRec
   const { name, oid, userId, isAdministrator = false, chosenBy } = identity;
   if (chosenBy)
     return actorFor({ ...identityFor(name, chosenBy, schema, record, 'role'), isAdministrator: false }, schema, record);
-  if (userId === undefined) return actorWith(schema, oid ?? NO_ROLE, false);
+  if (userId === undefined) return actorOf(schema, oid ?? NO_ROLE);
   return actorOfUser(schema, record, userId, isAdministrator);
 }
 

@@ -1,7 +1,7 @@
 // Changing access control lists. A list has at most one entry for each grantee and grantor, and none that is empty.
 
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 import type { Grant, Oid } from './objects.ts';
 
 function isFor(grant: Grant, { grantee, grantor }: Grant): boolean {
@@ -21,16 +21,16 @@ export function addGrant(acl: readonly Grant[], added: Grant): readonly Grant[] 
  * Takes `removed.privileges` away, and the option to grant `removed.grantable`. What the grantee gave to others goes too,
  * unless `stillGrantable` finds that it has the option from elsewhere.
  */
-export function removeGrant(
+export function* removeGrant(
   acl: readonly Grant[],
   removed: Grant,
   cascade: boolean,
   stillGrantable: (acl: readonly Grant[], role: Oid) => number,
-): readonly Grant[] {
+): Task<readonly Grant[]> {
   let rest = acl;
   const pending = [removed];
   for (const next of pending) {
-    spend(1 + rest.length);
+    if (sliceOver(1 + rest.length)) yield;
     const old = rest.find((grant) => isFor(grant, next));
     if (!old) continue;
     const privileges = old.privileges & ~next.privileges;
@@ -43,6 +43,17 @@ export function removeGrant(
       pending.push({ ...grant, privileges: lost, grantable: lost });
     }
   }
+  return rest;
+}
+
+/** Takes away all that was granted to the roles, and whatever they passed on. */
+export function* removeGrantees(
+  acl: readonly Grant[],
+  isRemoved: (role: Oid) => boolean,
+  stillGrantable: Parameters<typeof removeGrant>[3],
+): Task<readonly Grant[]> {
+  let rest = acl;
+  for (const grant of acl) if (isRemoved(grant.grantee)) rest = yield* removeGrant(rest, grant, true, stillGrantable);
   return rest;
 }
 

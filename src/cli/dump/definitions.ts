@@ -1,113 +1,125 @@
-// The statements that go before a dump's rows, and those that go after them.
-// 1. Keys and indexes go before, since Stint builds one over loaded rows in a single transaction, whose size is limited.
-// 2. A partition is made as a table and then attached, which keeps its own defaults and the names of its indexes.
+// The statements that go before a dump's rows, and those that go after them, each after whatever it needs.
 
-import { quoteLiteral, quoteName } from '../../sql/schema/identifiers.ts';
-import type { Column, DumpedObjects, Relation, Sequence } from './read-objects.ts';
+import { quoteLiteral } from '../../sql/schema/identifiers.ts';
+import { STAGES } from './kinds.ts';
+import type { PrivilegeChange } from './privileges.ts';
+import type { DumpedObjects } from './read-objects.ts';
+import { type Step, tableSteps } from './tables.ts';
 
-const KIND_WORDS = { r: 'TABLE', p: 'TABLE', v: 'VIEW', S: 'SEQUENCE', i: 'INDEX', I: 'INDEX' };
-
-/** PostgreSQL would refuse `USING memory`. It finds no row here, and makes an ordinary table. */
-const USE_MEMORY = `SELECT set_config('default_table_access_method', amname::text, false) FROM pg_am WHERE amname = 'memory'`;
-const USE_DISK = 'SET default_table_access_method = heap';
-
-/**
- * Partitions come last. They take the names of their root's NOT NULL constraints, and the root could not have those
- * names if a partition had them first.
- */
-function tablesOf({ relations }: DumpedObjects): Relation[] {
-  const tables = relations.filter(({ kind }) => KIND_WORDS[kind] === 'TABLE');
-  return tables.sort((a, b) => Number(a.parent !== null) - Number(b.parent !== null));
-}
-
-/** Such a default may name any relation, even a view. */
-function hasLateDefault({ expression, isGenerated }: Column): boolean {
-  return !isGenerated && !!expression?.includes('::regclass');
-}
-
-function defineColumn(table: Relation, column: Column, identity: Sequence | undefined): string {
-  const { name, type, expression, notNullName } = column;
-  const words = [name, type];
-  if (column.collation !== null) words.push(`COLLATE ${quoteName(column.collation)}`);
-  if (identity) {
-    const when = column.identity === 'a' ? 'ALWAYS' : 'BY DEFAULT';
-    words.push(`GENERATED ${when} AS IDENTITY (SEQUENCE NAME ${identity.name} ${identity.options})`);
-  } else if (column.isGenerated) words.push(`GENERATED ALWAYS AS (${expression}) STORED`);
-  else if (expression !== null && !hasLateDefault(column)) words.push(`DEFAULT ${expression}`);
-  if (notNullName !== null && notNullName !== `${table.bareName}_${column.bareName}_not_null`) {
-    words.push(`CONSTRAINT ${quoteName(notNullName)}`);
-  }
-  if (column.notNull) words.push('NOT NULL');
-  return words.join(' ');
-}
-
-function* createTables(catalog: DumpedObjects): Iterable<string> {
-  const identities = new Map(catalog.sequences.filter((one) => one.isIdentity).map((one) => [one.owner, one]));
-  for (const table of tablesOf(catalog)) {
-    const { name, partitionKey, isInMemory } = table;
-    const columns = catalog.columns.get(name) ?? [];
-    const lines = [
-      ...columns.map((column) => defineColumn(table, column, identities.get(`${name}.${column.name}`))),
-      ...(catalog.constraints.get(name) ?? []).flatMap(({ followsRows, definition }) =>
-        followsRows ? [] : definition,
-      ),
-    ];
-    if (isInMemory) yield USE_MEMORY;
-    yield `CREATE TABLE ${name} (\n  ${lines.join(',\n  ')}\n)${partitionKey ? ` PARTITION BY ${partitionKey}` : ''}`;
-    if (isInMemory) yield USE_DISK;
-  }
-}
-
-export function* beforeRows(catalog: DumpedObjects): Iterable<string> {
-  for (const { name } of catalog.schemas) if (name !== 'public') yield `CREATE SCHEMA ${name}`;
-  for (const { name, labels } of catalog.enums) yield `CREATE TYPE ${name} AS ENUM (${labels})`;
-  const sequences = catalog.sequences.filter(({ isIdentity }) => !isIdentity);
-  for (const { name, type, options } of sequences) yield `CREATE SEQUENCE ${name} AS ${type} ${options}`;
-  yield* createTables(catalog);
-  for (const { name, owner } of sequences) if (owner) yield `ALTER SEQUENCE ${name} OWNED BY ${owner}`;
-
-  for (const { definition } of catalog.indexes) yield definition;
-  for (const { name, parent, bound } of tablesOf(catalog)) {
-    if (parent) yield `ALTER TABLE ${parent} ATTACH PARTITION ${name} ${bound}`;
-  }
-}
-
-/** Each after the views that it reads. */
-function* createViews({ relations, columns, viewSources }: DumpedObjects): Iterable<string> {
-  const waiting = new Map(relations.filter(({ kind }) => kind === 'v').map((view) => [view.name, view]));
-  function* create(name: string): Iterable<string> {
-    const query = waiting.get(name)?.query;
-    if (!query) return;
-    waiting.delete(name);
-    for (const { source } of viewSources.get(name) ?? []) yield* create(source);
-    const list = columns.get(name)?.map((column) => column.name);
-    yield `CREATE VIEW ${name}${list ? ` (${list.join(', ')})` : ''} AS${query.slice(0, -1)}`;
-  }
-  for (const name of waiting.keys()) yield* create(name);
-}
-
-function* comments({ schemas, enums, relations, columns, constraints }: DumpedObjects): Iterable<string> {
-  const subjects = [
-    ...schemas.map(({ name, comment }) => [`SCHEMA ${name}`, comment]),
-    ...enums.map(({ name, comment }) => [`TYPE ${name}`, comment]),
-    ...relations.flatMap(({ kind, name, comment }) => [
-      [`${KIND_WORDS[kind]} ${name}`, comment],
-      ...(columns.get(name) ?? []).map((column) => [`COLUMN ${name}.${column.name}`, column.comment]),
-      ...(constraints.get(name) ?? []).map((one) => [`CONSTRAINT ${one.name} ON ${name}`, one.comment]),
-    ]),
-  ];
-  for (const [subject, comment] of subjects) if (comment) yield `COMMENT ON ${subject} IS ${quoteLiteral(comment)}`;
-}
-
-export function* afterRows(catalog: DumpedObjects): Iterable<string> {
-  yield* createViews(catalog);
-  for (const { relation, name, expression } of [...catalog.columns.values()].flat().filter(hasLateDefault)) {
-    yield `ALTER TABLE ONLY ${relation} ALTER COLUMN ${name} SET DEFAULT ${expression}`;
-  }
-  for (const { name } of tablesOf(catalog)) {
-    for (const { followsRows, isOwn, definition } of catalog.constraints.get(name) ?? []) {
-      if (followsRows && isOwn) yield `ALTER TABLE ${name} ADD ${definition}`;
+/** For each step, the others that must run first. */
+function prerequisites(steps: readonly Step[], { dependencies }: DumpedObjects): Map<Step, Step[]> {
+  const makers = new Map(
+    steps.flatMap((step) => (step.statement ? [step.id, ...(step.parts ?? [])].map((id) => [id, step] as const) : [])),
+  );
+  const makerOf = (id: string): Step | undefined => {
+    // A row type, an array type or a view's rule is made with the object that it is internal to.
+    const whole = makers.has(id) ? undefined : dependencies.get(id)?.find(({ type }) => type === 'i' || type === 'e');
+    return whole ? makerOf(whole.needs) : makers.get(id);
+  };
+  const places = new Map(steps.map((step, place) => [step, place]));
+  const needed = new Map(steps.map((step) => [step, new Set<Step>()]));
+  for (const [id, edges] of dependencies) {
+    const step = makerOf(id);
+    for (const { needs, type } of edges) {
+      // A sequence is given to its column, and an index to its parent, by later statements.
+      const other = type === 'P' || (type === 'a' && step?.stage === 'sequences') ? undefined : makerOf(needs);
+      if (step && other) needed.get(step)?.add(other);
     }
   }
-  yield* comments(catalog);
+  const inPlace = (a: Step, b: Step): number => (places.get(a) as number) - (places.get(b) as number);
+  return new Map([...needed].map(([step, others]) => [step, [...others].sort(inPlace)]));
+}
+
+function inOrder(steps: readonly Step[], catalog: DumpedObjects): Step[] {
+  const waiting = prerequisites(steps, catalog);
+  const ordered: Step[] = [];
+  // A chain of views can be longer than the call stack is deep.
+  const path: [Step, Step[]][] = [];
+  const enter = (step: Step): void => {
+    const needs = waiting.get(step);
+    if (needs && waiting.delete(step)) path.push([step, needs]);
+  };
+  for (const step of steps) {
+    enter(step);
+    for (let last = path.at(-1); last; last = path.at(-1)) {
+      const next = last[1].shift();
+      if (next) enter(next);
+      else ordered.push((path.pop() as typeof last)[0]);
+    }
+  }
+  return ordered;
+}
+
+function changePrivilege({ role, privilege, isHeld, isGrantable }: PrivilegeChange, subject: string): string {
+  if (!isHeld) return `REVOKE ${privilege} ON ${subject} FROM ${role}`;
+  return `GRANT ${privilege} ON ${subject} TO ${role}${isGrantable ? ' WITH GRANT OPTION' : ''}`;
+}
+
+function revokesFirst<Change extends PrivilegeChange>(changes: readonly Change[]): Change[] {
+  return changes.toSorted((a, b) => Number(a.isHeld) - Number(b.isHeld));
+}
+
+/** A user is made only if something here names it. */
+function* createRoles({ roles, memberships }: DumpedObjects, named: readonly string[]): Iterable<string> {
+  const text = [...named, ...memberships.flatMap(({ role, member }) => [role, member])].join(' ');
+  const made = roles.filter(({ name, isUser }) => !isUser || text.includes(name));
+  for (const { name, options } of made) {
+    const body = `BEGIN CREATE ROLE ${name}${options}; EXCEPTION WHEN duplicate_object THEN NULL; END`;
+    yield `DO ${quoteLiteral(body)}`;
+  }
+  for (const { role, member, options } of memberships) yield `GRANT ${role} TO ${member} WITH ${options}`;
+}
+
+function* annotations(steps: readonly Step[], catalog: DumpedObjects): Iterable<string> {
+  const named = steps.flatMap(({ id, subject }) => (id && subject ? { id, subject } : []));
+  for (const { id, subject } of named) {
+    for (const { column, text } of catalog.comments.get(id) ?? [])
+      if (!column) yield `COMMENT ON ${subject} IS ${quoteLiteral(text)}`;
+  }
+  const ofColumns = [...catalog.comments.values()]
+    .flat()
+    .flatMap(({ column, text }) => (column ? `COMMENT ON COLUMN ${column} IS ${quoteLiteral(text)}` : []));
+  yield* ofColumns.sort();
+  const owned = new Set(catalog.sequences.flatMap(({ id, owner }) => (owner ? id : [])));
+  for (const { id, subject } of named) {
+    const grantable = subject
+      .replace(/^(MATERIALIZED )?VIEW/, 'TABLE')
+      .replace(/^AGGREGATE/, 'FUNCTION')
+      .replace('(*)', '()');
+    for (const change of revokesFirst(catalog.privileges.get(id) ?? [])) yield changePrivilege(change, grantable);
+  }
+  // A column's sequence changes hands with its table.
+  for (const { id, subject } of named.filter((one) => !owned.has(one.id)))
+    for (const { role } of catalog.owners.get(id) ?? []) yield `ALTER ${subject} OWNER TO ${role}`;
+  for (const change of revokesFirst(catalog.defaultPrivileges))
+    yield `${change.id} ${changePrivilege(change, change.kind)}`;
+}
+
+export function definitionsOf(catalog: DumpedObjects): { beforeRows: string[]; afterRows: string[] } {
+  const rows: Step = { stage: 'rows', id: null, subject: null, statement: null };
+  const staged = [...catalog.definitions, ...tableSteps(catalog), rows];
+  const steps = inOrder(
+    staged.sort((a, b) => STAGES.indexOf(a.stage) - STAGES.indexOf(b.stage)),
+    catalog,
+  );
+  const statementsOf = (some: readonly Step[]): string[] => some.flatMap(({ statement }) => statement ?? []);
+  const filled = new Map(
+    catalog.relations.flatMap(({ id, name, kind, isPopulated }) => (kind === 'm' && isPopulated ? [[id, name]] : [])),
+  );
+  const refreshes = steps.flatMap(({ id }) =>
+    filled.has(id ?? '') ? `REFRESH MATERIALIZED VIEW ${filled.get(id ?? '')}` : [],
+  );
+  const later = steps.slice(steps.indexOf(rows));
+  const [views, rules] = [
+    later.filter(({ stage }) => stage !== 'rules'),
+    later.filter(({ stage }) => stage === 'rules'),
+  ];
+  const rights = [...annotations(steps, catalog)];
+  const policies = statementsOf(rules).filter((statement) => statement.startsWith('CREATE POLICY'));
+  const roles = createRoles(catalog, [...policies, ...rights.filter((statement) => !statement.startsWith('COMMENT'))]);
+  return {
+    beforeRows: [...roles, ...statementsOf(steps.slice(0, steps.indexOf(rows)))],
+    // Materialized views are filled before row security can hide rows from them.
+    afterRows: [...statementsOf(views), ...refreshes, ...statementsOf(rules), ...rights],
+  };
 }

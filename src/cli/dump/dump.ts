@@ -2,7 +2,7 @@
 
 import type { Client } from 'pg';
 import { quoteLiteral } from '../../sql/schema/identifiers.ts';
-import { afterRows, beforeRows } from './definitions.ts';
+import { definitionsOf } from './definitions.ts';
 import { type DumpedObjects, readObjects } from './read-objects.ts';
 
 /** A dump that lacks it was cut short. */
@@ -18,6 +18,8 @@ SET IntervalStyle = postgres;
 SET bytea_output = hex;
 SET extra_float_digits = 3;
 SET search_path = '';
+SET check_function_bodies = off;
+SET row_security = off;
 SET default_table_access_method = heap;
 `;
 
@@ -80,11 +82,12 @@ export async function* dumpDatabase(client: Client): AsyncGenerator<string | Buf
   await client.query('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
   const catalog = await readObjects(client);
   const positions = await readPositions(client, catalog);
+  const { beforeRows, afterRows } = definitionsOf(catalog);
   yield `-- A dump of a Stint database. Load it into an empty one: psql -v ON_ERROR_STOP=1 -f FILE\n\n${SETTINGS}\n`;
-  yield* terminated(beforeRows(catalog));
+  yield* terminated(beforeRows);
   yield* tableRows(client, catalog);
   yield* terminated(positions);
   await client.query('COMMIT');
-  yield* terminated(afterRows(catalog));
+  yield* terminated(afterRows);
   yield LAST_LINE;
 }

@@ -1,47 +1,51 @@
-// What a dump reads of the catalog. Under an empty search path every name comes quoted and with its schema.
+// What a dump reads of the catalog.
 
-import type { Client } from 'pg';
-
-const LISTED = `pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-  AND n.nspname NOT IN ('pg_catalog', 'information_schema', 'sys')`;
+import type { Client, QueryResult } from 'pg';
+import { collateClause, type Definition, idOf, isOwn, KINDS, type Stage } from './kinds.ts';
+import { DEFAULT_PRIVILEGES, MEMBERSHIPS, OWNERS, PRIVILEGES, type PrivilegeChange, ROLES } from './privileges.ts';
 
 export interface Relation {
+  readonly id: string;
   readonly name: string;
   readonly bareName: string;
-  readonly kind: 'r' | 'p' | 'v' | 'S' | 'i' | 'I';
-  readonly comment: string | null;
+  readonly kind: 'r' | 'p' | 'm';
   readonly isInMemory: boolean;
+  readonly isPopulated: boolean;
+  /** For a typed table. */
+  readonly type: string | null;
   readonly partitionKey: string | null;
   readonly parent: string | null;
   readonly bound: string | null;
-  readonly query: string | null;
 }
 
 export interface Column {
   readonly relation: string;
   readonly name: string;
   readonly bareName: string;
+  /** With its COLLATE clause. */
   readonly type: string;
-  /** Unless it is its type's. */
-  readonly collation: string | null;
+  readonly isOfView: boolean;
   readonly notNull: boolean;
   readonly notNullName: string | null;
   readonly identity: '' | 'a' | 'd';
   readonly isGenerated: boolean;
   /** Its default, or what generates it. */
   readonly expression: string | null;
-  readonly comment: string | null;
+  readonly expressionId: string | null;
 }
 
-export interface Constraint extends Commented {
+export interface Constraint {
+  readonly id: string;
   readonly relation: string;
+  readonly name: string;
   readonly definition: string;
   readonly isOwn: boolean;
-  /** Foreign keys, checks that old rows may break, and checks that name a relation. */
+  /** True of foreign keys, and of checks that old rows may break. */
   readonly followsRows: boolean;
 }
 
 export interface Sequence {
+  readonly id: string;
   readonly name: string;
   readonly type: string;
   readonly options: string;
@@ -50,99 +54,111 @@ export interface Sequence {
   readonly isIdentity: boolean;
 }
 
-interface Commented {
-  readonly name: string;
-  readonly comment: string | null;
+export interface Dependency {
+  readonly id: string;
+  readonly needs: string;
+  /** pg_depend's `deptype`. */
+  readonly type: string;
 }
 
 export interface DumpedObjects {
-  readonly schemas: readonly Commented[];
-  readonly enums: readonly (Commented & { readonly labels: string })[];
+  readonly definitions: readonly (Definition & { readonly stage: Stage })[];
   readonly relations: readonly Relation[];
   readonly sequences: readonly Sequence[];
-  /** This map and the next two are keyed by the name of the relation. */
+  /** This map and the next are keyed by the name of the relation. */
   readonly columns: ReadonlyMap<string, readonly Column[]>;
   readonly constraints: ReadonlyMap<string, readonly Constraint[]>;
-  readonly viewSources: ReadonlyMap<string, readonly { readonly source: string }[]>;
-  /** Those that serve no constraint. */
-  readonly indexes: readonly { readonly definition: string }[];
+  /** These are keyed by the id of the object. */
+  readonly dependencies: ReadonlyMap<string, readonly Dependency[]>;
+  readonly comments: ReadonlyMap<string, readonly { readonly column: string | null; readonly text: string }[]>;
+  readonly owners: ReadonlyMap<string, readonly { readonly role: string }[]>;
+  readonly privileges: ReadonlyMap<string, readonly PrivilegeChange[]>;
+  readonly defaultPrivileges: readonly (PrivilegeChange & { readonly kind: string })[];
+  readonly roles: readonly { readonly name: string; readonly options: string; readonly isUser: boolean }[];
+  readonly memberships: readonly { readonly role: string; readonly member: string; readonly options: string }[];
 }
 
-const SCHEMAS = `
-  SELECT quote_ident(nspname) AS name, d.description AS comment
-  FROM pg_namespace n LEFT JOIN pg_description d ON d.objoid = n.oid
-  WHERE nspname NOT IN ('pg_catalog', 'information_schema', 'sys') ORDER BY 1`;
-
-const ENUMS = `
-  SELECT format_type(t.oid, NULL) AS name, d.description AS comment,
-    coalesce(string_agg(quote_literal(enumlabel::text), ', ' ORDER BY enumsortorder), '') AS labels
-  FROM pg_type t LEFT JOIN pg_enum e ON e.enumtypid = t.oid LEFT JOIN pg_description d ON d.objoid = t.oid
-  WHERE typtype = 'e' GROUP BY 1, 2 ORDER BY 1`;
+const IS_OWN = isOwn('pg_class', 'c.oid', 'relnamespace');
 
 const RELATIONS = `
-  SELECT c.oid::regclass::text AS name, relname AS "bareName", relkind AS kind, d.description AS comment,
-    coalesce(amname = 'memory', false) AS "isInMemory", pg_get_partkeydef(c.oid) AS "partitionKey",
-    inhparent::regclass::text AS parent, pg_get_expr(relpartbound, c.oid) AS bound, pg_get_viewdef(c.oid) AS query
-  FROM ${LISTED} LEFT JOIN pg_am m ON m.oid = relam LEFT JOIN pg_inherits ON inhrelid = c.oid
-    LEFT JOIN pg_description d ON d.objoid = c.oid AND objsubid = 0
-  ORDER BY 1`;
+  SELECT c.oid::regclass::text AS name, ${idOf('pg_class', 'c.oid')} AS id, relname AS "bareName", relkind AS kind,
+    coalesce(amname = 'memory', false) AS "isInMemory", relispopulated AS "isPopulated",
+    format_type(nullif(reloftype, 0), NULL) AS type, pg_get_partkeydef(c.oid) AS "partitionKey",
+    inhparent::regclass::text AS parent, pg_get_expr(relpartbound, c.oid) AS bound
+  FROM pg_class c LEFT JOIN pg_am m ON m.oid = relam LEFT JOIN pg_inherits ON inhrelid = c.oid
+  WHERE relkind IN ('r', 'p', 'm') AND ${IS_OWN} ORDER BY 1`;
 
 const SEQUENCES = `
-  SELECT seqrelid::regclass::text AS name, format_type(seqtypid, NULL) AS type,
+  SELECT seqrelid::regclass::text AS name, ${idOf('pg_class', 'seqrelid')} AS id, format_type(seqtypid, NULL) AS type,
     format('START %s INCREMENT %s MINVALUE %s MAXVALUE %s%s', seqstart, seqincrement, seqmin, seqmax,
       CASE WHEN seqcycle THEN ' CYCLE' END) AS options,
     attrelid::regclass::text || '.' || quote_ident(attname) AS owner, coalesce(deptype = 'i', false) AS "isIdentity"
-  FROM pg_sequence LEFT JOIN pg_depend ON objid = seqrelid AND deptype IN ('a', 'i')
+  FROM pg_sequence LEFT JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i')
     LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
   ORDER BY 1`;
 
 const COLUMNS = `
   SELECT c.oid::regclass::text AS relation, quote_ident(attname) AS name, attname AS "bareName",
-    format_type(atttypid, atttypmod) AS type, attnotnull AS "notNull", conname AS "notNullName", attidentity AS identity,
-    attgenerated <> '' AS "isGenerated", pg_get_expr(adbin, adrelid) AS expression, d.description AS comment,
-    collname AS collation
-  FROM ${LISTED} JOIN pg_attribute ON attrelid = c.oid
+    format_type(atttypid, atttypmod) || ${collateClause('attcollation', 'typcollation')} AS type, relkind = 'v' AS "isOfView",
+    attnotnull AS "notNull", conname AS "notNullName", attidentity AS identity, attgenerated <> '' AS "isGenerated",
+    pg_get_expr(adbin, adrelid) AS expression, ${idOf('pg_attrdef', 'd.oid')} AS "expressionId"
+  FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
     LEFT JOIN pg_type t ON t.oid = atttypid
-    LEFT JOIN pg_collation o ON o.oid = attcollation AND attcollation <> typcollation
-    LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum
-    LEFT JOIN pg_description d ON d.objoid = c.oid AND objsubid = attnum
+    LEFT JOIN pg_attrdef d ON adrelid = c.oid AND adnum = attnum
     LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'n' AND conkey[1] = attnum
-  WHERE relkind IN ('r', 'p', 'v') AND NOT attisdropped ORDER BY 1, attnum`;
+  WHERE relkind IN ('r', 'p', 'v') AND attnum > 0 AND NOT attisdropped AND ${IS_OWN} ORDER BY 1, attnum`;
 
 const CONSTRAINTS = `
-  SELECT conrelid::regclass::text AS relation, conislocal AS "isOwn",
-    contype = 'f' OR NOT convalidated OR pg_get_constraintdef(oid) LIKE '%::regclass%' AS "followsRows",
-    'CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid) AS definition,
-    quote_ident(conname) AS name, d.description AS comment
-  FROM pg_constraint LEFT JOIN pg_description d ON d.objoid = oid WHERE contype <> 'n' ORDER BY conname`;
+  SELECT conrelid::regclass::text AS relation, ${idOf('pg_constraint', 'oid')} AS id, conislocal AS "isOwn",
+    contype = 'f' OR NOT convalidated AS "followsRows", quote_ident(conname) AS name,
+    'CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid) AS definition
+  FROM pg_constraint WHERE contype NOT IN ('n', 't') AND conrelid <> 0 ORDER BY conname`;
 
-const VIEW_SOURCES = `
-  SELECT ev_class::regclass::text AS relation, refobjid::regclass::text AS source
-  FROM pg_rewrite JOIN pg_depend ON objid = oid AND classid = 'pg_rewrite'::regclass WHERE deptype = 'n'
-  ORDER BY 2`;
+const DEPENDENCIES = `
+  SELECT DISTINCT classid::regclass::text || ' ' || objid AS id, refclassid::regclass::text || ' ' || refobjid AS needs, deptype AS type
+  FROM pg_depend`;
 
-const INDEXES = `
-  SELECT pg_get_indexdef(indexrelid) AS definition
-  FROM pg_index LEFT JOIN pg_constraint ON conindid = indexrelid AND contype IN ('p', 'u')
-  WHERE conname IS NULL ORDER BY indexrelid::regclass::text`;
+const COMMENTS = `
+  SELECT classoid::regclass::text || ' ' || objoid AS id, description AS text,
+    attrelid::regclass::text || '.' || quote_ident(attname) AS column
+  FROM pg_description LEFT JOIN pg_attribute ON classoid = 'pg_class'::regclass AND attrelid = objoid AND attnum = objsubid
+  ORDER BY objsubid`;
+
+/** Sorting here spares the server's memory, and gives one order under any collation. */
+function inOrder<Row extends object>(rows: readonly Row[]): Row[] {
+  const keyOf = ({ id, rank = 0, ...rest }: { id?: unknown; rank?: unknown }): string =>
+    String(rank).padStart(9, '0') + Object.values(rest).join('\0');
+  return rows
+    .map((row) => [keyOf(row), row] as const)
+    .sort(([a], [b]) => Number(a > b) - Number(a < b))
+    .map(([, row]) => row);
+}
+
+function groupBy<Key extends string, Row extends Record<Key, string>>(
+  key: Key,
+  rows: readonly Row[],
+): Map<string, Row[]> {
+  const groups = new Map<string, Row[]>();
+  for (const row of rows) if (!groups.get(row[key])?.push(row)) groups.set(row[key], [row]);
+  return groups;
+}
 
 export async function readObjects(client: Client): Promise<DumpedObjects> {
-  const rows = async <Row>(sql: string): Promise<Row[]> => (await client.query(sql)).rows;
-  const byRelation = async <Row>(sql: string): Promise<Map<string, Row[]>> => {
-    const groups = new Map<string, Row[]>();
-    for (const row of await rows<Row & { relation: string }>(sql)) {
-      if (!groups.get(row.relation)?.push(row)) groups.set(row.relation, [row]);
-    }
-    return groups;
-  };
+  const rows = async (sql: string): Promise<QueryResult['rows']> => (await client.query(sql)).rows;
+  const definitions: DumpedObjects['definitions'][] = [];
+  for (const [stage, sql] of KINDS) definitions.push(inOrder(await rows(sql)).map((row) => ({ ...row, stage })));
   return {
-    schemas: await rows(SCHEMAS),
-    enums: await rows(ENUMS),
+    definitions: definitions.flat(),
     relations: await rows(RELATIONS),
     sequences: await rows(SEQUENCES),
-    columns: await byRelation(COLUMNS),
-    constraints: await byRelation(CONSTRAINTS),
-    viewSources: await byRelation(VIEW_SOURCES),
-    indexes: await rows(INDEXES),
+    columns: groupBy('relation', await rows(COLUMNS)),
+    constraints: groupBy('relation', await rows(CONSTRAINTS)),
+    dependencies: groupBy('id', await rows(DEPENDENCIES)),
+    comments: groupBy('id', await rows(COMMENTS)),
+    owners: groupBy('id', await rows(OWNERS)),
+    privileges: groupBy('id', inOrder(await rows(PRIVILEGES))),
+    defaultPrivileges: inOrder(await rows(DEFAULT_PRIVILEGES)),
+    roles: inOrder(await rows(ROLES)),
+    memberships: inOrder(await rows(MEMBERSHIPS)),
   };
 }

@@ -1,0 +1,180 @@
+// How each kind of object other than a table is dumped. A new kind needs only a query here.
+// Each row is one statement. `id` and `subject` are those of the object that it makes, and its comment, owner and
+// privileges follow from them. Under an empty search path every name comes quoted and with its schema.
+
+/** Statements run in this order of stages, except that each comes after whatever it needs. */
+export const STAGES = [
+  'schemas',
+  'types',
+  'sequences',
+  'tables',
+  'routines',
+  'indexes',
+  'rows',
+  'views',
+  'rules',
+] as const;
+export type Stage = (typeof STAGES)[number];
+
+export interface Definition {
+  /** The object's catalog and oid, with a space between. Null for a statement that makes no object. */
+  readonly id: string | null;
+  /** As COMMENT ON names it. */
+  readonly subject: string | null;
+  readonly statement: string | null;
+}
+
+export function idOf(catalog: string, oid: string): string {
+  return `'${catalog} ' || ${oid}`;
+}
+
+export function isOwn(catalog: string, oid: string, namespace: string): string {
+  return `${namespace} NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+    AND ${namespace}::regnamespace::text <> 'sys'
+    AND NOT EXISTS (SELECT FROM pg_depend m WHERE m.classid = '${catalog}'::regclass AND m.objid = ${oid} AND m.deptype = 'e')`;
+}
+
+export function collateClause(collation: string, typeCollation: string): string {
+  return `coalesce((SELECT ' COLLATE ' || quote_ident(collname) FROM pg_collation o WHERE o.oid = ${collation} AND o.oid <> ${typeCollation}), '')`;
+}
+
+const SCHEMAS = `
+  SELECT ${idOf('pg_namespace', 'n.oid')} AS id, 'SCHEMA ' || quote_ident(nspname) AS subject,
+    CASE WHEN nspname <> 'public' THEN 'CREATE SCHEMA ' || quote_ident(nspname) END AS statement
+  FROM pg_namespace n WHERE ${isOwn('pg_namespace', 'n.oid', 'n.oid')} AND nspname !~ '^pg_'`;
+
+const EXTENSIONS = `
+  SELECT ${idOf('pg_extension', 'oid')} AS id, NULL AS subject,
+    format('CREATE EXTENSION IF NOT EXISTS %I WITH SCHEMA %s', extname, extnamespace::regnamespace) AS statement
+  FROM pg_extension WHERE extname <> 'plpgsql'`;
+
+function types(word: string, condition: string, body: string): string {
+  return `SELECT ${idOf('pg_type', 't.oid')} AS id, '${word} ' || format_type(t.oid, NULL) AS subject,
+    'CREATE ${word} ' || format_type(t.oid, NULL) || ' AS ' || ${body} AS statement
+  FROM pg_type t WHERE ${condition} AND ${isOwn('pg_type', 't.oid', 'typnamespace')}`;
+}
+
+const ENUMS = types(
+  'TYPE',
+  `typtype = 'e'`,
+  `format('ENUM (%s)', (SELECT string_agg(quote_literal(enumlabel::text), ', ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid))`,
+);
+
+const COMPOSITES = types(
+  'TYPE',
+  `(SELECT relkind FROM pg_class WHERE oid = typrelid) = 'c'`,
+  `format('(%s)', (
+    SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)) || ${collateClause('attcollation', 'm.typcollation')}, ', ' ORDER BY attnum)
+    FROM pg_attribute JOIN pg_type m ON m.oid = atttypid WHERE attrelid = t.typrelid AND NOT attisdropped))`,
+);
+
+const DOMAINS = types(
+  'DOMAIN',
+  `typtype = 'd'`,
+  `format_type(typbasetype, typtypmod) || ${collateClause('t.typcollation', '(SELECT typcollation FROM pg_type WHERE oid = t.typbasetype)')}
+    || coalesce(' DEFAULT ' || pg_get_expr(typdefaultbin, 0), '')`,
+);
+
+const RANGES = types(
+  'TYPE',
+  `typtype = 'r'`,
+  `(SELECT format('RANGE (subtype = %s, multirange_type_name = %s%s)', format_type(rngsubtype, NULL), format_type(rngmultitypid, NULL),
+      CASE WHEN rngsubdiff::oid <> 0 THEN ', subtype_diff = ' || rngsubdiff::text END)
+    FROM pg_range WHERE rngtypid = t.oid)`,
+);
+
+function domainConstraints(condition: string): string {
+  return `SELECT ${idOf('pg_constraint', 'c.oid')} AS id, format('CONSTRAINT %I ON DOMAIN %s', conname, format_type(contypid, NULL)) AS subject,
+    format('ALTER DOMAIN %s ADD CONSTRAINT %I %s', format_type(contypid, NULL), conname, pg_get_constraintdef(c.oid)) AS statement
+  FROM pg_constraint c WHERE contypid <> 0 AND ${condition} AND ${isOwn('pg_type', 'contypid', 'connamespace')}`;
+}
+
+const ROUTINE_NAME = `format('%s.%I', pronamespace::regnamespace, proname)`;
+
+const ROUTINES = `
+  SELECT ${idOf('pg_proc', 'p.oid')} AS id,
+    format('%s %s(%s)', CASE prokind WHEN 'p' THEN 'PROCEDURE' ELSE 'FUNCTION' END, ${ROUTINE_NAME}, pg_get_function_identity_arguments(p.oid)) AS subject,
+    rtrim(pg_get_functiondef(p.oid), E'\\n') AS statement
+  FROM pg_proc p WHERE prokind IN ('f', 'p') AND ${isOwn('pg_proc', 'p.oid', 'pronamespace')}
+    AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'i')`;
+
+const AGGREGATE_NAME = `format('%s(%s)', ${ROUTINE_NAME}, coalesce(nullif(pg_get_function_arguments(p.oid), ''), '*'))`;
+
+const AGGREGATES = `
+  SELECT ${idOf('pg_proc', 'p.oid')} AS id, 'AGGREGATE ' || ${AGGREGATE_NAME} AS subject,
+    format('CREATE AGGREGATE %s (%s)', ${AGGREGATE_NAME}, concat_ws(', ',
+      'SFUNC = ' || aggtransfn::text, 'STYPE = ' || format_type(aggtranstype, NULL), 'INITCOND = ' || quote_literal(agginitval),
+      'FINALFUNC = ' || nullif(aggfinalfn::text, '-'), CASE WHEN aggfinalextra THEN 'FINALFUNC_EXTRA' END,
+      'COMBINEFUNC = ' || nullif(aggcombinefn::text, '-'),
+      CASE proparallel WHEN 's' THEN 'PARALLEL = safe' WHEN 'r' THEN 'PARALLEL = restricted' END)) AS statement
+  FROM pg_proc p JOIN pg_aggregate ON aggfnoid::oid = p.oid WHERE ${isOwn('pg_proc', 'p.oid', 'pronamespace')}`;
+
+const VIEW_WORDS = `CASE relkind WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'VIEW' END`;
+
+const VIEWS = `
+  SELECT ${idOf('pg_class', 'c.oid')} AS id, ${VIEW_WORDS} || ' ' || c.oid::regclass::text AS subject,
+    format('CREATE %s %s%s%s AS%s%s', ${VIEW_WORDS}, c.oid::regclass,
+      (SELECT ' (' || string_agg(quote_ident(attname), ', ' ORDER BY attnum) || ')' FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+      ' WITH (' || array_to_string(reloptions, ', ') || ')', left(pg_get_viewdef(c.oid), -1),
+      CASE WHEN relkind = 'm' THEN E'\\n  WITH NO DATA' END) AS statement
+  FROM pg_class c WHERE relkind IN ('v', 'm') AND ${isOwn('pg_class', 'c.oid', 'relnamespace')}`;
+
+const INDEXES = `
+  SELECT ${idOf('pg_class', 'c.oid')} AS id, 'INDEX ' || c.oid::regclass::text AS subject,
+    CASE WHEN conname IS NULL THEN pg_get_indexdef(c.oid) END AS statement
+  FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+    LEFT JOIN pg_constraint ON conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u', 'x')
+  WHERE ${isOwn('pg_class', 'indrelid', 'relnamespace')}`;
+
+const TRIGGERS = `
+  SELECT ${idOf('pg_trigger', 'oid')} AS id, format('TRIGGER %I ON %s', tgname, tgrelid::regclass) AS subject,
+    CASE WHEN tgparentid = 0 THEN pg_get_triggerdef(oid) END AS statement
+  FROM pg_trigger WHERE NOT tgisinternal`;
+
+/** A partition's trigger starts out as its parent's is, so parents come first. */
+const TRIGGER_STATES = `
+  SELECT NULL AS id, NULL AS subject, format('ALTER TABLE %s %s TRIGGER %I', t.tgrelid::regclass,
+    CASE t.tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END, t.tgname) AS statement,
+    (SELECT count(*) FROM pg_partition_ancestors(t.tgrelid)) AS rank
+  FROM pg_trigger t LEFT JOIN pg_trigger p ON p.oid = t.tgparentid
+  WHERE NOT t.tgisinternal AND t.tgenabled <> coalesce(p.tgenabled, 'O')`;
+
+/** The database's owner has another name where the dump is loaded. */
+export function roleName(oid: string): string {
+  return `CASE ${oid} WHEN 0 THEN 'PUBLIC' WHEN (SELECT datdba FROM pg_database WHERE datname = current_database()) THEN 'CURRENT_USER'
+    ELSE quote_ident(pg_get_userbyid(${oid})) END`;
+}
+
+const POLICIES = `
+  SELECT ${idOf('pg_policy', 'p.oid')} AS id, format('POLICY %I ON %s', polname, polrelid::regclass) AS subject,
+    format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s', polname, polrelid::regclass,
+      CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,
+      CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
+      (SELECT string_agg(${roleName('role')}, ', ') FROM unnest(polroles) role),
+      ' USING (' || pg_get_expr(polqual, polrelid) || ')', ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')') AS statement
+  FROM pg_policy p`;
+
+const ROW_SECURITY = `
+  SELECT NULL AS id, NULL AS subject, format('ALTER TABLE %s %s', oid::regclass, concat_ws(', ',
+    CASE WHEN relrowsecurity THEN 'ENABLE ROW LEVEL SECURITY' END, CASE WHEN relforcerowsecurity THEN 'FORCE ROW LEVEL SECURITY' END)) AS statement
+  FROM pg_class WHERE relrowsecurity OR relforcerowsecurity`;
+
+/** Each query's rows are put in the order of their `rank`, if they have one, and then of their text. */
+export const KINDS: readonly (readonly [Stage, query: string])[] = [
+  ['schemas', SCHEMAS],
+  ['schemas', EXTENSIONS],
+  ['types', ENUMS],
+  ['types', RANGES],
+  ['types', DOMAINS],
+  ['types', domainConstraints('convalidated')],
+  ['types', COMPOSITES],
+  ['routines', ROUTINES],
+  ['routines', AGGREGATES],
+  ['indexes', INDEXES],
+  ['views', VIEWS],
+  ['rules', domainConstraints('NOT convalidated')],
+  ['rules', TRIGGERS],
+  ['rules', TRIGGER_STATES],
+  ['rules', POLICIES],
+  ['rules', ROW_SECURITY],
+];

@@ -305,6 +305,12 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/backup.ts'),
   },
   {
+    name: 'describe',
+    description: 'the time to describe one table among many, against PostgreSQL',
+    flags: [...target, peer, counts('--tables <counts>', 'in the database', 4990, [200, 4990]), rounds(100)],
+    load: () => import('../../bench/scenarios/describe.ts'),
+  },
+  {
     name: 'bills',
     description: "how much of the process's CPU the bills of several busy databases cover",
     flags: [...target, ...timing, threads(4)],

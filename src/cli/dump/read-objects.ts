@@ -122,7 +122,7 @@ const COMMENTS = `
   SELECT classoid::regclass::text || ' ' || objoid AS id, description AS text,
     attrelid::regclass::text || '.' || quote_ident(attname) AS column
   FROM pg_description LEFT JOIN pg_attribute ON classoid = 'pg_class'::regclass AND attrelid = objoid AND attnum = objsubid
-  ORDER BY objsubid`;
+  WHERE NOT (classoid = 'pg_namespace'::regclass AND description = 'standard public schema') ORDER BY objsubid`;
 
 /** Sorting here spares the server's memory, and gives one order under any collation. */
 function inOrder<Row extends object>(rows: readonly Row[]): Row[] {

@@ -34,7 +34,12 @@ interface Decoding extends SchemaVersion {
   nextOid: Oid | undefined;
 }
 
-const PUBLIC_NAMESPACE: Namespace = { kind: 'namespace', oid: PUBLIC_OID, name: 'public' };
+const PUBLIC_NAMESPACE: Namespace = {
+  kind: 'namespace',
+  oid: PUBLIC_OID,
+  name: 'public',
+  comment: 'standard public schema',
+};
 
 export function decodeEntry<Entry>({ bytes, start, end }: Span): Entry {
   spend(20 + ((end - start) >> 3));

@@ -18,8 +18,9 @@ import { familyOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Use } from '../../sql/schema/tree.ts';
 import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
-import { CONSTRAINT_OID, type Constraint, constraintRows } from './constraints.ts';
+import { CONSTRAINT_OID, type Constraint, constraintRows, keyOnConstraints } from './constraints.ts';
 import { triggerCopyDependencies } from './pg-trigger.ts';
+
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry, partOid } from './relation.ts';
 import { type Key, keyOn, OID, objectRows } from './rows.ts';
@@ -142,7 +143,7 @@ function* ofParts(object: SchemaObject, { schema }: CatalogReader): Iterable<Ent
 }
 
 function* ofConstraint(
-  { oid, table, columns, index, check, foreignKey }: Constraint,
+  { oid, table, columns, inherits, index, check, foreignKey }: Constraint,
   { schema }: CatalogReader,
 ): Entries {
   const self: Address = [CLASS_OIDS.constraint, oid, 0];
@@ -151,6 +152,10 @@ function* ofConstraint(
     yield dependency(self, addressOf(table, position), 'a');
   for (const position of check ? columns : []) yield dependency(self, addressOf(table, position), 'n');
   for (const use of check?.expression.uses ?? []) yield dependency(self, addressOfUse(use, schema), 'n');
+  if (inherits && (index ?? foreignKey)) {
+    yield dependency(self, [CLASS_OIDS.constraint, inherits, 0], 'P');
+    yield dependency(self, addressOf(table), 'S');
+  }
   if (!foreignKey) return;
   for (const position of foreignKey.parentColumns)
     yield dependency(self, addressOfUse({ object: foreignKey.parent, position }, schema), 'n');
@@ -200,8 +205,11 @@ export const pgDepend = catalogRelation(
   'classid oid, objid, objsubid int4, refclassid oid, refobjid, refobjsubid int4, deptype char',
   objectRows(DESCRIBED_KINDS, ownOnly(ofObject), { objid: DEPENDENT, refobjid: NEEDED_BY_OBJECT }),
   objectRows(['table', 'view', 'type'], ownOnly(ofParts), { objid: PART_OWNER, refobjid: NEEDED }),
-  constraintRows(ofConstraint, { objid: CONSTRAINT_OID, refobjid: NEEDED }),
   triggerCopyDependencies,
+  constraintRows(ofConstraint, {
+    objid: CONSTRAINT_OID,
+    refobjid: { ...NEEDED, ...keyOnConstraints(({ inherits }) => inherits ?? null) },
+  }),
 );
 
 function describeRule(view: SchemaObject, { schema }: CatalogReader): Entry[] {

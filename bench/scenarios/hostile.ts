@@ -4,6 +4,7 @@ import pg from 'pg';
 import { type Figures, progress, type Report } from '../figures/report.ts';
 import { peakResidentMb, resetPeakResident } from '../figures/usage.ts';
 import { type Case, send } from '../hostile/case.ts';
+import { CATALOG_READS } from '../hostile/catalogs.ts';
 import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
@@ -33,6 +34,7 @@ const CASES: Record<string, Case> = {
   ...ROUTINES,
   ...USER_TYPES,
   ...DATA,
+  ...CATALOG_READS,
   ...RIGHTS,
   ...DISK,
   ...IO,

@@ -12,7 +12,7 @@ import { STINT, TestNode } from '../support/node.ts';
 import { CHINOOK, runProgram, testWith } from '../support/programs.ts';
 
 const PROGRAMS = ['initdb', 'pg_dump', 'psql'];
-const AWKWARD = ['../pg-catalog/schema.sql', 'moving.sql']
+const AWKWARD = ['../pg-catalog/schema.sql', 'moving.sql', 'programs.sql']
   .map((name) => readFileSync(new URL(name, import.meta.url), 'utf8'))
   .join('');
 
@@ -34,9 +34,13 @@ const psql = (url: string, input: string) => succeed('psql', ['-XAtq', '-v', 'ON
 const pgDump = (url: string) => succeed('pg_dump', [url]);
 const stintDump = (url: string) => succeed(process.execPath, [STINT, 'dump', '--url', url]);
 
+/** Dumps name their owner, so PostgreSQL gets an administrator of the same name as Stint's. */
 async function postgresUrl() {
-  postgres ??= startPostgres({ fsync: 'off' });
-  return (await postgres).url;
+  postgres ??= startPostgres({ fsync: 'off' }).then(async (server) => {
+    await psql(server.url, "CREATE USER admin SUPERUSER PASSWORD 'secret'");
+    return server;
+  });
+  return Object.assign(new URL((await postgres).url), { username: 'admin', password: 'secret' }).href;
 }
 
 const withDatabase = (url: string, name: string) => new URL(name, url).href;
@@ -52,9 +56,9 @@ const respelt = (dump: string) =>
   dump.replace(/\(ARRAY\[(.*?)\]\)::text\[\]/g, (_, items) => `ARRAY[(${items.replaceAll(', ', ')::text, (')})::text]`);
 
 /** All that pg_dump sees of a database, with each table's rows sorted. */
-async function portrait(url: string) {
-  return respelt(await pgDump(url))
-    .replace(/^\\(un)?restrict .*$/gm, '')
+async function portrait(url: string, flags: string[] = []) {
+  return respelt(await succeed('pg_dump', [...flags, url]))
+    .replace(/^(\\(un)?restrict|-- Dumped from) .*$/gm, '')
     .replace(/(?<=FROM stdin;\n).*?(?=^\\\.$)/gms, (rows) => rows.split('\n').sort().join('\n'));
 }
 
@@ -95,6 +99,51 @@ testWith(
     expect(await psql(ours, "INSERT INTO t (body) VALUES ('new'); TABLE t")).toBe('1|kept\n2|new\n');
   },
 );
+
+testWith(
+  [...PROGRAMS, 'pg_restore'],
+  'pg_dump reads from Stint in every format, as it does from PostgreSQL',
+  async () => {
+    const server = await postgresUrl();
+    const [original, ours] = await Promise.all([server, node.url()].map((url) => load(url, 'dumped', AWKWARD)));
+    const expected = await portrait(original);
+    expect(await portrait(ours)).toBe(expected);
+    for (const flags of [
+      ['--schema-only', '--clean', '--if-exists'],
+      ['-t', 'rooms', '--inserts'],
+    ])
+      expect(await portrait(ours, flags)).toBe(await portrait(original, flags));
+
+    const folder = await mkdtemp(join(tmpdir(), 'stint-test-'));
+    onTestFinished(() => rm(folder, { recursive: true }));
+    const carry = async (from: string, serverUrl: string, name: string, flags: string[]) => {
+      const to = await load(serverUrl, name, '');
+      await succeed('pg_dump', [...flags, '--load-via-partition-root', '-f', join(folder, name), from]);
+      await succeed('pg_restore', ['--exit-on-error', '-d', to, join(folder, name)]);
+      return to;
+    };
+    const away = await carry(ours, server, 'away', ['-Fd', '-j', '3']);
+    expect(await portrait(away)).toBe(expected);
+    expect(await portrait(await carry(away, node.url(), 'home', ['-Fc']))).toBe(expected);
+  },
+);
+
+test('a transaction adopts a snapshot for as long as the one that exported it is open, and only in its database', async () => {
+  const [exporter, stranger] = await Promise.all(['shared', 'stranger'].map((name) => node.createDatabase(name)));
+  const reader = await connect({ url: node.url('shared'), host: '', pgPort: 0, dataDir: '' }, 'test');
+  onTestFinished(() => reader.end());
+  await exporter.query('CREATE TABLE t (n int); INSERT INTO t VALUES (1)');
+  await exporter.query('BEGIN ISOLATION LEVEL REPEATABLE READ');
+  const [{ name }] = (await exporter.query('SELECT pg_export_snapshot() AS name')).rows;
+  const adopt = `BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '${name}'`;
+  await expect(stranger.query(adopt)).rejects.toMatchObject({ code: '42704' });
+  await reader.query('UPDATE t SET n = 2');
+  await reader.query(adopt);
+  await exporter.query('COMMIT');
+  expect((await reader.query('TABLE t')).rows).toEqual([{ n: 1 }]);
+  await expect(reader.query('UPDATE t SET n = 3')).rejects.toMatchObject({ code: '40001' });
+  await expect(reader.query(`ROLLBACK; ${adopt}`)).rejects.toMatchObject({ code: '42704' });
+});
 
 testWith(PROGRAMS, 'a database made on Stint loads into both servers', async () => {
   const server = await postgresUrl();

@@ -52,6 +52,7 @@ export const TYPE_SAMPLES: Readonly<Record<string, readonly string[]>> = {
   macaddr: ['08:00:2b:01:02:03', '0800.2b01.0204', 'FF002B-010203'],
   macaddr8: ['08:00:2b:01:02:03', '0800.2b01.0203.0405'],
   pg_lsn: ['16/B374D848', 'FFFFFFFF/FFFFFFFF', '0/0'],
+  cid: ['7'],
   xid: ['42'],
   xid8: ['18446744073709551615', '0x10'],
   tid: ['(4294967295,65535)', '(0,1)'],

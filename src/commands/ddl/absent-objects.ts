@@ -6,7 +6,7 @@ import { COLLATIONS } from '../../introspection/pg-catalog/pg-collation.ts';
 import { ACCESS_METHODS, isOperatorClass } from '../../introspection/pg-catalog/pg-opclass.ts';
 import { operatorOid, operators } from '../../introspection/pg-catalog/pg-operator.ts';
 import { LANGUAGES } from '../../introspection/pg-catalog/pg-proc.ts';
-import { isSystemNamespace, missingNamespace } from '../../sql/bind/command-names.ts';
+import { isSystemNamespace, missingNamespace, withArticle } from '../../sql/bind/command-names.ts';
 import { bodyOf, dottedName, namesOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { findRelation, listItems, resolveTypeName } from '../../sql/bind/names.ts';
 import { declaredCasts } from '../../sql/functions/lookup/registry.ts';
@@ -61,7 +61,7 @@ export function missingByName(names: NameEnvironment, kind: string, parts: reado
   const relation = kind === 'foreign table' && findRelation(rangeOf(parts), names);
   if (!relation) return missing(`${NOUNS[kind] ?? kind} "${written}"`);
   throw new SqlError(SqlState.wrongObjectType, `"${relation.name}" is not a foreign table`, {
-    hint: `Use DROP ${nounOf(relation).toUpperCase()} to remove it.`,
+    hint: `Use DROP ${nounOf(relation).toUpperCase()} to remove ${withArticle(nounOf(relation))}.`,
   });
 }
 

@@ -27,6 +27,9 @@ const GENERIC_FAMILIES = {
   multirange: 'anymultirange',
 };
 
+/** What runs a routine, what runs a DO block, and what checks a body. */
+export const PLPGSQL_HANDLERS = ['plpgsql_call_handler', 'plpgsql_inline_handler', 'plpgsql_validator'];
+
 /** The oid of the first function of this name. */
 export function routineOid(name: string): Oid {
   return KNOWN_OIDS.get(name) ?? derivedOid(name);
@@ -65,7 +68,7 @@ function asStored(routine: Declared, oid: Oid): BuiltinRoutine {
     language: 'internal',
     source: name,
     volatility: routine.volatility ?? 'immutable',
-    strict: !routine.acceptsNull && kind !== 'aggregate',
+    strict: !routine.acceptsNull && kind !== 'aggregate' && kind !== 'window',
     securityDefiner: false,
     settings: [],
     leakproof: false,
@@ -90,6 +93,7 @@ function* conversions(): Iterable<Declared> {
     yield { kind: 'scalar', name: send, args: [type], result: bytea };
   }
   yield { kind: 'scalar', name: 'array_subscript_handler', args: [internal], result: internal };
+  for (const name of PLPGSQL_HANDLERS) yield { kind: 'scalar', name, args: [], result: internal };
   for (const cast of declaredCasts.filter(needsFunction))
     yield { kind: 'scalar', name: cast.to.name, args: [cast.from], result: cast.to, volatility: cast.volatility };
 }

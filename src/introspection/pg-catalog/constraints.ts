@@ -108,9 +108,11 @@ export function keyOnConstraints(valueIn: (constraint: Constraint, catalog: Cata
 
 export const CONSTRAINT_OID = keyOnConstraints(({ oid }) => oid);
 export const CONSTRAINT_NAME = keyOnConstraints(({ name }) => name);
-export const REFERENCED_TABLE = keyOn((table: Table, { schema }) =>
-  lineageOf(schema, table).flatMap(({ foreignKeys }) => foreignKeys.map(({ parent }) => parent)),
-);
+/** A constraint that is no foreign key has 0. */
+export const REFERENCED_TABLE = keyOn((table: Table, { schema }) => [
+  0,
+  ...lineageOf(schema, table).flatMap(({ foreignKeys }) => foreignKeys.map(({ parent }) => parent)),
+]);
 
 /** Rows for each constraint of a table. The keys find the tables. */
 export function constraintRows(

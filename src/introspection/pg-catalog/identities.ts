@@ -2,6 +2,7 @@
 
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { ObjectIdentity } from '../../sql/functions/object-information.ts';
+import { asRelation } from '../../sql/schema/declared-types.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import { isRelation, nounOf, type Oid, type Relation, type SchemaObject } from '../../sql/schema/objects.ts';
 import { inputTypesOf } from '../../sql/schema/routines.ts';
@@ -15,13 +16,18 @@ import type { CatalogReader } from './reader.ts';
 import { partOid } from './relation.ts';
 import { findObjects } from './rows.ts';
 
-function ofRelation(catalog: CatalogReader, relation: Relation, number = 0): ObjectIdentity | undefined {
+function ofRelation(
+  catalog: CatalogReader,
+  relation: Relation,
+  number = 0,
+  noun = nounOf(relation),
+): ObjectIdentity | undefined {
   const whole = {
-    type: nounOf(relation),
+    type: noun,
     schema: quoteName(catalog.namespace(relation.namespace).name),
     name: quoteName(relation.name),
     identity: fullName(catalog, relation),
-    description: `${nounOf(relation)} ${shortestName(catalog, relation)}`,
+    description: `${noun} ${shortestName(catalog, catalog.schema.declarationNamed(relation.namespace, relation.name) ?? relation)}`,
   };
   if (number === 0) return whole;
   const name = attributesOf(relation, catalog.schema).find((attribute) => attribute.number === number)?.column.name;
@@ -82,18 +88,18 @@ function ofObject(catalog: CatalogReader, object: SchemaObject, number: number):
 }
 
 /** For a default, a view's rule, a domain's constraint or a composite type's relation. */
-function ofPart(catalog: CatalogReader, owner: SchemaObject, classOid: Oid, oid: Oid): ObjectIdentity | undefined {
+function ofPart(
+  catalog: CatalogReader,
+  owner: SchemaObject,
+  classOid: Oid,
+  oid: Oid,
+  column: number,
+): ObjectIdentity | undefined {
   if (owner.kind === 'type') {
     const schema = quoteName(catalog.namespace(owner.namespace).name);
     const identity = fullName(catalog, owner);
-    if (classOid === CLASS_OIDS.relation)
-      return {
-        type: 'composite type',
-        schema,
-        name: quoteName(owner.name),
-        identity,
-        description: `composite type ${shortestName(catalog, owner)}`,
-      };
+    if (classOid === CLASS_OIDS.relation && owner.form === 'composite')
+      return ofRelation(catalog, asRelation(owner), column, 'composite type');
     const found = owner.form === 'domain' && [...owner.checks, owner.notNull].find((one) => one?.oid === oid);
     if (!found) return undefined;
     return {
@@ -106,12 +112,12 @@ function ofPart(catalog: CatalogReader, owner: SchemaObject, classOid: Oid, oid:
   if (!isRelation(owner)) return undefined;
   if (classOid === CLASS_OIDS.rule) return onRelation(catalog, 'rule', '_RETURN', owner);
   const attribute = attributesOf(owner, catalog.schema).find(({ number }) => partOid(owner.oid, number) === oid);
-  const column = classOid === CLASS_OIDS.default && attribute && ofRelation(catalog, owner, attribute.number);
-  if (!column) return undefined;
+  const target = classOid === CLASS_OIDS.default && attribute && ofRelation(catalog, owner, attribute.number);
+  if (!target) return undefined;
   return {
     type: 'default value',
-    identity: `for ${column.identity}`,
-    description: `default value for ${column.description}`,
+    identity: `for ${target.identity}`,
+    description: `default value for ${target.description}`,
   };
 }
 
@@ -132,5 +138,5 @@ export function* identify(
   }
   const [owner] =
     (yield* findObjects(catalog, ['table', 'view', 'type'], PART_OWNER, { column: 'objid', values: [oid] })) ?? [];
-  return owner && ofPart(catalog, owner, classOid, oid);
+  return owner && ofPart(catalog, owner, classOid, oid, number);
 }

@@ -7,6 +7,7 @@ import { EVENT_BITS, insteadOfEvents } from '../../sql/functions/object-informat
 import { sizesOf } from '../../sql/functions/type-sizes.ts';
 import { tableOfValue } from '../../sql/schema/declared-types.ts';
 import type { Relation, Sequence, Table, View } from '../../sql/schema/objects.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { CONSTRAINT_NAME, type Constraint, constraintRows, keyColumns, keyOnConstraints } from './constraints.ts';
 import { tableFor } from './definitions.ts';
 import { DOMAIN_CONSTRAINT_NAME, domainConstraintRows } from './domain-constraints.ts';
@@ -44,6 +45,7 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
     ...(domain && named('domain', domain.namespace, domain.name, catalog)),
     ...sizesOf(type, domain?.typmod ?? column.typmod),
     ...(column.collation && named('collation', PG_CATALOG.oid, column.collation, catalog)),
+    ...(type === Types.name && named('collation', PG_CATALOG.oid, column.collation ?? 'C', catalog)),
     column_name: column.name,
     ordinal_position: number,
     [generated ? 'generation_expression' : 'column_default']: expression,

@@ -14,6 +14,7 @@ import {
   type Table,
 } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import { CLASS_OIDS, RELATION_KINDS } from './classes.ts';
 import { treeOf } from './definitions.ts';
 import { collationOf } from './pg-collation.ts';
@@ -92,6 +93,23 @@ function describeDefaults(table: Table | View, schema: Schema): Entry[] {
   });
 }
 
+/** By their numbers, from -1 down. Only the first and the last can be read. */
+const SYSTEM_COLUMNS = Object.entries({
+  ctid: Types.tid,
+  xmin: Types.xid,
+  cmin: Types.cid,
+  xmax: Types.xid,
+  cmax: Types.cid,
+  tableoid: Types.oid,
+});
+
+function systemAttributes(table: Table, { schema }: CatalogReader): Entry[] {
+  return SYSTEM_COLUMNS.map(([name, type], i) => ({
+    ...describeAttribute({ number: -1 - i, column: { name, type: type.oid, typmod: -1 } }, table, schema),
+    ...{ attnotnull: true, attislocal: true, attinhcount: 0 },
+  }));
+}
+
 function* describeAttributes(relation: Relation, { schema, roles }: CatalogReader): Entries {
   const { columnAcls } = relation;
   const numbers = columnAcls && relation.kind === 'table' ? attributeNumbers(relation) : undefined;
@@ -111,6 +129,7 @@ export const pgAttribute = catalogRelation(
      attalign char, attstorage, attcompression, attnotnull bool, atthasdef, atthasmissing, attidentity char, attgenerated,
      attisdropped bool, attislocal, attinhcount int2, attcollation oid, attstattarget int2, attacl aclitem[],
      attoptions text[], attfdwoptions, attmissingval`,
+  objectRows(['table'], systemAttributes, { attrelid: OID }),
   objectRows(RELATION_KINDS, describeAttributes, { attrelid: OID }),
   objectRows(
     ['type'],

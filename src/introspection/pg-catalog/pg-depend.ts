@@ -96,6 +96,10 @@ function typeOfEdge(object: SchemaObject, { automatic, object: needed, position 
 function* ofObject(object: SchemaObject, { schema }: CatalogReader): Iterable<Entry> {
   if (object.kind === 'index') return yield* ofIndex(object, schema);
   const ofQuery = new Set(queryOf(object)?.uses.map((use) => use.object));
+  const columnTypes = object.kind === 'view' ? object.columns.map(({ type }) => type) : [];
+  for (const [position, type] of columnTypes.entries())
+    if (schema.declarationOf(type)) yield dependency(addressOf(object, position), [CLASS_OIDS.type, type, 0], 'n');
+  for (const type of columnTypes) ofQuery.add(type);
   for (const edge of object.kind === 'policy' ? policyEdges(object) : edgesOf(object)) {
     const { from } = edge;
     const isOfExpression =

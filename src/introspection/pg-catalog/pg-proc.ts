@@ -4,7 +4,7 @@ import { NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
 import { ownerOf } from '../../sql/schema/privileges.ts';
 import { inputTypesOf, isInput, type RoutineReference, type StoredRoutine } from '../../sql/schema/routines.ts';
-import { routineOid } from './builtin-routines.ts';
+import { PLPGSQL_HANDLERS, routineOid } from './builtin-routines.ts';
 import { CLASS_OIDS } from './classes.ts';
 import { treeOf } from './definitions.ts';
 import type { CatalogReader } from './reader.ts';
@@ -12,6 +12,7 @@ import { catalogRelation, type Entry, systemOwner } from './relation.ts';
 import { fixedRows, NAME, NAMESPACE, OID, objectRows } from './rows.ts';
 
 export const LANGUAGES = { internal: 12, c: 13, sql: 14, plpgsql: 13_647 };
+const [lanplcallfoid, laninline, lanvalidator] = PLPGSQL_HANDLERS.map(routineOid);
 const MODES = { in: 'i', out: 'o', inout: 'b', variadic: 'v', table: 't' };
 
 function describeParameters({ parameters }: StoredRoutine, { schema }: CatalogReader): Entry {
@@ -111,6 +112,7 @@ export const pgLanguage = catalogRelation(
   fixedRows(() =>
     Object.entries(LANGUAGES).map(([lanname, oid]) => ({
       ...{ oid, lanname, lanowner: systemOwner, lanispl: lanname === 'plpgsql' },
+      ...(lanname === 'plpgsql' && { lanplcallfoid, laninline, lanvalidator }),
       lanpltrusted: lanname === 'sql' || lanname === 'plpgsql',
     })),
   ),

@@ -14,7 +14,7 @@ import type { Type } from '../types/type.ts';
 /** PostgreSQL's types that Stint lacks, so that they are refused as such and not as misspellings. */
 const MISSING_TYPES = new Set(
   `box circle line lseg path point polygon money tsquery tsvector xml
-   jsonpath pg_snapshot txid_snapshot cid
+   jsonpath pg_snapshot txid_snapshot
    regconfig regdictionary`.split(/\s+/),
 );
 

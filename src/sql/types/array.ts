@@ -29,7 +29,7 @@ const ARRAY_OIDS: Readonly<Record<string, number>> = {
   int4multirange: 6150, int8multirange: 6157, nummultirange: 6151, tsmultirange: 6152, tstzmultirange: 6153,
   datemultirange: 6155, int2vector: 1006, oidvector: 1013,
   record: 2287, regproc: 1008, regclass: 2210, regtype: 2211, regnamespace: 4090, regrole: 4097, xid: 1011,
-  aclitem: 1034, regprocedure: 2207, regoper: 2208, regoperator: 2209, regcollation: 4192,
+  cid: 1012, aclitem: 1034, regprocedure: 2207, regoper: 2208, regoperator: 2209, regcollation: 4192,
 };
 
 export function hasBuiltinArray(builtin: Type): boolean {

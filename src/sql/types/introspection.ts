@@ -92,6 +92,15 @@ function opaque(name: string, typeOid: number, category: Type['category']): Type
 export const opaqueTypes = {
   pg_node_tree: opaque('pg_node_tree', 194, 'Z'),
   aclitem,
+  cid: {
+    ...oid,
+    oid: 29,
+    name: 'cid',
+    sqlName: 'cid',
+    category: 'U',
+    preferred: false,
+    order: undefined,
+  } satisfies Type<Int8>,
   xid: { ...oid, oid: 28, name: 'xid', sqlName: 'xid', category: 'U', preferred: false } satisfies Type<Int8>,
 };
 

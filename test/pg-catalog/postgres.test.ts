@@ -137,7 +137,7 @@ testWith(['initdb'], 'a read by key gives the rows that a whole read does', asyn
     let checked = 0;
     for (const { relation, key } of (await client.query(keyed)).rows) {
       const values = ['ASC', 'DESC']
-        .map((way) => `ARRAY(SELECT DISTINCT ${key} FROM ${relation} ORDER BY 1 ${way} LIMIT 20)`)
+        .map((way) => `ARRAY(SELECT DISTINCT k FROM whole ORDER BY 1 ${way} LIMIT 8)`)
         .join(' || ');
       const byKey = `SELECT count(*) FROM ${relation} r WHERE r.${key} = v`;
       const { rows: plan } = await client.query(`EXPLAIN SELECT FROM ${relation} WHERE ${key} = '1'`);

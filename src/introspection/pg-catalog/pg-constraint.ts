@@ -109,6 +109,6 @@ export const pgConstraint = catalogRelation(
       describeConstraintTriggers(table, catalog).map(({ conname }) => conname as string),
     ),
     connamespace: NAMESPACE,
-    contypid: ZERO,
+    contypid: keyOn(() => 0),
   }),
 );

@@ -53,7 +53,15 @@ const RANKS: Record<string, string[]> = {
     'optimise',
     '.',
   ],
-  'src/sql/functions': ['.', 'datetime math strings', 'aggregates json patterns', 'arrays', 'extensions', 'lookup'],
+  'src/sql/functions': [
+    '.',
+    'datetime math strings',
+    'aggregates json patterns',
+    'arrays',
+    'indexing',
+    'extensions',
+    'lookup',
+  ],
   'src/sql/types': ['.', 'numeric', 'datetime json range', 'registry'],
   'src/storage': ['. disk', 'locks pages', 'tree', 'log', 'check', 'transaction', 'store'],
 };

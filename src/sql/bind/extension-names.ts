@@ -2,8 +2,8 @@
 
 import type { A_Expr, Node } from '@pgsql/types';
 import { EXTENSIONS, extensionsWithOperator } from '../functions/extensions/available.ts';
-import type { OperatorClass } from '../functions/extensions/definition.ts';
 import { resolveOperator } from '../functions/lookup/resolve.ts';
+import type { OperatorClass } from '../functions/operator-class.ts';
 import type { PausingRoutine, Resolved, ScalarRoutine } from '../functions/routine.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { quoteName } from '../schema/identifiers.ts';

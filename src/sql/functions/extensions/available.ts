@@ -6,12 +6,13 @@ import { Types } from '../../types/registry/builtin.ts';
 import type { Row } from '../../types/type.ts';
 import type { Routine } from '../routine.ts';
 import { type Library, setOf } from '../routine.ts';
+import { btreeGin, btreeGist } from './btree-classes.ts';
 import type { ExtensionDefinition } from './definition.ts';
 import { pgStatStatements } from './pg-stat-statements.ts';
 import { pgcrypto } from './pgcrypto.ts';
 import { uuidOssp } from './uuid-ossp.ts';
 
-const DEFINITIONS: readonly ExtensionDefinition[] = [pgStatStatements, pgcrypto, uuidOssp];
+const DEFINITIONS: readonly ExtensionDefinition[] = [btreeGin, btreeGist, pgStatStatements, pgcrypto, uuidOssp];
 
 export const EXTENSIONS: ReadonlyMap<string, ExtensionDefinition> = new Map(
   DEFINITIONS.map((each) => [each.name, each]),

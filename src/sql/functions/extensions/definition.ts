@@ -3,14 +3,8 @@
 // objects: they are found through the extension's, and whatever uses one depends on that.
 
 import type { Type } from '../../types/type.ts';
+import type { OperatorClass } from '../operator-class.ts';
 import type { Library, Routine } from '../routine.ts';
-
-export interface OperatorClass {
-  readonly name: string;
-  readonly method: 'btree' | 'hash' | 'gin' | 'gist';
-  readonly type: Type;
-  readonly isDefault?: boolean;
-}
 
 export type ExtensionFunction = Routine & { readonly argumentNames?: readonly string[] };
 

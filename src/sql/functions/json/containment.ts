@@ -12,7 +12,7 @@ const STEPS_PER_VISIT = 3;
 export const STEPS_PER_LOOKUP = 16;
 
 /** Equal numbers differ only in the zeros that end their fractions. */
-function withoutScale({ text: digits }: JsonNumber): string {
+export function withoutScale({ text: digits }: JsonNumber): string {
   if (!digits.includes('.')) return digits;
   let end = digits.length;
   while (digits[end - 1] === '0') end--;

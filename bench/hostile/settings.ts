@@ -6,7 +6,7 @@ import { from as copyFrom } from 'pg-copy-streams';
 import { BRIEFLY, type Case, crowd, ENDLESS, list, send } from './case.ts';
 
 const CRYPTO = 'CREATE EXTENSION pgcrypto';
-const LONG_TEXT = "repeat('表', 4000000)";
+const LONG_TEXT = 'repeat(chr(34920), 1000000)';
 const BINARY_HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 
 function loading(options: string, pieces: () => Iterable<Buffer>): Case {
@@ -25,7 +25,7 @@ export const SETTINGS: Record<string, Case> = {
   'encoding-long-value': ['SET client_encoding = GB18030', `SELECT ${LONG_TEXT}`],
   'encoding-each': [list(4, (i) => `SELECT convert_to('a', '${['SJIS', 'BIG5', 'UHC', 'EUC_JP'][i]}')`, '; ')],
   'encoding-long-call': `SELECT length(convert_to(${LONG_TEXT}, 'SJIS'))`,
-  'style-long-bytea': ['SET bytea_output = escape', "SELECT decode(repeat('00', 1900000), 'hex')"],
+  'style-long-bytea': ['SET bytea_output = escape', "SELECT decode(repeat('00', 4000000), 'hex')"],
   'copy-skipped-rows': loading('ON_ERROR ignore, LOG_VERBOSITY verbose', repeated(Buffer.from('x\n'))),
   'copy-encoded-rows': loading("ENCODING 'GB18030'", repeated(Buffer.from('1/2/24\n'))),
   'copy-binary-rows': loading('FORMAT binary', repeated(Buffer.from('0001ffffffff', 'hex'), BINARY_HEADER)),

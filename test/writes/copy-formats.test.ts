@@ -55,11 +55,17 @@ test.each([
   await expect(copying).rejects.toMatchObject({ code: '22P05' });
 });
 
+test('a long bytea is written whole in the escape style', async () => {
+  await client.query('SET bytea_output = escape');
+  const { rows } = await client.query("SELECT decode(repeat('00415c', 700000), 'hex') AS b");
+  expect(rows[0].b.equals(Buffer.alloc(2_100_000, '\0A\\'))).toBe(true);
+});
+
 test('ON_ERROR skips bad values up to REJECT_LIMIT, and never a broken constraint', async () => {
   const load = (options, data) => copy(client, `COPY t FROM STDIN (FORMAT csv, ON_ERROR ignore${options})`, [data]);
   await expect(load(', REJECT_LIMIT 1', 'x,,\n1,,never\n')).rejects.toMatchObject({ code: '22P02' });
   await expect(load('', '1,,\n1,,\n')).rejects.toMatchObject({ code: '23505' });
-  expect((await load('', 'x,,\n1,,never\n2,b,\n')).tag).toBe('COPY 1');
+  expect((await load('', 'x\n1,,never\n2,b,\n')).tag).toBe('COPY 1');
   expect(await rows()).toEqual([[2, 'b', null]]);
 });
 

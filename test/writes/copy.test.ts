@@ -149,7 +149,7 @@ test.each([
   ["COPY t FROM STDIN (QUOTE '!')", '0A000'],
   ["COPY t FROM STDIN (DELIMITER 'é')", '0A000'],
   ["COPY t FROM STDIN (DELIMITER 'n')", '22023'],
-  ['COPY t FROM STDIN (FORMAT csv, FORCE_QUOTE *)', '22023'],
+  ['COPY t FROM STDIN (FORMAT csv, FORCE_QUOTE *)', '0A000'],
   ['COPY t FROM STDIN (HEADER, HEADER)', '42601'],
   ['COPY t (id, id) FROM STDIN', '42701'],
   ['COPY t (id) FROM STDIN (FORMAT csv, FORCE_NULL (a))', '42P10'],

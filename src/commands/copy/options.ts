@@ -137,7 +137,8 @@ function checkApplies(name: string, isCsv: boolean, direction: Direction): void 
   if (rule.csvOnly && !isCsv)
     throw new SqlError(SqlState.featureNotSupported, `COPY ${name.toUpperCase()} requires CSV mode`);
   if ((rule.direction ?? direction) === direction) return;
-  throw invalidParameter(`COPY ${name.toUpperCase()} cannot be used with COPY ${direction}`);
+  const code = name === 'force_quote' ? SqlState.featureNotSupported : SqlState.invalidParameterValue;
+  throw new SqlError(code, `COPY ${name.toUpperCase()} cannot be used with COPY ${direction}`);
 }
 
 function readHeader(option: DefElem | undefined, direction: Direction): CopyOptions['header'] {
@@ -173,8 +174,9 @@ function checkMarker({ isCsv, delimiter, quote }: CopyOptions, name: string, mar
     throw invalidParameter(`COPY ${name} representation is longer than ${LONGEST_MARKER} characters`);
   if (/[\r\n]/.test(marker))
     throw invalidParameter(`COPY ${name} representation cannot use newline or carriage return`);
-  if (marker.includes(delimiter)) throw invalidParameter(`COPY delimiter character ${where}`);
-  if (isCsv && marker.includes(quote)) throw invalidParameter(`CSV quote character ${where}`);
+  const code = name === 'default' ? SqlState.featureNotSupported : SqlState.invalidParameterValue;
+  if (marker.includes(delimiter)) throw new SqlError(code, `COPY delimiter character ${where}`);
+  if (isCsv && marker.includes(quote)) throw new SqlError(code, `CSV quote character ${where}`);
 }
 
 /** For each copied column, whether the option chose it. */

@@ -83,7 +83,8 @@ export function* storeLine({ target, defaults, positions, filter }: Load, row: R
   for (const [position, { inSteps }] of defaults)
     if (inSteps && !positions.includes(position)) row[position] = yield* inSteps(NO_ROW, frame);
   if (filter && (yield* evaluateInSteps(filter, row, frame)) !== true) return false;
-  return yield* insertRow(frame, target, row);
+  // A view's row counts whatever its trigger returns.
+  return (yield* insertRow(frame, target, row)) || frame.names.schema.find(target.table.oid)?.kind === 'view';
 }
 
 export class RowParser {
@@ -143,6 +144,7 @@ export class RowParser {
     const { nullText } = this.load.options;
     const row = this.startRow();
     for (let i = 0; i < inputs.length; i++) {
+      if (i === fields.count) throw this.missing(i);
       const raw = this.readUnlessText(i, row);
       if (raw === undefined) continue;
       const { type, position, forceNull } = inputs[i];
@@ -163,11 +165,16 @@ export class RowParser {
     this.field = -1;
   }
 
+  private missing(field: number): SqlError {
+    return badFormat(`missing data for column "${this.names[field]}"`);
+  }
+
   private startRow(): Row {
     const { fields, inputs } = this;
     const count = inputs.length === 0 && fields.text === '' ? 0 : fields.count;
     if (count > inputs.length) throw badFormat('extra data after last expected column');
-    if (count < inputs.length) throw badFormat(`missing data for column "${this.names[count]}"`);
+    // ON_ERROR skips a short line that has a bad value before its end, so there the fields are read first.
+    if (count < inputs.length && this.load.options.rejectLimit === 0) throw this.missing(count);
     return this.blank.slice();
   }
 

@@ -5,6 +5,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
+import { formatLongBytea, isLongBytea } from '../../sql/types/bytea.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
 import { PageMiss } from '../../storage/pages/miss.ts';
@@ -43,7 +44,8 @@ export function* unload(
       const value = values[field];
       const type = types[field];
       let text: string | null = null;
-      if (value !== null) text = type.sliced ? yield* type.sliced.format(value, frame) : type.format(value, frame);
+      if (value !== null && isLongBytea(type, value, frame)) text = yield* formatLongBytea(value);
+      else if (value !== null) text = type.sliced ? yield* type.sliced.format(value, frame) : type.format(value, frame);
       if (field > 0) line += options.delimiter;
       if (text === null) line += options.nullText;
       else line += !forced[field] && writer.isPlain(text) ? text : yield* writer.protect(text);

@@ -5,6 +5,7 @@ import { isPause, sliceOver, spend, type Task } from '../../base/task.ts';
 import type { Completion, ResultFormats, ResultShape, Session } from '../../session/protocol/contract.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { sendValue } from '../../sql/types/binary-forms.ts';
+import { formatLongBytea, isLongBytea } from '../../sql/types/bytea.ts';
 import { isHighSurrogate } from '../../sql/types/string.ts';
 import { baseOf, type FormatContext, type Row, type Type } from '../../sql/types/type.ts';
 import { checkRowSize } from '../network/buffer-limits.ts';
@@ -96,7 +97,9 @@ export function* writeRows(out: Outbox, rows: readonly Row[], shape: ResultShape
         const { type } = columns[i];
         const { sliced } = type;
         if (formatAt(formats, i) !== BINARY) {
-          const text = sliced ? yield* sliced.format(value, context) : type.format(value, context);
+          let text: string;
+          if (isLongBytea(type, value, context)) text = yield* formatLongBytea(value);
+          else text = sliced ? yield* sliced.format(value, context) : type.format(value, context);
           if (converter) out.span(spanOf(yield* converter.encode(text)));
           else if (text.length > PIECE_CHARACTERS) yield* writeLongText(out, text);
           else out.utf8(text);

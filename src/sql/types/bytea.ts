@@ -1,8 +1,8 @@
 import { type ByteWriter, copyOf, spanOf } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { chargeSteps, spend } from '../../base/task.ts';
+import { chargeSteps, sliceOver, spend, type Task } from '../../base/task.ts';
 import { spendOnText } from './string.ts';
-import type { Type } from './type.ts';
+import type { Datum, FormatContext, Type } from './type.ts';
 import { checkValueSize, invalidParameter } from './value-errors.ts';
 
 const BACKSLASH = 0x5c;
@@ -58,7 +58,7 @@ export function decodeEscapes(text: string): Buffer {
 const isPrintable = (byte: number): boolean => byte >= 0x20 && byte <= 0x7e;
 
 function formatEscaped(value: Buffer): string {
-  chargeSteps(2 * value.length);
+  chargeSteps(4 * value.length);
   let length = 0;
   for (let at = 0; at < value.length; at++) length += value[at] === BACKSLASH ? 2 : isPrintable(value[at]) ? 1 : 4;
   checkValueSize(length);
@@ -70,6 +70,22 @@ function formatEscaped(value: Buffer): string {
     else for (let shift = 6; shift >= 0; shift -= 3) text[end++] = 0x30 + ((byte >> shift) & 7);
   }
   return text.toString('latin1');
+}
+
+const ESCAPED_PIECE = 16 * 1024;
+
+/** Whether `formatLongBytea` must write the value, since one call could not. */
+export function isLongBytea(type: Type, value: Datum, context: FormatContext): value is Buffer {
+  return type === bytea && (value as Buffer).length > ESCAPED_PIECE && context.styles.bytea === 'escape';
+}
+
+export function* formatLongBytea(value: Buffer): Task<string> {
+  let text = '';
+  for (let at = 0; at < value.length; at += ESCAPED_PIECE) {
+    text += formatEscaped(value.subarray(at, at + ESCAPED_PIECE));
+    if (sliceOver(0)) yield;
+  }
+  return text;
 }
 
 /** A zero byte ends the key, so bytes 0 and 1 are written as 1 1 and 1 2. */

@@ -59,10 +59,15 @@ export const STAND_IN = '\ufffd';
 
 /** iconv-lite puts a stand-in where a character has no equivalent, and these refuse it instead. */
 export class Converter {
+  /** For each byte or character. */
+  private readonly unitsPerItem: number;
+
   constructor(
     readonly name: string,
     private readonly codec: string,
-  ) {}
+  ) {
+    this.unitsPerItem = /^(EUC|SJIS|BIG5|GB|UHC)/.test(name) ? 1 / 2 : 1 / 8;
+  }
 
   invalidBytes(): SqlError {
     return new SqlError(SqlState.characterNotInRepertoire, `invalid byte sequence for encoding "${this.name}"`);
@@ -72,7 +77,7 @@ export class Converter {
   decoder(): (piece?: Buffer) => string {
     const decoder = iconv.getDecoder(this.codec, { stripBOM: false });
     return (piece) => {
-      spend(5 + ((piece?.length ?? 0) >> 3));
+      this.spendOn(piece?.length ?? 0);
       return (piece ? decoder.write(piece) : decoder.end()) ?? '';
     };
   }
@@ -91,7 +96,7 @@ export class Converter {
 
   /** For a message, which must get through: a character with no equivalent becomes a question mark. */
   encodeLoosely(text: string): Buffer {
-    spend(5 + (text.length >> 3));
+    this.spendOn(text.length);
     return iconv.encode(text, this.codec);
   }
 
@@ -109,8 +114,12 @@ export class Converter {
     return Buffer.concat(pieces);
   }
 
+  private spendOn(items: number): void {
+    spend(5 + Math.floor(items * this.unitsPerItem));
+  }
+
   private survives(text: string, bytes: Buffer): boolean {
-    spend(5 + (bytes.length >> 3));
+    this.spendOn(text.length);
     return !text.includes(STAND_IN) && iconv.decode(bytes, this.codec, { stripBOM: false }) === text;
   }
 

@@ -71,6 +71,13 @@ test('semicolons end statements only outside quotes, comments and brackets', () 
   ]);
 });
 
+test('a routine keeps the semicolons of its BEGIN ATOMIC', () => {
+  const routine = 'CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT 1;\nSELECT CASE WHEN true THEN 2 END; END;';
+  const splitter = new Splitter();
+  const statements = `${routine}\nBEGIN; END;\n`.split(/(?<=\n)/).flatMap((line, at) => splitter.add(line, at + 1));
+  expect(statements.map(({ text }) => text)).toEqual([routine, 'BEGIN;', 'END;']);
+});
+
 test.each([
   [
     'table',

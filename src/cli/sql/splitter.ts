@@ -1,5 +1,6 @@
 // Cuts lines of SQL into statements, with the node's own scanner.
 
+import { AtomicBlocks } from '../../sql/parse/atomic-blocks.ts';
 import { Scanner, Token } from '../../sql/parse/scanner.ts';
 
 export interface Statement {
@@ -25,6 +26,7 @@ export class Splitter {
   private start: number | undefined = undefined;
   private depth = 0;
   private words: string[] = [];
+  private blocks = new AtomicBlocks();
 
   /** Whether a statement or a comment has been begun and not ended. */
   get isOpen(): boolean {
@@ -63,7 +65,7 @@ export class Splitter {
         this.unscanned = text.slice(start);
         return statements;
       }
-      if (token !== Token.Symbol || text[start] !== ';' || this.depth > 0) {
+      if (token !== Token.Symbol || text[start] !== ';' || this.depth > 0 || this.blocks.isOpen) {
         this.start ??= this.scanned.length + start - done;
         this.note(token, text, start, end);
       } else if (this.start !== undefined) {
@@ -77,6 +79,7 @@ export class Splitter {
   }
 
   private note(token: Token, text: string, start: number, end: number): void {
+    if (this.words[0] === 'create' && this.depth === 0) this.blocks.follow(token, text, start, end);
     if (token === Token.Symbol && text[start] === '(') this.depth++;
     else if (token === Token.Symbol && text[start] === ')') this.depth = Math.max(0, this.depth - 1);
     else if (token === Token.Word && this.depth === 0 && this.words.length < TELLING_WORDS) {
@@ -93,7 +96,7 @@ export class Splitter {
     const statement = { text: scanned.slice(start, end), line, lead: before[before.length - 1], copies } as const;
     const lines = scanned.split('\n');
     [this.scanned, this.line] = [lines[lines.length - 1], this.line + lines.length - 1];
-    [this.start, this.depth, this.words] = [undefined, 0, []];
+    [this.start, this.depth, this.words, this.blocks] = [undefined, 0, [], new AtomicBlocks()];
     return statement;
   }
 }

@@ -5,6 +5,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { AtomicBlocks } from './atomic-blocks.ts';
 import { Scanner, Token } from './scanner.ts';
 
 export interface Source {
@@ -83,10 +84,8 @@ class SourceBuilder implements Source {
   readonly literals: string[] = [];
   readonly literalStarts: number[] = [];
   private depth = 0;
-  /** How many ENDs are needed to close a routine's BEGIN ATOMIC. */
-  private blocks = 0;
-  /** Only kept in a statement that starts with CREATE. */
-  private lastWord: string | undefined = undefined;
+  /** Only for a statement that starts with CREATE. */
+  private blocks: AtomicBlocks | undefined = undefined;
   /** The key accounts for the request up to here. */
   private copied: number;
   private endOfLastToken: number;
@@ -100,13 +99,13 @@ class SourceBuilder implements Source {
 
   /** Whether a semicolon here is part of the statement. */
   get isNested(): boolean {
-    return this.depth + this.blocks > 0;
+    return this.depth > 0 || this.blocks?.isOpen === true;
   }
 
   add(token: Token, start: number, end: number): void {
-    if (this.lastWord !== undefined) this.followBlocks(token, start, end);
+    if (this.blocks && this.depth === 0) this.blocks.follow(token, this.request, start, end);
     else if (this.tokenCount === 0 && (this.request.charCodeAt(start) | CASE_BIT) === LOWER_C)
-      this.lastWord = this.request.slice(start, end).toLowerCase() === 'create' ? '' : undefined;
+      this.blocks = this.request.slice(start, end).toLowerCase() === 'create' ? new AtomicBlocks() : undefined;
     this.tokenCount++;
     this.endOfLastToken = end;
     if (token === Token.Symbol) this.nest(this.request.charCodeAt(start));
@@ -125,15 +124,6 @@ class SourceBuilder implements Source {
     this.text = this.request.slice(this.offset, end);
     if (this.copied < this.endOfLastToken) this.replace(this.endOfLastToken, this.endOfLastToken, '');
     return this;
-  }
-
-  private followBlocks(token: Token, start: number, end: number): void {
-    const word = end - start > 'atomic'.length ? '' : this.request.slice(start, end).toLowerCase();
-    const isKeyword = token === Token.Word && this.depth === 0 && this.lastWord !== '.' && this.lastWord !== 'as';
-    if (isKeyword && (this.blocks > 0 ? word === 'case' : word === 'atomic' && this.lastWord === 'begin'))
-      this.blocks++;
-    else if (isKeyword && word === 'end' && this.blocks > 0) this.blocks--;
-    this.lastWord = word;
   }
 
   private nest(symbol: number): void {

@@ -9,6 +9,7 @@ import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
 import { IO } from '../hostile/io.ts';
+import { PLPGSQL } from '../hostile/plpgsql.ts';
 import { RIGHTS } from '../hostile/rights.ts';
 import { ROUTINES } from '../hostile/routines.ts';
 import { SESSIONS } from '../hostile/sessions.ts';
@@ -28,6 +29,7 @@ interface HostileSettings {
 
 const CASES: Record<string, Case> = {
   ...TEXTS,
+  ...PLPGSQL,
   ...VALUES,
   ...SETTINGS,
   ...TYPES,

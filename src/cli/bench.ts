@@ -213,6 +213,15 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/neighbour.ts'),
   },
   {
+    name: 'routines',
+    description: 'the CPU of PL/pgSQL against PostgreSQL, and how an endless trigger is held to its rate and killed',
+    flags: [
+      flag('--only <names>', 'the trials whose names start with one of these, separated by commas'),
+      count('--seconds <seconds>', 'measured time of each trial', MOST_SECONDS, 5),
+    ],
+    load: () => import('../../bench/scenarios/routines.ts'),
+  },
+  {
     name: 'mixed',
     description: 'a database at a thousandth of a CPU, beside one whose scans may use one and a half',
     flags: [

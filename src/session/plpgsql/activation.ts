@@ -64,6 +64,8 @@ export class Activation {
   usesResult = true;
   hasTransitionTables = false;
   emit: ((value: Value) => void) | undefined = undefined;
+  /** By slot, the arrays that nothing but their variable holds. */
+  unshared: (Value | undefined)[] | undefined = undefined;
   private readonly sizes: number[];
   private bytes: number;
   private allowedBytes = UNRESERVED_BYTES;
@@ -85,7 +87,7 @@ export class Activation {
     this.declared = declared.slice();
     this.types = types.slice();
     this.bytes = SLOT_BYTES * this.values.length + code.unkeptBytes;
-    if (this.bytes > this.allowedBytes) this.reserve();
+    if (this.bytes > this.allowedBytes) this.reserve(this.bytes);
     this.values[code.foundSlot] = false;
     this.caller = innermost.get(this.session);
     innermost.set(this.session, this);
@@ -104,13 +106,15 @@ export class Activation {
       this.grow(slot, size - before);
     }
     this.values[slot] = value;
+    if (this.unshared) this.unshared[slot] = undefined;
   }
 
   /** For a value that has been changed in place. */
   grow(slot: number, bytes: number): void {
+    const total = this.bytes + HEAP_FACTOR * bytes;
+    if (total > this.allowedBytes || total < this.allowedBytes / 4 - UNRESERVED_BYTES) this.reserve(total);
     this.sizes[slot] += bytes;
-    this.bytes += HEAP_FACTOR * bytes;
-    if (this.bytes > this.allowedBytes || this.bytes < this.allowedBytes / 4 - UNRESERVED_BYTES) this.reserve();
+    this.bytes = total;
   }
 
   sizeOf(slot: number): number {
@@ -174,8 +178,8 @@ export class Activation {
     this.closeTo(0, true);
   }
 
-  private reserve(): void {
-    const wanted = Math.max(UNRESERVED_BYTES, Math.ceil(this.bytes * 1.25));
+  private reserve(bytes: number): void {
+    const wanted = Math.max(UNRESERVED_BYTES, Math.ceil(bytes * 1.25));
     if (wanted > this.allowedBytes) this.base.memory.reserve(wanted - this.allowedBytes);
     else this.base.memory.release(this.allowedBytes - wanted);
     this.allowedBytes = wanted;

@@ -16,6 +16,7 @@ import { baseOf, type Field, type Row, type Type, type Value } from '../../sql/t
 import type { Activation, Declared } from './activation.ts';
 import type { Assembler } from './assembler.ts';
 import { adoptShape, convertForVariable } from './conversions.ts';
+import { compileAppend, compileElement } from './elements.ts';
 import { extraCheck } from './extra-checks.ts';
 import { Fragment, notAssigned, type Rewrite } from './fragment.ts';
 
@@ -43,7 +44,7 @@ export class Converter {
 /** A variable or a field that is assigned to. */
 export class Destination {
   readonly slot: number;
-  private readonly variable: Variable;
+  readonly variable: Variable;
   private readonly path: readonly string[];
   private readonly converter: Converter;
 
@@ -146,6 +147,8 @@ export class Destination {
   }
 }
 
+const WRONG_WIDTH = 'number of source and target fields in assignment does not match';
+
 /** What follows INTO or FOR: one variable for the whole row, or one for each column. */
 export class RowDestination {
   private readonly destinations: readonly Destination[];
@@ -158,19 +161,14 @@ export class RowDestination {
   assign(run: Activation, row: Row | undefined, type: Type): Task | undefined {
     const { destinations } = this;
     const fields = type.fields ?? [];
+    if (row && fields.length !== this.widthIn(run, fields.length))
+      extraCheck(run, 'strict_multi_assignment', SqlState.datatypeMismatch, WRONG_WIDTH);
     if (destinations[0].takesRows(run)) {
       if (destinations.length > 1)
         throw new SqlError(SqlState.syntaxError, 'record variable cannot be part of multiple-item INTO list');
       const whole = row?.length === fields.length ? row : (row?.slice(0, fields.length) ?? nullRow(fields.length));
       return destinations[0].assign(run, whole, type);
     }
-    if (row && fields.length !== destinations.length)
-      extraCheck(
-        run,
-        'strict_multi_assignment',
-        SqlState.datatypeMismatch,
-        'number of source and target fields in assignment does not match',
-      );
     for (let i = 0; i < destinations.length; i++) {
       const rest = this.assignColumn(run, row, fields, i);
       if (rest) return this.assignFrom(run, row, fields, i + 1, rest);
@@ -178,7 +176,16 @@ export class RowDestination {
     return undefined;
   }
 
+  private widthIn(run: Activation, given: number): number {
+    const { destinations } = this;
+    if (!destinations[0].takesRows(run)) return destinations.length;
+    const { type } = destinations[0].declared(run);
+    return type === Types.record ? given : (baseOf(type).fields?.length ?? given);
+  }
+
   private assignColumn(run: Activation, row: Row | undefined, fields: readonly Field[], i: number): Task | undefined {
+    if (this.destinations[i].takesRows(run))
+      throw new SqlError(SqlState.syntaxError, `"${this.destinations[i].variable.name}" is not a scalar variable`);
     const isGiven = i < fields.length;
     return this.destinations[i].assign(run, row && isGiven ? row[i] : null, isGiven ? fields[i].type : Types.text);
   }
@@ -199,10 +206,21 @@ export class RowDestination {
   }
 }
 
-export function compileAssignment({ target, subscripts, value }: Action & { kind: 'assign' }, asm: Assembler): void {
+export function compileAssignment(action: Action & { kind: 'assign' }, asm: Assembler): void {
+  const { target, subscripts, index, value } = action;
   const destination = new Destination(target, asm);
-  if (subscripts) compilePartAssignment(destination, target, subscripts, value, asm);
-  else asm.compute(value, destination.declared, destination.store);
+  const isWhole = target.fields.length === 0;
+  const end = { at: 0 };
+  const assignTo = (path: Sql, part: Sql): void => compilePartAssignment(destination, target, path, part, asm);
+  if (index && isWhole) compileElement(destination.slot, index, value, end, asm, assignTo);
+  if (subscripts) assignTo(subscripts, value);
+  else {
+    const fragment = new Fragment(value, asm.scratch);
+    if (isWhole && value.names.has(target.variable.name) && /array_append|\|\|/i.test(value.text))
+      compileAppend(destination.slot, fragment, end, asm);
+    asm.compute(fragment, destination.declared, destination.store);
+  }
+  asm.mark(end);
 }
 
 /** The old value goes in a slot of its own, from which the binder makes the new one, as it does for UPDATE. */

@@ -5,11 +5,12 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Action, Block, Body, Branch, Sql, Statement } from '../../sql/plpgsql/syntax.ts';
 import { type Assembler, type Enclosing, type Label, RETURN } from './assembler.ts';
 import { compileAssignment } from './assignments.ts';
+import { BOOLEAN } from './conversions.ts';
 import { compileClose, compileFetch, compileOpen } from './cursors.ts';
 import { compileDeclaration } from './declarations.ts';
 import { compileFor } from './loops.ts';
 import { compileCall, compilePerform, compileSql } from './queries.ts';
-import { BOOLEAN, compileAssert, compileDiagnostics, compileRaise } from './raise.ts';
+import { compileAssert, compileDiagnostics, compileRaise } from './raise.ts';
 import { compileReturn, compileReturnQuery, outputsOf } from './returns.ts';
 import { endTransaction, guard } from './transactions.ts';
 

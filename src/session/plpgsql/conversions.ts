@@ -14,6 +14,10 @@ import { recordOf, Types } from '../../sql/types/registry/builtin.ts';
 import { baseOf, type Datum, type Field, type Type, type Value } from '../../sql/types/type.ts';
 import type { Declared } from './activation.ts';
 
+export const BOOLEAN: Declared = { type: Types.bool };
+export const INTEGER: Declared = { type: Types.int4 };
+export const TEXT: Declared = { type: Types.text };
+
 export function convertForVariable(value: Expression, { type, typmod = -1 }: Declared, binding: Binding): Expression {
   const base = baseOf(type);
   const from = baseOf(value.type);

@@ -11,10 +11,8 @@ import type { SessionState } from '../state/state.ts';
 import type { Activation } from './activation.ts';
 import type { Assembler } from './assembler.ts';
 import { Destination, RowDestination } from './assignments.ts';
-import { rowTypeOf } from './conversions.ts';
+import { INTEGER, rowTypeOf } from './conversions.ts';
 import { compileQuery, lastingValues, onlyStatement } from './queries.ts';
-
-export const INTEGER = { type: Types.int4 };
 
 const unnamedCounts = new WeakMap<SessionState, number>();
 

@@ -46,6 +46,10 @@ interface Planned {
   readonly readsNoRows: boolean;
   readonly evaluate: Evaluator | undefined;
   readonly mayBeLong: boolean;
+  /** Whether its value may hold an array that a variable does. */
+  readonly mayShare: boolean;
+  /** If it appends an element to a variable: that variable's slot, and how the element is computed. */
+  readonly append: { readonly slot: number; readonly evaluate: Evaluator } | undefined;
 }
 
 /** Binds an expression in place of the written one, which it is given. */
@@ -86,12 +90,21 @@ export class Fragment {
   valueAtOnce(run: Activation, target: Declared | undefined): Value | undefined {
     const planned = this.find(run, target)?.planned;
     if (planned?.evaluate === undefined || !holds(planned, run)) return undefined;
+    if (planned.mayShare) this.share(run);
     run.lastType = planned.type;
     const { evaluate } = planned;
     return planned.mayBeLong ? tryAtOnce(evaluate, run.values, run.frame) : evaluate(run.values, run.frame);
   }
 
+  /** The element that it appends to the variable in `slot`. Undefined if it is not known to do just that. */
+  appendedAtOnce(run: Activation, slot: number): Value | undefined {
+    const planned = this.find(run, run.declared[slot])?.planned;
+    if (planned?.append?.slot !== slot || !holds(planned, run)) return undefined;
+    return tryAtOnce(planned.append.evaluate, run.values, run.frame);
+  }
+
   *value(run: Activation, target: Declared | undefined): Task<Value> {
+    this.share(run);
     const variant = this.find(run, target) ?? (yield* this.addVariant(run, target));
     let { planned } = variant;
     if (!planned || !holds(planned, run)) {
@@ -117,6 +130,7 @@ export class Fragment {
 
   /** Undefined until `statement` has made it. */
   knownStatement(run: Activation): Statement | undefined {
+    this.share(run);
     return this.find(run, undefined)?.statement;
   }
 
@@ -132,6 +146,10 @@ export class Fragment {
     } catch (error) {
       throw placeInFragment(error, this.sql);
     }
+  }
+
+  private share({ unshared }: Activation): void {
+    if (unshared) for (const slot of this.slots) unshared[slot] = undefined;
   }
 
   private find(run: Activation, target: Declared | undefined): Variant | undefined {
@@ -177,6 +195,8 @@ export class Fragment {
         type: query.columns?.[0]?.type ?? Types.unknown,
         readsNoRows: !!value && !someExpression(value, (part) => 'plan' in part),
         evaluate: isDirect ? compileOverVariables(value, this.slots) : undefined,
+        mayShare: !!value && holdsMembers(value.type),
+        append: isDirect ? appendOf(value, this.slots) : undefined,
         mayBeLong: !!value && countLongOperations(value) > 0,
       };
       variant.planned = query.reusable ? planned : undefined;
@@ -230,6 +250,19 @@ function loneResult(plan: Plan): Expression | undefined {
   if (plan.kind !== 'project' || plan.values.length !== 1) return undefined;
   const { input } = plan;
   return input.kind === 'values' && input.rows.length === 1 && input.columns.length === 0 ? plan.values[0] : undefined;
+}
+
+function holdsMembers(type: Type): boolean {
+  const { element, fields } = baseOf(type);
+  return !!(element ?? fields);
+}
+
+function appendOf(value: Expression, slots: readonly number[]): Planned['append'] {
+  if (value.kind !== 'call' || value.callee.routine.kind !== 'scalar') return undefined;
+  const [array, item] = value.args;
+  const appends = ['array_append', '||'].includes(value.callee.routine.name) && array.kind === 'parameter';
+  if (!appends || item?.type !== array.type.element || holdsMembers(item.type)) return undefined;
+  return { slot: array.index, evaluate: compileOverVariables(item, slots) };
 }
 
 /** The variables become the columns of a row, with ids that the binder never gives. */

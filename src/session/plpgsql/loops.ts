@@ -16,8 +16,8 @@ import { placeInNested, startNested } from '../running/nested.ts';
 import { type Activation, ANY_RECORD, type Construct } from './activation.ts';
 import type { Assembler, Label, Next, Step } from './assembler.ts';
 import { Destination, RowDestination } from './assignments.ts';
-import { rowTypeOf } from './conversions.ts';
-import { compileOpen, INTEGER, portalNameOf } from './cursors.ts';
+import { INTEGER, rowTypeOf } from './conversions.ts';
+import { compileOpen, portalNameOf } from './cursors.ts';
 import { compileQuery, lastingValues, onlyStatement } from './queries.ts';
 
 type Head<Over> = LoopHead & { over: Over };

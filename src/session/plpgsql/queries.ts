@@ -10,7 +10,6 @@ import { constantAssigned } from '../../sql/plpgsql/reader.ts';
 import type { Action, Query, Sql, Target } from '../../sql/plpgsql/syntax.ts';
 import { quoteLiteral } from '../../sql/schema/identifiers.ts';
 import { isOutput, type StoredRoutine } from '../../sql/schema/routines.ts';
-import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Field, Row, Value } from '../../sql/types/type.ts';
 import { Result } from '../protocol/result.ts';
 import { placeInNested } from '../running/nested.ts';
@@ -19,13 +18,12 @@ import { callArguments, runBlock } from '../utility/call.ts';
 import type { Activation } from './activation.ts';
 import type { Assembler } from './assembler.ts';
 import { Destination, RowDestination } from './assignments.ts';
-import { rowTypeOf } from './conversions.ts';
+import { rowTypeOf, TEXT } from './conversions.ts';
 import { dynamicStatements } from './dynamic.ts';
 import { extraCheck, isChecked } from './extra-checks.ts';
 import { contextOf, Fragment } from './fragment.ts';
 import { firstRows, type Outcome } from './nested-rows.ts';
 
-export const TEXT = { type: Types.text };
 const COUNTED = new Set(['SELECT', 'INSERT', 'UPDATE', 'DELETE', 'MERGE']);
 
 export interface Prepared {

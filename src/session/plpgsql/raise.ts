@@ -11,8 +11,7 @@ import { checkValueSize } from '../../sql/types/value-errors.ts';
 import type { Activation } from './activation.ts';
 import type { Assembler } from './assembler.ts';
 import { Destination } from './assignments.ts';
-
-export const BOOLEAN = { type: Types.bool };
+import { BOOLEAN } from './conversions.ts';
 
 /** Thrown by a bare RAISE, since its error already has this routine's line of CONTEXT. */
 export class Reraised {

@@ -15,7 +15,9 @@ import { checkStructure, rowTypeOf } from './conversions.ts';
 import { compileQuery, onlyStatement } from './queries.ts';
 
 /** The result of a routine that gives it through its parameters, or has none. */
-export function outputsOf({ code, values }: Activation): Value {
+export function outputsOf(run: Activation): Value {
+  const { code, values } = run;
+  run.unshared = undefined;
   const { outputSlots, heading } = code;
   if (outputSlots.length === 0) return '';
   return outputSlots.length === 1 && heading.form === 'function'

@@ -9,7 +9,7 @@ import { commit } from '../running/commit.ts';
 import type { Savepoint } from '../state/transaction.ts';
 import type { Activation, Construct } from './activation.ts';
 import type { Label } from './assembler.ts';
-import { TEXT } from './queries.ts';
+import { TEXT } from './conversions.ts';
 
 /** No client can give a savepoint this name. */
 const SAVEPOINT = '';

@@ -8,7 +8,7 @@ import { parseAction, parseCursorArguments, parseDynamic, parseSqlState } from '
 import { codesOf, OTHERS } from './conditions.ts';
 import { parseDeclarations } from './declarations.ts';
 import { Reader } from './reader.ts';
-import type { Action, Block, Body, Branch, Handler, Heading, LoopHead, Program, Statement } from './syntax.ts';
+import type { Action, Block, Body, Branch, Handler, Heading, LoopHead, Program, Sql, Statement } from './syntax.ts';
 import { tokenize } from './tokens.ts';
 
 const OPTIONS: Record<string, string[] | undefined> = {
@@ -127,6 +127,7 @@ function* parseStatement(reader: Reader): Task<Statement> {
 function* parseAssignment(reader: Reader): Task<Action> {
   const { start } = reader.peek();
   const target = reader.target();
+  const index = reader.key === '[' ? yield* peekIndex(reader) : undefined;
   const subscripts =
     reader.key === '['
       ? yield* reader.cut(yield* reader.skipTo(['=', ':=']), 'expression', (text) => `($1)${text}`)
@@ -138,8 +139,18 @@ function* parseAssignment(reader: Reader): Task<Action> {
     kind: 'assign',
     target,
     subscripts,
+    index,
     value: { ...sql, form: 'assignment', shown, start, shift: sql.shift + sql.start - start },
   };
+}
+
+function* peekIndex(reader: Reader): Task<Sql | undefined> {
+  const opening = reader.at++;
+  const first = reader.key === ':' ? reader.at : yield* reader.skipTo([':', ']']);
+  const isLone = reader.key === ']' && [':=', '='].includes(reader.peek(1).key);
+  const index = isLone ? yield* reader.cut(first, 'expression') : undefined;
+  reader.at = opening;
+  return index;
 }
 
 function* parseIf(reader: Reader): Task<Action> {

@@ -120,8 +120,14 @@ export type Action =
   | Block
   | Raise
   | Fetch
-  /** With `subscripts`, which selects `($1)` followed by them, it assigns to a part of the target. */
-  | { readonly kind: 'assign'; readonly target: Target; readonly subscripts?: Sql; readonly value: Sql }
+  /** `subscripts` selects `($1)` followed by those of the target. `index` is the subscript, if there is just one. */
+  | {
+      readonly kind: 'assign';
+      readonly target: Target;
+      readonly subscripts?: Sql;
+      readonly index?: Sql;
+      readonly value: Sql;
+    }
   | { readonly kind: 'if'; readonly branches: readonly Branch[]; readonly otherwise: Body }
   | {
       readonly kind: 'case';

@@ -239,6 +239,7 @@ export const LIMITS = {
   resultRowBytes: 128 * MB,
   /** Notices in one HTTP response. Later ones are dropped. */
   httpNotices: 1000,
+  httpNoticeCharacters: 256 * KB,
   /** The time in which an HTTP request must arrive whole. */
   httpRequestMs: 60_000,
   /** Values in an HTTP body, which the main thread parses without a pause. */

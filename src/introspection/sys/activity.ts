@@ -4,6 +4,7 @@ import type { Job } from '../../governor/job.ts';
 import type { Event } from '../../monitor/events.ts';
 import { clip, type Query, queryId } from '../../monitor/query.ts';
 import type { PartWorker } from '../../parts/worker.ts';
+import { describedAs } from '../../sql/parse/normal-form.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Backend } from '../../tenant/backend.ts';
@@ -76,6 +77,7 @@ export const queries: SystemView = {
     physical_reads: 'int8',
     session_id: 'int4',
     client_address: 'text',
+    nested_sql: 'text',
   }),
   *ofDatabase(database: Database, viewer: Viewer): RowStream {
     for (const backend of visibleBackends(database, viewer)) {
@@ -101,7 +103,9 @@ function queryRow({ database, login, session }: Backend, query: Query, job: Job)
   const time = [timestampOfClockMs(query.startedAtMs), roundMs(scheduler.clock.nowMs() - query.startedAtMs)];
   const io = database.options.io_statistics ? [query.logicalReads, query.physicalReads] : [null, null];
   const used = [...time, Math.round(query.cpuUs), ...io];
-  return [...identity, ...source, ...progress(job), ...used, login.sessionId, login.clientAddress];
+  const nested = query.nestedSql === undefined ? undefined : describedAs(clip(query.nestedSql));
+  const nestedSql = nested && !nested.mayHoldPassword ? nested.text : null;
+  return [...identity, ...source, ...progress(job), ...used, login.sessionId, login.clientAddress, nestedSql];
 }
 
 /** Between parts, a helper shows the last one that it ran. */
@@ -124,6 +128,7 @@ function partRow(
     ...io,
     facts.sessionId,
     origin.clientAddress,
+    null,
   ];
 }
 

@@ -20,6 +20,7 @@ export class ResponseBody {
   private readonly chunks: Uint8Array[] = [];
   private heldBytes = 0;
   private readonly notices: Notice[] = [];
+  private noticeCharacters = 0;
 
   constructor(
     private readonly encoding: Encoding,
@@ -64,7 +65,9 @@ export class ResponseBody {
   }
 
   notice(notice: Notice): void {
-    if (this.notices.length < LIMITS.httpNotices) this.notices.push(notice);
+    if (this.notices.length >= LIMITS.httpNotices || this.noticeCharacters >= LIMITS.httpNoticeCharacters) return;
+    this.notices.push(notice);
+    for (const field of Object.values(notice)) this.noticeCharacters += String(field).length;
   }
 
   /** Sends what is held, and gives the last bytes. */

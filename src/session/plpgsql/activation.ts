@@ -60,7 +60,7 @@ export class Activation {
   rowCount = 0;
   result: Value | undefined = undefined;
   mayCommit = false;
-  /** The result of an AFTER trigger may be any row. */
+  /** The result of a statement's trigger may be any row. */
   usesResult = true;
   hasTransitionTables = false;
   emit: ((value: Value) => void) | undefined = undefined;

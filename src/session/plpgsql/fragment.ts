@@ -167,7 +167,7 @@ export class Fragment {
 
   private *addVariant(run: Activation, target: Declared | undefined): Task<Variant> {
     const { source, tree } = yield* this.parse(run.session);
-    const types = this.slots.map((slot) => run.types[slot]);
+    const types = typesIn(run, this.slots);
     const node = target && loneValue((tree as { SelectStmt: SelectStmt }).SelectStmt);
     const bind = (scope: Scope): Expression => this.rewrite(node as Node, target as Declared, scope);
     const select = { SelectStmt: { targetList: [{ ResTarget: { name: 'value', val: resolvedNode({ bind }) } }] } };
@@ -206,6 +206,11 @@ export class Fragment {
       throw placeInFragment(placeInNested(error, statement.source), this.sql);
     }
   }
+}
+
+/** Apart from its caller, whose closures are cached and would otherwise keep the activation alive. */
+function typesIn(run: Activation, slots: readonly number[]): Type[] {
+  return slots.map((slot) => run.types[slot]);
 }
 
 function holds(planned: Planned, { frame, session, actorKey }: Activation): boolean {

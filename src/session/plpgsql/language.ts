@@ -219,7 +219,7 @@ class Compiled implements CompiledRoutine {
       run.set(1, data.newRow);
       run.set(2, data.oldRow);
       run.hasTransitionTables = tables.length > 0;
-      run.usesResult = trigger.timing !== 'AFTER';
+      run.usesResult = trigger.level === 'ROW';
     }) as Task<Row | null>;
   }
 

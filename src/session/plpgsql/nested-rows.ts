@@ -41,9 +41,7 @@ export function* firstRows(
 ): Task<Outcome> {
   const { frame } = run;
   const sink = new FirstRows(most);
-  const outerSql = frame.backend.showNested(
-    statement.template.form.mayHoldPassword ? undefined : statement.source.text,
-  );
+  const outerSql = show(run, statement);
   let result: Result | undefined;
   try {
     result = yield* startNested(frame, statement, values, run.code.isReadOnly);
@@ -60,4 +58,9 @@ export function* firstRows(
   run.sqlContext = undefined;
   if (run.isStale) yield* run.refresh();
   return { rows: sink.kept, result };
+}
+
+/** Tells the monitor, and gives what that showed before. A definer's statements may hold what its caller must not see. */
+export function show({ frame }: Activation, statement: Statement): string | undefined {
+  return frame.backend.showNested(frame.definer === undefined ? statement.source.text : undefined);
 }

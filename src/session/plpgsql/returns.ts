@@ -12,6 +12,7 @@ import type { Activation, Declared } from './activation.ts';
 import { type Assembler, type Next, RETURN } from './assembler.ts';
 import { Converter } from './assignments.ts';
 import { checkStructure, rowTypeOf } from './conversions.ts';
+import { show } from './nested-rows.ts';
 import { compileQuery, onlyStatement } from './queries.ts';
 
 /** The result of a routine that gives it through its parameters, or has none. */
@@ -84,7 +85,7 @@ export function compileReturnQuery(query: Query, asm: Assembler): void {
     const prepared = yield* prepare(run);
     const statement = onlyStatement(prepared);
     const { frame, resultType } = run;
-    const outerSql = frame.backend.showNested(statement.source.text);
+    const outerSql = show(run, statement);
     let result: Result | undefined;
     let count = 0;
     try {

@@ -28,7 +28,7 @@ export function* runSetRole(
 
 export function runSet(session: SessionState, statement: VariableSetStmt, parent?: StatementFrame): Result {
   const { kind, name = '', args = [], is_local: isLocal = false } = statement;
-  if ((isLocal || name === 'TRANSACTION') && !session.transactions.open().isBlock) {
+  if ((isLocal || name === 'TRANSACTION') && !parent && !session.transactions.open().isBlock) {
     session.warn(SqlState.noActiveSqlTransaction, onlyInBlocks(isLocal ? 'SET LOCAL' : 'SET TRANSACTION'));
   }
   if (kind === 'VAR_RESET_ALL') session.settings.resetAll();

@@ -165,7 +165,9 @@ function command(
     function* (frame) {
       frame.parameters = given;
       frame.statementText = statement.source.text;
-      frame.variables = statement.variables;
+      // A definition outlives the routine, so it cannot name the routine's variables.
+      if ('CreateTableAsStmt' in tree && tree.CreateTableAsStmt.objtype !== 'OBJECT_MATVIEW')
+        frame.variables = statement.variables;
       frame.parameterTypes = statement.declared?.map((oid) => declaredType(frame.schema, oid));
       if ('CopyStmt' in tree) return new Result('COPY').counting(yield* runCopy(tree.CopyStmt, frame, session.client));
       if ('AlterRoleSetStmt' in tree) {

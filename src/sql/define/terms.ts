@@ -2,6 +2,7 @@
 
 import type { A_Const, A_Indirection, CaseExpr, ColumnRef, Node, SubLink, TypeCast } from '@pgsql/types';
 import { invariant, unsupported } from '../../base/errors.ts';
+import { LIMITS } from '../../base/limits.ts';
 import { isComparison } from '../bind/comparisons.ts';
 import { CTID } from '../bind/ctid.ts';
 import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
@@ -124,9 +125,9 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
 }
 
 function parameterTerm(index: number, { resolution }: Place): Term {
-  let number = 1;
-  while (resolution.env.variables?.numbered(number)?.index !== index) number++;
-  return { kind: 'parameter', number };
+  for (let number = 1; number <= LIMITS.routineParameters; number++)
+    if (resolution.env.variables?.numbered(number)?.index === index) return { kind: 'parameter', number };
+  throw unsupported('a parameter in a definition');
 }
 
 /** An argument of the routine whose body is being stored, or a field of one. */

@@ -19,6 +19,7 @@ describeWith(['etcd'], 'stale rights', () => {
   let healthy: TestNode;
   let cut: TestNode;
   let sleeper: { query_id: string; session_id: number };
+  let seenAcross: unknown;
   const stale: Record<string, pg.Client> = {};
   const outcome = (client, sql) =>
     client.query(sql).then(
@@ -33,6 +34,8 @@ describeWith(['etcd'], 'stale rights', () => {
       await healthy.query(`CREATE DATABASE ${name} replicas = 0 primary_node = '${healthy.id}'`);
     await healthy.query(`CREATE DATABASE near replicas = 0 primary_node = '${cut.id}'`);
     for (const name of ['shop', 'spare', 'near']) await healthy.query('CREATE TABLE secrets (id int)', name);
+    await cut.query("ALTER DATABASE spare SET app.colour = 'blue'");
+    seenAcross = await cut.query("SELECT current_setting('app.colour') AS value", 'spare');
     for (const user of Object.keys(LOSSES)) {
       await healthy.query(`CREATE USER ${user} SUPERUSER PASSWORD 'old'`);
       stale[user] = await cut.connect('system', { user, password: 'old' });
@@ -45,6 +48,10 @@ describeWith(['etcd'], 'stale rights', () => {
     for (const sql of Object.values(LOSSES).flat()) await healthy.query(sql);
   });
   afterAll(() => cluster?.stop());
+
+  test('a setting that was stored through one node reaches a session on the other', () => {
+    expect(seenAcross).toEqual([{ value: 'blue' }]);
+  });
 
   test.each(Object.keys(LOSSES))('an administrator who was %s can drop, kill and see nothing', async (user) => {
     const client = stale[user];

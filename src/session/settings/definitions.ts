@@ -1,6 +1,6 @@
 // Every setting that a session has, apart from the custom ones, whose names have a dot.
 
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import { type Definition, fact, pinned, setting } from './definition.ts';
 import { INERT_DEFINITIONS } from './inert.ts';
@@ -124,7 +124,12 @@ export const DEFINITIONS = byKey([
 
 const CUSTOM_NAME = /^[a-z_\x80-\uffff][\w$\x80-\uffff]*(\.[a-z_\x80-\uffff][\w$\x80-\uffff]*)+$/;
 
+/** Families of the settings of PostgreSQL's own server, so that one is refused as lacking and not as misspelt. */
+const SERVER_FAMILIES =
+  /^(archive|autovacuum|bgwriter|checkpoint|debug|huge|io|jit|log|recovery|shared|ssl|syslog|unix_socket|wal)_|_(buffers|directory|file|libraries|per_transaction|wal_size)$|^(cluster_name|full_page_writes|hot_standby|listen_addresses|max_worker_processes|port|ssl|(superuser_)?reserved_connections)$/i;
+
 export function unknownSetting(name: string): SqlError {
+  if (!name.includes('.') && SERVER_FAMILIES.test(name)) return unsupported(`the setting "${name}"`);
   return new SqlError(SqlState.undefinedObject, `unrecognized configuration parameter "${name}"`);
 }
 

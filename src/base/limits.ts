@@ -75,6 +75,10 @@ export const LIMITS = {
 
   // Storage
   keyBytes: 2700,
+  /** A value with more is found by every search of its inverted index, and then tested. */
+  indexedTerms: 50_000,
+  /** What would need more narrows nothing down. */
+  searchedTerms: 4096,
   rowBytes: 20 * MB,
   /** Replaced pages that a database's snapshots may keep, or twice its size if that is more. */
   retainedPages: 32_768,

@@ -45,6 +45,7 @@ export const SqlState = {
   notNullViolation: '23502',
   foreignKeyViolation: '23503',
   uniqueViolation: '23505',
+  exclusionViolation: '23P01',
   checkViolation: '23514',
   activeSqlTransaction: '25001',
   readOnlySqlTransaction: '25006',

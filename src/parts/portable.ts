@@ -18,6 +18,7 @@ import type {
   Plan,
   PlanColumn,
   SortKey,
+  TermSearch,
 } from '../sql/plan/plan.ts';
 import { memberOidsOf } from '../sql/schema/declared-types.ts';
 import type { Column, Index, Oid, Table, TypeDeclaration } from '../sql/schema/objects.ts';
@@ -344,6 +345,7 @@ const plan: Form<Plan> = union<Plan>(() => {
       positions: plain(),
       index: optional(index),
       ranges: optional(ranges),
+      search: optional(record<TermSearch>({ condition: plain(), args: expressions })),
       reverse: plain(),
     },
     values: { columns, rows: list(expressions) },

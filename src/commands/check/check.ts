@@ -5,9 +5,12 @@ import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/
 import { LIMITS } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
+import { TermList } from '../../executor/collections/postings.ts';
 import type { Frame } from '../../executor/frame.ts';
+import { Form, termIn, writeTerm } from '../../executor/rows/term-codec.ts';
 import type { IndexWriter } from '../../executor/write/index-writer.ts';
 import { belongsIn, targetOf } from '../../executor/write/target.ts';
+import type { TermWriter } from '../../executor/write/term-writer.ts';
 import { qualifiedName } from '../../sql/schema/identifiers.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Row } from '../../sql/types/type.ts';
@@ -58,6 +61,8 @@ function* checkTable(frame: Frame, table: Table, damaged: ReadonlySet<unknown>, 
   const { writer } = target;
   const indexes = writer.indexes.filter(({ tree }) => !damaged.has(tree.id));
   const found = indexes.map(() => 0);
+  const inverted = writer.inverted.filter(({ tree }) => !damaged.has(tree.id));
+  const singles = inverted.map(() => 0);
   const cursor = frame.view.scan(writer.tree, undefined, undefined, false);
   for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
     if (step === 'entry') {
@@ -70,6 +75,7 @@ function* checkTable(frame: Frame, table: Table, damaged: ReadonlySet<unknown>, 
       for (const [at, index] of indexes.entries()) {
         if (yield* withPages(() => hasEntry(frame, index, row, key, report))) found[at]++;
       }
+      for (const [at, index] of inverted.entries()) singles[at] += yield* checkTerms(frame, index, row, key, report);
     }
     if (sliceOver(writer.units)) yield;
   }
@@ -77,6 +83,30 @@ function* checkTable(frame: Frame, table: Table, damaged: ReadonlySet<unknown>, 
     const extra = (yield* countEntries(frame, tree)) - found[at];
     if (extra > 0) report(tree.id, `${extra} of its entries match no row`);
   }
+  for (const [at, { tree }] of inverted.entries()) {
+    const isSingle = (key: Span): boolean => key.bytes[termIn(key).end + 1] === Form.single;
+    const extra = (yield* countEntries(frame, tree, isSingle)) - singles[at];
+    if (extra > 0) report(tree.id, `${extra} of its entries match no row`);
+  }
+}
+
+/** Gives the number of the row's terms that have single entries. The others must be in blocks. */
+function* checkTerms(frame: Frame, index: TermWriter, row: Row, key: Span, report: Report): Task<number> {
+  const search = { reader: frame.view, tree: index.tree, readsLeft: Number.POSITIVE_INFINITY };
+  let singles = 0;
+  for (const place of index.parts.keys()) {
+    for (const term of yield* index.termsOf(frame, row, place)) {
+      if (sliceOver(30)) yield;
+      if (yield* withPages(() => frame.view.get(index.tree, index.keyOf(place, term, key)))) {
+        singles++;
+        continue;
+      }
+      const list = new TermList(search, spanOf(copyOf(writeTerm(place, term, scratch))), Form.block);
+      if ((yield* withPages(() => list.seek(key))) !== 'entry' || compareSpans(list.key, key) !== 0)
+        report(index.tree.id, `it has no entry for a term of ${rowNamed(key)}`);
+    }
+  }
+  return singles;
 }
 
 function hasEntry(frame: Frame, index: IndexWriter, row: Row, key: Span, report: Report): boolean {
@@ -93,11 +123,11 @@ function hasEntry(frame: Frame, index: IndexWriter, row: Row, key: Span, report:
   return true;
 }
 
-function* countEntries({ view }: Frame, tree: Tree): Task<number> {
+function* countEntries({ view }: Frame, tree: Tree, counts?: (key: Span) => boolean): Task<number> {
   let count = 0;
   const cursor = view.scan(tree, undefined, undefined, false);
   for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
-    if (step === 'entry') count++;
+    if (step === 'entry' && (!counts || counts(cursor.key))) count++;
     if (sliceOver()) yield;
   }
   return count;

@@ -98,7 +98,7 @@ function describeMissing(names: NameEnvironment, kind: string, name: Node): SqlE
   if (kind === 'operator class' || kind === 'operator family') {
     const [method, ...parts] = dottedName(name);
     checkQualifier(names, parts);
-    if (method === 'btree' && isOperatorClass(parts.at(-1) as string)) throw builtIn(`${kind} ${parts.join('.')}`);
+    if (isOperatorClass(method, parts.at(-1) as string)) throw builtIn(`${kind} ${parts.join('.')}`);
     return missing(`${kind} "${parts.join('.')}"`, ` for access method "${method}"`);
   }
   if (kind !== 'cast' && kind !== 'transform') return undefined;

@@ -10,20 +10,21 @@ import { bodyOf } from '../../sql/bind/command-syntax.ts';
 import { findCast } from '../../sql/functions/lookup/casts.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import { defaultOf } from '../../sql/planner.ts';
-import { expressionsIn } from '../../sql/schema/edges.ts';
+import { expressionsIn, positionsIn } from '../../sql/schema/edges.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import { type Column, type CompositeType, type Index, queryOf, type Table } from '../../sql/schema/objects.ts';
-import { familyOf } from '../../sql/schema/partitions.ts';
+import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
+import { checkClasses, chooseClass } from './access-methods.ts';
 import { checkIdentityType, plainColumn } from './columns.ts';
 import { checkOf, validateCheck } from './constraints.ts';
 import { describe, refuseIfPartitionKey, usersOf, whole } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';
 import { restated, rowExpression } from './expressions.ts';
 import { checkKeyTypes, validateForeignKey } from './foreign-keys.ts';
-import { checkOrdered, keySourceOf, predicateOf } from './indexes.ts';
+import { predicateOf, valueSourceOf } from './indexes.ts';
 import { changeSequence } from './sequences.ts';
 import { rewriteTables } from './table-rows.ts';
 
@@ -169,25 +170,29 @@ function checkDefault(edit: SchemaEdit, table: Table, position: number): void {
   }
 }
 
-/** Gives true if the index has expressions of the column, whose values may now differ. */
+/** Gives true if the index's entries may differ even where the column's values stay. */
 function* retypeIndex(edit: SchemaEdit, table: Table, index: Index, position: number): Task<boolean> {
-  checkOrdered(edit.schema, table, index.parts);
   if (sliceOver(10)) yield;
   const { names } = edit;
   const reads = ({ columns }: StoredExpression): boolean => columns.includes(position);
-  if (!expressionsIn(index.parts).some(reads) && !(index.predicate && reads(index.predicate))) return false;
-  const parts = index.parts.map(({ descending, nullsFirst, ...source }) => {
-    const { collation, operatorClass, extension } = source;
-    const retyped =
-      'column' in source
-        ? source
-        : keySourceOf(edit, table, { expr: restated(source.expression, table, names) }, 'index');
-    return { ...retyped, collation, operatorClass, extension, descending, nullsFirst };
+  const isComputed = expressionsIn(index.parts).some(reads) || (!!index.predicate && reads(index.predicate));
+  if (!isComputed && !positionsIn(index.parts).includes(position)) return false;
+  const parts = index.parts.map((part) => {
+    const source =
+      'column' in part || !isComputed
+        ? part
+        : valueSourceOf(edit, table, { expr: restated(part.expression, table, names) }, 'index');
+    const { collation, operatorClass, extension, classOptions, descending, nullsFirst, operator } = part;
+    const chosen = operatorClass
+      ? { extension, operatorClass, classOptions }
+      : chooseClass(names, index.method ?? 'btree', typeOfSource(edit.schema, table, source), {});
+    return { ...source, collation, ...chosen, descending, nullsFirst, operator };
   });
-  checkOrdered(edit.schema, table, parts);
-  const predicate = index.predicate && predicateOf(edit, table, restated(index.predicate, table, names));
+  checkClasses(edit.schema, table, parts, index.method);
+  const predicate =
+    index.predicate && isComputed ? predicateOf(edit, table, restated(index.predicate, table, names)) : index.predicate;
   edit.put({ ...index, parts, predicate });
-  return true;
+  return isComputed || index.method !== undefined;
 }
 
 /** Before any row is checked against them. */

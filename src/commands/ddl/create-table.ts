@@ -26,6 +26,7 @@ import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tr
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Residence } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
+import { checkClasses } from './access-methods.ts';
 import {
   checkColumnCount,
   checkColumnNames,
@@ -39,7 +40,7 @@ import {
 import { typeOfTable } from './composite-types.ts';
 import { addConstraints, addKeyIndex, keyColumnsOf } from './constraints.ts';
 import type { SchemaEdit } from './edit.ts';
-import { checkOrdered, definitionOf, moveIndex } from './indexes.ts';
+import { definitionOf, moveIndex } from './indexes.ts';
 import { claimConstraintName, claimRelationName, claimTypeName, type Place, placeOf } from './naming.ts';
 import { partitioningOf, readBound, readPartitioning } from './partition-bounds.ts';
 import { inheritIndexes, joinParent } from './partitions.ts';
@@ -146,7 +147,7 @@ function* startTable(
   if (constraints.some(({ indexname }) => indexname)) throw unsupported('an existing index in CREATE TABLE');
   const key = primary && keyColumnsOf({ columns }, primary);
   const table = addTable(edit, place, columns, key, residenceOf(statement.accessMethod, edit.frame.defaultResidence));
-  checkOrdered(
+  checkClasses(
     edit.schema,
     table,
     table.key.map((column) => ({ column })),

@@ -4,17 +4,10 @@ import type { IndexElem, IndexStmt, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { nameOfSource, PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
-import { defaultOperatorClass } from '../../introspection/pg-catalog/pg-opclass.ts';
+import { nameOfSource } from '../../executor/schema/indexes.ts';
 import { asStored, requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
-import {
-  bodiesOf,
-  checkCollation,
-  checkStorageOptions,
-  checkTablespace,
-  namesOf,
-} from '../../sql/bind/command-syntax.ts';
-import { findOperatorClass } from '../../sql/bind/extension-names.ts';
+import { bodiesOf, checkCollation, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
+import type { AccessMethod } from '../../sql/functions/operator-class.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
 import type { Index, IndexPart, KeySource, Table } from '../../sql/schema/objects.ts';
 import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
@@ -22,6 +15,7 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { moveColumns, NODE_BYTES, sizeOfTree } from '../../sql/schema/tree-walk.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
+import { accessMethodNamed, checkClasses, chooseClass, requireAbility, storageOptions } from './access-methods.ts';
 import { checkColumnCount, droppedColumn, ROWID } from './columns.ts';
 import type { SchemaEdit } from './edit.ts';
 import { requireImmutable, storeExpression } from './expressions.ts';
@@ -30,35 +24,34 @@ import { buildIndex, rewriteTables, storageFor } from './table-rows.ts';
 
 export type IndexDefinition = Pick<
   Index,
-  'parts' | 'unique' | 'nullsNotDistinct' | 'constraint' | 'predicate' | 'included'
+  'parts' | 'method' | 'unique' | 'nullsNotDistinct' | 'constraint' | 'timing' | 'predicate' | 'included' | 'options'
 >;
 
 export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
   const { idxname, relation, accessMethod, whereClause } = statement;
   const table = asStored(requireRelation(edit.names, relation));
   edit.ownership.require(table);
-  if (accessMethod !== 'btree') throw unsupported(`indexes USING ${accessMethod}`);
+  const method = accessMethodNamed(accessMethod);
+  if (statement.unique) requireAbility(method, 'unique indexes');
   if (statement.concurrent) refuseInTransactionBlock(edit, 'CREATE INDEX CONCURRENTLY');
+  if (statement.concurrent && table.partitioning)
+    throw new SqlError(
+      SqlState.featureNotSupported,
+      `cannot create index on partitioned table "${table.name}" concurrently`,
+    );
   checkTablespace(statement.tableSpace);
-  checkStorageOptions(statement.options);
+  const options = storageOptions(method, statement.options);
   if (idxname && !claimRelationName(edit, { namespace: table.namespace, name: idxname }, statement.if_not_exists))
     return;
   const elements = bodiesOf(statement.indexParams, 'IndexElem');
-  const included = bodiesOf(statement.indexIncludingParams, 'IndexElem').map(({ name }) => name ?? '');
-  checkIndexWidth(elements.length + included.length);
-  const parts: IndexPart[] = [];
-  for (const element of elements) {
-    const descending = element.ordering === 'SORTBY_DESC';
-    const nullsFirst =
-      element.nulls_ordering === 'SORTBY_NULLS_FIRST' || (descending && element.nulls_ordering !== 'SORTBY_NULLS_LAST');
-    parts.push({ ...keySourceOf(edit, table, element, 'index'), descending, nullsFirst });
-    checkExpressionsSize(parts);
-    if (sliceOver()) yield;
-  }
+  const included = bodiesOf(statement.indexIncludingParams, 'IndexElem').map(includedName);
+  const parts = yield* partsOf(edit, table, method, elements, included.length);
   const predicate = whereClause && predicateOf(edit, table, whereClause);
   yield* edit.lock(table);
   const definition = {
     parts,
+    method: method === 'btree' ? undefined : method,
+    options,
     unique: statement.unique ?? false,
     nullsNotDistinct: statement.nulls_not_distinct ?? false,
     predicate,
@@ -66,6 +59,39 @@ export function* createIndex(edit: SchemaEdit, statement: IndexStmt): Task {
   };
   if (!nameStandIn(edit, table, idxname, definition))
     yield* addIndex(edit, table, idxname, definition, { only: !relation?.inh });
+}
+
+function includedName({ name, opclass, collation, ordering, nulls_ordering }: IndexElem): string {
+  if (name === undefined)
+    throw new SqlError(SqlState.featureNotSupported, 'expressions are not supported in included columns');
+  if (!opclass && !collation && ordering === 'SORTBY_DEFAULT' && nulls_ordering === 'SORTBY_NULLS_DEFAULT') return name;
+  const message = 'including column does not support a collation, an operator class or an order';
+  throw new SqlError(SqlState.invalidObjectDefinition, message);
+}
+
+export function* partsOf(
+  edit: SchemaEdit,
+  table: Table,
+  method: AccessMethod,
+  elements: readonly IndexElem[],
+  includedCount: number,
+): Task<IndexPart[]> {
+  checkIndexWidth(elements.length + includedCount);
+  if (includedCount > 0) requireAbility(method, 'included columns');
+  if (elements.length > 1) requireAbility(method, 'multicolumn indexes');
+  const parts: IndexPart[] = [];
+  for (const element of elements) {
+    const { ordering = 'SORTBY_DEFAULT', nulls_ordering: nulls = 'SORTBY_NULLS_DEFAULT' } = element;
+    const source = keySourceOf(edit, table, element, 'index', method);
+    if (ordering !== 'SORTBY_DEFAULT') requireAbility(method, 'ASC/DESC options');
+    if (nulls !== 'SORTBY_NULLS_DEFAULT') requireAbility(method, 'NULLS FIRST/LAST options');
+    const descending = ordering === 'SORTBY_DESC';
+    const nullsFirst = nulls === 'SORTBY_NULLS_FIRST' || (descending && nulls !== 'SORTBY_NULLS_LAST');
+    parts.push({ ...source, descending, nullsFirst });
+    checkExpressionsSize(parts);
+    if (sliceOver(50)) yield;
+  }
+  return parts;
 }
 
 export function refuseInTransactionBlock({ frame }: Pick<SchemaEdit, 'frame'>, command: string): void {
@@ -114,21 +140,22 @@ export function keySourceOf(
   table: Table,
   element: IndexElem,
   use: 'index' | 'partition key',
+  method: AccessMethod = 'btree',
+): KeySource {
+  const source = valueSourceOf(edit, table, element, use);
+  return { ...source, ...chooseClass(edit.names, method, typeOfSource(edit.schema, table, source), element) };
+}
+
+/** Without its operator class. */
+export function valueSourceOf(
+  edit: SchemaEdit,
+  table: Table,
+  element: IndexElem,
+  use: 'index' | 'partition key',
 ): KeySource {
   checkCollation(element.collation);
-  const writtenClass = namesOf(element.opclass).at(-1);
-  const named = table.columns.find(({ name, hidden }) => !hidden && name === element.name);
-  const isDefault = named && writtenClass === defaultOperatorClass(edit.schema.type(named.type));
-  const operatorClass = isDefault ? undefined : writtenClass;
-  const extension = operatorClass
-    ? findOperatorClass(namesOf(element.opclass), 'btree', edit.names)?.extension
-    : undefined;
-  if (operatorClass && !extension && !PATTERN_CLASSES.includes(operatorClass))
-    throw unsupported(`the operator class "${operatorClass}"`);
-  const traits = (name: string | undefined): Pick<KeySource, 'collation' | 'operatorClass' | 'extension'> => ({
-    extension,
+  const traits = (name: string | undefined): Pick<KeySource, 'collation'> => ({
     collation: name === 'default' ? undefined : name,
-    operatorClass,
   });
   const collation = namesOf(element.collation).at(-1);
   if (!element.expr) {
@@ -143,24 +170,6 @@ export function keySourceOf(
   if (!edit.schema.findType(bound.type.oid) || bound.type.category === 'P')
     throw unsupported(`a record in ${use} expressions`);
   return { expression: { ...stored, tree }, type: bound.type.oid, ...traits(collation ?? inner) };
-}
-
-export function checkOrdered(schema: Schema, table: Table, sources: readonly KeySource[]): void {
-  for (const source of sources) {
-    const { order, category, sqlName } = typeOfSource(schema, table, source);
-    if (!order) {
-      throw new SqlError(
-        SqlState.undefinedObject,
-        `data type ${sqlName} has no default operator class for access method "btree"`,
-      );
-    }
-    if (source.operatorClass && category !== 'S') {
-      throw new SqlError(
-        SqlState.datatypeMismatch,
-        `operator class "${source.operatorClass}" does not accept data type ${sqlName}`,
-      );
-    }
-  }
 }
 
 /**
@@ -207,18 +216,13 @@ export function nameStandIn(
 }
 
 export function isDefinedAs(index: Index, definition: IndexDefinition): boolean {
-  return JSON.stringify(definitionOf(index)) === JSON.stringify(definitionOf(definition));
+  const signature = (one: IndexDefinition): string => JSON.stringify({ ...definitionOf(one), options: undefined });
+  return signature(index) === signature(definition);
 }
 
-export function definitionOf({
-  parts,
-  unique,
-  nullsNotDistinct,
-  constraint,
-  predicate,
-  included,
-}: IndexDefinition): IndexDefinition {
-  return { parts, unique, nullsNotDistinct, constraint, predicate, included };
+export function definitionOf(index: IndexDefinition): IndexDefinition {
+  const { parts, method, unique, nullsNotDistinct, constraint, timing, predicate, included, options } = index;
+  return { parts, method, unique, nullsNotDistinct, constraint, timing, predicate, included, options };
 }
 
 function declareIndex(
@@ -234,8 +238,8 @@ function declareIndex(
     throw overLimit(`the number of indexes of "${table.name}"`, siblings.length + 1, LIMITS.indexesPerTable);
   }
   if (definition.constraint === 'primary') refuseSecondPrimaryKey(schema, table);
-  checkOrdered(schema, table, definition.parts);
-  if (definition.unique) checkCoversPartitionKey(table, definition);
+  checkClasses(schema, table, definition.parts, definition.method);
+  if (definition.unique || definition.constraint) checkCoversPartitionKey(table, definition);
   const place = { namespace: table.namespace, name: claimIndexName(edit, table, given, definition) };
   const storage = storageFor(edit, table, definition);
   return edit.put({
@@ -272,14 +276,15 @@ export function refuseSecondPrimaryKey(schema: Schema, table: Table): void {
 
 /** Each partition enforces uniqueness by itself, which is enough only if equal keys always share one. */
 function checkCoversPartitionKey(table: Table, { parts, constraint }: IndexDefinition): void {
-  const kind = constraint === 'primary' ? 'PRIMARY KEY' : 'UNIQUE';
+  const kind = constraint === 'primary' ? 'PRIMARY KEY' : constraint === 'exclusion' ? 'EXCLUDE' : 'UNIQUE';
   for (const source of table.partitioning?.key ?? []) {
     if (!('column' in source)) {
       throw new SqlError(SqlState.featureNotSupported, `unsupported ${kind} constraint with partition key definition`, {
         detail: `${kind} constraints cannot be used when partition keys include expressions.`,
       });
     }
-    if (parts.some((part) => 'column' in part && part.column === source.column)) continue;
+    if (parts.some((part) => 'column' in part && part.column === source.column && (part.operator ?? '=') === '='))
+      continue;
     const column = table.columns[source.column].name;
     throw new SqlError(
       SqlState.featureNotSupported,
@@ -300,7 +305,7 @@ function generatedName(schema: Schema, table: Table, { parts, included = [], con
     for (let attempt = 1; words.includes(distinct); attempt++) distinct = `${word}${attempt}`;
     words.push(distinct);
   }
-  return chooseRelationName(schema, table, words, constraint ? 'key' : 'idx');
+  return chooseRelationName(schema, table, words, constraint === 'exclusion' ? 'excl' : constraint ? 'key' : 'idx');
 }
 
 /**

@@ -24,8 +24,9 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import type { StoredValue } from '../../sql/schema/tree.ts';
 import { readValue, storeValue } from '../../sql/schema/tree-walk.ts';
 import type { Type } from '../../sql/types/type.ts';
+import { checkClasses } from './access-methods.ts';
 import type { SchemaEdit } from './edit.ts';
-import { checkIndexWidth, checkOrdered, keySourceOf } from './indexes.ts';
+import { checkIndexWidth, keySourceOf } from './indexes.ts';
 
 function invalidBound(message: string): SqlError {
   return new SqlError(SqlState.invalidTableDefinition, message);
@@ -43,7 +44,7 @@ export function readPartitioning(edit: SchemaEdit, table: Table, spec: Partition
     throw invalidDefinition('cannot use "list" partition strategy with more than one column');
   }
   const key = elements.map((element) => keySourceOf(edit, table, element, 'partition key'));
-  checkOrdered(edit.schema, table, key);
+  checkClasses(edit.schema, table, key);
   const generated = positionsIn(key).find((position) => table.columns[position].generated !== undefined);
   if (generated === undefined) return { strategy, key };
   throw invalidDefinition(

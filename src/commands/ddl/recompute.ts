@@ -14,10 +14,13 @@ import { HEADER_OID, keyOfOid, SCHEMA_TREE, VERSION_COUNTER } from '../../execut
 import { IndexWriter } from '../../executor/write/index-writer.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { belongsIn, descend, targetOf, type WriteTarget } from '../../executor/write/target.ts';
+import { buildTerms } from '../../executor/write/term-builder.ts';
+import { TermWriter } from '../../executor/write/term-writer.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
 import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
 import { sessionlessFrame } from '../../sql/functions/derived-frame.ts';
+import { layoutOfIndex } from '../../sql/functions/lookup/operator-classes.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { volatilityOf } from '../../sql/plan/walk.ts';
 import type { Check, Index, Storage, Table } from '../../sql/schema/objects.ts';
@@ -247,6 +250,11 @@ export class Recomputation {
   private *refill(index: Index, tree: Storage): Task<boolean> {
     const table = this.schema.get('table', index.table);
     const frame = this.frameIn(this.transaction);
+    const layout = layoutOfIndex(index, table, this.schema);
+    if (layout.kind === 'inverted') {
+      yield* this.refillTerms(yield* TermWriter.compile(index, layout.parts, table, this.names), table);
+      return false;
+    }
     const writer = yield* IndexWriter.compile(index, tree, table, this.names);
     const keyParts = tableKeyParts(table, this.schema);
     const [key, entry] = [new ByteWriter(), new ByteWriter()];
@@ -277,6 +285,31 @@ export class Recomputation {
       batch.rollback();
     }
     return hasDuplicates;
+  }
+
+  private *refillTerms(writer: TermWriter, table: Table): Task {
+    const keyParts = tableKeyParts(table, this.schema);
+    let batch = this.begin();
+    try {
+      batch.clear(writer.tree);
+      yield* buildTerms(
+        this.frameIn(this.transaction),
+        writer,
+        newestRows(this, table, 10),
+        (row, out) => writeKey(keyParts, table.key, row, out),
+        (key, value) => {
+          batch.add(writer.tree, key, value);
+          if (batch.writtenBytes < BATCH_BYTES / 4) return undefined;
+          this.checkWanted();
+          const full = batch;
+          batch = this.begin();
+          return this.commit(full);
+        },
+      );
+      yield* this.commit(batch);
+    } finally {
+      batch.rollback();
+    }
   }
 
   /** Moves the rows whose keys now lie in other partitions, where a query would look for them. */
@@ -320,6 +353,8 @@ export class Recomputation {
     if (!fits || (yield* withPages(() => target.writer.claim(frame, row)))) return false;
     yield* withPages(() => target.writer.insert(frame, row));
     yield* withPages(() => source.writer.delete(frame, row));
+    yield* target.writer.writeTerms(frame, undefined, row);
+    yield* source.writer.writeTerms(frame, row, undefined);
     return true;
   }
 

@@ -9,7 +9,10 @@ import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schem
 import { IndexWriter } from '../../executor/write/index-writer.ts';
 import { TableWriter } from '../../executor/write/table-writer.ts';
 import { nextRowid } from '../../executor/write/target.ts';
+import { buildTerms } from '../../executor/write/term-builder.ts';
+import { TermWriter } from '../../executor/write/term-writer.ts';
 import { describeKey, fieldsOf } from '../../executor/write/violations.ts';
+import { layoutOfIndex } from '../../sql/functions/lookup/operator-classes.ts';
 import type { Index, Storage, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
 import { ownerOf } from '../../sql/schema/privileges.ts';
@@ -71,8 +74,19 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
   const table = edit.schema.get('table', index.table);
   const frame = asOwner(edit, table);
   requireSnapshotIsNewest(transaction, frame.view, table.storage);
-  const writer = yield* IndexWriter.compile(index, tree, table, edit.names);
   const keyParts = tableKeyParts(table, edit.schema);
+  const layout = layoutOfIndex(index, table, edit.schema);
+  if (layout.kind === 'inverted') {
+    const terms = yield* TermWriter.compile(index, layout.parts, table, edit.names);
+    return yield* buildTerms(
+      frame,
+      terms,
+      newestRows(edit, table, 10),
+      (row, out) => writeKey(keyParts, table.key, row, out),
+      (key, value) => void transaction.add(tree, key, value),
+    );
+  }
+  const writer = yield* IndexWriter.compile(index, tree, table, edit.names);
   const key = new ByteWriter();
   const entry = new ByteWriter();
   for (const row of newestRows(edit, table, writer.units)) {
@@ -93,15 +107,18 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
 }
 
 /** Whether the index is the primary key by which the table's own tree is ordered. */
-export function ordersTable(table: Table, { constraint, parts }: Pick<Index, 'constraint' | 'parts'>): boolean {
-  if (constraint !== 'primary' || parts.length !== table.key.length) return false;
+export function ordersTable(
+  table: Table,
+  { constraint, unique, parts }: Pick<Index, 'constraint' | 'unique' | 'parts'>,
+): boolean {
+  if (constraint !== 'primary' || !unique || parts.length !== table.key.length) return false;
   return parts.every((part, i) => 'column' in part && part.column === table.key[i]);
 }
 
 export function storageFor(
   edit: SchemaEdit,
   table: Table,
-  index: Pick<Index, 'constraint' | 'parts'>,
+  index: Pick<Index, 'constraint' | 'unique' | 'parts'>,
 ): Storage | undefined {
   return table.partitioning || ordersTable(table, index)
     ? undefined

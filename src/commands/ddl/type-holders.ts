@@ -8,9 +8,9 @@ import type { Index, Oid, SchemaObject, Table, TypeDeclaration } from '../../sql
 import type { Schema } from '../../sql/schema/schema.ts';
 import { someNodeIn } from '../../sql/schema/tree-walk.ts';
 import { builtinTypeByOid } from '../../sql/types/registry/builtin.ts';
+import { checkClasses } from './access-methods.ts';
 import { describe, whole } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';
-import { checkOrdered } from './indexes.ts';
 import { rewriteTables } from './table-rows.ts';
 
 export interface Holders {
@@ -120,7 +120,7 @@ function hasStaleKeys(
   const { table, position } = holder;
   if (positionsIn(table.partitioning?.key ?? []).includes(position)) throw heldBy(declaration, holder);
   const indexes = schema.indexesOf(table);
-  for (const { parts } of indexes) checkOrdered(schema, table, parts);
+  for (const { parts, method } of indexes) checkClasses(schema, table, parts, method);
   return indexes.some(
     ({ parts, predicate }) =>
       (hasLostField && positionsIn(parts).includes(position)) ||

@@ -19,6 +19,7 @@ import type { Cursor, Tree, View } from '../../storage/contract.ts';
 import { afterMiss, PageMiss } from '../../storage/pages/miss.ts';
 import { PAGES_PER_READ } from '../../storage/pages/pager.ts';
 import { Batch, type Rows } from '../collections/batch.ts';
+import { PostingCursor } from '../collections/postings.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileExpression } from '../expressions/compile.ts';
 import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
@@ -30,6 +31,7 @@ import { indexKeyParts, type KeyPart, tableKeyParts } from '../rows/key-codec.ts
 import { nullRow, type RowDecoder, tableCodec } from '../rows/row-codec.ts';
 import { type ScanUsage, scanUsageFor, type TreeUsage, usageFor } from '../schema/usage.ts';
 import { keyIntervals } from './intervals.ts';
+import { compileSearch, type SearchOpener } from './term-search.ts';
 
 /** Decodes into `row`, and says whether it passes the filter. */
 type RowReader = (stored: Span, row: Row, frame: PureFrame) => boolean;
@@ -187,7 +189,8 @@ function compileWalk(scan: Scan, schema: Schema, fill: Filler): Operator {
   const tree = scan.index?.storage ?? scan.table.storage;
   const findIntervals = compileIntervals(scan, schema);
   const usage = { walked: usageFor(tree), table: usageFor(scan.table.storage), scans: scanUsageFor(scan) };
-  return (frame) => walk(frame, scan, tree, findIntervals, fill, usage);
+  const openSearch = compileSearch(scan, schema);
+  return (frame) => walk(frame, scan, tree, findIntervals, openSearch, fill, usage);
 }
 
 interface WalkUsage {
@@ -212,6 +215,7 @@ function* walk(
   scan: Scan,
   tree: Tree,
   findIntervals: IntervalFinder,
+  openSearch: SearchOpener | undefined,
   fill: Filler,
   usage: WalkUsage,
 ): Rows {
@@ -222,14 +226,17 @@ function* walk(
     const part = frame.kept.get(scan) as Bounds[] | undefined;
     if (!part) usage.scans.begin(frame.statementStartUs);
     const intervals = part ?? (yield* findIntervals(frame, memory));
+    const matches = openSearch && (yield* openSearch(frame, memory));
+    const readsTable = openSearch !== undefined && !matches;
     for (let i = 0; i < intervals.length; i++) {
       const { low, high } = intervals[reverse ? intervals.length - 1 - i : i];
       const pagesBefore = frame.view.pagesUsed;
-      const entries = frame.view.scan(tree, low, high, reverse);
+      const entries = matches ?? frame.view.scan(readsTable ? scan.table.storage : tree, low, high, reverse);
       usage.walked.pagesUsed += frame.view.pagesUsed - pagesBefore;
-      const cursor = fetchesRows(scan)
-        ? new IndexedRows(entries, frame.view, scan.table.storage, usage.table, scan.index as Index)
-        : entries;
+      const cursor =
+        fetchesRows(scan) && !readsTable
+          ? new IndexedRows(entries, frame.view, scan.table.storage, usage.table, scan.index as Index)
+          : entries;
       for (let state: ReturnType<Filler> | undefined; state !== 'end'; ) {
         try {
           state = fillCounted(fill, usage, cursor, batch, frame, false);
@@ -281,7 +288,11 @@ class IndexedRows {
     try {
       const stored = getCounted(this.view, this.table, this.missedKey ?? scratch, this.usage);
       // A routine that is wrongly marked IMMUTABLE can leave the entry of a deleted row behind.
-      invariant(stored || keyExpressionsOf(this.index).some(callsRoutine), 'every index entry has its row');
+      // So does any deletion of a row that an inverted index was built from.
+      invariant(
+        stored || this.entries instanceof PostingCursor || keyExpressionsOf(this.index).some(callsRoutine),
+        'every index entry has its row',
+      );
       this.missedKey = undefined;
       if (!stored) return 'again';
       this.value = stored;

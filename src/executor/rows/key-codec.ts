@@ -3,8 +3,10 @@
 // 2. A descending part is its value's key with every bit flipped. That reverses the order
 //    because no key of a value is a prefix of another.
 
-import { type ByteWriter, copyOf, type Span } from '../../base/bytes.ts';
+import { createHash } from 'node:crypto';
+import { type ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
+import { layoutOfIndex } from '../../sql/functions/lookup/operator-classes.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Order, Type, Value } from '../../sql/types/type.ts';
@@ -40,10 +42,28 @@ export function tableKeyParts(table: Table, schema: Schema): KeyPart[] {
 
 /** For an index with a tree of its own. An entry's key is these parts, then the bytes of the row's key. */
 export function indexKeyParts(index: Index, table: Table, schema: Schema): KeyPart[] {
-  return index.parts.map((part) => {
+  const layout = layoutOfIndex(index, table, schema);
+  if (layout.kind === 'inverted') return [];
+  return layout.places.map((place) => {
+    const part = index.parts[place];
     const type = schema.type('column' in part ? table.columns[part.column].type : part.type);
-    return keyPart(type, part.descending, part.nullsFirst);
+    const plain = keyPart(type, part.descending, part.nullsFirst);
+    return layout.isHashed ? { ...plain, order: byHash(plain.order) } : plain;
   });
+}
+
+/** Its keys are short, and equal for equal values, but in no order. */
+function byHash({ compare, writeKey: writeWhole }: Order): Order {
+  return {
+    compare,
+    writeKey(value, out) {
+      const start = out.end;
+      writeWhole(value, out);
+      const digest = createHash('md5').update(out.bytes.subarray(start, out.end)).digest();
+      out.end = start;
+      out.span(spanOf(digest));
+    },
+  };
 }
 
 export function writeKeyPart(part: KeyPart, value: Value, out: ByteWriter): void {

@@ -5,8 +5,10 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import type { Term } from '../../sql/schema/tree.ts';
 import { builtinTypeByOid } from '../../sql/types/registry/builtin.ts';
 
-/** Under the C collation these order text as the default operator classes do. */
-export const PATTERN_CLASSES = ['text_pattern_ops', 'varchar_pattern_ops', 'bpchar_pattern_ops'];
+/** Whether the catalogs call it unique, which includes the keys that are checked as exclusion constraints are. */
+export function isKey({ unique, constraint }: Index): boolean {
+  return unique || constraint === 'primary' || constraint === 'unique';
+}
 
 /** Whether a foreign key to these columns can rely on the index. */
 export function identifies({ unique, predicate, parts }: Index, columns: readonly number[]): boolean {

@@ -82,6 +82,7 @@ export function prepareOwnRow(frame: Frame, target: WriteTarget, row: Row): void
 
 /** False if it would have to wait for a lock or a page, and then `storeRow` is to follow. */
 export function tryStoreRow(frame: Frame, leaf: WriteTarget, row: Row): boolean {
+  if (leaf.writer.inverted.length > 0) return false;
   try {
     if (leaf.writer.insert(frame, row)) return false;
   } catch (error) {
@@ -96,6 +97,7 @@ export function* storeRow(frame: Frame, leaf: WriteTarget, row: Row): Task {
   const insert = (): Blocked | undefined => leaf.writer.insert(frame, row);
   for (let blocked = yield* withPages(insert); blocked; blocked = yield* withPages(insert))
     yield* waitFor(frame, blocked);
+  if (leaf.writer.inverted.length > 0) yield* leaf.writer.writeTerms(frame, undefined, row);
   noteStored(frame, leaf, row);
 }
 
@@ -130,6 +132,7 @@ export function* updateRow(
   for (let blocked = yield* withPages(update); blocked; blocked = yield* withPages(update)) {
     yield* waitFor(frame, blocked);
   }
+  if (writer.inverted.length > 0) yield* writer.writeTerms(frame, before, after);
   noteRemoved(frame, leaf, before, leaf, after);
   noteStored(frame, leaf, after, before);
   if (writer.changesKey(before, after)) frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
@@ -159,6 +162,7 @@ function* moveRow(
   if (isKept) yield* finishRowInSteps(frame, newLeaf, after);
   yield* requireUnchanged(frame, leaf, before, 'updated');
   writer.delete(frame, before);
+  yield* writer.writeTerms(frame, before, undefined);
   noteChanged(frame, leaf, before);
   noteRemoved(frame, leaf, before, isKept ? newLeaf : undefined, after);
   frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
@@ -183,6 +187,7 @@ export function* deleteRow(
   if (triggers?.firesBefore && !(yield* triggers.fireAhead(frame, 'BEFORE', occasion as Occasion))) return false;
   if (triggers?.firesBefore || callsRoutines) yield* requireUnchanged(frame, leaf, row, 'deleted');
   leaf.writer.delete(frame, row);
+  if (leaf.writer.inverted.length > 0) yield* leaf.writer.writeTerms(frame, row, undefined);
   noteRemoved(frame, leaf, row);
   if (!occasion) return true;
   noteChanged(frame, leaf, row);

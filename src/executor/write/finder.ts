@@ -47,12 +47,12 @@ export class RowFinder {
       return { tree, parts, slots: slots.includes(-1) ? slots.slice(0, slots.indexOf(-1)) : slots };
     };
     this.path = writer.indexes
-      .filter(({ index }) => index.predicate === undefined)
-      .map(({ index, tree, parts }) =>
+      .filter(({ index }) => index.predicate === undefined && !(index.method === 'hash' && index.constraint))
+      .map(({ index, tree, parts, places }) =>
         pathOf(
           tree,
           parts,
-          index.parts.map((part) => ('column' in part ? part.column : -1)),
+          places.map((place) => index.parts[place]).map((part) => ('column' in part ? part.column : -1)),
         ),
       )
       .reduce(

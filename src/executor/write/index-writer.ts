@@ -1,15 +1,17 @@
-// Turns rows into the entries of one index.
+// Turns rows into the entries of one ordered index.
 
 import { type ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
+import { invariant } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
+import { layoutOfIndex } from '../../sql/functions/lookup/operator-classes.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { Cursor, Reader, Tree } from '../../storage/contract.ts';
 import type { PureFrame } from '../frame.ts';
 import { indexKeyParts, type KeyPart, prefixEnd, writeKeyPart } from '../rows/key-codec.ts';
-import { compileSources, compileStored, type RowFunction, sameInEverySession } from './stored-expression.ts';
+import { compilePredicate, compileSources, type RowFunction } from './stored-expression.ts';
 
 /** Whether a row has no entry, one whose values others may share, or one that must be the only one with them. */
 export type Membership = 'none' | 'shared' | 'unique';
@@ -33,6 +35,8 @@ export class IndexWriter {
     readonly index: Index,
     readonly tree: Tree,
     readonly parts: readonly KeyPart[],
+    /** For each of `parts`, its place among the index's own. */
+    readonly places: readonly number[],
     private readonly sources: readonly RowFunction[],
     private readonly predicate: RowFunction | undefined,
   ) {
@@ -43,11 +47,10 @@ export class IndexWriter {
 
   static *compile(index: Index, tree: Tree, table: Table, names: NameEnvironment): Task<IndexWriter> {
     const sources = yield* compileSources(index.parts, table, names);
-    const predicate =
-      index.predicate === undefined
-        ? undefined
-        : sameInEverySession(yield* compileStored(index.predicate, table, names));
-    return new IndexWriter(index, tree, indexKeyParts(index, table, names.schema), sources, predicate);
+    const predicate = yield* compilePredicate(index, table, names);
+    const layout = layoutOfIndex(index, table, names.schema);
+    invariant(layout.kind === 'ordered', 'an inverted index has a TermWriter');
+    return new IndexWriter(index, tree, indexKeyParts(index, table, names.schema), layout.places, sources, predicate);
   }
 
   /** False only if the two rows surely have the same values here. */
@@ -58,12 +61,12 @@ export class IndexWriter {
 
   /** Replaces `out` with the start of the row's entry: its values, without the row's key. */
   writeValues(frame: PureFrame, row: Row, out: ByteWriter): Membership {
-    const { index, parts, sources, predicate } = this;
+    const { index, parts, places, sources, predicate } = this;
     out.reset();
     if (predicate && predicate.evaluate(row, frame) !== true) return 'none';
     let unique = index.unique;
     for (let i = 0; i < parts.length; i++) {
-      const value = sources[i].evaluate(row, frame);
+      const value = sources[places[i]].evaluate(row, frame);
       if (value === null && !index.nullsNotDistinct) unique = false;
       writeKeyPart(parts[i], value, out);
       checkKeySize(out, index.name);
@@ -85,6 +88,10 @@ export class IndexWriter {
     let step = cursor.next();
     while (step === 'again') step = cursor.next();
     return step === 'entry' ? spanOf(copyOf(cursor.value)) : undefined;
+  }
+
+  covers(frame: PureFrame, row: Row): boolean {
+    return !this.predicate || this.predicate.evaluate(row, frame) === true;
   }
 
   valuesOf(frame: PureFrame, row: Row): Value[] {

@@ -6,7 +6,7 @@ import { DerivedFrame } from '../../sql/functions/derived-frame.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { callsStored, columnsUsed, someExpression } from '../../sql/plan/walk.ts';
-import type { KeySource, Table } from '../../sql/schema/objects.ts';
+import type { Index, KeySource, Table } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row, Type, Value } from '../../sql/types/type.ts';
@@ -101,6 +101,14 @@ class DefaultFormatFrame extends DerivedFrame<PureFrame> implements PureFrame {
   override inSession(): Frame {
     return this.frame.inSession();
   }
+}
+
+export function* compilePredicate(
+  { predicate }: Index,
+  table: Table,
+  names: NameEnvironment,
+): Task<RowFunction | undefined> {
+  return predicate && sameInEverySession(yield* compileStored(predicate, table, names));
 }
 
 export function* compileSources(

@@ -6,6 +6,7 @@
 
 import { ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { spend, type Task } from '../../base/task.ts';
+import { layoutOfIndex } from '../../sql/functions/lookup/operator-classes.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
@@ -16,6 +17,7 @@ import { type KeyPart, tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { type RowCodec, tableCodec } from '../rows/row-codec.ts';
 import { type TreeUsage, usageFor } from '../schema/usage.ts';
 import { checkKeySize, IndexWriter } from './index-writer.ts';
+import { TermWriter } from './term-writer.ts';
 import { concurrentWrite, uniqueViolation } from './violations.ts';
 
 export interface Blocked {
@@ -63,6 +65,8 @@ export class TableWriter {
   private constructor(
     readonly table: Table,
     readonly indexes: readonly IndexWriter[],
+    /** Whoever stores or removes a row is to call `writeTerms` for these. */
+    readonly inverted: readonly TermWriter[],
     schema: Schema,
   ) {
     this.tree = table.storage;
@@ -76,10 +80,14 @@ export class TableWriter {
 
   static *compile(table: Table, names: NameEnvironment): Task<TableWriter> {
     const indexes: IndexWriter[] = [];
+    const inverted: TermWriter[] = [];
     for (const index of names.schema.indexesOf(table)) {
-      if (index.storage) indexes.push(yield* IndexWriter.compile(index, index.storage, table, names));
+      if (!index.storage) continue;
+      const layout = layoutOfIndex(index, table, names.schema);
+      if (layout.kind === 'inverted') inverted.push(yield* TermWriter.compile(index, layout.parts, table, names));
+      else indexes.push(yield* IndexWriter.compile(index, index.storage, table, names));
     }
-    return new TableWriter(table, indexes, names.schema);
+    return new TableWriter(table, indexes, inverted, names.schema);
   }
 
   /** Replaces `out` with the row's key. */
@@ -153,6 +161,23 @@ export class TableWriter {
     frame.transaction.delete(this.tree, this.writeKey(row, key));
     this.deleteEntries(frame, row);
     this.usage.deletes++;
+  }
+
+  /** After `insert`, `update` or `delete`. Unlike those, it may pause. */
+  *writeTerms(frame: WriteFrame, before: Row | undefined, after: Row | undefined): Task {
+    const oldRowKey = before && this.keyOf(before);
+    const newRowKey = after && (before && !this.changesKey(before, after) ? oldRowKey : this.keyOf(after));
+    for (const index of this.inverted) {
+      yield* index.write(
+        frame,
+        oldRowKey && { row: before, key: oldRowKey },
+        newRowKey && { row: after as Row, key: newRowKey },
+      );
+    }
+  }
+
+  keyOf(row: Row): Span {
+    return spanOf(copyOf(this.writeKey(row, key)));
   }
 
   changesKey(before: Row, after: Row): boolean {

@@ -13,8 +13,8 @@ export interface Constraint {
   readonly oid: Oid;
   readonly name: string;
   readonly table: Table;
-  /** `contype`: primary key, unique, check, foreign key or not null. */
-  readonly type: 'p' | 'u' | 'c' | 'f' | 'n';
+  /** `contype`: primary key, unique, exclusion, check, foreign key or not null. */
+  readonly type: 'p' | 'u' | 'x' | 'c' | 'f' | 'n';
   /** Positions. */
   readonly columns: readonly number[];
   /** The oid of the constraint that a partition has this one from. */
@@ -34,7 +34,7 @@ function* constraintsOf(table: Table, schema: Schema): Iterable<Constraint> {
   for (const index of schema.indexesOf(table)) {
     if (!index.constraint) continue;
     const inherits = index.parent && schema.get('index', index.parent).constraintOid;
-    const type = index.constraint === 'primary' ? 'p' : 'u';
+    const type = index.constraint === 'primary' ? 'p' : index.constraint === 'unique' ? 'u' : 'x';
     yield {
       oid: index.constraintOid as Oid,
       name: index.name,

@@ -1,6 +1,7 @@
 // Definitions turned back into SQL, as PostgreSQL's pg_get_* functions write them.
 
 import { spend } from '../../base/task.ts';
+import { isKey } from '../../executor/schema/indexes.ts';
 import { memberName } from '../../sql/bind/extension-names.ts';
 import { bindStoredExpression, NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import { looksLikeCall, standsBare } from '../../sql/print/precedence.ts';
@@ -57,6 +58,15 @@ function columnList(table: Table, positions: readonly number[]): string {
   return `(${positions.map((position) => quoteName(table.columns[position].name)).join(', ')})`;
 }
 
+/** A value stands bare only if it could be a name. */
+function optionList(options: readonly string[]): string {
+  const texts = options.map((option) => {
+    const [name, value] = option.split('=');
+    return `${name}=${quoteName(value) === value ? value : `'${value}'`}`;
+  });
+  return `(${texts.join(', ')})`;
+}
+
 function joinWords(...words: readonly (string | false | undefined)[]): string {
   return words.filter(Boolean).join(' ');
 }
@@ -102,23 +112,29 @@ export class Definitions {
   index(index: Index): string {
     const { catalog } = this;
     const table = catalog.table(index.table);
-    const parts = index.parts.map(({ descending, nullsFirst, ...source }) =>
+    return joinWords(
+      isKey(index) ? 'CREATE UNIQUE INDEX' : 'CREATE INDEX',
+      quoteName(index.name),
+      table.partitioning ? 'ON ONLY' : 'ON',
+      (this.pretty ? shortestName : fullName)(catalog, table),
+      this.indexKey(index, table),
+      this.included(index),
+      index.nullsNotDistinct && 'NULLS NOT DISTINCT',
+      index.options && `WITH ${optionList(index.options)}`,
+      index.predicate && `WHERE ${this.expression(index.predicate, table)}`,
+    );
+  }
+
+  private indexKey({ parts, method }: Index, table: Table, withOperators = false): string {
+    const texts = parts.map(({ descending, nullsFirst, operator, ...source }) =>
       joinWords(
         this.keyPart(source, table),
         descending && 'DESC',
         nullsFirst !== descending && `NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`,
+        withOperators && `WITH ${operator}`,
       ),
     );
-    return joinWords(
-      index.unique ? 'CREATE UNIQUE INDEX' : 'CREATE INDEX',
-      quoteName(index.name),
-      table.partitioning ? 'ON ONLY' : 'ON',
-      (this.pretty ? shortestName : fullName)(catalog, table),
-      `USING btree (${parts.join(', ')})`,
-      this.included(index),
-      index.nullsNotDistinct && 'NULLS NOT DISTINCT',
-      index.predicate && `WHERE ${this.expression(index.predicate, table)}`,
-    );
+    return `USING ${method ?? 'btree'} (${texts.join(', ')})`;
   }
 
   indexColumn(index: Index, number: number): string {
@@ -130,9 +146,20 @@ export class Definitions {
     if (foreignKey) return this.foreignKey(foreignKey, table);
     if (check) return joinWords(`CHECK (${this.expression(check.expression, table)})`, check.unchecked && 'NOT VALID');
     if (!index) return `NOT NULL ${quoteName(table.columns[columns[0]].name)}`;
+    const timing = joinWords(index.timing && 'DEFERRABLE', index.timing === 'deferred' && 'INITIALLY DEFERRED');
+    if (index.constraint === 'exclusion') {
+      return joinWords(
+        `EXCLUDE ${this.indexKey(index, table, true)}`,
+        this.included(index),
+        index.options && `WITH ${optionList(index.options)}`,
+        index.predicate && `WHERE (${this.expression(index.predicate, table)})`,
+        timing,
+      );
+    }
+    const key = columnList(table, columns).replace(/\)$/, index.method ? ' WITHOUT OVERLAPS)' : ')');
     const kind = index.constraint === 'primary' ? 'PRIMARY KEY' : 'UNIQUE';
     const nulls = index.nullsNotDistinct && 'NULLS NOT DISTINCT';
-    return joinWords(kind, nulls, columnList(table, columns), this.included(index));
+    return joinWords(kind, nulls, key, this.included(index), timing);
   }
 
   partitionKey(table: Table): string | null {
@@ -187,7 +214,12 @@ export class Definitions {
     const { operatorClass: name, extension } = source;
     const operatorClass = name && extension ? memberName(extension, name, this.catalog.names) : name;
     const collation = source.collation === columnCollation(source, table) ? undefined : source.collation;
-    return joinWords(this.source(source, table), collation && `COLLATE ${quoteName(collation)}`, operatorClass);
+    return joinWords(
+      this.source(source, table),
+      collation && `COLLATE ${quoteName(collation)}`,
+      operatorClass,
+      source.classOptions && optionList(source.classOptions),
+    );
   }
 
   private source(source: KeySource, table: Table): string {

@@ -18,7 +18,7 @@ import { catalogRelation, type Entries, type Entry, PG_CATALOG, SYS } from './re
 import { type Key, NAME, NAMESPACE_NAME, objectRows, type RowSource } from './rows.ts';
 import { named, yesOrNo } from './standard-names.ts';
 
-const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
+const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', x: undefined, c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
 
 function tableNamed({ namespace, name }: Relation, catalog: CatalogReader): Entry {
   return named('table', namespace, name, catalog);

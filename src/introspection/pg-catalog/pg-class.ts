@@ -88,7 +88,11 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     relispopulated: true,
     relreplident: 'n',
     ...(relation.kind === 'table' && describeTable(relation, catalog)),
-    ...(relation.kind === 'index' && { relam: ACCESS_METHODS.btree, relispartition: relation.parent !== undefined }),
+    ...(relation.kind === 'index' && {
+      relam: ACCESS_METHODS[relation.method ?? 'btree'],
+      reloptions: relation.options ?? null,
+      relispartition: relation.parent !== undefined,
+    }),
   };
 }
 

@@ -1,9 +1,11 @@
 // The constraints.
 
 import { referencedIndex } from '../../executor/schema/indexes.ts';
-import type { ForeignKey } from '../../sql/schema/objects.ts';
+import type { ForeignKey, Index } from '../../sql/schema/objects.ts';
 import { attributeNumbers, type Table } from '../../sql/schema/objects.ts';
+import { typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
+import { baseOf } from '../../sql/types/type.ts';
 import { CLASS_OIDS } from './classes.ts';
 import { CONSTRAINT_NAME, CONSTRAINT_OID, type Constraint, constraintRows, REFERENCED_TABLE } from './constraints.ts';
 import { treeOf } from './definitions.ts';
@@ -14,6 +16,7 @@ import {
   domainConstraintRows,
   ZERO,
 } from './domain-constraints.ts';
+import { operatorOid } from './pg-operator.ts';
 import { describeConstraintTriggers, TRIGGER_CONSTRAINT_OID } from './pg-trigger.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry } from './relation.ts';
@@ -40,6 +43,21 @@ function describeForeignKey(key: ForeignKey, table: Table, schema: Schema): Entr
   };
 }
 
+function describeIndexed({ parts, timing, constraint, method }: Index, table: Table, schema: Schema): Entry {
+  const numbers = attributeNumbers(table);
+  const operators = parts.flatMap((part) => {
+    const { oid } = baseOf(typeOfSource(schema, table, part));
+    return part.operator ? operatorOid(part.operator, oid, oid) : [];
+  });
+  return {
+    condeferrable: !!timing,
+    condeferred: timing === 'deferred',
+    conperiod: constraint !== 'exclusion' && !!method,
+    conkey: parts.map((part) => ('column' in part ? numbers[part.column] : 0)),
+    conexclop: operators.length > 0 ? operators : null,
+  };
+}
+
 function describeConstraint(constraint: Constraint, catalog: CatalogReader): Entry[] {
   const { oid, name, table, type, inherits, index, check, foreignKey } = constraint;
   const isKey = !!(index ?? foreignKey);
@@ -62,6 +80,7 @@ function describeConstraint(constraint: Constraint, catalog: CatalogReader): Ent
       connoinherit: isKey && !inherits,
       conkey: numbered(table, constraint.columns),
       conbin: () => check && treeOf(table, [check.expression]),
+      ...(index && describeIndexed(index, table, catalog.schema)),
       ...(foreignKey && describeForeignKey(foreignKey, table, catalog.schema)),
     },
   ];

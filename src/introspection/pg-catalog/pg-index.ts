@@ -1,5 +1,6 @@
 // The keys of indexes and of partitioned tables.
 
+import { isKey } from '../../executor/schema/indexes.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
 import { attributeNumbers, type Index, type KeySource, type Table } from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
@@ -7,18 +8,21 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import { treeOf } from './definitions.ts';
 import { sourcesOf } from './pg-attribute.ts';
 import { collationOf, columnCollation } from './pg-collation.ts';
-import { operatorClassOf } from './pg-opclass.ts';
-import { catalogRelation, derivedOid, type Entry } from './relation.ts';
+import { classOidOf } from './pg-opclass.ts';
+import { catalogRelation, type Entry } from './relation.ts';
 import { keyVia, OID, objectRows } from './rows.ts';
 
 /** The columns, operator classes, collations and expressions of an index's or a partitioning's key. */
-function describeKey(key: readonly KeySource[], table: Table, schema: Schema): Entry[string][] {
+function describeKey(
+  key: readonly KeySource[],
+  table: Table,
+  schema: Schema,
+  method?: Index['method'],
+): Entry[string][] {
   const numbers = attributeNumbers(table);
   const types = key.map((source) => typeOfSource(schema, table, source));
   const columns = key.map((source) => ('column' in source ? numbers[source.column] : 0));
-  const classes = key.map(({ operatorClass }, i) =>
-    operatorClass ? derivedOid(operatorClass) : operatorClassOf(types[i]),
-  );
+  const classes = key.map((source, i) => classOidOf(schema, method ?? 'btree', source, types[i]));
   const collations = key.map((source, i) => collationOf(types[i], source.collation ?? columnCollation(source, table)));
   return [columns, classes, collations, treeOf(table, expressionsIn(key))];
 }
@@ -26,15 +30,17 @@ function describeKey(key: readonly KeySource[], table: Table, schema: Schema): E
 function describeIndex(index: Index, schema: Schema): Entry {
   const table = schema.get('table', index.table);
   const [indkey] = describeKey(sourcesOf(index), table, schema);
-  const [, indclass, indcollation, indexprs] = describeKey(index.parts, table, schema);
+  const [, indclass, indcollation, indexprs] = describeKey(index.parts, table, schema, index.method);
   return {
     ...{ indkey, indclass, indcollation, indexprs },
-    ...{ indimmediate: true, indisvalid: true, indisready: true, indislive: true },
+    ...{ indimmediate: !index.timing, indisvalid: true, indisready: true, indislive: true },
     indexrelid: index.oid,
     indrelid: table.oid,
     indnatts: sourcesOf(index).length,
     indnkeyatts: index.parts.length,
-    indisunique: index.unique,
+    indisunique: isKey(index),
+    indisexclusion: !!index.parts[0].operator,
+    indisclustered: index.isClustered,
     indnullsnotdistinct: index.nullsNotDistinct,
     indisprimary: index.constraint === 'primary',
     indoption: index.parts.map(({ descending, nullsFirst }) => Number(descending) + 2 * Number(nullsFirst)),

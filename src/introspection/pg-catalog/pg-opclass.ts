@@ -1,18 +1,31 @@
 // The access methods, and the classes and families of operators by which they order keys.
 
-import { spend } from '../../base/task.ts';
-import { PATTERN_CLASSES } from '../../executor/schema/indexes.ts';
-import type { Oid } from '../../sql/schema/objects.ts';
+import { EXTENSIONS } from '../../sql/functions/extensions/available.ts';
+import { BUILTIN_CLASSES } from '../../sql/functions/indexing/builtin-classes.ts';
+import { classesIn, classOf, type FoundClass } from '../../sql/functions/lookup/operator-classes.ts';
+import type { AccessMethod, OperatorClass } from '../../sql/functions/operator-class.ts';
+import type { KeySource, Oid } from '../../sql/schema/objects.ts';
+import type { Schema } from '../../sql/schema/schema.ts';
 import { isObjectId } from '../../sql/types/introspection.ts';
-import { BUILTIN_TYPES, builtinTypeByName, builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
+import { builtinTypeByName, builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { baseOf, type Type } from '../../sql/types/type.ts';
 import { COMPARISONS, comparedPairs, operatorOid } from './pg-operator.ts';
+import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entry, PG_CATALOG, systemOwner } from './relation.ts';
 import { fixedRows } from './rows.ts';
 import { familyOf } from './type-traits.ts';
 
 /** `heap` is what PostgreSQL's tools expect an ordinary table to use. pg_dump takes an oid above 16383 for a user's. */
-export const ACCESS_METHODS = { heap: 2, btree: 403, memory: 9000 };
+export const ACCESS_METHODS = {
+  heap: 2,
+  btree: 403,
+  hash: 405,
+  gist: 783,
+  gin: 2742,
+  brin: 3580,
+  spgist: 4000,
+  memory: 9000,
+};
 
 /** Any other class is the only one of its family, and shares its name. */
 // biome-ignore format: a table
@@ -30,48 +43,63 @@ function stemOf(declared: Type): string {
   return isObjectId(type) ? 'oid' : type.fields ? 'record' : familyOf(type).replace(/^any/, '');
 }
 
-export function defaultOperatorClass(type: Type): string {
-  return `${stemOf(type)}_ops`;
+export function operatorClassOf(type: Type): Oid {
+  return derivedOid(`${stemOf(type)}_ops`);
 }
 
-export function operatorClassOf(type: Type): Oid {
-  return derivedOid(defaultOperatorClass(type));
+/** B-trees' classes and families have the oids of their bare names. */
+function oidOf(method: AccessMethod, name: string): Oid {
+  return derivedOid(method === 'btree' ? name : `${method} ${name}`);
+}
+
+export function classOidOf(schema: Schema, method: AccessMethod, source: KeySource, type: Type): Oid {
+  const found = classOf(schema, method, source, type);
+  return found ? oidOf(method, found.name) : operatorClassOf(type);
 }
 
 function familyName(stem: string): string {
   return `${SHARED_FAMILIES[stem] ?? stem}_ops`;
 }
 
-function classStems(): Set<string> {
-  const ordered = BUILTIN_TYPES.filter((type) => type.order && !'PX'.includes(type.category)).map(stemOf);
-  return new Set([...ordered, 'enum', 'record', 'varchar', ...PATTERN_CLASSES.map((name) => name.replace('_ops', ''))]);
+function familyOfClass({ method, name }: OperatorClass): string {
+  return method === 'btree' || method === 'hash' ? familyName(name.replace(/_ops$/, '')) : name;
 }
 
-export function isOperatorClass(name: string): boolean {
-  return [...classStems()].some((stem) => name === `${stem}_ops` || name === familyName(stem));
+export function isOperatorClass(method: string, name: string): boolean {
+  return BUILTIN_CLASSES.some((each) => each.method === method && (name === each.name || name === familyOfClass(each)));
 }
+
+let knownOids: ReadonlySet<Oid> | undefined;
 
 export function isOperatorClassOid(oid: Oid): boolean {
-  spend(200);
-  return [...classStems()].some((stem) => oid === derivedOid(`${stem}_ops`) || oid === derivedOid(familyName(stem)));
+  knownOids ??= new Set(
+    [...BUILTIN_CLASSES, ...[...EXTENSIONS.values()].flatMap(({ operatorClasses = [] }) => operatorClasses)].flatMap(
+      (each) => [oidOf(each.method, each.name), oidOf(each.method, familyOfClass(each))],
+    ),
+  );
+  return knownOids.has(oid);
 }
 
-function* classes(): Iterable<Entry> {
-  for (const stem of classStems()) {
-    const opcname = `${stem}_ops`;
-    const typeName = stem.replace('_pattern', '').replace('varchar', 'text');
+function namespaceOf({ extension }: FoundClass, schema: Schema): Oid {
+  return extension ? schema.get('extension', extension).namespace : PG_CATALOG.oid;
+}
+
+function* classes({ schema }: CatalogReader): Iterable<Entry> {
+  for (const each of classesIn(schema)) {
+    const { method, name, type, isDefault } = each;
     yield {
-      ...{ oid: derivedOid(opcname), opcname, opcnamespace: PG_CATALOG.oid, opcowner: systemOwner },
-      ...{ opcmethod: ACCESS_METHODS.btree, opcfamily: derivedOid(familyName(stem)), opcdefault: typeName === stem },
-      opcintype: (builtinTypeByName(typeName) ?? builtinTypeByName(`any${typeName}`))?.oid,
+      ...{ oid: oidOf(method, name), opcname: name, opcnamespace: namespaceOf(each, schema), opcowner: systemOwner },
+      ...{ opcmethod: ACCESS_METHODS[method], opcfamily: oidOf(method, familyOfClass(each)), opcdefault: isDefault },
+      opcintype: (typeof type === 'string' ? builtinTypeByName(type) : type)?.oid,
     };
   }
 }
 
-function* families(): Iterable<Entry> {
-  for (const opfname of new Set([...classStems()].map(familyName))) {
-    const place = { oid: derivedOid(opfname), opfname, opfnamespace: PG_CATALOG.oid, opfowner: systemOwner };
-    yield { ...place, opfmethod: ACCESS_METHODS.btree };
+function* families({ schema }: CatalogReader): Iterable<Entry> {
+  const byOid = new Map(classesIn(schema).map((each) => [oidOf(each.method, familyOfClass(each)), each]));
+  for (const [oid, each] of byOid) {
+    const place = { oid, opfname: familyOfClass(each), opfnamespace: namespaceOf(each, schema), opfowner: systemOwner };
+    yield { ...place, opfmethod: ACCESS_METHODS[each.method] };
   }
 }
 
@@ -94,21 +122,20 @@ export const OPERATOR_CLASS_TABLES = [
     'pg_am',
     'oid oid, amname name, amhandler regproc, amtype char',
     fixedRows(() =>
-      Object.entries(ACCESS_METHODS).map(([amname, oid]) => ({ oid, amname, amtype: amname === 'btree' ? 'i' : 't' })),
+      Object.entries(ACCESS_METHODS).map(([amname, oid]) => ({
+        oid,
+        amname,
+        amtype: amname === 'heap' || amname === 'memory' ? 't' : 'i',
+      })),
     ),
   ),
   catalogRelation(
     2616,
     'pg_opclass',
     'oid oid, opcmethod, opcname name, opcnamespace oid, opcowner, opcfamily, opcintype, opcdefault bool, opckeytype oid',
-    fixedRows(classes, ['oid', 'opcname']),
+    classes,
   ),
-  catalogRelation(
-    2753,
-    'pg_opfamily',
-    'oid oid, opfmethod, opfname name, opfnamespace oid, opfowner',
-    fixedRows(families, ['oid']),
-  ),
+  catalogRelation(2753, 'pg_opfamily', 'oid oid, opfmethod, opfname name, opfnamespace oid, opfowner', families),
   catalogRelation(
     2602,
     'pg_amop',

@@ -1,6 +1,7 @@
 // Rule: read a table by whichever of its key and indexes is cheapest for the conditions and the wanted order.
 
 import { bindKeySource, bindStored } from '../bind/table-expressions.ts';
+import { type InvertedPart, layoutOfIndex } from '../functions/lookup/operator-classes.ts';
 import { connect, filter, reference } from '../plan/build.ts';
 import { bare, isSame } from '../plan/equality.ts';
 import type { Expression } from '../plan/expression.ts';
@@ -12,14 +13,19 @@ import { ConstantFolder } from '../simplify/fold-constants.ts';
 import { Prover } from '../simplify/implication.ts';
 import { COST, type Costed, cheapest, type Estimator, itemsIn, type Wanted } from './estimates.ts';
 import { Constraints } from './key-ranges.ts';
+import { searchOf } from './term-conditions.ts';
 
 /** An empty table is usually about to be filled, and its plans should suit that. */
 const FEWEST_ROWS = 10;
+/** Low, since a needless search costs a few times more than the scan that it replaces, and a needless scan thousands. */
+const SEARCHED_SHARE = 0.001;
 
 interface Path {
   readonly index?: Index;
   readonly parts: readonly SortKey[];
   readonly unique: boolean;
+  /** Only for an inverted index. */
+  readonly inverted?: readonly InvertedPart[];
 }
 
 export function chooseIndex(
@@ -34,8 +40,19 @@ export function chooseIndex(
   learnColumns(scan, paths, rowCount, env, estimator);
   const constraints = new Constraints(conditions, idsOf(scan));
   let rows = estimator.rowsAfter(rowCount, conditions);
-  const candidates = paths.map(({ index, parts, unique }): Costed => {
+  const candidates = paths.flatMap(({ index, parts, unique, inverted }): Costed | [] => {
     const values = parts.map((part) => part.value);
+    if (inverted) {
+      const search = searchOf(conditions, inverted, values, idsOf(scan));
+      if (!search) return [];
+      rows = Math.min(rows, Math.max(1, rowCount * SEARCHED_SHARE));
+      // It costs a little more than one value of a B-tree, which is more surely selective.
+      const read = 1 + rowCount / estimator.plainValues(rowCount);
+      const startup = 2 * COST.seek;
+      const ordered = !!wanted.order && directionFor(wanted.order, paths[0].parts, scan, constraints) === 'forward';
+      const plan = filter({ ...scan, index, search, reverse: false }, conditions);
+      return { plan, rows, cost: startup + read * COST.indexedRow, startup, ordered };
+    }
     const ranges = constraints.rangesOf(values);
     const points = unique && ranges ? countPoints(ranges, parts.length) : undefined;
     const read = points ?? Math.max(1, rowCount * (ranges ? estimator.shareOf(ranges, values) : 1));
@@ -67,15 +84,17 @@ function pathsOf({ table, columns }: Scan, conditions: readonly Expression[], en
       ({ storage, predicate }) =>
         storage && (!predicate || prover.implies(given, fold(bindStored(predicate, table, row, env)))),
     );
-  const indexed = usable.map((index) => ({
-    index,
-    parts: index.parts.map((part) => ({
+  const indexed = usable.flatMap((index): Path | [] => {
+    const layout = layoutOfIndex(index, table, env.schema);
+    const parts = index.parts.map((part) => ({
       value: fold(bindKeySource(part, table, row, env)),
       descending: part.descending,
       nullsFirst: part.nullsFirst,
-    })),
-    unique: index.unique,
-  }));
+    }));
+    if (layout.kind === 'inverted') return { index, parts, unique: false, inverted: layout.parts };
+    if (layout.isHashed || layout.places.length === 0) return [];
+    return { index, parts: layout.places.map((place) => parts[place]), unique: index.unique };
+  });
   return [{ parts: key, unique: true }, ...indexed];
 }
 

@@ -48,7 +48,11 @@ export class Estimator {
 
   /** For a column of a table that is not a key. */
   learnPlain(id: ColumnId, rowCount: number): void {
-    this.learn(id, Math.min(rowCount, Math.max(DISTINCT_VALUES, Math.sqrt(rowCount))));
+    this.learn(id, this.plainValues(rowCount));
+  }
+
+  plainValues(rowCount: number): number {
+    return Math.min(rowCount, Math.max(DISTINCT_VALUES, Math.sqrt(rowCount)));
   }
 
   distinctValues(value: Expression): number {

@@ -2,7 +2,7 @@
 
 import { formatConstant } from './equality.ts';
 import type { ColumnId, Expression } from './expression.ts';
-import type { KeyRange, Plan, Scan, SortKey } from './plan.ts';
+import type { KeyRange, Plan, Scan, SortKey, TermCondition } from './plan.ts';
 import { childrenOf, subqueriesOf } from './walk.ts';
 
 export interface Actuals {
@@ -107,11 +107,19 @@ class Explainer {
     }
   }
 
-  private scanTitle({ table, alias, index, ranges, reverse }: Scan): string {
+  private scanTitle({ table, alias, index, ranges, search, reverse }: Scan): string {
     const method = index ? 'Index Scan' : ranges ? 'Primary Key Scan' : 'Seq Scan';
     const using = index ? ` using ${index.name}` : '';
     const target = alias === table.name ? table.name : `${table.name} ${alias}`;
+    if (search) return `${method}${using} on ${target}: ${this.search(search.condition, search.args)}`;
     return `${method}${reverse ? ' Backward' : ''}${using} on ${target}${ranges ? `: ${this.ranges(ranges)}` : ''}`;
+  }
+
+  private search(condition: TermCondition, args: readonly Expression[]): string {
+    if (condition.kind !== 'match')
+      return `(${abridged(condition.args, (arg) => this.search(arg, args), ` ${condition.kind.toUpperCase()} `)})`;
+    const argument = this.text(args[condition.argument]);
+    return `(${condition.symbol} ${condition.isAny ? `ANY (${argument})` : argument})`;
   }
 
   private ranges(ranges: readonly KeyRange[]): string {

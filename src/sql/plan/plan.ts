@@ -50,6 +50,25 @@ export interface KeyRange {
   readonly high?: KeyBound;
 }
 
+/** `match` applies one of the operators of the inversion of the index's part at `place` to one of the search's `args`. */
+export type TermCondition =
+  | { readonly kind: 'and' | 'or'; readonly args: readonly TermCondition[] }
+  | {
+      readonly kind: 'match';
+      readonly place: number;
+      readonly operator: number;
+      readonly symbol: string;
+      readonly argument: number;
+      /** The argument is an array, any of whose elements will do. */
+      readonly isAny?: boolean;
+    };
+
+/** The `args` are evaluated when the scan starts. They may pause, but have no subquery. */
+export interface TermSearch {
+  readonly condition: TermCondition;
+  readonly args: readonly Expression[];
+}
+
 /** Rows of one table in the order of its key or of `index`. Only the optimiser sees one of a partitioned table. */
 export interface Scan extends Producer {
   readonly kind: 'scan';
@@ -60,6 +79,8 @@ export interface Scan extends Producer {
   readonly index?: Index;
   /** Their union, which may overlap; absent for everything. */
   readonly ranges?: readonly KeyRange[];
+  /** For an inverted `index`. It gives rows in the order of the table's key, and may give others than were asked for. */
+  readonly search?: TermSearch;
   readonly reverse: boolean;
 }
 

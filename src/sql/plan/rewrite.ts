@@ -88,6 +88,7 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
     check && { ...check, tests: check.tests.map((one) => ({ ...one, condition: rewrite(one.condition) })) };
   switch (plan.kind) {
     case 'scan':
+      if (plan.search) return { search: { ...plan.search, args: all(plan.search.args) } };
       return plan.ranges && { ranges: mapRanges(plan.ranges, rewrite) };
     case 'systemScan':
       return plan.lookup && { lookup: { ...plan.lookup, args: all(plan.lookup.args) } };

@@ -106,6 +106,8 @@ export type KeySource = (
   readonly operatorClass?: string;
   /** The extension that has the operator class. */
   readonly extension?: Oid;
+  /** The operator class's options, each as `name=value`. */
+  readonly classOptions?: readonly string[];
 };
 
 export interface Partitioning {
@@ -159,16 +161,28 @@ export interface Table extends Named, RowTyped {
   readonly partitionOf?: { readonly parent: Oid; readonly bound: PartitionBound };
 }
 
-export type IndexPart = KeySource & { readonly descending: boolean; readonly nullsFirst: boolean };
+export type IndexPart = KeySource & {
+  readonly descending: boolean;
+  readonly nullsFirst: boolean;
+  /** Only in an exclusion constraint, or a key WITHOUT OVERLAPS: two rows conflict if this holds in every part. */
+  readonly operator?: string;
+};
 
-/** An entry's key is its parts followed by the row's key, and its value is the row's key. */
+/** In a B-tree, an entry's key is its parts followed by the row's key, and its value is the row's key. */
 export interface Index extends Named {
   readonly kind: 'index';
   readonly table: Oid;
   readonly parts: readonly IndexPart[];
+  /** Absent for a B-tree. `layoutOfIndex` says how the others are stored. */
+  readonly method?: 'hash' | 'gin' | 'gist' | 'spgist' | 'brin';
+  /** No two entries ever have the same parts. That is false of a deferrable key, and of one WITHOUT OVERLAPS. */
   readonly unique: boolean;
   readonly nullsNotDistinct: boolean;
-  readonly constraint?: 'primary' | 'unique';
+  readonly constraint?: 'primary' | 'unique' | 'exclusion';
+  readonly timing?: 'deferrable' | 'deferred';
+  /** These two are kept only to be shown and dumped. Each option is `name=value`. */
+  readonly options?: readonly string[];
+  readonly isClustered?: boolean;
   readonly constraintOid?: Oid;
   readonly constraintComment?: string;
   readonly predicate?: StoredExpression;

@@ -263,7 +263,9 @@ describe('moving a database', () => {
     CREATE FUNCTION api.f() RETURNS int LANGUAGE sql RETURN 1; REVOKE EXECUTE ON FUNCTION api.f FROM PUBLIC;
     ALTER DEFAULT PRIVILEGES FOR ROLE writer IN SCHEMA api GRANT SELECT ON TABLES TO reader;
     ALTER TABLE api.t ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON api.t FOR SELECT TO reader USING (who = current_user)`;
-  const RIGHTS = `SELECT relname, relowner::regrole::text, relacl::text FROM pg_class WHERE relnamespace = 'api'::regnamespace
+  // `stint dump` makes each grant again in the owner's name.
+  const RIGHTS = `SELECT relname, relowner::regrole::text,
+      array(SELECT split_part(item::text, '/', 1) FROM unnest(relacl) item ORDER BY 1)::text FROM pg_class WHERE relnamespace = 'api'::regnamespace
     UNION ALL SELECT proname, proowner::regrole::text, proacl::text FROM pg_proc WHERE proname = 'f'
     UNION ALL SELECT 'defaults', defaclrole::regrole::text, defaclacl::text FROM pg_default_acl
     UNION ALL SELECT policyname, roles::text, qual FROM pg_policies ORDER BY 1`;

@@ -59,7 +59,7 @@ export function* referencesTo(
   let first: Oid | undefined;
   const lines = new Set<string>();
   for (const object of edit.schema.objects.values()) {
-    for (const [role, line] of rolesIn(edit, object)) {
+    for (const [role, line] of isTemporary(object.oid) ? [] : rolesIn(edit, object)) {
       spend(1);
       if (roles.has(role)) first ??= role;
       if (role === first && lines.size < LISTED_REFERENCES) lines.add(line());

@@ -77,7 +77,13 @@ function* validate(frame: StatementFrame, routine: StoredRoutine): Task {
       if (sliceOver(100)) yield;
       if (template.kind !== 'query' && !('CallStmt' in (tree as Node))) continue;
       try {
-        const { procedure } = yield* planStatement(tree as Node, { ...frame.names, variables, isOnlyChecked: true });
+        // Privileges are those of whoever calls it, and are checked then.
+        const { procedure } = yield* planStatement(tree as Node, {
+          ...frame.names,
+          actor: undefined,
+          variables,
+          isOnlyChecked: true,
+        });
         if (procedure?.instance.result.fields) throw callWithOutputs();
       } catch (error) {
         throw placeInNested(error, source);

@@ -8,7 +8,13 @@ import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { Filter, Plan, PlanColumn, RowCheck, Target } from '../plan/plan.ts';
 import { columnsUsed } from '../plan/walk.ts';
 import type { Relation, Table, View } from '../schema/objects.ts';
-import { conditionOf, isRowSecurityActive, type PolicyCommand, rowsWouldBeHidden } from '../schema/policies.ts';
+import {
+  conditionOf,
+  isRowSecurityActive,
+  type Policy,
+  type PolicyCommand,
+  rowsWouldBeHidden,
+} from '../schema/policies.ts';
 import {
   hasColumnPrivilege,
   hasPrivilege,
@@ -83,6 +89,11 @@ export class Access {
   }
 }
 
+/** A policy, with the one of its conditions that is to be tried. */
+interface Applicable extends Pick<Policy, 'oid' | 'name' | 'permissive'> {
+  readonly stored: StoredQuery;
+}
+
 /** One use of a relation. */
 export class Guard {
   /** Whether the statement uses any of its values. A write that does must pass the policies for SELECT too. */
@@ -90,7 +101,7 @@ export class Guard {
   private readonly hasPolicies: boolean;
   private isInPolicy = false;
   private scanned: { filter: { condition: Expression }; range: Range; columns: readonly PlanColumn[] } | undefined;
-  private readonly restrictions = new Map<PolicyCommand, Expression[]>();
+  private readonly restrictions = new Map<string, Expression[]>();
 
   constructor(
     private readonly relation: Relation,
@@ -141,10 +152,13 @@ export class Guard {
     const { scanned, restrictions } = this;
     if (!scanned) return;
     for (const each of this.isRead ? ([command, 'SELECT'] as const) : [command]) {
-      if (restrictions.has(each)) continue;
-      const tests = this.bindPolicies(each, 'using', scanned.range, scanned.columns);
+      const policies = this.policiesFor(each, 'using');
+      // Policies FOR ALL are the same for each command, and are tried once.
+      const key = policies.map(({ oid }) => oid).join();
+      if (restrictions.has(key)) continue;
+      const tests = this.bindPolicies(policies, scanned.range, scanned.columns);
       restrictions.set(
-        each,
+        key,
         tests.map(({ condition }) => condition),
       );
     }
@@ -158,13 +172,15 @@ export class Guard {
     const root = Scope.root(this.binding);
     const columns = tableColumns(table, root);
     const range = rangeOverTable(table, columns, { aliasname: table.name }, root);
-    const own = this.bindPolicies(command, clause, range, columns);
-    const tests = [...own, ...(this.isRead ? this.bindPolicies('SELECT', 'using', range, columns) : [])].map(
-      ({ condition, name }) => {
+    const [own, toRead] = [this.policiesFor(command, clause), this.policiesFor('SELECT', 'using')];
+    const isSame = own.length === toRead.length && own.every(({ stored }, i) => stored === toRead[i].stored);
+    const lists = this.isRead && !isSame ? [own, toRead] : [own];
+    const tests = lists
+      .flatMap((policies) => this.bindPolicies(policies, range, columns))
+      .map(({ condition, name }) => {
         const policy = `${name === undefined ? '' : ` "${name}"`}${clause === 'using' ? ' (USING expression)' : ''}`;
         return { condition, message: `new row violates row-level security policy${policy} for table "${table.name}"` };
-      },
-    );
+      });
     return { row: columns.map(({ id }) => id), tests };
   }
 
@@ -172,25 +188,29 @@ export class Guard {
     return this.relation.kind !== 'table' || this.relation.columns[position]?.hidden === undefined;
   }
 
-  /** One condition for the permissive policies together, and then one for each restrictive policy, by name. */
-  private bindPolicies(
-    command: PolicyCommand,
-    clause: 'check' | 'using',
-    range: Range,
-    columns: readonly PlanColumn[],
-  ): { condition: Expression; name?: string }[] {
+  /** By name. */
+  private policiesFor(command: PolicyCommand, clause: 'check' | 'using'): Applicable[] {
     const { binding, rights } = this;
-    const table = this.relation as Table;
-    const all = binding.env.schema.policiesOf(table);
+    const all = binding.env.schema.policiesOf(this.relation as Table);
     binding.countNodes(all.reduce((count, { roles }) => count + 1 + roles.length, 0) / 16);
-    const policies = all
+    return all
       .filter((policy) => policy.command === command || policy.command === 'ALL')
       .filter(({ roles }) => roles.some((role) => rights.actor?.roles.has(role)))
       .sort((a, b) => (a.name < b.name ? -1 : 1))
-      .flatMap(({ name, permissive, using, check }) => {
+      .flatMap(({ oid, name, permissive, using, check }) => {
         const stored = clause === 'check' ? (check ?? using) : using;
-        return stored ? { name, permissive, stored } : [];
+        return stored ? { oid, name, permissive, stored } : [];
       });
+  }
+
+  /** One condition for the permissive policies together, and then one for each restrictive policy. */
+  private bindPolicies(
+    policies: readonly Applicable[],
+    range: Range,
+    columns: readonly PlanColumn[],
+  ): { condition: Expression; name?: string }[] {
+    const { binding } = this;
+    const table = this.relation as Table;
     const { expanding } = binding.access;
     if (expanding.includes(table) && policies.some(({ stored }) => hasSubquery(stored))) throw recursionIn(table);
     const bind = ({ stored }: { stored: StoredQuery }): Expression => {

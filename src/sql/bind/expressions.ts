@@ -55,7 +55,8 @@ export function located<Result>(node: Node | undefined, bind: () => Result): Res
     return bind();
   } catch (error) {
     const location = node && (Object.values(node)[0] as { location?: number }).location;
-    if (error instanceof SqlError && location !== undefined && location >= 0) error.fields.location ??= location;
+    const hasPlace = error instanceof SqlError && error.code !== SqlState.insufficientPrivilege;
+    if (hasPlace && location !== undefined && location >= 0) error.fields.location ??= location;
     throw error;
   }
 }

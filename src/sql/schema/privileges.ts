@@ -181,6 +181,7 @@ export function owns({ schema, actor }: Rights, object: SchemaObject): boolean {
 }
 
 export function nounOf(object: SchemaObject): string {
+  if (object.kind === 'table' && object.materialized) return 'materialized view';
   return object.kind === 'routine' ? object.form : (CLASSES[object.kind] ?? object.kind);
 }
 

@@ -9,6 +9,7 @@ import type { Datum, Order, Row, Value } from '../../sql/types/type.ts';
 import type { PureFrame } from '../frame.ts';
 import { orderOf } from '../rows/key-codec.ts';
 import { nullRow } from '../rows/row-codec.ts';
+import { compileArithmetic } from './arithmetic.ts';
 import { compileComparison } from './comparison.ts';
 import { type Callee, type Evaluator, type Layout, unitsOf } from './evaluator.ts';
 import { Footprint, growRow } from './footprint.ts';
@@ -47,7 +48,7 @@ function compileNode(expression: Expression, layout: Layout, footprint: Footprin
   const args = expression.args.map((arg) => compilePart(arg, layout, footprint));
   switch (expression.kind) {
     case 'call':
-      return compileCall(expression, args);
+      return compileArithmetic(expression, args, layout) ?? compileCall(expression, args);
     case 'cast':
       return compileCast(expression, args[0]);
     case 'fit':

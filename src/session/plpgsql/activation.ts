@@ -38,6 +38,8 @@ const SLOT_BYTES = 32;
 /** A character may take two bytes, and an element more than it takes when written. */
 const HEAP_FACTOR = 2;
 
+let lastEpoch = 0;
+
 const innermost = new WeakMap<SessionState, Activation | undefined>();
 
 export class Activation {
@@ -51,6 +53,8 @@ export class Activation {
   readonly constructs: Construct[] = [];
   frame: StatementFrame;
   actorKey: unknown;
+  /** No two activations share one. It changes with whatever a planned expression depends on. */
+  epoch = ++lastEpoch;
   /** The step that is running. */
   at = 0;
   /** The line of CONTEXT for the SQL that the step is running, if any. */
@@ -123,10 +127,21 @@ export class Activation {
 
   setTyped(slot: number, value: Value, type: Type): void {
     this.set(slot, value);
+    this.setType(slot, type);
+  }
+
+  setType(slot: number, type: Type): void {
+    if (this.types[slot] === type) return;
     this.types[slot] = type;
+    this.newEpoch();
+  }
+
+  newEpoch(): void {
+    this.epoch = ++lastEpoch;
   }
 
   declare(slot: number, declared: Declared, value: Value): void {
+    if (this.declared[slot] !== declared) this.newEpoch();
     this.declared[slot] = declared;
     this.setTyped(slot, value, declared.type);
   }
@@ -137,6 +152,7 @@ export class Activation {
 
   /** Whether a statement, or a routine that one called, may have changed what `frame` holds. */
   get isStale(): boolean {
+    this.newEpoch();
     if (this.code.isReadOnly) return false;
     const { frame, session } = this;
     const transaction = session.transactions.open();
@@ -154,6 +170,7 @@ export class Activation {
     this.frame = new StatementFrame(session, base, transaction.latestView(), schema, base.memory);
     this.actorKey = this.frame.actor.key;
     this.identity = session.settings.effective.currentUser;
+    this.newEpoch();
     this.followTypes();
   }
 

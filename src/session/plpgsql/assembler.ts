@@ -35,6 +35,7 @@ export interface Code {
   readonly heading: Heading;
   readonly program: Program;
   readonly steps: readonly Step[];
+  readonly landings: readonly number[];
   /** How CONTEXT ends for each step. */
   readonly places: readonly string[];
   readonly foundSlot: number;
@@ -59,6 +60,7 @@ export class Assembler {
   depth = 0;
   /** Of the steps that are added next. */
   place = '';
+  private readonly jumps = new Map<number, Label>();
   /** Holds a value while it is converted. */
   readonly scratch: number;
 
@@ -84,7 +86,14 @@ export class Assembler {
   }
 
   jump(label: Label): void {
+    this.jumps.set(this.steps.length, label);
     this.add(() => label.at);
+  }
+
+  /** For each step, the one that is run in its place: a few jumps are followed now. */
+  landings(): number[] {
+    const follow = (at: number): number => this.jumps.get(at)?.at ?? at;
+    return this.steps.map((_, at) => follow(follow(follow(at))));
   }
 
   /** Adds a step that computes an expression, converts it to the target's type if there is one, and uses it. */
@@ -99,6 +108,10 @@ export class Assembler {
       return typeof next === 'object' ? yield* next : next;
     }
     this.add((run) => {
+      if (fragment.shortcutEpoch === run.epoch) {
+        run.lastType = fragment.shortcutType;
+        return use(run, fragment.shortcut(run.values, run.frame));
+      }
       const target = targetOf?.(run);
       const value = fragment.valueAtOnce(run, target);
       return value === undefined ? pausing(run, target) : use(run, value);

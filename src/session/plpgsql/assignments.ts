@@ -106,7 +106,7 @@ export class Destination {
       throw new SqlError(SqlState.nullValueNotAllowed, message);
     }
     run.set(slot, value);
-    if (run.declared[slot].type === Types.record) run.types[slot] = baseOf(run.lastType);
+    if (run.declared[slot].type === Types.record) run.setType(slot, baseOf(run.lastType));
   }
 
   private *storeField(run: Activation, value: Value): Task {

@@ -15,7 +15,7 @@ import type { Expression } from '../../sql/plan/expression.ts';
 import type { Plan } from '../../sql/plan/plan.ts';
 import { mapArguments } from '../../sql/plan/rewrite.ts';
 import type { Variables } from '../../sql/plan/statement.ts';
-import { canPause, someExpression } from '../../sql/plan/walk.ts';
+import { canPause, isVolatile, someExpression } from '../../sql/plan/walk.ts';
 import { nameKey, type Sql } from '../../sql/plpgsql/syntax.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { baseOf, type Type, type Value } from '../../sql/types/type.ts';
@@ -46,6 +46,8 @@ interface Planned {
   readonly readsNoRows: boolean;
   readonly evaluate: Evaluator | undefined;
   readonly mayBeLong: boolean;
+  /** If so it may change the search path. */
+  readonly isVolatile: boolean;
   /** Whether its value may hold an array that a variable does. */
   readonly mayShare: boolean;
   /** If it appends an element to a variable: that variable's slot, and how the element is computed. */
@@ -59,6 +61,10 @@ const convert: Rewrite = (node, target, scope) =>
   convertForVariable(bindExpression(node, scope), target, scope.binding);
 
 export class Fragment {
+  /** While an activation is in this epoch, `shortcut` gives its value, of `shortcutType`, with no further checks. */
+  shortcutEpoch = 0;
+  shortcut: Evaluator = () => null;
+  shortcutType = Types.unknown;
   private readonly slots: readonly number[];
   private variants: readonly Variant[] = [];
   private parsed: ParsedStatement | undefined = undefined;
@@ -93,6 +99,12 @@ export class Fragment {
     if (planned.mayShare) this.share(run);
     run.lastType = planned.type;
     const { evaluate } = planned;
+    if (planned.isVolatile) run.newEpoch();
+    else if (!planned.mayShare && !planned.mayBeLong) {
+      this.shortcutEpoch = run.epoch;
+      this.shortcut = evaluate;
+      this.shortcutType = planned.type;
+    }
     return planned.mayBeLong ? tryAtOnce(evaluate, run.values, run.frame) : evaluate(run.values, run.frame);
   }
 
@@ -100,10 +112,12 @@ export class Fragment {
   appendedAtOnce(run: Activation, slot: number): Value | undefined {
     const planned = this.find(run, run.declared[slot])?.planned;
     if (planned?.append?.slot !== slot || !holds(planned, run)) return undefined;
+    if (planned.isVolatile) run.newEpoch();
     return tryAtOnce(planned.append.evaluate, run.values, run.frame);
   }
 
   *value(run: Activation, target: Declared | undefined): Task<Value> {
+    run.newEpoch();
     this.share(run);
     const variant = this.find(run, target) ?? (yield* this.addVariant(run, target));
     let { planned } = variant;
@@ -197,6 +211,7 @@ export class Fragment {
         evaluate: isDirect ? compileOverVariables(value, this.slots) : undefined,
         mayShare: !!value && holdsMembers(value.type),
         append: isDirect ? appendOf(value, this.slots) : undefined,
+        isVolatile: !!value && isVolatile(value),
         mayBeLong: !!value && countLongOperations(value) > 0,
       };
       variant.planned = query.reusable ? planned : undefined;

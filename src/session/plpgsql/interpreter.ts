@@ -36,8 +36,9 @@ export function* execute(run: Activation, prepare: (run: Activation) => void): T
 
 /** Goes on until the routine returns, the slice is over, or a step gives a task. It is no generator, so it runs faster. */
 function runSteps(run: Activation): Task<Next> | undefined {
-  const { steps } = run.code;
+  const { steps, landings } = run.code;
   while (run.at !== RETURN) {
+    run.at = landings[run.at];
     const next = steps[run.at](run);
     if (typeof next === 'object') return next;
     run.at = next ?? run.at + 1;

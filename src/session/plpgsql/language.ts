@@ -86,6 +86,7 @@ function* compileCode(frame: StatementFrame, routine: Routine): Task<Code> {
       heading,
       program,
       steps: asm.steps,
+      landings: asm.landings(),
       places: asm.places,
       foundSlot: parameters.length,
       outputSlots: parameters.flatMap((parameter, slot) => (isOutput(parameter) ? slot : [])),

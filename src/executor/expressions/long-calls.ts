@@ -47,6 +47,11 @@ export function needsSteps(expressions: readonly Expression[]): boolean {
 export function countLongOperations(expression: Expression): number {
   if (!('args' in expression)) return 0;
   const args: readonly Expression[] = expression.args;
-  const isLong = expression.type.length < 0 || args.some(({ type }) => type.length < 0);
+  // Taking a field of a record costs the same whatever its size.
+  const isField =
+    expression.kind === 'call' &&
+    expression.callee.routine.kind === 'scalar' &&
+    expression.callee.routine.name.startsWith('field ');
+  const isLong = !isField && (expression.type.length < 0 || args.some(({ type }) => type.length < 0));
   return args.reduce((count, arg) => count + countLongOperations(arg), isLong ? 1 : 0);
 }

@@ -171,8 +171,11 @@ export function* readRowEvent(frame: Frame, reader: ByteReader): Task<RowEvent |
   const relation = schema.find(reader.varint()) as Table | View;
   const event = EVENTS[reader.uint8()];
   const change = reader.varint();
-  const oids = Array.from({ length: reader.varint() }, () => reader.varint());
-  const due = oids.flatMap((oid) => (schema.find(oid) as Trigger | undefined) ?? []);
+  const due: Trigger[] = [];
+  for (let left = reader.varint(); left > 0; left--) {
+    const trigger = schema.find(reader.varint());
+    if (trigger) due.push(trigger as Trigger);
+  }
   const triggers = yield* triggersOf(frame.names, relation);
   if (!triggers) return undefined;
   const oldRow = event === 'INSERT' ? null : readValues(reader, triggers.codec);

@@ -96,7 +96,7 @@ test.each([
   'CREATE TABLE u (a int) TABLESPACE fast',
   'CREATE INDEX ON t USING gin (s)',
   'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
-  'DROP CAST (int AS text)',
+  'CREATE CAST (int AS text) WITH INOUT',
 ])('%s is refused as unsupported', async (sql) => {
   await expect(client.query(sql)).rejects.toMatchObject({ code: '0A000' });
 });

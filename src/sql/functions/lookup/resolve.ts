@@ -250,7 +250,7 @@ const NAMES = new Set(
   center circle cosd cotd crc32c current_query erf erfc gamma 
   lgamma line lseg 
   numnode parse_ident path point polygon setseed setweight
-  sind strip tand to_ascii unistr`.split(/\s+/),
+  sind strip system_user tand to_ascii unistr`.split(/\s+/),
 );
 
 const OPERATORS = new Set(['@?', '@@', '~<~', '~<=~', '~>~', '~>=~']);

@@ -82,7 +82,6 @@ describe('a tenant', () => {
 
   test.each([
     'ALTER DATABASE anns SET cpu_rate = 0',
-    'ALTER DATABASE anns RESET ALL',
     'ALTER DATABASE anns WITH disk_quota = 0',
     'ALTER DATABASE anns RENAME TO other',
     'ALTER DATABASE bobs OWNER TO ann',

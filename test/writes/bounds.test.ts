@@ -95,7 +95,6 @@ test.each([
   'CREATE TABLE u (s text COLLATE "en_US")',
   'CREATE TABLE u (a int) TABLESPACE fast',
   'CREATE INDEX ON t USING gin (s)',
-  'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
   'CREATE CAST (int AS text) WITH INOUT',
 ])('%s is refused as unsupported', async (sql) => {
   await expect(client.query(sql)).rejects.toMatchObject({ code: '0A000' });

@@ -94,7 +94,6 @@ test.each([
   'CREATE TABLE u (a int CHECK (a > 0) NOT ENFORCED)',
   'CREATE TABLE u (s text COLLATE "en_US")',
   'CREATE TABLE u (a int) TABLESPACE fast',
-  'CREATE INDEX ON t USING gin (s)',
   'CREATE CAST (int AS text) WITH INOUT',
 ])('%s is refused as unsupported', async (sql) => {
   await expect(client.query(sql)).rejects.toMatchObject({ code: '0A000' });

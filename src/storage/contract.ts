@@ -139,6 +139,15 @@ export interface Transaction {
   /** Frees the few locks taken since `lockCount` was this. Nothing was written, and no mark made, in between. */
   unlockTo(lockCount: number): void;
 
+  /** Makes itself known under this number to the store's other transactions, until it ends. */
+  announce(topic: number): void;
+  /** The `latest` of each open transaction that has announced the topic, its own too. Temporary trees' are its alone. */
+  announcers(topic: number): Reader[];
+  /** Grows with every announcement in the store, repeated ones too. */
+  readonly announcementCount: number;
+  /** Whether it has written the key and has a mark, so that a rollback to that could bring back an own write. */
+  couldRestore(tree: Tree, key: Span): boolean;
+
   /** Verifies the view's snapshot: checksums, the shape and order of trees, their counts, and leaked pages. */
   verify(view: View, inspection: Inspection): Task;
 

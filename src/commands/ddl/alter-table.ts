@@ -22,6 +22,7 @@ import { refuseIfMaterialized } from './materialized-views.ts';
 import { changeOwner } from './owners.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rowSecurityChange } from './policies.ts';
+import { changeOptions, markClustered } from './reindex.ts';
 import { rewriteTables } from './table-rows.ts';
 import { checkLoggable } from './temporary.ts';
 import { FIRING_COMMANDS, setFiring } from './triggers.ts';
@@ -51,6 +52,7 @@ function suitsOnly(schema: Schema, table: Table, { subtype, def, name = '' }: Al
   return (
     constraint === 'CONSTR_PRIMARY' ||
     constraint === 'CONSTR_UNIQUE' ||
+    constraint === 'CONSTR_EXCLUSION' ||
     LOCAL.includes(subtype ?? '') ||
     !!subtype?.endsWith('RowSecurity')
   );
@@ -72,6 +74,7 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   for (const command of commands) {
     const { subtype = '' } = command;
     if (relation.kind === 'view' && subtype !== 'AT_ChangeOwner') alterView(edit, relation, command);
+    else if (relation.kind === 'index' && subtype.endsWith('etRelOptions')) changeOptions(edit, relation, command);
     else if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
       checkStorageOptions(bodyOf(command.def, 'List')?.items);
     else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
@@ -158,12 +161,8 @@ export function* applyAll(edit: SchemaEdit, table: Table, commands: readonly Alt
 }
 
 function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name }: AlterTableCmd): void {
-  if (name === undefined) return;
-  const table = asStored(relation);
-  if (subtype !== 'AT_ClusterOn') requireColumn(table, name);
-  else if (!edit.schema.indexesOf(table).some((index) => index.name === name)) {
-    throw new SqlError(SqlState.undefinedObject, `index "${name}" for table "${table.name}" does not exist`);
-  }
+  if (subtype === 'AT_ClusterOn' || subtype === 'AT_DropCluster') markClustered(edit, asStored(relation), name);
+  else if (name !== undefined) requireColumn(asStored(relation), name);
 }
 
 function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boolean): Task {

@@ -17,11 +17,12 @@ import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
-import { checkClasses, chooseClass } from './access-methods.ts';
+import { chooseClass } from './access-methods.ts';
 import { checkIdentityType, plainColumn } from './columns.ts';
 import { checkOf, validateCheck } from './constraints.ts';
 import { describe, refuseIfPartitionKey, usersOf, whole } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';
+import { checkOperators } from './exclusions.ts';
 import { restated, rowExpression } from './expressions.ts';
 import { checkKeyTypes, validateForeignKey } from './foreign-keys.ts';
 import { predicateOf, valueSourceOf } from './indexes.ts';
@@ -188,7 +189,7 @@ function* retypeIndex(edit: SchemaEdit, table: Table, index: Index, position: nu
       : chooseClass(names, index.method ?? 'btree', typeOfSource(edit.schema, table, source), {});
     return { ...source, collation, ...chosen, descending, nullsFirst, operator };
   });
-  checkClasses(edit.schema, table, parts, index.method);
+  checkOperators(edit.schema, table, parts, index.method);
   const predicate =
     index.predicate && isComputed ? predicateOf(edit, table, restated(index.predicate, table, names)) : index.predicate;
   edit.put({ ...index, parts, predicate });

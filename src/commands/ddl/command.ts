@@ -24,6 +24,7 @@ import { createNamespace } from './namespaces.ts';
 import { changeOwner, objectNamed } from './owners.ts';
 import { alterPolicy, createPolicy } from './policies.ts';
 import { createRange } from './ranges.ts';
+import { cluster, reindex } from './reindex.ts';
 import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterRoutine, createRoutine } from './routines.ts';
 import { runEdit } from './run-edit.ts';
@@ -57,6 +58,8 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
     (edit, { intoClause = {}, ...query }) => createTableAs(edit, { SelectStmt: query }, intoClause, false),
   ),
   IndexStmt: defining(() => 'CREATE INDEX', createIndex),
+  ReindexStmt: freeing(defining(() => 'REINDEX', reindex)),
+  ClusterStmt: defining(() => 'CLUSTER', cluster),
   ViewStmt: defining(() => 'CREATE VIEW', createView),
   CreateSeqStmt: defining(() => 'CREATE SEQUENCE', createSequence),
   CreateSchemaStmt: defining(() => 'CREATE SCHEMA', createNamespace),

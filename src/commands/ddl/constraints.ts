@@ -7,12 +7,14 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import { compileStored, evaluateInSteps } from '../../executor/write/stored-expression.ts';
 import { fieldsOf } from '../../executor/write/violations.ts';
 import { requireColumn, requireColumns } from '../../sql/bind/command-names.ts';
-import { checkStorageOptions, checkTablespace, namesOf, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { checkTablespace, namesOf, wordsOf } from '../../sql/bind/command-syntax.ts';
 import type { Check, Index, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
+import { storageOptions } from './access-methods.ts';
 import type { SchemaEdit } from './edit.ts';
+import { exclusionOf, periodParts, timingOfKey } from './exclusions.ts';
 import { storeExpression } from './expressions.ts';
 import { addForeignKey } from './foreign-keys.ts';
 import {
@@ -22,13 +24,21 @@ import {
   definitionOf,
   type IndexDefinition,
   nameStandIn,
+  partsOf,
   refuseSecondPrimaryKey,
 } from './indexes.ts';
 import { chooseConstraintName, claimConstraintName } from './naming.ts';
 import { containsNulls, findLeafWith, ordersTable } from './table-rows.ts';
 
 /** A check may have the name that a NOT NULL would take by default, and a foreign key may refer to a key. */
-const ORDER = ['CONSTR_CHECK', 'CONSTR_NOTNULL', 'CONSTR_PRIMARY', 'CONSTR_UNIQUE', 'CONSTR_FOREIGN'];
+const ORDER = [
+  'CONSTR_CHECK',
+  'CONSTR_NOTNULL',
+  'CONSTR_PRIMARY',
+  'CONSTR_UNIQUE',
+  'CONSTR_EXCLUSION',
+  'CONSTR_FOREIGN',
+];
 
 /** For constraints declared together, of which a UNIQUE that repeats a key adds nothing. */
 export function* addConstraints(
@@ -41,9 +51,15 @@ export function* addConstraints(
   const rank = ({ contype }: Constraint): number => ORDER.indexOf(contype ?? '');
   for (const constraint of constraints.toSorted((a, b) => rank(a) - rank(b))) {
     if (sliceOver(20)) yield;
-    const { contype, conname, including, nulls_not_distinct, deferrable } = constraint;
+    const { contype, conname, including, nulls_not_distinct } = constraint;
     if (contype === 'CONSTR_PRIMARY' || contype === 'CONSTR_UNIQUE') {
-      const signature = JSON.stringify([namesOf(constraint.keys), namesOf(including), nulls_not_distinct, deferrable]);
+      const signature = JSON.stringify([
+        namesOf(constraint.keys),
+        namesOf(including),
+        nulls_not_distinct,
+        timingOfKey(constraint),
+        constraint.without_overlaps,
+      ]);
       if (contype === 'CONSTR_UNIQUE' && keys.has(signature) && !conname) continue;
       keys.add(signature);
     }
@@ -54,8 +70,8 @@ export function* addConstraints(
 function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
   const { contype, location } = constraint;
   if (constraint.is_no_inherit) throw unsupported('NO INHERIT constraints', location);
-  if (constraint.deferrable && contype !== 'CONSTR_FOREIGN')
-    throw unsupported('DEFERRABLE for constraints other than foreign keys', location);
+  if (constraint.deferrable && (contype === 'CONSTR_CHECK' || contype === 'CONSTR_NOTNULL'))
+    throw new SqlError(SqlState.syntaxError, 'misplaced DEFERRABLE clause', { location });
   if (!constraint.is_enforced && (contype === 'CONSTR_CHECK' || contype === 'CONSTR_FOREIGN')) {
     throw unsupported('NOT ENFORCED constraints', location);
   }
@@ -68,6 +84,8 @@ function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint, o
     case 'CONSTR_PRIMARY':
     case 'CONSTR_UNIQUE':
       return addKey(edit, table, constraint, only);
+    case 'CONSTR_EXCLUSION':
+      return addExclusion(edit, table, constraint, only);
     case 'CONSTR_FOREIGN':
       return addForeignKey(edit, table, constraint);
     default:
@@ -128,20 +146,36 @@ export function keyColumnsOf(table: Pick<Table, 'columns'>, { contype, keys }: C
   return requireColumns(table, names, ' named in key');
 }
 
+function* addExclusion(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
+  const definition = yield* exclusionOf(edit, table, constraint);
+  if (!nameStandIn(edit, table, constraint.conname, definition))
+    yield* addIndex(edit, table, constraint.conname, definition, { only });
+}
+
 function* addKey(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
-  if (constraint.without_overlaps) throw unsupported('WITHOUT OVERLAPS', constraint.location);
-  checkStorageOptions(constraint.options);
   checkTablespace(constraint.indexspace);
+  const timing = timingOfKey(constraint);
   const kind = constraint.contype === 'CONSTR_PRIMARY' ? 'primary' : 'unique';
   if (constraint.indexname !== undefined) {
     const index = takeIndex(edit, table, constraint.indexname);
-    yield* addKeyIndex(edit, table, constraint.conname ?? index.name, { ...definitionOf(index), constraint: kind });
+    const { conname = index.name } = constraint;
+    if (conname !== index.name)
+      edit.notice(`ALTER TABLE / ADD CONSTRAINT USING INDEX will rename index "${index.name}" to "${conname}"`);
+    if (kind === 'primary' && index.nullsNotDistinct)
+      throw new SqlError(SqlState.invalidTableDefinition, 'primary keys cannot use NULLS NOT DISTINCT indexes');
+    yield* addKeyIndex(edit, table, conname, { ...definitionOf(index), constraint: kind, unique: !timing, timing });
     return;
   }
   checkIndexWidth((constraint.keys?.length ?? 0) + (constraint.including?.length ?? 0));
+  const positions = keyColumnsOf(table, constraint);
+  const method = constraint.without_overlaps ? 'gist' : undefined;
+  const elements = positions.map((position) => ({ name: table.columns[position].name }));
   const definition: IndexDefinition = {
-    parts: keyColumnsOf(table, constraint).map((column) => ({ column, descending: false, nullsFirst: false })),
-    unique: true,
+    parts: yield* method ? periodParts(edit, table, positions) : partsOf(edit, table, 'btree', elements, 0),
+    method,
+    unique: !timing && !method,
+    timing,
+    options: storageOptions(method ?? 'btree', constraint.options),
     nullsNotDistinct: constraint.nulls_not_distinct ?? false,
     constraint: kind,
     predicate: undefined,
@@ -187,7 +221,7 @@ export function* addKeyIndex(
   }
   const declare = addIndex(edit, table, name, definition, { only });
   // A partition keeps its parent's key, so a primary key of its own is an ordinary unique index.
-  yield* isPrimary && !table.partitionOf && !ordersTable(table, definition)
+  yield* isPrimary && definition.unique && !table.partitionOf && !ordersTable(table, definition)
     ? changeKey(edit, table, positions, declare)
     : declare;
 }

@@ -145,7 +145,9 @@ function* startTable(
   checkColumnNames(columns);
   const primary = constraints.find(({ contype }) => contype === 'CONSTR_PRIMARY');
   if (constraints.some(({ indexname }) => indexname)) throw unsupported('an existing index in CREATE TABLE');
-  const key = primary && keyColumnsOf({ columns }, primary);
+  // A key that may be broken for a while, or that repeats in other periods, cannot order the table.
+  const isOrdering = primary && !primary.deferrable && !primary.initdeferred && !primary.without_overlaps;
+  const key = !isOrdering ? undefined : keyColumnsOf({ columns }, primary);
   const table = addTable(edit, place, columns, key, residenceOf(statement.accessMethod, edit.frame.defaultResidence));
   checkClasses(
     edit.schema,

@@ -4,7 +4,7 @@ import type { Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { isPause, spend, type Task } from '../../base/task.ts';
-import { identifies } from '../../executor/schema/indexes.ts';
+import { identifies, isKey } from '../../executor/schema/indexes.ts';
 import { type Reference, referencesFrom } from '../../executor/write/reference.ts';
 import { asParentValues, castToParent } from '../../executor/write/reference-casts.ts';
 import { hasParent, missingParent } from '../../executor/write/reference-checks.ts';
@@ -85,10 +85,20 @@ function invalidKey(message: string): SqlError {
   return new SqlError(SqlState.invalidForeignKey, message);
 }
 
+function deferrableKey(kind: string, { name }: Table): SqlError {
+  return new SqlError(
+    SqlState.objectNotInPrerequisiteState,
+    `cannot use a deferrable ${kind} for referenced table "${name}"`,
+  );
+}
+
 function referencedColumns(schema: Schema, parent: Table, names: readonly string[]): number[] {
   const indexes = schema.indexesOf(parent);
   if (names.length === 0) {
     const primary = indexes.find((index) => index.constraint === 'primary');
+    if (primary?.timing) throw deferrableKey('primary key', parent);
+    if (primary?.method)
+      throw invalidKey('foreign key must use PERIOD when referencing a primary key using WITHOUT OVERLAPS');
     if (primary) return primary.parts.flatMap((part) => ('column' in part ? part.column : []));
     throw new SqlError(SqlState.undefinedObject, `there is no primary key for referenced table "${parent.name}"`);
   }
@@ -96,6 +106,8 @@ function referencedColumns(schema: Schema, parent: Table, names: readonly string
   if (new Set(columns).size < columns.length)
     throw invalidKey('foreign key referenced-columns list must not contain duplicates');
   if (indexes.some((index) => identifies(index, columns))) return columns;
+  if (indexes.some((index) => isKey(index) && index.timing && identifies({ ...index, unique: true }, columns)))
+    throw deferrableKey('unique constraint', parent);
   throw invalidKey(`there is no unique constraint matching given keys for referenced table "${parent.name}"`);
 }
 

@@ -5,6 +5,7 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import { constraintId } from '../../executor/schema/deferred-queue.ts';
+import { topmostIndex } from '../../executor/schema/indexes.ts';
 import { SCHEMA_TREE, WHOLE } from '../../executor/schema/layout.ts';
 import { lockOf } from '../../executor/schema/table-locks.ts';
 import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schema.ts';
@@ -179,7 +180,10 @@ export function* setConstraints(frame: CommandFrame, { constraints, deferred = f
         : table.foreignKeys.find(({ name }) => name === relname);
       if (!key && ![...table.checks, ...schema.indexesOf(table)].some(({ name }) => name === relname)) continue;
       exists = true;
-      if (key && key.timing !== 'immediate') ids.add(constraintId(trigger?.relation ?? table.oid, key));
+      const index = schema.indexesOf(table).find(({ name, timing }) => timing && name === relname);
+      const topmost = index && topmostIndex(index, schema);
+      if (topmost) ids.add(constraintId(topmost.table, topmost));
+      else if (key && key.timing !== 'immediate') ids.add(constraintId(trigger?.relation ?? table.oid, key));
       else if (deferred) throw new SqlError(SqlState.wrongObjectType, `constraint "${relname}" is not deferrable`);
     }
     if (!exists) throw new SqlError(SqlState.undefinedObject, `constraint "${relname}" does not exist`);

@@ -10,6 +10,7 @@ import type { WriteFrame } from '../../executor/frame.ts';
 import { tableKeyParts, writeKey } from '../../executor/rows/key-codec.ts';
 import { tableCodec } from '../../executor/rows/row-codec.ts';
 import { type Header, SCHEMA_FORMAT, type SchemaCache } from '../../executor/schema/cache.ts';
+import { topmostIndex } from '../../executor/schema/indexes.ts';
 import { HEADER_OID, keyOfOid, SCHEMA_TREE, VERSION_COUNTER } from '../../executor/schema/layout.ts';
 import { IndexWriter } from '../../executor/write/index-writer.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
@@ -238,8 +239,7 @@ export class Recomputation {
   /** The index of the topmost partitioned table, and then all that serve it. */
   private familyOf({ oid }: Index): Index[] {
     const { schema } = this;
-    const topOf = (member: Index): Index => (member.parent ? topOf(schema.get('index', member.parent)) : member);
-    const family = [topOf(schema.get('index', oid))];
+    const family = [topmostIndex(schema.get('index', oid), schema)];
     for (const member of family) {
       family.push(...schema.dependentsOn(member.oid).filter((other): other is Index => other.kind === 'index'));
     }

@@ -6,12 +6,13 @@ import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
 import { tableKeyParts, writeKey } from '../../executor/rows/key-codec.ts';
 import { tableCodec } from '../../executor/rows/row-codec.ts';
 import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schema.ts';
+import { Exclusion, isCheckedByExclusion } from '../../executor/write/exclusion.ts';
 import { IndexWriter } from '../../executor/write/index-writer.ts';
 import { TableWriter } from '../../executor/write/table-writer.ts';
 import { nextRowid } from '../../executor/write/target.ts';
 import { buildTerms } from '../../executor/write/term-builder.ts';
 import { TermWriter } from '../../executor/write/term-writer.ts';
-import { describeKey, fieldsOf } from '../../executor/write/violations.ts';
+import { describeKey, fieldsOf, refuseEmptyPeriod } from '../../executor/write/violations.ts';
 import { layoutOfIndex } from '../../sql/functions/lookup/operator-classes.ts';
 import type { Index, Storage, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
@@ -103,6 +104,34 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
     }
     writeKey(keyParts, table.key, row, key.reset());
     if (writer.writeEntry(frame, row, key, entry)) transaction.add(tree, entry, key);
+  }
+  if (isCheckedByExclusion(index)) yield* checkExcluded(edit, table, writer);
+}
+
+function* checkExcluded(edit: SchemaEdit, table: Table, entries: IndexWriter): Task {
+  const { frame, schema } = edit;
+  const { index } = entries;
+  const keyParts = tableKeyParts(table, schema);
+  const exclusion = new Exclusion(entries, { table, tree: table.storage, codec: tableCodec(table, schema) }, schema);
+  const key = new ByteWriter();
+  for (const row of newestRows(edit, table, entries.units)) {
+    if (isPause(row)) {
+      yield row;
+      continue;
+    }
+    const candidate = exclusion.candidateOf(frame, row);
+    if (!candidate) continue;
+    refuseEmptyPeriod(table, index, candidate.values);
+    writeKey(keyParts, table.key, row, key.reset());
+    const rival = yield* exclusion.findStored(frame, candidate, key);
+    if (!rival) continue;
+    if (!index.parts[0].operator) throw duplicated(edit, table, index, candidate.values);
+    const [own, other] = [candidate, rival].map(({ values }) => describeKey(frame, table, index.parts, values));
+    throw new SqlError(SqlState.exclusionViolation, `could not create exclusion constraint "${index.name}"`, {
+      ...fieldsOf(frame, table),
+      constraint: index.name,
+      detail: own ? `Key ${own} conflicts with key ${other}.` : 'Key conflicts exist.',
+    });
   }
 }
 

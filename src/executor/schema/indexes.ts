@@ -10,6 +10,11 @@ export function isKey({ unique, constraint }: Index): boolean {
   return unique || constraint === 'primary' || constraint === 'unique';
 }
 
+/** The index of the topmost partitioned table that this one serves, or else itself. */
+export function topmostIndex(index: Index, schema: Schema): Index {
+  return index.parent ? topmostIndex(schema.get('index', index.parent), schema) : index;
+}
+
 /** Whether a foreign key to these columns can rely on the index. */
 export function identifies({ unique, predicate, parts }: Index, columns: readonly number[]): boolean {
   if (!unique || predicate !== undefined || parts.length !== columns.length) return false;

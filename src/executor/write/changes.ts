@@ -3,15 +3,17 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
+import type { Index } from '../../sql/schema/objects.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
 import { PageMiss, withPages } from '../../storage/pages/miss.ts';
 import type { Frame } from '../frame.ts';
 import { movedFrom } from '../schema/layout.ts';
+import { protectRemoved, storeExclusively } from './exclusion-checks.ts';
 import { noteRemoved, noteStored } from './reference-events.ts';
 import { noteChanged, requireUnchanged } from './rewritten-rows.ts';
 import type { RowChecker } from './row-checks.ts';
-import { type Blocked, type TableWriter, tryLock, waitFor } from './table-writer.ts';
+import { type Blocked, type Conflict, type TableWriter, tryLock, waitFor } from './table-writer.ts';
 import { belongsIn, finishRow, finishRowInSteps, leafFor, nextRowid, type WriteTarget } from './target.ts';
 import { captureRow, queueRow } from './trigger-events.ts';
 import type { Occasion } from './triggers.ts';
@@ -82,7 +84,7 @@ export function prepareOwnRow(frame: Frame, target: WriteTarget, row: Row): void
 
 /** False if it would have to wait for a lock or a page, and then `storeRow` is to follow. */
 export function tryStoreRow(frame: Frame, leaf: WriteTarget, row: Row): boolean {
-  if (leaf.writer.inverted.length > 0) return false;
+  if (leaf.writer.inverted.length + leaf.exclusions.length > 0) return false;
   try {
     if (leaf.writer.insert(frame, row)) return false;
   } catch (error) {
@@ -93,12 +95,24 @@ export function tryStoreRow(frame: Frame, leaf: WriteTarget, row: Row): boolean 
   return true;
 }
 
-export function* storeRow(frame: Frame, leaf: WriteTarget, row: Row): Task {
-  const insert = (): Blocked | undefined => leaf.writer.insert(frame, row);
-  for (let blocked = yield* withPages(insert); blocked; blocked = yield* withPages(insert))
-    yield* waitFor(frame, blocked);
+/** Gives a conflict, and stores nothing, only under an exclusion constraint that `isArbiter`. */
+export function* storeRow(
+  frame: Frame,
+  leaf: WriteTarget,
+  row: Row,
+  isArbiter?: (index: Index) => boolean,
+): Task<Conflict | undefined> {
+  if (leaf.exclusions.length > 0) {
+    const conflict = yield* storeExclusively(frame, leaf, undefined, row, isArbiter);
+    if (conflict) return conflict;
+  } else {
+    const insert = (): Blocked | undefined => leaf.writer.insert(frame, row);
+    for (let blocked = yield* withPages(insert); blocked; blocked = yield* withPages(insert))
+      yield* waitFor(frame, blocked);
+  }
   if (leaf.writer.inverted.length > 0) yield* leaf.writer.writeTerms(frame, undefined, row);
   noteStored(frame, leaf, row);
+  return undefined;
 }
 
 /**
@@ -128,9 +142,12 @@ export function* updateRow(
   else finishRow(frame, leaf, after);
   if (triggers?.firesBefore || leaf.callsRoutines || rules.callsRoutines)
     yield* requireUnchanged(frame, leaf, before, 'updated');
-  const update = (): Blocked | undefined => writer.update(frame, before, after);
-  for (let blocked = yield* withPages(update); blocked; blocked = yield* withPages(update)) {
-    yield* waitFor(frame, blocked);
+  if (leaf.exclusions.length > 0) yield* storeExclusively(frame, leaf, before, after);
+  else {
+    const update = (): Blocked | undefined => writer.update(frame, before, after);
+    for (let blocked = yield* withPages(update); blocked; blocked = yield* withPages(update)) {
+      yield* waitFor(frame, blocked);
+    }
   }
   if (writer.inverted.length > 0) yield* writer.writeTerms(frame, before, after);
   noteRemoved(frame, leaf, before, leaf, after);
@@ -161,6 +178,7 @@ function* moveRow(
   if (isKept && check && newLeaf.triggers?.firesBefore) yield* check(frame, newLeaf, after);
   if (isKept) yield* finishRowInSteps(frame, newLeaf, after);
   yield* requireUnchanged(frame, leaf, before, 'updated');
+  if (leaf.exclusions.length > 0) yield* protectRemoved(frame, leaf, before, leaf.exclusions);
   writer.delete(frame, before);
   yield* writer.writeTerms(frame, before, undefined);
   noteChanged(frame, leaf, before);
@@ -186,6 +204,7 @@ export function* deleteRow(
   const occasion: Occasion | undefined = (triggers ?? target.triggers) && { event: 'DELETE', oldRow: row };
   if (triggers?.firesBefore && !(yield* triggers.fireAhead(frame, 'BEFORE', occasion as Occasion))) return false;
   if (triggers?.firesBefore || callsRoutines) yield* requireUnchanged(frame, leaf, row, 'deleted');
+  if (leaf.exclusions.length > 0) yield* protectRemoved(frame, leaf, row, leaf.exclusions);
   leaf.writer.delete(frame, row);
   if (leaf.writer.inverted.length > 0) yield* leaf.writer.writeTerms(frame, row, undefined);
   noteRemoved(frame, leaf, row);

@@ -8,6 +8,7 @@ import type { Cursor } from '../../storage/contract.ts';
 import type { Frame } from '../frame.ts';
 import { DEFERRED_TREE } from '../schema/layout.ts';
 import { EntryTag } from './event-queue.ts';
+import { checkAgain, isDeferred, readRecheck } from './exclusion-checks.ts';
 import { type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
 import { checkReference } from './reference-checks.ts';
 import { fireRowEvent, readRowEvent } from './trigger-events.ts';
@@ -37,7 +38,18 @@ export function* checkDeferred(frame: Frame, ids?: readonly string[]): Task {
     if (entryKey) reader.open(spanOf(copyOf(cursor.value)));
     if (sliceOver(20)) yield;
     if (!entryKey) continue;
-    if (reader.uint8() === EntryTag.reference) {
+    const tag = reader.uint8();
+    if (tag === EntryTag.exclusion) {
+      const recheck = readRecheck(reader, frame.names.schema);
+      if (recheck && isDeferred(frame, recheck)) {
+        tables.add(recheck.index.table);
+      } else {
+        if (recheck) yield* checkAgain(frame, recheck);
+        transaction.delete(DEFERRED_TREE, entryKey);
+      }
+      continue;
+    }
+    if (tag === EntryTag.reference) {
       const event = readEvent(reader, frame.names.schema);
       const { child, parent, key } = event.reference;
       if (deferred.defers(child.oid, key)) {

@@ -1,4 +1,4 @@
-// What one statement's writes leave to be done after its last row, kept as bytes: foreign keys and AFTER triggers.
+// What one statement's writes leave to be done after its last row, kept as bytes: foreign keys, deferrable keys, AFTER triggers.
 // 1. Events are handled in order, and those that a cascade causes join the end, so depth needs no stack.
 // 2. Every queued byte is reserved from the statement's memory.
 
@@ -6,12 +6,13 @@ import { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Frame } from '../frame.ts';
 import { enforce } from './cascade.ts';
+import { readRecheck, recheckOrPostpone } from './exclusion-checks.ts';
 import { readEvent } from './reference.ts';
 import { fireEnd, fireRowEvent, readRowEvent } from './trigger-events.ts';
 import { isReplica } from './triggers.ts';
 
 /** The first byte of an entry, here and in the transaction's queue of deferred ones. */
-export const EntryTag = { reference: 0, row: 1, statement: 2 } as const;
+export const EntryTag = { reference: 0, row: 1, statement: 2, exclusion: 3 } as const;
 
 const SLAB_BYTES = 32 * 1024;
 
@@ -43,6 +44,7 @@ class EventQueue {
       for (reader.open(slab); reader.at < reader.end; ) {
         const tag = reader.uint8();
         if (tag === EntryTag.reference) yield* enforce(frame, readEvent(reader, frame.names.schema));
+        else if (tag === EntryTag.exclusion) yield* recheckOrPostpone(frame, readRecheck(reader, frame.names.schema));
         else if (tag === EntryTag.statement) yield* fireEnd(frame, reader);
         else {
           const event = yield* readRowEvent(frame, reader);

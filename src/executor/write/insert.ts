@@ -129,24 +129,30 @@ function* settleConflict(
   isArbiter: ((index: Index) => boolean) | undefined,
   mode: LockMode,
 ): Task<Conflict | undefined> {
-  const { transaction, view } = frame;
   const { writer } = leaf;
   const findObstacle = (): Conflict | Blocked | undefined => {
     const found = writer.claim(frame, row, isArbiter);
     if (found?.kind !== 'conflict') return found;
     const blocked = tryLock(frame, writer.tree, found.rowKey, mode);
     if (blocked) return blocked;
-    const isUnseen =
-      transaction.isolation !== 'read committed' && transaction.changedSince(view, writer.tree, found.rowKey);
-    if (isUnseen) throw concurrentWrite('update');
+    if (isUnseen(frame, leaf, found)) throw concurrentWrite('update');
     return found;
   };
   for (let found = yield* withPages(findObstacle); found; found = yield* withPages(findObstacle)) {
     if (found.kind === 'conflict') return found;
     yield* waitFor(frame, found);
   }
-  yield* storeRow(frame, leaf, row);
-  return undefined;
+  const excluded = yield* storeRow(frame, leaf, row, isArbiter ?? everyIndex);
+  if (excluded && (yield* withPages(() => isUnseen(frame, leaf, excluded)))) throw concurrentWrite('update');
+  return excluded;
+}
+
+function everyIndex(): boolean {
+  return true;
+}
+
+function isUnseen({ transaction, view }: Frame, { writer }: WriteTarget, { rowKey }: Conflict): boolean {
+  return transaction.isolation !== 'read committed' && transaction.changedSince(view, writer.tree, rowKey);
 }
 
 /** Whether an index is one of the arbiters, or stands for one in a partition. */

@@ -124,6 +124,12 @@ export class TableWriter {
     return undefined;
   }
 
+  /** Throws if the row surely repeats a unique key. */
+  refuseDuplicate(frame: WriteFrame, row: Row): void {
+    const obstacle = this.claim(frame, row);
+    if (obstacle) this.refuse(frame, row, obstacle);
+  }
+
   /** Fills a tree that nobody else can see yet, without its indexes. False if the key is taken. */
   load(frame: WriteFrame, row: Row): boolean {
     this.writeKey(row, key);

@@ -11,6 +11,7 @@ import type { Transaction } from '../../storage/contract.ts';
 import type { WriteFrame } from '../frame.ts';
 import { ROWID_COUNTER } from '../schema/layout.ts';
 import { TEMPORARY_ROWID_COUNTER } from '../schema/session-temporaries.ts';
+import { Exclusion, isCheckedByExclusion } from './exclusion.ts';
 import { type Reference, referencesFrom, referencesTo } from './reference.ts';
 import { compileSources, compileStored, evaluateInSteps, type RowFunction } from './stored-expression.ts';
 import { TableWriter } from './table-writer.ts';
@@ -20,6 +21,7 @@ import { checkViolation, noPartition, nullViolation, partitionViolation } from '
 export interface WriteTarget {
   readonly table: Table;
   readonly writer: TableWriter;
+  readonly exclusions: readonly Exclusion[];
   /** The position of the rowid column, or -1. */
   readonly rowid: number;
   readonly generated: readonly (RowFunction & { readonly position: number })[];
@@ -67,6 +69,9 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
   return {
     table,
     writer,
+    exclusions: writer.indexes.flatMap((each) =>
+      isCheckedByExclusion(each.index) ? new Exclusion(each, writer, schema) : [],
+    ),
     rowid: columns.findIndex((column) => column.hidden === 'rowid'),
     generated,
     required: columns.flatMap((column, position) => (column.notNull ? position : [])),

@@ -8,6 +8,7 @@ import { type Index, type KeySource, type Table, visiblePositions } from '../../
 import { lineageOf, typeOfSource } from '../../sql/schema/partitions.ts';
 import { isRowSecurityActive } from '../../sql/schema/policies.ts';
 import { hasColumnPrivilege, Privilege } from '../../sql/schema/privileges.ts';
+import type { Spans } from '../../sql/types/range/spans.ts';
 import type { Type, Value } from '../../sql/types/type.ts';
 import type { WriteFrame } from '../frame.ts';
 
@@ -93,6 +94,34 @@ export function uniqueViolation(frame: WriteFrame, table: Table, index: Index, v
     constraint: index.name,
     detail: described && `Key ${described} already exists.`,
   });
+}
+
+export function exclusionViolation(
+  frame: WriteFrame,
+  table: Table,
+  index: Index,
+  values: readonly Value[],
+  existing: readonly Value[],
+): SqlError {
+  const [own, other] = [values, existing].map((each) => describeKey(frame, table, index.parts, each));
+  return new SqlError(
+    SqlState.exclusionViolation,
+    `conflicting key value violates exclusion constraint "${index.name}"`,
+    {
+      ...fieldsOf(frame, table),
+      constraint: index.name,
+      detail: own ? `Key ${own} conflicts with existing key ${other}.` : 'Key conflicts with existing key.',
+    },
+  );
+}
+
+/** An empty range overlaps nothing, so a key WITHOUT OVERLAPS could not tell two such rows apart. */
+export function refuseEmptyPeriod(table: Table, { constraint, method, parts }: Index, values: readonly Value[]): void {
+  const period = parts[parts.length - 1];
+  if (constraint === 'exclusion' || !method || !('column' in period) || (values.at(-1) as Spans).length > 0) return;
+  const column = table.columns[period.column].name;
+  const message = `empty WITHOUT OVERLAPS value found in column "${column}" in relation "${table.name}"`;
+  throw new SqlError(SqlState.checkViolation, message);
 }
 
 export function concurrentWrite(what: 'update' | 'delete'): SqlError {

@@ -18,7 +18,7 @@ import { catalogRelation, type Entries, type Entry, PG_CATALOG, SYS } from './re
 import { type Key, NAME, NAMESPACE_NAME, objectRows, type RowSource } from './rows.ts';
 import { named, yesOrNo } from './standard-names.ts';
 
-const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', x: undefined, c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
+const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
 
 function tableNamed({ namespace, name }: Relation, catalog: CatalogReader): Entry {
   return named('table', namespace, name, catalog);
@@ -149,20 +149,24 @@ function byConstraint(
   );
 }
 
-const tableConstraints = byConstraint(({ table, type, index, foreignKey }, catalog) => [
-  {
-    ...tableNamed(table, catalog),
-    constraint_type: CONSTRAINT_TYPES[type],
-    is_deferrable: yesOrNo(foreignKey && foreignKey.timing !== 'immediate'),
-    initially_deferred: yesOrNo(foreignKey?.timing === 'deferred'),
-    enforced: 'YES',
-    nulls_distinct: type === 'u' ? yesOrNo(!index?.nullsNotDistinct) : null,
-  },
-]);
+const tableConstraints = byConstraint(({ table, type, index, foreignKey }, catalog) =>
+  type === 'x'
+    ? []
+    : [
+        {
+          ...tableNamed(table, catalog),
+          constraint_type: CONSTRAINT_TYPES[type],
+          is_deferrable: yesOrNo(((foreignKey ?? index)?.timing ?? 'immediate') !== 'immediate'),
+          initially_deferred: yesOrNo((foreignKey ?? index)?.timing === 'deferred'),
+          enforced: 'YES',
+          nulls_distinct: type === 'u' ? yesOrNo(!index?.nullsNotDistinct) : null,
+        },
+      ],
+);
 
 const keyColumnUsage = byConstraint(({ table, columns: positions, index, foreignKey }, catalog) => {
   const referenced = foreignKey && referencedIndex(foreignKey, catalog.schema);
-  return (index || foreignKey ? positions : []).map((position, i) => ({
+  return ((index && index.constraint !== 'exclusion') || foreignKey ? positions : []).map((position, i) => ({
     ...tableNamed(table, catalog),
     column_name: table.columns[position].name,
     ordinal_position: i + 1,

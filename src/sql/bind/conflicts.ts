@@ -31,6 +31,8 @@ export function bindOnConflict(node: OnConflictClause, destination: Destination,
     findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions', noSubqueries: true }));
   for (const position of positionsIn(arbiters?.[0].parts ?? [])) guard.read(position);
   if (node.action !== 'ONCONFLICT_UPDATE') return { arbiters };
+  if (arbiters?.[0].parts[0].operator)
+    throw new SqlError(SqlState.wrongObjectType, 'ON CONFLICT DO UPDATE not supported with exclusion constraints');
   if (!arbiters) {
     throw new SqlError(
       SqlState.syntaxError,
@@ -67,7 +69,7 @@ export function withChecks(clause: OnConflict | undefined, guard: Guard): OnConf
 
 function findArbiters(node: InferClause, table: Table, row: readonly Expression[], scope: Scope): Index[] {
   const { env } = scope.binding;
-  const unique = env.schema.indexesOf(table).filter((index) => index.unique);
+  const unique = env.schema.indexesOf(table).filter((index) => index.unique || index.constraint);
   if (node.conname) {
     const named = unique.filter((index) => index.constraint && index.name === node.conname);
     if (named.length > 0) return named;
@@ -89,6 +91,7 @@ function findArbiters(node: InferClause, table: Table, row: readonly Expression[
     others.every((other) => some.some((one) => sameExpression(one, other)));
   const prover = new Prover();
   const matching = unique.filter(({ parts: sources, predicate }) => {
+    if (sources[0].operator) return false;
     const parts = sources.map((part) => fold(bindKeySource(part, table, row, env)));
     if (!covers(parts, wanted) || !covers(wanted, parts)) return false;
     return !predicate || prover.implies(given, fold(bindStored(predicate, table, row, env)));

@@ -182,7 +182,7 @@ export function tableColumns(table: Table, { binding }: Scope): PlanColumn[] {
     binding.newColumn(name, schema.findType(type) ?? Types.unknown),
   );
   // A partition's own primary key need not be the key that orders it.
-  const primary = schema.indexesOf(table).find(({ constraint }) => constraint === 'primary');
+  const primary = schema.indexesOf(table).find(({ constraint, timing }) => constraint === 'primary' && !timing);
   const key = primary && positionsIn(primary.parts).map((position) => columns[position].id);
   const numbers = attributeNumbers(table);
   table.columns.forEach(({ typmod }, position) => {

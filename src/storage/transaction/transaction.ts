@@ -63,6 +63,13 @@ export interface SharedState extends Pick<StoreState, 'host' | 'pager' | 'versio
 /** The thread's open transactions that have exported their snapshots, by the name of each. */
 const exporters = new Map<string, StoreTransaction>();
 
+interface Announcements {
+  count: number;
+  readonly topics: Map<StoreTransaction, Set<number>>;
+}
+
+const announcements = new WeakMap<SharedState, Announcements>();
+
 export class StoreTransaction implements Transaction {
   enforcesQuotas = true;
   overlay: Overlay | undefined = undefined;
@@ -81,6 +88,7 @@ export class StoreTransaction implements Transaction {
   private entryBytes = 0;
   private marks: number[] | undefined = undefined;
   private exportedAs: string | undefined = undefined;
+  private announcedIn: Announcements | undefined = undefined;
   private begunAt: number;
 
   constructor(
@@ -236,6 +244,31 @@ export class StoreTransaction implements Transaction {
     while (this.locker && this.locker.holds > lockCount) this.store.locks.releaseNewest(this.locker);
   }
 
+  announce(topic: number): void {
+    this.checkOpen();
+    const known = announcements.get(this.store) ?? { count: 0, topics: new Map() };
+    announcements.set(this.store, known);
+    known.topics.set(this, (known.topics.get(this) ?? new Set()).add(topic));
+    known.count++;
+    this.announcedIn = known;
+  }
+
+  announcers(topic: number): Reader[] {
+    const found: Reader[] = [];
+    for (const [other, topics] of announcements.get(this.store)?.topics ?? []) {
+      if (topics.has(topic) && (other === this || !isTemporary(Math.abs(topic)))) found.push(other.latest);
+    }
+    return found;
+  }
+
+  get announcementCount(): number {
+    return announcements.get(this.store)?.count ?? 0;
+  }
+
+  couldRestore(tree: Tree, key: Span): boolean {
+    return this.marks !== undefined && this.wroteFrom(NO_WRITES, tree, key);
+  }
+
   verify(view: View, inspection: Inspection): Task {
     return this.store.verify?.((view as SnapshotView).version, inspection) ?? FINISHED;
   }
@@ -302,6 +335,7 @@ export class StoreTransaction implements Transaction {
     this.store.traffic.openTransactions--;
     this.store.traffic.transactionEnded.notify();
     while (this.views.length > 0) this.views[this.views.length - 1].release();
+    this.announcedIn?.topics.delete(this);
     if (this.exportedAs) exporters.delete(this.exportedAs);
     if (this.snapshot) this.store.versions.unpin(this.snapshot);
     this.overlay?.release();

@@ -56,14 +56,20 @@ export const PLPGSQL: Record<string, Case> = {
     const sent = send(client, forever("RAISE NOTICE '%', repeat('x', 100000);"));
     await Promise.all([sent, sleep(1000).then(() => client.connection.stream.resume())]);
   },
-  'plpgsql-many-statements': block(
-    list(20_000, (i) => `n := n + ${i};`, '\n'),
-    'n bigint := 0;',
-  ),
-  'plpgsql-many-variables': block(
-    'NULL;',
-    list(20_000, (i) => `v${i} integer;`, '\n'),
-  ),
+  'plpgsql-many-statements': [
+    'SET statement_timeout = 5000',
+    block(
+      list(20_000, (i) => `n := n + ${i};`, '\n'),
+      'n bigint := 0;',
+    ),
+  ],
+  'plpgsql-many-variables': [
+    'SET statement_timeout = 5000',
+    block(
+      'NULL;',
+      list(20_000, (i) => `v${i} integer;`, '\n'),
+    ),
+  ],
   'plpgsql-many-lines': block(`${'\n'.repeat(5_000_000)} NULL;`),
   'plpgsql-long-statement': block(`PERFORM 1 IN (${list(20_000, () => 'n')});`, 'n integer;'),
   'plpgsql-deep-blocks': block(nest(5000, 'NULL;', (inner) => `BEGIN ${inner} END;`)),

@@ -155,6 +155,8 @@ describe('results', () => {
   test('notices past the limit are dropped', async () => {
     const { notices } = await read(post({ sql: 'DROP TABLE IF EXISTS absent;'.repeat(LIMITS.httpNotices + 1) }));
     expect(notices).toHaveLength(LIMITS.httpNotices);
+    const raise = `RAISE NOTICE '%', repeat('x', ${LIMITS.httpNoticeCharacters / 2});`;
+    expect((await read(post({ sql: `DO $$ BEGIN ${raise.repeat(3)} END $$` }))).notices).toHaveLength(2);
   });
 
   test('JSON is held in work memory, and a stream is not', async () => {

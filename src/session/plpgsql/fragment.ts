@@ -60,6 +60,9 @@ export type Rewrite = (node: Node, target: Declared, scope: Scope) => Expression
 const convert: Rewrite = (node, target, scope) =>
   convertForVariable(bindExpression(node, scope), target, scope.binding);
 
+/** By the names, which the copies of one piece of SQL share. So checking a block and running it parse it once. */
+const trees = new WeakMap<Sql['names'], ParsedStatement>();
+
 export class Fragment {
   /** While an activation is in this epoch, `shortcut` gives its value, of `shortcutType`, with no further checks. */
   shortcutEpoch = 0;
@@ -67,7 +70,6 @@ export class Fragment {
   shortcutType = Types.unknown;
   private readonly slots: readonly number[];
   private variants: readonly Variant[] = [];
-  private parsed: ParsedStatement | undefined = undefined;
   private converter: Fragment | undefined = undefined;
   private line: string | undefined = undefined;
 
@@ -155,8 +157,12 @@ export class Fragment {
   /** Throws if its syntax is wrong. */
   *parse(session: SessionState): Task<ParsedStatement> {
     try {
-      this.parsed ??= yield* parseFragment(session, this.sql);
-      return this.parsed;
+      const { names, text } = this.sql;
+      const known = trees.get(names);
+      if (known?.source.request === text) return known;
+      const parsed = yield* parseFragment(session, this.sql);
+      trees.set(names, parsed);
+      return parsed;
     } catch (error) {
       throw placeInFragment(error, this.sql);
     }

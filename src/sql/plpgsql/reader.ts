@@ -10,6 +10,8 @@ import { isString, type Lexeme, stringValue } from './tokens.ts';
 const RESERVED = new Set(
   'all begin by case declare else end for foreach from if in into loop not null or then to using when while'.split(' '),
 );
+/** How many scalars of one name are looked past for a record of that name. */
+const MOST_HIDDEN = 4;
 const SELECT = 'SELECT ';
 
 interface Scope {
@@ -123,7 +125,7 @@ export class Reader {
     for (let i = this.scopes.length - 1; i >= 0; i--) {
       const { label, variables } = this.scopes[i];
       const plain = variables.get(first);
-      if (plain) meanings.push({ slot: plain.slot, length: 1 });
+      if (plain && meanings.length < MOST_HIDDEN) meanings.push({ slot: plain.slot, length: 1 });
       if (plain && second === undefined) break;
       const qualified = label === first && variables.get(second);
       if (qualified) return [...meanings, { slot: qualified.slot, length: 2 }];

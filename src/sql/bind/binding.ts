@@ -2,7 +2,7 @@
 // 1. Binding does not pause, so it is bounded by counting the nodes and relations that it visits.
 // 2. A literal is lifted only if the plan holds no other copy of it.
 
-import type { ColumnRef, FuncCall, Node, RangeFunction } from '@pgsql/types';
+import type { ColumnRef, FuncCall, JsonArrayQueryConstructor, Node, RangeFunction } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { spend, UnpausedWork } from '../../base/task.ts';
@@ -50,7 +50,7 @@ export interface Trace {
   /** The calls that select a field. */
   readonly fieldCalls: Set<FuncCall>;
   /** What is meant by a reference to a column that is a call, or by a call that is a cast. */
-  readonly meanings: Map<ColumnRef | FuncCall, Node>;
+  readonly meanings: Map<ColumnRef | FuncCall | JsonArrayQueryConstructor, Node>;
   /** The named record types whose fields are the columns of a function in FROM. */
   readonly expanded: Map<RangeFunction, readonly Type[]>;
 }

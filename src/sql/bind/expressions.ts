@@ -19,6 +19,8 @@ import { bindCall, bindRowCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
 import { bindComparison, share } from './comparisons.ts';
 import { bindArray, bindIndirection, bindRow, fieldsOf, rowOfRange, settleRow } from './composites.ts';
+import { bindJsonArrayQuery, bindJsonCall } from './json-constructors.ts';
+import { jsonCallOf } from './json-syntax.ts';
 import { bindLiteral } from './literals.ts';
 import { builtinName, nameParts, resolveTypeName } from './names.ts';
 import { bindOperator } from './operators.ts';
@@ -89,12 +91,14 @@ function bindNode(node: Node, scope: Scope): Expression {
   if ('SetToDefault' in node) throw new SqlError(SqlState.syntaxError, 'DEFAULT is not allowed in this context');
   const resolved = resolvedIn<Expression>(node);
   if (resolved) return resolved.bind(scope);
+  if ('JsonArrayQueryConstructor' in node) return bindJsonArrayQuery(node.JsonArrayQueryConstructor, scope);
+  const json = jsonCallOf(node, binding.env);
+  if (json) return bindJsonCall(json, scope);
   throw unsupported(describeSyntax(node));
 }
 
 export function describeSyntax(node: Node): string {
   const [tag] = Object.keys(node);
-  if (tag.startsWith('Json')) return 'SQL/JSON expressions';
   if (tag.startsWith('Xml') || tag === 'RangeTableFunc') return 'XML expressions';
   const names: Record<string, string | undefined> = {
     GroupingFunc: 'GROUPING',

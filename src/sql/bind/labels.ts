@@ -1,5 +1,6 @@
 import type { Node } from '@pgsql/types';
 import { valueFunctionName } from './expressions.ts';
+import { queryNameOf } from './json-syntax.ts';
 import { nameParts } from './names.ts';
 
 /** A weak name gives way to that of a cast or CASE around it. */
@@ -7,6 +8,17 @@ interface Label {
   readonly name: string;
   readonly weak?: boolean;
 }
+
+const JSON_LABELS: Readonly<Record<string, Label | undefined>> = {
+  JsonObjectConstructor: { name: 'json_object' },
+  JsonArrayConstructor: { name: 'json_array' },
+  JsonArrayQueryConstructor: { name: 'json_array' },
+  JsonObjectAgg: { name: 'json_objectagg' },
+  JsonArrayAgg: { name: 'json_arrayagg' },
+  JsonParseExpr: { name: 'json' },
+  JsonScalarExpr: { name: 'json_scalar' },
+  JsonSerializeExpr: { name: 'json_serialize' },
+};
 
 /** The name that PostgreSQL gives an output column that has no AS. */
 export function labelOf(node: Node | undefined): string {
@@ -32,7 +44,8 @@ function findLabel(node: Node | undefined): Label | undefined {
   if ('CoalesceExpr' in node) return { name: 'coalesce' };
   if ('MinMaxExpr' in node) return { name: node.MinMaxExpr.op === 'IS_GREATEST' ? 'greatest' : 'least' };
   if ('SQLValueFunction' in node) return { name: valueFunctionName(node.SQLValueFunction) };
-  if (!('SubLink' in node)) return undefined;
+  if ('JsonFuncExpr' in node) return { name: queryNameOf(node.JsonFuncExpr) };
+  if (!('SubLink' in node)) return JSON_LABELS[Object.keys(node)[0]];
   const { subLinkType, subselect } = node.SubLink;
   if (subLinkType === 'EXISTS_SUBLINK') return { name: 'exists' };
   if (subLinkType === 'ARRAY_SUBLINK') return { name: 'array' };

@@ -12,6 +12,7 @@ import type {
   ColumnTerm,
   ConstantTerm,
   FieldTerm,
+  JsonTerm,
   QueryTree,
   SortTerm,
   SubqueryTerm,
@@ -27,6 +28,7 @@ import { bindArray, bindField, bindRow } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import { bindExpression } from './expressions.ts';
 import type { OperatorNode } from './extension-names.ts';
+import { bindJsonCall } from './json-constructors.ts';
 import { columnNamesOf } from './relations.ts';
 import type { Scope } from './scope.ts';
 import type { CallNode } from './stored-calls.ts';
@@ -164,6 +166,11 @@ export function termNode(term: Term, around: Surroundings): Node {
       return fieldNode(term, around);
     case 'call':
       return callNode(term, around);
+    case 'json': {
+      const aggregate = term.form.name.endsWith('agg') ? aggregateClauses(term, around) : undefined;
+      const call = { form: term.form, args: nodes(term.args), aggregate };
+      return resolvedNode({ bind: (scope) => bindJsonCall(call, scope), inner: { List: { items: call.args } } });
+    }
     case 'subquery':
       return subqueryNode(term, around);
   }
@@ -213,8 +220,16 @@ export function isStoredCall(node: FuncCall): boolean {
   return 'isStored' in node;
 }
 
+function aggregateClauses({ order, filter, window }: CallTerm | JsonTerm, around: Surroundings): FuncCall {
+  return {
+    agg_order: order && sortNodes(order, (value) => termNode(value, around)),
+    agg_filter: filter && termNode(filter, around),
+    over: typeof window === 'string' ? { name: window } : window && windowDefinition(window, around),
+  };
+}
+
 function callNode(term: CallTerm, around: Surroundings): Node {
-  const { argumentNames = [], syntax, order, filter, window } = term;
+  const { argumentNames = [], syntax } = term;
   const node = (value: Term): Node => termNode(value, around);
   const args = term.args.map((arg, i) => {
     const name = argumentNames[i - term.args.length + argumentNames.length];
@@ -232,9 +247,7 @@ function callNode(term: CallTerm, around: Surroundings): Node {
       agg_within_group: syntax === 'within group',
       func_variadic: syntax === 'variadic',
       agg_distinct: term.distinct,
-      agg_order: order && sortNodes(order, node),
-      agg_filter: filter && node(filter),
-      over: typeof window === 'string' ? { name: window } : window && windowDefinition(window, around),
+      ...aggregateClauses(term, around),
     } as CallNode,
   };
 }

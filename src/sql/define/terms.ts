@@ -6,6 +6,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { isComparison } from '../bind/comparisons.ts';
 import { CTID } from '../bind/ctid.ts';
 import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
+import { jsonCallOf } from '../bind/json-syntax.ts';
 import { builtinName, nameParts, resolveTypeName } from '../bind/names.ts';
 import { leadingSubscripts } from '../bind/subscripts.ts';
 import { TABLE_OID } from '../bind/table-oid.ts';
@@ -16,6 +17,7 @@ import { isStackable } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { baseOf, type Type } from '../types/type.ts';
 import { resolveCall } from './calls.ts';
+import { resolveJsonCall } from './json.ts';
 import { comparedWith, resolveOperator } from './operators.ts';
 import { resolveQuery } from './queries.ts';
 import { findColumn, findItem, type NamedTerm, offered, type Place, requireItem, type Typed } from './resolution.ts';
@@ -121,6 +123,8 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
     const precision = op?.endsWith('_N') ? typmod : undefined;
     return { kind: 'keyword', name: valueFunctionName(node.SQLValueFunction), precision };
   }
+  const json = jsonCallOf(node, place.resolution.env);
+  if (json) return resolveJsonCall(json, type, place);
   throw unsupported(`${describeSyntax(node)} in a definition`);
 }
 

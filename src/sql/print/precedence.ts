@@ -1,6 +1,7 @@
 // Where PostgreSQL's pretty form leaves parentheses out. It keeps some that the grammar would not need.
 
 import { isComparison } from '../bind/comparisons.ts';
+import { isQueryName } from '../schema/json-forms.ts';
 import type { CastTerm, Term } from '../schema/tree.ts';
 import { builtinTypeByOid, Types } from '../types/registry/builtin.ts';
 
@@ -34,6 +35,8 @@ export function standsBare(term: Term, parent: Term | undefined): boolean | 'as 
       if (!inner || !outer || parent?.kind !== 'operator') return isCondition;
       return inner > outer || (inner === outer && parent.args[0] === term);
     }
+    case 'json':
+      return term.form.name !== 'is json' || isCondition;
     case 'distinct':
     case 'test':
     case 'subquery':
@@ -61,6 +64,8 @@ export function continuesChain(term: Term, parent: Term): boolean {
 }
 
 /** Whether an index or FROM may have the term without parentheses around it. */
-export function looksLikeCall({ kind }: Term): boolean {
+export function looksLikeCall(term: Term): boolean {
+  const { kind } = term;
+  if (kind === 'json') return isQueryName(term.form.name);
   return ['call', 'nullif', 'coalesce', 'greatest', 'least', 'keyword'].includes(kind);
 }

@@ -28,6 +28,7 @@ import type {
 import { readValue } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Datum, FormatContext, Type } from '../types/type.ts';
+import { type JsonParts, printJsonCall } from './json.ts';
 import { finish, Layout } from './layout.ts';
 import { continuesChain, standsBare } from './precedence.ts';
 
@@ -138,6 +139,12 @@ export abstract class TermPrinter {
       }
       case 'call':
         return (term.syntax === 'keywords' && this.keywordCall(term)) || this.call(term);
+      case 'json': {
+        if (term.form.name === 'is json')
+          return this.operation(printJsonCall(term, '', { ...this.jsonParts, term: (arg) => this.operand(arg, term) }));
+        const order = term.order ? ` ORDER BY ${this.sort(term.order)}` : '';
+        return printJsonCall(term, order, this.jsonParts) + this.filterAndWindow(term);
+      }
       case 'subquery':
         return this.sublink(term);
     }
@@ -263,13 +270,25 @@ export abstract class TermPrinter {
     });
     const sorted = order ? `${syntax === 'within group' ? ') WITHIN GROUP (' : ' '}ORDER BY ${this.sort(order)}` : '';
     const inside = syntax === 'star' ? '*' : `${distinct ? 'DISTINCT ' : ''}${items.join(', ')}${sorted}`;
-    const filtered = filter ? ` FILTER (WHERE ${this.term(filter)})` : '';
-    const over = window && (typeof window === 'string' ? quoteName(window) : this.window(window));
     const { env } = this.options;
     const callee = routine
       ? routineName(env.schema.get('routine', routine), env)
       : name.split('.').map(quoteName).join('.');
-    return `${callee}(${inside})${filtered}${over ? ` OVER ${over}` : ''}`;
+    return `${callee}(${inside})${this.filterAndWindow({ filter, window })}`;
+  }
+
+  private filterAndWindow({ filter, window }: Pick<CallTerm, 'filter' | 'window'>): string {
+    const filtered = filter ? ` FILTER (WHERE ${this.term(filter)})` : '';
+    const over = window && (typeof window === 'string' ? quoteName(window) : this.window(window));
+    return `${filtered}${over ? ` OVER ${over}` : ''}`;
+  }
+
+  protected get jsonParts(): JsonParts {
+    return {
+      term: (term) => this.term(term),
+      typeName: (type, typmod) => this.typeName(type, typmod),
+      isString: (type) => this.options.env.schema.type(type).category === 'S',
+    };
   }
 
   /** Undefined for a call that has no such form, or whose form would not read back. */

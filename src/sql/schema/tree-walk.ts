@@ -87,6 +87,7 @@ export function usesOf(root: TreeNode, exists: (oid: Oid) => boolean): Use[] {
     if (node.kind === 'field' && typeof node.field !== 'string') use(node.field.relation, node.field.position);
     if (node.kind === 'function') for (const { object, position } of node.fields ?? []) use(object, position);
     if (node.kind === 'function') for (const { type } of node.types ?? []) use(type);
+    if (node.kind === 'json') use(node.form.returning?.type);
     if (node.kind === 'cast' || node.kind === 'constant') use(node.type);
     if (node.kind !== 'constant' || node.value === null) continue;
     const type = NAMING_TYPES.find(({ oid }) => oid === node.type);

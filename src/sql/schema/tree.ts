@@ -4,6 +4,8 @@
 // 2. Built-in functions, operators and system relations have no oids, and go by names that users cannot change.
 // 3. It keeps the shape of the SQL, so that it can be printed. Plans are made from it and are never stored.
 
+import type { JsonForm, JsonTableForm } from './json-forms.ts';
+
 export type Oid = number;
 
 /** Numbers a FROM item within one definition. */
@@ -150,7 +152,13 @@ export interface SubqueryTerm {
   readonly query: QueryTree;
 }
 
+export interface JsonTerm extends Pick<CallTerm, 'args' | 'order' | 'filter' | 'window'> {
+  readonly kind: 'json';
+  readonly form: JsonForm;
+}
+
 export type Term =
+  | JsonTerm
   | ConstantTerm
   | ColumnTerm
   | TableOidTerm
@@ -251,6 +259,13 @@ export interface FunctionSource extends Derived {
   readonly fields?: readonly Use[];
   /** From a column definition list. */
   readonly types?: readonly { readonly type: Oid; readonly typmod: number }[];
+}
+
+export interface JsonTableSource extends Derived {
+  readonly kind: 'jsonTable';
+  readonly lateral?: boolean;
+  readonly form: JsonTableForm;
+  readonly args: readonly Term[];
 }
 
 export interface JoinSource extends Aliased {

@@ -9,7 +9,8 @@ import { spendOnText } from '../../types/string.ts';
 import type { Type, Value } from '../../types/type.ts';
 import { checkValueSize } from '../../types/value-errors.ts';
 import type { Accumulator, AggregateRoutine, CallFrame, Library } from '../routine.ts';
-import { encode, finishAs, keyOf } from './encode.ts';
+import type { BuildOptions } from './build.ts';
+import { duplicateKey, encode, finishAs, keyOf } from './encode.ts';
 
 const { json, jsonb } = Types;
 const MEMBER_OVERHEAD_BYTES = 128;
@@ -22,17 +23,19 @@ interface Gathered {
   readonly members: Member[];
   readonly budget: TokenBudget;
   sizeBytes: number;
+  /** Only where keys must be unique. */
+  keys?: Set<string>;
 }
 
 /** `memberOf` gives undefined for a row that is left out. */
 function gather(
-  memberOf: (context: CallFrame, ...args: never[]) => Member | undefined,
+  memberOf: (state: Gathered, context: CallFrame, ...args: never[]) => Member | undefined,
   join: (members: readonly Member[]) => string,
 ): Accumulator<Gathered> {
   return {
     start: () => ({ members: [], budget: new TokenBudget(), sizeBytes: 0 }),
     add(state, context, ...args) {
-      const member = memberOf(context, ...args);
+      const member = memberOf(state, context, ...args);
       state.sizeBytes += SEPARATOR_BYTES;
       if (!member) return state;
       const sizeBytes = Buffer.byteLength(member[1]);
@@ -61,7 +64,7 @@ function arrayAggregate(target: Type, skipsNull: boolean): AggregateRoutine {
     const before = (text: string, i: number): string =>
       i === 0 ? '' : breaksLines && text !== 'null' ? ', \n ' : ', ';
     return gather(
-      (context, value: Value) =>
+      (_, context, value: Value) =>
         value === null && skipsNull
           ? undefined
           : ['', finishAs(target, encode(value, type, new JsonWriter(), context))],
@@ -72,18 +75,25 @@ function arrayAggregate(target: Type, skipsNull: boolean): AggregateRoutine {
   return { kind: 'aggregate', name, args: ['anyelement'], result: target, acceptsNull: true, bind };
 }
 
-function objectAggregate(target: Type): AggregateRoutine {
+function objectAggregate(target: Type, { uniqueKeys, absentOnNull }: BuildOptions): AggregateRoutine {
   const bind: AggregateRoutine['bind'] = ({ args: [keyType, valueType] }) =>
     gather(
-      (context, keyValue: Value, value: Value) => {
+      (state, context, keyValue: Value, value: Value) => {
         const key = keyOf(keyValue, keyType, target, context);
+        if (uniqueKeys) {
+          state.keys ??= new Set();
+          if (state.keys.has(key)) throw duplicateKey(key);
+          context.memory.reserve(MEMBER_OVERHEAD_BYTES + 2 * key.length);
+          state.keys.add(key);
+        }
+        if (value === null && absentOnNull) return undefined;
         const label = new JsonWriter().string(key).punctuation(target === json ? ' : ' : ': ');
         return [key, label.finish() + finishAs(target, encode(value, valueType, new JsonWriter(), context))];
       },
       (members) =>
         target === json ? `{ ${textsOf(members).join(', ')} }` : `{${textsOf(inKeyOrder(members)).join(', ')}}`,
     );
-  const name = `${target.name}_object_agg`;
+  const name = `${target.name}_object_agg${uniqueKeys ? '_unique' : ''}${absentOnNull ? '_strict' : ''}`;
   return { kind: 'aggregate', name, args: ['any', 'any'], result: target, acceptsNull: true, bind };
 }
 
@@ -91,6 +101,8 @@ export const jsonAggregates: Library = {
   functions: [json, jsonb].flatMap((target) => [
     arrayAggregate(target, false),
     arrayAggregate(target, true),
-    objectAggregate(target),
+    ...[false, true].flatMap((uniqueKeys) =>
+      [false, true].map((absentOnNull) => objectAggregate(target, { uniqueKeys, absentOnNull })),
+    ),
   ]),
 };

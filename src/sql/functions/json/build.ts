@@ -8,25 +8,46 @@ import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { FormatContext, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type Formal, type Library, type ScalarRoutine, scalar } from '../routine.ts';
-import { encode, finishAs, keyOf } from './encode.ts';
+import { duplicateKey, encode, finishAs, keyOf } from './encode.ts';
 
 const { bool, text, json, jsonb } = Types;
 const textArray = arrayOf(text);
 
-type Build = (values: Members, typeAt: (index: number) => Type, target: Type, context: FormatContext) => string;
+export interface BuildOptions {
+  readonly absentOnNull?: boolean;
+  readonly uniqueKeys?: boolean;
+}
 
-const buildArray: Build = (values, typeAt, target, context) => {
+type Build = (
+  values: Members,
+  typeAt: (index: number) => Type,
+  target: Type,
+  context: FormatContext,
+  options?: BuildOptions,
+) => string;
+
+export const buildArray: Build = (values, typeAt, target, context, options) => {
   const out = new JsonWriter().raw('[');
-  for (const [i, value] of values.entries()) encode(value, typeAt(i), out.punctuation(i > 0 ? ', ' : ''), context);
+  let before = '';
+  for (const [i, value] of values.entries()) {
+    if (value === null && options?.absentOnNull) continue;
+    encode(value, typeAt(i), out.punctuation(before), context);
+    before = ', ';
+  }
   return finishAs(target, out.punctuation(']'));
 };
 
-const buildObject: Build = (values, typeAt, target, context) => {
+export const buildObject: Build = (values, typeAt, target, context, options) => {
   if (values.length % 2 !== 0) throw invalidParameter('argument list must have even number of elements');
   const out = new JsonWriter().raw('{');
-  for (let i = 0; i < values.length; i += 2) {
+  const keys = options?.uniqueKeys ? new Set<string>() : undefined;
+  for (let i = 0, before = ''; i < values.length; i += 2) {
     const key = keyOf(values[i], typeAt(i), target, context);
-    out.punctuation(i > 0 ? ', ' : '').string(key);
+    if (keys?.has(key)) throw duplicateKey(key);
+    keys?.add(key);
+    if (values[i + 1] === null && options?.absentOnNull) continue;
+    out.punctuation(before).string(key);
+    before = ', ';
     encode(values[i + 1], typeAt(i + 1), out.punctuation(' : '), context);
   }
   return finishAs(target, out.punctuation('}'));

@@ -7,12 +7,13 @@ import { listsStartingAt } from '../../types/array-shape.ts';
 import { formatDate, formatTimestamp } from '../../types/datetime/output.ts';
 import type { Timestamp } from '../../types/datetime/timestamp.ts';
 import { formatTimestamptz } from '../../types/datetime/types.ts';
+import { isObjectId } from '../../types/introspection.ts';
 import { parseJsonb } from '../../types/json/canonical.ts';
 import type { JsonWriter } from '../../types/json/writer.ts';
 import { shapeOfRow } from '../../types/record.ts';
 import { Types } from '../../types/registry/builtin.ts';
-import type { Datum, FormatContext, Type, Value } from '../../types/type.ts';
-import { invalidParameter } from '../../types/value-errors.ts';
+import { baseOf, type Datum, type FormatContext, type Type, type Value } from '../../types/type.ts';
+import { invalidParameter, quoted } from '../../types/value-errors.ts';
 
 const { bool, int2, int4, int8, float4, float8, numeric, timestamp, timestamptz, json, jsonb } = Types;
 const NUMBERS = new Set([int2, int4, int8, float4, float8, numeric]);
@@ -70,4 +71,14 @@ export function keyOf(value: Value, type: Type, target: Type, context: FormatCon
 
 export function finishAs(target: Type, out: JsonWriter): string {
   return target === jsonb ? parseJsonb(out.finish()) : out.finish();
+}
+
+export function duplicateKey(key: string): SqlError {
+  return new SqlError(SqlState.duplicateJsonObjectKeyValue, `duplicate JSON object key value: ${quoted(key)}`);
+}
+
+/** Whether values of the type give the same JSON in every session. */
+export function isEncodedAlike(type: Type): boolean {
+  const { category, element, fields, ranges } = baseOf(type);
+  return !element && !fields && !ranges && !'DTE'.includes(category) && !isObjectId(baseOf(type));
 }

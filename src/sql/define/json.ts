@@ -1,0 +1,50 @@
+// SQL/JSON's syntax as stored terms.
+
+import type { JsonTable, Node } from '@pgsql/types';
+import { type JsonCall, jsonTableOf } from '../bind/json-syntax.ts';
+import { isQueryName, type JsonTableRows } from '../schema/json-forms.ts';
+import type { JsonTableSource, Term } from '../schema/tree.ts';
+import { Types } from '../types/registry/builtin.ts';
+import type { Type } from '../types/type.ts';
+import { resolveSort, resolveWindow } from './calls.ts';
+import type { Place } from './resolution.ts';
+import { converted, operand, settled } from './terms.ts';
+
+/** The binder converts an operand again when the term is used, so only a literal is given its type. */
+function operandTerm(node: Node, place: Place): Term {
+  return settled(node, place).term;
+}
+
+export function resolveJsonCall({ form, args, aggregate }: JsonCall, type: Type, place: Place): Term {
+  const { agg_order, agg_filter, over } = aggregate ?? {};
+  const isKey = (i: number): boolean => form.name.startsWith('json_object') && i % 2 === 0;
+  const isPath = (i: number): boolean => isQueryName(form.name) && i === 1;
+  if (over?.name) place.windows.add(over.name);
+  return {
+    kind: 'json',
+    form: { ...form, returning: form.returning ?? { type: type.oid, typmod: -1 } },
+    args: args.map((arg, i) => {
+      if (isKey(i) || form.name === 'json_scalar') return operand(arg, place).term;
+      return isPath(i) ? place.resolution.convert(operand(arg, place), Types.text).term : operandTerm(arg, place);
+    }),
+    order: agg_order && resolveSort(agg_order, (item) => settled(item, place).term),
+    filter: agg_filter && converted(agg_filter, place),
+    window: over && (over.name ?? resolveWindow(over, place)),
+  };
+}
+
+export function resolveJsonTable(node: JsonTable, place: Place): Pick<JsonTableSource, 'form' | 'args'> {
+  const { resolution } = place;
+  const { form, args } = jsonTableOf(node, resolution.env);
+  const normal = (path: string): string => {
+    resolution.grow(256 + path.length);
+    return Types.text.parse(path, resolution.env.context) as string;
+  };
+  const normalRows = (rows: JsonTableRows): JsonTableRows => ({
+    ...rows,
+    path: normal(rows.path),
+    columns: rows.columns.map((column) => ({ ...column, path: column.path && normal(column.path) })),
+    nested: rows.nested.map(normalRows),
+  });
+  return { form: { ...form, rows: normalRows(form.rows) }, args: args.map((arg) => operandTerm(arg, place)) };
+}

@@ -8,6 +8,7 @@ import { CATALOG_READS } from '../hostile/catalogs.ts';
 import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
+import { INDEXES } from '../hostile/indexes.ts';
 import { IO } from '../hostile/io.ts';
 import { PLPGSQL } from '../hostile/plpgsql.ts';
 import { RIGHTS } from '../hostile/rights.ts';
@@ -42,6 +43,7 @@ const CASES: Record<string, Case> = {
   ...IO,
   ...CONNECTIONS,
   ...SESSIONS,
+  ...INDEXES,
 };
 const DELAY_TARGET_MS = 50;
 const INTERNAL_ERROR = 'XX000';

@@ -222,6 +222,16 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/routines.ts'),
   },
   {
+    name: 'search',
+    description: 'selective searches of jsonb, arrays, text and ranges through their indexes, against PostgreSQL',
+    flags: [
+      flag('--only <names>', 'the searches whose names start with one of these, separated by commas'),
+      count('--rows <count>', 'rows in the table', 10_000_000, 200_000),
+      count('--seconds <seconds>', 'measured time of each search', MOST_SECONDS, 3),
+    ],
+    load: () => import('../../bench/scenarios/search.ts'),
+  },
+  {
     name: 'mixed',
     description: 'a database at a thousandth of a CPU, beside one whose scans may use one and a half',
     flags: [

@@ -119,12 +119,30 @@ const VIEWS = `
       CASE WHEN relkind = 'm' THEN E'\\n  WITH NO DATA' END) AS statement
   FROM pg_class c WHERE relkind IN ('v', 'm') AND ${isOwn('pg_class', 'c.oid', 'relnamespace')}`;
 
+/** An inverted index that is built over loaded rows is many times smaller than one that takes them as they come. */
+const IS_BUILT_LAST = `(conname IS NULL AND relkind = 'i' AND NOT relispartition AND relam IN (SELECT oid FROM pg_am WHERE amname IN ('gin', 'gist')))`;
+
 const INDEXES = `
   SELECT ${idOf('pg_class', 'c.oid')} AS id, 'INDEX ' || c.oid::regclass::text AS subject,
     CASE WHEN conname IS NULL THEN pg_get_indexdef(c.oid) END AS statement
   FROM pg_index JOIN pg_class c ON c.oid = indexrelid
     LEFT JOIN pg_constraint ON conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u', 'x')
   WHERE ${isOwn('pg_class', 'indrelid', 'relnamespace')}`;
+
+const STATISTICS = `
+  SELECT ${idOf('pg_statistic_ext', 'oid')} AS id, format('STATISTICS %s.%I', stxnamespace::regnamespace, stxname) AS subject,
+    pg_get_statisticsobjdef(oid) AS statement
+  FROM pg_statistic_ext WHERE ${isOwn('pg_class', 'stxrelid', 'stxnamespace')}`;
+
+const INDEX_SETTINGS = `
+  SELECT NULL AS id, NULL AS subject, format('ALTER TABLE %s CLUSTER ON %I', indrelid::regclass, relname) AS statement
+  FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indisclustered
+  UNION ALL
+  SELECT NULL, NULL, format('ALTER INDEX %s SET (%s)', c.oid::regclass, array_to_string(reloptions, ', '))
+  FROM pg_constraint JOIN pg_class c ON c.oid = conindid WHERE contype IN ('p', 'u') AND reloptions IS NOT NULL
+  UNION ALL
+  SELECT NULL, NULL, format('ALTER STATISTICS %s.%I SET STATISTICS %s', stxnamespace::regnamespace, stxname, stxstattarget)
+  FROM pg_statistic_ext WHERE stxstattarget IS NOT NULL`;
 
 const TRIGGERS = `
   SELECT ${idOf('pg_trigger', 'oid')} AS id, format('TRIGGER %I ON %s', tgname, tgrelid::regclass) AS subject,
@@ -170,8 +188,11 @@ export const KINDS: readonly (readonly [Stage, query: string])[] = [
   ['types', COMPOSITES],
   ['routines', ROUTINES],
   ['routines', AGGREGATES],
-  ['indexes', INDEXES],
+  ['indexes', `${INDEXES} AND NOT ${IS_BUILT_LAST}`],
   ['views', VIEWS],
+  ['views', STATISTICS],
+  ['rules', `${INDEXES} AND ${IS_BUILT_LAST}`],
+  ['rules', INDEX_SETTINGS],
   ['rules', domainConstraints('NOT convalidated')],
   ['rules', TRIGGERS],
   ['rules', TRIGGER_STATES],

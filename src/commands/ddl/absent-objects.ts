@@ -17,13 +17,12 @@ import type { Type } from '../../sql/types/type.ts';
 /** What messages call a kind, where that is not its name in SQL. */
 const NOUNS: Readonly<Record<string, string | undefined>> = {
   'foreign data wrapper': 'foreign-data wrapper',
-  statistics: 'statistics object',
 };
 
 // biome-ignore format: a table
 const PLAIN_KINDS = [
   'access method', 'collation', 'conversion', 'event trigger', 'foreign data wrapper', 'foreign table', 'language',
-  'publication', 'server', 'statistics', 'subscription', 'tablespace', 'text search configuration',
+  'publication', 'server', 'subscription', 'tablespace', 'text search configuration',
   'text search dictionary', 'text search parser', 'text search template',
 ];
 

@@ -62,6 +62,7 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
   for (const member of familyOf(schema, edit.table(table))) {
     for (const { position } of changes) checkDefault(edit, member, position);
     yield* retypeChecks(edit, member, changes);
+    yield* retypeStatistics(edit, member);
     for (const { position } of changes) {
       for (const index of schema.indexesOf(member))
         rewrites = (yield* retypeIndex(edit, member, index, position)) || rewrites;
@@ -194,6 +195,20 @@ function* retypeIndex(edit: SchemaEdit, table: Table, index: Index, position: nu
     index.predicate && isComputed ? predicateOf(edit, table, restated(index.predicate, table, names)) : index.predicate;
   edit.put({ ...index, parts, predicate });
   return isComputed || index.method !== undefined;
+}
+
+function* retypeStatistics(edit: SchemaEdit, table: Table): Task {
+  for (const object of edit.schema.dependentsOn(table.oid)) {
+    if (sliceOver()) yield;
+    if (object.kind !== 'statistics') continue;
+    const sources = object.sources.map((source) =>
+      'column' in source
+        ? source
+        : valueSourceOf(edit, table, { expr: restated(source.expression, table, edit.names) }, 'statistics'),
+    );
+    edit.ownership.waive(object);
+    edit.put({ ...object, sources });
+  }
 }
 
 /** Before any row is checked against them. */

@@ -29,6 +29,7 @@ import { rename, renamedKind, setNamespace } from './rename.ts';
 import { alterRoutine, createRoutine } from './routines.ts';
 import { runEdit } from './run-edit.ts';
 import { alterSequence, createSequence } from './sequences.ts';
+import { alterStatistics, createStatistics } from './statistics.ts';
 import { createTrigger } from './triggers.ts';
 import { createView } from './views.ts';
 
@@ -60,6 +61,8 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   IndexStmt: defining(() => 'CREATE INDEX', createIndex),
   ReindexStmt: freeing(defining(() => 'REINDEX', reindex)),
   ClusterStmt: defining(() => 'CLUSTER', cluster),
+  CreateStatsStmt: defining(() => 'CREATE STATISTICS', createStatistics),
+  AlterStatsStmt: defining(() => 'ALTER STATISTICS', alterStatistics),
   ViewStmt: defining(() => 'CREATE VIEW', createView),
   CreateSeqStmt: defining(() => 'CREATE SEQUENCE', createSequence),
   CreateSchemaStmt: defining(() => 'CREATE SCHEMA', createNamespace),

@@ -23,6 +23,7 @@ import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 import { commentOnExtension } from './extensions.ts';
 import { requirePolicy } from './policies.ts';
+import { requireStatistics } from './statistics.ts';
 import { requireOwnTrigger } from './triggers.ts';
 
 export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
@@ -38,6 +39,8 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
     changeAttribute(edit, composite, requireColumns(composite, name().slice(-1))[0], { comment });
   } else if (kind === 'policy') {
     edit.put({ ...requirePolicy(edit, rangeOf(name().slice(0, -1)), name().at(-1)), comment });
+  } else if (kind === 'statistics') {
+    edit.put({ ...requireStatistics(names, statement.object), comment });
   } else if (kind === 'domain') {
     edit.put({ ...requireDomain(edit, rangeOf(name())), comment });
   } else if (kind === 'domconstraint') {

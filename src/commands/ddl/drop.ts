@@ -32,6 +32,7 @@ import { extensionOf, findExtension } from './extensions.ts';
 import { changeKey, refuseInTransactionBlock } from './indexes.ts';
 import { findPolicy } from './policies.ts';
 import { isIdentity } from './sequences.ts';
+import { findStatistics } from './statistics.ts';
 import { ordersTable, rewriteTables } from './table-rows.ts';
 import { findTrigger } from './triggers.ts';
 import { setViewDefault } from './view-options.ts';
@@ -67,6 +68,7 @@ export function* dropObjects(
 
 /** Gives the error for one that does not exist, which IF EXISTS turns into a notice. */
 function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObject | SqlError {
+  if (kind === 'statistics') return findStatistics(names, dottedName(name));
   if (kind === 'extension') return findExtension(names, dottedName(name)[0]);
   const absent = absentObject(names, kind, name);
   if (absent) return absent;

@@ -106,7 +106,7 @@ export function predicateOf({ names }: SchemaEdit, table: Table, node: Node): St
 }
 
 /** They are bound together, without a pause, whenever the index is planned or described. */
-function checkExpressionsSize(parts: readonly IndexPart[]): void {
+export function checkExpressionsSize(parts: readonly KeySource[]): void {
   const sizeBytes = expressionsIn(parts).reduce((sum, { tree }) => sum + sizeOfTree(tree) * NODE_BYTES, 0);
   if (sizeBytes <= LIMITS.storedExpressionBytes) return;
   throw overLimit("the size in bytes of an index's expressions", sizeBytes, LIMITS.storedExpressionBytes);
@@ -151,7 +151,7 @@ export function valueSourceOf(
   edit: SchemaEdit,
   table: Table,
   element: IndexElem,
-  use: 'index' | 'partition key',
+  use: 'index' | 'partition key' | 'statistics',
 ): KeySource {
   checkCollation(element.collation);
   const traits = (name: string | undefined): Pick<KeySource, 'collation'> => ({
@@ -159,11 +159,15 @@ export function valueSourceOf(
   });
   const collation = namesOf(element.collation).at(-1);
   if (!element.expr) {
-    const [column] = requireColumns(table, [element.name ?? ''], use === 'index' ? '' : ' named in partition key');
+    const [column] = requireColumns(
+      table,
+      [element.name ?? ''],
+      use === 'partition key' ? ' named in partition key' : '',
+    );
     return { column, ...traits(collation) };
   }
   const defined = storeExpression(element.expr, table, edit.names, { clause: `${use} expressions` });
-  requireImmutable(defined, `functions in ${use} expression must be marked IMMUTABLE`);
+  if (use !== 'statistics') requireImmutable(defined, `functions in ${use} expression must be marked IMMUTABLE`);
   const { stored, bound } = defined;
   const [tree, inner] = stored.tree.kind === 'collate' ? [stored.tree.args[0], stored.tree.collation] : [stored.tree];
   if (tree.kind === 'column') return { column: tree.position, ...traits(collation ?? inner) };

@@ -20,6 +20,7 @@ import { actorOf, mayBecome, missingRole, OWNER_ROLE } from '../../sql/schema/ro
 import type { SchemaEdit } from './edit.ts';
 import { lookUpRole, roleFor, writtenRole } from './role-names.ts';
 import { sequencesOwnedBy } from './sequences.ts';
+import { requireStatistics } from './statistics.ts';
 
 /**
  * The role that the current one may give things to. A dump turns `check_function_bodies` off to load what refers to
@@ -97,6 +98,7 @@ export function setOwner(edit: SchemaEdit, object: SchemaObject, owner: Oid): vo
 export function objectNamed(names: NameEnvironment, type: string, node: Node | undefined): SchemaObject {
   const word = routineWord(type);
   if (word) return requireRoutine(bodyOf(node, 'ObjectWithArgs') ?? {}, word, names);
+  if (type === 'OBJECT_STATISTIC_EXT') return requireStatistics(names, node);
   if (type === 'OBJECT_SCHEMA') return resolveNamespace(names, dottedName(node)[0]);
   if (type === 'OBJECT_TYPE' || type === 'OBJECT_DOMAIN') {
     const found = requireType(names, rangeOf(dottedName(node)));

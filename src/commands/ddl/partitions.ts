@@ -204,6 +204,8 @@ function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: re
         );
         edit.put({ ...view, atomic: { ...view.atomic, statements } });
       }
+      if (view.kind === 'statistics')
+        edit.put({ ...view, sources: view.sources.map((source) => moveSource(source, move)) });
       if (view.kind === 'policy')
         edit.put({ ...view, using: view.using && follow(view.using), check: view.check && follow(view.check) });
       if (sliceOver()) yield;

@@ -27,6 +27,7 @@ import { claimConstraintName, claimRelationName, claimTypeName, type Place } fro
 import { renamePolicy, requirePolicy } from './policies.ts';
 import { moveRoutine } from './routines.ts';
 import { sequencesOwnedBy } from './sequences.ts';
+import { moveStatistics } from './statistics.ts';
 import { checkMovable } from './temporary.ts';
 import { renameTrigger } from './triggers.ts';
 
@@ -34,6 +35,7 @@ export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const { renameType, subname = '', newname: name = '' } = statement;
   const routine = namedRoutine(renameType, statement.object, edit.names);
   if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
+  if (renameType === 'OBJECT_STATISTIC_EXT') return moveStatistics(edit, statement.object, { name });
   if (renameType === 'OBJECT_TRIGGER') return yield* renameTrigger(edit, statement.relation, subname, name);
   if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
   if (renameType === 'OBJECT_POLICY') return renamePolicy(edit, requirePolicy(edit, statement.relation, subname), name);
@@ -76,6 +78,8 @@ export function renamedKind({ renameType, relationType }: RenameStmt): RenameStm
 
 export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt): Task {
   const { schema, names } = edit;
+  if (statement.objectType === 'OBJECT_STATISTIC_EXT')
+    return moveStatistics(edit, statement.object, { schema: statement.newschema });
   if (statement.objectType === 'OBJECT_EXTENSION')
     return yield* moveExtension(edit, dottedName(statement.object)[0], statement.newschema ?? '');
   const routine = namedRoutine(statement.objectType, statement.object, names);

@@ -28,8 +28,6 @@ const RELATIONS: readonly (readonly [number, string, string])[] = [
   [3118, 'pg_foreign_table', 'ftrelid oid, ftserver, ftoptions text[]'],
   [3256, 'pg_policy', `oid oid, polname name, polrelid oid, polcmd char, polpermissive bool, polroles oid[],
     polqual pg_node_tree, polwithcheck`],
-  [3381, 'pg_statistic_ext', `oid oid, stxrelid, stxname name, stxnamespace oid, stxowner, stxkeys int2vector,
-    stxstattarget int2, stxkind char[], stxexprs pg_node_tree`],
   [3394, 'pg_init_privs', 'objoid oid, classoid, objsubid int4, privtype char, initprivs aclitem[]'],
   [3429, 'pg_statistic_ext_data', `stxoid oid, stxdinherit bool, stxdndistinct text, stxddependencies, stxdmcv,
     stxdexpr text[]`],

@@ -8,6 +8,7 @@ export const RELATION_KINDS = ['table', 'view', 'index', 'sequence'] as const;
 const OBJECT_CLASSES: Record<SchemaObject['kind'], Oid> = {
   role: 1260,
   policy: 3256,
+  statistics: 3381,
   extension: 3079,
   namespace: 2615,
   table: 1259,

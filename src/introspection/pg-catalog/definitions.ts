@@ -222,7 +222,7 @@ export class Definitions {
     );
   }
 
-  private source(source: KeySource, table: Table): string {
+  source(source: KeySource, table: Table): string {
     if ('column' in source) return quoteName(table.columns[source.column].name);
     const text = this.expression(source.expression, table);
     return looksLikeCall(source.expression.tree) ? text : `(${text})`;

@@ -6,7 +6,7 @@ import type { Frame } from '../../executor/frame.ts';
 import { positionOf } from '../../executor/write/sequences.ts';
 import { updatableColumns } from '../../sql/bind/updatable.ts';
 import { PLPGSQL, PLPGSQL_OID } from '../../sql/functions/extensions/available.ts';
-import type { CatalogAccess, ObjectIdentity } from '../../sql/functions/object-information.ts';
+import type { CatalogAccess, ObjectIdentity, StatisticsText } from '../../sql/functions/object-information.ts';
 import type { RoutinePart } from '../../sql/functions/routine-information.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { printView } from '../../sql/print/queries.ts';
@@ -30,6 +30,7 @@ import { partitionCondition } from './partition-conditions.ts';
 import { PART_OWNER, ruleOid } from './pg-depend.ts';
 import { isOperatorClassOid } from './pg-opclass.ts';
 import { policyCondition } from './pg-roles.ts';
+import { statisticsText } from './pg-statistic-ext.ts';
 import { constraintTriggerDefinition, triggerDefinition } from './pg-trigger.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
 import { RoleNames } from './role-names.ts';
@@ -125,6 +126,10 @@ export class CatalogReader implements CatalogAccess {
   expression(tree: string, pretty: boolean): string | null {
     const parsed = JSON.parse(tree);
     return 'policy' in parsed ? policyCondition(this, parsed, pretty) : this.definitions(pretty).tree(parsed);
+  }
+
+  statisticsText(oid: Oid): StatisticsText | undefined {
+    return statisticsText(this, oid);
   }
 
   indexDefinition(oid: Oid, column: number, pretty: boolean): string | null {

@@ -27,6 +27,7 @@ import { ACTIVITY_VIEWS } from './pg-stat-activity.ts';
 import { PROCESS_VIEWS } from './pg-stat-server.ts';
 import { pgStatStatements } from './pg-stat-statements.ts';
 import { USAGE_VIEWS } from './pg-stat-tables.ts';
+import { pgStatisticExt } from './pg-statistic-ext.ts';
 import { TIME_ZONE_VIEWS } from './pg-timezones.ts';
 import { pgTrigger, standardTriggers } from './pg-trigger.ts';
 import { pgEnum, pgType } from './pg-type.ts';
@@ -55,6 +56,7 @@ const catalogs: readonly CatalogRelation[] = [
   pgDescription,
   pgEnum,
   pgIndex,
+  pgStatisticExt,
   pgInherits,
   pgLanguage,
   pgNamespace,

@@ -227,10 +227,21 @@ export const catalogDetails: Library = {
       asking(`pg_${kind}_is_visible`, [oid], bool, ({ catalog }, id: Oid) => catalog.isOperatorClass(id) || null),
     ),
     // No oid names an object of these kinds.
-    ...['conversion', 'statistics_obj', 'ts_config', 'ts_dict', 'ts_parser', 'ts_template'].map((kind) =>
+    ...['conversion', 'ts_config', 'ts_dict', 'ts_parser', 'ts_template'].map((kind) =>
       asking(`pg_${kind}_is_visible`, [oid], bool, () => null),
     ),
-    asking('pg_get_statisticsobjdef_expressions', [oid], arrayOf(text), () => null),
+    asking(
+      'pg_get_statisticsobjdef_expressions',
+      [oid],
+      arrayOf(text),
+      ({ catalog }, id: Oid) => catalog.statisticsText(id)?.expressions ?? null,
+    ),
+    asking(
+      'pg_statistics_obj_is_visible',
+      [oid],
+      bool,
+      ({ catalog }, id: Oid) => catalog.statisticsText(id)?.isVisible ?? null,
+    ),
     asking('pg_get_replica_identity_index', [regclass], regclass, ({ schema }, id: Oid) => {
       const table = schema.find(id);
       return (

@@ -38,6 +38,13 @@ import {
 } from './routine.ts';
 import type { RoutinePart } from './routine-information.ts';
 
+export interface StatisticsText {
+  readonly definition: string;
+  readonly columns: string;
+  readonly expressions: string[] | null;
+  readonly isVisible: boolean;
+}
+
 export interface ObjectIdentity {
   readonly type: string;
   readonly schema?: string;
@@ -59,6 +66,7 @@ export interface CatalogAccess extends ObjectNames {
   /** `tree` is a value of `pg_node_tree`. */
   expression(tree: string, pretty: boolean): string | null;
   /** With a `column` other than 0, only that column. */
+  statisticsText(oid: Oid): StatisticsText | undefined;
   indexDefinition(oid: Oid, column: number, pretty: boolean): string | null;
   constraintDefinition(oid: Oid, pretty: boolean): Task<string | null>;
   comment(oid: Oid): Task<string | null>;
@@ -335,8 +343,17 @@ export const catalogFunctions: Library = {
     ),
     asking('pg_get_partkeydef', [oid], text, ({ catalog }, id: Oid) => catalog.partitionKeyDefinition(id)),
     asking('pg_get_serial_sequence', [text, text], text, serialSequence),
-    ...['statisticsobjdef', 'statisticsobjdef_columns'].map((kind) =>
-      asking(`pg_get_${kind}`, [oid], text, () => null),
+    asking(
+      'pg_get_statisticsobjdef',
+      [oid],
+      text,
+      ({ catalog }, id: Oid) => catalog.statisticsText(id)?.definition ?? null,
+    ),
+    asking(
+      'pg_get_statisticsobjdef_columns',
+      [oid],
+      text,
+      ({ catalog }, id: Oid) => catalog.statisticsText(id)?.columns ?? null,
     ),
     pausing(
       'pg_get_userbyid',

@@ -51,6 +51,14 @@ export function edgesOf(object: SchemaObject): Edge[] {
   if ('extension' in object && object.extension) return belongsTo(WHOLE, [{ object: object.extension }]);
   const namespace = needs(WHOLE, [{ object: object.namespace }]);
   switch (object.kind) {
+    case 'statistics':
+      return namespace.concat(
+        belongsTo(WHOLE, [{ object: object.table }, ...columnsOf(object.table, positionsIn(object.sources))]),
+        needs(
+          WHOLE,
+          expressionsIn(object.sources).flatMap(({ uses }) => uses),
+        ),
+      );
     case 'extension':
       return namespace.concat(
         needs(

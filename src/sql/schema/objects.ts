@@ -196,6 +196,16 @@ export interface Index extends Named {
   readonly awaits?: 'name' | 'attachment';
 }
 
+/** Its name is among those of its namespace's other statistics objects only. */
+export interface Statistics extends Named {
+  readonly kind: 'statistics';
+  readonly table: Oid;
+  /** Columns in their order, and then expressions. */
+  readonly sources: readonly KeySource[];
+  readonly kinds: readonly string[];
+  readonly target?: number;
+}
+
 export interface View extends Named, RowTyped {
   readonly kind: 'view';
   readonly securityBarrier?: boolean;
@@ -318,7 +328,8 @@ export type Relation = Table | Index | View | Sequence;
 export type UserType = ExtensionType | EnumType | CompositeType | DomainType | RangeType | MultirangeType;
 /** What gives a database one of its own types, and the array of that. */
 export type TypeDeclaration = UserType | Table | View;
-export type SchemaObject = Extension | Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
+export type SchemaObject =
+  Statistics | Extension | Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {
   const kind = object?.kind;
@@ -327,6 +338,7 @@ export function isRelation(object: SchemaObject | undefined): object is Relation
 
 /** What commands and messages call it. */
 export function nounOf(object: SchemaObject): string {
+  if (object.kind === 'statistics') return 'statistics object';
   return object.kind === 'table' && object.materialized ? 'materialized view' : object.kind;
 }
 

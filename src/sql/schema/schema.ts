@@ -15,6 +15,7 @@ import type {
   Relation,
   Role,
   SchemaObject,
+  Statistics,
   Table,
   TypeDeclaration,
   UserType,
@@ -100,6 +101,10 @@ export class Schema {
 
   typeNamed(namespace: Oid, name: string): UserType | undefined {
     return this.look(this.maps.byName, `t${namespace} ${name}`) as UserType | undefined;
+  }
+
+  statisticsNamed(namespace: Oid, name: string): Statistics | undefined {
+    return this.look(this.maps.byName, `statistics${namespace} ${name}`) as Statistics | undefined;
   }
 
   extension(name: string): Extension | undefined {
@@ -310,6 +315,7 @@ export class SchemaMemo<Key, Value> {
 
 function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {
   if (object.kind === 'routine') return `f${object.namespace} ${object.name}`;
+  if (object.kind === 'statistics') return `statistics${object.namespace} ${object.name}`;
   if (object.kind === 'extension') return `x ${object.name}`;
   if (object.kind === 'role') return `u ${object.name}`;
   if (object.kind === 'namespace') return `n ${object.name}`;

@@ -1,0 +1,21 @@
+CREATE TABLE s (a int, b text, c date, j json);
+CREATE STATISTICS plain ON b, a FROM s;
+CREATE STATISTICS some_kinds (mcv, ndistinct) ON (a + 1), lower(b), c FROM s;
+CREATE STATISTICS ON (a * 2) FROM s;
+CREATE STATISTICS ON a, c FROM s;
+CREATE STATISTICS plain ON a, c FROM s;
+CREATE STATISTICS IF NOT EXISTS plain ON a, c FROM s;
+CREATE STATISTICS bad ON a FROM s;
+CREATE STATISTICS bad ON a, a FROM s;
+CREATE STATISTICS bad ON a, j FROM s;
+CREATE STATISTICS bad (other) ON a, b FROM s;
+ALTER TABLE s ALTER a TYPE bigint;
+ALTER STATISTICS plain SET STATISTICS 500;
+ALTER STATISTICS plain RENAME TO pair;
+COMMENT ON STATISTICS pair IS 'two columns';
+DROP STATISTICS s_a_c_stat;
+DROP STATISTICS IF EXISTS plain;
+SELECT stxname, stxkeys::text, stxkind::text, stxstattarget, pg_get_statisticsobjdef(oid), pg_get_statisticsobjdef_expressions(oid),
+  obj_description(oid, 'pg_statistic_ext') FROM pg_statistic_ext ORDER BY 1;
+ALTER TABLE s DROP c;
+SELECT stxname FROM pg_statistic_ext ORDER BY 1;

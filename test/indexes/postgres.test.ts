@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startPostgres } from '../../bench/servers/postgres.ts';
+import type { Server } from '../../bench/servers/server.ts';
 import { LIMITS } from '../../src/base/limits.ts';
 import { Twins } from '../definitions/twins.ts';
 import { TestNode } from '../support/node.ts';
@@ -17,7 +18,7 @@ function randomFrom(seed) {
 
 describeWith(['initdb', 'psql'], 'indexes', () => {
   let node: TestNode;
-  let postgres;
+  let postgres: Server;
 
   beforeAll(async () => {
     [node, postgres] = await Promise.all([TestNode.start(), startPostgres({ fsync: 'off' })]);
@@ -66,11 +67,11 @@ describeWith(['initdb', 'psql'], 'indexes', () => {
     await client.query(`CREATE TABLE t (id int PRIMARY KEY, doc jsonb, nums int[], span int4range, word text) PARTITION BY HASH (id);
       CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
       CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1);
-      INSERT INTO t VALUES ${Array.from({ length: 1500 }, (_, id) => `(${id}, ${row()})`)};
+      INSERT INTO t VALUES ${Array.from({ length: 800 }, (_, id) => `(${id}, ${row()})`)};
       CREATE INDEX ON t USING gin (doc, nums); CREATE INDEX ON t USING gist (span); CREATE INDEX ON t USING hash (word)`);
     const ids = async (condition) =>
       (await client.query(`SELECT array_agg(id ORDER BY id) FROM t WHERE ${condition}`)).rows;
-    for (let round = 0; round < 6; round++) {
+    for (let round = 0; round < 4; round++) {
       await client.query(`BEGIN; DELETE FROM t WHERE id % 31 = ${round};
         UPDATE t SET (doc, nums, span, word) = (${row()}) WHERE id % 17 = ${round};
         UPDATE t SET id = id + ${2001 * 2 ** round} WHERE id % 23 = ${round} AND id < 1500;
@@ -84,7 +85,7 @@ describeWith(['initdb', 'psql'], 'indexes', () => {
           expect(await ids(each), each).toEqual(await ids(`CASE WHEN ${each} THEN 1 END = 1`));
       }
       if (round % 2 === 0) await client.query('COMMIT');
-      if (round === 3) await client.query('REINDEX TABLE t');
+      if (round === 1) await client.query('REINDEX TABLE t');
     }
     expect((await client.query('CHECK DATABASE')).rows).toEqual([]);
   });

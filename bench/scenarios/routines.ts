@@ -106,7 +106,9 @@ export async function run(settings: RoutineSettings): Promise<Report> {
     });
   }
   if (!wanted('endless')) return { rows };
-  return { rows, summary: await withServer(startStint([], ['--executors', '1']), (node) => govern(node, settings)) };
+  const summary = await withServer(startStint([], ['--executors', '1']), (node) => govern(node, settings));
+  if (rows.length > 0) return { rows, summary };
+  return { rows: Object.entries(summary).map(([figure, value]) => ({ figure, value })) };
 }
 
 /** All the server's processes and threads count, after a warm-up as long as the measurement. */

@@ -52,6 +52,25 @@ test('a parameter is held to the domains in its declared type', async () => {
   expect(await echo('amount[]', BINARY, array(0))).toBe('ERROR 23514');
 });
 
+test('a binary array of a domain may name the base type, as drivers do', async () => {
+  const array = (element: number, n: number): Buffer => fields(1, 0, element, 1, 1, 4, n);
+  expect(await echo('amount[]', BINARY, array(23, 5))).toBe('D {5}');
+  expect(await echo('amount[]', BINARY, array(23, 0))).toBe('ERROR 23514');
+  expect(await echo('int[]', BINARY, array(700, 5))).toBe('ERROR 42804');
+});
+
+test('a parameter that is assigned to a domain has that type', async () => {
+  await client.query('PREPARE p AS INSERT INTO lines (n) SELECT $1 WHERE $2::code < $3');
+  const { rows } = await client.query(
+    "SELECT parameter_types::text AS types FROM pg_prepared_statements WHERE name = 'p'",
+  );
+  expect(rows).toEqual([{ types: '{amount,code,text}' }]);
+  await expect(client.query("EXECUTE p(0, 'a', 'b')")).rejects.toMatchObject({ code: '23514' });
+  await client.query('CREATE DOMAIN amounts AS int[]');
+  const body = { database: 'shop', sql: 'SELECT $1::amounts', params: [[1, 2]] };
+  expect(await (await node.http('/v1/sql', { body })).text()).toContain('[[1,2]]');
+});
+
 test('a parameter takes its type from the field that it fills', async () => {
   const insert = (n: number) => client.query('INSERT INTO lines VALUES ($1, ROW($2)) RETURNING l', [1, n]);
   expect((await insert(2)).rows).toEqual([{ l: '(2)' }]);

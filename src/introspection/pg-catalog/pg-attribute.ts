@@ -32,9 +32,13 @@ export interface Attribute {
   readonly column: Pick<Column, 'name' | 'type' | 'typmod'> & Partial<Column>;
 }
 
+const SEQUENCE_ATTRIBUTES = Object.entries({ last_value: Types.int8, log_cnt: Types.int8, is_called: Types.bool }).map(
+  ([name, type], i): Attribute => ({ number: i + 1, column: { name, type: type.oid, typmod: -1 } }),
+);
+
 /** Dropped columns too, which keep their numbers. */
 export function attributesOf(relation: Relation, schema: Schema): Attribute[] {
-  if (relation.kind === 'sequence') return [];
+  if (relation.kind === 'sequence') return SEQUENCE_ATTRIBUTES;
   if (relation.kind === 'table') {
     const numbers = attributeNumbers(relation);
     return declaredPositions(relation).flatMap((i) =>
@@ -73,7 +77,7 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     attbyval: byValue,
     attalign: align,
     attstorage: storage,
-    attnotnull: !!column.notNull,
+    attnotnull: !!column.notNull || relation.kind === 'sequence',
     atthasdef: !!(column.default ?? column.generated),
     atthasmissing: column.missing !== undefined,
     attidentity: column.identity && (column.identity === 'always' ? 'a' : 'd'),

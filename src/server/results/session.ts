@@ -9,7 +9,7 @@ import { openSession } from '../../session/session.ts';
 import type { SessionServices } from '../../session/state/state.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { checkText } from '../../sql/types/string.ts';
-import type { Row, Type } from '../../sql/types/type.ts';
+import { baseOf, type Row, type Type } from '../../sql/types/type.ts';
 import type { Database } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import { BufferReservation } from '../network/buffer-limits.ts';
@@ -224,7 +224,8 @@ function parameterText(param: HttpParameter, type: Type | undefined): string | n
   if (param === null) return null;
   if (typeof param === 'string') return checkText(param);
   if (typeof param === 'number') return String(param);
-  if (!type?.element || param.literal === undefined) return param.json;
-  const holdsJson = type.element === Types.json || type.element === Types.jsonb;
+  const element = type && baseOf(type).element;
+  if (!element || param.literal === undefined) return param.json;
+  const holdsJson = baseOf(element) === Types.json || baseOf(element) === Types.jsonb;
   return checkText(holdsJson ? param.literal : (param.nestedLiteral ?? param.literal));
 }

@@ -36,17 +36,16 @@ function convert(
   typmod: number,
 ): Expression | undefined {
   if (sameType(value.type, type)) return value;
+  if (value.type === Types.unknown && value.kind === 'parameter')
+    return checkDomains(binding.parameters.infer(value, type), binding);
   if (type.domain) {
     const base = tryCoerce(value, type.domain.base, context, binding, type.domain.typmod);
     return base && intoDomain(base, type, binding);
   }
   if (value.type.domain) return convert(asBase(value), type, context, binding, typmod);
-  if (value.type === Types.unknown) {
-    if (value.kind === 'constant') {
-      binding.checkSteps(String(value.value));
-      return checkDomains(binding.parameters.read(value, type, typmod), binding);
-    }
-    if (value.kind === 'parameter') return checkDomains(binding.parameters.infer(value, type), binding);
+  if (value.type === Types.unknown && value.kind === 'constant') {
+    binding.checkSteps(String(value.value));
+    return checkDomains(binding.parameters.read(value, type, typmod), binding);
   }
   if (type.declaredBy && value.type.fields && !value.type.declaredBy)
     return convertRecord(value, type, context, binding);

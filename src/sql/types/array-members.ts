@@ -98,6 +98,11 @@ export function sendMember(member: Value, type: Type, out: ByteWriter): void {
   out.int32At(start - 4, out.end - start);
 }
 
+/** The oids of users' types differ between databases, so binary data is held only to those of built-in types. */
+export function namesOtherType(oid: number, expected: Type): boolean {
+  return oid !== expected.oid && Math.max(oid, expected.oid) < 10_000;
+}
+
 export function badBinary(message: string): SqlError {
   return new SqlError(SqlState.invalidBinaryRepresentation, message);
 }

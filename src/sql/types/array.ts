@@ -4,7 +4,7 @@ import type { ByteWriter } from '../../base/bytes.ts';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { atOnce, sliceOver, type Task, UnpausedWork } from '../../base/task.ts';
 import { formatArray, parseArray } from './array-literal.ts';
-import { badBinary, sendMember, unitsToFormat } from './array-members.ts';
+import { badBinary, namesOtherType, sendMember, unitsToFormat } from './array-members.ts';
 import {
   type ArrayValue,
   checkDimensionCount,
@@ -128,7 +128,7 @@ function* receiveArray(bytes: Buffer, element: Type): Task<ArrayValue> {
   checkDimensionCount(depth);
   if (int32() >>> 1 !== 0) throw badBinary('invalid array flags');
   const oid = int32() >>> 0;
-  if (oid !== element.oid) {
+  if (namesOtherType(oid, element)) {
     const message = `binary data has array element type ${oid} instead of expected ${element.oid} (${element.sqlName})`;
     throw new SqlError(SqlState.datatypeMismatch, message);
   }

@@ -6,7 +6,7 @@
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend, UnpausedWork } from '../../base/task.ts';
-import { badBinary, type Members } from './array-members.ts';
+import { badBinary, type Members, namesOtherType } from './array-members.ts';
 import { checkCompositeBytes } from './array-size.ts';
 import { recordOf } from './record.ts';
 import { splitRecord } from './record-literal.ts';
@@ -76,8 +76,7 @@ function receiveFields(fields: readonly Required<Field>[], bytes: Buffer): Membe
   const values = fields.map((field, i) => {
     work.add(1);
     const oid = int32() >>> 0;
-    // The oids of users' types differ between databases, so only those of built-in types can be held to.
-    if (oid !== field.type.oid && Math.max(oid, field.type.oid) < 10_000) {
+    if (namesOtherType(oid, field.type)) {
       const message = `binary data has type ${oid} instead of expected ${field.type.oid} (${field.type.sqlName}) in record column ${i + 1}`;
       throw new SqlError(SqlState.datatypeMismatch, message);
     }

@@ -70,14 +70,15 @@ const SEARCHES: Record<string, Search> = {
   },
 };
 
-async function load(clients: readonly pg.Client[], rowCount: number): Promise<void> {
+async function load(clients: readonly pg.Client[], rowCount: number, hasWords: boolean): Promise<void> {
   const random = randomFrom(2);
   const pick = (count: number, skew = 1): number => Math.floor(count * random() ** skew);
   const create =
-    'CREATE TABLE items (id integer PRIMARY KEY, doc jsonb, tags text[], body text, words tsvector, span int4range)';
-  const insert = `INSERT INTO items SELECT id, doc::jsonb, tags::text[], body, to_tsvector('english', body), int4range(id * 10, id * 10 + 25)
+    'CREATE TABLE items (id integer PRIMARY KEY, doc jsonb, tags text[], body text, span int4range)';
+  const insert = `INSERT INTO items SELECT id, doc::jsonb, tags::text[], body, int4range(id * 10, id * 10 + 25)
     FROM unnest($1::integer[], $2::text[], $3::text[], $4::text[]) AS given (id, doc, tags, body)`;
-  for (const client of clients) await client.query(create);
+  const addWords = "ALTER TABLE items ADD words tsvector GENERATED ALWAYS AS (to_tsvector('english', body)) STORED";
+  for (const client of clients) await client.query(hasWords ? `${create}; ${addWords}` : create);
   for (let first = 0; first < rowCount; first += ROWS_PER_INSERT) {
     const ids = Array.from({ length: Math.min(ROWS_PER_INSERT, rowCount - first) }, (_, i) => first + i);
     const tags = ids.map(() => [`tag${pick(TAGS)}`, `tag${pick(TAGS)}`]);
@@ -125,7 +126,7 @@ export async function run(settings: SearchSettings): Promise<Report> {
   await withPair(settings, 1, async (...databases) => {
     const clients = await Promise.all(databases.map((database) => database.connect()));
     progress('loading');
-    await load(clients, settings.rows);
+    await load(clients, settings.rows, wanted('text @@'));
     for (const [name, search] of Object.entries(SEARCHES).filter(([each]) => wanted(each))) {
       progress(name);
       const stint = await measure(clients[0], name, search, settings.seconds);

@@ -62,7 +62,11 @@ REINDEX SCHEMA public;
 CLUSTER list;
 CLUSTER list USING list_pos_key;
 CLUSTER stay USING stay_room_during_excl;
+ALTER TABLE list REPLICA IDENTITY USING INDEX list_pkey;
+ALTER TABLE stay REPLICA IDENTITY USING INDEX stay_pkey;
+ALTER TABLE cage REPLICA IDENTITY FULL;
+SELECT relname, relreplident, 'a' ~<~ relname::text FROM pg_class WHERE relname IN ('list', 'stay', 'cage');
 ALTER INDEX list_pos_key SET (fillfactor = 50);
 SELECT conname, contype, condeferrable, condeferred, conperiod, conkey, pg_get_constraintdef(c.oid), pg_get_indexdef(conindid),
-  indisunique, indisexclusion, indimmediate, indisclustered
+  indisunique, indisexclusion, indimmediate, indisclustered, indisreplident
 FROM pg_constraint c JOIN pg_index ON indexrelid = conindid WHERE conrelid::regclass::text ~ '^(stay|cage|page|list|price)' ORDER BY conname;

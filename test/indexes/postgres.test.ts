@@ -104,6 +104,17 @@ describeWith(['initdb', 'psql'], 'indexes', () => {
     expect((await client.query('CHECK DATABASE')).rows).toEqual([]);
   });
 
+  test('a load that single entries would make too large rebuilds the index, and is searched meanwhile', async () => {
+    const client = await node.createDatabase('loaded');
+    await (await node.connect()).query("ALTER DATABASE loaded SET max_transaction_size = '32MB'");
+    await client.query(`CREATE TABLE t (id int, a int[], seen bigint); CREATE INDEX ON t USING gin (a);
+      CREATE FUNCTION seen(n int) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM t WHERE a @> ARRAY[-n]); END';
+      INSERT INTO t SELECT n, '{${Array.from({ length: 500 }, (_, i) => i)}}'::int[] || -n, CASE n WHEN 1500 THEN seen(900) END
+      FROM generate_series(1, 1500) n`);
+    const { rows } = await client.query("SELECT id, seen FROM t WHERE a @> '{-1500,7}'");
+    expect(rows).toEqual([{ id: 1500, seen: '1' }]);
+  });
+
   test('concurrent writers never leave two rows that overlap', async () => {
     const first = await node.createDatabase('raced');
     await first.query('CREATE TABLE t (during int4range, EXCLUDE USING gist (during WITH &&))');

@@ -89,8 +89,6 @@ test.each<[keyof typeof LIMITS, string, (limit: number) => string]>([
 
 test.each([
   'CREATE TABLE u () INHERITS (t)',
-  'CREATE TABLE u (a int UNIQUE DEFERRABLE)',
-  'CREATE TABLE u (a int, EXCLUDE (a WITH =))',
   'CREATE TABLE u (a int CHECK (a > 0) NOT ENFORCED)',
   'CREATE TABLE u (s text COLLATE "en_US")',
   'CREATE TABLE u (a int) TABLESPACE fast',

@@ -22,7 +22,7 @@ import { refuseIfMaterialized } from './materialized-views.ts';
 import { changeOwner } from './owners.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rowSecurityChange } from './policies.ts';
-import { changeOptions, markClustered } from './reindex.ts';
+import { changeOptions, markClustered, setReplicaIdentity } from './reindex.ts';
 import { rewriteTables } from './table-rows.ts';
 import { checkLoggable } from './temporary.ts';
 import { FIRING_COMMANDS, setFiring } from './triggers.ts';
@@ -160,8 +160,9 @@ export function* applyAll(edit: SchemaEdit, table: Table, commands: readonly Alt
   yield* applyEach([...inStage('foreign key'), ...inStage('rest')]);
 }
 
-function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name }: AlterTableCmd): void {
-  if (subtype === 'AT_ClusterOn' || subtype === 'AT_DropCluster') markClustered(edit, asStored(relation), name);
+function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name, def }: AlterTableCmd): void {
+  if (subtype === 'AT_ReplicaIdentity') setReplicaIdentity(edit, asStored(relation), def);
+  else if (subtype === 'AT_ClusterOn' || subtype === 'AT_DropCluster') markClustered(edit, asStored(relation), name);
   else if (name !== undefined) requireColumn(asStored(relation), name);
 }
 

@@ -51,6 +51,8 @@ export function* dropObjects(
   { objects = [], removeType, behavior, missing_ok, concurrent }: DropStmt,
 ): Task {
   if (concurrent) refuseInTransactionBlock(edit, 'DROP INDEX CONCURRENTLY');
+  if (concurrent && (objects.length > 1 || behavior === 'DROP_CASCADE'))
+    throw new SqlError(SqlState.featureNotSupported, 'DROP INDEX CONCURRENTLY takes one index, without CASCADE');
   const found: SchemaObject[] = [];
   for (const name of objects) {
     const result =

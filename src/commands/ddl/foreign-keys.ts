@@ -5,6 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { isPause, spend, type Task } from '../../base/task.ts';
 import { identifies, isKey } from '../../executor/schema/indexes.ts';
+import { newestRows } from '../../executor/write/newest-rows.ts';
 import { type Reference, referencesFrom } from '../../executor/write/reference.ts';
 import { asParentValues, castToParent } from '../../executor/write/reference-casts.ts';
 import { hasParent, missingParent } from '../../executor/write/reference-checks.ts';
@@ -19,7 +20,6 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import type { SchemaEdit } from './edit.ts';
 import { checkIndexWidth } from './indexes.ts';
 import { chooseConstraintName } from './naming.ts';
-import { newestRows } from './table-rows.ts';
 import { checkReferencePersistence } from './temporary.ts';
 
 const ACTIONS: Record<string, ReferentialAction> = {

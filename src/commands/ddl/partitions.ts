@@ -94,7 +94,7 @@ export function attachIndex(edit: SchemaEdit, parent: Index, { name }: Partition
   if (serving !== index) {
     if (!serving.awaits) throw refusal(`Another index is already attached for partition "${table.name}".`);
     if (index.parent && !index.awaits) throw refusal(`Index "${index.name}" is already attached to another index.`);
-    if (!isDefinedAs(index, parent))
+    if (!isDefinedAs({ ...index, constraint: parent.constraint && index.constraint }, parent))
       throw new SqlError(SqlState.invalidObjectDefinition, message, { detail: 'The index definitions do not match.' });
     edit.put({ ...serving, parent: index.parent, awaits: index.parent ? serving.awaits : undefined });
   }

@@ -13,6 +13,7 @@ import { type Header, SCHEMA_FORMAT, type SchemaCache } from '../../executor/sch
 import { topmostIndex } from '../../executor/schema/indexes.ts';
 import { HEADER_OID, keyOfOid, SCHEMA_TREE, VERSION_COUNTER } from '../../executor/schema/layout.ts';
 import { IndexWriter } from '../../executor/write/index-writer.ts';
+import { newestRows } from '../../executor/write/newest-rows.ts';
 import { rowFunctionOf } from '../../executor/write/stored-expression.ts';
 import { belongsIn, descend, targetOf, type WriteTarget } from '../../executor/write/target.ts';
 import { buildTerms } from '../../executor/write/term-builder.ts';
@@ -36,7 +37,6 @@ import type { Store, Transaction } from '../../storage/contract.ts';
 import { advance, withPages } from '../../storage/pages/miss.ts';
 import type { Database } from '../../tenant/database.ts';
 import { nextCount, putEntry } from './edit.ts';
-import { newestRows } from './table-rows.ts';
 
 /** Of the writes in one commit, counting what a transaction spends on keeping each. */
 const BATCH_BYTES = 1024 * 1024;
@@ -288,24 +288,17 @@ export class Recomputation {
   }
 
   private *refillTerms(writer: TermWriter, table: Table): Task {
-    const keyParts = tableKeyParts(table, this.schema);
     let batch = this.begin();
     try {
       batch.clear(writer.tree);
-      yield* buildTerms(
-        this.frameIn(this.transaction),
-        writer,
-        newestRows(this, table, 10),
-        (row, out) => writeKey(keyParts, table.key, row, out),
-        (key, value) => {
-          batch.add(writer.tree, key, value);
-          if (batch.writtenBytes < BATCH_BYTES / 4) return undefined;
-          this.checkWanted();
-          const full = batch;
-          batch = this.begin();
-          return this.commit(full);
-        },
-      );
+      yield* buildTerms(this.frameIn(this.transaction), writer, table, newestRows(this, table, 10), (key, value) => {
+        batch.add(writer.tree, key, value);
+        if (batch.writtenBytes < BATCH_BYTES / 4) return undefined;
+        this.checkWanted();
+        const full = batch;
+        batch = this.begin();
+        return this.commit(full);
+      });
       yield* this.commit(batch);
     } finally {
       batch.rollback();
@@ -353,8 +346,8 @@ export class Recomputation {
     if (!fits || (yield* withPages(() => target.writer.claim(frame, row)))) return false;
     yield* withPages(() => target.writer.insert(frame, row));
     yield* withPages(() => source.writer.delete(frame, row));
-    yield* target.writer.writeTerms(frame, undefined, row);
-    yield* source.writer.writeTerms(frame, row, undefined);
+    for (const index of target.writer.inverted) yield* index.write(frame, ...target.writer.withKeys(undefined, row));
+    for (const index of source.writer.inverted) yield* index.write(frame, ...source.writer.withKeys(row, undefined));
     return true;
   }
 

@@ -1,9 +1,10 @@
-// REINDEX and CLUSTER, and the options of an index that ALTER can change.
+// REINDEX and CLUSTER, and the marks and options of an index that ALTER can change.
 
 import type { AlterTableCmd, ClusterStmt, Node, ReindexStmt } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
+import { isKey } from '../../executor/schema/indexes.ts';
 import {
   asKind,
   asStored,
@@ -12,6 +13,7 @@ import {
   resolveNamespace,
 } from '../../sql/bind/command-names.ts';
 import { bodiesOf, bodyOf, checkTablespace, optionFlag, optionsOf, optionText } from '../../sql/bind/command-syntax.ts';
+import { expressionsIn, positionsIn } from '../../sql/schema/edges.ts';
 import type { Index, Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import { Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
@@ -101,11 +103,16 @@ export function cluster(edit: SchemaEdit, { relation, indexname, params }: Clust
   markClustered(edit, table, indexname);
 }
 
-function requireClusterable({ schema }: SchemaEdit, table: Table, name: string): Index {
+function requireIndexOf({ schema }: SchemaEdit, table: Table, name: string): Index {
   const index = schema.relation(table.namespace, name);
   if (!index) throw new SqlError(SqlState.undefinedObject, `index "${name}" for table "${table.name}" does not exist`);
   if (index.kind !== 'index' || index.table !== table.oid)
     throw new SqlError(SqlState.wrongObjectType, `"${name}" is not an index for table "${table.name}"`);
+  return index;
+}
+
+function requireClusterable(edit: SchemaEdit, table: Table, name: string): Index {
+  const index = requireIndexOf(edit, table, name);
   if (index.method && index.method !== 'gist') {
     const message = `cannot cluster on index "${name}" because access method does not support clustering`;
     throw new SqlError(SqlState.featureNotSupported, message);
@@ -122,6 +129,29 @@ export function markClustered(edit: SchemaEdit, table: Table, name: string | und
   for (const index of edit.schema.indexesOf(table)) {
     if (!!index.isClustered !== (index === chosen)) edit.put({ ...index, isClustered: index === chosen || undefined });
   }
+}
+
+const REPLICA_IDENTITIES: Readonly<Record<string, Table['replicaIdentity']>> = { f: 'full', n: 'nothing', i: 'index' };
+
+export function setReplicaIdentity(edit: SchemaEdit, table: Table, def: Node | undefined): void {
+  const { identity_type = 'd', name } = bodyOf(def, 'ReplicaIdentityStmt') ?? {};
+  const chosen = name === undefined ? undefined : requireIndexOf(edit, table, name);
+  if (chosen && !isKey(chosen))
+    throw new SqlError(SqlState.wrongObjectType, `cannot use non-unique index "${name}" as replica identity`);
+  if (chosen?.timing || chosen?.predicate || expressionsIn(chosen?.parts ?? []).length > 0) {
+    const message = `cannot use non-immediate, partial or expression index "${name}" as replica identity`;
+    throw new SqlError(SqlState.featureNotSupported, message);
+  }
+  const nullable = positionsIn(chosen?.parts ?? []).find((position) => !table.columns[position].notNull);
+  if (nullable !== undefined) {
+    const message = `index "${name}" cannot be used as replica identity because column "${table.columns[nullable].name}" is nullable`;
+    throw new SqlError(SqlState.wrongObjectType, message);
+  }
+  for (const index of edit.schema.indexesOf(table)) {
+    if (index.isReplicaIdentity || index === chosen)
+      edit.put({ ...index, isReplicaIdentity: index === chosen || undefined });
+  }
+  edit.put({ ...table, replicaIdentity: REPLICA_IDENTITIES[identity_type] });
 }
 
 /** ALTER INDEX ... SET and RESET. */

@@ -2,12 +2,13 @@
 
 import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
+import { isPause, type Task } from '../../base/task.ts';
 import { tableKeyParts, writeKey } from '../../executor/rows/key-codec.ts';
 import { tableCodec } from '../../executor/rows/row-codec.ts';
 import { requireSnapshotIsNewest } from '../../executor/schema/transaction-schema.ts';
 import { Exclusion, isCheckedByExclusion } from '../../executor/write/exclusion.ts';
 import { IndexWriter } from '../../executor/write/index-writer.ts';
+import { newestRows } from '../../executor/write/newest-rows.ts';
 import { TableWriter } from '../../executor/write/table-writer.ts';
 import { nextRowid } from '../../executor/write/target.ts';
 import { buildTerms } from '../../executor/write/term-builder.ts';
@@ -18,23 +19,8 @@ import type { Index, Storage, Table } from '../../sql/schema/objects.ts';
 import { leavesOf } from '../../sql/schema/partitions.ts';
 import { ownerOf } from '../../sql/schema/privileges.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
-import { advance, withPages } from '../../storage/pages/miss.ts';
+import { withPages } from '../../storage/pages/miss.ts';
 import type { SchemaEdit } from './edit.ts';
-
-/** The newest rows of a table that is not partitioned, and the pauses that the caller is to pass on. */
-export function* newestRows(
-  edit: Pick<SchemaEdit, 'schema' | 'transaction'>,
-  table: Table,
-  unitsPerRow: number,
-): Generator<Row | Pause, void, undefined> {
-  const codec = tableCodec(table, edit.schema);
-  const cursor = edit.transaction.latest.scan(table.storage, undefined, undefined, false);
-  for (let step = yield* advance(cursor); step !== 'end'; step = yield* advance(cursor)) {
-    if (step === 'entry') yield codec.decode(cursor.value);
-    if (sliceOver(unitsPerRow + table.columns.length)) yield;
-  }
-  if (sliceOver(20 + table.columns.length)) yield;
-}
 
 /** Gives the first table, of `table` and its partitions, that holds a row which passes the test. */
 export function* findLeafWith(
@@ -82,8 +68,8 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
     return yield* buildTerms(
       frame,
       terms,
+      table,
       newestRows(edit, table, 10),
-      (row, out) => writeKey(keyParts, table.key, row, out),
       (key, value) => void transaction.add(tree, key, value),
     );
   }

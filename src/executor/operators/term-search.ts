@@ -10,13 +10,13 @@ import type { Scan, TermCondition } from '../../sql/plan/plan.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { Cursor } from '../../storage/contract.ts';
-import { advance } from '../../storage/pages/miss.ts';
+import { advance, withPages } from '../../storage/pages/miss.ts';
 import { Intersection, PostingCursor, type Postings, type Search, TermList, Union } from '../collections/postings.ts';
 import { NO_ROW } from '../expressions/evaluator.ts';
 import { compileWithoutSubqueries } from '../expressions/pausing.ts';
 import type { PureFrame } from '../frame.ts';
 import { prefixEnd } from '../rows/key-codec.ts';
-import { Form, MANY_TERMS, storedPrefix, storedTerm, termIn, writeTerm } from '../rows/term-codec.ts';
+import { Form, MANY_TERMS, SUSPENDED, storedPrefix, storedTerm, termIn, writeTerm } from '../rows/term-codec.ts';
 
 /** Gives the keys of the rows to test, or undefined for all. */
 export type SearchOpener = (frame: PureFrame, memory: MemoryBudget) => Task<Cursor | undefined>;
@@ -34,6 +34,7 @@ export function compileSearch({ table, index, search }: Scan, schema: Schema): S
   const tree = index.storage;
   const args = search.args.map((arg) => compileWithoutSubqueries(arg, []));
   return function* open(frame, memory) {
+    if (yield* withPages(() => frame.view.get(tree, SUSPENDED))) return undefined;
     const values: Value[] = [];
     for (const arg of args) values.push(arg.pauses ? yield* arg.evaluate(NO_ROW, frame) : arg.evaluate(NO_ROW, frame));
     const shared = { reader: frame.view, tree, readsLeft: 0 };

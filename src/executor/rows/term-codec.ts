@@ -5,7 +5,7 @@
 // 3. Each term of each row is in a single entry or in a block. A value with too many terms has `MANY_TERMS` instead.
 
 import { createHash } from 'node:crypto';
-import { type ByteReader, type ByteWriter, copyBytes, type Span } from '../../base/bytes.ts';
+import { type ByteReader, type ByteWriter, copyBytes, type Span, spanOf } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 
 export const Form = { block: 0, single: 1 } as const;
@@ -13,6 +13,9 @@ export type Form = (typeof Form)[keyof typeof Form];
 
 /** No other term is stored as this. Every search includes it. */
 export const MANY_TERMS = '\x01\x03';
+
+/** The key of the entry which says that the index is out of date. No index has so many parts. */
+export const SUSPENDED: Span = spanOf(Buffer.of(0xff));
 
 const WHOLE_CHARACTERS = 48;
 const KEPT_CHARACTERS = 40;

@@ -15,6 +15,7 @@ import { noteChanged, requireUnchanged } from './rewritten-rows.ts';
 import type { RowChecker } from './row-checks.ts';
 import { type Blocked, type Conflict, type TableWriter, tryLock, waitFor } from './table-writer.ts';
 import { belongsIn, finishRow, finishRowInSteps, leafFor, nextRowid, type WriteTarget } from './target.ts';
+import { maintainTerms } from './term-maintenance.ts';
 import { captureRow, queueRow } from './trigger-events.ts';
 import type { Occasion } from './triggers.ts';
 import { concurrentWrite, partitionViolation } from './violations.ts';
@@ -110,7 +111,7 @@ export function* storeRow(
     for (let blocked = yield* withPages(insert); blocked; blocked = yield* withPages(insert))
       yield* waitFor(frame, blocked);
   }
-  if (leaf.writer.inverted.length > 0) yield* leaf.writer.writeTerms(frame, undefined, row);
+  if (leaf.writer.inverted.length > 0) yield* maintainTerms(frame, leaf.writer, undefined, row);
   noteStored(frame, leaf, row);
   return undefined;
 }
@@ -149,7 +150,7 @@ export function* updateRow(
       yield* waitFor(frame, blocked);
     }
   }
-  if (writer.inverted.length > 0) yield* writer.writeTerms(frame, before, after);
+  if (writer.inverted.length > 0) yield* maintainTerms(frame, writer, before, after);
   noteRemoved(frame, leaf, before, leaf, after);
   noteStored(frame, leaf, after, before);
   if (writer.changesKey(before, after)) frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
@@ -180,7 +181,7 @@ function* moveRow(
   yield* requireUnchanged(frame, leaf, before, 'updated');
   if (leaf.exclusions.length > 0) yield* protectRemoved(frame, leaf, before, leaf.exclusions);
   writer.delete(frame, before);
-  yield* writer.writeTerms(frame, before, undefined);
+  yield* maintainTerms(frame, writer, before, undefined);
   noteChanged(frame, leaf, before);
   noteRemoved(frame, leaf, before, isKept ? newLeaf : undefined, after);
   frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
@@ -206,7 +207,7 @@ export function* deleteRow(
   if (triggers?.firesBefore || callsRoutines) yield* requireUnchanged(frame, leaf, row, 'deleted');
   if (leaf.exclusions.length > 0) yield* protectRemoved(frame, leaf, row, leaf.exclusions);
   leaf.writer.delete(frame, row);
-  if (leaf.writer.inverted.length > 0) yield* leaf.writer.writeTerms(frame, row, undefined);
+  if (leaf.writer.inverted.length > 0) yield* maintainTerms(frame, leaf.writer, row, undefined);
   noteRemoved(frame, leaf, row);
   if (!occasion) return true;
   noteChanged(frame, leaf, row);

@@ -17,7 +17,7 @@ import { type KeyPart, tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { type RowCodec, tableCodec } from '../rows/row-codec.ts';
 import { type TreeUsage, usageFor } from '../schema/usage.ts';
 import { checkKeySize, IndexWriter } from './index-writer.ts';
-import { TermWriter } from './term-writer.ts';
+import { type KeyedRow, TermWriter } from './term-writer.ts';
 import { concurrentWrite, uniqueViolation } from './violations.ts';
 
 export interface Blocked {
@@ -65,7 +65,7 @@ export class TableWriter {
   private constructor(
     readonly table: Table,
     readonly indexes: readonly IndexWriter[],
-    /** Whoever stores or removes a row is to call `writeTerms` for these. */
+    /** Whoever stores or removes a row writes these afterwards, since that may pause. */
     readonly inverted: readonly TermWriter[],
     schema: Schema,
   ) {
@@ -169,17 +169,10 @@ export class TableWriter {
     this.usage.deletes++;
   }
 
-  /** After `insert`, `update` or `delete`. Unlike those, it may pause. */
-  *writeTerms(frame: WriteFrame, before: Row | undefined, after: Row | undefined): Task {
-    const oldRowKey = before && this.keyOf(before);
-    const newRowKey = after && (before && !this.changesKey(before, after) ? oldRowKey : this.keyOf(after));
-    for (const index of this.inverted) {
-      yield* index.write(
-        frame,
-        oldRowKey && { row: before, key: oldRowKey },
-        newRowKey && { row: after as Row, key: newRowKey },
-      );
-    }
+  /** The two share one key object if their keys are the same. */
+  withKeys(before: Row | undefined, after: Row | undefined): [KeyedRow | undefined, KeyedRow | undefined] {
+    const old = before && { row: before, key: this.keyOf(before) };
+    return [old, after && { row: after, key: old && !this.changesKey(old.row, after) ? old.key : this.keyOf(after) }];
   }
 
   keyOf(row: Row): Span {

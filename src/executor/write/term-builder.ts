@@ -3,10 +3,12 @@
 
 import { ByteWriter, type Span } from '../../base/bytes.ts';
 import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
+import type { Table } from '../../sql/schema/objects.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { NO_KEY } from '../collections/postings.ts';
 import { Reservation } from '../collections/reservation.ts';
-import type { PureFrame } from '../frame.ts';
+import type { WriteFrame } from '../frame.ts';
+import { tableKeyParts, writeKey } from '../rows/key-codec.ts';
 import { Form, writeDifference } from '../rows/term-codec.ts';
 import type { TermWriter } from './term-writer.ts';
 
@@ -23,12 +25,14 @@ const TERM_BYTES = 160;
 const POSTING_BYTES = 12;
 
 export function* buildTerms(
-  frame: PureFrame,
+  frame: WriteFrame,
   writer: TermWriter,
+  table: Table,
   rows: Iterable<Row | Pause>,
-  writeKey: (row: Row, out: ByteWriter) => void,
   sink: EntrySink,
 ): Task {
+  const keyParts = tableKeyParts(table, frame.names.schema);
+  const writeRowKey = (row: Row, out: ByteWriter): void => writeKey(keyParts, table.key, row, out);
   const memory = new Reservation(frame.memory);
   const lists = new HeldLists(writer, sink);
   try {
@@ -49,7 +53,7 @@ export function* buildTerms(
               number = -1;
             }
           }
-          if (number < 0) number = lists.addRow(row, writeKey);
+          if (number < 0) number = lists.addRow(row, writeRowKey);
           const full = lists.add(place, term, number);
           if (full) yield* lists.store(place, term, full);
           if (sliceOver(2)) yield;
@@ -78,9 +82,9 @@ class HeldLists {
     this.lists = writer.parts.map(() => new Map());
   }
 
-  addRow(row: Row, writeKey: (row: Row, out: ByteWriter) => void): number {
+  addRow(row: Row, writeRowKey: (row: Row, out: ByteWriter) => void): number {
     const start = this.keys.end;
-    writeKey(row, this.keys);
+    writeRowKey(row, this.keys);
     this.heldBytes += POSTING_BYTES + 2 * (this.keys.end - start);
     return this.keyEnds.push(this.keys.end) - 1;
   }

@@ -70,8 +70,9 @@ export class TermWriter {
     return terms;
   }
 
-  /** For a row that was inserted, deleted or updated. If its key stays, only the terms that changed are written. */
-  *write(frame: WriteFrame, before: KeyedRow | undefined, after: KeyedRow | undefined): Task {
+  /** Gives the number of entries that it wrote. If the row's key stays, those are only for the terms that changed. */
+  *write(frame: WriteFrame, before: KeyedRow | undefined, after: KeyedRow | undefined): Task<number> {
+    let count = 0;
     const { transaction } = frame;
     const stays = before !== undefined && before.key === after?.key;
     for (let place = 0; place < this.parts.length; place++) {
@@ -79,14 +80,19 @@ export class TermWriter {
       const old = before ? yield* this.termsOf(frame, before.row, place) : NO_TERMS;
       const current = after ? yield* this.termsOf(frame, after.row, place) : NO_TERMS;
       for (const term of old) {
-        if (before && !(stays && current.has(term))) transaction.delete(this.tree, this.keyOf(place, term, before.key));
         if (sliceOver(8)) yield;
+        if (!before || (stays && current.has(term))) continue;
+        transaction.delete(this.tree, this.keyOf(place, term, before.key));
+        count++;
       }
       for (const term of current) {
-        if (after && !(stays && old.has(term))) transaction.add(this.tree, this.keyOf(place, term, after.key), NO_KEY);
         if (sliceOver(8)) yield;
+        if (!after || (stays && old.has(term))) continue;
+        transaction.add(this.tree, this.keyOf(place, term, after.key), NO_KEY);
+        count++;
       }
     }
+    return count;
   }
 
   /** Valid until the next call or pause. */

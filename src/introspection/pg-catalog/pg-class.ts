@@ -43,7 +43,7 @@ function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
     relchecks: () => lineageOf(schema, table).reduce((count, { checks }) => count + checks.length, 0),
     relhastriggers: () => hasTriggers(table, schema),
     relhassubclass: schema.partitionsOf(table).length > 0,
-    relreplident: 'd',
+    relreplident: table.replicaIdentity?.[0] ?? 'd',
     relrowsecurity: table.rowSecurity,
     relforcerowsecurity: table.forcesRowSecurity,
     reloftype: table.ofType,
@@ -91,6 +91,7 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     ...(relation.kind === 'index' && {
       relam: ACCESS_METHODS[relation.method ?? 'btree'],
       reloptions: relation.options ?? null,
+      relhassubclass: schema.partitionsOf(schema.get('table', relation.table)).length > 0,
       relispartition: relation.parent !== undefined,
     }),
   };

@@ -40,6 +40,7 @@ function describeIndex(index: Index, schema: Schema): Entry {
     indnkeyatts: index.parts.length,
     indisunique: isKey(index),
     indisexclusion: !!index.parts[0].operator,
+    indisreplident: index.isReplicaIdentity,
     indisclustered: index.isClustered,
     indnullsnotdistinct: index.nullsNotDistinct,
     indisprimary: index.constraint === 'primary',

@@ -244,10 +244,13 @@ export const catalogDetails: Library = {
     ),
     asking('pg_get_replica_identity_index', [regclass], regclass, ({ schema }, id: Oid) => {
       const table = schema.find(id);
-      return (
-        (table?.kind === 'table' && schema.indexesOf(table).find(({ constraint }) => constraint === 'primary')?.oid) ||
-        null
-      );
+      if (table?.kind !== 'table') return null;
+      const found = schema
+        .indexesOf(table)
+        .find(({ constraint, timing, isReplicaIdentity }) =>
+          table.replicaIdentity ? isReplicaIdentity : constraint === 'primary' && !timing,
+        );
+      return found?.oid ?? null;
     }),
     // A relation has no file of its own, and no collation has versions.
     asking('pg_relation_filenode', [regclass], oid, () => null),

@@ -148,6 +148,8 @@ export interface Table extends Named, RowTyped {
   readonly foreignKeys: readonly ForeignKey[];
   /** After DISABLE TRIGGER ALL, writes to it neither check foreign keys nor set off their actions. */
   readonly skipsForeignKeys?: boolean;
+  /** Kept only to be shown and dumped. */
+  readonly replicaIdentity?: 'full' | 'nothing' | 'index';
   readonly rowSecurity?: boolean;
   /** Its policies then hold for its owner too. */
   readonly forcesRowSecurity?: boolean;
@@ -180,9 +182,10 @@ export interface Index extends Named {
   readonly nullsNotDistinct: boolean;
   readonly constraint?: 'primary' | 'unique' | 'exclusion';
   readonly timing?: 'deferrable' | 'deferred';
-  /** These two are kept only to be shown and dumped. Each option is `name=value`. */
+  /** These three are kept only to be shown and dumped. Each option is `name=value`. */
   readonly options?: readonly string[];
   readonly isClustered?: boolean;
+  readonly isReplicaIdentity?: boolean;
   readonly constraintOid?: Oid;
   readonly constraintComment?: string;
   readonly predicate?: StoredExpression;

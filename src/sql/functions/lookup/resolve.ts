@@ -253,7 +253,7 @@ const NAMES = new Set(
   sind strip system_user tand to_ascii unistr`.split(/\s+/),
 );
 
-const OPERATORS = new Set(['@?', '@@', '~<~', '~<=~', '~>~', '~>=~']);
+const OPERATORS = new Set(['@?', '@@']);
 
 function isLackingFunction(name: string): boolean {
   return NAMES.has(name) || FAMILIES.test(name);

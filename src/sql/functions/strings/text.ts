@@ -4,7 +4,7 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 import { chargeSteps, Work } from '../../../base/task.ts';
 import { checkInt4 } from '../../types/integer.ts';
 import { Types } from '../../types/registry/builtin.ts';
-import { countCharacters, isHighSurrogate, skipCharacters, spendOnText } from '../../types/string.ts';
+import { compareText, countCharacters, isHighSurrogate, skipCharacters, spendOnText } from '../../types/string.ts';
 import { trimPadding } from '../../types/text.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
@@ -147,6 +147,11 @@ export const textFunctions: Library = {
   operators: [
     scalar('||', [text, text], text, (_, a: string, b: string) => concatenate(a, b)),
     scalar('^@', [text, text], bool, startsWith),
+    // Those of text_pattern_ops, which compare by code point under any collation.
+    scalar('~<~', [text, text], bool, (_, a: string, b: string) => compareText(a, b) < 0),
+    scalar('~<=~', [text, text], bool, (_, a: string, b: string) => compareText(a, b) <= 0),
+    scalar('~>=~', [text, text], bool, (_, a: string, b: string) => compareText(a, b) >= 0),
+    scalar('~>~', [text, text], bool, (_, a: string, b: string) => compareText(a, b) > 0),
   ],
   functions: [
     ...lengths,

@@ -73,8 +73,7 @@ const SEARCHES: Record<string, Search> = {
 async function load(clients: readonly pg.Client[], rowCount: number, hasWords: boolean): Promise<void> {
   const random = randomFrom(2);
   const pick = (count: number, skew = 1): number => Math.floor(count * random() ** skew);
-  const create =
-    'CREATE TABLE items (id integer PRIMARY KEY, doc jsonb, tags text[], body text, span int4range)';
+  const create = 'CREATE TABLE items (id integer PRIMARY KEY, doc jsonb, tags text[], body text, span int4range)';
   const insert = `INSERT INTO items SELECT id, doc::jsonb, tags::text[], body, int4range(id * 10, id * 10 + 25)
     FROM unnest($1::integer[], $2::text[], $3::text[], $4::text[]) AS given (id, doc, tags, body)`;
   const addWords = "ALTER TABLE items ADD words tsvector GENERATED ALWAYS AS (to_tsvector('english', body)) STORED";

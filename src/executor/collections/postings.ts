@@ -5,6 +5,7 @@
 import { ByteReader, ByteWriter, compareSpans, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 import type { Cursor, Reader, Tree } from '../../storage/contract.ts';
+import { PageMiss } from '../../storage/pages/miss.ts';
 import { Form, finishKey, readDifference } from '../rows/term-codec.ts';
 
 export type Step = ReturnType<Cursor['next']>;
@@ -201,6 +202,8 @@ export class PostingCursor implements Cursor {
   readonly key = NO_KEY;
   value = NO_KEY;
   private readonly target = new ByteWriter();
+  /** Keys that were found early, so that their rows could be read ahead. */
+  private readonly ahead: Span[] = [];
 
   constructor(
     private readonly search: Search,
@@ -210,6 +213,22 @@ export class PostingCursor implements Cursor {
   }
 
   next(): Step {
+    if (this.ahead.length === 0) return this.find();
+    this.value = this.ahead.shift() as Span;
+    return 'entry';
+  }
+
+  upcoming(count: number): Span[] {
+    try {
+      while (this.ahead.length < count && this.find() === 'entry') this.ahead.push(spanOf(copyOf(this.value)));
+    } catch (error) {
+      // The list carries on from there when its turn comes.
+      if (!(error instanceof PageMiss)) throw error;
+    }
+    return this.ahead.slice(0, count);
+  }
+
+  private find(): Step {
     const step = this.list.seek(this.target);
     // Not before the seek, or a step that keeps missing pages would never end, and would hold them all.
     this.search.readsLeft = READS_PER_STEP;

@@ -305,6 +305,7 @@ const table = record<Table>({
     skipsForeignKeys: absent,
   },
   ...{ owner: absent, acl: absent, columnAcls: absent, rowSecurity: absent, forcesRowSecurity: absent },
+  replicaIdentity: absent,
 });
 
 /** A part orders the index's keys by their types, which for an expression may be those of no column. */

@@ -45,8 +45,8 @@ export function* maintainTerms(
   }
 }
 
-function isWorthRebuilding({ store }: Frame, { tree }: TableWriter, { rows }: Tally): boolean {
-  return rows * REBUILT_PER_WRITTEN_ROW >= store.sizeOf(tree).entries;
+function isWorthRebuilding({ names }: Frame, { table }: TableWriter, { rows }: Tally): boolean {
+  return rows * REBUILT_PER_WRITTEN_ROW >= names.rowCount(table);
 }
 
 function* suspend(frame: Frame, writer: TableWriter, index: TermWriter): Task<boolean> {

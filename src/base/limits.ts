@@ -60,6 +60,8 @@ export const LIMITS = {
   /** Instructions of a regular expression times characters of the text that it searches. */
   regexSearchCost: 1_000_000,
   cachedRegexes: 64,
+  /** Words and operators of a tsquery or an ltxtquery. */
+  searchQueryNodes: 4000,
 
   // Dates, JSON and arrays
   arrayElements: 100_000,

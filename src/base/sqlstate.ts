@@ -20,6 +20,7 @@ export const SqlState = {
   invalidTimeZoneDisplacementValue: '22009',
   invalidUseOfEscapeCharacter: '2200C',
   sequenceGeneratorLimitExceeded: '2200H',
+  zeroLengthCharacterString: '2200F',
   substringError: '22011',
   divisionByZero: '22012',
   invalidPrecedingOrFollowingSize: '22013',

@@ -87,6 +87,11 @@ export const TYPE_SAMPLES: Readonly<Record<string, readonly string[]>> = {
   regtype: ['23'],
   regnamespace: ['11'],
   regrole: ['-'],
+  citext: ['Añb', 'aÑB', 'b', ''],
+  hstore: ['a=>1, "b c"=>NULL, a=>2', '', '"\\"" => "x\\\\y", ü=>""', 'a=>"NULL"'],
+  ltree: ['Top.a_1.b-2', '', 'Top.a', 'Top.a-b', 'Top.a.b'],
+  lquery: ['*.a|b@*.!c%{1,2}.*{,3}', 'a.*{2}'],
+  ltxtquery: ['a & (b@* | !c%)', '!(a | b)'],
 };
 
 /** Arrays of one sample: plain, with another lower bound, and of two dimensions. */

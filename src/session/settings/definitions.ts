@@ -50,6 +50,9 @@ const OTHER_DEFINITIONS = [
   setting('bytea_output', 'hex', oneOf('escape', 'hex'), 'How bytea is written.'),
   setting('extra_float_digits', '1', value.integer(-15, 3), 'Above zero, floats are written exactly.'),
   setting('default_table_access_method', 'heap', accessMethod, 'Where new tables live: memory, or else on disk.'),
+  setting('pg_trgm.similarity_threshold', '0.3', value.real(0, 1), 'The least similarity for which % is true.'),
+  setting('pg_trgm.word_similarity_threshold', '0.6', value.real(0, 1), 'The same for <% and %>.'),
+  setting('pg_trgm.strict_word_similarity_threshold', '0.5', value.real(0, 1), 'The same for <<% and %>>.'),
 
   // Every value of these is honoured, since each only permits, or governs, something that Stint never does.
   setting('synchronous_commit', 'on', commitLevel, 'Commits are synced whatever this says.'),

@@ -55,7 +55,9 @@ function findComparedTypes(left: Type, right: Type): [Type, Type] | undefined {
     return [isFloat(left) ? left : Types.float8, isFloat(right) ? right : Types.float8];
   }
   if (left.category === 'S' && right.category === 'S') {
-    const common = left === Types.varchar || right === Types.varchar ? Types.bpchar : Types.text;
+    const common = [Types.varchar, Types.bpchar].every((type) => type === left || type === right)
+      ? Types.bpchar
+      : Types.text;
     return [common, common];
   }
   if ([left, right].includes(Types.char) && (left.category === 'S' || right.category === 'S'))

@@ -3,12 +3,14 @@
 import type { A_Indices, Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { OMITTED_BOUND } from '../functions/arrays/subscripts.ts';
+import { hstoreAssignment, hstoreSubscript } from '../functions/extensions/hstore.ts';
 import { constant } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { checkDimensionCount } from '../types/array-shape.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
+import { hstoreType } from '../types/search/hstore.ts';
 import type { Type } from '../types/type.ts';
-import { callNamed } from './calls.ts';
+import { callNamed, callOf } from './calls.ts';
 import { coerce, settleUnknown, tryCoerce } from './coercion.ts';
 import { bindField, fieldsOf } from './composites.ts';
 import { asBase } from './domains.ts';
@@ -34,6 +36,14 @@ function bindJsonStep({ is_slice, uidx }: A_Indices, scope: Scope): Expression {
     return coerce(step, Types.text, 'assignment', scope.binding);
   }
   throw mismatch(`subscript type ${step.type.sqlName} is not supported`);
+}
+
+function bindHstoreKey(indices: readonly A_Indices[], scope: Scope): Expression {
+  if (indices.length !== 1 || indices[0].is_slice)
+    throw new SqlError(SqlState.featureNotSupported, 'hstore allows only one subscript');
+  const key = tryCoerce(bindExpression(indices[0].uidx, scope), Types.text, 'assignment', scope.binding);
+  if (key) return key;
+  throw mismatch('hstore subscript must have type text');
 }
 
 /** If any subscript is a slice then all are, and `[n]` means `[1:n]`. A slice gives two arguments. */
@@ -65,6 +75,10 @@ export function bindSubscripts(given: Expression, indices: readonly A_Indices[],
       (outer, step) => callNamed('jsonb_extract_path', [outer, bindJsonStep(step, scope)], binding),
       value,
     );
+  }
+  if (value.type === hstoreType) {
+    const types = { args: [hstoreType, Types.text], result: Types.text };
+    return callOf({ routine: hstoreSubscript, types }, [value, bindHstoreKey(indices, scope)], binding);
   }
   const array = value.type === Types.name ? callNamed('name_characters', [value], binding) : value;
   const { isSlice, args } = bindIndices(array.type, indices, scope);
@@ -120,6 +134,11 @@ export function assignPart(
     const path = indices.map((step) => bindJsonStep(step, scope));
     const part = replacing(constant(null, Types.jsonb), subject);
     return callNamed('jsonb_assign', [whole, { kind: 'array', args: path, type: arrayOf(Types.text) }, part], binding);
+  }
+  if (whole.type === hstoreType) {
+    const types = { args: [hstoreType, Types.text, Types.text], result: hstoreType };
+    const args = [whole, bindHstoreKey(indices, scope), replacing(constant(null, Types.text), subject)];
+    return callOf({ routine: hstoreAssignment, types }, args, binding);
   }
   const { isSlice, args } = bindIndices(whole.type, indices, scope);
   const part = replacing(callNamed(isSlice ? 'array_slice' : 'array_subscript', [whole, ...args], binding), subject);

@@ -128,6 +128,8 @@ export interface Type<T = Datum> {
   /** Only interval reads the typmod, as in `INTERVAL '3' DAY`. The caller still applies it to the result. */
   parse(text: string, context: FormatContext, typmod?: number): T;
   format(value: T, context: FormatContext): string;
+  /** Only for an extension's type that is more than a string in JSON. */
+  toJson?(value: T): string;
   /** The wire protocol's binary form. `receive` checks its input, and keeps no reference to it. */
   receive(bytes: Buffer): T;
   send(value: T, out: ByteWriter): void;

@@ -7,12 +7,28 @@ import type { Row } from '../../types/type.ts';
 import type { Routine } from '../routine.ts';
 import { type Library, setOf } from '../routine.ts';
 import { btreeGin, btreeGist } from './btree-classes.ts';
+import { citext } from './citext.ts';
 import type { ExtensionDefinition } from './definition.ts';
+import { fuzzystrmatch } from './fuzzystrmatch.ts';
+import { hstore } from './hstore.ts';
+import { ltree } from './ltree.ts';
 import { pgStatStatements } from './pg-stat-statements.ts';
+import { pgTrgm } from './pg-trgm.ts';
 import { pgcrypto } from './pgcrypto.ts';
 import { uuidOssp } from './uuid-ossp.ts';
 
-const DEFINITIONS: readonly ExtensionDefinition[] = [btreeGin, btreeGist, pgStatStatements, pgcrypto, uuidOssp];
+const DEFINITIONS: readonly ExtensionDefinition[] = [
+  btreeGin,
+  btreeGist,
+  citext,
+  fuzzystrmatch,
+  hstore,
+  ltree,
+  pgStatStatements,
+  pgTrgm,
+  pgcrypto,
+  uuidOssp,
+];
 
 export const EXTENSIONS: ReadonlyMap<string, ExtensionDefinition> = new Map(
   DEFINITIONS.map((each) => [each.name, each]),

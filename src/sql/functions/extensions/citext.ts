@@ -6,10 +6,17 @@ import { Types } from '../../types/registry/builtin.ts';
 import { foldCase } from '../../types/search/letters.ts';
 import { compareText, countCharacters, writeTextKey } from '../../types/string.ts';
 import { text as textType, trimPadding } from '../../types/text.ts';
-import type { Value } from '../../types/type.ts';
 import { regexPatterns } from '../patterns/functions.ts';
 import { likePatterns } from '../patterns/like.ts';
-import { type CallFrame, type CallTypes, type Formal, type Routine, scalar } from '../routine.ts';
+import {
+  aggregate,
+  type CallFrame,
+  type CallTypes,
+  type Formal,
+  type Routine,
+  type ScalarRoutine,
+  scalar,
+} from '../routine.ts';
 import { textFunctions } from '../strings/text.ts';
 import { type ExtensionDefinition, versionsUpTo } from './definition.ts';
 
@@ -33,9 +40,8 @@ function adapted<R extends Routine>(
   const isOnTexts = ({ args }: R): boolean => args.length === count && args.every((arg) => arg === text);
   const builtin = routines?.find((each) => each.name === name && isOnTexts(each)) as R;
   const bind = ({ result }: CallTypes): unknown => {
-    const { bind: bindBuiltin } = builtin as { bind(types: CallTypes): (frame: CallFrame, ...args: Value[]) => unknown };
-    const body = bindBuiltin({ args: Array.from({ length: count }, () => text), result });
-    return (frame: CallFrame, ...args: string[]) => body(frame, ...adapt(...args));
+    const body = (builtin as ScalarRoutine).bind({ args: Array.from({ length: count }, () => text), result });
+    return (frame: CallFrame, ...args: string[]) => body(frame, ...(adapt(...args) as never[]));
   };
   return { ...builtin, ...declared, bind };
 }
@@ -46,7 +52,12 @@ const matchers = [type, text].flatMap((pattern) =>
       adapted(likePatterns.operators, [`${not}~~`, 2], { name: `${not}~~${star}`, args: [type, pattern] }, (...args) =>
         args.map(foldCase),
       ),
-      adapted(regexPatterns.operators, [`${not}~*`, 2], { name: `${not}~${star}`, args: [type, pattern] }, (...args) => args),
+      adapted(
+        regexPatterns.operators,
+        [`${not}~*`, 2],
+        { name: `${not}~${star}`, args: [type, pattern] },
+        (...args) => args,
+      ),
     ]),
   ),
 );
@@ -60,6 +71,14 @@ function regexFunctions(name: string, ...others: Formal[]): Routine[] {
       `i${given[args.length] ?? ''}`,
     ]),
   );
+}
+
+function extreme(name: string, sign: number): Routine {
+  return aggregate<string | null>(name, [type], type, {
+    start: () => null,
+    add: (best, _, value: string) => (best !== null && sign * compare(best, value) > 0 ? best : value),
+    finish: (best) => best,
+  });
 }
 
 const literally = (pattern: string): string => `***=${pattern}`;
@@ -84,7 +103,10 @@ function splitPart(_: CallFrame, value: string, separator: string, place: number
 /** The arguments of `translate`, with each character to replace given in lower and in upper case. */
 function inBothCases(value: string, from: string, to: string): string[] {
   chargeSteps(30 * (from.length + to.length));
-  const cases = Array.from(from, (each) => foldCase(each) + (each.toUpperCase().length > each.length ? each : each.toUpperCase()));
+  const cases = Array.from(
+    from,
+    (each) => foldCase(each) + (each.toUpperCase().length > each.length ? each : each.toUpperCase()),
+  );
   return [value, cases.join(''), Array.from(to, (each) => each + each).join('')];
 }
 
@@ -105,17 +127,19 @@ export const citext: ExtensionDefinition = {
     scalar('citext_cmp', [type, type], int4, (_, a: string, b: string) => Math.sign(compare(a, b))),
     scalar('citext_eq', [type, type], bool, (_, a: string, b: string) => compare(a, b) === 0),
     scalar('citext_ne', [type, type], bool, (_, a: string, b: string) => compare(a, b) !== 0),
+    extreme('min', -1),
+    extreme('max', 1),
     scalar('strpos', [type, type], int4, position),
     ...['regexp_match', 'regexp_matches', 'regexp_split_to_array', 'regexp_split_to_table'].flatMap((name) =>
       regexFunctions(name),
     ),
     ...regexFunctions('regexp_replace', text),
-    adapted(regexPatterns.functions, ['regexp_replace', 4], { name: 'replace', args: [type, type, type] }, (value, from, to) => [
-      value,
-      literally(from),
-      to,
-      'gi',
-    ]),
+    adapted(
+      regexPatterns.functions,
+      ['regexp_replace', 4],
+      { name: 'replace', args: [type, type, type] },
+      (value, from, to) => [value, literally(from), to, 'gi'],
+    ),
     scalar('split_part', [type, type, int4], text, splitPart),
     adapted(textFunctions.functions, ['translate', 3], { name: 'translate', args: [type, type, text] }, inBothCases),
   ],

@@ -50,7 +50,7 @@ function soundex(_: CallFrame, name: string): string {
   for (let at = 1; at < letters.length && code.length < 4; at++) {
     if (digitAt(at) > 0 && digitAt(at) !== digitAt(at - 1)) code += digitAt(at);
   }
-  return code && code.padEnd(4, '0');
+  return code === '' ? '' : code.padEnd(4, '0');
 }
 
 function difference(frame: CallFrame, a: string, b: string): number {
@@ -60,7 +60,8 @@ function difference(frame: CallFrame, a: string, b: string): number {
 
 function limitedMetaphone(_: CallFrame, word: string, length: number): string {
   if (word === '') return '';
-  if (Buffer.byteLength(word) > LONGEST) throw invalidParameter(`argument exceeds the maximum length of ${LONGEST} bytes`);
+  if (Buffer.byteLength(word) > LONGEST)
+    throw invalidParameter(`argument exceeds the maximum length of ${LONGEST} bytes`);
   if (length > LONGEST) throw invalidParameter(`output exceeds the maximum length of ${LONGEST} bytes`);
   if (length <= 0) throw new SqlError(SqlState.zeroLengthCharacterString, 'output cannot be empty string');
   chargeSteps(100 * word.length);

@@ -103,7 +103,12 @@ export const hstoreAssignment = scalar(
 
 function valuesAt(_: CallFrame, packed: string, keys: ArrayValue): Value {
   const map = mapOf(packed);
-  return checkedArray(shaped(keys.map((key) => map.get(key as string) ?? null), keys.dimensions));
+  return checkedArray(
+    shaped(
+      keys.map((key) => map.get(key as string) ?? null),
+      keys.dimensions,
+    ),
+  );
 }
 
 function contains(_: CallFrame, whole: string, part: string): boolean {
@@ -145,21 +150,22 @@ const exists = (_: CallFrame, packed: string, key: string): boolean => pairsOf(p
 const isDefined = (frame: CallFrame, packed: string, key: string): boolean => valueAt(frame, packed, key) !== null;
 
 /** Each is an operator and a function. */
-const OPERATORS: readonly (readonly [symbol: string, name: string, args: Formal[], result: Type, body: Body<Value>])[] = [
-  ['->', 'fetchval', [type, text], text, valueAt],
-  ['->', 'slice_array', [type, texts], texts, valuesAt],
-  ['?', 'exist', [type, text], bool, exists],
-  ['?|', 'exists_any', [type, texts], bool, hasKeys('some')],
-  ['?&', 'exists_all', [type, texts], bool, hasKeys('every')],
-  ['@>', 'hs_contains', [type, type], bool, contains],
-  ['<@', 'hs_contained', [type, type], bool, (frame, part: string, whole: string) => contains(frame, whole, part)],
-  ['||', 'hs_concat', [type, type], type, (_, a: string, b: string) => packPairs([...pairsOf(b), ...pairsOf(a)])],
-  ['-', 'delete', [type, text], type, (_, packed: string, key: string) => withKeys(packed, [key], false)],
-  ['-', 'delete', [type, texts], type, (_, packed: string, keys: Texts) => withKeys(packed, keys, false)],
-  ['-', 'delete', [type, type], type, withoutPairs],
-  ['%%', 'hstore_to_array', [type], texts, (_, packed: string) => checkedArray(pairsOf(packed).flat())],
-  ['%#', 'hstore_to_matrix', [type], texts, toMatrix],
-];
+const OPERATORS: readonly (readonly [symbol: string, name: string, args: Formal[], result: Type, body: Body<Value>])[] =
+  [
+    ['->', 'fetchval', [type, text], text, valueAt],
+    ['->', 'slice_array', [type, texts], texts, valuesAt],
+    ['?', 'exist', [type, text], bool, exists],
+    ['?|', 'exists_any', [type, texts], bool, hasKeys('some')],
+    ['?&', 'exists_all', [type, texts], bool, hasKeys('every')],
+    ['@>', 'hs_contains', [type, type], bool, contains],
+    ['<@', 'hs_contained', [type, type], bool, (frame, part: string, whole: string) => contains(frame, whole, part)],
+    ['||', 'hs_concat', [type, type], type, (_, a: string, b: string) => packPairs([...pairsOf(b), ...pairsOf(a)])],
+    ['-', 'delete', [type, text], type, (_, packed: string, key: string) => withKeys(packed, [key], false)],
+    ['-', 'delete', [type, texts], type, (_, packed: string, keys: Texts) => withKeys(packed, keys, false)],
+    ['-', 'delete', [type, type], type, withoutPairs],
+    ['%%', 'hstore_to_array', [type], texts, (_, packed: string) => checkedArray(pairsOf(packed).flat())],
+    ['%#', 'hstore_to_matrix', [type], texts, toMatrix],
+  ];
 
 const keyTerm = (key: string): string => `k${key}`;
 const pairTerm = ([key, value]: Pair): string => (value === null ? `n${key}` : `v${key.length} ${key}${value}`);
@@ -184,14 +190,17 @@ export const hstore: ExtensionDefinition = {
     { from: type, to: json, context: 'explicit', convert: toJson },
     { from: type, to: jsonb, context: 'explicit', convert: toJsonb },
   ],
-  operators: [
-    ...OPERATORS.map(([symbol, , ...rest]) => scalar(symbol, ...rest)),
-    { ...populateRecord, name: '#=' },
-  ],
+  operators: [...OPERATORS.map(([symbol, , ...rest]) => scalar(symbol, ...rest)), { ...populateRecord, name: '#=' }],
   functions: [
     ...OPERATORS.map(([, ...rest]) => scalar(...rest)),
     ...['hstore', 'tconvert'].map((name) =>
-      scalar(name, [text, text], type, (_, key: Value, value: Value) => (key === null ? null : packPairs([pairOf(key, value)])), NULLABLE),
+      scalar(
+        name,
+        [text, text],
+        type,
+        (_, key: Value, value: Value) => (key === null ? null : packPairs([pairOf(key, value)])),
+        NULLABLE,
+      ),
     ),
     scalar('hstore', [texts, texts], type, fromArrays, NULLABLE),
     scalar('hstore', [texts], type, fromArray),

@@ -56,6 +56,8 @@ export function termsOfQuery(query: LabelQuery): TermQuery {
 }
 
 export function termsOfLevels(levels: readonly Level[]): TermQuery {
-  const required = levels.filter(({ choices, isNegated, count }) => choices.length > 0 && !isNegated && count?.[0] !== 0);
+  const required = levels.filter(
+    ({ choices, isNegated, count }) => choices.length > 0 && !isNegated && count?.[0] !== 0,
+  );
   return { kind: 'and', args: required.map(({ choices }) => ({ kind: 'or', args: choices.map(termsOfQuery) })) };
 }

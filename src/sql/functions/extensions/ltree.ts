@@ -4,7 +4,15 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 import { Work } from '../../../base/task.ts';
 import { type ArrayValue, dimensionsOf, subscriptError } from '../../types/array-shape.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import { labelsOf, lqueryType, ltreeType, ltxtqueryType, MOST_LABELS, parseLabelQuery, parseLevels } from '../../types/search/ltree.ts';
+import {
+  labelsOf,
+  lqueryType,
+  ltreeType,
+  ltxtqueryType,
+  MOST_LABELS,
+  parseLabelQuery,
+  parseLevels,
+} from '../../types/search/ltree.ts';
 import { keepingLast, tooLarge } from '../../types/search/packing.ts';
 import type { Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
@@ -125,7 +133,8 @@ const tests = [
 
 /** A path's term holds only its start, so that a deep path's ancestors stay few. It ends in a dot unless it is cut. */
 const TERM_CHARACTERS = 200;
-const pathTerm = (path: string): string => (path === '' ? 'p' : [...`p${path.slice(0, 2 * TERM_CHARACTERS)}.`].slice(0, TERM_CHARACTERS).join(''));
+const pathTerm = (path: string): string =>
+  path === '' ? 'p' : [...`p${path.slice(0, 2 * TERM_CHARACTERS)}.`].slice(0, TERM_CHARACTERS).join('');
 
 function ancestorTerms(path: string): TermQuery {
   const term = pathTerm(path);
@@ -140,12 +149,19 @@ function* termsOf(path: string): Iterable<string> {
 const indexed: IndexedOperator[] = [
   { symbol: '=', argument: type, query: (path: string) => hasTerm(pathTerm(path)) },
   { symbol: '@>', argument: type, query: ancestorTerms },
-  { symbol: '<@', argument: type, query: (path: string) => (path === '' ? EVERY_ROW : { kind: 'prefix', prefix: pathTerm(path) }) },
+  {
+    symbol: '<@',
+    argument: type,
+    query: (path: string) => (path === '' ? EVERY_ROW : { kind: 'prefix', prefix: pathTerm(path) }),
+  },
   { symbol: '~', argument: lqueryType, query: (query: string) => termsOfLevels(parseLevels(query)) },
   { symbol: '@', argument: ltxtqueryType, query: (query: string) => termsOfQuery(parseLabelQuery(query)) },
   {
     ...{ symbol: '?', argument: lqueries },
-    query: (queries: ArrayValue) => ({ kind: 'or', args: itemsOf(queries).map((query) => termsOfLevels(parseLevels(query))) }),
+    query: (queries: ArrayValue) => ({
+      kind: 'or',
+      args: itemsOf(queries).map((query) => termsOfLevels(parseLevels(query))),
+    }),
   },
 ];
 
@@ -169,7 +185,9 @@ export const ltree: ExtensionDefinition = {
   ],
   functions: [
     scalar('nlevel', [type], int4, (_, path: string) => labelsOf(path).length),
-    scalar('subltree', [type, int4, int4], type, (_, path: string, start: number, end: number) => between(labelsOf(path), start, end)),
+    scalar('subltree', [type, int4, int4], type, (_, path: string, start: number, end: number) =>
+      between(labelsOf(path), start, end),
+    ),
     scalar('subpath', [type, int4], type, subpath),
     scalar('subpath', [type, int4, int4], type, subpath),
     scalar('index', [type, type], int4, indexOf),
@@ -181,13 +199,25 @@ export const ltree: ExtensionDefinition = {
     scalar('ltree_addltree', [type, type], type, (_, a: string, b: string) => concatenate(a, b)),
     scalar('lca', [paths], type, (_, all: ArrayValue) => commonAncestor(itemsOf(all))),
     ...[2, 3, 4, 5, 6, 7, 8].map((length) =>
-      scalar('lca', Array.from({ length }, () => type), type, (_, ...all: string[]) => commonAncestor(all)),
+      scalar(
+        'lca',
+        Array.from({ length }, () => type),
+        type,
+        (_, ...all: string[]) => commonAncestor(all),
+      ),
     ),
   ],
   operatorClasses: [
     { name: 'ltree_ops', method: 'btree', type, isDefault: true, isScalar: true },
     { name: 'hash_ltree_ops', method: 'hash', type, isDefault: true, isScalar: true },
-    { name: 'gist_ltree_ops', method: 'gist', type, isDefault: true, options, inversion: { termsOf, operators: indexed } },
+    {
+      name: 'gist_ltree_ops',
+      method: 'gist',
+      type,
+      isDefault: true,
+      options,
+      inversion: { termsOf, operators: indexed },
+    },
     {
       ...{ name: 'gist__ltree_ops', method: 'gist', type: paths, isDefault: true, options },
       inversion: { termsOf: termsOfArray, operators: indexed.slice(1) },

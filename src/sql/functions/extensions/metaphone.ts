@@ -7,13 +7,14 @@ const FIRST: readonly Rule[] = [
   [/AE/y, 'E'],
   [/[GKP]N/y, 'N'],
   [/WR/y, 'R'],
-  [/W[HAEIOU]/y, 'W'],
+  [/WH/y, 'H'],
+  [/W[AEIOU]/y, 'W'],
   [/X/y, 'S'],
   ...Array.from('AEIOU', (vowel): Rule => [new RegExp(vowel, 'y'), vowel]),
 ];
 
 const LATER: readonly Rule[] = [
-  [/(?<=M)B$/y, ''],
+  [/(?<=M)B/y, ''],
   [/CI(?=A)/y, 'X'],
   [/(?<=S)C[EIY]/y, ''],
   [/C[EIY]/y, 'S'],
@@ -22,14 +23,13 @@ const LATER: readonly Rule[] = [
   [/DG(?=[EIY])/y, 'J'],
   [/(?<=[BDH]..|H...)G(?=H)/y, ''],
   [/GH/y, 'F'],
-  [/G(?=N(?![A-Z])|NE.D)/y, ''],
+  [/G(?=N(?![A-Z])|NED)/y, ''],
   [/G(?=[EIY])/y, 'J'],
   [/(?<![CGPST])H(?=[AEIOU])/y, 'H'],
   [/(?<=C)K/y, ''],
   [/P(?=H)/y, 'F'],
   [/[ST](?=I[OA])|SH|SCH(?=W)/y, 'X'],
   [/TH/y, '0'],
-  [/T(?=CH)/y, ''],
   [/[HWY](?![AEIOU])|H/y, ''],
 ];
 

@@ -7,7 +7,16 @@ import type { Value } from '../../types/type.ts';
 import type { Inversion } from '../operator-class.ts';
 import { type CallFrame, type PausingRoutine, pausing, scalar } from '../routine.ts';
 import { type ExtensionDefinition, versionsUpTo } from './definition.ts';
-import { similarity, termsOfLike, termsOfOutline, termsOfRegex, termsOfSimilar, trigramSet, trigramsOf, wordSimilarity } from './trigrams.ts';
+import {
+  similarity,
+  termsOfLike,
+  termsOfOutline,
+  termsOfRegex,
+  termsOfSimilar,
+  trigramSet,
+  trigramsOf,
+  wordSimilarity,
+} from './trigrams.ts';
 
 const { text, bool, float4 } = Types;
 
@@ -21,8 +30,18 @@ interface Measure {
 
 const MEASURES: readonly Measure[] = [
   { name: 'similarity', tests: ['%'], distances: ['<->'], of: similarity },
-  { name: 'word_similarity', tests: ['<%', '%>'], distances: ['<<->', '<->>'], of: (...args) => wordSimilarity(...args, false) },
-  { name: 'strict_word_similarity', tests: ['<<%', '%>>'], distances: ['<<<->', '<->>>'], of: (...args) => wordSimilarity(...args, true) },
+  {
+    name: 'word_similarity',
+    tests: ['<%', '%>'],
+    distances: ['<<->', '<->>'],
+    of: (...args) => wordSimilarity(...args, false),
+  },
+  {
+    name: 'strict_word_similarity',
+    tests: ['<<%', '%>>'],
+    distances: ['<<<->', '<->>>'],
+    of: (...args) => wordSimilarity(...args, true),
+  },
 ];
 
 function thresholdOf(frame: CallFrame, measure: string): number {
@@ -30,12 +49,19 @@ function thresholdOf(frame: CallFrame, measure: string): number {
 }
 
 function operatorsOf({ name, tests, distances, of }: Measure): PausingRoutine[] {
-  const measure = (side: number, frame: CallFrame, a: string, b: string): Task<number> => (side === 0 ? of(frame, a, b) : of(frame, b, a));
+  const measure = (side: number, frame: CallFrame, a: string, b: string): Task<number> =>
+    side === 0 ? of(frame, a, b) : of(frame, b, a);
   return tests.flatMap((symbol, side) => [
-    pausing(symbol, [text, text], bool, function* (frame, a: string, b: string): Task<Value> {
-      const threshold = thresholdOf(frame, name);
-      return (yield* measure(side, frame, a, b)) >= threshold;
-    }, { volatility: 'stable' }),
+    pausing(
+      symbol,
+      [text, text],
+      bool,
+      function* (frame, a: string, b: string): Task<Value> {
+        const threshold = thresholdOf(frame, name);
+        return (yield* measure(side, frame, a, b)) >= threshold;
+      },
+      { volatility: 'stable' },
+    ),
     pausing(distances[side], [text, text], float4, function* (frame, a: string, b: string): Task<Value> {
       return Math.fround(1 - (yield* measure(side, frame, a, b)));
     }),
@@ -80,7 +106,9 @@ export const pgTrgm: ExtensionDefinition = {
   functions: [
     ...MEASURES.map(({ name, of }) => pausing(name, [text, text], float4, of)),
     scalar('show_trgm', [text], arrayOf(text), showTrigrams),
-    scalar('show_limit', [], float4, (frame) => Math.fround(thresholdOf(frame, 'similarity')), { volatility: 'stable' }),
+    scalar('show_limit', [], float4, (frame) => Math.fround(thresholdOf(frame, 'similarity')), {
+      volatility: 'stable',
+    }),
     scalar('set_limit', [float4], float4, setLimit, { volatility: 'volatile' }),
   ],
   operatorClasses: [

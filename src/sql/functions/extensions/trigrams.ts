@@ -22,7 +22,8 @@ export function* trigramsOf(text: string): Generator<string> {
     const code = at < text.length ? text.charCodeAt(at) : 0x20;
     let character = isHighSurrogate(code) ? text.slice(at, at + 2) : (text[at] ?? ' ');
     at += character.length;
-    if (code !== 0 && (code < 0x61 || code > 0x7a)) character = WORD_CHARACTER.test(character) ? foldCase(character) : ' ';
+    if (code !== 0 && (code < 0x61 || code > 0x7a))
+      character = WORD_CHARACTER.test(character) ? foldCase(character) : ' ';
     if (character !== ' ' || second !== ' ') yield first + second + character;
     else if (at % 256 === 0) yield '';
     first = character === ' ' ? ' ' : second;
@@ -131,7 +132,7 @@ export function termsOfSimilar(text: string, threshold: number): TermQuery {
   const groups = Array.from({ length: trigrams.length - needed + 1 }, (): string[] => []);
   // Those that start a word are the commonest, so they go first, into the groups that get most.
   trigrams.sort((a, b) => b.lastIndexOf(' ', 1) - a.lastIndexOf(' ', 1));
-  trigrams.forEach((trigram, at) => groups[at % groups.length].push(trigram));
+  for (const [at, trigram] of trigrams.entries()) groups[at % groups.length].push(trigram);
   return { kind: 'or', args: groups.map(hasAll) };
 }
 

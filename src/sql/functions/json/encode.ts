@@ -32,6 +32,7 @@ function textOf(value: Datum, type: Type, context: FormatContext): string {
 export function encode(value: Value, type: Type, out: JsonWriter, context: FormatContext, separator = ','): JsonWriter {
   if (value === null) return out.raw('null');
   if (type.domain) return encode(value, type.domain.base, out, context, separator);
+  if (type.toJson) return out.raw(type.toJson(value));
   const { element, fields } = (type === Types.record && shapeOfRow(value as Value[])) || type;
   if (!element && !fields) {
     spend(unitsToFormat(type) - 1);

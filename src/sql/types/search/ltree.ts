@@ -108,7 +108,10 @@ function readCount(reader: Reader): Level['count'] {
   const bound = (which: string): number | undefined => {
     const digits = reader.match(/\d*/y);
     if (Number(digits) <= MOST_LABELS) return digits === '' ? undefined : Number(digits);
-    throw tooLarge('lquery syntax error', `${which} limit (${Number(digits)}) exceeds the maximum allowed (${MOST_LABELS}).`);
+    throw tooLarge(
+      'lquery syntax error',
+      `${which} limit (${Number(digits)}) exceeds the maximum allowed (${MOST_LABELS}).`,
+    );
   };
   const least = bound('Low');
   const most = reader.accept(',') ? (bound('High') ?? MOST_LABELS) : least;

@@ -40,8 +40,44 @@ export function lookUp(object: JsonObject, key: string, work: Work): Json | unde
   return object.get(key);
 }
 
+/** The engine's own parser is several times quicker, but cannot be stopped, and rounds a number of over 15 digits. */
+const NATIVE_CHARACTERS = 4096;
+const LONG_NUMBER = /[\d.]{16}/;
+
+type Parsed = null | boolean | number | string | Parsed[] | { readonly [key: string]: Parsed };
+
+function includesParsed(whole: Parsed, part: Parsed, work: Work): boolean {
+  work.add(STEPS_PER_VISIT);
+  if (typeof part !== 'object' || part === null || typeof whole !== 'object' || whole === null) return whole === part;
+  if (Array.isArray(part))
+    return (
+      Array.isArray(whole) && part.every((wanted) => whole.some((element) => includesParsed(element, wanted, work)))
+    );
+  if (Array.isArray(whole)) return false;
+  return Object.keys(part).every((key) => Object.hasOwn(whole, key) && includesParsed(whole[key], part[key], work));
+}
+
+/** The part is usually the same for row after row. */
+let lastPart: { readonly text: string; readonly value: Parsed } = { text: 'null', value: null };
+
+/** Undefined if the engine's parser does not suit the two. */
+function containsNatively(whole: string, part: string): boolean | undefined {
+  if (whole.length + part.length > NATIVE_CHARACTERS || LONG_NUMBER.test(whole)) return undefined;
+  if (part !== lastPart.text) {
+    if (LONG_NUMBER.test(part)) return undefined;
+    lastPart = { text: part, value: JSON.parse(part) };
+  }
+  spend(4 + ((whole.length + part.length) >> 3));
+  const outer: Parsed = JSON.parse(whole);
+  const inner = lastPart.value;
+  const isScalar = typeof inner !== 'object' || inner === null;
+  return includesParsed(outer, Array.isArray(outer) && isScalar ? [inner] : inner, new Work());
+}
+
 /** Only at the top does an array contain a bare scalar. */
 function contains(_: CallFrame, whole: string, part: string): boolean {
+  const answer = containsNatively(whole, part);
+  if (answer !== undefined) return answer;
   const [outer, inner] = treesOf(whole, part);
   return includes(outer, Array.isArray(outer) && !isContainer(inner) ? [inner] : inner, new Work());
 }

@@ -54,6 +54,8 @@ export const LIMITS = {
   callSteps: 4_000_000,
   /** Work on one row, where no pause is possible, after which no further call on a long value starts. */
   rowSteps: 2_400_000,
+  /** The sets that one GROUP BY stands for. */
+  groupingSets: 4096,
   /** Characters of a regular expression, and also its atoms with counted repetitions written out. */
   regexSize: 2000,
   regexDepth: 100,

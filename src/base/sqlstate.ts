@@ -11,6 +11,8 @@ export const SqlState = {
   featureNotSupported: '0A000',
   invalidGrantOperation: '0LP01',
   cardinalityViolation: '21000',
+  invalidTablesampleRepeat: '2202G',
+  invalidTablesampleArgument: '2202H',
   stringDataRightTruncation: '22001',
   stringDataLengthMismatch: '22026',
   numericValueOutOfRange: '22003',

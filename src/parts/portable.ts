@@ -372,6 +372,7 @@ const plan: Form<Plan> = union<Plan>(() => {
     insert: 'unsent',
     update: 'unsent',
     delete: 'unsent',
+    merge: 'unsent',
   };
 });
 

@@ -118,6 +118,7 @@ function compileNode(plan: Plan, compiler: Compiler): Operator {
     case 'insert':
     case 'update':
     case 'delete':
+    case 'merge':
       return compileWrite(plan, compiler);
   }
 }

@@ -1,47 +1,28 @@
 // The operators that lock rows and change them.
 
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Delete, Insert, LockRows, Target, Update } from '../../sql/plan/plan.ts';
+import type { Delete, Insert, LockRows, Merge, Target, Update } from '../../sql/plan/plan.ts';
 import { canPause, expressionsOf } from '../../sql/plan/walk.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Rows } from '../collections/batch.ts';
-import { type CompiledExpression, type Layout, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { type CompiledExpression, layoutOf, unitsOf } from '../expressions/evaluator.ts';
 import type { Compiler } from '../expressions/plan-compiler.ts';
 import type { Frame, Operator } from '../frame.ts';
-import { nullRow } from '../rows/row-codec.ts';
 import { type Assigner, compileAssignments, holds } from './assignments.ts';
 import { deleteRow, fireInstead, lockRow, type UpdateRules, updateRow } from './changes.ts';
+import { Embedding } from './embedding.ts';
 import { compileInsert } from './insert.ts';
+import { compileMerge } from './merge.ts';
 import { refuseIfRewritten } from './rewritten-rows.ts';
 import { compileRowCheck } from './row-checks.ts';
 import { descend, targetOf } from './target.ts';
 import { beginChange, endChange } from './trigger-events.ts';
 import type { Occasion } from './triggers.ts';
 
-export function compileWrite(plan: Insert | Update | Delete | LockRows, compiler: Compiler): Operator {
+export function compileWrite(plan: Insert | Update | Delete | Merge | LockRows, compiler: Compiler): Operator {
   if (plan.kind === 'insert') return compileInsert(plan, compiler);
+  if (plan.kind === 'merge') return compileMerge(plan, compiler);
   return plan.kind === 'lockRows' ? compileLockRows(plan, compiler) : compileChange(plan, compiler);
-}
-
-/** Where a table's row is among the input's columns. */
-class Embedding {
-  private readonly slots: readonly number[];
-  private readonly blank: Row;
-
-  constructor(target: Target, layout: Layout) {
-    this.slots = target.row.map((id) => layout.indexOf(id));
-    this.blank = nullRow(this.slots.length);
-  }
-
-  read(input: Row): Row {
-    const row = this.blank.slice();
-    for (let position = 0; position < row.length; position++) row[position] = input[this.slots[position]];
-    return row;
-  }
-
-  write(row: Row, input: Row): void {
-    for (let position = 0; position < row.length; position++) input[this.slots[position]] = row[position];
-  }
 }
 
 interface CompiledChange {

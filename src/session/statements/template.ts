@@ -110,6 +110,6 @@ function kindOf(tree: Tree): StatementKind {
     if (EXITS.includes(kind)) return 'exit';
     return kind === 'TRANS_STMT_BEGIN' || kind === 'TRANS_STMT_START' ? 'begin' : 'utility';
   }
-  const isQuery = 'SelectStmt' in tree || 'InsertStmt' in tree || 'UpdateStmt' in tree || 'DeleteStmt' in tree;
+  const isQuery = ['SelectStmt', 'InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt'].some((tag) => tag in tree);
   return isQuery && !isCommand(tree) ? 'query' : 'utility';
 }

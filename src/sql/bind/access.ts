@@ -165,8 +165,8 @@ export class Guard {
     scanned.filter.condition = conjunction([...restrictions.values()].flat()) ?? TRUE;
   }
 
-  /** What a row must pass to be written, or with `using`, to be changed by ON CONFLICT. */
-  check(command: 'INSERT' | 'UPDATE', clause: 'check' | 'using' = 'check'): RowCheck | undefined {
+  /** What a row must pass to be written, or with `using`, to be changed by ON CONFLICT or MERGE. */
+  check(command: PolicyCommand, clause: 'check' | 'using' = 'check', isRead = this.isRead): RowCheck | undefined {
     if (!this.hasPolicies) return undefined;
     const table = this.relation as Table;
     const root = Scope.root(this.binding);
@@ -174,7 +174,7 @@ export class Guard {
     const range = rangeOverTable(table, columns, { aliasname: table.name }, root);
     const [own, toRead] = [this.policiesFor(command, clause), this.policiesFor('SELECT', 'using')];
     const isSame = own.length === toRead.length && own.every(({ stored }, i) => stored === toRead[i].stored);
-    const lists = this.isRead && !isSame ? [own, toRead] : [own];
+    const lists = isRead && !isSame ? [own, toRead] : [own];
     const tests = lists
       .flatMap((policies) => this.bindPolicies(policies, range, columns))
       .map(({ condition, name }) => {

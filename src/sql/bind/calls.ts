@@ -36,6 +36,7 @@ import { bindField, rowOf } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { bodyResultType, inlineCall } from './function-bodies.ts';
+import { bindHypothetical, isHypothetical, withDirectArguments } from './hypothetical-sets.ts';
 import { builtinName, nameParts } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
@@ -84,7 +85,16 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   const stored = node.agg_within_group ? undefined : findStored(node, written, scope);
   if (stored) return bindStored(node, stored, written, scope);
   const args = inParameterOrder(name, written);
-  if (node.agg_within_group || isOrderedSet(name)) args.push(bindSortedArgument(node, name, args, scope));
+  if (node.agg_within_group && isHypothetical(name)) return bindHypothetical(node, name, args, scope);
+  if (node.agg_within_group || isOrderedSet(name)) {
+    const all = [...args, bindSortedArgument(node, name, scope)];
+    const callee = resolveCall(name, all);
+    return withDirectArguments(
+      bindResolved(node, name, callee, all, scope),
+      coerceArguments(callee, args, binding),
+      scope,
+    );
+  }
   // A type's name called as a function, such as date(created_at), is a cast.
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;
   const fields = args.length === 1 && !node.over && !node.agg_distinct ? baseOf(args[0].type).fields : undefined;
@@ -189,16 +199,16 @@ export function bindRowCall(call: Node, scope: Scope): Expression | undefined {
 }
 
 /** The value after WITHIN GROUP is passed as one more argument. */
-function bindSortedArgument(node: FuncCall, name: string, direct: readonly Expression[], scope: Scope): Expression {
-  if (!isOrderedSet(name)) throw unsupported(`WITHIN GROUP for ${name}`);
+function bindSortedArgument(node: FuncCall, name: string, scope: Scope): Expression {
+  if (!isOrderedSet(name)) {
+    const code = functionsByName.has(name) ? SqlState.wrongObjectType : SqlState.undefinedFunction;
+    throw new SqlError(code, `${name} is not an ordered-set aggregate, so it cannot have WITHIN GROUP`);
+  }
   if (!node.agg_within_group) {
     throw new SqlError(SqlState.wrongObjectType, `WITHIN GROUP is required for ordered-set aggregate ${name}`);
   }
   const [item, ...more] = node.agg_order ?? [];
   if (node.over || more.length > 0) throw unsupported(`${name} over a window or over several sort keys`);
-  const used = new Set<ColumnId>();
-  for (const arg of direct) columnsUsed(arg, used);
-  if (used.size > 0) throw unsupported(`a column in the fraction of ${name}`);
   return sortKey(item, (value) => bindExpression(value, scope), scope.binding).value;
 }
 
@@ -265,7 +275,7 @@ function checkDistinctCall({ args, order }: AggregateCall, binding: Binding): vo
 }
 
 /** An aggregate belongs to the innermost query whose columns or aggregates it uses. */
-function owningScope(used: ReadonlySet<ColumnId>, scope: Scope): Scope {
+export function owningScope(used: ReadonlySet<ColumnId>, scope: Scope): Scope {
   const depth = Math.max(-1, ...[...used].map((id) => scope.binding.sources[id]?.level?.depth ?? -1));
   for (let owner: Scope | undefined = scope; owner; owner = owner.parent) {
     const { level } = owner;
@@ -274,8 +284,8 @@ function owningScope(used: ReadonlySet<ColumnId>, scope: Scope): Scope {
   return scope;
 }
 
-function refuseNested(used: ReadonlySet<ColumnId>, { level }: Scope): void {
-  if (level.aggregates.some(({ column }) => used.has(column.id))) {
+export function refuseNested(used: ReadonlySet<ColumnId>, { level }: Scope): void {
+  if ([...level.aggregates, ...level.groupings].some(({ column }) => used.has(column.id))) {
     throw new SqlError(SqlState.groupingError, 'aggregate function calls cannot be nested');
   }
   if (level.windows.some(({ column }) => used.has(column.id))) {

@@ -1,7 +1,7 @@
 // WITH, recursive and data-modifying forms included.
 
 import type { CommonTableExpr, SelectStmt, WithClause } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { reference } from '../plan/build.ts';
 import type { Plan, PlanColumn, With } from '../plan/plan.ts';
 import { requireOrder, sameType } from './coercion.ts';
@@ -9,6 +9,7 @@ import { nameParts } from './names.ts';
 import { fromPlan, type Query, settleOutputs, toPlan } from './query.ts';
 import { commonTablesOf, inReadingOrder, recursionError, recursiveQueryOf } from './recursion.ts';
 import type { Level, Scope } from './scope.ts';
+import { Traversal } from './search-cycle.ts';
 import { bindSelect } from './select.ts';
 import { alignQueries } from './set-operations.ts';
 import { bindStatement } from './statement.ts';
@@ -39,7 +40,6 @@ export function bindCommonTables(
     if (definitions.some((other) => other.name === name)) {
       throw new SqlError(SqlState.duplicateAlias, `WITH query name "${name}" specified more than once`);
     }
-    if (node.search_clause || node.cycle_clause) throw unsupported('SEARCH and CYCLE', node.location);
     const writes = !('SelectStmt' in ctequery);
     if (writes && outer.level.depth > 0) {
       throw new SqlError(
@@ -48,6 +48,8 @@ export function bindCommonTables(
       );
     }
     const recursion = recursive && recursiveQueryOf(node);
+    if (!recursion && (node.search_clause || node.cycle_clause))
+      throw new SqlError(SqlState.syntaxError, 'WITH query is not recursive', { location: node.location });
     const query = recursion ? bindRecursive(node, recursion, scope) : bindStatement(ctequery, scope.nested());
     const plan = toPlan(query, binding);
     binding.inherit(plan);
@@ -88,15 +90,27 @@ function bindRecursive(node: CommonTableExpr, select: SelectStmt, outer: Scope):
   const { larg = {}, rarg = {} } = select;
   const id = binding.newId();
   return withCommonTables(select.withClause, outer.nested(), (scope) => {
-    const start = settleOutputs(bindSelect(larg, scope.nested()), binding);
+    const first = settleOutputs(bindSelect(larg, scope.nested()), binding);
+    const isTraversed = node.search_clause ?? node.cycle_clause;
+    if (isTraversed && larg.larg) {
+      const message = 'with a SEARCH or CYCLE clause, the left side of the UNION must be a SELECT';
+      throw new SqlError(SqlState.featureNotSupported, message);
+    }
+    const traversal = isTraversed && new Traversal(node, renamed(toPlan(first, binding).columns, node), scope);
+    const start = traversal?.start(first) ?? first;
     const left = toPlan(start, binding);
     const readers: Level[] = [];
     const read = ({ level }: Scope): readonly PlanColumn[] => {
       readers.push(level);
       return renamed(left.columns, node);
     };
-    const stepScope = scope.defining(name, { id, reference: read }).nested();
-    const [aligned, step] = alignQueries(start, bindSelect(rarg, stepScope), 'UNION', binding);
+    const stepScope = scope.defining(name, { id, reference: read, traversal }).nested();
+    const [aligned, step] = alignQueries(
+      start,
+      traversal?.step(rarg, stepScope) ?? bindSelect(rarg, stepScope),
+      'UNION',
+      binding,
+    );
     if (readers.some((level) => level.aggregates.length > 0)) {
       throw recursionError("aggregate functions are not allowed in a recursive query's recursive term");
     }

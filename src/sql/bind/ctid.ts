@@ -25,7 +25,7 @@ export function ctidOf(key: () => Expression[], binding: Binding): () => Express
   };
 }
 
-function callOver(args: Expression[]): Expression {
+export function callOver(args: Expression[]): Expression {
   const types = { args: args.map(({ type }) => type), result: Types.tid };
   const isInteger = args.length === 1 && INTEGERS.includes(args[0].type);
   const locate = (_: unknown, ...values: Datum[]): Int8 => {

@@ -19,9 +19,11 @@ import { bindCall, bindRowCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
 import { bindComparison, share } from './comparisons.ts';
 import { bindArray, bindIndirection, bindRow, fieldsOf, rowOfRange, settleRow } from './composites.ts';
+import { bindGroupingCall } from './grouping-sets.ts';
 import { bindJsonArrayQuery, bindJsonCall } from './json-constructors.ts';
 import { jsonCallOf } from './json-syntax.ts';
 import { bindLiteral } from './literals.ts';
+import { bindMergeAction } from './merge.ts';
 import { builtinName, nameParts, resolveTypeName } from './names.ts';
 import { bindOperator } from './operators.ts';
 import type { Scope } from './scope.ts';
@@ -88,6 +90,8 @@ function bindNode(node: Node, scope: Scope): Expression {
     checkCollation(node.CollateClause.collname);
     return bindExpression(node.CollateClause.arg, scope);
   }
+  if ('GroupingFunc' in node) return bindGroupingCall(node.GroupingFunc, scope);
+  if ('MergeSupportFunc' in node) return bindMergeAction(scope);
   if ('SetToDefault' in node) throw new SqlError(SqlState.syntaxError, 'DEFAULT is not allowed in this context');
   const resolved = resolvedIn<Expression>(node);
   if (resolved) return resolved.bind(scope);
@@ -100,13 +104,7 @@ function bindNode(node: Node, scope: Scope): Expression {
 export function describeSyntax(node: Node): string {
   const [tag] = Object.keys(node);
   if (tag.startsWith('Xml') || tag === 'RangeTableFunc') return 'XML expressions';
-  const names: Record<string, string | undefined> = {
-    GroupingFunc: 'GROUPING',
-    GroupingSet: 'GROUPING SETS, ROLLUP and CUBE',
-    RangeTableSample: 'TABLESAMPLE',
-    MergeStmt: 'MERGE',
-  };
-  return names[tag] ?? tag;
+  return tag;
 }
 
 function checkCollation(name: Node[] | undefined): void {

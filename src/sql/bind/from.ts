@@ -10,12 +10,14 @@ import { unify } from './coercion.ts';
 import { bindComparison } from './comparisons.ts';
 import { bindCondition, describeSyntax, located } from './expressions.ts';
 import { bindFunctions } from './from-functions.ts';
+import { fullJoin } from './full-join.ts';
 import { bindLockedQuery, locksOn } from './locking.ts';
 import { nameParts } from './names.ts';
 import { bindRelation, derivedSource, type Source } from './relations.ts';
 import type { NamedValue, Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { resolvedIn } from './stored-terms.ts';
+import { bindTableSample } from './table-sample.ts';
 
 /** `first` is the table of an UPDATE or DELETE, which the items are joined to. */
 export function bindFrom(nodes: readonly Node[], outer: Scope, first?: Source): Source {
@@ -43,6 +45,7 @@ export function bindItem(node: Node, scope: Scope): Source {
     if ('JoinExpr' in node) return bindJoin(node.JoinExpr, scope);
     if ('RangeSubselect' in node) return bindSubselect(node.RangeSubselect, scope);
     if ('RangeFunction' in node) return bindFunctions(node.RangeFunction, scope);
+    if ('RangeTableSample' in node) return bindTableSample(node.RangeTableSample, scope);
     const resolved = resolvedIn<Source>(node);
     if (resolved) return resolved.bind(scope);
     throw unsupported(describeSyntax(node));
@@ -82,7 +85,9 @@ function bindJoin(node: JoinExpr, scope: Scope): Source {
   const plan =
     jointype === 'JOIN_RIGHT'
       ? join('left', right.plan, left.plan, conditions)
-      : join(keepsRight ? 'full' : keepsLeft ? 'left' : 'inner', left.plan, right.plan, conditions);
+      : keepsRight
+        ? fullJoin(left.plan, right.plan, conditions, scope.binding)
+        : join(keepsLeft ? 'left' : 'inner', left.plan, right.plan, conditions);
   const values = [...merged, ...rest];
   if (node.alias) {
     const renames = nameParts(node.alias.colnames);

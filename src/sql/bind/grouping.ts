@@ -1,32 +1,35 @@
 // GROUP BY: restating a query's expressions over its groups, and refusing those that cannot be.
 
-import type { Node } from '@pgsql/types';
+import type { Node, SelectStmt } from '@pgsql/types';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { reference } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
-import type { AggregateCall, Plan, PlanColumn } from '../plan/plan.ts';
+import type { Aggregate, AggregateCall, Plan, PlanColumn } from '../plan/plan.ts';
 import { mapArguments } from '../plan/rewrite.ts';
 import { freeColumns, usesAny } from '../plan/walk.ts';
 import { isKind, resolveCall } from './calls.ts';
 import { requireOrder } from './coercion.ts';
 import { bindExpression, located } from './expressions.ts';
+import { expandSets, type GroupingSet, overSets } from './grouping-sets.ts';
 import { bareName, bindListItem } from './ordering.ts';
 import { withRowInputs } from './query.ts';
 import type { NamedValue, Scope } from './scope.ts';
 
-export function bindGroupBy(nodes: readonly Node[], outputs: readonly NamedValue[], outer: Scope): Expression[] {
+export interface GroupBy {
+  /** Each once. */
+  readonly values: readonly Expression[];
+  readonly sets: readonly GroupingSet[];
+}
+
+export function bindGroupBy(select: SelectStmt, outputs: readonly NamedValue[], outer: Scope): GroupBy {
   const scope = outer.within({ name: 'GROUP BY', sets: true });
   const { level, binding } = scope;
-  const items = nodes.flatMap((node) => {
-    if ('GroupingSet' in node && node.GroupingSet.kind === 'GROUPING_SET_EMPTY') return [];
-    return 'RowExpr' in node && node.RowExpr.row_format === 'COERCE_IMPLICIT_CAST' ? (node.RowExpr.args ?? []) : [node];
-  });
   const idsOf = (pending: readonly { column: PlanColumn }[]): Set<ColumnId> =>
     new Set(pending.map(({ column }) => column.id));
-  const aggregates = idsOf(level.aggregates);
+  const aggregates = idsOf([...level.aggregates, ...level.groupings]);
   const windows = idsOf(level.windows);
-  return items.map((node) =>
+  const bindValue = (node: Node): Expression =>
     located(node, () => {
       // Unlike ORDER BY, a name here means an input column before it means an output.
       const name = bareName(node);
@@ -37,8 +40,15 @@ export function bindGroupBy(nodes: readonly Node[], outputs: readonly NamedValue
       if (usesAny(value, windows))
         throw new SqlError(SqlState.windowingError, 'window functions are not allowed in GROUP BY');
       return requireOrder(value, 'equality', binding);
-    }),
-  );
+    });
+  const values: Expression[] = [];
+  const placeOf = (node: Node): number => {
+    const value = bindValue(node);
+    binding.countNodes(values.length / 64);
+    const place = values.findIndex((other) => sameExpression(other, value));
+    return place < 0 ? values.push(value) - 1 : place;
+  };
+  return { values, sets: expandSets(select.groupClause ?? [], select.groupDistinct ?? false, placeOf, binding) };
 }
 
 /** A plain column keeps its id when grouped, so that subqueries which use it need no rewriting. */
@@ -46,20 +56,21 @@ export class Grouping {
   private readonly groups: { readonly value: Expression; readonly column: PlanColumn }[] = [];
   private readonly inputs: ReadonlyMap<ColumnId, PlanColumn>;
   private readonly grouped = new Set<ColumnId>();
+  private readonly alwaysGrouped = new Set<ColumnId>();
   /** Columns that a grouped primary key determines, and which are therefore carried along. */
   private readonly dependent = new Set<PlanColumn>();
   private readonly restated = new Map<Expression, Expression>();
 
   constructor(
     private readonly input: Plan,
-    values: readonly Expression[],
+    private readonly groupBy: GroupBy,
     private readonly scope: Scope,
   ) {
     this.inputs = new Map(input.columns.map((column) => [column.id, column]));
-    for (const value of values) {
-      if (this.groupOf(value)) continue;
+    for (const [place, value] of groupBy.values.entries()) {
       const plain = value.kind === 'column' ? this.inputs.get(value.id) : undefined;
       if (plain) this.grouped.add(plain.id);
+      if (plain && groupBy.sets.every((set) => set.includes(place))) this.alwaysGrouped.add(plain.id);
       this.groups.push({ value, column: plain ?? scope.binding.newColumn('?column?', value.type) });
     }
   }
@@ -77,7 +88,24 @@ export class Grouping {
     const columns = [...this.groups, ...aggregated].map(({ column }) => column);
     const groups = this.groups.map(({ value }) => value);
     const calls = aggregated.map(({ call }) => call);
-    return withRowInputs({ kind: 'aggregate', input: this.input, groups, calls, columns }, this.scope.binding);
+    const { binding, level } = this.scope;
+    const { sets } = this.groupBy;
+    const whole: Aggregate = { kind: 'aggregate', input: this.input, groups, calls, columns };
+    const groupings = level.groupings.map(({ column, args }) => ({
+      column,
+      places: args.map((arg) => this.placeOf(arg)),
+    }));
+    return withRowInputs(
+      sets.length > 1 || groupings.length > 0 ? overSets(whole, sets, groupings, binding) : whole,
+      binding,
+    );
+  }
+
+  private placeOf(argument: Expression): number {
+    const column = this.groupOf(argument);
+    if (column) return this.groups.findIndex((group) => group.column === column);
+    const message = 'arguments to GROUPING must be grouping expressions of the associated query level';
+    throw new SqlError(SqlState.groupingError, message);
   }
 
   private groupOf(value: Expression): PlanColumn | undefined {
@@ -106,7 +134,7 @@ export class Grouping {
     if (!column || this.grouped.has(id)) return true;
     const { sources, trace, views } = this.scope.binding;
     const { key, origin } = sources[id] ?? {};
-    if (!key?.every((part) => this.grouped.has(part))) return false;
+    if (!key?.every((part) => this.alwaysGrouped.has(part))) return false;
     if (origin && views.length === 0) trace?.groupedByKey.add(origin.table);
     this.dependent.add(column);
     return true;

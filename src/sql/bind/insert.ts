@@ -88,7 +88,7 @@ function* bindRows(lists: readonly Node[], shaper: RowShaper, outer: Scope): Tas
 }
 
 /** Turns the values that an INSERT gives into whole rows of its table. */
-class RowShaper {
+export class RowShaper {
   readonly columns: readonly PlanColumn[];
   private readonly table: Table;
   /** The columns that the statement may give values for, among those of the relation that it names. */
@@ -100,7 +100,7 @@ class RowShaper {
 
   constructor(
     private readonly destination: Destination,
-    private readonly node: InsertStmt,
+    private readonly node: Pick<InsertStmt, 'cols' | 'override'>,
     private readonly scope: Scope,
   ) {
     this.table = destination.table;

@@ -40,6 +40,8 @@ function findLabel(node: Node | undefined): Label | undefined {
   if ('CaseExpr' in node) return strongOr(node.CaseExpr.defresult, 'case');
   if ('A_Expr' in node) return node.A_Expr.kind === 'AEXPR_NULLIF' ? { name: 'nullif' } : undefined;
   if ('A_ArrayExpr' in node) return { name: 'array' };
+  if ('GroupingFunc' in node) return { name: 'grouping' };
+  if ('MergeSupportFunc' in node) return { name: 'merge_action' };
   if ('RowExpr' in node) return { name: 'row' };
   if ('CoalesceExpr' in node) return { name: 'coalesce' };
   if ('MinMaxExpr' in node) return { name: node.MinMaxExpr.op === 'IS_GREATEST' ? 'greatest' : 'least' };

@@ -103,7 +103,12 @@ export function bindRelation(node: RangeVar, scope: Scope): Source {
     const own = common.reference(scope);
     const columns = fresh(own, binding);
     for (const [i, { id }] of columns.entries()) binding.sources[id] = { typmod: binding.typmodOf(reference(own[i])) };
-    return sourceOver({ kind: 'cteScan', id: common.id, name: relname, columns }, alias, scope);
+    const source = sourceOver({ kind: 'cteScan', id: common.id, name: relname, columns }, alias, scope);
+    if (!common.traversal) return source;
+    common.traversal.noteReader(columns, scope);
+    const listed = columns.length - common.traversal.added.length;
+    const values = source.ranges[0].values.map((value, i) => ({ ...value, isUnlisted: i >= listed }));
+    return { ...source, ranges: [{ ...source.ranges[0], values }] };
   }
   const transition = schemaname ? undefined : bindTransitionTable(relname, alias, scope);
   if (transition) return transition;

@@ -11,6 +11,8 @@ import type { Binding } from './binding.ts';
 export interface NamedValue {
   readonly name: string;
   readonly value: Expression;
+  /** `*` leaves it out. */
+  readonly isUnlisted?: boolean;
 }
 
 /** A FROM item as names see it. */
@@ -54,12 +56,15 @@ export interface PendingSet {
 /** One SELECT. Its calls over many rows are gathered here, and stand in its expressions as columns. */
 export class Level {
   readonly aggregates: { readonly column: PlanColumn; readonly call: AggregateCall }[] = [];
+  readonly groupings: { readonly column: PlanColumn; readonly args: readonly Expression[] }[] = [];
   readonly windows: PendingWindow[] = [];
   readonly sets: PendingSet[] = [];
   readonly namedWindows = new Map<string, WindowDef>();
   /** Its FOR UPDATE clauses, and those of the query that it is merged into. */
   readonly locks: LockingClause[] = [];
   ranges: readonly Range[] = [];
+  /** Set while the RETURNING of a MERGE is bound. */
+  mergeAction: Expression | undefined;
 
   constructor(readonly depth: number) {}
 }
@@ -80,6 +85,11 @@ export interface Clause {
 export interface CommonTable {
   readonly id: number;
   reference(from: Scope): readonly PlanColumn[];
+  /** Within a query that has SEARCH or CYCLE, the columns that those add, and what is told of the query's own reader. */
+  readonly traversal?: {
+    readonly added: readonly string[];
+    noteReader(columns: readonly PlanColumn[], at: Scope): void;
+  };
 }
 
 export class Scope {
@@ -163,7 +173,7 @@ export class Scope {
     }
     const ranges =
       alias === undefined ? this.ranges.filter((range) => !range.qualifiedOnly) : [this.requireRange(alias)];
-    const values = ranges.flatMap((range) => range.values);
+    const values = ranges.flatMap((range) => range.values).filter(({ isUnlisted }) => !isUnlisted);
     this.binding.countNodes(values.length / 4);
     for (const { value } of values) this.binding.access.noteRead(value);
     return values;

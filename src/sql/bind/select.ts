@@ -66,22 +66,22 @@ function bindSimpleSelect(node: SelectStmt, outer: Scope): Query {
   const { binding, level } = scope;
   declareWindows(node.windowClause, scope);
   let outputs = bindOutputs(node.targetList, scope);
-  if (node.distinctClause) {
+  if (node.distinctClause || node.groupClause?.some((item) => 'GroupingSet' in item)) {
     outputs = outputs.map(({ name, value }) => ({ name, value: settleUnknown(value, binding) }));
   }
   let plan = bindWhere(node.whereClause, from.plan, scope);
   const having =
     node.havingClause && bindCondition(node.havingClause, scope.within({ name: 'HAVING', aggregates: true }), 'HAVING');
   let ordering = bindOrdering(node, outputs, scope);
-  const groups = bindGroupBy(node.groupClause ?? [], outputs, scope);
+  const groups = bindGroupBy(node, outputs, scope);
 
   if (level.depth === 0 && !node.distinctClause && level.windows.length === 0) binding.topRanges = from.ranges;
 
-  const grouped = setsBehind(groups, level.sets);
+  const grouped = setsBehind(groups.values, level.sets);
   let sets = level.sets.filter((set) => !grouped.includes(set));
   let { windows } = level;
   plan = planSets(plan, grouped, binding);
-  if (node.groupClause || having || level.aggregates.length > 0) {
+  if (node.groupClause || having || level.aggregates.length > 0 || level.groupings.length > 0) {
     const grouping = new Grouping(plan, groups, scope);
     const { restate } = grouping;
     outputs = outputs.map(({ name, value }) => ({ name, value: restate(value) }));

@@ -6,6 +6,7 @@ import type { StatementPlan } from '../plan/statement.ts';
 import { describeSyntax } from './expressions.ts';
 import type { StoredStatement } from './function-bodies.ts';
 import { bindInsert } from './insert.ts';
+import { bindMerge } from './merge.ts';
 import type { Query } from './query.ts';
 import type { Scope } from './scope.ts';
 import { bindSelect } from './select.ts';
@@ -15,6 +16,7 @@ import { bindDelete, bindUpdate } from './update.ts';
 export function commandOf(node: Node): StatementPlan['command'] {
   if ('InsertStmt' in node) return 'INSERT';
   if ('UpdateStmt' in node) return 'UPDATE';
+  if ('MergeStmt' in node) return 'MERGE';
   return 'DeleteStmt' in node ? 'DELETE' : 'SELECT';
 }
 
@@ -28,6 +30,7 @@ export function bindStatement(node: Node, scope: Scope): Query {
   }
   if ('UpdateStmt' in node) return bindUpdate(node.UpdateStmt, scope);
   if ('DeleteStmt' in node) return bindDelete(node.DeleteStmt, scope);
+  if ('MergeStmt' in node) return bindMerge(node.MergeStmt, scope);
   if (!('InsertStmt' in node)) throw unsupported(describeSyntax(node));
   const task = bindInsert(node.InsertStmt, scope);
   for (;;) {

@@ -10,6 +10,7 @@ import type { Relation } from '../schema/objects.ts';
 import type {
   ColumnTerm,
   FunctionSource,
+  GroupItem,
   JoinSource,
   QueryTree,
   SelectTree,
@@ -36,6 +37,12 @@ export const LOCK_STRENGTHS = {
   share: 'LCS_FORSHARE',
   'no key update': 'LCS_FORNOKEYUPDATE',
   update: 'LCS_FORUPDATE',
+} as const;
+
+export const SET_KINDS = {
+  rollup: 'GROUPING_SET_ROLLUP',
+  cube: 'GROUPING_SET_CUBE',
+  sets: 'GROUPING_SET_SETS',
 } as const;
 
 const SET_OPERATIONS = { union: 'SETOP_UNION', intersect: 'SETOP_INTERSECT', except: 'SETOP_EXCEPT' } as const;
@@ -98,14 +105,33 @@ export class StoredQueryNodes implements Surroundings {
   private readonly listItem = (term: Term): Node =>
     term.kind === 'output' ? { A_Const: { ival: { ival: term.position + 1 } } } : this.term(term);
 
+  private readonly groupItem = (item: GroupItem): Node => {
+    if (item.kind !== 'groupingSet') return this.listItem(item);
+    const content = item.items.map(this.groupItem);
+    if (item.form !== 'list') return { GroupingSet: { kind: SET_KINDS[item.form], content } };
+    return { RowExpr: { args: content, row_format: 'COERCE_IMPLICIT_CAST' } };
+  };
+
   statement(tree: QueryTree): SelectStmt {
     const ctes = tree.with?.queries.map(
-      ({ name, columns, materialised, query }): Node => ({
+      ({ name, columns, materialised, query, search, cycle }): Node => ({
         CommonTableExpr: {
           ctename: name,
           aliascolnames: columns && nameNodes(columns),
           ctematerialized: materialised ? 'CTEMaterializeAlways' : 'CTEMaterializeDefault',
           ctequery: this.query(query),
+          search_clause: search && {
+            search_breadth_first: search.isBreadthFirst,
+            search_col_list: nameNodes(search.by),
+            search_seq_column: search.column,
+          },
+          cycle_clause: cycle && {
+            cycle_col_list: nameNodes(cycle.by),
+            cycle_mark_column: cycle.column,
+            cycle_mark_value: this.term(cycle.marks[0]),
+            cycle_mark_default: this.term(cycle.marks[1]),
+            cycle_path_column: cycle.path,
+          },
         },
       }),
     );
@@ -131,14 +157,25 @@ export class StoredQueryNodes implements Surroundings {
     };
   }
 
-  private select({ distinct, outputs, from, where, groups, having, windows, locks }: SelectTree): SelectStmt {
+  private select({
+    distinct,
+    outputs,
+    from,
+    where,
+    groups,
+    hasDistinctSets,
+    having,
+    windows,
+    locks,
+  }: SelectTree): SelectStmt {
     const taken = new NamePool();
     return {
       fromClause: from.map((source) => this.source(source, taken)),
       distinctClause: distinct && (distinct.length > 0 ? distinct.map(this.listItem) : [{} as Node]),
       targetList: outputs.map(({ name, value }) => ({ ResTarget: { name, val: this.term(value) } })),
       whereClause: where && this.term(where),
-      groupClause: groups?.map(this.listItem),
+      groupClause: groups?.map(this.groupItem),
+      groupDistinct: hasDistinctSets,
       havingClause: having && this.term(having),
       windowClause: windows?.map((window) => ({ WindowDef: { name: window.name, ...windowDefinition(window, this) } })),
       lockingClause: locks?.map(({ source, strength, whenLocked }) => ({
@@ -182,10 +219,15 @@ export class StoredQueryNodes implements Surroundings {
 
   private leaf(tree: Leaf, alias: Alias): Node {
     switch (tree.kind) {
-      case 'relation':
-        return resolvedNode({
+      case 'relation': {
+        const relation = resolvedNode({
           bind: (scope) => bindOwnRelation(this.relation(tree.relation), alias, !tree.only, scope),
         });
+        if (!tree.sample) return relation;
+        const { method, percentage, seed } = tree.sample;
+        const [args, repeatable] = [[this.term(percentage)], seed && this.term(seed)];
+        return { RangeTableSample: { relation, method: nameNodes([method]), args, repeatable } };
+      }
       case 'system': {
         const relation = this.root.binding.env.systemRelation(tree.schema, tree.name);
         if (!relation) throw unsupported(`the system catalog "${tree.schema}.${tree.name}"`);

@@ -134,6 +134,8 @@ export function termNode(term: Term, around: Surroundings): Node {
     }
     case 'coalesce':
       return { CoalesceExpr: { args: nodes(term.args) } };
+    case 'grouping':
+      return { GroupingFunc: { args: nodes(term.args) } };
     case 'greatest':
     case 'least':
       return { MinMaxExpr: { op: `IS_${upperCase(term.kind)}`, args: nodes(term.args) } };
@@ -288,4 +290,15 @@ function subqueryNode({ form, symbol, args, query }: SubqueryTerm, around: Surro
       subselect: around.query(query),
     },
   };
+}
+
+/** Lets a value that is bound already stand in syntax that the binder makes up. */
+export function valueNode(bind: () => Expression): Node {
+  return resolvedNode({ bind });
+}
+
+/** A built-in operator over two such values. */
+export function operation(symbol: string, left: Expression, right: Expression): Node {
+  const named: OperatorNode = { name: nameNodes([symbol]), extensionOid: 0 };
+  return { A_Expr: { kind: 'AEXPR_OP', ...named, lexpr: valueNode(() => left), rexpr: valueNode(() => right) } };
 }

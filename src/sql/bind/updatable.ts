@@ -55,6 +55,7 @@ export function asSimpleView(view: View, env: NameEnvironment): SimpleView | str
   if (
     select &&
     source?.kind === 'relation' &&
+    !source.sample &&
     (below?.kind === 'view' || (below?.kind === 'table' && !below.materialized))
   )
     return { view, tree: select, source, below };

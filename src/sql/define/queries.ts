@@ -2,12 +2,13 @@
 
 import type { Node, SelectStmt, WithClause } from '@pgsql/types';
 import { unsupported } from '../../base/errors.ts';
+import { itemsIn } from '../bind/grouping-sets.ts';
 import { labelOf } from '../bind/labels.ts';
 import { listItems, nameParts } from '../bind/names.ts';
 import { bareName } from '../bind/ordering.ts';
-import { LOCK_STRENGTHS, LOCK_WAITS } from '../bind/stored-queries.ts';
+import { LOCK_STRENGTHS, LOCK_WAITS, SET_KINDS } from '../bind/stored-queries.ts';
 import { findCommonType } from '../functions/lookup/casts.ts';
-import type { QueryClauses, QueryTree, RowLock, SelectTree, Term } from '../schema/tree.ts';
+import type { GroupItem, GroupingSetTerm, QueryClauses, QueryTree, RowLock, SelectTree, Term } from '../schema/tree.ts';
 import { outputNames } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
@@ -51,13 +52,33 @@ function resolveSelect(node: SelectStmt, outer: Place): Resolved {
 function resolveWith({ ctes = [], recursive = false }: WithClause, place: Place): QueryClauses['with'] {
   const queries = ctes
     .flatMap((item) => ('CommonTableExpr' in item ? [item.CommonTableExpr] : []))
-    .map(({ ctename: name = '', aliascolnames, ctematerialized, ctequery }) => ({
-      name,
-      columns: aliascolnames && nameParts(aliascolnames),
-      materialised:
-        ctematerialized === 'CTEMaterializeDefault' ? undefined : ctematerialized === 'CTEMaterializeAlways',
-      query: resolveQuery(ctequery, place).query,
-    }));
+    .map(
+      ({
+        ctename: name = '',
+        aliascolnames,
+        ctematerialized,
+        ctequery,
+        search_clause: search,
+        cycle_clause: cycle,
+      }) => ({
+        name,
+        columns: aliascolnames && nameParts(aliascolnames),
+        materialised:
+          ctematerialized === 'CTEMaterializeDefault' ? undefined : ctematerialized === 'CTEMaterializeAlways',
+        search: search && {
+          isBreadthFirst: search.search_breadth_first ?? false,
+          by: nameParts(search.search_col_list),
+          column: search.search_seq_column ?? '',
+        },
+        cycle: cycle && {
+          by: nameParts(cycle.cycle_col_list),
+          column: cycle.cycle_mark_column ?? '',
+          marks: [cycle.cycle_mark_value, cycle.cycle_mark_default].map((mark) => settled(mark, place).term),
+          path: cycle.cycle_path_column ?? '',
+        },
+        query: resolveQuery(ctequery, place).query,
+      }),
+    );
   return { recursive, queries };
 }
 
@@ -105,7 +126,7 @@ function resolveSimpleSelect(node: SelectStmt, common: QueryClauses['with'], out
     const { name, val } = 'ResTarget' in target ? target.ResTarget : {};
     const { resolution } = place;
     const before = resolution.sizeBytes;
-    const values = expandStar(val, place) ?? [
+    const values = expandStar(val, place)?.filter(({ isUnlisted }) => !isUnlisted) ?? [
       { name: name ?? labelOf(val), ...resolution.settle(settled(val, place), Types.text) },
     ];
     return values.map((value) => ({ ...value, sizeBytes: Math.ceil((resolution.sizeBytes - before) / values.length) }));
@@ -119,6 +140,7 @@ function resolveSimpleSelect(node: SelectStmt, common: QueryClauses['with'], out
     from: sources,
     where: node.whereClause && converted(node.whereClause, place),
     groups: node.groupClause && resolveGroups(node.groupClause, outputs, place),
+    hasDistinctSets: node.groupDistinct || undefined,
     having: node.havingClause && converted(node.havingClause, place),
     ...resolveEnding(node, outputs, place),
     windows: node.windowClause && resolveWindows(node.windowClause, place),
@@ -127,15 +149,21 @@ function resolveSimpleSelect(node: SelectStmt, common: QueryClauses['with'], out
   return { query, types: outputs.map(({ type }) => type) };
 }
 
-function resolveGroups(nodes: readonly Node[], outputs: readonly Output[], place: Place): Term[] {
-  const items = nodes.flatMap((node) => {
-    if ('GroupingSet' in node) return [];
-    return 'RowExpr' in node && node.RowExpr.row_format === 'COERCE_IMPLICIT_CAST' ? (node.RowExpr.args ?? []) : [node];
-  });
-  const terms = items.map((item) => {
+function resolveGroups(nodes: readonly Node[], outputs: readonly Output[], place: Place): GroupItem[] {
+  const value = (item: Node): Term => {
     const name = bareName(item);
     return (name !== undefined && findOwnColumn(place, name)?.term) || resolveListItem(item, outputs, place);
-  });
+  };
+  const set = (node: Node): GroupingSetTerm => {
+    place.resolution.grow();
+    if (!('GroupingSet' in node)) return { kind: 'groupingSet', form: 'list', items: itemsIn(node).map(value) };
+    const { kind, content = [] } = node.GroupingSet;
+    const form = (['rollup', 'cube', 'sets'] as const).find((word) => SET_KINDS[word] === kind) ?? 'list';
+    const items = content.map(set).flatMap((item) => (item.form === 'sets' ? item.items : item));
+    return { kind: 'groupingSet', form, items };
+  };
+  const terms = nodes.flatMap((node): GroupItem[] => ('GroupingSet' in node ? [set(node)] : itemsIn(node).map(value)));
+  if (terms.some(({ kind }) => kind === 'groupingSet')) return terms;
   // As in PostgreSQL, a repeated item is stored once.
   return [...new Map(terms.map((term) => [JSON.stringify(term), term])).values()];
 }

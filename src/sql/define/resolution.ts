@@ -22,6 +22,8 @@ export interface Typed {
 
 export interface NamedTerm extends Typed {
   readonly name: string;
+  /** `*` leaves it out. */
+  readonly isUnlisted?: boolean;
 }
 
 /** A FROM item as names see it. */

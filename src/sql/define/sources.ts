@@ -1,8 +1,8 @@
 // FROM items as stored trees, and the names that they offer.
 
-import type { Alias, JoinExpr, Node, RangeFunction } from '@pgsql/types';
+import type { Alias, JoinExpr, Node, RangeFunction, RangeTableSample } from '@pgsql/types';
 import { invariant } from '../../base/errors.ts';
-import { listItems, nameParts, resolveRelation, resolveTypeName } from '../bind/names.ts';
+import { builtinName, listItems, nameParts, resolveRelation, resolveTypeName } from '../bind/names.ts';
 import type { Source } from '../bind/relations.ts';
 import { JOIN_TYPES } from '../bind/stored-queries.ts';
 import { commonType } from '../functions/lookup/casts.ts';
@@ -19,7 +19,7 @@ import { NODE_BYTES, nodesOf } from '../schema/tree-walk.ts';
 import { resolveCall } from './calls.ts';
 import { resolveQuery } from './queries.ts';
 import { type Item, type NamedTerm, offered, type Place } from './resolution.ts';
-import { converted, operand } from './terms.ts';
+import { converted, operand, settled } from './terms.ts';
 
 interface Resolved {
   readonly source: SourceTree;
@@ -39,9 +39,14 @@ export function resolveFrom(nodes: readonly Node[], place: Place): { sources: So
 /** The columns that the binder found the item to offer. */
 function columnsOf({ plan, ranges: [{ values }] }: Source, source: SourceId): NamedTerm[] {
   const positions = new Map(plan.columns.map(({ id }, position) => [id, position]));
-  return values.map(({ name, value }) => {
+  return values.map(({ name, value, isUnlisted }) => {
     invariant(value.kind === 'column', 'only a join offers computed columns');
-    return { name, type: value.type, term: { kind: 'column', source, position: positions.get(value.id) as number } };
+    return {
+      name,
+      isUnlisted,
+      type: value.type,
+      term: { kind: 'column', source, position: positions.get(value.id) as number },
+    };
   });
 }
 
@@ -57,6 +62,7 @@ function resolveItem(node: Node, place: Place): Resolved {
   const { resolution } = place;
   resolution.grow();
   if ('JoinExpr' in node) return resolveJoin(node.JoinExpr, place);
+  if ('RangeTableSample' in node) return resolveSample(node.RangeTableSample, place);
   const bound = resolution.trace.sources.get(node);
   invariant(bound, 'the binder has seen every FROM item');
   const id = resolution.newId();
@@ -101,6 +107,13 @@ function resolveItem(node: Node, place: Place): Resolved {
   const only = !node.RangeVar.inh || undefined;
   const aliases = alias?.colnames && aliasesOf(columns.slice(0, alias.colnames.length), nameParts(alias.colnames));
   return offering({ kind: 'relation', ...named, relation, only, aliases }, relation);
+}
+
+function resolveSample({ relation, method, args = [], repeatable }: RangeTableSample, place: Place): Resolved {
+  const { source, items } = resolveItem(relation as Node, place);
+  invariant(source.kind === 'relation', 'only a table is sampled');
+  const [percentage, seed] = [settled(args[0], place).term, repeatable && settled(repeatable, place).term];
+  return { source: { ...source, sample: { method: builtinName(method), percentage, seed } }, items };
 }
 
 function resolveFunctions(

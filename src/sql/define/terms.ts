@@ -97,6 +97,7 @@ function resolveNode(node: Node, type: Type, place: Place): Term {
   if ('NullTest' in node) return test(node.NullTest.nulltesttype ?? 'IS_NULL', node.NullTest.arg);
   if ('BooleanTest' in node) return test(node.BooleanTest.booltesttype ?? 'IS_TRUE', node.BooleanTest.arg);
   if ('A_ArrayExpr' in node) return { kind: 'array', args: all(node.A_ArrayExpr.elements) };
+  if ('GroupingFunc' in node) return { kind: 'grouping', args: all(node.GroupingFunc.args) };
   if ('CoalesceExpr' in node) return { kind: 'coalesce', args: all(node.CoalesceExpr.args) };
   if ('MinMaxExpr' in node) {
     return { kind: node.MinMaxExpr.op === 'IS_GREATEST' ? 'greatest' : 'least', args: all(node.MinMaxExpr.args) };

@@ -1,6 +1,5 @@
 // Rule: join two inputs by a hash, by looking each left row up in an index, or by trying every pair.
 
-import { unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { conjunction, filter, loopJoin } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
@@ -39,7 +38,6 @@ export function* chooseJoin(step: JoinStep, wanted: Wanted, planner: PhysicalPla
     ordered: left.ordered && type !== 'full',
   });
   const pauses = conditions.some(canPause);
-  if (pauses && type === 'full') throw unsupported('a subquery in the condition of a FULL JOIN');
   const isLateral = overlaps(freeColumns(step.right), idsOf(left.plan));
   const rightIds = idsOf(step.right);
   const isLinked = conditions.some((condition) => usesAny(condition, rightIds));

@@ -61,6 +61,7 @@ function prune(plan: Plan, needed: Ids): Plan {
     case 'lockRows':
     case 'update':
     case 'delete':
+    case 'merge':
       return withInput(plan, prune(plan.input, usedBy(plan, needed)));
     default:
       return mapChildren(plan, pruneColumns);

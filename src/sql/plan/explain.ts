@@ -102,6 +102,8 @@ class Explainer {
         return `Insert on ${plan.table.name}`;
       case 'update':
         return `Update on ${plan.target.table.name}`;
+      case 'merge':
+        return `Merge on ${plan.target.table.name}`;
       case 'delete':
         return `Delete on ${plan.target.table.name}`;
     }

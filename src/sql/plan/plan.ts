@@ -363,6 +363,33 @@ export interface Delete extends Unary {
   readonly recheck?: Expression;
 }
 
+export interface MergeAction {
+  readonly rows: 'matched' | 'sourceOnly' | 'targetOnly';
+  /** Absent for DO NOTHING. */
+  readonly command?: 'INSERT' | 'UPDATE' | 'DELETE';
+  readonly condition?: Expression;
+  /** An INSERT has one for each of the table's columns. */
+  readonly assignments: readonly Assignment[];
+  readonly existingCheck?: RowCheck;
+  readonly check?: RowCheck;
+}
+
+/**
+ * The input is the join of source and target. For each row written it gives the input's row, the table's row as it was
+ * stored or deleted, the same but NULL after a delete, and the command's name.
+ */
+export interface Merge extends Unary {
+  readonly kind: 'merge';
+  readonly target: Target;
+  /** NULL where the join found no row on that side. */
+  readonly hasTarget: Expression;
+  readonly hasSource: Expression;
+  /** For a row that has changed since the snapshot: whether the statement can still reach it, and whether it matches. */
+  readonly visible: Expression;
+  readonly on: Expression;
+  readonly actions: readonly MergeAction[];
+}
+
 export type Plan =
   | Scan
   | SystemScan
@@ -386,4 +413,5 @@ export type Plan =
   | LockRows
   | Insert
   | Update
-  | Delete;
+  | Delete
+  | Merge;

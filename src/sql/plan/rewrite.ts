@@ -135,6 +135,20 @@ function rewrittenFields(plan: Plan, rewrite: Rewrite<Expression>): Partial<Plan
       return { recheck: maybe(plan.recheck) };
     case 'update':
       return { recheck: maybe(plan.recheck), assignments: assigned(plan.assignments), check: checked(plan.check) };
+    case 'merge':
+      return {
+        hasTarget: rewrite(plan.hasTarget),
+        hasSource: rewrite(plan.hasSource),
+        visible: rewrite(plan.visible),
+        on: rewrite(plan.on),
+        actions: plan.actions.map((action) => ({
+          ...action,
+          condition: maybe(action.condition),
+          assignments: assigned(action.assignments),
+          existingCheck: checked(action.existingCheck),
+          check: checked(action.check),
+        })),
+      };
     case 'insert': {
       const update = plan.onConflict?.update;
       if (!update) return plan.check && { check: checked(plan.check) };
@@ -162,6 +176,7 @@ export function withInput(plan: Extract<Plan, { input: Plan }>, input: Plan): Pl
     case 'insert':
       return { ...plan, input };
     case 'window':
+    case 'merge':
     case 'update':
       return { ...plan, input, columns: [...input.columns, ...plan.columns.slice(plan.input.columns.length)] };
     default:

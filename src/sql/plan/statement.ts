@@ -101,7 +101,7 @@ export interface StatementPlan {
   /** Only for CALL, whose plan gives one row with a value for each parameter. */
   readonly procedure?: ProcedureCall;
   readonly computed?: readonly ComputedParameter[];
-  readonly command: 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE';
+  readonly command: 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE' | 'MERGE';
   /** Gives one row for each row returned or written. Its first columns are `columns`. */
   readonly plan: Plan;
   /** Absent for a write without RETURNING. */

@@ -110,7 +110,7 @@ export function hasEffects(plan: Plan): boolean {
 }
 
 function isWrite({ kind }: Plan): boolean {
-  return kind === 'insert' || kind === 'update' || kind === 'delete' || kind === 'lockRows';
+  return kind === 'insert' || kind === 'update' || kind === 'delete' || kind === 'merge' || kind === 'lockRows';
 }
 
 /** Includes those that its subqueries take from outside. */
@@ -136,7 +136,8 @@ export function freeColumns(plan: Plan): ReadonlySet<ColumnId> {
   if (used.size > 0 && 'left' in plan) for (const column of plan.left.columns) used.delete(column.id);
   const update = plan.kind === 'insert' ? plan.onConflict?.update : undefined;
   if (update) for (const id of [...update.existing, ...update.excluded]) used.delete(id);
-  for (const check of ['check' in plan ? plan.check : undefined, update?.existingCheck, update?.check])
+  const ofActions = plan.kind === 'merge' ? plan.actions.flatMap((one) => [one.existingCheck, one.check]) : [];
+  for (const check of ['check' in plan ? plan.check : undefined, update?.existingCheck, update?.check, ...ofActions])
     if (check) for (const id of check.row) used.delete(id);
   free.set(plan, used);
   return used;

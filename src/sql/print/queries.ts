@@ -7,7 +7,9 @@ import type { Relation, View } from '../schema/objects.ts';
 import { conditionOf } from '../schema/policies.ts';
 import type {
   ColumnTerm,
+  CommonQuery,
   FunctionSource,
+  GroupItem,
   JoinSource,
   QueryTree,
   SelectTree,
@@ -59,6 +61,10 @@ export function printCondition(stored: StoredQuery, options: PrintOptions): stri
 
 function nameList(names: Iterable<string>): string {
   return `(${[...names].map(quoteName).join(', ')})`;
+}
+
+function searchClause({ isBreadthFirst, by, column }: NonNullable<CommonQuery['search']>): string {
+  return ` SEARCH ${isBreadthFirst ? 'BREADTH' : 'DEPTH'} FIRST BY ${by.map(quoteName).join(', ')} SET ${quoteName(column)}`;
 }
 
 function hasClauses(query: QueryTree): boolean {
@@ -144,12 +150,27 @@ class QueryPrinter extends TermPrinter {
     const { layout } = this;
     if (!this.query.with) return '';
     layout.depth += STEP;
-    const items = this.query.with.queries.map(({ name, columns, materialised, query }) => {
+    const items = this.query.with.queries.map(({ name, columns, materialised, query, search, cycle }) => {
       const mode = materialised === undefined ? '' : `${materialised ? '' : 'NOT '}MATERIALIZED `;
       const body = layout.line('') + this.subquery(query, { isVisible: true }) + layout.line('');
-      return `${quoteName(name)}${columns ? nameList(columns) : ''} AS ${mode}(${body})`;
+      return `${quoteName(name)}${columns ? nameList(columns) : ''} AS ${mode}(${body})${search ? searchClause(search) : ''}${cycle ? this.cycleClause(cycle) : ''}`;
     });
     return ` WITH ${this.query.with.recursive ? 'RECURSIVE ' : ''}${items.join(', ')}${layout.line('', -STEP)}`;
+  }
+
+  private cycleClause({ by, column, marks, path }: NonNullable<CommonQuery['cycle']>): string {
+    const [mark, unmarked] = marks.map((term) => this.term(term));
+    const values = mark === 'true' && unmarked === 'false' ? '' : ` TO ${mark} DEFAULT ${unmarked}`;
+    return ` CYCLE ${by.map(quoteName).join(', ')} SET ${quoteName(column)}${values} USING ${quoteName(path)}`;
+  }
+
+  /** A list of one value has parentheses only directly within GROUPING SETS. */
+  private groupItem(item: GroupItem, isInSets = false): string {
+    if (item.kind !== 'groupingSet') return this.listItem(item, 'group');
+    const { form, items } = item;
+    const text = items.map((inner) => this.groupItem(inner, form === 'sets')).join(', ');
+    if (form === 'list') return items.length === 1 && !isInSets ? text : `(${text})`;
+    return `${form === 'sets' ? 'GROUPING SETS ' : form.toUpperCase()}(${text})`;
   }
 
   private setOperation({ kind, all, left, right }: SetOperationTree, heading: Heading): string {
@@ -182,7 +203,7 @@ class QueryPrinter extends TermPrinter {
     return `${layout.list(' SELECT ', outputs, true)}${layout.clause(' FROM ', 2)}(${rows}) "*VALUES*"`;
   }
 
-  private select({ distinct, outputs, from, where, groups, having, windows }: SelectTree): string {
+  private select({ distinct, outputs, from, where, groups, hasDistinctSets, having, windows }: SelectTree): string {
     const { layout } = this;
     layout.depth += STEP;
     let text = ' SELECT';
@@ -208,7 +229,9 @@ class QueryPrinter extends TermPrinter {
     }
     if (where) text += layout.clause(' WHERE ', 1) + this.term(where);
     if (groups)
-      text += layout.clause(' GROUP BY ', 1) + (groups.map((term) => this.listItem(term, 'group')).join(', ') || '()');
+      text +=
+        layout.clause(` GROUP BY ${hasDistinctSets ? 'DISTINCT ' : ''}`, 1) +
+        (groups.map((item) => this.groupItem(item)).join(', ') || '()');
     if (having) text += layout.clause(' HAVING ', 0) + this.term(having);
     if (!windows?.length) return text;
     const named = windows.map((window) => `${quoteName(window.name)} AS ${this.window(window)}`);
@@ -264,6 +287,11 @@ class QueryPrinter extends TermPrinter {
 
   private source(tree: SourceTree): string {
     if (tree.kind === 'join') return this.join(tree);
+    if (tree.kind === 'relation' && tree.sample) {
+      const { method, percentage, seed } = tree.sample;
+      const repeatable = seed ? ` REPEATABLE (${this.term(seed)})` : '';
+      return `${this.source({ ...tree, sample: undefined })} TABLESAMPLE ${method} (${this.term(percentage)})${repeatable}`;
+    }
     const { alias = '', columns, isRenamed } = this.naming.source(tree.id);
     const body = this.sourceBody(tree);
     if (tree.kind === 'function' && tree.types) {

@@ -112,6 +112,7 @@ export abstract class TermPrinter {
         return `ROW(${currentFields(term, this.options.env.schema)
           .map((arg) => this.single(arg))
           .join(', ')})`;
+      case 'grouping':
       case 'nullif':
       case 'coalesce':
       case 'greatest':

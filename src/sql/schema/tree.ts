@@ -106,7 +106,18 @@ export interface KeywordTerm {
 
 /** `distinct` is IS DISTINCT FROM. */
 export interface CombinationTerm {
-  readonly kind: 'and' | 'or' | 'not' | 'distinct' | 'nullif' | 'coalesce' | 'greatest' | 'least' | 'array' | 'row';
+  readonly kind:
+    | 'and'
+    | 'or'
+    | 'not'
+    | 'distinct'
+    | 'nullif'
+    | 'coalesce'
+    | 'greatest'
+    | 'least'
+    | 'array'
+    | 'row'
+    | 'grouping';
   readonly args: readonly Term[];
   /** For a row that is given a named type: the position of each field, since the type may gain and lose others. */
   readonly fieldsOf?: { readonly type: Oid; readonly positions: readonly number[] };
@@ -227,6 +238,7 @@ export interface RelationSource extends Aliased {
   readonly kind: 'relation';
   readonly relation: Oid;
   readonly only?: boolean;
+  readonly sample?: { readonly method: string; readonly percentage: Term; readonly seed?: Term };
   readonly aliases?: readonly ColumnAlias[];
 }
 
@@ -293,6 +305,14 @@ export interface CommonQuery {
   readonly columns?: readonly string[];
   /** Absent unless MATERIALIZED or NOT MATERIALIZED was written. */
   readonly materialised?: boolean;
+  readonly search?: { readonly isBreadthFirst: boolean; readonly by: readonly string[]; readonly column: string };
+  /** `marks` are the values of `column` for a row that closes a cycle, and for any other. */
+  readonly cycle?: {
+    readonly by: readonly string[];
+    readonly column: string;
+    readonly marks: readonly Term[];
+    readonly path: string;
+  };
   readonly query: QueryTree;
 }
 
@@ -311,6 +331,15 @@ export interface RowLock {
   readonly whenLocked?: 'nowait' | 'skip locked';
 }
 
+/** A `list` is values in parentheses, and may be empty. */
+export interface GroupingSetTerm {
+  readonly kind: 'groupingSet';
+  readonly form: 'list' | 'rollup' | 'cube' | 'sets';
+  readonly items: readonly GroupItem[];
+}
+
+export type GroupItem = Term | GroupingSetTerm;
+
 /** `*` is stored as the columns that it stood for. */
 export interface SelectTree extends QueryClauses {
   readonly kind: 'select';
@@ -319,7 +348,9 @@ export interface SelectTree extends QueryClauses {
   readonly outputs: readonly { readonly name: string; readonly value: Term }[];
   readonly from: readonly SourceTree[];
   readonly where?: Term;
-  readonly groups?: readonly Term[];
+  readonly groups?: readonly GroupItem[];
+  /** GROUP BY DISTINCT. */
+  readonly hasDistinctSets?: boolean;
   readonly having?: Term;
   readonly windows?: readonly (WindowTerm & { readonly name: string })[];
   readonly locks?: readonly RowLock[];

@@ -57,10 +57,9 @@ export const LIMITS = {
   /** The sets that one GROUP BY stands for. */
   groupingSets: 4096,
   /** Characters of a regular expression, and also its atoms with counted repetitions written out. */
-  regexSize: 2000,
+  regexSize: 10_000,
   regexDepth: 100,
-  /** Instructions of a regular expression times characters of the text that it searches. */
-  regexSearchCost: 1_000_000,
+  regexLookarounds: 30,
   cachedRegexes: 64,
   /** Words and operators of a tsquery or an ltxtquery. */
   searchQueryNodes: 4000,

@@ -154,6 +154,44 @@ export class TooMuchAtOnce extends SqlError {
   }
 }
 
+/** From a call that proved too long to make at once. Whoever can pause makes it `again`, with pauses. */
+export class Unfinished extends TooMuchAtOnce {
+  constructor(readonly again: () => Task<unknown>) {
+    super();
+  }
+}
+
+const UNITS_BEFORE_PAUSING = 2000;
+let allowedCallUnits = Number.POSITIVE_INFINITY;
+
+/** For a scalar function that is nearly always short. `start` must give the function's own result, and never wait. */
+export function atOnceIfShort<Result>(start: () => Task<Result>): Result {
+  const task = start();
+  let step = task.next();
+  const startUnits = unitsSinceLook();
+  for (; !step.done; step = task.next()) {
+    if (unitsSinceLook() - startUnits <= Math.min(allowedRowUnits / 2, allowedCallUnits)) continue;
+    task.return(undefined as never);
+    throw new Unfinished(start);
+  }
+  return step.value;
+}
+
+/** Makes one call of such a function. */
+export function* finishCall<Result>(call: () => Result): Task<Result> {
+  let unfinished: Unfinished;
+  allowedCallUnits = UNITS_BEFORE_PAUSING;
+  try {
+    return call();
+  } catch (error) {
+    if (!(error instanceof Unfinished)) throw error;
+    unfinished = error;
+  } finally {
+    allowedCallUnits = Number.POSITIVE_INFINITY;
+  }
+  return (yield* unfinished.again()) as Result;
+}
+
 /** Limits all the calls on one row: each is within its own limit, but a row can make thousands. Ask before each call. */
 export function checkRowWork<Arg>(a: Arg, b: Arg, areShort: (a: Arg, b: Arg) => boolean): void {
   if (unitsSinceLook() <= allowedRowUnits) return;

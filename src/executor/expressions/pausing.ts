@@ -1,8 +1,8 @@
 // Compiles an expression that can pause to generators. Only the nodes above a subquery or a pausing call become
 // generators; each branch without one stays an ordinary closure.
 
-import { sliceOver, type Task, tryAtOnce } from '../../base/task.ts';
-import type { PausingRoutine, Resolved } from '../../sql/functions/routine.ts';
+import { finishCall, sliceOver, type Task, tryAtOnce } from '../../base/task.ts';
+import type { PausingRoutine, Resolved, ScalarRoutine } from '../../sql/functions/routine.ts';
 import type { Expression, Let } from '../../sql/plan/expression.ts';
 import { canPause } from '../../sql/plan/walk.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
@@ -82,8 +82,14 @@ function compilePausing(expression: Parent, layout: Layout, compiler: Compiler):
   return compileEager(expression, args);
 }
 
-function isPausing(callee: Resolved): callee is Resolved<PausingRoutine> {
-  return callee.routine.kind === 'pausing';
+function isPausing({ routine }: Resolved<PausingRoutine | ScalarRoutine>): boolean {
+  return routine.kind === 'pausing' || routine.mayBeLong === true;
+}
+
+function bindPausing({ routine, types }: Resolved<PausingRoutine | ScalarRoutine>): Callee<Task<Value>> {
+  if (routine.kind === 'pausing') return routine.bind(types) as Callee<Task<Value>>;
+  const body = routine.bind(types) as Callee<Value>;
+  return (frame, ...values) => finishCall(() => body(frame, ...values));
 }
 
 /** Long values are reserved while they wait for the later ones. */
@@ -120,8 +126,9 @@ function compileEager(expression: Parent, args: Args): PausingEvaluator {
   };
 }
 
-function compileCall({ routine, types }: Resolved<PausingRoutine>, args: Args): PausingEvaluator {
-  const body = routine.bind(types) as Callee<Task<Value>>;
+function compileCall(callee: Resolved<PausingRoutine | ScalarRoutine>, args: Args): PausingEvaluator {
+  const { routine } = callee;
+  const body = bindPausing(callee);
   const evaluateArgs = compilePausingRow(args);
   return function* (row, frame) {
     const values = yield* evaluateArgs(row, frame);
@@ -129,8 +136,12 @@ function compileCall({ routine, types }: Resolved<PausingRoutine>, args: Args): 
   };
 }
 
-function compileQuantified(operator: Resolved<PausingRoutine>, args: Args, decisive: boolean): PausingEvaluator {
-  const body = operator.routine.bind(operator.types) as Callee<Task<Value>>;
+function compileQuantified(
+  operator: Resolved<PausingRoutine | ScalarRoutine>,
+  args: Args,
+  decisive: boolean,
+): PausingEvaluator {
+  const body = bindPausing(operator);
   const strict = !operator.routine.acceptsNull;
   const evaluateArgs = compilePausingRow(args);
   return function* (row, frame) {

@@ -18,7 +18,7 @@ export function compileFunctionScan({ calls, columns, ordinality }: FunctionScan
 }
 
 type Calls = Pick<FunctionScan, 'calls' | 'columns' | 'ordinality'>;
-type Sources = (Iterator<Row> | undefined)[];
+type Sources = (Iterator<Row | undefined> | undefined)[];
 
 function compileReading({ calls, columns, ordinality }: Calls): (start: () => Sources) => Rows {
   const widths = calls.map(({ callee }) => callee.routine.outputs?.length ?? 1);
@@ -28,7 +28,18 @@ function compileReading({ calls, columns, ordinality }: Calls): (start: () => So
     const batch = new Batch();
     for (let ordinal = 1; ; ordinal++) {
       const row = blank.slice();
-      if (!fill(row, sources, widths)) break;
+      let hasAny = false;
+      for (let i = 0, slot = 0; i < sources.length; slot += widths[i++]) {
+        let next = sources[i]?.next();
+        for (; next && !next.done && !next.value; next = sources[i]?.next()) yield* batch.pause();
+        if (!next || next.done) {
+          sources[i] = undefined;
+          continue;
+        }
+        hasAny = true;
+        for (let output = 0; output < widths[i]; output++) row[slot + output] = (next.value as Row)[output];
+      }
+      if (!hasAny) break;
       if (ordinality) row[row.length - 1] = ordinal;
       const bytes = approximateBytes(row);
       if (batch.add(row, bytes)) yield batch.take();
@@ -76,19 +87,4 @@ function compileCall({ callee, args }: FunctionScan['calls'][number]): (frame: P
     if (!callee.routine.acceptsNull && values.includes(null)) return undefined;
     return body(frame, ...values)[Symbol.iterator]();
   };
-}
-
-/** Takes the next row of each source that has one, and forgets the others. False if none has. */
-function fill(row: Row, sources: Sources, widths: readonly number[]): boolean {
-  let any = false;
-  for (let i = 0, slot = 0; i < sources.length; slot += widths[i++]) {
-    const next = sources[i]?.next();
-    if (!next || next.done) {
-      sources[i] = undefined;
-      continue;
-    }
-    any = true;
-    for (let output = 0; output < widths[i]; output++) row[slot + output] = next.value[output];
-  }
-  return any;
 }

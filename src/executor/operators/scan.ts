@@ -4,7 +4,7 @@
 import { ByteWriter, copyOf, type Span, spanOf } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
 import type { MemoryBudget } from '../../base/memory.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, type Task, Unfinished } from '../../base/task.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Scan } from '../../sql/plan/plan.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
@@ -22,7 +22,7 @@ import { Batch, type Rows } from '../collections/batch.ts';
 import { PostingCursor } from '../collections/postings.ts';
 import { Reservation } from '../collections/reservation.ts';
 import { compileExpression } from '../expressions/compile.ts';
-import { layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
+import { type Evaluator, layoutOf, NO_ROW, unitsOf } from '../expressions/evaluator.ts';
 import { holdRow, UNRESERVED_ROW_BYTES } from '../expressions/footprint.ts';
 import { compileStrictKey } from '../expressions/key.ts';
 import { compileRanges } from '../expressions/ranges.ts';
@@ -55,13 +55,13 @@ const UNITS_PER_SKIP = 256;
 const BYTES_PER_UNIT_BITS = 9;
 
 /** `condition` must not be volatile: a call on the store would take away the bytes of the row being read. */
-export function compileScan(scan: Scan, schema: Schema, condition?: Expression): Operator {
-  const read = compileReader(scan, schema, condition);
+export function compileScan(scan: Scan, schema: Schema, condition?: Expression, undecided?: WeakSet<Row>): Operator {
+  const read = compileReader(scan, schema, condition, undecided);
   const key = wholeKeyOf(scan);
   return key ? compileLookup(scan, key, read) : compileWalk(scan, schema, compileFiller(scan, read, condition));
 }
 
-function compileReader(scan: Scan, schema: Schema, condition?: Expression): RowReader {
+function compileReader(scan: Scan, schema: Schema, condition?: Expression, undecided?: WeakSet<Row>): RowReader {
   const { table, columns, positions } = scan;
   const usage = scanUsageFor(scan);
   const codec = tableCodec(table, schema);
@@ -75,13 +75,27 @@ function compileReader(scan: Scan, schema: Schema, condition?: Expression): RowR
   };
   const decodeRest = decoderOf(false);
   const decodeUsed = decoderOf(true);
-  const passes = condition && compileExpression(condition, layoutOf(columns));
+  const evaluate = condition && compileExpression(condition, layoutOf(columns));
+  const passes = evaluate && undecided ? passingUndecided(evaluate, undecided) : evaluate;
   return (stored, row, frame) => {
     usage.rows++;
     if (passes && passes(decodeUsed(stored, row), frame) !== true) return false;
     decodeRest(stored, row);
     if (stored.end - stored.start > UNRESERVED_ROW_BYTES) holdRow(frame, codec, approximateBytes(row));
     return true;
+  };
+}
+
+/** A scan cannot pause inside a row, so one whose condition needs that is passed on, for the consumer to decide. */
+function passingUndecided(evaluate: Evaluator, undecided: WeakSet<Row>): Evaluator {
+  return (row, frame) => {
+    try {
+      return evaluate(row, frame);
+    } catch (error) {
+      if (!(error instanceof Unfinished)) throw error;
+      undecided.add(row);
+      return true;
+    }
   };
 }
 

@@ -36,7 +36,7 @@ import { bindField, rowOf } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { bodyResultType, inlineCall } from './function-bodies.ts';
-import { bindHypothetical, isHypothetical, withDirectArguments } from './hypothetical-sets.ts';
+import { bindHypothetical, directArgument, isHypothetical } from './hypothetical-sets.ts';
 import { builtinName, nameParts } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
@@ -87,13 +87,10 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   const args = inParameterOrder(name, written);
   if (node.agg_within_group && isHypothetical(name)) return bindHypothetical(node, name, args, scope);
   if (node.agg_within_group || isOrderedSet(name)) {
-    const all = [...args, bindSortedArgument(node, name, scope)];
-    const callee = resolveCall(name, all);
-    return withDirectArguments(
-      bindResolved(node, name, callee, all, scope),
-      coerceArguments(callee, args, binding),
-      scope,
-    );
+    const sorted = bindSortedArgument(node, name, scope);
+    const callee = resolveCall(name, [...args, sorted]);
+    const direct = coerceArguments(callee, args, binding).map((arg) => directArgument(arg, scope));
+    return bindResolved(node, name, callee, [...direct, sorted], scope);
   }
   // A type's name called as a function, such as date(created_at), is a cast.
   const type = args.length === 1 ? builtinTypeByName(name) : undefined;

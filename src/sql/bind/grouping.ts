@@ -2,11 +2,11 @@
 
 import type { Node, SelectStmt } from '@pgsql/types';
 import { invariant, SqlError, SqlState } from '../../base/errors.ts';
-import { reference } from '../plan/build.ts';
+import { extend, reference } from '../plan/build.ts';
 import { sameExpression } from '../plan/equality.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { Aggregate, AggregateCall, Plan, PlanColumn } from '../plan/plan.ts';
-import { mapArguments } from '../plan/rewrite.ts';
+import { mapArguments, substitute } from '../plan/rewrite.ts';
 import { freeColumns, usesAny } from '../plan/walk.ts';
 import { isKind, resolveCall } from './calls.ts';
 import { requireOrder } from './coercion.ts';
@@ -84,6 +84,7 @@ export class Grouping {
 
   /** To be called once every expression has been restated. */
   plan(): Plan {
+    const direct = this.scope.level.directArguments.map(({ value }) => this.restate(value));
     const aggregated = [...this.scope.level.aggregates, ...[...this.dependent].map(anyValue)];
     const columns = [...this.groups, ...aggregated].map(({ column }) => column);
     const groups = this.groups.map(({ value }) => value);
@@ -95,10 +96,14 @@ export class Grouping {
       column,
       places: args.map((arg) => this.placeOf(arg)),
     }));
-    return withRowInputs(
-      sets.length > 1 || groupings.length > 0 ? overSets(whole, sets, groupings, binding) : whole,
-      binding,
+    const plan = sets.length > 1 || groupings.length > 0 ? overSets(whole, sets, groupings, binding) : whole;
+    const keys = new Map(plan.groups.map((key, i) => [plan.columns[i].id, key]));
+    const input = extend(
+      plan.input,
+      level.directArguments.map(({ column }) => column),
+      direct.map((value) => substitute(value, keys)),
     );
+    return withRowInputs({ ...plan, input }, binding);
   }
 
   private placeOf(argument: Expression): number {

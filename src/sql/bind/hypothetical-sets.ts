@@ -2,9 +2,10 @@
 
 import type { FuncCall, Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { compare, constant, test } from '../plan/build.ts';
+import { compare, constant, reference, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { SortKey } from '../plan/plan.ts';
+import { columnsUsed } from '../plan/walk.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { coerce, unify } from './coercion.ts';
 import { rowOf } from './composites.ts';
@@ -19,11 +20,14 @@ export function isHypothetical(name: string): boolean {
   return ['rank', 'dense_rank', 'percent_rank', 'cume_dist'].includes(name);
 }
 
-/** The arguments before WITHIN GROUP have one value for a group. Naming them outside the call holds them to that. */
-export function withDirectArguments(call: Expression, direct: readonly Expression[], { binding }: Scope): Expression {
-  return direct
-    .filter(({ kind }) => kind !== 'constant')
-    .reduce((body, arg) => ({ kind: 'let', id: binding.newId(), args: [arg, body], type: body.type }), call);
+/** An argument before WITHIN GROUP has one value for a group, which `Grouping` computes if it depends on the group. */
+export function directArgument(value: Expression, { binding, level, clause }: Scope): Expression {
+  const isOwn = [...columnsUsed(value)].some((id) => binding.sources[id]?.level === level);
+  if (!isOwn || !clause.aggregates) return value;
+  const column = binding.newColumn('?column?', value.type);
+  binding.sources[column.id] = { level, typmod: -1 };
+  level.directArguments.push({ column, value });
+  return reference(column);
 }
 
 /** Whether a row sorts before the hypothetical one. */
@@ -56,7 +60,7 @@ export function bindHypothetical(
   }
   const pairs = sorted.map(({ value }, i) => unify([value, written[i]], 'WITHIN GROUP', binding));
   const keys = sorted.map((key, i) => ({ ...key, value: pairs[i][0] }));
-  const direct = pairs.map((pair) => pair[1]);
+  const direct = pairs.map((pair) => directArgument(pair[1], scope));
   const row = rowOf(keys.map(({ value }, i) => ({ name: `f${i + 1}`, value })));
   const count = (condition: Expression): Expression => {
     const args: Node[] = [valueNode(() => condition), ...(node.agg_filter ? [node.agg_filter] : [])];
@@ -74,12 +78,9 @@ export function bindHypothetical(
   const share = (part: Expression, whole: Expression): Expression =>
     apply('/', coerce(part, float8, 'explicit', binding), whole);
   const before = count(precedes(keys, direct, name === 'cume_dist'));
-  if (name.endsWith('rank') && name !== 'percent_rank')
-    return withDirectArguments(apply('+', before, one), direct, scope);
+  if (name === 'rank' || name === 'dense_rank') return apply('+', before, one);
   const all = count(constant(true, bool));
-  const result =
-    name === 'cume_dist'
-      ? share(apply('+', before, one), apply('+', all, one))
-      : share(before, { kind: 'greatest', args: [all, one], type: int8 });
-  return withDirectArguments(result, direct, scope);
+  return name === 'cume_dist'
+    ? share(apply('+', before, one), apply('+', all, one))
+    : share(before, { kind: 'greatest', args: [all, one], type: int8 });
 }

@@ -16,6 +16,7 @@ import { bindCondition, bindExpression } from './expressions.ts';
 import { bindFrom } from './from.ts';
 import { fullJoin } from './full-join.ts';
 import { RowShaper } from './insert.ts';
+import { resolveRelation } from './names.ts';
 import type { Query } from './query.ts';
 import { type Source, tableColumns } from './relations.ts';
 import { bindReturning } from './returning.ts';
@@ -52,6 +53,9 @@ function bindBody(node: MergeStmt, outer: Scope): Query {
   const { binding } = outer;
   const clauses = bodiesOf(node.mergeWhenClauses, 'MergeWhenClause');
   checkReachable(clauses);
+  const named = resolveRelation(node.relation ?? {}, binding.env);
+  if (named.kind !== 'view' && (named.kind !== 'table' || named.materialized))
+    throw new SqlError(SqlState.featureNotSupported, `cannot execute MERGE on relation "${named.name}"`);
   const destinations = destinationsOf(node, clauses, outer);
   const [main = new Destination(node.relation ?? {}, 'DELETE', binding)] = destinations.values();
   const { table, guard } = main;

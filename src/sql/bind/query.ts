@@ -5,7 +5,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { AggregateCall, Plan, PlanColumn, Project, WindowCall } from '../plan/plan.ts';
 import { mapExpressions, mapSortKeys, withInput } from '../plan/rewrite.ts';
 import type { ResultColumn } from '../plan/statement.ts';
-import { canPause, isVolatile } from '../plan/walk.ts';
+import { canPause, isVolatile, mayBeLong } from '../plan/walk.ts';
 import type { Binding } from './binding.ts';
 import { settleUnknown } from './coercion.ts';
 import type { NamedValue } from './scope.ts';
@@ -39,6 +39,10 @@ export function fromPlan(plan: Plan): Query {
   return { input: plan, outputs: plan.columns.map((column) => ({ name: column.name, value: reference(column) })) };
 }
 
+function needsPauses(value: Expression): boolean {
+  return canPause(value) || mayBeLong(value);
+}
+
 /** Gathers expressions that must be computed once, by a node of their own, and stands columns in for them. */
 export class Precomputed {
   private readonly columns = new Map<Expression, PlanColumn>();
@@ -47,7 +51,7 @@ export class Precomputed {
 
   /** Takes the expression if it can pause or could give another value the second time. */
   readonly take = (value: Expression): Expression => {
-    if (!this.columns.has(value) && (canPause(value) || isVolatile(value))) {
+    if (!this.columns.has(value) && (needsPauses(value) || isVolatile(value))) {
       this.columns.set(value, this.binding.newColumn('?column?', value.type));
     }
     return this.recall(value);
@@ -73,7 +77,7 @@ export function withRowInputs(node: Extract<Plan, { kind: 'aggregate' | 'window'
   const computed = new Precomputed(binding);
   const calls = node.calls.map((call) => withCallInputs(call, filters, computed));
   const prepared = { ...node, calls } as typeof node;
-  const rewritten = mapExpressions(prepared, (value) => (canPause(value) ? computed.take(value) : value));
+  const rewritten = mapExpressions(prepared, (value) => (needsPauses(value) ? computed.take(value) : value));
   return withInput(rewritten, computed.over(filters.over(node.input)));
 }
 
@@ -86,7 +90,7 @@ function withCallInputs<Call extends AggregateCall | WindowCall>(
   const order = 'order' in call ? call.order : [];
   const keys = order.map((key) => key.value);
   const early = [...call.args, ...keys].filter(
-    (value) => canPause(value) || (call.args.includes(value) && keys.includes(value) && isVolatile(value)),
+    (value) => needsPauses(value) || (call.args.includes(value) && keys.includes(value) && isVolatile(value)),
   );
   if (early.length === 0) return call;
   const filter = call.filter && filters.take(call.filter);

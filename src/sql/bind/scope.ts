@@ -57,6 +57,7 @@ export interface PendingSet {
 export class Level {
   readonly aggregates: { readonly column: PlanColumn; readonly call: AggregateCall }[] = [];
   readonly groupings: { readonly column: PlanColumn; readonly args: readonly Expression[] }[] = [];
+  readonly directArguments: { readonly column: PlanColumn; readonly value: Expression }[] = [];
   readonly windows: PendingWindow[] = [];
   readonly sets: PendingSet[] = [];
   readonly namedWindows = new Map<string, WindowDef>();

@@ -1,7 +1,7 @@
 // The shapes in which functions, operators, casts and aggregates are declared.
 
 import type { MemoryBudget } from '../../base/memory.ts';
-import type { Task } from '../../base/task.ts';
+import { atOnceIfShort, type Pause, type Task } from '../../base/task.ts';
 import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
@@ -108,6 +108,8 @@ export interface ScalarRoutine extends Callable {
   readonly kind: 'scalar';
   /** The binder casts its arguments to text, so a call is as stable as those casts are. */
   readonly castsToText?: boolean;
+  /** A long call throws `Unfinished`. */
+  readonly mayBeLong?: boolean;
   bind(types: CallTypes): Body<Value>;
 }
 
@@ -126,7 +128,8 @@ export interface SetRoutine extends Callable {
   readonly isPerRow?: boolean;
   /** A stored routine has this in place of a body. It may wait, so it gives all its rows before the first is read. */
   readonly gather?: (context: CallFrame, args: Value[], emit: (row: Row) => void) => Task;
-  bind(types: CallTypes): Body<Iterable<Row>>;
+  /** One that can take long to find a row gives a pause, never a wait, whenever the slice is over. */
+  bind(types: CallTypes): Body<Iterable<Row | Pause>>;
 }
 
 /** A fold over the rows of a group. A state is private to its group, so `add` may change it in place. */
@@ -213,6 +216,17 @@ export function scalar(
   return { kind: 'scalar', name, args, result, ...traits, bind: () => body };
 }
 
+/** Declares a scalar function or operator that is called at once, and pauses only if that proves too long. */
+export function shortOrPausing(
+  name: string,
+  args: readonly Formal[],
+  result: Formal,
+  body: Body<Task<Value>>,
+): ScalarRoutine {
+  const call: Body<Value> = (context, ...values) => atOnceIfShort(() => body(context, ...values));
+  return { ...scalar(name, args, result, call), mayBeLong: true };
+}
+
 /** Declares a pausing function or operator whose body does not depend on the call's types. */
 export function pausing(
   name: string,
@@ -229,7 +243,7 @@ export function setOf(
   name: string,
   args: readonly Formal[],
   result: Formal,
-  body: Body<Iterable<Row>>,
+  body: Body<Iterable<Row | Pause>>,
   traits: Pick<SetRoutine, 'outputs' | 'acceptsNull'> = {},
 ): SetRoutine {
   return { kind: 'set', name, args, result, ...traits, bind: () => body };

@@ -57,6 +57,11 @@ export function canPause(expression: Expression): boolean {
   return someExpression(expression, (part) => 'plan' in part || routineOf(part)?.kind === 'pausing');
 }
 
+/** Whether it has a call that needs a pause if its arguments are long. */
+export function mayBeLong(expression: Expression): boolean {
+  return someExpression(expression, (part) => routineOf(part)?.mayBeLong === true);
+}
+
 export function callsStored(expression: Expression): boolean {
   return expression.kind === 'call' && expression.callee.routine.stored !== undefined;
 }
@@ -72,7 +77,7 @@ export function canWait(expression: Expression): boolean {
   );
 }
 
-function routineOf(expression: Expression): { kind: string; volatility?: Volatility } | undefined {
+function routineOf(expression: Expression): { kind: string; volatility?: Volatility; mayBeLong?: boolean } | undefined {
   if (expression.kind === 'call') return expression.callee.routine;
   if (expression.kind === 'quantified' && typeof expression.operator !== 'string') return expression.operator.routine;
   return undefined;

@@ -3,6 +3,7 @@
 // Plans are shared between sessions, so a call that reads a session's settings or clock is left to the run.
 
 import { LIMITS } from '../../base/limits.ts';
+import { Unfinished } from '../../base/task.ts';
 import { DerivedFrame } from '../functions/derived-frame.ts';
 import type { CallFrame } from '../functions/routine.ts';
 import { compare, connect, constant, NEGATED, test } from '../plan/build.ts';
@@ -157,8 +158,15 @@ export class ConstantFolder {
     if (this.msLeft <= 0 || this.bytesLeft <= 0) return expression;
     const startMs = performance.now();
     this.context.readsSession = false;
-    const value = evaluate();
-    this.msLeft -= performance.now() - startMs;
+    let value: Value;
+    try {
+      value = evaluate();
+    } catch (error) {
+      if (error instanceof Unfinished) return expression;
+      throw error;
+    } finally {
+      this.msLeft -= performance.now() - startMs;
+    }
     if (this.context.readsSession) return expression;
     this.bytesLeft -= approximateBytes(value);
     return this.bytesLeft < 0 ? expression : constant(value, expression.type);

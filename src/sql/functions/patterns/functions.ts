@@ -1,12 +1,20 @@
 // The operators and functions of regular expressions and SIMILAR TO.
 
-import { chargeSteps, sliceOver, type Task } from '../../../base/task.ts';
+import { chargeSteps, isPause, type Pause, sliceOver, type Task } from '../../../base/task.ts';
 import { checkElementCount, checkedArray } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { countCharacters, skipCharacters } from '../../types/string.ts';
 import type { Row, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type Body, type CallFrame, type Library, pausing, type SetRoutine, scalar } from '../routine.ts';
+import {
+  type Body,
+  type CallFrame,
+  type Library,
+  pausing,
+  type SetRoutine,
+  scalar,
+  shortOrPausing,
+} from '../routine.ts';
 import { TextBuilder } from '../strings/builder.ts';
 import type { Extent } from './groups.ts';
 import { compileRegex, type Match, type Regex } from './regex.ts';
@@ -41,36 +49,47 @@ function indexOfStart(value: string, start: number): number {
   return skipped > countCharacters(value) ? value.length + 1 : skipCharacters(value, skipped);
 }
 
-function substring(_: CallFrame, value: string, pattern: string): Value {
-  const match = compileRegex(pattern, '').matches(value).next().value;
-  return match ? captures(value, match)[0] : null;
+function* substring({ memory }: CallFrame, value: string, pattern: string): Task<Value> {
+  const match = yield* compileRegex(pattern, '').first(value, memory);
+  return match ? textOf(value, match[match.length > 1 ? 1 : 0]) : null;
 }
 
-function regexpMatch(_: CallFrame, value: string, pattern: string, flags = ''): Value {
-  const match = compileSingle('regexp_match', pattern, flags).matches(value).next().value;
+function* regexpMatch({ memory }: CallFrame, value: string, pattern: string, flags = ''): Task<Value> {
+  const match = yield* compileSingle('regexp_match', pattern, flags).first(value, memory);
   return match ? captures(value, match) : null;
 }
 
-function* regexpMatches(_: CallFrame, value: string, pattern: string, flags = ''): Iterable<Row> {
-  for (const match of compileRegex(pattern, flags).matches(value)) {
-    yield [captures(value, match)];
-    if (!flags.includes('g')) return;
+function* regexpMatches({ memory }: CallFrame, value: string, pattern: string, flags = ''): Iterable<Row | Pause> {
+  for (const match of compileRegex(pattern, flags).matches(value, 0, memory, true)) {
+    yield isPause(match) ? match : [captures(value, match)];
+    if (!isPause(match) && !flags.includes('g')) return;
   }
+}
+
+function* negated(test: Task<boolean>): Task<boolean> {
+  return !(yield* test);
 }
 
 const STEPS_PER_REPLACEMENT_CHARACTER = 16;
 
 /** Replaces the match with this number, or every match for zero. */
-function* replace(value: string, regex: Regex, replacement: string, from: number, wanted: number): Task<string> {
+function* replace(
+  { memory }: CallFrame,
+  value: string,
+  regex: Regex,
+  replacement: string,
+  from: number,
+  wanted: number,
+): Task<string> {
   chargeSteps(STEPS_PER_REPLACEMENT_CHARACTER * replacement.length);
   // Text and escapes alternate.
   const template = replacement.split(/\\([1-9&\\])/);
   const result = new TextBuilder();
   let copied = 0;
   let seen = 0;
-  for (const match of regex.matches(value, from)) {
-    if (sliceOver(template.length)) yield;
-    if (++seen < wanted) continue;
+  for (const match of regex.matches(value, from, memory, /\\[1-9]/.test(replacement))) {
+    if (isPause(match) || sliceOver(2 * template.length)) yield;
+    if (isPause(match) || ++seen < wanted) continue;
     result.add(value.slice(copied, match[0][0]));
     for (const [index, part] of template.entries()) {
       const isGroup = index % 2 === 1 && part !== '\\';
@@ -83,38 +102,63 @@ function* replace(value: string, regex: Regex, replacement: string, from: number
   return result.finish();
 }
 
-function regexpReplace(_: CallFrame, value: string, pattern: string, replacement: string, flags = ''): Task<string> {
-  return replace(value, compileRegex(pattern, flags), replacement, 0, flags.includes('g') ? 0 : 1);
+function regexpReplace(
+  frame: CallFrame,
+  value: string,
+  pattern: string,
+  replacement: string,
+  flags = '',
+): Task<string> {
+  return replace(frame, value, compileRegex(pattern, flags), replacement, 0, flags.includes('g') ? 0 : 1);
 }
 
 function regexpReplaceFrom(
-  _: CallFrame,
+  frame: CallFrame,
   ...[value, pattern, replacement, start, n = 1, flags = '']: [string, string, string, number, number?, string?]
 ): Task<string> {
-  return replace(value, compileRegex(pattern, flags), replacement, indexOfStart(value, start), atLeast(0, 'n', n));
+  return replace(
+    frame,
+    value,
+    compileRegex(pattern, flags),
+    replacement,
+    indexOfStart(value, start),
+    atLeast(0, 'n', n),
+  );
 }
 
-function* regexpCount(_: CallFrame, value: string, pattern: string, start = 1, flags = ''): Task<number> {
+function* regexpCount({ memory }: CallFrame, value: string, pattern: string, start = 1, flags = ''): Task<number> {
   let count = 0;
-  for (const _match of compileSingle('regexp_count', pattern, flags).matches(value, indexOfStart(value, start))) {
-    count++;
-    if (sliceOver()) yield;
+  for (const match of compileSingle('regexp_count', pattern, flags).matches(
+    value,
+    indexOfStart(value, start),
+    memory,
+    false,
+  )) {
+    if (isPause(match)) yield;
+    else count++;
   }
   return count;
 }
 
-function* nthExtent(regex: Regex, value: string, start: number, n: number, group: number): Task<Extent | undefined> {
+function* nthExtent(
+  { memory }: CallFrame,
+  regex: Regex,
+  value: string,
+  start: number,
+  n: number,
+  group: number,
+): Task<Extent | undefined> {
   let left = atLeast(1, 'n', n);
   const index = atLeast(0, 'subexpr', group) === 1 && regex.groupCount === 0 ? 0 : group;
-  for (const match of regex.matches(value, indexOfStart(value, start))) {
-    if (--left === 0) return match[index];
-    if (sliceOver()) yield;
+  for (const match of regex.matches(value, indexOfStart(value, start), memory, index > 0)) {
+    if (isPause(match)) yield;
+    else if (--left === 0) return match[index];
   }
   return undefined;
 }
 
 function* regexpSubstr(
-  _: CallFrame,
+  frame: CallFrame,
   value: string,
   pattern: string,
   start = 1,
@@ -122,24 +166,29 @@ function* regexpSubstr(
   flags = '',
   group = 0,
 ): Task<Value> {
-  return textOf(value, yield* nthExtent(compileSingle('regexp_substr', pattern, flags), value, start, n, group));
+  return textOf(value, yield* nthExtent(frame, compileSingle('regexp_substr', pattern, flags), value, start, n, group));
 }
 
 function* regexpInstr(
-  _: CallFrame,
+  frame: CallFrame,
   value: string,
   pattern: string,
   ...[start = 1, n = 1, end = 0, flags = '', group = 0]: [number?, number?, number?, string?, number?]
 ): Task<number> {
   if (end !== 0 && end !== 1) throw invalidParameter(`invalid value for parameter "endoption": ${end}`);
-  const extent = yield* nthExtent(compileSingle('regexp_instr', pattern, flags), value, start, n, group);
+  const extent = yield* nthExtent(frame, compileSingle('regexp_instr', pattern, flags), value, start, n, group);
   return extent ? countCharacters(value.slice(0, extent[end])) + 1 : 0;
 }
 
 /** An empty match at either end of the text, or right after another match, splits nothing. */
-function* split(value: string, regex: Regex): Iterable<[string]> {
+function* split({ memory }: CallFrame, value: string, regex: Regex): Iterable<[string] | Pause> {
   let from = 0;
-  for (const [[start, end]] of regex.matches(value)) {
+  for (const match of regex.matches(value, 0, memory, false)) {
+    if (isPause(match)) {
+      yield match;
+      continue;
+    }
+    const [[start, end]] = match;
     if (start === value.length || end === from) continue;
     yield [value.slice(from, start)];
     from = end;
@@ -147,17 +196,17 @@ function* split(value: string, regex: Regex): Iterable<[string]> {
   yield [value.slice(from)];
 }
 
-function* splitToArray(_: CallFrame, value: string, pattern: string, flags = ''): Task<Value> {
+function* splitToArray(frame: CallFrame, value: string, pattern: string, flags = ''): Task<Value> {
   const parts: string[] = [];
-  for (const [part] of split(value, compileSingle('regexp_split_to_array', pattern, flags))) {
-    checkElementCount(parts.push(part));
-    if (sliceOver()) yield;
+  for (const part of split(frame, value, compileSingle('regexp_split_to_array', pattern, flags))) {
+    if (isPause(part)) yield;
+    else checkElementCount(parts.push(part[0]));
   }
   return parts;
 }
 
-function splitToTable(_: CallFrame, value: string, pattern: string, flags = ''): Iterable<Row> {
-  return split(value, compileSingle('regexp_split_to_table', pattern, flags));
+function splitToTable(frame: CallFrame, value: string, pattern: string, flags = ''): Iterable<Row | Pause> {
+  return split(frame, value, compileSingle('regexp_split_to_table', pattern, flags));
 }
 
 /** The argument lists of a function that takes a text, a pattern, and then any leading part of `optional`. */
@@ -165,7 +214,7 @@ function signatures(...optional: Type[]): Type[][] {
   return Array.from({ length: optional.length + 1 }, (_, count) => [text, text, ...optional.slice(0, count)]);
 }
 
-function setOf(name: string, result: Type, body: Body<Iterable<Row>>): SetRoutine[] {
+function setOf(name: string, result: Type, body: Body<Iterable<Row | Pause>>): SetRoutine[] {
   return signatures(text).map((args) => ({ kind: 'set', name, args, result, bind: () => body }));
 }
 
@@ -173,9 +222,11 @@ export const regexPatterns: Library = {
   operators: ['~', '!~', '~*', '!~*'].flatMap((symbol) => {
     const flags = symbol.endsWith('*') ? 'i' : '';
     const isNegated = symbol.startsWith('!');
-    const body = (_: CallFrame, value: string, pattern: string): boolean =>
-      compileRegex(pattern, flags).test(value) !== isNegated;
-    return [text, bpchar].map((subject) => scalar(symbol, [subject, text], bool, body));
+    const body = ({ memory }: CallFrame, value: string, pattern: string): Task<boolean> => {
+      const test = compileRegex(pattern, flags).finds(value, memory);
+      return isNegated ? negated(test) : test;
+    };
+    return [text, bpchar].map((subject) => shortOrPausing(symbol, [subject, text], bool, body));
   }),
   functions: [
     ...[[text], [text, text]].map((args) =>
@@ -183,15 +234,19 @@ export const regexPatterns: Library = {
         similarToRegex(pattern, escapeCharacter),
       ),
     ),
-    scalar('substring', [text, text], text, substring),
-    scalar('substring', [text, text, text], text, (context, value: string, pattern: string, escapeCharacter: string) =>
-      substring(context, value, similarToRegex(pattern, escapeCharacter)),
+    shortOrPausing('substring', [text, text], text, substring),
+    shortOrPausing(
+      'substring',
+      [text, text, text],
+      text,
+      (context, value: string, pattern: string, escapeCharacter: string) =>
+        substring(context, value, similarToRegex(pattern, escapeCharacter)),
     ),
     ...signatures(text).flatMap((args) => [
-      scalar('regexp_like', args, bool, (_, value: string, pattern: string, flags: string = '') =>
-        compileSingle('regexp_like', pattern, flags).test(value),
+      shortOrPausing('regexp_like', args, bool, ({ memory }, value: string, pattern: string, flags: string = '') =>
+        compileSingle('regexp_like', pattern, flags).finds(value, memory),
       ),
-      scalar('regexp_match', args, textArray, regexpMatch),
+      shortOrPausing('regexp_match', args, textArray, regexpMatch),
       pausing('regexp_replace', [text, ...args], text, regexpReplace),
       pausing('regexp_split_to_array', args, textArray, splitToArray),
     ]),

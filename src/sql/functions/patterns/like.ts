@@ -1,7 +1,7 @@
 // LIKE. A pattern is cut at each %, and each piece takes its first place after the last, so nothing is ever undone.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { chargeSteps, Work } from '../../../base/task.ts';
+import { atOnceIfShort, chargeSteps, sliceOver, type Task, Work } from '../../../base/task.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { countCharacters, isHighSurrogate } from '../../types/string.ts';
 import type { Type } from '../../types/type.ts';
@@ -9,8 +9,9 @@ import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../rou
 import { lower } from '../strings/case.ts';
 import { find, hasAt } from '../strings/search.ts';
 
-const { text, bpchar, bool } = Types;
+const { text, bpchar, bytea, bool } = Types;
 const STEPS_PER_PATTERN_CHARACTER = 32;
+const STEPS_AT_ONCE = 200_000;
 
 /** Literal runs, with one _ between each and the next. */
 type Piece = string[];
@@ -43,11 +44,16 @@ function matchAt(value: string, piece: Piece, start: number): number {
   return at;
 }
 
-/** Where the piece's first match from here on ends, or -1. */
-function matchFirst(value: string, piece: Piece, from: number, work: Work): number {
-  const attemptSteps = piece.reduce((steps, run) => steps + 4 + Math.min(run.length, 64) + (run.length >> 3), 0);
-  for (let start = from; start <= value.length; start = nextCharacter(value, start)) {
-    start = find(value, piece[0], start, work);
+function attemptStepsOf(piece: Piece): number {
+  return piece.reduce((steps, run) => steps + 4 + Math.min(run.length, 64) + (run.length >> 3), 0);
+}
+
+/** Where the piece's first match ends, of those that start from here and before `until`, or -1. */
+function matchFirst(value: string, piece: Piece, from: number, until: number, work: Work): number {
+  const attemptSteps = attemptStepsOf(piece);
+  const searched = value.slice(0, until + piece[0].length);
+  for (let start = from; start <= until; start = nextCharacter(value, start)) {
+    start = find(searched, piece[0], start, work);
     if (start < 0) break;
     work.add(attemptSteps);
     const end = matchAt(value, piece, start);
@@ -71,9 +77,52 @@ function matches(value: string, pieces: readonly Piece[]): boolean {
   if (at < 0 || pieces.length === 1) return at === value.length;
   const work = new Work();
   const last = pieces.length - 1;
-  for (let index = 1; index < last && at >= 0; index++) at = matchFirst(value, pieces[index], at, work);
-  const start = startOfLast(value, pieces[last]);
-  return at >= 0 && start >= at && matchAt(value, pieces[last], start) >= 0;
+  for (let index = 1; index < last && at >= 0; index++) at = matchFirst(value, pieces[index], at, value.length, work);
+  return at >= 0 && endsWith(value, pieces[last], at);
+}
+
+function endsWith(value: string, piece: Piece, from: number): boolean {
+  const start = startOfLast(value, piece);
+  return start >= from && matchAt(value, piece, start) >= 0;
+}
+
+/** The index, or the next if it would cut a character in two. */
+function wholeUpTo(value: string, index: number): number {
+  return Math.min(value.length, isHighSurrogate(value.charCodeAt(index - 1)) ? index + 1 : index);
+}
+
+/** As `matches`, a stretch of the text at a time. */
+function* matchesInSteps(
+  written: string,
+  pieces: readonly Piece[],
+  ignoresCase: boolean,
+  isNegated: boolean,
+): Task<boolean> {
+  let value = written;
+  if (ignoresCase) {
+    const parts: string[] = [];
+    for (let at = 0; at < written.length; ) {
+      const end = wholeUpTo(written, at + STEPS_AT_ONCE / 16);
+      parts.push(lower(written.slice(at, end)));
+      at = end;
+      if (sliceOver()) yield;
+    }
+    value = parts.join('');
+  }
+  let at = matchAt(value, pieces[0], 0);
+  if (at < 0 || pieces.length === 1) return (at === value.length) !== isNegated;
+  for (const piece of pieces.slice(1, -1)) {
+    const stretch = Math.ceil(STEPS_AT_ONCE / (16 + attemptStepsOf(piece)));
+    let from = at;
+    for (at = -1; at < 0; ) {
+      const until = wholeUpTo(value, from + stretch);
+      at = matchFirst(value, piece, from, until, new Work());
+      if (at < 0 && until === value.length) return isNegated;
+      from = until;
+      if (sliceOver()) yield;
+    }
+  }
+  return endsWith(value, pieces[pieces.length - 1], at) !== isNegated;
 }
 
 /** A call site keeps its last pattern if it is this short. Plans are cached, and their memory is not reserved. */
@@ -90,10 +139,26 @@ function likeOperator(symbol: string, subject: Type): ScalarRoutine {
         pieces = compile(ignoresCase ? lower(pattern) : pattern);
         if (pattern.length <= KEPT_PATTERN_CHARACTERS) kept = { pattern, pieces };
       }
+      if (value.length * (32 + 4 * pattern.length) > STEPS_AT_ONCE)
+        return atOnceIfShort(() => matchesInSteps(value, pieces, ignoresCase, isNegated));
       return matches(ignoresCase ? lower(value) : value, pieces) !== isNegated;
     };
   };
-  return { kind: 'scalar', name: symbol, args: [subject, text], result: bool, bind };
+  return { kind: 'scalar', name: symbol, args: [subject, text], result: bool, mayBeLong: true, bind };
+}
+
+/** Each byte stands for one character. */
+function asText(bytes: Uint8Array): string {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+}
+
+function byteaOperator(symbol: string): ScalarRoutine {
+  const onText = likeOperator(symbol, text);
+  const bind: ScalarRoutine['bind'] = (types) => {
+    const body = onText.bind(types);
+    return (frame, ...args: Uint8Array[]) => body(frame, ...(args.map(asText) as never[]));
+  };
+  return { ...onText, args: [bytea, bytea], bind };
 }
 
 export function checkEscape(escapeCharacter: string): void {
@@ -118,6 +183,14 @@ function likeEscape(_: CallFrame, pattern: string, escapeCharacter: string): str
 }
 
 export const likePatterns: Library = {
-  operators: ['~~', '!~~', '~~*', '!~~*'].flatMap((symbol) => [text, bpchar].map((type) => likeOperator(symbol, type))),
-  functions: [scalar('like_escape', [text, text], text, likeEscape)],
+  operators: [
+    ...['~~', '!~~', '~~*', '!~~*'].flatMap((symbol) => [text, bpchar].map((type) => likeOperator(symbol, type))),
+    ...['~~', '!~~'].map(byteaOperator),
+  ],
+  functions: [
+    scalar('like_escape', [text, text], text, likeEscape),
+    scalar('like_escape', [bytea, bytea], bytea, (frame, pattern: Uint8Array, escapeByte: Uint8Array) =>
+      Buffer.from(likeEscape(frame, asText(pattern), asText(escapeByte)), 'latin1'),
+    ),
+  ],
 };

@@ -1,96 +1,109 @@
-// Compiled regular expressions, and the thread's cache of them.
-// 1. One search costs at most the program's size times the text's length, and is refused if that is over the limit.
-// 2. Searches never use re2js's DFA, which can hold 8 MB a pattern and whose worst case is several times slower.
+// Compiled regular expressions, and the thread's cache of them. Every search pauses as it goes.
 
 import { LRUCache } from 'lru-cache';
-import { type Matcher, RE2JS, RE2JSSyntaxException } from 're2js';
-import { LIMITS, overLimit } from '../../../base/limits.ts';
-import { spend } from '../../../base/task.ts';
+import { LIMITS } from '../../../base/limits.ts';
+import type { MemoryBudget } from '../../../base/memory.ts';
+import { atOnce, type Pause, spend, type Task } from '../../../base/task.ts';
 import { isHighSurrogate } from '../../types/string.ts';
-import { Divider, type Extent, isStraight, traitsOf } from './groups.ts';
-import { matchesOneWay } from './one-way.ts';
-import { checkPatternSize, invalidRegex, parseRegex } from './syntax.ts';
-import { type Pattern, sourceOf } from './tree.ts';
+import { Alphabet, Automata } from './automaton.ts';
+import { Divider, type Extent, traitsOf } from './groups.ts';
+import { type Goal, Subject } from './subject.ts';
+import { checkPatternSize, type Parsed, parseWhole } from './syntax.ts';
+import { isAnchored } from './tree.ts';
 
 /** The whole match, and then each group, or undefined for one that took no part. */
 export type Match = readonly [Extent, ...(Extent | undefined)[]];
 
-function compileProgram(source: string, flags: number): RE2JS {
-  try {
-    const program = RE2JS.compile(source, flags);
-    spend(1000 + 50 * program.programSize());
-    return program;
-  } catch (error) {
-    throw error instanceof RE2JSSyntaxException ? invalidRegex('regular expression is too complex') : error;
-  }
-}
-
-function groupsOf(matcher: Matcher): (Extent | undefined)[] {
-  return Array.from({ length: matcher.groupCount() }, (_, index) => {
-    const start = matcher.start(index + 1);
-    return start < 0 ? undefined : [start, matcher.end(index + 1)];
-  });
-}
+const FROM_START: Goal = { wantsFirst: true };
+const FROM_ANYWHERE: Goal = { wantsFirst: true, starts: 'anywhere' };
 
 export class Regex {
-  private readonly pattern: Pattern;
-  /** Where the shortest match is wanted, the program finds one that starts in the right place, but may be longer. */
-  private readonly wantsShortest: boolean;
-  private readonly program: RE2JS;
-  /** Whether the program's match is the right one, with the right groups. */
-  private readonly isExact: boolean;
+  readonly groupCount: number;
+  readonly size: number;
+  private readonly parsed: Parsed;
+  private readonly automata: Automata;
+  private readonly isAnchored: boolean;
+  private readonly refers: boolean;
 
   constructor(written: string, flags: string) {
-    this.pattern = parseRegex(written, flags);
-    const { prefers, captures } = traitsOf(this.pattern);
-    this.wantsShortest = prefers === 'shortest';
-    this.program = compileProgram(
-      sourceOf(this.pattern, this.wantsShortest),
-      this.wantsShortest ? 0 : RE2JS.LONGEST_MATCH,
-    );
-    this.isExact = !this.wantsShortest && (!captures || isStraight(this.pattern) || matchesOneWay(this.pattern));
+    this.parsed = parseWhole(written, flags);
+    const { pattern, groupCount, size, characterSets } = this.parsed;
+    this.groupCount = groupCount;
+    this.size = 1 + Math.max(size, written.length);
+    this.automata = new Automata(new Alphabet(characterSets), size);
+    this.isAnchored = isAnchored(pattern);
+    this.refers = traitsOf(pattern).refers;
+    spend(200 + 20 * written.length);
   }
 
-  get groupCount(): number {
-    return this.program.groupCount();
-  }
-
+  /** For a caller that cannot pause. */
   test(text: string): boolean {
-    return this.search(this.program.matcher(text), text, 0);
+    return atOnce(this.finds(text), 'of a regular expression');
   }
 
-  /** Every match from this index on. Each costs a search, so a caller that wants many pauses between them. */
-  *matches(text: string, from = 0): Generator<Match, undefined> {
-    const matcher = this.program.matcher(text);
-    for (let at = from; at <= text.length && this.search(matcher, text, at); ) {
-      const found: Extent = [matcher.start(), matcher.end()];
-      const match: Match = this.isExact ? [found, ...groupsOf(matcher)] : this.refine(text, found);
-      const [[start, end]] = match;
-      yield match;
-      at = end > start ? end : end + (isHighSurrogate(text.charCodeAt(end)) ? 2 : 1);
+  finds(text: string, memory?: MemoryBudget): Task<boolean> {
+    const { pattern, lookarounds } = this.parsed;
+    if (this.refers || lookarounds.length > 0) return this.findsWithConstraints(text, memory);
+    const goal = this.isAnchored ? FROM_START : FROM_ANYWHERE;
+    return isFound(new Subject(text, this.automata, memory).scan(pattern, 1, 0, text.length, goal));
+  }
+
+  private *findsWithConstraints(text: string, memory: MemoryBudget | undefined): Task<boolean> {
+    return (yield* this.first(text, memory, false)) !== undefined;
+  }
+
+  *first(text: string, memory: MemoryBudget | undefined, withGroups = true): Task<Match | undefined> {
+    for (const match of this.matches(text, 0, memory, withGroups)) {
+      if (Array.isArray(match)) return match as Match;
+      yield;
     }
+    return undefined;
   }
 
-  private refine(text: string, [start, furthest]: Extent): Match {
-    const divider = new Divider(text);
-    const end = this.wantsShortest ? divider.shortestEnd(this.pattern, start, furthest) : furthest;
-    divider.divide(this.pattern, start, end);
-    return [[start, end], ...Array.from({ length: this.groupCount }, (_, index) => divider.groups[index + 1])];
-  }
-
-  private search(matcher: Matcher, text: string, from: number): boolean {
-    // Groups multiply the cost, since each thread of RE2's matcher carries a copy of them.
-    const cost = this.program.programSize() * (text.length - from + 1) * (1 + (this.groupCount >> 4));
-    if (cost > LIMITS.regexSearchCost) {
-      const hint = 'Use a shorter text or a simpler pattern, or LIKE.';
-      throw overLimit("a regular expression's size times the length of its text", cost, LIMITS.regexSearchCost, hint);
+  /** Every match from this index on, with the pauses between them. One pass backwards finds where matches can start. */
+  *matches(
+    text: string,
+    from: number,
+    memory: MemoryBudget | undefined,
+    withGroups: boolean,
+  ): Generator<Match | Pause, void, undefined> {
+    const { pattern, lookarounds } = this.parsed;
+    if (from > text.length) return;
+    const subject = new Subject(text, this.automata, memory);
+    try {
+      if (lookarounds.length > 0) yield* subject.prepare(lookarounds);
+      const starts = subject.newPlaces(from, this.isAnchored ? from : text.length);
+      if (this.isAnchored) starts.add(from);
+      else yield* subject.scan(pattern, -1, text.length, from, { starts: 'anywhere', ends: starts });
+      const divides = this.refers || (withGroups && this.groupCount > 0);
+      for (let start = starts.next(from); start >= 0; ) {
+        const divider = new Divider(subject, this.refers);
+        let end = -1;
+        do end = yield* divider.nextEnd(pattern, start, [start, text.length], undefined, end);
+        while (end >= 0 && divides && !(yield* divider.divide(pattern, start, end)));
+        if (end >= 0) {
+          const match: [Extent, ...(Extent | undefined)[]] = [[start, end]];
+          if (withGroups) for (let number = 1; number <= this.groupCount; number++) match.push(divider.groups[number]);
+          spend(2 + (match.length >> 2));
+          yield match;
+        }
+        start = starts.next(end > start ? end : start + (isHighSurrogate(text.charCodeAt(start)) ? 2 : 1));
+      }
+    } finally {
+      subject.releaseTo(0);
     }
-    spend(4 + (cost >> 4));
-    return matcher.find(from);
   }
 }
 
-const cache = new LRUCache<string, Regex>({ max: LIMITS.cachedRegexes });
+function* isFound(scan: Task<number>): Task<boolean> {
+  return (yield* scan) >= 0;
+}
+
+const cache = new LRUCache<string, Regex>({
+  max: LIMITS.cachedRegexes,
+  maxSize: 4 * LIMITS.regexSize,
+  sizeCalculation: ({ size }) => size,
+});
 let latest: { pattern: string; flags: string; regex: Regex } | undefined;
 
 export function compileRegex(pattern: string, flags: string): Regex {

@@ -3,7 +3,8 @@
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { LIMITS, overLimit } from '../../../base/limits.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type Anchor, complement, LAST_CODE_POINT, type Pattern, type Range } from './tree.ts';
+import { asAdvanced, type Dialect } from './dialects.ts';
+import { type Anchor, complement, LAST_CODE_POINT, type Lookaround, type Pattern, type Range } from './tree.ts';
 
 interface Options {
   ignoresCase: boolean;
@@ -11,11 +12,24 @@ interface Options {
   anchorsAtNewline: boolean;
   isExpanded: boolean;
   isLiteral: boolean;
+  dialect: Dialect;
+}
+
+export interface Parsed {
+  readonly pattern: Pattern;
+  readonly groupCount: number;
+  /** Atoms, counting each as often as it may be repeated. */
+  readonly size: number;
+  /** Each after those within it. */
+  readonly lookarounds: readonly Lookaround[];
+  readonly characterSets: readonly (readonly Range[])[];
 }
 
 const NEWLINE_SENSITIVE = { dotStopsAtNewline: true, anchorsAtNewline: true };
 const FLAGS: Record<string, Partial<Options>> = {
+  b: { dialect: 'basic', isLiteral: false },
   c: { ignoresCase: false },
+  e: { dialect: 'extended', isLiteral: false },
   i: { ignoresCase: true },
   m: NEWLINE_SENSITIVE,
   n: NEWLINE_SENSITIVE,
@@ -52,7 +66,14 @@ const CLASSES = new Map(
 );
 const CLASS_ESCAPES: Record<string, string> = { d: 'digit', s: 'space', w: 'word' };
 const CHARACTER_ESCAPES: Record<string, number> = { a: 7, b: 8, B: 0x5c, e: 0x1b, f: 12, n: 10, r: 13, t: 9, v: 11 };
-const ANCHOR_ESCAPES: Record<string, Anchor> = { A: 'start', Z: 'end', y: 'boundary', Y: 'no boundary' };
+const ANCHOR_ESCAPES: Record<string, Anchor> = {
+  A: 'start',
+  Z: 'end',
+  y: 'boundary',
+  Y: 'no boundary',
+  m: 'word start',
+  M: 'word end',
+};
 const NEWLINE: Range = [10, 10];
 const MAX_REPETITIONS = 255;
 
@@ -67,21 +88,30 @@ export function checkPatternSize(size: number): void {
 class Parser {
   private at = 0;
   private readonly options: Partial<Options> = {};
-  /** Atoms, counting each as often as it may be repeated. */
-  private size = 0;
-  private groupCount = 0;
+  size = 0;
+  groupCount = 0;
+  readonly lookarounds: Lookaround[] = [];
+  readonly characterSets: (readonly Range[])[] = [];
+  /** By number, once each has been closed. */
+  private readonly groups: { readonly body: Pattern; readonly size: number; readonly depth: number }[] = [];
+  private openLookarounds = 0;
+  /** Of the groups in the one being read, counting those that a back reference repeats. */
+  private deepest = 0;
 
   constructor(
-    private readonly pattern: string,
+    private pattern: string,
     flags: string,
   ) {
     this.applyFlags(flags, (flag) => invalidParameter(`invalid regular expression option: "${flag}"`));
     if (this.options.isLiteral) return;
     if (this.take(/\*\*\*=/y)) this.options.isLiteral = true;
-    else {
+    else if (!this.options.dialect) {
       const embedded = this.take(/(?:\*\*\*:)?(?:\(\?([a-z]+)\))?/y)?.[1] ?? '';
       this.applyFlags(embedded, () => invalidRegex('invalid embedded option'));
     }
+    const { dialect = 'advanced', isLiteral } = this.options;
+    if (dialect !== 'advanced' && !isLiteral)
+      [this.pattern, this.at] = [asAdvanced(pattern.slice(this.at), dialect), 0];
   }
 
   parse(): Pattern {
@@ -99,7 +129,6 @@ class Parser {
 
   private applyFlags(flags: string, refusal: (flag: string) => SqlError): void {
     for (const flag of flags) {
-      if (flag === 'b' || flag === 'e') throw unsupported('the basic and extended syntaxes of regular expressions');
       if (!FLAGS[flag]) throw refusal(flag);
       Object.assign(this.options, FLAGS[flag]);
     }
@@ -121,14 +150,16 @@ class Parser {
   }
 
   private alternatives(depth: number): Pattern {
-    if (depth > LIMITS.regexDepth) throw overLimit('the nesting of a regular expression', depth, LIMITS.regexDepth);
+    this.descend(depth);
     const branches: Pattern[] = [];
     do {
       const parts: Pattern[] = [];
       for (this.skipComments(); !this.take(/(?=[)|]|$)/y); this.skipComments()) {
         const anchor = this.anchor();
-        parts.push(anchor ? { kind: 'anchor', anchor } : this.repetition(depth));
+        if (anchor) this.size++;
+        parts.push(anchor ? { kind: 'anchor', anchor } : (this.lookaround(depth) ?? this.repetition(depth)));
       }
+      if (parts.length === 0) this.size++;
       branches.push({ kind: 'sequence', parts });
     } while (this.take(/\|/y));
     return branches.length > 1 ? { kind: 'choice', parts: branches } : branches[0];
@@ -138,13 +169,59 @@ class Parser {
     const { anchorsAtNewline } = this.options;
     if (this.take(/\^/y)) return anchorsAtNewline ? 'line start' : 'start';
     if (this.take(/\$/y)) return anchorsAtNewline ? 'line end' : 'end';
-    // The start or end of a word is just a boundary where the pattern itself demands a word character beside it.
-    if (this.take(/\\m(?=(?:\w|\\[wd])(?![*?{]))|(?<=(?:(?<!\\)\w|\\[wd])\+?)\\M/y)) return 'boundary';
-    if (this.take(/\\[mM]|\[\[:[<>]:\]\]/y))
-      throw unsupported('this use of \\m or \\M in a regular expression (try \\y)');
-    if (this.take(/\(\?<?[=!]/y)) throw unsupported('lookahead and lookbehind in regular expressions');
-    const letter = this.take(/\\([AZyY])/y)?.[1];
+    const side = this.take(/\[\[:([<>]):\]\]/y)?.[1];
+    if (side) return side === '<' ? 'word start' : 'word end';
+    const letter = this.take(/\\([AZyYmM])/y)?.[1];
     return letter === undefined ? undefined : ANCHOR_ESCAPES[letter];
+  }
+
+  private descend(depth: number): void {
+    if (depth > LIMITS.regexDepth) throw overLimit('the nesting of a regular expression', depth, LIMITS.regexDepth);
+    this.deepest = Math.max(this.deepest, depth);
+  }
+
+  private enclosed(depth: number): Pattern {
+    const body = this.alternatives(depth + 1);
+    if (!this.take(/\)/y)) throw invalidRegex('parentheses () not balanced');
+    return body;
+  }
+
+  private lookaround(depth: number): Lookaround | undefined {
+    const opening = this.take(/\(\?(<?)([=!])/y);
+    if (!opening) return undefined;
+    this.openLookarounds++;
+    const body = this.enclosed(depth);
+    this.openLookarounds--;
+    const look: Lookaround = { kind: 'lookaround', body, isBehind: opening[1] === '<', isNegated: opening[2] === '!' };
+    const count = this.lookarounds.push(look);
+    if (count <= LIMITS.regexLookarounds) return look;
+    throw overLimit('the number of lookarounds in a regular expression', count, LIMITS.regexLookarounds);
+  }
+
+  private group(captures: boolean, depth: number): Pattern {
+    const number = captures && this.openLookarounds === 0 ? ++this.groupCount : undefined;
+    const { size, deepest } = this;
+    this.deepest = depth;
+    const body = this.enclosed(depth);
+    if (number) this.groups[number] = { body, size: this.size - size, depth: this.deepest - depth };
+    this.descend(deepest);
+    return { kind: 'group', number, body };
+  }
+
+  /** Several digits are a character in octal, unless there are that many groups. */
+  private reference(depth: number): Pattern | undefined {
+    const { at } = this;
+    const number = Number(this.take(/\\([1-9]\d*)/y)?.[1] ?? 0);
+    if (number === 0 || (number > 9 && number > this.groupCount)) {
+      this.at = at;
+      return undefined;
+    }
+    const group = this.openLookarounds === 0 && this.groups[number];
+    if (!group) throw invalidRegex('invalid backreference number');
+    this.size += group.size;
+    checkPatternSize(this.size);
+    this.descend(depth + group.depth);
+    return { kind: 'reference', number, body: group.body, ignoresCase: this.options.ignoresCase ?? false };
   }
 
   private repetition(depth: number): Pattern {
@@ -171,23 +248,19 @@ class Parser {
     this.size++;
     if (this.take(/[*+?]|\{\d/y)) throw invalidRegex('quantifier operand invalid');
     const opening = this.take(/\((?:\?:)?/y)?.[0];
-    if (opening) {
-      const number = opening === '(' ? ++this.groupCount : undefined;
-      const body = this.alternatives(depth + 1);
-      if (!this.take(/\)/y)) throw invalidRegex('parentheses () not balanced');
-      return { kind: 'group', number, body };
-    }
+    if (opening) return this.group(opening === '(', depth);
     if (this.take(/\./y)) return this.anyBut([]);
     if (this.take(/\[/y)) return this.brackets();
-    if (this.take(/\\[1-9](?![0-7]{2})/y)) throw unsupported('back references in regular expressions');
+    const reference = this.reference(depth);
+    if (reference) return reference;
     const item = this.item();
-    return typeof item === 'number' ? this.literal(item) : { kind: 'character', ranges: item };
+    return typeof item === 'number' ? this.literal(item) : this.anyOf(item);
   }
 
   /** A character's code, or a class. */
   private item(): number | readonly Range[] {
     if (!this.take(/\\/y)) return this.takeCharacter();
-    const numbered = this.take(/x([\da-fA-F]+)|u([\da-fA-F]{4})|U([\da-fA-F]{8})|(0[0-7]{0,2}|[1-3][0-7]{2})|c(.)/sy);
+    const numbered = this.take(/x([\da-fA-F]+)|u([\da-fA-F]{4})|U([\da-fA-F]{8})|([0-3][0-7]{2}|[0-7]{2}|0)|c(.)/sy);
     if (numbered) {
       const [, hex, short, long, octal, control] = numbered;
       const code = control
@@ -217,17 +290,29 @@ class Parser {
         ranges.push(...this.range(first, last));
       else throw invalidRegex('invalid character range');
     } while (!this.take(/\]/y));
-    return isNegated ? this.anyBut(ranges) : { kind: 'character', ranges };
+    return isNegated ? this.anyBut(ranges) : this.anyOf(ranges);
   }
 
   private anyBut(ranges: readonly Range[]): Pattern {
-    return { kind: 'character', ranges: complement(this.options.dotStopsAtNewline ? [...ranges, NEWLINE] : ranges) };
+    return this.anyOf(complement(this.options.dotStopsAtNewline ? [...ranges, NEWLINE] : ranges));
+  }
+
+  private anyOf(written: readonly Range[]): Pattern {
+    const ranges = written.length > 1 ? complement(complement(written)) : written;
+    this.characterSets.push(ranges);
+    return { kind: 'character', ranges };
   }
 
   private bracketItem(): number | readonly Range[] {
-    if (this.take(/\[[.=]/y)) throw unsupported('collating elements and equivalence classes in regular expressions');
-    const name = this.take(/\[:(.*?):\]/y)?.[1];
-    if (name === undefined) return this.item();
+    const [, kind, name, end] = this.take(/\[([:.=])(.*?)(\1\]|$)/sy) ?? [];
+    if (!kind) return this.item();
+    if (!end) throw invalidRegex('brackets [] not balanced');
+    if (kind !== ':') {
+      if ([...name].length === 1) return name.codePointAt(0) as number;
+      throw name
+        ? unsupported('the names of collating elements in regular expressions')
+        : invalidRegex('invalid collating element');
+    }
     const ranges = CLASSES.get(this.options.ignoresCase && (name === 'lower' || name === 'upper') ? 'alpha' : name);
     if (!ranges) throw invalidRegex('invalid character class');
     return ranges;
@@ -242,8 +327,15 @@ class Parser {
   }
 
   private literal(code: number): Pattern {
-    return { kind: 'character', ranges: this.range(code, code) };
+    return this.anyOf(this.range(code, code));
   }
+}
+
+export function parseWhole(written: string, flags: string): Parsed {
+  const parser = new Parser(written, flags);
+  const pattern = parser.parse();
+  const { groupCount, size, lookarounds, characterSets } = parser;
+  return { pattern, groupCount, size, lookarounds, characterSets };
 }
 
 export function parseRegex(pattern: string, flags: string): Pattern {

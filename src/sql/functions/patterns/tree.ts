@@ -1,20 +1,38 @@
-// A parsed regular expression, and its text for RE2. Every character is spelt out, so RE2's own syntax and its Unicode
-// case folding never apply.
+// A parsed regular expression.
 
 export type Preference = 'longest' | 'shortest';
 
 /** Code points, with both ends included. */
 export type Range = readonly [first: number, last: number];
 
-export type Anchor = 'start' | 'end' | 'line start' | 'line end' | 'boundary' | 'no boundary';
+export type Anchor =
+  'start' | 'end' | 'line start' | 'line end' | 'boundary' | 'no boundary' | 'word start' | 'word end';
 
 export type Pattern =
+  /** The ranges are in order and apart. */
   | { readonly kind: 'character'; readonly ranges: readonly Range[] }
   | { readonly kind: 'anchor'; readonly anchor: Anchor }
   | { readonly kind: 'sequence' | 'choice'; readonly parts: readonly Pattern[] }
   /** Groups are numbered from 1, and one without a number captures nothing. */
   | { readonly kind: 'group'; readonly number?: number; readonly body: Pattern }
-  | Repetition;
+  | Repetition
+  | Lookaround
+  | Reference;
+
+export interface Lookaround {
+  readonly kind: 'lookaround';
+  readonly body: Pattern;
+  readonly isBehind: boolean;
+  readonly isNegated: boolean;
+}
+
+/** A back reference. `body` is that of its group. */
+export interface Reference {
+  readonly kind: 'reference';
+  readonly number: number;
+  readonly body: Pattern;
+  readonly ignoresCase: boolean;
+}
 
 export interface Repetition {
   readonly kind: 'repetition';
@@ -37,49 +55,28 @@ export function complement(ranges: readonly Range[]): Range[] {
   return next > LAST_CODE_POINT ? gaps : [...gaps, [next, LAST_CODE_POINT]];
 }
 
-const classes = new WeakMap<Pattern, readonly Range[] | undefined>();
+export const WORD: readonly Range[] = [
+  [0x30, 0x39],
+  [0x41, 0x5a],
+  [0x5f, 0x5f],
+  [0x61, 0x7a],
+];
 
-/** For a pattern that always matches just one character, such as `(.|\n)`: the characters that it takes. */
-export function classOf(pattern: Pattern): readonly Range[] | undefined {
-  if (pattern.kind === 'character') return pattern.ranges;
-  if (pattern.kind === 'group') return classOf(pattern.body);
-  if (!('parts' in pattern) || (pattern.kind === 'sequence' && pattern.parts.length !== 1)) return undefined;
-  if (!classes.has(pattern)) {
-    const parts = pattern.parts.map(classOf);
-    classes.set(pattern, parts.every((ranges) => ranges !== undefined) ? parts.flat() : undefined);
-  }
-  return classes.get(pattern);
+const singles = new WeakMap<Pattern, boolean>();
+
+/** Whether it always matches just one character, as `(.|\n)` does. */
+export function isOneCharacter(pattern: Pattern): boolean {
+  if (pattern.kind === 'group') return isOneCharacter(pattern.body);
+  if (!('parts' in pattern)) return pattern.kind === 'character';
+  if (pattern.kind === 'sequence' && pattern.parts.length !== 1) return false;
+  if (!singles.has(pattern)) singles.set(pattern, pattern.parts.every(isOneCharacter));
+  return singles.get(pattern) as boolean;
 }
 
-const ANCHORS: Readonly<Record<Anchor, string>> = {
-  start: '\\A',
-  end: '\\z',
-  'line start': '(?m:^)',
-  'line end': '(?m:$)',
-  boundary: '\\b',
-  'no boundary': '\\B',
-};
-
-function spell([first, last]: Range): string {
-  return first === last ? `\\x{${first.toString(16)}}` : `\\x{${first.toString(16)}}-\\x{${last.toString(16)}}`;
-}
-
-/** With `isLazy`, every quantifier takes as little as it can. */
-export function sourceOf(pattern: Pattern, isLazy: boolean): string {
-  const inner = (part: Pattern): string => sourceOf(part, isLazy);
-  switch (pattern.kind) {
-    case 'character':
-      return pattern.ranges.length > 0
-        ? `[${pattern.ranges.map(spell).join('')}]`
-        : `[^${spell([0, LAST_CODE_POINT])}]`;
-    case 'anchor':
-      return ANCHORS[pattern.anchor];
-    case 'sequence':
-    case 'choice':
-      return pattern.parts.map(inner).join(pattern.kind === 'choice' ? '|' : '');
-    case 'group':
-      return `(${pattern.number ? '' : '?:'}${inner(pattern.body)})`;
-    case 'repetition':
-      return `${inner(pattern.body)}{${pattern.min},${pattern.max === Infinity ? '' : pattern.max}}${isLazy ? '?' : ''}`;
-  }
+/** Whether it can match only at the start of the text. */
+export function isAnchored(pattern: Pattern): boolean {
+  if (pattern.kind === 'group') return isAnchored(pattern.body);
+  if (pattern.kind === 'choice') return pattern.parts.every(isAnchored);
+  if (pattern.kind === 'sequence') return pattern.parts.length > 0 && isAnchored(pattern.parts[0]);
+  return pattern.kind === 'anchor' && pattern.anchor === 'start';
 }

@@ -51,11 +51,11 @@ export function asSimpleView(view: View, env: NameEnvironment): SimpleView | str
   const call = findMultiRowCall(view.query, env);
   if (call) return not(`that return ${call} functions`);
   const source = select?.from.length === 1 ? select.from[0] : undefined;
+  if (source?.kind === 'relation' && source.sample) return not('containing TABLESAMPLE');
   const below = source?.kind === 'relation' ? env.schema.find(source.relation) : undefined;
   if (
     select &&
     source?.kind === 'relation' &&
-    !source.sample &&
     (below?.kind === 'view' || (below?.kind === 'table' && !below.materialized))
   )
     return { view, tree: select, source, below };

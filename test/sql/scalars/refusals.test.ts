@@ -3,7 +3,7 @@ import { LIMITS } from '../../../src/base/limits.ts';
 import { compileRegex } from '../../../src/sql/functions/patterns/regex.ts';
 import { evaluate } from './evaluate.ts';
 
-const { valueBytes, callSteps, regexSize, regexDepth, regexSearchCost, numericWholeDigits, numericScale } = LIMITS;
+const { valueBytes, callSteps, regexSize, regexDepth, regexLookarounds, numericWholeDigits, numericScale } = LIMITS;
 const { arrayElements, jsonTokens } = LIMITS;
 const zeros = (count: number): string => `array_fill(0, '{${count}}')`;
 const counting = `array_positions(${zeros(arrayElements)}, 0)`;
@@ -19,14 +19,13 @@ describe('limits', () => {
     ],
     [`length(format('%1000s', 1))`, `format('%2000000000s', 1)`],
     [`strpos(repeat('a', ${callSteps - 100}), 'bc')`, `strpos(repeat('a', ${callSteps}) || 'bc', 'bc')`],
-    [`repeat('a', 10000) like '%a_b%'`, `repeat('a', ${callSteps}) like '%a_b%'`],
     [`'a' ~ repeat('a', ${regexSize})`, `'a' ~ repeat('a', ${regexSize + 1})`],
     [`'a' ~ '(a{30}){30}'`, `'a' ~ '(a{200}){200}'`],
     [
       `'a' ~ (repeat('(', ${regexDepth}) || repeat(')', ${regexDepth}))`,
       `'a' ~ (repeat('(', ${regexDepth + 1}) || repeat(')', ${regexDepth + 1}))`,
     ],
-    [`repeat('a', ${regexSearchCost / 10}) ~ 'b+'`, `repeat('a', ${regexSearchCost}) ~ 'b+'`],
+    [`'a' ~ repeat('(?=a)', ${regexLookarounds})`, `'a' ~ repeat('(?=a)', ${regexLookarounds + 1})`],
     [`cardinality(${zeros(arrayElements)})`, `${zeros(arrayElements)} || 0`],
     [`cardinality(array_fill(repeat('a', 1000), '{1000}'))`, `array_fill(repeat('a', 1000), '{20000}')`],
     [`cardinality(string_to_array('a,b', ','))`, `string_to_array(repeat(',', ${arrayElements}), ',')`],
@@ -62,18 +61,12 @@ describe('limits', () => {
   });
 });
 
-test.each([
-  String.raw`'aa' ~ '(a)\1'`,
-  `'a' ~ 'a(?=b)'`,
-  String.raw`'a' ~ '\m.'`,
-  `regexp_like('a', 'a', 'b')`,
-  `to_char(4, 'RN')`,
-  `to_tsvector('a')`,
-  `'a' @@ 'b'`,
-  `jsonb_path_query('1', '$')`,
-])('%s is valid PostgreSQL that Stint lacks', async (sql) => {
-  expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
-});
+test.each([`'a' ~ '[[.comma.]]'`, `to_tsvector('a')`, `'a' @@ 'b'`, `jsonb_path_query('1', '$')`])(
+  '%s is valid PostgreSQL that Stint lacks',
+  async (sql) => {
+    expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
+  },
+);
 
 test.each([
   `repeat('1', ${LIMITS.bitStringBits + 1})::varbit`,

@@ -28,6 +28,8 @@ CREATE EXTENSION btree_gist;
 CREATE INDEX ON d USING gin (id, name, doc);
 CREATE INDEX ON d USING gist (name, span);
 DROP EXTENSION btree_gin;
+SELECT opcname FROM pg_opclass c WHERE opcnamespace <> 11
+  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e');
 ALTER TABLE d ALTER name TYPE text, ALTER id TYPE bigint USING id;
 ALTER TABLE d ALTER name TYPE text;
 SELECT pg_get_indexdef(indexrelid), amname, reloptions,

@@ -19,6 +19,7 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import type { Use } from '../../sql/schema/tree.ts';
 import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
 import { CONSTRAINT_OID, type Constraint, constraintRows, keyOnConstraints } from './constraints.ts';
+import { classMemberships } from './pg-opclass.ts';
 import { triggerCopyDependencies } from './pg-trigger.ts';
 
 import type { CatalogReader } from './reader.ts';
@@ -210,6 +211,7 @@ export const pgDepend = catalogRelation(
   objectRows(DESCRIBED_KINDS, ownOnly(ofObject), { objid: DEPENDENT, refobjid: NEEDED_BY_OBJECT }),
   objectRows(['table', 'view', 'type'], ownOnly(ofParts), { objid: PART_OWNER, refobjid: NEEDED }),
   triggerCopyDependencies,
+  classMemberships,
   constraintRows(ofConstraint, {
     objid: CONSTRAINT_OID,
     refobjid: { ...NEEDED, ...keyOnConstraints(({ inherits }) => inherits ?? null) },

@@ -9,10 +9,11 @@ import type { Schema } from '../../sql/schema/schema.ts';
 import { isObjectId } from '../../sql/types/introspection.ts';
 import { builtinTypeByName, builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { baseOf, type Type } from '../../sql/types/type.ts';
+import { CLASS_OIDS } from './classes.ts';
 import { COMPARISONS, comparedPairs, operatorOid } from './pg-operator.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entry, PG_CATALOG, systemOwner } from './relation.ts';
-import { fixedRows } from './rows.ts';
+import { fixedRows, keyOn, OID, objectRows } from './rows.ts';
 import { familyOf } from './type-traits.ts';
 
 /** `heap` is what PostgreSQL's tools expect an ordinary table to use. pg_dump takes an oid above 16383 for a user's. */
@@ -26,6 +27,8 @@ export const ACCESS_METHODS = {
   spgist: 4000,
   memory: 9000,
 };
+
+const [PG_OPCLASS, PG_OPFAMILY] = [2616, 2753];
 
 /** Any other class is the only one of its family, and shares its name. */
 // biome-ignore format: a table
@@ -103,6 +106,29 @@ function* families({ schema }: CatalogReader): Iterable<Entry> {
   }
 }
 
+/** The rows of pg_depend by which pg_dump leaves an extension's classes and families to CREATE EXTENSION. */
+export const classMemberships = objectRows(
+  ['extension'],
+  ({ oid: refobjid, name }) =>
+    membersOf(name).map(([classid, objid]) => ({
+      classid,
+      objid,
+      refclassid: CLASS_OIDS.extension,
+      refobjid,
+      deptype: 'e',
+    })),
+  { objid: keyOn(({ name }) => membersOf(name).map(([, oid]) => oid)), refobjid: OID },
+);
+
+function membersOf(extension: string): [catalog: Oid, oid: Oid][] {
+  const own = EXTENSIONS.get(extension)?.operatorClasses ?? [];
+  const familyOids = new Set(own.map((each) => oidOf(each.method, familyOfClass(each))));
+  return [
+    ...own.map(({ method, name }): [Oid, Oid] => [PG_OPCLASS, oidOf(method, name)]),
+    ...Array.from(familyOids, (oid): [Oid, Oid] => [PG_OPFAMILY, oid]),
+  ];
+}
+
 function* members(): Iterable<Entry> {
   for (const [left, right] of comparedPairs()) {
     const amopfamily = derivedOid(familyName(stemOf(builtinTypeByOid(left) as Type)));
@@ -130,7 +156,7 @@ export const OPERATOR_CLASS_TABLES = [
     ),
   ),
   catalogRelation(
-    2616,
+    PG_OPCLASS,
     'pg_opclass',
     'oid oid, opcmethod, opcname name, opcnamespace oid, opcowner, opcfamily, opcintype, opcdefault bool, opckeytype oid',
     classes,

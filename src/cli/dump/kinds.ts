@@ -48,6 +48,24 @@ const EXTENSIONS = `
     format('CREATE EXTENSION IF NOT EXISTS %I WITH SCHEMA %s', extname, extnamespace::regnamespace) AS statement
   FROM pg_extension WHERE extname <> 'plpgsql'`;
 
+const DICTIONARY_NAME = `format('TEXT SEARCH DICTIONARY %s.%I', dictnamespace::regnamespace, dictname)`;
+
+const DICTIONARIES = `
+  SELECT ${idOf('pg_ts_dict', 'd.oid')} AS id, ${DICTIONARY_NAME} AS subject,
+    format('CREATE %s (TEMPLATE = %s.%I%s)', ${DICTIONARY_NAME}, tmplnamespace::regnamespace, tmplname, ', ' || dictinitoption) AS statement
+  FROM pg_ts_dict d JOIN pg_ts_template t ON t.oid = dicttemplate WHERE ${isOwn('pg_ts_dict', 'd.oid', 'dictnamespace')}`;
+
+const CONFIGURATION_NAME = `format('TEXT SEARCH CONFIGURATION %s.%I', cfgnamespace::regnamespace, cfgname)`;
+
+/** Its mappings go with it, so that whatever needs it finds them made. */
+const CONFIGURATIONS = `
+  SELECT ${idOf('pg_ts_config', 'c.oid')} AS id, ${CONFIGURATION_NAME} AS subject,
+    format('CREATE %s (PARSER = pg_catalog."default")%s', ${CONFIGURATION_NAME}, (
+      SELECT string_agg(format(E';\\nALTER %s ADD MAPPING FOR %I WITH %s', ${CONFIGURATION_NAME}, alias, listed), '' ORDER BY tokid)
+      FROM (SELECT maptokentype, string_agg(mapdict::regdictionary::text, ', ' ORDER BY mapseqno) AS listed
+        FROM pg_ts_config_map WHERE mapcfg = c.oid GROUP BY 1) m JOIN ts_token_type('default') ON tokid = maptokentype)) AS statement
+  FROM pg_ts_config c WHERE ${isOwn('pg_ts_config', 'c.oid', 'cfgnamespace')}`;
+
 function types(word: string, condition: string, body: string): string {
   return `SELECT ${idOf('pg_type', 't.oid')} AS id, '${word} ' || format_type(t.oid, NULL) AS subject,
     'CREATE ${word} ' || format_type(t.oid, NULL) || ' AS ' || ${body} AS statement
@@ -187,6 +205,8 @@ const ROW_SECURITY = `
 export const KINDS: readonly (readonly [Stage, query: string])[] = [
   ['schemas', SCHEMAS],
   ['schemas', EXTENSIONS],
+  ['types', DICTIONARIES],
+  ['types', CONFIGURATIONS],
   ['types', ENUMS],
   ['types', RANGES],
   ['types', DOMAINS],

@@ -9,6 +9,8 @@ const OWNER = '(SELECT datdba FROM pg_database WHERE datname = current_database(
 const OWNED = `(
   SELECT ${idOf('pg_class', 'oid')} AS id, relowner AS owner, relacl AS acl, CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::"char" AS kind
     FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'S')
+  UNION ALL SELECT ${idOf('pg_ts_config', 'oid')}, cfgowner, NULL, 'T' FROM pg_ts_config WHERE cfgnamespace <> 'pg_catalog'::regnamespace
+  UNION ALL SELECT ${idOf('pg_ts_dict', 'oid')}, dictowner, NULL, 'T' FROM pg_ts_dict WHERE dictnamespace <> 'pg_catalog'::regnamespace
   UNION ALL SELECT ${idOf('pg_proc', 'oid')}, proowner, proacl, 'f' FROM pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace
   UNION ALL SELECT ${idOf('pg_type', 'oid')}, typowner, typacl, 'T' FROM pg_type
   UNION ALL SELECT ${idOf('pg_namespace', 'oid')}, nspowner, nspacl, 'n' FROM pg_namespace)`;

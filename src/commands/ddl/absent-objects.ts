@@ -22,8 +22,8 @@ const NOUNS: Readonly<Record<string, string | undefined>> = {
 // biome-ignore format: a table
 const PLAIN_KINDS = [
   'access method', 'collation', 'conversion', 'event trigger', 'foreign data wrapper', 'foreign table', 'language',
-  'publication', 'server', 'subscription', 'tablespace', 'text search configuration',
-  'text search dictionary', 'text search parser', 'text search template',
+  'publication', 'server', 'subscription', 'tablespace',
+  'text search parser', 'text search template',
 ];
 
 function missing(what: string, where = ''): SqlError {

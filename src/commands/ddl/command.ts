@@ -30,6 +30,7 @@ import { alterRoutine, createRoutine } from './routines.ts';
 import { runEdit } from './run-edit.ts';
 import { alterSequence, createSequence } from './sequences.ts';
 import { alterStatistics, createStatistics } from './statistics.ts';
+import { alterConfiguration, alterDictionary, createSearchObject, searchKindOf } from './text-search.ts';
 import { createTrigger } from './triggers.ts';
 import { createView } from './views.ts';
 
@@ -76,10 +77,15 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   ),
   CreateTrigStmt: defining(() => 'CREATE TRIGGER', createTrigger),
   AlterFunctionStmt: defining(({ objtype }) => `ALTER ${wordsOf(objtype)}`, alterRoutine),
-  DefineStmt: defining(({ kind }) => {
-    if (kind !== 'OBJECT_AGGREGATE') throw unsupported(`CREATE ${wordsOf(kind).replace(/^TS/, 'TEXT SEARCH ')}`);
-    return 'CREATE AGGREGATE';
-  }, createAggregate),
+  DefineStmt: defining(
+    ({ kind }) => {
+      if (kind !== 'OBJECT_AGGREGATE' && !searchKindOf(kind)) throw unsupported(`CREATE ${wordsOf(kind)}`);
+      return `CREATE ${wordsOf(kind)}`;
+    },
+    (edit, statement) => (searchKindOf(statement.kind) ? createSearchObject : createAggregate)(edit, statement),
+  ),
+  AlterTSConfigurationStmt: defining(() => 'ALTER TEXT SEARCH CONFIGURATION', alterConfiguration),
+  AlterTSDictionaryStmt: defining(() => 'ALTER TEXT SEARCH DICTIONARY', alterDictionary),
   AlterTableStmt: defining(({ objtype }) => `ALTER ${wordsOf(objtype)}`, alterTable),
   AlterSeqStmt: defining(() => 'ALTER SEQUENCE', alterSequence),
   AlterEnumStmt: defining(() => 'ALTER TYPE', alterEnum),

@@ -24,6 +24,7 @@ import type { SchemaEdit } from './edit.ts';
 import { commentOnExtension } from './extensions.ts';
 import { requirePolicy } from './policies.ts';
 import { requireStatistics } from './statistics.ts';
+import { requireOwnSearchObject, searchKindOf } from './text-search.ts';
 import { requireOwnTrigger } from './triggers.ts';
 
 export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
@@ -33,7 +34,10 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
   const name = (): string[] => dottedName(statement.object);
   const composite = kind === 'column' && lookUpComposite(names, rangeOf(name().slice(0, -1)));
   const routine = namedRoutine(statement.objtype, statement.object, names);
-  if (routine) {
+  const searchKind = searchKindOf(kind);
+  if (searchKind) {
+    edit.put({ ...requireOwnSearchObject(names, searchKind, name()), comment });
+  } else if (routine) {
     edit.put({ ...routine, comment });
   } else if (composite) {
     changeAttribute(edit, composite, requireColumns(composite, name().slice(-1))[0], { comment });

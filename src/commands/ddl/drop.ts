@@ -34,6 +34,7 @@ import { findPolicy } from './policies.ts';
 import { isIdentity } from './sequences.ts';
 import { findStatistics } from './statistics.ts';
 import { ordersTable, rewriteTables } from './table-rows.ts';
+import { findOwnSearchObject, searchKindOf } from './text-search.ts';
 import { findTrigger } from './triggers.ts';
 import { setViewDefault } from './view-options.ts';
 
@@ -72,6 +73,8 @@ export function* dropObjects(
 function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObject | SqlError {
   if (kind === 'statistics') return findStatistics(names, dottedName(name));
   if (kind === 'extension') return findExtension(names, dottedName(name)[0]);
+  const searchKind = searchKindOf(kind);
+  if (searchKind) return findOwnSearchObject(names, searchKind, dottedName(name));
   const absent = absentObject(names, kind, name);
   if (absent) return absent;
   const word = routineWord(`OBJECT_${kind.toUpperCase()}`);

@@ -14,11 +14,13 @@ import type { Extension, Oid, SchemaObject } from '../../sql/schema/objects.ts';
 import { Privilege, requireDatabasePrivilege } from '../../sql/schema/privileges.ts';
 import { OWNER_ROLE } from '../../sql/schema/roles.ts';
 import type { RoutineParameter, StoredRoutine } from '../../sql/schema/routines.ts';
+import { isSearchObject } from '../../sql/schema/text-search.ts';
 import { arrayOf, Types } from '../../sql/types/registry/builtin.ts';
 import { invalidParameter } from '../../sql/types/value-errors.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimTypeName, placeOf } from './naming.ts';
 import { moveRoutine, putRoutine } from './routines.ts';
+import { placeSearchObject } from './text-search.ts';
 
 export function* createExtension(
   edit: SchemaEdit,
@@ -89,6 +91,15 @@ function* install(
     claimTypeName(edit, place);
     edit.put({ kind: 'type', form: 'base', oid: type.oid, arrayOid: arrayOf(type).oid, ...place, extension: oid });
   }
+  if (definition.dictionary)
+    placeSearchObject(edit, {
+      kind: 'text search dictionary',
+      oid: edit.newOid(),
+      namespace,
+      ...definition.dictionary,
+      extension: oid,
+      owner,
+    });
   for (const routine of functions) {
     putRoutine(edit, objectOf(routine, sourceOf(definition, routine), extension), false);
     if (sliceOver(50)) yield;
@@ -98,7 +109,7 @@ function* install(
 
 function typeOid(formal: Formal): Oid {
   if (typeof formal !== 'string') return formal.oid;
-  return (formal === 'anyrecord' ? Types.record : formal === 'any' ? Types.anyelement : Types[formal]).oid;
+  return (formal === 'anyrecord' || formal === 'any' ? Types.anyelement : Types[formal]).oid;
 }
 
 function objectOf(routine: ExtensionFunction, source: string, { oid: extension, namespace }: Extension): StoredRoutine {
@@ -169,6 +180,7 @@ export function* moveExtension(edit: SchemaEdit, name: string, schemaName: strin
     const place = { namespace, name: member.name };
     edit.ownership.waive(member);
     if (member.kind === 'routine') moveRoutine(edit, member, place);
+    else if (isSearchObject(member)) placeSearchObject(edit, { ...member, namespace });
     else {
       claimTypeName(edit, place);
       edit.put({ ...member, namespace });

@@ -21,6 +21,7 @@ import type { SchemaEdit } from './edit.ts';
 import { lookUpRole, roleFor, writtenRole } from './role-names.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 import { requireStatistics } from './statistics.ts';
+import { requireOwnSearchObject, searchKindOf } from './text-search.ts';
 
 /**
  * The role that the current one may give things to. A dump turns `check_function_bodies` off to load what refers to
@@ -99,6 +100,8 @@ export function objectNamed(names: NameEnvironment, type: string, node: Node | u
   const word = routineWord(type);
   if (word) return requireRoutine(bodyOf(node, 'ObjectWithArgs') ?? {}, word, names);
   if (type === 'OBJECT_STATISTIC_EXT') return requireStatistics(names, node);
+  const searchKind = searchKindOf(type);
+  if (searchKind) return requireOwnSearchObject(names, searchKind, dottedName(node));
   if (type === 'OBJECT_SCHEMA') return resolveNamespace(names, dottedName(node)[0]);
   if (type === 'OBJECT_TYPE' || type === 'OBJECT_DOMAIN') {
     const found = requireType(names, rangeOf(dottedName(node)));

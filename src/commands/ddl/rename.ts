@@ -29,6 +29,7 @@ import { moveRoutine } from './routines.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 import { moveStatistics } from './statistics.ts';
 import { checkMovable } from './temporary.ts';
+import { moveSearchObject, searchKindOf } from './text-search.ts';
 import { renameTrigger } from './triggers.ts';
 
 export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
@@ -36,6 +37,8 @@ export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const routine = namedRoutine(renameType, statement.object, edit.names);
   if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
   if (renameType === 'OBJECT_STATISTIC_EXT') return moveStatistics(edit, statement.object, { name });
+  const searchKind = searchKindOf(renameType);
+  if (searchKind) return moveSearchObject(edit, searchKind, statement.object, { name });
   if (renameType === 'OBJECT_TRIGGER') return yield* renameTrigger(edit, statement.relation, subname, name);
   if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
   if (renameType === 'OBJECT_POLICY') return renamePolicy(edit, requirePolicy(edit, statement.relation, subname), name);
@@ -80,6 +83,8 @@ export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt
   const { schema, names } = edit;
   if (statement.objectType === 'OBJECT_STATISTIC_EXT')
     return moveStatistics(edit, statement.object, { schema: statement.newschema });
+  const searchKind = searchKindOf(statement.objectType);
+  if (searchKind) return moveSearchObject(edit, searchKind, statement.object, { schema: statement.newschema });
   if (statement.objectType === 'OBJECT_EXTENSION')
     return yield* moveExtension(edit, dottedName(statement.object)[0], statement.newschema ?? '');
   const routine = namedRoutine(statement.objectType, statement.object, names);

@@ -25,7 +25,15 @@ import { type Firing, isInput, type RoutineReference, type Trigger } from '../..
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { nodesOf } from '../../sql/schema/tree-walk.ts';
-import { firingOf, NEW_ROW, OLD_ROW, SUPPRESS_UPDATES, TRIGGER_BITS, triggersOn } from '../../sql/schema/triggers.ts';
+import {
+  firingOf,
+  NEW_ROW,
+  OLD_ROW,
+  SUPPRESS_UPDATES,
+  TRIGGER_BITS,
+  triggersOn,
+  UPDATE_VECTOR,
+} from '../../sql/schema/triggers.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimConstraintName } from './naming.ts';
@@ -119,13 +127,11 @@ function checkCondition({ tree }: StoredExpression, table: Table, { timing, leve
 }
 
 function triggerFunction(names: NameEnvironment, { funcname }: CreateTrigStmt): RoutineReference {
-  if (builtinName(funcname) === SUPPRESS_UPDATES) return SUPPRESS_UPDATES;
+  if ([SUPPRESS_UPDATES, ...UPDATE_VECTOR].includes(builtinName(funcname))) return builtinName(funcname);
   const parts = namesOf(funcname);
   const routine = routinesOnPath(parts, names)
     .flat()
     .find(({ parameters }) => !parameters.some(isInput));
-  if (!routine && builtinName(funcname).startsWith('tsvector_update_trigger'))
-    throw unsupported(`the function ${builtinName(funcname)}`);
   if (!routine) throw new SqlError(SqlState.undefinedFunction, `function ${parts.join('.')}() does not exist`);
   requirePrivilege(names, routine, Privilege.EXECUTE);
   if (routine.result === Types.trigger.oid) return routine.oid;

@@ -10,7 +10,7 @@ import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { type Table, type View, visiblePositions } from '../../sql/schema/objects.ts';
 import type { Firing, Trigger, TriggerEvent } from '../../sql/schema/routines.ts';
 import { type Schema, SchemaMemo } from '../../sql/schema/schema.ts';
-import { firingOf, triggersOn } from '../../sql/schema/triggers.ts';
+import { firingOf, triggersOn, UPDATE_VECTOR } from '../../sql/schema/triggers.ts';
 import type { Row, Type } from '../../sql/types/type.ts';
 import type { CompiledExpression } from '../expressions/evaluator.ts';
 import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
@@ -18,6 +18,7 @@ import { compileWithoutSubqueries } from '../expressions/pausing.ts';
 import type { Frame } from '../frame.ts';
 import { nullRow, RowCodec } from '../rows/row-codec.ts';
 import { holds } from './assignments.ts';
+import { updateVector } from './vector-trigger.ts';
 
 export interface CompiledTrigger {
   readonly trigger: Trigger;
@@ -125,7 +126,10 @@ export class RelationTriggers {
     newRow: Row | null,
     transitionTables: readonly TransitionTable[] = NONE,
   ): Task<Row | null> {
-    if (typeof trigger.routine === 'string') return this.suppressRedundant(trigger, oldRow, newRow);
+    if (typeof trigger.routine === 'string') {
+      if (UPDATE_VECTOR.includes(trigger.routine)) return yield* updateVector(frame, trigger, this.rowType, newRow);
+      return this.suppressRedundant(trigger, oldRow, newRow);
+    }
     const { relation, rowType } = this;
     const data = { trigger, event, relation, rowType, oldRow, newRow, transitionTables };
     return yield* frame.routines.fire(frame, frame.names.schema.get('routine', trigger.routine), data);

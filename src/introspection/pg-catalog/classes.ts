@@ -18,6 +18,8 @@ const OBJECT_CLASSES: Record<SchemaObject['kind'], Oid> = {
   type: 1247,
   routine: 1255,
   trigger: 2620,
+  'text search configuration': 3602,
+  'text search dictionary': 3600,
 };
 
 export const CLASS_OIDS = { ...OBJECT_CLASSES, relation: 1259, default: 2604, constraint: 2606, rule: 2618 };

@@ -6,11 +6,13 @@ import { isTemporary } from '../../base/temporary.ts';
 import { lookUpComposite, lookUpType, missingNamespace } from '../../sql/bind/command-names.ts';
 import { bodyOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
+import { isFoundByName, requireSearchObject, searchObjectName } from '../../sql/bind/search-names.ts';
 import { parseExpression } from '../../sql/parse/parser.ts';
 import { quoteName, splitName } from '../../sql/schema/identifiers.ts';
 import { isRelation, type Oid, type Relation, type UserType } from '../../sql/schema/objects.ts';
 import { missingRole } from '../../sql/schema/roles.ts';
 import { TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
+import { builtinSearchObject, isSearchObject, type SearchObject } from '../../sql/schema/text-search.ts';
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { ObjectKind, Type } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
@@ -53,6 +55,17 @@ function relationOid(catalog: Lookup, text: string): Oid {
   throw new SqlError(SqlState.undefinedTable, `relation "${parts.join('.')}" does not exist`);
 }
 
+const SEARCH_KINDS = { regconfig: 'text search configuration', regdictionary: 'text search dictionary' } as const;
+
+function searchObjectAt(
+  { schema }: CatalogReader,
+  kind: keyof typeof SEARCH_KINDS,
+  oid: Oid,
+): SearchObject | undefined {
+  const object = builtinSearchObject(oid) ?? schema.find(oid);
+  return isSearchObject(object) && object.kind === SEARCH_KINDS[kind] ? object : undefined;
+}
+
 export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   spend(UNITS_PER_LOOKUP);
   if (kind === 'regtype') return typeOid(catalog, text);
@@ -60,6 +73,8 @@ export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   if (kind === 'regproc' || kind === 'regprocedure') return routineOidOf(catalog, text, kind === 'regprocedure');
   if (kind === 'regoper' || kind === 'regoperator') return operatorOidOf(catalog, text, kind === 'regoperator');
   const parts = splitName(text);
+  if (kind === 'regconfig' || kind === 'regdictionary')
+    return requireSearchObject(catalog.names, SEARCH_KINDS[kind], localName(catalog, parts)).oid;
   const name = parts.join('.');
   if (kind === 'regcollation') {
     const oid = COLLATIONS.get(name.replace(/^pg_catalog\./, ''));
@@ -97,6 +112,10 @@ export function typeWritten(catalog: Lookup, text: string): { type: Type; typmod
 
 export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): string | undefined {
   spend(UNITS_PER_LOOKUP);
+  if (kind === 'regconfig' || kind === 'regdictionary') {
+    const object = searchObjectAt(catalog, kind, oid);
+    return object && searchObjectName(catalog.names, object);
+  }
   if (kind === 'regtype') return catalog.schema.findType(oid) && formatType(catalog, oid, null);
   if (kind === 'regproc' || kind === 'regprocedure') {
     const routine = catalog.find(oid);
@@ -130,6 +149,10 @@ function isFoundBare(catalog: CatalogReader, object: Relation | UserType): boole
 }
 
 export function isVisible(catalog: CatalogReader, kind: ObjectKind, oid: Oid): boolean | null {
+  if (kind === 'regconfig' || kind === 'regdictionary') {
+    const object = searchObjectAt(catalog, kind, oid);
+    return object ? isFoundByName(catalog.names, object) : null;
+  }
   const found = catalog.find(oid);
   if (kind === 'regproc') return found?.kind === 'routine' ? isRoutineVisible(catalog, found) : null;
   const object =

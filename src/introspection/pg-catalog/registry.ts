@@ -28,6 +28,7 @@ import { PROCESS_VIEWS } from './pg-stat-server.ts';
 import { pgStatStatements } from './pg-stat-statements.ts';
 import { USAGE_VIEWS } from './pg-stat-tables.ts';
 import { pgStatisticExt } from './pg-statistic-ext.ts';
+import { SEARCH_RELATIONS } from './pg-text-search.ts';
 import { TIME_ZONE_VIEWS } from './pg-timezones.ts';
 import { pgTrigger, standardTriggers } from './pg-trigger.ts';
 import { pgEnum, pgType } from './pg-type.ts';
@@ -84,6 +85,7 @@ const catalogs: readonly CatalogRelation[] = [
   ...PROCESS_VIEWS,
   ...USAGE_VIEWS,
   ...EXTENSION_RELATIONS,
+  ...SEARCH_RELATIONS,
   pgLocks,
   pgStatStatements,
 ];

@@ -1,6 +1,7 @@
 // Every setting that a session has, apart from the custom ones, whose names have a dot.
 
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { BUILTIN_SEARCH_OBJECTS } from '../../sql/schema/text-search.ts';
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import { type Definition, fact, pinned, setting } from './definition.ts';
 import { INERT_DEFINITIONS } from './inert.ts';
@@ -13,6 +14,10 @@ const messageLevel = oneOf(...[5, 4, 3, 2, 1].map((level) => `debug${level}`), '
 const intervalStyle = oneOf('postgres', 'postgres_verbose', 'sql_standard', 'iso_8601');
 const commitLevel = oneOf('local', 'remote_write', 'remote_apply', 'on', 'off');
 const accessMethod = oneOf('heap', 'disk', 'memory');
+
+/** Any other name may be a tenant's own, which is looked up when it is used. */
+const searchConfiguration: value.ValueReader = (text) =>
+  BUILTIN_SEARCH_OBJECTS.some(({ name }) => name === text.toLowerCase()) ? `pg_catalog.${text.toLowerCase()}` : text;
 
 const REPORTED_DEFINITIONS = [
   setting('application_name', '', value.shortText, 'Names the application in sys views.'),
@@ -50,6 +55,12 @@ const OTHER_DEFINITIONS = [
   setting('bytea_output', 'hex', oneOf('escape', 'hex'), 'How bytea is written.'),
   setting('extra_float_digits', '1', value.integer(-15, 3), 'Above zero, floats are written exactly.'),
   setting('default_table_access_method', 'heap', accessMethod, 'Where new tables live: memory, or else on disk.'),
+  setting(
+    'default_text_search_config',
+    'pg_catalog.english',
+    searchConfiguration,
+    'What text search uses when it is given no configuration.',
+  ),
   setting('pg_trgm.similarity_threshold', '0.3', value.real(0, 1), 'The least similarity for which % is true.'),
   setting('pg_trgm.word_similarity_threshold', '0.6', value.real(0, 1), 'The same for <% and %>.'),
   setting('pg_trgm.strict_word_similarity_threshold', '0.5', value.real(0, 1), 'The same for <<% and %>>.'),

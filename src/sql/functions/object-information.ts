@@ -307,6 +307,8 @@ const VISIBLE_KINDS = {
   function: 'regproc',
   operator: 'regoper',
   collation: 'regcollation',
+  ts_config: 'regconfig',
+  ts_dict: 'regdictionary',
 } as const;
 
 export const catalogFunctions: Library = {

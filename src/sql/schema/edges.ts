@@ -5,6 +5,7 @@ import { builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Index, KeySource, SchemaObject, Table, UserType } from './objects.ts';
 import type { Policy } from './policies.ts';
 import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
+import { builtinSearchObject } from './text-search.ts';
 import type { StoredExpression, Use } from './tree.ts';
 
 /** An object, or a part of a table that can be dropped by itself. */
@@ -59,6 +60,14 @@ export function edgesOf(object: SchemaObject): Edge[] {
           expressionsIn(object.sources).flatMap(({ uses }) => uses),
         ),
       );
+    case 'text search configuration': {
+      const dictionaries = [...new Set(Object.values(object.mappings).flat())].filter(
+        (oid) => !builtinSearchObject(oid),
+      );
+      return namespace.concat(needs(WHOLE, storedAmong(dictionaries)));
+    }
+    case 'text search dictionary':
+      return namespace.concat(needs(WHOLE, storedAmong([object.needs])));
     case 'extension':
       return namespace.concat(
         needs(

@@ -3,6 +3,7 @@
 
 import type { Policy } from './policies.ts';
 import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
+import type { SearchObject } from './text-search.ts';
 import type { Oid, StoredExpression, StoredQuery, StoredValue } from './tree.ts';
 
 export type { Oid };
@@ -33,7 +34,7 @@ export interface Namespace extends Owned {
   readonly comment?: string;
 }
 
-interface Named extends Owned {
+export interface Named extends Owned {
   readonly oid: Oid;
   readonly namespace: Oid;
   readonly name: string;
@@ -332,7 +333,7 @@ export type UserType = ExtensionType | EnumType | CompositeType | DomainType | R
 /** What gives a database one of its own types, and the array of that. */
 export type TypeDeclaration = UserType | Table | View;
 export type SchemaObject =
-  Statistics | Extension | Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
+  SearchObject | Statistics | Extension | Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {
   const kind = object?.kind;

@@ -22,6 +22,7 @@ import type {
 } from './objects.ts';
 import type { Policy } from './policies.ts';
 import type { StoredRoutine, Trigger } from './routines.ts';
+import { isSearchObject, type SearchObject } from './text-search.ts';
 
 /** The lists are in order of oid, and are replaced rather than changed, so forks can share them. */
 export class SchemaMaps {
@@ -109,6 +110,10 @@ export class Schema {
 
   extension(name: string): Extension | undefined {
     return this.look(this.maps.byName, `x ${name}`) as Extension | undefined;
+  }
+
+  searchObject(kind: SearchObject['kind'], namespace: Oid, name: string): SearchObject | undefined {
+    return this.look(this.maps.byName, `${kind} ${namespace} ${name}`) as SearchObject | undefined;
   }
 
   routinesNamed(namespace: Oid, name: string): readonly StoredRoutine[] {
@@ -316,6 +321,7 @@ export class SchemaMemo<Key, Value> {
 function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {
   if (object.kind === 'routine') return `f${object.namespace} ${object.name}`;
   if (object.kind === 'statistics') return `statistics${object.namespace} ${object.name}`;
+  if (isSearchObject(object)) return `${object.kind} ${object.namespace} ${object.name}`;
   if (object.kind === 'extension') return `x ${object.name}`;
   if (object.kind === 'role') return `u ${object.name}`;
   if (object.kind === 'namespace') return `n ${object.name}`;

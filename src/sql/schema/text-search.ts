@@ -28,7 +28,9 @@ export interface SearchDictionary extends Named {
   readonly kind: 'text search dictionary';
   readonly template: 'simple' | 'snowball' | 'unaccent';
   readonly options: Readonly<Record<string, string>>;
+  /** The extension that made it, or for another the one that has its template. */
   readonly extension?: Oid;
+  readonly needs?: Oid;
 }
 
 export type SearchObject = SearchConfiguration | SearchDictionary;
@@ -52,7 +54,9 @@ export const LANGUAGES: Readonly<Record<string, Oid>> = {
 export const LACKING_LANGUAGES = 'estonian greek hindi indonesian lithuanian nepali serbian yiddish'.split(' ');
 
 export const STOP_LISTS =
-  'danish dutch english finnish french german hungarian italian norwegian portuguese russian spanish swedish turkish'.split(' ');
+  'danish dutch english finnish french german hungarian italian norwegian portuguese russian spanish swedish turkish'.split(
+    ' ',
+  );
 
 function configuration(oid: Oid, name: string, forAscii: Oid, forOthers: Oid): SearchConfiguration {
   const dictionaryOf = (type: TokenType): Oid => {
@@ -65,7 +69,14 @@ function configuration(oid: Oid, name: string, forAscii: Oid, forOthers: Oid): S
 }
 
 export const BUILTIN_SEARCH_OBJECTS: readonly SearchObject[] = [
-  { kind: 'text search dictionary', oid: SIMPLE_DICTIONARY, name: 'simple', namespace: CATALOG, template: 'simple', options: {} },
+  {
+    kind: 'text search dictionary',
+    oid: SIMPLE_DICTIONARY,
+    name: 'simple',
+    namespace: CATALOG,
+    template: 'simple',
+    options: {},
+  },
   configuration(3748, 'simple', SIMPLE_DICTIONARY, SIMPLE_DICTIONARY),
   ...Object.entries(LANGUAGES).flatMap(([language, oid]): SearchObject[] => [
     {

@@ -23,7 +23,15 @@ type TreeNode = Term | SourceTree | QueryTree | ColumnAlias;
 /** About what one node takes as JSON. */
 export const NODE_BYTES = 48;
 
-const NAMING_TYPES = [Types.regclass, Types.regtype, Types.regnamespace, Types.regproc, Types.regprocedure];
+const NAMING_TYPES = [
+  Types.regclass,
+  Types.regconfig,
+  Types.regdictionary,
+  Types.regtype,
+  Types.regnamespace,
+  Types.regproc,
+  Types.regprocedure,
+];
 
 export function storeValue(value: Datum, type: Type): StoredValue {
   const out = new ByteWriter();

@@ -8,6 +8,7 @@ import type { Schema } from './schema.ts';
 
 /** The one trigger function that is built in. */
 export const SUPPRESS_UPDATES = 'suppress_redundant_updates_trigger';
+export const UPDATE_VECTOR = ['tsvector_update_trigger', 'tsvector_update_trigger_column'];
 
 /** The `source` of the columns in a WHEN condition. */
 export const [OLD_ROW, NEW_ROW] = [1, 2];

@@ -30,6 +30,7 @@ const ARRAY_OIDS: Readonly<Record<string, number>> = {
   datemultirange: 6155, int2vector: 1006, oidvector: 1013,
   record: 2287, regproc: 1008, regclass: 2210, regtype: 2211, regnamespace: 4090, regrole: 4097, xid: 1011,
   cid: 1012, aclitem: 1034, regprocedure: 2207, regoper: 2208, regoperator: 2209, regcollation: 4192,
+  regconfig: 3735, regdictionary: 3770, tsvector: 3643, tsquery: 3645,
 };
 
 export function hasBuiltinArray(builtin: Type): boolean {

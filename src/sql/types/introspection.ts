@@ -34,6 +34,8 @@ export const objectIdTypes = {
   regoper: objectId('regoper', 2203),
   regoperator: objectId('regoperator', 2204),
   regcollation: objectId('regcollation', 4191),
+  regconfig: objectId('regconfig', 3734),
+  regdictionary: objectId('regdictionary', 3769),
   regclass: objectId('regclass', 2205),
   regtype: objectId('regtype', 2206),
   regnamespace: objectId('regnamespace', 4089),

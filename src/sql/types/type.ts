@@ -23,6 +23,8 @@ export type ObjectKind =
   | 'regprocedure'
   | 'regoper'
   | 'regoperator'
+  | 'regconfig'
+  | 'regdictionary'
   | 'regcollation';
 
 /** The names of a database's objects, as its search path reads and writes them. */

@@ -15,6 +15,7 @@ import { ltree } from './ltree.ts';
 import { pgStatStatements } from './pg-stat-statements.ts';
 import { pgTrgm } from './pg-trgm.ts';
 import { pgcrypto } from './pgcrypto.ts';
+import { unaccent } from './unaccent.ts';
 import { uuidOssp } from './uuid-ossp.ts';
 
 const DEFINITIONS: readonly ExtensionDefinition[] = [
@@ -27,6 +28,7 @@ const DEFINITIONS: readonly ExtensionDefinition[] = [
   pgStatStatements,
   pgTrgm,
   pgcrypto,
+  unaccent,
   uuidOssp,
 ];
 

@@ -2,6 +2,7 @@
 // so they are found, depended on, granted and listed as a tenant's own are. Operators and operator classes have no
 // objects: they are found through the extension's, and whatever uses one depends on that.
 
+import type { SearchDictionary } from '../../schema/text-search.ts';
 import type { Type } from '../../types/type.ts';
 import type { OperatorClass } from '../operator-class.ts';
 import type { Library, Routine } from '../routine.ts';
@@ -18,6 +19,7 @@ export interface ExtensionDefinition extends Library {
   /** Each made by `extensionType`. */
   readonly types?: readonly Type[];
   readonly functions?: readonly ExtensionFunction[];
+  readonly dictionary?: Pick<SearchDictionary, 'name' | 'template' | 'options'>;
   readonly operatorClasses?: readonly OperatorClass[];
 }
 

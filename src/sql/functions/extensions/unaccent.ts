@@ -17,9 +17,15 @@ export const unaccent: ExtensionDefinition = {
   dictionary: { name: 'unaccent', template: 'unaccent', options: { rules: 'unaccent' } },
   functions: [
     scalar('unaccent', [text], text, (_, value: string) => removeAccents(value), STABLE),
-    scalar('unaccent', [regdictionary, text], text, (frame, oid: Oid, value: string) => {
-      const dictionary = searchObjectAt(frame, 'text search dictionary', oid);
-      return dictionary.template === 'unaccent' ? removeAccents(value) : lexizerOf(dictionary)(value) || value;
-    }, STABLE),
+    scalar(
+      'unaccent',
+      [regdictionary, text],
+      text,
+      (frame, oid: Oid, value: string) => {
+        const dictionary = searchObjectAt(frame, 'text search dictionary', oid);
+        return dictionary.template === 'unaccent' ? removeAccents(value) : lexizerOf(dictionary)(value) || value;
+      },
+      STABLE,
+    ),
   ],
 };

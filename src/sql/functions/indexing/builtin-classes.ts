@@ -5,6 +5,7 @@ import type { AccessMethod, OperatorClass } from '../operator-class.ts';
 import { jsonbInversion, jsonbPathInversion } from './jsonb.ts';
 import { rangeInversion } from './ranges.ts';
 import { arrayInversion } from './scalars.ts';
+import { tsvectorInversion } from './tsvector.ts';
 
 const GENERIC = ['anyarray', 'anyrange', 'anymultirange', 'anyenum', 'record'] as const;
 
@@ -44,10 +45,20 @@ export const BUILTIN_CLASSES: readonly OperatorClass[] = [
 
   { name: 'jsonb_ops', method: 'gin', type: Types.jsonb, isDefault: true, inversion: jsonbInversion },
   { name: 'jsonb_path_ops', method: 'gin', type: Types.jsonb, inversion: jsonbPathInversion },
+  { name: 'tsvector_ops', method: 'gin', type: Types.tsvector, isDefault: true, inversion: tsvectorInversion },
   { name: 'array_ops', method: 'gin', type: 'anyarray', isDefault: true, inversion: arrayInversion },
 
   { name: 'range_ops', method: 'gist', type: 'anyrange', isDefault: true, inversion: rangeInversion },
   { name: 'multirange_ops', method: 'gist', type: 'anymultirange', isDefault: true, inversion: rangeInversion },
+  {
+    name: 'tsvector_ops',
+    method: 'gist',
+    type: Types.tsvector,
+    isDefault: true,
+    inversion: tsvectorInversion,
+    options: { siglen: [1, 2024] },
+  },
+  { name: 'tsquery_ops', method: 'gist', type: Types.tsquery, isDefault: true },
   { name: 'inet_ops', method: 'gist', type: Types.inet, isScalar: true },
 
   { name: 'range_ops', method: 'spgist', type: 'anyrange', isDefault: true, inversion: rangeInversion },

@@ -40,6 +40,8 @@ import { rangeFunctions } from '../ranges.ts';
 import { recordImages } from '../record-images.ts';
 import type { Library, Routine } from '../routine.ts';
 import { routineFunctions } from '../routine-information.ts';
+import { searchFunctions } from '../search/library.ts';
+import { searchValues } from '../search/values.ts';
 import { sessionFunctions } from '../session.ts';
 import { binaryFunctions } from '../strings/binary.ts';
 import { bitFunctions } from '../strings/bits.ts';
@@ -100,6 +102,8 @@ const libraries: readonly Library[] = [
   jsonCasts,
   jsonChanges,
   jsonContainment,
+  searchFunctions,
+  searchValues,
 ];
 
 function byName<R extends Routine>(routines: readonly R[]): ReadonlyMap<string, readonly R[]> {

@@ -4,9 +4,7 @@ import { chargeSteps, Work } from '../../../base/task.ts';
 
 /** Those that no decomposition explains: each character, and then what it becomes. */
 const SPELT = new Map(
-  `ßss ÆAE æae ŒOE œoe ØO øo ÐD ðd ĐD đd ÞTH þth ŁL łl`
-    .split(/\s+/)
-    .map((entry) => [entry[0], entry.slice(1)]),
+  `ßss ÆAE æae ŒOE œoe ØO øo ÐD ðd ĐD đd ÞTH þth ŁL łl`.split(/\s+/).map((entry) => [entry[0], entry.slice(1)]),
 );
 
 /** The accents, as characters of their own. */
@@ -23,7 +21,8 @@ function plainOf(character: string): string {
 }
 
 /** Ligatures, Roman numerals, forms in parentheses, squared units, and wide and mathematical letters. */
-const COMPATIBLE = /[\u0132-\u01f3\u2024-\u2049\u2100-\u217f\u2474-\u24b5\u3371-\u33df\ufb00-\ufb06\ufe10-\ufe6b\uff01-\uff5e\u{1d400}-\u{1d7ff}\u{1f100}-\u{1f129}]/u;
+const COMPATIBLE =
+  /[\u0132-\u01f3\u2024-\u2049\u2100-\u217f\u2474-\u24b5\u3371-\u33df\ufb00-\ufb06\ufe10-\ufe6b\uff01-\uff5e\u{1d400}-\u{1d7ff}\u{1f100}-\u{1f129}]/u;
 
 export function removeAccents(text: string): string {
   chargeSteps(text.length >> 2);

@@ -22,14 +22,20 @@ function* sorted(words: string[]): Task<string[]> {
   const others = yield* sorted(words.slice(words.length >> 1));
   for (let i = 0, j = 0; i + j < words.length; ) {
     const at = i + j;
-    words[at] = j === others.length || (i < some.length && compareText(some[i], others[j]) < 0) ? some[i++] : others[j++];
+    words[at] =
+      j === others.length || (i < some.length && compareText(some[i], others[j]) < 0) ? some[i++] : others[j++];
     if (sliceOver()) yield;
   }
   return words;
 }
 
 /** With `leavesGaps`, a position is left empty after each text, so that no phrase spans two. */
-export function* vectorOf(frame: CallFrame, configuration: Oid, texts: Iterable<string>, leavesGaps = false): Task<string> {
+export function* vectorOf(
+  frame: CallFrame,
+  configuration: Oid,
+  texts: Iterable<string>,
+  leavesGaps = false,
+): Task<string> {
   const lexicon = new Lexicon(frame, configuration);
   const found = new Map<string, number[]>();
   let [position, leastBytes, reservedBytes] = [0, 0, 0];

@@ -83,7 +83,10 @@ function* coversOf({ hits }: Outline, query: Query): Task<Excerpt[]> {
     if (Number.isNaN(end)) break;
     const starts = needs.map(({ ends, width }) => ends[firstWhere(ends, (each) => each - width > end) - 1] - width);
     const start = Math.max(from, Math.min(...starts));
-    const within = hits.slice(firstWhere(hits, ({ position }) => position >= start), firstWhere(hits, ({ position }) => position > end));
+    const within = hits.slice(
+      firstWhere(hits, ({ position }) => position >= start),
+      firstWhere(hits, ({ position }) => position > end),
+    );
     if (within.length > 0 && isTrueOf(query, documentOf(positionsOf(within)), new Work()))
       covers.push({ first: within[0].token, last: within[within.length - 1].token });
     from = start + 1;
@@ -150,9 +153,15 @@ function* around(traits: readonly number[], cover: Excerpt, { minwords, maxwords
     yield* window.moveEnd(-1, () => window.words > minwords && window.endsPoorly);
     return window;
   }
-  yield* window.moveEnd(1, () => window.canGrow && window.words < maxwords && (window.endsPoorly || window.words < minwords));
+  yield* window.moveEnd(
+    1,
+    () => window.canGrow && window.words < maxwords && (window.endsPoorly || window.words < minwords),
+  );
   if (window.words < minwords)
-    yield* window.moveStart(-1, () => window.first > 0 && window.words < maxwords && (window.startsPoorly || window.words < minwords));
+    yield* window.moveStart(
+      -1,
+      () => window.first > 0 && window.words < maxwords && (window.startsPoorly || window.words < minwords),
+    );
   return window;
 }
 
@@ -161,13 +170,18 @@ function* bestExcerpt(traits: readonly number[], covers: readonly Excerpt[], len
   let best: { readonly window: Window; readonly score: number } | undefined;
   for (const cover of covers) {
     const window = yield* around(traits, cover, lengths);
-    const score = (window.last >= cover.last ? 2 * traits.length + 2 : 0) + 2 * window.hits + Number(!window.endsPoorly);
+    const score =
+      (window.last >= cover.last ? 2 * traits.length + 2 : 0) + 2 * window.hits + Number(!window.endsPoorly);
     if (!best || score > best.score) best = { window, score };
   }
   return best ? [best.window] : [];
 }
 
-function* bestFragments(traits: readonly number[], covers: readonly Excerpt[], { maxwords, maxfragments }: Lengths): Task<Excerpt[]> {
+function* bestFragments(
+  traits: readonly number[],
+  covers: readonly Excerpt[],
+  { maxwords, maxfragments }: Lengths,
+): Task<Excerpt[]> {
   const candidates = new Map<string, Window>();
   for (const { first, last } of covers) {
     for (let start = first; start <= last; ) {

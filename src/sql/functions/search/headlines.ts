@@ -1,8 +1,8 @@
 // ts_headline: excerpts of a document with the query's words marked.
 
 import { chargeSteps, sliceOver, type Task } from '../../../base/task.ts';
-import { decodeString } from '../../types/json/scanner.ts';
 import type { TokenType } from '../../schema/text-search.ts';
+import { decodeString } from '../../types/json/scanner.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { syntaxError } from '../../types/search/packing.ts';
 import { operandsOf, type Query } from '../../types/search/query-tree.ts';
@@ -25,7 +25,8 @@ export type HeadlineOptions = typeof DEFAULTS;
 export function headlineOptions(text = ''): HeadlineOptions {
   chargeSteps(20 * text.length);
   const options: Record<string, string | number | boolean> = { ...DEFAULTS };
-  const option = /[\s,]*(?:$|(?:"([^"]*)"|([^\s=,"][^\s=]*))\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^\s"'][^\s,]*)))/y;
+  const option =
+    /[\s,]*(?:$|(?:"([^"]*)"|([^\s=,"][^\s=]*))\s*=\s*(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|([^\s"'][^\s,]*)))/y;
   for (;;) {
     const found = option.exec(text);
     if (!found) throw syntaxError(`invalid parameter list format: ${quoted(text)}`);
@@ -54,7 +55,13 @@ const POOR_ENDS = new Set<TokenType>([...NOT_WORDS, 'sfloat', 'version', 'float'
 const BYTES_PER_TOKEN = 120;
 const RESERVED_TOKENS = 512;
 
-export function* headline(frame: CallFrame, lexicon: Lexicon, document: string, query: Query | undefined, options: HeadlineOptions): Task<string> {
+export function* headline(
+  frame: CallFrame,
+  lexicon: Lexicon,
+  document: string,
+  query: Query | undefined,
+  options: HeadlineOptions,
+): Task<string> {
   const all = operandsOf(query);
   const tokens: Token[] = [];
   const traits: number[] = [];
@@ -69,18 +76,25 @@ export function* headline(frame: CallFrame, lexicon: Lexicon, document: string, 
     for (const token of tokensOf(document)) {
       const lexeme = lexicon.lexemeOf(token);
       if (lexeme !== undefined) position = Math.min(position + 1, LAST_POSITION);
-      const operands = lexeme ? all.filter((each) => (each.isPrefix ? lexeme.startsWith(each.lexeme) : lexeme === each.lexeme)) : [];
+      const operands = lexeme
+        ? all.filter((each) => (each.isPrefix ? lexeme.startsWith(each.lexeme) : lexeme === each.lexeme))
+        : [];
       const isPoorEnd = POOR_ENDS.has(token.type) || Buffer.byteLength(token.text) <= options.shortword;
       if (operands.length > 0) {
         reserve(BYTES_PER_TOKEN + 16 * operands.length);
         hits.push({ token: tokens.length, position, operands });
       }
-      traits.push((NOT_WORDS.has(token.type) ? 0 : Trait.word) | (operands.length > 0 ? Trait.hit : isPoorEnd ? Trait.poorEnd : 0));
+      traits.push(
+        (NOT_WORDS.has(token.type) ? 0 : Trait.word) |
+          (operands.length > 0 ? Trait.hit : isPoorEnd ? Trait.poorEnd : 0),
+      );
       if (tokens.push(token) % RESERVED_TOKENS === 0) reserve(RESERVED_TOKENS * BYTES_PER_TOKEN);
       if (sliceOver(3 + (all.length >> 3))) yield;
     }
     const isWhole = options.highlightall && options.maxfragments === 0;
-    const excerpts = isWhole ? [{ first: 0, last: tokens.length - 1 }] : yield* excerptsOf({ traits, hits }, query, options);
+    const excerpts = isWhole
+      ? [{ first: 0, last: tokens.length - 1 }]
+      : yield* excerptsOf({ traits, hits }, query, options);
     let shown = '';
     for (const [place, { first, last }] of excerpts.entries()) {
       if (place > 0 && excerpts[place - 1].last + 1 < first) shown += options.fragmentdelimiter;

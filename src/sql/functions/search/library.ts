@@ -10,7 +10,17 @@ import { parseJsonb } from '../../types/json/canonical.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { packQuery, unpackQuery } from '../../types/search/query-tree.ts';
 import type { Field, Row, Type, Value } from '../../types/type.ts';
-import { type Body, type CallFrame, type Library, type PausingRoutine, pausing, type ScalarRoutine, type SetRoutine, scalar, setOf } from '../routine.ts';
+import {
+  type Body,
+  type CallFrame,
+  type Library,
+  type PausingRoutine,
+  pausing,
+  type ScalarRoutine,
+  type SetRoutine,
+  scalar,
+  setOf,
+} from '../routine.ts';
 import { defaultConfiguration, Lexicon, lexizerOf, STOP_WORD, searchObjectAt } from './dictionaries.ts';
 import { kindsIn, textsOfJson, vectorOf } from './documents.ts';
 import { changeStrings, headline, headlineOptions } from './headlines.ts';
@@ -37,7 +47,11 @@ function ofJson(frame: CallFrame, configuration: Oid, document: string, filter =
 
 function headlineOf(type: Type): Body<Task<Value>> {
   return function* (frame, configuration: Oid, document: string, packed: string, written?: string) {
-    const [lexicon, query, options] = [new Lexicon(frame, configuration), unpackQuery(packed), headlineOptions(written)];
+    const [lexicon, query, options] = [
+      new Lexicon(frame, configuration),
+      unpackQuery(packed),
+      headlineOptions(written),
+    ];
     const mark = (part: string): Task<string> => headline(frame, lexicon, part, query, options);
     if (type === text) return yield* mark(document);
     const changed = yield* changeStrings(document, mark);
@@ -50,9 +64,14 @@ function rankings(name: string, measure: typeof rank): PausingRoutine[] {
     const query = unpackQuery(packed);
     return query && vector !== '' ? yield* measure(weights, vector, query, flags) : 0;
   }
-  return [[tsvector, tsquery], [tsvector, tsquery, int4]].flatMap((args) => [
+  return [
+    [tsvector, tsquery],
+    [tsvector, tsquery, int4],
+  ].flatMap((args) => [
     pausing(name, args, float4, (_, ...rest: [string, string]) => weighted(DEFAULT_WEIGHTS, ...rest)),
-    pausing(name, [arrayOf(float4), ...args], float4, (_, weights: ArrayValue, ...rest: [string, string]) => weighted(weightsIn(weights), ...rest)),
+    pausing(name, [arrayOf(float4), ...args], float4, (_, weights: ArrayValue, ...rest: [string, string]) =>
+      weighted(weightsIn(weights), ...rest),
+    ),
   ]);
 }
 
@@ -61,7 +80,11 @@ function* textMatches(frame: CallFrame, document: string, packed: string): Task<
 }
 
 function textMatchesWords(frame: CallFrame, document: string, words: string): Task<Value> {
-  return textMatches(frame, document, packQuery(QUERY_MAKERS.plainto_tsquery(new Lexicon(frame, defaultConfiguration(frame)), words)));
+  return textMatches(
+    frame,
+    document,
+    packQuery(QUERY_MAKERS.plainto_tsquery(new Lexicon(frame, defaultConfiguration(frame)), words)),
+  );
 }
 
 function listed(lexeme: string | undefined): Value {
@@ -74,12 +97,20 @@ function* debug(frame: CallFrame, configuration: Oid, document: string): Iterabl
     const steps = lexicon.stepsFor(type);
     spend(5 * steps.length);
     const step = steps.find(({ lexize }) => lexize(token) !== undefined);
-    yield [type, TOKEN_TYPES[type], token, steps.map(({ dictionary }) => dictionary.oid), step?.dictionary.oid ?? null, listed(step?.lexize(token))];
+    yield [
+      type,
+      TOKEN_TYPES[type],
+      token,
+      steps.map(({ dictionary }) => dictionary.oid),
+      step?.dictionary.oid ?? null,
+      listed(step?.lexize(token)),
+    ];
   }
 }
 
 function requireParser(parser: string | Oid): void {
-  if (![PARSER_OID, 'default', 'pg_catalog.default'].includes(parser)) throw missingSearchObject('text search parser', String(parser));
+  if (![PARSER_OID, 'default', 'pg_catalog.default'].includes(parser))
+    throw missingSearchObject('text search parser', String(parser));
 }
 
 function* parse(_: CallFrame, parser: string | Oid, document: string): Iterable<Row> {
@@ -101,18 +132,31 @@ function calledDirectly(): never {
 }
 
 export const searchFunctions: Library = {
-  operators: [pausing('@@', [text, tsquery], bool, textMatches, STABLE), pausing('@@', [text, text], bool, textMatchesWords, STABLE)],
+  operators: [
+    pausing('@@', [text, tsquery], bool, textMatches, STABLE),
+    pausing('@@', [text, text], bool, textMatchesWords, STABLE),
+  ],
   functions: [
-    ...configured(pausing('to_tsvector', [regconfig, text], tsvector, (frame, configuration: Oid, document: string) => vectorOf(frame, configuration, [document]))),
+    ...configured(
+      pausing('to_tsvector', [regconfig, text], tsvector, (frame, configuration: Oid, document: string) =>
+        vectorOf(frame, configuration, [document]),
+      ),
+    ),
     ...[json, jsonb].flatMap((type) => [
       ...configured(pausing('to_tsvector', [regconfig, type], tsvector, ofJson)),
       ...configured(pausing(`${type.name}_to_tsvector`, [regconfig, type, jsonb], tsvector, ofJson)),
     ]),
     ...Object.entries(QUERY_MAKERS).flatMap(([name, make]) =>
-      configured(scalar(name, [regconfig, text], tsquery, (frame, configuration: Oid, written: string) => packQuery(make(new Lexicon(frame, configuration), written)))),
+      configured(
+        scalar(name, [regconfig, text], tsquery, (frame, configuration: Oid, written: string) =>
+          packQuery(make(new Lexicon(frame, configuration), written)),
+        ),
+      ),
     ),
     ...[text, json, jsonb].flatMap((type) =>
-      [[], [text]].flatMap((options) => configured(pausing('ts_headline', [regconfig, type, tsquery, ...options], type, headlineOf(type)))),
+      [[], [text]].flatMap((options) =>
+        configured(pausing('ts_headline', [regconfig, type, tsquery, ...options], type, headlineOf(type))),
+      ),
     ),
     ...rankings('ts_rank', rank),
     ...rankings('ts_rank_cd', rankByCovers),
@@ -121,7 +165,20 @@ export const searchFunctions: Library = {
       listed(lexizerOf(searchObjectAt(frame, 'text search dictionary', dictionary))(word)),
     ),
     ...configured(
-      setOf('ts_debug', [regconfig, text], record, debug, outputs({ alias: text, description: text, token: text, dictionaries: arrayOf(regdictionary), dictionary: regdictionary, lexemes: arrayOf(text) })),
+      setOf(
+        'ts_debug',
+        [regconfig, text],
+        record,
+        debug,
+        outputs({
+          alias: text,
+          description: text,
+          token: text,
+          dictionaries: arrayOf(regdictionary),
+          dictionary: regdictionary,
+          lexemes: arrayOf(text),
+        }),
+      ),
     ),
     ...[text, Types.oid].flatMap((parser) => [
       setOf('ts_parse', [parser, text], record, parse, outputs({ tokid: int4, token: text })),

@@ -2,7 +2,14 @@
 
 import { Work } from '../../../base/task.ts';
 import type { Connective, Operand, Query } from '../../types/search/query-tree.ts';
-import { type Entry, entriesWith, hasEntryWith, type Place, positionOf, weightOf } from '../../types/search/tsvector.ts';
+import {
+  type Entry,
+  entriesWith,
+  hasEntryWith,
+  type Place,
+  positionOf,
+  weightOf,
+} from '../../types/search/tsvector.ts';
 
 export interface Document {
   has(operand: Operand): boolean;

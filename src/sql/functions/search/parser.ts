@@ -93,11 +93,14 @@ class Parser {
   private plain(): Token | undefined {
     const { document, at } = this;
     if (this.isInScript) return undefined;
-    if (document[at] === ' ') return isAsciiLetter(document.charCodeAt(at + 1)) ? { type: 'blank', text: ' ' } : undefined;
+    if (document[at] === ' ')
+      return isAsciiLetter(document.charCodeAt(at + 1)) ? { type: 'blank', text: ' ' } : undefined;
     let end = at;
     while (end - at < REACH && isAsciiLetter(document.charCodeAt(end))) end++;
     spend((end - at) >> 4);
-    return end > at && (end === document.length || document[end] === ' ') ? { type: 'asciiword', text: document.slice(at, end) } : undefined;
+    return end > at && (end === document.length || document[end] === ' ')
+      ? { type: 'asciiword', text: document.slice(at, end) }
+      : undefined;
   }
 
   private ahead(length: number): string {
@@ -114,7 +117,8 @@ class Parser {
   }
 
   private recognise(text: string): [TokenType, number] | undefined {
-    const found = (type: TokenType, end: number): [TokenType, number] | undefined => (end > 0 ? [type, end] : undefined);
+    const found = (type: TokenType, end: number): [TokenType, number] | undefined =>
+      end > 0 ? [type, end] : undefined;
     const first = text[0];
     if (first === '<') {
       SCRIPT.lastIndex = 0;

@@ -1,7 +1,14 @@
 // Making a tsquery of what someone typed: to_tsquery, and its kin for plain text, phrases and web searches.
 
 import { UnpausedWork } from '../../../base/task.ts';
-import { type Connective, checkNodeCount, connect, nodesOf, type Operand, type Query } from '../../types/search/query-tree.ts';
+import {
+  type Connective,
+  checkNodeCount,
+  connect,
+  nodesOf,
+  type Operand,
+  type Query,
+} from '../../types/search/query-tree.ts';
 import { parseQuery } from '../../types/search/tsquery.ts';
 import { WordReader } from '../../types/search/tsvector.ts';
 import { type Lexicon, STOP_WORD } from './dictionaries.ts';
@@ -51,8 +58,13 @@ function trim(query: Query): Trimmed {
     return left.query || (!right.query && left.before > right.before) ? left : right;
   }
   const gap = left.after + query.distance + right.before;
-  if (left.query && right.query) return { query: connect('<', left.query, right.query, gap), before: left.before, after: right.after };
-  return { query: left.query ?? right.query, before: left.query ? left.before : gap, after: right.query ? right.after : gap };
+  if (left.query && right.query)
+    return { query: connect('<', left.query, right.query, gap), before: left.before, after: right.after };
+  return {
+    query: left.query ?? right.query,
+    before: left.query ? left.before : gap,
+    after: right.query ? right.after : gap,
+  };
 }
 
 function withoutStopWords(query: Query | undefined): Query | undefined {

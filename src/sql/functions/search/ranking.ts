@@ -42,7 +42,9 @@ function byFrequency(weights: Weights, occurrences: Occurrences): number {
   return fround(rank / occurrences.length);
 }
 
-const NEARNESS = Array.from({ length: 101 }, (_, distance) => fround(1 / (1.005 + 0.05 * Math.exp(distance / 1.5 - 2))));
+const NEARNESS = Array.from({ length: 101 }, (_, distance) =>
+  fround(1 / (1.005 + 0.05 * Math.exp(distance / 1.5 - 2))),
+);
 const UNPLACED: readonly Place[] = [LAST_POSITION];
 
 function* byNearness(weights: Weights, occurrences: Occurrences): Task<number> {
@@ -57,7 +59,9 @@ function* byNearness(weights: Weights, occurrences: Occurrences): Task<number> {
             const distance = Math.abs(positionOf(place) - positionOf(other));
             if (distance === 0 && places !== UNPLACED && others !== UNPLACED) continue;
             const nearness = (distance > 0 && NEARNESS[distance]) || fround(1e-30);
-            const pair = fround(Math.sqrt(fround(fround(weights[weightOf(place)] * weights[weightOf(other)]) * nearness)));
+            const pair = fround(
+              Math.sqrt(fround(fround(weights[weightOf(place)] * weights[weightOf(other)]) * nearness)),
+            );
             rank = rank < 0 ? pair : fround(1 - (1 - rank) * (1 - pair));
           }
         }
@@ -81,7 +85,11 @@ function divisorsOf(vector: string, flags: number, logarithm: (value: number) =>
 }
 
 export function* rank(weights: Weights, vector: string, query: Query, flags: number): Task<number> {
-  const distinct = new Map(operandsOf(query).reverse().map((operand) => [operand.lexeme, operand]));
+  const distinct = new Map(
+    operandsOf(query)
+      .reverse()
+      .map((operand) => [operand.lexeme, operand]),
+  );
   const work = new Work();
   const occurrences = [...distinct.values()]
     .sort((a, b) => compareText(a.lexeme, b.lexeme))
@@ -112,7 +120,9 @@ function hitsOf(vector: string, query: Query): Hit[] {
       }
     }
   }
-  return [...hits.values()].sort((a, b) => positionOf(a.place) - positionOf(b.place) || a.place - b.place || compareText(a.lexeme, b.lexeme));
+  return [...hits.values()].sort(
+    (a, b) => positionOf(a.place) - positionOf(b.place) || a.place - b.place || compareText(a.lexeme, b.lexeme),
+  );
 }
 
 /** Takes in hits from `from` towards `to` until the query is true of them, and gives the last one taken. */

@@ -16,7 +16,11 @@ export class Rewriter {
 
   rewrite(query: Query | undefined, target: Query | undefined, substitute: Query | undefined): Query | undefined {
     if (!query || !target) return query;
-    const replaced = this.replace(this.flatten(query, true), this.flatten(target, true), substitute && this.flatten(substitute, false));
+    const replaced = this.replace(
+      this.flatten(query, true),
+      this.flatten(target, true),
+      substitute && this.flatten(substitute, false),
+    );
     return replaced && this.build(replaced, { count: 0 });
   }
 
@@ -27,7 +31,8 @@ export class Rewriter {
     const { kind } = query;
     const isRun = isCompared && (kind === '&' || kind === '|');
     const parts: Flat[] = [];
-    for (const pending = 'left' in query ? [query.left, query.right] : [query.right]; pending.length > 0; ) {
+    const pending = query.kind === '!' ? [query.right] : [query.left, query.right];
+    while (pending.length > 0) {
       const side = pending.pop() as Query;
       if (isRun && side.kind === kind && 'left' in side) pending.push(side.left, side.right);
       else parts.push(this.flatten(side, isCompared));
@@ -54,7 +59,9 @@ export class Rewriter {
     let { parts } = node;
     if (target.kind === node.kind && target.parts.length < parts.length) {
       let matched = 0;
-      const rest = parts.filter((part) => matched === target.parts.length || this.compare(part, target.parts[matched]) !== 0 || ++matched < 0);
+      const rest = parts.filter(
+        (part) => matched === target.parts.length || this.compare(part, target.parts[matched]) !== 0 || ++matched < 0,
+      );
       if (matched === target.parts.length) parts = this.sorted(substitute ? [...rest, substitute] : rest);
     }
     parts = parts.flatMap((part) => (part === substitute ? part : (this.replace(part, target, substitute) ?? [])));

@@ -5,9 +5,28 @@ import { chargeSteps, Work } from '../../../base/task.ts';
 import { checkedArray } from '../../types/array-size.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import { keepingLast, tooLarge } from '../../types/search/packing.ts';
-import { type Connective, checkDistance, connect, nodesOf, operandsOf, packQuery, type Query, unpackQuery } from '../../types/search/query-tree.ts';
+import {
+  type Connective,
+  checkDistance,
+  connect,
+  nodesOf,
+  operandsOf,
+  packQuery,
+  type Query,
+  unpackQuery,
+} from '../../types/search/query-tree.ts';
 import { formatQuery } from '../../types/search/tsquery.ts';
-import { entriesOf, entriesWith, LEXEME_BYTES, packEntries, packSorted, placeOf, positionOf, WEIGHTS, weightOf } from '../../types/search/tsvector.ts';
+import {
+  entriesOf,
+  entriesWith,
+  LEXEME_BYTES,
+  packEntries,
+  packSorted,
+  placeOf,
+  positionOf,
+  WEIGHTS,
+  weightOf,
+} from '../../types/search/tsvector.ts';
 import type { Row, Type } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, type ScalarRoutine, scalar, setOf } from '../routine.ts';
@@ -68,7 +87,10 @@ function without(vector: string, lexemes: Texts): string {
 
 function filter(_: CallFrame, vector: string, letters: Texts): string {
   const kept = new Set(letters.map(weightNamed));
-  const entries = entriesOf(vector).map(({ lexeme, places }) => ({ lexeme, places: places.filter((place) => kept.has(weightOf(place))) }));
+  const entries = entriesOf(vector).map(({ lexeme, places }) => ({
+    lexeme,
+    places: places.filter((place) => kept.has(weightOf(place))),
+  }));
   return packSorted(entries.filter(({ places }) => places.length > 0));
 }
 
@@ -76,7 +98,8 @@ function fromArray(_: CallFrame, lexemes: Texts): string {
   return packEntries(
     lexemes.map((lexeme) => {
       if (lexeme === null) throw new SqlError(SqlState.nullValueNotAllowed, 'lexeme array may not contain nulls');
-      if (lexeme === '') throw new SqlError(SqlState.zeroLengthCharacterString, 'lexeme array may not contain empty strings');
+      if (lexeme === '')
+        throw new SqlError(SqlState.zeroLengthCharacterString, 'lexeme array may not contain empty strings');
       const bytes = Buffer.byteLength(lexeme);
       if (bytes > LEXEME_BYTES) throw tooLarge(`word is too long (${bytes} bytes, max ${LEXEME_BYTES} bytes)`);
       return { lexeme, places: [] };
@@ -87,7 +110,9 @@ function fromArray(_: CallFrame, lexemes: Texts): string {
 function* rowsOf(_: CallFrame, vector: string): Iterable<Row> {
   for (const { lexeme, places } of entriesWith(vector, '')) {
     chargeSteps(20 + 8 * places.length);
-    yield places.length === 0 ? [lexeme, null, null] : [lexeme, places.map(positionOf), places.map((place) => WEIGHTS[weightOf(place)])];
+    yield places.length === 0
+      ? [lexeme, null, null]
+      : [lexeme, places.map(positionOf), places.map((place) => WEIGHTS[weightOf(place)])];
   }
 }
 
@@ -133,21 +158,32 @@ const OPERATORS: readonly (readonly [ScalarRoutine, string])[] = [
   [scalar('<->', [tsquery, tsquery], tsquery, joining('<')), 'tsquery_phrase'],
   [scalar('!!', [tsquery], tsquery, negate), 'tsquery_not'],
   [scalar('@>', [tsquery, tsquery], bool, contains), 'tsq_mcontains'],
-  [scalar('<@', [tsquery, tsquery], bool, (frame, part: string, whole: string) => contains(frame, whole, part)), 'tsq_mcontained'],
+  [
+    scalar('<@', [tsquery, tsquery], bool, (frame, part: string, whole: string) => contains(frame, whole, part)),
+    'tsq_mcontained',
+  ],
 ];
 
 export const searchValues: Library = {
-  operators: [...OPERATORS.map(([operator]) => operator), matcher('@@@', [tsvector, tsquery]), matcher('@@@', [tsquery, tsvector])],
+  operators: [
+    ...OPERATORS.map(([operator]) => operator),
+    matcher('@@@', [tsvector, tsquery]),
+    matcher('@@@', [tsquery, tsvector]),
+  ],
   functions: [
     ...OPERATORS.map(([operator, name]) => ({ ...operator, name })),
     scalar('length', [tsvector], int4, (_, vector: string) => entriesOf(vector).length),
-    scalar('strip', [tsvector], tsvector, (_, vector: string) => packSorted(entriesOf(vector).map(({ lexeme }) => ({ lexeme, places: [] })))),
+    scalar('strip', [tsvector], tsvector, (_, vector: string) =>
+      packSorted(entriesOf(vector).map(({ lexeme }) => ({ lexeme, places: [] }))),
+    ),
     scalar('setweight', [tsvector, char], tsvector, setWeight),
     scalar('setweight', [tsvector, char, texts], tsvector, setWeight),
     scalar('ts_delete', [tsvector, text], tsvector, (_, vector: string, lexeme: string) => without(vector, [lexeme])),
     scalar('ts_delete', [tsvector, texts], tsvector, (_, vector: string, lexemes: Texts) => without(vector, lexemes)),
     scalar('ts_filter', [tsvector, arrayOf(char)], tsvector, filter),
-    scalar('tsvector_to_array', [tsvector], texts, (_, vector: string) => checkedArray(entriesOf(vector).map(({ lexeme }) => lexeme))),
+    scalar('tsvector_to_array', [tsvector], texts, (_, vector: string) =>
+      checkedArray(entriesOf(vector).map(({ lexeme }) => lexeme)),
+    ),
     scalar('array_to_tsvector', [texts], tsvector, fromArray),
     setOf('unnest', [tsvector], Types.record, rowsOf, {
       outputs: [

@@ -16,6 +16,8 @@ import { numeric } from '../numeric/numeric.ts';
 import { pgLsn, tid, xid8 } from '../positions.ts';
 import { pseudoTypes } from '../pseudo.ts';
 import { anyRecord, recordOf } from '../record.ts';
+import { tsquery } from '../search/tsquery.ts';
+import { tsvector } from '../search/tsvector.ts';
 import { bpchar, char, name, refcursor, text, unknown, varchar, voidType } from '../text.ts';
 import type { Type } from '../type.ts';
 import { uuid } from '../uuid.ts';
@@ -58,6 +60,8 @@ const builtins = {
   interval: intervalType,
   json: jsonType,
   jsonb: jsonbType,
+  tsvector,
+  tsquery,
   record: anyRecord,
   ...rangeTypes,
   ...objectIdTypes,

@@ -26,14 +26,22 @@ const LONGEST_DISTANCE = 16_384;
 
 export function checkDistance(distance: number): number {
   if (distance >= 0 && distance <= LONGEST_DISTANCE) return distance;
-  throw invalidParameter(`distance in phrase operator must be an integer value between zero and ${LONGEST_DISTANCE} inclusive`);
+  throw invalidParameter(
+    `distance in phrase operator must be an integer value between zero and ${LONGEST_DISTANCE} inclusive`,
+  );
 }
 
 export function checkNodeCount(count: number): void {
-  if (count > LIMITS.searchQueryNodes) throw overLimit('the number of words and operators in a tsquery', count, LIMITS.searchQueryNodes);
+  if (count > LIMITS.searchQueryNodes)
+    throw overLimit('the number of words and operators in a tsquery', count, LIMITS.searchQueryNodes);
 }
 
-export function connect(kind: Connective['kind'], left: Query, right: Query, distance = kind === '<' ? 1 : 0): Connective {
+export function connect(
+  kind: Connective['kind'],
+  left: Query,
+  right: Query,
+  distance = kind === '<' ? 1 : 0,
+): Connective {
   return { kind, left, right, distance };
 }
 
@@ -70,11 +78,20 @@ export function unpackQuery(packed: string): Query | undefined {
   for (const part of parts.reverse()) {
     const kind = part[0];
     if (kind === '*' || kind === '=') {
-      stack.push({ kind: 'word', lexeme: part.slice(2), weights: Number.parseInt(part[1], 16), isPrefix: kind === '*' });
+      stack.push({
+        kind: 'word',
+        lexeme: part.slice(2),
+        weights: Number.parseInt(part[1], 16),
+        isPrefix: kind === '*',
+      });
       continue;
     }
     const right = stack.pop() as Query;
-    stack.push(kind === '!' ? { kind, right } : connect(kind as Connective['kind'], stack.pop() as Query, right, Number(part.slice(1))));
+    stack.push(
+      kind === '!'
+        ? { kind, right }
+        : connect(kind as Connective['kind'], stack.pop() as Query, right, Number(part.slice(1))),
+    );
   }
   return stack[0];
 }

@@ -8,7 +8,18 @@ import type { Type } from '../type.ts';
 import { quoted } from '../value-errors.ts';
 import { checksumOf } from './letters.ts';
 import { BinaryInput, orderByKey, packedType, tooLarge } from './packing.ts';
-import { type Connective, checkDistance, checkNodeCount, connect, nodesOf, type Operand, operandsOf, packQuery, type Query, unpackQuery } from './query-tree.ts';
+import {
+  type Connective,
+  checkDistance,
+  checkNodeCount,
+  connect,
+  nodesOf,
+  type Operand,
+  operandsOf,
+  packQuery,
+  type Query,
+  unpackQuery,
+} from './query-tree.ts';
 import { LEXEME_BYTES, quoteLexeme, WEIGHTS, WordReader, writeUint16 } from './tsvector.ts';
 
 const PRECEDENCE = { '|': 1, '&': 2, '<': 3, '!': 4 };
@@ -82,7 +93,8 @@ function receive(bytes: Buffer): string {
     const tag = input.uint(1);
     if (tag === 1) {
       const [weights, isPrefix, lexeme] = [input.uint(1), input.uint(1) !== 0, input.terminatedText()];
-      if (weights > 15 || lexeme === '' || Buffer.byteLength(lexeme) > LEXEME_BYTES) throw badBinary('invalid tsquery: bad operand');
+      if (weights > 15 || lexeme === '' || Buffer.byteLength(lexeme) > LEXEME_BYTES)
+        throw badBinary('invalid tsquery: bad operand');
       return { kind: 'word', lexeme, weights, isPrefix };
     }
     const kind = tag === 2 ? OPERATORS[input.uint(1) - 1] : undefined;

@@ -34,7 +34,11 @@ const STEPS_PER_ENTRY = 25;
 export function packEntry({ lexeme, places }: Entry): string {
   let packed = `${MARK}${lexeme}\0:`;
   for (const place of places)
-    packed += String.fromCharCode(DIGIT_ZERO + (place >> 12), DIGIT_ZERO + ((place >> 6) & 63), DIGIT_ZERO + (place & 63));
+    packed += String.fromCharCode(
+      DIGIT_ZERO + (place >> 12),
+      DIGIT_ZERO + ((place >> 6) & 63),
+      DIGIT_ZERO + (place & 63),
+    );
   return packed;
 }
 
@@ -45,7 +49,8 @@ export function storedBytes(before: number, { lexeme, places }: Entry): number {
 }
 
 export function checkVectorBytes(bytes: number): void {
-  if (bytes > VECTOR_BYTES) throw tooLarge(`string is too long for tsvector (${bytes} bytes, max ${VECTOR_BYTES} bytes)`);
+  if (bytes > VECTOR_BYTES)
+    throw tooLarge(`string is too long for tsvector (${bytes} bytes, max ${VECTOR_BYTES} bytes)`);
 }
 
 /** The entries are in order, and so are their places. */
@@ -69,7 +74,9 @@ export function packEntries(entries: readonly Entry[]): string {
       .sort((a, b) => positionOf(a) - positionOf(b) || b - a)
       .filter((place, at) => at === 0 || positionOf(place) !== positionOf(places[at - 1]))
       .slice(0, MOST_PLACES);
-  return packSorted([...merged.keys()].sort(compareText).map((lexeme) => ({ lexeme, places: distinct(merged.get(lexeme) as Place[]) })));
+  return packSorted(
+    [...merged.keys()].sort(compareText).map((lexeme) => ({ lexeme, places: distinct(merged.get(lexeme) as Place[]) })),
+  );
 }
 
 /** Those whose lexeme starts with `prefix`, which may end in a NUL to ask for just that lexeme. */
@@ -191,7 +198,8 @@ function receive(bytes: Buffer): string {
   while (entries.length < count) {
     const lexeme = input.terminatedText();
     const length = input.uint(2);
-    if (lexeme === '' || Buffer.byteLength(lexeme) > LEXEME_BYTES) throw badBinary('invalid tsvector: bad length of lexeme');
+    if (lexeme === '' || Buffer.byteLength(lexeme) > LEXEME_BYTES)
+      throw badBinary('invalid tsvector: bad length of lexeme');
     if (length > MOST_PLACES) throw badBinary('unexpected number of tsvector positions');
     const places = Array.from({ length }, () => input.uint(2));
     if (places.some((place, at) => positionOf(place) <= positionOf(places[at - 1] ?? 0)))

@@ -21,6 +21,7 @@ import { dropOwned, reassignOwned } from './owned.ts';
 import {
   alterRole,
   claimRoleName,
+  commentOnDatabase,
   commentOnRole,
   completeUser,
   createRole,
@@ -37,7 +38,8 @@ export function roleTagOf(node: Node): string | undefined {
   if ('GrantStmt' in node) return node.GrantStmt.is_grant ? 'GRANT' : 'REVOKE';
   if ('GrantRoleStmt' in node) return node.GrantRoleStmt.is_grant ? 'GRANT ROLE' : 'REVOKE ROLE';
   if ('RenameStmt' in node) return node.RenameStmt.renameType === 'OBJECT_ROLE' ? 'ALTER ROLE' : undefined;
-  if ('CommentStmt' in node) return node.CommentStmt.objtype === 'OBJECT_ROLE' ? 'COMMENT' : undefined;
+  if ('CommentStmt' in node)
+    return ['OBJECT_ROLE', 'OBJECT_DATABASE'].includes(node.CommentStmt.objtype ?? '') ? 'COMMENT' : undefined;
   return TAGS[Object.keys(node)[0]];
 }
 
@@ -71,8 +73,10 @@ export class RoleCommand {
       if ('ReassignOwnedStmt' in node) yield* reassignOwned(edit, node.ReassignOwnedStmt);
       if ('DropOwnedStmt' in node) yield* dropOwned(edit, node.DropOwnedStmt);
       if ('CommentStmt' in node) {
-        const [rolename] = dottedName(node.CommentStmt.object);
-        yield* commentOnRole(edit, { rolename }, node.CommentStmt.comment || undefined);
+        const { objtype, object, comment } = node.CommentStmt;
+        const [name] = dottedName(object);
+        if (objtype === 'OBJECT_DATABASE') commentOnDatabase(edit, name, comment || undefined);
+        else yield* commentOnRole(edit, { rolename: name }, comment || undefined);
       }
     });
   }

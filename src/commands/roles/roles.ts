@@ -143,6 +143,13 @@ export function* commentOnRole(edit: SchemaEdit, spec: RoleSpec, comment: string
   edit.put({ ...role, comment });
 }
 
+export function commentOnDatabase(edit: SchemaEdit, name: string, databaseComment: string | undefined): void {
+  if (name !== edit.frame.databaseName) throw unsupported('COMMENT ON a database other than the current one');
+  if (!edit.frame.actor.ownsDatabase)
+    throw new SqlError(SqlState.insufficientPrivilege, `must be owner of database ${name}`);
+  edit.put({ ...roleAt(edit, OWNER_ROLE), databaseComment });
+}
+
 /** The role of a user who is gone from the cluster is anyone's to drop who manages the database. */
 export function* dropRoles(edit: SchemaEdit, roles: readonly Role[]): Task {
   const { frame, schema } = edit;

@@ -21,6 +21,8 @@ import { catalogRelation, derivedOid, type Entries, type Entry } from './relatio
 import { keyOn, OID, objectRows } from './rows.ts';
 import { configOf } from './settings.ts';
 
+const DATABASE_CLASS = 1262;
+
 /** The owner's, the predefined ones and those that are stored. */
 export function rolesOf(schema: Schema): Role[] {
   const unstored = [findRole(schema, OWNER_ROLE) as Role, ...PREDEFINED_ROLES].filter(({ oid }) => !schema.find(oid));
@@ -96,9 +98,8 @@ function* describeGroups(catalog: CatalogReader): Entries {
 }
 
 /** The database's owner is left out, as PostgreSQL leaves out the user who made the cluster. */
-function* describeDependencies(object: SchemaObject, { schema, frame }: CatalogReader): Entries {
+function* describeDependencies(object: SchemaObject, { schema, databaseOid: dbid }: CatalogReader): Entries {
   if (!schema.find(object.oid)) return;
-  const dbid = derivedOid(frame.backend.database.record.id);
   function* rows(classid: number, objid: number, deptype: string, roles: readonly number[]): Entries {
     for (const refobjid of new Set(roles)) {
       if (refobjid !== PUBLIC_ROLE && refobjid !== OWNER_ROLE && !isPredefined(refobjid))
@@ -234,6 +235,10 @@ export const ROLE_RELATIONS = [
       ({ oid, comment }) => (comment ? [{ objoid: oid, classoid: CLASS_OIDS.role, description: comment }] : []),
       { objoid: OID },
     ),
+    ({ schema, databaseOid }) => {
+      const description = findRole(schema, OWNER_ROLE)?.databaseComment;
+      return description ? [{ objoid: databaseOid, classoid: DATABASE_CLASS, description }] : [];
+    },
   ),
   catalogRelation(
     DEFAULT_ACL_CLASS,

@@ -33,6 +33,7 @@ import { policyCondition } from './pg-roles.ts';
 import { statisticsText } from './pg-statistic-ext.ts';
 import { constraintTriggerDefinition, triggerDefinition } from './pg-trigger.ts';
 import { OBJECTS_LISTED_TO_TENANTS, SYSTEM_NAMESPACES, SYSTEM_OBJECTS } from './registry.ts';
+import { derivedOid } from './relation.ts';
 import { RoleNames } from './role-names.ts';
 import { findObjects } from './rows.ts';
 import type { SessionEntries } from './session.ts';
@@ -66,6 +67,10 @@ export class CatalogReader implements CatalogAccess {
 
   get owner(): string {
     return this.frame.backend.database.record.owner;
+  }
+
+  get databaseOid(): Oid {
+    return derivedOid(this.frame.backend.database.record.id);
   }
 
   get ownerOid(): Oid {

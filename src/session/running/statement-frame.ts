@@ -295,6 +295,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return path.flatMap((name) => (isSystemNamespace(name) ? name : (schema.namespace(name)?.name ?? pending(name))));
   }
 
+  get transactionId(): number {
+    return this.session.transactions.open().id;
+  }
+
   exportSnapshot(): string {
     return this.session.transactions.open().exportSnapshot();
   }

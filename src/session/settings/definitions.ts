@@ -111,8 +111,16 @@ const OTHER_DEFINITIONS = [
   fact('tzdata_version', ZONE_DATA_VERSION, anyText, 'The release of the IANA time zone rules.'),
 ];
 
+const NO_VACUUM = 'There is nothing to vacuum.';
+
 const SERVER_DEFINITIONS: Definition[] = [
-  fact('autovacuum', 'off', boolean, 'There is nothing to vacuum.'),
+  fact('autovacuum', 'off', boolean, NO_VACUUM),
+  fact('autovacuum_analyze_scale_factor', '0.1', value.real(0, 100), NO_VACUUM),
+  fact('autovacuum_analyze_threshold', '50', count, NO_VACUUM),
+  fact('autovacuum_freeze_max_age', '200000000', count, NO_VACUUM),
+  fact('autovacuum_naptime', '1min', value.integer(1, 2_147_483, 's'), NO_VACUUM),
+  fact('autovacuum_vacuum_scale_factor', '0.2', value.real(0, 100), NO_VACUUM),
+  fact('autovacuum_vacuum_threshold', '50', count, NO_VACUUM),
   fact('fsync', 'on', boolean, 'Whether commits are synced to disk.'),
   fact('max_connections', '0', count, "The database's option of this name."),
   fact('max_prepared_transactions', '0', count, 'There is no two-phase commit.'),

@@ -28,6 +28,8 @@ export function onlyInBlocks(action: string): string {
   return `${action} can only be used in transaction blocks`;
 }
 
+let lastId = 0;
+
 export class SessionTransaction {
   /** An `implicit` one ends with its request. A `failed` one has been undone as far as its last savepoint. */
   state: 'implicit' | 'explicit' | 'failed' = 'implicit';
@@ -38,6 +40,7 @@ export class SessionTransaction {
   /** Set by the first use of `access`, and cleared by whoever ends the store's transaction. */
   stored: TransactionSchema | undefined = undefined;
   private hasSnapshot = false;
+  private assignedId = 0;
 
   constructor(
     private readonly backend: Backend,
@@ -46,6 +49,15 @@ export class SessionTransaction {
     private readonly temporaries: SessionTemporaries,
   ) {
     this.modes = settingsBefore.effective.defaultModes;
+  }
+
+  /** Taken from the clock when first asked for, so that it grows across restarts and failovers with nothing stored. */
+  get id(): number {
+    if (this.assignedId === 0) {
+      lastId = Math.max(lastId + 1, Date.now() * 1000);
+      this.assignedId = lastId;
+    }
+    return this.assignedId;
   }
 
   get readOnly(): boolean {

@@ -9,7 +9,7 @@ import { type CompositeType, nounOf } from '../schema/objects.ts';
 import { requireOwner } from '../schema/privileges.ts';
 import { builtinTypeByName } from '../types/registry/builtin.ts';
 import { wordsOf } from './command-syntax.ts';
-import { findRelation } from './names.ts';
+import { findRelation, refuseSystemRelation } from './names.ts';
 
 interface HasColumns {
   readonly columns: readonly Pick<Column, 'name' | 'hidden'>[];
@@ -45,9 +45,10 @@ export function resolveNamespace(names: NameEnvironment, name: string): Namespac
 
 /** Undefined if it, or the schema that it is said to be in, does not exist. */
 export function lookUpRelation(names: NameEnvironment, range: RangeVar): Relation | undefined {
-  return range.schemaname === undefined || findNamespace(names, range.schemaname)
-    ? findRelation(range, names)
-    : undefined;
+  if (range.schemaname !== undefined && !findNamespace(names, range.schemaname)) return undefined;
+  const relation = findRelation(range, names);
+  if (!relation) refuseSystemRelation(range, names);
+  return relation;
 }
 
 function missingRelation(names: NameEnvironment, { schemaname, relname }: RangeVar): SqlError {

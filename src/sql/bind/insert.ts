@@ -17,7 +17,7 @@ import { LIFTED_ITEMS } from './literals.ts';
 import { listItems } from './names.ts';
 import type { Query } from './query.ts';
 import { tableColumns } from './relations.ts';
-import { absentRow, bindReturning } from './returning.ts';
+import { absentRow, bindReturning, withXmax } from './returning.ts';
 import type { Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
 import { checkRowLength } from './set-operations.ts';
@@ -56,7 +56,8 @@ export function* bindInsert(node: InsertStmt, outer: Scope): Task<Query> {
     : absentRow(written);
   const plan: Plan = { kind: 'insert', input, table, onConflict, columns: [...columns, ...(replaced ?? [])] };
   guard.watch(columns).watch(replaced ?? []);
-  const { outputs } = bindReturning(node.returningClause, plan, { old, new: written }, scope.seeing([written]));
+  const returned = withXmax(written, old);
+  const { outputs } = bindReturning(node.returningClause, plan, { old, new: returned }, scope.seeing([returned]));
   const guarded = { ...plan, onConflict: withChecks(onConflict, guard), check: guard.check('INSERT') };
   return wrap({ input: destination.checked(guarded, columns, scope), outputs });
 }

@@ -75,15 +75,19 @@ export function findSystemRelation(range: RangeVar, env: NameEnvironment): Syste
   return undefined;
 }
 
+/** For a statement that would change the relation or its rows. */
+export function refuseSystemRelation(range: RangeVar, env: NameEnvironment): void {
+  if (!findSystemRelation(range, env)) return;
+  throw new SqlError(SqlState.insufficientPrivilege, `permission denied for table ${range.relname}`, {
+    detail: 'It belongs to the system and can only be read.',
+  });
+}
+
 export function resolveRelation(range: RangeVar, env: NameEnvironment): Relation {
   const relation = findRelation(range, env);
   if (relation) return relation;
   const { schemaname, relname = '', location } = range;
-  if (findSystemRelation(range, env)) {
-    throw new SqlError(SqlState.wrongObjectType, `"${writtenName(range)}" is a system view, which can only be read`, {
-      location,
-    });
-  }
+  refuseSystemRelation(range, env);
   if (schemaname ? ['pg_catalog', 'information_schema'].includes(schemaname) : relname.startsWith('pg_')) {
     throw unsupported(`the system catalog "${writtenName(range)}"`, location);
   }

@@ -2,7 +2,9 @@
 
 import type { ReturningClause } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { constant } from '../plan/build.ts';
+import { lockerId } from '../functions/transaction-ids.ts';
+import { constant, test } from '../plan/build.ts';
+import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Query } from './query.ts';
@@ -27,6 +29,15 @@ export function absentRow({ values, rowType }: Range): Range {
     ctid: () => constant(null, Types.tid),
     nullable: true,
   };
+}
+
+/** In PostgreSQL a row that ON CONFLICT updated keeps its lock in `xmax`, so `xmax = 0` tells which rows were inserted. */
+export function withXmax(written: Range, { presence }: Range): Range {
+  if (!written.tableOid || !presence) return written;
+  const types = { args: [], result: Types.xid };
+  const locker: Expression = { kind: 'call', callee: { routine: lockerId, types }, args: [], type: Types.xid };
+  const args = [test('isNull', presence), constant(0, Types.xid), locker];
+  return { ...written, xmax: () => ({ kind: 'case', args, type: Types.xid }) };
 }
 
 export function bindReturning(

@@ -31,6 +31,8 @@ export interface Range {
   /** Its `tableoid`, which `*` leaves out. Only tables have one. */
   readonly tableOid?: () => Expression;
   readonly ctid?: () => Expression;
+  /** Only the rows that an INSERT returns have one. */
+  readonly xmax?: () => Expression;
   readonly nullable?: boolean;
   readonly target?: Target;
   /** The items within a join that has an alias, or within a view or subquery that was merged so as to lock them. */
@@ -157,11 +159,12 @@ export class Scope {
       if (range.values.length > 64) this.binding.countNodes(range.values.length / 256);
     }
     if (found) this.binding.access.noteRead(found);
-    return found ?? (name === 'tableoid' || name === 'ctid' ? this.pickSystemColumn(ranges, name) : undefined);
+    return found ?? this.pickSystemColumn(ranges, name);
   }
 
-  private pickSystemColumn(ranges: readonly Range[], name: 'tableoid' | 'ctid'): Expression | undefined {
-    const field = name === 'ctid' ? name : 'tableOid';
+  private pickSystemColumn(ranges: readonly Range[], name: string): Expression | undefined {
+    if (name !== 'tableoid' && name !== 'ctid' && name !== 'xmax') return undefined;
+    const field = name === 'tableoid' ? 'tableOid' : name;
     const tables = ranges.filter((range) => range[field]);
     if (tables.length > 1) throw new SqlError(SqlState.ambiguousColumn, `column reference "${name}" is ambiguous`);
     return tables[0]?.[field]?.();

@@ -157,6 +157,7 @@ function resolveColumn({ fields = [] }: ColumnRef, type: Type, place: Place): Te
       : !isStar && requireItem(place, alias).columns.find((candidate) => candidate.name === name);
   if (column) return column.term;
   if (name === CTID && type === Types.tid) throw unsupported('ctid in a definition');
+  if (name === 'xmax' && type === Types.xid) throw unsupported('xmax in a definition');
   if (name === TABLE_OID && type === Types.oid) return tableOidTerm(alias, place);
   const item = requireItem(place, alias ?? name);
   invariant(item.whole, 'whatever has an alias has a whole row');

@@ -13,7 +13,7 @@ import {
   type Storage,
 } from '../schema/objects.ts';
 import { hasPrivilege, Privilege, requirePrivilege } from '../schema/privileges.ts';
-import { findRole } from '../schema/roles.ts';
+import { findRole, OWNER_ROLE } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import { TEMPORARY_SCHEMA } from '../schema/schema.ts';
 import { shaped } from '../types/array-shape.ts';
@@ -58,6 +58,7 @@ export interface ObjectIdentity {
 /** The session's own database, as of its statement's schema. An oid that names nothing gives null. */
 export interface CatalogAccess extends ObjectNames {
   readonly schema: Schema;
+  readonly databaseOid: Oid;
   /** Whether its bare name finds it along the search path. */
   isVisible(kind: ObjectKind, oid: Oid): boolean | null;
   formatType(oid: Oid, typmod: number | null): string;
@@ -100,6 +101,12 @@ export const UTF8_ENCODING = 6;
 
 export function asking(routine: string, args: readonly Formal[], result: Formal, body: SessionBody<Value>): Routine {
   return scalar(routine, args, result, inSession(body), stable);
+}
+
+function sharedComment({ schema, catalog }: SessionCallFrame, id: Oid, className: string): string | null {
+  if (className === 'pg_authid') return findRole(schema, id)?.comment ?? null;
+  const isDatabase = className === 'pg_database' && id === catalog.databaseOid;
+  return (isDatabase && findRole(schema, OWNER_ROLE)?.databaseComment) || null;
 }
 
 function relationAt({ catalog }: SessionCallFrame, id: Oid): Relation | undefined {
@@ -376,7 +383,7 @@ export const catalogFunctions: Library = {
         stable,
       ),
     ),
-    asking('shobj_description', [oid, name], text, ({ schema }, id: Oid) => findRole(schema, id)?.comment ?? null),
+    asking('shobj_description', [oid, name], text, sharedComment),
     asking('col_description', [oid, int4], text, columnComment),
     ...['pg_relation_size', 'pg_table_size'].map((routine) => sizeFunction(routine, (relation) => [relation])),
     sizeFunction('pg_indexes_size', indexesOf),

@@ -34,6 +34,7 @@ export interface SessionCallFrame extends CallFrame {
   /** The schemas of `search_path` that exist, in order. */
   currentSchemas(includesImplicit?: boolean): readonly string[];
   exportSnapshot(): string;
+  readonly transactionId: number;
   /** Undefined for an unknown name. */
   getSetting(name: string): string | undefined;
   setSetting(name: string, value: string | null, isLocal: boolean): string;

@@ -308,6 +308,8 @@ export interface Membership {
 /** It is in no namespace, so that is 0. The `acl` of the owner's role is the database's. */
 export interface Role extends Named {
   readonly kind: 'role';
+  /** Only the owner's role has it. */
+  readonly databaseComment?: string;
   /** For one that stands for a user of the cluster. */
   readonly userId?: string;
   readonly noInherit?: boolean;

@@ -50,6 +50,7 @@ import { formatFunctions } from '../strings/format.ts';
 import { numberFormats } from '../strings/number-format.ts';
 import { textFunctions } from '../strings/text.ts';
 import { unicodeFunctions } from '../strings/unicode.ts';
+import { transactionIdFunctions } from '../transaction-ids.ts';
 import { windowFunctions } from '../windows.ts';
 import { functionsOfOperators } from './operator-names.ts';
 
@@ -75,6 +76,7 @@ const libraries: readonly Library[] = [
   orderedSetAggregates,
   windowFunctions,
   sessionFunctions,
+  transactionIdFunctions,
   advisoryFunctions,
   notificationFunctions,
   monitoringFunctions,

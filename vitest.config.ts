@@ -13,7 +13,11 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // Tests start hundreds of nodes, and none needs them to be fast.
-    env: { PATH: [...installed, process.env.PATH].join(delimiter), STINT_WARM_UP: '0' },
+    env: {
+      PATH: [...installed, process.env.PATH].join(delimiter),
+      STINT_WARM_UP: '0',
+      STINT_TEST_PROGRAMS: isOurs ? programs : '',
+    },
     reporters: ['default', './test/support/skips.ts'],
     // Many tests wait for timers and leases, so even two cores can run three files at once.
     maxWorkers: Math.max(3, availableParallelism() >> 1),

@@ -10,7 +10,7 @@ import type { RoutineInstance, TransitionTable } from '../../sql/functions/store
 import { ownerOf, Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import type { StoredRoutine } from '../../sql/schema/routines.ts';
 import { SchemaMemo } from '../../sql/schema/schema.ts';
-import type { Row, Value } from '../../sql/types/type.ts';
+import type { Row, Type, Value } from '../../sql/types/type.ts';
 import { plpgsql, runInlineBlock } from '../plpgsql/language.ts';
 import type { CompiledRoutine, Language } from '../running/language.ts';
 import type { StatementFrame } from '../running/statement-frame.ts';
@@ -18,6 +18,7 @@ import { DEFINITIONS } from '../settings/definitions.ts';
 import { isTransactionMode } from '../settings/settings.ts';
 import type { Portal } from '../state/portals.ts';
 import { currentValue, textOfArguments } from '../utility/set.ts';
+import { runQueryText } from './query-text.ts';
 import { sqlLanguage } from './sql-language.ts';
 
 const LANGUAGES: Partial<Record<StoredRoutine['language'], Language>> = { sql: sqlLanguage, plpgsql };
@@ -70,6 +71,11 @@ export class Routines implements RoutineRunner {
     emit: (value: Value) => void,
   ): Task {
     return descend(this.run(frame, instance, instance, (code, own) => code.callSet(own, args, emit)));
+  }
+
+  query(frame: StatementFrame, text: string, use: (row: Row) => Task, check: (types: readonly Type[]) => void): Task {
+    // The text may come from a tenant's view, so it is confined as stored code is.
+    return descend(runQueryText(frame.asStoredCode(), text, use, check));
   }
 
   *fire(frame: StatementFrame, routine: StoredRoutine, data: TriggerData): Task<Row | null> {

@@ -32,6 +32,8 @@ export interface RoutineAccess {
   transitionTable(name: string): TransitionTable | undefined;
   /** A setting's name as SHOW spells it. */
   settingName(key: string): string;
+  /** Runs one query that only reads, with the caller's rights. `check` sees its columns' types before any row is used. */
+  query(frame: SessionCallFrame, text: string, use: (row: Row) => Task, check: (types: readonly Type[]) => void): Task;
   /** `mayCommit` is for a procedure that may end the transaction. */
   call(frame: SessionCallFrame, instance: RoutineInstance, args: readonly Value[], mayCommit?: boolean): Task<Value>;
   callSet(

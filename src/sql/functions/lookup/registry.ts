@@ -41,6 +41,7 @@ import { recordImages } from '../record-images.ts';
 import type { Library, Routine } from '../routine.ts';
 import { routineFunctions } from '../routine-information.ts';
 import { searchFunctions } from '../search/library.ts';
+import { searchQueries } from '../search/nested-queries.ts';
 import { searchValues } from '../search/values.ts';
 import { sessionFunctions } from '../session.ts';
 import { binaryFunctions } from '../strings/binary.ts';
@@ -105,6 +106,7 @@ const libraries: readonly Library[] = [
   jsonChanges,
   jsonContainment,
   searchFunctions,
+  searchQueries,
   searchValues,
 ];
 

@@ -49,18 +49,27 @@ const stopWordsOf = once((language) => {
   return new Set(CORRECTIONS[language]?.(words) ?? words);
 });
 
+type Stem = (word: string) => string;
+
+/** The rules that Snowball has gained since the library was generated from it. */
+const AMENDMENTS: Readonly<Record<string, ((word: string, stem: Stem) => string) | undefined>> = {
+  english: (word, stem) => (/^[aeo]([bdfgmnprt])\1(?:ed|ing)(?:ly|s)?$/.test(word) ? word.slice(0, 3) : stem(word)),
+  german: (word, stem) => stem(word.replace(/ae|oe|(?<![aeiouyäöüq])ue/g, ([vowel]) => 'äöü'['aou'.indexOf(vowel)])),
+};
+
 const STEMMED_BYTES = 1000;
 const KEPT_STEMS = 10_000;
 const KEPT_CHARACTERS = 12;
 
 const stemmerOf = once((language) => {
   const stemmer = (require('snowball-stemmers') as Snowball).newStemmer(language);
+  const plainStem: Stem = (word) => stemmer.stem(word);
   const kept = new Map<string, string>();
   return (word: string): string => {
     let stem = kept.get(word);
     if (stem !== undefined) return stem;
     spend(30 + 3 * word.length);
-    stem = stemmer.stem(word) || word;
+    stem = (AMENDMENTS[language]?.(word, plainStem) ?? plainStem(word)) || word;
     if (kept.size >= KEPT_STEMS) kept.clear();
     // V8 holds a longer part of a string as a view of the whole, which would keep a document alive.
     if (word.length <= KEPT_CHARACTERS) kept.set(word, stem);

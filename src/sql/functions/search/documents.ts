@@ -15,7 +15,7 @@ const BYTES_PER_LEXEME = 200;
 const RESERVED_LEXEMES = 256;
 const SORTED_AT_ONCE = 2048;
 
-function* sorted(words: string[]): Task<string[]> {
+export function* sorted(words: string[]): Task<string[]> {
   if (sliceOver(Math.min(words.length, SORTED_AT_ONCE) * 3)) yield;
   if (words.length <= SORTED_AT_ONCE) return words.sort(compareText);
   const some = yield* sorted(words.slice(0, words.length >> 1));

@@ -1,6 +1,6 @@
 // Choosing the parts of a document that a headline shows.
 
-import { sliceOver, type Task, Work } from '../../../base/task.ts';
+import { sliceOver, spend, type Task, Work } from '../../../base/task.ts';
 import type { Operand, Query } from '../../types/search/query-tree.ts';
 import { documentOf, isSomewhere, isTrueOf, type Matches, matchesOf, merge } from './matching.ts';
 
@@ -8,7 +8,7 @@ import { documentOf, isSomewhere, isTrueOf, type Matches, matchesOf, merge } fro
 export interface Hit {
   readonly token: number;
   readonly position: number;
-  readonly operands: readonly Operand[];
+  readonly operand: Operand;
 }
 
 export const Trait = { word: 1, hit: 2, poorEnd: 4 };
@@ -33,12 +33,11 @@ export interface Lengths {
 
 function positionsOf(hits: readonly Hit[]): Map<Operand, number[]> {
   const found = new Map<Operand, number[]>();
-  for (const { position, operands } of hits) {
-    for (const operand of operands) {
-      const positions = found.get(operand) ?? [];
-      if (positions.at(-1) !== position) positions.push(position);
-      found.set(operand, positions);
-    }
+  spend(hits.length >> 2);
+  for (const { position, operand } of hits) {
+    const positions = found.get(operand) ?? [];
+    if (positions.at(-1) !== position) positions.push(position);
+    found.set(operand, positions);
   }
   return found;
 }

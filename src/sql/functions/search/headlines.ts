@@ -52,6 +52,8 @@ const WHOLES = new Set<TokenType>(['url', 'numhword', 'asciihword', 'hword']);
 const NOT_WORDS = new Set<TokenType>([...WHOLES, 'blank', 'tag']);
 const POOR_ENDS = new Set<TokenType>([...NOT_WORDS, 'sfloat', 'version', 'float', 'int', 'uint', 'protocol', 'entity']);
 
+const UNSEEN: Token = { type: 'blank', text: '' };
+
 const BYTES_PER_TOKEN = 120;
 const RESERVED_TOKENS = 512;
 
@@ -72,6 +74,10 @@ export function* headline(
     frame.memory.reserve(bytes);
     reservedBytes += bytes;
   };
+  const add = (token: Token, trait: number): void => {
+    traits.push(trait);
+    if (tokens.push(token) % RESERVED_TOKENS === 0) reserve(RESERVED_TOKENS * BYTES_PER_TOKEN);
+  };
   try {
     for (const token of tokensOf(document)) {
       const lexeme = lexicon.lexemeOf(token);
@@ -80,16 +86,13 @@ export function* headline(
         ? all.filter((each) => (each.isPrefix ? lexeme.startsWith(each.lexeme) : lexeme === each.lexeme))
         : [];
       const isPoorEnd = POOR_ENDS.has(token.type) || Buffer.byteLength(token.text) <= options.shortword;
-      if (operands.length > 0) {
-        reserve(BYTES_PER_TOKEN + 16 * operands.length);
-        hits.push({ token: tokens.length, position, operands });
-      }
-      traits.push(
-        (NOT_WORDS.has(token.type) ? 0 : Trait.word) |
-          (operands.length > 0 ? Trait.hit : isPoorEnd ? Trait.poorEnd : 0),
-      );
-      if (tokens.push(token) % RESERVED_TOKENS === 0) reserve(RESERVED_TOKENS * BYTES_PER_TOKEN);
-      if (sliceOver(3 + (all.length >> 3))) yield;
+      const plain = (NOT_WORDS.has(token.type) ? 0 : Trait.word) | (isPoorEnd ? Trait.poorEnd : 0);
+      if (operands.length > 0) reserve(operands.length * BYTES_PER_TOKEN);
+      for (const [at, operand] of operands.entries()) hits.push({ token: tokens.length + at, position, operand });
+      add(token, operands.length > 0 ? (plain & Trait.word) | Trait.hit : plain);
+      // As in PostgreSQL, a word counts towards the lengths once for each operand that it matches.
+      for (let again = 1; again < operands.length; again++) add(UNSEEN, plain);
+      if (sliceOver(3 + operands.length + (all.length >> 3))) yield;
     }
     const isWhole = options.highlightall && options.maxfragments === 0;
     const excerpts = isWhole

@@ -14,14 +14,21 @@ type Flat =
 export class Rewriter {
   constructor(private readonly work: Work) {}
 
-  rewrite(query: Query | undefined, target: Query | undefined, substitute: Query | undefined): Query | undefined {
+  /** With `isSorted`, the result is in the order in which it would next be compared. */
+  rewrite(
+    query: Query | undefined,
+    target: Query | undefined,
+    substitute: Query | undefined,
+    isSorted = false,
+  ): Query | undefined {
     if (!query || !target) return query;
     const replaced = this.replace(
       this.flatten(query, true),
       this.flatten(target, true),
       substitute && this.flatten(substitute, false),
     );
-    return replaced && this.build(replaced, { count: 0 });
+    const result = replaced && this.build(replaced, { count: 0 });
+    return result && isSorted ? this.build(this.flatten(result, true), { count: 0 }) : result;
   }
 
   /** Only a query that is to be compared has its runs gathered and sorted. */

@@ -123,6 +123,18 @@ function send(packed: string, out: ByteWriter): void {
   }
 }
 
+function writeNodeKey(node: Query, out: ByteWriter): void {
+  out.uint8(node.kind === 'word' ? OPERATORS.length + 1 : OPERATORS.length - OPERATORS.indexOf(node.kind));
+  if (node.kind === 'word') {
+    out.int32(checksumOf(node.lexeme) ^ 0x7fffffff);
+    writeTextKey(node.lexeme, out);
+    return;
+  }
+  writeNodeKey(node.right, out);
+  if (node.kind !== '!') writeNodeKey(node.left, out);
+  if (node.kind === '<') writeUint16(~node.distance, out);
+}
+
 /** As in PostgreSQL, weights and prefixes play no part. */
 function writeKey(packed: string, out: ByteWriter): void {
   const query = unpackQuery(packed);
@@ -130,13 +142,7 @@ function writeKey(packed: string, out: ByteWriter): void {
   chargeSteps(4 * packed.length);
   out.int32(nodes.length);
   out.int32(operandsOf(query).reduce((bytes, { lexeme }) => bytes + Buffer.byteLength(lexeme) + 1, 0));
-  for (const node of nodes) {
-    out.uint8(node.kind === 'word' ? OPERATORS.length + 1 : OPERATORS.length - OPERATORS.indexOf(node.kind));
-    if (node.kind === '<') writeUint16(~node.distance, out);
-    if (node.kind !== 'word') continue;
-    out.int32(checksumOf(node.lexeme) ^ 0x7fffffff);
-    writeTextKey(node.lexeme, out);
-  }
+  if (query) writeNodeKey(query, out);
 }
 
 export const tsquery: Type<string> = {

@@ -5,6 +5,7 @@ import { type Figures, progress, type Report } from '../figures/report.ts';
 import { peakResidentMb, resetPeakResident } from '../figures/usage.ts';
 import { type Case, send } from '../hostile/case.ts';
 import { CATALOG_READS } from '../hostile/catalogs.ts';
+import { COLLATIONS } from '../hostile/collations.ts';
 import { CONNECTIONS } from '../hostile/connections.ts';
 import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
@@ -44,6 +45,7 @@ const CASES: Record<string, Case> = {
   ...CONNECTIONS,
   ...SESSIONS,
   ...INDEXES,
+  ...COLLATIONS,
 };
 const DELAY_TARGET_MS = 50;
 const INTERNAL_ERROR = 'XX000';

@@ -56,6 +56,8 @@ export const LIMITS = {
   rowSteps: 2_400_000,
   /** The sets that one GROUP BY stands for. */
   groupingSets: 4096,
+  /** Of a text, that a collation looks at. Texts that agree so far are ordered by code point. */
+  collatedCharacters: 16_384,
   /** Characters of a regular expression, and also its atoms with counted repetitions written out. */
   regexSize: 10_000,
   regexDepth: 100,

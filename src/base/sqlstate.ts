@@ -97,6 +97,8 @@ export const SqlState = {
   duplicateFunction: '42723',
   ambiguousFunction: '42725',
   groupingError: '42803',
+  collationMismatch: '42P21',
+  indeterminateCollation: '42P22',
   datatypeMismatch: '42804',
   wrongObjectType: '42809',
   invalidForeignKey: '42830',

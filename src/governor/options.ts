@@ -1,6 +1,7 @@
 // What an administrator can set, for one database or as the cluster's default. The names are stored.
 
 import { SqlError, SqlState } from '../base/errors.ts';
+import type { LocaleOptions } from '../base/locale-options.ts';
 import { parseQuantity, type Unit } from './quantity.ts';
 
 interface Definition {
@@ -58,8 +59,8 @@ export type OptionScope = 'database' | 'cluster';
 
 /** Sizes are in bytes, times in ms, and a switch is 0 or 1. */
 export type Options = Readonly<Record<QuantityName, number> & Record<TextName, string>>;
-/** Only what has been set. */
-export type StoredOptions = Partial<Options>;
+/** Only what has been set. A database's locale is set at its creation, and is none of the options that can change. */
+export type StoredOptions = Partial<Options> & LocaleOptions;
 /** Null returns an option to its default. */
 export type OptionChanges = { -readonly [Name in OptionName]?: Options[Name] | null };
 

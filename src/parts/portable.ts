@@ -24,8 +24,9 @@ import { memberOidsOf } from '../sql/schema/declared-types.ts';
 import type { Column, Index, Oid, Table, TypeDeclaration } from '../sql/schema/objects.ts';
 import { Schema } from '../sql/schema/schema.ts';
 import { approximateBytes } from '../sql/types/array-size.ts';
+import { collated } from '../sql/types/collated.ts';
 import { arrayOf, recordOf, Types } from '../sql/types/registry/builtin.ts';
-import type { Field, Type, Value } from '../sql/types/type.ts';
+import type { Field, Sorting, Type, Value } from '../sql/types/type.ts';
 import { Unsuitable } from './protocol.ts';
 
 export interface PortablePlan {
@@ -165,22 +166,28 @@ function found<T>(value: T | undefined, what: string): T {
 
 type TypeName =
   | { readonly kind: 'oid'; readonly oid: Oid }
+  | { readonly kind: 'collated'; readonly plain: Type; readonly sorting: Sorting }
   | { readonly kind: 'array'; readonly element: Type }
   | { readonly kind: 'record'; readonly fields: readonly Field[] };
 
 const type: Form<Type> = described<Type, TypeName>(
   union(() => ({
     oid: { oid: plain() },
+    collated: { plain: type, sorting: plain() },
     array: { element: type },
-    record: { fields: list(record<Field>({ name: plain(), type, typmod: plain(), position: plain() })) },
+    record: {
+      fields: list(record<Field>({ name: plain(), type, typmod: plain(), position: plain(), collation: absent })),
+    },
   })),
   (value, packer) => {
+    if (value.collated) return { kind: 'collated', ...value.collated };
     if (value.fields && !value.declaredBy && value !== Types.record) return { kind: 'record', fields: value.fields };
     if (value.element?.fields && !value.element.declaredBy) return { kind: 'array', element: value.element };
     return { kind: 'oid', oid: packer.noteType(value.oid) };
   },
   (name, schema) => {
     if (name.kind === 'oid') return found(schema.findType(name.oid), `type ${name.oid}`);
+    if (name.kind === 'collated') return collated(name.plain, name.sorting);
     return name.kind === 'array' ? arrayOf(name.element) : recordOf(name.fields);
   },
 );
@@ -204,13 +211,25 @@ function resolved<R extends Routine>(): Form<Resolved<R>> {
     },
     ([name, signature]) => found(findRoutine(name, signature), name) as R,
   );
-  return record<Resolved<R>>({ routine, types: record<CallTypes>({ args: list(type), result: type }) });
+  return record<Resolved<R>>({
+    routine,
+    types: record<CallTypes>({
+      args: list(type),
+      result: type,
+      sorting: plain(),
+      casing: plain(),
+      collationName: plain(),
+    }),
+  });
 }
 
 const cast = described<Cast, Pick<Cast, 'from' | 'to'>>(
   record({ from: type, to: type }),
   (value) => value,
-  ({ from, to }) => found(findCast(from, to, 'explicit'), `a cast from ${from.name} to ${to.name}`),
+  ({ from, to }) =>
+    to.collated || from === to
+      ? { from, to, context: 'implicit' }
+      : found(findCast(from, to, 'explicit'), `a cast from ${from.name} to ${to.name}`),
 );
 
 /** A value in its stored form, as base64. */
@@ -251,7 +270,7 @@ const expression: Form<Expression> = described<Expression, Operation | StoredCon
       stored: { type, stored: plain() },
       column: { type, id: plain() },
       call: { ...many, callee: resolved() },
-      cast: { ...one, cast },
+      cast: { ...one, cast, collation: absent },
       fit: { ...one, typmod: plain(), explicit: plain() },
       compare: { ...two, operator: plain() },
       quantified: { ...two, quantifier: plain(), operator: quantifiedOperator },
@@ -322,13 +341,14 @@ const bound = optional(record<KeyBound>({ value: expression, inclusive: plain() 
 const match = union<KeyMatch>(() => ({ value: { value: expression }, any: { array: expression }, null: {} }));
 const ranges = list<readonly KeyRange[]>(record<KeyRange>({ equal: list(match), low: bound, high: bound }));
 const sortKeys = list<readonly SortKey[]>(
-  record<SortKey>({ value: expression, descending: plain(), nullsFirst: plain() }),
+  record<SortKey>({ value: expression, descending: plain(), nullsFirst: plain(), sorting: plain() }),
 );
 
 const aggregateCall = record<AggregateCall>({
   callee: resolved(),
   args: expressions,
   distinct: plain(),
+  sortings: plain(),
   filter: optional(expression),
   order: sortKeys,
 });

@@ -1,10 +1,11 @@
-// Brings a database's schema to this node's format and time zone rules before its first statement runs.
+// Brings a database's schema to this node's format, time zone rules and ICU before its first statement runs.
 // 1. Only a primary does so, by ordinary commits, which its replicas receive like any others.
 // 2. The schema changes in the last of them. After a crash before that one, the migration starts again.
 // 3. It is a job of the node's, so it leaves the database no debt, and no statement's timeout can keep it from finishing.
 
 import { awaited, type Task } from '../base/task.ts';
 import { type Header, SCHEMA_FORMAT, type SchemaCache, storedHeader } from '../executor/schema/cache.ts';
+import { ICU_VERSION } from '../sql/schema/locales.ts';
 import { ZONE_DATA_VERSION } from '../sql/types/datetime/zones.ts';
 import type { Store, Transaction } from '../storage/contract.ts';
 import type { Database, DatabaseServices } from './database.ts';
@@ -32,8 +33,10 @@ export function awaitsMigration(store: Store): boolean {
   return (headerOf(store)?.format ?? SCHEMA_FORMAT) < SCHEMA_FORMAT;
 }
 
-function isOutdated({ format, zoneRules = ZONE_DATA_VERSION }: Header): boolean {
-  return format < SCHEMA_FORMAT || (format === SCHEMA_FORMAT && zoneRules !== ZONE_DATA_VERSION);
+function isOutdated({ format, zoneRules = ZONE_DATA_VERSION, icu = ICU_VERSION }: Header): boolean {
+  return (
+    format < SCHEMA_FORMAT || (format === SCHEMA_FORMAT && (zoneRules !== ZONE_DATA_VERSION || icu !== ICU_VERSION))
+  );
 }
 
 export class SchemaMigration {

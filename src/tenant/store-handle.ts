@@ -7,6 +7,7 @@ import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import type { Task } from '../base/task.ts';
 import { SchemaCache } from '../executor/schema/cache.ts';
+import { localeOfDatabase } from '../sql/schema/locales.ts';
 import type { PageUsage, Store } from '../storage/contract.ts';
 import { corrupted, diskError } from '../storage/disk/faults.ts';
 import { ifMissing, syncFolders } from '../storage/disk/folders.ts';
@@ -32,7 +33,7 @@ export interface StoreServices {
 export class StoreHandle {
   current: Store | undefined = undefined;
   /** Replaced with the store, whose stamps mean nothing to the next one. */
-  schemas = new SchemaCache();
+  schemas = this.newSchemas();
   /** Outlasts the store while a session holds an advisory lock. */
   locks = new LockTable();
   /** By the monotonic clock. */
@@ -54,6 +55,10 @@ export class StoreHandle {
     return true;
   }
 
+  newSchemas(): SchemaCache {
+    return new SchemaCache(() => localeOfDatabase(this.database.record.options));
+  }
+
   pages(): PageUsage {
     return this.current?.usage() ?? this.pagesAtClose;
   }
@@ -71,7 +76,7 @@ export class StoreHandle {
       this.stopParts();
       this.pagesAtClose = { ...store.usage(), cachePages: 0 };
       this.current = this.opening = undefined;
-      this.schemas = new SchemaCache();
+      this.schemas = this.newSchemas();
       if (this.locks.isEmpty) this.locks = new LockTable();
       this.closing = this.finish(store, schemas);
     }

@@ -19,7 +19,7 @@ const DEFINITIONS = [
   `SELECT c.oid::regclass, ${both('pg_get_indexdef(c.oid, 0')} FROM ${RELATIONS} WHERE relkind IN ('i', 'I')`,
   `SELECT c.oid::regclass, conname, ${both('pg_get_constraintdef(k.oid')}
     FROM ${RELATIONS} JOIN pg_constraint k ON conrelid = c.oid`,
-  `SELECT c.oid::regclass, attname, format_type(atttypid, atttypmod), CASE WHEN relkind <> 'v' THEN attcollation END,
+  `SELECT c.oid::regclass, attname, format_type(atttypid, atttypmod), CASE WHEN relkind <> 'v' THEN attcollation::regcollation END,
     ${both('pg_get_expr(adbin, adrelid')}
     FROM ${RELATIONS} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
     LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum WHERE relkind IN ('r', 'p', 'v')`,
@@ -63,12 +63,12 @@ export function portraitOf(url: string) {
 }
 
 /** Loads the dump of a database of Stint into a new one on each server, and gives their URLs. */
-export async function reload(url: string, servers: readonly string[], name: string) {
+export async function reload(url: string, servers: readonly string[], name: string, options = '') {
   const pieces: Buffer[] = [];
   await using(url, async (client) => {
     for await (const piece of dumpDatabase(client)) pieces.push(Buffer.from(piece));
   });
-  const input = `CREATE DATABASE ${name};\n\\c ${name}\n${Buffer.concat(pieces)}`;
+  const input = `CREATE DATABASE ${name} ${options};\n\\c ${name}\n${Buffer.concat(pieces)}`;
   return Promise.all(
     servers.map(async (server) => {
       const { exitCode, stderr } = await runProgram('psql', ['-XAtq', '-v', 'ON_ERROR_STOP=1', server], { input });
@@ -99,6 +99,7 @@ export async function restoredCopy(node: TestNode, name: string) {
 export class Twins {
   private readonly sessions = new Map<string, pg.Client[]>();
   private readonly servers: readonly string[];
+  private options = '';
 
   constructor(
     private readonly node: TestNode,
@@ -112,8 +113,11 @@ export class Twins {
     return this.servers.map((server) => new URL(this.name, server).href);
   }
 
-  async create() {
-    await Promise.all(this.servers.map((url) => using(url, (client) => client.query(`CREATE DATABASE ${this.name}`))));
+  async create(options = '') {
+    await Promise.all(
+      this.servers.map((url) => using(url, (client) => client.query(`CREATE DATABASE ${this.name} ${options}`))),
+    );
+    this.options = options;
     return this;
   }
 
@@ -132,7 +136,7 @@ export class Twins {
     const [ours, theirs] = await Promise.all(this.urls.map(portraitOf));
     expect.soft(ours.definitions, 'definitions').toBe(theirs.definitions);
     expect.soft(ours.rows, 'rows').toEqual(theirs.rows);
-    const copies = await reload(this.urls[0], this.servers, `${this.name}_reloaded`);
+    const copies = await reload(this.urls[0], this.servers, `${this.name}_reloaded`, this.options);
     const [oursAgain, theirsAgain] = await Promise.all(copies.map(portraitOf));
     expect.soft(oursAgain.definitions, 'definitions from the dump').toBe(theirsAgain.definitions);
     expect.soft(oursAgain.rows, 'rows from the dump on Stint').toEqual(theirs.rows);

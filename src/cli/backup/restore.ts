@@ -40,10 +40,19 @@ function* messagesOf(records: Buffer): Iterable<Buffer> {
   for (let at = 0; at < records.length; at += MESSAGE_BYTES) yield records.subarray(at, at + MESSAGE_BYTES);
 }
 
+function isOfLocale(option: string): boolean {
+  return /^lc_|locale/.test(option);
+}
+
+function localeClauses({ options }: Description): string {
+  const locale = Object.entries(options).filter(([name]) => isOfLocale(name));
+  return locale.map(([name, value]) => `${escapeIdentifier(name)} = ${escapeLiteral(String(value))}`).join(' ');
+}
+
 /** Leaves out `primary_node`, since the node that it names may not be one of today's. */
 function assignments({ options }: Description): string[] {
   return Object.entries(options)
-    .filter(([name]) => name !== 'primary_node')
+    .filter(([name]) => name !== 'primary_node' && !isOfLocale(name))
     .map(([name, value]) => `SET ${escapeIdentifier(name)} = ${escapeLiteral(String(value))}`);
 }
 
@@ -145,7 +154,7 @@ export class Restore {
   }
 
   private async create(admin: Client, target: Target): Promise<Client> {
-    await admin.query(`CREATE DATABASE ${target.current} ${LOADING_OPTIONS}`);
+    await admin.query(`CREATE DATABASE ${target.current} ${LOADING_OPTIONS} ${localeClauses(target.saved)}`);
     this.created.push(target);
     return this.connector(target.current);
   }

@@ -35,7 +35,7 @@ export function isOwn(catalog: string, oid: string, namespace: string): string {
 }
 
 export function collateClause(collation: string, typeCollation: string): string {
-  return `coalesce((SELECT ' COLLATE ' || quote_ident(collname) FROM pg_collation o WHERE o.oid = ${collation} AND o.oid <> ${typeCollation}), '')`;
+  return `coalesce((SELECT ' COLLATE ' || o.oid::regcollation::text FROM pg_collation o WHERE o.oid = ${collation} AND o.oid <> ${typeCollation}), '')`;
 }
 
 const SCHEMAS = `
@@ -147,6 +147,13 @@ const INDEXES = `
     LEFT JOIN pg_constraint ON conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u', 'x')
   WHERE ${isOwn('pg_class', 'indrelid', 'relnamespace')}`;
 
+const COLLATIONS = `
+  SELECT ${idOf('pg_collation', 'oid')} AS id, format('COLLATION %s.%I', collnamespace::regnamespace, collname) AS subject,
+    format('CREATE COLLATION %s.%I (%s)', collnamespace::regnamespace, collname, CASE collprovider
+      WHEN 'c' THEN format('lc_collate = %L, lc_ctype = %L', collcollate, collctype)
+      ELSE format('provider = %s, locale = %L', CASE collprovider WHEN 'i' THEN 'icu' ELSE 'builtin' END, colllocale) END) AS statement
+  FROM pg_collation WHERE ${isOwn('pg_collation', 'oid', 'collnamespace')}`;
+
 const STATISTICS = `
   SELECT ${idOf('pg_statistic_ext', 'oid')} AS id, format('STATISTICS %s.%I', stxnamespace::regnamespace, stxname) AS subject,
     pg_get_statisticsobjdef(oid) AS statement
@@ -207,6 +214,7 @@ export const KINDS: readonly (readonly [Stage, query: string])[] = [
   ['schemas', EXTENSIONS],
   ['types', DICTIONARIES],
   ['types', CONFIGURATIONS],
+  ['types', COLLATIONS],
   ['types', ENUMS],
   ['types', RANGES],
   ['types', DOMAINS],

@@ -6,7 +6,6 @@ import { join, relative } from 'node:path';
 import type { SqlError } from '../../base/errors.ts';
 import type { Lease } from '../../base/lease.ts';
 import { awaited, type Task } from '../../base/task.ts';
-import { SchemaCache } from '../../executor/schema/cache.ts';
 import type { ThrottlerSettings } from '../../governor/lag-throttler.ts';
 import type { CopyLog, Seed } from '../../storage/contract.ts';
 import { ifMissing, syncFolders } from '../../storage/disk/folders.ts';
@@ -137,7 +136,7 @@ export class DatabaseHost implements CopyHost {
       backend.session.terminate(backend.mayHaveCommitted ? commitUnknown() : refusal);
     }
     // The next primary may use again the version numbers of changes to the schema that were rolled back here.
-    this.database.handle.schemas = new SchemaCache();
+    this.database.handle.schemas = this.database.handle.newSchemas();
   }
 
   report(what: string, error?: unknown): void {

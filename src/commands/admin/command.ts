@@ -10,6 +10,7 @@ import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import type { Promoted } from '../../tenant/replication.ts';
 import { dropOnceIdle, irrevocable } from './catalog-waits.ts';
+import { takeLocale } from './locale.ts';
 import { changesOf, changesOfSet, writtenOptions } from './options.ts';
 import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 
@@ -103,11 +104,12 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
   const written = writtenOptions(options);
   const owner = written.get('owner') ?? backend.login.userName;
   written.delete('owner');
+  const locale = takeLocale(written);
   const changes = changesOf(written);
   const outcome = isSystem(dbname)
     ? 'duplicate'
     : yield* irrevocable(
-        cluster.catalog.createDatabase(backend.login.sessionId, dbname, owner, applyChanges({}, changes)),
+        cluster.catalog.createDatabase(backend.login.sessionId, dbname, owner, applyChanges(locale, changes)),
       );
   if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
   if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);

@@ -9,23 +9,17 @@ import { parseRestrictions } from '../../sql/strict/restrictions.ts';
 export type WrittenOptions = Map<string, string | null>;
 
 const NODE_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
-const C_LOCALE = /^(c|posix|c\.utf-?8)$/i;
 
 /** PostgreSQL's own options, with the values that describe what every Stint database is like anyway. */
 const FIXED_OPTIONS = new Map([
   ['encoding', /^(utf-?8|unicode|6)$/i],
   ['template', /^template[01]$/],
-  ['locale', C_LOCALE],
-  ['lc_collate', C_LOCALE],
-  ['lc_ctype', C_LOCALE],
-  ['builtin_locale', C_LOCALE],
-  ['locale_provider', /^(libc|builtin)$/i],
   ['strategy', /^(wal_log|file_copy)$/i],
   ['tablespace', /^pg_default$/],
   ['allow_connections', /^(true|on|1)$/i],
   ['is_template', /^(false|off|0)$/i],
 ]);
-const LACKING_OPTIONS = new Set(['icu_locale', 'icu_rules', 'collation_version', 'oid', 'location']);
+const LACKING_OPTIONS = new Set(['icu_rules', 'collation_version', 'oid', 'location']);
 
 export function writtenOptions(nodes: readonly Node[] = []): WrittenOptions {
   const written: WrittenOptions = new Map();

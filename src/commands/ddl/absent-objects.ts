@@ -2,7 +2,6 @@
 
 import type { Node, TypeName } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { COLLATIONS } from '../../introspection/pg-catalog/pg-collation.ts';
 import { ACCESS_METHODS, isOperatorClass } from '../../introspection/pg-catalog/pg-opclass.ts';
 import { operatorOid, operators } from '../../introspection/pg-catalog/pg-operator.ts';
 import { LANGUAGES } from '../../introspection/pg-catalog/pg-proc.ts';
@@ -21,7 +20,7 @@ const NOUNS: Readonly<Record<string, string | undefined>> = {
 
 // biome-ignore format: a table
 const PLAIN_KINDS = [
-  'access method', 'collation', 'conversion', 'event trigger', 'foreign data wrapper', 'foreign table', 'language',
+  'access method', 'conversion', 'event trigger', 'foreign data wrapper', 'foreign table', 'language',
   'publication', 'server', 'subscription', 'tablespace',
   'text search parser', 'text search template',
 ];
@@ -37,7 +36,7 @@ function builtIn(what: string): SqlError {
 function isBuiltIn(kind: string, name: string): boolean {
   if (kind === 'access method') return Object.hasOwn(ACCESS_METHODS, name);
   if (kind === 'language') return Object.hasOwn(LANGUAGES, name);
-  return kind === 'collation' ? COLLATIONS.has(name) : kind === 'tablespace' && name === 'pg_default';
+  return kind === 'tablespace' && name === 'pg_default';
 }
 
 function checkQualifier(names: NameEnvironment, parts: readonly string[]): void {

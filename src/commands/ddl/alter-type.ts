@@ -33,7 +33,7 @@ export interface TypeChange {
   readonly position: number;
   readonly type: Type;
   readonly typmod: number;
-  readonly collation: string | undefined;
+  readonly collation: Column['collation'];
   /** The column's new value, from the row as it was before the statement. */
   readonly conversion: Expression;
   readonly keepsValues: boolean;

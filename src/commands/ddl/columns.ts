@@ -4,7 +4,7 @@ import type { ColumnDef, Constraint, Node, TypeName } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { Task } from '../../base/task.ts';
-import { bodiesOf, checkCollation, dottedName, namesOf, optionsOf, rangeOf } from '../../sql/bind/command-syntax.ts';
+import { bodiesOf, dottedName, namesOf, optionsOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { resolveTypeName } from '../../sql/bind/names.ts';
 import type { ResultColumn } from '../../sql/plan/statement.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
@@ -12,8 +12,9 @@ import type { Column, Table, View } from '../../sql/schema/objects.ts';
 import type { Oid, StoredExpression } from '../../sql/schema/tree.ts';
 import { constantTerm, storedExpression } from '../../sql/schema/tree-walk.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
-import { baseOf, type Type } from '../../sql/types/type.ts';
+import type { Type } from '../../sql/types/type.ts';
 import { invalidParameter } from '../../sql/types/value-errors.ts';
+import { writtenCollation } from './collations.ts';
 import type { SchemaEdit } from './edit.ts';
 import { requireImmutable, storeExpression } from './expressions.ts';
 import { chooseRelationName, claimRelationName, placeOf } from './naming.ts';
@@ -72,9 +73,13 @@ function checkColumnType(name: string, type: Type): void {
 /** The columns of a table or view made from a query, of which the first may be given other names. */
 export function resultColumns(columns: readonly ResultColumn[], names: readonly string[]): View['columns'] {
   if (names.length > columns.length) throw new SqlError(SqlState.syntaxError, 'too many column names were specified');
-  const named = columns.map(({ name, type, typmod }, i) => {
+  const named = columns.map(({ name, type, typmod, collation, hasOpenCollation }, i) => {
     checkColumnType(names[i] ?? name, type);
-    return { name: names[i] ?? name, type: type.oid, typmod };
+    if (hasOpenCollation) {
+      const message = `no collation was derived for column "${name}" with collatable type ${type.sqlName}`;
+      throw new SqlError(SqlState.indeterminateCollation, message, { hint: 'Choose one with COLLATE.' });
+    }
+    return { name: names[i] ?? name, type: type.oid, typmod, collation };
   });
   checkColumnNames(named);
   return named;
@@ -94,15 +99,10 @@ export function plainColumn(edit: SchemaEdit, definition: ColumnDef, allowsSeria
     throw unsupported('the column options COMPRESSION, STORAGE and OPTIONS', definition.location);
   }
   if (typeName.setof) throw new SqlError(SqlState.invalidTableDefinition, `column "${name}" cannot be declared SETOF`);
-  checkCollation(collClause?.collname);
   const serial = allowsSerial && serialType(typeName);
   const { type, typmod } = serial ? { type: serial, typmod: -1 } : resolveTypeName(typeName, edit.names);
   checkColumnType(name, type);
-  const collation = namesOf(collClause?.collname).at(-1);
-  if (collation !== undefined && !isCollatable(type)) {
-    throw new SqlError(SqlState.datatypeMismatch, `collations are not supported by type ${type.sqlName}`);
-  }
-  return { name, type: type.oid, typmod, collation: collation === 'default' ? undefined : collation };
+  return { name, type: type.oid, typmod, collation: writtenCollation(edit.names, collClause?.collname, type) };
 }
 
 /** A column's constraints, each as it would be written for the table. */
@@ -214,9 +214,4 @@ function ownSequence(edit: SchemaEdit, table: Table, position: number, optionNod
   const place = given.length > 1 ? placeOf(edit, rangeOf(given)) : { namespace: table.namespace, name };
   claimRelationName(edit, place);
   return addSequence(edit, place, options, edit.schema.type(column.type), { table: table.oid, column: position }).oid;
-}
-
-export function isCollatable(type: Type): boolean {
-  const { element, category } = baseOf(type);
-  return element ? isCollatable(element) : category === 'S';
 }

@@ -9,6 +9,7 @@ import type { CommandFrame } from '../frame.ts';
 import { dropAbsent } from './absent-objects.ts';
 import { createAggregate } from './aggregates.ts';
 import { alterTable } from './alter-table.ts';
+import { createCollation } from './collations.ts';
 import { setComment } from './comments.ts';
 import { createComposite } from './composite-types.ts';
 import { createTable, createTableAs } from './create-table.ts';
@@ -79,10 +80,14 @@ const HANDLERS: { readonly [T in Tag]?: Handler<Body<T>> } = {
   AlterFunctionStmt: defining(({ objtype }) => `ALTER ${wordsOf(objtype)}`, alterRoutine),
   DefineStmt: defining(
     ({ kind }) => {
-      if (kind !== 'OBJECT_AGGREGATE' && !searchKindOf(kind)) throw unsupported(`CREATE ${wordsOf(kind)}`);
+      if (kind !== 'OBJECT_AGGREGATE' && kind !== 'OBJECT_COLLATION' && !searchKindOf(kind))
+        throw unsupported(`CREATE ${wordsOf(kind)}`);
       return `CREATE ${wordsOf(kind)}`;
     },
-    (edit, statement) => (searchKindOf(statement.kind) ? createSearchObject : createAggregate)(edit, statement),
+    (edit, statement) =>
+      statement.kind === 'OBJECT_COLLATION'
+        ? createCollation(edit, statement)
+        : (searchKindOf(statement.kind) ? createSearchObject : createAggregate)(edit, statement),
   ),
   AlterTSConfigurationStmt: defining(() => 'ALTER TEXT SEARCH CONFIGURATION', alterConfiguration),
   AlterTSDictionaryStmt: defining(() => 'ALTER TEXT SEARCH DICTIONARY', alterDictionary),

@@ -18,6 +18,7 @@ import { dottedName, rangeOf, wordsOf } from '../../sql/bind/command-syntax.ts';
 import { listItems } from '../../sql/bind/names.ts';
 import { namedRoutine } from '../../sql/bind/routine-names.ts';
 import { changeConstraint, requireConstraint } from './alter-table.ts';
+import { requireOwnCollation } from './collations.ts';
 import { changeAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
@@ -43,6 +44,8 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
     changeAttribute(edit, composite, requireColumns(composite, name().slice(-1))[0], { comment });
   } else if (kind === 'policy') {
     edit.put({ ...requirePolicy(edit, rangeOf(name().slice(0, -1)), name().at(-1)), comment });
+  } else if (kind === 'collation') {
+    edit.put({ ...requireOwnCollation(names, statement.object), comment });
   } else if (kind === 'statistics') {
     edit.put({ ...requireStatistics(names, statement.object), comment });
   } else if (kind === 'domain') {

@@ -23,6 +23,7 @@ import { type CompositeType, type DomainType, isRelation, nounOf, type Oid } fro
 import { storedRoles } from '../../sql/schema/roles.ts';
 import { builtinTypeByOid, Types } from '../../sql/types/registry/builtin.ts';
 import { absentObject } from './absent-objects.ts';
+import { findOwnCollation } from './collations.ts';
 import { droppedColumn } from './columns.ts';
 import { changeAttribute } from './composite-types.ts';
 import { type Droppable, dependentsOf, describe, idOf, whole } from './dependencies.ts';
@@ -71,6 +72,7 @@ export function* dropObjects(
 
 /** Gives the error for one that does not exist, which IF EXISTS turns into a notice. */
 function findToDrop({ names }: SchemaEdit, kind: string, name: Node): SchemaObject | SqlError {
+  if (kind === 'collation') return findOwnCollation(names, name);
   if (kind === 'statistics') return findStatistics(names, dottedName(name));
   if (kind === 'extension') return findExtension(names, dottedName(name)[0]);
   const searchKind = searchKindOf(kind);

@@ -22,10 +22,11 @@ import {
 import { lockOf, locksForWriting } from '../../executor/schema/table-locks.ts';
 import type { TransactionTemporaries } from '../../executor/schema/transaction-temporaries.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
+import { ICU_VERSION } from '../../sql/schema/locales.ts';
 import type { Column, Oid, SchemaObject, Storage, Table } from '../../sql/schema/objects.ts';
 import { familyOf, rootOf } from '../../sql/schema/partitions.ts';
 import { type Schema, TEMPORARY_NAMESPACE } from '../../sql/schema/schema.ts';
-import { dependsOnZoneRules } from '../../sql/schema/zone-rules.ts';
+import { dependsOnIcu, dependsOnZoneRules } from '../../sql/schema/zone-rules.ts';
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import type { Residence, Transaction } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
@@ -187,7 +188,7 @@ export class SchemaEdit {
 
   private *store(): Task {
     const { transaction } = this;
-    let { sizeBytes, zoneRules } = this.header;
+    let { sizeBytes, zoneRules, icu } = this.header;
     for (const oid of this.changed) {
       if (isTemporary(oid)) continue;
       const key = keyOfOid(oid);
@@ -205,12 +206,19 @@ export class SchemaEdit {
         throw overLimit('the size of a definition in bytes', bytes, LIMITS.definitionBytes);
       sizeBytes += bytes - oldBytes;
       if (!zoneRules && object && dependsOnZoneRules(object)) zoneRules = ZONE_DATA_VERSION;
+      if (!icu && object && dependsOnIcu(this.schema, object)) icu = ICU_VERSION;
       if (sliceOver(50)) yield;
     }
     if (sizeBytes > LIMITS.schemaBytes && sizeBytes > this.header.sizeBytes) {
       throw overLimit("the size in bytes of the database's definitions", sizeBytes, LIMITS.schemaBytes);
     }
-    const header = { format: SCHEMA_FORMAT, version: nextCount(transaction, VERSION_COUNTER, 1), sizeBytes, zoneRules };
+    const header = {
+      format: SCHEMA_FORMAT,
+      version: nextCount(transaction, VERSION_COUNTER, 1),
+      sizeBytes,
+      zoneRules,
+      icu,
+    };
     putEntry(transaction, HEADER_OID, header);
     this.frame.schemaAccess.endChange({ header, schema: this.permanent });
   }

@@ -5,9 +5,11 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { nameOfSource } from '../../executor/schema/indexes.ts';
+import { resolveCollation } from '../../sql/bind/collation-names.ts';
 import { asStored, requireColumns, requireRelation } from '../../sql/bind/command-names.ts';
-import { bodiesOf, checkCollation, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
+import { bodiesOf, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
 import type { AccessMethod } from '../../sql/functions/operator-class.ts';
+import { impliedCollation, requireCollatable } from '../../sql/schema/collations.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
 import type { Index, IndexPart, KeySource, Table } from '../../sql/schema/objects.ts';
 import { familyOf, typeOfSource } from '../../sql/schema/partitions.ts';
@@ -153,27 +155,33 @@ export function valueSourceOf(
   element: IndexElem,
   use: 'index' | 'partition key' | 'statistics',
 ): KeySource {
-  checkCollation(element.collation);
-  const traits = (name: string | undefined): Pick<KeySource, 'collation'> => ({
-    collation: name === 'default' ? undefined : name,
-  });
-  const collation = namesOf(element.collation).at(-1);
+  const written = element.collation && resolveCollation(edit.names, namesOf(element.collation));
+  const under = (source: KeySource, collation = written): KeySource => {
+    if (collation === undefined) return source;
+    requireCollatable(typeOfSource(edit.schema, table, source));
+    return collation === (impliedCollation(edit.schema, table, source) ?? 'default')
+      ? source
+      : { ...source, collation };
+  };
   if (!element.expr) {
     const [column] = requireColumns(
       table,
       [element.name ?? ''],
       use === 'partition key' ? ' named in partition key' : '',
     );
-    return { column, ...traits(collation) };
+    return under({ column });
   }
   const defined = storeExpression(element.expr, table, edit.names, { clause: `${use} expressions` });
   if (use !== 'statistics') requireImmutable(defined, `functions in ${use} expression must be marked IMMUTABLE`);
   const { stored, bound } = defined;
   const [tree, inner] = stored.tree.kind === 'collate' ? [stored.tree.args[0], stored.tree.collation] : [stored.tree];
-  if (tree.kind === 'column') return { column: tree.position, ...traits(collation ?? inner) };
+  if (tree.kind === 'column') return under({ column: tree.position }, written ?? inner);
   if (!edit.schema.findType(bound.type.oid) || bound.type.category === 'P')
     throw unsupported(`a record in ${use} expressions`);
-  return { expression: { ...stored, tree }, type: bound.type.oid, ...traits(collation ?? inner) };
+  return under(
+    { expression: { ...stored, tree }, type: bound.type.oid, derivedCollation: inner ? undefined : defined.collation },
+    written ?? inner,
+  );
 }
 
 /**

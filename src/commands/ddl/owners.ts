@@ -17,6 +17,7 @@ import {
   requirePrivilege,
 } from '../../sql/schema/privileges.ts';
 import { actorOf, mayBecome, missingRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
+import { requireOwnCollation } from './collations.ts';
 import type { SchemaEdit } from './edit.ts';
 import { lookUpRole, roleFor, writtenRole } from './role-names.ts';
 import { sequencesOwnedBy } from './sequences.ts';
@@ -99,6 +100,7 @@ export function setOwner(edit: SchemaEdit, object: SchemaObject, owner: Oid): vo
 export function objectNamed(names: NameEnvironment, type: string, node: Node | undefined): SchemaObject {
   const word = routineWord(type);
   if (word) return requireRoutine(bodyOf(node, 'ObjectWithArgs') ?? {}, word, names);
+  if (type === 'OBJECT_COLLATION') return requireOwnCollation(names, node);
   if (type === 'OBJECT_STATISTIC_EXT') return requireStatistics(names, node);
   const searchKind = searchKindOf(type);
   if (searchKind) return requireOwnSearchObject(names, searchKind, dottedName(node));

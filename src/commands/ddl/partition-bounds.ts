@@ -14,6 +14,7 @@ import type { KeySource, PartitionBound, Partitioning, RangeEdge, Table } from '
 import {
   compareEdges,
   familyOf,
+  keyTypesOf,
   lineageOf,
   readEdge,
   rootOf,
@@ -68,7 +69,7 @@ export function* readBound(
   const { schema } = edit;
   const siblings = schema.partitionsOf(parent);
   const bound = yield* boundFrom(edit, parent, spec);
-  const types = partitioningOf(parent).key.map((source) => typeOfSource(schema, parent, source));
+  const types = keyTypesOf(schema, parent);
   if (bound.kind === 'range' && compareEdges(readEdge(bound.from, types), readEdge(bound.to, types), types) >= 0) {
     throw invalidDefinition(`empty range bound specified for partition "${name}"`);
   }

@@ -120,11 +120,15 @@ function matchColumns(parent: Table, table: Table): number[] {
     const message = `table "${table.name}" contains column "${extra.name}" not found in parent "${parent.name}"`;
     throw mismatch(message, 'The new partition may contain only the columns present in parent.');
   }
-  return parent.columns.map(({ name, hidden, type, typmod, notNull, generated }) => {
+  return parent.columns.map(({ name, hidden, type, typmod, collation, notNull, generated }) => {
     if (hidden) return -1;
     const position = findColumn(table, name);
     const own = table.columns[position];
     if (!own) throw mismatch(`child table is missing column "${name}"`);
+    if (own.type === type && own.collation !== collation) {
+      const message = `child table "${table.name}" has different collation for column "${name}"`;
+      throw new SqlError(SqlState.collationMismatch, message);
+    }
     if (own.type !== type || own.typmod !== typmod)
       throw mismatch(`child table "${table.name}" has different type for column "${name}"`);
     if (notNull && !own.notNull)

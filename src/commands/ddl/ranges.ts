@@ -2,17 +2,18 @@
 
 import type { CreateRangeStmt, DefElem } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { bodyOf, checkCollation, dottedName, namesOf, optionsOf, rangeOf } from '../../sql/bind/command-syntax.ts';
+import { resolveCollation } from '../../sql/bind/collation-names.ts';
+import { bodyOf, dottedName, namesOf, optionsOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { resolveTypeName } from '../../sql/bind/names.ts';
 import { routinesOnPath } from '../../sql/bind/routine-names.ts';
 import { functionsByName } from '../../sql/functions/lookup/registry.ts';
 import { noSingleChoice } from '../../sql/functions/lookup/resolve.ts';
-import type { Oid, RangeType } from '../../sql/schema/objects.ts';
+import { isCollatable, sortingOfType } from '../../sql/schema/collations.ts';
+import type { CollationReference, Oid, RangeType } from '../../sql/schema/objects.ts';
 import type { RoutineParameter, RoutineReference } from '../../sql/schema/routines.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { truncateName } from '../../sql/types/text.ts';
 import type { Type } from '../../sql/types/type.ts';
-import { isCollatable } from './columns.ts';
 import type { SchemaEdit } from './edit.ts';
 import { claimTypeName, composeName, type Place, placeOf } from './naming.ts';
 import { DEFAULT_TRAITS, putRoutine } from './routines.ts';
@@ -34,14 +35,20 @@ function subtypeOf({ names }: SchemaEdit, option: DefElem | undefined): Type {
   );
 }
 
-function collationOf(subtype: Type, option: DefElem | undefined): string | undefined {
-  if (!option) return undefined;
-  if (!isCollatable(subtype)) {
+/** A stored multirange is sorted, so its order must not be one that can change. */
+function collationOf(
+  { names, schema }: SchemaEdit,
+  subtype: Type,
+  option: DefElem | undefined,
+): CollationReference | undefined {
+  if (option && !isCollatable(subtype)) {
     throw new SqlError(SqlState.wrongObjectType, 'range collation specified but subtype does not support collation');
   }
-  const parts = dottedName(option.arg);
-  checkCollation(parts.map((sval) => ({ String: { sval } })));
-  return parts.at(-1) === 'default' ? undefined : parts.at(-1);
+  const collation = option && resolveCollation(names, dottedName(option.arg));
+  if (!sortingOfType(schema, subtype, collation)) return collation;
+  throw new SqlError(SqlState.featureNotSupported, "a range of text in a language's order is not supported", {
+    hint: 'Add collation = "C".',
+  });
 }
 
 function differenceOf({ names }: SchemaEdit, subtype: Type, option: DefElem | undefined): RoutineReference | undefined {
@@ -107,7 +114,7 @@ export function createRange(edit: SchemaEdit, { typeName, params }: CreateRangeS
   const range: RangeType = {
     ...{ kind: 'type', form: 'range', oid: edit.newOid(), arrayOid: edit.newOid(), ...place, subtype: subtype.oid },
     multirange: { oid: edit.newOid(), arrayOid: edit.newOid(), name: otherPlace.name },
-    collation: collationOf(subtype, options.get('collation')),
+    collation: collationOf(edit, subtype, options.get('collation')),
     difference: differenceOf(edit, subtype, options.get('subtype_diff')),
   };
   edit.put(range);

@@ -25,12 +25,20 @@ import { sessionlessFrame } from '../../sql/functions/derived-frame.ts';
 import { layoutOfIndex } from '../../sql/functions/lookup/operator-classes.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import { volatilityOf } from '../../sql/plan/walk.ts';
+import { ICU_VERSION, localeOfDatabase } from '../../sql/schema/locales.ts';
 import type { Check, Index, Storage, Table } from '../../sql/schema/objects.ts';
 import { leavesOf, lineageOf, rootOf } from '../../sql/schema/partitions.ts';
 import { Schema } from '../../sql/schema/schema.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { sizeOfTree } from '../../sql/schema/tree-walk.ts';
-import { dependsOnZoneRules, keyExpressionsOf, readsZoneRules } from '../../sql/schema/zone-rules.ts';
+import {
+  dependsOnIcu,
+  dependsOnZoneRules,
+  hasCollatedBounds,
+  keyExpressionsOf,
+  readsIcu,
+  readsZoneRules,
+} from '../../sql/schema/zone-rules.ts';
 import { ZONE_DATA_VERSION } from '../../sql/types/datetime/zones.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Store, Transaction } from '../../storage/contract.ts';
@@ -49,9 +57,10 @@ function isFaultOfData(error: unknown): error is SqlError {
 }
 
 export class Recomputation {
-  readonly schema = new Schema();
+  readonly schema: Schema;
   private readonly names: NameEnvironment;
   private readonly memory: WorkBudget;
+  private hasNewIcu = false;
 
   /** `transaction` reads the rows, and in the end writes the schema. */
   constructor(
@@ -60,27 +69,36 @@ export class Recomputation {
     private readonly schemas: SchemaCache,
     readonly transaction: Transaction,
   ) {
+    this.schema = Schema.inLocale(localeOfDatabase(database.record.options));
     this.memory = database.nodeBudget();
     const context = sessionlessFrame(database.name, this.memory);
     this.names = { schema: this.schema, searchPath: [], context, systemRelation };
   }
 
-  /** For a schema whose keys were computed under another release of the time zone rules. */
-  *adoptZoneRules(): Task {
+  /** For a schema whose keys were computed under another release of the time zone rules, or of ICU. */
+  *adoptRules(): Task {
     const { header, schema } = yield* this.schemas.load(this.transaction.latest);
     for (const object of schema.objects.values()) {
       this.schema.put(object);
       if (sliceOver(20)) yield;
     }
+    const hasNewZones = (header.zoneRules ?? ZONE_DATA_VERSION) !== ZONE_DATA_VERSION;
+    this.hasNewIcu = (header.icu ?? ICU_VERSION) !== ICU_VERSION;
     // A node with the earlier rules may take over after a crash, and must not trust a half-filled index.
     const batch = this.begin();
     try {
-      putEntry(batch, HEADER_OID, { ...header, zoneRules: 'mixed' });
+      putEntry(batch, HEADER_OID, {
+        ...header,
+        ...(hasNewZones && { zoneRules: 'mixed' }),
+        ...(this.hasNewIcu && { icu: 'mixed' }),
+      });
       yield* this.commit(batch);
     } finally {
       batch.rollback();
     }
-    yield* this.run(readsZoneRules, () => false);
+    const isOutdated = (expression: StoredExpression): boolean =>
+      (hasNewZones && readsZoneRules(expression)) || (this.hasNewIcu && readsIcu(expression));
+    yield* this.run(isOutdated, ({ expression }) => isOutdated(expression));
   }
 
   /** Stores the rows again under keys of today's form. No new key may equal the old key of another row. */
@@ -120,7 +138,9 @@ export class Recomputation {
   ): Task {
     const { schema } = this;
     const objects = [...schema.objects.values()];
-    const hasChangedKey = (object: Index | Table): boolean => keyExpressionsOf(object).some(hasChanged);
+    const hasChangedKey = (object: Index | Table): boolean =>
+      keyExpressionsOf(object).some(hasChanged) ||
+      (this.hasNewIcu && object.kind === 'table' && hasCollatedBounds(schema, object));
     try {
       for (const index of objects) {
         if (
@@ -162,13 +182,15 @@ export class Recomputation {
     const { transaction } = this;
     let sizeBytes = 0;
     let zoneRules: Header['zoneRules'];
+    let icu: Header['icu'];
     for (const object of this.schema.objects.values()) {
       sizeBytes += putEntry(transaction, object.oid, object);
       if (dependsOnZoneRules(object)) zoneRules = ZONE_DATA_VERSION;
+      if (dependsOnIcu(this.schema, object)) icu = ICU_VERSION;
       if (sliceOver(50)) yield;
     }
     const version = nextCount(transaction, VERSION_COUNTER, 1);
-    putEntry(transaction, HEADER_OID, { format: SCHEMA_FORMAT, version, sizeBytes, zoneRules });
+    putEntry(transaction, HEADER_OID, { format: SCHEMA_FORMAT, version, sizeBytes, zoneRules, icu });
     yield* this.commit(transaction);
   }
 

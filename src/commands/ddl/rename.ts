@@ -18,6 +18,7 @@ import type { Namespace, RangeType, Relation, Table, UserType, View } from '../.
 import { familyOf } from '../../sql/schema/partitions.ts';
 import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
+import { moveCollation } from './collations.ts';
 import { refuseIfTyped, renameAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
@@ -36,6 +37,7 @@ export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const { renameType, subname = '', newname: name = '' } = statement;
   const routine = namedRoutine(renameType, statement.object, edit.names);
   if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
+  if (renameType === 'OBJECT_COLLATION') return moveCollation(edit, statement.object, { name });
   if (renameType === 'OBJECT_STATISTIC_EXT') return moveStatistics(edit, statement.object, { name });
   const searchKind = searchKindOf(renameType);
   if (searchKind) return moveSearchObject(edit, searchKind, statement.object, { name });
@@ -81,6 +83,8 @@ export function renamedKind({ renameType, relationType }: RenameStmt): RenameStm
 
 export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt): Task {
   const { schema, names } = edit;
+  if (statement.objectType === 'OBJECT_COLLATION')
+    return moveCollation(edit, statement.object, { schema: statement.newschema });
   if (statement.objectType === 'OBJECT_STATISTIC_EXT')
     return moveStatistics(edit, statement.object, { schema: statement.newschema });
   const searchKind = searchKindOf(statement.objectType);

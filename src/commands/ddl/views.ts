@@ -53,6 +53,8 @@ function checkReplacement(schema: Schema, old: View, columns: View['columns']): 
     const after = columns[position];
     if (after.name !== before.name)
       throw invalid(`cannot change name of view column "${before.name}" to "${after.name}"`);
+    if (after.type === before.type && after.collation !== before.collation)
+      throw invalid(`cannot change collation of view column "${before.name}"`);
     if (after.type === before.type && after.typmod === before.typmod) continue;
     throw invalid(
       `cannot change data type of view column "${before.name}" from ${typeName(before)} to ${typeName(after)}`,

@@ -4,6 +4,7 @@
 
 import { ByteReader, type ByteWriter, compareBytes, type Span } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import type { Row } from '../../sql/types/type.ts';
 import type { Extent, TempFile } from '../temp/file.ts';
 
 export type Block = Buffer | Extent;
@@ -21,6 +22,8 @@ export class Head implements Span {
   start = 0;
   end = 0;
   ended = false;
+  /** The current record's row, once a merge that compares rows has read it. */
+  row: Row | undefined = undefined;
   private nextBlock = 0;
 
   constructor(private readonly sequence: Sequence) {}
@@ -28,6 +31,7 @@ export class Head implements Span {
   /** False at the end of a block. */
   advance(): boolean {
     if (this.end === this.bytes.length) return false;
+    this.row = undefined;
     reader.bytes = this.bytes;
     reader.at = this.end;
     this.keyStart = this.end + LENGTH_BYTES;
@@ -61,6 +65,8 @@ export class Merge {
   constructor(
     sequences: readonly Sequence[],
     private readonly file: TempFile | undefined,
+    /** For records whose keys do not sort. */
+    private readonly compare?: (a: Head, b: Head) => number,
   ) {
     this.heads = sequences.map((sequence) => new Head(sequence));
     this.losers = new Int32Array(sequences.length);
@@ -116,6 +122,7 @@ export class Merge {
     const a = this.heads[first];
     const b = this.heads[second];
     if (a.ended || b.ended) return b.ended;
+    if (this.compare) return (this.compare(a, b) || first - second) < 0;
     return (compareBytes(a.bytes, a.keyStart, a.keyEnd, b.bytes, b.keyStart, b.keyEnd) || first - second) < 0;
   }
 }

@@ -14,7 +14,7 @@ import type { RowCodec } from '../rows/row-codec.ts';
 import type { TempFile } from '../temp/file.ts';
 import type { TempSpace } from '../temp/space.ts';
 import { Batch, type Rows, unitsOfBytes } from './batch.ts';
-import { type Block, LENGTH_BYTES, Merge, type Sequence } from './merge.ts';
+import { type Block, type Head, LENGTH_BYTES, Merge, type Sequence } from './merge.ts';
 import { Reservation } from './reservation.ts';
 import { compareRows, type RowOrder, sortRows } from './sort-rows.ts';
 
@@ -80,7 +80,11 @@ export class Sorter {
     }
     if (this.chunk.length > 0) yield* this.storeChunk();
     if (this.spilled.length > 0) yield* this.prepareSpilled();
-    const merge = new Merge(this.spilled.length > 0 ? this.spilled : this.resident, this.file);
+    const merge = new Merge(
+      this.spilled.length > 0 ? this.spilled : this.resident,
+      this.file,
+      headComparer(this.order),
+    );
     const batch = new Batch();
     yield* merge.start();
     for (let count = 0; count < this.keep && !merge.least.ended; count++) {
@@ -168,7 +172,7 @@ export class Sorter {
 
   /** Merges into one sequence, which is written to `target` if there is one. */
   private *combine(sequences: readonly Sequence[], target: TempFile | undefined): Task<Sequence> {
-    const merge = new Merge(sequences, this.file);
+    const merge = new Merge(sequences, this.file, headComparer(this.order));
     const blocks: Block[] = [];
     const out = new ByteWriter(BLOCK_BYTES);
     yield* merge.start();
@@ -188,7 +192,22 @@ export class Sorter {
   }
 }
 
-function encodeRecords({ codec, parts, slots }: SortOrder, rows: readonly Row[]): Buffer {
+function hasKeys({ parts }: SortOrder): boolean {
+  return !parts.some(({ order }) => order.hasUnsortedKeys);
+}
+
+function headComparer(order: SortOrder): ((a: Head, b: Head) => number) | undefined {
+  if (hasKeys(order)) return undefined;
+  return (a, b) => {
+    a.row ??= order.codec.decode(a);
+    b.row ??= order.codec.decode(b);
+    return compareRows(order, a.row, b.row);
+  };
+}
+
+function encodeRecords(order: SortOrder, rows: readonly Row[]): Buffer {
+  const { codec, parts } = order;
+  const slots = hasKeys(order) ? order.slots : [];
   const out = scratch.reset();
   for (const row of rows) {
     const keyAt = out.end;

@@ -69,7 +69,7 @@ function compileNode(expression: Expression, layout: Layout, footprint: Footprin
     }
     case 'greatest':
     case 'least':
-      return compileExtreme(args, orderOf(expression.type), expression.kind === 'greatest' ? 1 : -1);
+      return compileExtreme(args, orderOf(expression.args[0].type), expression.kind === 'greatest' ? 1 : -1);
     case 'case':
       return compileCase(args);
     default:

@@ -6,6 +6,7 @@ import { DerivedFrame } from '../../sql/functions/derived-frame.ts';
 import type { Accumulator, CallFrame } from '../../sql/functions/routine.ts';
 import type { Aggregate, AggregateCall } from '../../sql/plan/plan.ts';
 import { approximateBytes } from '../../sql/types/array-size.ts';
+import { collated } from '../../sql/types/collated.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch, consume, type Rows } from '../collections/batch.ts';
@@ -120,7 +121,7 @@ function compileGrouping(
   };
 }
 
-function compileCall({ callee, args, distinct, filter, order }: AggregateCall, layout: Layout): CompiledCall {
+function compileCall({ callee, args, distinct, sortings, filter, order }: AggregateCall, layout: Layout): CompiledCall {
   const accumulator = callee.routine.bind(callee.types);
   const add = accumulator.add.bind(accumulator) as Transition;
   const acceptsNull = callee.routine.acceptsNull ?? false;
@@ -131,8 +132,8 @@ function compileCall({ callee, args, distinct, filter, order }: AggregateCall, l
   const values = [{ kind: 'constant', type: Types.int4, value: 0 } as const, ...order.map((key) => key.value), ...args];
   const parts = [
     keyPart(Types.int4),
-    ...order.map((key) => keyPart(key.value.type, key.descending, key.nullsFirst)),
-    ...(distinct ? args.map((arg) => keyPart(arg.type)) : []),
+    ...order.map((key) => keyPart(collated(key.value.type, key.sorting), key.descending, key.nullsFirst)),
+    ...(distinct ? args.map((arg, i) => keyPart(collated(arg.type, sortings?.[i] ?? undefined))) : []),
   ];
   return {
     accumulator,

@@ -1,5 +1,6 @@
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { Sort } from '../../sql/plan/plan.ts';
+import { collated } from '../../sql/types/collated.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { consume, type Rows } from '../collections/batch.ts';
 import { Sorter, type SortOrder } from '../collections/sorter.ts';
@@ -30,7 +31,7 @@ export function compileSort(sort: Sort, compiler: Compiler): Operator {
     const slot = slotOf(value, layout);
     return slot >= 0 ? slot : layout.length + computed.push(value) - 1;
   });
-  const parts = keys.map((key) => keyPart(key.value.type, key.descending, key.nullsFirst));
+  const parts = keys.map((key) => keyPart(collated(key.value.type, key.sorting), key.descending, key.nullsFirst));
   const order: SortOrder = { codec: columnsCodec([...input.columns, ...computed]), parts, slots };
   const counts = keep && compileAll(keep, []);
   const units = unitsOf(computed);

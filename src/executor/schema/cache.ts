@@ -6,6 +6,7 @@
 import type { Span } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { C_LOCALE, type Locale } from '../../sql/schema/locales.ts';
 import type { Namespace, Oid, SchemaObject } from '../../sql/schema/objects.ts';
 import { Schema } from '../../sql/schema/schema.ts';
 import type { Reader } from '../../storage/contract.ts';
@@ -21,6 +22,8 @@ export interface Header {
   readonly sizeBytes: number;
   /** The release of the time zone rules that keys were computed under. Absent while no definition has needed them. */
   readonly zoneRules?: string;
+  /** The same for ICU. */
+  readonly icu?: string;
 }
 
 export interface SchemaVersion {
@@ -49,6 +52,8 @@ export function decodeEntry<Entry>({ bytes, start, end }: Span): Entry {
 export class SchemaCache {
   private newest: Decoding | undefined = undefined;
   private offered: SchemaVersion | undefined = undefined;
+
+  constructor(private readonly locale: () => Locale = () => C_LOCALE) {}
 
   /** The newest that a session has used, if any has. */
   get latest(): Schema | undefined {
@@ -81,7 +86,7 @@ export class SchemaCache {
     );
     // Objects without a header are those of a restore that has not finished.
     const nextOid = ready || header.version === 0 ? undefined : PUBLIC_OID;
-    const decoding = { stamp, header, schema: ready?.schema ?? new Schema(), nextOid };
+    const decoding = { stamp, header, schema: ready?.schema ?? Schema.inLocale(this.locale()), nextOid };
     if (header.version === 0 && !ready) decoding.schema.put(PUBLIC_NAMESPACE);
     if (header.version >= (this.newest?.header.version ?? 0)) this.newest = decoding;
     return decoding;

@@ -9,6 +9,7 @@ const OBJECT_CLASSES: Record<SchemaObject['kind'], Oid> = {
   role: 1260,
   policy: 3256,
   statistics: 3381,
+  collation: 3456,
   extension: 3079,
   namespace: 2615,
   table: 1259,

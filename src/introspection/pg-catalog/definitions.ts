@@ -2,10 +2,12 @@
 
 import { spend } from '../../base/task.ts';
 import { isKey } from '../../executor/schema/indexes.ts';
+import { collationName } from '../../sql/bind/collation-names.ts';
 import { memberName } from '../../sql/bind/extension-names.ts';
 import { bindStoredExpression, NO_COLUMNS } from '../../sql/bind/table-expressions.ts';
 import { looksLikeCall, standsBare } from '../../sql/print/precedence.ts';
 import { literalOf, printExpression } from '../../sql/print/terms.ts';
+import { impliedCollation } from '../../sql/schema/collations.ts';
 import { tableOfValue } from '../../sql/schema/declared-types.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import type {
@@ -25,7 +27,6 @@ import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import type { Constraint } from './constraints.ts';
 import { fullName, shortestName } from './names.ts';
-import { columnCollation } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
 
 /** What a `pg_node_tree` holds, as JSON: stored expressions of a table, or without any, its partition bound. */
@@ -213,10 +214,11 @@ export class Definitions {
   private keyPart(source: KeySource, table: Table): string {
     const { operatorClass: name, extension } = source;
     const operatorClass = name && extension ? memberName(extension, name, this.catalog.names) : name;
-    const collation = source.collation === columnCollation(source, table) ? undefined : source.collation;
+    const { schema, names } = this.catalog;
+    const collation = source.collation === impliedCollation(schema, table, source) ? undefined : source.collation;
     return joinWords(
       this.source(source, table),
-      collation && `COLLATE ${quoteName(collation)}`,
+      collation ? `COLLATE ${collationName(names, collation).map(quoteName).join('.')}` : undefined,
       operatorClass,
       source.classOptions && optionList(source.classOptions),
     );

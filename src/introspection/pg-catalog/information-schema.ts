@@ -5,9 +5,9 @@ import { referencedIndex } from '../../executor/schema/indexes.ts';
 import { domainsOf } from '../../sql/bind/domains.ts';
 import { EVENT_BITS, insteadOfEvents } from '../../sql/functions/object-information.ts';
 import { sizesOf } from '../../sql/functions/type-sizes.ts';
+import { collationOfType } from '../../sql/schema/collations.ts';
 import { tableOfValue } from '../../sql/schema/declared-types.ts';
 import type { Relation, Sequence, Table, View } from '../../sql/schema/objects.ts';
-import { Types } from '../../sql/types/registry/builtin.ts';
 import { CONSTRAINT_NAME, type Constraint, constraintRows, keyColumns, keyOnConstraints } from './constraints.ts';
 import { tableFor } from './definitions.ts';
 import { DOMAIN_CONSTRAINT_NAME, domainConstraintRows } from './domain-constraints.ts';
@@ -16,7 +16,7 @@ import { kindOf } from './pg-class.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry, PG_CATALOG, SYS } from './relation.ts';
 import { type Key, NAME, NAMESPACE_NAME, objectRows, type RowSource } from './rows.ts';
-import { named, yesOrNo } from './standard-names.ts';
+import { collationNamed, named, yesOrNo } from './standard-names.ts';
 
 const CONSTRAINT_TYPES = { p: 'PRIMARY KEY', u: 'UNIQUE', c: 'CHECK', f: 'FOREIGN KEY', n: 'CHECK' };
 
@@ -44,8 +44,7 @@ function describeColumn({ number, column }: Attribute, relation: Relation, catal
     ...named('udt', declared?.namespace ?? PG_CATALOG.oid, type.name, catalog),
     ...(domain && named('domain', domain.namespace, domain.name, catalog)),
     ...sizesOf(type, domain?.typmod ?? column.typmod),
-    ...(column.collation && named('collation', PG_CATALOG.oid, column.collation, catalog)),
-    ...(type === Types.name && named('collation', PG_CATALOG.oid, column.collation ?? 'C', catalog)),
+    ...collationNamed(column.collation ?? collationOfType(catalog.schema, catalog.schema.type(column.type)), catalog),
     column_name: column.name,
     ordinal_position: number,
     [generated ? 'generation_expression' : 'column_default']: expression,

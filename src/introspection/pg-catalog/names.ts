@@ -3,6 +3,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
+import { collationName, resolveCollation } from '../../sql/bind/collation-names.ts';
 import { lookUpComposite, lookUpType, missingNamespace } from '../../sql/bind/command-names.ts';
 import { bodyOf, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { findRelation, findSystemRelation, resolveTypeName } from '../../sql/bind/names.ts';
@@ -16,7 +17,7 @@ import { builtinSearchObject, isSearchObject, type SearchObject } from '../../sq
 import { builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { ObjectKind, Type } from '../../sql/types/type.ts';
 import { quoted } from '../../sql/types/value-errors.ts';
-import { COLLATIONS } from './pg-collation.ts';
+import { builtinCollations, collationOid } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
 import { systemOid } from './relation.ts';
 import { isRoutineVisible, operatorNameOf, operatorOidOf, routineNameOf, routineOidOf } from './routine-names.ts';
@@ -76,11 +77,7 @@ export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
   if (kind === 'regconfig' || kind === 'regdictionary')
     return requireSearchObject(catalog.names, SEARCH_KINDS[kind], localName(catalog, parts)).oid;
   const name = parts.join('.');
-  if (kind === 'regcollation') {
-    const oid = COLLATIONS.get(name.replace(/^pg_catalog\./, ''));
-    if (oid) return oid;
-    throw new SqlError(SqlState.undefinedObject, `collation "${name}" for encoding "UTF8" does not exist`);
-  }
+  if (kind === 'regcollation') return collationOid(resolveCollation(catalog.names, localName(catalog, parts)));
   if (parts.length > 1) throw new SqlError(SqlState.invalidName, 'invalid name syntax');
   if (kind === 'regnamespace') {
     const oid = namespaceOid(catalog, name);
@@ -123,8 +120,8 @@ export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): stri
   }
   if (kind === 'regoper' || kind === 'regoperator') return operatorNameOf(catalog, oid, kind === 'regoperator');
   if (kind === 'regcollation') {
-    const [name] = [...COLLATIONS].find(([, own]) => own === oid) ?? [];
-    return name && quoteName(name);
+    const collation = catalog.schema.find(oid)?.kind === 'collation' ? oid : builtinCollations().get(oid);
+    return collation ? collationName(catalog.names, collation).map(quoteName).join('.') : undefined;
   }
   if (kind === 'regclass') {
     const relation = relationAt(catalog, oid);
@@ -154,6 +151,7 @@ export function isVisible(catalog: CatalogReader, kind: ObjectKind, oid: Oid): b
     return object ? isFoundByName(catalog.names, object) : null;
   }
   const found = catalog.find(oid);
+  if (kind === 'regcollation' && found?.kind === 'collation') return collationName(catalog.names, oid).length === 1;
   if (kind === 'regproc') return found?.kind === 'routine' ? isRoutineVisible(catalog, found) : null;
   const object =
     kind === 'regclass' ? relationAt(catalog, oid) : kind === 'regtype' && catalog.schema.declarationOf(oid);

@@ -1,7 +1,6 @@
 // The columns of relations, and their defaults.
 
 import { nameOfSource } from '../../executor/schema/indexes.ts';
-import { domainsOf } from '../../sql/bind/domains.ts';
 import { asRelation } from '../../sql/schema/declared-types.ts';
 import type { View } from '../../sql/schema/objects.ts';
 import {
@@ -84,7 +83,7 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     attgenerated: column.generated && 's',
     attislocal: !isInherited,
     attinhcount: isInherited ? 1 : 0,
-    attcollation: collationOf(type, column.collation ?? domainsOf(schema, type.element ?? type).at(-1)?.collation),
+    attcollation: collationOf(type, column.collation, schema),
   };
 }
 

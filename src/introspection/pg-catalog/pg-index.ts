@@ -1,13 +1,14 @@
 // The keys of indexes and of partitioned tables.
 
 import { isKey } from '../../executor/schema/indexes.ts';
+import { impliedCollation } from '../../sql/schema/collations.ts';
 import { expressionsIn } from '../../sql/schema/edges.ts';
 import { attributeNumbers, type Index, type KeySource, type Table } from '../../sql/schema/objects.ts';
 import { typeOfSource } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { treeOf } from './definitions.ts';
 import { sourcesOf } from './pg-attribute.ts';
-import { collationOf, columnCollation } from './pg-collation.ts';
+import { collationOf } from './pg-collation.ts';
 import { classOidOf } from './pg-opclass.ts';
 import { catalogRelation, type Entry } from './relation.ts';
 import { keyVia, OID, objectRows } from './rows.ts';
@@ -23,7 +24,9 @@ function describeKey(
   const types = key.map((source) => typeOfSource(schema, table, source));
   const columns = key.map((source) => ('column' in source ? numbers[source.column] : 0));
   const classes = key.map((source, i) => classOidOf(schema, method ?? 'btree', source, types[i]));
-  const collations = key.map((source, i) => collationOf(types[i], source.collation ?? columnCollation(source, table)));
+  const collations = key.map((source, i) =>
+    collationOf(types[i], source.collation ?? impliedCollation(schema, table, source)),
+  );
   return [columns, classes, collations, treeOf(table, expressionsIn(key))];
 }
 

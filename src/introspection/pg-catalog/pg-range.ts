@@ -1,6 +1,6 @@
 // The range types, each with its subtype and its multirange type.
 
-import type { UserType } from '../../sql/schema/objects.ts';
+import type { CollationReference, UserType } from '../../sql/schema/objects.ts';
 import { rangeTypesOf } from '../../sql/types/range/types.ts';
 import { BUILTIN_TYPES } from '../../sql/types/registry/builtin.ts';
 import { baseOf, type Type } from '../../sql/types/type.ts';
@@ -11,7 +11,7 @@ import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entry } from './relation.ts';
 import { fixedRows, OID, objectRows } from './rows.ts';
 
-function describeRange(type: Type, collation?: string): Entry {
+function describeRange(type: Type, collation?: CollationReference): Entry {
   const { subtype, multirange } = rangeTypesOf(type);
   return {
     ...{ rngtypid: type.oid, rngsubtype: subtype.oid, rngmultitypid: multirange.oid },

@@ -67,7 +67,7 @@ function describeUserType(declaration: TypeDeclaration, catalog: CatalogReader):
   const { namespace } = declaration;
   const type = catalog.schema.type(typeOidOf(declaration));
   const typrelid = 'classOid' in declaration ? declaration.classOid : declaration.oid;
-  const collation = 'base' in declaration && { typcollation: collationOf(type, declaration.collation) };
+  const collation = 'base' in declaration && { typcollation: collationOf(type, undefined, catalog.schema) };
   const typowner = ownerOf(catalog.schema, declaration);
   const own = {
     ...describeType(type, namespace, arrayOf(type)),

@@ -4,10 +4,12 @@ import { sliceOver } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
 import type { GrantSummary } from '../../catalog/users.ts';
 import { UTF8_ENCODING } from '../../sql/functions/object-information.ts';
+import { localeOfDatabase } from '../../sql/schema/locales.ts';
 import { ALL_PRIVILEGES, defaultAcl, Privilege } from '../../sql/schema/privileges.ts';
 import { findRole, OWNER_ROLE } from '../../sql/schema/roles.ts';
 import { readAclItem, writeAclItem } from '../../sql/types/aclitem.ts';
 import { visibleDatabases, visibleGrants } from '../sys/gather.ts';
+import { providerLetter } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, derivedOid, type Entries } from './relation.ts';
 import { PG_DB_ROLE_SETTING, PG_SETTINGS } from './settings.ts';
@@ -53,9 +55,16 @@ function* databases(catalog: CatalogReader): Entries {
   }
   for (const record of yield* visibleDatabases(frame)) {
     const { id, name, owner, ownerId } = record;
+    const locale = localeOfDatabase(record.options);
     yield {
       ...{ oid: derivedOid(id), datname: name, datdba: roles.oidOfUser({ id: ownerId, name: owner }) },
-      ...{ encoding: UTF8_ENCODING, datlocprovider: 'c', datcollate: 'C', datctype: 'C' },
+      ...{
+        encoding: UTF8_ENCODING,
+        datlocprovider: providerLetter(locale),
+        datcollate: locale.collate,
+        datctype: locale.ctype,
+        datlocale: locale.locale,
+      },
       ...{ datallowconn: true, datconnlimit: -1, dattablespace: DEFAULT_TABLESPACE_OID },
       datacl: () => aclOf(record, grants.get(id) ?? [], catalog),
     };

@@ -1,7 +1,7 @@
 // The groups of columns that many views of information_schema share.
 
 import { sizesOf } from '../../sql/functions/type-sizes.ts';
-import type { Oid } from '../../sql/schema/objects.ts';
+import type { CollationReference, Oid } from '../../sql/schema/objects.ts';
 import type { StoredRoutine } from '../../sql/schema/routines.ts';
 import { truncateName } from '../../sql/types/text.ts';
 import type { CatalogReader } from './reader.ts';
@@ -44,15 +44,22 @@ export function typeNamed(prefix: string, oid: Oid, catalog: CatalogReader): Ent
   };
 }
 
+export function collationNamed(collation: CollationReference | undefined, catalog: CatalogReader): Entry {
+  if (collation === undefined || collation === 'default') return {};
+  if (typeof collation === 'string') return named('collation', PG_CATALOG.oid, collation, catalog);
+  const { namespace, name } = catalog.schema.get('collation', collation);
+  return named('collation', namespace, name, catalog);
+}
+
 /** As `typeNamed`, with the type's sizes and its collation. */
 export function typeDescribed(
   prefix: string,
-  { type, typmod, collation }: { type: Oid; typmod: number; collation?: string },
+  { type, typmod, collation }: { type: Oid; typmod: number; collation?: CollationReference },
   catalog: CatalogReader,
 ): Entry {
   return {
     ...typeNamed(prefix, type, catalog),
     ...sizesOf(catalog.schema.type(type), typmod),
-    ...(collation && named('collation', PG_CATALOG.oid, collation, catalog)),
+    ...collationNamed(collation, catalog),
   };
 }

@@ -2,7 +2,7 @@
 
 import type { DomainType, Oid, SchemaObject, UserType } from '../../sql/schema/objects.ts';
 import { attributesOf } from './pg-attribute.ts';
-import { COLLATIONS } from './pg-collation.ts';
+import { builtinCollations } from './pg-collation.ts';
 import type { CatalogReader } from './reader.ts';
 import { catalogRelation, type Entries, type Entry, PG_CATALOG } from './relation.ts';
 import { NAME, NAMESPACE_NAME, objectRows, type RowSource } from './rows.ts';
@@ -97,12 +97,22 @@ const elementTypes = objectRows(
   },
 );
 
-function collations(catalog: CatalogReader): Entries {
-  return [...COLLATIONS.keys()].map((name) => ({
-    ...named('collation', PG_CATALOG.oid, name, catalog),
+function collationRow(namespace: Oid, name: string, catalog: CatalogReader): Entry {
+  return {
+    ...named('collation', namespace, name, catalog),
     ...{ pad_attribute: 'NO PAD', character_set_name: 'UTF8' },
-  }));
+  };
 }
+
+function* builtinCollationRows(catalog: CatalogReader): Entries {
+  for (const name of builtinCollations().values()) yield collationRow(PG_CATALOG.oid, name, catalog);
+}
+
+const ownCollations = objectRows(
+  ['collation'],
+  ({ namespace, name }, catalog) => [collationRow(namespace, name, catalog)],
+  {},
+);
 
 function characterSets(catalog: CatalogReader): Entries {
   const set = { character_set_name: 'UTF8', character_repertoire: 'UCS', form_of_use: 'UTF8' };
@@ -121,9 +131,9 @@ export const STANDARD_TYPE_VIEWS = [
   catalogRelation(13_371, 'character_sets', `character_set_catalog name, character_set_schema, character_set_name,
     character_repertoire, form_of_use, default_collate_catalog, default_collate_schema, default_collate_name`, characterSets),
   catalogRelation(13_386, 'collations', `collation_catalog name, collation_schema, collation_name,
-    pad_attribute varchar`, collations),
+    pad_attribute varchar`, builtinCollationRows, ownCollations),
   catalogRelation(13_391, 'collation_character_set_applicability', `collation_catalog name, collation_schema,
-    collation_name, character_set_catalog, character_set_schema, character_set_name`, collations),
+    collation_name, character_set_catalog, character_set_schema, character_set_name`, builtinCollationRows, ownCollations),
   catalogRelation(13_431, 'domain_constraints', `constraint_catalog name, constraint_schema, constraint_name,
     domain_catalog, domain_schema, domain_name, is_deferrable varchar, initially_deferred`, domainConstraints),
   catalogRelation(13_436, 'domain_udt_usage', `udt_catalog name, udt_schema, udt_name, domain_catalog, domain_schema,

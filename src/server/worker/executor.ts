@@ -177,7 +177,7 @@ export class Executor implements DatabaseServices, SessionServices {
     const { Recomputation } = await import('../../commands/ddl/recompute.ts');
     const { rewriteSchema } = await import('../../commands/ddl/migrate-schema-1/rewrite.ts');
     const recomputation = new Recomputation(...args);
-    return awaitsMigration(store) ? rewriteSchema(recomputation, database.name) : recomputation.adoptZoneRules();
+    return awaitsMigration(store) ? rewriteSchema(recomputation, database.name) : recomputation.adoptRules();
   }
 
   /** Runs a task of the executor's own in slices. */

@@ -1,9 +1,12 @@
 // The types and first values of a block's variables.
 
-import { SqlError, SqlState } from '../../base/errors.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
-import { findRelation, findSystemRelation, resolveRelation, resolveTypeName } from '../../sql/bind/names.ts';
+import { resolveCollation } from '../../sql/bind/collation-names.ts';
+import { findRelation, findSystemRelation, nameParts, resolveRelation, resolveTypeName } from '../../sql/bind/names.ts';
 import type { TypeSyntax, Variable } from '../../sql/plpgsql/syntax.ts';
+import { rulesOf } from '../../sql/schema/collations.ts';
 import { declaresType, typeOidOf } from '../../sql/schema/declared-types.ts';
 import { arrayOf, recordOf, Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
@@ -65,6 +68,11 @@ function* resolveElement(syntax: TypeSyntax, run: Activation): Task<Declared> {
       const [first] = ('SelectStmt' in tree && tree.SelectStmt.targetList) || [];
       const value =
         first && 'ResTarget' in first && first.ResTarget.name === undefined ? first.ResTarget.val : undefined;
+      if (value && 'CollateClause' in value) {
+        const rules = rulesOf(names.schema, resolveCollation(names, nameParts(value.CollateClause.collname)));
+        if (!isDeepStrictEqual(rules, rulesOf(names.schema, 'default')))
+          throw unsupported("a variable whose collation differs from the database's");
+      }
       const cast = value && 'CollateClause' in value ? value.CollateClause.arg : value;
       if (cast && 'TypeCast' in cast) return resolveTypeName(cast.TypeCast.typeName ?? {}, names);
       throw new SqlError(SqlState.syntaxError, `invalid type name "${syntax.sql.shown.replace('NULL::', '')}"`);

@@ -9,11 +9,13 @@ import { spend, UnpausedWork } from '../../base/task.ts';
 import type { ColumnId, Expression } from '../plan/expression.ts';
 import type { PlanColumn, Project } from '../plan/plan.ts';
 import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
+import { isCollatable } from '../schema/collations.ts';
 import type { Table, View } from '../schema/objects.ts';
 import type { StoredRoutine } from '../schema/routines.ts';
 import type { Oid } from '../schema/tree.ts';
-import type { Type } from '../types/type.ts';
+import type { Field, Type } from '../types/type.ts';
 import { Access } from './access.ts';
+import { commonDerivation, type Derivation, implicit, outwardly } from './collations.ts';
 import type { DomainTest } from './domains.ts';
 import { Parameters } from './parameters.ts';
 import type { Source } from './relations.ts';
@@ -74,6 +76,8 @@ export function newTrace(binding: Binding): Trace {
 
 export class Binding {
   readonly sources: (ColumnSource | undefined)[] = [];
+  /** A column that is not here has its type's. */
+  readonly collations = new Map<ColumnId, Derivation | undefined>();
   readonly reads = new Set<Table>();
   readonly writes = new Set<Table>();
   /** The FROM items of the statement's own SELECT, unless a row of it can stand for several of theirs. */
@@ -113,8 +117,27 @@ export class Binding {
     return this.nextId++;
   }
 
-  newColumn(name: string, type: Type): PlanColumn {
-    return { id: this.newId(), name, type };
+  /** Its collation is derived from the values that it is computed from. */
+  newColumn(name: string, type: Type, from?: readonly Expression[]): PlanColumn {
+    const id = this.newId();
+    if (from && isCollatable(type) && from.some((value) => isCollatable(value.type)))
+      this.collations.set(id, commonDerivation(from, this));
+    return { id, name, type };
+  }
+
+  /** As `newColumn`, for one that a query gives to others. */
+  newOutput(name: string, type: Type, from: readonly Expression[]): PlanColumn {
+    const column = this.newColumn(name, type, from);
+    const derivation = this.collations.get(column.id);
+    if (derivation) this.collations.set(column.id, outwardly(derivation));
+    return column;
+  }
+
+  /** As `newColumn`, for a table's column or a record's field. */
+  newDeclared({ name, type, collation }: Field): PlanColumn {
+    const column = this.newColumn(name, type);
+    if (collation !== undefined) this.collations.set(column.id, implicit(collation));
+    return column;
   }
 
   typmodOf(expression: Expression): number {

@@ -30,6 +30,7 @@ import type { Field } from '../types/type.ts';
 import { baseOf } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, requireOrder, settleUnknown, tryCoerce } from './coercion.ts';
+import { collatedCall, sortingOf } from './collations.ts';
 import { lookUpType } from './command-names.ts';
 import { rangeOf } from './command-syntax.ts';
 import { bindField, rowOf } from './composites.ts';
@@ -60,7 +61,8 @@ export function callOf(callee: Resolved, args: readonly Expression[], binding: B
   const coerced = coerceArguments(callee, args, binding);
   const { routine, types } = callee;
   const type = types.result;
-  if (routine.kind !== 'scalar' || !routine.castsToText) return { kind: 'call', callee, args: coerced, type };
+  if (routine.kind !== 'scalar' || !routine.castsToText)
+    return { kind: 'call', callee: collatedCall(callee, coerced, binding), args: coerced, type };
   const texts = coerced.map((arg) => coerce(arg, Types.text, 'explicit', binding));
   const onTexts = { routine, types: { args: texts.map(() => Types.text), result: type } };
   return { kind: 'call', callee: onTexts, args: texts, type };
@@ -235,9 +237,10 @@ function bindAggregate(
   };
   const order = (node.agg_order ?? []).map((item) => sortKey(item, bindKey, binding));
   const call: AggregateCall = {
-    callee,
+    callee: collatedCall(callee, args, binding),
     args,
     distinct: node.agg_distinct ?? false,
+    sortings: node.agg_distinct ? args.map((arg) => sortingOf(arg, binding) ?? null) : undefined,
     filter: bindFilter(node, scope),
     order,
   };
@@ -254,7 +257,7 @@ function bindAggregate(
   binding.countNodes(level.aggregates.length / 32);
   let pending = level.aggregates.find((other) => sameAggregate(other.call, call));
   if (!pending) {
-    pending = { column: binding.newColumn(callee.routine.name, callee.types.result), call };
+    pending = { column: binding.newColumn(callee.routine.name, callee.types.result, args), call };
     level.aggregates.push(pending);
   }
   return reference(pending.column);
@@ -329,7 +332,13 @@ function bindSetCall(callee: Resolved<SetRoutine>, args: Expression[], { binding
     (other) => !isOwn && other.callee.routine === callee.routine && sameExpressions(other.args, args),
   );
   if (!pending) {
-    pending = { columns: outputsOf(callee).map(({ name, type }) => binding.newColumn(name, type)), callee, args };
+    pending = {
+      columns: outputsOf(callee).map((field) =>
+        field.collation ? binding.newDeclared(field) : binding.newColumn(field.name, field.type, args),
+      ),
+      callee,
+      args,
+    };
     level.sets.push(pending);
   }
   const fields = pending.columns.map((column) => ({ name: column.name, value: reference(column) }));

@@ -10,6 +10,7 @@ import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
+import { withCollation } from './collations.ts';
 import { share } from './comparisons.ts';
 import { fieldsOf } from './composites.ts';
 import { asBase, checkDomains, intoDomain } from './domains.ts';
@@ -21,6 +22,10 @@ export function tryCoerce(
   binding: Binding,
   typmod = -1,
 ): Expression | undefined {
+  if (value.kind === 'cast' && value.collation !== undefined) {
+    const inner = tryCoerce(value.args[0], type, context, binding, typmod);
+    return inner === value.args[0] ? value : inner && withCollation(inner, value.collation);
+  }
   const converted = convert(value, type, context, binding, typmod);
   if (converted !== value && context !== 'explicit')
     binding.trace?.conversions.set(binding.trace.settledRows.get(value) ?? value, type);

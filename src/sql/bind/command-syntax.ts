@@ -76,13 +76,6 @@ export function checkTablespace(name: string | undefined): void {
   if (name !== undefined && name !== 'pg_default') throw unsupported('tablespaces');
 }
 
-/** All text sorts by code point, which these collations do too. */
-export function checkCollation(nodes: Node[] | undefined): void {
-  const name = namesOf(nodes).at(-1);
-  if (name === undefined || ['C', 'POSIX', 'default', 'ucs_basic'].includes(name)) return;
-  throw unsupported(`the collation "${name}"`);
-}
-
 /** Where the parser's name for something is not SQL's. */
 // biome-ignore format: a table
 const SQL_WORDS: Readonly<Record<string, string | undefined>> = {

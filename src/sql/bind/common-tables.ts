@@ -115,7 +115,7 @@ function bindRecursive(node: CommonTableExpr, select: SelectStmt, outer: Scope):
       throw recursionError("aggregate functions are not allowed in a recursive query's recursive term");
     }
     checkStartTypes(name, left, aligned);
-    const columns = left.columns.map((column) => binding.newColumn(column.name, column.type));
+    const columns = left.columns.map((column) => binding.newColumn(column.name, column.type, [reference(column)]));
     if (!select.all) for (const column of columns) requireOrder(reference(column), 'equality', binding);
     return fromPlan({ kind: 'recursive', id, distinct: !select.all, left, right: toPlan(step, binding), columns });
   });

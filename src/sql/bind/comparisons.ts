@@ -10,6 +10,7 @@ import { recordOf, Types } from '../types/registry/builtin.ts';
 import { baseOf, type Field, type Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { coerce, sameType, settleUnknown } from './coercion.ts';
+import { comparedOperands } from './collations.ts';
 
 const COMPARISONS: readonly string[] = ['=', '<>', '<', '<=', '>', '>='];
 
@@ -81,7 +82,10 @@ export function bindComparison(
     const cast = baseOf(value.type).fields && value.type !== type && isNamed && findCast(value.type, type, 'implicit');
     return asVarchar(cast ? { kind: 'cast', cast, args: [value], type } : coerce(value, type, 'implicit', binding));
   };
-  return compare(operator, side(left, leftType), side(right, rightType));
+  return compare(
+    operator,
+    ...comparedOperands(operator, [side(left, leftType), side(right, rightType)] as const, binding),
+  );
 }
 
 /**
@@ -140,7 +144,7 @@ export function share(value: Expression, binding: Binding, build: (shared: Expre
   }
   if (value.kind === 'row') return shareFields(value.args, [], binding, (args) => build({ ...value, args }));
   const settled = settleUnknown(value, binding);
-  const column = binding.newColumn('value', settled.type);
+  const column = binding.newColumn('value', settled.type, [settled]);
   const body = build(reference(column));
   return { kind: 'let', id: column.id, args: [settled, body], type: body.type };
 }

@@ -11,6 +11,7 @@ import type { Field, Row, Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { callNamed } from './calls.ts';
 import { coerce, settleUnknown, unify } from './coercion.ts';
+import { withDeclaredCollation } from './collations.ts';
 import { asBase } from './domains.ts';
 import { bindExpression } from './expressions.ts';
 import { bindListed } from './literals.ts';
@@ -126,7 +127,8 @@ function selectField(row: Expression, index: number): Expression {
     typmod,
   };
   selectors.set(field, routine);
-  return { kind: 'call', callee: { routine, types: { args: [row.type], result: type } }, args: [row], type };
+  const callee = { routine, types: { args: [row.type], result: type } };
+  return withDeclaredCollation({ kind: 'call', callee, args: [row], type }, field.collation);
 }
 
 export function fieldsOf(value: Expression): readonly Expression[] {

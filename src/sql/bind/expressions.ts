@@ -17,6 +17,7 @@ import { Types } from '../types/registry/builtin.ts';
 import { baseOf } from '../types/type.ts';
 import { bindCall, bindRowCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
+import { bindCollate, inCollatedOrder } from './collations.ts';
 import { bindComparison, share } from './comparisons.ts';
 import { bindArray, bindIndirection, bindRow, fieldsOf, rowOfRange, settleRow } from './composites.ts';
 import { bindGroupingCall } from './grouping-sets.ts';
@@ -24,7 +25,7 @@ import { bindJsonArrayQuery, bindJsonCall } from './json-constructors.ts';
 import { jsonCallOf } from './json-syntax.ts';
 import { bindLiteral } from './literals.ts';
 import { bindMergeAction } from './merge.ts';
-import { builtinName, nameParts, resolveTypeName } from './names.ts';
+import { nameParts, resolveTypeName } from './names.ts';
 import { bindOperator } from './operators.ts';
 import type { Scope } from './scope.ts';
 import { refuseSetCondition, refuseSets } from './sets.ts';
@@ -86,10 +87,8 @@ function bindNode(node: Node, scope: Scope): Expression {
   if ('MinMaxExpr' in node) {
     return bindChoice(node.MinMaxExpr.op === 'IS_GREATEST' ? 'greatest' : 'least', node.MinMaxExpr.args, scope);
   }
-  if ('CollateClause' in node) {
-    checkCollation(node.CollateClause.collname);
-    return bindExpression(node.CollateClause.arg, scope);
-  }
+  if ('CollateClause' in node)
+    return bindCollate(node.CollateClause, bindExpression(node.CollateClause.arg, scope), binding);
   if ('GroupingFunc' in node) return bindGroupingCall(node.GroupingFunc, scope);
   if ('MergeSupportFunc' in node) return bindMergeAction(scope);
   if ('SetToDefault' in node) throw new SqlError(SqlState.syntaxError, 'DEFAULT is not allowed in this context');
@@ -105,11 +104,6 @@ export function describeSyntax(node: Node): string {
   const [tag] = Object.keys(node);
   if (tag.startsWith('Xml') || tag === 'RangeTableFunc') return 'XML expressions';
   return tag;
-}
-
-function checkCollation(name: Node[] | undefined): void {
-  const collation = builtinName(name);
-  if (!['C', 'POSIX', 'default', 'ucs_basic'].includes(collation)) throw unsupported(`the collation "${collation}"`);
 }
 
 function bindColumn(node: ColumnRef, scope: Scope): Expression {
@@ -203,7 +197,11 @@ function bindChoice(kind: 'coalesce' | 'greatest' | 'least', nodes: Node[] | und
   const values = (nodes ?? []).map((node) => bindExpression(node, scope));
   const args = unify(values, kind.toUpperCase(), scope.binding);
   if (kind !== 'coalesce') requireOrder(args[0], 'ordering', scope.binding);
-  const choice: Expression = { kind, args, type: args[0].type };
+  const choice: Expression = {
+    kind,
+    args: kind === 'coalesce' ? args : inCollatedOrder(args, scope.binding),
+    type: args[0].type,
+  };
   return kind === 'coalesce' ? refuseSets(choice, 'COALESCE', scope) : choice;
 }
 

@@ -79,7 +79,7 @@ type Item = PendingSet | Expression;
 function scanOf(items: readonly Item[], ordinal: PlanColumn | undefined, name: string, binding: Binding): Plan {
   const [first] = items;
   if (items.length === 1 && !('columns' in first)) {
-    const columns = [binding.newColumn(name, first.type), ...(ordinal ? [ordinal] : [])];
+    const columns = [binding.newOutput(name, first.type, [first]), ...(ordinal ? [ordinal] : [])];
     return { kind: 'values', rows: [ordinal ? [first, constant(1, Types.int8)] : [first]], columns };
   }
   if (!items.every((set) => 'columns' in set)) throw unsupported('ROWS FROM with a function that returns one row');
@@ -158,7 +158,7 @@ function bindRecordCall(call: FuncCall, fields: readonly DefinedField[], scope: 
   if (args.length !== 1 || !findCast(args[0].type, callee.types.args[0], 'implicit')) {
     throw new SqlError(SqlState.undefinedFunction, `function ${name} takes one ${callee.types.args[0].name} argument`);
   }
-  const columns = fields.map((field) => binding.newColumn(field.name, field.type));
+  const columns = fields.map((field) => binding.newDeclared(field));
   for (const [i, { id }] of columns.entries()) binding.sources[id] = { typmod: fields[i].typmod };
   return { columns, callee, args: coerceArguments(callee, args, binding) };
 }

@@ -71,7 +71,7 @@ export class Grouping {
       const plain = value.kind === 'column' ? this.inputs.get(value.id) : undefined;
       if (plain) this.grouped.add(plain.id);
       if (plain && groupBy.sets.every((set) => set.includes(place))) this.alwaysGrouped.add(plain.id);
-      this.groups.push({ value, column: plain ?? scope.binding.newColumn('?column?', value.type) });
+      this.groups.push({ value, column: plain ?? scope.binding.newColumn('?column?', value.type, [value]) });
     }
   }
 

@@ -8,6 +8,7 @@ import type { SortKey } from '../plan/plan.ts';
 import { columnsUsed } from '../plan/walk.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { coerce, unify } from './coercion.ts';
+import { inOrder } from './collations.ts';
 import { rowOf } from './composites.ts';
 import { bindExpression } from './expressions.ts';
 import { sortKey } from './ordering.ts';
@@ -24,7 +25,7 @@ export function isHypothetical(name: string): boolean {
 export function directArgument(value: Expression, { binding, level, clause }: Scope): Expression {
   const isOwn = [...columnsUsed(value)].some((id) => binding.sources[id]?.level === level);
   if (!isOwn || !clause.aggregates) return value;
-  const column = binding.newColumn('?column?', value.type);
+  const column = binding.newColumn('?column?', value.type, [value]);
   binding.sources[column.id] = { level, typmod: -1 };
   level.directArguments.push({ column, value });
   return reference(column);
@@ -32,11 +33,11 @@ export function directArgument(value: Expression, { binding, level, clause }: Sc
 
 /** Whether a row sorts before the hypothetical one. */
 function precedes(keys: readonly SortKey[], direct: readonly Expression[], whenEqual: boolean): Expression {
-  const args = keys.flatMap(({ value, descending, nullsFirst }, i): Expression[] => {
+  const args = keys.flatMap(({ value, descending, nullsFirst, sorting }, i): Expression[] => {
     const byNulls = test('isNull', nullsFirst ? value : direct[i]);
     const isBefore: Expression = {
       kind: 'coalesce',
-      args: [compare(descending ? '>' : '<', value, direct[i]), byNulls],
+      args: [compare(descending ? '>' : '<', inOrder(value, sorting), inOrder(direct[i], sorting)), byNulls],
       type: bool,
     };
     return [test('not', compare('same', value, direct[i])), isBefore];

@@ -10,6 +10,7 @@ import { baseOf } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { callOf } from './calls.ts';
 import { coerce, unify } from './coercion.ts';
+import { collatedCall, comparedOperands } from './collations.ts';
 import { asVarchar, bindComparison, comparedTypes, isComparison, share } from './comparisons.ts';
 import { fieldsOf } from './composites.ts';
 import { bindExpression, bindOperand } from './expressions.ts';
@@ -171,6 +172,8 @@ export function quantify(
     coerce(left, leftType, 'implicit', binding),
     coerce(array, arrayOf(elementType), 'implicit', binding),
   ] as const;
-  const compared = typeof operator === 'string' ? ([asVarchar(args[0]), asVarchar(args[1])] as const) : args;
+  if (typeof operator !== 'string')
+    return { kind: 'quantified', quantifier, operator: collatedCall(operator, args, binding), args, type: Types.bool };
+  const compared = comparedOperands(operator, [asVarchar(args[0]), asVarchar(args[1])] as const, binding);
   return { kind: 'quantified', quantifier, operator, args: compared, type: Types.bool };
 }

@@ -11,6 +11,7 @@ import { columnsUsed } from '../plan/walk.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { coerceArgument, requireOrder } from './coercion.ts';
+import { sortingOf } from './collations.ts';
 import { bindExpression, located } from './expressions.ts';
 import { lockRows } from './locking.ts';
 import { builtinName, nameParts } from './names.ts';
@@ -27,7 +28,11 @@ export function sortKey(item: Node, bind: (node: Node | undefined) => Expression
   invariant('SortBy' in item, 'a sort clause holds SortBy nodes');
   const { node } = item.SortBy;
   const direction = directionOf(item.SortBy);
-  return { value: located(node, () => requireOrder(bind(node), 'ordering', binding)), ...direction };
+  return located(node, () => ({ ...ascending(requireOrder(bind(node), 'ordering', binding), binding), ...direction }));
+}
+
+export function ascending(value: Expression, binding: Binding): SortKey {
+  return { value, descending: false, nullsFirst: false, sorting: sortingOf(value, binding) };
 }
 
 export function directionOf({ sortby_dir, sortby_nulls, useOp }: SortBy): Pick<SortKey, 'descending' | 'nullsFirst'> {
@@ -95,7 +100,7 @@ export function bindOrdering(node: SelectStmt, outputs: readonly NamedValue[], s
     );
   }
   // Applications count on DISTINCT ON giving its rows in order, as PostgreSQL's does.
-  return { sort: [...sort, ...unsorted.map((value) => ({ value, descending: false, nullsFirst: false }))], distinct };
+  return { sort: [...sort, ...unsorted.map((value) => ascending(value, binding))], distinct };
 }
 
 /**

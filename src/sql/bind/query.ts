@@ -8,6 +8,7 @@ import type { ResultColumn } from '../plan/statement.ts';
 import { canPause, isVolatile, mayBeLong } from '../plan/walk.ts';
 import type { Binding } from './binding.ts';
 import { settleUnknown } from './coercion.ts';
+import { declaredCollation } from './collations.ts';
 import type { NamedValue } from './scope.ts';
 
 /** The outputs are not yet computed, so that INSERT and UNION can still give bare literals their types. */
@@ -22,7 +23,7 @@ export function settleOutputs({ input, outputs }: Query, binding: Binding): Quer
 
 export function toPlan(query: Query, binding: Binding): Project {
   const { input, outputs } = settleOutputs(query, binding);
-  const columns = outputs.map(({ name, value }) => binding.newColumn(name, value.type));
+  const columns = outputs.map(({ name, value }) => binding.newOutput(name, value.type, [value]));
   return { kind: 'project', input, values: outputs.map((output) => output.value), columns };
 }
 
@@ -32,6 +33,7 @@ export function resultColumns({ outputs }: Query, binding: Binding): ResultColum
     type: value.type,
     typmod: binding.typmodOf(value),
     origin: binding.originOf(value),
+    ...declaredCollation(value, binding),
   }));
 }
 
@@ -52,7 +54,7 @@ export class Precomputed {
   /** Takes the expression if it can pause or could give another value the second time. */
   readonly take = (value: Expression): Expression => {
     if (!this.columns.has(value) && (needsPauses(value) || isVolatile(value))) {
-      this.columns.set(value, this.binding.newColumn('?column?', value.type));
+      this.columns.set(value, this.binding.newColumn('?column?', value.type, [value]));
     }
     return this.recall(value);
   };

@@ -101,7 +101,7 @@ export function bindRelation(node: RangeVar, scope: Scope): Source {
   const common = schemaname ? undefined : scope.commonTables.get(relname);
   if (common) {
     const own = common.reference(scope);
-    const columns = fresh(own, binding);
+    const columns = own.map((column) => binding.newColumn(column.name, column.type, [reference(column)]));
     for (const [i, { id }] of columns.entries()) binding.sources[id] = { typmod: binding.typmodOf(reference(own[i])) };
     const source = sourceOver({ kind: 'cteScan', id: common.id, name: relname, columns }, alias, scope);
     if (!common.traversal) return source;
@@ -124,7 +124,8 @@ function fresh(fields: readonly Field[], binding: Binding): PlanColumn[] {
 export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope: Scope, isStored = false): Source {
   const { binding } = scope;
   if (relation.schema === 'sys') binding.readsSystem = true;
-  const columns = fresh(relation.fields, binding);
+  const collation = relation.schema === 'sys' ? undefined : 'C';
+  const columns = relation.fields.map(({ name, type }) => binding.newDeclared({ name, type, collation }));
   const source = sourceOver(
     { kind: 'systemScan', relation, isStored, positions: [...columns.keys()], columns },
     alias,
@@ -183,8 +184,8 @@ export function columnNamesOf(schema: Schema, relation: Oid): (string | null)[] 
 export function tableColumns(table: Table, { binding }: Scope): PlanColumn[] {
   const { schema } = binding.env;
   // The type of a dropped column may be gone.
-  const columns = table.columns.map(({ name, type }) =>
-    binding.newColumn(name, schema.findType(type) ?? Types.unknown),
+  const columns = table.columns.map(({ name, type, collation }) =>
+    binding.newDeclared({ name, type: schema.findType(type) ?? Types.unknown, collation }),
   );
   // A partition's own primary key need not be the key that orders it.
   const primary = schema.indexesOf(table).find(({ constraint, timing }) => constraint === 'primary' && !timing);

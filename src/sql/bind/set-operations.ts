@@ -7,6 +7,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { Plan } from '../plan/plan.ts';
 import type { Binding } from './binding.ts';
 import { requireOrder, unify } from './coercion.ts';
+import { requireSettled } from './collations.ts';
 import { settleRow } from './composites.ts';
 import { bindListed } from './literals.ts';
 import { listItems } from './names.ts';
@@ -21,7 +22,10 @@ export function bindSetOperation(
   const { binding } = scope;
   const name = op.replace('SETOP_', '');
   const [left, right] = alignQueries(bindSelect(larg, scope.nested()), bindSelect(rarg, scope.nested()), name, binding);
-  const columns = left.outputs.map((output) => binding.newColumn(output.name, output.value.type));
+  const columns = left.outputs.map(({ name, value }, i) =>
+    binding.newOutput(name, value.type, [value, right.outputs[i].value]),
+  );
+  if (name !== 'UNION' || !all) for (const { id } of columns) requireSettled(binding.collations.get(id), binding);
   for (const [i, { id }] of columns.entries()) {
     binding.sources[id] = { typmod: binding.sharedTypmod([left.outputs[i].value, right.outputs[i].value]) };
   }
@@ -83,6 +87,6 @@ export function bindValues(lists: readonly Node[], outer: Scope): Query {
   }
   const typed = cells.map((values) => unify(values, 'VALUES', binding));
   const rows = lists.map((_, row) => typed.map((values) => values[row]));
-  const columns = typed.map((values, i) => binding.newColumn(`column${i + 1}`, values[0].type));
+  const columns = typed.map((values, i) => binding.newOutput(`column${i + 1}`, values[0].type, values));
   return fromPlan({ kind: 'values', rows, columns });
 }

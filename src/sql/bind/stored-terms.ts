@@ -24,6 +24,7 @@ import type {
 import { readValue } from '../schema/tree-walk.ts';
 import { baseOf } from '../types/type.ts';
 import { coerce } from './coercion.ts';
+import { withCollation } from './collations.ts';
 import { bindArray, bindField, bindRow } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import { bindExpression } from './expressions.ts';
@@ -108,8 +109,10 @@ export function termNode(term: Term, around: Surroundings): Node {
       return resolvedNode({ bind: (scope) => scope.ranges[0].values[term.position].value });
     case 'cast':
       return castNode(term, around);
-    case 'collate':
-      return termNode(term.args[0], around);
+    case 'collate': {
+      const inner = termNode(term.args[0], around);
+      return resolvedNode({ bind: (scope) => withCollation(bindExpression(inner, scope), term.collation) });
+    }
     case 'operator': {
       const kind = term.quantifier ? (term.quantifier === 'any' ? 'AEXPR_OP_ANY' : 'AEXPR_OP_ALL') : 'AEXPR_OP';
       const [rexpr, lexpr] = nodes(term.args).reverse();

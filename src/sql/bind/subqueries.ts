@@ -8,6 +8,7 @@ import type { Plan } from '../plan/plan.ts';
 import { isStackable } from '../types/introspection.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import { coerce } from './coercion.ts';
+import { comparedOperands } from './collations.ts';
 import { asVarchar, comparedTypes, isComparison } from './comparisons.ts';
 import { rowOf } from './composites.ts';
 import { bindOperand } from './expressions.ts';
@@ -68,11 +69,13 @@ function bindQuantified({ subLinkType, testexpr, operName }: SubLink, query: Que
   }
   const operator = isAll ? NEGATED[written] : written;
   const types = values.map((value, i) => comparedTypes(value.type, query.outputs[i].value.type, written));
-  const args = values.map((value, i) => asVarchar(coerce(value, types[i][0], 'implicit', binding)));
-  const outputs = query.outputs.map(({ name, value }, i) => ({
-    name,
-    value: coerce(value, types[i][1], 'implicit', binding),
-  }));
+  const pairs = values.map((value, i) => {
+    const left = asVarchar(coerce(value, types[i][0], 'implicit', binding));
+    const right = coerce(query.outputs[i].value, types[i][1], 'implicit', binding);
+    return comparedOperands(operator, [left, right], binding);
+  });
+  const args = pairs.map(([value]) => value);
+  const outputs = query.outputs.map(({ name }, i) => ({ name, value: pairs[i][1] }));
   const plan = toPlan({ input: query.input, outputs }, binding);
   const any: Expression = { kind: 'anySubquery', operator, plan, args, type: Types.bool };
   return isAll ? test('not', any) : any;

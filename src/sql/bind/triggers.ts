@@ -63,7 +63,7 @@ export function bindTransitionTable(name: string, alias: Alias, scope: Scope): S
     ...setOf(`transition table ${name}`, [], Types.record, read, { outputs }),
     volatility: 'stable',
   } as const;
-  const columns = outputs.map((field) => binding.newColumn(field.name, field.type));
+  const columns = outputs.map((field) => binding.newDeclared(field));
   for (const [i, { typmod = -1 }] of outputs.entries()) binding.sources[columns[i].id] = { typmod };
   const calls = [{ callee: { routine, types: { args: [], result: Types.record } }, args: [] }];
   const { plan, ranges } = sourceOver({ kind: 'functionScan', calls, ordinality: false, columns }, alias, scope);

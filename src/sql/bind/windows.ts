@@ -14,8 +14,9 @@ import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { bindFilter, isKind } from './calls.ts';
 import { coerceArgument, requireOrder, tryCoerce } from './coercion.ts';
+import { collatedCall } from './collations.ts';
 import { bindExpression } from './expressions.ts';
-import { sortKey } from './ordering.ts';
+import { ascending, sortKey } from './ordering.ts';
 import { Precomputed, withRowInputs } from './query.ts';
 import type { PendingWindow, Scope } from './scope.ts';
 import { returnsSet } from './sets.ts';
@@ -95,8 +96,13 @@ export function bindWindowCall(node: FuncCall, callee: Resolved, args: Expressio
   const order = (window.orderClause ?? []).map((item) =>
     sortKey(item, (value) => bindExpression(value, inner), binding),
   );
-  const call = { callee, args, filter: bindFilter(node, inner), frame: bindFrame(window, order, scope) };
-  const column = binding.newColumn(name, callee.types.result);
+  const call = {
+    callee: collatedCall(callee, args, binding),
+    args,
+    filter: bindFilter(node, inner),
+    frame: bindFrame(window, order, scope),
+  };
+  const column = binding.newColumn(name, callee.types.result, args);
   binding.countNodes(level.windows.length / 16);
   level.windows.push({ column, call, partition, order });
   return reference(column);
@@ -172,7 +178,7 @@ export function planWindows(input: Plan, windows: readonly PendingWindow[], bind
     const computed = new Precomputed(binding);
     const partition = group[0].partition.map(computed.take);
     const order = mapSortKeys(group[0].order, computed.take);
-    const keys = [...partition.map((value) => ({ value, descending: false, nullsFirst: false })), ...order];
+    const keys = [...partition.map((value) => ascending(value, binding)), ...order];
     const keyed = computed.over(below);
     const sorted: Plan =
       keys.length > 0

@@ -3,6 +3,7 @@
 import type { Node } from '@pgsql/types';
 import { LIMITS } from '../../base/limits.ts';
 import { Binding, newTrace } from '../bind/binding.ts';
+import { dependsOnIcu, derivationOf } from '../bind/collations.ts';
 import { resultColumns, settleOutputs } from '../bind/query.ts';
 import { Scope } from '../bind/scope.ts';
 import { bindQuery } from '../bind/select.ts';
@@ -11,7 +12,7 @@ import { bindWhen } from '../bind/triggers.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { NameEnvironment, ResultColumn } from '../plan/statement.ts';
 import type { Table } from '../schema/objects.ts';
-import { visiblePositions } from '../schema/objects.ts';
+import { type CollationReference, visiblePositions } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Oid, StoredExpression, StoredQuery } from '../schema/tree.ts';
 import { storedExpression, usesOf } from '../schema/tree-walk.ts';
@@ -25,6 +26,7 @@ export interface DefinedExpression {
   readonly stored: StoredExpression;
   /** A column's id is its position in the table. */
   readonly bound: Expression;
+  readonly collation?: CollationReference;
 }
 
 function existsIn(schema: Schema): (oid: Oid) => boolean {
@@ -50,7 +52,8 @@ export function defineExpression(
   // A column's modifier changes what an interval's text means.
   const readsModifier = value.literal !== undefined && type.category === 'T';
   const { term } = readsModifier ? resolution.convert(value, type, typmod) : resolution.settle(value, type);
-  return { stored: storedExpression(term, existsIn(env.schema)), bound };
+  const stored = { ...storedExpression(term, existsIn(env.schema)), dependsOnIcu: dependsOnIcu(bound) || undefined };
+  return { stored, bound, collation: derivationOf(bound, binding)?.collation };
 }
 
 /** The WHEN of a trigger. */

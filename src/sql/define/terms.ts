@@ -3,6 +3,7 @@
 import type { A_Const, A_Indirection, CaseExpr, ColumnRef, Node, SubLink, TypeCast } from '@pgsql/types';
 import { invariant, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import { resolveCollation } from '../bind/collation-names.ts';
 import { isComparison } from '../bind/comparisons.ts';
 import { CTID } from '../bind/ctid.ts';
 import { describeSyntax, valueFunctionName } from '../bind/expressions.ts';
@@ -38,7 +39,14 @@ export function operand(node: Node | undefined, place: Place): Typed {
   if ('A_Const' in node) return resolveLiteral(node, place);
   if ('CollateClause' in node) {
     const { term, type } = convertedOperand(node.CollateClause.arg, place);
-    return { term: { kind: 'collate', collation: builtinName(node.CollateClause.collname), args: [term] }, type };
+    return {
+      term: {
+        kind: 'collate',
+        collation: resolveCollation(resolution.env, nameParts(node.CollateClause.collname)),
+        args: [term],
+      },
+      type,
+    };
   }
   const type = resolution.typeOf(node);
   if ('TypeCast' in node && type === Types.unknown) return operand(node.TypeCast.arg, place);

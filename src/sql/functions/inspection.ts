@@ -1,5 +1,6 @@
 // Functions that describe values.
 
+import { quoteName } from '../schema/identifiers.ts';
 import { Decimal } from '../types/numeric/decimal.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Int8, Value } from '../types/type.ts';
@@ -24,6 +25,15 @@ function typeOf(formal: Formal): ScalarRoutine {
   return { kind: 'scalar', name: 'pg_typeof', args: [formal], result: Types.regtype, acceptsNull: true, bind };
 }
 
+const collationFor: ScalarRoutine = {
+  ...{ kind: 'scalar', name: 'pg_collation_for', args: ['any'], result: text },
+  ...{ acceptsNull: true, volatility: 'stable', collates: 'name' },
+  bind:
+    ({ collationName }) =>
+    () =>
+      collationName?.map(quoteName).join('.') ?? null,
+};
+
 function countWhere(name: string, counts: (value: Value) => boolean): ScalarRoutine {
   const traits = { variadic: true, acceptsNull: true };
   return scalar(name, ['any'], int4, (_, ...values: Value[]) => values.filter(counts).length, traits);
@@ -33,6 +43,7 @@ export const inspectionFunctions: Library = {
   functions: [
     typeOf('any'),
     typeOf(unknown),
+    collationFor,
     countWhere('num_nulls', (value) => value === null),
     countWhere('num_nonnulls', (value) => value !== null),
     scalar('pg_size_pretty', [int8], text, (_, size: Int8) => prettySize(Decimal.fromInteger(size))),

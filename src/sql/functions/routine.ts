@@ -4,7 +4,7 @@ import type { MemoryBudget } from '../../base/memory.ts';
 import { atOnceIfShort, type Pause, type Task } from '../../base/task.ts';
 import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
-import type { Field, FormatContext, Int8, Row, Type, Value } from '../types/type.ts';
+import type { Casing, Field, FormatContext, Int8, Row, Sorting, Type, Value } from '../types/type.ts';
 import type { AdvisoryAccess } from './advisory.ts';
 import type { MonitorAccess } from './monitoring.ts';
 import type { ChannelAccess } from './notifications.ts';
@@ -77,6 +77,11 @@ export type Volatility = 'immutable' | 'stable' | 'volatile';
 export interface CallTypes {
   readonly args: readonly Type[];
   readonly result: Type;
+  /** These two are for a routine that `collates`, under a collation other than C. */
+  readonly sorting?: Sorting;
+  readonly casing?: Casing;
+  /** With its schema, if it needs that. */
+  readonly collationName?: readonly string[];
 }
 
 /** `never` lets each body declare the representations that its signature promises. */
@@ -88,6 +93,8 @@ interface Signature {
   readonly args: readonly Formal[];
   /** The last formal stands for any number of arguments, at least one, each passed on its own. */
   readonly variadic?: boolean;
+  /** What it needs of its arguments' collation. */
+  readonly collates?: 'order' | 'case' | 'name';
   /** Absent for a built-in one. */
   readonly stored?: RoutineInstance;
   readonly result: Formal;

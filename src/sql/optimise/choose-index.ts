@@ -152,6 +152,7 @@ function directionFor(
   const matches = keys.slice(0, given.length).every((key, i) => {
     const { value, descending, nullsFirst } = given[i];
     return (
+      !key.sorting &&
       isSame(key.value, value) &&
       (key.descending !== descending) === reverse &&
       ((key.nullsFirst !== nullsFirst) === reverse || neverNull(value))

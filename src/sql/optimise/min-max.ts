@@ -27,7 +27,7 @@ export function* readExtremes(
   for (const [i, { callee, args }] of calls.entries()) {
     const [value] = args;
     const descending = callee.routine.name === 'max';
-    const wanted = { order: [{ value, descending, nullsFirst: descending }], fraction };
+    const wanted = { order: [{ value, descending, nullsFirst: descending, sorting: callee.types.sorting }], fraction };
     const found = yield* planner.plan(pushFilters(input, [test('not', test('isNull', value))]), wanted);
     if (!found.ordered) return undefined;
     const first: Plan = {

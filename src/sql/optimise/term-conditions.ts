@@ -92,6 +92,9 @@ export function searchOf(
 
   function translate(condition: Expression): TermCondition | undefined {
     if (condition.kind === 'and' || condition.kind === 'or') return combine(condition.kind, condition.args);
+    // Terms are in Unicode's lower case, which is not that of a language such as Turkish.
+    const callee = condition.kind === 'call' ? condition.callee : condition.kind === 'quantified' && condition.operator;
+    if (typeof callee === 'object' && callee.types.casing?.language) return undefined;
     const [direct, commuted] = applicationsOf(condition);
     return (direct && match(direct)) ?? (commuted && match(commuted));
   }

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { CallTypes } from '../functions/routine.ts';
 import type { Type, Value } from '../types/type.ts';
 import { NEUTRAL_FORMAT } from '../types/type.ts';
 import type { Expression } from './expression.ts';
@@ -14,6 +16,7 @@ export function sameExpression(a: Expression, b: Expression): boolean {
 /** Each row that is written has a type of its own, so those are compared by the names and types of their fields. */
 function identicalTypes(a: Type, b: Type): boolean {
   if (a === b) return true;
+  if (!isDeepStrictEqual(a.collated?.sorting, b.collated?.sorting)) return false;
   if (a.element && b.element) return a.oid === b.oid && identicalTypes(a.element, b.element);
   if (a.oid !== b.oid) return false;
   const [some, others] = [a.fields, b.fields];
@@ -51,8 +54,18 @@ export function sameExpressions(some: readonly Expression[], others: readonly Ex
 
 export function sameSortKeys(some: readonly SortKey[], others: readonly SortKey[]): boolean {
   const same = (a: SortKey, b: SortKey): boolean =>
-    a.descending === b.descending && a.nullsFirst === b.nullsFirst && sameExpression(a.value, b.value);
+    a.descending === b.descending &&
+    a.nullsFirst === b.nullsFirst &&
+    isDeepStrictEqual(a.sorting, b.sorting) &&
+    sameExpression(a.value, b.value);
   return some.length === others.length && some.every((key, i) => same(key, others[i]));
+}
+
+function sameCollation(a: CallTypes, b: CallTypes): boolean {
+  return (
+    (a.casing === b.casing && a.sorting === b.sorting) ||
+    isDeepStrictEqual([a.casing, a.sorting], [b.casing, b.sorting])
+  );
 }
 
 function sameNode(a: Expression, b: Expression): boolean {
@@ -65,7 +78,11 @@ function sameNode(a: Expression, b: Expression): boolean {
     case 'let':
       return b.kind === a.kind && a.id === b.id;
     case 'call':
-      return b.kind === a.kind && a.callee.routine === b.callee.routine;
+      return (
+        b.kind === a.kind && a.callee.routine === b.callee.routine && sameCollation(a.callee.types, b.callee.types)
+      );
+    case 'cast':
+      return b.kind === a.kind && a.collation === b.collation;
     case 'fit':
       return b.kind === a.kind && a.typmod === b.typmod && a.explicit === b.explicit;
     case 'compare':

@@ -137,9 +137,10 @@ class Explainer {
     return abridged(ranges, describe, ' OR ');
   }
 
-  private sortKey({ value, descending, nullsFirst }: SortKey): string {
+  private sortKey({ value, descending, nullsFirst, sorting }: SortKey): string {
+    const collate = typeof sorting === 'string' ? ` COLLATE "${sorting}"` : '';
     const nulls = nullsFirst === descending ? '' : ` NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`;
-    return `${this.text(value)}${descending ? ' DESC' : ''}${nulls}`;
+    return `${this.text(value)}${collate}${descending ? ' DESC' : ''}${nulls}`;
   }
 
   private list(values: readonly Expression[], separator = ', '): string {

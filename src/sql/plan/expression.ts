@@ -1,6 +1,7 @@
 // Bound expressions: typed, with every name resolved and every cast explicit.
 
 import type { Cast, PausingRoutine, Resolved, ScalarRoutine } from '../functions/routine.ts';
+import type { CollationReference } from '../schema/objects.ts';
 import type { Type, Value } from '../types/type.ts';
 import type { Plan } from './plan.ts';
 
@@ -39,6 +40,8 @@ export interface Call extends Typed {
 export interface Conversion extends Typed {
   readonly kind: 'cast';
   readonly cast: Cast;
+  /** Only for COLLATE, which converts nothing. */
+  readonly collation?: CollationReference;
   readonly args: readonly [Expression];
 }
 

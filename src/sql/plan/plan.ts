@@ -5,7 +5,7 @@
 
 import type { AggregateRoutine, Resolved, SetRoutine, WindowRoutine } from '../functions/routine.ts';
 import type { Index, Table } from '../schema/objects.ts';
-import type { Field, Type } from '../types/type.ts';
+import type { Field, Sorting, Type } from '../types/type.ts';
 import type { ColumnId, Expression } from './expression.ts';
 
 export interface PlanColumn {
@@ -27,6 +27,8 @@ export interface SortKey {
   readonly value: Expression;
   readonly descending: boolean;
   readonly nullsFirst: boolean;
+  /** Absent for the order of the value's type, which is the only one that an index can give. */
+  readonly sorting?: Sorting;
 }
 
 export type KeyMatch =
@@ -180,6 +182,8 @@ export interface AggregateCall {
   readonly callee: Resolved<AggregateRoutine>;
   readonly args: readonly Expression[];
   readonly distinct: boolean;
+  /** For each argument of a call with DISTINCT, which sorts them. */
+  readonly sortings?: readonly (Sorting | null)[];
   readonly filter?: Expression;
   readonly order: readonly SortKey[];
 }

@@ -3,7 +3,7 @@
 import type { Node } from '@pgsql/types';
 import type { CallFrame } from '../functions/routine.ts';
 import type { RoutineInstance } from '../functions/stored.ts';
-import type { Oid, Table } from '../schema/objects.ts';
+import type { CollationReference, Oid, Table } from '../schema/objects.ts';
 import type { Actor } from '../schema/roles.ts';
 import type { Schema } from '../schema/schema.ts';
 import type { Type } from '../types/type.ts';
@@ -75,6 +75,10 @@ export interface ResultColumn {
   readonly name: string;
   readonly type: Type;
   readonly typmod: number;
+  /** Absent for that of its type. */
+  readonly collation?: CollationReference;
+  /** It comes from columns whose collations disagree. */
+  readonly hasOpenCollation?: boolean;
   /** Where the column is a table's own. */
   readonly origin?: { readonly table: Oid; readonly attributeNumber: number };
 }

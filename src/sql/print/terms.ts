@@ -1,6 +1,7 @@
 // Stored terms as SQL, spelt as PostgreSQL's pg_get_expr spells them, since tools parse and compare that text.
 
 import { spend } from '../../base/task.ts';
+import { collationName } from '../bind/collation-names.ts';
 import { memberName } from '../bind/extension-names.ts';
 import { columnNamesOf } from '../bind/relations.ts';
 import { routineName } from '../bind/routine-names.ts';
@@ -94,7 +95,9 @@ export abstract class TermPrinter {
       case 'cast':
         return this.cast(term);
       case 'collate':
-        return this.operation(`${this.operand(term.args[0], term)} COLLATE ${quoteName(term.collation)}`);
+        return this.operation(
+          `${this.operand(term.args[0], term)} COLLATE ${collationName(this.options.env, term.collation).map(quoteName).join('.')}`,
+        );
       case 'operator':
         return this.operator(term);
       case 'distinct':

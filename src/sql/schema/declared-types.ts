@@ -139,8 +139,9 @@ function make(declaration: TypeDeclaration, members: readonly Type[]): Type {
     arrayOf(multirange, other.arrayOid);
     return range;
   }
-  const fields = (attributesOf(declaration) ?? []).map(({ name, typmod, position }, i) => ({
+  const fields = (attributesOf(declaration) ?? []).map(({ name, typmod, position, collation }, i) => ({
     name,
+    collation,
     typmod,
     position,
     type: members[i],

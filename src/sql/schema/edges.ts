@@ -2,7 +2,7 @@
 
 import { spend } from '../../base/task.ts';
 import { builtinTypeByOid } from '../types/registry/builtin.ts';
-import type { Index, KeySource, SchemaObject, Table, UserType } from './objects.ts';
+import type { CollationReference, Column, Index, KeySource, SchemaObject, Table, UserType } from './objects.ts';
 import type { Policy } from './policies.ts';
 import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
 import { builtinSearchObject } from './text-search.ts';
@@ -52,6 +52,8 @@ export function edgesOf(object: SchemaObject): Edge[] {
   if ('extension' in object && object.extension) return belongsTo(WHOLE, [{ object: object.extension }]);
   const namespace = needs(WHOLE, [{ object: object.namespace }]);
   switch (object.kind) {
+    case 'collation':
+      return namespace;
     case 'statistics':
       return namespace.concat(
         belongsTo(WHOLE, [{ object: object.table }, ...columnsOf(object.table, positionsIn(object.sources))]),
@@ -87,7 +89,11 @@ export function edgesOf(object: SchemaObject): Edge[] {
         needs({ kind: 'default', position }, column.default?.uses),
       );
       spend(object.columns.length + object.query.uses.length);
-      return namespace.concat(needs(WHOLE, object.query.uses), needs(WHOLE, types), defaults);
+      return namespace.concat(
+        needs(WHOLE, object.query.uses),
+        needs(WHOLE, [...types, ...collationsIn(object.columns)]),
+        defaults,
+      );
     }
     case 'sequence':
       return namespace.concat(
@@ -105,12 +111,18 @@ export function edgesOf(object: SchemaObject): Edge[] {
 function typeEdges(type: UserType): Edge[] {
   const usesType = (oid: number): Use[] => (builtinTypeByOid(oid) ? [] : [{ object: oid }]);
   if (type.form === 'enum' || type.form === 'base') return [];
-  if (type.form === 'range') return needs(WHOLE, storedAmong([type.subtype, type.difference]));
+  if (type.form === 'range') return needs(WHOLE, storedAmong([type.subtype, type.difference, type.collation]));
   if (type.form === 'multirange') return belongsTo(WHOLE, [{ object: type.partOf }]);
   if (type.form === 'composite')
-    return type.columns.flatMap((column, position) => needs({ kind: 'column', position }, usesType(column.type)));
+    return type.columns.flatMap((column, position) =>
+      needs({ kind: 'column', position }, [...usesType(column.type), ...collationsIn([column])]),
+    );
   const checks = type.checks.flatMap(({ name, expression }) => needs({ kind: 'constraint', name }, expression.uses));
-  return [...needs(WHOLE, usesType(type.base)), ...needs(WHOLE, type.default?.uses), ...checks];
+  return [
+    ...needs(WHOLE, [...usesType(type.base), ...collationsIn([type])]),
+    ...needs(WHOLE, type.default?.uses),
+    ...checks,
+  ];
 }
 
 function policyEdges({ table, using, check }: Policy): Edge[] {
@@ -125,13 +137,16 @@ function indexEdges({ table, parts, predicate, included = [], parent }: Index): 
   const uses = [...expressionsIn(parts), predicate].flatMap((expression) => expression?.uses ?? []);
   const owners = [{ object: table }, ...columnsOf(table, positions), ...(parent ? [{ object: parent }] : [])];
   const classes = parts.flatMap(({ extension }) => (extension ? { object: extension } : []));
-  return belongsTo(WHOLE, owners).concat(needs(WHOLE, [...uses, ...classes]));
+  return belongsTo(WHOLE, owners).concat(needs(WHOLE, [...uses, ...classes, ...collationsIn(parts)]));
 }
 
 function tableEdges({ oid, columns, checks, foreignKeys, partitioning, partitionOf }: Table): Edge[] {
   const groups = expressionsIn(partitioning?.key ?? []).map(({ uses }) => needs(WHOLE, uses));
+  groups.push(needs(WHOLE, collationsIn(partitioning?.key ?? [])));
   if (partitionOf) groups.push(belongsTo(WHOLE, [{ object: partitionOf.parent }]));
-  columns.forEach(({ type, default: initial, generated, sequence }, position) => {
+  columns.forEach(({ type, default: initial, generated, sequence, collation, hidden }, position) => {
+    if (typeof collation === 'number' && !hidden)
+      groups.push(needs({ kind: 'column', position }, [{ object: collation }]));
     if (!builtinTypeByOid(type)) groups.push(needs({ kind: 'column', position }, [{ object: type }]));
     if (initial?.uses.length) groups.push(needs({ kind: 'default', position }, initial.uses));
     if (sequence) groups.push(needs({ kind: 'default', position }, [{ object: sequence }]));
@@ -151,7 +166,11 @@ function tableEdges({ oid, columns, checks, foreignKeys, partitioning, partition
   return edges;
 }
 
-function storedAmong(references: readonly (RoutineReference | undefined)[]): Use[] {
+function collationsIn(holders: readonly Pick<Column, 'collation' | 'hidden'>[]): Use[] {
+  return storedAmong(holders.map(({ collation, hidden }) => (hidden ? undefined : collation)));
+}
+
+function storedAmong(references: readonly (RoutineReference | CollationReference | undefined)[]): Use[] {
   return references.flatMap((object) => (typeof object === 'number' && !builtinTypeByOid(object) ? { object } : []));
 }
 

@@ -1,6 +1,7 @@
 // The objects of one database. They are immutable plain data, stored as JSON, and name each other by oid.
 // An oid is unique in its database. Expressions and queries are the trees of tree.ts.
 
+import type { Locale } from './locales.ts';
 import type { Policy } from './policies.ts';
 import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
 import type { SearchObject } from './text-search.ts';
@@ -46,12 +47,20 @@ export interface NamedConstraint {
   readonly name: string;
 }
 
+/** A built-in one goes by its name. */
+export type CollationReference = string | Oid;
+
+export interface Collation extends Named {
+  readonly kind: 'collation';
+  readonly locale: Locale;
+}
+
 export interface Column {
   readonly name: string;
   readonly type: Oid;
   readonly typmod: number;
-  /** Kept only to be shown and dumped, since all that Stint accepts order text alike. */
-  readonly collation?: string;
+  /** Absent for that of its type. */
+  readonly collation?: CollationReference;
   /** A partition that has it from its parent has the parent's oid too. */
   readonly notNull?: NamedConstraint;
   /** A dropped column keeps its place in stored rows. A `rowid` column keys a table that has no primary key. */
@@ -100,10 +109,10 @@ export interface ForeignKey extends NamedConstraint {
 /** A column, by its position in `Table.columns`, or an expression over the table's columns. */
 export type KeySource = (
   | { readonly column: number }
-  | { readonly expression: StoredExpression; readonly type: Oid }
+  | { readonly expression: StoredExpression; readonly type: Oid; readonly derivedCollation?: CollationReference }
 ) & {
-  /** These two are kept only to be printed, since all that Stint accepts order text alike. */
-  readonly collation?: string;
+  /** It orders the bounds of range partitions. An index's keys are the same under every collation. */
+  readonly collation?: CollationReference;
   readonly operatorClass?: string;
   /** The extension that has the operator class. */
   readonly extension?: Oid;
@@ -217,7 +226,7 @@ export interface View extends Named, RowTyped {
   readonly securityInvoker?: boolean;
   readonly query: StoredQuery;
   readonly checkOption?: 'local' | 'cascaded';
-  readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'comment' | 'default'>[];
+  readonly columns: readonly Pick<Column, 'name' | 'type' | 'typmod' | 'collation' | 'comment' | 'default'>[];
 }
 
 /** Numbers are decimal text, because JSON has no 64-bit integers. */
@@ -261,7 +270,7 @@ export interface DomainType extends DeclaredType {
   readonly form: 'domain';
   readonly base: Oid;
   readonly typmod: number;
-  readonly collation?: string;
+  readonly collation?: CollationReference;
   readonly notNull?: NamedConstraint & { readonly comment?: string };
   readonly default?: StoredExpression;
   /** VALUE is the column at position 0. */
@@ -274,7 +283,7 @@ export interface RangeType extends DeclaredType {
   /** The two types are made together, so this repeats what the other's object says. */
   readonly multirange: { readonly oid: Oid; readonly arrayOid: Oid; readonly name: string };
   /** These two are kept only to be shown and dumped. */
-  readonly collation?: string;
+  readonly collation?: CollationReference;
   readonly difference?: RoutineReference;
 }
 
@@ -335,7 +344,17 @@ export type UserType = ExtensionType | EnumType | CompositeType | DomainType | R
 /** What gives a database one of its own types, and the array of that. */
 export type TypeDeclaration = UserType | Table | View;
 export type SchemaObject =
-  SearchObject | Statistics | Extension | Role | Policy | Namespace | Relation | UserType | StoredRoutine | Trigger;
+  | Collation
+  | SearchObject
+  | Statistics
+  | Extension
+  | Role
+  | Policy
+  | Namespace
+  | Relation
+  | UserType
+  | StoredRoutine
+  | Trigger;
 
 export function isRelation(object: SchemaObject | undefined): object is Relation {
   const kind = object?.kind;

@@ -3,7 +3,9 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { invariant } from '../../base/errors.ts';
 import { spend } from '../../base/task.ts';
+import { collated } from '../types/collated.ts';
 import type { Datum, Order, Type, Value } from '../types/type.ts';
+import { impliedCollation, sortingOfType } from './collations.ts';
 import { hashPartitionKey } from './hash.ts';
 import type { KeySource, PartitionBound, RangeEdge, Table } from './objects.ts';
 import { type Schema, SchemaMemo } from './schema.ts';
@@ -37,6 +39,7 @@ const routers = new SchemaMemo<Table, Router>();
 export function partitionsWithin(schema: Schema, table: Table, ranges: readonly ValueRange[]): Set<Table> {
   const router = routerOf(schema, table);
   const found = new Set<Table>();
+  const types = keyTypesOf(schema, table);
   let prefixCount = 0;
   for (const { equal, low, high } of ranges) {
     prefixCount += equal.reduce((count, values) => count * values.length, 1);
@@ -44,7 +47,9 @@ export function partitionsWithin(schema: Schema, table: Table, ranges: readonly 
     if (equal.some((values) => values.length === 0)) continue;
     let prefixes: Value[][] = [[]];
     for (const values of equal) prefixes = prefixes.flatMap((prefix) => values.map((value) => [...prefix, value]));
-    for (const prefix of prefixes) router.collect(prefix, low, high, found);
+    // A range's bounds are in the plain order, which says nothing about partitions that are in another.
+    const [from, to] = types[equal.length]?.collated ? [] : [low, high];
+    for (const prefix of prefixes) router.collect(prefix, from, to, found);
   }
   spend(prefixCount + found.size);
   return found;
@@ -76,13 +81,23 @@ export function typeOfSource(schema: Schema, table: Table, source: KeySource): T
   return schema.type('column' in source ? table.columns[source.column].type : source.type);
 }
 
+/** In the order that a partitioned table's bounds have. */
+export function keyTypesOf(schema: Schema, table: Table): Type[] {
+  const { strategy, key = [] } = table.partitioning ?? {};
+  return key.map((source) => {
+    const type = typeOfSource(schema, table, source);
+    if (strategy !== 'range') return type;
+    return collated(type, sortingOfType(schema, type, source.collation ?? impliedCollation(schema, table, source)));
+  });
+}
+
 export function routerOf(schema: Schema, table: Table): Router {
   return routers.get(schema, table) ?? routers.set(schema, table, buildRouter(schema, table));
 }
 
 function buildRouter(schema: Schema, table: Table): Router {
   invariant(table.partitioning, 'only a partitioned table routes rows');
-  const types = table.partitioning.key.map((source) => typeOfSource(schema, table, source));
+  const types = keyTypesOf(schema, table);
   const partitions = schema.partitionsOf(table);
   spend(partitions.length * 10);
   return new ROUTERS[table.partitioning.strategy](types, partitions);

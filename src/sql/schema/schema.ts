@@ -6,7 +6,9 @@ import { arrayOf, builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
 import { DeclaredTypes, declaresType, typeOidsOf } from './declared-types.ts';
 import { edgesOf } from './edges.ts';
+import { C_LOCALE, type Locale } from './locales.ts';
 import type {
+  Collation,
   CompositeType,
   Extension,
   Index,
@@ -39,6 +41,8 @@ export class SchemaMaps {
   readonly policies = new Map<Oid, readonly Policy[]>();
   /** By the id of its user. Under the empty key is a role that is replaced whenever any role changes. */
   readonly users = new Map<string, Role>();
+  /** Has at most the database's own, which the catalog stores. */
+  readonly locales = new Map<'database', Locale>();
   /** The edges reversed. A fork copies one of these sets when it first changes it. */
   readonly dependents = new Map<Oid, Set<Oid>>();
 }
@@ -67,6 +71,12 @@ export class Schema {
   private declaredTypes: DeclaredTypes | undefined = undefined;
 
   constructor(readonly maps = new SchemaMaps()) {}
+
+  static inLocale(locale: Locale): Schema {
+    const schema = new Schema();
+    schema.maps.locales.set('database', locale);
+    return schema;
+  }
 
   get objects(): ReadonlyMap<Oid, SchemaObject> {
     return this.maps.byOid;
@@ -106,6 +116,14 @@ export class Schema {
 
   statisticsNamed(namespace: Oid, name: string): Statistics | undefined {
     return this.look(this.maps.byName, `statistics${namespace} ${name}`) as Statistics | undefined;
+  }
+
+  get locale(): Locale {
+    return this.maps.locales.get('database') ?? C_LOCALE;
+  }
+
+  collationNamed(namespace: Oid, name: string): Collation | undefined {
+    return this.look(this.maps.byName, `collation${namespace} ${name}`) as Collation | undefined;
   }
 
   extension(name: string): Extension | undefined {
@@ -322,6 +340,7 @@ function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {
   if (object.kind === 'routine') return `f${object.namespace} ${object.name}`;
   if (object.kind === 'statistics') return `statistics${object.namespace} ${object.name}`;
   if (isSearchObject(object)) return `${object.kind} ${object.namespace} ${object.name}`;
+  if (object.kind === 'collation') return `collation${object.namespace} ${object.name}`;
   if (object.kind === 'extension') return `x ${object.name}`;
   if (object.kind === 'role') return `u ${object.name}`;
   if (object.kind === 'namespace') return `n ${object.name}`;

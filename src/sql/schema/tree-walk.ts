@@ -90,6 +90,7 @@ export function usesOf(root: TreeNode, exists: (oid: Oid) => boolean): Use[] {
   for (const node of nodes) {
     if (node.kind === 'relation') use(node.relation);
     if (node.kind === 'call') use(node.routine);
+    if (node.kind === 'collate' && typeof node.collation === 'number') use(node.collation);
     if (node.kind === 'operator') use(node.extension);
     if (node.kind === 'column') use(relations.get(node.source), node.position);
     if (node.kind === 'field' && typeof node.field !== 'string') use(node.field.relation, node.field.position);
@@ -140,8 +141,8 @@ function moved<Tree>(
 }
 
 /** For a table whose columns are in other places, as after LIKE or ATTACH PARTITION. */
-export function moveColumns({ tree, columns, uses }: StoredExpression, move: Move): StoredExpression {
-  return { tree: moved(tree, undefined, () => true, move), columns: columns.map(move), uses };
+export function moveColumns({ tree, columns, ...rest }: StoredExpression, move: Move): StoredExpression {
+  return { tree: moved(tree, undefined, () => true, move), columns: columns.map(move), ...rest };
 }
 
 /** As `moveColumns`, for a query that reads such a table. */

@@ -60,7 +60,7 @@ export interface CastTerm {
 
 export interface CollateTerm {
   readonly kind: 'collate';
-  readonly collation: string;
+  readonly collation: string | Oid;
   readonly args: readonly [Term];
 }
 
@@ -382,6 +382,8 @@ export interface StoredExpression {
   /** Positions of the columns that it reads by name. */
   readonly columns: readonly number[];
   readonly uses: readonly Use[];
+  /** It orders text or changes its case under a collation other than C. */
+  readonly dependsOnIcu?: boolean;
 }
 
 export interface StoredQuery {

@@ -1,9 +1,11 @@
-// Which definitions decide where a row is kept, or whether it may be, by the rules of a named time zone.
-// Those rules change between releases of their package, though the functions that read them count as immutable.
+// Which definitions decide where a row is kept, or whether it may be, by a time zone's or a locale's rules.
+// Those rules change between releases of their package or of Node, though the functions that read them count as immutable.
 
 import { Types } from '../types/registry/builtin.ts';
 import { expressionsIn } from './edges.ts';
 import type { Index, SchemaObject, Table } from './objects.ts';
+import { keyTypesOf } from './partitions.ts';
+import type { Schema } from './schema.ts';
 import type { StoredExpression, Term } from './tree.ts';
 import { callsRoutine, nodesOf, readValue } from './tree-walk.ts';
 
@@ -37,8 +39,24 @@ export function keyExpressionsOf(object: Index | Table): StoredExpression[] {
   return expressionsIn(object.parts).concat(object.predicate ?? []);
 }
 
+export function readsIcu(expression: StoredExpression): boolean {
+  return !!expression.dependsOnIcu && !callsRoutine(expression);
+}
+
+export function hasCollatedBounds(schema: Schema, table: Table): boolean {
+  return keyTypesOf(schema, table).some((type) => type.collated) && !keyExpressionsOf(table).some(callsRoutine);
+}
+
+export function dependsOnIcu(schema: Schema, object: SchemaObject): boolean {
+  return someExpressionOf(object, readsIcu) || (object.kind === 'table' && hasCollatedBounds(schema, object));
+}
+
 export function dependsOnZoneRules(object: SchemaObject): boolean {
+  return someExpressionOf(object, readsZoneRules);
+}
+
+function someExpressionOf(object: SchemaObject, reads: (expression: StoredExpression) => boolean): boolean {
   if (object.kind !== 'index' && object.kind !== 'table') return false;
   const checks = object.kind === 'table' ? object.checks.map(({ expression }) => expression) : [];
-  return keyExpressionsOf(object).concat(checks).some(readsZoneRules);
+  return keyExpressionsOf(object).concat(checks).some(reads);
 }

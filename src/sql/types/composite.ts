@@ -16,7 +16,7 @@ export interface CompositeDefinition {
   readonly oid: number;
   readonly name: string;
   readonly declaredBy: number;
-  readonly fields: readonly Required<Field>[];
+  readonly fields: readonly (Field & Required<Pick<Field, 'typmod' | 'position'>>)[];
 }
 
 const NULL_LENGTH = -1;
@@ -44,7 +44,7 @@ export function compositeType({ oid, name, declaredBy, fields }: CompositeDefini
   };
 }
 
-function fitted(value: Datum, { type, typmod }: Required<Field>): Datum {
+function fitted(value: Datum, { type, typmod }: Field & Required<Pick<Field, 'typmod' | 'position'>>): Datum {
   return typmod >= 0 && type.modifier ? type.modifier.apply(value, typmod, false) : value;
 }
 
@@ -61,7 +61,10 @@ function writeKey(fields: readonly Field[], values: Members, out: ByteWriter): v
   out.uint8(KEY_ONLY_NULLS);
 }
 
-function receiveFields(fields: readonly Required<Field>[], bytes: Buffer): Members {
+function receiveFields(
+  fields: readonly (Field & Required<Pick<Field, 'typmod' | 'position'>>)[],
+  bytes: Buffer,
+): Members {
   let at = 0;
   const advance = (length: number): number => {
     if (length < 0 || at + length > bytes.length) throw badBinary('insufficient data left in message');
@@ -88,7 +91,9 @@ function receiveFields(fields: readonly Required<Field>[], bytes: Buffer): Membe
 }
 
 /** The length of the whole, a count of positions, and for each its length and its value. */
-function fieldStorage(fields: readonly Required<Field>[]): Pick<Type<Members>, 'write' | 'read' | 'skip'> {
+function fieldStorage(
+  fields: readonly (Field & Required<Pick<Field, 'typmod' | 'position'>>)[],
+): Pick<Type<Members>, 'write' | 'read' | 'skip'> {
   const slots = Array<number | undefined>(Math.max(-1, ...fields.map(({ position }) => position)) + 1).fill(undefined);
   for (const [slot, { position }] of fields.entries()) slots[position] = slot;
   return {

@@ -79,6 +79,20 @@ export interface Order<T = Datum> {
   writeKey(value: T, out: ByteWriter): void;
   /** A whole number below `ABBREVIATIONS`. Where those of two values differ, they sort as the values do. */
   abbreviate?(value: T): number;
+  /** Its keys tell only which values are equal, so it can order no tree. */
+  readonly hasUnsortedKeys?: boolean;
+}
+
+/** A language tag by which text, or an array of it, is sorted. For a record, one for each field or null. */
+export type Sorting = string | readonly (Sorting | null)[];
+
+/** Unicode's letter case. Only the full form can change a text's length, as from ß to SS. */
+export interface Casing {
+  readonly isFull: boolean;
+  /** For `initcap`. Otherwise a word is a run of letters and digits. */
+  readonly hasIcuWords?: boolean;
+  /** Only for one that has rules of its own. */
+  readonly language?: string;
 }
 
 export const ABBREVIATIONS = 2 ** 43;
@@ -123,6 +137,8 @@ export interface Type<T = Datum> {
   readonly ranges?: { readonly range: Type; readonly multirange: Type; readonly subtype: Type };
   /** Absent where there is no equality, as for json. */
   readonly order?: Order<T>;
+  /** Only for a type that `collated` made. */
+  readonly collated?: { readonly plain: Type; readonly sorting: Sorting };
   readonly modifier?: Modifier<T>;
   /** Only for arrays and multiranges, whose plain conversions refuse more than one call's worth of work. */
   readonly sliced?: SlicedForms<T>;
@@ -147,6 +163,8 @@ export interface Field {
   /** These two are only for a record type that has a name. The position is among the declared columns, dropped ones too. */
   readonly typmod?: number;
   readonly position?: number;
+  /** The name of a built-in one, or an oid. */
+  readonly collation?: string | number;
 }
 
 export interface Domain {

@@ -2,6 +2,7 @@
 
 import { ByteWriter, copyOf } from '../../../base/bytes.ts';
 import { SqlError, SqlState } from '../../../base/errors.ts';
+import { collated } from '../../types/collated.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import type { Datum, Order, Type, Value } from '../../types/type.ts';
@@ -63,8 +64,8 @@ function pick(type: Type, replaces: (value: Datum, kept: Datum) => boolean): Acc
 }
 
 function extreme(name: string, direction: number, formal: Formal): AggregateRoutine {
-  const bind: AggregateRoutine['bind'] = ({ result }): Accumulator<Value> => {
-    const { compare } = orderOf(result);
+  const bind: AggregateRoutine['bind'] = ({ result, sorting }): Accumulator<Value> => {
+    const { compare } = orderOf(collated(result, sorting));
     // Equal values can look different, as 1.0 and 1.00 do. Of those, PostgreSQL's numeric keeps the later.
     const replaces = (value: Datum, kept: Datum): boolean => direction * compare(value, kept) >= 0;
     return {
@@ -72,7 +73,7 @@ function extreme(name: string, direction: number, formal: Formal): AggregateRout
       remove: (kept, _, value: Datum) => (replaces(value, kept as Datum) ? undefined : kept),
     };
   };
-  return { kind: 'aggregate', name, args: [formal], result: formal, bind };
+  return { kind: 'aggregate', name, args: [formal], result: formal, collates: 'order', bind };
 }
 
 export function orderOf(type: Type): Order {

@@ -6,6 +6,7 @@ import { elementOf } from '../../types/array.ts';
 import { membersOrder } from '../../types/array-members.ts';
 import { type ArrayValue, dimensionsOf, mapElements, shaped, subscriptError } from '../../types/array-shape.ts';
 import { approximateBytes, checkedArray } from '../../types/array-size.ts';
+import { collated } from '../../types/collated.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
 import type { Datum, Order, Type, Value } from '../../types/type.ts';
 import { orderOf } from '../aggregates/general.ts';
@@ -38,7 +39,7 @@ function comparing(
   body: (compare: Compare, ...args: never[]) => Value,
 ): ScalarRoutine {
   const bind: ScalarRoutine['bind'] = (types) => {
-    const element = elementOf(types.args[0]);
+    const element = collated(elementOf(types.args[0]), types.sorting);
     return (_, ...values) => {
       if (values[0] === null) return null;
       // NULLs are passed over without a comparison, but not for free.
@@ -138,8 +139,9 @@ function sort(compare: Compare, values: ArrayValue, descending = false, nullsFir
 
 /** How many of the thresholds, which must be in order, are not above the value. */
 const bindBucket: ScalarRoutine['bind'] =
-  ({ args: [element] }) =>
+  ({ args: [plain], sorting }) =>
   (_, value: Datum, thresholds: ArrayValue) => {
+    const element = collated(plain, sorting);
     spend(thresholds.length >> 3);
     if (dimensionsOf(thresholds).length > 1) throw subscriptError('thresholds must be one-dimensional array');
     if (thresholds.includes(null))
@@ -163,7 +165,17 @@ export const arraySearches: Library = {
     comparing('array_positions', ['anyelement'], arrayOf(int4), positions),
     comparing('array_remove', ['anyelement'], 'anyarray', remove),
     comparing('array_replace', ['anyelement', 'anyelement'], 'anyarray', replace),
-    { kind: 'scalar', name: 'width_bucket', args: ['anyelement', 'anyarray'], result: int4, bind: bindBucket },
-    ...[[], [bool], [bool, bool]].map((flags) => comparing('array_sort', flags, 'anyarray', sort)),
+    {
+      kind: 'scalar',
+      name: 'width_bucket',
+      args: ['anyelement', 'anyarray'],
+      result: int4,
+      collates: 'order',
+      bind: bindBucket,
+    },
+    ...[[], [bool], [bool, bool]].map((flags) => ({
+      ...comparing('array_sort', flags, 'anyarray', sort),
+      collates: 'order' as const,
+    })),
   ],
 };

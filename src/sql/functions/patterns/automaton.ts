@@ -4,7 +4,7 @@
 // 3. A back reference is taken for its group's pattern, so an automaton may accept more than a pattern with one does.
 
 import { spend } from '../../../base/task.ts';
-import { type Anchor, type Lookaround, type Pattern, type Range, WORD } from './tree.ts';
+import type { Anchor, Lookaround, Pattern, Range } from './tree.ts';
 
 export type Direction = 1 | -1;
 
@@ -73,9 +73,12 @@ export class Alphabet {
   readonly edge: number;
   private readonly firsts: Int32Array;
 
-  constructor(sets: readonly (readonly Range[])[]) {
+  constructor(
+    sets: readonly (readonly Range[])[],
+    private readonly word: readonly Range[],
+  ) {
     const cuts = new Set([0, 10, 11]);
-    for (const ranges of [WORD, ...sets]) for (const [first, last] of ranges) cuts.add(first).add(last + 1);
+    for (const ranges of [word, ...sets]) for (const [first, last] of ranges) cuts.add(first).add(last + 1);
     this.firsts = Int32Array.from(cuts).sort();
     this.edge = cuts.size;
     for (let code = 0; code < 128; code++) this.ascii[code] = this.letterOf(code);
@@ -98,7 +101,7 @@ export class Alphabet {
   sideOf(letter: number): number {
     const code = this.codeOf(letter);
     if (code < 0) return Side.edge;
-    return code === 10 ? Side.newline : includes(WORD, code) ? Side.word : Side.other;
+    return code === 10 ? Side.newline : includes(this.word, code) ? Side.word : Side.other;
   }
 }
 

@@ -9,13 +9,17 @@ import { invalidParameter } from '../../types/value-errors.ts';
 import {
   type Body,
   type CallFrame,
+  type CallTypes,
   type Library,
+  type PausingRoutine,
   pausing,
+  type ScalarRoutine,
   type SetRoutine,
   scalar,
   shortOrPausing,
 } from '../routine.ts';
 import { TextBuilder } from '../strings/builder.ts';
+import { UNICODE_MARK } from './classes.ts';
 import type { Extent } from './groups.ts';
 import { compileRegex, type Match, type Regex } from './regex.ts';
 import { similarToRegex } from './similar.ts';
@@ -218,16 +222,29 @@ function setOf(name: string, result: Type, body: Body<Iterable<Row | Pause>>): S
   return signatures(text).map((args) => ({ kind: 'set', name, args, result, bind: () => body }));
 }
 
+/** For a routine whose second argument is a pattern. */
+function collating<R extends ScalarRoutine | PausingRoutine | SetRoutine>(routine: R): R {
+  if (routine.name === 'similar_to_escape') return routine;
+  const bind = (types: CallTypes): Body<unknown> => {
+    const body = routine.bind(types);
+    if (!types.casing) return body;
+    return (frame, value, pattern: string, ...rest) => body(frame, value, (UNICODE_MARK + pattern) as never, ...rest);
+  };
+  return { ...routine, collates: 'case', bind };
+}
+
 export const regexPatterns: Library = {
-  operators: ['~', '!~', '~*', '!~*'].flatMap((symbol) => {
-    const flags = symbol.endsWith('*') ? 'i' : '';
-    const isNegated = symbol.startsWith('!');
-    const body = ({ memory }: CallFrame, value: string, pattern: string): Task<boolean> => {
-      const test = compileRegex(pattern, flags).finds(value, memory);
-      return isNegated ? negated(test) : test;
-    };
-    return [text, bpchar].map((subject) => shortOrPausing(symbol, [subject, text], bool, body));
-  }),
+  operators: ['~', '!~', '~*', '!~*']
+    .flatMap((symbol) => {
+      const flags = symbol.endsWith('*') ? 'i' : '';
+      const isNegated = symbol.startsWith('!');
+      const body = ({ memory }: CallFrame, value: string, pattern: string): Task<boolean> => {
+        const test = compileRegex(pattern, flags).finds(value, memory);
+        return isNegated ? negated(test) : test;
+      };
+      return [text, bpchar].map((subject) => shortOrPausing(symbol, [subject, text], bool, body));
+    })
+    .map(collating),
   functions: [
     ...[[text], [text, text]].map((args) =>
       scalar('similar_to_escape', args, text, (_, pattern: string, escapeCharacter?: string) =>
@@ -240,7 +257,13 @@ export const regexPatterns: Library = {
       [text, text, text],
       text,
       (context, value: string, pattern: string, escapeCharacter: string) =>
-        substring(context, value, similarToRegex(pattern, escapeCharacter)),
+        substring(
+          context,
+          value,
+          pattern.startsWith(UNICODE_MARK)
+            ? UNICODE_MARK + similarToRegex(pattern.slice(1), escapeCharacter)
+            : similarToRegex(pattern, escapeCharacter),
+        ),
     ),
     ...signatures(text).flatMap((args) => [
       shortOrPausing('regexp_like', args, bool, ({ memory }, value: string, pattern: string, flags: string = '') =>
@@ -258,5 +281,5 @@ export const regexPatterns: Library = {
     ...signatures(int4, int4, int4, text, int4).map((args) => pausing('regexp_instr', args, int4, regexpInstr)),
     ...setOf('regexp_matches', textArray, regexpMatches),
     ...setOf('regexp_split_to_table', text, splitToTable),
-  ],
+  ].map(collating),
 };

@@ -217,7 +217,7 @@ export class Divider {
   }
 
   private *repeats(
-    { number, ignoresCase }: Reference,
+    { number, ignoresCase, isUnicode }: Reference,
     min: number,
     max: number,
     start: number,
@@ -231,7 +231,7 @@ export class Divider {
     if (!Number.isInteger(count) || count < min || count > max) return false;
     const read = (from: number, size: number): string => {
       const part = this.subject.text.slice(from, from + size);
-      return ignoresCase ? lower(part) : part;
+      return ignoresCase ? lower(part, isUnicode ? { isFull: false } : undefined) : part;
     };
     for (let at = start; at < end; ) {
       const offset = (at - start) % length;

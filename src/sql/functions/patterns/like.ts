@@ -95,15 +95,15 @@ function wholeUpTo(value: string, index: number): number {
 function* matchesInSteps(
   written: string,
   pieces: readonly Piece[],
-  ignoresCase: boolean,
+  fold: ((text: string) => string) | undefined,
   isNegated: boolean,
 ): Task<boolean> {
   let value = written;
-  if (ignoresCase) {
+  if (fold) {
     const parts: string[] = [];
     for (let at = 0; at < written.length; ) {
       const end = wholeUpTo(written, at + STEPS_AT_ONCE / 16);
-      parts.push(lower(written.slice(at, end)));
+      parts.push(fold(written.slice(at, end)));
       at = end;
       if (sliceOver()) yield;
     }
@@ -131,20 +131,29 @@ const KEPT_PATTERN_CHARACTERS = 256;
 function likeOperator(symbol: string, subject: Type): ScalarRoutine {
   const isNegated = symbol.startsWith('!');
   const ignoresCase = symbol.endsWith('*');
-  const bind: ScalarRoutine['bind'] = () => {
+  const bind: ScalarRoutine['bind'] = ({ casing }) => {
+    const fold = ignoresCase ? (part: string) => lower(part, casing) : undefined;
     let kept = { pattern: '', pieces: [['']] };
     return (_, value: string, pattern: string) => {
       let { pieces } = kept;
       if (pattern !== kept.pattern) {
-        pieces = compile(ignoresCase ? lower(pattern) : pattern);
+        pieces = compile(fold ? fold(pattern) : pattern);
         if (pattern.length <= KEPT_PATTERN_CHARACTERS) kept = { pattern, pieces };
       }
       if (value.length * (32 + 4 * pattern.length) > STEPS_AT_ONCE)
-        return atOnceIfShort(() => matchesInSteps(value, pieces, ignoresCase, isNegated));
-      return matches(ignoresCase ? lower(value) : value, pieces) !== isNegated;
+        return atOnceIfShort(() => matchesInSteps(value, pieces, fold, isNegated));
+      return matches(fold ? fold(value) : value, pieces) !== isNegated;
     };
   };
-  return { kind: 'scalar', name: symbol, args: [subject, text], result: bool, mayBeLong: true, bind };
+  return {
+    kind: 'scalar',
+    name: symbol,
+    args: [subject, text],
+    result: bool,
+    mayBeLong: true,
+    collates: ignoresCase ? 'case' : undefined,
+    bind,
+  };
 }
 
 /** Each byte stands for one character. */

@@ -6,6 +6,7 @@ import type { MemoryBudget } from '../../../base/memory.ts';
 import { atOnce, type Pause, spend, type Task } from '../../../base/task.ts';
 import { isHighSurrogate } from '../../types/string.ts';
 import { Alphabet, Automata } from './automaton.ts';
+import { UNICODE_MARK } from './classes.ts';
 import { Divider, type Extent, traitsOf } from './groups.ts';
 import { type Goal, Subject } from './subject.ts';
 import { checkPatternSize, type Parsed, parseWhole } from './syntax.ts';
@@ -27,10 +28,11 @@ export class Regex {
 
   constructor(written: string, flags: string) {
     this.parsed = parseWhole(written, flags);
-    const { pattern, groupCount, size, characterSets } = this.parsed;
+    const { pattern, groupCount, size, characterSets, word } = this.parsed;
     this.groupCount = groupCount;
-    this.size = 1 + Math.max(size, written.length);
-    this.automata = new Automata(new Alphabet(characterSets), size);
+    const ranges = characterSets.reduce((count, set) => count + set.length, word.length);
+    this.size = 1 + Math.max(size, written.length, ranges >> 3);
+    this.automata = new Automata(new Alphabet(characterSets, word), size);
     this.isAnchored = isAnchored(pattern);
     this.refers = traitsOf(pattern).refers;
     spend(200 + 20 * written.length);
@@ -108,7 +110,7 @@ let latest: { pattern: string; flags: string; regex: Regex } | undefined;
 
 export function compileRegex(pattern: string, flags: string): Regex {
   if (latest?.pattern === pattern && latest.flags === flags) return latest.regex;
-  checkPatternSize(pattern.length + flags.length);
+  checkPatternSize(pattern.length + flags.length - Number(pattern.startsWith(UNICODE_MARK)));
   const key = `${flags}\0${pattern}`;
   const regex = cache.get(key) ?? new Regex(pattern, flags);
   cache.set(key, regex);

@@ -2,9 +2,11 @@
 
 import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
 import { LIMITS, overLimit } from '../../../base/limits.ts';
+import { Work } from '../../../base/task.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
+import { classNamed, otherCases, UNICODE_MARK } from './classes.ts';
 import { asAdvanced, type Dialect } from './dialects.ts';
-import { type Anchor, complement, LAST_CODE_POINT, type Lookaround, type Pattern, type Range } from './tree.ts';
+import { type Anchor, complement, LAST_CODE_POINT, type Lookaround, type Pattern, type Range, WORD } from './tree.ts';
 
 interface Options {
   ignoresCase: boolean;
@@ -23,6 +25,8 @@ export interface Parsed {
   /** Each after those within it. */
   readonly lookarounds: readonly Lookaround[];
   readonly characterSets: readonly (readonly Range[])[];
+  /** The characters of a word, for the anchors that look for one. */
+  readonly word: readonly Range[];
 }
 
 const NEWLINE_SENSITIVE = { dotStopsAtNewline: true, anchorsAtNewline: true };
@@ -42,28 +46,8 @@ const FLAGS: Record<string, Partial<Options>> = {
   g: {},
 };
 
-/** The first and last character of each range, as in the C locale. */
-const CLASSES = new Map(
-  Object.entries({
-    alnum: '09AZaz',
-    alpha: 'AZaz',
-    ascii: '\0\x7f',
-    blank: '\t\t  ',
-    cntrl: '\0\x1f\x7f\x7f',
-    digit: '09',
-    graph: '!~',
-    lower: 'az',
-    print: ' ~',
-    punct: '!/:@[`{~',
-    space: '\t\r  ',
-    upper: 'AZ',
-    word: '09AZ__az',
-    xdigit: '09AFaf',
-  }).map(([name, ends]) => [
-    name,
-    Array.from({ length: ends.length / 2 }, (_, i): Range => [ends.charCodeAt(2 * i), ends.charCodeAt(2 * i + 1)]),
-  ]),
-);
+const STEPS_PER_RANGE = 16;
+const MOST_CASED_LETTERS = 3000;
 const CLASS_ESCAPES: Record<string, string> = { d: 'digit', s: 'space', w: 'word' };
 const CHARACTER_ESCAPES: Record<string, number> = { a: 7, b: 8, B: 0x5c, e: 0x1b, f: 12, n: 10, r: 13, t: 9, v: 11 };
 const ANCHOR_ESCAPES: Record<string, Anchor> = {
@@ -95,6 +79,9 @@ class Parser {
   /** By number, once each has been closed. */
   private readonly groups: { readonly body: Pattern; readonly size: number; readonly depth: number }[] = [];
   private openLookarounds = 0;
+  private readonly isUnicode: boolean;
+  private readonly work = new Work();
+  word = WORD;
   /** Of the groups in the one being read, counting those that a back reference repeats. */
   private deepest = 0;
 
@@ -102,6 +89,8 @@ class Parser {
     private pattern: string,
     flags: string,
   ) {
+    this.isUnicode = pattern.startsWith(UNICODE_MARK);
+    if (this.isUnicode) this.pattern = pattern.slice(UNICODE_MARK.length);
     this.applyFlags(flags, (flag) => invalidParameter(`invalid regular expression option: "${flag}"`));
     if (this.options.isLiteral) return;
     if (this.take(/\*\*\*=/y)) this.options.isLiteral = true;
@@ -111,7 +100,7 @@ class Parser {
     }
     const { dialect = 'advanced', isLiteral } = this.options;
     if (dialect !== 'advanced' && !isLiteral)
-      [this.pattern, this.at] = [asAdvanced(pattern.slice(this.at), dialect), 0];
+      [this.pattern, this.at] = [asAdvanced(this.pattern.slice(this.at), dialect), 0];
   }
 
   parse(): Pattern {
@@ -157,6 +146,7 @@ class Parser {
       for (this.skipComments(); !this.take(/(?=[)|]|$)/y); this.skipComments()) {
         const anchor = this.anchor();
         if (anchor) this.size++;
+        if (anchor && /word|boundary/.test(anchor)) this.word = classNamed('word', this.isUnicode) ?? WORD;
         parts.push(anchor ? { kind: 'anchor', anchor } : (this.lookaround(depth) ?? this.repetition(depth)));
       }
       if (parts.length === 0) this.size++;
@@ -221,7 +211,13 @@ class Parser {
     this.size += group.size;
     checkPatternSize(this.size);
     this.descend(depth + group.depth);
-    return { kind: 'reference', number, body: group.body, ignoresCase: this.options.ignoresCase ?? false };
+    return {
+      kind: 'reference',
+      number,
+      body: group.body,
+      ignoresCase: this.options.ignoresCase ?? false,
+      isUnicode: this.isUnicode,
+    };
   }
 
   private repetition(depth: number): Pattern {
@@ -270,7 +266,7 @@ class Parser {
     } else {
       const letter = this.take(/[a-zA-Z\d]|$/y)?.[0];
       if (letter === undefined) return this.takeCharacter();
-      const ranges = CLASSES.get(CLASS_ESCAPES[letter.toLowerCase()]);
+      const ranges = this.classOf(CLASS_ESCAPES[letter.toLowerCase()]);
       if (ranges) return letter in CLASS_ESCAPES ? ranges : complement(ranges);
       if (letter in CHARACTER_ESCAPES) return CHARACTER_ESCAPES[letter];
     }
@@ -313,12 +309,22 @@ class Parser {
         ? unsupported('the names of collating elements in regular expressions')
         : invalidRegex('invalid collating element');
     }
-    const ranges = CLASSES.get(this.options.ignoresCase && (name === 'lower' || name === 'upper') ? 'alpha' : name);
+    const ranges = this.classOf(this.options.ignoresCase && (name === 'lower' || name === 'upper') ? 'alpha' : name);
     if (!ranges) throw invalidRegex('invalid character class');
     return ranges;
   }
 
+  private classOf(name: string): readonly Range[] | undefined {
+    const ranges = classNamed(name, this.isUnicode);
+    this.work.add(STEPS_PER_RANGE * (ranges?.length ?? 0));
+    return ranges;
+  }
+
   private range(first: number, last: number): Range[] {
+    if (this.isUnicode && this.options.ignoresCase) {
+      this.work.add(STEPS_PER_RANGE * Math.min(last - first, MOST_CASED_LETTERS));
+      return [[first, last], ...otherCases(first, last)];
+    }
     const inOtherCase = (from: number, to: number, shift: number): Range[] =>
       this.options.ignoresCase && first <= to && last >= from
         ? [[Math.max(first, from) + shift, Math.min(last, to) + shift]]
@@ -334,8 +340,8 @@ class Parser {
 export function parseWhole(written: string, flags: string): Parsed {
   const parser = new Parser(written, flags);
   const pattern = parser.parse();
-  const { groupCount, size, lookarounds, characterSets } = parser;
-  return { pattern, groupCount, size, lookarounds, characterSets };
+  const { groupCount, size, lookarounds, characterSets, word } = parser;
+  return { pattern, groupCount, size, lookarounds, characterSets, word };
 }
 
 export function parseRegex(pattern: string, flags: string): Pattern {

@@ -32,6 +32,7 @@ export interface Reference {
   readonly number: number;
   readonly body: Pattern;
   readonly ignoresCase: boolean;
+  readonly isUnicode: boolean;
 }
 
 export interface Repetition {

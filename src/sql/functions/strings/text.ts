@@ -9,7 +9,7 @@ import { trimPadding } from '../../types/text.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
 import { concatenate, repeat, TextBuilder } from './builder.ts';
-import { initcap, lower, upper } from './case.ts';
+import { casefold, initcap, lower, upper } from './case.ts';
 import { find, hasAt, replaceAll, split } from './search.ts';
 
 const { text, bpchar, int4, bool } = Types;
@@ -156,8 +156,15 @@ export const textFunctions: Library = {
   functions: [
     ...lengths,
     ...cuts,
-    ...Object.entries({ lower, upper, casefold: lower, initcap, reverse }).map(([name, change]) =>
-      scalar(name, [text], text, (_, value: string) => change(value)),
+    scalar('reverse', [text], text, (_, value: string) => reverse(value)),
+    ...Object.entries({ lower, upper, casefold, initcap }).map(
+      ([name, change]): ScalarRoutine => ({
+        ...{ kind: 'scalar', name, args: [text], result: text, collates: 'case' },
+        bind:
+          ({ casing }) =>
+          (_, value: string) =>
+            change(value, casing),
+      }),
     ),
     ...(['lpad', 'rpad'] as const).flatMap((side) =>
       [[], [text]].map((rest) =>

@@ -161,7 +161,7 @@ export const OPERATOR_CLASS_TABLES = [
     'oid oid, opcmethod, opcname name, opcnamespace oid, opcowner, opcfamily, opcintype, opcdefault bool, opckeytype oid',
     classes,
   ),
-  catalogRelation(2753, 'pg_opfamily', 'oid oid, opfmethod, opfname name, opfnamespace oid, opfowner', families),
+  catalogRelation(PG_OPFAMILY, 'pg_opfamily', 'oid oid, opfmethod, opfname name, opfnamespace oid, opfowner', families),
   catalogRelation(
     2602,
     'pg_amop',

@@ -132,6 +132,7 @@ function membersOf(extension: string): [catalog: Oid, oid: Oid][] {
 function* members(): Iterable<Entry> {
   for (const [left, right] of comparedPairs()) {
     const amopfamily = derivedOid(familyName(stemOf(builtinTypeByOid(left) as Type)));
+    if (!isOperatorClassOid(amopfamily)) continue;
     for (const [i, symbol] of COMPARISONS.slice(0, -1).entries()) {
       const amopopr = operatorOid(symbol, left, right);
       yield {

@@ -12,6 +12,7 @@ import { DISK } from '../hostile/disk.ts';
 import { INDEXES } from '../hostile/indexes.ts';
 import { IO } from '../hostile/io.ts';
 import { PLPGSQL } from '../hostile/plpgsql.ts';
+import { QUERIES } from '../hostile/queries.ts';
 import { RIGHTS } from '../hostile/rights.ts';
 import { ROUTINES } from '../hostile/routines.ts';
 import { SESSIONS } from '../hostile/sessions.ts';
@@ -32,6 +33,7 @@ interface HostileSettings {
 const CASES: Record<string, Case> = {
   ...TEXTS,
   ...PLPGSQL,
+  ...QUERIES,
   ...VALUES,
   ...SETTINGS,
   ...TYPES,

@@ -79,6 +79,8 @@ testWith(['initdb'], 'arrays, addresses, bits, times with zones and ranges agree
 testWith(['initdb'], 'domains and composite types agree', () => expectAgreement('user-types.sql'));
 testWith(['initdb'], 'writes through views, and materialized views, agree', () => expectAgreement('views.sql'));
 
+testWith(['initdb'], 'MERGE, grouping sets, searches and long patterns agree', () => expectAgreement('queries.sql'));
+
 testWith(['initdb'], 'random regular expressions match and capture the same text', async () => {
   const random = new Random(1);
   const count = 30 * SEEDS;

@@ -5,7 +5,8 @@ const CHARACTERS = ['a', 'a', 'b', 'b', '.', '[ab]', '\\w', '😀'];
 const QUANTIFIERS = ['', '', '', '', '*', '*', '+', '?', '{2}', '{1,2}', '{0,2}', '{1,1}', '{2,}'];
 
 function piece(random: Random, depth: number): string {
-  if (random.chance(4)) return random.pick(['^', '$', '\\y']);
+  if (random.chance(4)) return random.pick(['^', '$', '\\y', '\\m', '\\M']);
+  if (depth > 0 && random.chance(6)) return `(?${random.pick(['=', '!', '<=', '<!'])}${pattern(random, depth - 1)})`;
   const isGroup = depth > 0 && random.chance(45);
   const atom = isGroup ? `${random.pick(['(', '(', '(?:'])}${pattern(random, depth - 1)})` : random.pick(CHARACTERS);
   const quantifier = random.pick(QUANTIFIERS);
@@ -18,7 +19,8 @@ function pattern(random: Random, depth: number): string {
 }
 
 export function matchingQuery(random: Random): string {
-  const written = pattern(random, 2);
+  const repeated = (): string => `(${pattern(random, 1)})${piece(random, 0)}\\1${random.pick(['', '', '+', '?'])}`;
+  const written = random.chance(20) ? repeated() : pattern(random, 2);
   const texts = random.list(4, 4, () => random.list(0, 8, () => random.pick([...'aaabb 😀'])).join(''));
   return `SELECT ${texts.map((text) => `regexp_substr('${text}', '${written}'), regexp_match('${text}', '${written}')`).join(', ')}`;
 }

@@ -126,3 +126,9 @@ CREATE INDEX ON t (s text_pattern_ops, v COLLATE "C" varchar_pattern_ops DESC, (
 CREATE TABLE ranges (at timestamptz, s text, n numeric) PARTITION BY RANGE (at, lower(s), (n + 1))
 CREATE TABLE ranges_1 PARTITION OF ranges FOR VALUES FROM ('2024-01-01', 'a', -1) TO ('2025-01-01', MAXVALUE, MAXVALUE)
 CREATE TABLE lists (m mood) PARTITION BY LIST (m); CREATE TABLE lists_1 PARTITION OF lists FOR VALUES IN ('it''s', NULL)
+CREATE TABLE roads (origin int, goal int, name text)
+SELECT origin, GROUPING(origin, goal) AS g, rank(2) WITHIN GROUP (ORDER BY goal DESC) AS r FROM roads
+  GROUP BY DISTINCT name, ROLLUP (origin, (goal, name)), CUBE (1), GROUPING SETS ((), origin + 1, (origin, goal), ROLLUP (goal))
+WITH RECURSIVE trip AS (SELECT * FROM roads UNION ALL SELECT r.* FROM roads r, trip t WHERE r.origin = t.goal)
+  SEARCH BREADTH FIRST BY name, goal SET place CYCLE goal SET loops TO 'y' DEFAULT 'n' USING path SELECT name, loops FROM trip
+SELECT * FROM roads r TABLESAMPLE BERNOULLI (50 * 2) REPEATABLE (3)

@@ -260,6 +260,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return new Monitor(this);
   }
 
+  get random(): SessionState['random'] {
+    return this.session.random;
+  }
+
   get advisoryLocks(): AdvisoryAccess {
     return this.session.advisoryLocks;
   }

@@ -8,6 +8,7 @@ import { SessionTemporaries } from '../../executor/schema/session-temporaries.ts
 import { SessionSequences } from '../../executor/write/sequences.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
 import type { PartHost } from '../../parts/host.ts';
+import type { SessionCallFrame } from '../../sql/functions/routine.ts';
 import type { Store, Tree, TreeSize } from '../../storage/contract.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { ClusterServices } from '../../tenant/caller.ts';
@@ -59,6 +60,7 @@ export class SessionState implements ActivityOwner {
   readonly channels: Channels;
   readonly activity: Activity;
   readonly actors = new ActorCache();
+  readonly random: SessionCallFrame['random'] = {};
   /** For trees and the like, until the end of the request. */
   readonly requestMemory: WorkBudget;
   /** For prepared statements, portals and advisory locks. */

@@ -27,18 +27,36 @@ export function* explain(
   outer: Statement,
   { query, options = [] }: ExplainStmt,
   given: readonly Value[],
+  runCommand: (tree: Node) => Task<Result>,
 ): Task<Result> {
   const chosen = readOptions(options);
-  const tree = query as Node;
+  const written = query as Node;
+  const wrapper =
+    'CreateTableAsStmt' in written
+      ? written.CreateTableAsStmt
+      : 'DeclareCursorStmt' in written
+        ? written.DeclareCursorStmt
+        : undefined;
+  const tree = wrapper?.query ?? written;
   const { statement, parameters } =
     'ExecuteStmt' in tree
       ? yield* resolveExecute(frame, outer, tree.ExecuteStmt)
       : { statement: outer.inner(tree), parameters: given };
-  if (statement.template.kind !== 'query')
-    throw unsupported('EXPLAIN of anything but SELECT, INSERT, UPDATE or DELETE');
+  if (statement.template.kind !== 'query') throw unsupported('EXPLAIN of this statement');
+  if (chosen.get('analyze') && 'CreateTableAsStmt' in written) {
+    const lines = yield* describePlan(frame, statement, parameters);
+    const startedAtMs = performance.now();
+    yield* runCommand(written);
+    if (chosen.get('summary') ?? true) lines.push(`Execution Time: ${(performance.now() - startedAtMs).toFixed(3)} ms`);
+    return resultOf(lines);
+  }
   const lines = chosen.get('analyze')
     ? yield* analyze(frame, statement, parameters, chosen.get('summary') ?? true)
     : yield* describePlan(frame, statement, parameters);
+  return resultOf(lines);
+}
+
+function resultOf(lines: readonly string[]): Result {
   return new Result('EXPLAIN', EXPLAIN_COLUMNS, listed(lines.map((line) => [line])));
 }
 

@@ -47,7 +47,11 @@ export function* startUtility(
     throw ofAdministrator(nameOf(statement, tree));
   if ('VariableShowStmt' in tree) return runShow(session, tree.VariableShowStmt);
   if ('ExplainStmt' in tree)
-    return yield* enclosing((frame) => explain(frame, statement, tree.ExplainStmt, parameters));
+    return yield* enclosing((frame) =>
+      explain(frame, statement, tree.ExplainStmt, parameters, (inner) =>
+        startUtility(session, statement.inner(inner), inner, parameters, frame),
+      ),
+    );
   if ('PrepareStmt' in tree) return yield* enclosing((frame) => prepareByName(frame, statement, tree.PrepareStmt));
   if ('ExecuteStmt' in tree) return yield* enclosing((frame) => executePrepared(frame, statement, tree.ExecuteStmt));
   if ('CallStmt' in tree) return yield* callProcedure(session, statement, parameters, parent);

@@ -350,6 +350,13 @@ function bindSetCall(callee: Resolved<SetRoutine>, args: Expression[], { binding
 const PARAMETERS = new Map([
   ['make_interval', ['years', 'months', 'weeks', 'days', 'hours', 'mins', 'secs']],
   ['make_date', ['year', 'month', 'day']],
+  ['make_time', ['hour', 'min', 'sec']],
+  ['make_timestamp', ['year', 'month', 'mday', 'hour', 'min', 'sec']],
+  ['make_timestamptz', ['year', 'month', 'mday', 'hour', 'min', 'sec', 'timezone']],
+  ['random', ['min', 'max']],
+  ['random_normal', ['mean', 'stddev']],
+  ['parse_ident', ['str', 'strict']],
+  ['uuidv7', ['shift']],
   ['jsonb_set', ['jsonb_in', 'path', 'replacement', 'create_if_missing']],
   ['jsonb_insert', ['jsonb_in', 'path', 'replacement', 'insert_after']],
 ]);

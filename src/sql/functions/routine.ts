@@ -9,6 +9,7 @@ import type { AdvisoryAccess } from './advisory.ts';
 import type { MonitorAccess } from './monitoring.ts';
 import type { ChannelAccess } from './notifications.ts';
 import type { CatalogAccess } from './object-information.ts';
+import type { SeededRandom } from './seeded-random.ts';
 import type { RoutineAccess, RoutineInstance } from './stored.ts';
 
 /** What a function may know of the frame that calls it, wherever that runs. */
@@ -41,6 +42,8 @@ export interface SessionCallFrame extends CallFrame {
   readonly sequences: SequenceAccess;
   readonly catalog: CatalogAccess;
   readonly advisoryLocks: AdvisoryAccess;
+  /** Set by `setseed`. */
+  readonly random: { seeded?: SeededRandom };
   readonly channels: ChannelAccess;
   /** One value of the key of the row of a table that a cursor is on, which `replacement` changes. */
   cursorKey(cursor: string, part: CursorKeyPart, replacement?: Value): Value;

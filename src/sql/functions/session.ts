@@ -3,6 +3,8 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { sleep, type Task } from '../../base/task.ts';
 import { Privilege, requirePrivilege } from '../schema/privileges.ts';
+import { DAYS_PER_MONTH, type Interval } from '../types/datetime/interval.ts';
+import { timestampOfUnixMs } from '../types/datetime/timestamp.ts';
 import { arrayOf, Types } from '../types/registry/builtin.ts';
 import type { Int8 } from '../types/type.ts';
 import { quoted } from '../types/value-errors.ts';
@@ -104,6 +106,21 @@ export const sessionFunctions: Library = {
         (context, id: number) => context.inSession().signalSession(id, signal),
         volatile,
       ),
+    ),
+    pausing(
+      'pg_sleep_for',
+      [Types.interval],
+      Types.void,
+      (frame, { months, days, us }: Interval) =>
+        sleepFor(frame, (months * DAYS_PER_MONTH + days) * 86_400 + Number(us) / 1e6),
+      volatile,
+    ),
+    pausing(
+      'pg_sleep_until',
+      [Types.timestamptz],
+      Types.void,
+      (frame, until: Int8) => sleepFor(frame, (Number(until) - timestampOfUnixMs(Date.now())) / 1e6),
+      volatile,
     ),
     pausing('pg_sleep', [float8], Types.void, sleepFor, volatile),
     ...sequenceFunctions,

@@ -25,6 +25,7 @@ export const context = {
   transactionStartUs: 0,
   memory,
   catalog,
+  random: {},
   inSession: () => context,
 } as CallFrame;
 

@@ -11,6 +11,7 @@ import { arraySubscripts } from '../arrays/subscripts.ts';
 import { arrayTexts } from '../arrays/text.ts';
 import { catalogDetails } from '../catalog-details.ts';
 import { datetimeLibrary } from '../datetime/library.ts';
+import { shiftedUuids } from '../datetime/shifted-uuid.ts';
 import { timetzLibrary } from '../datetime/timetz.ts';
 import { enumFunctions } from '../enums.ts';
 import { extensionFunctions } from '../extensions/available.ts';
@@ -48,10 +49,15 @@ import { binaryFunctions } from '../strings/binary.ts';
 import { bitFunctions } from '../strings/bits.ts';
 import { encodingFunctions } from '../strings/encodings.ts';
 import { formatFunctions } from '../strings/format.ts';
+import { identifierFunctions } from '../strings/identifiers.ts';
 import { numberFormats } from '../strings/number-format.ts';
 import { textFunctions } from '../strings/text.ts';
 import { unicodeFunctions } from '../strings/unicode.ts';
+
 import { transactionIdFunctions } from '../transaction-ids.ts';
+
+import { typeSupport } from '../type-support.ts';
+
 import { windowFunctions } from '../windows.ts';
 import { functionsOfOperators } from './operator-names.ts';
 
@@ -61,6 +67,7 @@ const libraries: readonly Library[] = [
   floatMath,
   numericMath,
   randomValues,
+  shiftedUuids,
   series,
   textFunctions,
   binaryFunctions,
@@ -68,6 +75,8 @@ const libraries: readonly Library[] = [
   formatFunctions,
   numberFormats,
   unicodeFunctions,
+  identifierFunctions,
+  typeSupport,
   likePatterns,
   regexPatterns,
   inspectionFunctions,

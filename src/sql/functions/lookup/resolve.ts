@@ -246,11 +246,7 @@ const FAMILIES =
   /^(?:pgp_|(?:de)?armor$|pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|unicode_|\w+_to_xml|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
-  `acosd area asind atan2d atand box
-  center circle cosd cotd crc32c current_query erf erfc gamma 
-  lgamma line lseg 
-  parse_ident path point polygon setseed 
-  sind system_user tand to_ascii unistr`.split(/\s+/),
+  `area box center circle current_query line lseg path point polygon system_user to_ascii`.split(/\s+/),
 );
 
 const OPERATORS = new Set(['@?', '@@']);

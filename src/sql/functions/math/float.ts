@@ -6,7 +6,9 @@ import { Types } from '../../types/registry/builtin.ts';
 import type { Type } from '../../types/type.ts';
 import { divisionByZero, outOfRange } from '../../types/value-errors.ts';
 import { type Library, type ScalarRoutine, scalar } from '../routine.ts';
+import { IN_DEGREES, toDegrees } from './degrees.ts';
 import { checkBuckets, checkLogarithm, checkPower, checkSquareRoot } from './domain.ts';
+import { erf, erfc, gamma, logGamma } from './special.ts';
 
 const { float4, float8, int4 } = Types;
 const RADIANS_PER_DEGREE = Math.PI / 180;
@@ -107,6 +109,14 @@ const UNARY: Record<string, Unary> = {
   asin: partial(Math.asin),
   acos: partial(Math.acos),
   atan: Math.atan,
+  ...Object.fromEntries(Object.entries(IN_DEGREES).map(([name, compute]) => [name, partial(compute)])),
+  erf,
+  erfc,
+  gamma(value) {
+    if (value === -Infinity) throw outOfRange('value out of range: overflow');
+    return checkRange(gamma(value), value);
+  },
+  lgamma: (value) => checkOverflow(logGamma(value), value),
   sinh: Math.sinh,
   cosh: Math.cosh,
   tanh: Math.tanh,
@@ -154,6 +164,7 @@ export const floatMath: Library = {
     ...['pow', 'power'].map(power),
     scalar('pi', [], float8, () => Math.PI),
     scalar('atan2', [float8, float8], float8, (_, y: number, x: number) => Math.atan2(y, x)),
+    scalar('atan2d', [float8, float8], float8, (_, y: number, x: number) => toDegrees(Math.atan2(y, x))),
     scalar('width_bucket', [float8, float8, float8, int4], int4, (_, ...args: Parameters<typeof widthBucket>) =>
       widthBucket(...args),
     ),

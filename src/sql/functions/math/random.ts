@@ -9,7 +9,8 @@ import { Decimal } from '../../types/numeric/decimal.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import type { Int8 } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Library, scalar } from '../routine.ts';
+import { SeededRandom } from '../seeded-random.ts';
 
 const { int2, int4, int8, float8, numeric, uuid } = Types;
 const volatile = { volatility: 'volatile' } as const;
@@ -18,33 +19,46 @@ const pool = new Uint32Array(1024);
 let poolLeft = 0;
 
 /** Not `Math.random`: its state is the thread's, so one tenant could work out the numbers that another gets. */
-function randomFraction(): number {
+function unseededFraction(): number {
   if (poolLeft === 0) poolLeft = randomFillSync(pool).length;
   poolLeft -= 2;
   return (pool[poolLeft] * 2 ** 21 + (pool[poolLeft + 1] >>> 11)) / 2 ** 53;
 }
 
-function randomBetween(low: Int8, high: Int8): Int8 {
+function randomFraction(frame: CallFrame): number {
+  return frame.inSession().random.seeded?.fraction() ?? unseededFraction();
+}
+
+function setSeed(frame: CallFrame, seed: number): string {
+  if (!(Math.abs(seed) <= 1)) throw invalidParameter(`setseed parameter ${seed} is out of allowed range [-1,1]`);
+  frame.inSession().random.seeded = new SeededRandom(seed);
+  return '';
+}
+
+function randomBetween(frame: CallFrame, low: Int8, high: Int8): Int8 {
   if (low > high) throw invalidParameter('lower bound must be less than or equal to upper bound');
   const count = addExact(subtractExact(high, low), 1);
-  if (count <= 2 ** 32) return addExact(low, Math.floor(randomFraction() * Number(count)));
+  const { seeded } = frame.inSession().random;
+  if (seeded) return addExact(low, narrow(seeded.upTo(BigInt(count) - 1n)));
+  if (count <= 2 ** 32) return addExact(low, Math.floor(unseededFraction() * Number(count)));
   spend(40);
   // With eight bytes to spare, the remainder's bias is too small to see.
   const wide = BigInt(`0x${randomBytes((count.toString(16).length >> 1) + 9).toString('hex')}`);
   return addExact(low, narrow(wide % BigInt(count)));
 }
 
-function randomNumeric(low: Decimal, high: Decimal): Decimal {
+function randomNumeric(frame: CallFrame, low: Decimal, high: Decimal): Decimal {
   for (const [which, bound] of Object.entries({ lower: low, upper: high })) {
     if (!bound.isFinite) throw invalidParameter(`${which} bound cannot be ${bound.isNaN ? 'NaN' : 'infinity'}`);
   }
   const scale = Math.max(low.scale, high.scale);
-  return new Decimal(randomBetween(low.round(scale).coefficient, high.round(scale).coefficient), scale);
+  return new Decimal(randomBetween(frame, low.round(scale).coefficient, high.round(scale).coefficient), scale);
 }
 
 /** By the Box-Muller transform. */
-function randomNormal(mean = 0, deviation = 1): number {
-  return mean + deviation * Math.sqrt(-2 * Math.log(1 - randomFraction())) * Math.sin(2 * Math.PI * randomFraction());
+function randomNormal(frame: CallFrame, mean = 0, deviation = 1): number {
+  const radius = Math.sqrt(-2 * Math.log(1 - randomFraction(frame)));
+  return mean + deviation * (radius * Math.sin(2 * Math.PI * (1 - randomFraction(frame))));
 }
 
 function versionOf(id: string): number | null {
@@ -63,21 +77,12 @@ function timestampOfUuid(id: string): Int8 | null {
 export const randomValues: Library = {
   functions: [
     scalar('random', [], float8, randomFraction, volatile),
-    ...[int4, int8].map((type) =>
-      scalar('random', [type, type], type, (_, low: Int8, high: Int8) => randomBetween(low, high), volatile),
-    ),
-    scalar(
-      'random',
-      [numeric, numeric],
-      numeric,
-      (_, low: Decimal, high: Decimal) => randomNumeric(low, high),
-      volatile,
-    ),
-    ...[[], [float8], [float8, float8]].map((args) =>
-      scalar('random_normal', args, float8, (_, ...shape: number[]) => randomNormal(...shape), volatile),
-    ),
+    ...[int4, int8].map((type) => scalar('random', [type, type], type, randomBetween, volatile)),
+    scalar('random', [numeric, numeric], numeric, randomNumeric, volatile),
+    ...[[], [float8], [float8, float8]].map((args) => scalar('random_normal', args, float8, randomNormal, volatile)),
     ...['gen_random_uuid', 'uuidv4'].map((name) => scalar(name, [], uuid, () => randomUUID(), volatile)),
     scalar('uuidv7', [], uuid, () => v7(), volatile),
+    scalar('setseed', [float8], Types.void, setSeed, volatile),
     scalar('uuid_extract_version', [uuid], int2, (_, id: string) => versionOf(id)),
     scalar('uuid_extract_timestamp', [uuid], Types.timestamptz, (_, id: string) => timestampOfUuid(id)),
   ],

@@ -3,13 +3,13 @@
 import { createHash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { chargeSteps, spend, Work } from '../../../base/task.ts';
+import { chargeSteps, sliceOver, spend, type Task, Work } from '../../../base/task.ts';
 import { decodeEscapes, decodeHex } from '../../types/bytea.ts';
 import { checkInt4 } from '../../types/integer.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
 import { checkValueSize, invalidParameter, quoted } from '../../types/value-errors.ts';
-import { type CallFrame, type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Library, scalar, shortOrPausing } from '../routine.ts';
 import { lower } from './case.ts';
 import { find, replaceAll } from './search.ts';
 import { substringRange, TRIM_SIDES, trim } from './text.ts';
@@ -109,6 +109,21 @@ function overlay(context: CallFrame, bytes: Buffer, insert: Buffer, start: numbe
   return concatenate(context, head, substring(context, bytes, checkInt4(start + length)));
 }
 
+const CASTAGNOLI = Int32Array.from({ length: 256 }, (_, byte) => {
+  let remainder = byte;
+  for (let bit = 0; bit < 8; bit++) remainder = (remainder >>> 1) ^ (remainder & 1 ? 0x82f63b78 : 0);
+  return remainder;
+});
+
+function* crc32c(_: unknown, bytes: Buffer): Task<number> {
+  let remainder = -1;
+  for (let at = 0; at < bytes.length; at++) {
+    remainder = CASTAGNOLI[(remainder ^ bytes[at]) & 0xff] ^ (remainder >>> 8);
+    if (at % 1024 === 1023 && sliceOver(64)) yield;
+  }
+  return ~remainder >>> 0;
+}
+
 export const binaryFunctions: Library = {
   operators: [scalar('||', [bytea, bytea], bytea, concatenate)],
   functions: [
@@ -144,6 +159,7 @@ export const binaryFunctions: Library = {
     ...['sha224', 'sha256', 'sha384', 'sha512'].map((algorithm) =>
       scalar(algorithm, [bytea], bytea, (_, bytes: Buffer) => digest(algorithm, bytes)),
     ),
+    shortOrPausing('crc32c', [bytea], int8, crc32c),
     scalar('crc32', [bytea], int8, (_, bytes: Buffer) => {
       spendOnText(bytes.length);
       return crc32(bytes);

@@ -1,6 +1,6 @@
 // to_char and to_number for numbers, in the C locale.
 
-import { SqlError, SqlState, unsupported } from '../../../base/errors.ts';
+import { SqlError, SqlState } from '../../../base/errors.ts';
 import { chargeSteps } from '../../../base/task.ts';
 import { FLOAT4_DIGITS, FLOAT8_DIGITS, roundHalfEven } from '../../types/float.ts';
 import { Decimal } from '../../types/numeric/decimal.ts';
@@ -8,18 +8,22 @@ import { fitPrecision } from '../../types/numeric/numeric.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import type { Int8 } from '../../types/type.ts';
 import { type Library, scalar } from '../routine.ts';
+import { fromRoman, ordinalSuffix, ROMAN_WIDTH, toRoman, toScientific } from './number-notations.ts';
 
 const { text, int4, int8, float4, float8, numeric } = Types;
 
 const TOKEN =
   /"((?:[^"\\]|\\.)*)"?|\\(")|(FM|MI|PL|PR|SG|TH|RN|EEEE|fm|mi|pl|pr|sg|th|rn|eeee|[09.,BCDGLSVbcdglsv])|(.)/gsu;
 const SYNONYMS: Record<string, string> = { D: '.', G: ',' };
-const LACKING = ['TH', 'RN', 'EEEE', 'V'];
+/** Their case is that of what they print. */
+const CASED = ['th', 'rn'];
 /** The keywords that put a sign at their own place. */
 const SIGNS = ['MI', 'PL', 'SG'];
 const STEPS_PER_TOKEN = 200;
+/** The digits that PostgreSQL gives the power of ten by which V divides. */
+const QUOTIENT_DIGITS = 16;
 
-/** A keyword in upper case, or text to copy, which follows a double quote. */
+/** A keyword, in upper case unless it is one of CASED, or text to copy, which follows a double quote. */
 type Token = string;
 
 interface Template {
@@ -27,6 +31,8 @@ interface Template {
   /** The 9s and 0s before and after the point. */
   readonly whole: string;
   readonly fraction: string;
+  /** How many of the whole digits follow V, each of which multiplies the value by ten. */
+  readonly shift: number;
 }
 
 function isDigit(token: Token): boolean {
@@ -34,13 +40,19 @@ function isDigit(token: Token): boolean {
 }
 
 function checkTokens(tokens: readonly Token[]): void {
-  const lacking = tokens.find((token) => LACKING.includes(token));
-  if (lacking) throw unsupported(`the number format ${lacking}`);
   const count = (...wanted: Token[]): number => tokens.filter((token) => wanted.includes(token)).length;
   const refuse = (message: string): never => {
     throw new SqlError(SqlState.syntaxError, message);
   };
   if (count('.') > 1) refuse('multiple decimal points');
+  if (count('V') > 0 && count('.') > 0) refuse('cannot use "V" and decimal point together');
+  if (count('RN', 'rn') > 1) refuse('cannot use "RN" twice');
+  if (count('RN', 'rn') > 0 && count('.', '0', 'B', 'S', 'PR', 'V', ...SIGNS) > 0)
+    refuse('"RN" is incompatible with other formats');
+  if (count('EEEE') > 0 && tokens.findLastIndex((token) => token[0] !== '"') > tokens.indexOf('EEEE'))
+    refuse('"EEEE" must be the last pattern used');
+  if (count('EEEE') > 0 && count('FM', 'B', 'S', 'PR', 'V', 'RN', 'rn', ...SIGNS) > 0)
+    refuse('"EEEE" is incompatible with other formats');
   if (count('S') > 1) refuse('cannot use "S" twice');
   if (count('S', 'PR') > 0 && count('S', 'PR', ...SIGNS) > 1) {
     refuse(`cannot use "${count('PR') > 0 ? 'PR" and "S"/"PL"/"MI"/"SG' : 'S" and "PL"/"MI"/"SG"/"PR'}" together`);
@@ -51,6 +63,7 @@ function checkTokens(tokens: readonly Token[]): void {
 function parseTemplate(source: string): Template {
   chargeSteps(source.length * (STEPS_PER_TOKEN + source.length));
   const tokens = [...source.matchAll(TOKEN)].map(([, inQuotes, quote, keyword, other]) => {
+    if (CASED.includes(keyword)) return keyword;
     if (keyword) return SYNONYMS[keyword.toUpperCase()] ?? keyword.toUpperCase();
     return `"${inQuotes?.replace(/\\(.)/gs, '$1') ?? quote ?? other}`;
   });
@@ -59,7 +72,8 @@ function parseTemplate(source: string): Template {
     .filter((token) => isDigit(token) || token === '.')
     .join('')
     .split('.');
-  return { tokens, whole, fraction };
+  const shift = tokens.includes('V') ? tokens.slice(tokens.indexOf('V')).filter(isDigit).length : 0;
+  return { tokens, whole, fraction, shift };
 }
 
 /** What to show at each digit of the template and at its point: '' for a digit that is left out. */
@@ -85,6 +99,30 @@ function signsOf(isNegative: boolean, { tokens, whole }: Template, blank: string
   return tokens.slice(0, tokens.indexOf('S')).filter(isDigit).length < whole.length ? [sign, ''] : ['', sign];
 }
 
+function isRoman(token: Token): boolean {
+  return token === 'RN' || token === 'rn';
+}
+
+/** Undefined unless the template asks for Roman or scientific notation. */
+function formatNotation(value: Decimal | number, { tokens, whole, fraction }: Template): string | undefined {
+  if (tokens.includes('EEEE')) {
+    if (typeof value === 'number' ? Number.isFinite(value) : value.isFinite)
+      return toScientific(value, fraction.length);
+    return ` ${'#'.repeat(whole.length)}.${'#'.repeat(fraction.length + 4)}`;
+  }
+  if (!tokens.some(isRoman)) return undefined;
+  const numeral = toRoman(typeof value === 'number' ? roundHalfEven(value) : value.round(0).toNumber());
+  const padded = tokens.includes('FM') ? numeral : numeral.padStart(ROMAN_WIDTH);
+  const texts: Record<Token, string> = { RN: padded, rn: padded.toLowerCase() };
+  return tokens.map((token) => (token[0] === '"' ? token.slice(1) : (texts[token] ?? ''))).join('');
+}
+
+function formatExact(value: Decimal, source: string): string {
+  const template = parseTemplate(source);
+  const factor = Decimal.parse(`1e${template.shift}`);
+  return formatNotation(value, template) ?? formatNumber(value.multiply(factor), template);
+}
+
 function formatNumber(value: Decimal, template: Template, keepsMinus = false): string {
   const rounded = value.round(template.fraction.length);
   const isNegative = keepsMinus || rounded.sign < 0;
@@ -92,7 +130,11 @@ function formatNumber(value: Decimal, template: Template, keepsMinus = false): s
   const cells = cellsOf(rounded, template);
   const first = cells.findIndex((cell) => cell !== '');
   const [before, after] = signsOf(isNegative, template, blank);
+  const hasSuffix = !isNegative && !cells.includes('#') && !cells.includes('.');
+  const suffix = hasSuffix ? ordinalSuffix(rounded.toString()) : '';
   const symbols: Record<Token, string> = {
+    th: suffix,
+    TH: suffix.toUpperCase(),
     L: ' ',
     MI: isNegative ? '-' : blank,
     PL: isNegative ? blank : '+',
@@ -114,9 +156,12 @@ function formatNumber(value: Decimal, template: Template, keepsMinus = false): s
 }
 
 /** A float shows no more digits than it holds, and an exact tie goes to the even digit. */
-function formatFloat(value: number, source: string, digits: number): string {
+function formatFloat(given: number, source: string, digits: number): string {
   const template = parseTemplate(source);
-  if (!(Math.abs(value) < 1e21)) return formatNumber(Decimal.fromNumber(value), template);
+  const notation = formatNotation(given, template);
+  if (notation !== undefined) return notation;
+  const value = given * Number(`1e${template.shift}`);
+  if (Number.isFinite(value) && Math.abs(value) >= 1e21) return formatNumber(Decimal.fromNumber(value), template);
   const scale = Math.min(template.fraction.length, Math.max(digits - Math.abs(value).toFixed(0).length, 0));
   const isTie = Math.abs((value * 2 ** scale) % 1) === 0.5;
   const rounded = isTie
@@ -131,7 +176,8 @@ function formatFloat(value: number, source: string, digits: number): string {
 }
 
 /** Each place of the template reads one character, after any space or sign, and keeps it if it is a digit. */
-function parseNumber(input: string, { tokens, whole, fraction }: Template): Decimal {
+function parseNumber(input: string, { tokens, whole, fraction, shift }: Template): Decimal {
+  if (tokens.includes('EEEE')) throw new SqlError(SqlState.featureNotSupported, '"EEEE" not supported for input');
   let at = 0;
   let digits = '';
   let sign = '';
@@ -149,24 +195,25 @@ function parseNumber(input: string, { tokens, whole, fraction }: Template): Deci
     } else if (/[+-]/.test(character) && tokens.some((token) => SIGNS.includes(token))) sign ||= character;
   };
   for (const token of tokens) {
+    if (isRoman(token) && at < input.length) return Decimal.fromInteger(fromRoman(input.slice(at)));
     if (isDigit(token) || token === '.') readPlace();
+    else if (token === 'TH' || token === 'th') accept(/[^\d.,+-]/) && accept(/[^\d.,+-]/);
     else if (token[0] === '"') at += token.length - 1;
     else if (token === ',' && !tokens.includes('FM')) accept(/,/);
     else if (token === 'L') accept(/[^\d.,+-]/);
     else if (SIGNS.includes(token)) sign = accept(/[^\d.,]/).replace(/[^+-]/, '') || sign;
   }
   const value = Decimal.parse((sign === '-' || sign === '<' ? '-' : ' ') + digits);
-  return fitPrecision(value, whole.length + value.scale, value.scale);
+  const fitted = fitPrecision(value, whole.length + value.scale, value.scale);
+  return shift > 0 ? fitted.multiply(Decimal.parse(`1e-${shift}`)).round(shift + QUOTIENT_DIGITS) : fitted;
 }
 
 export const numberFormats: Library = {
   functions: [
-    scalar('to_char', [numeric, text], text, (_, value: Decimal, source: string) =>
-      formatNumber(value, parseTemplate(source)),
-    ),
+    scalar('to_char', [numeric, text], text, (_, value: Decimal, source: string) => formatExact(value, source)),
     ...[int4, int8].map((type) =>
       scalar('to_char', [type, text], text, (_, value: Int8, source: string) =>
-        formatNumber(Decimal.fromInteger(value), parseTemplate(source)),
+        formatExact(Decimal.fromInteger(value), source),
       ),
     ),
     scalar('to_char', [float4, text], text, (_, value: number, source: string) =>

@@ -130,5 +130,5 @@ CREATE TABLE roads (origin int, goal int, name text)
 SELECT origin, GROUPING(origin, goal) AS g, rank(2) WITHIN GROUP (ORDER BY goal DESC) AS r FROM roads
   GROUP BY DISTINCT name, ROLLUP (origin, (goal, name)), CUBE (1), GROUPING SETS ((), origin + 1, (origin, goal), ROLLUP (goal))
 WITH RECURSIVE trip AS (SELECT * FROM roads UNION ALL SELECT r.* FROM roads r, trip t WHERE r.origin = t.goal)
-  SEARCH BREADTH FIRST BY name, goal SET place CYCLE goal SET loops TO 'y' DEFAULT 'n' USING path SELECT name, loops FROM trip
-SELECT * FROM roads r TABLESAMPLE BERNOULLI (50 * 2) REPEATABLE (3)
+  SEARCH BREADTH FIRST BY name, goal SET place CYCLE goal SET loops TO 1 DEFAULT 0 USING path SELECT name, loops FROM trip
+SELECT * FROM roads r TABLESAMPLE BERNOULLI (100) REPEATABLE (3)

@@ -159,7 +159,8 @@ class QueryPrinter extends TermPrinter {
   }
 
   private cycleClause({ by, column, marks, path }: NonNullable<CommonQuery['cycle']>): string {
-    const [mark, unmarked] = marks.map((term) => this.term(term));
+    // The grammar takes no cast here, so the type goes before its literal.
+    const [mark, unmarked] = marks.map((term) => this.term(term).replace(/^('.*')::(.+)$/s, '$2 $1'));
     const values = mark === 'true' && unmarked === 'false' ? '' : ` TO ${mark} DEFAULT ${unmarked}`;
     return ` CYCLE ${by.map(quoteName).join(', ')} SET ${quoteName(column)}${values} USING ${quoteName(path)}`;
   }

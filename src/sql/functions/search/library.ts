@@ -75,6 +75,19 @@ function rankings(name: string, measure: typeof rank): PausingRoutine[] {
   ]);
 }
 
+type QueryMaker = (typeof QUERY_MAKERS)[keyof typeof QUERY_MAKERS];
+
+const lastQueries = new WeakMap<CallFrame, { make: QueryMaker; configuration: Oid; written: string; packed: string }>();
+
+/** A condition asks for the same query with every row that it tests. */
+function queryOnce(frame: CallFrame, make: QueryMaker, configuration: Oid, written: string): string {
+  const last = lastQueries.get(frame);
+  if (last?.make === make && last.configuration === configuration && last.written === written) return last.packed;
+  const packed = packQuery(make(new Lexicon(frame, configuration), written));
+  lastQueries.set(frame, { make, configuration, written, packed });
+  return packed;
+}
+
 function* textMatches(frame: CallFrame, document: string, packed: string): Task<Value> {
   return vectorMatches(yield* vectorOf(frame, defaultConfiguration(frame), [document]), unpackQuery(packed));
 }
@@ -149,7 +162,7 @@ export const searchFunctions: Library = {
     ...Object.entries(QUERY_MAKERS).flatMap(([name, make]) =>
       configured(
         scalar(name, [regconfig, text], tsquery, (frame, configuration: Oid, written: string) =>
-          packQuery(make(new Lexicon(frame, configuration), written)),
+          queryOnce(frame, make, configuration, written),
         ),
       ),
     ),

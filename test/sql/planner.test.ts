@@ -61,6 +61,11 @@ describe('the optimiser', () => {
       'Hash Join (anti)',
       'SubPlan',
     ],
+    ...['JOIN', 'LEFT JOIN'].map((join) => [
+      `SELECT * FROM customers c ${join} orders o ON o.id = (SELECT id FROM orders WHERE customer = c.id LIMIT 1) WHERE c.id = 2`,
+      'Primary Key Scan on orders',
+      'Seq Scan',
+    ]),
     ['SELECT * FROM events WHERE day = 2 + 1', 'early', 'late'],
     ['SELECT * FROM events WHERE day = (random() * 5)::int', 'late', 'pruned'],
   ])('%s', async ([sql, shown, absent]) => {

@@ -38,7 +38,7 @@ function describeRoutine(routine: StoredRoutine, catalog: CatalogReader): Entry[
       pronamespace: routine.namespace,
       proowner: ownerOf(catalog.schema, routine),
       proacl: catalog.roles.aclCell(routine),
-      prolang: LANGUAGES[routine.language],
+      prolang: LANGUAGES[routine.form === 'aggregate' ? 'internal' : routine.language],
       procost: routine.cost,
       prorows: routine.rows,
       prokind: 'isWindow' in routine && routine.isWindow ? 'w' : routine.form[0],

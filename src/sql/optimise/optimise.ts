@@ -7,6 +7,7 @@ import type { PlanEnvironment } from '../plan/statement.ts';
 import { childrenOf, subqueriesOf } from '../plan/walk.ts';
 import { ConstantFolder } from '../simplify/fold-constants.ts';
 import { inlineCommonTables } from './inline-common-tables.ts';
+import { computeJoinKeys } from './join-keys.ts';
 import { PhysicalPlanner } from './physical.ts';
 import { pruneColumns } from './prune-columns.ts';
 import { PartitionAllowance } from './prune-partitions.ts';
@@ -24,6 +25,7 @@ export function* optimise(bound: Plan, env: PlanEnvironment, columns: ColumnMake
       deriveRechecks,
       (plan) => joinExists(plan, columns),
       (plan) => pushFilters(plan, []),
+      (plan) => computeJoinKeys(plan, columns),
     ]);
     const inner = subqueriesUnder(logical);
     for (const subquery of inner) {

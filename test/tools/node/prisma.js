@@ -165,6 +165,7 @@ export default async function live(connectionString, folder) {
   assert.equal(await db.post.count(), 0);
   await db.$disconnect();
 
+  await engine.dbExecute({ script: 'CREATE EXTENSION citext', datasourceType: { tag: 'url', url: connectionString } });
   const pulled = (await introspect()).schema.files[0].content.split('\n');
   await engine.reset({ filter: filters });
   return { pushed, authors, groups, pulled };

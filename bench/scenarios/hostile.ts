@@ -11,6 +11,7 @@ import { DATA } from '../hostile/data.ts';
 import { DISK } from '../hostile/disk.ts';
 import { INDEXES } from '../hostile/indexes.ts';
 import { IO } from '../hostile/io.ts';
+import { JSON_CASES } from '../hostile/json.ts';
 import { PLPGSQL } from '../hostile/plpgsql.ts';
 import { QUERIES } from '../hostile/queries.ts';
 import { RIGHTS } from '../hostile/rights.ts';
@@ -37,6 +38,7 @@ const CASES: Record<string, Case> = {
   ...VALUES,
   ...SETTINGS,
   ...TYPES,
+  ...JSON_CASES,
   ...ROUTINES,
   ...USER_TYPES,
   ...DATA,

@@ -70,9 +70,14 @@ export const LIMITS = {
   arrayElements: 100_000,
   /** Backslash escapes in the text of one array or record. */
   escapesPerValue: 100_000,
-  /** Keys, values and escapes that one call may read or write in a JSON value. A long string counts as several. */
+  /** Keys and values of jsonb that is compared, sorted or used as a key. A long string counts as several. */
   jsonTokens: 100_000,
   jsonDepth: 1000,
+  jsonKeyCharacters: 1 * MB,
+  /** It is parsed without a pause. */
+  jsonpathCharacters: 32 * KB,
+  /** Its steps and operators, one inside another. */
+  jsonpathDepth: 500,
   /** The text of a date, time, interval or time zone. */
   datetimeCharacters: 256,
   /** A pattern of to_char, to_date or to_timestamp. */

@@ -36,7 +36,7 @@ export function* readParameters(
       else if (typeof input !== 'string' && context.converter)
         values.push(yield* receiveValue(types[i], input, context.converter));
       else if (sliced)
-        values.push(yield* typeof input === 'string' ? sliced.parse(input, context) : sliced.receive(input));
+        values.push(yield* typeof input === 'string' ? sliced.parse(input, context) : sliced.receive(input, context));
       else values.push(typeof input === 'string' ? types[i].parse(input, context) : types[i].receive(input));
       if (sliceOver(1 + ((input?.length ?? 0) >> 5))) yield;
     }

@@ -132,3 +132,14 @@ SELECT origin, GROUPING(origin, goal) AS g, rank(2) WITHIN GROUP (ORDER BY goal 
 WITH RECURSIVE trip AS (SELECT * FROM roads UNION ALL SELECT r.* FROM roads r, trip t WHERE r.origin = t.goal)
   SEARCH BREADTH FIRST BY name, goal SET place CYCLE goal SET loops TO 1 DEFAULT 0 USING path SELECT name, loops FROM trip
 SELECT * FROM roads r TABLESAMPLE BERNOULLI (100) REPEATABLE (3)
+-- SQL/JSON
+CREATE TABLE json_documents (id int, js jsonb, s text CHECK (s IS JSON OBJECT), g int GENERATED ALWAYS AS (JSON_VALUE(js, '$.a[0]' RETURNING int)) STORED)
+CREATE INDEX json_by_path ON json_documents (JSON_VALUE(js, '$.a[1]' RETURNING int))
+INSERT INTO json_documents VALUES (1, '{"a": [1, 2, {"x": "q"}], "d": "2020-01-02"}', '{"k": 1}'), (2, NULL, NULL)
+SELECT JSON_OBJECT('a': id, 'b': s FORMAT JSON ABSENT ON NULL WITH UNIQUE KEYS RETURNING jsonb), JSON_ARRAY(id, js NULL ON NULL RETURNING text),
+  JSON_ARRAY(SELECT 1 RETURNING text) AS q, JSON(s)::text AS j, JSON_SCALAR('x')::text AS x, JSON_SERIALIZE(s RETURNING bytea), s IS NOT JSON ARRAY AS n FROM json_documents
+SELECT JSON_OBJECTAGG(id: js ABSENT ON NULL) FILTER (WHERE id > 0), JSON_ARRAYAGG(id ORDER BY id DESC RETURNING text) FROM json_documents
+SELECT JSON_EXISTS(js, '$.a[*] ? (@ > $x)' PASSING id AS x ERROR ON ERROR), JSON_VALUE(js, '$.b' RETURNING numeric(5,2) DEFAULT 1 + 1 ON EMPTY),
+  JSON_QUERY(js, '$.a[*]' WITH CONDITIONAL WRAPPER EMPTY OBJECT ON EMPTY), js @? 'strict $.a[last].x' AS e FROM json_documents
+SELECT t.* FROM json_documents, JSON_TABLE(js, '$' AS top PASSING id AS n COLUMNS (o FOR ORDINALITY, d date, e bool EXISTS PATH '$.e',
+  NESTED '$.a[*]' COLUMNS (v text FORMAT JSON PATH '$', w int PATH '$.x' DEFAULT 7 ON ERROR), z jsonb DEFAULT '1' ON EMPTY)) t

@@ -63,6 +63,10 @@ export const TYPE_SAMPLES: Readonly<Record<string, readonly string[]>> = {
   timestamptz: ['2024-03-31 02:30:00.5 Europe/Berlin', '4713-01-01 10:00+05:30 BC'],
   interval: ['1 year -2.5 mons 3 days 04:05:06.7 ago', 'P1Y2M3DT4H5M6.5S', '178000000-11'],
   json: ['{"a": [1.5e3, "\\ud83d\\ude00\\n", null]}'],
+  jsonpath: [
+    'strict $.a[0 to last, $i] ? (@.b like_regex "^x" flag "i" && !exists(@.**{1 to 2})).abs() * -1.5e1',
+    '$."\\u00e9".datetime("HH24")',
+  ],
   jsonb: ['{"b": {"a": [true, -0.10]}, "a": "\\u00e9"}'],
   int4range: ['(1,5]', 'empty', '(,)', '[2,)', '(,-3]'],
   int8range: ['[-9223372036854775808,9007199254740993]', ' ( "1" ,3) '],

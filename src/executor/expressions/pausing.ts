@@ -2,9 +2,16 @@
 // generators; each branch without one stays an ordinary closure.
 
 import { finishCall, sliceOver, type Task, tryAtOnce } from '../../base/task.ts';
-import type { PausingRoutine, Resolved, ScalarRoutine } from '../../sql/functions/routine.ts';
+import {
+  type Cast,
+  type PausingRoutine,
+  type Resolved,
+  type ScalarRoutine,
+  scalar,
+} from '../../sql/functions/routine.ts';
 import type { Expression, Let } from '../../sql/plan/expression.ts';
 import { canPause } from '../../sql/plan/walk.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Row, Value } from '../../sql/types/type.ts';
 import type { PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
@@ -72,6 +79,11 @@ function compilePausing(expression: Parent, layout: Layout, compiler: Compiler):
     case 'call':
       if (isPausing(expression.callee)) return compileCall(expression.callee, args);
       break;
+    case 'cast': {
+      const { convert, mayBeLong } = expression.cast;
+      if (convert && mayBeLong) return compileCall(asCall(convert), args);
+      break;
+    }
     case 'quantified': {
       const { operator, quantifier } = expression;
       if (typeof operator === 'object' && isPausing(operator)) {
@@ -84,6 +96,10 @@ function compilePausing(expression: Parent, layout: Layout, compiler: Compiler):
 
 function isPausing({ routine }: Resolved<PausingRoutine | ScalarRoutine>): boolean {
   return routine.kind === 'pausing' || routine.mayBeLong === true;
+}
+
+function asCall(convert: NonNullable<Cast['convert']>): Resolved<ScalarRoutine> {
+  return { routine: scalar('cast', ['any'], 'any', convert), types: { args: [], result: Types.unknown } };
 }
 
 function bindPausing({ routine, types }: Resolved<PausingRoutine | ScalarRoutine>): Callee<Task<Value>> {

@@ -23,8 +23,7 @@ type Sources = (Iterator<Row | undefined> | undefined)[];
 function compileReading({ calls, columns, ordinality }: Calls): (start: () => Sources) => Rows {
   const widths = calls.map(({ callee }) => callee.routine.outputs?.length ?? 1);
   const blank = nullRow(columns.length);
-  return function* (start) {
-    const sources = start();
+  function* read(sources: Sources): Rows {
     const batch = new Batch();
     for (let ordinal = 1; ; ordinal++) {
       const row = blank.slice();
@@ -46,6 +45,14 @@ function compileReading({ calls, columns, ordinality }: Calls): (start: () => So
       if (sliceOver(unitsOfBytes(bytes))) yield;
     }
     if (batch.hasRows) yield batch.take();
+  }
+  return function* (start) {
+    const sources = start();
+    try {
+      yield* read(sources);
+    } finally {
+      for (const source of sources) source?.return?.();
+    }
   };
 }
 

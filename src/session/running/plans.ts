@@ -186,7 +186,8 @@ export function* parametersFor(
   const values = given.slice();
   for (const { ordinal, type } of lifted) {
     try {
-      values.push(type.parse(literalText(source, ordinal), format));
+      const text = literalText(source, ordinal);
+      values.push(type.sliced ? yield* type.sliced.parse(text, format) : type.parse(text, format));
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
       const location = Buffer.byteLength(source.text.slice(0, source.literalStarts[literalIndex(ordinal)]));

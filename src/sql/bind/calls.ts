@@ -38,6 +38,7 @@ import { checkDomains } from './domains.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { bodyResultType, inlineCall } from './function-bodies.ts';
 import { bindHypothetical, directArgument, isHypothetical } from './hypothetical-sets.ts';
+import { withValidDomains } from './json-queries.ts';
 import { builtinName, nameParts } from './names.ts';
 import { sortKey } from './ordering.ts';
 import type { Scope } from './scope.ts';
@@ -174,9 +175,12 @@ function bindResolved(
   const value = isKind(callee, 'set')
     ? bindSetCall(callee, coerceArguments(callee, args, binding), scope)
     : callOf(callee, args, binding);
+  if (name === 'jsonb_populate_record_valid' && !callee.routine.stored) return withValidDomains(value, args, binding);
   // In FROM, the checks are made on the rows of the scan.
   const isScanned = isKind(callee, 'set') && scope.clause.source?.call === node;
-  return 'parsesResult' in callee.routine && !isScanned ? checkDomains(value, binding) : value;
+  if (!('parsesResult' in callee.routine) || isScanned) return value;
+  const checked = checkDomains(value, binding);
+  return args[0]?.type.domain?.base === value.type ? coerce(checked, args[0].type, 'implicit', binding) : checked;
 }
 
 function takesRecord(name: string): boolean {
@@ -358,13 +362,24 @@ const PARAMETERS = new Map([
   ['parse_ident', ['str', 'strict']],
   ['uuidv7', ['shift']],
   ['jsonb_set', ['jsonb_in', 'path', 'replacement', 'create_if_missing']],
+  ['jsonb_set_lax', ['jsonb_in', 'path', 'replacement', 'create_if_missing', 'null_value_treatment']],
+  ['json_strip_nulls', ['target', 'strip_in_arrays']],
+  ['jsonb_strip_nulls', ['target', 'strip_in_arrays']],
   ['jsonb_insert', ['jsonb_in', 'path', 'replacement', 'insert_after']],
+]);
+
+const PATH_PARAMETERS = ['target', 'path', 'vars', 'silent'];
+
+/** Of the parameters that may be left out though a later one is given. Those of make_interval are all 0. */
+const DEFAULTS = new Map([
+  ['vars', constant('{}', Types.jsonb)],
+  ['create_if_missing', constant(true, Types.bool)],
 ]);
 
 /** In the order of the function's parameters. */
 function inParameterOrder(name: string, { values, names }: WrittenArguments): Expression[] {
   if (names.length === 0) return [...values];
-  const parameters = PARAMETERS.get(name);
+  const parameters = PARAMETERS.get(name) ?? (name.startsWith('jsonb_path_') ? PATH_PARAMETERS : undefined);
   if (!parameters) throw unsupported(`named arguments of ${name}`);
   const mismatch = (): SqlError =>
     new SqlError(SqlState.undefinedFunction, `function ${name} takes the arguments ${parameters.join(', ')}`);
@@ -374,7 +389,9 @@ function inParameterOrder(name: string, { values, names }: WrittenArguments): Ex
     if (at < 0 || args[at]) throw mismatch();
     args[at] = values[values.length - names.length + i];
   }
-  // Only make_interval has defaults before its last parameter.
-  if (name !== 'make_interval' && args.length > values.length) throw mismatch();
-  return Array.from(args, (arg) => arg ?? constant(0, Types.int4));
+  return Array.from(args, (arg, at) => {
+    const value = arg ?? (name === 'make_interval' ? constant(0, Types.int4) : DEFAULTS.get(parameters[at]));
+    if (value) return value;
+    throw mismatch();
+  });
 }

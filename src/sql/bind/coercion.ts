@@ -15,6 +15,8 @@ import { share } from './comparisons.ts';
 import { fieldsOf } from './composites.ts';
 import { asBase, checkDomains, intoDomain } from './domains.ts';
 
+const LONG_JSON = 64 * 1024;
+
 export function tryCoerce(
   value: Expression,
   type: Type,
@@ -49,6 +51,9 @@ function convert(
   }
   if (value.type.domain) return convert(asBase(value), type, context, binding, typmod);
   if (value.type === Types.unknown && value.kind === 'constant') {
+    // Binding cannot pause, so a long document is left for the run to read.
+    if ((type === Types.json || type === Types.jsonb) && String(value.value).length > LONG_JSON && !binding.trace)
+      return convert(constant(value.value, Types.text), type, 'explicit', binding, typmod);
     binding.checkSteps(String(value.value));
     return checkDomains(binding.parameters.read(value, type, typmod), binding);
   }

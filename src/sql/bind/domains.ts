@@ -6,6 +6,7 @@ import { boundsOf } from '../functions/ranges.ts';
 import { scalar } from '../functions/routine.ts';
 import { connect, constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
+import { mapArguments } from '../plan/rewrite.ts';
 import { argumentsOf } from '../plan/walk.ts';
 import type { Check, DomainType } from '../schema/objects.ts';
 import type { Schema } from '../schema/schema.ts';
@@ -158,4 +159,18 @@ export function intoDomain(value: Expression, domain: Type, binding: Binding): E
 /** For a value that was read from text or bytes, or cast as a whole: checks every domain in its type, at any depth. */
 export function checkDomains(value: Expression, binding: Binding): Expression {
   return withTest(value, value.type, testOf(value.type, true, binding), binding);
+}
+
+/** Whether a value of the type's base could be one of the type. Undefined if any could. */
+export function satisfiesDomains(
+  value: Expression,
+  type: Type,
+  binding: Binding,
+  withMembers = false,
+): Expression | undefined {
+  const found = testOf(type, withMembers, binding);
+  const quiet = (part: Expression): Expression =>
+    part.kind === 'call' && part.callee.routine === violate ? constant(false, Types.bool) : mapArguments(part, quiet);
+  binding.countNodes((found?.nodes ?? 0) / 4);
+  return found && over(value, { ...found, condition: quiet(found.condition) });
 }

@@ -2,7 +2,7 @@
 
 import type { FuncCall, Node, RangeFunction } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
-import { isRecordExpander, recordExpander } from '../functions/json/records.ts';
+import { isRecordExpander, isRecordPopulator, recordExpander } from '../functions/json/records.ts';
 import { findCast } from '../functions/lookup/casts.ts';
 import { constant, reference } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
@@ -45,6 +45,12 @@ export function bindFunctions(range: RangeFunction, outer: Scope): Source {
     const scope = outer.nested().within({ name: 'functions in FROM', sets: true, source: { call, fields } });
     if (fields && isRecordExpander(builtinName(call.funcname)))
       return bindRecordCall(call, fields, scope.within({ name: 'functions in FROM' }));
+    if (fields && isRecordPopulator(builtinName(call.funcname)) && call.args?.length === 2) {
+      const inner = scope.within({ name: 'functions in FROM' });
+      const base = bindExpression(call.args[0], inner);
+      if (base.kind === 'constant' && base.type === Types.record)
+        return bindRecordCall({ ...call, args: call.args.slice(1) }, fields, inner);
+    }
     const value = settleUnknown(bindExpression(node, scope), binding);
     const [set, ...nested] = scope.level.sets;
     if (nested.length > 0 || (set && value.kind !== 'column' && value.kind !== 'row')) {

@@ -11,6 +11,8 @@ import { bindComparison } from './comparisons.ts';
 import { bindCondition, describeSyntax, located } from './expressions.ts';
 import { bindFunctions } from './from-functions.ts';
 import { fullJoin } from './full-join.ts';
+import { bindJsonTable } from './json-queries.ts';
+import { jsonTableOf } from './json-syntax.ts';
 import { bindLockedQuery, locksOn } from './locking.ts';
 import { nameParts } from './names.ts';
 import { bindRelation, derivedSource, type Source } from './relations.ts';
@@ -46,6 +48,8 @@ export function bindItem(node: Node, scope: Scope): Source {
     if ('RangeSubselect' in node) return bindSubselect(node.RangeSubselect, scope);
     if ('RangeFunction' in node) return bindFunctions(node.RangeFunction, scope);
     if ('RangeTableSample' in node) return bindTableSample(node.RangeTableSample, scope);
+    if ('JsonTable' in node)
+      return bindJsonTable(jsonTableOf(node.JsonTable, scope.binding.env), node.JsonTable.alias, scope);
     const resolved = resolvedIn<Source>(node);
     if (resolved) return resolved.bind(scope);
     throw unsupported(describeSyntax(node));

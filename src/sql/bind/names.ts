@@ -14,7 +14,7 @@ import type { Type } from '../types/type.ts';
 /** PostgreSQL's types that Stint lacks, so that they are refused as such and not as misspellings. */
 const MISSING_TYPES = new Set(
   `box circle line lseg path point polygon money xml
-   jsonpath pg_snapshot txid_snapshot`.split(/\s+/),
+   pg_snapshot txid_snapshot`.split(/\s+/),
 );
 
 /** The columns of information_schema have the base types of its domains, so a cast to one is a cast to that. */

@@ -25,6 +25,7 @@ import { unify } from './coercion.ts';
 import { rowOf, rowOfRange } from './composites.ts';
 import { bindExpression } from './expressions.ts';
 import { bindItem } from './from.ts';
+import { bindJsonTable } from './json-queries.ts';
 import { bindOwnRelation, bindSystemRelation, derivedSource, type Source } from './relations.ts';
 import type { Range, Scope } from './scope.ts';
 import { bindQuery } from './select.ts';
@@ -239,6 +240,13 @@ export class StoredQueryNodes implements Surroundings {
         return { RangeSubselect: { lateral: tree.lateral, subquery: this.query(tree.query), alias } };
       case 'function':
         return this.functions(tree, alias);
+      case 'jsonTable': {
+        const call = { form: tree.form, args: tree.args.map((arg) => this.term(arg)) };
+        return resolvedNode({
+          bind: (scope) => bindJsonTable(call, alias, scope),
+          inner: { List: { items: call.args } },
+        });
+      }
     }
   }
 

@@ -2,7 +2,7 @@
 
 import type { JsonTable, Node } from '@pgsql/types';
 import { type JsonCall, jsonTableOf } from '../bind/json-syntax.ts';
-import { isQueryName, type JsonTableRows } from '../schema/json-forms.ts';
+import { columnsOfRows, countDefaults, isQueryName, type JsonForm, type JsonTableRows } from '../schema/json-forms.ts';
 import type { JsonTableSource, Term } from '../schema/tree.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
@@ -15,17 +15,28 @@ function operandTerm(node: Node, place: Place): Term {
   return settled(node, place).term;
 }
 
-export function resolveJsonCall({ form, args, aggregate }: JsonCall, type: Type, place: Place): Term {
+function defaultTerm(node: Node, { returning }: JsonForm, place: Place): Term {
+  const { resolution } = place;
+  const type = resolution.env.schema.type(returning?.type ?? Types.text.oid);
+  const value = operand(node, place);
+  // A stored cast is explicit, and would cut a string that is too long where the binder refuses it.
+  const isCast = !type.domain && type.category !== 'S' && type.category !== 'V';
+  return (isCast ? resolution.convert(value, type, returning?.typmod) : resolution.settle(value, type)).term;
+}
+
+export function resolveJsonCall({ form: written, args, aggregate }: JsonCall, type: Type, place: Place): Term {
+  const form = { ...written, returning: written.returning ?? { type: type.oid, typmod: -1 } };
   const { agg_order, agg_filter, over } = aggregate ?? {};
   const isKey = (i: number): boolean => form.name.startsWith('json_object') && i % 2 === 0;
   const isPath = (i: number): boolean => isQueryName(form.name) && i === 1;
   if (over?.name) place.windows.add(over.name);
   return {
     kind: 'json',
-    form: { ...form, returning: form.returning ?? { type: type.oid, typmod: -1 } },
+    form,
     args: args.map((arg, i) => {
-      if (isKey(i) || form.name === 'json_scalar') return operand(arg, place).term;
-      return isPath(i) ? place.resolution.convert(operand(arg, place), Types.text).term : operandTerm(arg, place);
+      if (isKey(i)) return operand(arg, place).term;
+      if (i >= args.length - countDefaults(form)) return defaultTerm(arg, form, place);
+      return isPath(i) ? place.resolution.convert(operand(arg, place), Types.jsonpath).term : operandTerm(arg, place);
     }),
     order: agg_order && resolveSort(agg_order, (item) => settled(item, place).term),
     filter: agg_filter && converted(agg_filter, place),
@@ -38,7 +49,7 @@ export function resolveJsonTable(node: JsonTable, place: Place): Pick<JsonTableS
   const { form, args } = jsonTableOf(node, resolution.env);
   const normal = (path: string): string => {
     resolution.grow(256 + path.length);
-    return Types.text.parse(path, resolution.env.context) as string;
+    return Types.jsonpath.parse(path, resolution.env.context) as string;
   };
   const normalRows = (rows: JsonTableRows): JsonTableRows => ({
     ...rows,
@@ -46,5 +57,12 @@ export function resolveJsonTable(node: JsonTable, place: Place): Pick<JsonTableS
     columns: rows.columns.map((column) => ({ ...column, path: column.path && normal(column.path) })),
     nested: rows.nested.map(normalRows),
   });
-  return { form: { ...form, rows: normalRows(form.rows) }, args: args.map((arg) => operandTerm(arg, place)) };
+  const owners = columnsOfRows(form.rows).flatMap(({ form: own }) =>
+    own ? Array<JsonForm>(countDefaults(own)).fill(own) : [],
+  );
+  const first = args.length - owners.length;
+  const terms = args.map((arg, i) =>
+    i < first ? operandTerm(arg, place) : defaultTerm(arg, owners[i - first], place),
+  );
+  return { form: { ...form, rows: normalRows(form.rows) }, args: terms };
 }

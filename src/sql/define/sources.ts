@@ -17,6 +17,7 @@ import type {
 } from '../schema/tree.ts';
 import { NODE_BYTES, nodesOf } from '../schema/tree-walk.ts';
 import { resolveCall } from './calls.ts';
+import { resolveJsonTable } from './json.ts';
 import { resolveQuery } from './queries.ts';
 import { type Item, type NamedTerm, offered, type Place } from './resolution.ts';
 import { converted, operand, settled } from './terms.ts';
@@ -96,6 +97,11 @@ function resolveItem(node: Node, place: Place): Resolved {
         ),
     });
   }
+  if ('JsonTable' in node) {
+    const table = resolveJsonTable(node.JsonTable, place);
+    const lateral = node.JsonTable.lateral || readsSibling(table.args, place) || undefined;
+    return offering({ kind: 'jsonTable', ...derived, ...table, lateral });
+  }
   invariant('RangeVar' in node, 'the binder takes no other FROM item');
   const { plan } = bound;
   if (plan.kind === 'cteScan') return offering({ kind: 'common', ...derived, name: plan.name });
@@ -116,6 +122,11 @@ function resolveSample({ relation, method, args = [], repeatable }: RangeTableSa
   return { source: { ...source, sample: { method: builtinName(method), percentage, seed } }, items };
 }
 
+function readsSibling(terms: readonly Term[], { items }: Place): boolean {
+  const siblings = new Set(items.flatMap(({ columns }) => columns.map(({ term }) => (term as ColumnTerm).source)));
+  return terms.some((term) => nodesOf(term).some((part) => 'source' in part && siblings.has(part.source)));
+}
+
 function resolveFunctions(
   { functions = [], lateral, ordinality, coldeflist }: RangeFunction,
   place: Place,
@@ -128,17 +139,12 @@ function resolveFunctions(
       ? call.args.map((arg) => ({ ...call, args: [arg] }))
       : call;
   });
-  const siblings = new Set(
-    place.items.flatMap(({ columns }) => columns.map(({ term }) => (term as ColumnTerm).source)),
-  );
-  const readsSibling = (call: Term): boolean =>
-    nodesOf(call).some((part) => 'source' in part && siblings.has(part.source));
   const types = coldeflist?.map((definition) => {
     const { typeName = {} } = 'ColumnDef' in definition ? definition.ColumnDef : {};
     const { type, typmod } = resolveTypeName(typeName, place.resolution.env);
     return { type: type.oid, typmod };
   });
-  return { lateral: lateral || calls.some(readsSibling) || undefined, calls, ordinality, types };
+  return { lateral: lateral || readsSibling(calls, place) || undefined, calls, ordinality, types };
 }
 
 function rowOfJoin(source: SourceId, columns: readonly NamedTerm[]): Term {

@@ -200,6 +200,8 @@ export interface Cast {
   readonly takesTypmod?: boolean;
   /** Absent where the value stays as it is, as from int4 to int8. Never given NULL. */
   readonly convert?: (context: CallFrame, value: never) => Value;
+  /** A long conversion throws `Unfinished`. */
+  readonly mayBeLong?: boolean;
 }
 
 /** What one file of declarations contributes. */

@@ -59,7 +59,7 @@ export function canPause(expression: Expression): boolean {
 
 /** Whether it has a call that needs a pause if its arguments are long. */
 export function mayBeLong(expression: Expression): boolean {
-  return someExpression(expression, (part) => routineOf(part)?.mayBeLong === true);
+  return someExpression(expression, (part) => (part.kind === 'cast' ? part.cast : routineOf(part))?.mayBeLong === true);
 }
 
 export function callsStored(expression: Expression): boolean {

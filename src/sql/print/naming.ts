@@ -34,6 +34,7 @@ function keyOf({ source, position }: Pick<ColumnTerm, 'source' | 'position'>): C
 
 export function ownName(tree: SourceTree, schema: Schema): string | undefined {
   if (tree.kind === 'relation') return (schema.find(tree.relation) as Relation).name;
+  if (tree.kind === 'jsonTable') return 'json_table';
   return 'name' in tree ? tree.name : undefined;
 }
 

@@ -22,6 +22,7 @@ import type {
   WholeRowTerm,
 } from '../schema/tree.ts';
 import { nodesOf, outputNames } from '../schema/tree-walk.ts';
+import { printJsonTable } from './json.ts';
 import { finish, Layout, STEP } from './layout.ts';
 import { Naming, ownName } from './naming.ts';
 import { looksLikeCall } from './precedence.ts';
@@ -342,6 +343,8 @@ class QueryPrinter extends TermPrinter {
         return quoteName(tree.name);
       case 'derived':
         return `${tree.lateral ? 'LATERAL ' : ''}(${this.subquery(tree.query, { isVisible: true })})`;
+      case 'jsonTable':
+        return (tree.lateral ? 'LATERAL ' : '') + printJsonTable(tree, this.layout, this.jsonParts);
       case 'function':
         return `${tree.lateral ? 'LATERAL ' : ''}${this.functions(tree)}${tree.ordinality ? ' WITH ORDINALITY' : ''}`;
     }

@@ -4,6 +4,7 @@ import { ByteReader, ByteWriter, spanOf } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
 import { builtinTypeByOid, Types } from '../types/registry/builtin.ts';
 import type { Datum, Type, Value } from '../types/type.ts';
+import { columnsOfRows } from './json-forms.ts';
 import type {
   ColumnAlias,
   ConstantTerm,
@@ -96,6 +97,7 @@ export function usesOf(root: TreeNode, exists: (oid: Oid) => boolean): Use[] {
     if (node.kind === 'field' && typeof node.field !== 'string') use(node.field.relation, node.field.position);
     if (node.kind === 'function') for (const { object, position } of node.fields ?? []) use(object, position);
     if (node.kind === 'function') for (const { type } of node.types ?? []) use(type);
+    if (node.kind === 'jsonTable') for (const { form } of columnsOfRows(node.form.rows)) use(form?.returning?.type);
     if (node.kind === 'json') use(node.form.returning?.type);
     if (node.kind === 'cast' || node.kind === 'constant') use(node.type);
     if (node.kind !== 'constant' || node.value === null) continue;

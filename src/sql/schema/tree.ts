@@ -298,7 +298,8 @@ export interface JoinSource extends Aliased {
   readonly aliases?: readonly ColumnAlias[];
 }
 
-export type SourceTree = RelationSource | SystemSource | CommonSource | QuerySource | FunctionSource | JoinSource;
+export type SourceTree =
+  RelationSource | SystemSource | CommonSource | QuerySource | FunctionSource | JsonTableSource | JoinSource;
 
 export interface CommonQuery {
   readonly name: string;

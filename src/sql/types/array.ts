@@ -23,7 +23,7 @@ import type { Modifier, SlicedForms, Type, Value } from './type.ts';
 const ARRAY_OIDS: Readonly<Record<string, number>> = {
   bool: 1000, bytea: 1001, char: 1002, name: 1003, int2: 1005, int4: 1007, int8: 1016, oid: 1028,
   text: 1009, bpchar: 1014, varchar: 1015, float4: 1021, float8: 1022, numeric: 1231, uuid: 2951,
-  date: 1182, time: 1183, timestamp: 1115, timestamptz: 1185, interval: 1187, json: 199, jsonb: 3807,
+  date: 1182, time: 1183, timestamp: 1115, timestamptz: 1185, interval: 1187, json: 199, jsonb: 3807, jsonpath: 4073,
   timetz: 1270, bit: 1561, varbit: 1563, inet: 1041, cidr: 651, macaddr: 1040, macaddr8: 775, pg_lsn: 3221, xid8: 271,
   tid: 1010, int4range: 3905, int8range: 3927, numrange: 3907, tsrange: 3909, tstzrange: 3911, daterange: 3913,
   int4multirange: 6150, int8multirange: 6157, nummultirange: 6151, tsmultirange: 6152, tstzmultirange: 6153,

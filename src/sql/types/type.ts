@@ -1,4 +1,5 @@
 import type { ByteReader, ByteWriter } from '../../base/bytes.ts';
+import type { MemoryBudget } from '../../base/memory.ts';
 import type { Task } from '../../base/task.ts';
 import type { Converter } from './encodings.ts';
 
@@ -56,6 +57,8 @@ export interface FormatContext {
   /** Microseconds since 2000-01-01 UTC, for `now()` and for input such as `'today'`. */
   readonly transactionStartUs: number;
   readonly catalog?: ObjectNames;
+  /** For the lists that reading a long value makes. */
+  readonly memory?: MemoryBudget;
   /** Only for a client's own messages, and only if its encoding is not UTF-8. */
   readonly converter?: Converter;
 }
@@ -110,7 +113,7 @@ export interface Modifier<T = Datum> {
 export interface SlicedForms<T = Datum> {
   parse(text: string, context: FormatContext): Task<T>;
   format(value: T, context: FormatContext): Task<string>;
-  receive(bytes: Buffer): Task<T>;
+  receive(bytes: Buffer, context?: FormatContext): Task<T>;
   send(value: T, out: ByteWriter): Task;
 }
 
@@ -140,7 +143,7 @@ export interface Type<T = Datum> {
   /** Only for a type that `collated` made. */
   readonly collated?: { readonly plain: Type; readonly sorting: Sorting };
   readonly modifier?: Modifier<T>;
-  /** Only for arrays and multiranges, whose plain conversions refuse more than one call's worth of work. */
+  /** Only for arrays, multiranges and JSON, whose plain conversions refuse more than one call's worth of work. */
   readonly sliced?: SlicedForms<T>;
 
   /** Only interval reads the typmod, as in `INTERVAL '3' DAY`. The caller still applies it to the result. */

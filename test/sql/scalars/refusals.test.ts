@@ -4,7 +4,7 @@ import { compileRegex } from '../../../src/sql/functions/patterns/regex.ts';
 import { evaluate } from './evaluate.ts';
 
 const { valueBytes, callSteps, regexSize, regexDepth, regexLookarounds, numericWholeDigits, numericScale } = LIMITS;
-const { arrayElements, jsonTokens } = LIMITS;
+const { arrayElements, jsonTokens, jsonKeyCharacters, jsonpathCharacters } = LIMITS;
 const zeros = (count: number): string => `array_fill(0, '{${count}}')`;
 const counting = `array_positions(${zeros(arrayElements)}, 0)`;
 
@@ -30,8 +30,15 @@ describe('limits', () => {
     [`cardinality(array_fill(repeat('a', 1000), '{1000}'))`, `array_fill(repeat('a', 1000), '{20000}')`],
     [`cardinality(string_to_array('a,b', ','))`, `string_to_array(repeat(',', ${arrayElements}), ',')`],
     [`${zeros(arrayElements)} @> '{1}'`, `${counting} @> ${counting}`],
-    [`json_array_length(to_json(${zeros(jsonTokens - 1)}))`, `to_json(${zeros(jsonTokens)})`],
-    [`to_jsonb(${zeros(2000)}) @> '[1]'`, `(to_jsonb(${zeros(2000)}) || '1') @> to_jsonb(array_fill(1, '{2000}'))`],
+    [`to_jsonb(${zeros(jsonTokens - 1)}) > '[]'`, `to_jsonb(${zeros(jsonTokens)}) > '[]'`],
+    [
+      `jsonb_build_object(repeat('k', ${jsonKeyCharacters}), 1) ? 'k'`,
+      `json_build_object(repeat('k', ${jsonKeyCharacters + 1}), 1)`,
+    ],
+    [
+      `'1'::jsonb @? (repeat(' ', ${jsonpathCharacters - 1}) || '$')::jsonpath`,
+      `(repeat(' ', ${jsonpathCharacters}) || '$')::jsonpath`,
+    ],
     [`jsonb_array_length(jsonb_assign('[]', '{1000}', '1'))`, `jsonb_assign('[]', '{2000000000}', '1')`],
     [`length(normalize('a' || repeat(chr(769), 100)))`, `normalize('a' || repeat(chr(769), 10000))`],
     ['exp(3000.0)', `exp(${LIMITS.numericWorkingDigits * 2.5}.0)`],
@@ -61,7 +68,7 @@ describe('limits', () => {
   });
 });
 
-test.each([`'a' ~ '[[.comma.]]'`, `to_tsvector('a')`, `'a' @@ 'b'`, `jsonb_path_query('1', '$')`])(
+test.each([`'a' ~ '[[.comma.]]'`, `to_tsvector('a')`, `'a' @@ 'b'`])(
   '%s is valid PostgreSQL that Stint lacks',
   async (sql) => {
     expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);

@@ -57,6 +57,7 @@ const READERS: Readonly<Partial<Record<Keyword, readonly [Slot, number | readonl
   FF4: ['fraction', 4], FF5: ['fraction', 5], FF6: ['fraction', 6],
 };
 
+const ZONE_KEYWORDS: readonly Keyword[] = ['TZ', 'TZH', 'OF'];
 const SECOND_WORD = 2;
 const SEPARATOR = /^[ -/:-@[-`{-~]/;
 
@@ -106,6 +107,25 @@ class PatternReader {
       if (typeof item === 'string') this.skipLiteral(item);
       else this.readField(item, items[i + 1]);
     }
+    return this.moment();
+  }
+
+  /** As the SQL standard reads: the input has all that the pattern has, and no more. */
+  readExactly(items: readonly PatternItem[]): Moment {
+    this.isExact = true;
+    for (const [i, item] of items.entries()) {
+      if (this.rest === '') throw badFormat('input string is too short for datetime format');
+      if (typeof item !== 'string') {
+        if (ZONE_KEYWORDS.includes(item.keyword)) this.take(/^ /);
+        this.readField(item, items[i + 1]);
+      } else if (this.rest.startsWith(item)) this.rest = this.rest.slice(item.length);
+      else throw badFormat(`unmatched format ${SEPARATOR.test(item) ? 'separator' : 'character'} ${quoted(item)}`);
+    }
+    if (this.rest.trim() !== '') throw badFormat('trailing characters remain in input string after datetime format');
+    return this.moment();
+  }
+
+  private moment(): Moment {
     const { offset } = this.slots;
     return { days: this.days(), timeUs: this.timeUs(), zone: offset === undefined ? this.zone : fixedZone(offset) };
   }
@@ -287,6 +307,10 @@ class PatternReader {
   private invalid({ spelling }: PatternField, seen: string, detail: string): SqlError {
     return badFormat(`invalid value ${quoted(seen)} for "${spelling}"`, detail);
   }
+}
+
+export function readExactly(input: string, items: readonly PatternItem[], context: CallFrame): Moment {
+  return new PatternReader(input, context).readExactly(items);
 }
 
 function toDate(context: CallFrame, input: string, pattern: string): number {

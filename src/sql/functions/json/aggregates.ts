@@ -1,108 +1,108 @@
-// json_agg and its kin. Each row is encoded as it comes, so the end only joins texts.
+// json_agg and its kin. Each row is written as it comes, so little is left for the end.
 
-import { spend } from '../../../base/task.ts';
-import { TokenBudget } from '../../types/json/budget.ts';
-import { inKeyOrder } from '../../types/json/tree.ts';
-import { JsonWriter } from '../../types/json/writer.ts';
+import { atOnce } from '../../../base/task.ts';
+import { MEMBER_BYTES } from '../../types/json/budget.ts';
+import { encodeKey } from '../../types/json/strings.ts';
+import { JsonbObjectWriter, JsonWriter } from '../../types/json/writer.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { spendOnText } from '../../types/string.ts';
-import type { Type, Value } from '../../types/type.ts';
-import { checkValueSize } from '../../types/value-errors.ts';
+import { baseOf, type Datum, type Type, type Value } from '../../types/type.ts';
 import type { Accumulator, AggregateRoutine, CallFrame, Library } from '../routine.ts';
 import type { BuildOptions } from './build.ts';
-import { duplicateKey, encode, finishAs, keyOf } from './encode.ts';
+import { duplicateKey, Encoder, keyOf } from './encode.ts';
 
 const { json, jsonb } = Types;
-const MEMBER_OVERHEAD_BYTES = 128;
-const SEPARATOR_BYTES = 4;
-
-/** A member's text, and its key if it is an object's. */
-type Member = readonly [key: string, text: string];
+/** The text so far and its copy in the result. */
+const BYTES_PER_CHARACTER = 2;
+/** A writer links this many short members before it copies them into one string. */
+const LINKED_MEMBERS = 1024;
 
 interface Gathered {
-  readonly members: Member[];
-  readonly budget: TokenBudget;
-  sizeBytes: number;
+  /** Absent until there is a row. */
+  out?: JsonWriter | JsonbObjectWriter;
   /** Only where keys must be unique. */
   keys?: Set<string>;
+  count: number;
 }
 
-/** `memberOf` gives undefined for a row that is left out. */
-function gather(
-  memberOf: (state: Gathered, context: CallFrame, ...args: never[]) => Member | undefined,
-  join: (members: readonly Member[]) => string,
-): Accumulator<Gathered> {
+/** `extraCharacters` are those that are written along with the value. */
+function memberText(
+  state: Gathered,
+  context: CallFrame,
+  value: Value,
+  type: Type,
+  target: Type,
+  extraCharacters: number,
+): string {
+  const encoder = new Encoder(target, context);
+  const text =
+    encoder.atOnce(value, type, 1) ??
+    atOnce(encoder.inSteps(value as Datum, type, 1), 'to aggregate one value as JSON');
+  spendOnText(text.length);
+  const linkBytes = state.count++ < LINKED_MEMBERS ? MEMBER_BYTES : 0;
+  context.memory.reserve(linkBytes + BYTES_PER_CHARACTER * (Buffer.byteLength(text) + extraCharacters));
+  return text;
+}
+
+function gather(add: Accumulator<Gathered>['add'], before: string, after: string): Accumulator<Gathered> {
   return {
-    start: () => ({ members: [], budget: new TokenBudget(), sizeBytes: 0 }),
-    add(state, context, ...args) {
-      const member = memberOf(state, context, ...args);
-      state.sizeBytes += SEPARATOR_BYTES;
-      if (!member) return state;
-      const sizeBytes = Buffer.byteLength(member[1]);
-      state.sizeBytes += sizeBytes;
-      checkValueSize(state.sizeBytes);
-      state.budget.count();
-      context.memory.reserve(MEMBER_OVERHEAD_BYTES + 3 * (sizeBytes + member[0].length));
-      state.members.push(member);
-      return state;
-    },
-    finish({ members, sizeBytes }) {
-      spend(members.length);
-      spendOnText(sizeBytes);
-      return sizeBytes === 0 ? null : join(members);
+    start: () => ({ count: 0 }),
+    add,
+    finish({ out }) {
+      if (!out) return null;
+      const text =
+        out instanceof JsonWriter ? out.finish(before, after) : atOnce(out.finish(), 'to finish a JSON object');
+      spendOnText(text.length);
+      return text;
     },
   };
 }
 
-function textsOf(members: readonly Member[]): string[] {
-  return members.map(([, text]) => text);
-}
-
 function arrayAggregate(target: Type, skipsNull: boolean): AggregateRoutine {
   const bind: AggregateRoutine['bind'] = ({ args: [type] }) => {
-    const breaksLines = target === json && (type.element || type.fields);
-    const before = (text: string, i: number): string =>
-      i === 0 ? '' : breaksLines && text !== 'null' ? ', \n ' : ', ';
-    return gather(
-      (_, context, value: Value) =>
-        value === null && skipsNull
-          ? undefined
-          : ['', finishAs(target, encode(value, type, new JsonWriter(), context))],
-      (members) => `[${members.map(([, text], i) => before(text, i) + text).join('')}]`,
-    );
+    const breaksLines = target === json && (baseOf(type).element || baseOf(type).fields);
+    const add = (state: Gathered, context: CallFrame, value: Value): Gathered => {
+      state.out ??= new JsonWriter();
+      if (value === null && skipsNull) return state;
+      const separator = breaksLines && value !== null ? ', \n ' : ', ';
+      (state.out as JsonWriter).listed(memberText(state, context, value, type, target, separator.length), separator);
+      return state;
+    };
+    return gather(add, '[', ']');
   };
   const name = `${target.name}_agg${skipsNull ? '_strict' : ''}`;
   return { kind: 'aggregate', name, args: ['anyelement'], result: target, acceptsNull: true, bind };
 }
 
 function objectAggregate(target: Type, { uniqueKeys, absentOnNull }: BuildOptions): AggregateRoutine {
-  const bind: AggregateRoutine['bind'] = ({ args: [keyType, valueType] }) =>
-    gather(
-      (state, context, keyValue: Value, value: Value) => {
-        const key = keyOf(keyValue, keyType, target, context);
-        if (uniqueKeys) {
-          state.keys ??= new Set();
-          if (state.keys.has(key)) throw duplicateKey(key);
-          context.memory.reserve(MEMBER_OVERHEAD_BYTES + 2 * key.length);
-          state.keys.add(key);
-        }
-        if (value === null && absentOnNull) return undefined;
-        const label = new JsonWriter().string(key).punctuation(target === json ? ' : ' : ': ');
-        return [key, label.finish() + finishAs(target, encode(value, valueType, new JsonWriter(), context))];
-      },
-      (members) =>
-        target === json ? `{ ${textsOf(members).join(', ')} }` : `{${textsOf(inKeyOrder(members)).join(', ')}}`,
-    );
+  const bind: AggregateRoutine['bind'] = ({ args: [keyType, valueType] }) => {
+    const add = (state: Gathered, context: CallFrame, keyValue: Value, value: Value): Gathered => {
+      const key = keyOf(keyValue, keyType, target, context);
+      const token = encodeKey(key);
+      state.out ??= target === jsonb ? new JsonbObjectWriter() : new JsonWriter();
+      if (uniqueKeys || target === jsonb) context.memory.reserve(MEMBER_BYTES + BYTES_PER_CHARACTER * key.length);
+      if (uniqueKeys) {
+        state.keys ??= new Set();
+        if (state.keys.has(key)) throw duplicateKey(key);
+        state.keys.add(key);
+      }
+      if (value === null && absentOnNull) return state;
+      const text = memberText(state, context, value, valueType, target, token.length + ' : , '.length);
+      if (state.out instanceof JsonWriter) state.out.listed(`${token} : ${text}`);
+      else state.out.set(key, token, text);
+      return state;
+    };
+    return gather(add, '{ ', ' }');
+  };
   const name = `${target.name}_object_agg${uniqueKeys ? '_unique' : ''}${absentOnNull ? '_strict' : ''}`;
   return { kind: 'aggregate', name, args: ['any', 'any'], result: target, acceptsNull: true, bind };
 }
 
 export const jsonAggregates: Library = {
-  functions: [json, jsonb].flatMap((target) => [
-    arrayAggregate(target, false),
-    arrayAggregate(target, true),
-    ...[false, true].flatMap((uniqueKeys) =>
-      [false, true].map((absentOnNull) => objectAggregate(target, { uniqueKeys, absentOnNull })),
-    ),
-  ]),
+  functions: [json, jsonb].flatMap((target) =>
+    [false, true].flatMap((absentOnNull) => [
+      arrayAggregate(target, absentOnNull),
+      ...[false, true].map((uniqueKeys) => objectAggregate(target, { uniqueKeys, absentOnNull })),
+    ]),
+  ),
 };

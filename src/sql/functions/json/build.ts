@@ -1,14 +1,18 @@
 // Functions that make json and jsonb from SQL values.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
+import { sliceOver, type Task } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { dimensionsOf, subscriptError } from '../../types/array-shape.ts';
-import { JsonWriter } from '../../types/json/writer.ts';
+import { ListMemory } from '../../types/json/budget.ts';
+import { encodeKey } from '../../types/json/strings.ts';
+import { JsonbObjectWriter, JsonWriter } from '../../types/json/writer.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import type { FormatContext, Type, Value } from '../../types/type.ts';
+import type { Datum, Type, Value } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type Formal, type Library, type ScalarRoutine, scalar } from '../routine.ts';
-import { duplicateKey, encode, finishAs, keyOf } from './encode.ts';
+import type { Body, CallFrame, CallTypes, Formal, Library, ScalarRoutine } from '../routine.ts';
+import { stepwise, stepwiseOver } from '../stepwise.ts';
+import { duplicateKey, Encoder, keyOf } from './encode.ts';
 
 const { bool, text, json, jsonb } = Types;
 const textArray = arrayOf(text);
@@ -18,55 +22,64 @@ export interface BuildOptions {
   readonly uniqueKeys?: boolean;
 }
 
-type Build = (
+export type Build = (
   values: Members,
   typeAt: (index: number) => Type,
   target: Type,
-  context: FormatContext,
+  context: CallFrame,
   options?: BuildOptions,
-) => string;
+) => Task<string>;
 
-export const buildArray: Build = (values, typeAt, target, context, options) => {
-  const out = new JsonWriter().raw('[');
-  let before = '';
+export const buildArray: Build = function* (values, typeAt, target, context, options) {
+  const encoder = new Encoder(target, context);
+  const out = new JsonWriter();
   for (const [i, value] of values.entries()) {
     if (value === null && options?.absentOnNull) continue;
-    encode(value, typeAt(i), out.punctuation(before), context);
-    before = ', ';
+    out.listed(encoder.atOnce(value, typeAt(i), 1) ?? (yield* encoder.inSteps(value as Datum, typeAt(i), 1)));
+    if (sliceOver()) yield;
   }
-  return finishAs(target, out.punctuation(']'));
+  return out.finish('[', ']');
 };
 
-export const buildObject: Build = (values, typeAt, target, context, options) => {
+export const buildObject: Build = function* (values, typeAt, target, context, options) {
   if (values.length % 2 !== 0) throw invalidParameter('argument list must have even number of elements');
-  const out = new JsonWriter().raw('{');
+  const encoder = new Encoder(target, context);
+  const memory = new ListMemory(context.memory);
+  const out = target === jsonb ? new JsonbObjectWriter(memory) : new JsonWriter();
   const keys = options?.uniqueKeys ? new Set<string>() : undefined;
-  for (let i = 0, before = ''; i < values.length; i += 2) {
-    const key = keyOf(values[i], typeAt(i), target, context);
-    if (keys?.has(key)) throw duplicateKey(key);
-    keys?.add(key);
-    if (values[i + 1] === null && options?.absentOnNull) continue;
-    out.punctuation(before).string(key);
-    before = ', ';
-    encode(values[i + 1], typeAt(i + 1), out.punctuation(' : '), context);
+  try {
+    for (let i = 0; i < values.length; i += 2) {
+      const key = keyOf(values[i], typeAt(i), target, context);
+      const token = encodeKey(key);
+      if (keys?.has(key)) throw duplicateKey(key);
+      keys?.add(key);
+      const [value, type] = [values[i + 1], typeAt(i + 1)];
+      if (value === null && options?.absentOnNull) continue;
+      const member = encoder.atOnce(value, type, 1) ?? (yield* encoder.inSteps(value as Datum, type, 1));
+      if (out instanceof JsonWriter) out.listed(`${token} : ${member}`);
+      else out.set(key, token, member);
+      if (sliceOver(2)) yield;
+    }
+    return out instanceof JsonWriter ? out.finish('{', '}') : (out.finishSmall() ?? (yield* out.finish()));
+  } finally {
+    memory.release();
   }
-  return finishAs(target, out.punctuation('}'));
 };
 
 function builders(name: string, target: Type, build: Build): ScalarRoutine[] {
-  const bind: ScalarRoutine['bind'] =
-    ({ args }) =>
+  const bind =
+    ({ args }: CallTypes): Body<Task<Value>> =>
     (context, ...values) =>
       build(values, (i) => args[i], target, context);
-  const routine = { kind: 'scalar', name, result: target, volatility: 'stable', acceptsNull: true, bind } as const;
+  const traits = { volatility: 'stable', acceptsNull: true } as const;
   return [
-    { ...routine, args: [] },
-    { ...routine, args: ['any'], variadic: true },
+    stepwiseOver(name, [], target, bind, traits),
+    stepwiseOver(name, ['any'], target, bind, { ...traits, variadic: true }),
   ];
 }
 
 /** From keys and values in turn, or from an array of each. */
-function objectOfTexts(target: Type, context: FormatContext, keys: Members, values?: Members): string {
+function objectOfTexts(target: Type, context: CallFrame, keys: Members, values?: Members): Task<string> {
   const [, columns, excess] = dimensionsOf(keys);
   if (values ? columns || dimensionsOf(values).length > 1 : excess)
     throw subscriptError('wrong number of array subscripts');
@@ -75,17 +88,18 @@ function objectOfTexts(target: Type, context: FormatContext, keys: Members, valu
     const message = values ? 'mismatched array dimensions' : 'array must have even number of elements';
     throw new SqlError(SqlState.arraySubscriptError, message);
   }
-  const pairs = values ? keys.flatMap((key, i) => [key, values[i]]) : keys;
-  return target.parse(
-    buildObject(pairs, () => text, json, context),
-    context,
-  ) as string;
+  const pairs = values ? Array.from({ length: 2 * keys.length }, (_, i) => (i % 2 ? values : keys)[i >> 1]) : keys;
+  if (pairs.some((key, i) => key === null && i % 2 === 0))
+    throw new SqlError(SqlState.nullValueNotAllowed, 'null value not allowed for object key');
+  return buildObject(pairs, () => text, target, context);
 }
 
 function converter(name: string, args: readonly Formal[], target: Type): ScalarRoutine {
-  const bind: ScalarRoutine['bind'] = (types) => (context, value: Value, pretty?: boolean) =>
-    finishAs(target, encode(value, types.args[0], new JsonWriter(), context, pretty ? ',\n ' : ','));
-  return { kind: 'scalar', name, args, result: target, volatility: 'stable', bind };
+  const bind =
+    (types: CallTypes): Body<Task<Value>> =>
+    (context, value: Value, pretty?: boolean) =>
+      new Encoder(target, context).encode(value, types.args[0], 0, pretty ? ',\n ' : undefined);
+  return stepwiseOver(name, args, target, bind, { volatility: 'stable' });
 }
 
 export const jsonBuilders: Library = {
@@ -95,7 +109,7 @@ export const jsonBuilders: Library = {
       ...builders(`${target.name}_build_array`, target, buildArray),
       ...builders(`${target.name}_build_object`, target, buildObject),
       ...[[textArray], [textArray, textArray]].map((args) =>
-        scalar(`${target.name}_object`, args, target, (context, keys: Members, values?: Members) =>
+        stepwise(`${target.name}_object`, args, target, (context, keys: Members, values?: Members) =>
           objectOfTexts(target, context, keys, values),
         ),
       ),

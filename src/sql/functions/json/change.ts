@@ -1,55 +1,38 @@
-// Functions that give a changed copy of a JSON value.
+// Functions that give a changed copy of a jsonb value. Each finds its place in the text, and keeps the rest as it is.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { Work } from '../../../base/task.ts';
+import { spend, type Task } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
-import { checkDepth, TokenBudget } from '../../types/json/budget.ts';
-import { JsonScanner } from '../../types/json/scanner.ts';
-import { isContainer, type Json, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
-import { JsonWriter, jsonbOf } from '../../types/json/writer.ts';
+import { dimensionsOf, subscriptError } from '../../types/array-shape.ts';
+import { checkDepth, ListMemory } from '../../types/json/budget.ts';
+import { checkNesting, countMembers, isContainerKind, JsonCursor, kindOf } from '../../types/json/cursor.ts';
+import { encodeKey } from '../../types/json/strings.ts';
+import { compareKeys, JsonWriter } from '../../types/json/writer.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import { invalidParameter, quoted } from '../../types/value-errors.ts';
-import { type CallFrame, type Library, scalar } from '../routine.ts';
-import { keysIn, lookUp, STEPS_PER_LOOKUP } from './containment.ts';
-import { finishAs } from './encode.ts';
+import { checkValueSize, invalidParameter, quoted } from '../../types/value-errors.ts';
+import type { CallFrame, Library } from '../routine.ts';
+import { stepwise } from '../stepwise.ts';
+import { tokensOfKeys } from './containment.ts';
 import { indexOf } from './extract.ts';
 
-const { bool, int4, text, json, jsonb } = Types;
+const { bool, int4, text, jsonb } = Types;
 const textArray = arrayOf(text);
-const STEPS_PER_NULL = 16;
+const SEPARATOR = ', ';
+const PADDING = `null${SEPARATOR}`;
 
 /** What to do at the end of a path. `replace` adds nothing; `assign` also makes the containers on the way. */
-type Edit =
-  | { readonly kind: 'delete' }
-  | { readonly kind: 'replace' | 'set' | 'before' | 'after'; readonly value: Json }
-  | { readonly kind: 'assign'; readonly value: Json; readonly padding: Work };
+type Edit = 'delete' | 'replace' | 'set' | 'before' | 'after' | 'assign';
 
-function containerOf(value: string, action: string, budget?: TokenBudget): Json[] | JsonObject {
-  const tree = treeOf(value, budget);
-  if (isContainer(tree)) return tree;
-  throw invalidParameter(`cannot ${action} scalar`);
+/** A member of a container, or with no `valueAt` the place where it would go: before a member, or at the closing bracket. */
+interface Place {
+  readonly at: number;
+  readonly valueAt?: number;
+  /** For an index that is outside its array: how far past the end, or negative before the start. */
+  readonly gap: number;
 }
 
-function editObject(object: JsonObject, key: string, edit: Edit): Json {
-  if (edit.kind === 'delete') return new JsonObject(object.entries.filter(([other]) => other !== key));
-  const exists = object.get(key) !== undefined;
-  if (exists && (edit.kind === 'before' || edit.kind === 'after'))
-    throw invalidParameter('cannot replace existing key');
-  return exists || edit.kind !== 'replace' ? object.with(key, edit.value) : object;
-}
-
-/** `index` counts from the start, and may lie beyond either end. */
-function editArray(array: Json[], index: number, edit: Edit): Json {
-  const exists = index >= 0 && index < array.length;
-  if (edit.kind === 'delete') return exists ? array.toSpliced(index, 1) : array;
-  if (!exists && edit.kind === 'assign') {
-    if (index < 0) throw invalidParameter('the subscript is before the start of the array');
-    edit.padding.add(STEPS_PER_NULL * (index - array.length));
-    return array.concat(Array(index - array.length).fill(null), [edit.value]);
-  }
-  if (!exists) return edit.kind === 'replace' ? array : array.toSpliced(Math.max(index, 0), 0, edit.value);
-  if (edit.kind === 'before') return array.toSpliced(index, 0, edit.value);
-  return edit.kind === 'after' ? array.toSpliced(index + 1, 0, edit.value) : array.with(index, edit.value);
+function requireContainer(value: string, action: string): void {
+  if (!isContainerKind(kindOf(value))) throw invalidParameter(`cannot ${action} scalar`);
 }
 
 function stepAt(path: Members, level: number): string {
@@ -58,121 +41,219 @@ function stepAt(path: Members, level: number): string {
   throw new SqlError(SqlState.nullValueNotAllowed, `path element at position ${level + 1} is null`);
 }
 
-function indexAt(array: readonly Json[], step: string, level: number): number {
-  const index = indexOf(step);
-  if (index !== undefined) return index < 0 ? index + array.length : index;
-  const message = `path element at position ${level + 1} is not an integer: ${quoted(step)}`;
-  throw new SqlError(SqlState.invalidTextRepresentation, message);
-}
-
-/** A `tree` that is undefined is made, as the kind of container that its step suggests. */
-function editPath(tree: Json | undefined, path: Members, level: number, edit: Edit): Json {
-  checkDepth(level);
-  const step = stepAt(path, level);
-  const node = tree !== undefined ? tree : indexOf(step) === undefined ? new JsonObject([]) : [];
-  if (!isContainer(node)) {
-    if (edit.kind === 'assign') throw invalidParameter('cannot replace existing key');
-    return node;
+function* findKey(cursor: JsonCursor, key: string): Task<Place> {
+  const keyBytes = Buffer.byteLength(key);
+  for (let more = cursor.enter(); more; more = cursor.more()) {
+    cursor.peek();
+    const { at } = cursor;
+    const order = compareKeys(key, cursor.key(), keyBytes);
+    if (order <= 0) return { at, valueAt: order === 0 ? cursor.at + 1 : undefined, gap: 0 };
+    while (cursor.passing()) yield;
   }
-  const index = Array.isArray(node) ? indexAt(node, step, level) : 0;
-  const apply = (change: Edit): Json =>
-    Array.isArray(node) ? editArray(node, index, change) : editObject(node, step, change);
-  if (level === path.length - 1) return apply(edit);
-  const child = Array.isArray(node) ? node[index] : node.get(step);
-  if (child === undefined && edit.kind !== 'assign') return node;
-  const value = editPath(child, path, level + 1, edit);
-  return apply(edit.kind === 'assign' ? { ...edit, value } : { kind: 'replace', value });
+  return { at: cursor.at - 1, gap: 0 };
 }
 
-function editAt(value: string, path: Members, edit: Edit, budget?: TokenBudget): string {
-  const tree = containerOf(value, edit.kind === 'delete' ? 'delete path in' : 'set path in', budget);
-  const addsNothing = edit.kind === 'delete' || edit.kind === 'replace';
-  if (path.length === 0 || (addsNothing && (value === '[]' || value === '{}'))) return value;
-  return jsonbOf(editPath(tree, path, 0, edit));
+function* findIndex(cursor: JsonCursor, step: string, level: number): Task<Place> {
+  const index = indexOf(step);
+  if (index === undefined)
+    throw new SqlError(
+      SqlState.invalidTextRepresentation,
+      `path element at position ${level + 1} is not an integer: ${quoted(step)}`,
+    );
+  let gap = index < 0 ? index + (yield* countMembers(cursor)) : index;
+  if (gap < 0) return { at: cursor.at + 1, gap };
+  for (let more = cursor.enter(); more; more = cursor.more(), gap--) {
+    cursor.peek();
+    if (gap === 0) return { at: cursor.at, valueAt: cursor.at, gap };
+    while (cursor.passing()) yield;
+  }
+  return { at: cursor.at - 1, gap };
 }
 
-function set(_: CallFrame, target: string, path: Members, value: string, creates = true): string {
-  const budget = new TokenBudget();
-  return editAt(target, path, { kind: creates ? 'set' : 'replace', value: treeOf(value, budget) }, budget);
+function spliced(target: string, start: number, end: number, middle = ''): string {
+  checkValueSize(target.length - (end - start) + middle.length);
+  spend(target.length >> 9);
+  return target.slice(0, start) + middle + target.slice(end);
 }
 
-function insert(_: CallFrame, target: string, path: Members, value: string, after = false): string {
-  const budget = new TokenBudget();
-  return editAt(target, path, { kind: after ? 'after' : 'before', value: treeOf(value, budget) }, budget);
+/** `at` is the start of a member, or a closing bracket. */
+function inserted(target: string, at: number, member: string): string {
+  if (!']}'.includes(target[at])) return spliced(target, at, at, member + SEPARATOR);
+  return spliced(target, at, at, '[{'.includes(target[at - 1]) ? member : SEPARATOR + member);
 }
 
-function assign(_: CallFrame, target: string | null, path: Members, value: string | null): string {
-  const budget = new TokenBudget();
-  const tree = target === null ? undefined : treeOf(target, budget);
-  return jsonbOf(
-    editPath(tree, path, 0, { kind: 'assign', value: treeOf(value ?? 'null', budget), padding: new Work() }),
+function padding(gap: number): string {
+  if (gap < 0) throw invalidParameter('the subscript is before the start of the array');
+  checkValueSize(gap * PADDING.length);
+  spend(gap >> 4);
+  return PADDING.repeat(gap);
+}
+
+/** The value inside new containers for the steps from this level on, each of the kind that its step suggests. */
+function enclosed(value: string, path: Members, level: number): string {
+  let result = value;
+  for (let at = path.length - 1; at >= level; at--) {
+    const step = stepAt(path, at);
+    const index = indexOf(step);
+    result = index === undefined ? `{${encodeKey(step)}: ${result}}` : `[${padding(Math.max(index, 0))}${result}]`;
+    checkValueSize(result.length);
+  }
+  return result;
+}
+
+function* editPath(target: string, path: Members, edit: Edit, value = ''): Task<string> {
+  if (dimensionsOf(path).length > 1) throw subscriptError('wrong number of array subscripts');
+  if (edit !== 'assign') requireContainer(target, edit === 'delete' ? 'delete path in' : 'set path in');
+  const addsNothing = edit === 'delete' || edit === 'replace';
+  if (addsNothing && target.length === 2) return target;
+  const cursor = new JsonCursor(target);
+  for (let level = 0; level < path.length; level++) {
+    const step = stepAt(path, level);
+    const kind = cursor.kind();
+    if (!isContainerKind(kind)) {
+      if (edit === 'assign') throw invalidParameter('cannot replace existing key');
+      break;
+    }
+    const { at, valueAt, gap } = yield* kind === 'object' ? findKey(cursor, step) : findIndex(cursor, step, level);
+    const isLast = level === path.length - 1;
+    if (valueAt !== undefined && !isLast) continue;
+    if (valueAt === undefined && (addsNothing || (!isLast && edit !== 'assign'))) break;
+    checkDepth(path.length);
+    yield* checkNesting(value, path.length);
+    if (valueAt === undefined) {
+      const before = kind === 'object' ? `${encodeKey(step)}: ` : edit === 'assign' ? padding(gap) : '';
+      return inserted(target, at, before + enclosed(value, path, level + 1));
+    }
+    while (cursor.passing()) yield;
+    const end = cursor.at;
+    if (edit === 'delete') {
+      if (target[end] === ',') return spliced(target, at, end + SEPARATOR.length);
+      return spliced(target, target[at - 1] === ' ' ? at - SEPARATOR.length : at, end);
+    }
+    if (edit !== 'before' && edit !== 'after') return spliced(target, valueAt, end, value);
+    if (kind === 'object') throw invalidParameter('cannot replace existing key');
+    return edit === 'before' ? inserted(target, at, value) : spliced(target, end, end, SEPARATOR + value);
+  }
+  return target;
+}
+
+function set(_: CallFrame, target: string, path: Members, value: string, creates = true): Task<string> {
+  return editPath(target, path, creates ? 'set' : 'replace', value);
+}
+
+function* setLax(
+  context: CallFrame,
+  target: string | null,
+  path: Members | null,
+  value: string | null,
+  creates: boolean | null = true,
+  onNull: string | null = 'use_json_null',
+): Task<string | null> {
+  if (target === null || path === null || creates === null) return null;
+  if (onNull !== null && (value !== null || onNull === 'use_json_null'))
+    return yield* set(context, target, path, value ?? 'null', creates);
+  if (onNull === 'return_target') return target;
+  if (onNull === 'delete_key') return yield* editPath(target, path, 'delete');
+  if (onNull === 'raise_exception') throw new SqlError(SqlState.nullValueNotAllowed, 'JSON value must not be null');
+  throw invalidParameter(
+    'null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"',
   );
 }
 
-function deleteKeys(value: string, keys: readonly string[]): string {
-  const tree = containerOf(value, 'delete from');
-  const work = new Work();
-  work.add(STEPS_PER_LOOKUP * keys.length * Math.log2(keys.length + 1));
-  const unwanted = JsonObject.from(keys.map((key) => [key, null]));
-  const keeps = (member: Json): boolean => typeof member !== 'string' || lookUp(unwanted, member, work) === undefined;
-  return jsonbOf(Array.isArray(tree) ? tree.filter(keeps) : new JsonObject(tree.entries.filter(([key]) => keeps(key))));
+function insert(_: CallFrame, target: string, path: Members, value: string, after = false): Task<string> {
+  return editPath(target, path, after ? 'after' : 'before', value);
 }
 
-function deleteIndex(_: CallFrame, value: string, index: number): string {
-  const tree = containerOf(value, 'delete from');
-  if (!Array.isArray(tree)) throw invalidParameter('cannot delete from object using integer index');
-  return jsonbOf(editArray(tree, index < 0 ? index + tree.length : index, { kind: 'delete' }));
+function assign(_: CallFrame, target: string | null, path: Members, value: string | null): Task<string> {
+  return editPath(target ?? (indexOf(stepAt(path, 0)) === undefined ? '{}' : '[]'), path, 'assign', value ?? 'null');
 }
 
-function concatenate(_: CallFrame, left: string, right: string): string {
-  const [a, b] = treesOf(left, right);
-  if (a instanceof JsonObject && b instanceof JsonObject) return jsonbOf(JsonObject.from(a.entries.concat(b.entries)));
-  return jsonbOf(([] as Json[]).concat(a, b));
-}
-
-/** Works on the text, since json keeps its order of keys and its numbers as they were written. */
-function stripNulls(scanner: JsonScanner, out: JsonWriter, inArrays: boolean, depth = 1): JsonWriter {
-  const kind = scanner.kind();
-  if (kind === 'string') return out.string(scanner.string());
-  if (kind !== 'array' && kind !== 'object') return out.raw(scanner.raw());
-  checkDepth(depth);
-  out.raw(kind === 'array' ? '[' : '{');
-  for (let more = scanner.enter(), before = ''; more; more = scanner.more(kind)) {
-    const key = kind === 'object' ? scanner.key() : undefined;
-    if (scanner.kind() === 'null' && (inArrays || key !== undefined)) {
-      scanner.skip();
-      continue;
+function* deleteKeys(context: CallFrame, value: string, keys: Members): Task<string> {
+  if (dimensionsOf(keys).length > 1) throw subscriptError('wrong number of array subscripts');
+  requireContainer(value, 'delete from');
+  const memory = new ListMemory(context.memory);
+  try {
+    const unwanted = yield* tokensOfKeys(keys, memory);
+    const cursor = new JsonCursor(value);
+    const isObject = kindOf(value) === 'object';
+    const out = new JsonWriter();
+    for (let more = cursor.enter(); more; more = cursor.more()) {
+      const key = isObject ? cursor.rawKey() : undefined;
+      while (cursor.passing()) yield;
+      if (!unwanted.has(key ?? cursor.passed)) out.listed(isObject ? `${key}: ${cursor.passed}` : cursor.passed);
     }
-    out.punctuation(before);
-    before = ',';
-    if (key !== undefined) out.string(key).punctuation(':');
-    stripNulls(scanner, out, inArrays, depth + 1);
+    return out.finish(value[0], value[value.length - 1]);
+  } finally {
+    memory.release();
   }
-  return out.punctuation(kind === 'array' ? ']' : '}');
 }
+
+function deleteIndex(_: CallFrame, value: string, index: number): Task<string> {
+  requireContainer(value, 'delete from');
+  if (kindOf(value) === 'object') throw invalidParameter('cannot delete from object using integer index');
+  return editPath(value, [String(index)], 'delete');
+}
+
+function deletePath(_: CallFrame, value: string, path: Members): Task<string> {
+  return editPath(value, path, 'delete');
+}
+
+function* mergeObjects(left: string, right: string): Task<string> {
+  const sides = [left, right].map((object) => {
+    const cursor = new JsonCursor(object);
+    const key = cursor.enter() ? cursor.key() : undefined;
+    return { cursor, key, start: cursor.start };
+  });
+  const [a, b] = sides;
+  const out = new JsonWriter();
+  while (a.key !== undefined || b.key !== undefined) {
+    const order = a.key === undefined ? 1 : b.key === undefined ? -1 : compareKeys(a.key, b.key);
+    const side = order <= 0 ? a : b;
+    const { cursor } = side;
+    while (cursor.passing()) yield;
+    if (order !== 0) out.listed(cursor.text.slice(side.start, cursor.at));
+    side.key = cursor.more() ? cursor.key() : undefined;
+    side.start = cursor.start;
+  }
+  return out.finish('{', '}');
+}
+
+function* concatenate(_: CallFrame, left: string, right: string): Task<string> {
+  if (kindOf(left) === 'object' && kindOf(right) === 'object') return yield* mergeObjects(left, right);
+  const out = new JsonWriter();
+  for (const side of [left, right]) {
+    if (kindOf(side) !== 'array') yield* checkNesting(side, 1);
+    if (side !== '[]') out.listed(kindOf(side) === 'array' ? side.slice(1, -1) : side);
+  }
+  return out.finish('[', ']');
+}
+
+const concat = stepwise('jsonb_concat', [jsonb, jsonb], jsonb, concatenate);
+const deleteByPath = stepwise('jsonb_delete_path', [jsonb, textArray], jsonb, deletePath);
+const deletions = [
+  stepwise('jsonb_delete', [jsonb, text], jsonb, (context, value: string, key: string) =>
+    deleteKeys(context, value, [key]),
+  ),
+  stepwise('jsonb_delete', [jsonb, textArray], jsonb, deleteKeys),
+  stepwise('jsonb_delete', [jsonb, int4], jsonb, deleteIndex),
+];
 
 export const jsonChanges: Library = {
   operators: [
-    scalar('||', [jsonb, jsonb], jsonb, concatenate),
-    scalar('-', [jsonb, text], jsonb, (_, value: string, key: string) => deleteKeys(value, [key])),
-    scalar('-', [jsonb, textArray], jsonb, (_, value: string, keys: Members) => deleteKeys(value, keysIn(keys))),
-    scalar('-', [jsonb, int4], jsonb, deleteIndex),
-    scalar('#-', [jsonb, textArray], jsonb, (_, value: string, path: Members) =>
-      editAt(value, path, { kind: 'delete' }),
-    ),
+    { ...concat, name: '||' },
+    { ...deleteByPath, name: '#-' },
+    ...deletions.map((routine) => ({ ...routine, name: '-' })),
   ],
   functions: [
+    ...[concat, deleteByPath, ...deletions],
     // The binder calls this for `SET document['key'] = x`.
-    scalar('jsonb_assign', [jsonb, textArray, jsonb], jsonb, assign, { acceptsNull: true }),
-    scalar('jsonb_pretty', [jsonb], text, (_, value: string) => new JsonWriter().tree(treeOf(value), '    ').finish()),
+    stepwise('jsonb_assign', [jsonb, textArray, jsonb], jsonb, assign, { acceptsNull: true }),
     ...[[], [bool]].flatMap((flag) => [
-      scalar('jsonb_set', [jsonb, textArray, jsonb, ...flag], jsonb, set),
-      scalar('jsonb_insert', [jsonb, textArray, jsonb, ...flag], jsonb, insert),
-      ...[json, jsonb].map((type) =>
-        scalar(`${type.name}_strip_nulls`, [type, ...flag], type, (_, value: string, inArrays?: boolean) =>
-          finishAs(type, stripNulls(new JsonScanner(value), new JsonWriter(), inArrays ?? false)),
-        ),
-      ),
+      stepwise('jsonb_set', [jsonb, textArray, jsonb, ...flag], jsonb, set),
+      stepwise('jsonb_insert', [jsonb, textArray, jsonb, ...flag], jsonb, insert),
     ]),
+    ...[[], [bool], [bool, text]].map((more) =>
+      stepwise('jsonb_set_lax', [jsonb, textArray, jsonb, ...more], jsonb, setLax, { acceptsNull: true }),
+    ),
   ],
 };

@@ -1,118 +1,179 @@
-// Whether one jsonb value contains another, or has a key.
+// Whether one jsonb value contains another, or has a key. Equal strings have equal texts, so the texts are compared.
 
-import { spend, Work } from '../../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
-import { isContainer, type Json, JsonNumber, JsonObject, treeOf, treesOf } from '../../types/json/tree.ts';
+import { ListMemory } from '../../types/json/budget.ts';
+import { isContainerKind, JsonCursor, kindOf } from '../../types/json/cursor.ts';
+import { jsonbOrder } from '../../types/json/order.ts';
+import { encodeInSteps, encodeString, PIECE_CHARACTERS } from '../../types/json/strings.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import { type CallFrame, type Library, scalar } from '../routine.ts';
+import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
+import { stepwise } from '../stepwise.ts';
 
 const { bool, text, jsonb } = Types;
 const textArray = arrayOf(text);
-const STEPS_PER_VISIT = 3;
-export const STEPS_PER_LOOKUP = 16;
 
 /** Equal numbers differ only in the zeros that end their fractions. */
-export function withoutScale({ text: digits }: JsonNumber): string {
+export function withoutScale(digits: string): string {
   if (!digits.includes('.')) return digits;
   let end = digits.length;
   while (digits[end - 1] === '0') end--;
+  spend(digits.length >> 5);
   return digits.slice(0, digits[end - 1] === '.' ? end - 1 : end);
 }
 
-function includes(whole: Json | undefined, part: Json, work: Work): boolean {
-  work.add(STEPS_PER_VISIT + (typeof part === 'string' ? part.length >> 4 : 0));
-  if (part instanceof JsonObject) {
-    return (
-      whole instanceof JsonObject &&
-      part.entries.every(([key, value]) => includes(lookUp(whole, key, work), value, work))
-    );
-  }
-  if (Array.isArray(part)) {
-    return Array.isArray(whole) && part.every((wanted) => whole.some((element) => includes(element, wanted, work)));
-  }
-  if (!(part instanceof JsonNumber && whole instanceof JsonNumber)) return whole === part;
-  work.add((whole.text.length + part.text.length) >> 1);
-  return withoutScale(whole) === withoutScale(part);
+/** Undefined where the answer depends on their members. */
+function includesPlainly(whole: string, part: string): boolean | undefined {
+  if (whole === part) return true;
+  const kind = kindOf(part);
+  if (kind !== kindOf(whole)) return false;
+  return isContainerKind(kind) ? undefined : kind === 'number' && withoutScale(whole) === withoutScale(part);
 }
 
-export function lookUp(object: JsonObject, key: string, work: Work): Json | undefined {
-  work.add((STEPS_PER_LOOKUP + (key.length >> 3)) * Math.log2(object.entries.length + 1));
-  return object.get(key);
-}
-
-/** The engine's own parser is several times quicker, but cannot be stopped, and rounds a number of over 15 digits. */
-const NATIVE_CHARACTERS = 4096;
-const LONG_NUMBER = /[\d.]{16}/;
-
-type Parsed = null | boolean | number | string | Parsed[] | { readonly [key: string]: Parsed };
-
-function includesParsed(whole: Parsed, part: Parsed, work: Work): boolean {
-  work.add(STEPS_PER_VISIT);
-  if (typeof part !== 'object' || part === null || typeof whole !== 'object' || whole === null) return whole === part;
-  if (Array.isArray(part))
-    return (
-      Array.isArray(whole) && part.every((wanted) => whole.some((element) => includesParsed(element, wanted, work)))
-    );
-  if (Array.isArray(whole)) return false;
-  return Object.keys(part).every((key) => Object.hasOwn(whole, key) && includesParsed(whole[key], part[key], work));
-}
-
-/** The part is usually the same for row after row. */
-let lastPart: { readonly text: string; readonly value: Parsed } = { text: 'null', value: null };
-
-/** Undefined if the engine's parser does not suit the two. */
-function containsNatively(whole: string, part: string): boolean | undefined {
-  if (whole.length + part.length > NATIVE_CHARACTERS || LONG_NUMBER.test(whole)) return undefined;
-  if (part !== lastPart.text) {
-    if (LONG_NUMBER.test(part)) return undefined;
-    lastPart = { text: part, value: JSON.parse(part) };
+/** Both are objects, or both arrays. */
+function* includesMembers(whole: string, part: string): Task<boolean> {
+  const [have, wanted] = [new JsonCursor(whole), new JsonCursor(part)];
+  const isObject = kindOf(part) === 'object';
+  let hasMore = have.enter();
+  for (let more = wanted.enter(); more; more = wanted.more()) {
+    const key = isObject ? wanted.rawKey() : undefined;
+    while (wanted.passing()) yield;
+    const value = wanted.passed;
+    // The search of an array goes on from the last match and wraps around, so elements in like order take one pass.
+    for (let isFound = false, stopAt = -1; !isFound; ) {
+      if (!hasMore && !isObject) {
+        have.at = 0;
+        hasMore = have.enter();
+      }
+      if (!hasMore || have.at === stopAt) return false;
+      if (stopAt < 0) stopAt = have.at;
+      const isCandidate = !isObject || have.rawKey() === key;
+      while (have.passing()) yield;
+      if (isCandidate) isFound = includesPlainly(have.passed, value) ?? (yield* includesMembers(have.passed, value));
+      if (isObject && isCandidate && !isFound) return false;
+      hasMore = have.more();
+    }
   }
-  spend(4 + ((whole.length + part.length) >> 3));
-  const outer: Parsed = JSON.parse(whole);
-  const inner = lastPart.value;
-  const isScalar = typeof inner !== 'object' || inner === null;
-  return includesParsed(outer, Array.isArray(outer) && isScalar ? [inner] : inner, new Work());
+  return true;
 }
 
 /** Only at the top does an array contain a bare scalar. */
-function contains(_: CallFrame, whole: string, part: string): boolean {
-  const answer = containsNatively(whole, part);
-  if (answer !== undefined) return answer;
-  const [outer, inner] = treesOf(whole, part);
-  return includes(outer, Array.isArray(outer) && !isContainer(inner) ? [inner] : inner, new Work());
+function* contains(_: CallFrame, whole: string, part: string): Task<boolean> {
+  const wanted = kindOf(whole) === 'array' && !isContainerKind(kindOf(part)) ? `[${part}]` : part;
+  return includesPlainly(whole, wanted) ?? (yield* includesMembers(whole, wanted));
 }
 
-function containedIn(context: CallFrame, part: string, whole: string): boolean {
-  return contains(context, whole, part);
+/** A scalar, with its key if it has one. */
+const LEAF = /("(?:[^"\\]|\\.)*": )?(?:("(?:[^"\\]|\\.)*")|([-\w.]+)|[[{])/g;
+const FRAGMENT_CHARACTERS = 64;
+const FRAGMENTS = 4;
+const FRAGMENT_SOURCE_CHARACTERS = 1024;
+
+/** Pieces of text that every value has which contains `part`. */
+function fragmentsOf(part: string): string[] {
+  if (part.length > FRAGMENT_SOURCE_CHARACTERS) return [];
+  spend(4 + (part.length >> 1));
+  const leaves = Array.from(
+    part.matchAll(LEAF),
+    ([, key = '', string, bare = '']) => key + (string ?? withoutScale(bare)),
+  );
+  // Quotes are so common that a search is quicker without the first.
+  const fragments = leaves.map((leaf) => leaf.slice(leaf[0] === '"' ? 1 : 0, FRAGMENT_CHARACTERS));
+  return fragments.sort((a, b) => b.length - a.length).slice(0, FRAGMENTS);
 }
 
-/** Tests for a key of an object, a string in an array, or the string that the value is. */
-function keyTest(value: string): (key: string) => boolean {
-  const tree = treeOf(value);
-  const work = new Work();
-  if (tree instanceof JsonObject) return (key) => lookUp(tree, key, work) !== undefined;
-  return (key) => includes(Array.isArray(tree) ? tree : [tree], [key], work);
+/** Most rows lack some fragment of what is sought, which a native search finds out sooner than a cursor. */
+function screened(
+  routine: ScalarRoutine,
+  isReversed: boolean,
+  fragmentsFor: (sought: never) => string[],
+): ScalarRoutine {
+  const bind: ScalarRoutine['bind'] = (types) => {
+    const body = routine.bind(types);
+    let last: string | undefined;
+    let fragments: string[] = [];
+    return (context, a: string, b: string) => {
+      const whole = isReversed ? b : a;
+      const sought = isReversed ? a : b;
+      if (whole.length <= PIECE_CHARACTERS && sought.length <= FRAGMENT_SOURCE_CHARACTERS) {
+        if (sought !== last) [last, fragments] = [sought, fragmentsFor(sought as never)];
+        spend(whole.length >> 7);
+        for (const fragment of fragments) if (!whole.includes(fragment)) return false;
+      }
+      return body(context, a as never, b as never);
+    };
+  };
+  return { ...routine, bind };
 }
 
-export function keysIn(keys: Members): string[] {
-  spend(keys.length >> 3);
-  return keys.filter((key) => typeof key === 'string');
+/** The keys as JSON strings. */
+export function* tokensOfKeys(keys: Members, memory: ListMemory): Task<Set<string>> {
+  const tokens = new Set<string>();
+  for (const key of keys) {
+    if (typeof key !== 'string') continue;
+    memory.add();
+    tokens.add(key.length > PIECE_CHARACTERS ? yield* encodeInSteps(key) : encodeString(key));
+    if (sliceOver(2)) yield;
+  }
+  return tokens;
+}
+
+/** A key is one of an object, a string in an array, or the string that the value is. */
+function* hasKeys(context: CallFrame, value: string, keys: Members, needsAll: boolean): Task<boolean> {
+  const memory = new ListMemory(context.memory);
+  try {
+    const missing = yield* tokensOfKeys(keys, memory);
+    if (missing.size === 0) return needsAll;
+    const kind = kindOf(value);
+    if (!isContainerKind(kind)) return missing.delete(value) && (!needsAll || missing.size === 0);
+    const cursor = new JsonCursor(value);
+    for (let more = cursor.enter(); more; more = cursor.more()) {
+      const key = kind === 'object' ? cursor.rawKey() : undefined;
+      if (key === undefined) while (cursor.passing()) yield;
+      if (missing.delete(key ?? cursor.passed) && (!needsAll || missing.size === 0)) return true;
+      if (key !== undefined) while (cursor.passing()) yield;
+    }
+    return false;
+  } finally {
+    memory.release();
+  }
 }
 
 /** Drivers that take `?` for a parameter call these by name. */
 const bySymbol = {
-  '@>': scalar('jsonb_contains', [jsonb, jsonb], bool, contains),
-  '<@': scalar('jsonb_contained', [jsonb, jsonb], bool, containedIn),
-  '?': scalar('jsonb_exists', [jsonb, text], bool, (_, value: string, key: string) => keyTest(value)(key)),
-  '?|': scalar('jsonb_exists_any', [jsonb, textArray], bool, (_, value: string, keys: Members) =>
-    keysIn(keys).some(keyTest(value)),
+  '@>': screened(stepwise('jsonb_contains', [jsonb, jsonb], bool, contains), false, fragmentsOf),
+  '<@': screened(
+    stepwise('jsonb_contained', [jsonb, jsonb], bool, (context, part: string, whole: string) =>
+      contains(context, whole, part),
+    ),
+    true,
+    fragmentsOf,
   ),
-  '?&': scalar('jsonb_exists_all', [jsonb, textArray], bool, (_, value: string, keys: Members) =>
-    keysIn(keys).every(keyTest(value)),
+  '?': screened(
+    stepwise('jsonb_exists', [jsonb, text], bool, (context, value: string, key: string) =>
+      hasKeys(context, value, [key], false),
+    ),
+    false,
+    (key: string) => [encodeString(key).slice(1, FRAGMENT_CHARACTERS)],
+  ),
+  '?|': stepwise('jsonb_exists_any', [jsonb, textArray], bool, (context, value: string, keys: Members) =>
+    hasKeys(context, value, keys, false),
+  ),
+  '?&': stepwise('jsonb_exists_all', [jsonb, textArray], bool, (context, value: string, keys: Members) =>
+    hasKeys(context, value, keys, true),
   ),
 };
 
+const order = (a: string, b: string): number => Math.sign(jsonbOrder.compare(a, b));
+const SIGNS = { eq: [0], ne: [-1, 1], lt: [-1], le: [-1, 0], gt: [1], ge: [0, 1] };
+const comparisons = [
+  scalar('jsonb_cmp', [jsonb, jsonb], Types.int4, (_, a: string, b: string) => order(a, b)),
+  ...Object.entries(SIGNS).map(([word, signs]) =>
+    scalar(`jsonb_${word}`, [jsonb, jsonb], bool, (_, a: string, b: string) => signs.includes(order(a, b))),
+  ),
+];
+
 export const jsonContainment: Library = {
-  functions: Object.values(bySymbol),
+  functions: [...Object.values(bySymbol), ...comparisons],
   operators: Object.entries(bySymbol).map(([name, routine]) => ({ ...routine, name })),
 };

@@ -1,169 +1,140 @@
 // Reading parts of json and jsonb. Both are text, so a part is found by scanning and no tree is built.
 
+import type { Pause, Task } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
-import { type JsonKind, JsonScanner } from '../../types/json/scanner.ts';
+import { countMembers, isContainerKind, JsonCursor, type JsonKind } from '../../types/json/cursor.ts';
+import { decodeInSteps, decodeString, PIECE_CHARACTERS } from '../../types/json/strings.ts';
 import { arrayOf, recordOf, Types } from '../../types/registry/builtin.ts';
 import type { Row, Type } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
 import { type Library, type Routine, scalar, setOf } from '../routine.ts';
+import { stepwise } from '../stepwise.ts';
 
 const { int4, text, json, jsonb } = Types;
 
-/** Takes the value that comes next. */
-type Reader = (scanner: JsonScanner) => string | null;
+/** What `->>` makes of a value. */
+export function asText(value: string): string | null {
+  return value[0] === '"' ? decodeString(value) : value === 'null' ? null : value;
+}
 
-const asJson: Reader = (scanner) => scanner.raw();
-
-export const asText: Reader = (scanner) => {
-  if (scanner.kind() === 'string') return scanner.string();
-  const raw = scanner.raw();
-  return raw === 'null' ? null : raw;
-};
+function isLongString(value: string): boolean {
+  return value.length > PIECE_CHARACTERS && value[0] === '"';
+}
 
 /** The array index that a step of a path stands for. */
 export function indexOf(step: string): number | undefined {
-  return step.length < 32 && /^\s*[+-]?\d+$/.test(step) && Math.abs(Number(step)) < 2 ** 31 ? Number(step) : undefined;
+  const index = step.length < 32 && /^\s*[+-]?\d+$/.test(step) ? Number(step) : undefined;
+  return index !== undefined && index === (index | 0) ? index : undefined;
 }
 
-/** Moves to the key's value. Keys can repeat in json, and the last one counts. */
-function seekKey(scanner: JsonScanner, key: string, type: Type): boolean {
-  if (scanner.kind() !== 'object') return false;
-  let found = -1;
-  for (let more = scanner.enter(); more; more = scanner.more('object')) {
-    if (scanner.key() === key) {
-      if (type === jsonb) return true;
-      found = scanner.at;
-    }
-    scanner.skip();
+/** A string is a key, or in a `path` also an index. Keys can repeat in json, and the last one counts. */
+function* extract(value: string, steps: Members, isPath: boolean, type: Type, result: Type): Task<string | null> {
+  const cursor = new JsonCursor(value);
+  for (const step of steps) {
+    const kind = cursor.kind();
+    let found = -1;
+    if (kind === 'object' && typeof step === 'string') {
+      for (let more = cursor.enter(); more; more = cursor.more()) {
+        if (cursor.key() === step) found = cursor.at;
+        if (found >= 0 && type === jsonb) break;
+        while (cursor.passing()) yield;
+      }
+    } else if (kind === 'array') {
+      const index = typeof step === 'number' ? step : isPath && step !== null ? indexOf(step as string) : undefined;
+      if (index === undefined) return null;
+      let toSkip = index < 0 ? index + (yield* countMembers(cursor)) : index;
+      let more = toSkip >= 0 && cursor.enter();
+      for (; more && toSkip-- > 0; more = cursor.more()) while (cursor.passing()) yield;
+      if (more) found = cursor.at;
+      // To `->`, a jsonb scalar is an array of itself.
+    } else if (type === jsonb && kind !== 'object' && (step === 0 || step === -1)) found = cursor.at;
+    if (found < 0) return null;
+    cursor.at = found;
   }
-  if (found >= 0) scanner.at = found;
-  return found >= 0;
+  while (cursor.passing()) yield;
+  const { passed } = cursor;
+  if (result !== text) return passed;
+  return isLongString(passed) ? yield* decodeInSteps(passed) : asText(passed);
 }
 
-function countElements(scanner: JsonScanner): number {
-  const start = scanner.at;
-  let count = 0;
-  for (let more = scanner.enter(); more; more = scanner.more('array'), count++) scanner.skip();
-  scanner.at = start;
-  return count;
-}
-
-function seekIndex(scanner: JsonScanner, index: number | undefined): boolean {
-  if (index === undefined || scanner.kind() !== 'array') return false;
-  let toSkip = index < 0 ? index + countElements(scanner) : index;
-  for (let more = toSkip >= 0 && scanner.enter(); more; more = scanner.more('array')) {
-    if (toSkip-- === 0) return true;
-    scanner.skip();
-  }
-  return false;
-}
-
-function isScalar(kind: JsonKind): boolean {
-  return kind !== 'array' && kind !== 'object';
-}
-
-function extractors(
-  type: Type,
-  result: Type,
-  read: Reader,
-  arrow: string,
-  suffix: string,
-): Required<Omit<Library, 'casts'>> {
-  const extract = (value: string, seek: (scanner: JsonScanner) => boolean): string | null => {
-    const scanner = new JsonScanner(value);
-    return seek(scanner) ? read(scanner) : null;
-  };
-  const atPath = (value: string, path: Members): string | null =>
-    extract(value, (scanner) =>
-      path.every(
-        (step) =>
-          typeof step === 'string' &&
-          (scanner.kind() === 'array' ? seekIndex(scanner, indexOf(step)) : seekKey(scanner, step, type)),
-      ),
-    );
-  // To `->`, a jsonb scalar is an array of itself.
-  const atIndex = (value: string, index: number): string | null =>
-    extract(value, (scanner) =>
-      type === jsonb && isScalar(scanner.kind()) ? index === 0 || index === -1 : seekIndex(scanner, index),
-    );
-  const name = `${type.name}_extract_path${suffix}`;
+function extractors(type: Type, result: Type, arrow: string, suffix: string): Required<Omit<Library, 'casts'>> {
+  const atStep = (_: unknown, value: string, step: string | number): Task<string | null> =>
+    extract(value, [step], false, type, result);
+  const atPath = (_: unknown, value: string, path: Members): Task<string | null> =>
+    extract(value, path, true, type, result);
+  const byKey = stepwise(`${type.name}_object_field${suffix}`, [type, text], result, atStep);
+  const byIndex = stepwise(`${type.name}_array_element${suffix}`, [type, int4], result, atStep);
   return {
     operators: [
-      scalar(`-${arrow}`, [type, text], result, (_, value: string, key: string) =>
-        extract(value, (scanner) => seekKey(scanner, key, type)),
-      ),
-      scalar(`-${arrow}`, [type, int4], result, (_, value: string, index: number) => atIndex(value, index)),
-      scalar(`#${arrow}`, [type, arrayOf(text)], result, (_, value: string, path: Members) => atPath(value, path)),
+      { ...byKey, name: `-${arrow}` },
+      { ...byIndex, name: `-${arrow}` },
+      stepwise(`#${arrow}`, [type, arrayOf(text)], result, atPath),
     ],
     functions: [
-      scalar(name, [type, text], result, (_, value: string, ...path: string[]) => atPath(value, path), {
-        variadic: true,
-      }),
-      ...expanders(type, result, read, suffix),
+      byKey,
+      byIndex,
+      stepwise(
+        `${type.name}_extract_path${suffix}`,
+        [type, text],
+        result,
+        (_, value: string, ...path: string[]) => atPath(_, value, path),
+        { variadic: true },
+      ),
+      ...expanders(type, result, suffix),
     ],
   };
 }
 
-/** A scanner at the start of a value that must be of this kind. */
-function open(value: string, kind: JsonKind, refusal: (found: string) => string): JsonScanner {
-  const scanner = new JsonScanner(value);
-  const found = scanner.kind();
-  if (found === kind) return scanner;
-  throw invalidParameter(refusal(isScalar(found) ? 'a scalar' : `an ${found}`));
+/** A cursor at the start of a value that must be of this kind. */
+function open(value: string, kind: JsonKind, refusal: (found: string) => string): JsonCursor {
+  const cursor = new JsonCursor(value);
+  const found = cursor.kind();
+  if (found === kind) return cursor;
+  throw invalidParameter(refusal(isContainerKind(found) ? `an ${found}` : 'a scalar'));
 }
 
-export function* members(
-  value: string,
-  kind: JsonKind,
-  name: string,
-  rowOf: (scanner: JsonScanner) => Row,
-): Iterable<Row> {
-  const scanner = open(value, kind, (found) => `cannot call ${name} on ${found}`);
-  for (let more = scanner.enter(); more; more = scanner.more(kind)) yield rowOf(scanner);
+/** A row for each member, of its key if it has one and then its value as `result`. */
+export function* members(value: string, kind: JsonKind, name: string, result?: Type): Generator<Row | Pause, void> {
+  const cursor = open(value, kind, (found) => `cannot call ${name} on ${found}`);
+  for (let more = cursor.enter(); more; more = cursor.more()) {
+    const row: Row = kind === 'object' ? [cursor.key()] : [];
+    while (cursor.passing()) yield;
+    const { passed } = cursor;
+    if (result === text) row.push(isLongString(passed) ? yield* decodeInSteps(passed) : asText(passed));
+    else if (result) row.push(passed);
+    yield row;
+  }
 }
 
-function expanders(type: Type, result: Type, read: Reader, suffix: string): Routine[] {
+function expanders(type: Type, result: Type, suffix: string): Routine[] {
   const [elements, each] = [`${type.name}_array_elements${suffix}`, `${type.name}_each${suffix}`];
   const output = { name: 'value', type: result };
   const pair = [{ name: 'key', type: text }, output];
   return [
-    setOf(elements, [type], result, (_, value: string) => members(value, 'array', elements, (at) => [read(at)]), {
+    setOf(elements, [type], result, (_, value: string) => members(value, 'array', elements, result), {
       outputs: [output],
     }),
-    setOf(
-      each,
-      [type],
-      recordOf(pair),
-      (_, value: string) => members(value, 'object', each, (at) => [at.key(), read(at)]),
-      { outputs: pair },
-    ),
+    setOf(each, [type], recordOf(pair), (_, value: string) => members(value, 'object', each, result), {
+      outputs: pair,
+    }),
   ];
-}
-
-function keyAlone(scanner: JsonScanner): Row {
-  const key = scanner.key();
-  scanner.skip();
-  return [key];
 }
 
 function describers(type: Type): Routine[] {
   const keys = `${type.name}_object_keys`;
-  const length = scalar(`${type.name}_array_length`, [type], int4, (_, value: string) =>
-    countElements(
+  const length = stepwise(`${type.name}_array_length`, [type], int4, (_, value: string) =>
+    countMembers(
       open(value, 'array', (found) => `cannot get array length of ${found.replace('an object', 'a non-array')}`),
     ),
   );
   return [
     length,
-    scalar(`${type.name}_typeof`, [type], text, (_, value: string) => new JsonScanner(value).kind()),
-    setOf(keys, [type], text, (_, value: string) => members(value, 'object', keys, keyAlone)),
+    scalar(`${type.name}_typeof`, [type], text, (_, value: string) => new JsonCursor(value).kind()),
+    setOf(keys, [type], text, (_, value: string) => members(value, 'object', keys)),
   ];
 }
 
-const parts = [json, jsonb].flatMap((type) => [
-  extractors(type, type, asJson, '>', ''),
-  extractors(type, text, asText, '>>', '_text'),
-]);
+const parts = [json, jsonb].flatMap((type) => [extractors(type, type, '>', ''), extractors(type, text, '>>', '_text')]);
 
 export const jsonAccess: Library = {
   operators: parts.flatMap((part) => part.operators),

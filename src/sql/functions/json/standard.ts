@@ -1,14 +1,17 @@
 // The routines behind SQL/JSON's constructors and IS JSON. The binder calls them; no name leads to them.
 
-import { SqlError, SqlState } from '../../../base/errors.ts';
-import { checkDepth } from '../../types/json/budget.ts';
-import { JsonScanner } from '../../types/json/scanner.ts';
-import { JsonWriter } from '../../types/json/writer.ts';
+import { SqlError } from '../../../base/errors.ts';
+import type { Task } from '../../../base/task.ts';
+import { ListMemory, MEMBER_BYTES } from '../../types/json/budget.ts';
+import { isContainerKind, JsonCursor } from '../../types/json/cursor.ts';
+import { scanJson } from '../../types/json/scanner.ts';
+import { decodeString } from '../../types/json/strings.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import type { Value } from '../../types/type.ts';
-import { type CallFrame, type ScalarRoutine, scalar } from '../routine.ts';
-import { buildArray, buildObject } from './build.ts';
-import { duplicateKey, encode } from './encode.ts';
+import type { Body, CallFrame, CallTypes, ScalarRoutine } from '../routine.ts';
+import { stepwise, stepwiseOver } from '../stepwise.ts';
+import { type Build, buildArray, buildObject } from './build.ts';
+import { duplicateKey, Encoder } from './encode.ts';
 
 const { bool, text, json } = Types;
 
@@ -17,71 +20,69 @@ export function byVolatility(routine: ScalarRoutine): Record<'immutable' | 'stab
   return { immutable: routine, stable: { ...routine, volatility: 'stable' } };
 }
 
-function builder(name: string, build: typeof buildArray): ReturnType<typeof byVolatility> {
-  const bind: ScalarRoutine['bind'] =
-    ({ args, result }) =>
+/** An error about a value, which some forms turn into an answer. Limits and cancellations are never among them. */
+export function isDataError(error: unknown): error is SqlError {
+  return error instanceof SqlError && error.code.startsWith('22');
+}
+
+function builder(name: string, build: Build): ReturnType<typeof byVolatility> {
+  const bind =
+    ({ args, result }: CallTypes): Body<Task<Value>> =>
     (context, absentOnNull: boolean, uniqueKeys: boolean, ...values: Value[]) =>
       build(values, (i) => args[i + 2], result, context, { absentOnNull, uniqueKeys });
-  return byVolatility({
-    kind: 'scalar',
-    name,
-    args: [bool, bool, 'any'],
-    variadic: true,
-    result: 'any',
-    acceptsNull: true,
-    bind,
-  });
+  return byVolatility(stepwiseOver(name, [bool, bool, 'any'], 'any', bind, { variadic: true, acceptsNull: true }));
 }
 
 export const jsonObject = builder('json_object', buildObject);
 export const jsonArray = builder('json_array', buildArray);
 
-export const jsonScalar = byVolatility({
-  kind: 'scalar',
-  name: 'json_scalar',
-  args: ['any'],
-  result: json,
-  bind:
+export const jsonScalar = byVolatility(
+  stepwiseOver(
+    'json_scalar',
+    ['any'],
+    json,
     ({ args }) =>
-    (context, value: Value) =>
-      encode(value, args[0], new JsonWriter(), context).finish(),
-});
+      (context, value: Value) =>
+        new Encoder(json, context).encode(value, args[0], 0),
+  ),
+);
 
-function checkKeys(scanner: JsonScanner, depth: number): void {
-  const kind = scanner.kind();
-  if (kind !== 'array' && kind !== 'object') {
-    scanner.skip();
-    return;
-  }
-  checkDepth(depth);
-  const keys = kind === 'object' ? new Set<string>() : undefined;
-  for (let more = scanner.enter(); more; more = scanner.more(kind)) {
-    const key = keys && scanner.key();
-    if (key !== undefined && keys?.size === keys?.add(key).size) throw duplicateKey(key);
-    checkKeys(scanner, depth + 1);
-  }
-}
-
-function requireUniqueKeys(_: CallFrame, value: string): string {
-  const scanner = new JsonScanner(value);
-  checkKeys(scanner, 1);
-  scanner.expectEnd();
-  return value;
-}
-
-export const withUniqueKeys = scalar('json', [text], json, requireUniqueKeys);
-
-function isJson(context: CallFrame, value: string, shape: string, uniqueKeys: boolean): boolean {
-  const kind = new JsonScanner(value).kind();
-  if (shape !== 'any' && shape !== (kind === 'array' || kind === 'object' ? kind : 'scalar')) return false;
+function* requireUniqueKeys(context: CallFrame, value: string): Task<string> {
+  const memory = new ListMemory(context.memory);
+  const open: Set<string>[] = [];
   try {
-    if (uniqueKeys) requireUniqueKeys(context, value);
-    else json.parse(value, context);
+    yield* scanJson(value, {
+      open: (kind) => kind === 'object' && open.push(new Set()),
+      key(token) {
+        const [key, keys] = [decodeString(token), open[open.length - 1]];
+        if (keys.has(key)) throw duplicateKey(key);
+        memory.add();
+        keys.add(key);
+      },
+      scalar: () => undefined,
+      close(kind) {
+        if (kind === 'object') memory.usedBytes -= MEMBER_BYTES * (open.pop()?.size ?? 0);
+        return undefined;
+      },
+    });
+    return value;
+  } finally {
+    memory.release();
+  }
+}
+
+export const withUniqueKeys = stepwise('json', [text], json, requireUniqueKeys);
+
+function* isJson(context: CallFrame, value: string, shape: string, uniqueKeys: boolean): Task<boolean> {
+  const kind = new JsonCursor(value).kind();
+  if (shape !== 'any' && shape !== (isContainerKind(kind) ? kind : 'scalar')) return false;
+  try {
+    yield* uniqueKeys ? requireUniqueKeys(context, value) : scanJson(value);
     return true;
   } catch (error) {
-    if (error instanceof SqlError && error.code.startsWith(SqlState.dataException.slice(0, 2))) return false;
+    if (isDataError(error)) return false;
     throw error;
   }
 }
 
-export const jsonTest = scalar('is_json', [text, text, bool], bool, isJson);
+export const jsonTest = stepwise('is_json', [text, text, bool], bool, isJson);

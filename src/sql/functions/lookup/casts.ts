@@ -11,6 +11,7 @@ import { baseOf, type Datum, type Field, type Type, type Value } from '../../typ
 import { checkValueSize } from '../../types/value-errors.ts';
 import { EXTENSIONS } from '../extensions/available.ts';
 import type { CallFrame, Cast, CastContext, Volatility } from '../routine.ts';
+import { inStepsIfLong } from '../stepwise.ts';
 import { declaredCasts } from './registry.ts';
 
 const STRENGTH: Record<CastContext, number> = { implicit: 0, assignment: 1, explicit: 2 };
@@ -34,7 +35,11 @@ function throughText(from: Type, to: Type, context: CastContext): Cast {
     checkValueSize(text.length);
     return to.parse(text, call);
   };
-  return { from, to, context, volatility: textVolatility(to.category === 'S' ? from : to), convert };
+  const volatility = textVolatility(to.category === 'S' ? from : to);
+  const { sliced } = to;
+  if (!sliced || to.category !== 'U' || from.category !== 'S') return { from, to, context, volatility, convert };
+  const read = inStepsIfLong((call, value: Datum) => sliced.parse(from.format(value, call), call));
+  return { from, to, context, volatility, convert: read, mayBeLong: true };
 }
 
 /** Casts an array by its one part, or a record by its part for each field. */

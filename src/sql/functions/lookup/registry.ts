@@ -23,7 +23,9 @@ import { jsonCasts } from '../json/casts.ts';
 import { jsonChanges } from '../json/change.ts';
 import { jsonContainment } from '../json/containment.ts';
 import { jsonAccess } from '../json/extract.ts';
+import { jsonPaths } from '../json/path-functions.ts';
 import { jsonRecords } from '../json/records.ts';
+import { jsonRewrites } from '../json/rewrite.ts';
 import { conversions } from '../math/conversions.ts';
 import { floatMath } from '../math/float.ts';
 import { integerMath } from '../math/integer.ts';
@@ -114,6 +116,8 @@ const libraries: readonly Library[] = [
   jsonCasts,
   jsonChanges,
   jsonContainment,
+  jsonPaths,
+  jsonRewrites,
   searchFunctions,
   searchQueries,
   searchValues,

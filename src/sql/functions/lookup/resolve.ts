@@ -243,7 +243,7 @@ export function resolveOperator(
 // What PostgreSQL has and Stint lacks, so that a call is refused as unsupported rather than as misspelt.
 
 const FAMILIES =
-  /^(?:pgp_|(?:de)?armor$|pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|jsonb?_(?:path_|populate_|set_lax$|concat$|delete|\w+_(?:strict|unique)$)|regexp_|xml|xpath|unicode_|\w+_to_xml|to_reg|\w+(?:range|_description|send)$)/;
+  /^(?:pgp_|(?:de)?armor$|pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|regexp_|xml|xpath|unicode_|\w+_to_xml|to_reg|\w+(?:range|_description|send)$)/;
 
 const NAMES = new Set(
   `area box center circle current_query line lseg path point polygon system_user to_ascii`.split(/\s+/),

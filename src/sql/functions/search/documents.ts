@@ -3,7 +3,7 @@
 import { sliceOver, type Task } from '../../../base/task.ts';
 import type { Oid } from '../../schema/objects.ts';
 import { parseJsonb } from '../../types/json/canonical.ts';
-import { decodeString } from '../../types/json/scanner.ts';
+import { decodeString } from '../../types/json/strings.ts';
 import { checkVectorBytes, LAST_POSITION, MOST_PLACES, packEntry, storedBytes } from '../../types/search/tsvector.ts';
 import { compareText } from '../../types/string.ts';
 import { invalidParameter } from '../../types/value-errors.ts';

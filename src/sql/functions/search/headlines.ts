@@ -2,7 +2,7 @@
 
 import { chargeSteps, sliceOver, type Task } from '../../../base/task.ts';
 import type { TokenType } from '../../schema/text-search.ts';
-import { decodeString } from '../../types/json/scanner.ts';
+import { decodeString } from '../../types/json/strings.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { syntaxError } from '../../types/search/packing.ts';
 import { operandsOf, type Query } from '../../types/search/query-tree.ts';

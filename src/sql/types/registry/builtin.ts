@@ -10,7 +10,7 @@ import { float4, float8 } from '../float.ts';
 import { cidr, inet } from '../inet.ts';
 import { int2, int4, int8, oid } from '../integer.ts';
 import { objectIdTypes, opaqueTypes, vectorTypes } from '../introspection.ts';
-import { jsonbType, jsonType } from '../json/types.ts';
+import { jsonbType, jsonpathType, jsonType } from '../json/types.ts';
 import { macaddr, macaddr8 } from '../macaddr.ts';
 import { numeric } from '../numeric/numeric.ts';
 import { pgLsn, tid, xid8 } from '../positions.ts';
@@ -60,6 +60,7 @@ const builtins = {
   interval: intervalType,
   json: jsonType,
   jsonb: jsonbType,
+  jsonpath: jsonpathType,
   tsvector,
   tsquery,
   record: anyRecord,

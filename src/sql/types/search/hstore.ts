@@ -4,19 +4,25 @@ import { SqlError, SqlState } from '../../../base/errors.ts';
 import { chargeSteps, Work } from '../../../base/task.ts';
 import { badBinary } from '../array-members.ts';
 import { extensionType } from '../extension-types.ts';
-import { inKeyOrder } from '../json/tree.ts';
+import { compareKeys } from '../json/writer.ts';
 import { checkText, compareText, writeTextKey } from '../string.ts';
 import { checkValueSize, quoted } from '../value-errors.ts';
 import { BinaryInput, isSpace, packedType, syntaxError } from './packing.ts';
 
 export type Pair = readonly [key: string, value: string | null];
 
+const STEPS_PER_COMPARISON = 8;
 const STEPS_PER_PAIR = 60;
 
 /** Of two pairs with one key, the first is kept. */
 export function packPairs(pairs: readonly Pair[]): string {
   chargeSteps(STEPS_PER_PAIR * pairs.length);
-  const kept = inKeyOrder(pairs.toReversed());
+  const work = new Work();
+  const compare = ([a]: Pair, [b]: Pair): number => {
+    work.add(STEPS_PER_COMPARISON + ((a.length + b.length) >> 2));
+    return compareKeys(a, b);
+  };
+  const kept = pairs.toSorted(compare).filter(([key], i, sorted) => key !== sorted[i - 1]?.[0]);
   checkValueSize(kept.reduce((size, [key, value]) => size + key.length + (value?.length ?? 0) + 3, 0));
   return kept.map(([key, value]) => (value === null ? `${key}\0N\0` : `${key}\0V${value}\0`)).join('');
 }

@@ -58,11 +58,11 @@ const RANKS: Record<string, string[]> = {
     'datetime math strings',
     'aggregates json patterns',
     'arrays',
-    'indexing',
+    'indexing search',
     'extensions',
     'lookup',
   ],
-  'src/sql/types': ['.', 'numeric', 'datetime json range', 'registry'],
+  'src/sql/types': ['.', 'numeric', 'datetime json range', 'search', 'registry'],
   'src/storage': ['. disk', 'locks pages', 'tree', 'log', 'check', 'transaction', 'store'],
 };
 

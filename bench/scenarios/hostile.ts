@@ -16,6 +16,7 @@ import { PLPGSQL } from '../hostile/plpgsql.ts';
 import { QUERIES } from '../hostile/queries.ts';
 import { RIGHTS } from '../hostile/rights.ts';
 import { ROUTINES } from '../hostile/routines.ts';
+import { SEARCH } from '../hostile/search.ts';
 import { SESSIONS } from '../hostile/sessions.ts';
 import { SETTINGS } from '../hostile/settings.ts';
 import { TEXTS } from '../hostile/texts.ts';
@@ -49,6 +50,7 @@ const CASES: Record<string, Case> = {
   ...CONNECTIONS,
   ...SESSIONS,
   ...INDEXES,
+  ...SEARCH,
   ...COLLATIONS,
 };
 const DELAY_TARGET_MS = 50;

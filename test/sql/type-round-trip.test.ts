@@ -1,5 +1,6 @@
 // Every type's samples keep their text, their binary form and their order: beside PostgreSQL, and through a backup and
 // a replica.
+
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,6 +9,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { withDatabase } from '../../bench/servers/database.ts';
 import { startPostgres } from '../../bench/servers/postgres.ts';
 import { withServer } from '../../bench/servers/server.ts';
+import { Types } from '../../src/sql/types/registry/builtin.ts';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { stint } from '../support/command.ts';
 import { describeWith, testWith } from '../support/programs.ts';
@@ -23,8 +25,8 @@ import { copy } from '../writes/copy-client.ts';
 
 /** Only the catalogs make values of these. */
 const WITHOUT_INPUT = ['pg_node_tree', 'aclitem'];
-/** PostgreSQL compares these only for equality. */
-const UNSORTED = ['xid'];
+/** PostgreSQL compares these only for equality, or by its own stored bytes. */
+const UNSORTED = ['hstore', 'xid'];
 
 const DECLARATIONS = `${EXTENSIONS_WITH_TYPES.map(({ name }) => `CREATE EXTENSION "${name}";`).join('')}
   CREATE TYPE mood AS ENUM ('sad', 'ok');
@@ -56,7 +58,8 @@ const BUILT_IN = Object.entries(TYPE_SAMPLES).flatMap(([name, texts]) => {
     texts: ['{}', ...texts.flatMap(arraySamples)],
     isSorted,
   };
-  return hasArray(type) ? [plain, arrays] : [plain];
+  // The binary form of an array has its element's oid, which for an extension's type is each server's own.
+  return hasArray(type) && name in Types ? [plain, arrays] : [plain];
 });
 
 const TABLES = [...BUILT_IN, ...DECLARED];

@@ -18,8 +18,9 @@ import type { Frame, PureFrame } from '../frame.ts';
 
 export interface RowFunction {
   readonly evaluate: Evaluator;
-  /** Only where it calls a stored routine, which `evaluate` lets neither wait, write nor take long. */
+  /** Only where it calls a stored routine or a function that pauses, which `evaluate` lets neither wait, write nor take long. */
   readonly inSteps?: PausingEvaluator;
+  readonly callsRoutines?: boolean;
   /** The columns that it reads. */
   readonly positions: readonly number[];
   readonly units: number;
@@ -27,10 +28,16 @@ export interface RowFunction {
 
 export function rowFunctionOf(expression: Expression, table: Table): RowFunction {
   const layout = table.columns.map((_, position) => position);
-  const stepwise = someExpression(expression, callsStored) ? compileWithoutSubqueries(expression, layout) : undefined;
+  const callsRoutines = someExpression(expression, callsStored);
+  const stepwise =
+    callsRoutines ||
+    someExpression(expression, (part) => part.kind === 'call' && part.callee.routine.kind === 'pausing')
+      ? compileWithoutSubqueries(expression, layout)
+      : undefined;
   return {
     evaluate: compileExpression(expression, layout),
     inSteps: stepwise?.pauses ? stepwise.evaluate : undefined,
+    callsRoutines,
     positions: [...columnsUsed(expression)],
     units: unitsOf([expression]),
   };
@@ -56,7 +63,14 @@ export function* compileStored(
  * abbreviated time zone does, and a session with another setting would then not find the row's entry to remove it.
  */
 export function sameInEverySession({ evaluate, ...rest }: RowFunction): RowFunction {
-  if (!rest.inSteps) return { ...rest, evaluate: (row, frame) => evaluate(row, withDefaultFormats(frame)) };
+  const { inSteps } = rest;
+  if (!inSteps || !rest.callsRoutines) {
+    return {
+      ...rest,
+      evaluate: (row, frame) => evaluate(row, withDefaultFormats(frame)),
+      inSteps: inSteps && ((row, frame) => inSteps(row, withDefaultFormats(frame))),
+    };
+  }
   const withRoutines: Evaluator = (row, frame) => {
     if (withDefaultFormats(frame) === frame) return evaluate(row, frame);
     const session = frame.inSession();

@@ -51,7 +51,9 @@ export class TermWriter {
     const { predicate, sources } = this;
     if (sliceOver(sources[place].units + (predicate?.units ?? 0))) yield;
     if (!inversion || (predicate && predicate.evaluate(row, frame) !== true)) return NO_TERMS;
-    const value = sources[place].evaluate(row, frame);
+    const { evaluate, inSteps, callsRoutines } = sources[place];
+    // A stored routine must not get the chance to wait or write while an index is half changed.
+    const value = inSteps && !callsRoutines ? yield* inSteps(row, frame) : evaluate(row, frame);
     if (value === null) return NO_TERMS;
     const terms = new Set<string>();
     let reservedTerms = 0;

@@ -20,6 +20,7 @@ import type { Use } from '../../sql/schema/tree.ts';
 import { CLASS_OIDS, classOf, DESCRIBED_KINDS } from './classes.ts';
 import { CONSTRAINT_OID, type Constraint, constraintRows, keyOnConstraints } from './constraints.ts';
 import { classMemberships } from './pg-opclass.ts';
+import { templateMemberships } from './pg-text-search.ts';
 import { triggerCopyDependencies } from './pg-trigger.ts';
 
 import type { CatalogReader } from './reader.ts';
@@ -212,6 +213,7 @@ export const pgDepend = catalogRelation(
   objectRows(['table', 'view', 'type'], ownOnly(ofParts), { objid: PART_OWNER, refobjid: NEEDED }),
   triggerCopyDependencies,
   classMemberships,
+  templateMemberships,
   constraintRows(ofConstraint, {
     objid: CONSTRAINT_OID,
     refobjid: { ...NEEDED, ...keyOnConstraints(({ inherits }) => inherits ?? null) },

@@ -12,7 +12,7 @@ import {
 } from '../../sql/schema/text-search.ts';
 import { CLASS_OIDS } from './classes.ts';
 import { catalogRelation, type Entry, PG_CATALOG, systemOwner } from './relation.ts';
-import { fixedRows, objectRows } from './rows.ts';
+import { fixedRows, keyOn, OID, objectRows } from './rows.ts';
 
 type Owner = number | typeof systemOwner;
 
@@ -90,3 +90,23 @@ export const SEARCH_RELATIONS = [
       }),
   ),
 ];
+
+/** Without this row pg_dump would take the template for a user's. */
+export const templateMemberships = objectRows(
+  ['extension'],
+  ({ oid, name }) =>
+    name === 'unaccent'
+      ? [
+          {
+            classid: 3764,
+            objid: TEMPLATE_OIDS.unaccent,
+            objsubid: 0,
+            refclassid: CLASS_OIDS.extension,
+            refobjid: oid,
+            refobjsubid: 0,
+            deptype: 'e',
+          },
+        ]
+      : [],
+  { objid: keyOn(({ name }) => (name === 'unaccent' ? TEMPLATE_OIDS.unaccent : undefined)), refobjid: OID },
+);

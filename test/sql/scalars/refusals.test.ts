@@ -68,12 +68,9 @@ describe('limits', () => {
   });
 });
 
-test.each([`'a' ~ '[[.comma.]]'`, `to_tsvector('a')`, `'a' @@ 'b'`])(
-  '%s is valid PostgreSQL that Stint lacks',
-  async (sql) => {
-    expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
-  },
-);
+test.each([`'a' ~ '[[.comma.]]'`])('%s is valid PostgreSQL that Stint lacks', async (sql) => {
+  expect(await evaluate(sql)).toMatch(/^0A000 Stint does not support/);
+});
 
 test.each([
   `repeat('1', ${LIMITS.bitStringBits + 1})::varbit`,

@@ -16,7 +16,7 @@ const SPELT = new Map(
   ꞠG ꞡg ꞢK ꞣk ꞤN ꞥn ꞦR ꞧr ꞨS ꞩs ꞪH
   ¡! ©(C) «<< \u00ad- ®(R) ±+/- »>> ¿? ×* ÷/ ʹ' ʺ" ʻ' ʼ' ʽ' ˂< ˃> ˄^ ˆ^ ˈ' ˋ\` ː: ˖+ ˗- ˜~ ‐- ‑- ‒- –- —- ―- ‖||
   ‘' ’' ‚, ‛' “" ”" „,, ‟" ′' ″" ‹< ›> ⁅[ ⁆] ⁎* ₠CE ₢Cr ₣Fr. ₤L. ₧Pts ₹Rs ₺TL ℃°C ℉°F ℗(P) ℘P ℞Rx
-  −- ∕/ ∖\\ ∣| ∥|| ≪<< ≫>> ⦅(( ⦆)) ⩴::= ⩵== ⩶=== 、, 。. 〇0 〈< 〉> 《<< 》>> 〔[ 〕] 〘[ 〙] 〚[ 〛] 〝" 〞" ㏗pH ￩<- ￫->`
+  ⁄/ −- ∕/ ∖\\ ∣| ∥|| ≪<< ≫>> ⦅(( ⦆)) ⩴::= ⩵== ⩶=== 、, 。. 〇0 〈< 〉> 《<< 》>> 〔[ 〕] 〘[ 〙] 〚[ 〛] 〝" 〞" ㏗pH ￩<- ￫->`
     .split(/\s+/)
     .map((entry) => [entry[0], entry.slice(1)]),
 );
@@ -34,7 +34,7 @@ function plainOf(character: string): string {
   const base = character.normalize('NFKD').replace(MARKS, '');
   if (/^[A-Za-zΑ-Ωα-ω]?$/.test(base) && /[\p{L}\p{M}]/u.test(character)) return base;
   if (!COMPOUND.test(character) || /[ǢǣǼ-ǿ]/.test(character)) return character;
-  const ascii = Array.from(base.replace('⁄', '/'), (each) => SPELT.get(each) ?? each).join('');
+  const ascii = Array.from(base, (each) => SPELT.get(each) ?? each).join('');
   if (!/^[ -~]+$/.test(ascii)) return character;
   // A space parts a fraction from the digits before it.
   return base.includes('⁄') ? ` ${ascii}` : ascii;

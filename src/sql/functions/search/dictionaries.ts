@@ -51,10 +51,21 @@ const stopWordsOf = once((language) => {
 
 type Stem = (word: string) => string;
 
+/** Trades an ending for one that the library treats as Snowball now treats the first. */
+function withGermanEnding(word: string): string {
+  if (word.endsWith('system')) return `${word}e`;
+  const root = Math.max(3, /^[^aeiouyäöü]*[aeiouyäöü]+./.exec(word)?.[0].length ?? word.length);
+  return word.slice(0, root) + word.slice(root).replace(/(?<=l)ns?$|(?<=er)in(?:nen)?$/, '');
+}
+
 /** The rules that Snowball has gained since the library was generated from it. */
 const AMENDMENTS: Readonly<Record<string, ((word: string, stem: Stem) => string) | undefined>> = {
   english: (word, stem) => (/^[aeo]([bdfgmnprt])\1(?:ed|ing)(?:ly|s)?$/.test(word) ? word.slice(0, 3) : stem(word)),
-  german: (word, stem) => stem(word.replace(/ae|oe|(?<![aeiouyäöüq])ue/g, ([vowel]) => 'äöü'['aou'.indexOf(vowel)])),
+  german: (word, stem) =>
+    stem(withGermanEnding(word.replace(/ae|oe|(?<![aeiouyäöüq])ue/g, ([vowel]) => 'äöü'['aou'.indexOf(vowel)]))),
+  romanian: (word, stem) =>
+    stem(word.replaceAll('ș', 'ş').replaceAll('ț', 'ţ')).replaceAll('ş', 'ș').replaceAll('ţ', 'ț'),
+  russian: (word, stem) => stem(word.replaceAll('ё', 'е')),
 };
 
 const STEMMED_BYTES = 1000;

@@ -200,12 +200,10 @@ function* bestFragments(
     if (chosen.length >= maxfragments) break;
     if (isShown.subarray(first, last + 1).includes(1)) continue;
     const lead = (maxwords - words) >> 1;
-    if (lead > 0) {
-      yield* window.moveStart(-1, () => window.first > 0 && window.words < words + lead && !isShown[window.first - 1]);
-      yield* window.moveStart(1, () => window.first < first && window.startsPoorly);
-      yield* window.moveEnd(1, () => window.canGrow && window.words < maxwords && !isShown[window.last + 1]);
-      yield* window.moveEnd(-1, () => window.last > last && window.endsPoorly);
-    }
+    yield* window.moveStart(-1, () => window.first > 0 && window.words < words + lead && !isShown[window.first - 1]);
+    yield* window.moveStart(1, () => window.first < first && window.startsPoorly);
+    yield* window.moveEnd(1, () => window.canGrow && window.words < maxwords && !isShown[window.last + 1]);
+    yield* window.moveEnd(-1, () => window.last > last && window.endsPoorly);
     isShown.fill(1, window.first, window.last + 1);
     chosen.push(window);
   }

@@ -51,6 +51,13 @@ export class Rewriter {
     return parts.toSorted((a, b) => this.compare(a, b));
   }
 
+  private sortedWithin(node: Flat): Flat {
+    this.work.add(10);
+    if (node.kind === 'word') return node;
+    const parts = node.parts.map((part) => this.sortedWithin(part));
+    return { ...node, parts: node.kind === '<' ? parts : this.sorted(parts) };
+  }
+
   private compare(a: Flat, b: Flat): number {
     this.work.add(5);
     if (a.kind === 'word') return b.kind === 'word' ? b.checksum - a.checksum || compareText(a.lexeme, b.lexeme) : 1;
@@ -64,14 +71,18 @@ export class Rewriter {
     if (this.compare(node, target) === 0) return substitute;
     if (node.kind === 'word') return node;
     let { parts } = node;
+    let inserted: Flat | undefined;
     if (target.kind === node.kind && target.parts.length < parts.length) {
       let matched = 0;
       const rest = parts.filter(
         (part) => matched === target.parts.length || this.compare(part, target.parts[matched]) !== 0 || ++matched < 0,
       );
-      if (matched === target.parts.length) parts = this.sorted(substitute ? [...rest, substitute] : rest);
+      if (matched === target.parts.length) {
+        inserted = substitute && this.sortedWithin(substitute);
+        parts = this.sorted(inserted ? [...rest, inserted] : rest);
+      }
     }
-    parts = parts.flatMap((part) => (part === substitute ? part : (this.replace(part, target, substitute) ?? [])));
+    parts = parts.flatMap((part) => (part === inserted ? part : (this.replace(part, target, substitute) ?? [])));
     return parts.length > (node.kind === '!' ? 0 : 1) ? { ...node, parts } : parts[0];
   }
 

@@ -30,7 +30,7 @@ export function withoutPauses(routine: PausingRoutine, types: CallTypes): Callee
     return (context, ...args) => runAtOnce(call(context, ...args), routine.name, "a table's definition");
   }
   invariant(
-    (routine.volatility ?? 'immutable') === 'immutable',
+    routine.neverWaits || (routine.volatility ?? 'immutable') === 'immutable',
     'a call that may wait stands only where a pause is possible',
   );
   const body = routine.bind(types) as Callee<Task<Value>>;

@@ -127,6 +127,8 @@ export interface ScalarRoutine extends Callable {
 /** May wait or pause, and is never folded into a constant. */
 export interface PausingRoutine extends Callable {
   readonly kind: 'pausing';
+  /** For one that is not immutable, and yet pauses only to share the thread. */
+  readonly neverWaits?: boolean;
   bind(types: CallTypes): Body<Task<Value>>;
 }
 
@@ -246,7 +248,7 @@ export function pausing(
   args: readonly Formal[],
   result: Formal,
   body: Body<Task<Value>>,
-  traits: Pick<PausingRoutine, 'volatility' | 'acceptsNull'> = {},
+  traits: Pick<PausingRoutine, 'neverWaits' | 'volatility' | 'acceptsNull'> = {},
 ): PausingRoutine {
   return { kind: 'pausing', name, args, result, ...traits, bind: () => body };
 }

@@ -73,11 +73,14 @@ export function canWait(expression: Expression): boolean {
     (part) =>
       ('plan' in part || routineOf(part)?.kind === 'pausing') &&
       ownVolatility(part) !== 'immutable' &&
+      !routineOf(part)?.neverWaits &&
       !callsStored(part),
   );
 }
 
-function routineOf(expression: Expression): { kind: string; volatility?: Volatility; mayBeLong?: boolean } | undefined {
+function routineOf(
+  expression: Expression,
+): { kind: string; volatility?: Volatility; mayBeLong?: boolean; neverWaits?: boolean } | undefined {
   if (expression.kind === 'call') return expression.callee.routine;
   if (expression.kind === 'quantified' && typeof expression.operator !== 'string') return expression.operator.routine;
   return undefined;

@@ -60,7 +60,7 @@ function operatorsOf({ name, tests, distances, of }: Measure): PausingRoutine[] 
         const threshold = thresholdOf(frame, name);
         return (yield* measure(side, frame, a, b)) >= threshold;
       },
-      { volatility: 'stable' },
+      { volatility: 'stable', neverWaits: true },
     ),
     pausing(distances[side], [text, text], float4, function* (frame, a: string, b: string): Task<Value> {
       return Math.fround(1 - (yield* measure(side, frame, a, b)));

@@ -30,7 +30,7 @@ import { QUERY_MAKERS } from './queries.ts';
 import { DEFAULT_WEIGHTS, rank, rankByCovers, weightsIn } from './ranking.ts';
 
 const { tsvector, tsquery, regconfig, regdictionary, text, json, jsonb, bool, int4, float4, record } = Types;
-const STABLE = { volatility: 'stable' } as const;
+const STABLE = { volatility: 'stable', neverWaits: true } as const;
 
 /** A function whose first argument is a configuration, and the one that takes the session's default in its place. */
 function configured<R extends ScalarRoutine | PausingRoutine | SetRoutine>(routine: R): R[] {

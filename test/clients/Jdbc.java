@@ -22,6 +22,7 @@ public class Jdbc {
     preparingAgain();
     transactions();
     metadata();
+    calls();
     connection.close();
   }
 
@@ -123,6 +124,21 @@ public class Jdbc {
       statement.setString(1, value);
       statement.addBatch();
     }
+  }
+
+  /** The driver sends each OUT argument as a parameter of the type void. */
+  static void calls() throws SQLException {
+    run("CREATE FUNCTION twice(n int) RETURNS int RETURN n * 2");
+    run("CREATE PROCEDURE half(n int, OUT result int) LANGUAGE plpgsql AS 'BEGIN result := n / 2; END'");
+    CallableStatement function = connection.prepareCall("{? = call twice(?)}");
+    function.registerOutParameter(1, Types.INTEGER);
+    function.setInt(2, 21);
+    function.execute();
+    CallableStatement procedure = connection.prepareCall("CALL half(?, ?)");
+    procedure.setInt(1, 42);
+    procedure.registerOutParameter(2, Types.INTEGER);
+    procedure.execute();
+    System.out.println("calls " + function.getInt(1) + " " + procedure.getInt(2));
   }
 
   static void run(String sql) throws SQLException {

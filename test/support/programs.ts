@@ -66,6 +66,7 @@ export interface Outcome {
 export interface RunOptions {
   env?: Record<string, string>;
   input?: string;
+  cwd?: string;
 }
 
 export interface RunningProgram extends Promise<Outcome> {
@@ -78,7 +79,12 @@ export function runProgram(program: string, args: readonly string[], options: Ru
   const outcome = new Promise<Outcome>((resolve) => {
     finish = resolve;
   });
-  const settings = { env: { ...process.env, ...options.env }, maxBuffer: 256 * 1024 * 1024, timeout: 110_000 };
+  const settings = {
+    cwd: options.cwd,
+    env: { ...process.env, ...options.env },
+    maxBuffer: 256 * 1024 * 1024,
+    timeout: 110_000,
+  };
   const child = execFile(program, args, settings, (_error, stdout, stderr) =>
     finish({ exitCode: child.exitCode, stdout, stderr }),
   );

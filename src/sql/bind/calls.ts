@@ -84,7 +84,7 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
   if (isRecordExpander(name)) {
     throw new SqlError(SqlState.syntaxError, `a column definition list is required for ${name}, which belongs in FROM`);
   }
-  const written = bindWritten(node.args ?? [], scope);
+  const written = bindWritten(node.args?.filter((arg) => !binding.parameters.isVoid(arg)) ?? [], scope);
   const stored = node.agg_within_group ? undefined : findStored(node, written, scope);
   if (stored) return bindStored(node, stored, written, scope);
   const args = inParameterOrder(name, written);

@@ -3,8 +3,9 @@
 import type { A_ArrayExpr, A_Indirection, Node, RowExpr } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { type ScalarRoutine, scalar } from '../functions/routine.ts';
-import { constant, test } from '../plan/build.ts';
+import { constant, directCall, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
+import { type ArrayValue, dimensionsOf } from '../types/array-shape.ts';
 import { isStackable } from '../types/introspection.ts';
 import { arrayOf, recordOf, Types } from '../types/registry/builtin.ts';
 import type { Field, Row, Type } from '../types/type.ts';
@@ -50,6 +51,17 @@ export function bindArray({ elements = [] }: A_ArrayExpr, scope: Scope, element?
   }
   const args = unify(items, 'ARRAY', binding);
   return { kind: 'array', args, type: arrayOf(args[0].type) };
+}
+
+const checkedVector = scalar('vector of array', ['any', Types.text], 'any', (_, values: ArrayValue, name: string) => {
+  if (values.includes(null) || dimensionsOf(values).length > 1)
+    throw new SqlError(SqlState.datatypeMismatch, `array is not a valid ${name}`);
+  return values;
+});
+
+/** No array can be cast to `oidvector` or `int2vector`, but an ARRAY constructor can make one. */
+export function asVector(array: Expression, type: Type): Expression {
+  return directCall(checkedVector, [array, constant(type.name, Types.text)], type);
 }
 
 export function rowOf(fields: readonly NamedValue[]): Expression {

@@ -4,7 +4,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { boundsOf } from '../functions/ranges.ts';
 import { scalar } from '../functions/routine.ts';
-import { connect, constant, test } from '../plan/build.ts';
+import { connect, constant, directCall, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import { mapArguments } from '../plan/rewrite.ts';
 import { argumentsOf } from '../plan/walk.ts';
@@ -49,10 +49,6 @@ const tested = scalar('tested value', ['any', Types.bool], 'any', (_, value: Val
 
 const bounds = scalar('bounds of range', ['any'], 'any', (_, spans: Spans) => boundsOf(spans));
 
-function callOf(routine: typeof tested, args: readonly Expression[], type: Type): Expression {
-  return { kind: 'call', callee: { routine, types: { args: args.map((arg) => arg.type), result: type } }, args, type };
-}
-
 /** The same value under another name for its type. */
 function relabel(value: Expression, type: Type): Expression {
   if (value.type === type) return value;
@@ -84,7 +80,7 @@ function ownConditions(type: Type, binding: Binding): Expression[] {
   const unless = (fault: Expression, message: string, constraint: string | null): Expression => {
     const { namespace, name } = domains[domains.length - 1];
     const texts = [schema.get('namespace', namespace).name, name, message, constraint];
-    const failure = callOf(violate, [...texts.map((text) => constant(text, Types.text)), value], Types.bool);
+    const failure = directCall(violate, [...texts.map((text) => constant(text, Types.text)), value], Types.bool);
     return { kind: 'case', args: [fault, failure, constant(true, Types.bool)], type: Types.bool };
   };
   const checks = domains.flatMap(({ checks: own, base }) =>
@@ -112,7 +108,8 @@ function memberConditions(type: Type, binding: Binding): Expression[] {
   if (ofElements) return [over(value, ofElements, true)];
   const subtype = type.ranges?.subtype;
   const ofBounds = subtype && testOf(subtype, true, binding);
-  if (ofBounds) return [over(callOf(bounds, [value], subtype.element ? subtype : arrayOf(subtype)), ofBounds, true)];
+  if (ofBounds)
+    return [over(directCall(bounds, [value], subtype.element ? subtype : arrayOf(subtype)), ofBounds, true)];
   const ofFields = type.fields?.map((field) => testOf(field.type, true, binding));
   if (!ofFields?.some(Boolean)) return [];
   const conditions = fieldsOf(value).flatMap((field, i) => (ofFields[i] ? over(field, ofFields[i]) : []));
@@ -147,7 +144,7 @@ function testOf(type: Type, withMembers: boolean, binding: Binding): DomainTest 
 function withTest(value: Expression, type: Type, found: DomainTest | undefined, binding: Binding): Expression {
   if (!found) return relabel(value, type);
   binding.countNodes(found.nodes / 4);
-  const body = callOf(tested, [{ kind: 'column', id: VALUE_ID, type: value.type }, found.condition], type);
+  const body = directCall(tested, [{ kind: 'column', id: VALUE_ID, type: value.type }, found.condition], type);
   return { kind: 'let', id: VALUE_ID, args: [value, body], type };
 }
 

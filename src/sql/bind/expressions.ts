@@ -13,13 +13,14 @@ import type {
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { connect, constant, test } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
+import { isVector } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
 import { baseOf } from '../types/type.ts';
 import { bindCall, bindRowCall, callNamed } from './calls.ts';
 import { coerce, coerceArgument, requireOrder, settleUnknown, unify } from './coercion.ts';
 import { bindCollate, inCollatedOrder } from './collations.ts';
 import { bindComparison, share } from './comparisons.ts';
-import { bindArray, bindIndirection, bindRow, fieldsOf, rowOfRange, settleRow } from './composites.ts';
+import { asVector, bindArray, bindIndirection, bindRow, fieldsOf, rowOfRange, settleRow } from './composites.ts';
 import { bindGroupingCall } from './grouping-sets.ts';
 import { bindJsonArrayQuery, bindJsonCall } from './json-constructors.ts';
 import { jsonCallOf } from './json-syntax.ts';
@@ -152,7 +153,8 @@ function bindCast({ arg, typeName = {} }: TypeCast, scope: Scope): Expression {
   const value = isTypedArray ? bindArray(arg.A_ArrayExpr, scope, baseOf(type).element) : bindExpression(arg, scope);
   // The type `record` knows no fields, so a row keeps its own type, without which it could not be printed or compared.
   if (isRecord && (type.element ? value.type.element : value.type)?.fields) return value;
-  return coerce(value, type, 'explicit', scope.binding, typmod);
+  const converted = isTypedArray && isVector(baseOf(type)) ? asVector(value, baseOf(type)) : value;
+  return coerce(converted, type, 'explicit', scope.binding, typmod);
 }
 
 /** A row IS NULL when all its fields are, and IS NOT NULL when none is. */

@@ -1,5 +1,6 @@
 // A statement's inputs: the client's `$n`, whose types are inferred, and the literals that become parameters.
 
+import type { Node, ParamRef } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
@@ -39,6 +40,16 @@ export class Parameters {
     this.types[number - 1] = type;
     this.mentions[number - 1] = (this.mentions[number - 1] ?? 0) + 1;
     return { kind: 'parameter', index: number - 1, type };
+  }
+
+  /** A client declares a parameter as `void` to mark the place of a routine's OUT argument. */
+  isVoid(node: Node): node is { ParamRef: ParamRef } {
+    return 'ParamRef' in node && this.types?.[(node.ParamRef.number ?? 0) - 1] === Types.void;
+  }
+
+  /** A procedure's call keeps its OUT arguments, which take their types from the procedure. */
+  undeclareVoid(node: Node): void {
+    if (this.types && this.isVoid(node)) this.types[(node.ParamRef.number ?? 0) - 1] = Types.unknown;
   }
 
   infer({ index }: Parameter, type: Type): Parameter {

@@ -153,6 +153,7 @@ export function bindStoredCall(
 export function bindProcedureCall(node: FuncCall, root: Scope): { query: Query; procedure: ProcedureCall } {
   const scope = root.within({ name: 'CALL argument', noSubqueries: true });
   const nodes = node.args ?? [];
+  for (const arg of nodes) scope.binding.parameters.undeclareVoid(arg);
   const written = bindWritten(nodes, scope);
   const chosen = findStored(node, written, scope, true);
   if (!chosen) {

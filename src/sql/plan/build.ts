@@ -1,5 +1,6 @@
 // Constructors for the expressions and plans that both the binder and the optimiser make.
 
+import type { ScalarRoutine } from '../functions/routine.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Type, Value } from '../types/type.ts';
 import type { ColumnReference, Compare, Comparison, Constant, Expression, Test } from './expression.ts';
@@ -25,6 +26,11 @@ export function reference({ id, type }: PlanColumn): ColumnReference {
 
 export function compare(operator: Compare['operator'], left: Expression, right: Expression): Compare {
   return { kind: 'compare', operator, args: [left, right], type: Types.bool };
+}
+
+/** For a routine that no name finds, and whose arguments need no coercion. */
+export function directCall(routine: ScalarRoutine, args: readonly Expression[], type: Type): Expression {
+  return { kind: 'call', callee: { routine, types: { args: args.map((arg) => arg.type), result: type } }, args, type };
 }
 
 export function test(kind: Test['kind'], arg: Expression): Test {

@@ -301,6 +301,7 @@ const column = record<Column>({
   hidden: plain(),
   missing: plain(),
   collation: absent,
+  isVirtual: absent,
   ...{ notNull: absent, default: absent, generated: absent, identity: absent, sequence: absent, comment: absent },
 });
 
@@ -325,6 +326,7 @@ const table = record<Table>({
   },
   ...{ owner: absent, acl: absent, columnAcls: absent, rowSecurity: absent, forcesRowSecurity: absent },
   replicaIdentity: absent,
+  options: absent,
 });
 
 /** A part orders the index's keys by their types, which for an expression may be those of no column. */

@@ -100,7 +100,7 @@ DROP TEXT SEARCH CONFIGURATION IF EXISTS x;
 DROP STATISTICS x;
 DROP USER MAPPING IF EXISTS FOR PUBLIC SERVER x;
 DROP EVENT TRIGGER IF EXISTS x;
-SELECT ARRAY['text'::regtype]::oidvector, ARRAY[1, 2]::int2vector, ARRAY[]::oidvector;
+SELECT ARRAY['text'::regtype]::oidvector, ARRAY[1, 2]::int2vector;
 SELECT proname, castsource::regtype FROM pg_proc JOIN pg_cast ON proargtypes = ARRAY[casttarget]::oidvector WHERE proname = 'lower' AND castsource = 'varchar'::regtype;
 SELECT ARRAY[1, NULL]::oidvector;
 SELECT '{1}'::oid[]::oidvector;

@@ -169,6 +169,9 @@ const INDEX_SETTINGS = `
   SELECT NULL, NULL, format('ALTER TABLE %s REPLICA IDENTITY %s', c.oid::regclass, CASE relreplident WHEN 'f' THEN 'FULL' ELSE 'NOTHING' END)
   FROM pg_class c WHERE relkind IN ('r', 'p') AND relreplident IN ('f', 'n') AND ${isOwn('pg_class', 'c.oid', 'relnamespace')}
   UNION ALL
+  SELECT NULL, NULL, format('ALTER TABLE %s SET (%s)', c.oid::regclass, array_to_string(reloptions, ', '))
+  FROM pg_class c WHERE relkind IN ('r', 'm') AND reloptions IS NOT NULL AND ${isOwn('pg_class', 'c.oid', 'relnamespace')}
+  UNION ALL
   SELECT NULL, NULL, format('ALTER INDEX %s SET (%s)', c.oid::regclass, array_to_string(reloptions, ', '))
   FROM pg_constraint JOIN pg_class c ON c.oid = conindid WHERE contype IN ('p', 'u') AND reloptions IS NOT NULL
   UNION ALL

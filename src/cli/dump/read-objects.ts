@@ -29,6 +29,7 @@ export interface Column {
   readonly notNullName: string | null;
   readonly identity: '' | 'a' | 'd';
   readonly isGenerated: boolean;
+  readonly isVirtual: boolean;
   /** Its default, or what generates it. */
   readonly expression: string | null;
   readonly expressionId: string | null;
@@ -90,8 +91,8 @@ const RELATIONS = `
 
 const SEQUENCES = `
   SELECT seqrelid::regclass::text AS name, ${idOf('pg_class', 'seqrelid')} AS id, format_type(seqtypid, NULL) AS type,
-    format('START %s INCREMENT %s MINVALUE %s MAXVALUE %s%s', seqstart, seqincrement, seqmin, seqmax,
-      CASE WHEN seqcycle THEN ' CYCLE' END) AS options,
+    format('START %s INCREMENT %s MINVALUE %s MAXVALUE %s%s%s', seqstart, seqincrement, seqmin, seqmax,
+      ' CACHE ' || nullif(seqcache, 1), CASE WHEN seqcycle THEN ' CYCLE' END) AS options,
     attrelid::regclass::text || '.' || quote_ident(attname) AS owner, coalesce(deptype = 'i', false) AS "isIdentity"
   FROM pg_sequence LEFT JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i')
     LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
@@ -101,6 +102,7 @@ const COLUMNS = `
   SELECT c.oid::regclass::text AS relation, quote_ident(attname) AS name, attname AS "bareName",
     format_type(atttypid, atttypmod) || ${collateClause('attcollation', 'typcollation')} AS type, relkind = 'v' AS "isOfView",
     attnotnull AS "notNull", conname AS "notNullName", attidentity AS identity, attgenerated <> '' AS "isGenerated",
+    attgenerated = 'v' AS "isVirtual",
     pg_get_expr(adbin, adrelid) AS expression, ${idOf('pg_attrdef', 'd.oid')} AS "expressionId"
   FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
     LEFT JOIN pg_type t ON t.oid = atttypid

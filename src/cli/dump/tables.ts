@@ -31,7 +31,8 @@ function defineColumn(table: Relation, column: Column, identity: Sequence | unde
   if (identity) {
     const when = column.identity === 'a' ? 'ALWAYS' : 'BY DEFAULT';
     words.push(`GENERATED ${when} AS IDENTITY (SEQUENCE NAME ${identity.name} ${identity.options})`);
-  } else if (column.isGenerated) words.push(`GENERATED ALWAYS AS (${expression}) STORED`);
+  } else if (column.isGenerated)
+    words.push(`GENERATED ALWAYS AS (${expression}) ${column.isVirtual ? 'VIRTUAL' : 'STORED'}`);
   else if (expression !== null && hasDefault) words.push(`DEFAULT ${expression}`);
   if (notNullName !== null && notNullName !== `${table.bareName}_${column.bareName}_not_null`) {
     words.push(`CONSTRAINT ${quoteName(notNullName)}`);

@@ -4,7 +4,7 @@ import type { AlterTableCmd, AlterTableStmt, Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { FINISHED, sliceOver, type Task } from '../../base/task.ts';
 import { asKind, asStored, findColumn, relationToAlter, requireColumn } from '../../sql/bind/command-names.ts';
-import { bodiesOf, bodyOf, checkStorageOptions, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { bodiesOf, bodyOf, tableOptions, wordsOf } from '../../sql/bind/command-syntax.ts';
 import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { Check, ForeignKey, Index, Relation, Table } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
@@ -76,7 +76,7 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
     if (relation.kind === 'view' && subtype !== 'AT_ChangeOwner') alterView(edit, relation, command);
     else if (relation.kind === 'index' && subtype.endsWith('etRelOptions')) changeOptions(edit, relation, command);
     else if (subtype === 'AT_SetRelOptions' || subtype === 'AT_ResetRelOptions')
-      checkStorageOptions(bodyOf(command.def, 'List')?.items);
+      changeTableOptions(edit, relation, command);
     else if (subtype === 'AT_AttachPartition' && statement.objtype === 'OBJECT_INDEX')
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
     else if (subtype === 'AT_SetTableSpace' && command.name === 'pg_default') continue;
@@ -288,4 +288,18 @@ function* alterConstraint(edit: SchemaEdit, table: Table, command: AlterTableCmd
     yield* validateCheck(edit, table, found.check);
   }
   changeConstraint(edit, table, name, change ? { timing: timingOf(change) } : { unchecked: undefined });
+}
+
+function changeTableOptions(edit: SchemaEdit, relation: Relation, { subtype, def }: AlterTableCmd): void {
+  const given = tableOptions(bodyOf(def, 'List')?.items) ?? [];
+  if (relation.kind !== 'table' || relation.partitioning) return;
+  const nameOf = (option: string): string => option.split('=')[0];
+  const named = new Set(given.map(nameOf));
+  edit.changeTable(relation, ({ options: old = [] }) => {
+    const options = [
+      ...old.filter((option) => !named.has(nameOf(option))),
+      ...(subtype === 'AT_SetRelOptions' ? given : []),
+    ];
+    return { options: options.length > 0 ? options : undefined };
+  });
 }

@@ -149,7 +149,10 @@ export function* defineValue(edit: SchemaEdit, table: Table, position: number, d
   else if (first === 'default')
     yield* edit.changeColumn(table, position, { default: defaultFrom(edit, table, position, source.raw_expr) });
   else if (source?.raw_expr)
-    yield* edit.changeColumn(table, position, { generated: generationFrom(edit, table, position, source.raw_expr) });
+    yield* edit.changeColumn(table, position, {
+      generated: generationFrom(edit, table, position, source.raw_expr),
+      isVirtual: source.generated_kind === 'v' || undefined,
+    });
 }
 
 export function defaultFrom(

@@ -15,7 +15,7 @@ import {
   requireRelation,
   requireTable,
 } from '../../sql/bind/command-names.ts';
-import { bodiesOf, checkStorageOptions, checkTablespace, namesOf } from '../../sql/bind/command-syntax.ts';
+import { bodiesOf, checkTablespace, namesOf, tableOptions } from '../../sql/bind/command-syntax.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import { attributesOf } from '../../sql/schema/declared-types.ts';
 import type { CompositeType, Relation } from '../../sql/schema/objects.ts';
@@ -89,7 +89,7 @@ export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
   if (statement.inhRelations && !statement.partbound) throw unsupported('INHERITS');
   const onCommit = onCommitOf(place.namespace, statement.oncommit);
   checkTablespace(statement.tablespacename);
-  checkStorageOptions(statement.options);
+  const options = tableOptions(statement.options);
   if (!claimRelationName(edit, place, statement.if_not_exists)) return;
   const elements = statement.tableElts ?? [];
   const definitions = bodiesOf(elements, 'ColumnDef');
@@ -104,7 +104,8 @@ export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
   const table = parent
     ? yield* startPartition(edit, place, parent, statement)
     : yield* startTable(edit, place, statement, constraints);
-  if (onCommit) edit.changeTable(table, () => ({ onCommit }));
+  if (onCommit || options)
+    edit.changeTable(table, () => ({ onCommit, options: statement.partspec ? undefined : options }));
   yield* defineValues(edit, table, definitions);
   const { partspec } = statement;
   if (partspec) edit.changeTable(table, (current) => ({ partitioning: readPartitioning(edit, current, partspec) }));
@@ -197,6 +198,7 @@ function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClaus
       notNull: notNull && { ...notNull, oid: edit.newOid() },
       default: included(INCLUDING.defaults, column.default),
       generated: included(INCLUDING.generated, column.generated && NOT_YET_READ),
+      isVirtual: included(INCLUDING.generated, column.isVirtual),
       comment: included(INCLUDING.comments, column.comment),
     }));
 }
@@ -211,8 +213,16 @@ function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: 
       yield* edit.changeColumn(table, move(position), { generated: moveColumns(generated, move) });
     if (!identity || sequence === undefined || !(options & INCLUDING.identity)) continue;
     const own = identityOf(edit, table, move(position), { generated_when: identity[0] });
-    const { start, increment, min, max, cycle } = schema.get('sequence', sequence);
-    restartSequence(edit, { ...schema.get('sequence', own.sequence as number), start, increment, min, max, cycle });
+    const { start, increment, min, max, cycle, cache } = schema.get('sequence', sequence);
+    restartSequence(edit, {
+      ...schema.get('sequence', own.sequence as number),
+      start,
+      increment,
+      min,
+      max,
+      cycle,
+      cache,
+    });
     yield* edit.changeColumn(table, move(position), own);
   }
   for (const { name, expression } of options & INCLUDING.constraints
@@ -240,13 +250,13 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
   const place = placeOf(edit, into.rel);
   const onCommit = onCommitOf(place.namespace, into.onCommit);
   checkTablespace(into.tableSpaceName);
-  checkStorageOptions(into.options);
+  const options = tableOptions(into.options);
   if (!claimRelationName(edit, place, ifNotExists)) return 'CREATE TABLE AS';
   function* create(planned: PlannedStatement, frame: CommandFrame): Task<string> {
     if (!into.skipData) frame.enforceStrictMode(planned);
     const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
     const residence = residenceOf(into.accessMethod, edit.frame.defaultResidence);
-    const table = edit.put({ ...addTable(edit, place, columns, undefined, residence), onCommit });
+    const table = edit.put({ ...addTable(edit, place, columns, undefined, residence), onCommit, options });
     yield* edit.saveBeforeFilling(table);
     return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, frame)}`;
   }

@@ -4,7 +4,7 @@ import type { AlterTableCmd, CreateTableAsStmt, Node, RefreshMatViewStmt } from 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { requireRelation } from '../../sql/bind/command-names.ts';
-import { checkStorageOptions, checkTablespace, namesOf, wordsOf } from '../../sql/bind/command-syntax.ts';
+import { checkTablespace, namesOf, tableOptions, wordsOf } from '../../sql/bind/command-syntax.ts';
 import { statementOf } from '../../sql/bind/stored-queries.ts';
 import { defineQuery } from '../../sql/define/define.ts';
 import { planStatement } from '../../sql/planner.ts';
@@ -24,12 +24,12 @@ export function* createMaterializedView(edit: SchemaEdit, statement: CreateTable
     throw new SqlError(SqlState.featureNotSupported, 'materialized views cannot be unlogged');
   const place = placeOf(edit, into.rel);
   checkTablespace(into.tableSpaceName);
-  checkStorageOptions(into.options);
+  const options = tableOptions(into.options);
   const { stored: query, columns } = defineQuery(statement.query as Node, edit.names);
   if (!claimRelationName(edit, place, statement.if_not_exists)) return undefined;
   const residence = residenceOf(into.accessMethod, edit.frame.defaultResidence);
   const table = addTable(edit, place, resultColumns(columns, namesOf(into.colNames)), undefined, residence);
-  const view = edit.put({ ...table, materialized: { query, isPopulated: !into.skipData } });
+  const view = edit.put({ ...table, options, materialized: { query, isPopulated: !into.skipData } });
   return into.skipData ? undefined : `SELECT ${yield* fill(edit, view, query)}`;
 }
 

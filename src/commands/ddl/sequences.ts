@@ -16,7 +16,7 @@ import type { SchemaEdit } from './edit.ts';
 import { claimRelationName, type Place, placeOf } from './naming.ts';
 
 type Options = ReadonlyMap<string, DefElem>;
-type Numbers = Pick<Sequence, 'type' | 'start' | 'increment' | 'min' | 'max' | 'cycle'>;
+type Numbers = Pick<Sequence, 'type' | 'start' | 'increment' | 'min' | 'max' | 'cycle' | 'cache'>;
 
 const KNOWN_OPTIONS = ['as', 'increment', 'minvalue', 'maxvalue', 'start', 'restart', 'cache', 'cycle', 'owned_by'];
 
@@ -131,12 +131,13 @@ function readNumbers(edit: SchemaEdit, options: Options, type: Type, old: Sequen
   }
   if (min >= max) throw invalidParameter(`MINVALUE (${min}) must be less than MAXVALUE (${max})`);
   // Every value is taken straight from the counter, which is all that a CACHE promises and more.
-  if ((given('cache') ?? 1n) <= 0n) throw invalidParameter(`CACHE (${given('cache')}) must be greater than zero`);
+  const cache = given('cache') ?? BigInt(old?.cache ?? 1);
+  if (cache <= 0n) throw invalidParameter(`CACHE (${cache}) must be greater than zero`);
   const start = given('start') ?? BigInt(old?.start ?? (increment > 0n ? min : max));
   const cycle = options.has('cycle') ? optionFlag(options.get('cycle')) : (old?.cycle ?? false);
   const numbers = { type: type.oid, start: `${start}`, increment: `${increment}`, min: `${min}`, max: `${max}`, cycle };
   checkWithin('START', start, numbers);
-  return numbers;
+  return { ...numbers, cache: cache > 1n ? `${cache}` : undefined };
 }
 
 function checkWithin(word: string, value: bigint, { min, max }: Numbers): void {

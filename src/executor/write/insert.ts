@@ -2,6 +2,7 @@
 
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
+import { noArbiter } from '../../sql/bind/conflicts.ts';
 import type { Insert, OnConflict } from '../../sql/plan/plan.ts';
 import { canPause } from '../../sql/plan/walk.ts';
 import type { Index } from '../../sql/schema/objects.ts';
@@ -77,8 +78,18 @@ function occasionsOf({ onConflict }: Insert): Occasion[] {
   return columns ? [{ event: 'INSERT' }, { event: 'UPDATE', columns }] : [{ event: 'INSERT' }];
 }
 
-function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, compiler: Compiler): Upsert {
-  const isArbiter = arbiters && ((index: Index): boolean => serves(compiler.schema, index, arbiters));
+function compileUpsert(clause: OnConflict, givesOld: boolean, compiler: Compiler): Upsert {
+  const { arbiters, update } = clause;
+  const among = (chosen: readonly Index[]) => (index: Index) => serves(compiler.schema, index, chosen);
+  const fixedArbiters = arbiters && among(arbiters);
+  const arbiterConditions = clause.arbiterConditions?.map((one) => one && compiler.expression(one, []));
+  function* chooseArbiters(frame: Frame): Task<Index[]> {
+    const chosen: Index[] = [];
+    for (const [i, index] of (arbiters ?? []).entries())
+      if (yield* holds(arbiterConditions?.[i], [], frame)) chosen.push(index);
+    if (chosen.length === 0) throw noArbiter();
+    return chosen;
+  }
   const layout = update ? [...update.existing, ...update.excluded] : [];
   const assign = update && compileAssignments(update.assignments, layout, compiler);
   const condition = update?.condition && compiler.expression(update.condition, layout);
@@ -89,6 +100,7 @@ function compileUpsert({ arbiters, update }: OnConflict, givesOld: boolean, comp
     callsRoutines: !!(check ?? condition?.pauses) || !!update?.assignments.some(({ value }) => canPause(value)),
   };
   return function* upsert(frame, target, leaf, row) {
+    const isArbiter = arbiterConditions ? among(yield* chooseArbiters(frame)) : fixedArbiters;
     const { lockCount } = frame.transaction;
     const conflict = yield* settleConflict(frame, leaf, row, isArbiter, assign ? 'noKeyUpdate' : 'keyShare');
     if (!conflict && (leaf.triggers ?? target.triggers))

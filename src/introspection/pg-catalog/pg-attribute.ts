@@ -80,7 +80,7 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     atthasdef: !!(column.default ?? column.generated),
     atthasmissing: column.missing !== undefined,
     attidentity: column.identity && (column.identity === 'always' ? 'a' : 'd'),
-    attgenerated: column.generated && 's',
+    attgenerated: column.generated && (column.isVirtual ? 'v' : 's'),
     attislocal: !isInherited,
     attinhcount: isInherited ? 1 : 0,
     attcollation: collationOf(type, column.collation, schema),

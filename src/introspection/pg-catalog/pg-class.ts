@@ -37,6 +37,7 @@ function parentOf(relation: Table | Index): Oid | undefined {
 function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
   return {
     relam: table.partitioning ? 0 : ACCESS_METHODS[table.storage.residence === 'memory' ? 'memory' : 'heap'],
+    reloptions: table.options ?? null,
     relpages: () => frame.store.sizeOf(table.storage).pages,
     reltuples: () => (seesEveryRow(frame, table) ? Math.fround(frame.store.sizeOf(table.storage).entries) : -1),
     relhasindex: schema.indexesOf(table).length > 0,

@@ -5,9 +5,11 @@ import { narrow } from '../../sql/types/int8.ts';
 import { catalogRelation, type Entry } from './relation.ts';
 import { OID, objectRows } from './rows.ts';
 
-function describeSequence({ oid, type, start, increment, max, min, cycle }: Sequence): Entry[] {
-  const [seqstart, seqincrement, seqmax, seqmin] = [start, increment, max, min].map((n) => narrow(BigInt(n)));
-  return [{ seqrelid: oid, seqtypid: type, seqstart, seqincrement, seqmax, seqmin, seqcache: 1, seqcycle: cycle }];
+function describeSequence({ oid, type, start, increment, max, min, cycle, cache = '1' }: Sequence): Entry[] {
+  const [seqstart, seqincrement, seqmax, seqmin, seqcache] = [start, increment, max, min, cache].map((n) =>
+    narrow(BigInt(n)),
+  );
+  return [{ seqrelid: oid, seqtypid: type, seqstart, seqincrement, seqmax, seqmin, seqcache, seqcycle: cycle }];
 }
 
 export const pgSequence = catalogRelation(

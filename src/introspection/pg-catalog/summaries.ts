@@ -74,7 +74,15 @@ function describeSequence(sequence: Sequence, catalog: CatalogReader): Entry {
       sequencename: name,
       sequenceowner: catalog.roles.ownerName(sequence),
     },
-    ...{ data_type: type, start_value, min_value, max_value, increment_by, cycle, cache_size: 1 },
+    ...{
+      data_type: type,
+      start_value,
+      min_value,
+      max_value,
+      increment_by,
+      cycle,
+      cache_size: narrow(BigInt(sequence.cache ?? 1)),
+    },
     last_value: isCalled && hasPrivilege(catalog.names, sequence, Privilege.SELECT | Privilege.USAGE) ? value : null,
   };
 }

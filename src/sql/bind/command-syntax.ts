@@ -62,14 +62,30 @@ export function optionFlag(option: DefElem | undefined): boolean {
 }
 
 /** These tune PostgreSQL's own heap, vacuum and workers, and change no result. */
-const TUNING =
-  /^(toast\.)?(fillfactor|autovacuum_\w+|vacuum_\w+|log_autovacuum_min_duration|toast_tuple_target|parallel_workers|deduplicate_items)$/;
+const TUNING = new Set(
+  `fillfactor toast_tuple_target parallel_workers log_autovacuum_min_duration autovacuum_enabled vacuum_index_cleanup
+  vacuum_truncate vacuum_max_eager_freeze_failure_rate autovacuum_vacuum_threshold autovacuum_vacuum_max_threshold
+  autovacuum_vacuum_scale_factor autovacuum_vacuum_insert_threshold autovacuum_vacuum_insert_scale_factor
+  autovacuum_analyze_threshold autovacuum_analyze_scale_factor autovacuum_vacuum_cost_delay autovacuum_vacuum_cost_limit
+  autovacuum_freeze_min_age autovacuum_freeze_max_age autovacuum_freeze_table_age autovacuum_multixact_freeze_min_age
+  autovacuum_multixact_freeze_max_age autovacuum_multixact_freeze_table_age`.split(/\s+/),
+);
+/** Only numbers and words, since dumps print them without quotes. */
+const TUNING_VALUE = /^(-?[\d.]{1,24}(e[+-]?\d{1,3})?|true|false|on|off|yes|no|auto|[tfyn])$/i;
 
-export function checkStorageOptions(nodes: readonly Node[] | undefined): void {
-  for (const [name, option] of optionsOf(nodes)) {
-    if (TUNING.test(name) || (name === 'oids' && !optionFlag(option))) continue;
-    throw new SqlError(SqlState.invalidParameterValue, `unrecognized parameter "${name}"`);
+/** A table's storage parameters as `name=value`, without those of its TOAST table, which it does not have. */
+export function tableOptions(nodes: readonly Node[] | undefined): string[] | undefined {
+  const options = new Map<string, string>();
+  for (const option of bodiesOf(nodes, 'DefElem')) {
+    const { defname: name = '', defnamespace } = option;
+    if (name === 'oids' && !optionFlag(option)) continue;
+    if (!TUNING.has(name)) throw new SqlError(SqlState.invalidParameterValue, `unrecognized parameter "${name}"`);
+    const text = optionText(option) ?? 'true';
+    if (!TUNING_VALUE.test(text))
+      throw new SqlError(SqlState.invalidParameterValue, `invalid value for option "${name}": ${text.slice(0, 64)}`);
+    if (!defnamespace) options.set(name, `${name}=${text}`);
   }
+  return options.size > 0 ? [...options.values()] : undefined;
 }
 
 export function checkTablespace(name: string | undefined): void {

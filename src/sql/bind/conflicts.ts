@@ -13,6 +13,7 @@ import { ConstantFolder } from '../simplify/fold-constants.ts';
 import { Prover } from '../simplify/implication.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Guard } from './access.ts';
+import { whenImplied } from './arbiter-values.ts';
 import type { Destination } from './destination.ts';
 import { bindCondition, bindExpression } from './expressions.ts';
 import { tableColumns } from './relations.ts';
@@ -26,11 +27,11 @@ export function bindOnConflict(node: OnConflictClause, destination: Destination,
   const existing = tableColumns(table, outer);
   const row = existing.map(reference);
   const own = destination.rangeOver(existing, alias, outer);
-  const arbiters =
-    node.infer &&
-    findArbiters(node.infer, table, row, outer.seeing([own]).within({ name: 'index expressions', noSubqueries: true }));
+  const inferring = outer.seeing([own]).within({ name: 'index expressions', noSubqueries: true });
+  const found = node.infer ? findArbiters(node.infer, table, row, inferring) : {};
+  const { arbiters } = found;
   for (const position of positionsIn(arbiters?.[0].parts ?? [])) guard.read(position);
-  if (node.action !== 'ONCONFLICT_UPDATE') return { arbiters };
+  if (node.action !== 'ONCONFLICT_UPDATE') return found;
   if (arbiters?.[0].parts[0].operator)
     throw new SqlError(SqlState.wrongObjectType, 'ON CONFLICT DO UPDATE not supported with exclusion constraints');
   if (!arbiters) {
@@ -57,7 +58,7 @@ export function bindOnConflict(node: OnConflictClause, destination: Destination,
     condition: node.whereClause && bindCondition(node.whereClause, scope.within({ name: 'WHERE' }), 'WHERE'),
   };
   destination.require(Privilege.UPDATE);
-  return { arbiters, update };
+  return { ...found, update };
 }
 
 /** Once RETURNING has been bound, which may add to them. */
@@ -67,12 +68,12 @@ export function withChecks(clause: OnConflict | undefined, guard: Guard): OnConf
   return { ...clause, update: { ...clause.update, ...checks } };
 }
 
-function findArbiters(node: InferClause, table: Table, row: readonly Expression[], scope: Scope): Index[] {
+function findArbiters(node: InferClause, table: Table, row: readonly Expression[], scope: Scope): OnConflict {
   const { env } = scope.binding;
   const unique = env.schema.indexesOf(table).filter((index) => index.unique || index.constraint);
   if (node.conname) {
     const named = unique.filter((index) => index.constraint && index.name === node.conname);
-    if (named.length > 0) return named;
+    if (named.length > 0) return { arbiters: named };
     throw new SqlError(
       SqlState.undefinedObject,
       `constraint "${node.conname}" for table "${table.name}" does not exist`,
@@ -90,14 +91,25 @@ function findArbiters(node: InferClause, table: Table, row: readonly Expression[
   const covers = (some: readonly Expression[], others: readonly Expression[]): boolean =>
     others.every((other) => some.some((one) => sameExpression(one, other)));
   const prover = new Prover();
-  const matching = unique.filter(({ parts: sources, predicate }) => {
+  const conditions = new Map<Index, Expression>();
+  const matching = unique.filter((index) => {
+    const { parts: sources, predicate } = index;
     if (sources[0].operator) return false;
     const parts = sources.map((part) => fold(bindKeySource(part, table, row, env)));
     if (!covers(parts, wanted) || !covers(wanted, parts)) return false;
-    return !predicate || prover.implies(given, fold(bindStored(predicate, table, row, env)));
+    const needed = predicate && fold(bindStored(predicate, table, row, env));
+    if (!needed || prover.implies(given, needed)) return true;
+    const condition = whenImplied(given, needed, prover, scope.binding);
+    if (condition) conditions.set(index, condition);
+    return !!condition;
   });
-  if (matching.length > 0) return matching;
-  throw new SqlError(
+  if (matching.length === 0) throw noArbiter();
+  const arbiterConditions = conditions.size > 0 ? matching.map((index) => conditions.get(index)) : undefined;
+  return { arbiters: matching, arbiterConditions };
+}
+
+export function noArbiter(): SqlError {
+  return new SqlError(
     SqlState.invalidColumnReference,
     'there is no unique or exclusion constraint matching the ON CONFLICT specification',
   );

@@ -213,7 +213,7 @@ const sequenceParameters: SetRoutine = {
       const numbers = [sequence.start, sequence.min, sequence.max, sequence.increment].map((each) =>
         narrow(BigInt(each)),
       );
-      return [[...numbers, sequence.cycle, 1, sequence.type]];
+      return [[...numbers, sequence.cycle, narrow(BigInt(sequence.cache ?? 1)), sequence.type]];
     }),
 };
 

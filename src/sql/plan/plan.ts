@@ -329,6 +329,8 @@ export interface RowCheck {
 export interface OnConflict {
   /** The unique indexes of the insert's table that count as a conflict; absent for all of them. */
   readonly arbiters?: readonly Index[];
+  /** For each of them, what must hold of the statement's parameters for it to count. */
+  readonly arbiterConditions?: readonly (Expression | undefined)[];
   /** Absent for DO NOTHING. Its expressions see the `existing` row and the `excluded` one, each by position. */
   readonly update?: {
     readonly existing: readonly ColumnId[];

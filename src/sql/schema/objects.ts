@@ -68,6 +68,8 @@ export interface Column {
   readonly default?: StoredExpression;
   /** The expression of GENERATED ALWAYS AS. */
   readonly generated?: StoredExpression;
+  /** How a generated column was declared. It is stored either way. */
+  readonly isVirtual?: boolean;
   readonly identity?: 'always' | 'by default';
   /** Gives the values of an identity column. */
   readonly sequence?: Oid;
@@ -160,6 +162,8 @@ export interface Table extends Named, RowTyped {
   readonly skipsForeignKeys?: boolean;
   /** Kept only to be shown and dumped. */
   readonly replicaIdentity?: 'full' | 'nothing' | 'index';
+  /** Its storage parameters, as `name=value`, which are kept for the same purpose. */
+  readonly options?: readonly string[];
   readonly rowSecurity?: boolean;
   /** Its policies then hold for its owner too. */
   readonly forcesRowSecurity?: boolean;
@@ -238,6 +242,8 @@ export interface Sequence extends Named {
   readonly min: string;
   readonly max: string;
   readonly cycle: boolean;
+  /** Kept only to be shown and dumped. Absent for 1. */
+  readonly cache?: string;
   /**
    * The store's counter that holds the last value given. While there is none, the counter after it holds the first.
    * RESTART takes a new pair, so that it can be rolled back.

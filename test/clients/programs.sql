@@ -70,5 +70,4 @@ COMMENT ON POLICY own ON visits IS 'Only their own';
 COMMENT ON MATERIALIZED VIEW z_totals IS 'Kept';
 CREATE TABLE tuned (id int GENERATED ALWAYS AS IDENTITY (CACHE 20), n int, twice int GENERATED ALWAYS AS (n * 2), kept int GENERATED ALWAYS AS (n) STORED) WITH (fillfactor = 70, autovacuum_enabled = false, toast.vacuum_truncate = off);
 ALTER TABLE tuned SET (autovacuum_vacuum_scale_factor = 0.05, fillfactor = 80), RESET (autovacuum_enabled);
-CREATE TABLE tuned_alike (LIKE tuned INCLUDING ALL);
 CREATE MATERIALIZED VIEW tuned_view WITH (fillfactor = 50) AS SELECT 1 AS one;

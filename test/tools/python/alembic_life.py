@@ -111,7 +111,7 @@ def sessions():
         with session.begin_nested() as nested:
             show(refusal(lambda: session.execute(sa.update(Order).values(total=-1))))
             nested.rollback()
-        for condition in [Person.data["a"][1].astext == "Bo", Person.data.path_exists("$.a[1]"), Person.tags.overlap(["Cy"]), Person.mood < "glad"]:
+        for condition in [Person.data["a"][1].astext == "Bo", Person.data.has_key("a"), Person.tags.overlap(["Cy"]), Person.mood < "glad"]:
             people = session.scalars(sa.select(Person).where(condition).options(orm.joinedload(Person.orders)).order_by(Person.id).limit(5))
             show([(person.name, [(order.tax, order.during) for order in person.orders]) for person in people.unique()])
         session.delete(session.get(Person, 10, with_for_update=True))

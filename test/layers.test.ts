@@ -63,7 +63,7 @@ const RANKS: Record<string, string[]> = {
     'lookup',
   ],
   'src/sql/types': ['.', 'numeric', 'datetime json range', 'search', 'registry'],
-  'src/storage': ['. disk', 'locks pages', 'tree', 'log', 'check', 'transaction', 'store'],
+  'src/storage': ['. disk', 'locks pages', 'tree', 'log', 'check history', 'transaction', 'store'],
 };
 
 /** Static, dynamic, bare and type imports, and re-exports. */

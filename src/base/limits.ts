@@ -215,6 +215,10 @@ export const LIMITS = {
   // Replication
   /** For a replica that is behind, a primary keeps the log of this many checkpoints: about 32 MB each. */
   keptCheckpoints: 32,
+  /** The most log that any other slot may hold in a store. */
+  heldLogBytes: 1024 * 1024 * 1024,
+  /** The least default `history_quota`. */
+  leastHistoryBytes: 256 * 1024 * 1024,
   /** What a primary sends to one copy of a database before it hears that some is stored. */
   replicaWindowBytes: 1 * MB,
   /** A replica with more to apply stores no more for now. */

@@ -37,6 +37,9 @@ const DATABASE_OPTIONS = {
   max_idle_in_transaction: { unit: 'ms', initial: 5 * MINUTE_MS },
   strict_sort_limit: { unit: 'count', initial: 100_000 },
   dry_run: { unit: 'switch', initial: 0 },
+  history_retention: { unit: 'ms', initial: 24 * 60 * MINUTE_MS },
+  /** Unless it is set, it follows the database's size. */
+  history_quota: { unit: 'bytes', initial: -1 },
   replicas: { unit: 'count', initial: 2, max: 16 },
   /** Unless it is set, it follows the number of copies. */
   min_copies: { unit: 'count', initial: -1, max: 17 },

@@ -11,6 +11,7 @@ import type { Condition } from '../base/condition.ts';
 import type { SqlError } from '../base/errors.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Task } from '../base/task.ts';
+import type { HistoryPolicy, StorePast } from './past.ts';
 import type { SharedTree } from './sharing.ts';
 
 export const PAGE_BYTES = 8192;
@@ -203,6 +204,12 @@ export interface PageUsage {
 export interface Store {
   begin(isolation: Isolation, owner: number): Transaction;
   readonly log: CopyLog;
+  readonly past: StorePast;
+  /**
+   * Makes its trees and counters equal to the other store's, in one commit of any size. The two have the same commits up to
+   * `sharedUpTo`. No other transaction may commit meanwhile. `check` may throw, to give up.
+   */
+  imitate(other: Store, sharedUpTo: number, check: () => void): Task;
   /** As of the newest published commit. */
   sizeOf(tree: Tree): TreeSize;
   usage(): PageUsage;
@@ -227,7 +234,7 @@ export interface CommitGate {
   admit(): number;
   /** A chunk is synced. Its commits wait for `CopyLog.release`. `cost` is what applying it takes, in bytes of log. */
   logged(cost: number): void;
-  /** The commits after this position stay in the log, within a limit, for as long as the store is open. */
+  /** The commits after this position stay in the log, within a limit. */
   readonly keptAfter: number;
 }
 
@@ -272,7 +279,7 @@ export interface CopyLog {
   locate(tail: Mark): Task<number | undefined>;
   /** A synced chunk and some that follow it, until they pass 128 kB. Undefined once it has been trimmed. */
   read(chunk: number): Task<Uint8Array[] | undefined>;
-  snapshot(): Snapshot;
+  snapshot(withHistory?: boolean): Snapshot;
 
   /** Syncs a primary's chunks, one call at a time. False, with nothing stored, if they do not continue this log. */
   append(chunks: readonly Uint8Array[]): Task<boolean>;
@@ -301,7 +308,11 @@ export interface StoreHost extends PageBudget {
   readonly gate?: CommitGate;
   /** The `disk_quota` in force, or 0. The store keeps its log, old pages and garbage in proportion to it. */
   readonly quotaBytes?: number;
-  /** Takes temporary files away until the disk has this many bytes free, or none is left. */
+  /** Absent if the store keeps no history. */
+  readonly history?: HistoryPolicy;
+  /** Some history has been lost, which harms nothing else. */
+  historyFailed?(error: unknown): void;
+  /** Takes history and temporary files away until the disk has this many bytes free, or none is left. */
   makeRoom?(bytes: number): Promise<void>;
   /** A replica has published commits of its primary. */
   applied?(): void;

@@ -4,6 +4,13 @@ export type CounterValue = number | bigint | undefined;
 
 const Tag = { absent: 0, number: 1, bigint: 2 } as const;
 
+export function decodeCounter(reader: ByteReader): [id: number, value: CounterValue] {
+  const id = reader.varint();
+  const tag = reader.uint8();
+  if (tag === Tag.absent) return [id, undefined];
+  return [id, tag === Tag.number ? reader.float64() : BigInt(reader.utf8(reader.varint()))];
+}
+
 /** A store's counters. They have no versions: a commit logs the present value of each one that has changed. */
 export class Counters {
   readonly values = new Map<number, number | bigint>();
@@ -31,10 +38,12 @@ export class Counters {
   }
 
   decode(reader: ByteReader): void {
-    const id = reader.varint();
-    const tag = reader.uint8();
-    if (tag === Tag.absent) this.restore(id, undefined);
-    else this.restore(id, tag === Tag.number ? reader.float64() : BigInt(reader.utf8(reader.varint())));
+    this.restore(...decodeCounter(reader));
+  }
+
+  /** Takes on these values, and loses all others. */
+  replace(values: ReadonlyMap<number, number | bigint>): void {
+    for (const id of new Set([...this.values.keys(), ...values.keys()])) this.set(id, values.get(id));
   }
 
   private restore(id: number, value: CounterValue): void {

@@ -31,8 +31,10 @@ import {
   type StoreHost,
   type TemporaryStore,
 } from '../storage/contract.ts';
+import type { HistoryPolicy } from '../storage/past.ts';
 import { Backend, type BackendServices, type MonitoredSession, terminated } from './backend.ts';
 import { FolderSize } from './folder-size.ts';
+import { historyPolicyOf } from './history.ts';
 import { isReserved, type Login } from './login.ts';
 import { databaseDirectory, type NodeShare } from './node.ts';
 import { Notifications } from './notifications.ts';
@@ -182,7 +184,11 @@ export class Database implements StoreHost, GovernorObserver {
   /** Takes effect at once, on running and queued work too. */
   configure(record: DatabaseRecord): void {
     this.record = record;
+    const before = this.options;
     this.options = optionsOf(record, this.services.settings);
+    const { history_retention, history_quota } = this.options;
+    if (history_retention !== before.history_retention || history_quota !== before.history_quota)
+      this.store?.past.review();
     this.restrictions = parseRestrictions(this.options.strict_mode);
     this.governor.configure(this.options);
     this.io.configure(this.options);
@@ -354,6 +360,14 @@ export class Database implements StoreHost, GovernorObserver {
 
   get quotaBytes(): number {
     return this.options.dry_run ? 0 : this.options.disk_quota;
+  }
+
+  get history(): HistoryPolicy | undefined {
+    return this.isSystem ? undefined : historyPolicyOf(this.options);
+  }
+
+  historyFailed(error: unknown): void {
+    this.events.add({ reason: 'history', message: `some history could not be kept: ${(error as Error).message}` });
   }
 
   makeRoom(bytes: number): Promise<void> {

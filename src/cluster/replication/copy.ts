@@ -17,7 +17,7 @@ import { commitUnknown, noPrimary, tooFewCopies, Unproven } from './refusals.ts'
 import { Replica } from './replica.ts';
 import { ChangeSignal } from './role.ts';
 
-/** Closing trims the log, so the replicas get this long to take the rest of it. */
+/** Before the store closes, the replicas get this long to take the rest of its log. */
 const LINGER_MS = 1000;
 
 /** What a copy does about being named the primary. A `short` one lacks `min_copies`, and serves only reads. */
@@ -42,7 +42,8 @@ export class Copy implements DatabaseCopy {
   }
 
   get keptAfter(): number {
-    return this.primary?.keptAfter ?? Number.POSITIVE_INFINITY;
+    // A term that has ended still counts, so that the next one can send what the replicas lack.
+    return this.role instanceof Primary ? this.role.keptAfter : Number.POSITIVE_INFINITY;
   }
 
   get epoch(): number | undefined {

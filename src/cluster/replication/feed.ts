@@ -237,7 +237,7 @@ export class Feed {
   }
 
   private *rebuild(log: CopyLog, stream: Stream, isOldSpent: boolean): Task {
-    const snapshot = log.snapshot();
+    const snapshot = log.snapshot(true);
     this.primary.host.report(`rebuilding the copy on node ${this.nodeId} from a snapshot`);
     this.stored = this.applied = UNKNOWN;
     this.keptAfter = snapshot.mark.position;

@@ -3,14 +3,16 @@
 // 2. Each write is synced: level syncs only its newest log file.
 // 3. Reopening level after a failed write needs room, and reads need level open, so it waits until there is some.
 
-import { stat } from 'node:fs/promises';
+import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { KeyIteratorOptions, Level } from 'level';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { chunkKey, LAST_NUMBER, pageKey, verified } from './entries.ts';
-import { diskError, StoreFault } from './faults.ts';
+import { CHECKPOINT_KEY, chunkKey, LAST_NUMBER, pageKey, verified } from './entries.ts';
+import { corrupted, diskError, StoreFault } from './faults.ts';
+import { ifMissing } from './folders.ts';
 import { FreeSpace } from './free-space.ts';
 import { LevelFolder } from './level-folder.ts';
+import { type LevelImage, linkLevel, readImage } from './link.ts';
 
 export type Change = { type: 'put'; key: Buffer; value: Buffer } | { type: 'del'; key: Buffer };
 
@@ -25,8 +27,16 @@ export function bytesIn(values: readonly Unverified[]): number {
  * The room that each kind of write must leave on the file system. Level writes in order to open, so what is left
  * keeps every database on the disk readable, and lets their users delete.
  */
-export const SPARE_BYTES = { growth: 32 * 2 ** 20, pages: 16 * 2 ** 20, deletion: 8 * 2 ** 20, reopening: 6 * 2 ** 20 };
+export const SPARE_BYTES = {
+  history: 128 * 2 ** 20,
+  growth: 32 * 2 ** 20,
+  pages: 16 * 2 ** 20,
+  deletion: 8 * 2 ** 20,
+  reopening: 6 * 2 ** 20,
+};
 
+/** Less than this in level's own log is cheaper to copy than to move into a table. */
+const COPIED_LOG_BYTES = 256 * 1024;
 const KEYS_PER_SWEEP = 512;
 /** A read of this many keys is shared by two threads, which wins back the time that calling them takes. */
 const SHARED_READ_KEYS = 32;
@@ -56,6 +66,10 @@ export class Disk {
 
   private get level(): Level<Buffer, Buffer> {
     return this.folder.level;
+  }
+
+  get directory(): string {
+    return this.level.location;
   }
 
   static async open(directory: string, chargeWrite: (bytes: number) => void): Promise<Disk> {
@@ -172,6 +186,29 @@ export class Disk {
   async compact(low: Buffer, high: Buffer): Promise<void> {
     this.chargeWrite(await this.sizeBetween(low, high));
     await (this.level as unknown as Compactable).compactRange(low, high, ENCODINGS);
+  }
+
+  /** Makes a level folder that shares this one's table files, and gives the manifest that it has. Writes pause briefly. */
+  async linkTo(target: string): Promise<Buffer> {
+    const read = async (): Promise<LevelImage & { manifest?: Buffer }> => ({
+      manifest: await this.level.get(CHECKPOINT_KEY, READ),
+      ...(await readImage(this.directory)),
+    });
+    const capture = (): ReturnType<typeof read> => this.folder.betweenWrites(read);
+    const { manifest, files } = await linkLevel(this.directory, target, capture).catch((error: unknown) => {
+      throw diskError('copy', error);
+    });
+    this.chargeWrite(bytesIn([...files.values()]));
+    if (!manifest) throw corrupted('the manifest is missing');
+    return verified(CHECKPOINT_KEY, manifest, 'the manifest');
+  }
+
+  /** Has level move its log into a table file, which `linkTo` can share. Compacting any range starts with that. */
+  async settle(): Promise<void> {
+    const logs = (await readdir(this.directory)).filter((name) => name.endsWith('.log'));
+    const files = await Promise.all(logs.map((name) => stat(join(this.directory, name)).catch(ifMissing)));
+    const nothing = Buffer.from([0]);
+    if (files.some((file) => file && file.size > COPIED_LOG_BYTES)) await this.compact(nothing, nothing);
   }
 
   /** Level adds to its LOG and MANIFEST files with every compaction, and starts them afresh only when it opens. */

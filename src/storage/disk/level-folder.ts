@@ -44,6 +44,12 @@ export class LevelFolder<Key, Value> {
     return this.writes(() => {});
   }
 
+  /** Runs `read` while level is open and no write is in flight. */
+  async betweenWrites<Result>(read: () => Promise<Result>): Promise<Result> {
+    await this.repair();
+    return this.writes(read);
+  }
+
   /** Reopens it now, if it must be. */
   repair(): Promise<void> {
     return this.write(async () => {});

@@ -17,6 +17,10 @@ const BATCH_HEADER_BYTES = 12;
 const PUT = 1;
 /** The tag of the field that a change to the MANIFEST starts with. */
 const LOG_NUMBER = 2;
+const DELETED_TABLE = 6;
+const NEW_TABLE = 7;
+/** By tag, the parts of each field of a change to the MANIFEST: `n` is a number, and `s` a string of bytes. */
+const FIELD_PARTS = ['', 's', 'n', 'n', 'n', 'ns', 'nn', 'nnnss', '', 'n'];
 
 export interface LogContents {
   readonly records: readonly Buffer[];
@@ -68,6 +72,25 @@ export function* changesOf(batch: Buffer): Generator<[key: Buffer, value: Buffer
 export function firstLiveLog(manifest: readonly Buffer[]): number {
   const edit = manifest.findLast(([tag]) => tag === LOG_NUMBER);
   return edit ? new ByteReader().open(spanOf(edit.subarray(1))).varint() : 0;
+}
+
+/** The numbers of the table files that a MANIFEST lists. */
+export function liveTables(manifest: readonly Buffer[]): Set<number> {
+  const tables = new Set<number>();
+  for (const edit of manifest) {
+    // A change lists its deletions first, so a table that only moves to another level stays.
+    for (const reader = new ByteReader().open(spanOf(edit)); reader.at < reader.end; ) {
+      const tag = reader.varint();
+      const [, number] = Array.from(FIELD_PARTS[tag], (part) => {
+        const value = reader.varint();
+        if (part === 's') reader.at += value;
+        return value;
+      });
+      if (tag === DELETED_TABLE) tables.delete(number);
+      if (tag === NEW_TABLE) tables.add(number);
+    }
+  }
+  return tables;
 }
 
 function startsRecord(file: Buffer, at: number): boolean {

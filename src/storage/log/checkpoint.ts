@@ -30,8 +30,9 @@ export class Checkpoint {
     private readonly store: StoreState,
     private readonly firstChunk: number,
     private readonly firstKeptChunk: number,
+    slots: Manifest['slots'],
   ) {
-    const { history, pager, versions, counters } = store;
+    const { timeline, pager, versions, counters } = store;
     const { pages, subtrees } = versions.orphans();
     const version = versions.pin();
     version.isCheckpointing = true;
@@ -40,7 +41,12 @@ export class Checkpoint {
     // A larger set cannot grow without a long pause, and only a large store may retain so many.
     this.retainedIds = pages.length <= LIMITS.retainedPages ? pages : [];
     this.garbage = pager.condemnGarbage();
-    this.manifest = { history, version, counters, orphans: { pages: pages.concat(this.garbage), subtrees } };
+    this.manifest = { timeline, version, counters, slots, orphans: { pages: pages.concat(this.garbage), subtrees } };
+  }
+
+  /** Whether recovery would start from it. */
+  get isDurable(): boolean {
+    return !this.manifest;
   }
 
   get isDone(): boolean {

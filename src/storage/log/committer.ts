@@ -41,6 +41,15 @@ const NOTHING: Proposal = {
   reservation: undefined,
 };
 
+/** A clock that is further behind than this is taken to have been set right, and is believed. */
+const LONGEST_SKEW_MS = 60_000;
+
+/** Times do not fall along the log when a clock steps back a little, or a new primary's is behind. */
+function timeAfter({ timeMs }: Version): number {
+  const nowMs = Date.now();
+  return nowMs < timeMs && timeMs - nowMs < LONGEST_SKEW_MS ? timeMs : nowMs;
+}
+
 interface BuiltPiece {
   readonly isLast: boolean;
   readonly epoch: number;
@@ -115,7 +124,9 @@ export class Committer {
       const { isLast, epoch, cost } = yield* this.buildPiece(proposal, draft, changes);
       this.replayBytes += cost;
       if (isLast) this.addCounters(changes);
-      const chunk = log.append({ isFirst, isLast, epoch, position, changes }, cost, isLast ? draft.seal() : undefined);
+      const timeMs = isLast ? timeAfter(this.store.versions.built) : 0;
+      const piece = { isFirst, isLast, epoch, position, timeMs, changes };
+      const chunk = log.append(piece, cost, isLast ? draft.seal(timeMs) : undefined);
       this.store.pager.cache.requestFlushes();
       if (isLast) return chunk;
       if (log.isBacklogged) yield chunk.settled();

@@ -23,10 +23,11 @@ export class StoreLog implements CopyLog {
     private readonly log: Log,
     private readonly committer: Committer,
     private readonly upkeep: Upkeep,
+    private readonly addHistory: (snapshot: Snapshot) => Snapshot,
   ) {}
 
   get tail(): Mark {
-    return this.store.history.tail;
+    return this.store.timeline.tail;
   }
 
   get published(): number {
@@ -59,7 +60,7 @@ export class StoreLog implements CopyLog {
   }
 
   holds({ epoch, position }: Mark): boolean {
-    return position === 0 || this.store.history.epochAt(position) === epoch;
+    return position === 0 || this.store.timeline.epochAt(position) === epoch;
   }
 
   abandon(failure: SqlError): void {
@@ -71,10 +72,14 @@ export class StoreLog implements CopyLog {
   }
 
   *locate({ epoch, position }: Mark): Task<number | undefined> {
-    const { history } = this.store;
-    const oldest = this.upkeep.oldestKept;
-    if (position < oldest.position || history.epochAt(position) !== epoch) return undefined;
-    // The last chunk that starts with a commit which the copy has. Positions never fall along the log.
+    return this.store.timeline.epochAt(position) === epoch ? yield* this.chunkAfter(position) : undefined;
+  }
+
+  /** The chunk from which the log has every commit after this position. Undefined if it has been trimmed. */
+  *chunkAfter(position: number): Task<number | undefined> {
+    const oldest = this.store.slots.startFor(position);
+    if (!oldest || oldest.position === position) return oldest?.nextChunk;
+    // The last chunk that starts with a commit up to that position. Positions never fall along the log.
     let [low, high] = [oldest.nextChunk, this.log.nextChunk - 1];
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
@@ -90,8 +95,9 @@ export class StoreLog implements CopyLog {
     return this.log.recentFrom(sequence) ?? (yield* this.readKept(sequence, this.log.nextChunk));
   }
 
-  snapshot(): Snapshot {
-    return new VersionSnapshot(this.store);
+  snapshot(withHistory = false): Snapshot {
+    const snapshot = new VersionSnapshot(this.store);
+    return withHistory ? this.addHistory(snapshot) : snapshot;
   }
 
   *append(chunks: readonly Uint8Array[]): Task<boolean> {
@@ -110,8 +116,8 @@ export class StoreLog implements CopyLog {
   }
 
   /** Undefined if the first has been trimmed, which a checkpoint can do during the read. */
-  private *readKept(first: number, end: number): Task<Buffer[] | undefined> {
-    const isKept = (): boolean => first >= this.upkeep.oldestKept.nextChunk;
+  *readKept(first: number, end: number): Task<Buffer[] | undefined> {
+    const isKept = (): boolean => first >= this.store.slots.oldest.nextChunk;
     try {
       return isKept() ? yield* readChunks(this.store, first, end) : undefined;
     } catch (error) {

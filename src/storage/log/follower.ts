@@ -36,8 +36,8 @@ export class Follower {
   }
 
   *append(chunks: readonly Uint8Array[]): Task<boolean> {
-    const { history } = this.store;
-    const reach: Reach = { ends: [], position: history.position, isMidRecord: this.isMidRecord };
+    const { timeline } = this.store;
+    const reach: Reach = { ends: [], position: timeline.position, isMidRecord: this.isMidRecord };
     const fresh: Buffer[] = [];
     for (const { buffer, byteOffset, length } of chunks) {
       const pieces = newPieces(Buffer.from(buffer, byteOffset, length), reach);
@@ -46,7 +46,7 @@ export class Follower {
       if (sliceOver(8 + (length >> 9))) yield;
     }
     if (fresh.length > 0) yield* this.log.store(fresh);
-    for (const { epoch, position } of reach.ends) history.extend(epoch, position);
+    for (const { epoch, position } of reach.ends) timeline.extend(epoch, position);
     for (const { length } of fresh) this.unappliedBytes += length;
     this.endChunk += fresh.length;
     this.isMidRecord = reach.isMidRecord;

@@ -198,7 +198,7 @@ export class Log {
     if (gate) this.remember(chunk);
     this.submitted = undefined;
     if (this.open) this.submitOrWait(this.open);
-    if (chunk.version) this.state.history.extend(chunk.epoch, chunk.version.position);
+    if (chunk.version) this.state.timeline.extend(chunk.epoch, chunk.version.position);
     if (gate && chunk.version) this.held.push(chunk);
     else this.publish(chunk, undefined);
     gate?.logged(chunk.cost);

@@ -7,25 +7,34 @@ import { Counters } from '../counters.ts';
 import { CHECKPOINT_KEY, sealed } from '../disk/entries.ts';
 import { Directory } from '../tree/directory.ts';
 import { type Orphans, Version } from '../tree/versions.ts';
-import { History } from './history.ts';
+import type { LogStart } from './slots.ts';
+import { Timeline } from './timeline.ts';
 
 export interface Manifest {
-  readonly history: History;
+  readonly timeline: Timeline;
   readonly version: Version;
   readonly counters: Counters;
   readonly orphans: Orphans;
+  /** Their `loggedBytes` count from this checkpoint, so none is above 0. */
+  readonly slots: ReadonlyMap<string, LogStart>;
 }
 
 export function emptyManifest(): Manifest {
   const version = new Version(0, Directory.EMPTY, 1);
-  return { history: new History(0), version, counters: new Counters(), orphans: { pages: [], subtrees: [] } };
+  return {
+    timeline: new Timeline(0),
+    version,
+    counters: new Counters(),
+    orphans: { pages: [], subtrees: [] },
+    slots: new Map(),
+  };
 }
 
-export function* encodeManifest({ history, version, counters, orphans }: Manifest): Task<Buffer> {
+export function* encodeManifest({ timeline, version, counters, orphans, slots }: Manifest): Task<Buffer> {
   const writer = new ByteWriter(1024);
   const trees = version.directory.all();
   for (const number of [version.position, version.nextPageId, version.nextChunk]) writer.varint(number);
-  history.encode(version.position, writer);
+  timeline.encode(version.position, writer);
   writer.varint(trees.length);
   for (const { id, resident, rootId, entries, pages, stamp } of trees) {
     for (const number of [id, Number(resident), rootId, entries, pages, stamp]) writer.varint(number);
@@ -40,6 +49,11 @@ export function* encodeManifest({ history, version, counters, orphans }: Manifes
       if (sliceOver()) yield;
     }
   }
+  for (const number of [version.timeMs, timeline.startMs, slots.size]) writer.varint(number);
+  for (const [name, { position, nextChunk, loggedBytes }] of slots) {
+    for (const number of [position, nextChunk, -loggedBytes, Buffer.byteLength(name)]) writer.varint(number);
+    writer.utf8(name);
+  }
   writer.int32(0);
   return sealed(CHECKPOINT_KEY, writer.bytes.subarray(0, writer.end));
 }
@@ -48,7 +62,7 @@ export function* decodeManifest(bytes: Buffer): Task<Manifest> {
   const reader = new ByteReader().open(spanOf(bytes));
   const numbers = (count: number): number[] => Array.from({ length: count }, () => reader.varint());
   const [position, nextPageId, nextChunk] = numbers(3);
-  const history = new History(position).decode(reader);
+  const timeline = new Timeline(position).decode(reader);
   // When a tree was emptied is not stored, so its stamp is the latest that it can be.
   const emptied = { id: 0, resident: false, rootId: 0, firstPageId: 0, entries: 0, pages: 0, stamp: position };
   let directory = Directory.EMPTY.with(emptied);
@@ -64,5 +78,14 @@ export function* decodeManifest(bytes: Buffer): Task<Manifest> {
   const subtrees = numbers(reader.varint());
   const version = new Version(position, directory, nextPageId);
   version.nextChunk = nextChunk;
-  return { history, version, counters, orphans: { pages, subtrees } };
+  // One of format 1 ends here. Its commits have no times, so its history starts now.
+  const [timeMs, startMs, slotCount] = reader.at < reader.end ? numbers(3) : [0, Date.now(), 0];
+  version.timeMs = timeMs;
+  timeline.startMs = startMs;
+  const slots = new Map<string, LogStart>();
+  for (let left = slotCount; left > 0; left--) {
+    const [position, nextChunk, heldBytes, nameBytes] = numbers(4);
+    slots.set(reader.utf8(nameBytes), { position, nextChunk, loggedBytes: -heldBytes });
+  }
+  return { timeline, version, counters, orphans: { pages, subtrees }, slots };
 }

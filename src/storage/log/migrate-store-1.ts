@@ -1,4 +1,4 @@
-// From a store of format 1. Its pages and log are those of format 2, so only the mark changes, in one synced write.
+// From a store of format 1. Format 2 reads its pages, manifest and log, so only the mark changes, in one synced write.
 // It changes first, so that the earlier version refuses a store whose schema may be partly migrated.
 
 import { awaited, type Task } from '../../base/task.ts';

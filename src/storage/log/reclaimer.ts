@@ -31,7 +31,9 @@ export class Reclaimer {
     private durable: Version,
     private readonly allowedBytes: () => number,
     private readonly onProgress: () => void,
+    private readonly isOn: boolean,
   ) {
+    if (!isOn) return;
     this.start(async () => {
       const storedBytes = await disk.sizeBetween(pageKey(0), chunkKey(0));
       this.wasteBytes += Math.max(0, storedBytes - this.liveBytes);
@@ -40,7 +42,7 @@ export class Reclaimer {
 
   /** After the checkpoint of a version has made its deletions. */
   noteDeleted(bytes: number, durable: Version): void {
-    this.wasteBytes += bytes;
+    if (this.isOn) this.wasteBytes += bytes;
     this.durable = durable;
     if (!this.running && this.isDue) this.start();
   }

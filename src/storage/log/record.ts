@@ -1,18 +1,19 @@
 // A commit's log record: its changes, in pieces of bounded size. A commit, recovery and a replica all change
 // trees by applying pieces, so they cannot disagree.
 //
-//   piece:  flags u8, epoch, position, length, changes
+//   piece:  flags u8, epoch, position, the time if it is the last, length, changes
 //   change: a code u8, then its operands
 //
 // Numbers are varints, and byte strings start with their length.
 
-import { ByteReader, ByteWriter, type Span } from '../../base/bytes.ts';
+import { ByteReader, ByteWriter, copyOf, type Span } from '../../base/bytes.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import type { Tree } from '../contract.ts';
-import type { Counters } from '../counters.ts';
+import type { Tree, TreeId } from '../contract.ts';
+import { type Counters, type CounterValue, decodeCounter } from '../counters.ts';
 import { corrupted } from '../disk/faults.ts';
 import { afterMiss, PageMiss } from '../pages/miss.ts';
 import { PAGE_CAPACITY } from '../pages/page.ts';
+import type { CommitDigest } from '../past.ts';
 import type { Draft } from '../tree/draft.ts';
 import { absentPages } from '../tree/look-ahead.ts';
 import type { Upkeep } from './upkeep.ts';
@@ -21,7 +22,7 @@ export const PIECE_BYTES = 128 * 1024;
 /** How much of a long value one change carries: a whole number of overflow pages. */
 export const PART_BYTES = 8 * PAGE_CAPACITY;
 
-const Flag = { first: 1, last: 2 } as const;
+const Flag = { first: 1, last: 2, timed: 4 } as const;
 const Code = { diskTree: 1, memoryTree: 2, clear: 3, put: 4, delete: 5, part: 6, counter: 7 } as const;
 
 /** One change to a tree, in the units of `sliceOver`. */
@@ -37,13 +38,16 @@ export interface Piece {
   /** Which primary wrote it. */
   readonly epoch: number;
   readonly position: number;
+  /** When the commit was logged, in Unix ms. Only its last piece has a time, and none of format 1 does: they have 0. */
+  readonly timeMs: number;
   readonly changes: Span;
 }
 
 export function encodePiece(piece: Piece, writer: ByteWriter): void {
-  writer.uint8((piece.isFirst ? Flag.first : 0) | (piece.isLast ? Flag.last : 0));
+  writer.uint8((piece.isFirst ? Flag.first : 0) | (piece.isLast ? Flag.last : 0) | (piece.timeMs ? Flag.timed : 0));
   writer.varint(piece.epoch);
   writer.varint(piece.position);
+  if (piece.timeMs) writer.varint(piece.timeMs);
   writeBytes(writer, piece.changes);
 }
 
@@ -54,6 +58,7 @@ export function decodePiece(reader: ByteReader): Piece {
     isLast: (flags & Flag.last) !== 0,
     epoch: reader.varint(),
     position: reader.varint(),
+    timeMs: flags & Flag.timed ? reader.varint() : 0,
     changes: readBytes(reader),
   };
 }
@@ -151,6 +156,32 @@ function* keysAhead(changes: Span): Generator<Span, void, undefined> {
     if (code !== Code.put && code !== Code.delete) return;
     yield readBytes(reader);
     if (code === Code.put) readBytes(reader);
+  }
+}
+
+/** Gathers what one commit does to one tree and to the counters, without applying it. */
+export class ChangeDigest implements CommitDigest {
+  readonly entries: CommitDigest['entries'][number][] = [];
+  readonly counters = new Map<number, CounterValue>();
+  private isSelected = false;
+  private parts: Buffer[] = [];
+
+  constructor(private readonly tree: TreeId) {}
+
+  add(changes: Span): void {
+    for (const reader = new ByteReader().open(changes); reader.at < reader.end; ) {
+      const code = reader.uint8();
+      if (code === Code.counter) this.counters.set(...decodeCounter(reader));
+      else if (code === Code.diskTree || code === Code.memoryTree) this.isSelected = reader.varint() === this.tree;
+      else if (code !== Code.clear) this.addChange(code, readBytes(reader), code === Code.put && readBytes(reader));
+    }
+  }
+
+  private addChange(code: number, first: Span, value: Span | false): void {
+    if (!this.isSelected) return;
+    if (code === Code.part) this.parts.push(copyOf(first));
+    else
+      this.entries.push([copyOf(first), value ? Buffer.concat([...this.parts.splice(0), copyOf(value)]) : undefined]);
   }
 }
 

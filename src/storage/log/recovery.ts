@@ -32,7 +32,8 @@ export function* loadManifest(disk: Disk): Task<Manifest> {
   const bytes = yield* awaited(disk.read(CHECKPOINT_KEY, 'the manifest'), 'io');
   if (!bytes) throw corrupted('the manifest is missing');
   const manifest = yield* decodeManifest(bytes);
-  yield* awaited(disk.sweep(manifest.version.nextPageId, manifest.version.nextChunk), 'io');
+  const firstChunk = Math.min(...[manifest.version, ...manifest.slots.values()].map(({ nextChunk }) => nextChunk));
+  yield* awaited(disk.sweep(manifest.version.nextPageId, firstChunk), 'io');
   return manifest;
 }
 
@@ -59,6 +60,7 @@ export class Replay {
   /** Whether the draft holds the start of a record whose end has not been seen, and nothing else. */
   private isMidRecord = false;
   private position: number;
+  private timeMs = 0;
   private replayBytes = 0;
 
   constructor(
@@ -82,11 +84,18 @@ export class Replay {
   /** Applies the chunks from `first` and before `end`, or the first few of them, and gives those. */
   *applyFrom(first: number, end: number): Task<Buffer[]> {
     const chunks = yield* readChunks(this.store, first, end);
-    for (const [index, chunk] of chunks.entries()) {
-      const reader = new ByteReader().open(spanOf(chunk));
-      while (reader.at < reader.end) yield* this.apply(decodePiece(reader), first + index);
-    }
+    for (const [index, chunk] of chunks.entries()) yield* this.applyPieces(chunk, first + index);
     return chunks;
+  }
+
+  /** False if it has stopped at a commit that is later than `untilMs`. */
+  *applyPieces(pieces: Buffer, sequence: number, untilMs = Number.POSITIVE_INFINITY): Task<boolean> {
+    for (const reader = new ByteReader().open(spanOf(pieces)); reader.at < reader.end; ) {
+      const piece = decodePiece(reader);
+      if (piece.timeMs > untilMs) return false;
+      yield* this.apply(piece, sequence);
+    }
+    return true;
   }
 
   /** Publishes the whole records applied so far. */
@@ -103,8 +112,8 @@ export class Replay {
     this.isMidRecord = false;
   }
 
-  private *apply({ isFirst, isLast, epoch, position, changes }: Piece, sequence: number): Task {
-    const { pager, versions, counters, history } = this.store;
+  private *apply({ isFirst, isLast, epoch, position, timeMs, changes }: Piece, sequence: number): Task {
+    const { pager, versions, counters, timeline } = this.store;
     if (position <= this.position) return;
     if (position !== this.position + 1 || !(isFirst || this.isMidRecord)) {
       throw corrupted(`the log lacks the start of commit ${this.position + 1}`);
@@ -118,12 +127,14 @@ export class Replay {
     if (!isLast) return;
     this.draft.finishTree();
     this.position = position;
-    history.extend(epoch, position);
+    this.timeMs = timeMs;
+    if (timeMs === 0) timeline.startMs = Date.now();
+    timeline.extend(epoch, position);
   }
 
   private closeDraft(nextChunk: number): void {
     if (this.isMidRecord) this.abandon();
-    else if (this.draft) this.store.versions.publish(this.draft.seal(), nextChunk);
+    else if (this.draft) this.store.versions.publish(this.draft.seal(this.timeMs), nextChunk);
     this.draft = undefined;
   }
 }

@@ -5,14 +5,14 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { type Mark, PAGE_BYTES, type Seed, type Snapshot, type SnapshotBatch } from '../contract.ts';
-import { type Change, Disk, SPARE_BYTES } from '../disk/disk.ts';
+import { type Change, type Disk, SPARE_BYTES } from '../disk/disk.ts';
 import { CHECKPOINT_KEY, CHECKSUM_BYTES, FORMAT_KEY, pageKey, sealed, verified } from '../disk/entries.ts';
 import { withPages } from '../pages/miss.ts';
 import { cellAt, cellCount, kindOf, PageKind, packPage } from '../pages/page.ts';
 import { PAGES_PER_WRITE } from '../pages/pager.ts';
 import { childAt, overflowOf, overflowPages } from '../tree/cell.ts';
 import { Version } from '../tree/versions.ts';
-import { encodeManifest } from './manifest.ts';
+import { emptyManifest, encodeManifest } from './manifest.ts';
 import { encodeFormat } from './recovery.ts';
 import type { StoreState } from './store-state.ts';
 
@@ -31,7 +31,7 @@ export class VersionSnapshot implements Snapshot {
   constructor(private readonly store: StoreState) {
     this.version = store.versions.pin();
     const { position, directory } = this.version;
-    this.mark = { epoch: store.history.epochAt(position) ?? 0, position };
+    this.mark = { epoch: store.timeline.epochAt(position) ?? 0, position };
     this.runs = directory.all().map(({ rootId, resident }) => ({ id: rootId, count: 1, resident }));
   }
 
@@ -43,10 +43,11 @@ export class VersionSnapshot implements Snapshot {
       if (sliceOver(128)) yield;
     }
     if (this.runs.length > 0) return { entries, isLast: false };
-    const { history, counters } = this.store;
-    const { position, directory, nextPageId } = this.version;
+    const { timeline, counters } = this.store;
+    const { position, directory, nextPageId, timeMs } = this.version;
     const version = new Version(position, directory, nextPageId);
-    const manifest = yield* encodeManifest({ history, version, counters, orphans: { pages: [], subtrees: [] } });
+    version.timeMs = timeMs;
+    const manifest = yield* encodeManifest({ ...emptyManifest(), timeline, version, counters });
     return { entries: [...entries, [CHECKPOINT_KEY, manifest], [FORMAT_KEY, encodeFormat()]], isLast: true };
   }
 
@@ -89,9 +90,8 @@ export class VersionSnapshot implements Snapshot {
   }
 }
 
-/** Starts a store from a snapshot, in a directory that does not exist yet. */
-export async function openSeed(directory: string, chargeWrite: (bytes: number) => void): Promise<Seed> {
-  const disk = await Disk.open(directory, chargeWrite);
+/** Fills a new level folder from a snapshot. */
+export function seedOf(disk: Disk): Seed {
   return {
     *add({ entries }) {
       const changes: Change[] = [];

@@ -8,12 +8,12 @@
 
 import { Condition } from '../../base/condition.ts';
 import { SqlError } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { PAGE_BYTES, type StoreHost } from '../contract.ts';
 import { SPARE_BYTES } from '../disk/disk.ts';
 import { withPages } from '../pages/miss.ts';
 import { freeTopPage } from '../tree/dropped.ts';
+import type { Version } from '../tree/versions.ts';
 import { Checkpoint } from './checkpoint.ts';
 import { Reclaimer } from './reclaimer.ts';
 import { makeRoom, type StoreState } from './store-state.ts';
@@ -33,15 +33,18 @@ const LEAST_ALLOWED_BYTES = 4 * 1024 * 1024;
 const SHARES = { checkpointLog: 0.5, dead: 3, snapshots: 2, keptLog: 2 };
 const WRITES_PER_SNAPSHOT_CHECK = 8;
 
-/** Where the commits after a position start. */
-interface LogStart {
-  readonly position: number;
-  readonly nextChunk: number;
-  /** How much had been logged before it, since the store was opened. */
-  readonly loggedBytes: number;
+/** Holds a slot, and saves what it needs of the store before a checkpoint takes that away. Its work never fails. */
+export interface LogHolder {
+  noteLogged(): void;
+  beforeCheckpoint(): Task;
 }
 
 export class Upkeep {
+  /** While set, no checkpoint begins, since the holder has yet to be made. */
+  isRecovering = false;
+  /** The version of the last checkpoint, for its position, time and size. */
+  durable: Version;
+  private holder: LogHolder | undefined = undefined;
   private isRunning = false;
   private isClosing = false;
   private isStopped = false;
@@ -52,8 +55,8 @@ export class Upkeep {
   private failure: unknown = undefined;
   private readonly progress = new Condition();
   private checkpoint: Checkpoint | undefined = undefined;
-  /** The checkpoints whose logs nothing has undertaken to delete, oldest first. */
-  private readonly kept: LogStart[];
+  /** How many checkpoints have begun and ended, and how many must end. */
+  private readonly checkpoints = { begun: 0, ended: 0, wanted: 0 };
   private readonly reclaimer: Reclaimer;
   /** Of the log and the pages that the running checkpoint deletes. */
   private condemnedBytes = 0;
@@ -62,17 +65,20 @@ export class Upkeep {
   private logBytes = 0;
   private droppedGarbage = 0;
 
+  /** A store that is only being made does not reclaim space, which would rewrite the files that it shares. */
   constructor(
     private readonly store: StoreState,
     private readonly host: StoreHost,
+    reclaims = true,
   ) {
     const { published } = store.versions;
-    this.kept = [{ position: published.position, nextChunk: published.nextChunk, loggedBytes: 0 }];
+    this.durable = published;
     this.reclaimer = new Reclaimer(
       store.disk,
       published,
       () => this.allowedBytes,
       () => this.progress.notify(),
+      reclaims,
     );
     store.pager.onPressure = () => {
       if (!this.failure) this.wake();
@@ -80,8 +86,9 @@ export class Upkeep {
     store.versions.onUnreachable = store.pager.onPressure;
   }
 
-  get oldestKept(): LogStart {
-    return this.kept[0];
+  /** The version of the checkpoint that is under way, or else of the last. */
+  get newest(): Version {
+    return this.checkpoint?.version ?? this.durable;
   }
 
   /** The quota, or the live pages if they are more. */
@@ -106,6 +113,15 @@ export class Upkeep {
   /** Counts a published commit towards the next checkpoint. */
   noteLogged(replayBytes: number): void {
     this.logBytes += replayBytes;
+    this.store.slots.loggedBytes += replayBytes;
+    this.holder?.noteLogged();
+    this.wake();
+  }
+
+  /** Ends the recovery. */
+  resume(holder: LogHolder): void {
+    this.holder = holder;
+    this.isRecovering = false;
     this.wake();
   }
 
@@ -121,6 +137,14 @@ export class Upkeep {
     const { pager } = this.store;
     pager.cache.requestFlushes();
     while (pager.isCongested) yield* this.awaitStep();
+  }
+
+  /** Returns once the checkpoint under way has ended, and so many more. */
+  *awaitCheckpoints(more: 0 | 1): Task {
+    const { checkpoints } = this;
+    const wanted = checkpoints.begun + more;
+    checkpoints.wanted = Math.max(checkpoints.wanted, wanted);
+    while (checkpoints.ended < wanted) yield* this.awaitStep();
   }
 
   /** Finishes all work, and leaves a checkpoint with nothing to replay. */
@@ -193,6 +217,8 @@ export class Upkeep {
   }
 
   private isCheckpointDue(): boolean {
+    if (this.isRecovering) return false;
+    if (this.checkpoints.wanted > this.checkpoints.ended) return true;
     if (this.pressure >= 1 || this.droppedGarbage >= LARGE_DROP_PAGES) return true;
     const { pager, counters } = this.store;
     return this.isClosing && (this.listsGarbage || this.logBytes + pager.garbage.length + counters.unlogged.size > 0);
@@ -200,15 +226,21 @@ export class Upkeep {
 
   private isBehind(checkpoint: Checkpoint): boolean {
     const { droppedPages, unreachable } = this.store.versions;
+    if (this.checkpoints.wanted > this.checkpoints.ended) return true;
     if (this.isClosing || this.isUrgent || droppedPages >= LARGE_DROP_PAGES || unreachable.subtrees.length > 0)
       return true;
     return this.isOverdue() || checkpoint.progress * CHECKPOINT_SPREAD <= this.pressure;
   }
 
   private *advance(running: Checkpoint | undefined): Task {
+    // A closing that has no commits to save leaves the checkpoint at its position, where it is still a base.
+    const isLeaving = !this.isClosing || this.store.versions.published.position > this.durable.position;
+    if (!running && this.holder && isLeaving) yield* this.holder.beforeCheckpoint();
     const checkpoint = running ?? this.beginCheckpoint();
     yield* this.write(checkpoint.step());
+    if (checkpoint.isDurable) this.durable = checkpoint.version;
     if (!checkpoint.isDone) return;
+    this.checkpoints.ended++;
     this.checkpoint = undefined;
     this.reclaimer.noteDeleted(this.condemnedBytes, checkpoint.version);
     this.condemnedBytes = 0;
@@ -217,27 +249,17 @@ export class Upkeep {
   private beginCheckpoint(): Checkpoint {
     this.isUrgent = this.droppedGarbage >= LARGE_DROP_PAGES || this.pressure >= 2;
     this.listsGarbage = this.store.pager.garbage.length > 0;
-    const { nextChunk: firstChunk, loggedBytes } = this.oldestKept;
-    this.trim();
-    const checkpoint = new Checkpoint(this.store, firstChunk, this.oldestKept.nextChunk);
+    const { slots, versions } = this.store;
+    const { nextChunk: firstChunk, loggedBytes } = slots.oldest;
+    const replicasAfter = this.host.gate?.keptAfter ?? Number.POSITIVE_INFINITY;
+    const held = slots.trim(versions.published, replicasAfter, SHARES.keptLog * this.allowedBytes);
+    const checkpoint = new Checkpoint(this.store, firstChunk, slots.oldest.nextChunk, held);
     this.checkpoint = checkpoint;
-    this.condemnedBytes = this.oldestKept.loggedBytes - loggedBytes + checkpoint.garbage.length * PAGE_BYTES;
+    this.checkpoints.begun++;
+    this.condemnedBytes = slots.oldest.loggedBytes - loggedBytes + checkpoint.garbage.length * PAGE_BYTES;
     this.logBytes = this.droppedGarbage = 0;
     if (this.isClosing) this.store.counters.unlogged.clear();
     return checkpoint;
-  }
-
-  private trim(): void {
-    const { kept, host } = this;
-    const keptAfter = host.gate && !this.isClosing ? host.gate.keptAfter : Number.POSITIVE_INFINITY;
-    const { position, nextChunk } = this.store.versions.published;
-    const loggedBytes = kept[kept.length - 1].loggedBytes + this.logBytes;
-    kept.push({ position, nextChunk, loggedBytes });
-    // The newest stretch is kept whatever its size, or one large commit would have every replica rebuilt.
-    const isTooMuch = (): boolean =>
-      kept.length > 2 && loggedBytes - kept[0].loggedBytes > SHARES.keptLog * this.allowedBytes;
-    while (kept.length > LIMITS.keptCheckpoints || isTooMuch() || (kept.length > 1 && kept[1].position <= keptAfter))
-      kept.shift();
   }
 
   private *freePages(): Task {

@@ -1,26 +1,30 @@
 import type { Condition } from '../../base/condition.ts';
-import { awaited, type Task } from '../../base/task.ts';
+import { invariant } from '../../base/errors.ts';
+import { awaited, FINISHED, type Task } from '../../base/task.ts';
 import { checkVersion } from '../check/store.ts';
 import type { IoCounters, Isolation, PageUsage, Store, StoreHost, Transaction, Tree, TreeSize } from '../contract.ts';
 import { SCHEMA_TREE_ID } from '../contract.ts';
 import { Disk, SPARE_BYTES } from '../disk/disk.ts';
+import { Past } from '../history/past.ts';
 import { LockTable } from '../locks/table.ts';
 import { Committer } from '../log/committer.ts';
 import { StoreLog } from '../log/copy-log.ts';
 import { Log } from '../log/log.ts';
 import { loadManifest, Replay } from '../log/recovery.ts';
-import { makeRoom, type StoreState } from '../log/store-state.ts';
+import { makeRoom, type StoreState, stateOf } from '../log/store-state.ts';
 import { Traffic } from '../log/traffic.ts';
 import { Upkeep } from '../log/upkeep.ts';
 import type { PageCache } from '../pages/cache.ts';
-import { Pager } from '../pages/pager.ts';
 import { type Commit, type SharedState, StoreTransaction } from '../transaction/transaction.ts';
 import { preloadTree } from '../tree/look-ahead.ts';
 import { Lookup } from '../tree/lookup.ts';
-import { Versions } from '../tree/versions.ts';
+import type { Version } from '../tree/versions.ts';
+import { Difference, type Side } from './difference.ts';
 
-export { openSeed } from '../log/snapshot.ts';
+export { openSeed } from '../history/transfer.ts';
 export { PageCache } from '../pages/cache.ts';
+
+const NO_OWNER = 0;
 
 /** Creates the store, or recovers it, as background work of the host. A directory must not be opened twice at once. */
 export async function openStore(
@@ -43,15 +47,12 @@ export async function openStore(
 }
 
 function* recover(disk: Disk, cache: PageCache, host: StoreHost, locks: LockTable): Task<Store> {
-  const { history, version, counters, orphans } = yield* loadManifest(disk);
-  const pager = new Pager(cache, disk, host, version.nextPageId);
-  const versions = new Versions(pager, version);
-  const state: StoreState = { host, history, disk, pager, versions, counters };
+  const state = stateOf(disk, cache, host, yield* loadManifest(disk));
+  const { pager } = state;
   const upkeep = new Upkeep(state, host);
-  pager.garbage = orphans.pages;
-  for (const id of orphans.subtrees) versions.unreachable.subtrees.push(id);
+  upkeep.isRecovering = host.history !== undefined;
   try {
-    yield* preloadTree(pager, version, SCHEMA_TREE_ID);
+    yield* preloadTree(pager, state.versions.published, SCHEMA_TREE_ID);
     const traffic = new Traffic(locks);
     const log = new Log(state, host, traffic, yield* new Replay(state, upkeep).run());
     const committer = new Committer(state, log, upkeep);
@@ -63,11 +64,12 @@ function* recover(disk: Disk, cache: PageCache, host: StoreHost, locks: LockTabl
       yield* committer.commit(proposal);
     }
     const verify: SharedState['verify'] = (checked, inspection) => checkVersion(state, checked, inspection);
-    return new OpenStore(
-      { ...state, commit, verify, reserved, lookup: new Lookup(pager), locks, traffic },
-      upkeep,
-      new StoreLog(state, log, committer, upkeep),
-    );
+    const copyLog: StoreLog = new StoreLog(state, log, committer, upkeep, (snapshot) => past.addTo(snapshot));
+    const past = new Past(state, copyLog, upkeep);
+    const shared = { ...state, commit, verify, reserved, lookup: new Lookup(pager), locks, traffic };
+    yield* awaited(past.keeper.open(), 'io');
+    upkeep.resume(past.keeper);
+    return new OpenStore(shared, committer, upkeep, copyLog, past);
   } catch (error) {
     yield* upkeep.stop();
     yield* pager.close();
@@ -80,8 +82,10 @@ class OpenStore implements Store {
 
   constructor(
     private readonly state: SharedState & StoreState,
+    private readonly committer: Committer,
     private readonly upkeep: Upkeep,
     readonly log: StoreLog,
+    readonly past: Past,
   ) {
     this.io = state.pager.io;
   }
@@ -96,6 +100,40 @@ class OpenStore implements Store {
 
   begin(isolation: Isolation, owner: number): Transaction {
     return new StoreTransaction(this.state, isolation, owner);
+  }
+
+  *imitate(other: Store, sharedUpTo: number, check: () => void): Task {
+    const { versions, timeline, counters, disk } = this.state;
+    const stores = [this, other as OpenStore];
+    const readers = stores.map((store) => store.begin('read committed', NO_OWNER));
+    const { position } = versions.published;
+    let before: typeof counters.values | undefined;
+    try {
+      const [present, wanted] = stores.map(
+        ({ state }, at): Side => ({ reader: readers[at].openView(), directory: state.versions.published.directory }),
+      );
+      const validate = (base: Version): Task => {
+        invariant(base.position === position, 'nothing else commits while a store imitates another');
+        return FINISHED;
+      };
+      const changes = new Difference(present, wanted, sharedUpTo, () => {
+        check();
+        disk.requireRoom(SPARE_BYTES.growth);
+      });
+      // Counters have no versions, so they change at the last moment, when only the write to the log can still fail.
+      const reservation = {
+        settle() {
+          before = new Map(counters.values);
+          counters.replace(stores[1].state.counters.values);
+        },
+      };
+      yield* this.committer.commit({ begunAt: position, sizeBytes: 0, reads: { validate }, changes, reservation });
+    } catch (error) {
+      if (before && timeline.position === position) counters.replace(before);
+      throw error;
+    } finally {
+      for (const reader of readers) reader.rollback();
+    }
   }
 
   sizeOf(tree: Tree): TreeSize {
@@ -116,6 +154,7 @@ class OpenStore implements Store {
       yield* this.upkeep.finish();
     } finally {
       yield* this.upkeep.stop();
+      yield* this.past.keeper.stop();
       yield* this.state.pager.close();
       yield* awaited(this.state.disk.close(), 'io');
     }

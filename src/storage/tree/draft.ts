@@ -44,8 +44,9 @@ export class Draft {
     return this.roots;
   }
 
-  seal(): Version {
+  seal(timeMs = 0): Version {
     const version = new Version(this.position, this.finishTree(), this.pager.nextPageId);
+    version.timeMs = timeMs;
     this.versions.append(version, this.retiredPages, this.droppedTrees);
     return version;
   }

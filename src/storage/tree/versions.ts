@@ -21,6 +21,8 @@ export class Version {
   isCheckpointing = false;
   /** The log chunk where the commits after this one start. Known once it is published. */
   nextChunk = 0;
+  /** When its last commit was logged, in Unix ms. 0 if that is not known. */
+  timeMs = 0;
   older: Version | undefined = undefined;
   newer: Version | undefined = undefined;
   retiredPages: number[] = [];

@@ -7,9 +7,12 @@ import type { Mark } from '../contract.ts';
 /** A copy that has missed more epochs than this cannot be matched with the log, and is rebuilt. */
 const EPOCHS_KEPT = 256;
 
-export class History {
+export class Timeline {
   /** The first commit of each epoch, oldest first. */
   private starts: Mark[] = [{ epoch: 0, position: 0 }];
+
+  /** No moment before this one can be restored. See `HistoryState`. */
+  startMs = 0;
 
   /** `position` is that of the last synced commit. */
   constructor(public position: number) {}

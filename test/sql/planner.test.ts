@@ -66,6 +66,16 @@ describe('the optimiser', () => {
       'Primary Key Scan on orders',
       'Seq Scan',
     ]),
+    [
+      "SELECT * FROM jobs WHERE state = 'new' AND id % 2 = 0 AND due <> 3 ORDER BY due LIMIT 5 FOR UPDATE SKIP LOCKED",
+      'using pending',
+      'Sort',
+    ],
+    [
+      "WITH next AS (SELECT id FROM jobs WHERE state = 'new' ORDER BY due LIMIT 1 FOR UPDATE) UPDATE jobs SET due = 0 FROM next WHERE jobs.id = next.id",
+      'Primary Key Scan on jobs',
+      'Hash Join',
+    ],
     ['SELECT * FROM events WHERE day = 2 + 1', 'early', 'late'],
     ['SELECT * FROM events WHERE day = (random() * 5)::int', 'late', 'pruned'],
   ])('%s', async ([sql, shown, absent]) => {

@@ -107,20 +107,33 @@ export class TransactionSchema {
    * Otherwise call `lockForWriting`, and then start again with a new view, its schema and a plan for that.
    */
   tryLockForWriting(tables: readonly Table[]): boolean {
+    if (this.lockAllOrNone(tables, this.transaction.lockCount)) return false;
+    return this.isNewest || tables.every((table) => this.unchanged?.has(table));
+  }
+
+  /**
+   * Gives the lock that is in the way, if one is, and then keeps only `kept` locks. A writer that waited with some of
+   * its tables locked would deadlock with a migration that goes from one of them to the next.
+   */
+  private lockAllOrNone(tables: readonly Table[], kept: number): Tree | undefined {
     const { current, transaction } = this;
     for (const table of tables) {
       for (const lock of locksForWriting(current, table)) {
-        if (!transaction.tryLock(lock, WHOLE, 'keyShare')) return false;
+        if (transaction.tryLock(lock, WHOLE, 'keyShare')) continue;
+        transaction.unlockTo(kept);
+        return lock;
       }
     }
-    return this.isNewest || tables.every((table) => this.unchanged?.has(table));
+    return undefined;
   }
 
   /** Throws 40001 if the transaction keeps its snapshot and one of the tables has been redefined since. */
   *lockForWriting(tables: readonly Table[], timeoutMs: number): Task {
     const { current, transaction } = this;
     const locks = tables.flatMap((table) => locksForWriting(current, table));
-    for (const lock of locks) yield* transaction.lock(lock, WHOLE, 'keyShare', timeoutMs);
+    const kept = transaction.lockCount;
+    for (let busy = this.lockAllOrNone(tables, kept); busy; busy = this.lockAllOrNone(tables, kept))
+      yield* transaction.lock(busy, WHOLE, 'keyShare', timeoutMs);
     if (transaction.isolation === 'read committed' || this.isNewest) return;
     const { schema: newest } = yield* this.cache.load(transaction.latest);
     for (const { id } of locks) if (!isTemporary(id)) yield* checkUnchanged(current, newest, id);

@@ -54,6 +54,12 @@ export const PROCESS_VIEWS = [
     'funcid oid, schemaname name, funcname, calls int8, total_time float8, self_time',
   ),
   catalogRelation(
+    12_324,
+    'pg_stat_progress_create_index',
+    `pid int4, datid oid, datname name, relid oid, index_relid, command text, phase, lockers_total int8, lockers_done,
+     current_locker_pid, blocks_total, blocks_done, tuples_total, tuples_done, partitions_total, partitions_done`,
+  ),
+  catalogRelation(
     12_314,
     'pg_stat_progress_vacuum',
     `pid int4, datid oid, datname name, relid oid, phase text, heap_blks_total int8, heap_blks_scanned, heap_blks_vacuumed,

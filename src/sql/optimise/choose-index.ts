@@ -40,7 +40,7 @@ export function chooseIndex(
   learnColumns(scan, paths, rowCount, env, estimator);
   const constraints = new Constraints(conditions, idsOf(scan));
   let rows = estimator.rowsAfter(rowCount, conditions);
-  const candidates = paths.flatMap(({ index, parts, unique, inverted }): Costed | [] => {
+  const candidates = paths.flatMap(({ index, parts, unique, inverted }): (Costed & { read: number }) | [] => {
     const values = parts.map((part) => part.value);
     if (inverted) {
       const search = searchOf(conditions, inverted, values, idsOf(scan));
@@ -51,7 +51,7 @@ export function chooseIndex(
       const startup = 2 * COST.seek;
       const ordered = !!wanted.order && directionFor(wanted.order, paths[0].parts, scan, constraints) === 'forward';
       const plan = filter({ ...scan, index, search, reverse: false }, conditions);
-      return { plan, rows, cost: startup + read * COST.indexedRow, startup, ordered };
+      return { plan, rows, cost: startup + read * COST.indexedRow, startup, ordered, read };
     }
     const ranges = constraints.rangesOf(values);
     const points = unique && ranges ? countPoints(ranges, parts.length) : undefined;
@@ -65,9 +65,15 @@ export function chooseIndex(
     const plan = filter({ ...scan, index, ranges, reverse: direction === 'reverse' }, left);
     // Between equal costs a range wins, since the table may have grown by the time the plan runs.
     const cost = startup + read * (index ? COST.indexedRow : 1) + (ranges ? 0 : rowCount / 2 + 4 * COST.seek);
-    return { plan, rows, cost, startup, ordered: direction !== undefined };
+    return { plan, rows, cost, startup, ordered: direction !== undefined, read };
   });
   const ordered = candidates.filter((candidate) => candidate.ordered);
+  // How many rows pass the other conditions is a guess. If it is wrong, such a scan costs a few times more than a
+  // sort, but a sort reads a whole queue for each job that is taken from it.
+  const fewest = Math.min(...candidates.map(({ read }) => read));
+  const isShort = wanted.limit !== undefined && wanted.limit * COST.indexedRow < rowCount;
+  const suited = isShort ? ordered.filter(({ read }) => read === fewest) : [];
+  if (suited.length > 0) return { ...cheapest(suited, wanted), rows, suitsLimit: true };
   return { ...cheapest(ordered.length > 0 ? ordered : candidates, wanted), rows };
 }
 

@@ -20,6 +20,8 @@ export interface Costed {
   readonly startup: number;
   /** Whether the rows come in the order that was wanted. */
   readonly ordered?: boolean;
+  /** Whether it gives that order from as few rows as any way would read, and a LIMIT wants only a few of them. */
+  readonly suitsLimit?: boolean;
 }
 
 /** What the consumer would like, which a plan is free to ignore. */
@@ -27,6 +29,8 @@ export interface Wanted {
   readonly order?: readonly SortKey[];
   /** The share of the rows that will be read. */
   readonly fraction: number;
+  /** How many rows a LIMIT will take. */
+  readonly limit?: number;
 }
 
 export const ALL_ROWS: Wanted = { fraction: 1 };

@@ -22,9 +22,16 @@ const GUESSED_ROWS = 100;
 const ORDER_NODES = 32;
 const UNITS_PER_NODE = 256;
 
+function limitOf(plan: Plan): number {
+  if (plan.kind === 'project') return limitOf(plan.input);
+  return plan.kind === 'limit' && plan.count?.kind === 'constant' ? Number(plan.count.value ?? Infinity) : Infinity;
+}
+
 export class PhysicalPlanner {
   readonly estimator = new Estimator();
   private readonly planned = new Map<Plan, Costed>();
+  /** For each WITH query, by its id. */
+  private readonly mostRows = new Map<number, number>();
 
   constructor(
     private readonly env: PlanEnvironment,
@@ -68,6 +75,7 @@ export class PhysicalPlanner {
   private *planBlocking(plan: Plan): Task<Costed> {
     if (plan.kind === 'limit') return yield* this.planLimit(plan);
     if (plan.kind === 'aggregate') return yield* this.planAggregate(plan);
+    if (plan.kind === 'with') for (const { id, plan: query } of plan.definitions) this.mostRows.set(id, limitOf(query));
     const children: Costed[] = [];
     for (const child of childrenOf(plan)) children.push(yield* this.plan(child));
     const rows = Math.max(1, this.rowsOf(plan, children));
@@ -92,6 +100,8 @@ export class PhysicalPlanner {
         return children[0].rows * children[1].rows;
       case 'recursive':
         return children[0].rows * GUESSED_ROWS;
+      case 'cteScan':
+        return Math.min(GUESSED_ROWS, this.mostRows.get(plan.id) ?? Infinity);
       case 'with':
         return children[children.length - 1].rows;
       default:
@@ -138,14 +148,15 @@ export class PhysicalPlanner {
   }
 
   /** Rule: a sort goes if an index gives its order for less. */
-  private *planSort(sort: Sort, { fraction }: Wanted): Task<Costed> {
+  private *planSort(sort: Sort, { fraction, limit }: Wanted): Task<Costed> {
     const input = yield* this.plan(sort.input);
     const cost = input.cost + COST.start + input.rows * (fraction < 1 ? COST.topRow : COST.sortedRow);
-    const wanted = { order: sort.keys, fraction };
+    const wanted = { order: sort.keys, fraction, limit };
     const direct = yield* this.plan(sort.input, wanted);
     const plan = withInput({ ...sort, incidental: sort.incidental || direct.ordered }, input.plan);
     const sorted = { plan, rows: input.rows, cost, startup: cost };
-    return direct.ordered ? { ...cheapest([direct, sorted], wanted), ordered: false } : sorted;
+    if (!direct.ordered) return sorted;
+    return { ...cheapest(direct.suitsLimit ? [direct] : [direct, sorted], wanted), ordered: false };
   }
 
   /** Rule: a sort under a limit keeps only the top rows. */
@@ -157,7 +168,8 @@ export class PhysicalPlanner {
     };
     const all = yield* this.plan(limit.input);
     const rows = Math.max(1, Math.min(all.rows, guess(count, all.rows)));
-    const wanted = { fraction: Math.min(1, (rows + guess(offset, 0)) / all.rows) };
+    const skipped = guess(offset, 0);
+    const wanted = { fraction: Math.min(1, (rows + skipped) / all.rows), limit: guess(count, Infinity) + skipped };
     const input =
       limit.input.kind === 'sort' || limit.input.kind === 'lockRows' ? yield* this.plan(limit.input, wanted) : all;
     const keep = count && !ties ? [count, ...(offset ? [offset] : [])] : undefined;

@@ -95,7 +95,7 @@ export const TYPE_SAMPLES: Readonly<Record<string, readonly string[]>> = {
   regdictionary: ['3765'],
   tsvector: ["b:3,1A a 'c d''e':2B ñ:16383C", '', 'a:1', 'a:2', 'a', 'a\\\\b'],
   tsquery: ["a & !(b:*AB | 'c d') <2> (e <-> f)", '', 'a', 'b', 'a <-> b', '!!ñ'],
-  citext: ['Añb', 'aÑB', 'b', ''],
+  citext: ['Añb', 'añB', 'b', ''],
   hstore: ['a=>1, "b c"=>NULL, a=>2', '', '"\\"" => "x\\\\y", ü=>""', 'a=>"NULL"'],
   ltree: ['Top.a_1.b-2', '', 'Top.a', 'Top.a-b', 'Top.a.b'],
   lquery: ['*.a|b@*.!c%{1,2}.*{,3}', 'a.*{2}'],

@@ -375,7 +375,7 @@ const plan: Form<Plan> = union<Plan>(() => {
     functionScan: { columns, calls: list(setCall), ordinality: plain() },
     filter: { ...unary, condition: expression, isBarrier: absent },
     project: { ...unary, values: expressions },
-    loopJoin: { ...join, type: plain() },
+    loopJoin: { incidental: absent, ...join, type: plain() },
     hashJoin: { ...join, type: plain(), leftKeys: expressions, rightKeys: expressions },
     aggregate: { ...unary, groups: expressions, calls: list(aggregateCall) },
     distinct: { ...unary, keys: expressions },

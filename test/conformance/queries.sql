@@ -36,6 +36,9 @@ CREATE VIEW plenty AS SELECT id, n AS amount FROM stock WHERE n > 1 WITH CHECK O
 MERGE INTO plenty USING (SELECT 4 AS k) s ON id = k WHEN MATCHED THEN UPDATE SET amount = 1
 MERGE INTO plenty USING (SELECT 4 AS k) s ON id = k WHEN MATCHED THEN DELETE RETURNING *
 CREATE TABLE texts AS SELECT repeat('ab cd ', 400000) || 'xyz9' AS s
+CREATE TABLE checked (s text CHECK (s !~ 'q'), n int GENERATED ALWAYS AS (regexp_count(s, 'x')) STORED)
+INSERT INTO checked SELECT s FROM texts RETURNING n
+INSERT INTO checked SELECT s || 'q' FROM texts
 SELECT count(*) FROM texts WHERE s ~ 'x[a-z]+\d'
 SELECT count(*) FROM texts WHERE s ILIKE '%B_c%y_9'
 SELECT sum((s SIMILAR TO '%(q|xy)z_')::int), bool_or(s LIKE ANY ('{%q%,%z_}')), max(substring(s FROM '(?<=x)y.')) FROM texts

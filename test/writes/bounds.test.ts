@@ -48,7 +48,8 @@ test.each<[keyof typeof LIMITS, string, (limit: number) => string]>([
   [
     'callSteps',
     '54000',
-    () => "CREATE TABLE u (s text CHECK (regexp_count(s, 'x') > 0)); INSERT INTO u VALUES (repeat('x', 2000000))",
+    () =>
+      "CREATE TABLE u (s text); CREATE INDEX ON u (regexp_count(s, 'x')); INSERT INTO u VALUES (repeat('x', 2000000))",
   ],
   ['definitionBytes', '54000', (limit) => `COMMENT ON TABLE t IS ${literal(limit)}`],
   ['enumLabels', '54000', (limit) => `CREATE TYPE e AS ENUM (${repeat(limit + 1, (i) => `'${i}'`)})`],

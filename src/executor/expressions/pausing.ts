@@ -41,7 +41,7 @@ export function compileEither(expression: Expression, layout: Layout, compiler: 
 
 /** For a stored expression, which may call routines. Only a subquery needs the compiler of a plan. */
 export function compileWithoutSubqueries(expression: Expression, layout: Layout): CompiledExpression {
-  return compileEither(expression, layout, undefined as never);
+  return compileStepwise(expression, layout, undefined as never);
 }
 
 /** For a caller that can pause anyway. Costly calls that prove too many to make at once are made again in steps. */

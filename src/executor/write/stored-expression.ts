@@ -5,7 +5,7 @@ import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
 import { DerivedFrame } from '../../sql/functions/derived-frame.ts';
 import type { Expression } from '../../sql/plan/expression.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
-import { callsStored, columnsUsed, someExpression } from '../../sql/plan/walk.ts';
+import { callsStored, columnsUsed, mayBeLong, someExpression } from '../../sql/plan/walk.ts';
 import type { Index, KeySource, Table } from '../../sql/schema/objects.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
@@ -31,6 +31,7 @@ export function rowFunctionOf(expression: Expression, table: Table): RowFunction
   const callsRoutines = someExpression(expression, callsStored);
   const stepwise =
     callsRoutines ||
+    mayBeLong(expression) ||
     someExpression(expression, (part) => part.kind === 'call' && part.callee.routine.kind === 'pausing')
       ? compileWithoutSubqueries(expression, layout)
       : undefined;

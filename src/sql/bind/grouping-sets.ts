@@ -55,7 +55,7 @@ export function expandSets(
       [[]],
     );
   const counted = (set: GroupingSet): GroupingSet => {
-    binding.countNodes((4 + set.length) / 128);
+    binding.countNodes((4 + set.length) / 32);
     return set;
   };
   const unit = (node: Node): GroupingSet => itemsIn(node).map(placeOf);
@@ -64,8 +64,11 @@ export function expandSets(
     const { kind, content = [] } = node.GroupingSet;
     if (kind === 'GROUPING_SET_SETS') return content.flatMap(expand);
     const units = content.map(unit);
-    if (kind !== 'GROUPING_SET_CUBE')
-      return [...units.map((_, i) => counted(units.slice(0, units.length - i).flat())), []];
+    if (kind !== 'GROUPING_SET_CUBE') {
+      const prefixes: GroupingSet[] = [[]];
+      for (const one of units) prefixes.push(counted(prefixes[prefixes.length - 1].concat(one)));
+      return prefixes.reverse();
+    }
     const most = Math.log2(LIMITS.groupingSets);
     if (units.length > most) throw new SqlError(SqlState.tooManyColumns, `CUBE is limited to ${most} elements`);
     return product(units.map((one) => [one, []]));
@@ -122,7 +125,7 @@ export function overSets(
   });
   const found = binding.newColumn('found', Types.bool);
   const extended = extend(input, [...computed, found], [...groups, constant(true, Types.bool)]);
-  let repeated: Plan = loopJoin('inner', extended, { kind: 'values', rows, columns: labels });
+  let repeated: Plan = { ...loopJoin('inner', extended, { kind: 'values', rows, columns: labels }), incidental: true };
   // An empty set gives a row even for no input, so it gets one more, which no call takes in.
   const blanks = rows.filter((_, i) => sets[i].length === 0);
   if (blanks.length > 0) {

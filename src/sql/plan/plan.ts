@@ -155,6 +155,8 @@ interface Binary extends Producer {
  */
 export interface LoopJoin extends Binary {
   readonly kind: 'loopJoin';
+  /** It repeats each row for the grouping sets, so strict mode does not take it for a cross join. */
+  readonly incidental?: boolean;
   readonly type: JoinType;
   readonly condition?: Expression;
 }

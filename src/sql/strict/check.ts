@@ -111,6 +111,7 @@ function suspectOf(plan: Plan, above: Above): Suspect | undefined {
         }
       );
     case 'loopJoin':
+      return plan.incidental ? undefined : suspectJoin(plan, above);
     case 'hashJoin':
       return suspectJoin(plan, above);
     case 'sort':

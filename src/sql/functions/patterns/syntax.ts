@@ -58,6 +58,8 @@ const ANCHOR_ESCAPES: Record<string, Anchor> = {
   m: 'word start',
   M: 'word end',
 };
+/** Most of a long pattern is letters and digits that no quantifier follows, which need none of the other tests. */
+const PLAIN_CHARACTER = /\w(?=[\w|)])/y;
 const NEWLINE: Range = [10, 10];
 const MAX_REPETITIONS = 255;
 
@@ -78,6 +80,8 @@ class Parser {
   readonly characterSets: (readonly Range[])[] = [];
   /** By number, once each has been closed. */
   private readonly groups: { readonly body: Pattern; readonly size: number; readonly depth: number }[] = [];
+  private readonly literals = new Map<number, Pattern>();
+  private readonly classes = new Map<readonly Range[], Pattern>();
   private openLookarounds = 0;
   private readonly isUnicode: boolean;
   private readonly work = new Work();
@@ -144,6 +148,12 @@ class Parser {
     do {
       const parts: Pattern[] = [];
       for (this.skipComments(); !this.take(/(?=[)|]|$)/y); this.skipComments()) {
+        const plain = this.take(PLAIN_CHARACTER);
+        if (plain) {
+          this.size++;
+          parts.push(this.literal(plain[0].charCodeAt(0)));
+          continue;
+        }
         const anchor = this.anchor();
         if (anchor) this.size++;
         if (anchor && /word|boundary/.test(anchor)) this.word = classNamed('word', this.isUnicode) ?? WORD;
@@ -294,9 +304,13 @@ class Parser {
   }
 
   private anyOf(written: readonly Range[]): Pattern {
+    const known = this.classes.get(written);
+    if (known) return known;
     const ranges = written.length > 1 ? complement(complement(written)) : written;
+    const pattern: Pattern = { kind: 'character', ranges };
     this.characterSets.push(ranges);
-    return { kind: 'character', ranges };
+    this.classes.set(written, pattern);
+    return pattern;
   }
 
   private bracketItem(): number | readonly Range[] {
@@ -333,7 +347,9 @@ class Parser {
   }
 
   private literal(code: number): Pattern {
-    return this.anyOf(this.range(code, code));
+    const pattern = this.literals.get(code) ?? this.anyOf(this.range(code, code));
+    this.literals.set(code, pattern);
+    return pattern;
   }
 }
 

@@ -140,6 +140,6 @@ SELECT JSON_OBJECT('a': id, 'b': s FORMAT JSON ABSENT ON NULL WITH UNIQUE KEYS R
   JSON_ARRAY(SELECT 1 RETURNING text) AS q, JSON(s)::text AS j, JSON_SCALAR('x')::text AS x, JSON_SERIALIZE(s RETURNING bytea), s IS NOT JSON ARRAY AS n FROM json_documents
 SELECT JSON_OBJECTAGG(id: js ABSENT ON NULL) FILTER (WHERE id > 0), JSON_ARRAYAGG(id ORDER BY id DESC RETURNING text) FROM json_documents
 SELECT JSON_EXISTS(js, '$.a[*] ? (@ > $x)' PASSING id AS x ERROR ON ERROR), JSON_VALUE(js, '$.b' RETURNING numeric(5,2) DEFAULT 1 + 1 ON EMPTY),
-  JSON_QUERY(js, '$.a[*]' WITH CONDITIONAL WRAPPER EMPTY OBJECT ON EMPTY), js @? 'strict $.a[last].x' AS e FROM json_documents
+  JSON_QUERY(js, '$.a[*]' WITH CONDITIONAL WRAPPER EMPTY OBJECT ON EMPTY), js @? 'strict $.a[last].x' AS e FROM json_documents WHERE id = 1
 SELECT t.* FROM json_documents, JSON_TABLE(js, '$' AS top PASSING id AS n COLUMNS (o FOR ORDINALITY, d date, e bool EXISTS PATH '$.e',
   NESTED '$.a[*]' COLUMNS (v text FORMAT JSON PATH '$', w int PATH '$.x' DEFAULT 7 ON ERROR), z jsonb DEFAULT '1' ON EMPTY)) t

@@ -19,6 +19,8 @@ function defaultTerm(node: Node, { returning }: JsonForm, place: Place): Term {
   const { resolution } = place;
   const type = resolution.env.schema.type(returning?.type ?? Types.text.oid);
   const value = operand(node, place);
+  const { term } = value;
+  if (term.kind === 'cast' && term.type === type.oid && term.typmod === returning?.typmod) return term;
   // A stored cast is explicit, and would cut a string that is too long where the binder refuses it.
   const isCast = !type.domain && type.category !== 'S' && type.category !== 'V';
   return (isCast ? resolution.convert(value, type, returning?.typmod) : resolution.settle(value, type)).term;

@@ -56,3 +56,27 @@ export function stepwise(
 ): ScalarRoutine {
   return stepwiseOver(name, args, result, () => body, traits);
 }
+
+/** `quick` answers the common calls of a function of two arguments, and gives undefined for the rest. */
+export function withShortcut(
+  routine: ScalarRoutine,
+  makeQuick: () => (a: never, b: never) => Value | undefined,
+): ScalarRoutine {
+  const bind: ScalarRoutine['bind'] = (types) => {
+    const [body, quick] = [routine.bind(types), makeQuick()];
+    return (context, a, b) => {
+      const value = quick(a, b);
+      return value === undefined ? body(context, a, b) : value;
+    };
+  };
+  return { ...routine, bind };
+}
+
+/** For what is worked out from an argument that is nearly always the same in each row. */
+export function keepingLast<Arg, Result>(compute: (arg: Arg) => Result): (arg: Arg) => Result {
+  let last: { readonly arg: Arg; readonly result: Result } | undefined;
+  return (arg) => {
+    if (!last || last.arg !== arg) last = { arg, result: compute(arg) };
+    return last.result;
+  };
+}

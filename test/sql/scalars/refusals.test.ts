@@ -30,7 +30,7 @@ describe('limits', () => {
     [`cardinality(array_fill(repeat('a', 1000), '{1000}'))`, `array_fill(repeat('a', 1000), '{20000}')`],
     [`cardinality(string_to_array('a,b', ','))`, `string_to_array(repeat(',', ${arrayElements}), ',')`],
     [`${zeros(arrayElements)} @> '{1}'`, `${counting} @> ${counting}`],
-    [`to_jsonb(${zeros(jsonTokens - 1)}) > '[]'`, `to_jsonb(${zeros(jsonTokens)}) > '[]'`],
+    [`jsonb_cmp(to_jsonb(${zeros(jsonTokens - 1)}), '[]')`, `jsonb_cmp(to_jsonb(${zeros(jsonTokens)}), '[]')`],
     [
       `jsonb_build_object(repeat('k', ${jsonKeyCharacters}), 1) ? 'k'`,
       `json_build_object(repeat('k', ${jsonKeyCharacters + 1}), 1)`,

@@ -7,8 +7,8 @@ import { isContainerKind, JsonCursor, kindOf } from '../../types/json/cursor.ts'
 import { jsonbOrder } from '../../types/json/order.ts';
 import { encodeInSteps, encodeString, PIECE_CHARACTERS } from '../../types/json/strings.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import { type CallFrame, type Library, type ScalarRoutine, scalar } from '../routine.ts';
-import { stepwise } from '../stepwise.ts';
+import { type CallFrame, type Library, scalar } from '../routine.ts';
+import { keepingLast, stepwise, withShortcut } from '../stepwise.ts';
 
 const { bool, text, jsonb } = Types;
 const textArray = arrayOf(text);
@@ -71,7 +71,6 @@ const FRAGMENT_SOURCE_CHARACTERS = 1024;
 
 /** Pieces of text that every value has which contains `part`. */
 function fragmentsOf(part: string): string[] {
-  if (part.length > FRAGMENT_SOURCE_CHARACTERS) return [];
   spend(4 + (part.length >> 1));
   const leaves = Array.from(
     part.matchAll(LEAF),
@@ -83,27 +82,22 @@ function fragmentsOf(part: string): string[] {
 }
 
 /** Most rows lack some fragment of what is sought, which a native search finds out sooner than a cursor. */
-function screened(
-  routine: ScalarRoutine,
-  isReversed: boolean,
-  fragmentsFor: (sought: never) => string[],
-): ScalarRoutine {
-  const bind: ScalarRoutine['bind'] = (types) => {
-    const body = routine.bind(types);
-    let last: string | undefined;
-    let fragments: string[] = [];
-    return (context, a: string, b: string) => {
-      const whole = isReversed ? b : a;
-      const sought = isReversed ? a : b;
-      if (whole.length <= PIECE_CHARACTERS && sought.length <= FRAGMENT_SOURCE_CHARACTERS) {
-        if (sought !== last) [last, fragments] = [sought, fragmentsFor(sought as never)];
-        spend(whole.length >> 7);
-        for (const fragment of fragments) if (!whole.includes(fragment)) return false;
-      }
-      return body(context, a as never, b as never);
-    };
+function quickContainment(): (whole: string, part: string) => boolean | undefined {
+  const fragmentsFor = keepingLast(fragmentsOf);
+  return (whole, part) => {
+    if (whole.length > PIECE_CHARACTERS || part.length > FRAGMENT_SOURCE_CHARACTERS) return undefined;
+    spend(whole.length >> 7);
+    for (const fragment of fragmentsFor(part)) if (!whole.includes(fragment)) return false;
+    return undefined;
   };
-  return { ...routine, bind };
+}
+
+function quickKeyTest(): (value: string, key: string) => boolean | undefined {
+  const tokenOf = keepingLast(encodeString);
+  return (value, key) =>
+    value.length + key.length > PIECE_CHARACTERS || kindOf(value) !== 'object'
+      ? undefined
+      : new JsonCursor(value).seek(tokenOf(key));
 }
 
 /** The keys as JSON strings. */
@@ -141,20 +135,21 @@ function* hasKeys(context: CallFrame, value: string, keys: Members, needsAll: bo
 
 /** Drivers that take `?` for a parameter call these by name. */
 const bySymbol = {
-  '@>': screened(stepwise('jsonb_contains', [jsonb, jsonb], bool, contains), false, fragmentsOf),
-  '<@': screened(
+  '@>': withShortcut(stepwise('jsonb_contains', [jsonb, jsonb], bool, contains), quickContainment),
+  '<@': withShortcut(
     stepwise('jsonb_contained', [jsonb, jsonb], bool, (context, part: string, whole: string) =>
       contains(context, whole, part),
     ),
-    true,
-    fragmentsOf,
+    () => {
+      const quick = quickContainment();
+      return (part: string, whole: string) => quick(whole, part);
+    },
   ),
-  '?': screened(
+  '?': withShortcut(
     stepwise('jsonb_exists', [jsonb, text], bool, (context, value: string, key: string) =>
       hasKeys(context, value, [key], false),
     ),
-    false,
-    (key: string) => [encodeString(key).slice(1, FRAGMENT_CHARACTERS)],
+    quickKeyTest,
   ),
   '?|': stepwise('jsonb_exists_any', [jsonb, textArray], bool, (context, value: string, keys: Members) =>
     hasKeys(context, value, keys, false),

@@ -3,12 +3,12 @@
 import type { Pause, Task } from '../../../base/task.ts';
 import type { Members } from '../../types/array-members.ts';
 import { countMembers, isContainerKind, JsonCursor, type JsonKind } from '../../types/json/cursor.ts';
-import { decodeInSteps, decodeString, PIECE_CHARACTERS } from '../../types/json/strings.ts';
+import { decodeInSteps, decodeString, encodeString, PIECE_CHARACTERS } from '../../types/json/strings.ts';
 import { arrayOf, recordOf, Types } from '../../types/registry/builtin.ts';
 import type { Row, Type } from '../../types/type.ts';
 import { invalidParameter } from '../../types/value-errors.ts';
-import { type Library, type Routine, scalar, setOf } from '../routine.ts';
-import { stepwise } from '../stepwise.ts';
+import { type Library, type Routine, type ScalarRoutine, scalar, setOf } from '../routine.ts';
+import { keepingLast, stepwise, withShortcut } from '../stepwise.ts';
 
 const { int4, text, json, jsonb } = Types;
 
@@ -57,18 +57,46 @@ function* extract(value: string, steps: Members, isPath: boolean, type: Type, re
   return isLongString(passed) ? yield* decodeInSteps(passed) : asText(passed);
 }
 
+const QUICK_STEPS = 8;
+const QUICK_KEY_CHARACTERS = 256;
+
+/** Undefined unless they are a few short keys. */
+function tokensOfSteps(steps: string | Members): string[] | undefined {
+  const keys = typeof steps === 'string' ? [steps] : steps;
+  const isShort = (key: unknown): key is string => typeof key === 'string' && key.length <= QUICK_KEY_CHARACTERS;
+  return keys.length <= QUICK_STEPS && keys.every(isShort) ? keys.map(encodeString) : undefined;
+}
+
+/** For keys of the objects in a short jsonb value, which need neither decoding nor a generator. */
+function withQuickKeys(routine: ScalarRoutine): ScalarRoutine {
+  if (routine.args[0] !== jsonb) return routine;
+  return withShortcut(routine, () => {
+    const tokensFor = keepingLast(tokensOfSteps);
+    return (value: string, steps: string | Members) => {
+      const tokens = value.length <= PIECE_CHARACTERS && steps.length <= QUICK_KEY_CHARACTERS && tokensFor(steps);
+      if (!tokens) return undefined;
+      const cursor = new JsonCursor(value);
+      for (const token of tokens) {
+        if (cursor.kind() !== 'object') return undefined;
+        if (!cursor.seek(token)) return null;
+      }
+      return routine.result === text ? asText(cursor.raw()) : cursor.raw();
+    };
+  });
+}
+
 function extractors(type: Type, result: Type, arrow: string, suffix: string): Required<Omit<Library, 'casts'>> {
   const atStep = (_: unknown, value: string, step: string | number): Task<string | null> =>
     extract(value, [step], false, type, result);
   const atPath = (_: unknown, value: string, path: Members): Task<string | null> =>
     extract(value, path, true, type, result);
-  const byKey = stepwise(`${type.name}_object_field${suffix}`, [type, text], result, atStep);
+  const byKey = withQuickKeys(stepwise(`${type.name}_object_field${suffix}`, [type, text], result, atStep));
   const byIndex = stepwise(`${type.name}_array_element${suffix}`, [type, int4], result, atStep);
   return {
     operators: [
       { ...byKey, name: `-${arrow}` },
       { ...byIndex, name: `-${arrow}` },
-      stepwise(`#${arrow}`, [type, arrayOf(text)], result, atPath),
+      withQuickKeys(stepwise(`#${arrow}`, [type, arrayOf(text)], result, atPath)),
     ],
     functions: [
       byKey,

@@ -9,6 +9,7 @@ import { decodeString } from './strings.ts';
 export type JsonKind = 'object' | 'array' | 'string' | 'number' | 'boolean' | 'null';
 
 export const QUOTE = 0x22;
+const PLUS = 0x2b;
 export const COMMA = 0x2c;
 export const BACKSLASH = 0x5c;
 export const OPEN_ARRAY = 0x5b;
@@ -23,6 +24,13 @@ const BARE = /[\w.+-]*/y;
 /** A step is one character outside a string. */
 const STEPS_AT_ONCE = 4096;
 const STEPS_PER_QUOTE = 4;
+
+const SHORT_BARE = 24;
+
+/** In valid JSON, only a comma, a closing bracket or a space ends a number or a word. */
+function isInBare(code: number): boolean {
+  return code > COMMA ? (code | CURLY) !== OPEN_OBJECT + TO_CLOSING : code === PLUS;
+}
 
 export function isContainerKind(kind: JsonKind): boolean {
   return kind === 'array' || kind === 'object';
@@ -103,10 +111,26 @@ export class JsonCursor {
 
   /** Passes the next value without a pause, and returns its text. */
   raw(): string {
+    this.skip();
+    return this.passed;
+  }
+
+  skip(): void {
     do spend(this.advance());
     while (this.state !== 'after');
     this.state = 'before';
-    return this.passed;
+  }
+
+  /** Moves to a key's value in the jsonb object that comes next, without a pause. `token` is the key as JSON. */
+  seek(token: string): boolean {
+    for (let more = this.enter(); more; more = this.more()) {
+      this.skip();
+      const isFound = this.at - this.start === token.length && this.text.startsWith(token, this.start);
+      this.at += ': '.length;
+      if (isFound) return true;
+      this.skip();
+    }
+    return false;
   }
 
   /** Passes the next value: `while (cursor.passing()) yield;`. */
@@ -140,7 +164,10 @@ export class JsonCursor {
       const code = this.peek();
       this.start = this.at;
       if (code !== QUOTE && (code | CURLY) !== OPEN_OBJECT) {
-        this.skipMatch(BARE);
+        // Nearly all are short, and a loop starts sooner than a pattern.
+        const shortEnd = Math.min(this.at + SHORT_BARE, this.text.length);
+        while (this.at < shortEnd && isInBare(this.text.charCodeAt(this.at))) this.at++;
+        if (this.at === shortEnd) this.skipMatch(BARE);
         this.state = 'after';
         return 1;
       }

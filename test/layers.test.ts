@@ -56,8 +56,8 @@ const RANKS: Record<string, string[]> = {
   'src/sql/functions': [
     '.',
     'datetime math strings',
-    'aggregates json patterns',
-    'arrays',
+    'aggregates patterns',
+    'arrays json',
     'indexing search',
     'extensions',
     'lookup',

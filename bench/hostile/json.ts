@@ -23,7 +23,7 @@ export const JSON_CASES: Record<string, Case> = {
   'jsonpath-nested-filters': over(FEW, `v @? '${nest(20, '$', (inner) => `$[*] ? (exists(${inner} ? (@ < 0)))`)}'`),
   'jsonpath-descendants': over(DEEP, `jsonb_path_query_array(v, '$.**.**.**')`),
   'jsonpath-pairs': over(`${DENSE}::jsonb`, `v @@ '$[*].a > $[*].a'`),
-  'jsonpath-arithmetic': over(FEW, `v @? '$[*] ? (${list(200, () => '1e1900 / 3', ' + ')} < 0)'`),
+  'jsonpath-arithmetic': over(FEW, `v @? '$[*] ? (${list(200, () => '1e100 / 3', ' + ')} < 0)'`),
   'jsonpath-parsing': [
     BRIEFLY,
     `SELECT count(('$[' || repeat('1,', ${LIMITS.jsonpathCharacters / 2 - 20}) || n || ']')::jsonpath) FROM ${ENDLESS} n`,

@@ -31,6 +31,7 @@ class PathParser {
   private brackets = 0;
   private filters = 0;
   private subscripts = 0;
+  private digits = 0;
 
   constructor(private readonly tokens: readonly PathToken[]) {}
 
@@ -166,8 +167,16 @@ class PathParser {
     if (kind === 'variable') return { kind, name: text };
     return {
       kind: 'literal',
-      value: constant !== undefined ? constant : kind === 'string' ? text : Decimal.parse(text),
+      value: constant !== undefined ? constant : kind === 'string' ? text : this.number(text),
     };
+  }
+
+  /** An exponent makes a number far longer than it was written. */
+  private number(written: string): Decimal {
+    const number = Decimal.parse(written);
+    this.digits += number.toString().length;
+    checkPathLength(this.digits);
+    return number;
   }
 
   private chain(head: PathNode): PathNode {

@@ -300,8 +300,7 @@ const column = record<Column>({
   typmod: plain(),
   hidden: plain(),
   missing: plain(),
-  collation: absent,
-  isVirtual: absent,
+  ...{ collation: absent, isVirtual: absent, tuning: absent },
   ...{ notNull: absent, default: absent, generated: absent, identity: absent, sequence: absent, comment: absent },
 });
 
@@ -322,6 +321,7 @@ const table = record<Table>({
     ofType: absent,
     materialized: absent,
     onCommit: absent,
+    isUnlogged: absent,
     skipsForeignKeys: absent,
   },
   ...{ owner: absent, acl: absent, columnAcls: absent, rowSecurity: absent, forcesRowSecurity: absent },

@@ -12,7 +12,7 @@ import { describeWith } from '../support/programs.ts';
 const STATEMENTS = readFileSync(new URL('statements.sql', import.meta.url), 'utf8')
   .trim()
   .split(';\n');
-const WORDS = `SELECT n AS id, translate(substr(md5(n::text), 1, 1 + n % 9), '0123456', 'AÄéZ -ß') AS s FROM generate_series(1, 20000) n`;
+const WORDS = `SELECT n AS id, translate(substr(md5(n::text), 1, 1 + n % 9), '0123456', 'AÄéZ -ß') AS s FROM generate_series(1, 6000) n`;
 
 describeWith(['initdb', 'psql'], 'collations', () => {
   let node: TestNode;
@@ -37,7 +37,7 @@ describeWith(['initdb', 'psql'], 'collations', () => {
 
   test('a sort that spills, and one that keeps its top rows, are in order', async () => {
     const twins = await new Twins(node, postgres.url, 'large').create();
-    await node.query("ALTER DATABASE large SET work_memory = '1MB'");
+    await node.query("ALTER DATABASE large SET work_memory = '256kB'");
     for (const rest of ['', 'LIMIT 700', 'DESC LIMIT 5']) {
       const sorted = `SELECT s FROM (${WORDS}) w ORDER BY s COLLATE "de-x-icu" ${rest}`;
       const [sum] = await twins.run(

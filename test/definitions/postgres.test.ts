@@ -42,6 +42,12 @@ describeWith(['initdb', 'psql'], 'as on PostgreSQL', () => {
     await twins.finish();
   });
 
+  test('what only tunes PostgreSQL is kept, and made-up names avoid those of other tables', async () => {
+    const twins = await new Twins(node, postgres.url, 'tuning').create();
+    for (const line of linesOf('tuning.sql')) await twins.run(line);
+    await twins.finish();
+  });
+
   test('definitions keep their meaning through changes', async () => {
     const twins = await new Twins(node, postgres.url, 'changes').create();
     for (const [i, line] of linesOf('changes.sql').entries()) {

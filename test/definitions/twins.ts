@@ -20,10 +20,11 @@ const DEFINITIONS = [
   `SELECT c.oid::regclass, conname, ${both('pg_get_constraintdef(k.oid')}
     FROM ${RELATIONS} JOIN pg_constraint k ON conrelid = c.oid`,
   `SELECT c.oid::regclass, attname, format_type(atttypid, atttypmod), CASE WHEN relkind <> 'v' THEN attcollation::regcollation END,
+    attgenerated, attstattarget, attcompression, attoptions,
     ${both('pg_get_expr(adbin, adrelid')}
     FROM ${RELATIONS} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
     LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum WHERE relkind IN ('r', 'p', 'v')`,
-  `SELECT c.oid::regclass, pg_get_partkeydef(c.oid), pg_get_expr(relpartbound, c.oid)
+  `SELECT c.oid::regclass, pg_get_partkeydef(c.oid), pg_get_expr(relpartbound, c.oid), relpersistence, reloptions
     FROM ${RELATIONS} WHERE relkind IN ('r', 'p')`,
 ];
 

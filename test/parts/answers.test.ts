@@ -62,6 +62,8 @@ test.each([
   "SELECT count(DISTINCT g), md5(string_agg(s, ',')), md5(string_agg(s, ',' ORDER BY g)) FROM t",
   'SELECT id, g FROM t ORDER BY g DESC LIMIT 20 OFFSET 300',
   'SELECT DISTINCT n FROM t',
+  `SELECT id FROM t WHERE initcap(s) COLLATE unicode < 'C' ORDER BY initcap(s) COLLATE "da-x-icu" DESC LIMIT 700`,
+  `SELECT max(translate(s, 'ab', 'Zä') COLLATE unicode), min(upper(('é' || s) COLLATE pg_c_utf8)) FROM t WHERE ('É' || s) COLLATE unicode ~* '^é[a-c]'`,
   'SELECT DISTINCT ON (g) g, id FROM t',
   'SELECT sum(length(pad)) FROM t WHERE id BETWEEN 499 AND 2001',
   'SELECT id FROM t WHERE id IN (1, 2, 500, 777, 3000, 4000)',

@@ -178,6 +178,24 @@ const INDEX_SETTINGS = `
   SELECT NULL, NULL, format('ALTER STATISTICS %s.%I SET STATISTICS %s', stxnamespace::regnamespace, stxname, stxstattarget)
   FROM pg_statistic_ext WHERE stxstattarget IS NOT NULL`;
 
+const TUNING = `
+  WITH own AS (
+    SELECT c.*, format('ALTER %s %s', CASE relkind WHEN 'm' THEN 'MATERIALIZED VIEW' WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE ONLY' END,
+      c.oid::regclass) AS command
+    FROM pg_class c WHERE relkind IN ('r', 'p', 'm', 'S') AND ${isOwn('pg_class', 'c.oid', 'relnamespace')})
+  SELECT NULL AS id, NULL AS subject, command || ' SET UNLOGGED' AS statement
+  FROM own WHERE relpersistence = 'u'
+  UNION ALL
+  SELECT NULL, NULL, format('%s ALTER COLUMN %I SET %s', command, attname, clause)
+  FROM own JOIN pg_attribute ON attrelid = own.oid AND attnum > 0 AND NOT attisdropped JOIN pg_type t ON t.oid = atttypid,
+    unnest(ARRAY['STATISTICS ' || attstattarget, '(' || array_to_string(attoptions, ', ') || ')',
+      'COMPRESSION ' || CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
+      'STORAGE ' || CASE nullif(attstorage, typstorage) WHEN 'p' THEN 'PLAIN' WHEN 'm' THEN 'MAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'x' THEN 'EXTENDED' END]) clause
+  WHERE clause IS NOT NULL
+  UNION ALL
+  SELECT NULL, NULL, format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s', indexrelid::regclass, attnum, attstattarget)
+  FROM pg_index JOIN pg_attribute ON attrelid = indexrelid WHERE attstattarget IS NOT NULL`;
+
 const TRIGGERS = `
   SELECT ${idOf('pg_trigger', 'oid')} AS id, format('TRIGGER %I ON %s', tgname, tgrelid::regclass) AS subject,
     CASE WHEN tgparentid = 0 THEN pg_get_triggerdef(oid) END AS statement
@@ -230,6 +248,7 @@ export const KINDS: readonly (readonly [Stage, query: string])[] = [
   ['views', STATISTICS],
   ['rules', `${INDEXES} AND ${IS_BUILT_LAST}`],
   ['rules', INDEX_SETTINGS],
+  ['rules', TUNING],
   ['rules', domainConstraints('NOT convalidated')],
   ['rules', TRIGGERS],
   ['rules', TRIGGER_STATES],

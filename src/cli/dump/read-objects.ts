@@ -30,6 +30,8 @@ export interface Column {
   readonly identity: '' | 'a' | 'd';
   readonly isGenerated: boolean;
   readonly isVirtual: boolean;
+  /** Another table has a NOT NULL of the same name, so a made-up one would differ. */
+  readonly isNameShared: boolean;
   /** Its default, or what generates it. */
   readonly expression: string | null;
   readonly expressionId: string | null;
@@ -102,7 +104,7 @@ const COLUMNS = `
   SELECT c.oid::regclass::text AS relation, quote_ident(attname) AS name, attname AS "bareName",
     format_type(atttypid, atttypmod) || ${collateClause('attcollation', 'typcollation')} AS type, relkind = 'v' AS "isOfView",
     attnotnull AS "notNull", conname AS "notNullName", attidentity AS identity, attgenerated <> '' AS "isGenerated",
-    attgenerated = 'v' AS "isVirtual",
+    attgenerated = 'v' AS "isVirtual", count(*) OVER (PARTITION BY relnamespace, conname) > 1 AS "isNameShared",
     pg_get_expr(adbin, adrelid) AS expression, ${idOf('pg_attrdef', 'd.oid')} AS "expressionId"
   FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
     LEFT JOIN pg_type t ON t.oid = atttypid

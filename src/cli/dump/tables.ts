@@ -34,7 +34,10 @@ function defineColumn(table: Relation, column: Column, identity: Sequence | unde
   } else if (column.isGenerated)
     words.push(`GENERATED ALWAYS AS (${expression}) ${column.isVirtual ? 'VIRTUAL' : 'STORED'}`);
   else if (expression !== null && hasDefault) words.push(`DEFAULT ${expression}`);
-  if (notNullName !== null && notNullName !== `${table.bareName}_${column.bareName}_not_null`) {
+  if (
+    notNullName !== null &&
+    (column.isNameShared || notNullName !== `${table.bareName}_${column.bareName}_not_null`)
+  ) {
     words.push(`CONSTRAINT ${quoteName(notNullName)}`);
   }
   if (column.notNull) words.push('NOT NULL');

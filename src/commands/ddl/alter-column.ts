@@ -118,7 +118,8 @@ export function* dropExpression(edit: SchemaEdit, table: Table, position: number
   const complaint = `${about(table, column)} is not a generated column`;
   if (table.partitionOf)
     throw new SqlError(SqlState.invalidTableDefinition, 'cannot drop generation expression from inherited column');
-  if (column.generated !== undefined) yield* edit.changeColumn(table, position, { generated: undefined });
+  if (column.generated !== undefined)
+    yield* edit.changeColumn(table, position, { generated: undefined, isVirtual: undefined });
   else if (ifExists) edit.notice(`${complaint}, skipping`);
   else throw wrongState(complaint);
 }

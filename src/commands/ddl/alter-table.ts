@@ -4,7 +4,9 @@ import type { AlterTableCmd, AlterTableStmt, Constraint } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { FINISHED, sliceOver, type Task } from '../../base/task.ts';
 import { asKind, asStored, findColumn, relationToAlter, requireColumn } from '../../sql/bind/command-names.ts';
+
 import { bodiesOf, bodyOf, tableOptions, wordsOf } from '../../sql/bind/command-syntax.ts';
+
 import { columnsUsed } from '../../sql/plan/walk.ts';
 import type { Check, ForeignKey, Index, Relation, Table } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
@@ -24,8 +26,8 @@ import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rowSecurityChange } from './policies.ts';
 import { changeOptions, markClustered, setReplicaIdentity } from './reindex.ts';
 import { rewriteTables } from './table-rows.ts';
-import { checkLoggable } from './temporary.ts';
 import { FIRING_COMMANDS, setFiring } from './triggers.ts';
+import { setLogged, tuneColumn, tuneIndexColumn } from './tuning.ts';
 import { alterView } from './view-options.ts';
 
 export type FoundConstraint =
@@ -81,7 +83,8 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
       attachIndex(edit, asKind(relation, 'index'), bodyOf(command.def, 'PartitionCmd') ?? {});
     else if (subtype === 'AT_SetTableSpace' && command.name === 'pg_default') continue;
     else if (subtype in FIRING_COMMANDS) yield* setFiring(edit, edit.table(asKind(relation, 'table')), command, only);
-    else if (subtype === 'AT_SetLogged' || subtype === 'AT_SetUnLogged') checkLoggable(relation);
+    else if (subtype === 'AT_SetLogged' || subtype === 'AT_SetUnLogged')
+      setLogged(edit, relation, subtype === 'AT_SetLogged');
     else if (TUNING.includes(subtype)) tunings.push(command);
     else if (subtype !== 'AT_ChangeOwner') {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
@@ -94,7 +97,7 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   }
   if (relation.kind === 'table' && changes.length > 0) yield* applyAll(edit, relation, changes, only);
   for (const command of tunings) {
-    checkTuned(edit, relation.kind === 'table' ? edit.table(relation) : relation, command);
+    yield* tune(edit, relation.kind === 'table' ? edit.table(relation) : relation, command, only);
     if (sliceOver(50)) yield;
   }
   for (const { subtype, newowner } of commands) {
@@ -160,10 +163,12 @@ export function* applyAll(edit: SchemaEdit, table: Table, commands: readonly Alt
   yield* applyEach([...inStage('foreign key'), ...inStage('rest')]);
 }
 
-function checkTuned(edit: SchemaEdit, relation: Relation, { subtype, name, def }: AlterTableCmd): void {
+function* tune(edit: SchemaEdit, relation: Relation, command: AlterTableCmd, only: boolean): Task {
+  const { subtype, name, def } = command;
   if (subtype === 'AT_ReplicaIdentity') setReplicaIdentity(edit, asStored(relation), def);
   else if (subtype === 'AT_ClusterOn' || subtype === 'AT_DropCluster') markClustered(edit, asStored(relation), name);
-  else if (name !== undefined) requireColumn(asStored(relation), name);
+  else if (subtype === 'AT_SetStatistics' && relation.kind === 'index') tuneIndexColumn(edit, relation, command);
+  else if (name !== undefined) yield* tuneColumn(edit, asStored(relation), command, only);
 }
 
 function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boolean): Task {

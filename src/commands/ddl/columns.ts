@@ -19,6 +19,7 @@ import type { SchemaEdit } from './edit.ts';
 import { requireImmutable, storeExpression } from './expressions.ts';
 import { chooseRelationName, claimRelationName, placeOf } from './naming.ts';
 import { addSequence, isSequenceType } from './sequences.ts';
+import { columnTuningOf } from './tuning.ts';
 
 const SERIALS = new Map([
   ['smallserial', Types.int2],
@@ -95,14 +96,18 @@ function serialType(typeName: TypeName | undefined): Type | undefined {
 /** The name, type and collation alone. `defineValue` and `constraintsOf` give the rest, once the table exists. */
 export function plainColumn(edit: SchemaEdit, definition: ColumnDef, allowsSerial = true): Column {
   const { colname: name = '', typeName = {}, collClause } = definition;
-  if (definition.compression || definition.storage_name || definition.fdwoptions) {
-    throw unsupported('the column options COMPRESSION, STORAGE and OPTIONS', definition.location);
-  }
+  if (definition.fdwoptions) throw unsupported("a column's OPTIONS", definition.location);
   if (typeName.setof) throw new SqlError(SqlState.invalidTableDefinition, `column "${name}" cannot be declared SETOF`);
   const serial = allowsSerial && serialType(typeName);
   const { type, typmod } = serial ? { type: serial, typmod: -1 } : resolveTypeName(typeName, edit.names);
   checkColumnType(name, type);
-  return { name, type: type.oid, typmod, collation: writtenCollation(edit.names, collClause?.collname, type) };
+  return {
+    name,
+    type: type.oid,
+    typmod,
+    collation: writtenCollation(edit.names, collClause?.collname, type),
+    tuning: columnTuningOf(definition, type),
+  };
 }
 
 /** A column's constraints, each as it would be written for the table. */

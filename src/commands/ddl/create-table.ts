@@ -104,8 +104,9 @@ export function* createTable(edit: SchemaEdit, statement: CreateStmt): Task {
   const table = parent
     ? yield* startPartition(edit, place, parent, statement)
     : yield* startTable(edit, place, statement, constraints);
-  if (onCommit || options)
-    edit.changeTable(table, () => ({ onCommit, options: statement.partspec ? undefined : options }));
+  const isUnlogged = statement.relation?.relpersistence === 'u' || undefined;
+  if (onCommit || options || isUnlogged)
+    edit.changeTable(table, () => ({ onCommit, isUnlogged, options: statement.partspec ? undefined : options }));
   yield* defineValues(edit, table, definitions);
   const { partspec } = statement;
   if (partspec) edit.changeTable(table, (current) => ({ partitioning: readPartitioning(edit, current, partspec) }));
@@ -256,7 +257,8 @@ export function* createTableAs(edit: SchemaEdit, query: Node, into: IntoClause, 
     if (!into.skipData) frame.enforceStrictMode(planned);
     const columns = resultColumns(planned.columns ?? [], namesOf(into.colNames));
     const residence = residenceOf(into.accessMethod, edit.frame.defaultResidence);
-    const table = edit.put({ ...addTable(edit, place, columns, undefined, residence), onCommit, options });
+    const isUnlogged = into.rel?.relpersistence === 'u' || undefined;
+    const table = edit.put({ ...addTable(edit, place, columns, undefined, residence), onCommit, isUnlogged, options });
     yield* edit.saveBeforeFilling(table);
     return into.skipData ? 'CREATE TABLE AS' : `SELECT ${yield* fillTable(table, planned, frame)}`;
   }

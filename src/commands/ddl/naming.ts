@@ -113,5 +113,5 @@ export function chooseConstraintName(
 ): string {
   if (given !== undefined) return claimConstraintName(schema, table, given);
   const taken = constraintNames(schema, table);
-  return firstFree(table, columns, label, (name) => taken.has(name));
+  return firstFree(table, columns, label, (name) => taken.has(name) || schema.hasConstraint(table.namespace, name));
 }

@@ -27,7 +27,8 @@ export function isSequenceType(type: Type): boolean {
 export function createSequence(edit: SchemaEdit, statement: CreateSeqStmt): void {
   const place = placeOf(edit, statement.sequence);
   if (!claimRelationName(edit, place, statement.if_not_exists)) return;
-  addSequence(edit, place, optionsOf(statement.options), Types.int8, undefined);
+  const sequence = addSequence(edit, place, optionsOf(statement.options), Types.int8, undefined);
+  if (statement.sequence?.relpersistence === 'u') edit.put({ ...sequence, isUnlogged: true });
 }
 
 export function alterSequence(edit: SchemaEdit, statement: AlterSeqStmt): void {
@@ -50,7 +51,8 @@ export function addSequence(
     integerOption(edit, options.get('restart')) ?? BigInt(numbers.start),
   );
   const owner = options.has('owned_by') ? readOwner(edit, place, options) : ownedBy;
-  return edit.put({ kind: 'sequence', oid: edit.newOid(), ...place, ...numbers, counter, ownedBy: owner });
+  const isUnlogged = ownedBy && edit.schema.get('table', ownedBy.table).isUnlogged;
+  return edit.put({ kind: 'sequence', oid: edit.newOid(), ...place, ...numbers, counter, ownedBy: owner, isUnlogged });
 }
 
 export function changeSequence(edit: SchemaEdit, old: Sequence, options: Options, type?: Type): void {

@@ -91,12 +91,3 @@ export function temporaryNamespace(name: string): Namespace {
   const acl = [{ grantee: PUBLIC_ROLE, grantor: OWNER_ROLE, privileges, grantable: 0 }];
   return { kind: 'namespace', oid: TEMPORARY_NAMESPACE, name, acl };
 }
-
-/** Every permanent relation is logged, so SET LOGGED and SET UNLOGGED have nothing else to do. */
-export function checkLoggable({ oid, name }: SchemaObject): void {
-  if (!isTemporary(oid)) return;
-  throw new SqlError(
-    SqlState.invalidTableDefinition,
-    `cannot change logged status of table "${name}" because it is temporary`,
-  );
-}

@@ -54,8 +54,9 @@ export function sourcesOf({ parts, included = [] }: Index): KeySource[] {
 
 function indexColumns(index: Index, schema: Schema): Attribute['column'][] {
   const table = schema.get('table', index.table);
-  return sourcesOf(index).map((source) => {
-    if ('expression' in source) return { name: nameOfSource(source, table), type: source.type, typmod: -1 };
+  return sourcesOf(index).map((source, i) => {
+    if ('expression' in source)
+      return { name: nameOfSource(source, table), type: source.type, typmod: -1, tuning: index.parts[i].tuning };
     const { name, type, typmod } = table.columns[source.column];
     return { name, type, typmod };
   });
@@ -75,7 +76,10 @@ function describeAttribute({ number, column }: Attribute, relation: Relation, sc
     attndims: type.element && relation.kind === 'table' ? 1 : 0,
     attbyval: byValue,
     attalign: align,
-    attstorage: storage,
+    attstorage: column.tuning?.storage?.replace('extended', 'x')[0] ?? storage,
+    attcompression: column.tuning?.compression?.[0],
+    attstattarget: column.tuning?.statistics ?? null,
+    attoptions: column.tuning?.options,
     attnotnull: !!column.notNull || relation.kind === 'sequence',
     atthasdef: !!(column.default ?? column.generated),
     atthasmissing: column.missing !== undefined,

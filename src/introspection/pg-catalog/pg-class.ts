@@ -30,6 +30,12 @@ export function hasTriggers(table: Table, schema: Schema): boolean {
   );
 }
 
+function persistenceOf(relation: Relation, schema: Schema): string {
+  if (isTemporary(relation.oid)) return 't';
+  const owner = relation.kind === 'index' ? schema.get('table', relation.table) : relation;
+  return owner.kind !== 'view' && owner.isUnlogged ? 'u' : 'p';
+}
+
 function parentOf(relation: Table | Index): Oid | undefined {
   return relation.kind === 'table' ? relation.partitionOf?.parent : relation.parent;
 }
@@ -37,7 +43,6 @@ function parentOf(relation: Table | Index): Oid | undefined {
 function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
   return {
     relam: table.partitioning ? 0 : ACCESS_METHODS[table.storage.residence === 'memory' ? 'memory' : 'heap'],
-    reloptions: table.options ?? null,
     relpages: () => frame.store.sizeOf(table.storage).pages,
     reltuples: () => (seesEveryRow(frame, table) ? Math.fround(frame.store.sizeOf(table.storage).entries) : -1),
     relhasindex: schema.indexesOf(table).length > 0,
@@ -81,7 +86,7 @@ function describeClass(relation: Relation, catalog: CatalogReader): Entry {
     reloptions: relation.kind === 'view' ? optionsOf(relation) : null,
     relowner: ownerOf(schema, relation),
     relacl: catalog.roles.aclCell(relation),
-    relpersistence: isTemporary(relation.oid) ? 't' : 'p',
+    relpersistence: persistenceOf(relation, schema),
     relkind: kindOf(relation, schema),
     relnatts: () => attributesOf(relation, schema).length,
     relhasrules: !!queryOf(relation) && relation.oid >= FIRST_VIEW_OID,

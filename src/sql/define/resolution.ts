@@ -8,6 +8,7 @@ import { overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 import type { Trace } from '../bind/binding.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
+import { isCollatable } from '../schema/collations.ts';
 import type { Oid, SourceId, Term } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
@@ -86,6 +87,10 @@ export class Resolution {
   /** A record type has no oid of its own, so the binder is left to find that conversion again. */
   convert(value: Typed, type: Type | undefined, typmod = -1): Typed {
     if (!type || (type.element ?? type).oid === Types.record.oid || type === Types.unknown) return value;
+    if (value.term.kind === 'collate' && typmod < 0 && isCollatable(type)) {
+      const { term } = this.convert({ ...value, term: value.term.args[0] }, type);
+      return { term: { ...value.term, args: [term] }, type };
+    }
     let { term, type: from } = withPositions(value, type);
     if (value.literal !== undefined) {
       from = baseOf(type);

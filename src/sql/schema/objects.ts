@@ -55,6 +55,14 @@ export interface Collation extends Named {
   readonly locale: Locale;
 }
 
+/** Kept only to be shown and dumped. Each option is `name=value`. */
+export interface ColumnTuning {
+  readonly statistics?: number;
+  readonly storage?: 'plain' | 'main' | 'external' | 'extended';
+  readonly compression?: 'pglz' | 'lz4';
+  readonly options?: readonly string[];
+}
+
 export interface Column {
   readonly name: string;
   readonly type: Oid;
@@ -70,6 +78,7 @@ export interface Column {
   readonly generated?: StoredExpression;
   /** How a generated column was declared. It is stored either way. */
   readonly isVirtual?: boolean;
+  readonly tuning?: ColumnTuning;
   readonly identity?: 'always' | 'by default';
   /** Gives the values of an identity column. */
   readonly sequence?: Oid;
@@ -173,11 +182,14 @@ export interface Table extends Named, RowTyped {
   readonly materialized?: { readonly query: StoredQuery; readonly isPopulated: boolean };
   /** Only a temporary table has one. */
   readonly onCommit?: 'delete rows' | 'drop';
+  /** Kept only to be shown and dumped. */
+  readonly isUnlogged?: boolean;
   readonly partitioning?: Partitioning;
   readonly partitionOf?: { readonly parent: Oid; readonly bound: PartitionBound };
 }
 
 export type IndexPart = KeySource & {
+  readonly tuning?: Pick<ColumnTuning, 'statistics'>;
   readonly descending: boolean;
   readonly nullsFirst: boolean;
   /** Only in an exclusion constraint, or a key WITHOUT OVERLAPS: two rows conflict if this holds in every part. */
@@ -244,6 +256,7 @@ export interface Sequence extends Named {
   readonly cycle: boolean;
   /** Kept only to be shown and dumped. Absent for 1. */
   readonly cache?: string;
+  readonly isUnlogged?: boolean;
   /**
    * The store's counter that holds the last value given. While there is none, the counter after it holds the first.
    * RESTART takes a new pair, so that it can be rolled back.

@@ -39,6 +39,8 @@ export class SchemaMaps {
   readonly routines = new Map<string, readonly StoredRoutine[]>();
   readonly triggers = new Map<Oid, readonly Trigger[]>();
   readonly policies = new Map<Oid, readonly Policy[]>();
+  /** By namespace and name, for the constraints whose names do not start with their table's. */
+  readonly constraints = new Map<string, readonly Table[]>();
   /** By the id of its user. Under the empty key is a role that is replaced whenever any role changes. */
   readonly users = new Map<string, Role>();
   /** Has at most the database's own, which the catalog stores. */
@@ -207,6 +209,15 @@ export class Schema {
     return this.look(this.maps.partitions, table.oid) ?? NONE;
   }
 
+  /** Whether any table of the namespace has a check, a foreign key or a NOT NULL of the name. */
+  hasConstraint(namespace: Oid, name: string): boolean {
+    if (this.look(this.maps.constraints, `${namespace} ${name}`)) return true;
+    return Array.from(name.matchAll(/_/g)).some(({ index }) => {
+      const table = this.relation(namespace, name.slice(0, index));
+      return table?.kind === 'table' && constraintNamesOf(table).includes(name);
+    });
+  }
+
   /** Tables with a foreign key to this one. */
   referencing(table: Table): readonly Table[] {
     return this.look(this.maps.children, table.oid) ?? NONE;
@@ -262,6 +273,7 @@ export class Schema {
     if (object.kind !== 'table') return;
     if (object.partitionOf) enlist(partitions, object.partitionOf.parent, object);
     for (const key of object.foreignKeys) enlist(children, key.parent, object);
+    for (const key of constraintKeys(object)) enlist(this.maps.constraints, key, object);
   }
 
   remove(oid: Oid): void {
@@ -292,6 +304,7 @@ export class Schema {
     if (object.kind !== 'table') return;
     if (object.partitionOf) delist(partitions, object.partitionOf.parent, oid);
     for (const key of object.foreignKeys) delist(children, key.parent, oid);
+    for (const key of constraintKeys(object)) delist(this.maps.constraints, key, oid);
   }
 
   private reverseEdges(): void {
@@ -334,6 +347,22 @@ export class SchemaMemo<Key, Value> {
     this.revisions.set(schema.revision, known.set(key, value));
     return value;
   }
+}
+
+function constraintNamesOf({ columns, checks, foreignKeys }: Table): string[] {
+  const names = [...checks, ...foreignKeys].map(({ name }) => name);
+  for (const { notNull } of columns) if (notNull) names.push(notNull.name);
+  spend((columns.length + names.length) >> 4);
+  return names;
+}
+
+/** A partition's NOT NULLs have the names of its parent's, so they are left out. */
+function constraintKeys(table: Table): string[] {
+  const prefix = `${table.name}_`;
+  const own = table.partitionOf ? { ...table, columns: [] } : table;
+  const names = constraintNamesOf(own).filter((name) => !name.startsWith(prefix));
+  spend(names.length);
+  return names.map((name) => `${table.namespace} ${name}`);
 }
 
 function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {

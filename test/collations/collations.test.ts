@@ -20,6 +20,9 @@ describeWith(['initdb', 'psql'], 'collations', () => {
 
   beforeAll(async () => {
     [node, postgres] = await Promise.all([TestNode.start(), startPostgres({ fsync: 'off' })]);
+    await node.query(
+      "CREATE DATABASE shop TEMPLATE template0 ENCODING 'UTF8' LOCALE_PROVIDER libc LOCALE 'en_US.UTF-8'",
+    );
   });
   afterAll(() => Promise.all([node?.stop(), postgres?.stop()]));
 
@@ -49,9 +52,6 @@ describeWith(['initdb', 'psql'], 'collations', () => {
   });
 
   test("the system's locales have ICU's order, and an index still serves equality and prefixes", async () => {
-    await node.query(
-      "CREATE DATABASE shop TEMPLATE template0 ENCODING 'UTF8' LOCALE_PROVIDER libc LOCALE 'en_US.UTF-8'",
-    );
     const ask = async (sql) => (await node.query(sql, 'shop')).map((row) => Object.values(row)).join(' ');
     await node.query(`CREATE TABLE t (s text PRIMARY KEY); INSERT INTO t VALUES ('Zebra'), ('apple'), ('Éß')`, 'shop');
     expect(await ask('SELECT upper(s) FROM t ORDER BY s')).toBe('APPLE Éß ZEBRA');

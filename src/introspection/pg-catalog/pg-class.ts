@@ -45,6 +45,7 @@ function describeTable(table: Table, { schema, frame }: CatalogReader): Entry {
     relam: table.partitioning ? 0 : ACCESS_METHODS[table.storage.residence === 'memory' ? 'memory' : 'heap'],
     relpages: () => frame.store.sizeOf(table.storage).pages,
     reltuples: () => (seesEveryRow(frame, table) ? Math.fround(frame.store.sizeOf(table.storage).entries) : -1),
+    reloptions: table.options ?? null,
     relhasindex: schema.indexesOf(table).length > 0,
     relchecks: () => lineageOf(schema, table).reduce((count, { checks }) => count + checks.length, 0),
     relhastriggers: () => hasTriggers(table, schema),

@@ -277,6 +277,7 @@ export const LIMITS = {
   heldHandshakeMs: 2000,
   /** And for what may be a load balancer's check, whose usual timeout is a second. */
   heldProbeMs: 700,
+  databaseTokens: 200,
   /** How long HTTP requests wait for one of a full database's connections to end. */
   connectionWaitMs: 10_000,
   /** Microseconds of CPU a second, and saved, for an address's connections that do not wait for their answers. */

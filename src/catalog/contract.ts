@@ -6,6 +6,7 @@
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import type { Creation, DatabaseRecord } from './databases.ts';
 import type { StoredSettings } from './defaults.ts';
+import type { TokenRecord } from './tokens.ts';
 
 export const ADMIN_USER = 'admin';
 /** Of the entries, whether a data folder or etcd holds them. */
@@ -21,7 +22,14 @@ export interface UserRecord {
   readonly verifier: string | null;
   /** The last few, newest first. They let nobody in, and tell a client that is out of date from one that guesses. */
   readonly formerVerifiers?: readonly string[];
+  /** The password from before a rotation, which still lets the user in. */
+  readonly retainedVerifier?: string;
   readonly settings?: StoredSettings;
+  /** Never stored: it is set only in the record of a login by token. See logins.ts. */
+  readonly token?: Pick<TokenRecord, 'digest' | 'isReadOnly' | 'expiresAtUnixMs'> & {
+    readonly databaseId: string;
+    readonly databaseName: string;
+  };
 }
 
 /** Records to add or replace, and users to remove, all or none. */

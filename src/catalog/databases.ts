@@ -2,6 +2,7 @@
 
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import type { DatabaseDefaults } from './defaults.ts';
+import type { TokenRecord } from './tokens.ts';
 import type { AccessCatalog } from './users.ts';
 
 /** The administrator's database: it holds no tables and is never throttled. It has a record like any other. */
@@ -23,6 +24,7 @@ export interface DatabaseRecord {
   /** Those who may only enter, and then have what the database itself grants them. */
   readonly entrantIds?: readonly string[];
   readonly options: StoredOptions;
+  readonly tokens?: readonly TokenRecord[];
   readonly defaults?: readonly DatabaseDefaults[];
 }
 

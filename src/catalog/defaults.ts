@@ -35,13 +35,16 @@ export function sessionDefaults(
   user: UserRecord,
   { defaults = [], ownerId }: DatabaseRecord,
 ): SessionDefault[] | undefined {
-  if (defaults.length === 0 && !user.settings) return undefined;
+  const isReadOnly = user.token?.isReadOnly;
+  if (defaults.length === 0 && !user.settings && !isReadOnly) return undefined;
   const heldFor = (id: string | undefined): StoredSettings =>
     defaults.find((entry) => entry.user?.id === id)?.settings ?? [];
   const layers = [
     ['database', user.isAdministrator && ownerId !== user.id ? [] : heldFor(undefined)],
     ['user', user.settings ?? []],
     ['database user', heldFor(user.id)],
+    // So that drivers can see it. The session enforces it whatever the setting says.
+    ['user', isReadOnly ? ([['default_transaction_read_only', 'on']] as const) : []],
   ] as const;
   return layers.flatMap(([source, settings]) => settings.map(([name, value]) => [name, value, source] as const));
 }

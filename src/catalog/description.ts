@@ -2,6 +2,7 @@
 
 import type { StoredOptions } from '../governor/options.ts';
 import type { DatabaseDefaults, StoredSettings } from './defaults.ts';
+import type { TokenRecord } from './tokens.ts';
 
 export interface SavedUser {
   readonly id: string;
@@ -25,6 +26,7 @@ export interface Description {
   /** Only those that have been set. */
   readonly options: StoredOptions;
   readonly defaults?: readonly DatabaseDefaults[];
+  readonly tokens?: readonly TokenRecord[];
   /** The owner and the grantees. */
   readonly users: readonly SavedUser[];
 }

@@ -4,17 +4,20 @@
 // 3. To anyone but an administrator, a database that they may not use looks the same as one that does not exist.
 
 import { v4 as uuid } from 'uuid';
-import { SqlError, SqlState } from '../base/errors.ts';
+import { SqlError, SqlState, unsupported } from '../base/errors.ts';
 import type { CatalogEdit, ClusterCatalog, UserRecord } from './contract.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from './databases.ts';
 import { type DefaultsChange, decideDefaults, mayChangeDefaults, withoutDefaultsOf } from './defaults.ts';
+import { addToken, dropToken, type TokenChange } from './tokens.ts';
 import type { AccessChange, UserAttributes } from './users.ts';
+import { parseVerifier } from './verifier.ts';
 
 const FORMER_VERIFIERS = 3;
 
 type Change<Kind> = AccessChange & { kind: Kind };
 
 export function mayUse(user: UserRecord, database: DatabaseRecord): boolean {
+  if (user.token && user.token.databaseId !== database.id) return false;
   return user.isAdministrator || isHeldBy(database, user.id);
 }
 
@@ -47,6 +50,8 @@ export function databaseFor(catalog: ClusterCatalog, user: UserRecord, name: str
 
 /** In `change`, a password has already been replaced by its verifier. */
 export function decideAccess(catalog: ClusterCatalog, actor: UserRecord, change: AccessChange): CatalogEdit {
+  if (actor.token) throw denied(': a token cannot change users, rights, tokens or stored settings');
+  if (change.kind === 'create token' || change.kind === 'drop token') return decideToken(catalog, actor, change);
   if (change.kind === 'grant' || change.kind === 'revoke') return decideGrant(catalog, actor, change);
   if (change.kind === 'alter user') return alterUser(catalog, actor, change);
   if (change.kind === 'set default') return setDefault(catalog, actor, change);
@@ -59,7 +64,7 @@ export function decideAccess(catalog: ClusterCatalog, actor: UserRecord, change:
     case 'change owner': {
       const database = tenant(catalog, actor, change.database);
       const { name: owner, id: ownerId } = userNamed(catalog, change.owner);
-      return { databases: [{ ...database, owner, ownerId }] };
+      return { databases: [withoutStrayTokens({ ...database, owner, ownerId })] };
     }
     default:
       return renameDatabase(catalog, actor, change as Change<'rename database'>);
@@ -80,7 +85,11 @@ function tenant(catalog: ClusterCatalog, actor: UserRecord, name: string): Datab
 }
 
 export function withAttributes(user: UserRecord, { password, ...switches }: UserAttributes): UserRecord {
-  const changed = { ...user, ...switches, verifier: password === undefined ? user.verifier : password };
+  const changed = {
+    ...user,
+    ...switches,
+    ...(password !== undefined && { verifier: password, retainedVerifier: undefined }),
+  };
   if (user.verifier === null || user.verifier === changed.verifier) return changed;
   return { ...changed, formerVerifiers: [user.verifier, ...(user.formerVerifiers ?? [])].slice(0, FORMER_VERIFIERS) };
 }
@@ -96,7 +105,7 @@ function createUser(catalog: ClusterCatalog, { name, id = uuid(), attributes }: 
 function alterUser(
   catalog: ClusterCatalog,
   actor: UserRecord,
-  { name, attributes }: Change<'alter user'>,
+  { name, attributes, oldPassword }: Change<'alter user'>,
 ): CatalogEdit {
   const { isAdministrator, canLogIn, password } = attributes;
   if (!actor.isAdministrator && (name !== actor.name || isAdministrator !== undefined || canLogIn !== undefined)) {
@@ -105,7 +114,51 @@ function alterUser(
   if (name === actor.name && (isAdministrator === false || canLogIn === false || password === null)) {
     throw denied(' to alter role', 'Only another administrator can take away your login or SUPERUSER.');
   }
-  return { users: [withAttributes(userNamed(catalog, name), attributes)] };
+  const user = userNamed(catalog, name);
+  const changed = withAttributes(user, attributes);
+  if (!oldPassword) return { users: [changed] };
+  return {
+    users: [{ ...changed, retainedVerifier: oldPassword === 'retain' ? retainedOf(user, changed) : undefined }],
+  };
+}
+
+function retainedOf({ name, verifier }: UserRecord, changed: UserRecord): string {
+  if (!verifier || !changed.verifier) {
+    throw new SqlError(
+      SqlState.invalidParameterValue,
+      `RETAIN CURRENT PASSWORD needs both a current password of "${name}" and a new one`,
+    );
+  }
+  if (parseVerifier(verifier).salt.equals(parseVerifier(changed.verifier).salt)) return verifier;
+  throw unsupported('RETAIN CURRENT PASSWORD with a password that is already hashed');
+}
+
+/** Whoever may use a database has tokens of their own on it. Its owner and the administrators manage everyone's. */
+export function managesTokens(user: UserRecord, database: DatabaseRecord): boolean {
+  return !user.token && (user.isAdministrator || database.ownerId === user.id);
+}
+
+function decideToken(catalog: ClusterCatalog, actor: UserRecord, change: TokenChange): CatalogEdit {
+  const database = tenant(catalog, actor, change.database);
+  const managesAll = managesTokens(actor, database);
+  if (change.kind === 'drop token') return dropToken(database, change, managesAll ? undefined : actor);
+  if (change.text === undefined) asAdministrator(actor);
+  if (!managesAll && change.user !== actor.name) throw denied(' to create a token for another user');
+  const user = catalog.user(change.user);
+  if (!user || !isHeldBy(database, user.id)) {
+    const hint = 'A token is for the owner of the database, or for a user who has been granted it.';
+    throw new SqlError(SqlState.undefinedObject, `database "${database.name}" has no user "${change.user}"`, { hint });
+  }
+  // A database that is restored beside its original must not take over the original's clients.
+  const isHeld = ({ tokens }: DatabaseRecord): boolean =>
+    !!tokens?.some(({ digest }) => digest === change.token.digest);
+  if (change.text === undefined && catalog.databases().some(isHeld)) return {};
+  return addToken(database, { ...change.token, name: change.name, userId: user.id });
+}
+
+/** So that a later grant does not bring old tokens back to life. */
+function withoutStrayTokens(database: DatabaseRecord): DatabaseRecord {
+  return { ...database, tokens: database.tokens?.filter(({ userId }) => isHeldBy(database, userId)) };
 }
 
 function setDefault(catalog: ClusterCatalog, actor: UserRecord, change: DefaultsChange): CatalogEdit {
@@ -141,7 +194,7 @@ function decideGrant(catalog: ClusterCatalog, actor: UserRecord, change: Change<
     const entering = [...ids].filter((id) => id !== record.ownerId && !record.granteeIds?.includes(id));
     return { ...record, entrantIds: [...entrantIds, ...entering] };
   });
-  return { databases };
+  return { databases: databases.map(withoutStrayTokens) };
 }
 
 function renameDatabase(catalog: ClusterCatalog, actor: UserRecord, change: Change<'rename database'>): CatalogEdit {

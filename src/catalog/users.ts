@@ -2,6 +2,7 @@
 
 import type { DefaultsChange, StoredSettings } from './defaults.ts';
 import type { Description } from './description.ts';
+import type { TokenChange, TokenSummary } from './tokens.ts';
 
 export interface UserAttributes {
   readonly isAdministrator?: boolean;
@@ -13,7 +14,12 @@ export interface UserAttributes {
 export type AccessChange =
   /** Only a user from a backup comes with an id. */
   | { readonly kind: 'create user'; readonly name: string; readonly id?: string; readonly attributes: UserAttributes }
-  | { readonly kind: 'alter user'; readonly name: string; readonly attributes: UserAttributes }
+  | {
+      readonly kind: 'alter user';
+      readonly name: string;
+      readonly attributes: UserAttributes;
+      readonly oldPassword?: 'retain' | 'discard';
+    }
   | { readonly kind: 'drop users'; readonly names: readonly string[]; readonly missingOk: boolean }
   | {
       readonly kind: 'grant' | 'revoke';
@@ -22,6 +28,7 @@ export type AccessChange =
       readonly isEntryOnly?: boolean;
     }
   | DefaultsChange
+  | TokenChange
   | { readonly kind: 'change owner'; readonly database: string; readonly owner: string }
   | { readonly kind: 'rename database'; readonly database: string; readonly name: string };
 
@@ -51,6 +58,8 @@ export interface AccessCatalog {
   userNamed(name: string): Promise<UserSummary | undefined>;
   /** Of the databases that the session's user may use, or of one of them. */
   grants(sessionId: number, databaseId?: string): Promise<GrantSummary[]>;
+  /** Those that the session's user could drop, of one database or of all. */
+  tokens(sessionId: number, databaseId?: string): Promise<TokenSummary[]>;
   /** For an administrator's backup: it holds password verifiers. */
   describe(sessionId: number, databaseId: string): Promise<Description>;
 }

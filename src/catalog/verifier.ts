@@ -23,6 +23,10 @@ export interface Verifier {
   readonly keys: readonly ScramKeys[];
 }
 
+export function isVerifier(text: string): boolean {
+  return VERIFIER.test(text);
+}
+
 export function hmac(key: Buffer, text: string): Buffer {
   return createHmac('sha256', key).update(text).digest();
 }
@@ -73,11 +77,11 @@ export async function createVerifier(password: string, salt: Buffer = randomByte
 }
 
 /**
- * For the PASSWORD of a statement, which may be a verifier already, as psql's `\password` sends. It keeps the salt of
+ * For the PASSWORD of a statement, which may be a verifier already, as psql's `\password` sends. `salt` should be that of
  * the verifier that it replaces, since only then can a proof made from the old password be told from a guess.
  */
-export async function verifierFor(written: string, replaced?: string): Promise<string> {
-  if (!VERIFIER.test(written)) return createVerifier(written, replaced ? parseVerifier(replaced).salt : undefined);
+export async function verifierFor(written: string, salt?: Buffer): Promise<string> {
+  if (!VERIFIER.test(written)) return createVerifier(written, salt);
   // Checking an HTTP login takes time in proportion to the count, so a user must not choose it.
   if (parseVerifier(written).iterations === SCRAM_ITERATIONS) return written;
   throw unsupported(`SCRAM verifiers with other than ${SCRAM_ITERATIONS} iterations`);
@@ -97,8 +101,11 @@ export function matchesClientKey({ storedKey }: ScramKeys, clientKey: Buffer): b
   return timingSafeEqual(sha256(clientKey), storedKey);
 }
 
-/** Its time depends on the password alone, and so says nothing of the verifier. */
-export async function matchesPassword({ salt, iterations, keys }: Verifier, password: string): Promise<boolean> {
+/** Which of the verifiers, all of one salt, it matches. Its time depends on the password alone, and says nothing of them. */
+export async function findMatch(verifiers: readonly Verifier[], password: string): Promise<number> {
+  const [{ salt, iterations }] = verifiers;
   const offered = await Promise.all(commonForms(password).map((form) => deriveKeys(form, salt, iterations)));
-  return offered.some((offer) => keys.some(({ storedKey }) => timingSafeEqual(storedKey, offer.storedKey)));
+  return verifiers.findIndex(({ keys }) =>
+    offered.some((offer) => keys.some(({ storedKey }) => timingSafeEqual(storedKey, offer.storedKey))),
+  );
 }

@@ -4,6 +4,7 @@ import { isIPv6 } from 'node:net';
 import type { Command } from 'commander';
 import { strictModeOf } from '../commands/admin/options.ts';
 import { defaultExecutors, divideMemory, readMachine } from '../governor/machine.ts';
+import { listedOrigins } from '../server/http/origins.ts';
 import { listedAddresses } from '../server/network/proxy-protocol.ts';
 import { Certificate } from '../server/network/tls.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
@@ -125,6 +126,7 @@ export function addServeCommand(program: Command): void {
   const warmUp = flag('--warm-up <time>', 'how long executors get their code compiled before they serve');
   const drain = flag('--drain-timeout <time>', 'how long a stop waits for open transactions');
   const balancers = flag('--proxy-protocol <addresses>', 'load balancers that send a PROXY header');
+  const origins = flag('--cors-origin <origins>', 'sites whose pages may call the API, with tokens');
   const command = program
     .command('serve')
     .description('run a node')
@@ -139,6 +141,7 @@ export function addServeCommand(program: Command): void {
     .addOption(flag('--tls-cert <file>', 'certificate chain for both ports, in PEM').argParser(nonEmpty))
     .addOption(flag('--tls-key <file>', 'its private key, in PEM').argParser(nonEmpty))
     .addOption(balancers.argParser(parsedBy(listedAddresses)))
+    .addOption(origins.argParser(parsedBy(listedOrigins)))
     .addOption(strictMode.argParser(parsedBy(strictModeOf)).default('NONE'))
     .addOption(drain.argParser(duration).default(10_000, '10s'))
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))

@@ -43,6 +43,8 @@ export interface NodeSettings {
   readonly drainMs: number;
   readonly logLevel: LogLevel;
   readonly certificate: Certificate | undefined;
+  /** The origins whose pages may call the API, with tokens. */
+  readonly corsOrigin?: ReadonlySet<string>;
   /** The load balancers whose connections start with a PROXY header. */
   readonly proxyProtocol?: AddressTest;
   /** Options of every database, where neither it nor ALTER SYSTEM says otherwise. */
@@ -141,6 +143,7 @@ async function serve(
     isStopping: () => isStopping,
     isReady: () => cluster?.membership.holdsLease() ?? true,
     tls: certificate?.options,
+    origins: settings.corsOrigin,
     renderMetrics,
   });
   if (http.server instanceof TlsServer) certificate?.keepCurrent(http.server);

@@ -5,7 +5,7 @@ import { type Entry, FORMAT_VERSION, type UserRecord } from '../catalog/contract
 import { LocalCatalog } from '../catalog/local-catalog.ts';
 import { keyOf } from '../catalog/mirrored-catalog.ts';
 import { withAttributes } from '../catalog/rights.ts';
-import { verifierFor } from '../catalog/verifier.ts';
+import { parseVerifier, verifierFor } from '../catalog/verifier.ts';
 import { EtcdClient, type EtcdSettings } from '../cluster/etcd/client.ts';
 import { declareKeys, HEAD } from '../cluster/etcd/keys.ts';
 import { Mirror } from '../cluster/etcd/mirror.ts';
@@ -13,7 +13,8 @@ import { REPORTS } from '../cluster/etcd/recovery.ts';
 
 async function withPassword(users: readonly UserRecord[], name: string, password: string): Promise<UserRecord> {
   const user = users.find((each) => each.name === name);
-  if (user) return withAttributes(user, { password: await verifierFor(password, user.verifier ?? undefined) });
+  const salt = user?.verifier ? parseVerifier(user.verifier).salt : undefined;
+  if (user) return withAttributes(user, { password: await verifierFor(password, salt) });
   const administrators = users.filter(({ isAdministrator }) => isAdministrator).map((each) => `"${each.name}"`);
   throw new Error(`there is no user "${name}". The administrators are ${administrators.join(', ')}.`);
 }

@@ -10,6 +10,8 @@ export interface Login {
   readonly userId: string;
   readonly userName: string;
   readonly isAdministrator: boolean;
+  /** Present if it logged in with a token. */
+  readonly token?: { readonly digest: string; readonly isReadOnly: boolean };
   readonly clientAddress: string;
   /** Startup parameters other than `user` and `database`, in any letter case; `options` is taken apart. */
   readonly parameters: Readonly<Record<string, string>>;

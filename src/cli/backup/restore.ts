@@ -11,6 +11,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
 import type { StoredSettings } from '../../catalog/defaults.ts';
 import type { Description, SavedUser } from '../../catalog/description.ts';
+import type { TokenRecord } from '../../catalog/tokens.ts';
 import { formatBytes } from '../../governor/quantity.ts';
 import { namesIn } from '../../session/settings/values.ts';
 import { type Connector, databaseNames, using } from '../client/maintenance.ts';
@@ -67,6 +68,14 @@ function clauses(settings: StoredSettings = []): string[] {
 function creation({ id, name, isAdministrator, canLogIn, verifier }: SavedUser): string {
   const rights = `${isAdministrator ? '' : 'NO'}SUPERUSER ${canLogIn ? '' : 'NO'}LOGIN`;
   return `RESTORE USER ${escapeLiteral(id)} ${escapeIdentifier(name)} ${rights} PASSWORD ${verifier ? escapeLiteral(verifier) : 'NULL'}`;
+}
+
+function tokenCreation(token: TokenRecord, holder: SavedUser, database: string): string {
+  const { name, digest, verifier, isReadOnly, createdAtUnixMs, expiresAtUnixMs = [] } = token;
+  const saved = [digest, verifier, isReadOnly ? 'read_only' : 'read_write', createdAtUnixMs, expiresAtUnixMs]
+    .flat()
+    .join(' ');
+  return `RESTORE TOKEN ${escapeIdentifier(name)} FOR ${escapeIdentifier(holder.name)} ON DATABASE ${database} AS ${escapeLiteral(saved)}`;
 }
 
 export class Restore {
@@ -190,6 +199,10 @@ export class Restore {
       for (const change of changes) await run(`ALTER DATABASE ${current} ${change}`);
       for (const { name } of grantees) await run(`GRANT ALL ON DATABASE ${current} TO ${escapeIdentifier(name)}`);
       for (const { name } of entrants) await run(`GRANT CONNECT ON DATABASE ${current} TO ${escapeIdentifier(name)}`);
+      for (const token of saved.tokens ?? []) {
+        const holder = [owner, ...grantees, ...entrants].find(({ id }) => id === token.userId);
+        if (holder) await run(tokenCreation(token, holder, current));
+      }
       for (const { user, settings } of saved.defaults ?? []) {
         if (user && ![owner, ...grantees].some(({ id }) => id === user.id)) continue;
         const subject = `ROLE ${user ? escapeIdentifier(user.name) : 'ALL'} IN DATABASE ${current}`;

@@ -72,12 +72,16 @@ export function describeAccessChange(change: AccessChange): string {
     const clauses = Object.entries(switches).map(([name, isOn]) => {
       return `${isOn ? '' : 'NO'}${name === 'canLogIn' ? 'LOGIN' : 'SUPERUSER'}`;
     });
+    if (change.kind === 'alter user' && change.oldPassword)
+      clauses.push(`${change.oldPassword.toUpperCase()} OLD PASSWORD`);
     return [change.kind, change.name, ...clauses, ...(password === undefined ? [] : ['PASSWORD'])].join(' ');
   }
   if (change.kind === 'set default') {
     const subject = [change.user && `user ${change.user}`, change.database && `database ${change.database}`];
     return `${change.value === undefined ? 'reset' : 'set'} ${change.name ?? 'all'} for ${subject.filter(Boolean).join(' in ')}`;
   }
+  if (change.kind === 'create token') return `create token ${change.name} for ${change.user} on ${change.database}`;
+  if (change.kind === 'drop token') return `drop token ${change.name} on ${change.database}`;
   if (change.kind === 'drop users') return `drop user ${change.names.join(', ')}`;
   if (change.kind === 'change owner') return `give database ${change.database} to ${change.owner}`;
   if (change.kind === 'rename database') return `rename database ${change.database} to ${change.name}`;
@@ -114,7 +118,7 @@ function attributesOf(options: readonly Node[] = []): UserAttributes {
     const isOn = arg && 'Boolean' in arg ? (arg.Boolean.boolval ?? false) : undefined;
     if (defname === 'superuser') attributes.isAdministrator = isOn;
     else if (defname === 'canlogin') attributes.canLogIn = isOn;
-    else if (defname === 'password') attributes.password = passwordOf(arg);
+    else if (defname === 'password') attributes.password = checkedPassword(textOf(arg));
     else if (isOn === undefined || FIXED_SWITCHES.get(defname) !== isOn) {
       throw unsupported(`users with ${CLAUSES[defname] ?? `${isOn ? '' : 'NO'}${defname.toUpperCase()}`}`, location);
     }
@@ -123,8 +127,8 @@ function attributesOf(options: readonly Node[] = []): UserAttributes {
 }
 
 /** As in PostgreSQL, the empty password is no password. */
-function passwordOf(arg: Node | undefined): string | null {
-  const password = textOf(arg) || null;
+export function checkedPassword(written: string | undefined): string | null {
+  const password = written || null;
   const bytes = Buffer.byteLength(password ?? '');
   if (bytes > LIMITS.passwordBytes) throw overLimit('the length of the password', bytes, LIMITS.passwordBytes);
   if (/^md5[0-9a-f]{32}$/.test(password ?? '')) throw unsupported('MD5 passwords');

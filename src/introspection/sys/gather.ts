@@ -3,6 +3,7 @@
 import { SqlState } from '../../base/errors.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
+import type { TokenSummary } from '../../catalog/tokens.ts';
 import type { GrantSummary, UserSummary } from '../../catalog/users.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { Caller } from '../../tenant/caller.ts';
@@ -26,6 +27,10 @@ export function* visibleUsers(caller: Caller): Task<UserSummary[]> {
 /** Who may enter the databases that the caller sees. One who may only enter sees the owner and themselves. */
 export function visibleGrants({ backend, cluster, confinement }: Caller): Task<GrantSummary[]> {
   return awaited(cluster.catalog.grants(backend.login.sessionId, confinement?.databaseId), 'call');
+}
+
+export function visibleTokens({ backend, cluster, confinement }: Caller): Task<TokenSummary[]> {
+  return awaited(cluster.catalog.tokens(backend.login.sessionId, confinement?.databaseId), 'call');
 }
 
 /** What the main thread is likely to spend on looking a name up. */

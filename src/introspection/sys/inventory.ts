@@ -6,7 +6,7 @@ import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import { type Database, optionsOf } from '../../tenant/database.ts';
 import { awaitsMigration } from '../../tenant/schema-migration.ts';
 import { readSummary, type Summary, tableRows } from '../../tenant/summary.ts';
-import { knownNodes, visibleDatabases, visibleGrants, visibleUsers } from './gather.ts';
+import { knownNodes, visibleDatabases, visibleGrants, visibleTokens, visibleUsers } from './gather.ts';
 import { minCopiesAmong } from './replication.ts';
 import {
   type Columns,
@@ -50,6 +50,25 @@ export const grants: SystemView = {
   ...relation('grants', { database: 'text', user_name: 'text', privilege: 'text' }),
   *assemble({ caller }: Reading): RowStream {
     for (const { database, user, privilege } of yield* visibleGrants(caller)) yield [database, user.name, privilege];
+  },
+};
+
+export const tokens: SystemView = {
+  ...relation('tokens', {
+    database: 'text',
+    name: 'text',
+    user_name: 'text',
+    read_only: 'bool',
+    created_at: 'timestamptz',
+    expires_at: 'timestamptz',
+  }),
+  *assemble({ caller }: Reading): RowStream {
+    for (const token of yield* visibleTokens(caller)) {
+      const times = [token.createdAtUnixMs, token.expiresAtUnixMs].map((ms) =>
+        ms === undefined ? null : timestampOfUnixMs(ms),
+      );
+      yield [token.database, token.name, token.userName, token.isReadOnly, ...times];
+    }
   },
 };
 

@@ -13,7 +13,7 @@ import type { PeerReply } from '../../tenant/peers.ts';
 import { events, queries, sessions } from './activity.ts';
 import { gatherRows, knownNodes, rowsOf } from './gather.ts';
 import { usageHistory } from './history.ts';
-import { databases, databaseUsage, grants, nodes, tables, users } from './inventory.ts';
+import { databases, databaseUsage, grants, nodes, tables, tokens, users } from './inventory.ts';
 import { replication } from './replication.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
@@ -32,6 +32,7 @@ export const VIEWS: readonly SystemView[] = [
   usageHistory,
   replication,
   grants,
+  tokens,
 ];
 
 const UNITS_PER_ROW = 20;

@@ -2,10 +2,10 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { quoteLiteral, quoteName, splitName } from '../../sql/schema/identifiers.ts';
 import type { SqlRequest } from '../threads/protocol.ts';
 import { clientGone } from './error-responses.ts';
+import { defaultDatabaseOf } from './login.ts';
 import type { RequestRunner } from './runner.ts';
 import { COPY_SCHEMA, type SessionBody } from './schemas.ts';
 import { answerSql, settingsOf } from './sql.ts';
@@ -78,7 +78,7 @@ export function addCopyRoute(app: FastifyInstance, runner: () => RequestRunner):
   app.addContentTypeParser('*', (_request, _payload, done) => done(null));
   app.post<{ Querystring: CopyParameters }>('/v1/copy', { schema: COPY_SCHEMA }, (request, reply) => {
     const { user, query, ip: clientAddress, headers } = request;
-    const databaseName = query.database ?? SYSTEM_DATABASE;
+    const databaseName = query.database ?? defaultDatabaseOf(user);
     request.databaseName = databaseName;
     const form = /^multipart\//i.test(headers['content-type'] ?? '') && 'a multipart form';
     const wrapping = form || (headers['content-encoding'] && 'compressed');

@@ -5,7 +5,6 @@ import Fastify, { type FastifyInstance, type FastifyRequest } from 'fastify';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../catalog/contract.ts';
-import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { shuttingDown } from '../../tenant/backend.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import type { Payers } from '../pacing/payers.ts';
@@ -15,8 +14,9 @@ import { BodyReader } from './body-reader.ts';
 import { addConsoleRoutes } from './console.ts';
 import { addCopyRoute } from './copy.ts';
 import { describeInvalid, sendError } from './error-responses.ts';
-import { BasicLogin, checkOrigin } from './login.ts';
+import { defaultDatabaseOf, HttpLogin } from './login.ts';
 import { addNeonRoute, readConnectionString } from './neon.ts';
+import { Origins } from './origins.ts';
 import { HttpPacing } from './pacing.ts';
 import type { RequestRunner } from './runner.ts';
 import {
@@ -52,6 +52,7 @@ export interface HttpParts {
   readonly payers: Payers;
   runner(): RequestRunner;
   readonly tls: SecureContextOptions | undefined;
+  readonly origins?: ReadonlySet<string>;
   homeOf(user: UserRecord): string | undefined;
   isStopping(): boolean;
   isReady(): boolean;
@@ -59,7 +60,12 @@ export interface HttpParts {
 }
 
 function sessionRequestOf({ user, body, ip }: FastifyRequest<{ Body: SessionBody }>): SessionRequest {
-  return { user, databaseName: body.database ?? SYSTEM_DATABASE, clientAddress: ip, parameters: settingsOf(body) };
+  return {
+    user,
+    databaseName: body.database ?? defaultDatabaseOf(user),
+    clientAddress: ip,
+    parameters: settingsOf(body),
+  };
 }
 
 function addSqlRoutes(app: FastifyInstance, runner: HttpParts['runner']): void {
@@ -127,8 +133,10 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   await app.register(swagger, {
     openapi: {
       info: { title: 'Stint', version: '1' },
-      components: { securitySchemes: { basic: { type: 'http', scheme: 'basic' } } },
-      security: [{ basic: [] }],
+      components: {
+        securitySchemes: { basic: { type: 'http', scheme: 'basic' }, token: { type: 'http', scheme: 'bearer' } },
+      },
+      security: [{ basic: [] }, { token: [] }],
     },
   });
   // Response schemas only document. Compiling them would slow the start, and results arrive already encoded.
@@ -138,7 +146,8 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   const bodies = new BodyReader();
   app.addContentTypeParser('application/json', (request, payload, done) => bodies.read(request, payload, done));
   app.server.maxConnections = LIMITS.httpConnections;
-  const login = new BasicLogin(authenticator);
+  const login = new HttpLogin(authenticator);
+  const origins = new Origins(parts.origins);
   app.decorateRequest('user');
   app.decorateRequest('databaseName');
   // Not async: most requests repeat their connection's login, and need not wait for anything.
@@ -148,11 +157,12 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
       bodies.releaseAfter(request, reply);
       done();
     };
+    origins.label(request, reply);
     if (request.routeOptions.config.isNeon) readConnectionString(request);
     const proved = request.headers.origin === undefined && login.provedUserOf(request);
     if (proved) return admit(proved);
     if (request.routeOptions.config.isPublic) return done();
-    checkOrigin(request);
+    origins.check(request);
     login.userOf(request).then((user) => {
       request.cost.loggedIn();
       admit(user);
@@ -167,5 +177,6 @@ export async function createHttpDoor(parts: HttpParts): Promise<FastifyInstance>
   await app.register(async (context) => addCopyRoute(context, runner));
   addNodeRoutes(app, parts);
   addConsoleRoutes(app);
+  origins.addPreflightRoute(app);
   return app;
 }

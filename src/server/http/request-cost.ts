@@ -7,11 +7,11 @@ import { TLSSocket } from 'node:tls';
 import type { FastifyRequest } from 'fastify';
 import { SqlError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { DatabasePayer } from '../pacing/database-payer.ts';
 import { LIKELY_ELSEWHERE_US, LIKELY_US } from '../pacing/meter.ts';
 import type { Payer, Payment } from '../pacing/payer.ts';
 import type { Payers } from '../pacing/payers.ts';
+import { defaultDatabaseOf } from './login.ts';
 import { databaseIdOfToken } from './sessions.ts';
 
 /** The SQLSTATE classes of a statement that did its work and met bad data, a constraint or a conflict. */
@@ -209,7 +209,10 @@ export class RequestCost {
     const { session = (params as { id?: string } | null)?.id, database } = (body ?? {}) as Record<string, unknown>;
     if (typeof session === 'string') this.database = this.payers.ofDatabaseId(databaseIdOfToken(session), user);
     else if (body)
-      this.database = this.payers.ofDatabaseNamed(user, typeof database === 'string' ? database : SYSTEM_DATABASE);
+      this.database = this.payers.ofDatabaseNamed(
+        user,
+        typeof database === 'string' ? database : defaultDatabaseOf(user),
+      );
     return this.database;
   }
 }

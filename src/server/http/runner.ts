@@ -53,7 +53,7 @@ export class LocalRunner implements RequestRunner {
   ): Promise<Uint8Array> {
     const registration = await this.registerInTurn(sessionRequest, recipient);
     const { executor, target } = registration;
-    const { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults } = target.login;
+    const { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults, token } = target.login;
     try {
       attend(executor, sessionId, recipient);
       const last = await executor.call(
@@ -66,6 +66,7 @@ export class LocalRunner implements RequestRunner {
         clientAddress,
         parameters,
         defaults,
+        token,
         sql,
         format,
         params,
@@ -84,7 +85,7 @@ export class LocalRunner implements RequestRunner {
   }
 
   run({ token, user, databaseName }: SessionClaim, request: SqlRequest, recipient: Recipient): Promise<Uint8Array> {
-    return this.sessions.use(token, user.name, (registration) => {
+    return this.sessions.use(token, user, (registration) => {
       if (databaseName !== undefined && this.router.find(user, databaseName).id !== registration.target.database.id) {
         throw badRequest(`the session does not belong to the database "${databaseName}"`);
       }
@@ -93,7 +94,7 @@ export class LocalRunner implements RequestRunner {
   }
 
   async close({ token, user }: SessionClaim): Promise<void> {
-    this.sessions.close(token, user.name);
+    this.sessions.close(token, user);
   }
 
   private registerInTurn(sessionRequest: SessionRequest, recipient: Recipient): Promise<Registration> {

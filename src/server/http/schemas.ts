@@ -24,7 +24,7 @@ const bodyOf = (properties: object, required?: string[]): object => ({
 });
 
 const SESSION_FIELDS = {
-  database: text('The default is `system`.'),
+  database: text("The default is the token's, or else `system`."),
   application: text('Sets `application_name`.'),
   label: text('Sets `label`.'),
 };

@@ -1,9 +1,10 @@
 // The sessions that span HTTP requests, as the main thread knows them.
-// 1. A session is found only by its random token, and only by the user who opened it.
+// 1. A session is found only by its random token, and only by the user or the token that opened it.
 // 2. It runs one request at a time, and expires only between requests.
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
+import type { UserRecord } from '../../catalog/contract.ts';
 import type { Registration } from '../threads/router.ts';
 
 /** The SQLSTATEs with which a session is ended: by an operator, a crash or a timeout. */
@@ -49,10 +50,10 @@ export class HttpSessions {
 
   async use<Result>(
     token: string,
-    userName: string,
+    user: UserRecord,
     request: (registration: Registration) => Promise<Result>,
   ): Promise<Result> {
-    const entry = this.find(token, userName);
+    const entry = this.find(token, user);
     if (entry.busy) throw new SqlError(SqlState.objectInUse, 'the session is still running another request');
     entry.busy = true;
     try {
@@ -67,14 +68,15 @@ export class HttpSessions {
     }
   }
 
-  close(token: string, userName: string): void {
-    this.find(token, userName);
+  close(token: string, user: UserRecord): void {
+    this.find(token, user);
     this.remove(token);
   }
 
-  private find(token: string, userName: string): Entry {
+  private find(token: string, user: UserRecord): Entry {
     const entry = this.entries.get(token);
-    if (entry?.registration.target.login.userName === userName) return entry;
+    const login = entry?.registration.target.login;
+    if (entry && login?.userName === user.name && login.token?.digest === user.token?.digest) return entry;
     throw unknownSession();
   }
 

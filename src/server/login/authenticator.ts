@@ -10,23 +10,26 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
+import type { DatabaseRecord } from '../../catalog/databases.ts';
+import { byPasswords, byToken, currentLogin, saltOf } from '../../catalog/logins.ts';
+import { hasExpired, looksLikeToken } from '../../catalog/tokens.ts';
 import {
+  findMatch,
   hmac,
-  matchesPassword,
   parseVerifier,
-  SALT_BYTES,
   SCRAM_ITERATIONS,
   type ScramKeys,
   type Verifier,
 } from '../../catalog/verifier.ts';
 import { log } from '../reporting/log.ts';
 import { FailedLogins, keyOf } from './failures.ts';
+import { TokenIndex } from './token-index.ts';
 
+/** The ways in which one name can log in. All have the salt of `offered`. */
 export interface Credentials {
   readonly userName: string;
-  /** Absent if the name has no password. */
-  readonly user: UserRecord | undefined;
-  readonly verifier: Verifier;
+  readonly offered: Verifier;
+  readonly ways: readonly { readonly user: UserRecord; readonly verifier: Verifier }[];
 }
 
 /** Gives nothing unless the client has proved that it knows the password of one of the keys. */
@@ -45,8 +48,8 @@ function hasChangedSalt(user: UserRecord | undefined): boolean {
 export class Authenticator {
   private readonly secret = randomBytes(32);
   private readonly failures = new FailedLogins();
-  /** A keyed hash of each user's last good password. A change to a user replaces its record, and so forgets it. */
-  private readonly remembered = new WeakMap<UserRecord, Buffer>();
+  /** Keyed hashes of each user's good passwords. A change to a user replaces its record, and so forgets them. */
+  private readonly remembered = new WeakMap<UserRecord, Buffer[]>();
   /** By that hash, so that a pool's first requests are one attempt. */
   private readonly checks = new Map<string, Promise<UserRecord>>();
   /** By address and that hash, the verifier that each wrong password was checked against. */
@@ -54,36 +57,60 @@ export class Authenticator {
   /** For each user and address that have logged in together, the queue of their attempts. */
   private readonly queues = new LRUCache<string, LimitFunction>({ max: LIMITS.failedLoginKeys });
 
-  constructor(private readonly catalog: ClusterCatalog) {}
+  private readonly tokens: TokenIndex;
 
-  /** For a name that has no password, a verifier that is the same each time, on every node, and that nothing matches. */
-  credentialsOf(userName: string): Credentials {
-    const user = this.catalog.user(userName);
-    if (user?.verifier) return { userName, user, verifier: parseVerifier(user.verifier) };
-    const salt = hmac(Buffer.from(this.catalog.secret), `salt of ${userName}`).subarray(0, SALT_BYTES);
+  constructor(private readonly catalog: ClusterCatalog) {
+    this.tokens = new TokenIndex(catalog);
+  }
+
+  /** With a database, they include the user's tokens on it. */
+  credentialsOf(userName: string, databaseName?: string): Credentials {
+    const { catalog } = this;
+    const user = catalog.user(userName);
+    const database = databaseName === undefined ? undefined : catalog.database(databaseName);
+    const tokens = database?.tokens?.filter((token) => token.userId === user?.id && !hasExpired(token)) ?? [];
+    const logins = user
+      ? [...byPasswords(user), ...tokens.map((token) => byToken(user, database as DatabaseRecord, token))]
+      : [];
+    const ways = logins.flatMap((login) =>
+      login.verifier ? { user: login, verifier: parseVerifier(login.verifier) } : [],
+    );
     const keys = [{ storedKey: this.secret, serverKey: this.secret }];
-    return { userName, user: undefined, verifier: { iterations: SCRAM_ITERATIONS, salt, keys } };
+    const offered = ways[0]?.verifier ?? { iterations: SCRAM_ITERATIONS, salt: saltOf(catalog, userName), keys };
+    return { userName, offered, ways: ways.filter(({ verifier }) => verifier.salt.equals(offered.salt)) };
   }
 
-  isCurrent(user: UserRecord): boolean {
-    return this.catalog.user(user.name) === user;
+  /** The login as it is now, if it still holds. */
+  renew(user: UserRecord): UserRecord | undefined {
+    return currentLogin(this.catalog, user);
   }
 
-  /** Gives what `verify` does, and takes nothing from it as a failed login. */
-  checkProof<Proof>(address: string, credentials: Credentials, verify: Verify<Proof>): Promise<Proof> {
-    const { userName, user, verifier } = credentials;
+  /** Takes nothing from `verify` as a failed login. */
+  checkProof<Proof>(
+    address: string,
+    { userName, offered, ways }: Credentials,
+    verify: Verify<Proof>,
+  ): Promise<{ user: UserRecord; proof: Proof }> {
     return this.inTurn(address, userName, async () => {
       this.failures.check(address, userName, performance.now());
-      const proof = verify(verifier.keys);
-      if (proof !== undefined) return proof;
-      const formerKeys = user?.formerVerifiers?.flatMap((former) => parseVerifier(former).keys) ?? [];
+      for (const { user, verifier } of ways) {
+        const proof = verify(verifier.keys);
+        if (proof !== undefined) return { user, proof };
+      }
+      if (ways.length === 0) verify(offered.keys);
+      const formerKeys =
+        this.catalog.user(userName)?.formerVerifiers?.flatMap((former) => parseVerifier(former).keys) ?? [];
       if (verify(formerKeys) === undefined) this.failures.add(address, userName, 1, performance.now());
       throw this.failed(address, userName);
     });
   }
 
-  /** HTTP sends the password with every request, and deriving its key takes milliseconds. */
-  async checkPassword(address: string, userName: string, password: string): Promise<UserRecord> {
+  /** HTTP sends the password with every request, and deriving its key takes milliseconds. A token needs no name. */
+  async checkPassword(address: string, userName: string | undefined, password: string): Promise<UserRecord> {
+    const holder = looksLikeToken(password) ? this.tokens.loginOf(password) : undefined;
+    if (holder && (userName ?? holder.name) === holder.name) return holder;
+    if (userName === undefined)
+      throw new SqlError(SqlState.invalidPassword, 'the token is unknown, dropped or expired');
     const digest = hmac(this.secret, `password of ${userName}:${password}`);
     const key = digest.toString('base64');
     const underWay = this.checks.get(key);
@@ -103,21 +130,28 @@ export class Authenticator {
     digest: Buffer,
   ): Promise<UserRecord> {
     this.failures.check(address, userName, performance.now());
-    const { user, verifier } = this.credentialsOf(userName);
-    const remembered = user && this.remembered.get(user);
-    if (remembered && timingSafeEqual(remembered, digest)) return user;
+    const user = this.catalog.user(userName);
+    const { offered, ways } = this.credentialsOf(userName);
+    const remembered = (user && this.remembered.get(user)) ?? [];
+    const known = ways.find((_, index) => remembered[index] && timingSafeEqual(remembered[index], digest));
+    if (known) return known.user;
     // Key wrong passwords by address too, or anyone could test for free whether another client has tried one.
-    const [attempt, against] = [`${address} ${digest.toString('base64')}`, user?.verifier ?? ''];
+    const [attempt, against] = [
+      `${address} ${digest.toString('base64')}`,
+      `${user?.verifier} ${user?.retainedVerifier}`,
+    ];
     if (this.refuted.get(attempt) === against) throw this.failed(address, userName);
     // Counted until it is known to be right, or a burst of guesses would all be judged before the first had failed.
     this.failures.add(address, userName, 1, performance.now());
-    if (!(await matchesPassword(verifier, password)) || !user) {
+    const match = await findMatch([offered, ...ways.slice(1).map(({ verifier }) => verifier)], password);
+    if (!user || !ways[match]) {
       this.refuted.set(attempt, against);
       throw this.failed(address, userName);
     }
     this.failures.add(address, userName, -1, performance.now());
-    this.remembered.set(user, digest);
-    return user;
+    remembered[match] = digest;
+    this.remembered.set(user, remembered);
+    return ways[match].user;
   }
 
   /**

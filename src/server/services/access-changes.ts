@@ -3,17 +3,25 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { CatalogEdit, ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { Description, SavedUser } from '../../catalog/description.ts';
-import { decideAccess, hasEveryRight, mayUse } from '../../catalog/rights.ts';
+import { saltOf } from '../../catalog/logins.ts';
+import { decideAccess, hasEveryRight, managesTokens, mayUse } from '../../catalog/rights.ts';
+import type { TokenSummary } from '../../catalog/tokens.ts';
 import type { AccessCatalog, AccessChange, GrantSummary, UserSummary } from '../../catalog/users.ts';
-import { verifierFor } from '../../catalog/verifier.ts';
+import { createVerifier, verifierFor } from '../../catalog/verifier.ts';
 import { describeAccessChange } from '../../commands/admin/users.ts';
 import { log } from '../reporting/log.ts';
 import type { Router } from '../threads/router.ts';
 
 async function withVerifier(catalog: ClusterCatalog, change: AccessChange): Promise<AccessChange> {
+  if (change.kind === 'create token' && change.text !== undefined) {
+    const verifier = await createVerifier(change.text, saltOf(catalog, change.user));
+    return { ...change, token: { ...change.token, verifier } };
+  }
   if (!('attributes' in change) || typeof change.attributes.password !== 'string') return change;
-  const user = catalog.user(change.name);
-  const password = await verifierFor(change.attributes.password, user?.verifier ?? user?.formerVerifiers?.[0]);
+  const password = await verifierFor(
+    change.attributes.password,
+    change.kind === 'alter user' ? saltOf(catalog, change.name) : undefined,
+  );
   return { ...change, attributes: { ...change.attributes, password } };
 }
 
@@ -77,6 +85,19 @@ export class AccessChanges implements AccessCatalog {
     });
   }
 
+  async tokens(sessionId: number, databaseId?: string): Promise<TokenSummary[]> {
+    const { catalog } = this;
+    const reader = this.router.userOf(sessionId);
+    const records = databaseId === undefined ? catalog.databases() : [catalog.databaseById(databaseId) ?? []].flat();
+    return records.flatMap((record) =>
+      (record.tokens ?? []).flatMap(({ userId, digest, verifier: _, ...token }) => {
+        const isOwn = reader.token ? reader.token.digest === digest : reader.id === userId;
+        const userName = catalog.userById(userId)?.name ?? '';
+        return isOwn || managesTokens(reader, record) ? { ...token, database: record.name, userName } : [];
+      }),
+    );
+  }
+
   async describe(sessionId: number, databaseId: string): Promise<Description> {
     const { catalog } = this;
     this.router.administratorOf(sessionId);
@@ -86,7 +107,7 @@ export class AccessChanges implements AccessCatalog {
     }
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
-    const { id, name, owner, ownerId, granteeIds = [], entrantIds = [], options, defaults } = record;
+    const { id, name, owner, ownerId, granteeIds = [], entrantIds = [], options, defaults, tokens } = record;
     if (name === SYSTEM_DATABASE) {
       return { id, name, owner, grantees: [], options: catalog.settings, users: catalog.users().map(saved) };
     }
@@ -95,7 +116,7 @@ export class AccessChanges implements AccessCatalog {
     const users = [...new Set([ownerId, ...granteeIds, ...entrantIds])].flatMap(
       (userId) => catalog.userById(userId) ?? [],
     );
-    return { id, name, owner, grantees, entrants, options, defaults, users: users.map(saved) };
+    return { id, name, owner, grantees, entrants, options, defaults, tokens, users: users.map(saved) };
   }
 
   private async apply(sessionId: number, userName: string, change: AccessChange): Promise<string[]> {

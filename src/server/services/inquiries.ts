@@ -3,7 +3,7 @@
 
 import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
-import { hasEveryRight, mayUse } from '../../catalog/rights.ts';
+import { denied, hasEveryRight, mayUse } from '../../catalog/rights.ts';
 import type { PeerReply, PeerRequest, Question } from '../../tenant/peers.ts';
 import type { ServiceParts } from './parts.ts';
 
@@ -25,6 +25,8 @@ export async function answerHere(
   question: Question,
   user: UserRecord,
 ): Promise<PeerReply[] | undefined> {
+  if (user.token?.isReadOnly && (question.kind === 'kill' || question.kind === 'signal'))
+    throw denied(': a read-only token cannot end statements');
   const isHarmless =
     question.kind === 'history' || (question.kind === 'rows' && VIEWS_WITHOUT_LEASE.has(question.view));
   if (!isHarmless && !knowsRights(parts)) return undefined;

@@ -37,6 +37,7 @@ export function createServices(parts: ServiceParts): NodeServices {
     changeAccess: (sessionId, change) => access.changeAccess(sessionId, change),
     userNamed: (name) => access.userNamed(name),
     grants: (...args) => access.grants(...args),
+    tokens: (...args) => access.tokens(...args),
     users: (sessionId) => access.users(sessionId),
     describe: (sessionId, databaseId) => access.describe(sessionId, databaseId),
     callPart: async (site, databaseId, call, sessionId) =>

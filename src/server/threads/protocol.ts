@@ -93,6 +93,7 @@ export type LoginFields = [
   clientAddress: string,
   parameters: Login['parameters'],
   defaults: Login['defaults'],
+  token: Login['token'],
 ];
 
 /** Bytes, one to a character. A short string crosses threads for far less than an ArrayBuffer. */

@@ -10,7 +10,9 @@ import type { Authorize, CatalogEdit, ClusterCatalog, UserRecord } from '../../c
 import type { DropMode } from '../../catalog/databases.ts';
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { sessionDefaults } from '../../catalog/defaults.ts';
+import { currentLogin } from '../../catalog/logins.ts';
 import { asAdministrator, databaseFor, denied, mayUse } from '../../catalog/rights.ts';
+import { systemClock } from '../../governor/clock.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import { optionsOf } from '../../tenant/database.ts';
 import { startupSettings } from '../../tenant/login.ts';
@@ -43,6 +45,11 @@ const EMPTYING_MS = 1000;
 
 export function slotOfSession(sessionId: number): number {
   return Math.floor(sessionId / IDS_PER_SLOT);
+}
+
+/** Each HTTP request copies its database's record to an executor, which has no use for the tokens. */
+function withoutTokens(database: DatabaseRecord): DatabaseRecord {
+  return database.tokens ? { ...database, tokens: undefined } : database;
 }
 
 export class Router {
@@ -83,6 +90,7 @@ export class Router {
 
   /** The name of a database that the user may enter. */
   homeOf(user: UserRecord): string | undefined {
+    if (user.token) return user.token.databaseName;
     return user.isAdministrator
       ? SYSTEM_DATABASE
       : this.catalog.databases().find((record) => mayUse(user, record))?.name;
@@ -104,7 +112,7 @@ export class Router {
     if (!session) throw denied(': the session has ended');
     const why = this.objectionTo(session.registration.target, session.user);
     if (why) throw denied(` to this session, because ${why}`);
-    return this.catalog.userById(session.user.id) as UserRecord;
+    return currentLogin(this.catalog, session.user) as UserRecord;
   }
 
   administratorOf(sessionId: number): UserRecord {
@@ -173,17 +181,19 @@ export class Router {
   }
 
   /** A user may have been changed while their login was under way. */
-  private stillValid({ id, name, verifier }: UserRecord): UserRecord {
-    const user = this.catalog.userById(id);
-    if (!user || user.verifier !== verifier) throw loginFailure(name);
+  private stillValid(proved: UserRecord): UserRecord {
+    const { name } = proved;
+    const user = currentLogin(this.catalog, proved);
+    if (!user) throw loginFailure(name);
     if (user.canLogIn) return user;
     throw new SqlError(SqlState.invalidAuthorizationSpecification, `role "${name}" is not permitted to log in`);
   }
 
-  private objectionTo({ login, database }: Target, { id, verifier }: UserRecord): string | undefined {
-    const user = this.catalog.userById(id);
-    if (!user?.canLogIn) return 'its user may no longer log in';
-    if (user.verifier !== verifier) return 'the password of its user has changed';
+  private objectionTo({ login, database }: Target, proved: UserRecord): string | undefined {
+    if (!this.catalog.userById(proved.id)?.canLogIn) return 'its user may no longer log in';
+    const user = currentLogin(this.catalog, proved);
+    if (!user)
+      return proved.token ? 'its token has been dropped or has expired' : 'the password of its user has changed';
     if (user.isAdministrator !== login.isAdministrator) return 'the rights of its user have changed';
     const record = this.catalog.databaseById(database.id);
     return record && !mayUse(user, record) ? 'its user may no longer use the database' : undefined;
@@ -210,9 +220,20 @@ export class Router {
     const sessionId = this.nextSessionId();
     const { id: userId, name: userName, isAdministrator } = user;
     const defaults = sessionDefaults(user, database);
-    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults };
+    const login = {
+      sessionId,
+      userId,
+      userName,
+      isAdministrator,
+      clientAddress,
+      parameters,
+      defaults,
+      token: user.token,
+    };
+    const stopExpiry = this.watchExpiry(sessionId, user);
     const leave = (): void => {
       if (!this.sessions.has(sessionId)) return;
+      stopExpiry?.();
       this.sessions = without(this.sessions, sessionId);
       this.executors.leave(database);
       this.onLeave(database.id);
@@ -222,9 +243,22 @@ export class Router {
       registration.executor = this.executors.ownerOf(database) ?? registration.executor;
       return registration.executor;
     };
-    const registration = { executor, target: { database, login }, settled, leave };
+    const registration = { executor, target: { database: withoutTokens(database), login }, settled, leave };
     this.sessions.set(sessionId, { registration, user });
     return registration;
+  }
+
+  /** Gives what stops it. */
+  private watchExpiry(sessionId: number, { token }: UserRecord): (() => void) | undefined {
+    const atUnixMs = token?.expiresAtUnixMs;
+    if (atUnixMs === undefined) return undefined;
+    // A timer can be early, by a little or because its delay was too long for it.
+    const look = (): void => {
+      if (Date.now() < atUnixMs) stop = systemClock.after(atUnixMs - Date.now(), look);
+      else void this.enforceAccess([sessionId]);
+    };
+    let stop = systemClock.after(atUnixMs - Date.now(), look);
+    return () => stop();
   }
 
   /** Each HTTP request asks, and resolving options costs as much as a statement. */

@@ -4,7 +4,7 @@ import { type SecureContext, TLSSocket } from 'node:tls';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../catalog/contract.ts';
-import { type Authenticator, loginFailure } from '../login/authenticator.ts';
+import type { Authenticator } from '../login/authenticator.ts';
 import { SCRAM_MECHANISM, ScramExchange } from '../login/scram.ts';
 import { addressOf } from '../network/connection-filter.ts';
 import type { SessionRequest } from '../threads/router.ts';
@@ -102,7 +102,7 @@ export class Handshake {
     const databaseName = database || userName;
     this.hasNamedUser = true;
     await this.gates.beforeScram(this, userName, databaseName);
-    const user = await this.authenticate(userName);
+    const user = await this.authenticate(userName, databaseName);
     this.socket.off('readable', this.wake);
     return { kind: 'login', user, databaseName, clientAddress: this.address, parameters };
   }
@@ -131,20 +131,18 @@ export class Handshake {
     return Object.fromEntries(parameters);
   }
 
-  private async authenticate(userName: string): Promise<UserRecord> {
-    const credentials = this.authenticator.credentialsOf(userName);
-    const { user, verifier } = credentials;
+  private async authenticate(userName: string, databaseName: string): Promise<UserRecord> {
+    const credentials = this.authenticator.credentialsOf(userName, databaseName);
     this.writeAuthentication(Authentication.sasl, `${SCRAM_MECHANISM}\0\0`);
     const first = await this.readAnswer();
     if (first.string() !== SCRAM_MECHANISM) throw violation('client selected an invalid SASL authentication mechanism');
-    const exchange = new ScramExchange(verifier, first.text(first.int32()));
+    const exchange = new ScramExchange(credentials.offered, first.text(first.int32()));
     this.writeAuthentication(Authentication.saslContinue, exchange.challenge);
     const final = await this.readAnswer();
     const proof = final.text(final.end - final.at);
-    const signature = await this.authenticator.checkProof(this.address, credentials, (keys) =>
+    const { user, proof: signature } = await this.authenticator.checkProof(this.address, credentials, (keys) =>
       exchange.finish(proof, keys),
     );
-    if (!user) throw loginFailure(userName);
     this.writeAuthentication(Authentication.saslFinal, signature);
     this.writeAuthentication(Authentication.ok, '');
     await this.flush();

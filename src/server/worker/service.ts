@@ -47,6 +47,7 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     changeAccess: (...args) => link.call('changeAccess', ...args),
     userNamed: (name) => link.call('userNamed', name),
     grants: (...args) => link.call('grants', ...args),
+    tokens: (...args) => link.call('tokens', ...args),
     users: (sessionId) => link.call('users', sessionId),
     createDatabase: (...args) => link.call('createDatabase', ...args),
     alterDatabase: (...args) => link.call('alterDatabase', ...args),
@@ -126,9 +127,10 @@ export class ExecutorService implements ExecutorApi {
     clientAddress: string,
     parameters: Login['parameters'],
     defaults: Login['defaults'],
+    token: Login['token'],
     ...request: RequestFields
   ): Promise<Latin1> {
-    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults };
+    const login = { sessionId, userId, userName, isAdministrator, clientAddress, parameters, defaults, token };
     this.httpSessions.set(sessionId, new HttpSession(this.executor, this.executor.open(record), login, 'one request'));
     const answer = this.runInSession(sessionId, ...request);
     const close = (): void => this.closeHttpSession(sessionId);

@@ -61,7 +61,7 @@ export class SessionTransaction {
   }
 
   get readOnly(): boolean {
-    return this.modes.transaction_read_only === 'on';
+    return this.modes.transaction_read_only === 'on' || this.backend.login.token?.isReadOnly === true;
   }
 
   get access(): TransactionSchema {

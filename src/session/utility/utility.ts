@@ -4,7 +4,8 @@ import type { Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { hasEveryRight } from '../../catalog/rights.ts';
-import { type AdminCommand, isAdminCommand, runAdminCommand } from '../../commands/admin/command.ts';
+import { type AdminCommand, type AdminContext, isAdminCommand, runAdminCommand } from '../../commands/admin/command.ts';
+import { changeCredentials, makesToken, tagOfCredentials } from '../../commands/admin/credentials.ts';
 import { backUp } from '../../commands/backup/backup.ts';
 import { restore } from '../../commands/backup/restore.ts';
 import { checkDatabase } from '../../commands/check/check.ts';
@@ -12,7 +13,9 @@ import { runCopy } from '../../commands/copy/copy.ts';
 import { isCommand, runCommand } from '../../commands/ddl/command.ts';
 import { RoleCommand, roleTagOf } from '../../commands/roles/command.ts';
 import { killQuery } from '../../introspection/sys/signals.ts';
+import type { CredentialStatement } from '../../sql/parse/credentials.ts';
 import type { Maintenance, Tree } from '../../sql/parse/extensions.ts';
+import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Value } from '../../sql/types/type.ts';
 import type { StatementDescription } from '../protocol/contract.ts';
 import { listed, Result, textColumns } from '../protocol/result.ts';
@@ -74,6 +77,7 @@ export function* startUtility(
     session.channels.notify(tree.NotifyStmt.conditionname ?? '', tree.NotifyStmt.payload ?? '');
     return new Result('NOTIFY');
   }
+  if ('Credentials' in tree) return yield* runCredentials(tree.Credentials, adminContext(session, parent));
   if ('KillQuery' in tree || 'Maintenance' in tree) requireLogin(session, parent);
   if ('KillQuery' in tree) {
     yield* killQuery(session, tree.KillQuery.nodeId, tree.KillQuery.queryNumber);
@@ -105,6 +109,7 @@ export function* describeUtility(
 ): Task<Partial<StatementDescription>> {
   if ('VariableShowStmt' in tree) return { columns: columnsToShow(session, tree.VariableShowStmt) };
   if ('Maintenance' in tree && tree.Maintenance === 'CHECK') return { columns: CHECK_COLUMNS };
+  if ('Credentials' in tree) return { columns: makesToken(tree.Credentials) ? TOKEN_COLUMNS : undefined };
   if ('ExecuteStmt' in tree) return { columns: session.prepared.get(tree.ExecuteStmt.name ?? '')?.columns };
   if ('FetchStmt' in tree && !tree.FetchStmt.ismove) {
     return { columns: session.portals.find(tree.FetchStmt.portalname ?? '')?.shape?.columns };
@@ -145,12 +150,24 @@ function requireLogin(session: SessionState, parent: StatementFrame | undefined)
   throw new SqlError(SqlState.insufficientPrivilege, `permission denied: ${who} cannot act outside its database`);
 }
 
-function* administer(session: SessionState, tree: AdminCommand, parent: StatementFrame | undefined): Task<Result> {
+function adminContext(session: SessionState, parent: StatementFrame | undefined): AdminContext {
   requireLogin(session, parent);
   const { isBlock: inTransactionBlock, readOnly } = session.transactions.open();
   const { backend, cluster, notice } = session;
   if (readOnly) throw readOnlyViolation('administrative statements');
-  return new Result(yield* runAdminCommand(tree, { backend, cluster, inTransactionBlock, notice }));
+  return { backend, cluster, inTransactionBlock, notice };
+}
+
+function* administer(session: SessionState, tree: AdminCommand, parent: StatementFrame | undefined): Task<Result> {
+  return new Result(yield* runAdminCommand(tree, adminContext(session, parent)));
+}
+
+const TOKEN_COLUMNS = [{ name: 'token', type: Types.text, typmod: -1 }];
+
+function* runCredentials(statement: CredentialStatement, context: AdminContext): Task<Result> {
+  const token = yield* changeCredentials(statement, context);
+  const tag = tagOfCredentials(statement);
+  return token === undefined ? new Result(tag) : new Result(tag, TOKEN_COLUMNS, listed([[token]]));
 }
 
 function command(

@@ -2,6 +2,7 @@
 
 import type { Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
+import { type CredentialStatement, parseCredentials } from './credentials.ts';
 import type { Source } from './lexer.ts';
 import { parseRestoreUser } from './restore-user.ts';
 import { Scanner, Token } from './scanner.ts';
@@ -21,6 +22,7 @@ export type Maintenance = 'CHECK' | 'BACKUP' | 'RESTORE';
 export type Tree =
   | Node
   | { readonly KillQuery: KillQuery }
+  | { readonly Credentials: CredentialStatement }
   | { readonly DropNode: string }
   | { readonly PromoteNode: PromoteNode }
   | { readonly Maintenance: Maintenance };
@@ -37,9 +39,11 @@ const SET_STATISTICS = /^set statistics (on|off)$/i;
 
 /** Undefined for anything that is PostgreSQL's to parse. */
 export function parseExtension({ text }: Source): Tree | undefined {
-  if (text.length > LONGEST_CHARACTERS || !/^(kill|drop|promote|set|check|backup|restore)\b/i.test(text))
+  if (text.length > LONGEST_CHARACTERS || !/^(kill|alter|create|drop|promote|set|check|backup|restore)\b/i.test(text))
     return undefined;
   const plain = withoutComments(text);
+  const credentials = parseCredentials(plain);
+  if (credentials) return { Credentials: credentials };
   if (/^kill\b/i.test(plain)) return { KillQuery: parseKill(plain) };
   if (/^drop node\b/i.test(plain)) return { DropNode: parseDropNode(plain) };
   if (/^restore user\b/i.test(plain)) return parseRestoreUser(plain);

@@ -159,11 +159,11 @@ test('a backup holds them, and a copy beside the original does not take them', a
   const stint = async (...args: string[]) =>
     expect(await runProgram(process.execPath, [STINT, ...args, '--url', node.url()])).toMatchObject({ exitCode: 0 });
   const file = join(folder, 'shop.stint');
-  await stint('backup', 'shop', file);
-  await stint('restore', file, 'beside');
+  await stint('backup', 'shop', '-o', file);
+  await stint('restore', file, '--as', 'beside');
   expect(await post(token, { sql: 'SELECT current_database()::text' })).toEqual([['shop']]);
   await node.query('DROP DATABASE shop WITH (FORCE)');
-  await stint('restore', file, 'again');
+  await stint('restore', file, '--as', 'again');
   expect(await post(token, { sql: 'SELECT current_database()::text' })).toEqual([['again']]);
   await expect((await logIn(token, 'ann', 'again')).query('TRUNCATE t')).rejects.toMatchObject({ code: '25006' });
 });

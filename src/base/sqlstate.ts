@@ -75,6 +75,7 @@ export const SqlState = {
   dependentObjectsStillExist: '2BP01',
   invalidCursorState: '24000',
   invalidCursorDefinition: '42P11',
+  invalidColumnDefinition: '42611',
   invalidCursorName: '34000',
   triggerProtocolViolated: '39P01',
   externalRoutineInvocationException: '39000',

@@ -51,7 +51,7 @@ export function* addColumn(edit: SchemaEdit, table: Table, command: AlterTableCm
 }
 
 /** A value that is the same for all existing rows is kept once, in the definition. */
-function* fillColumn(edit: SchemaEdit, table: Table, position: number): Task {
+export function* fillColumn(edit: SchemaEdit, table: Table, position: number): Task {
   const { frame, names, schema } = edit;
   const { generated, type, typmod } = table.columns[position];
   const initial = generated ? undefined : defaultOf(table, position, names);

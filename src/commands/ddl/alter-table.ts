@@ -12,7 +12,7 @@ import type { Check, ForeignKey, Index, Relation, Table } from '../../sql/schema
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { addColumn, alterIdentity, dropColumn, dropExpression, dropNotNull, setDefault } from './alter-column.ts';
-import { changeTypes, readTypeChange, type TypeChange } from './alter-type.ts';
+import { changeTypes, readTypeChange, setExpression, type TypeChange } from './alter-type.ts';
 import { alterComposite, refuseIfTyped, setTypeOfTable } from './composite-types.ts';
 import { addConstraints, setNotNull, validateCheck } from './constraints.ts';
 import { residenceOf } from './create-table.ts';
@@ -106,13 +106,14 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
   }
 }
 
-type Stage = 'drop' | 'type' | 'column' | 'not null' | 'constraint' | 'foreign key' | 'rest';
+type Stage = 'drop' | 'type' | 'column' | 'expression' | 'not null' | 'constraint' | 'foreign key' | 'rest';
 
 /** In this order, a new constraint sees the converted values, and a column or key can be dropped and added again. */
 function stageOf({ subtype, def }: AlterTableCmd): Stage {
   if (subtype?.startsWith('AT_Drop') || (subtype === 'AT_ColumnDefault' && !def)) return 'drop';
   if (subtype === 'AT_AlterColumnType') return 'type';
   if (subtype === 'AT_AddColumn') return 'column';
+  if (subtype === 'AT_SetExpression') return 'expression';
   if (subtype === 'AT_SetNotNull') return 'not null';
   if (subtype !== 'AT_AddConstraint') return 'rest';
   return bodyOf(def, 'Constraint')?.contype === 'CONSTR_FOREIGN' ? 'foreign key' : 'constraint';
@@ -151,7 +152,7 @@ export function* applyAll(edit: SchemaEdit, table: Table, commands: readonly Alt
     ofColumns.push(...(yield* addColumn(edit, edit.table(table), command)));
     if (sliceOver(50)) yield;
   }
-  yield* applyEach(inStage('not null'));
+  yield* applyEach([...inStage('expression'), ...inStage('not null')]);
   const isForeign = ({ contype }: Constraint): boolean => contype === 'CONSTR_FOREIGN';
   yield* addConstraints(
     edit,
@@ -187,6 +188,8 @@ function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boo
       return setNotNull(edit, table, requireColumn(table, name));
     case 'AT_DropNotNull':
       return dropNotNull(edit, table, requireColumn(table, name));
+    case 'AT_SetExpression':
+      return setExpression(edit, table, command);
     case 'AT_DropExpression':
       return dropExpression(edit, table, requireColumn(table, name), command.missing_ok ?? false);
     case 'AT_AddIdentity':

@@ -1,4 +1,4 @@
-// ALTER COLUMN ... TYPE.
+// ALTER COLUMN ... TYPE and SET EXPRESSION, which give a column new values.
 
 import type { AlterTableCmd, ColumnDef, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
@@ -18,7 +18,8 @@ import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Type } from '../../sql/types/type.ts';
 import { chooseClass } from './access-methods.ts';
-import { checkIdentityType, plainColumn } from './columns.ts';
+import { fillColumn } from './alter-column.ts';
+import { checkIdentityType, generationFrom, plainColumn } from './columns.ts';
 import { checkOf, validateCheck } from './constraints.ts';
 import { describe, refuseIfPartitionKey, usersOf, whole } from './dependencies.ts';
 import type { SchemaEdit } from './edit.ts';
@@ -44,7 +45,15 @@ export function readTypeChange(edit: SchemaEdit, table: Table, { name, def }: Al
   const position = requireColumn(table, name);
   const old = table.columns[position];
   if (table.partitionOf) throw new SqlError(SqlState.invalidTableDefinition, `cannot alter inherited column "${name}"`);
-  if (old.generated !== undefined) throw unsupported('changing the type of a generated column');
+  if (old.generated && definition.raw_default) {
+    throw new SqlError(
+      SqlState.invalidColumnDefinition,
+      'cannot specify USING when altering type of generated column',
+      {
+        detail: `Column "${name}" is a generated column.`,
+      },
+    );
+  }
   refuseIfPartitionKey(edit.schema, table, position, 'alter');
   const { type: typeOid, typmod, collation } = plainColumn(edit, { ...definition, colname: old.name }, false);
   const type = edit.schema.type(typeOid);
@@ -61,6 +70,7 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
   let rewrites = changes.some((change) => !change.keepsValues);
   for (const member of familyOf(schema, edit.table(table))) {
     for (const { position } of changes) checkDefault(edit, member, position);
+    yield* retypeGenerated(edit, member, changes);
     yield* retypeChecks(edit, member, changes);
     yield* retypeStatistics(edit, member);
     for (const { position } of changes) {
@@ -82,6 +92,17 @@ export function* changeTypes(edit: SchemaEdit, table: Table, changes: readonly T
   for (const member of originals) {
     for (const { position, keepsValues } of changes) yield* recheck(edit, edit.table(member), position, keepsValues);
   }
+}
+
+export function* setExpression(edit: SchemaEdit, table: Table, { name, def }: AlterTableCmd): Task {
+  const position = requireColumn(table, name);
+  if (!table.columns[position].generated) {
+    const message = `column "${name}" of relation "${table.name}" is not a generated column`;
+    throw new SqlError(SqlState.objectNotInPrerequisiteState, message);
+  }
+  yield* edit.changeColumn(table, position, { generated: generationFrom(edit, table, position, def as Node) });
+  yield* fillColumn(edit, edit.table(table), position);
+  for (const member of familyOf(edit.schema, edit.table(table))) yield* recheck(edit, member, position, false);
 }
 
 function* retypeColumn(
@@ -208,6 +229,16 @@ function* retypeStatistics(edit: SchemaEdit, table: Table): Task {
     );
     edit.ownership.waive(object);
     edit.put({ ...object, sources });
+  }
+}
+
+/** An expression must suit its column's new type, and still be immutable once it is cast to that. */
+function* retypeGenerated(edit: SchemaEdit, table: Table, changes: readonly TypeChange[]): Task {
+  for (const { position } of changes) {
+    const old = table.columns[position].generated;
+    if (!old) continue;
+    const generated = generationFrom(edit, table, position, restated(old, table, edit.names));
+    yield* edit.changeColumn(table, position, { generated }, true);
   }
 }
 

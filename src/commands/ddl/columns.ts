@@ -181,7 +181,7 @@ export function nextValueOf(sequence: Oid): StoredExpression {
   );
 }
 
-function generationFrom(edit: SchemaEdit, table: Table, position: number, node: Node): StoredExpression {
+export function generationFrom(edit: SchemaEdit, table: Table, position: number, node: Node): StoredExpression {
   const current = edit.table(table);
   const { name: column, type } = current.columns[position];
   const options = { clause: 'column generation expressions', type: edit.schema.type(type), column };

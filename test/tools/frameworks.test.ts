@@ -44,7 +44,7 @@ async function transcriptOf(url: string, interpreter: string, folder: string, sc
     const { exitCode, stdout, stderr } = await runProgram(interpreter, [script], { cwd, env });
     expect(exitCode, stderr).toBe(0);
     expect(stdout, stderr).not.toContain('FAILED');
-    transcript += stdout;
+    transcript += stdout.replaceAll(cwd, '.');
   }
   return transcript;
 }

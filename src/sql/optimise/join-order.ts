@@ -44,8 +44,11 @@ export function* orderJoins(plan: Join, wanted: Wanted, planner: PhysicalPlanner
     }
     const linked = ready().filter((input) => completed.has(input) || needs.get(input)?.length);
     const left = joined;
+    // Of two steps that cost the same the first is taken, and more conditions are likely to leave fewer rows.
+    const conditionsOn = (input: Plan): number => completed.get(input)?.length ?? 0;
+    const candidates = linked.slice(0, CANDIDATES).sort((a, b) => conditionsOn(b) - conditionsOn(a));
     const steps: { right: Plan; result: Costed }[] = [];
-    for (const right of linked.length > 0 ? linked.slice(0, CANDIDATES) : ready().slice(0, 1)) {
+    for (const right of candidates.length > 0 ? candidates : ready().slice(0, 1)) {
       const step = { type: 'inner', left, right, conditions: completed.get(right) ?? [] } as const;
       steps.push({ right, result: yield* chooseJoin(step, wanted, planner) });
       if (sliceOver(UNITS_PER_STEP)) yield;

@@ -219,6 +219,10 @@ export const LIMITS = {
   heldLogBytes: 1024 * 1024 * 1024,
   /** The least default `history_quota`. */
   leastHistoryBytes: 256 * 1024 * 1024,
+  /** How often a node looks for the history of databases that have been idle for all their retention. */
+  historySweepMs: 30 * 60_000,
+  /** How long CREATE DATABASE ... TEMPLATE waits for the copy's first replica. */
+  branchReplicaMs: 500,
   /** What a primary sends to one copy of a database before it hears that some is stored. */
   replicaWindowBytes: 1 * MB,
   /** A replica with more to apply stores no more for now. */

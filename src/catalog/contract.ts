@@ -6,6 +6,7 @@
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import type { Creation, DatabaseRecord } from './databases.ts';
 import type { StoredSettings } from './defaults.ts';
+import type { DroppedDatabase } from './recovery.ts';
 import type { TokenRecord } from './tokens.ts';
 
 export const ADMIN_USER = 'admin';
@@ -45,7 +46,14 @@ export type Entry =
   | { readonly kind: 'secret'; readonly secret: string }
   | { readonly kind: 'login'; readonly user: UserRecord }
   | { readonly kind: 'database'; readonly database: DatabaseRecord }
+  | ({ readonly kind: 'dropped' } & DroppedDatabase)
   | { readonly kind: 'tombstone'; readonly id: string };
+
+/** A store that this node has made for a new database, and its last commit. */
+export interface ReadyFiles {
+  readonly id: string;
+  readonly tail: { readonly epoch: number; readonly position: number };
+}
 
 export interface CatalogChange {
   readonly added: readonly Entry[];
@@ -72,16 +80,32 @@ export interface ClusterCatalog {
   databaseById(id: string): DatabaseRecord | undefined;
   database(name: string): DatabaseRecord | undefined;
   databases(): DatabaseRecord[];
-  /** Ids of dropped databases whose files may still be on this node. */
+  /** The dropped databases whose files are kept, some of which may have expired. */
+  dropped(): DroppedDatabase[];
+  /** Ids of purged databases whose files may still be on this node. */
   tombstones(): string[];
   /** Hears of changes made through any node, once they can be read. It must not reject. */
   onChange(listener: (change: CatalogChange) => Promise<void> | void): void;
 
-  createDatabase(name: string, owner: string, options: StoredOptions, authorize: Authorize): Promise<Creation>;
+  createDatabase(
+    name: string,
+    owner: string,
+    options: StoredOptions,
+    authorize: Authorize,
+    files?: ReadyFiles,
+  ): Promise<Creation>;
   /** Gives the new record, or nothing if there is no such database. */
   alterDatabase(name: string, changes: OptionChanges, authorize: Authorize): Promise<DatabaseRecord | undefined>;
-  /** Leaves a tombstone in the record's place. */
-  dropDatabase(record: DatabaseRecord, authorize: Authorize): Promise<void>;
+  /** Keeps it as dropped for that long, or else leaves a tombstone in the record's place. */
+  dropDatabase(record: DatabaseRecord, authorize: Authorize, keptMs?: number): Promise<void>;
+  /** Gives the new record. `authorize` gives the user who takes it if its owner is gone. */
+  undropDatabase(
+    dropped: DroppedDatabase,
+    name: string | undefined,
+    authorize: () => UserRecord,
+  ): Promise<DatabaseRecord>;
+  /** Leaves tombstones in the place of those that are still dropped. */
+  purgeDatabases(ids: readonly string[], authorize: Authorize): Promise<void>;
   /** This node's files are gone. The tombstones stay if another node's may not be. */
   clearTombstones(databaseIds: readonly string[]): Promise<void>;
   alterSystem(changes: OptionChanges, authorize: Authorize): Promise<void>;

@@ -2,6 +2,7 @@
 
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import type { DatabaseDefaults } from './defaults.ts';
+import type { RecoveryCatalog } from './recovery.ts';
 import type { TokenRecord } from './tokens.ts';
 import type { AccessCatalog } from './users.ts';
 
@@ -25,6 +26,8 @@ export interface DatabaseRecord {
   readonly entrantIds?: readonly string[];
   readonly options: StoredOptions;
   readonly tokens?: readonly TokenRecord[];
+  /** Unix ms. Absent if it was made by the first release. */
+  readonly createdAtMs?: number;
   readonly defaults?: readonly DatabaseDefaults[];
 }
 
@@ -35,13 +38,13 @@ export type Creation = 'done' | 'duplicate' | 'no such owner';
  * by the time its promise resolves. Options are merged with `applyChanges`.
  * `sessionId` is the session that asks. Its user's right is judged against the catalog on which the change is decided.
  */
-export interface Catalog extends AccessCatalog {
+export interface Catalog extends AccessCatalog, RecoveryCatalog {
   database(name: string): Promise<DatabaseRecord | undefined>;
   /** Those that the session's user may use. */
   databases(sessionId: number): Promise<DatabaseRecord[]>;
   createDatabase(sessionId: number, name: string, owner: string, options: StoredOptions): Promise<Creation>;
   alterDatabase(sessionId: number, name: string, changes: OptionChanges): Promise<'done' | 'missing'>;
-  /** Calls `Executor.close` on its owner, then forgets the record, then removes `databaseDirectory`. */
+  /** Takes the record away, and then calls `Executor.close` on its owner. The files stay for its `history_retention`. */
   dropDatabase(sessionId: number, name: string, mode: DropMode): Promise<'done' | 'missing' | 'in use'>;
   alterSystem(sessionId: number, changes: OptionChanges): Promise<void>;
   /** Forgets a node that is down for good. */

@@ -5,19 +5,31 @@ import pLimit from 'p-limit';
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
-import type { Authorize, CatalogChange, CatalogEdit, ClusterCatalog, Entry, UserRecord } from './contract.ts';
+import type {
+  Authorize,
+  CatalogChange,
+  CatalogEdit,
+  ClusterCatalog,
+  Entry,
+  ReadyFiles,
+  UserRecord,
+} from './contract.ts';
 import type { Creation, DatabaseRecord } from './databases.ts';
+import { type DroppedDatabase, duplicateDatabase, undropped } from './recovery.ts';
 
 /** What to store, all or none, and what to tell the caller then. */
 export interface Decision<Result> {
   readonly put?: readonly Entry[];
   readonly remove?: readonly Entry[];
+  /** Of the database that is put. In a cluster it is placed on this node. */
+  readonly files?: ReadyFiles;
   readonly result: Result;
 }
 
 export function keyOf(entry: Entry): string {
   if (entry.kind === 'login') return `login/${entry.user.id}`;
   if (entry.kind === 'database') return `database/${entry.database.id}`;
+  if (entry.kind === 'dropped') return `dropped/${entry.database.id}`;
   return entry.kind === 'tombstone' ? `tombstone/${entry.id}` : entry.kind;
 }
 
@@ -41,7 +53,8 @@ export abstract class MirroredCatalog implements ClusterCatalog {
   private readonly usersByName = new Map<string, UserRecord>();
   private readonly records = new Map<string, DatabaseRecord>();
   private readonly recordsById = new Map<string, DatabaseRecord>();
-  private readonly dropped = new Set<string>();
+  private readonly purged = new Set<string>();
+  private readonly droppedById = new Map<string, Entry & { kind: 'dropped' }>();
   private readonly listeners: Parameters<ClusterCatalog['onChange']>[0][] = [];
   private readonly effects = new Set<Promise<unknown>>();
   /** Runs this node's changes one at a time. */
@@ -73,20 +86,31 @@ export abstract class MirroredCatalog implements ClusterCatalog {
   }
 
   tombstones(): string[] {
-    return [...this.dropped];
+    return [...this.purged];
+  }
+
+  dropped(): DroppedDatabase[] {
+    return [...this.droppedById.values()];
   }
 
   onChange(listener: (change: CatalogChange) => Promise<void> | void): void {
     this.listeners.push(listener);
   }
 
-  createDatabase(name: string, owner: string, options: StoredOptions, authorize: Authorize): Promise<Creation> {
+  createDatabase(
+    name: string,
+    owner: string,
+    options: StoredOptions,
+    authorize: Authorize,
+    files?: ReadyFiles,
+  ): Promise<Creation> {
     return this.change(() => {
       authorize();
       if (this.records.has(name)) return { result: 'duplicate' };
       const ownerId = this.user(owner)?.id;
       if (ownerId === undefined) return { result: 'no such owner' };
-      return { put: databaseEntries([{ id: uuid(), name, owner, ownerId, options }]), result: 'done' };
+      const database = { id: files?.id ?? uuid(), name, owner, ownerId, options, createdAtMs: Date.now() };
+      return { put: databaseEntries([database]), files, result: 'done' };
     });
   }
 
@@ -99,15 +123,45 @@ export abstract class MirroredCatalog implements ClusterCatalog {
     });
   }
 
-  dropDatabase(database: DatabaseRecord, authorize: Authorize): Promise<void> {
+  dropDatabase(database: DatabaseRecord, authorize: Authorize, keptMs = 0): Promise<void> {
     return this.change(() => {
       authorize();
       // A node that was behind may have known it by a name that has since passed to another database.
-      const name = this.databaseById(database.id)?.name ?? database.name;
+      const current = this.databaseById(database.id);
+      if (!current) return { result: undefined };
+      const { id, name } = current;
       if (name !== database.name) {
         throw new SqlError(SqlState.invalidCatalogName, `database "${database.name}" has been renamed to "${name}"`);
       }
-      return { put: [{ kind: 'tombstone', id: database.id }], remove: databaseEntries([database]), result: undefined };
+      const droppedAtMs = Date.now();
+      const kept: Entry = { kind: 'dropped', database: current, droppedAtMs, expiresAtMs: droppedAtMs + keptMs };
+      const put = [keptMs > 0 ? kept : ({ kind: 'tombstone', id } as const)];
+      return { put, remove: databaseEntries([current]), result: undefined };
+    });
+  }
+
+  undropDatabase(
+    wanted: DroppedDatabase,
+    newName: string | undefined,
+    authorize: () => UserRecord,
+  ): Promise<DatabaseRecord> {
+    return this.change(() => {
+      const [heir, name] = [authorize(), newName ?? wanted.database.name];
+      const entry = this.droppedById.get(wanted.database.id);
+      if (entry?.droppedAtMs !== wanted.droppedAtMs) {
+        throw new SqlError(SqlState.invalidCatalogName, `there is no dropped database "${wanted.database.name}"`);
+      }
+      if (this.records.has(name)) throw duplicateDatabase(name, 'Give it another name, with UNDROP DATABASE ... AS.');
+      const database = { ...undropped(this, entry.database, heir), name };
+      return { put: databaseEntries([database]), remove: [entry], result: database };
+    });
+  }
+
+  purgeDatabases(ids: readonly string[], authorize: Authorize): Promise<void> {
+    return this.change(() => {
+      authorize();
+      const remove = ids.flatMap((id) => this.droppedById.get(id) ?? []);
+      return { put: remove.map(({ database: { id } }) => ({ kind: 'tombstone', id })), remove, result: undefined };
     });
   }
 
@@ -160,7 +214,8 @@ export abstract class MirroredCatalog implements ClusterCatalog {
     if (entry.kind === 'settings') this.settings = entry.options;
     if (entry.kind === 'secret') this.secret = entry.secret;
     if (entry.kind === 'login') this.usersByName.set(entry.user.name, entry.user);
-    if (entry.kind === 'tombstone') this.dropped.add(entry.id);
+    if (entry.kind === 'tombstone') this.purged.add(entry.id);
+    if (entry.kind === 'dropped') this.droppedById.set(entry.database.id, entry);
     if (entry.kind !== 'database') return;
     this.records.set(entry.database.name, entry.database);
     this.recordsById.set(entry.database.id, entry.database);
@@ -171,7 +226,8 @@ export abstract class MirroredCatalog implements ClusterCatalog {
     this.entries.delete(key);
     if (entry?.kind === 'settings') this.settings = {};
     if (entry?.kind === 'login') this.usersByName.delete(entry.user.name);
-    if (entry?.kind === 'tombstone') this.dropped.delete(entry.id);
+    if (entry?.kind === 'tombstone') this.purged.delete(entry.id);
+    if (entry?.kind === 'dropped') this.droppedById.delete(entry.database.id);
     if (entry?.kind !== 'database') return;
     this.records.delete(entry.database.name);
     this.recordsById.delete(entry.database.id);

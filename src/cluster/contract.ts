@@ -98,7 +98,7 @@ export interface StoredPlacement extends Placement {
 export interface Placements {
   get(databaseId: string): StoredPlacement | undefined;
   all(): ReadonlyMap<string, StoredPlacement>;
-  /** `placement` is absent once the database has been dropped. After an outage, changes may have been merged. */
+  /** `placement` is absent once the database has been purged. After an outage, changes may have been merged. */
   onChange(listener: (databaseId: string, placement: StoredPlacement | undefined) => void): void;
   /**
    * Replaces the record if it still has `version` (0: there is none) and the database exists.

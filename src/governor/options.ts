@@ -37,7 +37,7 @@ const DATABASE_OPTIONS = {
   max_idle_in_transaction: { unit: 'ms', initial: 5 * MINUTE_MS },
   strict_sort_limit: { unit: 'count', initial: 100_000 },
   dry_run: { unit: 'switch', initial: 0 },
-  history_retention: { unit: 'ms', initial: 24 * 60 * MINUTE_MS },
+  history_retention: { unit: 'ms', initial: 24 * 60 * MINUTE_MS, max: 3650 * 24 * 60 * MINUTE_MS },
   /** Unless it is set, it follows the database's size. */
   history_quota: { unit: 'bytes', initial: -1 },
   replicas: { unit: 'count', initial: 2, max: 16 },

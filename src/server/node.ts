@@ -23,7 +23,9 @@ import { Payers } from './pacing/payers.ts';
 import { type LogLevel, log } from './reporting/log.ts';
 import { renderMetrics } from './reporting/metrics.ts';
 import { clearTombstones, enforce, sweepDropped } from './services/catalog-changes.ts';
+import { HistoryExpiry } from './services/history-expiry.ts';
 import type { ServiceParts } from './services/parts.ts';
+import { sweepPending } from './services/recovery.ts';
 import { createServices } from './services/services.ts';
 import { Executors } from './threads/executors.ts';
 import { Router } from './threads/router.ts';
@@ -86,7 +88,7 @@ function createCore(
   cluster: ClusterNode | undefined,
   node: NodeShare,
   { logLevel, defaults }: NodeSettings,
-): ServiceParts {
+): ServiceParts & { readonly expiry: HistoryExpiry } {
   const catalog = cluster?.catalog ?? local;
   const settings = (): StoredOptions => ({ ...defaults, ...catalog.settings });
   const executors: Executors = new Executors(
@@ -100,9 +102,10 @@ function createCore(
   );
   const router = new Router(catalog, executors, settings);
   const parts = { catalog, cluster, executors, router, settings, node };
-  const services = { ...createServices(parts), ...replicationServices(parts) };
+  const expiry = new HistoryExpiry(parts);
+  const services = { ...createServices(parts, expiry), ...replicationServices(parts) };
   catalog.onChange((change) => enforce(parts, change));
-  return parts;
+  return { ...parts, expiry };
 }
 
 async function serve(
@@ -127,7 +130,7 @@ async function serve(
   const { catalog, executors, router } = core;
   const authenticator = new Authenticator(catalog);
   const running = executors.run();
-  await Promise.all([Promise.race([executors.ready(), running]), sweepDropped(core)]);
+  await Promise.all([Promise.race([executors.ready(), running]), sweepDropped(core), sweepPending(core)]);
   const payers = new Payers(new DoorMeter(systemClock, node.ledger), core);
   const wire = new WireDoor(authenticator, router, payers, certificate?.context);
   const localRunner = new LocalRunner(router, nodeId);
@@ -151,6 +154,7 @@ async function serve(
   await Promise.race([http.ready(), running]);
   if (cluster) runner = await cluster.join(core, wire, localRunner, payers);
   const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
+  void core.expiry.run(() => isStopping);
   void clearTombstones(core, catalog.tombstones());
   const { proxyProtocol: isBalancer } = settings;
   if (isBalancer) for (const { server } of [wire, http]) acceptProxyProtocol(server, isBalancer);

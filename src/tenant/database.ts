@@ -6,7 +6,7 @@ import { Condition } from '../base/condition.ts';
 import type { RefusalReason, SqlError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import { awaited, type Task } from '../base/task.ts';
-import { type DatabaseRecord, SYSTEM_DATABASE } from '../catalog/databases.ts';
+import { type Catalog, type DatabaseRecord, SYSTEM_DATABASE } from '../catalog/databases.ts';
 import type { SchemaCache } from '../executor/schema/cache.ts';
 import type { TempPool } from '../executor/temp/pool.ts';
 import { TempSpace } from '../executor/temp/space.ts';
@@ -38,6 +38,7 @@ import { historyPolicyOf } from './history.ts';
 import { isReserved, type Login } from './login.ts';
 import { databaseDirectory, type NodeShare } from './node.ts';
 import { Notifications } from './notifications.ts';
+import { Recoveries } from './recovery.ts';
 import type { DatabaseCopy, Replication } from './replication.ts';
 import { type MigrateSchema, SchemaMigration } from './schema-migration.ts';
 import { StoreHandle, type StoreServices } from './store-handle.ts';
@@ -87,6 +88,7 @@ export interface DatabaseServices extends BackendServices, StoreServices {
   readonly scheduler: Scheduler;
   readonly memory: MemoryPool;
   readonly temp: TempPool;
+  readonly catalog: Pick<Catalog, 'makeRoom'>;
   readonly statisticsRoom: StatisticsRoom;
   /** What ALTER SYSTEM has set. */
   readonly settings: StoredOptions;
@@ -113,6 +115,7 @@ export class Database implements StoreHost, GovernorObserver {
   readonly copy: DatabaseCopy | undefined;
   readonly handle: StoreHandle;
   readonly migration: SchemaMigration;
+  readonly recoveries: Recoveries;
   backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
@@ -143,6 +146,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.logError = services.logError;
     this.handle = new StoreHandle(this, services);
     this.migration = new SchemaMigration(this, services);
+    this.recoveries = new Recoveries(this, services.cache);
     this.memory = new WorkMemory(services.memory);
     this.transactionMemory = new WorkMemory(services.memory, (bytes) =>
       overOpenTransactions(bytes, this.options.max_transaction_size),
@@ -212,6 +216,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** Registers a session, or throws the `max_connections` refusal. */
   connect(login: Login, session: MonitoredSession): Backend {
     if (this.closedWith) throw this.closedWith;
+    if (this.recoveries.refusal) throw this.recoveries.refusal;
     try {
       if (!isReserved(login)) checkConnections(this.name, this.backends.size, this.options.max_connections);
     } catch (error) {
@@ -324,6 +329,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** Ends every session with the error, and closes the store. */
   async close(error: SqlError): Promise<void> {
     this.closedWith = error;
+    const recovering = this.recoveries.stop(error);
     if (this.backends.size > 0) this.governor.configure({ ...this.options, cpu_rate: 0 });
     for (const backend of [...this.backends]) backend.session.terminate(error);
     if (this.copy) {
@@ -332,6 +338,7 @@ export class Database implements StoreHost, GovernorObserver {
       await this.governor.perform(this.copy.close());
     }
     await this.emptiesWithin();
+    await recovering;
     this.memory.leavePool();
     this.transactionMemory.leavePool();
     await this.handle.close();
@@ -370,8 +377,9 @@ export class Database implements StoreHost, GovernorObserver {
     this.events.add({ reason: 'history', message: `some history could not be kept: ${(error as Error).message}` });
   }
 
-  makeRoom(bytes: number): Promise<void> {
-    return this.services.temp.makeRoom(bytes);
+  async makeRoom(bytes: number): Promise<void> {
+    await this.services.catalog.makeRoom(bytes);
+    await this.services.temp.makeRoom(bytes);
   }
 
   applied(): void {

@@ -12,17 +12,23 @@ const FILES_PER_STEP = 8;
 const asking = pLimit(LIMITS.transfersInFlight);
 
 /** What cannot be read counts as empty: level deletes files meanwhile, and one bad folder must not fail a view of all. */
-export function* folderBytes(directory: string): Task<number> {
+export function* folderBytes(directory: string, inodes = new Set<number>()): Task<number> {
   const listing = asking(() => readdir(directory, { withFileTypes: true })).catch(() => []);
   const entries = yield* awaited(listing, 'io');
   const files = entries.filter((entry) => entry.isFile());
-  const sizeOf = async ({ name }: { name: string }): Promise<number> =>
-    (await stat(join(directory, name)).catch(() => undefined))?.size ?? 0;
+  const sizeOf = async ({ name }: { name: string }): Promise<number> => {
+    const file = await stat(join(directory, name)).catch(() => undefined);
+    // The bases of a history share files with each other and with the store.
+    if (!file || inodes.has(file.ino)) return 0;
+    if (file.nlink > 1) inodes.add(file.ino);
+    return file.size;
+  };
   let bytes = 0;
   for (let at = 0; at < files.length; at += FILES_PER_STEP) {
     for (const size of yield* awaited(asking.map(files.slice(at, at + FILES_PER_STEP), sizeOf), 'io')) bytes += size;
   }
-  for (const entry of entries) if (entry.isDirectory()) bytes += yield* folderBytes(join(directory, entry.name));
+  for (const entry of entries)
+    if (entry.isDirectory()) bytes += yield* folderBytes(join(directory, entry.name), inodes);
   return bytes;
 }
 

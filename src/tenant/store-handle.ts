@@ -90,7 +90,7 @@ export class StoreHandle {
   /** Stores what the views show of the database while it is closed. */
   async summarise(): Promise<void> {
     const { current, schemas } = this;
-    if (current) await this.summarising(async () => this.save(await this.describe(current, schemas)));
+    if (current) await this.summarising(async () => this.save(current, await this.describe(current, schemas)));
   }
 
   private async describe(store: Store, schemas: SchemaCache): Promise<Summary | undefined> {
@@ -98,8 +98,9 @@ export class StoreHandle {
     return this.services.perform(summaryOf(store, schemas)).catch(this.logged('summarising'));
   }
 
-  private async save(summary: Summary | undefined): Promise<void> {
+  private async save(store: Store, sizes: Summary | undefined): Promise<void> {
     const { directory } = this.database;
+    const summary = sizes && { ...sizes, history: store.past.state };
     if (summary) await this.services.perform(writeSummary(directory, summary)).catch(this.logged('summarising'));
   }
 
@@ -138,7 +139,7 @@ export class StoreHandle {
     const summary = await this.summarising(() => this.describe(store, schemas));
     await this.database.governor.perform(store.close()).catch(this.logged('closing'));
     // The summary is saved after closing, since the store's last checkpoint changes the size of its files.
-    await this.summarising(() => this.save(summary));
+    await this.summarising(() => this.save(store, summary));
     this.services.stores.leave(this);
   }
 

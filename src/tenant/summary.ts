@@ -11,6 +11,7 @@ import type { Index, Table } from '../sql/schema/objects.ts';
 import type { Schema } from '../sql/schema/schema.ts';
 import type { Row } from '../sql/types/type.ts';
 import type { Store } from '../storage/contract.ts';
+import type { HistoryState } from '../storage/past.ts';
 import { folderBytes } from './folder-size.ts';
 
 export interface Summary {
@@ -18,6 +19,7 @@ export interface Summary {
   readonly diskPages: number;
   /** Of the files in the database's folder. They are measured afresh if the file does not say. */
   readonly fileBytes?: number;
+  readonly history?: HistoryState;
   /** As in `sys.tables`, without the database. */
   readonly tables: Row[];
 }

@@ -236,6 +236,9 @@ export class Restore {
       ...this.createdUsers.map((name) => `DROP USER ${escapeIdentifier(name)}`),
     ];
     const left: string[] = [];
+    // What is half restored is not worth keeping for UNDROP.
+    for (const { current } of this.created)
+      await admin.query(`ALTER DATABASE ${escapeIdentifier(current)} SET history_retention = 0`).catch(() => {});
     for (const step of steps) await admin.query(step).catch(() => left.push(`  ${step};`));
     return left.length === 0 ? 'Nothing was changed.' : `To remove what was left behind, run:\n${left.join('\n')}`;
   }

@@ -60,9 +60,10 @@ export async function enrol(
     .map((database) => (replaced ? withUserReplaced(database, replaced.id, admin.id) : database));
   const entries = [...userEntries(users), ...databaseEntries(databases)];
   const tombstones = local.tombstones().map((id): Entry => ({ kind: 'tombstone', id }));
+  const dropped = local.dropped().map((each): Entry => ({ ...each, kind: 'dropped' }));
   missingFrom(shared, entries);
   await local.commitTo(clusterId);
-  await copy([...entries, ...tombstones], shared, keys);
+  await copy([...entries, ...dropped, ...tombstones], shared, keys);
   await local.empty(clusterId);
   return !isFounder;
 }
@@ -124,7 +125,7 @@ async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements
   // The node has no lease yet, so each is given a new epoch on first use.
   const placement = adoptedPlacement({ id: shared.nodeId, incarnation: 0 });
   const placing = (put: readonly Entry[]): Operation[] =>
-    put.flatMap((entry) => (entry.kind === 'database' ? placements.put(entry.database.id, placement) : []));
+    put.flatMap((entry) => ('database' in entry ? placements.put(entry.database.id, placement) : []));
   const bytesOf = (entry: Entry): number => Buffer.byteLength(JSON.stringify(entry)) + BYTES_BESIDE_ENTRY;
   for (const run of inRuns(entries, bytesOf)) {
     await shared.commit(() => ({ put: missingFrom(shared, run), result: undefined }), placing);
@@ -133,10 +134,10 @@ async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements
 
 /** The entries that the cluster does not have yet. Throws if it has something else under one of their names. */
 function missingFrom(shared: EtcdCatalog, entries: readonly Entry[]): Entry[] {
-  const dropped = new Set(shared.tombstones());
+  const dropped = new Set([...shared.tombstones(), ...shared.dropped().map(({ database }) => database.id)]);
   const missing = entries.filter((entry) => {
     if (entry.kind === 'login') return !isDeepStrictEqual(entry.user, shared.user(entry.user.name));
-    return entry.kind !== 'database' || !(shared.databaseById(entry.database.id) || dropped.has(entry.database.id));
+    return !('database' in entry) || !(shared.databaseById(entry.database.id) || dropped.has(entry.database.id));
   });
   const clashes = missing.flatMap((entry) => {
     if (entry.kind === 'login' && shared.user(entry.user.name)) return `user "${entry.user.name}"`;

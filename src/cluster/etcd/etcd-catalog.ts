@@ -7,6 +7,7 @@ import { LIMITS } from '../../base/limits.ts';
 import { type Authorize, type Entry, FORMAT_VERSION } from '../../catalog/contract.ts';
 import { type Decision, keyOf, MirroredCatalog } from '../../catalog/mirrored-catalog.ts';
 import type { Links, Service } from '../contract.ts';
+import { seededPlacement } from '../replication/placement.ts';
 import { EtcdError } from './client.ts';
 import { HEAD, type Head, type Keys } from './keys.ts';
 import type { EtcdMembership } from './membership.ts';
@@ -119,12 +120,14 @@ export class EtcdCatalog extends MirroredCatalog {
 
   private store(head: Head, version: number, decision: Decision<unknown>, more: Operation[]): Promise<boolean> {
     const { cluster, catalog, placements } = this.keys;
-    const { put = [], remove = [] } = decision;
+    const { put = [], remove = [], files } = decision;
     const operations = [
       cluster.put(HEAD, head),
       ...put.map((entry) => catalog.put(keyOf(entry), entry)),
       ...remove.map((entry) => catalog.delete(keyOf(entry))),
-      ...remove.flatMap((entry) => (entry.kind === 'database' ? placements.delete(entry.database.id) : [])),
+      // A dropped database keeps its placement, which says where its files are, until it is purged.
+      ...put.flatMap((entry) => (entry.kind === 'tombstone' ? placements.delete(entry.id) : [])),
+      ...(files ? [placements.put(files.id, seededPlacement(this.membership.self, files.tail))] : []),
     ];
     return this.mirror.transact([cluster.hasVersion(HEAD, version)], [...operations, ...more]);
   }

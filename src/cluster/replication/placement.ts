@@ -46,6 +46,11 @@ export function adoptedPlacement({ id, incarnation }: Incarnation): Placement {
   return { primary: id, incarnation, epoch: 1, copies: [id], inSync: [id], rdonly: [], retired: [] };
 }
 
+/** For a new database whose files this node has made. Its replicas are added as any missing ones are. */
+export function seededPlacement(self: Incarnation, tail: Mark): Placement {
+  return changed(adoptedPlacement(self), { lineage: freshLineage(self.id, tail) });
+}
+
 /** For a new database, whose copies are all empty and so in sync. */
 export function firstPlacement(goal: PlacementGoal, topology: Topology): Placement | undefined {
   const primary = bestPrimary(topology.members().filter(mayLead), goal, topology);

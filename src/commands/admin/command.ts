@@ -4,22 +4,25 @@ import type { CreatedbStmt, DropdbStmt, Node } from '@pgsql/types';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
+import { duplicateDatabase, noSuchOwner } from '../../catalog/recovery.ts';
 import type { AccessChange } from '../../catalog/users.ts';
 import { applyChanges, type OptionChanges, type Options, resolveOptions } from '../../governor/options.ts';
 import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
+import type { RecoveryStatement } from '../../sql/parse/recovery.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import type { Promoted } from '../../tenant/replication.ts';
 import { dropOnceIdle, irrevocable } from './catalog-waits.ts';
 import { takeLocale } from './locale.ts';
 import { changesOf, changesOfSet, writtenOptions } from './options.ts';
+import { branch, type RecoveryContext, runRecovery, takeTemplate } from './recovery.ts';
 import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 
-export type AdminCommand = Node | Extract<Tree, { DropNode: string } | { PromoteNode: unknown }>;
+export type AdminCommand =
+  Node | Extract<Tree, { DropNode: string } | { PromoteNode: unknown } | { Recovery: unknown }>;
 
-export interface AdminContext extends Caller {
+export interface AdminContext extends RecoveryContext {
   /** Also true among several statements of one request. */
   readonly inTransactionBlock: boolean;
-  notice(notice: Notice): void;
 }
 
 /** What other threads are likely to spend on a synced write and on hashing a password. */
@@ -34,6 +37,7 @@ const TAGS: Record<string, string | undefined> = {
 };
 
 function tagOf(node: AdminCommand): string | undefined {
+  if ('Recovery' in node) return `${node.Recovery.action} DATABASE`;
   if ('PromoteNode' in node) return 'PROMOTE NODE';
   return 'DropNode' in node ? 'DROP NODE' : (accessTagOf(node) ?? TAGS[Object.keys(node)[0]]);
 }
@@ -47,7 +51,10 @@ export function* runAdminCommand(node: AdminCommand, context: AdminContext): Tas
   const { backend } = context;
   const tag = tagOf(node) ?? '';
   // Tenants may make some changes of access, so it is the catalog that judges those.
-  if (!backend.login.isAdministrator && ('DropNode' in node || 'PromoteNode' in node || !accessTagOf(node))) {
+  if (
+    !backend.login.isAdministrator &&
+    ('DropNode' in node || 'PromoteNode' in node || 'Recovery' in node || !accessTagOf(node))
+  ) {
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
   }
   if (context.inTransactionBlock) {
@@ -61,6 +68,7 @@ function dispatch(node: AdminCommand, context: AdminContext): Task {
   const { backend } = context;
   if ('DropNode' in node) return dropNode(node.DropNode, context);
   if ('PromoteNode' in node) return promote(node.PromoteNode, context);
+  if ('Recovery' in node) return recover(node.Recovery, context);
   if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, context);
   if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
   if ('AlterSystemStmt' in node)
@@ -78,7 +86,7 @@ function dispatch(node: AdminCommand, context: AdminContext): Task {
 
 export function* changeAccess(
   change: AccessChange,
-  { backend, cluster, notice }: Omit<AdminContext, 'inTransactionBlock'>,
+  { backend, cluster, notice }: Omit<AdminContext, 'inTransactionBlock' | 'format'>,
 ): Task {
   const { database, login, query } = backend;
   const { sessionId, userName } = login;
@@ -104,16 +112,18 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
   const written = writtenOptions(options);
   const owner = written.get('owner') ?? backend.login.userName;
   written.delete('owner');
+  const template = takeTemplate(written, context);
   const locale = takeLocale(written);
   const changes = changesOf(written);
-  const outcome = isSystem(dbname)
-    ? 'duplicate'
-    : yield* irrevocable(
-        cluster.catalog.createDatabase(backend.login.sessionId, dbname, owner, applyChanges(locale, changes)),
-      );
-  if (outcome === 'duplicate') throw new SqlError(SqlState.duplicateDatabase, `database "${dbname}" already exists`);
-  if (outcome === 'no such owner') throw new SqlError(SqlState.undefinedObject, `role "${owner}" does not exist`);
-  yield* note(context, 'database_created', dbname, [`created for ${owner}`, ...describe(changes)]);
+  const stored = applyChanges(locale, changes);
+  const clauses = [`created for ${owner}`, ...describe(changes)];
+  if (isSystem(dbname)) throw duplicateDatabase(dbname);
+  if (template) clauses.push(yield* branch(template, { name: dbname, owner, options: stored }, context));
+  else {
+    const outcome = yield* irrevocable(cluster.catalog.createDatabase(backend.login.sessionId, dbname, owner, stored));
+    if (outcome !== 'done') throw outcome === 'duplicate' ? duplicateDatabase(dbname) : noSuchOwner(owner);
+  }
+  yield* note(context, 'database_created', dbname, clauses);
   if (changes.cpu_rate ?? cluster.settings.cpu_rate) yield* checkPromises(context);
   if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
   yield* checkMinCopies(dbname, changes, context);
@@ -179,6 +189,11 @@ function* dropDatabase({ dbname = '', missing_ok, options }: DropdbStmt, context
   if (!missing_ok) throw missing(dbname);
   const message = `${missing(dbname).message}, skipping`;
   context.notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+}
+
+function* recover(statement: RecoveryStatement, context: AdminContext): Task {
+  const [reason, name, clause] = yield* runRecovery(statement, context);
+  yield* note(context, reason, name, [clause]);
 }
 
 function* dropNode(nodeId: string, context: AdminContext): Task {

@@ -13,7 +13,6 @@ const NODE_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 /** PostgreSQL's own options, with the values that describe what every Stint database is like anyway. */
 const FIXED_OPTIONS = new Map([
   ['encoding', /^(utf-?8|unicode|6)$/i],
-  ['template', /^template[01]$/],
   ['strategy', /^(wal_log|file_copy)$/i],
   ['tablespace', /^pg_default$/],
   ['allow_connections', /^(true|on|1)$/i],

@@ -64,8 +64,10 @@ function* closedRows(view: SystemView, records: readonly DatabaseRecord[], node:
   if (!view.ofClosed) return;
   for (let at = 0; at < records.length; at += SUMMARIES_PER_READ) {
     const batch = records.slice(at, at + SUMMARIES_PER_READ);
-    const summaries = yield* readSummaries(batch.map(({ id }) => databaseDirectory(node.dataDirectory, id)));
-    for (const [index, record] of batch.entries()) yield* view.ofClosed(record, summaries[index], node.id);
+    const directories = batch.map(({ id }) => databaseDirectory(node.dataDirectory, id));
+    const summaries = yield* readSummaries(directories);
+    for (const [index, record] of batch.entries())
+      yield* view.ofClosed(record, summaries[index], node.id, directories[index]);
   }
 }
 

@@ -7,6 +7,7 @@ import { type Database, optionsOf } from '../../tenant/database.ts';
 import { awaitsMigration } from '../../tenant/schema-migration.ts';
 import { readSummary, type Summary, tableRows } from '../../tenant/summary.ts';
 import { knownNodes, visibleDatabases, visibleGrants, visibleTokens, visibleUsers } from './gather.ts';
+import { gatherHistories, historyColumns } from './recovery.ts';
 import { minCopiesAmong } from './replication.ts';
 import {
   type Columns,
@@ -83,20 +84,31 @@ export const databases: SystemView = {
     replication: 'text',
     primary_node: 'text',
     database_id: 'text',
+    history_since: 'timestamptz',
   }),
-  *assemble({ caller }: Reading): RowStream {
+  *assemble({ caller, positions }: Reading): RowStream {
     const records = yield* visibleDatabases(caller);
     const minCopies = yield* minCopiesAmong(caller.cluster, records);
+    const asksNodes = positions.some((at) => /^history_(since|quota)$/.test(databases.fields[at].name));
+    const kept = asksNodes ? yield* gatherHistories(caller) : undefined;
     for (const record of records) {
       const inForce = optionsOf(record, caller.cluster.settings);
+      const history = historyColumns(record, inForce, kept?.get(record.id));
       const options = {
         ...inForce,
         cpu_borrow: inForce.cpu_borrow !== 0,
         dry_run: inForce.dry_run !== 0,
+        history_quota: history.quota,
         min_copies: minCopies.get(record.id) ?? 1,
         primary_node: inForce.primary_node || null,
       };
-      yield [record.name, record.owner, ...DATABASE_OPTION_NAMES.map((name) => options[name]), record.id];
+      yield [
+        record.name,
+        record.owner,
+        ...DATABASE_OPTION_NAMES.map((name) => options[name]),
+        record.id,
+        history.since,
+      ];
     }
   },
 };

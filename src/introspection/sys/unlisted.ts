@@ -9,6 +9,7 @@ import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import type { Backend } from '../../tenant/backend.ts';
 import type { Database } from '../../tenant/database.ts';
 import { IDLE_STATES } from './activity.ts';
+import { histories } from './recovery.ts';
 import { type RowStream, relation, type SystemView, timestampOfClockMs, type Viewer, visibleBackends } from './view.ts';
 
 /** PostgreSQL's nearest names. A statement that waits only for its turn counts as running. */
@@ -102,4 +103,4 @@ export const databaseTotals: SystemView = {
 };
 
 /** They are asked for by name as the views of `sys` are, but no query can name them. */
-export const UNLISTED_VIEWS = [backends, databaseTotals];
+export const UNLISTED_VIEWS = [backends, databaseTotals, histories];

@@ -39,6 +39,8 @@ export interface Reading {
   readonly caller: Caller;
   readonly memory: MemoryBudget;
   readonly replies: readonly PeerReply[];
+  /** The columns that the statement uses. The others may be left wrong. */
+  readonly positions: readonly number[];
 }
 
 /** Who reads a view, as the answering node has judged. */
@@ -60,7 +62,7 @@ export interface SystemView extends SystemRelation {
   /** Runs on the executor of each open database that the reader may see. */
   ofDatabase?(database: Database, viewer: Viewer, executor: ExecutorState): RowStream;
   /** Runs for each other database that the reader may see, on the nodes that hold its files. */
-  ofClosed?(record: DatabaseRecord, summary: Summary, nodeId: string): RowStream;
+  ofClosed?(record: DatabaseRecord, summary: Summary, nodeId: string, directory: string): RowStream;
   /** Whether one copy of a database gives its rows, rather than each. */
   readonly oncePerDatabase?: boolean;
   /** Whether `ofDatabase` gives rows only for `visibleBackends`. */

@@ -14,6 +14,7 @@ import { events, queries, sessions } from './activity.ts';
 import { gatherRows, knownNodes, rowsOf } from './gather.ts';
 import { usageHistory } from './history.ts';
 import { databases, databaseUsage, grants, nodes, tables, tokens, users } from './inventory.ts';
+import { droppedDatabases } from './recovery.ts';
 import { replication } from './replication.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
@@ -33,6 +34,7 @@ export const VIEWS: readonly SystemView[] = [
   replication,
   grants,
   tokens,
+  droppedDatabases,
 ];
 
 const UNITS_PER_ROW = 20;
@@ -56,7 +58,7 @@ export function* systemRows(
   memory.reserve(bytes);
   try {
     const sent = rowsOf(replies);
-    yield* batches(narrowed(view.assemble?.({ caller, memory, replies }, sent) ?? sent, positions));
+    yield* batches(narrowed(view.assemble?.({ caller, memory, replies, positions }, sent) ?? sent, positions));
   } finally {
     memory.release(bytes);
   }

@@ -7,13 +7,16 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import type { UserRecord } from '../../catalog/contract.ts';
 import type { DatabaseRecord, DropMode } from '../../catalog/databases.ts';
+import type { Recovered, Recovery } from '../../catalog/recovery.ts';
 import { asAdministrator, denied, mayUse } from '../../catalog/rights.ts';
 import { LinkError, type Service } from '../../cluster/contract.ts';
 import { PING } from '../../cluster/links/links.ts';
+import { commitUnknown, noPrimary } from '../../cluster/replication/refusals.ts';
 import { type PartCall, type PartReply, SILENT_MS } from '../../parts/protocol.ts';
 import type { Gathering, Inquiry, NodeSummary, PeerReply, Question } from '../../tenant/peers.ts';
 import { answerHere, knowsRights } from '../services/inquiries.ts';
 import type { OtherNodes, ServiceParts } from '../services/parts.ts';
+import { recover } from '../services/recovery.ts';
 import { slotOfSession } from '../threads/router.ts';
 import { accept, type WithIdentity, withIdentity } from './identity.ts';
 import type { ClusterNode } from './join.ts';
@@ -31,6 +34,11 @@ interface Dropping {
   readonly user: UserRecord;
 }
 
+interface Recovering {
+  readonly request: Recovery;
+  readonly user: UserRecord;
+}
+
 interface Helping {
   readonly databaseId: string;
   readonly call: PartCall;
@@ -39,6 +47,7 @@ interface Helping {
 }
 
 const DROP: Service<WithIdentity<Dropping>, boolean> = { name: 'drop' };
+const RECOVER: Service<WithIdentity<Recovering>, Recovered> = { name: 'recover' };
 const VIEW: Service<WithIdentity<Asking>, PeerReply[] | undefined> = { name: 'view' };
 /** Signals have a service of their own, so that a KILL never queues behind a view's large answer. */
 const SIGNAL: typeof VIEW = { name: 'signal' };
@@ -73,6 +82,11 @@ export class NodeCalls implements OtherNodes {
       const owner = parts.executors.ownerOf({ id: databaseId });
       if (!owner) throw new SqlError(SqlState.objectNotInPrerequisiteState, 'this node is not following the database');
       return owner.call('answerPart', databaseId, call);
+    });
+    links.serve(RECOVER, (identified) => {
+      const authorize = (): UserRecord =>
+        asAdministrator(accept<Recovering>(parts.catalog, identified, changedUser).user);
+      return recover(parts, identified.request, authorize, true);
     });
     links.serve(DROP, (identified) => {
       const { databaseId, name, mode } = identified;
@@ -121,6 +135,15 @@ export class NodeCalls implements OtherNodes {
       const hint = 'Retry, or use DROP DATABASE ... WITH (FORCE).';
       const message = `cannot learn whether the database is in use: ${error.message}`;
       throw new SqlError(SqlState.cannotConnectNow, message, { reason: 'no_primary', hint });
+    }
+  }
+
+  async recoverOn(nodeId: string, request: Recovery, user: UserRecord): Promise<Recovered> {
+    try {
+      return await this.cluster.links.call(nodeId, RECOVER, withIdentity({ request, user }), Number.POSITIVE_INFINITY);
+    } catch (error) {
+      if (!(error instanceof LinkError)) throw error;
+      throw error.wasSent ? commitUnknown() : noPrimary(error.message);
     }
   }
 

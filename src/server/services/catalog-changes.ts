@@ -1,5 +1,5 @@
 // Puts changes of the catalog into force on this node, through whichever node they were made.
-// 1. A drop is stored before any file is removed, and a tombstone stays until all are gone.
+// 1. A purge is stored before any file is removed, and a tombstone stays until all are gone.
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import type { CatalogChange, Entry } from '../../catalog/contract.ts';
@@ -18,14 +18,20 @@ export async function enforce(parts: ServiceParts, { added, replaced, removed }:
 async function effectOf(parts: ServiceParts, entry: Entry): Promise<void> {
   const { router, executors, settings } = parts;
   if (entry.kind === 'database') await router.publish(entry.database);
+  if (entry.kind === 'dropped') await closeDatabase(parts, entry.database.id);
   if (entry.kind === 'tombstone') await removeDatabase(parts, entry.id);
   if (entry.kind === 'settings') await Promise.all(executors.all().map((each) => each.call('configure', settings())));
 }
 
-async function removeDatabase({ cluster, executors, node }: ServiceParts, id: string): Promise<void> {
+async function closeDatabase({ cluster, executors }: ServiceParts, id: string): Promise<void> {
+  await cluster?.primaries?.forget(id);
+  await executors.close({ id }, true);
+}
+
+async function removeDatabase(parts: ServiceParts, id: string): Promise<void> {
+  const { node } = parts;
   try {
-    await cluster?.primaries?.forget(id);
-    await executors.close({ id }, true);
+    await closeDatabase(parts, id);
     await rm(displacedDirectory(node.dataDirectory, id), { recursive: true, force: true });
     await removeDatabaseFiles(node.dataDirectory, id);
   } catch (error) {

@@ -2,6 +2,7 @@
 
 import type { ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import type { DatabaseRecord, DropMode } from '../../catalog/databases.ts';
+import type { Recovered, Recovery } from '../../catalog/recovery.ts';
 import type { Cluster } from '../../cluster/contract.ts';
 import type { EtcdCatalog } from '../../cluster/etcd/etcd-catalog.ts';
 import type { Coordinator } from '../../cluster/replication/coordinator.ts';
@@ -38,6 +39,7 @@ export interface OtherNodes {
   ask(parts: ServiceParts, inquiry: Inquiry): Promise<Gathering>;
   /** Only the primary knows whether a database is in use. Gives nothing if that is this node, or is lost. */
   dropOnPrimary(database: DatabaseRecord, mode: DropMode, user: UserRecord): Promise<boolean | undefined>;
+  recoverOn(nodeId: string, request: Recovery, user: UserRecord): Promise<Recovered>;
   callPart(nodeId: string, databaseId: string, call: PartCall, user: UserRecord | undefined): Promise<PartReply>;
   hasCopy(databaseId: string): boolean;
   /** Whether this node is the primary or, while that is down, the first copy that could be. */

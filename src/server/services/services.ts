@@ -3,6 +3,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Authorize, UserRecord } from '../../catalog/contract.ts';
 import type { Catalog, DatabaseRecord, DropMode } from '../../catalog/databases.ts';
+import { keptDropped } from '../../catalog/recovery.ts';
 import type { OptionChanges } from '../../governor/options.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { Gathering, Inquiry, NodeSummary } from '../../tenant/peers.ts';
@@ -10,11 +11,13 @@ import { log } from '../reporting/log.ts';
 import type { NodeServices } from '../threads/protocol.ts';
 import { AccessChanges } from './access-changes.ts';
 import { clearTombstones } from './catalog-changes.ts';
+import type { HistoryExpiry } from './history-expiry.ts';
 import { answerHere, knowsRights, usableBy } from './inquiries.ts';
 import { OvercommitWatch } from './overcommit.ts';
 import type { JoinedCluster, ServiceParts } from './parts.ts';
+import { recover } from './recovery.ts';
 
-export function createServices(parts: ServiceParts): NodeServices {
+export function createServices(parts: ServiceParts, expiry: HistoryExpiry): NodeServices {
   const { catalog, cluster, router } = parts;
   const access = new AccessChanges(catalog, router, () => knowsRights(parts));
   const authorizing =
@@ -31,6 +34,12 @@ export function createServices(parts: ServiceParts): NodeServices {
     alterDatabase: (sessionId, name, changes) => alterDatabase(parts, name, changes, authorizing(sessionId)),
     dropDatabase: (sessionId, name, mode) =>
       dropDatabase(parts, name, mode, sessionId).finally(() => overcommit.review()),
+    recover: (sessionId, request) => recover(parts, request, () => router.administratorOf(sessionId)),
+    droppedDatabases: async (sessionId) => {
+      const { id, isAdministrator } = router.userOf(sessionId);
+      return keptDropped(catalog).filter(({ database }) => isAdministrator || database.ownerId === id);
+    },
+    makeRoom: (bytes) => expiry.makeRoom(bytes),
     alterSystem: (sessionId, changes) => alterSystem(parts, changes, authorizing(sessionId)),
     dropNode: (sessionId, nodeId) => dropNode(parts, nodeId, authorizing(sessionId)),
     newOvercommitment: async () => overcommit.report(),
@@ -94,7 +103,7 @@ async function dropDatabase(
   const elsewhere = await parts.cluster?.otherNodes.dropOnPrimary(database, mode, authorize());
   if (!(elsewhere ?? (await parts.router.drop(database, mode, authorize)))) return 'in use';
   log.info({ database: name }, 'database dropped');
-  await clearTombstones(parts, [database.id]);
+  if (parts.catalog.tombstones().includes(database.id)) await clearTombstones(parts, [database.id]);
   return 'done';
 }
 

@@ -117,6 +117,8 @@ export class Executors {
     } finally {
       place.closings--;
     }
+    // A drop and a purge may both have been waiting for it.
+    if (this.places.get(id) !== place) return true;
     this.counts[place.index]--;
     this.places.delete(id);
     return true;

@@ -8,6 +8,7 @@ import type { Tenant } from '../../governor/balance.ts';
 import type { DoorBill } from '../../governor/meter.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply, PartRoutes } from '../../parts/protocol.ts';
+import type { Mark } from '../../storage/contract.ts';
 import type { DatabaseMetrics, Handoff } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import type { NodeShare } from '../../tenant/node.ts';
@@ -138,6 +139,9 @@ export interface ExecutorApi {
 
   update(record: DatabaseRecord): void;
   configure(settings: StoredOptions): void;
+  /** As in `Recoveries`. */
+  branch(record: DatabaseRecord, newId: string, atMs: number | undefined): Promise<Mark>;
+  rewind(record: DatabaseRecord, atMs: number): Promise<number>;
   closeDatabase(databaseId: string, force: boolean): Promise<boolean>;
   /** The databases that could move, by their use of the CPU over the coming window. */
   watchTenants(windowMs: number): Promise<Tenant[]>;

@@ -173,7 +173,7 @@ export class Router {
     }
     this.dropping.add(database.id);
     try {
-      await this.catalog.dropDatabase(database, authorize);
+      await this.catalog.dropDatabase(database, authorize, optionsOf(database, this.settings()).history_retention);
       return true;
     } finally {
       this.dropping.delete(database.id);

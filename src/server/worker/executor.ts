@@ -123,6 +123,8 @@ export class Executor implements DatabaseServices, SessionServices {
     if (!database) return true;
     if (!force && !(await database.emptiesWithin(LEAVING_MS))) return false;
     await database.close(terminated());
+    // A drop and a purge may both have been waiting for it.
+    if (this.databases.get(databaseId) !== database) return true;
     this.usage.forget(database);
     this.remove(database);
     return true;

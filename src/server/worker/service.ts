@@ -10,6 +10,7 @@ import type { Tenant } from '../../governor/balance.ts';
 import type { DoorBill } from '../../governor/meter.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply } from '../../parts/protocol.ts';
+import type { Mark } from '../../storage/contract.ts';
 import type { Database, DatabaseMetrics } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
@@ -52,6 +53,9 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     createDatabase: (...args) => link.call('createDatabase', ...args),
     alterDatabase: (...args) => link.call('alterDatabase', ...args),
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
+    recover: (...args) => link.call('recover', ...args),
+    droppedDatabases: (sessionId) => link.call('droppedDatabases', sessionId),
+    makeRoom: (bytes) => link.call('makeRoom', bytes),
     alterSystem: (...args) => link.call('alterSystem', ...args),
     dropNode: (...args) => link.call('dropNode', ...args),
     newOvercommitment: () => link.call('newOvercommitment'),
@@ -185,6 +189,14 @@ export class ExecutorService implements ExecutorApi {
     this.executor.configure(settings);
   }
 
+  branch(record: DatabaseRecord, newId: string, atMs: number | undefined): Promise<Mark> {
+    return this.executor.open(record).recoveries.branch(newId, atMs);
+  }
+
+  rewind(record: DatabaseRecord, atMs: number): Promise<number> {
+    return this.executor.open(record).recoveries.rewind(atMs);
+  }
+
   closeDatabase(databaseId: string, force: boolean): Promise<boolean> {
     return this.executor.close(databaseId, force);
   }
@@ -195,6 +207,7 @@ export class ExecutorService implements ExecutorApi {
 
   async release(databaseId: string): Promise<MovingDatabase | undefined> {
     const database = this.executor.databases.get(databaseId);
+    if (database?.recoveries.isRunning) return undefined;
     const sessions = database && (await detachSessions(database, (login) => this.movableOf(login)));
     return sessions && { ...(await this.executor.release(database)), sessions };
   }

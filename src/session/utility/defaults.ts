@@ -11,6 +11,7 @@ import { isOwnRole } from '../../commands/roles/command.ts';
 import { setForRole } from '../../commands/roles/roles.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
 import { missingRole } from '../../sql/schema/roles.ts';
+import { NEUTRAL_FORMAT } from '../../sql/types/type.ts';
 import { Result } from '../protocol/result.ts';
 import { readOnlyViolation, type StatementFrame } from '../running/statement-frame.ts';
 import { DEFINITIONS, readerOf } from '../settings/definitions.ts';
@@ -96,7 +97,8 @@ export function* setDefault(session: SessionState, node: Node, parent?: Statemen
   }
   mayChangeDefaults({ id: login.userId, name: login.userName, isAdministrator: login.isAdministrator }, change, record);
   const resetsOptions = isAdministrator && 'AlterDatabaseSetStmt' in node && change.name === undefined;
-  if (resetsOptions) yield* runAdminCommand(node, { backend, cluster, notice, inTransactionBlock: isBlock });
+  if (resetsOptions)
+    yield* runAdminCommand(node, { backend, format: NEUTRAL_FORMAT, cluster, notice, inTransactionBlock: isBlock });
   if (isBlock || parent) session.settings.defer(change);
   else yield* changeAccess(change, session);
   return new Result(tag);

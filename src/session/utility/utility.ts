@@ -17,6 +17,7 @@ import type { CredentialStatement } from '../../sql/parse/credentials.ts';
 import type { Maintenance, Tree } from '../../sql/parse/extensions.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import type { Value } from '../../sql/types/type.ts';
+import { NEUTRAL_FORMAT } from '../../sql/types/type.ts';
 import type { StatementDescription } from '../protocol/contract.ts';
 import { listed, Result, textColumns } from '../protocol/result.ts';
 import { currentPlan, declaredType } from '../running/plans.ts';
@@ -84,6 +85,7 @@ export function* startUtility(
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
+  if ('Recovery' in tree) return yield* administer(session, tree, parent);
   if ('AlterRoleSetStmt' in tree && !session.database.isSystem)
     return yield* command(session, statement, tree, parameters, parent);
   if (!('DropNode' in tree || 'PromoteNode' in tree) && setsDefault(tree, session))
@@ -155,7 +157,9 @@ function adminContext(session: SessionState, parent: StatementFrame | undefined)
   const { isBlock: inTransactionBlock, readOnly } = session.transactions.open();
   const { backend, cluster, notice } = session;
   if (readOnly) throw readOnlyViolation('administrative statements');
-  return { backend, cluster, inTransactionBlock, notice };
+  const { timeZone, styles } = session.settings.effective;
+  const format = { ...NEUTRAL_FORMAT, timeZone, styles, transactionStartUs: session.transactionStartUs };
+  return { backend, cluster, inTransactionBlock, format, notice };
 }
 
 function* administer(session: SessionState, tree: AdminCommand, parent: StatementFrame | undefined): Task<Result> {

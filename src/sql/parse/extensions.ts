@@ -4,6 +4,7 @@ import type { Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { type CredentialStatement, parseCredentials } from './credentials.ts';
 import type { Source } from './lexer.ts';
+import { parseRecovery, type RecoveryStatement } from './recovery.ts';
 import { parseRestoreUser } from './restore-user.ts';
 import { Scanner, Token } from './scanner.ts';
 
@@ -25,6 +26,7 @@ export type Tree =
   | { readonly Credentials: CredentialStatement }
   | { readonly DropNode: string }
   | { readonly PromoteNode: PromoteNode }
+  | { readonly Recovery: RecoveryStatement }
   | { readonly Maintenance: Maintenance };
 
 /** None of them comes near this, so longer ones need no second look. */
@@ -39,7 +41,10 @@ const SET_STATISTICS = /^set statistics (on|off)$/i;
 
 /** Undefined for anything that is PostgreSQL's to parse. */
 export function parseExtension({ text }: Source): Tree | undefined {
-  if (text.length > LONGEST_CHARACTERS || !/^(kill|alter|create|drop|promote|set|check|backup|restore)\b/i.test(text))
+  if (
+    text.length > LONGEST_CHARACTERS ||
+    !/^(kill|alter|create|drop|promote|set|check|backup|restore|rewind|undrop|purge)\b/i.test(text)
+  )
     return undefined;
   const plain = withoutComments(text);
   const credentials = parseCredentials(plain);
@@ -48,6 +53,8 @@ export function parseExtension({ text }: Source): Tree | undefined {
   if (/^drop node\b/i.test(plain)) return { DropNode: parseDropNode(plain) };
   if (/^restore user\b/i.test(plain)) return parseRestoreUser(plain);
   if (/^promote\b/i.test(plain)) return { PromoteNode: parsePromoteNode(plain) };
+  const recovery = parseRecovery(plain);
+  if (recovery) return { Recovery: recovery };
   const action = MAINTENANCE.exec(plain)?.[1];
   if (action) return { Maintenance: action.toUpperCase() as Maintenance };
   const sval = SET_STATISTICS.exec(plain)?.[1];

@@ -28,7 +28,9 @@ SELECT array_agg(id ORDER BY plain), array_agg(id ORDER BY en DESC), array_agg(i
 SELECT array_agg(id ORDER BY en COLLATE numbers), array_agg(id ORDER BY en COLLATE phonebook), array_agg(id ORDER BY en COLLATE capitals), array_agg(id ORDER BY en COLLATE loose), array_agg(id ORDER BY en COLLATE "default"), array_agg(id ORDER BY sv || plain), array_agg(id ORDER BY coalesce(plain, sv)) FROM w;
 SELECT ARRAY(SELECT plain FROM w ORDER BY 1), ARRAY(SELECT en FROM w ORDER BY en LIMIT 4), ARRAY(SELECT DISTINCT sv FROM w ORDER BY sv DESC), ARRAY(SELECT en FROM w ORDER BY en COLLATE "C" LIMIT 4), ARRAY(SELECT DISTINCT ON (en) id FROM w);
 SELECT min(plain), max(plain), min(en), max(en), max(sv), max(c), max(padded), max(list), string_agg(DISTINCT en, ','), percentile_disc(0.5) WITHIN GROUP (ORDER BY sv), rank('b') WITHIN GROUP (ORDER BY en) FROM w;
-SELECT max(en), min(en) FROM w;
+SELECT max(en), min(en), text_larger('a', 'B' COLLATE unicode), text_lt('a', 'B') FROM w;
+CREATE EXTENSION citext;
+SELECT max(lower(en)::citext), string_agg(en, ',' ORDER BY en::citext, id), count(*) FILTER (WHERE en::citext ~ 'ÉL' OR en::citext < 'B') FROM w;
 SELECT id, plain < 'b', en < 'b', c < 'b', en BETWEEN 'b' AND 'P', en < plain, en > ALL (ARRAY['b', 'G']), en < ANY (SELECT 'B'::text), (sv, id) > ('z', 0), greatest(sv, 'z'), least(en, 'B'), en < c COLLATE "C", en = 'apple' FROM w;
 SELECT id FROM w WHERE en > 'b' AND en < 'Z';
 SELECT id FROM w WHERE plain >= 'apple' AND plain < 'f';
@@ -48,7 +50,7 @@ SELECT lower(plain), upper(plain), lower(en), upper(en), upper(c), upper(en COLL
 SELECT upper('il' COLLATE "tr-x-icu"), lower('IİΣ' COLLATE "tr-x-icu"), lower('ΟΔΟΣ' COLLATE unicode), lower('ΟΔΟΣ' COLLATE pg_c_utf8), initcap('éLAN d''or 1st x_y' COLLATE unicode), initcap('éLAN d''or 1st x_y' COLLATE pg_c_utf8), upper('ß' COLLATE pg_unicode_fast);
 SELECT en ~* '^[ä-ö]', en ~* 'ÉL', c ~* 'ÉL', en ~ '^\w+$', c ~ '^\w+$', plain ~ '^[[:upper:]]', regexp_replace(en, '\m(.)', '<\1>', 'g'), regexp_split_to_array(en, '[^[:alpha:]]'), substring(en SIMILAR '#"\w#"%' ESCAPE '#') FROM w;
 SELECT pg_collation_for(en), pg_collation_for(plain), COLLATION FOR (sv || 'x'), COLLATION FOR (en || sv), COLLATION FOR (n) FROM w WHERE id = 1;
-CREATE VIEW v AS SELECT id, sv, en COLLATE numbers AS numbered, sv COLLATE "C" < 'a' AS early, 'x' COLLATE "POSIX" AS x FROM w ORDER BY en COLLATE phonebook;
+CREATE VIEW v AS SELECT id, sv, en COLLATE numbers AS numbered, sv COLLATE "C" < 'a' AS early, sv COLLATE "C" AS sized, 'x' COLLATE "POSIX" AS x FROM w ORDER BY en COLLATE phonebook;
 CREATE TABLE copied AS SELECT id, sv, plain COLLATE numbers, c COLLATE "default", n::text FROM w;
 CREATE TABLE alike (LIKE w INCLUDING ALL);
 CREATE TABLE bad AS SELECT en || sv FROM w;

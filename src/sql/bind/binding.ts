@@ -144,6 +144,8 @@ export class Binding {
     switch (expression.kind) {
       case 'fit':
         return expression.typmod;
+      case 'cast':
+        return expression.collation === undefined ? -1 : this.typmodOf(expression.args[0]);
       case 'column':
         return this.sources[expression.id]?.typmod ?? -1;
       case 'call':

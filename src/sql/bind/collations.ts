@@ -191,7 +191,7 @@ export function collatedCall<R extends Routine>(
     return { routine, types: { ...types, collationName: name } };
   }
   if (routine.collates === 'order') {
-    const sorting = comparedSorting(args.slice(0, 1), binding);
+    const sorting = comparedSorting(args, binding);
     return sorting ? { routine, types: { ...types, sorting } } : callee;
   }
   const casing = routine.collates && rulesOf(binding.env.schema, requireFor(routine.name, args, binding)).casing;

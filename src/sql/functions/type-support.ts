@@ -3,10 +3,11 @@
 
 import { ByteWriter } from '../../base/bytes.ts';
 import { spend } from '../../base/task.ts';
+import { collated } from '../types/collated.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Datum, Order, Type } from '../types/type.ts';
 import { checkValueSize } from '../types/value-errors.ts';
-import { type Library, type Routine, scalar } from './routine.ts';
+import { type Library, type Routine, type ScalarRoutine, scalar } from './routine.ts';
 
 const { bool, bytea, int4 } = Types;
 
@@ -38,17 +39,23 @@ function sender(type: Type): Routine {
   return scalar(nameFor(type, 'send'), [type], bytea, (_, value: Datum) => bytesOf((out) => type.send(value, out)));
 }
 
+/** A function of two values of the type, whose body is given how they compare. */
+function comparing(type: Type, word: string, result: Type, body: (sign: number, a: Datum, b: Datum) => Datum): Routine {
+  const bind: ScalarRoutine['bind'] = ({ sorting }) => {
+    const { compare } = collated(type, sorting).order as Order;
+    return (_, a: Datum, b: Datum) => body(compare(a, b), a, b);
+  };
+  const collates = word === 'eq' || word === 'ne' ? undefined : 'order';
+  return { kind: 'scalar', name: nameFor(type, word), args: [type, type], result, collates, bind };
+}
+
 function comparisons(type: Type): Routine[] {
-  const { compare } = type.order as Order;
-  return Object.entries(COMPARISONS).map(([word, holds]) =>
-    scalar(nameFor(type, word), [type, type], bool, (_, a: Datum, b: Datum) => holds(compare(a, b))),
-  );
+  return Object.entries(COMPARISONS).map(([word, holds]) => comparing(type, word, bool, holds));
 }
 
 function extremes(type: Type): Routine[] {
-  const { compare } = type.order as Order;
-  return Object.entries({ larger: 1, smaller: -1 }).map(([word, sign]) =>
-    scalar(nameFor(type, word), [type, type], type, (_, a: Datum, b: Datum) => (compare(a, b) * sign > 0 ? a : b)),
+  return Object.entries({ larger: 1, smaller: -1 }).map(([word, wanted]) =>
+    comparing(type, word, type, (sign, a, b) => (sign * wanted > 0 ? a : b)),
   );
 }
 

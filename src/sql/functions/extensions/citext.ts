@@ -1,15 +1,18 @@
 // citext: text that compares and matches without regard to case.
 
 import { chargeSteps } from '../../../base/task.ts';
+import { collated } from '../../types/collated.ts';
 import { extensionType } from '../../types/extension-types.ts';
 import { Types } from '../../types/registry/builtin.ts';
 import { foldCase } from '../../types/search/letters.ts';
 import { compareText, countCharacters, writeTextKey } from '../../types/string.ts';
 import { text as textType, trimPadding } from '../../types/text.ts';
+import type { Order } from '../../types/type.ts';
 import { regexPatterns } from '../patterns/functions.ts';
 import { likePatterns } from '../patterns/like.ts';
 import {
-  aggregate,
+  type Accumulator,
+  type AggregateRoutine,
   type CallFrame,
   type CallTypes,
   type Formal,
@@ -39,8 +42,8 @@ function adapted<R extends Routine>(
 ): R {
   const isOnTexts = ({ args }: R): boolean => args.length === count && args.every((arg) => arg === text);
   const builtin = routines?.find((each) => each.name === name && isOnTexts(each)) as R;
-  const bind = ({ result }: CallTypes): unknown => {
-    const body = (builtin as ScalarRoutine).bind({ args: Array.from({ length: count }, () => text), result });
+  const bind = ({ result, casing }: CallTypes): unknown => {
+    const body = (builtin as ScalarRoutine).bind({ args: Array.from({ length: count }, () => text), result, casing });
     return (frame: CallFrame, ...args: string[]) => body(frame, ...(adapt(...args) as never[]));
   };
   return { ...builtin, ...declared, bind };
@@ -74,11 +77,15 @@ function regexFunctions(name: string, ...others: Formal[]): Routine[] {
 }
 
 function extreme(name: string, sign: number): Routine {
-  return aggregate<string | null>(name, [type], type, {
-    start: () => null,
-    add: (best, _, value: string) => (best !== null && sign * compare(best, value) > 0 ? best : value),
-    finish: (best) => best,
-  });
+  const bind: AggregateRoutine['bind'] = ({ sorting }): Accumulator<string | null> => {
+    const order = collated(type, sorting).order as Order;
+    return {
+      start: () => null,
+      add: (best, _, value: string) => (best !== null && sign * order.compare(best, value) > 0 ? best : value),
+      finish: (best) => best,
+    };
+  };
+  return { kind: 'aggregate', name, args: [type], result: type, collates: 'order', bind };
 }
 
 const literally = (pattern: string): string => `***=${pattern}`;

@@ -81,6 +81,7 @@ async function measure(name: string, database: Database, directory: string, sett
   const { quotaMb, rounds } = settings;
   const rows = quotaMb * ROWS_PER_MB;
   const clients = await Promise.all(Array.from({ length: WRITERS }, () => database.connect()));
+  await database.setOption('history_retention', 0);
   await database.setOption('disk_quota', quotaMb * 2 ** 20);
   await clients[0].query(`
     CREATE TABLE parent (id int PRIMARY KEY);

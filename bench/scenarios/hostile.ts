@@ -14,6 +14,7 @@ import { IO } from '../hostile/io.ts';
 import { JSON_CASES } from '../hostile/json.ts';
 import { PLPGSQL } from '../hostile/plpgsql.ts';
 import { QUERIES } from '../hostile/queries.ts';
+import { RECOVERY } from '../hostile/recovery.ts';
 import { RIGHTS } from '../hostile/rights.ts';
 import { ROUTINES } from '../hostile/routines.ts';
 import { SEARCH } from '../hostile/search.ts';
@@ -46,6 +47,7 @@ const CASES: Record<string, Case> = {
   ...CATALOG_READS,
   ...RIGHTS,
   ...DISK,
+  ...RECOVERY,
   ...IO,
   ...CONNECTIONS,
   ...SESSIONS,

@@ -47,6 +47,8 @@ export class Database {
   async drop(): Promise<void> {
     await Promise.all(this.clients.map((client) => client.end()));
     await this.admin.query(`DROP DATABASE IF EXISTS ${this.name} WITH (FORCE)`);
+    // PostgreSQL has no such statement, and a database without history leaves nothing to purge.
+    await this.admin.query(`PURGE DATABASE ${this.name}`).catch(() => undefined);
   }
 }
 

@@ -63,10 +63,13 @@ export function findDropped(catalog: ClusterCatalog, nameOrId: string): DroppedD
 export function undropped(catalog: ClusterCatalog, record: DatabaseRecord, heir: UserRecord): DatabaseRecord {
   const exists = (id: string): boolean => catalog.userById(id) !== undefined;
   const { id: ownerId, name: owner } = catalog.userById(record.ownerId) ?? heir;
+  // A backup of the database may have been restored meanwhile, with its tokens.
+  const inUse = new Set(catalog.databases().flatMap(({ tokens = [] }) => tokens.map(({ digest }) => digest)));
   return {
     ...{ ...record, owner, ownerId },
     granteeIds: record.granteeIds?.filter(exists),
     entrantIds: record.entrantIds?.filter(exists),
+    tokens: record.tokens?.filter(({ userId, digest }) => exists(userId) && !inUse.has(digest)),
     defaults: record.defaults?.filter(({ user }) => !user || exists(user.id)),
   };
 }

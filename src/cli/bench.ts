@@ -324,6 +324,16 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/backup.ts'),
   },
   {
+    name: 'branch',
+    description: 'the time and disk that a branch takes, stamping tenants from a template, and the cost of history',
+    flags: [
+      count('--size-mb <count>', 'the size of the database to branch', 100_000, 1024),
+      count('--tenants <count>', 'databases to make from a template', 100_000, 1000),
+      seconds(15),
+    ],
+    load: () => import('../../bench/scenarios/branch.ts'),
+  },
+  {
     name: 'describe',
     description: 'the time to describe one table among many, against PostgreSQL',
     flags: [...target, peer, counts('--tables <counts>', 'in the database', 4990, [200, 4990]), rounds(100)],

@@ -164,7 +164,7 @@ export interface Primaries {
    */
   primaryOf(database: DatabaseRecord): Promise<string>;
   /** The database has been dropped. Settles when nothing will open its files again. */
-  forget(databaseId: string): Promise<void>;
+  forget(databaseId: string, keepsFiles: boolean): Promise<void>;
   /** Moves this node's primaries to others, before it stops. The node is already draining, and still serves. */
   handOver(): Promise<void>;
 }

@@ -1,6 +1,7 @@
 // One database, on the executor that owns it: its store, its limits and its sessions.
 // 1. Once closing has begun nobody can connect, and the store closes only after the last session has.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { without } from '../base/churn.ts';
 import { Condition } from '../base/condition.ts';
 import type { RefusalReason, SqlError } from '../base/errors.ts';
@@ -69,6 +70,9 @@ export interface DatabaseMetrics extends PageUsage {
 /** What level's threads are likely to spend on a synced write, and on each byte with its compactions. */
 const WRITE_US = 150;
 const WRITTEN_BYTE_US = 0.012;
+
+/** How long a write waits for history to be deleted. */
+const MAKING_ROOM_MS = 3000;
 
 /** The reasons that tell how a statement ended, and not that Stint turned it down. */
 const ENDINGS = new Set<RefusalReason>(['killed', 'statement_timeout', 'commit_unknown']);
@@ -378,7 +382,9 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   async makeRoom(bytes: number): Promise<void> {
-    await this.services.catalog.makeRoom(bytes);
+    // A purge waits for dropped databases to close, and this may be one of them.
+    if (!this.closedWith)
+      await Promise.race([this.services.catalog.makeRoom(bytes), sleep(MAKING_ROOM_MS, undefined, { ref: false })]);
     await this.services.temp.makeRoom(bytes);
   }
 

@@ -110,5 +110,6 @@ test('past the drain timeout SIGTERM ends sessions, exits with 0, and keeps data
   const countFolders = async (): Promise<number> => (await readdir(join(node.dataDir, 'databases'))).length;
   const before = await countFolders();
   await node.query('DROP DATABASE kept WITH (FORCE)');
+  await node.query('PURGE DATABASE kept');
   expect(await countFolders()).toBe(before - 1);
 });

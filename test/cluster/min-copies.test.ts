@@ -147,6 +147,7 @@ describeWith(['etcd'], 'min_copies', () => {
     await lone.restart();
     expect(await idsOf(lone, 'single')).toEqual([1, 2]);
     await b.query('DROP DATABASE lax');
+    await b.query('PURGE DATABASE lax');
     await expect.poll(() => readdir(shelf), PATIENTLY).toEqual([loose]);
   });
 

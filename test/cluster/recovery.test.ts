@@ -25,7 +25,7 @@ function transaction(n: number): string {
   const ddl = [
     `CREATE TABLE side_${n} AS SELECT ${n} AS n`,
     `CREATE INDEX ledger_${n} ON ledger (id, n)`,
-    `DROP TABLE IF EXISTS side_${n - 12}`,
+    `DROP TABLE IF EXISTS side_${Math.max(0, n - 12)}`,
     `DROP INDEX IF EXISTS ledger_${n - 2}`,
     `TRUNCATE padding`,
   ][n % 5];

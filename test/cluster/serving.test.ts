@@ -151,6 +151,7 @@ describeWith(['etcd'], 'a cluster', () => {
       const folders = cluster.nodes.map(({ dataDir }) => join(dataDir, 'databases', record.database_id as string));
       expect(folders.some(existsSync)).toBe(true);
       await near.query('DROP DATABASE raced WITH (FORCE)');
+      await near.query('PURGE DATABASE raced');
       expect(folders.filter(existsSync)).toEqual([]);
     });
 

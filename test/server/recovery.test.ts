@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { mayMount, onSmallDisk } from '../support/disk.ts';
 import { TestNode } from '../support/node.ts';
 
 let node: TestNode;
@@ -144,4 +145,28 @@ test('a dropped database is kept until it is purged or expires, and half-made fi
   await node.query('PURGE DATABASE gone_old');
   expect(existsSync(folderOf(ids[0]))).toBe(false);
   await expect.poll(() => existsSync(folderOf(briefId)), { timeout: 20_000 }).toBe(false);
+});
+
+test.runIf(mayMount)('history, and then a dropped database, give way to a write on a full disk', async () => {
+  const small = await TestNode.start({ launcher: (folder) => onSmallDisk(folder, 170) });
+  onTestFinished(() => small.stop());
+  const since = async () => (await small.query("SELECT history_since AS t FROM sys.databases WHERE name = 'old'"))[0].t;
+  const client = await small.createDatabase('old');
+  const first = await since();
+  await client.query("CREATE TABLE t AS SELECT repeat('x', 2000000) AS s");
+  await (await small.createDatabase('dropped')).query("CREATE TABLE t AS SELECT repeat('x', 16000000) AS s");
+  await small.query('DROP DATABASE dropped WITH (FORCE)');
+  await small.query('CREATE DATABASE copy TEMPLATE old');
+  expect(await since()).toEqual(first);
+  const root = `/proc/${small.pid}/root${small.dataDir}`;
+  const fillTo = (freeMb: number) => {
+    const { bavail, bsize } = statfsSync(root);
+    appendFileSync(join(root, 'filler'), Buffer.alloc(bavail * bsize - freeMb * 2 ** 20));
+  };
+  fillTo(90);
+  await expect.poll(since, { timeout: 20_000 }).not.toEqual(first);
+  expect(await small.query('SELECT name FROM sys.dropped_databases')).toHaveLength(1);
+  fillTo(24);
+  await client.query("INSERT INTO t VALUES ('y')");
+  expect(await small.query('SELECT name FROM sys.dropped_databases')).toEqual([]);
 });

@@ -3,8 +3,8 @@ import { spawnSync } from 'node:child_process';
 import { tmpdir } from 'node:os';
 
 /** Runs a command with a small file system of its own on a folder. */
-export function onSmallDisk(folder: string): string[] {
-  return ['unshare', '-Urm', 'sh', '-c', 'mount -t tmpfs -o size=48m none "$0" && exec "$@"', folder];
+export function onSmallDisk(folder: string, sizeMb = 48): string[] {
+  return ['unshare', '-Urm', 'sh', '-c', `mount -t tmpfs -o size=${sizeMb}m none "$0" && exec "$@"`, folder];
 }
 
 const [unshare, ...probe] = onSmallDisk(tmpdir());

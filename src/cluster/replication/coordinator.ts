@@ -101,9 +101,9 @@ export class Coordinator implements Primaries {
     }
   }
 
-  async forget(databaseId: string): Promise<void> {
+  async forget(databaseId: string, keepsFiles: boolean): Promise<void> {
     this.inUse.delete(databaseId);
-    this.held.delete(databaseId);
+    if (!keepsFiles) this.held.delete(databaseId);
     await this.discards.get(databaseId);
   }
 

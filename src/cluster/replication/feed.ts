@@ -14,6 +14,7 @@ import type { Primary } from './primary.ts';
 import { TICK_MS } from './role.ts';
 
 const UNKNOWN = -1;
+const REBUILDS_WITH_HISTORY = 3;
 /** Before a copy that is needed is tried again. */
 const RETRY_MS = 500;
 
@@ -43,6 +44,8 @@ export class Feed {
   isOut: boolean;
   /** Whether the copy has been given up on, or has been tried again since and still lacks part of the log. */
   isLagging = false;
+  /** Since it last had the whole log. */
+  private rebuilds = 0;
   /** Whether it was given up on for not answering, and has not answered since. */
   isSilent = false;
   /** The incarnation of its node when its log was last found to be a prefix of this one. */
@@ -164,7 +167,9 @@ export class Feed {
   private advance(stored: number, applied: number): void {
     this.stored = this.keptAfter = stored;
     this.applied = applied;
-    if (stored >= this.primary.position) this.isLagging = false;
+    if (stored < this.primary.position) return;
+    this.isLagging = false;
+    this.rebuilds = 0;
   }
 
   private *run(): Task {
@@ -237,7 +242,8 @@ export class Feed {
   }
 
   private *rebuild(log: CopyLog, stream: Stream, isOldSpent: boolean): Task {
-    const snapshot = log.snapshot(true);
+    // History makes a rebuild longer, and must not be what keeps a copy from ever catching up.
+    const snapshot = log.snapshot(this.rebuilds++ < REBUILDS_WITH_HISTORY);
     this.primary.host.report(`rebuilding the copy on node ${this.nodeId} from a snapshot`);
     this.stored = this.applied = UNKNOWN;
     this.keptAfter = snapshot.mark.position;

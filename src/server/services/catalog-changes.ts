@@ -18,20 +18,20 @@ export async function enforce(parts: ServiceParts, { added, replaced, removed }:
 async function effectOf(parts: ServiceParts, entry: Entry): Promise<void> {
   const { router, executors, settings } = parts;
   if (entry.kind === 'database') await router.publish(entry.database);
-  if (entry.kind === 'dropped') await closeDatabase(parts, entry.database.id);
+  if (entry.kind === 'dropped') await closeDatabase(parts, entry.database.id, true);
   if (entry.kind === 'tombstone') await removeDatabase(parts, entry.id);
   if (entry.kind === 'settings') await Promise.all(executors.all().map((each) => each.call('configure', settings())));
 }
 
-async function closeDatabase({ cluster, executors }: ServiceParts, id: string): Promise<void> {
-  await cluster?.primaries?.forget(id);
+async function closeDatabase({ cluster, executors }: ServiceParts, id: string, keepsFiles: boolean): Promise<void> {
+  await cluster?.primaries?.forget(id, keepsFiles);
   await executors.close({ id }, true);
 }
 
 async function removeDatabase(parts: ServiceParts, id: string): Promise<void> {
   const { node } = parts;
   try {
-    await closeDatabase(parts, id);
+    await closeDatabase(parts, id, false);
     await rm(displacedDirectory(node.dataDirectory, id), { recursive: true, force: true });
     await removeDatabaseFiles(node.dataDirectory, id);
   } catch (error) {

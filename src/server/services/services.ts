@@ -36,7 +36,8 @@ export function createServices(parts: ServiceParts, expiry: HistoryExpiry): Node
       dropDatabase(parts, name, mode, sessionId).finally(() => overcommit.review()),
     recover: (sessionId, request) => recover(parts, request, () => router.administratorOf(sessionId)),
     droppedDatabases: async (sessionId) => {
-      const { id, isAdministrator } = router.userOf(sessionId);
+      const { id, isAdministrator, token } = router.userOf(sessionId);
+      if (token) return [];
       return keptDropped(catalog).filter(({ database }) => isAdministrator || database.ownerId === id);
     },
     makeRoom: (bytes) => expiry.makeRoom(bytes),

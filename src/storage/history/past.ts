@@ -112,7 +112,11 @@ export class Past implements StorePast {
     const { folder } = this.keeper;
     if (this.upkeep.newest.timeMs <= atMs) {
       yield* this.upkeep.awaitCheckpoints(0);
-      yield* awaited(this.store.disk.settle(), 'io');
+      // It only saves space, and fails while level is being reopened.
+      yield* awaited(
+        this.store.disk.settle().catch(() => {}),
+        'io',
+      );
       const { version } = yield* decodeManifest(yield* awaited(this.store.disk.linkTo(directory), 'io'));
       if (version.timeMs <= atMs) return version;
       // Another checkpoint has come in between.

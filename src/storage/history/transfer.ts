@@ -24,6 +24,8 @@ const FILE_PREFIX = 'h';
 const WITHDRAWAL = '';
 const PATH = /^(log-\d+-\d+|base-\d+-\d+\/(CURRENT|MANIFEST-\d+|\d+\.(log|ldb)))$/;
 const PART_BYTES = 256 * 1024;
+/** A longer sync could be taken for a replica that has gone silent. */
+const SYNC_BYTES = 8 * 2 ** 20;
 
 function entryOf(path: string, bytes: Buffer): Entry {
   const key = Buffer.from(FILE_PREFIX + path);
@@ -105,6 +107,7 @@ export async function openSeed(directory: string, chargeWrite: (bytes: number) =
   const pages = seedOf(disk);
   const folder = join(directory, HISTORY_FOLDER);
   let unsynced: string | undefined;
+  let unsyncedBytes = 0;
   let isWithdrawn = false;
   const sync = async (): Promise<void> => {
     if (!unsynced) return;
@@ -112,6 +115,7 @@ export async function openSeed(directory: string, chargeWrite: (bytes: number) =
     await file.datasync().finally(() => file.close());
     await syncFolders(dirname(unsynced), directory);
     unsynced = undefined;
+    unsyncedBytes = 0;
   };
   const receive = async ([key, value]: Buffer[]): Promise<void> => {
     const bytes = verified(key, value, 'a file of a snapshot').subarray(1);
@@ -123,8 +127,10 @@ export async function openSeed(directory: string, chargeWrite: (bytes: number) =
     }
     if (!PATH.test(name)) throw corrupted('a snapshot has a file of unknown kind');
     const path = join(folder, name);
-    if (path !== unsynced) await sync().then(() => mkdir(dirname(path), { recursive: true }));
+    if (path !== unsynced || unsyncedBytes >= SYNC_BYTES)
+      await sync().then(() => mkdir(dirname(path), { recursive: true }));
     unsynced = path;
+    unsyncedBytes += bytes.length;
     chargeWrite(bytes.length);
     await appendFile(path, bytes);
   };

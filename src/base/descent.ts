@@ -75,11 +75,6 @@ function resume(descent: Descent, cancellation: { readonly error: unknown } | un
 const MOST_UNPAUSED = 8;
 let unpausedDepth = 0;
 
-/** Whether a routine is running for a caller that cannot pause, which may be in the midst of storing a row. */
-export function isUnpaused(): boolean {
-  return unpausedDepth > 0;
-}
-
 /** Runs a call of a routine where no pause is possible, within the limit on one call's work. */
 export function runAtOnce<Result>(task: Task<Result>, routine: string, place: string): Result {
   if (unpausedDepth >= MOST_UNPAUSED) throw new SqlError(SqlState.statementTooComplex, 'stack depth limit exceeded');

@@ -5,7 +5,7 @@ import type { Task } from '../base/task.ts';
 import type { RoutineAccess, TransitionTable } from '../sql/functions/stored.ts';
 import type { Table, View } from '../sql/schema/objects.ts';
 import type { StoredRoutine, Trigger, TriggerEvent } from '../sql/schema/routines.ts';
-import type { Row, Type } from '../sql/types/type.ts';
+import type { Row, Type, Value } from '../sql/types/type.ts';
 import type { Frame } from './frame.ts';
 
 /** One firing of a trigger. */
@@ -29,8 +29,10 @@ export interface RoutineRunner extends RoutineAccess {
   fire(frame: Frame, routine: StoredRoutine, data: TriggerData): Task<Row | null>;
   /** Runs the PL/pgSQL of a DO. */
   runBlock(frame: Frame, source: string, mayCommit: boolean): Task;
-  /** Runs what cannot pause as if the session had changed no setting that decides how values are read and written. */
-  inDefaultFormats<Result>(frame: Frame, work: () => Result): Result;
+  /** Whether a routine is running to give a key of an index or a partition, and so may not write. */
+  readonly isComputingKey: boolean;
+  /** With `resetsFormats`, as if the session had changed no setting that decides how values are read and written. */
+  computeKey(frame: Frame, work: Task<Value>, resetsFormats: boolean): Task<Value>;
   /** The checked text of the value in a routine's SET clause. */
   readSetting(frame: Frame, clause: VariableSetStmt): string;
   /** Throws if the body is wrong in a way that shows without running it. The frame's schema holds the routine. */

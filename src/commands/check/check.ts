@@ -71,8 +71,10 @@ function* checkTable(frame: Frame, table: Table, damaged: ReadonlySet<unknown>, 
       if (compareSpans(writer.writeKey(row, scratch), key) !== 0) {
         report(writer.tree.id, `${rowNamed(key)} is stored under another row's key`);
       }
-      if (!belongsIn(frame, target, row)) report(writer.tree.id, `${rowNamed(key)} is outside the partition's bounds`);
+      if (!(yield* belongsIn(frame, target, row)))
+        report(writer.tree.id, `${rowNamed(key)} is outside the partition's bounds`);
       for (const [at, index] of indexes.entries()) {
+        if (index.callsRoutines) yield* index.prepare(frame, row);
         if (yield* withPages(() => hasEntry(frame, index, row, key, report))) found[at]++;
       }
       for (const [at, index] of inverted.entries()) singles[at] += yield* checkTerms(frame, index, row, key, report);

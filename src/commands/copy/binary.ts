@@ -9,6 +9,7 @@ import { NO_ROW } from '../../executor/expressions/evaluator.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { nullRow } from '../../executor/rows/row-codec.ts';
+import { evaluateInSteps } from '../../executor/write/stored-expression.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
 import { receiveValue, sendValue } from '../../sql/types/binary-forms.ts';
 import { checkValueSize } from '../../sql/types/value-errors.ts';
@@ -130,7 +131,7 @@ export function* loadBinary(load: Load, frame: CommandFrame, client: CopyClient)
       }
       for (const [position, check] of load.domainChecks) {
         columnName = columns[position].name;
-        check(row, frame);
+        yield* evaluateInSteps(check, row, frame);
       }
       columnName = undefined;
       for (const [position, evaluate] of omitted) row[position] = evaluate(NO_ROW, frame);

@@ -10,7 +10,7 @@ import { evaluateInSteps, type RowFunction, rowFunctionOf } from '../../executor
 import type { WriteTarget } from '../../executor/write/target.ts';
 import { defaultOf, domainCheckOf } from '../../sql/planner.ts';
 import type { Table } from '../../sql/schema/objects.ts';
-import type { Datum, FormatContext, Modifier, Row, Type, Value } from '../../sql/types/type.ts';
+import type { Datum, FormatContext, Modifier, Row, Type } from '../../sql/types/type.ts';
 import type { Fields } from './fields.ts';
 import { badFormat } from './line-reader.ts';
 import { type CopyOptions, chosenAmong } from './options.ts';
@@ -23,7 +23,7 @@ export interface Load {
   /** By position, for the columns that may need theirs. */
   readonly defaults: ReadonlyMap<number, RowFunction>;
   /** By position. Each raises an error if a row's value breaks the constraints of a domain. */
-  readonly domainChecks: ReadonlyMap<number, Evaluator>;
+  readonly domainChecks: ReadonlyMap<number, RowFunction>;
   readonly filter: RowFunction | undefined;
   readonly options: CopyOptions;
 }
@@ -57,11 +57,11 @@ export function* compileDomainChecks(
   table: Table,
   positions: readonly number[],
   frame: Frame,
-): Task<Map<number, Evaluator>> {
-  const checks = new Map<number, Evaluator>();
+): Task<Map<number, RowFunction>> {
+  const checks = new Map<number, RowFunction>();
   for (const position of positions) {
     const check = domainCheckOf(table, position, frame.names);
-    if (check) checks.set(position, rowFunctionOf(check, table).evaluate);
+    if (check) checks.set(position, rowFunctionOf(check, table));
     if (sliceOver(check ? 100 : 1)) yield;
   }
   return checks;
@@ -74,8 +74,9 @@ export function plainDefaults({ defaults, positions }: Load): [position: number,
   );
 }
 
-export function runsStoredCode({ target, defaults, filter }: Load): boolean {
-  return !!target.triggers || target.callsRoutines || [filter, ...defaults.values()].some((one) => one?.inSteps);
+export function runsStoredCode({ target, defaults, domainChecks, filter }: Load): boolean {
+  const functions = [filter, ...defaults.values(), ...domainChecks.values()];
+  return !!target.triggers || target.callsRoutines || functions.some((one) => one?.inSteps);
 }
 
 /** False if WHERE or a trigger left the row out. */
@@ -135,6 +136,9 @@ export class RowParser {
       const raw = this.readUnlessText(i, row);
       if (raw !== undefined) row[inputs[i].position] = this.parse(i, raw);
     }
+    if (this.load.domainChecks.size > 0) {
+      for (const check of this.checksInTurn()) check.evaluate(row, this.frame);
+    }
     this.addOmitted(row);
     return row;
   }
@@ -145,6 +149,10 @@ export class RowParser {
     const row = this.startRow();
     for (let i = 0; i < inputs.length; i++) {
       if (i === fields.count) throw this.missing(i);
+      if (this.takesDefault(i)) {
+        row[inputs[i].position] = yield* evaluateInSteps(this.defaultFor(i), NO_ROW, this.frame);
+        continue;
+      }
       const raw = this.readUnlessText(i, row);
       if (raw === undefined) continue;
       const { type, position, forceNull } = inputs[i];
@@ -155,6 +163,9 @@ export class RowParser {
         row[position] = this.fit(i, yield* type.sliced.parse(text, this.format));
       } else row[position] = this.parse(i, text);
       if (sliceOver(0)) yield;
+    }
+    if (this.load.domainChecks.size > 0) {
+      for (const check of this.checksInTurn()) yield* evaluateInSteps(check, row, this.frame);
     }
     this.addOmitted(row);
     return row;
@@ -190,7 +201,7 @@ export class RowParser {
     const { nullText, defaultText } = this.load.options;
     const raw = this.fields.raw(field);
     if (raw !== defaultText) return raw !== nullText || forceNotNull ? raw : undefined;
-    row[position] = this.defaultFor(field);
+    row[position] = this.defaultFor(field).evaluate(NO_ROW, this.frame);
     return undefined;
   }
 
@@ -214,21 +225,27 @@ export class RowParser {
   }
 
   private addOmitted(row: Row): void {
-    if (this.load.domainChecks.size > 0) this.checkDomains(row);
     for (const [position, evaluate] of this.omitted) row[position] = evaluate(NO_ROW, this.frame);
   }
 
-  private checkDomains(row: Row): void {
+  /** Errors name the field of the domain's check that was given last. */
+  private *checksInTurn(): Iterable<RowFunction> {
     for (const [field, { position }] of this.inputs.entries()) {
       this.blame(field, undefined);
-      this.load.domainChecks.get(position)?.(row, this.frame);
+      const check = this.load.domainChecks.get(position);
+      if (check) yield check;
     }
     this.field = -1;
   }
 
-  private defaultFor(field: number): Value {
-    const evaluate = this.load.defaults.get(this.inputs[field].position)?.evaluate;
-    if (evaluate) return evaluate(NO_ROW, this.frame);
+  private takesDefault(field: number): boolean {
+    const { defaultText } = this.load.options;
+    return defaultText !== undefined && this.fields.raw(field) === defaultText;
+  }
+
+  private defaultFor(field: number): RowFunction {
+    const found = this.load.defaults.get(this.inputs[field].position);
+    if (found) return found;
     throw new SqlError(SqlState.badCopyFileFormat, 'unexpected default marker in COPY data', {
       detail: `Column "${this.names[field]}" has no default value.`,
     });

@@ -4,7 +4,7 @@ import type { AlterDomainStmt, Constraint, CreateDomainStmt, Node, RangeVar } fr
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
-import { compileStored } from '../../executor/write/stored-expression.ts';
+import { compileStored, evaluateInSteps } from '../../executor/write/stored-expression.ts';
 import { fieldsOf } from '../../executor/write/violations.ts';
 import { requireType } from '../../sql/bind/command-names.ts';
 import { bodiesOf, bodyOf, namesOf, rangeOf } from '../../sql/bind/command-syntax.ts';
@@ -204,9 +204,9 @@ function* validate(edit: SchemaEdit, domain: DomainType, check: Check | undefine
   for (const { table, position } of columns) {
     yield* edit.lock(table);
     if (table.partitioning) continue;
-    const breaks = yield* findLeafWith(edit, table, test?.units ?? 1, (row) =>
-      test ? test.evaluate([row[position]], frame) === false : row[position] === null,
-    );
+    const breaks = yield* findLeafWith(edit, table, test?.units ?? 1, function* (row) {
+      return test ? (yield* evaluateInSteps(test, [row[position]], frame)) === false : row[position] === null;
+    });
     if (!breaks) continue;
     const column = table.columns[position].name;
     throw new SqlError(

@@ -45,7 +45,9 @@ export function* inheritIndexes(edit: SchemaEdit, parent: Table, partition: Tabl
 
 function* findStrayRow(edit: SchemaEdit, partition: Table): Task<Table | undefined> {
   const target = yield* targetOf(edit.names, edit.table(partition));
-  return yield* findLeafWith(edit, partition, 10, (row) => !belongsIn(edit.frame, target, row));
+  return yield* findLeafWith(edit, partition, 10, function* (row) {
+    return !(yield* belongsIn(edit.frame, target, row));
+  });
 }
 
 export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound: spec = {} }: PartitionCmd): Task {

@@ -338,7 +338,7 @@ export class Recomputation {
         if (isPause(row)) {
           yield row;
           this.checkWanted();
-        } else if (belongsIn(frame, source, row)) continue;
+        } else if (yield* belongsIn(frame, source, row)) continue;
         else if (!(yield* this.move(this.frameIn(batch), source, row))) stranded++;
         else if (++moves % MOVES_PER_BATCH === 0) {
           yield* this.commit(batch);

@@ -81,6 +81,7 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
       yield row;
       continue;
     }
+    if (writer.callsRoutines) yield* writer.prepare(frame, row);
     if (
       index.unique &&
       writer.writeValues(frame, row, entry) === 'unique' &&
@@ -95,7 +96,8 @@ export function* buildIndex(edit: SchemaEdit, index: Index, tree: Storage): Task
 }
 
 function* checkExcluded(edit: SchemaEdit, table: Table, entries: IndexWriter): Task {
-  const { frame, schema } = edit;
+  const { schema } = edit;
+  const frame = asOwner(edit, table);
   const { index } = entries;
   const keyParts = tableKeyParts(table, schema);
   const exclusion = new Exclusion(entries, { table, tree: table.storage, codec: tableCodec(table, schema) }, schema);
@@ -105,6 +107,7 @@ function* checkExcluded(edit: SchemaEdit, table: Table, entries: IndexWriter): T
       yield row;
       continue;
     }
+    if (entries.callsRoutines) yield* entries.prepare(frame, row);
     const candidate = exclusion.candidateOf(frame, row);
     if (!candidate) continue;
     refuseEmptyPeriod(table, index, candidate.values);
@@ -112,7 +115,7 @@ function* checkExcluded(edit: SchemaEdit, table: Table, entries: IndexWriter): T
     const rival = yield* exclusion.findStored(frame, candidate, key);
     if (!rival) continue;
     if (!index.parts[0].operator) throw duplicated(edit, table, index, candidate.values);
-    const [own, other] = [candidate, rival].map(({ values }) => describeKey(frame, table, index.parts, values));
+    const [own, other] = [candidate, rival].map(({ values }) => describeKey(edit.frame, table, index.parts, values));
     throw new SqlError(SqlState.exclusionViolation, `could not create exclusion constraint "${index.name}"`, {
       ...fieldsOf(frame, table),
       constraint: index.name,

@@ -151,6 +151,7 @@ function compileCall({ callee, args, distinct, sortings, filter, order }: Aggreg
 class GroupStates {
   private readonly pages: unknown[][] = [];
   private readonly sorters: (Sorter | undefined)[];
+  private readonly callsRoutines: boolean;
   private groupCount = 0;
 
   constructor(
@@ -159,6 +160,7 @@ class GroupStates {
     private readonly context: CallFrame,
     private readonly memory: MemoryBudget,
   ) {
+    this.callsRoutines = calls.some(({ accumulator }) => accumulator.inSteps);
     this.sorters = calls.map(({ sorting }) => sorting && new Sorter(sorting.order, frame));
   }
 
@@ -185,6 +187,7 @@ class GroupStates {
         if (this.sorters[i]?.add(sorted)) sortersFull = true;
       }
     }
+    if (this.callsRoutines) return this.settle(page, first, sortersFull);
     return sortersFull ? this.flushSorters() : undefined;
   }
 
@@ -206,7 +209,13 @@ class GroupStates {
       const row = grouping.valuesOf(group);
       const page = this.pages[group >>> PAGE_BITS];
       const first = this.firstSlot(group);
-      for (let i = 0; i < calls.length; i++) row.push(calls[i].accumulator.finish(page[first + i], context));
+      for (let i = 0; i < calls.length; i++) {
+        const { accumulator } = calls[i];
+        const state = page[first + i];
+        row.push(
+          accumulator.inSteps ? yield* accumulator.inSteps.finish(state, context) : accumulator.finish(state, context),
+        );
+      }
       if (batch.add(row, approximateBytes(row))) yield batch.take();
       if (sliceOver(units)) yield;
     }
@@ -221,22 +230,29 @@ class GroupStates {
     return (group & ((1 << PAGE_BITS) - 1)) * this.calls.length;
   }
 
+  private *settle(page: readonly unknown[], first: number, sortersFull: boolean): Task {
+    for (const [i, { accumulator }] of this.calls.entries())
+      if (accumulator.inSteps) yield* accumulator.inSteps.settle(page[first + i], this.context);
+    if (sortersFull) yield* this.flushSorters();
+  }
+
   private *flushSorters(): Task {
     for (const sorter of this.sorters) if (sorter) yield* sorter.flush();
   }
 
   private *foldSorted(call: number): Task {
-    const { fold, sorting } = this.calls[call];
+    const { accumulator, fold, sorting } = this.calls[call];
     const { order, distinct } = sorting as Sorting;
     const sorter = this.sorters[call] as Sorter;
     let previous: Row | undefined;
     yield* consume(sorter.sorted(), 1, (row) => {
-      if (distinct && previous && compareRows(order, previous, row) === 0) return;
+      if (distinct && previous && compareRows(order, previous, row) === 0) return undefined;
       previous = row;
       const group = row[0] as number;
       const page = this.pages[group >>> PAGE_BITS];
       const slot = this.firstSlot(group) + call;
       page[slot] = fold(page[slot], this.context, row, this.frame);
+      return accumulator.inSteps?.settle(page[slot], this.context);
     });
   }
 }

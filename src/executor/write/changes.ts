@@ -44,14 +44,15 @@ export function* prepareRow(
   if (check) yield* check(frame, leaf, row);
   if (leaf.callsRoutines) yield* finishRowInSteps(frame, leaf, row);
   else finishRow(frame, leaf, row);
-  if (leaf === target && !belongsIn(frame, leaf, row)) throw partitionViolation(frame, leaf.table, row);
+  if (leaf === target && leaf.parent && !(yield* belongsIn(frame, leaf, row)))
+    throw partitionViolation(frame, leaf.table, row);
   return leaf;
 }
 
 function* fireBeforeInsert(frame: Frame, target: WriteTarget, leaf: WriteTarget, newRow: Row): Task<boolean> {
   if (!leaf.triggers?.firesBefore) return true;
   if (!(yield* leaf.triggers.fireAhead(frame, 'BEFORE', { event: 'INSERT', newRow }))) return false;
-  if (leaf === target || belongsIn(frame, leaf, newRow)) return true;
+  if (leaf === target || (yield* belongsIn(frame, leaf, newRow))) return true;
   const message = 'moving row to another partition during a BEFORE FOR EACH ROW trigger is not supported';
   throw new SqlError(SqlState.featureNotSupported, message);
 }
@@ -85,7 +86,7 @@ export function prepareOwnRow(frame: Frame, target: WriteTarget, row: Row): void
 
 /** False if it would have to wait for a lock or a page, and then `storeRow` is to follow. */
 export function tryStoreRow(frame: Frame, leaf: WriteTarget, row: Row): boolean {
-  if (leaf.writer.inverted.length + leaf.exclusions.length > 0) return false;
+  if (leaf.writer.inverted.length + leaf.exclusions.length > 0 || leaf.writer.callsRoutines) return false;
   try {
     if (leaf.writer.insert(frame, row)) return false;
   } catch (error) {
@@ -103,6 +104,7 @@ export function* storeRow(
   row: Row,
   isArbiter?: (index: Index) => boolean,
 ): Task<Conflict | undefined> {
+  if (leaf.writer.callsRoutines) yield* leaf.writer.prepare(frame, undefined, row);
   if (leaf.exclusions.length > 0) {
     const conflict = yield* storeExclusively(frame, leaf, undefined, row, isArbiter);
     if (conflict) return conflict;
@@ -143,6 +145,7 @@ export function* updateRow(
   else finishRow(frame, leaf, after);
   if (triggers?.firesBefore || leaf.callsRoutines || rules.callsRoutines)
     yield* requireUnchanged(frame, leaf, before, 'updated');
+  if (writer.callsRoutines) yield* writer.prepare(frame, before, after);
   if (leaf.exclusions.length > 0) yield* storeExclusively(frame, leaf, before, after);
   else {
     const update = (): Blocked | undefined => writer.update(frame, before, after);
@@ -179,6 +182,7 @@ function* moveRow(
   if (isKept && check && newLeaf.triggers?.firesBefore) yield* check(frame, newLeaf, after);
   if (isKept) yield* finishRowInSteps(frame, newLeaf, after);
   yield* requireUnchanged(frame, leaf, before, 'updated');
+  if (writer.callsRoutines) yield* writer.prepare(frame, before, undefined);
   if (leaf.exclusions.length > 0) yield* protectRemoved(frame, leaf, before, leaf.exclusions);
   writer.delete(frame, before);
   yield* maintainTerms(frame, writer, before, undefined);
@@ -205,6 +209,7 @@ export function* deleteRow(
   const occasion: Occasion | undefined = (triggers ?? target.triggers) && { event: 'DELETE', oldRow: row };
   if (triggers?.firesBefore && !(yield* triggers.fireAhead(frame, 'BEFORE', occasion as Occasion))) return false;
   if (triggers?.firesBefore || callsRoutines) yield* requireUnchanged(frame, leaf, row, 'deleted');
+  if (leaf.writer.callsRoutines) yield* leaf.writer.prepare(frame, row, undefined);
   if (leaf.exclusions.length > 0) yield* protectRemoved(frame, leaf, row, leaf.exclusions);
   leaf.writer.delete(frame, row);
   if (leaf.writer.inverted.length > 0) yield* maintainTerms(frame, leaf.writer, row, undefined);

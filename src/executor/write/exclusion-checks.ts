@@ -86,9 +86,12 @@ export function* storeExclusively(
       const rival = yield* exclusion.awaitRival(frame, candidate, ownKey);
       if (!rival) continue;
       if (isArbiter?.(index)) return { kind: 'conflict', index: entries, rowKey: rival.key };
+      if (writer.callsRoutines) yield* writer.prepare(frame, before, after);
       if (!before) yield* withPages(() => writer.refuseDuplicate(frame, after));
       throw violation(frame, writer, index, candidate, rival);
     }
+    // The search has prepared other rows since.
+    if (writer.callsRoutines) yield* writer.prepare(frame, before, after);
     const isCurrent = (): boolean =>
       due.length === 0 || attempt >= UNLOCKED_ATTEMPTS || transaction.announcementCount === announcementCount;
     const outcome = yield* withPages(() => (isCurrent() ? write() : 'overtaken'));
@@ -148,6 +151,7 @@ export function* checkAgain(frame: Frame, { index, rowKey }: Recheck): Task {
   const { writer, exclusions } = yield* targetOf(frame.names, frame.names.schema.get('table', index.table));
   const exclusion = exclusions.find((each) => each.index.oid === index.oid) as Exclusion;
   const row = yield* withPages(() => writer.readLatest(frame, rowKey));
+  if (row && writer.callsRoutines) yield* exclusion.entries.prepare(frame, row);
   const candidate = row && exclusion.candidateOf(frame, row);
   const rival = candidate && (yield* exclusion.awaitRival(frame, candidate, rowKey));
   if (rival) throw violation(frame, writer, index, candidate, rival);

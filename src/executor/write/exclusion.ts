@@ -151,7 +151,9 @@ export class Exclusion {
         const stored =
           key && !(ownKey && compareSpans(key, ownKey) === 0) && (yield* withPages(() => reader.get(rows.tree, key)));
         if (stored) {
-          const other = entries.valuesOf(frame, rows.codec.decode(stored));
+          const row = rows.codec.decode(stored);
+          if (entries.callsRoutines) yield* entries.prepare(frame, row);
+          const other = entries.valuesOf(frame, row);
           const conflicts = this.conflict(frame, values, other);
           if (!conflicts && isDisjoint) break;
           const found = conflicts && judge({ key, values: other });

@@ -11,7 +11,7 @@ import type { Row, Value } from '../../sql/types/type.ts';
 import type { Cursor, Reader, Tree } from '../../storage/contract.ts';
 import type { PureFrame } from '../frame.ts';
 import { indexKeyParts, type KeyPart, prefixEnd, writeKeyPart } from '../rows/key-codec.ts';
-import { compilePredicate, compileSources, type RowFunction } from './stored-expression.ts';
+import { compilePredicate, compileSources, evaluateInSteps, type RowFunction } from './stored-expression.ts';
 
 /** Whether a row has no entry, one whose values others may share, or one that must be the only one with them. */
 export type Membership = 'none' | 'shared' | 'unique';
@@ -29,6 +29,8 @@ export function checkKeySize(key: Span, name: string): void {
 
 export class IndexWriter {
   readonly units: number;
+  /** If so, `prepare` a row before anything else is done with it. */
+  readonly callsRoutines: boolean;
   private readonly positions: readonly number[];
 
   private constructor(
@@ -42,6 +44,7 @@ export class IndexWriter {
   ) {
     const functions = predicate ? [...sources, predicate] : sources;
     this.positions = [...new Set(functions.flatMap(({ positions }) => positions))];
+    this.callsRoutines = functions.some(({ callsRoutines }) => callsRoutines);
     this.units = functions.reduce((sum, { units }) => sum + units, index.unique ? 40 : 15);
   }
 
@@ -51,6 +54,13 @@ export class IndexWriter {
     const layout = layoutOfIndex(index, table, names.schema);
     invariant(layout.kind === 'ordered', 'an inverted index has a TermWriter');
     return new IndexWriter(index, tree, indexKeyParts(index, table, names.schema), layout.places, sources, predicate);
+  }
+
+  /** Makes the calls that may pause. The methods that cannot then know the values of the last two rows. */
+  *prepare(frame: PureFrame, row: Row): Task {
+    const { sources, predicate } = this;
+    if (predicate && (yield* evaluateInSteps(predicate, row, frame)) !== true) return;
+    for (const source of sources) if (source.callsRoutines) yield* evaluateInSteps(source, row, frame);
   }
 
   /** False only if the two rows surely have the same values here. */

@@ -142,6 +142,7 @@ function* settleConflict(
   mode: LockMode,
 ): Task<Conflict | undefined> {
   const { writer } = leaf;
+  if (writer.callsRoutines) yield* writer.prepare(frame, undefined, row);
   const findObstacle = (): Conflict | Blocked | undefined => {
     const found = writer.claim(frame, row, isArbiter);
     if (found?.kind !== 'conflict') return found;

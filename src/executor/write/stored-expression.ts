@@ -1,5 +1,6 @@
 // The expressions in a table's definition, from their stored trees to functions of a row.
 
+import { runAtOnce } from '../../base/descent.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import { bindStoredExpression } from '../../sql/bind/table-expressions.ts';
 import { DerivedFrame } from '../../sql/functions/derived-frame.ts';
@@ -72,12 +73,42 @@ export function sameInEverySession({ evaluate, ...rest }: RowFunction): RowFunct
       inSteps: inSteps && ((row, frame) => inSteps(row, withDefaultFormats(frame))),
     };
   }
-  const withRoutines: Evaluator = (row, frame) => {
-    if (withDefaultFormats(frame) === frame) return evaluate(row, frame);
-    const session = frame.inSession();
-    return session.routines.inDefaultFormats(session, () => evaluate(row, frame));
+  return {
+    ...rest,
+    evaluate: (row, frame) => {
+      const known = recentValues(frame, inSteps).find((recent) => hasInputs(recent, rest.positions, row));
+      return known ? known.value : runAtOnce(computeKey(inSteps, row, frame), 'a function', 'an index');
+    },
+    inSteps: function* (row, frame) {
+      const recents = recentValues(frame, inSteps);
+      const known = recents.find((recent) => hasInputs(recent, rest.positions, row)) ?? {
+        inputs: rest.positions.map((position) => row[position]),
+        value: yield* computeKey(inSteps, row, frame),
+      };
+      if (recents[0] !== known) recents.splice(0, 2, known, ...recents.slice(0, 1));
+      return known.value;
+    },
   };
-  return { ...rest, evaluate: withRoutines };
+}
+
+function computeKey(inSteps: PausingEvaluator, row: Row, frame: PureFrame): Task<Value> {
+  const session = frame.inSession();
+  return session.routines.computeKey(session, inSteps(row, frame), withDefaultFormats(frame) !== frame);
+}
+
+interface RecentValue {
+  readonly inputs: readonly Value[];
+  readonly value: Value;
+}
+
+/** Storing a row cannot pause, so it finds here what was computed in steps for the row's old and new versions. */
+function recentValues({ kept }: PureFrame, inSteps: PausingEvaluator): RecentValue[] {
+  if (!kept.has(inSteps)) kept.set(inSteps, []);
+  return kept.get(inSteps) as RecentValue[];
+}
+
+function hasInputs({ inputs }: RecentValue, positions: readonly number[], row: Row): boolean {
+  return positions.every((position, i) => Object.is(row[position], inputs[i]));
 }
 
 function withDefaultFormats(frame: PureFrame): PureFrame {

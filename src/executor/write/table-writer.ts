@@ -57,6 +57,8 @@ export class TableWriter {
   readonly codec: RowCodec;
   readonly keyParts: readonly KeyPart[];
   readonly units: number;
+  /** Whether an index calls a stored routine, so that `prepare` is needed. */
+  readonly callsRoutines: boolean;
   /** Absent if rows are keyed by rowid, which needs no check. */
   private readonly primary: Index | undefined;
   private readonly usage: TreeUsage;
@@ -75,6 +77,7 @@ export class TableWriter {
     this.keyParts = tableKeyParts(table, schema);
     this.primary = schema.indexesOf(table).find((index) => !index.storage && index.constraint === 'primary');
     this.uniques = indexes.filter(({ index }) => index.unique);
+    this.callsRoutines = indexes.some(({ callsRoutines }) => callsRoutines);
     this.units = indexes.reduce((sum, { units }) => sum + units, 30 + table.columns.length);
   }
 
@@ -88,6 +91,16 @@ export class TableWriter {
       else indexes.push(yield* IndexWriter.compile(index, index.storage, table, names));
     }
     return new TableWriter(table, indexes, inverted, names.schema);
+  }
+
+  /** Makes the calls that the entries need when `before` gives way to `after`. */
+  *prepare(frame: WriteFrame, before: Row | undefined, after: Row | undefined): Task {
+    const moves = !before || !after || this.changesKey(before, after);
+    for (const index of this.indexes) {
+      if (!index.callsRoutines || !(moves || index.mayDiffer(before, after))) continue;
+      if (before) yield* index.prepare(frame, before);
+      if (after) yield* index.prepare(frame, after);
+    }
   }
 
   /** Replaces `out` with the row's key. */
@@ -183,11 +196,13 @@ export class TableWriter {
     return compareSpans(this.writeKey(before, oldKey), this.writeKey(after, key)) !== 0;
   }
 
+  /** Leaves out the indexes that call routines, to which no foreign key can refer. */
   keepsUniqueKeys(frame: WriteFrame, before: Row, after: Row): boolean {
     return this.uniques.every(
       (unique) =>
-        unique.writeValues(frame, before, oldEntry) === unique.writeValues(frame, after, entry) &&
-        compareSpans(oldEntry, entry) === 0,
+        unique.callsRoutines ||
+        (unique.writeValues(frame, before, oldEntry) === unique.writeValues(frame, after, entry) &&
+          compareSpans(oldEntry, entry) === 0),
     );
   }
 

@@ -121,9 +121,15 @@ function partitionKeyOf(frame: WriteFrame, { routing }: WriteTarget, row: Row): 
   return routing?.key.map((part) => part.evaluate(row, frame)) ?? [];
 }
 
+/** Makes the calls that may pause, after which `partitionKeyOf` knows their values. */
+function* prepareKey(frame: WriteFrame, { routing }: WriteTarget, row: Row): Task {
+  for (const part of routing?.key ?? []) yield* evaluateInSteps(part, row, frame);
+}
+
 /** Follows the row down from `target`, to a table that stores rows or to one with no partition for it. */
 export function* descend(frame: WriteFrame, target: WriteTarget, row: Row): Task<WriteTarget> {
   for (let reached = target; ; ) {
+    if (reached.routing?.key.some(callsRoutines)) yield* prepareKey(frame, reached, row);
     const partition = reached.routing?.router.route(partitionKeyOf(frame, reached, row));
     if (!partition) return reached;
     reached = targets.get(frame.names.schema, partition) ?? (yield* targetOf(frame.names, partition));
@@ -131,14 +137,21 @@ export function* descend(frame: WriteFrame, target: WriteTarget, row: Row): Task
 }
 
 /** Whether the row is within the bounds of the table, and of all above it. */
-export function belongsIn(frame: WriteFrame, { table, parent }: WriteTarget, row: Row): boolean {
-  if (!parent) return true;
-  return parent.routing?.router.route(partitionKeyOf(frame, parent, row)) === table && belongsIn(frame, parent, row);
+export function* belongsIn(frame: WriteFrame, target: WriteTarget, row: Row): Task<boolean> {
+  for (let { table, parent } = target; parent; { table, parent } = parent) {
+    if (parent.routing?.key.some(callsRoutines)) yield* prepareKey(frame, parent, row);
+    if (parent.routing?.router.route(partitionKeyOf(frame, parent, row)) !== table) return false;
+  }
+  return true;
+}
+
+function callsRoutines(part: RowFunction): boolean {
+  return part.callsRoutines === true;
 }
 
 /** The table that is to store a row written to `target`. */
 export function* leafFor(frame: WriteFrame, target: WriteTarget, row: Row): Task<WriteTarget> {
-  if (!belongsIn(frame, target, row)) throw partitionViolation(frame, target.table, row);
+  if (target.parent && !(yield* belongsIn(frame, target, row))) throw partitionViolation(frame, target.table, row);
   const leaf = yield* descend(frame, target, row);
   if (leaf.routing) throw noPartition(frame, leaf.table, partitionKeyOf(frame, leaf, row));
   return leaf;

@@ -12,7 +12,7 @@ import { NO_KEY } from '../collections/postings.ts';
 import type { PureFrame, WriteFrame } from '../frame.ts';
 import { Form, finishKey, MANY_TERMS, storedTerm, writeTerm } from '../rows/term-codec.ts';
 import { checkKeySize } from './index-writer.ts';
-import { compilePredicate, compileSources, type RowFunction } from './stored-expression.ts';
+import { compilePredicate, compileSources, evaluateInSteps, type RowFunction } from './stored-expression.ts';
 
 export interface KeyedRow {
   readonly row: Row;
@@ -50,10 +50,8 @@ export class TermWriter {
     const { inversion, type } = this.parts[place];
     const { predicate, sources } = this;
     if (sliceOver(sources[place].units + (predicate?.units ?? 0))) yield;
-    if (!inversion || (predicate && predicate.evaluate(row, frame) !== true)) return NO_TERMS;
-    const { evaluate, inSteps, callsRoutines } = sources[place];
-    // A stored routine must not get the chance to wait or write while an index is half changed.
-    const value = inSteps && !callsRoutines ? yield* inSteps(row, frame) : evaluate(row, frame);
+    if (!inversion || (predicate && (yield* evaluateInSteps(predicate, row, frame)) !== true)) return NO_TERMS;
+    const value = yield* evaluateInSteps(sources[place], row, frame);
     if (value === null) return NO_TERMS;
     const terms = new Set<string>();
     let reservedTerms = 0;

@@ -48,6 +48,7 @@ function languageOf({ language }: StoredRoutine): Language {
 export class Routines implements RoutineRunner {
   depth = 0;
   triggerDepth = 0;
+  isComputingKey = false;
   /** In an administrator's session, the only ones that stored code may read or close. */
   private readonly ownCursors = new WeakSet<Portal>();
   private transitionTables = NO_TABLES;
@@ -102,12 +103,15 @@ export class Routines implements RoutineRunner {
     }
   }
 
-  inDefaultFormats<Result>({ session }: StatementFrame, work: () => Result): Result {
-    const restore = session.settings.push(DEFAULT_FORMATS);
+  *computeKey({ session }: StatementFrame, work: Task<Value>, resetsFormats: boolean): Task<Value> {
+    const restore = resetsFormats ? session.settings.push(DEFAULT_FORMATS) : undefined;
+    const { isComputingKey } = this;
+    this.isComputingKey = true;
     try {
-      return work();
+      return yield* work;
     } finally {
-      restore();
+      this.isComputingKey = isComputingKey;
+      restore?.();
     }
   }
 

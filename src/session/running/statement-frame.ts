@@ -3,7 +3,6 @@
 // 2. Its schema never changes. The session's settings are read at each use, since a statement may change them.
 // 3. A point read makes one, so what only some statements use is made on first use.
 
-import { isUnpaused } from '../../base/descent.ts';
 import { type Notice, SqlError, unsupported } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { SqlState } from '../../base/sqlstate.ts';
@@ -467,10 +466,11 @@ export function countRows(store: Pick<Store, 'sizeOf'>, schema: Schema, table: T
 }
 
 /** Throws unless the transaction may write. Any may, if `tables` are given and are all temporary. */
-export function admitWrite({ transactions, backend }: SessionState, action: string, tables?: readonly Table[]): void {
+export function admitWrite(session: SessionState, action: string, tables?: readonly Table[]): void {
+  const { transactions, backend, routines } = session;
+  if (routines.isComputingKey) throw unsupported(`${action} in a function that an index or a partition key calls`);
   if (tables?.every(isTemporaryTable)) return;
   if (transactions.readOnly) throw readOnlyViolation(action);
-  if (isUnpaused()) throw unsupported(`${action} in a function that an index, a partition key or an aggregate calls`);
   backend.admitWriter();
 }
 

@@ -159,6 +159,11 @@ export interface Accumulator<State = unknown> {
    * out sums of floats.
    */
   readonly partial?: Merging<State>;
+  /** For one that calls stored routines. `add` only notes a row, which `settle` then takes in. This `finish` is the one to use. */
+  readonly inSteps?: {
+    settle(state: State, context: CallFrame): Task;
+    finish(state: State, context: CallFrame): Task<Value>;
+  };
 }
 
 export interface Merging<State> {

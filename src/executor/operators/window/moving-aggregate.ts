@@ -45,6 +45,7 @@ export class MovingAggregate {
 
   *over(stretches: readonly Stretch[], operandsAt: OperandReader): Task<Value> {
     const [first] = stretches;
+    const { inSteps } = this.call.accumulator;
     const continues =
       stretches.length === 1 && this.result !== undefined && first.from >= this.from && first.to >= this.to;
     if (continues && first.from === this.from && first.to === this.to) return this.result as Value;
@@ -57,10 +58,13 @@ export class MovingAggregate {
     for (const { from, to } of stretches) {
       for (this.to = Math.max(this.to, from); this.to < to; this.to++) {
         this.state = this.call.add(this.state, this.context, operandsAt(this.to), this.frame);
+        if (inSteps) yield* inSteps.settle(this.state, this.context);
         if (sliceOver()) yield;
       }
     }
-    this.result = this.call.accumulator.finish(this.state, this.context);
+    this.result = inSteps
+      ? yield* inSteps.finish(this.state, this.context)
+      : this.call.accumulator.finish(this.state, this.context);
     return this.result;
   }
 

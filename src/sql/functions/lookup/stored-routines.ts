@@ -1,8 +1,7 @@
 // A stored routine in the shapes that plans call. Each shape is made once, since plans compare routines by identity.
 
-import { runAtOnce } from '../../../base/descent.ts';
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import type { Task } from '../../../base/task.ts';
+import { finishCall, type Task } from '../../../base/task.ts';
 import {
   type AggregateDefinition,
   isInput,
@@ -164,15 +163,18 @@ export function supportFunction(reference: RoutineReference, types: readonly Typ
   ) as SupportFunction;
 }
 
-function callerOf({ routine, types }: SupportFunction): (context: CallFrame, args: Value[]) => Value {
+function callerOf({ routine, types }: SupportFunction): (context: CallFrame, args: Value[]) => Task<Value> {
   const body = routine.bind(types);
-  if (routine.kind === 'scalar') return (context, args) => body(context, ...(args as never[])) as Value;
-  return (context, args) => runAtOnce(body(context, ...(args as never[])) as Task<Value>, routine.name, 'an aggregate');
+  if (routine.kind === 'scalar')
+    return (context, args) => finishCall(() => body(context, ...(args as never[])) as Value);
+  return (context, args) => body(context, ...(args as never[])) as Task<Value>;
 }
 
 interface State {
   /** Undefined before the first row. */
   value: Value | undefined;
+  /** The arguments of a row that is yet to be taken in. */
+  noted: Value[] | undefined;
   /** Whether a strict transition has yet to be given the first state. */
   awaitsFirst: boolean;
   reservedBytes: number;
@@ -198,21 +200,35 @@ export function asAggregate(instance: RoutineInstance, schema: Schema): Resolved
   const current = ({ value }: State, context: CallFrame): Value =>
     value === undefined ? (initial === undefined ? null : state.parse(initial, context)) : value;
   const accumulator: Accumulator<State> = {
-    start: () => ({ value: undefined, awaitsFirst: isStrict && initial === undefined, reservedBytes: 0 }),
-    add(own, context, ...args: Value[]) {
-      const before = current(own, context);
-      if (own.awaitsFirst) own.value = args[0];
-      else own.value = isStrict && before === null ? null : advance(context, [before, ...args]);
-      own.awaitsFirst = false;
-      const bytes = approximateBytes(own.value);
-      if (bytes > own.reservedBytes) context.memory.reserve(bytes - own.reservedBytes);
-      own.reservedBytes = Math.max(bytes, own.reservedBytes);
+    start: () => ({
+      value: undefined,
+      noted: undefined,
+      awaitsFirst: isStrict && initial === undefined,
+      reservedBytes: 0,
+    }),
+    add(own, _, ...args: Value[]) {
+      own.noted = args;
       return own;
     },
-    finish(own, context) {
-      const args = [current(own, context), ...extra.map(() => null)];
-      if (!finish) return args[0];
-      return !last?.routine.acceptsNull && args.includes(null) ? null : finish(context, args);
+    finish: current,
+    inSteps: {
+      *settle(own, context) {
+        const args = own.noted;
+        if (!args) return;
+        own.noted = undefined;
+        const before = current(own, context);
+        if (own.awaitsFirst) own.value = args[0];
+        else own.value = isStrict && before === null ? null : yield* advance(context, [before, ...args]);
+        own.awaitsFirst = false;
+        const bytes = approximateBytes(own.value);
+        if (bytes > own.reservedBytes) context.memory.reserve(bytes - own.reservedBytes);
+        own.reservedBytes = Math.max(bytes, own.reservedBytes);
+      },
+      *finish(own, context) {
+        const args = [current(own, context), ...extra.map(() => null)];
+        if (!finish) return args[0];
+        return !last?.routine.acceptsNull && args.includes(null) ? null : yield* finish(context, args);
+      },
     },
   };
   const types = signatureOf(instance);

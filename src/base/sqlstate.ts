@@ -115,6 +115,7 @@ export const SqlState = {
   duplicateSchema: '42P06',
   duplicateTable: '42P07',
   ambiguousParameter: '42P08',
+  ambiguousAlias: '42P09',
   invalidColumnReference: '42P10',
   invalidFunctionDefinition: '42P13',
   invalidSchemaDefinition: '42P15',

@@ -64,6 +64,8 @@ export interface Frame extends WriteFrame, SessionCallFrame {
   readonly depth: number;
   /** The tables that it writes, which the routines that it calls may not redefine. */
   writes: readonly Table[];
+  /** Whether its own expressions call a routine that may write. */
+  readonly callsVolatileRoutines: boolean;
   readonly names: PlanEnvironment;
   /** Within a function, trigger or the like, which has no rights outside its database whoever set it off. */
   readonly isStoredCode: boolean;

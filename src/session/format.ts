@@ -42,6 +42,8 @@ export class SessionFormat implements FormatContext, ObjectNames {
     const { session } = this;
     const transaction = session.transactions.open();
     const schema = transaction.access.current;
-    return new StatementFrame(session, undefined, transaction.latestView(), schema, session.requestMemory).catalog;
+    const frame = new StatementFrame(session, undefined, transaction.latestView(), schema, session.requestMemory);
+    frame.isClientsOwn = true;
+    return frame.catalog;
   }
 }

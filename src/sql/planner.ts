@@ -59,6 +59,8 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
     reads: [...binding.reads].map((table) => ({ table, rowCount: env.rowCount(table) })),
     readsSystem: binding.readsSystem,
     hidesRows: binding.hidesRows,
+    hasStoredCode: binding.usesDefinitions || binding.callsRoutines || binding.writes.size > 0,
+    callsVolatileRoutines: binding.callsVolatileRoutines,
   };
 }
 

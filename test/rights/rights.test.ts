@@ -204,6 +204,25 @@ describe('stored code that an administrator sets off', () => {
     expect([...outcomes]).toEqual(['{}']);
   });
 
+  test.each([
+    ['CREATE VIEW v AS SELECT NAME', 'TABLE v'],
+    ['CREATE FUNCTION f() RETURNS text STABLE LANGUAGE sql AS $$ SELECT NAME $$', 'SELECT f()'],
+    ['CREATE TABLE t (name text DEFAULT NAME)', 'INSERT INTO t DEFAULT VALUES RETURNING name'],
+    ['CREATE TABLE t AS SELECT OID::regrole AS r; CREATE VIEW v AS SELECT format($$%s$$, r) FROM t', 'TABLE v'],
+  ])('cannot name the users that the session has listed: %s', async (definition, query) => {
+    const [[oid]] = await rows(admin, `SELECT '${SECRET}_user'::regrole::oid`);
+    const { guest } = await tenant(definition.replace('NAME', 'OID::oid::regrole::text').replace('OID', oid));
+    expect(await rows(guest, `SELECT ${oid}::regrole::text`)).toEqual([[`${SECRET}_user`]]);
+    expect(await rows(guest, query)).toEqual([[String(oid)]]);
+  });
+
+  test('gains nothing by being inlined as a set', async () => {
+    const { guest, name } = await tenant(`CREATE FUNCTION f() RETURNS SETOF text STABLE LANGUAGE sql
+      AS $$ SELECT name::text FROM sys.databases $$; CREATE FUNCTION g() RETURNS SETOF bool STABLE LANGUAGE sql
+      AS $$ SELECT to_regrole('${SECRET}_user') IS NULL $$`);
+    expect(await rows(guest, 'SELECT * FROM f(), g()')).toEqual([[name, true]]);
+  });
+
   test("cannot end another's session", async () => {
     const kill = `pg_terminate_backend(${victimId})`;
     const { guest } =

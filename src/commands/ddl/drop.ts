@@ -212,11 +212,13 @@ function report(edit: SchemaEdit, named: readonly Droppable[], cascaded: readonl
 function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
   const { schema } = edit;
   const objects = items.flatMap((item) => (item.kind === 'object' ? item.object : []));
-  for (const { object } of items) {
-    if (object.kind === 'table') yield* edit.lock(object);
+  for (const item of items) {
+    const { object } = item;
+    const isKey = item.kind === 'constraint' && item.object.foreignKeys.some(({ name }) => name === item.name);
+    if (object.kind === 'table') yield* edit.lock(object, isKey ? 'foreign key' : 'table');
     if (object.kind === 'index') yield* edit.lock(schema.get('table', object.table));
     const watched = object.kind === 'trigger' ? schema.find(object.relation) : undefined;
-    if (watched?.kind === 'table') yield* edit.lock(watched, true);
+    if (watched?.kind === 'table') yield* edit.lock(watched, 'trigger');
     if (sliceOver(10)) yield;
   }
   // Types, the relations that have row types, and schemas go last, since the rows of a table that stays may have to be read once more.

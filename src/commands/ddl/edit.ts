@@ -158,13 +158,13 @@ export class SchemaEdit {
     }
   }
 
-  /** Waits for the table's writers to finish, and keeps new ones out. A change to triggers leaves queued events valid. */
-  *lock(table: Table, isForTrigger = false): Task {
+  /** Waits for the table's writers to finish, and keeps new ones out. Changing a trigger or dropping a foreign key leaves deferred events valid. */
+  *lock(table: Table, changed: 'table' | 'trigger' | 'foreign key' = 'table'): Task {
     if (!isTemporary(table.oid)) this.requirePermanent();
     yield* this.transaction.lock(lockOf(this.schema, table), WHOLE, 'update', this.frame.lockTimeoutMs);
-    if (isForTrigger) return;
+    if (changed === 'trigger') return;
     refuseIfInUse(this.frame, this.schema, table, 'change');
-    refuseIfChecksPending(this.frame, this.schema, table, 'change');
+    if (changed === 'table') refuseIfChecksPending(this.frame, this.schema, table, 'change');
     this.frame.schemaAccess.editing?.locks.add(lockOf(this.schema, table).id);
   }
 
@@ -250,7 +250,7 @@ export function refuseIfInUse(frame: CommandFrame, schema: Schema, table: Table,
   }
 }
 
-/** A deferred check is kept in terms of its tables as they were. */
+/** A deferred check is kept in terms of the table that was written, as that was then. */
 export function refuseIfChecksPending(frame: CommandFrame, schema: Schema, table: Table, action: string): void {
   const root = rootOf(schema, table).oid;
   for (const oid of frame.schemaAccess.deferred.state.tables) {

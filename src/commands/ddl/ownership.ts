@@ -9,6 +9,7 @@ import { lineageOf } from '../../sql/schema/partitions.ts';
 import {
   classOf,
   defaultAcl,
+  hasOwner,
   ownerOf,
   owns,
   Privilege,
@@ -53,8 +54,7 @@ export class Ownership {
     const { schema } = this.names;
     const old = schema.find(object.oid);
     if (old) this.require(old);
-    const kind = classOf(object);
-    if (!kind) {
+    if (!hasOwner(object)) {
       if (!old && object.kind === 'trigger') requirePrivilege(this.names, wholeOf(schema, object), Privilege.TRIGGER);
       else if (!old) this.require(object);
       return object;

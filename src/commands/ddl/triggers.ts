@@ -178,7 +178,7 @@ export function* createTrigger(edit: SchemaEdit, statement: CreateTrigStmt): Tas
   const relation = checkRelation(requireRelation(names, statement.relation), shape, statement);
   requirePrivilege(names, relation, Privilege.TRIGGER);
   edit.createIn(relation.namespace);
-  if (relation.kind === 'table') yield* edit.lock(relation, true);
+  if (relation.kind === 'table') yield* edit.lock(relation, 'trigger');
   const transitions = readTransitions(relation, shape, statement);
   const table = relation.kind === 'table' ? relation : NO_COLUMNS;
   const when = whenClause && defineCondition(whenClause, table, names);

@@ -6,7 +6,7 @@ import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import { removeGrantees } from '../../sql/schema/acl.ts';
 import type { DefaultPrivileges, Grant, Oid, Role, SchemaObject, Table } from '../../sql/schema/objects.ts';
-import { actsFor, classOf, ownerOf } from '../../sql/schema/privileges.ts';
+import { actsFor, hasOwner, ownerOf } from '../../sql/schema/privileges.ts';
 import { isPredefined, OWNER_ROLE } from '../../sql/schema/roles.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import { describe, whole } from '../ddl/dependencies.ts';
@@ -23,12 +23,15 @@ function defaultAclsOf(object: SchemaObject): (readonly Grant[])[] {
 }
 
 function isOwnedBy(schema: Schema, object: SchemaObject, roles: ReadonlySet<Oid>): boolean {
-  return !isTemporary(object.oid) && classOf(object) !== undefined && roles.has(ownerOf(schema, object));
+  return (
+    !isTemporary(object.oid) && (hasOwner(object) || object.kind === 'extension') && roles.has(ownerOf(schema, object))
+  );
 }
 
 function* rolesIn(edit: SchemaEdit, object: SchemaObject): Generator<[role: Oid, line: () => string]> {
   const described = (): string => describe(whole(object), edit.names);
-  if (classOf(object)) yield [ownerOf(edit.schema, object), () => `owner of ${described()}`];
+  if (hasOwner(object) || object.kind === 'extension')
+    yield [ownerOf(edit.schema, object), () => `owner of ${described()}`];
   if (object.kind === 'policy') for (const role of object.roles) yield [role, () => `target of ${described()}`];
   const holder = (): string =>
     object.kind === 'role' ? `the database, or defaults of role ${nameOfRole(edit, object.oid)}` : described();

@@ -11,7 +11,7 @@ import { DEFERRED_TREE } from './layout.ts';
 
 /** Replaced rather than changed, so that a savepoint can keep it. */
 export interface DeferredState {
-  /** The tables on either side of the checks that wait. */
+  /** The tables whose writes have left checks waiting. */
   readonly tables: ReadonlySet<Oid>;
   readonly deferAll: boolean | undefined;
   readonly deferByKey: ReadonlyMap<string, boolean>;
@@ -43,11 +43,9 @@ export class DeferredQueue {
     return !!constraint && this.defers(relation, { name, timing: constraint.timing });
   }
 
-  add(child: Oid, parent: Oid, check: Span): void {
+  add(table: Oid, check: Span): void {
     const { tables } = this.state;
-    if (!tables.has(child) || !tables.has(parent)) {
-      this.state = { ...this.state, tables: new Set([...tables, child, parent]) };
-    }
+    if (!tables.has(table)) this.state = { ...this.state, tables: new Set([...tables, table]) };
     const key = new ByteWriter(8);
     key.float64(this.count++);
     this.transaction.put(DEFERRED_TREE, key, check);

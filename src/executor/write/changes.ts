@@ -157,9 +157,8 @@ export function* updateRow(
   noteRemoved(frame, leaf, before, leaf, after);
   noteStored(frame, leaf, after, before);
   if (writer.changesKey(before, after)) frame.transaction.delete(movedFrom(writer.tree), writer.writeKey(before, key));
-  if (!occasion) return true;
   noteChanged(frame, leaf, before);
-  yield* noteForTriggers(frame, target, leaf, occasion);
+  if (occasion) yield* noteForTriggers(frame, target, leaf, occasion);
   return true;
 }
 
@@ -214,9 +213,8 @@ export function* deleteRow(
   leaf.writer.delete(frame, row);
   if (leaf.writer.inverted.length > 0) yield* maintainTerms(frame, leaf.writer, row, undefined);
   noteRemoved(frame, leaf, row);
-  if (!occasion) return true;
   noteChanged(frame, leaf, row);
-  yield* noteForTriggers(frame, target, leaf, occasion);
+  if (occasion) yield* noteForTriggers(frame, target, leaf, occasion);
   return true;
 }
 

@@ -72,7 +72,7 @@ function* change(frame: Frame, { table, source, embedding, recheck, assign, rule
         continue;
       }
       const row = yield* lockRow(frame, leaf, seen, assign ? 'noKeyUpdate' : 'update', 'wait');
-      if (!row && leaf.triggers?.firesBefore) refuseIfRewritten(frame, leaf, seen, assign ? 'updated' : 'deleted');
+      if (!row) refuseIfRewritten(frame, leaf, seen, assign ? 'updated' : 'deleted');
       if (!row) continue;
       if (row !== seen) {
         embedding.write(row, input);

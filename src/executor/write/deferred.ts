@@ -13,14 +13,18 @@ import { type ReferenceEvent, readEvent, writeEvent } from './reference.ts';
 import { checkReference } from './reference-checks.ts';
 import { fireRowEvent, readRowEvent } from './trigger-events.ts';
 
+function writtenTable({ kind, reference }: ReferenceEvent): Oid {
+  return (kind === 'referenced' ? reference.child : reference.parent).oid;
+}
+
 /** Keeps the event for later if its key is deferred just now. */
 export function postpone({ deferred }: Frame, event: ReferenceEvent): boolean {
-  const { child, parent, key } = event.reference;
+  const { child, key } = event.reference;
   if (!deferred.defers(child.oid, key)) return false;
   const check = new ByteWriter();
   check.uint8(EntryTag.reference);
   writeEvent(event, check);
-  deferred.add(child.oid, parent.oid, check);
+  deferred.add(writtenTable(event), check);
   return true;
 }
 
@@ -51,11 +55,10 @@ export function* checkDeferred(frame: Frame, ids?: readonly string[]): Task {
     }
     if (tag === EntryTag.reference) {
       const event = readEvent(reader, frame.names.schema);
-      const { child, parent, key } = event.reference;
-      if (deferred.defers(child.oid, key)) {
-        tables.add(child.oid).add(parent.oid);
+      if (event && deferred.defers(event.reference.child.oid, event.reference.key)) {
+        tables.add(writtenTable(event));
       } else {
-        yield* checkReference(frame, event);
+        if (event) yield* checkReference(frame, event);
         transaction.delete(DEFERRED_TREE, entryKey);
       }
       continue;

@@ -7,7 +7,7 @@ import { sliceOver, type Task } from '../../base/task.ts';
 import type { Frame } from '../frame.ts';
 import { enforce } from './cascade.ts';
 import { readRecheck, recheckOrPostpone } from './exclusion-checks.ts';
-import { readEvent } from './reference.ts';
+import { type ReferenceEvent, readEvent } from './reference.ts';
 import { fireEnd, fireRowEvent, readRowEvent } from './trigger-events.ts';
 import { isReplica } from './triggers.ts';
 
@@ -43,7 +43,7 @@ class EventQueue {
     for (let slab = this.slabs.shift(); slab; slab = this.slabs.shift()) {
       for (reader.open(slab); reader.at < reader.end; ) {
         const tag = reader.uint8();
-        if (tag === EntryTag.reference) yield* enforce(frame, readEvent(reader, frame.names.schema));
+        if (tag === EntryTag.reference) yield* enforce(frame, readEvent(reader, frame.names.schema) as ReferenceEvent);
         else if (tag === EntryTag.exclusion) yield* recheckOrPostpone(frame, readRecheck(reader, frame.names.schema));
         else if (tag === EntryTag.statement) yield* fireEnd(frame, reader);
         else {

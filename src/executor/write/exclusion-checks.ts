@@ -144,7 +144,7 @@ export function* recheckOrPostpone(frame: Frame, recheck: Recheck | undefined): 
   const entry = new ByteWriter();
   entry.uint8(EntryTag.exclusion);
   writeRecheck(recheck, entry);
-  frame.deferred.add(recheck.index.table, recheck.index.table, entry);
+  frame.deferred.add(recheck.index.table, entry);
 }
 
 export function* checkAgain(frame: Frame, { index, rowKey }: Recheck): Task {

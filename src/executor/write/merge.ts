@@ -151,7 +151,7 @@ function* lock(frame: Frame, leaf: WriteTarget, seen: Row, { command }: Action):
   const row = yield* lockRow(frame, leaf, seen, command === 'DELETE' ? 'update' : 'noKeyUpdate', 'wait');
   const { writer } = leaf;
   if (row || !frame.transaction.wroteSince(frame.view, writer.tree, writer.writeKey(seen, key))) return row;
-  if (leaf.triggers?.firesBefore) refuseIfRewritten(frame, leaf, seen, command === 'DELETE' ? 'deleted' : 'updated');
+  refuseIfRewritten(frame, leaf, seen, command === 'DELETE' ? 'deleted' : 'updated');
   throw new SqlError(SqlState.cardinalityViolation, 'MERGE command cannot affect row a second time', {
     hint: 'Ensure that not more than one source row matches any one target row.',
   });

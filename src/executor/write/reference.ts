@@ -48,11 +48,11 @@ export function referencesTo(schema: Schema, parent: Table): Reference[] {
   return candidates.filter(({ key }) => key.parent === parent.oid);
 }
 
-/** The bytes stay meaningful while the child table is not redefined. */
+/** The bytes stay meaningful while the table that was written is not redefined. */
 export function writeEvent({ reference, kind, values, newValues }: ReferenceEvent, out: ByteWriter): void {
   const { child, key, childCodec, parentCodec } = reference;
   out.varint(child.oid);
-  out.varint(child.foreignKeys.indexOf(key));
+  out.varint(key.oid);
   out.uint8(KINDS.indexOf(kind));
   writeValues(values, kind === 'referenced' ? childCodec : parentCodec, out);
   if (newValues) writeValues(newValues, parentCodec, out);
@@ -65,8 +65,12 @@ export function writeValues(row: Row, codec: RowCodec, out: ByteWriter): void {
   out.int32At(lengthAt, out.end - lengthAt - 4);
 }
 
-export function readEvent(reader: ByteReader, schema: Schema): ReferenceEvent {
-  const reference = referencesFrom(schema, schema.get('table', reader.varint()))[reader.varint()];
+/** Undefined if the foreign key has been dropped since. */
+export function readEvent(reader: ByteReader, schema: Schema): ReferenceEvent | undefined {
+  const child = schema.find(reader.varint()) as Table | undefined;
+  const oid = reader.varint();
+  const reference = child && referencesFrom(schema, child).find(({ key }) => key.oid === oid);
+  if (!reference) return undefined;
   const kind = KINDS[reader.uint8()];
   const values = readValues(reader, kind === 'referenced' ? reference.childCodec : reference.parentCodec);
   return {

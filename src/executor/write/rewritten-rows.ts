@@ -34,9 +34,14 @@ function identityOf({ writer }: WriteTarget, row: Row): Span {
   return key;
 }
 
-/** Remembers the rows that the statement itself has changed, in a table where a trigger could get to one first. */
+/** Whether a trigger or function could get to a row before the statement does. */
+function mayBeOvertaken(frame: Frame, leaf: WriteTarget): boolean {
+  return frame.callsVolatileRoutines || leaf.triggers?.firesBefore === true;
+}
+
+/** Remembers the rows that the statement itself has changed. */
 export function noteChanged(frame: Frame, leaf: WriteTarget, row: Row): void {
-  if (!leaf.triggers?.firesBefore) return;
+  if (!mayBeOvertaken(frame, leaf)) return;
   if (!frame.kept.has(noteChanged)) frame.kept.set(noteChanged, new KeyTable(frame.memory));
   (frame.kept.get(noteChanged) as KeyTable).add(identityOf(leaf, row));
 }
@@ -44,6 +49,7 @@ export function noteChanged(frame: Frame, leaf: WriteTarget, row: Row): void {
 /** For a row that could not be locked. A join may bring one row twice, and the second time it is simply passed over. */
 export function refuseIfRewritten(frame: Frame, leaf: WriteTarget, row: Row, verb: Verb): void {
   const { writer } = leaf;
+  if (!mayBeOvertaken(frame, leaf)) return;
   if (!frame.transaction.wroteSince(frame.view, writer.tree, writer.writeKey(row, key))) return;
   const own = frame.kept.get(noteChanged) as KeyTable | undefined;
   if (!own || own.add(identityOf(leaf, row))) throw alreadyModified(verb);

@@ -199,7 +199,7 @@ export function* fireRowEvent(frame: Frame, entry: RowEvent): Task {
       out.uint8(EntryTag.row);
       out.varint(standingRole(frame.actor));
       writeRowEvent({ ...entry, due: [trigger], change: 0 }, out);
-      frame.deferred.add(triggers.relation.oid, triggers.relation.oid, out);
+      frame.deferred.add(triggers.relation.oid, out);
       continue;
     }
     const tables = change?.tablesFor(trigger);

@@ -28,6 +28,7 @@ const UNITS_PER_LOOKUP = 20;
 /** What it takes to read a name. */
 export type Lookup = Pick<CatalogReader, 'names' | 'systemNamespaces'> & {
   readonly roles: Pick<CatalogReader['roles'], 'oidOf'>;
+  readonly frame?: Pick<CatalogReader['frame'], 'namesUsers'>;
 };
 
 export function namespaceOid(catalog: Lookup, name: string): Oid | undefined {
@@ -84,7 +85,7 @@ export function oidOf(catalog: Lookup, kind: ObjectKind, text: string): Oid {
     if (oid) return oid;
     throw missingNamespace(name);
   }
-  const role = catalog.roles.oidOf(name);
+  const role = catalog.roles.oidOf(name, catalog.frame?.namesUsers);
   if (role === undefined) throw missingRole(name);
   return role;
 }
@@ -128,7 +129,10 @@ export function nameOf(catalog: CatalogReader, kind: ObjectKind, oid: Oid): stri
     return relation && shortestName(catalog, relation);
   }
   const namespace = catalog.systemNamespaces.find((own) => own.oid === oid) ?? catalog.schema.find(oid);
-  const name = kind === 'regrole' ? catalog.roles.nameOf(oid) : namespace?.kind === 'namespace' && namespace.name;
+  const name =
+    kind === 'regrole'
+      ? catalog.roles.nameOf(oid, catalog.frame.namesUsers)
+      : namespace?.kind === 'namespace' && namespace.name;
   return name ? quoteName(name) : undefined;
 }
 

@@ -41,6 +41,8 @@ import type { SettingDescription } from './settings.ts';
 
 export interface CatalogFrame extends Frame, Caller, SessionEntries {
   readonly store: Pick<Store, 'sizeOf'>;
+  /** Whether its conversions may name the users of other databases. A tenant's view must not learn of those. */
+  readonly namesUsers: boolean;
   describeSettings(): SettingDescription[];
 }
 

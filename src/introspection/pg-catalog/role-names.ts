@@ -64,16 +64,16 @@ export class RoleNames implements RoleAccess {
   }
 
   /** Of the roles that can be named without asking the node. */
-  nameOf(oid: Oid): string | undefined {
+  nameOf(oid: Oid, withListed = true): string | undefined {
     const { schema, userName, sessionUserName } = this.frame;
     if (oid === NO_ROLE) return userName;
-    const name = roleNameOf(schema, this.record.owner, oid) ?? this.known?.get(oid)?.name;
+    const name = roleNameOf(schema, this.record.owner, oid) ?? (withListed ? this.known?.get(oid)?.name : undefined);
     return name ?? [userName, sessionUserName].find((own) => derivedOid(own) === oid);
   }
 
-  oidOf(name: string): Oid | undefined {
+  oidOf(name: string, withListed = true): Oid | undefined {
     const role = roleByName(this.frame.schema, this.record.owner, name);
-    return role?.oid ?? (this.nameOf(derivedOid(name)) === name ? derivedOid(name) : undefined);
+    return role?.oid ?? (this.nameOf(derivedOid(name), withListed) === name ? derivedOid(name) : undefined);
   }
 
   *nameFor(oid: Oid): Task<string | undefined> {

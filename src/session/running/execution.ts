@@ -120,8 +120,11 @@ export function* startQuery(
       if (isReadOnly && planned.writes.length > 0) throw notVolatile(actionOf(planned));
       if (planned.writes.length > 0) admitWrite(session, actionOf(planned), planned.writes);
       if (planned.writes.length === 0 || access.tryLockForWriting(planned.writes)) {
+        frame.isClientsOwn = true;
         frame.parameters = planned.lifted.length > 0 ? yield* parametersFor(frame, statement, planned, given) : given;
+        frame.isClientsOwn = !planned.hasStoredCode;
         frame.writes = planned.writes;
+        frame.callsVolatileRoutines = planned.callsVolatileRoutines;
         if (planned.computed) yield* computeParameters(frame, planned.computed);
         frame.enforceStrictMode(planned);
         statement.runs++;

@@ -94,6 +94,7 @@ export function* makePlan(frame: StatementFrame, statement: Statement): Task<Com
   const tree = (yield* treeOf(session, statement)) as Node;
   // Reading a role's name cannot wait, and the users that it may name are known only to the main thread.
   if (!frame.isStoredCode && NAMES_ROLES.test(template.form.text)) yield* frame.catalog.roles.users();
+  frame.isClientsOwn = true;
   const ordinals = yield* locateLiterals(source);
   const planned = yield* planStatement(tree, {
     ...frame.names,

@@ -66,6 +66,9 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
   readonly lockTimeoutMs: number;
   /** Only a statement that writes nothing is read in parts. */
   maySplit = false;
+  callsVolatileRoutines = false;
+  /** Whether all that it computes just now was written by its client, with no part of a stored definition. */
+  isClientsOwn = false;
   parts: PartCounts | undefined = undefined;
   isStoredCode: boolean;
   /** The owner of the nearest SECURITY DEFINER function that it runs within. */
@@ -190,6 +193,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     if (!isSwitched && !this.isStoredCode) return undefined;
     const isLesser = isSwitched && !actor.ownsDatabase && !actor.isSuperuser;
     return { databaseId: session.database.record.id, sessionId: isLesser ? this.sessionId : undefined };
+  }
+
+  get namesUsers(): boolean {
+    return this.isClientsOwn || !this.session.isGuest;
   }
 
   get clientAddress(): string {

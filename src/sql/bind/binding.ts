@@ -88,6 +88,11 @@ export class Binding {
   /** The functions whose bodies are being bound in place of their calls, innermost last. */
   inlining: readonly StoredRoutine[] = [];
   callsRoutines = false;
+  callsVolatileRoutines = false;
+  /** Whether it has bound any part of a stored definition. */
+  usesDefinitions = false;
+  /** Whether it reads a system relation, or calls a built-in function that can tell of more than its database. */
+  reachesOut = false;
   /** Whether a stored routine was found by its bare name. */
   usesSearchPath = false;
   trace: Trace | undefined;
@@ -226,6 +231,7 @@ export class Binding {
   /** A column is one object wherever it is named, so each mention gets a copy by which its conversion is known. */
   traced(node: Node, value: Expression): Expression {
     if ('ColumnRef' in node || 'Resolved' in node) this.access.noteRead(value);
+    if ('Resolved' in node) this.usesDefinitions = true;
     if (!this.trace) return value;
     const own = 'ColumnRef' in node ? { ...value } : value;
     if (!this.trace.values.has(node)) this.trace.values.set(node, own);

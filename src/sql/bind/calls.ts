@@ -4,7 +4,7 @@ import type { FuncCall, Node } from '@pgsql/types';
 import { invariant, SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import { isOrderedSet } from '../functions/aggregates/ordered-sets.ts';
-import { asStoredCall } from '../functions/confinement.ts';
+import { asStoredCall, REACHES_OUT } from '../functions/confinement.ts';
 import { isRecordExpander } from '../functions/json/records.ts';
 import { functionsByName } from '../functions/lookup/registry.ts';
 import { resolveFunction } from '../functions/lookup/resolve.ts';
@@ -120,6 +120,7 @@ export function bindCall(node: FuncCall, scope: Scope): Expression {
         args.map((arg) => arg.type),
       )
     : resolveCall(name, args);
+  scope.binding.reachesOut ||= REACHES_OUT.test(found.routine.name);
   return bindResolved(node, name, isStoredCall(node) ? asStoredCall(found) : found, args, scope);
 }
 

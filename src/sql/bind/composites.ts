@@ -97,7 +97,7 @@ export function expandStar(node: Node | undefined, scope: Scope): readonly Named
   if (node && 'ColumnRef' in node && endsInStar(node.ColumnRef.fields)) {
     const parts = nameParts(node.ColumnRef.fields);
     const record = parts.length > 1 && bindVariable(parts, scope);
-    if (!record) return scope.expand(parts.at(-2));
+    if (!record) return scope.expand(parts.at(-2), parts.at(-3));
     return fieldsOf(record).map((value, i) => ({ name: asBase(record).type.fields?.[i].name as string, value }));
   }
   if (!node || !('A_Indirection' in node) || !endsInStar(node.A_Indirection.indirection)) return undefined;
@@ -153,7 +153,8 @@ function bindContainer(node: Node | undefined, scope: Scope): Expression {
   const value = bindExpression(node, scope);
   if (!node || !('ColumnRef' in node) || value.kind === 'column' || !value.type.fields) return value;
   const { fields = [] } = node.ColumnRef;
-  const range = scope.findRange(nameParts(fields).at('A_Star' in fields[fields.length - 1] ? -2 : -1) as string);
+  const parts = nameParts(fields).slice(0, 'A_Star' in fields[fields.length - 1] ? -1 : undefined);
+  const range = scope.findRange(parts.at(-1) as string, parts.at(-2));
   if (!range?.fieldNames) return value;
   const row = rowOfRange({ ...range, fieldNames: undefined, rowType: undefined }, scope);
   scope.binding.trace?.values.set(node, row);

@@ -123,12 +123,13 @@ function bindColumn(node: ColumnRef, scope: Scope): Expression {
     if (scope.findRange(name)) return rowOfRange(scope.requireRange(name), scope);
     throw missingColumn(name, `"${name}"`);
   }
-  if (fields && 'A_Star' in fields[fields.length - 1]) return rowOfRange(scope.requireRange(alias), scope);
-  const found = scope.pick([scope.requireRange(alias)], name);
+  const range = scope.requireRange(alias, parts.at(-3));
+  if (fields && 'A_Star' in fields[fields.length - 1]) return rowOfRange(range, scope);
+  const found = scope.pick([range], name);
   if (found) return found;
-  const row = { ColumnRef: { fields: [...nameNodes([alias]), { A_Star: {} }] } };
+  const row = { ColumnRef: { fields: [...nameNodes(parts.slice(0, -1)), { A_Star: {} }] } };
   const call = { FuncCall: { funcname: nameNodes([name]), args: [row] } };
-  const result = scope.requireRange(alias).scalar ? undefined : bindRowCall(call, scope);
+  const result = range.scalar ? undefined : bindRowCall(call, scope);
   if (!result) throw missingColumn(name, `${alias}.${name}`);
   scope.binding.trace?.meanings.set(node, call);
   return result;

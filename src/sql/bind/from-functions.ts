@@ -17,6 +17,7 @@ import { sameType, settleUnknown } from './coercion.ts';
 import { fieldsOf } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import { bindExpression } from './expressions.ts';
+import { inlineSet } from './inline-sets.ts';
 import { labelOf } from './labels.ts';
 import { builtinName, listItems, resolveTypeName } from './names.ts';
 import { Precomputed, toPlan, withStartInputs } from './query.ts';
@@ -89,7 +90,8 @@ function scanOf(items: readonly Item[], ordinal: PlanColumn | undefined, name: s
     return { kind: 'values', rows: [ordinal ? [first, constant(1, Types.int8)] : [first]], columns };
   }
   if (!items.every((set) => 'columns' in set)) throw unsupported('ROWS FROM with a function that returns one row');
-  return functionScan(items, ordinal, binding);
+  const inlined = items.length === 1 && !ordinal ? inlineSet(items[0], binding) : undefined;
+  return inlined ?? functionScan(items, ordinal, binding);
 }
 
 /** A function whose one output is a record gives a column for each field. `types` are the records of all that do. */

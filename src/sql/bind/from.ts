@@ -32,10 +32,14 @@ export function bindFrom(nodes: readonly Node[], outer: Scope, first?: Source): 
   return source ?? { plan: oneRow(), ranges: [] };
 }
 
-function together(first: Source, second: Source, { binding }: Scope): Range[] {
+function together(first: Source, second: Source, scope: Scope): Range[] {
+  const { binding } = scope;
   const [left, right] = [first.ranges, second.ranges];
   binding.countJoin(first.plan.columns.length + second.plan.columns.length, left.length + right.length);
-  const twice = right.find(({ alias }) => alias !== undefined && left.some((other) => other.alias === alias));
+  // Two tables of one name can be told apart by their schemas.
+  const clash = (one: Range, other: Range): boolean =>
+    one.alias === other.alias && (one.rowType === other.rowType || !scope.relationOf(one) || !scope.relationOf(other));
+  const twice = right.find((range) => range.alias !== undefined && left.some((other) => clash(range, other)));
   if (twice) throw new SqlError(SqlState.duplicateAlias, `table name "${twice.alias}" specified more than once`);
   return [...left, ...right];
 }

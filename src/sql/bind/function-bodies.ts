@@ -26,10 +26,11 @@ import { bindStatement } from './statement.ts';
 export function argumentsAsVariables(
   { name, parameters }: Pick<StoredRoutine, 'name' | 'parameters'>,
   types: readonly Type[],
+  args?: readonly Expression[],
 ): Variables {
-  const inputs = parameters.flatMap((parameter, index): Variable[] =>
-    isInput(parameter) ? [{ index, type: types[index] }] : [],
-  );
+  const inputs = parameters
+    .flatMap((parameter, index): Variable[] => (isInput(parameter) ? [{ index, type: types[index] }] : []))
+    .map((input, i) => (args ? { ...input, value: args[i] } : input));
   const find = (wanted: string | undefined): Variable | undefined =>
     wanted === undefined ? undefined : inputs.find(({ index }) => parameters[index].name === wanted);
   return {
@@ -81,8 +82,12 @@ export function asResult({ input, outputs }: Query, { routine, result }: Routine
 }
 
 /** Binds a body apart from the statement that calls it, whose literals and names are none of its business. */
-function bodyBinding(caller: Binding, { routine, parameterTypes }: RoutineInstance): Binding {
-  const binding = new Binding({ ...caller.env, variables: argumentsAsVariables(routine, parameterTypes) });
+function bodyBinding(
+  caller: Binding,
+  { routine, parameterTypes }: RoutineInstance,
+  args?: readonly Expression[],
+): Binding {
+  const binding = new Binding({ ...caller.env, variables: argumentsAsVariables(routine, parameterTypes, args) });
   binding.inlining = [...caller.inlining, routine];
   binding.newId = () => caller.newId();
   binding.countNodes = (count) => caller.countNodes(count);
@@ -113,19 +118,31 @@ export function bodyResultType(instance: RoutineInstance, caller: Binding): Type
   return recordOf(outputs.map(({ name, value }) => ({ name, type: value.type })));
 }
 
+/** The body's rows as values of the result type, with the arguments in place of its parameters. */
+export function bindSetBody(instance: RoutineInstance, args: readonly Expression[], caller: Binding): Body | undefined {
+  return bindBody(instance, caller, false, args);
+}
+
+interface Body {
+  readonly query: Query;
+  readonly binding: Binding;
+}
+
 function bindBody(
   instance: RoutineInstance,
   caller: Binding,
   isExpression = false,
-): { query: Query; binding: Binding } | undefined {
+  args?: readonly Expression[],
+): Body | undefined {
   const { routine } = instance;
   if (routine.language !== 'sql' || caller.inlining.includes(routine) || caller.inlining.length >= INLINED_DEPTH)
     return undefined;
   try {
     const node = queryOf(routine);
     if (!node || (isExpression && readsTables(node))) return undefined;
-    const binding = bodyBinding(caller, instance);
-    return { query: settleOutputs(bindStatement(node, Scope.root(binding)), binding), binding };
+    const binding = bodyBinding(caller, instance, args);
+    const query = settleOutputs(bindStatement(node, Scope.root(binding)), binding);
+    return { query: args ? asResult(query, instance, binding) : query, binding };
   } catch (error) {
     // The call will raise it, if it is ever made.
     if (error instanceof SqlError) return undefined;
@@ -168,7 +185,7 @@ export function inlineCall(
   if (!value || !reusable || namesObjects || binding.usesSearchPath) return undefined;
   if (someExpression(value, (part) => 'plan' in part || dependsOnRights(part))) return undefined;
   if (STRENGTHS.indexOf(volatilityOf(value)) > STRENGTHS.indexOf(routine.volatility)) return undefined;
-  caller.callsRoutines ||= binding.callsRoutines;
+  caller.callsVolatileRoutines ||= binding.callsVolatileRoutines;
   const places = routine.parameters.flatMap((parameter, at) => (isInput(parameter) ? at : []));
   const over = (shared: readonly Expression[]): Expression => {
     if (shared.length < args.length) return share(args[shared.length], caller, (arg) => over([...shared, arg]));

@@ -5,8 +5,9 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import type { SystemRelation } from '../plan/plan.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { typeOidOf } from '../schema/declared-types.ts';
-import type { Oid, Relation } from '../schema/objects.ts';
+import type { Named, Oid, Relation } from '../schema/objects.ts';
 import { Privilege, requirePrivilege } from '../schema/privileges.ts';
+import type { Schema } from '../schema/schema.ts';
 import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../schema/schema.ts';
 import { arrayOf, builtinTypeByName, Types } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
@@ -28,6 +29,11 @@ const STANDARD_DOMAINS = new Map([
 
 export function nameParts(nodes: readonly Node[] | undefined): string[] {
   return (nodes ?? []).map((node) => ('String' in node ? (node.String.sval ?? '') : '*'));
+}
+
+/** Whether `namespace.relation` cannot mean this relation of that name. */
+export function isInOtherSchema(schema: Schema, relation: Named | undefined, namespace: string | undefined): boolean {
+  return !!relation && namespace !== undefined && schema.namespace(namespace)?.oid !== relation.namespace;
 }
 
 export function listItems(list: Node | undefined): Node[] {

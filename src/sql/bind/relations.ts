@@ -123,6 +123,7 @@ function fresh(fields: readonly Field[], binding: Binding): PlanColumn[] {
 
 export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope: Scope, isStored = false): Source {
   const { binding } = scope;
+  binding.reachesOut = true;
   if (relation.schema === 'sys') binding.readsSystem = true;
   const collation = relation.schema === 'sys' ? undefined : 'C';
   const columns = relation.fields.map(({ name, type }) => binding.newDeclared({ name, type, collation }));
@@ -152,10 +153,19 @@ export function bindOwnRelation(relation: Relation, alias: Alias, withPartitions
     if (locksOn(alias, scope).length > 0) guard.require(Privilege.UPDATE);
     const source = expandView(relation, alias, scope);
     const [range] = source.ranges;
-    if (!range.inner) guard.watch(source.plan.columns);
+    if (!range.inner) {
+      guard.watch(source.plan.columns);
+      return source;
+    }
     // The columns of a merged view have no ids of their own to watch.
-    else for (const position of range.values.keys()) guard.read(position);
-    return source;
+    const values = range.values.map((column, position) => ({
+      name: column.name,
+      get value() {
+        guard.read(position);
+        return column.value;
+      },
+    }));
+    return { ...source, ranges: [{ ...range, values }] };
   }
   if (relation.kind === 'sequence') return sourceOver(sequenceScan(relation.oid, scope.binding), alias, scope);
   throw new SqlError(SqlState.wrongObjectType, `cannot open relation "${relation.name}"`, {
@@ -249,6 +259,7 @@ export function expandView(view: View, alias: Alias, scope: Scope): Source {
     );
   }
   binding.views.push(view);
+  binding.usesDefinitions = true;
   const root = Scope.root(binding);
   const node = new StoredQueryNodes(root).query(view.query.tree);
   const names = visibleNames(view);

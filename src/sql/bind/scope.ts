@@ -5,8 +5,10 @@ import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Resolved, SetRoutine } from '../functions/routine.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { AggregateCall, PlanColumn, SortKey, Target, WindowCall } from '../plan/plan.ts';
+import type { Named } from '../schema/objects.ts';
 import type { Field } from '../types/type.ts';
 import type { Binding } from './binding.ts';
+import { isInOtherSchema } from './names.ts';
 
 export interface NamedValue {
   readonly name: string;
@@ -137,12 +139,25 @@ export class Scope {
     return this.findOwnColumn(name) ?? this.parent?.findColumn(name);
   }
 
-  findRange(alias: string): Range | undefined {
-    return this.ranges.find((range) => range.alias === alias) ?? this.parent?.findRange(alias);
+  /** `namespace` is the schema that was written before the alias. */
+  findRange(alias: string, namespace?: string): Range | undefined {
+    const { schema } = this.binding.env;
+    const [found, other] = this.ranges.filter(
+      (range) => range.alias === alias && !isInOtherSchema(schema, this.relationOf(range), namespace),
+    );
+    if (other?.rowType !== undefined && found.rowType !== undefined && other.rowType !== found.rowType)
+      throw new SqlError(SqlState.ambiguousAlias, `table reference "${alias}" is ambiguous`);
+    return found ?? this.parent?.findRange(alias, namespace);
   }
 
-  requireRange(alias: string): Range {
-    const range = this.findRange(alias);
+  /** The table or view that a range offers under its own name. */
+  relationOf({ alias, rowType }: Range): Named | undefined {
+    const declared = rowType === undefined ? undefined : this.binding.env.schema.declarationOf(rowType);
+    return declared?.name === alias ? declared : undefined;
+  }
+
+  requireRange(alias: string, namespace?: string): Range {
+    const range = this.findRange(alias, namespace);
     if (range) return range;
     throw new SqlError(SqlState.undefinedTable, `missing FROM-clause entry for table "${alias}"`);
   }
@@ -171,12 +186,12 @@ export class Scope {
   }
 
   /** What `*` or `alias.*` stands for. */
-  expand(alias: string | undefined): readonly NamedValue[] {
+  expand(alias: string | undefined, namespace?: string): readonly NamedValue[] {
     if (alias === undefined && this.ranges.length === 0) {
       throw new SqlError(SqlState.syntaxError, 'SELECT * with no tables specified is not valid');
     }
     const ranges =
-      alias === undefined ? this.ranges.filter((range) => !range.qualifiedOnly) : [this.requireRange(alias)];
+      alias === undefined ? this.ranges.filter((range) => !range.qualifiedOnly) : [this.requireRange(alias, namespace)];
     const values = ranges.flatMap((range) => range.values).filter(({ isUnlisted }) => !isUnlisted);
     this.binding.countNodes(values.length / 4);
     for (const { value } of values) this.binding.access.noteRead(value);

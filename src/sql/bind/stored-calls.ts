@@ -100,6 +100,7 @@ export function findStored(
   // Any other routine is checked as it is called.
   if (routine.form === 'aggregate' || routine.language === 'c') requirePrivilege(env, routine, Privilege.EXECUTE);
   binding.callsRoutines = true;
+  binding.callsVolatileRoutines ||= routine.volatility === 'volatile' && routine.language !== 'c';
   binding.usesSearchPath ||= !node.routineOid && node.funcname?.length === 1;
   binding.trace?.routines.set(node, chosen.routine.oid);
   if (isCall === (chosen.routine.form === 'procedure')) return chosen;

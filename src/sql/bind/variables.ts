@@ -3,21 +3,28 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { Variable } from '../plan/statement.ts';
+import { someExpression } from '../plan/walk.ts';
 import { baseOf } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { bindField } from './composites.ts';
 import { checkDomains } from './domains.ts';
 import type { Scope } from './scope.ts';
 
-function parameterOf({ index, type }: Variable): Expression {
-  return { kind: 'parameter', index, type };
+function parameterOf({ index, type, value }: Variable, binding: Binding): Expression {
+  if (!value) return { kind: 'parameter', index, type };
+  // Each mention copies the expression.
+  someExpression(value, () => {
+    binding.countNodes(1);
+    return false;
+  });
+  return value;
 }
 
 export function bindNumbered(number: number, binding: Binding): Expression {
   const { variables } = binding.env;
   if (!variables) return checkDomains(binding.parameters.reference(number), binding);
   const variable = variables.numbered(number);
-  if (variable) return parameterOf(variable);
+  if (variable) return parameterOf(variable, binding);
   throw new SqlError(SqlState.undefinedParameter, `there is no parameter $${number}`);
 }
 
@@ -26,7 +33,7 @@ export function bindVariable(parts: readonly string[], scope: Scope): Expression
   const { variables } = scope.binding.env;
   if (!variables) return undefined;
   const isStar = parts.at(-1) === '*';
-  const isColumn = isStar ? !!scope.findRange(parts.at(-2) ?? '') : namesColumn(parts, scope);
+  const isColumn = isStar ? !!scope.findRange(parts.at(-2) ?? '', parts.at(-3)) : namesColumn(parts, scope);
   if (isColumn && variables.onConflict === 'column') return undefined;
   const names = isStar ? parts.slice(0, -1) : parts;
   const found = variables.named(names, isColumn);
@@ -44,7 +51,8 @@ export function bindVariable(parts: readonly string[], scope: Scope): Expression
       detail: 'It could refer to either a PL/pgSQL variable or a table column.',
     });
   }
-  return field === undefined ? parameterOf(variable) : bindField(parameterOf(variable), field);
+  const whole = parameterOf(variable, scope.binding);
+  return field === undefined ? whole : bindField(whole, field);
 }
 
 export function noSuchField(record: string, field: string): SqlError {
@@ -54,6 +62,6 @@ export function noSuchField(record: string, field: string): SqlError {
 function namesColumn(parts: readonly string[], scope: Scope): boolean {
   const name = parts[parts.length - 1];
   if (parts.length === 1) return !!(scope.findColumn(name) ?? scope.findRange(name));
-  const range = scope.findRange(parts[parts.length - 2]);
+  const range = scope.findRange(parts[parts.length - 2], parts.at(-3));
   return !!range && !!scope.pick([range], name);
 }

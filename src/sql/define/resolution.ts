@@ -7,8 +7,10 @@ import { invariant } from '../../base/errors.ts';
 import { overLimit } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 import type { Trace } from '../bind/binding.ts';
+import { isInOtherSchema } from '../bind/names.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { isCollatable } from '../schema/collations.ts';
+import type { Named } from '../schema/objects.ts';
 import type { Oid, SourceId, Term } from '../schema/tree.ts';
 import { constantTerm, NODE_BYTES } from '../schema/tree-walk.ts';
 import { Types } from '../types/registry/builtin.ts';
@@ -132,12 +134,17 @@ export function findColumn(place: Place, name: string): NamedTerm | undefined {
   return findOwnColumn(place, name) ?? (place.parent && findColumn(place.parent, name));
 }
 
-export function findItem({ items, parent }: Place, alias: string): Item | undefined {
-  return items.find((candidate) => candidate.alias === alias) ?? (parent && findItem(parent, alias));
+export function findItem({ items, parent, resolution }: Place, alias: string, namespace?: string): Item | undefined {
+  const { schema } = resolution.env;
+  const isMeant = ({ relation }: Item): boolean => {
+    const object = relation === undefined ? undefined : schema.find(relation);
+    return object?.name !== alias || !isInOtherSchema(schema, object as Named, namespace);
+  };
+  return items.find((item) => item.alias === alias && isMeant(item)) ?? (parent && findItem(parent, alias, namespace));
 }
 
-export function requireItem(place: Place, alias: string): Item {
-  const item = findItem(place, alias);
+export function requireItem(place: Place, alias: string, namespace?: string): Item {
+  const item = findItem(place, alias, namespace);
   invariant(item, `the binder has found ${alias}`);
   return item;
 }

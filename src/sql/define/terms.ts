@@ -157,29 +157,29 @@ function resolveArgument(node: Node, place: Place): Term | undefined {
 
 function resolveColumn({ fields = [] }: ColumnRef, type: Type, place: Place): Term {
   const parts = nameParts(fields);
-  const [name, alias] = parts.toReversed();
+  const [name, alias, namespace] = parts.toReversed();
   const isStar = 'A_Star' in fields[fields.length - 1];
   const column =
     alias === undefined
       ? findColumn(place, name)
-      : !isStar && requireItem(place, alias).columns.find((candidate) => candidate.name === name);
+      : !isStar && requireItem(place, alias, namespace).columns.find((candidate) => candidate.name === name);
   if (column) return column.term;
   if (name === CTID && type === Types.tid) throw unsupported('ctid in a definition');
   if (name === 'xmax' && type === Types.xid) throw unsupported('xmax in a definition');
-  if (name === TABLE_OID && type === Types.oid) return tableOidTerm(alias, place);
-  const item = requireItem(place, alias ?? name);
+  if (name === TABLE_OID && type === Types.oid) return tableOidTerm(alias, namespace, place);
+  const item = requireItem(place, alias ?? name, namespace);
   invariant(item.whole, 'whatever has an alias has a whole row');
   if (item.whole.kind === 'wholeRow' && item.whole.fields) place.resolution.grow(item.columns.length * NODE_BYTES);
   if (type.fields && item.whole.kind === 'wholeRow') place.resolution.rows.set(type.fields, item);
   return item.whole;
 }
 
-function tableOidTerm(alias: string | undefined, place: Place): Term {
+function tableOidTerm(alias: string | undefined, namespace: string | undefined, place: Place): Term {
   const { whole } =
     (alias === undefined
       ? place.items.find((item) => item.hasTableOid && !item.qualifiedOnly)
-      : requireItem(place, alias)) ?? {};
-  if (!whole && place.parent) return tableOidTerm(alias, place.parent);
+      : requireItem(place, alias, namespace)) ?? {};
+  if (!whole && place.parent) return tableOidTerm(alias, namespace, place.parent);
   if (whole?.kind !== 'wholeRow' || !whole.source) throw unsupported("tableoid in a table's own expression");
   return { kind: 'tableOid', source: whole.source };
 }
@@ -196,7 +196,10 @@ export function expandStar(node: Node | undefined, place: Place): readonly Named
       const row = { term: parameterTerm(argument.variable.index, place), type: argument.variable.type };
       return (row.type.fields ?? []).map(({ name }, index) => ({ name, ...fieldOf(row, index, place) }));
     }
-    const columns = alias === undefined ? offered(place.items) : requireItem(place, alias).columns;
+    const columns =
+      alias === undefined
+        ? offered(place.items)
+        : requireItem(place, alias, nameParts(node.ColumnRef.fields).at(-3)).columns;
     for (const _ of columns) resolution.grow();
     return columns;
   }

@@ -14,6 +14,8 @@ import type { Plan, SystemRelation } from './plan.ts';
 export interface Variable {
   readonly index: number;
   readonly type: Type;
+  /** What stands for it in a body that is being inlined. */
+  readonly value?: Expression;
 }
 
 /** What the statements of a routine can name besides columns. */
@@ -128,4 +130,7 @@ export interface StatementPlan {
   readonly readsSystem: boolean;
   /** Whether it reads rows that its reader may not see, so that no count of what it read may be shown. */
   readonly hidesRows: boolean;
+  /** Whether it writes, or has any part that comes from a view, a policy, a routine or the like. */
+  readonly hasStoredCode: boolean;
+  readonly callsVolatileRoutines: boolean;
 }

@@ -72,6 +72,11 @@ export function classOf(object: SchemaObject): PrivilegeClass | undefined {
   return CLASSES[object.kind] ?? (isRelation(object) && object.kind !== 'index' ? 'table' : undefined);
 }
 
+/** Whether it has an owner of its own, with or without privileges. */
+export function hasOwner(object: SchemaObject): boolean {
+  return classOf(object) !== undefined || object.kind === 'collation' || object.kind.startsWith('text search');
+}
+
 /** An index, a policy or a trigger is a part of its relation, and has that one's owner. */
 export function wholeOf(schema: Schema, object: SchemaObject): SchemaObject {
   const oid = object.kind === 'trigger' ? object.relation : 'table' in object ? object.table : undefined;

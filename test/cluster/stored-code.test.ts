@@ -3,7 +3,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { PATIENTLY, TestCluster } from '../support/cluster.ts';
 import { stint } from '../support/command.ts';
 import { describeWith } from '../support/programs.ts';
@@ -51,13 +51,12 @@ async function expectAllToWork(client) {
 
 describeWith(['etcd'], 'stored code', () => {
   let cluster: TestCluster;
-  const inSync = (name) => () =>
-    cluster.nodes[0].query(`SELECT FROM sys.replication WHERE database = '${name}' AND in_sync`);
+  const inSync = () => cluster.nodes[0].query("SELECT FROM sys.replication WHERE database = 'shop' AND in_sync");
 
   beforeAll(async () => {
     cluster = await TestCluster.start(2);
     const client = await cluster.nodes[0].createDatabase('shop');
-    await expect.poll(inSync('shop'), PATIENTLY).toHaveLength(2);
+    await vi.waitFor(async () => expect(await inSync()).toHaveLength(2), PATIENTLY);
     await client.query(DEFINITIONS);
     await copy(client, 'COPY t (id) FROM STDIN', ['1\n13\n2\n']);
     await client.query('REFRESH MATERIALIZED VIEW sums');

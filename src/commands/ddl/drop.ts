@@ -214,7 +214,10 @@ function* removeAll(edit: SchemaEdit, items: readonly Droppable[]): Task {
   const objects = items.flatMap((item) => (item.kind === 'object' ? item.object : []));
   for (const item of items) {
     const { object } = item;
-    const isKey = item.kind === 'constraint' && item.object.foreignKeys.some(({ name }) => name === item.name);
+    const isKey =
+      item.kind === 'constraint' &&
+      object.kind === 'table' &&
+      object.foreignKeys.some(({ name }) => name === item.name);
     if (object.kind === 'table') yield* edit.lock(object, isKey ? 'foreign key' : 'table');
     if (object.kind === 'index') yield* edit.lock(schema.get('table', object.table));
     const watched = object.kind === 'trigger' ? schema.find(object.relation) : undefined;

@@ -1,4 +1,4 @@
-// RENAME and SET SCHEMA. Objects know each other by oid, so nothing else has to follow.
+// RENAME and SET SCHEMA. Objects know each other by oid, so only the writes in BEGIN ATOMIC have to follow.
 
 import type { AlterObjectSchemaStmt, RenameStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
@@ -14,8 +14,9 @@ import {
 } from '../../sql/bind/command-names.ts';
 import { dottedName, rangeOf } from '../../sql/bind/command-syntax.ts';
 import { namedRoutine } from '../../sql/bind/routine-names.ts';
-import type { Namespace, RangeType, Relation, Table, UserType, View } from '../../sql/schema/objects.ts';
+import type { Namespace, RangeType, Relation, SchemaObject, Table, UserType, View } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
+import type { StoredRoutine } from '../../sql/schema/routines.ts';
 import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
 import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
 import { moveCollation } from './collations.ts';
@@ -32,17 +33,18 @@ import { moveStatistics } from './statistics.ts';
 import { checkMovable } from './temporary.ts';
 import { moveSearchObject, searchKindOf } from './text-search.ts';
 import { renameTrigger } from './triggers.ts';
+import { followRename, refuseIfColumnIsWritten } from './written-bodies.ts';
 
 export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
   const { renameType, subname = '', newname: name = '' } = statement;
   const routine = namedRoutine(renameType, statement.object, edit.names);
-  if (routine) return moveRoutine(edit, routine, { namespace: routine.namespace, name });
+  if (routine) return yield* relocateRoutine(edit, routine, { namespace: routine.namespace, name });
   if (renameType === 'OBJECT_COLLATION') return moveCollation(edit, statement.object, { name });
   if (renameType === 'OBJECT_STATISTIC_EXT') return moveStatistics(edit, statement.object, { name });
   const searchKind = searchKindOf(renameType);
   if (searchKind) return moveSearchObject(edit, searchKind, statement.object, { name });
   if (renameType === 'OBJECT_TRIGGER') return yield* renameTrigger(edit, statement.relation, subname, name);
-  if (renameType === 'OBJECT_SCHEMA') return renameNamespace(edit, resolveNamespace(edit.names, subname), name);
+  if (renameType === 'OBJECT_SCHEMA') return yield* renameNamespace(edit, resolveNamespace(edit.names, subname), name);
   if (renameType === 'OBJECT_POLICY') return renamePolicy(edit, requirePolicy(edit, statement.relation, subname), name);
   if (renameType === 'OBJECT_ATTRIBUTE') return yield* renameAttribute(edit, statement);
   if (renameType === 'OBJECT_DOMCONSTRAINT')
@@ -55,6 +57,7 @@ export function* rename(edit: SchemaEdit, statement: RenameStmt): Task {
     yield* renameConstraint(edit, asKind(object, 'table'), subname, name);
   } else if (object.kind === 'view') {
     const position = placeToRename(object, subname, name);
+    refuseIfColumnIsWritten(edit, object, subname);
     edit.put({ ...object, columns: object.columns.with(position, { ...object.columns[position], name }) });
   } else {
     refuseOnly(edit, asStored(object), !statement.relation?.inh);
@@ -97,7 +100,7 @@ export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt
   const namespace = newschema === TEMPORARY_SCHEMA ? TEMPORARY_NAMESPACE : resolveNamespace(names, newschema).oid;
   if (object) checkMovable(object.namespace, namespace);
   if (!object || object.namespace === namespace) return;
-  if (object.kind === 'routine') return moveRoutine(edit, object, { namespace, name: object.name });
+  if (object.kind === 'routine') return yield* relocateRoutine(edit, object, { namespace, name: object.name });
   if (object.kind === 'index' || (object.kind === 'sequence' && object.ownedBy)) {
     throw unsupported(`moving ${object.kind} "${object.name}" to another schema without its table`);
   }
@@ -111,14 +114,26 @@ function* move(edit: SchemaEdit, object: Relation | UserType, place: Place): Tas
   if (object.kind !== 'type' || object.form === 'composite') claimRelationName(edit, place);
   if (object.kind !== 'index' && object.kind !== 'sequence') claimTypeName(edit, place);
   if (object.kind === 'table') yield* edit.lock(object);
+  yield* follow(edit, object, place);
   edit.put({ ...object, ...place });
   if (object.kind !== 'type' || object.form !== 'multirange') return;
   const range = edit.schema.get('type', object.partOf) as RangeType;
   edit.put({ ...range, multirange: { ...range.multirange, name: place.name } });
 }
 
-function renameNamespace(edit: SchemaEdit, namespace: Namespace, name: string): void {
+function follow(edit: SchemaEdit, object: SchemaObject, { namespace, name }: Place): Task {
+  return followRename(edit, object, edit.schema.get('namespace', namespace).name, name);
+}
+
+function* relocateRoutine(edit: SchemaEdit, routine: StoredRoutine, place: Place): Task {
+  edit.ownership.require(routine);
+  yield* follow(edit, routine, place);
+  moveRoutine(edit, routine, place);
+}
+
+function* renameNamespace(edit: SchemaEdit, namespace: Namespace, name: string): Task {
   claimNamespaceName(edit, name);
+  yield* followRename(edit, namespace, name);
   edit.put({ ...namespace, name });
 }
 
@@ -132,6 +147,7 @@ function* renameColumn(edit: SchemaEdit, table: Table, from: string, to: string)
   const position = placeToRename(table, from, to);
   if (table.partitionOf)
     throw new SqlError(SqlState.invalidTableDefinition, `cannot rename inherited column "${from}"`);
+  for (const member of familyOf(edit.schema, table)) refuseIfColumnIsWritten(edit, member, from);
   yield* edit.lock(table);
   yield* edit.changeColumn(table, position, { name: to });
 }

@@ -1,24 +1,17 @@
 // The bodies that are written as RETURN or BEGIN ATOMIC, whose names are resolved when the routine is made.
 
-import type { FuncCall, Node, RangeVar, TypeName } from '@pgsql/types';
+import type { Node } from '@pgsql/types';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
-import { lookUpType } from '../../sql/bind/command-names.ts';
-import { rangeOf } from '../../sql/bind/command-syntax.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import { argumentsAsVariables } from '../../sql/bind/function-bodies.ts';
-import { findRelation, listItems, nameParts } from '../../sql/bind/names.ts';
-import { routinesOnPath } from '../../sql/bind/routine-names.ts';
+import { listItems } from '../../sql/bind/names.ts';
 import { defineQuery } from '../../sql/define/define.ts';
-import { functionsByName } from '../../sql/functions/lookup/registry.ts';
 import { lex } from '../../sql/parse/lexer.ts';
-import { parseQuery } from '../../sql/parse/parser.ts';
 import { Scanner, Token } from '../../sql/parse/scanner.ts';
-import type { NameEnvironment } from '../../sql/plan/statement.ts';
-import { quoteName } from '../../sql/schema/identifiers.ts';
-import type { SchemaObject } from '../../sql/schema/objects.ts';
 import type { AtomicStatement, StoredRoutine } from '../../sql/schema/routines.ts';
 import { isPolymorphic } from '../../sql/types/pseudo.ts';
 import type { SchemaEdit } from './edit.ts';
+import { partsOf, qualifiedWrite } from './written-bodies.ts';
 
 const WRITES = ['InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt'];
 
@@ -45,7 +38,7 @@ export function* atomicBody(
       };
       statements.push({ query: defineQuery(select, env).stored, isReturn: true });
     } else if (partsOf(node).some(([key]) => WRITES.includes(key))) {
-      statements.push(qualified(texts[i], names));
+      statements.push(qualifiedWrite(texts[i], names));
     } else if (tag === 'SelectStmt') {
       statements.push({ query: defineQuery(node, env).stored });
     } else {
@@ -70,48 +63,4 @@ function* statementTexts(text: string): Task<string[]> {
     previous = word;
   }
   return (yield* lex(text.slice(start, end))).map((source) => source.text.replace(/;$/, '').trimEnd());
-}
-
-/** Every object in the tree, with the name of the field that holds it. */
-function partsOf(node: object, into: [string, object][] = []): [string, object][] {
-  for (const [key, value] of Object.entries(node)) {
-    if (typeof value !== 'object' || value === null) continue;
-    spend(2);
-    into.push([key, value]);
-    partsOf(value, into);
-  }
-  return into;
-}
-
-/** A write is kept as text, in which each of the database's objects is given its schema. */
-function qualified(text: string, names: NameEnvironment): AtomicStatement {
-  const parts = partsOf(parseQuery(text));
-  const common = new Set(parts.flatMap(([, part]) => ('ctename' in part ? part.ctename : [])));
-  const found = parts.flatMap(([key, part]): { object: SchemaObject & { namespace: number }; at?: number }[] => {
-    const named = <Found>(object: Found | undefined, isBare: boolean): { object: Found; at?: number }[] =>
-      object ? [{ object, at: isBare ? (part as RangeVar).location : undefined }] : [];
-    if ('relname' in part) {
-      const range = part as RangeVar;
-      const isCommon = key === 'RangeVar' && !range.schemaname && common.has(range.relname);
-      return isCommon ? [] : named(findRelation(range, names), !range.schemaname);
-    }
-    if (key === 'FuncCall') {
-      const written = nameParts((part as FuncCall).funcname);
-      const ranks = routinesOnPath(written, names);
-      const isBare = written.length === 1 && !functionsByName.has(written[0]);
-      return ranks.length === 1 ? ranks[0].flatMap((routine, i) => named(routine, isBare && i === 0)) : [];
-    }
-    if (key !== 'typeName') return [];
-    const written = nameParts((part as TypeName).names);
-    return named(lookUpType(names, rangeOf(written)), written.length === 1);
-  });
-  const bytes = Buffer.from(text);
-  let [result, from] = ['', 0];
-  for (const { object, at } of found.toSorted((a, b) => (a.at ?? 0) - (b.at ?? 0))) {
-    if (at === undefined) continue;
-    result += `${bytes.toString('utf8', from, at)}${quoteName(names.schema.get('namespace', object.namespace).name)}.`;
-    from = at;
-  }
-  const uses = [...new Set(found.map(({ object }) => object.oid))].map((object) => ({ object }));
-  return { text: result + bytes.toString('utf8', from), uses };
 }

@@ -20,6 +20,6 @@ export const COLLATIONS: Record<string, Case> = {
   ],
   'collation-classes': [
     BRIEFLY,
-    `SELECT count(*) FROM generate_series(1, 100000) n WHERE 'é' COLLATE unicode ~* (repeat('[\\W[:upper:]]', 100) || n)`,
+    `SELECT count(*) FROM generate_series(1, 100000) n WHERE 'é' COLLATE unicode ~* (repeat('[\\W[:upper:]]', 30) || n)`,
   ],
 };

@@ -49,6 +49,7 @@ export class Sorter {
   private file: TempFile | undefined = undefined;
   private cutoff: Row | undefined = undefined;
   private readonly memory: Reservation;
+  private readonly fullChunkBytes: number;
 
   /** Only the first `keep` rows, at least one, are given back. */
   constructor(
@@ -57,19 +58,21 @@ export class Sorter {
     private readonly keep = Number.POSITIVE_INFINITY,
   ) {
     this.memory = new Reservation(workspace.memory);
+    // A collation takes far longer over each byte.
+    this.fullChunkBytes = hasKeys(order) ? CHUNK_BYTES : CHUNK_BYTES / 8;
   }
 
   /** Takes the row over. True when it is time to `flush`. */
   add(row: Row): boolean {
     if (this.cutoff !== undefined && compareRows(this.order, row, this.cutoff) >= 0) return false;
     this.chunkBytes += approximateBytes(row);
-    return this.chunk.push(row) >= CHUNK_ROWS || this.chunkBytes >= CHUNK_BYTES;
+    return this.chunk.push(row) >= CHUNK_ROWS || this.chunkBytes >= this.fullChunkBytes;
   }
 
   *flush(): Task {
     this.sortChunk();
     if (sliceOver()) yield;
-    if (this.chunk.length > CHUNK_ROWS / 2 || this.chunkBytes > CHUNK_BYTES / 2) yield* this.storeChunk();
+    if (this.chunk.length > CHUNK_ROWS / 2 || this.chunkBytes > this.fullChunkBytes / 2) yield* this.storeChunk();
   }
 
   *sorted(): Rows {

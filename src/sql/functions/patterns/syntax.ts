@@ -46,7 +46,7 @@ const FLAGS: Record<string, Partial<Options>> = {
   g: {},
 };
 
-const STEPS_PER_RANGE = 16;
+const STEPS_PER_RANGE = 64;
 const MOST_CASED_LETTERS = 3000;
 const CLASS_ESCAPES: Record<string, string> = { d: 'digit', s: 'space', w: 'word' };
 const CHARACTER_ESCAPES: Record<string, number> = { a: 7, b: 8, B: 0x5c, e: 0x1b, f: 12, n: 10, r: 13, t: 9, v: 11 };
@@ -306,6 +306,7 @@ class Parser {
   private anyOf(written: readonly Range[]): Pattern {
     const known = this.classes.get(written);
     if (known) return known;
+    this.work.add(STEPS_PER_RANGE * written.length);
     const ranges = written.length > 1 ? complement(complement(written)) : written;
     const pattern: Pattern = { kind: 'character', ranges };
     this.characterSets.push(ranges);
@@ -330,7 +331,7 @@ class Parser {
 
   private classOf(name: string): readonly Range[] | undefined {
     const ranges = classNamed(name, this.isUnicode);
-    this.work.add(STEPS_PER_RANGE * (ranges?.length ?? 0));
+    this.work.add(4 * (ranges?.length ?? 0));
     return ranges;
   }
 

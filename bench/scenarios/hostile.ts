@@ -31,6 +31,7 @@ import { startStint } from '../servers/stint.ts';
 
 interface HostileSettings {
   readonly only?: string;
+  readonly alone?: boolean;
 }
 
 const CASES: Record<string, Case> = {
@@ -55,36 +56,48 @@ const CASES: Record<string, Case> = {
   ...SEARCH,
   ...COLLATIONS,
 };
-const DELAY_TARGET_MS = 50;
+const THRESHOLDS_MS = [25, 50];
 const INTERNAL_ERROR = 'XX000';
 
-export function run({ only = '' }: HostileSettings): Promise<Report> {
+export function run({ only = '', alone }: HostileSettings): Promise<Report> {
   const names = Object.keys(CASES).filter((name) => only.split(',').some((prefix) => name.startsWith(prefix)));
   if (names.length === 0) throw new Error(`no case starts with "${only}"; there are ${Object.keys(CASES).join(', ')}`);
   return withServer(startStint([], ['--executors', '1']), (server) =>
-    withDatabase(server, (neighbour) => withProbe(neighbour, 'reads', (lap) => runCases(server, names, lap))),
+    alone
+      ? runCases(server, names)
+      : withDatabase(server, (neighbour) => withProbe(neighbour, 'reads', (lap) => runCases(server, names, lap))),
   );
 }
 
-async function runCases(server: Server, names: readonly string[], lap: Lap): Promise<Report> {
+async function runCases(server: Server, names: readonly string[], lap?: Lap): Promise<Report> {
   const rows: Figures[] = [];
   for (const name of names) {
     resetPeakResident(server.pid);
-    await lap();
+    await lap?.();
     const startMs = performance.now();
-    const outcome = await withDatabase(server, (database) => outcomeOf(CASES[name], database));
+    const { outcome, sliceMs } = await withDatabase(server, async (database) => ({
+      outcome: await outcomeOf(CASES[name], database),
+      sliceMs: await database.longestSliceMs(),
+    }));
     const seconds = (performance.now() - startMs) / 1000;
-    const { worst_ms } = await lap();
-    rows.push({ case: name, outcome, seconds, worst_delay_ms: worst_ms, peak_mb: peakResidentMb(server.pid) });
-    progress(`${name}: ${outcome}, ${worst_ms.toFixed(0)} ms`);
+    const delay = lap && { worst_delay_ms: (await lap()).worst_ms };
+    const peakMb = peakResidentMb(server.pid);
+    rows.push({ case: name, outcome, seconds, longest_slice_ms: sliceMs, ...delay, peak_mb: peakMb });
+    progress(`${name}: ${outcome}, a slice of ${sliceMs.toFixed(0)} ms, ${peakMb?.toFixed(0)} MB`);
   }
-  const most = (figure: string): number => Math.max(...rows.map((row) => Number(row[figure])));
+  const column = (figure: string): number[] => rows.map((row) => Number(row[figure]));
+  const spread = (noun: string, figure: string): Figures => ({
+    ...Object.fromEntries(
+      THRESHOLDS_MS.map((ms) => [`${noun}_over_${ms}_ms`, column(figure).filter((value) => value > ms).length]),
+    ),
+    [figure]: Math.max(...column(figure)),
+  });
   const summary = {
     cases: rows.length,
-    [`cases_over_${DELAY_TARGET_MS}_ms`]: rows.filter((row) => Number(row.worst_delay_ms) > DELAY_TARGET_MS).length,
     internal_errors: rows.filter((row) => String(row.outcome).startsWith(INTERNAL_ERROR)).length,
-    worst_delay_ms: most('worst_delay_ms'),
-    peak_mb: most('peak_mb'),
+    ...spread('slices', 'longest_slice_ms'),
+    ...(lap && spread('cases', 'worst_delay_ms')),
+    peak_mb: Math.max(...column('peak_mb')),
   };
   return { rows, summary };
 }

@@ -44,6 +44,11 @@ export class Database {
     return Number((await this.admin.query(sql, [this.name, nodeId ?? '%'])).rows[0].bill);
   }
 
+  async longestSliceMs(): Promise<number> {
+    const sql = 'SELECT max(longest_slice_us) AS longest FROM sys.database_usage WHERE database = $1';
+    return Number((await this.admin.query(sql, [this.name])).rows[0].longest) / 1000;
+  }
+
   async drop(): Promise<void> {
     await Promise.all(this.clients.map((client) => client.end()));
     await this.admin.query(`DROP DATABASE IF EXISTS ${this.name} WITH (FORCE)`);

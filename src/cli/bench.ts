@@ -258,7 +258,10 @@ const SCENARIOS: readonly Scenario[] = [
   {
     name: 'hostile',
     description: 'the delay and memory that the worst statements and clients cause on one executor',
-    flags: [flag('--only <names>', 'the cases whose names start with one of these, separated by commas')],
+    flags: [
+      flag('--only <names>', 'the cases whose names start with one of these, separated by commas'),
+      flag('--alone', 'measure only slices and memory, without the neighbour'),
+    ],
     load: () => import('../../bench/scenarios/hostile.ts'),
   },
   {

@@ -28,6 +28,7 @@ export interface GovernorObserver {
 export interface GovernorHandoff {
   readonly totals: Pick<Governor, 'cpuUs' | 'throttledMs' | 'rejected' | 'transactions'>;
   readonly spentUs: number;
+  readonly longestSliceUs: number;
 }
 
 const LEAST_SPARE_RATE = 10_000;
@@ -104,6 +105,10 @@ export class Governor implements Owner {
     return this.main.debtUs(this.scheduler.clock.nowMs());
   }
 
+  get longestSliceUs(): number {
+    return this.lane.longestSliceUs;
+  }
+
   configure({ cpu_rate, cpu_burst, cpu_weight, cpu_borrow, max_queue_wait, dry_run }: Options): void {
     const nowMs = this.scheduler.clock.nowMs();
     const isSame = cpu_rate === this.main.rate && max_queue_wait === this.admission.maxWaitMs;
@@ -123,14 +128,15 @@ export class Governor implements Owner {
   }
 
   handoff(): GovernorHandoff {
-    const { cpuUs, throttledMs, rejected, transactions, main } = this;
+    const { cpuUs, throttledMs, rejected, transactions, longestSliceUs, main } = this;
     const spentUs = main.burstUs - main.balanceUs(this.scheduler.clock.nowMs());
-    return { totals: { cpuUs, throttledMs, rejected, transactions }, spentUs };
+    return { totals: { cpuUs, throttledMs, rejected, transactions }, spentUs, longestSliceUs };
   }
 
   /** For a new governor, so that a move neither forgives debt nor refills the burst. */
-  adopt({ totals, spentUs }: GovernorHandoff): void {
+  adopt({ totals, spentUs, longestSliceUs }: GovernorHandoff): void {
     Object.assign(this, totals);
+    this.lane.longestSliceUs = longestSliceUs;
     this.main.charge(spentUs, this.scheduler.clock.nowMs());
   }
 

@@ -22,6 +22,8 @@ export class Lane {
   /** CPU used beyond its rate, divided by weight. */
   borrowedUs = 0;
   isWaitingToBorrow = false;
+  /** The most CPU that any of its jobs has used between two pauses. */
+  longestSliceUs = 0;
   private first: Job | undefined = undefined;
   private last: Job | undefined = undefined;
 

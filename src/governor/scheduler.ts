@@ -239,12 +239,14 @@ export class Scheduler {
     job.wait = undefined;
     let outcome: ReturnType<Job['step']> | undefined;
     let failure: unknown;
+    const beforeUs = job.cpuUs;
     try {
       outcome = job.step();
     } catch (error) {
       failure = error;
     }
     this.endSlice(job);
+    job.lane.longestSliceUs = Math.max(job.lane.longestSliceUs, job.cpuUs - beforeUs);
     if (!outcome || outcome.done) {
       job.state = 'done';
       job.onEnd(failure);

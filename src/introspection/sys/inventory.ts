@@ -135,6 +135,7 @@ export const databaseUsage: SystemView = {
     bytes_written: 'int8',
     temp_bytes: 'int8',
     disk_bytes: 'int8',
+    longest_slice_us: 'int8',
   }),
   *ofDatabase(database: Database, _viewer: Viewer, executor: ExecutorState): RowStream {
     const diskBytes = yield* database.diskBytes();
@@ -154,6 +155,7 @@ export const databaseUsage: SystemView = {
       bytesWritten,
       database.temp.usedBytes,
       diskBytes,
+      Math.round(database.governor.longestSliceUs),
     ];
   },
   *ofClosed({ name }: DatabaseRecord, { memoryPages, diskPages, fileBytes = 0 }: Summary, nodeId: string): RowStream {

@@ -19,6 +19,8 @@ export type RefusalReason =
   | 'LIMITED_SORT'
   | 'MANDATORY_WRITE_FILTER'
   | 'max_statement_cpu'
+  | 'read_only'
+  | 'suspended'
   | 'no_primary'
   | 'min_copies'
   | 'commit_unknown'

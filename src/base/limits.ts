@@ -192,6 +192,7 @@ export const LIMITS = {
   /** The newest are kept. */
   eventsPerDatabase: 200,
   usageHistoryDays: 7,
+  tiers: 500,
   /** On a node. Fewer where descriptors or memory are short. */
   openStores: 1200,
   idleStoreMs: 120_000,

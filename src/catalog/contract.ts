@@ -3,10 +3,11 @@
 // 2. A change is durable, and every node's listeners have settled, when its promise resolves.
 // 3. Records are replaced, never modified.
 
-import type { OptionChanges, StoredOptions } from '../governor/options.ts';
+import type { ClusterOptions, OptionChanges, StoredOptions } from '../governor/options.ts';
 import type { Creation, DatabaseRecord } from './databases.ts';
 import type { StoredSettings } from './defaults.ts';
 import type { DroppedDatabase } from './recovery.ts';
+import type { TierChange } from './tiers.ts';
 import type { TokenRecord } from './tokens.ts';
 
 export const ADMIN_USER = 'admin';
@@ -42,7 +43,7 @@ export interface CatalogEdit {
 
 /** One stored item, as JSON. */
 export type Entry =
-  | { readonly kind: 'settings'; readonly options: StoredOptions }
+  | { readonly kind: 'settings'; readonly options: ClusterOptions }
   | { readonly kind: 'secret'; readonly secret: string }
   | { readonly kind: 'login'; readonly user: UserRecord }
   | { readonly kind: 'database'; readonly database: DatabaseRecord }
@@ -71,7 +72,7 @@ export type Authorize = () => unknown;
 export interface ClusterCatalog {
   readonly nodeId: string;
   /** What ALTER SYSTEM has set. */
-  readonly settings: StoredOptions;
+  readonly settings: ClusterOptions;
   /** Random, lasting and the same on every node. No client ever sees it. */
   readonly secret: string;
   user(name: string): UserRecord | undefined;
@@ -109,6 +110,8 @@ export interface ClusterCatalog {
   /** This node's files are gone. The tombstones stay if another node's may not be. */
   clearTombstones(databaseIds: readonly string[]): Promise<void>;
   alterSystem(changes: OptionChanges, authorize: Authorize): Promise<void>;
+  /** False if the change's condition left things as they were. */
+  changeTier(change: TierChange, authorize: Authorize): Promise<boolean>;
   /** `decide` reads this catalog, which does not change before its edit is stored. It may throw a SqlError. */
   edit(decide: () => CatalogEdit): Promise<CatalogEdit>;
   close(): Promise<void>;

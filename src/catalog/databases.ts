@@ -3,6 +3,7 @@
 import type { OptionChanges, StoredOptions } from '../governor/options.ts';
 import type { DatabaseDefaults } from './defaults.ts';
 import type { RecoveryCatalog } from './recovery.ts';
+import type { TierChange } from './tiers.ts';
 import type { TokenRecord } from './tokens.ts';
 import type { AccessCatalog } from './users.ts';
 
@@ -47,6 +48,8 @@ export interface Catalog extends AccessCatalog, RecoveryCatalog {
   /** Takes the record away, and then calls `Executor.close` on its owner. The files stay for its `history_retention`. */
   dropDatabase(sessionId: number, name: string, mode: DropMode): Promise<'done' | 'missing' | 'in use'>;
   alterSystem(sessionId: number, changes: OptionChanges): Promise<void>;
+  /** False if the change's condition left things as they were. */
+  changeTier(sessionId: number, change: TierChange): Promise<boolean>;
   /** Forgets a node that is down for good. */
   dropNode(sessionId: number, nodeId: string): Promise<void>;
   /** Nothing if the rates fit this node, or if it has already said that they do not. */

@@ -1,6 +1,6 @@
 // What a backup holds of the catalog. It is stored as JSON, so these names are part of the format.
 
-import type { StoredOptions } from '../governor/options.ts';
+import type { StoredOptions, Tier } from '../governor/options.ts';
 import type { DatabaseDefaults, StoredSettings } from './defaults.ts';
 import type { TokenRecord } from './tokens.ts';
 
@@ -25,6 +25,8 @@ export interface Description {
   readonly entrants?: readonly string[];
   /** Only those that have been set. */
   readonly options: StoredOptions;
+  /** The one that its options name. That of `system` has them all. */
+  readonly tiers?: readonly Tier[];
   readonly defaults?: readonly DatabaseDefaults[];
   readonly tokens?: readonly TokenRecord[];
   /** The owner and the grantees. */

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { v4 as uuid } from 'uuid';
 import { SqlError, SqlState } from '../base/errors.ts';
-import { applyChanges, type OptionChanges, type StoredOptions } from '../governor/options.ts';
+import { applyChanges, type ClusterOptions, type OptionChanges, type StoredOptions } from '../governor/options.ts';
 import type {
   Authorize,
   CatalogChange,
@@ -16,6 +16,7 @@ import type {
 } from './contract.ts';
 import type { Creation, DatabaseRecord } from './databases.ts';
 import { type DroppedDatabase, duplicateDatabase, undropped } from './recovery.ts';
+import { decideTier, requireTier, type TierChange } from './tiers.ts';
 
 /** What to store, all or none, and what to tell the caller then. */
 export interface Decision<Result> {
@@ -47,7 +48,7 @@ export function databaseEntries(databases: readonly DatabaseRecord[] = []): Entr
 
 export abstract class MirroredCatalog implements ClusterCatalog {
   abstract readonly nodeId: string;
-  settings: StoredOptions = {};
+  settings: ClusterOptions = {};
   secret = '';
   protected readonly entries = new Map<string, Entry>();
   private readonly usersByName = new Map<string, UserRecord>();
@@ -109,6 +110,7 @@ export abstract class MirroredCatalog implements ClusterCatalog {
       if (this.records.has(name)) return { result: 'duplicate' };
       const ownerId = this.user(owner)?.id;
       if (ownerId === undefined) return { result: 'no such owner' };
+      requireTier(this.settings, options.tier);
       const database = { id: files?.id ?? uuid(), name, owner, ownerId, options, createdAtMs: Date.now() };
       return { put: databaseEntries([database]), files, result: 'done' };
     });
@@ -117,6 +119,7 @@ export abstract class MirroredCatalog implements ClusterCatalog {
   alterDatabase(name: string, changes: OptionChanges, authorize: Authorize): Promise<DatabaseRecord | undefined> {
     return this.change(() => {
       authorize();
+      requireTier(this.settings, changes.tier);
       const old = this.records.get(name);
       const database = old && { ...old, options: applyChanges(old.options, changes) };
       return { put: databaseEntries(database && [database]), result: database };
@@ -152,6 +155,7 @@ export abstract class MirroredCatalog implements ClusterCatalog {
         throw new SqlError(SqlState.invalidCatalogName, `there is no dropped database "${wanted.database.name}"`);
       }
       if (this.records.has(name)) throw duplicateDatabase(name, 'Give it another name, with UNDROP DATABASE ... AS.');
+      requireTier(this.settings, entry.database.options.tier);
       const database = { ...undropped(this, entry.database, heir), name };
       return { put: databaseEntries([database]), remove: [entry], result: database };
     });
@@ -180,7 +184,16 @@ export abstract class MirroredCatalog implements ClusterCatalog {
   alterSystem(changes: OptionChanges, authorize: Authorize): Promise<void> {
     return this.change(() => {
       authorize();
+      requireTier(this.settings, changes.tier);
       return { put: [{ kind: 'settings', options: applyChanges(this.settings, changes) }], result: undefined };
+    });
+  }
+
+  changeTier(change: TierChange, authorize: Authorize): Promise<boolean> {
+    return this.change(() => {
+      authorize();
+      const options = decideTier(this, change);
+      return { put: options ? [{ kind: 'settings', options }] : [], result: options !== undefined };
     });
   }
 

@@ -53,7 +53,8 @@ export type Sought = { readonly column: string } & (
 export interface SystemRead {
   readonly positions: readonly number[];
   readonly sought?: Sought;
-  readonly wantsNode?: (nodeId: string) => boolean;
+  /** Whether a row with some value in this column can pass the filter above. Undefined if any can. */
+  readonly testOf?: (column: string) => ((value: Value) => boolean) | undefined;
 }
 
 /** The frame of a statement in its own session. */

@@ -52,7 +52,7 @@ const CLUSTER_OPTIONS = {
 } as const satisfies Record<string, Definition>;
 
 /** The options of a database that are not quantities. An empty `primary_node` leaves the choice to the cluster. */
-const TEXT_OPTIONS = { strict_mode: 'NONE', replication: 'sync', primary_node: '' };
+const TEXT_OPTIONS = { strict_mode: 'NONE', replication: 'sync', primary_node: '', tier: '', access: 'read_write' };
 
 export type TextName = keyof typeof TEXT_OPTIONS;
 export type QuantityName = keyof typeof DATABASE_OPTIONS | keyof typeof CLUSTER_OPTIONS;
@@ -64,6 +64,12 @@ export type OptionScope = 'database' | 'cluster';
 export type Options = Readonly<Record<QuantityName, number> & Record<TextName, string>>;
 /** Only what has been set. A database's locale is set at its creation, and is none of the options that can change. */
 export type StoredOptions = Partial<Options> & LocaleOptions;
+export interface Tier {
+  readonly name: string;
+  readonly options: StoredOptions;
+}
+/** What ALTER SYSTEM has set, and the tiers. */
+export type ClusterOptions = StoredOptions & { readonly tiers?: readonly Tier[] };
 /** Null returns an option to its default. */
 export type OptionChanges = { -readonly [Name in OptionName]?: Options[Name] | null };
 
@@ -108,9 +114,23 @@ function defaultBurstUs(rate: number): number {
   return Math.round(Math.max(LEAST_DEFAULT_BURST_US, Math.min(rate / 2, WARM_BURST_US), rate / 10));
 }
 
-/** A database's own options over the cluster's, over the built-in defaults. */
-export function resolveOptions(own: StoredOptions, cluster: StoredOptions): Options {
-  const set = { ...cluster, ...own };
+export function tierNamed({ tiers }: ClusterOptions, name: string | undefined): Tier | undefined {
+  return name ? tiers?.find((tier) => tier.name === name) : undefined;
+}
+
+export function tierOf(own: StoredOptions, cluster: ClusterOptions): Tier | undefined {
+  return tierNamed(cluster, own.tier ?? cluster.tier);
+}
+
+/** A database's own options over its tier's, over the cluster's. */
+export function givenOptions(own: StoredOptions, cluster: ClusterOptions): StoredOptions {
+  const { tiers: _, ...system } = cluster;
+  return { ...system, ...tierOf(own, cluster)?.options, ...own };
+}
+
+/** Those that are given, over the built-in defaults. */
+export function resolveOptions(own: StoredOptions, cluster: ClusterOptions): Options {
+  const set = givenOptions(own, cluster);
   const cpu_burst = defaultBurstUs(set.cpu_rate ?? 0);
   const temp_quota = set.disk_quota ? Math.max(LEAST_DEFAULT_TEMP_BYTES, set.disk_quota) : 0;
   return { ...INITIAL, cpu_burst, temp_quota, ...set };

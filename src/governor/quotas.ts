@@ -63,3 +63,14 @@ export function checkConnections(database: string, open: number, limit: number):
   const hint = 'Close a connection, or ask an administrator to raise max_connections.';
   throw new SqlError(SqlState.tooManyConnections, message, { reason: 'max_connections', hint });
 }
+
+export function suspended(database: string): SqlError {
+  const fields = { reason: 'suspended', hint: 'An administrator can lift this, with the option access.' } as const;
+  return new SqlError(SqlState.objectNotInPrerequisiteState, `database "${database}" is suspended`, fields);
+}
+
+export function madeReadOnly(database: string, action: string): SqlError {
+  const fields = { reason: 'read_only', hint: 'An administrator can lift this, with the option access.' } as const;
+  const message = `cannot execute ${action}: database "${database}" is read-only`;
+  return new SqlError(SqlState.readOnlySqlTransaction, message, fields);
+}

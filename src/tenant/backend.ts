@@ -165,6 +165,11 @@ export class Backend implements JobWatcher {
     return FINISHED;
   }
 
+  /** Whether the option `access` forbids this session to write. */
+  get isHeldToReading(): boolean {
+    return this.database.options.access !== 'read_write' && !this.login.isAdministrator;
+  }
+
   /** May throw the `replication_lag` refusal, but not for a transaction that has passed before. */
   admitWriter(): void {
     const { copy, options } = this.database;

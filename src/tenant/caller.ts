@@ -1,7 +1,7 @@
 // What a statement needs in order to ask about, or change, more than its own database.
 
 import type { Catalog } from '../catalog/databases.ts';
-import type { StoredOptions } from '../governor/options.ts';
+import type { ClusterOptions } from '../governor/options.ts';
 import type { EventLog } from '../monitor/events.ts';
 import type { Backend } from './backend.ts';
 import type { Confinement, Peers } from './peers.ts';
@@ -13,7 +13,7 @@ export interface ClusterServices {
   /** Absent on a lone node. */
   readonly replication: Replication | undefined;
   /** What ALTER SYSTEM has set. */
-  readonly settings: StoredOptions;
+  readonly settings: ClusterOptions;
   /** What administrators have done from this executor, to any database. */
   readonly events: EventLog;
 }

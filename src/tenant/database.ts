@@ -17,7 +17,7 @@ import { IoAccount, type IoHandoff } from '../governor/io.ts';
 import type { Job, JobEnd } from '../governor/job.ts';
 import { type MemoryPool, type WorkBudget, WorkMemory } from '../governor/memory.ts';
 import { type Options, resolveOptions, type StoredOptions } from '../governor/options.ts';
-import { checkConnections, fits, overOpenTransactions, overQuota } from '../governor/quotas.ts';
+import { checkConnections, fits, overOpenTransactions, overQuota, suspended } from '../governor/quotas.ts';
 import type { Scheduler } from '../governor/scheduler.ts';
 import { type Event, EventLog, originOf } from '../monitor/events.ts';
 import { Latency } from '../monitor/latency.ts';
@@ -203,7 +203,10 @@ export class Database implements StoreHost, GovernorObserver {
     this.memory.limitBytes = this.options.work_memory;
     this.transactionMemory.limitBytes = LIMITS.largestTransactions * this.options.max_transaction_size;
     this.statistics.configure(this.options);
-    for (const { session } of this.backends) session.optionsChanged();
+    for (const { session, login } of [...this.backends]) {
+      if (this.shutsOut(login)) session.terminate(suspended(this.name));
+      else session.optionsChanged();
+    }
     this.copy?.optionsChanged();
   }
 
@@ -222,6 +225,7 @@ export class Database implements StoreHost, GovernorObserver {
     if (this.closedWith) throw this.closedWith;
     if (this.recoveries.refusal) throw this.recoveries.refusal;
     try {
+      if (this.shutsOut(login)) throw suspended(this.name);
       if (!isReserved(login)) checkConnections(this.name, this.backends.size, this.options.max_connections);
     } catch (error) {
       this.noteRefusal(error as SqlError, login);
@@ -412,6 +416,10 @@ export class Database implements StoreHost, GovernorObserver {
   chargeWrite(bytes: number): void {
     this.io.chargeWrite(bytes);
     this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
+  }
+
+  private shutsOut({ isAdministrator }: Login): boolean {
+    return this.options.access === 'suspended' && !isAdministrator;
   }
 
   private checkQuota(quota: 'memory_quota' | 'disk_quota' | 'temp_quota', bytes: number): void {

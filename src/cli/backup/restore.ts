@@ -51,7 +51,7 @@ function localeClauses({ options }: Description): string {
 }
 
 /** Leaves out `primary_node`, since the node that it names may not be one of today's. */
-function assignments({ options }: Description): string[] {
+function assignments({ options }: Pick<Description, 'options'>): string[] {
   return Object.entries(options)
     .filter(([name]) => name !== 'primary_node' && !isOfLocale(name))
     .map(([name, value]) => `SET ${escapeIdentifier(name)} = ${escapeLiteral(String(value))}`);
@@ -82,6 +82,7 @@ export class Restore {
   private readonly progress: Progress;
   private readonly created: Target[] = [];
   private readonly createdUsers: string[] = [];
+  private readonly createdTiers: string[] = [];
 
   constructor(
     private readonly connector: Connector,
@@ -129,6 +130,7 @@ export class Restore {
     const { progress } = this;
     for (const { name, isAdministrator } of created)
       progress.say(`user ${name} was created${isAdministrator ? ' as an administrator' : ''}, with the saved password`);
+    for (const name of this.createdTiers) progress.say(`tier ${name} was created`);
     for (const { name } of found) progress.say(`user ${name} exists, and keeps its password and rights`);
     for (const [name, why] of leftOut) progress.warn(`user ${name} was left out: ${why}`);
     for (const { saved, name } of this.created) {
@@ -193,6 +195,14 @@ export class Restore {
       this.createdUsers.push(user.name);
       for (const clause of clauses(user.settings)) await run(`ALTER USER ${escapeIdentifier(user.name)} ${clause}`);
     }
+    const known = new Set((await admin.query('SELECT name FROM sys.tiers')).rows.map(({ name }) => name));
+    for (const tier of [system, ...this.created.map(({ saved }) => saved)].flatMap((each) => each?.tiers ?? [])) {
+      if (known.has(tier.name)) continue;
+      const options = assignments(tier).map((assignment) => assignment.slice('SET '.length));
+      await run(`CREATE TIER ${escapeIdentifier(tier.name)} ${options.join(' ')}`);
+      known.add(tier.name);
+      this.createdTiers.push(tier.name);
+    }
     for (const { current, saved } of this.created) {
       const { owner, grantees, entrants } = rights.get(saved.name) as Rights;
       const changes = ['RESET ALL', ...assignments(saved), `OWNER TO ${escapeIdentifier(owner.name)}`];
@@ -234,6 +244,7 @@ export class Restore {
     const steps = [
       ...this.created.map(({ current }) => `DROP DATABASE ${escapeIdentifier(current)} WITH (FORCE)`),
       ...this.createdUsers.map((name) => `DROP USER ${escapeIdentifier(name)}`),
+      ...this.createdTiers.map((name) => `DROP TIER ${escapeIdentifier(name)}`),
     ];
     const left: string[] = [];
     // What is half restored is not worth keeping for UNDROP.

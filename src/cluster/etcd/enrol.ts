@@ -8,7 +8,7 @@ import { ADMIN_USER, type Entry, FORMAT_VERSION, type UserRecord } from '../../c
 import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { LocalCatalog } from '../../catalog/local-catalog.ts';
 import { databaseEntries, userEntries } from '../../catalog/mirrored-catalog.ts';
-import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
+import { DATABASE_OPTION_NAMES, givenOptions } from '../../governor/options.ts';
 import type { Log, NodeRole } from '../contract.ts';
 import { adoptedPlacement } from '../replication/placement.ts';
 import type { EtcdCatalog } from './etcd-catalog.ts';
@@ -115,10 +115,13 @@ function withUserReplaced(database: DatabaseRecord, oldId: string, newId: string
   };
 }
 
-/** The cluster has defaults of its own, so what ALTER SYSTEM had set moves into the database. */
+/** The cluster has defaults of its own, so what ALTER SYSTEM and its tier had set moves into the database. */
 function withSettings(database: DatabaseRecord, { settings }: LocalCatalog): DatabaseRecord {
-  const inherited = Object.entries(settings).filter(([name]) => DATABASE_OPTION_NAMES.some((own) => own === name));
-  return { ...database, options: { ...Object.fromEntries(inherited), ...database.options } };
+  const inherited = Object.entries(givenOptions(database.options, settings)).filter(([name]) =>
+    DATABASE_OPTION_NAMES.some((own) => own === name),
+  );
+  const { tier: _, ...options } = { ...Object.fromEntries(inherited), ...database.options };
+  return { ...database, options };
 }
 
 async function copy(entries: readonly Entry[], shared: EtcdCatalog, { placements }: Keys): Promise<void> {

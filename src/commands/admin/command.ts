@@ -9,16 +9,17 @@ import type { AccessChange } from '../../catalog/users.ts';
 import { applyChanges, type OptionChanges, type Options, resolveOptions } from '../../governor/options.ts';
 import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
 import type { RecoveryStatement } from '../../sql/parse/recovery.ts';
+import type { TierStatement } from '../../sql/parse/tiers.ts';
 import type { Caller } from '../../tenant/caller.ts';
 import type { Promoted } from '../../tenant/replication.ts';
 import { dropOnceIdle, irrevocable } from './catalog-waits.ts';
 import { takeLocale } from './locale.ts';
-import { changesOf, changesOfSet, writtenOptions } from './options.ts';
+import { changesOf, changesOfSet, changesOfTier, writtenOptions } from './options.ts';
 import { branch, type RecoveryContext, runRecovery, takeTemplate } from './recovery.ts';
 import { accessChangeOf, accessTagOf, describeAccessChange } from './users.ts';
 
 export type AdminCommand =
-  Node | Extract<Tree, { DropNode: string } | { PromoteNode: unknown } | { Recovery: unknown }>;
+  Node | Extract<Tree, { DropNode: string } | { PromoteNode: unknown } | { Recovery: unknown } | { Tier: unknown }>;
 
 export interface AdminContext extends RecoveryContext {
   /** Also true among several statements of one request. */
@@ -38,6 +39,7 @@ const TAGS: Record<string, string | undefined> = {
 
 function tagOf(node: AdminCommand): string | undefined {
   if ('Recovery' in node) return `${node.Recovery.action} DATABASE`;
+  if ('Tier' in node) return `${node.Tier.action} TIER`;
   if ('PromoteNode' in node) return 'PROMOTE NODE';
   return 'DropNode' in node ? 'DROP NODE' : (accessTagOf(node) ?? TAGS[Object.keys(node)[0]]);
 }
@@ -53,7 +55,7 @@ export function* runAdminCommand(node: AdminCommand, context: AdminContext): Tas
   // Tenants may make some changes of access, so it is the catalog that judges those.
   if (
     !backend.login.isAdministrator &&
-    ('DropNode' in node || 'PromoteNode' in node || 'Recovery' in node || !accessTagOf(node))
+    ('DropNode' in node || 'PromoteNode' in node || 'Recovery' in node || 'Tier' in node || !accessTagOf(node))
   ) {
     throw new SqlError(SqlState.insufficientPrivilege, `permission denied: only an administrator can run ${tag}`);
   }
@@ -69,6 +71,7 @@ function dispatch(node: AdminCommand, context: AdminContext): Task {
   if ('DropNode' in node) return dropNode(node.DropNode, context);
   if ('PromoteNode' in node) return promote(node.PromoteNode, context);
   if ('Recovery' in node) return recover(node.Recovery, context);
+  if ('Tier' in node) return changeTier(node.Tier, context);
   if ('CreatedbStmt' in node) return createDatabase(node.CreatedbStmt, context);
   if ('DropdbStmt' in node) return dropDatabase(node.DropdbStmt, context);
   if ('AlterSystemStmt' in node)
@@ -124,7 +127,7 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
     if (outcome !== 'done') throw outcome === 'duplicate' ? duplicateDatabase(dbname) : noSuchOwner(owner);
   }
   yield* note(context, 'database_created', dbname, clauses);
-  if (changes.cpu_rate ?? cluster.settings.cpu_rate) yield* checkPromises(context);
+  if (resolveOptions(stored, cluster.settings).cpu_rate) yield* checkPromises(context);
   if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
   yield* checkMinCopies(dbname, changes, context);
 }
@@ -148,8 +151,22 @@ function* alterSystem(changes: OptionChanges, context: AdminContext): Task {
   yield* checkMinCopies(SYSTEM_DATABASE, changes, context);
 }
 
+function* changeTier(statement: TierStatement, context: AdminContext): Task {
+  const { backend, cluster, notice } = context;
+  const { action, name, isConditional } = statement;
+  const changes = changesOfTier(statement);
+  if (
+    yield* irrevocable(cluster.catalog.changeTier(backend.login.sessionId, { action, name, isConditional, changes }))
+  ) {
+    yield* note(context, 'tier_changed', SYSTEM_DATABASE, [`${action} TIER ${name}`, ...describe(changes)]);
+    return yield* warnOf(changes, context);
+  }
+  const message = `tier "${name}" ${action === 'CREATE' ? 'already exists' : 'does not exist'}, skipping`;
+  notice({ severity: 'NOTICE', code: SqlState.successfulCompletion, message });
+}
+
 function* warnOf(changes: OptionChanges, context: AdminContext): Task {
-  if ('cpu_rate' in changes) yield* checkPromises(context);
+  if ('cpu_rate' in changes || 'tier' in changes) yield* checkPromises(context);
   if (changes.primary_node) yield* checkPrimaryNode(changes.primary_node, context);
 }
 

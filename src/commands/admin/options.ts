@@ -3,12 +3,14 @@
 import type { A_Const, Node, VariableSetStmt } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { type OptionChanges, type OptionScope, optionNamed, optionNames, parseOption } from '../../governor/options.ts';
+import type { TierStatement } from '../../sql/parse/tiers.ts';
 import { parseRestrictions } from '../../sql/strict/restrictions.ts';
 
 /** By lower-case name. Null stands for DEFAULT. */
 export type WrittenOptions = Map<string, string | null>;
 
 const NODE_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+const ACCESS = /^(read_write|read_only|suspended)$/;
 
 /** PostgreSQL's own options, with the values that describe what every Stint database is like anyway. */
 const FIXED_OPTIONS = new Map([
@@ -57,10 +59,21 @@ export function changesOfSet({ kind, name = '', args = [] }: VariableSetStmt, sc
   return change(option, textOf(args[0]), scope);
 }
 
+export function changesOfTier({ options, resetsAll }: TierStatement): OptionChanges {
+  if (resetsAll) return changesOfSet({ kind: 'VAR_RESET_ALL' }, 'database');
+  const changes: OptionChanges = Object.assign({}, ...options.map(([name, text]) => change(name, text, 'database')));
+  if (Object.keys(changes).length < options.length)
+    throw new SqlError(SqlState.syntaxError, 'conflicting or redundant options');
+  if ('tier' in changes) throw new SqlError(SqlState.invalidParameterValue, 'a tier cannot have a tier');
+  return changes;
+}
+
 function change(written: string, text: string | null, scope: OptionScope): OptionChanges {
   const name = optionNamed(written, scope);
   if (text === null) return { [name]: null };
   if (name === 'strict_mode') return { [name]: strictModeOf(text) };
+  if (name === 'tier') return { [name]: text };
+  if (name === 'access') return { [name]: wordOf(name, text, ACCESS, 'It is read_write, read_only or suspended.') };
   if (name === 'replication') return { [name]: wordOf(name, text, /^a?sync$/, 'It is sync or async.') };
   if (name === 'primary_node') return { [name]: wordOf(name, text, NODE_ID, 'Give a node_id from sys.nodes.') };
   return { [name]: parseOption(name, text) };

@@ -17,12 +17,17 @@ const PATTERN_START = 256;
 export function compileSystemScan(scan: SystemScan, condition?: Expression): Operator {
   const { relation, positions, lookup, isStored } = scan;
   const seek = lookup && compileLookup(lookup);
-  const wants = condition && compileNodeTest(scan, condition);
+  const tests = new Map<string, ReturnType<typeof compileColumnTest>>();
+  const testOf = (name: string, frame: PureFrame): ((value: Value) => boolean) | undefined => {
+    if (!tests.has(name)) tests.set(name, condition && compileColumnTest(scan, name, condition));
+    const test = tests.get(name);
+    return test && ((value) => test(value, frame));
+  };
   return (frame) =>
     (isStored ? frame.inSession().asStoredCode() : frame.inSession()).systemRows(relation, {
       positions,
       sought: seek?.(frame),
-      wantsNode: wants && ((nodeId) => wants(nodeId, frame)),
+      testOf: (name) => testOf(name, frame),
     });
 }
 
@@ -56,23 +61,24 @@ function startOfRegex(pattern: string): LiteralStart {
   return { start: parts[1] ?? parts[3], isWhole: !!parts[5] && !(parts[2] ?? parts[4]) };
 }
 
-/** A `sys` view asks only the nodes that the condition can accept. */
-function compileNodeTest(
+/** A `sys` view reads only the nodes, times and databases that the condition can accept. */
+function compileColumnTest(
   scan: SystemScan,
+  columnName: string,
   condition: Expression,
-): ((nodeId: string, frame: PureFrame) => boolean) | undefined {
-  const column = scan.columns.find(({ name }) => name === 'node_id');
+): ((value: Value, frame: PureFrame) => boolean) | undefined {
+  const column = scan.columns.find(({ name }) => name === columnName);
   if (!column) return undefined;
   const others = new Set([...idsOf(scan)].filter((id) => id !== column.id));
   const tests = (condition.kind === 'and' ? condition.args : [condition])
     .filter((term) => !usesAny(term, others) && !isVolatile(term) && !canPause(term))
     .map((term) => compileExpression(term, layoutOf([column])));
   if (tests.length === 0) return undefined;
-  return (nodeId, frame) => {
+  return (value, frame) => {
     try {
-      return tests.every((test) => test([nodeId], frame) === true);
+      return tests.every((test) => test([value], frame) === true);
     } catch (error) {
-      // Ask the node anyway. The filter raises the same error if one of its rows reaches this condition.
+      // Read the rows anyway. The filter raises the same error if one of its rows reaches this condition.
       if (error instanceof SqlError) return true;
       throw error;
     }

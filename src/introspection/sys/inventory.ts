@@ -9,15 +9,8 @@ import { readSummary, type Summary, tableRows } from '../../tenant/summary.ts';
 import { knownNodes, visibleDatabases, visibleGrants, visibleTokens, visibleUsers } from './gather.ts';
 import { gatherHistories, historyColumns } from './recovery.ts';
 import { minCopiesAmong } from './replication.ts';
-import {
-  type Columns,
-  type ExecutorState,
-  type Reading,
-  type RowStream,
-  relation,
-  type SystemView,
-  type Viewer,
-} from './view.ts';
+import { OPTION_COLUMNS } from './tiers.ts';
+import { type ExecutorState, type Reading, type RowStream, relation, type SystemView, type Viewer } from './view.ts';
 
 export const nodes: SystemView = {
   ...relation('nodes', {
@@ -35,8 +28,6 @@ export const nodes: SystemView = {
     }
   },
 };
-
-const OPTION_COLUMNS: Columns = Object.fromEntries(DATABASE_OPTION_NAMES.map((name) => [name, 'int8']));
 
 /** It shows nothing of passwords. */
 export const users: SystemView = {
@@ -78,11 +69,6 @@ export const databases: SystemView = {
     name: 'text',
     owner: 'text',
     ...OPTION_COLUMNS,
-    cpu_borrow: 'bool',
-    dry_run: 'bool',
-    strict_mode: 'text',
-    replication: 'text',
-    primary_node: 'text',
     database_id: 'text',
     history_since: 'timestamptz',
   }),
@@ -101,6 +87,7 @@ export const databases: SystemView = {
         history_quota: history.quota,
         min_copies: minCopies.get(record.id) ?? 1,
         primary_node: inForce.primary_node || null,
+        tier: inForce.tier || null,
       };
       yield [
         record.name,

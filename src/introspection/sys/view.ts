@@ -3,6 +3,7 @@
 import type { MemoryBudget } from '../../base/memory.ts';
 import type { Pause } from '../../base/task.ts';
 import type { DatabaseRecord } from '../../catalog/databases.ts';
+import type { SystemRead } from '../../executor/frame.ts';
 import type { Scheduler } from '../../governor/scheduler.ts';
 import type { EventLog } from '../../monitor/events.ts';
 import type { PartHost } from '../../parts/host.ts';
@@ -35,7 +36,7 @@ export interface ExecutorState {
   readonly parts: Pick<PartHost, 'workers'>;
 }
 
-export interface Reading {
+export interface Reading extends Pick<SystemRead, 'testOf'> {
   readonly caller: Caller;
   readonly memory: MemoryBudget;
   readonly replies: readonly PeerReply[];

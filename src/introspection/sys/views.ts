@@ -17,6 +17,7 @@ import { databases, databaseUsage, grants, nodes, tables, tokens, users } from '
 import { droppedDatabases } from './recovery.ts';
 import { replication } from './replication.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
+import { databaseOptions, tiers } from './tiers.ts';
 import { type RowStream, SYSTEM_SCHEMA, type SystemView } from './view.ts';
 
 export const VIEWS: readonly SystemView[] = [
@@ -35,6 +36,8 @@ export const VIEWS: readonly SystemView[] = [
   grants,
   tokens,
   droppedDatabases,
+  tiers,
+  databaseOptions,
 ];
 
 const UNITS_PER_ROW = 20;
@@ -48,17 +51,17 @@ export function* systemRows(
   caller: Caller,
   relation: SystemRelation,
   memory: MemoryBudget,
-  { positions, wantsNode }: SystemRead,
+  { positions, testOf }: SystemRead,
 ): Rows {
   const view: SystemView = relation;
   const isGathered = view.ofDatabase ?? view.ofExecutor;
-  const replies = isGathered ? yield* ask(caller, view, wantsNode) : [];
+  const replies = isGathered ? yield* ask(caller, view, testOf?.('node_id')) : [];
   if (replies.some((reply) => reply.isOverLimit)) throw tooLarge(`sys.${view.name}`);
   const bytes = replies.flatMap((reply) => reply.chunks).reduce((total, chunk) => total + chunk.length, 0);
   memory.reserve(bytes);
   try {
     const sent = rowsOf(replies);
-    yield* batches(narrowed(view.assemble?.({ caller, memory, replies, positions }, sent) ?? sent, positions));
+    yield* batches(narrowed(view.assemble?.({ caller, memory, replies, positions, testOf }, sent) ?? sent, positions));
   } finally {
     memory.release(bytes);
   }

@@ -1,4 +1,5 @@
 // Connects the coordinator to this node's catalog, links and executors.
+
 import { readdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
@@ -8,6 +9,7 @@ import type { Message, Timers } from '../../cluster/replication/contract.ts';
 import { Coordinator, type LocalCopies } from '../../cluster/replication/coordinator.ts';
 import type { PlacementGoal } from '../../cluster/replication/placement.ts';
 import { systemClock } from '../../governor/clock.ts';
+import { givenOptions } from '../../governor/options.ts';
 import { optionsOf } from '../../tenant/database.ts';
 import { databaseDirectory, removeDatabaseFiles } from '../../tenant/node.ts';
 import type { PlacedCopy } from '../../tenant/replication.ts';
@@ -89,7 +91,7 @@ function goalOf({ catalog, settings }: ServiceParts, databaseId: string): Placem
   if (!record || record.name === SYSTEM_DATABASE) return undefined;
   const { replicas, replication, primary_node, min_copies } = optionsOf(record, settings());
   // Setting `replicas` is how a database gets a copy on an rdonly node. The default is for safety alone.
-  const isDefault = (record.options.replicas ?? settings().replicas) === undefined;
+  const isDefault = givenOptions(record.options, settings()).replicas === undefined;
   const standbys = isDefault ? replicas : Math.min(replicas, Math.max(1, min_copies - 1));
   return { databaseId, replicas, replication, primary_node, standbys };
 }

@@ -72,6 +72,7 @@ function classify(thrown: unknown): { error: ErrorData; status: number } {
     return { error: { code: state, message: text }, status: statusCode };
   }
   const error = reportable(thrown);
+  if (error.reason === 'read_only' || error.reason === 'suspended') return { error, status: 403 };
   return { error, status: STATUSES[error.code] ?? STATUSES[error.code.slice(0, 2)] ?? 400 };
 }
 

@@ -108,15 +108,17 @@ export class AccessChanges implements AccessCatalog {
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
     const { id, name, owner, ownerId, granteeIds = [], entrantIds = [], options, defaults, tokens } = record;
+    const { tiers: allTiers, ...settings } = catalog.settings;
     if (name === SYSTEM_DATABASE) {
-      return { id, name, owner, grantees: [], options: catalog.settings, users: catalog.users().map(saved) };
+      return { id, name, owner, grantees: [], options: settings, tiers: allTiers, users: catalog.users().map(saved) };
     }
     const grantees = granteeIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
     const entrants = entrantIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
     const users = [...new Set([ownerId, ...granteeIds, ...entrantIds])].flatMap(
       (userId) => catalog.userById(userId) ?? [],
     );
-    return { id, name, owner, grantees, entrants, options, defaults, tokens, users: users.map(saved) };
+    const tiers = allTiers?.filter((tier) => tier.name === options.tier);
+    return { id, name, owner, grantees, entrants, options, tiers, defaults, tokens, users: users.map(saved) };
   }
 
   private async apply(sessionId: number, userName: string, change: AccessChange): Promise<string[]> {

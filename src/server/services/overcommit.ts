@@ -2,7 +2,7 @@
 // A host may sell more than it has on purpose, so this is said once, and again only after the sum has fitted.
 
 import { type DatabaseRecord, type Overcommitment, SYSTEM_DATABASE } from '../../catalog/databases.ts';
-import type { StoredOptions } from '../../governor/options.ts';
+import { type StoredOptions, tierOf } from '../../governor/options.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 
 const CORE_RATE = 1_000_000;
@@ -31,10 +31,14 @@ export class OvercommitWatch {
 
   private measure(): Overcommitment | undefined {
     const { node } = this;
-    const { cpu_rate: byDefault = 0 } = this.settings();
+    const settings = this.settings();
     const promisedRate = this.localDatabases()
       .filter(({ name }) => name !== SYSTEM_DATABASE)
-      .reduce((sum, { options }) => sum + (options.cpu_rate ?? byDefault), 0);
+      .reduce(
+        (sum, { options }) =>
+          sum + (options.cpu_rate ?? tierOf(options, settings)?.options.cpu_rate ?? settings.cpu_rate ?? 0),
+        0,
+      );
     const capacityRate = Math.round(Math.min(node.executors, node.machine.cpus) * CORE_RATE);
     return promisedRate > capacityRate ? { promisedRate, capacityRate } : undefined;
   }

@@ -42,6 +42,7 @@ export function createServices(parts: ServiceParts, expiry: HistoryExpiry): Node
     },
     makeRoom: (bytes) => expiry.makeRoom(bytes),
     alterSystem: (sessionId, changes) => alterSystem(parts, changes, authorizing(sessionId)),
+    changeTier: (sessionId, change) => catalog.changeTier(change, authorizing(sessionId)),
     dropNode: (sessionId, nodeId) => dropNode(parts, nodeId, authorizing(sessionId)),
     newOvercommitment: async () => overcommit.report(),
     changeAccess: (sessionId, change) => access.changeAccess(sessionId, change),

@@ -57,6 +57,7 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     droppedDatabases: (sessionId) => link.call('droppedDatabases', sessionId),
     makeRoom: (bytes) => link.call('makeRoom', bytes),
     alterSystem: (...args) => link.call('alterSystem', ...args),
+    changeTier: (...args) => link.call('changeTier', ...args),
     dropNode: (...args) => link.call('dropNode', ...args),
     newOvercommitment: () => link.call('newOvercommitment'),
     callPart: (...args) => link.call('callPart', ...args),

@@ -16,6 +16,7 @@ import type { DeferredQueue } from '../../executor/schema/deferred-queue.ts';
 import type { TransactionSchema } from '../../executor/schema/transaction-schema.ts';
 import type { TempSpace } from '../../executor/temp/space.ts';
 import type { WorkBudget } from '../../governor/memory.ts';
+import { madeReadOnly } from '../../governor/quotas.ts';
 import { Monitor } from '../../introspection/pg-catalog/monitor.ts';
 import { type CatalogFrame, CatalogReader } from '../../introspection/pg-catalog/reader.ts';
 import { systemRelation } from '../../introspection/pg-catalog/registry.ts';
@@ -477,6 +478,7 @@ export function admitWrite(session: SessionState, action: string, tables?: reado
   const { transactions, backend, routines } = session;
   if (routines.isComputingKey) throw unsupported(`${action} in a function that an index or a partition key calls`);
   if (tables?.every(isTemporaryTable)) return;
+  if (backend.isHeldToReading) throw madeReadOnly(backend.database.name, action);
   if (transactions.readOnly) throw readOnlyViolation(action);
   backend.admitWriter();
 }

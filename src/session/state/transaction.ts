@@ -61,7 +61,8 @@ export class SessionTransaction {
   }
 
   get readOnly(): boolean {
-    return this.modes.transaction_read_only === 'on' || this.backend.login.token?.isReadOnly === true;
+    const { login, isHeldToReading } = this.backend;
+    return this.modes.transaction_read_only === 'on' || login.token?.isReadOnly === true || isHeldToReading;
   }
 
   get access(): TransactionSchema {

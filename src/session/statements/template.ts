@@ -101,7 +101,7 @@ export function choosesRole({ kind, name = '' }: VariableSetStmt): boolean {
 
 function kindOf(tree: Tree): StatementKind {
   if ('KillQuery' in tree) return 'kill';
-  if ('Credentials' in tree || 'Recovery' in tree) return 'utility';
+  if ('Credentials' in tree || 'Tier' in tree || 'Recovery' in tree) return 'utility';
   if ('DropNode' in tree || 'PromoteNode' in tree) return 'utility';
   if ('Maintenance' in tree) return tree.Maintenance === 'RESTORE' ? 'utility' : 'inspection';
   if ('VariableSetStmt' in tree && choosesRole(tree.VariableSetStmt)) return 'utility';

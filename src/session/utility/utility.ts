@@ -85,7 +85,7 @@ export function* startUtility(
     return new Result('KILL QUERY');
   }
   if ('Maintenance' in tree) return yield* maintain(session, tree.Maintenance);
-  if ('Recovery' in tree) return yield* administer(session, tree, parent);
+  if ('Tier' in tree || 'Recovery' in tree) return yield* administer(session, tree, parent);
   if ('AlterRoleSetStmt' in tree && !session.database.isSystem)
     return yield* command(session, statement, tree, parameters, parent);
   if (!('DropNode' in tree || 'PromoteNode' in tree) && setsDefault(tree, session))

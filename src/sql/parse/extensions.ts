@@ -7,6 +7,7 @@ import type { Source } from './lexer.ts';
 import { parseRecovery, type RecoveryStatement } from './recovery.ts';
 import { parseRestoreUser } from './restore-user.ts';
 import { Scanner, Token } from './scanner.ts';
+import { parseTier, type TierStatement } from './tiers.ts';
 
 export interface KillQuery {
   readonly nodeId: string;
@@ -27,6 +28,7 @@ export type Tree =
   | { readonly DropNode: string }
   | { readonly PromoteNode: PromoteNode }
   | { readonly Recovery: RecoveryStatement }
+  | { readonly Tier: TierStatement }
   | { readonly Maintenance: Maintenance };
 
 /** None of them comes near this, so longer ones need no second look. */
@@ -55,6 +57,8 @@ export function parseExtension({ text }: Source): Tree | undefined {
   if (/^promote\b/i.test(plain)) return { PromoteNode: parsePromoteNode(plain) };
   const recovery = parseRecovery(plain);
   if (recovery) return { Recovery: recovery };
+  const tier = parseTier(plain);
+  if (tier) return { Tier: tier };
   const action = MAINTENANCE.exec(plain)?.[1];
   if (action) return { Maintenance: action.toUpperCase() as Maintenance };
   const sval = SET_STATISTICS.exec(plain)?.[1];

@@ -48,6 +48,12 @@ describeWith(['initdb', 'psql'], 'as on PostgreSQL', () => {
     await twins.finish();
   });
 
+  test('constraints that are NOT VALID, NOT ENFORCED or NO INHERIT', async () => {
+    const twins = await new Twins(node, postgres.url, 'states').create();
+    for (const line of linesOf('constraint-states.sql')) await twins.run(line);
+    await twins.finish();
+  });
+
   test('definitions keep their meaning through changes', async () => {
     const twins = await new Twins(node, postgres.url, 'changes').create();
     for (const [i, line] of linesOf('changes.sql').entries()) {

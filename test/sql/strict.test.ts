@@ -98,6 +98,12 @@ const VERDICTS: Record<string, { refused: Case[]; allowed: Case[] }> = {
       'UPDATE plain SET x = 1 WHERE id = 1 OR true',
       ['DELETE FROM plain WHERE $1 OR id = 1', true],
       'WITH gone AS (DELETE FROM plain) SELECT 1',
+      'MERGE INTO plain USING (SELECT 1) s ON true WHEN MATCHED THEN DELETE',
+      'MERGE INTO plain USING (SELECT 1) s ON false WHEN NOT MATCHED BY SOURCE THEN UPDATE SET x = 1',
+      [
+        'MERGE INTO plain USING (SELECT 1) s ON true WHEN MATCHED AND $1 THEN DO NOTHING WHEN MATCHED THEN DELETE',
+        false,
+      ],
     ],
     allowed: [
       'UPDATE plain SET x = 1 WHERE x = 2',
@@ -106,6 +112,9 @@ const VERDICTS: Record<string, { refused: Case[]; allowed: Case[] }> = {
       'DELETE FROM parted WHERE p = 1',
       'DELETE FROM plain USING parted WHERE plain.x = parted.x',
       'TRUNCATE plain',
+      'MERGE INTO plain USING (SELECT 1 n) s ON id = n WHEN MATCHED THEN DELETE',
+      'MERGE INTO plain USING (SELECT 1) s ON true WHEN MATCHED AND x = 2 THEN DELETE',
+      'MERGE INTO plain USING (SELECT 1) s ON true WHEN MATCHED THEN DO NOTHING',
     ],
   },
 };

@@ -90,7 +90,6 @@ test.each<[keyof typeof LIMITS, string, (limit: number) => string]>([
 
 test.each([
   'CREATE TABLE u () INHERITS (t)',
-  'CREATE TABLE u (a int CHECK (a > 0) NOT ENFORCED)',
   "CREATE COLLATION u (provider = icu, locale = 'und', rules = '&a < z')",
   'CREATE TABLE u (a int) TABLESPACE fast',
   'CREATE CAST (int AS text) WITH INOUT',

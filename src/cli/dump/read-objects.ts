@@ -100,23 +100,27 @@ const SEQUENCES = `
     LEFT JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
   ORDER BY 1`;
 
+/** A NOT NULL that is written with its column. The others are written as constraints of the table. */
+const IS_PLAIN = `convalidated AND NOT connoinherit AND NOT EXISTS (
+  SELECT FROM pg_description WHERE classoid = 'pg_constraint'::regclass AND objoid = pg_constraint.oid)`;
+
 const COLUMNS = `
   SELECT c.oid::regclass::text AS relation, quote_ident(attname) AS name, attname AS "bareName",
     format_type(atttypid, atttypmod) || ${collateClause('attcollation', 'typcollation')} AS type, relkind = 'v' AS "isOfView",
-    attnotnull AS "notNull", conname AS "notNullName", attidentity AS identity, attgenerated <> '' AS "isGenerated",
+    conname IS NOT NULL AS "notNull", conname AS "notNullName", attidentity AS identity, attgenerated <> '' AS "isGenerated",
     attgenerated = 'v' AS "isVirtual", count(*) OVER (PARTITION BY relnamespace, conname) > 1 AS "isNameShared",
     pg_get_expr(adbin, adrelid) AS expression, ${idOf('pg_attrdef', 'd.oid')} AS "expressionId"
   FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
     LEFT JOIN pg_type t ON t.oid = atttypid
     LEFT JOIN pg_attrdef d ON adrelid = c.oid AND adnum = attnum
-    LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'n' AND conkey[1] = attnum
+    LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'n' AND conkey[1] = attnum AND ${IS_PLAIN}
   WHERE relkind IN ('r', 'p', 'v') AND attnum > 0 AND NOT attisdropped AND ${IS_OWN} ORDER BY 1, attnum`;
 
 const CONSTRAINTS = `
   SELECT conrelid::regclass::text AS relation, ${idOf('pg_constraint', 'oid')} AS id, conislocal AS "isOwn",
     contype = 'f' OR NOT convalidated AS "followsRows", quote_ident(conname) AS name,
     'CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid) AS definition
-  FROM pg_constraint WHERE contype NOT IN ('n', 't') AND conrelid <> 0 ORDER BY conname`;
+  FROM pg_constraint WHERE contype <> 't' AND NOT (contype = 'n' AND ${IS_PLAIN}) AND conrelid <> 0 ORDER BY conname`;
 
 const DEPENDENCIES = `
   SELECT DISTINCT classid::regclass::text || ' ' || objid AS id, refclassid::regclass::text || ' ' || refobjid AS needs, deptype AS type

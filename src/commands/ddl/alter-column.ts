@@ -97,22 +97,6 @@ export function* setDefault(
   yield* edit.changeColumn(table, position, { default: defaultFrom(edit, table, position, value) }, only);
 }
 
-export function* dropNotNull(edit: SchemaEdit, table: Table, position: number): Task {
-  const { schema } = edit;
-  const column = table.columns[position];
-  if (column.identity) throw new SqlError(SqlState.syntaxError, `${about(table, column)} is an identity column`);
-  const keys = familyOf(schema, table).flatMap((member) =>
-    schema.indexesOf(member).filter(({ constraint }) => constraint === 'primary'),
-  );
-  if (keys.some(({ parts }) => parts.some((part) => 'column' in part && part.column === position))) {
-    throw new SqlError(SqlState.invalidTableDefinition, `column "${column.name}" is in a primary key`);
-  }
-  if (table.partitionOf && schema.get('table', table.partitionOf.parent).columns[position].notNull) {
-    throw new SqlError(SqlState.invalidTableDefinition, `column "${column.name}" is marked NOT NULL in parent table`);
-  }
-  yield* edit.changeColumn(table, position, { notNull: undefined });
-}
-
 export function* dropExpression(edit: SchemaEdit, table: Table, position: number, ifExists: boolean): Task {
   const column = table.columns[position];
   const complaint = `${about(table, column)} is not a generated column`;
@@ -128,7 +112,7 @@ export function* alterIdentity(edit: SchemaEdit, table: Table, position: number,
   const column = table.columns[position];
   if (table.partitionOf) throw unsupported('changing the identity column of one partition');
   if (command.subtype === 'AT_AddIdentity') {
-    if (!column.notNull)
+    if (!column.notNull || column.notNull.unchecked)
       throw wrongState(`${about(table, column)} must be declared NOT NULL before identity can be added`);
     if (column.identity) throw wrongState(`${about(table, column)} is already an identity column`);
     if (column.default ?? column.generated) throw wrongState(`${about(table, column)} already has a default value`);

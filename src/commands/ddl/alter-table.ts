@@ -8,19 +8,17 @@ import { asKind, asStored, findColumn, relationToAlter, requireColumn } from '..
 import { bodiesOf, bodyOf, tableOptions, wordsOf } from '../../sql/bind/command-syntax.ts';
 
 import { columnsUsed } from '../../sql/plan/walk.ts';
-import type { Check, ForeignKey, Index, Relation, Table } from '../../sql/schema/objects.ts';
-import { lineageOf } from '../../sql/schema/partitions.ts';
+import type { Relation, Table } from '../../sql/schema/objects.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
-import { addColumn, alterIdentity, dropColumn, dropExpression, dropNotNull, setDefault } from './alter-column.ts';
+import { addColumn, alterIdentity, dropColumn, dropExpression, setDefault } from './alter-column.ts';
+import { alterConstraint, dropConstraint, findConstraint, validateConstraint } from './alter-constraint.ts';
 import { changeTypes, readTypeChange, setExpression, type TypeChange } from './alter-type.ts';
 import { alterComposite, refuseIfTyped, setTypeOfTable } from './composite-types.ts';
-import { addConstraints, setNotNull, validateCheck } from './constraints.ts';
+import { addConstraints } from './constraints.ts';
 import { residenceOf } from './create-table.ts';
-import { whole } from './dependencies.ts';
-import { drop } from './drop.ts';
 import type { SchemaEdit } from './edit.ts';
-import { timingOf, validateForeignKey } from './foreign-keys.ts';
 import { refuseIfMaterialized } from './materialized-views.ts';
+import { dropNotNull, setNotNull } from './not-null.ts';
 import { changeOwner } from './owners.ts';
 import { attachIndex, attachPartition, detachPartition } from './partitions.ts';
 import { rowSecurityChange } from './policies.ts';
@@ -30,14 +28,14 @@ import { FIRING_COMMANDS, setFiring } from './triggers.ts';
 import { setLogged, tuneColumn, tuneIndexColumn } from './tuning.ts';
 import { alterView } from './view-options.ts';
 
-export type FoundConstraint =
-  | { readonly kind: 'check'; readonly check: Check }
-  | { readonly kind: 'foreign key'; readonly key: ForeignKey }
-  | { readonly kind: 'key'; readonly index: Index }
-  | { readonly kind: 'not null'; readonly position: number };
-
 /** Commands for which ONLY makes sense on a table with partitions. */
 const LOCAL = ['AT_ColumnDefault', 'AT_AttachPartition', 'AT_DetachPartition', 'AT_SetAccessMethod'];
+
+/** Commands that change what a table and its partitions must have in common. */
+const SHARED = [
+  ...['AT_AddColumn', 'AT_DropColumn', 'AT_AlterColumnType', 'AT_AddConstraint', 'AT_AlterConstraint'],
+  ...['AT_SetNotNull', 'AT_AddIdentity', 'AT_SetIdentity', 'AT_DropIdentity'],
+];
 
 /** These tune machinery of PostgreSQL's that Stint does not have, and change no answer. */
 const TUNING = [
@@ -60,9 +58,13 @@ function suitsOnly(schema: Schema, table: Table, { subtype, def, name = '' }: Al
   );
 }
 
-export function refuseOnly(edit: SchemaEdit, table: Table, only: boolean): void {
+/** `isValid` says that PostgreSQL would make the change, and leave the partitions as they are. */
+export function refuseOnly(edit: SchemaEdit, table: Table, only: boolean, isValid = false): void {
   if (!only || edit.schema.partitionsOf(table).length === 0) return;
-  throw unsupported('this change to ONLY a partitioned table, without its partitions');
+  if (isValid) throw unsupported('this change to ONLY a partitioned table, without its partitions');
+  throw new SqlError(SqlState.invalidTableDefinition, `the partitions of "${table.name}" must be changed too`, {
+    hint: 'Leave out ONLY.',
+  });
 }
 
 export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
@@ -90,7 +92,7 @@ export function* alterTable(edit: SchemaEdit, statement: AlterTableStmt): Task {
       if (relation.kind !== 'table') throw unsupported(`ALTER ${relation.kind.toUpperCase()} ... ${wordsOf(subtype)}`);
       refuseIfMaterialized(relation, command);
       refuseIfTyped(relation, subtype);
-      refuseOnly(edit, relation, only && !suitsOnly(edit.schema, relation, command));
+      refuseOnly(edit, relation, only && !suitsOnly(edit.schema, relation, command), !SHARED.includes(subtype));
       changes.push(command);
     }
     if (sliceOver(50)) yield;
@@ -201,8 +203,9 @@ function apply(edit: SchemaEdit, table: Table, command: AlterTableCmd, only: boo
     case 'AT_DropConstraint':
       return dropConstraint(edit, table, command);
     case 'AT_ValidateConstraint':
+      return validateConstraint(edit, table, name ?? '');
     case 'AT_AlterConstraint':
-      return alterConstraint(edit, table, command);
+      return alterConstraint(edit, table, bodyOf(def, 'ATAlterConstraint') ?? {});
     case 'AT_AttachPartition':
       return attachPartition(edit, table, bodyOf(def, 'PartitionCmd') ?? {});
     case 'AT_DetachPartition':
@@ -219,83 +222,6 @@ function* setResidence(edit: SchemaEdit, table: Table, accessMethod: string | un
   if (residence === table.storage.residence) return;
   edit.put({ ...table, storage: { ...table.storage, residence } });
   yield* rewriteTables(edit, [table], (row) => row);
-}
-
-function findConstraint(schema: Schema, table: Table, name: string): FoundConstraint | undefined {
-  const check = table.checks.find((candidate) => candidate.name === name);
-  if (check) return { kind: 'check', check };
-  const key = table.foreignKeys.find((candidate) => candidate.name === name);
-  if (key) return { kind: 'foreign key', key };
-  const index = schema.indexesOf(table).find((candidate) => candidate.constraint && candidate.name === name);
-  if (index) return { kind: 'key', index };
-  const position = table.columns.findIndex(({ notNull }) => notNull?.name === name);
-  return position < 0 ? undefined : { kind: 'not null', position };
-}
-
-function missingConstraint(table: Table, name: string): SqlError {
-  return new SqlError(SqlState.undefinedObject, `constraint "${name}" of relation "${table.name}" does not exist`);
-}
-
-export function requireConstraint(schema: Schema, table: Table, name: string): FoundConstraint {
-  const found = findConstraint(schema, table, name);
-  if (!found) throw missingConstraint(table, name);
-  return found;
-}
-
-function* dropConstraint(edit: SchemaEdit, table: Table, { name = '', missing_ok, behavior }: AlterTableCmd): Task {
-  const [found, ...above] = lineageOf(edit.schema, table).map((member) => findConstraint(edit.schema, member, name));
-  if (found ? found.kind === 'key' && found.index.parent : above.some((other) => other && other.kind !== 'key')) {
-    throw new SqlError(
-      SqlState.invalidTableDefinition,
-      `cannot drop inherited constraint "${name}" of relation "${table.name}"`,
-    );
-  }
-  if (!found) {
-    if (!missing_ok) throw missingConstraint(table, name);
-    edit.notice(`${missingConstraint(table, name).message}, skipping`);
-  } else if (found.kind === 'not null') {
-    yield* dropNotNull(edit, table, found.position);
-  } else {
-    yield* drop(
-      edit,
-      [found.kind === 'key' ? whole(found.index) : { kind: 'constraint', object: table, name }],
-      behavior === 'DROP_CASCADE',
-    );
-  }
-}
-
-/** Changes a check or foreign key of the table, whichever has the name. */
-export function changeConstraint(
-  edit: SchemaEdit,
-  table: Table,
-  name: string,
-  change: Partial<Check & ForeignKey>,
-): void {
-  edit.changeTable(table, ({ checks, foreignKeys }) => ({
-    checks: checks.map((check) => (check.name === name ? { ...check, ...change } : check)),
-    foreignKeys: foreignKeys.map((key) => (key.name === name ? { ...key, ...change } : key)),
-  }));
-}
-
-function* alterConstraint(edit: SchemaEdit, table: Table, command: AlterTableCmd): Task {
-  const change = bodyOf(command.def, 'ATAlterConstraint');
-  const name = change?.conname ?? command.name ?? '';
-  const found = requireConstraint(edit.schema, table, name);
-  if (change?.alterEnforceability || change?.alterInheritability)
-    throw unsupported('changing whether a constraint is enforced or inherited');
-  if (found.kind === 'foreign key') {
-    yield* edit.lock(edit.schema.get('table', found.key.parent));
-    if (!change && found.key.unchecked) yield* validateForeignKey(edit, table, found.key);
-  } else if (change || found.kind === 'key') {
-    const wanted = change ? 'a foreign key' : 'a foreign key, check, or not-null';
-    throw new SqlError(
-      SqlState.wrongObjectType,
-      `constraint "${name}" of relation "${table.name}" is not ${wanted} constraint`,
-    );
-  } else if (found.kind === 'check' && found.check.unchecked) {
-    yield* validateCheck(edit, table, found.check);
-  }
-  changeConstraint(edit, table, name, change ? { timing: timingOf(change) } : { unchecked: undefined });
 }
 
 function changeTableOptions(edit: SchemaEdit, relation: Relation, { subtype, def }: AlterTableCmd): void {

@@ -110,6 +110,11 @@ export function plainColumn(edit: SchemaEdit, definition: ColumnDef, allowsSeria
   };
 }
 
+function takesAttribute({ contype }: Constraint, attribute: Constraint): boolean {
+  if ('is_enforced' in attribute) return contype === 'CONSTR_CHECK' || contype === 'CONSTR_FOREIGN';
+  return contype !== 'CONSTR_NOTNULL' && !SOURCES.has(contype ?? '');
+}
+
 /** A column's constraints, each as it would be written for the table. */
 export function constraintsOf(definition: ColumnDef, tableName: string): Constraint[] {
   const written = bodiesOf(definition.constraints, 'Constraint');
@@ -125,8 +130,7 @@ export function constraintsOf(definition: ColumnDef, tableName: string): Constra
     const attribute = ATTRIBUTES[constraint.contype ?? ''];
     const last = constraints.at(-1);
     if (!attribute) constraints.push({ ...constraint, keys, fk_attrs: keys });
-    else if (last && last.contype !== 'CONSTR_NOTNULL' && !SOURCES.has(last.contype ?? ''))
-      Object.assign(last, attribute);
+    else if (last && takesAttribute(last, attribute)) Object.assign(last, attribute);
     else throw new SqlError(SqlState.syntaxError, 'misplaced constraint attribute', { location: constraint.location });
   }
   return constraints.filter(({ contype = '' }) => contype !== 'CONSTR_NULL' && !SOURCES.has(contype));

@@ -17,12 +17,13 @@ import {
 import { dottedName, rangeOf, wordsOf } from '../../sql/bind/command-syntax.ts';
 import { listItems } from '../../sql/bind/names.ts';
 import { namedRoutine } from '../../sql/bind/routine-names.ts';
-import { changeConstraint, requireConstraint } from './alter-table.ts';
+import { changeConstraint, requireConstraint } from './alter-constraint.ts';
 import { requireOwnCollation } from './collations.ts';
 import { changeAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 import { commentOnExtension } from './extensions.ts';
+import { changeNotNull } from './not-null.ts';
 import { requirePolicy } from './policies.ts';
 import { requireStatistics } from './statistics.ts';
 import { requireOwnSearchObject, searchKindOf } from './text-search.ts';
@@ -68,8 +69,8 @@ export function* setComment(edit: SchemaEdit, statement: CommentStmt): Task {
     const table = requireTable(names, rangeOf(name().slice(0, -1)));
     const constraintName = name().at(-1) as string;
     const found = requireConstraint(edit.schema, table, constraintName);
-    if (found.kind === 'not null') throw unsupported('COMMENT ON a NOT NULL constraint');
-    if (found.kind === 'key') edit.put({ ...found.index, constraintComment: comment });
+    if (found.kind === 'not null') yield* changeNotNull(edit, table, found.position, { comment });
+    else if (found.kind === 'key') edit.put({ ...found.index, constraintComment: comment });
     else changeConstraint(edit, table, constraintName, { comment });
   } else if (kind === 'extension') {
     commentOnExtension(edit, name()[0], comment);

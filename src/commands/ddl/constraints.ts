@@ -9,14 +9,13 @@ import { fieldsOf } from '../../executor/write/violations.ts';
 import { requireColumn, requireColumns } from '../../sql/bind/command-names.ts';
 import { checkTablespace, namesOf, wordsOf } from '../../sql/bind/command-syntax.ts';
 import type { Check, Index, Table } from '../../sql/schema/objects.ts';
-import { familyOf } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { storageOptions } from './access-methods.ts';
 import type { SchemaEdit } from './edit.ts';
 import { exclusionOf, periodParts, timingOfKey } from './exclusions.ts';
 import { storeExpression } from './expressions.ts';
-import { addForeignKey } from './foreign-keys.ts';
+import { addForeignKey, enforcementOf } from './foreign-keys.ts';
 import {
   addIndex,
   changeKey,
@@ -27,8 +26,9 @@ import {
   partsOf,
   refuseSecondPrimaryKey,
 } from './indexes.ts';
-import { chooseConstraintName, claimConstraintName } from './naming.ts';
-import { containsNulls, findLeafWith, ordersTable } from './table-rows.ts';
+import { chooseConstraintName } from './naming.ts';
+import { addNotNull } from './not-null.ts';
+import { findLeafWith, ordersTable } from './table-rows.ts';
 
 /** A check may have the name that a NOT NULL would take by default, and a foreign key may refer to a key. */
 const ORDER = [
@@ -69,16 +69,11 @@ export function* addConstraints(
 
 function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint, only: boolean): Task {
   const { contype, location } = constraint;
-  if (constraint.is_no_inherit) throw unsupported('NO INHERIT constraints', location);
   if (constraint.deferrable && (contype === 'CONSTR_CHECK' || contype === 'CONSTR_NOTNULL'))
     throw new SqlError(SqlState.syntaxError, 'misplaced DEFERRABLE clause', { location });
-  if (!constraint.is_enforced && (contype === 'CONSTR_CHECK' || contype === 'CONSTR_FOREIGN')) {
-    throw unsupported('NOT ENFORCED constraints', location);
-  }
   switch (contype) {
     case 'CONSTR_NOTNULL':
-      if (constraint.skip_validation) throw unsupported('NOT NULL constraints that are NOT VALID', location);
-      return setNotNull(edit, table, requireColumn(table, namesOf(constraint.keys)[0]), constraint.conname);
+      return addNotNull(edit, table, requireColumn(table, namesOf(constraint.keys)[0]), constraint);
     case 'CONSTR_CHECK':
       return addCheck(edit, table, constraint);
     case 'CONSTR_PRIMARY':
@@ -93,36 +88,25 @@ function addConstraint(edit: SchemaEdit, table: Table, constraint: Constraint, o
   }
 }
 
-export function* setNotNull(edit: SchemaEdit, table: Table, position: number, name?: string): Task {
-  const { schema } = edit;
-  const column = edit.table(table).columns[position];
-  if (column.notNull) {
-    if (name === undefined || name === column.notNull.name) return;
-    const notNull = { ...column.notNull, name: claimConstraintName(schema, table, name) };
-    return yield* edit.changeColumn(table, position, { notNull }, true);
-  }
-  const leaf = yield* findLeafWith(edit, table, 1, (row) => row[position] === null);
-  if (leaf) throw containsNulls(edit, leaf, position);
-  const notNull = { oid: edit.newOid(), name: chooseConstraintName(schema, table, name, [column.name], 'not_null') };
-  for (const member of familyOf(schema, edit.table(table))) {
-    if (!member.columns[position].notNull) yield* edit.changeColumn(member, position, { notNull }, true);
-  }
-}
-
 export function checkOf({ names }: SchemaEdit, table: Table, node: Node): StoredExpression {
   return storeExpression(node, table, names, { clause: 'check constraints', type: Types.bool }).stored;
 }
 
-function* addCheck(edit: SchemaEdit, table: Table, { conname, raw_expr, skip_validation }: Constraint): Task {
+function* addCheck(edit: SchemaEdit, table: Table, constraint: Constraint): Task {
+  const { conname, raw_expr, is_no_inherit: noInherit } = constraint;
+  if (noInherit && table.partitioning) {
+    const message = `cannot add NO INHERIT constraint to partitioned table "${table.name}"`;
+    throw new SqlError(SqlState.invalidTableDefinition, message);
+  }
   if (table.checks.length >= LIMITS.checksPerTable) {
     throw overLimit(`the number of checks of "${table.name}"`, table.checks.length + 1, LIMITS.checksPerTable);
   }
   const expression = checkOf(edit, table, raw_expr as Node);
   const used = expression.columns.map((position) => table.columns[position].name);
   const name = chooseConstraintName(edit.schema, table, conname, used.length === 1 ? used : [], 'check');
-  const check = { oid: edit.newOid(), name, expression, unchecked: skip_validation };
+  const check = { oid: edit.newOid(), name, expression, noInherit, ...enforcementOf(constraint) };
   edit.changeTable(table, ({ checks }) => ({ checks: [...checks, check] }));
-  if (!skip_validation) yield* validateCheck(edit, table, check);
+  if (!check.unchecked) yield* validateCheck(edit, table, check);
 }
 
 export function* validateCheck(edit: SchemaEdit, table: Table, { name, expression }: Check): Task {
@@ -217,7 +201,7 @@ export function* addKeyIndex(
   const isPrimary = definition.constraint === 'primary';
   if (isPrimary) {
     refuseSecondPrimaryKey(edit.schema, table);
-    for (const position of positions) yield* setNotNull(edit, table, position);
+    for (const position of positions) yield* addNotNull(edit, table, position);
   }
   const declare = addIndex(edit, table, name, definition, { only });
   // A partition keeps its parent's key, so a primary key of its own is an ordinary unique index.

@@ -196,7 +196,10 @@ function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClaus
       type,
       typmod,
       collation: column.collation,
-      notNull: notNull && { ...notNull, oid: edit.newOid() },
+      notNull: notNull && {
+        ...{ oid: edit.newOid(), name: notNull.name, noInherit: notNull.noInherit },
+        comment: included(INCLUDING.comments, notNull.comment),
+      },
       default: included(INCLUDING.defaults, column.default),
       generated: included(INCLUDING.generated, column.generated && NOT_YET_READ),
       isVirtual: included(INCLUDING.generated, column.isVirtual),
@@ -226,7 +229,7 @@ function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: 
     });
     yield* edit.changeColumn(table, move(position), own);
   }
-  for (const { name, expression } of options & INCLUDING.constraints
+  for (const { name, expression, noInherit, unenforced, comment } of options & INCLUDING.constraints
     ? lineageOf(schema, model).flatMap(({ checks }) => checks)
     : []) {
     edit.changeTable(table, ({ checks }) => ({
@@ -236,6 +239,8 @@ function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: 
           oid: edit.newOid(),
           name: claimConstraintName(schema, table, name),
           expression: moveColumns(expression, move),
+          ...{ noInherit, unenforced, unchecked: unenforced },
+          comment: options & INCLUDING.comments ? comment : undefined,
         },
       ],
     }));

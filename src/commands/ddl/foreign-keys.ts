@@ -40,6 +40,14 @@ export function timingOf({
   return deferrable ? 'deferrable' : 'immediate';
 }
 
+/** For a check or a foreign key. */
+export function enforcementOf({
+  is_enforced,
+  skip_validation,
+}: Constraint): Pick<ForeignKey, 'unchecked' | 'unenforced'> {
+  return is_enforced ? { unchecked: skip_validation } : { unchecked: true, unenforced: true };
+}
+
 export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Constraint): Task {
   if (constraint.fk_with_period || constraint.pk_with_period)
     throw unsupported('PERIOD in foreign keys', constraint.location);
@@ -60,7 +68,7 @@ export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Const
     onDelete: ACTIONS[constraint.fk_del_action ?? 'a'],
     resetOnDelete: constraint.fk_del_set_cols && requireColumns(table, namesOf(constraint.fk_del_set_cols), IN_KEY),
     timing: timingOf(constraint),
-    unchecked: constraint.skip_validation,
+    ...enforcementOf(constraint),
   };
   if (!key.parentColumns.every((position) => hasColumnPrivilege(edit.names, parent, position, Privilege.REFERENCES)))
     throw permissionDenied(parent);

@@ -8,6 +8,7 @@ import { belongsIn, targetOf } from '../../executor/write/target.ts';
 import { fieldsOf } from '../../executor/write/violations.ts';
 import { asKind, findColumn, requireRelation, requireTable } from '../../sql/bind/command-names.ts';
 import {
+  type Check,
   type Column,
   type Index,
   type NamedConstraint,
@@ -77,6 +78,7 @@ export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound:
   yield* inheritIndexes(edit, parent, table);
   for (const member of lineage) {
     for (const key of member.foreignKeys) {
+      if (key.unenforced) continue;
       yield* edit.lock(schema.get('table', key.parent));
       yield* validateForeignKey(edit, member, key, table);
     }
@@ -135,6 +137,7 @@ function matchColumns(parent: Table, table: Table): number[] {
       throw mismatch(`child table "${table.name}" has different type for column "${name}"`);
     if (notNull && !own.notNull)
       throw mismatch(`column "${name}" in child table "${table.name}" must be marked NOT NULL`);
+    if (notNull && own.notNull && isWeaker(own.notNull, notNull)) throw conflicting(own.notNull, table);
     if ((generated === undefined) !== (own.generated === undefined)) {
       throw mismatch(
         `column "${name}" in child table must ${generated === undefined ? 'not ' : ''}be a generated column`,
@@ -224,15 +227,27 @@ function inheritedColumn(own: Column | undefined, parent: Column): Column {
   return parent.identity ? { ...own, default: undefined, identity: parent.identity, sequence: parent.sequence } : own;
 }
 
+/** Whether a table's own constraint promises less than the one that it would inherit. */
+function isWeaker(own: Omit<Check, 'expression'>, inherited: Omit<Check, 'expression'>): boolean {
+  return !!(own.noInherit || (own.unchecked && !inherited.unchecked) || (own.unenforced && !inherited.unenforced));
+}
+
+function conflicting({ name }: NamedConstraint, table: Table): SqlError {
+  const message = `constraint "${name}" of child table "${table.name}" is NO INHERIT, NOT VALID or NOT ENFORCED`;
+  return new SqlError(SqlState.invalidObjectDefinition, message);
+}
+
 /** The table must have the checks of its new parents. From now on theirs stand for its own, and for like foreign keys. */
 function dropInherited(edit: SchemaEdit, lineage: readonly Table[], table: Table): void {
   const checks = lineage.flatMap((member) => member.checks);
-  for (const { name, expression } of checks) {
+  for (const inherited of checks) {
+    const { name, expression } = inherited;
     const own = table.checks.find((check) => check.name === name);
     if (!own) throw mismatch(`child table is missing constraint "${name}"`);
-    if (JSON.stringify(own.expression.tree) !== JSON.stringify(expression.tree) || own.unchecked) {
+    if (JSON.stringify(own.expression.tree) !== JSON.stringify(expression.tree)) {
       throw mismatch(`child table "${table.name}" has different definition for check constraint "${name}"`);
     }
+    if (isWeaker(own, inherited)) throw conflicting(own, table);
   }
   const unnamed = (key: object): string => JSON.stringify({ ...key, oid: 0, name: '' });
   const keys = lineage.flatMap((member) => member.foreignKeys.map(unnamed));
@@ -273,6 +288,7 @@ export function* detachPartition(edit: SchemaEdit, parent: Table, { name, concur
     if (identity) yield* edit.changeColumn(detached, position, { identity: undefined, sequence: undefined });
   }
   for (const { child, key } of lineage.flatMap((member) => referencesTo(schema, member))) {
+    if (key.unenforced) continue;
     yield* edit.lock(child);
     yield* validateForeignKey(edit, child, key);
   }

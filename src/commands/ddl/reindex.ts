@@ -14,7 +14,7 @@ import {
 } from '../../sql/bind/command-names.ts';
 import { bodiesOf, bodyOf, checkTablespace, optionFlag, optionsOf, optionText } from '../../sql/bind/command-syntax.ts';
 import { expressionsIn, positionsIn } from '../../sql/schema/edges.ts';
-import type { Index, Table } from '../../sql/schema/objects.ts';
+import { type Index, isNeverNull, type Table } from '../../sql/schema/objects.ts';
 import { familyOf } from '../../sql/schema/partitions.ts';
 import { Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import { storageOptions } from './access-methods.ts';
@@ -142,7 +142,7 @@ export function setReplicaIdentity(edit: SchemaEdit, table: Table, def: Node | u
     const message = `cannot use non-immediate, partial or expression index "${name}" as replica identity`;
     throw new SqlError(SqlState.featureNotSupported, message);
   }
-  const nullable = positionsIn(chosen?.parts ?? []).find((position) => !table.columns[position].notNull);
+  const nullable = positionsIn(chosen?.parts ?? []).find((position) => !isNeverNull(table.columns[position]));
   if (nullable !== undefined) {
     const message = `index "${name}" cannot be used as replica identity because column "${table.columns[nullable].name}" is nullable`;
     throw new SqlError(SqlState.wrongObjectType, message);

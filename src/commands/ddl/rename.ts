@@ -18,7 +18,8 @@ import type { Namespace, RangeType, Relation, SchemaObject, Table, UserType, Vie
 import { familyOf } from '../../sql/schema/partitions.ts';
 import type { StoredRoutine } from '../../sql/schema/routines.ts';
 import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../../sql/schema/schema.ts';
-import { changeConstraint, refuseOnly, requireConstraint } from './alter-table.ts';
+import { changeConstraint, requireConstraint } from './alter-constraint.ts';
+import { refuseOnly } from './alter-table.ts';
 import { moveCollation } from './collations.ts';
 import { refuseIfTyped, renameAttribute } from './composite-types.ts';
 import { changeDomainConstraint, requireDomain } from './domains.ts';

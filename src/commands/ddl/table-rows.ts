@@ -181,7 +181,7 @@ function* copyRows(edit: SchemaEdit, original: Table, table: Table, convert: Con
     for (const [position, { hidden, notNull }] of table.columns.entries()) {
       if (hidden === 'rowid') row[position] ??= nextRowid(edit.transaction, table);
       else if (hidden) row[position] = null;
-      else if (notNull && row[position] === null) throw containsNulls(edit, table, position);
+      else if (notNull && !notNull.unchecked && row[position] === null) throw containsNulls(edit, table, position);
     }
     if (yield* withPages(() => writer.load(asOwner(edit, table), row))) continue;
     const primary = edit.schema.indexesOf(table).find((index) => ordersTable(table, index)) as Index;

@@ -61,8 +61,8 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
     generated.push({ position, ...(yield* compileStored(stored, table, names, schema.type(type), typmod)) });
   }
   const checks = [...(parent?.checks ?? [])];
-  for (const { name, expression } of table.checks) {
-    checks.push({ name, ...(yield* compileStored(expression, table, names)) });
+  for (const { name, expression, unenforced } of table.checks) {
+    if (!unenforced) checks.push({ name, ...(yield* compileStored(expression, table, names)) });
   }
   const keyed = table.skipsForeignKeys ? [] : lineageOf(schema, table);
   const writer = yield* TableWriter.compile(table, names);
@@ -76,8 +76,8 @@ function* compileTarget(names: NameEnvironment, table: Table): Task<WriteTarget>
     generated,
     required: columns.flatMap((column, position) => (column.notNull ? position : [])),
     checks: checks.sort((a, b) => (a.name < b.name ? -1 : 1)),
-    outgoing: keyed.flatMap((member) => referencesFrom(schema, member)),
-    incoming: keyed.flatMap((member) => referencesTo(schema, member)),
+    outgoing: keyed.flatMap((member) => referencesFrom(schema, member)).filter(({ key }) => !key.unenforced),
+    incoming: keyed.flatMap((member) => referencesTo(schema, member)).filter(({ key }) => !key.unenforced),
     routing: partitioning && {
       key: yield* compileSources(partitioning.key, table, names),
       router: routerOf(schema, table),

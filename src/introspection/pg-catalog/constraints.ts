@@ -1,7 +1,7 @@
 // Every constraint of a database, as pg_constraint and information_schema list them.
 
 import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
-import type { Check, ForeignKey, Index, NamedConstraint, Oid, Table } from '../../sql/schema/objects.ts';
+import type { Check, ForeignKey, Index, NamedConstraint, NotNull, Oid, Table } from '../../sql/schema/objects.ts';
 import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { Schema } from '../../sql/schema/schema.ts';
 import type { Value } from '../../sql/types/type.ts';
@@ -22,6 +22,7 @@ export interface Constraint {
   readonly index?: Index;
   readonly check?: Check;
   readonly foreignKey?: ForeignKey;
+  readonly notNull?: NotNull;
 }
 
 const OID_BYTES = 40;
@@ -63,7 +64,7 @@ function* constraintsOf(table: Table, schema: Schema): Iterable<Constraint> {
   for (const [position, { notNull }] of table.columns.entries()) {
     if (!notNull) continue;
     const owner = lineage.findLast(({ columns }) => columns[position].notNull) as Table;
-    yield { ...placed(owner, notNull), type: 'n', columns: [position] };
+    yield { ...placed(owner, notNull), type: 'n', columns: [position], notNull };
   }
 }
 
@@ -136,6 +137,6 @@ export function* constraintAt(catalog: CatalogReader, oid: Oid): Task<Constraint
   return undefined;
 }
 
-export function commentOn({ inherits, index, check, foreignKey }: Constraint): string | undefined {
-  return index?.constraintComment ?? (inherits ? undefined : (check ?? foreignKey)?.comment);
+export function commentOn({ inherits, index, check, foreignKey, notNull }: Constraint): string | undefined {
+  return index?.constraintComment ?? (inherits ? undefined : (check ?? foreignKey ?? notNull)?.comment);
 }

@@ -11,6 +11,7 @@ import { impliedCollation } from '../../sql/schema/collations.ts';
 import { tableOfValue } from '../../sql/schema/declared-types.ts';
 import { quoteName } from '../../sql/schema/identifiers.ts';
 import type {
+  Check,
   Column,
   ForeignKey,
   Index,
@@ -70,6 +71,10 @@ function optionList(options: readonly string[]): string {
 
 function joinWords(...words: readonly (string | false | undefined)[]): string {
   return words.filter(Boolean).join(' ');
+}
+
+function stateOf({ noInherit, unenforced, unchecked }: Partial<Check> = {}): string {
+  return joinWords(noInherit && 'NO INHERIT', unenforced ? 'NOT ENFORCED' : unchecked && 'NOT VALID');
 }
 
 export class Definitions {
@@ -143,10 +148,10 @@ export class Definitions {
     return source ? this.source(source, this.catalog.table(index.table)) : '';
   }
 
-  constraint({ table, columns, index, check, foreignKey }: Constraint): string {
+  constraint({ table, columns, index, check, foreignKey, notNull }: Constraint): string {
     if (foreignKey) return this.foreignKey(foreignKey, table);
-    if (check) return joinWords(`CHECK (${this.expression(check.expression, table)})`, check.unchecked && 'NOT VALID');
-    if (!index) return `NOT NULL ${quoteName(table.columns[columns[0]].name)}`;
+    if (check) return joinWords(`CHECK (${this.expression(check.expression, table)})`, stateOf(check));
+    if (!index) return joinWords(`NOT NULL ${quoteName(table.columns[columns[0]].name)}`, stateOf(notNull));
     const timing = joinWords(index.timing && 'DEFERRABLE', index.timing === 'deferred' && 'INITIALLY DEFERRED');
     if (index.constraint === 'exclusion') {
       return joinWords(
@@ -184,7 +189,7 @@ export class Definitions {
       key.resetOnDelete && columnList(table, key.resetOnDelete),
       key.timing !== 'immediate' && 'DEFERRABLE',
       key.timing === 'deferred' && 'INITIALLY DEFERRED',
-      key.unchecked && 'NOT VALID',
+      stateOf(key),
     );
   }
 

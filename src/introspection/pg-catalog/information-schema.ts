@@ -148,7 +148,7 @@ function byConstraint(
   );
 }
 
-const tableConstraints = byConstraint(({ table, type, index, foreignKey }, catalog) =>
+const tableConstraints = byConstraint(({ table, type, index, check, foreignKey }, catalog) =>
   type === 'x'
     ? []
     : [
@@ -157,7 +157,7 @@ const tableConstraints = byConstraint(({ table, type, index, foreignKey }, catal
           constraint_type: CONSTRAINT_TYPES[type],
           is_deferrable: yesOrNo(((foreignKey ?? index)?.timing ?? 'immediate') !== 'immediate'),
           initially_deferred: yesOrNo((foreignKey ?? index)?.timing === 'deferred'),
-          enforced: 'YES',
+          enforced: yesOrNo(!(check ?? foreignKey)?.unenforced),
           nulls_distinct: type === 'u' ? yesOrNo(!index?.nullsNotDistinct) : null,
         },
       ],

@@ -59,7 +59,7 @@ function describeIndexed({ parts, timing, constraint, method }: Index, table: Ta
 }
 
 function describeConstraint(constraint: Constraint, catalog: CatalogReader): Entry[] {
-  const { oid, name, table, type, inherits, index, check, foreignKey } = constraint;
+  const { oid, name, table, type, inherits, index, check, foreignKey, notNull } = constraint;
   const isKey = !!(index ?? foreignKey);
   return [
     {
@@ -67,8 +67,8 @@ function describeConstraint(constraint: Constraint, catalog: CatalogReader): Ent
       conname: name,
       connamespace: table.namespace,
       contype: type,
-      conenforced: true,
-      convalidated: !(check ?? foreignKey)?.unchecked,
+      conenforced: !(check ?? foreignKey)?.unenforced,
+      convalidated: !(check ?? foreignKey ?? notNull)?.unchecked,
       conrelid: table.oid,
       conindid: index?.oid,
       conparentid: inherits && isKey ? inherits : 0,
@@ -77,7 +77,7 @@ function describeConstraint(constraint: Constraint, catalog: CatalogReader): Ent
       confmatchtype: ' ',
       conislocal: !inherits,
       coninhcount: inherits ? 1 : 0,
-      connoinherit: isKey && !inherits,
+      connoinherit: isKey ? !inherits : !!(check ?? notNull)?.noInherit,
       conkey: numbered(table, constraint.columns),
       conbin: () => check && treeOf(table, [check.expression]),
       ...(index && describeIndexed(index, table, catalog.schema)),

@@ -8,7 +8,7 @@ import type { Expression } from '../plan/expression.ts';
 import type { KeyRange, Scan, SortKey } from '../plan/plan.ts';
 import type { PlanEnvironment } from '../plan/statement.ts';
 import { idsOf, usesAny } from '../plan/walk.ts';
-import type { Index } from '../schema/objects.ts';
+import { type Index, isNeverNull } from '../schema/objects.ts';
 import { ConstantFolder } from '../simplify/fold-constants.ts';
 import { Prover } from '../simplify/implication.ts';
 import { COST, type Costed, cheapest, type Estimator, itemsIn, type Wanted } from './estimates.ts';
@@ -151,7 +151,7 @@ function directionFor(
   const neverNull = (value: Expression): boolean => {
     const column = bare(value);
     return (
-      column.kind === 'column' && !!scan.table.columns[scan.columns.findIndex(({ id }) => id === column.id)].notNull
+      column.kind === 'column' && isNeverNull(scan.table.columns[scan.columns.findIndex(({ id }) => id === column.id)])
     );
   };
   // The parts end in the table's key, so once they are used up the order is settled.

@@ -70,7 +70,7 @@ export interface Column {
   /** Absent for that of its type. */
   readonly collation?: CollationReference;
   /** A partition that has it from its parent has the parent's oid too. */
-  readonly notNull?: NamedConstraint;
+  readonly notNull?: NotNull;
   /** A dropped column keeps its place in stored rows. A `rowid` column keys a table that has no primary key. */
   readonly hidden?: 'dropped' | 'rowid' | 'dropped rowid';
   readonly default?: StoredExpression;
@@ -87,22 +87,36 @@ export interface Column {
   readonly comment?: string;
 }
 
+export function isNeverNull({ notNull }: Column): boolean {
+  return notNull !== undefined && !notNull.unchecked;
+}
+
 /** The tree that holds a table's rows or an index's entries. */
 export interface Storage {
   readonly id: number;
   readonly residence: 'disk' | 'memory';
 }
 
-export interface Check extends NamedConstraint {
-  readonly expression: StoredExpression;
+interface RowConstraint extends NamedConstraint {
   /** NOT VALID: the rows from before it was added have not been checked. */
   readonly unchecked?: boolean;
   readonly comment?: string;
 }
 
+export interface NotNull extends RowConstraint {
+  /** Kept to be shown and dumped. A partitioned table cannot have it. */
+  readonly noInherit?: boolean;
+}
+
+export interface Check extends RowConstraint, Pick<NotNull, 'noInherit'> {
+  readonly expression: StoredExpression;
+  /** NOT ENFORCED: no row is checked, so it is `unchecked` too. */
+  readonly unenforced?: boolean;
+}
+
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default';
 
-export interface ForeignKey extends NamedConstraint {
+export interface ForeignKey extends RowConstraint, Pick<Check, 'unenforced'> {
   readonly columns: readonly number[];
   readonly parent: Oid;
   readonly parentColumns: readonly number[];
@@ -112,9 +126,6 @@ export interface ForeignKey extends NamedConstraint {
   /** The columns of ON DELETE SET NULL or SET DEFAULT, where it names some. */
   readonly resetOnDelete?: readonly number[];
   readonly timing: 'immediate' | 'deferrable' | 'deferred';
-  /** NOT VALID: the rows from before it was added have not been checked. */
-  readonly unchecked?: boolean;
-  readonly comment?: string;
 }
 
 /** A column, by its position in `Table.columns`, or an expression over the table's columns. */

@@ -4,7 +4,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { conjunctsOf } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
-import type { HashJoin, Limit, LoopJoin, Plan, Sort } from '../plan/plan.ts';
+import type { HashJoin, Limit, LoopJoin, Merge, MergeAction, Plan, Sort } from '../plan/plan.ts';
 import { childrenOf, freeColumns, idsOf, overlaps, somePlan, subqueriesOf, usesAny } from '../plan/walk.ts';
 import type { Restriction } from './restrictions.ts';
 import { type Evaluate, isKnownAtStart, RowBounds } from './row-bound.ts';
@@ -124,9 +124,27 @@ function suspectOf(plan: Plan, above: Above): Suspect | undefined {
         hint: 'Add a WHERE that some rows can fail, or use TRUNCATE.',
         breaks: filtersNothing(plan.input),
       };
+    case 'merge':
+      return suspectMerge(plan);
     default:
       return undefined;
   }
+}
+
+/** An action that changes the target's rows is filtered by the join, or by its own condition or an earlier one. */
+function suspectMerge({ on, actions, target }: Merge): Suspect {
+  const changesAll = (rows: MergeAction['rows'], evaluate: Evaluate): boolean => {
+    const first = actions.find((one) => one.rows === rows && !(one.condition && isNeverTrue(one.condition, evaluate)));
+    return first?.command !== undefined && (!first.condition || isAlwaysTrue(first.condition, evaluate));
+  };
+  return {
+    restriction: 'MANDATORY_WRITE_FILTER',
+    problem: `MERGE into table "${target.table.name}" has no filter`,
+    hint: 'Add a condition that some rows can fail, in ON or WHEN.',
+    breaks: ({ evaluate }) =>
+      (isAlwaysTrue(on, evaluate) && changesAll('matched', evaluate)) ||
+      (isNeverTrue(on, evaluate) && changesAll('targetOnly', evaluate)),
+  };
 }
 
 function suspectJoin(join: LoopJoin | HashJoin, above: Above): Suspect | undefined {
@@ -172,6 +190,12 @@ function isAlwaysTrue(condition: Expression, evaluate: Evaluate): boolean {
   if (condition.kind === 'or') return condition.args.some((arg) => isAlwaysTrue(arg, evaluate));
   if (condition.kind === 'and') return condition.args.every((arg) => isAlwaysTrue(arg, evaluate));
   return isKnownAtStart(condition) && evaluate(condition) === true;
+}
+
+function isNeverTrue(condition: Expression, evaluate: Evaluate): boolean {
+  if (condition.kind === 'or') return condition.args.every((arg) => isNeverTrue(arg, evaluate));
+  if (condition.kind === 'and') return condition.args.some((arg) => isNeverTrue(arg, evaluate));
+  return isKnownAtStart(condition) && evaluate(condition) !== true;
 }
 
 /** Names an input by the first thing that it reads. */

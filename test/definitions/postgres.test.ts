@@ -48,9 +48,9 @@ describeWith(['initdb', 'psql'], 'as on PostgreSQL', () => {
     await twins.finish();
   });
 
-  test('constraints that are NOT VALID, NOT ENFORCED or NO INHERIT', async () => {
+  test('constraints that are not valid or enforced, copies of tables, and the columns of partitions', async () => {
     const twins = await new Twins(node, postgres.url, 'states').create();
-    for (const line of linesOf('constraint-states.sql')) await twins.run(line);
+    for (const line of [...linesOf('constraint-states.sql'), ...linesOf('derived-tables.sql')]) await twins.run(line);
     await twins.finish();
   });
 

@@ -11,6 +11,7 @@ import { requireColumn } from '../../sql/bind/command-names.ts';
 import { bodyOf, namesOf } from '../../sql/bind/command-syntax.ts';
 import { resolveRelation } from '../../sql/bind/names.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
+import { columnsUsed } from '../../sql/plan/walk.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
 import { nounOf, type Table, visiblePositions } from '../../sql/schema/objects.ts';
 import { isRowSecurityActive, rowsWouldBeHidden } from '../../sql/schema/policies.ts';
@@ -121,6 +122,10 @@ function* load(
   const condition =
     whereClause &&
     rowExpression(whereClause, table, frame.names, { clause: 'COPY FROM WHERE conditions', type: Types.bool });
+  if (condition && [...columnsUsed(condition)].some((position) => table.columns[position]?.generated)) {
+    const message = 'generated columns are not supported in COPY FROM WHERE conditions';
+    throw new SqlError(SqlState.invalidColumnReference, message);
+  }
   const filter = condition && rowFunctionOf(condition, table);
   const domainChecks = yield* compileDomainChecks(table, positions, frame);
   const plan = { target, positions, defaults, domainChecks, filter, options };

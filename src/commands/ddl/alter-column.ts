@@ -1,7 +1,7 @@
 // ALTER TABLE's commands for one column of a locked table.
 
 import type { AlterTableCmd, ColumnDef, Constraint, Node } from '@pgsql/types';
-import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { NO_ROW } from '../../executor/expressions/evaluator.ts';
 import { compileStored, evaluateInSteps, rowFunctionOf } from '../../executor/write/stored-expression.ts';
@@ -110,7 +110,8 @@ export function* dropExpression(edit: SchemaEdit, table: Table, position: number
 
 export function* alterIdentity(edit: SchemaEdit, table: Table, position: number, command: AlterTableCmd): Task {
   const column = table.columns[position];
-  if (table.partitionOf) throw unsupported('changing the identity column of one partition');
+  if (table.partitionOf)
+    throw new SqlError(SqlState.invalidTableDefinition, 'cannot change the identity column of a partition');
   if (command.subtype === 'AT_AddIdentity') {
     if (!column.notNull || column.notNull.unchecked)
       throw wrongState(`${about(table, column)} must be declared NOT NULL before identity can be added`);

@@ -221,9 +221,14 @@ function ownSequence(edit: SchemaEdit, table: Table, position: number, optionNod
   const options = optionsOf(optionNodes);
   if (options.has('as')) throw new SqlError(SqlState.syntaxError, 'conflicting or redundant options');
   const given = dottedName(options.get('sequence_name')?.arg);
-  options.delete('sequence_name');
+  const isUnlogged = options.has('unlogged') || (options.has('logged') ? undefined : edit.table(table).isUnlogged);
+  for (const option of ['sequence_name', 'logged', 'unlogged']) options.delete(option);
   const name = given.at(-1) ?? chooseRelationName(edit.schema, table, [column.name], 'seq');
   const place = given.length > 1 ? placeOf(edit, rangeOf(given)) : { namespace: table.namespace, name };
   claimRelationName(edit, place);
-  return addSequence(edit, place, options, edit.schema.type(column.type), { table: table.oid, column: position }).oid;
+  const sequence = addSequence(edit, place, options, edit.schema.type(column.type), {
+    table: table.oid,
+    column: position,
+  });
+  return edit.put({ ...sequence, isUnlogged }).oid;
 }

@@ -9,6 +9,7 @@ import { fieldsOf } from '../../executor/write/violations.ts';
 import { requireColumn, requireColumns } from '../../sql/bind/command-names.ts';
 import { checkTablespace, namesOf, wordsOf } from '../../sql/bind/command-syntax.ts';
 import type { Check, Index, Table } from '../../sql/schema/objects.ts';
+import { lineageOf } from '../../sql/schema/partitions.ts';
 import type { StoredExpression } from '../../sql/schema/tree.ts';
 import { Types } from '../../sql/types/registry/builtin.ts';
 import { storageOptions } from './access-methods.ts';
@@ -102,6 +103,14 @@ function* addCheck(edit: SchemaEdit, table: Table, constraint: Constraint): Task
     throw overLimit(`the number of checks of "${table.name}"`, table.checks.length + 1, LIMITS.checksPerTable);
   }
   const expression = checkOf(edit, table, raw_expr as Node);
+  const isInherited = ({ name, expression: { tree } }: Check): boolean =>
+    name === conname && JSON.stringify(tree) === JSON.stringify(expression.tree);
+  if (
+    lineageOf(edit.schema, table)
+      .slice(1)
+      .some(({ checks }) => checks.some(isInherited))
+  )
+    return edit.notice(`merging constraint "${conname}" with inherited definition`);
   const used = expression.columns.map((position) => table.columns[position].name);
   const name = chooseConstraintName(edit.schema, table, conname, used.length === 1 ? used : [], 'check');
   const check = { oid: edit.newOid(), name, expression, noInherit, ...enforcementOf(constraint) };

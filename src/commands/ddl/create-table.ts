@@ -1,29 +1,16 @@
 // CREATE TABLE, from a list of columns, as a partition, or from a query.
 
-import type { ColumnDef, Constraint, CreateStmt, IntoClause, Node, RangeVar, TableLikeClause } from '@pgsql/types';
+import type { ColumnDef, Constraint, CreateStmt, IntoClause, Node } from '@pgsql/types';
 import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { sliceOver, type Task } from '../../base/task.ts';
 import type { Frame } from '../../executor/frame.ts';
 import { compilePlan } from '../../executor/operators/compile.ts';
 import { insertRow } from '../../executor/write/changes.ts';
 import { targetOf } from '../../executor/write/target.ts';
-import {
-  asStored,
-  findColumn,
-  lookUpComposite,
-  requireColumns,
-  requireRelation,
-  requireTable,
-} from '../../sql/bind/command-names.ts';
+import { requireColumns, requireTable } from '../../sql/bind/command-names.ts';
 import { bodiesOf, checkTablespace, namesOf, tableOptions } from '../../sql/bind/command-syntax.ts';
 import { type PlannedStatement, planStatement } from '../../sql/planner.ts';
-import { attributesOf } from '../../sql/schema/declared-types.ts';
-import type { CompositeType, Relation } from '../../sql/schema/objects.ts';
-import { type Column, type Table, visiblePositions } from '../../sql/schema/objects.ts';
-import { lineageOf } from '../../sql/schema/partitions.ts';
-import { Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
-import { constantTerm, moveColumns, storedExpression } from '../../sql/schema/tree-walk.ts';
-import { Types } from '../../sql/types/registry/builtin.ts';
+import type { Column, Table } from '../../sql/schema/objects.ts';
 import type { Residence } from '../../storage/contract.ts';
 import type { CommandFrame } from '../frame.ts';
 import { checkClasses } from './access-methods.ts';
@@ -32,27 +19,20 @@ import {
   checkColumnNames,
   constraintsOf,
   defineValue,
-  identityOf,
   plainColumn,
   ROWID,
   resultColumns,
 } from './columns.ts';
 import { typeOfTable } from './composite-types.ts';
-import { addConstraints, addKeyIndex, keyColumnsOf } from './constraints.ts';
+import { addConstraints, keyColumnsOf } from './constraints.ts';
 import type { SchemaEdit } from './edit.ts';
-import { definitionOf, moveIndex } from './indexes.ts';
-import { claimConstraintName, claimRelationName, claimTypeName, type Place, placeOf } from './naming.ts';
+import { finishLike, likeColumns, NOT_YET_READ } from './like.ts';
+import { claimRelationName, claimTypeName, type Place, placeOf } from './naming.ts';
 import { partitioningOf, readBound, readPartitioning } from './partition-bounds.ts';
 import { inheritIndexes, joinParent } from './partitions.ts';
-import { restartSequence } from './sequences.ts';
 import { checkPartitionPersistence, onCommitOf } from './temporary.ts';
 
 /** The bits of LIKE's INCLUDING options. */
-const INCLUDING = { comments: 1, constraints: 4, defaults: 8, generated: 16, identity: 32, indexes: 64 };
-
-/** Marks a column as generated until its own expression has been read. */
-const NOT_YET_READ = storedExpression(constantTerm(null, Types.unknown), () => false);
-
 export function residenceOf(accessMethod: string | undefined, otherwise: Residence): Residence {
   if (accessMethod === undefined) return otherwise;
   if (accessMethod === 'memory') return 'memory';
@@ -120,12 +100,27 @@ function* defineValues(edit: SchemaEdit, table: Table, definitions: readonly Col
     table,
     definitions.map(({ colname = '' }) => colname),
   );
+  for (const [i, definition] of definitions.entries()) checkOwnValue(edit.table(table), positions[i], definition);
   // Marked first, so that an expression which uses one is refused whichever comes first.
   for (const [i, { constraints }] of definitions.entries()) {
     const isGenerated = bodiesOf(constraints, 'Constraint').some(({ contype }) => contype === 'CONSTR_GENERATED');
     if (isGenerated) yield* edit.changeColumn(table, positions[i], { generated: NOT_YET_READ });
   }
   for (const [i, definition] of definitions.entries()) yield* defineValue(edit, table, positions[i], definition);
+}
+
+/** The columns of a partition or a typed table are defined elsewhere, and take only defaults and constraints. */
+function checkOwnValue({ partitionOf, ofType, columns }: Table, position: number, { constraints }: ColumnDef): void {
+  if (!partitionOf && !ofType) return;
+  const { name, generated } = columns[position];
+  for (const { contype } of bodiesOf(constraints, 'Constraint')) {
+    if (contype === 'CONSTR_IDENTITY' || (contype === 'CONSTR_GENERATED' && ofType))
+      throw unsupported(`an identity or generated column of its own in a ${ofType ? 'typed table' : 'partition'}`);
+    if (contype === (generated ? 'CONSTR_DEFAULT' : 'CONSTR_GENERATED')) {
+      const message = `column "${name}" of a partition must be generated just if its parent's is`;
+      throw new SqlError(SqlState.invalidColumnDefinition, message);
+    }
+  }
 }
 
 function* startTable(
@@ -175,80 +170,6 @@ function* startPartition(edit: SchemaEdit, place: Place, parent: Table, statemen
   edit.put({ ...table, declaredOrder: parent.declaredOrder });
   yield* joinParent(edit, parent, table, bound);
   return edit.table(table);
-}
-
-function likeModel({ names }: SchemaEdit, range: RangeVar = {}): Relation | CompositeType {
-  const model = lookUpComposite(names, range) ?? requireRelation(names, range);
-  requirePrivilege(names, model, model.kind === 'type' ? Privilege.USAGE : Privilege.SELECT);
-  return model;
-}
-
-function likeColumns(edit: SchemaEdit, { relation, options = 0 }: TableLikeClause): Column[] {
-  const model = likeModel(edit, relation);
-  if (model.kind === 'view' || model.kind === 'type')
-    return (attributesOf(model) ?? []).map(({ name, type, typmod, collation }) => ({ name, type, typmod, collation }));
-  const included = <Value>(bit: number, value: Value): Value | undefined => (options & bit ? value : undefined);
-  const table = asStored(model);
-  return visiblePositions(table)
-    .map((position) => table.columns[position])
-    .map(({ name, type, typmod, notNull, ...column }) => ({
-      name,
-      type,
-      typmod,
-      collation: column.collation,
-      notNull: notNull && {
-        ...{ oid: edit.newOid(), name: notNull.name, noInherit: notNull.noInherit },
-        comment: included(INCLUDING.comments, notNull.comment),
-      },
-      default: included(INCLUDING.defaults, column.default),
-      generated: included(INCLUDING.generated, column.generated && NOT_YET_READ),
-      isVirtual: included(INCLUDING.generated, column.isVirtual),
-      comment: included(INCLUDING.comments, column.comment),
-    }));
-}
-
-function* finishLike(edit: SchemaEdit, table: Table, { relation, options = 0 }: TableLikeClause): Task {
-  const { schema } = edit;
-  const model = likeModel(edit, relation);
-  if (model.kind !== 'table') return;
-  const move = (position: number): number => findColumn(table, model.columns[position].name);
-  for (const [position, { identity, sequence, generated }] of model.columns.entries()) {
-    if (generated && options & INCLUDING.generated)
-      yield* edit.changeColumn(table, move(position), { generated: moveColumns(generated, move) });
-    if (!identity || sequence === undefined || !(options & INCLUDING.identity)) continue;
-    const own = identityOf(edit, table, move(position), { generated_when: identity[0] });
-    const { start, increment, min, max, cycle, cache } = schema.get('sequence', sequence);
-    restartSequence(edit, {
-      ...schema.get('sequence', own.sequence as number),
-      start,
-      increment,
-      min,
-      max,
-      cycle,
-      cache,
-    });
-    yield* edit.changeColumn(table, move(position), own);
-  }
-  for (const { name, expression, noInherit, unenforced, comment } of options & INCLUDING.constraints
-    ? lineageOf(schema, model).flatMap(({ checks }) => checks)
-    : []) {
-    edit.changeTable(table, ({ checks }) => ({
-      checks: [
-        ...checks,
-        {
-          oid: edit.newOid(),
-          name: claimConstraintName(schema, table, name),
-          expression: moveColumns(expression, move),
-          ...{ noInherit, unenforced, unchecked: unenforced },
-          comment: options & INCLUDING.comments ? comment : undefined,
-        },
-      ],
-    }));
-    if (sliceOver()) yield;
-  }
-  for (const index of options & INCLUDING.indexes ? schema.indexesOf(model) : []) {
-    yield* addKeyIndex(edit, edit.table(table), undefined, definitionOf(moveIndex(index, move)));
-  }
 }
 
 /** Gives the command's tag. */

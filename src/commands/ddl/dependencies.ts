@@ -76,7 +76,6 @@ export function* dependentsOf(schema: Schema, item: Droppable): Task<Dependent[]
   if (item.kind === 'column') {
     const { object: table, position } = item;
     if (table.kind === 'type') return yield* usersOf(schema, table.oid, position);
-    refuseIfPartitionKey(schema, table, position, 'drop');
     const inherited = schema.partitionsOf(table).map((object) => ({ ...item, object }));
     return [...parts(inherited), ...(yield* usersOf(schema, table.oid, position))];
   }
@@ -117,6 +116,15 @@ export function* usersOf(schema: Schema, oid: Oid, position?: number): Task<Depe
 
 function keysTo(schema: Schema, table: Table, test: (key: ForeignKey) => boolean): Droppable[] {
   return referencesTo(schema, table).flatMap(({ child, key }) => (test(key) ? constraintOf(child, key) : []));
+}
+
+/** A table cannot lose a column of its partition key, so what takes such a column with it takes the table. */
+export function widened(item: Droppable): Droppable {
+  const isKey =
+    item.kind === 'column' &&
+    item.object.kind === 'table' &&
+    positionsIn(item.object.partitioning?.key ?? []).includes(item.position);
+  return isKey ? whole(item.object) : item;
 }
 
 export function refuseIfPartitionKey(schema: Schema, table: Table, position: number, action: 'drop' | 'alter'): void {

@@ -26,7 +26,7 @@ import { absentObject } from './absent-objects.ts';
 import { findOwnCollation } from './collations.ts';
 import { droppedColumn } from './columns.ts';
 import { changeAttribute } from './composite-types.ts';
-import { type Droppable, dependentsOf, describe, idOf, whole } from './dependencies.ts';
+import { type Droppable, dependentsOf, describe, idOf, refuseIfPartitionKey, whole, widened } from './dependencies.ts';
 import { dropDomainConstraint } from './domains.ts';
 import type { SchemaEdit } from './edit.ts';
 import { extensionOf, findExtension } from './extensions.ts';
@@ -166,9 +166,14 @@ export function* drop(edit: SchemaEdit, named: readonly Droppable[], cascade: bo
 }
 
 function* closureOf({ schema }: SchemaEdit, named: readonly Droppable[]): Task<Doomed[]> {
+  for (const item of named) {
+    if (item.kind === 'column' && item.object.kind === 'table')
+      refuseIfPartitionKey(schema, item.object, item.position, 'drop');
+  }
   const doomed = new Map<string, Doomed>(named.map((item) => [idOf(item), { item, cause: undefined }]));
   for (const { item: dropped } of doomed.values()) {
-    for (const { item, automatic, type } of yield* dependentsOf(schema, dropped)) {
+    for (const { item: part, automatic, type } of yield* dependentsOf(schema, dropped)) {
+      const item = widened(part);
       const entry = doomed.get(idOf(item)) ?? { item, cause: dropped, type };
       if (automatic) entry.cause = undefined;
       doomed.set(idOf(item), entry);

@@ -66,7 +66,9 @@ export function* addForeignKey(edit: SchemaEdit, table: Table, constraint: Const
     matchFull: constraint.fk_matchtype === 'f',
     onUpdate: ACTIONS[constraint.fk_upd_action ?? 'a'],
     onDelete: ACTIONS[constraint.fk_del_action ?? 'a'],
-    resetOnDelete: constraint.fk_del_set_cols && requireColumns(table, namesOf(constraint.fk_del_set_cols), IN_KEY),
+    resetOnDelete: constraint.fk_del_set_cols && [
+      ...new Set(requireColumns(table, namesOf(constraint.fk_del_set_cols), IN_KEY)),
+    ],
     timing: timingOf(constraint),
     ...enforcementOf(constraint),
   };

@@ -22,7 +22,7 @@ import { moveColumns, moveColumnsOf } from '../../sql/schema/tree-walk.ts';
 import type { SchemaEdit } from './edit.ts';
 import { validateForeignKey } from './foreign-keys.ts';
 import { inheritIndex, isDefinedAs, moveIndex, moveSource, refuseInTransactionBlock } from './indexes.ts';
-import { checkFamilySize, partitioningOf, readBound } from './partition-bounds.ts';
+import { checkFamilySize, readBound } from './partition-bounds.ts';
 import { sequencesOwnedBy } from './sequences.ts';
 import { findLeafWith, rewriteTables } from './table-rows.ts';
 import { checkPartitionPersistence } from './temporary.ts';
@@ -53,7 +53,7 @@ function* findStrayRow(edit: SchemaEdit, partition: Table): Task<Table | undefin
 
 export function* attachPartition(edit: SchemaEdit, parent: Table, { name, bound: spec = {} }: PartitionCmd): Task {
   const { schema } = edit;
-  partitioningOf(parent);
+  requirePartitioned(parent);
   const table = requireTable(edit.names, name);
   edit.ownership.require(table);
   checkPartitionPersistence('attach', table.namespace, parent);
@@ -129,6 +129,10 @@ function matchColumns(parent: Table, table: Table): number[] {
     const position = findColumn(table, name);
     const own = table.columns[position];
     if (!own) throw mismatch(`child table is missing column "${name}"`);
+    if (own.identity) {
+      const message = `table "${table.name}" being attached contains an identity column "${name}"`;
+      throw new SqlError(SqlState.objectNotInPrerequisiteState, message);
+    }
     if (own.type === type && own.collation !== collation) {
       const message = `child table "${table.name}" has different collation for column "${name}"`;
       throw new SqlError(SqlState.collationMismatch, message);
@@ -222,6 +226,10 @@ function* adoptLayout(edit: SchemaEdit, parent: Table, table: Table, sources: re
   }
 }
 
+function requirePartitioned({ partitioning, name }: Table): void {
+  if (!partitioning) throw new SqlError(SqlState.wrongObjectType, `table "${name}" is not partitioned`);
+}
+
 function inheritedColumn(own: Column | undefined, parent: Column): Column {
   if (!own) return parent;
   return parent.identity ? { ...own, default: undefined, identity: parent.identity, sequence: parent.sequence } : own;
@@ -249,7 +257,8 @@ function dropInherited(edit: SchemaEdit, lineage: readonly Table[], table: Table
     }
     if (isWeaker(own, inherited)) throw conflicting(own, table);
   }
-  const unnamed = (key: object): string => JSON.stringify({ ...key, oid: 0, name: '' });
+  const unnamed = (key: object): string =>
+    JSON.stringify({ ...key, oid: 0, name: '', unchecked: undefined, comment: undefined });
   const keys = lineage.flatMap((member) => member.foreignKeys.map(unnamed));
   edit.changeTable(table, (current) => ({
     checks: current.checks.filter((own) => !checks.some(({ name }) => name === own.name)),
@@ -259,7 +268,7 @@ function dropInherited(edit: SchemaEdit, lineage: readonly Table[], table: Table
 
 export function* detachPartition(edit: SchemaEdit, parent: Table, { name, concurrent }: PartitionCmd): Task {
   const { schema } = edit;
-  partitioningOf(parent);
+  requirePartitioned(parent);
   if (concurrent) refuseInTransactionBlock(edit, 'ALTER TABLE ... DETACH CONCURRENTLY');
   const table = requireTable(edit.names, name);
   if (table.partitionOf?.parent !== parent.oid) {

@@ -97,10 +97,11 @@ export function* setNamespace(edit: SchemaEdit, statement: AlterObjectSchemaStmt
     return yield* moveExtension(edit, dottedName(statement.object)[0], statement.newschema ?? '');
   const routine = namedRoutine(statement.objectType, statement.object, names);
   const object = routine ?? objectToMove(edit, statement.objectType, statement);
+  if (!object) return;
   const { newschema = '' } = statement;
   const namespace = newschema === TEMPORARY_SCHEMA ? TEMPORARY_NAMESPACE : resolveNamespace(names, newschema).oid;
-  if (object) checkMovable(object.namespace, namespace);
-  if (!object || object.namespace === namespace) return;
+  checkMovable(object.namespace, namespace);
+  if (object.namespace === namespace) return;
   if (object.kind === 'routine') return yield* relocateRoutine(edit, object, { namespace, name: object.name });
   if (object.kind === 'index' || (object.kind === 'sequence' && object.ownedBy)) {
     throw unsupported(`moving ${object.kind} "${object.name}" to another schema without its table`);

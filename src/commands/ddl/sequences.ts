@@ -51,8 +51,7 @@ export function addSequence(
     integerOption(edit, options.get('restart')) ?? BigInt(numbers.start),
   );
   const owner = options.has('owned_by') ? readOwner(edit, place, options) : ownedBy;
-  const isUnlogged = ownedBy && edit.schema.get('table', ownedBy.table).isUnlogged;
-  return edit.put({ kind: 'sequence', oid: edit.newOid(), ...place, ...numbers, counter, ownedBy: owner, isUnlogged });
+  return edit.put({ kind: 'sequence', oid: edit.newOid(), ...place, ...numbers, counter, ownedBy: owner });
 }
 
 export function changeSequence(edit: SchemaEdit, old: Sequence, options: Options, type?: Type): void {

@@ -81,7 +81,7 @@ function checkSources({ schema }: SchemaEdit, table: Table, sources: readonly Ke
     );
 }
 
-function generatedPlace({ schema }: SchemaEdit, table: Table, sources: readonly KeySource[]): Place {
+export function generatedPlace({ schema }: SchemaEdit, table: Table, sources: readonly KeySource[]): Place {
   const words = sources.map((source) => ('column' in source ? table.columns[source.column].name : 'expr'));
   for (let attempt = 0; ; attempt++) {
     const suffix = `_stat${attempt || ''}`;

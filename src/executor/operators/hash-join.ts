@@ -110,7 +110,7 @@ function* probe(prober: Prober, { table, addresses }: Built, batch: Row[], frame
       const stored = table.stored(address);
       const bytes = stored.end - stored.start;
       pair = decode(stored, pair ?? pairing.pad(row));
-      if (pairing.matches(pair, frame)) {
+      if (pairing.matches(pair, frame) ?? (yield* pairing.matchesInSteps(pair, frame))) {
         matched = true;
         if (!pairing.givesPairs) break;
         if (addresses) table.mark(address);

@@ -31,7 +31,7 @@ export function compileLoopJoin(join: LoopJoin, compiler: Compiler): Operator {
         correlation.bind(row, frame);
         for (const other of batch) {
           for (let slot = 0; slot < other.length; slot++) pair[pairing.leftWidth + slot] = other[slot];
-          if (pairing.matches(pair, frame)) {
+          if (pairing.matches(pair, frame) ?? (yield* pairing.matchesInSteps(pair, frame))) {
             matched = true;
             if (!pairing.givesPairs) break candidates;
             if (output.add(pair, approximateBytes(other))) yield output.take();

@@ -1,9 +1,12 @@
 // What both joins do with a left row and its candidates from the right.
 
+import { type Task, tryAtOnce } from '../../base/task.ts';
 import type { HashJoin, LoopJoin } from '../../sql/plan/plan.ts';
+import { isVolatile, mayBeLong } from '../../sql/plan/walk.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { compileExpression } from '../expressions/compile.ts';
-import { type Evaluator, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { type CompiledExpression, type Evaluator, layoutOf, unitsOf } from '../expressions/evaluator.ts';
+import { compileWithoutSubqueries } from '../expressions/pausing.ts';
 import type { PureFrame } from '../frame.ts';
 import { nullRow } from '../rows/row-codec.ts';
 
@@ -15,6 +18,9 @@ export class Pairing {
   private readonly type: HashJoin['type'];
   private readonly condition: Evaluator | undefined;
   private readonly blank: Row;
+  /** Only for a condition that may prove too much to compute at once. */
+  private readonly compileInSteps: (() => CompiledExpression) | undefined;
+  private inSteps: CompiledExpression | undefined;
 
   constructor({ type, left, right, condition }: HashJoin | LoopJoin) {
     const layout = layoutOf([...left.columns, ...right.columns]);
@@ -24,6 +30,8 @@ export class Pairing {
     this.units = unitsOf([condition]) + (layout.length >> 5);
     this.condition = condition && compileExpression(condition, layout);
     this.blank = nullRow(layout.length);
+    if (condition && mayBeLong(condition) && !isVolatile(condition))
+      this.compileInSteps = () => compileWithoutSubqueries(condition, layout);
   }
 
   /** A new pair of `left`, which may be empty, and NULLs. */
@@ -33,8 +41,18 @@ export class Pairing {
     return pair;
   }
 
-  matches(pair: Row, frame: PureFrame): boolean {
-    return this.condition === undefined || this.condition(pair, frame) === true;
+  /** Undefined if it takes too long, which leaves the pair to `matchesInSteps`. */
+  matches(pair: Row, frame: PureFrame): boolean | undefined {
+    if (this.condition === undefined) return true;
+    if (this.compileInSteps === undefined) return this.condition(pair, frame) === true;
+    const outcome = tryAtOnce(this.condition, pair, frame);
+    return outcome === undefined ? undefined : outcome === true;
+  }
+
+  *matchesInSteps(pair: Row, frame: PureFrame): Task<boolean> {
+    this.inSteps ??= this.compileInSteps?.() as CompiledExpression;
+    const { inSteps } = this;
+    return (inSteps.pauses ? yield* inSteps.evaluate(pair, frame) : inSteps.evaluate(pair, frame)) === true;
   }
 
   /** What a left row gives besides its pairs, once its candidates have been tried. */

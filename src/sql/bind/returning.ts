@@ -49,6 +49,7 @@ export function bindReturning(
   if (!clause) return { input, outputs: [] };
   const named = [...aliasesOf(clause, outer)].map(([version, alias]) => ({
     ...versions[version],
+    values: wherePresent(versions[version]),
     alias,
     qualifiedOnly: true,
   }));
@@ -57,6 +58,19 @@ export function bindReturning(
 }
 
 /** `old` and `new` go by those names unless WITH gives others, or something else has the name. */
+/** A view's computed column is NULL with the rest of a row that is not there. */
+function wherePresent({ values, presence, nullable }: Range): Range['values'] {
+  if (!presence || !nullable) return values;
+  return values.map((column) => ({
+    name: column.name,
+    get value(): Expression {
+      const { value } = column;
+      if (value.kind === 'column') return value;
+      return { kind: 'case', args: [test('isNull', presence), constant(null, value.type), value], type: value.type };
+    },
+  }));
+}
+
 function aliasesOf({ options = [] }: ReturningClause, { ranges }: Scope): Map<Version, string> {
   const aliases = new Map<Version, string>();
   const isTaken = (name: string): boolean =>

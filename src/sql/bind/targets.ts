@@ -11,6 +11,7 @@ import type { Table } from '../schema/objects.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Binding } from './binding.ts';
 import { coerceToColumn } from './coercion.ts';
+import { withStarsExpanded } from './composites.ts';
 import type { Destination } from './destination.ts';
 import { checkDomains, domainsOf } from './domains.ts';
 import { bindExpression, located } from './expressions.ts';
@@ -104,8 +105,9 @@ function bindSource(node: Node | undefined, scope: Scope): Expression | undefine
       throw new SqlError(SqlState.syntaxError, 'number of columns does not match number of values');
   };
   if (source && 'RowExpr' in source) {
-    checkWidth(source.RowExpr.args?.length);
-    return bindSource(source.RowExpr.args?.[colno - 1], scope);
+    const items = withStarsExpanded(source.RowExpr.args ?? [], scope);
+    checkWidth(items.length);
+    return bindSource(items[colno - 1], scope);
   }
   if (!source || !('SubLink' in source)) {
     throw new SqlError(

@@ -66,7 +66,7 @@ export class Encoder {
       const isReady = (type === jsonb || this.target === json) && (depth === 0 || fitsAtDepth(value as string, depth));
       return isReady ? (value as string) : undefined;
     }
-    if (type.element || type.fields || Buffer.isBuffer(value)) return undefined;
+    if (type.element || type.fields || type.toJson || Buffer.isBuffer(value)) return undefined;
     if (typeof value === 'string' && value.length > PIECE_CHARACTERS) return undefined;
     spend(unitsToFormat(type));
     const text = textOf(value, type, this.context);
@@ -83,6 +83,7 @@ export class Encoder {
   *inSteps(value: Datum, own: Type, depth: number, separator?: string): Task<string> {
     const type = baseOf(own);
     const { target, context } = this;
+    if (type.toJson) return yield* this.inSteps(type.toJson(value), json, depth);
     if (type === json || type === jsonb) {
       const text =
         type === json && target === jsonb ? yield* toJsonb(value as string, context.memory) : (value as string);

@@ -231,7 +231,6 @@ export function resolveOperator(
   const exact = findExact(overloads, alike);
   const choices = exact ? [exact] : choose(overloads, argTypes);
   if (choices.length !== 1) {
-    if (overloads.length === 0 && isLackingOperator(symbol)) throw unsupported(`the operator ${symbol}`);
     const words = argTypes.map((type) => type.sqlName).toSpliced(argTypes.length - 1, 0, symbol);
     throw noSingleChoice('operator', words.join(' '), choices.length);
   }
@@ -249,12 +248,10 @@ const NAMES = new Set(
   `area box center circle current_query line lseg path point polygon system_user to_ascii`.split(/\s+/),
 );
 
-const OPERATORS = new Set(['@?', '@@']);
+/** Those behind PostgreSQL's types, operators and aggregates, which are named for a type and then for what they do. */
+const INTERNAL =
+  /^(?:(?:bool|int[248]{1,2}|float[48]{1,2}|numeric|text|name|bpchar|bytea|oid|uuid|date|time(?:stamp)?(?:tz)?|interval|tsvector|tsquery|jsonb?|array|record)_?(?:in|out|recv|eq|ne|lt|le|gt|ge|cmp|u[mp]|abs|inc|sum|avg|hash|(?:regr_|avg_)?(?:accum|combine))|bt(?:int[248]{1,2}|float[48]{1,2}|text|bool|oid)cmp|hash(?:int[248]|float[48]|text|char|name|oid|_numeric|_array|_range|_record)(?:_?extended)?)$/;
 
 function isLackingFunction(name: string): boolean {
-  return NAMES.has(name) || FAMILIES.test(name);
-}
-
-function isLackingOperator(symbol: string): boolean {
-  return OPERATORS.has(symbol);
+  return NAMES.has(name) || FAMILIES.test(name) || INTERNAL.test(name);
 }

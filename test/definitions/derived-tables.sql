@@ -1,0 +1,37 @@
+CREATE TABLE model (id int PRIMARY KEY, body text COMPRESSION pglz, n int);
+COMMENT ON INDEX model_pkey IS 'by number';
+CREATE STATISTICS model_pair ON id, n FROM model;
+CREATE TABLE replica (extra int, LIKE model INCLUDING ALL);
+SELECT obj_description('replica_pkey'::regclass), pg_get_statisticsobjdef(oid) FROM pg_statistic_ext;
+CREATE SCHEMA shop;
+CREATE TYPE shop.region AS ENUM ('north', 'south');
+CREATE TABLE shop.sale (region shop.region, n int) PARTITION BY LIST (region);
+CREATE TABLE shop.north PARTITION OF shop.sale FOR VALUES IN ('north');
+CREATE TABLE stock (region shop.region, n int) PARTITION BY LIST (n);
+CREATE TABLE stock_one PARTITION OF stock FOR VALUES IN (1) PARTITION BY LIST (region);
+ALTER TABLE stock DROP region;
+DROP TYPE shop.region;
+DROP SCHEMA shop CASCADE;
+ALTER TABLE IF EXISTS shop.sale SET SCHEMA nowhere;
+CREATE TABLE ticket (id int GENERATED ALWAYS AS IDENTITY (LOGGED), day int, price int CONSTRAINT paid CHECK (price > 0),
+  owner int REFERENCES owner) PARTITION BY LIST (day);
+CREATE TABLE monday PARTITION OF ticket (id WITH OPTIONS GENERATED ALWAYS AS IDENTITY) FOR VALUES IN (1);
+CREATE TABLE monday PARTITION OF ticket (price WITH OPTIONS GENERATED ALWAYS AS (day) STORED) FOR VALUES IN (1);
+CREATE TABLE monday PARTITION OF ticket (CONSTRAINT paid CHECK (price > 0)) FOR VALUES IN (1);
+ALTER TABLE monday ALTER id DROP IDENTITY;
+CREATE TABLE tuesday (LIKE ticket INCLUDING ALL);
+ALTER TABLE ticket ATTACH PARTITION tuesday FOR VALUES IN (2);
+ALTER TABLE model ATTACH PARTITION tuesday FOR VALUES IN (2);
+ALTER TABLE tuesday ALTER id DROP IDENTITY, ADD CONSTRAINT ticket_owner_fkey FOREIGN KEY (owner) REFERENCES owner NOT VALID;
+ALTER TABLE ticket ATTACH PARTITION tuesday FOR VALUES IN (2);
+INSERT INTO model VALUES (1, 'first', 1);
+INSERT INTO model VALUES (1, 'second', 2) ON CONFLICT (id) DO UPDATE SET (id, body, n) = ROW(excluded.*) RETURNING *;
+UPDATE model SET (body, n) = ROW(given.*) FROM (VALUES ('third', 3)) given RETURNING model.*;
+CREATE VIEW labelled AS SELECT id, n, 'item' AS label FROM model;
+INSERT INTO labelled (id) VALUES (1), (2) ON CONFLICT (id) DO UPDATE SET n = 0 RETURNING id, old.label, new.label;
+MERGE INTO labelled USING (VALUES (2), (3)) v (k) ON id = k WHEN MATCHED THEN DELETE
+  WHEN NOT MATCHED THEN INSERT (id) VALUES (k) RETURNING k, old.label, new.label;
+CREATE TABLE essay AS SELECT n AS id, repeat('Some words. ', 80000) || n AS body, '%WORDS. ' || n AS wanted FROM generate_series(1, 2) n;
+SELECT a.id, b.id FROM essay a LEFT JOIN essay b ON a.body ILIKE b.wanted AND a.body ~ '\. \d';
+SELECT a.id, b.id FROM essay a FULL JOIN essay b ON a.id = b.id AND a.body NOT ILIKE b.wanted;
+DROP TABLE essay;

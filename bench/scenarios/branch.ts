@@ -4,8 +4,10 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type pg from 'pg';
 import { type Figures, progress, type Report, ratio } from '../figures/report.ts';
+import { cpuUs } from '../figures/usage.ts';
 import { measure } from '../load/measure.ts';
 import { type Lap, withProbe } from '../load/probe.ts';
 import { createTable } from '../load/workloads.ts';
@@ -24,13 +26,16 @@ const MB = 2 ** 20;
 const ROW_BYTES = 540;
 const LOAD = { driver: 'builtin', door: 'wire', workload: 'read-write', threads: 8, rows: 50_000, warmup: 2 } as const;
 const SEEDED_TABLES = 20;
+const QUIET_MS = 2000;
 
-async function timed(step: string, lap: Lap, work: () => Promise<unknown>): Promise<Figures> {
+async function timed(step: string, { pid }: Server, lap: Lap, work: () => Promise<unknown>): Promise<Figures> {
   progress(step);
   await lap();
-  const startMs = performance.now();
+  const [startUs, startMs] = [cpuUs(pid), performance.now()];
   await work();
-  return { step, seconds: (performance.now() - startMs) / 1000, neighbour_p99_ms: (await lap()).p99_ms };
+  const [seconds, endUs] = [(performance.now() - startMs) / 1000, cpuUs(pid)];
+  const cpu_seconds = startUs === null || endUs === null ? null : (endUs - startUs) / 1e6;
+  return { step, seconds, cpu_seconds, neighbour_p99_ms: (await lap()).p99_ms };
 }
 
 /** du counts a file once, however many names it has. */
@@ -57,10 +62,15 @@ async function branch(source: Database, directory: string, sizeMb: number, lap: 
   await client.query('CREATE TABLE accounts (id int PRIMARY KEY, balance int, notes text)');
   const insert = 'INSERT INTO accounts SELECT n, 0, repeat(md5(n::text), 16) FROM generate_series($1::int, $2) n';
   await loadInPieces(client, insert, Math.ceil((sizeMb * MB) / ROW_BYTES));
-  const beforeMb = usedMb(directory);
+  // The load leaves a checkpoint and compactions running, whose files are not the branch's.
+  let beforeMb = 0;
+  for (let nowMb = usedMb(directory); nowMb !== beforeMb; nowMb = usedMb(directory)) {
+    beforeMb = nowMb;
+    await sleep(QUIET_MS);
+  }
   const copy = new Database(server, admin);
   let own = client;
-  const now = await timed('branch', lap, async () => {
+  const now = await timed('branch', server, lap, async () => {
     await admin.query(`CREATE DATABASE ${copy.name} TEMPLATE ${name}`);
     own = await copy.connect();
     await expectBalance(own, 0);
@@ -70,7 +80,7 @@ async function branch(source: Database, directory: string, sizeMb: number, lap: 
   await own.query('UPDATE accounts SET balance = 1 WHERE id = 1');
   await expectBalance(client, 0);
   await client.query('UPDATE accounts SET balance = 2 WHERE id = 1');
-  const rewind = await timed('rewind', lap, () => admin.query(`REWIND DATABASE ${name} TO '${moment}'`));
+  const rewind = await timed('rewind', server, lap, () => admin.query(`REWIND DATABASE ${name} TO '${moment}'`));
   await expectBalance(await source.connect(), 0);
   await source.drop();
   await expectBalance(own, 1);
@@ -85,7 +95,7 @@ async function stamp(template: Database, tenants: number, lap: Lap): Promise<Fig
     await client.query(`CREATE TABLE t${n} (id serial PRIMARY KEY, name text UNIQUE);
       INSERT INTO t${n} (name) SELECT md5(n::text) FROM generate_series(1, 100) n`);
   }
-  const figures = await timed(`stamp ${tenants}`, lap, async () => {
+  const figures = await timed(`stamp ${tenants}`, server, lap, async () => {
     for (let n = 1; n <= tenants; n++) await admin.query(`CREATE DATABASE ${name}_${n} TEMPLATE ${name}`);
   });
   const last = await new Database(server, admin, `${name}_${tenants}`).connect();

@@ -1,5 +1,5 @@
 // Copying a database and rewinding it, on its primary's executor and at its expense.
-// 1. One such job runs at a time. It keeps the store open, and gives up when the database closes.
+// 1. One such job runs at a time. It keeps the store open, and gives up when the database closes or loses its primary.
 // 2. A rewind is one ordinary commit, so it is atomic, reaches the replicas, and is history that can be undone.
 
 import { rm } from 'node:fs/promises';
@@ -25,6 +25,8 @@ export class Recoveries {
   /** While it is set, nobody can connect. */
   refusal: SqlError | undefined = undefined;
   private stoppedWith: SqlError | undefined = undefined;
+  /** The one in which the running job began. */
+  private epoch: number | undefined = undefined;
   private readonly inTurn = pLimit(1);
 
   constructor(
@@ -42,6 +44,8 @@ export class Recoveries {
     const directory = databaseDirectory(database.node.dataDirectory, newId);
     return this.run(atMs, function* (store) {
       const tail = yield* store.past.copyTo(join(directory, 'store'), atMs, check);
+      // A primary that has ended shows commits which the next one may lack.
+      check();
       if (tail.position === store.log.published)
         yield* writeSummary(directory, yield* summaryOf(store, database.schemas));
       return tail;
@@ -61,34 +65,46 @@ export class Recoveries {
 
   private readonly check = (): void => {
     if (this.stoppedWith) throw this.stoppedWith;
+    const { copy, name } = this.database;
+    if (!copy || (copy.isServing && copy.epoch === this.epoch)) return;
+    const message = `this node has stopped being the primary of database "${name}"`;
+    throw new SqlError(SqlState.cannotConnectNow, message, {
+      reason: 'no_primary',
+      hint: 'Nothing was done. Try again.',
+    });
   };
 
   private run<Result>(
     atMs: number | undefined,
     work: (store: Store, transaction: Transaction) => Task<Result>,
   ): Promise<Result> {
+    return this.inTurn(() => this.database.governor.perform(this.job(atMs, work)));
+  }
+
+  private *job<Result>(
+    atMs: number | undefined,
+    work: (store: Store, transaction: Transaction) => Task<Result>,
+  ): Task<Result> {
     const { database } = this;
-    function* job(): Task<Result> {
-      let store = yield* database.openStore();
-      // An idle store may have been closed during any pause.
-      while (store !== database.store) store = yield* database.openStore();
-      const transaction = store.begin('read committed', NO_SESSION);
-      const unpin = store.past.pin();
-      try {
-        if (atMs !== undefined) {
-          const onDiskMs = yield* earliestOnDisk(database.directory, store.past.state);
-          checkMoment(database.name, atMs, historySince(database.record, database.options, onDiskMs));
-        }
-        return yield* work(store, transaction);
-      } catch (error) {
-        throw (error as NodeJS.ErrnoException).syscall ? diskError('copy', error) : error;
-      } finally {
-        unpin();
-        transaction.rollback();
-        database.handle.usedAtMs = database.scheduler.clock.nowMs();
+    let store = yield* database.openStore();
+    // An idle store may have been closed during any pause.
+    while (store !== database.store) store = yield* database.openStore();
+    const transaction = store.begin('read committed', NO_SESSION);
+    this.epoch = database.copy?.epoch;
+    const unpin = store.past.pin();
+    try {
+      if (atMs !== undefined) {
+        const onDiskMs = yield* earliestOnDisk(database.directory, store.past.state);
+        checkMoment(database.name, atMs, historySince(database.record, database.options, onDiskMs));
       }
+      return yield* work(store, transaction);
+    } catch (error) {
+      throw (error as NodeJS.ErrnoException).syscall ? diskError('copy', error) : error;
+    } finally {
+      unpin();
+      transaction.rollback();
+      database.handle.usedAtMs = database.scheduler.clock.nowMs();
     }
-    return this.inTurn(() => database.governor.perform(job()));
   }
 
   private *rewindStore(store: Store, present: Transaction, atMs: number): Task<number> {

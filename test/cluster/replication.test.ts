@@ -81,7 +81,7 @@ describeWith(['etcd'], 'replication', () => {
   });
 
   test('a new copy is made from a snapshot once the log is trimmed, and one that is not wanted is removed', async () => {
-    const { client, copies } = await create('grown', 'replicas = 0');
+    const { client, copies } = await create('grown', 'replicas = 0 history_retention = 0');
     await client.query('CREATE TABLE hot (id serial PRIMARY KEY) USING memory; INSERT INTO hot DEFAULT VALUES');
     await client.query('INSERT INTO t SELECT n, repeat(md5(n::text), 1000) FROM generate_series(1, 100) n');
     for (let round = 0; round < 14; round++) await client.query(`UPDATE t SET body = body || '${round}'`);

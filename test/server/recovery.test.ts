@@ -58,6 +58,19 @@ test('a copy has the rows, roles and locale of its template, and nothing else of
   expect(await node.query('CHECK DATABASE', 'earlier')).toEqual([]);
 });
 
+test('tenants that are stamped from one template are apart, and the next one has its changes', async () => {
+  const seed = await node.createDatabase('seed');
+  await seed.query('CREATE TABLE t (n serial); INSERT INTO t DEFAULT VALUES');
+  for (const n of [1, 2, 3, 4]) {
+    await node.query(`CREATE DATABASE tenant${n} TEMPLATE seed`);
+    expect(await column('INSERT INTO t DEFAULT VALUES; SELECT n FROM t ORDER BY n', `tenant${n}`)).toEqual([1, 2]);
+  }
+  await seed.query('UPDATE t SET n = 9');
+  await node.query('CREATE DATABASE tenant5 TEMPLATE seed');
+  expect(await column('SELECT n FROM t', 'tenant5')).toEqual([9]);
+  expect(await node.query('CHECK DATABASE', 'tenant4')).toEqual([]);
+});
+
 test('what cannot be restored is refused, with the earliest moment that can', async () => {
   await node.query('CREATE DATABASE young TEMPLATE template0');
   await node.query("CREATE DATABASE forgetful history_retention = '0'");
@@ -148,7 +161,7 @@ test('a dropped database is kept until it is purged or expires, and half-made fi
 });
 
 test.runIf(mayMount)('history, and then a dropped database, give way to a write on a full disk', async () => {
-  const small = await TestNode.start({ launcher: (folder) => onSmallDisk(folder, 170) });
+  const small = await TestNode.start({ launcher: (folder) => onSmallDisk(folder, 260) });
   onTestFinished(() => small.stop());
   const since = async () => (await small.query("SELECT history_since AS t FROM sys.databases WHERE name = 'old'"))[0].t;
   const client = await small.createDatabase('old');

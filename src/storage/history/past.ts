@@ -17,10 +17,15 @@ import { listHistory, ORIGIN, usablePart } from './files.ts';
 import { Keeper } from './keeper.ts';
 import { restoreStore } from './restore.ts';
 import { damagedHistory, HistoryGone, PastLog } from './segments.ts';
+import { SpareCopy } from './spare-copy.ts';
 import { withHistory } from './transfer.ts';
+
+/** A larger store is not settled, which would wait for a long compaction, and has no spare, which would keep old files. */
+const SMALL_STORE_PAGES = 8192;
 
 export class Past implements StorePast {
   readonly keeper: Keeper;
+  private readonly spare: SpareCopy;
 
   constructor(
     private readonly store: StoreState,
@@ -28,6 +33,7 @@ export class Past implements StorePast {
     private readonly upkeep: Upkeep,
   ) {
     this.keeper = new Keeper(store, upkeep, (after, until) => this.read(after, until));
+    this.spare = new SpareCopy(this.keeper.folder);
   }
 
   get state(): HistoryState {
@@ -37,6 +43,10 @@ export class Past implements StorePast {
   get latest(): Moment {
     const { position, timeMs } = this.store.versions.published;
     return { position, timeMs };
+  }
+
+  private get isSmall(): boolean {
+    return this.store.versions.published.directory.diskPages <= SMALL_STORE_PAGES;
   }
 
   hold(slot: string, position: number): boolean {
@@ -64,6 +74,14 @@ export class Past implements StorePast {
     this.keeper.review();
   }
 
+  *close(): Task {
+    yield* this.keeper.stop();
+    yield* awaited(
+      this.spare.discard().catch(() => {}),
+      'io',
+    );
+  }
+
   /** For a replica: the snapshot, with the history that leads up to it. */
   addTo(snapshot: Snapshot): Snapshot {
     return this.store.host.history?.retentionMs ? withHistory(snapshot, this, this.store) : snapshot;
@@ -87,9 +105,11 @@ export class Past implements StorePast {
     const { store } = this;
     yield* makeRoom(store, SPARE_BYTES.growth);
     store.disk.requireRoom(SPARE_BYTES.growth);
-    // A checkpoint is quicker than replaying what it saves, and its pages are then shared.
     const isLatest = atMs === undefined || atMs >= this.latest.timeMs;
     const until = this.log.published;
+    const linked = isLatest && (yield* awaited(this.spare.linkTo(directory, until), 'io'));
+    if (linked) return linked;
+    // A checkpoint is quicker than replaying what it saves, and its pages are then shared.
     if (isLatest && until > this.upkeep.newest.position) {
       yield* this.keeper.flush();
       yield* this.upkeep.awaitCheckpoints(1);
@@ -101,7 +121,9 @@ export class Past implements StorePast {
         if (position !== base.position) throw damagedHistory(`the base of commit ${base.position} is not whole`);
         return checked(this.read(position, until), check);
       };
-      return yield* restoreStore(directory, store.pager.cache, store.host, { logAfter, untilMs: atMs });
+      const tail = yield* restoreStore(directory, store.pager.cache, store.host, { logAfter, untilMs: atMs });
+      if (isLatest && this.isSmall) yield* awaited(this.spare.offer(directory, tail), 'io');
+      return tail;
     } finally {
       unpin();
     }
@@ -113,10 +135,11 @@ export class Past implements StorePast {
     if (this.upkeep.newest.timeMs <= atMs) {
       yield* this.upkeep.awaitCheckpoints(0);
       // It only saves space, and fails while level is being reopened.
-      yield* awaited(
-        this.store.disk.settle().catch(() => {}),
-        'io',
-      );
+      if (this.isSmall)
+        yield* awaited(
+          this.store.disk.settle().catch(() => {}),
+          'io',
+        );
       const { version } = yield* decodeManifest(yield* awaited(this.store.disk.linkTo(directory), 'io'));
       if (version.timeMs <= atMs) return version;
       // Another checkpoint has come in between.

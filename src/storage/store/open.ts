@@ -103,6 +103,7 @@ class OpenStore implements Store {
   }
 
   *imitate(other: Store, sharedUpTo: number, check: () => void): Task {
+    check();
     const { versions, timeline, counters, disk } = this.state;
     const stores = [this, other as OpenStore];
     const readers = stores.map((store) => store.begin('read committed', NO_OWNER));
@@ -113,6 +114,8 @@ class OpenStore implements Store {
         ({ state }, at): Side => ({ reader: readers[at].openView(), directory: state.versions.published.directory }),
       );
       const validate = (base: Version): Task => {
+        // A store that has become a replica's must not start to build a version.
+        check();
         invariant(base.position === position, 'nothing else commits while a store imitates another');
         return FINISHED;
       };
@@ -154,7 +157,7 @@ class OpenStore implements Store {
       yield* this.upkeep.finish();
     } finally {
       yield* this.upkeep.stop();
-      yield* this.past.keeper.stop();
+      yield* this.past.close();
       yield* this.state.pager.close();
       yield* awaited(this.state.disk.close(), 'io');
     }

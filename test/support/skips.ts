@@ -7,7 +7,7 @@ export function describeSkips(names: readonly string[]): string | undefined {
   const lists = names.flatMap((name) => NEEDS.exec(name)?.[1] ?? []);
   if (lists.length === 0) return undefined;
   const needs = [...new Set(lists.flatMap((list) => list.split(', ')))].sort();
-  const isData = (need: string): boolean => /chinook|sqllogictest/.test(need);
+  const isData = (need: string): boolean => /chinook|sqllogictest|regress/.test(need);
   const programs = needs.filter((need) => !isData(need));
   const remedies = [
     ...(programs.length > 0 ? [`${programs.join(', ')}: run .ci/install`] : []),

@@ -204,6 +204,12 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
     return this.backend.login.clientAddress;
   }
 
+  /** An administrator's may name other databases, of which stored code must learn nothing. */
+  get clientStatement(): string | null {
+    const { login, query } = this.backend;
+    return query && !(this.confinement && login.isAdministrator) ? query.sql : null;
+  }
+
   get sessionUserName(): string {
     return this.session.settings.effective.sessionUser.name;
   }

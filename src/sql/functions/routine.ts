@@ -31,6 +31,8 @@ export interface SessionCallFrame extends CallFrame {
   readonly actor: Actor;
   readonly sessionUserName: string;
   readonly clientAddress: string;
+  /** The statement that the client sent. */
+  readonly clientStatement: string | null;
   asStoredCode(): SessionCallFrame;
   /** The schemas of `search_path` that exist, in order. */
   currentSchemas(includesImplicit?: boolean): readonly string[];

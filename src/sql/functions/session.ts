@@ -92,6 +92,7 @@ export const sessionFunctions: Library = {
     scalar('current_schemas', [bool], arrayOf(name), currentSchemas, stable),
     scalar('current_user', [], name, (context) => context.userName, stable),
     scalar('session_user', [], name, (context) => context.inSession().sessionUserName, stable),
+    scalar('current_query', [], text, (context) => context.inSession().clientStatement, volatile),
     scalar('pg_backend_pid', [], int4, (context) => context.sessionId, stable),
     scalar('pg_export_snapshot', [], text, (context) => context.inSession().exportSnapshot(), volatile),
     scalar('pg_is_in_recovery', [], bool, () => false, volatile),

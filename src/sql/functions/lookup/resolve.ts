@@ -244,9 +244,7 @@ export function resolveOperator(
 const FAMILIES =
   /^(?:pgp_|(?:de)?armor$|pg_|_pg_|has_\w+_privilege$|txid_|lo_|ts_|regexp_|xml|xpath|unicode_|\w+_to_xml|to_reg|\w+(?:range|_description|send)$)/;
 
-const NAMES = new Set(
-  `area box center circle current_query line lseg path point polygon system_user to_ascii`.split(/\s+/),
-);
+const NAMES = new Set(`area box center circle line lseg path point polygon system_user to_ascii`.split(/\s+/));
 
 /** Those behind PostgreSQL's types, operators and aggregates, which are named for a type and then for what they do. */
 const INTERNAL =

@@ -21,6 +21,8 @@ export type RefusalReason =
   | 'max_statement_cpu'
   | 'read_only'
   | 'suspended'
+  | 'monthly_cpu'
+  | 'monthly_egress'
   | 'no_primary'
   | 'min_copies'
   | 'commit_unknown'

@@ -193,6 +193,7 @@ export const LIMITS = {
   eventsPerDatabase: 200,
   usageHistoryDays: 7,
   tiers: 500,
+  ledgerIntervalMs: 10_000,
   /** On a node. Fewer where descriptors or memory are short. */
   openStores: 1200,
   idleStoreMs: 120_000,

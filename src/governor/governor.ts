@@ -9,6 +9,7 @@ import { SqlError, SqlState } from '../base/errors.ts';
 import { FINISHED, type Task, Wait } from '../base/task.ts';
 import { CpuAccount } from './account.ts';
 import { Admission, type AdmissionState, type Ticket, type TransactionKind } from './admission.ts';
+import { Demand, type DemandState } from './demand.ts';
 import type { Job, JobEnd } from './job.ts';
 import { Lane, type Owner } from './lane.ts';
 import type { DoorBill } from './meter.ts';
@@ -28,6 +29,7 @@ export interface GovernorObserver {
 export interface GovernorHandoff {
   readonly totals: Pick<Governor, 'cpuUs' | 'throttledMs' | 'rejected' | 'transactions'>;
   readonly spentUs: number;
+  readonly demand: DemandState | undefined;
   readonly longestSliceUs: number;
 }
 
@@ -62,6 +64,7 @@ export class Governor implements Owner {
   /** Refusals of every kind. Kept by the database. */
   rejected = 0;
   transactions = 0;
+  readonly demand = new Demand();
   private readonly lane = new Lane(this);
   private readonly main = new CpuAccount();
   private readonly spare: SideAllowance;
@@ -130,11 +133,17 @@ export class Governor implements Owner {
   handoff(): GovernorHandoff {
     const { cpuUs, throttledMs, rejected, transactions, longestSliceUs, main } = this;
     const spentUs = main.burstUs - main.balanceUs(this.scheduler.clock.nowMs());
-    return { totals: { cpuUs, throttledMs, rejected, transactions }, spentUs, longestSliceUs };
+    return {
+      totals: { cpuUs, throttledMs, rejected, transactions },
+      spentUs,
+      longestSliceUs,
+      demand: this.demand.state,
+    };
   }
 
   /** For a new governor, so that a move neither forgives debt nor refills the burst. */
-  adopt({ totals, spentUs, longestSliceUs }: GovernorHandoff): void {
+  adopt({ totals, spentUs, longestSliceUs, demand }: GovernorHandoff): void {
+    this.demand.state = demand;
     Object.assign(this, totals);
     this.lane.longestSliceUs = longestSliceUs;
     this.main.charge(spentUs, this.scheduler.clock.nowMs());
@@ -165,6 +174,7 @@ export class Governor implements Owner {
     const nowMs = this.scheduler.clock.nowMs();
     if (nowMs - this.activeAtMs >= ASLEEP_MS) this.wakeUp(nowMs);
     this.activeAtMs = nowMs;
+    this.demand.add(0, 1, nowMs);
     if (this.isBorrowing && this.admission.queued === 0) return this.admission.admitFree(kind);
     const state = this.admission.state(nowMs);
     this.report(state, nowMs);
@@ -259,6 +269,7 @@ export class Governor implements Owner {
     this.observer?.charged();
     this.cpuUs += cpuUs;
     this.recentUs.all += cpuUs;
+    if (job.standing !== 'system') this.demand.add(cpuUs, 0, nowMs);
     if (this.isBorrowing) {
       this.recentUs.borrowed += cpuUs;
       this.lane.borrowedUs += cpuUs / this.weight;
@@ -283,6 +294,7 @@ export class Governor implements Owner {
     const usPerUs = recentUs.all > 0 ? cpuUs / recentUs.all : 0;
     this.observer?.charged();
     this.cpuUs += cpuUs;
+    this.demand.add(cpuUs, 0, nowMs);
     let owedUs = cpuUs - recentUs.borrowed * usPerUs;
     for (const side of this.sides) {
       this.chargeSide(side, side.recentUs * usPerUs, nowMs);

@@ -26,6 +26,8 @@ const DATABASE_OPTIONS = {
   cpu_borrow: { unit: 'switch', initial: 0 },
   max_queue_wait: { unit: 'ms', initial: 10_000 },
   max_statement_cpu: { unit: 'ms', initial: 0 },
+  monthly_cpu: { unit: 'ms', initial: 0 },
+  monthly_egress: { unit: 'bytes', initial: 0 },
   io_rate: { unit: 'bytes', initial: 0 },
   memory_quota: { unit: 'bytes', initial: 0 },
   disk_quota: { unit: 'bytes', initial: 0 },

@@ -4,13 +4,16 @@
 // 3. A crash loses the minute in progress, and may tear a line, which readers pass over.
 
 import { createReadStream } from 'node:fs';
-import { appendFile, mkdir, readdir, rm } from 'node:fs/promises';
+import { appendFile, mkdir, open, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LIMITS } from '../base/limits.ts';
+import { DAY_MS } from './ledger.ts';
 
 export const MINUTE_MS = 60_000;
-const DAY_MS = 24 * 60 * MINUTE_MS;
 const CHUNK_BYTES = 16 * 1024;
+/** Executors write at different moments, so a line can follow one of a later minute. */
+const DISORDER_MS = 5 * MINUTE_MS;
+const PROBE_BYTES = 512;
 
 /** The history's files hold the fields in this order, so it must not change. */
 export type UsageLine = [
@@ -27,6 +30,13 @@ export type UsageLine = [
 export interface HistoryPosition {
   readonly file: string;
   readonly offset: number;
+}
+
+/** A reading gives at least these lines. Both times are those of minutes, and are included. */
+export interface HistoryFilter {
+  readonly fromMs?: number;
+  readonly toMs?: number;
+  readonly databaseIds?: readonly string[];
 }
 
 export class UsageHistory {
@@ -49,26 +59,61 @@ export class UsageHistory {
   /** In small batches, oldest first. */
   async *read(
     from: HistoryPosition = { file: '', offset: 0 },
-  ): AsyncGenerator<{ lines: UsageLine[]; next: HistoryPosition }> {
+    { fromMs, toMs, databaseIds }: HistoryFilter = {},
+  ): AsyncGenerator<{ lines: UsageLine[]; passed: number; next: HistoryPosition }> {
     await mkdir(this.directory, { recursive: true });
-    for (const file of (await readdir(this.directory)).filter((name) => name >= from.file).sort()) {
+    const ids = databaseIds && new Set(databaseIds);
+    const wanted = (texts: string[]): string[] => (ids ? texts.filter((text) => ids.has(idIn(text))) : texts);
+    const [first, last] = [fromMs === undefined ? '' : fileOf(fromMs), toMs === undefined ? '~' : fileOf(toMs)];
+    const files = (await readdir(this.directory)).filter((name) => name >= from.file && name >= first && name <= last);
+    for (const file of files.sort()) {
+      const path = join(this.directory, file);
       let rest = '';
       let offset = file === from.file ? from.offset : 0;
+      if (file === first && offset === 0) offset = await offsetBefore(path, (fromMs as number) - DISORDER_MS);
       // The lines are ASCII, and in this encoding even a damaged one has a character for each byte.
       const options = { encoding: 'latin1', highWaterMark: CHUNK_BYTES, start: offset } as const;
-      for await (const chunk of createReadStream(join(this.directory, file), options)) {
+      for await (const chunk of createReadStream(path, options)) {
         const texts = (rest + chunk).split('\n');
         rest = texts.pop() ?? '';
         offset += chunk.length;
-        yield { lines: decode(texts), next: { file, offset: offset - rest.length } };
+        yield { lines: decode(wanted(texts)), passed: texts.length, next: { file, offset: offset - rest.length } };
+        if (file === last && minuteIn(texts.at(-1)) > (toMs as number) + DISORDER_MS) return;
       }
-      yield { lines: decode([rest]), next: { file, offset } };
+      yield { lines: decode(wanted([rest])), passed: 1, next: { file, offset } };
     }
   }
 }
 
 function fileOf(unixMs: number): string {
   return `${new Date(unixMs).toISOString().slice(0, 10)}.ndjson`;
+}
+
+function idIn(text: string): string {
+  const start = text.indexOf('"') + 1;
+  return text.slice(start, text.indexOf('"', start));
+}
+
+/** NaN if the text holds no start of a line. */
+function minuteIn(text = ''): number {
+  return Number(/\[(\d+),/.exec(text)?.[1]);
+}
+
+/** Where the lines of that minute have not yet begun. It may be inside a line, which is then passed over. */
+async function offsetBefore(path: string, unixMs: number): Promise<number> {
+  const file = await open(path);
+  try {
+    let [low, high] = [0, (await file.stat()).size];
+    while (high - low > CHUNK_BYTES) {
+      const middle = Math.floor((low + high) / 2);
+      const { buffer } = await file.read(Buffer.alloc(PROBE_BYTES), 0, PROBE_BYTES, middle);
+      if (minuteIn(buffer.toString('latin1')) < unixMs) low = middle;
+      else high = middle;
+    }
+    return low;
+  } finally {
+    await file.close();
+  }
 }
 
 function decode(texts: readonly string[]): UsageLine[] {

@@ -1,4 +1,5 @@
 // A node: its catalog, its executors and its two doors, wired together on the main thread.
+
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
@@ -24,6 +25,7 @@ import { type LogLevel, log } from './reporting/log.ts';
 import { renderMetrics } from './reporting/metrics.ts';
 import { clearTombstones, enforce, sweepDropped } from './services/catalog-changes.ts';
 import { HistoryExpiry } from './services/history-expiry.ts';
+import { LedgerKeeper } from './services/ledger.ts';
 import type { ServiceParts } from './services/parts.ts';
 import { sweepPending } from './services/recovery.ts';
 import { createServices } from './services/services.ts';
@@ -88,7 +90,7 @@ function createCore(
   cluster: ClusterNode | undefined,
   node: NodeShare,
   { logLevel, defaults }: NodeSettings,
-): ServiceParts & { readonly expiry: HistoryExpiry } {
+): ServiceParts & { readonly expiry: HistoryExpiry; readonly ledger: LedgerKeeper } {
   const catalog = cluster?.catalog ?? local;
   const settings = (): StoredOptions => ({ ...defaults, ...catalog.settings });
   const executors: Executors = new Executors(
@@ -103,9 +105,10 @@ function createCore(
   const router = new Router(catalog, executors, settings);
   const parts = { catalog, cluster, executors, router, settings, node };
   const expiry = new HistoryExpiry(parts);
-  const services = { ...createServices(parts, expiry), ...replicationServices(parts) };
+  const ledger = new LedgerKeeper(parts);
+  const services = { ...ledger.billing, ...createServices(parts, expiry), ...replicationServices(parts) };
   catalog.onChange((change) => enforce(parts, change));
-  return { ...parts, expiry };
+  return { ...parts, ledger, expiry };
 }
 
 async function serve(
@@ -155,6 +158,7 @@ async function serve(
   if (cluster) runner = await cluster.join(core, wire, localRunner, payers);
   const failed = cluster ? Promise.race([running, cluster.membership.keep()]) : running;
   void core.expiry.run(() => isStopping);
+  void core.ledger.run();
   void clearTombstones(core, catalog.tombstones());
   const { proxyProtocol: isBalancer } = settings;
   if (isBalancer) for (const { server } of [wire, http]) acceptProxyProtocol(server, isBalancer);
@@ -170,6 +174,7 @@ async function serve(
     await Promise.all([executors.stop(settings.drainMs), cluster?.drainRelays(settings.drainMs)]);
     http.server.closeAllConnections();
     http.server.close();
+    await core.ledger.close();
     await cluster?.leave();
     await local.close();
     log.info('node stopped');

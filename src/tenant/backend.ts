@@ -11,7 +11,7 @@
 // 2. A cancellation reaches the statement that it was meant for, or none.
 
 import { type Notice, SqlError, SqlState } from '../base/errors.ts';
-import { FINISHED, pause, type Task, type Wait } from '../base/task.ts';
+import { awaited, FINISHED, pause, type Task, type Wait } from '../base/task.ts';
 import type { SessionTemporaries } from '../executor/schema/session-temporaries.ts';
 import type { Ticket, TransactionKind } from '../governor/admission.ts';
 import type { Governor } from '../governor/governor.ts';
@@ -152,8 +152,32 @@ export class Backend implements JobWatcher {
     return this.scheduler.current.wasInterrupted;
   }
 
-  /** May wait, or throw the `cpu_debt` refusal. `kind` counts only if this starts a transaction: `block` for BEGIN. */
+  /** May wait, or throw a refusal. `kind` counts only if this starts a transaction: `block` for BEGIN. */
   admit(kind: TransactionKind): Task {
+    return this.hasMonthlyLimit ? this.admitWithinMonth(kind) : this.admitAtRate(kind);
+  }
+
+  private get hasMonthlyLimit(): boolean {
+    return this.database.monthly.isLimited && !this.login.isAdministrator;
+  }
+
+  private *admitWithinMonth(kind: TransactionKind): Task {
+    const asking = this.database.monthly.refresh();
+    if (asking) yield* awaited(asking, 'call');
+    const refusal = this.monthlyRefusal();
+    if (!refusal) return yield* this.admitAtRate(kind);
+    if (!this.ticket) this.scheduler.current.standing = 'refused';
+    throw refusal;
+  }
+
+  private monthlyRefusal(): SqlError | undefined {
+    const refusal = this.database.monthly.refusal();
+    if (!refusal || !this.database.options.dry_run) return refusal;
+    this.warn(refusal.fields.reason as string, () => refusal);
+    return undefined;
+  }
+
+  private admitAtRate(kind: TransactionKind): Task {
     const { governor } = this.database;
     const job = this.scheduler.current;
     if (this.ticket) return governor.proceed(job, this.ticket) ? pause() : FINISHED;
@@ -290,6 +314,8 @@ export class Backend implements JobWatcher {
     this.query.cpuUs = Math.max(0, this.job.cpuUs - this.startCpuUs);
     this.countIo(this.query);
     this.limitCpu(this.query.cpuUs, this.job);
+    const refusal = this.hasMonthlyLimit && this.job.standing === 'admitted' && this.monthlyRefusal();
+    if (refusal) this.job.interrupt(refusal);
   }
 
   resumed(wait: Wait | undefined, readyAtMs: number, nowMs: number): void {

@@ -4,12 +4,14 @@ import type { Catalog } from '../catalog/databases.ts';
 import type { ClusterOptions } from '../governor/options.ts';
 import type { EventLog } from '../monitor/events.ts';
 import type { Backend } from './backend.ts';
+import type { Billing } from './billing.ts';
 import type { Confinement, Peers } from './peers.ts';
 import type { Replication } from './replication.ts';
 
 export interface ClusterServices {
   readonly catalog: Catalog;
   readonly peers: Peers;
+  readonly billing: Billing;
   /** Absent on a lone node. */
   readonly replication: Replication | undefined;
   /** What ALTER SYSTEM has set. */

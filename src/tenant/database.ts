@@ -34,9 +34,11 @@ import {
 } from '../storage/contract.ts';
 import type { HistoryPolicy } from '../storage/past.ts';
 import { Backend, type BackendServices, type MonitoredSession, terminated } from './backend.ts';
+import type { Billing } from './billing.ts';
 import { FolderSize } from './folder-size.ts';
 import { historyPolicyOf } from './history.ts';
 import { isReserved, type Login } from './login.ts';
+import { MonthlyUsage } from './monthly-usage.ts';
 import { databaseDirectory, type NodeShare } from './node.ts';
 import { Notifications } from './notifications.ts';
 import { Recoveries } from './recovery.ts';
@@ -84,6 +86,7 @@ export interface Handoff extends Pick<DatabaseMetrics, 'refusals' | 'latency'> {
   readonly io: IoHandoff;
   readonly statistics: StatisticsHandoff;
   readonly events: readonly Event[];
+  readonly bytesOut: number;
 }
 
 /** What the databases of one executor share. */
@@ -97,7 +100,8 @@ export interface DatabaseServices extends BackendServices, StoreServices {
   /** What ALTER SYSTEM has set. */
   readonly settings: StoredOptions;
   readonly replication: Replication | undefined;
-  readonly usage: { watch(database: Database): void };
+  readonly usage: { watch(database: Database): void; enter(): unknown };
+  readonly billing: Billing;
   readonly migrateSchema: MigrateSchema;
   /** For bugs, and failures that no client is waiting to hear of. */
   readonly logError: (error: unknown, message: string) => void;
@@ -120,6 +124,9 @@ export class Database implements StoreHost, GovernorObserver {
   readonly handle: StoreHandle;
   readonly migration: SchemaMigration;
   readonly recoveries: Recoveries;
+  readonly monthly: MonthlyUsage;
+  /** What it has sent to its clients. */
+  bytesOut = 0;
   backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
@@ -151,6 +158,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.handle = new StoreHandle(this, services);
     this.migration = new SchemaMigration(this, services);
     this.recoveries = new Recoveries(this, services.cache);
+    this.monthly = new MonthlyUsage(this, services);
     this.memory = new WorkMemory(services.memory);
     this.transactionMemory = new WorkMemory(services.memory, (bytes) =>
       overOpenTransactions(bytes, this.options.max_transaction_size),
@@ -284,17 +292,20 @@ export class Database implements StoreHost, GovernorObserver {
       governor: governor.handoff(),
       io: this.io.handoff(),
       events: events.read(),
+      bytesOut: this.bytesOut,
     };
   }
 
   /** Takes on the counters and accounts that the database had on its last executor, before anybody connects. */
-  adopt({ refusals, latency, statistics, governor, io, events }: Handoff): void {
+  adopt({ refusals, latency, statistics, governor, io, events, bytesOut }: Handoff): void {
+    this.bytesOut = bytesOut;
     Object.assign(this.refusals, refusals);
     Object.assign(this.latency, latency);
     this.statistics.adopt(statistics, this.scheduler.clock.nowMs());
     this.governor.adopt(governor);
     this.io.adopt(io);
     this.events.adopt(events);
+    this.monthly.adopt();
   }
 
   metrics(): DatabaseMetrics {
@@ -354,6 +365,11 @@ export class Database implements StoreHost, GovernorObserver {
 
   charged(): void {
     if (!this.isActive && !this.hasLeft) this.services.usage.watch(this);
+  }
+
+  sent(bytes: number): void {
+    this.bytesOut += bytes;
+    this.charged();
   }
 
   entered(state: AdmissionState): void {

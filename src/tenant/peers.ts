@@ -1,7 +1,7 @@
 // How one executor asks all the others, on every node, about what only they know. Everything here is plain data.
 
 import type { DatabaseRecord } from '../catalog/databases.ts';
-import type { HistoryPosition } from '../monitor/history.ts';
+import type { HistoryFilter, HistoryPosition } from '../monitor/history.ts';
 
 /** Stored code, and a session that has taken another role, reach no further than this, whoever has logged in. */
 export interface Confinement {
@@ -24,7 +24,7 @@ type Subject =
   /** A node asks this of one of its own executors, to complete its `rows`. */
   | { readonly kind: 'closed'; readonly view: string; readonly databases: readonly DatabaseRecord[] }
   /** One page of a node's files, which any one executor can read. */
-  | { readonly kind: 'history'; readonly from?: HistoryPosition }
+  | { readonly kind: 'history'; readonly from?: HistoryPosition; readonly filter: HistoryFilter }
   | { readonly kind: 'kill'; readonly nodeId: string; readonly queryNumber: number }
   | { readonly kind: 'signal'; readonly sessionId: number; readonly signal: 'cancel' | 'terminate' };
 

@@ -1,4 +1,5 @@
 // Writes down what an executor's databases have used, at the end of each minute in which any of them worked.
+// The ledger hears of it more often.
 // 1. There is a timer only while some database has usage that is not yet written.
 
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -11,7 +12,7 @@ import type { Database, DatabaseServices } from './database.ts';
 
 type Totals = readonly [cpuUs: number, throttledMs: number, transactions: number];
 
-interface UsageServices extends Pick<DatabaseServices, 'node' | 'scheduler' | 'perform' | 'logError'> {
+interface UsageServices extends Pick<DatabaseServices, 'node' | 'billing' | 'scheduler' | 'perform' | 'logError'> {
   readonly databases: ReadonlyMap<string, Database>;
 }
 
@@ -21,6 +22,7 @@ export class UsageRecorder {
   private readonly written = new WeakMap<Database, Totals>();
   private minuteUnixMs = 0;
   private timer: NodeJS.Timeout | undefined = undefined;
+  private ledgerTimer: NodeJS.Timeout | undefined = undefined;
 
   constructor(private readonly services: UsageServices) {
     this.history = new UsageHistory(services.node.dataDirectory);
@@ -33,10 +35,16 @@ export class UsageRecorder {
     const unixMs = Date.now();
     this.minuteUnixMs = unixMs - (unixMs % MINUTE_MS);
     this.timer = setTimeout(() => this.flush(), this.minuteUnixMs + MINUTE_MS - unixMs).unref();
+    this.ledgerTimer = setInterval(() => this.enter(), LIMITS.ledgerIntervalMs).unref();
   }
 
-  forget(database: Database): void {
-    this.active.delete(database);
+  /** Gives the ledger all that has been used. */
+  enter(): Promise<void> {
+    // The clock may have been set, and the minute's timer then be far off.
+    const isOver = this.timer && Math.abs(Date.now() - this.minuteUnixMs) >= MINUTE_MS;
+    const entering = this.enterFor([...this.active]);
+    if (isOver) void this.flush();
+    return entering;
   }
 
   /** The database's usage in the minute in progress. */
@@ -51,7 +59,9 @@ export class UsageRecorder {
   async flush(): Promise<void> {
     const databases = [...this.active];
     const lines = databases.flatMap((database) => this.unwritten(database));
+    const entering = this.enterFor(databases);
     clearTimeout(this.timer);
+    clearInterval(this.ledgerTimer);
     this.timer = undefined;
     this.active.clear();
     for (const database of databases) {
@@ -59,7 +69,7 @@ export class UsageRecorder {
       this.written.set(database, totalsOf(database));
     }
     if (lines.length === 0) return;
-    await this.append(lines);
+    await Promise.all([entering, this.append(lines)]);
     for (const database of databases) await database.handle.summarise();
     await this.services.perform(expireStatistics(this.services));
   }
@@ -72,8 +82,8 @@ export class UsageRecorder {
   /** Writes down what a database that is leaving has used here. */
   async settle(database: Database): Promise<void> {
     const lines = this.unwritten(database);
-    this.forget(database);
-    if (lines.length > 0) await this.append(lines);
+    this.active.delete(database);
+    if (lines.length > 0) await Promise.all([this.enterFor([database]), this.append(lines)]);
   }
 
   /** The databases that could change executor, by their use of the CPU over the coming window. */
@@ -85,6 +95,15 @@ export class UsageRecorder {
     return used
       .filter(({ database, cpuUs }) => cpuUs > 0 && mayMove(database))
       .map(({ database, cpuUs }) => ({ id: database.record.id, share: cpuUs / totalUs }));
+  }
+
+  /** Usage belongs to the minute in which it began, and so to that minute's day. */
+  private async enterFor(databases: readonly Database[]): Promise<void> {
+    const { services, minuteUnixMs } = this;
+    const unixMs = Math.max(minuteUnixMs, Math.min(Date.now(), minuteUnixMs + MINUTE_MS - 1));
+    const entries = databases.flatMap(({ monthly }) => monthly.takeEntry(unixMs) ?? []);
+    if (entries.length === 0) return;
+    await services.billing.recordUsage(entries).catch((error) => services.logError(error, 'recording usage failed'));
   }
 
   private async append(lines: UsageLine[]): Promise<void> {

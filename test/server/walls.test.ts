@@ -58,7 +58,7 @@ describe('a tenant', () => {
     const { queryId, sessionId, ending } = await sleep(bob);
     const ann = await connect('ann', 'anns');
     const views =
-      'users databases database_usage tables sessions queries query_stats node_query_stats events usage_history replication';
+      'users databases database_usage tables sessions queries query_stats node_query_stats events usage_history usage_daily quota_advice database_options replication';
     for (const view of views.split(' ')) {
       const text = async (client: pg.Client): Promise<string> =>
         JSON.stringify((await client.query(`SELECT * FROM sys.${view}`)).rows);

@@ -34,7 +34,15 @@ export class Embedded {
       memory: divideMemory(readMachine(), 1, { workMemoryBytes: 2 ** 28, cacheBytes: cachePages * PAGE_BYTES }),
     });
     const logError = (error: unknown): void => void this.logged.push(error);
-    this.executor = new Executor({ node, index: 0, settings: {}, catalog: {} as never, peers: {} as never, logError });
+    this.executor = new Executor({
+      node,
+      index: 0,
+      settings: {},
+      catalog: {} as never,
+      peers: {} as never,
+      billing: { recordUsage: async () => {} } as never,
+      logError,
+    });
     onTestFinished(() => this.executor.shutDown());
   }
 

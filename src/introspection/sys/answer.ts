@@ -31,7 +31,7 @@ export function* answer(executor: ExecutorState, request: PeerRequest): Task<Pee
   const databases = [...executor.databases.values()].filter(
     ({ record: { id } }) => isHeld(id) || (isWithin(id) && entered.has(id)),
   );
-  const page = question.kind === 'history' ? yield* historyPage(executor, question.from, isVisible) : undefined;
+  const page = question.kind === 'history' ? yield* historyPage(executor, question, isVisible) : undefined;
   const isOwn = ({ userName, sessionId }: Login): boolean =>
     userName === request.userName && sessionId === (confinement?.sessionId ?? sessionId);
   const viewer = { isAdministrator: request.isAdministrator && !confinement, sees: isVisible, isOwn };

@@ -1,7 +1,8 @@
 // The views of what exists: nodes, users, databases and tables, with their sizes.
 
-import type { DatabaseRecord } from '../../catalog/databases.ts';
+import { type DatabaseRecord, SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import { DATABASE_OPTION_NAMES } from '../../governor/options.ts';
+import { HOUR_MS } from '../../monitor/ledger.ts';
 import { timestampOfUnixMs } from '../../sql/types/datetime/timestamp.ts';
 import { type Database, optionsOf } from '../../tenant/database.ts';
 import { awaitsMigration } from '../../tenant/schema-migration.ts';
@@ -122,6 +123,7 @@ export const databaseUsage: SystemView = {
     bytes_written: 'int8',
     temp_bytes: 'int8',
     disk_bytes: 'int8',
+    bytes_out: 'int8',
     longest_slice_us: 'int8',
   }),
   *ofDatabase(database: Database, _viewer: Viewer, executor: ExecutorState): RowStream {
@@ -142,12 +144,47 @@ export const databaseUsage: SystemView = {
       bytesWritten,
       database.temp.usedBytes,
       diskBytes,
+      database.bytesOut,
       Math.round(database.governor.longestSliceUs),
     ];
   },
   *ofClosed({ name }: DatabaseRecord, { memoryPages, diskPages, fileBytes = 0 }: Summary, nodeId: string): RowStream {
-    yield [name, nodeId, 'normal', 0, 0, 0, 0, 0, 0, memoryPages, diskPages, 0, 0, 0, 0, null, 0, 0, 0, fileBytes];
+    yield [
+      name,
+      nodeId,
+      'normal',
+      0,
+      0,
+      0,
+      0,
+      0,
+      0,
+      memoryPages,
+      diskPages,
+      0,
+      0,
+      0,
+      0,
+      null,
+      0,
+      0,
+      0,
+      fileBytes,
+      0,
+      0,
+    ];
   },
+};
+
+export const quotaAdvice: SystemView = {
+  ...relation('quota_advice', { database: 'text', cpu_rate: 'int8', cpu_burst: 'int8', based_on_hours: 'float8' }),
+  *ofDatabase({ name, governor, scheduler, isSystem }: Database): RowStream {
+    if (isSystem) return;
+    const advice = governor.demand.advice(scheduler.clock.nowMs());
+    yield advice ? [name, advice.rate, advice.burstUs, advice.basedOnMs / HOUR_MS] : [name, null, null, 0];
+  },
+  ofClosed: ({ name }) => (name === SYSTEM_DATABASE ? [] : [[name, null, null, 0]]),
+  oncePerDatabase: true,
 };
 
 export const tables: SystemView = {

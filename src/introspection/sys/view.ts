@@ -74,7 +74,7 @@ export interface SystemView extends SystemRelation {
   assemble?(reading: Reading, sent: RowStream): RowStream;
 }
 
-export type Columns = Record<string, 'text' | 'bool' | 'int4' | 'int8' | 'float8' | 'timestamptz'>;
+export type Columns = Record<string, 'text' | 'bool' | 'int4' | 'int8' | 'float8' | 'date' | 'timestamptz'>;
 
 export function relation(name: string, columns: Columns): SystemRelation {
   const fields = Object.entries(columns).map(([column, type]) => ({ name: column, type: Types[type] }));

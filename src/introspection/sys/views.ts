@@ -13,7 +13,8 @@ import type { PeerReply } from '../../tenant/peers.ts';
 import { events, queries, sessions } from './activity.ts';
 import { gatherRows, knownNodes, rowsOf } from './gather.ts';
 import { usageHistory } from './history.ts';
-import { databases, databaseUsage, grants, nodes, tables, tokens, users } from './inventory.ts';
+import { databases, databaseUsage, grants, nodes, quotaAdvice, tables, tokens, users } from './inventory.ts';
+import { usageDaily } from './ledger.ts';
 import { droppedDatabases } from './recovery.ts';
 import { replication } from './replication.ts';
 import { nodeQueryStats, queryStats } from './statistics.ts';
@@ -38,6 +39,8 @@ export const VIEWS: readonly SystemView[] = [
   droppedDatabases,
   tiers,
   databaseOptions,
+  usageDaily,
+  quotaAdvice,
 ];
 
 const UNITS_PER_ROW = 20;

@@ -60,11 +60,10 @@ export class HttpSession implements Client {
   answer(request: SqlRequest, client: HttpClient): Promise<Latin1> {
     if (this.endedBy) return Promise.reject(this.endedBy);
     const { node, memory } = this.database;
-    const body = new ResponseBody(
-      createEncoding(request, node.id),
-      new BufferReservation(memory.budget()),
-      client.deliver,
-    );
+    const body = new ResponseBody(createEncoding(request, node.id), new BufferReservation(memory.budget()), (chunk) => {
+      this.database.sent(chunk.length);
+      return client.deliver(chunk);
+    });
     this.body = body;
     this.upload = request.variant?.kind === 'copy' ? client : undefined;
     this.sql = request.sql;
@@ -154,7 +153,9 @@ export class HttpSession implements Client {
     this.hasBegun = true;
     try {
       yield* this.execute(request);
-      resolve(yield* body.finish());
+      const last = yield* body.finish();
+      this.database.sent(last.length);
+      resolve(last);
     } catch (error) {
       reject(this.withLastCommit(this.endedBy ?? SqlError.fromData(reportable(error))));
     }

@@ -5,6 +5,7 @@ import type { Authorize, UserRecord } from '../../catalog/contract.ts';
 import type { Catalog, DatabaseRecord, DropMode } from '../../catalog/databases.ts';
 import { keptDropped } from '../../catalog/recovery.ts';
 import type { OptionChanges } from '../../governor/options.ts';
+import type { Billing } from '../../tenant/billing.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { Gathering, Inquiry, NodeSummary } from '../../tenant/peers.ts';
 import { log } from '../reporting/log.ts';
@@ -17,7 +18,7 @@ import { OvercommitWatch } from './overcommit.ts';
 import type { JoinedCluster, ServiceParts } from './parts.ts';
 import { recover } from './recovery.ts';
 
-export function createServices(parts: ServiceParts, expiry: HistoryExpiry): NodeServices {
+export function createServices(parts: ServiceParts, expiry: HistoryExpiry): Omit<NodeServices, keyof Billing> {
   const { catalog, cluster, router } = parts;
   const access = new AccessChanges(catalog, router, () => knowsRights(parts));
   const authorizing =

@@ -9,6 +9,7 @@ import type { DoorBill } from '../../governor/meter.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply, PartRoutes } from '../../parts/protocol.ts';
 import type { Mark } from '../../storage/contract.ts';
+import type { Billing } from '../../tenant/billing.ts';
 import type { DatabaseMetrics, Handoff } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import type { NodeShare } from '../../tenant/node.ts';
@@ -143,6 +144,8 @@ export interface ExecutorApi {
   branch(record: DatabaseRecord, newId: string, atMs: number | undefined): Promise<Mark>;
   rewind(record: DatabaseRecord, atMs: number): Promise<number>;
   closeDatabase(databaseId: string, force: boolean): Promise<boolean>;
+  /** Settles once the ledger has all that the executor's databases have used. */
+  enterUsage(): Promise<void>;
   /** The databases that could move, by their use of the CPU over the coming window. */
   watchTenants(windowMs: number): Promise<Tenant[]>;
   /** Undefined, with nothing changed, if it cannot move now. No session may be opened until it has been adopted. */
@@ -156,7 +159,7 @@ export interface ExecutorApi {
 }
 
 /** What the main thread does alike for every executor. */
-export interface NodeServices extends Catalog, Peers, PartRoutes {}
+export interface NodeServices extends Billing, Catalog, Peers, PartRoutes {}
 
 export interface MainApi extends NodeServices, ReplicationServices {
   deliver(sessionId: number, chunk: Uint8Array): Promise<void> | undefined;

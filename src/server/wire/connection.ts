@@ -73,7 +73,7 @@ export class WireConnection implements Client, StreamListener {
     }
     this.inboxReservation = new BufferReservation(database.memory.budget());
     this.inbox = new Inbox(this.inboxReservation);
-    this.out = new Outbox(this.stream, new BufferReservation(database.memory.budget()));
+    this.out = new Outbox(this.stream, new BufferReservation(database.memory.budget()), database);
     this.out.client = this.session.format;
     this.inbox.reader.client = this.session.format;
   }

@@ -23,6 +23,7 @@ export class Outbox extends MessageWriter {
   constructor(
     private readonly stream: ByteStream,
     private readonly reservation: BufferReservation,
+    private readonly meter: { sent(bytes: number): void },
   ) {
     super(IDLE_BYTES);
   }
@@ -40,6 +41,7 @@ export class Outbox extends MessageWriter {
     if (this.end === 0) return;
     const isGiven = this.end > GIVEN_BYTES;
     this.stream.write(this.bytes, this.end, isGiven);
+    this.meter.sent(this.end);
     if (isGiven) this.bytes = this.idleBytes;
     this.end = 0;
     if (!this.stream.congested) this.reservation.resize(0);

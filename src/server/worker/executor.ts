@@ -21,6 +21,7 @@ import type { PartRoutes } from '../../parts/protocol.ts';
 import type { SessionServices } from '../../session/state/state.ts';
 import { PageCache } from '../../storage/store/open.ts';
 import { terminated } from '../../tenant/backend.ts';
+import type { Billing } from '../../tenant/billing.ts';
 import { Database, type DatabaseMetrics, type DatabaseServices, type Handoff } from '../../tenant/database.ts';
 import type { NodeShare } from '../../tenant/node.ts';
 import type { PeerReply, PeerRequest, Peers } from '../../tenant/peers.ts';
@@ -38,6 +39,7 @@ export interface ExecutorSetup {
   readonly catalog: Catalog;
   readonly peers: Peers;
   readonly routes: PartRoutes;
+  readonly billing: Billing;
   /** Absent on a lone node. */
   readonly replication?: Replication;
   /** For bugs, and failures that no client is waiting to hear of. */
@@ -54,6 +56,7 @@ export class Executor implements DatabaseServices, SessionServices {
   readonly index: number;
   readonly catalog: Catalog;
   readonly peers: Peers;
+  readonly billing: Billing;
   readonly replication: Replication | undefined;
   readonly logError: ExecutorSetup['logError'];
   readonly scheduler: Scheduler;
@@ -78,12 +81,13 @@ export class Executor implements DatabaseServices, SessionServices {
   private readonly upkeep: Governor;
   private measuring: Promise<void> | undefined = undefined;
 
-  constructor({ node, index, settings, catalog, peers, routes, replication, logError }: ExecutorSetup) {
+  constructor({ node, index, settings, catalog, peers, routes, billing, replication, logError }: ExecutorSetup) {
     this.node = node;
     this.index = index;
     this.settings = settings;
     this.catalog = catalog;
     this.peers = peers;
+    this.billing = billing;
     this.replication = replication;
     this.logError = logError;
     this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
@@ -125,8 +129,9 @@ export class Executor implements DatabaseServices, SessionServices {
     await database.close(terminated());
     // A drop and a purge may both have been waiting for it.
     if (this.databases.get(databaseId) !== database) return true;
-    this.usage.forget(database);
+    const settling = this.usage.settle(database);
     this.remove(database);
+    await settling;
     return true;
   }
 

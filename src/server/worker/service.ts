@@ -61,6 +61,10 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     dropNode: (...args) => link.call('dropNode', ...args),
     newOvercommitment: () => link.call('newOvercommitment'),
     callPart: (...args) => link.call('callPart', ...args),
+    recordUsage: (entries) => link.call('recordUsage', entries),
+    usageOn: (...args) => link.call('usageOn', ...args),
+    outlineLedger: (sessionId) => link.call('outlineLedger', sessionId),
+    readLedger: (...args) => link.call('readLedger', ...args),
     ask: (inquiry) => link.call('ask', inquiry),
     nodes: () => link.call('nodes'),
   };
@@ -93,6 +97,7 @@ export class ExecutorService implements ExecutorApi {
       catalog: services,
       peers: services,
       routes: services,
+      billing: services,
       replication: node.lease && replicationOver(this.link, new Lease(node.lease)),
       logError,
     });
@@ -200,6 +205,10 @@ export class ExecutorService implements ExecutorApi {
 
   closeDatabase(databaseId: string, force: boolean): Promise<boolean> {
     return this.executor.close(databaseId, force);
+  }
+
+  enterUsage(): Promise<void> {
+    return this.executor.usage.enter();
   }
 
   watchTenants(windowMs: number): Promise<Tenant[]> {

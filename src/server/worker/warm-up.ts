@@ -103,6 +103,7 @@ export async function warmUp({ node, index }: ExecutorSettings): Promise<void> {
     catalog: services,
     peers: services,
     routes: services,
+    billing: { ...services, recordUsage: async () => {} },
     logError: logBug,
   });
   try {

@@ -38,10 +38,13 @@ test.for([
   [1, 300, 1000],
   [2, 1500, 400],
   [3, 4000, 2000],
-])('the advice leaves under one in a hundred waiting, and half of it does not (seed %i)', ([seed, longestBurstMs, costUs]) => {
-  const arrivals = record(seed, longestBurstMs, costUs);
-  const { rate, burstUs, basedOnMs } = play(arrivals, {}).advice;
-  expect(basedOnMs).toBeGreaterThan(90_000);
-  expect(play(arrivals, { cpu_rate: rate, cpu_burst: burstUs }).waiting).toBeLessThan(0.01);
-  expect(play(arrivals, { cpu_rate: rate / 2, cpu_burst: burstUs / 2 }).waiting).toBeGreaterThan(0.01);
-});
+])(
+  'the advice leaves under one in a hundred waiting, and half of it does not (seed %i)',
+  ([seed, longestBurstMs, costUs]) => {
+    const arrivals = record(seed, longestBurstMs, costUs);
+    const { rate, burstUs, basedOnMs } = play(arrivals, {}).advice;
+    expect(basedOnMs).toBeGreaterThan(90_000);
+    expect(play(arrivals, { cpu_rate: rate, cpu_burst: burstUs }).waiting).toBeLessThan(0.01);
+    expect(play(arrivals, { cpu_rate: rate / 2, cpu_burst: burstUs / 2 }).waiting).toBeGreaterThan(0.01);
+  },
+);

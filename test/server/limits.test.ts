@@ -64,20 +64,20 @@ test("an HTTP session expires only when idle, and is only its user's", async () 
   const sessions = new HttpSessions();
   const leave = vi.fn();
   const token = await sessions.open(registration(leave));
-  await expect(sessions.use(token, 'other', async () => {})).rejects.toMatchObject({ code: '08003' });
-  await sessions.use(token, 'admin', async () => void vi.advanceTimersByTime(2 * LIMITS.httpSessionIdleMs));
+  await expect(sessions.use(token, { name: 'other' }, async () => {})).rejects.toMatchObject({ code: '08003' });
+  await sessions.use(token, { name: 'admin' }, async () => void vi.advanceTimersByTime(2 * LIMITS.httpSessionIdleMs));
   vi.advanceTimersByTime(LIMITS.httpSessionIdleMs - 1);
   expect(leave).not.toHaveBeenCalled();
   vi.advanceTimersByTime(1);
   expect(leave).toHaveBeenCalledOnce();
-  await expect(sessions.use(token, 'admin', async () => {})).rejects.toMatchObject({ code: '08003' });
+  await expect(sessions.use(token, { name: 'admin' }, async () => {})).rejects.toMatchObject({ code: '08003' });
 });
 
 test('one HTTP session too many is refused', async () => {
   const sessions = new HttpSessions();
   const tokens = await Promise.all(Array.from({ length: LIMITS.httpSessions }, () => sessions.open(registration())));
   await expect(sessions.open(registration())).rejects.toMatchObject({ code: '53300' });
-  sessions.close(tokens[0], 'admin');
+  sessions.close(tokens[0], { name: 'admin' });
   await expect(sessions.open(registration())).resolves.toBeTypeOf('string');
 });
 

@@ -31,7 +31,7 @@ function startPool({ node }: ExecutorSettings): Piscina {
   // Passing this can abort the process, so reservations must refuse first. A character may take two bytes.
   const maxOldGenerationSizeMb = (marginBytes + (2 * node.memory.workMemoryBytes) / node.executors) / 2 ** 20;
   return new Piscina({
-    filename: new URL('../worker/entry.js', import.meta.url).href,
+    filename: new URL('../worker/entry.bundle.js', import.meta.url).href,
     minThreads: 1,
     maxThreads: 1,
     // By default an idle worker blocks in Atomics.wait, which would freeze its sockets and timers.

@@ -36,9 +36,9 @@ test('a long array of times passes as a parameter, a result and COPY, but not th
 test('costly literals are limited in one row, and not over the rows of an INSERT', async () => {
   const document = `'[${list(30_000, (i) => i)}]'::jsonb`;
   await client.query('CREATE TABLE documents (v jsonb)');
-  const { rowCount } = await client.query(`INSERT INTO documents VALUES ${list(5, () => `(${document})`)}`);
-  expect(rowCount).toBe(5);
-  await expect(one(`SELECT ${list(5, () => document)}`)).rejects.toMatchObject(refusal(/its literals/));
+  const { rowCount } = await client.query(`INSERT INTO documents VALUES ${list(20, () => `(${document})`)}`);
+  expect(rowCount).toBe(20);
+  await expect(one(`SELECT ${list(20, () => document)}`)).rejects.toMatchObject(refusal(/its literals/));
 });
 
 test('the partitions in a plan are limited, and pruned ones do not count', async () => {

@@ -61,7 +61,19 @@ async function makeFixture() {
 
 test.each(readdirSync(FIXTURES))('the data folder of format %s gives the answers that it gave', async (name) => {
   const answers: string[][] = JSON.parse(read(FIXTURES, name, 'answers.json'));
+  const upgradedAt = new Date().toISOString();
   const node = await startNode({ copyOf: join(FIXTURES, name, 'data') });
   const questions = answers.map(([question]) => question);
   expect(await ask(node, questions)).toEqual(answers);
+  if (name !== '1') return;
+
+  // Its history starts with its first use, even before its schema was converted.
+  const [{ since }] = await node.query("SELECT history_since::text AS since FROM sys.databases WHERE name = 'shop'");
+  await expect(node.query(`REWIND DATABASE shop TO '${upgradedAt}'`)).rejects.toMatchObject({ code: '22023' });
+  await node.query('CREATE TABLE later ()', 'shop');
+  await node.restart('SIGTERM');
+  await node.query(`REWIND DATABASE shop TO '${since}'`);
+  expect(await node.query("SELECT 1 FROM pg_tables WHERE tablename = 'later'", 'shop')).toEqual([]);
+  expect(await node.query('CHECK DATABASE', 'shop')).toEqual([]);
+  expect(await ask(node, questions.slice(0, 3))).toEqual(answers.slice(0, 3));
 });

@@ -207,7 +207,10 @@ export class Keeper implements LogHolder {
 
   /** Deletes the oldest bases, with their log, while the retention needs none of them or the quota is passed. */
   private *prune(listing: Listing): Task<Survey> {
-    const usable = usablePart(listing, this.state);
+    const found = usablePart(listing, this.state);
+    // Segments that were written ahead of the first checkpoint follow the empty store.
+    const isAhead = this.upkeep.newest.position === 0 && found.segments.length > 0;
+    const usable = isAhead ? { ...found, bases: [ORIGIN] } : found;
     const surveyOf = yield* awaited(this.measure(usable), 'io');
     const expiredMs = Date.now() - this.retentionMs;
     let kept = surveyOf(usable.bases.length > 0 ? usable : NOTHING);

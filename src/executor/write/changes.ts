@@ -2,7 +2,7 @@
 
 import { ByteWriter } from '../../base/bytes.ts';
 import { SqlError, SqlState } from '../../base/errors.ts';
-import type { Task } from '../../base/task.ts';
+import { FINISHED, type Task } from '../../base/task.ts';
 import type { Index } from '../../sql/schema/objects.ts';
 import type { Row } from '../../sql/types/type.ts';
 import type { LockMode } from '../../storage/contract.ts';
@@ -58,9 +58,9 @@ function* fireBeforeInsert(frame: Frame, target: WriteTarget, leaf: WriteTarget,
 }
 
 /** Once a row of `leaf` has been written by a statement that names `target`. */
-export function* noteForTriggers(frame: Frame, target: WriteTarget, leaf: WriteTarget, occasion: Occasion): Task {
+export function noteForTriggers(frame: Frame, target: WriteTarget, leaf: WriteTarget, occasion: Occasion): Task {
   captureRow(frame, target.triggers, occasion);
-  if (leaf.triggers) yield* queueRow(frame, leaf.triggers, target.triggers, occasion);
+  return leaf.triggers ? queueRow(frame, leaf.triggers, target.triggers, occasion) : FINISHED;
 }
 
 /** False if a trigger says that it has done nothing with the row. */

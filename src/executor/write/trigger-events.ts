@@ -15,7 +15,7 @@ import { RowBuffer } from '../collections/row-buffer.ts';
 import type { Frame } from '../frame.ts';
 import { EntryTag, queueOf } from './event-queue.ts';
 import { readValues, writeValues } from './reference.ts';
-import { type Occasion, type RelationTriggers, triggersOf } from './triggers.ts';
+import { compiledTriggersOf, type Occasion, type RelationTriggers, triggersOf } from './triggers.ts';
 
 const EVENTS = ['INSERT', 'UPDATE', 'DELETE', 'TRUNCATE'] as const;
 const CHANGE_BYTES = 256;
@@ -136,7 +136,8 @@ export function* queueRow(
   const { event, oldRow, newRow } = occasion;
   const due: Trigger[] = [];
   for (const one of triggers.list('AFTER', 'ROW', event))
-    if (yield* triggers.applies(frame, one, occasion)) due.push(one.trigger);
+    if (one.when ? yield* triggers.applies(frame, one, occasion) : triggers.isSetOff(frame, one, occasion))
+      due.push(one.trigger);
   if (due.length === 0) return;
   const rows = [triggers.recordOf(oldRow), triggers.recordOf(newRow)];
   const entry = { triggers, due, event, change: openChange(frame, named, event)?.number ?? 0, rows };
@@ -162,7 +163,7 @@ function writeRowEvent({ triggers, due, event, change, rows }: RowEvent, out: By
   out.varint(due.length);
   for (const { oid } of due) out.varint(oid);
   for (const row of rows) if (row) writeValues(row, triggers.codec, out);
-  spend(5 + ((out.end - start) >> 7));
+  spend(5 + due.length + ((out.end - start) >> 7));
 }
 
 /** Undefined if the table's triggers have all been dropped or disabled since. */
@@ -176,7 +177,7 @@ export function* readRowEvent(frame: Frame, reader: ByteReader): Task<RowEvent |
     const trigger = schema.find(reader.varint());
     if (trigger) due.push(trigger as Trigger);
   }
-  const triggers = yield* triggersOf(frame.names, relation);
+  const triggers = compiledTriggersOf(schema, relation) ?? (yield* triggersOf(frame.names, relation));
   if (!triggers) return undefined;
   const oldRow = event === 'INSERT' ? null : readValues(reader, triggers.codec);
   return {

@@ -44,6 +44,11 @@ export function isReplica(frame: Frame): boolean {
   return frame.getSetting('session_replication_role') === 'replica';
 }
 
+/** Undefined also if they have yet to be compiled. */
+export function compiledTriggersOf(schema: Schema, relation: Table | View): RelationTriggers | undefined {
+  return compiled.get(schema, relation) ?? undefined;
+}
+
 /** Undefined if it has none that are enabled. */
 export function* triggersOf(names: NameEnvironment, relation: Table | View): Task<RelationTriggers | undefined> {
   const { schema } = names;
@@ -108,17 +113,22 @@ export class RelationTriggers {
     return row ? this.positions.map((position) => row[position]) : null;
   }
 
-  *applies(frame: Frame, { trigger, firing, when, units }: CompiledTrigger, occasion: Occasion): Task<boolean> {
-    if (sliceOver(units)) yield;
+  /** Whether it applies, if its WHEN is left aside. */
+  isSetOff(frame: Frame, { trigger, firing }: CompiledTrigger, { event, columns = NONE }: Occasion): boolean {
     if (firing !== 'always' && (firing === 'replica') !== isReplica(frame)) return false;
-    const { event, columns = NONE, oldRow = this.blank, newRow = this.blank } = occasion;
-    if (event === 'UPDATE' && trigger.columns && !trigger.columns.some((at) => this.isAssigned(at, columns)))
-      return false;
+    return event !== 'UPDATE' || !trigger.columns || trigger.columns.some((at) => this.isAssigned(at, columns));
+  }
+
+  *applies(frame: Frame, one: CompiledTrigger, occasion: Occasion): Task<boolean> {
+    const { trigger, when, units } = one;
+    if (sliceOver(units)) yield;
+    if (!this.isSetOff(frame, one, occasion)) return false;
+    const { oldRow = this.blank, newRow = this.blank } = occasion;
     return !when || (yield* holds(when, trigger.level === 'ROW' ? oldRow.concat(newRow) : NO_ROW, frame));
   }
 
   /** The rows are records. */
-  *fire(
+  fire(
     frame: Frame,
     trigger: Trigger,
     event: TriggerEvent,
@@ -126,13 +136,10 @@ export class RelationTriggers {
     newRow: Row | null,
     transitionTables: readonly TransitionTable[] = NONE,
   ): Task<Row | null> {
-    if (typeof trigger.routine === 'string') {
-      if (UPDATE_VECTOR.includes(trigger.routine)) return yield* updateVector(frame, trigger, this.rowType, newRow);
-      return this.suppressRedundant(trigger, oldRow, newRow);
-    }
+    if (typeof trigger.routine === 'string') return this.fireBuiltIn(frame, trigger, oldRow, newRow);
     const { relation, rowType } = this;
     const data = { trigger, event, relation, rowType, oldRow, newRow, transitionTables };
-    return yield* frame.routines.fire(frame, frame.names.schema.get('routine', trigger.routine), data);
+    return frame.routines.fire(frame, frame.names.schema.get('routine', trigger.routine), data);
   }
 
   /** Fires the BEFORE or INSTEAD OF triggers of a row, which change `newRow` in place. False if one skipped the row. */
@@ -146,6 +153,12 @@ export class RelationTriggers {
       if (newRow) for (let i = 0; i < returned.length; i++) newRow[this.positions[i]] = returned[i];
     }
     return true;
+  }
+
+  private *fireBuiltIn(frame: Frame, trigger: Trigger, oldRow: Row | null, newRow: Row | null): Task<Row | null> {
+    if (UPDATE_VECTOR.includes(trigger.routine as string))
+      return yield* updateVector(frame, trigger, this.rowType, newRow);
+    return this.suppressRedundant(trigger, oldRow, newRow);
   }
 
   private isAssigned(position: number, columns: readonly number[]): boolean {

@@ -36,8 +36,8 @@ const DEFAULT_FORMATS = Object.entries({
 /** What the generators and frames of one call take, apart from its variables. */
 const CALL_BYTES = 4096;
 
-/** By instance, or for a trigger by its oid and that of its relation. */
-const compiled = new SchemaMemo<RoutineInstance | string, CompiledRoutine>();
+/** By instance, or for a trigger by its oid, with that of the partition on which it fires. */
+const compiled = new SchemaMemo<RoutineInstance | number | string, CompiledRoutine>();
 
 function languageOf({ language }: StoredRoutine): Language {
   const found = LANGUAGES[language];
@@ -79,15 +79,11 @@ export class Routines implements RoutineRunner {
     return descend(runQueryText(frame.asStoredCode(), text, use, check));
   }
 
-  *fire(frame: StatementFrame, routine: StoredRoutine, data: TriggerData): Task<Row | null> {
-    const instance = { routine, parameterTypes: [], result: data.rowType };
-    const key = `${data.trigger.oid} ${data.relation.oid}`;
-    this.triggerDepth++;
-    try {
-      return yield* descend(this.run(frame, instance, key, (code, own) => code.fire(own, data), data.transitionTables));
-    } finally {
-      this.triggerDepth--;
-    }
+  fire(frame: StatementFrame, routine: StoredRoutine, data: TriggerData): Task<Row | null> {
+    const { trigger, relation, rowType, transitionTables } = data;
+    const instance = { routine, parameterTypes: [], result: rowType };
+    const key = trigger.relation === relation.oid ? trigger.oid : `${trigger.oid} ${relation.oid}`;
+    return descend(this.run(frame, instance, key, (code, own) => code.fire(own, data), transitionTables));
   }
 
   *runBlock(frame: StatementFrame, source: string, mayCommit: boolean): Task {
@@ -137,14 +133,15 @@ export class Routines implements RoutineRunner {
   private *run<Result>(
     caller: StatementFrame,
     instance: RoutineInstance,
-    key: RoutineInstance | string,
+    key: RoutineInstance | number | string,
     work: (code: CompiledRoutine, frame: StatementFrame) => Task<Result>,
     tables = NO_TABLES,
   ): Task<Result> {
     const { routine } = instance;
     const { schema, memory } = caller;
+    const isTrigger = key !== instance;
     // A trigger's function was checked when the trigger was made.
-    if (routine.acl && key === instance) requirePrivilege(caller, routine, Privilege.EXECUTE);
+    if (routine.acl && !isTrigger) requirePrivilege(caller, routine, Privilege.EXECUTE);
     const frame = caller.asStoredCode(routine.securityDefiner ? ownerOf(schema, routine) : undefined);
     if (sliceOver(10)) yield;
     if (this.depth >= LIMITS.nestedRoutines) throw tooDeep();
@@ -157,6 +154,7 @@ export class Routines implements RoutineRunner {
     const guarded = this.depth === 0 && session.isGuest ? session.settings.state : undefined;
     if (guarded) session.portals.reachable = this.ownCursors;
     this.depth++;
+    if (isTrigger) this.triggerDepth++;
     try {
       restore = applySettings(frame, routine);
       const code =
@@ -164,6 +162,7 @@ export class Routines implements RoutineRunner {
       return yield* work(code, frame);
     } finally {
       this.depth--;
+      if (isTrigger) this.triggerDepth--;
       this.transitionTables = outerTables;
       restore?.();
       if (guarded) {

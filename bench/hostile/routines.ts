@@ -55,7 +55,13 @@ export const ROUTINES: Record<string, Case> = {
     ),
     `SELECT ${list(500, () => `f(${list(100, () => 1)})`)}`,
   ],
-  'routine-in-index': [TABLE, SLOW_KEY, 'CREATE INDEX ON t (slow(n))', 'INSERT INTO t VALUES (1)'],
+  'routine-in-index': [TABLE, SLOW_KEY, 'CREATE INDEX ON t (slow(n))', BRIEFLY, 'INSERT INTO t VALUES (1)'],
+  'routine-in-aggregate': [
+    SLOW_KEY,
+    'CREATE AGGREGATE total(*) (sfunc = slow, stype = bigint)',
+    BRIEFLY,
+    'SELECT total(*)',
+  ],
   'aggregate-growing-state': [
     'CREATE AGGREGATE gather(anycompatible) (sfunc = array_append, stype = anycompatiblearray)',
     BRIEFLY,

@@ -28,6 +28,10 @@ export async function send(client: pg.Client, statements: string | readonly stri
   }
 }
 
+export async function runCase(hostile: Case, database: Database): Promise<void> {
+  await (typeof hostile === 'function' ? hostile(database) : send(await database.connect(), hostile));
+}
+
 /** Sends the same from many connections at once. A refusal says more than a timeout, so it is the one reported. */
 export function crowd(
   count: number,

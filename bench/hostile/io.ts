@@ -1,6 +1,7 @@
 // Work that waits for the disk, or for the database's share of it.
 
-import { BRIEFLY, type Case, crowd, list, send } from './case.ts';
+import { withDatabase } from '../servers/database.ts';
+import { BRIEFLY, type Case, crowd, list, runCase, send } from './case.ts';
 
 const LONG_VALUES = "CREATE TABLE u AS SELECT n, repeat('x', 10000000) AS s FROM generate_series(1, 4) n";
 const ROWS = [
@@ -13,10 +14,22 @@ const FILLER = [
   ...Array<string>(6).fill("INSERT INTO filler SELECT repeat('x', 100000) FROM generate_series(1, 1000)"),
 ];
 
+/** Fills another database, and runs the case in a copy of that, which has none of its pages in the cache. */
+function inColdCopy(setUp: readonly string[], hostile: Case): Case {
+  return async (database) => {
+    const { server, admin, name } = database;
+    await withDatabase(server, async (source) => {
+      await send(await source.connect(), setUp);
+      await send(admin, [`DROP DATABASE ${name}`, `CREATE DATABASE ${name} TEMPLATE ${source.name}`]);
+    });
+    await runCase(hostile, database);
+  };
+}
+
 function withIoRate(rate: string, hostile: Case): Case {
   return async (database) => {
     await database.admin.query(`ALTER DATABASE ${database.name} SET io_rate = '${rate}'`);
-    await (typeof hostile === 'function' ? hostile(database) : send(await database.connect(), hostile));
+    await runCase(hostile, database);
   };
 }
 
@@ -26,12 +39,11 @@ export const IO: Record<string, Case> = {
     [BRIEFLY, `SELECT (SELECT id FROM t WHERE k = md5((n * 7919 % 200000)::text)) FROM generate_series(1, 100000) n`],
     [...ROWS, ...FILLER],
   ),
-  'io-cold-long-values': crowd(
-    32,
-    ['SET statement_timeout = 1500', 'SELECT max(length(s)) FROM u'],
-    [LONG_VALUES, ...FILLER],
+  'io-cold-long-values': inColdCopy(
+    [LONG_VALUES],
+    crowd(32, ['SET statement_timeout = 1500', 'SELECT max(length(s)) FROM u']),
   ),
-  'io-cold-commit': [...ROWS, ...FILLER, `DELETE FROM t WHERE id IN (${list(2000, (i) => 100 * i)})`],
+  'io-cold-commit': inColdCopy(ROWS, `DELETE FROM t WHERE id IN (${list(2000, (i) => 100 * i)})`),
   'io-rate-commits': withIoRate(
     '10kB',
     crowd(500, [BRIEFLY, "INSERT INTO u VALUES (repeat('x', 100000))"], ['CREATE TABLE u (s text)']),

@@ -3,7 +3,7 @@
 import pg from 'pg';
 import { type Figures, progress, type Report } from '../figures/report.ts';
 import { peakResidentMb, resetPeakResident } from '../figures/usage.ts';
-import { type Case, send } from '../hostile/case.ts';
+import { type Case, runCase } from '../hostile/case.ts';
 import { CATALOG_READS } from '../hostile/catalogs.ts';
 import { COLLATIONS } from '../hostile/collations.ts';
 import { CONNECTIONS } from '../hostile/connections.ts';
@@ -104,7 +104,7 @@ async function runCases(server: Server, names: readonly string[], lap?: Lap): Pr
 
 async function outcomeOf(hostile: Case, database: Database): Promise<string> {
   try {
-    await (typeof hostile === 'function' ? hostile(database) : send(await database.connect(), hostile));
+    await runCase(hostile, database);
     return 'done';
   } catch (error) {
     if (!(error instanceof pg.DatabaseError)) throw error;

@@ -52,7 +52,7 @@ export function* pause(): Task {
 /** Work between looks at the clock, in the units of `sliceOver`: about 25 µs. */
 const UNITS_PER_LOOK = 256;
 
-const slice = { endsAtMs: Number.POSITIVE_INFINITY, isOver: false, unitsLeft: UNITS_PER_LOOK };
+const slice = { endsAtMs: Number.POSITIVE_INFINITY, isOver: false, unitsLeft: UNITS_PER_LOOK, deferredUnits: 0 };
 
 export function startSlice(endsAtMs: number): void {
   slice.endsAtMs = endsAtMs;
@@ -80,7 +80,22 @@ export function spend(units: number): void {
 
 /** The work done since a pause was last possible, give or take one look's worth. */
 function unitsSinceLook(): number {
-  return -slice.unitsLeft;
+  return slice.deferredUnits - slice.unitsLeft;
+}
+
+/**
+ * Lets a task that must run on past its slice do a look's worth of work before it next yields. It would otherwise yield
+ * at every step, through all its generators, which can cost many times the step. `endDeferral` must follow.
+ */
+function deferPause(): void {
+  if (!slice.isOver) return;
+  slice.deferredUnits += UNITS_PER_LOOK - slice.unitsLeft;
+  slice.unitsLeft = UNITS_PER_LOOK;
+}
+
+function endDeferral(): void {
+  slice.unitsLeft -= slice.deferredUnits;
+  slice.deferredUnits = 0;
 }
 
 /** The limits on work that cannot pause are in steps. A step is one turn of a tight loop, about 5 ns. */
@@ -131,10 +146,15 @@ export class UnpausedWork {
 /** Runs a task for a caller that cannot pause, as `UnpausedWork`. The task must not wait for anything. */
 export function atOnce<Result>(task: Task<Result>, subject?: string): Result {
   const work = new UnpausedWork(subject);
-  for (;;) {
-    const step = task.next();
-    if (step.done) return step.value;
-    work.add();
+  try {
+    for (;;) {
+      const step = task.next();
+      if (step.done) return step.value;
+      work.add();
+      deferPause();
+    }
+  } finally {
+    endDeferral();
   }
 }
 
@@ -169,12 +189,38 @@ export function atOnceIfShort<Result>(start: () => Task<Result>): Result {
   const task = start();
   let step = task.next();
   const startUnits = unitsSinceLook();
-  for (; !step.done; step = task.next()) {
-    if (unitsSinceLook() - startUnits <= Math.min(allowedRowUnits / 2, allowedCallUnits)) continue;
-    task.return(undefined as never);
-    throw new Unfinished(start);
+  try {
+    for (; !step.done; step = task.next()) {
+      if (unitsSinceLook() - startUnits > Math.min(allowedRowUnits / 2, allowedCallUnits)) {
+        task.return(undefined as never);
+        throw new Unfinished(start);
+      }
+      deferPause();
+    }
+    return step.value;
+  } finally {
+    endDeferral();
   }
-  return step.value;
+}
+
+/** Whether the caller is known to make a call again with pauses if it throws `Unfinished`. */
+export function mayRestart(): boolean {
+  return allowedCallUnits < Number.POSITIVE_INFINITY || allowedRowUnits < ROW_UNITS;
+}
+
+/** For a row that is computed again with pauses if it throws `TooMuchAtOnce`, so that a long call gives up early. */
+export function restartable<Row, Frame, Output, Result>(
+  step: (row: Row, frame: Frame, output: Output) => Result,
+  row: Row,
+  frame: Frame,
+  output: Output,
+): Result {
+  allowedCallUnits = FIRST_TRY_UNITS / 2;
+  try {
+    return step(row, frame, output);
+  } finally {
+    allowedCallUnits = Number.POSITIVE_INFINITY;
+  }
 }
 
 /** Makes one call of such a function. */
@@ -190,6 +236,11 @@ export function* finishCall<Result>(call: () => Result): Task<Result> {
     allowedCallUnits = Number.POSITIVE_INFINITY;
   }
   return (yield* unfinished.again()) as Result;
+}
+
+/** For a loop within an expression: gives up early if the row can be computed again with pauses. */
+export function checkFirstTry(work: UnpausedWork): void {
+  if (mayRestart() && work.steps > FIRST_TRY_UNITS * STEPS_PER_UNIT) throw new TooMuchAtOnce();
 }
 
 /** Limits all the calls on one row: each is within its own limit, but a row can make thousands. Ask before each call. */

@@ -1,7 +1,7 @@
 // Compiles an expression that cannot pause to a tree of closures.
 
 import { invariant } from '../../base/errors.ts';
-import { spend } from '../../base/task.ts';
+import { checkFirstTry, spend, UnpausedWork } from '../../base/task.ts';
 import type { Call, ColumnId, Conversion, Expression, Fit, Let, Test } from '../../sql/plan/expression.ts';
 import { mapElements } from '../../sql/types/array-shape.ts';
 import { checkedArray } from '../../sql/types/array-size.ts';
@@ -115,8 +115,10 @@ function compileLet({ id, args, each }: Let, layout: Layout, footprint: Footprin
     try {
       frame.outer[id] = whole;
       if (!each) return body(row, frame);
+      const work = new UnpausedWork();
       for (const element of (whole as Value[] | null) ?? []) {
         spend(units);
+        checkFirstTry(work);
         beforeCall(element);
         frame.outer[id] = element;
         body(row, frame);

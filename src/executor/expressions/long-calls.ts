@@ -15,7 +15,8 @@ import type { Callee } from './evaluator.ts';
 const SHORT_BYTES = 1024;
 
 function areShort(a: Value, b: Value): boolean {
-  return approximateBytes([a, b]) <= SHORT_BYTES;
+  const hasManyMembers = (value: Value): boolean => Array.isArray(value) && value.length > SHORT_BYTES;
+  return !hasManyMembers(a) && !hasManyMembers(b) && approximateBytes([a, b]) <= SHORT_BYTES;
 }
 
 /** Throws if the row has done too much work to make a call with these arguments as well. */

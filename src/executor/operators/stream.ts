@@ -1,7 +1,7 @@
 // The loop of every operator that makes at most one output row from each input row.
 // `units` is the cost of one row, for `sliceOver`.
 
-import { sliceOver, type Task, TooMuchAtOnce } from '../../base/task.ts';
+import { restartable, sliceOver, type Task, TooMuchAtOnce } from '../../base/task.ts';
 import type { Row } from '../../sql/types/type.ts';
 import { Batch, type Rows } from '../collections/batch.ts';
 import type { PureFrame } from '../frame.ts';
@@ -23,7 +23,7 @@ export function* transform(input: Rows, frame: PureFrame, units: number, step: S
     for (let i = 0; i < batch.length; i++) {
       let full: boolean;
       try {
-        full = step(batch[i], frame, output);
+        full = retry ? restartable(step, batch[i], frame, output) : step(batch[i], frame, output);
       } catch (error) {
         if (!retry || !(error instanceof TooMuchAtOnce)) return yield* output.fail(error);
         yield* output.pause();

@@ -1,4 +1,4 @@
-import { sliceOver, TooMuchAtOnce } from '../../base/task.ts';
+import { restartable, sliceOver, TooMuchAtOnce } from '../../base/task.ts';
 import type { Values } from '../../sql/plan/plan.ts';
 import { Batch, type Rows } from '../collections/batch.ts';
 import { NO_ROW, unitsOf } from '../expressions/evaluator.ts';
@@ -32,7 +32,7 @@ function* valueRows(frame: PureFrame, rows: Values['rows'], projections: Project
 /** Whether the batch is full, or undefined if the row needs pauses. */
 function tryAtOnce({ step, restarts }: Projection, frame: PureFrame, batch: Batch): boolean | undefined {
   try {
-    return step?.(NO_ROW, frame, batch);
+    return step && restarts ? restartable(step, NO_ROW, frame, batch) : step?.(NO_ROW, frame, batch);
   } catch (error) {
     if (restarts && error instanceof TooMuchAtOnce) return undefined;
     throw error;

@@ -5,7 +5,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import type { Task } from '../../base/task.ts';
+import { sliceOver, type Task } from '../../base/task.ts';
 import type { Tree } from '../../sql/parse/extensions.ts';
 import { lex, type Source } from '../../sql/parse/lexer.ts';
 import { placeInRequest } from '../../sql/parse/literals.ts';
@@ -22,6 +22,7 @@ import { parse } from './parsing.ts';
 import type { StatementFrame } from './statement-frame.ts';
 
 const NO_PARAMETERS: readonly number[] = [];
+const UNITS_TO_PARSE = 100;
 
 type StartUtility = (
   session: SessionState,
@@ -57,6 +58,7 @@ export function* parseNested(session: SessionState, text: string): Task<ParsedSt
       // A routine may parse without end within one request, so whoever keeps a tree accounts for it.
       if (text.length > LIMITS.inlineParseBytes) session.requestMemory.release(estimateBytes(source));
     }
+    if (sliceOver(UNITS_TO_PARSE + source.text.length)) yield;
   }
   return parsed;
 }

@@ -1,7 +1,7 @@
 // Finds casts: the declared ones, and those that follow from the shape of a type.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { UnpausedWork } from '../../../base/task.ts';
+import { mayRestart, type Task, UnpausedWork } from '../../../base/task.ts';
 import { unitsToFormat } from '../../types/array-members.ts';
 import { type ArrayValue, mapElements } from '../../types/array-shape.ts';
 import { approximateBytes, checkCompositeBytes } from '../../types/array-size.ts';
@@ -36,10 +36,19 @@ function throughText(from: Type, to: Type, context: CastContext): Cast {
     return to.parse(text, call);
   };
   const volatility = textVolatility(to.category === 'S' ? from : to);
-  const { sliced } = to;
-  if (!sliced || to.category !== 'U' || from.category !== 'S') return { from, to, context, volatility, convert };
-  const read = inStepsIfLong((call, value: Datum) => sliced.parse(from.format(value, call), call));
-  return { from, to, context, volatility, convert: read, mayBeLong: true };
+  const cast = { from, to, context, volatility, convert };
+  // The text of JSON is the value itself.
+  const isSliced = to.sliced ? from.category === 'S' : from.sliced && from.category !== 'U';
+  if (!isSliced) return cast;
+  const inSteps = inStepsIfLong(function* (call, value: Datum): Task<Value> {
+    const text = from.sliced ? yield* from.sliced.format(value, call) : from.format(value, call);
+    checkValueSize(text.length);
+    return to.sliced ? yield* to.sliced.parse(text, call) : to.parse(text, call);
+  });
+  if (to.category === 'U') return { ...cast, convert: inSteps, mayBeLong: true };
+  // Where no pause is possible, as in a scan's bounds, an array may take all the steps of one call.
+  const either = (call: CallFrame, value: never): Value => (mayRestart() ? inSteps(call, value) : convert(call, value));
+  return { ...cast, convert: either, mayBeLong: true };
 }
 
 /** Casts an array by its one part, or a record by its part for each field. */
@@ -85,7 +94,10 @@ function castBetween(from: Type, to: Type): Cast | undefined {
   if (from === to || (from.fields && to === Types.record)) return { from, to, context: 'implicit' };
   if (from.domain || to.domain) {
     const between = castBetween(baseOf(from), baseOf(to));
-    return between && { ...between, from, to, convert: convertInto(to, between) };
+    if (!between) return undefined;
+    const convert = convertInto(to, between);
+    // A call that is made again with pauses would skip what is wrapped around it.
+    return { ...between, from, to, convert, mayBeLong: between.mayBeLong && convert === between.convert };
   }
   const cast = declared.get(from)?.get(to);
   if (cast) return cast;

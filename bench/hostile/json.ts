@@ -1,6 +1,5 @@
 // The largest JSON documents, and jsonpaths that would not end.
 
-import { LIMITS } from '../../src/base/limits.ts';
 import { BRIEFLY, type Case, crowd, ENDLESS, list, nest } from './case.ts';
 import { over } from './values.ts';
 
@@ -24,10 +23,7 @@ export const JSON_CASES: Record<string, Case> = {
   'jsonpath-descendants': over(DEEP, `jsonb_path_query_array(v, '$.**.**.**')`),
   'jsonpath-pairs': over(`${DENSE}::jsonb`, `v @@ '$[*].a > $[*].a'`),
   'jsonpath-arithmetic': over(FEW, `v @? '$[*] ? (${list(200, () => '1e100 / 3', ' + ')} < 0)'`),
-  'jsonpath-parsing': [
-    BRIEFLY,
-    `SELECT count(('$[' || repeat('1,', ${LIMITS.jsonpathCharacters / 2 - 20}) || n || ']')::jsonpath) FROM ${ENDLESS} n`,
-  ],
+  'jsonpath-parsing': [BRIEFLY, `SELECT count(('$[' || repeat('1,', 6600) || n || ']')::jsonpath) FROM ${ENDLESS} n`],
   'json-table-nested': [
     BRIEFLY,
     `SELECT count(*) FROM JSON_TABLE('1', '$v[*]' PASSING ${FEW} AS v

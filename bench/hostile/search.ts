@@ -39,7 +39,7 @@ export const SEARCH: Record<string, Case> = {
   'ltree-stars': using('ltree', "SELECT (repeat('a.', 60000) || 'a')::ltree ~ (repeat('*.a.', 20000) || 'b')::lquery"),
   'hstore-many-keys': using(
     'hstore',
-    'SELECT length(hstore(a, a)::text) FROM (SELECT array_agg(n::text) FROM generate_series(1, 60000) n) s (a)',
+    'SELECT length(hstore(a, a)::text) FROM (SELECT array_agg(n::text) FROM generate_series(1, 33000) n) s (a)',
   ),
   'levenshtein-rows': using(
     'fuzzystrmatch',

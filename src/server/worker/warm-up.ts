@@ -3,6 +3,7 @@
 // would spend its first 20 s on that alone.
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { findUnicodeClasses } from '../../sql/functions/patterns/classes.ts';
 import type { Database } from '../../tenant/database.ts';
 import { createNodeShare } from '../../tenant/node.ts';
 import { logBug } from '../reporting/log.ts';
@@ -93,6 +94,7 @@ export async function warmUp({ node, index }: ExecutorSettings): Promise<void> {
   const removeFolder = (): Promise<void> => rm(dataDirectory, { recursive: true, force: true });
   await removeFolder();
   if (node.warmUpMs === 0) return;
+  findUnicodeClasses();
   await mkdir(dataDirectory);
   // None of the statements reads a system view or changes the catalog.
   const services = {} as NodeServices;

@@ -39,6 +39,16 @@ export function itemsIn(node: Node): Node[] {
   return isList ? (node.RowExpr.args ?? []).flatMap(itemsIn) : [node];
 }
 
+function join(a: GroupingSet, b: GroupingSet): GroupingSet {
+  return a.length === 0 ? b : b.length === 0 ? a : a.concat(b);
+}
+
+function ascending(places: readonly number[]): GroupingSet {
+  for (let i = 1; i < places.length; i++)
+    if (places[i - 1] >= places[i]) return [...new Set(places)].sort((a, b) => a - b);
+  return places;
+}
+
 /** The sets that a GROUP BY list stands for. A plain list is one set. */
 export function expandSets(
   nodes: readonly Node[],
@@ -50,7 +60,9 @@ export function expandSets(
     factors.reduce(
       (sets, factor) => {
         checkCount(sets.length * factor.length);
-        return sets.flatMap((set) => factor.map((other) => counted([...set, ...other])));
+        const joined: GroupingSet[] = [];
+        for (const set of sets) for (const other of factor) joined.push(counted(join(set, other)));
+        return joined;
       },
       [[]],
     );
@@ -73,7 +85,7 @@ export function expandSets(
     if (units.length > most) throw new SqlError(SqlState.tooManyColumns, `CUBE is limited to ${most} elements`);
     return product(units.map((one) => [one, []]));
   };
-  const sets = product(nodes.map(expand)).map((set) => [...new Set(set)].sort((a, b) => a - b));
+  const sets = product(nodes.map(expand)).map(ascending);
   return isDistinct ? [...new Map(sets.map((set) => [set.join(), set])).values()] : sets;
 }
 
@@ -106,18 +118,21 @@ export function overSets(
   binding: Binding,
 ): Aggregate {
   binding.countNodes((sets.length * (1 + groups.length + groupings.length)) / 64);
-  const members = sets.map((set) => new Set(set));
+  const holders = groups.map((): number[] => []);
+  for (let i = 0; i < sets.length; i++) for (const place of sets[i]) holders[place].push(i);
   const number = binding.newColumn('grouping set', Types.int4);
   const labels = [number, ...groupings.map(({ column }) => column)];
-  const rows = members.map((set, i) =>
-    [i, ...groupings.map(({ places }) => places.reduce((bits, place) => 2 * bits + (set.has(place) ? 0 : 1), 0))].map(
-      (value) => constant(value, Types.int4),
-    ),
-  );
+  const rows = sets.map((_, i) => [constant(i, Types.int4)]);
+  for (const { places } of groupings) {
+    const bits = new Int32Array(sets.length).fill(2 ** places.length - 1);
+    for (const [at, place] of places.entries())
+      for (const i of holders[place]) bits[i] ^= 1 << (places.length - 1 - at);
+    for (let i = 0; i < rows.length; i++) rows[i].push(constant(bits[i], Types.int4));
+  }
   // A volatile value must be the same in every set.
   const computed = groups.map(({ type }, place) => binding.newColumn(columns[place].name, type));
   const keys = computed.map((column, place): Expression => {
-    const numbers = members.flatMap((set, i) => (set.has(place) ? i : []));
+    const numbers = holders[place];
     if (numbers.length === sets.length) return reference(column);
     const args = [reference(number), constant(numbers, arrayOf(Types.int4))] as const;
     const isMember: Expression = { kind: 'quantified', quantifier: 'any', operator: '=', args, type: Types.bool };

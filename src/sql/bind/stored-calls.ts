@@ -87,7 +87,7 @@ export function findStored(
   const builtins = (!node.routineOid && functionsByName.get(builtinName(node.funcname))) || [];
   const rivals = shape.names.length > 0 || shape.passesArray ? [] : builtins;
   const call = describeCall(node, written);
-  binding.countNodes(ranks.flat().reduce((count, { parameters }) => count + 1 + parameters.length, 0) / 8);
+  binding.countNodes(ranks.flat().reduce((count, { parameters }) => count + 1 + parameters.length, 0) / 4);
   const chosen = chooseStored(call, ranks, rivals, shape, binding.env.schema);
   if (!chosen && builtins.length === 0) throw noSingleChoice(isCall ? 'procedure' : 'function', call, 0);
   if (!chosen) return undefined;

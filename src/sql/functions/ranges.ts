@@ -86,6 +86,8 @@ function operatorsOf(kind: Kind): (readonly [symbol: string, ScalarRoutine])[] {
   const combinations = COMBINATIONS.map(([symbol, verb, method]) => {
     const combine = (algebra: SpanAlgebra, a: Spans, b: Spans): Spans => {
       const spans = algebra[method](a, b);
+      // Measuring the result visits every bound.
+      spend(2 * spans.length);
       if (kind === 'multirange' || spans.length <= 1) return checkedArray(spans);
       throw new SqlError(SqlState.dataException, `result of range ${method} would not be contiguous`);
     };

@@ -3,15 +3,14 @@
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { spend, Work } from '../../../base/task.ts';
 import { elementOf } from '../../types/array.ts';
-import { membersOrder } from '../../types/array-members.ts';
 import { type ArrayValue, dimensionsOf, mapElements, shaped, subscriptError } from '../../types/array-shape.ts';
 import { approximateBytes, checkedArray } from '../../types/array-size.ts';
 import { collated } from '../../types/collated.ts';
 import { arrayOf, Types } from '../../types/registry/builtin.ts';
-import type { Datum, Order, Type, Value } from '../../types/type.ts';
+import type { Datum, Type, Value } from '../../types/type.ts';
 import { orderOf } from '../aggregates/general.ts';
 import type { Formal, Library, ScalarRoutine } from '../routine.ts';
-import { itemsOf, withItems } from './shape.ts';
+import { itemPlaces, withItems } from './shape.ts';
 
 const { bool, int4, jsonb } = Types;
 const STEPS_PER_COMPARISON = 12;
@@ -126,11 +125,21 @@ function replace(compare: Compare, values: ArrayValue, from: Value, to: Value): 
 
 function sort(compare: Compare, values: ArrayValue, descending = false, nullsFirst = descending): ArrayValue {
   if (dimensionsOf(values).length > 1) {
-    const items = membersOrder(() => ({ compare }) as Order);
-    return withItems(
-      values,
-      itemsOf(values).sort((a, b) => (descending ? items.compare(b, a) : items.compare(a, b))),
-    );
+    const places = Array.from(itemPlaces(values));
+    const size = values.length / places.length;
+    const compareItems = (a: number, b: number): number => {
+      spend(1 + (size >> 2));
+      for (let at = 0; at < size; at++) {
+        const left = values[a * size + at];
+        const right = values[b * size + at];
+        if (left === right) continue;
+        const sign =
+          left === null || right === null ? Number(left === null) - Number(right === null) : compare(left, right);
+        if (sign !== 0) return sign;
+      }
+      return 0;
+    };
+    return withItems(values, places.sort(descending ? (a, b) => compareItems(b, a) : compareItems));
   }
   const sorted: Value[] = present(values).sort(descending ? (a, b) => compare(b, a) : compare);
   const nulls: Value[] = Array(values.length - sorted.length).fill(null);

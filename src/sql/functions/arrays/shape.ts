@@ -108,37 +108,40 @@ function trim(_: CallFrame, array: ArrayValue, count: number): ArrayValue {
   throw subscriptError(`number of elements to trim must be between 0 and ${first.length}`);
 }
 
-/** What an array's first subscript counts: its elements, or with more dimensions the elements of each inner array. */
-export function itemsOf(array: ArrayValue): Value[][] {
-  const count = dimensionsOf(array)[0]?.length ?? 0;
-  const size = array.length / count;
-  spend(2 * count + (array.length >> 4));
-  return Array.from({ length: count }, (_, i) => array.slice(i * size, (i + 1) * size));
+/** An array's items are what its first subscript counts: its elements, or with more dimensions its inner arrays. */
+export function itemPlaces(array: ArrayValue): Int32Array {
+  const places = new Int32Array(dimensionsOf(array)[0]?.length ?? 0);
+  for (let i = 0; i < places.length; i++) places[i] = i;
+  return places;
 }
 
-/** The array with these of its items instead. */
-export function withItems(array: ArrayValue, items: readonly Value[][], lower?: number): ArrayValue {
+/** The array with only the items at these places, in this order. */
+export function withItems(array: ArrayValue, places: ArrayLike<number>, lower?: number): ArrayValue {
   const [first, ...inner] = dimensionsOf(array);
+  const size = first ? array.length / first.length : 0;
   const elements: Value[] = [];
-  for (const item of items) for (const element of item) elements.push(element);
-  return checkedArray(shaped(elements, first && [{ lower: lower ?? first.lower, length: items.length }, ...inner]));
+  spend(array.length >> 1);
+  for (let i = 0; i < places.length; i++) for (let at = 0; at < size; at++) elements.push(array[places[i] * size + at]);
+  return checkedArray(shaped(elements, first && [{ lower: lower ?? first.lower, length: places.length }, ...inner]));
 }
 
 function reverse(_: CallFrame, array: ArrayValue): ArrayValue {
-  return array.dimensions ? withItems(array, itemsOf(array).reverse()) : checkedArray(array.toReversed());
+  return array.dimensions ? withItems(array, itemPlaces(array).reverse()) : checkedArray(array.toReversed());
 }
 
 /** Without a count, all the items are shuffled and keep their bounds. */
 function sample(_: CallFrame, array: ArrayValue, count?: number): ArrayValue {
-  const items = itemsOf(array);
-  if (count !== undefined && (count < 0 || count > items.length)) {
-    throw new SqlError(SqlState.invalidParameterValue, `sample size must be between 0 and ${items.length}`);
+  const places = itemPlaces(array);
+  if (count !== undefined && (count < 0 || count > places.length)) {
+    throw new SqlError(SqlState.invalidParameterValue, `sample size must be between 0 and ${places.length}`);
   }
-  for (let i = 0; i < (count ?? items.length); i++) {
-    const other = i + Math.floor(Math.random() * (items.length - i));
-    [items[i], items[other]] = [items[other], items[i]];
+  for (let i = 0; i < (count ?? places.length); i++) {
+    const other = i + Math.floor(Math.random() * (places.length - i));
+    const place = places[other];
+    places[other] = places[i];
+    places[i] = place;
   }
-  return withItems(array, items.slice(0, count), count === undefined ? undefined : 1);
+  return withItems(array, places.subarray(0, count), count === undefined ? undefined : 1);
 }
 
 function measure(name: string, pick: (dimension: Dimension) => number): Routine {

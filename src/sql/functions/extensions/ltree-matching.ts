@@ -29,7 +29,7 @@ export function matchesLevels(levels: readonly Level[], labels: readonly string[
       while (fitsUntil < last && fits(labels[fitsUntil])) fitsUntil++;
       for (let end = Math.max(start + least, (next.at(-1) ?? -1) + 1); end <= fitsUntil; end++) next.push(end);
     }
-    work.add(10 + 3 * (ends.length + next.length + fitsUntil - ends[0]));
+    work.add(10 + 12 * (ends.length + next.length + fitsUntil - ends[0]));
     if (next.length === 0) return false;
     ends = next;
   }

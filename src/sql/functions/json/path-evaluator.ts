@@ -187,6 +187,7 @@ export class PathEvaluator {
       const message = `${i === 0 ? 'left' : 'right'} operand of jsonpath operator ${symbol} is not a single numeric value`;
       throw new PathError(SqlState.singletonSqlJsonItemRequired, message);
     });
+    if (sliceOver(8)) yield;
     return calculate(symbol, a, b);
   }
 
@@ -238,7 +239,7 @@ export class PathEvaluator {
 
   /** Applies the steps from `at` on. */
   private *follow(item: Item, at: number, route: Route, unwraps = this.isLax): Task<boolean> {
-    if (sliceOver(2)) yield;
+    if (sliceOver(4)) yield;
     const { steps, scope } = route;
     if (at === steps.length) return route.sink(item) === true;
     const step = steps[at];

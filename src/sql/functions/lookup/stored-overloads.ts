@@ -101,6 +101,7 @@ function candidateOf(routine: StoredRoutine, shape: CallShape, schema: Schema): 
   const { parameters } = routine;
   const { types, names, passesArray, hasOutputs } = shape;
   spend(5 + parameters.length);
+  if (types.length > parameters.length && !parameters.some(({ mode }) => mode === 'variadic')) return undefined;
   const open = [...parameters.keys()].filter(
     (at) => isInput(parameters[at]) || (hasOutputs && routine.form === 'procedure'),
   );

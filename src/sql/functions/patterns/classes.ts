@@ -87,6 +87,11 @@ export function classNamed(name: string, isUnicode: boolean): readonly Range[] |
 
 const CASED = /\p{Changes_When_Casemapped}+/gu;
 
+/** Finding them all takes 100 ms, which one pattern would otherwise spend without a pause. */
+export function findUnicodeClasses(): void {
+  for (const runs of [...UNICODE_CLASSES.values(), CASED]) known(runs);
+}
+
 /** The upper and lower cases of the characters from `first` to `last`, where those are one character too. */
 export function otherCases(first: number, last: number): Range[] {
   const others: Range[] = [];

@@ -1,7 +1,7 @@
 // The tokens of a jsonpath.
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
-import { spend } from '../../../base/task.ts';
+import { spend, Work } from '../../../base/task.ts';
 import { quoted } from '../value-errors.ts';
 import { checkedText } from './strings.ts';
 
@@ -22,6 +22,9 @@ const WORD = new RegExp(String.raw`(?:${PLAIN}+|\\u\{[\da-fA-F]*\}|\\.)+`, 'sy')
 const VARIABLE = new RegExp(String.raw`\$${PLAIN}+`, 'y');
 const STRING = /\$?"(?:[^"\\]|\\.)*"/sy;
 const SYMBOL = /&&|\|\||\*\*|[<>=!]=|<>|./sy;
+/** With its share of parsing and printing. */
+const STEPS_PER_TOKEN = 300;
+const PUNCTUATION = ',()[]@?+-';
 const ESCAPE = /\\(?:x([\da-fA-F]{2})|u([\da-fA-F]{4})|u\{([\da-fA-F]{1,6})\}|(.))/gs;
 const CONTROLS: Readonly<Record<string, string | undefined>> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 
@@ -51,11 +54,13 @@ export function tokensOf(text: string): PathToken[] {
   let at = 0;
   const take = (pattern: RegExp): string | undefined => {
     pattern.lastIndex = at;
-    const found = pattern.exec(text)?.[0];
-    at += found?.length ?? 0;
-    return found;
+    if (!pattern.test(text)) return undefined;
+    const start = at;
+    at = pattern.lastIndex;
+    return text.slice(start, at);
   };
   const next = (): PathToken => {
+    if (PUNCTUATION.includes(text[at])) return { kind: 'symbol', text: text[at++] };
     const based = take(BASED);
     const number = based ?? take(DECIMAL);
     if (number) {
@@ -78,8 +83,12 @@ export function tokensOf(text: string): PathToken[] {
     const symbol = take(SYMBOL) as string;
     return { kind: 'symbol', text: symbol === '<>' ? '!=' : symbol };
   };
-  for (take(BLANKS); at < text.length; take(BLANKS)) tokens.push(next());
-  spend(4 * tokens.length + (text.length >> 3));
+  const work = new Work();
+  for (take(BLANKS); at < text.length; take(BLANKS)) {
+    work.add(STEPS_PER_TOKEN);
+    tokens.push(next());
+  }
+  spend(text.length >> 3);
   tokens.push({ kind: 'end', text: '' });
   return tokens;
 }

@@ -51,7 +51,7 @@ class PathParser {
   /** Passes a symbol or keyword if it comes next. */
   private takes(wanted: string): boolean {
     const { kind, text } = this.next;
-    const isThere = (kind === 'symbol' || kind === 'word') && text.toLowerCase() === wanted;
+    const isThere = kind === 'symbol' ? text === wanted : kind === 'word' && text.toLowerCase() === wanted;
     if (isThere) this.at++;
     return isThere;
   }
@@ -255,6 +255,7 @@ function checkPathDepth(depth: number): void {
 function checkHeight(node: PathNode | undefined, depth: number): void {
   if (!node) return;
   checkPathDepth(depth);
+  if (node.kind === 'literal') return;
   if ('left' in node) for (const side of [node.left, node.right]) checkHeight(side, depth + 1);
   if ('arg' in node) checkHeight(node.arg, depth + 1);
   if (node.kind !== 'chain') return;
@@ -262,7 +263,8 @@ function checkHeight(node: PathNode | undefined, depth: number): void {
   for (const [i, step] of node.steps.entries()) {
     checkPathDepth(depth + i + 1);
     if (step.kind === 'filter') checkHeight(step.condition, depth + i + 1);
-    if (step.kind === 'subscripts') for (const bound of step.ranges.flat()) checkHeight(bound, depth + i + 1);
+    if (step.kind === 'subscripts')
+      for (const range of step.ranges) for (const bound of range) checkHeight(bound, depth + i + 1);
   }
 }
 

@@ -73,6 +73,7 @@ export class RangeReader {
         value += this.text.charAt(++this.at);
       else if (next === '"') isQuoted = !isQuoted;
       else return this.at === start ? null : value;
+      this.work.add(4);
     }
   }
 

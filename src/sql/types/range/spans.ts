@@ -90,8 +90,16 @@ export class SpanAlgebra {
   }
 
   union(a: Spans, b: Spans): Spans {
-    const spans = this.complement(this.intersection(this.complement(a), this.complement(b)));
-    checkElementCount(spans.length);
+    const work = new UnpausedWork();
+    const spans: Span[] = [];
+    for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+      work.add();
+      const isFromA = j === b.length || (i < a.length && this.compare(a[i][0], b[j][0]) <= 0);
+      const span = isFromA ? a[i++] : b[j++];
+      const last = spans.at(-1);
+      if (!last || this.compare(last[1], span[0]) < 0) checkElementCount(spans.push(span));
+      else if (this.compare(last[1], span[1]) < 0) spans[spans.length - 1] = [last[0], span[1]];
+    }
     return spans;
   }
 
@@ -112,7 +120,7 @@ export class SpanAlgebra {
   }
 
   private complement(spans: Spans): Spans {
-    spend(spans.length >> 1);
+    spend(2 * spans.length);
     const gaps = spans.map((span, i): Span => [i === 0 ? LOWEST : spans[i - 1][1], span[0]]);
     gaps.push([spans.at(-1)?.[1] ?? LOWEST, HIGHEST]);
     return gaps.filter(([lower, upper]) => lower[0] !== null || upper[0] !== null || lower[1] < upper[1]);

@@ -12,7 +12,7 @@ import { BinaryInput, isSpace, packedType, syntaxError } from './packing.ts';
 export type Pair = readonly [key: string, value: string | null];
 
 const STEPS_PER_COMPARISON = 8;
-const STEPS_PER_PAIR = 60;
+const STEPS_PER_PAIR = 120;
 
 /** Of two pairs with one key, the first is kept. */
 export function packPairs(pairs: readonly Pair[]): string {
@@ -96,9 +96,9 @@ function parse(input: string): string {
 
 function joinPairs(packed: string, write: (key: string, value: string | null) => string): string {
   chargeSteps(packed.length >> 1);
-  return pairsOf(packed)
-    .map(([key, value]) => write(key, value))
-    .join(', ');
+  const pairs = pairsOf(packed);
+  chargeSteps(STEPS_PER_PAIR * pairs.length);
+  return pairs.map(([key, value]) => write(key, value)).join(', ');
 }
 
 function format(packed: string): string {
@@ -107,7 +107,7 @@ function format(packed: string): string {
     work.add(10);
     return `\\${character}`;
   };
-  const quote = (text: string): string => `"${text.replace(/["\\]/g, escaped)}"`;
+  const quote = (text: string): string => `"${/["\\]/.test(text) ? text.replace(/["\\]/g, escaped) : text}"`;
   return joinPairs(packed, (key, value) => `${quote(key)}=>${value === null ? 'NULL' : quote(value)}`);
 }
 

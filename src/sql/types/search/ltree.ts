@@ -2,7 +2,7 @@
 
 import { SqlError, SqlState } from '../../../base/errors.ts';
 import { LIMITS, overLimit } from '../../../base/limits.ts';
-import { chargeSteps } from '../../../base/task.ts';
+import { chargeSteps, spend } from '../../../base/task.ts';
 import { badBinary } from '../array-members.ts';
 import { extensionType } from '../extension-types.ts';
 import { compareText, countCharacters, decodeUtf8, writeTextKey } from '../string.ts';
@@ -11,6 +11,7 @@ import { packedType, syntaxError, tooLarge } from './packing.ts';
 
 export const MOST_LABELS = 65_535;
 const LABEL_CHARACTERS = 1000;
+const FLAGS = /[@*%]*/y;
 const LABEL = /[\p{Alphabetic}\p{Nd}_-]+/uy;
 
 /** A label with the flags that follow it in a query. */
@@ -56,9 +57,9 @@ class Reader {
 
   match(pattern: RegExp): string {
     pattern.lastIndex = this.at;
-    const [text] = pattern.exec(this.input) ?? [''];
-    this.at += text.length;
-    return text;
+    const start = this.at;
+    if (pattern.test(this.input)) this.at = pattern.lastIndex;
+    return this.input.slice(start, this.at);
   }
 
   label(): string {
@@ -72,7 +73,7 @@ class Reader {
 
   pattern(): LabelPattern {
     const label = this.label();
-    const flags = this.match(/[@*%]*/y);
+    const flags = this.match(FLAGS);
     return { label, ignoresCase: flags.includes('@'), isPrefix: flags.includes('*'), isByWords: flags.includes('%') };
   }
 
@@ -98,7 +99,7 @@ export function labelsOf(path: string): string[] {
 }
 
 function parsePath(input: string): string {
-  const reader = new Reader(input, 'ltree', 6);
+  const reader = new Reader(input, 'ltree', 12);
   if (input !== '') reader.dotted('ltree labels', () => reader.label());
   return input;
 }
@@ -120,10 +121,15 @@ function readCount(reader: Reader): Level['count'] {
   throw syntaxError('lquery syntax error', `Low limit (${least}) is greater than high limit (${most}).`);
 }
 
+const ANY_LABELS: Level = { choices: [], isNegated: false, count: [0, MOST_LABELS] };
+
 export function parseLevels(input: string): Level[] {
   const reader = new Reader(input, 'lquery', 20);
   return reader.dotted('lquery items', () => {
-    if (reader.accept('*')) return { choices: [], isNegated: false, count: readCount(reader) ?? [0, MOST_LABELS] };
+    if (reader.accept('*')) {
+      const count = readCount(reader);
+      return count ? { ...ANY_LABELS, count } : ANY_LABELS;
+    }
     const isNegated = reader.accept('!');
     const choices = [reader.pattern()];
     while (reader.accept('|')) choices.push(reader.pattern());
@@ -136,6 +142,7 @@ function formatPattern({ label, isByWords, ignoresCase, isPrefix }: LabelPattern
 }
 
 function formatLevel({ choices, isNegated, count }: Level): string {
+  spend(3 + choices.length);
   const head = (isNegated ? '!' : '') + (choices.map(formatPattern).join('|') || '*');
   if (!count) return head;
   const [least, most] = count;

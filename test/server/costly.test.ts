@@ -33,7 +33,7 @@ test('a long array of times passes as a parameter, a result, COPY and a cast', a
   expect(await one('SELECT $1::text::timestamp[]::text', [spelled])).toBe(times);
   await expect(one(`SELECT '${spelled}'::timestamp[]`)).rejects.toMatchObject(refusal(/steps on one array/));
   await client.query('CREATE DOMAIN start AS varchar(6)');
-  expect(await one('SELECT array_fill(1, ARRAY[$1::int])::start', [20_000]).catch(({ code }) => code)).toBe('22001');
+  expect(await one('SELECT array_fill(1, ARRAY[$1::int])::start', [20_000])).toBe('{1,1,1');
 });
 
 test('costly literals are limited in one row, and not over the rows of an INSERT', async () => {

@@ -37,11 +37,11 @@ test('a long array of times passes as a parameter, a result, COPY and a cast', a
 });
 
 test('costly literals are limited in one row, and not over the rows of an INSERT', async () => {
-  const document = `'[${list(30_000, (i) => i)}]'::jsonb`;
-  await client.query('CREATE TABLE documents (v jsonb)');
-  const { rowCount } = await client.query(`INSERT INTO documents VALUES ${list(20, () => `(${document})`)}`);
+  const array = `'{${list(30_000, (i) => i)}}'::integer[]`;
+  await client.query('CREATE TABLE arrays (v integer[])');
+  const { rowCount } = await client.query(`INSERT INTO arrays VALUES ${list(20, () => `(${array})`)}`);
   expect(rowCount).toBe(20);
-  await expect(one(`SELECT ${list(20, () => document)}`)).rejects.toMatchObject(refusal(/its literals/));
+  await expect(one(`SELECT ${list(20, () => array)}`)).rejects.toMatchObject(refusal(/its literals/));
 });
 
 test('the partitions in a plan are limited, and pruned ones do not count', async () => {

@@ -51,7 +51,7 @@ const WAYS: Record<string, (table: string) => readonly string[]> = {
   ],
 };
 
-/** Each table has a key and refers to the one before. A database holds 10,000 objects, so that is all they can have. */
+/** Each table has a key and refers to the one before. */
 async function addTables(client: pg.Client, from: number, to: number): Promise<void> {
   for (let first = from; first < to; first += TABLES_PER_REQUEST) {
     const numbers = Array.from({ length: Math.min(TABLES_PER_REQUEST, to - first) }, (_, i) => first + i);

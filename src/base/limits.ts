@@ -107,7 +107,7 @@ export const LIMITS = {
   // Schemas
   tableColumns: 1600,
   indexColumns: 32,
-  schemaObjects: 10_000,
+  schemaObjects: 50_000,
   /** Definitions as they are stored: one object's, and a whole database's. */
   definitionBytes: 1 * MB,
   schemaBytes: 32 * MB,

@@ -53,7 +53,7 @@ test.each([
   };
   const planned = await complete(planStatement(parseQuery('SELECT * FROM t'), env));
   const kept = watched.keep(planned);
-  const changed = await complete(schema.fork());
+  const changed = schema.fork();
   changed.put(object);
   expect([kept?.resultIn(schema), kept?.resultIn(changed)]).toEqual([planned, isKept ? planned : undefined]);
 });

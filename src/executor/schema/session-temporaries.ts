@@ -18,8 +18,8 @@ export class SessionTemporaries {
   store: TemporaryStore | undefined = undefined;
   lastOid: Oid = TEMPORARY_ROWID_COUNTER;
   private reservedBytes = 0;
-  /** Whether a command has run since the counters of dropped sequences were last freed. */
-  private wasEdited = false;
+  /** `lastOid` when the counters of dropped sequences were last freed. */
+  private sweptAt = 0;
 
   constructor(
     readonly namespaceName: string,
@@ -28,7 +28,6 @@ export class SessionTemporaries {
   ) {}
 
   open(): TemporaryStore {
-    this.wasEdited = true;
     this.store ??= this.openStore();
     return this.store;
   }
@@ -59,8 +58,9 @@ export class SessionTemporaries {
       return;
     }
     store.settle();
-    if (!this.wasEdited) return;
-    this.wasEdited = false;
+    // A sweep reads every object, so it waits until as many numbers have been given out.
+    if (this.lastOid - this.sweptAt < objects.count) return;
+    this.sweptAt = this.lastOid;
     const counters = new Set([TEMPORARY_ROWID_COUNTER]);
     for (const each of objects.objects())
       if (each.kind === 'sequence') counters.add(each.counter).add(each.counter + 1);

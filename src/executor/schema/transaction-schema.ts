@@ -6,7 +6,7 @@
 
 import { SqlError, SqlState } from '../../base/errors.ts';
 import { LIMITS, overLimit } from '../../base/limits.ts';
-import { sliceOver, type Task } from '../../base/task.ts';
+import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import { attributesOf, memberOidsOf } from '../../sql/schema/declared-types.ts';
 import type { Oid, SchemaObject, Sequence, Table } from '../../sql/schema/objects.ts';
@@ -147,9 +147,9 @@ export class TransactionSchema {
     yield* transaction.lock(SCHEMA_TREE, WHOLE, 'update', timeoutMs);
     if (!this.own) {
       requireSnapshotIsNewest(transaction, view, SCHEMA_TREE);
-      this.freeCounters = countersFreeIn(yield* this.load(transaction.latest));
+      this.freeCounters = countersFreeIn(yield* this.loadPermanent(transaction.latest));
     }
-    this.own = { header: this.version.header, schema: yield* this.version.schema.fork() };
+    this.own = { header: this.version.header, schema: this.version.schema.fork() };
     return this.own;
   }
 
@@ -247,9 +247,11 @@ function surroundings(schema: Schema, table: Table): string {
 
 /** Counters outlive rollbacks, so they are reused rather than deleted. That bounds how many a store holds. */
 function* countersFreeIn(committed: Schema): Generator<number, undefined> {
-  const taken = new Set<number>();
-  for (const object of committed.objects.values()) if (object.kind === 'sequence') taken.add(object.counter);
-  for (let counter = FIRST_SEQUENCE_COUNTER, given = 0; given < LIMITS.schemaObjects; counter += 2) {
+  const taken = committed.maps.sequences;
+  const afterAll = FIRST_SEQUENCE_COUNTER + 2 * taken.size;
+  const first = taken.lastKey === afterAll - 2 ? afterAll : FIRST_SEQUENCE_COUNTER;
+  for (let counter = first, given = 0; given < LIMITS.schemaObjects; counter += 2) {
+    spend(1);
     if (taken.has(counter)) continue;
     given++;
     yield counter;

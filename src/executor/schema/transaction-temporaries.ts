@@ -46,8 +46,7 @@ export class TransactionTemporaries {
   /** Gives a copy of the whole schema for a command to change. */
   *beginChange(permanent: Schema): Task<Schema> {
     this.session.open();
-    const before = yield* this.load(permanent);
-    const edited = before === permanent ? permanent.layer() : yield* before.fork();
+    const edited = (yield* this.load(permanent)).fork();
     this.state = { objects: this.state.objects.survivorsIn(permanent), edited };
     return edited;
   }
@@ -71,7 +70,7 @@ export class TransactionTemporaries {
   *prepareCommit(permanent: Schema): Task<TemporaryObjects | undefined> {
     yield* this.load(permanent);
     let objects = this.state.objects.survivorsIn(permanent);
-    const dropped = objects.actingOnCommit.flatMap(({ oid, onCommit }) => (onCommit === 'drop' ? oid : []));
+    const dropped = [...objects.actingOnCommit.values()].flatMap(({ oid, onCommit }) => (onCommit === 'drop' ? oid : []));
     if (dropped.length > 0) objects = yield* objects.layOver(permanent, dropped);
     // The namespace goes with its last object, so that the session shares plans, and can move, again.
     if (objects.count <= 1) {
@@ -79,11 +78,11 @@ export class TransactionTemporaries {
       return undefined;
     }
     const schema = objects.peek(permanent) as Schema;
-    for (const table of objects.actingOnCommit) {
+    for (const table of objects.actingOnCommit.values()) {
       for (const { storage } of [table, ...schema.indexesOf(table)]) if (storage) this.transaction.clear(storage);
       if (sliceOver(20)) yield;
     }
-    if (objects !== this.session.objects) yield* this.clearUnowned(objects);
+    if (objects.sinceLoss !== this.session.objects?.sinceLoss) yield* this.clearUnowned(objects);
     return objects;
   }
 

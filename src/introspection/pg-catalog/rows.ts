@@ -2,6 +2,7 @@
 // 1. A read may give more rows than were sought, since the plan's filter stays. It never gives fewer, or one twice.
 // 2. An index lasts as long as the revision of the schema, so a key's values must follow from the schema alone.
 
+import type { MapReader } from '../../base/forkable-map.ts';
 import { isPause, type Pause, sliceOver, type Task } from '../../base/task.ts';
 import type { Sought } from '../../executor/frame.ts';
 import type { Oid, SchemaObject } from '../../sql/schema/objects.ts';
@@ -96,7 +97,7 @@ export function objectRows<K extends Kind>(
 
 /** The database's objects, or the system's, with what has been worked out from them. */
 interface ObjectSet {
-  readonly objects: ReadonlyMap<Oid, SchemaObject>;
+  readonly objects: MapReader<Oid, SchemaObject>;
   byKind?: Index<SchemaObject>;
   readonly indexes: Indexes;
 }

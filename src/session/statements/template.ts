@@ -7,7 +7,8 @@ import type { Operator } from '../../executor/frame.ts';
 import type { Tree } from '../../sql/parse/extensions.ts';
 import type { NormalForm } from '../../sql/parse/normal-form.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
-import type { Schema } from '../../sql/schema/schema.ts';
+import type { Namespace } from '../../sql/schema/objects.ts';
+import { type Schema, TEMPORARY_NAMESPACE } from '../../sql/schema/schema.ts';
 import type { Kept } from '../../sql/schema/watch.ts';
 
 /**
@@ -50,6 +51,10 @@ export class Template {
   /** Weak, so that a statement which is never run again does not keep an old schema alive. */
   private plans = new WeakMap<Schema, readonly CompiledPlan[]>();
 
+  /** The bytes of those plans. A session with temporary objects has a schema of its own, and is listed by its namespace. */
+  private readonly compiledBytes = new Map<string | undefined, number>();
+  private allCompiledBytes = 0;
+
   /** Its newest plans, for any schema in which what they depend on is unchanged. */
   private kept: readonly { readonly plan: Kept<ReusablePlan>; readonly bytes: number }[] = [];
 
@@ -70,19 +75,24 @@ export class Template {
     return this.kept.flatMap(({ plan }) => plan.resultIn(schema) ?? []);
   }
 
-  /** Gives the bytes of its plans for that schema, and of those that it keeps for others. */
+  /** Gives the bytes of all that it now holds. */
   add(plan: CompiledPlan, kept?: Kept<ReusablePlan>): number {
     const valid = this.kept.filter((other) => other.plan.resultIn(plan.schema));
     this.kept = [...(kept ? [{ plan: kept, bytes: plan.bytes }] : []), ...valid].slice(0, LIMITS.planVariants);
     const plans = [plan, ...this.plansFor(plan.schema)].slice(0, LIMITS.planVariants);
     this.plans.set(plan.schema, plans);
     const [compiled, reusable] = [plans, this.kept].map((some) => some.reduce((sum, { bytes }) => sum + bytes, 0));
-    return Math.max(compiled, reusable);
+    const holder = (plan.schema.find(TEMPORARY_NAMESPACE) as Namespace | undefined)?.name;
+    this.allCompiledBytes += compiled - (this.compiledBytes.get(holder) ?? 0);
+    this.compiledBytes.set(holder, compiled);
+    return Math.max(this.allCompiledBytes, reusable);
   }
 
   forgetPlans(): void {
     this.plans = new WeakMap();
     this.kept = [];
+    this.compiledBytes.clear();
+    this.allCompiledBytes = 0;
   }
 
   remove(plan: CompiledPlan): void {

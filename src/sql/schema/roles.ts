@@ -63,9 +63,8 @@ export function isPredefined(oid: Oid): boolean {
 }
 
 export function storedRoles(schema: Schema): Role[] {
-  const roles: Role[] = [];
-  for (const object of schema.objects.values()) if (object.kind === 'role') roles.push(object);
-  spend(schema.objects.size >> 3);
+  const roles = [...schema.roles];
+  spend(roles.length >> 3);
   return roles;
 }
 

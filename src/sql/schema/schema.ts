@@ -1,6 +1,6 @@
 import { invariant } from '../../base/errors.ts';
-import { LayeredMap } from '../../base/layered-map.ts';
-import { sliceOver, spend, type Task } from '../../base/task.ts';
+import { compareKeys, ForkableMap, type MapReader, SortedTree } from '../../base/forkable-map.ts';
+import { spend } from '../../base/task.ts';
 import { FIRST_TEMPORARY_ID } from '../../base/temporary.ts';
 import { arrayOf, builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { Type } from '../types/type.ts';
@@ -17,6 +17,7 @@ import type {
   Relation,
   Role,
   SchemaObject,
+  Sequence,
   Statistics,
   Table,
   TypeDeclaration,
@@ -26,27 +27,30 @@ import type { Policy } from './policies.ts';
 import type { StoredRoutine, Trigger } from './routines.ts';
 import { isSearchObject, type SearchObject } from './text-search.ts';
 
-/** The lists are in order of oid, and are replaced rather than changed, so forks can share them. */
+/** The lists and sets are in order of oid, and are replaced rather than changed, so forks can share them. */
 export class SchemaMaps {
-  readonly byOid = new Map<Oid, SchemaObject>();
-  readonly byName = new Map<string, SchemaObject>();
-  readonly indexes = new Map<Oid, readonly Index[]>();
-  readonly partitions = new Map<Oid, readonly Table[]>();
-  readonly children = new Map<Oid, readonly Table[]>();
+  readonly byOid = new ForkableMap<Oid, SchemaObject>();
+  readonly byName = new ForkableMap<string, SchemaObject>();
+  readonly indexes = new ForkableMap<Oid, readonly Index[]>();
+  readonly partitions = new ForkableMap<Oid, readonly Table[]>();
+  readonly children = new ForkableMap<Oid, readonly Table[]>();
   /** By the oid of the type, and by that of its array. */
-  readonly types = new Map<Oid, TypeDeclaration>();
+  readonly types = new ForkableMap<Oid, TypeDeclaration>();
   /** By namespace and name. */
-  readonly routines = new Map<string, readonly StoredRoutine[]>();
-  readonly triggers = new Map<Oid, readonly Trigger[]>();
-  readonly policies = new Map<Oid, readonly Policy[]>();
+  readonly routines = new ForkableMap<string, readonly StoredRoutine[]>();
+  readonly triggers = new ForkableMap<Oid, readonly Trigger[]>();
+  readonly policies = new ForkableMap<Oid, readonly Policy[]>();
   /** By namespace and name, for the constraints whose names do not start with their table's. */
-  readonly constraints = new Map<string, readonly Table[]>();
+  readonly constraints = new ForkableMap<string, readonly Table[]>();
   /** By the id of its user. Under the empty key is a role that is replaced whenever any role changes. */
-  readonly users = new Map<string, Role>();
+  readonly users = new ForkableMap<string, Role>();
   /** Has at most the database's own, which the catalog stores. */
-  readonly locales = new Map<'database', Locale>();
-  /** The edges reversed. A fork copies one of these sets when it first changes it. */
-  readonly dependents = new Map<Oid, Set<Oid>>();
+  readonly locales = new ForkableMap<'database', Locale>();
+  /** The edges reversed. */
+  readonly dependents = new ForkableMap<Oid, SortedTree<Oid, undefined>>();
+  readonly roles = new ForkableMap<Oid, Role>();
+  /** By the first of its counters. */
+  readonly sequences = new ForkableMap<number, Sequence>();
 }
 
 /** What a session calls its own temporary namespace, and that namespace's oid. */
@@ -54,6 +58,7 @@ export const TEMPORARY_SCHEMA = 'pg_temp';
 export const TEMPORARY_NAMESPACE: Oid = FIRST_TEMPORARY_ID;
 
 const NONE: readonly never[] = [];
+const NO_OIDS = new SortedTree<Oid, undefined>(undefined, compareKeys);
 /** A command may put one wide table once for each of its columns, so edges are reversed for this many objects at a time. */
 const UNREVERSED_OBJECTS = 32;
 
@@ -64,8 +69,6 @@ const UNREVERSED_OBJECTS = 32;
 export class Schema {
   /** Replaced by every change. */
   revision: object = {};
-  /** The sets of dependents that no other schema shares. */
-  private readonly ownSets = new WeakSet<Set<Oid>>();
 
   /** Objects that have changed since `dependents` was brought up to date, each as it was then. */
   private readonly unreversed = new Map<Oid, SchemaObject | undefined>();
@@ -80,12 +83,12 @@ export class Schema {
     return schema;
   }
 
-  get objects(): ReadonlyMap<Oid, SchemaObject> {
+  get objects(): MapReader<Oid, SchemaObject> {
     return this.maps.byOid;
   }
 
   /** Every lookup goes through here, so that a subclass can note what was asked. */
-  protected look<Key, Answer>(map: ReadonlyMap<Key, Answer>, key: Key): Answer | undefined {
+  protected look<Key, Answer>(map: MapReader<Key, Answer>, key: Key): Answer | undefined {
     return map.get(key);
   }
 
@@ -174,6 +177,12 @@ export class Schema {
     return this.look(this.maps.users, '') ?? NONE;
   }
 
+  /** Not the predefined ones. */
+  get roles(): Iterable<Role> {
+    void this.rolesRevision;
+    return this.maps.roles.values();
+  }
+
   /** For an oid that another object holds, which therefore exists. */
   get<Kind extends SchemaObject['kind']>(kind: Kind, oid: Oid): Extract<SchemaObject, { kind: Kind }> {
     const object = this.find(oid);
@@ -226,34 +235,15 @@ export class Schema {
   /** The objects with an edge to this one, oldest first. */
   dependentsOn(oid: Oid): SchemaObject[] {
     this.reverseEdges();
-    const oids = Uint32Array.from(this.look(this.maps.dependents, oid) ?? NONE).sort();
+    const oids = this.look(this.maps.dependents, oid)?.keysArray() ?? NONE;
     spend(oids.length);
     return Array.from(oids, (dependent) => this.find(dependent) as SchemaObject);
   }
 
-  /** A fork that costs nothing to make, and keeps this schema alive. */
-  layer(): Schema {
+  /** Costs nothing, however many objects there are. */
+  fork(): Schema {
     this.reverseEdges();
-    const layers = Object.entries(this.maps).map(([name, map]) => [name, new LayeredMap(map)]);
-    return new Schema(Object.fromEntries(layers));
-  }
-
-  *fork(): Task<Schema> {
-    this.reverseEdges();
-    const fork = new Schema();
-    for (const name of Object.keys(this.maps) as (keyof SchemaMaps)[]) {
-      const source = this.maps[name];
-      if (source instanceof LayeredMap) {
-        Object.assign(fork.maps, { [name]: yield* source.copy() });
-        continue;
-      }
-      const copy: Map<unknown, unknown> = fork.maps[name];
-      for (const [key, value] of this.maps[name]) {
-        copy.set(key, value);
-        if (sliceOver()) yield;
-      }
-    }
-    return fork;
+    return new Schema(Object.fromEntries(Object.entries(this.maps).map(([name, map]) => [name, map.fork()])) as never);
   }
 
   /** Adds the object, or replaces the one with its oid. */
@@ -265,7 +255,11 @@ export class Schema {
     else if (object.kind === 'trigger') enlist(this.maps.triggers, object.relation, object);
     else if (object.kind === 'policy') enlist(this.maps.policies, object.table, object);
     else byName.set(nameKey(object), object);
-    if (object.kind === 'role') this.maps.users.set(object.userId ?? '', object).set('', { ...object });
+    if (object.kind === 'role') {
+      this.maps.roles.set(object.oid, object);
+      this.maps.users.set(object.userId ?? '', object).set('', { ...object });
+    }
+    if (object.kind === 'sequence') this.maps.sequences.set(object.counter, object);
 
     if ('classOid' in object) byName.set(`c${object.classOid}`, object);
     for (const oid of typeOidsOf(object)) types.set(oid, object as TypeDeclaration);
@@ -294,9 +288,11 @@ export class Schema {
     else if (object.kind === 'policy') delist(this.maps.policies, object.table, oid);
     else byName.delete(nameKey(object));
     if (object.kind === 'role') {
+      this.maps.roles.delete(oid);
       this.maps.users.delete(object.userId ?? '');
       this.maps.users.set('', { ...object });
     }
+    if (object.kind === 'sequence') this.maps.sequences.delete(object.counter);
 
     if ('classOid' in object) byName.delete(`c${object.classOid}`);
     for (const type of typeOidsOf(object)) types.delete(type);
@@ -313,24 +309,16 @@ export class Schema {
       new Set(object && edgesOf(object).map((edge) => edge.object));
     for (const [oid, old] of this.unreversed) {
       const [before, after] = [neededBy(old), neededBy(byOid.get(oid))];
-      for (const needed of after) if (!before.delete(needed)) this.ownDependents(needed).add(oid);
+      for (const needed of after)
+        if (!before.delete(needed)) dependents.set(needed, (dependents.get(needed) ?? NO_OIDS).with(oid, undefined));
       for (const needed of before) {
-        const others = this.ownDependents(needed);
-        others.delete(oid);
+        const others = (dependents.get(needed) ?? NO_OIDS).without(oid);
         if (others.size === 0) dependents.delete(needed);
+        else dependents.set(needed, others);
       }
+      spend(after.size + before.size);
     }
     this.unreversed.clear();
-  }
-
-  private ownDependents(oid: Oid): Set<Oid> {
-    const known = this.maps.dependents.get(oid);
-    if (known && this.ownSets.has(known)) return known;
-    const own = new Set(known);
-    spend(own.size);
-    this.ownSets.add(own);
-    this.maps.dependents.set(oid, own);
-    return own;
   }
 }
 
@@ -376,13 +364,13 @@ function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {
   return `${object.kind === 'type' ? 't' : 'r'}${object.namespace} ${object.name}`;
 }
 
-function enlist<Key, Item extends SchemaObject>(lists: Map<Key, readonly Item[]>, owner: Key, item: Item): void {
+function enlist<Key extends string | number, Item extends SchemaObject>(lists: ForkableMap<Key, readonly Item[]>, owner: Key, item: Item): void {
   const list = lists.get(owner) ?? [];
   const before = list.findLastIndex((other) => other.oid <= item.oid);
   if (list[before] !== item) lists.set(owner, list.toSpliced(before + 1, 0, item));
 }
 
-function delist<Key, Item extends SchemaObject>(lists: Map<Key, readonly Item[]>, owner: Key, oid: Oid): void {
+function delist<Key extends string | number, Item extends SchemaObject>(lists: ForkableMap<Key, readonly Item[]>, owner: Key, oid: Oid): void {
   const rest = lists.get(owner)?.filter((item) => item.oid !== oid);
   if (rest?.length) lists.set(owner, rest);
   else lists.delete(owner);

@@ -4,6 +4,7 @@
 //    a schema where that is gone or different. Other sessions ask `brokenBy` first, unless they say CASCADE.
 
 import { crc32 } from 'node:zlib';
+import { ForkableMap } from '../../base/forkable-map.ts';
 import { sliceOver, spend, type Task } from '../../base/task.ts';
 import { isTemporary } from '../../base/temporary.ts';
 import type { Type } from '../types/type.ts';
@@ -34,11 +35,14 @@ export class TemporaryObjects {
   private readonly laid = new WeakMap<Schema, Schema>();
   /** What is left of them in each schema that has lost something that they need. */
   private readonly survivors = new WeakMap<Schema, TemporaryObjects>();
-  private committing: readonly Table[] | undefined = undefined;
 
   constructor(
-    private readonly entries: ReadonlyMap<Oid, Entry> = new Map(),
+    private readonly entries = new ForkableMap<Oid, Entry>(),
     readonly sizeBytes = 0,
+    /** The tables that have an ON COMMIT action. */
+    readonly actingOnCommit = new ForkableMap<Oid, Table>(),
+    /** The same for all versions between which nothing went without a DROP. */
+    readonly sinceLoss: object = {},
   ) {}
 
   get count(): number {
@@ -47,12 +51,6 @@ export class TemporaryObjects {
 
   *objects(): Generator<SchemaObject, void> {
     for (const { object } of this.entries.values()) yield object;
-  }
-
-  /** The tables that have an ON COMMIT action. */
-  get actingOnCommit(): readonly Table[] {
-    this.committing ??= [...this.objects()].filter((each): each is Table => each.kind === 'table' && !!each.onCommit);
-    return this.committing;
   }
 
   /** The permanent schema with these objects, if that has been worked out. */
@@ -79,7 +77,7 @@ export class TemporaryObjects {
 
   /** Gives the objects that can stay once those in `dropped` are gone. Their `peek` then has an answer. */
   *layOver(permanent: Schema, dropped: readonly Oid[] = []): Task<TemporaryObjects> {
-    const schema = permanent.layer();
+    const schema = permanent.fork();
     for (const { object } of this.entries.values()) {
       schema.put(object);
       if (sliceOver(20)) yield;
@@ -104,19 +102,15 @@ export class TemporaryObjects {
       }
       if (sliceOver(10)) yield;
     }
-    const left = changed.size > 0 ? yield* this.after(changed, schema, permanent) : this;
+    const left = changed.size > 0 ? yield* this.after(changed, schema, permanent, {}) : this;
     if (left === this) this.laid.set(permanent, schema);
     else if (dropped.length === 0) this.survivors.set(permanent, left);
     return left;
   }
 
   /** The next version, where `schema` is `permanent` with these objects as a command has left them. */
-  *after(changed: Iterable<Oid>, schema: Schema, permanent: Schema): Task<TemporaryObjects> {
-    const entries = new Map<Oid, Entry>();
-    for (const [oid, entry] of this.entries) {
-      entries.set(oid, entry);
-      if (sliceOver()) yield;
-    }
+  *after(changed: Iterable<Oid>, schema: Schema, permanent: Schema, sinceLoss = this.sinceLoss): Task<TemporaryObjects> {
+    const [entries, acting] = [this.entries.fork(), this.actingOnCommit.fork()];
     let { sizeBytes } = this;
     for (const oid of changed) {
       const object = schema.find(oid);
@@ -124,9 +118,11 @@ export class TemporaryObjects {
       sizeBytes += (entry?.sizeBytes ?? 0) - (entries.get(oid)?.sizeBytes ?? 0);
       if (entry) entries.set(oid, entry);
       else entries.delete(oid);
+      if (object?.kind === 'table' && object.onCommit) acting.set(oid, object);
+      else acting.delete(oid);
       if (sliceOver(20)) yield;
     }
-    const next = new TemporaryObjects(entries, sizeBytes);
+    const next = new TemporaryObjects(entries, sizeBytes, acting, sinceLoss);
     next.laid.set(permanent, schema);
     return next;
   }

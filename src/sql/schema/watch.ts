@@ -1,5 +1,6 @@
 // Keeping what was worked out from one schema for use with later ones, for as long as all that it depends on is the same.
 
+import type { MapReader } from '../../base/forkable-map.ts';
 import { spend } from '../../base/task.ts';
 import type { Oid, SchemaObject } from './objects.ts';
 import { Schema, type SchemaMaps } from './schema.ts';
@@ -14,7 +15,7 @@ interface Question {
 }
 
 function answerIn(schema: Schema, { map, key }: Question): object {
-  return (schema.maps[map] as ReadonlyMap<unknown, object>).get(key) ?? ABSENT;
+  return (schema.maps[map] as MapReader<unknown, object>).get(key) ?? ABSENT;
 }
 
 /** Answers as the schema does, and notes each lookup, including those that find nothing. */
@@ -27,7 +28,7 @@ export class WatchedSchema extends Schema {
     this.revision = schema.revision;
   }
 
-  override get objects(): ReadonlyMap<Oid, SchemaObject> {
+  override get objects(): MapReader<Oid, SchemaObject> {
     this.isListed = true;
     return super.objects;
   }
@@ -40,7 +41,7 @@ export class WatchedSchema extends Schema {
     return this.isListed || questions.length > MOST_QUESTIONS ? undefined : new Kept(questions, this, result);
   }
 
-  protected override look<Key, Answer>(map: ReadonlyMap<Key, Answer>, key: Key): Answer | undefined {
+  protected override look<Key, Answer>(map: MapReader<Key, Answer>, key: Key): Answer | undefined {
     this.asked.set(map, (this.asked.get(map) ?? new Set()).add(key));
     return map.get(key);
   }

@@ -3,6 +3,7 @@
 import { SqlError, SqlState } from '../base/errors.ts';
 import { RESERVED_CONNECTION } from '../catalog/databases.ts';
 import type { SessionDefault } from '../catalog/defaults.ts';
+import type { ClientConnection } from '../sql/functions/routine.ts';
 
 export interface Login {
   /** Unique on the node: what `pg_backend_pid()` gives and a CancelRequest names. */
@@ -13,6 +14,8 @@ export interface Login {
   /** Present if it logged in with a token. */
   readonly token?: { readonly digest: string; readonly isReadOnly: boolean };
   readonly clientAddress: string;
+  /** Absent over HTTP, where a session has no one connection. */
+  readonly connection?: ClientConnection;
   /** Startup parameters other than `user` and `database`, in any letter case; `options` is taken apart. */
   readonly parameters: Readonly<Record<string, string>>;
   /** What ALTER DATABASE and ALTER USER had set. The parameters win over them. */

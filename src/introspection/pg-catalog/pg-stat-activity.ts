@@ -95,6 +95,12 @@ export const ACTIVITY_VIEWS = [
     activity,
   ),
   catalogRelation(
+    12_253,
+    'pg_stat_ssl',
+    'pid int4, ssl bool, version text, cipher, bits int4, client_dn text, client_serial numeric, issuer_dn text',
+    activity,
+  ),
+  catalogRelation(
     12_270,
     'pg_stat_database',
     `datid oid, datname name, numbackends int4, xact_commit int8, xact_rollback, blks_read, blks_hit, tup_returned,

@@ -76,6 +76,11 @@ export function acceptProxyProtocol(server: Server, isBalancer: AddressTest): vo
   });
 }
 
+/** Undefined behind a load balancer, whose own port would say nothing of the client. */
+export function clientPortOf(socket: Socket): number | undefined {
+  return Object.hasOwn(socket, 'remoteAddress') ? undefined : socket.remotePort;
+}
+
 function setAddress(socket: Socket, address: string | undefined): void {
   if (address !== undefined) Object.defineProperty(socket, 'remoteAddress', { value: address });
 }

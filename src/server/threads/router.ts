@@ -15,7 +15,7 @@ import { asAdministrator, databaseFor, denied, mayUse } from '../../catalog/righ
 import { systemClock } from '../../governor/clock.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import { optionsOf } from '../../tenant/database.ts';
-import { startupSettings } from '../../tenant/login.ts';
+import { type Login, startupSettings } from '../../tenant/login.ts';
 import { loginFailure } from '../login/authenticator.ts';
 import type { Executors } from './executors.ts';
 import type { Target } from './protocol.ts';
@@ -35,6 +35,7 @@ export interface SessionRequest {
   readonly user: UserRecord;
   readonly databaseName: string;
   readonly clientAddress: string;
+  readonly connection?: Login['connection'];
   readonly parameters: Record<string, string>;
 }
 
@@ -201,7 +202,7 @@ export class Router {
 
   private admit(
     user: UserRecord,
-    { clientAddress, parameters }: SessionRequest,
+    { clientAddress, connection, parameters }: SessionRequest,
     database: DatabaseRecord,
   ): Registration {
     // Any other role is judged by the first statement, since only the database knows it.
@@ -226,6 +227,7 @@ export class Router {
       userName,
       isAdministrator,
       clientAddress,
+      connection,
       parameters,
       defaults,
       token: user.token,

@@ -7,6 +7,7 @@ import type { UserRecord } from '../../catalog/contract.ts';
 import type { Authenticator } from '../login/authenticator.ts';
 import { SCRAM_MECHANISM, ScramExchange } from '../login/scram.ts';
 import { addressOf } from '../network/connection-filter.ts';
+import { clientPortOf } from '../network/proxy-protocol.ts';
 import type { SessionRequest } from '../threads/router.ts';
 import { MessageReader, violation } from './reader.ts';
 import { MessageWriter, Reply } from './writer.ts';
@@ -40,6 +41,7 @@ export class Handshake {
 
   private readonly wake = (): void => this.wakeReader?.();
   readonly address: string;
+  private readonly port: number | undefined;
   hasNamedUser = false;
   /** Set by a gate whose wait must not count as the client's slowness. */
   hold: Promise<unknown> | undefined;
@@ -52,6 +54,7 @@ export class Handshake {
     private readonly gates: HandshakeGates,
   ) {
     this.address = addressOf(socket);
+    this.port = clientPortOf(socket);
     this.watch();
   }
 
@@ -104,7 +107,14 @@ export class Handshake {
     await this.gates.beforeScram(this, userName, databaseName);
     const user = await this.authenticate(userName, databaseName);
     this.socket.off('readable', this.wake);
-    return { kind: 'login', user, databaseName, clientAddress: this.address, parameters };
+    return { kind: 'login', user, databaseName, clientAddress: this.address, connection: this.connection(), parameters };
+  }
+
+  private connection(): SessionRequest['connection'] {
+    const { socket } = this;
+    const cipher = socket instanceof TLSSocket ? socket.getCipher()?.name : undefined;
+    const tls = cipher === undefined ? undefined : { version: (socket as TLSSocket).getProtocol(), cipher };
+    return { clientPort: this.port, serverAddress: socket.localAddress, serverPort: socket.localPort, tls };
   }
 
   private readStartup(version: number, message: MessageReader): Record<string, string> {

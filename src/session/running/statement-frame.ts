@@ -29,7 +29,7 @@ import { PartCounts } from '../../parts/usage.ts';
 import { isSystemNamespace } from '../../sql/bind/command-names.ts';
 import type { AdvisoryAccess } from '../../sql/functions/advisory.ts';
 import type { ChannelAccess } from '../../sql/functions/notifications.ts';
-import type { CursorKeyPart, SequenceAccess } from '../../sql/functions/routine.ts';
+import type { ClientConnection, CursorKeyPart, SequenceAccess } from '../../sql/functions/routine.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { PlanEnvironment } from '../../sql/plan/statement.ts';
 import type { PlannedStatement } from '../../sql/planner.ts';
@@ -198,6 +198,10 @@ export class StatementFrame implements CommandFrame, CatalogFrame {
 
   get namesUsers(): boolean {
     return this.isClientsOwn || !this.session.isGuest;
+  }
+
+  get connection(): ClientConnection | undefined {
+    return this.backend.login.connection;
   }
 
   get clientAddress(): string {

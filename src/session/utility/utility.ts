@@ -29,7 +29,7 @@ import { callProcedure, doBlock, outputColumns } from './call.ts';
 import { runTransactionControl } from './control.ts';
 import { closeCursor, declareCursor, fetchFromCursor } from './cursors.ts';
 import { setDefault, setOwnRoleDefault, setsDefault } from './defaults.ts';
-import { EXPLAIN_COLUMNS, explain } from './explain.ts';
+import { explain, explainColumns } from './explain.ts';
 import { deallocate, discard, executePrepared, prepareByName, withPreparedQuery } from './prepare.ts';
 import { createSchemaWithObjects } from './schema-objects.ts';
 import { columnsToShow, runSet, runSetRole, runShow } from './set.ts';
@@ -122,7 +122,7 @@ export function* describeUtility(
   }
   const wrapper = 'ExplainStmt' in tree ? tree.ExplainStmt : 'DeclareCursorStmt' in tree && tree.DeclareCursorStmt;
   if (!wrapper) return {};
-  const columns = 'ExplainStmt' in tree ? EXPLAIN_COLUMNS : undefined;
+  const columns = 'ExplainStmt' in tree ? explainColumns(tree.ExplainStmt) : undefined;
   const inner = statement.inner(wrapper.query as Node);
   if (inner.template.kind !== 'query') return { columns };
   return { columns, parameterTypes: (yield* currentPlan(session, inner)).planned.parameterTypes };

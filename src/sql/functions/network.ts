@@ -6,7 +6,7 @@ import { macaddr, macaddr8, PADDING, widened } from '../types/macaddr.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Int8, Type, Value } from '../types/type.ts';
 import { invalidParameter, outOfRange } from '../types/value-errors.ts';
-import { type CallFrame, type Cast, type Library, type ScalarRoutine, scalar } from './routine.ts';
+import { type CallFrame, type Cast, type ClientConnection, type Library, type ScalarRoutine, scalar } from './routine.ts';
 
 const { bool, int4, int8, text, varchar, bpchar } = Types;
 
@@ -138,11 +138,9 @@ export const networkFunctions: Library = {
     scalar('inet_client_addr', [], inet, (context) => peerAddress(context.inSession().clientAddress), {
       volatility: 'stable',
     }),
-    // A session may be relayed or moved, so it has no one socket. PostgreSQL too gives NULL where there is no TCP socket.
-    scalar('inet_server_addr', [], inet, () => null, { volatility: 'stable' }),
-    ...['inet_client_port', 'inet_server_port'].map((name) =>
-      scalar(name, [], int4, () => null, { volatility: 'stable' }),
-    ),
+    ofConnection('inet_client_port', int4, ({ clientPort }) => clientPort),
+    ofConnection('inet_server_addr', inet, ({ serverAddress = '' }) => peerAddress(serverAddress)),
+    ofConnection('inet_server_port', int4, ({ serverPort }) => serverPort),
     binary('inet_merge', cidr, merge),
     binary('inet_same_family', bool, (a, b) => a.width === b.width),
     scalar('set_masklen', [inet, int4], inet, (_, value: Inet, prefix: number) => ({
@@ -167,3 +165,7 @@ export const networkFunctions: Library = {
     { from: macaddr8, to: macaddr, context: 'implicit', convert: narrowed },
   ],
 };
+
+function ofConnection(name: string, type: Type, read: (connection: ClientConnection) => Value | undefined): ScalarRoutine {
+  return scalar(name, [], type, (context) => read(context.inSession().connection ?? {}) ?? null, { volatility: 'stable' });
+}

@@ -12,6 +12,14 @@ import type { CatalogAccess } from './object-information.ts';
 import type { SeededRandom } from './seeded-random.ts';
 import type { RoutineAccess, RoutineInstance } from './stored.ts';
 
+/** The client's connection to the node where it logged in, which may relay it to another. */
+export interface ClientConnection {
+  readonly clientPort?: number;
+  readonly serverAddress?: string;
+  readonly serverPort?: number;
+  readonly tls?: { readonly version: string | null; readonly cipher: string };
+}
+
 /** What a function may know of the frame that calls it, wherever that runs. */
 export interface CallFrame extends FormatContext {
   readonly statementStartUs: number;
@@ -33,6 +41,7 @@ export interface SessionCallFrame extends CallFrame {
   readonly clientAddress: string;
   /** The statement that the client sent. */
   readonly clientStatement: string | null;
+  readonly connection: ClientConnection | undefined;
   asStoredCode(): SessionCallFrame;
   /** The schemas of `search_path` that exist, in order. */
   currentSchemas(includesImplicit?: boolean): readonly string[];

@@ -2,7 +2,7 @@
 
 import { formatConstant } from './equality.ts';
 import type { ColumnId, Expression } from './expression.ts';
-import type { KeyRange, Plan, Scan, SortKey, TermCondition } from './plan.ts';
+import type { KeyRange, Plan, Project, Scan, SortKey, TermCondition } from './plan.ts';
 import { childrenOf, subqueriesOf } from './walk.ts';
 
 export interface Actuals {
@@ -15,19 +15,28 @@ const LISTED_ITEMS = 20;
 const CONSTANT_CHARACTERS = 200;
 
 export function explainPlan(plan: Plan, actuals?: ReadonlyMap<Plan, Actuals>): string[] {
-  const explainer = new Explainer(actuals);
-  explainer.learnNames(plan);
+  const explainer = new Explainer(plan, actuals);
   explainer.node(plan, '', '');
   return explainer.lines;
 }
 
-class Explainer {
+/** A projection is part of the node under it, unless it has work of its own to show. */
+export function isShown(plan: Project): boolean {
+  return plan.input.kind === 'values' || subqueriesOf(plan).length > 0;
+}
+
+export class Explainer {
   readonly lines: string[] = [];
   private readonly names = new Map<ColumnId, string>();
 
-  constructor(private readonly actuals: ReadonlyMap<Plan, Actuals> | undefined) {}
+  constructor(
+    root: Plan,
+    private readonly actuals?: ReadonlyMap<Plan, Actuals>,
+  ) {
+    this.learnNames(root);
+  }
 
-  learnNames(plan: Plan): void {
+  private learnNames(plan: Plan): void {
     for (const child of [...childrenOf(plan), ...subqueriesOf(plan)]) this.learnNames(child);
     for (const { id, name } of plan.columns) {
       if (!this.names.has(id)) this.names.set(id, plan.kind === 'scan' ? `${plan.alias}.${name}` : name);
@@ -35,15 +44,14 @@ class Explainer {
   }
 
   node(plan: Plan, indent: string, arrow: string): void {
-    const subqueries = subqueriesOf(plan);
-    if (plan.kind === 'project' && subqueries.length === 0 && plan.input.kind !== 'values') {
+    if (plan.kind === 'project' && !isShown(plan)) {
       this.node(plan.input, indent, arrow);
       return;
     }
     this.lines.push(`${indent}${arrow}${this.title(plan)}${this.measured(plan)}`);
     const inner = `${indent}${' '.repeat(arrow.length)}  `;
     for (const child of childrenOf(plan)) this.node(child, inner, '->  ');
-    for (const subquery of subqueries) {
+    for (const subquery of subqueriesOf(plan)) {
       this.lines.push(`${inner}SubPlan`);
       this.node(subquery, `${inner}  `, '->  ');
     }
@@ -117,14 +125,14 @@ class Explainer {
     return `${method}${reverse ? ' Backward' : ''}${using} on ${target}${ranges ? `: ${this.ranges(ranges)}` : ''}`;
   }
 
-  private search(condition: TermCondition, args: readonly Expression[]): string {
+  search(condition: TermCondition, args: readonly Expression[]): string {
     if (condition.kind !== 'match')
       return `(${abridged(condition.args, (arg) => this.search(arg, args), ` ${condition.kind.toUpperCase()} `)})`;
     const argument = this.text(args[condition.argument]);
     return `(${condition.symbol} ${condition.isAny ? `ANY (${argument})` : argument})`;
   }
 
-  private ranges(ranges: readonly KeyRange[]): string {
+  ranges(ranges: readonly KeyRange[]): string {
     const describe = ({ equal, low, high }: KeyRange): string => {
       const parts = equal.map((match) => {
         if (match.kind === 'null') return 'IS NULL';
@@ -137,17 +145,17 @@ class Explainer {
     return abridged(ranges, describe, ' OR ');
   }
 
-  private sortKey({ value, descending, nullsFirst, sorting }: SortKey): string {
+  sortKey({ value, descending, nullsFirst, sorting }: SortKey): string {
     const collate = typeof sorting === 'string' ? ` COLLATE "${sorting}"` : '';
     const nulls = nullsFirst === descending ? '' : ` NULLS ${nullsFirst ? 'FIRST' : 'LAST'}`;
     return `${this.text(value)}${collate}${descending ? ' DESC' : ''}${nulls}`;
   }
 
-  private list(values: readonly Expression[], separator = ', '): string {
+  list(values: readonly Expression[], separator = ', '): string {
     return abridged(values, (value) => this.text(value), separator);
   }
 
-  private text(value: Expression): string {
+  text(value: Expression): string {
     switch (value.kind) {
       case 'constant': {
         if (value.value === null) return 'NULL';

@@ -339,7 +339,7 @@ const SCENARIOS: readonly Scenario[] = [
   {
     name: 'describe',
     description: 'the time to describe one table among many, against PostgreSQL',
-    flags: [...target, peer, counts('--tables <counts>', 'in the database', 4990, [200, 4990]), rounds(100)],
+    flags: [...target, peer, counts('--tables <counts>', 'in the database', 20_000, [200, 5000]), rounds(100)],
     load: () => import('../../bench/scenarios/describe.ts'),
   },
   {

@@ -54,6 +54,24 @@ afterAll(async () => {
   await rm(folder, { recursive: true });
 });
 
+testWith(['openssl'], 'a session under TLS knows its connection, and hears notifications while idle', async () => {
+  const { node, ca } = await secured();
+  const client = await node.connect('shop', { ssl: { ca } });
+  const { rows } =
+    await client.query(`SELECT ssl, version, host(inet_server_addr()) AS host, inet_server_port() AS port,
+      inet_client_port() AS own, client_port
+    FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE pid = pg_backend_pid()`);
+  const own = client.connection.stream.localPort;
+  expect(rows).toEqual([
+    { ssl: true, version: 'TLSv1.3', host: '127.0.0.1', port: client.port, own, client_port: own },
+  ]);
+  const heard: string[] = [];
+  client.on('notification', ({ payload }) => heard.push(payload));
+  await client.query('LISTEN c');
+  await (await node.connect('shop', { ssl: { ca } })).query("NOTIFY c, 'sealed'");
+  await expect.poll(() => heard).toEqual(['sealed']);
+});
+
 testWith(['openssl'], 'large messages pass both ways under TLS, and errors arrive', async () => {
   const { node, ca } = await secured();
   const client = await node.connect('shop', { ssl: { ca } });

@@ -3,7 +3,7 @@ import { LIMITS } from '../../src/base/limits.ts';
 import { PlanCache } from '../../src/session/statements/plan-cache.ts';
 import { type CompiledPlan, Template } from '../../src/session/statements/template.ts';
 import { describedAs } from '../../src/sql/parse/normal-form.ts';
-import { Schema } from '../../src/sql/schema/schema.ts';
+import { Schema, TEMPORARY_NAMESPACE } from '../../src/sql/schema/schema.ts';
 
 const newTemplate = (): Template => new Template({ SelectStmt: {} }, describedAs('SELECT'));
 const schema = new Schema();
@@ -41,4 +41,14 @@ test('a template keeps its newest few plans for a schema', () => {
   for (const plan of plans) template.add(plan);
   expect(template.plansFor(schema)).toEqual(plans.slice(1).reverse());
   expect(template.plansFor(new Schema())).toEqual([]);
+});
+
+test('the plans of each session that has temporary objects are counted', () => {
+  const template = newTemplate();
+  const sizes = ['pg_temp_1', 'pg_temp_2', 'pg_temp_1'].map((name) => {
+    const own = schema.fork();
+    own.put({ kind: 'namespace', oid: TEMPORARY_NAMESPACE, name });
+    return template.add({ schema: own, bytes: 100 } as CompiledPlan);
+  });
+  expect(sizes).toEqual([100, 200, 200]);
 });

@@ -324,3 +324,20 @@ describe('strict mode', () => {
     expect(await scalar("SELECT count(*)::int FROM sys.events WHERE reason = 'MANDATORY_WRITE_FILTER'")).toBe(1);
   });
 });
+
+test('EXPLAIN (FORMAT JSON) has the shape and the type that PostgreSQL gives it', async () => {
+  const client = await node.createDatabase('explained');
+  await client.query('CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)');
+  const sql = 'EXPLAIN (ANALYZE, FORMAT JSON, SETTINGS) SELECT n FROM t WHERE id > $1 AND n < 3 ORDER BY n';
+  const scan = { 'Node Type': 'Index Scan', 'Parent Relationship': 'Outer', 'Index Name': 't_pkey', 'Actual Rows': 1 };
+  expect((await client.query(sql, [1])).rows[0]['QUERY PLAN']).toMatchObject([
+    {
+      Plan: {
+        'Node Type': 'Sort',
+        Plans: [{ ...scan, 'Relation Name': 't', Filter: expect.stringContaining('t.n <') }],
+      },
+      'Execution Time': expect.any(Number),
+    },
+  ]);
+  await expect(client.query('EXPLAIN (FORMAT nonsense) SELECT 1')).rejects.toMatchObject({ code: '22023' });
+});

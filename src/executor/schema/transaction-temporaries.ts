@@ -70,7 +70,9 @@ export class TransactionTemporaries {
   *prepareCommit(permanent: Schema): Task<TemporaryObjects | undefined> {
     yield* this.load(permanent);
     let objects = this.state.objects.survivorsIn(permanent);
-    const dropped = [...objects.actingOnCommit.values()].flatMap(({ oid, onCommit }) => (onCommit === 'drop' ? oid : []));
+    const dropped = [...objects.actingOnCommit.values()].flatMap(({ oid, onCommit }) =>
+      onCommit === 'drop' ? oid : [],
+    );
     if (dropped.length > 0) objects = yield* objects.layOver(permanent, dropped);
     // The namespace goes with its last object, so that the session shares plans, and can move, again.
     if (objects.count <= 1) {

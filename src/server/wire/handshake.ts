@@ -107,7 +107,14 @@ export class Handshake {
     await this.gates.beforeScram(this, userName, databaseName);
     const user = await this.authenticate(userName, databaseName);
     this.socket.off('readable', this.wake);
-    return { kind: 'login', user, databaseName, clientAddress: this.address, connection: this.connection(), parameters };
+    return {
+      kind: 'login',
+      user,
+      databaseName,
+      clientAddress: this.address,
+      connection: this.connection(),
+      parameters,
+    };
   }
 
   private connection(): SessionRequest['connection'] {

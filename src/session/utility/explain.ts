@@ -93,11 +93,7 @@ function* describePlan(parent: StatementFrame, statement: Statement, given: read
   return yield* withFrame(session, session.transactions.open().peekView(), describe, parent);
 }
 
-function* analyze(
-  frame: StatementFrame,
-  statement: Statement,
-  parameters: readonly Value[],
-): Task<Explanation> {
+function* analyze(frame: StatementFrame, statement: Statement, parameters: readonly Value[]): Task<Explanation> {
   const actuals = new Map<Plan, Actual>();
   const startedAtMs = performance.now();
   const execution = yield* startQuery(frame.session, statement, parameters, frame, actuals);

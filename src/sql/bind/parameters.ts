@@ -6,9 +6,10 @@ import { LIMITS } from '../../base/limits.ts';
 import { spend } from '../../base/task.ts';
 import { constant } from '../plan/build.ts';
 import type { Constant, Expression, Parameter } from '../plan/expression.ts';
-import { mapArguments } from '../plan/rewrite.ts';
+import type { Plan } from '../plan/plan.ts';
+import { mapArguments, mapExpressions, mapSubqueries, rewriteUpwards } from '../plan/rewrite.ts';
 import type { LiftedLiteral, PlanEnvironment, StatementPlan } from '../plan/statement.ts';
-import { argumentsOf, someExpression } from '../plan/walk.ts';
+import { argumentsOf, expressionsOf, someExpression, somePlan } from '../plan/walk.ts';
 import { isObjectId } from '../types/introspection.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { FormatContext, Type } from '../types/type.ts';
@@ -18,6 +19,8 @@ export class Parameters {
   /** Where each literal that may still be lifted was written. */
   private readonly locations = new Map<Expression, number>();
   private readonly lifted: (LiftedLiteral & { readonly slot: { index: number } })[] = [];
+  /** The literals that `lifted` stands for. */
+  private readonly taken = new Set<Expression>();
   /** Constants whose value came from the clock or the time zone. */
   private readonly sessionValues = new Set<Expression>();
   private readonly mentions: number[] = [];
@@ -112,6 +115,7 @@ export class Parameters {
     const slot = { kind: 'parameter' as const, index: this.lifted.length, type: expression.type };
     this.lifted.push({ ordinal, type: expression.type, slot });
     this.sessionValues.delete(expression);
+    this.taken.add(expression);
     return slot;
   }
 
@@ -120,10 +124,28 @@ export class Parameters {
     if (condition.kind === 'and' || condition.kind === 'or' || condition.kind === 'not') {
       return mapArguments(condition, (arg) => this.liftCondition(arg));
     }
+    if (isSearchOfNames(condition)) return mapArguments(condition, (arg) => this.lift(arg));
     if (condition.kind !== 'compare' && condition.kind !== 'quantified') return condition;
     const hasColumn = (side: Expression): boolean => someExpression(side, (part) => part.kind === 'column');
     if (!hasColumn(condition)) return condition;
     return mapArguments(condition, (side) => (hasColumn(side) ? side : this.lift(side)));
+  }
+
+  /** For a query of the catalogs, which a tool sends again for each table. It lifts the literals that name objects. */
+  liftObjectIds(bound: Plan): Plan {
+    const candidates = [...this.locations.keys()].filter(({ type }) => type === Types.oid || isObjectId(type));
+    spend(this.locations.size >> 3);
+    if (candidates.every((literal) => this.taken.has(literal))) return bound;
+    const unseen = new Set(candidates.filter((literal) => !this.taken.has(literal)));
+    const see = (part: Expression): boolean => unseen.delete(part) && false;
+    somePlan(bound, (node) => expressionsOf(node).some((root) => someExpression(root, see)));
+    // A literal that is not in the plan may have been merged with an equal one, as in GROUP BY, which must then stay.
+    const merged = new Set(Array.from(unseen, (literal) => (literal as Constant).value));
+    const lifting = new Set(candidates.filter((literal) => !merged.has((literal as Constant).value)));
+    const take = (part: Expression): Expression => (lifting.has(part) ? this.lift(part) : mapArguments(part, take));
+    const rewrite = (plan: Plan): Plan =>
+      rewriteUpwards(plan, (node) => mapSubqueries(mapExpressions(node, take), rewrite));
+    return rewrite(bound);
   }
 
   /** Only now is the number of the client's parameters known, after which the lifted ones come. */
@@ -141,6 +163,14 @@ export class Parameters {
       namesObjects: this.namesObjects,
     };
   }
+}
+
+/** As in psql's `relname ~ '^(t)$'`. A catalog is searched by the pattern when the plan runs. */
+function isSearchOfNames(condition: Expression): boolean {
+  if (condition.kind !== 'call' || condition.callee.routine.name !== '~' || condition.args.length !== 2) return false;
+  const [subject, pattern] = condition.args;
+  const column = subject.kind === 'cast' ? subject.args[0] : subject;
+  return pattern.kind === 'constant' && column.kind === 'column' && column.type === Types.name;
 }
 
 class WatchedContext implements FormatContext {

@@ -6,7 +6,14 @@ import { macaddr, macaddr8, PADDING, widened } from '../types/macaddr.ts';
 import { Types } from '../types/registry/builtin.ts';
 import type { Int8, Type, Value } from '../types/type.ts';
 import { invalidParameter, outOfRange } from '../types/value-errors.ts';
-import { type CallFrame, type Cast, type ClientConnection, type Library, type ScalarRoutine, scalar } from './routine.ts';
+import {
+  type CallFrame,
+  type Cast,
+  type ClientConnection,
+  type Library,
+  type ScalarRoutine,
+  scalar,
+} from './routine.ts';
 
 const { bool, int4, int8, text, varchar, bpchar } = Types;
 
@@ -166,6 +173,12 @@ export const networkFunctions: Library = {
   ],
 };
 
-function ofConnection(name: string, type: Type, read: (connection: ClientConnection) => Value | undefined): ScalarRoutine {
-  return scalar(name, [], type, (context) => read(context.inSession().connection ?? {}) ?? null, { volatility: 'stable' });
+function ofConnection(
+  name: string,
+  type: Type,
+  read: (connection: ClientConnection) => Value | undefined,
+): ScalarRoutine {
+  return scalar(name, [], type, (context) => read(context.inSession().connection ?? {}) ?? null, {
+    volatility: 'stable',
+  });
 }

@@ -1,7 +1,7 @@
 // EXPLAIN (FORMAT JSON): a plan as nested objects, with the keys and node types of PostgreSQL's that apply.
 
 import type { Schema } from '../schema/schema.ts';
-import { type Actuals, isShown, Explainer } from './explain.ts';
+import { type Actuals, Explainer, isShown } from './explain.ts';
 import type { Expression } from './expression.ts';
 import type { Plan, Scan } from './plan.ts';
 import { childrenOf, subqueriesOf } from './walk.ts';
@@ -13,7 +13,11 @@ export function planAsObject(root: Plan, schema: Schema, actuals?: ReadonlyMap<P
   let subplans = 0;
 
   function node(plan: Plan, place: Properties): Properties {
-    if (plan.kind === 'project' && (!isShown(plan) || (plan.input.kind === 'values' && subqueriesOf(plan).length === 0))) return node(plan.input, place);
+    if (
+      plan.kind === 'project' &&
+      (!isShown(plan) || (plan.input.kind === 'values' && subqueriesOf(plan).length === 0))
+    )
+      return node(plan.input, place);
     // A filter is a property of the node under it, and its counts are those of the rows that pass.
     const isFiltered = plan.kind === 'filter' && plan.input.kind !== 'filter' && plan.input.kind !== 'project';
     const shown = isFiltered ? plan.input : plan;
@@ -120,7 +124,11 @@ function propertiesOf(plan: Plan, text: Explainer, schema: Schema): Properties {
   }
 }
 
-function scanProperties({ table, alias, index, ranges, search, reverse }: Scan, text: Explainer, schema: Schema): Properties {
+function scanProperties(
+  { table, alias, index, ranges, search, reverse }: Scan,
+  text: Explainer,
+  schema: Schema,
+): Properties {
   const relation = { 'Relation Name': table.name, Alias: alias };
   if (!index && !ranges && !reverse) return { 'Node Type': 'Seq Scan', ...relation };
   return {

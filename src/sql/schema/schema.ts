@@ -364,13 +364,21 @@ function nameKey(object: Exclude<SchemaObject, Policy | Trigger>): string {
   return `${object.kind === 'type' ? 't' : 'r'}${object.namespace} ${object.name}`;
 }
 
-function enlist<Key extends string | number, Item extends SchemaObject>(lists: ForkableMap<Key, readonly Item[]>, owner: Key, item: Item): void {
+function enlist<Key extends string | number, Item extends SchemaObject>(
+  lists: ForkableMap<Key, readonly Item[]>,
+  owner: Key,
+  item: Item,
+): void {
   const list = lists.get(owner) ?? [];
   const before = list.findLastIndex((other) => other.oid <= item.oid);
   if (list[before] !== item) lists.set(owner, list.toSpliced(before + 1, 0, item));
 }
 
-function delist<Key extends string | number, Item extends SchemaObject>(lists: ForkableMap<Key, readonly Item[]>, owner: Key, oid: Oid): void {
+function delist<Key extends string | number, Item extends SchemaObject>(
+  lists: ForkableMap<Key, readonly Item[]>,
+  owner: Key,
+  oid: Oid,
+): void {
   const rest = lists.get(owner)?.filter((item) => item.oid !== oid);
   if (rest?.length) lists.set(owner, rest);
   else lists.delete(owner);

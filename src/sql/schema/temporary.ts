@@ -109,7 +109,12 @@ export class TemporaryObjects {
   }
 
   /** The next version, where `schema` is `permanent` with these objects as a command has left them. */
-  *after(changed: Iterable<Oid>, schema: Schema, permanent: Schema, sinceLoss = this.sinceLoss): Task<TemporaryObjects> {
+  *after(
+    changed: Iterable<Oid>,
+    schema: Schema,
+    permanent: Schema,
+    sinceLoss = this.sinceLoss,
+  ): Task<TemporaryObjects> {
     const [entries, acting] = [this.entries.fork(), this.actingOnCommit.fork()];
     let { sizeBytes } = this;
     for (const oid of changed) {

@@ -36,3 +36,13 @@ DROP EXTENSION pgcrypto CASCADE
 TABLE t
 SELECT digest('a', 'md5')
 ROLLBACK
+CREATE EXTENSION citext SCHEMA pg_catalog
+BEGIN
+SET LOCAL search_path = ''
+CREATE TABLE public.folded (a citext, b pg_catalog.citext[])
+SELECT 'a'::citext = 'A', strpos('aB'::citext, 'b'::citext), format_type('citext'::regtype, NULL)
+SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'citext'
+COMMIT
+ALTER EXTENSION citext SET SCHEMA public
+DROP EXTENSION citext
+DROP EXTENSION citext CASCADE

@@ -53,7 +53,8 @@ export function describe(item: Droppable, names: NameEnvironment): string {
   if (object.kind === 'index' && object.constraint) {
     return describe(constraintOf(schema.get('table', object.table), object), names);
   }
-  const isVisible = isTemporary(object.oid) || searchPath.includes(schema.get('namespace', object.namespace).name);
+  const isVisible =
+    isTemporary(object.oid) || ['pg_catalog', ...searchPath].includes(schema.get('namespace', object.namespace).name);
   const name = `${nounOf(object)} ${isVisible ? quoteName(object.name) : qualifiedName(schema, object)}`;
   if (item.kind === 'object') return name;
   if (item.kind === 'constraint') return `constraint ${item.name}${object.kind === 'type' ? '' : ` on ${name}`}`;

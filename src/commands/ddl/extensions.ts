@@ -10,7 +10,7 @@ import { EXTENSIONS, PLPGSQL, sourceOf } from '../../sql/functions/extensions/av
 import type { ExtensionDefinition, ExtensionFunction } from '../../sql/functions/extensions/definition.ts';
 import type { Formal } from '../../sql/functions/routine.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
-import type { Extension, Oid, SchemaObject } from '../../sql/schema/objects.ts';
+import { CATALOG_NAMESPACE, type Extension, type Oid, type SchemaObject } from '../../sql/schema/objects.ts';
 import { Privilege, requireDatabasePrivilege } from '../../sql/schema/privileges.ts';
 import { OWNER_ROLE } from '../../sql/schema/roles.ts';
 import type { RoutineParameter, StoredRoutine } from '../../sql/schema/routines.ts';
@@ -57,6 +57,7 @@ function versionOf({ name, versions }: ExtensionDefinition, option: DefElem | un
 }
 
 function namespaceFor({ names }: SchemaEdit, name: string): Oid {
+  if (name === CATALOG_NAMESPACE.name) return CATALOG_NAMESPACE.oid;
   if (isSystemNamespace(name) || name.startsWith('pg_temp')) throw unsupported(`an extension in the schema ${name}`);
   return resolveNamespace(names, name).oid;
 }
@@ -173,7 +174,7 @@ export function updateExtension(edit: SchemaEdit, { extname, options }: AlterExt
 
 export function* moveExtension(edit: SchemaEdit, name: string, schemaName: string): Task {
   const extension = requireExtension(edit, name);
-  const namespace = namespaceFor(edit, schemaName);
+  const namespace = namespaceFor(edit, resolveNamespace(edit.names, schemaName).name);
   edit.put({ ...extension, namespace });
   for (const member of edit.schema.dependentsOn(extension.oid)) {
     if (extensionOf(member) !== extension.oid || !('namespace' in member) || member.namespace === namespace) continue;

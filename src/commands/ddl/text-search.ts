@@ -17,6 +17,7 @@ import {
 import { findSearchObject, requireSearchObject } from '../../sql/bind/search-names.ts';
 import type { NameEnvironment } from '../../sql/plan/statement.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
+import { CATALOG_NAMESPACE } from '../../sql/schema/objects.ts';
 import { Privilege, requirePrivilege } from '../../sql/schema/privileges.ts';
 import { OWNER_ROLE } from '../../sql/schema/roles.ts';
 import {
@@ -74,7 +75,7 @@ export function placeSearchObject(edit: SchemaEdit, object: SearchObject): void 
   const { kind, namespace, name } = object;
   if (isTemporary(namespace)) throw unsupported(`a ${kind} in a temporary schema`);
   const home = edit.schema.get('namespace', namespace);
-  requirePrivilege(edit.names, home, Privilege.CREATE);
+  if (home !== CATALOG_NAMESPACE) requirePrivilege(edit.names, home, Privilege.CREATE);
   if (edit.schema.searchObject(kind, namespace, name)) {
     const code = edit.schema.find(object.oid) ? SqlState.duplicateObject : SqlState.uniqueViolation;
     throw new SqlError(code, `${kind} "${name}" already exists in schema "${home.name}"`);

@@ -7,6 +7,7 @@ import type { SystemRead } from '../../executor/frame.ts';
 import { LAST_OID } from '../../executor/schema/layout.ts';
 import type { SystemRelation } from '../../sql/plan/plan.ts';
 import type { Oid } from '../../sql/schema/objects.ts';
+import { CATALOG_NAMESPACE } from '../../sql/schema/objects.ts';
 import { arrayOf, builtinTypeByName, Types } from '../../sql/types/registry/builtin.ts';
 import type { Field, Type, Value } from '../../sql/types/type.ts';
 import type { RowStream } from '../sys/view.ts';
@@ -14,7 +15,7 @@ import { VIEWS } from '../sys/views.ts';
 import type { CatalogReader } from './reader.ts';
 import { listedRows, type RowSource } from './rows.ts';
 
-export const PG_CATALOG = { kind: 'namespace', oid: 11, name: 'pg_catalog' } as const;
+export const PG_CATALOG = CATALOG_NAMESPACE;
 export const INFORMATION_SCHEMA = { kind: 'namespace', oid: 13_328, name: 'information_schema' } as const;
 export const SYS = { kind: 'namespace', oid: 14_000, name: 'sys' } as const;
 

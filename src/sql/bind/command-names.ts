@@ -111,7 +111,7 @@ export function lookUpType(names: NameEnvironment, { schemaname, relname = '' }:
   if ((schemaname ?? 'pg_catalog') === 'pg_catalog' && builtinTypeByName(relname)) return undefined;
   const { schema, searchPath } = names;
   if (schemaname === undefined) return schema.search(searchPath, (namespace) => schema.typeNamed(namespace, relname));
-  const namespace = schema.namespace(schemaname);
+  const namespace = schema.namespaceToRead(schemaname);
   return namespace && schema.typeNamed(namespace.oid, relname);
 }
 

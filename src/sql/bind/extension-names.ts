@@ -7,7 +7,7 @@ import type { OperatorClass } from '../functions/operator-class.ts';
 import type { PausingRoutine, Resolved, ScalarRoutine } from '../functions/routine.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { quoteName } from '../schema/identifiers.ts';
-import type { Extension, Oid } from '../schema/objects.ts';
+import { CATALOG_NAMESPACE, type Extension, type Oid } from '../schema/objects.ts';
 import type { Type } from '../types/type.ts';
 import type { Binding } from './binding.ts';
 import { builtinName, nameParts } from './names.ts';
@@ -19,7 +19,9 @@ export interface OperatorNode extends Pick<A_Expr, 'name'> {
 
 function isReached({ namespace }: Extension, qualifier: string | undefined, env: NameEnvironment): boolean {
   const { name } = env.schema.get('namespace', namespace);
-  return qualifier === undefined ? env.searchPath.includes(name) : qualifier === name;
+  return qualifier === undefined
+    ? namespace === CATALOG_NAMESPACE.oid || env.searchPath.includes(name)
+    : qualifier === name;
 }
 
 /** Without its schema if that is pg_catalog or an extension's. With any other it names no operator. */

@@ -6,6 +6,7 @@ import type { SystemRelation } from '../plan/plan.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { typeOidOf } from '../schema/declared-types.ts';
 import type { Named, Oid, Relation } from '../schema/objects.ts';
+import { CATALOG_NAMESPACE } from '../schema/objects.ts';
 import { Privilege, requirePrivilege } from '../schema/privileges.ts';
 import type { Schema } from '../schema/schema.ts';
 import { TEMPORARY_NAMESPACE, TEMPORARY_SCHEMA } from '../schema/schema.ts';
@@ -56,6 +57,7 @@ function search<Found>(
   find: (namespace: Oid) => Found | undefined,
 ): Found | undefined {
   if (!schemaName) return env.schema.search(env.searchPath, find);
+  if (schemaName === CATALOG_NAMESPACE.name) return find(CATALOG_NAMESPACE.oid);
   const namespace = env.schema.namespace(schemaName);
   if (namespace) requirePrivilege(env, namespace, Privilege.USAGE);
   return namespace && find(namespace.oid);

@@ -5,6 +5,7 @@ import { SqlError, SqlState, unsupported } from '../../base/errors.ts';
 import { functionsByName } from '../functions/lookup/registry.ts';
 import type { NameEnvironment } from '../plan/statement.ts';
 import { quoteName } from '../schema/identifiers.ts';
+import { CATALOG_NAMESPACE } from '../schema/objects.ts';
 import { Privilege, requirePrivilege } from '../schema/privileges.ts';
 import { inputTypesOf, type StoredRoutine } from '../schema/routines.ts';
 import type { Oid } from '../schema/tree.ts';
@@ -29,9 +30,11 @@ export function routinesOnPath(parts: readonly string[], env: NameEnvironment): 
   if (catalogname !== undefined && catalogname !== env.context.databaseName)
     throw unsupported(`cross-database references: ${parts.join('.')}`);
   const path = schemaname === undefined ? env.searchPath.filter((name) => !name.startsWith('pg_temp')) : [schemaname];
+  if (schemaname === undefined && !path.includes(CATALOG_NAMESPACE.name)) path.unshift(CATALOG_NAMESPACE.name);
   return path.flatMap((name) => {
-    const namespace = isSystemNamespace(name) ? undefined : env.schema.namespace(name);
-    if (namespace && schemaname !== undefined) requirePrivilege(env, namespace, Privilege.USAGE);
+    const namespace = env.schema.namespaceToRead(name);
+    if (namespace && namespace !== CATALOG_NAMESPACE && schemaname !== undefined)
+      requirePrivilege(env, namespace, Privilege.USAGE);
     const routines = namespace ? env.schema.routinesNamed(namespace.oid, relname) : [];
     return routines.length > 0 ? [routines] : [];
   });

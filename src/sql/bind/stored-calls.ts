@@ -10,6 +10,7 @@ import type { RoutineInstance } from '../functions/stored.ts';
 import { constant, oneRow } from '../plan/build.ts';
 import type { Expression } from '../plan/expression.ts';
 import type { NameEnvironment, ProcedureCall } from '../plan/statement.ts';
+import { CATALOG_NAMESPACE } from '../schema/objects.ts';
 import { Privilege, requirePrivilege } from '../schema/privileges.ts';
 import { isInput, type StoredRoutine } from '../schema/routines.ts';
 import type { Oid } from '../schema/tree.ts';
@@ -96,7 +97,8 @@ export function findStored(
   if (mayShadow && builtins.length > 0 && (rivals.length === 0 || choose(rivals, shape.types).length > 0))
     return undefined;
   const { routine } = chosen;
-  if (!node.routineOid) requirePrivilege(env, env.schema.get('namespace', routine.namespace), Privilege.USAGE);
+  if (!node.routineOid && routine.namespace !== CATALOG_NAMESPACE.oid)
+    requirePrivilege(env, env.schema.get('namespace', routine.namespace), Privilege.USAGE);
   // Any other routine is checked as it is called.
   if (routine.form === 'aggregate' || routine.language === 'c') requirePrivilege(env, routine, Privilege.EXECUTE);
   binding.callsRoutines = true;

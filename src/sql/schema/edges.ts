@@ -3,6 +3,7 @@
 import { spend } from '../../base/task.ts';
 import { builtinTypeByOid } from '../types/registry/builtin.ts';
 import type { CollationReference, Column, Index, KeySource, SchemaObject, Table, UserType } from './objects.ts';
+import { CATALOG_NAMESPACE } from './objects.ts';
 import type { Policy } from './policies.ts';
 import type { RoutineReference, StoredRoutine, Trigger } from './routines.ts';
 import { builtinSearchObject } from './text-search.ts';
@@ -50,7 +51,7 @@ export function edgesOf(object: SchemaObject): Edge[] {
   if (object.kind === 'policy') return policyEdges(object);
   // An extension's own objects go with it, and it alone stands in the way of dropping their schema.
   if ('extension' in object && object.extension) return belongsTo(WHOLE, [{ object: object.extension }]);
-  const namespace = needs(WHOLE, [{ object: object.namespace }]);
+  const namespace = needs(WHOLE, object.namespace === CATALOG_NAMESPACE.oid ? [] : [{ object: object.namespace }]);
   switch (object.kind) {
     case 'collation':
       return namespace;

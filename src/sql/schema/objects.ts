@@ -28,6 +28,9 @@ export interface Owned {
   readonly columnAcls?: Readonly<Record<number, readonly Grant[] | undefined>>;
 }
 
+/** It is never stored, and nothing depends on it. Only an extension can put objects in it. */
+export const CATALOG_NAMESPACE: Namespace = { kind: 'namespace', oid: 11, name: 'pg_catalog' };
+
 export interface Namespace extends Owned {
   readonly kind: 'namespace';
   readonly oid: Oid;

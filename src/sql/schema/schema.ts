@@ -23,6 +23,7 @@ import type {
   TypeDeclaration,
   UserType,
 } from './objects.ts';
+import { CATALOG_NAMESPACE } from './objects.ts';
 import type { Policy } from './policies.ts';
 import type { StoredRoutine, Trigger } from './routines.ts';
 import { isSearchObject, type SearchObject } from './text-search.ts';
@@ -101,14 +102,19 @@ export class Schema {
     return this.look(this.maps.byName, `n ${name}`) as Namespace | undefined;
   }
 
-  /** Looks for a relation or type along a search path, which starts at the temporary namespace unless it names it. */
+  /** Looks for a relation or type along a search path, after the temporary namespace and `pg_catalog` unless it names them. */
   search<Found>(searchPath: readonly string[], find: (namespace: Oid) => Found | undefined): Found | undefined {
     let found = searchPath.includes(TEMPORARY_SCHEMA) ? undefined : find(TEMPORARY_NAMESPACE);
+    if (!searchPath.includes(CATALOG_NAMESPACE.name)) found ??= find(CATALOG_NAMESPACE.oid);
     for (let i = 0; !found && i < searchPath.length; i++) {
-      const namespace = this.namespace(searchPath[i]);
+      const namespace = this.namespaceToRead(searchPath[i]);
       found = namespace && find(namespace.oid);
     }
     return found;
+  }
+
+  namespaceToRead(name: string): Namespace | undefined {
+    return name === CATALOG_NAMESPACE.name ? CATALOG_NAMESPACE : this.namespace(name);
   }
 
   relation(namespace: Oid, name: string): Relation | undefined {
@@ -185,7 +191,7 @@ export class Schema {
 
   /** For an oid that another object holds, which therefore exists. */
   get<Kind extends SchemaObject['kind']>(kind: Kind, oid: Oid): Extract<SchemaObject, { kind: Kind }> {
-    const object = this.find(oid);
+    const object = oid === CATALOG_NAMESPACE.oid ? CATALOG_NAMESPACE : this.find(oid);
     invariant(object?.kind === kind, `object ${oid} is a ${kind}`);
     return object as Extract<SchemaObject, { kind: Kind }>;
   }

@@ -1,6 +1,8 @@
-import sorted from 'sorted-btree';
+import { createRequire } from 'node:module';
+import type sorted from 'sorted-btree';
 
-export const SortedTree = sorted.default;
+// Loaders disagree on what the default import of this CommonJS module is.
+export const SortedTree: typeof sorted.default = createRequire(import.meta.url)('sorted-btree').default;
 export type SortedTree<Key, Value> = InstanceType<typeof SortedTree<Key, Value>>;
 
 export function compareKeys<Key extends string | number>(a: Key, b: Key): number {

@@ -63,13 +63,19 @@ function indexColumns(index: Index, schema: Schema): Attribute['column'][] {
 }
 
 function describeAttribute({ number, column }: Attribute, relation: Relation, schema: Schema): Entry {
-  const place = { attrelid: relation.oid, attnum: number, atttypmod: column.typmod, attstattarget: null };
-  if (column.hidden) return { ...place, attname: `........pg.dropped.${number}........`, attisdropped: true };
+  const [attrelid, attnum, atttypmod] = [relation.oid, number, column.typmod];
+  if (column.hidden) {
+    const attname = `........pg.dropped.${number}........`;
+    return { attrelid, attnum, atttypmod, attstattarget: null, attname, attisdropped: true };
+  }
   const type = schema.type(column.type);
   const { byValue, align, storage } = layoutOf(type);
   const isInherited = relation.kind === 'table' && !!relation.partitionOf;
+  // A literal that starts with a spread and then adds this many properties is many times slower to make.
   return {
-    ...place,
+    attrelid,
+    attnum,
+    atttypmod,
     attname: column.name,
     atttypid: type.oid,
     attlen: type.length,

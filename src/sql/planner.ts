@@ -37,7 +37,7 @@ export function* planStatement(node: Node, env: PlanEnvironment): Task<PlannedSt
   const query = env.variables?.resultOf ? asResult(written, env.variables.resultOf, binding) : written;
   const tracked = env.tracksRows && 'SelectStmt' in node ? withRowKeys(node.SelectStmt, query, binding) : undefined;
   const whole = toPlan(tracked?.query ?? query, binding);
-  const readsOnlyCatalogs = binding.readsSystem && binding.reads.size + binding.writes.size === 0;
+  const readsOnlyCatalogs = binding.readsCatalog && binding.reads.size + binding.writes.size === 0;
   const bound = readsOnlyCatalogs ? binding.parameters.liftObjectIds(whole) : whole;
   if (sliceOver()) yield;
   const inputs = binding.parameters.finish();

@@ -83,6 +83,7 @@ export class Binding {
   /** The FROM items of the statement's own SELECT, unless a row of it can stand for several of theirs. */
   topRanges: readonly Range[] = [];
   readsSystem = false;
+  readsCatalog = false;
   /** The views being expanded, innermost last. */
   readonly views: View[] = [];
   /** The functions whose bodies are being bound in place of their calls, innermost last. */

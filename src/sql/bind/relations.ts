@@ -125,6 +125,7 @@ export function bindSystemRelation(relation: SystemRelation, alias: Alias, scope
   const { binding } = scope;
   binding.reachesOut = true;
   if (relation.schema === 'sys') binding.readsSystem = true;
+  else binding.readsCatalog = true;
   const collation = relation.schema === 'sys' ? undefined : 'C';
   const columns = relation.fields.map(({ name, type }) => binding.newDeclared({ name, type, collation }));
   const source = sourceOver(

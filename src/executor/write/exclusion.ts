@@ -100,13 +100,15 @@ export class Exclusion {
 
   /** Waits for the transactions whose outcomes decide it. `ownKey` is that of a stored version of the row itself. */
   *awaitRival(frame: WriteFrame, candidate: Candidate, ownKey: Span | undefined): Task<Rival | undefined> {
-    for (;;) {
-      const found = yield* this.findRival(frame, candidate, ownKey);
-      if (!found || !('mode' in found)) return found;
+    let found = yield* this.findRival(frame, candidate, ownKey);
+    while (found && 'mode' in found) {
       const { lockCount } = frame.transaction;
       yield* waitFor(frame, found);
+      // Keep the lock while looking again: freed first, it would pass to the next waiter, and round the queue for ever.
+      found = yield* this.findRival(frame, candidate, ownKey);
       frame.transaction.unlockTo(lockCount);
     }
+    return found;
   }
 
   /** Gives a conflicting row that is there to stay, or else a lock that stands for one that may come or go. */

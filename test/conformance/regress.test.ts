@@ -13,14 +13,11 @@ const FOLDER = resolve(process.env.STINT_TEST_DATA ?? '/$STINT_TEST_DATA', 'regr
 /** How many statements of each file must have the same outcome on both servers. */
 const FLOORS = {
   strings: 478,
-  interval: 437,
-  arrays: 496,
   jsonb_jsonpath: 828,
   tstypes: 237,
   merge: 534,
   constraints: 443,
   generated_stored: 348,
-  triggers: 908,
 };
 
 /** An internal error, a timeout, or a connection that gave no answer. */

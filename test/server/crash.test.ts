@@ -84,3 +84,19 @@ test('a dead executor is replaced, its clients are told, and its commits are kep
   expect((await overHttp).status).toBe(503);
   expect(await node.query('SELECT id FROM t', 'shop')).toEqual([{ id: 1 }]);
 });
+
+test.runIf(mayMount)('a temporary table that outgrows the disk is refused, and keeps what it had', async () => {
+  const node = await startNode({ launcher: onSmallDisk, flags: ['--cache-size', '1MB'] });
+  const client = await node.createDatabase('shop');
+  await client.query('CREATE TEMP TABLE t (pad text); CREATE TABLE kept (id int)');
+  let rows = 0;
+  const fill = async (): Promise<void> => {
+    for (; rows < 50_000; rows += 250)
+      await client.query("INSERT INTO t SELECT repeat('x', 2000) FROM generate_series(1, 250)");
+  };
+  await expect(fill()).rejects.toMatchObject({ code: '53100' });
+  expect(rows).toBeGreaterThan(1000);
+  expect((await client.query('SELECT count(pad)::int FROM t')).rows).toEqual([{ count: rows }]);
+  await client.query('DISCARD TEMP');
+  await vi.waitFor(() => client.query('INSERT INTO kept VALUES (1)'), { timeout: 30_000 });
+});

@@ -6,7 +6,13 @@ import { defineConfig } from 'vitest/config';
 // Where .ci/install puts them. A folder of another user's would let that user choose what the tests run.
 const programs = process.env.STINT_TEST_PROGRAMS ?? `/var/tmp/stint-test-programs-${userInfo().uid}`;
 const isOurs = statSync(programs, { throwIfNoEntry: false })?.uid === userInfo().uid;
-const folders = ['postgresql/bin', 'etcd/bin', 'pgbouncer/usr/sbin', 'prometheus-postgres-exporter/usr/bin'];
+const folders = [
+  'postgresql/bin',
+  'etcd/bin',
+  'seaweedfs/bin',
+  'pgbouncer/usr/sbin',
+  'prometheus-postgres-exporter/usr/bin',
+];
 const installed = isOurs ? folders.map((folder) => join(programs, folder)) : [];
 
 export default defineConfig({

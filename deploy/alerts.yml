@@ -70,6 +70,13 @@ groups:
         annotations:
           summary: "A copy is {{ $value | humanizeDuration }} behind its primary on {{ $labels.instance }}"
 
+      - alert: StintArchiveLag
+        expr: stint_archive_lag_seconds > 60 or stint_archive_failing == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The archive of {{ $labels.instance }} is behind or cannot be written; the node's log says why"
+
       - alert: StintDatabaseBlocked
         expr: avg_over_time(stint_database_blocked[5m]) > 0.5
         for: 5m

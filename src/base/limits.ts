@@ -219,6 +219,17 @@ export const LIMITS = {
   keptCheckpoints: 32,
   /** The most log that any other slot may hold in a store. */
   heldLogBytes: 1024 * 1024 * 1024,
+  /** How often logs are collected for the archive, and how often a pack that is not full is written. */
+  archiveEveryMs: 2000,
+  /** Four times this may wait in memory. */
+  archivePackBytes: 8 * 1024 * 1024,
+  archiveLogJobs: 32,
+  archiveBaseJobs: 4,
+  /** A database sends a new base once its log since the last is larger than both that base and this. */
+  archiveLeastLogBytes: 16 * 1024 * 1024,
+  archiveRequestMs: 60_000,
+  /** How long a node that stops waits for its archive. */
+  archiveFinishMs: 10_000,
   /** The least default `history_quota`. */
   leastHistoryBytes: 256 * 1024 * 1024,
   /** How often a node looks for the history of databases that have been idle for all their retention. */

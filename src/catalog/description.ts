@@ -1,6 +1,7 @@
 // What a backup holds of the catalog. It is stored as JSON, so these names are part of the format.
 
-import type { StoredOptions, Tier } from '../governor/options.ts';
+import type { ClusterOptions, StoredOptions, Tier } from '../governor/options.ts';
+import type { DatabaseRecord } from './databases.ts';
 import type { DatabaseDefaults, StoredSettings } from './defaults.ts';
 import type { TokenRecord } from './tokens.ts';
 
@@ -29,6 +30,34 @@ export interface Description {
   readonly tiers?: readonly Tier[];
   readonly defaults?: readonly DatabaseDefaults[];
   readonly tokens?: readonly TokenRecord[];
+  /** Unix ms. Absent in a backup of format 1. */
+  readonly savedAtMs?: number;
   /** The owner and the grantees. */
   readonly users: readonly SavedUser[];
+}
+
+export function savedUser({ id, name, isAdministrator, canLogIn, verifier, settings }: SavedUser): SavedUser {
+  return { id, name, isAdministrator, canLogIn, verifier, settings };
+}
+
+export function describeSystem(
+  { id, name, owner }: Pick<Description, 'id' | 'name' | 'owner'>,
+  { tiers, ...options }: ClusterOptions,
+  users: readonly SavedUser[],
+): Description {
+  return { id, name, owner, grantees: [], options, tiers, users: users.map(savedUser), savedAtMs: Date.now() };
+}
+
+export function describeDatabase(
+  record: DatabaseRecord,
+  settings: ClusterOptions,
+  userById: (id: string) => SavedUser | undefined,
+): Description {
+  const { id, name, owner, ownerId, granteeIds = [], entrantIds = [], options, defaults, tokens } = record;
+  const grantees = granteeIds.flatMap((userId) => userById(userId)?.name ?? []);
+  const entrants = entrantIds.flatMap((userId) => userById(userId)?.name ?? []);
+  const userIds = [...new Set([ownerId, ...granteeIds, ...entrantIds])];
+  const users = userIds.flatMap((userId) => userById(userId) ?? []).map(savedUser);
+  const tiers = settings.tiers?.filter((tier) => tier.name === options.tier);
+  return { id, name, owner, grantees, entrants, options, tiers, defaults, tokens, users, savedAtMs: Date.now() };
 }

@@ -327,6 +327,12 @@ const SCENARIOS: readonly Scenario[] = [
     load: () => import('../../bench/scenarios/backup.ts'),
   },
   {
+    name: 'archive',
+    description: "what an archive in S3 costs, and its requests for many busy databases; needs SeaweedFS's weed",
+    flags: [count('--tenants <count>', 'busy databases', 10_000, 1000), threads(16), ...timing, rounds(3)],
+    load: () => import('../../bench/scenarios/archive.ts'),
+  },
+  {
     name: 'branch',
     description: 'the time and disk that a branch takes, stamping tenants from a template, and the cost of history',
     flags: [

@@ -10,6 +10,7 @@ import { Certificate } from '../server/network/tls.ts';
 import type { NodeSettings, RunningNode } from '../server/node.ts';
 import { LOG_LEVELS, log } from '../server/reporting/log.ts';
 import { unblockStandardError } from '../server/reporting/log-output.ts';
+import { type ArchiveFlags, addArchiveFlags, archiveOf } from './flags/archive.ts';
 import { addClusterFlags, type ClusterFlags, clusterSettings } from './flags/cluster.ts';
 import { addThrottlerFlags, type ThrottlerFlags, throttlerSettings } from './flags/throttler.ts';
 import { duration, flag, integerBetween, nonEmpty, parsedBy, sizeFrom } from './flags/values.ts';
@@ -30,8 +31,10 @@ interface ServeFlags
       | 'certificate'
       | 'defaults'
       | 'cluster'
+      | 'archive'
       | 'throttling'
     >,
+    ArchiveFlags,
     ClusterFlags,
     ThrottlerFlags {
   readonly executors?: number;
@@ -102,6 +105,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     drainMs: flags.drainTimeout,
     certificate,
     cluster,
+    archive: await archiveOf(flags),
     throttling: throttlerSettings(flags, command),
     defaults: { strict_mode: flags.strictModeRestrictions },
     adminPassword,
@@ -146,6 +150,7 @@ export function addServeCommand(program: Command): void {
     .addOption(drain.argParser(duration).default(10_000, '10s'))
     .addOption(flag('--log-level <level>', 'least severe lines to log').choices(LOG_LEVELS).default('info'))
     .action(serve);
+  addArchiveFlags(command, 'keep every database in a folder or in s3://bucket/prefix, continuously');
   addClusterFlags(command);
   addThrottlerFlags(command);
 }

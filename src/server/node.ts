@@ -5,12 +5,15 @@ import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { Server as TlsServer } from 'node:tls';
+import type { Archive } from '../archive/location.ts';
+import type { Part } from '../archive/packer.ts';
 import { LocalCatalog } from '../catalog/local-catalog.ts';
 import { systemClock } from '../governor/clock.ts';
 import type { ThrottlerSettings } from '../governor/lag-throttler.ts';
 import type { Machine, MemoryBudgets } from '../governor/machine.ts';
 import type { StoredOptions } from '../governor/options.ts';
 import { createNodeShare, type NodeShare } from '../tenant/node.ts';
+import { Archiver } from './archive/archiver.ts';
 import type { ClusterNode, ClusterSettings } from './cluster/join.ts';
 import { replicationServices } from './cluster/replication.ts';
 import { createHttpDoor } from './http/door.ts';
@@ -55,6 +58,7 @@ export interface NodeSettings {
   readonly defaults: StoredOptions;
   /** Absent for a lone node. */
   readonly cluster: ClusterSettings | undefined;
+  readonly archive?: Archive;
   readonly throttling: ThrottlerSettings | undefined;
   /** Used by the first start only. Without it, a password is generated. */
   readonly adminPassword: string | undefined;
@@ -80,17 +84,23 @@ async function firstPassword(file: string, given: string | undefined): Promise<s
   return password;
 }
 
-async function gatherMetrics({ node, executors, cluster }: ServiceParts): Promise<string> {
+interface Core extends ServiceParts {
+  readonly expiry: HistoryExpiry;
+  readonly ledger: LedgerKeeper;
+  readonly archiver: Archiver | undefined;
+}
+
+async function gatherMetrics({ node, executors, cluster, archiver }: Core): Promise<string> {
   const databases = await Promise.all(executors.all().map((executor) => executor.call('metrics')));
-  return renderMetrics(node, databases.flat(), cluster?.metrics());
+  return renderMetrics(node, databases.flat(), cluster?.metrics(), archiver?.metrics());
 }
 
 function createCore(
   local: LocalCatalog,
   cluster: ClusterNode | undefined,
   node: NodeShare,
-  { logLevel, defaults }: NodeSettings,
-): ServiceParts & { readonly expiry: HistoryExpiry; readonly ledger: LedgerKeeper } {
+  { logLevel, defaults, archive }: NodeSettings,
+): Core {
   const catalog = cluster?.catalog ?? local;
   const settings = (): StoredOptions => ({ ...defaults, ...catalog.settings });
   const executors: Executors = new Executors(
@@ -106,9 +116,11 @@ function createCore(
   const parts = { catalog, cluster, executors, router, settings, node };
   const expiry = new HistoryExpiry(parts);
   const ledger = new LedgerKeeper(parts);
-  const services = { ...ledger.billing, ...createServices(parts, expiry), ...replicationServices(parts) };
+  const archiver = archive && new Archiver(parts, archive);
+  const archivePart = (part: Part): Promise<boolean> => (archiver as Archiver).accept(part);
+  const services = { ...ledger.billing, ...createServices(parts, expiry), ...replicationServices(parts), archivePart };
   catalog.onChange((change) => enforce(parts, change));
-  return { ...parts, ledger, expiry };
+  return { ...parts, ledger, expiry, archiver };
 }
 
 async function serve(
@@ -127,6 +139,7 @@ async function serve(
     memory,
     warmUpMs,
     throttling: settings.throttling,
+    hasArchive: settings.archive !== undefined,
     lease: cluster?.membership.lease.shared,
   });
   const core = createCore(local, cluster, node, settings);
@@ -166,12 +179,19 @@ async function serve(
   const pgPort = await listen(wire.server, host, settings.pgPort, '--pg-port');
   const httpPort = await listen(http.server, host, settings.httpPort, '--http-port');
   payers.arrivals.servers.push(wire.server, http.server);
+  core.archiver?.start();
+  const stopExecutors = async (): Promise<void> => {
+    if (!core.archiver) return executors.stop(settings.drainMs);
+    await Promise.allSettled(executors.all().map((executor) => executor.call('drain', settings.drainMs)));
+    await core.archiver.finish();
+    await executors.stop(0);
+  };
   const stop = async (): Promise<void> => {
     isStopping = true;
     log.info({ drainMs: settings.drainMs }, 'node stopping');
     await cluster?.drain();
     wire.close();
-    await Promise.all([executors.stop(settings.drainMs), cluster?.drainRelays(settings.drainMs)]);
+    await Promise.all([stopExecutors(), cluster?.drainRelays(settings.drainMs)]);
     http.server.closeAllConnections();
     http.server.close();
     await core.ledger.close();

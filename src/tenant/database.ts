@@ -33,6 +33,7 @@ import {
   type TemporaryStore,
 } from '../storage/contract.ts';
 import type { HistoryPolicy } from '../storage/past.ts';
+import { type ArchiveOutlet, Archiving } from './archiving.ts';
 import { Backend, type BackendServices, type MonitoredSession, terminated } from './backend.ts';
 import type { Billing } from './billing.ts';
 import { FolderSize } from './folder-size.ts';
@@ -102,6 +103,7 @@ export interface DatabaseServices extends BackendServices, StoreServices {
   readonly replication: Replication | undefined;
   readonly usage: { watch(database: Database): void; enter(): unknown };
   readonly billing: Billing;
+  readonly archive: ArchiveOutlet | undefined;
   readonly migrateSchema: MigrateSchema;
   /** For bugs, and failures that no client is waiting to hear of. */
   readonly logError: (error: unknown, message: string) => void;
@@ -127,6 +129,7 @@ export class Database implements StoreHost, GovernorObserver {
   readonly monthly: MonthlyUsage;
   /** What it has sent to its clients. */
   bytesOut = 0;
+  readonly archiving: Archiving;
   backends = new Set<Backend>();
   readonly statistics: StatementStatistics;
   readonly events = new EventLog();
@@ -159,6 +162,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.migration = new SchemaMigration(this, services);
     this.recoveries = new Recoveries(this, services.cache);
     this.monthly = new MonthlyUsage(this, services);
+    this.archiving = new Archiving(this, services.archive);
     this.memory = new WorkMemory(services.memory);
     this.transactionMemory = new WorkMemory(services.memory, (bytes) =>
       overOpenTransactions(bytes, this.options.max_transaction_size),
@@ -306,6 +310,7 @@ export class Database implements StoreHost, GovernorObserver {
     this.io.adopt(io);
     this.events.adopt(events);
     this.monthly.adopt();
+    this.archiving.noteWrite();
   }
 
   metrics(): DatabaseMetrics {
@@ -348,7 +353,7 @@ export class Database implements StoreHost, GovernorObserver {
   /** Ends every session with the error, and closes the store. */
   async close(error: SqlError): Promise<void> {
     this.closedWith = error;
-    const recovering = this.recoveries.stop(error);
+    const jobs = Promise.all([this.recoveries.stop(error), this.archiving.stop(error)]);
     if (this.backends.size > 0) this.governor.configure({ ...this.options, cpu_rate: 0 });
     for (const backend of [...this.backends]) backend.session.terminate(error);
     if (this.copy) {
@@ -357,7 +362,7 @@ export class Database implements StoreHost, GovernorObserver {
       await this.governor.perform(this.copy.close());
     }
     await this.emptiesWithin();
-    await recovering;
+    await jobs;
     this.memory.leavePool();
     this.transactionMemory.leavePool();
     await this.handle.close();
@@ -410,6 +415,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   applied(): void {
     this.services.stores.noteApplied(this.handle);
+    this.archiving.applied();
     this.replicaProgress.notify();
   }
 
@@ -431,6 +437,7 @@ export class Database implements StoreHost, GovernorObserver {
 
   chargeWrite(bytes: number): void {
     this.io.chargeWrite(bytes);
+    this.archiving.noteWrite();
     this.chargeRelay(WRITE_US + bytes * WRITTEN_BYTE_US);
   }
 

@@ -3,6 +3,7 @@
 import { join } from 'node:path';
 import { SqlError, SqlState } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
+import { formatMoment } from '../base/moments.ts';
 import { awaited, type Task } from '../base/task.ts';
 import type { DatabaseRecord } from '../catalog/databases.ts';
 import type { Options } from '../governor/options.ts';
@@ -36,11 +37,6 @@ export function historySince(record: DatabaseRecord, options: Options, onDiskMs?
   const [nowMs, stepMs] = [Date.now(), Math.ceil(retentionMs / RETENTION_STEPS)];
   const retainedMs = Math.floor((nowMs - retentionMs) / stepMs) * stepMs;
   return Math.max(retainedMs, record.createdAtMs ?? 0, onDiskMs ?? record.createdAtMs ?? nowMs);
-}
-
-/** In a form that SQL reads back. */
-export function formatMoment(unixMs: number): string {
-  return new Date(unixMs).toISOString().replace('T', ' ');
 }
 
 export function checkMoment(name: string, atMs: number, sinceMs: number | undefined): void {

@@ -19,6 +19,7 @@ export interface NodeDescription {
   readonly warmUpMs: number;
   /** For `new Lease`. Absent on a lone node. */
   readonly lease?: SharedArrayBuffer;
+  readonly hasArchive?: boolean;
   /** Absent unless the lag throttler is on. */
   readonly throttling?: ThrottlerSettings;
 }

@@ -55,6 +55,10 @@ export class StoreHandle {
     return true;
   }
 
+  get isOpening(): boolean {
+    return this.opening !== undefined && !this.current;
+  }
+
   newSchemas(): SchemaCache {
     return new SchemaCache(() => localeOfDatabase(this.database.record.options));
   }
@@ -74,6 +78,7 @@ export class StoreHandle {
     const { current: store, schemas } = this;
     if (store) {
       this.stopParts();
+      this.database.archiving.closing(store);
       this.pagesAtClose = { ...store.usage(), cachePages: 0 };
       this.current = this.opening = undefined;
       this.schemas = this.newSchemas();
@@ -110,6 +115,7 @@ export class StoreHandle {
     try {
       await stores.enter(this);
       this.current = await this.openFiles();
+      this.database.archiving.opened(this.current);
       void stores.loaded(this);
       return this.current;
     } catch (error) {

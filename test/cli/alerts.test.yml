@@ -33,6 +33,10 @@ tests:
       - { series: 'stint_cluster_databases{job="well", state="healthy"}', values: 7x30 }
       - { series: 'stint_replication_lag_seconds{instance="slow"}', values: 0+2x30 }
       - { series: 'stint_replication_lag_seconds{instance="well"}', values: 1x24 60 1x5 }
+      - { series: 'stint_archive_lag_seconds{instance="slow"}', values: 0+60x30 }
+      - { series: 'stint_archive_lag_seconds{instance="well"}', values: 4x24 90 4x5 }
+      - { series: 'stint_archive_failing{instance="cut"}', values: 1x30 }
+      - { series: 'stint_archive_failing{instance="well"}', values: 0x24 1 0x5 }
     promql_expr_test:
       - eval_time: 25m
         expr: count by (alertname, instance, database) (ALERTS{alertstate="firing"})
@@ -47,6 +51,8 @@ tests:
           - { labels: '{alertname="StintDatabasesUnavailable"}', value: 1 }
           - { labels: '{alertname="StintDatabasesDegraded"}', value: 1 }
           - { labels: '{alertname="StintReplicationLag", instance="slow"}', value: 1 }
+          - { labels: '{alertname="StintArchiveLag", instance="slow"}', value: 1 }
+          - { labels: '{alertname="StintArchiveLag", instance="cut"}', value: 1 }
           - { labels: '{alertname="StintDatabaseBlocked", database="bad"}', value: 1 }
           - { labels: '{alertname="StintDatabaseNearQuota", database="bad"}', value: 1 }
           - { labels: '{alertname="StintDatabaseRefused", database="bad"}', value: 1 }

@@ -1,4 +1,6 @@
-import { readFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { TestCluster } from '../support/cluster.ts';
@@ -14,7 +16,8 @@ testWith(['promtool'], 'promtool accepts the alert rules, and each fires only wh
 });
 
 testWith(['etcd'], 'a node gives every metric that the alert rules name', async () => {
-  const cluster = await TestCluster.start(1);
+  const archive = await mkdtemp(join(tmpdir(), 'stint-archive-'));
+  const cluster = await TestCluster.start([{ flags: ['--archive', archive] }]);
   const [node] = cluster.nodes;
   try {
     const client = await node.createDatabase('shop', "disk_quota = '80kB'");
@@ -28,6 +31,7 @@ testWith(['etcd'], 'a node gives every metric that the alert rules name', async 
     ]);
   } finally {
     await cluster.stop();
+    await rm(archive, { recursive: true });
   }
 });
 

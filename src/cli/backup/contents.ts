@@ -1,7 +1,7 @@
 // Reads a backup file.
 
 import { createReadStream } from 'node:fs';
-import { stat } from 'node:fs/promises';
+import { formatMoment } from '../../base/moments.ts';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
 import type { Description } from '../../catalog/description.ts';
 import { formatBytes } from '../../governor/quantity.ts';
@@ -29,7 +29,6 @@ export async function* blocksOf(file: string): AsyncIterable<Block> {
 
 /** Verifies the whole file. */
 export async function readContents(file: string, isQuiet?: boolean): Promise<Contents> {
-  if (!(await stat(file)).isFile()) throw new Error(`${file} must be a plain file, since it is read twice`);
   const progress = new Progress(isQuiet);
   const databases = new Map<string, Description & { bytes: number }>();
   const failures: Omission[] = [];
@@ -62,7 +61,8 @@ export function describeFailure({ name, failure }: Omission): string {
 
 export function listing({ databases, system, failures }: Contents): string {
   const lines = [...databases.values()].map(
-    ({ name, owner, bytes }) => `${name}: ${formatBytes(bytes)}, owned by ${owner}`,
+    ({ name, owner, bytes, savedAtMs }) =>
+      `${name}: ${formatBytes(bytes)}, owned by ${owner}${savedAtMs ? `, as of ${formatMoment(savedAtMs)}` : ''}`,
   );
   lines.push(...failures.map(describeFailure));
   if (system) lines.push(`${counted(system.users.length, 'user')}, and the system's settings`);

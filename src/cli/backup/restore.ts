@@ -16,8 +16,8 @@ import { formatBytes } from '../../governor/quantity.ts';
 import { namesIn } from '../../session/settings/values.ts';
 import { type Connector, databaseNames, using } from '../client/maintenance.ts';
 import { counted, Progress } from '../terminal/progress.ts';
-import { blocksOf, describeFailure } from './contents.ts';
-import type { Omission } from './format.ts';
+import { describeFailure } from './contents.ts';
+import type { Block, Omission } from './format.ts';
 import { usersOf } from './pieces.ts';
 import { decideUsers, type Rights, type UserDecision, type UserRequest } from './restored-users.ts';
 
@@ -94,7 +94,7 @@ export class Restore {
   }
 
   /** `lacking` are the databases that were asked for and are not in the file. */
-  async run(file: string, request: RestoreRequest, lacking: readonly Omission[]): Promise<void> {
+  async run(blocks: AsyncIterable<Block>, request: RestoreRequest, lacking: readonly Omission[]): Promise<void> {
     const targets = new Map<string, Target>();
     for (const { saved, name } of request.databases) {
       if (isLoadingName(name)) this.progress.warn(describeUnfinished(name));
@@ -111,7 +111,7 @@ export class Restore {
       // A wrong --owner is found before the load, but users can change while that runs.
       await decide();
       try {
-        await this.load(admin, file, targets);
+        await this.load(admin, blocks, targets);
         const admission = await decide();
         await this.publish(admin, admission, request.system);
         this.report(admission);
@@ -141,10 +141,10 @@ export class Restore {
     }
   }
 
-  private async load(admin: Client, file: string, targets: ReadonlyMap<string, Target>): Promise<void> {
+  private async load(admin: Client, blocks: AsyncIterable<Block>, targets: ReadonlyMap<string, Target>): Promise<void> {
     let loading: { target: Target; client: Client; bytes: number } | undefined;
     try {
-      for await (const block of blocksOf(file)) {
+      for await (const block of blocks) {
         this.signal.throwIfAborted();
         if (block.kind === 'database') {
           if (loading) await this.check(loading.target, loading.client);
@@ -153,7 +153,7 @@ export class Restore {
         } else if (loading && block.kind === 'records') {
           await pipeline(messagesOf(block.records), loading.client.query(copyFrom('RESTORE DATABASE')));
           loading.bytes += block.records.length;
-          const percent = Math.floor((100 * loading.bytes) / loading.target.saved.bytes);
+          const percent = Math.min(100, Math.floor((100 * loading.bytes) / loading.target.saved.bytes));
           this.progress.update(`${loading.target.name}: ${percent}%, ${formatBytes(loading.bytes)}`);
         }
       }

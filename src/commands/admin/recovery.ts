@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import type { LocaleOptions } from '../../base/locale-options.ts';
+import { formatMoment } from '../../base/moments.ts';
 import type { Task } from '../../base/task.ts';
 import { SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
 import { duplicateDatabase, type NewDatabase, type Recovered, type Recovery } from '../../catalog/recovery.ts';
@@ -13,7 +14,6 @@ import { UNIX_EPOCH_US } from '../../sql/types/datetime/timestamp.ts';
 import { timestamptzType } from '../../sql/types/datetime/types.ts';
 import type { FormatContext } from '../../sql/types/type.ts';
 import type { Caller } from '../../tenant/caller.ts';
-import { formatMoment } from '../../tenant/history.ts';
 import { irrevocable } from './catalog-waits.ts';
 import type { WrittenOptions } from './options.ts';
 

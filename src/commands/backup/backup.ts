@@ -19,7 +19,13 @@ interface BackupSource {
   openView(): View;
 }
 
-class Pieces {
+export interface RecordSink {
+  readonly out: ByteWriter;
+  readonly isFull: boolean;
+  send(percent: number): Task;
+}
+
+class Pieces implements RecordSink {
   out = new ByteWriter(2 * MESSAGE_BYTES);
 
   constructor(
@@ -67,7 +73,7 @@ export function* backUp({ backend, cluster }: Caller, transaction: BackupSource,
   }
 }
 
-function* sendRecords({ trees, counters }: Contents, view: View, pieces: Pieces): Task {
+export function* sendRecords({ trees, counters }: Contents, view: View, pieces: RecordSink): Task {
   for (const [id, value] of counters) {
     writeCounter(pieces.out, id, value);
     if (pieces.isFull) yield* pieces.send(0);

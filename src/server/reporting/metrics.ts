@@ -20,6 +20,15 @@ export interface ClusterMetrics extends PlacementCounts {
   readonly nodes: Readonly<Record<'up' | 'down', number>>;
 }
 
+export interface ArchiveMetrics {
+  readonly lagMs: number;
+  readonly behind: number;
+  readonly isFailing: boolean;
+  readonly failures: number;
+  readonly packs: number;
+  readonly bytes: number;
+}
+
 interface Sample {
   value: number;
   labels?: Record<string, string | number>;
@@ -131,10 +140,22 @@ function clusterFamilies(cluster: ClusterMetrics, databases: readonly DatabaseMe
   return families.map(([name, help, samples]) => family(`stint_${name}`, help, samples));
 }
 
+function archiveFamilies({ lagMs, behind, isFailing, failures, packs, bytes }: ArchiveMetrics): (Counter | Gauge)[] {
+  return [
+    family('stint_archive_lag_seconds', 'Age of the oldest commit that the archive may lack.', lagMs / 1000),
+    family('stint_archive_behind_databases', 'Databases with commits that the archive may lack.', behind),
+    family('stint_archive_failing', '1 while the archive cannot be read or written.', Number(isFailing)),
+    family('stint_archive_failures_total', 'Tries to write the archive that failed.', failures),
+    family('stint_archive_packs_total', 'Packs written to the archive.', packs),
+    family('stint_archive_bytes_total', 'Compressed log and bases written to the archive.', bytes),
+  ];
+}
+
 export function renderMetrics(
   node: NodeShare,
   databases: readonly DatabaseMetrics[],
   cluster?: ClusterMetrics,
+  archive?: ArchiveMetrics,
 ): Promise<string> {
   const shown = databases.toSorted((a, b) => b.cpuUs - a.cpuUs).slice(0, LIMITS.metricsDatabases);
   const cpuUs = systemClock.processCpuUs();
@@ -153,6 +174,7 @@ export function renderMetrics(
     family('stint_open_databases', 'Databases used since the node started.', databases.length),
     family('stint_omitted_databases', 'Open databases left out of these metrics.', databases.length - shown.length),
     ...(cluster ? clusterFamilies(cluster, databases) : []),
+    ...(archive ? archiveFamilies(archive) : []),
     ...DATABASE_FAMILIES.map(([name, help, measure]) =>
       family(
         `stint_database_${name}`,

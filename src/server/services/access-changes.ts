@@ -2,7 +2,7 @@
 import { SqlError, SqlState } from '../../base/errors.ts';
 import type { CatalogEdit, ClusterCatalog, UserRecord } from '../../catalog/contract.ts';
 import { SYSTEM_DATABASE } from '../../catalog/databases.ts';
-import type { Description, SavedUser } from '../../catalog/description.ts';
+import { type Description, describeDatabase, describeSystem } from '../../catalog/description.ts';
 import { saltOf } from '../../catalog/logins.ts';
 import { decideAccess, hasEveryRight, managesTokens, mayUse } from '../../catalog/rights.ts';
 import type { TokenSummary } from '../../catalog/tokens.ts';
@@ -23,10 +23,6 @@ async function withVerifier(catalog: ClusterCatalog, change: AccessChange): Prom
     change.kind === 'alter user' ? saltOf(catalog, change.name) : undefined,
   );
   return { ...change, attributes: { ...change.attributes, password } };
-}
-
-function saved({ id, name, isAdministrator, canLogIn, verifier, settings }: UserRecord): SavedUser {
-  return { id, name, isAdministrator, canLogIn, verifier, settings };
 }
 
 function summaryOf({ id, name, isAdministrator, canLogIn }: UserRecord): UserSummary {
@@ -107,18 +103,8 @@ export class AccessChanges implements AccessCatalog {
     }
     const record = catalog.databaseById(databaseId);
     if (!record) throw new SqlError(SqlState.invalidCatalogName, 'the database has been dropped');
-    const { id, name, owner, ownerId, granteeIds = [], entrantIds = [], options, defaults, tokens } = record;
-    const { tiers: allTiers, ...settings } = catalog.settings;
-    if (name === SYSTEM_DATABASE) {
-      return { id, name, owner, grantees: [], options: settings, tiers: allTiers, users: catalog.users().map(saved) };
-    }
-    const grantees = granteeIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
-    const entrants = entrantIds.flatMap((userId) => catalog.userById(userId)?.name ?? []);
-    const users = [...new Set([ownerId, ...granteeIds, ...entrantIds])].flatMap(
-      (userId) => catalog.userById(userId) ?? [],
-    );
-    const tiers = allTiers?.filter((tier) => tier.name === options.tier);
-    return { id, name, owner, grantees, entrants, options, tiers, defaults, tokens, users: users.map(saved) };
+    if (record.name === SYSTEM_DATABASE) return describeSystem(record, catalog.settings, catalog.users());
+    return describeDatabase(record, catalog.settings, (id) => catalog.userById(id));
   }
 
   private async apply(sessionId: number, userName: string, change: AccessChange): Promise<string[]> {

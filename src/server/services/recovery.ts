@@ -62,7 +62,7 @@ export async function recover(
   return { name: source.name, undoMs };
 }
 
-async function onExecutor<Result>(
+export async function onExecutor<Result>(
   { catalog, executors }: ServiceParts,
   { id, name }: DatabaseRecord,
   call: (executor: ExecutorThread, record: DatabaseRecord) => Promise<Result>,

@@ -1,6 +1,7 @@
 // What the main thread and an executor ask of each other. Everything that crosses is plain data.
 
 import type { MessagePort } from 'node:worker_threads';
+import type { Part } from '../../archive/packer.ts';
 import type { RefusalReason } from '../../base/errors.ts';
 import type { Catalog, DatabaseRecord } from '../../catalog/databases.ts';
 import type { Message, Situation } from '../../cluster/replication/contract.ts';
@@ -10,6 +11,8 @@ import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply, PartRoutes } from '../../parts/protocol.ts';
 import type { Mark } from '../../storage/contract.ts';
 import type { Billing } from '../../tenant/billing.ts';
+import type { Moment } from '../../storage/past.ts';
+import type { LineKey, LogOrder, LogOutcome } from '../../tenant/archiving.ts';
 import type { DatabaseMetrics, Handoff } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import type { NodeShare } from '../../tenant/node.ts';
@@ -114,6 +117,8 @@ export interface HttpClient {
 export interface ExecutorApi {
   /** Answered, like every call, once the thread has started. */
   ready(): void;
+  /** Ends the sessions as their transactions end, and admits no more. */
+  drain(drainMs: number): Promise<void>;
   /** Ends every session, closes every store, and lets the thread exit. */
   stop(drainMs: number): void;
 
@@ -143,6 +148,10 @@ export interface ExecutorApi {
   /** As in `Recoveries`. */
   branch(record: DatabaseRecord, newId: string, atMs: number | undefined): Promise<Mark>;
   rewind(record: DatabaseRecord, atMs: number): Promise<number>;
+  /** As in `ArchiveOutlet` and `Archiving`. */
+  takeWritten(): string[];
+  archiveLog(record: DatabaseRecord, order: LogOrder): Promise<LogOutcome>;
+  archiveBase(record: DatabaseRecord, line: LineKey, baseId: string): Promise<Moment>;
   closeDatabase(databaseId: string, force: boolean): Promise<boolean>;
   /** Settles once the ledger has all that the executor's databases have used. */
   enterUsage(): Promise<void>;
@@ -162,6 +171,7 @@ export interface ExecutorApi {
 export interface NodeServices extends Billing, Catalog, Peers, PartRoutes {}
 
 export interface MainApi extends NodeServices, ReplicationServices {
+  archivePart(part: Part): Promise<boolean>;
   deliver(sessionId: number, chunk: Uint8Array): Promise<void> | undefined;
   readBody(sessionId: number): Promise<Uint8Array | undefined>;
 }

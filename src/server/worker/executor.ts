@@ -20,6 +20,7 @@ import { PartHost } from '../../parts/host.ts';
 import type { PartRoutes } from '../../parts/protocol.ts';
 import type { SessionServices } from '../../session/state/state.ts';
 import { PageCache } from '../../storage/store/open.ts';
+import type { ArchiveOutlet } from '../../tenant/archiving.ts';
 import { terminated } from '../../tenant/backend.ts';
 import type { Billing } from '../../tenant/billing.ts';
 import { Database, type DatabaseMetrics, type DatabaseServices, type Handoff } from '../../tenant/database.ts';
@@ -42,6 +43,7 @@ export interface ExecutorSetup {
   readonly billing: Billing;
   /** Absent on a lone node. */
   readonly replication?: Replication;
+  readonly archive?: ArchiveOutlet;
   /** For bugs, and failures that no client is waiting to hear of. */
   logError(error: unknown, message: string): void;
 }
@@ -58,6 +60,7 @@ export class Executor implements DatabaseServices, SessionServices {
   readonly peers: Peers;
   readonly billing: Billing;
   readonly replication: Replication | undefined;
+  readonly archive: ArchiveOutlet | undefined;
   readonly logError: ExecutorSetup['logError'];
   readonly scheduler: Scheduler;
   readonly cache: PageCache;
@@ -81,7 +84,7 @@ export class Executor implements DatabaseServices, SessionServices {
   private readonly upkeep: Governor;
   private measuring: Promise<void> | undefined = undefined;
 
-  constructor({ node, index, settings, catalog, peers, routes, billing, replication, logError }: ExecutorSetup) {
+  constructor({ node, index, settings, catalog, peers, routes, billing, replication, archive, logError }: ExecutorSetup) {
     this.node = node;
     this.index = index;
     this.settings = settings;
@@ -89,6 +92,7 @@ export class Executor implements DatabaseServices, SessionServices {
     this.peers = peers;
     this.billing = billing;
     this.replication = replication;
+    this.archive = archive;
     this.logError = logError;
     this.scheduler = new Scheduler(systemClock, new Meter(systemClock, node.ledger, index));
     this.memory = new MemoryPool(node.memory.workMemoryBytes / node.executors);

@@ -11,6 +11,8 @@ import type { DoorBill } from '../../governor/meter.ts';
 import type { StoredOptions } from '../../governor/options.ts';
 import type { PartCall, PartReply } from '../../parts/protocol.ts';
 import type { Mark } from '../../storage/contract.ts';
+import type { Moment } from '../../storage/past.ts';
+import type { LineKey, LogOrder, LogOutcome } from '../../tenant/archiving.ts';
 import type { Database, DatabaseMetrics } from '../../tenant/database.ts';
 import type { Login } from '../../tenant/login.ts';
 import type { PeerReply, PeerRequest } from '../../tenant/peers.ts';
@@ -99,11 +101,18 @@ export class ExecutorService implements ExecutorApi {
       routes: services,
       billing: services,
       replication: node.lease && replicationOver(this.link, new Lease(node.lease)),
+      archive: node.hasArchive
+        ? { written: new Set(), send: (part) => this.link.call('archivePart', part) }
+        : undefined,
       logError,
     });
   }
 
   ready(): void {}
+
+  drain(drainMs: number): Promise<void> {
+    return this.executor.drain(drainMs);
+  }
 
   async stop(drainMs: number): Promise<void> {
     await this.executor.drain(drainMs);
@@ -201,6 +210,20 @@ export class ExecutorService implements ExecutorApi {
 
   rewind(record: DatabaseRecord, atMs: number): Promise<number> {
     return this.executor.open(record).recoveries.rewind(atMs);
+  }
+
+  takeWritten(): string[] {
+    const ids = [...(this.executor.archive?.written ?? [])];
+    this.executor.archive?.written.clear();
+    return ids;
+  }
+
+  archiveLog(record: DatabaseRecord, order: LogOrder): Promise<LogOutcome> {
+    return this.executor.open(record).archiving.sendLog(order);
+  }
+
+  archiveBase(record: DatabaseRecord, line: LineKey, baseId: string): Promise<Moment> {
+    return this.executor.open(record).archiving.sendBase(line, baseId);
   }
 
   closeDatabase(databaseId: string, force: boolean): Promise<boolean> {

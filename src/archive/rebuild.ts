@@ -27,7 +27,7 @@ interface FoundPart {
 }
 
 const LENGTH_BYTES = 4;
-const CACHE_PAGES = 16_384;
+const CACHE_BYTES = 128 * 2 ** 20;
 
 const HOST: StoreHost = {
   checkPages() {},
@@ -175,7 +175,7 @@ export async function rebuild(
     return yield* awaited(spool.next(), 'io');
   }
   const incomplete = (): Error => damaged(`what it has of database "${name}"`, 'is incomplete');
-  cache ??= new PageCache(CACHE_PAGES, Number.MAX_SAFE_INTEGER);
+  cache ??= new PageCache(CACHE_BYTES, Number.MAX_SAFE_INTEGER);
   try {
     const seed = await openSeed(directory, HOST.chargeWrite);
     try {

@@ -160,7 +160,11 @@ async function* recordsOf(store: Store): AsyncIterable<Buffer> {
   const reading = sendRecords(transaction.contents(view), view, sink);
   function* nextBlock(): Task<Buffer | undefined> {
     block = undefined;
-    for (let step = reading.next(); !step.done && !block; step = reading.next()) yield step.value;
+    while (!block) {
+      const step = reading.next();
+      if (step.done) break;
+      yield step.value;
+    }
     return block;
   }
   try {

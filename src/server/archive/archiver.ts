@@ -13,11 +13,11 @@ import { log } from '../reporting/log.ts';
 import type { ArchiveMetrics } from '../reporting/metrics.ts';
 import type { ServiceParts } from '../services/parts.ts';
 import { Collector } from './collector.ts';
-import { Ledger } from './ledger.ts';
+import { Inventory } from './inventory.ts';
 import { checkManifest, noteManifest } from './witness.ts';
 
 interface Loaded {
-  readonly ledger: Ledger;
+  readonly inventory: Inventory;
   readonly packer: Packer;
   readonly collector: Collector;
 }
@@ -60,13 +60,13 @@ export class Archiver {
   }
 
   async accept(part: Part): Promise<boolean> {
-    const { packer, ledger } = this.loaded as Loaded;
+    const { packer, inventory } = this.loaded as Loaded;
     const { label } = part;
     if (!(await packer.changed.until(() => packer.hasRoomFor(label), ROOM_WAIT_MS))) {
       if (this.failure === undefined) return false;
       throw new SqlError(SqlState.ioError, this.failure);
     }
-    const holding = ledger.byLine.get(label.line);
+    const holding = inventory.byLine.get(label.line);
     if (!holding) throw new SqlError(SqlState.invalidCatalogName, 'the database has been purged');
     if (label.tail) holding.sent = label.tail;
     packer.add(part);
@@ -86,12 +86,12 @@ export class Archiver {
     const lastPack = manifest?.lastPack ?? (await folder.listPacks()).reduce((a, b) => Math.max(a, b), 0);
     if (!manifest) await folder.write('head', JSON.stringify(this.head));
     await folder.removePartial();
-    const [ledger, packer] = [new Ledger(parts, manifest), new Packer(folder, lastPack)];
+    const [inventory, packer] = [new Inventory(parts, manifest), new Packer(folder, lastPack)];
     const isPaused = (): boolean => this.failure !== undefined || this.state === 'stopped';
     this.completeAtMs = manifest?.completeAtMs ?? this.completeAtMs;
-    const collector = new Collector(parts, ledger, packer, this.completeAtMs, isPaused);
+    const collector = new Collector(parts, inventory, packer, this.completeAtMs, isPaused);
     parts.catalog.onChange(({ added }) => {
-      ledger.isChanged = true;
+      inventory.isChanged = true;
       for (const entry of added) {
         if (entry.kind === 'database') collector.touch(entry.database.id, true);
         if (entry.kind === 'tombstone') this.dueAtMs.sweep = 0;
@@ -102,10 +102,10 @@ export class Archiver {
       if (!placement) return void epochs.delete(id);
       if (epochs.get(id) === placement.epoch) return;
       epochs.set(id, placement.epoch);
-      ledger.isChanged = true;
+      inventory.isChanged = true;
       collector.touch(id);
     });
-    return { ledger, packer, collector };
+    return { inventory, packer, collector };
   }
 
   private async keepWriting(): Promise<void> {
@@ -136,7 +136,7 @@ export class Archiver {
     for (; this.state === 'finishing'; await sleep(20)) {
       await Promise.race([Promise.all(await loaded.collector.collect()), sleep(ROOM_WAIT_MS)]);
       const isLast = loaded.collector.behind.size === 0;
-      loaded.ledger.isChanged ||= isLast;
+      loaded.inventory.isChanged ||= isLast;
       if (!(await this.attempt(() => this.write(loaded)))) return false;
       if (isLast) return true;
     }
@@ -159,19 +159,19 @@ export class Archiver {
   }
 
   private async write(loaded: Loaded): Promise<void> {
-    const { ledger, packer, collector } = loaded;
+    const { inventory, packer, collector } = loaded;
     const { dueAtMs, folder, totals } = this;
     const isSweep = performance.now() >= dueAtMs.sweep;
-    const isIdle = packer.isEmpty && !ledger.isChanged && !isSweep && this.failure === undefined;
+    const isIdle = packer.isEmpty && !inventory.isChanged && !isSweep && this.failure === undefined;
     if (!isIdle || performance.now() >= dueAtMs.write) {
-      await packer.write(ledger.isChanged ? this.completeAtMs : collector.completeAtMs, (entry, pack) => {
-        ledger.noteWritten(entry, pack);
+      await packer.write(inventory.isChanged ? this.completeAtMs : collector.completeAtMs, (entry, pack) => {
+        inventory.noteWritten(entry, pack);
         totals.bytes += entry.length;
       });
       totals.packs++;
       const { completeAtMs } = collector;
       if (isSweep) await this.sweep(loaded, completeAtMs);
-      else if (ledger.isChanged) await this.writeManifest(loaded, completeAtMs);
+      else if (inventory.isChanged) await this.writeManifest(loaded, completeAtMs);
       this.head = { ...this.head, lastPack: packer.lastPack };
       await folder.write('head', JSON.stringify(this.head));
       dueAtMs.write = performance.now() + IDLE_WRITE_MS;
@@ -179,25 +179,25 @@ export class Archiver {
     } else this.completeAtMs = collector.completeAtMs;
   }
 
-  private async writeManifest({ ledger, packer }: Loaded, completeAtMs: number): Promise<void> {
+  private async writeManifest({ inventory, packer }: Loaded, completeAtMs: number): Promise<void> {
     const { lastPack } = packer;
-    ledger.isChanged = false;
+    inventory.isChanged = false;
     try {
       await noteManifest(this.parts.node.dataDirectory, lastPack);
-      await this.folder.write('manifest', await ledger.encode({ lastPack, writtenAtMs: Date.now(), completeAtMs }));
+      await this.folder.write('manifest', await inventory.encode({ lastPack, writtenAtMs: Date.now(), completeAtMs }));
     } catch (error) {
-      ledger.isChanged = true;
+      inventory.isChanged = true;
       throw error;
     }
     this.head = { lastPack, manifestPack: lastPack };
   }
 
   private async sweep(loaded: Loaded, completeAtMs: number): Promise<void> {
-    const { ledger, packer } = loaded;
+    const { inventory, packer } = loaded;
     this.dueAtMs.sweep = performance.now() + SWEEP_MS;
-    await ledger.expire();
+    await inventory.expire();
     await this.writeManifest(loaded, completeAtMs);
-    const runs = [...ledger.holdings.values()].flatMap(({ lines, base }) => [
+    const runs = [...inventory.holdings.values()].flatMap(({ lines, base }) => [
       ...lines.flatMap(packsOf),
       ...(base?.packs ?? []),
     ]);
@@ -211,20 +211,20 @@ export class Archiver {
   }
 
   /** It also finds the databases that need a base, because theirs is old or one of their packs has vanished. */
-  private async deleteAllBut({ ledger, collector }: Loaded, needed: PackRuns, lastPack: number): Promise<void> {
+  private async deleteAllBut({ inventory, collector }: Loaded, needed: PackRuns, lastPack: number): Promise<void> {
     const packs = await this.folder.listPacks();
     const present = mergeRuns(packs.map((pack) => [pack, pack]));
     const isLost = ([from, to]: PackRuns[number]): boolean =>
       from <= lastPack && !present.some(([first, last]) => first <= from && Math.min(to, lastPack) <= last);
     const hasLoss = needed.some(isLost);
     for (const record of this.parts.catalog.databases()) {
-      const line = ledger.holdings.get(record.id)?.lines.at(-1);
+      const line = inventory.holdings.get(record.id)?.lines.at(-1);
       if (!line) continue;
       if (hasLoss && !line.isBroken && packsOf(line).some(isLost)) {
         log.error({ database: record.name }, 'the archive has lost an object, so a database is archived afresh');
         line.isBroken = true;
       }
-      if (line.isBroken || needsBase(line, ledger.retentionOf(record), Date.now())) collector.touch(record.id);
+      if (line.isBroken || needsBase(line, inventory.retentionOf(record), Date.now())) collector.touch(record.id);
     }
     for (const pack of packs) {
       if (this.state !== 'running') return;

@@ -19,7 +19,7 @@ import { log } from '../reporting/log.ts';
 import type { ServiceParts } from '../services/parts.ts';
 import { onExecutor } from '../services/recovery.ts';
 import type { ExecutorThread } from '../threads/thread.ts';
-import type { Holding, Ledger } from './ledger.ts';
+import type { Holding, Inventory } from './inventory.ts';
 
 interface Backlog {
   /** Its commits before this time are in the archive. */
@@ -47,7 +47,7 @@ export class Collector {
   /** `askedAtMs`: all writes before that time have been reported. */
   constructor(
     private readonly parts: ServiceParts,
-    private readonly ledger: Ledger,
+    private readonly inventory: Inventory,
     private readonly packer: Packer,
     private askedAtMs: number,
     private readonly isPaused: () => boolean,
@@ -119,18 +119,18 @@ export class Collector {
     };
     const record = await this.recordOf(id);
     if (!record) return settle();
-    const holding = this.ledger.holdingOf(id);
+    const holding = this.inventory.holdingOf(id);
     if (isDoubtful && (await this.isUnchanged(record, holding))) return settle();
-    if (holding.isUnused) [holding.isUnused, this.ledger.isChanged] = [false, true];
+    if (holding.isUnused) [holding.isUnused, this.inventory.isChanged] = [false, true];
     const wasWritten = holding.sent?.position === holding.lines.at(-1)?.tail.position;
     const { line, isSettled, epoch } = await this.continueLine(record, holding);
-    if (!backlog.isBasing && needsBase(line, this.ledger.retentionOf(record), startedAtMs))
+    if (!backlog.isBasing && needsBase(line, this.inventory.retentionOf(record), startedAtMs))
       void this.startBase(record, backlog, holding, line);
     if (line.bases.length === 0) return;
     if (!backlog.isBasing) backlog.failures = 0;
     this.packer.afterWriting(() => {
       backlog.sinceMs = startedAtMs;
-      if (line.tail.epoch !== epoch) [line.tail, this.ledger.isChanged] = [{ ...line.tail, epoch }, true];
+      if (line.tail.epoch !== epoch) [line.tail, this.inventory.isChanged] = [{ ...line.tail, epoch }, true];
     });
     if (!isSettled || !wasWritten) return;
     line.checkedAtMs = startedAtMs;
@@ -151,7 +151,7 @@ export class Collector {
     const fresh: Line = { id: newLineId, key: newLineKey(), startedAtMs, bases: [], tail, ...empty };
     if (tail.position === 0)
       fresh.bases.push(this.newBase(fresh, { position: 0, timeMs: (last ? startedAtMs : record.createdAtMs) ?? 0 }));
-    this.ledger.addLine(holding, fresh);
+    this.inventory.addLine(holding, fresh);
     return this.continueLine(record, holding);
   }
 
@@ -172,7 +172,7 @@ export class Collector {
         // A line that replaces another may have gone back, and the other tells how the database was until then.
         const timeMs = Math.max(moment.timeMs, line === holding.lines[0] ? 0 : line.startedAtMs);
         line.bases.push({ ...base, ...moment, timeMs });
-        this.ledger.isChanged = true;
+        this.inventory.isChanged = true;
       };
     };
     backlog.isBasing = true;
@@ -189,11 +189,11 @@ export class Collector {
     const [names, line] = [await namesIn(folder), holding.lines.at(-1)];
     if (!line) {
       if (names.length > 0 || this.parts.cluster) return false;
-      this.ledger.isChanged ||= !holding.isUnused;
+      this.inventory.isChanged ||= !holding.isUnused;
       holding.isUnused = true;
       return true;
     }
-    if (line.isBroken || needsBase(line, this.ledger.retentionOf(record), Date.now())) return false;
+    if (line.isBroken || needsBase(line, this.inventory.retentionOf(record), Date.now())) return false;
     const logs = names.filter((name) => name.endsWith('.log'));
     const files = await Promise.all(logs.map((name) => stat(join(folder, name)).catch(ifMissing)));
     return files.length > 0 && files.every((file) => file && file.mtimeMs < line.checkedAtMs - FILE_TIME_SLACK_MS);

@@ -84,7 +84,18 @@ export class Executor implements DatabaseServices, SessionServices {
   private readonly upkeep: Governor;
   private measuring: Promise<void> | undefined = undefined;
 
-  constructor({ node, index, settings, catalog, peers, routes, billing, replication, archive, logError }: ExecutorSetup) {
+  constructor({
+    node,
+    index,
+    settings,
+    catalog,
+    peers,
+    routes,
+    billing,
+    replication,
+    archive,
+    logError,
+  }: ExecutorSetup) {
     this.node = node;
     this.index = index;
     this.settings = settings;

@@ -23,7 +23,7 @@ export interface Holding {
 /** Loops over all databases let the doors work after this many. */
 export const DATABASES_PER_TURN = 100;
 
-export class Ledger {
+export class Inventory {
   /** By the database's id. */
   readonly holdings = new Map<string, Holding>();
   readonly byLine = new Map<string, Holding>();

@@ -101,7 +101,8 @@ export class Inventory {
     for (const [index, known] of this.records().entries()) {
       const { lines = [], isUnused } = this.holdings.get(known.record.id) ?? {};
       const primary = cluster?.placements.get(known.record.id)?.primary;
-      const database: ArchivedDatabase = { ...known, lines, primary, isUnused: cluster ? !primary : isUnused };
+      const isUnplaced = !primary && known.droppedAtMs === undefined;
+      const database: ArchivedDatabase = { ...known, lines, primary, isUnused: cluster ? isUnplaced : isUnused };
       texts.push(Buffer.from(`${index > 0 ? ',' : ''}${JSON.stringify(database)}`));
       if (index % DATABASES_PER_TURN === 0) await nextTurn();
     }

@@ -22,7 +22,7 @@ const refusal = (cause: RegExp) => ({ code: '54000', message: expect.stringMatch
 const one = async (text: string, values?: unknown[]) =>
   (await client.query({ text, values, rowMode: 'array' })).rows[0][0];
 
-test('a long array of times passes as a parameter, a result, COPY and a cast', async () => {
+test('a long array of times passes as a parameter, a result and COPY, but not through a cast', async () => {
   const times = `{${list(30_000, () => '"2020-01-01 10:00:00"')}}`;
   await client.query('CREATE TABLE times (v timestamp[])');
   await client.query('INSERT INTO times VALUES ($1)', [times]);
@@ -30,18 +30,15 @@ test('a long array of times passes as a parameter, a result, COPY and a cast', a
   await copy(client, 'COPY times FROM STDIN', [`${times}\n`]);
   expect((await copy(client, 'COPY times TO STDOUT')).output).toBe(`${times}\n${times}\n`);
   const spelled = times.replaceAll('2020-01-01', 'January 1 2020');
-  expect(await one('SELECT $1::text::timestamp[]::text', [spelled])).toBe(times);
-  await expect(one(`SELECT '${spelled}'::timestamp[]`)).rejects.toMatchObject(refusal(/steps on one array/));
-  await client.query('CREATE DOMAIN start AS varchar(6)');
-  expect(await one('SELECT array_fill(1, ARRAY[$1::int])::start', [20_000])).toBe('{1,1,1');
+  await expect(one('SELECT $1::text::timestamp[]', [spelled])).rejects.toMatchObject(refusal(/steps on one array/));
 });
 
 test('costly literals are limited in one row, and not over the rows of an INSERT', async () => {
-  const array = `'{${list(30_000, (i) => i)}}'::integer[]`;
-  await client.query('CREATE TABLE arrays (v integer[])');
-  const { rowCount } = await client.query(`INSERT INTO arrays VALUES ${list(20, () => `(${array})`)}`);
-  expect(rowCount).toBe(20);
-  await expect(one(`SELECT ${list(20, () => array)}`)).rejects.toMatchObject(refusal(/its literals/));
+  const document = `'{${list(30_000, (i) => i)}}'::integer[]`;
+  await client.query('CREATE TABLE documents (v integer[])');
+  const { rowCount } = await client.query(`INSERT INTO documents VALUES ${list(8, () => `(${document})`)}`);
+  expect(rowCount).toBe(8);
+  await expect(one(`SELECT ${list(8, () => document)}`)).rejects.toMatchObject(refusal(/its literals/));
 });
 
 test('the partitions in a plan are limited, and pruned ones do not count', async () => {

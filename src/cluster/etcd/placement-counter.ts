@@ -23,7 +23,15 @@ export class PlacementCounter {
     }
   }
 
-  count(membership: Membership): PlacementCounts {
+  /** A dropped database keeps its placement until it is purged, but nobody repairs it or should be alerted to it. */
+  count(membership: Membership, dropped: readonly Layout[]): PlacementCounts {
+    for (const layout of dropped) this.add(layout, -1);
+    const counts = this.countGroups(membership);
+    for (const layout of dropped) this.add(layout, 1);
+    return counts;
+  }
+
+  private countGroups(membership: Membership): PlacementCounts {
     const { id } = membership.self;
     const databases = { healthy: 0, degraded: 0, unavailable: 0 };
     const own = { in_sync: 0, out_of_sync: 0 };

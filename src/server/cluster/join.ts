@@ -116,7 +116,10 @@ export class ClusterNode implements JoinedCluster {
       isRecovering: mirror.trouble !== undefined,
       isCatalogSaved: !this.imageFile.isBehind,
       nodes: { up: running, down: membership.known().length - running },
-      ...this.placementCounter.count(membership),
+      ...this.placementCounter.count(
+        membership,
+        this.catalog.dropped().flatMap(({ database }) => this.placements.get(database.id) ?? []),
+      ),
     };
   }
 

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, statfsSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -93,10 +93,12 @@ test('what cannot be restored is refused, with the earliest moment that can', as
     ['CREATE DATABASE x TEMPLATE absent', '3D000'],
     ['CREATE DATABASE x TEMPLATE system', '42809'],
     ['CREATE DATABASE first TEMPLATE young', '42P04'],
+    ["CREATE DATABASE x TEMPLATE young tier = 'absent'", '42704'],
     ['UNDROP DATABASE young', '3D000'],
     ['PURGE DATABASE young', '3D000'],
   ])
     expect(await failure(sql), sql).toMatchObject({ code });
+  expect(readdirSync(join(node.dataDir, 'pending'))).toEqual([]);
 });
 
 test('a rewind ends the sessions, repeats no value of a sequence, and can be undone', async () => {

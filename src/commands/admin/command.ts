@@ -5,6 +5,7 @@ import { type Notice, SqlError, SqlState } from '../../base/errors.ts';
 import type { Task } from '../../base/task.ts';
 import { SYSTEM_DATABASE, SYSTEM_DATABASE_ALIAS } from '../../catalog/databases.ts';
 import { duplicateDatabase, noSuchOwner } from '../../catalog/recovery.ts';
+import { requireTier } from '../../catalog/tiers.ts';
 import type { AccessChange } from '../../catalog/users.ts';
 import { applyChanges, type OptionChanges, type Options, resolveOptions } from '../../governor/options.ts';
 import type { PromoteNode, Tree } from '../../sql/parse/extensions.ts';
@@ -121,8 +122,11 @@ function* createDatabase({ dbname = '', options }: CreatedbStmt, context: AdminC
   const stored = applyChanges(locale, changes);
   const clauses = [`created for ${owner}`, ...describe(changes)];
   if (isSystem(dbname)) throw duplicateDatabase(dbname);
-  if (template) clauses.push(yield* branch(template, { name: dbname, owner, options: stored }, context));
-  else {
+  if (template) {
+    // If the catalog were the first to refuse it, the copy's files would stay until the next start.
+    requireTier(cluster.settings, stored.tier);
+    clauses.push(yield* branch(template, { name: dbname, owner, options: stored }, context));
+  } else {
     const outcome = yield* irrevocable(cluster.catalog.createDatabase(backend.login.sessionId, dbname, owner, stored));
     if (outcome !== 'done') throw outcome === 'duplicate' ? duplicateDatabase(dbname) : noSuchOwner(owner);
   }

@@ -208,8 +208,9 @@ export interface Store {
   /**
    * Makes its trees and counters equal to the other store's, in one commit of any size. The two have the same commits up to
    * `sharedUpTo`. No other transaction may commit meanwhile. `check` may throw, to give up.
+   * Gives a time at which the store was as it found it.
    */
-  imitate(other: Store, sharedUpTo: number, check: () => void): Task;
+  imitate(other: Store, sharedUpTo: number, check: () => void): Task<number>;
   /** As of the newest published commit. */
   sizeOf(tree: Tree): TreeSize;
   usage(): PageUsage;

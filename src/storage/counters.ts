@@ -41,6 +41,13 @@ export class Counters {
     this.restore(...decodeCounter(reader));
   }
 
+  /** The present values, which later changes leave alone. */
+  copy(): Counters {
+    const copy = new Counters();
+    for (const [id, value] of this.values) copy.values.set(id, value);
+    return copy;
+  }
+
   /** Takes on these values, and loses all others. */
   replace(values: ReadonlyMap<number, number | bigint>): void {
     for (const id of new Set([...this.values.keys(), ...values.keys()])) this.set(id, values.get(id));

@@ -6,7 +6,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { SqlError, SqlState } from '../base/errors.ts';
-import { awaited, sleep, type Task } from '../base/task.ts';
+import { awaited, type Task } from '../base/task.ts';
 import type { Mark, Store, Transaction } from '../storage/contract.ts';
 import { diskError } from '../storage/disk/faults.ts';
 import { scratchPath } from '../storage/history/files.ts';
@@ -122,11 +122,7 @@ export class Recoveries {
       } finally {
         transaction.rollback();
       }
-      const undoMs = Math.max(Date.now(), store.past.latest.timeMs);
-      // The rewind's own commit must have a later time than that.
-      while (Date.now() === undoMs) yield* sleep(1);
-      yield* store.imitate(past, position, check);
-      return undoMs;
+      return yield* store.imitate(past, position, check);
     } finally {
       // The schema may be of an older format, or have keys that were computed under other rules.
       if (this.refusal) database.handle.schemas = database.handle.newSchemas();

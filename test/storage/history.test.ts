@@ -8,6 +8,8 @@ import { bytes, cacheOf, Fixture, keyOf, seededRandom, TABLE, temporaryDirectory
 
 const MB = 2 ** 20;
 const HOUR_MS = 3_600_000;
+/** Each commit sets it to the number of those before it. */
+const COUNTER = 20;
 
 /** A store that keeps history, on a clock that each commit moves on by a second, with a model of each moment. */
 async function tracked(quotaBytes = 1024 * MB) {
@@ -38,6 +40,7 @@ async function tracked(quotaBytes = 1024 * MB) {
         const changes = Array.from({ length: 1 + random(8) }, () => [random(40), random(5) * 20_000]);
         const textOf = (size: number) => `${moments.length}:`.repeat(size / 4);
         await self.fixture.commit((transaction) => {
+          transaction.writeCounter(COUNTER, moments.length);
           for (const [key, size] of changes)
             size ? transaction.put(TABLE, keyOf(key), bytes(textOf(size))) : transaction.delete(TABLE, keyOf(key));
         });
@@ -64,6 +67,17 @@ async function tracked(quotaBytes = 1024 * MB) {
   return self;
 }
 
+async function receive(snapshot, directory: string) {
+  const seed = await openSeed(directory, () => {});
+  for (let isLast = false; !isLast; ) {
+    const batch = await complete(snapshot.next());
+    await complete(seed.add(batch));
+    ({ isLast } = batch);
+  }
+  snapshot.release();
+  await complete(seed.close());
+}
+
 test('any moment comes back, across closings, a crash and a snapshot', async () => {
   const store = await tracked(64 * MB);
   await store.write(3);
@@ -77,14 +91,7 @@ test('any moment comes back, across closings, a crash and a snapshot', async () 
   for (const index of [0, 60, 112, 122]) await store.verify(index);
 
   const directory = temporaryDirectory();
-  const [snapshot, seed] = [store.fixture.store.log.snapshot(true), await openSeed(directory, () => {})];
-  for (let isLast = false; !isLast; ) {
-    const batch = await complete(snapshot.next());
-    await complete(seed.add(batch));
-    ({ isLast } = batch);
-  }
-  snapshot.release();
-  await complete(seed.close());
+  await receive(store.fixture.store.log.snapshot(true), directory);
   store.fixture = await store.open(directory);
   await store.write(20);
   for (const index of [5, 130]) await store.verify(index);
@@ -126,6 +133,40 @@ test('a store takes on a past state in one commit, which is history like any oth
   await complete(store.fixture.store.imitate(past.store, past.store.log.tail.position, () => {}));
   expect(await store.fixture.entries()).toEqual(store.moments[6].entries);
   await store.verify(19);
+});
+
+test('taking on a past state can be undone, though the clock is behind the last commit', async () => {
+  const store = await tracked();
+  await store.write(5);
+  const past = await store.copyAt(store.moments[1].timeMs);
+  vi.setSystemTime(Date.now() - 5000);
+  const undoMs = await complete(store.fixture.store.imitate(past.store, past.store.log.tail.position, () => {}));
+  const undone = await store.copyAt(undoMs);
+  expect(JSON.stringify(await undone.entries()) === JSON.stringify(store.moments[4].entries)).toBe(true);
+});
+
+test('a checkpoint has the counters of its own moment, however long it takes to write', async () => {
+  const store = await tracked();
+  const { past } = store.fixture.store;
+  while (past.state.checkpoint.position === 0) await store.write(1);
+  const { timeMs } = past.state.checkpoint;
+  const commits = store.moments.length;
+  await store.write(3);
+  const reader = (await store.copyAt(timeMs)).store.begin('read committed', 0);
+  expect(reader.readCounter(COUNTER)).toBe(commits - 1);
+  reader.rollback();
+});
+
+test('a snapshot has the counters of its own moment, however long it takes to send', async () => {
+  const store = await tracked();
+  await store.write(2);
+  const directory = temporaryDirectory();
+  const snapshot = store.fixture.store.log.snapshot(false);
+  await store.write(2);
+  await receive(snapshot, directory);
+  const reader = (await store.open(directory)).store.begin('read committed', 0);
+  expect(reader.readCounter(COUNTER)).toBe(1);
+  reader.rollback();
 });
 
 test('a slot holds the log across a closing', async () => {

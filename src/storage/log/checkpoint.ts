@@ -41,7 +41,9 @@ export class Checkpoint {
     // A larger set cannot grow without a long pause, and only a large store may retain so many.
     this.retainedIds = pages.length <= LIMITS.retainedPages ? pages : [];
     this.garbage = pager.condemnGarbage();
-    this.manifest = { timeline, version, counters, slots, orphans: { pages: pages.concat(this.garbage), subtrees } };
+    const orphans = { pages: pages.concat(this.garbage), subtrees };
+    // It may become a base of the history, and by the time it is written a counter may be another sequence's.
+    this.manifest = { timeline, version, counters: counters.copy(), slots, orphans };
   }
 
   /** Whether recovery would start from it. */

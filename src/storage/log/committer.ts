@@ -26,6 +26,8 @@ export interface Proposal {
   readonly changes: { fill(writer: ChangeWriter): Task<boolean> };
   /** The last check: if it passes, `after` is what the next commit builds on. */
   readonly reservation: { settle(before: Directory, after: Directory): void } | undefined;
+  /** Its time is no earlier than this, whatever the clock says. */
+  readonly earliestMs?: number;
 }
 
 const NOTHING: Proposal = {
@@ -124,7 +126,7 @@ export class Committer {
       const { isLast, epoch, cost } = yield* this.buildPiece(proposal, draft, changes);
       this.replayBytes += cost;
       if (isLast) this.addCounters(changes);
-      const timeMs = isLast ? timeAfter(this.store.versions.built) : 0;
+      const timeMs = isLast ? Math.max(timeAfter(this.store.versions.built), proposal.earliestMs ?? 0) : 0;
       const piece = { isFirst, isLast, epoch, position, timeMs, changes };
       const chunk = log.append(piece, cost, isLast ? draft.seal(timeMs) : undefined);
       this.store.pager.cache.requestFlushes();

@@ -5,6 +5,7 @@
 import { ByteWriter } from '../../base/bytes.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import { type Mark, PAGE_BYTES, type Seed, type Snapshot, type SnapshotBatch } from '../contract.ts';
+import type { Counters } from '../counters.ts';
 import { type Change, type Disk, SPARE_BYTES } from '../disk/disk.ts';
 import { CHECKPOINT_KEY, CHECKSUM_BYTES, FORMAT_KEY, pageKey, sealed, verified } from '../disk/entries.ts';
 import { withPages } from '../pages/miss.ts';
@@ -26,10 +27,12 @@ interface Run {
 export class VersionSnapshot implements Snapshot {
   readonly mark: Mark;
   private readonly version: Version;
+  private readonly counters: Counters;
   private readonly runs: Run[];
 
   constructor(private readonly store: StoreState) {
     this.version = store.versions.pin();
+    this.counters = store.counters.copy();
     const { position, directory } = this.version;
     this.mark = { epoch: store.timeline.epochAt(position) ?? 0, position };
     this.runs = directory.all().map(({ rootId, resident }) => ({ id: rootId, count: 1, resident }));
@@ -43,7 +46,8 @@ export class VersionSnapshot implements Snapshot {
       if (sliceOver(128)) yield;
     }
     if (this.runs.length > 0) return { entries, isLast: false };
-    const { timeline, counters } = this.store;
+    const { counters } = this;
+    const { timeline } = this.store;
     const { position, directory, nextPageId, timeMs } = this.version;
     const version = new Version(position, directory, nextPageId);
     version.timeMs = timeMs;

@@ -102,12 +102,14 @@ class OpenStore implements Store {
     return new StoreTransaction(this.state, isolation, owner);
   }
 
-  *imitate(other: Store, sharedUpTo: number, check: () => void): Task {
+  *imitate(other: Store, sharedUpTo: number, check: () => void): Task<number> {
     check();
     const { versions, timeline, counters, disk } = this.state;
     const stores = [this, other as OpenStore];
     const readers = stores.map((store) => store.begin('read committed', NO_OWNER));
-    const { position } = versions.published;
+    const { position, timeMs } = versions.published;
+    // The last commit may be ahead of this node's clock, as after a failover.
+    const foundMs = Math.max(Date.now(), timeMs);
     let before: typeof counters.values | undefined;
     try {
       const [present, wanted] = stores.map(
@@ -130,7 +132,9 @@ class OpenStore implements Store {
           counters.replace(stores[1].state.counters.values);
         },
       };
-      yield* this.committer.commit({ begunAt: position, sizeBytes: 0, reads: { validate }, changes, reservation });
+      const proposal = { begunAt: position, sizeBytes: 0, reads: { validate }, changes, reservation };
+      yield* this.committer.commit({ ...proposal, earliestMs: foundMs + 1 });
+      return foundMs;
     } catch (error) {
       if (before && timeline.position === position) counters.replace(before);
       throw error;

@@ -34,7 +34,9 @@ let folder: string;
 let whole: string;
 
 const catalogOf = async (of: TestNode): Promise<unknown> => ({
-  databases: (await of.query('SELECT * FROM sys.databases ORDER BY name')).map(({ database_id, ...rest }) => rest),
+  databases: (await of.query('SELECT * FROM sys.databases ORDER BY name')).map(
+    ({ database_id, history_since, ...rest }) => rest,
+  ),
   users: await of.query('SELECT * FROM sys.users ORDER BY name'),
 });
 

@@ -1,5 +1,6 @@
 // Preloaded into a process, this makes calls on the files of one folder fail, in Node and in level alike.
 // FAULT is "<errno> <first> <last> <part of a path>": the calls from the first to the last on such paths fail.
+// With the name of a call after that, only calls of that name count.
 // Counting starts again whenever FAULT changes. Each failure adds a line to the file that FAULT_TRACE names.
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -19,9 +20,10 @@ static long calls;
 
 static int fails(const char *call, const char *path) {
   const char *fault = getenv("FAULT");
-  char part[1024];
+  char part[1024], only[32] = {0};
   long error, first, last;
-  if (!fault || sscanf(fault, "%ld %ld %ld %1023s", &error, &first, &last, part) != 4 || !strstr(path, part)) return 0;
+  if (!fault || sscanf(fault, "%ld %ld %ld %1023s %31s", &error, &first, &last, part, only) < 4) return 0;
+  if (!strstr(path, part) || (*only && strcmp(only, call) != 0)) return 0;
   pthread_mutex_lock(&mutex);
   if (strcmp(setting, fault) != 0) calls = 0;
   snprintf(setting, sizeof setting, "%s", fault);

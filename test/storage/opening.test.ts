@@ -113,7 +113,7 @@ describeWith(['cc'], 'a disk that fails', () => {
     onTestFinished(() => node.stop());
     await node.query('CREATE DATABASE shop');
     const [{ database_id }] = await node.query("SELECT database_id FROM sys.databases WHERE name = 'shop'");
-    await node.restart('SIGKILL', { env: { ...env, FAULT: `${EIO} 3 3 databases/${database_id}` } });
+    await node.restart('SIGKILL', { env: { ...env, FAULT: `${EIO} 1 1 databases/${database_id} fsync` } });
     await expect(node.query('CREATE TABLE t ()', 'shop')).rejects.toMatchObject({ code: '58030' });
     expect(readFileSync(env.FAULT_TRACE, 'utf8')).toMatch(new RegExp(`^fsync .*${database_id}\n$`));
     await node.query('CREATE TABLE t ()', 'shop');

@@ -25,8 +25,8 @@ export default defineConfig({
       STINT_TEST_PROGRAMS: isOurs ? programs : '',
     },
     reporters: ['default', './test/support/skips.ts'],
-    // Many tests wait for timers and leases, so even two cores can run three files at once.
-    maxWorkers: Math.max(3, availableParallelism() >> 1),
+    // Many tests wait for timers and leases, so even two cores can run four files at once.
+    maxWorkers: Math.max(4, availableParallelism() >> 1),
     // Generous, because no test measures speed and a loaded machine must not fail one.
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -8,7 +8,7 @@ import { loginFailure } from '../login/authenticator.ts';
 export type WithIdentity<Value> = Omit<Value, 'user'> & {
   readonly userName: string;
   readonly digest: string;
-  readonly token?: UserRecord['token'];
+  readonly loginToken?: UserRecord['token'];
 };
 
 function digestOf({ id, verifier, canLogIn }: UserRecord): string {
@@ -16,16 +16,18 @@ function digestOf({ id, verifier, canLogIn }: UserRecord): string {
 }
 
 export function withIdentity<Value extends { user: UserRecord }>({ user, ...rest }: Value): WithIdentity<Value> {
-  return { ...rest, userName: user.name, digest: digestOf(user), token: user.token };
+  return { ...rest, userName: user.name, digest: digestOf(user), loginToken: user.token };
 }
 
 export function accept<Value>(
   catalog: ClusterCatalog,
-  { userName, digest, token, ...rest }: WithIdentity<Value>,
+  { userName, digest, loginToken, ...rest }: WithIdentity<Value>,
   refusal = loginFailure,
 ): Value {
   const named = catalog.user(userName);
-  const logins = token ? [loginByDigest(catalog, token.databaseId, token.digest)] : named && byPasswords(named);
+  const logins = loginToken
+    ? [loginByDigest(catalog, loginToken.databaseId, loginToken.digest)]
+    : named && byPasswords(named);
   const user = logins?.find((login) => login && digestOf(login) === digest);
   if (!user) throw refusal(userName);
   return { ...rest, user } as Value;

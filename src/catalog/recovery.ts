@@ -39,8 +39,8 @@ export interface RecoveryCatalog {
   recover(sessionId: number, request: Recovery): Promise<Recovered>;
   /** All for an administrator. Others see those that they owned. */
   droppedDatabases(sessionId: number): Promise<DroppedDatabase[]>;
-  /** Deletes history, and then dropped databases, until the node's disk has this many bytes free or none is left. */
-  makeRoom(bytes: number): Promise<void>;
+  /** Deletes history, and then dropped databases if it may, until the node's disk has this many bytes free or none is left. */
+  makeRoom(bytes: number, mayPurge: boolean): Promise<void>;
 }
 
 /** Those that can still be brought back, the last to be dropped first. */

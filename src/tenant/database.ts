@@ -407,10 +407,13 @@ export class Database implements StoreHost, GovernorObserver {
   }
 
   async makeRoom(bytes: number): Promise<void> {
+    const { catalog, temp } = this.services;
+    const askNode = (mayPurge: boolean): Promise<void> =>
+      Promise.race([catalog.makeRoom(bytes, mayPurge), sleep(MAKING_ROOM_MS, undefined, { ref: false })]);
     // A purge waits for dropped databases to close, and this may be one of them.
-    if (!this.closedWith)
-      await Promise.race([this.services.catalog.makeRoom(bytes), sleep(MAKING_ROOM_MS, undefined, { ref: false })]);
-    await this.services.temp.makeRoom(bytes);
+    if (!this.closedWith) await askNode(false);
+    await temp.makeRoom(bytes);
+    if (!this.closedWith) await askNode(true);
   }
 
   applied(): void {

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync, statfsSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, existsSync, mkdirSync, readdirSync, statfsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -143,6 +143,9 @@ test('a dropped database is kept until it is purged or expires, and half-made fi
   const since = await sinceOf('books');
   mkdirSync(folderOf('half'));
   writeFileSync(join(node.dataDir, 'pending', 'half'), '');
+  const [forgetfulId] = await column("SELECT database_id FROM sys.databases WHERE name = 'forgetful'");
+  const scratch = join(folderOf(forgetfulId), 'store', 'history', 'scratch-left');
+  mkdirSync(scratch, { recursive: true });
   await node.restart('SIGTERM');
   expect(existsSync(folderOf('half'))).toBe(false);
   expect(await sinceOf('books')).toEqual(since);
@@ -160,6 +163,21 @@ test('a dropped database is kept until it is purged or expires, and half-made fi
   await node.query('PURGE DATABASE gone_old');
   expect(existsSync(folderOf(ids[0]))).toBe(false);
   await expect.poll(() => existsSync(folderOf(briefId)), { timeout: 20_000 }).toBe(false);
+  await expect.poll(() => existsSync(scratch), { timeout: 20_000 }).toBe(false);
+});
+
+test.runIf(mayMount)('a purge says so if it leaves files behind', async () => {
+  // It has no capabilities, so permissions bind it even under root.
+  const node = await TestNode.start({ launcher: () => ['unshare', '-U'] });
+  onTestFinished(() => node.stop());
+  await node.query('CREATE DATABASE stuck');
+  await node.query('CREATE TABLE t ()', 'stuck');
+  const [{ id }] = await node.query("SELECT database_id AS id FROM sys.databases WHERE name = 'stuck'");
+  const folder = join(node.dataDir, 'databases', id);
+  await node.query('DROP DATABASE stuck');
+  chmodSync(folder, 0o500);
+  onTestFinished(() => chmodSync(folder, 0o700));
+  await expect(node.query('PURGE DATABASE stuck')).rejects.toMatchObject({ code: '58030' });
 });
 
 test.runIf(mayMount)('history, and then a dropped database, give way to a write on a full disk', async () => {
@@ -178,7 +196,7 @@ test.runIf(mayMount)('history, and then a dropped database, give way to a write 
     const { bavail, bsize } = statfsSync(root);
     appendFileSync(join(root, 'filler'), Buffer.alloc(bavail * bsize - freeMb * 2 ** 20));
   };
-  fillTo(90);
+  fillTo(40);
   await expect.poll(since, { timeout: 20_000 }).not.toEqual(first);
   expect(await small.query('SELECT name FROM sys.dropped_databases')).toHaveLength(1);
   fillTo(24);

@@ -2,6 +2,8 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { complete } from '../../src/base/task.ts';
+import { Disk, SPARE_BYTES } from '../../src/storage/disk/disk.ts';
+import { FreeSpace } from '../../src/storage/disk/free-space.ts';
 import { earliestIn, listHistory } from '../../src/storage/history/files.ts';
 import { openSeed } from '../../src/storage/store/open.ts';
 import { bytes, cacheOf, Fixture, keyOf, seededRandom, TABLE, temporaryDirectory } from './harness.ts';
@@ -143,6 +145,60 @@ test('taking on a past state can be undone, though the clock is behind the last 
   const undoMs = await complete(store.fixture.store.imitate(past.store, past.store.log.tail.position, () => {}));
   const undone = await store.copyAt(undoMs);
   expect(JSON.stringify(await undone.entries()) === JSON.stringify(store.moments[4].entries)).toBe(true);
+});
+
+test('a restore has the commits made after the clock was set back', async () => {
+  const store = await tracked();
+  await store.write(2);
+  vi.setSystemTime(Date.now() + HOUR_MS);
+  await store.write(1);
+  vi.setSystemTime(Date.now() - HOUR_MS);
+  const past = await store.copyAt(store.moments[0].timeMs);
+  const rewind = () => complete(store.fixture.store.imitate(past.store, past.store.log.tail.position, () => {}));
+  await expect(rewind()).rejects.toThrow(/could not be undone/);
+  await store.write(3);
+  for (const index of [1, 3, 4]) await store.verify(index);
+  const undone = await store.copyAt(await rewind());
+  expect(JSON.stringify(await undone.entries()) === JSON.stringify(store.moments[5].entries)).toBe(true);
+});
+
+test('history outlasts a passing error, and a moment of low disk', async () => {
+  const store = await tracked(64 * MB);
+  onTestFinished(() => void vi.restoreAllMocks());
+  const passCheckpoint = async () => {
+    const { past } = store.fixture.store;
+    for (const { position } = past.state.checkpoint; past.state.checkpoint.position === position; )
+      await store.write(1);
+  };
+  await store.write(20);
+  const { requireRoom } = Disk.prototype;
+  const failing = vi.spyOn(Disk.prototype, 'requireRoom').mockImplementation(function (this: Disk, bytes) {
+    if (bytes === SPARE_BYTES.history) throw new Error('passing');
+    requireRoom.call(this, bytes);
+  });
+  await passCheckpoint();
+  await store.fixture.reopen();
+  expect(store.failures).not.toEqual([]);
+  failing.mockRestore();
+  const low = vi.spyOn(FreeSpace.prototype, 'has').mockImplementation((bytes) => bytes < SPARE_BYTES.history);
+  store.fixture.store.past.review();
+  await store.fixture.host.idle();
+  low.mockRestore();
+  await passCheckpoint();
+  await store.verify(1);
+});
+
+test('a spare copy goes with the history', async () => {
+  const store = await tracked();
+  await store.write(2);
+  for (let n = 0; n < 2; n++) await store.copyAt();
+  expect(readdirSync(store.folder()).join()).toContain('scratch-');
+  store.policy.retentionMs = 0;
+  store.fixture.store.past.review();
+  await store.fixture.host.idle();
+  expect(readdirSync(store.folder())).toEqual([]);
+  await store.copyAt();
+  expect(readdirSync(store.folder())).toEqual([]);
 });
 
 test('a checkpoint has the counters of its own moment, however long it takes to write', async () => {

@@ -1,7 +1,7 @@
 // Deletes what no open store would: dropped databases and the history of idle ones, when their time is up or the
 // disk is low. It never opens a store. A store works out what it can restore from the files that it finds.
 
-import { stat } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
@@ -12,7 +12,7 @@ import { SPARE_BYTES } from '../../storage/disk/disk.ts';
 import { ifMissing } from '../../storage/disk/folders.ts';
 import { FreeSpace } from '../../storage/disk/free-space.ts';
 import { WITNESS_FILE } from '../../storage/disk/witness.ts';
-import { keptFrom, listHistory, namesIn, removeAllBut } from '../../storage/history/files.ts';
+import { keptFrom, listHistory, namesIn, removeAllBut, SCRATCH_PREFIX } from '../../storage/history/files.ts';
 import { optionsOf } from '../../tenant/database.ts';
 import { folderBytes } from '../../tenant/folder-size.ts';
 import { historyFolder } from '../../tenant/history.ts';
@@ -47,10 +47,10 @@ export class HistoryExpiry {
   }
 
   /** A dropped database is all that is left of its data, so it goes only when writes are about to fail. */
-  makeRoom(bytes: number): Promise<void> {
+  makeRoom(bytes: number, mayPurge: boolean): Promise<void> {
     const work = async (): Promise<void> => {
       await this.removeHistory(Math.max(bytes, SPARE_BYTES.history));
-      if (this.free.has(bytes)) return;
+      if (!mayPurge || this.free.has(bytes)) return;
       for (const { database } of this.parts.catalog.dropped().sort((a, b) => a.droppedAtMs - b.droppedAtMs)) {
         if (this.free.has(bytes)) return;
         if ((await namesIn(this.directoryOf(database.id))).length === 0) continue;
@@ -67,7 +67,7 @@ export class HistoryExpiry {
 
   private async tick(): Promise<void> {
     const { catalog } = this.parts;
-    if (!this.free.has(SPARE_BYTES.history)) await this.makeRoom(2 * SPARE_BYTES.growth);
+    if (!this.free.has(SPARE_BYTES.history)) await this.makeRoom(SPARE_BYTES.history, false);
     const nowMs = Date.now();
     const expired = catalog.dropped().filter(({ expiresAtMs }) => expiresAtMs <= nowMs);
     const ids = expired.slice(0, PURGED_AT_ONCE).map(({ database }) => database.id);
@@ -87,6 +87,7 @@ export class HistoryExpiry {
     const { history_retention: retentionMs } = optionsOf(record, this.parts.settings());
     if (retentionMs > 0 && idleMs < retentionMs) return;
     await removeAllBut(folder, await listHistory(folder), { bases: [], segments: [] });
+    await removeLeftovers(folder);
   }
 
   /** Each time it takes the oldest base, with its log, from the database that has most. */
@@ -109,6 +110,17 @@ export class HistoryExpiry {
       else sizes.delete(folder);
     }
     if (sizes.size === 0) this.fruitlessAtMs = performance.now();
+  }
+}
+
+/** Scratch files from before this process, which a crash has left. Newer ones may be in use. */
+async function removeLeftovers(folder: string): Promise<void> {
+  // The two differ if the clock has been set since.
+  const startedMs = Math.min(performance.timeOrigin, Date.now() - performance.now());
+  for (const name of (await namesIn(folder)).filter((each) => each.startsWith(SCRATCH_PREFIX))) {
+    const path = join(folder, name);
+    const file = await stat(path).catch(ifMissing);
+    if (file && file.ctimeMs < startedMs) await rm(path, { recursive: true, force: true });
   }
 }
 

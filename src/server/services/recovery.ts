@@ -2,6 +2,7 @@
 // 1. A new database's files are whole and synced before the catalog names it.
 // 2. Until then a marker names them, by which those that a crash leaves behind are found.
 
+import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -23,7 +24,7 @@ import type { Mark } from '../../storage/contract.ts';
 import { syncFolders } from '../../storage/disk/folders.ts';
 import { namesIn } from '../../storage/history/files.ts';
 import { optionsOf } from '../../tenant/database.ts';
-import { databaseDirectory, openedMarker, removeDatabaseFiles } from '../../tenant/node.ts';
+import { databaseDirectory, displacedDirectory, openedMarker, removeDatabaseFiles } from '../../tenant/node.ts';
 import { log } from '../reporting/log.ts';
 import type { ExecutorThread } from '../threads/thread.ts';
 import { clearTombstones } from './catalog-changes.ts';
@@ -44,6 +45,14 @@ export async function recover(
   if (request.kind === 'purge') {
     const ids = findDropped(catalog, request.database).map(({ database }) => database.id);
     await purge(parts, ids, authorize);
+    const folders = ids.flatMap((id) =>
+      [databaseDirectory, displacedDirectory].map((of) => of(node.dataDirectory, id)),
+    );
+    if (folders.some((folder) => existsSync(folder))) {
+      const message = `database "${request.database}" is purged, but some of its files could not be removed`;
+      const hint = "The node's log has the cause. The node tries again when it next starts.";
+      throw new SqlError(SqlState.ioError, message, { hint });
+    }
     return { name: request.database };
   }
   const source = databaseFor(catalog, user, request.database);

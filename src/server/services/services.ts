@@ -41,7 +41,7 @@ export function createServices(parts: ServiceParts, expiry: HistoryExpiry): Omit
       if (token) return [];
       return keptDropped(catalog).filter(({ database }) => isAdministrator || database.ownerId === id);
     },
-    makeRoom: (bytes) => expiry.makeRoom(bytes),
+    makeRoom: (bytes, mayPurge) => expiry.makeRoom(bytes, mayPurge),
     alterSystem: (sessionId, changes) => alterSystem(parts, changes, authorizing(sessionId)),
     changeTier: (sessionId, change) => catalog.changeTier(change, authorizing(sessionId)),
     dropNode: (sessionId, nodeId) => dropNode(parts, nodeId, authorizing(sessionId)),

@@ -57,7 +57,7 @@ function remoteServices(link: Link<MainApi>): NodeServices {
     dropDatabase: (...args) => link.call('dropDatabase', ...args),
     recover: (...args) => link.call('recover', ...args),
     droppedDatabases: (sessionId) => link.call('droppedDatabases', sessionId),
-    makeRoom: (bytes) => link.call('makeRoom', bytes),
+    makeRoom: (bytes, mayPurge) => link.call('makeRoom', bytes, mayPurge),
     alterSystem: (...args) => link.call('alterSystem', ...args),
     changeTier: (...args) => link.call('changeTier', ...args),
     dropNode: (...args) => link.call('dropNode', ...args),

@@ -133,7 +133,7 @@ export class Keeper implements LogHolder {
     try {
       yield* work;
     } catch (error) {
-      this.store.slots.release(SLOT);
+      // The slot stays for the next attempt, since a gap in the log cuts off all before it. Checkpoints bound what it holds.
       this.store.host.historyFailed?.(error);
     } finally {
       this.isBusy = false;
@@ -145,9 +145,14 @@ export class Keeper implements LogHolder {
     const { slots, versions, disk } = this.store;
     const { durable, newest } = this.upkeep;
     const listing = yield* awaited(listHistory(this.folder), 'io');
-    if (this.retentionMs === 0 || !disk.free.has(SPARE_BYTES.history)) {
+    if (this.retentionMs === 0) {
       slots.release(SLOT);
       yield* awaited(removeAllBut(this.folder, listing, NOTHING), 'io');
+      return;
+    }
+    if (!disk.free.has(SPARE_BYTES.history)) {
+      // The node chooses whose files go. The log is held for as long as it spares some of these.
+      if (listing.bases.length + listing.segments.length === 0) slots.release(SLOT);
       return;
     }
     const kept = yield* this.prune(listing);
@@ -167,7 +172,10 @@ export class Keeper implements LogHolder {
     const end = slots.startAfter(versions.published);
     this.savedBytes = this.wokenBytes = end.loggedBytes;
     yield* writeSegment(this.folder, this.read(after, end.position), (bytes, totalBytes) => {
-      if (totalBytes > quotaBytes) throw new Error('one stretch of the log is larger than history_quota');
+      if (totalBytes > quotaBytes) {
+        slots.release(SLOT);
+        throw new Error('one stretch of the log is larger than history_quota');
+      }
       disk.requireRoom(SPARE_BYTES.history);
       host.chargeWrite(bytes);
     });

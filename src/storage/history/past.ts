@@ -3,6 +3,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ByteReader, spanOf } from '../../base/bytes.ts';
+import { SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, sliceOver, type Task } from '../../base/task.ts';
 import type { Mark, Snapshot, TreeId } from '../contract.ts';
 import { SPARE_BYTES } from '../disk/disk.ts';
@@ -72,6 +73,17 @@ export class Past implements StorePast {
 
   review(): void {
     this.keeper.review();
+    this.store.host.runInBackground(this.discardUnwantedSpare());
+  }
+
+  /** A spare has rows that the store may delete, so it is history too. */
+  private *discardUnwantedSpare(): Task {
+    const { host } = this.store;
+    if (host.history?.retentionMs !== 0) return;
+    yield* awaited(
+      this.spare.discard().catch((error) => host.historyFailed?.(error)),
+      'io',
+    );
   }
 
   *close(): Task {
@@ -108,6 +120,7 @@ export class Past implements StorePast {
     const isLatest = atMs === undefined || atMs >= this.latest.timeMs;
     const until = this.log.published;
     const linked = isLatest && (yield* awaited(this.spare.linkTo(directory, until), 'io'));
+    yield* this.discardUnwantedSpare();
     if (linked) return linked;
     // A checkpoint is quicker than replaying what it saves, and its pages are then shared.
     if (isLatest && until > this.upkeep.newest.position) {
@@ -117,16 +130,39 @@ export class Past implements StorePast {
     const unpin = this.pin();
     try {
       const base = yield* this.linkBase(directory, atMs ?? Number.POSITIVE_INFINITY);
+      const last = atMs === undefined ? until : yield* this.lastCommitBy(atMs, base.position, until, check);
       const logAfter = (position: number): LogReader => {
         if (position !== base.position) throw damagedHistory(`the base of commit ${base.position} is not whole`);
-        return checked(this.read(position, until), check);
+        return checked(this.read(position, last), check);
       };
-      const tail = yield* restoreStore(directory, store.pager.cache, store.host, { logAfter, untilMs: atMs });
+      const tail = yield* restoreStore(directory, store.pager.cache, store.host, { logAfter });
       if (isLatest && this.isSmall) yield* awaited(this.spare.offer(directory, tail), 'io');
+      yield* this.discardUnwantedSpare();
       return tail;
     } finally {
       unpin();
     }
+  }
+
+  /** Times fall along the log where a clock was set back, so the first commit that is too late does not end the search. */
+  private *lastCommitBy(atMs: number, after: number, until: number, check: () => void): Task<number> {
+    const log = checked(this.read(after, until), check);
+    let last = after;
+    let isPassed = false;
+    try {
+      for (let pieces = yield* log.next(); pieces; pieces = yield* log.next()) {
+        for (const reader = new ByteReader().open(spanOf(pieces)); reader.at < reader.end; ) {
+          const { isLast, position, timeMs } = decodePiece(reader);
+          if (isLast) isPassed = timeMs > atMs;
+          if (isLast && !isPassed) last = position;
+          if (sliceOver(2)) yield;
+        }
+      }
+    } catch (error) {
+      // Damage to later history must not put the moments before it out of reach.
+      if (!(isPassed && error instanceof SqlError && error.code === SqlState.dataCorrupted)) throw error;
+    }
+    return last;
   }
 
   /** Puts the newest base that is old enough in the folder. */

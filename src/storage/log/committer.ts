@@ -44,7 +44,7 @@ const NOTHING: Proposal = {
 };
 
 /** A clock that is further behind than this is taken to have been set right, and is believed. */
-const LONGEST_SKEW_MS = 60_000;
+export const LONGEST_SKEW_MS = 60_000;
 
 /** Times do not fall along the log when a clock steps back a little, or a new primary's is behind. */
 function timeAfter({ timeMs }: Version): number {

@@ -1,5 +1,5 @@
 import type { Condition } from '../../base/condition.ts';
-import { invariant } from '../../base/errors.ts';
+import { invariant, SqlError, SqlState } from '../../base/errors.ts';
 import { awaited, FINISHED, type Task } from '../../base/task.ts';
 import { checkVersion } from '../check/store.ts';
 import type { IoCounters, Isolation, PageUsage, Store, StoreHost, Transaction, Tree, TreeSize } from '../contract.ts';
@@ -7,7 +7,7 @@ import { SCHEMA_TREE_ID } from '../contract.ts';
 import { Disk, SPARE_BYTES } from '../disk/disk.ts';
 import { Past } from '../history/past.ts';
 import { LockTable } from '../locks/table.ts';
-import { Committer } from '../log/committer.ts';
+import { Committer, LONGEST_SKEW_MS } from '../log/committer.ts';
 import { StoreLog } from '../log/copy-log.ts';
 import { Log } from '../log/log.ts';
 import { loadManifest, Replay } from '../log/recovery.ts';
@@ -105,6 +105,12 @@ class OpenStore implements Store {
   *imitate(other: Store, sharedUpTo: number, check: () => void): Task<number> {
     check();
     const { versions, timeline, counters, disk } = this.state;
+    // The commits that follow would be dated before this one, so no time would undo it.
+    if (versions.published.timeMs - Date.now() >= LONGEST_SKEW_MS) {
+      const message = "the database's last commit is dated ahead of the clock, so a rewind could not be undone";
+      const hint = 'Nothing was done. Commit any change in the database, and try again.';
+      throw new SqlError(SqlState.objectNotInPrerequisiteState, message, { hint });
+    }
     const stores = [this, other as OpenStore];
     const readers = stores.map((store) => store.begin('read committed', NO_OWNER));
     const { position, timeMs } = versions.published;

@@ -3,4 +3,4 @@
 // Every database reads and writes on that pool. One holds about a dozen of its threads (docs/storage.md), so with 64
 // several can stall at once and leave the others enough.
 process.env.UV_THREADPOOL_SIZE ??= '64';
-import('../dist/src/cli/main.js');
+import('../dist/src/cli/main.bundle.js');

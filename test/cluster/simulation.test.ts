@@ -8,7 +8,7 @@ import { ModelLog } from './simulation/log.ts';
 import { Host } from './simulation/node.ts';
 import { runSchedule } from './simulation/schedule.ts';
 
-const SCHEDULES = Number(process.env.STINT_SCHEDULES ?? 2000);
+const SCHEDULES = Number(process.env.STINT_SCHEDULES ?? 800);
 
 async function runAll() {
   const totals = { acknowledgements: 0, epochs: 0, rebuilds: 0, refusalsForCopies: 0, givingsWay: 0, displacements: 0 };

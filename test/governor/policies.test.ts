@@ -114,7 +114,7 @@ test('a scan of more than the cache pushes out its own pages, not those of a sma
   ]);
 });
 
-test('a renamed database keeps its rows and its bill, and dropping it by force removes its files', async () => {
+test('a renamed database keeps its rows and its bill, and purging it after a forced drop removes its files', async () => {
   const client = await node.createDatabase('before');
   await client.query('CREATE TABLE t (n int); INSERT INTO t VALUES (7)');
   await client.end();
@@ -127,5 +127,6 @@ test('a renamed database keeps its rows and its bill, and dropping it by force r
   const folders = (): string[] => readdirSync(join(node.dataDir, 'databases'));
   expect(folders()).toContain(database_id);
   await admin.query('DROP DATABASE after WITH (FORCE)');
+  await admin.query('PURGE DATABASE after');
   expect(folders()).not.toContain(database_id);
 });

@@ -16,8 +16,7 @@ const IDLE_MS = 30_000;
 const pools: Partial<Record<'quick' | 'slow', Piscina<string, ParseReply>>> = {};
 
 function parserPool(sql: string): Piscina<string, ParseReply> {
-  // Spelled from src/, so that it also holds from the executors' bundle in server/worker/.
-  const filename = new URL('../../session/statements/parser-worker.js', import.meta.url).href;
+  const filename = new URL('./parser-worker.js', import.meta.url).href;
   const lane = sql.length > LIMITS.quickParseBytes ? 'slow' : 'quick';
   pools[lane] ??= new Piscina({ filename, minThreads: 0, maxThreads: 1, idleTimeout: IDLE_MS, recordTiming: false });
   return pools[lane];

@@ -49,7 +49,7 @@ describeWith(['etcd'], 'a replica', () => {
   });
 
   test('that is away is kept log only in proportion to the quota, and is rebuilt', async () => {
-    const options = `primary_node = '${large.id}' replication = 'async' disk_quota = '4MB'`;
+    const options = `primary_node = '${large.id}' replication = 'async' disk_quota = '4MB' history_retention = 0`;
     const client = await large.createDatabase('churned', options);
     const copies = new Copies(large, 'churned');
     await client.query(`CREATE TABLE t AS ${rowsOf(3)}`);

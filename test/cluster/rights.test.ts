@@ -77,7 +77,7 @@ describeWith(['etcd'], 'stale rights', () => {
 
   test('changes that were waiting for etcd are judged by what it holds', async () => {
     const catalog = async () => [
-      await healthy.query('SELECT * FROM sys.databases ORDER BY name'),
+      await healthy.query("SELECT to_jsonb(d) - 'history_since' FROM sys.databases d ORDER BY name"),
       await healthy.query('SELECT * FROM sys.users ORDER BY name'),
     ];
     const before = await catalog();

@@ -22,7 +22,7 @@ const refusal = (cause: RegExp) => ({ code: '54000', message: expect.stringMatch
 const one = async (text: string, values?: unknown[]) =>
   (await client.query({ text, values, rowMode: 'array' })).rows[0][0];
 
-test('a long array of times passes as a parameter, a result and COPY, but not through a cast', async () => {
+test('a long array of times passes as a parameter, a result, COPY and a cast', async () => {
   const times = `{${list(30_000, () => '"2020-01-01 10:00:00"')}}`;
   await client.query('CREATE TABLE times (v timestamp[])');
   await client.query('INSERT INTO times VALUES ($1)', [times]);
@@ -30,7 +30,7 @@ test('a long array of times passes as a parameter, a result and COPY, but not th
   await copy(client, 'COPY times FROM STDIN', [`${times}\n`]);
   expect((await copy(client, 'COPY times TO STDOUT')).output).toBe(`${times}\n${times}\n`);
   const spelled = times.replaceAll('2020-01-01', 'January 1 2020');
-  await expect(one('SELECT $1::text::timestamp[]', [spelled])).rejects.toMatchObject(refusal(/steps on one array/));
+  expect(await one('SELECT $1::text::timestamp[] = $2', [spelled, times])).toBe(true);
 });
 
 test('costly literals are limited in one row, and not over the rows of an INSERT', async () => {

@@ -5,6 +5,7 @@ import type { Task } from '../../src/base/task.ts';
 import { consume } from '../../src/executor/collections/batch.ts';
 import type { Frame } from '../../src/executor/frame.ts';
 import { compilePlan } from '../../src/executor/operators/compile.ts';
+import { Routines } from '../../src/session/routines/runner.ts';
 import { commit } from '../../src/session/running/commit.ts';
 import { type StatementFrame, withFrame } from '../../src/session/running/statement-frame.ts';
 import { SessionState } from '../../src/session/state/state.ts';
@@ -24,7 +25,7 @@ async function databaseWith(sql: string): Promise<Database> {
 
 /** Commits whatever the work has done. */
 async function inFrame<Outcome>(database: Database, work: (frame: StatementFrame) => Task<Outcome>): Promise<Outcome> {
-  const session = new SessionState(NO_SERVICES, database, LOGIN, {} as never);
+  const session = new SessionState(NO_SERVICES, database, LOGIN, {} as never, new Routines());
   function* task() {
     const transaction = session.transactions.open();
     const outcome = yield* withFrame(session, transaction.openView(), work);

@@ -19,6 +19,7 @@ const [SYN, ACK] = [0x02, 0x10];
 const IP = { ipv4: { version: 0x40, source: 12 }, ipv6: { version: 0x60, source: 8 } };
 
 const [SOL_SOCKET, SO_ATTACH_FILTER, SO_PEERNAME] = [1, 26, 28];
+const FILTER_HEADER_BYTES = 16;
 /** `sockaddr_in6` and `sockaddr_in`. The kernel refuses a buffer that is longer than its answer. */
 const PEER_FORMS = [
   { bytes: 28, start: 8, end: 24 },
@@ -52,11 +53,13 @@ export function filterConnections(server: Server, shares: ReadonlyMap<string, nu
     ...[...shares].flatMap(([address, share]) => ruleFor(address, share)),
     PASS,
   ];
-  const words = new Uint32Array(
-    program.flatMap(([code, yes, no, operand]) => [code | (yes << 16) | (no << 24), operand]),
-  );
-  const header = new BigUint64Array([BigInt(program.length), koffi.address(words)]);
-  setsockopt(descriptorOf(server), SOL_SOCKET, SO_ATTACH_FILTER, header, header.byteLength);
+  // The header points to the instructions. They share a buffer, so that the collector cannot free them before the call.
+  const buffer = new ArrayBuffer(FILTER_HEADER_BYTES + 8 * program.length);
+  const words = program.flatMap(([code, yes, no, operand]) => [code | (yes << 16) | (no << 24), operand]);
+  new Uint32Array(buffer, FILTER_HEADER_BYTES).set(words);
+  const header = new BigUint64Array(buffer, 0, 2);
+  header.set([BigInt(program.length), koffi.address(header) + BigInt(FILTER_HEADER_BYTES)]);
+  setsockopt(descriptorOf(server), SOL_SOCKET, SO_ATTACH_FILTER, header, FILTER_HEADER_BYTES);
 }
 
 /** Decides for a packet from this address, and goes on to the next rule for any other. */

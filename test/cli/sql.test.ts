@@ -153,7 +153,8 @@ testWith(['script'], "top shows databases and queries, keeps a tenant's text har
   const terminal = inTerminal('top');
   const { stdout } = await stint(node, ['top']);
   expect(stdout).toMatch(/^2 databases: .*\n\nDATABASE .*\nnoisy +\w+ +0\.\d+ +0\.050 .*\nshop +normal /);
-  expect(stdout).toMatch(/\nQUERY .*\n[\w-]{36}_\d+ +noisy .*SELECT count\(\*\), '\\u001b\[2J' FROM.*\n$/);
+  // The query of the other `top` may be listed too.
+  expect(stdout).toMatch(/\nQUERY .*\n(.*\n)?[\w-]{36}_\d+ +noisy .*SELECT count\(\*\), '\\u001b\[2J' FROM.*\n/);
   await terminal.shows('noisy');
   terminal.type('q');
   await terminal.shows('\x1b[?1049l');

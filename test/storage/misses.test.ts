@@ -72,21 +72,21 @@ test('writers that contend while they miss lose no update', { timeout: 120_000 }
     `CREATE TABLE account (name text PRIMARY KEY, balance integer); CREATE INDEX ON account (balance, name);
     INSERT INTO account SELECT ${name('n')}, 0 FROM generate_series(0, 39) n`,
   );
-  let deposits = 0;
   const work = async (seed) => {
     const random = seededRandom(seed);
-    for (let round = 0; round < 12; round++) {
+    for (let round = 0; round < 6; round++) {
       const deposit = `INSERT INTO account VALUES (${name(random(50))}, 1)
         ON CONFLICT (name) DO UPDATE SET balance = account.balance + 1`;
       const touch = `UPDATE account SET balance = balance + 1 WHERE name = ${name(random(4))}`;
-      await query(database, `BEGIN ISOLATION LEVEL ${LEVELS[seed % 3]}; ${deposit}; ${touch}; COMMIT`).then(
-        () => (deposits += 2),
-        ({ code }) => expect(['40001', '40P01']).toContain(code),
-      );
+      const commits = () =>
+        query(database, `BEGIN ISOLATION LEVEL ${LEVELS[seed % 3]}; ${deposit}; ${touch}; COMMIT`).then(
+          () => true,
+          ({ code }) => void expect(['40001', '40P01']).toContain(code),
+        );
+      while (!(await commits()));
     }
   };
   await Promise.all([0, 1, 2, 3, 4, 5].map(work));
-  expect(deposits).toBeGreaterThan(24);
-  expect(await query(database, 'SELECT sum(balance)::int FROM account')).toEqual([[deposits]]);
+  expect(await query(database, 'SELECT sum(balance)::int FROM account')).toEqual([[6 * 6 * 2]]);
   expect(await query(database, 'CHECK DATABASE')).toEqual([]);
 });
